@@ -1,0 +1,31 @@
+# One setting for every build and check, so that they share Go's cache: Temporal takes minutes to compile.
+export CGO_ENABLED := 0
+export PATH := $(CURDIR)/.tools/bin:$(PATH)
+
+.PHONY: build demo test lint clean
+
+build: ## Write bin/slipway and bin/testcloud
+	@test -x bin/slipway || echo "The first build compiles Temporal, and takes some minutes."
+	go build -ldflags='-s -w' -o bin/ ./cmd/slipway ./testsuite/cmd/testcloud
+
+demo: build ## Build six servers on a simulated cloud
+	@scripts/demo.sh
+
+test: build ## Run every test, fetching the real peers that are missing
+	@scripts/peers.sh sshd temporal
+	@scripts/test.sh
+
+lint: .tools/bin/golangci-lint .tools/bin/workflowcheck ## Run every static check
+	@scripts/peers.sh shellcheck
+	go mod tidy -diff
+	go vet ./...
+	golangci-lint run
+	workflowcheck ./workflows/...
+	shellcheck .ci/run $$(find . -name '*.sh' -not -path './.tools/*')
+
+.tools/bin/golangci-lint .tools/bin/workflowcheck: tools/go.mod tools/go.sum
+	go build -C tools -o ../.tools/bin/ tool
+	@touch .tools/bin/golangci-lint .tools/bin/workflowcheck
+
+clean:
+	rm -rf bin .tools

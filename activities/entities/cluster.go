@@ -1,0 +1,106 @@
+package entities
+
+import (
+	"context"
+	"errors"
+
+	"github.com/google/uuid"
+	"go.temporal.io/api/enums/v1"
+	"go.temporal.io/sdk/client"
+
+	"github.com/slipway/slipway/internal/cluster"
+	"github.com/slipway/slipway/internal/digest"
+	"github.com/slipway/slipway/internal/entity"
+	"github.com/slipway/slipway/internal/ownership"
+	"github.com/slipway/slipway/internal/protocol"
+)
+
+// admitRun starts the Cluster workflow if it is not open: afresh for a new or destroyed
+// cluster, and from its last state if someone has terminated it.
+func (a *activities) admitRun(ctx context.Context, admission protocol.Admission) (admitted protocol.Admitted, err error) {
+	state, err := entity.Cluster(ctx, a.client, admission.Cluster)
+	if err != nil {
+		return admitted, err
+	}
+	if state.UID == "" || state.Destroyed {
+		if admission.Run.Operation != cluster.Apply {
+			return admitted, protocol.Refused.Errorf("there is no cluster %s in this state", admission.Cluster)
+		}
+		state = cluster.State{Owner: ownership.Owner{Cluster: admission.Cluster, UID: uuid.NewString(), Epoch: 1}, Runs: state.Runs}
+	}
+	if holder := state.Active(); holder != nil && holder.Nonce != admission.Run.Nonce {
+		open, err := entity.IsOpen(ctx, a.client, holder.WorkflowID)
+		if err != nil {
+			return admitted, err
+		}
+		if !open || holder.WorkflowID == admission.Run.WorkflowID {
+			admission.DeadHolder = holder.Nonce
+		}
+	}
+	handle, err := a.update(ctx, state, protocol.AdmitUpdate, admission)
+	if err == nil {
+		err = handle.Get(ctx, &admitted)
+	}
+	if protocol.KindOf(err) == protocol.NotReady {
+		err = errors.New(protocol.Message(err))
+	}
+	return admitted, err
+}
+
+func (a *activities) update(ctx context.Context, state cluster.State, name string, argument any) (client.WorkflowUpdateHandle, error) {
+	start := a.client.NewWithStartWorkflowOperation(client.StartWorkflowOptions{
+		ID:                       protocol.ClusterID(state.Cluster),
+		TaskQueue:                protocol.Queue,
+		WorkflowIDConflictPolicy: enums.WORKFLOW_ID_CONFLICT_POLICY_USE_EXISTING,
+		StaticSummary:            "cluster " + state.Cluster,
+	}, protocol.ClusterWorkflow, state)
+	return a.client.UpdateWithStartWorkflow(ctx, client.UpdateWithStartWorkflowOptions{
+		StartWorkflowOperation: start,
+		UpdateOptions:          client.UpdateWorkflowOptions{UpdateName: name, Args: []any{argument}, WaitForStage: client.WorkflowUpdateStageCompleted},
+	})
+}
+
+func (a *activities) recordChange(ctx context.Context, change protocol.ClusterChange) (protocol.None, error) {
+	state, err := entity.Cluster(ctx, a.client, change.Cluster)
+	if err != nil || state.Active() == nil {
+		return protocol.None{}, err
+	}
+	handle, err := a.update(ctx, state, protocol.RecordUpdate, change.Change)
+	if err == nil {
+		err = handle.Get(ctx, nil)
+	}
+	return protocol.None{}, err
+}
+
+// commitPlan hands renamed servers their state before the roster forgets the old names.
+func (a *activities) commitPlan(ctx context.Context, commit protocol.Commit) (none protocol.None, err error) {
+	request := commit.Request
+	state, p, err := a.stateAndPlan(ctx, request)
+	if err != nil {
+		return none, err
+	}
+	roster, renames, err := state.NextRoster(p)
+	if err != nil {
+		return none, protocol.Refused.Wrap(err)
+	}
+	needed := append(p.Files(), request.Plan)
+	if request.Credentials != "" {
+		needed = append(needed, request.Credentials)
+	}
+	if err := a.blobs.Renew(ctx, request.Cluster, needed); err != nil {
+		return none, err
+	}
+	if err := each(ctx, 0, len(renames), func(ctx context.Context, i int) error { return a.rename(ctx, request.Cluster, renames[i]) }); err != nil {
+		return none, err
+	}
+	applied := &cluster.Applied{Environment: p.Environment, Plan: request.Plan, Credentials: request.Credentials, Roster: roster}
+	return a.recordChange(ctx, protocol.ClusterChange{Cluster: request.Cluster, Change: cluster.Change{Nonce: commit.Nonce, Applied: applied}})
+}
+
+func (a *activities) cloud(ctx context.Context, clusterName string, credentials digest.Digest) (protocol.Cloud, error) {
+	stored, err := a.blobs.Credentials(ctx, clusterName, credentials)
+	if err == nil && stored.Cloud.Token == "" {
+		err = protocol.Refused.Errorf("this needs a Hetzner API token; set HCLOUD_TOKEN")
+	}
+	return stored.Cloud, err
+}

@@ -1,0 +1,54 @@
+// Package entities holds the activities through which workflows start, read and update one another.
+package entities
+
+import (
+	"context"
+	"slices"
+
+	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/worker"
+
+	"github.com/slipway/slipway/activities/internal/pulse"
+	"github.com/slipway/slipway/internal/blob"
+	"github.com/slipway/slipway/internal/entity"
+	"github.com/slipway/slipway/internal/protocol"
+	"github.com/slipway/slipway/internal/seal"
+)
+
+type activities struct {
+	client    client.Client
+	blobs     *blob.Store
+	recipient seal.Recipient
+}
+
+// Register adds the activities to a worker.
+func Register(r worker.ActivityRegistry, c client.Client, blobs *blob.Store, recipient seal.Recipient) {
+	a := &activities{client: c, blobs: blobs, recipient: recipient}
+	pulse.Register(r, protocol.AdmitRun, a.admitRun)
+	pulse.Register(r, protocol.ScopeRun, a.scopeRun)
+	pulse.Register(r, protocol.CommitPlan, a.commitPlan)
+	pulse.Register(r, protocol.RecordChange, a.recordChange)
+	pulse.Register(r, protocol.AssignServers, a.assignServers)
+	pulse.Register(r, protocol.TellServers, a.tellServers)
+	pulse.Register(r, protocol.FindLostServers, a.findLostServers)
+	pulse.Register(r, protocol.IsBlobInUse, a.isBlobInUse)
+	pulse.Register(r, protocol.ReadWorkerKey, a.readWorkerKey)
+}
+
+func (a *activities) readWorkerKey(context.Context, protocol.None) (seal.Recipient, error) {
+	return a.recipient, nil
+}
+
+func (a *activities) isBlobInUse(ctx context.Context, ref protocol.BlobRef) (bool, error) {
+	state, err := entity.Cluster(ctx, a.client, ref.Cluster)
+	switch {
+	case err != nil || state.Destroyed:
+		return false, err
+	case state.Active() != nil || ref.Digest == state.Plan || ref.Digest == state.Credentials:
+		return true, nil
+	case state.Plan == "":
+		return false, nil
+	}
+	p, err := a.blobs.Plan(ctx, ref.Cluster, state.Plan)
+	return err == nil && slices.Contains(p.Files(), ref.Digest), err
+}

@@ -1,0 +1,118 @@
+package hetzner
+
+import (
+	"context"
+	"fmt"
+	"net/netip"
+	"time"
+
+	"github.com/hetznercloud/hcloud-go/v2/hcloud"
+
+	"github.com/slipway/slipway/internal/plan"
+	"github.com/slipway/slipway/internal/protocol"
+)
+
+const (
+	// watchFor is how long one activity waits before it lets the workflow say what for.
+	watchFor = 30 * time.Second
+	// recentEnough is how old a listing from the same run may be, for a server that was not just changed.
+	recentEnough = 5 * time.Second
+)
+
+func (a *activities) observeServer(ctx context.Context, ref protocol.CloudServer) (protocol.Observation, error) {
+	api, err := a.open(ref.Account)
+	if err != nil {
+		return protocol.Observation{}, err
+	}
+	since := time.Now()
+	if len(ref.Actions) == 0 {
+		since = since.Add(-recentEnough)
+	}
+	var actions actionsState
+	settled := false
+	server, err := a.watch(ctx, api, ref, since, func(server *hcloud.Server) (_ bool, err error) {
+		// A new server is off for a moment before it starts, and stays off if that fails.
+		if settled = server.Status == hcloud.ServerStatusRunning; server.Status == hcloud.ServerStatusOff {
+			actions, err = api.actions(ctx, ref.Actions)
+			settled = !actions.running && !server.Locked
+		}
+		return settled, err
+	})
+	switch {
+	case err != nil:
+		return protocol.Observation{}, err
+	case server == nil:
+		actions, err = api.actions(ctx, ref.Actions)
+		return protocol.Observation{State: protocol.ProviderAbsent, ActionError: actions.failure}, err
+	case !settled:
+		return protocol.Observation{}, protocol.NotReady.Errorf("%s is %s", ref.Name, server.Status)
+	}
+	seen := observation(server)
+	seen.ActionError = actions.failure
+	return seen, protocol.Refused.Wrap(ref.Owner.Check("server "+server.Name, server.Labels))
+}
+
+// watch follows a server in the shared listings until it is settled or gone, or time is up.
+// Being missing from a listing proves nothing, since pages shift; only a 404 for its ID does.
+func (a *activities) watch(ctx context.Context, api project, ref protocol.CloudServer, since time.Time,
+	settled func(*hcloud.Server) (bool, error),
+) (*hcloud.Server, error) {
+	deadline := time.Now().Add(watchFor)
+	for {
+		listing, err := a.listings.since(ctx, api, ref, since)
+		if err != nil {
+			return nil, classify("listing servers", err)
+		}
+		server := listing.servers[ref.ID]
+		if server == nil {
+			if server, _, err = api.Server.GetByID(ctx, ref.ID); err != nil || server == nil {
+				return nil, classify("looking at "+ref.Name, err)
+			}
+		}
+		if done, err := settled(server); done || err != nil || time.Now().After(deadline) {
+			return server, err
+		}
+		since = time.Now()
+	}
+}
+
+type actionsState struct {
+	running bool
+	failure string
+}
+
+func (p project) actions(ctx context.Context, ids []int64) (state actionsState, err error) {
+	if len(ids) == 0 {
+		return state, nil
+	}
+	actions, _, err := p.Action.List(ctx, hcloud.ActionListOpts{ID: ids})
+	for _, action := range actions {
+		state.running = state.running || action.Status == hcloud.ActionStatusRunning
+		if action.Status == hcloud.ActionStatusError {
+			state.failure = fmt.Sprintf("%s failed: %s (%s)", action.Command, action.ErrorMessage, action.ErrorCode)
+		}
+	}
+	return state, classify("reading actions", err)
+}
+
+func observation(server *hcloud.Server) protocol.Observation {
+	seen := protocol.Observation{
+		State: protocol.ProviderState(server.Status), Name: server.Name, Labels: server.Labels,
+		Hetzner: plan.Hetzner{Type: server.ServerType.Name},
+	}
+	if server.Image != nil {
+		seen.Hetzner.Image = server.Image.Name
+	}
+	if server.Location != nil {
+		seen.Hetzner.Location = server.Location.Name
+	}
+	if len(server.PrivateNet) > 0 {
+		seen.PrivateIP = server.PrivateNet[0].IP.String()
+	}
+	if !server.PublicNet.IPv4.IsUnspecified() {
+		seen.PublicIP = server.PublicNet.IPv4.IP.String()
+	} else if network, ok := netip.AddrFromSlice(server.PublicNet.IPv6.IP); ok {
+		seen.PublicIP = network.Next().String()
+	}
+	return seen
+}

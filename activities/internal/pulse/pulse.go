@@ -1,0 +1,64 @@
+// Package pulse registers activities so that they heartbeat, and let go at once when their worker stops.
+package pulse
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+	"time"
+
+	"go.temporal.io/sdk/activity"
+	"go.temporal.io/sdk/worker"
+
+	"github.com/slipway/slipway/internal/protocol"
+)
+
+const interval = 2 * time.Second
+
+type markKey struct{}
+
+// Register adds an activity under its name.
+func Register[In, Out any](r worker.ActivityRegistry, name protocol.Activity[In, Out], do func(context.Context, In) (Out, error)) {
+	r.RegisterActivityWithOptions(func(ctx context.Context, input In) (Out, error) {
+		mark := new(atomic.Bool)
+		var markedBefore bool
+		mark.Store(activity.GetHeartbeatDetails(ctx, &markedBefore) == nil && markedBefore)
+		living, stop := context.WithCancelCause(context.WithValue(ctx, markKey{}, mark))
+		defer stop(nil)
+		go beat(living, stop, mark)
+		result, err := do(living, input)
+		if err == nil {
+			return result, nil
+		}
+		if mark.Load() && protocol.KindOf(err) == "" {
+			activity.RecordHeartbeat(ctx, true)
+		}
+		// Being interrupted says nothing about the other side, however the error was classified.
+		if living.Err() != nil {
+			err = context.Cause(living)
+		}
+		return result, err
+	}, activity.RegisterOptions{Name: string(name)})
+}
+
+func beat(ctx context.Context, stop context.CancelCauseFunc, mark *atomic.Bool) {
+	ticker := time.NewTicker(interval)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ticker.C:
+			activity.RecordHeartbeat(ctx, mark.Load())
+		case <-activity.GetWorkerStopChannel(ctx):
+			stop(errors.New("the worker stopped; the next one picks this up"))
+			return
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// Mark returns a flag that the activity can raise, and that its retries will find raised.
+func Mark(ctx context.Context) *atomic.Bool {
+	mark, _ := ctx.Value(markKey{}).(*atomic.Bool)
+	return mark
+}

@@ -1,0 +1,82 @@
+# shellcheck shell=sh source=common.sh disable=SC2154
+# Usage: DIR ATTEMPT start|follow|stop, and to start, the work folder as a tar on stdin.
+# Waits for the attempt's end, and says how it ended. Any number of these may run for one
+# attempt, at once or in turn: whoever creates the lock file decides whether it ever runs.
+
+expand "$1"
+dir=$expanded attempt=$expanded/attempts/$2 mode=$3
+
+# seal takes the lock, if it is free, so that the script can never start.
+seal() { (set -C && echo sealed >lock) 2>/dev/null; }
+
+start() {
+	work=$attempt/work.$$
+	# The supervisor comes last in the archive, so a cut-off upload cannot start anything.
+	if ! { mkdir -m 700 "$work" && tar -xf - -C "$work" && [ -s "$work/supervise.sh" ]; }; then
+		rm -rf "$work"
+		[ -e lock ] || { say outcome unstartable && exit; }
+		return
+	fi
+	$setsid sh "$work/supervise.sh" "$work" "$dir" </dev/null >/dev/null 2>&1 &
+	say started
+	wait $! 2>/dev/null
+}
+
+# await returns once there is an exit marker, or else sets $lost to why there never will be.
+await() {
+	lost=
+	until [ -s exit ]; do
+		holder='' booted=''
+		read -r holder booted <lock
+		if [ "$holder" = sealed ]; then
+			lost=not_started
+		elif [ -z "$holder" ] && [ "$napped" -lt 20 ]; then
+			nap && continue
+		elif [ -n "$holder" ] && [ "$booted" != "$boot" ]; then
+			lost=rebooted
+		elif [ -z "$holder" ] || ! alive "$holder"; then
+			lost=killed
+		fi
+		[ -z "$lost" ] || return
+		if [ "$mode" = stop ]; then
+			mode=follow
+			echo cancelled >stop
+			kill -USR1 "${holder%@*}"
+		fi
+		nap
+	done
+}
+
+# bury cleans up after a supervisor that died, so that no retry runs beside its script.
+bury() {
+	if [ "$lost" = killed ] && [ -s leader ] && read -r script <leader && alive "$script"; then
+		kill -KILL "-${script%@*}" || kill -KILL "${script%@*}"
+	fi
+	rm -rf work.*/env work.*/secret-outputs
+	echo "$lost 0 $boot" >./exit
+} 2>/dev/null
+
+if ! { [ -d "$attempt" ] || (umask 077 && mkdir -p "$attempt"); } || ! cd "$attempt"; then
+	[ "$mode" = start ] || fail "cannot enter $attempt"
+	say outcome unstartable
+	exit
+fi
+if [ ! -e lock ] && [ "$mode" = start ]; then
+	start
+	[ -e lock ] || { say outcome unstartable && exit; }
+elif [ -e lock ] || ! seal; then
+	[ -e lock ] || fail "cannot write in $attempt"
+	holder=
+	read -r holder _ <lock
+	[ "$holder" = sealed ] || say started
+fi
+
+await
+if [ -s exit ]; then
+	read -r outcome code _ <./exit
+else
+	bury
+	outcome=$lost code=0
+fi
+say outcome "$outcome" "$code"
+if [ "$outcome $code" != "exited 0" ] && [ -s log ]; then tail -c 4096 log; fi

@@ -1,0 +1,29 @@
+# shellcheck shell=sh source=common.sh disable=SC2154
+# Usage: DIR UID never|if_free|always [FORMER_DIR]
+# Claims Slipway's folder as told, and says whose it is then.
+
+expand "$1"
+dir=$expanded uid=$2 claim=$3
+umask 077
+command -v tar >/dev/null 2>&1 || fail "tar is not installed; Slipway needs it to deliver task files"
+
+# owner sets $owner to the UID in a folder's marker.
+owner() {
+	owner=
+	[ ! -e "$1/owner" ] || read -r owner <"$1/owner" || [ -r "$1/owner" ] || exit
+}
+
+if [ -n "${4-}" ] && [ ! -e "$dir" ]; then
+	expand "$4"
+	owner "$expanded"
+	if [ "$owner" = "$uid" ]; then mkdir -p "${dir%/*}" && mv "$expanded" "$dir" || exit; fi
+fi
+
+owner "$dir"
+if [ "$claim" = if_free ] && { [ -z "$owner" ] || [ ! -d "$dir/done" ]; }; then claim=always; fi
+if [ "$claim" = always ] && [ "$owner" != "$uid" ]; then
+	{ mkdir -p "$dir" && chmod 700 "$dir" && echo "$uid" >"$dir/owner"; } ||
+		fail "cannot write to $dir; set ssh.work_dir to a folder that this user may write to"
+	owner=$uid
+fi
+say owner "$owner"

@@ -1,0 +1,4 @@
+#!/bin/sh
+set -eu
+
+echo "At least two web servers are up; sending them traffic from $SLIPWAY_PUBLIC_IP"

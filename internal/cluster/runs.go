@@ -1,0 +1,181 @@
+package cluster
+
+import (
+	"slices"
+	"time"
+
+	"github.com/slipway/slipway/internal/dag"
+	"github.com/slipway/slipway/internal/digest"
+)
+
+const maxRuns = 100
+
+// Operation is what a run does.
+type Operation string
+
+// The operations.
+const (
+	Apply   Operation = "apply"
+	Destroy Operation = "destroy"
+)
+
+// RunState is how a run stands or ended.
+type RunState string
+
+// The states of a run.
+const (
+	Running   RunState = "running"
+	Paused    RunState = "paused"
+	Succeeded RunState = "succeeded"
+	Failed    RunState = "failed"
+	Cancelled RunState = "cancelled"
+	// Terminated is a run whose workflow was ended from outside.
+	Terminated RunState = "terminated"
+)
+
+// Run is the cluster's record of one run.
+type Run struct {
+	Number     int    `json:"run"`
+	WorkflowID string `json:"workflow_id"`
+	// Nonce is unique to the run, even where a workflow ID or a number comes round again.
+	Nonce       string        `json:"nonce"`
+	Operation   Operation     `json:"operation"`
+	Plan        digest.Digest `json:"plan,omitempty"`
+	RequestedBy string        `json:"requested_by"`
+	State       RunState      `json:"state"`
+	StartedAt   time.Time     `json:"started_at"`
+	EndedAt     time.Time     `json:"ended_at,omitzero"`
+	Totals      Totals        `json:"totals"`
+	Error       string        `json:"error,omitempty"`
+}
+
+// Totals counts what a run did.
+type Totals struct {
+	Servers       int `json:"servers"`
+	FailedServers int `json:"failed_servers"`
+	Created       int `json:"created"`
+	Removed       int `json:"removed"`
+	Completed     int `json:"completed"`
+	Skipped       int `json:"skipped"`
+	Failed        int `json:"failed"`
+	Blocked       int `json:"blocked"`
+	Unknown       int `json:"unknown"`
+	NotRun        int `json:"not_run"`
+}
+
+// Add sums two counts.
+func (t *Totals) Add(more Totals) {
+	*t = Totals{
+		Servers: t.Servers + more.Servers, FailedServers: t.FailedServers + more.FailedServers,
+		Created: t.Created + more.Created, Removed: t.Removed + more.Removed,
+		Completed: t.Completed + more.Completed, Skipped: t.Skipped + more.Skipped, Failed: t.Failed + more.Failed,
+		Blocked: t.Blocked + more.Blocked, Unknown: t.Unknown + more.Unknown, NotRun: t.NotRun + more.NotRun,
+	}
+}
+
+// Count adds one step by its status.
+func (t *Totals) Count(status dag.Status) {
+	switch status {
+	case dag.Completed:
+		t.Completed++
+	case dag.Skipped:
+		t.Skipped++
+	case dag.Failed:
+		t.Failed++
+	case dag.Blocked:
+		t.Blocked++
+	case dag.Unknown:
+		t.Unknown++
+	default:
+		t.NotRun++
+	}
+}
+
+// Active returns the run that holds the cluster, or nil.
+func (s *State) Active() *Run {
+	if n := len(s.Runs); n > 0 && s.Runs[n-1].EndedAt.IsZero() {
+		return &s.Runs[n-1]
+	}
+	return nil
+}
+
+// NextNumber returns the lowest number that a new run can have.
+func (s *State) NextNumber() int {
+	if n := len(s.Runs); n > 0 {
+		return s.Runs[n-1].Number + 1
+	}
+	return 1
+}
+
+// Admit gives the cluster to the candidate if it is free, or held by the run with the nonce
+// deadHolder. It returns whichever run holds the cluster then. Asking twice is harmless.
+func (s *State) Admit(candidate Run, deadHolder string, now time.Time) Run {
+	if active := s.Active(); active != nil {
+		if active.Nonce != deadHolder {
+			return *active
+		}
+		active.State, active.EndedAt = Terminated, now
+	}
+	candidate.Number, candidate.State = max(candidate.Number, s.NextNumber()), Running
+	s.Runs = append(s.Runs[max(0, len(s.Runs)+1-maxRuns):], candidate)
+	return candidate
+}
+
+// Change is what the active run asks the cluster to record. Each part is optional, and can be repeated.
+type Change struct {
+	Nonce   string   `json:"nonce"`
+	Applied *Applied `json:"applied,omitempty"`
+	Project *Project `json:"project,omitempty"`
+	End     *End     `json:"end,omitempty"`
+}
+
+// Applied is a plan that has passed its checks.
+type Applied struct {
+	Environment string        `json:"environment,omitempty"`
+	Plan        digest.Digest `json:"plan"`
+	Credentials digest.Digest `json:"credentials"`
+	Roster      []Member      `json:"roster"`
+}
+
+// End releases the cluster.
+type End struct {
+	Run Run `json:"run"`
+	// Removed holds indexes into the roster.
+	Removed   dag.Set `json:"removed,omitempty"`
+	Destroyed bool    `json:"destroyed,omitempty"`
+}
+
+// Record makes a change, unless it comes from a run that does not hold the cluster.
+func (s *State) Record(change Change) {
+	active := s.Active()
+	if active == nil || active.Nonce != change.Nonce {
+		return
+	}
+	if applied := change.Applied; applied != nil {
+		if applied.Plan != s.Plan || !slices.Equal(applied.Roster, s.Roster) {
+			s.Generation++
+		}
+		s.Environment, s.Plan, s.Credentials, s.Roster = applied.Environment, applied.Plan, applied.Credentials, applied.Roster
+	}
+	if change.Project != nil {
+		s.Project.Bind(*change.Project)
+	}
+	if end := change.End; end != nil {
+		*active, s.Destroyed = end.Run, end.Destroyed
+		s.remove(end.Removed)
+	}
+}
+
+func (s *State) remove(removed dag.Set) {
+	if len(removed) == 0 {
+		return
+	}
+	kept := []Member{}
+	for i, member := range s.Roster {
+		if !removed.Has(i) {
+			kept = append(kept, member)
+		}
+	}
+	s.Roster = kept
+	s.Generation++
+}

@@ -1,0 +1,74 @@
+// Package cluster is the state of one cluster and the rules for changing it. Its JSON is a stored format.
+package cluster
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/slipway/slipway/internal/digest"
+	"github.com/slipway/slipway/internal/ownership"
+)
+
+// State is what the Cluster workflow holds.
+type State struct {
+	ownership.Owner
+	Environment string `json:"environment,omitempty"`
+	// Generation rises whenever the plan or the roster changes. It is 0 until a plan is accepted.
+	Generation  int           `json:"generation"`
+	Plan        digest.Digest `json:"plan,omitempty"`
+	Credentials digest.Digest `json:"credentials,omitempty"`
+	Project     Project       `json:"project,omitzero"`
+	// Roster lists the plan's servers in the plan's order, then those that have left the spec.
+	Roster []Member `json:"roster"`
+	// Runs are the newest, oldest first. Only the last can be unfinished.
+	Runs      []Run `json:"runs"`
+	Destroyed bool  `json:"destroyed,omitempty"`
+}
+
+// Project identifies a Hetzner project, for which the API has no ID, by what is known to be in it.
+type Project struct {
+	// Token is a hash of the last token that was shown to be this project's.
+	Token digest.Digest `json:"token,omitempty"`
+	// SSHKeys are IDs, which are unique across projects.
+	SSHKeys []int64 `json:"ssh_keys,omitempty"`
+}
+
+// Bound reports whether the cluster has used any project yet.
+func (p Project) Bound() bool { return p.Token != "" }
+
+// Bind records a token, and keys that were seen with it.
+func (p *Project) Bind(seen Project) {
+	p.Token, p.SSHKeys = seen.Token, slices.Concat(p.SSHKeys, seen.SSHKeys)
+	slices.Sort(p.SSHKeys)
+	p.SSHKeys = slices.Compact(p.SSHKeys)
+}
+
+// CheckEnvironment refuses a spec that is meant for another environment than this state.
+func (s *State) CheckEnvironment(environment string) error {
+	if s.Generation == 0 || environment == s.Environment {
+		return nil
+	}
+	return fmt.Errorf("cluster %s is bound to environment %q, but the spec says %q; give each environment its own cluster name or state",
+		s.Cluster, s.Environment, environment)
+}
+
+// Approval ties a destroy to the state that was shown when it was agreed to.
+type Approval struct {
+	UID        string `json:"uid"`
+	Generation int    `json:"generation"`
+}
+
+// Approval returns what approves destroying the cluster as it is now.
+func (s *State) Approval() Approval { return Approval{UID: s.UID, Generation: s.Generation} }
+
+// CheckApproval refuses an approval that is missing, or that was given for other state.
+func (s *State) CheckApproval(approval Approval) error {
+	switch approval {
+	case s.Approval():
+		return nil
+	case Approval{}:
+		return errors.New("a destroy needs an approval; use slipway destroy, or slipway export run-input --destroy")
+	}
+	return errors.New("the cluster has changed since this destroy was approved; run slipway destroy again to see what it would remove now")
+}

@@ -1,0 +1,111 @@
+package dag
+
+import (
+	"fmt"
+	"math/bits"
+	"slices"
+)
+
+// Verdict says that a barrier, a dependency on other servers, is open or will never open in this run.
+type Verdict struct {
+	Barrier int    `json:"barrier"`
+	Open    bool   `json:"open"`
+	Reason  string `json:"reason,omitempty"`
+}
+
+// Verdicts is a set of verdicts, ordered by barrier.
+type Verdicts []Verdict
+
+func (v Verdicts) search(barrier int) (int, bool) {
+	return slices.BinarySearchFunc(v, barrier, func(verdict Verdict, barrier int) int { return verdict.Barrier - barrier })
+}
+
+// Find returns the verdict on a barrier, if there is one.
+func (v Verdicts) Find(barrier int) (Verdict, bool) {
+	if i, found := v.search(barrier); found {
+		return v[i], true
+	}
+	return Verdict{}, false
+}
+
+// Add records verdicts. The first verdict on a barrier stands.
+func (v *Verdicts) Add(verdicts ...Verdict) {
+	for _, verdict := range verdicts {
+		if i, found := v.search(verdict.Barrier); !found {
+			*v = slices.Insert(*v, i, verdict)
+		}
+	}
+}
+
+// Tally counts how one task has ended on the servers behind a barrier.
+type Tally struct {
+	Task string `json:"task"`
+	Need int    `json:"need"`
+	Of   int    `json:"of"`
+	// Heard makes a repeated report harmless.
+	Heard     Set `json:"heard,omitempty"`
+	Satisfied int `json:"satisfied,omitempty"`
+	Lost      int `json:"lost,omitempty"`
+}
+
+// Count takes one server's final status, and returns the verdict if that decides the barrier.
+func (t *Tally) Count(barrier, server int, serverName string, status Status) (Verdict, bool) {
+	if t.Satisfied >= t.Need || t.Of-t.Lost < t.Need || !t.Heard.Add(server) {
+		return Verdict{}, false
+	}
+	verdict := Verdict{Barrier: barrier}
+	if status.Satisfies() {
+		t.Satisfied++
+	} else {
+		t.Lost++
+	}
+	switch {
+	case t.Satisfied >= t.Need:
+		verdict.Open = true
+	case t.Of-t.Lost >= t.Need:
+		return Verdict{}, false
+	case t.Need == t.Of:
+		verdict.Reason = fmt.Sprintf("needs %s on %s, which %s", t.Task, serverName, status.Explain())
+	default:
+		verdict.Reason = fmt.Sprintf("needs %s on %d of %d servers; on %s, the last chance, it %s", t.Task, t.Need, t.Of, serverName, status.Explain())
+	}
+	t.Heard = nil
+	return verdict, true
+}
+
+// Set is a set of server indexes, one bit each, small enough to carry thousands in a snapshot.
+type Set []byte
+
+// Has reports whether i is in the set.
+func (s Set) Has(i int) bool { return i/8 < len(s) && s[i/8]&(1<<(i%8)) != 0 }
+
+// Add puts i in the set, and reports whether it is new.
+func (s *Set) Add(i int) bool {
+	if s.Has(i) {
+		return false
+	}
+	for len(*s) <= i/8 {
+		*s = append(*s, 0)
+	}
+	(*s)[i/8] |= 1 << (i % 8)
+	return true
+}
+
+// Len returns the number of members.
+func (s Set) Len() (count int) {
+	for _, octet := range s {
+		count += bits.OnesCount8(octet)
+	}
+	return count
+}
+
+// Pick returns the items whose indexes are in the set.
+func Pick[T any](s Set, items []T) []T {
+	var picked []T
+	for i, item := range items {
+		if s.Has(i) {
+			picked = append(picked, item)
+		}
+	}
+	return picked
+}

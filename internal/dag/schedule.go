@@ -1,0 +1,144 @@
+package dag
+
+import (
+	"fmt"
+	"slices"
+)
+
+// Status is how a step stands within one run. The ledger, in contrast, spans runs.
+type Status string
+
+// The statuses of a step.
+const (
+	Waiting Status = "waiting"
+	// Active covers the pauses between attempts too: a retrying step keeps its slot and its lock.
+	Active    Status = "active"
+	Paused    Status = "paused"
+	Completed Status = "completed"
+	Skipped   Status = "skipped"
+	Failed    Status = "failed"
+	Blocked   Status = "blocked"
+	Unknown   Status = "unknown"
+	NotRun    Status = "not_run"
+)
+
+// Final reports whether the run will do no more about the step.
+func (s Status) Final() bool { return s != Waiting && s != Active && s != Paused }
+
+// Satisfies reports whether the step's dependents may run.
+func (s Status) Satisfies() bool { return s == Completed || s == Skipped }
+
+// Explain ends the sentence "needs X, which ...".
+func (s Status) Explain() string {
+	switch s {
+	case Failed:
+		return "failed"
+	case Blocked:
+		return "is blocked"
+	case Unknown:
+		return "has an unknown outcome"
+	default:
+		return "has not run"
+	}
+}
+
+// Board is everything that the order of one server's steps depends on.
+type Board struct {
+	Steps    []Step
+	Statuses []Status
+	Verdicts Verdicts
+	// Slots is how many steps may be active at once.
+	Slots int
+}
+
+// Block is a waiting step that can no longer run.
+type Block struct {
+	Step   int
+	Reason string
+}
+
+// Blocks returns the waiting steps with a dependency that will not complete, directly or
+// through another of the returned steps.
+func (b Board) Blocks() []Block {
+	b.Statuses = slices.Clone(b.Statuses)
+	var blocks []Block
+	for found := true; found; {
+		found = false
+		for i, status := range b.Statuses {
+			if status != Waiting {
+				continue
+			}
+			if reason := b.blocker(b.Steps[i]); reason != "" {
+				b.Statuses[i], found = Blocked, true
+				blocks = append(blocks, Block{Step: i, Reason: reason})
+			}
+		}
+	}
+	return blocks
+}
+
+func (b Board) blocker(step Step) string {
+	for _, i := range step.After {
+		if status := b.Statuses[i]; status.Final() && !status.Satisfies() {
+			return fmt.Sprintf("needs %s, which %s", b.Steps[i].Task, status.Explain())
+		}
+	}
+	for _, barrier := range step.Awaits {
+		if verdict, decided := b.Verdicts.Find(barrier); decided && !verdict.Open {
+			return verdict.Reason
+		}
+	}
+	return ""
+}
+
+// Ready returns the steps to start now, in listed order. A step that waits holds no slot,
+// so a limit can never deadlock with a dependency on another server.
+func (b Board) Ready() []int {
+	slots := b.Slots
+	var locks []string
+	for i, status := range b.Statuses {
+		switch status {
+		case Paused:
+			return nil
+		case Active:
+			slots, locks = slots-1, append(locks, b.Steps[i].Lock)
+		default:
+		}
+	}
+	var ready []int
+	for i, step := range b.Steps {
+		if len(ready) >= slots {
+			break
+		}
+		if b.Statuses[i] == Waiting && b.satisfied(step) && (step.Lock == "" || !slices.Contains(locks, step.Lock)) {
+			ready, locks = append(ready, i), append(locks, step.Lock)
+		}
+	}
+	return ready
+}
+
+func (b Board) satisfied(step Step) bool {
+	for _, i := range step.After {
+		if !b.Statuses[i].Satisfies() {
+			return false
+		}
+	}
+	for _, barrier := range step.Awaits {
+		if verdict, _ := b.Verdicts.Find(barrier); !verdict.Open {
+			return false
+		}
+	}
+	return true
+}
+
+// Pending returns the first barrier that is undecided and that a waiting step needs.
+func (b Board) Pending() (barrier int, found bool) {
+	for i, step := range b.Steps {
+		for _, barrier := range step.Awaits {
+			if _, decided := b.Verdicts.Find(barrier); !decided && b.Statuses[i] == Waiting {
+				return barrier, true
+			}
+		}
+	}
+	return 0, false
+}

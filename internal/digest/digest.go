@@ -1,0 +1,16 @@
+// Package digest names content by its hash.
+package digest
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+)
+
+// Digest is the first 160 bits of a SHA-256, in hex.
+type Digest string
+
+// Of returns the digest of data.
+func Of(data []byte) Digest {
+	sum := sha256.Sum256(data)
+	return Digest(hex.EncodeToString(sum[:20]))
+}

@@ -1,0 +1,89 @@
+// Package embedded runs the real Temporal server and Temporal Web in this process, on loopback.
+// It is the only package that imports them.
+package embedded
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net"
+	"time"
+
+	ui "github.com/temporalio/ui-server/v2/server"
+	uiconfig "github.com/temporalio/ui-server/v2/server/config"
+	uioptions "github.com/temporalio/ui-server/v2/server/server_options"
+	"go.temporal.io/server/common/authorization"
+	"go.temporal.io/server/common/config"
+	"go.temporal.io/server/common/log"
+	"go.temporal.io/server/common/membership/static"
+	"go.temporal.io/server/common/metrics"
+	"go.temporal.io/server/common/primitives"
+	"go.temporal.io/server/temporal"
+	"go.uber.org/zap"
+	"go.uber.org/zap/zapcore"
+)
+
+// Options say where the server keeps its data and listens.
+type Options struct {
+	Database  string
+	Namespace string
+	// SearchAttributes are registered as keywords when the database is made.
+	SearchAttributes []string
+	Port, WebPort    int
+	Log              io.Writer
+}
+
+// Start returns once Temporal and Temporal Web listen. They run until the process ends: every
+// write is durable when it is acknowledged, so there is nothing to flush, and no shutdown to wait for.
+func Start(ctx context.Context, options Options) error {
+	if err := ensureDatabase(options); err != nil {
+		return fmt.Errorf("preparing %s: %w", options.Database, err)
+	}
+	ports, err := servicePorts(ctx, options)
+	if err != nil {
+		return err
+	}
+	hosts := map[primitives.ServiceName]static.Hosts{}
+	for service, port := range ports {
+		hosts[service] = static.SingleLocalHost(loopback(port))
+	}
+	encoder := zapcore.NewConsoleEncoder(zap.NewDevelopmentEncoderConfig())
+	server, err := temporal.NewServer(
+		temporal.WithConfig(serverConfig(options, ports)),
+		temporal.ForServices(temporal.DefaultServices),
+		temporal.WithStaticHosts(hosts),
+		temporal.WithDynamicConfigClient(tuning()),
+		temporal.WithLogger(log.NewZapLogger(zap.New(zapcore.NewCore(encoder, zapcore.AddSync(options.Log), zap.ErrorLevel)))),
+		temporal.WithCustomMetricsHandler(metrics.NoopMetricsHandler),
+		temporal.WithAuthorizer(authorization.NewNoopAuthorizer()),
+		temporal.WithClaimMapper(func(*config.Config) authorization.ClaimMapper { return authorization.NewNoopClaimMapper() }),
+	)
+	if err == nil {
+		err = server.Start()
+	}
+	if err != nil {
+		return fmt.Errorf("starting Temporal: %w", err)
+	}
+	return startWeb(ctx, options)
+}
+
+func startWeb(ctx context.Context, options Options) error {
+	web := ui.NewServer(uioptions.WithConfigProvider(&uiconfig.Config{
+		Host: "127.0.0.1", Port: options.WebPort, TemporalGRPCAddress: loopback(options.Port), DefaultNamespace: options.Namespace,
+		EnableUI: true, HideLogs: true, DisableNewsFetch: true, CORS: uiconfig.CORS{CookieInsecure: true},
+	}))
+	failed := make(chan error, 1)
+	go func() { failed <- web.Start() }()
+	for {
+		if conn, err := new(net.Dialer).DialContext(ctx, "tcp", loopback(options.WebPort)); err == nil {
+			return conn.Close()
+		}
+		select {
+		case err := <-failed:
+			return fmt.Errorf("starting Temporal Web: %w", err)
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(5 * time.Millisecond):
+		}
+	}
+}

@@ -1,0 +1,68 @@
+package ledger
+
+import "fmt"
+
+// OutcomeKind is how an attempt ended, as far as its host knows.
+type OutcomeKind string
+
+// The ways in which an attempt ends.
+const (
+	Exited    OutcomeKind = "exited"
+	TimedOut  OutcomeKind = "timeout"
+	Cancelled OutcomeKind = "cancelled"
+	Rebooted  OutcomeKind = "rebooted"
+	// Killed means that the script's supervisor died without leaving an exit marker.
+	Killed OutcomeKind = "killed"
+	// NotStarted means that the script never ran, and now never will under this ID.
+	NotStarted OutcomeKind = "not_started"
+	// Vanished means that the host started the script, and has since lost its record.
+	Vanished OutcomeKind = "vanished"
+	// Unstartable means that the host could not take the task's files.
+	Unstartable OutcomeKind = "unstartable"
+)
+
+// Outcome is the end of an attempt.
+type Outcome struct {
+	Kind     OutcomeKind `json:"kind"`
+	ExitCode int         `json:"exit_code"`
+	LogTail  string      `json:"log_tail,omitempty"`
+}
+
+// Succeeded reports whether the script ran and exited with 0.
+func (o Outcome) Succeeded() bool { return o.Kind == Exited && o.ExitCode == 0 }
+
+func (o Outcome) state() State {
+	switch {
+	case o.Succeeded():
+		return Completed
+	case o.Kind == NotStarted:
+		return Pending
+	}
+	return Failed
+}
+
+// Explain says why the attempt did not succeed.
+func (o Outcome) Explain() string {
+	switch o.Kind {
+	case Exited:
+		if o.ExitCode == 0 {
+			return ""
+		}
+		return fmt.Sprintf("exit status %d", o.ExitCode)
+	case TimedOut:
+		return "killed at its timeout"
+	case Cancelled:
+		return "cancelled"
+	case Rebooted:
+		return "the host rebooted while the script ran"
+	case Killed:
+		return "the script ended without an exit status; it was killed, or the host's disk is full"
+	case NotStarted:
+		return "the script never started"
+	case Vanished:
+		return "the script started, but the host has lost its record; is ssh.work_dir on a disk that lasts?"
+	case Unstartable:
+		return "the task's files could not be put on the host"
+	}
+	return string(o.Kind)
+}

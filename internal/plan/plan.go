@@ -1,0 +1,184 @@
+// Package plan is a spec with everything resolved: what each server is and what it runs.
+// A plan holds no secret, and its JSON is a stored format.
+package plan
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/slipway/slipway/internal/dag"
+	"github.com/slipway/slipway/internal/digest"
+	"github.com/slipway/slipway/internal/hostkey"
+	"github.com/slipway/slipway/internal/text"
+)
+
+// Format is the version of the JSON that this package writes.
+const Format = 1
+
+// DefaultTimeout is how long a task may take unless it says otherwise.
+const DefaultTimeout = time.Hour
+
+// Plan is the desired state of one cluster.
+type Plan struct {
+	Format      int      `json:"format"`
+	Cluster     string   `json:"cluster"`
+	Environment string   `json:"environment,omitempty"`
+	Servers     []Server `json:"servers"`
+	// Tasks holds each distinct task once, so that a pool's size does not multiply it.
+	Tasks    []Task    `json:"tasks"`
+	Barriers []Barrier `json:"barriers,omitempty"`
+}
+
+// Server is a host and its tasks.
+type Server struct {
+	Host
+	// Tasks are indexes into Plan.Tasks, in listed order.
+	Tasks []int `json:"tasks"`
+}
+
+// Host is what a server is, and how to reach it.
+type Host struct {
+	Name          string            `json:"name"`
+	RenamedFrom   string            `json:"renamed_from,omitempty"`
+	Role          string            `json:"role"`
+	Pool          string            `json:"pool,omitempty"`
+	FailureDomain string            `json:"failure_domain,omitempty"`
+	Labels        map[string]string `json:"labels,omitempty"`
+	Protect       bool              `json:"protect,omitempty"`
+	ParallelTasks int               `json:"parallel_tasks"`
+	// An existing host has an Address; a server that Slipway makes has Hetzner.
+	Address        string   `json:"address,omitempty"`
+	PrivateAddress string   `json:"private_address,omitempty"`
+	Hetzner        *Hetzner `json:"hetzner,omitempty"`
+	SSH            SSH      `json:"ssh"`
+}
+
+// Hetzner is what to order.
+type Hetzner struct {
+	Type     string `json:"type"`
+	Image    string `json:"image"`
+	Location string `json:"location,omitempty"`
+}
+
+// Differences says where a real server is not what was ordered. What either leaves open is no difference.
+func (h Hetzner) Differences(actual Hetzner) []string {
+	var differences []string
+	for _, field := range [][3]string{{"type", h.Type, actual.Type}, {"image", h.Image, actual.Image}, {"location", h.Location, actual.Location}} {
+		// The API also takes IDs, but answers with names.
+		if wanted, got := field[1], field[2]; strings.Trim(wanted, "0123456789") != "" && got != "" && wanted != got {
+			differences = append(differences, fmt.Sprintf("its %s is %s, but the spec says %s", field[0], got, wanted))
+		}
+	}
+	return differences
+}
+
+// SSH is how to log in to a host.
+type SSH struct {
+	User string `json:"user"`
+	Port int    `json:"port"`
+	// Key is the fingerprint of the login key. Empty means the worker's agent.
+	Key            string        `json:"key,omitempty"`
+	WorkDir        string        `json:"work_dir"`
+	ConnectTimeout text.Duration `json:"connect_timeout"`
+	// Trust is what the spec or known_hosts says of the host's key.
+	Trust hostkey.Trust `json:"trust,omitzero"`
+}
+
+// Task is a task folder with its settings.
+type Task struct {
+	Name        string        `json:"name"`
+	RenamedFrom string        `json:"renamed_from,omitempty"`
+	Files       digest.Digest `json:"files"`
+	Content     digest.Digest `json:"content"`
+	// Command starts the script from within its folder.
+	Command []string `json:"command"`
+	Params  []Param  `json:"params,omitempty"`
+	dag.Policy
+	After  []string `json:"after,omitempty"`
+	Awaits []int    `json:"awaits,omitempty"`
+}
+
+// Param is one parameter, under its upper-cased name.
+type Param struct {
+	Name  string `json:"name"`
+	Value string `json:"value"`
+}
+
+// Barrier is a dependency on a task on other servers.
+type Barrier struct {
+	Task string `json:"task"`
+	// Label ends the sentence "waiting for ...".
+	Label string `json:"label"`
+	// Servers are rising indexes into Plan.Servers. Need of them must complete the task.
+	Servers []int `json:"servers"`
+	Need    int   `json:"need"`
+}
+
+// Steps returns one server's part of the graph.
+func (p *Plan) Steps(server int) []dag.Step {
+	tasks := p.Servers[server].Tasks
+	steps := make([]dag.Step, len(tasks))
+	position := make(map[string]int, len(tasks))
+	for i, task := range tasks {
+		position[p.Tasks[task].Name] = i
+	}
+	for i, index := range tasks {
+		task := &p.Tasks[index]
+		steps[i] = dag.Step{Task: task.Name, RenamedFrom: task.RenamedFrom, Content: task.Content, Policy: task.Policy}
+		for _, name := range task.After {
+			if after, runs := position[name]; runs {
+				steps[i].After = append(steps[i].After, after)
+			}
+		}
+		// "Everyone waits for init on cp-1" must not make cp-1 wait for itself.
+		steps[i].Awaits = slices.DeleteFunc(slices.Clone(task.Awaits), func(barrier int) bool {
+			return p.Barriers[barrier].Task == task.Name && slices.Equal(p.Barriers[barrier].Servers, []int{server})
+		})
+	}
+	for index, barrier := range p.Barriers {
+		if _, member := slices.BinarySearch(barrier.Servers, server); member {
+			step := &steps[position[barrier.Task]]
+			step.Feeds = append(step.Feeds, index)
+		}
+	}
+	return steps
+}
+
+// Files returns the digests of the task folders, sorted.
+func (p *Plan) Files() []digest.Digest {
+	var files []digest.Digest
+	for _, task := range p.Tasks {
+		files = append(files, task.Files)
+	}
+	slices.Sort(files)
+	return slices.Compact(files)
+}
+
+// ServerNames returns the servers' names in order.
+func (p *Plan) ServerNames() []string {
+	names := make([]string, len(p.Servers))
+	for i, server := range p.Servers {
+		names[i] = server.Name
+	}
+	return names
+}
+
+// UsesHetzner reports whether any server is Slipway's to make.
+func (p *Plan) UsesHetzner() bool {
+	return slices.ContainsFunc(p.Servers, func(s Server) bool { return s.Hetzner != nil })
+}
+
+// CloudName is what a cluster's resource is called at the provider.
+func CloudName(cluster, name string) string { return cluster + "-" + name }
+
+// TaskNames returns the names of the tasks, sorted.
+func (p *Plan) TaskNames() []string {
+	var names []string
+	for _, task := range p.Tasks {
+		names = append(names, task.Name)
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}

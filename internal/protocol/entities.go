@@ -1,0 +1,87 @@
+package protocol
+
+import (
+	"github.com/slipway/slipway/internal/cluster"
+	"github.com/slipway/slipway/internal/dag"
+	"github.com/slipway/slipway/internal/digest"
+	"github.com/slipway/slipway/internal/ownership"
+	"github.com/slipway/slipway/internal/seal"
+)
+
+// Activities through which workflows reach other workflows.
+const (
+	AdmitRun        Activity[Admission, Admitted]  = "AdmitRun"
+	ScopeRun        Activity[Request, Scope]       = "ScopeRun"
+	CommitPlan      Activity[Commit, None]         = "CommitPlan"
+	RecordChange    Activity[ClusterChange, None]  = "RecordChange"
+	AssignServers   Activity[Dispatch, None]       = "AssignServers"
+	TellServers     Activity[Broadcast, None]      = "TellServers"
+	FindLostServers Activity[Audience, []Report]   = "FindLostServers"
+	IsBlobInUse     Activity[BlobRef, bool]        = "IsBlobInUse"
+	ReadWorkerKey   Activity[None, seal.Recipient] = "ReadWorkerKey"
+)
+
+// Admission asks for a cluster.
+type Admission struct {
+	Cluster string      `json:"cluster"`
+	Run     cluster.Run `json:"run"`
+	// DeadHolder is the nonce of a run that holds the cluster, and whose workflow has closed.
+	DeadHolder string `json:"dead_holder,omitempty"`
+}
+
+// Admitted names the run that holds the cluster.
+type Admitted struct {
+	Owner  ownership.Owner `json:"owner"`
+	Holder cluster.Run     `json:"holder"`
+}
+
+// Commit makes a request's plan the cluster's.
+type Commit struct {
+	Request Request `json:"request"`
+	Nonce   string  `json:"nonce"`
+}
+
+// ClusterChange is a change and the cluster to make it to.
+type ClusterChange struct {
+	Cluster string         `json:"cluster"`
+	Change  cluster.Change `json:"change"`
+}
+
+// Audience is a run's servers with an index from From up to To, except the finished ones.
+type Audience struct {
+	Run      RunRef  `json:"run"`
+	From     int     `json:"from"`
+	To       int     `json:"to"`
+	Finished dag.Set `json:"finished,omitempty"`
+}
+
+// Broadcast is news for those of an audience that it concerns.
+type Broadcast struct {
+	Audience
+	Control Control `json:"control"`
+	// ControlChanged makes it concern everyone.
+	ControlChanged bool         `json:"control_changed,omitempty"`
+	Verdicts       dag.Verdicts `json:"verdicts,omitempty"`
+}
+
+// Dispatch hands out assignments.
+type Dispatch struct {
+	Broadcast
+	Selected    dag.Set       `json:"selected,omitempty"`
+	Credentials digest.Digest `json:"credentials,omitempty"`
+	Cloud       Cloud         `json:"cloud,omitzero"`
+	KeyIDs      []CloudKey    `json:"key_ids,omitempty"`
+}
+
+// BlobRef names a stored value.
+type BlobRef struct {
+	Cluster string        `json:"cluster"`
+	Digest  digest.Digest `json:"digest"`
+}
+
+// Chunk is the input of a Blob workflow: one of Of parts of a gzipped value.
+type Chunk struct {
+	BlobRef
+	Of   int    `json:"of"`
+	Data []byte `json:"data"`
+}

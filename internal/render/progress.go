@@ -1,0 +1,129 @@
+// Package render turns state into what people and scripts read.
+package render
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/slipway/slipway/internal/dag"
+	"github.com/slipway/slipway/internal/ledger"
+	"github.com/slipway/slipway/internal/protocol"
+	"github.com/slipway/slipway/internal/text"
+	"github.com/slipway/slipway/internal/watch"
+)
+
+// Progress shows a run as it goes.
+type Progress interface {
+	Show(view watch.View, now time.Time)
+}
+
+// line is one thing that happened.
+type line struct {
+	time    time.Time
+	subject string
+	message string
+	// routine lines are left to the rows of the live view.
+	routine bool
+}
+
+// narrator turns successive views into lines, each told once.
+type narrator struct {
+	told  map[[2]string]bool
+	waits map[string]string
+	width int
+}
+
+func newNarrator() *narrator {
+	return &narrator{told: map[[2]string]bool{}, waits: map[string]string{}}
+}
+
+func (n *narrator) lines(view watch.View, now time.Time) []line {
+	var lines []line
+	once := func(l line) {
+		if key := [2]string{l.subject, l.message}; !n.told[key] {
+			n.told[key], lines = true, append(lines, l)
+		}
+	}
+	wait := func(subject, reason string) {
+		if n.width = max(n.width, len(subject)); reason != n.waits[subject] && reason != "" {
+			lines = append(lines, line{time: now, subject: subject, message: "waiting for " + reason, routine: true})
+		}
+		n.waits[subject] = reason
+	}
+	wait("", runWait(view))
+	for _, server := range view.Servers {
+		for i, step := range server.Job.Steps {
+			if server.Job.Statuses[i] == dag.Skipped {
+				once(line{time: view.Run.StartedAt, subject: server.Name, message: skipMessage(server, step), routine: true})
+			}
+		}
+		for _, event := range server.Events {
+			routine := event.Kind == ledger.Started || event.Kind == string(ledger.Completed) || event.Kind == ledger.Server
+			lines = append(lines, line{time: event.Time, subject: server.Name, message: describeEvent(event), routine: routine})
+		}
+		for _, warning := range server.Job.Warnings {
+			once(line{time: now, subject: server.Name, message: "warning: " + warning})
+		}
+		if server.Job.Error != "" {
+			once(line{time: now, subject: server.Name, message: "error: " + server.Job.Error})
+		}
+		wait(server.Name, server.Job.WaitingFor)
+	}
+	slices.SortStableFunc(lines, func(a, b line) int { return a.time.Compare(b.time) })
+	return lines
+}
+
+func (n *narrator) format(l line) string {
+	return fmt.Sprintf("%s  %-*s  %s", l.time.Local().Format(time.TimeOnly), n.width, l.subject, l.message)
+}
+
+func runWait(view watch.View) string {
+	switch {
+	case view.Trouble != nil:
+		return "Temporal: " + text.Line(view.Trouble.Error(), 200)
+	case view.Run.Control.Paused && view.Run.EndedAt.IsZero():
+		return "slipway resume (paused by " + view.Run.Control.By + ")"
+	}
+	return view.Run.WaitingFor
+}
+
+func skipMessage(server protocol.ServerState, step dag.Step) string {
+	entry := server.Find(step.Task)
+	message := fmt.Sprintf("%s: skipped, completed %s", step.Task, Timestamp(entry.EndedAt))
+	if entry.Content != step.Content {
+		message += "; its files or parameters have changed since"
+	}
+	return message
+}
+
+func describeEvent(event ledger.Event) string {
+	switch {
+	case event.Kind == ledger.Server:
+		return event.Detail
+	case event.Kind == ledger.Started && event.Attempt > 1:
+		return fmt.Sprintf("%s: started (attempt %d)", event.Task, event.Attempt)
+	case event.Kind == string(ledger.Completed) || event.Detail == "":
+		return strings.TrimSpace(event.Task + ": " + event.Kind + " " + event.Detail)
+	}
+	return event.Task + ": " + event.Kind + ": " + event.Detail
+}
+
+// Timestamp shows a time in the local zone.
+func Timestamp(t time.Time) string { return t.Local().Format("2006-01-02 15:04:05 MST") }
+
+type plain struct {
+	out io.Writer
+	*narrator
+}
+
+// Plain returns a progress display of one line for each thing that happens.
+func Plain(out io.Writer) Progress { return plain{out, newNarrator()} }
+
+func (p plain) Show(view watch.View, now time.Time) {
+	for _, l := range p.lines(view, now) {
+		fmt.Fprintln(p.out, p.format(l))
+	}
+}

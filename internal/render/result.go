@@ -1,0 +1,125 @@
+package render
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/slipway/slipway/internal/cluster"
+	"github.com/slipway/slipway/internal/dag"
+	"github.com/slipway/slipway/internal/ledger"
+	"github.com/slipway/slipway/internal/protocol"
+	"github.com/slipway/slipway/internal/text"
+	"github.com/slipway/slipway/internal/watch"
+)
+
+// Result is how a run ended. Its JSON is what scripts get.
+type Result struct {
+	Cluster string `json:"cluster"`
+	protocol.RunResult
+	Servers []Server `json:"servers"`
+}
+
+// NewResult returns the result in a run's last view.
+func NewResult(view watch.View) Result {
+	result := Result{Cluster: view.Cluster, RunResult: view.Run.RunResult, Servers: []Server{}}
+	for _, state := range view.Servers {
+		server := newServer(state)
+		for i, step := range state.Job.Steps {
+			if task := slices.IndexFunc(server.Tasks, func(t Task) bool { return t.Task == step.Task }); task >= 0 {
+				server.Tasks[task].Result = state.Job.Statuses[i]
+			}
+		}
+		server.stopped = state.Job.Stopped
+		result.Servers = append(result.Servers, server)
+	}
+	return result
+}
+
+// Write shows each failure with the end of its log, and then the totals.
+func (r Result) Write(out io.Writer) {
+	for _, server := range r.Servers {
+		server.writeFailures(out)
+	}
+	for _, failure := range r.Failures {
+		if !slices.ContainsFunc(r.Servers, func(s Server) bool { return s.Name == failure.Server && s.finished }) {
+			fmt.Fprintf(out, "%s: %s\n", failure.Server, failure.Reason)
+		}
+	}
+	fmt.Fprintf(out, "Run %d, %s of %s, %s after %s", r.Number, r.Operation, r.Cluster, ending(r.State), text.Duration(r.EndedAt.Sub(r.StartedAt)))
+	if summary := Summary(r.Run); summary != "" {
+		fmt.Fprintf(out, ": %s", summary)
+	}
+	fmt.Fprintln(out, ".")
+}
+
+func ending(state cluster.RunState) string {
+	if state == cluster.Cancelled || state == cluster.Terminated {
+		return "was " + string(state)
+	}
+	return string(state)
+}
+
+func (s Server) writeFailures(out io.Writer) {
+	if s.Error != "" {
+		fmt.Fprintf(out, "%s: %s\n", s.Name, s.Error)
+	}
+	var notRun []string
+	for _, task := range s.Tasks {
+		switch task.Result {
+		case dag.Failed:
+			fmt.Fprintf(out, "%s: %s failed in attempt %d: %s\n", s.Name, task.Task, task.Attempts, task.Reason)
+			for line := range strings.Lines(task.LogTail) {
+				fmt.Fprintf(out, "    | %s\n", strings.TrimSuffix(line, "\n"))
+			}
+			fmt.Fprintf(out, "    The whole log: slipway logs %s --server %s\n", task.Task, s.Name)
+		case dag.Unknown:
+			fmt.Fprintf(out, "%s: the outcome of %s is unknown: %s\n    The next apply reads it from the host.\n", s.Name, task.Task, task.Reason)
+		case dag.Blocked:
+			fmt.Fprintf(out, "%s: %s is blocked: %s\n", s.Name, task.Task, task.Reason)
+		case dag.NotRun:
+			notRun = append(notRun, task.Task)
+		default:
+		}
+		if task.Dropped && task.State == ledger.Completed {
+			fmt.Fprintf(out, "%s: %s has left the spec; what it installed stays\n", s.Name, task.Task)
+		}
+	}
+	if len(notRun) > 0 && s.Error == "" {
+		fmt.Fprintf(out, "%s: %s did not run: %s\n", s.Name, text.List(notRun), cmp.Or(s.stopped, "the run ended first"))
+	}
+}
+
+// Summary is a run's error and totals, in a line.
+func Summary(run cluster.Run) string {
+	parts := []string{run.Error}
+	if totals := run.Totals; totals.Servers > 0 {
+		servers := counts([]int{totals.Created, totals.Removed}, "created", "removed")
+		if servers != "" {
+			servers = " (" + servers + ")"
+		}
+		if run.State == cluster.Succeeded || servers != "" {
+			parts = append(parts, text.Count(totals.Servers, "server")+servers)
+		}
+		if tasks := taskCounts(totals); tasks != "" {
+			parts = append(parts, "tasks: "+tasks)
+		}
+	}
+	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), "; ")
+}
+
+func taskCounts(t cluster.Totals) string {
+	return counts([]int{t.Completed, t.Skipped, t.Failed, t.Blocked, t.Unknown, t.NotRun}, "completed", "skipped", "failed", "blocked", "unknown", "not run")
+}
+
+func counts(numbers []int, labels ...string) string {
+	var parts []string
+	for i, number := range numbers {
+		if number > 0 {
+			parts = append(parts, fmt.Sprintf("%d %s", number, labels[i]))
+		}
+	}
+	return strings.Join(parts, ", ")
+}

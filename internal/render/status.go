@@ -1,0 +1,167 @@
+package render
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/slipway/slipway/internal/cluster"
+	"github.com/slipway/slipway/internal/dag"
+	"github.com/slipway/slipway/internal/ledger"
+	"github.com/slipway/slipway/internal/protocol"
+)
+
+// Status is how a cluster stands. Its JSON is what scripts get.
+type Status struct {
+	Cluster     string       `json:"cluster"`
+	UID         string       `json:"uid,omitempty"`
+	Environment string       `json:"environment,omitempty"`
+	Generation  int          `json:"generation"`
+	Destroyed   bool         `json:"destroyed,omitempty"`
+	LastRun     *cluster.Run `json:"last_run,omitempty"`
+	Servers     []Server     `json:"servers"`
+}
+
+// Server is how one server stands.
+type Server struct {
+	Name          string                 `json:"name"`
+	ProviderState protocol.ProviderState `json:"provider_state"`
+	ProviderID    int64                  `json:"provider_id,omitempty"`
+	Role          string                 `json:"role,omitempty"`
+	Pool          string                 `json:"pool,omitempty"`
+	Labels        map[string]string      `json:"labels,omitempty"`
+	PublicIP      string                 `json:"public_ip,omitempty"`
+	PrivateIP     string                 `json:"private_ip,omitempty"`
+	HostKey       string                 `json:"host_key,omitempty"`
+	Dropped       bool                   `json:"dropped,omitempty"`
+	WaitingFor    string                 `json:"waiting_for,omitempty"`
+	Error         string                 `json:"error,omitempty"`
+	Warnings      []string               `json:"warnings,omitempty"`
+	Tasks         []Task                 `json:"tasks"`
+	stopped       string
+	finished      bool
+}
+
+// Task is a ledger entry and, in a run's result, what that run did about it.
+type Task struct {
+	ledger.Entry
+	Result dag.Status `json:"result,omitempty"`
+}
+
+func newServer(state protocol.ServerState) Server {
+	server := Server{
+		Name: state.Name, ProviderState: state.ProviderState, ProviderID: state.ProviderID,
+		Role: state.Host.Role, Pool: state.Host.Pool, Labels: state.Host.Labels,
+		PublicIP: state.PublicIP, PrivateIP: state.PrivateIP, HostKey: string(state.HostKey), Tasks: []Task{},
+	}
+	if job := state.Job; job != nil {
+		server.WaitingFor, server.Error, server.Warnings, server.finished = job.WaitingFor, job.Error, job.Warnings, job.Done
+	}
+	for _, entry := range state.Entries {
+		server.Tasks = append(server.Tasks, Task{Entry: entry})
+	}
+	return server
+}
+
+// NewStatus puts a cluster's state and its servers' together.
+func NewStatus(state cluster.State, servers []protocol.ServerState) Status {
+	status := Status{
+		Cluster: state.Cluster, UID: state.UID, Environment: state.Environment, Generation: state.Generation,
+		Destroyed: state.Destroyed, Servers: []Server{},
+	}
+	if n := len(state.Runs); n > 0 {
+		status.LastRun = &state.Runs[n-1]
+	}
+	dropped := map[string]bool{}
+	for _, member := range state.Roster {
+		dropped[member.Name] = member.Dropped
+	}
+	for _, serverState := range servers {
+		server := newServer(serverState)
+		server.Dropped = dropped[server.Name]
+		status.Servers = append(status.Servers, server)
+	}
+	return status
+}
+
+// Write shows the status as a table with a row for each task.
+func (s Status) Write(out io.Writer) {
+	name := s.Cluster
+	if s.Environment != "" {
+		name += " (" + s.Environment + ")"
+	}
+	switch {
+	case s.Destroyed:
+		fmt.Fprintf(out, "Cluster %s has been destroyed.\n", name)
+	case s.Generation == 0:
+		fmt.Fprintf(out, "Cluster %s has not been applied yet.\n", name)
+	default:
+		fmt.Fprintf(out, "Cluster %s, generation %d.\n", name, s.Generation)
+	}
+	if run := s.LastRun; run != nil {
+		fmt.Fprintf(out, "Run %d, %s by %s, started %s: %s.\n", run.Number, run.Operation, run.RequestedBy, Timestamp(run.StartedAt), run.State)
+	}
+	if len(s.Servers) == 0 {
+		return
+	}
+	fmt.Fprintln(out)
+	rows := [][]string{{"SERVER", "PROVIDER", "ADDRESS", "TASK", "STATE", "ATTEMPTS", "DETAIL"}}
+	for _, server := range s.Servers {
+		rows = append(rows, server.rows()...)
+	}
+	writeTable(out, rows)
+	for _, server := range s.Servers {
+		server.writeNotes(out)
+	}
+}
+
+func (s Server) rows() [][]string {
+	lead := []string{s.Name, string(s.ProviderState), cmp.Or(s.PublicIP, "-")}
+	if len(s.Tasks) == 0 {
+		return [][]string{append(lead, "-", "", "", "")}
+	}
+	var rows [][]string
+	for _, task := range s.Tasks {
+		detail := task.Reason
+		switch {
+		case task.Dropped:
+			detail = "no longer in the spec"
+		case task.State == ledger.Completed:
+			detail = Timestamp(task.EndedAt)
+		case task.State == ledger.Running:
+			detail = "since " + Timestamp(task.StartedAt)
+		}
+		rows = append(rows, append(lead, task.Task, string(task.State), fmt.Sprint(task.Attempts), detail))
+		lead = []string{"", "", ""}
+	}
+	return rows
+}
+
+func (s Server) writeNotes(out io.Writer) {
+	if s.Dropped {
+		fmt.Fprintf(out, "%s is no longer in the spec; remove it with: slipway destroy --server %[1]s\n", s.Name)
+	}
+	if s.WaitingFor != "" {
+		fmt.Fprintf(out, "%s is waiting for %s\n", s.Name, s.WaitingFor)
+	}
+	if s.Error != "" {
+		fmt.Fprintf(out, "%s: %s\n", s.Name, s.Error)
+	}
+	for _, warning := range s.Warnings {
+		fmt.Fprintf(out, "%s: warning: %s\n", s.Name, warning)
+	}
+}
+
+func writeTable(out io.Writer, rows [][]string) {
+	var aligned strings.Builder
+	table := tabwriter.NewWriter(&aligned, 0, 0, 2, ' ', 0)
+	for _, row := range rows {
+		fmt.Fprintln(table, strings.Join(row, "\t"))
+	}
+	_ = table.Flush() // A builder cannot fail.
+	for line := range strings.Lines(aligned.String()) {
+		fmt.Fprintln(out, strings.TrimRight(line, " \n"))
+	}
+}

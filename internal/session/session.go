@@ -1,0 +1,208 @@
+// Package session connects a command to Temporal: an external one, or the embedded one of its state directory.
+package session
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net/url"
+	"slices"
+	"time"
+
+	"go.temporal.io/api/enums/v1"
+	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/contrib/envconfig"
+	"go.temporal.io/sdk/log"
+
+	"github.com/google/uuid"
+
+	"github.com/slipway/slipway/internal/protocol"
+	"github.com/slipway/slipway/internal/seal"
+	"github.com/slipway/slipway/internal/settings"
+	"github.com/slipway/slipway/internal/statedir"
+	"github.com/slipway/slipway/worker"
+)
+
+// Namespace is the embedded server's, and the default on an external one.
+const Namespace = "default"
+
+// Session is a connection to Temporal.
+type Session struct {
+	client.Client
+	settings settings.Settings
+	// dir is empty on an external Temporal.
+	dir     statedir.Dir
+	driving bool
+	closers []func()
+}
+
+// Open connects. Without a Temporal address it joins the state directory's server, or starts one.
+// What the client and its workers log goes to logs or, if that is nil, to the state directory's log.
+func Open(ctx context.Context, s settings.Settings, logs io.Writer) (*Session, error) {
+	session := &Session{settings: s}
+	connect := session.join
+	if s.Temporal.Address != "" {
+		connect = session.dial
+	}
+	if err := connect(ctx, logs); err != nil {
+		session.Close()
+		return nil, err
+	}
+	session.atClose(session.Client.Close)
+	return session, nil
+}
+
+func logger(out io.Writer) log.Logger {
+	if out == nil {
+		out = io.Discard
+	}
+	return log.NewStructuredLogger(slog.New(slog.NewTextHandler(out, &slog.HandlerOptions{Level: slog.LevelWarn})))
+}
+
+func (s *Session) dial(ctx context.Context, logs io.Writer) error {
+	options, err := s.settings.Temporal.ToClientOptions(envconfig.ToClientOptionsRequest{})
+	if err != nil {
+		return fmt.Errorf("the TEMPORAL_ settings: %w", err)
+	}
+	options.Namespace, options.Logger = s.Namespace(), logger(logs)
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	if s.Client, err = client.DialContext(ctx, options); err != nil {
+		return fmt.Errorf("cannot reach Temporal at %s: %w; check TEMPORAL_ADDRESS and the TEMPORAL_TLS_ settings", options.HostPort, err)
+	}
+	return nil
+}
+
+func (s *Session) atClose(do func()) { s.closers = append(s.closers, do) }
+
+// Close stops the session's workers, and lets an on-demand server go.
+func (s *Session) Close() {
+	for _, do := range slices.Backward(s.closers) {
+		do()
+	}
+	s.closers = nil
+}
+
+// Embedded reports whether Temporal is the state directory's.
+func (s *Session) Embedded() bool { return s.dir != "" }
+
+// Address is where Temporal listens.
+func (s *Session) Address() string {
+	if s.Embedded() {
+		return s.dir.Endpoint().Address()
+	}
+	return s.settings.Temporal.Address
+}
+
+// Namespace is the one in use.
+func (s *Session) Namespace() string {
+	if s.Embedded() {
+		return Namespace
+	}
+	return cmp.Or(s.settings.Temporal.Namespace, Namespace)
+}
+
+// WebURL returns a workflow's page in the embedded Temporal Web, or "" on an external Temporal.
+func (s *Session) WebURL(workflowID string) string {
+	if !s.Embedded() {
+		return ""
+	}
+	query := url.Values{"query": {fmt.Sprintf("WorkflowId=%q", workflowID)}}
+	return s.dir.Endpoint().WebURL() + "/namespaces/" + Namespace + "/workflows?" + query.Encode()
+}
+
+// Lasting reports whether runs go on when no command is waiting for them.
+func (s *Session) Lasting() bool { return !s.Embedded() || s.dir.IsHeld(statedir.Resident) }
+
+// Driven reports whether anything is carrying out runs at the moment.
+func (s *Session) Driven() bool { return s.Lasting() || s.dir.IsShared(statedir.Drivers) }
+
+// Drive makes this process carry out changes, unless something that outlasts it does.
+// It is cheap to call again, as one must in case slipway server has stopped.
+func (s *Session) Drive(ctx context.Context) error {
+	if s.driving || s.Lasting() {
+		return nil
+	}
+	return s.Work(ctx, worker.Options{Changes: true})
+}
+
+// Work runs a worker until the session is closed.
+func (s *Session) Work(ctx context.Context, options worker.Options) error {
+	dir, err := OpenStateDir(s.settings)
+	if err != nil {
+		return err
+	}
+	if options.Key, err = dir.Key(); err != nil {
+		return err
+	}
+	if options.Changes && s.Embedded() {
+		release, err := dir.Share(ctx, statedir.Drivers)
+		if err != nil {
+			return err
+		}
+		s.atClose(release)
+	}
+	options.AgentSocket = s.settings.AgentSocket
+	stop, err := worker.Start(s.Client, options)
+	if err != nil {
+		return fmt.Errorf("starting a worker: %w", err)
+	}
+	s.driving = options.Changes
+	s.atClose(stop)
+	return nil
+}
+
+// OpenStateDir opens the state directory that the settings name.
+func OpenStateDir(s settings.Settings) (statedir.Dir, error) {
+	if s.StateDir == "" {
+		return "", errors.New("there is no home folder to keep state in; set SLIPWAY_STATE_DIR")
+	}
+	return statedir.Open(s.StateDir)
+}
+
+// NoWorker is the error for a Temporal on which nothing answers for Slipway.
+func (s *Session) NoWorker() error {
+	if s.Embedded() {
+		return fmt.Errorf("the embedded server does not answer; see %s", s.dir.LogPath())
+	}
+	return fmt.Errorf("no worker is polling namespace %s at %s; start one with slipway worker", s.Namespace(), s.Address())
+}
+
+// CheckWorker fails at once where a query would otherwise hang.
+func (s *Session) CheckWorker(ctx context.Context) error {
+	if s.Embedded() {
+		return nil
+	}
+	// A worker that has only just started may not have polled yet.
+	for range 10 {
+		queue, err := s.DescribeTaskQueue(ctx, protocol.Queue, enums.TASK_QUEUE_TYPE_ACTIVITY)
+		if err != nil {
+			return fmt.Errorf("asking Temporal at %s: %w", s.Address(), err)
+		}
+		if len(queue.GetPollers()) > 0 {
+			return nil
+		}
+		time.Sleep(200 * time.Millisecond)
+	}
+	return s.NoWorker()
+}
+
+// Recipient returns what to seal secrets to, so that the workers can open them.
+func (s *Session) Recipient(ctx context.Context) (recipient seal.Recipient, err error) {
+	if s.Embedded() {
+		key, err := s.dir.Key()
+		if err != nil {
+			return "", err
+		}
+		return key.Recipient(), nil
+	}
+	options := client.StartWorkflowOptions{ID: "key/" + uuid.NewString(), TaskQueue: protocol.Queue, WorkflowExecutionTimeout: 20 * time.Second}
+	run, err := s.ExecuteWorkflow(ctx, options, protocol.KeyWorkflow)
+	if err == nil && run.Get(ctx, &recipient) != nil {
+		err = s.NoWorker()
+	}
+	return recipient, err
+}

@@ -1,0 +1,141 @@
+package spec
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/slipway/slipway/internal/plan"
+	"github.com/slipway/slipway/internal/suggest"
+	"github.com/slipway/slipway/internal/text"
+)
+
+// selection is a dependency on other servers, without the place where it was written.
+type selection struct {
+	task, kind, name string
+	require          int
+}
+
+func (d *dependency) selection() (selection, optional[string]) {
+	chosen, kind := d.Server, "server"
+	if d.Pool.Given() {
+		chosen, kind = d.Pool, "pool"
+	} else if d.Role.Given() {
+		chosen, kind = optional[string]{V: string(d.Role.V), Node: d.Role.Node, Valid: d.Role.Valid}, "role"
+	}
+	return selection{task: string(d.Task.V), kind: kind, name: chosen.V, require: int(d.Require.V)}, chosen
+}
+
+func (s selection) of(server plan.Server) string {
+	switch s.kind {
+	case "pool":
+		return server.Pool
+	case "role":
+		return server.Role
+	}
+	return server.Name
+}
+
+func (s selection) label() string {
+	if s.kind == "server" {
+		return s.task + " on " + s.name
+	}
+	count := "all"
+	if s.require > 0 {
+		count = strconv.Itoa(s.require)
+	}
+	return fmt.Sprintf("%s on %s of %s %s", s.task, count, s.kind, s.name)
+}
+
+// linkDependencies fills in each task's After and Awaits, and the plan's barriers.
+func (b *taskBuilder) linkDependencies(members []member) {
+	runners := map[string][]int{}
+	for i, server := range b.spec.Plan.Servers {
+		for _, task := range server.Tasks {
+			runners[b.spec.Plan.Tasks[task].Name] = append(runners[b.spec.Plan.Tasks[task].Name], i)
+		}
+	}
+	b.barriers = map[selection]int{}
+	for i, settings := range b.settings {
+		task := &b.spec.Plan.Tasks[i]
+		for _, dependency := range settings.DependsOn.V {
+			name := string(dependency.Task.V)
+			if dependency.selectors() == 0 {
+				task.After = append(task.After, name)
+			} else if barrier, ok := b.barrier(dependency, runners[name]); ok {
+				task.Awaits = append(task.Awaits, barrier)
+			}
+		}
+	}
+	for i, m := range members {
+		if m.complete {
+			b.checkList(m, b.spec.Plan.Servers[i].Tasks)
+		}
+	}
+}
+
+// checkList checks what a server's tasks say of each other.
+func (b *taskBuilder) checkList(m member, tasks []int) {
+	runs, heirs := map[string]bool{}, map[string]bool{}
+	for _, task := range tasks {
+		runs[b.spec.Plan.Tasks[task].Name] = true
+	}
+	for _, index := range tasks {
+		task, settings := &b.spec.Plan.Tasks[index], &b.settings[index]
+		if old := task.RenamedFrom; old != "" && (runs[old] || heirs[old]) {
+			b.problems.Add(settings.RenamedFrom.At(), "on %s, another task is called %s or is renamed from it; only one can have its state", m.subject(), old)
+		}
+		heirs[task.RenamedFrom] = true
+		for _, dependency := range settings.DependsOn.V {
+			if name := string(dependency.Task.V); dependency.selectors() == 0 && !runs[name] && b.library.has(name) {
+				b.problems.Add(dependency.Task.At(), "%s depends on %s, which %s does not run; add it there, or say where it runs: {task: %[2]s, server: NAME}",
+					task.Name, name, m.subject())
+			}
+		}
+	}
+}
+
+func (b *taskBuilder) barrier(d dependency, runners []int) (int, bool) {
+	chosen, selector := d.selection()
+	if index, known := b.barriers[chosen]; known {
+		return index, true
+	}
+	p := &b.spec.Plan
+	servers := slices.DeleteFunc(slices.Clone(runners), func(i int) bool { return chosen.of(p.Servers[i]) != chosen.name })
+	switch {
+	case !selector.Valid || !b.library.has(chosen.task):
+	case len(servers) == 0:
+		b.reportEmpty(chosen, selector)
+	case chosen.require > len(servers):
+		b.problems.Add(d.Require.At(), "require is %d, but %s %s runs %s on only %s; lower it",
+			chosen.require, chosen.kind, chosen.name, chosen.task, text.Count(len(servers), "server"))
+	case len(p.Barriers) == maxBarriers:
+		b.problems.Add(d.Task.At(), "over the limit of %d different dependencies across servers; select servers by pool or role", maxBarriers)
+	default:
+		need := chosen.require
+		if need == 0 {
+			need = len(servers)
+		}
+		b.barriers[chosen] = len(p.Barriers)
+		p.Barriers = append(p.Barriers, plan.Barrier{Task: chosen.task, Label: chosen.label(), Servers: servers, Need: need})
+		return b.barriers[chosen], true
+	}
+	return 0, false
+}
+
+func (b *taskBuilder) reportEmpty(chosen selection, selector optional[string]) {
+	var names []string
+	if chosen.kind == "pool" {
+		names = b.file.Pools.Keys()
+	} else {
+		for _, server := range b.spec.Plan.Servers {
+			names = append(names, chosen.of(server))
+		}
+	}
+	slices.Sort(names)
+	if names = slices.Compact(names); slices.Contains(names, chosen.name) {
+		b.problems.Add(selector.At(), "%s %s does not run %s; add the task there, or change this dependency", chosen.kind, chosen.name, chosen.task)
+		return
+	}
+	b.problems.Add(selector.At(), "unknown %s %q%s", chosen.kind, chosen.name, suggest.Hint(chosen.name, names))
+}

@@ -1,0 +1,18 @@
+package spec
+
+import "time"
+
+// These limits keep every message and snapshot within Temporal's, and every script startable.
+const (
+	maxServers        = 5000
+	maxTasksPerServer = 200
+	maxDependencies   = 64
+	maxBarriers       = 500
+	maxLabels         = 64
+	maxRetries        = 100
+	maxDuration       = 720 * time.Hour
+	// Linux refuses to start a program with a variable over 128 KiB, or about 2 MiB in all.
+	maxParamBytes     = 64 << 10
+	maxTaskParamBytes = 512 << 10
+	maxPlanParamBytes = 32 << 20
+)

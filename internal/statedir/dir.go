@@ -1,0 +1,160 @@
+// Package statedir is the folder that holds the embedded Temporal's database and the workers'
+// key, and the locks through which the processes that share it find each other.
+package statedir
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/slipway/slipway/internal/seal"
+)
+
+// format is the version of the folder's layout.
+const format = "1\n"
+
+// Dir is the absolute path of a state directory.
+type Dir string
+
+// Open creates the directory if need be, and closes it to other users.
+func Open(path string) (Dir, error) {
+	path, err := filepath.Abs(path)
+	if err == nil {
+		err = os.MkdirAll(path, 0o700)
+	}
+	if err == nil {
+		err = Dir(path).claim()
+	}
+	if err != nil {
+		return "", fmt.Errorf("state directory: %w; set SLIPWAY_STATE_DIR to a folder that you can write to", err)
+	}
+	return Dir(path), nil
+}
+
+func (d Dir) claim() error {
+	entries, err := os.ReadDir(string(d))
+	if err != nil {
+		return err
+	}
+	// A folder that serves other ends, /tmp say, is not ours to close. The files in it are private anyway.
+	shared := slices.ContainsFunc(entries, func(entry fs.DirEntry) bool { return !isOurs(entry.Name()) })
+	if !shared {
+		if err := os.Chmod(string(d), 0o700); err != nil { //nolint:gosec // A folder needs its x bit.
+			return err
+		}
+	}
+	found, err := d.readOrCreate("format", func() ([]byte, error) { return []byte(format), nil })
+	if err == nil && string(found) != format {
+		err = fmt.Errorf("%s was written by a newer Slipway (format %q); upgrade this one", d, found)
+	}
+	return err
+}
+
+func isOurs(name string) bool {
+	return slices.ContainsFunc([]string{"format*", "key.txt*", "temporal.db*", "server.*", "*.lock", "lost+found"}, func(pattern string) bool {
+		matched, _ := filepath.Match(pattern, name)
+		return matched
+	})
+}
+
+func (d Dir) path(name string) string { return filepath.Join(string(d), name) }
+
+// Database is the path of Temporal's SQLite file.
+func (d Dir) Database() string { return d.path("temporal.db") }
+
+// LogPath is the path of the log that the embedded server and its workers write.
+func (d Dir) LogPath() string { return d.path("server.log") }
+
+// OpenLog opens the log for appending, after setting a large one aside.
+func (d Dir) OpenLog() (*os.File, error) {
+	if info, err := os.Stat(d.LogPath()); err == nil && info.Size() > 10<<20 {
+		_ = os.Rename(d.LogPath(), d.LogPath()+".old") // If another process was quicker, so much the better.
+	}
+	return os.OpenFile(d.LogPath(), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
+}
+
+// Key returns the key that secrets are sealed to, which is made on first use.
+func (d Dir) Key() (seal.Key, error) {
+	file, err := d.readOrCreate("key.txt", func() ([]byte, error) {
+		key, err := seal.NewKey()
+		if err != nil {
+			return nil, err
+		}
+		return key.File(), nil
+	})
+	if err != nil {
+		return seal.Key{}, err
+	}
+	key, err := seal.ParseKey(file)
+	if err != nil {
+		return key, fmt.Errorf("%s is not an age key (%w); restore it from a backup", d.path("key.txt"), err)
+	}
+	return key, nil
+}
+
+// readOrCreate makes sure that all who ask at once get the same content.
+func (d Dir) readOrCreate(name string, create func() ([]byte, error)) ([]byte, error) {
+	if content, err := os.ReadFile(d.path(name)); !errors.Is(err, fs.ErrNotExist) {
+		return content, err
+	}
+	content, err := create()
+	if err == nil {
+		err = d.place(name, content, os.Link)
+	}
+	if err != nil && !errors.Is(err, fs.ErrExist) {
+		return nil, err
+	}
+	return os.ReadFile(d.path(name))
+}
+
+// place writes a file in full before it gets its name, so that no crash leaves half of it.
+func (d Dir) place(name string, content []byte, move func(from, to string) error) error {
+	file, err := os.CreateTemp(string(d), name+".*")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(file.Name())
+	_, err = file.Write(content)
+	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
+		return err
+	}
+	return move(file.Name(), d.path(name))
+}
+
+// Endpoint is where the embedded server listens, or last did.
+type Endpoint struct {
+	Port    int `json:"port"`
+	WebPort int `json:"web_port"`
+	PID     int `json:"pid"`
+	// Ready is false while the server starts.
+	Ready bool `json:"ready"`
+	// OnDemand is true if the server ends with its last client.
+	OnDemand bool `json:"on_demand"`
+}
+
+// Address is Temporal's gRPC address.
+func (e Endpoint) Address() string { return fmt.Sprintf("127.0.0.1:%d", e.Port) }
+
+// WebURL is Temporal Web's address.
+func (e Endpoint) WebURL() string { return fmt.Sprintf("http://127.0.0.1:%d", e.WebPort) }
+
+// Endpoint returns what was last published, or the zero value. It is only a hint unless the Server lock is held.
+func (d Dir) Endpoint() (endpoint Endpoint) {
+	if content, err := os.ReadFile(d.path("server.json")); err != nil || json.Unmarshal(content, &endpoint) != nil {
+		return Endpoint{}
+	}
+	return endpoint
+}
+
+// Publish records the endpoint.
+func (d Dir) Publish(endpoint Endpoint) error {
+	content, err := json.Marshal(endpoint)
+	if err != nil {
+		return err
+	}
+	return d.place("server.json", content, os.Rename)
+}

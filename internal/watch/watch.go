@@ -1,0 +1,161 @@
+// Package watch follows a run by asking it and its servers how they stand, which adds nothing to their histories.
+package watch
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"go.temporal.io/sdk/client"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/slipway/slipway/internal/cluster"
+	"github.com/slipway/slipway/internal/entity"
+	"github.com/slipway/slipway/internal/ledger"
+	"github.com/slipway/slipway/internal/protocol"
+)
+
+const (
+	interval     = 200 * time.Millisecond
+	queryTimeout = 30 * time.Second
+)
+
+// View is how a run stands.
+type View struct {
+	Cluster string
+	Run     protocol.RunProgress
+	// Servers are those that have had their part in the run, unless they are left out of it.
+	// Their events are only those of this run that are new since the last view.
+	Servers []protocol.ServerState
+	// Trouble is set while Temporal does not answer.
+	Trouble error
+}
+
+// Watcher follows one run.
+type Watcher struct {
+	client     client.Client
+	workflowID string
+	view       View
+	servers    []watched
+}
+
+type watched struct {
+	state   protocol.ServerState
+	lastSeq int
+}
+
+// New returns a watcher of a run and the named servers.
+func New(c client.Client, clusterName, workflowID string, servers []string) *Watcher {
+	w := &Watcher{client: c, workflowID: workflowID, view: View{Cluster: clusterName}}
+	for _, name := range servers {
+		w.servers = append(w.servers, watched{state: entity.BlankServer(clusterName, name)})
+	}
+	return w
+}
+
+// Follow calls show with each view until the run has ended, and returns the last.
+func (w *Watcher) Follow(ctx context.Context, show func(View) error) (View, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	closed := make(chan struct{}, 1)
+	go func() {
+		_ = w.client.GetWorkflow(ctx, w.workflowID, "").Get(ctx, nil) // Only a nudge: the queries say how it ended.
+		closed <- struct{}{}
+	}()
+	for {
+		began := time.Now()
+		ended, err := w.poll(ctx)
+		if ctx.Err() != nil {
+			return w.view, ctx.Err()
+		}
+		w.view.Trouble = err
+		if err := show(w.view); err != nil || ended {
+			return w.view, err
+		}
+		// Asking takes the server's time, so a large cluster is asked less often.
+		select {
+		case <-time.After(min(max(interval, 4*time.Since(began)), 10*time.Second)):
+		case <-closed:
+		case <-ctx.Done():
+		}
+	}
+}
+
+func (w *Watcher) poll(ctx context.Context) (ended bool, err error) {
+	for i := range w.servers {
+		w.servers[i].state.Events = nil
+	}
+	defer w.collect()
+	runCtx, cancel := context.WithTimeout(ctx, queryTimeout)
+	defer cancel()
+	open, err := entity.IsOpen(runCtx, w.client, w.workflowID)
+	if err != nil {
+		return false, err
+	}
+	run, err := entity.Run(runCtx, w.client, w.workflowID)
+	if err != nil {
+		return false, err
+	}
+	if w.view.Run = *run.Progress; !open && w.view.Run.Phase != protocol.Ended {
+		w.view.Run.State, w.view.Run.EndedAt, w.view.Run.Error = cluster.Terminated, time.Now(), "its workflow was terminated"
+	}
+	if phase := w.view.Run.Phase; phase != protocol.Admitting && phase != protocol.Checking {
+		err = w.pollServers(ctx)
+	}
+	return !open && err == nil, err
+}
+
+func (w *Watcher) pollServers(ctx context.Context) error {
+	var group errgroup.Group
+	group.SetLimit(4)
+	for i := range w.servers {
+		server := &w.servers[i]
+		if w.inRun(server.state) && server.state.Job.Done {
+			continue
+		}
+		group.Go(func() error {
+			ctx, cancel := context.WithTimeout(ctx, queryTimeout)
+			defer cancel()
+			state, err := entity.Server(ctx, w.client, w.view.Cluster, server.state.Name, protocol.StatusFilter{EventsAfter: server.lastSeq})
+			if err != nil || !w.inRun(state) {
+				return err
+			}
+			if n := len(state.Events); n > 0 {
+				server.lastSeq = state.Events[n-1].Seq
+			}
+			state.Events = slices.DeleteFunc(state.Events, func(e ledger.Event) bool { return e.Run != state.Job.Run.Number })
+			server.state = state
+			return nil
+		})
+	}
+	return group.Wait()
+}
+
+func (w *Watcher) inRun(state protocol.ServerState) bool {
+	return state.Job != nil && state.Job.Run.Nonce == w.view.Run.Nonce
+}
+
+func (w *Watcher) collect() {
+	w.view.Servers = nil
+	for _, server := range w.servers {
+		if w.inRun(server.state) && !server.state.Job.LeftOut {
+			w.view.Servers = append(w.view.Servers, server.state)
+		}
+	}
+}
+
+// Servers returns the states of the named servers.
+func Servers(ctx context.Context, c client.Client, clusterName string, names []string) ([]protocol.ServerState, error) {
+	states := make([]protocol.ServerState, len(names))
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(16)
+	for i, name := range names {
+		group.Go(func() (err error) {
+			ctx, cancel := context.WithTimeout(ctx, queryTimeout)
+			defer cancel()
+			states[i], err = entity.Server(ctx, c, clusterName, name, protocol.StatusFilter{})
+			return err
+		})
+	}
+	return states, group.Wait()
+}

@@ -1,0 +1,52 @@
+#!/bin/sh
+# Usage: peers.sh PROGRAM...
+# Fetches the programs that are missing into .tools/, where it can. It installs nothing on the
+# system and starts no service. A program that cannot be had is named, and its tests skip.
+set -eu
+
+tools=$(cd "$(dirname "$0")/.." && pwd)/.tools
+PATH=$tools/bin:$PATH:/usr/sbin:/sbin
+mkdir -p "$tools/bin"
+
+# from_conda PACKAGE PROGRAM...
+from_conda() {
+	conda=$(command -v micromamba || command -v mamba || command -v conda) || return 1
+	prefix=$tools/conda/$1
+	"$conda" create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "$1" >&2 || return 1
+	shift
+	for name; do ln -sf "$prefix/bin/$name" "$tools/bin/$name"; done
+}
+
+# from_debian PACKAGE PATH... unpacks a package, and those that it lacks, without installing any.
+from_debian() {
+	command -v apt-get >/dev/null || return 1
+	prefix=$tools/debian/$1
+	mkdir -p "$prefix/lists/partial" "$prefix/debs"
+	apt="apt-get -qq -o Dir::State::Lists=$prefix/lists -o Dir::Cache=$prefix/debs -o Debug::NoLocking=1"
+	$apt update 2>/dev/null || return 1
+	packages=$($apt --simulate --no-install-recommends install "$1" | sed -n 's/^Inst \([^ ]*\).*/\1/p')
+	# shellcheck disable=SC2086 # One word for each package.
+	(cd "$prefix/debs" && $apt download "$1" $packages 2>/dev/null) || return 1
+	for deb in "$prefix"/debs/*.deb; do dpkg-deb --extract "$deb" "$prefix" || return 1; done
+	libraries=$(find "$prefix" -type d -path '*/lib/*-linux-gnu*' -prune | tr '\n' :)
+	shift
+	for path; do
+		printf '#!/bin/sh\nLD_LIBRARY_PATH="%s" exec "%s" "$@"\n' "${libraries%:}" "$prefix/$path" >"$tools/bin/${path##*/}"
+		chmod +x "$tools/bin/${path##*/}"
+	done
+}
+
+fetch() {
+	case $1 in
+	sshd) from_conda openssh sshd ssh-keygen ssh-agent ssh-add || from_debian openssh-server usr/sbin/sshd ;;
+	temporal) from_conda temporalio-cli temporal ;;
+	shellcheck) from_conda shellcheck shellcheck || from_debian shellcheck usr/bin/shellcheck ;;
+	*) return 1 ;;
+	esac
+}
+
+for program; do
+	command -v "$program" >/dev/null && continue
+	echo "Fetching $program into .tools/"
+	fetch "$program" || echo "Could not fetch $program; install it, or micromamba to fetch it with." >&2
+done

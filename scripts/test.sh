@@ -1,0 +1,32 @@
+#!/bin/sh
+# Runs all tests on the binaries in bin/, and names the suites that had to be skipped.
+set -eu
+
+cd "$(dirname "$0")/.."
+SLIPWAY_TEST_BIN=$PWD/bin SLIPWAY_TEST_SKIPS=$(mktemp)
+export SLIPWAY_TEST_BIN SLIPWAY_TEST_SKIPS
+trap 'rm -f "$SLIPWAY_TEST_SKIPS"' EXIT
+
+# skip REASON is what testsuite/peer does, for a part that is not a Go test.
+skip() {
+	echo "$1" >>"$SLIPWAY_TEST_SKIPS"
+	[ "${CI-}" != true ] || status=1
+}
+
+status=0
+# The race detector would need Temporal's server compiled a second time, so it stays out of the packages that import it.
+packages=$(go list -f '{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}}{{end}}' ./... | grep -v /testsuite/e2e)
+# shellcheck disable=SC2086 # One word for each package.
+if command -v "$(go env CC)" >/dev/null; then
+	CGO_ENABLED=1 go test -race -count=1 $packages || status=1
+else
+	go test -count=1 $packages || status=1
+	skip "the race detector: there is no C compiler"
+fi
+go test -count=1 -timeout 20m -parallel 4 ./testsuite/e2e || status=1
+
+if [ -s "$SLIPWAY_TEST_SKIPS" ]; then
+	echo "SKIPPED:"
+	sort "$SLIPWAY_TEST_SKIPS" | sed 's/^/  /'
+fi
+exit "$status"

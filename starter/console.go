@@ -1,0 +1,100 @@
+package starter
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/user"
+	"strconv"
+	"strings"
+
+	"golang.org/x/term"
+
+	"github.com/slipway/slipway/internal/render"
+)
+
+// console is where results, progress and questions go.
+type console struct {
+	in, out, progress *os.File
+	json, yes         bool
+}
+
+func isTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) }
+
+// say prints a line of progress.
+func (c console) say(format string, args ...any) { fmt.Fprintf(c.progress, format+"\n", args...) }
+
+// result is something to print for people, that is also fit to be JSON.
+type result interface{ Write(out io.Writer) }
+
+func (c console) print(r result) error {
+	if c.json {
+		return printJSON(c.out, r)
+	}
+	var text bytes.Buffer
+	r.Write(&text)
+	_, err := text.WriteTo(c.out)
+	return err
+}
+
+func printJSON[T any](out io.Writer, value T) error {
+	encoder := json.NewEncoder(out)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(value)
+}
+
+func (c console) interactive() bool { return isTerminal(c.in) && isTerminal(c.progress) }
+
+// confirm returns nil if the answer is yes.
+func (c console) confirm(ctx context.Context, question string) error {
+	if c.yes {
+		return nil
+	}
+	if !c.interactive() {
+		return fmt.Errorf("nothing was done: there is no terminal to ask %q on; add --yes to agree", question)
+	}
+	fmt.Fprintf(c.progress, "%s [y/N] ", question)
+	answer := make(chan string, 1)
+	go func() {
+		line, _ := bufio.NewReader(c.in).ReadString('\n')
+		answer <- strings.ToLower(strings.TrimSpace(line))
+	}()
+	select {
+	case word := <-answer:
+		if word == "y" || word == "yes" {
+			return nil
+		}
+	case <-ctx.Done():
+		c.say("")
+	}
+	return errors.New("nothing was done")
+}
+
+func (c console) display() render.Progress {
+	if !isTerminal(c.progress) || os.Getenv("TERM") == "dumb" {
+		return render.Plain(c.progress)
+	}
+	return render.Live(render.Terminal{Out: c.progress, Colour: os.Getenv("NO_COLOR") == "", Size: func() (int, int) {
+		if width, height, err := term.GetSize(int(c.progress.Fd())); err == nil && width > 0 {
+			return width, height
+		}
+		return 80, 24
+	}})
+}
+
+// whoAsks names the operator for the ledger. It is a record, not a proof.
+func whoAsks() string {
+	name := "uid " + strconv.Itoa(os.Getuid())
+	if current, err := user.Current(); err == nil {
+		name = current.Username
+	}
+	host, _ := os.Hostname()
+	return cmp.Or(os.Getenv("SLIPWAY_ACTOR"), name+"@"+host)
+}

@@ -1,0 +1,123 @@
+// Package starter is Slipway's command line. It starts, follows and prints workflows.
+package starter
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/slipway/slipway/internal/buildinfo"
+	"github.com/slipway/slipway/internal/document"
+	"github.com/slipway/slipway/internal/settings"
+	"github.com/slipway/slipway/internal/text"
+)
+
+// The exit statuses.
+const (
+	exitOK     = 0
+	exitFailed = 1
+	exitUsage  = 2
+)
+
+// usageError is a fault in what was asked, found before anything was done.
+type usageError struct{ error }
+
+func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
+
+// toldError is a failure that the command has already explained.
+type toldError struct{}
+
+func (toldError) Error() string { return "failed" }
+
+// app is one invocation.
+type app struct {
+	console
+	settings settings.Settings
+	files    []string
+	cluster  string
+	// running is false until cobra has accepted the command line.
+	running bool
+}
+
+// Main runs a command line and returns its exit status.
+func Main(args []string) int {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	defer stop()
+	// The first interrupt winds down; a second one kills.
+	context.AfterFunc(ctx, stop)
+	a := &app{console: console{in: os.Stdin, out: os.Stdout, progress: os.Stderr}}
+	root := a.rootCommand()
+	root.SetArgs(args)
+	command, err := root.ExecuteContextC(ctx)
+	if err != nil && !a.running {
+		err = usagef("%w\nRun '%s --help' for usage", err, command.CommandPath())
+	}
+	return a.exit(err)
+}
+
+func (a *app) rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:           "slipway",
+		Short:         "Slipway builds and runs server clusters from one YAML file.",
+		Version:       buildinfo.Version(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+		PersistentPreRunE: func(command *cobra.Command, _ []string) (err error) {
+			a.running = true
+			a.settings, err = settings.Load(command.Root().PersistentFlags())
+			return err
+		},
+	}
+	flags := root.PersistentFlags()
+	flags.StringArrayVarP(&a.files, "file", "f", nil, "spec `file`, or - for stdin; repeat it to lay overlays over the first (default cluster.yaml)")
+	flags.BoolVar(&a.json, "json", false, "print the result as JSON")
+	flags.BoolVarP(&a.yes, "yes", "y", false, "answer yes to any question")
+	settings.AddFlags(flags)
+	_ = root.MarkPersistentFlagFilename("file", "yaml", "yml", "json") // Fails only for a flag that does not exist.
+	root.AddGroup(&cobra.Group{ID: "build", Title: "Build:"}, &cobra.Group{ID: "look", Title: "Look:"},
+		&cobra.Group{ID: "steer", Title: "Steer a run:"}, &cobra.Group{ID: "serve", Title: "Serve:"})
+	root.AddCommand(
+		a.initCommand(), a.validateCommand(), a.applyCommand(), a.destroyCommand(),
+		a.statusCommand(), a.logsCommand(), a.historyCommand(), a.exportCommand(),
+		a.pauseCommand(), a.resumeCommand(), a.cancelCommand(),
+		a.serverCommand(), a.workerCommand(), a.versionCommand(),
+	)
+	return root
+}
+
+// failure is what --json prints when a command has no result.
+type failure struct {
+	Error    string             `json:"error"`
+	Problems []document.Problem `json:"problems,omitempty"`
+}
+
+func (a *app) exit(err error) int {
+	if err == nil {
+		return exitOK
+	}
+	if errors.Is(err, toldError{}) {
+		return exitFailed
+	}
+	status, report := exitFailed, failure{Error: err.Error()}
+	if _, ok := errors.AsType[usageError](err); ok {
+		status = exitUsage
+	}
+	if errors.Is(err, context.Canceled) {
+		report.Error = "interrupted"
+	}
+	if problems, ok := errors.AsType[*document.Problems](err); ok {
+		status, report.Problems = exitUsage, problems.List()
+		report.Error = "found " + text.Count(len(report.Problems), "problem")
+		a.say("%v", problems)
+	}
+	a.say("slipway: %s", report.Error)
+	if a.json {
+		_ = printJSON(a.out, report) // The error has been told once already.
+	}
+	return status
+}

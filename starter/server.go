@@ -1,0 +1,85 @@
+package starter
+
+import (
+	"context"
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/slipway/slipway/internal/embedded"
+	"github.com/slipway/slipway/internal/protocol"
+	"github.com/slipway/slipway/internal/session"
+	"github.com/slipway/slipway/internal/statedir"
+)
+
+func (a *app) serverCommand() *cobra.Command {
+	var wanted statedir.Endpoint
+	command := &cobra.Command{
+		Use:     "server",
+		GroupID: "serve",
+		Short:   "Keep the embedded Temporal, Temporal Web and a worker running",
+		Long: `Keep the embedded Temporal, Temporal Web and a worker running, on loopback.
+
+Other commands with the same state directory use it, and their runs go on when they end.`,
+		Args: cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error { return a.serve(command.Context(), wanted) },
+	}
+	command.Flags().IntVar(&wanted.Port, "port", 0, "Temporal's `port` (default: the last one used, or a free one)")
+	command.Flags().IntVar(&wanted.WebPort, "web-port", 0, "Temporal Web's `port` (default: the last one used, or a free one)")
+	command.Flags().BoolVar(&wanted.OnDemand, session.OnDemandFlag, false, "")
+	command.Flags().Lookup(session.OnDemandFlag).Hidden = true
+	return command
+}
+
+func (a *app) serve(ctx context.Context, wanted statedir.Endpoint) error {
+	host := session.Host{Settings: a.settings, Launch: launch, Wanted: wanted}
+	switch {
+	case wanted.OnDemand:
+		return host.ServeOnDemand(ctx)
+	case a.settings.Temporal.Address != "":
+		return usagef("TEMPORAL_ADDRESS is set, so commands would not use this server; unset it, or run slipway worker")
+	case min(wanted.Port, wanted.WebPort) < 0, max(wanted.Port, wanted.WebPort) > 65535, wanted.Port != 0 && wanted.Port == wanted.WebPort:
+		return usagef("--port and --web-port take two different numbers from 1 to 65535")
+	}
+	return host.Serve(ctx, func(endpoint statedir.Endpoint) error {
+		if endpoint.OnDemand {
+			a.say("Another command had started the server already; keeping it running, on its ports.")
+		}
+		return a.print(serving{Address: endpoint.Address(), Namespace: session.Namespace, Web: endpoint.WebURL(), StateDir: a.settings.StateDir})
+	})
+}
+
+func launch(ctx context.Context, dir statedir.Dir, wanted, former statedir.Endpoint, logs io.Writer) (_ statedir.Endpoint, err error) {
+	choose := func(asked, last, other int) (int, error) {
+		if asked == 0 {
+			return embedded.FreePort(ctx, last, other)
+		}
+		if err := embedded.CheckPort(ctx, asked); err != nil {
+			return 0, fmt.Errorf("%w; choose another port", err)
+		}
+		return asked, nil
+	}
+	if wanted.Port, err = choose(wanted.Port, former.Port, wanted.WebPort); err != nil {
+		return wanted, err
+	}
+	if wanted.WebPort, err = choose(wanted.WebPort, former.WebPort, wanted.Port); err != nil {
+		return wanted, err
+	}
+	return wanted, embedded.Start(ctx, embedded.Options{
+		Database: dir.Database(), Namespace: session.Namespace, SearchAttributes: protocol.SearchAttributes(),
+		Port: wanted.Port, WebPort: wanted.WebPort, Log: logs,
+	})
+}
+
+type serving struct {
+	Address   string `json:"address"`
+	Namespace string `json:"namespace"`
+	Web       string `json:"web"`
+	StateDir  string `json:"state_dir"`
+}
+
+func (s serving) Write(out io.Writer) {
+	fmt.Fprintf(out, "Temporal:      %s (namespace %s)\nTemporal Web:  %s\nState:         %s\nReady. Stop with Ctrl-C; unfinished runs go on at the next start.\n",
+		s.Address, s.Namespace, s.Web, s.StateDir)
+}

@@ -1,0 +1,126 @@
+package starter
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/slipway/slipway/internal/cluster"
+	"github.com/slipway/slipway/internal/dag"
+	"github.com/slipway/slipway/internal/entity"
+	"github.com/slipway/slipway/internal/protocol"
+	"github.com/slipway/slipway/internal/render"
+	"github.com/slipway/slipway/internal/text"
+	"github.com/slipway/slipway/internal/watch"
+)
+
+func (a *app) steeringCommand(name, short string, steer func(*target, context.Context) error) *cobra.Command {
+	command := &cobra.Command{
+		Use: name, GroupID: "steer", Short: short, Args: cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			return a.onCluster(command.Context(), func(t *target) error {
+				if t.active == nil {
+					return fmt.Errorf("cluster %s has no unfinished run to %s", t.state.Cluster, name)
+				}
+				return steer(t, command.Context())
+			})
+		},
+	}
+	a.addClusterFlag(command)
+	return command
+}
+
+func (a *app) pauseCommand() *cobra.Command {
+	return a.steeringCommand("pause", "Let running scripts finish, and start no more until resume", (*target).pause)
+}
+
+func (a *app) resumeCommand() *cobra.Command {
+	return a.steeringCommand("resume", "Go on after pause, and retry the tasks that paused on an error", (*target).resume)
+}
+
+func (a *app) cancelCommand() *cobra.Command {
+	return a.steeringCommand("cancel", "Kill the running scripts and end the run", (*target).cancel)
+}
+
+func (t *target) pause(ctx context.Context) error {
+	if err := t.command(ctx, protocol.PauseSignal); err != nil {
+		return err
+	}
+	return t.print(t.runNotice("is paused. Running scripts finish, and nothing new starts until slipway resume."))
+}
+
+func (t *target) resume(ctx context.Context) error {
+	servers, err := t.servers(ctx, cluster.Filter{})
+	if err != nil {
+		return err
+	}
+	paused := t.active.Progress.Control.Paused || slices.ContainsFunc(servers, func(server protocol.ServerState) bool {
+		return server.Job != nil && slices.Contains(server.Job.Statuses, dag.Paused)
+	})
+	if paused {
+		if err := t.command(ctx, protocol.ResumeSignal); err != nil {
+			return err
+		}
+	}
+	switch {
+	case !t.session.Driven():
+		t.say("Nothing else is carrying out run %d, so this command does.", t.active.Progress.Number)
+		return t.finish(ctx, t.active.Request, t.active.Progress.WorkflowID, false)
+	case paused:
+		return t.print(t.runNotice("goes on."))
+	}
+	return t.print(t.runNotice("is not paused."))
+}
+
+func (t *target) cancel(ctx context.Context) error {
+	result, err := t.cancelActive(ctx)
+	if err == nil {
+		err = t.print(result)
+	}
+	if err == nil && result.Totals.Unknown > 0 {
+		return fmt.Errorf("%s may still be running on hosts that could not be reached", text.Count(result.Totals.Unknown, "script"))
+	}
+	return err
+}
+
+func (t *target) runNotice(message string) notice {
+	number := t.active.Progress.Number
+	return notice{Cluster: t.state.Cluster, Run: number, Message: fmt.Sprintf("Run %d %s", number, message)}
+}
+
+func (t *target) cancelActive(ctx context.Context) (render.Result, error) {
+	// Not found means that the run has just ended by itself.
+	if err := t.command(ctx, protocol.CancelSignal); err != nil && !entity.IsNotFound(err) {
+		return render.Result{}, err
+	}
+	return t.follow(ctx, t.active.Request, t.active.Progress.WorkflowID)
+}
+
+// command signals the active run, and returns once its servers have heard. Without that wait,
+// a script could start after pause has returned, or be started by the worker that cancel runs.
+func (t *target) command(ctx context.Context, signal string) error {
+	workflowID := t.active.Progress.WorkflowID
+	err := t.session.SignalWorkflow(ctx, workflowID, "", signal, protocol.Command{RequestedBy: whoAsks()})
+	// The signal says who asked. Only Temporal's own request lets the workflow close as cancelled.
+	if err == nil && signal == protocol.CancelSignal {
+		err = t.session.CancelWorkflow(ctx, workflowID, "")
+	}
+	for ; err == nil; time.Sleep(50 * time.Millisecond) {
+		var run protocol.RunInput
+		if run, err = entity.Run(ctx, t.session, workflowID); err != nil {
+			break
+		}
+		if progress := run.Progress; progress.Phase != protocol.Working || progress.ControlSent == progress.Control.Seq {
+			// A query is answered only after the signals that came before it.
+			_, err = watch.Servers(ctx, t.session, t.state.Cluster, cluster.Names(t.state.Roster))
+			break
+		}
+		if open, err := entity.IsOpen(ctx, t.session, workflowID); err != nil || !open {
+			return err
+		}
+	}
+	return err
+}

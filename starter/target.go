@@ -1,0 +1,146 @@
+package starter
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"go.temporal.io/api/serviceerror"
+
+	"github.com/slipway/slipway/internal/blob"
+	"github.com/slipway/slipway/internal/bundle"
+	"github.com/slipway/slipway/internal/cluster"
+	"github.com/slipway/slipway/internal/dag"
+	"github.com/slipway/slipway/internal/entity"
+	"github.com/slipway/slipway/internal/protocol"
+	"github.com/slipway/slipway/internal/session"
+	"github.com/slipway/slipway/internal/spec"
+	"github.com/slipway/slipway/internal/watch"
+)
+
+// target is the cluster that a command is about, and the connection to its state.
+type target struct {
+	*app
+	session *session.Session
+	blobs   *blob.Store
+	state   cluster.State
+	// active is the unfinished run, if there is one.
+	active *protocol.RunInput
+}
+
+// onCluster runs a command that needs only to know which cluster is meant.
+func (a *app) onCluster(ctx context.Context, do func(*target) error) error {
+	if a.cluster != "" && len(a.files) == 0 {
+		if err := spec.CheckClusterName(a.cluster); err != nil {
+			return usagef("--cluster: %w", err)
+		}
+		return a.connect(ctx, spec.Identity{Cluster: a.cluster}, func(t *target) error {
+			if t.state.UID == "" && t.active == nil {
+				return fmt.Errorf("there is no cluster %s in this state; check the name, and SLIPWAY_STATE_DIR or TEMPORAL_ADDRESS", a.cluster)
+			}
+			return do(t)
+		})
+	}
+	files, err := a.specFiles()
+	if err != nil {
+		return usagef("%w; or name the cluster with --cluster", err)
+	}
+	identity, err := spec.Identify(files...)
+	if err != nil {
+		return err
+	}
+	return a.onSpec(ctx, identity, do)
+}
+
+// onSpec runs a command on the cluster that a spec describes.
+func (a *app) onSpec(ctx context.Context, identity spec.Identity, do func(*target) error) error {
+	if a.cluster != "" && a.cluster != identity.Cluster {
+		return usagef("--cluster says %s, but the spec is for %s; give only one of them", a.cluster, identity.Cluster)
+	}
+	return a.connect(ctx, identity, func(t *target) error {
+		if err := t.state.CheckEnvironment(identity.Environment); err != nil && !t.state.Destroyed {
+			return err
+		}
+		return do(t)
+	})
+}
+
+func (a *app) connect(ctx context.Context, identity spec.Identity, do func(*target) error) error {
+	if err := a.settings.Pin(identity.TemporalAddress, identity.TemporalNamespace); err != nil {
+		return usageError{err}
+	}
+	s, err := session.Open(ctx, a.settings, nil)
+	if err != nil {
+		return err
+	}
+	defer s.Close()
+	if err := s.CheckWorker(ctx); err != nil {
+		return err
+	}
+	t := &target{app: a, session: s, blobs: blob.NewStore(s)}
+	t.state.Cluster = identity.Cluster
+	if err := t.refresh(ctx); err != nil {
+		return err
+	}
+	return do(t)
+}
+
+// refresh reads the cluster's state, and finds its unfinished run.
+func (t *target) refresh(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
+	defer cancel()
+	state, err := entity.Cluster(ctx, t.session, t.state.Cluster)
+	if err == nil {
+		t.state = state
+		err = t.findActive(ctx)
+	}
+	_, timedOut := errors.AsType[*serviceerror.DeadlineExceeded](err)
+	if _, unserved := errors.AsType[*serviceerror.FailedPrecondition](err); timedOut || unserved || errors.Is(err, context.DeadlineExceeded) {
+		return t.session.NoWorker()
+	}
+	return err
+}
+
+// findActive also finds a run that has been started, and has yet to be admitted.
+func (t *target) findActive(ctx context.Context) error {
+	workflowID, holder := protocol.RunID(t.state.Cluster, t.state.NextNumber()), t.state.Active()
+	if t.active = nil; holder != nil {
+		workflowID = holder.WorkflowID
+	}
+	open, err := entity.IsOpen(ctx, t.session, workflowID)
+	if err != nil || !open && holder == nil {
+		return err
+	}
+	run, err := entity.Run(ctx, t.session, workflowID)
+	switch {
+	case entity.IsNotFound(err):
+	case err != nil:
+		return err
+	case open && holder == nil:
+		t.active = &run
+	case open:
+		t.active, holder.State, holder.Totals = &run, run.Progress.State, run.Progress.Totals
+	case run.Progress.Phase == protocol.Ended:
+		*holder = run.Progress.Run
+	}
+	if holder != nil && holder.EndedAt.IsZero() && t.active == nil {
+		holder.State = cluster.Terminated
+	}
+	return nil
+}
+
+// servers returns the states of the roster's servers that pass the filter.
+func (t *target) servers(ctx context.Context, filter cluster.Filter) ([]protocol.ServerState, error) {
+	names := cluster.Names(t.state.Roster)
+	selected, err := filter.Select(names)
+	if err != nil {
+		return nil, usageError{err}
+	}
+	return watch.Servers(ctx, t.session, t.state.Cluster, dag.Pick(selected, names))
+}
+
+func (t *target) secrets(ctx context.Context) (bundle.Secrets, error) {
+	recipient, err := t.session.Recipient(ctx)
+	return bundle.Secrets{Recipient: recipient, Token: t.settings.Token, Endpoint: t.settings.Endpoint}, err
+}

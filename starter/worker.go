@@ -1,0 +1,66 @@
+package starter
+
+import (
+	"context"
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/slipway/slipway/internal/session"
+	"github.com/slipway/slipway/internal/spec"
+	"github.com/slipway/slipway/worker"
+)
+
+func (a *app) workerCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "worker",
+		GroupID: "serve",
+		Short:   "Run only a worker, for an external Temporal",
+		Long: `Run only a worker, for the Temporal at TEMPORAL_ADDRESS. It needs no spec and no task files.
+
+Secrets are sealed to key.txt in the state directory, so all workers need the same one.`,
+		Args: cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error { return a.work(command.Context()) },
+	}
+}
+
+func (a *app) work(ctx context.Context) error {
+	if len(a.files) > 0 {
+		identity, err := spec.Identify(a.files...)
+		if err != nil {
+			return err
+		}
+		if err := a.settings.Pin(identity.TemporalAddress, identity.TemporalNamespace); err != nil {
+			return usageError{err}
+		}
+	}
+	if a.settings.Temporal.Address == "" {
+		return usagef("a worker needs a Temporal to work for; set TEMPORAL_ADDRESS, or run slipway server for the embedded one")
+	}
+	s, err := session.Open(ctx, a.settings, a.progress)
+	if err != nil {
+		return err
+	}
+	defer s.Close()
+	if err := s.EnsureSearchAttributes(ctx); err != nil {
+		return err
+	}
+	if err := s.Work(ctx, worker.Options{Workflows: true, Changes: true}); err != nil {
+		return err
+	}
+	if err := a.print(working{Address: s.Address(), Namespace: s.Namespace()}); err != nil {
+		return err
+	}
+	<-ctx.Done()
+	return nil
+}
+
+type working struct {
+	Address   string `json:"address"`
+	Namespace string `json:"namespace"`
+}
+
+func (w working) Write(out io.Writer) {
+	fmt.Fprintf(out, "Ready: working for namespace %s at %s. Stop with Ctrl-C; running scripts go on.\n", w.Namespace, w.Address)
+}

@@ -1,0 +1,78 @@
+// Testcloud serves a simulated Hetzner Cloud API, whose servers answer SSH on loopback addresses.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"net"
+	"net/http"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/slipway/slipway/testsuite/hcloudsim"
+	"github.com/slipway/slipway/testsuite/simhost"
+)
+
+func main() {
+	var options hcloudsim.Options
+	listen := flag.String("listen", "127.0.0.1:0", "loopback `address` to serve on")
+	keyFile := flag.String("write-key", "", "also write a new SSH private key to this `file`, for want of ssh-keygen")
+	flag.DurationVar(&options.ActionTime, "action-time", 300*time.Millisecond, "how long each action runs")
+	flag.DurationVar(&options.SSHDelay, "ssh-delay", 0, "how long after it runs a server answers SSH")
+	flag.DurationVar(&options.CloudInit, "cloud-init-time", 300*time.Millisecond, "how long cloud-init goes on after that")
+	flag.IntVar(&options.RateLimit, "rate-limit", 3600, "the budget of requests, which refills by one a second")
+	flag.IntVar(&options.ServerQuota, "server-quota", 0, "the most servers there can be (default: no limit)")
+	flag.Parse()
+	err := writeKey(*keyFile)
+	if err == nil {
+		err = serve(*listen, options)
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "testcloud:", err)
+		os.Exit(1)
+	}
+}
+
+func writeKey(path string) error {
+	if path == "" {
+		return nil
+	}
+	private, _, err := simhost.NewKey()
+	if err != nil {
+		return err
+	}
+	file, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = file.WriteString(private)
+	return errors.Join(err, file.Close())
+}
+
+func serve(address string, options hcloudsim.Options) (err error) {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	defer stop()
+	if tcp, err := net.ResolveTCPAddr("tcp", address); err != nil || !tcp.IP.IsLoopback() {
+		return errors.New("--listen takes a loopback address such as 127.0.0.1:8080: whoever reaches this can run commands as you")
+	}
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
+	if err != nil {
+		return err
+	}
+	if options.Dir, err = os.MkdirTemp("", "testcloud-"); err != nil {
+		return err
+	}
+	cloud := hcloudsim.New(options)
+	server := &http.Server{Handler: cloud, ReadHeaderTimeout: time.Minute}
+	context.AfterFunc(ctx, func() { _ = server.Close() })
+	fmt.Fprintf(os.Stderr, "A simulated cloud. Its servers run scripts on this machine, as you, under %s.\n", options.Dir)
+	fmt.Printf("HCLOUD_ENDPOINT=http://%s/v1\n", listener.Addr())
+	if err = server.Serve(listener); errors.Is(err, http.ErrServerClosed) {
+		err = nil
+	}
+	return errors.Join(err, cloud.Close(), os.RemoveAll(options.Dir))
+}

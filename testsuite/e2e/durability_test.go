@@ -1,0 +1,276 @@
+package e2e
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/slipway/slipway/testsuite/peer"
+)
+
+// midScript starts an apply, and returns it while its first task is held.
+func midScript(t *testing.T) (*world, *process) {
+	t.Helper()
+	w := withHost(t)
+	w.task("slow", `echo $$ >"$T/pid"; hold go; echo done >"$T/finished"`)
+	w.tasks("next")
+	w.spec(`
+servers:
+  a: {@HOST@, tasks: [slow, next]}`)
+	apply := w.start("apply")
+	w.awaitPID("pid")
+	return w, apply
+}
+
+func (w *world) killEmbeddedServer() {
+	w.t.Helper()
+	var endpoint struct{ PID int }
+	require.NoError(w.t, json.Unmarshal([]byte(w.read("state/server.json")), &endpoint))
+	require.NoError(w.t, syscall.Kill(endpoint.PID, syscall.SIGKILL))
+	peer.Await(w.t, "the server to die", func() bool { return !alive(endpoint.PID) })
+}
+
+func (w *world) assertRanOnceInOneRun() {
+	w.t.Helper()
+	assert.Equal(w.t, []string{"a/slow", "a/next"}, w.started())
+	assert.Equal(w.t, []string{"a/slow completed 1", "a/next completed 1"}, w.states())
+	assert.Len(w.t, w.runs(), 1)
+}
+
+func TestKillNineOfEverythingInMidScript(t *testing.T) {
+	w, apply := midScript(t)
+	apply.signal(syscall.SIGSTOP)
+	w.killEmbeddedServer()
+	apply.kill()
+
+	again := w.start("apply").says("Attaching to run 1")
+	peer.Await(t, "the new worker to connect", func() bool { return w.host.Connections() > 1 })
+	w.release("go")
+	again.exits(0)
+	w.assertRanOnceInOneRun()
+}
+
+func TestScriptEndsWhileNothingWatches(t *testing.T) {
+	w, apply := midScript(t)
+	apply.kill()
+	w.release("go")
+	script := w.awaitPID("pid")
+	peer.Await(t, "the script and the server to end", func() bool { return !alive(script) && !w.serverRuns() })
+	w.ok("apply")
+	w.assertRanOnceInOneRun()
+}
+
+func TestKillNineOfTemporalUnderARunningApply(t *testing.T) {
+	w, apply := midScript(t)
+	w.killEmbeddedServer()
+	w.release("go")
+	apply.exits(0)
+	w.assertRanOnceInOneRun()
+}
+
+func TestCutConnectionReattaches(t *testing.T) {
+	w, apply := midScript(t)
+	w.host.Cut()
+	peer.Await(t, "a new connection", func() bool { return w.host.Connections() > 1 })
+	w.host.SetDown(true)
+	apply.says("waiting for SSH")
+	w.host.SetDown(false)
+	w.release("go")
+	apply.exits(0)
+	w.assertRanOnceInOneRun()
+}
+
+func TestInterruptLeavesTheRunToBePickedUp(t *testing.T) {
+	w, apply := midScript(t)
+	apply.signal(syscall.SIGINT).exits(1).says("run/shop/1 is not cancelled", "Nothing new starts", "slipway apply", "slipway cancel")
+	w.release("go")
+	script := w.awaitPID("pid")
+	peer.Await(t, "the script to end", func() bool { return !alive(script) })
+
+	connections := w.host.Connections()
+	w.ok("status").says("Run 1 is unfinished")
+	w.ok("history")
+	assert.Equal(t, connections, w.host.Connections(), "looking sets nothing going")
+
+	w.ok("apply").says("Attaching to run 1")
+	w.assertRanOnceInOneRun()
+}
+
+func TestChangedScriptSupersedesOnlyWhenAgreed(t *testing.T) {
+	w, apply := midScript(t)
+	script := w.awaitPID("pid")
+	apply.signal(syscall.SIGINT).exits(1)
+	w.task("slow", "echo quick now")
+
+	w.fails("apply").says("The spec or its scripts have changed", "nothing was done", "--yes")
+	assert.True(t, alive(script))
+
+	w.ok("apply", "--yes").says("Cancelling run 1", "Started run 2")
+	assert.False(t, alive(script))
+	assert.Equal(t, []string{"a/slow completed 2", "a/next completed 1"}, w.states())
+	assert.Equal(t, "cancelled", w.runs()[0].State)
+}
+
+func TestLostHostIsUnknownUntilItsMarkerIsRead(t *testing.T) {
+	w := withHost(t)
+	w.serve()
+	w.task("slow", "hold go")
+	w.tasks("next")
+	w.spec(`
+servers:
+  a: {@HOST@, ssh: {connect_timeout: 1s}, tasks: [slow, next]}
+tasks:
+  slow: {retries: 2}
+  next: {depends_on: [slow]}`)
+	apply := w.start("apply")
+	w.awaitStart("a/slow")
+	w.host.SetDown(true)
+	apply.exits(1).says("the outcome of slow is unknown", "next is blocked: needs slow, which has an unknown outcome")
+	assert.Equal(t, []string{"a/slow unknown 1", "a/next blocked 0"}, w.states())
+
+	w.release("go")
+	w.host.SetDown(false)
+	w.ok("apply")
+	assert.Equal(t, []string{"a/slow", "a/next"}, w.started())
+	assert.Equal(t, []string{"a/slow completed 1", "a/next completed 1"}, w.states())
+}
+
+func TestCommandsStartedTogetherOnAFreshStateDirectory(t *testing.T) {
+	w := withHost(t)
+	w.task("slow", "hold go")
+	w.spec(`
+servers:
+  a: {@HOST@, tasks: [slow]}`)
+	w.write("other.yaml", "name: other")
+	first, second := w.start("apply"), w.start("apply")
+	looks := []*process{w.start("status"), w.start("history"), w.start("apply", "-f", "other.yaml")}
+	for _, look := range looks {
+		look.exits(0)
+	}
+	first.says("slow: started")
+	second.says("slow: started")
+	w.release("go")
+	first.exits(0)
+	second.exits(0)
+	assert.Equal(t, []string{"a/slow"}, w.started())
+	assert.Len(t, w.runs(), 1)
+}
+
+func TestServerKeepsDetachedRunsGoing(t *testing.T) {
+	w := withHost(t)
+	w.task("slow", "hold go")
+	w.tasks("next")
+	w.spec(`
+servers:
+  a: {@HOST@, tasks: [slow, next]}`)
+	w.start("apply", "--detach").exits(2).says("would not run", "slipway server")
+
+	first := w.serve()
+	w.fails("server").says("already running", first.Web)
+	w.ok("apply", "--detach").says("run/shop/1")
+	w.awaitStart("a/slow")
+	first.signal(syscall.SIGTERM).exits(0)
+
+	second := w.serve()
+	assert.Equal(t, first.Web, second.Web, "links stay good")
+	w.release("go")
+	peer.Await(t, "the run to end", func() bool { return w.status().LastRun.State == "succeeded" })
+	w.assertRanOnceInOneRun()
+}
+
+func TestApplyTakesOverWhenTheServerStops(t *testing.T) {
+	w := withHost(t)
+	resident := w.serve()
+	w.task("slow", "hold go")
+	w.tasks("next")
+	w.spec(`
+servers:
+  a: {@HOST@, tasks: [slow, next]}`)
+	apply := w.start("apply")
+	w.awaitStart("a/slow")
+	resident.signal(syscall.SIGTERM).exits(0)
+	w.release("go")
+	apply.exits(0)
+	w.assertRanOnceInOneRun()
+}
+
+func TestRenamesKeepState(t *testing.T) {
+	w := withHost(t)
+	w.serve()
+	w.tasks("os", "base", "extra")
+	w.spec(`
+servers:
+  old: {@HOST@, tasks: [os, extra]}`)
+	w.ok("apply")
+	w.spec(`
+servers:
+  new: {@HOST@, renamed_from: old, tasks: [base]}
+tasks:
+  base: {renamed_from: os}`)
+	w.ok("apply").says("extra has left the spec")
+	w.ok("apply")
+	assert.Equal(t, []string{"old/os", "old/extra"}, w.started())
+	assert.Equal(t, []string{"new/base completed 1", "new/extra completed 1"}, w.states())
+	assert.NoDirExists(t, w.path("work/shop/old"))
+	assert.FileExists(t, w.path("work/shop/new/owner"))
+}
+
+func TestStateIsBoundToItsEnvironment(t *testing.T) {
+	w := withHost(t)
+	w.serve()
+	w.tasks("os")
+	w.spec(`
+environment: production
+servers:
+  a: {@HOST@, tasks: [os]}`)
+	w.ok("apply")
+	w.write("staging.yaml", "environment: staging")
+	for _, command := range []string{"apply", "destroy", "status"} {
+		w.fails(command, "--yes", "-f", "cluster.yaml", "-f", "staging.yaml").says(`bound to environment "production"`)
+	}
+}
+
+func TestOtherStateDoesNotReinstallAHost(t *testing.T) {
+	w := withHost(t)
+	w.tasks("os")
+	w.spec(`
+servers:
+  a: {@HOST@, tasks: [os]}`)
+	w.ok("apply")
+	other := w.with("SLIPWAY_STATE_DIR=" + w.path("other-state"))
+	other.fails("apply").says("with other state", "--force")
+	assert.Len(t, w.started(), 1)
+	other.ok("apply", "--force")
+	assert.Len(t, w.started(), 2)
+}
+
+func TestDestroyKeepsExistingHosts(t *testing.T) {
+	w := withHost(t)
+	w.serve()
+	w.task("os", `touch "$HOME/installed"`)
+	spec := `
+servers:
+  a: {@HOST@, tasks: [os], protect: %t}`
+	w.spec(fmt.Sprintf(spec, false))
+	w.ok("apply")
+	uid := w.status().UID
+
+	w.fails("destroy").says("keep the host", "nothing was done")
+	w.spec(fmt.Sprintf(spec, true))
+	w.fails("destroy", "--yes").says("protect is set on a")
+	w.spec(fmt.Sprintf(spec, false))
+	w.ok("destroy", "--yes")
+	assert.FileExists(t, w.host.Home+"/installed")
+	assert.NoDirExists(t, w.path("work/shop"))
+	assert.True(t, w.status().Destroyed)
+	w.ok("destroy", "--yes").says("nothing of cluster shop")
+
+	w.ok("apply").says("Started run 3")
+	assert.NotEqual(t, uid, w.status().UID)
+	assert.Equal(t, "a/os a/os", strings.Join(w.started(), " "))
+}

@@ -1,0 +1,121 @@
+package e2e
+
+import (
+	"bytes"
+	"compress/gzip"
+	"encoding/json"
+	"io"
+	"log/slog"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"go.temporal.io/api/enums/v1"
+	"go.temporal.io/api/history/v1"
+	"go.temporal.io/api/workflow/v1"
+	"go.temporal.io/api/workflowservice/v1"
+	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/log"
+	"go.temporal.io/sdk/worker"
+	sdk "go.temporal.io/sdk/workflow"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/slipway/slipway/testsuite/hcloudsim"
+	"github.com/slipway/slipway/workflows"
+)
+
+type recorded struct {
+	*workflow.WorkflowExecutionInfo
+	history *history.History
+}
+
+func silent() log.Logger { return log.NewStructuredLogger(slog.New(slog.DiscardHandler)) }
+
+// histories reads every run of every workflow.
+func (w *world) histories(address string) (all []recorded) {
+	w.t.Helper()
+	ctx := w.t.Context()
+	c, err := client.DialContext(ctx, client.Options{HostPort: address, Logger: silent()})
+	require.NoError(w.t, err)
+	defer c.Close()
+	list, err := c.ListWorkflow(ctx, &workflowservice.ListWorkflowExecutionsRequest{PageSize: 1000})
+	require.NoError(w.t, err)
+	for _, info := range list.GetExecutions() {
+		run := recorded{info, &history.History{}}
+		events := c.GetWorkflowHistory(ctx, info.GetExecution().GetWorkflowId(), info.GetExecution().GetRunId(), false, enums.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT)
+		for events.HasNext() {
+			event, err := events.Next()
+			require.NoError(w.t, err)
+			run.history.Events = append(run.history.Events, event)
+		}
+		all = append(all, run)
+	}
+	return all
+}
+
+// everythingStored returns all histories with their blobs unpacked, and the server's log.
+func (w *world) everythingStored(address string) string {
+	w.t.Helper()
+	var all strings.Builder
+	for _, run := range w.histories(address) {
+		raw, err := proto.Marshal(run.history)
+		require.NoError(w.t, err)
+		if all.Write(raw); run.GetType().GetName() != "Blob" {
+			continue
+		}
+		var chunk struct{ Data []byte }
+		require.NoError(w.t, json.Unmarshal(run.history.GetEvents()[0].GetWorkflowExecutionStartedEventAttributes().GetInput().GetPayloads()[0].GetData(), &chunk))
+		unpacked, err := gzip.NewReader(bytes.NewReader(chunk.Data))
+		require.NoError(w.t, err)
+		_, err = io.Copy(&all, unpacked)
+		require.NoError(w.t, err)
+	}
+	return all.String() + w.read("state/server.log")
+}
+
+// assertReplays checks that every history replays, and that no workflow task has failed on the way.
+func assertReplays(t *testing.T, runs []recorded) {
+	t.Helper()
+	replayer := worker.NewWorkflowReplayer()
+	workflows.Register(replayer)
+	for _, run := range runs {
+		execution := sdk.Execution{ID: run.GetExecution().GetWorkflowId(), RunID: run.GetExecution().GetRunId()}
+		assert.NoError(t, replayer.ReplayWorkflowHistoryWithOptions(silent(), run.history, worker.ReplayWorkflowHistoryOptions{OriginalExecution: execution}), execution.ID)
+		for _, event := range run.history.GetEvents() {
+			assert.Empty(t, event.GetWorkflowTaskFailedEventAttributes().GetFailure().GetStackTrace(), execution.ID)
+		}
+	}
+}
+
+func TestEveryWorkflowReplays(t *testing.T) {
+	w, cloud, _ := withCloud(t, hcloudsim.Options{})
+	address := w.serve().Address
+	w.task("flaky", `[ -e "$HOME/once" ] || { touch "$HOME/once"; exit 1; }`)
+	w.task("slow", "hold go")
+	w.tasks("last")
+	w.spec(`
+pools:
+  web: {count: 2, type: cx23, image: debian-12, parallel_tasks: 2, tasks: [flaky, slow, last]}
+tasks:
+  flaky: {retries: 1, retry_delay: 10ms}
+  last: {depends_on: [{task: flaky, pool: web}, slow]}`)
+	cloud.Inject(hcloudsim.Fault{Request: "POST /servers", LoseReply: true})
+	apply := w.start("apply")
+	w.awaitStart("web-1/slow", "web-2/slow")
+	w.ok("pause")
+	w.ok("resume")
+	w.ok("cancel")
+	apply.exits(1)
+	w.release("go")
+	w.ok("apply")
+	w.ok("logs")
+	w.ok("destroy", "--server", "web-2", "--yes")
+
+	runs, types := w.histories(address), map[string]bool{}
+	for _, run := range runs {
+		types[run.GetType().GetName()] = true
+	}
+	assert.Equal(t, map[string]bool{"Run": true, "Cluster": true, "Server": true, "Blob": true, "Logs": true}, types)
+	assertReplays(t, runs)
+}

@@ -1,0 +1,111 @@
+package e2e
+
+import (
+	"bytes"
+	"encoding/json"
+	"os/exec"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/slipway/slipway/testsuite/peer"
+)
+
+// process is a program that a test has started.
+type process struct {
+	t              *testing.T
+	command        *exec.Cmd
+	stdout, stderr output
+	exited         chan struct{}
+	// drained, on a terminal, is closed once all output has been read.
+	drained chan struct{}
+}
+
+type output struct {
+	mutex  sync.Mutex
+	buffer bytes.Buffer
+}
+
+func (o *output) Write(data []byte) (int, error) {
+	o.mutex.Lock()
+	defer o.mutex.Unlock()
+	return o.buffer.Write(data)
+}
+
+func (o *output) String() string {
+	o.mutex.Lock()
+	defer o.mutex.Unlock()
+	return o.buffer.String()
+}
+
+func startProcess(t *testing.T, command *exec.Cmd) *process {
+	t.Helper()
+	p := &process{t: t, command: command, exited: make(chan struct{})}
+	if command.Stdout == nil {
+		command.Stdout, command.Stderr = &p.stdout, &p.stderr
+	}
+	command.WaitDelay = time.Second
+	require.NoError(t, command.Start())
+	go func() {
+		_ = command.Wait()
+		close(p.exited)
+	}()
+	t.Cleanup(func() {
+		<-p.exited
+		if t.Failed() {
+			said := p.output()
+			t.Logf("%s\n%s", strings.Join(command.Args[1:], " "), said[max(0, len(said)-6000):])
+		}
+	})
+	return p
+}
+
+func (p *process) output() string { return p.stderr.String() + p.stdout.String() }
+
+func (p *process) ended() bool {
+	select {
+	case <-p.exited:
+		if p.drained != nil {
+			<-p.drained
+		}
+		return true
+	default:
+		return false
+	}
+}
+
+// exits waits for the process, and checks its exit status.
+func (p *process) exits(status int) *process {
+	p.t.Helper()
+	peer.Await(p.t, strings.Join(p.command.Args, " ")+" to exit", p.ended)
+	require.Equal(p.t, status, p.command.ProcessState.ExitCode(), "exit status of %s", p.command.Args[1:])
+	return p
+}
+
+// says waits until the process has printed each of the texts.
+func (p *process) says(texts ...string) *process {
+	p.t.Helper()
+	for _, text := range texts {
+		peer.Await(p.t, text, func() bool { return p.ended() || strings.Contains(p.output(), text) })
+		require.Contains(p.t, p.output(), text)
+	}
+	return p
+}
+
+func (p *process) signal(signal syscall.Signal) *process {
+	p.t.Helper()
+	require.NoError(p.t, p.command.Process.Signal(signal))
+	return p
+}
+
+func (p *process) kill() { p.signal(syscall.SIGKILL).exits(-1) }
+
+func decode[T any](p *process) (value T) {
+	p.t.Helper()
+	require.NoError(p.t, json.Unmarshal([]byte(p.stdout.String()), &value))
+	return value
+}

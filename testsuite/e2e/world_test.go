@@ -1,0 +1,267 @@
+package e2e
+
+import (
+	"fmt"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/hetznercloud/hcloud-go/v2/hcloud"
+	"github.com/stretchr/testify/require"
+
+	"github.com/slipway/slipway/testsuite/hcloudsim"
+	"github.com/slipway/slipway/testsuite/peer"
+	"github.com/slipway/slipway/testsuite/simhost"
+	"github.com/slipway/slipway/testsuite/sshd"
+)
+
+const token = "a-token-that-must-stay-out-of-history"
+
+// world is an operator's machine: a home, a project folder and a state directory.
+type world struct {
+	t         *testing.T
+	dir       string
+	env       []string
+	publicKey string
+	// host is the existing host that @HOST@ and @SSH@ stand for.
+	host *sshd.Server
+}
+
+func newWorld(t *testing.T) *world {
+	t.Helper()
+	t.Parallel()
+	w := &world{t: t, dir: t.TempDir()}
+	// The endpoint is never left to its default, so no mistake can reach the real API.
+	w.env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + w.path("home"), "SLIPWAY_STATE_DIR=" + w.path("state"), "HCLOUD_ENDPOINT=http://127.0.0.1:1/v1", "SLIPWAY_ACTOR=tester"}
+	private, public, err := simhost.NewKey()
+	require.NoError(t, err)
+	w.publicKey = public
+	w.write("id", private)
+	w.write("trace/started", "")
+	t.Cleanup(func() {
+		peer.Await(t, "the embedded server to end", func() bool { return !w.serverRuns() })
+	})
+	return w
+}
+
+// withHost is a world with one real sshd, which any number of servers can share.
+func withHost(t *testing.T) *world {
+	t.Helper()
+	w := newWorld(t)
+	w.startHost()
+	return w
+}
+
+func (w *world) startHost(config ...string) { w.host = sshd.Start(w.t, w.publicKey, config...) }
+
+// withCloud is a world with a Hetzner project, and a client for looking into it.
+func withCloud(t *testing.T, options hcloudsim.Options) (*world, *hcloudsim.Cloud, *hcloud.Client) {
+	t.Helper()
+	w := newWorld(t)
+	options.Dir = t.TempDir()
+	cloud := hcloudsim.New(options)
+	api := httptest.NewServer(cloud)
+	t.Cleanup(func() {
+		api.Close()
+		require.NoError(t, cloud.Close())
+	})
+	w.env = append(w.env, "HCLOUD_ENDPOINT="+api.URL+"/v1", "HCLOUD_TOKEN="+token)
+	return w, cloud, hcloud.NewClient(hcloud.WithEndpoint(api.URL+"/v1"), hcloud.WithToken(token))
+}
+
+// with returns the same world with more environment variables.
+func (w *world) with(env ...string) *world {
+	changed := *w
+	changed.env = slices.Concat(w.env, env)
+	return &changed
+}
+
+func (w *world) path(name string) string { return filepath.Join(w.dir, name) }
+
+func (w *world) write(name, content string) {
+	w.t.Helper()
+	require.NoError(w.t, os.MkdirAll(filepath.Dir(w.path(name)), 0o700))
+	require.NoError(w.t, os.WriteFile(w.path(name), []byte(content), 0o600))
+}
+
+func (w *world) read(name string) string {
+	w.t.Helper()
+	content, err := os.ReadFile(w.path(name))
+	require.NoError(w.t, err)
+	return string(content)
+}
+
+// spec writes cluster.yaml for a cluster named shop.
+func (w *world) spec(body string) {
+	w.t.Helper()
+	if !strings.Contains(body, "\nssh:") {
+		body += "\nssh: {@SSH@}\n"
+	}
+	ssh, ip := "key: id, port: 2222", ""
+	if w.host != nil {
+		ssh, ip = fmt.Sprintf("key: id, user: %s, port: %d, work_dir: %q", w.host.User, w.host.Port, w.path("work")), w.host.IP
+	}
+	w.write("cluster.yaml", "name: shop\n"+strings.NewReplacer("@SSH@", ssh, "@HOST@", "address: "+ip).Replace(body))
+}
+
+// task writes a task that notes its start. In its body, $T is the trace folder, and
+// "hold NAME" waits until the test calls release.
+func (w *world) task(name, body string) {
+	w.t.Helper()
+	w.write("tasks/"+name+"/install.sh", w.script("", body))
+}
+
+func (w *world) script(suffix, body string) string {
+	return fmt.Sprintf(`T='%s'
+hold() { until [ -e "$T/$1" ] || [ ! -d "$T" ]; do sleep 0.05; done; }
+echo "$SLIPWAY_SERVER/$SLIPWAY_TASK%s" >>"$T/started"
+%s
+`, w.path("trace"), suffix, body)
+}
+
+func (w *world) tasks(names ...string) {
+	for _, name := range names {
+		w.task(name, "")
+	}
+}
+
+func (w *world) release(name string) { w.write("trace/"+name, "") }
+
+// started lists the scripts that have started, as SERVER/TASK, in order.
+func (w *world) started() []string { return strings.Fields(w.read("trace/started")) }
+
+func (w *world) awaitStart(scripts ...string) {
+	w.t.Helper()
+	for _, script := range scripts {
+		peer.Await(w.t, script+" to start", func() bool { return slices.Contains(w.started(), script) })
+	}
+}
+
+// awaitPID returns the process ID that a script writes to a file in the trace folder.
+func (w *world) awaitPID(name string) (pid int) {
+	w.t.Helper()
+	peer.Await(w.t, name, func() bool {
+		content, _ := os.ReadFile(w.path("trace/" + name))
+		pid, _ = strconv.Atoi(strings.TrimSpace(string(content)))
+		return pid > 0
+	})
+	return pid
+}
+
+func alive(pid int) bool {
+	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+	return err == nil && !strings.Contains(string(stat), ") Z ")
+}
+
+func (w *world) command(program string, args ...string) *exec.Cmd {
+	command := exec.CommandContext(w.t.Context(), program, args...)
+	command.Dir, command.Env = w.dir, w.env
+	return command
+}
+
+func binary(name string) string { return filepath.Join(os.Getenv(binVariable), name) }
+
+func (w *world) start(args ...string) *process {
+	w.t.Helper()
+	return startProcess(w.t, w.command(binary("slipway"), args...))
+}
+
+func (w *world) ok(args ...string) *process {
+	w.t.Helper()
+	return w.start(args...).exits(0)
+}
+
+func (w *world) fails(args ...string) *process {
+	w.t.Helper()
+	return w.start(args...).exits(1)
+}
+
+type server struct {
+	*process
+	Address, Web string
+}
+
+// serve starts slipway server, which also spares each command the start of its own.
+func (w *world) serve() server {
+	w.t.Helper()
+	p := w.start("server", "--json").says("}")
+	s := decode[struct{ Address, Web string }](p)
+	return server{process: p, Address: s.Address, Web: s.Web}
+}
+
+func (w *world) serverRuns() bool {
+	lock, err := os.Open(w.path("state/server.lock"))
+	if err != nil {
+		return false
+	}
+	defer lock.Close()
+	return syscall.Flock(int(lock.Fd()), syscall.LOCK_SH|syscall.LOCK_NB) != nil
+}
+
+// These types are written out, and not shared with the product, so that a renamed field fails a test.
+type (
+	status struct {
+		Cluster    string         `json:"cluster"`
+		UID        string         `json:"uid"`
+		Generation int            `json:"generation"`
+		Destroyed  bool           `json:"destroyed"`
+		LastRun    run            `json:"last_run"`
+		Servers    []serverStatus `json:"servers"`
+	}
+	run struct {
+		Number      int            `json:"run"`
+		Operation   string         `json:"operation"`
+		State       string         `json:"state"`
+		RequestedBy string         `json:"requested_by"`
+		Error       string         `json:"error"`
+		Totals      map[string]int `json:"totals"`
+	}
+	serverStatus struct {
+		Name          string       `json:"name"`
+		ProviderState string       `json:"provider_state"`
+		ProviderID    int64        `json:"provider_id"`
+		PublicIP      string       `json:"public_ip"`
+		HostKey       string       `json:"host_key"`
+		Dropped       bool         `json:"dropped"`
+		Tasks         []taskStatus `json:"tasks"`
+	}
+	taskStatus struct {
+		Name        string `json:"name"`
+		State       string `json:"state"`
+		Attempts    int    `json:"attempts"`
+		Operation   string `json:"operation"`
+		Profile     string `json:"profile"`
+		RequestedBy string `json:"requested_by"`
+		Source      string `json:"source"`
+		Reason      string `json:"reason"`
+		StartedAt   string `json:"started_at"`
+		EndedAt     string `json:"ended_at"`
+	}
+)
+
+func (w *world) status() status {
+	w.t.Helper()
+	return decode[status](w.ok("status", "--json"))
+}
+
+// states lists every task as "SERVER/TASK STATE ATTEMPTS".
+func (w *world) states() (states []string) {
+	w.t.Helper()
+	for _, server := range w.status().Servers {
+		for _, task := range server.Tasks {
+			states = append(states, fmt.Sprintf("%s/%s %s %d", server.Name, task.Name, task.State, task.Attempts))
+		}
+	}
+	return states
+}
+
+func (w *world) runs() []run {
+	w.t.Helper()
+	return decode[struct{ Runs []run }](w.ok("history", "--json")).Runs
+}

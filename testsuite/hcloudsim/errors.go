@@ -1,0 +1,69 @@
+package hcloudsim
+
+import "net/http"
+
+type errorBody struct {
+	Error struct {
+		Code    string        `json:"code"`
+		Message string        `json:"message"`
+		Details *errorDetails `json:"details"`
+	} `json:"error"`
+}
+
+type errorDetails struct {
+	Fields []errorField `json:"fields,omitempty"`
+	Limits []errorField `json:"limits,omitempty"`
+}
+
+type errorField struct {
+	Name     string   `json:"name"`
+	Messages []string `json:"messages,omitempty"`
+}
+
+func statusOf(code string) int {
+	switch code {
+	case "json_error":
+		return http.StatusBadRequest
+	case "unauthorized":
+		return http.StatusUnauthorized
+	case "forbidden", "maintenance", "resource_limit_exceeded":
+		return http.StatusForbidden
+	case "not_found":
+		return http.StatusNotFound
+	case "uniqueness_error", "conflict":
+		return http.StatusConflict
+	case "deprecated_api_endpoint":
+		return http.StatusGone
+	case "resource_unavailable":
+		return http.StatusPreconditionFailed
+	case "locked", "protected":
+		return http.StatusLocked
+	case "rate_limit_exceeded":
+		return http.StatusTooManyRequests
+	case "server_error":
+		return http.StatusInternalServerError
+	case "bad_gateway":
+		return http.StatusBadGateway
+	case "unavailable":
+		return http.StatusServiceUnavailable
+	case "timeout":
+		return http.StatusGatewayTimeout
+	}
+	return http.StatusUnprocessableEntity
+}
+
+func refuse(code, message string) reply { return refuseWith(code, message, nil) }
+
+func refuseWith(code, message string, details *errorDetails) reply {
+	var body errorBody
+	body.Error.Code, body.Error.Message, body.Error.Details = code, message, details
+	return respond(statusOf(code), body)
+}
+
+func invalid(field, message string) reply {
+	return refuseWith("invalid_input", "invalid input in field '"+field+"'", &errorDetails{Fields: []errorField{{Name: field, Messages: []string{message}}}})
+}
+
+func notUnique(field string) reply {
+	return refuseWith("uniqueness_error", field+" is already used", &errorDetails{Fields: []errorField{{Name: field}}})
+}

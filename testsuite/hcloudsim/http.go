@@ -1,0 +1,112 @@
+package hcloudsim
+
+import (
+	"encoding/json"
+	"io"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// request is an authenticated API call. Handlers run with the cloud's lock held.
+type request struct {
+	*http.Request
+	project *project
+	body    []byte
+	fault   Fault
+}
+
+// reply is a status and a JSON body.
+type reply struct {
+	status int
+	body   []byte
+}
+
+func respond[T any](status int, body T) reply {
+	encoded, err := json.Marshal(body)
+	if err != nil {
+		return refuse("server_error", err.Error())
+	}
+	return reply{status: status, body: encoded}
+}
+
+func (r request) id() int64 {
+	id, _ := strconv.ParseInt(r.PathValue("id"), 10, 64)
+	return id
+}
+
+func (c *Cloud) newRoutes() *http.ServeMux {
+	routes := http.NewServeMux()
+	for pattern, handle := range map[string]func(request) reply{
+		"GET /v1/actions":                      listActions,
+		"GET /v1/actions/{id}":                 getAction,
+		"GET /v1/servers":                      listServers,
+		"POST /v1/servers":                     c.createServer,
+		"GET /v1/servers/{id}":                 onServer(getServer),
+		"PUT /v1/servers/{id}":                 onServer(updateServer),
+		"DELETE /v1/servers/{id}":              onServer(c.deleteServer),
+		"POST /v1/servers/{id}/actions/{verb}": onServer(c.serverAction),
+		"GET /v1/ssh_keys":                     listKeys,
+		"POST /v1/ssh_keys":                    c.createKey,
+		"GET /v1/ssh_keys/{id}":                getKey,
+		"DELETE /v1/ssh_keys/{id}":             deleteKey,
+		"GET /v1/server_types":                 listServerTypes,
+		"GET /v1/images":                       listImages,
+		"GET /v1/locations":                    listLocations,
+		"GET /v1/datacenters":                  func(request) reply { return refuse("deprecated_api_endpoint", "use /locations") },
+		"/v1/":                                 func(request) reply { return refuse("not_found", "no such endpoint") },
+	} {
+		routes.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) { c.serveAPI(w, r, handle) })
+	}
+	routes.HandleFunc("GET /stats", func(w http.ResponseWriter, _ *http.Request) {
+		write(w, respond(http.StatusOK, map[string]int{"requests": len(c.Requests())}))
+	})
+	routes.HandleFunc("POST /faults", c.serveInject)
+	return routes
+}
+
+func (c *Cloud) ServeHTTP(w http.ResponseWriter, r *http.Request) { c.routes.ServeHTTP(w, r) }
+
+func (c *Cloud) serveAPI(w http.ResponseWriter, r *http.Request, handle func(request) reply) {
+	body, _ := io.ReadAll(io.LimitReader(r.Body, 1<<20))
+	answer, fault := c.answer(w.Header(), request{Request: r, body: body}, handle)
+	select {
+	case <-time.After(time.Duration(fault.DelayMillis) * time.Millisecond):
+	case <-r.Context().Done():
+	}
+	if fault.LoseReply {
+		panic(http.ErrAbortHandler)
+	}
+	write(w, answer)
+}
+
+func (c *Cloud) answer(header http.Header, r request, handle func(request) reply) (reply, Fault) {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	call := r.Method + " " + strings.TrimPrefix(r.URL.Path, "/v1")
+	c.requests = append(c.requests, call)
+	token, _ := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer ")
+	if r.project = c.project(token); r.project == nil {
+		return refuse("unauthorized", "unable to authenticate"), Fault{}
+	}
+	remaining, allowed := r.project.budget.spend(time.Now())
+	header.Set("RateLimit-Limit", strconv.Itoa(r.project.budget.limit))
+	header.Set("RateLimit-Remaining", strconv.Itoa(remaining))
+	header.Set("RateLimit-Reset", strconv.FormatInt(r.project.budget.fullAt.Unix(), 10))
+	if !allowed {
+		return refuse("rate_limit_exceeded", "limit of requests per hour reached"), Fault{}
+	}
+	if r.fault = c.takeFault(call, r.URL.RawQuery); r.fault.Code != "" {
+		return refuse(r.fault.Code, "injected fault"), r.fault
+	}
+	return handle(r), r.fault
+}
+
+func write(w http.ResponseWriter, answer reply) {
+	if answer.body != nil {
+		w.Header().Set("Content-Type", "application/json")
+	}
+	w.WriteHeader(answer.status)
+	_, _ = w.Write(answer.body)
+}

@@ -1,0 +1,95 @@
+package hcloudsim
+
+import (
+	"encoding/json"
+	"maps"
+	"net/http"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+type pagination struct {
+	Page         int  `json:"page"`
+	PerPage      int  `json:"per_page"`
+	PreviousPage *int `json:"previous_page"`
+	NextPage     *int `json:"next_page"`
+	LastPage     int  `json:"last_page"`
+	TotalEntries int  `json:"total_entries"`
+}
+
+// page answers with the requested page of the items, under the given key.
+func page[T any](r request, key string, items []T) reply {
+	number := func(name string, fallback int) int {
+		if n, err := strconv.Atoi(r.URL.Query().Get(name)); err == nil && n > 0 && n < 1<<20 {
+			return n
+		}
+		return fallback
+	}
+	p := pagination{Page: number("page", 1), PerPage: min(number("per_page", 25), 50), TotalEntries: len(items)}
+	p.LastPage = max(1, (len(items)+p.PerPage-1)/p.PerPage)
+	if p.Page > 1 {
+		p.PreviousPage = new(p.Page - 1)
+	}
+	if p.Page < p.LastPage {
+		p.NextPage = new(p.Page + 1)
+	}
+	from := min((p.Page-1)*p.PerPage, len(items))
+	return respond(http.StatusOK, map[string]json.RawMessage{
+		key:    respond(0, append([]T{}, items[from:min(from+p.PerPage, len(items))]...)).body,
+		"meta": respond(0, map[string]pagination{"pagination": p}).body,
+	})
+}
+
+// byID returns a map's values in the order of their keys.
+func byID[T any](items map[int64]T) []T {
+	var sorted []T
+	for _, id := range slices.Sorted(maps.Keys(items)) {
+		sorted = append(sorted, items[id])
+	}
+	return sorted
+}
+
+// has reports whether a filter is absent from the query, or names the value.
+func (r request) has(filter, value string) bool {
+	values := r.URL.Query()[filter]
+	return len(values) == 0 || slices.Contains(values, value)
+}
+
+func (r request) selects(labels map[string]string) bool {
+	terms := regexp.MustCompile(`[^,(]+(\([^)]*\))?`).FindAllString(r.URL.Query().Get("label_selector"), -1)
+	return !slices.ContainsFunc(terms, func(term string) bool { return !termMatches(strings.TrimSpace(term), labels) })
+}
+
+func termMatches(term string, labels map[string]string) bool {
+	among := func(key string, values ...string) bool {
+		value, present := labels[strings.TrimSpace(key)]
+		return present && (len(values) == 0 || slices.ContainsFunc(values, func(v string) bool { return strings.Trim(v, " ()") == value }))
+	}
+	for _, operator := range []string{" notin ", " in ", "!=", "==", "="} {
+		if key, values, found := strings.Cut(term, operator); found {
+			return among(key, strings.Split(values, ",")...) != (operator == " notin " || operator == "!=")
+		}
+	}
+	key, negated := strings.CutPrefix(term, "!")
+	return among(key) != negated
+}
+
+func validLabels(labels map[string]string) bool {
+	const word = `[a-zA-Z0-9]([a-zA-Z0-9_.-]{0,61}[a-zA-Z0-9])?`
+	keys, values := regexp.MustCompile(`^([a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?/)?`+word+`$`), regexp.MustCompile(`^(`+word+`)?$`)
+	for key, value := range labels {
+		if !keys.MatchString(key) || !values.MatchString(value) || strings.HasPrefix(key, "hetzner.cloud/") {
+			return false
+		}
+	}
+	return true
+}
+
+func orEmpty(labels map[string]string) map[string]string {
+	if labels == nil {
+		return map[string]string{}
+	}
+	return labels
+}

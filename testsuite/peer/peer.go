@@ -1,0 +1,48 @@
+// Package peer finds the real programs that tests run against.
+package peer
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+	"time"
+)
+
+// Find returns a program's path, or skips the test.
+func Find(t testing.TB, program string) string {
+	t.Helper()
+	for _, candidate := range []string{program, "/usr/sbin/" + program} {
+		if path, err := exec.LookPath(candidate); err == nil {
+			if path, err = filepath.Abs(path); err == nil {
+				return path
+			}
+		}
+	}
+	Skip(t, program+" is not installed")
+	return ""
+}
+
+// Skip skips the test, and adds it to the list that make test prints. Under CI=true it fails the test.
+func Skip(t testing.TB, reason string) {
+	t.Helper()
+	if os.Getenv("CI") == "true" {
+		t.Fatalf("%s, and nothing may be skipped in CI", reason)
+	}
+	if list, err := os.OpenFile(os.Getenv("SLIPWAY_TEST_SKIPS"), os.O_WRONLY|os.O_APPEND, 0); err == nil {
+		fmt.Fprintf(list, "%s: %s\n", t.Name(), reason)
+		_ = list.Close()
+	}
+	t.Skip(reason)
+}
+
+// Await waits for something that is bound to happen. Its limit only ends a test that would hang.
+func Await(t testing.TB, what string, happened func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(2 * time.Minute); !happened(); time.Sleep(25 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("gave up waiting for %s", what)
+		}
+	}
+}

@@ -1,0 +1,118 @@
+package simhost
+
+import (
+	"crypto/ed25519"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"go.yaml.in/yaml/v4"
+	"golang.org/x/crypto/ssh"
+)
+
+// HostKeyPath is where the machine's host key is. As with OpenSSH, a change counts after a reload.
+const HostKeyPath = "etc/ssh/ssh_host_ed25519_key"
+
+const (
+	loadedKeyPath = "run/loaded_host_key"
+	cloudInitPath = "run/cloud-init"
+)
+
+// cloudConfig is the part of cloud-init's format that the machine obeys.
+type cloudConfig struct {
+	HostKeys struct {
+		Private string `yaml:"ed25519_private"`
+	} `yaml:"ssh_keys"`
+	Users []struct {
+		Name string   `yaml:"name"`
+		Keys []string `yaml:"ssh_authorized_keys"`
+	} `yaml:"users"`
+	Files []struct {
+		Path    string `yaml:"path"`
+		Content string `yaml:"content"`
+	} `yaml:"write_files"`
+}
+
+// programs stand in for system programs, which must neither be needed nor reached on the real machine.
+func programs() map[string]string {
+	return map[string]string{
+		"cloud-init": `read -r state <"$SIMHOST_ROOT/` + cloudInitPath + `"; echo "status: $state"; [ "$state" != error ]`,
+		"systemctl":  `[ "$*" = "reload ssh" ] && cd "$SIMHOST_ROOT" && cp ` + HostKeyPath + ` run/next && mv run/next ` + loadedKeyPath,
+		"ssh-keygen": `while [ "$1" != -f ]; do shift; done; cp "$SIMHOST_ROOT/run/spare" "$2" && cp "$SIMHOST_ROOT/run/spare.pub" "$2.pub"`,
+		"sudo":       `while [ "${1#-}" != "$1" ]; do shift; done; exec "$@"`,
+	}
+}
+
+func (m *Machine) install() error {
+	var config cloudConfig
+	if strings.HasPrefix(m.config.UserData, "#cloud-config\n") {
+		if err := yaml.Unmarshal([]byte(m.config.UserData), &config); err != nil {
+			return fmt.Errorf("user data: %w", err)
+		}
+	}
+	for _, user := range config.Users {
+		m.keys[user.Name] = user.Keys
+	}
+	for _, file := range config.Files {
+		if strings.HasPrefix(file.Path, "/etc/ssh/sshd_config.d/") {
+			_, _ = fmt.Sscanf(file.Content, "Port %d", &m.port) // Other settings leave the port as it is.
+		}
+	}
+	hostKey, _, err := NewKey()
+	if config.HostKeys.Private != "" {
+		hostKey = config.HostKeys.Private
+	}
+	spare, sparePublic, spareErr := NewKey()
+	err = errors.Join(err, spareErr, os.MkdirAll(m.Path("home"), 0o700),
+		m.write(HostKeyPath, hostKey), m.write(loadedKeyPath, hostKey), m.write(cloudInitPath, "running\n"),
+		m.write("run/spare", spare), m.write("run/spare.pub", sparePublic+" root@simhost\n"))
+	for name, body := range programs() {
+		err = errors.Join(err, m.writeProgram(name, body))
+	}
+	return err
+}
+
+func (m *Machine) write(path, content string) error {
+	if err := os.MkdirAll(filepath.Dir(m.Path(path)), 0o700); err != nil {
+		return err
+	}
+	return os.WriteFile(m.Path(path), []byte(content), 0o700)
+}
+
+// writeProgram holds off forks, since a child that inherits the open file would make it "text file busy".
+func (m *Machine) writeProgram(name, body string) error {
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	return m.write("bin/"+name, "#!/bin/sh\n"+body+"\n")
+}
+
+func (m *Machine) finishCloudInit() {
+	state := "done\n"
+	if m.config.CloudInitFails {
+		state = "error\n"
+	}
+	// Both fail only if the machine has been removed meanwhile.
+	_ = os.WriteFile(m.Path(cloudInitPath+".next"), []byte(state), 0o600)
+	_ = os.Rename(m.Path(cloudInitPath+".next"), m.Path(cloudInitPath))
+}
+
+// NewKey makes an Ed25519 key, in OpenSSH's formats.
+func NewKey() (private, public string, err error) {
+	_, key, err := ed25519.GenerateKey(nil)
+	if err != nil {
+		return "", "", err
+	}
+	block, err := ssh.MarshalPrivateKey(key, "")
+	if err != nil {
+		return "", "", err
+	}
+	signer, err := ssh.NewSignerFromKey(key)
+	if err != nil {
+		return "", "", err
+	}
+	return string(pem.EncodeToMemory(block)), strings.TrimSpace(string(ssh.MarshalAuthorizedKey(signer.PublicKey()))), nil
+}

@@ -1,0 +1,101 @@
+package simhost
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"net"
+	"os"
+	"os/exec"
+	"strings"
+	"syscall"
+
+	"golang.org/x/crypto/ssh"
+)
+
+func (m *Machine) accept(listener net.Listener) {
+	for {
+		conn, err := listener.Accept()
+		if err != nil {
+			return
+		}
+		m.mutex.Lock()
+		m.conns[conn] = true
+		m.mutex.Unlock()
+		go func() {
+			m.serve(conn)
+			_ = conn.Close()
+			m.mutex.Lock()
+			delete(m.conns, conn)
+			m.mutex.Unlock()
+		}()
+	}
+}
+
+func (m *Machine) serve(conn net.Conn) {
+	pem, _ := os.ReadFile(m.Path(loadedKeyPath))
+	hostKey, err := ssh.ParsePrivateKey(pem)
+	if err != nil {
+		return
+	}
+	config := &ssh.ServerConfig{PublicKeyCallback: m.authorize}
+	config.AddHostKey(hostKey)
+	_, channels, requests, err := ssh.NewServerConn(conn, config)
+	if err != nil {
+		return
+	}
+	go ssh.DiscardRequests(requests)
+	for offer := range channels {
+		if offer.ChannelType() != "session" {
+			_ = offer.Reject(ssh.UnknownChannelType, "only sessions")
+		} else if channel, requests, err := offer.Accept(); err == nil {
+			go m.session(channel, requests)
+		}
+	}
+}
+
+func (m *Machine) authorize(conn ssh.ConnMetadata, offered ssh.PublicKey) (*ssh.Permissions, error) {
+	for _, line := range m.keys[conn.User()] {
+		if key, _, _, _, err := ssh.ParseAuthorizedKey([]byte(line)); err == nil && bytes.Equal(key.Marshal(), offered.Marshal()) {
+			return &ssh.Permissions{}, nil
+		}
+	}
+	return nil, errors.New("not authorized")
+}
+
+func (m *Machine) session(channel ssh.Channel, requests <-chan *ssh.Request) {
+	defer channel.Close()
+	for request := range requests {
+		var payload struct{ Command string }
+		isExec := request.Type == "exec" && ssh.Unmarshal(request.Payload, &payload) == nil
+		if request.Reply(isExec, nil) != nil || !isExec {
+			continue
+		}
+		go ssh.DiscardRequests(requests)
+		if status := m.run(channel, payload.Command); status >= 0 {
+			_, _ = channel.SendRequest("exit-status", false, ssh.Marshal(struct{ Status uint32 }{uint32(status)}))
+		}
+		return
+	}
+}
+
+// run returns the command's exit status, or -1 if it has none.
+func (m *Machine) run(channel ssh.Channel, command string) int {
+	// Arguments that name system folders are turned to the scratch folder.
+	root := strings.ReplaceAll(m.config.Root, "'", `'\''`)
+	command = strings.NewReplacer(" '/etc/", " '"+root+"/etc/", " '/var/lib/", " '"+root+"/var/lib/").Replace(command)
+	process := exec.Command("sh", "-c", command) //nolint:noctx // As under sshd, it outlives its connection.
+	process.Dir = m.Path("home")
+	process.Env = []string{m.tag(), "HOME=" + process.Dir, "PATH=" + m.Path("bin") + ":" + os.Getenv("PATH")}
+	process.Stdout, process.Stderr, process.SysProcAttr = channel, channel.Stderr(), &syscall.SysProcAttr{Setsid: true}
+	stdin, err := process.StdinPipe()
+	if err != nil || process.Start() != nil {
+		return -1
+	}
+	go func() {
+		_, _ = io.Copy(stdin, channel)
+		_ = stdin.Close()
+	}()
+	_ = process.Wait()
+	return process.ProcessState.ExitCode()
+}

@@ -1,0 +1,90 @@
+package sshd
+
+import (
+	"io"
+	"net"
+	"strconv"
+	"sync"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+// Relay forwards TCP connections, and fails like a network when told to.
+type Relay struct {
+	IP   string
+	Port int
+
+	mutex    sync.Mutex
+	conns    []net.Conn
+	accepted int
+	down     bool
+}
+
+// NewRelay listens on an address of its own until the test ends.
+func NewRelay(t testing.TB, backend string) *Relay {
+	t.Helper()
+	r := &Relay{}
+	r.IP, r.Port = Address()
+	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", net.JoinHostPort(r.IP, strconv.Itoa(r.Port)))
+	require.NoError(t, err)
+	t.Cleanup(func() {
+		_ = listener.Close()
+		r.Cut()
+	})
+	go func() {
+		for {
+			near, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			if far, err := new(net.Dialer).DialContext(t.Context(), "tcp", backend); err == nil {
+				r.join(near, far)
+			} else {
+				_ = near.Close()
+			}
+		}
+	}()
+	return r
+}
+
+func (r *Relay) join(near, far net.Conn) {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	pipe := func(to, from net.Conn, down bool) {
+		if !down {
+			_, _ = io.Copy(to, from)
+		}
+		_ = to.Close()
+	}
+	go pipe(near, far, r.down)
+	go pipe(far, near, r.down)
+	r.conns, r.accepted = append(r.conns, near, far), r.accepted+1
+}
+
+// Cut drops the open connections.
+func (r *Relay) Cut() {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	for _, conn := range r.conns {
+		_ = conn.Close()
+	}
+	r.conns = nil
+}
+
+// SetDown drops the open connections and all new ones, or lets new ones through again.
+func (r *Relay) SetDown(down bool) {
+	r.mutex.Lock()
+	r.down = down
+	r.mutex.Unlock()
+	if down {
+		r.Cut()
+	}
+}
+
+// Connections counts those accepted so far.
+func (r *Relay) Connections() int {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	return r.accepted
+}

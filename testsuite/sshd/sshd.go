@@ -1,0 +1,127 @@
+// Package sshd runs a real OpenSSH server for a test, as the current user, on loopback.
+package sshd
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"net"
+	"os"
+	"os/exec"
+	"os/user"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/slipway/slipway/testsuite/peer"
+	"github.com/slipway/slipway/testsuite/simhost"
+)
+
+// Server is one sshd, behind a relay with which a test can cut it off.
+type Server struct {
+	*Relay
+	User string
+	// Home is the sessions' HOME, and Bin comes first in their PATH.
+	Home, Bin string
+	// HostKeyFile is the private half of HostKey.
+	HostKeyFile, HostKey string
+
+	t       testing.TB
+	dir     string
+	address string
+	config  []string
+	process *exec.Cmd
+	exited  chan struct{}
+}
+
+// Address returns a loopback address and a port that nothing else is likely to take: there are millions of them.
+func Address() (ip string, port int) {
+	return fmt.Sprintf("127.%d.%d.%d", 220+rand.IntN(30), rand.IntN(256), 1+rand.IntN(250)), 2000 + rand.IntN(8000)
+}
+
+// Start starts a server that lets the key in. config holds further lines of sshd_config, which win over the usual ones.
+func Start(t testing.TB, authorizedKey string, config ...string) *Server {
+	t.Helper()
+	current, err := user.Current()
+	require.NoError(t, err)
+	ip, port := Address()
+	dir := t.TempDir()
+	s := &Server{
+		User: current.Username, Home: filepath.Join(dir, "home"), Bin: filepath.Join(dir, "bin"), HostKeyFile: filepath.Join(dir, "ssh_host_ed25519_key"),
+		t: t, dir: dir, address: net.JoinHostPort(ip, strconv.Itoa(port)), config: config,
+	}
+	require.NoError(t, os.Mkdir(s.Home, 0o700))
+	require.NoError(t, os.Mkdir(s.Bin, 0o700))
+	require.NoError(t, os.WriteFile(filepath.Join(dir, "authorized_keys"), []byte(authorizedKey+"\n"), 0o600))
+	s.Relay = NewRelay(t, s.address)
+	t.Cleanup(s.stop)
+	s.ChangeHostKey()
+	return s
+}
+
+// ChangeHostKey restarts the server with a new key.
+func (s *Server) ChangeHostKey() {
+	s.t.Helper()
+	private, public, err := simhost.NewKey()
+	require.NoError(s.t, err)
+	require.NoError(s.t, os.WriteFile(s.HostKeyFile, []byte(private), 0o600))
+	s.HostKey = public
+	s.Restart()
+}
+
+// Restart starts the server afresh. As with a real one, open connections live on.
+func (s *Server) Restart() {
+	s.t.Helper()
+	s.stop()
+	program := peer.Find(s.t, "sshd")
+	prepareForRoot(s.t)
+	config := append(s.config[:len(s.config):len(s.config)],
+		"ListenAddress "+s.address, fmt.Sprintf("HostKey %q", s.HostKeyFile), fmt.Sprintf("AuthorizedKeysFile %q", filepath.Join(s.dir, "authorized_keys")),
+		"PidFile none", "StrictModes no", "PasswordAuthentication no", "KbdInteractiveAuthentication no", "PermitUserRC no", "MaxStartups 200",
+		fmt.Sprintf(`SetEnv "HOME=%s" "PATH=%s:/usr/bin:/bin"`, s.Home, s.Bin))
+	configFile, logFile := filepath.Join(s.dir, "sshd_config"), filepath.Join(s.dir, "log")
+	require.NoError(s.t, os.WriteFile(configFile, []byte(strings.Join(config, "\n")+"\n"), 0o600))
+	log, err := os.Create(logFile)
+	require.NoError(s.t, err)
+	defer log.Close()
+	s.process = exec.CommandContext(s.t.Context(), program, "-D", "-e", "-f", configFile)
+	s.process.Stderr = log
+	require.NoError(s.t, s.process.Start())
+	exited := make(chan struct{})
+	go func(process *exec.Cmd) {
+		_ = process.Wait()
+		close(exited)
+	}(s.process)
+	s.exited = exited
+	peer.Await(s.t, "sshd to listen", func() bool {
+		said, _ := os.ReadFile(logFile)
+		select {
+		case <-exited:
+			s.t.Fatalf("sshd did not start: %s", said)
+		default:
+		}
+		return strings.Contains(string(said), "Server listening")
+	})
+}
+
+func (s *Server) stop() {
+	if s.process != nil {
+		_ = s.process.Process.Kill()
+		<-s.exited
+		s.process = nil
+	}
+}
+
+// prepareForRoot gives a root sshd the empty folder that it insists on, and that its service would make.
+func prepareForRoot(t testing.TB) {
+	if os.Getuid() != 0 {
+		return
+	}
+	if _, err := user.Lookup("sshd"); err != nil {
+		peer.Skip(t, "as root, sshd needs a user named sshd; run the tests as another user, or: useradd --system sshd")
+	}
+	require.NoError(t, os.MkdirAll("/run/sshd", 0o755))
+	require.NoError(t, os.MkdirAll("/var/empty", 0o755))
+}

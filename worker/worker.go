@@ -1,0 +1,72 @@
+// Package worker builds Slipway's Temporal workers.
+package worker
+
+import (
+	"time"
+
+	"go.temporal.io/sdk/client"
+	sdk "go.temporal.io/sdk/worker"
+
+	"github.com/slipway/slipway/activities/entities"
+	"github.com/slipway/slipway/activities/hetzner"
+	"github.com/slipway/slipway/activities/remote"
+	"github.com/slipway/slipway/internal/blob"
+	"github.com/slipway/slipway/internal/protocol"
+	"github.com/slipway/slipway/internal/seal"
+	"github.com/slipway/slipway/workflows"
+)
+
+// Options say what a worker serves, and with what.
+type Options struct {
+	// Workflows serves workflows, queries and logs. Changes reaches out to hosts and the cloud.
+	Workflows, Changes bool
+	Key                seal.Key
+	AgentSocket        string
+}
+
+// Start starts polling, and returns the function that stops it. Stopping leaves scripts
+// running on their hosts, for the next worker to attach to.
+func Start(c client.Client, options Options) (stop func(), err error) {
+	var workers []sdk.Worker
+	blobs := blob.NewStore(c)
+	if options.Workflows {
+		w := sdk.New(c, protocol.Queue, tuning())
+		workflows.Register(w)
+		entities.Register(w, c, blobs, options.Key.Recipient())
+		remote.Register(w, options.Key, blobs, options.AgentSocket)
+		workers = append(workers, w)
+	}
+	if options.Changes {
+		activitiesOnly := tuning()
+		activitiesOnly.DisableWorkflowWorker = true
+		w := sdk.New(c, protocol.ChangesQueue, activitiesOnly)
+		hetzner.Register(w, options.Key, blobs)
+		remote.Register(w, options.Key, blobs, options.AgentSocket)
+		workers = append(workers, w)
+	}
+	stop = func() {
+		for _, w := range workers {
+			w.Stop()
+		}
+	}
+	for _, w := range workers {
+		if err := w.Start(); err != nil {
+			stop()
+			return nil, err
+		}
+	}
+	return stop, nil
+}
+
+func tuning() sdk.Options {
+	return sdk.Options{
+		// An activity mostly waits for a script, and every server of the largest cluster may have several.
+		MaxConcurrentActivityExecutionSize: 50_000,
+		MaxConcurrentActivityTaskPollers:   8,
+		MaxConcurrentWorkflowTaskPollers:   8,
+		MaxHeartbeatThrottleInterval:       6 * time.Second,
+		WorkerStopTimeout:                  3 * time.Second,
+		// The default of one second is too short on a machine that is also busy with other things.
+		DeadlockDetectionTimeout: 8 * time.Second,
+	}
+}

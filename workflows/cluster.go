@@ -1,0 +1,70 @@
+package workflows
+
+import (
+	"fmt"
+
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/slipway/slipway/internal/cluster"
+	"github.com/slipway/slipway/internal/protocol"
+	"github.com/slipway/slipway/internal/text"
+)
+
+// clusterWorkflow holds a cluster's state until it is destroyed, and admits one run at a time.
+func clusterWorkflow(ctx workflow.Context, state cluster.State) error {
+	ctx = uncancellable(ctx)
+	if err := serveCluster(ctx, &state); err != nil {
+		return err
+	}
+	sign := signboard{cluster: state.Cluster}
+	for {
+		sign.show(ctx, clusterCondition(&state))
+		workflow.SetCurrentDetails(ctx, fmt.Sprintf("Cluster `%s` is %s: generation %d, %s.",
+			state.Cluster, sign.state, state.Generation, text.Count(len(state.Roster), "server")))
+		settled := func() bool { return workflow.AllHandlersFinished(ctx) && (state.Destroyed || historyIsLong(ctx)) }
+		switch {
+		case settled() && state.Destroyed:
+			return nil
+		case settled():
+			return workflow.NewContinueAsNewError(ctx, protocol.ClusterWorkflow, state)
+		}
+		generation := state.Generation
+		err := workflow.Await(ctx, func() bool {
+			return settled() || clusterCondition(&state) != sign.state || state.Generation != generation
+		})
+		if err != nil {
+			return err
+		}
+	}
+}
+
+func serveCluster(ctx workflow.Context, state *cluster.State) error {
+	if err := workflow.SetQueryHandler(ctx, protocol.StatusQuery, func() (cluster.State, error) { return *state, nil }); err != nil {
+		return err
+	}
+	err := workflow.SetUpdateHandler(ctx, protocol.AdmitUpdate, func(ctx workflow.Context, admission protocol.Admission) (protocol.Admitted, error) {
+		if state.Destroyed {
+			return protocol.Admitted{}, protocol.NotReady.Errorf("the cluster's last workflow is closing")
+		}
+		return protocol.Admitted{Owner: state.Owner, Holder: state.Admit(admission.Run, admission.DeadHolder, workflow.Now(ctx))}, nil
+	})
+	if err != nil {
+		return err
+	}
+	return workflow.SetUpdateHandler(ctx, protocol.RecordUpdate, func(_ workflow.Context, change cluster.Change) error {
+		state.Record(change)
+		return nil
+	})
+}
+
+func clusterCondition(state *cluster.State) string {
+	switch {
+	case state.Destroyed:
+		return "destroyed"
+	case len(state.Runs) == 0 || state.Active() != nil:
+		return "working"
+	case state.Runs[len(state.Runs)-1].State == cluster.Succeeded:
+		return "ready"
+	}
+	return "failed"
+}

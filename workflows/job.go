@@ -1,0 +1,189 @@
+package workflows
+
+import (
+	"slices"
+	"time"
+
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/slipway/slipway/internal/cluster"
+	"github.com/slipway/slipway/internal/dag"
+	"github.com/slipway/slipway/internal/ledger"
+	"github.com/slipway/slipway/internal/protocol"
+	"github.com/slipway/slipway/internal/text"
+)
+
+// job carries out one assignment. All that it must remember is in the server's state.
+type job struct {
+	*protocol.Job
+	server *protocol.ServerState
+	// dismiss lets go of running scripts, for another job to pick up; halt has them killed.
+	dismiss, halt workflow.CancelFunc
+	dismissed     bool
+	running       workflow.WaitGroup
+	ordering      bool
+}
+
+func startJob(ctx workflow.Context, state *protocol.ServerState) *job {
+	j := &job{Job: state.Job, server: state, running: workflow.NewWaitGroup(ctx)}
+	reporting, stopReporting := workflow.WithCancel(ctx)
+	working, halt := workflow.WithCancel(ctx)
+	j.halt = halt
+	j.dismiss = func() {
+		j.dismissed = true
+		stopReporting()
+		halt()
+	}
+	if j.Control.Cancelled {
+		halt()
+	}
+	j.running.Go(working, j.work)
+	j.running.Go(reporting, j.report)
+	return j
+}
+
+func (j *job) work(ctx workflow.Context) {
+	var err error
+	switch {
+	case j.Done:
+		return
+	case j.Run.Operation == cluster.Destroy:
+		err = j.destroy(ctx)
+	default:
+		err = j.apply(ctx)
+	}
+	if j.dismissed {
+		return
+	}
+	if err != nil {
+		j.Error = text.Line(protocol.Message(err), 1000)
+	}
+	j.wrapUp(ctx)
+}
+
+func (j *job) apply(ctx workflow.Context) error {
+	if !j.Prepared {
+		j.trackTasks(ctx)
+		if err := j.prepare(ctx); err != nil || j.LeftOut {
+			return err
+		}
+		j.Prepared = true
+	}
+	return j.runSteps(ctx)
+}
+
+func (j *job) trackTasks(ctx workflow.Context) {
+	tasks := make([]string, len(j.Steps))
+	for i, step := range j.Steps {
+		tasks[i] = step.Task
+		if step.RenamedFrom != "" {
+			j.server.Rename(step.RenamedFrom, step.Task, j.cause(ctx))
+		}
+	}
+	j.server.Track(tasks)
+	if j.server.Host.Hetzner == nil && (!j.LeftOut || j.server.PublicIP == "") {
+		j.server.PublicIP, j.server.PrivateIP = j.server.Host.Address, j.server.Host.PrivateAddress
+	}
+	if j.server.Host.Hetzner != nil && j.server.CloudName == "" {
+		j.server.ProviderState = protocol.ProviderAbsent
+	}
+}
+
+// prepare gets the server ready for its steps. Completed steps are passed as soon as the
+// machine is known not to have been replaced, so that a host that is down holds up no other.
+func (j *job) prepare(ctx workflow.Context) error {
+	if j.LeftOut {
+		j.skipCompleted()
+		return nil
+	}
+	j.server.Unblock()
+	var err error
+	if j.server.Host.Hetzner != nil {
+		err = j.provision(ctx)
+	}
+	j.skipCompleted()
+	if err == nil {
+		err = j.connect(ctx)
+	}
+	if err == nil {
+		err = j.settle(ctx, protocol.FollowAttempt)
+	}
+	return err
+}
+
+func (j *job) skipCompleted() {
+	for i, step := range j.Steps {
+		if j.Statuses[i] == dag.Waiting && j.server.Find(step.Task).State == ledger.Completed {
+			j.Statuses[i] = dag.Skipped
+		}
+	}
+}
+
+// wrapUp gives every step a final status.
+func (j *job) wrapUp(ctx workflow.Context) {
+	for _, entry := range j.server.Entries {
+		if entry.State == ledger.Running {
+			j.server.Mark(entry.Task, ledger.Unknown, "the run ended before its outcome was read", j.cause(ctx))
+		}
+	}
+	for i, status := range j.Statuses {
+		switch {
+		case status.Final():
+		case j.server.Find(j.Steps[i].Task).State == ledger.Unknown:
+			j.Statuses[i] = dag.Unknown
+		case status == dag.Paused:
+			j.Statuses[i] = dag.Failed
+		}
+	}
+	if !j.LeftOut && !j.Control.Cancelled {
+		j.block(ctx)
+	}
+	for i, status := range j.Statuses {
+		if !status.Final() {
+			j.Statuses[i] = dag.NotRun
+		}
+	}
+	j.WaitingFor, j.Done = "", true
+}
+
+// hear takes the run's news.
+func (j *job) hear(ctx workflow.Context, news protocol.News) {
+	if news.Nonce != j.Run.Nonce || j.Done {
+		return
+	}
+	j.Verdicts.Add(news.Verdicts...)
+	if news.Control.Seq <= j.Control.Seq {
+		return
+	}
+	for i, status := range j.Statuses {
+		if status == dag.Paused && news.Control.Resumes > j.Control.Resumes {
+			j.Statuses[i], j.Failures[i] = dag.Waiting, 0
+			j.server.Note("resumed by "+news.Control.By, j.cause(ctx))
+		}
+	}
+	if j.Control = news.Control; j.Control.Cancelled {
+		j.halt()
+	}
+}
+
+// awaitUnpaused returns an error only if the job is halted.
+func (j *job) awaitUnpaused(ctx workflow.Context) error {
+	if err := workflow.Await(ctx, func() bool { return !j.Control.Paused }); err != nil {
+		return err
+	}
+	return ctx.Err()
+}
+
+func (j *job) cause(ctx workflow.Context) ledger.Cause {
+	return ledger.Cause{Time: workflow.Now(ctx), Run: j.Run.Number, RequestedBy: j.Run.RequestedBy, Source: ledger.FromRun}
+}
+
+func (j *job) patience(subject string) patience {
+	return patience{subject: subject, limit: time.Duration(j.server.Host.SSH.ConnectTimeout), waiting: &j.WaitingFor}
+}
+
+func (j *job) warn(message string) {
+	if message = text.Line(message, ledger.MaxReason); !slices.Contains(j.Warnings, message) {
+		j.Warnings = append(j.Warnings, message)
+	}
+}

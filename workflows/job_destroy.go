@@ -1,0 +1,45 @@
+package workflows
+
+import (
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/slipway/slipway/internal/protocol"
+)
+
+// destroy deletes a server that Slipway made, or takes Slipway's files off an existing host.
+func (j *job) destroy(ctx workflow.Context) error {
+	if err := j.awaitUnpaused(ctx); err != nil {
+		return err
+	}
+	m := &j.server.Machine
+	switch {
+	case m.CloudName != "":
+		if _, err := persist(ctx, j.cloudPatience(), purchase("delete server "+m.CloudName), protocol.DeleteServer, j.cloudServer(nil)); err != nil {
+			m.ProviderState = protocol.ProviderUnknown
+			return err
+		}
+		j.server.Note("deleted "+m.CloudName, j.cause(ctx))
+	case m.Dir != "":
+		// A host that is gone for good must not keep its cluster alive.
+		if err := j.releaseHost(ctx); ctx.Err() != nil {
+			return ctx.Err()
+		} else if err != nil {
+			j.warn(m.Dir + " is still on the host; remove it by hand (" + protocol.Message(err) + ")")
+		}
+		j.server.Note("forgotten; the host and what its tasks installed stay", j.cause(ctx))
+	}
+	j.forgetMachine()
+	j.server.Removed = true
+	return nil
+}
+
+func (j *job) releaseHost(ctx workflow.Context) error {
+	if err := j.settle(ctx, protocol.StopAttempt); err != nil {
+		return err
+	}
+	p := j.sshPatience()
+	p.limit = min(p.limit, briefTimeout)
+	contact := protocol.Contact{Target: j.server.Target(), UID: j.Run.Owner.UID}
+	_, err := persist(ctx, p, change("remove Slipway's files from "+j.server.Name), protocol.ReleaseHost, contact)
+	return err
+}

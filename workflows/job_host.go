@@ -1,0 +1,102 @@
+package workflows
+
+import (
+	"slices"
+
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/slipway/slipway/internal/hostkey"
+	"github.com/slipway/slipway/internal/ledger"
+	"github.com/slipway/slipway/internal/protocol"
+)
+
+func (j *job) sshPatience() patience {
+	p := j.patience("SSH")
+	p.booting = j.server.BootKey != nil
+	return p
+}
+
+// connect makes sure that the host answers, is the right one, and is this cluster's to work on.
+func (j *job) connect(ctx workflow.Context) error {
+	err := j.replaceBootKey(ctx)
+	if err == nil {
+		err = j.claim(ctx)
+	}
+	if err == nil || ctx.Err() != nil {
+		return err
+	}
+	j.noteLostContact()
+	switch kind := protocol.KindOf(err); {
+	case kind == protocol.Unreachable:
+		return kind.Errorf("%s; apply again once it is back, or use --exclude %s", protocol.Message(err), j.server.Name)
+	case kind == protocol.WrongHostKey && j.server.Host.Hetzner == nil:
+		return kind.Errorf("%s; if the change is expected, put the new key in this server's ssh.host_key", protocol.Message(err))
+	case kind == protocol.WrongHostKey:
+		return kind.Errorf("%s; if the server was rebuilt, replace it: slipway destroy --server %s, then apply", protocol.Message(err), j.server.Name)
+	}
+	return err
+}
+
+// noteLostContact is for existing hosts, of which SSH is the only witness.
+func (j *job) noteLostContact() {
+	if j.server.Host.Hetzner == nil {
+		j.server.ProviderState = protocol.ProviderUnknown
+	}
+}
+
+// replaceBootKey has a new server swap the key from its user data for one that never left it.
+// The new key is pinned before it is used, so no crash can leave the host with an unknown key.
+func (j *job) replaceBootKey(ctx workflow.Context) (err error) {
+	m, name := &j.server.Machine, j.server.Name
+	if m.BootKey == nil {
+		return nil
+	}
+	target := j.server.Target()
+	target.Trust = hostkey.Trust{Source: "given to cloud-init", Keys: []hostkey.Key{m.BootKey.Public}}
+	if m.HostKey == "" {
+		j.WaitingFor = "SSH and cloud-init"
+		if m.HostKey, err = persist(ctx, j.sshPatience(), change("wait for cloud-init and make a host key on "+name), protocol.MakeHostKey, target); err != nil {
+			return err
+		}
+	}
+	target.Trust.Keys = append(target.Trust.Keys, m.HostKey)
+	_, err = persist(ctx, j.sshPatience(), change("retire the throwaway host key on "+name), protocol.UseHostKey, target)
+	return err
+}
+
+func (j *job) claim(ctx workflow.Context) error {
+	m, uid := &j.server.Machine, j.Run.Owner.UID
+	contact := protocol.Contact{Target: j.server.Target(), UID: uid, Claim: protocol.ClaimIfFree}
+	if contact.Target.Dir = j.server.WantedDir(); m.Dir != contact.Target.Dir {
+		contact.FormerDir = m.Dir
+	}
+	hasProgress := slices.ContainsFunc(j.server.Entries, func(e ledger.Entry) bool { return e.State == ledger.Completed })
+	if j.Run.Force {
+		contact.Claim = protocol.ClaimAlways
+	} else if hasProgress {
+		contact.Claim = protocol.ClaimNever
+	}
+	reach := func() (protocol.Reached, error) {
+		return persist(ctx, j.sshPatience(), change("connect to "+j.server.Name), protocol.ReachHost, contact)
+	}
+	reached, err := reach()
+	// The same key with no marker is the same machine after a clean-up; another key is another machine.
+	if err == nil && reached.UID == "" && reached.HostKey == m.HostKey {
+		contact.Claim = protocol.ClaimIfFree
+		reached, err = reach()
+	}
+	switch {
+	case err != nil:
+		return err
+	case reached.UID == "":
+		return protocol.Refused.Errorf("the host has a new key and no trace of its completed tasks; if it was reinstalled, "+
+			"run slipway destroy --server %s to forget them, or else apply with --force to keep them", j.server.Name)
+	case reached.UID != uid:
+		return protocol.Refused.Errorf("%s on the host belongs to a cluster %s with other state (UID %s); use that state, or apply with --force to take the host over",
+			contact.Target.Dir, j.server.Cluster, reached.UID)
+	case reached.HostKey != m.HostKey || m.BootKey != nil:
+		j.server.Note("pinned host key "+reached.HostKey.Fingerprint(), j.cause(ctx))
+	}
+	m.HostKey, m.BootKey, m.Dir, m.ProviderState = reached.HostKey, nil, contact.Target.Dir, protocol.ProviderRunning
+	return nil
+}

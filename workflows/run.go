@@ -1,0 +1,147 @@
+package workflows
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"go.temporal.io/sdk/temporal"
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/slipway/slipway/internal/cluster"
+	"github.com/slipway/slipway/internal/protocol"
+	"github.com/slipway/slipway/internal/text"
+)
+
+// run is one operation on a cluster.
+type run struct {
+	request protocol.Request
+	protocol.RunProgress
+	sign    signboard
+	inboxes runInboxes
+	// halt cancels the preflight, the only part that is not seen through.
+	halt workflow.CancelFunc
+}
+
+// runWorkflow takes the cluster, checks the request, has every server do its part, and lets the cluster go.
+func runWorkflow(outer workflow.Context, input protocol.RunInput) (protocol.RunResult, error) {
+	ctx := uncancellable(outer)
+	haltable, halt := workflow.WithCancel(ctx)
+	r := &run{request: input.Request, sign: signboard{cluster: input.Cluster}, halt: halt}
+	r.RunProgress = *cmp.Or(input.Progress, newRunProgress(ctx, input.Request))
+	if err := r.listen(ctx, outer); err != nil {
+		return r.RunResult, err
+	}
+	var err error
+	if r.Phase == protocol.Admitting {
+		if err := r.admit(ctx); err != nil {
+			r.conclude(ctx, err)
+			return r.result(ctx)
+		}
+		err = r.preflight(haltable, ctx)
+	}
+	if err == nil && !r.coordinate(ctx) {
+		return r.RunResult, workflow.NewContinueAsNewError(ctx, protocol.RunWorkflow, protocol.RunInput{Request: r.request, Progress: &r.RunProgress})
+	}
+	r.release(ctx, err)
+	return r.result(ctx)
+}
+
+func newRunProgress(ctx workflow.Context, request protocol.Request) *protocol.RunProgress {
+	execution := workflow.GetInfo(ctx).WorkflowExecution
+	nonce := strings.ReplaceAll(execution.RunID, "-", "")
+	return &protocol.RunProgress{Phase: protocol.Admitting, RunResult: protocol.RunResult{Run: cluster.Run{
+		Number:      protocol.RunNumber(request.Cluster, execution.ID),
+		WorkflowID:  execution.ID,
+		Nonce:       nonce[max(0, len(nonce)-12):],
+		Operation:   request.Operation,
+		Plan:        request.Plan,
+		RequestedBy: requester(request.RequestedBy),
+		State:       cluster.Running,
+		StartedAt:   workflow.Now(ctx),
+	}}}
+}
+
+func requester(name string) string { return text.Line(cmp.Or(name, "a Temporal client"), 100) }
+
+func (r *run) ref() protocol.RunRef {
+	return protocol.RunRef{
+		Owner: r.Owner, WorkflowID: r.WorkflowID, Number: r.Number, Nonce: r.Nonce,
+		Operation: r.Operation, Plan: r.Plan, RequestedBy: r.RequestedBy, Force: r.request.Force,
+	}
+}
+
+func (r *run) enter(ctx workflow.Context, phase protocol.Phase) {
+	r.Phase = phase
+	r.describe(ctx)
+}
+
+func (r *run) describe(ctx workflow.Context) {
+	r.sign.show(ctx, string(r.State))
+	workflow.SetCurrentDetails(ctx, fmt.Sprintf("%s of `%s` is %s (%s). Servers finished: %d, of which failed: %d.",
+		r.Operation, r.request.Cluster, r.State, r.Phase, r.Totals.Servers, r.Totals.FailedServers))
+}
+
+func (r *run) admit(ctx workflow.Context) error {
+	if wellFormed := r.Operation == cluster.Destroy || r.Operation == cluster.Apply && r.Plan != ""; !wellFormed || r.request.Cluster == "" {
+		return protocol.Refused.Errorf("the input needs a cluster, an operation (apply or destroy) and, to apply, a plan; slipway export run-input prints one")
+	}
+	admitted, err := call(ctx, bookkeeping("take cluster "+r.request.Cluster), protocol.AdmitRun, protocol.Admission{Cluster: r.request.Cluster, Run: r.Run})
+	if err != nil {
+		return err
+	}
+	if holder := admitted.Holder; holder.Nonce != r.Nonce {
+		return protocol.Refused.Errorf("cluster %s is busy with %s (%s by %s); wait for that, or run slipway cancel",
+			r.request.Cluster, holder.WorkflowID, holder.Operation, holder.RequestedBy)
+	}
+	r.Owner, r.Number = admitted.Owner, admitted.Holder.Number
+	r.enter(ctx, protocol.Checking)
+	return nil
+}
+
+// release cleans up after a whole destroy, and gives the cluster back however the run went.
+func (r *run) release(ctx workflow.Context, failure error) {
+	r.enter(ctx, protocol.Ending)
+	destroyed := r.Operation == cluster.Destroy && failure == nil && r.Totals.Removed == r.ServerCount
+	if destroyed && r.Cloud.Token != "" {
+		_, failure = persist(ctx, r.cloudPatience(), change("delete the cluster's SSH keys"), protocol.DeleteSSHKeys, r.account())
+	}
+	r.conclude(ctx, failure)
+	end := &cluster.End{Run: r.Run, Removed: r.Removed, Destroyed: destroyed && failure == nil}
+	if err := r.record(ctx, "release cluster "+r.request.Cluster, cluster.Change{End: end}); err != nil {
+		r.conclude(ctx, err)
+	}
+}
+
+func (r *run) record(ctx workflow.Context, summary string, c cluster.Change) error {
+	c.Nonce = r.Nonce
+	_, err := call(ctx, bookkeeping(summary), protocol.RecordChange, protocol.ClusterChange{Cluster: r.request.Cluster, Change: c})
+	return err
+}
+
+func (r *run) conclude(ctx workflow.Context, failure error) {
+	r.EndedAt, r.State = workflow.Now(ctx), cluster.Failed
+	switch {
+	case failure == nil && r.Totals.FailedServers == 0:
+		r.State = cluster.Succeeded
+	case r.Control.Cancelled:
+		r.State, r.Error = cluster.Cancelled, "cancelled by "+r.Control.By
+	case failure != nil:
+		r.Error = text.Line(protocol.Message(failure), 2000)
+	default:
+		r.Error = fmt.Sprintf("%d of %s failed", r.Totals.FailedServers, text.Count(r.Totals.Servers, "server"))
+	}
+}
+
+// result closes the workflow in the state that the run ended in, so that Temporal's own tools tell the truth.
+func (r *run) result(ctx workflow.Context) (protocol.RunResult, error) {
+	r.enter(ctx, protocol.Ended)
+	switch r.State {
+	case cluster.Succeeded:
+		return r.RunResult, nil
+	case cluster.Cancelled:
+		return r.RunResult, temporal.NewCanceledError(r.RunResult)
+	default:
+		return r.RunResult, protocol.Detailed("RunFailed", r.Error, r.RunResult)
+	}
+}

@@ -1,0 +1,101 @@
+package workflows
+
+import (
+	"fmt"
+	"time"
+
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/slipway/slipway/internal/cluster"
+	"github.com/slipway/slipway/internal/protocol"
+)
+
+const (
+	assignBatch = 100
+	// rollCallEvery is how long a terminated Server workflow can hold up a quiet run.
+	rollCallEvery = 30 * time.Second
+)
+
+// coordinate hands out assignments and passes news between servers until all have finished.
+// It returns false if the run must continue as new first. Messages go out one after another,
+// so news never overtakes an assignment.
+func (r *run) coordinate(ctx workflow.Context) bool {
+	r.enter(ctx, protocol.Working)
+	for i := range r.ServerCount {
+		if r.Operation == cluster.Destroy && !r.Selected.Has(i) {
+			r.Finished.Add(i)
+		}
+	}
+	rollCall := workflow.NewTimerWithOptions(ctx, rollCallEvery, workflow.TimerOptions{Summary: "roll call"})
+	for {
+		r.inboxes.drain(ctx)
+		r.describe(ctx)
+		var err error
+		switch {
+		case r.allFinished():
+			return true
+		case historyIsLong(ctx):
+			return false
+		case r.hasNews():
+			err = r.tell(ctx)
+		case r.Assigned < r.ServerCount:
+			err = r.assign(ctx)
+		case rollCall.IsReady():
+			err = r.callRoll(ctx)
+			rollCall = workflow.NewTimerWithOptions(ctx, rollCallEvery, workflow.TimerOptions{Summary: "roll call"})
+		default:
+			err = workflow.Await(ctx, func() bool { return r.allFinished() || historyIsLong(ctx) || r.hasNews() || rollCall.IsReady() })
+		}
+		if err != nil {
+			r.abandon(err)
+		}
+	}
+}
+
+func (r *run) allFinished() bool { return r.Finished.Len() == r.ServerCount }
+
+func (r *run) hasNews() bool { return r.ControlSent != r.Control.Seq || len(r.Unsent) > 0 }
+
+func (r *run) audience(from, to int) protocol.Audience {
+	return protocol.Audience{Run: r.ref(), From: from, To: to, Finished: r.Finished}
+}
+
+func (r *run) tell(ctx workflow.Context) error {
+	news := protocol.Broadcast{Audience: r.audience(0, r.Assigned), Control: r.Control, ControlChanged: r.ControlSent != r.Control.Seq, Verdicts: r.Unsent}
+	summary := "tell servers how their dependencies ended"
+	if r.Unsent = nil; news.ControlChanged {
+		summary = "pass on a command from " + r.Control.By
+	}
+	_, err := call(ctx, bookkeeping(summary), protocol.TellServers, news)
+	r.ControlSent = news.Control.Seq
+	return err
+}
+
+func (r *run) assign(ctx workflow.Context) error {
+	batch := r.audience(r.Assigned, min(r.Assigned+assignBatch, r.ServerCount))
+	_, err := call(ctx, bookkeeping(fmt.Sprintf("assign servers %d to %d of %d", batch.From+1, batch.To, r.ServerCount)), protocol.AssignServers, protocol.Dispatch{
+		Broadcast: protocol.Broadcast{Audience: batch, Control: r.Control, Verdicts: r.Verdicts},
+		Selected:  r.Selected, Credentials: r.request.Credentials, Cloud: r.Cloud, KeyIDs: r.KeyIDs,
+	})
+	r.Assigned = batch.To
+	return err
+}
+
+func (r *run) callRoll(ctx workflow.Context) error {
+	lost, err := call(ctx, bookkeeping("check that the unfinished servers' workflows are open"), protocol.FindLostServers, r.audience(0, r.Assigned))
+	r.inboxes.drain(ctx)
+	for _, report := range lost {
+		r.hear(report)
+	}
+	return err
+}
+
+// abandon gives up on servers that can no longer be spoken to. The next run takes them over.
+func (r *run) abandon(cause error) {
+	for i := range r.ServerCount {
+		r.hear(protocol.Report{
+			Nonce: r.Nonce, Server: i, Name: fmt.Sprintf("server %d", i+1),
+			Totals: &cluster.Totals{Servers: 1, FailedServers: 1}, Failure: protocol.Message(cause),
+		})
+	}
+}

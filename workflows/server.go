@@ -1,0 +1,129 @@
+package workflows
+
+import (
+	"fmt"
+	"slices"
+
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/slipway/slipway/internal/dag"
+	"github.com/slipway/slipway/internal/ledger"
+	"github.com/slipway/slipway/internal/protocol"
+)
+
+// server is the entity for one server.
+type server struct {
+	protocol.ServerState
+	sign signboard
+	// worker carries out ServerState.Job. It is nil until there is an unfinished one.
+	worker *job
+}
+
+// serverWorkflow holds a server's state until it is removed, and does its part in each run.
+// It can continue as new in the middle of a script: the next run of it attaches to the same attempt.
+func serverWorkflow(ctx workflow.Context, state protocol.ServerState) error {
+	ctx = uncancellable(ctx)
+	s := &server{ServerState: state, sign: signboard{cluster: state.Cluster, server: state.Name}}
+	if err := workflow.SetQueryHandler(ctx, protocol.StatusQuery, s.status); err != nil {
+		return err
+	}
+	assignments := workflow.GetSignalChannel(ctx, protocol.AssignSignal)
+	news := workflow.GetSignalChannel(ctx, protocol.NewsSignal)
+	retire := workflow.GetSignalChannel(ctx, protocol.RetireSignal)
+	if s.Job != nil && !s.Job.Reported && assignments.Len() == 0 {
+		s.worker = startJob(ctx, &s.ServerState)
+	}
+	for {
+		var assignment protocol.Assignment
+		var update protocol.News
+		switch {
+		case assignments.ReceiveAsync(&assignment):
+			s.accept(ctx, assignment)
+		case news.ReceiveAsync(&update):
+			if s.worker != nil {
+				s.worker.hear(ctx, update)
+			}
+		case retire.ReceiveAsync(nil):
+			s.dismissWorker(ctx)
+			s.Removed, s.Job = true, nil
+		case s.Removed && s.idle():
+			s.describe(ctx)
+			return nil
+		case s.shouldHandOver(ctx):
+			return workflow.NewContinueAsNewError(ctx, protocol.ServerWorkflow, s.ServerState)
+		default:
+			s.describe(ctx)
+			err := workflow.Await(ctx, func() bool {
+				return assignments.Len()+news.Len()+retire.Len() > 0 || s.Removed && s.idle() || s.shouldHandOver(ctx) || s.condition() != s.sign.state
+			})
+			if err != nil {
+				return err
+			}
+		}
+	}
+}
+
+func (s *server) idle() bool { return s.Job == nil || s.Job.Reported }
+
+// shouldHandOver holds back while an order is out, whose reply must not be lost.
+func (s *server) shouldHandOver(ctx workflow.Context) bool {
+	return historyIsLong(ctx) && (s.worker == nil || !s.worker.ordering)
+}
+
+func (s *server) status(filter protocol.StatusFilter) (protocol.ServerState, error) {
+	state := s.ServerState
+	state.Events = slices.DeleteFunc(slices.Clone(state.Events), func(e ledger.Event) bool { return e.Seq <= filter.EventsAfter })
+	return state, nil
+}
+
+// accept starts on an assignment. One that finds an earlier job unfinished takes over from
+// it: that job's run was terminated, or the cluster would not have admitted this one.
+func (s *server) accept(ctx workflow.Context, assignment protocol.Assignment) {
+	if s.Job != nil && s.Job.Run.Owner.UID == assignment.Run.Owner.UID && s.Job.Run.Number >= assignment.Run.Number {
+		if s.worker == nil && !s.idle() {
+			s.worker = startJob(ctx, &s.ServerState)
+		}
+		return
+	}
+	s.dismissWorker(ctx)
+	if assignment.Host != nil && (!assignment.LeftOut || s.Host.Name == "") {
+		s.Host, s.Key = *assignment.Host, assignment.Key
+	}
+	assignment.Host, assignment.Key = nil, protocol.LoginKey{}
+	s.Removed = false
+	s.Job = &protocol.Job{
+		Assignment: assignment,
+		Statuses:   slices.Repeat([]dag.Status{dag.Waiting}, len(assignment.Steps)),
+		Failures:   make([]int, len(assignment.Steps)),
+	}
+	s.worker = startJob(ctx, &s.ServerState)
+}
+
+func (s *server) dismissWorker(ctx workflow.Context) {
+	if s.worker != nil {
+		s.worker.dismiss()
+		s.worker.running.Wait(ctx)
+		s.worker = nil
+	}
+}
+
+func (s *server) condition() string {
+	switch {
+	case s.Removed:
+		return "removed"
+	case s.Job != nil && !s.Job.Done && (s.Job.Control.Paused || slices.Contains(s.Job.Statuses, dag.Paused)):
+		return "paused"
+	case s.Job != nil && !s.Job.Done:
+		return "working"
+	case s.Job != nil && s.Job.Totals().FailedServers > 0:
+		return "failed"
+	case slices.ContainsFunc(s.Entries, func(e ledger.Entry) bool { return e.State != ledger.Completed && !e.Dropped }):
+		return "pending"
+	}
+	return "ready"
+}
+
+func (s *server) describe(ctx workflow.Context) {
+	s.sign.show(ctx, s.condition())
+	workflow.SetCurrentDetails(ctx, fmt.Sprintf("Server `%s` of `%s` is %s. The `status` query has its ledger.", s.Name, s.Cluster, s.sign.state))
+}
