@@ -45,28 +45,7 @@ type invocation struct {
 	asRoot bool
 }
 
-// conversation is a script running on a host.
-type conversation struct {
-	session *ssh.Session
-	hostKey ssh.PublicKey
-	output  *bufio.Reader
-	errors  boundedBuffer
-	close   func()
-}
-
-// invoke starts a script. The caller closes the conversation.
-func (p *pool) invoke(ctx context.Context, target protocol.Target, call invocation) (*conversation, error) {
-	session, conn, err := p.session(ctx, target)
-	if err != nil {
-		return nil, err
-	}
-	c := &conversation{session: session, hostKey: conn.hostKey}
-	stopWatching := context.AfterFunc(ctx, func() { _ = session.Close() })
-	c.close = func() {
-		stopWatching()
-		_ = session.Close()
-		p.release(conn)
-	}
+func (call invocation) command(target protocol.Target) string {
 	command := "exec "
 	if call.asRoot && target.User != "root" {
 		command += "sudo -n "
@@ -75,16 +54,39 @@ func (p *pool) invoke(ctx context.Context, target protocol.Target, call invocati
 	for _, arg := range call.args {
 		command += " " + text.ShellQuote(arg)
 	}
-	session.Stdin = io.MultiReader(bytes.NewReader(source(call.script)), strings.NewReader(".\n"), bytes.NewReader(call.stdin))
-	session.Stderr = &c.errors
-	stdout, err := session.StdoutPipe()
-	if err == nil {
-		c.output, err = bufio.NewReader(stdout), session.Start(command)
-	}
+	return command
+}
+
+// conversation is a script running on a host.
+type conversation struct {
+	hostKey ssh.PublicKey
+	// output ends with io.EOF if the script exits with 0, and otherwise with what ended it.
+	output *bufio.Reader
+	errors boundedBuffer
+	close  func()
+}
+
+// invoke starts a script. The caller closes the conversation.
+func (p *pool) invoke(ctx context.Context, target protocol.Target, call invocation) (*conversation, error) {
+	session, conn, err := p.session(ctx, target)
 	if err != nil {
-		c.close()
-		return nil, protocol.Unreachable.Errorf("cannot start a shell: %v", err)
+		return nil, err
 	}
+	reader, writer := io.Pipe()
+	c := &conversation{hostKey: conn.hostKey, output: bufio.NewReader(reader)}
+	// OpenSSH keeps a closed session open until its command ends, so the wait has to end on this
+	// side, and the connection, which is left with a session too many, has to go.
+	stopWatching := context.AfterFunc(ctx, func() { writer.CloseWithError(ctx.Err()) })
+	c.close = func() {
+		if !stopWatching() {
+			p.retire(conn.login, func(other *connection) bool { return other == conn })
+		}
+		_ = errors.Join(reader.Close(), session.Close())
+		p.release(conn)
+	}
+	session.Stdin = io.MultiReader(bytes.NewReader(source(call.script)), strings.NewReader(".\n"), bytes.NewReader(call.stdin))
+	session.Stdout, session.Stderr = writer, &c.errors
+	go func() { writer.CloseWithError(session.Run(call.command(target))) }()
 	return c, nil
 }
 
@@ -97,21 +99,24 @@ func (c *conversation) answer() ([]string, error) {
 		if rest, found := bytes.CutPrefix(line, []byte("slipway: ")); found && err == nil && len(bytes.Fields(rest)) > 0 {
 			return strings.Fields(string(rest)), nil
 		}
-		if _, _ = noise.Write(line); err != nil && !errors.Is(err, bufio.ErrBufferFull) {
-			break
+		_, _ = noise.Write(line)
+		exit, exited := errors.AsType[*ssh.ExitError](err)
+		switch said := c.errors.String() + " " + noise.String(); {
+		case err == nil || errors.Is(err, bufio.ErrBufferFull):
+		case (exited && exit.Signal() == "" || errors.Is(err, io.EOF)) && strings.TrimSpace(said) != "":
+			return nil, protocol.Refused.Errorf("the host said: %s", text.Line(said, 600))
+		case exited && exit.Signal() == "":
+			return nil, protocol.Refused.Errorf("the user's login shell ended with status %d, and ran nothing; Slipway needs one that can start sh", exit.ExitStatus())
+		default:
+			return nil, protocol.Unreachable.Errorf("the connection was lost")
 		}
 	}
-	err := c.session.Wait()
-	if exit, ok := errors.AsType[*ssh.ExitError](err); err == nil || ok && exit.Signal() == "" {
-		return nil, protocol.Refused.Errorf("the host said: %s", text.Line(c.errors.String()+" "+noise.String(), 600))
-	}
-	return nil, protocol.Unreachable.Errorf("the connection was lost")
 }
 
 // rest returns up to limit bytes of what follows the last answer, and whether that was all.
 func (c *conversation) rest(limit int) (data []byte, whole bool) {
-	data, _ = io.ReadAll(io.LimitReader(c.output, int64(limit)))
-	return data, len(data) < limit && c.session.Wait() == nil
+	data, err := io.ReadAll(io.LimitReader(c.output, int64(limit)))
+	return data, len(data) < limit && err == nil
 }
 
 // ask runs a script that gives one answer, and does not take long.

@@ -48,6 +48,8 @@ func tuning() dynamicconfig.StaticClient {
 		dynamicconfig.MatchingNumTaskqueueWritePartitions.Key(): 1,
 		// A destroy and an apply may follow each other within the default second.
 		dynamicconfig.WorkflowIdReuseMinimalInterval.Key(): time.Duration(0),
+		// Otherwise a task can go to a worker that is stopping, and wait out a timeout there.
+		dynamicconfig.EnableCancelWorkerPollsOnShutdown.Key(): true,
 		// These only tidy up after a long life, and would compete with each short one.
 		dynamicconfig.TaskQueueScannerEnabled.Key(): false,
 		dynamicconfig.HistoryScannerEnabled.Key():   false,

@@ -3,6 +3,8 @@ package hostkey
 
 import (
 	"bytes"
+	"crypto/sha256"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"slices"
@@ -48,12 +50,16 @@ func (k Key) Parse() (ssh.PublicKey, error) {
 }
 
 // Fingerprint returns the key's SHA-256 fingerprint, as OpenSSH shows it.
+//
+//workflowcheck:ignore Hashing and encoding are pure, whatever they call.
 func (k Key) Fingerprint() string {
-	key, err := k.Parse()
-	if err != nil {
+	_, encoded, _ := strings.Cut(string(k), " ")
+	wire, err := base64.StdEncoding.DecodeString(encoded)
+	if err != nil || k == "" {
 		return ""
 	}
-	return ssh.FingerprintSHA256(key)
+	sum := sha256.Sum256(wire)
+	return "SHA256:" + base64.RawStdEncoding.EncodeToString(sum[:])
 }
 
 // Trust lists the keys that a host may present. With none, the first key seen is accepted.

@@ -29,6 +29,8 @@ func (o Owner) Owns(labels map[string]string) bool { return o.UID != "" && label
 
 // Labels returns what a resource's labels should be: those it has, without the ones that the
 // spec has stopped asking for, with the wanted ones and the owner's.
+//
+//workflowcheck:ignore The result does not depend on the order of iteration.
 func (o Owner) Labels(present, formerlyWanted, wanted map[string]string) map[string]string {
 	labels := map[string]string{}
 	maps.Copy(labels, present)

@@ -95,9 +95,10 @@ servers:
 
 func TestExternalTemporalWithASeparateWorker(t *testing.T) {
 	w := withHost(t)
-	ip, port := sshd.Address()
-	address := fmt.Sprintf("%s:%d", ip, port)
-	w.temporal(address, "server", "start-dev", "--headless", "--ip", ip, "--port", fmt.Sprint(port), "--namespace", "infra").says("Server:")
+	// The development server works only on 127.0.0.1, where nothing else here takes a port from this range.
+	_, port := sshd.Address()
+	address := fmt.Sprintf("127.0.0.1:%d", port)
+	w.temporal(address, "server", "start-dev", "--headless", "--port", fmt.Sprint(port), "--namespace", "infra").says("Server:")
 	w.task("slow", "hold go")
 	w.spec(`
 temporal: {address: "` + address + `", namespace: infra}
