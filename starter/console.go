@@ -30,6 +30,13 @@ func isTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) }
 // say prints a line of progress.
 func (c console) say(format string, args ...any) { fmt.Fprintf(c.progress, format+"\n", args...) }
 
+// hint names the usual next step.
+func (c console) hint(next string) {
+	if !c.json {
+		c.say("Next: %s", next)
+	}
+}
+
 // result is something to print for people, that is also fit to be JSON.
 type result interface{ Write(out io.Writer) }
 
@@ -37,8 +44,12 @@ func (c console) print(r result) error {
 	if c.json {
 		return printJSON(c.out, r)
 	}
+	return c.printText(r.Write)
+}
+
+func (c console) printText(write func(io.Writer)) error {
 	var text bytes.Buffer
-	r.Write(&text)
+	write(&text)
 	_, err := text.WriteTo(c.out)
 	return err
 }
@@ -75,6 +86,24 @@ func (c console) confirm(ctx context.Context, question string) error {
 		c.say("")
 	}
 	return errors.New("nothing was done")
+}
+
+func (c console) askPassphrase(path string) (string, error) {
+	fmt.Fprintf(c.progress, "Passphrase for %s: ", path)
+	defer c.say("")
+	// A line editor, unlike a plain read without echo, ends on Ctrl-C and still gives the terminal back.
+	before, err := term.MakeRaw(int(c.in.Fd()))
+	if err != nil {
+		return "", err
+	}
+	passphrase, err := term.NewTerminal(struct {
+		io.Reader
+		io.Writer
+	}{c.in, io.Discard}, "").ReadPassword("")
+	if err != nil {
+		err = errors.New("no passphrase was given")
+	}
+	return passphrase, errors.Join(err, term.Restore(int(c.in.Fd()), before))
 }
 
 func (c console) display() render.Progress {

@@ -34,7 +34,7 @@ An existing host is never deleted: Slipway removes its own folder there, and for
 	}
 	a.addClusterFlag(command)
 	a.addFilterFlags(command, &filter)
-	command.Flags().BoolVar(&detach, "detach", false, "start the run and return; needs slipway server or an external Temporal")
+	addDetachFlag(command, &detach)
 	return command
 }
 
@@ -65,7 +65,7 @@ func (t *target) doomed(filter cluster.Filter) ([]string, error) {
 	state := t.state
 	state.Roster = slices.Clone(state.Roster)
 	if files, err := t.specFiles(); err == nil && !slices.Contains(files, "-") {
-		if s, err := spec.Load(files...); err == nil && s.Cluster == state.Cluster {
+		if s, err := spec.Load(spec.Options{}, files...); err == nil && s.Cluster == state.Cluster {
 			state.Protect(&s.Plan)
 		}
 	}
@@ -96,9 +96,9 @@ func (t *target) approveDestroy(ctx context.Context, request *protocol.Request) 
 	if request.Approval = t.state.Approval(); t.settings.Token == "" || !t.state.Project.Bound() {
 		return nil
 	}
-	secrets, err := t.secrets(ctx)
+	sealing, err := t.sealing(ctx)
 	if err == nil {
-		request.Credentials, err = bundle.StoreToken(ctx, t.blobs, request.Cluster, secrets)
+		request.Credentials, err = bundle.StoreToken(ctx, t.blobs, request.Cluster, sealing)
 	}
 	return err
 }

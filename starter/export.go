@@ -8,16 +8,17 @@ import (
 
 	"github.com/slipway/slipway/internal/cluster"
 	"github.com/slipway/slipway/internal/protocol"
+	"github.com/slipway/slipway/internal/spec"
 )
 
 func (a *app) exportCommand() *cobra.Command {
-	command := &cobra.Command{
-		Use: "export", GroupID: "look", Short: "Print the merged spec, or the input of a run", Args: cobra.NoArgs,
-		RunE: func(*cobra.Command, []string) error { return usagef("say what to export: spec or run-input") },
-	}
+	command := groupCommand("export", "look", "Print the merged spec, its JSON Schema, or the input of a run")
 	command.AddCommand(&cobra.Command{
 		Use: "spec", Short: "Print the spec with its overlays merged and its aliases expanded", Args: cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error { return a.exportSpec() },
+	}, &cobra.Command{
+		Use: "schema", Short: "Print the spec's JSON Schema, for editors", Args: cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error { return printJSON(a.out, spec.JSONSchema()) },
 	}, a.runInputCommand())
 	return command
 }
@@ -38,38 +39,45 @@ func (a *app) exportSpec() error {
 }
 
 func (a *app) runInputCommand() *cobra.Command {
-	var flags applyFlags
+	var flags runFlags
 	var destroy bool
 	command := &cobra.Command{
-		Use:   "run-input",
-		Short: "Store the task files, seal the secrets, and print the input of a Run workflow",
+		Use:   "run-input [OP [TASK]]",
+		Short: "Store the task files, seal the secrets, and print the input of a Run workflow: an apply, or an operation on a task",
 		Example: "  slipway export run-input > run.json\n" +
 			"  temporal workflow start --type Run --task-queue slipway --workflow-id nightly --input-file run.json",
-		Args: cobra.NoArgs,
-		RunE: func(command *cobra.Command, _ []string) error {
-			if destroy {
-				return a.exportDestroyInput(command.Context(), flags.filter)
+		Args: cobra.MaximumNArgs(2),
+		RunE: func(command *cobra.Command, args []string) error {
+			ctx := command.Context()
+			export := func(t *target, wanted application, approve func() error) error {
+				if err := approve(); err != nil {
+					return err
+				}
+				if err := t.store(ctx, wanted, &wanted.request); err != nil {
+					return err
+				}
+				return printJSON(a.out, wanted.request)
 			}
-			return a.exportApplyInput(command.Context(), flags)
+			switch {
+			case destroy && len(args)+len(flags.pools) > 0:
+				return usagef("--destroy takes only --server and --exclude")
+			case destroy:
+				return a.exportDestroyInput(ctx, flags.Filter)
+			case len(args) > 0:
+				return a.onTask(ctx, args, flags, export)
+			}
+			wanted, err := a.gatherApply(ctx, flags)
+			if err != nil {
+				return err
+			}
+			return a.onSpec(ctx, wanted.Identity, func(t *target) error { return export(t, wanted, func() error { return nil }) })
 		},
 	}
 	a.addClusterFlag(command)
-	a.addFilterFlags(command, &flags.filter)
-	command.Flags().BoolVar(&destroy, "destroy", false, "for a destroy of the cluster as it is now, and not an apply")
+	a.addRunFlags(command, &flags, "as for apply, or for task delete")
+	command.Flags().Lookup("detach").Hidden = true
+	command.Flags().BoolVar(&destroy, "destroy", false, "for a destroy of the cluster as it is now")
 	return command
-}
-
-func (a *app) exportApplyInput(ctx context.Context, flags applyFlags) error {
-	wanted, err := a.gather(flags)
-	if err != nil {
-		return err
-	}
-	return a.onSpec(ctx, wanted.Identity, func(t *target) error {
-		if err := t.store(ctx, wanted, &wanted.request); err != nil {
-			return err
-		}
-		return printJSON(a.out, wanted.request)
-	})
 }
 
 func (a *app) exportDestroyInput(ctx context.Context, filter cluster.Filter) error {

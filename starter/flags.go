@@ -1,11 +1,16 @@
 package starter
 
 import (
+	"errors"
 	"os"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/slipway/slipway/internal/cluster"
+	"github.com/slipway/slipway/internal/plan"
+	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/spec"
 )
 
@@ -22,12 +27,78 @@ func (a *app) specFiles() ([]string, error) {
 	return []string{defaultSpec}, nil
 }
 
-func (a *app) loadSpec() (*spec.Spec, error) {
+func (a *app) loadSpec() (*spec.Spec, error) { return a.loadSpecWith(runFlags{}, "") }
+
+// loadSpecWith applies the flags that change how a spec is read. task is the one that the command names, if any.
+func (a *app) loadSpecWith(flags runFlags, task string) (*spec.Spec, error) {
 	files, err := a.specFiles()
 	if err != nil {
 		return nil, err
 	}
-	return spec.Load(files...)
+	options := spec.Options{Profile: flags.profile, Task: task, AddTo: flags.addTo}
+	if flags.ip != "" {
+		options.PrivateIP = new(flags.ip == "private")
+	}
+	s, err := spec.Load(options, files...)
+	if err == nil && flags.profile != "" && task == "" && !slices.ContainsFunc(s.Plan.Tasks, func(t plan.Task) bool { return t.Profile == flags.profile }) {
+		return nil, usagef("no task has a profile %q", flags.profile)
+	}
+	return s, err
+}
+
+// runFlags are those of the commands that run tasks.
+type runFlags struct {
+	selection
+	protocol.Flags
+	profile string
+	ip      addressKind
+	detach  bool
+	addTo   []string
+}
+
+func (a *app) addRunFlags(command *cobra.Command, flags *runFlags, force string) {
+	a.addSelectionFlags(command, &flags.selection)
+	addIPFlag(command, &flags.ip)
+	addDetachFlag(command, &flags.detach)
+	command.Flags().StringVar(&flags.profile, "profile", "", "run the profile with this `name`, where a task has it")
+	command.Flags().BoolVar(&flags.Force, "force", false, force)
+	command.Flags().BoolVar(&flags.Keep, "keep", false, "leave the work folders on the hosts, without their secrets")
+	command.Flags().BoolVar(&flags.Debug, "debug", false, "trace shell scripts into their logs")
+}
+
+func addDetachFlag(command *cobra.Command, detach *bool) {
+	command.Flags().BoolVar(detach, "detach", false, "start the run and return; needs slipway server or an external Temporal")
+}
+
+// addressKind is the value of --ip.
+type addressKind string
+
+func addIPFlag(command *cobra.Command, kind *addressKind) {
+	command.Flags().Var(kind, "ip", "connect to this address of each server (default: ssh.ip, or public)")
+}
+
+func (k *addressKind) String() string { return string(*k) }
+func (k *addressKind) Type() string   { return "public|private" }
+
+func (k *addressKind) Set(value string) error {
+	if *k = addressKind(strings.ToLower(value)); *k != "public" && *k != "private" {
+		return errors.New("it is public or private")
+	}
+	return nil
+}
+
+// groupCommand is a command that only has subcommands.
+func groupCommand(name, group, short string) *cobra.Command {
+	return &cobra.Command{
+		Use: name, GroupID: group, Short: short, Args: cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			var names []string
+			for _, sub := range command.Commands() {
+				names = append(names, sub.Name())
+			}
+			return usagef("%s needs one of: %s", name, strings.Join(names, ", "))
+		},
+	}
 }
 
 func (a *app) addClusterFlag(command *cobra.Command) {

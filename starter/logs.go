@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/slipway/slipway/internal/cluster"
+	"github.com/slipway/slipway/internal/ledger"
 	"github.com/slipway/slipway/internal/logs"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/spec"
@@ -49,11 +50,12 @@ func (t *target) logs(ctx context.Context, args []string, flags logsFlags) error
 		return err
 	}
 	printer := logs.Printer{Out: t.out, Warnings: t.progress, JSON: t.json, Terminal: isTerminal(t.out), Bare: flags.Task != "" && len(flags.filter.Servers) == 1}
-	reader, err := logs.NewReader(t.session, t.state.Cluster, flags.Selection, printer)
+	channel, err := logs.NewChannel(t.session, t.state.Cluster)
 	if err != nil {
 		return err
 	}
-	defer reader.Close(ctx)
+	defer channel.Close(ctx)
+	reader := logs.NewReader(channel, flags.Selection, printer)
 	for {
 		// Looking before reading makes the last round see everything.
 		more := flags.follow && t.active != nil
@@ -100,7 +102,7 @@ func (t *target) interpret(ctx context.Context, args []string, flags *logsFlags)
 		}
 	}
 	switch {
-	case slices.Contains(tasks, name):
+	case slices.ContainsFunc(tasks, func(task string) bool { return ledger.SameTask(task, name) }):
 		flags.Task = name
 	case len(args) == 1 && slices.Contains(names, name):
 		flags.filter.Servers = append(flags.filter.Servers, name)

@@ -2,6 +2,7 @@
 package starter
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -30,7 +31,10 @@ type usageError struct{ error }
 func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
 
 // toldError is a failure that the command has already explained.
-type toldError struct{}
+type toldError struct {
+	// status is the exit status, if not the usual one.
+	status int
+}
 
 func (toldError) Error() string { return "failed" }
 
@@ -80,11 +84,11 @@ func (a *app) rootCommand() *cobra.Command {
 	settings.AddFlags(flags)
 	_ = root.MarkPersistentFlagFilename("file", "yaml", "yml", "json") // Fails only for a flag that does not exist.
 	root.AddGroup(&cobra.Group{ID: "build", Title: "Build:"}, &cobra.Group{ID: "look", Title: "Look:"},
-		&cobra.Group{ID: "steer", Title: "Steer a run:"}, &cobra.Group{ID: "serve", Title: "Serve:"})
+		&cobra.Group{ID: "steer", Title: "Steer:"}, &cobra.Group{ID: "serve", Title: "Serve:"})
 	root.AddCommand(
-		a.initCommand(), a.validateCommand(), a.applyCommand(), a.destroyCommand(),
-		a.statusCommand(), a.logsCommand(), a.historyCommand(), a.exportCommand(),
-		a.pauseCommand(), a.resumeCommand(), a.cancelCommand(),
+		a.initCommand(), a.validateCommand(), a.applyCommand(), a.taskCommand(), a.destroyCommand(),
+		a.statusCommand(), a.logsCommand(), a.historyCommand(), a.exportCommand(), a.dagCommand(), a.doctorCommand(), a.sshCommand(),
+		a.pauseCommand(), a.resumeCommand(), a.cancelCommand(), a.stateCommand(),
 		a.serverCommand(), a.workerCommand(), a.versionCommand(),
 	)
 	return root
@@ -100,8 +104,8 @@ func (a *app) exit(err error) int {
 	if err == nil {
 		return exitOK
 	}
-	if errors.Is(err, toldError{}) {
-		return exitFailed
+	if told, ok := errors.AsType[toldError](err); ok {
+		return cmp.Or(told.status, exitFailed)
 	}
 	status, report := exitFailed, failure{Error: err.Error()}
 	if _, ok := errors.AsType[usageError](err); ok {

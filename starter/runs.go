@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 	"time"
 
 	"go.temporal.io/api/enums/v1"
@@ -14,8 +15,11 @@ import (
 
 	"github.com/slipway/slipway/internal/cluster"
 	"github.com/slipway/slipway/internal/entity"
+	"github.com/slipway/slipway/internal/ledger"
+	"github.com/slipway/slipway/internal/op"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/render"
+	"github.com/slipway/slipway/internal/text"
 	"github.com/slipway/slipway/internal/watch"
 )
 
@@ -24,7 +28,8 @@ func sameWork(a, b protocol.Request) bool {
 	sameNames := func(a, b []string) bool {
 		return slices.Equal(slices.Sorted(slices.Values(a)), slices.Sorted(slices.Values(b)))
 	}
-	return a.Operation == b.Operation && a.Plan == b.Plan && a.Force == b.Force && sameNames(a.Servers, b.Servers) && sameNames(a.Exclude, b.Exclude)
+	return a.Operation == b.Operation && a.Plan == b.Plan && a.Flags == b.Flags && a.Correction == b.Correction &&
+		sameNames(a.Servers, b.Servers) && sameNames(a.Exclude, b.Exclude)
 }
 
 // launch returns the workflow ID of a run that does what is asked: the unfinished one if that
@@ -59,12 +64,12 @@ func (t *target) start(ctx context.Context, request protocol.Request, number int
 	options := client.StartWorkflowOptions{
 		ID: protocol.RunID(request.Cluster, number), TaskQueue: protocol.Queue,
 		WorkflowIDReusePolicy: enums.WORKFLOW_ID_REUSE_POLICY_REJECT_DUPLICATE, WorkflowExecutionErrorWhenAlreadyStarted: true,
-		StaticSummary: fmt.Sprintf("%s %s", request.Operation, request.Cluster),
+		StaticSummary: text.Line(request.Title()+" of "+request.Cluster, 200),
 	}
 	_, err = t.session.ExecuteWorkflow(ctx, options, protocol.RunWorkflow, protocol.RunInput{Request: request})
 	if _, taken := errors.AsType[*serviceerror.WorkflowExecutionAlreadyStarted](err); !taken {
 		if err == nil {
-			t.say("Started run %d, %s of %s.", number, request.Operation, request.Cluster)
+			t.say("Started run %d, %s of %s.", number, request.Title(), request.Cluster)
 		}
 		return err == nil, err
 	}
@@ -81,12 +86,12 @@ func (t *target) supersede(ctx context.Context, request protocol.Request) error 
 	if !run.Control.Cancelled {
 		difference := "It was started with other flags."
 		switch {
-		case run.Operation != request.Operation:
+		case run.Title() != request.Title():
 			difference = "The cluster admits one run at a time."
 		case run.Plan != request.Plan:
 			difference = "The spec or its scripts have changed since."
 		}
-		t.say("Run %d, %s by %s, is unfinished. %s", run.Number, run.Operation, run.RequestedBy, difference)
+		t.say("Run %d, %s by %s, is unfinished. %s", run.Number, run.Title(), run.RequestedBy, difference)
 		t.say("Superseding it kills its running scripts; what it has completed stays completed.")
 		if err := t.confirm(ctx, fmt.Sprintf("Supersede run %d?", run.Number)); err != nil {
 			return err
@@ -101,7 +106,7 @@ func (t *target) supersede(ctx context.Context, request protocol.Request) error 
 
 // participants returns the names of the servers that a run may involve.
 func (t *target) participants(ctx context.Context, request protocol.Request) ([]string, error) {
-	if request.Operation != cluster.Apply {
+	if !request.Operation.Planned() {
 		return cluster.Names(t.state.Roster), nil
 	}
 	p, err := t.blobs.Plan(ctx, request.Cluster, request.Plan)
@@ -139,8 +144,32 @@ func (t *target) interrupted(request protocol.Request, workflowID string) error 
 	} else {
 		t.say("Scripts that have started go on on their hosts. Nothing new starts until a command picks the run up.")
 	}
-	t.say("  To pick it up:  slipway %s, with the same flags\n  To stop it:     slipway cancel --cluster %s", request.Operation, request.Cluster)
+	t.say("  To pick it up:  %s\n  To stop it:     slipway cancel --cluster %s", pickUp(request), request.Cluster)
 	return context.Canceled
+}
+
+// pickUp returns the command that attaches to an unfinished run. A task operation is not
+// repeated for that: should the run have ended meanwhile, it would be done twice.
+func pickUp(request protocol.Request) string {
+	if request.Operation == cluster.Apply || request.Operation == cluster.Destroy {
+		return "slipway " + string(request.Operation) + ", with the same flags"
+	}
+	return "slipway resume --cluster " + request.Cluster
+}
+
+// nextStep is the hint after a run that has succeeded.
+func nextStep(request protocol.Request, result render.Result) string {
+	switch {
+	case request.Operation == cluster.Destroy && request.Filter.IsZero():
+		return "slipway apply would build the cluster afresh"
+	case result.Totals.Outdated > 0:
+		return "give the outdated tasks an update.sh or on_change: install, or run slipway task reinstall TASK"
+	case request.Correction.State == ledger.Pending, strings.HasPrefix(request.Detail, string(op.Reinstall)):
+		return "slipway apply, to install what is now pending"
+	case strings.HasPrefix(request.Detail, string(op.Delete)):
+		return "take it out of the spec if it is still there, or the next apply installs it again"
+	}
+	return "slipway status, or slipway logs"
 }
 
 // finish sees a run through, or leaves it to the server, and prints how that went.
@@ -155,12 +184,20 @@ func (t *target) finish(ctx context.Context, request protocol.Request, workflowI
 	if err == nil {
 		err = t.print(result)
 	}
-	if err != nil || result.State == cluster.Succeeded {
-		return err
+	if err == nil && t.afterRun != nil {
+		err = t.afterRun(result)
 	}
-	if result.Totals.FailedServers > 0 {
-		t.say("Mend the cause and run slipway %s again; what is done is not done twice.", request.Operation)
-	} else if !t.json && !isTerminal(t.out) {
+	switch {
+	case err != nil:
+		return err
+	case result.State == cluster.Succeeded:
+		t.hint(nextStep(request, result))
+		return nil
+	case result.Totals.FailedServers > 0 && request.Operation == cluster.Apply:
+		t.hint("mend the cause and run slipway apply again; what is done is not done twice")
+	case result.Totals.FailedServers > 0:
+		t.hint("mend the cause and run the command again, with --server for those that failed")
+	case !isTerminal(t.out):
 		t.say("slipway: %s", result.Error)
 	}
 	return toldError{}

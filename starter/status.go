@@ -38,8 +38,11 @@ func (t *target) status(ctx context.Context, filter cluster.Filter) error {
 		err = t.print(render.NewStatus(t.state, servers))
 	}
 	if err == nil && t.active != nil && !t.session.Driven() {
-		t.say("Run %d is unfinished, and nothing is carrying it out. Pick it up with slipway %s, or end it with slipway cancel.",
-			t.active.Progress.Number, t.active.Operation)
+		t.say("Run %d is unfinished, and nothing is carrying it out. Pick it up with %s, or end it with slipway cancel.",
+			t.active.Progress.Number, pickUp(t.active.Request))
+	}
+	if err == nil && t.state.Generation == 0 && t.active == nil {
+		t.hint("slipway apply")
 	}
 	return err
 }

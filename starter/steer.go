@@ -14,7 +14,6 @@ import (
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/render"
 	"github.com/slipway/slipway/internal/text"
-	"github.com/slipway/slipway/internal/watch"
 )
 
 func (a *app) steeringCommand(name, short string, steer func(*target, context.Context) error) *cobra.Command {
@@ -115,7 +114,7 @@ func (t *target) command(ctx context.Context, signal string) error {
 		}
 		if progress := run.Progress; progress.Phase != protocol.Working || progress.ControlSent == progress.Control.Seq {
 			// A query is answered only after the signals that came before it.
-			_, err = watch.Servers(ctx, t.session, t.state.Cluster, cluster.Names(t.state.Roster))
+			_, err = entity.Servers(ctx, t.session, t.state.Cluster, cluster.Names(t.state.Roster))
 			break
 		}
 		if open, err := entity.IsOpen(ctx, t.session, workflowID); err != nil || !open {

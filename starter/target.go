@@ -14,9 +14,9 @@ import (
 	"github.com/slipway/slipway/internal/dag"
 	"github.com/slipway/slipway/internal/entity"
 	"github.com/slipway/slipway/internal/protocol"
+	"github.com/slipway/slipway/internal/render"
 	"github.com/slipway/slipway/internal/session"
 	"github.com/slipway/slipway/internal/spec"
-	"github.com/slipway/slipway/internal/watch"
 )
 
 // target is the cluster that a command is about, and the connection to its state.
@@ -27,6 +27,8 @@ type target struct {
 	state   cluster.State
 	// active is the unfinished run, if there is one.
 	active *protocol.RunInput
+	// afterRun, if set, gets the result of a run that was seen through.
+	afterRun func(render.Result) error
 }
 
 // onCluster runs a command that needs only to know which cluster is meant.
@@ -137,10 +139,10 @@ func (t *target) servers(ctx context.Context, filter cluster.Filter) ([]protocol
 	if err != nil {
 		return nil, usageError{err}
 	}
-	return watch.Servers(ctx, t.session, t.state.Cluster, dag.Pick(selected, names))
+	return entity.Servers(ctx, t.session, t.state.Cluster, dag.Pick(selected, names))
 }
 
-func (t *target) secrets(ctx context.Context) (bundle.Secrets, error) {
+func (t *target) sealing(ctx context.Context) (bundle.Sealing, error) {
 	recipient, err := t.session.Recipient(ctx)
-	return bundle.Secrets{Recipient: recipient, Token: t.settings.Token, Endpoint: t.settings.Endpoint}, err
+	return bundle.Sealing{Recipient: recipient, Token: t.settings.Token, Endpoint: t.settings.Endpoint}, err
 }

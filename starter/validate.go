@@ -24,6 +24,7 @@ func (a *app) validateCommand() *cobra.Command {
 			for _, server := range s.Plan.Servers {
 				valid.Steps += len(server.Tasks)
 			}
+			defer a.hint("slipway apply --check, then slipway apply")
 			return a.print(valid)
 		},
 	}

@@ -13,7 +13,8 @@ import (
 )
 
 func (a *app) workerCommand() *cobra.Command {
-	return &cobra.Command{
+	var allowLocal bool
+	command := &cobra.Command{
 		Use:     "worker",
 		GroupID: "serve",
 		Short:   "Run only a worker, for an external Temporal",
@@ -21,11 +22,13 @@ func (a *app) workerCommand() *cobra.Command {
 
 Secrets are sealed to key.txt in the state directory, so all workers need the same one.`,
 		Args: cobra.NoArgs,
-		RunE: func(command *cobra.Command, _ []string) error { return a.work(command.Context()) },
+		RunE: func(command *cobra.Command, _ []string) error { return a.work(command.Context(), allowLocal) },
 	}
+	command.Flags().BoolVar(&allowLocal, "allow-local", false, "run tasks with mode local on this machine, as this user")
+	return command
 }
 
-func (a *app) work(ctx context.Context) error {
+func (a *app) work(ctx context.Context, allowLocal bool) error {
 	if len(a.files) > 0 {
 		identity, err := spec.Identify(a.files...)
 		if err != nil {
@@ -43,6 +46,7 @@ func (a *app) work(ctx context.Context) error {
 		return err
 	}
 	defer s.Close()
+	s.AllowLocal = allowLocal
 	if err := s.EnsureSearchAttributes(ctx); err != nil {
 		return err
 	}

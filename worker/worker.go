@@ -22,18 +22,21 @@ type Options struct {
 	Workflows, Changes bool
 	Key                seal.Key
 	AgentSocket        string
+	// LocalDir holds the attempts of local tasks. If it is empty, they are refused.
+	LocalDir string
 }
 
 // Start starts polling, and returns the function that stops it. Stopping leaves scripts
 // running on their hosts, for the next worker to attach to.
 func Start(c client.Client, options Options) (stop func(), err error) {
 	var workers []sdk.Worker
-	blobs := blob.NewStore(c)
+	blobs, hosts := blob.NewStore(c), remote.Options{Key: options.Key, AgentSocket: options.AgentSocket, LocalDir: options.LocalDir}
 	if options.Workflows {
 		w := sdk.New(c, protocol.Queue, tuning())
 		workflows.Register(w)
 		entities.Register(w, c, blobs, options.Key.Recipient())
-		remote.Register(w, options.Key, blobs, options.AgentSocket)
+		hetzner.Register(w, options.Key, blobs)
+		remote.Register(w, c, blobs, hosts)
 		workers = append(workers, w)
 	}
 	if options.Changes {
@@ -41,7 +44,7 @@ func Start(c client.Client, options Options) (stop func(), err error) {
 		activitiesOnly.DisableWorkflowWorker = true
 		w := sdk.New(c, protocol.ChangesQueue, activitiesOnly)
 		hetzner.Register(w, options.Key, blobs)
-		remote.Register(w, options.Key, blobs, options.AgentSocket)
+		remote.Register(w, c, blobs, hosts)
 		workers = append(workers, w)
 	}
 	stop = func() {

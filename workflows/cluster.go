@@ -46,7 +46,7 @@ func serveCluster(ctx workflow.Context, state *cluster.State) error {
 		if state.Destroyed {
 			return protocol.Admitted{}, protocol.NotReady.Errorf("the cluster's last workflow is closing")
 		}
-		return protocol.Admitted{Owner: state.Owner, Holder: state.Admit(admission.Run, admission.DeadHolder, workflow.Now(ctx))}, nil
+		return protocol.Admitted{Owner: state.Owner, HashKey: state.HashKey, Holder: state.Admit(admission.Run, admission.DeadHolder, workflow.Now(ctx))}, nil
 	})
 	if err != nil {
 		return err

@@ -18,10 +18,10 @@ type job struct {
 	*protocol.Job
 	server *protocol.ServerState
 	// dismiss lets go of running scripts, for another job to pick up; halt has them killed.
-	dismiss, halt workflow.CancelFunc
-	dismissed     bool
-	running       workflow.WaitGroup
-	ordering      bool
+	dismiss, halt       workflow.CancelFunc
+	dismissed           bool
+	running             workflow.WaitGroup
+	ordering, reporting bool
 }
 
 func startJob(ctx workflow.Context, state *protocol.ServerState) *job {
@@ -49,6 +49,8 @@ func (j *job) work(ctx workflow.Context) {
 		return
 	case j.Run.Operation == cluster.Destroy:
 		err = j.destroy(ctx)
+	case j.Run.Operation == cluster.Correct:
+		j.correct(ctx)
 	default:
 		err = j.apply(ctx)
 	}
@@ -69,70 +71,72 @@ func (j *job) apply(ctx workflow.Context) error {
 		}
 		j.Prepared = true
 	}
-	return j.runSteps(ctx)
+	j.runSteps(ctx)
+	return nil
 }
 
 func (j *job) trackTasks(ctx workflow.Context) {
-	tasks := make([]string, len(j.Steps))
+	listings := make([]ledger.Listing, len(j.Steps))
 	for i, step := range j.Steps {
-		tasks[i] = step.Task
+		if listings[i].Task = step.Task; !step.Stored {
+			listings[i].Origin = ledger.Origin{Plan: j.Run.Plan, Credentials: j.Run.Credentials, Task: step.Index, Listed: step.Content}
+		}
+		// Only a run that works on a task has its secrets and its profile.
+		if known := j.server.Entry(step.Task).Origin; (j.LeftOut || step.Operation == "") && known.Plan != "" {
+			listings[i].Origin = known
+		}
 		if step.RenamedFrom != "" {
 			j.server.Rename(step.RenamedFrom, step.Task, j.cause(ctx))
 		}
 	}
-	j.server.Track(tasks)
-	if j.server.Host.Hetzner == nil && (!j.LeftOut || j.server.PublicIP == "") {
-		j.server.PublicIP, j.server.PrivateIP = j.server.Host.Address, j.server.Host.PrivateAddress
-	}
+	j.server.Track(listings)
 	if j.server.Host.Hetzner != nil && j.server.CloudName == "" {
 		j.server.ProviderState = protocol.ProviderAbsent
 	}
 }
 
-// prepare gets the server ready for its steps. Completed steps are passed as soon as the
-// machine is known not to have been replaced, so that a host that is down holds up no other.
-func (j *job) prepare(ctx workflow.Context) error {
-	if j.LeftOut {
-		j.skipCompleted()
-		return nil
-	}
-	j.server.Unblock()
-	var err error
-	if j.server.Host.Hetzner != nil {
+// prepare gets the server ready for its steps. They go through the gate as soon as the machine
+// is known not to have been replaced, so that a host that is down holds up no other.
+func (j *job) prepare(ctx workflow.Context) (err error) {
+	switch {
+	case j.LeftOut || j.server.Host.Hetzner == nil:
+	case j.Run.Operation == cluster.Apply:
 		err = j.provision(ctx)
+	case j.server.HostKey == "":
+		err = protocol.Refused.Errorf("the server has not been made yet; run slipway apply first")
 	}
-	j.skipCompleted()
-	if err == nil {
-		err = j.connect(ctx)
+	if j.Address = dag.NotRun; j.server.PublicIP != "" {
+		j.Address = dag.Completed
 	}
-	if err == nil {
-		err = j.settle(ctx, protocol.FollowAttempt)
+	for i := range j.Steps {
+		j.decide(i)
 	}
-	return err
-}
-
-func (j *job) skipCompleted() {
-	for i, step := range j.Steps {
-		if j.Statuses[i] == dag.Waiting && j.server.Find(step.Task).State == ledger.Completed {
-			j.Statuses[i] = dag.Skipped
-		}
+	j.joinRollout()
+	if err != nil || j.LeftOut {
+		return err
 	}
+	if err := j.connect(ctx); err != nil {
+		return err
+	}
+	return j.settle(ctx, protocol.FollowAttempt)
 }
 
 // wrapUp gives every step a final status.
 func (j *job) wrapUp(ctx workflow.Context) {
 	for _, entry := range j.server.Entries {
-		if entry.State == ledger.Running {
-			j.server.Mark(entry.Task, ledger.Unknown, "the run ended before its outcome was read", j.cause(ctx))
+		if entry.Last.State == ledger.Running {
+			j.server.Lose(entry.Task, "the run ended before its outcome was read", j.cause(ctx))
 		}
 	}
 	for i, status := range j.Statuses {
-		switch {
+		switch entry := j.server.Entry(j.Steps[i].Task); {
 		case status.Final():
-		case j.server.Find(j.Steps[i].Task).State == ledger.Unknown:
+		case entry.Open():
 			j.Statuses[i] = dag.Unknown
 		case status == dag.Paused:
 			j.Statuses[i] = dag.Failed
+		case j.Efforts[i].Op == "" && entry.State == ledger.Completed:
+			j.Statuses[i] = dag.Skipped
 		}
 	}
 	if !j.LeftOut && !j.Control.Cancelled {
@@ -143,6 +147,9 @@ func (j *job) wrapUp(ctx workflow.Context) {
 			j.Statuses[i] = dag.NotRun
 		}
 	}
+	if j.Run.Operation == cluster.Apply && j.Prepared && len(j.Steps) > 0 && j.Totals().FailedServers == 0 {
+		j.server.InService = true
+	}
 	j.WaitingFor, j.Done = "", true
 }
 
@@ -152,12 +159,15 @@ func (j *job) hear(ctx workflow.Context, news protocol.News) {
 		return
 	}
 	j.Verdicts.Add(news.Verdicts...)
+	if j.Turn.Wanted && news.Batch > j.Turn.Batch {
+		j.Turn.Wanted, j.Turn.Held, j.Turn.Batch = false, true, news.Batch
+	}
 	if news.Control.Seq <= j.Control.Seq {
 		return
 	}
 	for i, status := range j.Statuses {
 		if status == dag.Paused && news.Control.Resumes > j.Control.Resumes {
-			j.Statuses[i], j.Failures[i] = dag.Waiting, 0
+			j.Statuses[i], j.Efforts[i].Failures = dag.Waiting, 0
 			j.server.Note("resumed by "+news.Control.By, j.cause(ctx))
 		}
 	}

@@ -5,6 +5,7 @@ import (
 
 	"go.temporal.io/sdk/workflow"
 
+	"github.com/slipway/slipway/internal/cluster"
 	"github.com/slipway/slipway/internal/hostkey"
 	"github.com/slipway/slipway/internal/ledger"
 	"github.com/slipway/slipway/internal/protocol"
@@ -21,6 +22,9 @@ func (j *job) connect(ctx workflow.Context) error {
 	err := j.replaceBootKey(ctx)
 	if err == nil {
 		err = j.claim(ctx)
+	}
+	if err == nil {
+		err = j.syncTeamKeys(ctx)
 	}
 	if err == nil || ctx.Err() != nil {
 		return err
@@ -71,7 +75,7 @@ func (j *job) claim(ctx workflow.Context) error {
 		contact.FormerDir = m.Dir
 	}
 	hasProgress := slices.ContainsFunc(j.server.Entries, func(e ledger.Entry) bool { return e.State == ledger.Completed })
-	if j.Run.Force {
+	if j.Run.Force && j.Run.Operation == cluster.Apply {
 		contact.Claim = protocol.ClaimAlways
 	} else if hasProgress {
 		contact.Claim = protocol.ClaimNever
@@ -97,6 +101,24 @@ func (j *job) claim(ctx workflow.Context) error {
 	case reached.HostKey != m.HostKey || m.BootKey != nil:
 		j.server.Note("pinned host key "+reached.HostKey.Fingerprint(), j.cause(ctx))
 	}
+	if via := contact.Target.Via; via != nil {
+		m.Bastion = protocol.BastionPin{Address: via.Address, Port: via.Port, Key: reached.BastionKey}
+	}
 	m.HostKey, m.BootKey, m.Dir, m.ProviderState = reached.HostKey, nil, contact.Target.Dir, protocol.ProviderRunning
 	return nil
+}
+
+func (j *job) syncTeamKeys(ctx workflow.Context) error {
+	set := j.server.Host.SSH.AuthorizedKeys
+	if j.Run.Operation != cluster.Apply || set == "" && !j.server.HasTeamKeys {
+		return nil
+	}
+	j.server.HasTeamKeys = true
+	keys := protocol.TeamKeys{Target: j.server.Target(), Cluster: j.server.Cluster, Plan: j.Run.Plan, Set: set}
+	changed, err := persist(ctx, j.sshPatience(), change("keep authorized_keys in step on "+j.server.Name), protocol.SyncTeamKeys, keys)
+	if changed {
+		j.server.Note("updated authorized_keys of "+keys.Target.User, j.cause(ctx))
+	}
+	j.server.HasTeamKeys = set != "" || err != nil
+	return err
 }

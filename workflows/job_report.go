@@ -8,42 +8,71 @@ import (
 	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/workflow"
 
+	"github.com/slipway/slipway/internal/dag"
 	"github.com/slipway/slipway/internal/ledger"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/text"
 )
 
-// report tells the run of each step that other servers depend on, and of the job's end.
+// report tells the run of each step that other servers depend on, of the server's turns, and of the job's end.
 func (j *job) report(ctx workflow.Context) {
 	for !j.Reported {
-		if workflow.Await(ctx, func() bool { return j.Done || len(j.unfed()) > 0 }) != nil {
+		if workflow.Await(ctx, j.hasNews) != nil {
 			return
 		}
-		steps, report := j.unfed(), protocol.Report{Nonce: j.Run.Nonce, Server: j.Index, Name: j.server.Name}
-		for _, i := range steps {
-			for _, barrier := range j.Steps[i].Feeds {
-				report.Feeds = append(report.Feeds, protocol.Feed{Barrier: barrier, Status: j.Statuses[i]})
-			}
+		report := j.takeReport()
+		j.reporting = true
+		delivered := j.deliver(ctx, report)
+		if j.reporting = false; !delivered {
+			return
 		}
-		if j.Done {
-			totals := j.Totals()
-			report.Totals, report.Failure = &totals, j.failure()
+		j.Reported = report.Totals != nil
+	}
+}
+
+func (j *job) hasNews() bool {
+	return j.Done || j.Turn.ToJoin || j.Turn.ToAsk || j.Turn.ToGive || j.Address != "" && len(j.AddressFeeds) > 0 || len(j.unfed()) > 0
+}
+
+// takeReport returns all that the run has not been told, and counts it as told.
+func (j *job) takeReport() protocol.Report {
+	report := protocol.Report{Nonce: j.Run.Nonce, Server: j.Index, Name: j.server.Name, Rolls: j.Turn.Member, GivesTurn: j.Turn.ToGive, WantsTurn: j.Turn.ToAsk}
+	j.Turn.ToJoin, j.Turn.ToAsk, j.Turn.ToGive = false, false, false
+	feed := func(barriers []int, status dag.Status) {
+		for _, barrier := range barriers {
+			report.Feeds = append(report.Feeds, protocol.Feed{Barrier: barrier, Status: status})
 		}
+	}
+	if j.Address != "" {
+		feed(j.AddressFeeds, j.Address)
+		j.AddressFeeds = nil
+	}
+	for _, i := range j.unfed() {
+		feed(j.Steps[i].Feeds, j.Statuses[i])
+		j.Fed.Add(i)
+	}
+	totals := j.Totals()
+	if report.FailedInTurn = totals.Failed+totals.Unknown > 0; j.Done {
+		report.Totals, report.Failure = &totals, j.failure()
+	}
+	return report
+}
+
+// deliver returns false if the job was dismissed first.
+func (j *job) deliver(ctx workflow.Context, report protocol.Report) bool {
+	for {
 		err := workflow.SignalExternalWorkflow(ctx, j.Run.WorkflowID, "", protocol.ReportSignal, report).Get(ctx, nil)
 		var gone *temporal.UnknownExternalWorkflowExecutionError
 		if errors.As(err, &gone) {
 			j.Stopped = cmp.Or(j.Stopped, "its run was terminated")
-		} else if err != nil {
-			// A run with too many signals takes no more until it has continued as new.
-			if workflow.Sleep(ctx, 2*time.Second) != nil {
-				return
-			}
-			continue
 		}
-		for _, i := range steps {
-			j.Fed.Add(i)
+		if err == nil || gone != nil {
+			return true
 		}
-		j.Reported = report.Totals != nil
+		// A run with too many signals takes no more until it has continued as new.
+		if workflow.Sleep(ctx, 2*time.Second) != nil {
+			return false
+		}
 	}
 }
 
@@ -61,8 +90,8 @@ func (j *job) unfed() []int {
 func (j *job) failure() string {
 	reason := j.Error
 	for i, step := range j.Steps {
-		if status := j.Statuses[i]; reason == "" && !j.LeftOut && !status.Satisfies() {
-			reason = step.Task + " " + status.Explain() + ": " + cmp.Or(j.server.Find(step.Task).Reason, j.Stopped)
+		if status := j.Statuses[i]; reason == "" && !j.LeftOut && step.Operation != "" && !status.Satisfies() {
+			reason = step.Task + " " + status.Explain() + ": " + cmp.Or(j.Efforts[i].Reason, j.server.Entry(step.Task).Last.Reason, j.Stopped)
 		}
 	}
 	return text.Line(reason, ledger.MaxReason)

@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"time"
 
-	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/slipway/slipway/internal/dag"
@@ -20,11 +18,14 @@ func (j *job) board() dag.Board {
 }
 
 // runSteps runs the server's DAG until nothing more can run.
-func (j *job) runSteps(ctx workflow.Context) error {
+func (j *job) runSteps(ctx workflow.Context) {
 	steps := workflow.NewWaitGroup(ctx)
 	start := func(i int) {
-		j.Statuses[i] = dag.Active
-		steps.Go(ctx, func(ctx workflow.Context) { j.runStep(ctx, i) })
+		do := j.runStep
+		if j.Statuses[i] = dag.Active; j.Efforts[i].Op == "" {
+			do = j.compare
+		}
+		steps.Go(ctx, func(ctx workflow.Context) { do(ctx, i) })
 	}
 	for i, status := range j.Statuses {
 		if status == dag.Active {
@@ -36,29 +37,22 @@ func (j *job) runSteps(ctx workflow.Context) error {
 		if !slices.ContainsFunc(j.Statuses, func(s dag.Status) bool { return !s.Final() }) {
 			break
 		}
-		if !j.Control.Paused {
-			for _, i := range j.board().Ready() {
+		for _, i := range j.board().Ready() {
+			if !j.Control.Paused && j.mayStart(i) {
 				start(i)
 			}
 		}
+		j.yieldTurn()
 		j.explainWait()
-		statuses, verdicts, commands := slices.Clone(j.Statuses), len(j.Verdicts), j.Control.Seq
+		statuses, verdicts, commands, batch := slices.Clone(j.Statuses), len(j.Verdicts), j.Control.Seq, j.Turn.Batch
 		// Only a halt ends the wait with an error, and the loop looks for that.
 		_ = workflow.Await(ctx, func() bool {
-			return j.Stopped != "" || len(j.Verdicts) != verdicts || j.Control.Seq != commands || !slices.Equal(j.Statuses, statuses)
+			return j.Stopped != "" || len(j.Verdicts) != verdicts || j.Control.Seq != commands || j.Turn.Batch != batch || !slices.Equal(j.Statuses, statuses)
 		})
 	}
 	steps.Wait(uncancellable(ctx))
 	if ctx.Err() != nil {
 		j.Stopped = cmp.Or(j.Stopped, "the run was cancelled")
-	}
-	return nil
-}
-
-func (j *job) block(ctx workflow.Context) {
-	for _, block := range j.board().Blocks() {
-		j.Statuses[block.Step] = dag.Blocked
-		j.server.Mark(j.Steps[block.Step].Task, ledger.Blocked, block.Reason, j.cause(ctx))
 	}
 }
 
@@ -70,6 +64,8 @@ func (j *job) explainWait() {
 	case slices.Contains(j.Statuses, dag.Active):
 	case j.Control.Paused:
 		j.WaitingFor = fmt.Sprintf("slipway resume (paused by %s)", j.Control.By)
+	case j.Turn.Wanted:
+		j.WaitingFor = "its turn in the rollout"
 	case barred:
 		j.WaitingFor = j.Barriers[barrier]
 	}
@@ -77,52 +73,62 @@ func (j *job) explainWait() {
 
 // runStep makes attempts at one step until it has a final status, or pauses the server.
 func (j *job) runStep(ctx workflow.Context, i int) {
-	step := j.Steps[i]
 	for {
-		if !j.server.Find(step.Task).Open() {
-			if !j.awaitTurn(ctx, i) {
-				j.Statuses[i] = j.statusWhenCutShort(i)
-				return
-			}
-			j.server.Start(step.Task, step.Content, j.Run.Nonce, j.cause(ctx))
-		}
-		err := j.attempt(ctx, step.Task, protocol.StartAttempt)
-		switch state := j.server.Find(step.Task).State; {
+		state, err := j.tryStep(ctx, i)
+		switch {
 		case j.dismissed:
-			return
 		case err != nil:
-			j.Statuses[i], j.Stopped = dag.Unknown, cmp.Or(j.Stopped, "the host was lost during "+step.Task)
-			return
+			j.Statuses[i], j.Stopped = dag.Unknown, cmp.Or(j.Stopped, "the host was lost during "+j.Steps[i].Task)
 		case state == ledger.Completed:
 			j.Statuses[i] = dag.Completed
-			return
-		case state == ledger.Failed:
-			if j.Failures[i]++; j.Failures[i] > step.Retries && ctx.Err() == nil {
-				j.giveUp(i)
-				return
+		case state == "" && j.Efforts[i].Failures > 0:
+			j.Statuses[i] = dag.Failed
+		case state == "":
+			j.Statuses[i] = dag.NotRun
+		case state == ledger.Pending:
+			continue
+		default:
+			if j.Efforts[i].Failures++; j.Efforts[i].Failures <= j.Steps[i].Retries || ctx.Err() != nil {
+				continue
 			}
+			j.giveUp(i)
 		}
+		return
 	}
 }
 
-// awaitTurn sits out the backoff and any pause, and reports whether the next attempt may start.
-func (j *job) awaitTurn(ctx workflow.Context, i int) bool {
-	if step := j.Steps[i]; j.Failures[i] > 0 && ctx.Err() == nil {
-		delay := step.Backoff(j.Failures[i])
-		j.WaitingFor = fmt.Sprintf("retry %d of %d of %s, in %s", j.Failures[i], step.Retries, step.Task, text.Duration(delay))
-		if workflow.NewTimerWithOptions(ctx, delay, workflow.TimerOptions{Summary: j.WaitingFor}).Get(ctx, nil) != nil {
-			return false
-		}
+// tryStep returns how one attempt ended, or nothing if the job was stopped before it could start.
+func (j *job) tryStep(ctx workflow.Context, i int) (ledger.State, error) {
+	step, operation := j.Steps[i], j.Efforts[i].Op
+	if j.server.Entry(step.Task).Open() {
+		return j.attempt(ctx, step.Task, protocol.StartAttempt)
+	}
+	attempt := ledger.Attempt{Operation: operation, Local: step.Local, Version: ledger.Version{Content: step.Content}}
+	var fault error
+	if !j.awaitRetry(ctx, i) {
+		return "", nil
+	}
+	if step.HasInputs && operation.Delivers() {
+		attempt.Inputs, fault = j.inputs(ctx, step, operation)
+	}
+	if j.awaitUnpaused(ctx) != nil || j.Stopped != "" {
+		return "", nil //nolint:nilerr // Being halted is no error of the step's.
+	}
+	if j.server.Start(step.Task, step.Profile, attempt, j.Run.Nonce, j.cause(ctx)); fault != nil {
+		return j.server.End(step.Task, ledger.Outcome{Kind: ledger.Rejected, Fault: protocol.Message(fault)}, j.cause(ctx)), nil
+	}
+	return j.attempt(ctx, step.Task, protocol.StartAttempt)
+}
+
+// awaitRetry sits out the backoff, and reports whether the job is still going.
+func (j *job) awaitRetry(ctx workflow.Context, i int) bool {
+	if step, failures := j.Steps[i], j.Efforts[i].Failures; failures > 0 && ctx.Err() == nil {
+		delay := step.Backoff(failures)
+		j.WaitingFor = fmt.Sprintf("retry %d of %d of %s, in %s", failures, step.Retries, step.Task, text.Duration(delay))
+		_ = workflow.NewTimerWithOptions(ctx, delay, workflow.TimerOptions{Summary: j.WaitingFor}).Get(ctx, nil) // Only a halt makes it fail.
 	}
 	j.WaitingFor = ""
-	return j.awaitUnpaused(ctx) == nil && j.Stopped == ""
-}
-
-func (j *job) statusWhenCutShort(i int) dag.Status {
-	if j.Failures[i] > 0 {
-		return dag.Failed
-	}
-	return dag.NotRun
+	return ctx.Err() == nil
 }
 
 func (j *job) giveUp(i int) {
@@ -134,67 +140,4 @@ func (j *job) giveUp(i int) {
 		j.Statuses[i] = dag.Paused
 	case dag.Continue:
 	}
-}
-
-// settle reads the outcomes that an earlier run left open, before anything new starts beside them.
-func (j *job) settle(ctx workflow.Context, mode protocol.AttemptMode) error {
-	for _, entry := range j.server.Entries {
-		if !entry.Open() {
-			continue
-		}
-		if err := j.attempt(ctx, entry.Task, mode); err != nil {
-			return err
-		}
-		i := slices.IndexFunc(j.Steps, func(step dag.Step) bool { return step.Task == entry.Task })
-		if i >= 0 && j.server.Find(entry.Task).State == ledger.Completed {
-			j.Statuses[i] = dag.Completed
-		}
-	}
-	return nil
-}
-
-// attempt sees a task's open attempt to its end, and records that. It returns an error if the end is unknown.
-func (j *job) attempt(ctx workflow.Context, task string, mode protocol.AttemptMode) error {
-	outcome, err := j.callScript(ctx, task, mode)
-	if temporal.IsCanceledError(err) && !j.dismissed {
-		outcome, err = j.callScript(uncancellable(ctx), task, protocol.StopAttempt)
-	}
-	if protocol.KindOf(err) == protocol.ScriptFailed {
-		outcome, err = protocol.DetailOf[ledger.Outcome](err), nil
-	}
-	switch {
-	case err == nil:
-		j.server.End(task, outcome, j.cause(ctx))
-	case !j.dismissed:
-		j.server.Mark(task, ledger.Unknown, protocol.Message(err), j.cause(ctx))
-		j.noteLostContact()
-	}
-	return err
-}
-
-func (j *job) callScript(ctx workflow.Context, task string, mode protocol.AttemptMode) (outcome ledger.Outcome, err error) {
-	entry, p := j.server.Find(task), j.sshPatience()
-	summary := fmt.Sprintf("%s %s on %s", entry.Operation, task, j.server.Name)
-	if mode == protocol.StopAttempt {
-		summary, p.limit = fmt.Sprintf("stop %s on %s", task, j.server.Name), min(p.limit, briefTimeout)
-	} else if entry.Attempts > 1 {
-		summary += fmt.Sprintf(" (attempt %d)", entry.Attempts)
-	}
-	o := change(summary)
-	// The host enforces the task's timeout. This one only has to be longer.
-	o.StartToCloseTimeout = 31 * 24 * time.Hour
-	err = p.repeat(ctx, func() error {
-		if entry.SeenOnHost && mode == protocol.StartAttempt {
-			mode = protocol.FollowAttempt
-		}
-		outcome, err = call(ctx, o, protocol.RunScript, protocol.Attempt{
-			Mode: mode, ID: entry.AttemptID, Cluster: j.server.Cluster, Server: j.server.Name, Task: task, Number: entry.Attempts,
-			Plan: j.Run.Plan, Index: j.Index, PrivateIP: j.server.PrivateIP, Target: j.server.Target(),
-		})
-		if protocol.KindOf(err) == protocol.Unreachable && protocol.DetailOf[protocol.Hint](err).SeenOnHost {
-			entry.SeenOnHost = true
-		}
-		return err
-	})
-	return outcome, err
 }

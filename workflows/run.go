@@ -3,12 +3,14 @@ package workflows
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/slipway/slipway/internal/cluster"
+	"github.com/slipway/slipway/internal/ledger"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/text"
 )
@@ -20,7 +22,8 @@ type run struct {
 	sign    signboard
 	inboxes runInboxes
 	// halt cancels the preflight, the only part that is not seen through.
-	halt workflow.CancelFunc
+	halt    workflow.CancelFunc
+	rolling rolling
 }
 
 // runWorkflow takes the cluster, checks the request, has every server do its part, and lets the cluster go.
@@ -55,6 +58,7 @@ func newRunProgress(ctx workflow.Context, request protocol.Request) *protocol.Ru
 		WorkflowID:  execution.ID,
 		Nonce:       nonce[max(0, len(nonce)-12):],
 		Operation:   request.Operation,
+		Detail:      text.Line(request.Detail, 200),
 		Plan:        request.Plan,
 		RequestedBy: requester(request.RequestedBy),
 		State:       cluster.Running,
@@ -67,7 +71,8 @@ func requester(name string) string { return text.Line(cmp.Or(name, "a Temporal c
 func (r *run) ref() protocol.RunRef {
 	return protocol.RunRef{
 		Owner: r.Owner, WorkflowID: r.WorkflowID, Number: r.Number, Nonce: r.Nonce,
-		Operation: r.Operation, Plan: r.Plan, RequestedBy: r.RequestedBy, Force: r.request.Force,
+		Operation: r.Operation, Plan: r.Plan, RequestedBy: r.RequestedBy,
+		Credentials: r.request.Credentials, HashKey: r.HashKey, Correction: r.request.Correction, Flags: r.request.Flags,
 	}
 }
 
@@ -79,12 +84,18 @@ func (r *run) enter(ctx workflow.Context, phase protocol.Phase) {
 func (r *run) describe(ctx workflow.Context) {
 	r.sign.show(ctx, string(r.State))
 	workflow.SetCurrentDetails(ctx, fmt.Sprintf("%s of `%s` is %s (%s). Servers finished: %d, of which failed: %d.",
-		r.Operation, r.request.Cluster, r.State, r.Phase, r.Totals.Servers, r.Totals.FailedServers))
+		r.Title(), r.request.Cluster, r.State, r.Phase, r.Totals.Servers, r.Totals.FailedServers))
+}
+
+func wellFormed(request protocol.Request) bool {
+	corrects := slices.Contains([]ledger.State{ledger.Pending, ledger.Completed, ledger.Failed}, request.Correction.State)
+	return request.Cluster != "" &&
+		(request.Operation == cluster.Destroy || request.Operation == cluster.Correct && corrects || request.Operation.Planned() && request.Plan != "")
 }
 
 func (r *run) admit(ctx workflow.Context) error {
-	if wellFormed := r.Operation == cluster.Destroy || r.Operation == cluster.Apply && r.Plan != ""; !wellFormed || r.request.Cluster == "" {
-		return protocol.Refused.Errorf("the input needs a cluster, an operation (apply or destroy) and, to apply, a plan; slipway export run-input prints one")
+	if !wellFormed(r.request) {
+		return protocol.Refused.Errorf("the input needs a cluster, an operation, and its plan or correction; slipway export run-input prints one")
 	}
 	admitted, err := call(ctx, bookkeeping("take cluster "+r.request.Cluster), protocol.AdmitRun, protocol.Admission{Cluster: r.request.Cluster, Run: r.Run})
 	if err != nil {
@@ -92,9 +103,9 @@ func (r *run) admit(ctx workflow.Context) error {
 	}
 	if holder := admitted.Holder; holder.Nonce != r.Nonce {
 		return protocol.Refused.Errorf("cluster %s is busy with %s (%s by %s); wait for that, or run slipway cancel",
-			r.request.Cluster, holder.WorkflowID, holder.Operation, holder.RequestedBy)
+			r.request.Cluster, holder.WorkflowID, holder.Title(), holder.RequestedBy)
 	}
-	r.Owner, r.Number = admitted.Owner, admitted.Holder.Number
+	r.Owner, r.HashKey, r.Number = admitted.Owner, admitted.HashKey, admitted.Holder.Number
 	r.enter(ctx, protocol.Checking)
 	return nil
 }
@@ -128,6 +139,8 @@ func (r *run) conclude(ctx workflow.Context, failure error) {
 		r.State, r.Error = cluster.Cancelled, "cancelled by "+r.Control.By
 	case failure != nil:
 		r.Error = text.Line(protocol.Message(failure), 2000)
+	case r.Control.RolloutStopped != "":
+		r.Error = r.Control.RolloutStopped
 	default:
 		r.Error = fmt.Sprintf("%d of %s failed", r.Totals.FailedServers, text.Count(r.Totals.Servers, "server"))
 	}

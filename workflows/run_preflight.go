@@ -14,12 +14,12 @@ func (r *run) preflight(haltable, ctx workflow.Context) (err error) {
 	if r.Scope, err = call(haltable, bookkeeping("check the request against the cluster's state"), protocol.ScopeRun, r.request); err != nil {
 		return err
 	}
-	if r.Operation == cluster.Destroy {
+	if !r.Operation.Planned() {
 		_, err := r.checkProject(haltable)
 		return err
 	}
-	check := protocol.KeyCheck{Cluster: r.request.Cluster, Plan: r.Plan, Credentials: r.request.Credentials, Selected: r.Selected}
-	keys, err := call(haltable, change("check the SSH keys"), protocol.CheckLoginKeys, check)
+	check := protocol.WorkerCheck{Cluster: r.request.Cluster, Plan: r.Plan, Credentials: r.request.Credentials, Selected: r.Selected}
+	keys, err := call(haltable, change("check the worker's keys and files"), protocol.CheckWorker, check)
 	if err != nil {
 		return err
 	}
@@ -30,7 +30,7 @@ func (r *run) preflight(haltable, ctx workflow.Context) (err error) {
 	if err := workflow.Await(haltable, func() bool { return !r.Control.Paused }); err != nil {
 		return err
 	}
-	if _, err := call(ctx, bookkeeping("record the plan"), protocol.CommitPlan, protocol.Commit{Request: r.request, Nonce: r.Nonce}); err != nil || len(keys) == 0 {
+	if _, err := call(ctx, bookkeeping("record the plan"), protocol.CommitPlan, protocol.Commit{Request: r.request, Nonce: r.Nonce}); err != nil || token == "" {
 		return err
 	}
 	upload := protocol.KeyUpload{Account: r.account(), Keys: keys}

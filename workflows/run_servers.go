@@ -22,7 +22,7 @@ const (
 func (r *run) coordinate(ctx workflow.Context) bool {
 	r.enter(ctx, protocol.Working)
 	for i := range r.ServerCount {
-		if r.Operation == cluster.Destroy && !r.Selected.Has(i) {
+		if !r.Operation.Planned() && !r.Selected.Has(i) {
 			r.Finished.Add(i)
 		}
 	}
@@ -40,11 +40,15 @@ func (r *run) coordinate(ctx workflow.Context) bool {
 			err = r.tell(ctx)
 		case r.Assigned < r.ServerCount:
 			err = r.assign(ctx)
+		case r.mayGrant(ctx):
+			err = r.grant(ctx)
 		case rollCall.IsReady():
 			err = r.callRoll(ctx)
 			rollCall = workflow.NewTimerWithOptions(ctx, rollCallEvery, workflow.TimerOptions{Summary: "roll call"})
 		default:
-			err = workflow.Await(ctx, func() bool { return r.allFinished() || historyIsLong(ctx) || r.hasNews() || rollCall.IsReady() })
+			err = workflow.Await(ctx, func() bool {
+				return r.allFinished() || historyIsLong(ctx) || r.hasNews() || r.rolloutStirs() || rollCall.IsReady()
+			})
 		}
 		if err != nil {
 			r.abandon(err)
@@ -75,7 +79,7 @@ func (r *run) assign(ctx workflow.Context) error {
 	batch := r.audience(r.Assigned, min(r.Assigned+assignBatch, r.ServerCount))
 	_, err := call(ctx, bookkeeping(fmt.Sprintf("assign servers %d to %d of %d", batch.From+1, batch.To, r.ServerCount)), protocol.AssignServers, protocol.Dispatch{
 		Broadcast: protocol.Broadcast{Audience: batch, Control: r.Control, Verdicts: r.Verdicts},
-		Selected:  r.Selected, Credentials: r.request.Credentials, Cloud: r.Cloud, KeyIDs: r.KeyIDs,
+		Selected:  r.Selected, Cloud: r.Cloud, KeyIDs: r.KeyIDs,
 	})
 	r.Assigned = batch.To
 	return err

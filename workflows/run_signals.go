@@ -81,6 +81,7 @@ func (r *run) hear(report protocol.Report) {
 			r.Unsent.Add(verdict)
 		}
 	}
+	r.hearRollout(report)
 	if report.Totals == nil || !r.Finished.Add(report.Server) {
 		return
 	}

@@ -65,9 +65,9 @@ func serverWorkflow(ctx workflow.Context, state protocol.ServerState) error {
 
 func (s *server) idle() bool { return s.Job == nil || s.Job.Reported }
 
-// shouldHandOver holds back while an order is out, whose reply must not be lost.
+// shouldHandOver holds back while an order or a report is out, whose answer must not be lost.
 func (s *server) shouldHandOver(ctx workflow.Context) bool {
-	return historyIsLong(ctx) && (s.worker == nil || !s.worker.ordering)
+	return historyIsLong(ctx) && (s.worker == nil || !s.worker.ordering && !s.worker.reporting)
 }
 
 func (s *server) status(filter protocol.StatusFilter) (protocol.ServerState, error) {
@@ -87,14 +87,14 @@ func (s *server) accept(ctx workflow.Context, assignment protocol.Assignment) {
 	}
 	s.dismissWorker(ctx)
 	if assignment.Host != nil && (!assignment.LeftOut || s.Host.Name == "") {
-		s.Host, s.Key = *assignment.Host, assignment.Key
+		s.Adopt(*assignment.Host, assignment.Keys)
 	}
-	assignment.Host, assignment.Key = nil, protocol.LoginKey{}
+	assignment.Host, assignment.Keys = nil, protocol.LoginKeys{}
 	s.Removed = false
 	s.Job = &protocol.Job{
 		Assignment: assignment,
 		Statuses:   slices.Repeat([]dag.Status{dag.Waiting}, len(assignment.Steps)),
-		Failures:   make([]int, len(assignment.Steps)),
+		Efforts:    make([]protocol.Effort, len(assignment.Steps)),
 	}
 	s.worker = startJob(ctx, &s.ServerState)
 }

@@ -21,6 +21,7 @@ func Register(r Registry) {
 	r.RegisterWorkflowWithOptions(serverWorkflow, workflow.RegisterOptions{Name: protocol.ServerWorkflow})
 	r.RegisterWorkflowWithOptions(blobWorkflow, workflow.RegisterOptions{Name: protocol.BlobWorkflow})
 	r.RegisterWorkflowWithOptions(logsWorkflow, workflow.RegisterOptions{Name: protocol.LogsWorkflow})
+	r.RegisterWorkflowWithOptions(inspectWorkflow, workflow.RegisterOptions{Name: protocol.InspectWorkflow})
 	r.RegisterWorkflowWithOptions(keyWorkflow, workflow.RegisterOptions{Name: protocol.KeyWorkflow})
 }
 

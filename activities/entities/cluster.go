@@ -2,6 +2,7 @@ package entities
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 
 	"github.com/google/uuid"
@@ -23,10 +24,13 @@ func (a *activities) admitRun(ctx context.Context, admission protocol.Admission)
 		return admitted, err
 	}
 	if state.UID == "" || state.Destroyed {
-		if admission.Run.Operation != cluster.Apply {
+		if !admission.Run.Operation.Planned() {
 			return admitted, protocol.Refused.Errorf("there is no cluster %s in this state", admission.Cluster)
 		}
 		state = cluster.State{Owner: ownership.Owner{Cluster: admission.Cluster, UID: uuid.NewString(), Epoch: 1}, Runs: state.Runs}
+		if state.HashKey, err = a.recipient.Seal([]byte(rand.Text() + rand.Text())); err != nil {
+			return admitted, err
+		}
 	}
 	if holder := state.Active(); holder != nil && holder.Nonce != admission.Run.Nonce {
 		open, err := entity.IsOpen(ctx, a.client, holder.WorkflowID)
@@ -94,6 +98,10 @@ func (a *activities) commitPlan(ctx context.Context, commit protocol.Commit) (no
 		return none, err
 	}
 	applied := &cluster.Applied{Environment: p.Environment, Plan: request.Plan, Credentials: request.Credentials, Roster: roster}
+	// A task operation's plan is not the spec's, and its credentials may lack the cloud token.
+	if request.Operation == cluster.Task && state.Plan != "" {
+		applied.Plan, applied.Credentials = state.Plan, state.Credentials
+	}
 	return a.recordChange(ctx, protocol.ClusterChange{Cluster: request.Cluster, Change: cluster.Change{Nonce: commit.Nonce, Applied: applied}})
 }
 

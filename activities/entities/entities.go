@@ -3,14 +3,12 @@ package entities
 
 import (
 	"context"
-	"slices"
 
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/worker"
 
 	"github.com/slipway/slipway/activities/internal/pulse"
 	"github.com/slipway/slipway/internal/blob"
-	"github.com/slipway/slipway/internal/entity"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/seal"
 )
@@ -19,6 +17,7 @@ type activities struct {
 	client    client.Client
 	blobs     *blob.Store
 	recipient seal.Recipient
+	census    census
 }
 
 // Register adds the activities to a worker.
@@ -37,18 +36,4 @@ func Register(r worker.ActivityRegistry, c client.Client, blobs *blob.Store, rec
 
 func (a *activities) readWorkerKey(context.Context, protocol.None) (seal.Recipient, error) {
 	return a.recipient, nil
-}
-
-func (a *activities) isBlobInUse(ctx context.Context, ref protocol.BlobRef) (bool, error) {
-	state, err := entity.Cluster(ctx, a.client, ref.Cluster)
-	switch {
-	case err != nil || state.Destroyed:
-		return false, err
-	case state.Active() != nil || ref.Digest == state.Plan || ref.Digest == state.Credentials:
-		return true, nil
-	case state.Plan == "":
-		return false, nil
-	}
-	p, err := a.blobs.Plan(ctx, ref.Cluster, state.Plan)
-	return err == nil && slices.Contains(p.Files(), ref.Digest), err
 }

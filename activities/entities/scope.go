@@ -14,8 +14,8 @@ import (
 
 // scopeRun reads the plan and the roster, which are too large to pass through a run's history.
 func (a *activities) scopeRun(ctx context.Context, request protocol.Request) (protocol.Scope, error) {
-	if request.Operation == cluster.Destroy {
-		return a.scopeDestroy(ctx, request)
+	if !request.Operation.Planned() {
+		return a.scopeRoster(ctx, request)
 	}
 	state, p, err := a.stateAndPlan(ctx, request)
 	if err != nil {
@@ -30,18 +30,22 @@ func (a *activities) scopeRun(ctx context.Context, request protocol.Request) (pr
 	for _, barrier := range p.Barriers {
 		scope.Tallies = append(scope.Tallies, dag.Tally{Task: barrier.Task, Need: barrier.Need, Of: len(barrier.Servers)})
 	}
-	if cluster.AnyCloud(roster, scope.Selected) {
+	if request.Operation == cluster.Apply && cluster.AnyCloud(roster, scope.Selected) {
 		scope.Cloud, err = a.cloud(ctx, request.Cluster, request.Credentials)
 	}
 	return scope, err
 }
 
-func (a *activities) scopeDestroy(ctx context.Context, request protocol.Request) (protocol.Scope, error) {
+func (a *activities) scopeRoster(ctx context.Context, request protocol.Request) (protocol.Scope, error) {
 	state, err := entity.Cluster(ctx, a.client, request.Cluster)
 	if err != nil {
 		return protocol.Scope{}, err
 	}
 	scope := protocol.Scope{ServerCount: len(state.Roster), Project: state.Project}
+	if request.Operation == cluster.Correct {
+		scope.Selected, err = request.Select(cluster.Names(state.Roster))
+		return scope, protocol.Refused.Wrap(err)
+	}
 	scope.Selected, err = state.SelectForDestroy(request.Filter)
 	if err := cmp.Or(state.CheckApproval(request.Approval), err); err != nil {
 		return scope, protocol.Refused.Wrap(err)
@@ -62,14 +66,14 @@ func (a *activities) stateAndPlan(ctx context.Context, request protocol.Request)
 	return state, p, err
 }
 
-// cast is the servers of a run, by index. A destroy has no plan.
+// cast is the servers of a run, by index. Not every run has a plan.
 type cast struct {
 	names []string
 	plan  *plan.Plan
 }
 
 func (a *activities) cast(ctx context.Context, run protocol.RunRef) (cast, error) {
-	if run.Operation == cluster.Destroy {
+	if !run.Operation.Planned() {
 		state, err := entity.Cluster(ctx, a.client, run.Owner.Cluster)
 		if active := state.Active(); err == nil && (active == nil || active.Nonce != run.Nonce) {
 			err = protocol.Refused.Errorf("this run no longer holds the cluster")

@@ -30,7 +30,7 @@ func (a *activities) assignServers(ctx context.Context, dispatch protocol.Dispat
 	if err != nil {
 		return none, err
 	}
-	credentials, err := a.blobs.Credentials(ctx, clusterName, dispatch.Credentials)
+	credentials, err := a.blobs.Credentials(ctx, clusterName, dispatch.Run.Credentials)
 	if err != nil {
 		return none, err
 	}
@@ -52,7 +52,7 @@ func assignment(dispatch protocol.Dispatch, servers cast, credentials protocol.C
 		return a
 	}
 	a.Host = &servers.plan.Servers[i].Host
-	a.Key = credentials.Keys[a.Host.SSH.Key]
+	a.Keys, a.AddressFeeds = credentials.KeysFor(*a.Host), servers.plan.AddressBarriers(i)
 	if key := slices.IndexFunc(dispatch.KeyIDs, func(k protocol.CloudKey) bool { return k.Name == a.Host.SSH.Key }); key >= 0 {
 		a.CloudKey = dispatch.KeyIDs[key]
 	}
@@ -118,7 +118,10 @@ func (a *activities) tellServers(ctx context.Context, broadcast protocol.Broadca
 	}
 	return none, each(ctx, broadcast.From, broadcast.To, func(ctx context.Context, i int) error {
 		news := protocol.News{Nonce: broadcast.Run.Nonce, Control: broadcast.Control, Verdicts: concerning(servers.steps(i), broadcast.Verdicts)}
-		if broadcast.Finished.Has(i) || len(news.Verdicts) == 0 && !broadcast.ControlChanged {
+		if broadcast.Granted.Has(i) {
+			news.Batch = broadcast.Batch
+		}
+		if broadcast.Finished.Has(i) || len(news.Verdicts) == 0 && news.Batch == 0 && !broadcast.ControlChanged {
 			return nil
 		}
 		return a.signalIfOpen(ctx, protocol.ServerID(broadcast.Run.Owner.Cluster, servers.names[i]), protocol.NewsSignal, news)
@@ -150,13 +153,18 @@ func (a *activities) findLostServers(ctx context.Context, audience protocol.Audi
 
 func lostReport(run protocol.RunRef, servers cast, i int) protocol.Report {
 	report := protocol.Report{
-		Nonce: run.Nonce, Server: i, Name: servers.names[i], Totals: &cluster.Totals{Servers: 1, FailedServers: 1},
+		Nonce: run.Nonce, Server: i, Name: servers.names[i], Totals: &cluster.Totals{Servers: 1, FailedServers: 1}, FailedInTurn: true,
 		Failure: "its workflow was terminated; the next run picks up from its last state",
 	}
+	var barriers []int
+	if servers.plan != nil {
+		barriers = servers.plan.AddressBarriers(i)
+	}
 	for _, step := range servers.steps(i) {
-		for _, barrier := range step.Feeds {
-			report.Feeds = append(report.Feeds, protocol.Feed{Barrier: barrier, Status: dag.Unknown})
-		}
+		barriers = append(barriers, step.Feeds...)
+	}
+	for _, barrier := range barriers {
+		report.Feeds = append(report.Feeds, protocol.Feed{Barrier: barrier, Status: dag.Unknown})
 	}
 	return report
 }

@@ -1,87 +1,144 @@
 package remote
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"slices"
 	"strconv"
+	"strings"
 	"sync/atomic"
 	"time"
 
+	"go.temporal.io/sdk/activity"
+
 	"github.com/slipway/slipway/activities/internal/pulse"
 	"github.com/slipway/slipway/internal/ledger"
+	"github.com/slipway/slipway/internal/mask"
 	"github.com/slipway/slipway/internal/plan"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/text"
 )
 
 // overdue is how long past its timeout an attempt may stay without an exit marker before its host counts as hung.
-const overdue = 2 * time.Minute
+const overdue = 5 * time.Minute
+
+// execution is an attempt with what has been loaded for it.
+type execution struct {
+	protocol.Attempt
+	task *plan.Task
+	// masks hide what is given to this task. Other tasks' secrets never go to its host.
+	masks mask.Masks
+	seen  *atomic.Bool
+}
 
 func (a *activities) runScript(ctx context.Context, attempt protocol.Attempt) (ledger.Outcome, error) {
-	seen := pulse.Mark(ctx)
+	e := &execution{Attempt: attempt, seen: pulse.Mark(ctx)}
 	// Had the host lost its record, starting again would run the script a second time.
-	if seen.Load() && attempt.Mode == protocol.StartAttempt {
-		attempt.Mode = protocol.FollowAttempt
+	if e.seen.Load() && e.Mode == protocol.StartAttempt {
+		e.Mode = protocol.FollowAttempt
 	}
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	archive, limit, err := a.prepare(ctx, attempt)
+	outcome, err := a.execute(ctx, e)
+	switch {
+	case protocol.KindOf(err) == protocol.Unreachable:
+		return outcome, protocol.Detailed(protocol.Unreachable, protocol.Message(err), protocol.Hint{SeenOnHost: e.seen.Load()})
+	case err != nil || outcome.Succeeded():
+		return outcome, err
+	case outcome.Kind == ledger.NotStarted && e.seen.Load():
+		outcome.Kind = ledger.Vanished
+	}
+	masks, err := a.clusterMasks(ctx, e.Cluster, e.Origin.Credentials)
 	if err != nil {
 		return ledger.Outcome{}, err
 	}
-	hung := time.AfterFunc(limit+overdue, cancel)
-	outcome, err := a.pool.attend(ctx, attempt, archive, seen)
-	switch stillInTime := hung.Stop(); {
-	case err != nil && !stillInTime:
-		return outcome, protocol.Refused.Errorf("the host has not ended the script, although its time is up; look at the host, then apply again")
-	case protocol.KindOf(err) == protocol.Unreachable:
-		return outcome, protocol.Detailed(protocol.Unreachable, protocol.Message(err), protocol.Hint{SeenOnHost: seen.Load()})
-	case err != nil || outcome.Succeeded():
-		return outcome, err
-	case outcome.Kind == ledger.NotStarted && seen.Load():
-		outcome.Kind = ledger.Vanished
-	}
+	masks = masks.Add(e.masks...)
+	outcome.LogTail = text.Tail(masks.Apply(outcome.LogTail), ledger.MaxTailLines, ledger.MaxTailBytes)
+	outcome.Fault = text.Line(masks.Apply(outcome.Fault), ledger.MaxReason)
 	return outcome, protocol.Detailed(protocol.ScriptFailed, outcome.Explain(), outcome)
 }
 
-// prepare returns the work folder for an attempt that may have to be started, and how long it may take.
-func (a *activities) prepare(ctx context.Context, attempt protocol.Attempt) ([]byte, time.Duration, error) {
-	if attempt.Mode == protocol.StopAttempt {
-		return nil, 0, nil
+func (a *activities) execute(ctx context.Context, e *execution) (_ ledger.Outcome, err error) {
+	if e.task, err = a.task(ctx, e.TaskRef); err != nil {
+		return ledger.Outcome{}, err
 	}
-	p, err := a.blobs.Plan(ctx, attempt.Cluster, attempt.Plan)
+	var archive []byte
+	var fault error
+	if e.Mode == protocol.StartAttempt {
+		if archive, fault = a.prepare(ctx, e); fault != nil && protocol.KindOf(fault) != protocol.Refused {
+			return ledger.Outcome{}, fault
+		}
+	}
+	// An earlier try may have got further, so only the host can say that the script never started.
+	if fault != nil {
+		e.Mode = protocol.FollowAttempt
+	}
+	// No other worker has this one's lock, so they must all hear at once that it may be taken.
+	if e.Target.Local && e.Mode == protocol.StartAttempt {
+		e.seen.Store(true)
+		activity.RecordHeartbeat(ctx, true)
+	}
+	attending, cancel := context.WithTimeout(ctx, time.Duration(e.task.Timeout+e.task.RebootTimeout)+overdue)
+	defer cancel()
+	outcome, err := a.attend(attending, e, archive)
+	switch {
+	case err != nil && errors.Is(attending.Err(), context.DeadlineExceeded):
+		err = protocol.Refused.Errorf("the host has not ended the script, although its time is up; look at the host, then apply again")
+	case outcome.Kind == ledger.NotStarted && fault != nil:
+		outcome = ledger.Outcome{Kind: ledger.Rejected, Fault: protocol.Message(fault)}
+	}
+	return outcome, err
+}
+
+// prepare sends the task's uploads, and returns its work folder. A fault in the task is Refused.
+func (a *activities) prepare(ctx context.Context, e *execution) ([]byte, error) {
+	params, err := a.params(ctx, e.TaskRef, e.task)
 	if err != nil {
-		return nil, 0, err
+		return nil, err
 	}
-	server := p.Servers[attempt.Index]
-	i := slices.IndexFunc(server.Tasks, func(task int) bool { return p.Tasks[task].Name == attempt.Task })
-	if i < 0 {
-		// An earlier run left the attempt open, and its task has since left the spec.
-		return nil, plan.DefaultTimeout, nil
-	}
-	task := p.Tasks[server.Tasks[i]]
-	if attempt.Mode == protocol.FollowAttempt {
-		return nil, time.Duration(task.Timeout), nil
-	}
-	files, err := a.blobs.Get(ctx, attempt.Cluster, task.Files)
+	own, err := a.ownSecrets(ctx, e)
 	if err != nil {
-		return nil, 0, err
+		return nil, err
 	}
-	archive, err := workFolder(attempt, server.Host, task, files)
-	return archive, time.Duration(task.Timeout), protocol.Refused.Wrap(err)
+	e.masks = e.masks.Add(append(own, params.secrets...)...)
+	facts, err := a.facts(ctx, e, params.filled)
+	if err != nil {
+		return nil, err
+	}
+	folder := newWorkFolder(e, facts, params.filled)
+	for _, part := range e.task.Parts {
+		if !slices.Contains(part.Ops, e.Op) {
+			continue
+		}
+		files, err := a.files(ctx, e.Cluster, part)
+		if err != nil {
+			return nil, err
+		}
+		if err := folder.add(part, files); err != nil {
+			return nil, protocol.Refused.Wrap(err)
+		}
+	}
+	for _, upload := range e.task.Uploads {
+		if !e.Op.Delivers() {
+			break
+		}
+		if err := a.upload(ctx, e.Target, upload); err != nil {
+			return nil, err
+		}
+	}
+	archive, err := folder.archive()
+	return archive, protocol.Refused.Wrap(err)
 }
 
 // attend waits for an attempt's end in one session, and raises seen once the host has it running.
-func (p *pool) attend(ctx context.Context, attempt protocol.Attempt, archive []byte, seen *atomic.Bool) (ledger.Outcome, error) {
-	c, err := p.invoke(ctx, attempt.Target, invocation{script: "attempt.sh", args: []string{attempt.Target.Dir, attempt.ID, string(attempt.Mode)}, stdin: archive})
+func (a *activities) attend(ctx context.Context, e *execution, archive []byte) (ledger.Outcome, error) {
+	c, err := a.shell.invoke(ctx, e.Target, invocation{script: "attempt.sh", inDir: true, args: []string{e.ID, string(e.Mode)}, stdin: bytes.NewReader(archive)})
 	if err != nil {
 		return ledger.Outcome{}, err
 	}
 	defer c.close()
 	words, err := c.answer()
 	if err == nil && words[0] == "started" {
-		seen.Store(true)
+		e.seen.Store(true)
 		if words, err = c.answer(); protocol.KindOf(err) == protocol.Unreachable {
 			// Unclassified, so that Temporal tries again at once.
 			return ledger.Outcome{}, errors.New("the connection was lost while the script ran; attaching again")
@@ -90,25 +147,21 @@ func (p *pool) attend(ctx context.Context, attempt protocol.Attempt, archive []b
 	if err != nil {
 		return ledger.Outcome{}, err
 	}
-	return readOutcome(c, words)
-}
-
-func readOutcome(c *conversation, words []string) (outcome ledger.Outcome, err error) {
-	if len(words) > 1 {
-		outcome.Kind = ledger.OutcomeKind(words[1])
-	}
+	// An answer is "outcome KIND [CODE [RESULTS]]".
+	words = append(words, "", "", "")
+	outcome := ledger.Outcome{Kind: ledger.OutcomeKind(words[1])}
 	if outcome.Kind == ledger.Exited {
-		outcome.ExitCode, err = strconv.Atoi(words[len(words)-1])
+		outcome.ExitCode, err = strconv.Atoi(words[2])
 	}
-	if words[0] != "outcome" || outcome.Kind == "" || err != nil {
-		return ledger.Outcome{}, protocol.Refused.Errorf("the attempt's exit marker is damaged: %q", words)
+	switch {
+	case words[0] != "outcome" || outcome.Kind == "" || err != nil:
+		return ledger.Outcome{}, protocol.Refused.Errorf("the attempt's exit marker is damaged: %q", strings.Join(words, " "))
+	case outcome.Succeeded():
+		return a.collect(ctx, e, c, words[3])
 	}
-	if !outcome.Succeeded() {
-		tail, _ := c.rest(8 << 10)
-		if outcome.Kind == ledger.Unstartable {
-			tail = []byte(c.errors.String())
-		}
-		outcome.LogTail = text.Tail(string(tail), ledger.MaxTailLines, ledger.MaxTailBytes)
+	tail, _ := c.rest(8 << 10)
+	if outcome.LogTail = string(tail); outcome.Kind == ledger.Unstartable {
+		outcome.LogTail = c.errors.String()
 	}
 	return outcome, nil
 }

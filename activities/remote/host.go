@@ -4,30 +4,70 @@ import (
 	"context"
 	"crypto/ed25519"
 	"encoding/pem"
+	"strconv"
 	"strings"
 
 	"golang.org/x/crypto/ssh"
 
 	"github.com/slipway/slipway/internal/hostkey"
 	"github.com/slipway/slipway/internal/protocol"
+	"github.com/slipway/slipway/internal/teamkeys"
 )
 
 const sshConfigDir = "/etc/ssh"
 
 // reachHost never uses an old connection, so that every run sees the key that the host has now.
 func (a *activities) reachHost(ctx context.Context, contact protocol.Contact) (protocol.Reached, error) {
-	a.pool.forget(contact.Target)
-	args := []string{contact.Target.Dir, contact.UID, string(contact.Claim), contact.FormerDir}
-	words, key, err := a.pool.ask(ctx, contact.Target, invocation{script: "reach.sh", args: args})
+	a.shell.pool.Forget(contact.Target)
+	r, err := a.shell.ask(ctx, contact.Target, invocation{script: "reach.sh", inDir: true, args: []string{contact.UID, string(contact.Claim), contact.FormerDir}})
 	if err != nil {
 		return protocol.Reached{}, err
 	}
-	return protocol.Reached{HostKey: hostkey.PlainKeyOf(key), UID: strings.Join(words[1:], " ")}, nil
+	return protocol.Reached{HostKey: r.hostKey, BastionKey: r.bastionKey, UID: strings.Join(r.words[1:], " ")}, nil
 }
 
 func (a *activities) releaseHost(ctx context.Context, contact protocol.Contact) (protocol.None, error) {
-	_, _, err := a.pool.ask(ctx, contact.Target, invocation{script: "release.sh", args: []string{contact.Target.Dir, contact.UID}})
+	_, err := a.shell.ask(ctx, contact.Target, invocation{script: "release.sh", inDir: true, args: []string{contact.UID}})
 	return protocol.None{}, err
+}
+
+func (a *activities) markTasks(ctx context.Context, marks protocol.Marks) (protocol.None, error) {
+	var args []string
+	for i, task := range marks.Tasks {
+		if args = append(args, task, ""); marks.Content[i] != "" {
+			args[len(args)-1] = completion("set-by-hand", marks.Content[i])
+		}
+	}
+	_, err := a.shell.ask(ctx, marks.Target, invocation{script: "mark.sh", inDir: true, args: args})
+	return protocol.None{}, err
+}
+
+func (a *activities) syncTeamKeys(ctx context.Context, keys protocol.TeamKeys) (changed bool, err error) {
+	p, err := a.blobs.Plan(ctx, keys.Cluster, keys.Plan)
+	if err != nil {
+		return false, err
+	}
+	// The keys are the login user's, not root's.
+	keys.Target.Sudo = false
+	r, err := a.shell.ask(ctx, keys.Target, invocation{script: "team_keys.sh", args: []string{"read"}})
+	if err != nil {
+		return false, err
+	}
+	signers, done, err := a.keys.Signers(ctx, keys.Target.Key)
+	if err != nil {
+		return false, protocol.Refused.Wrap(err)
+	}
+	done()
+	var own []hostkey.Key
+	for _, signer := range signers {
+		own = append(own, hostkey.PlainKeyOf(signer.PublicKey()))
+	}
+	content, err := teamkeys.Update(string(r.rest), keys.Cluster, p.KeySets[keys.Set], own)
+	if err != nil || content == string(r.rest) {
+		return false, protocol.Refused.Wrap(err)
+	}
+	_, err = a.shell.ask(ctx, keys.Target, invocation{script: "team_keys.sh", args: []string{"write", strconv.Itoa(len(content))}, stdin: strings.NewReader(content)})
+	return err == nil, err
 }
 
 func (a *activities) makeBootKey(context.Context, protocol.None) (protocol.BootKey, error) {
@@ -43,13 +83,14 @@ func (a *activities) makeBootKey(context.Context, protocol.None) (protocol.BootK
 	if err != nil {
 		return protocol.BootKey{}, err
 	}
-	sealed, err := a.key.Recipient().Seal(pem.EncodeToMemory(block))
+	sealed, err := a.keys.Key.Recipient().Seal(pem.EncodeToMemory(block))
 	return protocol.BootKey{Public: hostkey.KeyOf(signer.PublicKey()), Private: sealed}, err
 }
 
 func (a *activities) makeHostKey(ctx context.Context, target protocol.Target) (key hostkey.Key, err error) {
-	words, _, err := a.pool.ask(ctx, target, invocation{script: "make_host_key.sh", args: []string{sshConfigDir}, asRoot: true})
-	switch {
+	target.Sudo = true
+	r, err := a.shell.ask(ctx, target, invocation{script: "make_host_key.sh", args: []string{sshConfigDir}})
+	switch words := r.words; {
 	case err != nil:
 		return "", err
 	case words[0] == "booting":
@@ -61,7 +102,8 @@ func (a *activities) makeHostKey(ctx context.Context, target protocol.Target) (k
 }
 
 func (a *activities) useHostKey(ctx context.Context, target protocol.Target) (protocol.None, error) {
-	defer a.pool.forget(target)
-	_, _, err := a.pool.ask(ctx, target, invocation{script: "use_host_key.sh", args: []string{sshConfigDir}, asRoot: true})
+	defer a.shell.pool.Forget(target)
+	target.Sudo = true
+	_, err := a.shell.ask(ctx, target, invocation{script: "use_host_key.sh", args: []string{sshConfigDir}})
 	return protocol.None{}, err
 }

@@ -1,6 +1,7 @@
 package remote
 
 import (
+	"bytes"
 	"context"
 	"strconv"
 
@@ -11,8 +12,12 @@ import (
 const logPageSize = 256 << 10
 
 func (a *activities) readLog(ctx context.Context, request protocol.LogRequest) (page protocol.LogPage, err error) {
-	args := []string{request.Target.Dir, request.AttemptID, strconv.FormatInt(request.Offset, 10), strconv.Itoa(request.LastLines)}
-	c, err := a.pool.invoke(ctx, request.Target, invocation{script: "log.sh", args: args})
+	args := []string{request.AttemptID, strconv.FormatInt(request.Offset, 10), strconv.Itoa(request.LastLines)}
+	masks, err := a.clusterMasks(ctx, request.Cluster, request.Credentials)
+	if err != nil {
+		return page, err
+	}
+	c, err := a.shell.invoke(ctx, request.Target, invocation{script: "log.sh", inDir: true, args: args})
 	if err != nil {
 		return page, err
 	}
@@ -32,7 +37,11 @@ func (a *activities) readLog(ctx context.Context, request protocol.LogRequest) (
 	if !whole && len(data) == 0 {
 		return page, protocol.Unreachable.Errorf("the log could not be read: %s", c.errors.String())
 	}
+	// A secret must not be cut in two, where neither half would be recognised.
+	if end := bytes.LastIndexByte(data, '\n') + 1; len(masks) > 0 && (!whole && end > 0 || whole && words[2] == "running") {
+		data = data[:end]
+	}
 	page = protocol.LogPage{Next: offset + int64(len(data)), More: !whole, Ended: words[2] == "ended", Missing: words[2] == "missing"}
-	page.Text, err = request.Reader.Seal(data)
+	page.Text, err = request.Reader.Seal([]byte(masks.Apply(string(data))))
 	return page, protocol.Refused.Wrap(err)
 }

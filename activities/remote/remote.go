@@ -1,30 +1,50 @@
-// Package remote holds the activities that work on hosts over SSH.
+// Package remote holds the activities that work on hosts over SSH, and on the worker for local tasks.
 package remote
 
 import (
+	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/worker"
 
 	"github.com/slipway/slipway/activities/internal/pulse"
 	"github.com/slipway/slipway/internal/blob"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/seal"
+	"github.com/slipway/slipway/internal/sshconn"
 )
 
-type activities struct {
-	key   seal.Key
-	blobs *blob.Store
-	pool  *pool
+// Options say what the worker has, and allows.
+type Options struct {
+	Key seal.Key
+	// AgentSocket is the worker's SSH agent, if it has one.
+	AgentSocket string
+	// LocalDir holds the attempts of local tasks. If it is empty, they are refused.
+	LocalDir string
 }
 
-// Register adds the activities to a worker. agentSocket is the worker's SSH agent, if it has one.
-func Register(r worker.ActivityRegistry, key seal.Key, blobs *blob.Store, agentSocket string) {
-	a := &activities{key: key, blobs: blobs, pool: newPool(keyring{key: key, agentSocket: agentSocket})}
-	pulse.Register(r, protocol.CheckLoginKeys, a.checkLoginKeys)
+type activities struct {
+	keys      sshconn.Keyring
+	client    client.Client
+	blobs     *blob.Store
+	shell     shell
+	checksums checksums
+	rosters   rosters
+}
+
+// Register adds the activities to a worker.
+func Register(r worker.ActivityRegistry, c client.Client, blobs *blob.Store, options Options) {
+	keys := sshconn.Keyring{Key: options.Key, AgentSocket: options.AgentSocket}
+	a := &activities{keys: keys, client: c, blobs: blobs, shell: shell{pool: sshconn.NewPool(keys), localDir: options.LocalDir}}
+	pulse.Register(r, protocol.CheckWorker, a.checkWorker)
 	pulse.Register(r, protocol.MakeBootKey, a.makeBootKey)
 	pulse.Register(r, protocol.MakeHostKey, a.makeHostKey)
 	pulse.Register(r, protocol.UseHostKey, a.useHostKey)
 	pulse.Register(r, protocol.ReachHost, a.reachHost)
 	pulse.Register(r, protocol.ReleaseHost, a.releaseHost)
+	pulse.Register(r, protocol.SyncTeamKeys, a.syncTeamKeys)
+	pulse.Register(r, protocol.MarkTasks, a.markTasks)
+	pulse.Register(r, protocol.ResolveInputs, a.resolveInputs)
 	pulse.Register(r, protocol.RunScript, a.runScript)
 	pulse.Register(r, protocol.ReadLog, a.readLog)
+	pulse.Register(r, protocol.ResealFetched, a.resealFetched)
+	pulse.Register(r, protocol.VisitHosts, a.visitHosts)
 }

@@ -7,12 +7,20 @@ import (
 	"embed"
 	"errors"
 	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
+	"syscall"
+	"time"
 
 	"golang.org/x/crypto/ssh"
 
+	"github.com/slipway/slipway/internal/hostkey"
 	"github.com/slipway/slipway/internal/protocol"
+	"github.com/slipway/slipway/internal/sshconn"
 	"github.com/slipway/slipway/internal/text"
 )
 
@@ -23,10 +31,17 @@ var scripts embed.FS
 // to it. It is one line with no single quote, so that any login shell passes it on unharmed.
 const bootstrap = `n=$(printf "\nx"); s=; while IFS= read -r l && [ "$l" != . ]; do s=$s$l${n%x}; done; [ "$l" = . ] && eval "$s"`
 
-// source returns a script after the common part, without comments: sh reads stdin a byte at a time.
+// source returns a script after the parts that it builds on, without comments: sh reads stdin a byte at a time.
 func source(name string) []byte {
+	files := []string{"common.sh", name}
+	switch name {
+	case "attempt.sh", "supervise.sh":
+		files = []string{"common.sh", "secrets.sh", "conclude.sh", name}
+	case "log.sh":
+		files = []string{"common.sh", "secrets.sh", name}
+	}
 	var out []byte
-	for _, file := range []string{"common.sh", name} {
+	for _, file := range files {
 		content, _ := scripts.ReadFile("scripts/" + file) // Embedded, and each is run by a test.
 		for line := range bytes.Lines(content) {
 			if line = bytes.TrimLeft(line, "\t"); line[0] != '#' && line[0] != '\n' {
@@ -37,29 +52,47 @@ func source(name string) []byte {
 	return out
 }
 
-// invocation is one of Slipway's own scripts with its arguments.
+// shell runs Slipway's own scripts on hosts, or on the worker.
+type shell struct {
+	pool     *sshconn.Pool
+	localDir string
+}
+
+// invocation is one of those scripts with its arguments.
 type invocation struct {
 	script string
-	args   []string
-	stdin  []byte
-	asRoot bool
+	// inDir puts the target's folder before the other arguments.
+	inDir bool
+	args  []string
+	stdin io.Reader
 }
 
 func (call invocation) command(target protocol.Target) string {
 	command := "exec "
-	if call.asRoot && target.User != "root" {
+	if target.Sudo && target.User != "root" {
 		command += "sudo -n "
 	}
 	command += "sh -c '" + bootstrap + "' slipway"
+	if call.inDir {
+		command += " " + text.ShellQuote(target.Dir)
+	}
 	for _, arg := range call.args {
 		command += " " + text.ShellQuote(arg)
 	}
 	return command
 }
 
-// conversation is a script running on a host.
+func (call invocation) input() io.Reader {
+	script := bytes.NewReader(append(source(call.script), ".\n"...))
+	if call.stdin == nil {
+		return script
+	}
+	return io.MultiReader(script, call.stdin)
+}
+
+// conversation is a script that is running.
 type conversation struct {
-	hostKey ssh.PublicKey
+	hostKey, bastionKey hostkey.Key
 	// output ends with io.EOF if the script exits with 0, and otherwise with what ended it.
 	output *bufio.Reader
 	errors boundedBuffer
@@ -67,27 +100,59 @@ type conversation struct {
 }
 
 // invoke starts a script. The caller closes the conversation.
-func (p *pool) invoke(ctx context.Context, target protocol.Target, call invocation) (*conversation, error) {
-	session, conn, err := p.session(ctx, target)
-	if err != nil {
-		return nil, err
-	}
+func (s shell) invoke(ctx context.Context, target protocol.Target, call invocation) (*conversation, error) {
 	reader, writer := io.Pipe()
-	c := &conversation{hostKey: conn.hostKey, output: bufio.NewReader(reader)}
-	// OpenSSH keeps a closed session open until its command ends, so the wait has to end on this
-	// side, and the connection, which is left with a session too many, has to go.
+	c := &conversation{output: bufio.NewReader(reader)}
+	var run func() error
+	release := func(bool) {}
+	if target.Local {
+		process, err := s.localCommand(ctx, target, call)
+		if err != nil {
+			return nil, err
+		}
+		process.Stdin, process.Stdout, process.Stderr, run = call.input(), writer, &c.errors, process.Run
+	} else {
+		session, err := s.pool.Session(ctx, target)
+		if err != nil {
+			return nil, err
+		}
+		c.hostKey, c.bastionKey = session.Keys()
+		session.Stdin, session.Stdout, session.Stderr, release = call.input(), writer, &c.errors, session.Release
+		run = func() error { return session.Run(call.command(target)) }
+	}
+	// Closing a session does not end the wait for it, so the wait has to end on this side.
 	stopWatching := context.AfterFunc(ctx, func() { writer.CloseWithError(ctx.Err()) })
 	c.close = func() {
-		if !stopWatching() {
-			p.retire(conn.login, func(other *connection) bool { return other == conn })
-		}
-		_ = errors.Join(reader.Close(), session.Close())
-		p.release(conn)
+		_ = reader.Close()
+		release(!stopWatching())
 	}
-	session.Stdin = io.MultiReader(bytes.NewReader(source(call.script)), strings.NewReader(".\n"), bytes.NewReader(call.stdin))
-	session.Stdout, session.Stderr = writer, &c.errors
-	go func() { writer.CloseWithError(session.Run(call.command(target))) }()
+	go func() { writer.CloseWithError(run()) }()
 	return c, nil
+}
+
+// localCommand gives local tasks the worker's environment, except for its own credentials.
+func (s shell) localCommand(ctx context.Context, target protocol.Target, call invocation) (*exec.Cmd, error) {
+	if s.localDir == "" {
+		return nil, protocol.Refused.Errorf("this worker does not allow local tasks; start it with --allow-local")
+	}
+	target.Dir = filepath.Join(s.localDir, target.Dir)
+	process := exec.CommandContext(ctx, "sh", "-c", call.command(target))
+	process.Env = slices.DeleteFunc(os.Environ(), func(variable string) bool {
+		return strings.HasPrefix(variable, "HCLOUD_TOKEN=") || strings.HasPrefix(variable, "TEMPORAL_") || strings.HasPrefix(variable, "PARAM_")
+	})
+	process.SysProcAttr, process.WaitDelay = &syscall.SysProcAttr{Setsid: true}, time.Second
+	return process, nil
+}
+
+// exitStatus returns the status that a script exited with. It has none if it was killed or cut off.
+func exitStatus(err error) (status int, exited bool) {
+	if remote, ok := errors.AsType[*ssh.ExitError](err); ok {
+		return remote.ExitStatus(), remote.Signal() == ""
+	}
+	if local, ok := errors.AsType[*exec.ExitError](err); ok {
+		return local.ExitCode(), local.Exited()
+	}
+	return 0, errors.Is(err, io.EOF)
 }
 
 // answer returns the words of the script's next answer, of which there is at least one.
@@ -100,13 +165,15 @@ func (c *conversation) answer() ([]string, error) {
 			return strings.Fields(string(rest)), nil
 		}
 		_, _ = noise.Write(line)
-		exit, exited := errors.AsType[*ssh.ExitError](err)
+		status, exited := exitStatus(err)
 		switch said := c.errors.String() + " " + noise.String(); {
 		case err == nil || errors.Is(err, bufio.ErrBufferFull):
-		case (exited && exit.Signal() == "" || errors.Is(err, io.EOF)) && strings.TrimSpace(said) != "":
+		case exited && strings.HasPrefix(said, "sudo:"):
+			return nil, protocol.Refused.Errorf("%s; ssh.sudo needs sudo to work without a password or a terminal", text.Line(said, 300))
+		case exited && strings.TrimSpace(said) != "":
 			return nil, protocol.Refused.Errorf("the host said: %s", text.Line(said, 600))
-		case exited && exit.Signal() == "":
-			return nil, protocol.Refused.Errorf("the user's login shell ended with status %d, and ran nothing; Slipway needs one that can start sh", exit.ExitStatus())
+		case exited && status != 0:
+			return nil, protocol.Refused.Errorf("the user's login shell ended with status %d, and ran nothing; Slipway needs one that can start sh", status)
 		default:
 			return nil, protocol.Unreachable.Errorf("the connection was lost")
 		}
@@ -119,17 +186,36 @@ func (c *conversation) rest(limit int) (data []byte, whole bool) {
 	return data, len(data) < limit && err == nil
 }
 
+// reply is the one answer of a script, and up to 1 MiB that follows it.
+type reply struct {
+	words               []string
+	rest                []byte
+	hostKey, bastionKey hostkey.Key
+}
+
 // ask runs a script that gives one answer, and does not take long.
-func (p *pool) ask(ctx context.Context, target protocol.Target, call invocation) ([]string, ssh.PublicKey, error) {
-	ctx, cancel := context.WithTimeout(ctx, 3*handshakeTimeout)
+func (s shell) ask(ctx context.Context, target protocol.Target, call invocation) (reply, error) {
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	c, err := p.invoke(ctx, target, call)
+	return s.await(ctx, target, call)
+}
+
+// await is ask with no time limit.
+func (s shell) await(ctx context.Context, target protocol.Target, call invocation) (reply, error) {
+	c, err := s.invoke(ctx, target, call)
 	if err != nil {
-		return nil, nil, err
+		return reply{}, err
 	}
 	defer c.close()
-	words, err := c.answer()
-	return words, c.hostKey, err
+	r := reply{hostKey: c.hostKey, bastionKey: c.bastionKey}
+	if r.words, err = c.answer(); err != nil {
+		return r, err
+	}
+	var whole bool
+	if r.rest, whole = c.rest(1 << 20); !whole {
+		return r, protocol.Unreachable.Errorf("the host's answer broke off: %s", text.Line(c.errors.String(), 300))
+	}
+	return r, nil
 }
 
 // boundedBuffer keeps the start of what a host prints.

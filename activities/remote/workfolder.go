@@ -1,81 +1,159 @@
 package remote
 
 import (
-	"archive/tar"
 	"bytes"
-	"errors"
 	"fmt"
-	"io"
 	"math"
+	"slices"
+	"strconv"
+	"strings"
 	"time"
 
-	"github.com/slipway/slipway/internal/ledger"
+	"github.com/slipway/slipway/internal/digest"
+	"github.com/slipway/slipway/internal/op"
+	"github.com/slipway/slipway/internal/payload"
 	"github.com/slipway/slipway/internal/plan"
-	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/taskdir"
 	"github.com/slipway/slipway/internal/text"
 )
 
-// workFolder returns the archive that an attempt runs from: the task's files, and beside them what runs them.
-func workFolder(attempt protocol.Attempt, host plan.Host, task plan.Task, files []byte) ([]byte, error) {
-	var out bytes.Buffer
-	archive := tar.NewWriter(&out)
-	err := errors.Join(
-		taskdir.WriteDir(archive, "outputs", 0o700),
-		taskdir.WriteDir(archive, "secret-outputs", 0o700),
-		taskdir.WriteDir(archive, "files", 0o755),
-		copyUnder(archive, "files/", files),
-		taskdir.WriteFile(archive, "env", 0o600, environment(attempt, host, task)),
-		taskdir.WriteFile(archive, "settings", 0o600, settings(attempt, task)),
-		taskdir.WriteFile(archive, "supervise.sh", 0o600, source("supervise.sh")),
-		archive.Close(),
-	)
-	return out.Bytes(), err
+// workFolder is what an attempt runs from: the task's files, and beside them what runs them.
+type workFolder struct {
+	*execution
+	facts  payload.Facts
+	params []plan.Param
+	files  []taskdir.File
+	// commands run the parts, each in its own folder.
+	commands []string
+	// rendered lists the files that secrets may have gone into.
+	rendered []string
 }
 
-func copyUnder(archive *tar.Writer, prefix string, files []byte) error {
-	for reader := tar.NewReader(bytes.NewReader(files)); ; {
-		header, err := reader.Next()
-		if errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
-			return err
-		}
-		header.Name, header.Format, header.PAXRecords = prefix+header.Name, tar.FormatUnknown, nil
-		if err := archive.WriteHeader(header); err != nil {
-			return err
-		}
-		if _, err := io.CopyN(archive, reader, header.Size); err != nil {
-			return err
-		}
+func newWorkFolder(e *execution, facts payload.Facts, params []plan.Param) *workFolder {
+	return &workFolder{execution: e, facts: facts, params: params, files: []taskdir.File{taskdir.Directory("outputs", 0o700), taskdir.Directory("secret-outputs", 0o700)}}
+}
+
+func partFolder(number int) string { return "part" + strconv.Itoa(number) }
+
+// add renders one part.
+func (w *workFolder) add(part plan.Part, stored []taskdir.File) error {
+	files, err := payload.Render(part.Folder, stored, w.facts)
+	if err != nil {
+		return err
 	}
+	folder := partFolder(len(w.commands) + 1)
+	w.files = append(w.files, taskdir.Directory(folder, 0o755))
+	for i, file := range files {
+		if file.Name == w.Op.Script() {
+			w.commands = append(w.commands, `cd "$1/`+folder+`" && exec `+w.command(file))
+		}
+		if file.Name = folder + "/" + file.Name; stored[i].IsTemplate() && len(w.masks) > 0 {
+			w.rendered = append(w.rendered, file.Name)
+		}
+		w.files = append(w.files, file)
+	}
+	return nil
+}
+
+func (w *workFolder) command(script taskdir.File) string {
+	words := script.Command()
+	if w.Debug && payload.IsShell(script) {
+		words = slices.Insert(words, len(words)-1, "-x")
+	}
+	for i, word := range words {
+		words[i] = text.ShellQuote(word)
+	}
+	return strings.Join(words, " ")
+}
+
+// archive ends with the supervisor, so that one that was cut off cannot start anything.
+func (w *workFolder) archive() ([]byte, error) {
+	private := func(name string, content []byte) {
+		w.files = append(w.files, taskdir.File{Name: name, Mode: 0o600, Content: content})
+	}
+	if len(w.masks) > 0 {
+		private("masks", []byte(strings.Join(w.masks, "\n")+"\n"))
+	}
+	private("env", w.environment())
+	private("settings", w.settings())
+	private("supervise.sh", source("supervise.sh"))
+	return taskdir.Archive(w.files)
 }
 
 // environment is sourced with the work folder as $1, and ends by becoming the script. Values
 // travel in this file because a command line can be read by every user of the host.
-func environment(attempt protocol.Attempt, host plan.Host, task plan.Task) []byte {
+func (w *workFolder) environment() []byte {
 	var env bytes.Buffer
 	export := func(name, value string) { fmt.Fprintf(&env, "export %s=%s\n", name, text.ShellQuote(value)) }
-	export("SLIPWAY_CLUSTER", attempt.Cluster)
-	export("SLIPWAY_SERVER", attempt.Server)
-	export("SLIPWAY_TASK", task.Name)
-	export("SLIPWAY_OP", ledger.Install)
-	export("SLIPWAY_ROLE", host.Role)
-	export("SLIPWAY_PUBLIC_IP", attempt.Target.Address)
-	export("SLIPWAY_PRIVATE_IP", attempt.PrivateIP)
-	for _, param := range task.Params {
-		export("PARAM_"+param.Name, param.Value)
+	export("SLIPWAY_CLUSTER", w.Cluster)
+	export("SLIPWAY_SERVER", w.Server)
+	export("SLIPWAY_TASK", w.Task)
+	export("SLIPWAY_OP", string(w.Op))
+	export("SLIPWAY_PROFILE", w.task.Profile)
+	export("SLIPWAY_ROLE", w.facts.Server.Role)
+	export("SLIPWAY_PUBLIC_IP", w.PublicIP)
+	export("SLIPWAY_PRIVATE_IP", w.PrivateIP)
+	for _, param := range w.params {
+		export("PARAM_"+strings.ToUpper(param.Name), param.Value)
 	}
-	env.WriteString(`export SLIPWAY_OUTPUTS="$1/outputs" SLIPWAY_SECRET_OUTPUTS="$1/secret-outputs"` + "\nexec")
-	for _, word := range task.Command {
-		env.WriteString(" " + text.ShellQuote(word))
+	env.WriteString(`export SLIPWAY_OUTPUTS="$1/outputs" SLIPWAY_SECRET_OUTPUTS="$1/secret-outputs" SLIPWAY_NO_REBOOT="$1/no-reboot"` + "\n")
+	for i, command := range w.commands {
+		if i < len(w.commands)-1 {
+			command = "(" + command + ") || exit"
+		}
+		env.WriteString(command + "\n")
 	}
-	return append(env.Bytes(), '\n')
+	return env.Bytes()
 }
 
-// settings is sourced by the supervisor. The completion line is the on-host marker, a stored format.
-func settings(attempt protocol.Attempt, task plan.Task) []byte {
-	completion := fmt.Sprintf("v1 %s %s", attempt.ID, task.Content)
-	seconds := math.Ceil(time.Duration(task.Timeout).Seconds())
-	return fmt.Appendf(nil, "task=%s completion=%s timeout=%.0f\n", text.ShellQuote(task.Name), text.ShellQuote(completion), seconds)
+// completion is the line in a task's on-host marker, a stored format.
+func completion(attemptID string, content digest.Digest) string {
+	return fmt.Sprintf("v1 %s %s", attemptID, content)
+}
+
+// settings is sourced by whoever concludes the attempt.
+func (w *workFolder) settings() []byte {
+	onSuccess, onFailure := "keep", "keep"
+	switch w.Op {
+	case op.Install:
+		onSuccess, onFailure = "set", "clear"
+	case op.Update:
+		onSuccess = "refresh"
+	case op.Reinstall:
+		onSuccess, onFailure = "clear", "clear"
+	case op.Delete:
+		onSuccess = "clear"
+	default:
+	}
+	var out bytes.Buffer
+	fmt.Fprintf(&out, "task=%s completion=%s on_success=%s on_failure=%s last_part=%s\n",
+		text.ShellQuote(w.Task), text.ShellQuote(completion(w.ID, w.task.Content)), onSuccess, onFailure, partFolder(len(w.commands)))
+	fmt.Fprintf(&out, "timeout=%.0f reboot_wait=%d keep=\n", math.Ceil(time.Duration(w.task.Timeout).Seconds()), w.rebootWait())
+	if w.Keep {
+		out.WriteString("keep=yes\n")
+	}
+	out.WriteString("fetch() {\n:\n")
+	for i, file := range w.fetched() {
+		fmt.Fprintf(&out, "grab %d %s\n", i, text.ShellQuote(file))
+	}
+	out.WriteString("}\nremove_rendered_secrets() {\n:\n")
+	for _, file := range w.rendered {
+		fmt.Fprintf(&out, "rm -f \"$work\"/%s\n", text.ShellQuote(file))
+	}
+	return append(out.Bytes(), "}\n"...)
+}
+
+// rebootWait is in tenths of a second. Where no script runs, none asks for a reboot.
+func (w *workFolder) rebootWait() int64 {
+	if len(w.commands) == 0 {
+		return 0
+	}
+	return (time.Duration(w.task.RebootTimeout).Milliseconds() + 99) / 100
+}
+
+func (e *execution) fetched() []string {
+	if e.Op.Undoes() {
+		return nil
+	}
+	return e.task.Fetch
 }

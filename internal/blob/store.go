@@ -145,6 +145,14 @@ func (s *Store) Credentials(ctx context.Context, cluster string, content digest.
 	return getJSON[protocol.Credentials](ctx, s, protocol.BlobRef{Cluster: cluster, Digest: content})
 }
 
+// Outputs returns a task's stored outputs. No digest stands for none.
+func (s *Store) Outputs(ctx context.Context, cluster string, content digest.Digest) (protocol.Outputs, error) {
+	if content == "" {
+		return protocol.Outputs{}, nil
+	}
+	return getJSON[protocol.Outputs](ctx, s, protocol.BlobRef{Cluster: cluster, Digest: content})
+}
+
 func getJSON[T any](ctx context.Context, s *Store, ref protocol.BlobRef) (value T, err error) {
 	data, err := s.Get(ctx, ref.Cluster, ref.Digest)
 	if err != nil {

@@ -2,156 +2,145 @@
 package bundle
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
-	"io/fs"
-	"os"
-	"path/filepath"
+	"maps"
+	"slices"
 
-	"golang.org/x/crypto/ssh"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/slipway/slipway/internal/blob"
+	"github.com/slipway/slipway/internal/dag"
 	"github.com/slipway/slipway/internal/digest"
 	"github.com/slipway/slipway/internal/document"
 	"github.com/slipway/slipway/internal/hostkey"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/seal"
+	"github.com/slipway/slipway/internal/secrets"
 	"github.com/slipway/slipway/internal/spec"
 )
 
 // Bundle is a spec with its plan completed.
 type Bundle struct {
 	*spec.Spec
-	// Digest names the plan. It changes when the spec, a script or a key does.
-	Digest  digest.Digest
+	// Digest names the plan, once the bundle is closed. It changes when the spec, a script or a key does.
+	Digest digest.Digest
+	// Values holds the secrets that have been read, by the plan's names for them.
+	Values  map[string]string
 	encoded []byte
 	keys    map[string]loginKey
+	reader  secrets.Reader
 }
 
-type loginKey struct {
-	public hostkey.Key
-	// private is nil for a key that must come from the agent.
-	private []byte
+// Operator is what can be had from the person at the keyboard.
+type Operator struct {
+	AgentSocket string
+	// Passphrase asks for a key's. It is nil where there is no terminal.
+	Passphrase func(path string) (string, error)
 }
 
-// Gather reads the login keys and known_hosts files. Its error is a *document.Problems.
-func Gather(s *spec.Spec) (*Bundle, error) {
+// Gather reads SSH keys and configuration. Its error is a *document.Problems.
+func Gather(ctx context.Context, s *spec.Spec, operator Operator) (*Bundle, error) {
 	b := &Bundle{Spec: s, keys: map[string]loginKey{}}
-	var problems document.Problems
-	names, known := map[string]string{"": ""}, map[string]hostkey.KnownHosts{}
-	for i, login := range s.Logins {
-		server := &s.Plan.Servers[i]
-		if _, read := names[login.Key.Path]; !read {
-			key := readKey(login.Key, &problems)
-			names[login.Key.Path], b.keys[key.public.Fingerprint()] = key.public.Fingerprint(), key
-		}
-		if server.SSH.Key = names[login.Key.Path]; server.Hetzner != nil || !server.SSH.Trust.FirstContact() {
-			continue
-		}
-		if _, read := known[login.KnownHosts.Path]; !read {
-			known[login.KnownHosts.Path] = readKnownHosts(login.KnownHosts, &problems)
-		}
-		server.SSH.Trust = known[login.KnownHosts.Path].Lookup(server.Address, server.SSH.Port)
+	g := &gatherer{Bundle: b, operator: operator, keyNames: map[[2]string]string{}, knownHosts: map[string]hostkey.KnownHosts{}, keyFiles: map[string][]string{}}
+	configs := g.readConfigs(ctx)
+	for i, access := range s.Access {
+		g.completeHost(ctx, &s.Plan.Servers[i].Host, access, configs[i])
 	}
+	return b, g.problems.Err()
+}
+
+// Close reads the secrets of the tasks that will run on the selected servers, and fixes the plan.
+// Any other secret that is at hand is read too, only so that it is masked.
+func (b *Bundle) Close(selected dag.Set) error {
+	var problems document.Problems
+	b.Values = ReadSecrets(b.Spec, selected, &b.reader, &problems)
 	if err := problems.Err(); err != nil {
-		return nil, err
+		return err
 	}
 	var err error
-	b.encoded, err = json.Marshal(s.Plan)
+	b.encoded, err = json.Marshal(b.Plan)
 	b.Digest = digest.Of(b.encoded)
-	return b, err
+	return err
 }
 
-func readKey(file spec.File, problems *document.Problems) (key loginKey) {
-	content, err := os.ReadFile(file.Path)
-	if err != nil {
-		problems.Add(file.At, "cannot read the SSH key: %v; make one with ssh-keygen, or remove ssh.key to use the agent", err)
-		return key
-	}
-	content = bytes.ReplaceAll(document.ToUTF8(content), []byte("\r\n"), []byte("\n"))
-	signer, err := ssh.ParsePrivateKey(content)
-	locked, isLocked := errors.AsType[*ssh.PassphraseMissingError](err)
-	switch {
-	case err == nil:
-		return loginKey{public: hostkey.KeyOf(signer.PublicKey()), private: content}
-	case isLocked && locked.PublicKey != nil:
-		return loginKey{public: hostkey.KeyOf(locked.PublicKey)}
-	case isLocked:
-		problems.Add(file.At, "%s has a passphrase; add it to the agent with ssh-add, and name its .pub file here", file.Path)
-	case key.public.UnmarshalText(content) != nil || key.public == "":
-		problems.Add(file.At, "%s is not an SSH key (%v); name a private key in OpenSSH or PEM format", file.Path, err)
-	}
-	return key
-}
-
-func readKnownHosts(file spec.File, problems *document.Problems) (known hostkey.KnownHosts) {
-	paths := []string{file.Path}
-	if file.Path == "" {
-		home, _ := os.UserHomeDir()
-		paths = []string{filepath.Join(home, ".ssh", "known_hosts"), "/etc/ssh/ssh_known_hosts"}
-	}
-	for _, path := range paths {
-		content, err := os.ReadFile(path)
-		switch {
-		case err != nil && file.Path != "":
-			problems.Add(file.At, "cannot read known_hosts: %v", err)
-		case err != nil && !errors.Is(err, fs.ErrNotExist):
-			problems.Add(document.Position{File: path}, "cannot be read (%v); mend that, or name another file in ssh.known_hosts", err)
+// ReadSecrets is the part of Close that needs no keys.
+func ReadSecrets(s *spec.Spec, selected dag.Set, reader *secrets.Reader, problems *document.Problems) map[string]string {
+	needed, values := map[string]bool{}, map[string]string{}
+	for _, server := range dag.Pick(selected, s.Plan.Servers) {
+		for _, index := range server.Tasks {
+			for _, param := range s.Plan.Tasks[index].Params {
+				needed[param.Secret] = needed[param.Secret] || s.Plan.Tasks[index].Operation != ""
+			}
 		}
-		known = append(known, hostkey.ParseKnownHosts(document.ToUTF8(content))...)
 	}
-	return known
+	for name, secret := range s.Secrets {
+		if !needed[name] && secret.Kind == "sops" {
+			continue
+		}
+		if value, err := reader.Read(secret); err == nil {
+			values[name] = value
+		} else if needed[name] {
+			problems.Add(secret.At, "%v", err)
+		}
+	}
+	return values
 }
 
-// Secrets are the operator's, and whom to seal them for.
-type Secrets struct {
+// Sealing says whom to seal for, and has the one secret that is not in the spec.
+type Sealing struct {
 	Recipient seal.Recipient
 	Token     string
 	Endpoint  string
 }
 
+// Credentials seals the bundle's keys and secrets.
+func (b *Bundle) Credentials(sealing Sealing) (_ protocol.Credentials, err error) {
+	sealed := func(value []byte) seal.Sealed {
+		result, sealErr := sealing.Recipient.Seal(value)
+		err = errors.Join(err, sealErr)
+		return result
+	}
+	credentials := protocol.Credentials{Keys: map[string]protocol.LoginKey{}, Secrets: map[string]seal.Sealed{}}
+	if sealing.Token != "" {
+		credentials.Cloud = protocol.Cloud{Endpoint: sealing.Endpoint, Token: sealed([]byte(sealing.Token))}
+	}
+	for name, key := range b.keys {
+		if key.private != nil {
+			key.Private = sealed(key.private)
+		}
+		credentials.Keys[name] = key.LoginKey
+	}
+	for name, value := range b.Values {
+		credentials.Secrets[name] = sealed([]byte(value))
+	}
+	return credentials, err
+}
+
 // Store puts the plan, the task files and the sealed credentials into Temporal, and returns the credentials' digest.
-func (b *Bundle) Store(ctx context.Context, blobs *blob.Store, secrets Secrets) (digest.Digest, error) {
+func (b *Bundle) Store(ctx context.Context, blobs *blob.Store, sealing Sealing) (digest.Digest, error) {
 	group, groupCtx := errgroup.WithContext(ctx)
 	group.SetLimit(8)
-	put := func(value []byte) {
+	for _, value := range append(slices.Collect(maps.Values(b.Archives)), b.encoded) {
 		group.Go(func() error {
 			_, err := blobs.Put(groupCtx, b.Cluster, value)
 			return err
 		})
 	}
-	put(b.encoded)
-	for _, archive := range b.Archives {
-		put(archive)
-	}
-	credentials, err := storeCredentials(ctx, blobs, b.Cluster, secrets, b.keys)
+	credentials, err := b.storeCredentials(ctx, blobs, b.Cluster, sealing)
 	return credentials, errors.Join(err, group.Wait())
 }
 
 // StoreToken stores credentials that hold only the cloud token.
-func StoreToken(ctx context.Context, blobs *blob.Store, cluster string, secrets Secrets) (digest.Digest, error) {
-	return storeCredentials(ctx, blobs, cluster, secrets, nil)
+func StoreToken(ctx context.Context, blobs *blob.Store, cluster string, sealing Sealing) (digest.Digest, error) {
+	return new(Bundle).storeCredentials(ctx, blobs, cluster, sealing)
 }
 
-func storeCredentials(ctx context.Context, blobs *blob.Store, cluster string, secrets Secrets, keys map[string]loginKey) (_ digest.Digest, err error) {
-	credentials := protocol.Credentials{Keys: map[string]protocol.LoginKey{}}
-	if secrets.Token != "" {
-		credentials.Cloud.Endpoint = secrets.Endpoint
-		if credentials.Cloud.Token, err = secrets.Recipient.Seal([]byte(secrets.Token)); err != nil {
-			return "", err
-		}
-	}
-	for name, key := range keys {
-		sealed := protocol.LoginKey{Public: key.public}
-		if key.private != nil {
-			if sealed.Private, err = secrets.Recipient.Seal(key.private); err != nil {
-				return "", err
-			}
-		}
-		credentials.Keys[name] = sealed
+func (b *Bundle) storeCredentials(ctx context.Context, blobs *blob.Store, cluster string, sealing Sealing) (digest.Digest, error) {
+	credentials, err := b.Credentials(sealing)
+	if err != nil {
+		return "", err
 	}
 	encoded, err := json.Marshal(credentials)
 	if err != nil {

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/slipway/slipway/internal/dag"
@@ -17,7 +18,13 @@ type Operation string
 const (
 	Apply   Operation = "apply"
 	Destroy Operation = "destroy"
+	// Task runs operations on tasks, on servers that exist. Correct changes only their ledgers.
+	Task    Operation = "task"
+	Correct Operation = "state"
 )
+
+// Planned reports whether the operation works from a plan. The others work from the roster.
+func (o Operation) Planned() bool { return o == Apply || o == Task }
 
 // RunState is how a run stands or ended.
 type RunState string
@@ -38,8 +45,10 @@ type Run struct {
 	Number     int    `json:"run"`
 	WorkflowID string `json:"workflow_id"`
 	// Nonce is unique to the run, even where a workflow ID or a number comes round again.
-	Nonce       string        `json:"nonce"`
-	Operation   Operation     `json:"operation"`
+	Nonce     string    `json:"nonce"`
+	Operation Operation `json:"operation"`
+	// Detail says which operation on which task.
+	Detail      string        `json:"detail,omitempty"`
 	Plan        digest.Digest `json:"plan,omitempty"`
 	RequestedBy string        `json:"requested_by"`
 	State       RunState      `json:"state"`
@@ -49,6 +58,9 @@ type Run struct {
 	Error       string        `json:"error,omitempty"`
 }
 
+// Title is the run's operation as it is typed.
+func (r Run) Title() string { return strings.TrimSpace(string(r.Operation) + " " + r.Detail) }
+
 // Totals counts what a run did.
 type Totals struct {
 	Servers       int `json:"servers"`
@@ -57,6 +69,7 @@ type Totals struct {
 	Removed       int `json:"removed"`
 	Completed     int `json:"completed"`
 	Skipped       int `json:"skipped"`
+	Outdated      int `json:"outdated"`
 	Failed        int `json:"failed"`
 	Blocked       int `json:"blocked"`
 	Unknown       int `json:"unknown"`
@@ -68,7 +81,7 @@ func (t *Totals) Add(more Totals) {
 	*t = Totals{
 		Servers: t.Servers + more.Servers, FailedServers: t.FailedServers + more.FailedServers,
 		Created: t.Created + more.Created, Removed: t.Removed + more.Removed,
-		Completed: t.Completed + more.Completed, Skipped: t.Skipped + more.Skipped, Failed: t.Failed + more.Failed,
+		Completed: t.Completed + more.Completed, Skipped: t.Skipped + more.Skipped, Outdated: t.Outdated + more.Outdated, Failed: t.Failed + more.Failed,
 		Blocked: t.Blocked + more.Blocked, Unknown: t.Unknown + more.Unknown, NotRun: t.NotRun + more.NotRun,
 	}
 }
@@ -80,6 +93,8 @@ func (t *Totals) Count(status dag.Status) {
 		t.Completed++
 	case dag.Skipped:
 		t.Skipped++
+	case dag.Outdated:
+		t.Outdated++
 	case dag.Failed:
 		t.Failed++
 	case dag.Blocked:

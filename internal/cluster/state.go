@@ -8,6 +8,7 @@ import (
 
 	"github.com/slipway/slipway/internal/digest"
 	"github.com/slipway/slipway/internal/ownership"
+	"github.com/slipway/slipway/internal/seal"
 )
 
 // State is what the Cluster workflow holds.
@@ -19,6 +20,9 @@ type State struct {
 	Plan        digest.Digest `json:"plan,omitempty"`
 	Credentials digest.Digest `json:"credentials,omitempty"`
 	Project     Project       `json:"project,omitzero"`
+	// HashKey keys the hashes by which changed secrets are noticed. It is itself sealed, so
+	// sealing everything to a new key changes no hash.
+	HashKey seal.Sealed `json:"hash_key,omitempty"`
 	// Roster lists the plan's servers in the plan's order, then those that have left the spec.
 	Roster []Member `json:"roster"`
 	// Runs are the newest, oldest first. Only the last can be unfinished.

@@ -37,7 +37,7 @@ func (v *Verdicts) Add(verdicts ...Verdict) {
 	}
 }
 
-// Tally counts how one task has ended on the servers behind a barrier.
+// Tally counts how one task has ended on the servers behind a barrier or, with no Task, which have an address.
 type Tally struct {
 	Task string `json:"task"`
 	Need int    `json:"need"`
@@ -64,6 +64,8 @@ func (t *Tally) Count(barrier, server int, serverName string, status Status) (Ve
 		verdict.Open = true
 	case t.Of-t.Lost >= t.Need:
 		return Verdict{}, false
+	case t.Task == "":
+		verdict.Reason = "its templates use .Servers, and " + serverName + " has no address"
 	case t.Need == t.Of:
 		verdict.Reason = fmt.Sprintf("needs %s on %s, which %s", t.Task, serverName, status.Explain())
 	default:

@@ -16,17 +16,19 @@ const (
 	Paused    Status = "paused"
 	Completed Status = "completed"
 	Skipped   Status = "skipped"
-	Failed    Status = "failed"
-	Blocked   Status = "blocked"
-	Unknown   Status = "unknown"
-	NotRun    Status = "not_run"
+	// Outdated is a completed task that has changed, and has no way to be updated.
+	Outdated Status = "outdated"
+	Failed   Status = "failed"
+	Blocked  Status = "blocked"
+	Unknown  Status = "unknown"
+	NotRun   Status = "not_run"
 )
 
 // Final reports whether the run will do no more about the step.
 func (s Status) Final() bool { return s != Waiting && s != Active && s != Paused }
 
 // Satisfies reports whether the step's dependents may run.
-func (s Status) Satisfies() bool { return s == Completed || s == Skipped }
+func (s Status) Satisfies() bool { return s == Completed || s == Skipped || s == Outdated }
 
 // Explain ends the sentence "needs X, which ...".
 func (s Status) Explain() string {

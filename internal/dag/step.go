@@ -3,9 +3,11 @@
 package dag
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/slipway/slipway/internal/digest"
+	"github.com/slipway/slipway/internal/op"
 	"github.com/slipway/slipway/internal/text"
 )
 
@@ -26,6 +28,23 @@ type Policy struct {
 	RetryDelay text.Duration `json:"retry_delay"`
 	Timeout    text.Duration `json:"timeout"`
 	Lock       string        `json:"lock,omitempty"`
+	Rollout    Limit         `json:"rollout,omitzero"`
+}
+
+// Limit is how many running servers may change at once, and how many may fail. A zero Count or Percent sets no bound.
+type Limit struct {
+	Count       int `json:"count,omitempty"`
+	Percent     int `json:"percent,omitempty"`
+	MaxFailures int `json:"max_failures,omitempty"`
+}
+
+// And returns the limit that keeps to both. The zero Limit stands for none yet.
+func (l Limit) And(other Limit) Limit {
+	if l == (Limit{}) {
+		return other
+	}
+	tighter := func(a, b int) int { return min(cmp.Or(a, b), cmp.Or(b, a)) }
+	return Limit{Count: tighter(l.Count, other.Count), Percent: tighter(l.Percent, other.Percent), MaxFailures: min(l.MaxFailures, other.MaxFailures)}
 }
 
 // Backoff returns the wait after the given number of failed attempts. It doubles from
@@ -39,12 +58,30 @@ func (p Policy) Backoff(failures int) time.Duration {
 	return min(delay, ceiling)
 }
 
+// Work is what a run is asked to do about a task.
+type Work struct {
+	// Operation is empty for a task that the run leaves alone.
+	Operation op.Op  `json:"operation,omitempty"`
+	Profile   string `json:"profile"`
+	// OnChange is what to run if the task is completed but has changed. Empty leaves it outdated.
+	OnChange op.Op `json:"on_change,omitempty"`
+	// Content stands for the task's files and plain parameters. HasInputs is true if there is more
+	// to it, which only a worker can know: secrets, uploads or other tasks' outputs.
+	Content   digest.Digest `json:"content"`
+	HasInputs bool          `json:"has_inputs,omitempty"`
+	// Local tasks run on the worker.
+	Local bool `json:"local,omitempty"`
+	// Stored tasks have left the spec, and run from the files that the ledger points at.
+	Stored bool `json:"stored,omitempty"`
+}
+
 // Step is one task on one server.
 type Step struct {
 	Task        string `json:"task"`
 	RenamedFrom string `json:"renamed_from,omitempty"`
-	// Content stands for the task's files and parameters.
-	Content digest.Digest `json:"content"`
+	// Index is the task's in the plan.
+	Index int `json:"index"`
+	Work
 	Policy
 	// After lists steps of the same server, by index, that must complete first.
 	After []int `json:"after,omitempty"`

@@ -4,10 +4,12 @@ package entity
 import (
 	"context"
 	"errors"
+	"time"
 
 	"go.temporal.io/api/enums/v1"
 	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/sdk/client"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/slipway/slipway/internal/cluster"
 	"github.com/slipway/slipway/internal/protocol"
@@ -74,4 +76,20 @@ func IsOpen(ctx context.Context, c client.Client, workflowID string) (bool, erro
 func Open(status enums.WorkflowExecutionStatus) bool {
 	return status == enums.WORKFLOW_EXECUTION_STATUS_RUNNING || status == enums.WORKFLOW_EXECUTION_STATUS_CONTINUED_AS_NEW ||
 		status == enums.WORKFLOW_EXECUTION_STATUS_PAUSED
+}
+
+// Servers returns the states of the named servers.
+func Servers(ctx context.Context, c client.Client, clusterName string, names []string) ([]protocol.ServerState, error) {
+	states := make([]protocol.ServerState, len(names))
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(16)
+	for i, name := range names {
+		group.Go(func() (err error) {
+			ctx, cancel := context.WithTimeout(ctx, time.Minute)
+			defer cancel()
+			states[i], err = Server(ctx, c, clusterName, name, protocol.StatusFilter{})
+			return err
+		})
+	}
+	return states, group.Wait()
 }

@@ -1,6 +1,10 @@
 package ledger
 
-import "fmt"
+import (
+	"fmt"
+
+	"github.com/slipway/slipway/internal/digest"
+)
 
 // OutcomeKind is how an attempt ended, as far as its host knows.
 type OutcomeKind string
@@ -11,6 +15,8 @@ const (
 	TimedOut  OutcomeKind = "timeout"
 	Cancelled OutcomeKind = "cancelled"
 	Rebooted  OutcomeKind = "rebooted"
+	// NotRebooted means that the script of a task with reboot: true exited with 0, and no reboot came.
+	NotRebooted OutcomeKind = "not_rebooted"
 	// Killed means that the script's supervisor died without leaving an exit marker.
 	Killed OutcomeKind = "killed"
 	// NotStarted means that the script never ran, and now never will under this ID.
@@ -19,6 +25,8 @@ const (
 	Vanished OutcomeKind = "vanished"
 	// Unstartable means that the host could not take the task's files.
 	Unstartable OutcomeKind = "unstartable"
+	// Rejected means that Slipway found fault with what went into the script or came out of it.
+	Rejected OutcomeKind = "rejected"
 )
 
 // Outcome is the end of an attempt.
@@ -26,6 +34,10 @@ type Outcome struct {
 	Kind     OutcomeKind `json:"kind"`
 	ExitCode int         `json:"exit_code"`
 	LogTail  string      `json:"log_tail,omitempty"`
+	// Fault says why the attempt was rejected.
+	Fault string `json:"fault,omitempty"`
+	// Outputs names the blob with the task's outputs, if the script left any.
+	Outputs digest.Digest `json:"outputs,omitempty"`
 }
 
 // Succeeded reports whether the script ran and exited with 0.
@@ -55,12 +67,16 @@ func (o Outcome) Explain() string {
 		return "cancelled"
 	case Rebooted:
 		return "the host rebooted while the script ran"
+	case NotRebooted:
+		return "the host did not reboot within reboot_timeout"
 	case Killed:
 		return "the script ended without an exit status; it was killed, or the host's disk is full"
 	case NotStarted:
 		return "the script never started"
 	case Vanished:
 		return "the script started, but the host has lost its record; is ssh.work_dir on a disk that lasts?"
+	case Rejected:
+		return o.Fault
 	case Unstartable:
 		return "the task's files could not be put on the host"
 	}

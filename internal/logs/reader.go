@@ -1,4 +1,4 @@
-// Package logs reads scripts' logs from their hosts, through a worker.
+// Package logs reads scripts' logs and fetched files, through a worker.
 package logs
 
 import (
@@ -6,15 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
-
-	"github.com/google/uuid"
-	"go.temporal.io/api/enums/v1"
-	"go.temporal.io/sdk/client"
 
 	"github.com/slipway/slipway/internal/ledger"
 	"github.com/slipway/slipway/internal/protocol"
-	"github.com/slipway/slipway/internal/seal"
 )
 
 // Selection says which logs to read. The zero value is each task's last attempt, in full.
@@ -26,12 +20,10 @@ type Selection struct {
 
 // Reader prints logs, and remembers how far it has got in each.
 type Reader struct {
-	client     client.Client
-	workflowID string
-	selection  Selection
-	printer    Printer
-	key        seal.Key
-	cursors    []*cursor
+	*Channel
+	selection Selection
+	printer   Printer
+	cursors   []*cursor
 	// lastSeq is the last event seen of each server.
 	lastSeq map[string]int
 	failed  bool
@@ -49,20 +41,9 @@ type cursor struct {
 	trouble             string
 }
 
-// NewReader returns a reader with a key of its own. The caller closes it.
-func NewReader(c client.Client, cluster string, selection Selection, printer Printer) (*Reader, error) {
-	key, err := seal.NewKey()
-	return &Reader{
-		client: c, workflowID: "logs/" + cluster + "/" + uuid.NewString(),
-		selection: selection, printer: printer, key: key, lastSeq: map[string]int{},
-	}, err
-}
-
-// Close ends the reader's workflow, which would otherwise linger for a minute.
-func (r *Reader) Close(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Second)
-	defer cancel()
-	_ = r.client.SignalWorkflow(ctx, r.workflowID, "", protocol.RetireSignal, nil)
+// NewReader returns a reader that has read nothing yet.
+func NewReader(channel *Channel, selection Selection, printer Printer) *Reader {
+	return &Reader{Channel: channel, selection: selection, printer: printer, lastSeq: map[string]int{}}
 }
 
 // Read prints what is new in the servers' logs. again says that it will be called again.
@@ -97,8 +78,8 @@ func (r *Reader) Read(ctx context.Context, servers []protocol.ServerState, again
 func (r *Reader) discover(server protocol.ServerState) {
 	seen, known := r.lastSeq[server.Name]
 	for _, entry := range server.Entries {
-		if !known && entry.AttemptID != "" && (r.selection.Attempt == 0 || r.selection.Attempt == entry.Attempts) {
-			r.add(server, source{Server: server.Name, Task: entry.Task, Attempt: entry.Attempts}, entry.AttemptID, r.selection.LastLines)
+		if !known && entry.Last.ID != "" && (r.selection.Attempt == 0 || r.selection.Attempt == entry.Last.Number) {
+			r.add(server, source{Server: server.Name, Task: entry.Task, Attempt: entry.Last.Number}, entry.Last.ID, r.selection.LastLines)
 		}
 	}
 	r.lastSeq[server.Name] = seen
@@ -115,8 +96,8 @@ func (r *Reader) discover(server protocol.ServerState) {
 	}
 	for _, c := range r.cursors {
 		if entry := server.Find(c.Task); c.Server == server.Name && entry != nil {
-			if c.open = entry.AttemptID == c.request.AttemptID && entry.Open(); entry.AttemptID == c.request.AttemptID {
-				c.savedTail = entry.LogTail
+			if c.open = entry.Last.ID == c.request.AttemptID && entry.Open(); entry.Last.ID == c.request.AttemptID {
+				c.savedTail = entry.Last.LogTail
 			}
 		}
 	}
@@ -124,15 +105,19 @@ func (r *Reader) discover(server protocol.ServerState) {
 
 func (r *Reader) add(server protocol.ServerState, from source, attemptID string, lastLines int) {
 	have := slices.ContainsFunc(r.cursors, func(c *cursor) bool { return c.Server == server.Name && c.request.AttemptID == attemptID })
-	if !have && (r.selection.Task == "" || r.selection.Task == from.Task) {
-		request := protocol.LogRequest{Target: server.Target(), AttemptID: attemptID, LastLines: lastLines, Reader: r.key.Recipient()}
+	if !have && (r.selection.Task == "" || ledger.SameTask(r.selection.Task, from.Task)) {
+		entry := server.Entry(from.Task)
+		request := protocol.LogRequest{
+			Cluster: server.Cluster, Credentials: entry.Origin.Credentials,
+			Target: server.TargetOf(entry.Last.Local), AttemptID: attemptID, LastLines: lastLines, Reader: r.key.Recipient(),
+		}
 		r.cursors = append(r.cursors, &cursor{source: from, request: request})
 	}
 }
 
 func (r *Reader) drain(ctx context.Context, c *cursor) error {
 	for {
-		page, err := r.fetch(ctx, c.request)
+		page, err := ask[protocol.LogPage](ctx, r.Channel, protocol.ReadUpdate, c.request)
 		if err != nil {
 			return err
 		}
@@ -149,26 +134,6 @@ func (r *Reader) drain(ctx context.Context, c *cursor) error {
 			return err
 		}
 	}
-}
-
-func (r *Reader) fetch(ctx context.Context, request protocol.LogRequest) (page protocol.LogPage, err error) {
-	// A read can meet the workflow just as it ends. The next one starts another.
-	for range 3 {
-		start := r.client.NewWithStartWorkflowOperation(client.StartWorkflowOptions{
-			ID: r.workflowID, TaskQueue: protocol.Queue, StaticSummary: "slipway logs",
-			WorkflowIDConflictPolicy: enums.WORKFLOW_ID_CONFLICT_POLICY_USE_EXISTING,
-		}, protocol.LogsWorkflow)
-		var handle client.WorkflowUpdateHandle
-		handle, err = r.client.UpdateWithStartWorkflow(ctx, client.UpdateWithStartWorkflowOptions{
-			StartWorkflowOperation: start,
-			UpdateOptions:          client.UpdateWorkflowOptions{UpdateName: protocol.ReadUpdate, Args: []any{request}, WaitForStage: client.WorkflowUpdateStageCompleted},
-		})
-		if err == nil {
-			err = handle.Get(ctx, &page)
-			break
-		}
-	}
-	return page, err
 }
 
 // excuse says why a log cannot be read and, if that is final, falls back on what the ledger kept.

@@ -6,19 +6,16 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/slipway/slipway/internal/dag"
 	"github.com/slipway/slipway/internal/digest"
-	"github.com/slipway/slipway/internal/hostkey"
-	"github.com/slipway/slipway/internal/text"
 )
 
 // Format is the version of the JSON that this package writes.
 const Format = 1
 
-// DefaultTimeout is how long a task may take unless it says otherwise.
-const DefaultTimeout = time.Hour
+// ControlPlane is the role whose servers change one at a time.
+const ControlPlane = "control-plane"
 
 // Plan is the desired state of one cluster.
 type Plan struct {
@@ -29,6 +26,8 @@ type Plan struct {
 	// Tasks holds each distinct task once, so that a pool's size does not multiply it.
 	Tasks    []Task    `json:"tasks"`
 	Barriers []Barrier `json:"barriers,omitempty"`
+	// KeySets holds each distinct list of authorized keys once, under its digest.
+	KeySets map[digest.Digest][]string `json:"key_sets,omitempty"`
 }
 
 // Server is a host and its tasks.
@@ -74,39 +73,7 @@ func (h Hetzner) Differences(actual Hetzner) []string {
 	return differences
 }
 
-// SSH is how to log in to a host.
-type SSH struct {
-	User string `json:"user"`
-	Port int    `json:"port"`
-	// Key is the fingerprint of the login key. Empty means the worker's agent.
-	Key            string        `json:"key,omitempty"`
-	WorkDir        string        `json:"work_dir"`
-	ConnectTimeout text.Duration `json:"connect_timeout"`
-	// Trust is what the spec or known_hosts says of the host's key.
-	Trust hostkey.Trust `json:"trust,omitzero"`
-}
-
-// Task is a task folder with its settings.
-type Task struct {
-	Name        string        `json:"name"`
-	RenamedFrom string        `json:"renamed_from,omitempty"`
-	Files       digest.Digest `json:"files"`
-	Content     digest.Digest `json:"content"`
-	// Command starts the script from within its folder.
-	Command []string `json:"command"`
-	Params  []Param  `json:"params,omitempty"`
-	dag.Policy
-	After  []string `json:"after,omitempty"`
-	Awaits []int    `json:"awaits,omitempty"`
-}
-
-// Param is one parameter, under its upper-cased name.
-type Param struct {
-	Name  string `json:"name"`
-	Value string `json:"value"`
-}
-
-// Barrier is a dependency on a task on other servers.
+// Barrier is a dependency on a task on other servers or, with no Task, on their having addresses.
 type Barrier struct {
 	Task string `json:"task"`
 	// Label ends the sentence "waiting for ...".
@@ -126,7 +93,7 @@ func (p *Plan) Steps(server int) []dag.Step {
 	}
 	for i, index := range tasks {
 		task := &p.Tasks[index]
-		steps[i] = dag.Step{Task: task.Name, RenamedFrom: task.RenamedFrom, Content: task.Content, Policy: task.Policy}
+		steps[i] = dag.Step{Task: task.Name, RenamedFrom: task.RenamedFrom, Index: index, Work: task.Work, Policy: task.Policy}
 		for _, name := range task.After {
 			if after, runs := position[name]; runs {
 				steps[i].After = append(steps[i].After, after)
@@ -134,11 +101,11 @@ func (p *Plan) Steps(server int) []dag.Step {
 		}
 		// "Everyone waits for init on cp-1" must not make cp-1 wait for itself.
 		steps[i].Awaits = slices.DeleteFunc(slices.Clone(task.Awaits), func(barrier int) bool {
-			return p.Barriers[barrier].Task == task.Name && slices.Equal(p.Barriers[barrier].Servers, []int{server})
+			return p.Barriers[barrier].isOnly(task.Name, server)
 		})
 	}
 	for index, barrier := range p.Barriers {
-		if _, member := slices.BinarySearch(barrier.Servers, server); member {
+		if _, member := slices.BinarySearch(barrier.Servers, server); member && barrier.Task != "" {
 			step := &steps[position[barrier.Task]]
 			step.Feeds = append(step.Feeds, index)
 		}
@@ -150,7 +117,9 @@ func (p *Plan) Steps(server int) []dag.Step {
 func (p *Plan) Files() []digest.Digest {
 	var files []digest.Digest
 	for _, task := range p.Tasks {
-		files = append(files, task.Files)
+		for _, part := range task.Parts {
+			files = append(files, part.Files)
+		}
 	}
 	slices.Sort(files)
 	return slices.Compact(files)
@@ -181,4 +150,14 @@ func (p *Plan) TaskNames() []string {
 	}
 	slices.Sort(names)
 	return slices.Compact(names)
+}
+
+// AddressBarriers returns the barriers that wait for a server's address.
+func (p *Plan) AddressBarriers(server int) (barriers []int) {
+	for index, barrier := range p.Barriers {
+		if barrier.Task == "" && slices.Contains(barrier.Servers, server) {
+			barriers = append(barriers, index)
+		}
+	}
+	return barriers
 }

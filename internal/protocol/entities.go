@@ -31,8 +31,9 @@ type Admission struct {
 
 // Admitted names the run that holds the cluster.
 type Admitted struct {
-	Owner  ownership.Owner `json:"owner"`
-	Holder cluster.Run     `json:"holder"`
+	Owner   ownership.Owner `json:"owner"`
+	Holder  cluster.Run     `json:"holder"`
+	HashKey seal.Sealed     `json:"hash_key"`
 }
 
 // Commit makes a request's plan the cluster's.
@@ -62,15 +63,17 @@ type Broadcast struct {
 	// ControlChanged makes it concern everyone.
 	ControlChanged bool         `json:"control_changed,omitempty"`
 	Verdicts       dag.Verdicts `json:"verdicts,omitempty"`
+	// Granted servers have their turn, in the batch with this number.
+	Granted dag.Set `json:"granted,omitempty"`
+	Batch   int     `json:"batch,omitempty"`
 }
 
 // Dispatch hands out assignments.
 type Dispatch struct {
 	Broadcast
-	Selected    dag.Set       `json:"selected,omitempty"`
-	Credentials digest.Digest `json:"credentials,omitempty"`
-	Cloud       Cloud         `json:"cloud,omitzero"`
-	KeyIDs      []CloudKey    `json:"key_ids,omitempty"`
+	Selected dag.Set    `json:"selected,omitempty"`
+	Cloud    Cloud      `json:"cloud,omitzero"`
+	KeyIDs   []CloudKey `json:"key_ids,omitempty"`
 }
 
 // BlobRef names a stored value.

@@ -24,6 +24,7 @@ const (
 	ServerWorkflow  = "Server"
 	BlobWorkflow    = "Blob"
 	LogsWorkflow    = "Logs"
+	InspectWorkflow = "Inspect"
 	KeyWorkflow     = "WorkerKey"
 )
 
@@ -47,6 +48,7 @@ const (
 	AdmitUpdate  = "admit"
 	RecordUpdate = "record"
 	ReadUpdate   = "read"
+	FetchUpdate  = "fetch"
 )
 
 // Search attributes, all of type Keyword.

@@ -10,31 +10,45 @@ import (
 
 // Activities over SSH.
 const (
-	// CheckLoginKeys returns the keys that the selected Hetzner servers need, once the worker
-	// is known to be able to log in with every selected server's key.
-	CheckLoginKeys Activity[KeyCheck, []CloudKey] = "CheckLoginKeys"
-	MakeBootKey    Activity[None, BootKey]        = "MakeBootKey"
+	// CheckWorker returns the keys that the selected Hetzner servers need, once the worker is
+	// known to have what the selected servers need of it: keys, uploads and leave to run local tasks.
+	CheckWorker Activity[WorkerCheck, []CloudKey] = "CheckWorker"
+	MakeBootKey Activity[None, BootKey]           = "MakeBootKey"
 	// MakeHostKey waits for cloud-init, then has the host make a key that it does not use yet.
-	MakeHostKey Activity[Target, hostkey.Key]     = "MakeHostKey"
-	UseHostKey  Activity[Target, None]            = "UseHostKey"
-	ReachHost   Activity[Contact, Reached]        = "ReachHost"
-	ReleaseHost Activity[Contact, None]           = "ReleaseHost"
-	RunScript   Activity[Attempt, ledger.Outcome] = "RunScript"
-	ReadLog     Activity[LogRequest, LogPage]     = "ReadLog"
+	MakeHostKey   Activity[Target, hostkey.Key]                  = "MakeHostKey"
+	UseHostKey    Activity[Target, None]                         = "UseHostKey"
+	ReachHost     Activity[Contact, Reached]                     = "ReachHost"
+	ReleaseHost   Activity[Contact, None]                        = "ReleaseHost"
+	RunScript     Activity[Attempt, ledger.Outcome]              = "RunScript"
+	SyncTeamKeys  Activity[TeamKeys, bool]                       = "SyncTeamKeys"
+	MarkTasks     Activity[Marks, None]                          = "MarkTasks"
+	ResolveInputs Activity[InputQuery, Inputs]                   = "ResolveInputs"
+	VisitHosts    Activity[Visit, []Finding]                     = "VisitHosts"
+	ResealFetched Activity[FetchRequest, map[string]seal.Sealed] = "ResealFetched"
+	ReadLog       Activity[LogRequest, LogPage]                  = "ReadLog"
 )
+
+// Hop is one SSH login.
+type Hop struct {
+	Address string        `json:"address,omitempty"`
+	Port    int           `json:"port,omitempty"`
+	User    string        `json:"user,omitempty"`
+	Key     LoginKey      `json:"key,omitzero"`
+	Trust   hostkey.Trust `json:"trust,omitzero"`
+}
 
 // Target is a host, and Slipway's folder on it.
 type Target struct {
-	Address string        `json:"address"`
-	Port    int           `json:"port"`
-	User    string        `json:"user"`
-	Key     LoginKey      `json:"key,omitzero"`
-	Trust   hostkey.Trust `json:"trust,omitzero"`
-	Dir     string        `json:"dir,omitempty"`
+	Hop
+	Via  *Hop   `json:"via,omitempty"`
+	Sudo bool   `json:"sudo,omitempty"`
+	Dir  string `json:"dir,omitempty"`
+	// Local stands for the worker itself. Dir is then relative to its folder for local tasks.
+	Local bool `json:"local,omitempty"`
 }
 
-// KeyCheck names the keys of a run's servers.
-type KeyCheck struct {
+// WorkerCheck names a run's servers.
+type WorkerCheck struct {
 	Cluster     string        `json:"cluster"`
 	Plan        digest.Digest `json:"plan"`
 	Credentials digest.Digest `json:"credentials"`
@@ -63,41 +77,36 @@ type Contact struct {
 
 // Reached is what a host showed.
 type Reached struct {
-	HostKey hostkey.Key `json:"host_key"`
+	HostKey    hostkey.Key `json:"host_key"`
+	BastionKey hostkey.Key `json:"bastion_key,omitempty"`
 	// UID is the one in the host's marker afterwards, if it has one.
 	UID string `json:"uid,omitempty"`
 }
 
-// AttemptMode says what to do about an attempt before waiting for its end.
-type AttemptMode string
+// TeamKeys asks for the login user's authorized_keys to hold one of a plan's key sets, or none.
+type TeamKeys struct {
+	Target  Target        `json:"target"`
+	Cluster string        `json:"cluster"`
+	Plan    digest.Digest `json:"plan"`
+	Set     digest.Digest `json:"set,omitempty"`
+}
 
-// The modes. All of them attach to an attempt that has started; only one starts an attempt that has not.
-const (
-	StartAttempt  AttemptMode = "start"
-	FollowAttempt AttemptMode = "follow"
-	StopAttempt   AttemptMode = "stop"
-)
-
-// Attempt is one execution of a script.
-type Attempt struct {
-	Mode    AttemptMode `json:"mode"`
-	ID      string      `json:"id"`
-	Cluster string      `json:"cluster"`
-	Server  string      `json:"server"`
-	Task    string      `json:"task"`
-	Number  int         `json:"number"`
-	// Plan and Index find the task's files and parameters.
-	Plan      digest.Digest `json:"plan,omitempty"`
-	Index     int           `json:"index"`
-	PrivateIP string        `json:"private_ip,omitempty"`
-	Target    Target        `json:"target"`
+// Marks brings the completion markers on a host in line with a correction.
+type Marks struct {
+	Target Target `json:"target"`
+	// Content is empty for a task that is not completed.
+	Tasks   []string        `json:"tasks"`
+	Content []digest.Digest `json:"content"`
 }
 
 // LogRequest asks for a page of an attempt's log.
 type LogRequest struct {
 	Target    Target `json:"target"`
 	AttemptID string `json:"attempt_id"`
-	Offset    int64  `json:"offset"`
+	// Credentials holds secrets to hide, beside those that the host hides itself.
+	Cluster     string        `json:"cluster"`
+	Credentials digest.Digest `json:"credentials,omitempty"`
+	Offset      int64         `json:"offset"`
 	// LastLines, if above zero, replaces Offset.
 	LastLines int `json:"last_lines,omitempty"`
 	// Reader is a key of the asking command's own, so that whole logs never stand in history.
@@ -113,4 +122,11 @@ type LogPage struct {
 	Ended bool `json:"ended,omitempty"`
 	// Missing is true if the host has no folder for the attempt, or none yet.
 	Missing bool `json:"missing,omitempty"`
+}
+
+// FetchRequest asks for the files that a task has fetched, sealed to the asking command's own key.
+type FetchRequest struct {
+	Cluster string         `json:"cluster"`
+	Outputs digest.Digest  `json:"outputs"`
+	Reader  seal.Recipient `json:"reader"`
 }

@@ -5,7 +5,9 @@ import (
 	"github.com/slipway/slipway/internal/dag"
 	"github.com/slipway/slipway/internal/digest"
 	"github.com/slipway/slipway/internal/hostkey"
+	"github.com/slipway/slipway/internal/ledger"
 	"github.com/slipway/slipway/internal/ownership"
+	"github.com/slipway/slipway/internal/rollout"
 	"github.com/slipway/slipway/internal/seal"
 )
 
@@ -18,17 +20,35 @@ type Request struct {
 	Plan        digest.Digest `json:"plan,omitempty"`
 	Credentials digest.Digest `json:"credentials,omitempty"`
 	cluster.Filter
-	// Force takes over hosts that hold another state's record of this cluster.
-	Force       bool             `json:"force,omitempty"`
+	Flags
+	// Detail says, for people, what a task or state operation does.
+	Detail      string           `json:"detail,omitempty"`
+	Correction  Correction       `json:"correction,omitzero"`
 	Approval    cluster.Approval `json:"approval,omitzero"`
 	RequestedBy string           `json:"requested_by"`
+}
+
+// Flags change how a run treats every server.
+type Flags struct {
+	// Force makes an apply take over hosts with another state's marker, and a delete run for unrecorded tasks.
+	Force bool `json:"force,omitempty"`
+	// Keep leaves work folders on the hosts. Debug traces shell scripts.
+	Keep  bool `json:"keep,omitempty"`
+	Debug bool `json:"debug,omitempty"`
+}
+
+// Correction sets a task's state in the ledger or, with no Task, every task's.
+type Correction struct {
+	Task  string       `json:"task,omitempty"`
+	State ledger.State `json:"state"`
 }
 
 // Credentials are the secrets that a plan needs.
 type Credentials struct {
 	Cloud Cloud `json:"cloud,omitzero"`
-	// Keys are SSH login keys by fingerprint.
-	Keys map[string]LoginKey `json:"keys,omitempty"`
+	// Keys and Secrets go by the names that the plan has for them.
+	Keys    map[string]LoginKey    `json:"keys,omitempty"`
+	Secrets map[string]seal.Sealed `json:"secrets,omitempty"`
 }
 
 // Cloud is access to one Hetzner project.
@@ -39,8 +59,9 @@ type Cloud struct {
 
 // LoginKey is an SSH key. With no private half it is in the worker's agent; with neither, any key there will do.
 type LoginKey struct {
-	Public  hostkey.Key `json:"public,omitempty"`
-	Private seal.Sealed `json:"private,omitempty"`
+	Public      hostkey.Key `json:"public,omitempty"`
+	Private     seal.Sealed `json:"private,omitempty"`
+	Certificate hostkey.Key `json:"certificate,omitempty"`
 }
 
 // RunInput starts a Run workflow. Only the workflow itself sets Progress, when it continues as new.
@@ -67,18 +88,20 @@ type RunProgress struct {
 	Phase      Phase           `json:"phase"`
 	WaitingFor string          `json:"waiting_for,omitempty"`
 	Owner      ownership.Owner `json:"owner"`
+	HashKey    seal.Sealed     `json:"hash_key,omitempty"`
 	Control    Control         `json:"control"`
 	// ControlSent is the Seq of the last Control that the servers have been sent.
 	ControlSent int `json:"control_sent"`
 	Scope
 	// KeyIDs are the login keys at Hetzner.
 	KeyIDs []CloudKey `json:"key_ids,omitempty"`
-	// Servers are known by index, in the plan for an apply and in the roster for a destroy.
-	Assigned int          `json:"assigned"`
-	Finished dag.Set      `json:"finished,omitempty"`
-	Removed  dag.Set      `json:"removed,omitempty"`
-	Verdicts dag.Verdicts `json:"verdicts,omitempty"`
-	Unsent   dag.Verdicts `json:"unsent,omitempty"`
+	// Servers are known by index, in the plan or else in the roster.
+	Assigned int           `json:"assigned"`
+	Finished dag.Set       `json:"finished,omitempty"`
+	Removed  dag.Set       `json:"removed,omitempty"`
+	Verdicts dag.Verdicts  `json:"verdicts,omitempty"`
+	Unsent   dag.Verdicts  `json:"unsent,omitempty"`
+	Rollout  rollout.State `json:"rollout,omitzero"`
 }
 
 // Scope is what a request comes to, given the cluster's state.
@@ -116,6 +139,8 @@ type Control struct {
 	Cancelled bool   `json:"cancelled,omitempty"`
 	Resumes   int    `json:"resumes,omitempty"`
 	By        string `json:"by,omitempty"`
+	// RolloutStopped says why no more running servers may change.
+	RolloutStopped string `json:"rollout_stopped,omitempty"`
 }
 
 // Report is a server's message to its run.
@@ -124,6 +149,12 @@ type Report struct {
 	Server int    `json:"server"`
 	Name   string `json:"name"`
 	Feeds  []Feed `json:"feeds,omitempty"`
+	// Rolls is set by a server that is in service and has changes to make. It may give its
+	// turn back, having failed in it or not, and ask for a turn, in that order.
+	Rolls        *rollout.Member `json:"rolls,omitempty"`
+	GivesTurn    bool            `json:"gives_turn,omitempty"`
+	FailedInTurn bool            `json:"failed_in_turn,omitempty"`
+	WantsTurn    bool            `json:"wants_turn,omitempty"`
 	// Totals is set in the last report; Failure too, if the server did not get where it should.
 	Totals  *cluster.Totals `json:"totals,omitempty"`
 	Failure string          `json:"failure,omitempty"`
@@ -134,3 +165,6 @@ type Feed struct {
 	Barrier int        `json:"barrier"`
 	Status  dag.Status `json:"status"`
 }
+
+// Title is the request as it is typed.
+func (r Request) Title() string { return cluster.Run{Operation: r.Operation, Detail: r.Detail}.Title() }

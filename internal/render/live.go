@@ -55,7 +55,7 @@ func (l *live) Show(view watch.View, now time.Time) {
 
 // rows fits the view in room lines. If not all servers fit, those that need attention come first.
 func (l *live) rows(view watch.View, now time.Time, room int) []string {
-	heading := fmt.Sprintf("%s %s: %s, %s", view.Run.Operation, view.Cluster, view.Run.Phase, text.Duration(now.Sub(view.Run.StartedAt).Truncate(time.Second)))
+	heading := fmt.Sprintf("%s of %s: %s, %s", view.Run.Title(), view.Cluster, view.Run.Phase, text.Duration(now.Sub(view.Run.StartedAt).Truncate(time.Second)))
 	if reason := runWait(view); reason != "" {
 		heading += ", waiting for " + reason
 	}
@@ -100,13 +100,14 @@ func symbol(job *protocol.Job, now time.Time) (string, ansi.BasicColor) {
 
 func bar(job *protocol.Job) string {
 	const cells = 10
-	if len(job.Steps) == 0 {
+	totals := job.Totals()
+	done := totals.Completed + totals.Skipped + totals.Outdated
+	all := done + totals.Failed + totals.Blocked + totals.Unknown + totals.NotRun
+	if all == 0 {
 		return ""
 	}
-	totals := job.Totals()
-	done := totals.Completed + totals.Skipped
-	filled := done * cells / len(job.Steps)
-	return fmt.Sprintf("%s%s %d/%d  ", strings.Repeat("█", filled), strings.Repeat("░", cells-filled), done, len(job.Steps))
+	filled := done * cells / all
+	return fmt.Sprintf("%s%s %d/%d  ", strings.Repeat("█", filled), strings.Repeat("░", cells-filled), done, all)
 }
 
 func activity(server protocol.ServerState, now time.Time) string {
@@ -114,9 +115,9 @@ func activity(server protocol.ServerState, now time.Time) string {
 	var active []string
 	var lastEnd time.Time
 	for i, step := range job.Steps {
-		entry := server.Find(step.Task)
+		entry := server.Entry(step.Task)
 		if job.Statuses[i] == dag.Active && entry.Open() {
-			active = append(active, fmt.Sprintf("%s (%s)", step.Task, text.Duration(now.Sub(entry.StartedAt).Truncate(time.Second))))
+			active = append(active, fmt.Sprintf("%s (%s)", step.Task, text.Duration(now.Sub(entry.Last.StartedAt).Truncate(time.Second))))
 		} else if job.Statuses[i] == dag.Skipped && entry.EndedAt.After(lastEnd) {
 			lastEnd = entry.EndedAt
 		}
@@ -126,7 +127,7 @@ func activity(server protocol.ServerState, now time.Time) string {
 		return job.Error
 	case job.Done && server.Removed:
 		return "removed"
-	case job.Done && totals.Skipped == len(job.Steps) && totals.Skipped > 0:
+	case job.Done && totals.Skipped == len(job.Steps) && !lastEnd.IsZero():
 		return "skipped, completed " + Timestamp(lastEnd)
 	case job.Done:
 		return cmp.Or(taskCounts(totals), "ready")

@@ -10,6 +10,7 @@ import (
 
 	"github.com/slipway/slipway/internal/dag"
 	"github.com/slipway/slipway/internal/ledger"
+	"github.com/slipway/slipway/internal/op"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/text"
 	"github.com/slipway/slipway/internal/watch"
@@ -56,8 +57,8 @@ func (n *narrator) lines(view watch.View, now time.Time) []line {
 	wait("", runWait(view))
 	for _, server := range view.Servers {
 		for i, step := range server.Job.Steps {
-			if server.Job.Statuses[i] == dag.Skipped {
-				once(line{time: view.Run.StartedAt, subject: server.Name, message: skipMessage(server, step), routine: true})
+			if message := passMessage(server, step, server.Job.Statuses[i]); message != "" {
+				once(line{time: view.Run.StartedAt, subject: server.Name, message: message, routine: true})
 			}
 		}
 		for _, event := range server.Events {
@@ -90,25 +91,32 @@ func runWait(view watch.View) string {
 	return view.Run.WaitingFor
 }
 
-func skipMessage(server protocol.ServerState, step dag.Step) string {
-	entry := server.Find(step.Task)
-	message := fmt.Sprintf("%s: skipped, completed %s", step.Task, Timestamp(entry.EndedAt))
-	if entry.Content != step.Content {
-		message += "; its files or parameters have changed since"
+// passMessage says why the gate passed over a step, if it did.
+func passMessage(server protocol.ServerState, step dag.Step, status dag.Status) string {
+	switch entry := server.Entry(step.Task); {
+	case step.Operation != op.Install:
+	case status == dag.Skipped:
+		return fmt.Sprintf("%s: skipped, completed %s", step.Task, Timestamp(entry.EndedAt))
+	case status == dag.Outdated:
+		return fmt.Sprintf("%s: outdated, completed %s and changed since", step.Task, Timestamp(entry.EndedAt))
 	}
-	return message
+	return ""
 }
 
 func describeEvent(event ledger.Event) string {
+	subject := event.Task + ": "
+	if event.Operation != "" && event.Operation != op.Install {
+		subject += string(event.Operation) + " "
+	}
 	switch {
 	case event.Kind == ledger.Server:
 		return event.Detail
 	case event.Kind == ledger.Started && event.Attempt > 1:
-		return fmt.Sprintf("%s: started (attempt %d)", event.Task, event.Attempt)
-	case event.Kind == string(ledger.Completed) || event.Detail == "":
-		return strings.TrimSpace(event.Task + ": " + event.Kind + " " + event.Detail)
+		return fmt.Sprintf("%sstarted (attempt %d)", subject, event.Attempt)
+	case event.Kind == string(ledger.Completed) || event.Kind == ledger.Corrected || event.Detail == "":
+		return strings.TrimSpace(subject + event.Kind + " " + event.Detail)
 	}
-	return event.Task + ": " + event.Kind + ": " + event.Detail
+	return subject + event.Kind + ": " + event.Detail
 }
 
 // Timestamp shows a time in the local zone.

@@ -9,7 +9,7 @@ import (
 
 	"github.com/slipway/slipway/internal/cluster"
 	"github.com/slipway/slipway/internal/dag"
-	"github.com/slipway/slipway/internal/ledger"
+	"github.com/slipway/slipway/internal/op"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/text"
 	"github.com/slipway/slipway/internal/watch"
@@ -28,8 +28,8 @@ func NewResult(view watch.View) Result {
 	for _, state := range view.Servers {
 		server := newServer(state)
 		for i, step := range state.Job.Steps {
-			if task := slices.IndexFunc(server.Tasks, func(t Task) bool { return t.Task == step.Task }); task >= 0 {
-				server.Tasks[task].Result = state.Job.Statuses[i]
+			if task := slices.IndexFunc(server.Tasks, func(t Task) bool { return t.Task == step.Task }); task >= 0 && step.Operation != "" {
+				server.Tasks[task].Result, server.Tasks[task].ResultReason = state.Job.Statuses[i], state.Job.Efforts[i].Reason
 			}
 		}
 		server.stopped = state.Job.Stopped
@@ -41,14 +41,14 @@ func NewResult(view watch.View) Result {
 // Write shows each failure with the end of its log, and then the totals.
 func (r Result) Write(out io.Writer) {
 	for _, server := range r.Servers {
-		server.writeFailures(out)
+		server.writeFailures(out, r.Operation == cluster.Apply)
 	}
 	for _, failure := range r.Failures {
 		if !slices.ContainsFunc(r.Servers, func(s Server) bool { return s.Name == failure.Server && s.finished }) {
 			fmt.Fprintf(out, "%s: %s\n", failure.Server, failure.Reason)
 		}
 	}
-	fmt.Fprintf(out, "Run %d, %s of %s, %s after %s", r.Number, r.Operation, r.Cluster, ending(r.State), text.Duration(r.EndedAt.Sub(r.StartedAt)))
+	fmt.Fprintf(out, "Run %d, %s of %s, %s after %s", r.Number, r.Title(), r.Cluster, ending(r.State), text.Duration(r.EndedAt.Sub(r.StartedAt)))
 	if summary := Summary(r.Run); summary != "" {
 		fmt.Fprintf(out, ": %s", summary)
 	}
@@ -62,34 +62,46 @@ func ending(state cluster.RunState) string {
 	return string(state)
 }
 
-func (s Server) writeFailures(out io.Writer) {
+func (s Server) writeFailures(out io.Writer, tellDropped bool) {
 	if s.Error != "" {
 		fmt.Fprintf(out, "%s: %s\n", s.Name, s.Error)
 	}
 	var notRun []string
 	for _, task := range s.Tasks {
-		switch task.Result {
-		case dag.Failed:
-			fmt.Fprintf(out, "%s: %s failed in attempt %d: %s\n", s.Name, task.Task, task.Attempts, task.Reason)
-			for line := range strings.Lines(task.LogTail) {
+		switch last := task.Last; {
+		case task.Result == dag.Failed && task.ResultReason != "":
+			fmt.Fprintf(out, "%s: %s failed: %s\n", s.Name, task.Task, task.ResultReason)
+		case task.Result == dag.Failed:
+			fmt.Fprintf(out, "%s: %s failed in attempt %d: %s\n", s.Name, task.title(), last.Number, last.Reason)
+			for line := range strings.Lines(last.LogTail) {
 				fmt.Fprintf(out, "    | %s\n", strings.TrimSuffix(line, "\n"))
 			}
-			fmt.Fprintf(out, "    The whole log: slipway logs %s --server %s\n", task.Task, s.Name)
-		case dag.Unknown:
-			fmt.Fprintf(out, "%s: the outcome of %s is unknown: %s\n    The next apply reads it from the host.\n", s.Name, task.Task, task.Reason)
-		case dag.Blocked:
-			fmt.Fprintf(out, "%s: %s is blocked: %s\n", s.Name, task.Task, task.Reason)
-		case dag.NotRun:
+			if last.LogTail != "" {
+				fmt.Fprintf(out, "    The whole log: slipway logs %s --server %s\n", task.Task, s.Name)
+			}
+		case task.Result == dag.Unknown:
+			fmt.Fprintf(out, "%s: the outcome of %s is unknown: %s\n    The next run reads it from the host.\n", s.Name, task.title(), last.Reason)
+		case task.Result == dag.Blocked:
+			fmt.Fprintf(out, "%s: %s is blocked: %s\n", s.Name, task.Task, task.ResultReason)
+		case task.Result == dag.Outdated:
+			fmt.Fprintf(out, "%s: %s is outdated, and was left as it is\n", s.Name, task.Task)
+		case task.Result == dag.NotRun:
 			notRun = append(notRun, task.Task)
-		default:
-		}
-		if task.Dropped && task.State == ledger.Completed {
-			fmt.Fprintf(out, "%s: %s has left the spec; what it installed stays\n", s.Name, task.Task)
+		case task.Dropped && tellDropped:
+			fmt.Fprintf(out, "%s: %s has left the spec, and stays installed; remove it with: slipway task delete %[2]s --force\n", s.Name, task.Task)
 		}
 	}
 	if len(notRun) > 0 && s.Error == "" {
 		fmt.Fprintf(out, "%s: %s did not run: %s\n", s.Name, text.List(notRun), cmp.Or(s.stopped, "the run ended first"))
 	}
+}
+
+// title names the task and, unless that is an install, its last operation.
+func (t Task) title() string {
+	if t.Last.Operation == op.Install {
+		return t.Task
+	}
+	return string(t.Last.Operation) + " of " + t.Task
 }
 
 // Summary is a run's error and totals, in a line.
@@ -111,7 +123,7 @@ func Summary(run cluster.Run) string {
 }
 
 func taskCounts(t cluster.Totals) string {
-	return counts([]int{t.Completed, t.Skipped, t.Failed, t.Blocked, t.Unknown, t.NotRun}, "completed", "skipped", "failed", "blocked", "unknown", "not run")
+	return counts([]int{t.Completed, t.Skipped, t.Outdated, t.Failed, t.Blocked, t.Unknown, t.NotRun}, "completed", "skipped", "outdated", "failed", "blocked", "unknown", "not run")
 }
 
 func counts(numbers []int, labels ...string) string {

@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"text/tabwriter"
 
 	"github.com/slipway/slipway/internal/cluster"
 	"github.com/slipway/slipway/internal/dag"
 	"github.com/slipway/slipway/internal/ledger"
+	"github.com/slipway/slipway/internal/op"
 	"github.com/slipway/slipway/internal/protocol"
 )
 
@@ -47,7 +49,8 @@ type Server struct {
 // Task is a ledger entry and, in a run's result, what that run did about it.
 type Task struct {
 	ledger.Entry
-	Result dag.Status `json:"result,omitempty"`
+	Result       dag.Status `json:"result,omitempty"`
+	ResultReason string     `json:"result_reason,omitempty"`
 }
 
 func newServer(state protocol.ServerState) Server {
@@ -101,7 +104,7 @@ func (s Status) Write(out io.Writer) {
 		fmt.Fprintf(out, "Cluster %s, generation %d.\n", name, s.Generation)
 	}
 	if run := s.LastRun; run != nil {
-		fmt.Fprintf(out, "Run %d, %s by %s, started %s: %s.\n", run.Number, run.Operation, run.RequestedBy, Timestamp(run.StartedAt), run.State)
+		fmt.Fprintf(out, "Run %d, %s by %s, started %s: %s.\n", run.Number, run.Title(), run.RequestedBy, Timestamp(run.StartedAt), run.State)
 	}
 	if len(s.Servers) == 0 {
 		return
@@ -111,7 +114,7 @@ func (s Status) Write(out io.Writer) {
 	for _, server := range s.Servers {
 		rows = append(rows, server.rows()...)
 	}
-	writeTable(out, rows)
+	Table(out, rows)
 	for _, server := range s.Servers {
 		server.writeNotes(out)
 	}
@@ -124,19 +127,29 @@ func (s Server) rows() [][]string {
 	}
 	var rows [][]string
 	for _, task := range s.Tasks {
-		detail := task.Reason
-		switch {
-		case task.Dropped:
-			detail = "no longer in the spec"
-		case task.State == ledger.Completed:
-			detail = Timestamp(task.EndedAt)
-		case task.State == ledger.Running:
-			detail = "since " + Timestamp(task.StartedAt)
-		}
-		rows = append(rows, append(lead, task.Task, string(task.State), fmt.Sprint(task.Attempts), detail))
+		rows = append(rows, append(lead, task.Task, string(task.State), fmt.Sprint(task.Attempts), task.detail()))
 		lead = []string{"", "", ""}
 	}
 	return rows
+}
+
+func (t Task) detail() string {
+	notes := []string{t.Reason}
+	if t.State == ledger.Completed {
+		notes = []string{Timestamp(t.EndedAt), t.Reason}
+	} else if t.State == ledger.Running {
+		notes = []string{"since " + Timestamp(t.StartedAt)}
+	}
+	if last := t.Last; last.Number > 0 && last.Operation != op.Install {
+		notes = append(notes, string(last.Operation)+" "+string(last.State))
+	}
+	if t.Outdated {
+		notes = append(notes, "outdated")
+	}
+	if t.Dropped {
+		notes = append(notes, "no longer in the spec")
+	}
+	return strings.Join(slices.DeleteFunc(notes, func(note string) bool { return note == "" }), "; ")
 }
 
 func (s Server) writeNotes(out io.Writer) {
@@ -154,7 +167,8 @@ func (s Server) writeNotes(out io.Writer) {
 	}
 }
 
-func writeTable(out io.Writer, rows [][]string) {
+// Table aligns rows in columns.
+func Table(out io.Writer, rows [][]string) {
 	var aligned strings.Builder
 	table := tabwriter.NewWriter(&aligned, 0, 0, 2, ' ', 0)
 	for _, row := range rows {

@@ -32,7 +32,9 @@ const Namespace = "default"
 // Session is a connection to Temporal.
 type Session struct {
 	client.Client
-	settings settings.Settings
+	// AllowLocal lets workers for an external Temporal run local tasks. Those of the embedded one always do.
+	AllowLocal bool
+	settings   settings.Settings
 	// dir is empty on an external Temporal.
 	dir     statedir.Dir
 	driving bool
@@ -145,7 +147,9 @@ func (s *Session) Work(ctx context.Context, options worker.Options) error {
 		}
 		s.atClose(release)
 	}
-	options.AgentSocket = s.settings.AgentSocket
+	if options.AgentSocket = s.settings.AgentSocket; s.AllowLocal || s.Embedded() {
+		options.LocalDir = dir.LocalTasks()
+	}
 	stop, err := worker.Start(s.Client, options)
 	if err != nil {
 		return fmt.Errorf("starting a worker: %w", err)
@@ -188,6 +192,25 @@ func (s *Session) CheckWorker(ctx context.Context) error {
 		time.Sleep(200 * time.Millisecond)
 	}
 	return s.NoWorker()
+}
+
+// DescribeWorker says who carries out runs.
+func (s *Session) DescribeWorker() string {
+	switch {
+	case !s.Embedded():
+		return "one is polling"
+	case s.Lasting():
+		return "slipway server"
+	}
+	return "each command is its own; --detach needs slipway server"
+}
+
+// OwnKey returns the embedded workers' key. An external Temporal's workers do not share theirs, so there it opens nothing.
+func (s *Session) OwnKey() (seal.Key, error) {
+	if s.Embedded() {
+		return s.dir.Key()
+	}
+	return seal.NewKey()
 }
 
 // Recipient returns what to seal secrets to, so that the workers can open them.

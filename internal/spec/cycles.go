@@ -76,9 +76,9 @@ func (b *taskBuilder) checkUnusedCycles() {
 	var unused []link
 	nodes := map[string]int{}
 	for _, entry := range b.file.Tasks {
-		if !used[entry.Key] && b.library.has(entry.Key) {
-			nodes[entry.Key] = len(unused)
-			unused = append(unused, link{task: entry.Key, settings: b.baseSettings(entry.Key, b.library.find(entry.Key, entry.At))})
+		if name := b.spell(identifier(entry.Key)); !used[string(name)] && spelled(entry.Key, alphanumeric, "-_.") {
+			settings, _ := b.resolve(listing{variant: variant{name: name}, at: entry.At})
+			nodes[string(name)], unused = len(unused), append(unused, link{task: string(name), settings: settings})
 		}
 	}
 	edges := func(node int) (targets []int) {

@@ -5,6 +5,9 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/slipway/slipway/internal/digest"
+	"github.com/slipway/slipway/internal/op"
+	"github.com/slipway/slipway/internal/payload"
 	"github.com/slipway/slipway/internal/plan"
 	"github.com/slipway/slipway/internal/suggest"
 	"github.com/slipway/slipway/internal/text"
@@ -56,17 +59,20 @@ func (b *taskBuilder) linkDependencies(members []member) {
 		}
 	}
 	b.barriers = map[selection]int{}
-	for i, settings := range b.settings {
+	for i := range b.settings {
 		task := &b.spec.Plan.Tasks[i]
-		for _, dependency := range settings.DependsOn.V {
+		b.linkOutputs(task, &b.settings[i], runners)
+		for _, dependency := range b.settings[i].DependsOn.V {
 			name := string(dependency.Task.V)
 			if dependency.selectors() == 0 {
 				task.After = append(task.After, name)
-			} else if barrier, ok := b.barrier(dependency, runners[name]); ok {
+			} else if barrier, ok := b.barrier(dependency, runners[name]); ok && !slices.Contains(task.Awaits, barrier) {
 				task.Awaits = append(task.Awaits, barrier)
 			}
 		}
 	}
+	b.awaitAddresses()
+	b.checkUndoneDependencies()
 	for i, m := range members {
 		if m.complete {
 			b.checkList(m, b.spec.Plan.Servers[i].Tasks)
@@ -82,12 +88,12 @@ func (b *taskBuilder) checkList(m member, tasks []int) {
 	}
 	for _, index := range tasks {
 		task, settings := &b.spec.Plan.Tasks[index], &b.settings[index]
-		if old := task.RenamedFrom; old != "" && (runs[old] || heirs[old]) {
+		if old := task.RenamedFrom; old != "" && (runs[string(b.spell(identifier(old)))] || heirs[old]) {
 			b.problems.Add(settings.RenamedFrom.At(), "on %s, another task is called %s or is renamed from it; only one can have its state", m.subject(), old)
 		}
 		heirs[task.RenamedFrom] = true
 		for _, dependency := range settings.DependsOn.V {
-			if name := string(dependency.Task.V); dependency.selectors() == 0 && !runs[name] && b.library.has(name) {
+			if name := string(dependency.Task.V); dependency.selectors() == 0 && !runs[name] && b.exists(name) {
 				b.problems.Add(dependency.Task.At(), "%s depends on %s, which %s does not run; add it there, or say where it runs: {task: %[2]s, server: NAME}",
 					task.Name, name, m.subject())
 			}
@@ -103,13 +109,13 @@ func (b *taskBuilder) barrier(d dependency, runners []int) (int, bool) {
 	p := &b.spec.Plan
 	servers := slices.DeleteFunc(slices.Clone(runners), func(i int) bool { return chosen.of(p.Servers[i]) != chosen.name })
 	switch {
-	case !selector.Valid || !b.library.has(chosen.task):
+	case !selector.Valid || !b.exists(chosen.task):
 	case len(servers) == 0:
 		b.reportEmpty(chosen, selector)
 	case chosen.require > len(servers):
 		b.problems.Add(d.Require.At(), "require is %d, but %s %s runs %s on only %s; lower it",
 			chosen.require, chosen.kind, chosen.name, chosen.task, text.Count(len(servers), "server"))
-	case len(p.Barriers) == maxBarriers:
+	case len(p.Barriers) >= maxBarriers:
 		b.problems.Add(d.Task.At(), "over the limit of %d different dependencies across servers; select servers by pool or role", maxBarriers)
 	default:
 		need := chosen.require
@@ -138,4 +144,60 @@ func (b *taskBuilder) reportEmpty(chosen selection, selector optional[string]) {
 		return
 	}
 	b.problems.Add(selector.At(), "unknown %s %q%s", chosen.kind, chosen.name, suggest.Hint(chosen.name, names))
+}
+
+// awaitAddresses makes tasks whose templates look at other servers wait until those have addresses,
+// and count as changed when the servers do.
+func (b *taskBuilder) awaitAddresses() {
+	p := &b.spec.Plan
+	if !slices.ContainsFunc(p.Tasks, func(task plan.Task) bool { return task.UsesServers }) {
+		return
+	}
+	barrier := plan.Barrier{Label: "the other servers' addresses"}
+	var roster []payload.Server
+	for i, server := range p.Servers {
+		if roster = append(roster, payload.NewServer(server.Host, server.Address, server.PrivateAddress)); server.Hetzner != nil {
+			barrier.Servers, barrier.Need = append(barrier.Servers, i), barrier.Need+1
+		}
+	}
+	servers := digestOf(roster)
+	for i := range p.Tasks {
+		if task := &p.Tasks[i]; task.UsesServers {
+			if task.Content = digestOf([]digest.Digest{task.Content, servers}); barrier.Need > 0 {
+				task.Awaits, task.HasInputs = append(task.Awaits, len(p.Barriers)), true
+			}
+		}
+	}
+	if barrier.Need > 0 {
+		p.Barriers = append(p.Barriers, barrier)
+	}
+}
+
+// checkUndoneDependencies refuses to build on a task that the same apply takes away.
+func (b *taskBuilder) checkUndoneDependencies() {
+	p := &b.spec.Plan
+	undone := map[plan.Slot]bool{}
+	if !slices.ContainsFunc(p.Tasks, func(task plan.Task) bool { return task.Operation.Undoes() }) {
+		return
+	}
+	for _, slot := range p.Slots() {
+		undone[slot] = p.At(slot).Operation.Undoes()
+	}
+	for _, slot := range p.Dependents(undone) {
+		b.problems.Add(b.settings[p.Servers[slot.Server].Tasks[slot.Position]].DependsOn.At(),
+			"%s depends on a task whose operation is delete or reinstall; give it the same operation, or drop the dependency", p.At(slot).Name)
+	}
+}
+
+// orderDeletes makes tasks whose operation is delete run after their dependents, not before.
+func (l *loader) orderDeletes() {
+	p := &l.spec.Plan
+	if !slices.ContainsFunc(p.Tasks, func(task plan.Task) bool { return task.Operation == op.Delete }) {
+		return
+	}
+	operations := map[plan.Slot]op.Op{}
+	for _, slot := range p.Slots() {
+		operations[slot] = p.At(slot).Operation
+	}
+	*p = *p.Narrow(operations, true)
 }

@@ -1,11 +1,8 @@
 package spec
 
 import (
-	"time"
-
 	"github.com/slipway/slipway/internal/hostkey"
 	"github.com/slipway/slipway/internal/plan"
-	"github.com/slipway/slipway/internal/text"
 )
 
 // addHost applies inheritance to one member and adds it to the plan, without its tasks.
@@ -32,7 +29,7 @@ func (l *loader) addHost(m member) {
 		ParallelTasks:  int(merged.Parallel.Or(1)),
 		Address:        string(m.own.Address.V),
 		PrivateAddress: string(m.own.PrivateAddress.V),
-		SSH:            sshSettings(merged.SSH),
+		SSH:            l.sshSettings(m, merged.SSH),
 	}
 	if host.RenamedFrom == "" && m.pool.RenamedFrom.Valid {
 		host.RenamedFrom = memberName(string(m.pool.RenamedFrom.V), m.number)
@@ -45,7 +42,7 @@ func (l *loader) addHost(m member) {
 		host.SSH.Trust = hostkey.Trust{}
 	}
 	l.spec.Plan.Servers = append(l.spec.Plan.Servers, plan.Server{Host: host})
-	l.spec.Logins = append(l.spec.Logins, Login{Key: l.locate(merged.SSH.Key), KnownHosts: l.locate(merged.SSH.KnownHosts)})
+	l.spec.Access = append(l.spec.Access, l.access(merged.SSH, m.at))
 }
 
 // subject names the section that a member comes from, so that a pool's fault is told once.
@@ -54,22 +51,6 @@ func (m member) subject() string {
 		return "pool " + m.poolName
 	}
 	return "server " + m.name
-}
-
-func sshSettings(section sshSection) plan.SSH {
-	settings := plan.SSH{
-		User:           string(section.User.Or("root")),
-		Port:           int(section.Port.Or(22)),
-		WorkDir:        string(section.WorkDir.Or("/var/lib/slipway")),
-		ConnectTimeout: text.Duration(section.ConnectTimeout.Or(duration(10 * time.Minute))),
-	}
-	if settings.User != "root" {
-		settings.WorkDir = string(section.WorkDir.Or("~/.slipway"))
-	}
-	if section.HostKey.V != "" {
-		settings.Trust = hostkey.Trust{Source: "in ssh.host_key", Keys: []hostkey.Key{section.HostKey.V}}
-	}
-	return settings
 }
 
 func (l *loader) checkExisting(m member) {

@@ -1,102 +1,151 @@
 package spec
 
 import (
-	"maps"
+	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/slipway/slipway/internal/document"
+	"github.com/slipway/slipway/internal/payload"
+	"github.com/slipway/slipway/internal/suggest"
 	"github.com/slipway/slipway/internal/taskdir"
+	"github.com/slipway/slipway/recipes"
 )
 
-// library finds task folders, and packs each once.
+// library finds task folders, and reads each once.
 type library struct {
-	problems *document.Problems
+	*loader
 	// home is where a missing task is expected.
-	home    string
-	dirs    map[string]string
-	folders map[string]*folder
+	home         string
+	own, builtIn taskdir.Index
+	packed       map[string]*taskdir.Folder
+	defaults     map[string]*taskSettings
 }
 
-type folder struct {
-	taskdir.Folder
-	defaults taskSettings
-}
+const builtIn = "(built in)"
 
 func (l *loader) newLibrary() *library {
-	roots := []File{{Path: filepath.Join(l.dir, "tasks")}}
+	files := []File{{Path: filepath.Join(l.dir, "tasks")}}
 	if len(l.file.TaskPaths) > 0 {
-		roots = nil
+		files = nil
 		for _, path := range l.file.TaskPaths {
-			roots = append(roots, l.locate(path))
+			files = append(files, l.locate(path))
 		}
 	}
-	lib := &library{problems: l.problems, home: roots[0].Path, dirs: map[string]string{}, folders: map[string]*folder{}}
-	for _, root := range roots {
-		entries, err := os.ReadDir(root.Path)
-		if err != nil && (root.At.Line > 0 || !os.IsNotExist(err)) {
+	var roots []taskdir.Dir
+	for i, root := range files {
+		if _, err := os.ReadDir(root.Path); err != nil && (root.At.Line > 0 || !errors.Is(err, fs.ErrNotExist)) {
 			l.problems.Add(root.At, "cannot list task folders: %v", err)
 		}
-		for _, entry := range entries {
-			dir := filepath.Join(root.Path, entry.Name())
-			if info, err := os.Stat(dir); err == nil && info.IsDir() && lib.dirs[entry.Name()] == "" {
-				lib.dirs[entry.Name()] = dir
-			}
+		if !slices.ContainsFunc(files[:i], func(earlier File) bool { return earlier.Path == root.Path }) {
+			roots = append(roots, taskdir.OnDisk(root.Path))
 		}
 	}
-	return lib
+	return &library{
+		loader: l, home: files[0].Path, packed: map[string]*taskdir.Folder{}, defaults: map[string]*taskSettings{},
+		own: taskdir.NewIndex(roots...), builtIn: taskdir.NewIndex(taskdir.Dir{FS: recipes.Tasks(), Path: "tasks", Shown: builtIn}),
+	}
 }
 
-func (lib *library) has(name string) bool { return lib.dirs[name] != "" }
-
-// locate reports a task that has no folder. what is the task's role in the message.
-func (lib *library) locate(name string, at document.Position, what string) bool {
-	if !lib.has(name) {
-		expected := filepath.Join(lib.home, name)
-		cure := "create " + filepath.Join(expected, taskdir.InstallScript)
-		lib.problems.Add(at, "unknown %s %q: there is no folder %s%s", what, name, expected, hintOr(name, slices.Sorted(maps.Keys(lib.dirs)), cure))
+func (lib *library) find(name string) []taskdir.Dir {
+	if found := lib.own.Find(name); len(found) > 0 {
+		return found
 	}
-	return lib.has(name)
+	return lib.builtIn.Find(name)
 }
 
-// find returns the task's folder, which is empty if a problem with it has been reported.
-func (lib *library) find(name string, at document.Position) *folder {
-	if found, seen := lib.folders[name]; seen {
-		return found
+// one returns the only folder among the found, and reports more than one.
+func (lib *library) one(found []taskdir.Dir, what string, at document.Position) (taskdir.Dir, bool) {
+	if len(found) > 1 {
+		lib.problems.Add(at, "%s could be %s or %s; rename or remove one, or choose with uses: CATEGORY/NAME", what, found[0], found[1])
 	}
-	found := &folder{}
-	if !lib.locate(name, at, "task") {
-		return found
+	if len(found) != 1 {
+		return taskdir.Dir{}, false
 	}
-	lib.folders[name] = found
-	var err error
-	if found.Folder, err = taskdir.Pack(lib.dirs[name]); err != nil {
-		lib.problems.Add(at, "task %q: %v", name, err)
+	return found[0], true
+}
+
+func (lib *library) reportMissing(name string, at document.Position) {
+	expected := filepath.Join(lib.home, name)
+	known := slices.Concat(lib.own.Names, lib.builtIn.Names)
+	lib.problems.Add(at, "unknown task %q: there is no folder %s%s", name, expected, hintOr(name, known, "create "+filepath.Join(expected, "install.sh")))
+}
+
+// profile returns the folder of a task's profile.
+func (lib *library) profile(dir taskdir.Dir, profile string, at document.Position) (taskdir.Dir, bool) {
+	found := dir.Profile(profile)
+	switch profiles := dir.Profiles(); {
+	case len(found) > 1:
+		lib.problems.Add(at, "profile %s could be %s or %s; keep the scripts in one of them", profile, found[0], found[1])
+	case len(found) == 1:
+		return found[0], true
+	case len(profiles) == 0:
+		lib.problems.Add(at, "%s has no install.sh; add one", dir)
+	default:
+		lib.problems.Add(at, "%s has no profile %q%s", dir, profile, suggest.Hint(profile, profiles))
 	}
-	if misnamed := filepath.Join(lib.dirs[name], "task.yml"); exists(misnamed) {
-		lib.problems.Add(document.Position{File: misnamed, Line: 1, Column: 1}, "this file would be ignored; rename it to task.yaml")
+	return taskdir.Dir{}, false
+}
+
+// pack returns nil if a problem with the folder has been reported.
+func (lib *library) pack(dir taskdir.Dir, at document.Position) *taskdir.Folder {
+	if folder, seen := lib.packed[dir.String()]; seen {
+		return folder
 	}
-	if defaults := filepath.Join(lib.dirs[name], "task.yaml"); exists(defaults) {
-		if node := document.ReadFile(defaults, lib.problems); node != nil {
-			document.Decode(node, "task.yaml", &found.defaults, lib.problems)
-			lib.checkSettings(&found.defaults)
+	folder, err := taskdir.Pack(dir)
+	if lib.packed[dir.String()] = nil; err != nil {
+		lib.problems.Add(at, "%v", err)
+		return nil
+	}
+	for _, file := range folder.Files {
+		if !file.IsTemplate() {
+			continue
+		}
+		_, err := payload.Parse(dir.String(), file)
+		if fault, ok := errors.AsType[*payload.Fault](err); ok {
+			lib.problems.Add(fault.Position, "%s", fault.Message)
 		}
 	}
-	return found
+	lib.packed[dir.String()] = &folder
+	return &folder
 }
 
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
+// shown names a folder the same wherever the command is run.
+func (lib *library) shown(dir taskdir.Dir) string {
+	if strings.HasPrefix(dir.String(), builtIn) {
+		return dir.String()
+	}
+	return relativeTo(lib.dir, dir.String())
 }
 
-func (lib *library) checkSettings(settings *taskSettings) {
-	checkParamNames(settings.Params, lib.problems)
-	if count := len(settings.DependsOn.V); count > maxDependencies {
-		lib.problems.Add(settings.DependsOn.At(), "%d dependencies are over the limit of %d for a task; select servers by pool or role", count, maxDependencies)
+// readDefaults returns a folder's task.yaml, which is empty if it has none.
+func (lib *library) readDefaults(dir taskdir.Dir) *taskSettings {
+	if settings, seen := lib.defaults[dir.String()]; seen {
+		return settings
 	}
-	for _, dependency := range settings.DependsOn.V {
-		lib.locate(string(dependency.Task.V), dependency.Task.At(), "dependency")
+	settings := &taskSettings{}
+	lib.defaults[dir.String()] = settings
+	if dir.Has("task.yml") {
+		lib.problems.Add(document.Position{File: dir.Join("task.yml").String(), Line: 1, Column: 1}, "this file would be ignored; rename it to task.yaml")
 	}
+	source := dir.Join(taskdir.DefaultsFile)
+	file, err := source.FS.Open(source.Path)
+	if err != nil {
+		if !errors.Is(err, fs.ErrNotExist) {
+			lib.problems.Add(document.Position{File: source.String()}, "cannot be read: %v", err)
+		}
+		return settings
+	}
+	defer file.Close()
+	if node := document.Read(source.String(), file, lib.problems); node != nil {
+		document.Decode(node, taskdir.DefaultsFile, settings, lib.problems)
+		lib.checkSettings(settings)
+	}
+	if settings.Uses.Given() {
+		lib.problems.Add(settings.Uses.At(), "uses chooses a folder, so it belongs in the spec and not in the folder")
+	}
+	return settings
 }

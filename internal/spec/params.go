@@ -1,7 +1,9 @@
 package spec
 
 import (
+	"cmp"
 	"maps"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -9,63 +11,142 @@ import (
 	"github.com/slipway/slipway/internal/plan"
 )
 
-// param is a parameter's value as the script will see it.
-type param string
+// param is a value as the script will see it, or a reference to one.
+type param struct {
+	value      string
+	structured bool
+	secret     secretRef
+	output     outputRef
+}
+
+type secretRef struct {
+	Env  optional[string]    `key:"env"`
+	File optional[localPath] `key:"file"`
+	Sops optional[localPath] `key:"sops"`
+	Key  optional[string]    `key:"key"`
+}
+
+func (r *secretRef) DecodeNode(node *document.Node, key string, problems *document.Problems) bool {
+	type fields secretRef
+	if node.Kind != document.Mapping {
+		problems.Add(node.At, "%s is a secret, so it must be a reference: {env: NAME}, {file: PATH} or {sops: PATH, key: KEY}", key)
+		return false
+	}
+	document.Decode(node, key, (*fields)(r), problems)
+	sources := slices.DeleteFunc([]bool{r.Env.Given(), r.File.Given(), r.Sops.Given()}, func(given bool) bool { return !given })
+	if len(sources) != 1 || r.Key.Given() && !r.Sops.Given() {
+		problems.Add(node.At, "%s must be one of {env: NAME}, {file: PATH} and {sops: PATH, key: KEY}; to pass such a map as it is, wrap it in {value: ...}", key)
+		return false
+	}
+	return true
+}
+
+type outputRef struct {
+	Output optional[string] `key:"output"`
+	Server optional[string] `key:"server"`
+}
 
 func (p *param) DecodeNode(node *document.Node, key string, problems *document.Problems) bool {
 	if node.Kind == document.Mapping && len(node.Fields) > 0 {
-		// JSON writers sort keys, which puts a sops reference's "key" first.
 		lead := node.Fields[0]
-		if len(node.Fields) > 1 && lead.Key == "key" && node.Fields[1].Key == "sops" {
+		// Tools that sort keys put "key" before "sops", and people put "server" before "output".
+		if pair := lead.Key + " " + node.Fields[len(node.Fields)-1].Key; len(node.Fields) == 2 && (pair == "key sops" || pair == "server output") {
 			lead = node.Fields[1]
 		}
-		switch {
-		case slices.Contains([]string{"env", "file", "sops", "output"}, lead.Key):
-			problems.Add(lead.At, "%s: {%s: ...} is a reference, which this version of Slipway does not support; to pass the map itself, wrap it in {value: ...}", key, lead.Key)
-			return false
-		case lead.Key == "value" && len(node.Fields) == 1:
-			node = lead.Value
+		switch lead.Key {
+		case "env", "file", "sops":
+			return document.Decode(node, key, &p.secret, problems)
+		case "output":
+			if document.Decode(node, key, &p.output, problems); !p.output.Output.Given() {
+				problems.Add(lead.At, "%s names no output; write {output: TASK.NAME}", key)
+			}
+			return p.output.Output.Valid
+		case "value":
+			if len(node.Fields) == 1 {
+				node = lead.Value
+			}
 		}
 	}
-	value := node.Text
-	if node.Kind != document.Scalar {
-		value = string(node.JSON())
+	return p.decodeValue(node, key, problems)
+}
+
+func (p *param) decodeValue(node *document.Node, key string, problems *document.Problems) bool {
+	p.value = node.Text
+	// As text, false would be true to a template's "if".
+	if node.Kind != document.Scalar || !node.Quoted && (node.Text == "true" || node.Text == "false") {
+		p.value, p.structured = string(node.JSON()), true
 	}
 	switch {
-	case strings.ContainsRune(value, 0):
+	case strings.ContainsRune(p.value, 0):
 		problems.Add(node.At, "%s: a variable cannot hold a NUL character; encode it, for example as base64", key)
-	case len(value) > maxParamBytes:
+	case len(p.value) > MaxParamBytes:
 		problems.Add(node.At, "%s is over the limit of 64 KiB for a parameter; put it in a file in the task's folder", key)
 	default:
-		*p = param(value)
 		return true
 	}
+	*p = param{}
 	return false
 }
 
-// checkParamNames looks at the parameters that were written in one place.
-func checkParamNames(params named[param], problems *document.Problems) {
+func (l *loader) secret(ref secretRef) Secret {
+	switch {
+	case ref.Env.Valid:
+		return Secret{Kind: "env", Name: ref.Env.V, At: ref.Env.At()}
+	case ref.File.Valid:
+		return Secret{Kind: "file", Name: l.locate(ref.File).Path, At: ref.File.At()}
+	case ref.Sops.Valid:
+		return Secret{Kind: "sops", Name: l.locate(ref.Sops).Path, Key: ref.Key.V, At: ref.Sops.At()}
+	}
+	return Secret{}
+}
+
+// register returns the name that the plan knows a secret by. It does not depend on where the command is run.
+func (l *loader) register(secret Secret) string {
+	name := secret.Name
+	if secret.Kind != "env" && !filepath.IsAbs(name) {
+		name = relativeTo(l.dir, name)
+	}
+	name = strings.TrimSuffix(secret.Kind+":"+name+"#"+secret.Key, "#")
+	l.spec.Secrets[name] = cmp.Or(l.spec.Secrets[name], secret)
+	return name
+}
+
+// checkParams looks at the parameters that were written in one place.
+func (l *loader) checkParams(params named[param]) {
 	seen := map[string]string{}
 	for _, entry := range params {
 		variable := strings.ToUpper(entry.Key)
 		if !spelled(entry.Key, alphanumeric+"_", "") {
-			problems.Add(entry.At, "parameter %q cannot become a shell variable; use up to 63 letters, digits and underscores", entry.Key)
+			l.problems.Add(entry.At, "parameter %q cannot become a shell variable; use up to 63 letters, digits and underscores", entry.Key)
 		} else if other, taken := seen[variable]; taken {
-			problems.Add(entry.At, "parameters %q and %q would both be PARAM_%s; rename one", other, entry.Key, variable)
+			l.problems.Add(entry.At, "parameters %q and %q would both be PARAM_%s; rename one", other, entry.Key, variable)
 		}
 		seen[variable] = entry.Key
+		l.secret(entry.V.secret)
 	}
 }
 
-// finalParams lets later parameters win, and returns them by name with their total size.
-func finalParams(layered named[param]) (params []plan.Param, size int) {
-	values := map[string]string{}
+// winners lets later parameters replace earlier ones, and sorts them. A name keeps its first spelling.
+func winners(layered named[param]) (params named[param]) {
+	byVariable := map[string]document.Entry[param]{}
 	for _, entry := range layered {
-		values[strings.ToUpper(entry.Key)] = string(entry.V)
+		entry.Key = cmp.Or(byVariable[strings.ToUpper(entry.Key)].Key, entry.Key)
+		byVariable[strings.ToUpper(entry.Key)] = entry
 	}
-	for _, name := range slices.Sorted(maps.Keys(values)) {
-		params = append(params, plan.Param{Name: name, Value: values[name]})
-		size += len("PARAM_=") + len(name) + len(values[name])
+	for _, variable := range slices.Sorted(maps.Keys(byVariable)) {
+		params = append(params, byVariable[variable])
 	}
-	return params, size
+	return params
+}
+
+// plannedParams returns the parameters and their total size. References to outputs are filled in later.
+func (l *loader) plannedParams(params named[param]) (planned []plan.Param, size int) {
+	for _, entry := range params {
+		param := plan.Param{Name: entry.Key, Value: entry.V.value, Structured: entry.V.structured}
+		if secret := l.secret(entry.V.secret); secret.Kind != "" {
+			param.Secret = l.register(secret)
+		}
+		planned, size = append(planned, param), size+len("PARAM_=")+len(param.Name)+len(param.Value)
+	}
+	return planned, size
 }

@@ -10,9 +10,6 @@ import (
 	"strings"
 	"time"
 	"unicode"
-
-	"github.com/slipway/slipway/internal/dag"
-	"github.com/slipway/slipway/internal/suggest"
 )
 
 // The types in this file are single values that check themselves as they are decoded.
@@ -203,18 +200,6 @@ func (d *duration) UnmarshalText(data []byte) error {
 	return nil
 }
 
-type onError dag.OnError
-
-func (o *onError) UnmarshalText(data []byte) error {
-	switch choice := dag.OnError(strings.ToLower(string(data))); choice {
-	case dag.Continue, dag.Stop, dag.Pause:
-		*o = onError(choice)
-		return nil
-	default:
-		return fmt.Errorf("%q is not continue, stop or pause%s", data, suggest.Hint(string(data), []string{"continue", "stop", "pause"}))
-	}
-}
-
 // localPath is a path on the operator's machine, relative to the file that names it.
 type localPath string
 
@@ -231,9 +216,53 @@ func (p *remotePath) UnmarshalText(data []byte) error {
 	dir := string(data)
 	rooted := strings.HasPrefix(dir, "/") || strings.HasPrefix(dir, "~/")
 	if !rooted || len(dir) > 512 || strings.ContainsFunc(dir, unicode.IsControl) {
-		return fmt.Errorf("%q is not a folder on the host; start it with / or ~/, and keep it to one line of 512 bytes", dir)
+		return fmt.Errorf("%q is not a path on the host; start it with / or ~/, and keep it to one line of 512 bytes", dir)
 	}
 	root, rest, _ := strings.Cut(dir, "/")
 	*p = remotePath(root + path.Clean("/"+rest))
 	return nil
+}
+
+// fetchPath is a file on the host: absolute, under ~/, or relative to the task's folder.
+type fetchPath string
+
+func (p *fetchPath) UnmarshalText(data []byte) error {
+	name := path.Base(string(data))
+	if *p = fetchPath(data); strings.HasSuffix(string(data), "/") || name == "." || name == ".." || name == "~" || strings.ContainsFunc(string(data), unicode.IsControl) {
+		return fmt.Errorf("%q does not name a file; list each file to fetch", data)
+	}
+	return nil
+}
+
+// folderName is NAME or CATEGORY/NAME.
+type folderName string
+
+func (n *folderName) UnmarshalText(data []byte) error {
+	*n = folderName(data)
+	category, name, nested := strings.Cut(string(data), "/")
+	if !spelled(category, alphanumeric, "-_.") || nested && !spelled(name, alphanumeric, "-_.") {
+		return fmt.Errorf("%q is not a task folder's name; write NAME or CATEGORY/NAME, and list other places in task_paths", data)
+	}
+	return nil
+}
+
+type fileMode string
+
+func (m *fileMode) UnmarshalText(data []byte) error {
+	bits, err := strconv.ParseUint(strings.TrimPrefix(string(data), "0o"), 8, 12)
+	if err != nil || len(data) < 3 {
+		return fmt.Errorf("%q is not a file mode; write it in octal, like 0644", data)
+	}
+	*m = fileMode(fmt.Sprintf("%04o", bits))
+	return nil
+}
+
+// batchSize is a count of servers or a percentage of them.
+type batchSize struct{ count, percent int }
+
+func (b *batchSize) UnmarshalText(data []byte) error {
+	if number, isPercent := strings.CutSuffix(string(data), "%"); isPercent {
+		return parseRange(&b.percent, []byte(strings.TrimSpace(number)), 1, 100, "a percentage")
+	}
+	return parseRange(&b.count, data, 1, maxServers, "a percentage such as 25% or a number of servers")
 }

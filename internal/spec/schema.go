@@ -22,6 +22,7 @@ type file struct {
 	SSH         sshSection            `key:"ssh"`
 	Hetzner     hetznerSection        `key:"hetzner"`
 	Parallel    optional[positive]    `key:"parallel_tasks"`
+	Rollout     rolloutSection        `key:"rollout"`
 	Classes     named[traits]         `key:"classes"`
 	Pools       named[pool]           `key:"pools"`
 	Servers     named[server]         `key:"servers"`
@@ -37,28 +38,70 @@ type temporalSection struct {
 	Namespace optional[string]   `key:"namespace"`
 }
 
+// loginSection is what a host and a bastion can both say.
+type loginSection struct {
+	User        optional[userName]    `key:"user"`
+	Port        optional[port]        `key:"port"`
+	Key         optional[localPath]   `key:"key"`
+	Certificate optional[localPath]   `key:"certificate"`
+	Passphrase  optional[secretRef]   `key:"passphrase"`
+	HostKey     optional[hostkey.Key] `key:"host_key"`
+}
+
+func (s loginSection) over(inherited loginSection) loginSection {
+	// A certificate and a passphrase belong to the key beside them.
+	if s.Key.Given() && inherited.Key.Given() {
+		inherited.Certificate, inherited.Passphrase = optional[localPath]{}, optional[secretRef]{}
+	}
+	return loginSection{
+		User:        s.User.Over(inherited.User),
+		Port:        s.Port.Over(inherited.Port),
+		Key:         s.Key.Over(inherited.Key),
+		Certificate: s.Certificate.Over(inherited.Certificate),
+		Passphrase:  s.Passphrase.Over(inherited.Passphrase),
+		HostKey:     s.HostKey.Over(inherited.HostKey),
+	}
+}
+
 type sshSection struct {
-	User           optional[userName]    `key:"user"`
-	Port           optional[port]        `key:"port"`
-	Key            optional[localPath]   `key:"key"`
-	WorkDir        optional[remotePath]  `key:"work_dir"`
-	HostKey        optional[hostkey.Key] `key:"host_key"`
-	KnownHosts     optional[localPath]   `key:"known_hosts"`
-	ConnectTimeout optional[duration]    `key:"connect_timeout"`
-	AuthorizedKeys reserved              `key:"authorized_keys"`
-	Bastion        reserved              `key:"bastion"`
+	loginSection
+	Sudo           optional[bool]                  `key:"sudo"`
+	IP             optional[addressKind]           `key:"ip"`
+	WorkDir        optional[remotePath]            `key:"work_dir"`
+	KnownHosts     optional[localPath]             `key:"known_hosts"`
+	Config         optional[localPath]             `key:"config"`
+	ConnectTimeout optional[duration]              `key:"connect_timeout"`
+	AuthorizedKeys optional[[]optional[localPath]] `key:"authorized_keys"`
+	Bastion        optional[bastionSection]        `key:"bastion"`
 }
 
 func (s sshSection) over(inherited sshSection) sshSection {
 	return sshSection{
-		User:           s.User.Over(inherited.User),
-		Port:           s.Port.Over(inherited.Port),
-		Key:            s.Key.Over(inherited.Key),
+		loginSection:   s.loginSection.over(inherited.loginSection),
+		Sudo:           s.Sudo.Over(inherited.Sudo),
+		IP:             s.IP.Over(inherited.IP),
 		WorkDir:        s.WorkDir.Over(inherited.WorkDir),
-		HostKey:        s.HostKey.Over(inherited.HostKey),
 		KnownHosts:     s.KnownHosts.Over(inherited.KnownHosts),
+		Config:         s.Config.Over(inherited.Config),
 		ConnectTimeout: s.ConnectTimeout.Over(inherited.ConnectTimeout),
+		AuthorizedKeys: s.AuthorizedKeys.Over(inherited.AuthorizedKeys),
+		Bastion:        s.Bastion.Over(inherited.Bastion),
 	}
+}
+
+// bastionSection with nothing in it means no bastion, whatever is inherited.
+type bastionSection struct {
+	Address optional[address] `key:"address"`
+	loginSection
+}
+
+type rolloutSection struct {
+	Batch       optional[batchSize] `key:"batch"`
+	MaxFailures optional[int]       `key:"max_failures"`
+}
+
+func (r rolloutSection) over(inherited rolloutSection) rolloutSection {
+	return rolloutSection{Batch: r.Batch.Over(inherited.Batch), MaxFailures: r.MaxFailures.Over(inherited.MaxFailures)}
 }
 
 type hetznerSection struct {
@@ -72,7 +115,7 @@ type traits struct {
 	Type          optional[keyword]      `key:"type"`
 	Image         optional[keyword]      `key:"image"`
 	Location      optional[keyword]      `key:"location"`
-	Role          optional[keyword]      `key:"role"`
+	Role          optional[role]         `key:"role"`
 	FailureDomain optional[identifier]   `key:"failure_domain"`
 	Protect       optional[bool]         `key:"protect"`
 	Parallel      optional[positive]     `key:"parallel_tasks"`
@@ -114,86 +157,4 @@ type server struct {
 	PrivateAddress optional[address]    `key:"private_address"`
 	RenamedFrom    optional[serverName] `key:"renamed_from"`
 	traits
-}
-
-type taskSettings struct {
-	DependsOn   optional[[]dependency] `key:"depends_on"`
-	OnError     optional[onError]      `key:"on_error"`
-	Retries     optional[retries]      `key:"retries"`
-	RetryDelay  optional[duration]     `key:"retry_delay"`
-	Timeout     optional[duration]     `key:"timeout"`
-	Lock        optional[identifier]   `key:"lock"`
-	RenamedFrom optional[identifier]   `key:"renamed_from"`
-	Params      named[param]           `key:"params"`
-}
-
-func (t *taskSettings) over(inherited taskSettings) taskSettings {
-	return taskSettings{
-		DependsOn:   t.DependsOn.Over(inherited.DependsOn),
-		OnError:     t.OnError.Over(inherited.OnError),
-		Retries:     t.Retries.Over(inherited.Retries),
-		RetryDelay:  t.RetryDelay.Over(inherited.RetryDelay),
-		Timeout:     t.Timeout.Over(inherited.Timeout),
-		Lock:        t.Lock.Over(inherited.Lock),
-		RenamedFrom: t.RenamedFrom.Over(inherited.RenamedFrom),
-		Params:      append(inherited.Params[:len(inherited.Params):len(inherited.Params)], t.Params...),
-	}
-}
-
-// taskUse is an item of a task list: a name, or a name with settings of its own.
-type taskUse struct {
-	Name optional[identifier] `key:"name"`
-	taskSettings
-	hasSettings bool
-}
-
-func (u *taskUse) DecodeNode(node *document.Node, key string, problems *document.Problems) bool {
-	if node.Kind == document.Scalar {
-		return u.Name.DecodeNode(node, "task name", problems)
-	}
-	type fields taskUse
-	u.hasSettings = true
-	if document.Decode(node, "an item of "+key, (*fields)(u), problems) && !u.Name.Given() {
-		problems.Add(node.At, "this task has no name; write {name: TASK, ...}")
-	}
-	return u.Name.Valid
-}
-
-// dependency is a task on the same server or, with a selector, on others.
-type dependency struct {
-	Task    optional[identifier] `key:"task"`
-	Server  optional[string]     `key:"server"`
-	Pool    optional[string]     `key:"pool"`
-	Role    optional[keyword]    `key:"role"`
-	Require optional[quorum]     `key:"require"`
-}
-
-func (d *dependency) DecodeNode(node *document.Node, key string, problems *document.Problems) bool {
-	if node.Kind == document.Scalar {
-		return d.Task.DecodeNode(node, key, problems)
-	}
-	type fields dependency
-	if !document.Decode(node, "an item of "+key, (*fields)(d), problems) {
-		return false
-	}
-	switch {
-	case !d.Task.Given():
-		problems.Add(node.At, "this dependency names no task; write {task: TASK, server: SERVER}")
-	case d.selectors() > 1:
-		problems.Add(node.At, "a dependency takes one of server, pool and role; list it once for each")
-	case d.selectors() == 0 && d.Require.Given():
-		problems.Add(d.Require.At(), "require counts servers; add a pool or a role, or remove it")
-	default:
-		return d.Task.Valid
-	}
-	return false
-}
-
-func (d *dependency) selectors() (count int) {
-	for _, given := range []bool{d.Server.Given(), d.Pool.Given(), d.Role.Given()} {
-		if given {
-			count++
-		}
-	}
-	return count
 }

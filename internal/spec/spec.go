@@ -17,8 +17,12 @@ type Spec struct {
 	Identity
 	// Plan lacks what only the operator's machine knows: login keys and known_hosts.
 	Plan plan.Plan
-	// Logins says where to find those, for each of the plan's servers.
-	Logins   []Login
+	// Access says where to find those, for each of the plan's servers.
+	Access []Access
+	// Secrets says where to find the secret parameters, under the names that the plan knows them by.
+	Secrets map[string]Secret
+	// SaveDirs has the folder for fetched files, by server and task.
+	SaveDirs map[[2]string]string
 	Archives map[digest.Digest][]byte
 	// Merged is the files laid over each other, with paths relative to the first.
 	Merged *document.Node
@@ -33,18 +37,52 @@ type Identity struct {
 	TemporalNamespace string
 }
 
-// Login names the files that a server's SSH settings refer to.
-type Login struct{ Key, KnownHosts File }
+// Access is what a server's SSH settings refer to. Users and ports that the spec leaves open are zero in its plan.
+type Access struct {
+	Host, Bastion      Login
+	KnownHosts, Config File
+	AuthorizedKeys     []File
+	// BastionGiven is true if the spec names a bastion, or says that there is none.
+	BastionGiven bool
+	At           document.Position
+}
+
+// Login is a login key and what goes with it.
+type Login struct {
+	Key, Certificate File
+	Passphrase       Secret
+}
+
+// Secret is where a secret is to be found. Kind is env, file or sops, or empty for none.
+type Secret struct {
+	Kind string
+	// Name is the variable or the file; Key, a path within a sops file.
+	Name, Key string
+	At        document.Position
+}
+
+// Options change how a spec is read, for one command.
+type Options struct {
+	// Profile replaces the profile of Task or, with no Task, of every task that has one of this name.
+	Profile, Task string
+	// AddTo lists servers that get Task although they do not list it.
+	AddTo []string
+	// PrivateIP, if set, replaces ssh.ip.
+	PrivateIP *bool
+}
 
 // File is a path on the operator's machine, and the place that names it. An empty Path means none.
 type File struct {
 	Path string
-	At   document.Position
+	// Content is given in place of a path, where the spec allows that.
+	Content string
+	At      document.Position
 }
 
 // Load reads a spec and its overlays. Its error is a *document.Problems.
-func Load(paths ...string) (*Spec, error) {
+func Load(options Options, paths ...string) (*Spec, error) {
 	l := newLoader(paths)
+	l.options = options
 	if !l.read(paths) {
 		return nil, l.problems
 	}
@@ -52,6 +90,7 @@ func Load(paths ...string) (*Spec, error) {
 	l.spec.Plan = plan.Plan{Format: plan.Format, Cluster: l.spec.Cluster, Environment: l.spec.Environment}
 	library := l.newLibrary()
 	members := l.members()
+	l.learnSpellings()
 	l.checkSections(library)
 	for _, member := range members {
 		l.addHost(member)
@@ -61,6 +100,7 @@ func Load(paths ...string) (*Spec, error) {
 	if err := l.problems.Err(); err != nil {
 		return nil, err
 	}
+	l.orderDeletes()
 	l.spec.Merged = l.root.Rewrite(l.rebased)
 	return l.spec, nil
 }
@@ -88,19 +128,23 @@ func Identify(paths ...string) (Identity, error) {
 
 type loader struct {
 	problems *document.Problems
+	options  Options
 	dir      string
-	root     *document.Node
-	file     file
-	rebased  map[*document.Node]string
-	spec     *Spec
+	// spellings has the first spelling of each task's name, in which - and _ are alike.
+	spellings map[string]identifier
+	root      *document.Node
+	file      file
+	rebased   map[*document.Node]string
+	spec      *Spec
 }
 
 func newLoader(paths []string) *loader {
 	return &loader{
-		problems: &document.Problems{},
-		dir:      filepath.Dir(paths[0]),
-		rebased:  map[*document.Node]string{},
-		spec:     &Spec{Archives: map[digest.Digest][]byte{}},
+		problems:  &document.Problems{},
+		dir:       filepath.Dir(paths[0]),
+		rebased:   map[*document.Node]string{},
+		spellings: map[string]identifier{},
+		spec:      &Spec{Archives: map[digest.Digest][]byte{}, Secrets: map[string]Secret{}, SaveDirs: map[[2]string]string{}},
 	}
 }
 

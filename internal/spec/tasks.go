@@ -1,15 +1,9 @@
 package spec
 
 import (
-	"encoding/json"
 	"slices"
-	"time"
 
-	"github.com/slipway/slipway/internal/dag"
-	"github.com/slipway/slipway/internal/digest"
 	"github.com/slipway/slipway/internal/document"
-	"github.com/slipway/slipway/internal/plan"
-	"github.com/slipway/slipway/internal/text"
 )
 
 // variant identifies a task together with the list items that add settings to it.
@@ -17,6 +11,8 @@ import (
 type variant struct {
 	name identifier
 	uses [3]*taskUse
+	// server is set only for a task that has a per-host folder.
+	server string
 }
 
 // listing is a task on one server's list.
@@ -27,30 +23,40 @@ type listing struct {
 
 // taskBuilder adds each variant to the plan once, and keeps its settings for the checks that follow.
 type taskBuilder struct {
-	*loader
-	library    *library
+	*library
 	declared   map[string]document.Entry[taskSettings]
 	index      map[variant]int
 	settings   []taskSettings
 	barriers   map[selection]int
 	paramBytes int
+	// savers has the server and task that each fetched file would be saved by.
+	savers   map[string]string
+	unlisted identifier
 }
 
 func (l *loader) addTasks(members []member, tasks *library) {
-	b := &taskBuilder{loader: l, library: tasks, declared: l.file.Tasks.ByKey(), index: map[variant]int{}}
+	b := &taskBuilder{library: tasks, declared: l.file.Tasks.ByKey(), index: map[variant]int{}, savers: map[string]string{}}
 	for i, m := range members {
 		listed := listTasks(m.layers)
+		extra := l.spell(identifier(l.options.Task))
+		if slices.Contains(l.options.AddTo, m.name) && !slices.ContainsFunc(listed, func(task listing) bool { return task.name == extra }) {
+			listed = append(listed, listing{variant: variant{name: extra}, at: m.at})
+			b.unlisted = extra
+		}
 		if len(listed) > maxTasksPerServer {
 			l.problems.Add(m.at, "%s has %d tasks, over the limit of %d a server; join some", m.subject(), len(listed), maxTasksPerServer)
 			continue
 		}
 		for _, task := range listed {
-			l.spec.Plan.Servers[i].Tasks = append(l.spec.Plan.Servers[i].Tasks, b.add(task))
+			index := b.add(task, m.name)
+			l.spec.Plan.Servers[i].Tasks = append(l.spec.Plan.Servers[i].Tasks, index)
+			b.planSaving(m.name, index)
 		}
 	}
 	b.linkDependencies(members)
 	b.checkCycles()
 	b.checkUnusedCycles()
+	b.checkUnusedLists()
 }
 
 // listTasks adds up the layers. A task that is listed again keeps its place.
@@ -78,57 +84,36 @@ func listTasks(layers []*traits) []listing {
 	return slices.DeleteFunc(listed, func(task listing) bool { return task.name == "" })
 }
 
-func (b *taskBuilder) add(task listing) int {
+// add returns the index of a listed task in the plan.
+func (b *taskBuilder) add(task listing, server string) int {
 	if index, known := b.index[task.variant]; known {
 		return index
 	}
-	name := string(task.name)
-	folder := b.library.find(name, task.at)
-	settings := b.baseSettings(name, folder)
-	for _, use := range task.uses {
-		if use != nil {
-			settings = use.over(settings)
-		}
+	settings, shared := b.resolve(task)
+	if slices.Contains(settings.Mode.V.perHost(), true) {
+		task.server = server
 	}
-	params, content := b.params(task, settings, folder.Digest)
-	b.spec.Archives[folder.Digest] = folder.Archive
-	b.spec.Plan.Tasks = append(b.spec.Plan.Tasks, plan.Task{
-		Name:        name,
-		RenamedFrom: string(settings.RenamedFrom.V),
-		Files:       folder.Digest,
-		Content:     content,
-		Command:     folder.Command,
-		Params:      params,
-		Policy: dag.Policy{
-			OnError:    dag.OnError(settings.OnError.Or(onError(dag.Continue))),
-			Retries:    int(settings.Retries.V),
-			RetryDelay: text.Duration(settings.RetryDelay.Or(duration(2 * time.Second))),
-			Timeout:    text.Duration(settings.Timeout.Or(duration(plan.DefaultTimeout))),
-			Lock:       string(settings.Lock.V),
-		},
-	})
-	b.index[task.variant] = len(b.settings)
-	b.settings = append(b.settings, settings)
+	// Only a delete adds a task to a server that does not list it, and that needs nothing that an install does.
+	if task.name == b.unlisted {
+		settings.DependsOn.V = nil
+	}
+	settings.Params, settings.DependsOn.V = winners(settings.Params), slices.Clone(settings.DependsOn.V)
+	b.spec.Plan.Tasks = append(b.spec.Plan.Tasks, b.plan(task, &settings, b.folders(task, &settings, shared)))
+	b.index[task.variant], b.settings = len(b.settings), append(b.settings, settings)
 	return b.index[task.variant]
 }
 
-// baseSettings lays the spec's entry for a task over the folder's task.yaml.
-func (b *taskBuilder) baseSettings(name string, folder *folder) taskSettings {
-	declared := b.declared[name].V
-	return declared.over(folder.defaults)
-}
-
-func (b *taskBuilder) params(task listing, settings taskSettings, files digest.Digest) ([]plan.Param, digest.Digest) {
-	if b.paramBytes > maxPlanParamBytes {
-		return nil, ""
+// checkUnusedLists finds missing folders in the lists of classes and pools that have no server yet.
+func (b *taskBuilder) checkUnusedLists() {
+	used := map[string]bool{}
+	for _, task := range b.spec.Plan.Tasks {
+		used[task.Name] = true
 	}
-	params, size := finalParams(settings.Params)
-	if size > maxTaskParamBytes {
-		b.problems.Add(task.at, "the parameters of %s are over the limit of 512 KiB for a task; put large values in files in its folder", task.name)
+	for _, layer := range b.layers() {
+		for _, task := range listTasks([]*traits{layer}) {
+			if !used[string(task.name)] {
+				b.resolve(task)
+			}
+		}
 	}
-	if b.paramBytes += size; b.paramBytes > maxPlanParamBytes {
-		b.problems.Add(task.at, "with each server's own settings, parameters come to more than the limit of 32 MiB; put large values in files in the task's folder")
-	}
-	encoded, _ := json.Marshal(params) // Strings always encode.
-	return params, digest.Of(append(encoded, files...))
 }

@@ -55,7 +55,7 @@ func (d Dir) claim() error {
 }
 
 func isOurs(name string) bool {
-	return slices.ContainsFunc([]string{"format*", "key.txt*", "temporal.db*", "server.*", "*.lock", "lost+found"}, func(pattern string) bool {
+	return slices.ContainsFunc([]string{"format*", "key.txt*", "temporal.db*", "server.*", "*.lock", "local", "lost+found"}, func(pattern string) bool {
 		matched, _ := filepath.Match(pattern, name)
 		return matched
 	})
@@ -65,6 +65,9 @@ func (d Dir) path(name string) string { return filepath.Join(string(d), name) }
 
 // Database is the path of Temporal's SQLite file.
 func (d Dir) Database() string { return d.path("temporal.db") }
+
+// LocalTasks is the folder for the attempts of tasks that run on the worker.
+func (d Dir) LocalTasks() string { return d.path("local") }
 
 // LogPath is the path of the log that the embedded server and its workers write.
 func (d Dir) LogPath() string { return d.path("server.log") }

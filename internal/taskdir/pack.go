@@ -1,8 +1,7 @@
-// Package taskdir packs a task folder into the archive that hosts receive.
+// Package taskdir finds task folders, and packs them into the archives that hosts receive.
 package taskdir
 
 import (
-	"archive/tar"
 	"bytes"
 	"compress/gzip"
 	"errors"
@@ -10,11 +9,10 @@ import (
 	"io/fs"
 	"os"
 	"path"
-	"path/filepath"
 	"slices"
-	"time"
 
 	"github.com/slipway/slipway/internal/digest"
+	"github.com/slipway/slipway/internal/op"
 )
 
 // Limits on one folder.
@@ -23,89 +21,104 @@ const (
 	MaxUnpacked   = 32 << 20
 )
 
-// InstallScript is the script that every task has.
-const InstallScript = "install.sh"
+// Names that mean something in a task folder.
+const (
+	DefaultsFile   = "task.yaml"
+	TemplateSuffix = ".tmpl"
+)
 
 // Folder is a packed task folder.
 type Folder struct {
+	Dir   Dir
+	Files []File
 	// Archive is a plain tar. The same files give the same bytes on any machine.
 	Archive []byte
 	Digest  digest.Digest
-	// Command runs the install script from within the folder.
-	Command []string
+}
+
+// Ops returns the operations that the folder has a script for.
+func (f Folder) Ops() (ops []op.Op) {
+	for _, name := range op.Names() {
+		if slices.ContainsFunc(f.Files, func(file File) bool { return file.Target() == op.Op(name).Script() }) {
+			ops = append(ops, op.Op(name))
+		}
+	}
+	return ops
 }
 
 // Pack reads the folder. It follows symbolic links, since their targets are not on the host.
-func Pack(dir string) (Folder, error) {
-	var p packer
-	p.tar = tar.NewWriter(&p.archive)
-	if err := errors.Join(p.add(dir, "", nil), p.tar.Close()); err != nil {
+func Pack(dir Dir) (Folder, error) {
+	p := packer{Folder: Folder{Dir: dir}, targets: map[string]bool{}}
+	if err := p.add("", nil); err != nil {
 		return Folder{}, err
 	}
-	if p.command == nil {
-		return Folder{}, fmt.Errorf("%s has no %s; add one", dir, InstallScript)
+	var err error
+	if p.Archive, err = Archive(p.Files); err != nil {
+		return Folder{}, err
 	}
-	if size := compressedSize(p.archive.Bytes()); size > MaxCompressed {
-		return Folder{}, fmt.Errorf("%s is %d KiB compressed, over the limit of 1 MiB; let the script download large files", dir, size>>10)
+	if size := compressedSize(p.Archive); size > MaxCompressed {
+		return Folder{}, fmt.Errorf("%s is %d KiB compressed, over the limit of 1 MiB; send large files by uploads", dir, size>>10)
 	}
-	return Folder{Archive: p.archive.Bytes(), Digest: digest.Of(p.archive.Bytes()), Command: p.command}, nil
+	p.Digest = digest.Of(p.Archive)
+	return p.Folder, nil
 }
 
 type packer struct {
-	archive bytes.Buffer
-	tar     *tar.Writer
-	command []string
+	Folder
+	size    int64
+	targets map[string]bool
 }
 
-func (p *packer) add(source, name string, parents []fs.FileInfo) error {
-	info, err := os.Stat(source)
+func (p *packer) add(name string, parents []fs.FileInfo) error {
+	source := p.Dir.Join(name)
+	info, err := fs.Stat(source.FS, source.Path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return fmt.Errorf("%s is a link to nothing; mend or remove it", source)
 	case err != nil:
 		return err
-	case int64(p.archive.Len())+info.Size() > MaxUnpacked:
-		return fmt.Errorf("%s takes its task over the limits of 1 MiB compressed and 32 MiB unpacked; let the script download large files", source)
+	case p.size+info.Size() > MaxUnpacked:
+		return fmt.Errorf("%s takes its task over the limits of 1 MiB compressed and 32 MiB unpacked; send large files by uploads", source)
 	case info.IsDir():
-		return p.addDir(source, name, info, parents)
+		return p.addDir(name, info, parents)
 	case !info.Mode().IsRegular():
 		return fmt.Errorf("%s is neither a file nor a folder; remove it", source)
 	}
-	content, err := os.ReadFile(source)
-	if err != nil {
+	file := File{Name: name, Mode: 0o644}
+	if file.Content, err = fs.ReadFile(source.FS, source.Path); err != nil {
 		return err
 	}
-	mode := int64(0o644)
 	if info.Mode()&0o100 != 0 {
-		mode = 0o755
+		file.Mode = 0o755
 	}
-	if path.Ext(name) == ".sh" {
-		content, mode = asScript(content), 0o755
+	if file.IsScript() {
+		file.Content, file.Mode = asScript(file.Content), 0o755
 	}
-	if name == InstallScript {
-		p.command = command(name, content)
+	if p.targets[file.Target()] {
+		return fmt.Errorf("%s and its template would be the same file on the host; remove one", p.Dir.Join(file.Target()))
 	}
-	return WriteFile(p.tar, name, mode, content)
+	p.Files, p.size, p.targets[file.Target()] = append(p.Files, file), p.size+info.Size()+512, true
+	return nil
 }
 
-func (p *packer) addDir(source, name string, info fs.FileInfo, parents []fs.FileInfo) error {
+func (p *packer) addDir(name string, info fs.FileInfo, parents []fs.FileInfo) error {
+	source := p.Dir.Join(name)
 	if slices.ContainsFunc(parents, func(parent fs.FileInfo) bool { return os.SameFile(parent, info) }) {
 		return fmt.Errorf("%s links to a folder that contains it; remove the link", source)
 	}
-	entries, err := os.ReadDir(source)
+	entries, err := fs.ReadDir(source.FS, source.Path)
 	if err != nil {
 		return err
 	}
 	if name != "" {
-		if err := WriteDir(p.tar, name, 0o755); err != nil {
-			return err
-		}
+		p.Files, p.size = append(p.Files, Directory(name, 0o755)), p.size+512
 	}
 	for _, entry := range entries {
-		if isLitter(entry.Name()) {
+		// The defaults stay behind, so that a new timeout does not look like a changed task.
+		if isLitter(entry.Name()) || name == "" && entry.Name() == DefaultsFile {
 			continue
 		}
-		if err := p.add(filepath.Join(source, entry.Name()), path.Join(name, entry.Name()), append(parents, info)); err != nil {
+		if err := p.add(path.Join(name, entry.Name()), append(parents, info)); err != nil {
 			return err
 		}
 	}
@@ -119,23 +132,6 @@ func isLitter(name string) bool {
 		return matched
 	})
 }
-
-// WriteFile adds a file to an archive, with no owner or time that could vary.
-func WriteFile(archive *tar.Writer, name string, mode int64, content []byte) error {
-	if err := archive.WriteHeader(&tar.Header{Name: name, Mode: mode, Size: int64(len(content)), ModTime: fixedTime()}); err != nil {
-		return err
-	}
-	_, err := archive.Write(content)
-	return err
-}
-
-// WriteDir adds a folder to an archive.
-func WriteDir(archive *tar.Writer, name string, mode int64) error {
-	return archive.WriteHeader(&tar.Header{Typeflag: tar.TypeDir, Name: name + "/", Mode: mode, ModTime: fixedTime()})
-}
-
-// fixedTime is not the epoch, which GNU tar warns about.
-func fixedTime() time.Time { return time.Date(2000, 1, 1, 0, 0, 0, 0, time.UTC) }
 
 func compressedSize(data []byte) int {
 	if len(data) < MaxCompressed/2 {

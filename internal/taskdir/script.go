@@ -2,6 +2,7 @@ package taskdir
 
 import (
 	"bytes"
+	"path"
 	"strings"
 	"unicode/utf8"
 
@@ -20,10 +21,11 @@ func asScript(content []byte) []byte {
 	return content
 }
 
-// command reads the #! line as the kernel does: an interpreter and at most one argument.
+// Command reads the #! line as the kernel does: an interpreter and at most one argument.
 // Naming the interpreter lets scripts run from a file system mounted noexec.
-func command(name string, script []byte) []string {
-	first, _, _ := bytes.Cut(script, []byte("\n"))
+func (f File) Command() []string {
+	name := f.Name
+	first, _, _ := bytes.Cut(f.Content, []byte("\n"))
 	line, found := strings.CutPrefix(string(first), "#!")
 	if line = strings.TrimSpace(line); !found || line == "" {
 		return []string{"sh", "./" + name}
@@ -32,4 +34,15 @@ func command(name string, script []byte) []string {
 		return []string{line[:end], strings.TrimSpace(line[end:]), "./" + name}
 	}
 	return []string{line, "./" + name}
+}
+
+// Interpreter returns the name of the program that runs the script, looking past env.
+func (f File) Interpreter() string {
+	command := f.Command()
+	for word := range strings.FieldsSeq(strings.Join(command[:len(command)-1], " ")) {
+		if name := path.Base(word); name != "env" && name != "busybox" && !strings.HasPrefix(word, "-") && !strings.Contains(word, "=") {
+			return name
+		}
+	}
+	return ""
 }

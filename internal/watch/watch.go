@@ -143,19 +143,3 @@ func (w *Watcher) collect() {
 		}
 	}
 }
-
-// Servers returns the states of the named servers.
-func Servers(ctx context.Context, c client.Client, clusterName string, names []string) ([]protocol.ServerState, error) {
-	states := make([]protocol.ServerState, len(names))
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(16)
-	for i, name := range names {
-		group.Go(func() (err error) {
-			ctx, cancel := context.WithTimeout(ctx, queryTimeout)
-			defer cancel()
-			states[i], err = entity.Server(ctx, c, clusterName, name, protocol.StatusFilter{})
-			return err
-		})
-	}
-	return states, group.Wait()
-}

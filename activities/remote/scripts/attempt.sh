@@ -1,4 +1,4 @@
-# shellcheck shell=sh source=common.sh disable=SC2154
+# shellcheck shell=sh source=conclude.sh disable=SC2154,SC1091
 # Usage: DIR ATTEMPT start|follow|stop, and to start, the work folder as a tar on stdin.
 # Waits for the attempt's end, and says how it ended. Any number of these may run for one
 # attempt, at once or in turn: whoever creates the lock file decides whether it ever runs.
@@ -35,11 +35,14 @@ await() {
 		elif [ -n "$holder" ] && [ "$booted" != "$boot" ]; then
 			lost=rebooted
 		elif [ -z "$holder" ] || ! alive "$holder"; then
+			# A shutdown kills the supervisor a little before it kills this.
+			find_work
+			if [ "$mode" != stop ] && [ "$napped" -lt "$reboot_wait" ]; then nap && continue; fi
 			lost=killed
 		fi
 		[ -z "$lost" ] || return
-		if [ "$mode" = stop ]; then
-			mode=follow
+		if [ "$mode" = stop ] && [ -z "${stopped-}" ]; then
+			stopped=yes
 			echo cancelled >stop
 			kill -USR1 "${holder%@*}"
 		fi
@@ -47,14 +50,24 @@ await() {
 	done
 }
 
-# bury cleans up after a supervisor that died, so that no retry runs beside its script.
+# bury concludes an attempt whose supervisor has died, and sees to it that no retry runs beside its script.
 bury() {
 	if [ "$lost" = killed ] && [ -s leader ] && read -r script <leader && alive "$script"; then
 		kill -KILL "-${script%@*}" || kill -KILL "${script%@*}"
 	fi
-	rm -rf work.*/env work.*/secret-outputs
-	echo "$lost 0 $boot" >./exit
+	outcome=$lost code=0
+	find_work || return
+	[ "$lost" != rebooted ] || [ "$reboot_wait" = 0 ] || outcome=exited
+	conclude "$outcome" 0
 } 2>/dev/null
+
+find_work() {
+	reboot_wait=0
+	for work in "$attempt"/work.*; do
+		[ -s "$work/settings" ] && . "$work/settings" && return
+	done
+	return 1
+}
 
 if ! { [ -d "$attempt" ] || (umask 077 && mkdir -p "$attempt"); } || ! cd "$attempt"; then
 	[ "$mode" = start ] || fail "cannot enter $attempt"
@@ -76,7 +89,16 @@ if [ -s exit ]; then
 	read -r outcome code _ <./exit
 else
 	bury
-	outcome=$lost code=0
 fi
-say outcome "$outcome" "$code"
-if [ "$outcome $code" != "exited 0" ] && [ -s log ]; then tail -c 4096 log; fi
+if [ "$outcome $code" != "exited 0" ]; then
+	say outcome "$outcome" "$code"
+	[ ! -s log ] || tail -c 4096 log
+elif [ -s collected ]; then
+	read -r stored <collected
+	say outcome exited 0 "$stored"
+elif [ -d results ]; then
+	say outcome exited 0 results
+	tar -chf - -C results .
+else
+	say outcome exited 0
+fi

@@ -1,4 +1,4 @@
-# shellcheck shell=sh source=common.sh disable=SC2154
+# shellcheck shell=sh source=secrets.sh disable=SC2154,SC2034
 # Usage: DIR ATTEMPT OFFSET LAST_LINES
 # Says where it starts and whether the script had ended by then, and prints the log from there.
 
@@ -10,9 +10,19 @@ if [ ! -e "$attempt/log" ]; then
 	say log "$offset" "$state"
 	exit
 fi
+# The log is scrubbed before the masks go, so they must be read before it is opened.
+secrets=
+if [ "$state" = running ]; then
+	for work in "$attempt"/work.*; do learn_secrets; done
+fi
+if [ -n "$secrets" ]; then
+	shown() { mask whole-lines <"$attempt/log" | "$@"; }
+else
+	shown() { "$@" <"$attempt/log"; }
+fi
 if [ "$4" -gt 0 ]; then
-	offset=$(($(wc -c <"$attempt/log") - $(tail -n "$4" "$attempt/log" | wc -c)))
+	offset=$(($(shown wc -c) - $(shown tail -n "$4" | wc -c)))
 	[ "$offset" -ge 0 ] || offset=0
 fi
 say log "$offset" "$state"
-exec tail -c "+$((offset + 1))" "$attempt/log"
+shown tail -c "+$((offset + 1))"

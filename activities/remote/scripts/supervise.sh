@@ -1,7 +1,8 @@
-# shellcheck shell=sh source=common.sh disable=SC2154,SC1091,SC2016
+# shellcheck shell=sh source=conclude.sh disable=SC2154,SC1091,SC2016
 # Usage: WORK DIR, in the attempt's folder and detached from any session.
 # Takes the attempt's lock, runs the script, enforces its timeout and writes its exit marker.
 
+# shellcheck disable=SC2034 # conclude uses it.
 work=$1 dir=$2
 . "$work/settings"
 
@@ -13,18 +14,6 @@ if ! echo "$identity $boot" >lock; then
 	exit
 fi
 set +C
-
-# record writes the exit marker. The work folder of a failed attempt stays, for a look.
-record() {
-	if [ "$1 $2" = "exited 0" ]; then
-		[ -d "$dir/done" ] || mkdir -m 700 "$dir/done"
-		echo "$completion" >"$dir/done/$task"
-		rm -rf "$work"
-	else
-		rm -rf "$work/env" "$work/secret-outputs"
-	fi
-	echo "$1 $2 $boot" >./exit
-}
 
 # leave takes the watchdog along. With setsid, this group holds nothing else.
 leave() {
@@ -42,14 +31,27 @@ halt() {
 	[ -n "$setsid" ] || group=0
 	kill -TERM "$group" || kill -TERM "$script"
 	while [ "$napped" -lt 50 ] && kill -0 "$group"; do nap; done
-	[ -n "$setsid" ] || record "$reason" 0
+	[ -n "$setsid" ] || conclude "$reason" 0
 	kill -KILL "$group"
-	record "$reason" 0
+	conclude "$reason" 0
+	leave
+}
+
+# await_reboot keeps the attempt open until the host goes down, so that no other task starts
+# into the shutdown. Whoever looks at the attempt after the boot concludes it.
+await_reboot() {
+	[ "$reboot_wait" -gt 0 ] && [ ! -e "$work/no-reboot" ] || return 0
+	[ "$code" = 0 ] || [ "$code" -gt 128 ] || return 0
+	sync
+	while [ "$napped" -lt "$reboot_wait" ] && [ ! -e stop ]; do nap; done
+	[ "$code" = 0 ] || return 0
+	echo "slipway: the task has reboot: true, but the host did not reboot; where none is needed, create \$SLIPWAY_NO_REBOOT" >>log
+	conclude not_rebooted 0
 	leave
 }
 
 trap 'interrupted=yes' TERM
-$setsid sh -c 'cd "$1/files" && . "$1/env"' slipway "$work" </dev/null >>log 2>&1 &
+$setsid sh -c '. "$1/env"' slipway "$work" </dev/null >>log 2>&1 &
 script=$!
 if identify "$script"; then echo "$identity" >leader; fi
 (sleep "$timeout" && [ ! -e exit ] && { echo timeout >stop; kill -USR1 $$; }) &
@@ -64,5 +66,6 @@ while [ -n "$interrupted" ]; do
 	code=$?
 done
 trap : USR1
-record exited "$code"
+await_reboot
+conclude exited "$code"
 leave

@@ -1,4 +1,4 @@
-package remote
+package sshconn
 
 import (
 	"context"
@@ -21,21 +21,26 @@ const (
 	keepaliveEvery = 15 * time.Second
 )
 
+// dialer opens a TCP connection: directly, or from a bastion.
+type dialer func(ctx context.Context, network, address string) (net.Conn, error)
+
 // dial logs in, and returns the key that the host presented.
-func (k keyring) dial(ctx context.Context, target protocol.Target) (*ssh.Client, ssh.PublicKey, error) {
-	signers, done, err := k.signers(ctx, target.Key)
-	if err != nil {
-		return nil, nil, protocol.Refused.Wrap(err)
-	}
-	defer done()
-	address := net.JoinHostPort(target.Address, strconv.Itoa(target.Port))
+func (k Keyring) dial(ctx context.Context, target protocol.Hop, connect dialer) (*ssh.Client, ssh.PublicKey, error) {
 	if target.Address == "" {
-		return nil, nil, protocol.Refused.Errorf("the server has no public address")
+		return nil, nil, protocol.Refused.Errorf("the server has no address of the kind that ssh.ip or --ip asks for")
 	}
-	socket, err := (&net.Dialer{Timeout: dialTimeout}).DialContext(ctx, "tcp", address)
+	address := net.JoinHostPort(target.Address, strconv.Itoa(target.Port))
+	dialing, stopDialing := context.WithTimeout(ctx, dialTimeout)
+	defer stopDialing()
+	socket, err := connect(dialing, "tcp", address)
 	if err != nil {
 		return nil, nil, protocol.Unreachable.Wrap(err)
 	}
+	signers, done, err := k.Signers(ctx, target.Key)
+	if err != nil {
+		return nil, nil, protocol.Refused.Wrap(errors.Join(err, socket.Close()))
+	}
+	defer done()
 	ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
 	defer cancel()
 	defer context.AfterFunc(ctx, func() { _ = socket.Close() })()
@@ -61,7 +66,7 @@ func (k keyring) dial(ctx context.Context, target protocol.Target) (*ssh.Client,
 	return client, presented, nil
 }
 
-func classifyHandshake(ctx context.Context, target protocol.Target, address string, err error) error {
+func classifyHandshake(ctx context.Context, target protocol.Hop, address string, err error) error {
 	if mismatch, ok := errors.AsType[*hostkey.MismatchError](err); ok {
 		return protocol.WrongHostKey.Errorf("%s: %v", address, mismatch)
 	}

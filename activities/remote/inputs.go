@@ -1,0 +1,168 @@
+package remote
+
+import (
+	"cmp"
+	"context"
+	"crypto/hmac"
+	"crypto/sha256"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/slipway/slipway/internal/digest"
+	"github.com/slipway/slipway/internal/entity"
+	"github.com/slipway/slipway/internal/mask"
+	"github.com/slipway/slipway/internal/plan"
+	"github.com/slipway/slipway/internal/protocol"
+	"github.com/slipway/slipway/internal/seal"
+	"github.com/slipway/slipway/internal/suggest"
+	"github.com/slipway/slipway/internal/taskdir"
+	"github.com/slipway/slipway/internal/text"
+)
+
+func (a *activities) task(ctx context.Context, ref protocol.TaskRef) (*plan.Task, error) {
+	p, err := a.blobs.Plan(ctx, ref.Cluster, ref.Origin.Plan)
+	if err != nil {
+		return nil, err
+	}
+	return &p.Tasks[ref.Origin.Task], nil
+}
+
+func (a *activities) files(ctx context.Context, cluster string, part plan.Part) ([]taskdir.File, error) {
+	archive, err := a.blobs.Get(ctx, cluster, part.Files)
+	if err != nil {
+		return nil, err
+	}
+	files, err := taskdir.Unarchive(archive)
+	return files, protocol.Refused.Wrap(err)
+}
+
+// resolved is a task's parameters with every value filled in, and those values that are secret.
+type resolved struct {
+	filled  []plan.Param
+	secrets []string
+}
+
+func (a *activities) params(ctx context.Context, ref protocol.TaskRef, task *plan.Task) (resolved, error) {
+	r := resolved{filled: slices.Clone(task.Params)}
+	for i, param := range task.Params {
+		if param.Secret == "" && param.Output == nil {
+			continue
+		}
+		value, secret, err := a.value(ctx, ref, param)
+		if err == nil && strings.ContainsRune(value, 0) {
+			err = protocol.Refused.Errorf("parameter %s holds a NUL character, which a variable cannot; encode it, for example as base64", param.Name)
+		}
+		if err != nil {
+			return r, err
+		}
+		if r.filled[i].Value = value; secret {
+			r.secrets = append(r.secrets, value)
+		}
+	}
+	return r, nil
+}
+
+func (a *activities) value(ctx context.Context, ref protocol.TaskRef, param plan.Param) (value string, secret bool, err error) {
+	if param.Output != nil {
+		return a.output(ctx, ref, *param.Output)
+	}
+	credentials, err := a.blobs.Credentials(ctx, ref.Cluster, ref.Origin.Credentials)
+	if err != nil {
+		return "", true, err
+	}
+	sealed, stored := credentials.Secrets[param.Secret]
+	if !stored {
+		return "", true, protocol.Refused.Errorf("the secret %s was not stored with this task; put the task back in the spec to run it", param.Secret)
+	}
+	value, err = a.open(sealed)
+	return value, true, err
+}
+
+func (a *activities) open(sealed seal.Sealed) (string, error) {
+	value, err := a.keys.Key.Open(sealed)
+	return string(value), protocol.Refused.Wrap(err)
+}
+
+// output reads from the producer's ledger. Taking a task away must not fail for want of one, so then it is empty.
+func (a *activities) output(ctx context.Context, ref protocol.TaskRef, wanted plan.OutputRef) (value string, secret bool, err error) {
+	producer := cmp.Or(wanted.Server, ref.Server)
+	state, err := entity.Server(ctx, a.client, ref.Cluster, producer, protocol.StatusFilter{EventsAfter: math.MaxInt32})
+	if err != nil {
+		return "", false, err
+	}
+	outputs, err := a.blobs.Outputs(ctx, ref.Cluster, state.Entry(wanted.Task).Outputs)
+	if sealed, found := outputs.Secrets[wanted.Name]; found {
+		value, err = a.open(sealed)
+		return text.Value(value), true, err
+	}
+	if plain, found := outputs.Values[wanted.Name]; found || err != nil || ref.Op.Undoes() {
+		return text.Value(string(plain)), false, err
+	}
+	written := slices.Concat(slices.Sorted(maps.Keys(outputs.Values)), slices.Sorted(maps.Keys(outputs.Secrets)))
+	return "", false, protocol.Refused.Errorf("%s on %s has written no $SLIPWAY_OUTPUTS/%s%s", wanted.Task, producer, wanted.Name, suggest.Hint(wanted.Name, written))
+}
+
+// ownSecrets returns the secret outputs of the task's earlier attempts, which this one may print again.
+func (a *activities) ownSecrets(ctx context.Context, e *execution) ([]string, error) {
+	outputs, err := a.blobs.Outputs(ctx, e.Cluster, e.Outputs)
+	if err != nil {
+		return nil, err
+	}
+	return a.openAll(outputs.Secrets)
+}
+
+// clusterMasks hides all of a spec's secrets, since a script can print what another task has left on its host.
+func (a *activities) clusterMasks(ctx context.Context, cluster string, stored digest.Digest) (mask.Masks, error) {
+	credentials, err := a.blobs.Credentials(ctx, cluster, stored)
+	if err != nil {
+		return nil, err
+	}
+	secrets, err := a.openAll(credentials.Secrets)
+	return mask.Masks{}.Add(secrets...), err
+}
+
+func (a *activities) openAll(sealed map[string]seal.Sealed) (values []string, err error) {
+	for _, one := range sealed {
+		value, err := a.open(one)
+		if err != nil {
+			return nil, err
+		}
+		values = append(values, value)
+	}
+	return values, nil
+}
+
+func (a *activities) resolveInputs(ctx context.Context, query protocol.InputQuery) (inputs protocol.Inputs, err error) {
+	task, err := a.task(ctx, query.TaskRef)
+	if err != nil {
+		return inputs, err
+	}
+	params, err := a.params(ctx, query.TaskRef, task)
+	if err != nil {
+		return inputs, err
+	}
+	key, err := a.open(query.HashKey)
+	if err != nil {
+		return inputs, err
+	}
+	// Ledgers hold these hashes, so a change to what goes in would make tasks look changed.
+	hash := hmac.New(sha256.New, []byte(key))
+	for _, param := range params.filled {
+		fmt.Fprintf(hash, "param %q\n", param.Value)
+	}
+	for _, upload := range task.Uploads {
+		sum, err := a.checksums.of(upload.Source)
+		if err != nil {
+			return inputs, protocol.Refused.Wrap(err)
+		}
+		fmt.Fprintf(hash, "upload %s\n", sum)
+	}
+	servers, err := a.servers(ctx, query.TaskRef, task)
+	for _, server := range servers {
+		fmt.Fprintf(hash, "server %q %q\n", server.PublicIP, server.PrivateIP)
+	}
+	return protocol.Inputs{Hash: digest.Of(hash.Sum(nil))}, err
+}

@@ -1,0 +1,52 @@
+# shellcheck shell=sh source=secrets.sh disable=SC2154
+# Ends an attempt, from within its folder. Follows secrets.sh, and needs $dir, $work and the work folder's settings.
+
+# grab NUMBER PATH copies a file to fetch, with one byte more than is allowed so that the worker can tell.
+grab() {
+	expand "$2"
+	case $expanded in /*) ;; *) expanded=$work/$last_part/$expanded ;; esac
+	[ -d "$work/fetched" ] || mkdir "$work/fetched"
+	[ ! -f "$expanded" ] || head -c 65537 <"$expanded" >"$work/fetched/$1" || rm -f "$work/fetched/$1"
+}
+
+# gather moves what the script has produced to where it waits for the worker.
+gather() {
+	fetch
+	for kind in outputs secret-outputs fetched; do
+		for file in "$work/$kind"/* "$work/$kind"/.[!.]*; do
+			[ -e "$file" ] || continue
+			[ -d results ] || mkdir -m 700 results
+			mv "$work/$kind" results/
+			break
+		done
+	done
+}
+
+# mark set|refresh|clear|keep changes the task's completion marker.
+mark() {
+	if [ "$1" = clear ]; then
+		rm -f "$dir/done/$task"
+	elif [ "$1" = set ] || { [ "$1" = refresh ] && [ -e "$dir/done/$task" ]; }; then
+		[ -d "$dir/done" ] || mkdir -m 700 "$dir/done"
+		echo "$completion" >"$dir/done/$task"
+	fi
+}
+
+# conclude OUTCOME CODE writes the exit marker. The work folder of a failed attempt stays, for a look, but not its secrets.
+conclude() {
+	scrub
+	if [ "$1 $2" = "exited 0" ]; then
+		gather
+		mark "$on_success"
+	else
+		mark "$on_failure"
+		keep=yes
+	fi
+	if [ -z "$keep" ]; then
+		rm -rf "$work"
+	else
+		remove_rendered_secrets
+		rm -rf "$work/env" "$work/masks" "$work/secret-outputs"
+	fi
+	echo "$1 $2 $boot" >./exit
+}

@@ -1,0 +1,66 @@
+// Package dryrun finds what would go wrong with a spec's tasks, without a host and without state.
+package dryrun
+
+import (
+	"cmp"
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/slipway/slipway/internal/dag"
+	"github.com/slipway/slipway/internal/document"
+	"github.com/slipway/slipway/internal/mask"
+	"github.com/slipway/slipway/internal/payload"
+	"github.com/slipway/slipway/internal/plan"
+	"github.com/slipway/slipway/internal/spec"
+	"github.com/slipway/slipway/internal/taskdir"
+)
+
+// Check renders and parses every task of the selected servers, and returns how many that were.
+// What only a run can know, addresses of Hetzner servers and outputs, is made up.
+func Check(s *spec.Spec, selected dag.Set, secrets map[string]string, problems *document.Problems) (steps int, err error) {
+	p := &s.Plan
+	masks := mask.Masks{}.Add(slices.Collect(maps.Values(secrets))...)
+	servers := make([]payload.Server, len(p.Servers))
+	for i, server := range p.Servers {
+		servers[i] = payload.NewServer(server.Host, cmp.Or(server.Address, "192.0.2.1"), server.PrivateAddress)
+	}
+	folders, static := map[int][][]taskdir.File{}, map[int]bool{}
+	for _, slot := range p.Slots() {
+		index, task := p.Servers[slot.Server].Tasks[slot.Position], p.At(slot)
+		if !selected.Has(slot.Server) {
+			continue
+		}
+		if steps++; static[index] {
+			continue
+		}
+		if folders[index] == nil {
+			if folders[index], err = unpack(s, task); err != nil {
+				return steps, err
+			}
+		}
+		// A task with no template is the same on every server.
+		static[index] = !slices.ContainsFunc(slices.Concat(folders[index]...), taskdir.File.IsTemplate)
+		facts := payload.NewFacts(p, task, payload.StandIns(task.Params, func(name string) string { return secrets[name] }))
+		facts.Server, facts.Servers = servers[slot.Server], servers
+		for _, err := range payload.Check(task, folders[index], facts) {
+			fault, ok := errors.AsType[*payload.Fault](err)
+			if !ok {
+				return steps, err
+			}
+			problems.Add(fault.Position, "%s: %s", task.Name, masks.Apply(fault.Message))
+		}
+	}
+	return steps, nil
+}
+
+func unpack(s *spec.Spec, task *plan.Task) (folders [][]taskdir.File, err error) {
+	for _, part := range task.Parts {
+		files, err := taskdir.Unarchive(s.Archives[part.Files])
+		if err != nil {
+			return nil, err
+		}
+		folders = append(folders, files)
+	}
+	return folders, nil
+}

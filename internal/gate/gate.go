@@ -1,0 +1,60 @@
+// Package gate decides what a run does about a task, given what the ledger says of it.
+package gate
+
+import (
+	"github.com/slipway/slipway/internal/dag"
+	"github.com/slipway/slipway/internal/digest"
+	"github.com/slipway/slipway/internal/ledger"
+	"github.com/slipway/slipway/internal/op"
+)
+
+// Decision is a final status, or Waiting with the operation to run. Waiting with no operation
+// means that it depends on the task's inputs: ask Compare once they are known.
+type Decision struct {
+	Status dag.Status
+	Op     op.Op
+}
+
+// Decide takes an entry with no open attempt.
+func Decide(step dag.Step, entry ledger.Entry, force bool) Decision {
+	completed := entry.State == ledger.Completed
+	switch step.Operation {
+	case "":
+		if completed {
+			return Decision{Status: dag.Skipped}
+		}
+		return Decision{Status: dag.NotRun}
+	case op.Install:
+		switch {
+		case !completed:
+		case entry.Content != step.Content:
+			return changed(step)
+		case step.HasInputs:
+			return Decision{Status: dag.Waiting}
+		default:
+			return Decision{Status: dag.Skipped}
+		}
+	case op.Delete:
+		if !entry.Recorded() && !force {
+			return Decision{Status: dag.Skipped}
+		}
+	default:
+	}
+	return Decision{Status: dag.Waiting, Op: step.Operation}
+}
+
+// Compare decides about a completed task whose secrets, uploads or received outputs hash to inputs.
+// An entry that was completed by hand has no hash, and is taken to be current.
+func Compare(step dag.Step, entry ledger.Entry, inputs digest.Digest) Decision {
+	if entry.Inputs == inputs || entry.Inputs == "" {
+		return Decision{Status: dag.Skipped}
+	}
+	return changed(step)
+}
+
+func changed(step dag.Step) Decision {
+	if step.OnChange == "" {
+		return Decision{Status: dag.Outdated}
+	}
+	return Decision{Status: dag.Waiting, Op: step.OnChange}
+}

@@ -1,0 +1,79 @@
+package ledger
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/slipway/slipway/internal/op"
+	"github.com/slipway/slipway/internal/text"
+)
+
+// Start opens an attempt, of which the caller gives the operation, the version and the place.
+// nonce must differ between runs: an attempt's ID is its lock on the host, and must not come
+// round again even after a database is restored.
+func (l *Ledger) Start(task, profile string, attempt Attempt, nonce string, cause Cause) {
+	entry := l.Find(task)
+	attempt.Number, attempt.State, attempt.StartedAt = entry.Last.Number+1, Running, cause.Time
+	attempt.ID = fmt.Sprintf("%s/%d-%s", task, attempt.Number, nonce)
+	entry.Last, entry.Operation, entry.Profile = attempt, attempt.Operation, profile
+	if entry.touch(cause); attempt.Operation == op.Install {
+		entry.uninstall(Running, "")
+		entry.Attempts, entry.StartedAt = entry.Attempts+1, cause.Time
+	}
+	l.record(Event{Cause: cause, Kind: Started, Task: task, Operation: attempt.Operation, Attempt: attempt.Number, AttemptID: attempt.ID})
+}
+
+// End records how the open attempt ended, and returns the state that it ended in.
+func (l *Ledger) End(task string, outcome Outcome, cause Cause) State {
+	entry := l.Find(task)
+	last := &entry.Last
+	if outcome.Kind == NotStarted && last.SeenOnHost {
+		outcome.Kind = Vanished
+	}
+	state := outcome.state()
+	last.State, last.Reason, last.EndedAt, last.SeenOnHost = state, text.Line(outcome.Explain(), MaxReason), cause.Time, false
+	if outcome.Kind == Exited {
+		last.ExitCode = &outcome.ExitCode
+	}
+	detail := last.Reason
+	if state == Completed {
+		detail = "in " + text.Duration(last.EndedAt.Sub(last.StartedAt)).String()
+	} else {
+		last.LogTail = text.Tail(outcome.LogTail, MaxTailLines, MaxTailBytes)
+	}
+	l.record(Event{Cause: cause, Kind: string(state), Task: task, Operation: last.Operation, Attempt: last.Number, Detail: detail})
+	if state == Completed && outcome.Outputs != "" {
+		entry.Outputs = outcome.Outputs
+	}
+	if entry.conclude(); state == Completed && last.Operation == op.Delete {
+		l.remove(task)
+	}
+	return state
+}
+
+// conclude carries the last attempt's end over to the install state, for the operations that touch it.
+func (e *Entry) conclude() {
+	switch last := e.Last; {
+	case last.Operation == op.Install && last.State == Pending:
+		e.State, e.Attempts, e.StartedAt = Pending, e.Attempts-1, time.Time{}
+	case last.Operation == op.Install:
+		e.State, e.Reason, e.EndedAt, e.Version = last.State, last.Reason, last.EndedAt, last.Version
+	case last.Operation == op.Update && last.State == Completed && e.State == Completed:
+		e.Version, e.Outdated = last.Version, false
+	case last.Operation == op.Reinstall && last.State == Completed:
+		e.uninstall(Pending, "")
+	case last.Operation == op.Reinstall && last.State == Failed:
+		// Half taken apart is not installed.
+		e.uninstall(Failed, "reinstall: "+last.Reason)
+	}
+}
+
+// Lose records that the open attempt's outcome could not be read. It stays open.
+func (l *Ledger) Lose(task, reason string, cause Cause) {
+	entry := l.Find(task)
+	entry.Last.State, entry.Last.Reason = Unknown, text.Line(reason, MaxReason)
+	if entry.Last.Operation == op.Install {
+		entry.State, entry.Reason = Unknown, entry.Last.Reason
+	}
+	l.record(Event{Cause: cause, Kind: string(Unknown), Task: task, Operation: entry.Last.Operation, Attempt: entry.Last.Number, Detail: reason})
+}

@@ -1,0 +1,62 @@
+// Package mask hides secrets in text.
+package mask
+
+import (
+	"cmp"
+	"encoding/base64"
+	"encoding/json"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// Stars stands where a secret stood.
+const Stars = "***"
+
+// shortest is the least length of a part of a secret that is worth hiding. Shorter parts,
+// such as the "}" of a JSON key file, would only make logs unreadable.
+const shortest = 6
+
+// Masks are single-line texts to hide, longest first.
+type Masks []string
+
+// Add includes secrets, in the forms that scripts commonly print: as they are, line by line,
+// in base64, and quoted for JSON, Go or a shell trace.
+func (m Masks) Add(secrets ...string) Masks {
+	m = slices.Clone(m)
+	for _, secret := range secrets {
+		whole := strings.TrimSpace(secret)
+		if whole == "" {
+			continue
+		}
+		if !strings.ContainsAny(whole, "\r\n\x00") {
+			m = append(m, whole)
+		}
+		asJSON, _ := json.Marshal(secret) // A string always encodes.
+		parts := []string{
+			strings.Trim(string(asJSON), `"`), strings.Trim(strconv.Quote(secret), `"`),
+			base64.StdEncoding.EncodeToString([]byte(secret)), base64.StdEncoding.EncodeToString([]byte(secret + "\n")),
+		}
+		for _, line := range strings.FieldsFunc(whole, func(r rune) bool { return r == '\n' || r == '\r' || r == 0 }) {
+			parts = append(append(parts, line, strings.ReplaceAll(line, "'", `'\''`)), strings.Split(line, "'")...)
+		}
+		for _, part := range parts {
+			if part = strings.TrimSpace(part); len(part) >= shortest {
+				m = append(m, part)
+			}
+		}
+	}
+	slices.SortFunc(m, func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) })
+	return slices.Compact(m)
+}
+
+// Apply returns text with the secrets hidden.
+func (m Masks) Apply(text string) string {
+	for _, secret := range m {
+		text = strings.ReplaceAll(text, secret, Stars)
+	}
+	return text
+}
+
+// FoundIn reports whether text holds a secret.
+func (m Masks) FoundIn(text string) bool { return m.Apply(text) != text }

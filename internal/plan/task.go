@@ -1,0 +1,74 @@
+package plan
+
+import (
+	"slices"
+
+	"github.com/slipway/slipway/internal/dag"
+	"github.com/slipway/slipway/internal/digest"
+	"github.com/slipway/slipway/internal/op"
+	"github.com/slipway/slipway/internal/text"
+)
+
+// DefaultBatchPercent is how much of a pool changes at once, unless the spec says otherwise.
+const DefaultBatchPercent = 25
+
+// Task is one or two task folders with their settings.
+type Task struct {
+	Name        string `json:"name"`
+	RenamedFrom string `json:"renamed_from,omitempty"`
+	dag.Work
+	dag.Policy
+	// Parts run in order, each only if the one before has succeeded.
+	Parts   []Part   `json:"parts"`
+	Params  []Param  `json:"params,omitempty"`
+	Uploads []Upload `json:"uploads,omitempty"`
+	// Fetch lists files to bring back from the host.
+	Fetch []string `json:"fetch,omitempty"`
+	// RebootTimeout is set for a task that reboots its host.
+	RebootTimeout text.Duration `json:"reboot_timeout,omitempty"`
+	// UsesServers is true if a template may look at the cluster's other servers.
+	UsesServers bool     `json:"uses_servers,omitempty"`
+	After       []string `json:"after,omitempty"`
+	Awaits      []int    `json:"awaits,omitempty"`
+}
+
+// Part is a stored folder.
+type Part struct {
+	Files digest.Digest `json:"files"`
+	// Folder is where it came from, for messages.
+	Folder string  `json:"folder"`
+	Ops    []op.Op `json:"ops"`
+}
+
+// Has reports whether any part has a script for the operation.
+func (t *Task) Has(operation op.Op) bool {
+	return slices.ContainsFunc(t.Parts, func(part Part) bool { return slices.Contains(part.Ops, operation) })
+}
+
+// Param is one parameter: a value, a secret or another task's output.
+type Param struct {
+	// Name is as typed. The variable's is upper-cased.
+	Name  string `json:"name"`
+	Value string `json:"value,omitempty"`
+	// Structured is true if Value is JSON, which templates get as a list, a map or a boolean.
+	Structured bool `json:"structured,omitempty"`
+	// Secret names a sealed value among the credentials.
+	Secret string     `json:"secret,omitempty"`
+	Output *OutputRef `json:"output,omitempty"`
+}
+
+// OutputRef points at an output. An empty Server is the one that asks.
+type OutputRef struct {
+	Server string `json:"server,omitempty"`
+	Task   string `json:"task"`
+	Name   string `json:"name"`
+}
+
+func (o OutputRef) String() string { return o.Task + "." + o.Name }
+
+// Upload is a file that goes from the worker to the host.
+type Upload struct {
+	Source string `json:"source"`
+	Dest   string `json:"dest"`
+	Mode   string `json:"mode"`
+}

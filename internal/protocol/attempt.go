@@ -1,0 +1,64 @@
+package protocol
+
+import (
+	"github.com/slipway/slipway/internal/digest"
+	"github.com/slipway/slipway/internal/ledger"
+	"github.com/slipway/slipway/internal/op"
+	"github.com/slipway/slipway/internal/seal"
+)
+
+// AttemptMode says what to do about an attempt before waiting for its end.
+type AttemptMode string
+
+// The modes. All of them attach to an attempt that has started; only one starts an attempt that has not.
+const (
+	StartAttempt  AttemptMode = "start"
+	FollowAttempt AttemptMode = "follow"
+	StopAttempt   AttemptMode = "stop"
+)
+
+// TaskRef is one operation on one task on one server, in a run.
+type TaskRef struct {
+	Cluster string `json:"cluster"`
+	Server  string `json:"server"`
+	Task    string `json:"task"`
+	Op      op.Op  `json:"op"`
+	// Origin finds the task's files and parameters.
+	Origin ledger.Origin `json:"origin"`
+	// Plan and Index find the server.
+	Plan  digest.Digest `json:"plan,omitempty"`
+	Index int           `json:"index"`
+	Nonce string        `json:"nonce"`
+}
+
+// Attempt is one execution of a script.
+type Attempt struct {
+	TaskRef
+	Mode AttemptMode `json:"mode"`
+	ID   string      `json:"id"`
+	// Outputs names the blob with what the task has produced before.
+	Outputs   digest.Digest `json:"outputs,omitempty"`
+	PublicIP  string        `json:"public_ip,omitempty"`
+	PrivateIP string        `json:"private_ip,omitempty"`
+	Keep      bool          `json:"keep,omitempty"`
+	Debug     bool          `json:"debug,omitempty"`
+	Target    Target        `json:"target"`
+}
+
+// InputQuery asks what a task's secrets, uploads and received outputs come to.
+type InputQuery struct {
+	TaskRef
+	HashKey seal.Sealed `json:"hash_key"`
+}
+
+// Inputs is a keyed hash, from which no secret can be guessed.
+type Inputs struct {
+	Hash digest.Digest `json:"hash"`
+}
+
+// Outputs is the blob with what a task has produced, by name.
+type Outputs struct {
+	Values  map[string][]byte      `json:"values,omitempty"`
+	Secrets map[string]seal.Sealed `json:"secrets,omitempty"`
+	Fetched map[string]seal.Sealed `json:"fetched,omitempty"`
+}

@@ -1,0 +1,112 @@
+// Package secrets reads the secrets that a spec refers to, on the operator's machine.
+package secrets
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/getsops/sops/v3/decrypt"
+
+	"github.com/slipway/slipway/internal/document"
+	"github.com/slipway/slipway/internal/spec"
+	"github.com/slipway/slipway/internal/suggest"
+	"github.com/slipway/slipway/internal/text"
+)
+
+// Reader reads secrets, and decrypts each sops file once.
+type Reader struct{ decrypted map[string][]byte }
+
+// Read returns a secret's value. No error holds any part of a secret.
+func (r *Reader) Read(secret spec.Secret) (value string, err error) {
+	switch secret.Kind {
+	case "env":
+		if value = os.Getenv(secret.Name); value == "" {
+			err = fmt.Errorf("the variable %s is empty or not set; export it", secret.Name)
+		}
+	case "file":
+		value, err = readFile(secret.Name)
+	default:
+		value, err = r.readSops(secret)
+	}
+	switch {
+	case err != nil:
+		return "", err
+	case len(value) > spec.MaxParamBytes:
+		return "", fmt.Errorf("%s is over the limit of 64 KiB for a parameter; send it by uploads", secret.Name)
+	case strings.ContainsRune(value, 0):
+		return "", fmt.Errorf("%s holds a NUL character, which a variable cannot; encode it, for example as base64", secret.Name)
+	}
+	return value, nil
+}
+
+func readFile(path string) (string, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return "", fmt.Errorf("cannot read the secret: %w", err)
+	}
+	defer file.Close()
+	content, err := io.ReadAll(io.LimitReader(file, 4*spec.MaxParamBytes))
+	// PowerShell's > writes UTF-16, and Notepad a mark that would become part of the password.
+	if converted := document.ToUTF8(content); utf8.Valid(converted) && !bytes.ContainsRune(converted, 0) && !bytes.HasPrefix(content, []byte{0}) {
+		content = converted
+	}
+	return text.Value(string(content)), err
+}
+
+func (r *Reader) readSops(secret spec.Secret) (string, error) {
+	format := cmp.Or(map[string]string{".yaml": "yaml", ".yml": "yaml", ".json": "json", ".env": "dotenv", ".ini": "ini"}[filepath.Ext(secret.Name)], "binary")
+	plain, known := r.decrypted[secret.Name]
+	if !known {
+		var err error
+		if plain, err = decrypt.File(secret.Name, format); err != nil {
+			return "", fmt.Errorf("sops cannot decrypt %s (%w); check that its key is at hand, such as in SOPS_AGE_KEY_FILE", secret.Name, err)
+		}
+		if r.decrypted == nil {
+			r.decrypted = map[string][]byte{}
+		}
+		r.decrypted[secret.Name] = plain
+	}
+	if secret.Key == "" {
+		return text.Value(string(plain)), nil
+	}
+	root := &document.Node{Kind: document.Mapping}
+	switch format {
+	case "yaml", "json":
+		root = cmp.Or(document.Read(secret.Name, bytes.NewReader(plain), &document.Problems{}), root)
+	case "dotenv":
+		for line := range strings.Lines(string(plain)) {
+			if key, value, found := strings.Cut(strings.TrimSuffix(line, "\n"), "="); found && !strings.HasPrefix(key, "#") {
+				root.Fields = append(root.Fields, document.Field{Key: key, Value: &document.Node{Text: strings.ReplaceAll(value, `\n`, "\n")}})
+			}
+		}
+	default:
+		return "", fmt.Errorf("key needs a sops file that ends in .yaml, .json or .env; leave key out to get all of %s", secret.Name)
+	}
+	return lookUp(root, secret.Key, secret)
+}
+
+// lookUp follows a path with dots between its keys. Keys may hold dots themselves.
+func lookUp(node *document.Node, path string, secret spec.Secret) (string, error) {
+	var keys []string
+	for _, field := range node.Fields {
+		if field.Key != path {
+			keys = append(keys, field.Key)
+		} else if field.Value.Kind == document.Scalar {
+			return field.Value.Text, nil
+		} else {
+			return string(field.Value.JSON()), nil
+		}
+	}
+	for _, field := range node.Fields {
+		if rest, below := strings.CutPrefix(path, field.Key+"."); below && field.Value.Kind == document.Mapping {
+			return lookUp(field.Value, rest, secret)
+		}
+	}
+	return "", fmt.Errorf("%s has no key %q%s", secret.Name, secret.Key, suggest.Hint(path, keys))
+}

@@ -1,0 +1,133 @@
+package spec
+
+import (
+	"cmp"
+	"encoding/json"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/slipway/slipway/internal/dag"
+	"github.com/slipway/slipway/internal/digest"
+	"github.com/slipway/slipway/internal/op"
+	"github.com/slipway/slipway/internal/payload"
+	"github.com/slipway/slipway/internal/plan"
+	"github.com/slipway/slipway/internal/taskdir"
+	"github.com/slipway/slipway/internal/text"
+)
+
+// plan turns a task's settings and folders into its entry in the plan, with every default filled in.
+func (b *taskBuilder) plan(listed listing, settings *taskSettings, folders []*taskdir.Folder) plan.Task {
+	task := plan.Task{Name: string(listed.name), RenamedFrom: string(settings.RenamedFrom.V), Policy: b.policy(settings)}
+	task.Operation, _ = op.Parse(string(settings.Operation.Or("install")))
+	task.Profile, task.Local = string(settings.Profile.Or(taskdir.DefaultProfile)), settings.Mode.V == "local"
+	for _, folder := range folders {
+		b.spec.Archives[folder.Digest] = folder.Archive
+		task.Parts = append(task.Parts, plan.Part{Files: folder.Digest, Folder: b.shown(folder.Dir), Ops: folder.Ops()})
+		task.UsesServers = task.UsesServers || slices.ContainsFunc(folder.Files, payload.UsesServers)
+	}
+	if len(folders) > 0 && !task.Operation.Undoes() && !task.Has(task.Operation) && listed.name != b.unlisted {
+		b.problems.Add(cmp.Or(settings.Operation.At(), listed.at), "%s has no %s; add one, or set the task's operation", folders[0].Dir, task.Operation.Script())
+	}
+	if settings.OnChange.V == "install" {
+		task.OnChange = op.Install
+	} else if task.Has(op.Update) {
+		task.OnChange = op.Update
+	}
+	if settings.Reboot.V {
+		task.RebootTimeout = text.Duration(settings.RebootTimeout.Or(duration(5 * time.Minute)))
+	}
+	if task.Local && (settings.Reboot.V || len(settings.Uploads.V) > 0) {
+		b.problems.Add(settings.Mode.At(), "a local task runs on the worker, so it takes neither reboot nor uploads; move those to another task")
+	}
+	b.addParams(listed, settings, &task)
+	b.addTransfers(settings, &task)
+	task.Content = contentOf(&task)
+	return task
+}
+
+func (b *taskBuilder) policy(settings *taskSettings) dag.Policy {
+	rollout := settings.Rollout.over(b.file.Rollout)
+	batch := rollout.Batch.Or(batchSize{percent: plan.DefaultBatchPercent})
+	return dag.Policy{
+		OnError:    dag.OnError(settings.OnError.Or("continue")),
+		Retries:    int(settings.Retries.V),
+		RetryDelay: text.Duration(settings.RetryDelay.Or(duration(2 * time.Second))),
+		Timeout:    text.Duration(settings.Timeout.Or(duration(time.Hour))),
+		Lock:       string(settings.Lock.V),
+		Rollout:    dag.Limit{Count: batch.count, Percent: batch.percent, MaxFailures: rollout.MaxFailures.V},
+	}
+}
+
+func (b *taskBuilder) addParams(listed listing, settings *taskSettings, task *plan.Task) {
+	if b.paramBytes > maxPlanParamBytes {
+		return
+	}
+	var size int
+	if task.Params, size = b.plannedParams(settings.Params); size > maxTaskParamBytes {
+		b.problems.Add(listed.at, "the parameters of %s are over the limit of 512 KiB for a task; put large values in files in its folder", task.Name)
+	}
+	if b.paramBytes += size; b.paramBytes > maxPlanParamBytes {
+		b.problems.Add(listed.at, "with each server's own settings, parameters come to more than the limit of 32 MiB; put large values in files in the task's folder")
+	}
+	task.HasInputs = slices.ContainsFunc(task.Params, func(param plan.Param) bool { return param.Secret != "" })
+}
+
+func (b *taskBuilder) addTransfers(settings *taskSettings, task *plan.Task) {
+	for _, item := range settings.Uploads.V {
+		// The worker has another working directory.
+		source, _ := filepath.Abs(b.locate(item.V.Source).Path)
+		task.Uploads = append(task.Uploads, plan.Upload{Source: source, Dest: string(item.V.Dest.V), Mode: string(item.V.Mode.Or("0644"))})
+		task.HasInputs = true
+	}
+	for _, item := range settings.Fetch.V {
+		task.Fetch = append(task.Fetch, string(item.V))
+	}
+}
+
+// contentOf covers what reaches the host, and not where it comes from: moving a secret from a
+// variable to a file, or a checkout to another folder, changes no task. Every ledger holds
+// these digests, so a change to this function would make every task look changed.
+func contentOf(task *plan.Task) digest.Digest {
+	var facts []string
+	for _, part := range task.Parts {
+		facts = append(facts, "files", string(part.Files))
+	}
+	for _, param := range task.Params {
+		facts = append(facts, "param", strings.ToUpper(param.Name), param.Value)
+	}
+	for _, upload := range task.Uploads {
+		facts = append(facts, "upload", upload.Dest, upload.Mode)
+	}
+	for _, file := range task.Fetch {
+		facts = append(facts, "fetch", file)
+	}
+	return digestOf(facts)
+}
+
+func digestOf[T any](value T) digest.Digest {
+	encoded, _ := json.Marshal(value) // Plain data always encodes.
+	return digest.Of(encoded)
+}
+
+// planSaving says where the command saves what a task fetches from a server.
+func (b *taskBuilder) planSaving(server string, index int) {
+	task, savePath := &b.spec.Plan.Tasks[index], b.settings[index].SavePath
+	if len(task.Fetch) == 0 {
+		return
+	}
+	dir := filepath.Join(b.dir, "fetched", server, task.Name)
+	if savePath.Valid {
+		dir = strings.NewReplacer("{server}", server, "{task}", task.Name).Replace(b.locate(savePath).Path)
+	}
+	b.spec.SaveDirs[[2]string{server, task.Name}] = dir
+	for _, file := range task.Fetch {
+		saved, saver := filepath.Join(dir, path.Base(file)), task.Name+" on "+server
+		if other, taken := b.savers[saved]; taken && other != saver {
+			b.problems.Add(savePath.At(), "%s would be saved by more than one server or task; put {server} or {task} in save_path", saved)
+		}
+		b.savers[saved] = saver
+	}
+}

@@ -1,0 +1,136 @@
+package starter
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/slipway/slipway/internal/bundle"
+	"github.com/slipway/slipway/internal/cluster"
+	"github.com/slipway/slipway/internal/dag"
+	"github.com/slipway/slipway/internal/logs"
+	"github.com/slipway/slipway/internal/plan"
+	"github.com/slipway/slipway/internal/protocol"
+	"github.com/slipway/slipway/internal/render"
+	"github.com/slipway/slipway/internal/spec"
+)
+
+// application is a spec that is ready to be stored and run.
+type application struct {
+	*bundle.Bundle
+	request  protocol.Request
+	selected dag.Set
+}
+
+func (w application) usesHetzner() bool {
+	return w.Bundle != nil && slices.ContainsFunc(dag.Pick(w.selected, w.Plan.Servers), func(server plan.Server) bool { return server.Hetzner != nil })
+}
+
+// gather does all the reading and checking for an apply that needs no connection.
+func (a *app) gather(ctx context.Context, s *spec.Spec, flags runFlags) (application, error) {
+	filter, selected, err := flags.selection.resolve(&s.Plan)
+	if err != nil {
+		return application{}, err
+	}
+	return a.gatherFor(ctx, s, selected, protocol.Request{Operation: cluster.Apply, Filter: filter, Flags: flags.Flags})
+}
+
+func (a *app) gatherFor(ctx context.Context, s *spec.Spec, selected dag.Set, request protocol.Request) (application, error) {
+	b, err := bundle.Gather(ctx, s, a.operator())
+	if err == nil {
+		err = b.Close(selected)
+	}
+	if err != nil {
+		return application{}, err
+	}
+	request.Cluster, request.Plan, request.RequestedBy = s.Cluster, b.Digest, whoAsks()
+	return application{Bundle: b, selected: selected, request: request}, nil
+}
+
+func (a *app) operator() bundle.Operator {
+	operator := bundle.Operator{AgentSocket: a.settings.AgentSocket}
+	if a.interactive() {
+		operator.Passphrase = a.askPassphrase
+	}
+	return operator
+}
+
+func (t *target) store(ctx context.Context, wanted application, request *protocol.Request) error {
+	sealing, err := t.sealing(ctx)
+	if err != nil {
+		return err
+	}
+	// A token is stored only for a cluster that has a use for it.
+	if !wanted.Plan.UsesHetzner() && !t.state.Project.Bound() {
+		sealing.Token = ""
+	}
+	request.Credentials, err = wanted.Store(ctx, t.blobs, sealing)
+	return err
+}
+
+// run starts an application or attaches to it, sees it through, and saves what it has fetched.
+// approve is called before a new run starts.
+func (t *target) run(ctx context.Context, wanted application, detach bool, approve func() error) error {
+	if err := t.checkDetach(detach); err != nil {
+		return err
+	}
+	workflowID, err := t.launch(ctx, wanted.request, func(request *protocol.Request) error {
+		if err := approve(); err != nil {
+			return err
+		}
+		return t.store(ctx, wanted, request)
+	})
+	if err != nil {
+		return err
+	}
+	t.afterRun = func(result render.Result) error { return t.saveFetched(ctx, wanted.SaveDirs, result) }
+	return t.finish(ctx, wanted.request, workflowID, detach)
+}
+
+// saveFetched writes the files of tasks that have just run, and any that are missing from an earlier run.
+func (t *target) saveFetched(ctx context.Context, dirs map[[2]string]string, result render.Result) error {
+	if len(dirs) == 0 {
+		return nil
+	}
+	channel, err := logs.NewChannel(t.session, t.state.Cluster)
+	if err != nil {
+		return err
+	}
+	defer channel.Close(ctx)
+	for _, server := range result.Servers {
+		for _, task := range server.Tasks {
+			dir := dirs[[2]string{server.Name, task.Task}]
+			if dir == "" || task.Outputs == "" || !task.Result.Satisfies() {
+				continue
+			}
+			files, err := channel.Fetched(ctx, task.Outputs)
+			if err == nil {
+				err = t.save(dir, files, task.Result == dag.Completed)
+			}
+			if err != nil {
+				return fmt.Errorf("saving the files that %s fetched from %s: %w; the next apply tries again", task.Task, server.Name, err)
+			}
+		}
+	}
+	return nil
+}
+
+func (t *target) save(dir string, files map[string][]byte, overwrite bool) error {
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		path := filepath.Join(dir, filepath.Base(name))
+		if _, err := os.Lstat(path); err == nil && !overwrite {
+			continue
+		}
+		if err := os.MkdirAll(dir, 0o700); err != nil {
+			return err
+		}
+		if err := os.WriteFile(path, files[name], 0o600); err != nil {
+			return err
+		}
+		t.say("Saved %s.", path)
+	}
+	return nil
+}

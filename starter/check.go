@@ -1,0 +1,50 @@
+package starter
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/slipway/slipway/internal/bundle"
+	"github.com/slipway/slipway/internal/document"
+	"github.com/slipway/slipway/internal/dryrun"
+	"github.com/slipway/slipway/internal/protocol"
+	"github.com/slipway/slipway/internal/secrets"
+	"github.com/slipway/slipway/internal/text"
+)
+
+// check is apply --check. It needs no connection unless it uploads.
+func (a *app) check(ctx context.Context, flags runFlags, upload bool) error {
+	s, err := a.loadSpecWith(flags, "")
+	if err != nil {
+		return err
+	}
+	_, selected, err := flags.selection.resolve(&s.Plan)
+	if err != nil {
+		return err
+	}
+	var problems document.Problems
+	values := bundle.ReadSecrets(s, selected, new(secrets.Reader), &problems)
+	steps, err := dryrun.Check(s, selected, values, &problems)
+	if err = cmp.Or(err, problems.Err()); err != nil {
+		return err
+	}
+	passed := findings{Cluster: s.Cluster, Findings: []protocol.Finding{
+		protocol.Find("tasks", fmt.Sprintf("%s resolved, rendered and checked; nothing was run", text.Count(steps, "step")), nil),
+	}}
+	if !upload {
+		return a.conclude(passed, "slipway apply")
+	}
+	wanted, err := a.gather(ctx, s, flags)
+	if err != nil {
+		return err
+	}
+	return a.onSpec(ctx, s.Identity, func(t *target) error {
+		found, err := t.inspect(ctx, wanted, true)
+		if err != nil {
+			return err
+		}
+		passed.Findings = append(passed.Findings, found...)
+		return a.conclude(passed, "slipway apply")
+	})
+}

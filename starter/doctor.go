@@ -1,0 +1,126 @@
+package starter
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/google/uuid"
+	"github.com/spf13/cobra"
+	"go.temporal.io/sdk/client"
+
+	"github.com/slipway/slipway/internal/protocol"
+	"github.com/slipway/slipway/internal/render"
+	"github.com/slipway/slipway/internal/text"
+)
+
+func (a *app) doctorCommand() *cobra.Command {
+	var flags runFlags
+	command := &cobra.Command{
+		Use:     "doctor",
+		GroupID: "look",
+		Short:   "Check the spec, Temporal, the worker, the token, the keys and every host",
+		Args:    cobra.NoArgs,
+		RunE:    func(command *cobra.Command, _ []string) error { return a.doctor(command.Context(), flags) },
+	}
+	a.addSelectionFlags(command, &flags.selection)
+	addIPFlag(command, &flags.ip)
+	return command
+}
+
+// doctor goes on after a failure wherever the next check does not need what failed.
+func (a *app) doctor(ctx context.Context, flags runFlags) error {
+	s, err := a.loadSpecWith(flags, "")
+	if err != nil {
+		return err
+	}
+	report := findings{Cluster: s.Cluster}
+	add := func(subject, detail string, err error) {
+		report.Findings = append(report.Findings, protocol.Find(subject, detail, err))
+	}
+	add("spec", "valid, with "+text.Count(len(s.Plan.Servers), "server"), nil)
+	wanted, gatherErr := a.gather(ctx, s, flags)
+	if _, badFlags := errors.AsType[usageError](gatherErr); badFlags {
+		return gatherErr
+	}
+	add("keys and secrets", "readable on this machine", gatherErr)
+	if tokenErr := a.checkToken(wanted); gatherErr == nil && tokenErr != nil {
+		add("Hetzner", "", tokenErr)
+		a.settings.Token = ""
+	}
+	connected := false
+	err = a.onSpec(ctx, s.Identity, func(t *target) error {
+		connected = true
+		add("Temporal", fmt.Sprintf("namespace %s at %s", t.session.Namespace(), t.session.Address()), nil)
+		add("worker", t.session.DescribeWorker(), nil)
+		if gatherErr != nil {
+			return nil //nolint:nilerr // It is among the findings.
+		}
+		found, err := t.inspect(ctx, wanted, false)
+		report.Findings = append(report.Findings, found...)
+		return err
+	})
+	if err != nil && connected {
+		add("hosts", "", err)
+	} else if err != nil {
+		add("Temporal", "", err)
+	}
+	return cmp.Or(ctx.Err(), a.conclude(report, "slipway apply --check, then slipway apply"))
+}
+
+// inspect has a worker look at the cloud and the hosts.
+func (t *target) inspect(ctx context.Context, wanted application, upload bool) (found []protocol.Finding, err error) {
+	request := wanted.request
+	if err := t.store(ctx, wanted, &request); err != nil {
+		return nil, err
+	}
+	inspection := protocol.Inspection{
+		WorkerCheck: protocol.WorkerCheck{Cluster: request.Cluster, Plan: request.Plan, Credentials: request.Credentials, Selected: wanted.selected},
+		ServerCount: len(wanted.Plan.Servers), Upload: upload,
+	}
+	if !upload && wanted.usesHetzner() {
+		credentials, err := t.blobs.Credentials(ctx, request.Cluster, request.Credentials)
+		if err != nil {
+			return nil, err
+		}
+		inspection.Project = protocol.ProjectCheck{Account: protocol.Account{Cloud: credentials.Cloud, Owner: t.state.Owner}, Plan: request.Plan, Selected: wanted.selected}
+		if !t.state.Destroyed {
+			inspection.Project.Project = t.state.Project
+		}
+	}
+	options := client.StartWorkflowOptions{ID: "inspect/" + request.Cluster + "/" + uuid.NewString(), TaskQueue: protocol.Queue, WorkflowExecutionTimeout: time.Hour}
+	run, err := t.session.ExecuteWorkflow(ctx, options, protocol.InspectWorkflow, inspection)
+	if err == nil {
+		err = run.Get(ctx, &found)
+	}
+	return found, err
+}
+
+type findings struct {
+	Cluster  string             `json:"cluster"`
+	Findings []protocol.Finding `json:"findings"`
+}
+
+func (f findings) Write(out io.Writer) {
+	var rows [][]string
+	for _, finding := range f.Findings {
+		rows = append(rows, []string{string(finding.Verdict), finding.Subject, finding.Detail})
+	}
+	render.Table(out, rows)
+}
+
+// conclude prints findings, and fails if any has.
+func (a *app) conclude(report findings, next string) error {
+	if err := a.print(report); err != nil {
+		return err
+	}
+	if slices.ContainsFunc(report.Findings, func(f protocol.Finding) bool { return f.Verdict == protocol.NotPassed }) {
+		return toldError{}
+	}
+	a.hint(next)
+	return nil
+}

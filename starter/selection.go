@@ -1,0 +1,95 @@
+package starter
+
+import (
+	"context"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/slipway/slipway/internal/cluster"
+	"github.com/slipway/slipway/internal/dag"
+	"github.com/slipway/slipway/internal/entity"
+	"github.com/slipway/slipway/internal/ledger"
+	"github.com/slipway/slipway/internal/plan"
+	"github.com/slipway/slipway/internal/protocol"
+	"github.com/slipway/slipway/internal/suggest"
+)
+
+// selection is --server, --pool and --exclude.
+type selection struct {
+	cluster.Filter
+	pools []string
+}
+
+func (a *app) addSelectionFlags(command *cobra.Command, chosen *selection) {
+	a.addFilterFlags(command, &chosen.Filter)
+	command.Flags().StringSliceVar(&chosen.pools, "pool", nil, "only the servers of the pool with this `name`; can be repeated")
+}
+
+// among turns pools into their servers. A name that matches nothing is an error.
+func (s selection) among(hosts []plan.Host) (cluster.Filter, dag.Set, error) {
+	filter := cluster.Filter{Servers: slices.Clone(s.Servers), Exclude: s.Exclude}
+	var names, pools []string
+	for _, host := range hosts {
+		if names = append(names, host.Name); slices.Contains(s.pools, host.Pool) && host.Pool != "" {
+			filter.Servers = append(filter.Servers, host.Name)
+		}
+		if host.Pool != "" && !slices.Contains(pools, host.Pool) {
+			pools = append(pools, host.Pool)
+		}
+	}
+	for _, pool := range s.pools {
+		if !slices.Contains(pools, pool) {
+			return filter, nil, usagef("there is no pool %q with servers%s", pool, suggest.Hint(pool, pools))
+		}
+	}
+	selected, err := filter.Select(names)
+	if err != nil {
+		return filter, nil, usageError{err}
+	}
+	return filter, selected, nil
+}
+
+func (s selection) resolve(p *plan.Plan) (cluster.Filter, dag.Set, error) {
+	hosts := make([]plan.Host, len(p.Servers))
+	for i, server := range p.Servers {
+		hosts[i] = server.Host
+	}
+	return s.among(hosts)
+}
+
+// selectServers returns the states of the roster's selected servers.
+func (t *target) selectServers(ctx context.Context, chosen selection) ([]protocol.ServerState, error) {
+	if len(chosen.pools) == 0 {
+		return t.servers(ctx, chosen.Filter)
+	}
+	servers, err := t.servers(ctx, cluster.Filter{})
+	if err != nil {
+		return nil, err
+	}
+	hosts := make([]plan.Host, len(servers))
+	for i, server := range servers {
+		hosts[i] = plan.Host{Name: server.Name, Pool: server.Host.Pool}
+	}
+	_, selected, err := chosen.among(hosts)
+	return dag.Pick(selected, servers), err
+}
+
+// statesOf returns a state for each of a plan's servers, under its old name if it has yet to be renamed.
+func (t *target) statesOf(ctx context.Context, p *plan.Plan) ([]protocol.ServerState, error) {
+	names := p.ServerNames()
+	_, renames, _ := t.state.NextRoster(p) // Whatever is wrong with it, the run says.
+	for _, rename := range renames {
+		names[slices.Index(names, rename.To)] = rename.From
+	}
+	return entity.Servers(ctx, t.session, t.state.Cluster, names)
+}
+
+func (t *target) ledgersOf(ctx context.Context, p *plan.Plan) ([]ledger.Ledger, error) {
+	states, err := t.statesOf(ctx, p)
+	ledgers := make([]ledger.Ledger, len(states))
+	for i, state := range states {
+		ledgers[i] = state.Ledger
+	}
+	return ledgers, err
+}

@@ -1,0 +1,42 @@
+package workflows
+
+import (
+	"fmt"
+
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/slipway/slipway/internal/protocol"
+)
+
+const (
+	visitBatch = 100
+	// maxFindings keeps the result small. Failures have as many places again to themselves.
+	maxFindings = 300
+)
+
+// inspectWorkflow checks from the worker whether a run could work. It uses the queue that
+// changes nothing, so that asking sets no unfinished run going.
+func inspectWorkflow(ctx workflow.Context, inspection protocol.Inspection) ([]protocol.Finding, error) {
+	_, err := call(ctx, bookkeeping("check the worker's keys and files"), protocol.CheckWorker, inspection.WorkerCheck)
+	findings := []protocol.Finding{protocol.Find("keys and files", "the worker has what the spec needs", err)}
+	if inspection.Project.Cloud.Token != "" {
+		_, err := call(ctx, bookkeeping("check the Hetzner token and project"), protocol.CheckProject, inspection.Project)
+		findings = append(findings, protocol.Find("Hetzner", "the token works, and the servers' names are free or the cluster's own", err))
+	}
+	for from := 0; from < inspection.ServerCount; from += visitBatch {
+		visit := protocol.Visit{
+			WorkerCheck: inspection.WorkerCheck, From: from, To: min(from+visitBatch, inspection.ServerCount),
+			Upload: inspection.Upload, Nonce: workflow.GetInfo(ctx).WorkflowExecution.RunID,
+		}
+		found, err := call(ctx, bookkeeping(fmt.Sprintf("visit servers %d to %d", from+1, visit.To)), protocol.VisitHosts, visit)
+		if err != nil {
+			return nil, err
+		}
+		for _, finding := range found {
+			if len(findings) < maxFindings || finding.Verdict == protocol.NotPassed && len(findings) < 2*maxFindings {
+				findings = append(findings, finding)
+			}
+		}
+	}
+	return findings, nil
+}

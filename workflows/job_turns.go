@@ -1,0 +1,53 @@
+package workflows
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/slipway/slipway/internal/dag"
+	"github.com/slipway/slipway/internal/ledger"
+	"github.com/slipway/slipway/internal/plan"
+	"github.com/slipway/slipway/internal/rollout"
+)
+
+// rolls reports whether a step would change something that is in use.
+func (j *job) rolls(i int) bool {
+	return j.Efforts[i].Op != "" && (j.server.InService || j.server.Entry(j.Steps[i].Task).State == ledger.Completed)
+}
+
+// joinRollout tells the run, once, that this server has changes to make, and under what limit.
+func (j *job) joinRollout() {
+	var limit dag.Limit
+	rolls := false
+	for i, step := range j.Steps {
+		if j.Statuses[i] == dag.Waiting && j.rolls(i) {
+			rolls, limit = true, limit.And(step.Rollout)
+		}
+	}
+	if host := j.server.Host; rolls && j.Turn.Member == nil && !j.LeftOut {
+		j.Turn.ToJoin, j.Turn.Member = true, &rollout.Member{Pool: host.Pool, Domain: host.FailureDomain, ControlPlane: host.Role == plan.ControlPlane, Limit: limit}
+	}
+}
+
+// mayStart reports whether a ready step may start now, and asks for a turn if it needs one.
+func (j *job) mayStart(i int) bool {
+	switch {
+	case !j.rolls(i) || j.Turn.Held:
+		return true
+	case j.Control.RolloutStopped != "":
+		j.Stopped = cmp.Or(j.Stopped, j.Control.RolloutStopped)
+	case !j.Turn.Wanted:
+		j.joinRollout()
+		j.Turn.Wanted, j.Turn.ToAsk = true, true
+	}
+	return false
+}
+
+// yieldTurn gives the turn back when only waiting for other servers is left, since they may need it.
+// A server that has paused on an error keeps it, which holds the rollout too.
+func (j *job) yieldTurn() {
+	busy := slices.ContainsFunc(j.Statuses, func(s dag.Status) bool { return s == dag.Active || s == dag.Paused })
+	if j.Turn.Held && !busy && len(j.board().Ready()) == 0 {
+		j.Turn.Held, j.Turn.ToGive = false, true
+	}
+}

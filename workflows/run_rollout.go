@@ -1,0 +1,73 @@
+package workflows
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/slipway/slipway/internal/protocol"
+	"github.com/slipway/slipway/internal/text"
+)
+
+// gatherFor is the longest that the first batch waits to hear who else wants a turn, so that
+// it is chosen by order and failure domain, and not by who was quickest.
+const gatherFor = 3 * time.Second
+
+// rolling is what a run need not carry over when it continues as new.
+type rolling struct {
+	// settled is true while nothing has happened that could free a turn.
+	settled bool
+	gather  workflow.Future
+}
+
+func (r *run) hearRollout(report protocol.Report) {
+	if report.Rolls != nil {
+		r.Rollout.Join(report.Server, *report.Rolls)
+	}
+	if report.GivesTurn || report.Totals != nil {
+		r.Rollout.Leave(report.Server, report.FailedInTurn)
+	}
+	if report.WantsTurn && report.Totals == nil {
+		r.Rollout.Ask(report.Server, *report.Rolls)
+	}
+	if r.rolling.settled = false; r.Rollout.Stopped && r.Control.RolloutStopped == "" {
+		r.Control.Seq++
+		r.Control.RolloutStopped = fmt.Sprintf("the rollout stopped after %s, more than max_failures allows", text.Count(r.Rollout.Failed.Len(), "failed server"))
+	}
+}
+
+func (r *run) gathering() bool {
+	return r.Rollout.Batch == 0 && r.Rollout.Waiting()+r.Finished.Len() < r.ServerCount && (r.rolling.gather == nil || !r.rolling.gather.IsReady())
+}
+
+// rolloutStirs reports whether mayGrant has something to do.
+func (r *run) rolloutStirs() bool {
+	if r.rolling.settled || r.Control.Paused || r.Control.Cancelled || r.Rollout.Waiting() == 0 {
+		return false
+	}
+	return !r.gathering() || r.rolling.gather == nil
+}
+
+func (r *run) mayGrant(ctx workflow.Context) bool {
+	if r.rolloutStirs() && r.gathering() {
+		r.rolling.gather = workflow.NewTimerWithOptions(ctx, gatherFor, workflow.TimerOptions{Summary: "gather the first batch"})
+	}
+	return r.rolloutStirs()
+}
+
+func (r *run) grant(ctx workflow.Context) error {
+	r.rolling.settled = true
+	granted := r.Rollout.Grant()
+	if len(granted) == 0 {
+		return nil
+	}
+	news := protocol.Broadcast{Audience: r.audience(slices.Min(granted), slices.Max(granted)+1), Control: r.Control, Batch: r.Rollout.Batch}
+	for _, server := range granted {
+		news.Granted.Add(server)
+	}
+	summary := fmt.Sprintf("batch %d: let %s change", r.Rollout.Batch, text.Count(len(granted), "server"))
+	_, err := call(ctx, bookkeeping(summary), protocol.TellServers, news)
+	return err
+}
