@@ -40,6 +40,8 @@ fetch() {
 	case $1 in
 	sshd) from_conda openssh sshd ssh-keygen ssh-agent ssh-add || from_debian openssh-server usr/sbin/sshd ;;
 	temporal) from_conda temporalio-cli temporal ;;
+	dropbear) from_debian dropbear-bin usr/sbin/dropbear usr/bin/dropbearkey ;;
+	busybox) from_debian busybox-static && ln -sf "$(find "$prefix" -type f -path '*bin/busybox')" "$tools/bin/busybox" ;;
 	shellcheck) from_conda shellcheck shellcheck || from_debian shellcheck usr/bin/shellcheck ;;
 	*) return 1 ;;
 	esac

@@ -2,7 +2,6 @@ package ledger
 
 import (
 	"fmt"
-	"time"
 
 	"github.com/slipway/slipway/internal/op"
 	"github.com/slipway/slipway/internal/text"
@@ -55,7 +54,8 @@ func (l *Ledger) End(task string, outcome Outcome, cause Cause) State {
 func (e *Entry) conclude() {
 	switch last := e.Last; {
 	case last.Operation == op.Install && last.State == Pending:
-		e.State, e.Attempts, e.StartedAt = Pending, e.Attempts-1, time.Time{}
+		e.uninstall(Pending, "")
+		e.Attempts--
 	case last.Operation == op.Install:
 		e.State, e.Reason, e.EndedAt, e.Version = last.State, last.Reason, last.EndedAt, last.Version
 	case last.Operation == op.Update && last.State == Completed && e.State == Completed:

@@ -34,7 +34,7 @@ func (m Masks) Add(secrets ...string) Masks {
 		}
 		asJSON, _ := json.Marshal(secret) // A string always encodes.
 		parts := []string{
-			strings.Trim(string(asJSON), `"`), strings.Trim(strconv.Quote(secret), `"`),
+			unquote(string(asJSON)), unquote(strconv.Quote(secret)),
 			base64.StdEncoding.EncodeToString([]byte(secret)), base64.StdEncoding.EncodeToString([]byte(secret + "\n")),
 		}
 		for _, line := range strings.FieldsFunc(whole, func(r rune) bool { return r == '\n' || r == '\r' || r == 0 }) {
@@ -60,3 +60,5 @@ func (m Masks) Apply(text string) string {
 
 // FoundIn reports whether text holds a secret.
 func (m Masks) FoundIn(text string) bool { return m.Apply(text) != text }
+
+func unquote(quoted string) string { return quoted[1 : len(quoted)-1] }

@@ -99,10 +99,15 @@ func (p *Plan) Steps(server int) []dag.Step {
 				steps[i].After = append(steps[i].After, after)
 			}
 		}
-		// "Everyone waits for init on cp-1" must not make cp-1 wait for itself.
-		steps[i].Awaits = slices.DeleteFunc(slices.Clone(task.Awaits), func(barrier int) bool {
-			return p.Barriers[barrier].isOnly(task.Name, server)
-		})
+		for _, index := range task.Awaits {
+			switch barrier := p.Barriers[index]; {
+			case barrier.Task == "" || !barrier.isOnly(barrier.Task, server):
+				steps[i].Awaits = append(steps[i].Awaits, index)
+			// A wait for this very server is a local one. But "everyone waits for init on cp-1" must not make cp-1 wait for itself.
+			case barrier.Task != task.Name:
+				steps[i].After = append(steps[i].After, position[barrier.Task])
+			}
+		}
 	}
 	for index, barrier := range p.Barriers {
 		if _, member := slices.BinarySearch(barrier.Servers, server); member && barrier.Task != "" {

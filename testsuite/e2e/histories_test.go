@@ -110,12 +110,16 @@ tasks:
 	w.release("go")
 	w.ok("apply")
 	w.ok("logs")
+	w.ops("last", "", "restart")
+	w.ok("task", "restart")
+	w.ok("state", "reset", "last")
+	w.ok("doctor")
 	w.ok("destroy", "--server", "web-2", "--yes")
 
 	runs, types := w.histories(address), map[string]bool{}
 	for _, run := range runs {
 		types[run.GetType().GetName()] = true
 	}
-	assert.Equal(t, map[string]bool{"Run": true, "Cluster": true, "Server": true, "Blob": true, "Logs": true}, types)
+	assert.Equal(t, map[string]bool{"Run": true, "Cluster": true, "Server": true, "Blob": true, "Logs": true, "Inspect": true}, types)
 	assertReplays(t, runs)
 }

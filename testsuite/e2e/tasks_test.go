@@ -27,6 +27,7 @@ tasks:
 	first := w.ok("apply")
 	assert.Equal(t, []string{"a/tools", "a/os", "a/app"}, w.started(), "listed order, except where a dependency says otherwise")
 	assert.Contains(t, first.stdout.String(), "3 completed")
+	assert.Contains(t, first.stderr.String(), "Next: slipway status")
 	assert.Contains(t, first.stderr.String(), "os: started")
 	assert.Equal(t, 1, w.host.Connections(), "one connection serves the whole run")
 	assert.False(t, w.serverRuns(), "the last command takes the embedded server along")

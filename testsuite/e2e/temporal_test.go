@@ -118,6 +118,8 @@ servers:
 	apply.exits(0)
 
 	assert.Equal(t, []string{"a/slow"}, w.started())
+	w.write("local.yaml", "tasks: {slow: {mode: local, operation: reinstall}}")
+	w.fails("apply", "-f", "cluster.yaml", "-f", "local.yaml").says("--allow-local")
 	elsewhere.ok("status", "--cluster", "shop").says("completed")
 	assert.NoDirExists(t, w.path("state"), "a pinned spec never falls back to the embedded server")
 	worker.signal(syscall.SIGTERM).exits(0)

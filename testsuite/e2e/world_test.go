@@ -117,6 +117,22 @@ func (w *world) task(name, body string) {
 	w.write("tasks/"+name+"/install.sh", w.script("", body))
 }
 
+// ops gives a task a script for each operation, which notes its start as SERVER/TASK:OP.
+func (w *world) ops(task, body string, operations ...string) {
+	w.t.Helper()
+	for _, operation := range operations {
+		w.write("tasks/"+task+"/"+operation+".sh", w.script(":$SLIPWAY_OP", body))
+	}
+}
+
+// starts returns what a command starts, and checks its exit status.
+func (w *world) starts(status int, args ...string) []string {
+	w.t.Helper()
+	before := len(w.started())
+	w.start(args...).exits(status)
+	return w.started()[before:]
+}
+
 func (w *world) script(suffix, body string) string {
 	return fmt.Sprintf(`T='%s'
 hold() { until [ -e "$T/$1" ] || [ ! -d "$T" ]; do sleep 0.05; done; }

@@ -52,14 +52,17 @@ func Start(t testing.TB, authorizedKey string, config ...string) *Server {
 		User: current.Username, Home: filepath.Join(dir, "home"), Bin: filepath.Join(dir, "bin"), HostKeyFile: filepath.Join(dir, "ssh_host_ed25519_key"),
 		t: t, dir: dir, address: net.JoinHostPort(ip, strconv.Itoa(port)), config: config,
 	}
-	require.NoError(t, os.Mkdir(s.Home, 0o700))
+	require.NoError(t, os.MkdirAll(filepath.Dir(s.AuthorizedKeys()), 0o700))
 	require.NoError(t, os.Mkdir(s.Bin, 0o700))
-	require.NoError(t, os.WriteFile(filepath.Join(dir, "authorized_keys"), []byte(authorizedKey+"\n"), 0o600))
+	require.NoError(t, os.WriteFile(s.AuthorizedKeys(), []byte(authorizedKey+"\n"), 0o600))
 	s.Relay = NewRelay(t, s.address)
 	t.Cleanup(s.stop)
 	s.ChangeHostKey()
 	return s
 }
+
+// AuthorizedKeys is the path of the file that lets users in.
+func (s *Server) AuthorizedKeys() string { return filepath.Join(s.Home, ".ssh", "authorized_keys") }
 
 // ChangeHostKey restarts the server with a new key.
 func (s *Server) ChangeHostKey() {
@@ -78,8 +81,8 @@ func (s *Server) Restart() {
 	program := peer.Find(s.t, "sshd")
 	prepareForRoot(s.t)
 	config := append(s.config[:len(s.config):len(s.config)],
-		"ListenAddress "+s.address, fmt.Sprintf("HostKey %q", s.HostKeyFile), fmt.Sprintf("AuthorizedKeysFile %q", filepath.Join(s.dir, "authorized_keys")),
-		"PidFile none", "StrictModes no", "PasswordAuthentication no", "KbdInteractiveAuthentication no", "PermitUserRC no", "MaxStartups 200",
+		"ListenAddress "+s.address, fmt.Sprintf("HostKey %q", s.HostKeyFile), fmt.Sprintf("AuthorizedKeysFile %q", s.AuthorizedKeys()),
+		"PidFile none", "StrictModes no", "PasswordAuthentication no", "KbdInteractiveAuthentication no", "PermitUserRC no", "MaxStartups 200", "Subsystem sftp internal-sftp",
 		fmt.Sprintf(`SetEnv "HOME=%s" "PATH=%s:/usr/bin:/bin"`, s.Home, s.Bin))
 	configFile, logFile := filepath.Join(s.dir, "sshd_config"), filepath.Join(s.dir, "log")
 	require.NoError(s.t, os.WriteFile(configFile, []byte(strings.Join(config, "\n")+"\n"), 0o600))

@@ -1,0 +1,102 @@
+package gate
+
+import (
+	"math/rand/v2"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/slipway/slipway/internal/dag"
+	"github.com/slipway/slipway/internal/ledger"
+	"github.com/slipway/slipway/internal/op"
+)
+
+func TestDecide(t *testing.T) {
+	done := ledger.Entry{State: ledger.Completed, Version: ledger.Version{Content: "v1"}}
+	run := func(operation op.Op) Decision { return Decision{Status: dag.Waiting, Op: operation} }
+	for name, c := range map[string]struct {
+		work  dag.Work
+		entry ledger.Entry
+		force bool
+		want  Decision
+	}{
+		"new":                 {dag.Work{Operation: op.Install}, ledger.Entry{State: ledger.Pending}, false, run(op.Install)},
+		"failed":              {dag.Work{Operation: op.Install}, ledger.Entry{State: ledger.Failed}, false, run(op.Install)},
+		"completed":           {dag.Work{Operation: op.Install, Content: "v1", OnChange: op.Update}, done, false, Decision{Status: dag.Skipped}},
+		"changed":             {dag.Work{Operation: op.Install, Content: "v2", OnChange: op.Update}, done, false, run(op.Update)},
+		"changed, no update":  {dag.Work{Operation: op.Install, Content: "v2"}, done, false, Decision{Status: dag.Outdated}},
+		"inputs to compare":   {dag.Work{Operation: op.Install, Content: "v1", HasInputs: true}, done, false, run("")},
+		"restart, not gated":  {dag.Work{Operation: op.Restart}, ledger.Entry{}, false, run(op.Restart)},
+		"delete, unrecorded":  {dag.Work{Operation: op.Delete}, ledger.Entry{}, false, Decision{Status: dag.Skipped}},
+		"delete, forced":      {dag.Work{Operation: op.Delete}, ledger.Entry{}, true, run(op.Delete)},
+		"left alone, done":    {dag.Work{}, done, false, Decision{Status: dag.Skipped}},
+		"left alone, pending": {dag.Work{}, ledger.Entry{}, false, Decision{Status: dag.NotRun}},
+	} {
+		assert.Equal(t, c.want, Decide(dag.Step{Work: c.work}, c.entry, c.force), name)
+	}
+}
+
+// host is the model: what is really installed, which the gate and the ledger together must keep track of.
+type host struct {
+	ledger    ledger.Ledger
+	installed *ledger.Version
+	wanted    ledger.Version
+}
+
+// run puts one operation through the gate and the ledger, and returns the script that ran, if any.
+func (h *host) run(operation, onChange op.Op, succeeds bool) op.Op {
+	h.ledger.Track([]ledger.Listing{{Task: "t", Origin: ledger.Origin{Plan: "p", Listed: h.wanted.Content}}})
+	step := dag.Step{Task: "t", Work: dag.Work{Operation: operation, OnChange: onChange, Content: h.wanted.Content, HasInputs: true}}
+	decision := Decide(step, h.ledger.Entry("t"), false)
+	if decision == (Decision{Status: dag.Waiting}) {
+		decision = Compare(step, h.ledger.Entry("t"), h.wanted.Inputs)
+	}
+	if decision.Op == "" {
+		return ""
+	}
+	outcome := ledger.Outcome{Kind: ledger.Exited, ExitCode: 1}
+	switch {
+	case succeeds && (decision.Op == op.Install || decision.Op == op.Update && h.installed != nil):
+		h.installed = new(h.wanted)
+	case decision.Op == op.Install, decision.Op == op.Reinstall, decision.Op == op.Delete && succeeds:
+		h.installed = nil
+	}
+	if succeeds {
+		outcome.ExitCode = 0
+	}
+	h.ledger.Start("t", "default", ledger.Attempt{Operation: decision.Op, Version: h.wanted}, "n", ledger.Cause{})
+	h.ledger.End("t", outcome, ledger.Cause{})
+	return decision.Op
+}
+
+func TestRandomHistoriesKeepTheLedgerTrue(t *testing.T) {
+	for seed := range uint64(500) {
+		random := rand.New(rand.NewPCG(seed, 0))
+		h := host{wanted: ledger.Version{Content: "c", Inputs: "i"}}
+		onChange := []op.Op{"", op.Update, op.Install}[random.IntN(3)]
+		for range 40 {
+			switch random.IntN(6) {
+			case 0:
+				h.wanted.Content += "+"
+			case 1:
+				h.wanted.Inputs += "+"
+			case 2, 3:
+				want := op.Install
+				if h.installed != nil && *h.installed == h.wanted {
+					want = ""
+				} else if h.installed != nil {
+					want = onChange
+				}
+				succeeds := random.IntN(3) > 0
+				require.Equal(t, want, h.run(op.Install, onChange, succeeds), "seed %d: apply runs just what is needed", seed)
+				if succeeds {
+					require.Empty(t, h.run(op.Install, onChange, true), "seed %d: a second apply runs nothing", seed)
+				}
+			default:
+				h.run(op.Op(op.Names()[1+random.IntN(6)]), "", random.IntN(2) == 0)
+			}
+			require.Equal(t, h.installed != nil, h.ledger.Entry("t").State == ledger.Completed, "seed %d", seed)
+		}
+	}
+}

@@ -1,0 +1,99 @@
+package protocol
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/slipway/slipway/internal/cluster"
+	"github.com/slipway/slipway/internal/dag"
+	"github.com/slipway/slipway/internal/digest"
+	"github.com/slipway/slipway/internal/ledger"
+	"github.com/slipway/slipway/internal/op"
+	"github.com/slipway/slipway/internal/rollout"
+	"github.com/slipway/slipway/internal/text"
+)
+
+// These tests fill each snapshot up to the spec's limits.
+const (
+	payloadLimit = 2 << 20
+	servers      = 5000
+	tasks        = 200
+	dependencies = 64
+	barriers     = 500
+)
+
+func name(i int) string { return fmt.Sprintf("%063d", i) }
+
+func assertFits[T any](t *testing.T, snapshot T) {
+	t.Helper()
+	encoded, err := json.Marshal(snapshot)
+	require.NoError(t, err)
+	assert.Less(t, len(encoded), payloadLimit)
+	t.Logf("%d KiB", len(encoded)>>10)
+}
+
+func closedVerdicts() (verdicts dag.Verdicts) {
+	for i := range barriers {
+		tally := dag.Tally{Task: name(i), Need: 2, Of: 2}
+		verdict, _ := tally.Count(i, 0, name(0), dag.Unknown)
+		verdicts.Add(verdict)
+	}
+	return verdicts
+}
+
+func TestFullestServerFitsAPayload(t *testing.T) {
+	long, hash := strings.Repeat(`<"`, 5000), digest.Of(nil)
+	cause := ledger.Cause{Time: time.Now(), Run: 1e6, RequestedBy: strings.Repeat("x", 100), Source: ledger.FromRun}
+	state := ServerState{Job: &Job{Assignment: Assignment{Barriers: map[int]string{}, Verdicts: closedVerdicts()}}}
+	var listings []ledger.Listing
+	for i := range tasks {
+		listings = append(listings, ledger.Listing{Task: name(i), Origin: ledger.Origin{Plan: hash, Credentials: hash, Listed: hash, Task: 1e6}})
+		state.Job.Steps = append(state.Job.Steps, dag.Step{
+			Task: name(i), RenamedFrom: name(i), Work: dag.Work{Profile: name(i), Content: hash}, Policy: dag.Policy{Lock: name(i)},
+			Awaits: slices.Repeat([]int{barriers}, dependencies),
+		})
+		state.Job.Efforts = append(state.Job.Efforts, Effort{Reason: text.Line(long, ledger.MaxReason)})
+	}
+	for i := range barriers {
+		state.Job.Barriers[i] = name(i) + " on all of pool " + name(i)
+	}
+	state.Track(listings)
+	for i := range 2 * tasks {
+		task := name(i % tasks)
+		state.Start(task, task, ledger.Attempt{Operation: op.Install, Version: ledger.Version{Content: hash, Inputs: hash}}, "123456789012", cause)
+		state.End(task, ledger.Outcome{Kind: ledger.Rejected, Fault: long, LogTail: long}, cause)
+	}
+	assertFits(t, state)
+}
+
+func TestFullestRunFitsAPayload(t *testing.T) {
+	run := RunInput{Progress: &RunProgress{}}
+	var everyone dag.Set
+	for i := range servers {
+		everyone.Add(i)
+		run.Servers = append(run.Servers, name(i))
+		run.Progress.Rollout.Ask(i, rollout.Member{Domain: name(i), Limit: dag.Limit{Percent: 25}})
+	}
+	for i := range barriers {
+		run.Progress.Tallies = append(run.Progress.Tallies, dag.Tally{Task: name(i), Need: servers, Of: servers, Heard: everyone})
+	}
+	assertFits(t, run)
+}
+
+func TestFullestClusterFitsAPayload(t *testing.T) {
+	var state cluster.State
+	for i := range servers * 3 / 2 {
+		state.Roster = append(state.Roster, cluster.Member{Name: name(i), Cloud: true, Protect: true, Dropped: true})
+	}
+	for range 1000 {
+		state.Admit(cluster.Run{Nonce: "n", WorkflowID: strings.Repeat("x", 1000), Error: strings.Repeat("x", 2000)}, "n", time.Now())
+	}
+	assertFits(t, state)
+}

@@ -1,0 +1,266 @@
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func TestOperationsBypassTheGateAndKeepTheInstallState(t *testing.T) {
+	w := withHost(t)
+	w.serve()
+	w.tasks("os", "app")
+	w.ops("app", `[ ! -e "$T/broken" ] || { echo "no luck"; exit 3; }`, "update", "restart", "config", "scripts")
+	w.spec(`
+servers:
+  a: {@HOST@, tasks: [os, app]}
+tasks:
+  app: {depends_on: [os]}`)
+
+	assert.Equal(t, []string{"a/app:config"}, w.starts(0, "task", "config", "app"), "no gate, although nothing is installed")
+	w.fails("task", "install", "app").says("app is blocked: needs os, which has not run")
+	assert.Equal(t, []string{"a/os", "a/app"}, w.starts(0, "task", "install"))
+	assert.Empty(t, w.starts(0, "task", "install", "app"))
+	installed := w.status().Servers[0].Tasks[1]
+
+	for _, operation := range []string{"update", "restart", "scripts"} {
+		assert.Equal(t, []string{"a/app:" + operation}, w.starts(0, "task", operation), "tasks with no such script are passed over")
+	}
+	w.release("broken")
+	w.with("SLIPWAY_ACTOR=colleague").fails("task", "Restart", "app").says("restart of app failed", "| no luck")
+	installed.Operation, installed.RequestedBy = "restart", "colleague"
+	assert.Equal(t, installed, w.status().Servers[0].Tasks[1])
+	w.ok("status").says("restart failed")
+	w.ok("history").says("task restart app")
+	assert.Empty(t, w.starts(0, "apply"))
+
+	for args, message := range map[string]string{
+		"task restrat": `did you mean "restart"?`, "task restart ap": `did you mean "app"?`, "task restart os": "has no restart.sh",
+		"task restart --server b": `no server "b"`, "task restart --pool web": `no pool "web"`, "task restart --profile x": `no task has a profile "x"`,
+	} {
+		w.start(strings.Fields(args)...).exits(2).says(message)
+	}
+}
+
+func TestReinstallLeavesTheTaskPending(t *testing.T) {
+	w := withHost(t)
+	w.serve()
+	w.tasks("plain", "scripted")
+	w.ops("scripted", "", "reinstall")
+	w.spec(`
+servers:
+  a: {@HOST@, tasks: [plain, scripted]}`)
+	w.ok("apply")
+	assert.Empty(t, w.starts(0, "task", "reset", "plain"))
+	assert.Equal(t, []string{"a/scripted:reinstall"}, w.starts(0, "task", "reinstall", "scripted"))
+	assert.Equal(t, []string{"a/plain pending 1", "a/scripted pending 1"}, w.states())
+	assert.NoFileExists(t, w.path("work/shop/a/done/plain"))
+	assert.Equal(t, []string{"a/plain", "a/scripted"}, w.starts(0, "apply"))
+}
+
+func TestDeleteRunsDependentsFirst(t *testing.T) {
+	w := withHost(t)
+	w.serve()
+	for _, task := range []string{"db", "app", "site", "other"} {
+		w.tasks(task)
+		w.ops(task, `[ ! -e "$T/stuck" ] || [ "$SLIPWAY_TASK" != app ]`, "delete")
+	}
+	w.spec(`
+servers:
+  db-1: {@HOST@, tasks: [db, other]}
+  web-1: {@HOST@, tasks: [app, site]}
+tasks:
+  app: {depends_on: [{task: db, server: db-1}]}
+  site: {depends_on: [app]}`)
+	w.start("task", "delete", "db", "--yes").exits(2).says("has never run", "--force")
+	w.ok("apply")
+
+	w.fails("task", "delete", "db").says("site on web-1: depends on it", "nothing was done")
+	w.start("task", "delete", "db", "--server", "db-1", "--yes").exits(2).says("app on web-1 depends on what this would delete")
+	w.release("stuck")
+	assert.Equal(t, []string{"web-1/site:delete", "web-1/app:delete"}, w.starts(1, "task", "delete", "db", "--yes"))
+	assert.Equal(t, []string{"db-1/db completed 1", "db-1/other completed 1", "web-1/app completed 1"}, w.states())
+
+	require.NoError(t, os.Remove(w.path("trace/stuck")))
+	assert.Equal(t, []string{"web-1/app:delete", "db-1/db:delete"}, w.starts(0, "task", "delete", "db", "--yes"))
+	assert.Equal(t, []string{"db-1/other completed 1", "web-1/site pending 0"}, w.states(), "site is still in the spec")
+	assert.NoFileExists(t, w.path("work/shop/db-1/done/db"))
+}
+
+func TestForcedDelete(t *testing.T) {
+	w := withHost(t).with("WORD=hunter22")
+	w.serve()
+	w.tasks("old", "never", "unlisted")
+	w.ops("old", `echo "$PARAM_PLAIN $PARAM_WORD" >"$T/seen"`, "delete")
+	w.ops("never", "", "delete")
+	w.ops("unlisted", "", "delete")
+	w.spec(`
+servers:
+  a: {@HOST@, tasks: [{name: old, params: {plain: kept, word: {env: WORD}}}]}
+  b: {@HOST@}`)
+	w.ok("apply")
+
+	w = w.with("WORD=")
+	require.NoError(t, os.RemoveAll(w.path("tasks/old")))
+	w.spec(`
+servers:
+  a: {@HOST@}
+  b: {@HOST@}`)
+	w.ok("apply").says("old has left the spec, and stays installed")
+	w.start("task", "delete", "old", "--yes").exits(2).says("add --force")
+	assert.Equal(t, []string{"a/old:delete"}, w.starts(0, "task", "delete", "old", "--force", "--yes"))
+	assert.Equal(t, "kept hunter22\n", w.read("trace/seen"))
+	assert.Empty(t, w.states())
+
+	assert.Equal(t, []string{"b/unlisted:delete"}, w.starts(0, "task", "delete", "unlisted", "--server", "b", "--force", "--yes"))
+	w.start("task", "delete", "nowhere", "--force", "--yes").exits(2).says("nothing matches")
+	w.spec(`
+servers:
+  a: {@HOST@, tasks: [never]}
+  b: {@HOST@}`)
+	assert.Equal(t, []string{"a/never:delete"}, w.starts(0, "task", "delete", "never", "--force", "--yes"))
+}
+
+func TestChangedTasks(t *testing.T) {
+	w := withHost(t)
+	w.serve()
+	w.tasks("updatable", "fixed", "again", "same")
+	w.ops("updatable", `[ ! -e "$T/broken" ]`, "update")
+	spec := `
+servers:
+  a: {@HOST@, tasks: [updatable, fixed, again, same]}
+tasks:
+  updatable: {params: {v: %d}}
+  fixed: {params: {v: %[1]d}}
+  again: {on_change: install, params: {v: %[1]d}}
+  same: {depends_on: [fixed], retries: %[1]d}`
+	w.spec(fmt.Sprintf(spec, 1))
+	w.ok("apply")
+
+	w.spec(fmt.Sprintf(spec, 2))
+	w.release("broken")
+	assert.Equal(t, []string{"a/updatable:update", "a/again"}, w.starts(1, "apply"))
+	assert.Equal(t, []string{"a/updatable completed 1", "a/fixed completed 1", "a/again completed 2", "a/same completed 1"}, w.states())
+	require.NoError(t, os.Remove(w.path("trace/broken")))
+	assert.Equal(t, []string{"a/updatable:update"}, w.starts(0, "apply"), "a failed update is tried again")
+	w.ok("apply").says("a: fixed is outdated", "3 skipped, 1 outdated")
+	w.ok("status").says("outdated")
+
+	w.write("tasks/updatable/extra.conf", "new")
+	assert.Equal(t, []string{"a/updatable:update"}, w.starts(0, "apply"))
+}
+
+func TestOperationInTheSpec(t *testing.T) {
+	w := withHost(t)
+	w.serve()
+	w.tasks("base", "top")
+	w.ops("base", "", "delete")
+	w.ops("top", "", "delete")
+	w.ops("report", "", "scripts")
+	spec := `
+servers:
+  a: {@HOST@, tasks: [base, top, report]}
+tasks:
+  base: {operation: %s}
+  top: {operation: %[1]s, depends_on: [base]}
+  report: {operation: scripts}`
+	w.spec(fmt.Sprintf(spec, "install"))
+	assert.Equal(t, []string{"a/base", "a/top", "a/report:scripts"}, w.starts(0, "apply"))
+	w.spec(fmt.Sprintf(spec, "delete"))
+	assert.Equal(t, []string{"a/top:delete", "a/base:delete", "a/report:scripts"}, w.starts(0, "apply"))
+	assert.Equal(t, []string{"a/report:scripts"}, w.starts(0, "apply"))
+}
+
+func TestCorrectingTheLedger(t *testing.T) {
+	w := withHost(t)
+	w.serve()
+	w.tasks("os")
+	w.task("app", "exit 1")
+	w.spec(`
+pools:
+  web: {count: 2, tasks: [os, app]}
+servers:
+  web-1: {@HOST@}
+  web-2: {@HOST@}`)
+	w.fails("apply")
+	require.NoError(t, os.Rename(w.path("cluster.yaml"), w.path("away.yaml")))
+	admin := w.with("SLIPWAY_ACTOR=admin")
+	assert.Empty(t, admin.starts(0, "state", "set", "app", "Completed", "--pool", "web", "--cluster", "shop"))
+	assert.Empty(t, admin.starts(0, "state", "reset", "os", "--server", "web-2", "--cluster", "shop"))
+	require.NoError(t, os.Rename(w.path("away.yaml"), w.path("cluster.yaml")))
+
+	assert.Equal(t, []string{"web-1/os completed 1", "web-1/app completed 1", "web-2/os pending 1", "web-2/app completed 1"}, w.states())
+	assert.FileExists(t, w.path("work/shop/web-1/done/app"))
+	assert.NoFileExists(t, w.path("work/shop/web-2/done/os"))
+	assert.Regexp(t, `admin +app: corrected from failed to completed`, w.ok("state", "show", "app", "--server", "web-1").stdout.String())
+	assert.Equal(t, "admin", decode[status](w.ok("state", "show", "--json")).Servers[1].Tasks[0].RequestedBy)
+	w.ok("apply").says("1 completed, 3 skipped.")
+
+	w.start("state", "set", "app", "running").exits(2).says("cannot be set")
+	w.start("state", "reset", "ap").exits(2).says(`did you mean "app"?`)
+	w.fails("state", "reset").says("every task", "nothing was done")
+	w.host.SetDown(true)
+	w.ok("state", "reset", "--yes").says("the ledger is corrected, but not the markers")
+	assert.Equal(t, "web-1/os pending 1", w.states()[0])
+}
+
+func TestFindingTasks(t *testing.T) {
+	w := withHost(t)
+	w.serve()
+	note := func(path, what string) { w.write(path, w.script(":"+what, `[ ! -e "$T/fail-`+what+`" ]`)) }
+	note("tasks/net/hetzner-csi/install.sh", "category")
+	note("common/shared/install.sh", "common")
+	note("tasks/app/default/install.sh", "default")
+	note("tasks/app/canary/install.sh", "canary")
+	note("tasks/app/canary/restart.sh", "canary-restart")
+	note("tasks/both/install.sh", "library")
+	for _, task := range []string{"own", "both", "reversed"} {
+		note("hosts/a/"+task+"/install.sh", "host")
+	}
+	note("hosts/a/got/blue/install.sh", "host-blue")
+	w.spec(`
+task_paths: [tasks, common]
+servers:
+  a: {@HOST@, tasks: [hetzner_csi, shared, app, second-app, own, got, both, reversed, facts]}
+tasks:
+  hetzner-csi: {max_retries: 0}
+  second-app: {uses: app, profile: canary}
+  own: {mode: server}
+  got: {install_mode: getfile, profile: blue}
+  both: {mode: library-server}
+  reversed: {uses: both, mode: server_library}`)
+	w.release("fail-library")
+	assert.Equal(t, []string{
+		"a/hetzner_csi:category", "a/shared:common", "a/app:default", "a/second-app:canary", "a/own:host", "a/got:host-blue",
+		"a/both:library", "a/reversed:host", "a/reversed:library",
+	}, w.starts(1, "apply"))
+	require.NoError(t, os.Remove(w.path("trace/fail-library")))
+	assert.Equal(t, []string{"a/both:library", "a/both:host", "a/reversed:host", "a/reversed:library"}, w.starts(0, "apply"))
+	assert.Contains(t, w.states(), "a/facts completed 1", "the built-in recipe")
+	assert.Equal(t, "canary", w.status().Servers[0].Tasks[3].Profile)
+	assert.Equal(t, []string{"a/app:canary-restart"}, w.starts(0, "task", "restart", "app", "--profile", "canary"))
+}
+
+func TestLocalTasks(t *testing.T) {
+	w := withHost(t).with("FROM_WORKER=yes", "HCLOUD_TOKEN="+token)
+	w.task("here", `echo "$FROM_WORKER,$HCLOUD_TOKEN,$SSH_CONNECTION,$SLIPWAY_PUBLIC_IP"; hold go; echo 42 >"$SLIPWAY_OUTPUTS/n"`)
+	w.task("there", `[ "$PARAM_N" = 42 ] && [ -n "$SSH_CONNECTION" ]`)
+	w.spec(`
+servers:
+  a: {@HOST@, tasks: [here, there]}
+tasks:
+  here: {mode: local}
+  there: {params: {n: {output: here.n}}}`)
+	apply := w.start("apply")
+	w.awaitStart("a/here")
+	apply.signal(syscall.SIGINT).exits(1)
+	w.release("go")
+	w.ok("apply")
+	assert.Equal(t, []string{"a/here", "a/there"}, w.started())
+	assert.Equal(t, "yes,,,"+w.host.IP+"\n", w.ok("logs", "a", "here").stdout.String())
+}

@@ -1,0 +1,266 @@
+package e2e
+
+import (
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/slipway/slipway/testsuite/peer"
+	"github.com/slipway/slipway/testsuite/simhost"
+	"github.com/slipway/slipway/testsuite/sshd"
+)
+
+func (w *world) keygen(args ...string) {
+	w.t.Helper()
+	startProcess(w.t, w.command(peer.Find(w.t, "ssh-keygen"), append([]string{"-q"}, args...)...)).exits(0)
+}
+
+func TestEncryptedKeys(t *testing.T) {
+	w := withHost(t)
+	w.keygen("-p", "-N", "open sesame", "-f", "id")
+	w.tasks("os")
+	w.spec(`
+servers:
+  a: {@HOST@, tasks: [os]}`)
+	w.fails("apply").says("has a passphrase", "ssh.passphrase")
+
+	w.write("phrase.yaml", "ssh: {passphrase: {env: PHRASE}}")
+	w.with("PHRASE=wrong").start("apply", "-f", "cluster.yaml", "-f", "phrase.yaml").exits(2).says("the passphrase is wrong")
+	w.with("PHRASE=open sesame").ok("apply", "-f", "cluster.yaml", "-f", "phrase.yaml")
+
+	asked, keyboard := w.onTerminal("apply")
+	asked.says("Passphrase for id:")
+	_, err := io.WriteString(keyboard, "open sesame\r")
+	require.NoError(t, err)
+	assert.NotContains(t, asked.exits(0).output(), "sesame")
+
+	w.write("plain", w.read("id"))
+	w.keygen("-p", "-P", "open sesame", "-N", "", "-f", "plain")
+	w.withAgent("plain").ok("apply")
+}
+
+func TestCertificates(t *testing.T) {
+	w := newWorld(t)
+	w.keygen("-t", "ed25519", "-N", "", "-f", "ca")
+	w.keygen("-t", "ed25519", "-N", "", "-f", "host")
+	w.keygen("-s", "ca", "-h", "-I", "host", "host.pub")
+	w.startHost("TrustedUserCAKeys "+w.path("ca.pub"), "AuthorizedKeysFile none", "HostKey "+w.path("host"), "HostCertificate "+w.path("host-cert.pub"))
+	w.serve()
+	w.write("home/.ssh/known_hosts", "@cert-authority * "+w.read("ca.pub"))
+	w.tasks("os")
+	w.spec(`
+servers:
+  a: {@HOST@, tasks: [os]}`)
+	w.fails("apply").says("authentication failed")
+
+	w.write("id.pub", w.publicKey)
+	w.keygen("-s", "ca", "-I", "tester", "-n", w.host.User, "id.pub")
+	w.ok("apply")
+	assert.Contains(t, w.read("host.pub"), w.status().Servers[0].HostKey)
+}
+
+func TestSSHConfigWithAJumpHost(t *testing.T) {
+	peer.Find(t, "ssh")
+	w := withHost(t)
+	jump := sshd.Start(t, w.publicKey)
+	w.write("home/.ssh/deploy key", w.read("id"))
+	w.write("hosts.conf", fmt.Sprintf("Host db\n  HostName %s\n  Port %d\n  ProxyJump %s@gate:%d\nHost gate\n  HostName %s\n", w.host.IP, w.host.Port, jump.User, jump.Port, jump.IP))
+	w.write("home/.ssh/config", fmt.Sprintf("Include %q\nHost *\n  User %s\n  IdentityFile ~/.ssh/missing\n  IdentityFile \"~/.ssh/deploy key\"\nHost odd\n  ProxyCommand nc %%h %%p\n", w.path("hosts.conf"), w.host.User))
+	w.task("os", `echo "$SLIPWAY_PUBLIC_IP" >"$T/ip"`)
+	w.write("cluster.yaml", fmt.Sprintf("name: shop\nservers:\n  a: {address: db, ssh: {work_dir: %q}, tasks: [os]}", w.path("work")))
+	w.ok("apply")
+	assert.Equal(t, w.host.IP+"\n", w.read("trace/ip"))
+	assert.Equal(t, 1, jump.Connections())
+
+	w.write("odd.yaml", "servers: {a: {address: odd}}")
+	w.start("apply", "-f", "cluster.yaml", "-f", "odd.yaml").exits(2).says("ProxyCommand")
+}
+
+func TestBastionIsShared(t *testing.T) {
+	w := withHost(t)
+	bastion := sshd.Start(t, w.publicKey)
+	w.serve()
+	w.tasks("os")
+	spec := fmt.Sprintf("\nssh: {@SSH@, ip: private, bastion: {address: %s, port: %d, user: %s}}\nservers:", bastion.IP, bastion.Port, bastion.User)
+	for i := range 24 {
+		spec += fmt.Sprintf("\n  s%d: {address: 127.0.0.1, private_address: %s, tasks: [os]}", i, w.host.IP)
+	}
+	w.spec(spec)
+	w.ok("apply")
+	assert.Len(t, w.started(), 24)
+	assert.Equal(t, 1, bastion.Connections())
+	assert.Equal(t, "through\n", w.ok("ssh", "s1", "echo", "through").stdout.String())
+
+	bastion.ChangeHostKey()
+	bastion.Cut()
+	w.fails("apply", "--server", "s1").says("bastion", "host key changed", "ssh.bastion.host_key")
+}
+
+func TestAddressesAndIPv6(t *testing.T) {
+	_, port := sshd.Address()
+	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "[::1]:0")
+	if err != nil {
+		peer.Skip(t, "this machine has no IPv6 loopback")
+	}
+	require.NoError(t, listener.Close())
+	w := newWorld(t)
+	w.startHost(fmt.Sprintf("ListenAddress [::1]:%d", port))
+	w.serve()
+	w.task("os", `echo "$SLIPWAY_PUBLIC_IP $SSH_CONNECTION" >"$T/from"`)
+	w.spec(fmt.Sprintf(`
+servers:
+  a: {address: 127.0.0.1, private_address: "[::1]", ssh: {port: %d, connect_timeout: 1s}, tasks: [os]}`, port))
+	w.fails("apply").says("connection refused")
+	w.ok("apply", "--ip", "private")
+	assert.Regexp(t, `^127\.0\.0\.1 ::1 `, w.read("trace/from"))
+}
+
+func TestTeamKeysAreKeptInStep(t *testing.T) {
+	w := withHost(t)
+	w.serve()
+	var keys [3]string
+	for i := range keys {
+		_, key, err := simhost.NewKey()
+		require.NoError(t, err)
+		keys[i] = key
+	}
+	authorized := func() string {
+		content, err := os.ReadFile(w.host.AuthorizedKeys())
+		require.NoError(t, err)
+		return string(content)
+	}
+	w.write("team.pub", "\ufeff# the team\r\n"+keys[0]+" first\r\nno-pty "+keys[1]+"\r\n")
+	w.spec("\nservers:\n  a: {@HOST@, ssh: {authorized_keys: [team.pub, " + keys[2] + "]}}")
+	w.ok("apply").says("updated authorized_keys")
+	block := "# BEGIN slipway shop: changes here are undone\n%s\n# END slipway shop\n"
+	want := w.publicKey + "\n" + fmt.Sprintf(block, keys[0]+" first\nno-pty "+keys[1]+"\n"+keys[2])
+	assert.Equal(t, want, authorized())
+	assert.NotContains(t, w.ok("apply").output(), "updated")
+
+	w.write("team.pub", keys[1])
+	w.ok("apply")
+	assert.Equal(t, w.publicKey+"\n"+fmt.Sprintf(block, keys[1]+"\n"+keys[2]), authorized())
+	w.spec("\nservers:\n  a: {@HOST@}")
+	w.ok("apply")
+	assert.Equal(t, w.publicKey+"\n", authorized())
+}
+
+func TestSSHCommand(t *testing.T) {
+	w := withHost(t)
+	w.serve()
+	w.spec("\nservers:\n  a: {@HOST@}")
+	w.ok("apply")
+	piped := w.command(binary("slipway"), "ssh", "a", "tr", "-d", "x;", "exit", "7")
+	piped.Stdin = strings.NewReader("xoxo")
+	assert.Equal(t, "oo", startProcess(t, piped).exits(7).stdout.String())
+
+	shell, keyboard := w.onTerminal("ssh", "a")
+	_, err := io.WriteString(keyboard, "stty size; exit\n")
+	require.NoError(t, err)
+	shell.exits(0).says("24 100")
+
+	require.NoError(t, os.Remove(w.path("cluster.yaml")))
+	w.ok("ssh", "--cluster", "shop", "a", "true")
+	w.host.ChangeHostKey()
+	w.fails("ssh", "--cluster", "shop", "a", "true").says("host key changed")
+}
+
+// onMachine points the world's specs at a machine of its own, which can also write to the trace folder.
+func (w *world) onMachine(m *sshd.Machine, ssh, rest string) {
+	w.write("cluster.yaml", fmt.Sprintf("name: shop\nssh: {key: id, port: %d, %s}\n", m.Port, ssh)+strings.ReplaceAll(rest, "@HOST@", "address: "+m.IP))
+}
+
+func TestNonRootUsersAndSudo(t *testing.T) {
+	w := newWorld(t)
+	m := sshd.StartOpenSSH(t, w.publicKey)
+	w.serve()
+	w.write("tasks/who/install.sh", `echo "$(id -un) $PARAM_WORD"; cat /var/lib/app/*.bin /var/lib/closed/*.bin 2>/dev/null; stat -c %U /var/lib/app/a.bin 2>/dev/null; true`)
+	w.write("payload", "sent\n")
+	require.NoError(t, os.Mkdir(m.Root+"/var/lib/app", 0o755))
+	require.NoError(t, os.Mkdir(m.Root+"/var/lib/closed", 0o700))
+	w.onMachine(m, "", `
+servers:
+  plain: {@HOST@, ssh: {user: guest}, tasks: [who]}
+  denied: {@HOST@, ssh: {user: guest, sudo: true}, tasks: [who]}
+  admin:
+    @HOST@
+    ssh: {user: deploy, sudo: true}
+    tasks:
+      - name: who
+        depends_on: [{task: who, server: plain}]
+        uploads: [{source: payload, dest: /var/lib/app/a.bin}, {source: payload, dest: /var/lib/closed/b.bin}]
+tasks:
+  who: {params: {word: "it's"}}`)
+	w.fails("apply").says("denied: sudo:", "without a password", "1 of 3 servers failed")
+	assert.Equal(t, "guest it's\n", w.ok("logs", "plain", "who").stdout.String())
+	assert.Equal(t, "root it's\nsent\nsent\nroot\n", w.ok("logs", "admin", "who").stdout.String())
+	assert.FileExists(t, m.Root+"/home/guest/.slipway/shop/plain/done/who")
+	assert.FileExists(t, m.Root+"/var/lib/slipway/shop/admin/done/who")
+}
+
+func TestReboots(t *testing.T) {
+	w := newWorld(t)
+	m := sshd.StartOpenSSH(t, w.publicKey)
+	w.serve()
+	w.task("blocking", `echo 1 >"$SLIPWAY_OUTPUTS/n"; echo $$ >"$T/blocking"; hold never`)
+	w.task("returning", `echo $$ >"$T/returning"`)
+	w.task("needless", `touch "$SLIPWAY_NO_REBOOT"`)
+	w.task("forgetful", "")
+	w.task("surprised", `[ "$PARAM_N" = 1 ] && echo $$ >"$T/surprised" && hold never`)
+	w.onMachine(m, "", `
+servers:
+  a: {@HOST@, tasks: [blocking, returning, needless, forgetful, surprised]}
+tasks:
+  blocking: {reboot: true}
+  returning: {reboot: true}
+  needless: {reboot: true}
+  forgetful: {reboot: true, reboot_timeout: 1s}
+  surprised: {params: {n: {output: blocking.n}}}`)
+	apply := w.start("apply")
+	for i, task := range []string{"blocking", "returning", "surprised"} {
+		w.awaitPID(task)
+		w.ok("status")
+		assert.Len(t, w.started(), []int{1, 2, 5}[i], "nothing starts until the host has rebooted")
+		m.Halt()
+		m.Boot()
+	}
+	apply.exits(1).says("forgetful failed in attempt 1: the host did not reboot", "surprised failed in attempt 1: the host rebooted while the script ran")
+	assert.Equal(t, []string{"a/blocking completed 1", "a/returning completed 1", "a/needless completed 1", "a/forgetful failed 1", "a/surprised failed 1"}, w.states())
+}
+
+func TestDropbearWithBusyBox(t *testing.T) {
+	w := newWorld(t).with("WORD=hunter22")
+	m := sshd.StartDropbear(t, w.publicKey)
+	w.serve()
+	w.write("payload", "sent")
+	w.task("first", `readlink /proc/$$/exe; echo "$PARAM_WORD"; cp /var/lib/up/x "$SLIPWAY_SECRET_OUTPUTS/x"; hold go`)
+	w.task("second", `[ "$PARAM_X" = sent ] && echo ok >result`)
+	w.task("slow", `(hold never; touch "$T/survived") & hold never`)
+	w.onMachine(m, "authorized_keys: ["+w.publicKey+"]", `
+servers:
+  a: {@HOST@, tasks: [first, second, slow]}
+tasks:
+  first: {params: {word: {env: WORD}}, uploads: [{source: payload, dest: /var/lib/up/x}]}
+  second: {params: {x: {output: first.x}}, fetch: [result]}
+  slow: {timeout: 2s}`)
+	apply := w.start("apply")
+	w.awaitStart("a/first")
+	connections := m.Connections()
+	m.Cut()
+	peer.Await(t, "a new connection", func() bool { return m.Connections() > connections })
+	w.release("go")
+	apply.exits(1).says("slow failed in attempt 1: killed at its timeout")
+	assert.Equal(t, []string{"a/first", "a/second", "a/slow"}, w.started())
+	assert.Equal(t, "/usr/bin/busybox\n***\n", w.ok("logs", "a", "first").stdout.String())
+	assert.Equal(t, "ok\n", w.read("fetched/a/second/result"))
+	w.release("never")
+	w.ok("destroy", "--yes")
+	assert.NoFileExists(t, w.path("trace/survived"))
+	assert.NoDirExists(t, m.Root+"/var/lib/slipway/shop")
+}

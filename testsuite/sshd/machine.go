@@ -1,0 +1,144 @@
+package sshd
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/slipway/slipway/testsuite/peer"
+	"github.com/slipway/slipway/testsuite/simhost"
+)
+
+// Machine is an SSH server in mount and PID namespaces of its own, which needs root. It has its
+// own users, sudoers, /var/lib and boot ID, and changes nothing outside its folder.
+type Machine struct {
+	*Relay
+	// Root holds what the machine has of its own: home/USER, var/lib and so on.
+	Root string
+
+	t       testing.TB
+	address string
+	command string
+	process *exec.Cmd
+}
+
+// The users of a Machine, besides root. Only Admin may sudo.
+const (
+	Admin = "deploy"
+	Guest = "guest"
+)
+
+// StartOpenSSH starts a machine with OpenSSH and the system's own programs.
+func StartOpenSSH(t testing.TB, authorizedKey string) *Machine {
+	t.Helper()
+	program := peer.Find(t, "sshd")
+	peer.Find(t, "sudo")
+	m := newMachine(t, authorizedKey)
+	prepareForRoot(t)
+	private, _, err := simhost.NewKey()
+	require.NoError(t, err)
+	m.write("host_key", private, 0o600)
+	m.write("sshd_config", fmt.Sprintf("ListenAddress %s\nHostKey %s/host_key\nPidFile none\nStrictModes no\nSubsystem sftp internal-sftp\n", m.address, m.Root), 0o600)
+	m.command = "exec " + program + " -D -e -f \"$PWD/sshd_config\""
+	m.Boot()
+	return m
+}
+
+// StartDropbear starts a machine with Dropbear, no SFTP, and only BusyBox for programs, less the missing ones.
+func StartDropbear(t testing.TB, authorizedKey string, missing ...string) *Machine {
+	t.Helper()
+	program, keygen, busybox := peer.Find(t, "dropbear"), peer.Find(t, "dropbearkey"), peer.Find(t, "busybox")
+	m := newMachine(t, authorizedKey)
+	content, err := os.ReadFile(busybox)
+	require.NoError(t, err)
+	m.write("bin/busybox", string(content), 0o755)
+	applets, err := exec.CommandContext(t.Context(), busybox, "--list").Output()
+	require.NoError(t, err)
+	for applet := range strings.FieldsSeq(string(applets)) {
+		// Nothing here may take the real machine down.
+		if !slices.Contains(append(missing, "busybox", "reboot", "poweroff", "halt"), applet) {
+			require.NoError(t, os.Symlink("busybox", filepath.Join(m.Root, "bin", applet)))
+		}
+	}
+	require.NoError(t, exec.CommandContext(t.Context(), keygen, "-t", "ed25519", "-f", m.Root+"/host_key").Run())
+	m.command = "[ ! -d /usr/lib/openssh ] || mount -t tmpfs none /usr/lib/openssh; mount --bind bin /usr/bin; exec " + program + " -F -E -s -P pid -r host_key -p " + m.address
+	m.Boot()
+	return m
+}
+
+func newMachine(t testing.TB, authorizedKey string) *Machine {
+	if os.Getuid() != 0 || exec.CommandContext(t.Context(), "unshare", "--mount", "--pid", "--fork", "true").Run() != nil {
+		peer.Skip(t, "a machine of its own needs root, and namespaces")
+	}
+	// Not the test's own folder, which other users cannot enter.
+	root, err := os.MkdirTemp("", "machine")
+	require.NoError(t, err)
+	require.NoError(t, os.Chmod(root, 0o755))
+	ip, port := Address()
+	m := &Machine{Root: root, t: t, address: net.JoinHostPort(ip, strconv.Itoa(port))}
+	m.Relay = NewRelay(t, m.address)
+	t.Cleanup(func() {
+		m.Halt()
+		peer.Await(t, "the machine's files to go", func() bool { return os.RemoveAll(root) == nil })
+	})
+	passwd, shadow := "sshd:x:4000:65534::/run/sshd:/bin/false\n", ""
+	for name, id := range map[string]int{"root": 0, Admin: 4001, Guest: 4002} {
+		passwd += fmt.Sprintf("%s:x:%d:%[2]d::%s/home/%[1]s:/bin/sh\n", name, id, root)
+		shadow += name + ":*:19000:0:99999:7:::\n"
+		m.write("home/"+name+"/.ssh/authorized_keys", authorizedKey+"\n", 0o600)
+		for _, owned := range []string{"", ".ssh", ".ssh/authorized_keys"} {
+			require.NoError(t, os.Chown(filepath.Join(root, "home", name, owned), id, id))
+		}
+	}
+	m.write("etc/passwd", passwd, 0o644)
+	m.write("etc/shadow", shadow, 0o600)
+	m.write("etc/sudoers", "Defaults !fqdn, !syslog\n"+Admin+" ALL=(ALL) NOPASSWD:ALL\n", 0o440)
+	m.write("var/lib/.keep", "", 0o644)
+	return m
+}
+
+func (m *Machine) write(name, content string, mode os.FileMode) {
+	path := filepath.Join(m.Root, name)
+	require.NoError(m.t, os.MkdirAll(filepath.Dir(path), 0o755))
+	require.NoError(m.t, os.WriteFile(path, []byte(content), mode))
+}
+
+// Boot starts the machine with a new boot ID.
+func (m *Machine) Boot() {
+	m.t.Helper()
+	m.write("boot_id", rand.Text()+"\n", 0o644)
+	const mounts = `for own in etc/passwd etc/shadow etc/sudoers var/lib; do [ ! -e /$own ] || mount --bind $own /$own; done
+mount --bind boot_id /proc/sys/kernel/random/boot_id
+`
+	m.process = exec.CommandContext(m.t.Context(), "unshare", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc", "sh", "-ec", mounts+m.command)
+	m.process.Dir = m.Root
+	require.NoError(m.t, m.process.Start())
+	m.awaitPort(true)
+}
+
+// Halt kills everything on the machine at once.
+func (m *Machine) Halt() {
+	if m.process != nil {
+		_ = m.process.Process.Kill()
+		_ = m.process.Wait()
+		m.process = nil
+		m.awaitPort(false)
+	}
+}
+
+func (m *Machine) awaitPort(open bool) {
+	peer.Await(m.t, "the machine to come or go", func() bool {
+		conn, err := new(net.Dialer).DialContext(context.Background(), "tcp", m.address)
+		return (err == nil && conn.Close() == nil) == open
+	})
+}
