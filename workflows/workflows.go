@@ -31,8 +31,11 @@ func uncancellable(ctx workflow.Context) workflow.Context {
 	return ctx
 }
 
+// historyIsLong takes Temporal's word for it, but only after enough events to have got
+// something done: a large snapshot, or a low setting, must not make a workflow hand over for ever.
 func historyIsLong(ctx workflow.Context) bool {
-	return workflow.GetInfo(ctx).GetContinueAsNewSuggested()
+	info := workflow.GetInfo(ctx)
+	return info.GetContinueAsNewSuggested() && info.GetCurrentHistoryLength() > 50
 }
 
 // signboard keeps a workflow's search attributes current, and writes history only when they change.

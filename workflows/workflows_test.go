@@ -33,6 +33,7 @@ func newEnvironment() *testsuite.TestWorkflowEnvironment {
 	suite.SetLogger(log.NewStructuredLogger(slog.New(slog.DiscardHandler)))
 	env := suite.NewTestWorkflowEnvironment()
 	env.SetTestTimeout(time.Minute)
+	env.SetCurrentHistoryLength(100)
 	Register(env)
 	return env
 }
@@ -155,10 +156,13 @@ func TestRunHandsOverWithItsTallies(t *testing.T) {
 				if i < 249 {
 					report.Totals = &cluster.Totals{Servers: 1}
 				}
-				env.SetContinueAsNewSuggested(handOver && i == to-1)
 				env.SignalWorkflow(protocol.ReportSignal, report)
 			}
 		}, time.Second)
+		env.RegisterDelayedCallback(func() {
+			env.SetContinueAsNewSuggested(handOver)
+			env.SignalWorkflow(protocol.ReportSignal, protocol.Report{Nonce: "another run's"})
+		}, 2*time.Second)
 		env.ExecuteWorkflow(protocol.RunWorkflow, input)
 		return env
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/slipway/slipway/internal/digest"
 	"github.com/slipway/slipway/internal/ownership"
@@ -50,7 +51,7 @@ func (p *Project) Bind(seen Project) {
 
 // CheckEnvironment refuses a spec that is meant for another environment than this state.
 func (s *State) CheckEnvironment(environment string) error {
-	if s.Generation == 0 || environment == s.Environment {
+	if s.Generation == 0 || strings.EqualFold(environment, s.Environment) {
 		return nil
 	}
 	return fmt.Errorf("cluster %s is bound to environment %q, but the spec says %q; give each environment its own cluster name or state",

@@ -74,11 +74,11 @@ func setBasic(target reflect.Value, text string) error {
 		}
 		target.SetString(text)
 	case reflect.Int:
-		number, err := strconv.ParseInt(text, 10, 32)
+		number, err := WholeNumber(text)
 		if err != nil || number < 0 {
 			return fmt.Errorf("%q is not a whole number of 0 or more", text)
 		}
-		target.SetInt(number)
+		target.SetInt(int64(number))
 	case reflect.Bool:
 		word := strings.ToLower(text)
 		yes := slices.Contains([]string{"true", "yes", "on"}, word)
@@ -90,6 +90,12 @@ func setBasic(target reflect.Value, text string) error {
 		panic("document: cannot decode into " + target.Type().String())
 	}
 	return nil
+}
+
+// WholeNumber reads a decimal integer. It takes 4.0 too, as programs with only one kind of number write it.
+func WholeNumber(text string) (int, error) {
+	number, err := strconv.ParseInt(strings.TrimSuffix(text, ".0"), 10, 32)
+	return int(number), err
 }
 
 func decodeList(node *Node, key string, target reflect.Value, problems *Problems) bool {

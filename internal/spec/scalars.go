@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 	"unicode"
+
+	"github.com/slipway/slipway/internal/document"
 )
 
 // The types in this file are single values that check themselves as they are decoded.
@@ -144,7 +146,7 @@ func (h *hostPort) UnmarshalText(data []byte) error {
 }
 
 func parseRange[T ~int](target *T, data []byte, lowest, highest int, what string) error {
-	number, err := strconv.Atoi(string(data))
+	number, err := document.WholeNumber(string(data))
 	if err != nil || number < lowest || number > highest {
 		return fmt.Errorf("%q is not %s; use a whole number from %d to %d", data, what, lowest, highest)
 	}

@@ -57,7 +57,7 @@ rollout: {batch: 10%, max_failures: 2}
 classes:
   node: {type: cx23, image: debian-12, ssh: {user: class}, labels: {a: class, b: class, c: class}, tasks: [os, db, {name: app, params: {x: class, y: class}}]}
 pools:
-  web: {class: node, count: 3, exclude: [web-2], type: cx33, labels: {b: pool, c: pool}, skip_tasks: [db], tasks: [{name: app, params: {Y: pool}}]}
+  web: {class: node, count: 3.0, exclude: [web-2], type: cx33, labels: {b: pool, c: pool}, skip_tasks: [db], tasks: [{name: app, params: {Y: pool}}]}
 servers:
   web-3: {location: hel1, role: Control_Plane, labels: {c: 1.10}, tasks: [db, {name: app, retries: 5, rollout: {batch: 3}}]}
   nas: {class: node, address: "[2001:DB8::1]", skip_tasks: [os, db, app]}

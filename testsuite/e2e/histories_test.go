@@ -123,3 +123,37 @@ tasks:
 	assert.Equal(t, map[string]bool{"Run": true, "Cluster": true, "Server": true, "Blob": true, "Logs": true, "Inspect": true}, types)
 	assertReplays(t, runs)
 }
+
+func TestEverythingSurvivesContinuingAsNew(t *testing.T) {
+	w, _, api := withCloud(t, hcloudsim.Options{})
+	address := w.externalTemporal("--dynamic-config-value", "limit.historyCount.suggestContinueAsNew=20")
+	w = w.with("TEMPORAL_ADDRESS=" + address)
+	w.start("worker").says("Ready")
+	w.task("flaky", `[ -e "$HOME/once" ] || { touch "$HOME/once"; exit 1; }`)
+	w.task("slow", "sleep 1")
+	w.tasks("last")
+	for _, task := range []string{"flaky", "slow", "last"} {
+		w.ops(task, "", "restart")
+	}
+	w.spec(`
+pools:
+  web: {count: 3, type: cx23, image: debian-12, parallel_tasks: 2, tasks: [slow, flaky, last]}
+tasks:
+  flaky: {retries: 1, retry_delay: 10ms}
+  last: {depends_on: [{task: flaky, pool: web}, slow]}`)
+	assert.Len(t, w.starts(0, "apply"), 3*4)
+	assert.Len(t, cloudServers(t, api), 3)
+	assert.Len(t, w.starts(0, "task", "restart"), 3*3)
+	assert.Empty(t, w.starts(0, "apply"))
+	w.ok("destroy", "--yes")
+	assert.Empty(t, cloudServers(t, api))
+
+	runs, continued := w.histories(address), map[string]bool{}
+	for _, run := range runs {
+		if run.GetStatus() == enums.WORKFLOW_EXECUTION_STATUS_CONTINUED_AS_NEW {
+			continued[run.GetType().GetName()] = true
+		}
+	}
+	assert.Equal(t, map[string]bool{"Run": true, "Cluster": true, "Server": true}, continued)
+	assertReplays(t, runs)
+}

@@ -93,12 +93,19 @@ servers:
 	assert.Equal(t, "terminated", w.runs()[0].State)
 }
 
-func TestExternalTemporalWithASeparateWorker(t *testing.T) {
-	w := withHost(t)
-	// The development server works only on 127.0.0.1, where nothing else here takes a port from this range.
+// externalTemporal starts the temporal CLI's development server, and returns its address.
+func (w *world) externalTemporal(args ...string) string {
+	w.t.Helper()
+	// It works only on 127.0.0.1, where nothing else here takes a port from this range.
 	_, port := sshd.Address()
 	address := fmt.Sprintf("127.0.0.1:%d", port)
-	w.temporal(address, "server", "start-dev", "--headless", "--port", fmt.Sprint(port), "--namespace", "infra").says("Server:")
+	w.temporal(address, append([]string{"server", "start-dev", "--headless", "--port", fmt.Sprint(port)}, args...)...).says("Server:")
+	return address
+}
+
+func TestExternalTemporalWithASeparateWorker(t *testing.T) {
+	w := withHost(t)
+	address := w.externalTemporal("--namespace", "infra")
 	w.task("slow", "hold go")
 	w.spec(`
 temporal: {address: "` + address + `", namespace: infra}
