@@ -77,6 +77,9 @@ func (t *target) run(ctx context.Context, wanted application, detach bool, appro
 	if err := t.checkDetach(detach); err != nil {
 		return err
 	}
+	if err := t.compareSecrets(ctx, wanted); err != nil {
+		return err
+	}
 	workflowID, err := t.launch(ctx, wanted.request, func(request *protocol.Request) error {
 		if err := approve(); err != nil {
 			return err
@@ -88,6 +91,26 @@ func (t *target) run(ctx context.Context, wanted application, detach bool, appro
 	}
 	t.afterRun = func(result render.Result) error { return t.saveFetched(ctx, wanted.SaveDirs, result) }
 	return t.finish(ctx, wanted.request, workflowID, detach)
+}
+
+// compareSecrets keeps a command from attaching to a run that has other values for its secrets.
+func (t *target) compareSecrets(ctx context.Context, wanted application) error {
+	if t.active == nil || len(wanted.Values) == 0 || !sameWork(t.active.Request, wanted.request) {
+		return nil
+	}
+	channel, err := logs.NewChannel(t.session, t.state.Cluster)
+	if err != nil {
+		return err
+	}
+	defer channel.Close(ctx)
+	if err := t.store(ctx, wanted, &wanted.request); err != nil {
+		return err
+	}
+	same, err := channel.SameSecrets(ctx, t.active.Credentials, wanted.request.Credentials)
+	if !same {
+		t.staleSecrets = t.active.Progress.Nonce
+	}
+	return err
 }
 
 // saveFetched writes the files of tasks that have just run, and any that are missing from an earlier run.

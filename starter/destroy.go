@@ -93,7 +93,8 @@ func (t *target) approveDestroy(ctx context.Context, request *protocol.Request) 
 	if err := t.confirm(ctx, "Destroy them?"); err != nil {
 		return err
 	}
-	if request.Approval = t.state.Approval(); t.settings.Token == "" || !t.state.Project.Bound() {
+	inCloud := t.state.Project.Bound() || slices.ContainsFunc(t.state.Roster, func(member cluster.Member) bool { return member.Cloud })
+	if request.Approval = t.state.Approval(); t.settings.Token == "" || !inCloud {
 		return nil
 	}
 	sealing, err := t.sealing(ctx)

@@ -35,7 +35,7 @@ func (a *app) loadSpecWith(flags runFlags, task string) (*spec.Spec, error) {
 	if err != nil {
 		return nil, err
 	}
-	options := spec.Options{Profile: flags.profile, Task: task, AddTo: flags.addTo}
+	options := spec.Options{Profile: flags.profile, Task: task, AddTo: flags.addTo, AsWritten: flags.asWritten}
 	if flags.ip != "" {
 		options.PrivateIP = new(flags.ip == "private")
 	}
@@ -53,7 +53,9 @@ type runFlags struct {
 	profile string
 	ip      addressKind
 	detach  bool
-	addTo   []string
+	// These two are not flags, but set by slipway task.
+	addTo     []string
+	asWritten bool
 }
 
 func (a *app) addRunFlags(command *cobra.Command, flags *runFlags, force string) {

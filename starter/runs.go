@@ -37,7 +37,7 @@ func sameWork(a, b protocol.Request) bool {
 func (t *target) launch(ctx context.Context, request protocol.Request, complete func(*protocol.Request) error) (string, error) {
 	completed := false
 	for number := 0; ; {
-		if t.active != nil && sameWork(t.active.Request, request) && !t.active.Progress.Control.Cancelled {
+		if t.active != nil && sameWork(t.active.Request, request) && !t.active.Progress.Control.Cancelled && t.active.Progress.Nonce != t.staleSecrets {
 			t.say("Attaching to run %d, which %s started %s.", t.active.Progress.Number, t.active.Progress.RequestedBy, render.Timestamp(t.active.Progress.StartedAt))
 			return t.active.Progress.WorkflowID, nil
 		}
@@ -88,6 +88,8 @@ func (t *target) supersede(ctx context.Context, request protocol.Request) error 
 		switch {
 		case run.Title() != request.Title():
 			difference = "The cluster admits one run at a time."
+		case run.Nonce == t.staleSecrets:
+			difference = "A secret has changed since."
 		case run.Plan != request.Plan:
 			difference = "The spec or its scripts have changed since."
 		}

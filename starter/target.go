@@ -27,6 +27,8 @@ type target struct {
 	state   cluster.State
 	// active is the unfinished run, if there is one.
 	active *protocol.RunInput
+	// staleSecrets is the nonce of a run whose secrets have changed since it started.
+	staleSecrets string
 	// afterRun, if set, gets the result of a run that was seen through.
 	afterRun func(render.Result) error
 }

@@ -60,6 +60,7 @@ func (a *app) onTask(ctx context.Context, args []string, flags runFlags, do func
 		return usagef("--force is for delete; to install a completed task again, run slipway task reinstall first")
 	}
 	request := taskop.Request{Op: operation, Task: strings.Join(args[1:], ""), Force: flags.Force}
+	flags.asWritten = true
 	s, err := a.loadSpecWith(flags, request.Task)
 	if err != nil {
 		return err

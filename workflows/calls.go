@@ -79,7 +79,10 @@ func (p patience) repeat(ctx workflow.Context, try func() error) error {
 	const longestTry = 35 * time.Second
 	defer func() { *p.waiting = "" }()
 	var unreachable, unready time.Duration
-	for delay := 500 * time.Millisecond; ; delay = min(2*delay, 10*time.Second) {
+	// A long wait takes longer steps, or it would fill the history and start afresh after each hand-over.
+	const firstDelay, mostOutages = 500 * time.Millisecond, 50
+	outages, longestDelay := 0, max(10*time.Second, p.limit/60)
+	for delay := firstDelay; ; delay = min(2*delay, longestDelay) {
 		began := workflow.Now(ctx)
 		err := try()
 		took, pause := min(workflow.Now(ctx).Sub(began), longestTry), delay
@@ -91,6 +94,10 @@ func (p patience) repeat(ctx workflow.Context, try func() error) error {
 				return p.giveUp(readyTimeout, err)
 			}
 		case kind == protocol.Unreachable, kind == protocol.WrongHostKey && p.booting:
+			// A try that got through before it was cut off starts a new outage.
+			if protocol.DetailOf[protocol.Hint](err).SeenOnHost && outages < mostOutages {
+				outages, unreachable, took, delay = outages+1, 0, 0, firstDelay
+			}
 			if unreachable += took; unreachable >= p.limit {
 				return p.giveUp(p.limit, err)
 			}

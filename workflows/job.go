@@ -135,7 +135,8 @@ func (j *job) wrapUp(ctx workflow.Context) {
 			j.Statuses[i] = dag.Unknown
 		case status == dag.Paused:
 			j.Statuses[i] = dag.Failed
-		case j.Efforts[i].Op == "" && entry.State == ledger.Completed:
+		// A completed task that a lost host kept from being compared must not hold up other servers.
+		case j.Efforts[i].Op == "" && entry.State == ledger.Completed && j.Stopped == "" && !j.Control.Cancelled:
 			j.Statuses[i] = dag.Skipped
 		}
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/slipway/slipway/internal/dag"
 	"github.com/slipway/slipway/internal/ledger"
+	"github.com/slipway/slipway/internal/op"
 	"github.com/slipway/slipway/internal/protocol"
 )
 
@@ -25,6 +26,10 @@ func (j *job) settle(ctx workflow.Context, mode protocol.AttemptMode) error {
 		}
 		i := slices.IndexFunc(j.Steps, func(step dag.Step) bool { return step.Task == entry.Task })
 		if i < 0 {
+			continue
+		}
+		if state == ledger.Completed && entry.Last.Operation == op.Delete && j.Steps[i].Operation == op.Delete {
+			j.Statuses[i] = dag.Completed
 			continue
 		}
 		// A delete has taken the entry along, and this run may be about to install the task again.

@@ -28,7 +28,7 @@ func (j *job) decide(i int) {
 	}
 	decision := gate.Decide(step, entry, j.Run.Force && j.Run.Operation == cluster.Task)
 	if j.LeftOut {
-		j.Statuses[i] = decision.Status
+		j.Statuses[i], j.Efforts[i].Op = decision.Status, decision.Op
 		return
 	}
 	j.follow(i, decision)

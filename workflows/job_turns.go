@@ -16,12 +16,13 @@ func (j *job) rolls(i int) bool {
 }
 
 // joinRollout tells the run, once, that this server has changes to make, and under what limit.
+// A step that may yet turn out to have changed counts toward the limit.
 func (j *job) joinRollout() {
 	var limit dag.Limit
 	rolls := false
 	for i, step := range j.Steps {
-		if j.Statuses[i] == dag.Waiting && j.rolls(i) {
-			rolls, limit = true, limit.And(step.Rollout)
+		if !j.Statuses[i].Final() && (j.rolls(i) || j.Efforts[i].Op == "") {
+			rolls, limit = rolls || j.rolls(i), limit.And(step.Rollout)
 		}
 	}
 	if host := j.server.Host; rolls && j.Turn.Member == nil && !j.LeftOut {

@@ -1,31 +1,23 @@
 package workflows
 
 import (
+	"errors"
 	"time"
 
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/slipway/slipway/internal/protocol"
-	"github.com/slipway/slipway/internal/seal"
 )
 
 // logsWorkflow lets a command read logs and fetched files through a worker, which has the keys and the route to
 // the hosts. It ends when told, left alone or long; the reader's next page starts another.
 func logsWorkflow(ctx workflow.Context) error {
 	reads := 0
-	err := workflow.SetUpdateHandler(ctx, protocol.ReadUpdate, func(ctx workflow.Context, request protocol.LogRequest) (protocol.LogPage, error) {
-		reads++
-		o := bookkeeping("read log " + request.AttemptID)
-		o.RetryPolicy.MaximumAttempts = 3
-		return call(ctx, o, protocol.ReadLog, request)
-	})
-	if err != nil {
-		return err
-	}
-	err = workflow.SetUpdateHandler(ctx, protocol.FetchUpdate, func(ctx workflow.Context, request protocol.FetchRequest) (map[string]seal.Sealed, error) {
-		reads++
-		return call(ctx, bookkeeping("hand over fetched files"), protocol.ResealFetched, request)
-	})
+	err := errors.Join(
+		relay(ctx, &reads, protocol.ReadUpdate, "read a log", protocol.ReadLog),
+		relay(ctx, &reads, protocol.FetchUpdate, "hand over fetched files", protocol.ResealFetched),
+		relay(ctx, &reads, protocol.CompareUpdate, "compare secrets", protocol.CompareSecrets),
+	)
 	if err != nil {
 		return err
 	}
@@ -39,4 +31,14 @@ func logsWorkflow(ctx workflow.Context) error {
 	}
 	retire.ReceiveAsync(nil)
 	return workflow.Await(ctx, func() bool { return workflow.AllHandlersFinished(ctx) })
+}
+
+// relay answers an update with an activity, and counts it.
+func relay[In, Out any](ctx workflow.Context, count *int, update, summary string, name protocol.Activity[In, Out]) error {
+	return workflow.SetUpdateHandler(ctx, update, func(ctx workflow.Context, request In) (Out, error) {
+		*count++
+		o := bookkeeping(summary)
+		o.RetryPolicy.MaximumAttempts = 3
+		return call(ctx, o, name, request)
+	})
 }

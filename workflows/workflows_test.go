@@ -81,8 +81,9 @@ func serverFor(t *testing.T, duration time.Duration, state protocol.ServerState,
 	return handedOver[protocol.ServerState](t, env), reports
 }
 
-func unreachable(protocol.Attempt) (ledger.Outcome, error) {
-	return ledger.Outcome{}, protocol.Detailed(protocol.Unreachable, "down", protocol.Hint{SeenOnHost: true})
+// unreachable is a host that takes the script, and is never heard from again.
+func unreachable(attempt protocol.Attempt) (ledger.Outcome, error) {
+	return ledger.Outcome{}, protocol.Detailed(protocol.Unreachable, "down", protocol.Hint{SeenOnHost: attempt.Mode == protocol.StartAttempt})
 }
 
 func TestHandOverInMidAttemptAttachesToIt(t *testing.T) {
@@ -107,6 +108,18 @@ func TestAnAttemptIsUnknownAfterTheConnectTimeout(t *testing.T) {
 	assert.Equal(t, 1, state.Entry("first").Attempts, "unknown is never retried")
 	assert.Equal(t, ledger.Blocked, state.Entry("second").State)
 	require.Len(t, reports, 1)
+}
+
+func TestOutagesDoNotAddUp(t *testing.T) {
+	tries := 0
+	state, _ := serverFor(t, time.Hour, protocol.ServerState{}, func(protocol.Attempt) (ledger.Outcome, error) {
+		// Three outages of some six minutes each.
+		if tries++; tries > 120 {
+			return ledger.Outcome{Kind: ledger.Exited}, nil
+		}
+		return ledger.Outcome{}, protocol.Detailed(protocol.Unreachable, "down", protocol.Hint{SeenOnHost: tries%40 == 1})
+	})
+	assert.Equal(t, ledger.Completed, state.Entry("first").State)
 }
 
 func TestTheRateLimitUsesUpNoTimeout(t *testing.T) {

@@ -101,6 +101,7 @@ func (a *activities) commitPlan(ctx context.Context, commit protocol.Commit) (no
 	// A task operation's plan is not the spec's, and its credentials may lack the cloud token.
 	if request.Operation == cluster.Task && state.Plan != "" {
 		applied.Plan, applied.Credentials = state.Plan, state.Credentials
+		state.KeepProtection(roster, renames)
 	}
 	return a.recordChange(ctx, protocol.ClusterChange{Cluster: request.Cluster, Change: cluster.Change{Nonce: commit.Nonce, Applied: applied}})
 }

@@ -47,7 +47,7 @@ func (a *activities) runScript(ctx context.Context, attempt protocol.Attempt) (l
 	case outcome.Kind == ledger.NotStarted && e.seen.Load():
 		outcome.Kind = ledger.Vanished
 	}
-	masks, err := a.clusterMasks(ctx, e.Cluster, e.Origin.Credentials)
+	masks, err := a.serverMasks(ctx, e.Cluster, e.Server)
 	if err != nil {
 		return ledger.Outcome{}, err
 	}

@@ -114,13 +114,28 @@ func (a *activities) ownSecrets(ctx context.Context, e *execution) ([]string, er
 	return a.openAll(outputs.Secrets)
 }
 
-// clusterMasks hides all of a spec's secrets, since a script can print what another task has left on its host.
-func (a *activities) clusterMasks(ctx context.Context, cluster string, stored digest.Digest) (mask.Masks, error) {
-	credentials, err := a.blobs.Credentials(ctx, cluster, stored)
+// serverMasks hides every secret that any of a server's tasks was stored with or has made, since
+// a script can print what another task has left on its host.
+func (a *activities) serverMasks(ctx context.Context, cluster, server string) (mask.Masks, error) {
+	state, err := entity.Server(ctx, a.client, cluster, server, protocol.StatusFilter{EventsAfter: math.MaxInt32})
 	if err != nil {
 		return nil, err
 	}
-	secrets, err := a.openAll(credentials.Secrets)
+	sealed := map[string]seal.Sealed{}
+	for _, entry := range state.Entries {
+		credentials, err := a.blobs.Credentials(ctx, cluster, entry.Origin.Credentials)
+		if err != nil {
+			return nil, err
+		}
+		outputs, err := a.blobs.Outputs(ctx, cluster, entry.Outputs)
+		if err != nil {
+			return nil, err
+		}
+		for _, secret := range slices.AppendSeq(slices.Collect(maps.Values(credentials.Secrets)), maps.Values(outputs.Secrets)) {
+			sealed[string(secret)] = secret
+		}
+	}
+	secrets, err := a.openAll(sealed)
 	return mask.Masks{}.Add(secrets...), err
 }
 
@@ -165,4 +180,22 @@ func (a *activities) resolveInputs(ctx context.Context, query protocol.InputQuer
 		fmt.Fprintf(hash, "server %q %q\n", server.PublicIP, server.PrivateIP)
 	}
 	return protocol.Inputs{Hash: digest.Of(hash.Sum(nil))}, err
+}
+
+func (a *activities) compareSecrets(ctx context.Context, refs [2]protocol.BlobRef) (bool, error) {
+	values := map[string]string{}
+	for _, ref := range refs {
+		credentials, err := a.blobs.Credentials(ctx, ref.Cluster, ref.Digest)
+		if err != nil {
+			return false, err
+		}
+		for name, sealed := range credentials.Secrets {
+			value, err := a.open(sealed)
+			if other, inBoth := values[name]; err != nil || inBoth && other != value {
+				return false, err
+			}
+			values[name] = value
+		}
+	}
+	return true, nil
 }

@@ -13,7 +13,7 @@ const logPageSize = 256 << 10
 
 func (a *activities) readLog(ctx context.Context, request protocol.LogRequest) (page protocol.LogPage, err error) {
 	args := []string{request.AttemptID, strconv.FormatInt(request.Offset, 10), strconv.Itoa(request.LastLines)}
-	masks, err := a.clusterMasks(ctx, request.Cluster, request.Credentials)
+	masks, err := a.serverMasks(ctx, request.Cluster, request.Server)
 	if err != nil {
 		return page, err
 	}

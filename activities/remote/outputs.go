@@ -102,7 +102,7 @@ func (a *activities) store(ctx context.Context, e *execution, archive []byte) (d
 
 // outputMasks knows every secret that could have found its way into a plain output.
 func (a *activities) outputMasks(ctx context.Context, e *execution, r results) (mask.Masks, error) {
-	masks, err := a.clusterMasks(ctx, e.Cluster, e.Origin.Credentials)
+	masks, err := a.serverMasks(ctx, e.Cluster, e.Server)
 	if err != nil {
 		return nil, err
 	}
@@ -110,11 +110,10 @@ func (a *activities) outputMasks(ctx context.Context, e *execution, r results) (
 	if err != nil && protocol.KindOf(err) != protocol.Refused {
 		return nil, err
 	}
-	own, err := a.ownSecrets(ctx, e)
 	for _, secret := range r.secrets {
-		own = append(own, string(secret))
+		params.secrets = append(params.secrets, string(secret))
 	}
-	return masks.Add(append(own, params.secrets...)...), err
+	return masks.Add(params.secrets...), nil
 }
 
 type results struct{ values, secrets, fetched map[string][]byte }
@@ -123,6 +122,9 @@ func sortResults(e *execution, files []taskdir.File) (results, error) {
 	r, total := results{map[string][]byte{}, map[string][]byte{}, map[string][]byte{}}, 0
 	for _, file := range files {
 		kind, name, _ := strings.Cut(strings.TrimPrefix(file.Name, "./"), "/")
+		if kind == "unreadable" {
+			return r, fmt.Errorf("an output cannot be read: %s", file.Content)
+		}
 		into := map[string]map[string][]byte{"outputs": r.values, "secret-outputs": r.secrets, "fetched": r.fetched}[kind]
 		if number, err := strconv.Atoi(name); kind == "fetched" && err == nil && number >= 0 && number < len(e.fetched()) {
 			name = path.Base(e.fetched()[number])

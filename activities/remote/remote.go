@@ -46,5 +46,6 @@ func Register(r worker.ActivityRegistry, c client.Client, blobs *blob.Store, opt
 	pulse.Register(r, protocol.RunScript, a.runScript)
 	pulse.Register(r, protocol.ReadLog, a.readLog)
 	pulse.Register(r, protocol.ResealFetched, a.resealFetched)
+	pulse.Register(r, protocol.CompareSecrets, a.compareSecrets)
 	pulse.Register(r, protocol.VisitHosts, a.visitHosts)
 }

@@ -40,7 +40,7 @@ func onEachShell(t *testing.T, test func(b bench)) {
 		t.Run(variant, func(t *testing.T) {
 			bin := t.TempDir()
 			require.NoError(t, os.Symlink(peer.Find(t, strings.Fields(variant)[0]), bin+"/sh"))
-			for _, program := range strings.Fields("tar mkdir rm mv sleep tail head wc grep cat setsid") {
+			for _, program := range strings.Fields("tar mkdir rm mv cp sleep tail head wc grep cat setsid") {
 				if !strings.HasSuffix(variant, "without "+program) {
 					require.NoError(t, os.Symlink(peer.Find(t, program), bin+"/"+program))
 				}

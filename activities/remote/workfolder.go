@@ -58,6 +58,8 @@ func (w *workFolder) add(part plan.Part, stored []taskdir.File) error {
 func (w *workFolder) command(script taskdir.File) string {
 	words := script.Command()
 	if w.Debug && payload.IsShell(script) {
+		// A dash ends the options, and is not needed before a name that starts with a dot.
+		words = slices.DeleteFunc(words, func(word string) bool { return word == "-" || word == "--" })
 		words = slices.Insert(words, len(words)-1, "-x")
 	}
 	for i, word := range words {

@@ -73,11 +73,11 @@ func (g *gatherer) readConfigs(ctx context.Context) []configured {
 func (g *gatherer) completeHost(ctx context.Context, host *plan.Host, access spec.Access, config configured) {
 	settings := &host.SSH
 	host.Address = cmp.Or(config.HostName, host.Address)
-	address := host.Address
+	addresses := []string{host.Address}
 	if settings.PrivateIP && host.Hetzner == nil {
-		address = host.PrivateAddress
+		addresses = []string{host.PrivateAddress, host.Address}
 	}
-	g.completeLogin(&settings.Login, address, access.Host, access, config)
+	g.completeLogin(&settings.Login, addresses, access.Host, access, config)
 	settings.AuthorizedKeys = g.keySet(access.AuthorizedKeys)
 	switch {
 	case settings.Bastion != nil:
@@ -108,25 +108,35 @@ func (g *gatherer) completeBastion(ctx context.Context, bastion *plan.Bastion, a
 		login = access.Host
 	}
 	bastion.Address = cmp.Or(config.HostName, bastion.Address)
-	g.completeLogin(&bastion.Login, bastion.Address, login, access, config)
+	g.completeLogin(&bastion.Login, []string{bastion.Address}, login, access, config)
 }
 
-// completeLogin takes an empty address for a host whose key no file can know yet.
-func (g *gatherer) completeLogin(login *plan.Login, address string, files spec.Login, access spec.Access, config configured) {
+// completeLogin trusts what known_hosts says of the first of the addresses that it knows. A Hetzner server's is empty.
+func (g *gatherer) completeLogin(login *plan.Login, addresses []string, files spec.Login, access spec.Access, config configured) {
 	if config.err != nil {
 		g.problems.Add(cmp.Or(access.Config.At, document.Position{File: configFile(access)}), "%v", config.err)
 	}
 	login.User, login.Port = cmp.Or(login.User, config.User, "root"), cmp.Or(login.Port, config.Port, 22)
+	configuredKey := files.Key.Path == "" && config.IdentityFile != ""
 	if files.Key.Path == "" {
 		at := document.Position{File: configFile(access)}
 		files.Key, files.Certificate = spec.File{Path: config.IdentityFile, At: at}, cmp.Or(files.Certificate, spec.File{Path: config.CertificateFile, At: at})
 	}
-	if login.Key = g.loginKey(files); address == "" || !login.Trust.FirstContact() {
-		return
+	if login.Key = g.loginKey(files); configuredKey && !config.IdentitiesOnly {
+		key := g.keys[login.Key]
+		key.OrAgent, login.Key = true, login.Key+" or the agent"
+		g.keys[login.Key] = key
 	}
-	known := g.known(access.KnownHosts, config.KnownHosts)
-	if login.Trust = known.Lookup(address, login.Port); config.KeyAlias != "" {
-		login.Trust = known.Lookup(config.KeyAlias, 22)
+	port := login.Port
+	if config.KeyAlias != "" {
+		addresses, port = []string{config.KeyAlias}, 22
+	}
+	for _, address := range addresses {
+		if address != "" && login.Trust.FirstContact() {
+			revoked := login.Trust.Revoked
+			login.Trust = g.known(access.KnownHosts, config.KnownHosts).Lookup(address, port)
+			login.Trust.Revoked = append(login.Trust.Revoked, revoked...)
+		}
 	}
 }
 

@@ -132,7 +132,23 @@ func (s *State) Protect(p *plan.Plan) {
 			protected[server.Name], protected[server.RenamedFrom] = true, true
 		}
 	}
-	for i, member := range s.Roster {
-		s.Roster[i].Protect = member.Protect || protected[member.Name]
+	protect(s.Roster, protected)
+}
+
+// KeepProtection carries protect over to the next roster, for a run that has no business lifting it.
+func (s *State) KeepProtection(next []Member, renames []Rename) {
+	protected := map[string]bool{}
+	for _, member := range s.Roster {
+		protected[member.Name] = member.Protect
+	}
+	for _, rename := range renames {
+		protected[rename.To] = protected[rename.From]
+	}
+	protect(next, protected)
+}
+
+func protect(roster []Member, names map[string]bool) {
+	for i, member := range roster {
+		roster[i].Protect = member.Protect || names[member.Name]
 	}
 }

@@ -19,6 +19,7 @@ func TestReady(t *testing.T) {
 		"an active step takes a slot":  {Board{Steps: []Step{free, free}, Statuses: []Status{Waiting, Active}, Slots: 1}, nil},
 		"a waiting step takes none":    {Board{Steps: []Step{{Awaits: []int{0}}, {After: []int{0}}, free}, Statuses: []Status{Waiting, Waiting, Waiting}, Slots: 1}, []int{2}},
 		"a skipped step satisfies":     {Board{Steps: []Step{{After: []int{1}}, free}, Statuses: []Status{Waiting, Skipped}, Slots: 1}, []int{0}},
+		"but not what is under it":     {Board{Steps: []Step{{After: []int{1}}, {After: []int{2}}, free}, Statuses: []Status{Waiting, Skipped, Active}, Slots: 2}, nil},
 		"an open barrier satisfies":    {Board{Steps: []Step{{Awaits: []int{4}}}, Statuses: []Status{Waiting}, Verdicts: Verdicts{{Barrier: 4, Open: true}}, Slots: 1}, []int{0}},
 		"a lock among starting steps":  {Board{Steps: []Step{locked, locked, free}, Statuses: []Status{Waiting, Waiting, Waiting}, Slots: 3}, []int{0, 2}},
 		"a lock held by an active one": {Board{Steps: []Step{locked, locked}, Statuses: []Status{Waiting, Active}, Slots: 3}, nil},

@@ -108,11 +108,12 @@ func (b Board) Ready() []int {
 		}
 	}
 	var ready []int
+	quiet := map[int]bool{}
 	for i, step := range b.Steps {
 		if len(ready) >= slots {
 			break
 		}
-		if b.Statuses[i] == Waiting && b.satisfied(step) && (step.Lock == "" || !slices.Contains(locks, step.Lock)) {
+		if b.Statuses[i] == Waiting && b.satisfied(step) && b.upstreamIsQuiet(i, quiet) && (step.Lock == "" || !slices.Contains(locks, step.Lock)) {
 			ready, locks = append(ready, i), append(locks, step.Lock)
 		}
 	}
@@ -133,11 +134,23 @@ func (b Board) satisfied(step Step) bool {
 	return true
 }
 
-// Pending returns the first barrier that is undecided and that a waiting step needs.
+// upstreamIsQuiet reports whether nothing that a step builds on is still to change. A skipped
+// dependency satisfies at once, but what is under it may be in the middle of an update.
+func (b Board) upstreamIsQuiet(i int, known map[int]bool) bool {
+	if quiet, seen := known[i]; seen {
+		return quiet
+	}
+	undecided := func(barrier int) bool { _, decided := b.Verdicts.Find(barrier); return !decided }
+	busy := func(after int) bool { return !b.Statuses[after].Final() || !b.upstreamIsQuiet(after, known) }
+	known[i] = !slices.ContainsFunc(b.Steps[i].Awaits, undecided) && !slices.ContainsFunc(b.Steps[i].After, busy)
+	return known[i]
+}
+
+// Pending returns the first barrier that is undecided.
 func (b Board) Pending() (barrier int, found bool) {
-	for i, step := range b.Steps {
+	for _, step := range b.Steps {
 		for _, barrier := range step.Awaits {
-			if _, decided := b.Verdicts.Find(barrier); !decided && b.Statuses[i] == Waiting {
+			if _, decided := b.Verdicts.Find(barrier); !decided {
 				return barrier, true
 			}
 		}

@@ -79,6 +79,9 @@ func TestFaultsHaveAPlaceAndACure(t *testing.T) {
 		{"a:\n\tb: 1", "f:2:1: invalid YAML"},
 		{"a:\n\tb: 1", "indent with spaces"},
 		{"a: [1, 2\nb: 3", "starts on line 1"},
+		{"a:\u00a01\nb: 2", "no-break spaces on line 1"},
+		{"```yaml\na: 1\n```", "Markdown fence on line 1"},
+		{"// note\n{\n \"a\": 1}", "comment on line 1 with #"},
 		{"a: *nowhere", "f:1:4: invalid YAML"},
 		{"a: 1\nb: caf\xe9", "f:2:7: byte 0xE9 is not text; save the file as UTF-8"},
 		{asUTF16(binary.LittleEndian, "\ufeffa: b") + "\x00\xd8", "f:1:5: byte 0xFF is not text"},
@@ -110,6 +113,6 @@ func TestMerge(t *testing.T) {
 		{"{a: 1}", "# only a comment", `{"a":1}`},
 		{"{a: &shared {x: 1}, b: *shared}", "{a: {x: 2}}", `{"a":{"x":2},"b":{"x":1}}`},
 	} {
-		assert.Equal(t, c.want, string(Merge(parse(t, c.base), parse(t, c.overlay)).JSON()))
+		assert.Equal(t, c.want, string(Merge(parse(t, c.base), parse(t, c.overlay), func([]string, *Node, *Node) bool { return false }).JSON()))
 	}
 }

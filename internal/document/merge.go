@@ -4,11 +4,16 @@ import "slices"
 
 // Merge lays overlay over base. Maps merge key by key; lists and single values replace;
 // a written null removes the key, and a key with nothing after it changes nothing.
-func Merge(base, overlay *Node) *Node {
+// whole names further places, by their keys from the top, where a map replaces the base's.
+func Merge(base, overlay *Node, whole func(path []string, base, overlay *Node) bool) *Node {
+	return merge(nil, base, overlay, whole)
+}
+
+func merge(path []string, base, overlay *Node, whole func([]string, *Node, *Node) bool) *Node {
 	if overlay.IsNull() {
 		return base
 	}
-	if overlay.Kind != Mapping {
+	if overlay.Kind != Mapping || whole(path, base, overlay) {
 		return overlay
 	}
 	merged := &Node{Kind: Mapping, At: overlay.At}
@@ -26,7 +31,7 @@ func Merge(base, overlay *Node) *Node {
 		case inBase && removes:
 			merged.Fields[i].Value = nil
 		case inBase:
-			merged.Fields[i].Value = Merge(merged.Fields[i].Value, field.Value)
+			merged.Fields[i].Value = merge(append(path, field.Key), merged.Fields[i].Value, field.Value, whole)
 		case !removes:
 			merged.Fields = append(merged.Fields, field)
 		}

@@ -3,6 +3,7 @@ package document
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io"
 	"strings"
 
@@ -55,13 +56,19 @@ func reportSyntax(name string, text []byte, err error, problems *Problems) {
 	problems.Add(at, "%s; %s", message, syntaxCure(text, at))
 }
 
+// syntaxCure looks upwards from the error, since the parser often notices a fault some lines late.
 func syntaxCure(text []byte, at Position) string {
-	if lines := strings.Split(string(text), "\n"); at.Line <= len(lines) {
-		switch line := strings.TrimLeft(lines[at.Line-1], " "); {
+	lines := strings.Split(string(text), "\n")
+	for number := min(at.Line, len(lines)); number > max(0, at.Line-3); number-- {
+		switch line := strings.TrimLeft(lines[number-1], " "); {
 		case strings.HasPrefix(line, "\t"):
 			return "indent with spaces, not tabs"
 		case strings.Contains(line, "\u00a0"):
-			return "replace the no-break spaces on this line with ordinary ones"
+			return fmt.Sprintf("replace the no-break spaces on line %d with ordinary ones", number)
+		case strings.HasPrefix(line, "```"):
+			return fmt.Sprintf("remove the Markdown fence on line %d", number)
+		case strings.HasPrefix(line, "//"), strings.HasPrefix(line, "/*"):
+			return fmt.Sprintf("start the comment on line %d with #", number)
 		}
 	}
 	return "check indentation, quotes and brackets, and quote text that holds : or starts with a symbol"

@@ -46,6 +46,11 @@ func (c *Channel) Fetched(ctx context.Context, outputs digest.Digest) (map[strin
 	return files, err
 }
 
+// SameSecrets reports whether two credentials blobs agree, which only a worker can tell.
+func (c *Channel) SameSecrets(ctx context.Context, a, b digest.Digest) (bool, error) {
+	return ask[bool](ctx, c, protocol.CompareUpdate, [2]protocol.BlobRef{{Cluster: c.cluster, Digest: a}, {Cluster: c.cluster, Digest: b}})
+}
+
 func ask[Out, In any](ctx context.Context, c *Channel, update string, request In) (answer Out, err error) {
 	// A request can meet the workflow just as it ends. The next one starts another.
 	for range 3 {

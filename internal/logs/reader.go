@@ -108,7 +108,7 @@ func (r *Reader) add(server protocol.ServerState, from source, attemptID string,
 	if !have && (r.selection.Task == "" || ledger.SameTask(r.selection.Task, from.Task)) {
 		entry := server.Entry(from.Task)
 		request := protocol.LogRequest{
-			Cluster: server.Cluster, Credentials: entry.Origin.Credentials,
+			Cluster: server.Cluster, Server: server.Name,
 			Target: server.TargetOf(entry.Last.Local), AttemptID: attemptID, LastLines: lastLines, Reader: r.key.Recipient(),
 		}
 		r.cursors = append(r.cursors, &cursor{source: from, request: request})

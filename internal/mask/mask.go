@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"encoding/base64"
 	"encoding/json"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -35,10 +36,10 @@ func (m Masks) Add(secrets ...string) Masks {
 		asJSON, _ := json.Marshal(secret) // A string always encodes.
 		parts := []string{
 			unquote(string(asJSON)), unquote(strconv.Quote(secret)),
-			base64.StdEncoding.EncodeToString([]byte(secret)), base64.StdEncoding.EncodeToString([]byte(secret + "\n")),
 		}
+		parts = slices.Concat(parts, inBase64(secret), inBase64(secret+"\n"))
 		for _, line := range strings.FieldsFunc(whole, func(r rune) bool { return r == '\n' || r == '\r' || r == 0 }) {
-			parts = append(append(parts, line, strings.ReplaceAll(line, "'", `'\''`)), strings.Split(line, "'")...)
+			parts = append(append(parts, line, inOctal(line), strings.ReplaceAll(line, "'", `'\''`)), strings.Split(line, "'")...)
 		}
 		for _, part := range parts {
 			if part = strings.TrimSpace(part); len(part) >= shortest {
@@ -62,3 +63,31 @@ func (m Masks) Apply(text string) string {
 func (m Masks) FoundIn(text string) bool { return m.Apply(text) != text }
 
 func unquote(quoted string) string { return quoted[1 : len(quoted)-1] }
+
+// inBase64 returns the whole encoding, and its lines as base64 and openssl wrap them.
+func inBase64(secret string) []string {
+	encoded := base64.StdEncoding.AppendEncode(nil, []byte(secret))
+	forms := []string{string(encoded)}
+	for _, width := range []int{76, 64} {
+		for line := range slices.Chunk(encoded, width) {
+			forms = append(forms, string(line))
+		}
+	}
+	return forms
+}
+
+// inOctal is how bash traces text that its locale cannot print.
+func inOctal(line string) string {
+	var out strings.Builder
+	for _, octet := range []byte(line) {
+		switch {
+		case octet >= 0x7f:
+			fmt.Fprintf(&out, `\%03o`, octet)
+		case octet == '\'' || octet == '\\':
+			out.Write([]byte{'\\', octet})
+		default:
+			out.WriteByte(octet)
+		}
+	}
+	return out.String()
+}

@@ -3,7 +3,6 @@ package payload
 
 import (
 	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"path"
@@ -25,7 +24,7 @@ import (
 type Facts struct {
 	Cluster, Environment string
 	Task, Profile, Op    string
-	// Params is a loose map because templates index it, and sprig's functions take no other.
+	// Params, like Labels, is a loose map because sprig's functions take no other.
 	Params  map[string]any
 	Server  Server
 	Servers []Server
@@ -35,25 +34,23 @@ type Facts struct {
 type Server struct {
 	Name, Role, Pool, FailureDomain string
 	PublicIP, PrivateIP             string
-	Labels                          map[string]string
+	Labels                          map[string]any
 }
 
 // NewServer puts a host and its addresses together.
 func NewServer(host plan.Host, publicIP, privateIP string) Server {
-	return Server{Name: host.Name, Role: host.Role, Pool: host.Pool, FailureDomain: host.FailureDomain, PublicIP: publicIP, PrivateIP: privateIP, Labels: host.Labels}
+	labels := map[string]any{}
+	for key, value := range host.Labels {
+		labels[key] = value
+	}
+	return Server{Name: host.Name, Role: host.Role, Pool: host.Pool, FailureDomain: host.FailureDomain, PublicIP: publicIP, PrivateIP: privateIP, Labels: labels}
 }
 
 // NewFacts takes parameters whose values have all been filled in.
 func NewFacts(p *plan.Plan, task *plan.Task, params []plan.Param) Facts {
 	facts := Facts{Cluster: p.Cluster, Environment: p.Environment, Task: task.Name, Profile: task.Profile, Op: string(task.Operation), Params: map[string]any{}}
 	for _, param := range params {
-		var value any = param.Value
-		if param.Structured {
-			decoder := json.NewDecoder(strings.NewReader(param.Value))
-			decoder.UseNumber()
-			_ = decoder.Decode(&value) // The spec's loader wrote it.
-		}
-		facts.Params[param.Name] = value
+		facts.Params[param.Name] = templateValue(param)
 	}
 	return facts
 }
@@ -71,6 +68,7 @@ func Parse(folder string, file taskdir.File) (*template.Template, error) {
 		delete(functions, name)
 	}
 	functions["shquote"] = func(value any) string { return text.ShellQuote(fmt.Sprint(value)) }
+	functions["index"] = strictIndex
 	parsed, err := template.New("T").Option("missingkey=error").Funcs(functions).Parse(string(file.Content))
 	return parsed, locate(path.Join(folder, file.Name), err)
 }

@@ -38,15 +38,28 @@ func CheckSyntax(shown string, script taskdir.File, helper bool) error {
 	if !known {
 		return nil
 	}
-	_, err := syntax.NewParser(syntax.Variant(variant)).Parse(bytes.NewReader(script.Content), "")
+	err := parse(script.Content, variant)
 	fault := func(at syntax.Pos, message string) error {
 		return &Fault{Position: document.Position{File: shown, Line: int(at.Line()), Column: int(at.Col())}, Message: message}
 	}
-	if parse, ok := errors.AsType[syntax.ParseError](err); ok {
-		return fault(parse.Pos, parse.Text)
+	if invalid, ok := errors.AsType[syntax.ParseError](err); ok {
+		return fault(invalid.Pos, invalid.Text)
 	}
 	if lang, ok := errors.AsType[syntax.LangError](err); ok {
 		return fault(lang.Pos, "this shell has no "+lang.Feature+"; start the script with #!/bin/bash")
 	}
 	return err
+}
+
+// parse reads as a shell does: in any encoding, and not past an exit, after which there may be a payload.
+func parse(script []byte, variant syntax.LangVariant) error {
+	for statement, err := range syntax.NewParser(syntax.Variant(variant)).StmtsSeq(bytes.NewReader(bytes.ToValidUTF8(script, []byte("?")))) {
+		if err != nil {
+			return err
+		}
+		if call, isCall := statement.Cmd.(*syntax.CallExpr); isCall && len(call.Args) > 0 && call.Args[0].Lit() == "exit" {
+			break
+		}
+	}
+	return nil
 }

@@ -96,18 +96,29 @@ func (n *narrowing) task(slot Slot) Task {
 	case op.Delete:
 		n.awaitDependents(slot, &task)
 	default:
-		for _, name := range old.After {
-			if n.gated || n.operations[n.from.slotOf(slot.Server, name)] != "" {
-				task.After = append(task.After, name)
-			}
-		}
-		for _, barrier := range old.Awaits {
-			if kept := n.keep(barrier); kept >= 0 {
-				task.Awaits = append(task.Awaits, kept)
-			}
-		}
+		n.inherit(slot, &task, map[string]bool{})
 	}
 	return task
+}
+
+// inherit gives a task the dependencies of the one in slot, looking through those on its server that do not run.
+func (n *narrowing) inherit(slot Slot, task *Task, seen map[string]bool) {
+	for _, name := range n.from.At(slot).After {
+		if seen[name] {
+			continue
+		}
+		seen[name] = true
+		if dependency := n.from.slotOf(slot.Server, name); n.gated || n.operations[dependency] != "" {
+			task.After = append(task.After, name)
+		} else {
+			n.inherit(dependency, task, seen)
+		}
+	}
+	for _, barrier := range n.from.At(slot).Awaits {
+		if kept := n.keep(barrier); kept >= 0 && !slices.Contains(task.Awaits, kept) {
+			task.Awaits = append(task.Awaits, kept)
+		}
+	}
 }
 
 func (n *narrowing) awaitDependents(slot Slot, task *Task) {

@@ -40,15 +40,16 @@ const (
 
 // Signals and updates between Slipway's own parts.
 const (
-	ReportSignal = "report"
-	AssignSignal = "assign"
-	NewsSignal   = "news"
-	KeepSignal   = "keep"
-	RetireSignal = "retire"
-	AdmitUpdate  = "admit"
-	RecordUpdate = "record"
-	ReadUpdate   = "read"
-	FetchUpdate  = "fetch"
+	ReportSignal  = "report"
+	AssignSignal  = "assign"
+	NewsSignal    = "news"
+	KeepSignal    = "keep"
+	RetireSignal  = "retire"
+	AdmitUpdate   = "admit"
+	RecordUpdate  = "record"
+	ReadUpdate    = "read"
+	CompareUpdate = "compare"
+	FetchUpdate   = "fetch"
 )
 
 // Search attributes, all of type Keyword.

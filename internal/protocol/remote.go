@@ -15,17 +15,19 @@ const (
 	CheckWorker Activity[WorkerCheck, []CloudKey] = "CheckWorker"
 	MakeBootKey Activity[None, BootKey]           = "MakeBootKey"
 	// MakeHostKey waits for cloud-init, then has the host make a key that it does not use yet.
-	MakeHostKey   Activity[Target, hostkey.Key]                  = "MakeHostKey"
-	UseHostKey    Activity[Target, None]                         = "UseHostKey"
-	ReachHost     Activity[Contact, Reached]                     = "ReachHost"
-	ReleaseHost   Activity[Contact, None]                        = "ReleaseHost"
-	RunScript     Activity[Attempt, ledger.Outcome]              = "RunScript"
-	SyncTeamKeys  Activity[TeamKeys, bool]                       = "SyncTeamKeys"
-	MarkTasks     Activity[Marks, None]                          = "MarkTasks"
-	ResolveInputs Activity[InputQuery, Inputs]                   = "ResolveInputs"
-	VisitHosts    Activity[Visit, []Finding]                     = "VisitHosts"
-	ResealFetched Activity[FetchRequest, map[string]seal.Sealed] = "ResealFetched"
-	ReadLog       Activity[LogRequest, LogPage]                  = "ReadLog"
+	MakeHostKey   Activity[Target, hostkey.Key]     = "MakeHostKey"
+	UseHostKey    Activity[Target, None]            = "UseHostKey"
+	ReachHost     Activity[Contact, Reached]        = "ReachHost"
+	ReleaseHost   Activity[Contact, None]           = "ReleaseHost"
+	RunScript     Activity[Attempt, ledger.Outcome] = "RunScript"
+	SyncTeamKeys  Activity[TeamKeys, bool]          = "SyncTeamKeys"
+	MarkTasks     Activity[Marks, None]             = "MarkTasks"
+	ResolveInputs Activity[InputQuery, Inputs]      = "ResolveInputs"
+	VisitHosts    Activity[Visit, []Finding]        = "VisitHosts"
+	// CompareSecrets reports whether no secret has different values in two credentials blobs.
+	CompareSecrets Activity[[2]BlobRef, bool]                     = "CompareSecrets"
+	ResealFetched  Activity[FetchRequest, map[string]seal.Sealed] = "ResealFetched"
+	ReadLog        Activity[LogRequest, LogPage]                  = "ReadLog"
 )
 
 // Hop is one SSH login.
@@ -103,10 +105,10 @@ type Marks struct {
 type LogRequest struct {
 	Target    Target `json:"target"`
 	AttemptID string `json:"attempt_id"`
-	// Credentials holds secrets to hide, beside those that the host hides itself.
-	Cluster     string        `json:"cluster"`
-	Credentials digest.Digest `json:"credentials,omitempty"`
-	Offset      int64         `json:"offset"`
+	// Cluster and Server find secrets to hide, beside those that the host hides itself.
+	Cluster string `json:"cluster"`
+	Server  string `json:"server"`
+	Offset  int64  `json:"offset"`
 	// LastLines, if above zero, replaces Offset.
 	LastLines int `json:"last_lines,omitempty"`
 	// Reader is a key of the asking command's own, so that whole logs never stand in history.

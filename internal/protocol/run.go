@@ -62,6 +62,8 @@ type LoginKey struct {
 	Public      hostkey.Key `json:"public,omitempty"`
 	Private     seal.Sealed `json:"private,omitempty"`
 	Certificate hostkey.Key `json:"certificate,omitempty"`
+	// OrAgent offers the agent's keys after this one, as OpenSSH does after an IdentityFile.
+	OrAgent bool `json:"or_agent,omitempty"`
 }
 
 // RunInput starts a Run workflow. Only the workflow itself sets Progress, when it continues as new.

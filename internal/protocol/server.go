@@ -31,7 +31,7 @@ type ServerState struct {
 	Cluster string `json:"cluster"`
 	Name    string `json:"name"`
 	// Host and the keys are from the last apply, and outlive the server's place in the spec.
-	Host plan.Host `json:"host"`
+	Host plan.Host `json:"host,omitzero"`
 	Keys LoginKeys `json:"keys,omitzero"`
 	Machine
 	ledger.Ledger

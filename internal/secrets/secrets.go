@@ -65,7 +65,7 @@ func (r *Reader) readSops(secret spec.Secret) (string, error) {
 	if !known {
 		var err error
 		if plain, err = decrypt.File(secret.Name, format); err != nil {
-			return "", fmt.Errorf("sops cannot decrypt %s (%w); check that its key is at hand, such as in SOPS_AGE_KEY_FILE", secret.Name, err)
+			return "", explainSops(secret.Name, err)
 		}
 		if r.decrypted == nil {
 			r.decrypted = map[string][]byte{}
@@ -109,4 +109,15 @@ func lookUp(node *document.Node, path string, secret spec.Secret) (string, error
 		}
 	}
 	return "", fmt.Errorf("%s has no key %q%s", secret.Name, secret.Key, suggest.Hint(path, keys))
+}
+
+// explainSops passes on nothing of sops's own message, which can quote the file.
+func explainSops(path string, err error) error {
+	if _, statErr := os.Stat(path); statErr != nil {
+		return fmt.Errorf("cannot read the secret: %w", statErr)
+	}
+	if strings.Contains(err.Error(), "data key") {
+		return fmt.Errorf("no key for %s is at hand; give sops one, such as in SOPS_AGE_KEY_FILE", path)
+	}
+	return fmt.Errorf("%s is not an intact sops file; sops --decrypt says why", path)
 }

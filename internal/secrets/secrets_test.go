@@ -35,3 +35,10 @@ func TestKeysInDecryptedFiles(t *testing.T) {
 	_, err := reader.Read(spec.Secret{Kind: "sops", Name: "a.yaml", Key: "db.pim"})
 	assert.EqualError(t, err, `a.yaml has no key "db.pim"; did you mean "pin"?`)
 }
+
+func TestSopsErrorsQuoteNothing(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "plain.env")
+	require.NoError(t, os.WriteFile(path, []byte("hunter22\n"), 0o600))
+	_, err := new(Reader).Read(spec.Secret{Kind: "sops", Name: path})
+	assert.EqualError(t, err, path+" is not an intact sops file; sops --decrypt says why")
+}

@@ -47,34 +47,73 @@ type outputRef struct {
 }
 
 func (p *param) DecodeNode(node *document.Node, key string, problems *document.Problems) bool {
-	if node.Kind == document.Mapping && len(node.Fields) > 0 {
-		lead := node.Fields[0]
-		// Tools that sort keys put "key" before "sops", and people put "server" before "output".
-		if pair := lead.Key + " " + node.Fields[len(node.Fields)-1].Key; len(node.Fields) == 2 && (pair == "key sops" || pair == "server output") {
-			lead = node.Fields[1]
+	switch referenceKind(node) {
+	case "env", "file", "sops":
+		return document.Decode(node, key, &p.secret, problems)
+	case "output":
+		if document.Decode(node, key, &p.output, problems); !p.output.Output.Given() {
+			problems.Add(node.At, "%s names no output; write {output: TASK.NAME}", key)
 		}
-		switch lead.Key {
-		case "env", "file", "sops":
-			return document.Decode(node, key, &p.secret, problems)
-		case "output":
-			if document.Decode(node, key, &p.output, problems); !p.output.Output.Given() {
-				problems.Add(lead.At, "%s names no output; write {output: TASK.NAME}", key)
-			}
-			return p.output.Output.Valid
-		case "value":
-			if len(node.Fields) == 1 {
-				node = lead.Value
-			}
-		}
+		return p.output.Output.Valid
+	case "value":
+		return p.decodeValue(node.Fields[0].Value, key, problems)
 	}
+	refuseNestedReferences(node, key, problems)
 	return p.decodeValue(node, key, problems)
+}
+
+// referenceKind returns the key that makes a map a reference or an escape, or "".
+func referenceKind(node *document.Node) string {
+	if len(node.Fields) == 0 {
+		return ""
+	}
+	lead := node.Fields[0].Key
+	// Tools that sort keys put "key" before "sops", and people put "server" before "output".
+	if pair := lead + " " + node.Fields[len(node.Fields)-1].Key; len(node.Fields) == 2 && (pair == "key sops" || pair == "server output") {
+		lead = node.Fields[1].Key
+	}
+	if slices.Contains([]string{"env", "file", "sops", "output"}, lead) || lead == "value" && len(node.Fields) == 1 {
+		return lead
+	}
+	return ""
+}
+
+// refuseNestedReferences keeps {password: {env: PW}} from reaching a script as that very map.
+// {env: production} is plainly data, and passes.
+func refuseNestedReferences(node *document.Node, key string, problems *document.Problems) {
+	children := slices.Clone(node.Items)
+	for _, field := range node.Fields {
+		children = append(children, field.Value)
+	}
+	for _, child := range children {
+		kind := referenceKind(child)
+		if kind == "" || kind == "value" || !document.Decode(child, key, new(param), &document.Problems{}) || len(child.Fields) > 2 ||
+			kind == "env" && child.Fields[0].Value.Text != strings.ToUpper(child.Fields[0].Value.Text) {
+			refuseNestedReferences(child, key, problems)
+			continue
+		}
+		problems.Add(child.At, "a reference must be a whole parameter, not a part of %s; make it one of its own or, if this is only data, wrap the parameter in {value: ...}", key)
+	}
+}
+
+// replacesWhole says where an overlay's map must not be merged into the base's: a parameter or
+// a passphrase that becomes another kind of reference, or stops or starts being one.
+func replacesWhole(path []string, base, overlay *document.Node) bool {
+	if len(path) == 0 || path[len(path)-1] != "passphrase" && (len(path) != 4 || path[0] != "tasks" || path[2] != "params") {
+		return false
+	}
+	amends := len(overlay.Fields) == 1 && slices.Contains([]string{"sops key", "output server"}, referenceKind(base)+" "+overlay.Fields[0].Key)
+	return referenceKind(base) != referenceKind(overlay) && !amends
 }
 
 func (p *param) decodeValue(node *document.Node, key string, problems *document.Problems) bool {
 	p.value = node.Text
 	// As text, false would be true to a template's "if".
-	if node.Kind != document.Scalar || !node.Quoted && (node.Text == "true" || node.Text == "false") {
-		p.value, p.structured = string(node.JSON()), true
+	if node.Kind != document.Scalar || !node.Quoted && slices.Contains([]string{"true", "false", "True", "False", "TRUE", "FALSE"}, node.Text) {
+		p.structured = true
+	}
+	if node.Kind != document.Scalar {
+		p.value = string(node.JSON())
 	}
 	switch {
 	case strings.ContainsRune(p.value, 0):

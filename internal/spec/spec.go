@@ -67,6 +67,8 @@ type Options struct {
 	Profile, Task string
 	// AddTo lists servers that get Task although they do not list it.
 	AddTo []string
+	// AsWritten keeps the dependencies of tasks whose operation is delete, which an apply needs turned round.
+	AsWritten bool
 	// PrivateIP, if set, replaces ssh.ip.
 	PrivateIP *bool
 }
@@ -100,7 +102,9 @@ func Load(options Options, paths ...string) (*Spec, error) {
 	if err := l.problems.Err(); err != nil {
 		return nil, err
 	}
-	l.orderDeletes()
+	if !options.AsWritten {
+		l.orderDeletes()
+	}
 	l.spec.Merged = l.root.Rewrite(l.rebased)
 	return l.spec, nil
 }
@@ -157,7 +161,7 @@ func (l *loader) read(paths []string) bool {
 		case l.root == nil:
 			l.root = node
 		default:
-			l.root = document.Merge(l.root, node)
+			l.root = document.Merge(l.root, node, replacesWhole)
 		}
 	}
 	return readable && document.Decode(l.root, "the spec", &l.file, l.problems)

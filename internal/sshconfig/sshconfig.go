@@ -27,6 +27,7 @@ type Host struct {
 	// The first of each that exists.
 	IdentityFile, CertificateFile string
 	KnownHosts                    []string
+	IdentitiesOnly                bool
 	// KeyAlias is the name to look up in known_hosts.
 	KeyAlias string
 	// Jump is the bastion, as [user@]host[:port].
@@ -69,6 +70,7 @@ func parse(output, alias string) (host Host) {
 	}
 	first := func(key string) string { return cmp.Or(values[key]...) }
 	host = Host{HostName: first("hostname"), User: first("user"), KeyAlias: first("hostkeyalias"), Jump: first("proxyjump"), Proxied: first("proxycommand") != ""}
+	host.IdentitiesOnly = first("identitiesonly") == "yes"
 	host.Port, _ = strconv.Atoi(first("port"))
 	home, _ := os.UserHomeDir()
 	tokens := strings.NewReplacer("%%", "%", "%d", home, "%h", host.HostName, "%n", alias, "%r", cmp.Or(host.User, "root"), "%p", first("port"))

@@ -43,6 +43,9 @@ func (k Keyring) Signers(ctx context.Context, login protocol.LoginKey) ([]ssh.Si
 }
 
 func (k Keyring) plainSigners(ctx context.Context, login protocol.LoginKey) ([]ssh.Signer, func(), error) {
+	if login.Private == "" && login.OrAgent {
+		return k.agentSigners(ctx, "")
+	}
 	if login.Private == "" {
 		return k.agentSigners(ctx, login.Public)
 	}
@@ -51,6 +54,11 @@ func (k Keyring) plainSigners(ctx context.Context, login protocol.LoginKey) ([]s
 		return nil, nil, err
 	}
 	signer, err := ssh.ParsePrivateKey(private)
+	if err == nil && login.OrAgent {
+		if more, done, err := k.agentSigners(ctx, ""); err == nil {
+			return append([]ssh.Signer{signer}, more...), done, nil
+		}
+	}
 	return []ssh.Signer{signer}, func() {}, err
 }
 

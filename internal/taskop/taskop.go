@@ -98,22 +98,25 @@ func (r Request) chooseScripted(p *plan.Plan, matches []plan.Slot) (map[plan.Slo
 	return chosen, nil
 }
 
-// withStored adds the tasks that have left the spec, if they are asked for. They go last-installed first.
+// withStored adds the tasks that have left the spec, if they are asked for. What they depend on
+// is no longer known, so they go before all others, last-installed first.
 func (r Request) withStored(p *plan.Plan, ledgers []ledger.Ledger) *plan.Plan {
 	extended := *p
 	extended.Servers, extended.Tasks = slices.Clone(p.Servers), slices.Clone(p.Tasks)
 	for i, server := range p.Servers {
 		entries := slices.SortedStableFunc(slices.Values(ledgers[i].Entries), func(a, b ledger.Entry) int { return b.StartedAt.Compare(a.StartedAt) })
+		var listedNames, formerNames []string
+		for _, task := range server.Tasks {
+			listedNames, formerNames = append(listedNames, p.Tasks[task].Name), append(formerNames, p.Tasks[task].RenamedFrom)
+		}
 		for _, entry := range entries {
-			listed := slices.ContainsFunc(server.Tasks, func(task int) bool {
-				return ledger.SameTask(p.Tasks[task].Name, entry.Task) || ledger.SameTask(p.Tasks[task].RenamedFrom, entry.Task)
-			})
+			listed := slices.ContainsFunc(slices.Concat(listedNames, formerNames), func(name string) bool { return ledger.SameTask(name, entry.Task) })
 			if !r.Force || listed || !entry.Recorded() || !r.matches(i, entry.Task) {
 				continue
 			}
 			extended.Servers[i].Tasks = append(slices.Clip(extended.Servers[i].Tasks), len(extended.Tasks))
 			extended.Tasks = append(extended.Tasks, plan.Task{
-				Name: entry.Task, Work: dag.Work{Profile: entry.Profile, Local: entry.Last.Local, Stored: true},
+				Name: entry.Task, After: listedNames, Work: dag.Work{Profile: entry.Profile, Local: entry.Last.Local, Stored: true},
 				Policy: dag.Policy{OnError: dag.Continue, Rollout: dag.Limit{Percent: plan.DefaultBatchPercent}},
 			})
 		}

@@ -78,13 +78,15 @@ func TestOutputsThatAreMissingOrTooLarge(t *testing.T) {
 	w.task("big", `head -c 65537 /dev/zero >"$SLIPWAY_OUTPUTS/one"`)
 	w.task("many", `for n in 1 2 3 4 5; do head -c 65536 /dev/zero >"$SLIPWAY_OUTPUTS/$n"; done`)
 	w.task("huge", `head -c 9000000 /dev/zero >"$SLIPWAY_SECRET_OUTPUTS/one"`)
-	w.task("small", `echo x >"$SLIPWAY_OUTPUTS/token"`)
+	w.task("small", `echo x >file; ln -s "$PWD/file" "$SLIPWAY_OUTPUTS/token"`)
+	w.task("dangling", `ln -s nowhere "$SLIPWAY_OUTPUTS/x"`)
 	w.tasks("reader", "fetcher")
 	w.spec(`
 servers:
-  a: {@HOST@, tasks: [big, many, huge, small, {name: reader, params: {x: {output: small.tokn}}}, {name: fetcher, fetch: [nothing.txt]}]}`)
+  a: {@HOST@, tasks: [big, many, huge, dangling, small, {name: reader, params: {x: {output: small.tokn}}}, {name: fetcher, fetch: [nothing.txt]}]}`)
 	w.fails("apply").says(`"one" is over the limit of 64 KiB`, "many failed in attempt 1: its outputs are over the limit of 256 KiB", "huge failed in attempt 1: its outputs are over",
 		`small on a has written no $SLIPWAY_OUTPUTS/tokn; did you mean "token"?`, "no readable file nothing.txt to fetch")
+	w.ok("status").says("an output cannot be read")
 	assert.NoFileExists(t, w.path("work/shop/a/done/big"))
 	assert.NotContains(t, w.started(), "a/reader")
 }
@@ -220,6 +222,12 @@ tasks:
 			}
 		}
 	}
+
+	// Another task on the host can print what this one has left there.
+	w.ops("nosy", `cat "$T/made" "$T/got"; exit 1`, "restart")
+	w.write("nosy.yaml", "servers: {a: {tasks: [maker, {name: nosy, operation: restart}]}}")
+	nosy := w.with("SOPS_AGE_KEY=").fails("task", "restart", "nosy", "-f", "cluster.yaml", "-f", "nosy.yaml").says("| ******|")
+	assert.NotContains(t, nosy.output(), fromSops)
 
 	w.release("mended")
 	assert.Equal(t, []string{"b/user"}, w.starts(0, "apply"))

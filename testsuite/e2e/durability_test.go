@@ -274,3 +274,14 @@ servers:
 	assert.NotEqual(t, uid, w.status().UID)
 	assert.Equal(t, "a/os a/os", strings.Join(w.started(), " "))
 }
+
+func TestAChangedSecretIsNotAttachedTo(t *testing.T) {
+	w := withHost(t).with("WORD=mistyped")
+	w.serve()
+	w.task("db", `[ "$PARAM_WORD" = correct ]`)
+	w.spec("\nservers:\n  a: {@HOST@, tasks: [{name: db, on_error: pause, params: {word: {env: WORD}}}]}")
+	w.ok("apply", "--detach")
+	w.awaitStart("a/db")
+	w.ok("apply", "--detach").says("Attaching to run 1")
+	w.with("WORD=correct").ok("apply", "--yes").says("A secret has changed", "Started run 2")
+}

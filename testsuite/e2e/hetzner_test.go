@@ -96,6 +96,15 @@ func TestNothingIsBoughtWithABadTokenOrKey(t *testing.T) {
 	assert.Empty(t, writes(cloud))
 }
 
+func TestDestroyOfServersThatWereNeverMade(t *testing.T) {
+	w, cloud, _ := withCloud(t, hcloudsim.Options{})
+	w.startHost()
+	w.spec("\nservers:\n  a: {@HOST@}\n  b: {type: cx23, image: debian-12}")
+	w.with("HCLOUD_TOKEN=").ok("apply", "--exclude", "b")
+	w.ok("destroy", "--yes").says("b: forget it; nothing was made")
+	assert.Empty(t, writes(cloud))
+}
+
 func TestLostCreateReplyIsAdopted(t *testing.T) {
 	for name, quota := range map[string]int{"name is taken": 0, "quota is used up": 1} {
 		t.Run(name, func(t *testing.T) {

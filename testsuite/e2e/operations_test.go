@@ -172,6 +172,7 @@ tasks:
 	w.spec(fmt.Sprintf(spec, "install"))
 	assert.Equal(t, []string{"a/base", "a/top", "a/report:scripts"}, w.starts(0, "apply"))
 	w.spec(fmt.Sprintf(spec, "delete"))
+	w.fails("task", "delete", "base").says("top on a: depends on it")
 	assert.Equal(t, []string{"a/top:delete", "a/base:delete", "a/report:scripts"}, w.starts(0, "apply"))
 	assert.Equal(t, []string{"a/report:scripts"}, w.starts(0, "apply"))
 }
@@ -263,4 +264,58 @@ tasks:
 	w.ok("apply")
 	assert.Equal(t, []string{"a/here", "a/there"}, w.started())
 	assert.Equal(t, "yes,,,"+w.host.IP+"\n", w.ok("logs", "a", "here").stdout.String())
+}
+
+func TestAnExcludedDependentBlocksADelete(t *testing.T) {
+	w := withHost(t)
+	w.serve()
+	w.tasks("db", "app")
+	spec := `
+servers:
+  a: {@HOST@, tasks: [db]}
+  b: {@HOST@, tasks: [app]}
+tasks:
+  db: {operation: %s}
+  app: {operation: %[1]s, depends_on: [{task: db, server: a}]}`
+	w.spec(fmt.Sprintf(spec, "install"))
+	w.ok("apply")
+	w.spec(fmt.Sprintf(spec, "delete"))
+	w.fails("apply", "--exclude", "b").says("db is blocked")
+	assert.Equal(t, []string{"a/db completed 1", "b/app completed 1"}, w.states())
+}
+
+func TestRepeatingALostDeleteDoesNotRunItAgain(t *testing.T) {
+	w := withHost(t)
+	w.serve()
+	w.tasks("base", "old")
+	w.ops("base", "", "delete")
+	w.ops("old", "hold go", "delete")
+	spec := "\nservers:\n  a: {@HOST@, protect: %t, ssh: {connect_timeout: 1s}, tasks: [%s]}"
+	w.spec(fmt.Sprintf(spec, true, "base, old"))
+	w.ok("apply")
+	w.spec(fmt.Sprintf(spec, false, "base"))
+	lost := w.start("task", "delete", "--force", "--yes")
+	w.awaitStart("a/old:delete")
+	w.host.SetDown(true)
+	lost.exits(1).says("the outcome of delete of old is unknown")
+	w.release("go")
+	w.host.SetDown(false)
+	w.ok("task", "delete", "--force", "--yes")
+	assert.Equal(t, []string{"a/base", "a/old", "a/old:delete", "a/base:delete"}, w.started())
+	w.fails("destroy", "--yes").says("protect is set on a")
+}
+
+func TestOrderHoldsThroughATaskThatDoesNotRun(t *testing.T) {
+	w := withHost(t)
+	w.tasks("db", "schema", "app")
+	w.ops("db", "exit 1", "restart")
+	w.ops("app", "", "restart")
+	w.spec(`
+servers:
+  a: {@HOST@, tasks: [app, schema]}
+  b: {@HOST@, tasks: [db]}
+tasks:
+  schema: {depends_on: [{task: db, server: b}]}
+  app: {depends_on: [schema]}`)
+	assert.Equal(t, []string{"b/db:restart"}, w.starts(1, "task", "restart"))
 }

@@ -78,6 +78,12 @@ func TestSSHConfigWithAJumpHost(t *testing.T) {
 	assert.Equal(t, w.host.IP+"\n", w.read("trace/ip"))
 	assert.Equal(t, 1, jump.Connections())
 
+	stranger, _, err := simhost.NewKey()
+	require.NoError(t, err)
+	w.write("home/.ssh/deploy key", stranger)
+	w.fails("apply").says("authentication failed")
+	w.withAgent("id").ok("apply")
+
 	w.write("odd.yaml", "servers: {a: {address: odd}}")
 	w.start("apply", "-f", "cluster.yaml", "-f", "odd.yaml").exits(2).says("ProxyCommand")
 }
@@ -117,6 +123,9 @@ func TestAddressesAndIPv6(t *testing.T) {
 servers:
   a: {address: 127.0.0.1, private_address: "[::1]", ssh: {port: %d, connect_timeout: 1s}, tasks: [os]}`, port))
 	w.fails("apply").says("connection refused")
+	w.write("home/.ssh/known_hosts", fmt.Sprintf("[127.0.0.1]:%d %s", port, w.publicKey))
+	w.fails("apply", "--ip", "private").says("host key changed")
+	w.write("home/.ssh/known_hosts", "")
 	w.ok("apply", "--ip", "private")
 	assert.Regexp(t, `^127\.0\.0\.1 ::1 `, w.read("trace/from"))
 }

@@ -98,7 +98,7 @@ elif [ -s collected ]; then
 	say outcome exited 0 "$stored"
 elif [ -d results ]; then
 	say outcome exited 0 results
-	tar -chf - -C results .
+	tar -cf - -C results .
 else
 	say outcome exited 0
 fi

@@ -9,14 +9,14 @@ grab() {
 	[ ! -f "$expanded" ] || head -c 65537 <"$expanded" >"$work/fetched/$1" || rm -f "$work/fetched/$1"
 }
 
-# gather moves what the script has produced to where it waits for the worker.
+# gather copies what the script has produced, through any link, to where it waits for the worker.
 gather() {
 	fetch
 	for kind in outputs secret-outputs fetched; do
 		for file in "$work/$kind"/* "$work/$kind"/.[!.]*; do
-			[ -e "$file" ] || continue
+			[ -e "$file" ] || [ -h "$file" ] || continue
 			[ -d results ] || mkdir -m 700 results
-			mv "$work/$kind" results/
+			trouble=$(cp -RL "$work/$kind" results/ 2>&1) || echo "$trouble" >results/unreadable
 			break
 		done
 	done
