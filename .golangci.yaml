@@ -83,4 +83,4 @@ linters:
       - path: _test\.go|testsuite/
         linters: [gosec]
       - path: _test\.go
-        linters: [funlen]
+        linters: [funlen, misspell] # Typos are what many tests feed in.

@@ -2,10 +2,6 @@ package starter
 
 import (
 	"context"
-	"fmt"
-	"maps"
-	"os"
-	"path/filepath"
 	"slices"
 
 	"github.com/slipway/slipway/internal/bundle"
@@ -31,7 +27,7 @@ func (w application) usesHetzner() bool {
 
 // gather does all the reading and checking for an apply that needs no connection.
 func (a *app) gather(ctx context.Context, s *spec.Spec, flags runFlags) (application, error) {
-	filter, selected, err := flags.selection.resolve(&s.Plan)
+	filter, selected, err := flags.resolve(&s.Plan)
 	if err != nil {
 		return application{}, err
 	}
@@ -111,49 +107,4 @@ func (t *target) compareSecrets(ctx context.Context, wanted application) error {
 		t.staleSecrets = t.active.Progress.Nonce
 	}
 	return err
-}
-
-// saveFetched writes the files of tasks that have just run, and any that are missing from an earlier run.
-func (t *target) saveFetched(ctx context.Context, dirs map[[2]string]string, result render.Result) error {
-	if len(dirs) == 0 {
-		return nil
-	}
-	channel, err := logs.NewChannel(t.session, t.state.Cluster)
-	if err != nil {
-		return err
-	}
-	defer channel.Close(ctx)
-	for _, server := range result.Servers {
-		for _, task := range server.Tasks {
-			dir := dirs[[2]string{server.Name, task.Task}]
-			if dir == "" || task.Outputs == "" || !task.Result.Satisfies() {
-				continue
-			}
-			files, err := channel.Fetched(ctx, task.Outputs)
-			if err == nil {
-				err = t.save(dir, files, task.Result == dag.Completed)
-			}
-			if err != nil {
-				return fmt.Errorf("saving the files that %s fetched from %s: %w; the next apply tries again", task.Task, server.Name, err)
-			}
-		}
-	}
-	return nil
-}
-
-func (t *target) save(dir string, files map[string][]byte, overwrite bool) error {
-	for _, name := range slices.Sorted(maps.Keys(files)) {
-		path := filepath.Join(dir, filepath.Base(name))
-		if _, err := os.Lstat(path); err == nil && !overwrite {
-			continue
-		}
-		if err := os.MkdirAll(dir, 0o700); err != nil {
-			return err
-		}
-		if err := os.WriteFile(path, files[name], 0o600); err != nil {
-			return err
-		}
-		t.say("Saved %s.", path)
-	}
-	return nil
 }

@@ -19,7 +19,7 @@ func (a *app) check(ctx context.Context, flags runFlags, upload bool) error {
 	if err != nil {
 		return err
 	}
-	_, selected, err := flags.selection.resolve(&s.Plan)
+	_, selected, err := flags.resolve(&s.Plan)
 	if err != nil {
 		return err
 	}

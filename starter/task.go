@@ -65,7 +65,7 @@ func (a *app) onTask(ctx context.Context, args []string, flags runFlags, do func
 	if err != nil {
 		return err
 	}
-	if _, request.Selected, err = flags.selection.resolve(&s.Plan); err != nil {
+	if _, request.Selected, err = flags.resolve(&s.Plan); err != nil {
 		return err
 	}
 	return a.onSpec(ctx, s.Identity, func(t *target) error {

@@ -43,13 +43,16 @@ func (w *workFolder) add(part plan.Part, stored []taskdir.File) error {
 	}
 	folder := partFolder(len(w.commands) + 1)
 	w.files = append(w.files, taskdir.Directory(folder, 0o755))
-	for i, file := range files {
+	for _, file := range stored {
+		if file.IsTemplate() && len(w.masks) > 0 {
+			w.rendered = append(w.rendered, folder+"/"+file.Target())
+		}
+	}
+	for _, file := range files {
 		if file.Name == w.Op.Script() {
 			w.commands = append(w.commands, `cd "$1/`+folder+`" && exec `+w.command(file))
 		}
-		if file.Name = folder + "/" + file.Name; stored[i].IsTemplate() && len(w.masks) > 0 {
-			w.rendered = append(w.rendered, file.Name)
-		}
+		file.Name = folder + "/" + file.Name
 		w.files = append(w.files, file)
 	}
 	return nil

@@ -135,10 +135,12 @@ func (s Server) rows() [][]string {
 
 func (t Task) detail() string {
 	notes := []string{t.Reason}
-	if t.State == ledger.Completed {
+	switch t.State {
+	case ledger.Completed:
 		notes = []string{Timestamp(t.EndedAt), t.Reason}
-	} else if t.State == ledger.Running {
+	case ledger.Running:
 		notes = []string{"since " + Timestamp(t.StartedAt)}
+	default:
 	}
 	if last := t.Last; last.Number > 0 && last.Operation != op.Install {
 		notes = append(notes, string(last.Operation)+" "+string(last.State))

@@ -6,7 +6,6 @@ import (
 	"strconv"
 
 	"github.com/slipway/slipway/internal/digest"
-	"github.com/slipway/slipway/internal/op"
 	"github.com/slipway/slipway/internal/payload"
 	"github.com/slipway/slipway/internal/plan"
 	"github.com/slipway/slipway/internal/suggest"
@@ -171,33 +170,4 @@ func (b *taskBuilder) awaitAddresses() {
 	if barrier.Need > 0 {
 		p.Barriers = append(p.Barriers, barrier)
 	}
-}
-
-// checkUndoneDependencies refuses to build on a task that the same apply takes away.
-func (b *taskBuilder) checkUndoneDependencies() {
-	p := &b.spec.Plan
-	undone := map[plan.Slot]bool{}
-	if !slices.ContainsFunc(p.Tasks, func(task plan.Task) bool { return task.Operation.Undoes() }) {
-		return
-	}
-	for _, slot := range p.Slots() {
-		undone[slot] = p.At(slot).Operation.Undoes()
-	}
-	for _, slot := range p.Dependents(undone) {
-		b.problems.Add(b.settings[p.Servers[slot.Server].Tasks[slot.Position]].DependsOn.At(),
-			"%s depends on a task whose operation is delete or reinstall; give it the same operation, or drop the dependency", p.At(slot).Name)
-	}
-}
-
-// orderDeletes makes tasks whose operation is delete run after their dependents, not before.
-func (l *loader) orderDeletes() {
-	p := &l.spec.Plan
-	if !slices.ContainsFunc(p.Tasks, func(task plan.Task) bool { return task.Operation == op.Delete }) {
-		return
-	}
-	operations := map[plan.Slot]op.Op{}
-	for _, slot := range p.Slots() {
-		operations[slot] = p.At(slot).Operation
-	}
-	*p = *p.Narrow(operations, true)
 }
