@@ -58,7 +58,12 @@ func (n *narrator) lines(view watch.View, now time.Time) []line {
 	for _, server := range view.Servers {
 		for i, step := range server.Job.Steps {
 			if message := passMessage(server, step, server.Job.Statuses[i]); message != "" {
-				once(line{time: view.Run.StartedAt, subject: server.Name, message: message, routine: true})
+				// Without inputs to compare, the gate decided before anything ran.
+				decided := view.Run.StartedAt
+				if step.HasInputs {
+					decided = now
+				}
+				once(line{time: decided, subject: server.Name, message: message, routine: true})
 			}
 		}
 		for _, event := range server.Events {

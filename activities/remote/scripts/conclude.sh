@@ -46,7 +46,7 @@ conclude() {
 		rm -rf "$work"
 	else
 		remove_rendered_secrets
-		rm -rf "$work/env" "$work/masks" "$work/secret-outputs"
+		rm -rf "$work/env" "$work/masks" "$work/outputs" "$work/secret-outputs" "$work/fetched"
 	fi
 	echo "$1 $2 $boot" >./exit
 }
