@@ -23,12 +23,18 @@ import (
 )
 
 // project writes files, and an install.sh for each of the usual tasks, and makes their folder the working one.
-func project(t testing.TB, files map[string]string) {
+func project(t *testing.T, files map[string]string) {
 	t.Helper()
 	t.Chdir(t.TempDir())
+	writeProject(t, ".", files)
+}
+
+func writeProject(t testing.TB, dir string, files map[string]string) {
+	t.Helper()
 	all := map[string]string{"tasks/os/install.sh": "os", "tasks/db/install.sh": "db", "tasks/app/install.sh": "app"}
 	maps.Copy(all, files)
 	for name, content := range all {
+		name = filepath.Join(dir, name)
 		require.NoError(t, os.MkdirAll(filepath.Dir(name), 0o700))
 		require.NoError(t, os.WriteFile(name, []byte(content), 0o600))
 	}
@@ -262,21 +268,23 @@ func FuzzLoad(f *testing.F) {
 	f.Add([]byte(`{"name": "a", "servers": {"a": {"address": "h", "tasks": [{"name": "os", "params": {"a": [1.10, {"b": null}]}}]}}}`))
 	f.Add([]byte("\ufeffname: a\r\nx-a: &a {address: h, tasks: [os, db]}\r\nservers: {a: {<<: *a}, b: *a}\r\ntasks: {db: {params: {o: {output: os.x, server: a}, t: |\r\n}}}"))
 	f.Add([]byte("name: a\npools: {p: {count: 2, exclude: [p-1], type: t, image: i, tasks: [os, app]}}\ntasks: {app: {operation: delete, depends_on: [{task: os, pool: p, require: any}], fetch: [x]}}"))
+	path := filepath.Join(f.TempDir(), "c.yaml")
+	writeProject(f, filepath.Dir(path), map[string]string{"tasks/database/install.sh": "", "tasks/proxy/install.sh": ""})
 	f.Fuzz(func(t *testing.T, source []byte) {
 		// These would have the loader read the rest of the machine.
 		if normal := document.ToUTF8(source); bytes.Contains(normal, []byte("task_paths")) {
 			t.Skip()
 		}
-		project(t, map[string]string{"c.yaml": string(source), "tasks/database/install.sh": "", "tasks/proxy/install.sh": ""})
-		first, err := Load(Options{}, "c.yaml")
+		require.NoError(t, os.WriteFile(path, source, 0o600))
+		first, err := Load(Options{}, path)
 		if err != nil {
 			require.IsType(t, &document.Problems{}, err)
 			return
 		}
 		exported, err := first.Merged.YAML()
 		require.NoError(t, err)
-		require.NoError(t, os.WriteFile("c.yaml", exported, 0o600))
-		second, err := Load(Options{}, "c.yaml")
+		require.NoError(t, os.WriteFile(path, exported, 0o600))
+		second, err := Load(Options{}, path)
 		require.NoError(t, err, "%s", exported)
 		require.Equal(t, first.Plan, second.Plan, "%s", exported)
 	})

@@ -4,6 +4,7 @@ package pulse
 import (
 	"context"
 	"errors"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -25,8 +26,13 @@ func Register[In, Out any](r worker.ActivityRegistry, name protocol.Activity[In,
 		mark.Store(activity.GetHeartbeatDetails(ctx, &markedBefore) == nil && markedBefore)
 		living, stop := context.WithCancelCause(context.WithValue(ctx, markKey{}, mark))
 		defer stop(nil)
-		go beat(living, stop, mark)
+		// A heartbeat that is cut off in mid-write upsets the server, so the last one is seen through.
+		done := make(chan struct{})
+		var beating sync.WaitGroup
+		beating.Go(func() { beat(ctx, done, stop, mark) })
 		result, err := do(living, input)
+		close(done)
+		beating.Wait()
 		if err == nil {
 			return result, nil
 		}
@@ -41,7 +47,7 @@ func Register[In, Out any](r worker.ActivityRegistry, name protocol.Activity[In,
 	}, activity.RegisterOptions{Name: string(name)})
 }
 
-func beat(ctx context.Context, stop context.CancelCauseFunc, mark *atomic.Bool) {
+func beat(ctx context.Context, done <-chan struct{}, stop context.CancelCauseFunc, mark *atomic.Bool) {
 	ticker := time.NewTicker(interval)
 	defer ticker.Stop()
 	for {
@@ -52,6 +58,8 @@ func beat(ctx context.Context, stop context.CancelCauseFunc, mark *atomic.Bool) 
 			stop(errors.New("the worker stopped; the next one picks this up"))
 			return
 		case <-ctx.Done():
+			return
+		case <-done:
 			return
 		}
 	}
