@@ -40,11 +40,11 @@ func TestScriptsAreMendedAndOtherFilesAreNot(t *testing.T) {
 func TestLinks(t *testing.T) {
 	dir := t.TempDir()
 	require.NoError(t, os.Mkdir(dir+"/task", 0o700))
-	require.NoError(t, os.WriteFile(dir+"/shared", []byte("shared"), 0o600))
-	require.NoError(t, os.Symlink("../shared", dir+"/task/install.sh"))
+	require.NoError(t, os.WriteFile(dir+"/common", []byte("common"), 0o600))
+	require.NoError(t, os.Symlink("../common", dir+"/task/install.sh"))
 	folder, err := Pack(OnDisk(dir + "/task"))
 	require.NoError(t, err)
-	assert.Equal(t, "shared", string(folder.Files[0].Content))
+	assert.Equal(t, "common", string(folder.Files[0].Content))
 
 	require.NoError(t, os.Symlink("..", dir+"/task/loop"))
 	_, err = Pack(OnDisk(dir + "/task"))
