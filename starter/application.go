@@ -10,7 +10,6 @@ import (
 	"github.com/slipway/slipway/internal/logs"
 	"github.com/slipway/slipway/internal/plan"
 	"github.com/slipway/slipway/internal/protocol"
-	"github.com/slipway/slipway/internal/render"
 	"github.com/slipway/slipway/internal/spec"
 )
 
@@ -85,8 +84,7 @@ func (t *target) run(ctx context.Context, wanted application, detach bool, appro
 	if err != nil {
 		return err
 	}
-	t.afterRun = func(result render.Result) error { return t.saveFetched(ctx, wanted.SaveDirs, result) }
-	return t.finish(ctx, wanted.request, workflowID, detach)
+	return t.finish(ctx, wanted.request, workflowID, detach, wanted.SaveDirs)
 }
 
 // compareSecrets keeps a command from attaching to a run that has other values for its secrets.

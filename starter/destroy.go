@@ -54,7 +54,7 @@ func (t *target) destroy(ctx context.Context, filter cluster.Filter, detach bool
 	if err != nil {
 		return err
 	}
-	return t.finish(ctx, request, workflowID, detach)
+	return t.finish(ctx, request, workflowID, detach, nil)
 }
 
 // doomed returns the names of the servers to destroy. It also heeds a protect that has been written and not yet applied.

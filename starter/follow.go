@@ -84,7 +84,8 @@ func nextStep(request protocol.Request, result render.Result) string {
 }
 
 // finish sees a run through, or leaves it to the server, and prints how that went.
-func (t *target) finish(ctx context.Context, request protocol.Request, workflowID string, detach bool) error {
+// Fetched files are saved where saveDirs has a folder for them.
+func (t *target) finish(ctx context.Context, request protocol.Request, workflowID string, detach bool, saveDirs map[[2]string]string) error {
 	if url := t.session.WebURL(workflowID); url != "" {
 		t.say("Temporal Web: %s", url)
 	}
@@ -95,8 +96,8 @@ func (t *target) finish(ctx context.Context, request protocol.Request, workflowI
 	if err == nil {
 		err = t.print(result)
 	}
-	if err == nil && t.afterRun != nil {
-		err = t.afterRun(result)
+	if err == nil {
+		err = t.saveFetched(ctx, saveDirs, result)
 	}
 	switch {
 	case err != nil:

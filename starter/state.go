@@ -105,5 +105,5 @@ func (t *target) correct(ctx context.Context, servers []protocol.ServerState, co
 	if err != nil {
 		return err
 	}
-	return t.finish(ctx, request, workflowID, false)
+	return t.finish(ctx, request, workflowID, false, nil)
 }

@@ -67,7 +67,7 @@ func (t *target) resume(ctx context.Context) error {
 	switch {
 	case !t.session.Driven():
 		t.say("Nothing else is carrying out run %d, so this command does.", t.active.Progress.Number)
-		return t.finish(ctx, t.active.Request, t.active.Progress.WorkflowID, false)
+		return t.finish(ctx, t.active.Request, t.active.Progress.WorkflowID, false, nil)
 	case paused:
 		return t.print(t.runNotice("goes on."))
 	}

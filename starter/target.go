@@ -14,7 +14,6 @@ import (
 	"github.com/slipway/slipway/internal/dag"
 	"github.com/slipway/slipway/internal/entity"
 	"github.com/slipway/slipway/internal/protocol"
-	"github.com/slipway/slipway/internal/render"
 	"github.com/slipway/slipway/internal/session"
 	"github.com/slipway/slipway/internal/spec"
 )
@@ -29,8 +28,6 @@ type target struct {
 	active *protocol.RunInput
 	// staleSecrets is the nonce of a run whose secrets have changed since it started.
 	staleSecrets string
-	// afterRun, if set, gets the result of a run that was seen through.
-	afterRun func(render.Result) error
 }
 
 // onCluster runs a command that needs only to know which cluster is meant.

@@ -117,12 +117,11 @@ func (a *activities) prepare(ctx context.Context, e *execution) ([]byte, error) 
 			return nil, protocol.Refused.Wrap(err)
 		}
 	}
-	for _, upload := range e.task.Uploads {
-		if !e.Op.Delivers() {
-			break
-		}
-		if err := a.upload(ctx, e.Target, upload); err != nil {
-			return nil, err
+	if e.Op.Delivers() {
+		for _, upload := range e.task.Uploads {
+			if err := a.upload(ctx, e.Target, upload); err != nil {
+				return nil, err
+			}
 		}
 	}
 	archive, err := folder.archive()

@@ -111,7 +111,7 @@ func (a *activities) ownSecrets(ctx context.Context, e *execution) ([]string, er
 	if err != nil {
 		return nil, err
 	}
-	return a.openAll(outputs.Secrets)
+	return a.openAll(slices.Collect(maps.Values(outputs.Secrets)))
 }
 
 // serverMasks hides every secret that any of a server's tasks was stored with or has made, since
@@ -121,25 +121,28 @@ func (a *activities) serverMasks(ctx context.Context, cluster, server string) (m
 	if err != nil {
 		return nil, err
 	}
-	sealed := map[string]seal.Sealed{}
+	var sealed []seal.Sealed
+	// Most of a server's tasks were stored by the same run.
+	read := map[digest.Digest]bool{}
 	for _, entry := range state.Entries {
-		credentials, err := a.blobs.Credentials(ctx, cluster, entry.Origin.Credentials)
-		if err != nil {
-			return nil, err
+		if stored := entry.Origin.Credentials; !read[stored] {
+			credentials, err := a.blobs.Credentials(ctx, cluster, stored)
+			if err != nil {
+				return nil, err
+			}
+			read[stored], sealed = true, slices.AppendSeq(sealed, maps.Values(credentials.Secrets))
 		}
 		outputs, err := a.blobs.Outputs(ctx, cluster, entry.Outputs)
 		if err != nil {
 			return nil, err
 		}
-		for _, secret := range slices.AppendSeq(slices.Collect(maps.Values(credentials.Secrets)), maps.Values(outputs.Secrets)) {
-			sealed[string(secret)] = secret
-		}
+		sealed = slices.AppendSeq(sealed, maps.Values(outputs.Secrets))
 	}
 	secrets, err := a.openAll(sealed)
 	return mask.Masks{}.Add(secrets...), err
 }
 
-func (a *activities) openAll(sealed map[string]seal.Sealed) (values []string, err error) {
+func (a *activities) openAll(sealed []seal.Sealed) (values []string, err error) {
 	for _, one := range sealed {
 		value, err := a.open(one)
 		if err != nil {

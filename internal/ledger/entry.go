@@ -5,6 +5,7 @@ import (
 
 	"github.com/slipway/slipway/internal/digest"
 	"github.com/slipway/slipway/internal/op"
+	"github.com/slipway/slipway/internal/taskdir"
 )
 
 // State is where a task, or an attempt, stands on a server.
@@ -87,7 +88,7 @@ func (e Entry) Open() bool { return e.Last.State == Running || e.Last.State == U
 func (e Entry) Recorded() bool { return e.Last.Number > 0 || e.State == Completed || e.State == Failed }
 
 func pending(task string) Entry {
-	return Entry{Task: task, State: Pending, Operation: op.Install, Profile: "default"}
+	return Entry{Task: task, State: Pending, Operation: op.Install, Profile: taskdir.DefaultProfile}
 }
 
 func (e *Entry) touch(cause Cause) {

@@ -4,8 +4,8 @@ package ledger
 import (
 	"fmt"
 	"slices"
-	"strings"
 
+	"github.com/slipway/slipway/internal/taskdir"
 	"github.com/slipway/slipway/internal/text"
 )
 
@@ -25,7 +25,7 @@ type Ledger struct {
 
 // SameTask reports whether two names mean one task: - and _ are alike.
 func SameTask(a, b string) bool {
-	return len(a) == len(b) && strings.ReplaceAll(a, "-", "_") == strings.ReplaceAll(b, "-", "_")
+	return len(a) == len(b) && taskdir.Fold(a) == taskdir.Fold(b)
 }
 
 // Find returns a task's entry, or nil. The pointer is good until an entry is added or removed.
