@@ -1,0 +1,39 @@
+package protocol
+
+// Activities that do, inside a Hetzner server, what the API cannot do from outside.
+const (
+	// ConfigureGuest reports whether it changed anything.
+	ConfigureGuest Activity[GuestOrder, bool] = "ConfigureGuest"
+	// SealImage removes all that must differ between the servers made from a snapshot. No login works afterwards.
+	SealImage Activity[Target, None] = "SealImage"
+)
+
+// GuestOrder asks for a server to have this configuration, and nothing else of Slipway's making.
+type GuestOrder struct {
+	Target Target `json:"target"`
+	Guest
+}
+
+// Guest is what a server must be told about its volumes and networks.
+type Guest struct {
+	Mounts []Mount `json:"mounts,omitempty"`
+	// FloatingIPs are single IPv4 or IPv6 addresses.
+	FloatingIPs []string `json:"floating_ips,omitempty"`
+	// NATFor is the range whose traffic this server carries to the internet.
+	NATFor string `json:"nat_for,omitempty"`
+	// Gateway is the default route of a server that has no public address.
+	Gateway string `json:"gateway,omitempty"`
+}
+
+// IsZero reports whether there is nothing to configure.
+func (g Guest) IsZero() bool {
+	return len(g.Mounts)+len(g.FloatingIPs) == 0 && g.NATFor == "" && g.Gateway == ""
+}
+
+// Mount is a volume that Hetzner has formatted, and its place.
+type Mount struct {
+	Device string `json:"device"`
+	Path   string `json:"path"`
+	// Format is ext4 or xfs.
+	Format string `json:"format"`
+}
