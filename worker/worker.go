@@ -11,6 +11,7 @@ import (
 	"github.com/slipway/slipway/activities/hetzner"
 	"github.com/slipway/slipway/activities/remote"
 	"github.com/slipway/slipway/internal/blob"
+	"github.com/slipway/slipway/internal/hetznerapi"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/seal"
 	"github.com/slipway/slipway/workflows"
@@ -31,11 +32,12 @@ type Options struct {
 func Start(c client.Client, options Options) (stop func(), err error) {
 	var workers []sdk.Worker
 	blobs, hosts := blob.NewStore(c), remote.Options{Key: options.Key, AgentSocket: options.AgentSocket, LocalDir: options.LocalDir}
+	clouds := hetznerapi.NewClients(options.Key)
 	if options.Workflows {
 		w := sdk.New(c, protocol.Queue, tuning())
 		workflows.Register(w)
 		entities.Register(w, c, blobs, options.Key.Recipient())
-		hetzner.Register(w, options.Key, blobs)
+		hetzner.Register(w, options.Key, blobs, clouds)
 		remote.Register(w, c, blobs, hosts)
 		workers = append(workers, w)
 	}
@@ -43,7 +45,7 @@ func Start(c client.Client, options Options) (stop func(), err error) {
 		activitiesOnly := tuning()
 		activitiesOnly.DisableWorkflowWorker = true
 		w := sdk.New(c, protocol.ChangesQueue, activitiesOnly)
-		hetzner.Register(w, options.Key, blobs)
+		hetzner.Register(w, options.Key, blobs, clouds)
 		remote.Register(w, c, blobs, hosts)
 		workers = append(workers, w)
 	}

@@ -106,9 +106,6 @@ func (j *job) observe(ctx workflow.Context, actions []int64) (protocol.Observati
 // reconcile corrects the name and the labels, and says what it cannot correct.
 func (j *job) reconcile(ctx workflow.Context, seen protocol.Observation) error {
 	m, host := &j.server.Machine, j.server.Host
-	for _, difference := range host.Hetzner.Differences(seen.Hetzner) {
-		j.warn(difference + "; a server is never resized or replaced unasked: slipway destroy --server " + j.server.Name + ", then apply")
-	}
 	update := protocol.ServerUpdate{CloudServer: j.cloudServer(nil), Labels: j.Run.Owner.Labels(seen.Labels, m.CloudLabels, host.Labels)}
 	update.Name = plan.CloudName(j.server.Cluster, j.server.Name)
 	//workflowcheck:ignore Equality does not depend on the order of iteration.

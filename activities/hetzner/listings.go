@@ -8,6 +8,7 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 
+	"github.com/slipway/slipway/internal/hetznerapi"
 	"github.com/slipway/slipway/internal/protocol"
 )
 
@@ -62,7 +63,7 @@ func (l *listings) since(ctx context.Context, api project, ref protocol.CloudSer
 	if last := shared.last; last.began.After(asked) || last.began.After(since) && last.err == nil {
 		return last, last.err
 	}
-	pages := time.Duration(1 + len(shared.last.servers)/pageSize)
+	pages := time.Duration(1 + len(shared.last.servers)/hetznerapi.PageSize)
 	select {
 	case <-time.After(time.Until(shared.last.began.Add(pages * pausePerPage))):
 	case <-ctx.Done():
@@ -70,7 +71,7 @@ func (l *listings) since(ctx context.Context, api project, ref protocol.CloudSer
 	}
 	next := listing{began: time.Now(), servers: map[int64]*hcloud.Server{}}
 	var servers []*hcloud.Server
-	servers, next.err = api.Server.AllWithOpts(ctx, hcloud.ServerListOpts{ListOpts: hcloud.ListOpts{PerPage: pageSize, LabelSelector: ref.Owner.Selector()}})
+	servers, next.err = api.Server.AllWithOpts(ctx, hcloud.ServerListOpts{ListOpts: hcloud.ListOpts{PerPage: hetznerapi.PageSize, LabelSelector: ref.Owner.Selector()}})
 	for _, server := range servers {
 		next.servers[server.ID] = server
 	}

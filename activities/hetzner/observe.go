@@ -8,6 +8,7 @@ import (
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 
+	"github.com/slipway/slipway/internal/hetznerapi"
 	"github.com/slipway/slipway/internal/plan"
 	"github.com/slipway/slipway/internal/protocol"
 )
@@ -61,12 +62,12 @@ func (a *activities) watch(ctx context.Context, api project, ref protocol.CloudS
 	for {
 		listing, err := a.listings.since(ctx, api, ref, since)
 		if err != nil {
-			return nil, classify("listing servers", err)
+			return nil, hetznerapi.Classify("listing servers", err)
 		}
 		server := listing.servers[ref.ID]
 		if server == nil {
 			if server, _, err = api.Server.GetByID(ctx, ref.ID); err != nil || server == nil {
-				return nil, classify("looking at "+ref.Name, err)
+				return nil, hetznerapi.Classify("looking at "+ref.Name, err)
 			}
 		}
 		if done, err := settled(server); done || err != nil || time.Now().After(deadline) {
@@ -92,7 +93,7 @@ func (p project) actions(ctx context.Context, ids []int64) (state actionsState, 
 			state.failure = fmt.Sprintf("%s failed: %s (%s)", action.Command, action.ErrorMessage, action.ErrorCode)
 		}
 	}
-	return state, classify("reading actions", err)
+	return state, hetznerapi.Classify("reading actions", err)
 }
 
 func observation(server *hcloud.Server) protocol.Observation {

@@ -8,6 +8,7 @@ import (
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 
 	"github.com/slipway/slipway/internal/digest"
+	"github.com/slipway/slipway/internal/hetznerapi"
 	"github.com/slipway/slipway/internal/plan"
 	"github.com/slipway/slipway/internal/protocol"
 )
@@ -17,30 +18,30 @@ func (a *activities) checkProject(ctx context.Context, check protocol.ProjectChe
 	if err != nil {
 		return "", err
 	}
-	servers, err := api.Server.AllWithOpts(ctx, hcloud.ServerListOpts{ListOpts: hcloud.ListOpts{PerPage: pageSize}})
+	servers, err := api.Server.AllWithOpts(ctx, hcloud.ServerListOpts{ListOpts: hcloud.ListOpts{PerPage: hetznerapi.PageSize}})
 	if err != nil {
-		return "", classify("listing servers", err)
+		return "", hetznerapi.Classify("listing servers", err)
 	}
 	seesOurs := slices.ContainsFunc(servers, func(s *hcloud.Server) bool { return check.Owner.Owns(s.Labels) })
-	if check.Project.Bound() && check.Project.Token != api.token && !seesOurs {
+	if check.Project.Bound() && check.Project.Token != api.Token && !seesOurs {
 		if err := api.findAnyKey(ctx, check); err != nil {
 			return "", err
 		}
 	}
 	if check.Plan == "" {
-		return api.token, nil
+		return api.Token, nil
 	}
 	p, err := a.blobs.Plan(ctx, check.Owner.Cluster, check.Plan)
 	if err != nil {
 		return "", err
 	}
-	return api.token, protocol.Refused.Wrap(checkNames(check, p, servers))
+	return api.Token, protocol.Refused.Wrap(checkNames(check, p, servers))
 }
 
 func (p project) findAnyKey(ctx context.Context, check protocol.ProjectCheck) error {
 	for _, id := range check.Project.SSHKeys {
 		if key, _, err := p.SSHKey.GetByID(ctx, id); err != nil || key != nil {
-			return classify("looking for the cluster's SSH key", err)
+			return hetznerapi.Classify("looking for the cluster's SSH key", err)
 		}
 	}
 	return protocol.Refused.Errorf("HCLOUD_TOKEN is for another Hetzner project: it sees none of the servers and keys of cluster %s; use a token of the cluster's own project",

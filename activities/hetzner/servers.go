@@ -8,6 +8,7 @@ import (
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 
 	"github.com/slipway/slipway/internal/cloudinit"
+	"github.com/slipway/slipway/internal/hetznerapi"
 	"github.com/slipway/slipway/internal/protocol"
 )
 
@@ -31,14 +32,14 @@ func (a *activities) createServer(ctx context.Context, order protocol.Order) (pr
 		return ordered, nil
 	}
 	// Any refusal can follow a lost reply: the first order may have used up the quota, say.
-	refusal := classify("creating "+order.Name, err)
+	refusal := hetznerapi.Classify("creating "+order.Name, err)
 	if protocol.KindOf(refusal) != protocol.Refused {
 		return protocol.Ordered{}, refusal
 	}
 	existing, _, err := api.Server.GetByName(ctx, order.Name)
 	switch {
 	case err != nil:
-		return protocol.Ordered{}, classify("looking for "+order.Name, err)
+		return protocol.Ordered{}, hetznerapi.Classify("looking for "+order.Name, err)
 	case existing == nil:
 		return protocol.Ordered{}, refusal
 	}
@@ -78,7 +79,7 @@ func (p project) own(ctx context.Context, ref protocol.CloudServer) (server *hcl
 		server = nil
 	}
 	if err != nil || server == nil {
-		return nil, classify("looking at "+ref.Name, err)
+		return nil, hetznerapi.Classify("looking at "+ref.Name, err)
 	}
 	return server, protocol.Refused.Wrap(ref.Owner.Check("server "+server.Name, server.Labels))
 }
@@ -103,7 +104,7 @@ func (a *activities) startServer(ctx context.Context, ref protocol.CloudServer) 
 	}
 	action, _, err := api.Server.Poweron(ctx, server)
 	if err != nil {
-		return protocol.Ordered{}, classify("starting "+ref.Name, err)
+		return protocol.Ordered{}, hetznerapi.Classify("starting "+ref.Name, err)
 	}
 	return protocol.Ordered{ID: server.ID, Actions: []int64{action.ID}}, nil
 }
@@ -113,7 +114,7 @@ func (a *activities) updateServer(ctx context.Context, update protocol.ServerUpd
 	if err == nil {
 		_, _, err = api.Server.Update(ctx, server, hcloud.ServerUpdateOpts{Name: update.Name, Labels: update.Labels})
 	}
-	return protocol.None{}, classify("updating "+update.Name, err)
+	return protocol.None{}, hetznerapi.Classify("updating "+update.Name, err)
 }
 
 // deleteServer returns once the API has said that the server is gone.
@@ -128,7 +129,7 @@ func (a *activities) deleteServer(ctx context.Context, ref protocol.CloudServer)
 	}
 	if ref.ID = server.ID; server.Status != hcloud.ServerStatusDeleting {
 		if _, _, err := api.Server.DeleteWithResult(ctx, server); err != nil && !hcloud.IsError(err, hcloud.ErrorCodeNotFound) {
-			return none, classify("deleting "+ref.Name, err)
+			return none, hetznerapi.Classify("deleting "+ref.Name, err)
 		}
 	}
 	server, err = a.watch(ctx, api, ref, time.Now(), func(*hcloud.Server) (bool, error) { return false, nil })

@@ -7,6 +7,7 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"github.com/slipway/slipway/internal/digest"
+	"github.com/slipway/slipway/internal/hetznerapi"
 	"github.com/slipway/slipway/internal/plan"
 	"github.com/slipway/slipway/internal/protocol"
 )
@@ -18,7 +19,7 @@ func (a *activities) ensureSSHKeys(ctx context.Context, upload protocol.KeyUploa
 	}
 	for i, key := range upload.Keys {
 		if upload.Keys[i].ID, err = api.ensureSSHKey(ctx, upload.Account, key); err != nil {
-			return nil, classify("putting SSH key "+key.Public.Fingerprint()+" in the project", err)
+			return nil, hetznerapi.Classify("putting SSH key "+key.Public.Fingerprint()+" in the project", err)
 		}
 	}
 	return upload.Keys, nil
@@ -57,16 +58,16 @@ func (a *activities) deleteSSHKeys(ctx context.Context, account protocol.Account
 	if err != nil {
 		return none, err
 	}
-	keys, err := api.SSHKey.AllWithOpts(ctx, hcloud.SSHKeyListOpts{ListOpts: hcloud.ListOpts{PerPage: pageSize, LabelSelector: account.Owner.Selector()}})
+	keys, err := api.SSHKey.AllWithOpts(ctx, hcloud.SSHKeyListOpts{ListOpts: hcloud.ListOpts{PerPage: hetznerapi.PageSize, LabelSelector: account.Owner.Selector()}})
 	if err != nil {
-		return none, classify("listing SSH keys", err)
+		return none, hetznerapi.Classify("listing SSH keys", err)
 	}
 	for _, key := range keys {
 		if err := account.Owner.Check("SSH key "+key.Name, key.Labels); err != nil {
 			return none, protocol.Refused.Wrap(err)
 		}
 		if _, err := api.SSHKey.Delete(ctx, key); err != nil && !hcloud.IsError(err, hcloud.ErrorCodeNotFound) {
-			return none, classify("deleting SSH key "+key.Name, err)
+			return none, hetznerapi.Classify("deleting SSH key "+key.Name, err)
 		}
 	}
 	return none, nil

@@ -34,7 +34,8 @@ func (p *Plan) slotOf(server int, name string) Slot {
 // they only order the tasks that run. Between deletes they are always turned round.
 func (p *Plan) Narrow(operations map[Slot]op.Op, gated bool) *Plan {
 	n := narrowing{from: p, operations: operations, gated: gated, forward: map[int]int{}, backward: map[waiters]int{}}
-	n.to = &Plan{Format: p.Format, Cluster: p.Cluster, Environment: p.Environment, KeySets: p.KeySets, Servers: slices.Clone(p.Servers)}
+	n.to = new(*p)
+	n.to.Servers, n.to.Tasks, n.to.Barriers = slices.Clone(p.Servers), nil, nil
 	n.reverseBarriers()
 	known := map[string]int{}
 	for s := range p.Servers {

@@ -3,9 +3,7 @@
 package plan
 
 import (
-	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/slipway/slipway/internal/dag"
 	"github.com/slipway/slipway/internal/digest"
@@ -26,6 +24,9 @@ type Plan struct {
 	// Tasks holds each distinct task once, so that a pool's size does not multiply it.
 	Tasks    []Task    `json:"tasks"`
 	Barriers []Barrier `json:"barriers,omitempty"`
+	Cloud    Cloud     `json:"cloud,omitzero"`
+	// Image is set in a plan that builds one. Its only server is the builder.
+	Image string `json:"image,omitempty"`
 	// KeySets holds each distinct list of authorized keys once, under its digest.
 	KeySets map[digest.Digest][]string `json:"key_sets,omitempty"`
 }
@@ -52,25 +53,6 @@ type Host struct {
 	PrivateAddress string   `json:"private_address,omitempty"`
 	Hetzner        *Hetzner `json:"hetzner,omitempty"`
 	SSH            SSH      `json:"ssh"`
-}
-
-// Hetzner is what to order.
-type Hetzner struct {
-	Type     string `json:"type"`
-	Image    string `json:"image"`
-	Location string `json:"location,omitempty"`
-}
-
-// Differences says where a real server is not what was ordered. What either leaves open is no difference.
-func (h Hetzner) Differences(actual Hetzner) []string {
-	var differences []string
-	for _, field := range [][3]string{{"type", h.Type, actual.Type}, {"image", h.Image, actual.Image}, {"location", h.Location, actual.Location}} {
-		// The API also takes IDs, but answers with names.
-		if wanted, got := field[1], field[2]; strings.Trim(wanted, "0123456789") != "" && got != "" && wanted != got {
-			differences = append(differences, fmt.Sprintf("its %s is %s, but the spec says %s", field[0], got, wanted))
-		}
-	}
-	return differences
 }
 
 // Barrier is a dependency on a task on other servers or, with no Task, on their having addresses.
@@ -139,9 +121,9 @@ func (p *Plan) ServerNames() []string {
 	return names
 }
 
-// UsesHetzner reports whether any server is Slipway's to make.
+// UsesHetzner reports whether anything is Slipway's to make.
 func (p *Plan) UsesHetzner() bool {
-	return slices.ContainsFunc(p.Servers, func(s Server) bool { return s.Hetzner != nil })
+	return len(p.Cloud.FloatingIPs) > 0 || slices.ContainsFunc(p.Servers, func(s Server) bool { return s.Hetzner != nil })
 }
 
 // CloudName is what a cluster's resource is called at the provider.

@@ -1,6 +1,9 @@
 package protocol
 
 import (
+	"cmp"
+	"time"
+
 	"github.com/slipway/slipway/internal/cluster"
 	"github.com/slipway/slipway/internal/dag"
 	"github.com/slipway/slipway/internal/digest"
@@ -9,6 +12,7 @@ import (
 	"github.com/slipway/slipway/internal/ownership"
 	"github.com/slipway/slipway/internal/rollout"
 	"github.com/slipway/slipway/internal/seal"
+	"github.com/slipway/slipway/internal/text"
 )
 
 // Request is what someone asks of a cluster.
@@ -53,9 +57,13 @@ type Credentials struct {
 
 // Cloud is access to one Hetzner project.
 type Cloud struct {
-	Endpoint string      `json:"endpoint,omitempty"`
-	Token    seal.Sealed `json:"token,omitempty"`
+	Endpoint string        `json:"endpoint,omitempty"`
+	Token    seal.Sealed   `json:"token,omitempty"`
+	Timeout  text.Duration `json:"timeout,omitempty"`
 }
+
+// Patience is how long to keep trying while the API does not answer.
+func (c Cloud) Patience() time.Duration { return cmp.Or(time.Duration(c.Timeout), 5*time.Minute) }
 
 // LoginKey is an SSH key. With no private half it is in the worker's agent; with neither, any key there will do.
 type LoginKey struct {
