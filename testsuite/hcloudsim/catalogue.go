@@ -1,6 +1,7 @@
 package hcloudsim
 
 import (
+	"net/http"
 	"slices"
 	"strings"
 	"time"
@@ -8,7 +9,10 @@ import (
 	"github.com/hetznercloud/hcloud-go/v2/hcloud/schema"
 )
 
-// The names are Hetzner's. Sizes and IDs are made up.
+// The names are Hetzner's. Sizes, prices and IDs are made up.
+
+// gone hides a field that the client's types still have, and that Hetzner no longer sends.
+type gone *struct{}
 
 func locations() (all []schema.Location) {
 	for i, entry := range []string{"fsn1 DE eu-central", "nbg1 DE eu-central", "hel1 FI eu-central", "ash US us-east", "hil US us-west", "sin SG ap-southeast"} {
@@ -18,45 +22,77 @@ func locations() (all []schema.Location) {
 	return all
 }
 
-func serverTypes() (all []schema.ServerType) {
-	var everywhere []schema.ServerTypeLocation
-	for _, location := range locations() {
-		everywhere = append(everywhere, schema.ServerTypeLocation{ID: location.ID, Name: location.Name, Available: true})
-	}
-	for i, name := range strings.Fields("cx23 cx33 cx43 cx53 cpx12 cpx22 cpx32 cpx42 cpx52 cpx62 cax11 cax21 cax31 cax41 ccx13 ccx23 ccx33") {
-		serverType := schema.ServerType{
-			ID: int64(101 + i), Name: name, Description: strings.ToUpper(name), Cores: 2, Memory: 4, Disk: 40,
-			StorageType: "local", CPUType: "shared", Architecture: "x86", Locations: everywhere, Prices: []schema.PricingServerTypePrice{},
+func findLocation(wanted idOrName) (schema.Location, bool) {
+	return find(locations(), func(l schema.Location) bool { return wanted.names(l.ID, l.Name) })
+}
+
+type serverType struct {
+	schema.ServerType
+	Deprecated      gone `json:"deprecated,omitempty"`
+	IncludedTraffic gone `json:"included_traffic,omitempty"`
+}
+
+func serverTypes() (all []*serverType) {
+	for i, size := range []struct {
+		name               string
+		cores, disk, cents int
+	}{
+		{"cx23", 2, 40, 400}, {"cx33", 4, 80, 700}, {"cx43", 8, 160, 1200}, {"cx53", 16, 320, 2200},
+		{"cpx12", 1, 40, 600}, {"cpx22", 2, 80, 800}, {"cpx32", 4, 160, 1400}, {"cpx42", 8, 320, 2500}, {"cpx52", 12, 480, 3600}, {"cpx62", 16, 640, 5000},
+		{"cax11", 2, 40, 450}, {"cax21", 4, 80, 800}, {"cax31", 8, 160, 1600}, {"cax41", 16, 320, 3100},
+		{"ccx13", 2, 80, 1600}, {"ccx23", 4, 160, 3100}, {"ccx33", 8, 240, 6200},
+	} {
+		t := schema.ServerType{
+			ID: int64(101 + i), Name: size.name, Description: strings.ToUpper(size.name), Cores: size.cores, Memory: float32(2 * size.cores), Disk: size.disk,
+			StorageType: "local", CPUType: "shared", Architecture: "x86", Category: "regular_purpose",
 		}
-		if strings.HasPrefix(name, "cax") {
-			serverType.Architecture = "arm"
+		if strings.HasPrefix(t.Name, "cax") {
+			t.Architecture = "arm"
+		} else if strings.HasPrefix(t.Name, "ccx") {
+			t.CPUType = "dedicated"
 		}
-		all = append(all, serverType)
+		for _, location := range locations() {
+			if t.Architecture == "x86" || location.NetworkZone == "eu-central" {
+				t.Locations = append(t.Locations, schema.ServerTypeLocation{ID: location.ID, Name: location.Name, Available: true})
+				t.Prices = append(t.Prices, rent(location.Name, size.cents))
+			}
+		}
+		all = append(all, &serverType{ServerType: t})
 	}
 	return all
 }
 
-func images() (all []schema.Image) {
-	for _, name := range strings.Fields("debian-12 debian-13 ubuntu-22.04 ubuntu-24.04 rocky-9 alma-9") {
-		flavor, version, _ := strings.Cut(name, "-")
-		for _, architecture := range []string{"x86", "arm"} {
-			all = append(all, schema.Image{
-				ID: int64(201 + len(all)), Name: &name, Description: name, Type: "system", Status: "available", DiskSize: 5,
-				OSFlavor: flavor, OSVersion: &version, Architecture: architecture, Labels: map[string]string{}, Created: new(time.Unix(1.7e9, 0).UTC()),
-			})
-		}
+func (c *Cloud) serverType(wanted idOrName) *serverType {
+	t, _ := find(c.serverTypes, func(t *serverType) bool { return wanted.names(t.ID, t.Name) })
+	return t
+}
+
+func (t *serverType) retire() {
+	now := time.Now().UTC().Truncate(time.Second)
+	for i := range t.Locations {
+		t.Locations[i].Available = false
+		t.Locations[i].Deprecation = &schema.DeprecationInfo{Announced: now.AddDate(0, -4, 0), UnavailableAfter: now.AddDate(0, -1, 0)}
 	}
-	return all
 }
 
-func listLocations(r request) reply {
-	return page(r, "locations", slices.DeleteFunc(locations(), func(l schema.Location) bool { return !r.has("name", l.Name) }))
+func (t *serverType) offeredIn(location schema.Location) bool {
+	return slices.ContainsFunc(t.Locations, func(l schema.ServerTypeLocation) bool { return l.ID == location.ID && l.Deprecation == nil })
 }
 
-func listServerTypes(r request) reply {
-	return page(r, "server_types", slices.DeleteFunc(serverTypes(), func(t schema.ServerType) bool { return !r.has("name", t.Name) }))
-}
-
-func listImages(r request) reply {
-	return page(r, "images", slices.DeleteFunc(images(), func(i schema.Image) bool { return !r.has("name", *i.Name) || !r.has("architecture", i.Architecture) }))
+// serveCatalogue adds the routes of a fixed list.
+func serveCatalogue[T any](routes handlers, kind string, items []T, identify func(T) (int64, string)) {
+	routes["GET /v1/"+kind+"s"] = func(r request) reply {
+		return page(r, kind+"s", slices.DeleteFunc(slices.Clone(items), func(item T) bool {
+			_, name := identify(item)
+			return !r.has("name", name)
+		}))
+	}
+	routes["GET /v1/"+kind+"s/{id}"] = func(r request) reply {
+		for _, item := range items {
+			if id, _ := identify(item); id == r.id() {
+				return object(http.StatusOK, fieldOf(kind, item))
+			}
+		}
+		return notFound(kind)
+	}
 }

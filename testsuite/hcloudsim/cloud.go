@@ -3,12 +3,13 @@
 package hcloudsim
 
 import (
-	"cmp"
 	"errors"
+	"fmt"
 	"math"
 	"math/rand/v2"
 	"net/http"
 	"net/netip"
+	"path/filepath"
 	"slices"
 	"sync"
 	"time"
@@ -17,23 +18,6 @@ import (
 
 	"github.com/slipway/slipway/testsuite/simhost"
 )
-
-// Options set what Hetzner does not document, and what tests need to vary.
-type Options struct {
-	// Dir holds the servers' scratch folders.
-	Dir string
-	// ActionTime is how long each action runs.
-	ActionTime time.Duration
-	// SSHDelay is how long after "running" a server answers SSH; CloudInit, how long after that it is done.
-	SSHDelay, CloudInit time.Duration
-	CloudInitFails      bool
-	// RateLimit is the size of a project's budget (default 3,600). It refills by one a second.
-	RateLimit int
-	// ServerQuota limits a project's servers. Zero means no limit.
-	ServerQuota int
-	// Projects maps the valid tokens to project names. If nil, any token opens one and the same project.
-	Projects map[string]string
-}
 
 // Cloud is the stand-in. It is an http.Handler for /v1, /stats and /faults.
 type Cloud struct {
@@ -47,20 +31,32 @@ type Cloud struct {
 	faults   []*Fault
 	requests []string
 	closed   bool
+
+	serverTypes []*serverType
+	soldOut     map[string]bool
+	// fullAt is when the budget of a project that has made no request is full.
+	fullAt time.Time
 }
 
 type project struct {
-	servers map[int64]*server
-	keys    map[int64]*schema.SSHKey
-	actions map[int64]*schema.Action
-	budget  budget
+	servers     map[int64]*server
+	keys        map[int64]*schema.SSHKey
+	networks    map[int64]*network
+	firewalls   map[int64]*schema.Firewall
+	groups      map[int64]*schema.PlacementGroup
+	volumes     map[int64]*volume
+	floatingIPs map[int64]*schema.FloatingIP
+	snapshots   map[int64]*image
+	actions     map[int64]*schema.Action
+	// lastAction holds, for each locked resource, what is closed when its newest action ends.
+	lastAction map[int64]chan struct{}
+	budget     budget
 }
 
 // New returns an empty cloud.
 func New(options Options) *Cloud {
-	options.RateLimit = cmp.Or(options.RateLimit, 3600)
 	c := &Cloud{
-		options: options, projects: map[string]*project{}, lastID: 1000,
+		options: options.withDefaults(), projects: map[string]*project{}, lastID: 1000, serverTypes: serverTypes(), soldOut: map[string]bool{},
 		// A random block lets several clouds share a machine.
 		firstIP: netip.AddrFrom4([4]byte{127, byte(16 + rand.IntN(200)), byte(rand.IntN(200)), 1}),
 	}
@@ -94,7 +90,7 @@ func (c *Cloud) Machine(name string) *simhost.Machine {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	for _, p := range c.projects {
-		if s := p.serverNamed(name); s != nil {
+		if s := serverKind().named(p, name); s != nil {
 			return s.machine
 		}
 	}
@@ -109,7 +105,9 @@ func (c *Cloud) project(token string) *project {
 	if c.projects[name] == nil {
 		c.projects[name] = &project{
 			servers: map[int64]*server{}, keys: map[int64]*schema.SSHKey{}, actions: map[int64]*schema.Action{},
-			budget: budget{limit: c.options.RateLimit, fullAt: time.Now()},
+			networks: map[int64]*network{}, firewalls: map[int64]*schema.Firewall{}, groups: map[int64]*schema.PlacementGroup{},
+			volumes: map[int64]*volume{}, floatingIPs: map[int64]*schema.FloatingIP{}, snapshots: map[int64]*image{},
+			lastAction: map[int64]chan struct{}{}, budget: budget{limit: c.options.RateLimit, fullAt: c.fullAt},
 		}
 	}
 	return c.projects[name]
@@ -126,7 +124,10 @@ func (c *Cloud) freeIP() netip.Addr {
 	used := map[string]bool{}
 	for _, p := range c.projects {
 		for _, s := range p.servers {
-			used[s.PublicNet.IPv4.IP] = true
+			used[s.machine.IP()] = true
+		}
+		for _, f := range p.floatingIPs {
+			used[f.IP] = true
 		}
 	}
 	ip := c.firstIP
@@ -134,6 +135,17 @@ func (c *Cloud) freeIP() netip.Addr {
 		ip = ip.Next()
 	}
 	return ip
+}
+
+// ipv6Prefix is in the range for documentation. Nothing answers there.
+func ipv6Prefix(id int64) string {
+	return netip.MustParseAddr(fmt.Sprintf("2001:db8:%x:%x::", id>>16, id&0xffff)).String()
+}
+
+func numbered(name string, id int64) string { return fmt.Sprintf("%s-%d", name, id) }
+
+func (c *Cloud) folder(name string, id int64) string {
+	return filepath.Join(c.options.Dir, fmt.Sprintf("%s.%d", name, id))
 }
 
 // later runs do with the lock held, unless the cloud has been closed.

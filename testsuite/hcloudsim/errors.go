@@ -28,13 +28,13 @@ func statusOf(code string) int {
 		return http.StatusUnauthorized
 	case "forbidden", "maintenance", "resource_limit_exceeded":
 		return http.StatusForbidden
-	case "not_found":
+	case "not_found", "firewall_resource_not_found":
 		return http.StatusNotFound
 	case "uniqueness_error", "conflict":
 		return http.StatusConflict
 	case "deprecated_api_endpoint":
 		return http.StatusGone
-	case "resource_unavailable":
+	case "resource_unavailable", "source_port_already_used":
 		return http.StatusPreconditionFailed
 	case "locked", "protected":
 		return http.StatusLocked
@@ -66,4 +66,20 @@ func invalid(field, message string) reply {
 
 func notUnique(field string) reply {
 	return refuseWith("uniqueness_error", field+" is already used", &errorDetails{Fields: []errorField{{Name: field}}})
+}
+
+func overLimit(limit, message string) reply {
+	return refuseWith("resource_limit_exceeded", message, &errorDetails{Limits: []errorField{{Name: limit}}})
+}
+
+func notFound(kind string) reply { return refuse("not_found", kind+" not found") }
+
+func locked(kind string) reply { return refuse("locked", "another action is running on the "+kind) }
+
+func protected(kind string) reply { return refuse("protected", kind+" is protected") }
+
+func notStopped() reply { return refuse("server_not_stopped", "the server must be powered off") }
+
+func soldOut(serverType string) reply {
+	return refuse("resource_unavailable", "server type "+serverType+" is unavailable")
 }

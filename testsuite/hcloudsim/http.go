@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/hetznercloud/hcloud-go/v2/hcloud/schema"
 )
 
 // request is an authenticated API call. Handlers run with the cloud's lock held.
@@ -15,6 +17,7 @@ type request struct {
 	project *project
 	body    []byte
 	fault   Fault
+	options *Options
 }
 
 // reply is a status and a JSON body.
@@ -31,32 +34,49 @@ func respond[T any](status int, body T) reply {
 	return reply{status: status, body: encoded}
 }
 
+// refused is false for the zero reply, which is how checks say that all is well.
+func (r reply) refused() bool { return r.status >= http.StatusBadRequest }
+
+func noContent() reply { return reply{status: http.StatusNoContent} }
+
+// field is one member of a JSON object.
+type field struct {
+	key   string
+	value json.RawMessage
+}
+
+func fieldOf[T any](key string, value T) field { return field{key, respond(0, value).body} }
+
+func object(status int, fields ...field) reply {
+	body := map[string]json.RawMessage{}
+	for _, f := range fields {
+		body[f.key] = f.value
+	}
+	return respond(status, body)
+}
+
 func (r request) id() int64 {
 	id, _ := strconv.ParseInt(r.PathValue("id"), 10, 64)
 	return id
 }
 
 func (c *Cloud) newRoutes() *http.ServeMux {
-	routes := http.NewServeMux()
-	for pattern, handle := range map[string]func(request) reply{
-		"GET /v1/actions":                      listActions,
-		"GET /v1/actions/{id}":                 getAction,
-		"GET /v1/servers":                      listServers,
-		"POST /v1/servers":                     c.createServer,
-		"GET /v1/servers/{id}":                 onServer(getServer),
-		"PUT /v1/servers/{id}":                 onServer(updateServer),
-		"DELETE /v1/servers/{id}":              onServer(c.deleteServer),
-		"POST /v1/servers/{id}/actions/{verb}": onServer(c.serverAction),
-		"GET /v1/ssh_keys":                     listKeys,
-		"POST /v1/ssh_keys":                    c.createKey,
-		"GET /v1/ssh_keys/{id}":                getKey,
-		"DELETE /v1/ssh_keys/{id}":             deleteKey,
-		"GET /v1/server_types":                 listServerTypes,
-		"GET /v1/images":                       listImages,
-		"GET /v1/locations":                    listLocations,
-		"GET /v1/datacenters":                  func(request) reply { return refuse("deprecated_api_endpoint", "use /locations") },
-		"/v1/":                                 func(request) reply { return refuse("not_found", "no such endpoint") },
+	api := handlers{
+		"GET /v1/actions":      listActions,
+		"GET /v1/actions/{id}": getAction,
+		"GET /v1/pricing":      c.getPricing,
+		"GET /v1/datacenters":  func(request) reply { return refuse("deprecated_api_endpoint", "use /locations") },
+		"/v1/":                 func(request) reply { return notFound("endpoint") },
+	}
+	serveCatalogue(api, "location", locations(), func(l schema.Location) (int64, string) { return l.ID, l.Name })
+	serveCatalogue(api, "server_type", c.serverTypes, func(t *serverType) (int64, string) { return t.ID, t.Name })
+	for _, serve := range []func(handlers){
+		c.serveServers, c.serveKeys, c.serveImages, c.serveNetworks, c.serveFirewalls, c.serveGroups, c.serveVolumes, c.serveFloatingIPs,
 	} {
+		serve(api)
+	}
+	routes := http.NewServeMux()
+	for pattern, handle := range api {
 		routes.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) { c.serveAPI(w, r, handle) })
 	}
 	routes.HandleFunc("GET /stats", func(w http.ResponseWriter, _ *http.Request) {
@@ -70,7 +90,7 @@ func (c *Cloud) ServeHTTP(w http.ResponseWriter, r *http.Request) { c.routes.Ser
 
 func (c *Cloud) serveAPI(w http.ResponseWriter, r *http.Request, handle func(request) reply) {
 	body, _ := io.ReadAll(io.LimitReader(r.Body, 1<<20))
-	answer, fault := c.answer(w.Header(), request{Request: r, body: body}, handle)
+	answer, fault := c.answer(w.Header(), request{Request: r, body: body, options: &c.options}, handle)
 	select {
 	case <-time.After(time.Duration(fault.DelayMillis) * time.Millisecond):
 	case <-r.Context().Done():

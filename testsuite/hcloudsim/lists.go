@@ -1,7 +1,6 @@
 package hcloudsim
 
 import (
-	"encoding/json"
 	"maps"
 	"net/http"
 	"regexp"
@@ -27,7 +26,15 @@ func page[T any](r request, key string, items []T) reply {
 		}
 		return fallback
 	}
-	p := pagination{Page: number("page", 1), PerPage: min(number("per_page", 25), 50), TotalEntries: len(items)}
+	largest := 50
+	if key == "rrsets" {
+		largest = 100
+	}
+	p := pagination{Page: number("page", 1), PerPage: number("per_page", 25), TotalEntries: len(items)}
+	if p.PerPage > largest && r.options.OversizedPageIsInvalid {
+		p.PerPage = 25
+	}
+	p.PerPage = min(p.PerPage, largest)
 	p.LastPage = max(1, (len(items)+p.PerPage-1)/p.PerPage)
 	if p.Page > 1 {
 		p.PreviousPage = new(p.Page - 1)
@@ -36,11 +43,29 @@ func page[T any](r request, key string, items []T) reply {
 		p.NextPage = new(p.Page + 1)
 	}
 	from := min((p.Page-1)*p.PerPage, len(items))
-	return respond(http.StatusOK, map[string]json.RawMessage{
-		key:    respond(0, append([]T{}, items[from:min(from+p.PerPage, len(items))]...)).body,
-		"meta": respond(0, map[string]pagination{"pagination": p}).body,
-	})
+	return object(http.StatusOK, fieldOf(key, append([]T{}, items[from:min(from+p.PerPage, len(items))]...)), fieldOf("meta", map[string]pagination{"pagination": p}))
 }
+
+// idsWhere returns the keys of the wanted values, in order.
+func idsWhere[T any](items map[int64]T, wanted func(T) bool) []int64 {
+	ids := []int64{}
+	for id, item := range items {
+		if wanted(item) {
+			ids = append(ids, id)
+		}
+	}
+	slices.Sort(ids)
+	return ids
+}
+
+func find[T any](items []T, wanted func(T) bool) (item T, found bool) {
+	if i := slices.IndexFunc(items, wanted); i >= 0 {
+		return items[i], true
+	}
+	return item, false
+}
+
+func is[T comparable](optional *T, value T) bool { return optional != nil && *optional == value }
 
 // byID returns a map's values in the order of their keys.
 func byID[T any](items map[int64]T) []T {
@@ -58,7 +83,14 @@ func (r request) has(filter, value string) bool {
 }
 
 func (r request) selects(labels map[string]string) bool {
-	terms := regexp.MustCompile(`[^,(]+(\([^)]*\))?`).FindAllString(r.URL.Query().Get("label_selector"), -1)
+	return selects(r.URL.Query().Get("label_selector"), labels)
+}
+
+// selectorTerm is compiled once, since lists match every server against every firewall.
+var selectorTerm = regexp.MustCompile(`[^,(]+(\([^)]*\))?`)
+
+func selects(selector string, labels map[string]string) bool {
+	terms := selectorTerm.FindAllString(selector, -1)
 	return !slices.ContainsFunc(terms, func(term string) bool { return !termMatches(strings.TrimSpace(term), labels) })
 }
 

@@ -1,150 +1,137 @@
 package hcloudsim
 
 import (
-	"encoding/json"
-	"errors"
 	"net/http"
 	"regexp"
+	"slices"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud/schema"
 
 	"github.com/slipway/slipway/testsuite/simhost"
 )
 
+// server holds what is the server's own. What other resources say about it is added by viewServer.
 type server struct {
 	schema.Server
-	machine *simhost.Machine
-	// lastAction is closed when the newest action ends.
-	lastAction chan struct{}
+	machine    *simhost.Machine
+	serverType *serverType
+	image      *image
+	group      int64
+	// boots counts the changes of power, so that a late effect of one does not undo the next.
+	boots int
 }
 
-func (p *project) serverNamed(name string) *server {
-	for _, s := range p.servers {
-		if s.Name == name {
-			return s
-		}
-	}
-	return nil
+type serverView struct {
+	schema.Server
+	ServerType *serverType `json:"server_type"`
+	Image      *image      `json:"image"`
+	PublicNet  struct {
+		schema.ServerPublicNet
+		IPv4 *schema.ServerPublicNetIPv4 `json:"ipv4"`
+		IPv6 *schema.ServerPublicNetIPv6 `json:"ipv6"`
+	} `json:"public_net"`
 }
 
-func onServer(handle func(request, *server) reply) func(request) reply {
-	return func(r request) reply {
-		if s := r.project.servers[r.id()]; s != nil {
-			return handle(r, s)
-		}
-		return refuse("not_found", "server not found")
-	}
-}
-
-func listServers(r request) reply {
-	var found []schema.Server
-	for _, s := range byID(r.project.servers) {
-		if r.has("name", s.Name) && r.has("status", s.Status) && r.selects(s.Labels) {
-			found = append(found, s.Server)
-		}
-	}
-	return page(r, "servers", found)
-}
-
-func getServer(_ request, s *server) reply {
-	return respond(http.StatusOK, schema.ServerGetResponse{Server: s.Server})
-}
-
-// checkNameAndLabels returns a refusal, or a reply with no status.
-func (p *project) checkNameAndLabels(name string, labels map[string]string, self *server) reply {
+func serverKind() kind[server, serverView] {
 	const label = `[a-zA-Z0-9]([a-zA-Z0-9-]{0,61}[a-zA-Z0-9])?`
-	switch holder := p.serverNamed(name); {
-	case !regexp.MustCompile(`^` + label + `(\.` + label + `)*$`).MatchString(name):
-		return invalid("name", "must be a valid hostname")
-	case !validLabels(labels):
-		return invalid("labels", "invalid label")
-	case holder != nil && holder != self:
-		return notUnique("name")
+	return kind[server, serverView]{
+		name: "server", view: viewServer, validName: regexp.MustCompile(`^` + label + `(\.` + label + `)*$`).MatchString,
+		stored:  func(p *project) map[int64]*server { return p.servers },
+		tags:    func(s *server) (*string, *map[string]string) { return &s.Name, &s.Labels },
+		matches: func(r request, s *server) bool { return r.has("status", s.Status) },
 	}
-	return reply{}
 }
 
-func updateServer(r request, s *server) reply {
-	change := struct {
-		Name   string            `json:"name"`
-		Labels map[string]string `json:"labels"`
-	}{Name: s.Name}
-	if err := json.Unmarshal(r.body, &change); err != nil {
-		return refuse("json_error", err.Error())
+func (c *Cloud) serveServers(routes handlers) {
+	serverKind().serve(routes, decoded(c.createServer), c.deleteServer, map[string]func(request, *server) reply{
+		"poweron": c.powerOn, "poweroff": c.powerOff, "shutdown": c.shutDown,
+		"change_protection": withBody(c.protectServer), "change_type": withBody(c.changeServerType), "create_image": withBody(c.createImage),
+		"attach_to_network": withBody(c.attachServer), "detach_from_network": withBody(c.detachServer),
+		"add_to_placement_group": withBody(c.addToGroup), "remove_from_placement_group": c.removeFromGroup,
+	})
+	routes["GET /v1/primary_ips"] = listPrimaryIPs
+}
+
+func (s *server) hasIPv4() bool { return s.PublicNet.IPv4.ID != 0 }
+func (s *server) hasIPv6() bool { return s.PublicNet.IPv6.ID != 0 }
+func (s *server) public() bool  { return s.hasIPv4() || s.hasIPv6() }
+
+func viewServer(p *project, s *server) serverView {
+	v := serverView{Server: s.Server, ServerType: s.serverType}
+	v.Locked, v.PrivateNet, v.LoadBalancers = p.busy(s.ID), p.privateNets(s.ID), []int64{}
+	v.Volumes = idsWhere(p.volumes, func(v *volume) bool { return is(v.Server, s.ID) })
+	v.PublicNet.FloatingIPs = idsWhere(p.floatingIPs, func(f *schema.FloatingIP) bool { return is(f.Server, s.ID) })
+	v.PublicNet.Firewalls = []schema.ServerFirewall{}
+	for _, id := range p.firewallsOf(s) {
+		v.PublicNet.Firewalls = append(v.PublicNet.Firewalls, schema.ServerFirewall{ID: id, Status: "applied"})
 	}
-	if refusal := r.project.checkNameAndLabels(change.Name, change.Labels, s); refusal.status != 0 {
-		return refusal
+	if s.hasIPv4() {
+		v.PublicNet.IPv4 = &s.PublicNet.IPv4
 	}
-	if s.Name = change.Name; change.Labels != nil {
-		s.Labels = change.Labels
+	if s.hasIPv6() {
+		v.PublicNet.IPv6 = &s.PublicNet.IPv6
 	}
-	return getServer(r, s)
+	if s.image.Deleted == nil {
+		v.Image = s.image
+	}
+	if group := p.groups[s.group]; group != nil {
+		v.PlacementGroup = new(viewGroup(p, group))
+	}
+	return v
 }
 
 func (c *Cloud) deleteServer(r request, s *server) reply {
-	switch {
-	case s.Protection.Delete:
-		return refuse("protected", "server is protected")
-	case s.Locked:
-		return refuse("locked", "another action is running on the server")
+	if s.Protection.Delete {
+		return protected("server")
 	}
 	before := s.Status
 	s.Status = "deleting"
-	action := c.begin(r, s, "delete_server", func() error {
-		r.project.discard(s)
-		return nil
-	}, func() { s.Status = before })
-	return respond(http.StatusOK, schema.ActionGetResponse{Action: action})
+	return object(http.StatusOK, fieldOf("action", c.begin(r, job{
+		command: "delete_server", on: ref("server", s.ID), work: surely(func() { r.project.discard(s) }), undo: func() { s.Status = before },
+	})))
 }
 
+// discard removes a server, and detaches all that it had.
 func (p *project) discard(s *server) {
 	delete(p.servers, s.ID)
+	for _, n := range p.networks {
+		delete(n.members, s.ID)
+	}
+	for _, v := range p.volumes {
+		if is(v.Server, s.ID) {
+			v.Server = nil
+		}
+	}
+	for _, f := range p.floatingIPs {
+		if is(f.Server, s.ID) {
+			f.Server = nil
+		}
+	}
+	for _, f := range p.firewalls {
+		f.AppliedTo = slices.DeleteFunc(f.AppliedTo, sameResource(serverResource(s.ID)))
+	}
+	s.boots++
 	_ = s.machine.Remove() // What is left goes with the cloud's folder.
 }
 
-func (c *Cloud) serverAction(r request, s *server) reply {
-	if s.Locked {
-		return refuse("locked", "another action is running on the server")
+func (c *Cloud) protectServer(r request, s *server, protection schema.ServerProtection) reply {
+	if protection.Delete != protection.Rebuild {
+		return invalid("delete", "must equal rebuild")
 	}
-	var action schema.Action
-	switch verb := r.PathValue("verb"); verb {
-	case "poweron":
-		s.Status = "starting"
-		action = c.start(r, s)
-	case "poweroff", "shutdown":
-		before := s.Status
-		s.Status = "stopping"
-		action = c.begin(r, s, map[string]string{"poweroff": "stop_server", "shutdown": "shutdown_server"}[verb], func() error {
-			s.machine.PowerOff()
-			s.Status = "off"
-			return nil
-		}, func() { s.Status = before })
-	case "change_protection":
-		var protection schema.ServerProtection
-		if json.Unmarshal(r.body, &protection) != nil || protection.Delete != protection.Rebuild {
-			return invalid("delete", "must equal rebuild")
-		}
-		s.Protection = protection
-		action = c.begin(r, s, "change_protection", func() error { return nil }, func() {})
-	default:
-		return refuse("not_found", "no such action")
-	}
-	return respond(http.StatusCreated, schema.ActionGetResponse{Action: action})
+	return c.act(r, job{command: "change_protection", on: ref("server", s.ID), work: surely(func() { s.Protection = protection })})
 }
 
-func (c *Cloud) start(r request, s *server) schema.Action {
-	return c.begin(r, s, "start_server", func() error {
-		if r.project.servers[s.ID] == nil {
-			return errors.New("the server was not created")
-		}
-		if s.Status = "running"; c.options.SSHDelay == 0 {
-			return s.machine.PowerOn()
-		}
-		c.later(c.options.SSHDelay, func() {
-			if s.Status == "running" && r.project.servers[s.ID] != nil {
-				_ = s.machine.PowerOn() // A server that cannot listen is one that never answers.
+// listPrimaryIPs lists those that came with servers. There are no others.
+func listPrimaryIPs(r request) reply {
+	var found []schema.PrimaryIP
+	for _, s := range byID(r.project.servers) {
+		for _, ip := range []schema.PrimaryIP{{ID: s.PublicNet.IPv4.ID, IP: s.PublicNet.IPv4.IP, Type: "ipv4"}, {ID: s.PublicNet.IPv6.ID, IP: s.PublicNet.IPv6.IP, Type: "ipv6"}} {
+			ip.Name, ip.Labels, ip.DNSPtr = numbered("primary_ip", ip.ID), map[string]string{}, []schema.PrimaryIPDNSPTR{}
+			ip.AssigneeID, ip.AssigneeType, ip.AutoDelete, ip.Created, ip.Location = &s.ID, "server", true, s.Created, s.Location
+			if ip.ID != 0 && r.has("name", ip.Name) && r.has("ip", ip.IP) && r.selects(ip.Labels) {
+				found = append(found, ip)
 			}
-		})
-		return nil
-	}, func() { s.Status = "off" })
+		}
+	}
+	return page(r, "primary_ips", found)
 }

@@ -1,64 +1,45 @@
 package hcloudsim
 
 import (
-	"encoding/json"
-	"net/http"
 	"time"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud/schema"
 	"golang.org/x/crypto/ssh"
 )
 
-func listKeys(r request) reply {
-	var found []schema.SSHKey
-	for _, key := range byID(r.project.keys) {
-		if r.has("name", key.Name) && r.has("fingerprint", key.Fingerprint) && r.selects(key.Labels) {
-			found = append(found, *key)
-		}
+func keyKind() kind[schema.SSHKey, schema.SSHKey] {
+	return kind[schema.SSHKey, schema.SSHKey]{
+		name: "ssh_key", view: itself[schema.SSHKey], validName: func(name string) bool { return name != "" },
+		stored:  func(p *project) map[int64]*schema.SSHKey { return p.keys },
+		tags:    func(k *schema.SSHKey) (*string, *map[string]string) { return &k.Name, &k.Labels },
+		matches: func(r request, k *schema.SSHKey) bool { return r.has("fingerprint", k.Fingerprint) },
 	}
-	return page(r, "ssh_keys", found)
 }
 
-func (c *Cloud) createKey(r request) reply {
-	var key schema.SSHKey
-	if err := json.Unmarshal(r.body, &key); err != nil {
-		return refuse("json_error", err.Error())
-	}
+func (c *Cloud) serveKeys(routes handlers) {
+	keyKind().serve(routes, decoded(c.createKey), func(r request, key *schema.SSHKey) reply {
+		delete(r.project.keys, key.ID)
+		return noContent()
+	}, nil)
+}
+
+func (c *Cloud) createKey(r request, key schema.SSHKey) reply {
 	public, _, _, _, err := ssh.ParseAuthorizedKey([]byte(key.PublicKey))
-	switch {
-	case err != nil:
+	if err != nil {
 		return invalid("public_key", "not a valid SSH key")
-	case key.Name == "":
-		return invalid("name", "is required")
-	case !validLabels(key.Labels):
-		return invalid("labels", "invalid label")
 	}
 	key.Fingerprint = ssh.FingerprintLegacyMD5(public)
 	for _, other := range r.project.keys {
 		if other.Fingerprint == key.Fingerprint {
 			return notUnique("public_key")
-		} else if other.Name == key.Name {
-			return notUnique("name")
 		}
+	}
+	if refusal := keyKind().check(r.project, key.Name, key.Labels, nil); refusal.refused() {
+		return refusal
 	}
 	key.ID, key.Created, key.Labels = c.nextID(), time.Now().UTC(), orEmpty(key.Labels)
 	r.project.keys[key.ID] = &key
-	return respond(http.StatusCreated, schema.SSHKeyCreateResponse{SSHKey: key})
-}
-
-func getKey(r request) reply {
-	if key := r.project.keys[r.id()]; key != nil {
-		return respond(http.StatusOK, schema.SSHKeyGetResponse{SSHKey: *key})
-	}
-	return refuse("not_found", "SSH key not found")
-}
-
-func deleteKey(r request) reply {
-	if r.project.keys[r.id()] == nil {
-		return refuse("not_found", "SSH key not found")
-	}
-	delete(r.project.keys, r.id())
-	return reply{status: http.StatusNoContent}
+	return keyKind().created(r, &key)
 }
 
 // publicKeys returns those of the named keys that exist.

@@ -2,11 +2,14 @@ package simhost
 
 import (
 	"crypto/ed25519"
+	"embed"
 	"encoding/pem"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -38,14 +41,9 @@ type cloudConfig struct {
 }
 
 // programs stand in for system programs, which must neither be needed nor reached on the real machine.
-func programs() map[string]string {
-	return map[string]string{
-		"cloud-init": `read -r state <"$SIMHOST_ROOT/` + cloudInitPath + `"; echo "status: $state"; [ "$state" != error ]`,
-		"systemctl":  `[ "$*" = "reload ssh" ] && cd "$SIMHOST_ROOT" && cp ` + HostKeyPath + ` run/next && mv run/next ` + loadedKeyPath,
-		"ssh-keygen": `while [ "$1" != -f ]; do shift; done; cp "$SIMHOST_ROOT/run/spare" "$2" && cp "$SIMHOST_ROOT/run/spare.pub" "$2.pub"`,
-		"sudo":       `while [ "${1#-}" != "$1" ]; do shift; done; exec "$@"`,
-	}
-}
+//
+//go:embed programs/*.sh
+var programs embed.FS
 
 func (m *Machine) install() error {
 	var config cloudConfig
@@ -62,18 +60,53 @@ func (m *Machine) install() error {
 			_, _ = fmt.Sscanf(file.Content, "Port %d", &m.port) // Other settings leave the port as it is.
 		}
 	}
+	if m.config.Image != "" {
+		if err := copyDisk(m.config.Image, m.config.Root, nil); err != nil {
+			return err
+		}
+	}
 	hostKey, _, err := NewKey()
 	if config.HostKeys.Private != "" {
 		hostKey = config.HostKeys.Private
 	}
 	spare, sparePublic, spareErr := NewKey()
-	err = errors.Join(err, spareErr, os.MkdirAll(m.Path("home"), 0o700),
-		m.write(HostKeyPath, hostKey), m.write(loadedKeyPath, hostKey), m.write(cloudInitPath, "running\n"),
+	return errors.Join(err, spareErr, m.installUsers(), m.installPrograms(),
+		m.write(HostKeyPath, hostKey), m.write(cloudInitPath, "running\n"), m.write("var/lib/cloud/instance/user-data.txt", m.config.UserData),
 		m.write("run/spare", spare), m.write("run/spare.pub", sparePublic+" root@simhost\n"))
-	for name, body := range programs() {
-		err = errors.Join(err, m.writeProgram(name, body))
+}
+
+// installUsers gives all users one home. Like cloud-init, it keeps the keys that an image has left there.
+func (m *Machine) installUsers() error {
+	const keysPath = "home/.ssh/authorized_keys"
+	passwd, keys := "", m.read(keysPath)
+	for _, user := range slices.Sorted(maps.Keys(m.keys)) {
+		passwd += user + ":x:0:0::/home:/bin/sh\n"
+		for _, key := range m.keys[user] {
+			if key = strings.TrimSpace(key); !strings.Contains(keys, key) {
+				keys += key + "\n"
+			}
+		}
+	}
+	return errors.Join(m.write("etc/passwd", passwd), m.write(keysPath, keys))
+}
+
+func (m *Machine) installPrograms() error {
+	files, err := programs.ReadDir("programs")
+	for _, file := range files {
+		body, readErr := programs.ReadFile("programs/" + file.Name())
+		err = errors.Join(err, readErr, m.writeProgram(strings.TrimSuffix(file.Name(), ".sh"), string(body)))
+	}
+	// Scripts try these if others are missing. Here they must not find the real ones.
+	for _, name := range []string{"nft", "resolvconf"} {
+		err = errors.Join(err, m.writeProgram(name, "exit 127"))
 	}
 	return err
+}
+
+// read takes a file that is missing for an empty one.
+func (m *Machine) read(path string) string {
+	content, _ := os.ReadFile(m.Path(path))
+	return string(content)
 }
 
 func (m *Machine) write(path, content string) error {
@@ -87,7 +120,7 @@ func (m *Machine) write(path, content string) error {
 func (m *Machine) writeProgram(name, body string) error {
 	syscall.ForkLock.RLock()
 	defer syscall.ForkLock.RUnlock()
-	return m.write("bin/"+name, "#!/bin/sh\n"+body+"\n")
+	return m.write("bin/"+name, "#!/bin/sh\n: \"${SIMHOST_ROOT:?}\"\n"+body+"\n")
 }
 
 func (m *Machine) finishCloudInit() {

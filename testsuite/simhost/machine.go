@@ -1,6 +1,8 @@
 // Package simhost is a pretend machine: a real SSH server that runs real commands, as the
 // current user, in a scratch folder. It is no sandbox. It only stands in for the few system
-// paths and programs that a first contact needs.
+// paths and programs that Slipway's own scripts need.
+//
+// Commands see the scratch folder as SIMHOST_ROOT, and the machine's loopback address as SIMHOST_IP.
 package simhost
 
 import (
@@ -26,6 +28,12 @@ type Config struct {
 	// CloudInit is how long cloud-init goes on after SSH answers; CloudInitFails, whether it ends in error.
 	CloudInit      time.Duration
 	CloudInitFails bool
+	// Image is a folder written by Snapshot, which the disk starts as a copy of.
+	Image string
+	// NoIPv4 and NoIPv6 take away public addresses. Without IPv4, only Dial reaches the SSH server.
+	NoIPv4, NoIPv6 bool
+	// Neighbour returns the machine that has a private address in one of this one's networks, or nil.
+	Neighbour func(address string) *Machine
 }
 
 // Machine is one pretend machine.
@@ -36,6 +44,7 @@ type Machine struct {
 	port int
 
 	mutex    sync.Mutex
+	on       bool
 	listener net.Listener
 	conns    map[net.Conn]bool
 }
@@ -52,32 +61,45 @@ func New(config Config) (*Machine, error) {
 // Path returns where a path of the machine really is.
 func (m *Machine) Path(path string) string { return filepath.Join(m.config.Root, path) }
 
-// PowerOn starts the SSH server.
+// IP returns the loopback address that stands for all of the machine's addresses.
+func (m *Machine) IP() string { return m.config.IP }
+
+// PowerOn boots the machine, and starts the SSH server.
 func (m *Machine) PowerOn() error {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
-	if m.listener != nil {
+	if m.on {
 		return nil
 	}
-	listener, err := net.Listen("tcp", net.JoinHostPort(m.config.IP, strconv.Itoa(m.port))) //nolint:noctx // Listening does not wait.
-	if err != nil {
-		return fmt.Errorf("%w; the simulated cloud needs all of 127.0.0.0/8, and without root an ssh.port above 1023", err)
+	if err := m.boot(); err != nil {
+		return err
 	}
-	m.listener = listener
-	go m.accept(listener)
+	if !m.config.NoIPv4 {
+		listener, err := net.Listen("tcp", net.JoinHostPort(m.config.IP, strconv.Itoa(m.port))) //nolint:noctx // Listening does not wait.
+		if err != nil {
+			return fmt.Errorf("%w; the simulated cloud needs all of 127.0.0.0/8, and without root an ssh.port above 1023", err)
+		}
+		m.listener = listener
+		go m.accept(listener)
+	}
+	m.on = true
 	time.AfterFunc(m.config.CloudInit, m.finishCloudInit)
 	return nil
 }
 
-// PowerOff drops the connections, and kills what runs on the machine.
+// PowerOff drops the connections, kills what runs on the machine, and forgets what is not on its disk.
 func (m *Machine) PowerOff() {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
-	if m.listener == nil {
+	if !m.on {
 		return
 	}
-	_ = m.listener.Close()
-	m.listener = nil
+	m.on = false
+	defer m.halt()
+	if m.listener != nil {
+		_ = m.listener.Close()
+		m.listener = nil
+	}
 	for conn := range m.conns {
 		_ = conn.Close()
 	}

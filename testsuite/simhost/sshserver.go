@@ -19,23 +19,29 @@ func (m *Machine) accept(listener net.Listener) {
 		if err != nil {
 			return
 		}
-		m.mutex.Lock()
-		m.conns[conn] = true
-		m.mutex.Unlock()
-		go func() {
-			m.serve(conn)
-			_ = conn.Close()
-			m.mutex.Lock()
-			delete(m.conns, conn)
-			m.mutex.Unlock()
-		}()
+		go m.hold(conn)
 	}
+}
+
+// hold serves a connection until it ends, or the power goes.
+func (m *Machine) hold(conn net.Conn) {
+	defer conn.Close()
+	m.mutex.Lock()
+	on := m.on
+	m.conns[conn] = true
+	m.mutex.Unlock()
+	if on {
+		m.serve(conn)
+	}
+	m.mutex.Lock()
+	delete(m.conns, conn)
+	m.mutex.Unlock()
 }
 
 func (m *Machine) serve(conn net.Conn) {
 	pem, _ := os.ReadFile(m.Path(loadedKeyPath))
 	hostKey, err := ssh.ParsePrivateKey(pem)
-	if err != nil {
+	if _, missing := os.Stat(m.Path(HostKeyPath)); err != nil || missing != nil {
 		return
 	}
 	config := &ssh.ServerConfig{PublicKeyCallback: m.authorize}
@@ -46,8 +52,10 @@ func (m *Machine) serve(conn net.Conn) {
 	}
 	go ssh.DiscardRequests(requests)
 	for offer := range channels {
-		if offer.ChannelType() != "session" {
-			_ = offer.Reject(ssh.UnknownChannelType, "only sessions")
+		if offer.ChannelType() == "direct-tcpip" {
+			go m.forward(offer)
+		} else if offer.ChannelType() != "session" {
+			_ = offer.Reject(ssh.UnknownChannelType, "only sessions and forwarding")
 		} else if channel, requests, err := offer.Accept(); err == nil {
 			go m.session(channel, requests)
 		}
@@ -84,9 +92,7 @@ func (m *Machine) run(channel ssh.Channel, command string) int {
 	// Arguments that name system folders are turned to the scratch folder.
 	root := strings.ReplaceAll(m.config.Root, "'", `'\''`)
 	command = strings.NewReplacer(" '/etc/", " '"+root+"/etc/", " '/var/lib/", " '"+root+"/var/lib/").Replace(command)
-	process := exec.Command("sh", "-c", command) //nolint:noctx // As under sshd, it outlives its connection.
-	process.Dir = m.Path("home")
-	process.Env = []string{m.tag(), "HOME=" + process.Dir, "PATH=" + m.Path("bin") + ":" + os.Getenv("PATH")}
+	process := m.shell(command)
 	process.Stdout, process.Stderr, process.SysProcAttr = channel, channel.Stderr(), &syscall.SysProcAttr{Setsid: true}
 	stdin, err := process.StdinPipe()
 	if err != nil || process.Start() != nil {
@@ -98,4 +104,11 @@ func (m *Machine) run(channel ssh.Channel, command string) int {
 	}()
 	_ = process.Wait()
 	return process.ProcessState.ExitCode()
+}
+
+func (m *Machine) shell(command string) *exec.Cmd {
+	process := exec.Command("sh", "-c", command) //nolint:noctx // As under sshd, it outlives its connection.
+	process.Dir = m.Path("home")
+	process.Env = []string{m.tag(), "SIMHOST_IP=" + m.config.IP, "HOME=" + process.Dir, "PATH=" + m.Path("bin") + ":" + os.Getenv("PATH")}
+	return process
 }

@@ -22,6 +22,8 @@ func main() {
 	listen := flag.String("listen", "127.0.0.1:0", "loopback `address` to serve on")
 	keyFile := flag.String("write-key", "", "also write a new SSH private key to this `file`, for want of ssh-keygen")
 	flag.DurationVar(&options.ActionTime, "action-time", 300*time.Millisecond, "how long each action runs")
+	flag.DurationVar(&options.BootTime, "boot-time", 0, "how long starting a server takes (default: the action time)")
+	flag.BoolVar(&options.IgnoreShutdown, "ignore-shutdown", false, "guests ignore the signal to shut down")
 	flag.DurationVar(&options.SSHDelay, "ssh-delay", 0, "how long after it runs a server answers SSH")
 	flag.DurationVar(&options.CloudInit, "cloud-init-time", 300*time.Millisecond, "how long cloud-init goes on after that")
 	flag.IntVar(&options.RateLimit, "rate-limit", 3600, "the budget of requests, which refills by one a second")

@@ -1,0 +1,167 @@
+package hcloudsim
+
+import (
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/hetznercloud/hcloud-go/v2/hcloud/schema"
+)
+
+// Firewalls are only recorded. They filter no traffic.
+
+const (
+	firewallsPerServer  = 5
+	firewallsPerProject = 50
+)
+
+func firewallKind() kind[schema.Firewall, schema.Firewall] {
+	return kind[schema.Firewall, schema.Firewall]{
+		name: "firewall", view: viewFirewall, validName: shortName, busyCode: "conflict",
+		stored: func(p *project) map[int64]*schema.Firewall { return p.firewalls },
+		tags:   func(f *schema.Firewall) (*string, *map[string]string) { return &f.Name, &f.Labels },
+	}
+}
+
+func (c *Cloud) serveFirewalls(routes handlers) {
+	firewallKind().serve(routes, decoded(c.createFirewall), deleteFirewall, map[string]func(request, *schema.Firewall) reply{
+		"set_rules": withBody(c.setRules), "apply_to_resources": withBody(c.applyFirewall), "remove_from_resources": withBody(c.removeFirewall),
+	})
+}
+
+func serverResource(id int64) schema.FirewallResource {
+	return schema.FirewallResource{Type: "server", Server: &schema.FirewallResourceServer{ID: id}}
+}
+
+func sameResource(a schema.FirewallResource) func(schema.FirewallResource) bool {
+	return func(b schema.FirewallResource) bool {
+		return a.Type == b.Type && (a.Server != nil && is(b.Server, *a.Server) || a.LabelSelector != nil && is(b.LabelSelector, *a.LabelSelector))
+	}
+}
+
+func covering(s *server) func(schema.FirewallResource) bool {
+	return func(to schema.FirewallResource) bool {
+		if to.Type == "server" {
+			return to.Server.ID == s.ID
+		}
+		return s.public() && selects(to.LabelSelector.Selector, s.Labels)
+	}
+}
+
+func (p *project) firewallsOf(s *server) []int64 {
+	return idsWhere(p.firewalls, func(f *schema.Firewall) bool { return slices.ContainsFunc(f.AppliedTo, covering(s)) })
+}
+
+func viewFirewall(p *project, f *schema.Firewall) schema.Firewall {
+	v := *f
+	v.AppliedTo = append([]schema.FirewallResource{}, f.AppliedTo...)
+	for i, to := range v.AppliedTo {
+		for _, id := range idsWhere(p.servers, func(s *server) bool { return to.Type == "label_selector" && covering(s)(to) }) {
+			v.AppliedTo[i].AppliedToResources = append(v.AppliedTo[i].AppliedToResources, serverResource(id))
+		}
+	}
+	return v
+}
+
+type firewallOrder struct {
+	schema.Firewall
+	ApplyTo []schema.FirewallResource `json:"apply_to"`
+}
+
+func (c *Cloud) createFirewall(r request, o firewallOrder) reply {
+	f := &schema.Firewall{ID: c.nextID(), Name: o.Name, Labels: orEmpty(o.Labels), Created: time.Now().UTC(), Rules: append([]schema.FirewallRule{}, o.Rules...)}
+	for _, refusal := range []reply{firewallKind().check(r.project, o.Name, o.Labels, nil), checkRules(f.Rules), r.project.checkApplying(f, o.ApplyTo)} {
+		if refusal.refused() {
+			return refusal
+		}
+	}
+	if len(r.project.firewalls) >= firewallsPerProject {
+		return overLimit("firewall_limit", "firewall limit reached")
+	}
+	r.project.firewalls[f.ID] = f
+	rules := c.begin(r, job{command: "set_firewall_rules", on: ref("firewall", f.ID), undo: func() { f.Rules = []schema.FirewallRule{} }})
+	return firewallKind().created(r, f, fieldOf("actions", append([]schema.Action{rules}, c.applications(r, f, o.ApplyTo)...)))
+}
+
+func deleteFirewall(r request, f *schema.Firewall) reply {
+	if len(f.AppliedTo) > 0 {
+		return refuse("resource_in_use", "the firewall is still applied to a resource")
+	}
+	delete(r.project.firewalls, f.ID)
+	return noContent()
+}
+
+func (c *Cloud) setRules(r request, f *schema.Firewall, change schema.Firewall) reply {
+	if change.Rules == nil {
+		return invalid("rules", "is required")
+	}
+	if refusal := checkRules(change.Rules); refusal.refused() {
+		return refusal
+	}
+	action := c.begin(r, job{command: "set_firewall_rules", on: ref("firewall", f.ID), work: surely(func() { f.Rules = change.Rules })})
+	return object(http.StatusCreated, fieldOf("actions", []schema.Action{action}))
+}
+
+func tooManyFirewalls() reply {
+	return overLimit("firewalls_per_server", "a server can have five firewalls")
+}
+
+func (p *project) checkApplying(f *schema.Firewall, resources []schema.FirewallResource) reply {
+	for i, to := range resources {
+		switch isServer := to.Type == "server" && to.Server != nil; {
+		case !isServer && (to.Type != "label_selector" || to.LabelSelector == nil || to.LabelSelector.Selector == ""):
+			return invalid("apply_to", "must be a server or a label selector")
+		case isServer && p.servers[to.Server.ID] == nil:
+			return refuse("firewall_resource_not_found", "server not found")
+		case isServer && !p.servers[to.Server.ID].public():
+			return refuse("private_net_only_server", "the server has no public interface")
+		case slices.ContainsFunc(resources[:i], sameResource(to)):
+			return refuse("server_already_added", "the resource is named twice")
+		case slices.ContainsFunc(f.AppliedTo, sameResource(to)):
+			return refuse("firewall_already_applied", "the firewall is already applied to the resource")
+		}
+		for _, s := range p.servers {
+			if has := p.firewallsOf(s); covering(s)(to) && len(has) >= firewallsPerServer && !slices.Contains(has, f.ID) {
+				return tooManyFirewalls()
+			}
+		}
+	}
+	return reply{}
+}
+
+func (c *Cloud) applications(r request, f *schema.Firewall, resources []schema.FirewallResource) []schema.Action {
+	actions := []schema.Action{}
+	for _, to := range resources {
+		f.AppliedTo = append(f.AppliedTo, to)
+		actions = append(actions, c.begin(r, job{command: "apply_firewall", on: ref("firewall", f.ID), undo: func() {
+			f.AppliedTo = slices.DeleteFunc(f.AppliedTo, sameResource(to))
+		}}))
+	}
+	return actions
+}
+
+func (c *Cloud) applyFirewall(r request, f *schema.Firewall, wanted schema.FirewallActionApplyToResourcesRequest) reply {
+	if refusal := r.project.checkApplying(f, wanted.ApplyTo); refusal.refused() {
+		return refusal
+	}
+	return object(http.StatusCreated, fieldOf("actions", c.applications(r, f, wanted.ApplyTo)))
+}
+
+func (c *Cloud) removeFirewall(r request, f *schema.Firewall, wanted schema.FirewallActionRemoveFromResourcesRequest) reply {
+	for _, from := range wanted.RemoveFrom {
+		switch {
+		case slices.ContainsFunc(f.AppliedTo, sameResource(from)):
+		case from.Server != nil && r.project.servers[from.Server.ID] != nil && slices.ContainsFunc(f.AppliedTo, covering(r.project.servers[from.Server.ID])):
+			return refuse("firewall_managed_by_label_selector", "the firewall is applied by a label selector")
+		default:
+			return refuse("firewall_resource_not_found", "the firewall is not applied to the resource")
+		}
+	}
+	actions := []schema.Action{}
+	for _, from := range wanted.RemoveFrom {
+		actions = append(actions, c.begin(r, job{command: "remove_firewall", on: ref("firewall", f.ID), work: surely(func() {
+			f.AppliedTo = slices.DeleteFunc(f.AppliedTo, sameResource(from))
+		})}))
+	}
+	return object(http.StatusCreated, fieldOf("actions", actions))
+}

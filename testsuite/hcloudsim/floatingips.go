@@ -1,0 +1,121 @@
+package hcloudsim
+
+import (
+	"cmp"
+	"errors"
+	"time"
+
+	"github.com/hetznercloud/hcloud-go/v2/hcloud/schema"
+)
+
+func floatingIPKind() kind[schema.FloatingIP, schema.FloatingIP] {
+	return kind[schema.FloatingIP, schema.FloatingIP]{
+		name: "floating_ip", view: itself[schema.FloatingIP], validName: shortName,
+		stored: func(p *project) map[int64]*schema.FloatingIP { return p.floatingIPs },
+		tags:   func(f *schema.FloatingIP) (*string, *map[string]string) { return &f.Name, &f.Labels },
+	}
+}
+
+func (c *Cloud) serveFloatingIPs(routes handlers) {
+	k := floatingIPKind()
+	k.serve(routes, decoded(c.createFloatingIP), deleteFloatingIP, map[string]func(request, *schema.FloatingIP) reply{
+		"assign": withBody(c.assign), "unassign": c.unassign,
+		"change_protection": protector(c, "floating_ip", func(f *schema.FloatingIP) *bool { return &f.Protection.Delete }),
+	})
+	routes["PUT /v1/floating_ips/{id}"] = k.on(withBody(func(r request, f *schema.FloatingIP, o floatingIPOrder) reply {
+		if answer := k.update(r, f, o.tagChange); answer.refused() {
+			return answer
+		}
+		f.Description = cmp.Or(o.Description, f.Description)
+		return k.get(r, f)
+	}))
+}
+
+type floatingIPOrder struct {
+	tagChange
+	Type        string   `json:"type"`
+	Description *string  `json:"description"`
+	Home        idOrName `json:"home_location"`
+	Server      int64    `json:"server"`
+}
+
+func (c *Cloud) createFloatingIP(r request, o floatingIPOrder) reply {
+	f := &schema.FloatingIP{ID: c.nextID(), Type: o.Type, Description: o.Description, Labels: orEmpty(o.Labels), Created: time.Now().UTC(), DNSPtr: []schema.FloatingIPDNSPtr{}}
+	f.Name, f.IP = *cmp.Or(o.Name, new(numbered("floating_ip", f.ID))), c.freeIP().String()
+	if o.Type == "ipv6" {
+		f.IP = ipv6Prefix(f.ID) + "/64"
+	}
+	s := r.project.servers[o.Server]
+	home, located := findLocation(o.Home)
+	if s != nil && o.Home == "" {
+		home, located = s.Location, true
+	}
+	switch refusal := floatingIPKind().check(r.project, f.Name, o.Labels, nil); {
+	case refusal.refused():
+		return refusal
+	case o.Type != "ipv4" && o.Type != "ipv6":
+		return invalid("type", "must be ipv4 or ipv6")
+	case o.Server != 0 && c.checkAssigning(r.project, s).refused():
+		return c.checkAssigning(r.project, s)
+	case !located:
+		return invalid("home_location", "location not found")
+	}
+	f.HomeLocation, r.project.floatingIPs[f.ID] = home, f
+	if s == nil {
+		return floatingIPKind().created(r, f)
+	}
+	return floatingIPKind().created(r, f, fieldOf("action", c.begin(r, c.assignment(r.project, f, s))))
+}
+
+func deleteFloatingIP(r request, f *schema.FloatingIP) reply {
+	switch {
+	case f.Protection.Delete:
+		return protected("floating_ip")
+	case f.Server != nil:
+		return refuse("must_be_unassigned", "the floating IP is still assigned")
+	}
+	delete(r.project.floatingIPs, f.ID)
+	return noContent()
+}
+
+func (c *Cloud) checkAssigning(p *project, s *server) reply {
+	switch {
+	case s == nil:
+		return invalid("server", "server not found")
+	case !s.public():
+		return invalid("server", "the server has no public interface")
+	case p.busy(s.ID) && !c.options.LooseLocks:
+		return locked("server")
+	}
+	return reply{}
+}
+
+func (c *Cloud) assignment(p *project, f *schema.FloatingIP, s *server) job {
+	return c.withServer(job{command: "assign_floating_ip", on: ref("floating_ip", f.ID), work: func() error {
+		if p.servers[s.ID] == nil {
+			return errors.New("the server is gone")
+		}
+		f.Server = &s.ID
+		return nil
+	}}, s.ID)
+}
+
+func (c *Cloud) assign(r request, f *schema.FloatingIP, o floatingIPOrder) reply {
+	s := r.project.servers[o.Server]
+	if refusal := c.checkAssigning(r.project, s); refusal.refused() {
+		return refusal
+	}
+	if f.Server != nil && !c.options.ReassignFloatingIPs {
+		return refuse("floating_ip_assigned", "the floating IP is already assigned")
+	}
+	return c.act(r, c.assignment(r.project, f, s))
+}
+
+func (c *Cloud) unassign(r request, f *schema.FloatingIP) reply {
+	j := job{command: "unassign_floating_ip", on: ref("floating_ip", f.ID), work: surely(func() { f.Server = nil })}
+	if f.Server == nil {
+		return c.idle(r, j)
+	}
+	j.also = ref("server", *f.Server)
+	return c.act(r, j)
+}

@@ -1,0 +1,75 @@
+package hcloudsim
+
+import (
+	"time"
+
+	"github.com/hetznercloud/hcloud-go/v2/hcloud/schema"
+)
+
+const (
+	serversPerGroup  = 10
+	groupsPerProject = 50
+)
+
+func groupKind() kind[schema.PlacementGroup, schema.PlacementGroup] {
+	return kind[schema.PlacementGroup, schema.PlacementGroup]{
+		name: "placement_group", view: viewGroup, validName: shortName,
+		stored:  func(p *project) map[int64]*schema.PlacementGroup { return p.groups },
+		tags:    func(g *schema.PlacementGroup) (*string, *map[string]string) { return &g.Name, &g.Labels },
+		matches: func(r request, g *schema.PlacementGroup) bool { return r.has("type", g.Type) },
+	}
+}
+
+func (c *Cloud) serveGroups(routes handlers) {
+	groupKind().serve(routes, decoded(c.createGroup), func(r request, g *schema.PlacementGroup) reply {
+		delete(r.project.groups, g.ID)
+		return noContent()
+	}, nil)
+}
+
+func viewGroup(p *project, g *schema.PlacementGroup) schema.PlacementGroup {
+	v := *g
+	v.Servers = idsWhere(p.servers, func(s *server) bool { return s.group == g.ID })
+	return v
+}
+
+func (c *Cloud) createGroup(r request, g schema.PlacementGroup) reply {
+	switch refusal := groupKind().check(r.project, g.Name, g.Labels, nil); {
+	case refusal.refused():
+		return refusal
+	case g.Type != "spread":
+		return invalid("type", "must be spread")
+	case len(r.project.groups) >= groupsPerProject:
+		return overLimit("placement_group_limit", "placement group limit reached")
+	}
+	g.ID, g.Created, g.Labels = c.nextID(), time.Now().UTC(), orEmpty(g.Labels)
+	r.project.groups[g.ID] = &g
+	return groupKind().created(r, &g)
+}
+
+func (p *project) checkGroup(id int64, joiner *server) reply {
+	switch {
+	case p.groups[id] == nil:
+		return invalid("placement_group", "placement group not found")
+	case len(idsWhere(p.servers, func(s *server) bool { return s.group == id && s != joiner })) >= serversPerGroup:
+		return refuse("placement_group_member_limit_reached", "the placement group is full")
+	}
+	return reply{}
+}
+
+func (c *Cloud) addToGroup(r request, s *server, wanted schema.ServerActionAddToPlacementGroupRequest) reply {
+	switch refusal := r.project.checkGroup(wanted.PlacementGroup, s); {
+	case refusal.refused():
+		return refusal
+	case r.project.groups[s.group] != nil:
+		return refuse("already_in_placement_group", "the server is already part of a placement group")
+	case s.Status != "off":
+		return notStopped()
+	}
+	s.group = wanted.PlacementGroup
+	return c.act(r, job{command: "add_to_placement_group", on: ref("server", s.ID), undo: func() { s.group = 0 }})
+}
+
+func (c *Cloud) removeFromGroup(r request, s *server) reply {
+	return c.act(r, job{command: "remove_from_placement_group", on: ref("server", s.ID), work: surely(func() { s.group = 0 })})
+}

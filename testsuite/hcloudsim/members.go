@@ -1,0 +1,139 @@
+package hcloudsim
+
+import (
+	"net"
+	"net/netip"
+	"slices"
+
+	"github.com/hetznercloud/hcloud-go/v2/hcloud/schema"
+
+	"github.com/slipway/slipway/testsuite/simhost"
+)
+
+const (
+	serversPerNetwork = 100
+	networksPerServer = 3
+)
+
+// member is a server in a network, or else a load balancer. It holds its address before it is connected.
+type member struct {
+	server    *server
+	ip        netip.Addr
+	connected bool
+}
+
+type joining struct {
+	Network  int64    `json:"network"`
+	IP       string   `json:"ip"`
+	IPRange  string   `json:"ip_range"`
+	AliasIPs []string `json:"alias_ips"`
+}
+
+// allot finds the address for a new member.
+func (n *network) allot(location schema.Location, wanted joining) (netip.Addr, reply) {
+	used := map[netip.Addr]bool{n.gateway(): true, publicGateway(): true}
+	for _, m := range n.members {
+		used[m.ip] = true
+	}
+	exact, err := netip.ParseAddr(wanted.IP)
+	if within, _ := netip.ParsePrefix(wanted.IPRange); wanted.IP != "" && (err != nil || wanted.IPRange != "" && !within.Contains(exact)) {
+		return exact, invalid("ip", "must be an address, and part of ip_range")
+	}
+	for _, subnet := range n.Subnets {
+		if subnet.NetworkZone != location.NetworkZone || wanted.IPRange != "" && wanted.IPRange != subnet.IPRange {
+			continue
+		}
+		prefix := netip.MustParsePrefix(subnet.IPRange)
+		for ip := prefix.Addr().Next(); prefix.Contains(ip.Next()); ip = ip.Next() {
+			if !used[ip] && (wanted.IP == "" || ip == exact) {
+				return ip, reply{}
+			}
+		}
+	}
+	if wanted.IP != "" {
+		return exact, refuse("ip_not_available", "the IP is not available")
+	}
+	return exact, refuse("no_subnet_available", "no subnet or IP is available in the network zone "+location.NetworkZone)
+}
+
+func (p *project) networksOf(id int64) []*network {
+	return slices.DeleteFunc(byID(p.networks), func(n *network) bool { return n.members[id] == nil })
+}
+
+func (c *Cloud) joinServer(p *project, s *server, wanted joining) reply {
+	n, joined := p.networks[wanted.Network], p.networksOf(s.ID)
+	switch {
+	case n == nil:
+		return notFound("network")
+	case len(wanted.AliasIPs) > 0:
+		return refuse("unsupported_error", "the stand-in has no alias IPs")
+	case n.members[s.ID] != nil:
+		return refuse("server_already_attached", "the server is already attached to the network")
+	case slices.ContainsFunc(joined, func(other *network) bool { return other.whole().Overlaps(n.whole()) }):
+		return refuse("networks_overlap", "the network overlaps one of the server's")
+	case len(joined) >= networksPerServer:
+		return overLimit("networks_per_server", "the server has too many networks")
+	case len(idsWhere(n.members, func(m *member) bool { return m.server != nil })) >= serversPerNetwork:
+		return refuse(c.options.FullNetworkCode, "the network is full")
+	}
+	ip, refusal := n.allot(s.Location, wanted)
+	if !refusal.refused() {
+		n.members[s.ID] = &member{server: s, ip: ip}
+	}
+	return refusal
+}
+
+func (p *project) connect(id int64) {
+	for _, n := range p.networksOf(id) {
+		n.members[id].connected = true
+	}
+}
+
+// connection is the action that follows joining a network.
+func (p *project) connection(kind string, id int64, n *network) job {
+	return job{
+		command: "attach_to_network", on: ref(kind, id), also: ref("network", n.ID),
+		work: surely(func() { p.connect(id) }), undo: func() { delete(n.members, id) },
+	}
+}
+
+func (c *Cloud) attachServer(r request, s *server, wanted joining) reply {
+	if refusal := c.joinServer(r.project, s, wanted); refusal.refused() {
+		return refusal
+	}
+	return c.act(r, r.project.connection("server", s.ID, r.project.networks[wanted.Network]))
+}
+
+func (c *Cloud) detachServer(r request, s *server, wanted joining) reply {
+	n := r.project.networks[wanted.Network]
+	switch {
+	case n == nil:
+		return notFound("network")
+	case n.members[s.ID] == nil:
+		return refuse("server_not_attached_to_network", "the server is not attached to the network")
+	}
+	return c.act(r, job{command: "detach_from_network", on: ref("server", s.ID), also: ref("network", n.ID), work: surely(func() { delete(n.members, s.ID) })})
+}
+
+func (p *project) privateNets(id int64) []schema.ServerPrivateNet {
+	nets := []schema.ServerPrivateNet{}
+	for _, n := range p.networksOf(id) {
+		if m := n.members[id]; m.connected {
+			mac := append(net.HardwareAddr{0x86, 0}, m.ip.AsSlice()...)
+			nets = append(nets, schema.ServerPrivateNet{Network: n.ID, IP: m.ip.String(), AliasIPs: []string{}, MACAddress: mac.String()})
+		}
+	}
+	return nets
+}
+
+// neighbour returns the machine that a server reaches at a private address, or nil.
+func (p *project) neighbour(id int64, address string) *simhost.Machine {
+	for _, n := range p.networksOf(id) {
+		for _, m := range n.members {
+			if m.server != nil && m.connected && n.members[id].connected && m.ip.String() == address {
+				return m.server.machine
+			}
+		}
+	}
+	return nil
+}

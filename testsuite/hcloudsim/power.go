@@ -1,0 +1,90 @@
+package hcloudsim
+
+import (
+	"errors"
+
+	"github.com/hetznercloud/hcloud-go/v2/hcloud/schema"
+)
+
+func (c *Cloud) powerOn(r request, s *server) reply {
+	if !s.public() && len(r.project.privateNets(s.ID)) == 0 {
+		return invalid("id", "the server has no network interface")
+	}
+	if s.Status == "running" {
+		return c.act(r, job{command: "start_server", on: ref("server", s.ID)})
+	}
+	s.Status = "starting"
+	return c.act(r, c.start(r, s))
+}
+
+func (c *Cloud) start(r request, s *server) job {
+	return job{command: "start_server", on: ref("server", s.ID), time: c.options.BootTime, work: func() error {
+		if r.project.servers[s.ID] == nil {
+			return errors.New("the server was not created")
+		}
+		return c.boot(s)
+	}, undo: func() { s.Status = "off" }}
+}
+
+func (c *Cloud) boot(s *server) error {
+	s.boots++
+	if s.Status = "running"; c.options.SSHDelay == 0 {
+		return s.machine.PowerOn()
+	}
+	boots := s.boots
+	c.later(c.options.SSHDelay, func() {
+		if s.boots == boots {
+			_ = s.machine.PowerOn() // A server that cannot listen is one that never answers.
+		}
+	})
+	return nil
+}
+
+func (s *server) halt() {
+	s.boots++
+	s.machine.PowerOff()
+	s.Status = "off"
+}
+
+func (c *Cloud) powerOff(r request, s *server) reply {
+	before := s.Status
+	s.Status = "stopping"
+	return c.act(r, job{command: "stop_server", on: ref("server", s.ID), work: surely(s.halt), undo: func() { s.Status = before }})
+}
+
+// shutDown only sends the signal. The guest stops after the action has ended, or never.
+func (c *Cloud) shutDown(r request, s *server) reply {
+	return c.act(r, job{command: "shutdown_server", on: ref("server", s.ID), work: surely(func() {
+		boots := s.boots
+		c.later(c.options.ShutdownTime, func() {
+			if s.boots == boots && s.Status == "running" && !c.options.IgnoreShutdown {
+				s.halt()
+			}
+		})
+	})})
+}
+
+// changeServerType starts the server again afterwards, as Hetzner documents.
+func (c *Cloud) changeServerType(r request, s *server, change schema.ServerActionChangeTypeRequest) reply {
+	t, found := find(c.serverTypes, func(t *serverType) bool { return t.ID == change.ServerType.ID || t.Name == change.ServerType.Name })
+	switch {
+	case !found:
+		return invalid("server_type", "server type not found")
+	case s.Status != "off":
+		return notStopped()
+	case !t.offeredIn(s.Location) || t.Architecture != s.serverType.Architecture || t.Disk < s.PrimaryDiskSize:
+		return refuse("invalid_server_type", "the server type does not fit the server, or is deprecated")
+	case c.soldOut[t.Name] && !c.options.SoldOutInAction:
+		return soldOut(t.Name)
+	}
+	s.Status = "migrating"
+	return c.act(r, job{command: "change_server_type", on: ref("server", s.ID), work: func() error {
+		if c.soldOut[t.Name] {
+			return codedError("resource_unavailable")
+		}
+		if s.serverType = t; change.UpgradeDisk {
+			s.PrimaryDiskSize = t.Disk
+		}
+		return c.boot(s)
+	}, undo: func() { s.Status = "off" }})
+}

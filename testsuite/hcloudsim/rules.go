@@ -1,0 +1,66 @@
+package hcloudsim
+
+import (
+	"net/netip"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/hetznercloud/hcloud-go/v2/hcloud/schema"
+)
+
+// checkRules refuses bad firewall rules, and brings good ones into the form that Hetzner shows.
+func checkRules(rules []schema.FirewallRule) reply {
+	effective := 0
+	for i := range rules {
+		rule := &rules[i]
+		rule.SourceIPs, rule.DestinationIPs = append([]string{}, rule.SourceIPs...), append([]string{}, rule.DestinationIPs...)
+		if problem := ruleProblem(*rule); problem != "" {
+			return invalid("rules["+strconv.Itoa(i)+"]", problem)
+		}
+		effective += len(rule.SourceIPs) + len(rule.DestinationIPs)
+	}
+	if len(rules) > 50 || effective > 500 {
+		return invalid("rules", "more than 50 rules, or 500 effective ones")
+	}
+	return reply{}
+}
+
+func ruleProblem(rule schema.FirewallRule) string {
+	ranges, other := rule.SourceIPs, rule.DestinationIPs
+	if rule.Direction == "out" {
+		ranges, other = other, ranges
+	}
+	switch hasPorts := rule.Protocol == "tcp" || rule.Protocol == "udp"; {
+	case rule.Direction != "in" && rule.Direction != "out":
+		return "direction must be in or out"
+	case !hasPorts && !slices.Contains([]string{"icmp", "esp", "gre"}, rule.Protocol):
+		return "unknown protocol"
+	case hasPorts != (rule.Port != nil) || hasPorts && !validPorts(*rule.Port):
+		return "tcp and udp, and only they, need a port or a range of ports"
+	case len(ranges) == 0 || len(ranges) > 100 || len(other) > 0:
+		return "needs 1 to 100 source_ips for in, or destination_ips for out"
+	case rule.Description != nil && len([]rune(*rule.Description)) > 255:
+		return "the description is too long"
+	}
+	for i, text := range ranges {
+		prefix, err := netip.ParsePrefix(text)
+		if err != nil || prefix != prefix.Masked() {
+			return text + " is not a CIDR block with empty host bits"
+		}
+		ranges[i] = prefix.String()
+	}
+	return ""
+}
+
+func validPorts(text string) bool {
+	first, last, isRange := strings.Cut(text, "-")
+	if !isRange {
+		last = first
+	}
+	low, _ := strconv.Atoi(first)
+	high, _ := strconv.Atoi(last)
+	return validPort(low) && validPort(high) && low <= high
+}
+
+func validPort(port int) bool { return port >= 1 && port <= 65535 }

@@ -1,0 +1,174 @@
+package hcloudsim
+
+import (
+	"errors"
+	"os"
+	"regexp"
+	"strconv"
+	"time"
+
+	"github.com/hetznercloud/hcloud-go/v2/hcloud/schema"
+
+	"github.com/slipway/slipway/testsuite/simhost"
+)
+
+const largestVolume = 10240
+
+type volume struct {
+	schema.Volume
+	disk simhost.Volume
+	// claim is the server that a running action attaches it to.
+	claim int64
+}
+
+func volumeKind() kind[volume, volume] {
+	return kind[volume, volume]{
+		name: "volume", view: itself[volume], validName: regexp.MustCompile(`^[a-zA-Z0-9]([a-zA-Z0-9_.-]{0,62}[a-zA-Z0-9])?$`).MatchString,
+		stored:  func(p *project) map[int64]*volume { return p.volumes },
+		tags:    func(v *volume) (*string, *map[string]string) { return &v.Name, &v.Labels },
+		matches: func(r request, v *volume) bool { return r.has("status", v.Status) },
+	}
+}
+
+func (c *Cloud) serveVolumes(routes handlers) {
+	volumeKind().serve(routes, decoded(c.createVolume), deleteVolume, map[string]func(request, *volume) reply{
+		"attach": withBody(c.attachVolume), "detach": c.detachVolume, "resize": withBody(c.resizeVolume),
+		"change_protection": protector(c, "volume", func(v *volume) *bool { return &v.Protection.Delete }),
+	})
+}
+
+type volumeOrder struct {
+	Name      string            `json:"name"`
+	Labels    map[string]string `json:"labels"`
+	Size      int               `json:"size"`
+	Format    string            `json:"format"`
+	Location  idOrName          `json:"location"`
+	Server    int64             `json:"server"`
+	Automount bool              `json:"automount"`
+}
+
+func noAutomount() reply { return refuse("unsupported_error", "the stand-in has no automount") }
+
+func (c *Cloud) createVolume(r request, o volumeOrder) reply {
+	p, s := r.project, r.project.servers[o.Server]
+	location, located := findLocation(o.Location)
+	if s != nil && o.Location == "" {
+		location, located = s.Location, true
+	}
+	switch refusal := volumeKind().check(p, o.Name, o.Labels, nil); {
+	case refusal.refused():
+		return refusal
+	case o.Size < 10 || o.Size > largestVolume:
+		return invalid("size", "must be between 10 and 10240")
+	case o.Format != "" && o.Format != "ext4" && o.Format != "xfs":
+		return invalid("format", "must be ext4 or xfs")
+	case o.Server != 0 && s == nil:
+		return invalid("server", "server not found")
+	case !located:
+		return invalid("location", "location not found")
+	case o.Automount:
+		return noAutomount()
+	}
+	id := c.nextID()
+	v := &volume{disk: simhost.Volume(c.folder("volume", id)), Volume: schema.Volume{
+		ID: id, Name: o.Name, Labels: orEmpty(o.Labels), Size: o.Size, Status: "creating", Location: location, Created: time.Now().UTC(),
+		LinuxDevice: "/dev/disk/by-id/scsi-0HC_Volume_" + strconv.FormatInt(id, 10),
+	}}
+	if o.Format != "" {
+		v.Format = &o.Format
+	}
+	if s != nil {
+		if refusal := c.checkAttaching(p, v, s); refusal.refused() {
+			return refusal
+		}
+	}
+	p.volumes[id] = v
+	action := c.begin(r, job{command: "create_volume", on: ref("volume", id), work: func() error {
+		v.Status = "available"
+		return v.disk.Create(o.Size, o.Format)
+	}, undo: func() { delete(p.volumes, id) }})
+	next := []schema.Action{}
+	if s != nil {
+		next = append(next, c.begin(r, c.attachment(p, v, s)))
+	}
+	return volumeKind().created(r, v, fieldOf("action", action), fieldOf("next_actions", next))
+}
+
+func deleteVolume(r request, v *volume) reply {
+	switch {
+	case v.Protection.Delete:
+		return protected("volume")
+	case v.Server != nil:
+		return refuse("service_error", "the volume is still attached to a server")
+	}
+	delete(r.project.volumes, v.ID)
+	_ = os.RemoveAll(string(v.disk)) // What is left goes with the cloud's folder.
+	return noContent()
+}
+
+func (c *Cloud) checkAttaching(p *project, v *volume, s *server) reply {
+	switch {
+	case p.busy(v.ID):
+		return locked("volume")
+	case v.Server != nil:
+		return refuse("volume_already_attached", "the volume is already attached to a server")
+	case v.Location.ID != s.Location.ID:
+		return invalid("server", "the server and the volume are in different locations")
+	case p.busy(s.ID) && !c.options.LooseLocks:
+		return locked("server")
+	case len(idsWhere(p.volumes, func(v *volume) bool { return is(v.Server, s.ID) || v.claim == s.ID })) >= c.options.VolumesPerServer:
+		return overLimit("volumes_per_server", "the server has too many volumes")
+	}
+	return reply{}
+}
+
+func (c *Cloud) attachment(p *project, v *volume, s *server) job {
+	v.claim = s.ID
+	return c.withServer(job{command: "attach_volume", on: ref("volume", v.ID), work: func() error {
+		if p.servers[s.ID] == nil || p.volumes[v.ID] == nil {
+			return errors.New("the server or the volume is gone")
+		}
+		v.Server, v.claim = &s.ID, 0
+		return s.machine.Attach(v.LinuxDevice, v.disk)
+	}, undo: func() { v.Server, v.claim = nil, 0 }}, s.ID)
+}
+
+func (c *Cloud) attachVolume(r request, v *volume, o volumeOrder) reply {
+	s := r.project.servers[o.Server]
+	if s == nil {
+		return notFound("server")
+	}
+	if o.Automount {
+		return noAutomount()
+	}
+	if refusal := c.checkAttaching(r.project, v, s); refusal.refused() {
+		return refusal
+	}
+	return c.act(r, c.attachment(r.project, v, s))
+}
+
+func (c *Cloud) detachVolume(r request, v *volume) reply {
+	j := job{command: "detach_volume", on: ref("volume", v.ID)}
+	if v.Server == nil {
+		return c.idle(r, j)
+	}
+	s := r.project.servers[*v.Server]
+	if r.project.busy(s.ID) && !c.options.LooseLocks {
+		return locked("server")
+	}
+	j.work = surely(func() {
+		v.Server = nil
+		_ = s.machine.Detach(v.LinuxDevice) // It fails only if the machine has gone meanwhile.
+	})
+	return c.act(r, c.withServer(j, s.ID))
+}
+
+func (c *Cloud) resizeVolume(r request, v *volume, o volumeOrder) reply {
+	if o.Size <= v.Size || o.Size > largestVolume {
+		return invalid("size", "must be greater than the current size, and at most 10240")
+	}
+	return c.act(r, job{command: "resize_volume", on: ref("volume", v.ID), work: func() error {
+		v.Size = o.Size
+		return v.disk.Resize(o.Size)
+	}})
+}

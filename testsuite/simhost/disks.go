@@ -1,0 +1,65 @@
+package simhost
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+)
+
+// Volume is a folder that stands for a block device. It holds "format", "size" and "fs-size" (in GB), and the files in "data".
+type Volume string
+
+// Create makes the volume, with a file system unless format is empty.
+func (v Volume) Create(size int, format string) error {
+	return errors.Join(os.MkdirAll(v.path("data"), 0o755), v.Resize(size),
+		os.WriteFile(v.path("format"), []byte(format), 0o600), os.WriteFile(v.path("fs-size"), []byte(strconv.Itoa(size)), 0o600))
+}
+
+// Resize changes the size of the device, and not that of its file system.
+func (v Volume) Resize(size int) error {
+	return os.WriteFile(v.path("size"), []byte(strconv.Itoa(size)), 0o600)
+}
+
+func (v Volume) path(name string) string { return filepath.Join(string(v), name) }
+
+// Attach makes a volume appear as a device, which is a link to its folder.
+func (m *Machine) Attach(device string, v Volume) error {
+	return errors.Join(os.MkdirAll(filepath.Dir(m.Path(device)), 0o755), os.Symlink(string(v), m.Path(device)))
+}
+
+// Detach takes a device away, mounted or not.
+func (m *Machine) Detach(device string) error { return os.Remove(m.Path(device)) }
+
+// Snapshot copies the machine's own disk to a new folder.
+func (m *Machine) Snapshot(folder string) error {
+	return copyDisk(m.config.Root, folder, append(m.mountPoints(), "/bin", "/dev", "/run"))
+}
+
+func copyDisk(from, to string, except []string) error {
+	return fs.WalkDir(os.DirFS(from), ".", func(path string, entry fs.DirEntry, err error) error {
+		if err != nil {
+			return err
+		}
+		info, err := entry.Info()
+		source, copied := filepath.Join(from, path), filepath.Join(to, path)
+		switch excepted := slices.Contains(except, "/"+path); {
+		case err != nil:
+			return err
+		case excepted && entry.IsDir():
+			return fs.SkipDir
+		case excepted:
+		case entry.IsDir():
+			return os.MkdirAll(copied, info.Mode().Perm()|0o700)
+		case entry.Type() == fs.ModeSymlink:
+			target, err := os.Readlink(source)
+			return errors.Join(err, os.Symlink(target, copied))
+		case entry.Type().IsRegular():
+			content, err := os.ReadFile(source)
+			return errors.Join(err, os.WriteFile(copied, content, info.Mode().Perm()))
+		}
+		return nil
+	})
+}

@@ -1,0 +1,86 @@
+package simhost
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net"
+	"slices"
+	"strconv"
+	"syscall"
+
+	"golang.org/x/crypto/ssh"
+)
+
+// Dial connects to a port of the machine, as a neighbour in its network would.
+func (m *Machine) Dial(ctx context.Context, port int) (net.Conn, error) {
+	m.mutex.Lock()
+	on := m.on
+	m.mutex.Unlock()
+	switch {
+	case !on:
+		return nil, syscall.EHOSTUNREACH
+	case port == m.port && m.config.NoIPv4:
+		near, far := net.Pipe()
+		go m.hold(far)
+		return near, nil
+	}
+	return new(net.Dialer).DialContext(ctx, "tcp", net.JoinHostPort(m.config.IP, strconv.Itoa(port)))
+}
+
+// forward never dials the address that it is asked for, only the loopback address of the machine that has it.
+func (m *Machine) forward(offer ssh.NewChannel) {
+	var wanted struct {
+		Host       string
+		Port       uint32
+		Origin     string
+		OriginPort uint32
+	}
+	var to *Machine
+	switch {
+	case ssh.Unmarshal(offer.ExtraData(), &wanted) != nil:
+	case slices.Contains([]string{"localhost", "127.0.0.1", "::1", m.config.IP}, wanted.Host):
+		to = m
+	case m.config.Neighbour != nil:
+		to = m.config.Neighbour(wanted.Host)
+	}
+	if to == nil {
+		_ = offer.Reject(ssh.Prohibited, "not an address in this machine's networks")
+		return
+	}
+	conn, err := to.Dial(context.Background(), int(wanted.Port))
+	if err != nil {
+		// The words are OpenSSH's.
+		reason := "No route to host"
+		if errors.Is(err, syscall.ECONNREFUSED) {
+			reason = "Connection refused"
+		}
+		_ = offer.Reject(ssh.ConnectionFailed, reason)
+		return
+	}
+	channel, requests, err := offer.Accept()
+	if err != nil {
+		_ = conn.Close()
+		return
+	}
+	go ssh.DiscardRequests(requests)
+	Splice(channel, conn)
+}
+
+// Splice copies both ways until both have ended, and closes both.
+func Splice(a, b io.ReadWriteCloser) {
+	pour := func(to, from io.ReadWriteCloser) {
+		_, err := io.Copy(to, from)
+		if half, ok := to.(interface{ CloseWrite() error }); !ok || err != nil || half.CloseWrite() != nil {
+			_ = to.Close()
+		}
+	}
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		pour(a, b)
+	}()
+	pour(b, a)
+	<-done
+	_, _ = a.Close(), b.Close()
+}

@@ -1,0 +1,3 @@
+# shellcheck shell=sh
+while [ "${1#-}" != "$1" ]; do shift; done
+exec "$@"
