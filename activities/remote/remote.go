@@ -38,6 +38,8 @@ func Register(r worker.ActivityRegistry, c client.Client, blobs *blob.Store, opt
 	pulse.Register(r, protocol.MakeBootKey, a.makeBootKey)
 	pulse.Register(r, protocol.MakeHostKey, a.makeHostKey)
 	pulse.Register(r, protocol.UseHostKey, a.useHostKey)
+	pulse.Register(r, protocol.ConfigureGuest, a.configureGuest)
+	pulse.Register(r, protocol.SealImage, a.sealImage)
 	pulse.Register(r, protocol.ReachHost, a.reachHost)
 	pulse.Register(r, protocol.ReleaseHost, a.releaseHost)
 	pulse.Register(r, protocol.SyncTeamKeys, a.syncTeamKeys)

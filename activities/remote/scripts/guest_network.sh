@@ -1,0 +1,77 @@
+# shellcheck shell=sh source=common.sh
+# Usage: ETC_DIR ITEM..., as root, with boot_network.sh on stdin.
+# Makes the items hold now and after every boot, and undoes those of an earlier call that are not among them.
+
+etc=$1
+shift
+name=slipway-network.service
+script=${etc}slipway/network.sh unit=${etc}systemd/system/$name start='ExecStart=/bin/sh /etc/slipway/network.sh add'
+result=unchanged
+umask 022
+body=$(cat)
+[ "${body%\# end}" != "$body" ] || exit 0
+if [ $# = 0 ] && [ ! -e "$unit" ]; then
+	say "$result"
+	exit
+fi
+
+# put writes a file, and fails if it was as wanted already.
+put() {
+	[ "$(cat "$1" 2>/dev/null)" != "$2" ] || return 1
+	mkdir -p "${1%/*}" && printf '%s\n' "$2" >"$1.next" && sync "$1.next" && mv -f "$1.next" "$1" || exit
+	result=changed
+}
+
+run() {
+	said=$(sh "$script" "$@" </dev/null)
+	case $? in
+	0) [ -z "$said" ] || result=changed ;;
+	75)
+		say waiting "its private network"
+		exit 0
+		;;
+	*) exit 1 ;;
+	esac
+}
+
+put "$script" "$body"
+# The unit is the record of what was added, so it changes after the removals and before the additions.
+earlier=$(sed -n "s|^$start||p" "$unit" 2>/dev/null)
+for item in $earlier; do
+	case " $* " in
+	*" $item "*) ;;
+	*) run remove "$item" ;;
+	esac
+done
+
+if [ $# = 0 ]; then
+	systemctl disable "$name" >/dev/null 2>&1
+	rm -f "$unit" "$script" || exit
+	rmdir "${script%/*}" 2>/dev/null
+	systemctl daemon-reload >/dev/null 2>&1
+	say changed
+	exit
+fi
+
+if put "$unit" "[Unit]
+Description=Floating IPs, NAT and default route, as set by Slipway
+Wants=network-online.target
+After=network-online.target
+
+[Service]
+Type=oneshot
+RemainAfterExit=yes
+$start $*
+Restart=on-failure
+RestartSec=5
+
+[Install]
+WantedBy=multi-user.target"; then
+	systemctl daemon-reload >/dev/null 2>&1
+fi
+if ! systemctl is-enabled "$name" >/dev/null 2>&1; then
+	said=$(systemctl enable "$name" 2>&1) || fail "cannot enable $name ($said); floating IPs and NAT need an image with systemd"
+	result=changed
+fi
+run add "$@"
+say "$result"
