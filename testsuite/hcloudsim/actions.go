@@ -85,6 +85,7 @@ func (c *Cloud) finish(r request, j job, action *schema.Action) {
 			j.undo()
 		}
 	}
+	r.project.refreshBalancers()
 	if c.options.ActionRetention > 0 {
 		c.later(c.options.ActionRetention, func() { delete(r.project.actions, action.ID) })
 	}

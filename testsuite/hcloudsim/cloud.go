@@ -39,15 +39,18 @@ type Cloud struct {
 }
 
 type project struct {
-	servers     map[int64]*server
-	keys        map[int64]*schema.SSHKey
-	networks    map[int64]*network
-	firewalls   map[int64]*schema.Firewall
-	groups      map[int64]*schema.PlacementGroup
-	volumes     map[int64]*volume
-	floatingIPs map[int64]*schema.FloatingIP
-	snapshots   map[int64]*image
-	actions     map[int64]*schema.Action
+	servers      map[int64]*server
+	keys         map[int64]*schema.SSHKey
+	networks     map[int64]*network
+	firewalls    map[int64]*schema.Firewall
+	groups       map[int64]*schema.PlacementGroup
+	volumes      map[int64]*volume
+	floatingIPs  map[int64]*schema.FloatingIP
+	snapshots    map[int64]*image
+	balancers    map[int64]*balancer
+	certificates map[int64]*certificate
+	zones        map[int64]*zone
+	actions      map[int64]*schema.Action
 	// lastAction holds, for each locked resource, what is closed when its newest action ends.
 	lastAction map[int64]chan struct{}
 	budget     budget
@@ -64,7 +67,7 @@ func New(options Options) *Cloud {
 	return c
 }
 
-// Close removes all servers.
+// Close removes all servers and load balancers.
 func (c *Cloud) Close() error {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
@@ -73,6 +76,9 @@ func (c *Cloud) Close() error {
 	for _, p := range c.projects {
 		for _, s := range p.servers {
 			err = errors.Join(err, s.machine.Remove())
+		}
+		for _, b := range p.balancers {
+			p.discardBalancer(b)
 		}
 	}
 	return err
@@ -107,6 +113,7 @@ func (c *Cloud) project(token string) *project {
 			servers: map[int64]*server{}, keys: map[int64]*schema.SSHKey{}, actions: map[int64]*schema.Action{},
 			networks: map[int64]*network{}, firewalls: map[int64]*schema.Firewall{}, groups: map[int64]*schema.PlacementGroup{},
 			volumes: map[int64]*volume{}, floatingIPs: map[int64]*schema.FloatingIP{}, snapshots: map[int64]*image{},
+			balancers: map[int64]*balancer{}, certificates: map[int64]*certificate{}, zones: map[int64]*zone{},
 			lastAction: map[int64]chan struct{}{}, budget: budget{limit: c.options.RateLimit, fullAt: c.fullAt},
 		}
 	}
@@ -119,8 +126,7 @@ func (c *Cloud) nextID() int64 {
 	return c.lastID
 }
 
-// freeIP returns the lowest free address: like Hetzner, it hands a deleted server's to the next.
-func (c *Cloud) freeIP() netip.Addr {
+func (c *Cloud) usedIPs() map[string]bool {
 	used := map[string]bool{}
 	for _, p := range c.projects {
 		for _, s := range p.servers {
@@ -129,8 +135,16 @@ func (c *Cloud) freeIP() netip.Addr {
 		for _, f := range p.floatingIPs {
 			used[f.IP] = true
 		}
+		for _, b := range p.balancers {
+			used[b.PublicNet.IPv4.IP] = true
+		}
 	}
-	ip := c.firstIP
+	return used
+}
+
+// freeIP returns the lowest free address: like Hetzner, it hands a deleted server's to the next.
+func (c *Cloud) freeIP() netip.Addr {
+	ip, used := c.firstIP, c.usedIPs()
 	for used[ip.String()] {
 		ip = ip.Next()
 	}

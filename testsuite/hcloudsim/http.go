@@ -72,6 +72,7 @@ func (c *Cloud) newRoutes() *http.ServeMux {
 	serveCatalogue(api, "server_type", c.serverTypes, func(t *serverType) (int64, string) { return t.ID, t.Name })
 	for _, serve := range []func(handlers){
 		c.serveServers, c.serveKeys, c.serveImages, c.serveNetworks, c.serveFirewalls, c.serveGroups, c.serveVolumes, c.serveFloatingIPs,
+		c.serveBalancers, c.serveCertificates, c.serveZones,
 	} {
 		serve(api)
 	}
@@ -120,7 +121,11 @@ func (c *Cloud) answer(header http.Header, r request, handle func(request) reply
 	if r.fault = c.takeFault(call, r.URL.RawQuery); r.fault.Code != "" {
 		return refuse(r.fault.Code, "injected fault"), r.fault
 	}
-	return handle(r), r.fault
+	answer := handle(r)
+	if r.Method == http.MethodPut {
+		r.project.refreshBalancers() // Labels may have changed.
+	}
+	return answer, r.fault
 }
 
 func write(w http.ResponseWriter, answer reply) {

@@ -137,3 +137,37 @@ func (p *project) neighbour(id int64, address string) *simhost.Machine {
 	}
 	return nil
 }
+
+func notInNetwork() reply {
+	return refuse("load_balancer_not_attached_to_network", "the load balancer is not attached to the network")
+}
+
+func (p *project) joinBalancer(b *balancer, wanted joining) reply {
+	n := p.networks[wanted.Network]
+	switch {
+	case n == nil:
+		return notFound("network")
+	case len(p.networksOf(b.ID)) > 0:
+		return refuse("load_balancer_already_attached", "the load balancer is already attached to a network")
+	}
+	ip, refusal := n.allot(b.Location, wanted)
+	if !refusal.refused() {
+		n.members[b.ID] = &member{ip: ip}
+	}
+	return refusal
+}
+
+func (c *Cloud) attachBalancer(r request, b *balancer, wanted joining) reply {
+	if refusal := r.project.joinBalancer(b, wanted); refusal.refused() {
+		return refusal
+	}
+	return c.act(r, r.project.connection("load_balancer", b.ID, r.project.networks[wanted.Network]))
+}
+
+func (c *Cloud) detachBalancer(r request, b *balancer, wanted joining) reply {
+	n := r.project.networks[wanted.Network]
+	if n == nil || n.members[b.ID] == nil {
+		return notInNetwork()
+	}
+	return c.act(r, job{command: "detach_from_network", on: ref("load_balancer", b.ID), also: ref("network", n.ID), work: surely(func() { delete(n.members, b.ID) })})
+}

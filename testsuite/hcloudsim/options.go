@@ -28,7 +28,7 @@ type Options struct {
 
 	// ActionRetention is how long a finished action can be read. Zero means for ever.
 	ActionRetention time.Duration
-	// LooseLocks keeps the actions of volumes and floating IPs from locking their server.
+	// LooseLocks keeps the actions of volumes and floating IPs from locking their server, and those of RRSets their zone.
 	LooseLocks bool
 	// RefuseIdleActions refuses to detach a free volume, or to unassign a free floating IP.
 	RefuseIdleActions bool
@@ -42,6 +42,12 @@ type Options struct {
 	OversizedPageIsInvalid bool
 	// FullNetworkCode refuses a network's 101st server (default resource_limit_exceeded).
 	FullNetworkCode string
+	// FullBalancerCode refuses a service or target that a load balancer has no room for (default resource_limit_exceeded).
+	FullBalancerCode string
+	// CutOnTargetRemoval ends the connections to a target that is removed. By default they run on.
+	CutOnTargetRemoval bool
+	// HealthInterval, if set, replaces the interval of every health check.
+	HealthInterval time.Duration
 	// VolumesPerServer defaults to 16.
 	VolumesPerServer int
 }
@@ -50,6 +56,7 @@ func (o Options) withDefaults() Options {
 	o.RateLimit = cmp.Or(o.RateLimit, 3600)
 	o.ShutdownTime = cmp.Or(o.ShutdownTime, o.ActionTime)
 	o.FullNetworkCode = cmp.Or(o.FullNetworkCode, "resource_limit_exceeded")
+	o.FullBalancerCode = cmp.Or(o.FullBalancerCode, "resource_limit_exceeded")
 	o.VolumesPerServer = cmp.Or(o.VolumesPerServer, 16)
 	return o
 }

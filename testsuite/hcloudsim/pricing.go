@@ -23,10 +23,13 @@ func (c *Cloud) getPricing(request) reply {
 	pricing := schema.Pricing{
 		Currency: "EUR", VATRate: "19.000000", ServerBackup: schema.PricingServerBackup{Percentage: "20.000000"},
 		Image: schema.PricingImage{PricePerGBMonth: price(1)}, Volume: schema.PricingVolume{PricePerGBPerMonth: price(5)},
-		FloatingIP: schema.PricingFloatingIP{PriceMonthly: price(300)}, LoadBalancerTypes: []schema.PricingLoadBalancerType{},
+		FloatingIP: schema.PricingFloatingIP{PriceMonthly: price(300)},
 	}
 	for _, t := range c.serverTypes {
 		pricing.ServerTypes = append(pricing.ServerTypes, schema.PricingServerType{ID: t.ID, Name: t.Name, Prices: t.Prices})
+	}
+	for _, t := range balancerTypes() {
+		pricing.LoadBalancerTypes = append(pricing.LoadBalancerTypes, schema.PricingLoadBalancerType{ID: t.ID, Name: t.Name, Prices: t.Prices})
 	}
 	for _, family := range []struct {
 		name              string

@@ -154,5 +154,7 @@ func (i *idOrName) UnmarshalJSON(data []byte) error {
 }
 
 func (i idOrName) names(id int64, name string) bool {
-	return i != "" && string(i) == name || string(i) == strconv.FormatInt(id, 10)
+	return i != "" && string(i) == name || string(i) == decimal(id)
 }
+
+func decimal(id int64) string { return strconv.FormatInt(id, 10) }

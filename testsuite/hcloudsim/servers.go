@@ -58,7 +58,10 @@ func (s *server) public() bool  { return s.hasIPv4() || s.hasIPv6() }
 
 func viewServer(p *project, s *server) serverView {
 	v := serverView{Server: s.Server, ServerType: s.serverType}
-	v.Locked, v.PrivateNet, v.LoadBalancers = p.busy(s.ID), p.privateNets(s.ID), []int64{}
+	v.Locked, v.PrivateNet = p.busy(s.ID), p.privateNets(s.ID)
+	v.LoadBalancers = idsWhere(p.balancers, func(b *balancer) bool {
+		return slices.ContainsFunc(b.Targets, func(t target) bool { return t.covers(s) })
+	})
 	v.Volumes = idsWhere(p.volumes, func(v *volume) bool { return is(v.Server, s.ID) })
 	v.PublicNet.FloatingIPs = idsWhere(p.floatingIPs, func(f *schema.FloatingIP) bool { return is(f.Server, s.ID) })
 	v.PublicNet.Firewalls = []schema.ServerFirewall{}

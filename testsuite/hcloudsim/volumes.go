@@ -4,7 +4,6 @@ import (
 	"errors"
 	"os"
 	"regexp"
-	"strconv"
 	"time"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud/schema"
@@ -72,7 +71,7 @@ func (c *Cloud) createVolume(r request, o volumeOrder) reply {
 	id := c.nextID()
 	v := &volume{disk: simhost.Volume(c.folder("volume", id)), Volume: schema.Volume{
 		ID: id, Name: o.Name, Labels: orEmpty(o.Labels), Size: o.Size, Status: "creating", Location: location, Created: time.Now().UTC(),
-		LinuxDevice: "/dev/disk/by-id/scsi-0HC_Volume_" + strconv.FormatInt(id, 10),
+		LinuxDevice: "/dev/disk/by-id/scsi-0HC_Volume_" + decimal(id),
 	}}
 	if o.Format != "" {
 		v.Format = &o.Format

@@ -26,6 +26,7 @@ func main() {
 	flag.BoolVar(&options.IgnoreShutdown, "ignore-shutdown", false, "guests ignore the signal to shut down")
 	flag.DurationVar(&options.SSHDelay, "ssh-delay", 0, "how long after it runs a server answers SSH")
 	flag.DurationVar(&options.CloudInit, "cloud-init-time", 300*time.Millisecond, "how long cloud-init goes on after that")
+	flag.DurationVar(&options.HealthInterval, "health-interval", 0, "how often load balancers check their targets (default: as each service says)")
 	flag.IntVar(&options.RateLimit, "rate-limit", 3600, "the budget of requests, which refills by one a second")
 	flag.IntVar(&options.ServerQuota, "server-quota", 0, "the most servers there can be (default: no limit)")
 	flag.Parse()

@@ -1,0 +1,203 @@
+package hcloudsim
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/hetznercloud/hcloud-go/v2/hcloud/schema"
+)
+
+const balancersPerProject = 20
+
+type balancerType struct {
+	schema.LoadBalancerType
+	Deprecated gone `json:"deprecated,omitempty"`
+}
+
+func balancerTypes() (all []balancerType) {
+	for i, size := range []struct {
+		name                     string
+		services, targets, cents int
+	}{{"lb11", 5, 25, 600}, {"lb21", 15, 75, 1800}, {"lb31", 30, 150, 3600}} {
+		t := schema.LoadBalancerType{
+			ID: int64(301 + i), Name: size.name, Description: strings.ToUpper(size.name),
+			MaxServices: size.services, MaxTargets: size.targets, MaxConnections: 10_000 << i, MaxAssignedCertificates: 2 * size.services,
+		}
+		for _, location := range locations() {
+			t.Prices = append(t.Prices, schema.PricingLoadBalancerTypePrice(rent(location.Name, size.cents)))
+		}
+		all = append(all, balancerType{LoadBalancerType: t})
+	}
+	return all
+}
+
+func findBalancerType(wanted idOrName) (balancerType, bool) {
+	return find(balancerTypes(), func(t balancerType) bool { return wanted.names(t.ID, t.Name) })
+}
+
+type balancer struct {
+	schema.LoadBalancer
+	Type     balancerType `json:"load_balancer_type"`
+	Services []service    `json:"services"`
+	Targets  []target     `json:"targets"`
+	// listeners are the running services, by port.
+	listeners map[int]*listener
+}
+
+func balancerKind() kind[balancer, balancer] {
+	trimmed := regexp.MustCompile(`^\S(.*\S)?$`)
+	return kind[balancer, balancer]{
+		name: "load_balancer", view: viewBalancer, validName: func(name string) bool { return shortName(name) && trimmed.MatchString(name) },
+		stored: func(p *project) map[int64]*balancer { return p.balancers },
+		tags:   func(b *balancer) (*string, *map[string]string) { return &b.Name, &b.Labels },
+	}
+}
+
+func (c *Cloud) serveBalancers(routes handlers) {
+	serveCatalogue(routes, "load_balancer_type", balancerTypes(), func(t balancerType) (int64, string) { return t.ID, t.Name })
+	balancerKind().serve(routes, decoded(c.createBalancer), c.deleteBalancer, map[string]func(request, *balancer) reply{
+		"add_service":       balancerChange(c, "add_service", c.addService),
+		"update_service":    balancerChange(c, "update_service", updateService),
+		"delete_service":    balancerChange(c, "delete_service", deleteService),
+		"add_target":        balancerChange(c, "add_target", c.addTarget),
+		"remove_target":     balancerChange(c, "remove_target", removeTarget),
+		"change_algorithm":  balancerChange(c, "change_algorithm", changeAlgorithm),
+		"change_type":       balancerChange(c, "change_load_balancer_type", changeBalancerType),
+		"attach_to_network": withBody(c.attachBalancer), "detach_from_network": withBody(c.detachBalancer),
+		"change_protection": protector(c, "load_balancer", func(b *balancer) *bool { return &b.Protection.Delete }),
+	})
+}
+
+// balancerChange tries a change on a copy, which counts once the action has ended.
+func balancerChange[B any](c *Cloud, command string, change func(*project, *balancer, B) reply) func(request, *balancer) reply {
+	return withBody(func(r request, b *balancer, body B) reply {
+		next := *b
+		next.Services, next.Targets = slices.Clone(b.Services), slices.Clone(b.Targets)
+		if refusal := change(r.project, &next, body); refusal.refused() {
+			return refusal
+		}
+		return c.act(r, job{command: command, on: ref("load_balancer", b.ID), work: func() error {
+			if err := c.listen(r.project, b, next.Services); err != nil {
+				return err
+			}
+			b.Services, b.Targets, b.Type, b.Algorithm = next.Services, next.Targets, next.Type, next.Algorithm
+			return nil
+		}})
+	})
+}
+
+func viewBalancer(p *project, b *balancer) balancer {
+	v := *b
+	v.Services, v.Targets, v.PrivateNet = append([]service{}, b.Services...), []target{}, []schema.LoadBalancerPrivateNet{}
+	for _, t := range b.Targets {
+		v.Targets = append(v.Targets, p.viewTarget(b, t))
+	}
+	for _, net := range p.privateNets(b.ID) {
+		v.PrivateNet = append(v.PrivateNet, schema.LoadBalancerPrivateNet{Network: net.Network, IP: net.IP})
+	}
+	return v
+}
+
+type balancerOrder struct {
+	Name      string                        `json:"name"`
+	Labels    map[string]string             `json:"labels"`
+	Type      idOrName                      `json:"load_balancer_type"`
+	Location  idOrName                      `json:"location"`
+	Zone      string                        `json:"network_zone"`
+	Network   int64                         `json:"network"`
+	Public    *bool                         `json:"public_interface"`
+	Algorithm *schema.LoadBalancerAlgorithm `json:"algorithm"`
+	Services  []serviceFields               `json:"services"`
+	Targets   []target                      `json:"targets"`
+}
+
+func (c *Cloud) createBalancer(r request, o balancerOrder) reply {
+	p := r.project
+	t, typeFound := findBalancerType(o.Type)
+	location, located := find(locations(), func(l schema.Location) bool { return o.Location.names(l.ID, l.Name) || o.Zone == l.NetworkZone })
+	switch refusal := balancerKind().check(p, o.Name, o.Labels, nil); {
+	case refusal.refused():
+		return refusal
+	case !typeFound:
+		return invalid("load_balancer_type", "load balancer type not found")
+	case !located || o.Location != "" && o.Zone != "":
+		return invalid("location", "give either a location or a network zone that exists")
+	case !unlessFalse(o.Public) && o.Network == 0:
+		return notInNetwork()
+	case len(p.balancers) >= balancersPerProject:
+		return overLimit("load_balancer_limit", "load balancer limit reached")
+	}
+	id := c.nextID()
+	b := &balancer{Type: t, listeners: map[int]*listener{}, LoadBalancer: schema.LoadBalancer{
+		ID: id, Name: o.Name, Labels: orEmpty(o.Labels), Created: time.Now().UTC(), Location: location, IncludedTraffic: t.Prices[0].IncludedTraffic,
+		PublicNet: schema.LoadBalancerPublicNet{
+			Enabled: unlessFalse(o.Public),
+			IPv4:    schema.LoadBalancerPublicNetIPv4{ID: c.nextID(), IP: c.freeIP().String()},
+			IPv6:    schema.LoadBalancerPublicNetIPv6{ID: c.nextID(), IP: ipv6Prefix(id) + "1"},
+		},
+	}}
+	if refusal := c.equipBalancer(p, b, o); refusal.refused() {
+		p.discardBalancer(b)
+		return refusal
+	}
+	p.balancers[id] = b
+	return balancerKind().created(r, b, fieldOf("action", c.begin(r, job{command: "create_load_balancer", on: ref("load_balancer", id), work: func() error {
+		p.connect(id)
+		return c.listen(p, b, b.Services)
+	}, undo: func() { p.discardBalancer(b) }})))
+}
+
+func (c *Cloud) equipBalancer(p *project, b *balancer, o balancerOrder) reply {
+	refusals := []reply{changeAlgorithm(p, b, *cmp.Or(o.Algorithm, &schema.LoadBalancerAlgorithm{Type: "round_robin"}))}
+	if o.Network != 0 {
+		refusals = append(refusals, p.joinBalancer(b, joining{Network: o.Network}))
+	}
+	for _, s := range o.Services {
+		refusals = append(refusals, c.addService(p, b, s))
+	}
+	for _, t := range o.Targets {
+		refusals = append(refusals, c.addTarget(p, b, t))
+	}
+	refusal, _ := find(refusals, reply.refused)
+	return refusal
+}
+
+func (c *Cloud) deleteBalancer(r request, b *balancer) reply {
+	if b.Protection.Delete {
+		return protected("load_balancer")
+	}
+	return c.act(r, job{command: "delete_load_balancer", on: ref("load_balancer", b.ID), work: surely(func() { r.project.discardBalancer(b) })})
+}
+
+func (p *project) discardBalancer(b *balancer) {
+	delete(p.balancers, b.ID)
+	for _, n := range p.networks {
+		delete(n.members, b.ID)
+	}
+	for _, l := range b.listeners {
+		l.close()
+	}
+}
+
+func changeAlgorithm(_ *project, b *balancer, algorithm schema.LoadBalancerAlgorithm) reply {
+	if algorithm.Type != "round_robin" && algorithm.Type != "least_connections" {
+		return invalid("algorithm", "must be round_robin or least_connections")
+	}
+	b.Algorithm = algorithm
+	return reply{}
+}
+
+func changeBalancerType(p *project, b *balancer, o balancerOrder) reply {
+	t, found := findBalancerType(o.Type)
+	switch {
+	case !found:
+		return invalid("load_balancer_type", "load balancer type not found")
+	case len(b.Services) > t.MaxServices || len(p.backends(b)) > t.MaxTargets:
+		return refuse("invalid_load_balancer_type", "the type does not fit the load balancer")
+	}
+	b.Type = t
+	return reply{}
+}

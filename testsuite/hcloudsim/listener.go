@@ -1,0 +1,185 @@
+package hcloudsim
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"net/http/httputil"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/slipway/slipway/testsuite/simhost"
+)
+
+// listener is a service at work. The cloud's lock guards it.
+type listener struct {
+	cloud    *Cloud
+	project  *project
+	balancer *balancer
+	service  service
+	backends map[int64]*backend
+	turn     int
+	// alive ends with the service, and its connections with it.
+	alive context.Context
+	close func()
+}
+
+// listen makes the given services a load balancer's running ones. Those that stay keep their sockets.
+func (c *Cloud) listen(p *project, b *balancer, services []service) error {
+	for _, s := range services {
+		if l := b.listeners[s.ListenPort]; l != nil {
+			l.service = s
+			continue
+		}
+		alive, cancel := context.WithCancel(context.Background())
+		l := &listener{cloud: c, project: p, balancer: b, service: s, backends: map[int64]*backend{}, alive: alive, close: cancel}
+		if b.PublicNet.Enabled {
+			socket, err := new(net.ListenConfig).Listen(alive, "tcp", net.JoinHostPort(b.PublicNet.IPv4.IP, strconv.Itoa(s.ListenPort)))
+			if err != nil {
+				cancel()
+				return err
+			}
+			l.close = func() {
+				cancel()
+				_ = socket.Close()
+			}
+			go l.accept(socket)
+		}
+		b.listeners[s.ListenPort] = l
+	}
+	for port, l := range b.listeners {
+		if serviceOn(services, port) < 0 {
+			l.close()
+			delete(b.listeners, port)
+		}
+	}
+	return nil
+}
+
+func (l *listener) accept(socket net.Listener) {
+	for {
+		conn, err := socket.Accept()
+		if err != nil {
+			return
+		}
+		go l.serve(conn)
+	}
+}
+
+func (l *listener) serve(conn net.Conn) {
+	l.cloud.mutex.Lock()
+	protocol, secure := l.service.Protocol, &tls.Config{}
+	for _, id := range l.service.certificates() {
+		if certificate := l.project.certificates[id]; certificate != nil {
+			secure.Certificates = append(secure.Certificates, certificate.pair)
+		}
+	}
+	l.cloud.mutex.Unlock()
+	forget := context.AfterFunc(l.alive, func() { _ = conn.Close() })
+	switch {
+	case protocol == "http":
+		l.serveHTTP(conn, forget)
+	case len(secure.Certificates) > 0:
+		l.serveHTTP(tls.Server(conn, secure), forget)
+	default:
+		// Like tcp, https with no certificate is passed through.
+		defer forget()
+		defer conn.Close()
+		if to, err := l.dial(l.alive, "", ""); err == nil {
+			simhost.Splice(conn, to)
+		}
+	}
+}
+
+// serveHTTP chooses a target for each request.
+func (l *listener) serveHTTP(conn net.Conn, forget func() bool) {
+	quiet := log.New(io.Discard, "", 0)
+	proxy := &httputil.ReverseProxy{
+		Rewrite: func(r *httputil.ProxyRequest) {
+			r.Out.URL.Scheme, r.Out.URL.Host = "http", "target"
+			r.SetXForwarded()
+		},
+		Transport: &http.Transport{DialContext: l.dial, DisableKeepAlives: true}, FlushInterval: -1, ErrorLog: quiet,
+		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, _ error) { w.WriteHeader(http.StatusServiceUnavailable) },
+	}
+	server := &http.Server{Handler: proxy, ErrorLog: quiet, ReadHeaderTimeout: time.Minute, ConnState: func(_ net.Conn, state http.ConnState) {
+		if state == http.StateClosed {
+			forget()
+		}
+	}}
+	_ = server.Serve(&oneConnection{conn: conn}) // It returns at once, and the connection goes on.
+}
+
+// dial connects to the next healthy target. It tries no other: Hetzner does not promise to.
+func (l *listener) dial(ctx context.Context, _, _ string) (net.Conn, error) {
+	l.cloud.mutex.Lock()
+	chosen, port := l.choose(), l.service.DestinationPort
+	l.cloud.mutex.Unlock()
+	if chosen == nil {
+		return nil, errors.New("no healthy target")
+	}
+	conn, err := chosen.machine.Dial(ctx, port)
+	if err != nil {
+		return nil, err
+	}
+	chosen.open.Add(1)
+	cut := l.alive
+	if l.cloud.options.CutOnTargetRemoval {
+		cut = chosen.wanted
+	}
+	return &counted{Conn: conn, backend: chosen, forget: context.AfterFunc(cut, func() { _ = conn.Close() })}, nil
+}
+
+func (l *listener) choose() *backend {
+	healthy := slices.DeleteFunc(byID(l.backends), func(b *backend) bool { return b.status != "healthy" })
+	if len(healthy) == 0 {
+		return nil
+	}
+	if l.balancer.Algorithm.Type == "least_connections" {
+		return slices.MinFunc(healthy, func(a, b *backend) int { return int(a.open.Load() - b.open.Load()) })
+	}
+	l.turn++
+	return healthy[l.turn%len(healthy)]
+}
+
+// counted is a connection that counts as open to its backend.
+type counted struct {
+	net.Conn
+	backend *backend
+	forget  func() bool
+}
+
+func (c *counted) Close() error {
+	if c.forget() {
+		c.backend.open.Add(-1)
+	}
+	return c.Conn.Close()
+}
+
+func (c *counted) CloseWrite() error {
+	if tcp, ok := c.Conn.(*net.TCPConn); ok {
+		return tcp.CloseWrite()
+	}
+	return errors.ErrUnsupported
+}
+
+type oneConnection struct {
+	conn  net.Conn
+	taken bool
+}
+
+func (o *oneConnection) Accept() (net.Conn, error) {
+	if o.taken {
+		return nil, net.ErrClosed
+	}
+	o.taken = true
+	return o.conn, nil
+}
+
+func (o *oneConnection) Close() error   { return nil }
+func (o *oneConnection) Addr() net.Addr { return o.conn.LocalAddr() }

@@ -1,0 +1,150 @@
+package hcloudsim
+
+import (
+	"encoding/json"
+	"maps"
+	"math/rand/v2"
+	"net/http"
+	"slices"
+
+	"github.com/hetznercloud/hcloud-go/v2/hcloud/schema"
+)
+
+func (c *Cloud) serveRRSets(routes handlers) {
+	const all = "/v1/zones/{id}/rrsets"
+	const one = all + "/{name}/{type}"
+	k := zoneKind()
+	routes["GET "+all] = k.on(primary(listRRSets))
+	routes["POST "+all] = c.onQuietZone(withBody(c.createRRSet))
+	routes["GET "+one] = k.on(primary(onRRSet(getRRSet)))
+	routes["PUT "+one] = k.on(primary(onRRSet(withBody(labelRRSet))))
+	routes["DELETE "+one] = rrsetChange(c, "delete_rrset", clearRRSet)
+	for verb, command := range map[string]struct {
+		name   string
+		change func(*schema.ZoneRRSet, rrsetFields) reply
+	}{
+		"set_records": {"set_rrset_records", setRecords}, "add_records": {"add_rrset_records", addRecords},
+		"remove_records": {"remove_rrset_records", removeRecords}, "update_records": {"update_rrset_records", commentRecords},
+		"change_ttl": {"change_rrset_ttl", changeRRSetTTL}, "change_protection": {"change_rrset_protection", protectRRSet},
+	} {
+		routes["POST "+one+"/actions/"+verb] = rrsetChange(c, command.name, command.change)
+	}
+}
+
+// onQuietZone refuses a change while the zone is locked. With loose locks, the change waits its turn.
+func (c *Cloud) onQuietZone(handle func(request, *zone) reply) func(request) reply {
+	if c.options.LooseLocks {
+		return zoneKind().on(primary(handle))
+	}
+	return zoneKind().onIdle(primary(handle))
+}
+
+func (r request) rrsetID() string { return r.PathValue("name") + "/" + r.PathValue("type") }
+
+func onRRSet(handle func(request, *schema.ZoneRRSet) reply) func(request, *zone) reply {
+	return func(r request, z *zone) reply {
+		if set := z.rrsets[r.rrsetID()]; set != nil {
+			return handle(r, set)
+		}
+		return notFound("rrset")
+	}
+}
+
+// put stores an RRSet, or deletes one that has no records.
+func (z *zone) put(set schema.ZoneRRSet) *schema.ZoneRRSet {
+	set.ID, set.Zone, set.Labels = set.Name+"/"+set.Type, z.ID, orEmpty(set.Labels)
+	if z.rrsets[set.ID] = &set; len(set.Records) == 0 {
+		delete(z.rrsets, set.ID)
+	}
+	return &set
+}
+
+// shuffled stands for Hetzner's order of records, which is not stable.
+func shuffled(set schema.ZoneRRSet) schema.ZoneRRSet {
+	set.Records = slices.Clone(set.Records)
+	rand.Shuffle(len(set.Records), func(i, j int) { set.Records[i], set.Records[j] = set.Records[j], set.Records[i] })
+	return set
+}
+
+func listRRSets(r request, z *zone) reply {
+	var found []schema.ZoneRRSet
+	for _, id := range slices.Sorted(maps.Keys(z.rrsets)) {
+		if set := z.rrsets[id]; r.has("name", set.Name) && r.has("type", set.Type) && r.selects(set.Labels) {
+			found = append(found, shuffled(*set))
+		}
+	}
+	return page(r, "rrsets", found)
+}
+
+func getRRSet(_ request, set *schema.ZoneRRSet) reply {
+	return object(http.StatusOK, fieldOf("rrset", shuffled(*set)))
+}
+
+func labelRRSet(r request, set *schema.ZoneRRSet, change tagChange) reply {
+	if !validLabels(change.Labels) {
+		return invalid("labels", "invalid label")
+	}
+	if change.Labels != nil {
+		set.Labels = change.Labels
+	}
+	return getRRSet(r, set)
+}
+
+func (c *Cloud) createRRSet(r request, z *zone, o schema.ZoneRRSet) reply {
+	if refusal := z.checkNew(o); refusal.refused() {
+		return refusal
+	}
+	set := z.put(o)
+	action := c.begin(r, job{command: "create_rrset", on: ref("zone", z.ID), undo: func() { delete(z.rrsets, set.ID) }})
+	return object(http.StatusCreated, fieldOf("rrset", set), fieldOf("action", action))
+}
+
+// rrsetFields are those of all actions on RRSets.
+type rrsetFields struct {
+	Records []schema.ZoneRRSetRecord `json:"records"`
+	// TTL tells null from absent.
+	TTL    json.RawMessage `json:"ttl"`
+	Change *bool           `json:"change"`
+}
+
+// rrsetChange tries a change on a copy, and makes it when the action ends.
+func rrsetChange(c *Cloud, command string, change func(*schema.ZoneRRSet, rrsetFields) reply) func(request) reply {
+	handle := withBody(func(r request, z *zone, fields rrsetFields) reply {
+		attempt := func() (schema.ZoneRRSet, reply) {
+			set, known := schema.ZoneRRSet{Name: r.PathValue("name"), Type: r.PathValue("type")}, z.rrsets[r.rrsetID()]
+			switch {
+			case known == nil && command != "add_rrset_records":
+				return set, notFound("rrset")
+			case known != nil && known.Protection.Change && command != "change_rrset_protection":
+				return set, protected("rrset")
+			case known != nil:
+				set = shuffled(*known)
+			}
+			if refusal := change(&set, fields); refusal.refused() || known != nil {
+				return set, refusal
+			}
+			return set, z.checkNew(set)
+		}
+		if _, refusal := attempt(); refusal.refused() {
+			return refusal
+		}
+		answer := c.act(r, job{command: command, on: ref("zone", z.ID), work: func() error {
+			set, refusal := attempt()
+			if refusal.refused() {
+				return codedError("conflict")
+			}
+			z.put(set)
+			return nil
+		}})
+		if command == "update_rrset_records" {
+			answer.status = http.StatusOK
+		}
+		return answer
+	})
+	return c.onQuietZone(func(r request, z *zone) reply {
+		if r.Method == http.MethodDelete {
+			r.body = []byte("{}")
+		}
+		return handle(r, z)
+	})
+}
