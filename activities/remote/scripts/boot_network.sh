@@ -46,10 +46,14 @@ rule() {
 }
 
 nat() {
-	public -4
-	# It may date from before iptables was installed.
-	if [ "$verb" = remove ] && nft list table ip slipway >/dev/null 2>&1; then change nft delete table ip slipway; fi
-	if command -v iptables >/dev/null 2>&1; then
+	if [ "$verb" = add ]; then
+		public -4
+	else
+		# Neither the default route nor the programs at hand need be what they were.
+		public=$({ iptables -w -t nat -S; iptables -w -t filter -S; } 2>/dev/null | sed -n 's/.* -[io] \([^ ]*\) .*--comment slipway.*/\1/p' | head -n 1)
+		if nft list table ip slipway >/dev/null 2>&1; then change nft delete table ip slipway; fi
+	fi
+	if [ -n "$public" ] && command -v iptables >/dev/null 2>&1; then
 		rule nat POSTROUTING -s "$1" -o "$public" -j MASQUERADE
 		# Docker, for one, makes dropping the policy.
 		rule filter FORWARD -s "$1" -o "$public" -j ACCEPT
