@@ -25,12 +25,13 @@ type Cloud struct {
 	routes  *http.ServeMux
 	firstIP netip.Addr
 
-	mutex    sync.Mutex
-	projects map[string]*project
-	lastID   int64
-	faults   []*Fault
-	requests []string
-	closed   bool
+	mutex      sync.Mutex
+	projects   map[string]*project
+	lastID     int64
+	faults     []*Fault
+	requests   []string
+	violations []string
+	closed     bool
 
 	serverTypes []*serverType
 	soldOut     map[string]bool
@@ -62,6 +63,12 @@ func New(options Options) *Cloud {
 		options: options.withDefaults(), projects: map[string]*project{}, lastID: 1000, serverTypes: serverTypes(), soldOut: map[string]bool{},
 		// A random block lets several clouds share a machine.
 		firstIP: netip.AddrFrom4([4]byte{127, byte(16 + rand.IntN(200)), byte(rand.IntN(200)), 1}),
+	}
+	if options.Contract == nil {
+		var err error
+		if c.options.Contract, err = environmentContract(); err != nil {
+			c.violations = []string{err.Error()}
+		}
 	}
 	c.routes = c.newRoutes()
 	return c

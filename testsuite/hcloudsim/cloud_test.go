@@ -21,6 +21,7 @@ func start(t *testing.T, options Options) (*Cloud, *hcloud.Client) {
 	t.Cleanup(func() {
 		server.Close()
 		assert.NoError(t, cloud.Close())
+		assert.Empty(t, cloud.Violations())
 	})
 	return cloud, hcloud.NewClient(hcloud.WithEndpoint(server.URL+"/v1"), hcloud.WithToken("any"), hcloud.WithRetryOpts(hcloud.RetryOpts{}),
 		hcloud.WithPollOpts(hcloud.PollOpts{BackoffFunc: hcloud.ConstantBackoff(10 * time.Millisecond)}))

@@ -60,7 +60,7 @@ func (r request) id() int64 {
 	return id
 }
 
-func (c *Cloud) newRoutes() *http.ServeMux {
+func (c *Cloud) api() handlers {
 	api := handlers{
 		"GET /v1/actions":      listActions,
 		"GET /v1/actions/{id}": getAction,
@@ -76,8 +76,12 @@ func (c *Cloud) newRoutes() *http.ServeMux {
 	} {
 		serve(api)
 	}
+	return api
+}
+
+func (c *Cloud) newRoutes() *http.ServeMux {
 	routes := http.NewServeMux()
-	for pattern, handle := range api {
+	for pattern, handle := range c.api() {
 		routes.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) { c.serveAPI(w, r, handle) })
 	}
 	routes.HandleFunc("GET /stats", func(w http.ResponseWriter, _ *http.Request) {
@@ -92,6 +96,7 @@ func (c *Cloud) ServeHTTP(w http.ResponseWriter, r *http.Request) { c.routes.Ser
 func (c *Cloud) serveAPI(w http.ResponseWriter, r *http.Request, handle func(request) reply) {
 	body, _ := io.ReadAll(io.LimitReader(r.Body, 1<<20))
 	answer, fault := c.answer(w.Header(), request{Request: r, body: body, options: &c.options}, handle)
+	c.audit(r, body, answer)
 	select {
 	case <-time.After(time.Duration(fault.DelayMillis) * time.Millisecond):
 	case <-r.Context().Done():

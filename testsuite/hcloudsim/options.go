@@ -25,6 +25,8 @@ type Options struct {
 	ServerQuota int
 	// Projects maps the valid tokens to project names. If nil, any token opens one and the same project.
 	Projects map[string]string
+	// Contract is what requests and replies are checked against. It defaults to the file that HCLOUD_OPENAPI names, if any.
+	Contract *Contract
 
 	// ActionRetention is how long a finished action can be read. Zero means for ever.
 	ActionRetention time.Duration

@@ -77,5 +77,8 @@ func serve(address string, options hcloudsim.Options) (err error) {
 	if err = server.Serve(listener); errors.Is(err, http.ErrServerClosed) {
 		err = nil
 	}
+	for _, violation := range cloud.Violations() {
+		err = errors.Join(err, errors.New(violation))
+	}
 	return errors.Join(err, cloud.Close(), os.RemoveAll(options.Dir))
 }
