@@ -23,7 +23,7 @@ func (c *Cloud) getPricing(request) reply {
 	pricing := schema.Pricing{
 		Currency: "EUR", VATRate: "19.000000", ServerBackup: schema.PricingServerBackup{Percentage: "20.000000"},
 		Image: schema.PricingImage{PricePerGBMonth: price(1)}, Volume: schema.PricingVolume{PricePerGBPerMonth: price(5)},
-		FloatingIP: schema.PricingFloatingIP{PriceMonthly: price(300)},
+		FloatingIP: schema.PricingFloatingIP{PriceMonthly: price(300)}, //nolint:staticcheck // The OpenAPI file still requires it.
 	}
 	for _, t := range c.serverTypes {
 		pricing.ServerTypes = append(pricing.ServerTypes, schema.PricingServerType{ID: t.ID, Name: t.Name, Prices: t.Prices})
