@@ -42,6 +42,13 @@ fetch() {
 	temporal) from_conda temporalio-cli temporal ;;
 	dropbear) from_debian dropbear-bin usr/sbin/dropbear usr/bin/dropbearkey ;;
 	busybox) from_debian busybox-static && ln -sf "$(find "$prefix" -type f -path '*bin/busybox')" "$tools/bin/busybox" ;;
+	iptables-nft)
+		from_debian iptables usr/sbin/iptables-nft &&
+			sed -i "2s|^|XTABLES_LIBDIR=\"$(find "$prefix" -type d -path '*/lib/*/xtables')\" |" "$tools/bin/iptables-nft"
+		;;
+	nft) from_debian nftables usr/sbin/nft ;;
+	mkfs.xfs) from_debian xfsprogs sbin/mkfs.xfs usr/sbin/xfs_growfs ;;
+	hcloud) from_debian hcloud-cli usr/bin/hcloud ;;
 	shellcheck) from_conda shellcheck shellcheck || from_debian shellcheck usr/bin/shellcheck ;;
 	*) return 1 ;;
 	esac
