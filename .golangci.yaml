@@ -39,9 +39,11 @@ linters:
             - "**/internal/dag/**"
             - "**/internal/document/**"
             - "**/internal/hostkey/**"
+            - "**/internal/inventory/**"
             - "**/internal/ledger/**"
             - "**/internal/ownership/**"
             - "**/internal/plan/**"
+            - "**/internal/preview/**"
             - "**/internal/spec/**"
             - "**/internal/taskdir/**"
           deny:

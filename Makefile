@@ -12,7 +12,7 @@ demo: build ## Build six servers on a simulated cloud
 	@scripts/demo.sh
 
 test: build ## Run every test, fetching the real peers that are missing
-	@scripts/peers.sh sshd temporal dropbear busybox
+	@scripts/peers.sh sshd temporal dropbear busybox iptables-nft nft mkfs.xfs hcloud
 	@scripts/test.sh
 
 lint: .tools/bin/golangci-lint .tools/bin/workflowcheck ## Run every static check

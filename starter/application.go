@@ -1,7 +1,9 @@
 package starter
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/slipway/slipway/internal/bundle"
@@ -13,24 +15,26 @@ import (
 	"github.com/slipway/slipway/internal/spec"
 )
 
-// application is a spec that is ready to be stored and run.
+// application is a request, with its spec if it has one, that is ready to be stored and run.
 type application struct {
 	*bundle.Bundle
 	request  protocol.Request
 	selected dag.Set
+	saveDirs map[[2]string]string
 }
 
 func (w application) usesHetzner() bool {
-	return w.Bundle != nil && slices.ContainsFunc(dag.Pick(w.selected, w.Plan.Servers), func(server plan.Server) bool { return server.Hetzner != nil })
+	return w.Bundle != nil && (w.request.IsZero() && w.Plan.UsesHetzner() ||
+		slices.ContainsFunc(dag.Pick(w.selected, w.Plan.Servers), func(server plan.Server) bool { return server.Hetzner != nil }))
 }
 
 // gather does all the reading and checking for an apply that needs no connection.
 func (a *app) gather(ctx context.Context, s *spec.Spec, flags runFlags) (application, error) {
-	filter, selected, err := flags.resolve(&s.Plan)
+	filter, selected, err := flags.resolve(&s.Plan, flags.strangers(&s.Plan)...)
 	if err != nil {
 		return application{}, err
 	}
-	return a.gatherFor(ctx, s, selected, protocol.Request{Operation: cluster.Apply, Filter: filter, Flags: flags.Flags})
+	return a.gatherFor(ctx, s, selected, protocol.Request{Operation: cluster.Apply, Filter: filter, Flags: flags.Flags, Options: flags.options})
 }
 
 func (a *app) gatherFor(ctx context.Context, s *spec.Spec, selected dag.Set, request protocol.Request) (application, error) {
@@ -42,7 +46,7 @@ func (a *app) gatherFor(ctx context.Context, s *spec.Spec, selected dag.Set, req
 		return application{}, err
 	}
 	request.Cluster, request.Plan, request.RequestedBy = s.Cluster, b.Digest, whoAsks()
-	return application{Bundle: b, selected: selected, request: request}, nil
+	return application{Bundle: b, selected: selected, request: request, saveDirs: s.SaveDirs}, nil
 }
 
 func (a *app) operator() bundle.Operator {
@@ -55,20 +59,40 @@ func (a *app) operator() bundle.Operator {
 
 func (t *target) store(ctx context.Context, wanted application, request *protocol.Request) error {
 	sealing, err := t.sealing(ctx)
-	if err != nil {
+	switch {
+	case err != nil:
 		return err
-	}
+	case wanted.Bundle == nil:
+		return t.storeToken(ctx, sealing, request)
 	// A token is stored only for a cluster that has a use for it.
-	if !wanted.Plan.UsesHetzner() && !t.state.Project.Bound() {
+	case !wanted.Plan.UsesHetzner() && !t.state.Project.Bound():
 		sealing.Token = ""
 	}
+	sealing.Timeout = wanted.Plan.Cloud.Timeout
 	request.Credentials, err = wanted.Store(ctx, t.blobs, sealing)
+	return err
+}
+
+// storeToken puts this command's token in the place of the one that was stored before.
+func (t *target) storeToken(ctx context.Context, sealing bundle.Sealing, request *protocol.Request) error {
+	inCloud := t.state.Project.Bound() || slices.ContainsFunc(t.state.Roster, func(member cluster.Member) bool { return member.Cloud })
+	if sealing.Token == "" || !inCloud && !request.NeedsNoState() {
+		return nil
+	}
+	stored, err := t.blobs.Credentials(ctx, request.Cluster, cmp.Or(request.Credentials, t.state.Living().Credentials))
+	if err != nil {
+		return errors.New(protocol.Message(err))
+	}
+	if request.Operation.Planned() && stored.Cloud.Token == "" {
+		return nil
+	}
+	request.Credentials, err = bundle.StoreToken(ctx, t.blobs, request.Cluster, stored, sealing)
 	return err
 }
 
 // run starts an application or attaches to it, sees it through, and saves what it has fetched.
 // approve is called before a new run starts.
-func (t *target) run(ctx context.Context, wanted application, detach bool, approve func() error) error {
+func (t *target) run(ctx context.Context, wanted application, detach bool, approve func(*protocol.Request) error) error {
 	if err := t.checkDetach(detach); err != nil {
 		return err
 	}
@@ -76,20 +100,20 @@ func (t *target) run(ctx context.Context, wanted application, detach bool, appro
 		return err
 	}
 	workflowID, err := t.launch(ctx, wanted.request, func(request *protocol.Request) error {
-		if err := approve(); err != nil {
+		if err := t.store(ctx, wanted, request); err != nil {
 			return err
 		}
-		return t.store(ctx, wanted, request)
+		return approve(request)
 	})
 	if err != nil {
 		return err
 	}
-	return t.finish(ctx, wanted.request, workflowID, detach, wanted.SaveDirs)
+	return t.finish(ctx, wanted.request, workflowID, detach, wanted.saveDirs)
 }
 
 // compareSecrets keeps a command from attaching to a run that has other values for its secrets.
 func (t *target) compareSecrets(ctx context.Context, wanted application) error {
-	if t.active == nil || len(wanted.Values) == 0 || !sameWork(t.active.Request, wanted.request) {
+	if t.active == nil || wanted.Bundle == nil || len(wanted.Values) == 0 || !sameWork(t.active.Request, wanted.request) {
 		return nil
 	}
 	channel, err := logs.NewChannel(t.session, t.state.Cluster)

@@ -6,47 +6,55 @@ import (
 	"unicode"
 
 	"github.com/spf13/cobra"
-
-	"github.com/slipway/slipway/internal/cluster"
-	"github.com/slipway/slipway/internal/text"
 )
 
 func (a *app) applyCommand() *cobra.Command {
 	var flags runFlags
-	var check, upload bool
+	var check, upload, allowDestroy bool
+	var saved string
 	command := &cobra.Command{
 		Use:     "apply",
 		GroupID: "build",
-		Short:   "Create the spec's servers and run their tasks",
-		Long: `Create the spec's servers and run their tasks. Completed tasks are skipped, changed ones
-are updated a few servers at a time, and no server is deleted.
-
+		Short:   "Show the plan, ask, and make the cluster what the spec says",
+		Long: `Show the plan, ask, and make the cluster what the spec says. Completed tasks are skipped, and
+servers in service change a few at a time. The run destroys nothing that the plan did not show.
 An interrupted apply loses nothing: run it again to attach to the unfinished run.`,
-		Example: "  slipway apply --check\n  slipway apply -f base.yaml -f production.yaml --exclude nas --yes",
+		Example: "  slipway apply --check\n  slipway apply -f base.yaml -f production.yaml --exclude nas --yes\n  slipway apply --plan reviewed.json",
 		Args:    cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
+			ctx := command.Context()
 			switch {
+			case command.Flags().Changed("plan"):
+				return a.applySaved(command, saved, flags.detach)
 			case check:
-				return a.check(command.Context(), flags, upload)
+				return a.check(ctx, flags, upload)
 			case upload:
 				return usagef("--upload goes with --check")
 			}
-			return a.apply(command.Context(), flags)
+			return a.onApply(ctx, flags, func(t *target, wanted application) error {
+				return t.carryOut(ctx, wanted, flags.detach, consent{question: "Apply this plan?", guardsData: !allowDestroy, checksHosts: true})
+			})
 		},
 	}
-	a.addRunFlags(command, &flags, "take over hosts that carry another state's marker, or have lost their own")
+	a.addApplyFlags(command, &flags)
+	command.Flags().BoolVar(&allowDestroy, "allow-destroy", false, "let the plan delete or replace servers, volumes and addresses")
+	command.Flags().StringVar(&saved, "plan", "", "carry out the plan in this `file` without asking, unless it is stale")
 	command.Flags().BoolVar(&check, "check", false, "only resolve, render and syntax-check every task, touching no host and no state")
 	command.Flags().BoolVar(&upload, "upload", false, "with --check, also copy the rendered files to the hosts, with secrets masked")
 	return command
 }
 
-func (a *app) apply(ctx context.Context, flags runFlags) error {
+// onApply reads and checks all that an apply needs, and connects.
+func (a *app) onApply(ctx context.Context, flags runFlags, do func(*target, application) error) error {
 	wanted, err := a.gatherApply(ctx, flags)
 	if err != nil {
 		return err
 	}
 	return a.onSpec(ctx, wanted.Identity, func(t *target) error {
-		return t.run(ctx, wanted, flags.detach, func() error { return t.review(ctx, wanted) })
+		if err := t.checkNames(wanted); err != nil {
+			return err
+		}
+		return do(t, wanted)
 	})
 }
 
@@ -71,30 +79,4 @@ func (a *app) checkToken(wanted application) error {
 		return usagef("HCLOUD_TOKEN has spaces or other characters that no token has; copy it again")
 	}
 	return nil
-}
-
-// review says what the apply leaves behind and what it buys, and asks a person before the buying.
-func (t *target) review(ctx context.Context, wanted application) error {
-	roster, _, err := t.state.NextRoster(&wanted.Plan)
-	if err != nil {
-		return err
-	}
-	if dropped := cluster.Names(roster[len(wanted.Plan.Servers):]); len(dropped) > 0 {
-		t.say("No longer in the spec, and left alone: %s. Remove each with slipway destroy --server NAME.", text.List(dropped))
-	}
-	if !t.interactive() || t.yes || !wanted.usesHetzner() {
-		return nil
-	}
-	states, err := t.statesOf(ctx, &wanted.Plan)
-	var bought []string
-	for i, server := range wanted.Plan.Servers {
-		if err == nil && wanted.selected.Has(i) && server.Hetzner != nil && states[i].ProviderID == 0 {
-			bought = append(bought, server.Name+" ("+server.Hetzner.Type+")")
-		}
-	}
-	if len(bought) == 0 {
-		return err
-	}
-	t.say("New at Hetzner: %s.", text.List(bought))
-	return t.confirm(ctx, "Create "+text.Count(len(bought), "server")+"?")
 }

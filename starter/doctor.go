@@ -3,7 +3,6 @@ package starter
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -38,15 +37,15 @@ func (a *app) doctor(ctx context.Context, flags runFlags) error {
 	if err != nil {
 		return err
 	}
+	if _, _, err := flags.resolve(&s.Plan); err != nil {
+		return err
+	}
 	report := findings{Cluster: s.Cluster}
 	add := func(subject, detail string, err error) {
 		report.Findings = append(report.Findings, protocol.Find(subject, detail, err))
 	}
 	add("spec", "valid, with "+text.Count(len(s.Plan.Servers), "server"), nil)
 	wanted, gatherErr := a.gather(ctx, s, flags)
-	if _, badFlags := errors.AsType[usageError](gatherErr); badFlags {
-		return gatherErr
-	}
 	add("keys and secrets", "readable on this machine", gatherErr)
 	if tokenErr := a.checkToken(wanted); gatherErr == nil && tokenErr != nil {
 		add("Hetzner", "", tokenErr)
@@ -82,22 +81,19 @@ func (t *target) inspect(ctx context.Context, wanted application, upload bool) (
 		WorkerCheck: protocol.WorkerCheck{Cluster: request.Cluster, Plan: request.Plan, Credentials: request.Credentials, Selected: wanted.selected},
 		ServerCount: len(wanted.Plan.Servers), Upload: upload,
 	}
-	if !upload && wanted.usesHetzner() {
-		credentials, err := t.blobs.Credentials(ctx, request.Cluster, request.Credentials)
-		if err != nil {
-			return nil, err
-		}
-		inspection.Project = protocol.ProjectCheck{Account: protocol.Account{Cloud: credentials.Cloud, Owner: t.state.Owner}, Plan: request.Plan, Selected: wanted.selected}
-		if !t.state.Destroyed {
-			inspection.Project.Project = t.state.Project
-		}
-	}
 	options := client.StartWorkflowOptions{ID: "inspect/" + request.Cluster + "/" + uuid.NewString(), TaskQueue: protocol.Queue, WorkflowExecutionTimeout: time.Hour}
 	run, err := t.session.ExecuteWorkflow(ctx, options, protocol.InspectWorkflow, inspection)
 	if err == nil {
 		err = run.Get(ctx, &found)
 	}
-	return found, err
+	if err != nil || upload || !wanted.usesHetzner() || t.settings.Token == "" || found[0].Verdict != protocol.Passed {
+		return found, err
+	}
+	_, result, planErr := t.preview(ctx, request)
+	if planErr == nil {
+		planErr = result.Err()
+	}
+	return slices.Insert(found, 1, protocol.Find("Hetzner", "the token works, and nothing stands in the way of the plan", planErr)), nil
 }
 
 type findings struct {

@@ -1,7 +1,6 @@
 package starter
 
 import (
-	"context"
 	"encoding/json"
 
 	"github.com/spf13/cobra"
@@ -60,32 +59,23 @@ func (a *app) runInputCommand() *cobra.Command {
 			}
 			switch {
 			case destroy && len(args)+len(flags.pools) > 0:
-				return usagef("--destroy takes only --server and --exclude")
+				return usagef("--destroy takes no operation and no --pool")
 			case destroy:
-				return a.exportDestroyInput(ctx, flags.Filter)
+				return a.onCluster(ctx, func(t *target) error {
+					wanted, err := t.destruction(protocol.Request{Operation: cluster.Destroy, Filter: flags.Filter, Options: flags.options})
+					return export(t, wanted, func() error { return err })
+				})
 			case len(args) > 0:
 				return a.onTask(ctx, args, flags, export)
 			}
-			wanted, err := a.gatherApply(ctx, flags)
-			if err != nil {
-				return err
-			}
-			return a.onSpec(ctx, wanted.Identity, func(t *target) error { return export(t, wanted, func() error { return nil }) })
+			return a.onApply(ctx, flags, func(t *target, wanted application) error { return export(t, wanted, func() error { return nil }) })
 		},
 	}
 	a.addClusterFlag(command)
-	a.addRunFlags(command, &flags, "as for apply, or for task delete")
+	a.addApplyFlags(command, &flags)
+	addDeleteImagesFlag(command, &flags.options)
+	command.Flags().Lookup("force").Usage = "as for apply, or for task delete"
 	command.Flags().Lookup("detach").Hidden = true
-	command.Flags().BoolVar(&destroy, "destroy", false, "for a destroy of the cluster as it is now")
+	command.Flags().BoolVar(&destroy, "destroy", false, "for a destroy, which waits for an approval once it is started")
 	return command
-}
-
-func (a *app) exportDestroyInput(ctx context.Context, filter cluster.Filter) error {
-	return a.onCluster(ctx, func(t *target) error {
-		request := protocol.Request{Cluster: t.state.Cluster, Operation: cluster.Destroy, Filter: filter, RequestedBy: whoAsks()}
-		if err := t.approveDestroy(ctx, &request); err != nil {
-			return err
-		}
-		return printJSON(a.out, request)
-	})
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/slipway/slipway/internal/cluster"
 	"github.com/slipway/slipway/internal/plan"
+	"github.com/slipway/slipway/internal/preview"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/spec"
 )
@@ -35,7 +36,7 @@ func (a *app) loadSpecWith(flags runFlags, task string) (*spec.Spec, error) {
 	if err != nil {
 		return nil, err
 	}
-	options := spec.Options{Profile: flags.profile, Task: task, AddTo: flags.addTo, AsWritten: flags.asWritten}
+	options := spec.Options{Profile: flags.profile, Task: task, AddTo: flags.addTo, AsWritten: flags.asWritten, Image: flags.image}
 	if flags.ip != "" {
 		options.PrivateIP = new(flags.ip == "private")
 	}
@@ -53,7 +54,9 @@ type runFlags struct {
 	profile string
 	ip      addressKind
 	detach  bool
-	// These two are not flags, but set by slipway task.
+	options preview.Options
+	// These three are not flags, but set by slipway task and slipway image.
+	image     string
 	addTo     []string
 	asWritten bool
 }
@@ -66,6 +69,18 @@ func (a *app) addRunFlags(command *cobra.Command, flags *runFlags, force string)
 	command.Flags().BoolVar(&flags.Force, "force", false, force)
 	command.Flags().BoolVar(&flags.Keep, "keep", false, "leave the work folders on the hosts, without their secrets")
 	command.Flags().BoolVar(&flags.Debug, "debug", false, "trace shell scripts into their logs")
+}
+
+// addApplyFlags adds what an apply takes, whether it is run, planned or exported.
+func (a *app) addApplyFlags(command *cobra.Command, flags *runFlags) {
+	a.addRunFlags(command, flags, "take over hosts that carry another state's marker, or have lost their own")
+	a.addServerFlag(command, &flags.options.Replace, "replace", "delete the server with this `name` and make it again, keeping its volumes; can be repeated")
+	command.Flags().StringSliceVar(&flags.options.Rerun, "rerun", nil, "install an unknown `task` again, as TASK or SERVER/TASK; can be repeated")
+	addDeleteVolumesFlag(command, &flags.options)
+}
+
+func addDeleteVolumesFlag(command *cobra.Command, options *preview.Options) {
+	command.Flags().BoolVar(&options.DeleteVolumes, "delete-volumes", false, "also delete the volumes of servers that are gone or going")
 }
 
 func addDetachFlag(command *cobra.Command, detach *bool) {

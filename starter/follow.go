@@ -25,7 +25,12 @@ func (t *target) participants(ctx context.Context, request protocol.Request) ([]
 		// The run is about to fail for the same reason, and says it better.
 		return nil, ctx.Err()
 	}
-	return p.ServerNames(), nil
+	if request.Operation != cluster.Apply {
+		return p.ServerNames(), nil
+	}
+	state := t.state.Living()
+	roster, _, _ := state.NextRoster(p) // Whatever is wrong with it, the run says.
+	return cluster.Names(roster), nil
 }
 
 // follow carries a run out if nothing else does, and shows its progress until it ends.
@@ -73,6 +78,14 @@ func nextStep(request protocol.Request, result render.Result) string {
 	switch {
 	case request.Operation == cluster.Destroy && request.IsZero():
 		return "slipway apply would build the cluster afresh"
+	case request.Operation == cluster.Adopt, request.Operation == cluster.Recover:
+		return "slipway status, then slipway plan"
+	case request.Operation == cluster.Build:
+		return "name the image in a class, pool or server, and run slipway plan"
+	case request.Operation == cluster.Prune:
+		return "slipway image list"
+	case request.Operation == cluster.Move:
+		return "slipway fip list"
 	case result.Totals.Outdated > 0:
 		return "give the outdated tasks an update.sh or on_change: install, or run slipway task reinstall TASK"
 	case request.Correction.State == ledger.Pending, strings.HasPrefix(request.Detail, string(op.Reinstall)):
@@ -107,6 +120,8 @@ func (t *target) finish(ctx context.Context, request protocol.Request, workflowI
 		return nil
 	case result.Totals.FailedServers > 0 && request.Operation == cluster.Apply:
 		t.hint("mend the cause and run slipway apply again; what is done is not done twice")
+	case result.Totals.FailedServers > 0 && request.Operation.Previewed():
+		t.hint("mend the cause and run the command again")
 	case result.Totals.FailedServers > 0:
 		t.hint("mend the cause and run the command again, with --server for those that failed")
 	case !isTerminal(t.out):

@@ -20,9 +20,10 @@ import (
 
 // The exit statuses.
 const (
-	exitOK     = 0
-	exitFailed = 1
-	exitUsage  = 2
+	exitOK      = 0
+	exitFailed  = 1
+	exitUsage   = 2
+	exitChanges = 3
 )
 
 // usageError is a fault in what was asked, found before anything was done.
@@ -86,9 +87,9 @@ func (a *app) rootCommand() *cobra.Command {
 	root.AddGroup(&cobra.Group{ID: "build", Title: "Build:"}, &cobra.Group{ID: "look", Title: "Look:"},
 		&cobra.Group{ID: "steer", Title: "Steer:"}, &cobra.Group{ID: "serve", Title: "Serve:"})
 	root.AddCommand(
-		a.initCommand(), a.validateCommand(), a.applyCommand(), a.taskCommand(), a.destroyCommand(),
+		a.initCommand(), a.validateCommand(), a.planCommand(), a.applyCommand(), a.taskCommand(), a.imageCommand(), a.destroyCommand(),
 		a.statusCommand(), a.logsCommand(), a.historyCommand(), a.exportCommand(), a.dagCommand(), a.doctorCommand(), a.sshCommand(),
-		a.pauseCommand(), a.resumeCommand(), a.cancelCommand(), a.stateCommand(),
+		a.approveCommand(), a.pauseCommand(), a.resumeCommand(), a.cancelCommand(), a.stateCommand(), a.fipCommand(),
 		a.serverCommand(), a.workerCommand(), a.versionCommand(),
 	)
 	return root

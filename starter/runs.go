@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 
 	"go.temporal.io/api/enums/v1"
@@ -21,7 +22,7 @@ func sameWork(a, b protocol.Request) bool {
 	sameNames := func(a, b []string) bool {
 		return slices.Equal(slices.Sorted(slices.Values(a)), slices.Sorted(slices.Values(b)))
 	}
-	return a.Operation == b.Operation && a.Plan == b.Plan && a.Flags == b.Flags && a.Correction == b.Correction &&
+	return reflect.DeepEqual(a.Options, b.Options) && a.Operation == b.Operation && a.Plan == b.Plan && a.Flags == b.Flags && a.Correction == b.Correction &&
 		sameNames(a.Servers, b.Servers) && sameNames(a.Exclude, b.Exclude)
 }
 

@@ -50,12 +50,35 @@ func (s selection) among(hosts []plan.Host) (cluster.Filter, dag.Set, error) {
 	return filter, selected, nil
 }
 
-func (s selection) resolve(p *plan.Plan) (cluster.Filter, dag.Set, error) {
+// resolve also takes the names of servers that are not in the plan.
+func (s selection) resolve(p *plan.Plan, others ...string) (cluster.Filter, dag.Set, error) {
 	hosts := make([]plan.Host, len(p.Servers))
 	for i, server := range p.Servers {
 		hosts[i] = server.Host
 	}
+	for _, name := range others {
+		hosts = append(hosts, plan.Host{Name: name})
+	}
 	return s.among(hosts)
+}
+
+// strangers returns the names that the plan does not have. Only the state can tell a server that has left the spec from a slip.
+func (s selection) strangers(p *plan.Plan) []string {
+	names := p.ServerNames()
+	return slices.DeleteFunc(slices.Concat(s.Servers, s.Exclude), func(name string) bool { return slices.Contains(names, name) })
+}
+
+// checkNames refuses a filter that names a server of neither the spec nor the state.
+func (t *target) checkNames(wanted application) error {
+	state := t.state.Living()
+	roster, _, err := state.NextRoster(&wanted.Plan)
+	if err != nil {
+		return err
+	}
+	if _, err := wanted.request.Select(cluster.Names(roster)); err != nil {
+		return usageError{err}
+	}
+	return nil
 }
 
 // selectServers returns the states of the roster's selected servers.

@@ -17,6 +17,7 @@ import (
 
 	"github.com/slipway/slipway/internal/bundle"
 	"github.com/slipway/slipway/internal/cluster"
+	"github.com/slipway/slipway/internal/plan"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/seal"
 	"github.com/slipway/slipway/internal/spec"
@@ -68,6 +69,13 @@ func (a *app) findHost(ctx context.Context, name string, flags runFlags) (keys s
 		if keys.Key, err = t.loginKeys(ctx, &state, flags); err != nil {
 			return err
 		}
+		if via := state.Host.SSH.Bastion; via != nil && via.Server != "" {
+			bastion, err := t.servers(ctx, cluster.Filter{Servers: []string{via.Server}})
+			if err != nil {
+				return err
+			}
+			state.Bastion = bastion[0].AsBastion()
+		}
 		if flags.ip != "" {
 			state.Host.SSH.PrivateIP = flags.ip == "private"
 		}
@@ -87,7 +95,13 @@ func (t *target) loginKeys(ctx context.Context, state *protocol.ServerState, fla
 	if index < 0 {
 		return t.session.OwnKey()
 	}
-	s.Plan.Servers, s.Access = s.Plan.Servers[index:index+1], s.Access[index:index+1]
+	// Only this server's keys need be at hand, and its bastion's.
+	servers, access := []plan.Server{s.Plan.Servers[index]}, []spec.Access{s.Access[index]}
+	if bastion := servers[0].SSH.Bastion; bastion != nil && bastion.Server != "" {
+		index = slices.Index(s.Plan.ServerNames(), bastion.Server)
+		servers, access = append(servers, s.Plan.Servers[index]), append(access, s.Access[index])
+	}
+	s.Plan.Servers, s.Access = servers, access
 	b, err := bundle.Gather(ctx, s, t.operator())
 	if err != nil {
 		return seal.Key{}, err

@@ -19,7 +19,7 @@ import (
 )
 
 func (a *app) stateCommand() *cobra.Command {
-	command := groupCommand("state", "steer", "Read and correct the ledger")
+	command := groupCommand("state", "steer", "Read and correct the ledger; adopt servers; recover lost state")
 	command.AddCommand(
 		a.stateSubcommand("show [TASK]", "Show all that the ledger holds", cobra.MaximumNArgs(1), (*target).showState),
 		a.stateSubcommand("reset [TASK]", "Make a task pending, so that the next apply installs it; run nothing", cobra.MaximumNArgs(1),
@@ -27,6 +27,7 @@ func (a *app) stateCommand() *cobra.Command {
 				return t.correct(ctx, servers, protocol.Correction{Task: strings.Join(args, ""), State: ledger.Pending})
 			}),
 		a.stateSubcommand("set TASK STATE", "Set a task to pending, completed or failed; run nothing", cobra.ExactArgs(2), (*target).setState),
+		a.adoptCommand(), a.recoverCommand(),
 	)
 	return command
 }

@@ -35,7 +35,11 @@ func (a *app) historyCommand() *cobra.Command {
 func (t *target) status(ctx context.Context, filter cluster.Filter) error {
 	servers, err := t.servers(ctx, filter)
 	if err == nil {
-		err = t.print(render.NewStatus(t.state, servers))
+		status := render.NewStatus(t.state, servers)
+		if t.active != nil {
+			status.WaitingFor = t.active.Progress.WaitingFor
+		}
+		err = t.print(status)
 	}
 	if err == nil && t.active != nil && !t.session.Driven() {
 		t.say("Run %d is unfinished, and nothing is carrying it out. Pick it up with %s, or end it with slipway cancel.",

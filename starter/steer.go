@@ -44,6 +44,31 @@ func (a *app) cancelCommand() *cobra.Command {
 	return a.steeringCommand("cancel", "Kill the running scripts and end the run", (*target).cancel)
 }
 
+func (a *app) approveCommand() *cobra.Command {
+	return a.steeringCommand("approve", "Show the plan of a run that waits for an approval, and give it", (*target).approveActive)
+}
+
+func (t *target) approveActive(ctx context.Context) error {
+	run := t.active.Progress
+	if run.Phase != protocol.Approving {
+		return fmt.Errorf("run %d is not waiting for an approval; see slipway status", run.Number)
+	}
+	result, err := t.blobs.Preview(ctx, t.state.Cluster, run.Outline.Preview)
+	if err != nil {
+		return err
+	}
+	render.Plan{Preview: result.Preview, Operation: run.Operation}.Write(t.progress)
+	if err := t.confirm(ctx, fmt.Sprintf("Approve run %d, %s by %s?", run.Number, run.Title(), run.RequestedBy)); err != nil {
+		return err
+	}
+	// The answer may have taken long, and another run may have the same workflow ID by now.
+	command := protocol.Command{RequestedBy: whoAsks(), Plan: run.Outline.Preview}
+	if err := t.session.SignalWorkflow(ctx, run.WorkflowID, "", protocol.ApproveSignal, command); err != nil {
+		return err
+	}
+	return t.finish(ctx, t.active.Request, run.WorkflowID, false, nil)
+}
+
 func (t *target) pause(ctx context.Context) error {
 	if err := t.command(ctx, protocol.PauseSignal); err != nil {
 		return err
@@ -112,7 +137,7 @@ func (t *target) command(ctx context.Context, signal string) error {
 		if run, err = entity.Run(ctx, t.session, workflowID); err != nil {
 			break
 		}
-		if progress := run.Progress; progress.Phase != protocol.Working || progress.ControlSent == progress.Control.Seq {
+		if progress := run.Progress; !progress.Phase.Directs() || progress.ControlSent == progress.Control.Seq {
 			// A query is answered only after the signals that came before it.
 			_, err = entity.Servers(ctx, t.session, t.state.Cluster, cluster.Names(t.state.Roster))
 			break

@@ -36,7 +36,7 @@ func (a *app) taskCommand() *cobra.Command {
 		RunE: func(command *cobra.Command, args []string) error {
 			ctx := command.Context()
 			return a.onTask(ctx, args, flags, func(t *target, wanted application, approve func() error) error {
-				return t.run(ctx, wanted, flags.detach, approve)
+				return t.run(ctx, wanted, flags.detach, func(*protocol.Request) error { return approve() })
 			})
 		},
 		ValidArgsFunction: func(command *cobra.Command, args []string, partial string) ([]string, cobra.ShellCompDirective) {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/slipway/slipway/activities/entities"
 	"github.com/slipway/slipway/activities/hetzner"
+	"github.com/slipway/slipway/activities/previews"
 	"github.com/slipway/slipway/activities/remote"
 	"github.com/slipway/slipway/internal/blob"
 	"github.com/slipway/slipway/internal/hetznerapi"
@@ -37,6 +38,7 @@ func Start(c client.Client, options Options) (stop func(), err error) {
 		w := sdk.New(c, protocol.Queue, tuning())
 		workflows.Register(w)
 		entities.Register(w, c, blobs, options.Key.Recipient())
+		previews.Register(w, c, blobs, options.Key, clouds, remote.InputHasher(c, blobs, options.Key))
 		hetzner.Register(w, options.Key, blobs, clouds)
 		remote.Register(w, c, blobs, hosts)
 		workers = append(workers, w)

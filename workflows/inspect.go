@@ -19,10 +19,6 @@ const (
 func inspectWorkflow(ctx workflow.Context, inspection protocol.Inspection) ([]protocol.Finding, error) {
 	_, err := call(ctx, bookkeeping("check the worker's keys and files"), protocol.CheckWorker, inspection.WorkerCheck)
 	findings := []protocol.Finding{protocol.Find("keys and files", "the worker has what the spec needs", err)}
-	if inspection.Project.Cloud.Token != "" {
-		_, err := call(ctx, bookkeeping("check the Hetzner token and project"), protocol.CheckProject, inspection.Project)
-		findings = append(findings, protocol.Find("Hetzner", "the token works, and the servers' names are free or the cluster's own", err))
-	}
 	for from := 0; from < inspection.ServerCount; from += visitBatch {
 		visit := protocol.Visit{
 			WorkerCheck: inspection.WorkerCheck, From: from, To: min(from+visitBatch, inspection.ServerCount),

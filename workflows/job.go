@@ -44,13 +44,22 @@ func startJob(ctx workflow.Context, state *protocol.ServerState) *job {
 
 func (j *job) work(ctx workflow.Context) {
 	var err error
-	switch {
-	case j.Done:
+	if j.Done {
 		return
-	case j.Run.Operation == cluster.Destroy:
+	}
+	switch j.Run.Operation {
+	case cluster.Destroy:
 		err = j.destroy(ctx)
-	case j.Run.Operation == cluster.Correct:
+	case cluster.Correct:
 		j.correct(ctx)
+	case cluster.Adopt:
+		err = j.adopt(ctx)
+	case cluster.Recover:
+		err = j.recover(ctx)
+	case cluster.Build:
+		err = j.build(ctx)
+	case cluster.Move:
+		err = j.takeFloatingIPs(ctx)
 	default:
 		err = j.apply(ctx)
 	}
@@ -98,27 +107,44 @@ func (j *job) trackTasks(ctx workflow.Context) {
 // prepare gets the server ready for its steps. They go through the gate as soon as the machine
 // is known not to have been replaced, so that a host that is down holds up no other.
 func (j *job) prepare(ctx workflow.Context) (err error) {
+	builds := j.Run.Operation != cluster.Task && !j.LeftOut
+	j.server.Unfinished = j.server.Unfinished || builds
 	switch {
-	case j.LeftOut || j.server.Host.Hetzner == nil:
-	case j.Run.Operation == cluster.Apply:
+	case j.LeftOut:
+	case j.server.Unrecovered && j.Orders.Purchase == nil:
+		err = protocol.Refused.Errorf("what the server has installed is unknown; run slipway state recover first")
+	case j.server.Host.Hetzner == nil:
+	case builds:
 		err = j.provision(ctx)
 	case j.server.HostKey == "":
 		err = protocol.Refused.Errorf("the server has not been made yet; run slipway apply first")
 	}
-	if j.Address = dag.NotRun; j.server.PublicIP != "" {
-		j.Address = dag.Completed
-	}
+	j.tellAddress()
 	for i := range j.Steps {
 		j.decide(i)
 	}
-	j.joinRollout()
+	if j.joinRollout(); j.LeftOut {
+		j.followBastion(ctx)
+	}
 	if err != nil || j.LeftOut {
 		return err
 	}
 	if err := j.connect(ctx); err != nil {
 		return err
 	}
+	if builds {
+		if err := j.equip(ctx); err != nil {
+			return err
+		}
+		j.server.Unfinished = false
+	}
 	return j.settle(ctx, protocol.FollowAttempt)
+}
+
+func (j *job) tellAddress() {
+	if j.Address = dag.NotRun; j.server.PublicIP != "" || j.server.PrivateIP != "" {
+		j.Address = dag.Completed
+	}
 }
 
 // wrapUp gives every step a final status.

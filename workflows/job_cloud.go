@@ -3,32 +3,28 @@ package workflows
 import (
 	"fmt"
 	"maps"
+	"net/netip"
 
 	"go.temporal.io/sdk/workflow"
 
+	"github.com/slipway/slipway/internal/cluster"
+	"github.com/slipway/slipway/internal/inventory"
+	"github.com/slipway/slipway/internal/ownership"
 	"github.com/slipway/slipway/internal/plan"
 	"github.com/slipway/slipway/internal/protocol"
 )
 
-// provision makes sure that the server exists and runs. The run has checked that the token
-// is the project's, so a server that it cannot find really is gone.
+// provision makes the machine what the orders say. Each part looks at the state first, so that it can be repeated.
 func (j *job) provision(ctx workflow.Context) error {
 	m := &j.server.Machine
-	var seen protocol.Observation
-	var err error
-	if m.ProviderID != 0 {
-		if seen, err = j.observe(ctx, nil); err != nil {
-			return err
-		}
+	seen, err := j.obtain(ctx)
+	if err == nil {
+		seen, err = j.placeInNetwork(ctx, seen)
 	}
-	if seen.State == protocol.ProviderAbsent {
-		j.server.Note(fmt.Sprintf("server %d no longer exists; making a new one, whose tasks start afresh", m.ProviderID), j.cause(ctx))
-		j.forgetMachine()
+	if err == nil && j.Orders.Resize != "" && seen.Server.Type != j.Orders.Resize {
+		seen, err = j.resize(ctx, seen)
 	}
-	switch {
-	case m.ProviderID == 0:
-		seen, err = j.create(ctx)
-	case seen.State == protocol.ProviderOff && m.HostKey == "":
+	if err == nil && seen.State == protocol.ProviderOff && seen.ActionError == "" && m.LeftOff() {
 		seen, err = j.powerOn(ctx)
 	}
 	switch {
@@ -39,81 +35,98 @@ func (j *job) provision(ctx workflow.Context) error {
 	case seen.State != protocol.ProviderRunning:
 		return protocol.Refused.Errorf("%s is %s at Hetzner; start it and apply again, or use --exclude %s", m.CloudName, seen.State, j.server.Name)
 	}
-	return j.reconcile(ctx, seen)
+	m.Stopped = false
+	if err := j.reconcile(ctx, seen.Server); err != nil {
+		return err
+	}
+	if err := j.attachVolumes(ctx); err != nil {
+		return err
+	}
+	return j.becomeRoute(ctx)
+}
+
+// obtain returns the machine that is there, or else a new one. None counts as gone or is deleted unless the plan said so.
+func (j *job) obtain(ctx workflow.Context) (seen protocol.Observation, err error) {
+	m := &j.server.Machine
+	switch m.ProviderID {
+	case 0:
+	case j.Orders.Gone:
+		j.server.Note(fmt.Sprintf("server %d no longer exists; making a new one, whose tasks start afresh", m.ProviderID), j.cause(ctx))
+		j.forgetMachine()
+	case j.Orders.Replace:
+		if err = j.takeTurn(ctx); err == nil {
+			err = j.deleteMachine(ctx)
+		}
+		if err != nil {
+			return seen, err
+		}
+		j.forgetMachine()
+	default:
+		if seen, err = j.observe(ctx, j.cloudServer()); err == nil && seen.State == protocol.ProviderAbsent {
+			err = protocol.Refused.Errorf("%s has just been deleted; apply again to make a new one", m.CloudName)
+		}
+		return seen, err
+	}
+	if j.Orders.Purchase == nil {
+		return seen, protocol.Refused.Errorf("the plan did not foresee making this server; apply again")
+	}
+	return j.buy(ctx)
 }
 
 func (j *job) forgetMachine() {
-	j.server.Machine = protocol.Machine{ProviderState: protocol.ProviderAbsent}
+	j.server.Machine = protocol.Machine{ProviderState: protocol.ProviderAbsent, Unfinished: true}
 	j.server.Reset()
 }
 
-func (j *job) create(ctx workflow.Context) (protocol.Observation, error) {
-	m, host := &j.server.Machine, j.server.Host
-	if err := j.awaitUnpaused(ctx); err != nil {
-		return protocol.Observation{}, err
+func (j *job) placeInNetwork(ctx workflow.Context, seen protocol.Observation) (protocol.Observation, error) {
+	move, note := protocol.NetworkMove{CloudServer: j.cloudServer(), Network: j.Orders.Network.ID, Subnet: j.server.Host.Hetzner.Subnet}, "joined the network"
+	switch {
+	case seen.State == protocol.ProviderAbsent || seen.ActionError != "":
+		return seen, nil
+	case seen.Server.AddressIn(j.Orders.Leave).IsValid():
+		move.Network, move.Subnet, note = j.Orders.Leave, netip.Prefix{}, "left the network"
+	case move.Network == 0 || seen.Server.AddressIn(move.Network).IsValid():
+		return seen, nil
 	}
-	// The key is kept before the order goes out, so that an adopted server can be recognised.
-	if m.BootKey == nil {
-		key, err := call(ctx, bookkeeping("make a throwaway host key"), protocol.MakeBootKey, protocol.None{})
-		if err != nil {
-			return protocol.Observation{}, err
-		}
-		m.BootKey, m.CloudName = &key, plan.CloudName(j.server.Cluster, j.server.Name)
-	}
-	m.ProviderState, j.ordering = protocol.ProviderUnknown, true
-	ordered, err := persist(ctx, j.cloudPatience(), purchase("create server "+m.CloudName), protocol.CreateServer, protocol.Order{
-		Account: j.account(), Name: m.CloudName, Hetzner: *host.Hetzner, Labels: host.Labels,
-		User: host.SSH.User, Port: host.SSH.Port, Key: j.CloudKey, BootKey: *m.BootKey,
-	})
-	if j.ordering = false; err != nil {
-		if protocol.KindOf(err) == protocol.Refused {
-			m.ProviderState = protocol.ProviderAbsent
-		}
-		return protocol.Observation{}, err
-	}
-	m.ProviderID, m.CloudLabels, j.Created = ordered.ID, host.Labels, true
-	note := fmt.Sprintf("created %s (%s, %s) with ID %d", m.CloudName, host.Hetzner.Type, host.Hetzner.Image, ordered.ID)
-	if ordered.Adopted {
-		note = fmt.Sprintf("adopted %s with ID %d, made by an order whose reply was lost", m.CloudName, ordered.ID)
+	if _, err := persist(ctx, j.cloudPatience(), change("change the network of "+move.Name), protocol.MoveServer, move); err != nil {
+		return seen, err
 	}
 	j.server.Note(note, j.cause(ctx))
-	return j.observe(ctx, ordered.Actions)
+	return j.observeChange(ctx, nil)
 }
 
-// powerOn is only for a server that never came up. One that someone has switched off stays off.
-func (j *job) powerOn(ctx workflow.Context) (protocol.Observation, error) {
-	started, err := persist(ctx, j.cloudPatience(), change("start server "+j.server.CloudName), protocol.StartServer, j.cloudServer(nil))
-	if err != nil {
-		return protocol.Observation{}, err
-	}
-	return j.observe(ctx, started.Actions)
-}
-
-func (j *job) observe(ctx workflow.Context, actions []int64) (protocol.Observation, error) {
-	m := &j.server.Machine
-	if len(actions) > 0 {
+// observeChange looks at a server that has just been acted on.
+func (j *job) observeChange(ctx workflow.Context, actions []int64) (protocol.Observation, error) {
+	ref := j.cloudServer()
+	if ref.Actions, ref.Changed = actions, true; len(actions) > 0 {
 		j.WaitingFor = "the server to boot"
 	}
-	seen, err := persist(ctx, j.cloudPatience(), change("look at server "+m.CloudName), protocol.ObserveServer, j.cloudServer(actions))
+	return j.observe(ctx, ref)
+}
+
+func (j *job) observe(ctx workflow.Context, ref protocol.CloudServer) (protocol.Observation, error) {
+	m := &j.server.Machine
+	seen, err := persist(ctx, j.cloudPatience(), change("look at server "+m.CloudName), protocol.ObserveServer, ref)
 	if err == nil {
-		m.ProviderState, m.PublicIP, m.PrivateIP = seen.State, seen.PublicIP, seen.PrivateIP
+		m.ProviderState, m.PublicIP, m.PrivateIP = seen.State, seen.Server.IPv4, seen.Server.PrivateIP(j.Orders.Network.ID)
 	} else if ctx.Err() == nil {
 		m.ProviderState = protocol.ProviderUnknown
 	}
 	return seen, err
 }
 
-// reconcile corrects the name and the labels, and says what it cannot correct.
-func (j *job) reconcile(ctx workflow.Context, seen protocol.Observation) error {
+// reconcile corrects the name, the labels and the protection.
+func (j *job) reconcile(ctx workflow.Context, actual inventory.Server) error {
 	m, host := &j.server.Machine, j.server.Host
-	update := protocol.ServerUpdate{CloudServer: j.cloudServer(nil), Labels: j.Run.Owner.Labels(seen.Labels, m.CloudLabels, host.Labels)}
+	labels := j.Run.Owner.Labels(j.Run.Owner.Labels(actual.Labels, m.CloudLabels, host.Labels), ownership.Marks(), ownership.Protection(host.Protect))
+	update := protocol.ServerUpdate{CloudServer: j.cloudServer(), Labels: labels, Protect: host.Protect}
 	update.Name = plan.CloudName(j.server.Cluster, j.server.Name)
 	//workflowcheck:ignore Equality does not depend on the order of iteration.
-	if update.Name != seen.Name || !maps.Equal(update.Labels, seen.Labels) {
-		if _, err := persist(ctx, j.cloudPatience(), change("update the name and labels of "+update.Name), protocol.UpdateServer, update); err != nil {
+	if update.Name != actual.Name || !maps.Equal(update.Labels, actual.Labels) || host.Protect && !actual.Protected {
+		if _, err := persist(ctx, j.cloudPatience(), change("update "+update.Name), protocol.UpdateServer, update); err != nil {
 			return err
 		}
-		j.server.Note("updated the name and labels of "+update.Name, j.cause(ctx))
+		j.server.Note("updated the name, labels and protection of "+update.Name, j.cause(ctx))
 	}
 	m.CloudName, m.CloudLabels = update.Name, host.Labels
 	return nil
@@ -121,8 +134,10 @@ func (j *job) reconcile(ctx workflow.Context, seen protocol.Observation) error {
 
 func (j *job) account() protocol.Account { return protocol.Account{Cloud: j.Cloud, Owner: j.Run.Owner} }
 
-func (j *job) cloudServer(actions []int64) protocol.CloudServer {
-	return protocol.CloudServer{Account: j.account(), Name: j.server.CloudName, ID: j.server.ProviderID, Actions: actions, Nonce: j.Run.Nonce}
+func (j *job) cloudServer() protocol.CloudServer {
+	return protocol.CloudServer{Account: j.account(), Name: j.server.CloudName, ID: j.server.ProviderID, Nonce: j.Run.Nonce, TakeOver: j.Run.Operation == cluster.Adopt}
 }
 
-func (j *job) cloudPatience() patience { return j.patience("Hetzner's API") }
+func (j *job) cloudPatience() patience {
+	return patience{subject: "Hetzner's API", limit: j.Cloud.Patience(), waiting: &j.WaitingFor}
+}

@@ -1,6 +1,8 @@
 package workflows
 
 import (
+	"time"
+
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/slipway/slipway/internal/protocol"
@@ -14,11 +16,9 @@ func (j *job) destroy(ctx workflow.Context) error {
 	m := &j.server.Machine
 	switch {
 	case m.CloudName != "":
-		if _, err := persist(ctx, j.cloudPatience(), purchase("delete server "+m.CloudName), protocol.DeleteServer, j.cloudServer(nil)); err != nil {
-			m.ProviderState = protocol.ProviderUnknown
+		if err := j.deleteMachine(ctx); err != nil {
 			return err
 		}
-		j.server.Note("deleted "+m.CloudName, j.cause(ctx))
 	case m.Dir != "":
 		// A host that is gone for good must not keep its cluster alive.
 		if err := j.releaseHost(ctx); ctx.Err() != nil {
@@ -30,6 +30,26 @@ func (j *job) destroy(ctx workflow.Context) error {
 	}
 	j.forgetMachine()
 	j.server.Removed = true
+	return nil
+}
+
+// deleteMachine first lets a server write out its volumes, which outlive it.
+func (j *job) deleteMachine(ctx workflow.Context) error {
+	m := &j.server.Machine
+	if len(m.Volumes) > 0 && m.ProviderID != 0 {
+		wait := j.cloudPatience()
+		wait.limit = min(wait.limit, time.Minute)
+		if err := j.shutDown(ctx, wait); protocol.KindOf(err) == protocol.Unreachable {
+			j.warn("it did not shut down, so its volumes may need a file system check")
+		} else if err != nil {
+			return err
+		}
+	}
+	if _, err := persist(ctx, j.cloudPatience(), purchase("delete server "+m.CloudName), protocol.DeleteServer, j.cloudServer()); err != nil {
+		m.ProviderState = protocol.ProviderUnknown
+		return err
+	}
+	j.server.Note("deleted "+m.CloudName, j.cause(ctx))
 	return nil
 }
 

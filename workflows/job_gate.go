@@ -1,6 +1,8 @@
 package workflows
 
 import (
+	"slices"
+
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/slipway/slipway/internal/cluster"
@@ -21,6 +23,11 @@ func (j *job) decide(i int) {
 		step.Operation = ""
 	}
 	if j.Statuses[i] != dag.Waiting || entry.Open() && step.Operation != "" {
+		return
+	}
+	// An outage or a lost database is no reason to install something again.
+	if step.Operation == op.Install && entry.Doubted() && !slices.Contains(j.Orders.Rerun, step.Task) {
+		j.Statuses[i], j.Efforts[i].Reason = dag.Unknown, text.Line(entry.Reason, ledger.MaxReason/2)+"; to install it again, use apply --rerun "+step.Task
 		return
 	}
 	if step.Operation == op.Install {
@@ -49,6 +56,9 @@ func (j *job) compare(ctx workflow.Context, i int) {
 	switch {
 	case ctx.Err() != nil:
 		j.Statuses[i] = dag.Waiting
+	// With no hash to compare, as after a recovery, a lost output is no news.
+	case protocol.KindOf(err) == protocol.Refused && j.server.Entry(step.Task).Inputs == "":
+		j.follow(i, gate.Decision{Status: dag.Skipped})
 	case err != nil:
 		j.Efforts[i].Reason = text.Line(protocol.Message(err), ledger.MaxReason)
 		j.giveUp(i)

@@ -19,7 +19,13 @@ func (j *job) sshPatience() patience {
 
 // connect makes sure that the host answers, is the right one, and is this cluster's to work on.
 func (j *job) connect(ctx workflow.Context) error {
-	err := j.replaceBootKey(ctx)
+	err := j.awaitGateways(ctx)
+	if err == nil && j.server.Address() == "" {
+		err = protocol.Refused.Errorf("the server has no address of the kind that ssh.ip asks for; change that, or use --ip")
+	}
+	if err == nil {
+		err = j.replaceBootKey(ctx)
+	}
 	if err == nil {
 		err = j.claim(ctx)
 	}
@@ -36,9 +42,43 @@ func (j *job) connect(ctx workflow.Context) error {
 	case kind == protocol.WrongHostKey && j.server.Host.Hetzner == nil:
 		return kind.Errorf("%s; if the change is expected, put the new key in this server's ssh.host_key", protocol.Message(err))
 	case kind == protocol.WrongHostKey:
-		return kind.Errorf("%s; if the server was rebuilt, replace it: slipway destroy --server %s, then apply", protocol.Message(err), j.server.Name)
+		return kind.Errorf("%s; if the server was rebuilt, replace it: slipway apply --replace %s", protocol.Message(err), j.server.Name)
 	}
 	return err
+}
+
+// awaitGateways waits for the cluster's own bastion and NAT server, and takes the bastion's key from its state.
+func (j *job) awaitGateways(ctx workflow.Context) (err error) {
+	if via := j.server.Host.SSH.Bastion; via != nil && via.Server != "" {
+		pin, err := j.awaitGateway(ctx, via.Server)
+		if err != nil {
+			return err
+		}
+		j.server.Bastion = pin
+	}
+	if j.Orders.NAT != "" {
+		_, err = j.awaitGateway(ctx, j.Orders.NAT)
+	}
+	return err
+}
+
+// awaitGateway needs no limit, since the gateway's own waits have theirs.
+func (j *job) awaitGateway(ctx workflow.Context, name string) (protocol.BastionPin, error) {
+	j.WaitingFor = name + ", which it goes through"
+	defer func() { j.WaitingFor = "" }()
+	for {
+		pin, err := call(ctx, bookkeeping("wait for "+name), protocol.AwaitGateway, protocol.GatewayQuery{Cluster: j.server.Cluster, Server: name, Nonce: j.Run.Nonce})
+		if protocol.KindOf(err) != protocol.NotReady {
+			return pin, err
+		}
+	}
+}
+
+// followBastion keeps a server that is left out of a run reachable, when that run replaces its bastion.
+func (j *job) followBastion(ctx workflow.Context) {
+	if j.server.HostKey != "" && j.Run.Operation == cluster.Apply {
+		_ = j.awaitGateways(ctx) // The old pin is then the best there is.
+	}
 }
 
 // noteLostContact is for existing hosts, of which SSH is the only witness.
@@ -75,7 +115,7 @@ func (j *job) claim(ctx workflow.Context) error {
 		contact.FormerDir = m.Dir
 	}
 	hasProgress := slices.ContainsFunc(j.server.Entries, func(e ledger.Entry) bool { return e.State == ledger.Completed })
-	if j.Run.Force && j.Run.Operation == cluster.Apply {
+	if j.Run.Force && j.Run.Operation == cluster.Apply || j.Run.Operation == cluster.Recover || j.Created {
 		contact.Claim = protocol.ClaimAlways
 	} else if hasProgress {
 		contact.Claim = protocol.ClaimNever
@@ -96,7 +136,8 @@ func (j *job) claim(ctx workflow.Context) error {
 		return protocol.Refused.Errorf("the host has a new key and no trace of its completed tasks; if it was reinstalled, "+
 			"run slipway destroy --server %s to forget them, or else apply with --force to keep them", j.server.Name)
 	case reached.UID != uid:
-		return protocol.Refused.Errorf("%s on the host belongs to a cluster %s with other state (UID %s); use that state, or apply with --force to take the host over",
+		return protocol.Refused.Errorf("%s on the host belongs to a cluster %s with other state (UID %s); use that state or, if it is lost, run slipway state recover; "+
+			"apply with --force would take the host over and run every task again",
 			contact.Target.Dir, j.server.Cluster, reached.UID)
 	case reached.HostKey != m.HostKey || m.BootKey != nil:
 		j.server.Note("pinned host key "+reached.HostKey.Fingerprint(), j.cause(ctx))

@@ -52,7 +52,7 @@ func (j *job) takeReport() protocol.Report {
 		j.Fed.Add(i)
 	}
 	totals := j.Totals()
-	if report.FailedInTurn = totals.Failed+totals.Unknown > 0; j.Done {
+	if report.FailedInTurn = totals.Failed+totals.Unknown > 0 || j.Error != ""; j.Done {
 		report.Totals, report.Failure = &totals, j.failure()
 	}
 	return report

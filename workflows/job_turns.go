@@ -4,9 +4,12 @@ import (
 	"cmp"
 	"slices"
 
+	"go.temporal.io/sdk/workflow"
+
 	"github.com/slipway/slipway/internal/dag"
 	"github.com/slipway/slipway/internal/ledger"
 	"github.com/slipway/slipway/internal/plan"
+	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/rollout"
 )
 
@@ -25,9 +28,41 @@ func (j *job) joinRollout() {
 			rolls, limit = rolls || j.rolls(i), limit.And(step.Rollout)
 		}
 	}
-	if host := j.server.Host; rolls && j.Turn.Member == nil && !j.LeftOut {
+	if rolls && !j.LeftOut {
+		j.joinWith(limit)
+	}
+}
+
+func (j *job) joinWith(limit dag.Limit) {
+	if host := j.server.Host; j.Turn.Member == nil {
 		j.Turn.ToJoin, j.Turn.Member = true, &rollout.Member{Pool: host.Pool, Domain: host.FailureDomain, ControlPlane: host.Role == plan.ControlPlane, Limit: limit}
 	}
+}
+
+// takeTurn comes before the machine itself is taken down. The turn lasts through the steps that follow.
+func (j *job) takeTurn(ctx workflow.Context) error {
+	if !j.server.InService || j.Turn.Held {
+		return j.awaitUnpaused(ctx)
+	}
+	// A gateway may need a turn of its own first.
+	if err := j.awaitGateways(ctx); err != nil {
+		return err
+	}
+	limit := j.Rollout
+	for _, step := range j.Steps {
+		limit = limit.And(step.Rollout)
+	}
+	if j.joinWith(limit); !j.Turn.Wanted {
+		j.Turn.Wanted, j.Turn.ToAsk = true, true
+	}
+	j.WaitingFor = "its turn in the rollout"
+	if err := workflow.Await(ctx, func() bool { return j.Turn.Held || j.Control.RolloutStopped != "" }); err != nil {
+		return err
+	}
+	if j.WaitingFor = ""; !j.Turn.Held {
+		return protocol.Refused.Errorf("left as it is: %s", j.Control.RolloutStopped)
+	}
+	return j.awaitUnpaused(ctx)
 }
 
 // mayStart reports whether a ready step may start now, and asks for a turn if it needs one.

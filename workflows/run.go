@@ -21,12 +21,12 @@ type run struct {
 	protocol.RunProgress
 	sign    signboard
 	inboxes runInboxes
-	// halt cancels the preflight, the only part that is not seen through.
+	// halt cancels the run's own work. What its servers do is always seen through.
 	halt    workflow.CancelFunc
 	rolling rolling
 }
 
-// runWorkflow takes the cluster, checks the request, has every server do its part, and lets the cluster go.
+// runWorkflow takes the cluster, goes through the phases, and lets the cluster go.
 func runWorkflow(outer workflow.Context, input protocol.RunInput) (protocol.RunResult, error) {
 	ctx := uncancellable(outer)
 	haltable, halt := workflow.WithCancel(ctx)
@@ -35,19 +35,47 @@ func runWorkflow(outer workflow.Context, input protocol.RunInput) (protocol.RunR
 	if err := r.listen(ctx, outer); err != nil {
 		return r.RunResult, err
 	}
-	var err error
+	if r.Control.Cancelled {
+		halt()
+	}
 	if r.Phase == protocol.Admitting {
 		if err := r.admit(ctx); err != nil {
 			r.conclude(ctx, err)
 			return r.result(ctx)
 		}
-		err = r.preflight(haltable, ctx)
 	}
-	if err == nil && !r.coordinate(ctx) {
-		return r.RunResult, workflow.NewContinueAsNewError(ctx, protocol.RunWorkflow, protocol.RunInput{Request: r.request, Progress: &r.RunProgress})
+	var err error
+	for err == nil && r.Phase != protocol.Ending {
+		if r.inboxes.drain(ctx); historyIsLong(ctx) {
+			return r.RunResult, workflow.NewContinueAsNewError(ctx, protocol.RunWorkflow, protocol.RunInput{Request: r.request, Progress: &r.RunProgress})
+		}
+		err = r.advance(haltable, ctx)
 	}
-	r.release(ctx, err)
+	r.release(haltable, ctx, err)
 	return r.result(ctx)
+}
+
+// advance does some of the present phase's work, and enters the next phase if that was all.
+func (r *run) advance(haltable, ctx workflow.Context) error {
+	switch r.Phase {
+	case protocol.Checking:
+		return r.preflight(haltable, ctx)
+	case protocol.Provisioning:
+		return r.provision(haltable, ctx)
+	case protocol.Working:
+		if r.coordinate(ctx) {
+			return r.beginRemovals(haltable, ctx)
+		}
+	case protocol.Shrinking:
+		if r.coordinate(ctx) {
+			r.enter(ctx, protocol.Clearing)
+		}
+	case protocol.Clearing:
+		return r.clear(haltable, ctx)
+	default:
+		return protocol.Refused.Errorf("a run cannot start in phase %q; leave progress out of its input", r.Phase)
+	}
+	return nil
 }
 
 func newRunProgress(ctx workflow.Context, request protocol.Request) *protocol.RunProgress {
@@ -69,9 +97,14 @@ func newRunProgress(ctx workflow.Context, request protocol.Request) *protocol.Ru
 func requester(name string) string { return text.Line(cmp.Or(name, "a Temporal client"), 100) }
 
 func (r *run) ref() protocol.RunRef {
+	operation := r.Operation
+	// To a server that has left the spec, an apply is a destroy.
+	if r.Phase == protocol.Shrinking {
+		operation = cluster.Destroy
+	}
 	return protocol.RunRef{
 		Owner: r.Owner, WorkflowID: r.WorkflowID, Number: r.Number, Nonce: r.Nonce,
-		Operation: r.Operation, Plan: r.Plan, RequestedBy: r.RequestedBy,
+		Operation: operation, Plan: r.Plan, RequestedBy: r.RequestedBy,
 		Credentials: r.request.Credentials, HashKey: r.HashKey, Correction: r.request.Correction, Flags: r.request.Flags,
 	}
 }
@@ -88,16 +121,23 @@ func (r *run) describe(ctx workflow.Context) {
 }
 
 func wellFormed(request protocol.Request) bool {
-	corrects := slices.Contains([]ledger.State{ledger.Pending, ledger.Completed, ledger.Failed}, request.Correction.State)
-	return request.Cluster != "" &&
-		(request.Operation == cluster.Destroy || request.Operation == cluster.Correct && corrects || request.Operation.Planned() && request.Plan != "")
+	switch {
+	case request.Cluster == "":
+		return false
+	case request.Operation.Planned():
+		return request.Plan != ""
+	case request.Operation == cluster.Correct:
+		return slices.Contains([]ledger.State{ledger.Pending, ledger.Completed, ledger.Failed}, request.Correction.State)
+	}
+	return request.Operation.Previewed() && request.KeepImages >= 0 && (request.Operation != cluster.Move || len(request.Servers) <= 1)
 }
 
 func (r *run) admit(ctx workflow.Context) error {
 	if !wellFormed(r.request) {
 		return protocol.Refused.Errorf("the input needs a cluster, an operation, and its plan or correction; slipway export run-input prints one")
 	}
-	admitted, err := call(ctx, bookkeeping("take cluster "+r.request.Cluster), protocol.AdmitRun, protocol.Admission{Cluster: r.request.Cluster, Run: r.Run})
+	admission := protocol.Admission{Cluster: r.request.Cluster, Run: r.Run, Founds: r.request.NeedsNoState()}
+	admitted, err := call(ctx, bookkeeping("take cluster "+r.request.Cluster), protocol.AdmitRun, admission)
 	if err != nil {
 		return err
 	}
@@ -110,15 +150,15 @@ func (r *run) admit(ctx workflow.Context) error {
 	return nil
 }
 
-// release cleans up after a whole destroy, and gives the cluster back however the run went.
-func (r *run) release(ctx workflow.Context, failure error) {
+// release gives the cluster back however the run went.
+func (r *run) release(haltable, ctx workflow.Context, failure error) {
+	began := !r.Phase.Early()
 	r.enter(ctx, protocol.Ending)
-	destroyed := r.Operation == cluster.Destroy && failure == nil && r.Totals.Removed == r.ServerCount
-	if destroyed && r.Cloud.Token != "" {
-		_, failure = persist(ctx, r.cloudPatience(), change("delete the cluster's SSH keys"), protocol.DeleteSSHKeys, r.account())
+	if began && r.Operation == cluster.Destroy {
+		r.listRemains(haltable)
 	}
 	r.conclude(ctx, failure)
-	end := &cluster.End{Run: r.Run, Removed: r.Removed, Destroyed: destroyed && failure == nil}
+	end := &cluster.End{Run: r.Run, Removed: r.Removed, Destroyed: r.Operation == cluster.Destroy && r.request.IsZero() && r.State == cluster.Succeeded}
 	if err := r.record(ctx, "release cluster "+r.request.Cluster, cluster.Change{End: end}); err != nil {
 		r.conclude(ctx, err)
 	}

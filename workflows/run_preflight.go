@@ -1,59 +1,76 @@
 package workflows
 
 import (
+	"cmp"
+	"time"
+
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/slipway/slipway/internal/cluster"
-	"github.com/slipway/slipway/internal/digest"
 	"github.com/slipway/slipway/internal/protocol"
+	"github.com/slipway/slipway/internal/text"
 )
+
+// approvalTimeout keeps a run that nobody answers from holding the cluster for ever.
+const approvalTimeout = 24 * time.Hour
 
 // preflight checks everything that can be checked before anything is bought or run, then
 // commits the plan. Checks run under haltable; what must not be left half done, under ctx.
 func (r *run) preflight(haltable, ctx workflow.Context) (err error) {
-	if r.Scope, err = call(haltable, bookkeeping("check the request against the cluster's state"), protocol.ScopeRun, r.request); err != nil {
+	look := examiner{waiting: &r.WaitingFor}
+	if r.Scope, r.Outline, err = look.examine(haltable, r.request); err != nil {
 		return err
 	}
-	if !r.Operation.Planned() {
-		_, err := r.checkProject(haltable)
+	if r.Outline.Refusal == "" && r.Outline.Unapproved != "" && r.request.Approved == "" {
+		if err := r.awaitApproval(haltable); err != nil {
+			return err
+		}
+		// The approval is of the plan that was shown, and the world has had time to move.
+		r.request.Approved = r.Outline.Preview
+		if r.Scope, r.Outline, err = look.examine(haltable, r.request); err != nil {
+			return err
+		}
+	}
+	if err := r.Outline.Err(); err != nil {
 		return err
 	}
-	check := protocol.WorkerCheck{Cluster: r.request.Cluster, Plan: r.Plan, Credentials: r.request.Credentials, Selected: r.Selected}
-	keys, err := call(haltable, change("check the worker's keys and files"), protocol.CheckWorker, check)
-	if err != nil {
+	if err := r.awaitUnpaused(haltable); err != nil {
 		return err
 	}
-	token, err := r.checkProject(haltable)
-	if err != nil {
+	if err := r.commit(ctx); err != nil {
 		return err
 	}
-	if err := workflow.Await(haltable, func() bool { return !r.Control.Paused }); err != nil {
-		return err
-	}
-	if _, err := call(ctx, bookkeeping("record the plan"), protocol.CommitPlan, protocol.Commit{Request: r.request, Nonce: r.Nonce}); err != nil || token == "" {
-		return err
-	}
-	upload := protocol.KeyUpload{Account: r.account(), Keys: keys}
-	if r.KeyIDs, err = persist(haltable, r.cloudPatience(), purchase("put the SSH keys in the project"), protocol.EnsureSSHKeys, upload); err != nil {
-		return err
-	}
-	project := &cluster.Project{Token: token}
-	for _, key := range r.KeyIDs {
-		project.SSHKeys = append(project.SSHKeys, key.ID)
-	}
-	return r.record(ctx, "bind the cluster to its project", cluster.Change{Project: project})
+	r.enter(ctx, protocol.Provisioning)
+	return nil
 }
 
-func (r *run) checkProject(ctx workflow.Context) (digest.Digest, error) {
-	if r.Cloud.Token == "" {
-		return "", nil
+func (r *run) awaitApproval(ctx workflow.Context) error {
+	r.WaitingFor = "slipway approve, or the signal approve, since it would " + r.Outline.Unapproved
+	r.enter(ctx, protocol.Approving)
+	approved, err := workflow.AwaitWithTimeout(ctx, approvalTimeout, func() bool { return r.ApprovedBy != "" })
+	if r.WaitingFor = ""; err == nil && !approved {
+		err = protocol.Refused.Errorf("nobody approved it within %s; start it again, and run slipway approve", text.Duration(approvalTimeout))
 	}
-	check := protocol.ProjectCheck{Account: r.account(), Project: r.Project, Plan: r.Plan, Selected: r.Selected}
-	return persist(ctx, r.cloudPatience(), change("check the Hetzner token and project"), protocol.CheckProject, check)
+	r.enter(ctx, protocol.Checking)
+	return err
 }
 
-func (r *run) account() protocol.Account { return protocol.Account{Cloud: r.Cloud, Owner: r.Owner} }
+func (r *run) awaitUnpaused(ctx workflow.Context) error {
+	return cmp.Or(workflow.Await(ctx, func() bool { return !r.Control.Paused }), ctx.Err())
+}
 
-func (r *run) cloudPatience() patience {
-	return patience{subject: "Hetzner's API", limit: briefTimeout, waiting: &r.WaitingFor}
+func (r *run) commit(ctx workflow.Context) error {
+	r.Unknown = r.Outline.Unknown
+	// A builder is no member of the cluster.
+	if r.Operation.Planned() && r.Operation != cluster.Build {
+		if _, err := call(ctx, bookkeeping("record the plan"), protocol.CommitPlan, protocol.Commit{Request: r.request, Nonce: r.Nonce}); err != nil {
+			return err
+		}
+	}
+	recovery := r.Outline.Recovery
+	if recovery == nil {
+		return nil
+	}
+	r.Owner = recovery.Owner
+	return r.record(ctx, "take on the UID in the labels", cluster.Change{Recovered: recovery})
 }

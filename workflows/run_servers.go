@@ -20,11 +20,13 @@ const (
 // It returns false if the run must continue as new first. Messages go out one after another,
 // so news never overtakes an assignment.
 func (r *run) coordinate(ctx workflow.Context) bool {
-	r.enter(ctx, protocol.Working)
 	for i := range r.ServerCount {
-		if !r.Operation.Planned() && !r.Selected.Has(i) {
+		if !r.ref().Operation.Planned() && !r.Selected.Has(i) {
 			r.Finished.Add(i)
 		}
+	}
+	if r.allFinished() {
+		return true
 	}
 	rollCall := workflow.NewTimerWithOptions(ctx, rollCallEvery, workflow.TimerOptions{Summary: "roll call"})
 	for {
@@ -79,7 +81,7 @@ func (r *run) assign(ctx workflow.Context) error {
 	batch := r.audience(r.Assigned, min(r.Assigned+assignBatch, r.ServerCount))
 	_, err := call(ctx, bookkeeping(fmt.Sprintf("assign servers %d to %d of %d", batch.From+1, batch.To, r.ServerCount)), protocol.AssignServers, protocol.Dispatch{
 		Broadcast: protocol.Broadcast{Audience: batch, Control: r.Control, Verdicts: r.Verdicts},
-		Selected:  r.Selected, Cloud: r.Cloud, KeyIDs: r.KeyIDs,
+		Selected:  r.Selected, Cloud: r.Cloud, Preview: r.Outline.Preview, Resources: r.Outline.Resources,
 	})
 	r.Assigned = batch.To
 	return err

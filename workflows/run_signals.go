@@ -1,6 +1,8 @@
 package workflows
 
 import (
+	"cmp"
+
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/slipway/slipway/internal/cluster"
@@ -29,7 +31,7 @@ func (r *run) listen(ctx, outer workflow.Context) error {
 			r.hear(report)
 		}
 	})
-	for _, name := range []string{protocol.PauseSignal, protocol.ResumeSignal, protocol.CancelSignal} {
+	for _, name := range []string{protocol.PauseSignal, protocol.ResumeSignal, protocol.CancelSignal, protocol.ApproveSignal} {
 		r.inboxes.AddReceive(workflow.GetSignalChannel(ctx, name), func(c workflow.ReceiveChannel, _ bool) {
 			var command protocol.Command
 			if c.ReceiveAsync(&command) {
@@ -54,6 +56,13 @@ func (r *run) listen(ctx, outer workflow.Context) error {
 
 func (r *run) obey(ctx workflow.Context, signal string, command protocol.Command) {
 	if r.Control.Cancelled || !r.EndedAt.IsZero() {
+		return
+	}
+	if signal == protocol.ApproveSignal {
+		// One that comes before there is a plan to look at approves nothing.
+		if r.Phase == protocol.Approving && cmp.Or(command.Plan, r.Outline.Preview) == r.Outline.Preview {
+			r.ApprovedBy = requester(command.RequestedBy)
+		}
 		return
 	}
 	r.Control.Seq++

@@ -22,6 +22,7 @@ func Register(r Registry) {
 	r.RegisterWorkflowWithOptions(blobWorkflow, workflow.RegisterOptions{Name: protocol.BlobWorkflow})
 	r.RegisterWorkflowWithOptions(logsWorkflow, workflow.RegisterOptions{Name: protocol.LogsWorkflow})
 	r.RegisterWorkflowWithOptions(inspectWorkflow, workflow.RegisterOptions{Name: protocol.InspectWorkflow})
+	r.RegisterWorkflowWithOptions(previewWorkflow, workflow.RegisterOptions{Name: protocol.PreviewWorkflow})
 	r.RegisterWorkflowWithOptions(keyWorkflow, workflow.RegisterOptions{Name: protocol.KeyWorkflow})
 }
 

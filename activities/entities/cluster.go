@@ -10,7 +10,6 @@ import (
 	"go.temporal.io/sdk/client"
 
 	"github.com/slipway/slipway/internal/cluster"
-	"github.com/slipway/slipway/internal/digest"
 	"github.com/slipway/slipway/internal/entity"
 	"github.com/slipway/slipway/internal/ownership"
 	"github.com/slipway/slipway/internal/protocol"
@@ -24,7 +23,7 @@ func (a *activities) admitRun(ctx context.Context, admission protocol.Admission)
 		return admitted, err
 	}
 	if state.UID == "" || state.Destroyed {
-		if !admission.Run.Operation.Planned() {
+		if !admission.Founds {
 			return admitted, protocol.Refused.Errorf("there is no cluster %s in this state", admission.Cluster)
 		}
 		state = cluster.State{Owner: ownership.Owner{Cluster: admission.Cluster, UID: uuid.NewString(), Epoch: 1}, Runs: state.Runs}
@@ -98,18 +97,10 @@ func (a *activities) commitPlan(ctx context.Context, commit protocol.Commit) (no
 		return none, err
 	}
 	applied := &cluster.Applied{Environment: p.Environment, Plan: request.Plan, Credentials: request.Credentials, Roster: roster}
-	// A task operation's plan is not the spec's, and its credentials may lack the cloud token.
-	if request.Operation == cluster.Task && state.Plan != "" {
+	// Only an apply makes a plan true. Another operation's may not be the spec's, and its credentials may lack the cloud token.
+	if request.Operation != cluster.Apply && state.Plan != "" {
 		applied.Plan, applied.Credentials = state.Plan, state.Credentials
 		state.KeepProtection(roster, renames)
 	}
 	return a.recordChange(ctx, protocol.ClusterChange{Cluster: request.Cluster, Change: cluster.Change{Nonce: commit.Nonce, Applied: applied}})
-}
-
-func (a *activities) cloud(ctx context.Context, clusterName string, credentials digest.Digest) (protocol.Cloud, error) {
-	stored, err := a.blobs.Credentials(ctx, clusterName, credentials)
-	if err == nil && stored.Cloud.Token == "" {
-		err = protocol.Refused.Errorf("this needs a Hetzner API token; set HCLOUD_TOKEN")
-	}
-	return stored.Cloud, err
 }

@@ -17,6 +17,7 @@ type activities struct {
 	client    client.Client
 	blobs     *blob.Store
 	recipient seal.Recipient
+	gateways  gateways
 	census    census
 }
 
@@ -30,6 +31,7 @@ func Register(r worker.ActivityRegistry, c client.Client, blobs *blob.Store, rec
 	pulse.Register(r, protocol.AssignServers, a.assignServers)
 	pulse.Register(r, protocol.TellServers, a.tellServers)
 	pulse.Register(r, protocol.FindLostServers, a.findLostServers)
+	pulse.Register(r, protocol.AwaitGateway, a.awaitGateway)
 	pulse.Register(r, protocol.IsBlobInUse, a.isBlobInUse)
 	pulse.Register(r, protocol.ReadWorkerKey, a.readWorkerKey)
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/slipway/slipway/internal/cluster"
 	"github.com/slipway/slipway/internal/dag"
+	"github.com/slipway/slipway/internal/digest"
 	"github.com/slipway/slipway/internal/entity"
 	"github.com/slipway/slipway/internal/plan"
 	"github.com/slipway/slipway/internal/protocol"
@@ -21,40 +22,59 @@ func (a *activities) scopeRun(ctx context.Context, request protocol.Request) (pr
 	if err != nil {
 		return protocol.Scope{}, err
 	}
-	scope := protocol.Scope{ServerCount: len(p.Servers), Project: state.Project}
 	roster, _, rosterErr := state.NextRoster(p)
-	scope.Selected, err = request.Select(p.ServerNames())
+	if request.Operation != cluster.Apply {
+		roster = roster[:len(p.Servers)]
+	}
+	scope := protocol.Scope{ServerCount: len(p.Servers), RosterCount: len(roster)}
+	scope.Selected, err = request.Select(cluster.Names(roster))
 	if err := cmp.Or(state.CheckEnvironment(p.Environment), rosterErr, err); err != nil {
 		return scope, protocol.Refused.Wrap(err)
 	}
 	for _, barrier := range p.Barriers {
 		scope.Tallies = append(scope.Tallies, dag.Tally{Task: barrier.Task, Need: barrier.Need, Of: len(barrier.Servers)})
 	}
-	if request.Operation == cluster.Apply && cluster.AnyCloud(roster, scope.Selected) {
-		scope.Cloud, err = a.cloud(ctx, request.Cluster, request.Credentials)
+	if request.Operation == cluster.Task {
+		return scope, nil
+	}
+	needed := cluster.AnyCloud(roster, scope.Selected) || request.IsZero() && p.UsesHetzner()
+	// A cluster that has lost its last Hetzner server may still have shared resources to remove.
+	if needed || request.IsZero() && state.Project.Bound() {
+		scope.Cloud, err = a.cloud(ctx, request.Cluster, request.Credentials, needed)
 	}
 	return scope, err
 }
 
 func (a *activities) scopeRoster(ctx context.Context, request protocol.Request) (protocol.Scope, error) {
-	state, err := entity.Cluster(ctx, a.client, request.Cluster)
+	last, err := entity.Cluster(ctx, a.client, request.Cluster)
 	if err != nil {
 		return protocol.Scope{}, err
 	}
-	scope := protocol.Scope{ServerCount: len(state.Roster), Project: state.Project}
-	if request.Operation == cluster.Correct {
+	state := last.Living()
+	scope, needed := protocol.Scope{ServerCount: len(state.Roster)}, true
+	switch {
+	case request.Operation == cluster.Destroy:
+		scope.Selected, err = state.SelectForDestroy(request.Filter)
+		needed = cluster.AnyCloud(state.Roster, scope.Selected) || request.IsZero() && (state.Project.Bound() || state.Generation == 0 && request.NeedsNoState())
+	case request.Operation == cluster.Correct:
 		scope.Selected, err = request.Select(cluster.Names(state.Roster))
+		needed = false
+	case len(request.Servers) > 0:
+		scope.Selected, err = request.Select(cluster.Names(state.Roster))
+	}
+	if err != nil || !needed {
 		return scope, protocol.Refused.Wrap(err)
 	}
-	scope.Selected, err = state.SelectForDestroy(request.Filter)
-	if err := cmp.Or(state.CheckApproval(request.Approval), err); err != nil {
-		return scope, protocol.Refused.Wrap(err)
-	}
-	whole := scope.Selected.Len() == len(state.Roster)
-	if cluster.AnyCloud(state.Roster, scope.Selected) || whole && state.Project.Bound() {
-		scope.Cloud, err = a.cloud(ctx, request.Cluster, cmp.Or(request.Credentials, state.Credentials))
-	}
+	scope.Cloud, err = a.cloud(ctx, request.Cluster, cmp.Or(request.Credentials, state.Credentials), true)
 	return scope, err
+}
+
+func (a *activities) cloud(ctx context.Context, clusterName string, credentials digest.Digest, needed bool) (protocol.Cloud, error) {
+	stored, err := a.blobs.Credentials(ctx, clusterName, credentials)
+	if err == nil && needed && stored.Cloud.Token == "" {
+		err = protocol.Refused.Errorf("this needs a Hetzner API token; set HCLOUD_TOKEN")
+	}
+	return stored.Cloud, err
 }
 
 func (a *activities) stateAndPlan(ctx context.Context, request protocol.Request) (cluster.State, *plan.Plan, error) {
@@ -63,7 +83,7 @@ func (a *activities) stateAndPlan(ctx context.Context, request protocol.Request)
 		return state, nil, err
 	}
 	p, err := a.blobs.Plan(ctx, request.Cluster, request.Plan)
-	return state, p, err
+	return state.Living(), p, err
 }
 
 // cast is the servers of a run, by index. Not every run has a plan.

@@ -2,7 +2,6 @@ package entities
 
 import (
 	"context"
-	"slices"
 
 	"go.temporal.io/api/enums/v1"
 	"go.temporal.io/sdk/client"
@@ -11,6 +10,7 @@ import (
 	"github.com/slipway/slipway/internal/cluster"
 	"github.com/slipway/slipway/internal/dag"
 	"github.com/slipway/slipway/internal/entity"
+	"github.com/slipway/slipway/internal/preview"
 	"github.com/slipway/slipway/internal/protocol"
 )
 
@@ -34,11 +34,19 @@ func (a *activities) assignServers(ctx context.Context, dispatch protocol.Dispat
 	if err != nil {
 		return none, err
 	}
+	work := new(preview.Result)
+	if dispatch.Preview != "" {
+		if work, err = a.blobs.Preview(ctx, clusterName, dispatch.Preview); err != nil {
+			return none, err
+		}
+	}
 	return none, each(ctx, dispatch.From, dispatch.To, func(ctx context.Context, i int) error {
 		if dispatch.Finished.Has(i) {
 			return nil
 		}
-		return a.assign(ctx, clusterName, servers.names[i], assignment(dispatch, servers, credentials, i))
+		part := assignment(dispatch, servers, credentials, i)
+		part.Orders = work.Work.Orders[servers.names[i]].Resolved(dispatch.Resources)
+		return a.assign(ctx, clusterName, servers.names[i], part)
 	})
 }
 
@@ -51,11 +59,8 @@ func assignment(dispatch protocol.Dispatch, servers cast, credentials protocol.C
 	if servers.plan == nil {
 		return a
 	}
-	a.Host = &servers.plan.Servers[i].Host
+	a.Host, a.Image, a.Rollout = &servers.plan.Servers[i].Host, servers.plan.Image, servers.plan.Rollout
 	a.Keys, a.AddressFeeds = credentials.KeysFor(*a.Host), servers.plan.AddressBarriers(i)
-	if key := slices.IndexFunc(dispatch.KeyIDs, func(k protocol.CloudKey) bool { return k.Name == a.Host.SSH.Key }); key >= 0 {
-		a.CloudKey = dispatch.KeyIDs[key]
-	}
 	for _, step := range steps {
 		for _, barrier := range step.Awaits {
 			a.Barriers[barrier] = servers.plan.Barriers[barrier].Label

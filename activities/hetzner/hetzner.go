@@ -21,12 +21,15 @@ type activities struct {
 // Register adds the activities to a worker.
 func Register(r worker.ActivityRegistry, key seal.Key, blobs *blob.Store, clients *hetznerapi.Clients) {
 	a := &activities{key: key, blobs: blobs, clients: clients, listings: newListings()}
-	pulse.Register(r, protocol.CheckProject, a.checkProject)
-	pulse.Register(r, protocol.EnsureSSHKeys, a.ensureSSHKeys)
-	pulse.Register(r, protocol.DeleteSSHKeys, a.deleteSSHKeys)
+	pulse.Register(r, protocol.TakeRunStep, a.takeRunStep)
+	pulse.Register(r, protocol.TakeStep, a.takeStep)
 	pulse.Register(r, protocol.CreateServer, a.createServer)
 	pulse.Register(r, protocol.ObserveServer, a.observeServer)
 	pulse.Register(r, protocol.StartServer, a.startServer)
+	pulse.Register(r, protocol.StopServer, a.stopServer)
+	pulse.Register(r, protocol.ResizeServer, a.resizeServer)
+	pulse.Register(r, protocol.MoveServer, a.moveServer)
+	pulse.Register(r, protocol.SnapshotServer, a.snapshotServer)
 	pulse.Register(r, protocol.UpdateServer, a.updateServer)
 	pulse.Register(r, protocol.DeleteServer, a.deleteServer)
 }

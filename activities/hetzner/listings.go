@@ -12,9 +12,6 @@ import (
 	"github.com/slipway/slipway/internal/protocol"
 )
 
-// pausePerPage keeps the polling of a whole run under the one request a second that the rate limit refills.
-const pausePerPage = 1200 * time.Millisecond
-
 // listings lets all the servers of a run wait on one listing of their cluster, where each
 // polling for itself would use up the project's requests within minutes.
 type listings struct {
@@ -23,9 +20,9 @@ type listings struct {
 }
 
 type sharedListing struct {
-	// turn is a lock that can be given up on.
-	turn chan struct{}
-	last listing
+	turn  hetznerapi.Turn
+	last  listing
+	polls int
 }
 
 type listing struct {
@@ -44,7 +41,7 @@ func (l *listings) of(nonce string) *sharedListing {
 	defer l.mutex.Unlock()
 	shared, found := l.byRun.Get(nonce)
 	if !found {
-		shared = &sharedListing{turn: make(chan struct{}, 1)}
+		shared = &sharedListing{turn: hetznerapi.NewTurn()}
 		l.byRun.Add(nonce, shared)
 	}
 	return shared
@@ -54,24 +51,22 @@ func (l *listings) of(nonce string) *sharedListing {
 func (l *listings) since(ctx context.Context, api project, ref protocol.CloudServer, since time.Time) (listing, error) {
 	asked := time.Now()
 	shared := l.of(ref.Nonce)
-	select {
-	case shared.turn <- struct{}{}:
-		defer func() { <-shared.turn }()
-	case <-ctx.Done():
-		return listing{}, ctx.Err()
+	if err := shared.turn.Take(ctx); err != nil {
+		return listing{}, err
 	}
+	defer shared.turn.Give()
 	if last := shared.last; last.began.After(asked) || last.began.After(since) && last.err == nil {
 		return last, last.err
 	}
-	pages := time.Duration(1 + len(shared.last.servers)/hetznerapi.PageSize)
-	select {
-	case <-time.After(time.Until(shared.last.began.Add(pages * pausePerPage))):
-	case <-ctx.Done():
-		return listing{}, ctx.Err()
+	// A small cluster's first few looks cost next to nothing, and are what makes it feel quick.
+	pause := min(time.Duration(1+len(shared.last.servers)/hetznerapi.PageSize)*hetznerapi.PollPause, time.Duration(shared.polls)*100*time.Millisecond)
+	if err := hetznerapi.Sleep(ctx, time.Until(shared.last.began.Add(pause))); err != nil {
+		return listing{}, err
 	}
+	shared.polls++
 	next := listing{began: time.Now(), servers: map[int64]*hcloud.Server{}}
 	var servers []*hcloud.Server
-	servers, next.err = api.Server.AllWithOpts(ctx, hcloud.ServerListOpts{ListOpts: hcloud.ListOpts{PerPage: hetznerapi.PageSize, LabelSelector: ref.Owner.Selector()}})
+	servers, next.err = api.Server.AllWithOpts(ctx, hcloud.ServerListOpts{ListOpts: api.Own()})
 	for _, server := range servers {
 		next.servers[server.ID] = server
 	}

@@ -2,14 +2,11 @@ package hetzner
 
 import (
 	"context"
-	"fmt"
-	"net/netip"
 	"time"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 
 	"github.com/slipway/slipway/internal/hetznerapi"
-	"github.com/slipway/slipway/internal/plan"
 	"github.com/slipway/slipway/internal/protocol"
 )
 
@@ -26,14 +23,14 @@ func (a *activities) observeServer(ctx context.Context, ref protocol.CloudServer
 		return protocol.Observation{}, err
 	}
 	since := time.Now()
-	if len(ref.Actions) == 0 {
+	if len(ref.Actions) == 0 && !ref.Changed {
 		since = since.Add(-recentEnough)
 	}
 	var actions actionsState
 	settled := false
 	server, err := a.watch(ctx, api, ref, since, func(server *hcloud.Server) (_ bool, err error) {
 		// A new server is off for a moment before it starts, and stays off if that fails.
-		if settled = server.Status == hcloud.ServerStatusRunning; server.Status == hcloud.ServerStatusOff {
+		if settled = server.Status == hcloud.ServerStatusRunning && !server.Locked; server.Status == hcloud.ServerStatusOff {
 			actions, err = api.actions(ctx, ref.Actions)
 			settled = !actions.running && !server.Locked
 		}
@@ -44,13 +41,12 @@ func (a *activities) observeServer(ctx context.Context, ref protocol.CloudServer
 		return protocol.Observation{}, err
 	case server == nil:
 		actions, err = api.actions(ctx, ref.Actions)
-		return protocol.Observation{State: protocol.ProviderAbsent, ActionError: actions.failure}, err
+		return protocol.Observation{State: protocol.ProviderAbsent, ActionError: actions.failure, SoldOut: actions.soldOut}, err
 	case !settled:
 		return protocol.Observation{}, protocol.NotReady.Errorf("%s is %s", ref.Name, server.Status)
 	}
-	seen := observation(server)
-	seen.ActionError = actions.failure
-	return seen, protocol.Refused.Wrap(ref.Owner.Check("server "+server.Name, server.Labels))
+	seen := protocol.Observation{State: protocol.ProviderState(server.Status), Server: hetznerapi.ServerOf(server), ActionError: actions.failure}
+	return seen, api.mayWrite("server "+server.Name, server.Labels, ref.TakeOver)
 }
 
 // watch follows a server in the shared listings until it is settled or gone, or time is up.
@@ -58,7 +54,7 @@ func (a *activities) observeServer(ctx context.Context, ref protocol.CloudServer
 func (a *activities) watch(ctx context.Context, api project, ref protocol.CloudServer, since time.Time,
 	settled func(*hcloud.Server) (bool, error),
 ) (*hcloud.Server, error) {
-	deadline := time.Now().Add(watchFor)
+	deadline := time.Now().Add(min(watchFor, ref.Cloud.Patience()))
 	for {
 		listing, err := a.listings.since(ctx, api, ref, since)
 		if err != nil {
@@ -78,8 +74,8 @@ func (a *activities) watch(ctx context.Context, api project, ref protocol.CloudS
 }
 
 type actionsState struct {
-	running bool
-	failure string
+	running, soldOut bool
+	failure          string
 }
 
 func (p project) actions(ctx context.Context, ids []int64) (state actionsState, err error) {
@@ -90,30 +86,9 @@ func (p project) actions(ctx context.Context, ids []int64) (state actionsState, 
 	for _, action := range actions {
 		state.running = state.running || action.Status == hcloud.ActionStatusRunning
 		if action.Status == hcloud.ActionStatusError {
-			state.failure = fmt.Sprintf("%s failed: %s (%s)", action.Command, action.ErrorMessage, action.ErrorCode)
+			state.failure = hetznerapi.Failure(action)
+			state.soldOut = state.soldOut || hetznerapi.IsSoldOut(hcloud.Error{Code: hcloud.ErrorCode(action.ErrorCode)})
 		}
 	}
 	return state, hetznerapi.Classify("reading actions", err)
-}
-
-func observation(server *hcloud.Server) protocol.Observation {
-	seen := protocol.Observation{
-		State: protocol.ProviderState(server.Status), Name: server.Name, Labels: server.Labels,
-		Hetzner: plan.Hetzner{Type: server.ServerType.Name},
-	}
-	if server.Image != nil {
-		seen.Hetzner.Image = server.Image.Name
-	}
-	if server.Location != nil {
-		seen.Hetzner.Location = server.Location.Name
-	}
-	if len(server.PrivateNet) > 0 {
-		seen.PrivateIP = server.PrivateNet[0].IP.String()
-	}
-	if !server.PublicNet.IPv4.IsUnspecified() {
-		seen.PublicIP = server.PublicNet.IPv4.IP.String()
-	} else if network, ok := netip.AddrFromSlice(server.PublicNet.IPv6.IP); ok {
-		seen.PublicIP = network.Next().String()
-	}
-	return seen
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/slipway/slipway/internal/cloudinit"
 	"github.com/slipway/slipway/internal/hetznerapi"
+	"github.com/slipway/slipway/internal/preview"
 	"github.com/slipway/slipway/internal/protocol"
 )
 
@@ -19,9 +20,9 @@ func (a *activities) createServer(ctx context.Context, order protocol.Order) (pr
 	if err != nil {
 		return protocol.Ordered{}, err
 	}
-	options, err := a.createOptions(order)
+	options, err := a.createOptions(ctx, order)
 	if err != nil {
-		return protocol.Ordered{}, protocol.Refused.Wrap(err)
+		return protocol.Ordered{}, err
 	}
 	result, _, err := api.Server.Create(ctx, options)
 	if err == nil {
@@ -32,9 +33,12 @@ func (a *activities) createServer(ctx context.Context, order protocol.Order) (pr
 		return ordered, nil
 	}
 	// Any refusal can follow a lost reply: the first order may have used up the quota, say.
-	refusal := hetznerapi.Classify("creating "+order.Name, err)
+	refusal := hetznerapi.Classify("creating "+order.Name+" as "+order.Type, err)
 	if protocol.KindOf(refusal) != protocol.Refused {
 		return protocol.Ordered{}, refusal
+	}
+	if hetznerapi.IsSoldOut(err) {
+		refusal = protocol.SoldOut.Errorf("%s", protocol.Message(refusal))
 	}
 	existing, _, err := api.Server.GetByName(ctx, order.Name)
 	switch {
@@ -46,29 +50,50 @@ func (a *activities) createServer(ctx context.Context, order protocol.Order) (pr
 	return protocol.Ordered{ID: existing.ID, Adopted: true}, protocol.Refused.Wrap(order.Owner.Check("server "+order.Name, existing.Labels))
 }
 
-func (a *activities) createOptions(order protocol.Order) (hcloud.ServerCreateOpts, error) {
-	hostKey, err := a.key.Open(order.BootKey.Private)
-	if err != nil {
-		return hcloud.ServerCreateOpts{}, err
+func (a *activities) createOptions(ctx context.Context, order protocol.Order) (options hcloud.ServerCreateOpts, err error) {
+	purchase := order.Purchase
+	options = hcloud.ServerCreateOpts{
+		Name: order.Name, ServerType: &hcloud.ServerType{Name: order.Type}, Image: &hcloud.Image{Name: purchase.Image},
+		SSHKeys: []*hcloud.SSHKey{{ID: purchase.Key.ID}}, Labels: order.Owner.Labels(nil, nil, order.Labels),
 	}
-	options := hcloud.ServerCreateOpts{
-		Name:       order.Name,
-		ServerType: &hcloud.ServerType{Name: order.Hetzner.Type},
-		Image:      &hcloud.Image{Name: order.Hetzner.Image},
-		SSHKeys:    []*hcloud.SSHKey{{ID: order.Key.ID}},
-		Labels:     order.Owner.Labels(nil, nil, order.Labels),
-	}
-	if id, err := strconv.ParseInt(order.Hetzner.Image, 10, 64); err == nil {
+	if id, err := strconv.ParseInt(purchase.Image, 10, 64); err == nil {
 		options.Image = &hcloud.Image{ID: id}
 	}
 	if order.Hetzner.Location != "" {
 		options.Location = &hcloud.Location{Name: order.Hetzner.Location}
 	}
-	options.UserData, err = cloudinit.UserData(cloudinit.Settings{
-		User: order.User, Port: order.Port, LoginKey: string(order.Key.Public),
-		HostPrivateKey: string(hostKey), HostPublicKey: string(order.BootKey.Public),
-	})
+	if order.Hetzner.PrivateOnly {
+		options.PublicNet = &hcloud.ServerCreatePublicNet{}
+	}
+	// With the firewall in the order, the server is never without it.
+	if purchase.Firewall.ID != 0 {
+		options.Firewalls = []*hcloud.ServerCreateFirewall{{Firewall: hcloud.Firewall{ID: purchase.Firewall.ID}}}
+	}
+	if purchase.PlacementGroup.ID != 0 {
+		options.PlacementGroup = &hcloud.PlacementGroup{ID: purchase.PlacementGroup.ID}
+	}
+	if purchase.JoinLater {
+		options.StartAfterCreate = new(false)
+	} else if order.Network != 0 {
+		options.Networks = []*hcloud.Network{{ID: order.Network}}
+	}
+	options.UserData, err = a.userData(ctx, order)
 	return options, err
+}
+
+func (a *activities) userData(ctx context.Context, order protocol.Order) (string, error) {
+	hostKey, err := a.key.Open(order.BootKey.Private)
+	if err != nil {
+		return "", protocol.Refused.Wrap(err)
+	}
+	p, err := a.blobs.Plan(ctx, order.Owner.Cluster, order.Plan)
+	if err != nil {
+		return "", err
+	}
+	return cloudinit.UserData(cloudinit.Settings{
+		User: order.User, Port: order.Port, LoginKey: order.Purchase.PublicKey,
+		HostPrivateKey: string(hostKey), HostPublicKey: string(order.BootKey.Public), Extra: p.Cloud.UserData[order.Hetzner.UserData],
+	})
 }
 
 // own fetches a server that is about to be written to. It returns nil if there is none.
@@ -81,7 +106,7 @@ func (p project) own(ctx context.Context, ref protocol.CloudServer) (server *hcl
 	if err != nil || server == nil {
 		return nil, hetznerapi.Classify("looking at "+ref.Name, err)
 	}
-	return server, protocol.Refused.Wrap(ref.Owner.Check("server "+server.Name, server.Labels))
+	return server, p.mayWrite("server "+server.Name, server.Labels, ref.TakeOver)
 }
 
 // openOwn is open and own, for a server that must exist.
@@ -97,22 +122,38 @@ func (a *activities) openOwn(ctx context.Context, ref protocol.CloudServer) (pro
 	return api, server, err
 }
 
-func (a *activities) startServer(ctx context.Context, ref protocol.CloudServer) (protocol.Ordered, error) {
-	api, server, err := a.openOwn(ctx, ref)
-	if err != nil {
-		return protocol.Ordered{}, err
+func (p project) server(ctx context.Context, found *hcloud.Server) *handle {
+	return &handle{
+		Resource: hetznerapi.ServerOf(found).Resource,
+		update: func(name string, labels map[string]string) error {
+			return lastOf(p.Server.Update(ctx, found, hcloud.ServerUpdateOpts{Name: name, Labels: labels}))
+		},
+		protect: func(on bool) (*hcloud.Action, *hcloud.Response, error) {
+			return p.Server.ChangeProtection(ctx, found, hcloud.ServerChangeProtectionOpts{Delete: &on, Rebuild: &on})
+		},
+		remove: func() error {
+			deletion, _, err := p.Server.DeleteWithResult(ctx, found)
+			if err != nil {
+				return err
+			}
+			return p.Await(ctx, deletion.Action)
+		},
 	}
-	action, _, err := api.Server.Poweron(ctx, server)
-	if err != nil {
-		return protocol.Ordered{}, hetznerapi.Classify("starting "+ref.Name, err)
+}
+
+// stray is for a run's own steps on a server, as opposed to those of that server's workflow.
+func (p project) stray(ctx context.Context, step preview.Step) (*handle, error) {
+	found, _, err := p.Server.GetByID(ctx, step.ID)
+	if found == nil || err != nil {
+		return nil, err
 	}
-	return protocol.Ordered{ID: server.ID, Actions: []int64{action.ID}}, nil
+	return p.server(ctx, found), nil
 }
 
 func (a *activities) updateServer(ctx context.Context, update protocol.ServerUpdate) (protocol.None, error) {
 	api, server, err := a.openOwn(ctx, update.CloudServer)
 	if err == nil {
-		_, _, err = api.Server.Update(ctx, server, hcloud.ServerUpdateOpts{Name: update.Name, Labels: update.Labels})
+		err = api.keepUp(ctx, api.server(ctx, server), update.Name, update.Labels, update.Protect)
 	}
 	return protocol.None{}, hetznerapi.Classify("updating "+update.Name, err)
 }
@@ -128,9 +169,7 @@ func (a *activities) deleteServer(ctx context.Context, ref protocol.CloudServer)
 		return none, err
 	}
 	if ref.ID = server.ID; server.Status != hcloud.ServerStatusDeleting {
-		if _, _, err := api.Server.DeleteWithResult(ctx, server); err != nil && !hcloud.IsError(err, hcloud.ErrorCodeNotFound) {
-			return none, hetznerapi.Classify("deleting "+ref.Name, err)
-		}
+		return none, hetznerapi.Classify("deleting "+ref.Name, hetznerapi.IgnoreNotFound(api.server(ctx, server).remove()))
 	}
 	server, err = a.watch(ctx, api, ref, time.Now(), func(*hcloud.Server) (bool, error) { return false, nil })
 	if err == nil && server != nil {

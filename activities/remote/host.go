@@ -9,7 +9,9 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
+	"github.com/slipway/slipway/internal/digest"
 	"github.com/slipway/slipway/internal/hostkey"
+	"github.com/slipway/slipway/internal/ledger"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/teamkeys"
 )
@@ -40,6 +42,27 @@ func (a *activities) markTasks(ctx context.Context, marks protocol.Marks) (proto
 	}
 	_, err := a.shell.ask(ctx, marks.Target, invocation{script: "mark.sh", inDir: true, args: args})
 	return protocol.None{}, err
+}
+
+func (a *activities) readMarkers(ctx context.Context, target protocol.Target) (traces ledger.Traces, err error) {
+	r, err := a.shell.ask(ctx, target, invocation{script: "markers.sh", inDir: true})
+	if err != nil {
+		return traces, err
+	}
+	listing, whole := strings.CutSuffix(string(r.rest), ".\n")
+	if traces.Claimed = r.words[0] == "claimed"; !whole && (traces.Claimed || listing != "") {
+		return traces, protocol.Unreachable.Errorf("the list of markers was cut short")
+	}
+	for line := range strings.Lines(listing) {
+		// A marker that cannot be understood proves only that its task has started.
+		switch words := strings.Fields(line); {
+		case len(words) == 4 && words[1] == "v1":
+			traces.Tasks = append(traces.Tasks, ledger.Trace{Task: words[0], Content: digest.Digest(words[3])})
+		case len(words) > 0:
+			traces.Tasks = append(traces.Tasks, ledger.Trace{Task: words[0]})
+		}
+	}
+	return traces, nil
 }
 
 func (a *activities) syncTeamKeys(ctx context.Context, keys protocol.TeamKeys) (changed bool, err error) {

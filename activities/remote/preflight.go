@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"slices"
 
 	"github.com/slipway/slipway/internal/dag"
 	"github.com/slipway/slipway/internal/hostkey"
@@ -12,7 +11,7 @@ import (
 	"github.com/slipway/slipway/internal/protocol"
 )
 
-func (a *activities) checkWorker(ctx context.Context, check protocol.WorkerCheck) ([]protocol.CloudKey, error) {
+func (a *activities) checkWorker(ctx context.Context, check protocol.WorkerCheck) (map[string]hostkey.Key, error) {
 	p, err := a.blobs.Plan(ctx, check.Cluster, check.Plan)
 	if err != nil {
 		return nil, err
@@ -22,7 +21,7 @@ func (a *activities) checkWorker(ctx context.Context, check protocol.WorkerCheck
 		return nil, err
 	}
 	public, tasks := map[protocol.LoginKey]hostkey.Key{}, map[int]bool{}
-	var forCloud []protocol.CloudKey
+	forCloud := map[string]hostkey.Key{}
 	for _, server := range dag.Pick(check.Selected, p.Servers) {
 		keys := credentials.KeysFor(server.Host)
 		err := a.checkKey(ctx, keys.Host, public)
@@ -37,8 +36,8 @@ func (a *activities) checkWorker(ctx context.Context, check protocol.WorkerCheck
 		if err != nil {
 			return nil, protocol.Refused.Errorf("%s: %v", server.Name, err)
 		}
-		if key := (protocol.CloudKey{Name: server.SSH.Key, Public: public[keys.Host]}); server.Hetzner != nil && !slices.Contains(forCloud, key) {
-			forCloud = append(forCloud, key)
+		if server.Hetzner != nil {
+			forCloud[server.SSH.Key] = public[keys.Host]
 		}
 	}
 	return forCloud, nil

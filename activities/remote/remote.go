@@ -2,6 +2,8 @@
 package remote
 
 import (
+	"context"
+
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/worker"
 
@@ -44,10 +46,16 @@ func Register(r worker.ActivityRegistry, c client.Client, blobs *blob.Store, opt
 	pulse.Register(r, protocol.ReleaseHost, a.releaseHost)
 	pulse.Register(r, protocol.SyncTeamKeys, a.syncTeamKeys)
 	pulse.Register(r, protocol.MarkTasks, a.markTasks)
+	pulse.Register(r, protocol.ReadMarkers, a.readMarkers)
 	pulse.Register(r, protocol.ResolveInputs, a.resolveInputs)
 	pulse.Register(r, protocol.RunScript, a.runScript)
 	pulse.Register(r, protocol.ReadLog, a.readLog)
 	pulse.Register(r, protocol.ResealFetched, a.resealFetched)
 	pulse.Register(r, protocol.CompareSecrets, a.compareSecrets)
 	pulse.Register(r, protocol.VisitHosts, a.visitHosts)
+}
+
+// InputHasher returns ResolveInputs as a function, for an activity that needs it many times.
+func InputHasher(c client.Client, blobs *blob.Store, key seal.Key) func(context.Context, protocol.InputQuery) (protocol.Inputs, error) {
+	return (&activities{keys: sshconn.Keyring{Key: key}, client: c, blobs: blobs}).resolveInputs
 }

@@ -39,6 +39,11 @@ func (a *activities) visitHosts(ctx context.Context, visit protocol.Visit) ([]pr
 			if err == nil && state.Host.Name == "" && host.RenamedFrom != "" {
 				state, err = entity.Server(ctx, a.client, visit.Cluster, host.RenamedFrom, protocol.StatusFilter{})
 			}
+			if via := host.SSH.Bastion; err == nil && via != nil && via.Server != "" {
+				var bastion protocol.ServerState
+				bastion, err = entity.Server(ctx, a.client, visit.Cluster, via.Server, protocol.StatusFilter{})
+				state.Bastion = bastion.AsBastion()
+			}
 			if err == nil {
 				state.Adopt(host, credentials.KeysFor(host))
 				findings[i] = a.visitHost(ctx, visit, p, i, state)
@@ -54,6 +59,9 @@ func (a *activities) visitHost(ctx context.Context, visit protocol.Visit, p *pla
 	name := state.Host.Name
 	if state.Host.Hetzner != nil && (state.HostKey == "" || state.BootKey != nil) {
 		return protocol.Finding{Subject: name, Verdict: protocol.NotChecked, Detail: "not made yet"}
+	}
+	if via := state.Host.SSH.Bastion; via != nil && via.Server != "" && state.Bastion.Key == "" {
+		return protocol.Finding{Subject: name, Verdict: protocol.NotChecked, Detail: "its bastion " + via.Server + " is not made yet"}
 	}
 	target, call := state.Target(), invocation{script: "visit.sh", inDir: true}
 	target.Dir = state.WantedDir()

@@ -20,6 +20,7 @@ import (
 
 	"github.com/slipway/slipway/internal/digest"
 	"github.com/slipway/slipway/internal/plan"
+	"github.com/slipway/slipway/internal/preview"
 	"github.com/slipway/slipway/internal/protocol"
 )
 
@@ -27,9 +28,10 @@ const chunkSize = 256 << 10
 
 // Store reads and writes blobs. Content never changes under its digest, so it caches freely.
 type Store struct {
-	client client.Client
-	values *lru.Cache[protocol.BlobRef, []byte]
-	plans  *lru.Cache[protocol.BlobRef, *plan.Plan]
+	client   client.Client
+	values   *lru.Cache[protocol.BlobRef, []byte]
+	plans    *lru.Cache[protocol.BlobRef, *plan.Plan]
+	previews *lru.Cache[protocol.BlobRef, *preview.Result]
 }
 
 // NewStore returns a store with empty caches.
@@ -37,7 +39,8 @@ func NewStore(c client.Client) *Store {
 	// Only a size below one is an error.
 	values, _ := lru.New[protocol.BlobRef, []byte](256)
 	plans, _ := lru.New[protocol.BlobRef, *plan.Plan](8)
-	return &Store{client: c, values: values, plans: plans}
+	previews, _ := lru.New[protocol.BlobRef, *preview.Result](8)
+	return &Store{client: c, values: values, plans: plans, previews: previews}
 }
 
 // Put stores a value, or renews the lease of one that is stored already.
@@ -151,6 +154,19 @@ func (s *Store) Outputs(ctx context.Context, cluster string, content digest.Dige
 		return protocol.Outputs{}, nil
 	}
 	return getJSON[protocol.Outputs](ctx, s, protocol.BlobRef{Cluster: cluster, Digest: content})
+}
+
+// Preview returns a stored preview, which the caller must not change.
+func (s *Store) Preview(ctx context.Context, cluster string, content digest.Digest) (*preview.Result, error) {
+	ref := protocol.BlobRef{Cluster: cluster, Digest: content}
+	if result, cached := s.previews.Get(ref); cached {
+		return result, nil
+	}
+	result, err := getJSON[preview.Result](ctx, s, ref)
+	if err == nil {
+		s.previews.Add(ref, &result)
+	}
+	return &result, err
 }
 
 func getJSON[T any](ctx context.Context, s *Store, ref protocol.BlobRef) (value T, err error) {

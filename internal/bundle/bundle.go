@@ -19,6 +19,7 @@ import (
 	"github.com/slipway/slipway/internal/seal"
 	"github.com/slipway/slipway/internal/secrets"
 	"github.com/slipway/slipway/internal/spec"
+	"github.com/slipway/slipway/internal/text"
 )
 
 // Bundle is a spec with its plan completed.
@@ -47,6 +48,12 @@ func Gather(ctx context.Context, s *spec.Spec, operator Operator) (*Bundle, erro
 	configs := g.readConfigs(ctx)
 	for i, access := range s.Access {
 		g.completeHost(ctx, &s.Plan.Servers[i].Host, access, configs[i])
+	}
+	names := s.Plan.ServerNames()
+	for _, server := range s.Plan.Servers {
+		if bastion := server.SSH.Bastion; bastion != nil && bastion.Server != "" {
+			bastion.Login = s.Plan.Servers[slices.Index(names, bastion.Server)].SSH.Login
+		}
 	}
 	return b, g.problems.Err()
 }
@@ -93,6 +100,7 @@ type Sealing struct {
 	Recipient seal.Recipient
 	Token     string
 	Endpoint  string
+	Timeout   text.Duration
 }
 
 // Credentials seals the bundle's keys and secrets.
@@ -104,7 +112,7 @@ func (b *Bundle) Credentials(sealing Sealing) (_ protocol.Credentials, err error
 	}
 	credentials := protocol.Credentials{Keys: map[string]protocol.LoginKey{}, Secrets: map[string]seal.Sealed{}}
 	if sealing.Token != "" {
-		credentials.Cloud = protocol.Cloud{Endpoint: sealing.Endpoint, Token: sealed([]byte(sealing.Token))}
+		credentials.Cloud = protocol.Cloud{Endpoint: sealing.Endpoint, Token: sealed([]byte(sealing.Token)), Timeout: sealing.Timeout}
 	}
 	for name, key := range b.keys {
 		if key.private != nil {
@@ -128,20 +136,23 @@ func (b *Bundle) Store(ctx context.Context, blobs *blob.Store, sealing Sealing) 
 			return err
 		})
 	}
-	credentials, err := b.storeCredentials(ctx, blobs, b.Cluster, sealing)
-	return credentials, errors.Join(err, group.Wait())
-}
-
-// StoreToken stores credentials that hold only the cloud token.
-func StoreToken(ctx context.Context, blobs *blob.Store, cluster string, sealing Sealing) (digest.Digest, error) {
-	return new(Bundle).storeCredentials(ctx, blobs, cluster, sealing)
-}
-
-func (b *Bundle) storeCredentials(ctx context.Context, blobs *blob.Store, cluster string, sealing Sealing) (digest.Digest, error) {
 	credentials, err := b.Credentials(sealing)
-	if err != nil {
+	if err := errors.Join(err, group.Wait()); err != nil {
 		return "", err
 	}
+	return storeCredentials(ctx, blobs, b.Cluster, credentials)
+}
+
+// StoreToken stores credentials again, with another cloud token.
+func StoreToken(ctx context.Context, blobs *blob.Store, cluster string, credentials protocol.Credentials, sealing Sealing) (_ digest.Digest, err error) {
+	credentials.Cloud.Endpoint = sealing.Endpoint
+	if credentials.Cloud.Token, err = sealing.Recipient.Seal([]byte(sealing.Token)); err != nil {
+		return "", err
+	}
+	return storeCredentials(ctx, blobs, cluster, credentials)
+}
+
+func storeCredentials(ctx context.Context, blobs *blob.Store, cluster string, credentials protocol.Credentials) (digest.Digest, error) {
 	encoded, err := json.Marshal(credentials)
 	if err != nil {
 		return "", err

@@ -80,6 +80,7 @@ func (g *gatherer) completeHost(ctx context.Context, host *plan.Host, access spe
 	g.completeLogin(&settings.Login, addresses, access.Host, access, config)
 	settings.AuthorizedKeys = g.keySet(access.AuthorizedKeys)
 	switch {
+	case settings.Bastion != nil && settings.Bastion.Server != "":
 	case settings.Bastion != nil:
 		g.completeBastion(ctx, settings.Bastion, access)
 	case access.BastionGiven:

@@ -13,6 +13,8 @@ type Settings struct {
 	LoginKey string
 	// The throwaway host key, in OpenSSH's formats.
 	HostPrivateKey, HostPublicKey string
+	// Extra is the user's own user data, which has passed Check.
+	Extra string
 }
 
 type config struct {
@@ -52,5 +54,9 @@ func UserData(s Settings) (string, error) {
 		c.Commands = [][]string{{"sh", "-c", "if systemctl is-active --quiet ssh.socket; then systemctl daemon-reload && systemctl restart ssh.socket; fi"}}
 	}
 	body, err := json.Marshal(c)
-	return "#cloud-config\n" + string(body) + "\n", err
+	own := "#cloud-config\n" + string(body) + "\n"
+	if s.Extra == "" {
+		return own, err
+	}
+	return beside(own, s.Extra), err
 }

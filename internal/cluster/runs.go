@@ -7,6 +7,7 @@ import (
 
 	"github.com/slipway/slipway/internal/dag"
 	"github.com/slipway/slipway/internal/digest"
+	"github.com/slipway/slipway/internal/ownership"
 )
 
 const maxRuns = 100
@@ -21,10 +22,27 @@ const (
 	// Task runs operations on tasks, on servers that exist. Correct changes only their ledgers.
 	Task    Operation = "task"
 	Correct Operation = "state"
+	// Adopt takes over servers of no cluster's; Recover, those of this one after its state was lost.
+	Adopt   Operation = "adopt"
+	Recover Operation = "recover"
+	// Build makes a golden image, and Prune deletes old ones.
+	Build Operation = "build"
+	Prune Operation = "prune"
+	// Move assigns or unassigns a floating IP.
+	Move Operation = "fip"
+	// List is never run. Its preview has the cluster's images and floating IPs.
+	List Operation = "list"
 )
 
 // Planned reports whether the operation works from a plan. The others work from the roster.
-func (o Operation) Planned() bool { return o == Apply || o == Task }
+func (o Operation) Planned() bool {
+	return slices.Contains([]Operation{Apply, Task, Adopt, Recover, Build}, o)
+}
+
+// Previewed reports whether the operation's work is worked out, and can be shown, before it starts.
+func (o Operation) Previewed() bool {
+	return slices.Contains([]Operation{Apply, Destroy, Adopt, Recover, Build, Prune, Move}, o)
+}
 
 // RunState is how a run stands or ended.
 type RunState string
@@ -51,11 +69,13 @@ type Run struct {
 	Detail      string        `json:"detail,omitempty"`
 	Plan        digest.Digest `json:"plan,omitempty"`
 	RequestedBy string        `json:"requested_by"`
-	State       RunState      `json:"state"`
-	StartedAt   time.Time     `json:"started_at"`
-	EndedAt     time.Time     `json:"ended_at,omitzero"`
-	Totals      Totals        `json:"totals"`
-	Error       string        `json:"error,omitempty"`
+	// ApprovedBy is set if the run had to wait for an approval.
+	ApprovedBy string    `json:"approved_by,omitempty"`
+	State      RunState  `json:"state"`
+	StartedAt  time.Time `json:"started_at"`
+	EndedAt    time.Time `json:"ended_at,omitzero"`
+	Totals     Totals    `json:"totals"`
+	Error      string    `json:"error,omitempty"`
 }
 
 // Title is the run's operation as it is typed.
@@ -141,7 +161,10 @@ type Change struct {
 	Nonce   string   `json:"nonce"`
 	Applied *Applied `json:"applied,omitempty"`
 	Project *Project `json:"project,omitempty"`
-	End     *End     `json:"end,omitempty"`
+	// Resources replaces the shared resources. Recovered replaces the owner.
+	Resources *Resources `json:"resources,omitempty"`
+	Recovered *Recovery  `json:"recovered,omitempty"`
+	End       *End       `json:"end,omitempty"`
 }
 
 // Applied is a plan that has passed its checks.
@@ -150,6 +173,12 @@ type Applied struct {
 	Plan        digest.Digest `json:"plan"`
 	Credentials digest.Digest `json:"credentials"`
 	Roster      []Member      `json:"roster"`
+}
+
+// Recovery is what a cluster takes on from its labels.
+type Recovery struct {
+	Owner   ownership.Owner `json:"owner"`
+	Unknown []string        `json:"unknown"`
 }
 
 // End releases the cluster.
@@ -174,6 +203,12 @@ func (s *State) Record(change Change) {
 	}
 	if change.Project != nil {
 		s.Project.Bind(*change.Project)
+	}
+	if change.Resources != nil {
+		s.Resources = *change.Resources
+	}
+	if recovery := change.Recovered; recovery != nil {
+		s.Owner, s.Unknown = recovery.Owner, recovery.Unknown
 	}
 	if end := change.End; end != nil {
 		*active, s.Destroyed = end.Run, end.Destroyed

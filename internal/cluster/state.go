@@ -2,7 +2,6 @@
 package cluster
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -21,6 +20,9 @@ type State struct {
 	Plan        digest.Digest `json:"plan,omitempty"`
 	Credentials digest.Digest `json:"credentials,omitempty"`
 	Project     Project       `json:"project,omitzero"`
+	Resources   Resources     `json:"resources,omitempty"`
+	// Unknown lists what a recovery could not restore. No first-time step may rest on any of it.
+	Unknown []string `json:"unknown,omitempty"`
 	// HashKey keys the hashes by which changed secrets are noticed. It is itself sealed, so
 	// sealing everything to a new key changes no hash.
 	HashKey seal.Sealed `json:"hash_key,omitempty"`
@@ -58,22 +60,19 @@ func (s *State) CheckEnvironment(environment string) error {
 		s.Cluster, s.Environment, environment)
 }
 
-// Approval ties a destroy to the state that was shown when it was agreed to.
+// Approval ties a plan to the state that was shown when it was agreed to.
 type Approval struct {
 	UID        string `json:"uid"`
 	Generation int    `json:"generation"`
 }
 
-// Approval returns what approves destroying the cluster as it is now.
+// Approval returns what stands for the state as it is now.
 func (s *State) Approval() Approval { return Approval{UID: s.UID, Generation: s.Generation} }
 
-// CheckApproval refuses an approval that is missing, or that was given for other state.
-func (s *State) CheckApproval(approval Approval) error {
-	switch approval {
-	case s.Approval():
-		return nil
-	case Approval{}:
-		return errors.New("a destroy needs an approval; use slipway destroy, or slipway export run-input --destroy")
+// Living returns the state, or a blank one if the cluster has been destroyed.
+func (s *State) Living() State {
+	if s.Destroyed {
+		return State{Owner: ownership.Owner{Cluster: s.Cluster}}
 	}
-	return errors.New("the cluster has changed since this destroy was approved; run slipway destroy again to see what it would remove now")
+	return *s
 }

@@ -93,3 +93,8 @@ func Servers(ctx context.Context, c client.Client, clusterName string, names []s
 	}
 	return states, group.Wait()
 }
+
+// Wait returns what a Preview workflow is waiting for, if anything.
+func Wait(ctx context.Context, c client.Client, workflowID string) (string, error) {
+	return query[string](ctx, c, workflowID)
+}

@@ -28,7 +28,7 @@ func Decide(step dag.Step, entry ledger.Entry, force bool) Decision {
 		switch {
 		case !completed:
 		case entry.Content != step.Content:
-			return changed(step)
+			return Changed(step)
 		case step.HasInputs:
 			return Decision{Status: dag.Waiting}
 		default:
@@ -49,10 +49,11 @@ func Compare(step dag.Step, entry ledger.Entry, inputs digest.Digest) Decision {
 	if entry.Inputs == inputs || entry.Inputs == "" {
 		return Decision{Status: dag.Skipped}
 	}
-	return changed(step)
+	return Changed(step)
 }
 
-func changed(step dag.Step) Decision {
+// Changed decides about a completed task that has changed.
+func Changed(step dag.Step) Decision {
 	if step.OnChange == "" {
 		return Decision{Status: dag.Outdated}
 	}

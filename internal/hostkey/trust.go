@@ -134,3 +134,12 @@ func (t Trust) Algorithms() []string {
 	}
 	return slices.SortedStableFunc(slices.Values(algorithms), func(a, b string) int { return rank(a) - rank(b) })
 }
+
+// LegacyFingerprint is the MD5 one that Hetzner knows keys by, or "" for what is no key.
+func (k Key) LegacyFingerprint() string {
+	public, err := k.Parse()
+	if err != nil {
+		return ""
+	}
+	return ssh.FingerprintLegacyMD5(public)
+}

@@ -34,6 +34,8 @@ type Inventory struct {
 	PlacementGroups []PlacementGroup
 	Volumes         []Volume
 	FloatingIPs     []FloatingIP
+	// LoadBalancers is read only if one is in a network of the cluster's.
+	LoadBalancers []Resource
 	// Images has Hetzner's own as well as the project's snapshots.
 	Images []Image
 	Catalogue
@@ -42,10 +44,10 @@ type Inventory struct {
 
 // Resource is what all kinds have.
 type Resource struct {
-	ID        int64
-	Name      string
-	Labels    map[string]string
-	Protected bool
+	ID        int64             `json:"id"`
+	Name      string            `json:"name"`
+	Labels    map[string]string `json:"labels,omitempty"`
+	Protected bool              `json:"protected,omitempty"`
 }
 
 // Base returns the part that all kinds have.
@@ -71,27 +73,30 @@ func find[T any](items []T, wanted func(T) bool) *T {
 	return nil
 }
 
-// Server is a cloud server.
+// Server is a cloud server. Its JSON is a stored format.
 type Server struct {
 	Resource
-	Status                       string
-	Type, Architecture, Location string
+	Status       string `json:"status"`
+	Type         string `json:"type"`
+	Architecture string `json:"architecture"`
+	Location     string `json:"location"`
 	// Image is the name of one of Hetzner's images, or else empty. ImageID is zero if the image is gone.
-	Image   string
-	ImageID int64
+	Image   string `json:"image,omitempty"`
+	ImageID int64  `json:"image_id,omitempty"`
 	// Disk is in GB, and may be less than the type's.
-	Disk           int
-	IPv4, IPv6     string
-	Networks       []Attachment
-	PlacementGroup int64
+	Disk           int          `json:"disk"`
+	IPv4           string       `json:"ipv4,omitempty"`
+	IPv6           string       `json:"ipv6,omitempty"`
+	Networks       []Attachment `json:"networks,omitempty"`
+	PlacementGroup int64        `json:"placement_group,omitempty"`
 	// Price is the type's in this location, which the server still knows after the type has been retired.
-	Price Money
+	Price Money `json:"price,omitempty"`
 }
 
 // Attachment is a server's place in a network.
 type Attachment struct {
-	Network int64
-	IP      netip.Addr
+	Network int64      `json:"network"`
+	IP      netip.Addr `json:"ip"`
 }
 
 // IsPublic reports whether the server has a public address.
@@ -103,6 +108,17 @@ func (s *Server) AddressIn(network int64) netip.Addr {
 		return attachment.IP
 	}
 	return netip.Addr{}
+}
+
+// PrivateIP returns the server's address in the given network or else in its first, or "".
+func (s *Server) PrivateIP(network int64) string {
+	if address := s.AddressIn(network); address.IsValid() {
+		return address.String()
+	}
+	if len(s.Networks) > 0 {
+		return s.Networks[0].IP.String()
+	}
+	return ""
 }
 
 // SSHKey is a login key.
@@ -142,9 +158,9 @@ type PlacementGroup struct {
 type Volume struct {
 	Resource
 	// Size is in GB.
-	Size             int
-	Location, Format string
-	Server           int64
+	Size                     int
+	Location, Format, Device string
+	Server                   int64
 }
 
 // FloatingIP is an address that can move between servers.
@@ -157,9 +173,9 @@ type FloatingIP struct {
 // Image is a system image or a snapshot. A snapshot has no name.
 type Image struct {
 	Resource
-	Architecture, Description string
-	Available                 bool
-	Created                   time.Time
+	Architecture string
+	Available    bool
+	Created      time.Time
 	// Size is what is billed, and Disk what a server needs, in GB.
 	Size float64
 	Disk int

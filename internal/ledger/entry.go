@@ -84,8 +84,13 @@ type Attempt struct {
 // Open reports whether the last attempt's outcome has yet to be read from the host.
 func (e Entry) Open() bool { return e.Last.State == Running || e.Last.State == Unknown }
 
+// Doubted reports whether the task is unknown for want of proof, and not for an outcome that has yet to be read.
+func (e Entry) Doubted() bool { return e.State == Unknown && !e.Open() }
+
 // Recorded reports whether the task may have left anything on the host.
-func (e Entry) Recorded() bool { return e.Last.Number > 0 || e.State == Completed || e.State == Failed }
+func (e Entry) Recorded() bool {
+	return e.Last.Number > 0 || e.State == Completed || e.State == Failed || e.State == Unknown
+}
 
 func pending(task string) Entry {
 	return Entry{Task: task, State: Pending, Operation: op.Install, Profile: taskdir.DefaultProfile}

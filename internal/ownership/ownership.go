@@ -14,6 +14,31 @@ const (
 	LabelEpoch   = "slipway/epoch"
 )
 
+// The labels that say what a resource is to its cluster. They are a stored format too.
+const (
+	// LabelProtect tells Slipway's delete protection from one that someone has set by hand.
+	LabelProtect = "slipway/protect"
+	// LabelKept marks what a destroy has left, for the next cluster of the same name.
+	LabelKept = "slipway/kept"
+	// LabelServer names a volume's server.
+	LabelServer = "slipway/server"
+	// An image has its name, the nonce of the run that built it, and the content of each task in it.
+	LabelImage = "slipway/image"
+	LabelBuild = "slipway/build"
+	TaskPrefix = "task.slipway/"
+)
+
+// Marks returns the labels that go when they are no longer wanted.
+func Marks() map[string]string { return map[string]string{LabelProtect: "", LabelKept: ""} }
+
+// Protection returns the labels of a resource that the spec protects, or does not.
+func Protection(protect bool) map[string]string {
+	if protect {
+		return map[string]string{LabelProtect: "true"}
+	}
+	return map[string]string{}
+}
+
 // Owner is one incarnation of a cluster.
 type Owner struct {
 	Cluster string `json:"cluster"`
@@ -26,6 +51,11 @@ func (o Owner) Selector() string { return LabelUID + "=" + o.UID }
 
 // Owns reports whether the labels name this owner, at any epoch.
 func (o Owner) Owns(labels map[string]string) bool { return o.UID != "" && labels[LabelUID] == o.UID }
+
+// Inherits reports whether the labels are those of something that a destroy has left to this cluster's name.
+func (o Owner) Inherits(labels map[string]string) bool {
+	return labels[LabelKept] != "" && labels[LabelCluster] == o.Cluster
+}
 
 // Labels returns what a resource's labels should be: those it has, without the ones that the
 // spec has stopped asking for, with the wanted ones and the owner's.
@@ -49,10 +79,10 @@ func (o Owner) Check(resource string, labels map[string]string) error {
 	case o.Owns(labels):
 		return nil
 	case other == o.Cluster:
-		return fmt.Errorf("%s belongs to a cluster %s with other state (UID %s); point SLIPWAY_STATE_DIR or TEMPORAL_ADDRESS at that state, or rename this cluster",
+		return fmt.Errorf("%s belongs to a cluster %s with other state (UID %s); point SLIPWAY_STATE_DIR or TEMPORAL_ADDRESS at that state or, if it is lost, run slipway state recover",
 			resource, other, labels[LabelUID])
 	case other != "":
-		return fmt.Errorf("%s belongs to cluster %s; rename the server in the spec", resource, other)
+		return fmt.Errorf("%s belongs to cluster %s; rename it in the spec", resource, other)
 	}
-	return fmt.Errorf("%s exists and is not this cluster's, so it is left alone; rename it or the server in the spec", resource)
+	return fmt.Errorf("%s exists and is not this cluster's, so it is left alone; rename one or the other or, if it is a server, take it over with slipway state adopt", resource)
 }

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"net/netip"
 	"slices"
@@ -145,3 +146,20 @@ func VolumeName(server, volume string) string { return server + "-" + volume }
 
 // BuilderName is what the temporary server for an image is called.
 func BuilderName(image string) string { return "image-" + image }
+
+// Protected returns what the protected volumes and floating IPs are called at the provider.
+func (p *Plan) Protected() (names []string) {
+	for _, ip := range p.Cloud.FloatingIPs {
+		if ip.Protect {
+			names = append(names, CloudName(p.Cluster, ip.Name))
+		}
+	}
+	for _, server := range p.Servers {
+		for _, volume := range cmp.Or(server.Hetzner, &Hetzner{}).Volumes {
+			if volume.Protect {
+				names = append(names, CloudName(p.Cluster, VolumeName(server.Name, volume.Name)))
+			}
+		}
+	}
+	return names
+}

@@ -17,14 +17,18 @@ const ControlPlane = "control-plane"
 
 // Plan is the desired state of one cluster.
 type Plan struct {
-	Format      int      `json:"format"`
-	Cluster     string   `json:"cluster"`
-	Environment string   `json:"environment,omitempty"`
-	Servers     []Server `json:"servers"`
+	Format      int    `json:"format"`
+	Cluster     string `json:"cluster"`
+	Environment string `json:"environment,omitempty"`
+	// Spec stands for the spec and its task files, and is the same on every machine.
+	Spec    digest.Digest `json:"spec,omitempty"`
+	Servers []Server      `json:"servers"`
 	// Tasks holds each distinct task once, so that a pool's size does not multiply it.
 	Tasks    []Task    `json:"tasks"`
 	Barriers []Barrier `json:"barriers,omitempty"`
 	Cloud    Cloud     `json:"cloud,omitzero"`
+	// Rollout limits the changes that are no task's, such as a resize.
+	Rollout dag.Limit `json:"rollout,omitzero"`
 	// Image is set in a plan that builds one. Its only server is the builder.
 	Image string `json:"image,omitempty"`
 	// KeySets holds each distinct list of authorized keys once, under its digest.

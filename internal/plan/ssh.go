@@ -32,6 +32,8 @@ type SSH struct {
 // Bastion is a host to connect through.
 type Bastion struct {
 	Address string `json:"address"`
+	// Server names one of the cluster's servers, whose state then has the address and the host key.
+	Server string `json:"server,omitempty"`
 	Login
 }
 

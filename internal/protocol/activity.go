@@ -27,6 +27,8 @@ const (
 	// NotReady means that the other side is still working on it.
 	NotReady    Kind = "NotReady"
 	RateLimited Kind = "RateLimited"
+	// SoldOut means that Hetzner has no room for this type of server just now.
+	SoldOut Kind = "SoldOut"
 	// WrongHostKey means that the host presented a key that is not trusted.
 	WrongHostKey Kind = "WrongHostKey"
 	// ScriptFailed carries a ledger.Outcome. It is an error so that Temporal Web shows it as one.

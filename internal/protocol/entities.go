@@ -10,21 +10,25 @@ import (
 
 // Activities through which workflows reach other workflows.
 const (
-	AdmitRun        Activity[Admission, Admitted]  = "AdmitRun"
-	ScopeRun        Activity[Request, Scope]       = "ScopeRun"
-	CommitPlan      Activity[Commit, None]         = "CommitPlan"
-	RecordChange    Activity[ClusterChange, None]  = "RecordChange"
-	AssignServers   Activity[Dispatch, None]       = "AssignServers"
-	TellServers     Activity[Broadcast, None]      = "TellServers"
-	FindLostServers Activity[Audience, []Report]   = "FindLostServers"
-	IsBlobInUse     Activity[BlobRef, bool]        = "IsBlobInUse"
-	ReadWorkerKey   Activity[None, seal.Recipient] = "ReadWorkerKey"
+	AdmitRun        Activity[Admission, Admitted] = "AdmitRun"
+	ScopeRun        Activity[Request, Scope]      = "ScopeRun"
+	CommitPlan      Activity[Commit, None]        = "CommitPlan"
+	RecordChange    Activity[ClusterChange, None] = "RecordChange"
+	AssignServers   Activity[Dispatch, None]      = "AssignServers"
+	TellServers     Activity[Broadcast, None]     = "TellServers"
+	FindLostServers Activity[Audience, []Report]  = "FindLostServers"
+	// AwaitGateway waits a while for a bastion or a NAT server to be ready in this run.
+	AwaitGateway  Activity[GatewayQuery, BastionPin] = "AwaitGateway"
+	IsBlobInUse   Activity[BlobRef, bool]            = "IsBlobInUse"
+	ReadWorkerKey Activity[None, seal.Recipient]     = "ReadWorkerKey"
 )
 
 // Admission asks for a cluster.
 type Admission struct {
 	Cluster string      `json:"cluster"`
 	Run     cluster.Run `json:"run"`
+	// Founds is true if the run can do without any state.
+	Founds bool `json:"founds,omitempty"`
 	// DeadHolder is the nonce of a run that holds the cluster, and whose workflow has closed.
 	DeadHolder string `json:"dead_holder,omitempty"`
 }
@@ -71,9 +75,11 @@ type Broadcast struct {
 // Dispatch hands out assignments.
 type Dispatch struct {
 	Broadcast
-	Selected dag.Set    `json:"selected,omitempty"`
-	Cloud    Cloud      `json:"cloud,omitzero"`
-	KeyIDs   []CloudKey `json:"key_ids,omitempty"`
+	Selected dag.Set `json:"selected,omitempty"`
+	Cloud    Cloud   `json:"cloud,omitzero"`
+	// Preview has each server's orders, and Resources the IDs of what has been made since.
+	Preview   digest.Digest     `json:"preview,omitempty"`
+	Resources cluster.Resources `json:"resources,omitempty"`
 }
 
 // BlobRef names a stored value.
@@ -87,4 +93,11 @@ type Chunk struct {
 	BlobRef
 	Of   int    `json:"of"`
 	Data []byte `json:"data"`
+}
+
+// GatewayQuery names a server that another one goes through.
+type GatewayQuery struct {
+	Cluster string `json:"cluster"`
+	Server  string `json:"server"`
+	Nonce   string `json:"nonce"`
 }

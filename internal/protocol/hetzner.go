@@ -1,26 +1,31 @@
 package protocol
 
 import (
+	"net/netip"
+
 	"github.com/slipway/slipway/internal/cluster"
-	"github.com/slipway/slipway/internal/dag"
 	"github.com/slipway/slipway/internal/digest"
-	"github.com/slipway/slipway/internal/hostkey"
+	"github.com/slipway/slipway/internal/inventory"
 	"github.com/slipway/slipway/internal/ownership"
 	"github.com/slipway/slipway/internal/plan"
+	"github.com/slipway/slipway/internal/preview"
 )
 
-// Activities on the Hetzner API.
+// Activities that change a Hetzner project.
 const (
-	// CheckProject returns a hash of the token, once that is known to be the cluster's project's.
-	CheckProject  Activity[ProjectCheck, digest.Digest] = "CheckProject"
-	EnsureSSHKeys Activity[KeyUpload, []CloudKey]       = "EnsureSSHKeys"
-	DeleteSSHKeys Activity[Account, None]               = "DeleteSSHKeys"
-	CreateServer  Activity[Order, Ordered]              = "CreateServer"
+	TakeRunStep Activity[StepRef, StepTaken]          = "TakeRunStep"
+	TakeStep    Activity[StepOrder, cluster.Resource] = "TakeStep"
+
+	CreateServer Activity[Order, Ordered] = "CreateServer"
 	// ObserveServer waits for a server to be running, off or gone.
-	ObserveServer Activity[CloudServer, Observation] = "ObserveServer"
-	StartServer   Activity[CloudServer, Ordered]     = "StartServer"
-	UpdateServer  Activity[ServerUpdate, None]       = "UpdateServer"
-	DeleteServer  Activity[CloudServer, None]        = "DeleteServer"
+	ObserveServer  Activity[CloudServer, Observation] = "ObserveServer"
+	StartServer    Activity[CloudServer, Ordered]     = "StartServer"
+	StopServer     Activity[CloudServer, None]        = "StopServer"
+	ResizeServer   Activity[Resize, None]             = "ResizeServer"
+	MoveServer     Activity[NetworkMove, None]        = "MoveServer"
+	UpdateServer   Activity[ServerUpdate, None]       = "UpdateServer"
+	SnapshotServer Activity[Snapshot, int64]          = "SnapshotServer"
+	DeleteServer   Activity[CloudServer, None]        = "DeleteServer"
 )
 
 // Account is a cluster's standing in a project.
@@ -29,38 +34,40 @@ type Account struct {
 	Owner ownership.Owner `json:"owner"`
 }
 
-// ProjectCheck asks whether a token works and is for the right project, and whether the
-// names of the plan's selected servers are free or the cluster's own.
-type ProjectCheck struct {
+// StepRef points at a step of a stored preview. The removals are counted on from the setup.
+type StepRef struct {
 	Account
-	Project  cluster.Project `json:"project,omitzero"`
-	Plan     digest.Digest   `json:"plan,omitempty"`
-	Selected dag.Set         `json:"selected,omitempty"`
+	Preview digest.Digest `json:"preview"`
+	Index   int           `json:"index"`
+	// AfterFailure is true once something could not be removed.
+	AfterFailure bool `json:"after_failure,omitempty"`
 }
 
-// CloudKey is a login key in a Hetzner project.
-type CloudKey struct {
-	// Name is the key's name in the plan.
-	Name   string      `json:"name"`
-	Public hostkey.Key `json:"public"`
-	ID     int64       `json:"id,omitempty"`
+// StepTaken is a step's resource, and a line for people. It is empty for a step that was left out.
+type StepTaken struct {
+	cluster.Resource
+	Note string `json:"note,omitempty"`
 }
 
-// KeyUpload asks for keys to be in the project.
-type KeyUpload struct {
+// StepOrder is a step that a server takes for itself.
+type StepOrder struct {
 	Account
-	Keys []CloudKey `json:"keys"`
+	Step preview.Step `json:"step"`
 }
 
 // Order asks for a server.
 type Order struct {
 	Account
-	Name    string            `json:"name"`
-	Hetzner plan.Hetzner      `json:"hetzner"`
+	Name     string           `json:"name"`
+	Type     string           `json:"type"`
+	Hetzner  plan.Hetzner     `json:"hetzner"`
+	Purchase preview.Purchase `json:"purchase"`
+	Network  int64            `json:"network,omitempty"`
+	// Plan has the user data.
+	Plan    digest.Digest     `json:"plan"`
 	Labels  map[string]string `json:"labels,omitempty"`
 	User    string            `json:"user"`
 	Port    int               `json:"port"`
-	Key     CloudKey          `json:"key"`
 	BootKey BootKey           `json:"boot_key"`
 }
 
@@ -80,22 +87,44 @@ type CloudServer struct {
 	Actions []int64 `json:"actions,omitempty"`
 	// Nonce is the run's. Servers in one run share their listings.
 	Nonce string `json:"nonce"`
+	// Changed is true if no listing from before this call will do.
+	Changed bool `json:"changed,omitempty"`
+	// TakeOver allows a server that is no cluster's.
+	TakeOver bool `json:"take_over,omitempty"`
 }
 
 // Observation is what the provider says of a server.
 type Observation struct {
-	State     ProviderState     `json:"state"`
-	Name      string            `json:"name,omitempty"`
-	Labels    map[string]string `json:"labels,omitempty"`
-	Hetzner   plan.Hetzner      `json:"hetzner,omitzero"`
-	PublicIP  string            `json:"public_ip,omitempty"`
-	PrivateIP string            `json:"private_ip,omitempty"`
-	// ActionError says why one of the given actions failed.
+	State  ProviderState    `json:"state"`
+	Server inventory.Server `json:"server,omitzero"`
+	// ActionError says why one of the given actions failed; SoldOut, whether that was for want of room.
 	ActionError string `json:"action_error,omitempty"`
+	SoldOut     bool   `json:"sold_out,omitempty"`
 }
 
-// ServerUpdate gives a server the name and the labels that it should have.
+// ServerUpdate gives a server the name, the labels and the protection that it should have.
 type ServerUpdate struct {
 	CloudServer
-	Labels map[string]string `json:"labels"`
+	Labels  map[string]string `json:"labels"`
+	Protect bool              `json:"protect,omitempty"`
+}
+
+// Resize gives a server that is off another type.
+type Resize struct {
+	CloudServer
+	Type string `json:"type"`
+}
+
+// NetworkMove puts a server into a subnet or, with none, takes it out of the network.
+type NetworkMove struct {
+	CloudServer
+	Network int64        `json:"network"`
+	Subnet  netip.Prefix `json:"subnet,omitzero"`
+}
+
+// Snapshot makes an image of a server that is off.
+type Snapshot struct {
+	CloudServer
+	Image string          `json:"image"`
+	Baked []preview.Baked `json:"baked,omitempty"`
 }

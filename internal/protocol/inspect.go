@@ -6,8 +6,6 @@ import "github.com/slipway/slipway/internal/text"
 type Inspection struct {
 	WorkerCheck
 	ServerCount int `json:"server_count"`
-	// Project is checked if it has a token.
-	Project ProjectCheck `json:"project,omitzero"`
 	// Upload puts each task's rendered files on its host, with secrets masked.
 	Upload bool `json:"upload,omitempty"`
 }

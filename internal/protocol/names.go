@@ -25,6 +25,7 @@ const (
 	BlobWorkflow    = "Blob"
 	LogsWorkflow    = "Logs"
 	InspectWorkflow = "Inspect"
+	PreviewWorkflow = "Preview"
 	KeyWorkflow     = "WorkerKey"
 )
 
@@ -33,9 +34,10 @@ const StatusQuery = "status"
 
 // Signals that operators send to a Run.
 const (
-	PauseSignal  = "pause"
-	ResumeSignal = "resume"
-	CancelSignal = "cancel"
+	PauseSignal   = "pause"
+	ResumeSignal  = "resume"
+	CancelSignal  = "cancel"
+	ApproveSignal = "approve"
 )
 
 // Signals and updates between Slipway's own parts.

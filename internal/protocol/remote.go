@@ -10,10 +10,10 @@ import (
 
 // Activities over SSH.
 const (
-	// CheckWorker returns the keys that the selected Hetzner servers need, once the worker is
-	// known to have what the selected servers need of it: keys, uploads and leave to run local tasks.
-	CheckWorker Activity[WorkerCheck, []CloudKey] = "CheckWorker"
-	MakeBootKey Activity[None, BootKey]           = "MakeBootKey"
+	// CheckWorker returns the public halves of the selected Hetzner servers' login keys, once the worker
+	// is known to have what the selected servers need of it: keys, uploads and leave to run local tasks.
+	CheckWorker Activity[WorkerCheck, map[string]hostkey.Key] = "CheckWorker"
+	MakeBootKey Activity[None, BootKey]                       = "MakeBootKey"
 	// MakeHostKey waits for cloud-init, then has the host make a key that it does not use yet.
 	MakeHostKey   Activity[Target, hostkey.Key]     = "MakeHostKey"
 	UseHostKey    Activity[Target, None]            = "UseHostKey"
@@ -22,6 +22,7 @@ const (
 	RunScript     Activity[Attempt, ledger.Outcome] = "RunScript"
 	SyncTeamKeys  Activity[TeamKeys, bool]          = "SyncTeamKeys"
 	MarkTasks     Activity[Marks, None]             = "MarkTasks"
+	ReadMarkers   Activity[Target, ledger.Traces]   = "ReadMarkers"
 	ResolveInputs Activity[InputQuery, Inputs]      = "ResolveInputs"
 	VisitHosts    Activity[Visit, []Finding]        = "VisitHosts"
 	// CompareSecrets reports whether no secret has different values in two credentials blobs.

@@ -2,6 +2,7 @@ package protocol
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/slipway/slipway/internal/cluster"
@@ -10,6 +11,7 @@ import (
 	"github.com/slipway/slipway/internal/hostkey"
 	"github.com/slipway/slipway/internal/ledger"
 	"github.com/slipway/slipway/internal/ownership"
+	"github.com/slipway/slipway/internal/preview"
 	"github.com/slipway/slipway/internal/rollout"
 	"github.com/slipway/slipway/internal/seal"
 	"github.com/slipway/slipway/internal/text"
@@ -26,10 +28,13 @@ type Request struct {
 	cluster.Filter
 	Flags
 	// Detail says, for people, what a task or state operation does.
-	Detail      string           `json:"detail,omitempty"`
-	Correction  Correction       `json:"correction,omitzero"`
-	Approval    cluster.Approval `json:"approval,omitzero"`
-	RequestedBy string           `json:"requested_by"`
+	Detail     string     `json:"detail,omitempty"`
+	Correction Correction `json:"correction,omitzero"`
+	preview.Options
+	// Approved names the stored preview that someone has agreed to. With Exact, the run does just that, or nothing.
+	Approved    digest.Digest `json:"approved,omitempty"`
+	Exact       bool          `json:"exact,omitempty"`
+	RequestedBy string        `json:"requested_by"`
 }
 
 // Flags change how a run treats every server.
@@ -85,12 +90,24 @@ type Phase string
 
 // The phases of a run, in order.
 const (
-	Admitting Phase = "admission"
-	Checking  Phase = "preflight"
-	Working   Phase = "servers"
-	Ending    Phase = "clean-up"
-	Ended     Phase = "ended"
+	Admitting    Phase = "admission"
+	Checking     Phase = "preflight"
+	Approving    Phase = "approval"
+	Provisioning Phase = "resources"
+	Working      Phase = "servers"
+	Shrinking    Phase = "scale-down"
+	Clearing     Phase = "removals"
+	Ending       Phase = "clean-up"
+	Ended        Phase = "ended"
 )
+
+// Directs reports whether servers are at work in this phase, and are told of commands.
+func (p Phase) Directs() bool { return p == Working || p == Shrinking }
+
+// Early reports whether no server has had its part yet.
+func (p Phase) Early() bool {
+	return slices.Contains([]Phase{Admitting, Checking, Approving, Provisioning}, p)
+}
 
 // RunProgress is everything that a run knows.
 type RunProgress struct {
@@ -103,8 +120,10 @@ type RunProgress struct {
 	// ControlSent is the Seq of the last Control that the servers have been sent.
 	ControlSent int `json:"control_sent"`
 	Scope
-	// KeyIDs are the login keys at Hetzner.
-	KeyIDs []CloudKey `json:"key_ids,omitempty"`
+	Outline Outline `json:"outline,omitzero"`
+	// Step counts the preview's steps that have been taken. Faults says why some of its removals failed.
+	Step   int      `json:"step,omitempty"`
+	Faults []string `json:"faults,omitempty"`
 	// Servers are known by index, in the plan or else in the roster.
 	Assigned int           `json:"assigned"`
 	Finished dag.Set       `json:"finished,omitempty"`
@@ -116,10 +135,11 @@ type RunProgress struct {
 
 // Scope is what a request comes to, given the cluster's state.
 type Scope struct {
-	ServerCount int             `json:"server_count"`
-	Selected    dag.Set         `json:"selected,omitempty"`
-	Tallies     []dag.Tally     `json:"tallies,omitempty"`
-	Project     cluster.Project `json:"project,omitzero"`
+	// ServerCount is the plan's or else the roster's. RosterCount includes those that have left the spec.
+	ServerCount int         `json:"server_count"`
+	RosterCount int         `json:"roster_count,omitempty"`
+	Selected    dag.Set     `json:"selected,omitempty"`
+	Tallies     []dag.Tally `json:"tallies,omitempty"`
 	// Cloud is set if the run needs Hetzner.
 	Cloud Cloud `json:"cloud,omitzero"`
 }
@@ -129,6 +149,11 @@ type RunResult struct {
 	cluster.Run
 	// Failures has the first few; each server's own status has the rest.
 	Failures []Failure `json:"failures,omitempty"`
+	// Notes says what was first done about shared resources.
+	Notes []string `json:"notes,omitempty"`
+	// Remains is set by a destroy, and Unknown by an adoption or a recovery.
+	Remains *preview.Remains `json:"remains,omitempty"`
+	Unknown []string         `json:"unknown,omitempty"`
 }
 
 // Failure is a server that did not get where it should.
@@ -137,9 +162,11 @@ type Failure struct {
 	Reason string `json:"reason"`
 }
 
-// Command is the optional payload of the pause, resume and cancel signals.
+// Command is the optional payload of the signals that operators send.
 type Command struct {
 	RequestedBy string `json:"requested_by"`
+	// Plan, in an approval, makes it count only for the preview with this digest.
+	Plan digest.Digest `json:"plan,omitempty"`
 }
 
 // Control is the sum of the commands that a run has had.
@@ -178,3 +205,9 @@ type Feed struct {
 
 // Title is the request as it is typed.
 func (r Request) Title() string { return cluster.Run{Operation: r.Operation, Detail: r.Detail}.Title() }
+
+// NeedsNoState reports whether the request makes sense for a cluster that is new, or has been destroyed.
+func (r Request) NeedsNoState() bool {
+	return r.Operation.Planned() || r.Operation == cluster.Prune || r.Operation == cluster.List ||
+		r.Operation == cluster.Destroy && (r.DeleteVolumes || r.DeleteImages)
+}

@@ -4,14 +4,9 @@ import (
 	"path"
 
 	"github.com/slipway/slipway/internal/cluster"
-	"github.com/slipway/slipway/internal/dag"
-	"github.com/slipway/slipway/internal/digest"
 	"github.com/slipway/slipway/internal/hostkey"
 	"github.com/slipway/slipway/internal/ledger"
-	"github.com/slipway/slipway/internal/op"
-	"github.com/slipway/slipway/internal/ownership"
 	"github.com/slipway/slipway/internal/plan"
-	"github.com/slipway/slipway/internal/rollout"
 	"github.com/slipway/slipway/internal/seal"
 )
 
@@ -81,7 +76,18 @@ type Machine struct {
 	// HasTeamKeys is true while Slipway keeps a block in the user's authorized_keys.
 	HasTeamKeys bool `json:"has_team_keys,omitempty"`
 	// InService is true once all the server's tasks have been completed. From then on, changes to it roll.
-	InService bool `json:"in_service,omitempty"`
+	InService bool              `json:"in_service,omitempty"`
+	Volumes   cluster.Resources `json:"volumes,omitempty"`
+	// Guest is what the machine was last configured with, or nil if that is not known.
+	Guest *Guest `json:"guest,omitempty"`
+	// Unmarked names the tasks from its image that have no completion markers yet.
+	Unmarked []string `json:"unmarked,omitempty"`
+	// Stopped is true from before Slipway shuts the machine down until it is seen to run again.
+	Stopped bool `json:"stopped,omitempty"`
+	// Unfinished is true if the last apply did not get as far as the tasks.
+	Unfinished bool `json:"unfinished,omitempty"`
+	// Unrecovered is true if a recovery has yet to read the markers.
+	Unrecovered bool `json:"unrecovered,omitempty"`
 }
 
 // BootKey is a host key that travels in user data, where it cannot be kept secret for long.
@@ -100,19 +106,35 @@ func (s *ServerState) Adopt(host plan.Host, keys LoginKeys) {
 	}
 }
 
+// LeftOff reports whether a machine that is off is so by Slipway's doing. Any other stays off.
+func (m *Machine) LeftOff() bool { return m.Stopped || m.BootKey != nil && m.HostKey == "" }
+
+// Address returns the one that SSH connects to.
+func (s *ServerState) Address() string {
+	if s.Host.SSH.PrivateIP {
+		return s.PrivateIP
+	}
+	return s.PublicIP
+}
+
+// AsBastion returns what another server needs to connect through this one.
+func (s *ServerState) AsBastion() BastionPin {
+	return BastionPin{Address: s.Address(), Port: s.Host.SSH.Port, Key: s.HostKey}
+}
+
 // Target returns how to reach the host.
 func (s *ServerState) Target() Target {
 	settings := s.Host.SSH
-	target := Target{Hop: newHop(s.PublicIP, settings.Login, s.Keys.Host, s.HostKey), Sudo: settings.Sudo, Dir: s.Dir}
-	if settings.PrivateIP {
-		target.Address = s.PrivateIP
-	}
+	target := Target{Hop: newHop(s.Address(), settings.Login, s.Keys.Host, s.HostKey), Sudo: settings.Sudo, Dir: s.Dir}
 	if bastion := settings.Bastion; bastion != nil {
-		var pin hostkey.Key
-		if s.Bastion.Address == bastion.Address && s.Bastion.Port == bastion.Port {
+		address, pin := bastion.Address, hostkey.Key("")
+		if bastion.Server != "" {
+			address = s.Bastion.Address
+		}
+		if s.Bastion.Address == address && s.Bastion.Port == bastion.Port {
 			pin = s.Bastion.Key
 		}
-		target.Via = new(newHop(bastion.Address, bastion.Login, s.Keys.Bastion, pin))
+		target.Via = new(newHop(address, bastion.Login, s.Keys.Bastion, pin))
 	}
 	return target
 }
@@ -133,114 +155,4 @@ func (s *ServerState) TargetOf(local bool) Target {
 type StatusFilter struct {
 	// EventsAfter leaves out the events up to this Seq.
 	EventsAfter int `json:"events_after"`
-}
-
-// RunRef is what a server needs to know of its run.
-type RunRef struct {
-	Owner       ownership.Owner   `json:"owner"`
-	WorkflowID  string            `json:"workflow_id"`
-	Number      int               `json:"number"`
-	Nonce       string            `json:"nonce"`
-	Operation   cluster.Operation `json:"operation"`
-	Plan        digest.Digest     `json:"plan,omitempty"`
-	RequestedBy string            `json:"requested_by"`
-	Credentials digest.Digest     `json:"credentials,omitempty"`
-	HashKey     seal.Sealed       `json:"hash_key,omitempty"`
-	Correction  Correction        `json:"correction,omitzero"`
-	Flags
-}
-
-// Assignment is a server's part in a run.
-type Assignment struct {
-	Run   RunRef `json:"run"`
-	Index int    `json:"index"`
-	// LeftOut servers only say what their ledger holds, for the sake of those that depend on them.
-	LeftOut bool       `json:"left_out,omitempty"`
-	Host    *plan.Host `json:"host,omitempty"`
-	Keys    LoginKeys  `json:"keys,omitzero"`
-	Cloud   Cloud      `json:"cloud,omitzero"`
-	// CloudKey is the login key at Hetzner.
-	CloudKey CloudKey   `json:"cloud_key,omitzero"`
-	Steps    []dag.Step `json:"steps,omitempty"`
-	// AddressFeeds lists the barriers that wait for this server's address.
-	AddressFeeds []int `json:"address_feeds,omitempty"`
-	// Barriers names those that the steps await.
-	Barriers map[int]string `json:"barriers,omitempty"`
-	Control  Control        `json:"control"`
-	Verdicts dag.Verdicts   `json:"verdicts,omitempty"`
-}
-
-// News tells a server of commands and verdicts that came after its assignment.
-type News struct {
-	Nonce    string       `json:"nonce"`
-	Control  Control      `json:"control"`
-	Verdicts dag.Verdicts `json:"verdicts,omitempty"`
-	// Batch, if set, says that it is the server's turn in that batch of the rollout.
-	Batch int `json:"batch,omitempty"`
-}
-
-// Effort is what a job does about one step.
-type Effort struct {
-	// Op is empty while that depends on the step's inputs.
-	Op       op.Op `json:"op,omitempty"`
-	Failures int   `json:"failures,omitempty"`
-	// Reason says why the step failed or is blocked, where no attempt does.
-	Reason string `json:"reason,omitempty"`
-}
-
-// Turn is a server's part in a rollout.
-type Turn struct {
-	Member *rollout.Member `json:"member,omitempty"`
-	Wanted bool            `json:"wanted,omitempty"`
-	Held   bool            `json:"held,omitempty"`
-	// Batch is the last one that the server was in.
-	Batch int `json:"batch,omitempty"`
-	// These are true while the run has yet to be told.
-	ToJoin bool `json:"to_join,omitempty"`
-	ToAsk  bool `json:"to_ask,omitempty"`
-	ToGive bool `json:"to_give,omitempty"`
-}
-
-// Job is an assignment and how far it has got.
-type Job struct {
-	Assignment
-	// Statuses, Efforts and Fed run parallel to Steps.
-	Statuses []dag.Status `json:"statuses,omitempty"`
-	Efforts  []Effort     `json:"efforts,omitempty"`
-	Fed      dag.Set      `json:"fed,omitempty"`
-	// Address is how the wait for an address ended, until the run has been told.
-	Address dag.Status `json:"address,omitempty"`
-	Turn    Turn       `json:"turn,omitzero"`
-	// Prepared is true once the host has been reached, and only steps are left.
-	Prepared bool `json:"prepared,omitempty"`
-	Created  bool `json:"created,omitempty"`
-	// Stopped says why no more steps will start.
-	Stopped    string   `json:"stopped,omitempty"`
-	Error      string   `json:"error,omitempty"`
-	Warnings   []string `json:"warnings,omitempty"`
-	WaitingFor string   `json:"waiting_for,omitempty"`
-	Done       bool     `json:"done,omitempty"`
-	Reported   bool     `json:"reported,omitempty"`
-}
-
-// Totals counts what the job has done.
-func (j *Job) Totals() cluster.Totals {
-	var totals cluster.Totals
-	if j.LeftOut {
-		return totals
-	}
-	for i, status := range j.Statuses {
-		if j.Steps[i].Operation != "" {
-			totals.Count(status)
-		}
-	}
-	if totals.Servers = 1; j.Created {
-		totals.Created = 1
-	}
-	if j.Error != "" || totals.Failed+totals.Blocked+totals.Unknown+totals.NotRun > 0 {
-		totals.FailedServers = 1
-	} else if j.Run.Operation == cluster.Destroy {
-		totals.Removed = 1
-	}
-	return totals
 }

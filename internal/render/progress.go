@@ -35,6 +35,8 @@ type narrator struct {
 	told  map[[2]string]bool
 	waits map[string]string
 	width int
+	// directed is true once any server has been seen at work.
+	directed bool
 }
 
 func newNarrator() *narrator {
@@ -54,6 +56,15 @@ func (n *narrator) lines(view watch.View, now time.Time) []line {
 		}
 		n.waits[subject] = reason
 	}
+	for _, note := range view.Run.Notes {
+		// Shared resources come before all that servers do, or else after it.
+		noted := now
+		if len(view.Servers) > 0 && !n.directed && strings.HasPrefix(note, "created") {
+			noted = view.Run.StartedAt
+		}
+		once(line{time: noted, message: note})
+	}
+	n.directed = len(view.Servers) > 0
 	wait("", runWait(view))
 	for _, server := range view.Servers {
 		for i, step := range server.Job.Steps {

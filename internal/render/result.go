@@ -20,6 +20,8 @@ type Result struct {
 	Cluster string `json:"cluster"`
 	protocol.RunResult
 	Servers []Server `json:"servers"`
+	// ImageID is that of the image that the run has built.
+	ImageID int64 `json:"image_id,omitempty"`
 }
 
 // NewResult returns the result in a run's last view.
@@ -32,7 +34,7 @@ func NewResult(view watch.View) Result {
 				server.Tasks[task].Result, server.Tasks[task].ResultReason = state.Job.Statuses[i], state.Job.Efforts[i].Reason
 			}
 		}
-		server.stopped = state.Job.Stopped
+		server.stopped, result.ImageID = state.Job.Stopped, cmp.Or(state.Job.ImageID, result.ImageID)
 		result.Servers = append(result.Servers, server)
 	}
 	return result
@@ -41,18 +43,23 @@ func NewResult(view watch.View) Result {
 // Write shows each failure with the end of its log, and then the totals.
 func (r Result) Write(out io.Writer) {
 	for _, server := range r.Servers {
-		server.writeFailures(out, r.Operation == cluster.Apply)
+		server.writeFailures(out, r.Operation)
 	}
 	for _, failure := range r.Failures {
 		if !slices.ContainsFunc(r.Servers, func(s Server) bool { return s.Name == failure.Server && s.finished }) {
 			fmt.Fprintf(out, "%s: %s\n", failure.Server, failure.Reason)
 		}
 	}
+	writeEach(out, "Unknown: ", r.Unknown)
 	fmt.Fprintf(out, "Run %d, %s of %s, %s after %s", r.Number, r.Title(), r.Cluster, ending(r.State), text.Duration(r.EndedAt.Sub(r.StartedAt)))
 	if summary := Summary(r.Run); summary != "" {
 		fmt.Fprintf(out, ": %s", summary)
 	}
 	fmt.Fprintln(out, ".")
+	if r.ImageID != 0 {
+		fmt.Fprintf(out, "The image has the ID %d.\n", r.ImageID)
+	}
+	writeRemains(out, r.Remains)
 }
 
 func ending(state cluster.RunState) string {
@@ -62,7 +69,7 @@ func ending(state cluster.RunState) string {
 	return string(state)
 }
 
-func (s Server) writeFailures(out io.Writer, tellDropped bool) {
+func (s Server) writeFailures(out io.Writer, operation cluster.Operation) {
 	if s.Error != "" {
 		fmt.Fprintf(out, "%s: %s\n", s.Name, s.Error)
 	}
@@ -76,9 +83,11 @@ func (s Server) writeFailures(out io.Writer, tellDropped bool) {
 			for line := range strings.Lines(last.LogTail) {
 				fmt.Fprintf(out, "    | %s\n", strings.TrimSuffix(line, "\n"))
 			}
-			if last.LogTail != "" {
+			if last.LogTail != "" && operation != cluster.Build {
 				fmt.Fprintf(out, "    The whole log: slipway logs %s --server %s\n", task.Task, s.Name)
 			}
+		case task.Result == dag.Unknown && task.ResultReason != "":
+			fmt.Fprintf(out, "%s: %s is unknown: %s\n", s.Name, task.Task, task.ResultReason)
 		case task.Result == dag.Unknown:
 			fmt.Fprintf(out, "%s: the outcome of %s is unknown: %s\n    The next run reads it from the host.\n", s.Name, task.title(), last.Reason)
 		case task.Result == dag.Blocked:
@@ -87,7 +96,7 @@ func (s Server) writeFailures(out io.Writer, tellDropped bool) {
 			fmt.Fprintf(out, "%s: %s is outdated, and was left as it is\n", s.Name, task.Task)
 		case task.Result == dag.NotRun:
 			notRun = append(notRun, task.Task)
-		case task.Dropped && tellDropped:
+		case task.Dropped && operation == cluster.Apply:
 			fmt.Fprintf(out, "%s: %s has left the spec, and stays installed; remove it with: slipway task delete %[2]s --force\n", s.Name, task.Task)
 		}
 	}

@@ -24,6 +24,11 @@ type Status struct {
 	Destroyed   bool         `json:"destroyed,omitempty"`
 	LastRun     *cluster.Run `json:"last_run,omitempty"`
 	Servers     []Server     `json:"servers"`
+	// Resources are the shared ones, as of the last apply. Unknown is what a recovery could not restore.
+	Resources cluster.Resources `json:"resources,omitempty"`
+	Unknown   []string          `json:"unknown,omitempty"`
+	// WaitingFor is set while the last run waits for something that is no server's.
+	WaitingFor string `json:"waiting_for,omitempty"`
 }
 
 // Server is how one server stands.
@@ -37,6 +42,7 @@ type Server struct {
 	PublicIP      string                 `json:"public_ip,omitempty"`
 	PrivateIP     string                 `json:"private_ip,omitempty"`
 	HostKey       string                 `json:"host_key,omitempty"`
+	Volumes       cluster.Resources      `json:"volumes,omitempty"`
 	Dropped       bool                   `json:"dropped,omitempty"`
 	WaitingFor    string                 `json:"waiting_for,omitempty"`
 	Error         string                 `json:"error,omitempty"`
@@ -57,7 +63,7 @@ func newServer(state protocol.ServerState) Server {
 	server := Server{
 		Name: state.Name, ProviderState: state.ProviderState, ProviderID: state.ProviderID,
 		Role: state.Host.Role, Pool: state.Host.Pool, Labels: state.Host.Labels,
-		PublicIP: state.PublicIP, PrivateIP: state.PrivateIP, HostKey: string(state.HostKey), Tasks: []Task{},
+		PublicIP: state.PublicIP, PrivateIP: state.PrivateIP, HostKey: string(state.HostKey), Volumes: state.Volumes, Tasks: []Task{},
 	}
 	if job := state.Job; job != nil {
 		server.WaitingFor, server.Error, server.Warnings, server.finished = job.WaitingFor, job.Error, job.Warnings, job.Done
@@ -72,7 +78,7 @@ func newServer(state protocol.ServerState) Server {
 func NewStatus(state cluster.State, servers []protocol.ServerState) Status {
 	status := Status{
 		Cluster: state.Cluster, UID: state.UID, Environment: state.Environment, Generation: state.Generation,
-		Destroyed: state.Destroyed, Servers: []Server{},
+		Destroyed: state.Destroyed, Resources: state.Living().Resources, Unknown: state.Living().Unknown, Servers: []Server{},
 	}
 	if n := len(state.Runs); n > 0 {
 		status.LastRun = &state.Runs[n-1]
@@ -106,6 +112,9 @@ func (s Status) Write(out io.Writer) {
 	if run := s.LastRun; run != nil {
 		fmt.Fprintf(out, "Run %d, %s by %s, started %s: %s.\n", run.Number, run.Title(), run.RequestedBy, Timestamp(run.StartedAt), run.State)
 	}
+	if s.WaitingFor != "" {
+		fmt.Fprintf(out, "It is waiting for %s.\n", s.WaitingFor)
+	}
 	if len(s.Servers) == 0 {
 		return
 	}
@@ -115,13 +124,19 @@ func (s Status) Write(out io.Writer) {
 		rows = append(rows, server.rows()...)
 	}
 	Table(out, rows)
+	resources := slices.Clone(s.Resources)
+	for _, server := range s.Servers {
+		resources = append(resources, server.Volumes...)
+	}
+	writeResources(out, resources)
 	for _, server := range s.Servers {
 		server.writeNotes(out)
 	}
+	writeEach(out, "Not recovered: ", s.Unknown)
 }
 
 func (s Server) rows() [][]string {
-	lead := []string{s.Name, string(s.ProviderState), cmp.Or(s.PublicIP, "-")}
+	lead := []string{s.Name, string(s.ProviderState), cmp.Or(s.PublicIP, s.PrivateIP, "-")}
 	if len(s.Tasks) == 0 {
 		return [][]string{append(lead, "-", "", "", "")}
 	}

@@ -25,6 +25,8 @@ func (l *loader) sshSettings(m member, section sshSection) plan.SSH {
 	}
 	if bastion := section.Bastion.V; bastion.Address.Valid {
 		settings.Bastion = &plan.Bastion{Address: string(bastion.Address.V), Login: bastion.planned()}
+	} else if bastion.Server.Valid {
+		settings.Bastion = &plan.Bastion{Server: bastion.Server.V}
 	}
 	return settings
 }
@@ -43,8 +45,12 @@ func (l *loader) access(section sshSection, at document.Position) Access {
 		Host: l.login(section.loginSection), Bastion: l.login(section.Bastion.V.loginSection), BastionGiven: section.Bastion.Given(),
 		KnownHosts: l.locate(section.KnownHosts), Config: l.locate(section.Config), At: at,
 	}
-	if bastion := section.Bastion; bastion.Given() && len(bastion.Node.Fields) > 0 && !bastion.V.Address.Given() {
-		l.problems.Add(bastion.At(), "this bastion has no address; add one, or write bastion: {} for none")
+	switch bastion := section.Bastion; {
+	case !bastion.Given() || len(bastion.Node.Fields) == 0:
+	case bastion.V.Server.Given() && (bastion.V.Address.Given() || bastion.V.loginSection != loginSection{}):
+		l.problems.Add(bastion.At(), "a bastion that is one of the cluster's servers is reached by that server's own settings; keep only server here")
+	case !bastion.V.Address.Given() && !bastion.V.Server.Given():
+		l.problems.Add(bastion.At(), "this bastion has no address; add one, name a server of the cluster, or write bastion: {} for none")
 	}
 	for _, item := range section.AuthorizedKeys.V {
 		// An item is a file of keys, or a key itself.

@@ -3,14 +3,44 @@ package spec
 import (
 	"github.com/slipway/slipway/internal/hostkey"
 	"github.com/slipway/slipway/internal/plan"
+	"github.com/slipway/slipway/internal/text"
 )
 
-// addHost applies inheritance to one member and adds it to the plan, without its tasks.
-func (l *loader) addHost(m member) {
-	merged := traits{SSH: l.file.SSH, Location: l.file.Hetzner.Location, Parallel: l.file.Parallel}
-	labels := map[string]string{}
+func (l *loader) addHosts(members []member) {
+	l.spec.Plan.Cloud.Timeout = text.Duration(l.file.Hetzner.Timeout.V)
+	l.spec.Plan.Rollout = l.file.Rollout.limit()
+	l.addNetwork()
+	merged := make([]traits, len(members))
+	for i, m := range members {
+		merged[i] = l.merge(m)
+		l.addHost(m, merged[i])
+	}
+	l.linkGateways(members, merged)
+	l.addFloatingIPs()
+	l.checkRenames(members)
+}
+
+// merge applies inheritance to one member.
+func (l *loader) merge(m member) traits {
+	merged := traits{SSH: l.file.SSH, Parallel: l.file.Parallel}
+	merged.Location, merged.Firewall = l.file.Hetzner.Location, l.file.Hetzner.Firewall
 	for _, layer := range m.layers {
 		merged = layer.over(merged)
+	}
+	// A builder is in no network, and must never outlast its build.
+	if m.image != "" {
+		merged.SSH.IP, merged.Protect = optional[addressKind]{}, optional[bool]{}
+		if merged.SSH.Bastion.V.Server.Given() {
+			merged.SSH.Bastion = optional[bastionSection]{}
+		}
+	}
+	return merged
+}
+
+// addHost adds a member to the plan, without its tasks.
+func (l *loader) addHost(m member, merged traits) {
+	labels := map[string]string{}
+	for _, layer := range m.layers {
 		for _, label := range layer.Labels {
 			labels[label.Key] = string(label.V)
 		}
@@ -37,45 +67,23 @@ func (l *loader) addHost(m member) {
 	if m.own.Address.Given() {
 		l.checkExisting(m)
 	} else {
-		l.checkOrder(m, merged)
-		host.Hetzner = &plan.Hetzner{Type: string(merged.Type.V), Image: string(merged.Image.V), Location: string(merged.Location.V)}
+		host.Hetzner = l.order(m, merged)
 		host.SSH.Trust = hostkey.Trust{}
 	}
+	l.chooseRoute(m, merged, &host)
 	l.spec.Plan.Servers = append(l.spec.Plan.Servers, plan.Server{Host: host})
 	l.spec.Access = append(l.spec.Access, l.access(merged.SSH, m.at))
 }
 
 // subject names the section that a member comes from, so that a pool's fault is told once.
 func (m member) subject() string {
-	if m.poolName != "" {
+	switch {
+	case m.poolName != "":
 		return "pool " + m.poolName
+	case m.image != "":
+		return "image " + m.image
 	}
 	return "server " + m.name
-}
-
-func (l *loader) checkExisting(m member) {
-	if own := m.own.Type.Over(m.own.Image); own.Given() {
-		l.problems.Add(own.At(), "%s has an address, so it exists already and takes no type or image; remove one or the other", m.name)
-	}
-}
-
-func (l *loader) checkOrder(m member, merged traits) {
-	switch {
-	case !m.complete:
-	case !merged.Type.Given():
-		l.problems.Add(m.at, "%s has neither an address nor a type; give an existing host's address, or a Hetzner type and image", m.subject())
-	case !merged.Image.Given():
-		l.problems.Add(m.at, "%s has no image; add one, such as debian-12", m.subject())
-	}
-	if m.own.PrivateAddress.Given() {
-		l.problems.Add(m.own.PrivateAddress.At(), "private_address is for existing hosts; add an address, or remove it")
-	}
-	if m.own.SSH.HostKey.Given() {
-		l.problems.Add(m.own.SSH.HostKey.At(), "host_key is for existing hosts, since a Hetzner server makes its own; add an address, or remove it")
-	}
-	if len(plan.CloudName(l.spec.Cluster, m.name)) > 63 {
-		l.problems.Add(m.at, "the names of the cluster and %s come to more than the 63 characters of a host name; shorten one", m.subject())
-	}
 }
 
 func (l *loader) checkRenames(members []member) {

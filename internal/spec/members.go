@@ -14,6 +14,8 @@ type member struct {
 	name     string
 	at       document.Position
 	poolName string
+	// image is set for the temporary server that an image is built on.
+	image string
 	// number is the member's place in its pool.
 	number int
 	pool   *pool
@@ -25,6 +27,9 @@ type member struct {
 
 // members lists pool members, then the other servers, each in written order.
 func (l *loader) members() []member {
+	if l.options.Image != "" {
+		return l.builder()
+	}
 	var members []member
 	total := 0
 	for i := range l.file.Pools {

@@ -49,15 +49,13 @@ func (b *taskBuilder) plan(listed listing, settings *taskSettings, folders []*ta
 }
 
 func (b *taskBuilder) policy(settings *taskSettings) dag.Policy {
-	rollout := settings.Rollout.over(b.file.Rollout)
-	batch := rollout.Batch.Or(batchSize{percent: plan.DefaultBatchPercent})
 	return dag.Policy{
 		OnError:    dag.OnError(settings.OnError.Or("continue")),
 		Retries:    int(settings.Retries.V),
 		RetryDelay: text.Duration(settings.RetryDelay.Or(duration(2 * time.Second))),
 		Timeout:    text.Duration(settings.Timeout.Or(duration(time.Hour))),
 		Lock:       string(settings.Lock.V),
-		Rollout:    dag.Limit{Count: batch.count, Percent: batch.percent, MaxFailures: rollout.MaxFailures.V},
+		Rollout:    settings.Rollout.over(b.file.Rollout).limit(),
 	}
 }
 
@@ -130,4 +128,18 @@ func (b *taskBuilder) planSaving(server string, index int) {
 		}
 		b.savers[saved] = saver
 	}
+}
+
+// portableDigest leaves out where uploads come from, which is an absolute path.
+func portableDigest(p plan.Plan) digest.Digest {
+	p.Tasks = slices.Clone(p.Tasks)
+	for i := range p.Tasks {
+		p.Tasks[i].Uploads = nil
+	}
+	return digestOf(p)
+}
+
+func (r rolloutSection) limit() dag.Limit {
+	batch := r.Batch.Or(batchSize{percent: plan.DefaultBatchPercent})
+	return dag.Limit{Count: batch.count, Percent: batch.percent, MaxFailures: r.MaxFailures.V}
 }

@@ -27,6 +27,8 @@ type file struct {
 	Pools       named[pool]           `key:"pools"`
 	Servers     named[server]         `key:"servers"`
 	Tasks       named[taskSettings]   `key:"tasks"`
+	FloatingIPs named[floatingIP]     `key:"floating_ips"`
+	Images      named[image]          `key:"images"`
 	Kubernetes  reserved              `key:"kubernetes"`
 	DNS         reserved              `key:"dns"`
 	Services    reserved              `key:"services"`
@@ -92,6 +94,7 @@ func (s sshSection) over(inherited sshSection) sshSection {
 // bastionSection with nothing in it means no bastion, whatever is inherited.
 type bastionSection struct {
 	Address optional[address] `key:"address"`
+	Server  optional[string]  `key:"server"`
 	loginSection
 }
 
@@ -104,17 +107,9 @@ func (r rolloutSection) over(inherited rolloutSection) rolloutSection {
 	return rolloutSection{Batch: r.Batch.Over(inherited.Batch), MaxFailures: r.MaxFailures.Over(inherited.MaxFailures)}
 }
 
-type hetznerSection struct {
-	Location optional[keyword] `key:"location"`
-	Network  reserved          `key:"network"`
-	Firewall reserved          `key:"firewall"`
-}
-
 // traits are what a class, a pool and a server can all say.
 type traits struct {
-	Type          optional[keyword]      `key:"type"`
-	Image         optional[keyword]      `key:"image"`
-	Location      optional[keyword]      `key:"location"`
+	cloudTraits
 	Role          optional[role]         `key:"role"`
 	FailureDomain optional[identifier]   `key:"failure_domain"`
 	Protect       optional[bool]         `key:"protect"`
@@ -123,16 +118,12 @@ type traits struct {
 	SSH           sshSection             `key:"ssh"`
 	Tasks         []taskUse              `key:"tasks"`
 	SkipTasks     []optional[identifier] `key:"skip_tasks"`
-	Volumes       reserved               `key:"volumes"`
-	Firewall      reserved               `key:"firewall"`
 }
 
 // over inherits single values. Labels and tasks add up instead, layer by layer.
 func (t *traits) over(inherited traits) traits {
 	return traits{
-		Type:          t.Type.Over(inherited.Type),
-		Image:         t.Image.Over(inherited.Image),
-		Location:      t.Location.Over(inherited.Location),
+		cloudTraits:   t.cloudTraits.over(inherited.cloudTraits),
 		Role:          t.Role.Over(inherited.Role),
 		FailureDomain: t.FailureDomain.Over(inherited.FailureDomain),
 		Protect:       t.Protect.Over(inherited.Protect),

@@ -12,7 +12,7 @@ import (
 	"github.com/slipway/slipway/internal/taskdir"
 )
 
-// layers lists every class, pool and server section.
+// layers lists every class, pool, server and image section.
 func (l *loader) layers() (layers []*traits) {
 	for i := range l.file.Classes {
 		layers = append(layers, &l.file.Classes[i].V)
@@ -22,6 +22,9 @@ func (l *loader) layers() (layers []*traits) {
 	}
 	for i := range l.file.Servers {
 		layers = append(layers, &l.file.Servers[i].V.traits)
+	}
+	for i := range l.file.Images {
+		layers = append(layers, &l.file.Images[i].V.traits)
 	}
 	return layers
 }

@@ -24,6 +24,8 @@ type Spec struct {
 	// SaveDirs has the folder for fetched files, by server and task.
 	SaveDirs map[[2]string]string
 	Archives map[digest.Digest][]byte
+	// Images names the images that the spec can build.
+	Images []string
 	// Merged is the files laid over each other, with paths relative to the first.
 	Merged *document.Node
 }
@@ -69,6 +71,8 @@ type Options struct {
 	AddTo []string
 	// AsWritten keeps the dependencies of tasks whose operation is delete, which an apply needs turned round.
 	AsWritten bool
+	// Image, if set, gives a plan that builds that image, in place of the cluster's.
+	Image string
 	// PrivateIP, if set, replaces ssh.ip.
 	PrivateIP *bool
 }
@@ -90,18 +94,20 @@ func Load(options Options, paths ...string) (*Spec, error) {
 	}
 	l.spec.Identity = l.identity()
 	l.spec.Plan = plan.Plan{Format: plan.Format, Cluster: l.spec.Cluster, Environment: l.spec.Environment}
+	if options.Image != "" {
+		l.file.keepOnlyWhatImagesUse()
+	}
 	library := l.newLibrary()
 	members := l.members()
 	l.learnSpellings()
 	l.checkSections(library)
-	for _, member := range members {
-		l.addHost(member)
-	}
-	l.checkRenames(members)
+	l.addHosts(members)
 	l.addTasks(members, library)
+	l.checkImages(members)
 	if err := l.problems.Err(); err != nil {
 		return nil, err
 	}
+	l.spec.Plan.Spec = portableDigest(l.spec.Plan)
 	if !options.AsWritten {
 		l.orderDeletes()
 	}
@@ -139,16 +145,21 @@ type loader struct {
 	root      *document.Node
 	file      file
 	rebased   map[*document.Node]string
-	spec      *Spec
+	// userData has each document that has been read; volumeOwners, the server of each volume by its name at Hetzner.
+	userData     map[*document.Node]digest.Digest
+	volumeOwners map[string]string
+	spec         *Spec
 }
 
 func newLoader(paths []string) *loader {
 	return &loader{
-		problems:  &document.Problems{},
-		dir:       filepath.Dir(paths[0]),
-		rebased:   map[*document.Node]string{},
-		spellings: map[string]identifier{},
-		spec:      &Spec{Archives: map[digest.Digest][]byte{}, Secrets: map[string]Secret{}, SaveDirs: map[[2]string]string{}},
+		problems:     &document.Problems{},
+		dir:          filepath.Dir(paths[0]),
+		rebased:      map[*document.Node]string{},
+		spellings:    map[string]identifier{},
+		userData:     map[*document.Node]digest.Digest{},
+		volumeOwners: map[string]string{},
+		spec:         &Spec{Archives: map[digest.Digest][]byte{}, Secrets: map[string]Secret{}, SaveDirs: map[[2]string]string{}},
 	}
 }
 

@@ -99,7 +99,7 @@ func (w *Watcher) poll(ctx context.Context) (ended bool, err error) {
 	if w.view.Run = *run.Progress; !open && w.view.Run.Phase != protocol.Ended {
 		w.view.Run.State, w.view.Run.EndedAt, w.view.Run.Error = cluster.Terminated, time.Now(), "its workflow was terminated"
 	}
-	if phase := w.view.Run.Phase; phase != protocol.Admitting && phase != protocol.Checking {
+	if !w.view.Run.Phase.Early() {
 		err = w.pollServers(ctx)
 	}
 	return !open && err == nil, err

@@ -72,7 +72,7 @@ tasks:
   app: {depends_on: [os, db]}
   proxy: {depends_on: [{task: app, server: a}, {task: os, role: worker}]}`)
 	w.ok("dag", "validate")
-	w.fails("apply")
+	w.fails("apply", "--yes")
 	assert.Equal(t, `a
 └── ✓ os [completed]
     └── ✗ db [failed]

@@ -24,7 +24,7 @@ func TestInitGivesASpecThatApplies(t *testing.T) {
 	w.fails("init", "My Shop").says("overwrites nothing")
 	w.write("port.yaml", "ssh: {port: 2222}")
 	w.ok("validate", "-f", "My Shop/cluster.yaml").says("my-shop is valid: 2 servers")
-	w.ok("apply", "-f", "My Shop/cluster.yaml", "-f", "port.yaml")
+	w.ok("apply", "--yes", "-f", "My Shop/cluster.yaml", "-f", "port.yaml")
 	w.ok("logs", "--cluster", "my-shop").says("web-2 hello | Hello from web-2 in my-shop")
 }
 
@@ -136,7 +136,7 @@ func TestOnATerminal(t *testing.T) {
 	apply := answer("y", "apply").says("web-2  ░░░░░░░░░░ 0/1  os (")
 	w.release("go")
 	apply.exits(0).says("\x1b[3A", "✓ web-1  ██████████ 1/1  1 completed")
-	assert.NotContains(t, w.ok("apply").output(), "\x1b", "plain lines off a terminal")
+	assert.NotContains(t, w.ok("apply", "--yes").output(), "\x1b", "plain lines off a terminal")
 	answer("yes", "destroy").exits(0).says("2 removed")
 }
 
@@ -148,7 +148,7 @@ func TestTestcloudBinary(t *testing.T) {
 	stats := strings.TrimSuffix(strings.TrimPrefix(setting, "HCLOUD_ENDPOINT="), "/v1") + "/stats"
 	assert.JSONEq(t, `{"requests": 0}`, get(t, stats))
 	w.pool(1, "")
-	w.with(setting, "HCLOUD_TOKEN=anything").ok("apply")
+	w.with(setting, "HCLOUD_TOKEN=anything").ok("apply", "--yes")
 	assert.Regexp(t, `^\{"requests":[1-9]\d*\}$`, get(t, stats))
 	cloud.signal(syscall.SIGTERM).exits(0)
 }

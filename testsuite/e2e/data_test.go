@@ -42,18 +42,18 @@ tasks:
     params:
       {dsn: {output: db.dsn}, ca: {output: db.ca.crt}, arch: {output: facts.arch}, v: 1.10, off: false, ports: [80, 443], tricky: "'$(id)'"}`
 	w.spec(fmt.Sprintf(spec, "one"))
-	assert.Equal(t, []string{"db-1/db", "web/app"}, w.starts(0, "apply"))
+	assert.Equal(t, []string{"db-1/db", "web/app"}, w.starts(0, "apply", "--yes"))
 	assert.Equal(t, "postgres://db-1/one WEB front 1.10 false\n80;443; web=10.0.0.1 db-1=10.0.0.2", w.read("trace/conf"))
 	assert.Equal(t, "a\nb\n", w.read("trace/ca"))
 	assert.Equal(t, "'$(id)'", w.read("trace/tricky"))
-	assert.Empty(t, w.starts(0, "apply"))
+	assert.Empty(t, w.starts(0, "apply", "--yes"))
 
 	w.spec(fmt.Sprintf(spec, "two"))
-	assert.Equal(t, []string{"db-1/db:update", "web/app:update"}, w.starts(0, "apply"), "a changed output is a changed parameter")
+	assert.Equal(t, []string{"db-1/db:update", "web/app:update"}, w.starts(0, "apply", "--yes"), "a changed output is a changed parameter")
 	assert.Contains(t, w.read("trace/conf"), "postgres://db-1/two")
 
 	w.write("tasks/app/conf/app.conf.tmpl", "fine\n{{ .Params.nope }}")
-	assert.Contains(t, w.fails("apply").stdout.String(), `tasks/app/conf/app.conf.tmpl:2:11: at <.Params.nope>: map has no entry for key "nope"`)
+	assert.Contains(t, w.fails("apply", "--yes").stdout.String(), `tasks/app/conf/app.conf.tmpl:2:11: at <.Params.nope>: map has no entry for key "nope"`)
 	assert.Len(t, w.started(), 4)
 }
 
@@ -63,7 +63,7 @@ func TestTemplatesWaitForTheAddressesOfNewServers(t *testing.T) {
 	w.task("os", `cp hosts "$T/$SLIPWAY_SERVER"`)
 	w.write("tasks/os/hosts.tmpl", "{{ range .Servers }}{{ .PublicIP }} {{ end }}")
 	cloud.Inject(hcloudsim.Fault{Request: "POST /servers", Skip: 2, DelayMillis: 3000})
-	w.ok("apply")
+	w.ok("apply", "--yes")
 	want := ""
 	for _, server := range w.status().Servers {
 		want += server.PublicIP + " "
@@ -84,7 +84,7 @@ func TestOutputsThatAreMissingOrTooLarge(t *testing.T) {
 	w.spec(`
 servers:
   a: {@HOST@, tasks: [big, many, huge, dangling, small, {name: reader, params: {x: {output: small.tokn}}}, {name: fetcher, fetch: [nothing.txt]}]}`)
-	w.fails("apply").says(`"one" is over the limit of 64 KiB`, "many failed in attempt 1: its outputs are over the limit of 256 KiB", "huge failed in attempt 1: its outputs are over",
+	w.fails("apply", "--yes").says(`"one" is over the limit of 64 KiB`, "many failed in attempt 1: its outputs are over the limit of 256 KiB", "huge failed in attempt 1: its outputs are over",
 		`small on a has written no $SLIPWAY_OUTPUTS/tokn; did you mean "token"?`, "no readable file nothing.txt to fetch")
 	w.ok("status").says("an output cannot be read")
 	assert.NoFileExists(t, w.path("work/shop/a/done/big"))
@@ -107,7 +107,7 @@ tasks:
   app:
     uploads: [{source: dist/app.bin, dest: "~/opt/it's here.bin", mode: 0750}]
     fetch: [sum, ~/admin.conf]`)
-	w.ok("apply").says("Saved fetched/a/app/admin.conf")
+	w.ok("apply", "--yes").says("Saved fetched/a/app/admin.conf")
 	dest := w.host.Home + "/opt/it's here.bin"
 	arrived, err := os.ReadFile(dest)
 	require.NoError(t, err)
@@ -119,14 +119,14 @@ tasks:
 	assert.Contains(t, w.read("out/b/sum"), " 10400000\n")
 
 	require.NoError(t, os.RemoveAll(w.path("out")))
-	assert.Empty(t, w.starts(0, "apply"))
+	assert.Empty(t, w.starts(0, "apply", "--yes"))
 	assert.FileExists(t, w.path("out/b/sum"), "a missing file is saved again")
 
 	w.write("dist/app.bin", "new")
-	assert.Equal(t, []string{"a/app:update"}, w.starts(0, "apply"))
+	assert.Equal(t, []string{"a/app:update"}, w.starts(0, "apply", "--yes"))
 	assert.Contains(t, w.read("fetched/a/app/sum"), " 3\n")
 	require.NoError(t, os.Remove(w.path("dist/app.bin")))
-	w.fails("apply").says("dist/app.bin, which is not a file on the worker")
+	w.fails("apply", "--yes").says("dist/app.bin, which is not a file on the worker")
 }
 
 // writeSops encrypts YAML as the sops command does, and returns the variable that holds the key.
@@ -198,8 +198,8 @@ tasks:
   user:
     params: {token: {output: maker.token}, dsn: {output: maker.careless}}`)
 
-	w.with("WORD=").start("apply").exits(2).says("cluster.yaml:", "WORD is empty or not set")
-	apply := w.start("apply", "--debug", "--keep")
+	w.with("WORD=").start("apply", "--yes").exits(2).says("cluster.yaml:", "WORD is empty or not set")
+	apply := w.start("apply", "--yes", "--debug", "--keep")
 	w.awaitStart("a/maker")
 	follow := w.start("logs", "--follow").says("a maker | all said")
 	processes := commandLines(t)
@@ -230,6 +230,6 @@ tasks:
 	assert.NotContains(t, nosy.output(), fromSops)
 
 	w.release("mended")
-	assert.Equal(t, []string{"b/user"}, w.starts(0, "apply"))
-	assert.Equal(t, []string{"a/maker:update"}, w.with("WORD=rotated").starts(0, "apply"), "a changed secret is a change")
+	assert.Equal(t, []string{"b/user"}, w.starts(0, "apply", "--yes"))
+	assert.Equal(t, []string{"a/maker:update"}, w.with("WORD=rotated").starts(0, "apply", "--yes"), "a changed secret is a change")
 }

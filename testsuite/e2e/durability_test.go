@@ -22,7 +22,7 @@ func midScript(t *testing.T) (*world, *process) {
 	w.spec(`
 servers:
   a: {@HOST@, tasks: [slow, next]}`)
-	apply := w.start("apply")
+	apply := w.start("apply", "--yes")
 	w.awaitPID("pid")
 	return w, apply
 }
@@ -48,7 +48,7 @@ func TestKillNineOfEverythingInMidScript(t *testing.T) {
 	w.killEmbeddedServer()
 	apply.kill()
 
-	again := w.start("apply").says("Attaching to run 1")
+	again := w.start("apply", "--yes").says("Attaching to run 1")
 	peer.Await(t, "the new worker to connect", func() bool { return w.host.Connections() > 1 })
 	w.release("go")
 	again.exits(0)
@@ -61,7 +61,7 @@ func TestScriptEndsWhileNothingWatches(t *testing.T) {
 	w.release("go")
 	script := w.awaitPID("pid")
 	peer.Await(t, "the script and the server to end", func() bool { return !alive(script) && !w.serverRuns() })
-	w.ok("apply")
+	w.ok("apply", "--yes")
 	w.assertRanOnceInOneRun()
 }
 
@@ -97,7 +97,7 @@ func TestInterruptLeavesTheRunToBePickedUp(t *testing.T) {
 	w.ok("history")
 	assert.Equal(t, connections, w.host.Connections(), "looking sets nothing going")
 
-	w.ok("apply").says("Attaching to run 1")
+	w.ok("apply", "--yes").says("Attaching to run 1")
 	w.assertRanOnceInOneRun()
 }
 
@@ -127,7 +127,7 @@ servers:
 tasks:
   slow: {retries: 2}
   next: {depends_on: [slow]}`)
-	apply := w.start("apply")
+	apply := w.start("apply", "--yes")
 	w.awaitStart("a/slow")
 	w.host.SetDown(true)
 	apply.exits(1).says("the outcome of slow is unknown", "next is blocked: needs slow, which has an unknown outcome")
@@ -135,7 +135,7 @@ tasks:
 
 	w.release("go")
 	w.host.SetDown(false)
-	w.ok("apply")
+	w.ok("apply", "--yes")
 	assert.Equal(t, []string{"a/slow", "a/next"}, w.started())
 	assert.Equal(t, []string{"a/slow completed 1", "a/next completed 1"}, w.states())
 }
@@ -147,8 +147,8 @@ func TestCommandsStartedTogetherOnAFreshStateDirectory(t *testing.T) {
 servers:
   a: {@HOST@, tasks: [slow]}`)
 	w.write("other.yaml", "name: other")
-	first, second := w.start("apply"), w.start("apply")
-	looks := []*process{w.start("status"), w.start("history"), w.start("apply", "-f", "other.yaml")}
+	first, second := w.start("apply", "--yes"), w.start("apply", "--yes")
+	looks := []*process{w.start("status"), w.start("history"), w.start("apply", "--yes", "-f", "other.yaml")}
 	for _, look := range looks {
 		look.exits(0)
 	}
@@ -168,11 +168,11 @@ func TestServerKeepsDetachedRunsGoing(t *testing.T) {
 	w.spec(`
 servers:
   a: {@HOST@, tasks: [slow, next]}`)
-	w.start("apply", "--detach").exits(2).says("would not run", "slipway server")
+	w.start("apply", "--yes", "--detach").exits(2).says("would not run", "slipway server")
 
 	first := w.serve()
 	w.fails("server").says("already running", first.Web)
-	w.ok("apply", "--detach").says("run/shop/1")
+	w.ok("apply", "--yes", "--detach").says("run/shop/1")
 	w.awaitStart("a/slow")
 	first.signal(syscall.SIGTERM).exits(0)
 
@@ -191,7 +191,7 @@ func TestApplyTakesOverWhenTheServerStops(t *testing.T) {
 	w.spec(`
 servers:
   a: {@HOST@, tasks: [slow, next]}`)
-	apply := w.start("apply")
+	apply := w.start("apply", "--yes")
 	w.awaitStart("a/slow")
 	resident.signal(syscall.SIGTERM).exits(0)
 	w.release("go")
@@ -206,14 +206,14 @@ func TestRenamesKeepState(t *testing.T) {
 	w.spec(`
 servers:
   old: {@HOST@, tasks: [os, extra]}`)
-	w.ok("apply")
+	w.ok("apply", "--yes")
 	w.spec(`
 servers:
   new: {@HOST@, renamed_from: old, tasks: [base]}
 tasks:
   base: {renamed_from: os}`)
-	w.ok("apply").says("extra has left the spec")
-	w.ok("apply")
+	w.ok("apply", "--yes").says("extra has left the spec")
+	w.ok("apply", "--yes")
 	assert.Equal(t, []string{"old/os", "old/extra"}, w.started())
 	assert.Equal(t, []string{"new/base completed 1", "new/extra completed 1"}, w.states())
 	assert.NoDirExists(t, w.path("work/shop/old"))
@@ -228,7 +228,7 @@ func TestStateIsBoundToItsEnvironment(t *testing.T) {
 environment: production
 servers:
   a: {@HOST@, tasks: [os]}`)
-	w.ok("apply")
+	w.ok("apply", "--yes")
 	w.write("staging.yaml", "environment: staging")
 	for _, command := range []string{"apply", "destroy", "status"} {
 		w.fails(command, "--yes", "-f", "cluster.yaml", "-f", "staging.yaml").says(`bound to environment "production"`)
@@ -241,11 +241,11 @@ func TestOtherStateDoesNotReinstallAHost(t *testing.T) {
 	w.spec(`
 servers:
   a: {@HOST@, tasks: [os]}`)
-	w.ok("apply")
+	w.ok("apply", "--yes")
 	other := w.with("SLIPWAY_STATE_DIR=" + w.path("other-state"))
-	other.fails("apply").says("with other state", "--force")
+	other.fails("apply", "--yes").says("with other state", "--force")
 	assert.Len(t, w.started(), 1)
-	other.ok("apply", "--force")
+	other.ok("apply", "--yes", "--force")
 	assert.Len(t, w.started(), 2)
 }
 
@@ -257,7 +257,7 @@ func TestDestroyKeepsExistingHosts(t *testing.T) {
 servers:
   a: {@HOST@, tasks: [os], protect: %t}`
 	w.spec(fmt.Sprintf(spec, false))
-	w.ok("apply")
+	w.ok("apply", "--yes")
 	uid := w.status().UID
 
 	w.fails("destroy").says("keep the host", "nothing was done")
@@ -270,7 +270,7 @@ servers:
 	assert.True(t, w.status().Destroyed)
 	w.ok("destroy", "--yes").says("nothing of cluster shop")
 
-	w.ok("apply").says("Started run 3")
+	w.ok("apply", "--yes").says("Started run 3")
 	assert.NotEqual(t, uid, w.status().UID)
 	assert.Equal(t, "a/os a/os", strings.Join(w.started(), " "))
 }
@@ -280,8 +280,8 @@ func TestAChangedSecretIsNotAttachedTo(t *testing.T) {
 	w.serve()
 	w.task("db", `[ "$PARAM_WORD" = correct ]`)
 	w.spec("\nservers:\n  a: {@HOST@, tasks: [{name: db, on_error: pause, params: {word: {env: WORD}}}]}")
-	w.ok("apply", "--detach")
+	w.ok("apply", "--yes", "--detach")
 	w.awaitStart("a/db")
-	w.ok("apply", "--detach").says("Attaching to run 1")
+	w.ok("apply", "--yes", "--detach").says("Attaching to run 1")
 	w.with("WORD=correct").ok("apply", "--yes").says("A secret has changed", "Started run 2")
 }

@@ -49,7 +49,7 @@ func TestHetznerServersAreMadeAndDestroyed(t *testing.T) {
 	w, cloud, api := withCloud(t, hcloudsim.Options{ActionTime: 100 * time.Millisecond, SSHDelay: 1500 * time.Millisecond, CloudInit: 2 * time.Second})
 	w.pool(2, "labels: {tier: front}")
 	w.task("os", `cloud-init status | grep done`)
-	w.ok("apply").says("2 created")
+	w.ok("apply", "--yes").says("2 created")
 
 	state, servers := w.status(), cloudServers(t, api)
 	require.Len(t, servers, 2)
@@ -72,7 +72,7 @@ func TestHetznerServersAreMadeAndDestroyed(t *testing.T) {
 	}
 
 	before := writes(cloud)
-	w.ok("apply").says("2 skipped")
+	w.ok("apply", "--yes").says("2 skipped")
 	assert.Equal(t, before, writes(cloud))
 
 	w.fails("destroy").says("delete Hetzner server shop-web-1", "nothing was done")
@@ -87,12 +87,12 @@ func TestNothingIsBoughtWithABadTokenOrKey(t *testing.T) {
 	w, cloud, _ := withCloud(t, hcloudsim.Options{Projects: map[string]string{token: "main"}})
 	w.serve()
 	w.pool(2, "")
-	w.with("HCLOUD_TOKEN=").start("apply").exits(2).says("set HCLOUD_TOKEN")
-	w.with("HCLOUD_TOKEN=stale").fails("apply").says("unauthorized", "check HCLOUD_TOKEN")
+	w.with("HCLOUD_TOKEN=").start("apply", "--yes").exits(2).says("set HCLOUD_TOKEN")
+	w.with("HCLOUD_TOKEN=stale").fails("apply", "--yes").says("unauthorized", "check HCLOUD_TOKEN")
 	w.write("id", "not a key")
-	w.start("apply").exits(2).says("cluster.yaml:", "is not an SSH key")
+	w.start("apply", "--yes").exits(2).says("cluster.yaml:", "is not an SSH key")
 	w.write("id", w.publicKey)
-	w.fails("apply").says("not in the worker's SSH agent")
+	w.fails("apply", "--yes").says("not in the worker's SSH agent")
 	assert.Empty(t, writes(cloud))
 }
 
@@ -100,7 +100,7 @@ func TestDestroyOfServersThatWereNeverMade(t *testing.T) {
 	w, cloud, _ := withCloud(t, hcloudsim.Options{})
 	w.startHost()
 	w.spec("\nservers:\n  a: {@HOST@}\n  b: {type: cx23, image: debian-12}")
-	w.with("HCLOUD_TOKEN=").ok("apply", "--exclude", "b")
+	w.with("HCLOUD_TOKEN=").ok("apply", "--yes", "--exclude", "b")
 	w.ok("destroy", "--yes").says("b: forget it; nothing was made")
 	assert.Empty(t, writes(cloud))
 }
@@ -112,7 +112,7 @@ func TestLostCreateReplyIsAdopted(t *testing.T) {
 			w.pool(1, "")
 			cloud.Inject(hcloudsim.Fault{Request: "POST /ssh_keys", LoseReply: true})
 			cloud.Inject(hcloudsim.Fault{Request: "POST /servers", LoseReply: true})
-			w.ok("apply").says("adopted shop-web-1")
+			w.ok("apply", "--yes").says("adopted shop-web-1")
 			assert.Len(t, cloudServers(t, api), 1)
 			assert.Len(t, cloudKeys(t, api), 1)
 		})
@@ -123,10 +123,10 @@ func TestKillNineDuringAnOrderBuysOnce(t *testing.T) {
 	w, cloud, api := withCloud(t, hcloudsim.Options{})
 	w.pool(1, "")
 	cloud.Inject(hcloudsim.Fault{Request: "POST /servers", DelayMillis: 600_000})
-	apply := w.start("apply")
+	apply := w.start("apply", "--yes")
 	peer.Await(t, "the order", func() bool { return cloud.Machine("shop-web-1") != nil })
 	apply.kill()
-	w.ok("apply").says("adopted shop-web-1")
+	w.ok("apply", "--yes").says("adopted shop-web-1")
 	assert.Len(t, cloudServers(t, api), 1)
 	assert.Equal(t, []string{"web-1/os"}, w.started())
 }
@@ -143,11 +143,11 @@ func TestForeignResourcesAreLeftAlone(t *testing.T) {
 	require.NoError(t, err)
 
 	before := writes(cloud)
-	w.fails("apply").says("server shop-web-2 exists and is not this cluster's")
+	w.fails("apply", "--yes").says("server shop-web-2 exists and is not this cluster's")
 	assert.Equal(t, before, writes(cloud), "not even the other server is bought")
 
-	w.ok("apply", "--exclude", "web-2")
-	w.with("SLIPWAY_STATE_DIR=" + w.path("other-state")).fails("apply").says("server shop-web-1 belongs to a cluster shop with other state")
+	w.ok("apply", "--yes", "--exclude", "web-2")
+	w.with("SLIPWAY_STATE_DIR="+w.path("other-state")).fails("apply", "--yes").says("server shop-web-1 belongs to a cluster shop with other state")
 	w.ok("destroy", "--yes")
 	servers := cloudServers(t, api)
 	require.Len(t, servers, 1)
@@ -159,11 +159,11 @@ func TestTokenOfAnotherProjectIsRefused(t *testing.T) {
 	w, cloud, _ := withCloud(t, hcloudsim.Options{Projects: map[string]string{token: "main", "rotated": "main", "elsewhere": "other"}})
 	w.serve()
 	w.pool(1, "")
-	w.ok("apply")
+	w.ok("apply", "--yes")
 	before := writes(cloud)
-	w.with("HCLOUD_TOKEN=elsewhere").fails("apply").says("another Hetzner project")
+	w.with("HCLOUD_TOKEN=elsewhere").fails("apply", "--yes").says("another Hetzner project")
 	w.with("HCLOUD_TOKEN=elsewhere").fails("destroy", "--yes").says("another Hetzner project")
-	w.with("HCLOUD_TOKEN=rotated").ok("apply")
+	w.with("HCLOUD_TOKEN=rotated").ok("apply", "--yes")
 	assert.Equal(t, before, writes(cloud))
 	assert.Equal(t, []string{"web-1/os completed 1"}, w.states())
 }
@@ -172,13 +172,13 @@ func TestServerDeletedByHandGetsARecycledAddress(t *testing.T) {
 	w, _, api := withCloud(t, hcloudsim.Options{})
 	w.serve()
 	w.pool(1, "ssh: {user: deploy}")
-	w.ok("apply")
+	w.ok("apply", "--yes")
 	before := w.status().Servers[0]
 	_, _, err := api.Server.DeleteWithResult(t.Context(), &hcloud.Server{ID: before.ProviderID})
 	require.NoError(t, err)
 	peer.Await(t, "the deletion", func() bool { return len(cloudServers(t, api)) == 0 })
 
-	w.ok("apply").says("no longer exists")
+	w.ok("apply", "--yes").says("no longer exists")
 	after := w.status().Servers[0]
 	assert.Equal(t, before.PublicIP, after.PublicIP)
 	assert.NotEqual(t, before.ProviderID, after.ProviderID)
@@ -192,18 +192,18 @@ func TestAnOutageIsNeverReadAsAbsence(t *testing.T) {
 	w.pool(1, "ssh: {connect_timeout: 1s}")
 	cloud.Inject(hcloudsim.Fault{Request: "GET /servers", Code: "server_error"})
 	cloud.Inject(hcloudsim.Fault{Request: "POST /servers", Code: "rate_limit_exceeded", Times: 2})
-	w.ok("apply").says("rate limit")
+	w.ok("apply", "--yes").says("rate limit")
 
 	before := writes(cloud)
 	cloud.Inject(hcloudsim.Fault{Request: "GET /servers", Query: "label_selector", Code: "unavailable", Times: -1})
-	w.fails("apply").says("gave up waiting for Hetzner's API")
+	w.fails("apply", "--yes").says("gave up waiting for Hetzner's API")
 	assert.Equal(t, before, writes(cloud))
 	assert.Equal(t, "unknown", w.status().Servers[0].ProviderState)
 	cloud.Heal()
 
 	_, _, err := api.Server.Poweroff(t.Context(), cloudServers(t, api)[0])
 	require.NoError(t, err)
-	w.fails("apply").says("shop-web-1 is off at Hetzner")
+	w.fails("apply", "--yes").says("shop-web-1 is off at Hetzner")
 	assert.Equal(t, "off", w.status().Servers[0].ProviderState)
 	assert.Equal(t, []string{"web-1/os completed 1"}, w.states())
 }
@@ -215,15 +215,15 @@ func TestFailedOrdersAreNamedAndMadeUpFor(t *testing.T) {
 	cloud.Inject(hcloudsim.Fault{Request: "POST /servers", Code: "resource_unavailable"})
 	cloud.Inject(hcloudsim.Fault{Request: "POST /servers", FailAction: "start_server"})
 	cloud.Inject(hcloudsim.Fault{Request: "POST /servers", FailAction: "create_server"})
-	w.fails("apply").says("choose another type or location", "start_server failed", "Hetzner could not bring up", "3 of 4 servers failed")
-	w.ok("apply").says("2 created", "3 completed, 1 skipped")
+	w.fails("apply", "--yes").says("choose another type or location", "start_server failed", "Hetzner could not bring up", "3 of 4 servers failed")
+	w.ok("apply", "--yes").says("2 created", "3 completed, 1 skipped")
 	assert.Len(t, cloudServers(t, api), 4)
 }
 
 func TestFailedCloudInitRunsNoTask(t *testing.T) {
 	w, _, _ := withCloud(t, hcloudsim.Options{CloudInitFails: true})
 	w.pool(1, "")
-	w.fails("apply").says("cloud-init failed")
+	w.fails("apply", "--yes").says("cloud-init failed")
 	assert.Empty(t, w.started())
 }
 
@@ -231,13 +231,13 @@ func TestPoolChanges(t *testing.T) {
 	w, _, api := withCloud(t, hcloudsim.Options{})
 	w.serve()
 	w.pool(2, "labels: {old: x}")
-	w.ok("apply")
+	w.ok("apply", "--yes")
 	before := cloudServers(t, api)
 
 	w.spec(`
 pools:
   app: {count: 1, renamed_from: web, type: cx33, image: debian-12, tasks: [os], labels: {new: y}}`)
-	w.ok("apply").says("No longer in the spec, and left alone: web-2", "its type is cx23, but the spec says cx33")
+	w.ok("apply", "--yes").says("No longer in the spec, and left alone: web-2", "its type is cx23, but the spec says cx33")
 	after := cloudServers(t, api)
 	require.Len(t, after, 2)
 	assert.Equal(t, "shop-app-1", after[0].Name)
@@ -255,7 +255,7 @@ pools:
 	after[0].Labels["slipway/epoch"] = "2"
 	_, _, err := api.Server.Update(t.Context(), after[0], hcloud.ServerUpdateOpts{Labels: after[0].Labels})
 	require.NoError(t, err)
-	w.fails("apply").says("taken over by newer state")
+	w.fails("apply", "--yes").says("taken over by newer state")
 	w.fails("destroy", "--yes").says("taken over by newer state")
 	assert.Len(t, cloudServers(t, api), 1)
 }

@@ -101,14 +101,14 @@ tasks:
   flaky: {retries: 1, retry_delay: 10ms}
   last: {depends_on: [{task: flaky, pool: web}, slow]}`)
 	cloud.Inject(hcloudsim.Fault{Request: "POST /servers", LoseReply: true})
-	apply := w.start("apply")
+	apply := w.start("apply", "--yes")
 	w.awaitStart("web-1/slow", "web-2/slow")
 	w.ok("pause")
 	w.ok("resume")
 	w.ok("cancel")
 	apply.exits(1)
 	w.release("go")
-	w.ok("apply")
+	w.ok("apply", "--yes")
 	w.ok("logs")
 	w.ops("last", "", "restart")
 	w.ok("task", "restart")
@@ -141,10 +141,10 @@ pools:
 tasks:
   flaky: {retries: 1, retry_delay: 10ms}
   last: {depends_on: [{task: flaky, pool: web}, slow]}`)
-	assert.Len(t, w.starts(0, "apply"), 3*4)
+	assert.Len(t, w.starts(0, "apply", "--yes"), 3*4)
 	assert.Len(t, cloudServers(t, api), 3)
 	assert.Len(t, w.starts(0, "task", "restart"), 3*3)
-	assert.Empty(t, w.starts(0, "apply"))
+	assert.Empty(t, w.starts(0, "apply", "--yes"))
 	w.ok("destroy", "--yes")
 	assert.Empty(t, cloudServers(t, api))
 

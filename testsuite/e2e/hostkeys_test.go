@@ -20,28 +20,28 @@ func TestChangedHostKeyIsRefused(t *testing.T) {
 	w.spec(`
 servers:
   a: {@HOST@, tasks: [os]}`)
-	w.ok("apply").says("pinned host key SHA256:")
+	w.ok("apply", "--yes").says("pinned host key SHA256:")
 	assert.Equal(t, w.host.HostKey, w.status().Servers[0].HostKey)
 
 	w.host.ChangeHostKey()
-	w.fails("apply").says("host key changed", "pinned earlier", "ssh.host_key")
+	w.fails("apply", "--yes").says("host key changed", "pinned earlier", "ssh.host_key")
 	spec := `
 servers:
   a: {@HOST@, tasks: [os, app], ssh: {host_key: %s}}`
 	w.spec(fmt.Sprintf(spec, ""))
-	w.fails("apply").says("host key changed")
+	w.fails("apply", "--yes").says("host key changed")
 	assert.Equal(t, []string{"a/os"}, w.started())
 
 	w.spec(fmt.Sprintf(spec, w.host.HostKey))
-	w.ok("apply")
+	w.ok("apply", "--yes")
 	assert.Equal(t, []string{"a/os", "a/app"}, w.started())
 
 	w.host.ChangeHostKey()
 	require.NoError(t, os.RemoveAll(w.path("work")))
 	w.spec(fmt.Sprintf(spec, w.host.HostKey))
-	w.fails("apply").says("new key and no trace of its completed tasks", "slipway destroy --server a")
+	w.fails("apply", "--yes").says("new key and no trace of its completed tasks", "slipway destroy --server a")
 	w.ok("destroy", "--server", "a", "--yes")
-	w.ok("apply")
+	w.ok("apply", "--yes")
 	assert.Equal(t, []string{"a/os", "a/app", "a/os", "a/app"}, w.started())
 }
 
@@ -60,13 +60,13 @@ servers:
 	_, stranger, err := simhost.NewKey()
 	require.NoError(t, err)
 	w.write("home/.ssh/known_hosts", "a line that makes no sense\n"+name+" "+stranger+"\n")
-	w.fails("apply").says("host key changed", "in known_hosts")
+	w.fails("apply", "--yes").says("host key changed", "in known_hosts")
 	assert.Empty(t, w.started())
 
 	rsa, err := os.ReadFile(dir + "/rsa.pub")
 	require.NoError(t, err)
 	w.write("home/.ssh/known_hosts", name+" "+string(rsa))
-	w.ok("apply")
+	w.ok("apply", "--yes")
 	assert.Contains(t, w.status().Servers[0].HostKey, "ssh-rsa ", "the host is asked for the kind of key that is known")
 }
 
@@ -80,11 +80,11 @@ servers:
 	require.NoError(t, err)
 	w.write("wrong", private)
 	w.write("wrong.yaml", "ssh: {key: wrong}")
-	w.fails("apply", "-f", "cluster.yaml", "-f", "wrong.yaml").says("authentication failed for " + w.host.User)
+	w.fails("apply", "--yes", "-f", "cluster.yaml", "-f", "wrong.yaml").says("authentication failed for " + w.host.User)
 
 	w.write("agent.yaml", "ssh: {key: null}")
-	w.fails("apply", "-f", "cluster.yaml", "-f", "agent.yaml").says("no key to log in with")
-	w.withAgent("id").ok("apply", "-f", "cluster.yaml", "-f", "agent.yaml")
+	w.fails("apply", "--yes", "-f", "cluster.yaml", "-f", "agent.yaml").says("no key to log in with")
+	w.withAgent("id").ok("apply", "--yes", "-f", "cluster.yaml", "-f", "agent.yaml")
 	assert.Equal(t, []string{"a/os"}, w.started())
 }
 

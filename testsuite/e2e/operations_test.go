@@ -37,7 +37,7 @@ tasks:
 	assert.Equal(t, installed, w.status().Servers[0].Tasks[1])
 	w.ok("status").says("restart failed")
 	w.ok("history").says("task restart app")
-	assert.Empty(t, w.starts(0, "apply"))
+	assert.Empty(t, w.starts(0, "apply", "--yes"))
 
 	for args, message := range map[string]string{
 		"task restrat": `did you mean "restart"?`, "task restart ap": `did you mean "app"?`, "task restart os": "has no restart.sh",
@@ -55,12 +55,12 @@ func TestReinstallLeavesTheTaskPending(t *testing.T) {
 	w.spec(`
 servers:
   a: {@HOST@, tasks: [plain, scripted]}`)
-	w.ok("apply")
+	w.ok("apply", "--yes")
 	assert.Empty(t, w.starts(0, "task", "reset", "plain"))
 	assert.Equal(t, []string{"a/scripted:reinstall"}, w.starts(0, "task", "reinstall", "scripted"))
 	assert.Equal(t, []string{"a/plain pending 1", "a/scripted pending 1"}, w.states())
 	assert.NoFileExists(t, w.path("work/shop/a/done/plain"))
-	assert.Equal(t, []string{"a/plain", "a/scripted"}, w.starts(0, "apply"))
+	assert.Equal(t, []string{"a/plain", "a/scripted"}, w.starts(0, "apply", "--yes"))
 }
 
 func TestDeleteRunsDependentsFirst(t *testing.T) {
@@ -78,7 +78,7 @@ tasks:
   app: {depends_on: [{task: db, server: db-1}]}
   site: {depends_on: [app]}`)
 	w.start("task", "delete", "db", "--yes").exits(2).says("has never run", "--force")
-	w.ok("apply")
+	w.ok("apply", "--yes")
 
 	w.fails("task", "delete", "db").says("site on web-1: depends on it", "nothing was done")
 	w.start("task", "delete", "db", "--server", "db-1", "--yes").exits(2).says("app on web-1 depends on what this would delete")
@@ -103,7 +103,7 @@ func TestForcedDelete(t *testing.T) {
 servers:
   a: {@HOST@, tasks: [{name: old, params: {plain: kept, word: {env: WORD}}}]}
   b: {@HOST@}`)
-	w.ok("apply")
+	w.ok("apply", "--yes")
 
 	w = w.with("WORD=")
 	require.NoError(t, os.RemoveAll(w.path("tasks/old")))
@@ -111,7 +111,7 @@ servers:
 servers:
   a: {@HOST@}
   b: {@HOST@}`)
-	w.ok("apply").says("old has left the spec, and stays installed")
+	w.ok("apply", "--yes").says("old has left the spec, and stays installed")
 	w.start("task", "delete", "old", "--yes").exits(2).says("add --force")
 	assert.Equal(t, []string{"a/old:delete"}, w.starts(0, "task", "delete", "old", "--force", "--yes"))
 	assert.Equal(t, "kept hunter22\n", w.read("trace/seen"))
@@ -140,19 +140,19 @@ tasks:
   again: {on_change: install, params: {v: %[1]d}}
   same: {depends_on: [fixed], retries: %[1]d}`
 	w.spec(fmt.Sprintf(spec, 1))
-	w.ok("apply")
+	w.ok("apply", "--yes")
 
 	w.spec(fmt.Sprintf(spec, 2))
 	w.release("broken")
-	assert.Equal(t, []string{"a/updatable:update", "a/again"}, w.starts(1, "apply"))
+	assert.Equal(t, []string{"a/updatable:update", "a/again"}, w.starts(1, "apply", "--yes"))
 	assert.Equal(t, []string{"a/updatable completed 1", "a/fixed completed 1", "a/again completed 2", "a/same completed 1"}, w.states())
 	require.NoError(t, os.Remove(w.path("trace/broken")))
-	assert.Equal(t, []string{"a/updatable:update"}, w.starts(0, "apply"), "a failed update is tried again")
-	w.ok("apply").says("a: fixed is outdated", "3 skipped, 1 outdated")
+	assert.Equal(t, []string{"a/updatable:update"}, w.starts(0, "apply", "--yes"), "a failed update is tried again")
+	w.ok("apply", "--yes").says("a: fixed is outdated", "3 skipped, 1 outdated")
 	w.ok("status").says("outdated")
 
 	w.write("tasks/updatable/extra.conf", "new")
-	assert.Equal(t, []string{"a/updatable:update"}, w.starts(0, "apply"))
+	assert.Equal(t, []string{"a/updatable:update"}, w.starts(0, "apply", "--yes"))
 }
 
 func TestOperationInTheSpec(t *testing.T) {
@@ -170,11 +170,11 @@ tasks:
   top: {operation: %[1]s, depends_on: [base]}
   report: {operation: scripts}`
 	w.spec(fmt.Sprintf(spec, "install"))
-	assert.Equal(t, []string{"a/base", "a/top", "a/report:scripts"}, w.starts(0, "apply"))
+	assert.Equal(t, []string{"a/base", "a/top", "a/report:scripts"}, w.starts(0, "apply", "--yes"))
 	w.spec(fmt.Sprintf(spec, "delete"))
 	w.fails("task", "delete", "base").says("top on a: depends on it")
-	assert.Equal(t, []string{"a/top:delete", "a/base:delete", "a/report:scripts"}, w.starts(0, "apply"))
-	assert.Equal(t, []string{"a/report:scripts"}, w.starts(0, "apply"))
+	assert.Equal(t, []string{"a/top:delete", "a/base:delete", "a/report:scripts"}, w.starts(0, "apply", "--yes"))
+	assert.Equal(t, []string{"a/report:scripts"}, w.starts(0, "apply", "--yes"))
 }
 
 func TestCorrectingTheLedger(t *testing.T) {
@@ -188,7 +188,7 @@ pools:
 servers:
   web-1: {@HOST@}
   web-2: {@HOST@}`)
-	w.fails("apply")
+	w.fails("apply", "--yes")
 	require.NoError(t, os.Rename(w.path("cluster.yaml"), w.path("away.yaml")))
 	admin := w.with("SLIPWAY_ACTOR=admin")
 	assert.Empty(t, admin.starts(0, "state", "set", "app", "Completed", "--pool", "web", "--cluster", "shop"))
@@ -200,7 +200,7 @@ servers:
 	assert.NoFileExists(t, w.path("work/shop/web-2/done/os"))
 	assert.Regexp(t, `admin +app: corrected from failed to completed`, w.ok("state", "show", "app", "--server", "web-1").stdout.String())
 	assert.Equal(t, "admin", decode[status](w.ok("state", "show", "--json")).Servers[1].Tasks[0].RequestedBy)
-	w.ok("apply").says("1 completed, 3 skipped.")
+	w.ok("apply", "--yes").says("1 completed, 3 skipped.")
 
 	w.start("state", "set", "app", "running").exits(2).says("cannot be set")
 	w.start("state", "reset", "ap").exits(2).says(`did you mean "app"?`)
@@ -239,9 +239,9 @@ tasks:
 	assert.Equal(t, []string{
 		"a/hetzner_csi:category", "a/shared:common", "a/app:default", "a/second-app:canary", "a/own:host", "a/got:host-blue",
 		"a/both:library", "a/reversed:host", "a/reversed:library",
-	}, w.starts(1, "apply"))
+	}, w.starts(1, "apply", "--yes"))
 	require.NoError(t, os.Remove(w.path("trace/fail-library")))
-	assert.Equal(t, []string{"a/both:library", "a/both:host", "a/reversed:host", "a/reversed:library"}, w.starts(0, "apply"))
+	assert.Equal(t, []string{"a/both:library", "a/both:host", "a/reversed:host", "a/reversed:library"}, w.starts(0, "apply", "--yes"))
 	assert.Contains(t, w.states(), "a/facts completed 1", "the built-in recipe")
 	assert.Equal(t, "canary", w.status().Servers[0].Tasks[3].Profile)
 	assert.Equal(t, []string{"a/app:canary-restart"}, w.starts(0, "task", "restart", "app", "--profile", "canary"))
@@ -257,11 +257,11 @@ servers:
 tasks:
   here: {mode: local}
   there: {params: {n: {output: here.n}}}`)
-	apply := w.start("apply")
+	apply := w.start("apply", "--yes")
 	w.awaitStart("a/here")
 	apply.signal(syscall.SIGINT).exits(1)
 	w.release("go")
-	w.ok("apply")
+	w.ok("apply", "--yes")
 	assert.Equal(t, []string{"a/here", "a/there"}, w.started())
 	assert.Equal(t, "yes,,,"+w.host.IP+"\n", w.ok("logs", "a", "here").stdout.String())
 }
@@ -278,9 +278,9 @@ tasks:
   db: {operation: %s}
   app: {operation: %[1]s, depends_on: [{task: db, server: a}]}`
 	w.spec(fmt.Sprintf(spec, "install"))
-	w.ok("apply")
+	w.ok("apply", "--yes")
 	w.spec(fmt.Sprintf(spec, "delete"))
-	w.fails("apply", "--exclude", "b").says("db is blocked")
+	w.fails("apply", "--yes", "--exclude", "b").says("db is blocked")
 	assert.Equal(t, []string{"a/db completed 1", "b/app completed 1"}, w.states())
 }
 
@@ -292,7 +292,7 @@ func TestRepeatingALostDeleteDoesNotRunItAgain(t *testing.T) {
 	w.ops("old", "hold go", "delete")
 	spec := "\nservers:\n  a: {@HOST@, protect: %t, ssh: {connect_timeout: 1s}, tasks: [%s]}"
 	w.spec(fmt.Sprintf(spec, true, "base, old"))
-	w.ok("apply")
+	w.ok("apply", "--yes")
 	w.spec(fmt.Sprintf(spec, false, "base"))
 	lost := w.start("task", "delete", "--force", "--yes")
 	w.awaitStart("a/old:delete")

@@ -24,7 +24,7 @@ func inService(t *testing.T, rollout string, servers ...string) *world {
 		spec += fmt.Sprintf("\n  %s: {@HOST@, tasks: [app], %s}", name, settings)
 	}
 	w.spec(spec)
-	w.ok("apply")
+	w.ok("apply", "--yes")
 	w.write("trace/started", "")
 	return w
 }
@@ -76,7 +76,7 @@ func TestRolloutStopsAtMaxFailures(t *testing.T) {
 		w.release("fail-" + name)
 	}
 	w.write("tasks/app/new.conf", "")
-	w.fails("apply").says("the rollout stopped after 2 failed servers", "app did not run")
+	w.fails("apply", "--yes").says("the rollout stopped after 2 failed servers", "app did not run")
 	assert.Len(t, w.started(), 2)
 	assert.Equal(t, []string{"s1/app completed 1", "s2/app completed 1", "s3/app completed 1", "s4/app completed 1"}, w.states())
 }
@@ -96,6 +96,6 @@ servers:
 tasks:
   second: {depends_on: [{task: first, server: b}]}
   third: {depends_on: [{task: second, server: a}]}`)
-	w.ok("apply")
+	w.ok("apply", "--yes")
 	assert.Equal(t, []string{"b/first:restart", "a/second:restart", "b/third:restart"}, w.starts(0, "task", "restart"))
 }

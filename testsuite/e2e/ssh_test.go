@@ -28,11 +28,11 @@ func TestEncryptedKeys(t *testing.T) {
 	w.spec(`
 servers:
   a: {@HOST@, tasks: [os]}`)
-	w.fails("apply").says("has a passphrase", "ssh.passphrase")
+	w.fails("apply", "--yes").says("has a passphrase", "ssh.passphrase")
 
 	w.write("phrase.yaml", "ssh: {passphrase: {env: PHRASE}}")
-	w.with("PHRASE=wrong").start("apply", "-f", "cluster.yaml", "-f", "phrase.yaml").exits(2).says("the passphrase is wrong")
-	w.with("PHRASE=open sesame").ok("apply", "-f", "cluster.yaml", "-f", "phrase.yaml")
+	w.with("PHRASE=wrong").start("apply", "--yes", "-f", "cluster.yaml", "-f", "phrase.yaml").exits(2).says("the passphrase is wrong")
+	w.with("PHRASE=open sesame").ok("apply", "--yes", "-f", "cluster.yaml", "-f", "phrase.yaml")
 
 	asked, keyboard := w.onTerminal("apply")
 	asked.says("Passphrase for id:")
@@ -42,7 +42,7 @@ servers:
 
 	w.write("plain", w.read("id"))
 	w.keygen("-p", "-P", "open sesame", "-N", "", "-f", "plain")
-	w.withAgent("plain").ok("apply")
+	w.withAgent("plain").ok("apply", "--yes")
 }
 
 func TestCertificates(t *testing.T) {
@@ -57,11 +57,11 @@ func TestCertificates(t *testing.T) {
 	w.spec(`
 servers:
   a: {@HOST@, tasks: [os]}`)
-	w.fails("apply").says("authentication failed")
+	w.fails("apply", "--yes").says("authentication failed")
 
 	w.write("id.pub", w.publicKey)
 	w.keygen("-s", "ca", "-I", "tester", "-n", w.host.User, "id.pub")
-	w.ok("apply")
+	w.ok("apply", "--yes")
 	assert.Contains(t, w.read("host.pub"), w.status().Servers[0].HostKey)
 }
 
@@ -74,18 +74,18 @@ func TestSSHConfigWithAJumpHost(t *testing.T) {
 	w.write("home/.ssh/config", fmt.Sprintf("Include %q\nHost *\n  User %s\n  IdentityFile ~/.ssh/missing\n  IdentityFile \"~/.ssh/deploy key\"\nHost odd\n  ProxyCommand nc %%h %%p\n", w.path("hosts.conf"), w.host.User))
 	w.task("os", `echo "$SLIPWAY_PUBLIC_IP" >"$T/ip"`)
 	w.write("cluster.yaml", fmt.Sprintf("name: shop\nservers:\n  a: {address: db, ssh: {work_dir: %q}, tasks: [os]}", w.path("work")))
-	w.ok("apply")
+	w.ok("apply", "--yes")
 	assert.Equal(t, w.host.IP+"\n", w.read("trace/ip"))
 	assert.Equal(t, 1, jump.Connections())
 
 	stranger, _, err := simhost.NewKey()
 	require.NoError(t, err)
 	w.write("home/.ssh/deploy key", stranger)
-	w.fails("apply").says("authentication failed")
-	w.withAgent("id").ok("apply")
+	w.fails("apply", "--yes").says("authentication failed")
+	w.withAgent("id").ok("apply", "--yes")
 
 	w.write("odd.yaml", "servers: {a: {address: odd}}")
-	w.start("apply", "-f", "cluster.yaml", "-f", "odd.yaml").exits(2).says("ProxyCommand")
+	w.start("apply", "--yes", "-f", "cluster.yaml", "-f", "odd.yaml").exits(2).says("ProxyCommand")
 }
 
 func TestBastionIsShared(t *testing.T) {
@@ -98,14 +98,14 @@ func TestBastionIsShared(t *testing.T) {
 		spec += fmt.Sprintf("\n  s%d: {address: 127.0.0.1, private_address: %s, tasks: [os]}", i, w.host.IP)
 	}
 	w.spec(spec)
-	w.ok("apply")
+	w.ok("apply", "--yes")
 	assert.Len(t, w.started(), 24)
 	assert.Equal(t, 1, bastion.Connections())
 	assert.Equal(t, "through\n", w.ok("ssh", "s1", "echo", "through").stdout.String())
 
 	bastion.ChangeHostKey()
 	bastion.Cut()
-	w.fails("apply", "--server", "s1").says("bastion", "host key changed", "ssh.bastion.host_key")
+	w.fails("apply", "--yes", "--server", "s1").says("bastion", "host key changed", "ssh.bastion.host_key")
 }
 
 func TestAddressesAndIPv6(t *testing.T) {
@@ -122,11 +122,11 @@ func TestAddressesAndIPv6(t *testing.T) {
 	w.spec(fmt.Sprintf(`
 servers:
   a: {address: 127.0.0.1, private_address: "[::1]", ssh: {port: %d, connect_timeout: 1s}, tasks: [os]}`, port))
-	w.fails("apply").says("connection refused")
+	w.fails("apply", "--yes").says("connection refused")
 	w.write("home/.ssh/known_hosts", fmt.Sprintf("[127.0.0.1]:%d %s", port, w.publicKey))
-	w.fails("apply", "--ip", "private").says("host key changed")
+	w.fails("apply", "--yes", "--ip", "private").says("host key changed")
 	w.write("home/.ssh/known_hosts", "")
-	w.ok("apply", "--ip", "private")
+	w.ok("apply", "--yes", "--ip", "private")
 	assert.Regexp(t, `^127\.0\.0\.1 ::1 `, w.read("trace/from"))
 }
 
@@ -146,17 +146,17 @@ func TestTeamKeysAreKeptInStep(t *testing.T) {
 	}
 	w.write("team.pub", "\ufeff# the team\r\n"+keys[0]+" first\r\nno-pty "+keys[1]+"\r\n")
 	w.spec("\nservers:\n  a: {@HOST@, ssh: {authorized_keys: [team.pub, " + keys[2] + "]}}")
-	w.ok("apply").says("updated authorized_keys")
+	w.ok("apply", "--yes").says("updated authorized_keys")
 	block := "# BEGIN slipway shop: changes here are undone\n%s\n# END slipway shop\n"
 	want := w.publicKey + "\n" + fmt.Sprintf(block, keys[0]+" first\nno-pty "+keys[1]+"\n"+keys[2])
 	assert.Equal(t, want, authorized())
-	assert.NotContains(t, w.ok("apply").output(), "updated")
+	assert.NotContains(t, w.ok("apply", "--yes").output(), "updated")
 
 	w.write("team.pub", keys[1])
-	w.ok("apply")
+	w.ok("apply", "--yes")
 	assert.Equal(t, w.publicKey+"\n"+fmt.Sprintf(block, keys[1]+"\n"+keys[2]), authorized())
 	w.spec("\nservers:\n  a: {@HOST@}")
-	w.ok("apply")
+	w.ok("apply", "--yes")
 	assert.Equal(t, w.publicKey+"\n", authorized())
 }
 
@@ -164,7 +164,7 @@ func TestSSHCommand(t *testing.T) {
 	w := withHost(t)
 	w.serve()
 	w.spec("\nservers:\n  a: {@HOST@}")
-	w.ok("apply")
+	w.ok("apply", "--yes")
 	piped := w.command(binary("slipway"), "ssh", "a", "tr", "-d", "x;", "exit", "7")
 	piped.Stdin = strings.NewReader("xoxo")
 	assert.Equal(t, "oo", startProcess(t, piped).exits(7).stdout.String())
@@ -206,7 +206,7 @@ servers:
         uploads: [{source: payload, dest: /var/lib/app/a.bin}, {source: payload, dest: /var/lib/closed/b.bin}]
 tasks:
   who: {params: {word: "it's"}}`)
-	w.fails("apply").says("denied: sudo:", "without a password", "1 of 3 servers failed")
+	w.fails("apply", "--yes").says("denied: sudo:", "without a password", "1 of 3 servers failed")
 	assert.Equal(t, "guest it's\n", w.ok("logs", "plain", "who").stdout.String())
 	assert.Equal(t, "root it's\nsent\nsent\nroot\n", w.ok("logs", "admin", "who").stdout.String())
 	assert.FileExists(t, m.Root+"/home/guest/.slipway/shop/plain/done/who")
@@ -231,7 +231,7 @@ tasks:
   needless: {reboot: true}
   forgetful: {reboot: true, reboot_timeout: 1s}
   surprised: {params: {n: {output: blocking.n}}}`)
-	apply := w.start("apply")
+	apply := w.start("apply", "--yes")
 	for i, task := range []string{"blocking", "returning", "surprised"} {
 		w.awaitPID(task)
 		w.ok("status")
@@ -258,7 +258,7 @@ tasks:
   first: {params: {word: {env: WORD}}, uploads: [{source: payload, dest: /var/lib/up/x}]}
   second: {params: {x: {output: first.x}}, fetch: [result]}
   slow: {timeout: 2s}`)
-	apply := w.start("apply")
+	apply := w.start("apply", "--yes")
 	w.awaitStart("a/first")
 	connections := m.Connections()
 	m.Cut()

@@ -24,7 +24,7 @@ servers:
 tasks:
   app: {depends_on: [os]}`)
 
-	first := w.ok("apply")
+	first := w.ok("apply", "--yes")
 	assert.Equal(t, []string{"a/tools", "a/os", "a/app"}, w.started(), "listed order, except where a dependency says otherwise")
 	assert.Contains(t, first.stdout.String(), "3 completed")
 	assert.Contains(t, first.stderr.String(), "Next: slipway status")
@@ -33,7 +33,7 @@ tasks:
 	assert.False(t, w.serverRuns(), "the last command takes the embedded server along")
 
 	before := w.status()
-	second := w.ok("apply").says("3 skipped")
+	second := w.ok("apply", "--yes").says("3 skipped")
 	assert.Regexp(t, `os: skipped, completed \d{4}-\d\d-\d\d \d\d:\d\d:\d\d`, second.stderr.String())
 	assert.Len(t, w.started(), 3)
 
@@ -80,7 +80,7 @@ tasks:
       tricky: "it's \"$(touch pwned)\" ` + "`id`" + ` \\ \n.\nüñí\n"
       list: [1.10, a, {b: true}]
       escaped: {value: {env: HOME}}`)
-	w.ok("apply")
+	w.ok("apply", "--yes")
 	for name, want := range map[string]string{
 		"SLIPWAY_CLUSTER": "shop", "SLIPWAY_SERVER": "a", "SLIPWAY_TASK": "show", "SLIPWAY_OP": "install", "SLIPWAY_ROLE": "control-plane",
 		"SLIPWAY_PUBLIC_IP": w.host.IP, "SLIPWAY_PRIVATE_IP": "10.0.0.7",
@@ -107,7 +107,7 @@ tasks:
   app: {depends_on: [{task: db, server: db-1}]}
   site: {depends_on: [app]}`)
 
-	failed := w.fails("apply").stdout.String()
+	failed := w.fails("apply", "--yes").stdout.String()
 	assert.Contains(t, failed, "db-1: db failed in attempt 2: exit status 7")
 	assert.Contains(t, failed, "| 100\n    | disk on fire\n")
 	assert.NotContains(t, failed, "| 50\n", "only the end of the log")
@@ -116,7 +116,7 @@ tasks:
 	assert.Equal(t, []string{"db-1/db failed 2", "db-1/tools completed 1", "web-1/app blocked 0", "web-1/site blocked 0", "web-1/tools completed 1"}, w.states())
 
 	w.release("mended")
-	w.ok("apply")
+	w.ok("apply", "--yes")
 	assert.Equal(t, []string{"db-1/db", "web-1/app", "web-1/site"}, w.started()[4:])
 	assert.Equal(t, []string{"db-1/db completed 3", "db-1/tools completed 1", "web-1/app completed 1", "web-1/site completed 1", "web-1/tools completed 1"}, w.states())
 
@@ -137,7 +137,7 @@ servers:
   good: {@HOST@, tasks: [first, later]}
 tasks:
   first: {on_error: Stop, retries: 0}`)
-	w.fails("apply").says("bad: later did not run: first failed, and its on_error is stop")
+	w.fails("apply", "--yes").says("bad: later did not run: first failed, and its on_error is stop")
 	assert.Equal(t, []string{"bad/first failed 1", "bad/later pending 0", "good/first completed 1", "good/later completed 1"}, w.states())
 }
 
@@ -152,7 +152,7 @@ servers:
 tasks:
   first: {on_error: pause}
   app: {depends_on: [{task: first, server: a}]}`)
-	apply := w.start("apply").says("waiting for slipway resume (first failed", "waiting for first on a")
+	apply := w.start("apply", "--yes").says("waiting for slipway resume (first failed", "waiting for first on a")
 	assert.Equal(t, []string{"a/first failed 1", "a/later pending 0", "b/app pending 0"}, w.states())
 
 	w.release("mended")
@@ -170,7 +170,7 @@ func TestPauseLetsScriptsFinishAndStartsNoMore(t *testing.T) {
 servers:
   a: {@HOST@, tasks: [first, second]}`)
 	w.fails("pause").says("no unfinished run")
-	apply := w.start("apply")
+	apply := w.start("apply", "--yes")
 	w.awaitStart("a/first")
 	w.ok("pause")
 	w.release("go")
@@ -199,7 +199,7 @@ servers:
 tasks:
   apt1: {lock: apt}
   apt2: {lock: apt}`)
-	apply := w.start("apply")
+	apply := w.start("apply", "--yes")
 	peer.Await(t, "twelve scripts at once, more than one connection may carry", func() bool { return len(w.started()) >= 12 })
 	assert.NotContains(t, w.started(), "a/apt2")
 	assert.NotContains(t, w.started(), "a/surplus")
@@ -225,7 +225,7 @@ tasks:
   all: {depends_on: [{task: app, pool: web}]}
   two: {depends_on: [{task: app, role: worker, require: 2}]}
   any: {depends_on: [{task: app, pool: web, require: any}]}`)
-	apply := w.start("apply").says("any: completed", "all: blocked: needs app on web-3, which failed")
+	apply := w.start("apply", "--yes").says("any: completed", "all: blocked: needs app on web-3, which failed")
 	assert.NotContains(t, w.started(), "edge/two")
 	w.release("go")
 	apply.exits(1).says("two: completed")
@@ -243,7 +243,7 @@ servers:
   a: {@HOST@, tasks: [slow]}
 tasks:
   slow: {timeout: 3s}`)
-	w.fails("apply").says("slow failed in attempt 1: killed at its timeout", "| waiting")
+	w.fails("apply", "--yes").says("slow failed in attempt 1: killed at its timeout", "| waiting")
 	child := w.awaitPID("child")
 	peer.Await(t, "the child to die", func() bool { return !alive(child) })
 }
@@ -257,7 +257,7 @@ servers:
   a: {@HOST@, tasks: [slow, later]}
 tasks:
   slow: {retries: 3}`)
-	apply := w.start("apply")
+	apply := w.start("apply", "--yes")
 	child := w.awaitPID("child")
 	w.with("SLIPWAY_ACTOR=colleague").ok("cancel", "--cluster", "shop").says("was cancelled")
 	apply.exits(1).says("cancelled by colleague")
@@ -271,7 +271,7 @@ func TestDaemonsOutliveTheirScript(t *testing.T) {
 	w.spec(`
 servers:
   a: {@HOST@, tasks: [service]}`)
-	w.ok("apply")
+	w.ok("apply", "--yes")
 	daemon := w.awaitPID("daemon")
 	assert.True(t, alive(daemon))
 	require.NoError(t, syscall.Kill(daemon, syscall.SIGKILL))
@@ -290,18 +290,18 @@ tasks:
   app: {depends_on: [{task: os, server: dead}]}`
 
 	w.spec(strings.Replace(spec, "LIMIT", "1h", 1))
-	apply := w.start("apply").says("os: completed", "waiting for SSH", "connection refused")
+	apply := w.start("apply", "--yes").says("os: completed", "waiting for SSH", "connection refused")
 	w.ok("cancel")
 	apply.exits(1)
 
 	w.spec(strings.Replace(spec, "LIMIT", "1s", 1))
-	w.fails("apply").says("dead: gave up waiting for SSH after 1s", "--exclude dead", "app is blocked: needs os on dead, which has not run")
+	w.fails("apply", "--yes").says("dead: gave up waiting for SSH after 1s", "--exclude dead", "app is blocked: needs os on dead, which has not run")
 	assert.Equal(t, "unknown", w.status().Servers[0].ProviderState)
 
-	w.start("apply", "--exclude", "deaf").exits(2).says(`did you mean "dead"?`)
-	assert.NotContains(t, w.fails("apply", "--exclude", "dead").says("app is blocked").output(), "SSH")
+	w.start("apply", "--yes", "--exclude", "deaf").exits(2).says(`did you mean "dead"?`)
+	assert.NotContains(t, w.fails("apply", "--yes", "--exclude", "dead").says("app is blocked").output(), "SSH")
 	w.spec(strings.Replace(strings.Split(spec, "\ntasks:")[0], "LIMIT", "1h", 1))
-	w.ok("apply", "--exclude", "dead")
+	w.ok("apply", "--yes", "--exclude", "dead")
 	assert.Equal(t, []string{"fine/os", "fine/app"}, w.started())
 }
 
@@ -315,9 +315,9 @@ servers:
   b: {@HOST@, tasks: [app]}
 tasks:
   app: {depends_on: [{task: db, server: a}]}`)
-	w.ok("apply", "--server", "a")
+	w.ok("apply", "--yes", "--server", "a")
 	assert.Equal(t, []string{"a/db completed 1", "b/app pending 0"}, w.states())
-	w.ok("apply", "--exclude", "a")
+	w.ok("apply", "--yes", "--exclude", "a")
 	assert.Equal(t, []string{"a/db", "b/app"}, w.started())
 }
 
@@ -332,7 +332,7 @@ servers:
   a: {@HOST@, tasks: [big, slow, last]}
 tasks:
   big: {retries: 1, retry_delay: 10ms}`)
-	w.ok("apply", "--detach")
+	w.ok("apply", "--yes", "--detach")
 	w.awaitStart("a/slow")
 	follow := w.start("logs", "--follow", "--tail", "1").says("a slow | early")
 	w.release("go")

@@ -65,7 +65,7 @@ servers:
 		exits(1).says("a destroy needs an approval")
 	w.write("destroy.json", w.ok("export", "run-input", "--destroy", "--yes").stdout.String())
 	w.task("slow", "echo changed")
-	w.ok("apply")
+	w.ok("apply", "--yes")
 	w.temporal(address, "workflow", "execute", "--type", "Run", "--task-queue", "slipway", "--input-file", "destroy.json").
 		exits(1).says("has changed since this destroy was approved")
 }
@@ -78,7 +78,7 @@ func TestTerminatedWorkflowsLoseNothing(t *testing.T) {
 	w.spec(`
 servers:
   a: {@HOST@, tasks: [first, slow, next]}`)
-	apply := w.start("apply")
+	apply := w.start("apply", "--yes")
 	w.awaitStart("a/slow")
 	uid := w.status().UID
 	for _, id := range []string{"server/shop/a", "cluster/shop", "run/shop/1"} {
@@ -87,7 +87,7 @@ servers:
 	apply.exits(1).says("was terminated")
 
 	w.release("go")
-	w.ok("apply")
+	w.ok("apply", "--yes")
 	assert.Equal(t, []string{"a/first", "a/slow", "a/next"}, w.started())
 	assert.Equal(t, uid, w.status().UID)
 	assert.Equal(t, "terminated", w.runs()[0].State)
@@ -111,13 +111,13 @@ func TestExternalTemporalWithASeparateWorker(t *testing.T) {
 temporal: {address: "` + address + `", namespace: infra}
 servers:
   a: {@HOST@, tasks: [slow]}`)
-	w.fails("apply").says("no worker is polling", "slipway worker")
-	w.with("TEMPORAL_ADDRESS=127.0.0.1:1").start("apply").exits(2).says("the spec keeps its state at " + address)
+	w.fails("apply", "--yes").says("no worker is polling", "slipway worker")
+	w.with("TEMPORAL_ADDRESS=127.0.0.1:1").start("apply", "--yes").exits(2).says("the spec keeps its state at " + address)
 
 	elsewhere := w.with("TEMPORAL_ADDRESS="+address, "TEMPORAL_NAMESPACE=infra", "SLIPWAY_STATE_DIR="+w.path("worker-state"))
 	elsewhere.dir = t.TempDir()
 	worker := elsewhere.start("worker").says("Ready")
-	apply := w.start("apply")
+	apply := w.start("apply", "--yes")
 	w.awaitStart("a/slow")
 	worker.kill()
 	worker = elsewhere.start("worker").says("Ready")
@@ -126,7 +126,7 @@ servers:
 
 	assert.Equal(t, []string{"a/slow"}, w.started())
 	w.write("local.yaml", "tasks: {slow: {mode: local, operation: reinstall}}")
-	w.fails("apply", "-f", "cluster.yaml", "-f", "local.yaml").says("--allow-local")
+	w.fails("apply", "--yes", "-f", "cluster.yaml", "-f", "local.yaml").says("--allow-local")
 	elsewhere.ok("status", "--cluster", "shop").says("completed")
 	assert.NoDirExists(t, w.path("state"), "a pinned spec never falls back to the embedded server")
 	worker.signal(syscall.SIGTERM).exits(0)
@@ -149,7 +149,7 @@ func TestWebShowsSummariesAndNoSecret(t *testing.T) {
 	w, _, _ := withCloud(t, hcloudsim.Options{})
 	server := w.serve()
 	w.pool(1, "")
-	w.ok("apply")
+	w.ok("apply", "--yes")
 
 	assert.Contains(t, get(t, server.Web), "<html")
 	history := get(t, server.Web+"/api/v1/namespaces/default/workflows/server%2Fshop%2Fweb-1/history")

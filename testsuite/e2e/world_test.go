@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/slipway/slipway/testsuite/hcloudsim"
@@ -70,6 +71,7 @@ func withCloud(t *testing.T, options hcloudsim.Options) (*world, *hcloudsim.Clou
 	t.Cleanup(func() {
 		api.Close()
 		require.NoError(t, cloud.Close())
+		assert.Empty(t, cloud.Violations(), "against Hetzner's OpenAPI file")
 	})
 	w.env = append(w.env, "HCLOUD_ENDPOINT="+api.URL+"/v1", "HCLOUD_TOKEN="+token)
 	return w, cloud, hcloud.NewClient(hcloud.WithEndpoint(api.URL+"/v1"), hcloud.WithToken(token))

@@ -13,7 +13,6 @@ import (
 	"strings"
 	"syscall"
 
-	"go.yaml.in/yaml/v4"
 	"golang.org/x/crypto/ssh"
 )
 
@@ -25,32 +24,15 @@ const (
 	cloudInitPath = "run/cloud-init"
 )
 
-// cloudConfig is the part of cloud-init's format that the machine obeys.
-type cloudConfig struct {
-	HostKeys struct {
-		Private string `yaml:"ed25519_private"`
-	} `yaml:"ssh_keys"`
-	Users []struct {
-		Name string   `yaml:"name"`
-		Keys []string `yaml:"ssh_authorized_keys"`
-	} `yaml:"users"`
-	Files []struct {
-		Path    string `yaml:"path"`
-		Content string `yaml:"content"`
-	} `yaml:"write_files"`
-}
-
 // programs stand in for system programs, which must neither be needed nor reached on the real machine.
 //
 //go:embed programs/*.sh
 var programs embed.FS
 
 func (m *Machine) install() error {
-	var config cloudConfig
-	if strings.HasPrefix(m.config.UserData, "#cloud-config\n") {
-		if err := yaml.Unmarshal([]byte(m.config.UserData), &config); err != nil {
-			return fmt.Errorf("user data: %w", err)
-		}
+	config, err := readUserData(m.config.UserData)
+	if err != nil {
+		return fmt.Errorf("user data: %w", err)
 	}
 	for _, user := range config.Users {
 		m.keys[user.Name] = user.Keys

@@ -1,0 +1,63 @@
+package hetzner
+
+import (
+	"context"
+
+	"github.com/hetznercloud/hcloud-go/v2/hcloud"
+
+	"github.com/slipway/slipway/internal/hetznerapi"
+	"github.com/slipway/slipway/internal/ownership"
+	"github.com/slipway/slipway/internal/plan"
+	"github.com/slipway/slipway/internal/preview"
+	"github.com/slipway/slipway/internal/protocol"
+)
+
+func (p project) image(ctx context.Context, step preview.Step) (*handle, error) {
+	found, _, err := p.Image.GetByID(ctx, step.ID)
+	if found == nil || err != nil {
+		return nil, err
+	}
+	return &handle{
+		Resource: hetznerapi.ImageOf(found).Resource,
+		update: func(_ string, labels map[string]string) error {
+			return lastOf(p.Image.Update(ctx, found, hcloud.ImageUpdateOpts{Labels: labels}))
+		},
+		remove: func() error { return errorOf(p.Image.Delete(ctx, found)) },
+	}, nil
+}
+
+// snapshotServer looks for its own label first, since a snapshot has no name that a second order could clash with.
+func (a *activities) snapshotServer(ctx context.Context, order protocol.Snapshot) (int64, error) {
+	api, server, err := a.openOwn(ctx, order.CloudServer)
+	if err != nil {
+		return 0, err
+	}
+	own := api.Own()
+	own.LabelSelector += "," + ownership.LabelBuild + "=" + order.Nonce
+	made, err := api.Image.AllWithOpts(ctx, hcloud.ImageListOpts{ListOpts: own, Type: []hcloud.ImageType{hcloud.ImageTypeSnapshot}})
+	switch {
+	case err != nil:
+		return 0, hetznerapi.Classify("looking for the snapshot", err)
+	case len(made) == 0:
+		return api.snapshot(ctx, server, order)
+	case made[0].Status == hcloud.ImageStatusCreating:
+		return 0, protocol.NotReady.Errorf("snapshot %d is being made", made[0].ID)
+	case made[0].Status != hcloud.ImageStatusAvailable:
+		return 0, protocol.Refused.Errorf("snapshot %d is %s; build the image again", made[0].ID, made[0].Status)
+	}
+	return made[0].ID, nil
+}
+
+func (p project) snapshot(ctx context.Context, server *hcloud.Server, order protocol.Snapshot) (int64, error) {
+	labels := map[string]string{ownership.LabelImage: order.Image, ownership.LabelBuild: order.Nonce}
+	for _, baked := range order.Baked {
+		labels[ownership.TaskPrefix+baked.Task] = string(baked.Content)
+	}
+	made, _, err := p.Server.CreateImage(ctx, server, &hcloud.ServerCreateImageOpts{
+		Type: hcloud.ImageTypeSnapshot, Description: new(plan.CloudName(p.Owner.Cluster, order.Image)), Labels: p.Owner.Labels(nil, nil, labels),
+	})
+	if err != nil {
+		return 0, hetznerapi.Classify("making the snapshot", err)
+	}
+	return made.Image.ID, p.Await(ctx, made.Action)
+}

@@ -1,0 +1,52 @@
+package hetzner
+
+import (
+	"context"
+	"time"
+
+	"github.com/hetznercloud/hcloud-go/v2/hcloud"
+
+	"github.com/slipway/slipway/internal/hetznerapi"
+	"github.com/slipway/slipway/internal/protocol"
+)
+
+func (a *activities) startServer(ctx context.Context, ref protocol.CloudServer) (protocol.Ordered, error) {
+	api, server, err := a.openOwn(ctx, ref)
+	if err != nil || server.Status == hcloud.ServerStatusRunning {
+		return protocol.Ordered{ID: ref.ID}, err
+	}
+	action, _, err := api.Server.Poweron(ctx, server)
+	if err != nil {
+		return protocol.Ordered{}, hetznerapi.Classify("starting "+ref.Name, err)
+	}
+	return protocol.Ordered{ID: server.ID, Actions: []int64{action.ID}}, nil
+}
+
+// stopServer only ever asks the guest. Its action succeeds once the signal is sent, so the status has to be watched.
+func (a *activities) stopServer(ctx context.Context, ref protocol.CloudServer) (none protocol.None, err error) {
+	api, err := a.open(ref.Account)
+	if err != nil {
+		return none, err
+	}
+	isOff := func(server *hcloud.Server) (bool, error) { return server.Status == hcloud.ServerStatusOff, nil }
+	server, err := api.own(ctx, ref)
+	if err != nil || server == nil || server.Status == hcloud.ServerStatusOff {
+		return none, err
+	}
+	if err := api.finish(ctx)(api.Server.Shutdown(ctx, server)); err != nil {
+		return none, hetznerapi.Classify("shutting down "+ref.Name, err)
+	}
+	if server, err = a.watch(ctx, api, ref, time.Now(), isOff); err == nil && server != nil && server.Status != hcloud.ServerStatusOff {
+		err = protocol.Unreachable.Errorf("%s is still %s", ref.Name, server.Status)
+	}
+	return none, err
+}
+
+// resizeServer keeps the disk as it is, so that the server can go back to a smaller type.
+func (a *activities) resizeServer(ctx context.Context, resize protocol.Resize) (protocol.None, error) {
+	api, server, err := a.openOwn(ctx, resize.CloudServer)
+	if err == nil && server.ServerType.Name != resize.Type {
+		err = api.finish(ctx)(api.Server.ChangeType(ctx, server, hcloud.ServerChangeTypeOpts{ServerType: &hcloud.ServerType{Name: resize.Type}}))
+	}
+	return protocol.None{}, hetznerapi.Classify("resizing "+resize.Name+" to "+resize.Type, err)
+}

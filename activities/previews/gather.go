@@ -1,0 +1,159 @@
+package previews
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"strconv"
+
+	"github.com/google/uuid"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/slipway/slipway/internal/cluster"
+	"github.com/slipway/slipway/internal/digest"
+	"github.com/slipway/slipway/internal/entity"
+	"github.com/slipway/slipway/internal/ledger"
+	"github.com/slipway/slipway/internal/op"
+	"github.com/slipway/slipway/internal/plan"
+	"github.com/slipway/slipway/internal/preview"
+	"github.com/slipway/slipway/internal/protocol"
+)
+
+// gather also returns the hash of the token, if the request needs Hetzner.
+func (a *activities) gather(ctx context.Context, query protocol.PreviewQuery) (input preview.Input, token digest.Digest, err error) {
+	state, err := entity.Cluster(ctx, a.client, query.Cluster)
+	if err != nil {
+		return input, "", err
+	}
+	input = preview.Input{Operation: query.Operation, Options: query.Options, Whole: query.IsZero(), State: state.Living(), Selected: query.Selected, Keys: query.Keys}
+	names, err := a.cast(ctx, query, &input)
+	if err != nil {
+		return input, "", err
+	}
+	servers, err := entity.Servers(ctx, a.client, query.Cluster, names)
+	if err != nil {
+		return input, "", err
+	}
+	for _, server := range servers {
+		input.Known = append(input.Known, server.Known())
+	}
+	if query.Operation == cluster.Apply && query.Inputs {
+		if err := a.compareInputs(ctx, query, &input); err != nil {
+			return input, "", err
+		}
+	}
+	if query.Cloud.Token != "" {
+		token, err = a.survey(ctx, query.Cloud, &input)
+	}
+	return input, token, err
+}
+
+// cast fills in the plans and the roster, and returns the names that the roster's states are still under.
+func (a *activities) cast(ctx context.Context, query protocol.PreviewQuery, input *preview.Input) (names []string, err error) {
+	state := &input.State
+	if input.Roster = state.Roster; !query.Operation.Planned() {
+		return cluster.Names(input.Roster), nil
+	}
+	if input.Plan, err = a.blobs.Plan(ctx, query.Cluster, query.Plan); err != nil {
+		return nil, err
+	}
+	if state.Plan != "" {
+		if input.Applied, err = a.blobs.Plan(ctx, query.Cluster, state.Plan); err != nil {
+			return nil, err
+		}
+	}
+	if query.Operation == cluster.Build {
+		input.Roster = []cluster.Member{{Name: input.Plan.Servers[0].Name, Cloud: true}}
+		return cluster.Names(input.Roster), nil
+	}
+	roster, renames, err := state.NextRoster(input.Plan)
+	input.Roster, names = roster, cluster.Names(roster)
+	for _, rename := range renames {
+		names[slices.Index(names, rename.To)] = rename.From
+	}
+	return names, protocol.Refused.Wrap(err)
+}
+
+func (a *activities) survey(ctx context.Context, cloud protocol.Cloud, input *preview.Input) (digest.Digest, error) {
+	api, err := a.clouds.Open(protocol.Account{Cloud: cloud, Owner: input.State.Owner})
+	if err != nil {
+		return "", err
+	}
+	var servers, images []int64
+	for i, known := range input.Known {
+		if known.ProviderID != 0 && input.Selected.Has(i) {
+			servers = append(servers, known.ProviderID)
+		}
+	}
+	for _, server := range cmp.Or(input.Plan, &plan.Plan{}).Servers {
+		if id, err := strconv.ParseInt(cmp.Or(server.Hetzner, &plan.Hetzner{}).Image, 10, 64); err == nil && !slices.Contains(images, id) {
+			images = append(images, id)
+		}
+	}
+	if input.Project, err = api.Survey(ctx, servers, images); err != nil {
+		return "", err
+	}
+	return api.Token, protocol.Refused.Wrap(preview.CheckProject(input.State, api.Token, input.Project))
+}
+
+// compareInputs finds the secrets that have changed since the last apply, and the completed tasks that would notice anything.
+func (a *activities) compareInputs(ctx context.Context, query protocol.PreviewQuery, input *preview.Input) (err error) {
+	if input.ChangedSecrets, err = a.changedSecrets(ctx, query.Cluster, input.State.Credentials, query.Credentials); err != nil {
+		return err
+	}
+	nonce := uuid.NewString()
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(8)
+	for i, server := range input.Plan.Servers {
+		known := &input.Known[i]
+		group.Go(func() error {
+			for _, index := range server.Tasks {
+				task := &input.Plan.Tasks[index]
+				entry := known.Entry(task.Name)
+				if !input.Selected.Has(i) || !task.HasInputs || entry.State != ledger.Completed || entry.Inputs == "" {
+					continue
+				}
+				inputs, err := a.hash(ctx, protocol.InputQuery{HashKey: input.State.HashKey, TaskRef: protocol.TaskRef{
+					Cluster: query.Cluster, Server: server.Name, Task: task.Name, Op: op.Install, Plan: query.Plan, Index: i, Nonce: nonce,
+					Origin: ledger.Origin{Plan: query.Plan, Credentials: query.Credentials, Task: index},
+				}})
+				// An output that is missing now is one that the run has yet to produce.
+				if err != nil && protocol.KindOf(err) != protocol.Refused {
+					return err
+				}
+				if err == nil && inputs.Hash != entry.Inputs {
+					known.NewInputs = append(known.NewInputs, task.Name)
+				}
+			}
+			return nil
+		})
+	}
+	return group.Wait()
+}
+
+func (a *activities) changedSecrets(ctx context.Context, clusterName string, applied, wanted digest.Digest) (names []string, err error) {
+	before, err := a.blobs.Credentials(ctx, clusterName, applied)
+	if err != nil {
+		return nil, err
+	}
+	after, err := a.blobs.Credentials(ctx, clusterName, wanted)
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range slices.Sorted(maps.Keys(after.Secrets)) {
+		if before.Secrets[name] == "" {
+			continue
+		}
+		was, wasErr := a.key.Open(before.Secrets[name])
+		is, isErr := a.key.Open(after.Secrets[name])
+		if err := cmp.Or(wasErr, isErr); err != nil {
+			return nil, protocol.Refused.Wrap(err)
+		}
+		if !bytes.Equal(was, is) {
+			names = append(names, name)
+		}
+	}
+	return names, nil
+}

@@ -1,0 +1,74 @@
+// Package previews holds the activities that gather what a preview is made from. They only read.
+package previews
+
+import (
+	"context"
+	"encoding/json"
+
+	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/worker"
+
+	"github.com/slipway/slipway/activities/internal/pulse"
+	"github.com/slipway/slipway/internal/blob"
+	"github.com/slipway/slipway/internal/hetznerapi"
+	"github.com/slipway/slipway/internal/preview"
+	"github.com/slipway/slipway/internal/protocol"
+	"github.com/slipway/slipway/internal/seal"
+)
+
+// Hasher is the activity that hashes a task's inputs.
+type Hasher func(context.Context, protocol.InputQuery) (protocol.Inputs, error)
+
+type activities struct {
+	client client.Client
+	blobs  *blob.Store
+	key    seal.Key
+	clouds *hetznerapi.Clients
+	hash   Hasher
+}
+
+// Register adds the activities to a worker.
+func Register(r worker.ActivityRegistry, c client.Client, blobs *blob.Store, key seal.Key, clouds *hetznerapi.Clients, hash Hasher) {
+	a := &activities{client: c, blobs: blobs, key: key, clouds: clouds, hash: hash}
+	pulse.Register(r, protocol.PreviewRun, a.previewRun)
+	pulse.Register(r, protocol.ListRemains, a.listRemains)
+}
+
+// previewRun stores the preview, which can be too large for a history, and returns what a workflow needs of it.
+func (a *activities) previewRun(ctx context.Context, query protocol.PreviewQuery) (protocol.Outline, error) {
+	input, token, err := a.gather(ctx, query)
+	if err != nil {
+		return protocol.Outline{}, err
+	}
+	result := preview.Of(input)
+	approved := &preview.Result{}
+	if query.Approved != "" {
+		if approved, err = a.blobs.Preview(ctx, query.Cluster, query.Approved); err != nil {
+			return protocol.Outline{}, err
+		}
+	}
+	encoded, err := json.Marshal(result)
+	if err != nil {
+		return protocol.Outline{}, err
+	}
+	outline := protocol.NewOutline(&result, &approved.Preview, query.Exact)
+	outline.Token = token
+	outline.Preview, err = a.blobs.Put(ctx, query.Cluster, encoded)
+	return outline, err
+}
+
+func (a *activities) listRemains(ctx context.Context, ref protocol.StepRef) (preview.Remains, error) {
+	destroy, err := a.blobs.Preview(ctx, ref.Owner.Cluster, ref.Preview)
+	if err != nil {
+		return preview.Remains{}, err
+	}
+	api, err := a.clouds.Open(ref.Account)
+	if err != nil {
+		return preview.Remains{}, err
+	}
+	project, err := api.Survey(ctx, nil, nil)
+	if err != nil {
+		return preview.Remains{}, err
+	}
+	return preview.RemainsOf(*destroy, ref.Owner, project), nil
+}

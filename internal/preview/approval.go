@@ -1,0 +1,72 @@
+package preview
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/slipway/slipway/internal/text"
+)
+
+// Beyond returns what this would destroy that an approved preview does not. An ID is part of
+// what was approved: a new server under an old name is another server.
+func (p *Preview) Beyond(approved *Preview) []string {
+	type doom struct {
+		title string
+		id    int64
+	}
+	agreed := map[doom]bool{}
+	for _, change := range approved.Changes {
+		agreed[doom{change.String(), change.ID}] = true
+	}
+	return p.Titles(func(c Change) bool { return c.Destroys() && !agreed[doom{c.String(), c.ID}] })
+}
+
+// Stale says how this differs from a saved preview, or returns "" if it would do exactly the same.
+func (p *Preview) Stale(saved *Preview) string {
+	// A cluster has no UID until its first run starts.
+	if p.Generation != saved.Generation || saved.UID != "" && p.UID != saved.UID {
+		return "the cluster has been changed since"
+	}
+	now, then := p.lines(), saved.lines()
+	if added := without(now, then); len(added) > 0 {
+		return "it would now also " + text.List(added)
+	}
+	if dropped := without(then, now); len(dropped) > 0 {
+		return "it would no longer " + text.List(dropped)
+	}
+	return ""
+}
+
+func (p *Preview) lines() (lines []string) {
+	for _, change := range p.Changes {
+		line := change.String()
+		if change.ID != 0 {
+			line += fmt.Sprintf(" [ID %d]", change.ID)
+		}
+		if len(change.Details) > 0 {
+			line += " (" + strings.Join(change.Details, "; ") + ")"
+		}
+		lines = append(lines, line)
+	}
+	for _, task := range p.Tasks {
+		for _, server := range task.Servers {
+			lines = append(lines, fmt.Sprintf("%s %s on %s", cmp.Or(task.Operation, "leave"), task.Task, server))
+		}
+	}
+	return lines
+}
+
+// without returns the items that are not among the others, in order.
+func without[T comparable](items, others []T) (left []T) {
+	among := make(map[T]bool, len(others))
+	for _, other := range others {
+		among[other] = true
+	}
+	for _, item := range items {
+		if !among[item] {
+			left = append(left, item)
+		}
+	}
+	return left
+}

@@ -1,0 +1,141 @@
+package preview
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/slipway/slipway/internal/dag"
+	"github.com/slipway/slipway/internal/gate"
+	"github.com/slipway/slipway/internal/ledger"
+	"github.com/slipway/slipway/internal/op"
+	"github.com/slipway/slipway/internal/plan"
+	"github.com/slipway/slipway/internal/text"
+)
+
+// Probe is the Operation of an unknown task that is only looked at.
+const Probe = "probe"
+
+// Task is one thing that would be done about a task, on some servers.
+type Task struct {
+	Task string `json:"task"`
+	// Operation is empty for a task that needs attention, and is left as it is.
+	Operation string   `json:"operation,omitempty"`
+	Reason    string   `json:"reason,omitempty"`
+	Servers   []string `json:"servers"`
+}
+
+func (b *builder) tasks() {
+	used, groups := map[string]bool{}, map[[3]string]int{}
+	add := func(server, task, operation, reason string) {
+		key := [3]string{task, operation, reason}
+		if _, known := groups[key]; !known {
+			groups[key], b.out.Tasks = len(b.out.Tasks), append(b.out.Tasks, Task{Task: task, Operation: operation, Reason: reason})
+		}
+		b.out.Tasks[groups[key]].Servers = append(b.out.Tasks[groups[key]].Servers, server)
+	}
+	type undecided struct {
+		server string
+		task   *plan.Task
+	}
+	var skipped []undecided
+	for i, server := range b.Plan.Servers {
+		if !b.Selected.Has(i) {
+			continue
+		}
+		entries := b.ledgerOf(i)
+		for _, index := range server.Tasks {
+			task := &b.Plan.Tasks[index]
+			if operation, reason := b.decideTask(i, task, entries, used); operation+reason != "" {
+				add(server.Name, task.Name, operation, reason)
+			} else if task.HasInputs && task.OnChange != "" && task.Operation == op.Install {
+				skipped = append(skipped, undecided{server.Name, task})
+			}
+		}
+	}
+	running := map[string]bool{}
+	for _, task := range b.out.Tasks {
+		running[task.Task] = running[task.Task] || task.Operation != ""
+	}
+	buys := slices.ContainsFunc(b.orders, func(o Orders) bool { return o.Purchase != nil })
+	for _, s := range skipped {
+		if s.task.UsesServers && buys || slices.ContainsFunc(s.task.Params, func(p plan.Param) bool { return p.Output != nil && running[p.Output.Task] }) {
+			add(s.server, s.task.Name, string(s.task.OnChange), "only if the outputs or addresses that it receives change")
+		}
+	}
+	for _, name := range b.Rerun {
+		if !used[name] {
+			b.refuse("--rerun takes a task that is unknown on a selected server, as TASK or SERVER/TASK, and %q is none; see slipway status", name)
+		}
+	}
+}
+
+// ledgerOf returns the ledger that a server's tasks will start from.
+func (b *builder) ledgerOf(i int) *ledger.Ledger {
+	purchase := b.orders[i].Purchase
+	if purchase == nil {
+		return &b.Known[i].Ledger
+	}
+	fresh := &ledger.Ledger{}
+	for _, baked := range purchase.Baked {
+		fresh.Entries = append(fresh.Entries, ledger.Entry{Task: baked.Task, State: ledger.Completed, Version: ledger.Version{Content: baked.Content}})
+	}
+	return fresh
+}
+
+func (b *builder) decideTask(i int, task *plan.Task, entries *ledger.Ledger, usedReruns map[string]bool) (operation, reason string) {
+	entry, step := entries.Entry(task.Name), dag.Step{Work: task.Work}
+	if former := entries.Entry(task.RenamedFrom); task.RenamedFrom != "" && !entry.Recorded() && former.Recorded() {
+		entry = former
+	}
+	if entry.Open() {
+		return string(entry.Last.Operation), "its last attempt's outcome is read first"
+	}
+	if entry.Doubted() && task.Operation == op.Install {
+		return b.decideUnknown(i, task, usedReruns)
+	}
+	decision, why := gate.Decide(step, entry, false), "it has changed"
+	if decision == (gate.Decision{Status: dag.Waiting}) {
+		if decision.Status = dag.Skipped; b.orders[i].Purchase == nil && slices.Contains(b.Known[i].NewInputs, task.Name) {
+			decision, why = gate.Changed(step), b.explainInputs(task)
+		}
+	}
+	switch {
+	case decision.Status == dag.Outdated && b.orders[i].Purchase != nil:
+		return "", "it has changed since the image was built, and has no update.sh; run slipway image build first"
+	case decision.Status == dag.Outdated:
+		return "", why + ", but has no update.sh"
+	case decision.Op == "" || task.Operation != op.Install:
+		return string(decision.Op), ""
+	case entry.State == ledger.Completed:
+		return string(decision.Op), why
+	case entry.State == ledger.Failed:
+		return string(decision.Op), "it failed before"
+	}
+	return string(decision.Op), ""
+}
+
+func (b *builder) decideUnknown(i int, task *plan.Task, usedReruns map[string]bool) (operation, reason string) {
+	for _, name := range b.Rerun {
+		server, named, qualified := strings.Cut(name, "/")
+		if qualified && server == b.Roster[i].Name && ledger.SameTask(named, task.Name) || ledger.SameTask(name, task.Name) {
+			usedReruns[name], b.orders[i].Rerun = true, append(b.orders[i].Rerun, task.Name)
+		}
+	}
+	if slices.Contains(b.orders[i].Rerun, task.Name) {
+		return string(op.Install), "it is unknown, and --rerun names it; unless it probes as ready"
+	}
+	return Probe, "it is unknown; unless it probes as ready, it runs again only with --rerun " + task.Name
+}
+
+func (b *builder) explainInputs(task *plan.Task) string {
+	var names []string
+	for _, param := range task.Params {
+		if slices.Contains(b.ChangedSecrets, param.Secret) {
+			names = append(names, param.Secret)
+		}
+	}
+	if len(names) == 0 {
+		return "a secret, an upload or an output that it receives has changed"
+	}
+	return "its secret " + text.List(names) + " has changed"
+}

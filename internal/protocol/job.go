@@ -1,0 +1,131 @@
+package protocol
+
+import (
+	"github.com/slipway/slipway/internal/cluster"
+	"github.com/slipway/slipway/internal/dag"
+	"github.com/slipway/slipway/internal/digest"
+	"github.com/slipway/slipway/internal/op"
+	"github.com/slipway/slipway/internal/ownership"
+	"github.com/slipway/slipway/internal/plan"
+	"github.com/slipway/slipway/internal/preview"
+	"github.com/slipway/slipway/internal/rollout"
+	"github.com/slipway/slipway/internal/seal"
+)
+
+// RunRef is what a server needs to know of its run.
+type RunRef struct {
+	Owner       ownership.Owner   `json:"owner"`
+	WorkflowID  string            `json:"workflow_id"`
+	Number      int               `json:"number"`
+	Nonce       string            `json:"nonce"`
+	Operation   cluster.Operation `json:"operation"`
+	Plan        digest.Digest     `json:"plan,omitempty"`
+	RequestedBy string            `json:"requested_by"`
+	Credentials digest.Digest     `json:"credentials,omitempty"`
+	HashKey     seal.Sealed       `json:"hash_key,omitempty"`
+	Correction  Correction        `json:"correction,omitzero"`
+	Flags
+}
+
+// Assignment is a server's part in a run.
+type Assignment struct {
+	Run   RunRef `json:"run"`
+	Index int    `json:"index"`
+	// LeftOut servers only say what their ledger holds, for the sake of those that depend on them.
+	LeftOut bool           `json:"left_out,omitempty"`
+	Host    *plan.Host     `json:"host,omitempty"`
+	Keys    LoginKeys      `json:"keys,omitzero"`
+	Cloud   Cloud          `json:"cloud,omitzero"`
+	Orders  preview.Orders `json:"orders,omitzero"`
+	// Image is set for a builder. Rollout limits the changes that are no task's.
+	Image   string     `json:"image,omitempty"`
+	Rollout dag.Limit  `json:"rollout,omitzero"`
+	Steps   []dag.Step `json:"steps,omitempty"`
+	// AddressFeeds lists the barriers that wait for this server's address.
+	AddressFeeds []int `json:"address_feeds,omitempty"`
+	// Barriers names those that the steps await.
+	Barriers map[int]string `json:"barriers,omitempty"`
+	Control  Control        `json:"control"`
+	Verdicts dag.Verdicts   `json:"verdicts,omitempty"`
+}
+
+// News tells a server of commands and verdicts that came after its assignment.
+type News struct {
+	Nonce    string       `json:"nonce"`
+	Control  Control      `json:"control"`
+	Verdicts dag.Verdicts `json:"verdicts,omitempty"`
+	// Batch, if set, says that it is the server's turn in that batch of the rollout.
+	Batch int `json:"batch,omitempty"`
+}
+
+// Effort is what a job does about one step.
+type Effort struct {
+	// Op is empty while that depends on the step's inputs.
+	Op       op.Op `json:"op,omitempty"`
+	Failures int   `json:"failures,omitempty"`
+	// Reason says why the step failed or is blocked, where no attempt does.
+	Reason string `json:"reason,omitempty"`
+}
+
+// Turn is a server's part in a rollout.
+type Turn struct {
+	Member *rollout.Member `json:"member,omitempty"`
+	Wanted bool            `json:"wanted,omitempty"`
+	Held   bool            `json:"held,omitempty"`
+	// Batch is the last one that the server was in.
+	Batch int `json:"batch,omitempty"`
+	// These are true while the run has yet to be told.
+	ToJoin bool `json:"to_join,omitempty"`
+	ToAsk  bool `json:"to_ask,omitempty"`
+	ToGive bool `json:"to_give,omitempty"`
+}
+
+// Job is an assignment and how far it has got.
+type Job struct {
+	Assignment
+	// Statuses, Efforts and Fed run parallel to Steps.
+	Statuses []dag.Status `json:"statuses,omitempty"`
+	Efforts  []Effort     `json:"efforts,omitempty"`
+	Fed      dag.Set      `json:"fed,omitempty"`
+	// Address is how the wait for an address ended, until the run has been told.
+	Address dag.Status `json:"address,omitempty"`
+	Turn    Turn       `json:"turn,omitzero"`
+	// Prepared is true once the host has been reached, and only steps are left.
+	Prepared bool `json:"prepared,omitempty"`
+	Created  bool `json:"created,omitempty"`
+	// SoldOut counts the purchase's types that could not be had.
+	SoldOut int `json:"sold_out,omitempty"`
+	// Begun, Sealed and ImageID say how far a build has got.
+	Begun   bool  `json:"begun,omitempty"`
+	Sealed  bool  `json:"sealed,omitempty"`
+	ImageID int64 `json:"image_id,omitempty"`
+	// Stopped says why no more steps will start.
+	Stopped    string   `json:"stopped,omitempty"`
+	Error      string   `json:"error,omitempty"`
+	Warnings   []string `json:"warnings,omitempty"`
+	WaitingFor string   `json:"waiting_for,omitempty"`
+	Done       bool     `json:"done,omitempty"`
+	Reported   bool     `json:"reported,omitempty"`
+}
+
+// Totals counts what the job has done.
+func (j *Job) Totals() cluster.Totals {
+	var totals cluster.Totals
+	if j.LeftOut {
+		return totals
+	}
+	for i, status := range j.Statuses {
+		if j.Steps[i].Operation != "" {
+			totals.Count(status)
+		}
+	}
+	if totals.Servers = 1; j.Created {
+		totals.Created = 1
+	}
+	if j.Error != "" || totals.Failed+totals.Blocked+totals.Unknown+totals.NotRun > 0 {
+		totals.FailedServers = 1
+	} else if j.Run.Operation == cluster.Destroy {
+		totals.Removed = 1
+	}
+	return totals
+}

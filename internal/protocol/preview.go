@@ -1,0 +1,93 @@
+package protocol
+
+import (
+	"strings"
+
+	"github.com/slipway/slipway/internal/cluster"
+	"github.com/slipway/slipway/internal/dag"
+	"github.com/slipway/slipway/internal/digest"
+	"github.com/slipway/slipway/internal/hostkey"
+	"github.com/slipway/slipway/internal/preview"
+	"github.com/slipway/slipway/internal/text"
+)
+
+// Activities that only read the cluster and its project.
+const (
+	PreviewRun Activity[PreviewQuery, Outline] = "PreviewRun"
+	// ListRemains takes the preview of a destroy that has been carried out.
+	ListRemains Activity[StepRef, preview.Remains] = "ListRemains"
+)
+
+// PreviewQuery asks what a request would do.
+type PreviewQuery struct {
+	Request
+	Selected dag.Set `json:"selected,omitempty"`
+	Cloud    Cloud   `json:"cloud,omitzero"`
+	// Keys has the public halves of the login keys, by the plan's names for them.
+	Keys map[string]hostkey.Key `json:"keys,omitempty"`
+	// Inputs asks for the tasks' secrets and received outputs to be compared too, which a run does as it goes.
+	Inputs bool `json:"inputs,omitempty"`
+}
+
+// Outline is what a workflow needs to know of a stored preview.
+type Outline struct {
+	Preview digest.Digest `json:"preview,omitempty"`
+	// Token is a hash of the token, which is known by now to be the cluster's project's.
+	Token   digest.Digest `json:"token,omitempty"`
+	Refusal string        `json:"refusal,omitempty"`
+	// Unapproved says what would be destroyed beyond the request's approval; Stale, how a saved plan is out of date.
+	Unapproved string `json:"unapproved,omitempty"`
+	Stale      string `json:"stale,omitempty"`
+	// Setup and Removals count the steps.
+	Setup     int               `json:"setup,omitempty"`
+	Removals  int               `json:"removals,omitempty"`
+	Remove    dag.Set           `json:"remove,omitempty"`
+	Resources cluster.Resources `json:"resources,omitempty"`
+	Recovery  *cluster.Recovery `json:"recovery,omitempty"`
+	Unknown   []string          `json:"unknown,omitempty"`
+	Blocked   string            `json:"blocked,omitempty"`
+}
+
+// NewOutline compares a preview with the one that was approved, which is empty if none was.
+func NewOutline(result *preview.Result, approved *preview.Preview, exact bool) Outline {
+	const longest = 2000
+	work := result.Work
+	outline := Outline{
+		Unapproved: text.List(result.Beyond(approved)), Setup: len(work.Setup), Removals: len(work.Removals), Remove: work.Remove,
+		Resources: work.Resources, Unknown: result.Unknown, Blocked: text.Line(strings.Join(result.Blockers, ". "), longest),
+	}
+	if err := result.Err(); err != nil {
+		outline.Refusal = text.Line(strings.ReplaceAll(err.Error(), "\n", ". "), longest)
+	}
+	if exact {
+		outline.Stale = text.Line(result.Stale(approved), longest)
+	}
+	if work.Owner.UID != "" {
+		outline.Recovery = &cluster.Recovery{Owner: work.Owner, Unknown: result.Unknown}
+	}
+	return outline
+}
+
+// Known returns what a preview needs of a server's state.
+func (s *ServerState) Known() preview.Known {
+	if s.Removed {
+		return preview.Known{}
+	}
+	return preview.Known{
+		Host: s.Host, ProviderID: s.ProviderID, CloudName: s.CloudName, Address: s.Address(), Dir: s.Dir, CloudLabels: s.CloudLabels,
+		Volumes: s.Volumes, LeftOff: s.LeftOff(), Unfinished: s.Unfinished, Unrecovered: s.Unrecovered, Ledger: s.Ledger,
+	}
+}
+
+// Err says why the work must not be done.
+func (o Outline) Err() error {
+	switch {
+	case o.Refusal != "":
+		return Refused.Errorf("%s", o.Refusal)
+	case o.Stale != "":
+		return Refused.Errorf("the saved plan is stale, and nothing was done: %s; make a new one with slipway plan --out", o.Stale)
+	case o.Unapproved != "":
+		return Refused.Errorf("nothing was done: it would now also %s, which was not approved; run the command again to see the new plan", o.Unapproved)
+	}
+	return nil
+}

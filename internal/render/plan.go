@@ -1,0 +1,132 @@
+package render
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/slipway/slipway/internal/cluster"
+	"github.com/slipway/slipway/internal/preview"
+	"github.com/slipway/slipway/internal/text"
+)
+
+// Plan is what a request would do. Its JSON is what scripts get.
+type Plan struct {
+	preview.Preview
+	Operation cluster.Operation `json:"operation"`
+}
+
+// Write lists the changes, the tasks and the cost, and ends with what needs attention.
+func (p Plan) Write(out io.Writer) {
+	switch {
+	case len(p.Refusals) > 0:
+		writeEach(out, "Cannot be done: ", p.Refusals)
+		return
+	case p.Empty():
+		fmt.Fprintf(out, "No changes to cluster %s.\n", p.Cluster)
+	default:
+		fmt.Fprintf(out, "Plan for cluster %s (%s):\n", p.Cluster, p.Operation)
+	}
+	p.writeChanges(out)
+	p.writeTasks(out)
+	if len(p.Kept) > 0 {
+		fmt.Fprintln(out, "Kept:")
+		writeBills(out, p.Kept)
+	}
+	if len(p.Secrets) > 0 {
+		fmt.Fprintf(out, "Changed secrets: %s.\n", strings.Join(p.Secrets, ", "))
+	}
+	if !p.Empty() {
+		fmt.Fprintf(out, "In all: %s.\n", p.summary())
+	}
+	p.writeCost(out)
+	writeEach(out, "Unknown: ", p.Unknown)
+	writeEach(out, "Warning: ", p.Warnings)
+	writeEach(out, "Blocked: ", p.Blockers)
+}
+
+func writeEach(out io.Writer, lead string, lines []string) {
+	for _, line := range lines {
+		fmt.Fprintln(out, lead+text.Line(line, 1000))
+	}
+}
+
+func (p Plan) writeChanges(out io.Writer) {
+	signs := map[preview.Action]string{preview.Create: "+", preview.Adopt: "+", preview.Update: "~", preview.Replace: "!", preview.Delete: "-", preview.Forget: "-"}
+	for _, change := range p.Changes {
+		title := "  " + signs[change.Action] + " " + text.Line(change.String(), 200)
+		if change.ID != 0 && change.Action != preview.Update {
+			title += fmt.Sprintf(" (ID %d)", change.ID)
+		}
+		if len(change.Details) == 1 {
+			writeEach(out, title+": ", change.Details)
+		} else {
+			fmt.Fprintln(out, title)
+			writeEach(out, "      ", change.Details)
+		}
+	}
+}
+
+func (p Plan) writeTasks(out io.Writer) {
+	if len(p.Tasks) > 0 {
+		fmt.Fprintln(out, "Tasks:")
+	}
+	for _, task := range p.Tasks {
+		line := fmt.Sprintf("  %s %s on %s", cmp.Or(task.Operation, "leave"), task.Task, text.List(task.Servers))
+		fmt.Fprintln(out, strings.TrimSuffix(line+": "+task.Reason, ": "))
+	}
+}
+
+func (p Plan) summary() string {
+	actions := []preview.Action{preview.Create, preview.Adopt, preview.Update, preview.Replace, preview.Delete, preview.Forget}
+	var parts []string
+	for _, action := range actions {
+		if count := len(p.Titles(func(c preview.Change) bool { return c.Action == action })); count > 0 {
+			parts = append(parts, fmt.Sprintf("%d to %s", count, action))
+		}
+	}
+	steps := 0
+	for _, task := range p.Tasks {
+		if task.Operation != "" {
+			steps += len(task.Servers)
+		}
+	}
+	if steps > 0 {
+		parts = append(parts, text.Count(steps, "task")+" to run")
+	}
+	return strings.Join(parts, ", ")
+}
+
+func (p Plan) writeCost(out io.Writer) {
+	switch cost := p.Cost; {
+	case cost == nil:
+	case cost.Before == cost.After:
+		fmt.Fprintf(out, "Monthly cost: %s %s before and after, without VAT.\n", cost.Before, cost.Currency)
+	default:
+		fmt.Fprintf(out, "Monthly cost: %s %s before, %s %[2]s after, without VAT.\n", cost.Before, cost.Currency, cost.After)
+	}
+	if estimate := p.Requests; estimate != nil && estimate.Wait > 0 {
+		fmt.Fprintf(out, "Rate limit: this takes about %d requests and %d are free, so expect to wait about %s for it.\n", estimate.Needed, estimate.Available, estimate.Wait)
+	}
+}
+
+func writeBills(out io.Writer, bills []preview.Bill) {
+	for _, bill := range bills {
+		line := fmt.Sprintf("%s %s (ID %d), %s a month; %s", bill.Kind, bill.Name, bill.ID, bill.Monthly, bill.Note)
+		writeEach(out, "  ", []string{strings.TrimSuffix(line, "; ")})
+	}
+}
+
+func writeRemains(out io.Writer, remains *preview.Remains) {
+	switch {
+	case remains == nil:
+	case remains.Count == 0:
+		fmt.Fprintln(out, "Nothing of the cluster's costs money any more.")
+	default:
+		fmt.Fprintf(out, "Still costing money, %s %s a month:\n", remains.Monthly, remains.Currency)
+		if writeBills(out, remains.Items); remains.Count > len(remains.Items) {
+			fmt.Fprintf(out, "  and %d more\n", remains.Count-len(remains.Items))
+		}
+	}
+}

@@ -1,0 +1,98 @@
+package spec
+
+import (
+	"net/netip"
+	"slices"
+	"unicode/utf8"
+
+	"github.com/slipway/slipway/internal/document"
+	"github.com/slipway/slipway/internal/plan"
+)
+
+// Hetzner's limits on one firewall. Each address of a rule counts toward the effective rules.
+const (
+	maxRules          = 50
+	maxPeers          = 100
+	maxEffectiveRules = 500
+	maxDescription    = 255
+)
+
+func (r *rule) DecodeNode(node *document.Node, key string, problems *document.Problems) bool {
+	type fields rule
+	if node.Kind == document.Scalar {
+		problems.Add(node.At, "a rule of %s is a map; write {port: %s}", key, node.Text)
+		return false
+	}
+	if !document.Decode(node, "a rule of "+key, (*fields)(r), problems) {
+		return false
+	}
+	// Leaving the addresses out means anywhere, so a list that came out empty must not mean the same.
+	for _, field := range node.Fields {
+		if (field.Key == "from" || field.Key == "to") && field.Value.Kind != document.Mapping && len(field.Value.Items) == 0 && (field.Value.Kind == document.List || field.Value.IsNull()) {
+			problems.Add(field.At, "%s has no address; list some, or remove it to mean anywhere", field.Key)
+		}
+	}
+	protocol := r.Protocol.Or("tcp")
+	switch hasPorts := protocol == "tcp" || protocol == "udp"; {
+	case hasPorts && !r.Port.Given() && r.Protocol.Valid == r.Protocol.Given():
+		problems.Add(node.At, "this %s rule has no port; add one, or write port: any", protocol)
+	case !hasPorts && r.Port.Given():
+		problems.Add(r.Port.At(), "%s has no ports; remove this", protocol)
+	case r.From.Given() && r.outbound(), r.To.Given() && !r.outbound():
+		problems.Add(node.At, "a rule is either inbound, with from, or outbound, with to; make it two rules")
+	case len(r.From.V)+len(r.To.V) > maxPeers:
+		problems.Add(node.At, "this rule is over Hetzner's limit of %d addresses; make it two rules", maxPeers)
+	case utf8.RuneCountInString(r.Description.V) > maxDescription:
+		problems.Add(r.Description.At(), "this is over Hetzner's limit of %d characters; shorten it", maxDescription)
+	}
+	return true
+}
+
+func (r *rule) outbound() bool { return r.Direction.V == "out" || !r.Direction.Given() && r.To.Given() }
+
+func (r *rule) planned() plan.Rule {
+	planned := plan.Rule{
+		Outbound: r.outbound(), Protocol: string(r.Protocol.Or("tcp")), FromPort: int(r.Port.V.from), ToPort: int(r.Port.V.to), Description: r.Description.V,
+	}
+	for _, peer := range slices.Concat(r.From.V, r.To.V) {
+		planned.Peers = append(planned.Peers, peer.prefix)
+	}
+	if len(planned.Peers) == 0 {
+		planned.Peers = plan.Anywhere()
+	}
+	slices.SortFunc(planned.Peers, netip.Prefix.Compare)
+	planned.Peers = slices.Compact(planned.Peers)
+	return planned
+}
+
+// addFirewall returns the name of a member's firewall, which is that of the section that has its rules.
+func (l *loader) addFirewall(m member, written optional[firewall]) string {
+	if !written.Valid || written.V.none {
+		return ""
+	}
+	name := "default"
+	switch {
+	case m.own.Firewall.Given():
+		name = "server-" + m.name
+	case m.pool.Firewall.Given():
+		name = "pool-" + m.poolName
+	case len(m.layers) == 3 && m.layers[0].Firewall.Given():
+		name = "class-" + m.own.Class.Over(m.pool.Class).V
+	}
+	cloud := &l.spec.Plan.Cloud
+	if slices.ContainsFunc(cloud.Firewalls, func(f plan.Firewall) bool { return f.Name == name }) {
+		return name
+	}
+	planned, effective := plan.Firewall{Name: name}, 0
+	for _, written := range written.V.rules {
+		rule := written.planned()
+		if !slices.ContainsFunc(planned.Rules, func(other plan.Rule) bool { return other.String() == rule.String() }) {
+			planned.Rules, effective = append(planned.Rules, rule), effective+len(rule.Peers)
+		}
+	}
+	if len(planned.Rules) > maxRules || effective > maxEffectiveRules {
+		l.problems.Add(written.At(), "this firewall is over Hetzner's limit of %d rules with %d addresses in all; use ranges of ports or addresses", maxRules, maxEffectiveRules)
+	}
+	cloud.Firewalls = append(cloud.Firewalls, planned)
+	return name
+}

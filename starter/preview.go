@@ -1,0 +1,131 @@
+package starter
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/google/uuid"
+	"go.temporal.io/sdk/client"
+
+	"github.com/slipway/slipway/internal/cluster"
+	"github.com/slipway/slipway/internal/digest"
+	"github.com/slipway/slipway/internal/entity"
+	"github.com/slipway/slipway/internal/preview"
+	"github.com/slipway/slipway/internal/protocol"
+	"github.com/slipway/slipway/internal/render"
+	"github.com/slipway/slipway/internal/text"
+)
+
+// preview has a worker work out what a stored request would do.
+func (t *target) preview(ctx context.Context, request protocol.Request) (digest.Digest, *preview.Result, error) {
+	options := client.StartWorkflowOptions{
+		ID: "preview/" + request.Cluster + "/" + uuid.NewString(), TaskQueue: protocol.Queue, WorkflowExecutionTimeout: time.Hour,
+	}
+	run, err := t.session.ExecuteWorkflow(ctx, options, protocol.PreviewWorkflow, request)
+	if err != nil {
+		return "", nil, err
+	}
+	waiting, stop := context.WithCancel(ctx)
+	var telling sync.WaitGroup
+	telling.Go(func() { t.tellWaits(waiting, options.ID) })
+	var outline protocol.Outline
+	err = run.Get(ctx, &outline)
+	stop()
+	telling.Wait()
+	if ctx.Err() != nil {
+		_ = t.session.CancelWorkflow(context.WithoutCancel(ctx), options.ID, "") // It would time out anyway.
+		return "", nil, ctx.Err()
+	}
+	if err != nil {
+		return "", nil, errors.New(protocol.Message(err))
+	}
+	result, err := t.blobs.Preview(ctx, request.Cluster, outline.Preview)
+	return outline.Preview, result, err
+}
+
+func (t *target) tellWaits(ctx context.Context, workflowID string) {
+	for told := ""; ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(time.Second):
+		}
+		if reason, err := entity.Wait(ctx, t.session, workflowID); err == nil && reason != "" && reason != told {
+			t.say("waiting for %s", reason)
+			told = reason
+		}
+	}
+}
+
+// consent is how a command gets its plan approved.
+type consent struct {
+	// question is empty for a command that says all there is to say, unless its plan destroys something.
+	question string
+	// guardsData is true if losing a server, a volume or an address takes more than a yes.
+	guardsData bool
+	// checksHosts is true if --yes is worth a run even when the plan is empty.
+	checksHosts bool
+}
+
+// nothingToDo ends a command whose plan is empty.
+type nothingToDo struct{}
+
+func (nothingToDo) Error() string { return "there is nothing to do" }
+
+// carryOut shows a request's plan, gets it approved, and sees the run through.
+func (t *target) carryOut(ctx context.Context, wanted application, detach bool, c consent) error {
+	// A request that will be refused must not supersede anything first.
+	if t.active != nil && !sameWork(t.active.Request, wanted.request) {
+		request := wanted.request
+		if err := t.store(ctx, wanted, &request); err != nil {
+			return err
+		}
+		_, result, err := t.preview(ctx, request)
+		if err == nil {
+			err = c.check(&result.Preview)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	err := t.run(ctx, wanted, detach, func(request *protocol.Request) error { return t.approve(ctx, request, c) })
+	if errors.Is(err, nothingToDo{}) {
+		return t.print(notice{Cluster: wanted.request.Cluster, Message: "Nothing was done, since nothing needs to change."})
+	}
+	return err
+}
+
+func (c consent) check(p *preview.Preview) error {
+	if lost := p.Titles(preview.Change.LosesData); len(p.Refusals) == 0 && c.guardsData && len(lost) > 0 {
+		return fmt.Errorf("nothing was done: this would %s; add --allow-destroy, or apply a plan saved with slipway plan --out", text.List(lost))
+	}
+	return p.Err()
+}
+
+// approve ties the answer to the plan that was shown.
+func (t *target) approve(ctx context.Context, request *protocol.Request, c consent) error {
+	stored, result, err := t.preview(ctx, *request)
+	if err != nil {
+		return err
+	}
+	if err := result.Err(); err != nil {
+		return err
+	}
+	render.Plan{Preview: result.Preview, Operation: request.Operation}.Write(t.progress)
+	if err := c.check(&result.Preview); err != nil {
+		return err
+	}
+	request.Approved = stored
+	switch {
+	case result.Empty() && request.Operation != cluster.Destroy && !request.Force && (!t.yes || !c.checksHosts):
+		return nothingToDo{}
+	case c.question == "" && !slices.ContainsFunc(result.Changes, preview.Change.Destroys):
+		return nil
+	}
+	return t.confirm(ctx, cmp.Or(c.question, "Go ahead?"))
+}

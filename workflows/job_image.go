@@ -1,0 +1,66 @@
+package workflows
+
+import (
+	"fmt"
+
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/slipway/slipway/internal/ledger"
+	"github.com/slipway/slipway/internal/plan"
+	"github.com/slipway/slipway/internal/preview"
+	"github.com/slipway/slipway/internal/protocol"
+	"github.com/slipway/slipway/internal/text"
+)
+
+// build makes an image on a temporary server, and deletes that server however it went, also after a cancel.
+func (j *job) build(ctx workflow.Context) error {
+	m := &j.server.Machine
+	if !j.Begun {
+		j.forgetMachine()
+		if m.ProviderID, j.Begun = j.Orders.Replace, true; m.ProviderID != 0 {
+			m.CloudName = plan.CloudName(j.server.Cluster, j.server.Name)
+		}
+	}
+	if j.Error == "" && j.ImageID == 0 {
+		if err := j.bake(ctx); err != nil {
+			j.Error = text.Line(protocol.Message(err), 1000)
+		}
+	}
+	if j.dismissed {
+		return nil
+	}
+	if m.CloudName != "" {
+		if err := j.deleteMachine(uncancellable(ctx)); err != nil {
+			return protocol.Refused.Errorf("%s may still exist, and the next image build, apply or destroy deletes it: %s", m.CloudName, protocol.Message(err))
+		}
+	}
+	// The ledger stays, for the end of a failed task's log.
+	j.server.Machine, j.server.Removed = protocol.Machine{ProviderState: protocol.ProviderAbsent}, true
+	return nil
+}
+
+func (j *job) bake(ctx workflow.Context) (err error) {
+	if err := j.apply(ctx); err != nil || j.Totals().FailedServers > 0 {
+		return err
+	}
+	if !j.Sealed {
+		if _, err := persist(ctx, j.sshPatience(), change("remove the host keys and machine ID"), protocol.SealImage, j.server.Target()); err != nil {
+			return err
+		}
+		j.Sealed = true
+	}
+	if err := j.shutDown(ctx, j.cloudPatience()); err != nil {
+		return err
+	}
+	order := protocol.Snapshot{CloudServer: j.cloudServer(), Image: j.Image}
+	for _, entry := range j.server.Entries {
+		if entry.State == ledger.Completed {
+			order.Baked = append(order.Baked, preview.Baked{Task: entry.Task, Content: entry.Content})
+		}
+	}
+	j.WaitingFor = "the snapshot"
+	if j.ImageID, err = persist(ctx, j.cloudPatience(), purchase("snapshot "+order.Name), protocol.SnapshotServer, order); err == nil {
+		j.server.Note(fmt.Sprintf("built image %s with ID %d", j.Image, j.ImageID), j.cause(ctx))
+	}
+	return err
+}

@@ -1,0 +1,108 @@
+package workflows
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/slipway/slipway/internal/dag"
+	"github.com/slipway/slipway/internal/ledger"
+	"github.com/slipway/slipway/internal/plan"
+	"github.com/slipway/slipway/internal/protocol"
+)
+
+// adopt labels a server only once it has let Slipway in, so that a wrong name or key leaves it as it was.
+func (j *job) adopt(ctx workflow.Context) error {
+	if j.onlyTrackTasks(ctx); j.LeftOut {
+		return nil
+	}
+	seen, err := j.takeMachine(ctx)
+	if err == nil {
+		err = j.connect(ctx)
+	}
+	if err != nil {
+		if seen.Server.ID != 0 && !j.Run.Owner.Owns(seen.Server.Labels) && !j.dismissed {
+			j.forgetMachine()
+		}
+		return err
+	}
+	j.Prepared, j.server.InService = true, true
+	if err := j.reconcile(ctx, seen.Server); err != nil {
+		return err
+	}
+	j.server.Note(fmt.Sprintf("adopted %s with ID %d", seen.Server.Name, seen.Server.ID), j.cause(ctx))
+	return j.attachVolumes(ctx)
+}
+
+// recover rebuilds the ledger from the host's markers. Until they have been read, no apply touches the server.
+func (j *job) recover(ctx workflow.Context) error {
+	m, inCloud := &j.server.Machine, j.server.Host.Hetzner != nil
+	if j.onlyTrackTasks(ctx); j.LeftOut || inCloud && j.Orders.Adopt == 0 {
+		return nil
+	}
+	if inCloud {
+		if _, err := j.takeMachine(ctx); err != nil {
+			m.Unrecovered = true
+			return err
+		}
+		m.CloudLabels = j.server.Host.Labels
+	}
+	m.Unrecovered = true
+	if err := j.readMarkers(ctx); err != nil {
+		j.noteLostContact()
+		return protocol.Refused.Errorf("%s; run slipway state recover again once that is mended", protocol.Message(err))
+	}
+	m.InService = slices.ContainsFunc(j.server.Entries, ledger.Entry.Recorded)
+	m.HasTeamKeys = m.HasTeamKeys || j.server.Host.SSH.AuthorizedKeys != ""
+	if err := j.connect(ctx); err != nil {
+		return err
+	}
+	m.Unrecovered, m.Unfinished = false, false
+	return nil
+}
+
+// onlyTrackTasks gives the ledger the spec's tasks, for a job that runs none of them.
+func (j *job) onlyTrackTasks(ctx workflow.Context) {
+	j.trackTasks(ctx)
+	for i := range j.Steps {
+		j.Steps[i].Operation, j.Statuses[i] = "", dag.Skipped
+	}
+}
+
+func (j *job) takeMachine(ctx workflow.Context) (protocol.Observation, error) {
+	m := &j.server.Machine
+	if m.ProviderID != j.Orders.Adopt {
+		j.forgetMachine()
+		m.ProviderID, m.CloudName, m.Unfinished = j.Orders.Adopt, plan.CloudName(j.server.Cluster, j.server.Name), false
+	}
+	seen, err := j.observe(ctx, j.cloudServer())
+	if err == nil && seen.State != protocol.ProviderRunning {
+		err = protocol.Refused.Errorf("server %d is %s at Hetzner; start it, and run this again", m.ProviderID, seen.State)
+	}
+	return seen, err
+}
+
+func (j *job) readMarkers(ctx workflow.Context) error {
+	if err := j.awaitGateways(ctx); err != nil {
+		return err
+	}
+	target := j.server.Target()
+	target.Dir = cmp.Or(target.Dir, j.server.WantedDir())
+	traces, err := persist(ctx, j.sshPatience(), change("read the markers on "+j.server.Name), protocol.ReadMarkers, target)
+	if err != nil {
+		return err
+	}
+	// A server with the cluster's labels and none of its files has a past that nothing tells of.
+	blind := !traces.Claimed && j.server.Host.Hetzner != nil
+	for _, step := range j.Steps {
+		j.server.Recover(step.Task, traces, blind || step.Local && traces.Claimed, j.cause(ctx))
+	}
+	for _, trace := range traces.Tasks {
+		if trace.Content != "" && j.server.Find(trace.Task) == nil {
+			j.warn("task " + trace.Task + " is installed, but not in the spec; to have it in the ledger, put it back and recover again")
+		}
+	}
+	return nil
+}

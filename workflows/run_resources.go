@@ -1,0 +1,134 @@
+package workflows
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/slipway/slipway/internal/cluster"
+	"github.com/slipway/slipway/internal/inventory"
+	"github.com/slipway/slipway/internal/ledger"
+	"github.com/slipway/slipway/internal/protocol"
+	"github.com/slipway/slipway/internal/text"
+)
+
+// maxNotes bounds the notes and the faults that a run carries.
+const maxNotes = 100
+
+// provision takes the next step that comes before the servers' work.
+func (r *run) provision(haltable, ctx workflow.Context) error {
+	if r.Step == r.Outline.Setup {
+		err := r.recordResources(ctx)
+		if err == nil {
+			r.enter(ctx, protocol.Working)
+		}
+		return err
+	}
+	taken, err := r.takeStep(haltable)
+	switch {
+	case err == nil && r.Operation != cluster.Recover:
+		r.Outline.Resources.Put(taken)
+	case err != nil && r.Step > 1:
+		// What has been made must not be forgotten with the failure.
+		return cmp.Or(r.recordResources(ctx), err)
+	}
+	return err
+}
+
+// recordResources also binds the cluster to its project, now that the project holds something to know it by.
+func (r *run) recordResources(ctx workflow.Context) error {
+	if r.Outline.Token == "" || !r.Operation.Planned() {
+		return nil
+	}
+	resources := r.Outline.Resources
+	update := cluster.Change{Project: &cluster.Project{Token: r.Outline.Token, SSHKeys: resources.IDs(inventory.KindSSHKey)}}
+	if r.Operation == cluster.Apply {
+		update.Resources = new(append(cluster.Resources{}, resources...))
+	}
+	return r.record(ctx, "record the shared resources", update)
+}
+
+// beginRemovals takes nothing away while what replaces it has failed.
+func (r *run) beginRemovals(haltable, ctx workflow.Context) error {
+	doomed := r.Outline.Remove
+	if doomed.Len() == 0 || r.Totals.FailedServers > 0 {
+		r.enter(ctx, protocol.Clearing)
+		return nil
+	}
+	if err := r.awaitUnpaused(haltable); err != nil {
+		return err
+	}
+	r.Assigned, r.ServerCount, r.Selected = r.ServerCount, r.RosterCount, doomed
+	r.enter(ctx, protocol.Shrinking)
+	return nil
+}
+
+// clear takes the next step that comes after the servers' work. One that fails does not keep the others from being tried.
+func (r *run) clear(haltable, ctx workflow.Context) error {
+	left := r.Outline.Setup + r.Outline.Removals - r.Step
+	switch {
+	case r.Totals.FailedServers > 0:
+		if left > 0 || r.Outline.Remove.Len() > r.Removed.Len() {
+			r.note("what was to be removed last stays, until a run in which no server fails")
+		}
+	case left > 0:
+		_, err := r.takeStep(haltable)
+		if protocol.KindOf(err) != protocol.Refused {
+			return err
+		}
+		if len(r.Faults) < maxNotes {
+			r.Faults = append(r.Faults, text.Line(protocol.Message(err), ledger.MaxReason))
+		}
+		return nil
+	case len(r.Faults) > 0 || r.Outline.Blocked != "":
+		return protocol.Refused.Errorf("%s", strings.TrimSuffix(strings.Join(append(r.Faults, r.Outline.Blocked), ". "), ". "))
+	}
+	r.enter(ctx, protocol.Ending)
+	return nil
+}
+
+func (r *run) takeStep(ctx workflow.Context) (cluster.Resource, error) {
+	if err := r.awaitUnpaused(ctx); err != nil {
+		return cluster.Resource{}, err
+	}
+	ref := r.stepRef()
+	r.Step++
+	summary := fmt.Sprintf("resources: step %d of %d", r.Step, r.Outline.Setup+r.Outline.Removals)
+	taken, err := persist(ctx, r.cloudPatience(), purchase(summary), protocol.TakeRunStep, ref)
+	if err == nil {
+		r.note(taken.Note)
+	}
+	return taken.Resource, err
+}
+
+func (r *run) listRemains(ctx workflow.Context) {
+	if r.Cloud.Token == "" || ctx.Err() != nil {
+		return
+	}
+	wait := r.cloudPatience()
+	wait.limit = min(wait.limit, briefTimeout)
+	if remains, err := persist(ctx, wait, bookkeeping("list what still costs money"), protocol.ListRemains, r.stepRef()); err != nil {
+		r.Notes = append(r.Notes, "what still costs money is unknown: "+text.Line(protocol.Message(err), ledger.MaxReason))
+	} else {
+		r.Remains = &remains
+	}
+}
+
+func (r *run) stepRef() protocol.StepRef {
+	return protocol.StepRef{
+		Account: protocol.Account{Cloud: r.Cloud, Owner: r.Owner}, Preview: r.Outline.Preview, Index: r.Step,
+		AfterFailure: len(r.Faults) > 0 || r.Outline.Blocked != "",
+	}
+}
+
+func (r *run) note(note string) {
+	if note != "" && len(r.Notes) < maxNotes {
+		r.Notes = append(r.Notes, note)
+	}
+}
+
+func (r *run) cloudPatience() patience {
+	return patience{subject: "Hetzner's API", limit: r.Cloud.Patience(), waiting: &r.WaitingFor}
+}
