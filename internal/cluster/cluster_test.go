@@ -29,13 +29,13 @@ func TestOneRunAtATime(t *testing.T) {
 	second := state.Admit(Run{Nonce: "b", Number: 7}, "a", now)
 	assert.Equal(t, 7, second.Number)
 	assert.Equal(t, Terminated, state.Runs[0].State)
-	require.NoError(t, state.CheckApproval(approval))
+	assert.Equal(t, approval, state.Approval())
 
 	second.EndedAt = now
 	state.Record(Change{Nonce: "b", End: &End{Run: second, Removed: dag.Set{1}}})
 	assert.Nil(t, state.Active())
 	assert.Equal(t, []Member{{Name: "y"}}, state.Roster)
-	assert.ErrorContains(t, state.CheckApproval(approval), "has changed")
+	assert.NotEqual(t, approval, state.Approval())
 }
 
 func TestOnlyRecentRunsAreKept(t *testing.T) {
