@@ -1,0 +1,61 @@
+package health
+
+import (
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"golang.org/x/crypto/ssh"
+
+	"github.com/slipway/slipway/internal/plan"
+	"github.com/slipway/slipway/internal/publish"
+	"github.com/slipway/slipway/internal/text"
+)
+
+func TestProbes(t *testing.T) {
+	handler := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch {
+		case r.URL.Path == "/hang":
+			<-r.Context().Done()
+		case r.URL.Path == "/moved":
+			http.Redirect(w, r, "/broken", http.StatusFound)
+		case r.URL.Path == "/broken", r.URL.Path == "/named" && r.Host != "shop.example.com":
+			w.WriteHeader(http.StatusServiceUnavailable)
+		}
+	})
+	plain, secure, closed := httptest.NewServer(handler), httptest.NewTLSServer(handler), httptest.NewServer(handler)
+	defer plain.Close()
+	defer secure.Close()
+	closed.Close()
+	for name, c := range map[string]struct {
+		server *httptest.Server
+		health plan.Health
+		want   publish.Result
+	}{
+		"an open port":         {plain, plan.Health{Type: plan.HealthTCP}, publish.Passed},
+		"a closed port":        {closed, plan.Health{Type: plan.HealthTCP}, publish.Failed},
+		"a redirect":           {plain, plan.Health{Type: plan.HealthHTTP, Path: "/moved"}, publish.Passed},
+		"an error":             {plain, plan.Health{Type: plan.HealthHTTP, Path: "/broken"}, publish.Failed},
+		"a listed status":      {plain, plan.Health{Type: plan.HealthHTTP, Path: "/broken", Statuses: []int{503}}, publish.Passed},
+		"an unlisted status":   {plain, plan.Health{Type: plan.HealthHTTP, Path: "/", Statuses: []int{204}}, publish.Failed},
+		"a host name over TLS": {secure, plan.Health{Type: plan.HealthHTTPS, Path: "/named", Host: "shop.example.com"}, publish.Passed},
+		"no TLS":               {plain, plan.Health{Type: plan.HealthHTTPS, Path: "/"}, publish.Failed},
+		"no answer":            {plain, plan.Health{Type: plan.HealthHTTP, Path: "/hang", Timeout: text.Duration(50 * time.Millisecond)}, publish.Silent},
+	} {
+		if c.health.Timeout == 0 {
+			c.health.Timeout = text.Duration(time.Minute)
+		}
+		address, _ := c.server.Listener.Addr().(*net.TCPAddr)
+		probe := Prober{}.Probe(t.Context(), Check{Health: c.health, Address: address.IP.String(), InstancePort: address.Port})
+		assert.Equal(t, c.want, probe.Result, "%s: %s", name, probe.Reason)
+	}
+}
+
+func TestAnSSHServerThatWillNotForwardSaysNothingOfTheInstance(t *testing.T) {
+	probe := unconnected("10.0.0.2:80", 0, &ssh.OpenChannelError{Reason: ssh.Prohibited, Message: "open failed"})
+	assert.Empty(t, probe.Result)
+	assert.Contains(t, probe.Reason, "AllowTcpForwarding")
+}

@@ -1,0 +1,54 @@
+package publication
+
+import (
+	"context"
+	"strconv"
+
+	"github.com/hetznercloud/hcloud-go/v2/hcloud"
+
+	"github.com/slipway/slipway/internal/hetznerapi"
+	"github.com/slipway/slipway/internal/plan"
+	"github.com/slipway/slipway/internal/protocol"
+	"github.com/slipway/slipway/internal/publish"
+)
+
+// recovered stands for the service of something that only its labels tell of.
+const recovered = "(recovered)"
+
+// takeStock returns nil unless all of the cluster's own project could be read. The next pass then tries again.
+func (a *Activities) takeStock(ctx context.Context, scope publish.Scope) *publish.Stock {
+	credentials, err := a.blobs.Credentials(ctx, scope.Owner.Cluster, scope.Credentials)
+	if err != nil || credentials.Cloud.Token == "" {
+		return nil
+	}
+	api, err := a.clouds.Open(protocol.Account{Cloud: credentials.Cloud, Owner: scope.Owner})
+	if err != nil {
+		return nil
+	}
+	entry := func(id int64) publish.Entry {
+		return publish.Entry{Service: recovered, ID: strconv.FormatInt(id, 10), Credentials: scope.Credentials}
+	}
+	balancers, err := api.LoadBalancer.AllWithOpts(ctx, hcloud.LoadBalancerListOpts{ListOpts: api.Own()})
+	if err != nil {
+		return nil
+	}
+	stock := &publish.Stock{}
+	for _, found := range balancers {
+		stock.Sites = append(stock.Sites, publish.Site{Entry: entry(found.ID), Balancer: plan.Balancer{Provider: plan.ProviderHetzner, Name: found.Name}})
+	}
+	zones, err := api.Zone.AllWithOpts(ctx, hcloud.ZoneListOpts{ListOpts: hetznerapi.Everything(), Mode: hcloud.ZoneModePrimary})
+	if err != nil {
+		return nil
+	}
+	for _, zone := range zones {
+		sets, err := api.Zone.AllRRSetsWithOpts(ctx, zone, hcloud.ZoneRRSetListOpts{ListOpts: api.Own()})
+		if err != nil {
+			return nil
+		}
+		for _, set := range sets {
+			record := plan.Record{Zone: plan.Zone{Name: zone.Name, Provider: plan.ProviderHetzner}, Name: set.Name}
+			stock.Records = append(stock.Records, publish.Record{Entry: entry(zone.ID), Record: record})
+		}
+	}
+	return stock
+}

@@ -1,0 +1,117 @@
+# shellcheck shell=sh source=common.sh
+# Usage: read FILE PID_FILE
+#        write FILE PID_FILE UID MAIN_DIR STREAM_DIR SUPERSEDED COMMAND..., with the content on stdin
+# Reads or replaces one file of nginx's configuration. No content removes it. SUPERSEDED has a file on each line.
+# FILE.was holds a file's last content, or nothing, from its change until nginx has taken that.
+
+PATH=$PATH:/usr/sbin:/usr/local/sbin:/sbin
+verb=$1 file=$2 pid_file=$3
+newline='
+'
+
+# running sets $master. A file left by a crash may have the ID of any other process.
+running() {
+	master=
+	{ read -r master <"$pid_file"; } 2>/dev/null
+	case $master in '' | *[!0-9]*) return 1 ;; esac
+	identify "$master" && { [ ! -r "/proc/$master/cmdline" ] || grep -q 'master process' "/proc/$master/cmdline"; }
+}
+
+if [ "$verb" = read ]; then
+	state=stopped
+	! running || state=running
+	[ ! -e "$file.was" ] || state="$state unloaded"
+	[ ! -d "${file%/*}" ] || [ -x "${file%/*}" ] || fail "${file%/*} is closed to this user; set ssh.sudo"
+	for source in "$file" "$file.was"; do
+		[ -s "$source" ] || continue
+		[ -r "$source" ] || fail "$source is closed to this user; set ssh.sudo"
+		say present "$state"
+		exec cat "$source"
+	done
+	say absent "$state"
+	exit
+fi
+
+uid=$4 hook=$5/slipway-stream.conf stream_dir=$6 superseded=$7
+shift 7
+content=$(cat)
+case $content in *"# end") content=${content%"# end"} ;; *) fail "the configuration did not arrive whole" ;; esac
+# From here on, a lost connection must not leave the work half done.
+trap '' HUP PIPE
+umask 022
+IFS=$newline
+set -f
+# Other clusters may use this nginx too.
+if [ -r "$pid_file" ] && command -v flock >/dev/null; then exec 9<"$pid_file" && flock 9; fi
+
+changed=
+
+# put FILE CONTENT replaces a file in one step, or removes it.
+put() {
+	mkdir -p "${1%/*}" && [ -w "${1%/*}" ] || finish undo "" "cannot write to ${1%/*}; set ssh.sudo"
+	if [ -e "$1.was" ]; then :; elif [ -e "$1" ]; then ln "$1" "$1.was"; else true >"$1.was"; fi || finish undo "" "cannot keep a copy of $1"
+	changed=$changed$1$newline
+	if [ -z "$2" ]; then rm -f "$1"; else printf %s "$2" >"$1.new" && mv -f "$1.new" "$1"; fi || finish undo "" "cannot write $1"
+}
+
+# finish keep|undo ANSWER [TEXT]
+finish() {
+	for each in $changed; do
+		if [ "$1" = undo ] && [ -s "$each.was" ]; then mv -f "$each.was" "$each"; elif [ "$1" = undo ]; then rm -f "$each"; fi
+		rm -f "$each.was" "$each.new"
+	done
+	[ -e "$hook" ] || [ "${stream_dir##*/}" != slipway-stream.d ] || rmdir "$stream_dir" 2>/dev/null
+	[ -n "$2" ] || fail "$3"
+	say "$2"
+	printf '%s\n' "$3"
+	exit
+}
+
+# tested sets $dump to the whole configuration, which may hold secrets and so stays here.
+tested() {
+	dump=$("$@" -T 2>/dev/null) || finish undo rejected "$("$@" -t 2>&1 | grep -v -e '\[warn\]' -e 'test failed$')"
+}
+
+included() { case $dump in *"# configuration file $file:"*) ;; *) false ;; esac }
+
+# workers prints the master's children that still take connections.
+workers() {
+	set +f
+	grep -l "^PPid:[[:space:]]*$master\$" /proc/[0-9]*/status 2>/dev/null | while IFS=/ read -r _ _ child _; do
+		! grep -q 'worker process' "/proc/$child/cmdline" 2>/dev/null || grep -q 'shutting down' "/proc/$child/cmdline" 2>/dev/null || echo "$child"
+	done
+}
+
+# reloaded waits until the old workers have stopped taking connections. A test passes even if
+# the port is taken, and nginx then just keeps them on.
+reloaded() {
+	old=$(workers)
+	kill -HUP "$master" || finish undo "" "cannot signal nginx; set ssh.sudo"
+	while [ -n "$old" ] && [ "$napped" -lt 100 ]; do
+		nap
+		old=$(workers | grep -Fx -e "$old")
+	done
+	[ -z "$old" ]
+}
+
+for each in $superseded; do
+	! grep -qs "^# slipway/uid=$uid " "$each" || put "$each" ""
+done
+put "$file" "$content"
+# The stream block goes with its last file.
+if grep -Fqs "\"$stream_dir/*.conf\"" "$hook" && ! (set +f && ls "$stream_dir"/*.conf) >/dev/null 2>&1; then put "$hook" ""; fi
+if ! command -v "$1" >/dev/null; then
+	[ -n "$content" ] || finish keep stopped
+	finish undo missing
+fi
+tested "$@"
+if [ -n "$content" ] && ! included && [ "${file%/*}" = "$stream_dir" ] && [ -d "${hook%/*}" ] && [ ! -e "$hook" ]; then
+	put "$hook" "stream { include \"$stream_dir/*.conf\"; }$newline"
+	tested "$@"
+fi
+[ -z "$content" ] || included || finish undo ignored
+running || finish keep stopped
+reloaded && finish keep running
+# A master that was only slow must not be left with what is about to be undone.
+trap 'kill -HUP "$master"' EXIT
+finish undo unloaded

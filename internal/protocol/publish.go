@@ -1,0 +1,88 @@
+package protocol
+
+import (
+	"time"
+
+	"github.com/slipway/slipway/internal/digest"
+	"github.com/slipway/slipway/internal/ownership"
+	"github.com/slipway/slipway/internal/plan"
+	"github.com/slipway/slipway/internal/publish"
+)
+
+const (
+	// PublisherWorkflow is the only writer of a cluster's balancers and records. It answers StatusQuery with a publish.State.
+	PublisherWorkflow = "Publisher"
+	// PublishWorkflow takes a PublishRequest, and returns a publish.Report.
+	PublishWorkflow = "Publish"
+	// HeartbeatSignal carries a publish.Heartbeat to the publisher.
+	HeartbeatSignal = "heartbeat"
+	// ErrandUpdate carries an Errand to the publisher.
+	ErrandUpdate = "errand"
+)
+
+// PublisherID is the ID of a cluster's publisher.
+func PublisherID(cluster string) string { return "publisher/" + cluster }
+
+// Activities for publication. Only Balance and Point write.
+const (
+	AskPublisher   Activity[Errand, ErrandDone]                     = "AskPublisher"
+	TryPublication Activity[string, publish.Report]                 = "TryPublication"
+	ReadServices   Activity[BlobRef, plan.Services]                 = "ReadServices"
+	SurveyServices Activity[publish.Scope, publish.Survey]          = "SurveyServices"
+	CheckRecovery  Activity[RecoveryCheck, publish.Wait]            = "CheckRecovery"
+	Balance        Activity[publish.BalancerOrder, publish.Outcome] = "Balance"
+	Point          Activity[publish.RecordOrder, publish.Outcome]   = "Point"
+)
+
+// PublishRequest asks for one pass over what was last applied.
+type PublishRequest struct {
+	Cluster string `json:"cluster"`
+	DryRun  bool   `json:"dry_run,omitempty"`
+	// Forget, in place of a pass, takes resources that cannot be removed off the books.
+	Forget []string `json:"forget,omitempty"`
+}
+
+// Chore is what an errand asks for.
+type Chore string
+
+// The chores. All but the first and the last end with a pass.
+const (
+	// PrepareChore orders the balancers that Source adds.
+	PrepareChore Chore = "prepare"
+	SwitchChore  Chore = "switch"
+	// SalvageChore switches only if nothing is published yet. What works stays while its successor has failed.
+	SalvageChore Chore = "salvage"
+	RefreshChore Chore = "refresh"
+	DrainChore   Chore = "drain"
+	ReturnChore  Chore = "return"
+	// ReleaseChore lifts the marks that a run has left.
+	ReleaseChore   Chore = "release"
+	UnpublishChore Chore = "unpublish"
+	ForgetChore    Chore = "forget"
+)
+
+// Errand is a request to a publisher. Those that come from no run have only the cluster's name in Owner.
+type Errand struct {
+	Chore  Chore           `json:"chore"`
+	Owner  ownership.Owner `json:"owner"`
+	Source publish.Source  `json:"source,omitzero"`
+	Mark   publish.Mark    `json:"mark,omitzero"`
+	Names  []string        `json:"names,omitempty"`
+}
+
+// ErrandDone is the publisher's answer.
+type ErrandDone struct {
+	Report publish.Report `json:"report,omitzero"`
+	// Withdrawal answers a drain, and Wait a return.
+	Withdrawal publish.Withdrawal `json:"withdrawal,omitzero"`
+	Wait       publish.Wait       `json:"wait,omitzero"`
+}
+
+// RecoveryCheck asks whether a drained server is healthy again, as the run's plan defines that.
+type RecoveryCheck struct {
+	Cluster string        `json:"cluster"`
+	Plan    digest.Digest `json:"plan"`
+	Mark    publish.Mark  `json:"mark"`
+	// Since is when its changes ended.
+	Since time.Time `json:"since"`
+}

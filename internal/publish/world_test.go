@@ -1,0 +1,151 @@
+package publish
+
+import (
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strconv"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+)
+
+// The limits of the model's balancers, by type.
+const (
+	smallLimit = 3
+	largeLimit = 6
+)
+
+func limitOf(kind string) int { return map[string]int{"small": smallLimit, "large": largeLimit}[kind] }
+
+// model is a provider that takes steps one at a time, and fails the test on one that a real provider would refuse.
+type model struct {
+	t   *testing.T
+	now time.Time
+	// Balancers go by their sites' titles, and sets by their full names.
+	balancers map[string]*modelBalancer
+	sets      map[string][]RecordSet
+	lastID    int
+	// faults, if set, makes calls fail at random, also half-way.
+	faults *rand.Rand
+	writes []string
+}
+
+type modelBalancer struct {
+	Balancer
+	id      int
+	foreign bool
+}
+
+func (b *modelBalancer) address() string { return fmt.Sprintf("203.0.%d.%d", b.id/250, b.id%250+1) }
+
+func newModel(t *testing.T) *model {
+	return &model{t: t, now: time.Unix(1e9, 0), balancers: map[string]*modelBalancer{}, sets: map[string][]RecordSet{}}
+}
+
+func (m *model) Now() time.Time { return m.now }
+
+func (m *model) fails() bool { return m.faults != nil && m.faults.IntN(6) == 0 }
+
+func (m *model) Balance(order BalancerOrder) (outcome Outcome) {
+	title := Site{Balancer: order.Balancer, Edge: order.Edge.Name}.Title()
+	found := m.balancers[title]
+	switch {
+	case m.fails():
+		return Outcome{Fault: "down"}
+	case order.Remove && (found == nil || found.foreign || order.ID != "" && order.ID != strconv.Itoa(found.id)):
+		return Outcome{}
+	case order.Remove:
+		delete(m.balancers, title)
+		m.writes = append(m.writes, "delete "+title)
+		return Outcome{Found: true, Changes: []Change{{Action: Delete}}}
+	case found != nil && found.foreign:
+		return Outcome{Fault: "another's"}
+	}
+	goal := order.Goal(func(member Member) string { return member.Server })
+	goal.Settings = Settings{Name: title, Type: order.Balancer.Hetzner.Type, Algorithm: order.Balancer.Algorithm, Epoch: order.Owner.Epoch}
+	goal.Listener = Listener{Port: order.Balancer.Port, Protocol: string(order.Balancer.Protocol)}
+	goal.MaxBackends, goal.MaxListeners = limitOf(goal.Settings.Type), limitOf(goal.Settings.Type)
+	var actual *Balancer
+	if outcome.Found = found != nil; outcome.Found {
+		actual = &found.Balancer
+	}
+	for _, step := range goal.Steps(actual) {
+		if order.Bare && step.Verb != CreateBalancer {
+			break
+		}
+		m.take(title, goal, step)
+		outcome.Touched, outcome.Changes, m.writes = true, []Change{{Action: Update}}, append(m.writes, title+": "+step.String())
+		if m.fails() {
+			outcome.Fault = "cut off"
+			break
+		}
+	}
+	found = m.balancers[title]
+	outcome.ID, outcome.Addresses = strconv.Itoa(found.id), []string{found.address()}
+	for _, backend := range found.Backends {
+		outcome.Servers = append(outcome.Servers, backend.Server)
+	}
+	return outcome
+}
+
+func (m *model) take(title string, goal BalancerGoal, step Step) {
+	if step.Verb == CreateBalancer {
+		m.lastID++
+		m.balancers[title] = &modelBalancer{id: m.lastID, Balancer: Balancer{Settings: goal.Settings}}
+		return
+	}
+	b := m.balancers[title]
+	listener := slices.IndexFunc(b.Listeners, func(l Listener) bool { return l.Port == step.Listener.Port })
+	backend := slices.IndexFunc(b.Backends, step.Backend.sameTarget)
+	switch step.Verb {
+	case Rename:
+		b.Settings.Name, b.Settings.Epoch = goal.Settings.Name, goal.Settings.Epoch
+	case ChangeType:
+		b.Settings.Type = goal.Settings.Type
+	case ChangeAlgorithm:
+		b.Settings.Algorithm = goal.Settings.Algorithm
+	case EnableBalancer:
+		b.Settings.Disabled = false
+	case AddListener:
+		require.Negative(m.t, listener, step)
+		b.Listeners = append(b.Listeners, step.Listener)
+	case CorrectListener:
+		b.Listeners[listener] = step.Listener
+	case RemoveListener:
+		b.Listeners = slices.Delete(b.Listeners, listener, listener+1)
+	case AddBackend:
+		require.Negative(m.t, backend, step)
+		b.Backends = append(b.Backends, step.Backend)
+	case ReplaceBackend, EnableBackend:
+		b.Backends[backend] = step.Backend
+	case RemoveBackend:
+		b.Backends = slices.Delete(b.Backends, backend, backend+1)
+	default:
+		m.t.Fatalf("unexpected step: %s", step)
+	}
+	require.LessOrEqual(m.t, max(len(b.Backends), len(b.Listeners)), limitOf(b.Settings.Type), "%s after: %s", title, step)
+}
+
+func (m *model) Point(order RecordOrder) Outcome {
+	if m.fails() {
+		return Outcome{Fault: "down"}
+	}
+	name := order.Record.FullName()
+	outcome := Outcome{ID: "zone", Found: len(OwnValues(m.sets[name])) > 0}
+	steps, err := order.Goal.Steps(m.sets[name])
+	for _, step := range steps {
+		require.False(m.t, slices.ContainsFunc(m.sets[name], func(set RecordSet) bool { return set.Type == step.To.Type && set.Clash != nil }), step)
+		m.sets[name], m.writes = step.After(m.sets[name]), append(m.writes, name+": "+step.String())
+		if outcome.Touched, outcome.Changes = true, []Change{{Action: Update}}; m.fails() {
+			err = errors.New("cut off")
+			break
+		}
+	}
+	if outcome.Addresses = OwnValues(m.sets[name]); err != nil {
+		outcome.Fault = err.Error()
+	}
+	return outcome
+}

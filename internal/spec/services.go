@@ -1,0 +1,152 @@
+package spec
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/slipway/slipway/internal/document"
+	"github.com/slipway/slipway/internal/plan"
+	"github.com/slipway/slipway/internal/text"
+)
+
+const (
+	defaultSyncPeriod = 5 * time.Minute
+	// These limits keep the publisher's state within one payload.
+	maxServices  = 100
+	maxInstances = 2000
+	maxEdges     = 8
+)
+
+// serviceBuilder turns one entry of the services section into its part of the plan.
+type serviceBuilder struct {
+	*loader
+	serviceSection
+	at      document.Position
+	hosts   map[string]*plan.Host
+	planned plan.Service
+}
+
+// addServices needs the plan's servers and its network.
+func (l *loader) addServices(syncEvery time.Duration) {
+	syncPeriod := cmp.Or(syncEvery, defaultSyncPeriod)
+	p, zones := &l.spec.Plan, l.zones()
+	hosts := map[string]*plan.Host{}
+	for i := range p.Servers {
+		hosts[p.Servers[i].Name] = &p.Servers[i].Host
+	}
+	instances := 0
+	for i, entry := range l.file.Services {
+		l.checkName("service", entry.Key, entry.At, new(identifier))
+		b := &serviceBuilder{loader: l, serviceSection: entry.V, at: entry.At, hosts: hosts, planned: plan.Service{Name: entry.Key}}
+		b.build(zones, syncPeriod)
+		if instances += len(b.planned.Instances); i >= maxServices || instances > maxInstances {
+			l.problems.Add(entry.At, "service %s takes the cluster over the limit of 100 services or 2,000 instances; split the cluster", entry.Key)
+			return
+		}
+		b.checkCollisions(p.Services)
+		p.Services = append(p.Services, b.planned)
+	}
+	slices.SortFunc(p.Services, func(a, b plan.Service) int { return cmp.Compare(a.Name, b.Name) })
+}
+
+func (b *serviceBuilder) build(zones map[string]plan.Zone, syncPeriod time.Duration) {
+	s := &b.planned
+	s.HeartbeatTimeout = text.Duration(b.HeartbeatTimeout.Or(durationOrZero(3 * syncPeriod)))
+	s.Drain = text.Duration(b.Drain.Or(durationOrZero(10 * time.Second)))
+	for _, address := range b.PublishAddress.V {
+		s.PublishAddresses = append(s.PublishAddresses, string(address))
+	}
+	if len(s.PublishAddresses) > maxEdges {
+		b.problems.Add(b.PublishAddress.At(), "publish_address is over the limit of %d addresses; remove some", maxEdges)
+	}
+	b.addEdges()
+	b.addInstances()
+	if b.Balancer.Valid {
+		b.addBalancer()
+	}
+	b.addHealth()
+	if b.DNS.Valid {
+		b.addRecord(zones)
+	}
+}
+
+// speaks is the protocol of the instances.
+func (b *serviceBuilder) speaks() plan.Protocol {
+	balancer := b.planned.Balancer
+	if balancer != nil && (balancer.BackendProtocol != plan.TCP || !b.Protocol.Valid) {
+		return balancer.BackendProtocol
+	}
+	return plan.Protocol(b.Protocol.Or("tcp"))
+}
+
+func (b *serviceBuilder) addHealth() {
+	h := b.Health
+	forHTTP := cmp.Or(h.Path.At(), h.Host.At(), h.Statuses.At())
+	usual := plan.HealthTCP
+	switch asks := forHTTP != (document.Position{}); {
+	case asks && b.speaks() == plan.HTTPS && !h.Port.Given():
+		usual = plan.HealthHTTPS
+	case asks:
+		usual = plan.HealthHTTP
+	case b.speaks() == plan.UDP && !h.Port.Given():
+		usual = plan.HealthNone
+	}
+	health := plan.Health{
+		Type: plan.HealthType(h.Type.Or(healthType(usual))), Port: int(h.Port.V), Host: string(h.Host.V), Via: string(h.Via.V),
+		Timeout: text.Duration(h.Timeout.Or(duration(5 * time.Second))), Wait: text.Duration(h.Wait.Or(durationOrZero(2 * time.Minute))),
+	}
+	for _, status := range h.Statuses.V {
+		health.Statuses = append(health.Statuses, int(status))
+	}
+	if health.Type == plan.HealthHTTP || health.Type == plan.HealthHTTPS {
+		health.Path = string(h.Path.Or("/"))
+	} else if forHTTP != (document.Position{}) {
+		b.problems.Add(forHTTP, "path, host and statuses are for a health type of http or https; remove them, or change the type")
+	}
+	if len(health.Statuses) > 20 {
+		b.problems.Add(h.Statuses.At(), "over the limit of 20 statuses; remove some")
+	}
+	if time.Duration(health.Timeout) > time.Minute {
+		b.problems.Add(h.Timeout.At(), "a probe may take 1m at most; for a slow start, raise health.wait")
+	}
+	b.planned.Health = health
+}
+
+func (b *serviceBuilder) checkCollisions(others plan.Services) {
+	s := b.planned
+	for _, other := range others {
+		if s.Record != nil && other.Record != nil && s.Record.FullName() == other.Record.FullName() {
+			b.problems.Add(cmp.Or(b.DNS.V.Name.At(), b.DNS.At()), "services %s and %s would both be %s; give one another dns.name", other.Name, s.Name, s.Record.FullName())
+		}
+		if s.Balancer == nil || other.Balancer == nil {
+			continue
+		}
+		if s.Balancer.Name == other.Balancer.Name {
+			b.problems.Add(cmp.Or(b.Balancer.V.Name.At(), b.Balancer.At()), "the balancers of %s and %s would both be named %s; give one another load_balancer.name",
+				other.Name, s.Name, s.Balancer.Name)
+		}
+		shared := slices.IndexFunc(s.Edges, func(edge string) bool { return slices.Contains(other.Edges, edge) })
+		if shared >= 0 && s.Balancer.SharesPort(*other.Balancer) {
+			b.problems.Add(cmp.Or(b.Balancer.V.Port.At(), b.Balancer.At()), "%s and %s would both listen on port %d of %s; give one another load_balancer.port",
+				other.Name, s.Name, s.Balancer.Port, s.Edges[shared])
+		}
+	}
+}
+
+// refuseKeys reports the keys at these places, which belong to another provider.
+func (l *loader) refuseKeys(owner plan.Provider, places ...document.Position) {
+	for _, at := range places {
+		if at != (document.Position{}) {
+			l.problems.Add(at, "this is a setting of provider %s; remove it, or change the provider", owner)
+		}
+	}
+}
+
+// secretName is empty for a reference that is missing or bad.
+func (l *loader) secretName(ref optional[secretRef]) string {
+	if secret := l.secret(ref.V); secret.Kind != "" {
+		return l.register(secret)
+	}
+	return ""
+}

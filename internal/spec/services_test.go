@@ -1,0 +1,86 @@
+package spec
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/slipway/slipway/internal/plan"
+)
+
+const serviceHosts = `
+hetzner: {location: fsn1, network: 10.0.0.0/16}
+pools: {web: {count: 2, type: cx23, image: debian-12, labels: {tier: front}}}
+servers: {nas: {address: 192.0.2.10}}
+dns: {Example.COM.: {provider: hetzner}}
+`
+
+func loadService(t *testing.T, settings string) plan.Service {
+	t.Helper()
+	return mustLoad(t, serviceHosts+"services: {my_app: {"+settings+"}}", nil).Services[0]
+}
+
+func TestServiceDefaults(t *testing.T) {
+	s := loadService(t, "instances: {labels: {tier: front}}, port: 8080, load_balancer: {provider: hetzner}, dns: {}")
+	assert.Equal(t, []plan.Instance{{Server: "web-1", Port: 8080, Private: true}, {Server: "web-2", Port: 8080, Private: true}}, s.Instances)
+	assert.Equal(t, &plan.Balancer{
+		Provider: "hetzner", Name: "shop-my-app", Port: 8080, Protocol: "tcp", BackendProtocol: "tcp", Algorithm: "round_robin",
+		Hetzner: plan.HetznerBalancer{Type: "lb11", Location: "fsn1", BackendPort: 8080, Private: true},
+	}, s.Balancer)
+	assert.Equal(t, &plan.Record{Zone: plan.Zone{Name: "example.com", Provider: "hetzner"}, Name: "my_app", TTL: 60, Mode: "load_balancer", Types: []string{"A", "AAAA"}}, s.Record)
+	assert.Equal(t, plan.HealthTCP, s.Health.Type)
+	assert.EqualValues(t, 15*time.Minute, s.HeartbeatTimeout)
+}
+
+func TestListenerProtocols(t *testing.T) {
+	for settings, want := range map[string]string{
+		"protocol: http, load_balancer: {@}":                                               "http http",
+		"protocol: http, load_balancer: {@, protocol: tcp}":                                "tcp tcp",
+		"load_balancer: {@, protocol: HTTPS}":                                              "https https",
+		"protocol: https, load_balancer: {@, protocol: terminated-https, certificate: /c}": "terminated_https http",
+	} {
+		b := loadService(t, "instances: {pool: web}, port: 1, "+strings.Replace(settings, "@", "provider: nginx, servers: [nas]", 1)).Balancer
+		assert.Equal(t, want, string(b.Protocol+" "+b.BackendProtocol), settings)
+	}
+}
+
+func TestRecordNames(t *testing.T) {
+	for typed, want := range map[string]string{
+		"www": "www", "WWW.Example.com": "www", "a.b.example.com.": "a.b", "www.": "www", "@": "@", "example.com": "@", "Example.com.": "@", "*.apps": "*.apps",
+		"notexample.com": "notexample.com",
+	} {
+		assert.Equal(t, want, loadService(t, `instances: {pool: web}, port: 1, dns: {name: "`+typed+`"}`).Record.Name, typed)
+	}
+}
+
+func TestBadServices(t *testing.T) {
+	const web, nginx = "instances: {pool: web}, port: 80, ", "load_balancer: {provider: nginx, servers: [nas], "
+	for services, want := range map[string]string{
+		"a: {port: 80}":                               "selects no servers",
+		"a: {instances: {pool: wbe}, port: 80}":       `unknown pool "wbe"`,
+		"a: {instances: {labels: {x: y}}, port: 80}":  "no server matches",
+		"a: {instances: {pool: web}}":                 "has no port",
+		"a: {" + web + "publish_address: 0.0.0.0}":    "cannot stand in an A or AAAA record",
+		"a: {" + web + "dns: {zone: example.org}}":    "unknown zone",
+		"a: {" + web + "dns: {name: a.example.org.}}": "is not in zone example.com",
+		"a: {" + web + "dns: {ttl: 30}}":              "no ttl below 60",
+		"a: {" + web + "health: {path: '/a b'}}":      "is not a path to ask for",
+
+		"a: {" + web + "protocol: udp, load_balancer: {provider: hetzner}}":                                         "do not carry udp; use provider nginx",
+		"a: {instances: {servers: [web-1, {name: web-2, port: 81}]}, port: 80, load_balancer: {provider: hetzner}}": "one port for all its targets",
+		"a: {instances: {servers: [nas]}, port: 80, load_balancer: {provider: hetzner}}":                            "no foreign address; use provider nginx",
+		"a: {" + web + "load_balancer: {provider: hetzner, protocol: terminated_https}}":                            "needs a certificate",
+		"a: {" + web + "load_balancer: {provider: nginx}}":                                                          "needs servers to run on",
+		"a: {" + web + nginx + `protocol: terminated_https, certificate: '/c"; include /x'}}`:                       "is not a path for nginx",
+		"a: {" + web + nginx + "protocol: udp, backend_protocol: tcp}}":                                             "cannot have tcp backends",
+		"a: {" + web + nginx + "name: X y}}, b: {" + web + nginx + "name: x_y, port: 81}}":                          "would both be named x-y",
+		"a: {" + web + nginx + "}}, b: {" + web + nginx + "}}":                                                      "would both listen on port 80 of nas",
+		"a: {" + web + "dns: {name: B}}, b: {" + web + "dns: {}}":                                                   "would both be b.example.com",
+	} {
+		_, err := load(t, serviceHosts+"services: {"+services+"}", nil)
+		require.ErrorContains(t, err, want, services)
+	}
+}

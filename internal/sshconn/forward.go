@@ -1,0 +1,11 @@
+package sshconn
+
+import (
+	"context"
+	"net"
+)
+
+// Forward has the session's host connect to an address. The connection lasts no longer than the session.
+func (s *Session) Forward(ctx context.Context, network, address string) (net.Conn, error) {
+	return s.conn.client.DialContext(ctx, network, address)
+}

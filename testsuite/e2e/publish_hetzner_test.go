@@ -1,0 +1,272 @@
+package e2e
+
+import (
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/hetznercloud/hcloud-go/v2/hcloud"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/slipway/slipway/testsuite/hcloudsim"
+	"github.com/slipway/slipway/testsuite/nginx"
+	"github.com/slipway/slipway/testsuite/peer"
+)
+
+func cloudBalancer(t *testing.T, api *hcloud.Client, name string) *hcloud.LoadBalancer {
+	t.Helper()
+	found, _, err := api.LoadBalancer.GetByName(t.Context(), name)
+	require.NoError(t, err)
+	return found
+}
+
+// zoneLines returns a zone's address records as "NAME TYPE TTL VALUE".
+func zoneLines(t *testing.T, api *hcloud.Client, zone string) (lines []string) {
+	t.Helper()
+	sets, err := api.Zone.AllRRSetsWithOpts(t.Context(), &hcloud.Zone{Name: zone}, hcloud.ZoneRRSetListOpts{Type: []hcloud.ZoneRRSetType{"A", "AAAA"}})
+	require.NoError(t, err)
+	for _, set := range sets {
+		for _, record := range set.Records {
+			lines = append(lines, fmt.Sprintf("%s %s %d %s", set.Name, set.Type, *set.TTL, record.Value))
+		}
+	}
+	return inOrder(lines...)
+}
+
+// byHand waits for what someone does in Hetzner's console.
+func byHand(t *testing.T, api *hcloud.Client) func(*hcloud.Action, *hcloud.Response, error) {
+	return func(action *hcloud.Action, _ *hcloud.Response, err error) {
+		t.Helper()
+		require.NoError(t, err)
+		peer.Await(t, action.Command, func() bool {
+			action, _, err = api.Action.GetByID(t.Context(), action.ID)
+			return err == nil && action.Status == hcloud.ActionStatusSuccess
+		})
+	}
+}
+
+// applyWithApps starts an app on each server while its task holds, as the task itself would.
+func (w *world) applyWithApps(api *hcloud.Client, whileHeld func(), servers ...string) *process {
+	w.task("app", "hold installed")
+	apply := w.start("apply", "--yes")
+	for _, name := range servers {
+		w.awaitStart(name + "/app")
+		server, _, err := api.Server.GetByName(w.t.Context(), "shop-"+name)
+		require.NoError(w.t, err)
+		w.startApp(name, server.PublicNet.IPv4.IP.String())
+	}
+	whileHeld()
+	w.release("installed")
+	return apply
+}
+
+func TestHetznerBalancersAndZones(t *testing.T) {
+	w, cloud, api := withCloud(t, hcloudsim.Options{HealthInterval: 50 * time.Millisecond})
+	address, ctx, done, both := w.serve().Address, t.Context(), byHand(t, api), []string{"web-1", "web-2"}
+	w.tasks("app")
+	publish := func(count int, services string) {
+		w.spec(fmt.Sprintf(`
+hetzner: {location: fsn1, network: 10.0.0.0/16}
+pools: {web: {count: %d, type: cx23, image: debian-12, tasks: [app]}}
+dns: {example.com: {provider: hetzner}}
+services:
+%s`, count, services))
+	}
+	service := func(name string, port int, balancer, more string) string {
+		return fmt.Sprintf("  %s: {instances: {pool: web}, port: %d, load_balancer: {provider: hetzner, %s}, %s}\n", name, port, balancer, more)
+	}
+	web := service("web", appPort, "port: 8001, protocol: http", "health: {path: /healthz}, dns: {}")
+	secure := service("tls", appPort, "port: 8002, protocol: terminated_https, certificate: shop", "") + service("passed", appTLSPort, "port: 8003, protocol: https", "")
+	publish(26, web)
+	w.fails("plan").says("takes 25 targets", "provider nginx")
+	publish(2, web+secure+service("far", appPort, "location: ash", "")+service("odd", appPort, "type: lb12", ""))
+	w.fails("apply", "--yes").says(`no certificate "shop"`, "reaches only servers in zone", `no load_balancer.type "lb12"`)
+	require.Empty(t, writes(cloud))
+	certificate, key := testCertificatePEM(t)
+	_, _, err := api.Certificate.Create(ctx, hcloud.CertificateCreateOpts{Name: "shop", Certificate: certificate, PrivateKey: key})
+	require.NoError(t, err)
+
+	type costs struct {
+		Cost struct{ Before, After float64 }
+	}
+	publish(2, "  {}")
+	bare := decode[costs](w.ok("plan", "--json")).Cost
+	publish(2, web+secure)
+	planned := decode[costs](w.ok("plan", "--json")).Cost
+	assert.InDelta(t, bare.After+3*6, planned.After, 0.001)
+	cloud.Inject(hcloudsim.Fault{Request: "POST /load_balancers", LoseReply: true})
+	cloud.Inject(hcloudsim.Fault{Request: "POST /zones/*/rrsets", LoseReply: true})
+	w.applyWithApps(api, func() {
+		assert.Empty(t, cloudBalancer(t, api, "shop-web").Targets, "it is there for the tasks, and empty")
+	}, both...).exits(0)
+	assert.InDelta(t, planned.After, decode[costs](w.ok("plan", "--json", "--exit-code")).Cost.Before, 0.001)
+
+	balancer := cloudBalancer(t, api, "shop-web")
+	front := balancer.PublicNet.IPv4.IP.String()
+	records := []string{"web A 60 " + front, "web AAAA 60 " + balancer.PublicNet.IPv6.IP.String()}
+	assert.Equal(t, records, zoneLines(t, api, "example.com"))
+	assert.Equal(t, both, answerers("http", front, 8001))
+	assert.Equal(t, both, answerers("https", cloudBalancer(t, api, "shop-tls").PublicNet.IPv4.IP.String(), 8002))
+	assert.Equal(t, both, answerers("https", cloudBalancer(t, api, "shop-passed").PublicNet.IPv4.IP.String(), 8003))
+	assert.True(t, balancer.Targets[0].UsePrivateIP)
+	assert.Equal(t, strconv.FormatInt(balancer.ID, 10), w.service("web").Balancers[0].ID)
+	before := writes(cloud)
+	w.ok("publish", "--exit-code")
+	assert.Equal(t, before, writes(cloud))
+
+	servers, set := cloudServers(t, api), &hcloud.ZoneRRSet{Zone: &hcloud.Zone{Name: "example.com"}, Name: "web", Type: "A"}
+	done(api.LoadBalancer.RemoveServerTarget(ctx, balancer, servers[0]))
+	done(api.LoadBalancer.AddServerTarget(ctx, balancer, hcloud.LoadBalancerAddServerTargetOpts{Server: servers[0], UsePrivateIP: new(false)}))
+	done(api.LoadBalancer.AddLabelSelectorTarget(ctx, balancer, hcloud.LoadBalancerAddLabelSelectorTargetOpts{Selector: "stray"}))
+	done(api.LoadBalancer.UpdateService(ctx, balancer, 8001, hcloud.LoadBalancerUpdateServiceOpts{DestinationPort: new(9)}))
+	done(api.LoadBalancer.AddService(ctx, balancer, hcloud.LoadBalancerAddServiceOpts{
+		Protocol: "tcp", ListenPort: new(8009), DestinationPort: new(9), Proxyprotocol: new(false),
+		HealthCheck: &hcloud.LoadBalancerAddServiceOptsHealthCheck{Protocol: "tcp", Port: new(9), Interval: new(time.Minute), Timeout: new(time.Second), Retries: new(1)},
+	}))
+	done(api.LoadBalancer.ChangeAlgorithm(ctx, balancer, hcloud.LoadBalancerChangeAlgorithmOpts{Type: "least_connections"}))
+	done(api.Zone.AddRRSetRecords(ctx, set, hcloud.ZoneRRSetAddRecordsOpts{Records: []hcloud.ZoneRRSetRecord{{Value: "192.0.2.9"}}}))
+	done(api.Zone.ChangeRRSetTTL(ctx, set, hcloud.ZoneRRSetChangeTTLOpts{TTL: new(3600)}))
+	_, _, err = api.LoadBalancer.Update(ctx, balancer, hcloud.LoadBalancerUpdateOpts{Name: "renamed-by-hand"})
+	require.NoError(t, err)
+	w.ok("publish").says("restore its name", "change its algorithm", "correct http port 8001", "stop listening on tcp port 8009", "replace web-1", "remove selector stray")
+	w.ok("publish", "--exit-code")
+	assert.Equal(t, records, zoneLines(t, api, "example.com"))
+	assert.Equal(t, both, answerers("http", front, 8001))
+
+	// The probe goes through SSH, so only Hetzner can say that the server is off.
+	done(api.Server.Poweroff(ctx, servers[0]))
+	w.ok("publish").says("web-1 is unhealthy: the server is off")
+	assert.Len(t, cloudBalancer(t, api, "shop-web").Targets, 1)
+	done(api.Server.Poweron(ctx, servers[0]))
+
+	foreign, _, err := api.LoadBalancer.Create(ctx, hcloud.LoadBalancerCreateOpts{Name: "theirs", LoadBalancerType: balancer.LoadBalancerType, Location: balancer.Location})
+	done(foreign.Action, nil, err)
+	publish(2, service("web", appPort, "port: 8001, name: Front Door", "dns: {name: www}")+service("clash", appPort, "name: theirs", ""))
+	before = writes(cloud)
+	w.fails("apply", "--yes").says("clash: load balancer theirs: it exists and Slipway did not make it")
+	made := writes(cloud)[len(before):]
+	unnamed := slices.IndexFunc(made, func(call string) bool { return strings.HasSuffix(call, "/rrsets/web/A") })
+	assert.Greater(t, slices.Index(made, fmt.Sprintf("DELETE /load_balancers/%d", balancer.ID)), max(unnamed, 0), "DNS goes first: %s", made)
+	assert.Empty(t, cloudBalancer(t, api, "theirs").Services)
+	assert.Contains(t, zoneLines(t, api, "example.com"), "www A 60 "+cloudBalancer(t, api, "front-door").PublicNet.IPv4.IP.String())
+
+	cloud.Inject(hcloudsim.Fault{Request: "DELETE /load_balancers/*", Code: "protected"})
+	w.fails("destroy", "--yes").says("no server was deleted")
+	assert.Len(t, cloudServers(t, api), 2)
+	w.ok("destroy", "--yes")
+	left, err := api.LoadBalancer.All(ctx)
+	require.NoError(t, err)
+	require.Len(t, left, 1)
+	assert.Equal(t, "theirs", left[0].Name)
+	zones, err := api.Zone.All(ctx)
+	require.NoError(t, err)
+	assert.Empty(t, zones)
+	assertReplays(t, w.histories(address))
+}
+
+func TestCleanUpUsesTheCredentialsOfThePublication(t *testing.T) {
+	const otherToken = "the-token-of-another-project"
+	w, _, api := withCloud(t, hcloudsim.Options{Projects: map[string]string{token: "main", otherToken: "other"}})
+	address, ctx := w.serve().Address, t.Context()
+	endpoint := w.env[slices.IndexFunc(w.env, func(v string) bool { return strings.HasPrefix(v, "HCLOUD_TOKEN=") })-1]
+	other := hcloud.NewClient(hcloud.WithEndpoint(strings.TrimPrefix(endpoint, "HCLOUD_ENDPOINT=")), hcloud.WithToken(otherToken))
+	publish := func(services string) {
+		w.spec(`
+servers: {web-1: {type: cx23, image: debian-12, location: fsn1}}
+dns: {example.com: {provider: hetzner, token: {env: DNS_TOKEN}}, example.org: {provider: hetzner}}
+services: ` + services)
+	}
+	const instances = "instances: {servers: [web-1]}, port: 8001, health: {type: none}"
+	const own = "own: {" + instances + ", dns: {zone: example.org}, load_balancer: {provider: hetzner}}"
+	publish("{" + own + ", web: {" + instances + ", dns: {zone: example.com}}}")
+	w.start("apply", "--yes").exits(2).says("DNS_TOKEN")
+	w.with("DNS_TOKEN="+otherToken).ok("apply", "--yes")
+	assert.Equal(t, []string{"web A 60 " + w.status().Servers[0].PublicIP}, zoneLines(t, other, "example.com"))
+	publish("{" + own + ", web: {" + instances + ", load_balancer: {provider: hetzner, token: {env: DNS_TOKEN}}}}")
+	w.with("DNS_TOKEN=" + otherToken).fails("plan").says("no server in the project of load_balancer.token")
+
+	// Another's record is on the zone's second page.
+	for i := range 60 {
+		created, _, err := other.Zone.CreateRRSet(ctx, &hcloud.Zone{Name: "example.com"}, hcloud.ZoneRRSetCreateOpts{
+			Name: fmt.Sprint("theirs-", i), Type: "TXT", Records: []hcloud.ZoneRRSetRecord{{Value: `"x"`}},
+		})
+		byHand(t, other)(created.Action, nil, err)
+	}
+	publish("{" + own + "}")
+	w.ok("apply", "--yes")
+	assert.Empty(t, zoneLines(t, other, "example.com"), "the zone stays, and the record goes")
+	assert.NotContains(t, w.everythingStored(address), otherToken)
+
+	// With the books lost, the labels say what to remove.
+	lost := w.with("SLIPWAY_STATE_DIR=" + w.path("new-state"))
+	lost.serve()
+	lost.ok("state", "recover", "--yes")
+	lost.ok("destroy", "--yes").says("delete load balancer shop-own", "delete DNS zone example.org")
+	assert.Nil(t, cloudBalancer(t, api, "shop-own"))
+}
+
+func TestRollingChangesLoseNoRequest(t *testing.T) {
+	w, _, api := withCloud(t, hcloudsim.Options{HealthInterval: 50 * time.Millisecond})
+	w.serve()
+	w.startHost()
+	edge, all := nginx.Start(t), []string{"web-1", "web-2", "web-3"}
+	publish := func(pool, wait string) {
+		w.write("cluster.yaml", fmt.Sprintf(`name: shop
+ssh: {key: id, port: 2222}
+hetzner: {location: fsn1}
+pools: {web: {%s, image: debian-12, tasks: [app]}}
+servers: {edge: {address: %s, ssh: {user: %s, port: %d, work_dir: %q}}}
+tasks: {app: {rollout: {batch: 1}}}
+services:
+  cloud: {instances: {pool: web}, port: %[6]d, protocol: http, health: {path: /, wait: %[7]s}, drain: 500ms, load_balancer: {provider: hetzner, port: 8001}}
+  edge:
+    {instances: {pool: web}, port: %[6]d, protocol: http, health: {path: /, wait: %[7]s}, drain: 500ms,
+     load_balancer: {provider: nginx, port: 8001, servers: [edge], listen: public, nginx: %[8]s}}
+`, pool, w.host.IP, w.host.User, w.host.Port, w.path("work"), appPort, wait, edge.Settings()))
+	}
+	publish("count: 3, type: cx23", "2m")
+	w.ops("app", `touch "$T/restarted-$SLIPWAY_SERVER"; hold restarted`, "restart")
+	w.ops("app", `touch "$T/broken-$SLIPWAY_SERVER"`, "config")
+	w.applyWithApps(api, func() {}, all...).exits(0)
+	fronts := []string{w.host.IP, cloudBalancer(t, api, "shop-cloud").PublicNet.IPv4.IP.String()}
+	var results []func() map[string]int
+	for _, front := range fronts {
+		results = append(results, bombard(t, "http://"+hostPort(front, 8001)))
+	}
+
+	restart := w.start("task", "restart", "app")
+	w.awaitStart("web-1/app:restart")
+	peer.Await(t, "the app to be up", func() bool {
+		return visit(visitor(), "http://"+hostPort(w.service("edge").Instances[0].Address, appPort)) == "web-1"
+	})
+	w.ok("publish", "--exit-code")
+	assert.Equal(t, all[1:], w.service("edge").Balancers[0].Backends, "a pass beside the run honours the drain mark")
+	w.release("restarted")
+	restart.exits(0)
+	for _, front := range fronts {
+		assert.Equal(t, all, answerers("http", front, 8001))
+	}
+
+	publish("count: 2, type: cx33", "2m")
+	w.ok("apply", "--yes", "--allow-destroy").says("resized from cx23 to cx33")
+
+	publish("count: 2, type: cx33", "1s")
+	w.ok("apply", "--yes")
+	before := len(w.started())
+	w.fails("task", "config", "app").says("to be healthy", "status 500")
+	assert.Len(t, w.started()[before:], 1, "a server that does not come back stops the rollout")
+	for i, result := range results {
+		answers := result()
+		t.Logf("through %s: %v", fronts[i], answers)
+		assert.Equal(t, all, slices.Sorted(maps.Keys(answers)))
+	}
+	require.NoError(t, os.Remove(w.path("trace/broken-"+strings.Split(w.started()[before], "/")[0])))
+	w.ok("publish")
+	assert.Equal(t, all[:2], w.service("cloud").Balancers[0].Backends)
+}

@@ -1,0 +1,229 @@
+package e2e
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/pem"
+	"fmt"
+	"io"
+	"log"
+	"maps"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/slipway/slipway/testsuite/knot"
+	"github.com/slipway/slipway/testsuite/sshd"
+)
+
+// The ports of every app. Each has an address of its own.
+const (
+	appPort    = 18080
+	appTLSPort = 18443
+)
+
+// appStartup is how long an app fails after a task has restarted it.
+const appStartup = 600 * time.Millisecond
+
+// app answers with its server's name: over HTTP, TLS and UDP.
+type app struct {
+	w        *world
+	name, ip string
+	closers  []io.Closer
+}
+
+func (w *world) startApp(name, ip string) *app {
+	a := &app{w: w, name: name, ip: ip}
+	a.start()
+	w.t.Cleanup(a.stop)
+	return a
+}
+
+func (a *app) start() {
+	t, config := a.w.t, new(net.ListenConfig)
+	for _, port := range []int{appPort, appTLSPort} {
+		socket, err := config.Listen(t.Context(), "tcp", hostPort(a.ip, port))
+		require.NoError(t, err)
+		if port == appTLSPort {
+			socket = tls.NewListener(socket, &tls.Config{Certificates: []tls.Certificate{testCertificate()}})
+		}
+		server := &http.Server{Handler: a, ErrorLog: log.New(io.Discard, "", 0)}
+		a.closers = append(a.closers, server, socket)
+		go func() { _ = server.Serve(socket) }()
+	}
+	packets, err := config.ListenPacket(t.Context(), "udp", hostPort(a.ip, appPort))
+	require.NoError(t, err)
+	a.closers = append(a.closers, packets)
+	go func() {
+		for _, from, err := packets.ReadFrom(make([]byte, 64)); err == nil; _, from, err = packets.ReadFrom(make([]byte, 64)) {
+			_, _ = packets.WriteTo([]byte(a.name), from)
+		}
+	}()
+}
+
+func (a *app) stop() {
+	for _, closer := range a.closers {
+		_ = closer.Close()
+	}
+	a.closers = nil
+}
+
+// ServeHTTP fails with a status, which no balancer hides by trying another backend.
+func (a *app) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if r.URL.Path == "/slow" {
+		time.Sleep(40 * time.Millisecond)
+	}
+	_, notBroken := os.Stat(a.w.path("trace/broken-" + a.name))
+	if restarted, err := os.Stat(a.w.path("trace/restarted-" + a.name)); notBroken == nil || err == nil && time.Since(restarted.ModTime()) < appStartup {
+		w.WriteHeader(http.StatusInternalServerError)
+	}
+	fmt.Fprint(w, a.name)
+}
+
+func hostPort(ip string, port int) string { return net.JoinHostPort(ip, strconv.Itoa(port)) }
+
+// testCertificate is the standard library's, for example.com.
+func testCertificate() tls.Certificate {
+	server := httptest.NewTLSServer(nil)
+	defer server.Close()
+	return server.TLS.Certificates[0]
+}
+
+func testCertificatePEM(t *testing.T) (certificate, key string) {
+	pair := testCertificate()
+	private, err := x509.MarshalPKCS8PrivateKey(pair.PrivateKey)
+	require.NoError(t, err)
+	return string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: pair.Certificate[0]})), string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: private}))
+}
+
+// visitor makes a new connection for each request, and verifies TLS.
+func visitor() *http.Client {
+	roots := x509.NewCertPool()
+	leaf, _ := x509.ParseCertificate(testCertificate().Certificate[0])
+	roots.AddCert(leaf)
+	return &http.Client{Timeout: time.Minute, Transport: &http.Transport{DisableKeepAlives: true, TLSClientConfig: &tls.Config{RootCAs: roots, ServerName: "example.com"}}}
+}
+
+// visit returns who has answered, or what went wrong.
+func visit(client *http.Client, url string) string {
+	if address, isUDP := strings.CutPrefix(url, "udp://"); isUDP {
+		return visitUDP(address)
+	}
+	request, _ := http.NewRequestWithContext(context.Background(), http.MethodGet, url, nil)
+	response, err := client.Do(request)
+	if err != nil {
+		return "failed: " + err.Error()
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	if err != nil || response.StatusCode != http.StatusOK {
+		return fmt.Sprintf("failed: %d %.5s", response.StatusCode, body)
+	}
+	return string(body)
+}
+
+func visitUDP(address string) string {
+	conn, err := new(net.Dialer).DialContext(context.Background(), "udp", address)
+	if err != nil {
+		return "failed: " + err.Error()
+	}
+	defer conn.Close()
+	_ = conn.SetDeadline(time.Now().Add(time.Minute))
+	_, _ = conn.Write([]byte("who"))
+	answer := make([]byte, 64)
+	n, err := conn.Read(answer)
+	if err != nil {
+		return "failed: " + err.Error()
+	}
+	return string(answer[:n])
+}
+
+// answerers returns who answers a round of requests.
+func answerers(scheme, ip string, port int) []string {
+	client, seen := visitor(), map[string]bool{}
+	for range 6 {
+		seen[visit(client, scheme+"://"+hostPort(ip, port))] = true
+	}
+	return slices.Sorted(maps.Keys(seen))
+}
+
+// bombard sends requests until the returned function is called, which says how often each answer came.
+func bombard(t *testing.T, url string) func() map[string]int {
+	ctx, cancel := context.WithCancel(t.Context())
+	var mutex sync.Mutex
+	var clients sync.WaitGroup
+	client, answers := visitor(), map[string]int{}
+	for range 2 {
+		clients.Go(func() {
+			for ctx.Err() == nil {
+				answer := visit(client, url+"/slow")
+				mutex.Lock()
+				answers[answer]++
+				mutex.Unlock()
+			}
+		})
+	}
+	return func() map[string]int {
+		cancel()
+		clients.Wait()
+		return answers
+	}
+}
+
+// ownAddresses gives each server its own way to the world's sshd. It returns their addresses, and their part of a spec.
+func (w *world) ownAddresses(names ...string) (map[string]*sshd.Relay, string) {
+	relays, section := map[string]*sshd.Relay{}, "\nservers:\n"
+	for _, name := range names {
+		relays[name] = sshd.NewRelay(w.t, hostPort(w.host.IP, w.host.Port))
+		section += fmt.Sprintf("  %s: {address: %s, private_address: %[2]s, ssh: {port: %d, connect_timeout: 3s}}\n", name, relays[name].IP, relays[name].Port)
+	}
+	return relays, section
+}
+
+// withKnot returns a name server, and the part of a spec for its zone.
+func (w *world) withKnot(records ...string) (*knot.Server, string) {
+	server := knot.Start(w.t, records...)
+	w.write("tsig", server.Secret)
+	return server, fmt.Sprintf("\ndns:\n  %s: {provider: rfc2136, server: %q, tsig: {name: %s, secret: {file: tsig}}}\n", knot.Zone, server.Address, knot.Key)
+}
+
+type (
+	serviceStatus struct {
+		Name      string `json:"name"`
+		Instances []struct {
+			Server  string `json:"server"`
+			Address string `json:"address"`
+		} `json:"instances"`
+		Balancers []publishedStatus `json:"load_balancers"`
+		Records   []publishedStatus `json:"dns"`
+	}
+	publishedStatus struct {
+		Name       string    `json:"name"`
+		ID         string    `json:"id"`
+		Addresses  []string  `json:"addresses"`
+		Values     []string  `json:"values"`
+		Backends   []string  `json:"backends"`
+		Retired    bool      `json:"retired"`
+		ObservedAt time.Time `json:"observed_at"`
+	}
+)
+
+func (w *world) service(name string) serviceStatus {
+	w.t.Helper()
+	services := decode[struct{ Services []serviceStatus }](w.ok("status", "--json")).Services
+	at := slices.IndexFunc(services, func(s serviceStatus) bool { return s.Name == name })
+	require.GreaterOrEqual(w.t, at, 0, "status has no service %s", name)
+	return services[at]
+}
+
+func inOrder(values ...string) []string { return slices.Sorted(slices.Values(values)) }

@@ -1,0 +1,163 @@
+package workflows
+
+import (
+	"fmt"
+	"time"
+
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/slipway/slipway/internal/protocol"
+	"github.com/slipway/slipway/internal/publish"
+	"github.com/slipway/slipway/internal/text"
+)
+
+// publisher is the entity that writes a cluster's balancers and records, one errand at a time.
+type publisher struct {
+	publish.State
+	turn workflow.Mutex
+	// served is true once an errand has been done in this run of the workflow.
+	served bool
+}
+
+// publisherWorkflow lives for as long as anything is published, or waits to be removed.
+func publisherWorkflow(ctx workflow.Context, state publish.State) error {
+	ctx = uncancellable(ctx)
+	p := &publisher{State: state, turn: workflow.NewMutex(ctx)}
+	if err := workflow.SetQueryHandler(ctx, protocol.StatusQuery, func() (publish.State, error) { return p.State, nil }); err != nil {
+		return err
+	}
+	// Without this, a steady flow of errands would keep it from ever handing over.
+	admit := func(ctx workflow.Context, _ protocol.Errand) error {
+		if historyIsLong(ctx) {
+			return protocol.NotReady.Errorf("the publisher is about to continue as new")
+		}
+		return nil
+	}
+	if err := workflow.SetUpdateHandlerWithOptions(ctx, protocol.ErrandUpdate, p.serve, workflow.UpdateHandlerOptions{Validator: admit}); err != nil {
+		return err
+	}
+	beats, sign := workflow.GetSignalChannel(ctx, protocol.HeartbeatSignal), signboard{cluster: state.Cluster}
+	due := func() bool { return workflow.AllHandlersFinished(ctx) && (p.served && p.Idle() || historyIsLong(ctx)) }
+	for {
+		for beat := (publish.Heartbeat{}); beats.ReceiveAsync(&beat); beat = (publish.Heartbeat{}) {
+			p.Hear(beat, workflow.Now(ctx))
+		}
+		sign.show(ctx, p.condition())
+		workflow.SetCurrentDetails(ctx, fmt.Sprintf("Publication of `%s` is %s: %s.", p.Cluster, sign.state, text.Count(len(p.Services), "service")))
+		if due() && p.Idle() {
+			return nil
+		} else if due() {
+			return workflow.NewContinueAsNewError(ctx, protocol.PublisherWorkflow, p.State)
+		}
+		if err := workflow.Await(ctx, func() bool { return beats.Len() > 0 || due() || p.condition() != sign.state }); err != nil {
+			return err
+		}
+	}
+}
+
+func (p *publisher) condition() string {
+	switch {
+	case p.turn.IsLocked():
+		return "working"
+	case p.Troubled():
+		return "failed"
+	case p.served && p.Idle():
+		return "removed"
+	}
+	return "ready"
+}
+
+func (p *publisher) serve(ctx workflow.Context, errand protocol.Errand) (done protocol.ErrandDone, err error) {
+	ctx = uncancellable(ctx)
+	if err := p.turn.Lock(ctx); err != nil {
+		return done, err
+	}
+	defer p.turn.Unlock()
+	if p.served = true; errand.Owner.UID != "" {
+		p.Owner = errand.Owner
+	}
+	var only []string
+	switch errand.Chore {
+	case protocol.PrepareChore:
+		services, err := call(ctx, bookkeeping("read the plan's services"), protocol.ReadServices, protocol.BlobRef{Cluster: p.Cluster, Digest: errand.Source.Plan})
+		return protocol.ErrandDone{Report: p.Prepare(services, errand.Source.Credentials, &providers{ctx: ctx})}, err
+	case protocol.ForgetChore:
+		return protocol.ErrandDone{Report: p.Forget(errand.Names)}, nil
+	case protocol.SwitchChore, protocol.UnpublishChore:
+		p.Switch(errand.Source)
+	case protocol.SalvageChore:
+		if p.Plan == "" || p.Plan == errand.Source.Plan {
+			p.Switch(errand.Source)
+		}
+	case protocol.DrainChore:
+		p.Drain(errand.Mark)
+		only = errand.Mark.Names()
+	case protocol.ReturnChore:
+		p.Lift(errand.Mark)
+		only = errand.Mark.Names()
+	case protocol.ReleaseChore:
+		if only = p.Release(errand.Mark.Nonce); len(only) == 0 {
+			return done, nil
+		}
+	case protocol.RefreshChore:
+	default:
+		return done, protocol.Refused.Errorf("this worker knows no chore %q; upgrade it", errand.Chore)
+	}
+	survey, err := call(ctx, change("probe the instances"), protocol.SurveyServices, p.Scope(only...))
+	if err != nil {
+		return done, err
+	}
+	if done.Report = p.Reconcile(&survey, &providers{ctx: ctx}, false); errand.Chore == protocol.UnpublishChore {
+		p.Abandon(&done.Report)
+	}
+	if errand.Chore == protocol.SalvageChore && p.Plan != errand.Source.Plan {
+		done.Report.Warnings = append(done.Report.Warnings, "the services stay as they were last published, until an apply in which no server fails")
+	}
+	if errand.Mark.Server != "" {
+		done.Withdrawal, done.Wait = p.Withdrawal(errand.Mark), p.Return(errand.Mark, survey.Services)
+	}
+	return done, nil
+}
+
+// providers is the world of a real pass.
+type providers struct {
+	ctx workflow.Context
+	// outage is true once something has stayed unreachable. Nothing else in the pass is then waited for.
+	outage bool
+}
+
+func (w *providers) Now() time.Time { return workflow.Now(w.ctx) }
+
+func (w *providers) Balance(order publish.BalancerOrder) publish.Outcome {
+	title := publish.Site{Balancer: order.Balancer, Edge: order.Edge.Name}.Title()
+	return carryOut(w, "load balancer "+title, protocol.Balance, order)
+}
+
+func (w *providers) Point(order publish.RecordOrder) publish.Outcome {
+	return carryOut(w, "DNS record "+order.Record.FullName(), protocol.Point, order)
+}
+
+// carryOut has little patience, except with the rate limit: other services are waiting, and the next pass tries again.
+func carryOut[Order any](w *providers, subject string, name protocol.Activity[Order, publish.Outcome], order Order) (outcome publish.Outcome) {
+	const mostTries = 8
+	tries, wait := 0, patience{subject: subject, limit: 3 * time.Second, waiting: new(string)}
+	if w.outage {
+		wait.limit = 0
+	}
+	err := wait.repeat(w.ctx, func() error {
+		latest, err := call(w.ctx, change("reconcile "+subject), name, order)
+		if err != nil {
+			latest = protocol.DetailOf[publish.Outcome](err)
+			latest.Fault = protocol.Message(err)
+		}
+		if outcome = outcome.Then(latest); protocol.KindOf(err) != protocol.RateLimited {
+			tries++
+		}
+		if tries >= mostTries {
+			return nil
+		}
+		return err
+	})
+	w.outage = w.outage || protocol.KindOf(err) == protocol.Unreachable
+	return outcome
+}
