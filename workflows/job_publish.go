@@ -36,6 +36,10 @@ func (j *job) leave(ctx workflow.Context, forGood bool) error {
 		return err
 	}
 	j.notePublication(ctx, done.Report)
+	// Any error that is left is DNS's or another service's, and holds up no server.
+	for _, line := range done.Report.Errors[:min(3, len(done.Report.Errors))] {
+		j.warn(line)
+	}
 	if left := done.Withdrawal.Drained.Sub(workflow.Now(ctx)); left > 0 {
 		j.WaitingFor = "its clients to finish"
 		err = workflow.NewTimerWithOptions(ctx, left, workflow.TimerOptions{Summary: "drain " + j.server.Name}).Get(ctx, nil)

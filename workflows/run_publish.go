@@ -57,6 +57,9 @@ func (r *run) closePublication(ctx workflow.Context) error {
 	errand := protocol.Errand{Chore: protocol.ReleaseChore, Owner: r.Owner, Mark: publish.Mark{Nonce: r.Nonce}}
 	done, err := askPublisher(ctx, "lift the drain marks", errand)
 	r.notePublication(done.Report)
+	if len(r.Publication.Errors) == 0 {
+		r.Publication.Warnings = append(r.Publication.Warnings, done.Report.Errors...)
+	}
 	if failed := len(r.Publication.Errors); failed > 0 && r.Totals.FailedServers == 0 {
 		err = cmp.Or(err, protocol.Refused.Errorf("publication ended with %s; it is tried again by every sync, and by slipway publish", text.Count(failed, "error")))
 	}

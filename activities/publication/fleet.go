@@ -66,6 +66,7 @@ func describe(ctx context.Context, machine *publish.Machine, state *protocol.Ser
 		return
 	}
 	machine.ID, machine.Public, machine.Private = state.ProviderID, resolve(ctx, state.PublicIP), resolve(ctx, state.PrivateIP)
+	machine.Unresolved = state.PublicIP != "" && machine.Public == "" || state.PrivateIP != "" && machine.Private == ""
 	machine.Off, machine.Gone = state.ProviderState == protocol.ProviderOff, state.ProviderState == protocol.ProviderAbsent
 	if state.Dir != "" {
 		machine.Holder = state.Name

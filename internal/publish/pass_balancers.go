@@ -33,7 +33,7 @@ func (p *pass) balance(service plan.Service) bool {
 	return known || len(sites) == 0
 }
 
-// balanceSite returns whether the site is on the books afterwards.
+// balanceSite returns whether the site's address is known afterwards.
 func (p *pass) balanceSite(service plan.Service, site Site) bool {
 	before := find(p.Sites, func(s Site) bool { return !s.Retired && s.samePlace(site) })
 	order := BalancerOrder{Order: p.order(Entry{}), Balancer: site.Balancer, Health: service.Health, Members: p.members(service)}
@@ -71,7 +71,7 @@ func (p *pass) balanceSite(service plan.Service, site Site) bool {
 		addLine(&p.report.Warnings, "%s: the health check of load balancer %s does not pass for %s", service.Name, site.Title(), text.List(site.Warming))
 	}
 	p.bookSite(before, site)
-	return len(site.Addresses) > 0 || fault == ""
+	return len(site.Addresses) > 0 || fault == "" && !order.Edge.Unresolved
 }
 
 func (p *pass) bookSite(before *Site, site Site) {

@@ -14,7 +14,10 @@ func (p *pass) point(service plan.Service, balanced bool) {
 	record := Record{Record: *service.Record}
 	before := find(p.Records, func(r Record) bool { return !r.Retired && r.samePlace(record) })
 	order := RecordOrder{Order: p.order(Entry{}), Record: record.Record, Goal: p.recordGoal(service)}
-	outcome := p.world.Point(order)
+	outcome := Outcome{Fault: p.unresolved(order.Goal)}
+	if outcome.Fault == "" {
+		outcome = p.world.Point(order)
+	}
 	fault := p.note(service.Name, KindRecord, record.Record.FullName(), outcome)
 	if !outcome.tells() {
 		if before != nil {
@@ -32,6 +35,16 @@ func (p *pass) point(service plan.Service, balanced bool) {
 	}
 	record.Entry = p.entry(service, outcome, fault)
 	p.bookRecord(before, record, outcome.Found)
+}
+
+// unresolved says why a goal cannot be trusted: an address that is not known may be one that the record has.
+func (p *pass) unresolved(goal RecordGoal) string {
+	for _, candidate := range goal.Candidates {
+		if candidate.Value == "" && !candidate.Held && p.survey.Machine(candidate.Server).Unresolved {
+			return "the host name of " + candidate.Server + " does not resolve, so the record stays as it is"
+		}
+	}
+	return ""
 }
 
 func (p *pass) bookRecord(before *Record, record Record, found bool) {

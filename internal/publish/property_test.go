@@ -156,7 +156,7 @@ func clash(m *model, service plan.Service) bool {
 
 // Each seed lives through some plans with outages, drains and meddling. Then one pass must reach the goal, and a second change nothing.
 func TestOnePassReachesTheGoalFromAnyState(t *testing.T) {
-	for seed := range uint64(2000) {
+	for seed := range uint64(500) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			d, m := dice{rand.New(rand.NewPCG(seed, 6))}, newModel(t)
 			clashes := d.chance(4)

@@ -122,6 +122,7 @@ func (s *State) Troubled() bool {
 // Switch makes a source the published one, for the next pass to act on.
 func (s *State) Switch(source Source) {
 	s.Source, s.Newest, s.Expecting = source, cmp.Or(source.Credentials, s.Newest), false
+	s.IgnoredHeartbeat = ""
 	for i := range s.Sites {
 		s.Sites[i].Early = false
 	}

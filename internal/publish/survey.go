@@ -73,6 +73,8 @@ type Machine struct {
 	ID      int64  `json:"id,omitempty"`
 	Public  string `json:"public,omitempty"`
 	Private string `json:"private,omitempty"`
+	// Unresolved is true if it has a host name for which DNS gave no address.
+	Unresolved bool `json:"unresolved,omitempty"`
 	// Off and Gone are true only if that is known.
 	Off  bool `json:"off,omitempty"`
 	Gone bool `json:"gone,omitempty"`

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/net/publicsuffix"
+
 	"github.com/slipway/slipway/internal/document"
 	"github.com/slipway/slipway/internal/plan"
 )
@@ -39,6 +41,9 @@ func (l *loader) zone(name string, entry document.Entry[zoneSection]) plan.Zone 
 	case zone.Provider == plan.ProviderHetzner:
 		l.refuseKeys(plan.ProviderRFC2136, section.Server.At(), section.TSIG.At())
 		zone.Secret = l.secretName(section.Token)
+		if domain, err := publicsuffix.EffectiveTLDPlusOne(name); err == nil && domain != name {
+			l.problems.Add(entry.At, "Hetzner has zones only for whole domains; use zone %s, and put the rest into dns.name", domain)
+		}
 	case zone.Provider == plan.ProviderRFC2136:
 		l.refuseKeys(plan.ProviderHetzner, section.Token.At())
 		zone.Server, zone.Secret = string(section.Server.V), l.secretName(key.Secret)

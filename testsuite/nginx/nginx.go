@@ -28,7 +28,7 @@ http {
 	fastcgi_temp_path "DIR/tmp";
 	scgi_temp_path "DIR/tmp";
 	uwsgi_temp_path "DIR/tmp";
-	include "DIR/conf.d/*.conf";
+	include "DIR/conf.d/*";
 }
 `
 
@@ -112,7 +112,7 @@ func (s *Server) Settings() string {
 
 // Files returns those that Slipway has put into the configuration, and its folder.
 func (s *Server) Files() (names []string) {
-	for _, pattern := range []string{"/slipway*", "/*/slipway*"} {
+	for _, pattern := range []string{"/slipway*", "/*/slipway*", "/*/.slipway*"} {
 		found, _ := filepath.Glob(s.Dir + pattern)
 		for _, path := range found {
 			names = append(names, strings.TrimPrefix(path, s.Dir+"/"))

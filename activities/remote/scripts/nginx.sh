@@ -2,12 +2,15 @@
 # Usage: read FILE PID_FILE
 #        write FILE PID_FILE UID MAIN_DIR STREAM_DIR SUPERSEDED COMMAND..., with the content on stdin
 # Reads or replaces one file of nginx's configuration. No content removes it. SUPERSEDED has a file on each line.
-# FILE.was holds a file's last content, or nothing, from its change until nginx has taken that.
 
 PATH=$PATH:/usr/sbin:/usr/local/sbin:/sbin
 verb=$1 file=$2 pid_file=$3
 newline='
 '
+
+# beside sets $was and $new for a file. They are hidden, since nginx may include all else in the folder.
+# $was holds the last content, or nothing, from a change until nginx has taken that.
+beside() { was=${1%/*}/.${1##*/}.was new=${1%/*}/.${1##*/}.new; }
 
 # running sets $master. A file left by a crash may have the ID of any other process.
 running() {
@@ -19,10 +22,11 @@ running() {
 
 if [ "$verb" = read ]; then
 	state=stopped
+	beside "$file"
 	! running || state=running
-	[ ! -e "$file.was" ] || state="$state unloaded"
+	[ ! -e "$was" ] || state="$state unloaded"
 	[ ! -d "${file%/*}" ] || [ -x "${file%/*}" ] || fail "${file%/*} is closed to this user; set ssh.sudo"
-	for source in "$file" "$file.was"; do
+	for source in "$file" "$was"; do
 		[ -s "$source" ] || continue
 		[ -r "$source" ] || fail "$source is closed to this user; set ssh.sudo"
 		say present "$state"
@@ -48,17 +52,19 @@ changed=
 
 # put FILE CONTENT replaces a file in one step, or removes it.
 put() {
+	beside "$1"
 	mkdir -p "${1%/*}" && [ -w "${1%/*}" ] || finish undo "" "cannot write to ${1%/*}; set ssh.sudo"
-	if [ -e "$1.was" ]; then :; elif [ -e "$1" ]; then ln "$1" "$1.was"; else true >"$1.was"; fi || finish undo "" "cannot keep a copy of $1"
+	if [ -e "$was" ]; then :; elif [ -e "$1" ]; then ln "$1" "$was"; else true >"$was"; fi || finish undo "" "cannot keep a copy of $1"
 	changed=$changed$1$newline
-	if [ -z "$2" ]; then rm -f "$1"; else printf %s "$2" >"$1.new" && mv -f "$1.new" "$1"; fi || finish undo "" "cannot write $1"
+	if [ -z "$2" ]; then rm -f "$1"; else printf %s "$2" >"$new" && mv -f "$new" "$1"; fi || finish undo "" "cannot write $1"
 }
 
 # finish keep|undo ANSWER [TEXT]
 finish() {
 	for each in $changed; do
-		if [ "$1" = undo ] && [ -s "$each.was" ]; then mv -f "$each.was" "$each"; elif [ "$1" = undo ]; then rm -f "$each"; fi
-		rm -f "$each.was" "$each.new"
+		beside "$each"
+		if [ "$1" = undo ] && [ -s "$was" ]; then mv -f "$was" "$each"; elif [ "$1" = undo ]; then rm -f "$each"; fi
+		rm -f "$was" "$new"
 	done
 	[ -e "$hook" ] || [ "${stream_dir##*/}" != slipway-stream.d ] || rmdir "$stream_dir" 2>/dev/null
 	[ -n "$2" ] || fail "$3"
