@@ -2,7 +2,7 @@
 export CGO_ENABLED := 0
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: build demo test lint clean
+.PHONY: build demo test live-test lint clean
 
 build: ## Write bin/slipway and bin/testcloud
 	@test -x bin/slipway || echo "The first build compiles Temporal, and takes some minutes."
@@ -15,10 +15,14 @@ test: build ## Run every test, fetching the real peers that are missing
 	@scripts/peers.sh sshd temporal dropbear busybox iptables-nft nft mkfs.xfs hcloud
 	@scripts/test.sh
 
+live-test: build ## Make and destroy a small cluster in the real Hetzner project that HCLOUD_TOKEN opens
+	@test -n "$$HCLOUD_TOKEN" || { echo "Set HCLOUD_TOKEN to a token of an empty project. The test costs a few cents."; exit 2; }
+	SLIPWAY_TEST_BIN=$(CURDIR)/bin go test -tags live -count=1 -timeout 90m -v -run '^TestLive$$' ./testsuite/e2e
+
 lint: .tools/bin/golangci-lint .tools/bin/workflowcheck ## Run every static check
 	@scripts/peers.sh shellcheck
 	go mod tidy -diff
-	go vet ./...
+	go vet -tags live ./...
 	golangci-lint run
 	workflowcheck ./workflows/...
 	shellcheck .ci/run $$(find . -name '*.sh' -not -path './.tools/*')

@@ -73,5 +73,5 @@ type scaffolded struct {
 }
 
 func (s scaffolded) Write(out io.Writer) {
-	fmt.Fprintf(out, "Wrote %s.\nEdit them, check them with slipway validate, then run slipway apply.\n", strings.Join(s.Files, " and "))
+	fmt.Fprintf(out, "Wrote %s.\nEdit them, check them with slipway validate, then run slipway plan and slipway apply.\n", strings.Join(s.Files, " and "))
 }

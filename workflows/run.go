@@ -152,13 +152,13 @@ func (r *run) admit(ctx workflow.Context) error {
 
 // release gives the cluster back however the run went.
 func (r *run) release(haltable, ctx workflow.Context, failure error) {
-	began := !r.Phase.Early()
+	began, whole := !r.Phase.Early(), r.Operation == cluster.Destroy && r.request.IsZero()
 	r.enter(ctx, protocol.Ending)
-	if began && r.Operation == cluster.Destroy {
+	if began && whole {
 		r.listRemains(haltable)
 	}
 	r.conclude(ctx, failure)
-	end := &cluster.End{Run: r.Run, Removed: r.Removed, Destroyed: r.Operation == cluster.Destroy && r.request.IsZero() && r.State == cluster.Succeeded}
+	end := &cluster.End{Run: r.Run, Removed: r.Removed, Destroyed: whole && r.State == cluster.Succeeded}
 	if err := r.record(ctx, "release cluster "+r.request.Cluster, cluster.Change{End: end}); err != nil {
 		r.conclude(ctx, err)
 	}

@@ -10,6 +10,11 @@ ssh:
 
 hetzner:
   location: fsn1
+  network: 10.0.0.0/16
+  firewall: [{port: 2222}, {port: 443}]
+
+floating_ips:
+  front: {server: edge-1}
 
 classes:
   node:
@@ -18,10 +23,10 @@ classes:
     tasks: [os]
 
 pools:
-  web: {class: node, count: 4, tasks: [app]}
+  web: {class: node, count: 4, placement_group: web, tasks: [app]}
 
 servers:
-  db-1: {class: node, role: database, tasks: [database]}
+  db-1: {class: node, role: database, volumes: [{name: data, size: 10, mount: /srv/data}], tasks: [database]}
   edge-1: {class: node, role: proxy, tasks: [proxy]}
 
 tasks:

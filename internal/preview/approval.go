@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/slipway/slipway/internal/inventory"
+	"github.com/slipway/slipway/internal/plan"
 	"github.com/slipway/slipway/internal/text"
 )
 
@@ -18,6 +20,11 @@ func (p *Preview) Beyond(approved *Preview) []string {
 	agreed := map[doom]bool{}
 	for _, change := range approved.Changes {
 		agreed[doom{change.String(), change.ID}] = true
+		// Forgetting a server that has gone meanwhile is less than deleting it.
+		if change.Action == Delete && change.Kind == inventory.KindServer {
+			name := strings.TrimPrefix(change.Name, plan.CloudName(p.Cluster, ""))
+			agreed[doom{title: Change{Action: Forget, Kind: KindHost, Name: name}.String()}] = true
+		}
 	}
 	return p.Titles(func(c Change) bool { return c.Destroys() && !agreed[doom{c.String(), c.ID}] })
 }

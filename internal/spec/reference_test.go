@@ -26,7 +26,7 @@ func keysOf(schema document.Schema, prefix string) (keys []string) {
 		keys = append(keys, keysOf(*schema.Items, prefix)...)
 	}
 	for key, inner := range schema.Properties {
-		if keys = append(keys, prefix+key); !slices.Contains([]string{"ssh", "tasks", "passphrase"}, key) {
+		if keys = append(keys, prefix+key); !slices.Contains([]string{"ssh", "tasks", "passphrase", "firewall"}, key) {
 			keys = append(keys, keysOf(inner, prefix+key+".")...)
 		}
 	}
@@ -59,6 +59,9 @@ func TestReferenceListsExactlyTheSchemasKeys(t *testing.T) {
 	assert.ElementsMatch(t, keysOf(each("classes"), ""), documented("Classes, pools and servers"))
 	assert.ElementsMatch(t, keysOf(each("pools"), ""), documented("Classes, pools and servers", "Pools only"))
 	assert.ElementsMatch(t, keysOf(each("servers"), ""), documented("Classes, pools and servers", "Servers only"))
+	assert.ElementsMatch(t, keysOf(each("images"), ""), append(documented("Classes, pools and servers"), "class"))
+	assert.ElementsMatch(t, keysOf(root.Properties["hetzner"].Properties["firewall"], ""), documented("Firewall rules"))
+	assert.ElementsMatch(t, keysOf(each("floating_ips"), ""), documented("Floating IPs"))
 	assert.ElementsMatch(t, keysOf(each("tasks"), ""), documented("Task settings"))
 }
 

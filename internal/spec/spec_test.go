@@ -146,7 +146,6 @@ func TestProblems(t *testing.T) {
 	for source, want := range map[string]string{
 		"version: 2":                                                                   "version 2 is not one",
 		"kubernetes: {}":                                                               `"kubernetes" is not supported by this version`,
-		"hetzner: {firewall: []}":                                                      `"firewall" is not supported`,
 		"ssh: {port: 65536}":                                                           "is not a port",
 		"ssh: {work_dir: relative}":                                                    "start it with / or ~/",
 		"ssh: {host_key: nonsense}":                                                    "not a public key",

@@ -130,7 +130,7 @@ func TestOnATerminal(t *testing.T) {
 		require.NoError(t, err)
 		return p
 	}
-	answer("", "apply").exits(1).says("Create 2 servers?", "nothing was done")
+	answer("", "apply").exits(1).says("create server shop-web-2", "Apply this plan?", "nothing was done")
 	assert.Empty(t, cloud.Requests())
 
 	apply := answer("y", "apply").says("web-2  ░░░░░░░░░░ 0/1  os (")

@@ -75,7 +75,7 @@ func TestHetznerServersAreMadeAndDestroyed(t *testing.T) {
 	w.ok("apply", "--yes").says("2 skipped")
 	assert.Equal(t, before, writes(cloud))
 
-	w.fails("destroy").says("delete Hetzner server shop-web-1", "nothing was done")
+	w.fails("destroy").says("delete server shop-web-1", "nothing was done")
 	assert.Equal(t, before, writes(cloud))
 	require.NoError(t, os.Remove(w.path("cluster.yaml")))
 	w.with("HCLOUD_TOKEN=").ok("destroy", "--cluster", "shop", "--yes").says("2 removed")
@@ -101,7 +101,7 @@ func TestDestroyOfServersThatWereNeverMade(t *testing.T) {
 	w.startHost()
 	w.spec("\nservers:\n  a: {@HOST@}\n  b: {type: cx23, image: debian-12}")
 	w.with("HCLOUD_TOKEN=").ok("apply", "--yes", "--exclude", "b")
-	w.ok("destroy", "--yes").says("b: forget it; nothing was made")
+	w.ok("destroy", "--yes").says("forget host b: nothing was made")
 	assert.Empty(t, writes(cloud))
 }
 
@@ -178,7 +178,8 @@ func TestServerDeletedByHandGetsARecycledAddress(t *testing.T) {
 	require.NoError(t, err)
 	peer.Await(t, "the deletion", func() bool { return len(cloudServers(t, api)) == 0 })
 
-	w.ok("apply", "--yes").says("no longer exists")
+	w.ok("plan").says("create server shop-web-1", "no longer exists, so its tasks start afresh", "install os on web-1")
+	w.ok("apply", "--yes")
 	after := w.status().Servers[0]
 	assert.Equal(t, before.PublicIP, after.PublicIP)
 	assert.NotEqual(t, before.ProviderID, after.ProviderID)
@@ -189,12 +190,13 @@ func TestServerDeletedByHandGetsARecycledAddress(t *testing.T) {
 func TestAnOutageIsNeverReadAsAbsence(t *testing.T) {
 	w, cloud, api := withCloud(t, hcloudsim.Options{})
 	w.serve()
-	w.pool(1, "ssh: {connect_timeout: 1s}")
+	w.pool(1, "")
 	cloud.Inject(hcloudsim.Fault{Request: "GET /servers", Code: "server_error"})
 	cloud.Inject(hcloudsim.Fault{Request: "POST /servers", Code: "rate_limit_exceeded", Times: 2})
 	w.ok("apply", "--yes").says("rate limit")
 
 	before := writes(cloud)
+	w.edit("location: fsn1", "location: fsn1, timeout: 3s")
 	cloud.Inject(hcloudsim.Fault{Request: "GET /servers", Query: "label_selector", Code: "unavailable", Times: -1})
 	w.fails("apply", "--yes").says("gave up waiting for Hetzner's API")
 	assert.Equal(t, before, writes(cloud))
@@ -215,7 +217,7 @@ func TestFailedOrdersAreNamedAndMadeUpFor(t *testing.T) {
 	cloud.Inject(hcloudsim.Fault{Request: "POST /servers", Code: "resource_unavailable"})
 	cloud.Inject(hcloudsim.Fault{Request: "POST /servers", FailAction: "start_server"})
 	cloud.Inject(hcloudsim.Fault{Request: "POST /servers", FailAction: "create_server"})
-	w.fails("apply", "--yes").says("choose another type or location", "start_server failed", "Hetzner could not bring up", "3 of 4 servers failed")
+	w.fails("apply", "--yes").says("choose another type or location", "start_server failed", "Hetzner could not make", "3 of 4 servers failed")
 	w.ok("apply", "--yes").says("2 created", "3 completed, 1 skipped")
 	assert.Len(t, cloudServers(t, api), 4)
 }
@@ -236,8 +238,8 @@ func TestPoolChanges(t *testing.T) {
 
 	w.spec(`
 pools:
-  app: {count: 1, renamed_from: web, type: cx33, image: debian-12, tasks: [os], labels: {new: y}}`)
-	w.ok("apply", "--yes").says("No longer in the spec, and left alone: web-2", "its type is cx23, but the spec says cx33")
+  app: {count: 1, renamed_from: web, type: cx23, image: debian-12, tasks: [os], labels: {new: y}}`)
+	w.ok("apply", "--yes", "--exclude", "web-2").says("rename from shop-web-1")
 	after := cloudServers(t, api)
 	require.Len(t, after, 2)
 	assert.Equal(t, "shop-app-1", after[0].Name)

@@ -120,7 +120,7 @@ tasks:
 	for _, run := range runs {
 		types[run.GetType().GetName()] = true
 	}
-	assert.Equal(t, map[string]bool{"Run": true, "Cluster": true, "Server": true, "Blob": true, "Logs": true, "Inspect": true}, types)
+	assert.Equal(t, map[string]bool{"Run": true, "Cluster": true, "Server": true, "Blob": true, "Logs": true, "Inspect": true, "Preview": true}, types)
 	assertReplays(t, runs)
 }
 
@@ -136,8 +136,10 @@ func TestEverythingSurvivesContinuingAsNew(t *testing.T) {
 		w.ops(task, "", "restart")
 	}
 	w.spec(`
+hetzner: {location: fsn1, network: 10.0.0.0/16, firewall: [{port: 2222}]}
+floating_ips: {front: {pool: web}}
 pools:
-  web: {count: 3, type: cx23, image: debian-12, parallel_tasks: 2, tasks: [slow, flaky, last]}
+  web: {count: 3, type: cx23, image: debian-12, volumes: [{name: data, size: 10, mount: /srv}], parallel_tasks: 2, tasks: [slow, flaky, last]}
 tasks:
   flaky: {retries: 1, retry_delay: 10ms}
   last: {depends_on: [{task: flaky, pool: web}, slow]}`)
@@ -145,8 +147,11 @@ tasks:
 	assert.Len(t, cloudServers(t, api), 3)
 	assert.Len(t, w.starts(0, "task", "restart"), 3*3)
 	assert.Empty(t, w.starts(0, "apply", "--yes"))
-	w.ok("destroy", "--yes")
-	assert.Empty(t, cloudServers(t, api))
+	w.edit("count: 3", "count: 2", "cx23", "cx33")
+	assert.Len(t, w.starts(0, "apply", "--yes", "--allow-destroy", "--replace", "web-1"), 4)
+	w.settled()
+	w.ok("destroy", "--yes", "--delete-volumes")
+	assert.Empty(t, everything(t, api))
 
 	runs, continued := w.histories(address), map[string]bool{}
 	for _, run := range runs {

@@ -61,13 +61,6 @@ servers:
 
 	w.release("go")
 	w.temporal(address, "workflow", "execute", "--type", "Run", "--task-queue", "slipway", "--input-file", "run.json").exits(0).says(`"state":"succeeded"`)
-	w.temporal(address, "workflow", "execute", "--type", "Run", "--task-queue", "slipway", "--input", `{"cluster":"shop","operation":"destroy"}`).
-		exits(1).says("a destroy needs an approval")
-	w.write("destroy.json", w.ok("export", "run-input", "--destroy", "--yes").stdout.String())
-	w.task("slow", "echo changed")
-	w.ok("apply", "--yes")
-	w.temporal(address, "workflow", "execute", "--type", "Run", "--task-queue", "slipway", "--input-file", "destroy.json").
-		exits(1).says("has changed since this destroy was approved")
 }
 
 func TestTerminatedWorkflowsLoseNothing(t *testing.T) {

@@ -1,0 +1,133 @@
+package e2e
+
+import (
+	"cmp"
+	"encoding/json"
+	"net/http"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/hetznercloud/hcloud-go/v2/hcloud"
+	"github.com/stretchr/testify/require"
+
+	"github.com/slipway/slipway/testsuite/hcloudsim"
+	"github.com/slipway/slipway/testsuite/peer"
+)
+
+// shownPlan is written out, and not shared with the product, so that a renamed field fails a test.
+type shownPlan struct {
+	Changes []struct {
+		Action, Kind, Name string
+		Details            []string
+	}
+	Tasks []struct {
+		Task, Operation, Reason string
+		Servers                 []string
+	}
+	Secrets  []string `json:"changed_secrets"`
+	Warnings []string
+	Cost     struct {
+		Currency      string
+		Before, After float64
+	}
+}
+
+func (w *world) plan(args ...string) shownPlan {
+	w.t.Helper()
+	return decode[shownPlan](w.ok(append([]string{"plan", "--json"}, args...)...))
+}
+
+func (p shownPlan) titles() (titles []string) {
+	for _, change := range p.Changes {
+		titles = append(titles, change.Action+" "+change.Kind+" "+change.Name)
+	}
+	return titles
+}
+
+// settled checks that an apply would do nothing.
+func (w *world) settled() {
+	w.t.Helper()
+	w.ok("plan", "--exit-code").says("No changes")
+}
+
+// edit replaces text in the spec.
+func (w *world) edit(pairs ...string) {
+	w.t.Helper()
+	spec := w.read("cluster.yaml")
+	for pair := range slices.Chunk(pairs, 2) {
+		require.Contains(w.t, spec, pair[0])
+		spec = strings.ReplaceAll(spec, pair[0], pair[1])
+	}
+	w.write("cluster.yaml", spec)
+}
+
+// must takes the results of a call to the stand-in.
+func must[T any](value T, _ *hcloud.Response, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func finish(t *testing.T, api *hcloud.Client, action *hcloud.Action) {
+	t.Helper()
+	peer.Await(t, action.Command, func() bool {
+		return must(api.Action.GetByID(t.Context(), action.ID)).Status == hcloud.ActionStatusSuccess
+	})
+}
+
+func serverNamed(t *testing.T, api *hcloud.Client, name string) *hcloud.Server {
+	t.Helper()
+	server := must(api.Server.GetByName(t.Context(), name))
+	require.NotNil(t, server, name)
+	return server
+}
+
+// everything lists a project's resources as "KIND NAME", sorted.
+func everything(t *testing.T, api *hcloud.Client) (names []string) {
+	t.Helper()
+	for _, kind := range []string{"servers", "ssh_keys", "networks", "firewalls", "placement_groups", "volumes", "floating_ips", "images"} {
+		query := "?per_page=50"
+		if kind == "images" {
+			query += "&type=snapshot"
+		}
+		request, err := api.NewRequest(t.Context(), http.MethodGet, "/"+kind+query, nil)
+		require.NoError(t, err)
+		var page map[string]json.RawMessage
+		_, err = api.Do(request, &page)
+		require.NoError(t, err)
+		var items []struct{ Name, Description string }
+		require.NoError(t, json.Unmarshal(page[kind], &items))
+		for _, item := range items {
+			name, _, _ := strings.Cut(cmp.Or(item.Name, item.Description), "-key-")
+			names = append(names, kind+" "+name)
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
+// inside reads a file of a simulated machine.
+func inside(t *testing.T, cloud *hcloudsim.Cloud, server, path string) string {
+	t.Helper()
+	content, err := os.ReadFile(cloud.Machine(server).Path(path))
+	require.NoError(t, err)
+	return string(content)
+}
+
+// foreignServer makes a running server that Slipway knows nothing of, and that takes the world's key.
+func (w *world) foreignServer(api *hcloud.Client, name string) *hcloud.Server {
+	w.t.Helper()
+	keys := cloudKeys(w.t, api)
+	if len(keys) == 0 {
+		keys = append(keys, must(api.SSHKey.Create(w.t.Context(), hcloud.SSHKeyCreateOpts{Name: "mine", PublicKey: w.publicKey})))
+	}
+	made := must(api.Server.Create(w.t.Context(), hcloud.ServerCreateOpts{
+		Name: name, ServerType: &hcloud.ServerType{Name: "cx23"}, Image: &hcloud.Image{Name: "debian-12"}, SSHKeys: keys,
+		UserData: "#cloud-config\nwrite_files: [{path: /etc/ssh/sshd_config.d/port.conf, content: Port 2222}]",
+	}))
+	finish(w.t, api, made.NextActions[0])
+	return made.Server
+}

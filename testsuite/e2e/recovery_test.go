@@ -1,0 +1,116 @@
+package e2e
+
+import (
+	"os"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/slipway/slipway/testsuite/hcloudsim"
+	"github.com/slipway/slipway/testsuite/simhost"
+)
+
+func TestLostStateIsRecovered(t *testing.T) {
+	w, cloud, api := withCloud(t, hcloudsim.Options{})
+	w.serve()
+	w.tasks("os", "late")
+	w.task("token", `echo secret >"$SLIPWAY_OUTPUTS/value"`)
+	w.task("flaky", `[ -e "$T/mended" ]`)
+	w.task("user", "")
+	w.spec(everyResource + `
+  app: {type: cx23, image: debian-12, tasks: [token, user, flaky, late]}
+tasks:
+  user: {params: {token: {output: token.value}}}
+  late: {depends_on: [flaky]}`)
+	w.fails("apply", "--yes")
+	before, made, ran := w.status(), writes(cloud), len(w.started())
+
+	fresh := w.with("SLIPWAY_STATE_DIR=" + w.path("fresh"))
+	fresh.serve()
+	fresh.fails("apply", "--yes").says("slipway state recover")
+	fresh.fails("state", "recover").says("adopt server shop-db", "add --yes")
+	assert.Equal(t, made, writes(cloud))
+
+	fresh.ok("state", "recover", "--yes").says("Unknown: outputs", "Unknown: host keys", "Unknown: whether Kubernetes was initialised")
+	after := fresh.status()
+	assert.Equal(t, before.UID, after.UID)
+	for i, server := range after.Servers {
+		assert.Equal(t, before.Servers[i].ProviderID, server.ProviderID)
+		assert.Equal(t, before.Servers[i].HostKey, server.HostKey)
+	}
+	assert.Equal(t, []string{
+		"edge/os completed 0", "db/os completed 0", "app/token completed 0", "app/user completed 0", "app/flaky unknown 0", "app/late pending 0",
+	}, fresh.states())
+	assert.Empty(t, fresh.plan().Changes)
+	assert.Equal(t, "2", serverNamed(t, api, "shop-db").Labels["slipway/epoch"])
+	w.fails("apply", "--yes").says("taken over by newer state")
+	w.fails("destroy", "--yes").says("taken over by newer state")
+
+	w.release("mended")
+	fresh.fails("apply", "--yes").says("flaky is unknown", "--rerun flaky", "late is blocked")
+	fresh.fails("task", "install", "flaky")
+	assert.Len(t, w.started(), ran, "nothing has run again")
+	assert.Equal(t, []string{"app/flaky", "app/late"}, fresh.starts(0, "apply", "--yes", "--rerun", "flaky"))
+	fresh.ok("destroy", "--yes", "--delete-volumes")
+	assert.Empty(t, everything(t, api))
+}
+
+func TestRecoveryDoesNotGuessAtAHostItCannotRead(t *testing.T) {
+	w, cloud, api := withCloud(t, hcloudsim.Options{})
+	w.pool(3, "ssh: {connect_timeout: 1s}")
+	w.ok("apply", "--yes", "--exclude", "web-3")
+	off := serverNamed(t, api, "shop-web-1")
+	finish(t, api, must(api.Server.Poweroff(t.Context(), off)))
+	require.NoError(t, os.RemoveAll(cloud.Machine("shop-web-2").Path("var/lib/slipway")))
+
+	fresh := w.with("SLIPWAY_STATE_DIR=" + w.path("fresh"))
+	fresh.serve()
+	fresh.fails("state", "recover", "--yes").says("is off at Hetzner", "web-3 has no server in the project")
+	finish(t, api, must(api.Server.Poweron(t.Context(), off)))
+	fresh.fails("apply", "--yes").says("what web-1 has installed is unknown")
+	fresh.ok("state", "recover", "--yes")
+	assert.Equal(t, []string{"web-1/os completed 0", "web-2/os unknown 0", "web-3/os pending 0"}, fresh.states())
+	assert.Equal(t, []string{"web-3/os"}, fresh.starts(1, "apply", "--yes"))
+}
+
+func TestExistingHostsAreRecoveredFromTheirMarkers(t *testing.T) {
+	w := withHost(t)
+	w.tasks("os", "app")
+	w.spec("\nservers: {a: {@HOST@, tasks: [os]}}")
+	w.ok("apply", "--yes")
+	w.edit("[os]", "[os, app]")
+
+	fresh := w.with("SLIPWAY_STATE_DIR=" + w.path("fresh"))
+	fresh.serve()
+	fresh.fails("apply", "--yes").says("slipway state recover")
+	fresh.ok("state", "recover", "--yes")
+	assert.Equal(t, []string{"a/app"}, fresh.starts(0, "apply", "--yes"))
+}
+
+func TestServersAreAdopted(t *testing.T) {
+	w, cloud, api := withCloud(t, hcloudsim.Options{})
+	w.serve()
+	w.pool(2, "ssh: {connect_timeout: 2s}")
+	old := w.foreignServer(api, "legacy")
+	w.fails("state", "adopt", "web-1=legcy", "--yes").says(`no server "legcy"`, "legacy")
+	w.start("state", "adopt", "db=legacy", "--yes").exits(2).says(`no server "db"`)
+
+	before, key := writes(cloud), w.read("id")
+	other, _, err := simhost.NewKey()
+	require.NoError(t, err)
+	w.write("id", other)
+	w.fails("state", "adopt", "web-1=legacy", "--yes")
+	assert.Equal(t, before, writes(cloud), "a server that does not let Slipway in stays as it was")
+	w.write("id", key)
+
+	assert.Empty(t, w.starts(0, "state", "adopt", "web-1=legacy", "--yes"))
+	adopted := serverNamed(t, api, "shop-web-1")
+	assert.Equal(t, old.ID, adopted.ID)
+	assert.Equal(t, w.status().UID, adopted.Labels["slipway/uid"])
+	assert.Equal(t, []string{"create server shop-web-2"}, w.plan().titles())
+	w.ok("state", "set", "os", "completed", "--server", "web-1")
+	assert.Equal(t, []string{"web-2/os"}, w.starts(0, "apply", "--yes"))
+	w.ok("destroy", "--yes")
+	assert.Equal(t, []string{"ssh_keys mine"}, everything(t, api))
+}

@@ -1,0 +1,214 @@
+package e2e
+
+import (
+	"encoding/base64"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/hetznercloud/hcloud-go/v2/hcloud"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/slipway/slipway/testsuite/hcloudsim"
+	"github.com/slipway/slipway/testsuite/peer"
+	"github.com/slipway/slipway/testsuite/simhost"
+)
+
+const everyResource = `
+hetzner:
+  location: fsn1
+  network: {range: 10.0.0.0/16, subnets: {front: 10.0.1.0/24, back: 10.0.2.0/24}, nat: edge}
+  firewall: [{port: 2222}, {port: 443}]
+floating_ips:
+  front: {server: edge}
+servers:
+  edge:
+    type: cax11
+    image: debian-12
+    user_data: "#cloud-config\\nfinal_message: grüß $(dich)\\n"
+    tasks: [os]
+  db:
+    type: cx23
+    image: debian-12
+    public_ip: false
+    subnet: back
+    placement_group: data
+    volumes: [{name: data, size: 10, mount: /srv/my data}]
+    tasks: [os]`
+
+func allMade() []string {
+	return []string{
+		"firewalls shop-default", "floating_ips shop-front", "networks shop-network", "placement_groups shop-data-1",
+		"servers shop-db", "servers shop-edge", "ssh_keys shop", "volumes shop-db-data",
+	}
+}
+
+func TestEveryResourceIsPlannedMadeAndDestroyed(t *testing.T) {
+	w, cloud, api := withCloud(t, hcloudsim.Options{ActionTime: 20 * time.Millisecond})
+	w.serve()
+	w.task("os", `[ "$SLIPWAY_SERVER" != db ] || echo "$SLIPWAY_PRIVATE_IP" >>"$SIMHOST_ROOT/srv/my data/rows"`)
+	w.spec(everyResource)
+
+	planned := w.plan()
+	assert.Subset(t, planned.titles(), []string{
+		"create network shop-network", "create firewall shop-default", "create placement group shop-data-1", "create server shop-edge",
+		"create server shop-db", "create volume shop-db-data", "create floating IP shop-front",
+	})
+	assert.InDelta(t, 4.50+0.50+4.00+10*0.05+3.00, planned.Cost.After, 0.001, "two servers, one address, a volume and a floating IP")
+	w.start("plan", "--exit-code").exits(3).says("install os on edge", "0.00 EUR before, 12.50 EUR after")
+	w.fails("apply").says("+ create server shop-db", "there is no terminal", "add --yes")
+	assert.Empty(t, writes(cloud))
+	assert.Empty(t, w.status().UID, "a plan starts no cluster")
+
+	w.ok("apply", "--yes").says("created network shop-network", "2 created")
+	assert.Equal(t, allMade(), everything(t, api))
+	edge, db := serverNamed(t, api, "shop-edge"), serverNamed(t, api, "shop-db")
+	assert.True(t, db.PublicNet.IPv4.IsUnspecified())
+	assert.Equal(t, "shop-data-1", db.PlacementGroup.Name)
+	assert.Len(t, edge.PublicNet.Firewalls, 1)
+	assert.Regexp(t, `^10\.0\.2\.\d+\n$`, inside(t, cloud, "shop-db", "srv/my data/rows"))
+	assert.Contains(t, inside(t, cloud, "shop-db", simhost.RoutesPath), "via 10.0.0.1")
+	assert.Contains(t, inside(t, cloud, "shop-edge", simhost.RulesPath), "MASQUERADE")
+	assert.Contains(t, inside(t, cloud, "shop-edge", "var/lib/cloud/instance/user-data.txt"), base64.StdEncoding.EncodeToString([]byte("#cloud-config\nfinal_message: grüß $(dich)\n")))
+	assert.Equal(t, edge.PrivateNet[0].IP.String(), must(api.Network.GetByName(t.Context(), "shop-network")).Routes[0].Gateway.String())
+	ip := must(api.FloatingIP.GetByName(t.Context(), "shop-front"))
+	assert.Equal(t, edge.ID, ip.Server.ID)
+	assert.Contains(t, inside(t, cloud, "shop-edge", simhost.AddressesPath), ip.IP.String())
+	w.ok("ssh", "db", "echo through the bastion").says("through the bastion")
+	w.ok("status").says("shop-db-data", ip.IP.String())
+	w.ok("doctor")
+
+	for kind, name := range map[string]string{
+		"server": "shop-db", "network": "shop-network", "firewall": "shop-default", "placement-group": "shop-data-1",
+		"volume": "shop-db-data", "floating-ip": "shop-front", "ssh-key": "shop-key-",
+	} {
+		startProcess(t, w.command(peer.Find(t, "hcloud"), kind, "list")).exits(0).says(name)
+	}
+
+	w.settled()
+	before := writes(cloud)
+	w.ok("apply").says("nothing needs to change")
+	w.ok("apply", "--yes")
+	assert.Equal(t, before, writes(cloud))
+
+	w.ok("destroy", "--yes").says("Still costing money, 0.50 EUR a month", "volume shop-db-data")
+	assert.Equal(t, []string{"volumes shop-db-data"}, everything(t, api))
+	w.ok("apply", "--yes").says("take it back into use")
+	assert.Len(t, strings.Fields(inside(t, cloud, "shop-db", "srv/my data/rows")), 2, "the volume's data has outlived the cluster")
+	w.ok("destroy", "--yes")
+	w.ok("destroy", "--yes", "--delete-volumes").says("Nothing of the cluster's costs money")
+	assert.Empty(t, everything(t, api))
+}
+
+func TestResourcesAreReconciled(t *testing.T) {
+	w, cloud, api := withCloud(t, hcloudsim.Options{})
+	w.serve()
+	w.task("os", `[ "$SLIPWAY_SERVER" != db ] || echo row >>"$SIMHOST_ROOT/srv/my data/rows"`)
+	w.spec(everyResource)
+	w.ok("apply", "--yes")
+	volume := must(api.Volume.GetByName(t.Context(), "shop-db-data"))
+
+	firewall := must(api.Firewall.GetByName(t.Context(), "shop-default"))
+	must(api.Firewall.SetRules(t.Context(), firewall, hcloud.FirewallSetRulesOpts{Rules: firewall.Rules[:1]}))
+	finish(t, api, must(api.FloatingIP.Unassign(t.Context(), must(api.FloatingIP.GetByName(t.Context(), "shop-front")))))
+	w.edit("size: 10", "size: 20")
+	w.ok("apply", "--yes").says("allow tcp 443 from anywhere", "assign to edge", "grow from 10 to 20 GB")
+	assert.Len(t, must(api.Firewall.GetByID(t.Context(), firewall.ID)).Rules, 2)
+	assert.Equal(t, "20", strings.TrimSpace(inside(t, cloud, "shop-db", volume.LinuxDevice+"/fs-size")))
+	w.settled()
+
+	w.edit("size: 20", "size: 15")
+	w.fails("plan").says("cannot shrink")
+	w.edit("size: 15", "size: 20")
+
+	old := serverNamed(t, api, "shop-db")
+	w.ok("apply", "--yes", "--allow-destroy", "--replace", "db,edge").says("replace server shop-db")
+	assert.NotEqual(t, old.ID, serverNamed(t, api, "shop-db").ID)
+	assert.Equal(t, "row\nrow\n", inside(t, cloud, "shop-db", "srv/my data/rows"), "kept, and not formatted again")
+	assert.Equal(t, serverNamed(t, api, "shop-edge").ID, must(api.FloatingIP.GetByName(t.Context(), "shop-front")).Server.ID)
+	w.settled()
+
+	w.edit("name: data,", "name: rows,")
+	w.ok("plan").says("volume rows of db looks like a new name for data")
+	w.edit("name: rows,", "name: rows, renamed_from: data,")
+	w.ok("apply", "--yes")
+	assert.Equal(t, "shop-db-rows", must(api.Volume.GetByID(t.Context(), volume.ID)).Name)
+
+	w.edit("volumes: [", "x-volumes: [", "floating_ips:", "x-floating_ips:", "  firewall:", "  x-firewall:")
+	w.fails("apply", "--yes").says("delete volume shop-db-rows", "--allow-destroy")
+	w.ok("apply", "--yes", "--allow-destroy")
+	assert.Equal(t, []string{"networks shop-network", "placement_groups shop-data-1", "servers shop-db", "servers shop-edge", "ssh_keys shop"}, everything(t, api))
+	assert.Empty(t, strings.TrimSpace(inside(t, cloud, "shop-db", simhost.MountsPath)))
+	assert.Empty(t, strings.TrimSpace(inside(t, cloud, "shop-edge", simhost.AddressesPath)))
+	w.settled()
+}
+
+func TestProtectionHoldsAtHetznerToo(t *testing.T) {
+	w, _, api := withCloud(t, hcloudsim.Options{})
+	w.serve()
+	w.pool(1, "protect: true, volumes: [{name: data, size: 10, protect: true}]")
+	w.ok("apply", "--yes")
+	_, _, err := api.Server.DeleteWithResult(t.Context(), serverNamed(t, api, "shop-web-1"))
+	require.True(t, hcloud.IsError(err, hcloud.ErrorCodeProtected), "%v", err)
+	w.fails("destroy", "--yes").says("protect is set on web-1")
+	w.fails("apply", "--yes", "--allow-destroy", "--replace", "web-1").says("protect is set on web-1")
+	w.pool(0, "")
+	w.fails("apply", "--yes", "--allow-destroy").says("web-1 has left the spec, but protect is set")
+
+	w.pool(1, "volumes: [{name: data, size: 10, protect: true}]")
+	w.ok("apply", "--yes").says("lift its protection")
+	w.ok("destroy", "--yes", "--delete-volumes").says("it is protected")
+	assert.Equal(t, []string{"volumes shop-web-1-data"}, everything(t, api))
+}
+
+func TestFloatingIPsMove(t *testing.T) {
+	w, cloud, api := withCloud(t, hcloudsim.Options{})
+	w.serve()
+	w.spec(`
+hetzner: {location: fsn1}
+floating_ips: {front: {pool: web}}
+pools: {web: {count: 2, type: cx23, image: debian-12}}
+servers: {spare: {type: cx23, image: debian-12}}`)
+	w.ok("apply", "--yes")
+	holder := func() string {
+		return decode[struct {
+			IPs []struct{ Server string } `json:"floating_ips"`
+		}](w.ok("fip", "list", "--json")).IPs[0].Server
+	}
+	address := must(api.FloatingIP.GetByName(t.Context(), "shop-front")).IP.String()
+	assert.Equal(t, "web-1", holder())
+	assert.Contains(t, inside(t, cloud, "shop-web-2", simhost.AddressesPath), address, "ready for a failover")
+
+	w.ok("fip", "assign", "front", "web-2")
+	assert.Equal(t, "web-2", holder())
+	w.settled()
+
+	w.ok("fip", "assign", address, "spare")
+	assert.Contains(t, inside(t, cloud, "shop-spare", simhost.AddressesPath), address)
+	w.ok("fip", "unassign", "front")
+	assert.Empty(t, holder())
+	w.fails("fip", "assign", "frnot", "web-1").says(`no floating IP "frnot"`, "front")
+	w.start("fip", "assign", "front", "web-9").exits(2).says(`no server "web-9"`)
+}
+
+func TestDestroyNamesWhatBlocksItAndResumes(t *testing.T) {
+	w, cloud, api := withCloud(t, hcloudsim.Options{})
+	w.serve()
+	w.pool(2, "")
+	w.edit("location: fsn1", "location: fsn1, network: 10.0.0.0/16, firewall: [{port: 2222}]")
+	w.ok("apply", "--yes")
+	squatter, network := w.foreignServer(api, "squatter"), must(api.Network.GetByName(t.Context(), "shop-network"))
+	finish(t, api, must(api.Server.AttachToNetwork(t.Context(), squatter, hcloud.ServerAttachToNetworkOpts{Network: network})))
+
+	cloud.Inject(hcloudsim.Fault{Request: "DELETE /servers/*", Code: "forbidden"})
+	w.fails("destroy", "--yes").says("1 of 2 servers failed", "Still costing money, 4.50 EUR")
+	w.fails("destroy", "--yes").says("network shop-network is still used by server squatter")
+	assert.Equal(t, []string{"networks shop-network", "servers squatter", "ssh_keys shop"}, everything(t, api))
+	assert.False(t, w.status().Destroyed)
+
+	finish(t, api, must(api.Server.DetachFromNetwork(t.Context(), squatter, hcloud.ServerDetachFromNetworkOpts{Network: network})))
+	w.ok("destroy", "--yes")
+	assert.Equal(t, []string{"servers squatter"}, everything(t, api))
+	assert.True(t, w.status().Destroyed)
+}
