@@ -27,13 +27,21 @@ func (a *activities) observeServer(ctx context.Context, ref protocol.CloudServer
 		since = since.Add(-recentEnough)
 	}
 	var actions actionsState
-	settled := false
+	settled, awaited := false, len(ref.Actions) == 0
 	server, err := a.watch(ctx, api, ref, since, func(server *hcloud.Server) (_ bool, err error) {
-		// A new server is off for a moment before it starts, and stays off if that fails.
-		if settled = server.Status == hcloud.ServerStatusRunning && !server.Locked; server.Status == hcloud.ServerStatusOff {
-			actions, err = api.actions(ctx, ref.Actions)
-			settled = !actions.running && !server.Locked
+		if server.Status != hcloud.ServerStatusOff {
+			settled = server.Status == hcloud.ServerStatusRunning && !server.Locked
+			return settled, nil
 		}
+		// A new server is off until it starts, and stays off if that fails. Only then are its actions worth a request of their own.
+		if !awaited {
+			awaited = true
+			if err := api.AwaitIDs(ctx, ref.Actions); protocol.KindOf(err) != protocol.Refused && protocol.KindOf(err) != protocol.NotReady {
+				return false, err
+			}
+		}
+		actions, err = api.actions(ctx, ref.Actions)
+		settled = !actions.running && !server.Locked
 		return settled, err
 	})
 	switch {

@@ -58,6 +58,15 @@ func (c Client) Await(ctx context.Context, actions ...*hcloud.Action) error {
 	}
 }
 
+// AwaitIDs is Await for actions that an earlier activity has started.
+func (c Client) AwaitIDs(ctx context.Context, ids []int64) error {
+	actions := make([]*hcloud.Action, len(ids))
+	for i, id := range ids {
+		actions[i] = &hcloud.Action{ID: id, Command: fmt.Sprintf("action %d", id), Status: hcloud.ActionStatusRunning}
+	}
+	return c.Await(ctx, actions...)
+}
+
 func (p *poller) add(actions []*hcloud.Action) (watches []*watch) {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()

@@ -131,7 +131,7 @@ func TestOnATerminal(t *testing.T) {
 		return p
 	}
 	answer("", "apply").exits(1).says("create server shop-web-2", "Apply this plan?", "nothing was done")
-	assert.Empty(t, cloud.Requests())
+	assert.Empty(t, writes(cloud))
 
 	apply := answer("y", "apply").says("web-2  ░░░░░░░░░░ 0/1  os (")
 	w.release("go")

@@ -26,7 +26,7 @@ servers:
   edge:
     type: cax11
     image: debian-12
-    user_data: "#cloud-config\\nfinal_message: grüß $(dich)\\n"
+    user_data: "#cloud-config\nfinal_message: grüß $(dich)\n"
     tasks: [os]
   db:
     type: cx23

@@ -57,6 +57,9 @@ func TestCertificates(t *testing.T) {
 	w.spec(`
 servers:
   a: {@HOST@, tasks: [os]}`)
+	w.fails("apply", "--yes").says("host certificate refused")
+	w.keygen("-s", "ca", "-h", "-I", "host", "-n", w.host.IP, "host.pub")
+	w.host.Restart()
 	w.fails("apply", "--yes").says("authentication failed")
 
 	w.write("id.pub", w.publicKey)
