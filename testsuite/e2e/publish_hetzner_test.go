@@ -172,7 +172,7 @@ services:
 
 func TestCleanUpUsesTheCredentialsOfThePublication(t *testing.T) {
 	const otherToken = "the-token-of-another-project"
-	w, _, api := withCloud(t, hcloudsim.Options{Projects: map[string]string{token: "main", otherToken: "other"}})
+	w, _, api := withCloud(t, hcloudsim.Options{Projects: map[string]string{token: "main", otherToken: "other"}, HealthInterval: 50 * time.Millisecond})
 	address, ctx := w.serve().Address, t.Context()
 	endpoint := w.env[slices.IndexFunc(w.env, func(v string) bool { return strings.HasPrefix(v, "HCLOUD_TOKEN=") })-1]
 	other := hcloud.NewClient(hcloud.WithEndpoint(strings.TrimPrefix(endpoint, "HCLOUD_ENDPOINT=")), hcloud.WithToken(otherToken))
@@ -191,7 +191,17 @@ services: ` + services)
 	publish("{" + own + ", web: {" + instances + ", load_balancer: {provider: hetzner, token: {env: DNS_TOKEN}}}}")
 	w.with("DNS_TOKEN=" + otherToken).fails("plan").says("no server in the project of load_balancer.token")
 
-	// Another's record is on the zone's second page.
+	// To a second cluster, that server is an existing host, and the project only that of a service's token.
+	guest := w.with("HCLOUD_TOKEN=", "LB_TOKEN="+token)
+	w.write("guest.yaml", fmt.Sprintf(`name: guest
+servers: {web-1: {address: %s, ssh: {key: id, user: root, port: 2222}}}
+services: {web: {%s, load_balancer: {provider: hetzner, token: {env: LB_TOKEN}}}}`, w.status().Servers[0].PublicIP, instances))
+	guest.ok("apply", "--yes", "-f", "guest.yaml")
+	assert.Equal(t, cloudServers(t, api)[0].ID, cloudBalancer(t, api, "guest-web").Targets[0].Server.Server.ID)
+	guest.with("LB_TOKEN=").ok("destroy", "--yes", "--cluster", "guest")
+	assert.Nil(t, cloudBalancer(t, api, "guest-web"))
+
+	// More than a page of another's records.
 	for i := range 60 {
 		created, _, err := other.Zone.CreateRRSet(ctx, &hcloud.Zone{Name: "example.com"}, hcloud.ZoneRRSetCreateOpts{
 			Name: fmt.Sprint("theirs-", i), Type: "TXT", Records: []hcloud.ZoneRRSetRecord{{Value: `"x"`}},
