@@ -49,7 +49,7 @@ services as they were last applied; to change them, use slipway apply.`,
 func (t *target) publish(ctx context.Context, request protocol.PublishRequest, exitCode bool) error {
 	request.Cluster = t.state.Cluster
 	if t.state.Living().Generation == 0 {
-		return errors.New("cluster " + request.Cluster + " has not been applied, so it has nothing to publish; run slipway apply")
+		return errors.New("cluster " + request.Cluster + " has nothing to publish; run slipway apply")
 	}
 	if err := t.noteUnappliedServices(ctx); err != nil {
 		return err
@@ -69,6 +69,7 @@ func (t *target) publish(ctx context.Context, request protocol.PublishRequest, e
 	}
 	report, err := t.pass(ctx, request)
 	if err == nil {
+		report.Changes = append([]publish.Change{}, report.Changes...)
 		err = t.print(render.Pass{Cluster: request.Cluster, Report: report})
 	}
 	switch {

@@ -2,6 +2,7 @@ package remote
 
 import (
 	"context"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -52,7 +53,9 @@ func (n Nginx) Write(ctx context.Context, site NginxSite, content string, supers
 	if err != nil {
 		return false, err
 	}
-	if problem := nginxProblem(r.words[0], text.Line(string(r.rest), 220), site.Balancer); problem != "" {
+	// What comes before the message is the time and a process ID.
+	said := regexp.MustCompile(`(?m)^.*\[(emerg|alert|crit)\] (\d+#\d+: )?`).ReplaceAllString(string(r.rest), "")
+	if problem := nginxProblem(r.words[0], text.Line(said, 280), site.Balancer); problem != "" {
 		return false, protocol.Refused.Errorf("%s", problem)
 	}
 	return r.words[0] == "running", nil

@@ -2,6 +2,7 @@ package publish
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"time"
 
@@ -34,7 +35,11 @@ func (s *State) Reconcile(survey *Survey, world World, dryRun bool) Report {
 	p.assessAll(now)
 	p.retire()
 	for _, service := range survey.Services {
-		p.point(service, p.balance(service))
+		if p.strands(service) {
+			p.fail(service.Name, "it stays where it is published, and moves once an instance is known to be healthy")
+		} else {
+			p.point(service, p.balance(service))
+		}
 	}
 	p.removeRecords()
 	p.removeSites()
@@ -124,15 +129,19 @@ func (p *pass) note(service string, kind Kind, name string, outcome Outcome) str
 		return ""
 	}
 	fault := text.Line(outcome.Fault, maxLine)
-	addLine(&p.report.Errors, "%s: %s %s: %s", service, kind, name, fault)
-	if outcome.Impossible {
-		addLine(&p.report.Refusals, "%s: %s %s: %s", service, kind, name, fault)
+	problem := fmt.Sprintf("%s %s: %s", kind, name, fault)
+	if p.fail(service, problem); outcome.Impossible {
+		addLine(&p.report.Refusals, "%s: %s", service, problem)
 	}
+	return fault
+}
+
+func (p *pass) fail(service, problem string) {
+	addLine(&p.report.Errors, "%s: %s", service, problem)
 	if known := p.service(service); known != nil && len(known.Errors) < 3 {
-		addLine(&known.Errors, "%s %s: %s", kind, name, fault)
+		addLine(&known.Errors, "%s", problem)
 	}
 	p.failed = append(p.failed, service)
-	return fault
 }
 
 // entry is what the books say after an outcome that has told something.

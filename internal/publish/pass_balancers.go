@@ -47,8 +47,11 @@ func (p *pass) balanceSite(service plan.Service, site Site) bool {
 		addLine(&p.report.Warnings, "%s: load balancer %s is off", service.Name, site.Title())
 		if before != nil {
 			before.Down, before.Servers = true, nil
+		} else {
+			p.failed = append(p.failed, service.Name)
 		}
-		return true
+		// With no other edge, a successor that has never run must not take the name from what works.
+		return before != nil && before.Proven
 	}
 	supersedes := func(old Site) bool {
 		return old.Retired && old.Edge != "" && old.Edge == site.Edge && old.Balancer.SharesPort(site.Balancer) && old.Balancer.Nginx.PIDFile == site.Balancer.Nginx.PIDFile
@@ -64,14 +67,15 @@ func (p *pass) balanceSite(service plan.Service, site Site) bool {
 		if before != nil {
 			before.Error = fault
 		}
-		return before != nil && len(before.Addresses) > 0
+		return before != nil && before.Proven && len(before.Addresses) > 0
 	}
 	site.Entry, site.Down, site.Warming = p.entry(service, outcome, fault), outcome.Down, outcome.Warming
+	site.Proven = fault == "" || before != nil && before.Proven
 	if len(site.Warming) > 0 {
 		addLine(&p.report.Warnings, "%s: the health check of load balancer %s does not pass for %s", service.Name, site.Title(), text.List(site.Warming))
 	}
 	p.bookSite(before, site)
-	return len(site.Addresses) > 0 || fault == "" && !order.Edge.Unresolved
+	return site.Proven && (len(site.Addresses) > 0 || fault == "" && !order.Edge.Unresolved)
 }
 
 func (p *pass) bookSite(before *Site, site Site) {
@@ -102,7 +106,7 @@ func (p *pass) members(service plan.Service) (members []Member) {
 // fronts returns the addresses of a service's balancer. An edge that is down or drained is the last resort.
 func (p *pass) fronts(service plan.Service) (candidates []Candidate) {
 	for _, site := range p.Sites {
-		if site.Service != service.Name || site.Retired {
+		if site.Service != service.Name || site.Retired || !site.Proven {
 			continue
 		}
 		// nginx on all addresses has none of its own, and its server's may be behind the one that the spec gives.

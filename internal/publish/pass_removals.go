@@ -33,6 +33,20 @@ func (p *pass) assign(entry *Entry, wanted *plan.Service, taken bool) {
 	}
 }
 
+// strands reports whether moving a service to its new balancer or name would drop all its instances, only because their health is unknown.
+func (p *pass) strands(service plan.Service) bool {
+	instances := p.service(service.Name).Instances
+	holds := func(old Entry) bool {
+		return old.Retired && old.Service == service.Name &&
+			slices.ContainsFunc(instances, func(i Instance) bool {
+				return i.Standing == Held && i.Health == Unknown && slices.Contains(old.Servers, i.Server)
+			})
+	}
+	return !slices.ContainsFunc(instances, func(i Instance) bool { return i.Standing == In }) &&
+		(service.Balancer != nil && slices.ContainsFunc(p.Sites, func(s Site) bool { return holds(s.Entry) }) ||
+			service.Record != nil && slices.ContainsFunc(p.Records, func(r Record) bool { return holds(r.Entry) }))
+}
+
 // removeRecords keeps a service's old name until its new one works.
 func (p *pass) removeRecords() {
 	unready := slices.Clone(p.failed)
@@ -85,7 +99,7 @@ func (p *pass) needed(site Site, failed bool) bool {
 		return record.Service == site.Service && (record.Retired || failed && points)
 	})
 	service := find(p.survey.Services, func(s plan.Service) bool { return s.Name == site.Service })
-	succeeded := slices.ContainsFunc(p.Sites, func(s Site) bool { return s.Service == site.Service && !s.Retired && s.Error == "" })
+	succeeded := slices.ContainsFunc(p.Sites, func(s Site) bool { return s.Service == site.Service && !s.Retired && s.Proven && s.Error == "" })
 	return named || failed && service != nil && len(p.sites(*service)) > 0 && !succeeded
 }
 

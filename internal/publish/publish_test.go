@@ -169,3 +169,34 @@ func TestAPreparedBalancerOutlivesPassesOfTheOldPlan(t *testing.T) {
 	s.Reconcile(&Survey{}, s.model, false)
 	assert.Empty(t, s.balancers)
 }
+
+func TestANameMovesOnlyToABalancerThatWorks(t *testing.T) {
+	for name, hinder := range map[string]func(*scene) Result{
+		"its set-up fails":  func(s *scene) Result { s.broken = "new"; return Passed },
+		"health is unknown": func(s *scene) Result { s.now = s.now.Add(time.Hour); return "" },
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newScene(t)
+			s.service.Record.Mode = plan.ToBalancer
+			s.pass(Passed, Passed)
+			old, result := s.values(), hinder(s)
+			s.service.Balancer.Name = "new"
+			assert.Len(t, s.Reconcile(s.survey(result, result), s.model, false).Errors, 1)
+			assert.Equal(t, old, s.values())
+			assert.Contains(t, s.balancers, "lb")
+			s.broken = ""
+			assert.Equal(t, "[s0 s1]", s.pass(Passed, Passed))
+			assert.Equal(t, []string{s.balancers["new"].address()}, s.values())
+			assert.NotContains(t, s.balancers, "lb")
+		})
+	}
+}
+
+func TestAHostNameThatDoesNotResolveWithdrawsNothing(t *testing.T) {
+	s := newScene(t)
+	s.service.Instances[0].Private, s.machines[0].Private = true, "10.0.0.2"
+	s.pass(Passed, Passed)
+	s.machines[0].Public, s.machines[0].Unresolved = "", true
+	s.pass(Passed, Passed)
+	assert.Equal(t, []string{"192.0.2.1", "192.0.2.2"}, s.values())
+}

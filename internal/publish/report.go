@@ -56,7 +56,7 @@ func (c Change) String() string {
 // Report is how a pass went.
 type Report struct {
 	DryRun   bool     `json:"dry_run,omitempty"`
-	Changes  []Change `json:"changes,omitempty"`
+	Changes  []Change `json:"changes"`
 	Warnings []string `json:"warnings,omitempty"`
 	Errors   []string `json:"errors,omitempty"`
 	// Refusals are those of the errors that only another spec can cure.

@@ -77,6 +77,8 @@ type Site struct {
 	Entry
 	Balancer plan.Balancer `json:"balancer"`
 	Edge     string        `json:"edge,omitempty"`
+	// Proven is true once a pass has found or made it as it should be. Until then, no name points at it.
+	Proven bool `json:"proven,omitempty"`
 	// Down is true if nginx was seen not to run.
 	Down bool `json:"down,omitempty"`
 	// Warming are the servers that the balancer's own checks have yet to pass.

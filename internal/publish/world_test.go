@@ -30,6 +30,8 @@ type model struct {
 	lastID    int
 	// faults, if set, makes calls fail at random, also half-way.
 	faults *rand.Rand
+	// broken is a balancer that takes only one step of each order.
+	broken string
 	writes []string
 }
 
@@ -78,7 +80,7 @@ func (m *model) Balance(order BalancerOrder) (outcome Outcome) {
 		}
 		m.take(title, goal, step)
 		outcome.Touched, outcome.Changes, m.writes = true, []Change{{Action: Update}}, append(m.writes, title+": "+step.String())
-		if m.fails() {
+		if m.fails() || title == m.broken {
 			outcome.Fault = "cut off"
 			break
 		}

@@ -2,18 +2,27 @@ package e2e
 
 import (
 	"fmt"
+	"slices"
 	"testing"
+	"time"
 
 	"github.com/miekg/dns"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/worker"
+	"go.temporal.io/sdk/workflow"
 
+	"github.com/slipway/slipway/internal/entity"
+	"github.com/slipway/slipway/internal/ownership"
+	"github.com/slipway/slipway/internal/protocol"
+	"github.com/slipway/slipway/internal/publish"
 	"github.com/slipway/slipway/testsuite/peer"
 )
 
 func TestRecordsFollowHealthAndLeaveOthersAlone(t *testing.T) {
 	w := withHost(t)
-	w.serve()
+	address := w.serve().Address
 	names, zone := w.withKnot("taken A 192.0.2.7", "alias CNAME taken", "*.wild A 192.0.2.8", "all AAAA 2001:db8::7", "@ MX 10 taken")
 	hosts, servers := w.ownAddresses("web-1", "web-2")
 	one, two := hosts["web-1"].IP, hosts["web-2"].IP
@@ -54,12 +63,15 @@ func TestRecordsFollowHealthAndLeaveOthersAlone(t *testing.T) {
 	w.ok("plan").says("delete DNS record all.internal.example")
 	w.fails("apply", "--yes").says("connection refused")
 	assert.True(t, w.service("all").Records[0].Retired)
+	stillNeeded := w.watchOldestCredentials(address)
+	assert.True(t, stillNeeded(), "nothing but the clean-up refers to them")
 	names.ChangeSecret()
 	w.fails("publish").says("refuses key slipway")
 	w.write("tsig", names.Secret)
 	w.ok("apply", "--yes")
 	assert.Equal(t, []string{one}, names.Resolve("renamed"))
 	assert.Equal(t, []string{"2001:db8::7"}, names.Resolve("all"))
+	assert.False(t, stillNeeded())
 
 	names.Stop()
 	w.fails("destroy", "--yes").says("no server was deleted")
@@ -69,6 +81,31 @@ func TestRecordsFollowHealthAndLeaveOthersAlone(t *testing.T) {
 	assert.Equal(t, []string{one}, names.Resolve("renamed"))
 	assert.Equal(t, []string{"192.0.2.8"}, names.Resolve("kept.wild"), "not even the marker is left to hide the wildcard")
 	assert.Len(t, names.Records("@", dns.TypeMX), 1)
+}
+
+// watchOldestCredentials returns a function that asks what the blob with a retired record's credentials asks once a week.
+func (w *world) watchOldestCredentials(address string) func() bool {
+	ctx := w.t.Context()
+	c, err := client.DialContext(ctx, client.Options{HostPort: address, Logger: silent()})
+	require.NoError(w.t, err)
+	w.t.Cleanup(c.Close)
+	books, err := entity.Publisher(ctx, c, ownership.Owner{Cluster: "shop"})
+	require.NoError(w.t, err)
+	retired := books.Records[slices.IndexFunc(books.Records, func(r publish.Record) bool { return r.Retired })]
+	asker := worker.New(c, "asker", worker.Options{})
+	asker.RegisterWorkflowWithOptions(func(ctx workflow.Context) (needed bool, err error) {
+		ctx = workflow.WithActivityOptions(ctx, workflow.ActivityOptions{TaskQueue: protocol.Queue, StartToCloseTimeout: time.Minute})
+		err = workflow.ExecuteActivity(ctx, string(protocol.IsBlobInUse), protocol.BlobRef{Cluster: "shop", Digest: retired.Credentials}).Get(ctx, &needed)
+		return needed, err
+	}, workflow.RegisterOptions{Name: "Ask"})
+	require.NoError(w.t, asker.Start())
+	w.t.Cleanup(asker.Stop)
+	return func() (needed bool) {
+		run, err := c.ExecuteWorkflow(ctx, client.StartWorkflowOptions{TaskQueue: "asker"}, "Ask")
+		require.NoError(w.t, err)
+		require.NoError(w.t, run.Get(ctx, &needed))
+		return needed
+	}
 }
 
 func TestOnlyEvidenceWithdrawsAnInstance(t *testing.T) {
@@ -81,7 +118,7 @@ func TestOnlyEvidenceWithdrawsAnInstance(t *testing.T) {
 	one, two := hosts["web-1"].IP, hosts["web-2"].IP
 	first := w.startApp("web-1", one)
 	w.startApp("web-2", two)
-	publish := func(timeout string) {
+	services := func(timeout string) {
 		w.spec(servers + zone + fmt.Sprintf(`services:
   probed: {instances: {servers: [web-1, web-2], ip: private}, port: %d, heartbeat_timeout: 1s, dns: {mode: direct_multi}}
   pushed: {instances: {servers: [web-1, web-2]}, port: 1, health: {type: heartbeat}, heartbeat_timeout: %s, dns: {mode: direct_multi}}`, appPort, timeout))
@@ -89,7 +126,7 @@ func TestOnlyEvidenceWithdrawsAnInstance(t *testing.T) {
 	beat := func(input string) {
 		w.temporal(address, "workflow", "signal", "--workflow-id", "publisher/shop", "--name", "heartbeat", "--input", input).exits(0)
 	}
-	publish("0")
+	services("0")
 	w.ok("apply", "--yes").says("no heartbeat has come yet")
 	require.Equal(t, inOrder(one, two), names.Resolve("probed"))
 	assert.Empty(t, names.Resolve("pushed"))
@@ -112,7 +149,7 @@ func TestOnlyEvidenceWithdrawsAnInstance(t *testing.T) {
 	assert.Equal(t, []string{one}, names.Resolve("pushed"))
 	assert.Equal(t, []string{two}, names.Resolve("probed"))
 
-	publish("1s")
+	services("1s")
 	w.ok("apply", "--yes")
 	peer.Await(t, "the heartbeat to expire", func() bool { w.ok("publish"); return len(names.Resolve("pushed")) == 0 })
 	runs := w.histories(address)

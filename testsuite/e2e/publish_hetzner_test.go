@@ -280,3 +280,18 @@ services:
 	w.ok("publish")
 	assert.Equal(t, all[:2], w.service("cloud").Balancers[0].Backends)
 }
+
+func TestKillNineDuringPublicationBuysOnce(t *testing.T) {
+	w, cloud, api := withCloud(t, hcloudsim.Options{})
+	w.spec(`
+pools: {web: {count: 0, type: cx23, image: debian-12}}
+services: {web: {instances: {pool: web}, port: 8001, load_balancer: {provider: hetzner, location: fsn1}}}`)
+	cloud.Inject(hcloudsim.Fault{Request: "POST /load_balancers", DelayMillis: 5000})
+	apply := w.start("apply", "--yes")
+	peer.Await(t, "the order", func() bool { return slices.Contains(cloud.Requests(), "POST /load_balancers") })
+	apply.kill()
+	w.ok("apply", "--yes")
+	assert.Equal(t, []string{"POST /load_balancers", fmt.Sprintf("POST /load_balancers/%s/actions/add_service", w.service("web").Balancers[0].ID)}, writes(cloud))
+	w.ok("destroy", "--yes")
+	assert.Nil(t, cloudBalancer(t, api, "shop-web"))
+}

@@ -30,7 +30,8 @@ if [ "$verb" = read ]; then
 		[ -s "$source" ] || continue
 		[ -r "$source" ] || fail "$source is closed to this user; set ssh.sudo"
 		say present "$state"
-		exec cat "$source"
+		cat "$source"
+		exit
 	done
 	say absent "$state"
 	exit
@@ -91,7 +92,7 @@ workers() {
 # reloaded waits until the old workers have stopped taking connections. A test passes even if
 # the port is taken, and nginx then just keeps them on.
 reloaded() {
-	old=$(workers)
+	old=$(workers) napped=0
 	kill -HUP "$master" || finish undo "" "cannot signal nginx; set ssh.sudo"
 	while [ -n "$old" ] && [ "$napped" -lt 100 ]; do
 		nap
