@@ -105,7 +105,7 @@ func (h *hetzner) write(ctx context.Context, step publish.RecordStep) error {
 }
 
 func (h *hetzner) close(ctx context.Context, outcome *publish.Outcome) error {
-	if h.zone == nil || h.zone.Protection.Delete || publish.Claim(h.order.Owner, h.zone.Labels, "") != nil {
+	if own := h.zone != nil && publish.Claim(h.order.Owner, h.zone.Labels, "") == nil; !own || h.zone.Protection.Delete {
 		return nil
 	}
 	left, err := h.api.Zone.AllRRSetsWithOpts(ctx, h.zone, hcloud.ZoneRRSetListOpts{ListOpts: hetznerapi.Everything()})

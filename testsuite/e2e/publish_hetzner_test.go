@@ -26,10 +26,10 @@ func cloudBalancer(t *testing.T, api *hcloud.Client, name string) *hcloud.LoadBa
 	return found
 }
 
-// zoneLines returns a zone's address records as "NAME TYPE TTL VALUE".
-func zoneLines(t *testing.T, api *hcloud.Client, zone string) (lines []string) {
+// zoneLines returns the address records of example.com as "NAME TYPE TTL VALUE".
+func zoneLines(t *testing.T, api *hcloud.Client) (lines []string) {
 	t.Helper()
-	sets, err := api.Zone.AllRRSetsWithOpts(t.Context(), &hcloud.Zone{Name: zone}, hcloud.ZoneRRSetListOpts{Type: []hcloud.ZoneRRSetType{"A", "AAAA"}})
+	sets, err := api.Zone.AllRRSetsWithOpts(t.Context(), &hcloud.Zone{Name: "example.com"}, hcloud.ZoneRRSetListOpts{Type: []hcloud.ZoneRRSetType{"A", "AAAA"}})
 	require.NoError(t, err)
 	for _, set := range sets {
 		for _, record := range set.Records {
@@ -110,7 +110,7 @@ services:
 	balancer := cloudBalancer(t, api, "shop-web")
 	front := balancer.PublicNet.IPv4.IP.String()
 	records := []string{"web A 60 " + front, "web AAAA 60 " + balancer.PublicNet.IPv6.IP.String()}
-	assert.Equal(t, records, zoneLines(t, api, "example.com"))
+	assert.Equal(t, records, zoneLines(t, api))
 	assert.Equal(t, both, answerers("http", front, 8001))
 	assert.Equal(t, both, answerers("https", cloudBalancer(t, api, "shop-tls").PublicNet.IPv4.IP.String(), 8002))
 	assert.Equal(t, both, answerers("https", cloudBalancer(t, api, "shop-passed").PublicNet.IPv4.IP.String(), 8003))
@@ -136,7 +136,7 @@ services:
 	require.NoError(t, err)
 	w.ok("publish").says("restore its name", "change its algorithm", "correct http port 8001", "stop listening on tcp port 8009", "replace web-1", "remove selector stray")
 	w.ok("publish", "--exit-code")
-	assert.Equal(t, records, zoneLines(t, api, "example.com"))
+	assert.Equal(t, records, zoneLines(t, api))
 	assert.Equal(t, both, answerers("http", front, 8001))
 
 	// The probe goes through SSH, so only Hetzner can say that the server is off.
@@ -154,7 +154,7 @@ services:
 	unnamed := slices.IndexFunc(made, func(call string) bool { return strings.HasSuffix(call, "/rrsets/web/A") })
 	assert.Greater(t, slices.Index(made, fmt.Sprintf("DELETE /load_balancers/%d", balancer.ID)), max(unnamed, 0), "DNS goes first: %s", made)
 	assert.Empty(t, cloudBalancer(t, api, "theirs").Services)
-	assert.Contains(t, zoneLines(t, api, "example.com"), "www A 60 "+cloudBalancer(t, api, "front-door").PublicNet.IPv4.IP.String())
+	assert.Contains(t, zoneLines(t, api), "www A 60 "+cloudBalancer(t, api, "front-door").PublicNet.IPv4.IP.String())
 
 	cloud.Inject(hcloudsim.Fault{Request: "DELETE /load_balancers/*", Code: "protected"})
 	w.fails("destroy", "--yes").says("no server was deleted")
@@ -187,7 +187,7 @@ services: ` + services)
 	publish("{" + own + ", web: {" + instances + ", dns: {zone: example.com}}}")
 	w.start("apply", "--yes").exits(2).says("DNS_TOKEN")
 	w.with("DNS_TOKEN="+otherToken).ok("apply", "--yes")
-	assert.Equal(t, []string{"web A 60 " + w.status().Servers[0].PublicIP}, zoneLines(t, other, "example.com"))
+	assert.Equal(t, []string{"web A 60 " + w.status().Servers[0].PublicIP}, zoneLines(t, other))
 	publish("{" + own + ", web: {" + instances + ", load_balancer: {provider: hetzner, token: {env: DNS_TOKEN}}}}")
 	w.with("DNS_TOKEN=" + otherToken).fails("plan").says("no server in the project of load_balancer.token")
 
@@ -210,7 +210,7 @@ services: {web: {%s, load_balancer: {provider: hetzner, token: {env: LB_TOKEN}}}
 	}
 	publish("{" + own + "}")
 	w.ok("apply", "--yes")
-	assert.Empty(t, zoneLines(t, other, "example.com"), "the zone stays, and the record goes")
+	assert.Empty(t, zoneLines(t, other), "the zone stays, and the record goes")
 	assert.NotContains(t, w.everythingStored(address), otherToken)
 
 	// With the books lost, the labels say what to remove.

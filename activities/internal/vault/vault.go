@@ -108,7 +108,7 @@ func (a Access) Hetzner(secret string) (Project, error) {
 
 // Classify is hetznerapi.Classify for a token that need not be the cluster's.
 func (p Project) Classify(doing string, err error) error {
-	if hcloud.IsError(err, hcloud.ErrorCodeUnauthorized, hcloud.ErrorCodeForbidden, hcloud.ErrorCodeTokenReadonly) {
+	if hcloud.IsError(err, hcloud.ErrorCodeUnauthorized, hcloud.ErrorCodeForbidden) {
 		return Deny("%s", strings.Replace(protocol.Message(hetznerapi.Classify(doing, err)), "HCLOUD_TOKEN", p.token, 1))
 	}
 	return hetznerapi.Classify(doing, err)
