@@ -14,6 +14,7 @@ import (
 	"github.com/slipway/slipway/internal/plan"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/publish"
+	"github.com/slipway/slipway/internal/text"
 )
 
 const probesAtOnce = 64
@@ -41,6 +42,9 @@ func (a *Activities) survey(ctx context.Context, scope publish.Scope, coming *fo
 		return survey, err
 	}
 	survey = publish.Survey{Services: scope.Narrow(p.Services), Partial: len(scope.Only) > 0}
+	if survey.Partial && len(survey.Services) == 0 {
+		return survey, nil
+	}
 	names := slices.Clone(scope.Edges)
 	for _, service := range survey.Services {
 		names = append(names, service.Servers()...)
@@ -83,6 +87,7 @@ func (a *Activities) probeAll(ctx context.Context, services plan.Services, f fle
 			group.Go(func() error {
 				if probes[i][j].Result = publish.Passed; !coming.trusts(service, instance, f.machines[at]) {
 					probes[i][j] = a.probe(ctx, service.Health, instance, f.machines[at], &f.states[at])
+					probes[i][j].Reason = text.Line(probes[i][j].Reason, publish.MaxReason)
 				}
 				return nil
 			})

@@ -106,7 +106,9 @@ type Withdrawal struct {
 func (s *State) Withdrawal(mark Mark) (w Withdrawal) {
 	for _, site := range s.Sites {
 		instance := s.instance(site.Service, mark.Names()...)
-		if kept := instance != nil && instance.Standing == Held; mark.among(site.Servers) && !mark.among([]string{site.Edge}) && !kept {
+		// A removal is tried only once no name points there.
+		kept, unused := instance != nil && instance.Standing == Held, site.Retired && site.Error != ""
+		if mark.among(site.Servers) && !mark.among([]string{site.Edge}) && !kept && !unused {
 			addLine(&w.Stuck, "%s: %s", site.Title(), cmp.Or(site.Error, "it is retired, and stays until its successor and DNS are in order"))
 		}
 	}

@@ -9,6 +9,9 @@ import (
 	"github.com/slipway/slipway/internal/text"
 )
 
+// MaxReason bounds what is kept of why an instance is not healthy.
+const MaxReason = 200
+
 // Health is what the last pass made of an instance.
 type Health string
 
@@ -57,7 +60,7 @@ type evidence struct {
 // judge returns an instance as it stands after new evidence.
 func judge(service plan.Service, instance Instance, e evidence) Instance {
 	stand := func(standing Standing, health Health, reason string) Instance {
-		instance.Standing, instance.Health, instance.Reason = standing, health, text.Line(reason, 200)
+		instance.Standing, instance.Health, instance.Reason = standing, health, text.Line(reason, MaxReason)
 		return instance
 	}
 	pushed := service.Health.Type == plan.HealthHeartbeat

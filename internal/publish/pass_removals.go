@@ -28,8 +28,8 @@ func (p *pass) retire() {
 func (p *pass) assign(entry *Entry, wanted *plan.Service, taken bool) {
 	if wanted != nil {
 		entry.Service, entry.Retired = wanted.Name, entry.Retired && taken
-	} else if p.covers(entry.Service) && !entry.Early {
-		entry.Retired = true
+	} else if p.covers(entry.Service) && !entry.Early && !entry.Retired {
+		entry.Retired, entry.Error = true, ""
 	}
 }
 

@@ -166,8 +166,9 @@ func TestOnePassReachesTheGoalFromAnyState(t *testing.T) {
 			}
 			state := &State{Owner: ownership.Owner{Cluster: "shop", UID: "u", Epoch: 1}}
 			m.faults = d.Rand
+			last := d.survey(Passed, Passed, Failed)
 			for range d.IntN(5) {
-				survey := d.survey(Passed, Passed, Failed, Silent, "")
+				survey := pick(d, last, d.survey(Passed, Passed, Failed, Silent, ""))
 				if state.Prepare(survey.Services, "credentials", m); d.chance(4) {
 					continue
 				}
@@ -178,7 +179,7 @@ func TestOnePassReachesTheGoalFromAnyState(t *testing.T) {
 				d.meddle(m)
 				m.now, state = m.now.Add(time.Minute), throughJSON(t, state)
 			}
-			survey := d.survey(Passed, Passed, Failed)
+			survey := last
 			survey.Ended, m.faults, m.writes = []string{"run"}, nil, nil
 			state.Switch(Source{Plan: "plan", Credentials: "credentials"})
 			report := state.Reconcile(survey, m, false)

@@ -2,6 +2,7 @@ package spec
 
 import (
 	"cmp"
+	"encoding/json"
 	"slices"
 	"time"
 
@@ -16,6 +17,7 @@ const (
 	maxServices  = 100
 	maxInstances = 2000
 	maxEdges     = 8
+	maxBooks     = 1280 << 10
 )
 
 // serviceBuilder turns one entry of the services section into its part of the plan.
@@ -35,7 +37,7 @@ func (l *loader) addServices(syncEvery time.Duration) {
 	for i := range p.Servers {
 		hosts[p.Servers[i].Name] = &p.Servers[i].Host
 	}
-	instances := 0
+	instances, books := 0, 0
 	for i, entry := range l.file.Services {
 		l.checkName("service", entry.Key, entry.At, new(identifier))
 		b := &serviceBuilder{loader: l, serviceSection: entry.V, at: entry.At, hosts: hosts, planned: plan.Service{Name: entry.Key}}
@@ -44,10 +46,26 @@ func (l *loader) addServices(syncEvery time.Duration) {
 			l.problems.Add(entry.At, "service %s takes the cluster over the limit of 100 services or 2,000 instances; split the cluster", entry.Key)
 			return
 		}
+		if books += bookSize(b.planned); books > maxBooks {
+			l.problems.Add(entry.At, "service %s takes the state of all services over the limit of 1.25 MiB; use fewer instances or nginx servers, or shorter names", entry.Key)
+			return
+		}
 		b.checkCollisions(p.Services)
 		p.Services = append(p.Services, b.planned)
 	}
 	slices.SortFunc(p.Services, func(a, b plan.Service) int { return cmp.Compare(a.Name, b.Name) })
+}
+
+// bookSize is the most that the publisher's state has on a service, with every probe and every write failing.
+func bookSize(s plan.Service) int {
+	const perService, perInstance, perResource = 3200, 440, 1000
+	settings, _ := json.Marshal(plan.Service{Balancer: s.Balancer, Record: s.Record}) // It has only plain fields.
+	resources := 1 + max(1, len(s.Edges))
+	size := perService + resources*(perResource+len(settings))
+	for _, instance := range s.Instances {
+		size += perInstance + (1+resources)*(len(instance.Server)+3)
+	}
+	return size
 }
 
 func (b *serviceBuilder) build(zones map[string]plan.Zone, syncPeriod time.Duration) {

@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -83,4 +84,21 @@ func TestBadServices(t *testing.T) {
 		_, err := load(t, serviceHosts+"services: {"+services+"}", nil)
 		require.ErrorContains(t, err, want, services)
 	}
+}
+
+func TestServicesMustFitTheirPublisher(t *testing.T) {
+	pool := func(name string, count int) error {
+		_, err := load(t, fmt.Sprintf("pools: {%s: {count: %d, type: cx23, image: debian-12}}\nservices: {a: {instances: {pool: %[1]s}, port: 1}}", name, count), nil)
+		return err
+	}
+	assert.NoError(t, pool("web", 2000))
+	assert.ErrorContains(t, pool("web", 2001), "2,000 instances")
+	edges := "servers: {e1: {address: a}, e2: {address: b}, e3: {address: c}, e4: {address: d}}\n"
+	_, err := load(t, fmt.Sprintf(edges+"pools: {%s: {count: 2000, type: cx23, image: debian-12}}\n"+
+		"services: {a: {instances: {pool: %[1]s}, port: 1, load_balancer: {provider: nginx, servers: [e1, e2, e3, e4]}}}", strings.Repeat("w", 50)), nil)
+	assert.ErrorContains(t, err, "1.25 MiB")
+}
+
+func TestHeartbeatTimeoutFollowsTheSyncPeriod(t *testing.T) {
+	assert.Zero(t, loadService(t, "instances: {pool: web}, port: 1, heartbeat_timeout: 0").HeartbeatTimeout)
 }

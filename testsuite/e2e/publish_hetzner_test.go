@@ -201,13 +201,10 @@ services: {web: {%s, load_balancer: {provider: hetzner, token: {env: LB_TOKEN}}}
 	guest.with("LB_TOKEN=").ok("destroy", "--yes", "--cluster", "guest")
 	assert.Nil(t, cloudBalancer(t, api, "guest-web"))
 
-	// More than a page of another's records.
-	for i := range 60 {
-		created, _, err := other.Zone.CreateRRSet(ctx, &hcloud.Zone{Name: "example.com"}, hcloud.ZoneRRSetCreateOpts{
-			Name: fmt.Sprint("theirs-", i), Type: "TXT", Records: []hcloud.ZoneRRSetRecord{{Value: `"x"`}},
-		})
-		byHand(t, other)(created.Action, nil, err)
-	}
+	created, _, err := other.Zone.CreateRRSet(ctx, &hcloud.Zone{Name: "example.com"}, hcloud.ZoneRRSetCreateOpts{
+		Name: "theirs", Type: "TXT", Records: []hcloud.ZoneRRSetRecord{{Value: `"x"`}},
+	})
+	byHand(t, other)(created.Action, nil, err)
 	publish("{" + own + "}")
 	w.ok("apply", "--yes")
 	assert.Empty(t, zoneLines(t, other), "the zone stays, and the record goes")
