@@ -1,0 +1,120 @@
+package protocol
+
+import (
+	"fmt"
+
+	"github.com/slipway/slipway/internal/converge"
+	"github.com/slipway/slipway/internal/digest"
+)
+
+// ConvergeWorkflow labels nodes and waits for the gates. It answers StatusQuery with a converge.Report.
+const ConvergeWorkflow = "Converge"
+
+// ControlSignal carries a run's Control to its Converge workflow.
+const ControlSignal = "control"
+
+// Converging is the phase of a run after its servers'.
+const Converging Phase = "convergence"
+
+// ConvergeID is the ID of the Converge workflow of the run with this number.
+func ConvergeID(cluster string, run int) string { return fmt.Sprintf("converge/%s/%d", cluster, run) }
+
+// Activities on Kubernetes. None of them fails because the API does: its result says so.
+const (
+	PrepareConvergence Activity[KubeRef, Prepared]               = "PrepareConvergence"
+	WatchGate          Activity[GateWatch, converge.Sighting]    = "WatchGate"
+	Heal               Activity[Healing, converge.Result]        = "Heal"
+	CompareNodeLabels  Activity[LabelComparison, ComparedLabels] = "CompareNodeLabels"
+	ProbeWorkloads     Activity[WorkloadProbes, ProbedWorkloads] = "ProbeWorkloads"
+)
+
+// ConvergeFlags change what a convergence may do.
+type ConvergeFlags struct {
+	// DryRun looks once at everything, and changes nothing.
+	DryRun bool `json:"dry_run,omitempty"`
+	NoHeal bool `json:"no_heal,omitempty"`
+}
+
+// KubeRef names the stored plan and credentials that lead to a Kubernetes API.
+type KubeRef struct {
+	Cluster     string        `json:"cluster"`
+	Plan        digest.Digest `json:"plan"`
+	Credentials digest.Digest `json:"credentials,omitempty"`
+}
+
+// Prepared is a convergence that is ready to start.
+type Prepared struct {
+	// Machine is nil if the plan names no kubeconfig.
+	Machine *converge.Machine `json:"machine,omitempty"`
+	// NoKubeconfig says why the one that it names is not there yet.
+	NoKubeconfig string `json:"no_kubeconfig,omitempty"`
+}
+
+// ConvergeInput starts a Converge workflow, and is what it continues as new with.
+type ConvergeInput struct {
+	KubeRef
+	Machine converge.Machine `json:"machine"`
+	Control Control          `json:"control"`
+}
+
+// GateWatch is a watch, and where to keep it.
+type GateWatch struct {
+	KubeRef
+	converge.Watch
+}
+
+// Healing is a remedy, to be applied if a fresh look still calls for it.
+type Healing struct {
+	KubeRef
+	converge.Remedy
+}
+
+// LabelComparison asks how the nodes' labels differ from the plan's and, with Repair, for them to be set.
+type LabelComparison struct {
+	KubeRef
+	Repair bool `json:"repair,omitempty"`
+}
+
+// ComparedLabels is the drift that was found.
+type ComparedLabels struct {
+	converge.LabelDrift
+	// NoKubeconfig is true if there is none, or none yet. Unknown then says so.
+	NoKubeconfig bool `json:"no_kubeconfig,omitempty"`
+}
+
+// WorkloadProbes asks about many workloads at once.
+type WorkloadProbes struct {
+	KubeRef
+	Items []WorkloadProbe `json:"items"`
+}
+
+// WorkloadProbe asks whether a workload is ready, as seen from one server.
+type WorkloadProbe struct {
+	// Workload is NAMESPACE/KIND/NAME.
+	Workload string `json:"workload"`
+	// Nodes are what the server's node may be called; see plan.NodeNames.
+	Nodes []string `json:"nodes,omitempty"`
+}
+
+// Readiness is the answer to a probe.
+type Readiness string
+
+// The answers.
+const (
+	WorkloadReady    Readiness = "ready"
+	WorkloadNotReady Readiness = "not_ready"
+	WorkloadUnknown  Readiness = "unknown"
+)
+
+// WorkloadAnswer is an answer and its reason.
+type WorkloadAnswer struct {
+	Readiness Readiness `json:"readiness"`
+	Reason    string    `json:"reason"`
+}
+
+// ProbedWorkloads has an answer for each item, in order.
+type ProbedWorkloads struct {
+	Answers []WorkloadAnswer `json:"answers"`
+	// NoKubeconfig is true if there is none, or none yet. Every answer is then unknown, and says so.
+	NoKubeconfig bool `json:"no_kubeconfig,omitempty"`
+}

@@ -1,0 +1,60 @@
+package workflows
+
+import (
+	"fmt"
+	"time"
+
+	"go.temporal.io/sdk/temporal"
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/slipway/slipway/internal/converge"
+	"github.com/slipway/slipway/internal/protocol"
+	"github.com/slipway/slipway/internal/text"
+)
+
+// Even the steps that only read use the queue for changes, so that looking at an interrupted run does not decide its gates.
+
+func (c *convergence) labelNodes(ctx workflow.Context) error {
+	compared, err := call(ctx, change("label the nodes"), protocol.CompareNodeLabels, protocol.LabelComparison{KubeRef: c.ref, Repair: !c.DryRun})
+	if err != nil {
+		return err
+	}
+	c.SeeLabels(compared.LabelDrift, workflow.Now(ctx))
+	if c.log(ctx, c.Labels); c.Labels.State != converge.Running {
+		return nil
+	}
+	return workflow.NewTimerWithOptions(ctx, c.LabelsRetry(workflow.Now(ctx)), workflow.TimerOptions{Summary: "wait for the Kubernetes API"}).Get(ctx, nil)
+}
+
+// awaitGate is one turn of a gate's wait. The activity polls, and comes back only with news or when something falls due.
+func (c *convergence) awaitGate(ctx workflow.Context, gate *converge.Gate) error {
+	watch := c.NextWatch(workflow.Now(ctx))
+	options := change("watch the " + string(gate.Name) + " gate")
+	options.StartToCloseTimeout = time.Duration(watch.For) + time.Hour
+	sighting, err := call(ctx, options, protocol.WatchGate, protocol.GateWatch{KubeRef: c.ref, Watch: watch})
+	if err != nil || ctx.Err() != nil {
+		return err
+	}
+	c.See(sighting, workflow.Now(ctx))
+	c.log(ctx, gate)
+	for _, remedy := range c.Round(workflow.Now(ctx)) {
+		if c.MayHeal() && ctx.Err() == nil {
+			c.heal(ctx, gate.Name, remedy)
+		}
+	}
+	return nil
+}
+
+// heal is seen through once it has begun, so that it is recorded.
+func (c *convergence) heal(ctx workflow.Context, gate converge.Name, remedy converge.Remedy) {
+	result, err := call(ctx, purchase(text.Line(fmt.Sprint("heal: ", remedy), 200)), protocol.Heal, protocol.Healing{KubeRef: c.ref, Remedy: remedy})
+	switch {
+	case temporal.IsCanceledError(err):
+		return
+	case temporal.IsTimeoutError(err):
+		result = converge.Result{Outcome: converge.Unsure, Detail: "its worker was lost"}
+	case err != nil:
+		result = converge.Result{Outcome: converge.NotDone, Detail: protocol.Message(err)}
+	}
+	c.Record(gate, remedy, result, workflow.Now(ctx))
+}

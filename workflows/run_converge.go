@@ -1,0 +1,84 @@
+package workflows
+
+import (
+	"go.temporal.io/api/enums/v1"
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/slipway/slipway/internal/cluster"
+	"github.com/slipway/slipway/internal/converge"
+	"github.com/slipway/slipway/internal/protocol"
+)
+
+// convergeAlone is all that the operation converge does once it has been admitted.
+func (r *run) convergeAlone(ctx workflow.Context) (protocol.RunResult, error) {
+	err := r.converge(ctx)
+	if err == nil && r.Convergence == nil {
+		err = protocol.Refused.Errorf("the plan names no kubeconfig; set kubernetes.kubeconfig, or give slipway converge --kubeconfig")
+	}
+	r.release(ctx, err)
+	return r.result(ctx)
+}
+
+// converge waits until Kubernetes serves, and returns why it does not. It does nothing if the run is
+// of another kind, has a failed server, has no kubeconfig in its plan, or has converged already.
+func (r *run) converge(ctx workflow.Context) error {
+	if r.Operation != cluster.Apply && r.Operation != cluster.Converge || r.Totals.FailedServers > 0 {
+		return nil
+	}
+	if r.Convergence == nil {
+		ref := protocol.KubeRef{Cluster: r.request.Cluster, Plan: r.Plan, Credentials: r.request.Credentials}
+		prepared, err := call(ctx, bookkeeping("read what the plan asks of Kubernetes"), protocol.PrepareConvergence, ref)
+		if err != nil || prepared.Machine == nil {
+			return err
+		}
+		r.startConvergence(ctx, ref, prepared)
+	}
+	if state := r.Convergence.State; state != converge.Passed && state != converge.Skipped {
+		return protocol.Refused.Errorf("%s", r.Convergence.Error)
+	}
+	return nil
+}
+
+func (r *run) startConvergence(ctx workflow.Context, ref protocol.KubeRef, prepared protocol.Prepared) {
+	machine := *prepared.Machine
+	if machine.Run, machine.DryRun = r.Number, r.request.DryRun; r.request.NoHeal {
+		machine.Limits = nil
+	}
+	r.Convergence = new(machine.Report)
+	switch {
+	case prepared.NoKubeconfig == "":
+		r.enter(ctx, protocol.Converging)
+		r.superviseConvergence(ctx, protocol.ConvergeInput{KubeRef: ref, Machine: machine, Control: r.Control})
+	// The server that would make the kubeconfig may be one that the run leaves out.
+	case r.Operation == cluster.Apply && !r.request.Filter.IsZero():
+		r.Convergence.State = converge.Skipped
+		r.Convergence.Warn("Kubernetes was not waited for: " + prepared.NoKubeconfig)
+	default:
+		r.Convergence.Stop(converge.Failed, prepared.NoKubeconfig, workflow.Now(ctx))
+	}
+}
+
+// superviseConvergence runs the Converge workflow, and passes the run's commands on to it.
+func (r *run) superviseConvergence(ctx workflow.Context, input protocol.ConvergeInput) {
+	child := workflow.ExecuteChildWorkflow(workflow.WithChildOptions(ctx, workflow.ChildWorkflowOptions{
+		WorkflowID: protocol.ConvergeID(input.Cluster, r.Number), TaskQueue: protocol.Queue,
+		WorkflowIDReusePolicy: enums.WORKFLOW_ID_REUSE_POLICY_ALLOW_DUPLICATE, ParentClosePolicy: enums.PARENT_CLOSE_POLICY_TERMINATE,
+		StaticSummary: "convergence of " + input.Cluster,
+	}), protocol.ConvergeWorkflow, input)
+	r.ControlSent = input.Control.Seq
+	for workflow.Await(ctx, func() bool { return child.IsReady() || r.ControlSent != r.Control.Seq }) == nil && !child.IsReady() {
+		control := r.Control
+		_ = child.SignalChildWorkflow(ctx, protocol.ControlSignal, control).Get(ctx, nil) // It fails only if the child has ended.
+		r.ControlSent = control.Seq
+	}
+	var report converge.Report
+	err := child.Get(ctx, &report)
+	if err != nil {
+		report = protocol.DetailOf[converge.Report](err)
+	}
+	if report.State == "" {
+		r.Convergence.Stop(converge.Failed, protocol.ConvergeID(input.Cluster, r.Number)+" was ended from outside; run slipway converge", workflow.Now(ctx))
+		return
+	}
+	r.Convergence = &report
+}
