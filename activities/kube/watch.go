@@ -88,7 +88,7 @@ func (w *watcher) look(ctx context.Context) (sighting converge.Sighting, err err
 		w.link.close()
 		w.link = nil
 	}
-	return sighting, nil
+	return sighting.Abridged(), nil
 }
 
 // checks returns those of the services gate, with their secret headers filled in.

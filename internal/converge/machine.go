@@ -80,6 +80,7 @@ func (m *Machine) See(sighting Sighting, now time.Time) {
 	if m.SeenAt = now; !sighting.Unchanged {
 		m.Seen, m.Verdict, m.Remedies = sighting.Fingerprint(), sighting.Verdict, sighting.Remedies
 		m.Warn(sighting.Warnings...)
+		m.Verdict.Warnings = nil
 	}
 	if m.Crashes == nil {
 		m.Crashes = sighting.Crashes

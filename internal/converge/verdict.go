@@ -103,6 +103,12 @@ type Sighting struct {
 	Took text.Duration `json:"took"`
 }
 
+// Abridged returns the sighting with no more warnings than a report keeps.
+func (s Sighting) Abridged() Sighting {
+	s.Warnings = s.Warnings[:min(len(s.Warnings), maxWarnings+1)]
+	return s
+}
+
 // Offer sets the remedies, or as many as one round could use.
 func (s *Sighting) Offer(remedies []Remedy) { s.Remedies = remedies[:min(len(remedies), maxRemedies)] }
 

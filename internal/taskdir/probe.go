@@ -1,0 +1,6 @@
+package taskdir
+
+import "github.com/slipway/slipway/internal/op"
+
+// IsProbe reports whether the file is a task's probe.sh, or its template.
+func (f File) IsProbe() bool { return f.Target() == op.Probe.Script() }
