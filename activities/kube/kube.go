@@ -31,13 +31,13 @@ type activities struct {
 }
 
 // Register adds the activities to a worker.
-func Register(r worker.ActivityRegistry, c client.Client, blobs *blob.Store, options Options) {
+func Register(r worker.ActivityRegistry, c client.Client, blobs *blob.Store, options Options) Prober {
 	a := &activities{Options: options, client: c, blobs: blobs, pool: sshconn.NewPool(sshconn.Keyring{Key: options.Key, AgentSocket: options.AgentSocket})}
 	pulse.Register(r, protocol.PrepareConvergence, a.prepare)
 	pulse.Register(r, protocol.WatchGate, a.watchGate)
 	pulse.Register(r, protocol.Heal, a.heal)
 	pulse.Register(r, protocol.CompareNodeLabels, a.compareNodeLabels)
-	pulse.Register(r, protocol.ProbeWorkloads, a.probeWorkloads)
+	return Prober{a}
 }
 
 func (a *activities) prepare(ctx context.Context, ref protocol.KubeRef) (prepared protocol.Prepared, err error) {

@@ -3,57 +3,60 @@ package kube
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/slipway/slipway/internal/kubeclient"
 	"github.com/slipway/slipway/internal/kubestate"
+	"github.com/slipway/slipway/internal/ledger"
 	"github.com/slipway/slipway/internal/plan"
 	"github.com/slipway/slipway/internal/protocol"
-	"github.com/slipway/slipway/internal/text"
 )
 
 // mostNamespaces are listed one by one, which needs fewer rights. For more, one list of the whole cluster is cheaper.
 const mostNamespaces = 3
 
-func unknown(why string) protocol.WorkloadAnswer {
-	return protocol.WorkloadAnswer{Readiness: protocol.WorkloadUnknown, Reason: text.Line(why, 250)}
-}
+// Prober looks at workloads for other packages' activities.
+type Prober struct{ a *activities }
 
-// probeWorkloads fails only if Temporal does.
-func (a *activities) probeWorkloads(ctx context.Context, probes protocol.WorkloadProbes) (probed protocol.ProbedWorkloads, err error) {
-	l, err := a.open(ctx, probes.KubeRef)
-	if kind := protocol.KindOf(err); kind != "" {
-		answers := slices.Repeat([]protocol.WorkloadAnswer{unknown(protocol.Message(err))}, len(probes.Items))
-		return protocol.ProbedWorkloads{Answers: answers, NoKubeconfig: kind == notYet}, ctx.Err()
-	} else if err != nil {
-		return probed, err
+// Ask returns an answer for each probe, or none at all if there is no kubeconfig, or none yet.
+// Where the API gives no answer, each is unsure. It fails only if Temporal does.
+func (p Prober) Ask(ctx context.Context, ref protocol.KubeRef, probes []protocol.WorkloadProbe) ([]ledger.Answer, error) {
+	l, err := p.a.open(ctx, ref)
+	switch kind := protocol.KindOf(err); {
+	case kind == notYet:
+		return nil, nil
+	case kind != "":
+		return slices.Repeat([]ledger.Answer{ledger.Unsure.Because(protocol.Message(err))}, len(probes)), ctx.Err()
+	case err != nil:
+		return nil, err
 	}
 	defer l.close()
-	probed.Answers = make([]protocol.WorkloadAnswer, len(probes.Items))
-	objects, scopes := make([]plan.Object, len(probes.Items)), map[plan.Kind]kubeclient.Scope{}
-	for i, item := range probes.Items {
-		if object, err := plan.ParseWorkload(item.Workload); err != nil {
-			probed.Answers[i] = unknown(err.Error())
-		} else if objects[i] = object; !slices.Contains(scopes[object.Kind], object.Namespace) {
+	answers, scopes := make([]ledger.Answer, len(probes)), map[plan.Kind]kubeclient.Scope{}
+	for _, probe := range probes {
+		if object := probe.Workload; !slices.Contains(scopes[object.Kind], object.Namespace) {
 			scopes[object.Kind] = append(scopes[object.Kind], object.Namespace)
 		}
 	}
 	for kind, scope := range scopes {
 		presence, err := l.presence(ctx, kind, scope)
-		for i, object := range objects {
-			if object.Kind != kind {
-				continue
-			}
-			switch ready, reason := presence.Ready(object, probes.Items[i].Nodes); {
+		// One dropped connection is no reason to doubt every task.
+		if err != nil {
+			time.Sleep(250 * time.Millisecond)
+			presence, err = l.presence(ctx, kind, scope)
+		}
+		for i, probe := range probes {
+			switch ready, reason := presence.Ready(probe.Workload, probe.Nodes); {
+			case probe.Workload.Kind != kind:
 			case err != nil:
-				probed.Answers[i] = unknown(l.Explain(err))
+				answers[i] = ledger.Unsure.Because(l.Explain(err))
 			case ready:
-				probed.Answers[i] = protocol.WorkloadAnswer{Readiness: protocol.WorkloadReady, Reason: reason}
+				answers[i] = ledger.Ready.Because(reason)
 			default:
-				probed.Answers[i] = protocol.WorkloadAnswer{Readiness: protocol.WorkloadNotReady, Reason: reason}
+				answers[i] = ledger.NotReady.Because(reason)
 			}
 		}
 	}
-	return probed, ctx.Err()
+	return answers, ctx.Err()
 }
 
 func (l *link) presence(ctx context.Context, kind plan.Kind, scope kubeclient.Scope) (kubestate.Presence, error) {

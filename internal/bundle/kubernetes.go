@@ -2,7 +2,9 @@ package bundle
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -74,6 +76,9 @@ func (b *Bundle) ReadKubernetes() error {
 
 func (b *Bundle) readKubeconfig(source spec.Secret, context string) (string, error) {
 	if source.Kind == "file" {
+		if _, err := os.Stat(source.Name); errors.Is(err, fs.ErrNotExist) {
+			return "", fmt.Errorf("cannot read the kubeconfig: there is no %s; for one that a task makes, write kubeconfig: {output: TASK.NAME}", source.Name)
+		}
 		return kubeconfig.PackFiles([]string{source.Name}, context)
 	}
 	content, err := b.reader.Read(source)

@@ -35,17 +35,26 @@ func Observe(ids []int64, servers []inventory.Server) (p Provider) {
 		statuses[server.ID] = server.Status
 	}
 	for i, id := range ids {
-		switch status, exists := statuses[id]; {
-		case id == 0:
-		case !exists:
-			p.Absent.Add(i)
-		case status == string(Running):
-			p.Running.Add(i)
-		case status == string(Off):
-			p.Off.Add(i)
+		if status, exists := statuses[id]; exists && status != string(Absent) {
+			p.Put(i, State(status))
+		} else if !exists && id != 0 {
+			p.Put(i, Absent)
 		}
 	}
 	return p
+}
+
+// Put records a server's state. Any word but the three that are certain leaves it unknown.
+func (p *Provider) Put(server int, state State) {
+	switch state {
+	case Running:
+		p.Running.Add(server)
+	case Off:
+		p.Off.Add(server)
+	case Absent:
+		p.Absent.Add(server)
+	default:
+	}
 }
 
 // Of returns one server's state.

@@ -148,5 +148,10 @@ func (l *Look) News() (News, bool) {
 	return l.news, l.news.Condition != l.record.Condition || len(l.news.Answers) > 0
 }
 
-// State returns the provider state that the look has left the server in.
-func (l *Look) State() State { return l.news.State }
+// Observed returns the provider state that this look has seen. What was only on record is unknown.
+func (l *Look) Observed() State {
+	if l.record.Made || l.Report.Totals.Running > 0 {
+		return l.news.State
+	}
+	return Unknown
+}

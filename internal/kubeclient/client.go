@@ -2,6 +2,7 @@
 package kubeclient
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -43,6 +44,7 @@ func New(config *rest.Config, tunnel webprobe.Dialer) (*Client, error) {
 	default:
 		config.Proxy = http.ProxyFromEnvironment
 	}
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return once{next} })
 	httpClient, err := rest.HTTPClientFor(config)
 	if err != nil {
 		return nil, err
@@ -54,13 +56,34 @@ func New(config *rest.Config, tunnel webprobe.Dialer) (*Client, error) {
 	return &Client{api: api, http: httpClient, server: api.CoreV1().RESTClient().Get().URL().Host}, nil
 }
 
+// once hides the cause of a broken connection from client-go, which would try again for ten seconds before anyone hears of it.
+type once struct{ http.RoundTripper }
+
+type wireError struct{ cause error }
+
+func (wireError) Error() string { return "no answer" }
+
+func (o once) RoundTrip(request *http.Request) (*http.Response, error) {
+	response, err := o.RoundTripper.RoundTrip(request)
+	if err != nil {
+		return nil, wireError{cmp.Or(request.Context().Err(), err)}
+	}
+	return response, nil
+}
+
+// WrappedRoundTripper lets Close find the connections.
+func (o once) WrappedRoundTripper() http.RoundTripper { return o.RoundTripper }
+
 // Close ends the connections.
 func (c *Client) Close() { utilnet.CloseIdleConnectionsFor(c.http.Transport) }
 
 // Explain puts an error in words that stay the same while its cause does.
 func (c *Client) Explain(err error) string {
+	wire, onTheWay := errors.AsType[wireError](err)
+	if onTheWay {
+		err = wire.cause
+	}
 	_, unverified := errors.AsType[*tls.CertificateVerificationError](err)
-	_, onTheWay := errors.AsType[*url.Error](err)
 	_, onTheWire := errors.AsType[net.Error](err)
 	switch {
 	case apierrors.IsUnauthorized(err):

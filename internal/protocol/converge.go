@@ -25,7 +25,6 @@ const (
 	WatchGate          Activity[GateWatch, converge.Sighting]    = "WatchGate"
 	Heal               Activity[Healing, converge.Result]        = "Heal"
 	CompareNodeLabels  Activity[LabelComparison, ComparedLabels] = "CompareNodeLabels"
-	ProbeWorkloads     Activity[WorkloadProbes, ProbedWorkloads] = "ProbeWorkloads"
 )
 
 // ConvergeFlags change what a convergence may do.
@@ -79,42 +78,5 @@ type LabelComparison struct {
 type ComparedLabels struct {
 	converge.LabelDrift
 	// NoKubeconfig is true if there is none, or none yet. Unknown then says so.
-	NoKubeconfig bool `json:"no_kubeconfig,omitempty"`
-}
-
-// WorkloadProbes asks about many workloads at once.
-type WorkloadProbes struct {
-	KubeRef
-	Items []WorkloadProbe `json:"items"`
-}
-
-// WorkloadProbe asks whether a workload is ready, as seen from one server.
-type WorkloadProbe struct {
-	// Workload is NAMESPACE/KIND/NAME.
-	Workload string `json:"workload"`
-	// Nodes are what the server's node may be called; see plan.NodeNames.
-	Nodes []string `json:"nodes,omitempty"`
-}
-
-// Readiness is the answer to a probe.
-type Readiness string
-
-// The answers.
-const (
-	WorkloadReady    Readiness = "ready"
-	WorkloadNotReady Readiness = "not_ready"
-	WorkloadUnknown  Readiness = "unknown"
-)
-
-// WorkloadAnswer is an answer and its reason.
-type WorkloadAnswer struct {
-	Readiness Readiness `json:"readiness"`
-	Reason    string    `json:"reason"`
-}
-
-// ProbedWorkloads has an answer for each item, in order.
-type ProbedWorkloads struct {
-	Answers []WorkloadAnswer `json:"answers"`
-	// NoKubeconfig is true if there is none, or none yet. Every answer is then unknown, and says so.
 	NoKubeconfig bool `json:"no_kubeconfig,omitempty"`
 }

@@ -1,0 +1,72 @@
+package starter
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+	"go.temporal.io/sdk/client"
+
+	"github.com/slipway/slipway/internal/entity"
+	"github.com/slipway/slipway/internal/plan"
+	"github.com/slipway/slipway/internal/protocol"
+	"github.com/slipway/slipway/internal/render"
+)
+
+func (a *app) scheduleCommand(name, short string, pause bool) *cobra.Command {
+	command := &cobra.Command{
+		Use: name, Short: short, Args: cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			return a.onCluster(command.Context(), func(t *target) error { return t.steerSchedule(command.Context(), pause) })
+		},
+	}
+	a.addClusterFlag(command)
+	return command
+}
+
+func (t *target) steerSchedule(ctx context.Context, pause bool) (err error) {
+	if handle := t.session.ScheduleClient().GetHandle(ctx, protocol.SyncID(t.state.Cluster)); pause {
+		err = handle.Pause(ctx, client.SchedulePauseOptions{Note: "by " + whoAsks()})
+	} else {
+		err = handle.Unpause(ctx, client.ScheduleUnpauseOptions{Note: "resumed by " + whoAsks()})
+	}
+	if err != nil && !entity.IsNotFound(err) {
+		return err
+	}
+	schedule, err := t.schedule(ctx)
+	if err != nil {
+		return err
+	}
+	if schedule == nil {
+		return fmt.Errorf("cluster %s has no scheduled sync; set sync.every in the spec, and apply it", t.state.Cluster)
+	}
+	return t.print(schedule)
+}
+
+// schedule returns nil if the cluster has none.
+func (t *target) schedule(ctx context.Context) (*render.Schedule, error) {
+	schedule, err := entity.SyncSchedule(ctx, t.session, t.state.Cluster)
+	if schedule == nil {
+		return nil, err
+	}
+	return &render.Schedule{Schedule: *schedule, Served: t.session.Lasting()}, nil
+}
+
+// addSync tells the rest of the status even if Temporal will not tell of the Schedule.
+func (t *target) addSync(ctx context.Context, status *render.Status) {
+	status.LastSync = render.NewLastSync(t.state, time.Now())
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	var err error
+	if status.Schedule, err = t.schedule(ctx); err != nil {
+		t.say("The sync's Schedule could not be read: %v", err)
+	}
+}
+
+// warnOfIdleSchedule is for an apply.
+func (t *target) warnOfIdleSchedule(p *plan.Plan) {
+	if p.Sync.Every > 0 && !t.session.Lasting() {
+		t.say("The sync every %s will not run: a schedule needs slipway server, or an external Temporal with a worker.", p.Sync.Every)
+	}
+}

@@ -1,0 +1,129 @@
+package workflows
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/slipway/slipway/internal/cluster"
+	"github.com/slipway/slipway/internal/drift"
+	"github.com/slipway/slipway/internal/plan"
+	"github.com/slipway/slipway/internal/protocol"
+)
+
+const syncBatch = 200
+
+// syncing is one look for drift. It holds no cluster, so it never keeps a run waiting, and gives way to any.
+// What only reads uses the queue that changes nothing, so that a sync sets no unfinished run going.
+type syncing struct {
+	request protocol.SyncRequest
+	protocol.SyncScope
+	report cluster.SyncReport
+	cloud  protocol.CloudSurvey
+	// observed is how each server stands once it has been probed, by its index in the roster.
+	observed drift.Provider
+}
+
+// syncWorkflow fails if anything could not be seen or repaired. Drift alone is a result.
+func syncWorkflow(ctx workflow.Context, request protocol.SyncRequest) (_ cluster.SyncReport, err error) {
+	s, sign := &syncing{request: request}, signboard{cluster: request.Cluster}
+	sign.show(ctx, string(cluster.Running))
+	if s.SyncScope, err = call(ctx, bookkeeping("read cluster "+request.Cluster), protocol.ScopeSync, request); err != nil {
+		sign.show(ctx, string(cluster.Failed))
+		return s.report, err
+	}
+	s.Basis.StartedAt = workflow.Now(ctx)
+	s.report = cluster.SyncReport{Generation: s.Basis.Generation, Scheduled: request.Scheduled, StartedAt: s.Basis.StartedAt, Drift: []cluster.Finding{}}
+	if s.ActiveRun > 0 {
+		s.report.Note(fmt.Sprintf("run %d is unfinished, so its servers were left alone, and no resources or labels were compared", s.ActiveRun))
+	}
+	for _, step := range []func(workflow.Context) error{s.askProvider, s.probeServers, s.reviewCloud, s.reviewNodes, s.record} {
+		if err := step(ctx); err != nil {
+			sign.show(ctx, string(cluster.Failed))
+			return s.report, err
+		}
+	}
+	if sign.show(ctx, s.condition()); len(s.report.Errors) > 0 {
+		return s.report, protocol.Detailed("SyncIncomplete", strings.Join(s.report.Errors, "; "), s.report)
+	}
+	return s.report, nil
+}
+
+func (s *syncing) condition() string {
+	switch {
+	case len(s.report.Errors) > 0:
+		return string(cluster.Failed)
+	case s.report.Totals.Drift > 0:
+		return "drifted"
+	}
+	return string(cluster.Succeeded)
+}
+
+func (s *syncing) probeServers(ctx workflow.Context) error {
+	for from := 0; from < s.ServerCount; from += syncBatch {
+		batch := protocol.SyncBatch{Basis: s.Basis, Options: s.request.Options, From: from, To: min(from+syncBatch, s.ServerCount), Provider: s.cloud.Provider}
+		o := bookkeeping(fmt.Sprintf("probe servers %d to %d of %d", from+1, batch.To, s.ServerCount))
+		o.StartToCloseTimeout = protocol.SyncTimeout
+		synced, err := call(ctx, o, protocol.SyncServers, batch)
+		if err != nil {
+			return err
+		}
+		s.report.Join(synced.Report)
+		for i := from; i < batch.To; i++ {
+			s.observed.Put(i, synced.Observed.Of(i))
+		}
+	}
+	return nil
+}
+
+func (s *syncing) reviewNodes(ctx workflow.Context) error {
+	if !s.HasLabels || s.ActiveRun > 0 {
+		return nil
+	}
+	compared, err := call(ctx, bookkeeping("compare the nodes' labels"), protocol.CompareNodeLabels, protocol.LabelComparison{KubeRef: s.Applied})
+	if err == nil && compared.Count > 0 && s.mayRepair(ctx, plan.RepairNodeLabels) {
+		var repaired protocol.ComparedLabels
+		repaired, err = call(ctx, repairing("set the nodes' labels"), protocol.CompareNodeLabels, protocol.LabelComparison{KubeRef: s.Applied, Repair: true})
+		compared.Repaired, compared.Unknown = repaired.Repaired, repaired.Unknown
+	}
+	if err != nil {
+		compared.Unknown = protocol.Message(err)
+	}
+	if !compared.NoKubeconfig {
+		s.report.Join(drift.OfNodes(compared.LabelDrift))
+	}
+	return ctx.Err()
+}
+
+// mayRepair is asked right before each repair, since a run may have begun to make something else true.
+func (s *syncing) mayRepair(ctx workflow.Context, repair plan.Repair) bool {
+	if s.request.NoRepair || s.ActiveRun > 0 || !slices.Contains(s.Repairs, repair) {
+		return false
+	}
+	undisturbed, err := call(ctx, bookkeeping("check that no run has begun"), protocol.IsUndisturbed, s.Basis)
+	if err == nil && !undisturbed {
+		s.report.Note("a run has begun meanwhile, so nothing more was repaired")
+	}
+	s.request.NoRepair = !undisturbed
+	return undisturbed
+}
+
+// repairing makes a change soon after mayRepair, or not at all. The next sync tries again.
+func repairing(summary string) workflow.ActivityOptions {
+	o := change(summary)
+	o.ScheduleToStartTimeout, o.RetryPolicy.MaximumAttempts = 20*time.Second, 1
+	return o
+}
+
+func (s *syncing) record(ctx workflow.Context) error {
+	s.report.EndedAt = workflow.Now(ctx)
+	_, err := call(ctx, bookkeeping("record the sync"), protocol.RecordSync, cluster.SyncResult{Basis: s.Basis, Report: s.report})
+	if protocol.KindOf(err) == protocol.Refused {
+		s.report.Fail(protocol.Message(err))
+		return nil
+	}
+	return err
+}
