@@ -9,8 +9,10 @@ import (
 
 	"github.com/slipway/slipway/activities/entities"
 	"github.com/slipway/slipway/activities/hetzner"
+	"github.com/slipway/slipway/activities/previews"
 	"github.com/slipway/slipway/activities/remote"
 	"github.com/slipway/slipway/internal/blob"
+	"github.com/slipway/slipway/internal/hetznerapi"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/seal"
 	"github.com/slipway/slipway/workflows"
@@ -31,11 +33,13 @@ type Options struct {
 func Start(c client.Client, options Options) (stop func(), err error) {
 	var workers []sdk.Worker
 	blobs, hosts := blob.NewStore(c), remote.Options{Key: options.Key, AgentSocket: options.AgentSocket, LocalDir: options.LocalDir}
+	clouds := hetznerapi.NewClients(options.Key)
 	if options.Workflows {
 		w := sdk.New(c, protocol.Queue, tuning())
 		workflows.Register(w)
 		entities.Register(w, c, blobs, options.Key.Recipient())
-		hetzner.Register(w, options.Key, blobs)
+		previews.Register(w, c, blobs, options.Key, clouds, remote.InputHasher(c, blobs, options.Key))
+		hetzner.Register(w, options.Key, blobs, clouds)
 		remote.Register(w, c, blobs, hosts)
 		workers = append(workers, w)
 	}
@@ -43,7 +47,7 @@ func Start(c client.Client, options Options) (stop func(), err error) {
 		activitiesOnly := tuning()
 		activitiesOnly.DisableWorkflowWorker = true
 		w := sdk.New(c, protocol.ChangesQueue, activitiesOnly)
-		hetzner.Register(w, options.Key, blobs)
+		hetzner.Register(w, options.Key, blobs, clouds)
 		remote.Register(w, c, blobs, hosts)
 		workers = append(workers, w)
 	}
