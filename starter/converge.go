@@ -83,7 +83,7 @@ func (a *app) converge(ctx context.Context, flags convergeFlags) error {
 		if err := t.spareActive(wanted.request); err != nil {
 			return err
 		}
-		return t.run(ctx, wanted, flags.detach, func() error { return nil })
+		return t.run(ctx, wanted, flags.detach, func(*protocol.Request) error { return nil })
 	})
 }
 

@@ -9,7 +9,6 @@ import (
 	"go.temporal.io/sdk/client"
 
 	"github.com/slipway/slipway/internal/entity"
-	"github.com/slipway/slipway/internal/plan"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/render"
 )
@@ -64,9 +63,12 @@ func (t *target) addSync(ctx context.Context, status *render.Status) {
 	}
 }
 
-// warnOfIdleSchedule is for an apply.
-func (t *target) warnOfIdleSchedule(p *plan.Plan) {
-	if p.Sync.Every > 0 && !t.session.Lasting() {
+// warnOfIdleSchedule follows an apply.
+func (t *target) warnOfIdleSchedule(ctx context.Context, request protocol.Request) {
+	if t.session.Lasting() {
+		return
+	}
+	if p, err := t.blobs.Plan(ctx, request.Cluster, request.Plan); err == nil && p.Sync.Every > 0 {
 		t.say("The sync every %s will not run: a schedule needs slipway server, or an external Temporal with a worker.", p.Sync.Every)
 	}
 }

@@ -10,33 +10,33 @@ import (
 )
 
 // convergeAlone is all that the operation converge does once it has been admitted.
-func (r *run) convergeAlone(ctx workflow.Context) (protocol.RunResult, error) {
+func (r *run) convergeAlone(ctx workflow.Context) error {
 	err := r.converge(ctx)
 	if err == nil && r.Convergence == nil {
 		err = protocol.Refused.Errorf("the plan names no kubeconfig; set kubernetes.kubeconfig, or give slipway converge --kubeconfig")
 	}
-	r.release(ctx, err)
-	return r.result(ctx)
+	r.enter(ctx, protocol.Ending)
+	return err
 }
 
 // converge waits until Kubernetes serves, and returns why it does not. It does nothing if the run is
-// of another kind, has a failed server, has no kubeconfig in its plan, or has converged already.
+// of another kind, has a failed server, or has no kubeconfig in its plan.
 func (r *run) converge(ctx workflow.Context) error {
 	if r.Operation != cluster.Apply && r.Operation != cluster.Converge || r.Totals.FailedServers > 0 {
 		return nil
 	}
-	if r.Convergence == nil {
-		ref := protocol.KubeRef{Cluster: r.request.Cluster, Plan: r.Plan, Credentials: r.request.Credentials}
-		prepared, err := call(ctx, bookkeeping("read what the plan asks of Kubernetes"), protocol.PrepareConvergence, ref)
-		if err != nil || prepared.Machine == nil {
-			return err
-		}
-		r.startConvergence(ctx, ref, prepared)
+	ref := protocol.KubeRef{Cluster: r.request.Cluster, Plan: r.Plan, Credentials: r.request.Credentials}
+	prepared, err := call(ctx, bookkeeping("read what the plan asks of Kubernetes"), protocol.PrepareConvergence, ref)
+	if err != nil || prepared.Machine == nil {
+		return err
 	}
-	if state := r.Convergence.State; state != converge.Passed && state != converge.Skipped {
-		return protocol.Refused.Errorf("%s", r.Convergence.Error)
+	if r.startConvergence(ctx, ref, prepared); r.Convergence.State == converge.Passed || r.Convergence.State == converge.Skipped {
+		return nil
 	}
-	return nil
+	if r.Outline.Removals+r.Outline.Remove.Len() > 0 {
+		r.note("what was to be removed last stays, until a run in which Kubernetes converges")
+	}
+	return protocol.Refused.Errorf("%s", r.Convergence.Error)
 }
 
 func (r *run) startConvergence(ctx workflow.Context, ref protocol.KubeRef, prepared protocol.Prepared) {

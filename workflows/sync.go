@@ -103,6 +103,10 @@ func (s *syncing) mayRepair(ctx workflow.Context, repair plan.Repair) bool {
 	if s.request.NoRepair || s.ActiveRun > 0 || !slices.Contains(s.Repairs, repair) {
 		return false
 	}
+	if run := s.Unapplied; run != nil {
+		s.report.Note(fmt.Sprintf("nothing is repaired until an apply has followed run %d, %s", run.Number, run.Title()))
+		return false
+	}
 	undisturbed, err := call(ctx, bookkeeping("check that no run has begun"), protocol.IsUndisturbed, s.Basis)
 	if err == nil && !undisturbed {
 		s.report.Note("a run has begun meanwhile, so nothing more was repaired")

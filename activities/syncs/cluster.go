@@ -27,7 +27,8 @@ func (a *activities) scope(ctx context.Context, request protocol.SyncRequest) (s
 	scope = protocol.SyncScope{
 		Basis:       cluster.Basis{Cluster: state.Cluster, UID: state.UID, Generation: state.Generation, Settled: state.NextNumber() - 1},
 		Applied:     protocol.KubeRef{Cluster: state.Cluster, Plan: state.Plan, Credentials: state.Credentials},
-		ServerCount: len(state.Roster), Repairs: p.Sync.Repairs(), HasLabels: p.HasKubeconfig() && len(p.Kubernetes.Nodes) > 0, Compared: drift.LastComparison(&state),
+		ServerCount: len(state.Roster), Repairs: p.Sync.Repairs(), Unapplied: state.Unapplied(),
+		HasLabels: p.HasKubeconfig() && len(p.Kubernetes.Nodes) > 0, Compared: drift.LastComparison(&state),
 	}
 	// A run that was terminated stays on the books until the next one.
 	if run := state.Active(); run != nil {

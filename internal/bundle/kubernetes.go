@@ -29,10 +29,15 @@ func ForConvergence(ctx context.Context, whole *spec.Spec, operator Operator) (*
 	s := &spec.Spec{Identity: whole.Identity, Kubernetes: whole.Kubernetes}
 	s.Plan = plan.Plan{Format: plan.Format, Cluster: whole.Cluster, Environment: whole.Environment, Kubernetes: k}
 	var pinners []plan.Server
+	hops := []string{k.ThroughServer}
+	if i := slices.Index(whole.Plan.ServerNames(), k.ThroughServer); i >= 0 && whole.Plan.Servers[i].SSH.Bastion != nil {
+		hops = append(hops, whole.Plan.Servers[i].SSH.Bastion.Server)
+	}
 	for i, server := range whole.Plan.Servers {
-		if server.Name == k.ThroughServer {
-			s.Plan.Servers, s.Access = []plan.Server{{Host: server.Host}}, []spec.Access{whole.Access[i]}
-			s.Access[0].AuthorizedKeys = nil
+		if slices.Contains(hops, server.Name) {
+			access := whole.Access[i]
+			access.AuthorizedKeys = nil
+			s.Plan.Servers, s.Access = append(s.Plan.Servers, plan.Server{Host: server.Host}), append(s.Access, access)
 		} else if k.ThroughBastion != nil && server.SSH.Bastion != nil && server.SSH.Bastion.Address == k.ThroughBastion.Address && server.SSH.Bastion.Port == k.ThroughBastion.Port {
 			pinners = append(pinners, plan.Server{Host: plan.Host{Name: server.Name, SSH: plan.SSH{Bastion: k.ThroughBastion}}})
 		}

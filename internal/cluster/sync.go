@@ -146,13 +146,23 @@ type SyncResult struct {
 	Report SyncReport `json:"report"`
 }
 
-// RecordSync keeps the newest report. It reports false for one of an older generation.
-func (s *State) RecordSync(result SyncResult) bool {
-	if !result.Basis.Holds(s) {
-		return false
-	}
-	if s.LastSync == nil || !result.Report.StartedAt.Before(s.LastSync.StartedAt) {
+// RecordSync keeps the newest report, and drops one of an older generation.
+func (s *State) RecordSync(result SyncResult) {
+	if result.Basis.Holds(s) && (s.LastSync == nil || !result.Report.StartedAt.Before(s.LastSync.StartedAt)) {
 		s.LastSync = &result.Report
 	}
-	return true
+}
+
+// Unapplied returns the run that has left the cluster half taken apart or only taken over, if no apply has come since.
+// A repair would then do what nobody has approved.
+func (s *State) Unapplied() *Run {
+	for i, run := range slices.Backward(s.Runs) {
+		switch {
+		case run.Operation == Apply:
+			return nil
+		case run.Operation == Adopt, run.Operation == Recover, run.Operation == Destroy && run.State != Succeeded:
+			return &s.Runs[i]
+		}
+	}
+	return nil
 }

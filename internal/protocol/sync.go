@@ -32,14 +32,14 @@ func SyncID(cluster string) string { return "sync/" + cluster }
 
 // Activities of syncs.
 const (
-	ScopeSync   Activity[SyncRequest, SyncScope] = "ScopeSync"
+	ScopeSync   Activity[SyncRequest, SyncScope]  = "ScopeSync"
 	SurveyCloud Activity[CloudQuery, CloudSurvey] = "SurveyCloud"
-	SyncServers Activity[SyncBatch, SyncedBatch] = "SyncServers"
+	SyncServers Activity[SyncBatch, SyncedBatch]  = "SyncServers"
 	// IsUndisturbed reports whether no run has been at work since the sync set out.
-	IsUndisturbed Activity[cluster.Basis, bool] = "IsUndisturbed"
+	IsUndisturbed Activity[cluster.Basis, bool]      = "IsUndisturbed"
 	RecordSync    Activity[cluster.SyncResult, None] = "RecordSync"
 	// KeepSchedule makes the cluster's Schedule what the plan says. With no plan, it removes it.
-	KeepSchedule Activity[BlobRef, None] = "KeepSchedule"
+	KeepSchedule Activity[BlobRef, None]            = "KeepSchedule"
 	ProbeTask    Activity[TaskQuery, ledger.Answer] = "ProbeTask"
 )
 
@@ -62,6 +62,8 @@ type SyncScope struct {
 	// ActiveRun is the number of the unfinished run, if there is one.
 	ActiveRun int           `json:"active_run,omitempty"`
 	Repairs   []plan.Repair `json:"repairs,omitempty"`
+	// Unapplied is a run since which nothing may be repaired.
+	Unapplied *cluster.Run `json:"unapplied,omitempty"`
 	// Account is set if the cluster has anything at Hetzner.
 	Account   *Account `json:"account,omitempty"`
 	HasLabels bool     `json:"has_labels,omitempty"`

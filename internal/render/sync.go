@@ -152,3 +152,11 @@ func (s Status) writeSync(out io.Writer) {
 		s.Schedule.Write(out)
 	}
 }
+
+// runNumber has a dash for an event that is a sync's.
+func runNumber(run int) string {
+	if run == 0 {
+		return "-"
+	}
+	return fmt.Sprint(run)
+}

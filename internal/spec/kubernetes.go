@@ -95,6 +95,8 @@ func (l *loader) addThrough(k *plan.Kubernetes, through optional[string]) {
 		k.ThroughServer = through.V
 	case through.V != throughBastion:
 		l.problems.Add(through.At(), "through names a server or the bastion, and there is no server %q%s", through.V, suggest.Hint(through.V, append(servers, throughBastion)))
+	case bastion.Server.Valid:
+		k.ThroughServer = bastion.Server.V
 	case !bastion.Address.Given():
 		l.problems.Add(through.At(), "there is no ssh.bastion at the top level to go through; add one, or name a server")
 	default:

@@ -63,15 +63,6 @@ func (a kubeActivities) call(name, fields string) string {
 	return string(result)
 }
 
-func (a kubeActivities) probe(items []protocol.WorkloadProbe) (probed protocol.ProbedWorkloads) {
-	a.t.Helper()
-	encoded, err := json.Marshal(items)
-	require.NoError(a.t, err)
-	require.NoError(a.t, json.Unmarshal([]byte(a.call("ProbeWorkloads", `"items": `+string(encoded))), &probed))
-	require.Len(a.t, probed.Answers, len(items))
-	return probed
-}
-
 // throughRelay points the kubeconfig at a relay, with which the test can cut the API off.
 func (w kubeWorld) throughRelay() *sshd.Relay {
 	relay := sshd.NewRelay(w.t, w.ns.Address)
@@ -79,12 +70,21 @@ func (w kubeWorld) throughRelay() *sshd.Relay {
 	return relay
 }
 
+func (w kubeWorld) nodeLabel(node, key string) string {
+	w.t.Helper()
+	got, err := w.ns.API.CoreV1().Nodes().Get(w.t.Context(), node, metav1.GetOptions{})
+	require.NoError(w.t, err)
+	return got.Labels[key]
+}
+
 func TestWorkloadProbesAndLabelDrift(t *testing.T) {
 	w := withKubernetes(t)
-	ns, relay := w.ns, w.throughRelay()
-	up, down := "shop-"+ns.Name+"-up", ns.Name+"-down"
+	w.startHost()
+	w.serve()
+	ns := w.ns
+	up := "shop-" + ns.Name + "-up"
 	ns.Node(up, "test: @NS@")
-	ns.Node(down, "test: @NS@, "+kubetest.Dead+": dead")
+	ns.Node(ns.Name+"-down", "test: @NS@, "+kubetest.Dead+": dead")
 	ns.Apply(kubetest.DaemonSet("agent"), kubetest.Workload("Deployment", "half", "fine", 2), kubetest.Workload("StatefulSet", "db", kubetest.Unready, 1))
 	ns.Report(ns.Pods("half", 2)[0].Name, kubetest.Unready)
 	ns.AwaitReady("half", 1)
@@ -92,45 +92,36 @@ func TestWorkloadProbesAndLabelDrift(t *testing.T) {
 		set, err := ns.API.AppsV1().DaemonSets(ns.Name).Get(t.Context(), "agent", metav1.GetOptions{})
 		return err == nil && set.Status.NumberReady == 1 && set.Status.CurrentNumberScheduled == 2
 	})
-	w.write("cluster.yaml", "name: shop")
-	activities := w.applied()
-
-	var items []protocol.WorkloadProbe
-	var wanted []protocol.WorkloadAnswer
-	for _, row := range [][4]string{
-		{"@NS@/DaemonSet/agent", "@NS@-up " + up, "ready", "the pod of @NS@/daemonset/agent on " + up + " is ready"},
-		{"@NS@/daemonset/agent", down, "not_ready", "the pod of @NS@/daemonset/agent on " + down + " is not ready"},
-		{"@NS@/daemonset/agent", "elsewhere", "ready", "@NS@/daemonset/agent has 1 of 2 pods ready"},
-		{"@NS@/deployment/half", down, "ready", "@NS@/deployment/half has 1 of 2 pods ready"},
-		{"@NS@/statefulset/db", "", "not_ready", "@NS@/statefulset/db has 0 of 1 pod ready"},
-		{"@NS@/job/x", "", "unknown", `"job" is not a kind that fits here; choose from deployment, statefulset, daemonset`},
-	} {
-		items = append(items, protocol.WorkloadProbe{Workload: w.expand(row[0]), Nodes: strings.Fields(w.expand(row[1]))})
-		wanted = append(wanted, protocol.WorkloadAnswer{Readiness: protocol.Readiness(row[2]), Reason: w.expand(row[3])})
-	}
-	for i := range 500 {
-		name := fmt.Sprintf("none-%d/deployment/x", i)
-		items, wanted = append(items, protocol.WorkloadProbe{Workload: name}), append(wanted, protocol.WorkloadAnswer{Readiness: protocol.WorkloadNotReady, Reason: name + " does not exist"})
-	}
-	none := activities.probe(items)
-	assert.True(t, none.NoKubeconfig)
-	assert.Equal(t, protocol.WorkloadAnswer{Readiness: protocol.WorkloadUnknown, Reason: "the spec names no kubeconfig"}, none.Answers[0])
-	assert.JSONEq(t, `{"no_kubeconfig": true, "unknown": "the spec names no kubeconfig"}`, activities.call("CompareNodeLabels", `"repair": true`))
-
-	w.kubernetes("\nconverge: {@OWN@}\nnode_labels: {@NS@-up: {tier: web}, @NS@-gone: {a: b}}")
+	w.tasks("agent", "half", "db", "coredns")
+	w.probed("db")
+	spec := `
+servers:
+  @NS@-up: {@HOST@, tasks: [agent, half, db, coredns]}
+  @NS@-down: {@HOST@, tasks: [agent]}
+  no-node: {@HOST@, tasks: [agent]}
+tasks:
+  agent: {probe: {kubernetes: @NS@/DaemonSet/agent}}
+  half: {probe: {kubernetes: @NS@/deployment/half}}
+  db: {probe: {kubernetes: @NS@/statefulset/db}}
+`
+	w.spec(w.expand(spec))
 	w.ok("apply", "--yes")
-	assert.Equal(t, wanted, activities.probe(items).Answers)
+	assert.Equal(t, 1, w.sync(0).Totals["probed"], "with no kubeconfig, only probe.sh can be asked")
+	assert.Len(t, w.probes(), 1)
 
+	w.spec(w.expand(spec + "kubernetes: {kubeconfig: {file: kubeconfig}, converge: {@OWN@}, node_labels: {@NS@-up: {tier: web}, @NS@-gone: {a: b}}}"))
+	w.ok("apply", "--yes")
 	ns.Node(up, "test: @NS@, tier: meddled")
-	drift := w.expand(`"changes": [{"node": "shop-@NS@-up", "key": "tier", "value": "web", "was": "meddled"}], "count": 1, "absent": ["@NS@-gone"]`)
-	assert.JSONEq(t, "{"+drift+"}", activities.call("CompareNodeLabels", `"repair": false`))
-	assert.JSONEq(t, "{"+drift+`, "repaired": true}`, activities.call("CompareNodeLabels", `"repair": true`))
-	assert.JSONEq(t, w.expand(`{"absent": ["@NS@-gone"]}`), activities.call("CompareNodeLabels", `"repair": false`))
+	report := w.sync(3, "--skip-ssh")
+	assert.Equal(t, strings.Split(w.expand(`task @NS@-up/db: unknown: @NS@/statefulset/db has 0 of 1 pod ready
+task @NS@-up/coredns: unknown: kube-system/deployment/coredns does not exist
+task @NS@-down/agent: unknown: the pod of @NS@/daemonset/agent on @NS@-down is not ready
+node shop-@NS@-up: its label tier is "meddled", not "web"`), "\n"), report.findings())
+	assert.Equal(t, 3, report.Totals["ready"])
+	assert.Equal(t, "meddled", w.nodeLabel(up, "tier"), "sync.repair does not list it")
 
-	relay.SetDown(true)
-	for _, answer := range activities.probe(items[:5]).Answers {
-		assert.Equal(t, protocol.WorkloadUnknown, answer.Readiness)
-		assert.Contains(t, answer.Reason, "cannot reach the Kubernetes API")
-	}
-	assert.Regexp(t, `^\{"unknown":"cannot reach the Kubernetes API[^"]*"\}$`, activities.call("CompareNodeLabels", `"repair": true`))
+	ns.Report("db-0", "fine")
+	peer.Await(t, "a sync to confirm db", func() bool { return w.sync(3).Totals["confirmed"] == 1 })
+	assert.Empty(t, w.probes(), "the workload decides")
+	w.fails("apply", "--yes").says("coredns is unknown: kube-system/deployment/coredns does not exist")
 }

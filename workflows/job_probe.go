@@ -1,0 +1,43 @@
+package workflows
+
+import (
+	"cmp"
+	"slices"
+
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/slipway/slipway/internal/dag"
+	"github.com/slipway/slipway/internal/gate"
+	"github.com/slipway/slipway/internal/ledger"
+	"github.com/slipway/slipway/internal/op"
+	"github.com/slipway/slipway/internal/protocol"
+	"github.com/slipway/slipway/internal/text"
+)
+
+// reprobe decides about an unknown task, once those that it depends on are completed.
+// An outage or a lost database is no reason to install something again, so that takes an order by name.
+func (j *job) reprobe(ctx workflow.Context, i int) {
+	task := j.Steps[i].Task
+	query := protocol.TaskQuery{
+		KubeRef: protocol.KubeRef{Cluster: j.server.Cluster, Plan: j.Run.Plan, Credentials: j.Run.Credentials},
+		Server:  j.server.Name, Task: task, Nonce: j.Run.Nonce,
+	}
+	o := change("probe " + task + " on " + j.server.Name)
+	o.StartToCloseTimeout = protocol.SyncTimeout
+	answer, err := call(ctx, o, protocol.ProbeTask, query)
+	if err != nil {
+		answer = ledger.Unsure.Because(protocol.Message(err))
+	}
+	switch {
+	case ctx.Err() != nil:
+		j.Statuses[i] = dag.Waiting
+	case answer.Readiness == ledger.Ready:
+		j.server.Probed(task, answer, false, j.cause(ctx))
+		j.follow(i, gate.Decide(j.Steps[i], j.server.Entry(task), false))
+	case slices.Contains(j.Orders.Rerun, task):
+		j.follow(i, gate.Decision{Status: dag.Waiting, Op: op.Install})
+	default:
+		reason := text.Line(cmp.Or(answer.Reason, j.server.Entry(task).Reason), ledger.MaxReason/2)
+		j.Statuses[i], j.Efforts[i].Reason = dag.Unknown, reason+"; to install it again, use apply --rerun "+task
+	}
+}

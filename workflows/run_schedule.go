@@ -1,0 +1,19 @@
+package workflows
+
+import (
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/slipway/slipway/internal/cluster"
+	"github.com/slipway/slipway/internal/protocol"
+)
+
+// keepSchedule comes once the plan is the cluster's. A destroy removes the Schedule first, so that no sync repairs what it takes apart.
+func (r *run) keepSchedule(ctx workflow.Context) (err error) {
+	switch {
+	case r.Operation == cluster.Apply, r.Operation == cluster.Recover:
+		_, err = call(ctx, bookkeeping("keep the sync's Schedule in step"), protocol.KeepSchedule, protocol.BlobRef{Cluster: r.request.Cluster, Digest: r.Plan})
+	case r.Operation == cluster.Destroy && r.request.IsZero():
+		_, err = call(ctx, bookkeeping("remove the sync's Schedule"), protocol.KeepSchedule, protocol.BlobRef{Cluster: r.request.Cluster})
+	}
+	return err
+}
