@@ -130,8 +130,8 @@ func TestOnATerminal(t *testing.T) {
 		require.NoError(t, err)
 		return p
 	}
-	answer("", "apply").exits(1).says("Create 2 servers?", "nothing was done")
-	assert.Empty(t, cloud.Requests())
+	answer("", "apply").exits(1).says("create server shop-web-2", "Apply this plan?", "nothing was done")
+	assert.Empty(t, writes(cloud))
 
 	apply := answer("y", "apply").says("web-2  ░░░░░░░░░░ 0/1  os (")
 	w.release("go")
