@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/google/uuid"
@@ -100,7 +101,12 @@ func (t *target) runSync(ctx context.Context, request protocol.SyncRequest) (rep
 	if err != nil {
 		return report, err
 	}
-	if err = run.Get(ctx, &report); err == nil {
+	waiting, stop := context.WithCancel(ctx)
+	var telling sync.WaitGroup
+	telling.Go(func() { t.tellWaits(waiting, run.GetID()) })
+	err = run.Get(ctx, &report)
+	stop()
+	if telling.Wait(); err == nil {
 		return report, nil
 	}
 	if ctx.Err() != nil {

@@ -14,7 +14,11 @@ import (
 	"github.com/slipway/slipway/internal/protocol"
 )
 
-const syncBatch = 200
+const (
+	syncBatch = 200
+	// lateStart is how long a scheduled sync may have waited for a worker. Its Schedule may have been paused since.
+	lateStart = time.Minute
+)
 
 // syncing is one look for drift. It holds no cluster, so it never keeps a run waiting, and gives way to any.
 // What only reads uses the queue that changes nothing, so that a sync sets no unfinished run going.
@@ -28,20 +32,25 @@ type syncing struct {
 }
 
 // syncWorkflow fails if anything could not be seen or repaired. Drift alone is a result.
-func syncWorkflow(ctx workflow.Context, request protocol.SyncRequest) (_ cluster.SyncReport, err error) {
-	s, sign := &syncing{request: request}, signboard{cluster: request.Cluster}
-	sign.show(ctx, string(cluster.Running))
-	if s.SyncScope, err = call(ctx, bookkeeping("read cluster "+request.Cluster), protocol.ScopeSync, request); err != nil {
-		sign.show(ctx, string(cluster.Failed))
+func syncWorkflow(ctx workflow.Context, request protocol.SyncRequest) (cluster.SyncReport, error) {
+	s, sign, waitingFor := &syncing{request: request}, signboard{cluster: request.Cluster}, ""
+	if err := workflow.SetQueryHandler(ctx, protocol.StatusQuery, func() (string, error) { return waitingFor, nil }); err != nil {
 		return s.report, err
 	}
-	s.Basis.StartedAt = workflow.Now(ctx)
-	s.report = cluster.SyncReport{Generation: s.Basis.Generation, Scheduled: request.Scheduled, StartedAt: s.Basis.StartedAt, Drift: []cluster.Finding{}}
-	if s.ActiveRun > 0 {
-		s.report.Note(fmt.Sprintf("run %d is unfinished, so its servers were left alone, and no resources or labels were compared", s.ActiveRun))
-	}
-	for _, step := range []func(workflow.Context) error{s.askProvider, s.probeServers, s.reviewCloud, s.reviewNodes, s.record} {
-		if err := step(ctx); err != nil {
+	sign.show(ctx, string(cluster.Running))
+	for _, step := range []struct {
+		waitsFor string
+		do       func(workflow.Context) error
+	}{
+		{"", s.begin},
+		{"Hetzner's API", s.askProvider},
+		{"the servers and their probes", s.probeServers},
+		{"the repairs at Hetzner", s.reviewCloud},
+		{"the Kubernetes nodes", s.reviewNodes},
+		{"", s.record},
+	} {
+		waitingFor = step.waitsFor
+		if err := step.do(ctx); err != nil {
 			sign.show(ctx, string(cluster.Failed))
 			return s.report, err
 		}
@@ -50,6 +59,21 @@ func syncWorkflow(ctx workflow.Context, request protocol.SyncRequest) (_ cluster
 		return s.report, protocol.Detailed("SyncIncomplete", strings.Join(s.report.Errors, "; "), s.report)
 	}
 	return s.report, nil
+}
+
+func (s *syncing) begin(ctx workflow.Context) (err error) {
+	if s.request.Scheduled && workflow.Now(ctx).Sub(workflow.GetInfo(ctx).WorkflowStartTime) > lateStart {
+		return protocol.Refused.Errorf("no worker was there when this sync fell due, so it is left to the next")
+	}
+	if s.SyncScope, err = call(ctx, bookkeeping("read cluster "+s.request.Cluster), protocol.ScopeSync, s.request); err != nil {
+		return err
+	}
+	s.Basis.StartedAt = workflow.Now(ctx)
+	s.report = cluster.SyncReport{Generation: s.Basis.Generation, Scheduled: s.request.Scheduled, StartedAt: s.Basis.StartedAt, Drift: []cluster.Finding{}}
+	if s.ActiveRun > 0 {
+		s.report.Note(fmt.Sprintf("run %d is unfinished, so its servers were left alone, and no resources or labels were compared", s.ActiveRun))
+	}
+	return nil
 }
 
 func (s *syncing) condition() string {

@@ -106,6 +106,9 @@ func (a *activities) through(ctx context.Context, p *plan.Plan, credentials prot
 	if state.Adopt(p.Servers[i].Host, credentials.KeysFor(p.Servers[i].Host)); state.Host.Hetzner != nil && state.HostKey == "" {
 		return nil, notYet.Errorf("the Kubernetes API is reached through %s, which has not been made yet; run slipway apply", state.Name)
 	}
+	if own := state.Host.SSH.Bastion; own != nil && own.Server != "" && state.Bastion.Address == "" {
+		return nil, notYet.Errorf("the Kubernetes API is reached through %s, which no run has reached by way of %s yet; run slipway apply", state.Name, own.Server)
+	}
 	return new(state.Target()), nil
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.temporal.io/api/enums/v1"
 
+	"github.com/slipway/slipway/testsuite/hcloudsim"
 	"github.com/slipway/slipway/testsuite/kubetest"
 	"github.com/slipway/slipway/testsuite/peer"
 	"github.com/slipway/slipway/testsuite/sshd"
@@ -179,4 +180,45 @@ converge: {@OWN@, ingress: {@POLL@, via: "` + via + `", ca: ca.pem}}`)
 		}
 	}
 	assert.InDelta(t, 6, watches, 4, "looks that find nothing new leave no history")
+}
+
+func TestNothingIsRemovedUntilTheClusterServes(t *testing.T) {
+	plane := controlPlane.Reserve(t)
+	base, _, api := withCloud(t, hcloudsim.Options{})
+	w := kubeWorld{base, plane().Namespace(t)}
+	w.serve()
+	w.write("kubeconfig", w.ns.Kubeconfig(w.ns.Address, w.ns.AdminToken))
+	spec := `
+pools:
+  web: {count: %d, type: cx23, image: debian-12}
+kubernetes: {kubeconfig: {file: kubeconfig}, converge: {@OWN@, workloads: {@POLL@, timeout: %s}}}`
+	w.spec(w.expand(fmt.Sprintf(spec, 2, "1m")))
+	w.ok("apply", "--yes")
+
+	w.ns.Apply(kubetest.Workload("Deployment", "web", kubetest.Unready, 1))
+	w.spec(w.expand(fmt.Sprintf(spec, 1, "1ms")))
+	w.fails("apply", "--yes", "--allow-destroy").says("the workloads gate did not pass", "stays, until a run in which Kubernetes converges")
+	assert.Len(t, cloudServers(t, api), 2)
+
+	w.ns.Report(w.ns.Pods("web", 1)[0].Name, "fine")
+	w.spec(w.expand(fmt.Sprintf(spec, 1, "1m")))
+	w.ok("apply", "--yes", "--allow-destroy")
+	assert.Len(t, cloudServers(t, api), 1)
+	w.fails("apply").says("--yes")
+}
+
+func TestTheAPIBehindOneOfTheClustersOwnServers(t *testing.T) {
+	w := withKubernetes(t)
+	w.startHost()
+	w.serve()
+	spec := `
+ssh: {@SSH@, bastion: {server: gate}}
+servers: {gate: {@HOST@}, cp: {@HOST@}}
+kubernetes: {kubeconfig: {file: kubeconfig}, through: %s, converge: {@OWN@}}`
+	w.spec(w.expand(fmt.Sprintf(spec, "bastion")))
+	w.ok("apply", "--yes")
+	w.spec(w.expand(fmt.Sprintf(spec, "cp")))
+	w.converge(0)
+	w.host.SetDown(true)
+	assert.Contains(t, w.converge(1, "--dry-run").Gates[0].Reason, "through which the Kubernetes API is reached: bastion")
 }
