@@ -50,7 +50,7 @@ func (r *run) startConvergence(ctx workflow.Context, ref protocol.KubeRef, prepa
 		r.enter(ctx, protocol.Converging)
 		r.superviseConvergence(ctx, protocol.ConvergeInput{KubeRef: ref, Machine: machine, Control: r.Control})
 	// The server that would make the kubeconfig may be one that the run leaves out.
-	case r.Operation == cluster.Apply && !r.request.Filter.IsZero():
+	case r.Operation == cluster.Apply && !r.request.IsZero():
 		r.Convergence.State = converge.Skipped
 		r.Convergence.Warn("Kubernetes was not waited for: " + prepared.NoKubeconfig)
 	default:

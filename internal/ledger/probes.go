@@ -2,11 +2,11 @@ package ledger
 
 import "github.com/slipway/slipway/internal/text"
 
-// FromSync marks changes that a sync has made. Its actor is always System.
-const (
-	FromSync Source = "sync"
-	System          = "system"
-)
+// FromSync marks changes that a sync has made.
+const FromSync Source = "sync"
+
+// System is the actor of those changes, whoever asked for the sync.
+const System = "system"
 
 // Kinds of events that a probe's answer leads to.
 const (

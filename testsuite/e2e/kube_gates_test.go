@@ -126,7 +126,7 @@ func TestIngressReportsEveryFailingHost(t *testing.T) {
 	w.ns.Define("gateway.networking.k8s.io", "v1", "HTTPRoute")
 	w.ns.Apply(kubetest.Ingress("any", "*.shop.test", "web"), kubetest.Ingress("preview", "a.preview.test", "web"),
 		`{apiVersion: gateway.networking.k8s.io/v1, kind: HTTPRoute, metadata: {name: api}, spec: {hostnames: [routed.shop.test, "*.api.test"]}}`)
-	other := w.ns.ControlPlane.Namespace(t)
+	other := w.ns.Namespace(t)
 	other.Apply(kubetest.Ingress("far", other.Name+".shop.test", "web"))
 	failing := []string{"down-1", "down-2", "down-3", "routed"}
 	for i, name := range failing {
