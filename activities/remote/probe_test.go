@@ -1,6 +1,8 @@
 package remote
 
 import (
+	"net"
+	"net/netip"
 	"os"
 	"path/filepath"
 	"strings"
@@ -16,8 +18,11 @@ import (
 	"github.com/slipway/slipway/internal/payload"
 	"github.com/slipway/slipway/internal/plan"
 	"github.com/slipway/slipway/internal/protocol"
+	"github.com/slipway/slipway/internal/seal"
+	"github.com/slipway/slipway/internal/sshconn"
 	"github.com/slipway/slipway/internal/taskdir"
 	"github.com/slipway/slipway/testsuite/peer"
+	"github.com/slipway/slipway/testsuite/simhost"
 )
 
 func (b bench) probe(timeout time.Duration, parts ...string) ledger.Answer {
@@ -54,4 +59,19 @@ func TestProbeScripts(t *testing.T) {
 		require.NoError(b.t, err)
 		assert.Empty(b.t, left)
 	})
+}
+
+func TestAHostThatSaysNothingIsUnreachable(t *testing.T) {
+	silent, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	defer silent.Close()
+	key, err := seal.NewKey()
+	require.NoError(t, err)
+	private, _, err := simhost.NewKey()
+	require.NoError(t, err)
+	hop := protocol.Hop{Address: "127.0.0.1", Port: int(netip.MustParseAddrPort(silent.Addr().String()).Port()), User: "root"}
+	hop.Key.Private, err = key.Recipient().Seal([]byte(private))
+	require.NoError(t, err)
+	prober := Prober{&activities{shell: shell{pool: sshconn.NewPool(sshconn.Keyring{Key: key})}}}
+	assert.Equal(t, "127.0.0.1 gave no answer within 5s", protocol.Message(prober.LogIn(t.Context(), protocol.Target{Hop: hop})))
 }
