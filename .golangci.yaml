@@ -56,7 +56,8 @@ linters:
             - {pkg: github.com/slipway/slipway/activities, desc: workflows know activities only by name}
             - {pkg: go.temporal.io/sdk/client, desc: workflows do no I/O}
             - {pkg: os, desc: workflows do no I/O}
-            - {pkg: net, desc: workflows do no I/O}
+            - {pkg: net$, desc: workflows do no I/O}
+            - {pkg: net/http, desc: workflows do no I/O}
         one-importer-of-the-server:
           files: ["!**/internal/embedded/**"]
           deny:

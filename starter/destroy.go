@@ -35,6 +35,7 @@ An existing host is never deleted: Slipway removes its own folder there, and for
 	addDetachFlag(command, &detach)
 	addDeleteVolumesFlag(command, &request.Options)
 	addDeleteImagesFlag(command, &request.Options)
+	command.Flags().BoolVar(&request.Force, "force", false, "accept a token that sees nothing of the cluster, and take all that it does not see for gone")
 	return command
 }
 
@@ -44,6 +45,9 @@ func addDeleteImagesFlag(command *cobra.Command, options *preview.Options) {
 
 func (t *target) destroy(ctx context.Context, request protocol.Request, detach bool) error {
 	if t.active == nil && t.state.Living().UID == "" && (!request.NeedsNoState() || t.settings.Token == "") {
+		if !t.state.Destroyed {
+			t.say("If the cluster exists and its state is lost, run slipway state recover first.")
+		}
 		return t.print(notice{Cluster: t.state.Cluster, Message: "There is nothing of cluster " + t.state.Cluster + " in this state to destroy."})
 	}
 	wanted, err := t.destruction(request)

@@ -1,6 +1,7 @@
 package workflows
 
 import (
+	"cmp"
 	"time"
 
 	"go.temporal.io/sdk/temporal"
@@ -57,6 +58,8 @@ type patience struct {
 	// subject ends the sentence "waiting for ...".
 	subject string
 	limit   time.Duration
+	// ready replaces readyTimeout.
+	ready time.Duration
 	// booting excuses a wrong host key: a recycled address may still answer as its last holder.
 	booting bool
 	// waiting receives what is being waited for.
@@ -90,8 +93,8 @@ func (p patience) repeat(ctx workflow.Context, try func() error) error {
 		case kind == protocol.RateLimited:
 			pause = max(delay, protocol.DetailOf[protocol.Hint](err).RetryAfter)
 		case kind == protocol.NotReady:
-			if unreachable, unready = 0, unready+took+pause; unready > readyTimeout {
-				return p.giveUp(readyTimeout, err)
+			if unreachable, unready = 0, unready+took+pause; unready > cmp.Or(p.ready, readyTimeout) {
+				return p.giveUp(cmp.Or(p.ready, readyTimeout), err)
 			}
 		case kind == protocol.Unreachable, kind == protocol.WrongHostKey && p.booting:
 			// A try that got through before it was cut off starts a new outage.

@@ -61,7 +61,9 @@ func (j *job) work(ctx workflow.Context) {
 	case cluster.Move:
 		err = j.takeFloatingIPs(ctx)
 	default:
-		err = j.apply(ctx)
+		if err = j.apply(ctx); err == nil && j.Totals().FailedServers == 0 {
+			err = j.assignFloatingIPs(ctx, true)
+		}
 	}
 	if j.dismissed {
 		return

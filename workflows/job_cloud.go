@@ -39,10 +39,7 @@ func (j *job) provision(ctx workflow.Context) error {
 	if err := j.reconcile(ctx, seen.Server); err != nil {
 		return err
 	}
-	if err := j.attachVolumes(ctx); err != nil {
-		return err
-	}
-	return j.becomeRoute(ctx)
+	return j.attachVolumes(ctx)
 }
 
 // obtain returns the machine that is there, or else a new one. None counts as gone or is deleted unless the plan said so.

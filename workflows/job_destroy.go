@@ -1,6 +1,7 @@
 package workflows
 
 import (
+	"fmt"
 	"time"
 
 	"go.temporal.io/sdk/workflow"
@@ -15,6 +16,8 @@ func (j *job) destroy(ctx workflow.Context) error {
 	}
 	m := &j.server.Machine
 	switch {
+	case m.ProviderID != 0 && m.ProviderID == j.Orders.Gone:
+		j.server.Note(fmt.Sprintf("forgotten; server %d is not the cluster's, and stays", m.ProviderID), j.cause(ctx))
 	case m.CloudName != "":
 		if err := j.deleteMachine(ctx); err != nil {
 			return err
@@ -37,9 +40,7 @@ func (j *job) destroy(ctx workflow.Context) error {
 func (j *job) deleteMachine(ctx workflow.Context) error {
 	m := &j.server.Machine
 	if len(m.Volumes) > 0 && m.ProviderID != 0 {
-		wait := j.cloudPatience()
-		wait.limit = min(wait.limit, time.Minute)
-		if err := j.shutDown(ctx, wait); protocol.KindOf(err) == protocol.Unreachable {
+		if err := j.shutDown(ctx, time.Minute); protocol.KindOf(err) == protocol.NotReady {
 			j.warn("it did not shut down, so its volumes may need a file system check")
 		} else if err != nil {
 			return err

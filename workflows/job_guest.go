@@ -72,7 +72,10 @@ func (j *job) equip(ctx workflow.Context) error {
 	if err := j.configureGuest(ctx, guest, j.sshPatience()); err != nil {
 		return err
 	}
-	if err := j.assignFloatingIPs(ctx); err != nil {
+	if err := j.becomeRoute(ctx); err != nil {
+		return err
+	}
+	if err := j.assignFloatingIPs(ctx, false); err != nil {
 		return err
 	}
 	return j.markInherited(ctx)
@@ -98,9 +101,9 @@ func (j *job) configureGuest(ctx workflow.Context, guest protocol.Guest, wait pa
 	return nil
 }
 
-func (j *job) assignFloatingIPs(ctx workflow.Context) error {
+func (j *job) assignFloatingIPs(ctx workflow.Context, last bool) error {
 	for i, step := range j.Orders.FloatingIPs {
-		if step.Verb == "" {
+		if step.Verb == "" || step.Last != last {
 			continue
 		}
 		if _, err := j.takeStep(ctx, step); err != nil {
@@ -128,7 +131,7 @@ func (j *job) takeFloatingIPs(ctx workflow.Context) error {
 			}
 		}
 	}
-	return j.assignFloatingIPs(ctx)
+	return j.assignFloatingIPs(ctx, false)
 }
 
 // markInherited writes the markers of the tasks from the image, so that a recovery finds them like any others.

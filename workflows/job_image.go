@@ -2,6 +2,7 @@ package workflows
 
 import (
 	"fmt"
+	"time"
 
 	"go.temporal.io/sdk/workflow"
 
@@ -11,6 +12,9 @@ import (
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/text"
 )
+
+// snapshotTimeout allows for large disks, which Hetzner says can take an hour.
+const snapshotTimeout = 3 * time.Hour
 
 // build makes an image on a temporary server, and deletes that server however it went, also after a cancel.
 func (j *job) build(ctx workflow.Context) error {
@@ -31,7 +35,7 @@ func (j *job) build(ctx workflow.Context) error {
 	}
 	if m.CloudName != "" {
 		if err := j.deleteMachine(uncancellable(ctx)); err != nil {
-			return protocol.Refused.Errorf("%s may still exist, and the next image build, apply or destroy deletes it: %s", m.CloudName, protocol.Message(err))
+			return protocol.Refused.Errorf("%s may still exist, and the plan of the next image build, apply or destroy has its deletion: %s", m.CloudName, protocol.Message(err))
 		}
 	}
 	// The ledger stays, for the end of a failed task's log.
@@ -49,17 +53,18 @@ func (j *job) bake(ctx workflow.Context) (err error) {
 		}
 		j.Sealed = true
 	}
-	if err := j.shutDown(ctx, j.cloudPatience()); err != nil {
+	if err := j.shutDown(ctx, shutdownTimeout); err != nil {
 		return err
 	}
 	order := protocol.Snapshot{CloudServer: j.cloudServer(), Image: j.Image}
 	for _, entry := range j.server.Entries {
 		if entry.State == ledger.Completed {
-			order.Baked = append(order.Baked, preview.Baked{Task: entry.Task, Content: entry.Content})
+			order.Baked = append(order.Baked, preview.Baked{Task: entry.Task, Content: entry.Content, Inputs: entry.Inputs})
 		}
 	}
-	j.WaitingFor = "the snapshot"
-	if j.ImageID, err = persist(ctx, j.cloudPatience(), purchase("snapshot "+order.Name), protocol.SnapshotServer, order); err == nil {
+	wait := j.cloudPatience()
+	wait.ready, j.WaitingFor = snapshotTimeout, "the snapshot"
+	if j.ImageID, err = persist(ctx, wait, purchase("snapshot "+order.Name), protocol.SnapshotServer, order); err == nil {
 		j.server.Note(fmt.Sprintf("built image %s with ID %d", j.Image, j.ImageID), j.cause(ctx))
 	}
 	return err

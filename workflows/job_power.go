@@ -2,11 +2,15 @@ package workflows
 
 import (
 	"fmt"
+	"time"
 
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/slipway/slipway/internal/protocol"
+	"github.com/slipway/slipway/internal/text"
 )
+
+const shutdownTimeout = 5 * time.Minute
 
 // resize never leaves a server off that it found running, however the change goes.
 func (j *job) resize(ctx workflow.Context, seen protocol.Observation) (protocol.Observation, error) {
@@ -18,7 +22,8 @@ func (j *job) resize(ctx workflow.Context, seen protocol.Observation) (protocol.
 	if err := j.takeTurn(ctx); err != nil {
 		return seen, err
 	}
-	err := j.shutDown(ctx, j.cloudPatience())
+	// A shutdown cannot be called back, so only one that is seen through can be followed by a start.
+	err := j.shutDown(uncancellable(ctx), shutdownTimeout)
 	if err == nil {
 		j.WaitingFor = "the resize to " + j.Orders.Resize
 		_, err = persist(ctx, j.cloudPatience(), purchase("resize "+m.CloudName), protocol.ResizeServer, protocol.Resize{CloudServer: j.cloudServer(), Type: j.Orders.Resize})
@@ -36,14 +41,21 @@ func (j *job) resize(ctx workflow.Context, seen protocol.Observation) (protocol.
 	return seen, err
 }
 
-// shutDown asks the guest, and never pulls the plug.
-func (j *job) shutDown(ctx workflow.Context, wait patience) error {
-	j.server.Stopped, j.WaitingFor, wait.subject = true, "the server to shut down", "the server to shut down"
-	_, err := persist(ctx, wait, purchase("shut down "+j.server.CloudName), protocol.StopServer, j.cloudServer())
-	if err == nil {
-		j.server.ProviderState = protocol.ProviderOff
+// shutDown asks the guest, and never pulls the plug. It fails as NotReady if the guest has been asked, and still runs.
+func (j *job) shutDown(ctx workflow.Context, limit time.Duration) error {
+	m, limit := &j.server.Machine, min(limit, j.Cloud.Patience())
+	m.Stopped = true
+	for began := workflow.Now(ctx); workflow.Now(ctx).Sub(began) < limit; {
+		j.WaitingFor = "the server to shut down"
+		off, err := persist(ctx, j.cloudPatience(), purchase("shut down "+m.CloudName), protocol.StopServer, j.cloudServer())
+		if off {
+			m.ProviderState = protocol.ProviderOff
+		}
+		if off || err != nil {
+			return err
+		}
 	}
-	return err
+	return protocol.NotReady.Errorf("%s has not shut down within %s; should it still do so, the next apply starts it", m.CloudName, text.Duration(limit))
 }
 
 func (j *job) powerOn(ctx workflow.Context) (protocol.Observation, error) {

@@ -73,6 +73,7 @@ func (j *job) inheritImage(ctx workflow.Context) {
 		if entry := j.server.Find(baked.Task); entry != nil {
 			j.server.Unmarked = append(j.server.Unmarked, entry.Task)
 			j.server.Inherit(baked.Task, baked.Content, "in image "+j.server.Host.Hetzner.Image, j.cause(ctx))
+			entry.Inputs = baked.Inputs
 		}
 	}
 }

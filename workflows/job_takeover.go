@@ -3,6 +3,7 @@ package workflows
 import (
 	"cmp"
 	"fmt"
+	"path"
 	"slices"
 
 	"go.temporal.io/sdk/workflow"
@@ -43,7 +44,8 @@ func (j *job) recover(ctx workflow.Context) error {
 		return nil
 	}
 	if inCloud {
-		if _, err := j.takeMachine(ctx); err != nil {
+		_, err := j.takeMachine(ctx)
+		if err := cmp.Or(j.attachVolumes(ctx), err); err != nil {
 			m.Unrecovered = true
 			return err
 		}
@@ -88,9 +90,18 @@ func (j *job) readMarkers(ctx workflow.Context) error {
 	if err := j.awaitGateways(ctx); err != nil {
 		return err
 	}
-	target := j.server.Target()
-	target.Dir = cmp.Or(target.Dir, j.server.WantedDir())
-	traces, err := persist(ctx, j.sshPatience(), change("read the markers on "+j.server.Name), protocol.ReadMarkers, target)
+	read := func(dir string) (ledger.Traces, error) {
+		target := j.server.Target()
+		target.Dir = dir
+		return persist(ctx, j.sshPatience(), change("read the markers on "+j.server.Name), protocol.ReadMarkers, target)
+	}
+	traces, err := read(cmp.Or(j.server.Dir, j.server.WantedDir()))
+	if former := j.server.Host.RenamedFrom; err == nil && !traces.Claimed && former != "" {
+		dir := path.Join(path.Dir(j.server.WantedDir()), former)
+		if traces, err = read(dir); traces.Claimed {
+			j.server.Dir = dir
+		}
+	}
 	if err != nil {
 		return err
 	}

@@ -41,7 +41,7 @@ func (j *job) joinWith(limit dag.Limit) {
 
 // takeTurn comes before the machine itself is taken down. The turn lasts through the steps that follow.
 func (j *job) takeTurn(ctx workflow.Context) error {
-	if !j.server.InService || j.Turn.Held {
+	if j.server.HostKey == "" || j.Turn.Held {
 		return j.awaitUnpaused(ctx)
 	}
 	// A gateway may need a turn of its own first.

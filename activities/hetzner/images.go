@@ -52,6 +52,9 @@ func (p project) snapshot(ctx context.Context, server *hcloud.Server, order prot
 	labels := map[string]string{ownership.LabelImage: order.Image, ownership.LabelBuild: order.Nonce}
 	for _, baked := range order.Baked {
 		labels[ownership.TaskPrefix+baked.Task] = string(baked.Content)
+		if baked.Inputs != "" {
+			labels[ownership.InputsPrefix+baked.Task] = string(baked.Inputs)
+		}
 	}
 	made, _, err := p.Server.CreateImage(ctx, server, &hcloud.ServerCreateImageOpts{
 		Type: hcloud.ImageTypeSnapshot, Description: new(plan.CloudName(p.Owner.Cluster, order.Image)), Labels: p.Owner.Labels(nil, nil, labels),

@@ -23,23 +23,24 @@ func (a *activities) startServer(ctx context.Context, ref protocol.CloudServer) 
 }
 
 // stopServer only ever asks the guest. Its action succeeds once the signal is sent, so the status has to be watched.
-func (a *activities) stopServer(ctx context.Context, ref protocol.CloudServer) (none protocol.None, err error) {
+func (a *activities) stopServer(ctx context.Context, ref protocol.CloudServer) (off bool, err error) {
 	api, err := a.open(ref.Account)
 	if err != nil {
-		return none, err
+		return false, err
 	}
-	isOff := func(server *hcloud.Server) (bool, error) { return server.Status == hcloud.ServerStatusOff, nil }
+	isOff := func(server *hcloud.Server) (bool, error) {
+		return server == nil || server.Status == hcloud.ServerStatusOff, nil
+	}
 	server, err := api.own(ctx, ref)
-	if err != nil || server == nil || server.Status == hcloud.ServerStatusOff {
-		return none, err
+	if err == nil && server != nil && server.Status != hcloud.ServerStatusOff {
+		if err = hetznerapi.Classify("shutting down "+ref.Name, api.finish(ctx)(api.Server.Shutdown(ctx, server))); err == nil {
+			server, err = a.watch(ctx, api, ref, time.Now(), isOff)
+		}
 	}
-	if err := api.finish(ctx)(api.Server.Shutdown(ctx, server)); err != nil {
-		return none, hetznerapi.Classify("shutting down "+ref.Name, err)
+	if err != nil {
+		return false, err
 	}
-	if server, err = a.watch(ctx, api, ref, time.Now(), isOff); err == nil && server != nil && server.Status != hcloud.ServerStatusOff {
-		err = protocol.Unreachable.Errorf("%s is still %s", ref.Name, server.Status)
-	}
-	return none, err
+	return isOff(server)
 }
 
 // resizeServer keeps the disk as it is, so that the server can go back to a smaller type.

@@ -47,6 +47,9 @@ func (a *activities) gather(ctx context.Context, query protocol.PreviewQuery) (i
 	if query.Cloud.Token != "" {
 		token, err = a.survey(ctx, query.Cloud, &input)
 	}
+	if err == nil && input.Project != nil && (query.Operation != cluster.Destroy || !query.Force) {
+		err = protocol.Refused.Wrap(preview.CheckProject(input.State, token, input.Project))
+	}
 	return input, token, err
 }
 
@@ -92,10 +95,8 @@ func (a *activities) survey(ctx context.Context, cloud protocol.Cloud, input *pr
 			images = append(images, id)
 		}
 	}
-	if input.Project, err = api.Survey(ctx, servers, images); err != nil {
-		return "", err
-	}
-	return api.Token, protocol.Refused.Wrap(preview.CheckProject(input.State, api.Token, input.Project))
+	input.Project, err = api.Survey(ctx, servers, images)
+	return api.Token, err
 }
 
 // compareInputs finds the secrets that have changed since the last apply, and the completed tasks that would notice anything.

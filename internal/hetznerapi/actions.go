@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	// PollPause, for each request of a poll, keeps polling under the one request a second that the rate limit refills.
+	// PollPause is the pause for each request of a poll. It keeps polling under the one request a second that the rate limit refills.
 	PollPause  = 1200 * time.Millisecond
 	idsPerPoll = 25
 	// awaitFor is how long an activity waits for an action before it lets the workflow say what for.

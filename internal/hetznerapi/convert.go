@@ -163,7 +163,7 @@ func FloatingIPOf(f *hcloud.FloatingIP) inventory.FloatingIP {
 func ImageOf(i *hcloud.Image) inventory.Image {
 	return inventory.Image{
 		Resource:     inventory.Resource{ID: i.ID, Name: i.Name, Labels: i.Labels, Protected: i.Protection.Delete},
-		Architecture: string(i.Architecture), Available: i.Status == hcloud.ImageStatusAvailable, Created: i.Created,
+		Architecture: string(i.Architecture), Available: i.Status == hcloud.ImageStatusAvailable, Failed: i.Status == "unavailable", Created: i.Created,
 		Size: math.Round(float64(i.ImageSize)*100) / 100, Disk: int(math.Ceil(float64(i.DiskSize))),
 	}
 }

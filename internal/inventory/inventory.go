@@ -17,6 +17,8 @@ const (
 	KindServer         Kind = "server"
 	KindSSHKey         Kind = "ssh key"
 	KindNetwork        Kind = "network"
+	KindSubnet         Kind = "subnet"
+	KindRoute          Kind = "route"
 	KindFirewall       Kind = "firewall"
 	KindPlacementGroup Kind = "placement group"
 	KindVolume         Kind = "volume"
@@ -174,8 +176,10 @@ type FloatingIP struct {
 type Image struct {
 	Resource
 	Architecture string
-	Available    bool
-	Created      time.Time
+	// An image that is neither Available nor Failed is still being made.
+	Failed    bool
+	Available bool
+	Created   time.Time
 	// Size is what is billed, and Disk what a server needs, in GB.
 	Size float64
 	Disk int

@@ -26,6 +26,8 @@ const (
 	LabelImage = "slipway/image"
 	LabelBuild = "slipway/build"
 	TaskPrefix = "task.slipway/"
+	// InputsPrefix is for the keyed hash of a task's secrets and uploads.
+	InputsPrefix = "inputs.slipway/"
 )
 
 // Marks returns the labels that go when they are no longer wanted.

@@ -73,6 +73,11 @@ func (b *builder) doom(i int) {
 	if machine == nil {
 		return
 	}
+	if !b.owner.Owns(machine.Labels) {
+		b.machines[i], b.orders[i].Gone = nil, machine.ID
+		b.warn("server %s (ID %d) does not carry the cluster's labels, so it is only forgotten, and stays at Hetzner", machine.Name, machine.ID)
+		return
+	}
 	if err := b.owner.Check("server "+machine.Name, machine.Labels); err != nil {
 		b.refuse("%v", err)
 	} else if machine.Protected {
@@ -96,6 +101,8 @@ func (b *builder) describeRemoval(i int) {
 	case machine != nil:
 		change = Change{Action: Delete, Kind: inventory.KindServer, Name: machine.Name, ID: machine.ID, Monthly: -b.serverPrice(machine)}
 		change.Details = []string{fmt.Sprintf("%s at %s, and all the data on its disk", machine.Type, cmp.Or(machine.IPv4, known.Address))}
+	case b.orders[i].Gone != 0:
+		change.Details = []string{"its server is left as it is"}
 	case known.ProviderID != 0:
 		change.Details = []string{"its server is gone already"}
 	case known.Dir != "" && !b.Roster[i].Cloud:
@@ -136,8 +143,8 @@ func (b *builder) removeStrays() {
 }
 
 // isWanted reports whether the preview has kept a shared resource.
-func (b *builder) isWanted(r inventory.Resource) bool {
-	return slices.ContainsFunc(b.out.Work.Resources, func(kept cluster.Resource) bool { return kept.ID == r.ID && kept.Name == r.Name })
+func (b *builder) isWanted(kind inventory.Kind, r inventory.Resource) bool {
+	return slices.ContainsFunc(b.out.Work.Resources, func(kept cluster.Resource) bool { return kept.ID == r.ID && kept.Kind == kind })
 }
 
 // vacated reports whether none of the cluster's servers will be left among these.

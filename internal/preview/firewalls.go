@@ -78,7 +78,7 @@ func (b *builder) unapplyFirewalls() {
 		step := Step{Verb: Unapply, Resource: reference(inventory.KindFirewall, firewall.Resource)}
 		var names []string
 		for i, host := range b.wanted {
-			if machine := b.stays(i); machine != nil && slices.Contains(firewall.Servers, machine.ID) && b.cloudName(host.Hetzner.Firewall) != firewall.Name {
+			if machine := b.stays(i); machine != nil && b.leavesFirewalls(i) && slices.Contains(firewall.Servers, machine.ID) && b.cloudName(host.Hetzner.Firewall) != firewall.Name {
 				step.Servers, names = append(step.Servers, machine.ID), append(names, host.Name)
 			}
 		}
@@ -87,6 +87,11 @@ func (b *builder) unapplyFirewalls() {
 			b.change(Change{Action: Update, Kind: step.Kind, Name: step.Name, ID: step.ID, Details: []string{"take it off " + text.List(names)}})
 		}
 	}
+}
+
+// leavesFirewalls is false for a server that is to have no public address, and so no firewall, but still has the address.
+func (b *builder) leavesFirewalls(i int) bool {
+	return i < len(b.Plan.Servers) && !b.Plan.Servers[i].Hetzner.PrivateOnly
 }
 
 // warnOfLockout cannot know the address that the worker has in Hetzner's eyes, so anything short of anywhere earns a warning.
@@ -107,7 +112,7 @@ func (b *builder) warnOfLockout(firewall plan.Firewall, port int) {
 
 func (b *builder) removeFirewalls() {
 	for _, firewall := range b.project.Firewalls {
-		if !b.owner.Owns(firewall.Labels) || b.isWanted(firewall.Resource) || !b.vacated(firewall.Servers, func(i int) bool { return i < len(b.Plan.Servers) }) {
+		if !b.owner.Owns(firewall.Labels) || b.isWanted(inventory.KindFirewall, firewall.Resource) || !b.vacated(firewall.Servers, b.leavesFirewalls) {
 			continue
 		}
 		users := b.strangers(firewall.Servers)

@@ -17,6 +17,10 @@ func (b *builder) floatingIPs() {
 		step := Step{FloatingIP: &wanted, Protect: wanted.Protect, Marks: ownership.Protection(wanted.Protect)}
 		step.Kind, step.Name = inventory.KindFloatingIP, b.cloudName(wanted.Name)
 		actual, free := claim(b, step.Kind, b.project.FloatingIPs, step.Name)
+		// One that someone has renamed at Hetzner is still the same address.
+		if renamed := inventory.ByID(b.project.FloatingIPs, b.State.Resources.Resolve(step.Resource).ID); actual == nil && renamed != nil && b.mine(renamed.Resource) {
+			actual = renamed
+		}
 		details, holder := []string{wanted.Type + ", " + wanted.Location}, -1
 		switch {
 		case !free, actual == nil && !b.checkLocation("floating IP "+wanted.Name, wanted.Location):
@@ -35,9 +39,10 @@ func (b *builder) floatingIPs() {
 		}
 		b.ensure(actual != nil, step, details, b.project.FloatingIP[[2]string{wanted.Type, wanted.Location}])
 		for i, host := range b.wanted {
-			if own := (Step{Resource: step.Resource}); slices.Contains(wanted.Servers, host.Name) || i == holder && heir < 0 {
+			if own := (Step{Resource: step.Resource}); slices.Contains(wanted.Servers, host.Name) || i == holder {
 				if i == heir {
-					own.Verb = Assign
+					// While another server answers at the address, it moves only to one whose tasks have succeeded.
+					own.Verb, own.Last = Assign, holder >= 0 && holder != i
 				}
 				b.orders[i].FloatingIPs = append(b.orders[i].FloatingIPs, own)
 			}
@@ -63,7 +68,7 @@ func (b *builder) heir(wanted plan.FloatingIP, holder int, names []string) int {
 
 func (b *builder) removeFloatingIPs() {
 	for _, ip := range b.project.FloatingIPs {
-		if !b.Whole || !b.mine(ip.Resource) || b.isWanted(ip.Resource) {
+		if !b.Whole || !b.mine(ip.Resource) || b.isWanted(inventory.KindFloatingIP, ip.Resource) {
 			continue
 		}
 		switch protected, price := ip.Protected || slices.Contains(b.Spare, ip.Name), b.floatingIPPrice(ip); {

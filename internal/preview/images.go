@@ -90,7 +90,7 @@ func imageResource(image inventory.Image) inventory.Resource {
 func bakedInto(image inventory.Image) (baked []Baked) {
 	for _, key := range slices.Sorted(maps.Keys(image.Labels)) {
 		if task, found := strings.CutPrefix(key, ownership.TaskPrefix); found {
-			baked = append(baked, Baked{Task: task, Content: digest.Digest(image.Labels[key])})
+			baked = append(baked, Baked{Task: task, Content: digest.Digest(image.Labels[key]), Inputs: digest.Digest(image.Labels[ownership.InputsPrefix+task])})
 		}
 	}
 	return baked
@@ -120,11 +120,14 @@ func (b *builder) prune() {
 	seen, found := map[[2]string]int{}, false
 	for _, image := range b.ownImages() {
 		key := [2]string{image.Labels[ownership.LabelImage], image.Architecture}
-		if b.Subject != "" && key[0] != b.Subject || !image.Available {
+		if b.Subject != "" && key[0] != b.Subject || !image.Available && !image.Failed {
 			continue
 		}
 		found = true
-		if seen[key]++; seen[key] > b.KeepImages && !b.blocked(inventory.KindImage, imageResource(image), nil) {
+		if image.Available {
+			seen[key]++
+		}
+		if (image.Failed || seen[key] > b.KeepImages) && !b.blocked(inventory.KindImage, imageResource(image), nil) {
 			b.remove(inventory.KindImage, imageResource(image), b.project.ImageGB.Times(image.Size), "built "+image.Created.UTC().Format("2006-01-02 15:04 MST"))
 		}
 	}

@@ -33,6 +33,7 @@ func (b *builder) network() {
 		return
 	}
 	b.ensure(actual != nil, step, details, 0)
+	b.listParts(wanted, cmp.Or(actual, &inventory.Network{}))
 	b.joinNetwork(step, cmp.Or(actual, &inventory.Network{}))
 }
 
@@ -73,10 +74,21 @@ func (b *builder) networkDifferences(wanted *plan.Network, actual *inventory.Net
 }
 
 func (b *builder) obsoleteSubnets(wanted *plan.Network, actual *inventory.Network) []netip.Prefix {
-	if b.Applied == nil || b.Applied.Cloud.Network == nil {
-		return nil
+	return slices.DeleteFunc(without(actual.Subnets, wanted.Subnets), func(subnet netip.Prefix) bool { return !b.made(inventory.KindSubnet, subnet) })
+}
+
+// made reports whether a subnet or a route is Slipway's. They have no labels, so the state lists them for as long as they exist.
+func (b *builder) made(kind inventory.Kind, part netip.Prefix) bool {
+	return slices.Contains(b.State.Resources, cluster.Resource{Kind: kind, Name: part.String()})
+}
+
+func (b *builder) listParts(wanted *plan.Network, actual *inventory.Network) {
+	for _, subnet := range slices.Concat(wanted.Subnets, b.obsoleteSubnets(wanted, actual)) {
+		b.out.Work.Resources.Put(cluster.Resource{Kind: inventory.KindSubnet, Name: subnet.String()})
 	}
-	return slices.DeleteFunc(without(actual.Subnets, wanted.Subnets), func(p netip.Prefix) bool { return !slices.Contains(b.Applied.Cloud.Network.Subnets, p) })
+	if everywhere := plan.Anywhere()[0]; wanted.NAT != "" || actual.DefaultRoute.IsValid() && b.made(inventory.KindRoute, everywhere) {
+		b.out.Work.Resources.Put(cluster.Resource{Kind: inventory.KindRoute, Name: everywhere.String()})
+	}
 }
 
 func (b *builder) inSubnet(network int64, subnet netip.Prefix) (names []string) {
@@ -127,10 +139,14 @@ func (b *builder) joinNetwork(network Step, actual *inventory.Network) {
 }
 
 func (b *builder) routeServer(i int, host *plan.Host, actual *inventory.Network) {
+	private := host.Hetzner.PrivateOnly
+	if machine := b.stays(i); machine != nil {
+		private = !machine.IsPublic()
+	}
 	switch wanted, orders := b.Plan.Cloud.Network, &b.orders[i]; {
 	case wanted.NAT == host.Name:
 		orders.NATFor, orders.Routed = wanted.Range.String(), actual.DefaultRoute.String()
-	case wanted.NAT != "" && host.Hetzner.PrivateOnly:
+	case wanted.NAT != "" && private:
 		orders.Gateway, orders.NAT = wanted.Gateway().String(), wanted.NAT
 	}
 }
@@ -139,9 +155,8 @@ func (b *builder) routeServer(i int, host *plan.Host, actual *inventory.Network)
 func (b *builder) routeNetwork(network Step, actual *inventory.Network) {
 	change := Change{Action: Update, Kind: inventory.KindNetwork, Name: network.Name, ID: network.ID}
 	nat := slices.Index(b.Plan.ServerNames(), network.Network.NAT)
-	hadNAT := b.Applied != nil && b.Applied.Cloud.Network != nil && b.Applied.Cloud.Network.NAT != ""
 	switch {
-	case nat < 0 && hadNAT && actual.DefaultRoute.IsValid():
+	case nat < 0 && b.made(inventory.KindRoute, plan.Anywhere()[0]) && actual.DefaultRoute.IsValid():
 		change.Details = []string{"remove the default route"}
 		b.setup(Step{Verb: Route, Resource: network.Resource})
 	case nat < 0 || !b.Selected.Has(nat):
@@ -173,7 +188,7 @@ func (b *builder) leaveNetwork(actual *inventory.Network) {
 // removeNetworks never deletes one that others are in, since Hetzner would throw them out.
 func (b *builder) removeNetworks() {
 	for _, network := range b.project.Networks {
-		if !b.owner.Owns(network.Labels) || b.isWanted(network.Resource) || !b.vacated(network.Servers, func(i int) bool { return b.orders[i].Leave == network.ID }) {
+		if !b.owner.Owns(network.Labels) || b.isWanted(inventory.KindNetwork, network.Resource) || !b.vacated(network.Servers, func(i int) bool { return b.orders[i].Leave == network.ID }) {
 			continue
 		}
 		users := b.strangers(network.Servers)

@@ -58,7 +58,7 @@ func CheckProject(state cluster.State, token digest.Digest, project *inventory.I
 			return nil
 		}
 	}
-	return fmt.Errorf("HCLOUD_TOKEN is for another Hetzner project: it sees none of the servers and keys of cluster %s; use a token of the cluster's own project", state.Cluster)
+	return fmt.Errorf("HCLOUD_TOKEN is for another Hetzner project: it sees none of the servers and keys of cluster %s; use a token of the cluster's own project or, if all of it is gone, run slipway destroy --force", state.Cluster)
 }
 
 // checkOwner refuses state that has been superseded, or that is empty beside a living cluster.

@@ -65,7 +65,7 @@ func (b *builder) ensureShard(name string, seen map[string]bool) cluster.Resourc
 func (b *builder) removePlacementGroups() {
 	for _, group := range b.project.PlacementGroups {
 		switch {
-		case !b.owner.Owns(group.Labels) || b.isWanted(group.Resource):
+		case !b.owner.Owns(group.Labels) || b.isWanted(inventory.KindPlacementGroup, group.Resource):
 		case !b.vacated(group.Servers, func(int) bool { return false }):
 			b.out.Work.Resources.Put(reference(inventory.KindPlacementGroup, group.Resource))
 		case !b.blocked(inventory.KindPlacementGroup, group.Resource, b.strangers(group.Servers)):

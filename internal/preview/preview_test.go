@@ -130,6 +130,38 @@ func TestApply(t *testing.T) {
 	}
 }
 
+func TestAServerThatStaysPublicKeepsItsFirewall(t *testing.T) {
+	const public = "hetzner: {location: fsn1, network: 10.0.0.0/16, firewall: [{port: 22}]}\nservers: {a: {type: cx23, image: debian-12, tasks: [os]}}"
+	in := applying(t, public, strings.Replace(public, "tasks:", "public_ip: false, ssh: {ip: private}, tasks:", 1))
+	in.Project.Firewalls = []inventory.Firewall{{Resource: own(7, "default"), Servers: []int64{1}}}
+	result := Of(in)
+	require.NoError(t, result.Err())
+	assert.Empty(t, result.Titles(func(c Change) bool { return c.Kind == inventory.KindFirewall }))
+}
+
+func TestRenamedResourcesAreKnownByID(t *testing.T) {
+	const source = "hetzner: {location: fsn1}\nfloating_ips: {front: {}}\nservers: {a: {type: cx23, image: debian-12, tasks: [os], volumes: [{name: d, size: 10}]}}"
+	in := applying(t, source, source)
+	volume := inventory.Volume{Resource: own(8, "old-d"), Size: 10, Location: "fsn1", Server: 1}
+	volume.Labels[ownership.LabelServer] = "old"
+	in.Project.Volumes, in.Known[0].Volumes = []inventory.Volume{volume}, []cluster.Resource{reference(inventory.KindVolume, volume.Resource)}
+	in.Project.FloatingIPs = []inventory.FloatingIP{{Resource: own(7, "by-hand"), Type: "ipv4"}}
+	in.State.Resources = cluster.Resources{{Kind: inventory.KindFloatingIP, Name: "shop-front", ID: 7}}
+	result := Of(in)
+	assert.Equal(t, []string{"change volume shop-a-d", "change floating IP shop-front"}, result.Titles(all))
+}
+
+func TestAFoundServerHasOnlyItsOwnImagesTasks(t *testing.T) {
+	in := applying(t, web, "images: {base: {type: cx23, image: debian-12}}\n"+strings.Replace(web, "debian-12", "base", 1))
+	image := inventory.Image{Resource: own(9, ""), Architecture: "x86", Available: true}
+	image.Name, image.Labels[ownership.LabelImage], image.Labels[ownership.TaskPrefix+"os"] = "", "base", "c"
+	in.Project.Images, in.Project.Servers[1].ImageID = append(in.Project.Images, image), 9
+	in.Known[0].ProviderID, in.Known[1].ProviderID = 0, 0
+	orders := Of(in).Work.Orders
+	assert.Empty(t, orders["web-1"].Purchase.Baked)
+	assert.Len(t, orders["web-2"].Purchase.Baked, 1)
+}
+
 func TestShardsFillWithoutMovingAnyone(t *testing.T) {
 	pool := func(count string) string {
 		return strings.Replace(web, "count: 2", "placement_group: g, count: "+count, 1)

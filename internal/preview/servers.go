@@ -35,6 +35,7 @@ func (b *builder) decideServer(i int, host *plan.Host) {
 		// The order goes out again, is refused for its name, and finds the server.
 		b.machines[i] = namesake
 		b.purchase(i, host)
+		orders.Purchase.Baked = bakedInto(*cmp.Or(inventory.ByID(b.project.Images, namesake.ImageID), &inventory.Image{}))
 	case machine == nil:
 		orders.Gone = known.ProviderID
 		b.purchase(i, host)

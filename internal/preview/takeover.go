@@ -26,7 +26,7 @@ func (b *builder) adopt() {
 			continue
 		case b.machines[i] != nil && b.machines[i] != server:
 			b.refuse("%s has a server already, with ID %d; destroy that first, or adopt under another name", host.Name, known.ProviderID)
-		case taken[server.ID] || b.owner.Owns(server.Labels) && known.ProviderID != server.ID:
+		case taken[server.ID] || known.ProviderID != server.ID && slices.Contains(b.machines, server):
 			b.refuse("server %s is another of the cluster's servers; to give it a new name, use renamed_from", server.Name)
 		case server.Labels[ownership.LabelCluster] != "" && !b.owner.Owns(server.Labels):
 			b.refuse("%v", b.owner.Check("server "+server.Name, server.Labels))
@@ -49,6 +49,9 @@ func (b *builder) adopt() {
 		if b.Selected.Has(i) && server.Hetzner == nil {
 			b.refuse("%s is an existing host, which needs no adopting; apply takes it as it is", server.Name)
 		}
+	}
+	if len(taken) > 0 {
+		b.warn("a primary IP that was made apart from its server outlives it, and Slipway neither deletes nor lists it")
 	}
 	b.out.Unknown = []string{hostKeysUnknown, "what is installed: tasks are pending, and the next apply runs them, unless slipway sync --confirm or state set completes them"}
 }
@@ -98,11 +101,12 @@ func (b *builder) recover() {
 			continue
 		}
 		i := slices.IndexFunc(b.Plan.Servers, func(s plan.Server) bool {
-			return r.kind == inventory.KindServer && s.Hetzner != nil && b.cloudName(s.Name) == r.Name
+			renamed := s.RenamedFrom != "" && b.cloudName(s.RenamedFrom) == r.Name && inventory.ByName(b.project.Servers, b.cloudName(s.Name)) == nil
+			return r.kind == inventory.KindServer && s.Hetzner != nil && (b.cloudName(s.Name) == r.Name || renamed)
 		})
 		change := Change{Action: Adopt, Kind: r.kind, Name: r.Name, ID: r.ID}
 		if i >= 0 {
-			b.orders[i].Adopt = r.ID
+			b.orders[i].Adopt, b.orders[i].Volumes = r.ID, b.attachedTo(r.ID)
 		} else if r.kind == inventory.KindServer && !slices.ContainsFunc(b.Known, func(k Known) bool { return k.ProviderID == r.ID }) {
 			change.Details = []string{"it is not in the spec, so the next plan offers to delete it"}
 		}
@@ -120,6 +124,15 @@ func (b *builder) recover() {
 		"outputs: a task that needs one fails until its producer has run again", hostKeysUnknown,
 		"whether Kubernetes was initialised", "tasks that started and left no completion marker: they run again only by name, with apply --rerun",
 	}
+}
+
+func (b *builder) attachedTo(server int64) (volumes []Step) {
+	for _, volume := range b.project.Volumes {
+		if volume.Server == server && b.owner.Owns(volume.Labels) {
+			volumes = append(volumes, Step{Resource: cluster.Resource{Kind: inventory.KindVolume, Name: volume.Name, ID: volume.ID, Address: volume.Device}})
+		}
+	}
+	return volumes
 }
 
 func (b *builder) chooseOwner() bool {

@@ -33,7 +33,13 @@ func (b *builder) volumeStep(host *plan.Host, wanted plan.Volume) Step {
 
 // findVolume also looks under former names, and under the ID, for one that someone has renamed at Hetzner.
 func (b *builder) findVolume(i int, host *plan.Host, wanted plan.Volume) (actual *inventory.Volume, vanished int64) {
-	for _, server := range []string{host.Name, host.RenamedFrom} {
+	servers := []string{host.Name, host.RenamedFrom}
+	for _, known := range b.Known[i].Volumes {
+		if volume := inventory.ByID(b.project.Volumes, known.ID); volume != nil {
+			servers = append(servers, volume.Labels[ownership.LabelServer])
+		}
+	}
+	for _, server := range servers {
 		for _, volume := range []string{wanted.Name, wanted.RenamedFrom} {
 			name := b.cloudName(plan.VolumeName(server, volume))
 			actual = inventory.ByName(b.project.Volumes, name)

@@ -54,7 +54,7 @@ type Step struct {
 	Protect bool              `json:"protect,omitempty"`
 	// TakeOver allows a resource that is no living cluster's.
 	TakeOver bool `json:"take_over,omitempty"`
-	// Last steps are left out if anything else could not be removed.
+	// Last steps are left out if anything before them has failed.
 	Last bool `json:"last,omitempty"`
 
 	PublicKey  string           `json:"public_key,omitempty"`
@@ -132,6 +132,7 @@ type Purchase struct {
 type Baked struct {
 	Task    string        `json:"task"`
 	Content digest.Digest `json:"content"`
+	Inputs  digest.Digest `json:"inputs,omitempty"`
 }
 
 // Resolved returns the orders with the IDs and addresses of resources that have been made since.

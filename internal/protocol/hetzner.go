@@ -18,14 +18,15 @@ const (
 
 	CreateServer Activity[Order, Ordered] = "CreateServer"
 	// ObserveServer waits for a server to be running, off or gone.
-	ObserveServer  Activity[CloudServer, Observation] = "ObserveServer"
-	StartServer    Activity[CloudServer, Ordered]     = "StartServer"
-	StopServer     Activity[CloudServer, None]        = "StopServer"
-	ResizeServer   Activity[Resize, None]             = "ResizeServer"
-	MoveServer     Activity[NetworkMove, None]        = "MoveServer"
-	UpdateServer   Activity[ServerUpdate, None]       = "UpdateServer"
-	SnapshotServer Activity[Snapshot, int64]          = "SnapshotServer"
-	DeleteServer   Activity[CloudServer, None]        = "DeleteServer"
+	ObserveServer Activity[CloudServer, Observation] = "ObserveServer"
+	StartServer   Activity[CloudServer, Ordered]     = "StartServer"
+	// StopServer asks the guest to shut down, and reports whether it has done so a while later.
+	StopServer     Activity[CloudServer, bool]  = "StopServer"
+	ResizeServer   Activity[Resize, None]       = "ResizeServer"
+	MoveServer     Activity[NetworkMove, None]  = "MoveServer"
+	UpdateServer   Activity[ServerUpdate, None] = "UpdateServer"
+	SnapshotServer Activity[Snapshot, int64]    = "SnapshotServer"
+	DeleteServer   Activity[CloudServer, None]  = "DeleteServer"
 )
 
 // Account is a cluster's standing in a project.

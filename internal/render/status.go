@@ -78,10 +78,23 @@ func newServer(state protocol.ServerState) Server {
 func NewStatus(state cluster.State, servers []protocol.ServerState) Status {
 	status := Status{
 		Cluster: state.Cluster, UID: state.UID, Environment: state.Environment, Generation: state.Generation,
-		Destroyed: state.Destroyed, Resources: state.Living().Resources, Unknown: state.Living().Unknown, Servers: []Server{},
+		Destroyed: state.Destroyed, Servers: []Server{},
 	}
 	if n := len(state.Runs); n > 0 {
 		status.LastRun = &state.Runs[n-1]
+	}
+	for _, resource := range state.Living().Resources {
+		if resource.ID != 0 {
+			status.Resources = append(status.Resources, resource)
+		}
+	}
+	// Once an apply has succeeded, nothing waits for what a recovery could not restore.
+	for _, run := range state.Runs {
+		if run.Operation == cluster.Recover {
+			status.Unknown = state.Living().Unknown
+		} else if run.Operation == cluster.Apply && run.State == cluster.Succeeded {
+			status.Unknown = nil
+		}
 	}
 	dropped := map[string]bool{}
 	for _, member := range state.Roster {

@@ -163,3 +163,20 @@ func TestTypeChangeRollsAndImageChangeReplacesNothing(t *testing.T) {
 		assert.Equal(t, hcloud.ServerStatusRunning, server.Status)
 	}
 }
+
+func TestACancelledResizeLeavesEveryServerRunning(t *testing.T) {
+	w, cloud, api := withCloud(t, hcloudsim.Options{ShutdownTime: 3 * time.Second})
+	w.serve()
+	w.spec("\npools: {web: {count: 2, type: cx23, image: debian-12}}")
+	w.ok("apply", "--yes")
+	w.edit("cx23", "cx33")
+	shutdowns := func() int { return strings.Count(strings.Join(writes(cloud), " "), "/shutdown") }
+	apply := w.start("apply", "--yes")
+	peer.Await(t, "a shutdown", func() bool { return shutdowns() > 0 })
+	w.ok("cancel")
+	apply.exits(1)
+	assert.Equal(t, 1, shutdowns(), "servers with no tasks roll too")
+	for _, server := range cloudServers(t, api) {
+		assert.Equal(t, hcloud.ServerStatusRunning, server.Status)
+	}
+}

@@ -34,9 +34,9 @@ type shownPlan struct {
 	}
 }
 
-func (w *world) plan(args ...string) shownPlan {
+func (w *world) plan() shownPlan {
 	w.t.Helper()
-	return decode[shownPlan](w.ok(append([]string{"plan", "--json"}, args...)...))
+	return decode[shownPlan](w.ok("plan", "--json"))
 }
 
 func (p shownPlan) titles() (titles []string) {

@@ -73,3 +73,17 @@ func TestTheBuilderAlwaysGoes(t *testing.T) {
 	w.ok("destroy", "--yes")
 	assert.Empty(t, everything(t, api))
 }
+
+func TestASecretThatHasChangedSinceTheBuildIsUpdated(t *testing.T) {
+	w, _, _ := withCloud(t, hcloudsim.Options{})
+	w.serve()
+	w.tasks("os")
+	w.ops("os", "", "update")
+	w.spec(`
+images: {base: {type: cx23, image: debian-12, tasks: [os]}}
+pools: {web: {count: 2, type: cx23, image: base, tasks: [os]}}
+tasks: {os: {params: {password: {env: PASSWORD}}}}`)
+	w.with("PASSWORD=first-password").ok("image", "build")
+	assert.Empty(t, w.with("PASSWORD=first-password").starts(0, "apply", "--yes", "--server", "web-1"))
+	assert.Equal(t, []string{"web-2/os:update"}, w.with("PASSWORD=other-password").starts(0, "apply", "--yes", "--server", "web-2"))
+}

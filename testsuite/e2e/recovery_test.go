@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"os"
 	"testing"
 
@@ -52,7 +53,9 @@ tasks:
 	fresh.fails("task", "install", "flaky")
 	assert.Len(t, w.started(), ran, "nothing has run again")
 	assert.Equal(t, []string{"app/flaky", "app/late"}, fresh.starts(0, "apply", "--yes", "--rerun", "flaky"))
+	db := serverNamed(t, api, "shop-db")
 	fresh.ok("destroy", "--yes", "--delete-volumes")
+	assert.Contains(t, writes(cloud), fmt.Sprintf("POST /servers/%d/actions/shutdown", db.ID))
 	assert.Empty(t, everything(t, api))
 }
 
@@ -113,4 +116,16 @@ func TestServersAreAdopted(t *testing.T) {
 	assert.Equal(t, []string{"web-2/os"}, w.starts(0, "apply", "--yes"))
 	w.ok("destroy", "--yes")
 	assert.Equal(t, []string{"ssh_keys mine"}, everything(t, api))
+}
+
+func TestRecoveryFollowsARenameThatWasNeverApplied(t *testing.T) {
+	w, _, _ := withCloud(t, hcloudsim.Options{})
+	w.pool(1, "volumes: [{name: data, size: 10}]")
+	w.ok("apply", "--yes")
+	w.edit("web: {", "app: {renamed_from: web, ")
+	fresh := w.with("SLIPWAY_STATE_DIR=" + w.path("fresh"))
+	fresh.serve()
+	fresh.ok("state", "recover", "--yes")
+	assert.Equal(t, []string{"app-1/os completed 0"}, fresh.states())
+	assert.Equal(t, []string{"change server shop-app-1", "change volume shop-app-1-data"}, fresh.plan().titles())
 }

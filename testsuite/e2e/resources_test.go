@@ -212,3 +212,39 @@ func TestDestroyNamesWhatBlocksItAndResumes(t *testing.T) {
 	assert.Equal(t, []string{"servers squatter"}, everything(t, api))
 	assert.True(t, w.status().Destroyed)
 }
+
+func TestAnAddressMovesOnlyToAServerThatWorks(t *testing.T) {
+	w, cloud, api := withCloud(t, hcloudsim.Options{})
+	w.serve()
+	w.task("os", `[ -e "$T/mended" ]`)
+	w.spec(`
+hetzner: {location: fsn1, network: {range: 10.0.0.0/16, nat: old}}
+floating_ips: {front: {server: old}}
+servers:
+  old: {type: cx23, image: debian-12}`)
+	w.ok("apply", "--yes")
+	address := func() *hcloud.FloatingIP { return must(api.FloatingIP.GetByName(t.Context(), "shop-front")) }
+	w.edit("server: old", "server: new", "servers:", "servers:\n  new: {type: cx23, image: debian-12, tasks: [os]}", ", nat: old", "")
+	cloud.Inject(hcloudsim.Fault{Request: "POST /networks/*/actions/delete_route", Code: "forbidden"})
+	w.fails("apply", "--yes").says("forbidden")
+	w.fails("apply", "--yes").says("remove the default route", "os failed")
+	assert.Empty(t, must(api.Network.GetByName(t.Context(), "shop-network")).Routes, "a removal that failed is not forgotten")
+	assert.Equal(t, serverNamed(t, api, "shop-old").ID, address().Server.ID)
+	assert.Contains(t, inside(t, cloud, "shop-old", simhost.AddressesPath), address().IP.String())
+	w.release("mended")
+	w.ok("apply", "--yes")
+	assert.Equal(t, serverNamed(t, api, "shop-new").ID, address().Server.ID)
+}
+
+func TestDestroyHasAWayOut(t *testing.T) {
+	w, _, api := withCloud(t, hcloudsim.Options{Projects: map[string]string{token: "main", "next": "other"}})
+	w.serve()
+	w.pool(2, "")
+	w.ok("apply", "--yes")
+	must(api.Server.Update(t.Context(), serverNamed(t, api, "shop-web-1"), hcloud.ServerUpdateOpts{Labels: map[string]string{}}))
+	w.ok("destroy", "--yes", "--server", "web-1").says("only forgotten")
+	w.with("HCLOUD_TOKEN=next").fails("destroy", "--yes").says("destroy --force")
+	w.with("HCLOUD_TOKEN=next").ok("destroy", "--yes", "--force")
+	assert.True(t, w.status().Destroyed)
+	assert.Len(t, cloudServers(t, api), 2)
+}
