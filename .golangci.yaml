@@ -36,10 +36,13 @@ linters:
           files:
             - "**/internal/cloudinit/**"
             - "**/internal/cluster/**"
+            - "**/internal/converge/**"
             - "**/internal/dag/**"
             - "**/internal/document/**"
+            - "**/internal/drift/**"
             - "**/internal/hostkey/**"
             - "**/internal/inventory/**"
+            - "**/internal/kubestate/**"
             - "**/internal/ledger/**"
             - "**/internal/ownership/**"
             - "**/internal/plan/**"

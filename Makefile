@@ -12,7 +12,7 @@ demo: build ## Build six servers on a simulated cloud
 	@scripts/demo.sh
 
 test: build ## Run every test, fetching the real peers that are missing
-	@scripts/peers.sh sshd temporal dropbear busybox iptables-nft nft mkfs.xfs hcloud
+	@scripts/peers.sh sshd temporal dropbear busybox iptables-nft nft mkfs.xfs hcloud etcd kube-apiserver
 	@scripts/test.sh
 
 live-test: build ## Make and destroy a small cluster in the real Hetzner project that HCLOUD_TOKEN opens

@@ -42,6 +42,9 @@ func (a *app) gatherFor(ctx context.Context, s *spec.Spec, selected dag.Set, req
 	if err == nil {
 		err = b.Close(selected)
 	}
+	if err == nil && request.Operation == cluster.Apply {
+		err = b.ReadKubernetes()
+	}
 	if err != nil {
 		return application{}, err
 	}

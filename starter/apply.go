@@ -32,7 +32,7 @@ An interrupted apply loses nothing: run it again to attach to the unfinished run
 				return usagef("--upload goes with --check")
 			}
 			return a.onApply(ctx, flags, func(t *target, wanted application) error {
-				return t.carryOut(ctx, wanted, flags.detach, consent{question: "Apply this plan?", guardsData: !allowDestroy, checksHosts: true})
+				return t.carryOut(ctx, wanted, flags.detach, consent{question: "Apply this plan?", guardsData: !allowDestroy, checksHosts: true, converges: wanted.Plan.HasKubeconfig()})
 			})
 		},
 	}

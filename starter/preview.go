@@ -70,6 +70,8 @@ type consent struct {
 	guardsData bool
 	// checksHosts is true if --yes is worth a run even when the plan is empty.
 	checksHosts bool
+	// converges is true if an empty plan says nothing of whether the cluster serves.
+	converges bool
 }
 
 // nothingToDo ends a command whose plan is empty.
@@ -122,6 +124,8 @@ func (t *target) approve(ctx context.Context, request *protocol.Request, c conse
 	}
 	request.Approved = stored
 	switch {
+	case result.Empty() && c.converges:
+		c.question = "Wait for Kubernetes to converge?"
 	case result.Empty() && request.Operation != cluster.Destroy && !request.Force && (!t.yes || !c.checksHosts):
 		return nothingToDo{}
 	case c.question == "" && !slices.ContainsFunc(result.Changes, preview.Change.Destroys):

@@ -87,8 +87,8 @@ func (a *app) rootCommand() *cobra.Command {
 	root.AddGroup(&cobra.Group{ID: "build", Title: "Build:"}, &cobra.Group{ID: "look", Title: "Look:"},
 		&cobra.Group{ID: "steer", Title: "Steer:"}, &cobra.Group{ID: "serve", Title: "Serve:"})
 	root.AddCommand(
-		a.initCommand(), a.validateCommand(), a.planCommand(), a.applyCommand(), a.taskCommand(), a.imageCommand(), a.destroyCommand(),
-		a.statusCommand(), a.logsCommand(), a.historyCommand(), a.exportCommand(), a.dagCommand(), a.doctorCommand(), a.sshCommand(),
+		a.initCommand(), a.validateCommand(), a.planCommand(), a.applyCommand(), a.taskCommand(), a.convergeCommand(), a.imageCommand(), a.destroyCommand(),
+		a.statusCommand(), a.syncCommand(), a.logsCommand(), a.historyCommand(), a.exportCommand(), a.dagCommand(), a.doctorCommand(), a.sshCommand(),
 		a.approveCommand(), a.pauseCommand(), a.resumeCommand(), a.cancelCommand(), a.stateCommand(), a.fipCommand(),
 		a.serverCommand(), a.workerCommand(), a.versionCommand(),
 	)

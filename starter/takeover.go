@@ -16,7 +16,8 @@ func (a *app) adoptCommand() *cobra.Command {
 		Use:   "adopt SERVER[=NAME]...",
 		Short: "Take over Hetzner servers that Slipway did not make",
 		Long: `Take over Hetzner servers that Slipway did not make, as the spec's servers. NAME is a server's
-present name or ID at Hetzner. It must accept the spec's SSH key. It is renamed and labelled, and nothing is run on it.`,
+present name or ID at Hetzner. It must accept the spec's SSH key. It is renamed and labelled, and nothing is run on it.
+An existing host is only logged in to, so that slipway sync --confirm can probe it before any apply.`,
 		Example: "  slipway state adopt db=old-database web-1=4711",
 		Args:    cobra.MinimumNArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {

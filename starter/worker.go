@@ -50,7 +50,7 @@ func (a *app) work(ctx context.Context, allowLocal bool) error {
 	if err := s.EnsureSearchAttributes(ctx); err != nil {
 		return err
 	}
-	if err := s.Work(ctx, worker.Options{Workflows: true, Changes: true}); err != nil {
+	if err := s.Work(ctx, worker.Options{Workflows: true, Changes: true, Schedules: true}); err != nil {
 		return err
 	}
 	if err := a.print(working{Address: s.Address(), Namespace: s.Namespace()}); err != nil {

@@ -9,8 +9,10 @@ import (
 
 	"github.com/slipway/slipway/activities/entities"
 	"github.com/slipway/slipway/activities/hetzner"
+	"github.com/slipway/slipway/activities/kube"
 	"github.com/slipway/slipway/activities/previews"
 	"github.com/slipway/slipway/activities/remote"
+	"github.com/slipway/slipway/activities/syncs"
 	"github.com/slipway/slipway/internal/blob"
 	"github.com/slipway/slipway/internal/hetznerapi"
 	"github.com/slipway/slipway/internal/protocol"
@@ -21,9 +23,10 @@ import (
 // Options say what a worker serves, and with what.
 type Options struct {
 	// Workflows serves workflows, queries and logs. Changes reaches out to hosts and the cloud.
-	Workflows, Changes bool
-	Key                seal.Key
-	AgentSocket        string
+	// Schedules serves the syncs that Schedules start, and is for a worker that lasts.
+	Workflows, Changes, Schedules bool
+	Key                           seal.Key
+	AgentSocket                   string
 	// LocalDir holds the attempts of local tasks. If it is empty, they are refused.
 	LocalDir string
 }
@@ -34,13 +37,14 @@ func Start(c client.Client, options Options) (stop func(), err error) {
 	var workers []sdk.Worker
 	blobs, hosts := blob.NewStore(c), remote.Options{Key: options.Key, AgentSocket: options.AgentSocket, LocalDir: options.LocalDir}
 	clouds := hetznerapi.NewClients(options.Key)
+	kubernetes := kube.Options{Key: options.Key, AgentSocket: options.AgentSocket, AllowExec: options.LocalDir != ""}
 	if options.Workflows {
 		w := sdk.New(c, protocol.Queue, tuning())
 		workflows.Register(w)
 		entities.Register(w, c, blobs, options.Key.Recipient())
 		previews.Register(w, c, blobs, options.Key, clouds, remote.InputHasher(c, blobs, options.Key))
 		hetzner.Register(w, options.Key, blobs, clouds)
-		remote.Register(w, c, blobs, hosts)
+		syncs.Register(w, c, blobs, clouds, remote.Register(w, c, blobs, hosts), kube.Register(w, c, blobs, kubernetes))
 		workers = append(workers, w)
 	}
 	if options.Changes {
@@ -48,7 +52,14 @@ func Start(c client.Client, options Options) (stop func(), err error) {
 		activitiesOnly.DisableWorkflowWorker = true
 		w := sdk.New(c, protocol.ChangesQueue, activitiesOnly)
 		hetzner.Register(w, options.Key, blobs, clouds)
-		remote.Register(w, c, blobs, hosts)
+		syncs.Register(w, c, blobs, clouds, remote.Register(w, c, blobs, hosts), kube.Register(w, c, blobs, kubernetes))
+		workers = append(workers, w)
+	}
+	if options.Schedules {
+		workflowsOnly := tuning()
+		workflowsOnly.LocalActivityWorkerOnly, workflowsOnly.MaxConcurrentWorkflowTaskPollers = true, 2
+		w := sdk.New(c, protocol.ScheduleQueue, workflowsOnly)
+		workflows.Register(w)
 		workers = append(workers, w)
 	}
 	stop = func() {

@@ -1,8 +1,6 @@
 package workflows
 
 import (
-	"slices"
-
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/slipway/slipway/internal/cluster"
@@ -15,19 +13,14 @@ import (
 	"github.com/slipway/slipway/internal/text"
 )
 
-// decide puts a waiting step through the gate, unless an earlier run has left it open.
+// decide puts a waiting step through the gate, unless an earlier run has left it open, or it must be probed first.
 func (j *job) decide(i int) {
 	step := j.Steps[i]
 	entry := j.server.Entry(step.Task)
 	if j.LeftOut && step.Operation != op.Delete {
 		step.Operation = ""
 	}
-	if j.Statuses[i] != dag.Waiting || entry.Open() && step.Operation != "" {
-		return
-	}
-	// An outage or a lost database is no reason to install something again.
-	if step.Operation == op.Install && entry.Doubted() && !slices.Contains(j.Orders.Rerun, step.Task) {
-		j.Statuses[i], j.Efforts[i].Reason = dag.Unknown, text.Line(entry.Reason, ledger.MaxReason/2)+"; to install it again, use apply --rerun "+step.Task
+	if j.Statuses[i] != dag.Waiting || entry.Open() && step.Operation != "" || entry.Doubted() && step.Operation == op.Install {
 		return
 	}
 	if step.Operation == op.Install {
@@ -52,6 +45,10 @@ func (j *job) follow(i int, decision gate.Decision) {
 // compare finds out whether a completed task's inputs have changed.
 func (j *job) compare(ctx workflow.Context, i int) {
 	step := j.Steps[i]
+	if j.server.Entry(step.Task).Doubted() {
+		j.reprobe(ctx, i)
+		return
+	}
 	inputs, err := j.inputs(ctx, step, op.Install)
 	switch {
 	case ctx.Err() != nil:

@@ -35,6 +35,7 @@ func (j *job) becomeRoute(ctx workflow.Context) error {
 	if j.Orders.NATFor == "" || j.Orders.Routed == j.server.PrivateIP {
 		return nil
 	}
+	//workflowcheck:ignore Parsing depends only on its input.
 	gateway, err := netip.ParseAddr(j.server.PrivateIP)
 	if err != nil {
 		return protocol.Refused.Errorf("the NAT server has no address in the network; apply again")

@@ -19,6 +19,9 @@ func (j *job) adopt(ctx workflow.Context) error {
 	if j.onlyTrackTasks(ctx); j.LeftOut {
 		return nil
 	}
+	if j.server.Host.Hetzner == nil {
+		return j.connect(ctx)
+	}
 	seen, err := j.takeMachine(ctx)
 	if err == nil {
 		err = j.connect(ctx)

@@ -59,13 +59,21 @@ func runWorkflow(outer workflow.Context, input protocol.RunInput) (protocol.RunR
 func (r *run) advance(haltable, ctx workflow.Context) error {
 	switch r.Phase {
 	case protocol.Checking:
+		if r.Operation == cluster.Converge {
+			return r.convergeAlone(ctx)
+		}
 		return r.preflight(haltable, ctx)
 	case protocol.Provisioning:
 		return r.provision(haltable, ctx)
 	case protocol.Working:
 		if r.coordinate(ctx) {
-			return r.beginRemovals(haltable, ctx)
+			r.enter(ctx, protocol.Converging)
 		}
+	case protocol.Converging:
+		if err := r.converge(ctx); err != nil {
+			return err
+		}
+		return r.beginRemovals(haltable, ctx)
 	case protocol.Shrinking:
 		if r.coordinate(ctx) {
 			r.enter(ctx, protocol.Clearing)
@@ -124,7 +132,7 @@ func wellFormed(request protocol.Request) bool {
 	switch {
 	case request.Cluster == "":
 		return false
-	case request.Operation.Planned():
+	case request.Operation.HasPlan():
 		return request.Plan != ""
 	case request.Operation == cluster.Correct:
 		return slices.Contains([]ledger.State{ledger.Pending, ledger.Completed, ledger.Failed}, request.Correction.State)

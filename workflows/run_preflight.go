@@ -40,6 +40,9 @@ func (r *run) preflight(haltable, ctx workflow.Context) (err error) {
 	if err := r.commit(ctx); err != nil {
 		return err
 	}
+	if err := r.keepSchedule(ctx); err != nil {
+		return err
+	}
 	r.enter(ctx, protocol.Provisioning)
 	return nil
 }

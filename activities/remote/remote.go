@@ -33,7 +33,7 @@ type activities struct {
 }
 
 // Register adds the activities to a worker.
-func Register(r worker.ActivityRegistry, c client.Client, blobs *blob.Store, options Options) {
+func Register(r worker.ActivityRegistry, c client.Client, blobs *blob.Store, options Options) Prober {
 	keys := sshconn.Keyring{Key: options.Key, AgentSocket: options.AgentSocket}
 	a := &activities{keys: keys, client: c, blobs: blobs, shell: shell{pool: sshconn.NewPool(keys), localDir: options.LocalDir}}
 	pulse.Register(r, protocol.CheckWorker, a.checkWorker)
@@ -53,6 +53,7 @@ func Register(r worker.ActivityRegistry, c client.Client, blobs *blob.Store, opt
 	pulse.Register(r, protocol.ResealFetched, a.resealFetched)
 	pulse.Register(r, protocol.CompareSecrets, a.compareSecrets)
 	pulse.Register(r, protocol.VisitHosts, a.visitHosts)
+	return Prober{a}
 }
 
 // InputHasher returns ResolveInputs as a function, for an activity that needs it many times.

@@ -15,6 +15,9 @@ import (
 	"github.com/slipway/slipway/internal/text"
 )
 
+// SetLabels is the detail of a server whose labels differ.
+const SetLabels = "set its labels"
+
 // decideServer settles whether a server is bought, replaced, resized or left as it is.
 func (b *builder) decideServer(i int, host *plan.Host) {
 	known, machine, orders := b.Known[i], b.machines[i], &b.orders[i]
@@ -143,7 +146,7 @@ func (b *builder) serverDifferences(i int, host *plan.Host, machine *inventory.S
 	}
 	wanted := b.owner.Labels(machine.Labels, known.CloudLabels, host.Labels)
 	if !maps.Equal(machine.Labels, wanted) {
-		details = append(details, "set its labels")
+		details = append(details, SetLabels)
 	}
 	details = append(details, b.upkeep(machine.Resource, Step{Resource: cluster.Resource{Name: b.cloudName(host.Name)}, Protect: host.Protect, Marks: ownership.Protection(host.Protect)})...)
 	if orders.Network.Name != "" && !machine.AddressIn(orders.Network.ID).IsValid() {

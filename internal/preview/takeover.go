@@ -47,7 +47,7 @@ func (b *builder) adopt() {
 	}
 	for i, server := range b.Plan.Servers {
 		if b.Selected.Has(i) && server.Hetzner == nil {
-			b.refuse("%s is an existing host, which needs no adopting; apply takes it as it is", server.Name)
+			b.change(Change{Action: Adopt, Kind: KindHost, Name: server.Name, Details: []string{"the existing host at " + server.Address + "; nothing is run on it"}})
 		}
 	}
 	if len(taken) > 0 {

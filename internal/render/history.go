@@ -42,7 +42,7 @@ func (h History) Write(out io.Writer) {
 	case len(h.Events) > 0:
 		rows := [][]string{{"TIME", "RUN", "BY", "SERVER", "EVENT"}}
 		for _, event := range h.Events {
-			rows = append(rows, []string{Timestamp(event.Time), fmt.Sprint(event.Run), event.RequestedBy, event.Server, describeEvent(event.Event)})
+			rows = append(rows, []string{Timestamp(event.Time), runNumber(event.Run), event.RequestedBy, event.Server, describeEvent(event.Event)})
 		}
 		Table(out, rows)
 	case len(h.Runs) > 0:

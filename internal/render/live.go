@@ -45,7 +45,8 @@ func (l *live) Show(view watch.View, now time.Time) {
 			frame.WriteString(l.format(told) + "\n")
 		}
 	}
-	rows := l.rows(view, now, max(height-2, 3))
+	gates := gateRows(view.Run.Convergence)
+	rows := append(l.rows(view, now, max(height-2-len(gates), 3)), gates...)
 	for _, row := range rows {
 		frame.WriteString(ansi.Truncate(row, width-1, "…") + "\n")
 	}

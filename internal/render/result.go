@@ -51,6 +51,7 @@ func (r Result) Write(out io.Writer) {
 		}
 	}
 	writeEach(out, "Unknown: ", r.Unknown)
+	writeConvergence(out, r.Convergence)
 	fmt.Fprintf(out, "Run %d, %s of %s, %s after %s", r.Number, r.Title(), r.Cluster, ending(r.State), text.Duration(r.EndedAt.Sub(r.StartedAt)))
 	if summary := Summary(r.Run); summary != "" {
 		fmt.Fprintf(out, ": %s", summary)

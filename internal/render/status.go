@@ -9,6 +9,7 @@ import (
 	"text/tabwriter"
 
 	"github.com/slipway/slipway/internal/cluster"
+	"github.com/slipway/slipway/internal/converge"
 	"github.com/slipway/slipway/internal/dag"
 	"github.com/slipway/slipway/internal/ledger"
 	"github.com/slipway/slipway/internal/op"
@@ -29,12 +30,17 @@ type Status struct {
 	Unknown   []string          `json:"unknown,omitempty"`
 	// WaitingFor is set while the last run waits for something that is no server's.
 	WaitingFor string `json:"waiting_for,omitempty"`
+	// Convergence is that of the last apply or converge.
+	Convergence *converge.Report `json:"convergence,omitempty"`
+	LastSync    *LastSync        `json:"last_sync,omitempty"`
+	Schedule    *Schedule        `json:"sync_schedule,omitempty"`
 }
 
 // Server is how one server stands.
 type Server struct {
 	Name          string                 `json:"name"`
 	ProviderState protocol.ProviderState `json:"provider_state"`
+	Unreachable   bool                   `json:"unreachable,omitempty"`
 	ProviderID    int64                  `json:"provider_id,omitempty"`
 	Role          string                 `json:"role,omitempty"`
 	Pool          string                 `json:"pool,omitempty"`
@@ -61,7 +67,7 @@ type Task struct {
 
 func newServer(state protocol.ServerState) Server {
 	server := Server{
-		Name: state.Name, ProviderState: state.ProviderState, ProviderID: state.ProviderID,
+		Name: state.Name, ProviderState: state.ProviderState, Unreachable: state.Unreachable, ProviderID: state.ProviderID,
 		Role: state.Host.Role, Pool: state.Host.Pool, Labels: state.Host.Labels,
 		PublicIP: state.PublicIP, PrivateIP: state.PrivateIP, HostKey: string(state.HostKey), Volumes: state.Volumes, Tasks: []Task{},
 	}
@@ -128,6 +134,8 @@ func (s Status) Write(out io.Writer) {
 	if s.WaitingFor != "" {
 		fmt.Fprintf(out, "It is waiting for %s.\n", s.WaitingFor)
 	}
+	s.writeSync(out)
+	defer writeLastConvergence(out, s.Convergence)
 	if len(s.Servers) == 0 {
 		return
 	}
@@ -149,7 +157,7 @@ func (s Status) Write(out io.Writer) {
 }
 
 func (s Server) rows() [][]string {
-	lead := []string{s.Name, string(s.ProviderState), cmp.Or(s.PublicIP, s.PrivateIP, "-")}
+	lead := []string{s.Name, s.condition(), cmp.Or(s.PublicIP, s.PrivateIP, "-")}
 	if len(s.Tasks) == 0 {
 		return [][]string{append(lead, "-", "", "", "")}
 	}

@@ -62,7 +62,7 @@ func (h Host) Serve(ctx context.Context, ready func(statedir.Endpoint) error) er
 		return err
 	}
 	defer session.Close()
-	if err := session.Work(ctx, worker.Options{Changes: true}); err != nil {
+	if err := session.Work(ctx, worker.Options{Changes: true, Schedules: true}); err != nil {
 		return err
 	}
 	if err := ready(dir.Endpoint()); err != nil {

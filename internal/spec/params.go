@@ -99,7 +99,7 @@ func refuseNestedReferences(node *document.Node, key string, problems *document.
 // replacesWhole says where an overlay's map must not be merged into the base's: a parameter or
 // a passphrase that becomes another kind of reference, or stops or starts being one.
 func replacesWhole(path []string, base, overlay *document.Node) bool {
-	if len(path) == 0 || path[len(path)-1] != "passphrase" && (len(path) != 4 || path[0] != "tasks" || path[2] != "params") {
+	if len(path) == 0 || !slices.Contains([]string{"passphrase", "kubeconfig"}, path[len(path)-1]) && (len(path) != 4 || path[0] != "tasks" || path[2] != "params") {
 		return false
 	}
 	amends := len(overlay.Fields) == 1 && slices.Contains([]string{"sops key", "output server"}, referenceKind(base)+" "+overlay.Fields[0].Key)

@@ -26,7 +26,7 @@ func keysOf(schema document.Schema, prefix string) (keys []string) {
 		keys = append(keys, keysOf(*schema.Items, prefix)...)
 	}
 	for key, inner := range schema.Properties {
-		if keys = append(keys, prefix+key); !slices.Contains([]string{"ssh", "tasks", "passphrase", "firewall"}, key) {
+		if keys = append(keys, prefix+key); !slices.Contains([]string{"ssh", "tasks", "passphrase", "firewall", "kubernetes", "kubeconfig", "converge"}, key) {
 			keys = append(keys, keysOf(inner, prefix+key+".")...)
 		}
 	}
@@ -56,6 +56,8 @@ func TestReferenceListsExactlyTheSchemasKeys(t *testing.T) {
 	each := func(section string) document.Schema { return root.Properties[section].Patterns[""] }
 	assert.ElementsMatch(t, keysOf(root, ""), documented("Top level"))
 	assert.ElementsMatch(t, keysOf(root.Properties["ssh"], ""), documented("ssh"))
+	assert.ElementsMatch(t, append(keysOf(root.Properties["kubernetes"], ""), "converge.namespaces"), documented("kubernetes"))
+	assert.ElementsMatch(t, gateKeys(root), documented("Gates"))
 	assert.ElementsMatch(t, keysOf(each("classes"), ""), documented("Classes, pools and servers"))
 	assert.ElementsMatch(t, keysOf(each("pools"), ""), documented("Classes, pools and servers", "Pools only"))
 	assert.ElementsMatch(t, keysOf(each("servers"), ""), documented("Classes, pools and servers", "Servers only"))

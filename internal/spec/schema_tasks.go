@@ -30,6 +30,7 @@ type taskSettings struct {
 	Uploads       optional[[]optional[upload]]    `key:"uploads"`
 	Fetch         optional[[]optional[fetchPath]] `key:"fetch"`
 	SavePath      optional[localPath]             `key:"save_path"`
+	Probe         taskProbeSection                `key:"probe"`
 }
 
 // over also folds the other spellings of mode and retries into those.
@@ -54,6 +55,7 @@ func (t *taskSettings) over(inherited taskSettings) taskSettings {
 		Uploads:       t.Uploads.Over(inherited.Uploads),
 		Fetch:         t.Fetch.Over(inherited.Fetch),
 		SavePath:      t.SavePath.Over(inherited.SavePath),
+		Probe:         t.Probe.over(inherited.Probe),
 	}
 }
 

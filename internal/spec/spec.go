@@ -28,6 +28,8 @@ type Spec struct {
 	Images []string
 	// Merged is the files laid over each other, with paths relative to the first.
 	Merged *document.Node
+	// Kubernetes says where to find what that section refers to.
+	Kubernetes KubernetesAccess
 }
 
 // Identity says which state a spec belongs to.
@@ -104,6 +106,9 @@ func Load(options Options, paths ...string) (*Spec, error) {
 	l.addHosts(members)
 	l.addTasks(members, library)
 	l.checkImages(members)
+	if l.addSync(); options.Image == "" {
+		l.addKubernetes(library)
+	}
 	if err := l.problems.Err(); err != nil {
 		return nil, err
 	}

@@ -99,7 +99,8 @@ func (w *Watcher) poll(ctx context.Context) (ended bool, err error) {
 	if w.view.Run = *run.Progress; !open && w.view.Run.Phase != protocol.Ended {
 		w.view.Run.State, w.view.Run.EndedAt, w.view.Run.Error = cluster.Terminated, time.Now(), "its workflow was terminated"
 	}
-	if !w.view.Run.Phase.Early() {
+	err = entity.FollowConvergence(runCtx, w.client, w.view.Cluster, &w.view.Run)
+	if err == nil && !w.view.Run.Phase.Early() {
 		err = w.pollServers(ctx)
 	}
 	return !open && err == nil, err
