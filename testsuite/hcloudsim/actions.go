@@ -85,7 +85,9 @@ func (c *Cloud) finish(r request, j job, action *schema.Action) {
 			j.undo()
 		}
 	}
-	r.project.refreshBalancers()
+	if err := errors.Join(r.project.wire(), r.project.refreshBalancers()); err != nil {
+		c.violations = append(c.violations, "the site failed: "+err.Error())
+	}
 	if c.options.ActionRetention > 0 {
 		c.later(c.options.ActionRetention, func() { delete(r.project.actions, action.ID) })
 	}

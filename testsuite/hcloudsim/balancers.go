@@ -178,7 +178,7 @@ func (p *project) discardBalancer(b *balancer) {
 		delete(n.members, b.ID)
 	}
 	for _, l := range b.listeners {
-		l.close()
+		l.stop()
 	}
 }
 

@@ -1,5 +1,5 @@
 // Package hcloudsim is a stateful stand-in for the Hetzner Cloud API, for the real client to
-// talk to over HTTP. Its servers answer SSH on loopback addresses.
+// talk to over HTTP. Its servers answer SSH on loopback addresses, or are the machines of a Site.
 package hcloudsim
 
 import (
@@ -64,6 +64,9 @@ func New(options Options) *Cloud {
 		// A random block lets several clouds share a machine.
 		firstIP: netip.AddrFrom4([4]byte{127, byte(16 + rand.IntN(200)), byte(rand.IntN(200)), 1}),
 	}
+	if options.Site != nil {
+		c.firstIP = options.Site.FirstIP()
+	}
 	if options.Contract == nil {
 		var err error
 		if c.options.Contract, err = environmentContract(); err != nil {
@@ -98,13 +101,13 @@ func (c *Cloud) Requests() []string {
 	return slices.Clone(c.requests)
 }
 
-// Machine returns the machine behind a server, or nil.
+// Machine returns the pretend machine behind a server, or nil.
 func (c *Cloud) Machine(name string) *simhost.Machine {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	for _, p := range c.projects {
 		if s := serverKind().named(p, name); s != nil {
-			return s.machine
+			return s.pretended()
 		}
 	}
 	return nil

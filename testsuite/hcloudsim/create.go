@@ -112,14 +112,19 @@ func (c *Cloud) newServer(p *project, o order) (*server, reply) {
 
 // install gives a server its public addresses and its machine.
 func (c *Cloud) install(p *project, s *server, o order) (err error) {
-	ip := c.freeIP().String()
+	address := c.freeIP()
+	ip := address.String()
 	if unlessFalse(o.PublicNet.IPv4) {
 		s.PublicNet.IPv4 = schema.ServerPublicNetIPv4{ID: c.nextID(), IP: ip, DNSPtr: "static." + ip + ".invalid"}
 	}
 	if unlessFalse(o.PublicNet.IPv6) {
 		s.PublicNet.IPv6 = schema.ServerPublicNetIPv6{ID: c.nextID(), IP: ipv6Prefix(s.ID) + "/64", DNSPtr: []schema.ServerPublicNetIPv6DNSPtr{}}
 	}
-	s.machine, err = simhost.New(simhost.Config{
+	if site := c.options.Site; site != nil {
+		s.machine, err = site.NewMachine(Blueprint{ID: s.ID, Name: o.Name, IP: address, NoIPv4: !s.hasIPv4(), RootKeys: p.publicKeys(o.SSHKeys), UserData: o.UserData})
+		return err
+	}
+	machine, err := simhost.New(simhost.Config{
 		Root: c.folder(o.Name, s.ID), IP: ip, RootKeys: p.publicKeys(o.SSHKeys), UserData: o.UserData, Image: s.image.folder,
 		CloudInit: c.options.CloudInit, CloudInitFails: c.options.CloudInitFails, NoIPv4: !s.hasIPv4(), NoIPv6: !s.hasIPv6(),
 		Neighbour: func(address string) *simhost.Machine {
@@ -128,6 +133,7 @@ func (c *Cloud) install(p *project, s *server, o order) (err error) {
 			return p.neighbour(s.ID, address)
 		},
 	})
+	s.machine = pretend{machine}
 	return err
 }
 

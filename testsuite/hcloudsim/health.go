@@ -13,13 +13,12 @@ import (
 	"strings"
 	"sync/atomic"
 	"time"
-
-	"github.com/slipway/slipway/testsuite/simhost"
 )
 
 // backend is a target as one service sees it.
 type backend struct {
-	machine *simhost.Machine
+	machine Machine
+	address string
 	status  string
 	// doubts counts the latest checks that went against the status.
 	doubts int
@@ -33,14 +32,14 @@ type backend struct {
 func (l *listener) refresh() {
 	servers := l.project.backends(l.balancer)
 	for id, b := range l.backends {
-		if !slices.Contains(servers, l.project.servers[id]) {
+		if s := l.project.servers[id]; !slices.Contains(servers, s) || l.project.wayTo(l.balancer, s) != b.address {
 			b.drop()
 			delete(l.backends, id)
 		}
 	}
 	for _, s := range servers {
 		if l.backends[s.ID] == nil {
-			b := &backend{machine: s.machine, status: "unknown"}
+			b := &backend{machine: s.machine, address: l.project.wayTo(l.balancer, s), status: "unknown"}
 			b.wanted, b.drop = context.WithCancel(l.alive)
 			l.backends[s.ID] = b
 			go l.watch(b)
@@ -53,7 +52,7 @@ func (l *listener) watch(b *backend) {
 		l.cloud.mutex.Lock()
 		check := l.service.Check
 		l.cloud.mutex.Unlock()
-		passed := check.passes(b.wanted, b.machine)
+		passed := check.passes(b.wanted, b)
 		l.cloud.mutex.Lock()
 		b.record(passed, check.Retries)
 		l.cloud.mutex.Unlock()
@@ -75,10 +74,10 @@ func (b *backend) record(passed bool, retries int) {
 	}
 }
 
-func (check healthCheck) passes(ctx context.Context, machine *simhost.Machine) bool {
+func (check healthCheck) passes(ctx context.Context, b *backend) bool {
 	ctx, cancel := context.WithTimeout(ctx, time.Duration(check.Timeout)*time.Second)
 	defer cancel()
-	conn, err := machine.Dial(ctx, check.Port)
+	conn, err := b.machine.DialAt(ctx, b.address, check.Port)
 	if err != nil {
 		return false
 	}
@@ -90,7 +89,7 @@ func (check healthCheck) passes(ctx context.Context, machine *simhost.Machine) b
 	if check.HTTP.TLS {
 		scheme = "https"
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, scheme+"://"+machine.IP()+"/"+strings.TrimPrefix(check.HTTP.Path, "/"), nil)
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, scheme+"://"+b.machine.IP()+"/"+strings.TrimPrefix(check.HTTP.Path, "/"), nil)
 	if err != nil {
 		return false
 	}

@@ -128,7 +128,7 @@ func (c *Cloud) answer(header http.Header, r request, handle func(request) reply
 	}
 	answer := handle(r)
 	if r.Method == http.MethodPut {
-		r.project.refreshBalancers() // Labels may have changed.
+		_ = r.project.refreshBalancers() // Labels may have changed, which opens no socket.
 	}
 	return answer, r.fault
 }

@@ -108,6 +108,8 @@ type imageOrder struct {
 
 func (c *Cloud) createImage(r request, s *server, o imageOrder) reply {
 	switch {
+	case s.pretended() == nil:
+		return noDisks()
 	case o.Type != "" && o.Type != "snapshot":
 		return invalid("type", "backups are not enabled for the server")
 	case !validLabels(o.Labels):
@@ -121,7 +123,7 @@ func (c *Cloud) createImage(r request, s *server, o imageOrder) reply {
 	i.folder, r.project.snapshots[i.ID] = c.folder("snapshot", i.ID), i
 	action := c.begin(r, job{command: "create_image", on: append(ref("server", s.ID), ref("image", i.ID)...), work: func() error {
 		i.Status, i.ImageSize = "available", new(float32(2))
-		return s.machine.Snapshot(i.folder)
+		return s.pretended().Snapshot(i.folder)
 	}, undo: func() { r.project.discardImage(i) }})
 	return object(http.StatusCreated, fieldOf("image", i), fieldOf("action", action))
 }

@@ -10,7 +10,6 @@ import (
 	"net/http"
 	"net/http/httputil"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/slipway/slipway/testsuite/simhost"
@@ -27,6 +26,8 @@ type listener struct {
 	// alive ends with the service, and its connections with it.
 	alive context.Context
 	close func()
+	// closePrivate is set while it listens on the load balancer's private address.
+	closePrivate func()
 }
 
 // listen makes the given services a load balancer's running ones. Those that stay keep their sockets.
@@ -39,7 +40,7 @@ func (c *Cloud) listen(p *project, b *balancer, services []service) error {
 		alive, cancel := context.WithCancel(context.Background())
 		l := &listener{cloud: c, project: p, balancer: b, service: s, backends: map[int64]*backend{}, alive: alive, close: cancel}
 		if b.PublicNet.Enabled {
-			socket, err := new(net.ListenConfig).Listen(alive, "tcp", net.JoinHostPort(b.PublicNet.IPv4.IP, strconv.Itoa(s.ListenPort)))
+			socket, err := c.open(alive, b.PublicNet.IPv4.IP, s.ListenPort)
 			if err != nil {
 				cancel()
 				return err
@@ -54,11 +55,35 @@ func (c *Cloud) listen(p *project, b *balancer, services []service) error {
 	}
 	for port, l := range b.listeners {
 		if serviceOn(services, port) < 0 {
-			l.close()
+			l.stop()
 			delete(b.listeners, port)
 		}
 	}
 	return nil
+}
+
+// followNetwork listens on the load balancer's private address while it has one. Only at a Site is that address real.
+func (l *listener) followNetwork() error {
+	switch nets := l.project.privateNets(l.balancer.ID); {
+	case len(nets) == 0 && l.closePrivate != nil:
+		l.closePrivate()
+		l.closePrivate = nil
+	case len(nets) > 0 && l.closePrivate == nil && l.cloud.options.Site != nil:
+		socket, err := l.cloud.open(l.alive, nets[0].IP, l.service.ListenPort)
+		if err != nil {
+			return err
+		}
+		l.closePrivate = func() { _ = socket.Close() }
+		go l.accept(socket)
+	}
+	return nil
+}
+
+func (l *listener) stop() {
+	l.close()
+	if l.closePrivate != nil {
+		l.closePrivate()
+	}
 }
 
 func (l *listener) accept(socket net.Listener) {
@@ -123,7 +148,7 @@ func (l *listener) dial(ctx context.Context, _, _ string) (net.Conn, error) {
 	if chosen == nil {
 		return nil, errors.New("no healthy target")
 	}
-	conn, err := chosen.machine.Dial(ctx, port)
+	conn, err := chosen.machine.DialAt(ctx, chosen.address, port)
 	if err != nil {
 		return nil, err
 	}

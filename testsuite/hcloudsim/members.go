@@ -131,7 +131,7 @@ func (p *project) neighbour(id int64, address string) *simhost.Machine {
 	for _, n := range p.networksOf(id) {
 		for _, m := range n.members {
 			if m.server != nil && m.connected && n.members[id].connected && m.ip.String() == address {
-				return m.server.machine
+				return m.server.pretended()
 			}
 		}
 	}

@@ -9,6 +9,8 @@ import (
 type Options struct {
 	// Dir holds the scratch folders of servers, volumes and snapshots.
 	Dir string
+	// Site, if set, makes servers real machines. Without it they are pretend ones, on loopback addresses.
+	Site Site
 	// ActionTime is how long each action runs.
 	ActionTime time.Duration
 	// BootTime is how long start_server runs; ShutdownTime, how long after shutdown_server the server is off.

@@ -58,10 +58,26 @@ func (c *Cloud) shutDown(r request, s *server) reply {
 		boots := s.boots
 		c.later(c.options.ShutdownTime, func() {
 			if s.boots == boots && s.Status == "running" && !c.options.IgnoreShutdown {
-				s.halt()
+				c.awaitShutdown(s)
 			}
 		})
 	})})
+}
+
+func (c *Cloud) awaitShutdown(s *server) {
+	boots, stopped := s.boots, s.machine.ShutDown()
+	if stopped == nil {
+		s.halt()
+		return
+	}
+	go func() {
+		<-stopped
+		c.later(0, func() {
+			if s.boots == boots {
+				s.halt()
+			}
+		})
+	}()
 }
 
 // changeServerType starts the server again afterwards, as Hetzner documents.

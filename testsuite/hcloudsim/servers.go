@@ -6,14 +6,12 @@ import (
 	"slices"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud/schema"
-
-	"github.com/slipway/slipway/testsuite/simhost"
 )
 
 // server holds what is the server's own. What other resources say about it is added by viewServer.
 type server struct {
 	schema.Server
-	machine    *simhost.Machine
+	machine    Machine
 	serverType *serverType
 	image      *image
 	group      int64

@@ -1,6 +1,7 @@
 package hcloudsim
 
 import (
+	"errors"
 	"net/netip"
 	"slices"
 
@@ -51,8 +52,18 @@ func (p *project) addressFor(b *balancer, s *server, private bool) string {
 // backends returns the servers that a load balancer has as targets, and a way to.
 func (p *project) backends(b *balancer) []*server {
 	return slices.DeleteFunc(byID(p.servers), func(s *server) bool {
-		return !slices.ContainsFunc(b.Targets, func(t target) bool { return t.covers(s) && p.addressFor(b, s, t.Private) != "" })
+		return p.wayTo(b, s) == ""
 	})
+}
+
+// wayTo returns the address at which a server is a load balancer's target, or nothing.
+func (p *project) wayTo(b *balancer, s *server) string {
+	for _, t := range b.Targets {
+		if address := p.addressFor(b, s, t.Private); t.covers(s) && address != "" {
+			return address
+		}
+	}
+	return ""
 }
 
 func (p *project) viewTarget(b *balancer, t target) target {
@@ -127,11 +138,13 @@ func removeTarget(_ *project, b *balancer, t target) reply {
 }
 
 // refreshBalancers forgets deleted servers, and has the listeners look at the targets that there are now.
-func (p *project) refreshBalancers() {
+func (p *project) refreshBalancers() (err error) {
 	for _, b := range p.balancers {
 		b.Targets = slices.DeleteFunc(b.Targets, func(t target) bool { return t.Type == "server" && p.servers[t.Server.ID] == nil })
 		for _, l := range b.listeners {
 			l.refresh()
+			err = errors.Join(err, l.followNetwork())
 		}
 	}
+	return err
 }

@@ -107,6 +107,8 @@ func deleteVolume(r request, v *volume) reply {
 
 func (c *Cloud) checkAttaching(p *project, v *volume, s *server) reply {
 	switch {
+	case s.pretended() == nil:
+		return noDisks()
 	case p.busy(v.ID):
 		return locked("volume")
 	case v.Server != nil:
@@ -128,7 +130,7 @@ func (c *Cloud) attachment(p *project, v *volume, s *server) job {
 			return errors.New("the server or the volume is gone")
 		}
 		v.Server, v.claim = &s.ID, 0
-		return s.machine.Attach(v.LinuxDevice, v.disk)
+		return s.pretended().Attach(v.LinuxDevice, v.disk)
 	}, undo: func() { v.Server, v.claim = nil, 0 }}, s.ID)
 }
 
@@ -157,7 +159,7 @@ func (c *Cloud) detachVolume(r request, v *volume) reply {
 	}
 	j.work = surely(func() {
 		v.Server = nil
-		_ = s.machine.Detach(v.LinuxDevice) // It fails only if the machine has gone meanwhile.
+		_ = s.pretended().Detach(v.LinuxDevice) // It fails only if the machine has gone meanwhile.
 	})
 	return c.act(r, c.withServer(j, s.ID))
 }

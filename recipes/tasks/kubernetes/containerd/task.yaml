@@ -1,0 +1,2 @@
+depends_on: [base]
+timeout: 30m

@@ -1,0 +1,14 @@
+#!/bin/sh
+# Takes this node out of its cluster. The programs stay.
+set -eu
+# shellcheck source-path=SCRIPTDIR
+. ./common.sh
+
+state=/etc/kubernetes/slipway
+# Without this file, whatever cluster the server is in is not this task's doing.
+[ -e $state/begun ] || exit 0
+
+rm -f $state/joined /usr/local/sbin/slipway-invite
+systemctl disable --quiet kubelet
+kubeadm reset --force --cri-socket unix:///run/containerd/containerd.sock
+rm -rf /var/lib/etcd/member /etc/kubernetes/tmp $state

@@ -1,0 +1,2 @@
+depends_on: [containerd]
+timeout: 30m

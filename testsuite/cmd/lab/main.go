@@ -1,0 +1,63 @@
+// Lab starts the lab, and in it a shell, or the command that it is given.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"os/signal"
+	"path/filepath"
+	"strings"
+
+	"github.com/slipway/slipway/testsuite/lab"
+)
+
+func main() {
+	if reason := lab.Lacks(); reason != "" {
+		fmt.Fprintln(os.Stderr, reason)
+		os.Exit(1)
+	}
+	lab.Enter()
+	err := run(os.Args[1:])
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
+		os.Exit(max(exit.ExitCode(), 1))
+	} else if err != nil {
+		fmt.Fprintln(os.Stderr, "lab:", err)
+		os.Exit(1)
+	}
+}
+
+const welcome = `This shell is inside the lab, which has no route out. Leaving it removes the machines and this folder.
+Kubernetes versions: %s. An image for workloads: %s.
+
+  slipway apply -f cluster.yaml -f "$LAB_OVERLAY"
+
+`
+
+func run(args []string) (err error) {
+	l, err := lab.Open()
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, l.Close()) }()
+	self, err := os.Executable()
+	home := filepath.Join(os.TempDir(), "home")
+	overlay := filepath.Join(home, "lab.yaml")
+	if err = errors.Join(err, os.Mkdir(home, 0o700), os.WriteFile(overlay, []byte(l.Overlay), 0o600)); err != nil {
+		return err
+	}
+	dir := ""
+	if len(args) == 0 {
+		args, dir = []string{"bash", "--norc"}, home
+		fmt.Fprintf(os.Stderr, welcome, strings.Join(l.Versions, ", "), l.Image)
+	}
+	command := exec.CommandContext(context.Background(), args[0], args[1:]...)
+	command.Dir, command.Stdin, command.Stdout, command.Stderr = dir, os.Stdin, os.Stdout, os.Stderr
+	// A home of its own keeps what is known of the lab's servers apart from real clusters.
+	command.Env = append(os.Environ(), "HOME="+home, "HCLOUD_ENDPOINT="+l.Endpoint, "HCLOUD_TOKEN=lab", "LAB_OVERLAY="+overlay, `PS1=lab:\W\$ `,
+		"PATH="+strings.Join([]string{filepath.Dir(self), filepath.Dir(l.Kubectl), os.Getenv("PATH")}, ":"))
+	signal.Notify(make(chan os.Signal, 1), os.Interrupt) // Ctrl-C is the command's to answer.
+	return command.Run()
+}

@@ -1,0 +1,123 @@
+// Package lab runs the Hetzner stand-in with real machines: Debian with systemd, cloud-init and OpenSSH, on which
+// the recipes build a real Kubernetes. It needs root. All of it is in namespaces of its own, with no route out.
+package lab
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/slipway/slipway/testsuite/hcloudsim"
+	"github.com/slipway/slipway/testsuite/peer"
+)
+
+// Lab is a running lab. There can be one at a time in a process.
+type Lab struct {
+	Cloud *hcloudsim.Cloud
+	// Endpoint is for HCLOUD_ENDPOINT. Any token will do.
+	Endpoint string
+	// Overlay is YAML for a second -f. It points the recipes at the lab's bundle, and pins all versions but that of Kubernetes.
+	Overlay string
+	// Versions are those of Kubernetes in the bundle, oldest first.
+	Versions []string
+	// Image is on every node. It has BusyBox, with sh, httpd, wget and nslookup.
+	Image string
+	// Kubectl is the path of a kubectl.
+	Kubectl string
+
+	site   *site
+	server *http.Server
+}
+
+// Main is the TestMain of a package whose tests call Start. It runs them inside the lab's namespaces.
+func Main(m *testing.M) {
+	if Lacks() == "" {
+		Enter()
+	}
+	m.Run()
+}
+
+// Start opens a lab until the test ends, or skips the test.
+func Start(t testing.TB) *Lab {
+	t.Helper()
+	if reason := Lacks(); reason != "" {
+		peer.Skip(t, reason)
+	}
+	l, err := Open()
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		if err := l.Close(); err != nil {
+			t.Error(err)
+		}
+	})
+	return l
+}
+
+// Open starts a lab in a process that has called Enter.
+func Open() (*Lab, error) {
+	if !inside() {
+		return nil, errors.New("this process is not in the lab's namespaces; call lab.Main from TestMain")
+	}
+	stock, err := locateStock()
+	if err != nil {
+		return nil, err
+	}
+	listener, err := new(net.ListenConfig).Listen(context.Background(), "tcp", "127.0.0.1:0")
+	if err != nil {
+		return nil, err
+	}
+	l := &Lab{
+		Endpoint: fmt.Sprintf("http://%s/v1", listener.Addr()), Overlay: overlay, Versions: kubernetesVersions(), Image: workloadImage,
+		Kubectl: filepath.Join(stock.conda, kubernetesVersions()[0], "bin/kubectl"), site: newSite(stock),
+	}
+	l.Cloud = hcloudsim.New(hcloudsim.Options{Dir: os.TempDir(), Site: l.site, ActionTime: 100 * time.Millisecond, HealthInterval: 500 * time.Millisecond})
+	l.server = &http.Server{Handler: l.Cloud, ReadHeaderTimeout: time.Minute}
+	go func() { _ = l.server.Serve(listener) }() // It ends with Close.
+	return l, nil
+}
+
+// Close removes all machines, and reports what the stand-in had to complain of.
+func (l *Lab) Close() error {
+	err := errors.Join(l.server.Close(), l.Cloud.Close())
+	for _, violation := range l.Cloud.Violations() {
+		err = errors.Join(err, errors.New(violation))
+	}
+	return err
+}
+
+// Run runs a shell script as root on a server, as if at its console, and returns what it wrote to stdout.
+func (l *Lab) Run(ctx context.Context, server, script string) (string, error) {
+	m, err := l.site.machine(server)
+	if err != nil {
+		return "", err
+	}
+	output, err := m.run(ctx, script)
+	return strings.TrimSuffix(output, "\n"), err
+}
+
+// Crash stops a server's machine at once, behind the back of the API, which goes on calling it running.
+func (l *Lab) Crash(server string) error {
+	m, err := l.site.machine(server)
+	if err == nil {
+		m.PowerOff()
+	}
+	return err
+}
+
+// Revive boots a machine that has crashed.
+func (l *Lab) Revive(server string) error {
+	m, err := l.site.machine(server)
+	if err != nil {
+		return err
+	}
+	return m.PowerOn()
+}

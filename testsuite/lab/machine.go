@@ -1,0 +1,178 @@
+package lab
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"sync"
+	"syscall"
+
+	"github.com/slipway/slipway/testsuite/hcloudsim"
+)
+
+// rebootStatus is how systemd-nspawn exits when its guest asks for a reboot.
+const rebootStatus = 133
+
+// machine is a Debian in systemd-nspawn, on an overlay of the cached root file system.
+type machine struct {
+	stock     stock
+	blueprint hcloudsim.Blueprint
+	folder    string
+
+	mutex sync.Mutex
+	links []hcloudsim.Link
+	// boot is nil while the machine is off.
+	boot *boot
+}
+
+// boot is the time from one start of a machine to its stop.
+type boot struct {
+	nspawn *exec.Cmd
+	wiring *wiring
+	ended  chan struct{}
+}
+
+func newMachine(stock stock, blueprint hcloudsim.Blueprint) (*machine, error) {
+	m := &machine{stock: stock, blueprint: blueprint, folder: fmt.Sprintf("%s/machines/%s.%d", disk, blueprint.Name, blueprint.ID)}
+	metadata, err := json.Marshal(struct {
+		ID       string   `json:"instance-id"`
+		Hostname string   `json:"local-hostname"`
+		Keys     []string `json:"public-keys,omitempty"`
+	}{strconv.FormatInt(blueprint.ID, 10), blueprint.Name, blueprint.RootKeys})
+	seed := filepath.Join(m.folder, "upper/var/lib/cloud/seed/nocloud")
+	err = errors.Join(err, runScript("install", m.folder), os.MkdirAll(seed, 0o755),
+		os.WriteFile(filepath.Join(seed, "meta-data"), metadata, 0o600), os.WriteFile(filepath.Join(seed, "user-data"), []byte(blueprint.UserData), 0o600))
+	if err != nil {
+		return nil, errors.Join(err, os.RemoveAll(m.folder))
+	}
+	return m, nil
+}
+
+func (m *machine) IP() string { return m.blueprint.IP.String() }
+
+func (m *machine) DialAt(ctx context.Context, address string, port int) (net.Conn, error) {
+	return new(net.Dialer).DialContext(ctx, "tcp", net.JoinHostPort(address, strconv.Itoa(port)))
+}
+
+func (m *machine) Connect(links []hcloudsim.Link) error {
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	if m.links = links; m.boot == nil {
+		return nil
+	}
+	return m.boot.wiring.connect(links)
+}
+
+func (m *machine) PowerOn() error {
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	if m.boot != nil {
+		return nil
+	}
+	return m.start()
+}
+
+func (m *machine) start() error {
+	name := fmt.Sprintf("m%d", m.blueprint.ID)
+	console, err := os.OpenFile(filepath.Join(m.folder, "console"), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
+	if err != nil {
+		return err
+	}
+	defer console.Close()
+	b := &boot{nspawn: script("boot", m.folder, name, m.stock.debian, m.stock.bundle), ended: make(chan struct{})}
+	if b.wiring, err = newWiring(name, m.blueprint, m.links); err != nil {
+		return err
+	}
+	// As the first process of a namespace, it takes the whole machine with it when it is killed.
+	b.nspawn.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWPID, Unshareflags: syscall.CLONE_NEWNS, Setsid: true}
+	b.nspawn.Stdout, b.nspawn.Stderr = console, console
+	if err := b.nspawn.Start(); err != nil {
+		return errors.Join(err, b.wiring.remove())
+	}
+	m.boot = b
+	go m.watch(b)
+	return nil
+}
+
+func (m *machine) watch(b *boot) {
+	_ = b.nspawn.Wait() // Its status is read below.
+	close(b.ended)
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	if m.boot != b {
+		return
+	}
+	m.stop()
+	switch status := b.nspawn.ProcessState.ExitCode(); status {
+	case 0:
+	case rebootStatus:
+		m.report(m.start())
+	default:
+		console, _ := os.ReadFile(filepath.Join(m.folder, "console"))
+		m.report(fmt.Errorf("it stopped with status %d:\n%s", status, console[max(0, len(console)-2000):]))
+	}
+}
+
+// report is for trouble that has no caller to go to.
+func (m *machine) report(err error) {
+	if err != nil {
+		fmt.Fprintf(os.Stderr, "lab: machine %s: %v\n", m.blueprint.Name, err)
+	}
+}
+
+// stop pulls the cables first, so that no peer is told that its connections have ended.
+func (m *machine) stop() {
+	if m.boot == nil {
+		return
+	}
+	m.report(m.boot.wiring.remove())
+	_ = m.boot.nspawn.Process.Kill() // It may have ended by itself.
+	<-m.boot.ended
+	m.boot = nil
+}
+
+func (m *machine) PowerOff() {
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	m.stop()
+}
+
+func (m *machine) ShutDown() <-chan struct{} {
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	if m.boot == nil {
+		return nil
+	}
+	_ = m.boot.nspawn.Process.Signal(syscall.SIGTERM) // It may have ended by itself.
+	return m.boot.ended
+}
+
+func (m *machine) Remove() error {
+	m.PowerOff()
+	return os.RemoveAll(m.folder)
+}
+
+func (m *machine) run(ctx context.Context, script string) (string, error) {
+	m.mutex.Lock()
+	b := m.boot
+	m.mutex.Unlock()
+	if b == nil {
+		return "", fmt.Errorf("%s is off", m.blueprint.Name)
+	}
+	children, _ := os.ReadFile(fmt.Sprintf("/proc/%d/task/%[1]d/children", b.nspawn.Process.Pid))
+	systemd := strings.TrimSpace(string(children))
+	// Before that, the child is a helper that still has the lab's own files around it.
+	if name, _ := os.ReadFile("/proc/" + systemd + "/comm"); string(name) != "systemd\n" {
+		return "", fmt.Errorf("%s has not booted yet", m.blueprint.Name)
+	}
+	command := exec.CommandContext(ctx, "nsenter", "--target", systemd, "--all", "--root", "--wd", "/bin/sh", "-c", script)
+	command.Env = []string{"PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", "HOME=/root"}
+	return output("on "+m.blueprint.Name, command)
+}

@@ -1,0 +1,55 @@
+package lab
+
+import (
+	"bytes"
+	"context"
+	"embed"
+	"fmt"
+	"os/exec"
+	"strings"
+)
+
+//go:embed scripts
+var scripts embed.FS
+
+//go:embed overlay.yaml
+var overlay string
+
+func source(name string) string {
+	text, err := scripts.ReadFile("scripts/" + name + ".sh")
+	if err != nil {
+		panic(err) // The names are constants.
+	}
+	return string(text)
+}
+
+// script returns a command that runs one of the embedded scripts.
+func script(name string, args ...string) *exec.Cmd {
+	return exec.CommandContext(context.Background(), "sh", append([]string{"-euc", source(name), name}, args...)...)
+}
+
+// output runs a command, and puts its complaints into the error.
+func output(what string, command *exec.Cmd) (string, error) {
+	var stdout, stderr bytes.Buffer
+	command.Stdout, command.Stderr = &stdout, &stderr
+	if err := command.Run(); err != nil {
+		return stdout.String(), fmt.Errorf("%s: %w: %s", what, err, strings.TrimSpace(stderr.String()))
+	}
+	return stdout.String(), nil
+}
+
+func runScript(name string, args ...string) error {
+	_, err := output("the lab's "+name+".sh", script(name, args...))
+	return err
+}
+
+// ip runs commands of iproute2, in a machine's network namespace or, with none, in the lab's.
+func ip(namespace string, commands ...string) error {
+	command := exec.CommandContext(context.Background(), "ip", "-batch", "-")
+	if namespace != "" {
+		command.Args = []string{"ip", "-netns", namespace, "-batch", "-"}
+	}
+	command.Stdin = strings.NewReader(strings.Join(commands, "\n") + "\n")
+	_, err := output("ip "+strings.Join(commands, "; "), command)
+	return err
+}

@@ -1,0 +1,23 @@
+# shellcheck shell=sh
+# Usage: PROGRAM ARG..., as the first process of new mount, network and PID namespaces.
+
+mount -t tmpfs -o mode=755 lab /run
+mkdir /run/lab /run/netns
+
+# The disk is a file with no name, so its space comes back however the lab ends. Nothing on it has to survive a crash.
+file=$(mktemp "${XDG_CACHE_HOME:-$HOME/.cache}/slipway-lab/disk.XXXXXX")
+exec 3<>"$file"
+rm "$file"
+truncate -s 64G /proc/$$/fd/3
+mkfs.ext4 -q -m 0 -O ^has_journal -E nodiscard /proc/$$/fd/3
+mount --no-canonicalize -o loop,nobarrier,noatime,noinit_itable,discard /proc/$$/fd/3 /run/lab
+exec 3>&-
+mkdir -m 1777 /run/lab/tmp
+export TMPDIR=/run/lab/tmp
+
+ip link set lo up
+echo 1 >/proc/sys/net/ipv4/ip_forward
+unset http_proxy https_proxy HTTP_PROXY HTTPS_PROXY
+
+# No exec: the shell stays, to collect orphans.
+"$@" || exit
