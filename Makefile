@@ -2,7 +2,7 @@
 export CGO_ENABLED := 0
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: build demo test live-test lint clean
+.PHONY: build demo lab test live-test lint clean
 
 build: ## Write bin/slipway and bin/testcloud
 	@test -x bin/slipway || echo "The first build compiles Temporal, and takes some minutes."
@@ -10,6 +10,10 @@ build: ## Write bin/slipway and bin/testcloud
 
 demo: build ## Build six servers on a simulated cloud
 	@scripts/demo.sh
+
+lab: build ## Open a shell on a simulated cloud whose servers are real Debian machines; needs root
+	go build -o bin/ ./testsuite/cmd/lab
+	@bin/lab
 
 test: build ## Run every test, fetching the real peers that are missing
 	@scripts/peers.sh sshd temporal dropbear busybox iptables-nft nft mkfs.xfs hcloud etcd kube-apiserver
