@@ -36,10 +36,13 @@ linters:
           files:
             - "**/internal/cloudinit/**"
             - "**/internal/cluster/**"
+            - "**/internal/converge/**"
             - "**/internal/dag/**"
             - "**/internal/document/**"
+            - "**/internal/drift/**"
             - "**/internal/hostkey/**"
             - "**/internal/inventory/**"
+            - "**/internal/kubestate/**"
             - "**/internal/ledger/**"
             - "**/internal/ownership/**"
             - "**/internal/plan/**"
@@ -56,7 +59,8 @@ linters:
             - {pkg: github.com/slipway/slipway/activities, desc: workflows know activities only by name}
             - {pkg: go.temporal.io/sdk/client, desc: workflows do no I/O}
             - {pkg: os, desc: workflows do no I/O}
-            - {pkg: net, desc: workflows do no I/O}
+            - {pkg: net$, desc: workflows do no I/O}
+            - {pkg: net/http, desc: workflows do no I/O}
         one-importer-of-the-server:
           files: ["!**/internal/embedded/**"]
           deny:

@@ -2,7 +2,7 @@
 export CGO_ENABLED := 0
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: build demo test live-test lint clean
+.PHONY: build demo lab test live-test lint clean
 
 build: ## Write bin/slipway and bin/testcloud
 	@test -x bin/slipway || echo "The first build compiles Temporal, and takes some minutes."
@@ -11,8 +11,12 @@ build: ## Write bin/slipway and bin/testcloud
 demo: build ## Build six servers on a simulated cloud
 	@scripts/demo.sh
 
+lab: build ## Open a shell on a simulated cloud whose servers are real Debian machines; needs root
+	go build -o bin/ ./testsuite/cmd/lab
+	@bin/lab
+
 test: build ## Run every test, fetching the real peers that are missing
-	@scripts/peers.sh sshd temporal dropbear busybox iptables-nft nft mkfs.xfs hcloud
+	@scripts/peers.sh sshd temporal dropbear busybox iptables-nft nft mkfs.xfs hcloud etcd kube-apiserver
 	@scripts/test.sh
 
 live-test: build ## Make and destroy a small cluster in the real Hetzner project that HCLOUD_TOKEN opens

@@ -40,6 +40,8 @@ fetch() {
 	case $1 in
 	sshd) from_conda openssh sshd ssh-keygen ssh-agent ssh-add || from_debian openssh-server usr/sbin/sshd ;;
 	temporal) from_conda temporalio-cli temporal ;;
+	etcd) from_conda etcd etcd ;;
+	kube-apiserver) from_conda kubernetes-server kube-apiserver kube-controller-manager ;;
 	dropbear) from_debian dropbear-bin usr/sbin/dropbear usr/bin/dropbearkey ;;
 	busybox) from_debian busybox-static && ln -sf "$(find "$prefix" -type f -path '*bin/busybox')" "$tools/bin/busybox" ;;
 	iptables-nft)

@@ -17,6 +17,9 @@ import (
 
 // participants returns the names of the servers that a run may involve.
 func (t *target) participants(ctx context.Context, request protocol.Request) ([]string, error) {
+	if request.Operation == cluster.Converge {
+		return nil, nil
+	}
 	if !request.Operation.Planned() {
 		return cluster.Names(t.state.Roster), nil
 	}
@@ -78,7 +81,11 @@ func nextStep(request protocol.Request, result render.Result) string {
 	switch {
 	case request.Operation == cluster.Destroy && request.IsZero():
 		return "slipway apply would build the cluster afresh"
-	case request.Operation == cluster.Adopt, request.Operation == cluster.Recover:
+	case request.Operation == cluster.Converge:
+		return "slipway status"
+	case request.Operation == cluster.Adopt:
+		return "slipway sync --confirm, to complete the tasks that probe ready; then slipway plan"
+	case request.Operation == cluster.Recover:
 		return "slipway status, then slipway plan"
 	case request.Operation == cluster.Build:
 		return "name the image in a class, pool or server, and run slipway plan"
@@ -111,6 +118,9 @@ func (t *target) finish(ctx context.Context, request protocol.Request, workflowI
 	}
 	if err == nil {
 		err = t.saveFetched(ctx, saveDirs, result)
+	}
+	if err == nil && request.Operation == cluster.Apply {
+		t.warnOfIdleSchedule(ctx, request)
 	}
 	switch {
 	case err != nil:

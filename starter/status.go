@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/slipway/slipway/internal/cluster"
+	"github.com/slipway/slipway/internal/entity"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/render"
 )
@@ -39,7 +40,10 @@ func (t *target) status(ctx context.Context, filter cluster.Filter) error {
 		if t.active != nil {
 			status.WaitingFor = t.active.Progress.WaitingFor
 		}
-		err = t.print(status)
+		t.addSync(ctx, &status)
+		if status.Convergence, err = entity.LastConvergence(ctx, t.session, t.state); err == nil {
+			err = t.print(status)
+		}
 	}
 	if err == nil && t.active != nil && !t.session.Driven() {
 		t.say("Run %d is unfinished, and nothing is carrying it out. Pick it up with %s, or end it with slipway cancel.",

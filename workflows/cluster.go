@@ -42,6 +42,9 @@ func serveCluster(ctx workflow.Context, state *cluster.State) error {
 	if err := workflow.SetQueryHandler(ctx, protocol.StatusQuery, func() (cluster.State, error) { return *state, nil }); err != nil {
 		return err
 	}
+	if err := serveSyncResults(ctx, state); err != nil {
+		return err
+	}
 	err := workflow.SetUpdateHandler(ctx, protocol.AdmitUpdate, func(ctx workflow.Context, admission protocol.Admission) (protocol.Admitted, error) {
 		if state.Destroyed {
 			return protocol.Admitted{}, protocol.NotReady.Errorf("the cluster's last workflow is closing")

@@ -146,6 +146,7 @@ func (j *job) claim(ctx workflow.Context) error {
 		m.Bastion = protocol.BastionPin{Address: via.Address, Port: via.Port, Key: reached.BastionKey}
 	}
 	m.HostKey, m.BootKey, m.Dir, m.ProviderState = reached.HostKey, nil, contact.Target.Dir, protocol.ProviderRunning
+	m.Unreachable = false
 	return nil
 }
 

@@ -27,6 +27,9 @@ func serverWorkflow(ctx workflow.Context, state protocol.ServerState) error {
 	if err := workflow.SetQueryHandler(ctx, protocol.StatusQuery, s.status); err != nil {
 		return err
 	}
+	if err := s.serveSyncs(ctx); err != nil {
+		return err
+	}
 	assignments := workflow.GetSignalChannel(ctx, protocol.AssignSignal)
 	news := workflow.GetSignalChannel(ctx, protocol.NewsSignal)
 	retire := workflow.GetSignalChannel(ctx, protocol.RetireSignal)

@@ -19,6 +19,8 @@ func Register(r Registry) {
 	r.RegisterWorkflowWithOptions(runWorkflow, workflow.RegisterOptions{Name: protocol.RunWorkflow})
 	r.RegisterWorkflowWithOptions(clusterWorkflow, workflow.RegisterOptions{Name: protocol.ClusterWorkflow})
 	r.RegisterWorkflowWithOptions(serverWorkflow, workflow.RegisterOptions{Name: protocol.ServerWorkflow})
+	r.RegisterWorkflowWithOptions(convergeWorkflow, workflow.RegisterOptions{Name: protocol.ConvergeWorkflow})
+	r.RegisterWorkflowWithOptions(syncWorkflow, workflow.RegisterOptions{Name: protocol.SyncWorkflow})
 	r.RegisterWorkflowWithOptions(blobWorkflow, workflow.RegisterOptions{Name: protocol.BlobWorkflow})
 	r.RegisterWorkflowWithOptions(logsWorkflow, workflow.RegisterOptions{Name: protocol.LogsWorkflow})
 	r.RegisterWorkflowWithOptions(inspectWorkflow, workflow.RegisterOptions{Name: protocol.InspectWorkflow})

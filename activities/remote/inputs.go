@@ -14,6 +14,7 @@ import (
 	"github.com/slipway/slipway/internal/digest"
 	"github.com/slipway/slipway/internal/entity"
 	"github.com/slipway/slipway/internal/mask"
+	"github.com/slipway/slipway/internal/op"
 	"github.com/slipway/slipway/internal/plan"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/seal"
@@ -86,7 +87,7 @@ func (a *activities) open(sealed seal.Sealed) (string, error) {
 	return string(value), protocol.Refused.Wrap(err)
 }
 
-// output reads from the producer's ledger. Taking a task away must not fail for want of one, so then it is empty.
+// output reads from the producer's ledger. Taking a task away, or probing an adopted one, must not fail for want of one, so then it is empty.
 func (a *activities) output(ctx context.Context, ref protocol.TaskRef, wanted plan.OutputRef) (value string, secret bool, err error) {
 	producer := cmp.Or(wanted.Server, ref.Server)
 	state, err := entity.Server(ctx, a.client, ref.Cluster, producer, protocol.StatusFilter{EventsAfter: math.MaxInt32})
@@ -98,7 +99,7 @@ func (a *activities) output(ctx context.Context, ref protocol.TaskRef, wanted pl
 		value, err = a.open(sealed)
 		return text.Value(value), true, err
 	}
-	if plain, found := outputs.Values[wanted.Name]; found || err != nil || ref.Op.Undoes() {
+	if plain, found := outputs.Values[wanted.Name]; found || err != nil || ref.Op.Undoes() || ref.Op == op.Probe {
 		return text.Value(string(plain)), false, err
 	}
 	written := slices.Concat(slices.Sorted(maps.Keys(outputs.Values)), slices.Sorted(maps.Keys(outputs.Secrets)))

@@ -55,6 +55,7 @@ func Gather(ctx context.Context, s *spec.Spec, operator Operator) (*Bundle, erro
 			bastion.Login = s.Plan.Servers[slices.Index(names, bastion.Server)].SSH.Login
 		}
 	}
+	g.completeKubernetes(ctx)
 	return b, g.problems.Err()
 }
 

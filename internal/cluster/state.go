@@ -31,6 +31,8 @@ type State struct {
 	// Runs are the newest, oldest first. Only the last can be unfinished.
 	Runs      []Run `json:"runs"`
 	Destroyed bool  `json:"destroyed,omitempty"`
+	// LastSync is nil until a sync has ended.
+	LastSync *SyncReport `json:"last_sync,omitempty"`
 }
 
 // Project identifies a Hetzner project, for which the API has no ID, by what is known to be in it.

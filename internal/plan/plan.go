@@ -33,6 +33,9 @@ type Plan struct {
 	Image string `json:"image,omitempty"`
 	// KeySets holds each distinct list of authorized keys once, under its digest.
 	KeySets map[digest.Digest][]string `json:"key_sets,omitempty"`
+	// Kubernetes is nil if the spec has no such section.
+	Kubernetes *Kubernetes `json:"kubernetes,omitempty"`
+	Sync       Sync        `json:"sync,omitzero"`
 }
 
 // Server is a host and its tasks.

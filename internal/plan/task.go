@@ -26,6 +26,7 @@ type Task struct {
 	Fetch []string `json:"fetch,omitempty"`
 	// RebootTimeout is set for a task that reboots its host.
 	RebootTimeout text.Duration `json:"reboot_timeout,omitempty"`
+	Probe         TaskProbe     `json:"probe,omitzero"`
 	// UsesServers is true if a template may look at the cluster's other servers.
 	UsesServers bool     `json:"uses_servers,omitempty"`
 	After       []string `json:"after,omitempty"`

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/slipway/slipway/internal/cluster"
+	"github.com/slipway/slipway/internal/converge"
 	"github.com/slipway/slipway/internal/dag"
 	"github.com/slipway/slipway/internal/digest"
 	"github.com/slipway/slipway/internal/hostkey"
@@ -44,6 +45,7 @@ type Flags struct {
 	// Keep leaves work folders on the hosts. Debug traces shell scripts.
 	Keep  bool `json:"keep,omitempty"`
 	Debug bool `json:"debug,omitempty"`
+	ConvergeFlags
 }
 
 // Correction sets a task's state in the ledger or, with no Task, every task's.
@@ -101,8 +103,8 @@ const (
 	Ended        Phase = "ended"
 )
 
-// Directs reports whether servers are at work in this phase, and are told of commands.
-func (p Phase) Directs() bool { return p == Working || p == Shrinking }
+// Directs reports whether other workflows are at work in this phase, and are told of commands.
+func (p Phase) Directs() bool { return p == Working || p == Converging || p == Shrinking }
 
 // Early reports whether no server has had its part yet.
 func (p Phase) Early() bool {
@@ -154,6 +156,8 @@ type RunResult struct {
 	// Remains is set by a destroy, and Unknown by an adoption or a recovery.
 	Remains *preview.Remains `json:"remains,omitempty"`
 	Unknown []string         `json:"unknown,omitempty"`
+	// Convergence is nil if the run has not waited for Kubernetes.
+	Convergence *converge.Report `json:"convergence,omitempty"`
 }
 
 // Failure is a server that did not get where it should.
@@ -208,6 +212,6 @@ func (r Request) Title() string { return cluster.Run{Operation: r.Operation, Det
 
 // NeedsNoState reports whether the request makes sense for a cluster that is new, or has been destroyed.
 func (r Request) NeedsNoState() bool {
-	return r.Operation.Planned() || r.Operation == cluster.Prune || r.Operation == cluster.List ||
+	return r.Operation.HasPlan() || r.Operation == cluster.Prune || r.Operation == cluster.List ||
 		r.Operation == cluster.Destroy && (r.DeleteVolumes || r.DeleteImages)
 }

@@ -2,6 +2,7 @@ package protocol
 
 import (
 	"path"
+	"time"
 
 	"github.com/slipway/slipway/internal/cluster"
 	"github.com/slipway/slipway/internal/hostkey"
@@ -84,6 +85,9 @@ type Machine struct {
 	Unmarked []string `json:"unmarked,omitempty"`
 	// Stopped is true from before Slipway shuts the machine down until it is seen to run again.
 	Stopped bool `json:"stopped,omitempty"`
+	// Unreachable is true if SSH gave a sync no answer. SyncedAt is when the last sync that had news set out.
+	Unreachable bool      `json:"unreachable,omitempty"`
+	SyncedAt    time.Time `json:"synced_at,omitzero"`
 	// Unfinished is true if the last apply did not get as far as the tasks.
 	Unfinished bool `json:"unfinished,omitempty"`
 	// Unrecovered is true if a recovery has yet to read the markers.

@@ -37,6 +37,7 @@ type narrator struct {
 	width int
 	// directed is true once any server has been seen at work.
 	directed bool
+	gates    gateNarrator
 }
 
 func newNarrator() *narrator {
@@ -89,6 +90,7 @@ func (n *narrator) lines(view watch.View, now time.Time) []line {
 		}
 		wait(server.Name, server.Job.WaitingFor)
 	}
+	lines = append(lines, n.gateLines(view.Run.Convergence, now)...)
 	slices.SortStableFunc(lines, func(a, b line) int { return a.time.Compare(b.time) })
 	return lines
 }

@@ -42,6 +42,7 @@ func (b *taskBuilder) plan(listed listing, settings *taskSettings, folders []*ta
 	if task.Local && (settings.Reboot.V || len(settings.Uploads.V) > 0) {
 		b.problems.Add(settings.Mode.At(), "a local task runs on the worker, so it takes neither reboot nor uploads; move those to another task")
 	}
+	task.Probe = b.taskProbe(task.Name, settings.Probe, folders)
 	b.addParams(listed, settings, &task)
 	b.addTransfers(settings, &task)
 	task.Content = contentOf(&task)

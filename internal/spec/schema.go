@@ -29,10 +29,11 @@ type file struct {
 	Tasks       named[taskSettings]   `key:"tasks"`
 	FloatingIPs named[floatingIP]     `key:"floating_ips"`
 	Images      named[image]          `key:"images"`
-	Kubernetes  reserved              `key:"kubernetes"`
 	DNS         reserved              `key:"dns"`
 	Services    reserved              `key:"services"`
-	Sync        reserved              `key:"sync"`
+	Sync        syncSection           `key:"sync"`
+
+	Kubernetes optional[kubernetesSection] `key:"kubernetes"`
 }
 
 type temporalSection struct {
