@@ -47,6 +47,8 @@ linters:
             - "**/internal/ownership/**"
             - "**/internal/plan/**"
             - "**/internal/preview/**"
+            - "**/internal/publish/**"
+            - "**/internal/nginxconf/**"
             - "**/internal/spec/**"
             - "**/internal/taskdir/**"
           deny:

@@ -16,7 +16,7 @@ lab: build ## Open a shell on a simulated cloud whose servers are real Debian ma
 	@bin/lab
 
 test: build ## Run every test, fetching the real peers that are missing
-	@scripts/peers.sh sshd temporal dropbear busybox iptables-nft nft mkfs.xfs hcloud etcd kube-apiserver
+	@scripts/peers.sh sshd temporal dropbear busybox iptables-nft nft mkfs.xfs hcloud knotd nginx etcd kube-apiserver
 	@scripts/test.sh
 
 live-test: build ## Make and destroy a small cluster in the real Hetzner project that HCLOUD_TOKEN opens

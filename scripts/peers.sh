@@ -51,6 +51,8 @@ fetch() {
 	nft) from_debian nftables usr/sbin/nft ;;
 	mkfs.xfs) from_debian xfsprogs sbin/mkfs.xfs usr/sbin/xfs_growfs ;;
 	hcloud) from_debian hcloud-cli usr/bin/hcloud ;;
+	knotd) from_debian knot usr/sbin/knotd ;;
+	nginx) from_debian libnginx-mod-stream usr/sbin/nginx ;;
 	shellcheck) from_conda shellcheck shellcheck || from_debian shellcheck usr/bin/shellcheck ;;
 	*) return 1 ;;
 	esac

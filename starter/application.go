@@ -43,7 +43,7 @@ func (a *app) gatherFor(ctx context.Context, s *spec.Spec, selected dag.Set, req
 		err = b.Close(selected)
 	}
 	if err == nil && request.Operation == cluster.Apply {
-		err = b.ReadKubernetes()
+		err = cmp.Or(b.ReadKubernetes(), b.ReadServiceSecrets())
 	}
 	if err != nil {
 		return application{}, err
@@ -68,7 +68,7 @@ func (t *target) store(ctx context.Context, wanted application, request *protoco
 	case wanted.Bundle == nil:
 		return t.storeToken(ctx, sealing, request)
 	// A token is stored only for a cluster that has a use for it.
-	case !wanted.Plan.UsesHetzner() && !t.state.Project.Bound():
+	case !wanted.Plan.UsesHetzner() && !wanted.Plan.Services.NeedToken() && !t.state.Project.Bound():
 		sealing.Token = ""
 	}
 	sealing.Timeout = wanted.Plan.Cloud.Timeout

@@ -72,7 +72,9 @@ func (a *app) gatherApply(ctx context.Context, flags runFlags) (application, err
 
 func (a *app) checkToken(wanted application) error {
 	switch {
-	case !wanted.usesHetzner():
+	case wanted.publishesAtHetzner() && a.settings.Token == "":
+		return usagef("the spec publishes at Hetzner; set HCLOUD_TOKEN to an API token with read and write permission")
+	case !wanted.usesHetzner() && !wanted.publishesAtHetzner():
 	case a.settings.Token == "":
 		return usagef("the spec has Hetzner servers; set HCLOUD_TOKEN to an API token with read and write permission")
 	case strings.ContainsFunc(a.settings.Token, func(r rune) bool { return r <= ' ' || r > unicode.MaxASCII }):

@@ -26,7 +26,7 @@ func (a *app) planCommand() *cobra.Command {
 		GroupID: "build",
 		Short:   "Show what an apply would create, change, replace, delete and run, and what it would cost",
 		Long: `Show what an apply with the same flags would do. It reads the state and the Hetzner project,
-changes neither, and logs in to no host.`,
+and changes neither. It logs in to hosts only to look at published services.`,
 		Example: "  slipway plan --exit-code\n  slipway plan --replace web-2 --out reviewed.json",
 		Args:    cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {

@@ -42,6 +42,9 @@ func (t *target) status(ctx context.Context, filter cluster.Filter) error {
 		}
 		t.addSync(ctx, &status)
 		if status.Convergence, err = entity.LastConvergence(ctx, t.session, t.state); err == nil {
+			status.Publication, err = t.publication(ctx)
+		}
+		if err == nil {
 			err = t.print(status)
 		}
 	}

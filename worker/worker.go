@@ -11,12 +11,14 @@ import (
 	"github.com/slipway/slipway/activities/hetzner"
 	"github.com/slipway/slipway/activities/kube"
 	"github.com/slipway/slipway/activities/previews"
+	"github.com/slipway/slipway/activities/publication"
 	"github.com/slipway/slipway/activities/remote"
 	"github.com/slipway/slipway/activities/syncs"
 	"github.com/slipway/slipway/internal/blob"
 	"github.com/slipway/slipway/internal/hetznerapi"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/seal"
+	"github.com/slipway/slipway/internal/sshconn"
 	"github.com/slipway/slipway/workflows"
 )
 
@@ -38,13 +40,15 @@ func Start(c client.Client, options Options) (stop func(), err error) {
 	blobs, hosts := blob.NewStore(c), remote.Options{Key: options.Key, AgentSocket: options.AgentSocket, LocalDir: options.LocalDir}
 	clouds := hetznerapi.NewClients(options.Key)
 	kubernetes := kube.Options{Key: options.Key, AgentSocket: options.AgentSocket, AllowExec: options.LocalDir != ""}
+	services := publication.New(c, blobs, clouds, sshconn.Keyring{Key: options.Key, AgentSocket: options.AgentSocket})
 	if options.Workflows {
 		w := sdk.New(c, protocol.Queue, tuning())
 		workflows.Register(w)
 		entities.Register(w, c, blobs, options.Key.Recipient())
-		previews.Register(w, c, blobs, options.Key, clouds, remote.InputHasher(c, blobs, options.Key))
+		previews.Register(w, c, blobs, options.Key, clouds, remote.InputHasher(c, blobs, options.Key), services.Foresee)
 		hetzner.Register(w, options.Key, blobs, clouds)
 		syncs.Register(w, c, blobs, clouds, remote.Register(w, c, blobs, hosts), kube.Register(w, c, blobs, kubernetes))
+		services.Register(w)
 		workers = append(workers, w)
 	}
 	if options.Changes {
@@ -53,6 +57,7 @@ func Start(c client.Client, options Options) (stop func(), err error) {
 		w := sdk.New(c, protocol.ChangesQueue, activitiesOnly)
 		hetzner.Register(w, options.Key, blobs, clouds)
 		syncs.Register(w, c, blobs, clouds, remote.Register(w, c, blobs, hosts), kube.Register(w, c, blobs, kubernetes))
+		services.Register(w)
 		workers = append(workers, w)
 	}
 	if options.Schedules {

@@ -83,7 +83,7 @@ func (j *job) apply(ctx workflow.Context) error {
 		j.Prepared = true
 	}
 	j.runSteps(ctx)
-	return nil
+	return j.rejoin(ctx)
 }
 
 func (j *job) trackTasks(ctx workflow.Context) {

@@ -52,6 +52,9 @@ func (j *job) obtain(ctx workflow.Context) (seen protocol.Observation, err error
 		j.forgetMachine()
 	case j.Orders.Replace:
 		if err = j.takeTurn(ctx); err == nil {
+			err = j.leave(ctx, true)
+		}
+		if err == nil {
 			err = j.deleteMachine(ctx)
 		}
 		if err != nil {

@@ -14,6 +14,9 @@ func (j *job) destroy(ctx workflow.Context) error {
 	if err := j.awaitUnpaused(ctx); err != nil {
 		return err
 	}
+	if err := j.leave(ctx, true); err != nil {
+		return err
+	}
 	m := &j.server.Machine
 	switch {
 	case m.ProviderID != 0 && m.ProviderID == j.Orders.Gone:

@@ -22,6 +22,9 @@ func (j *job) resize(ctx workflow.Context, seen protocol.Observation) (protocol.
 	if err := j.takeTurn(ctx); err != nil {
 		return seen, err
 	}
+	if err := j.leave(ctx, false); err != nil {
+		return seen, err
+	}
 	// A shutdown cannot be called back, so only one that is seen through can be followed by a start.
 	err := j.shutDown(uncancellable(ctx), shutdownTimeout)
 	if err == nil {

@@ -38,11 +38,11 @@ func (j *job) runSteps(ctx workflow.Context) {
 			break
 		}
 		for _, i := range j.board().Ready() {
-			if !j.Control.Paused && j.mayStart(i) {
+			if !j.Control.Paused && j.mayStart(i) && j.stepAside(ctx, i) {
 				start(i)
 			}
 		}
-		j.yieldTurn()
+		j.yieldTurn(ctx)
 		j.explainWait()
 		statuses, verdicts, commands, batch := slices.Clone(j.Statuses), len(j.Verdicts), j.Control.Seq, j.Turn.Batch
 		// Only a halt ends the wait with an error, and the loop looks for that.

@@ -81,9 +81,9 @@ func (j *job) mayStart(i int) bool {
 
 // yieldTurn gives the turn back when only waiting for other servers is left, since they may need it.
 // A server that has paused on an error keeps it, which holds the rollout too.
-func (j *job) yieldTurn() {
+func (j *job) yieldTurn(ctx workflow.Context) {
 	busy := slices.ContainsFunc(j.Statuses, func(s dag.Status) bool { return s == dag.Active || s == dag.Paused })
-	if j.Turn.Held && !busy && len(j.board().Ready()) == 0 {
+	if j.Turn.Held && !busy && len(j.board().Ready()) == 0 && j.goesOn(ctx, j.rejoin(ctx)) {
 		j.Turn.Held, j.Turn.ToGive = false, true
 	}
 }

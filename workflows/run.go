@@ -70,6 +70,9 @@ func (r *run) advance(haltable, ctx workflow.Context) error {
 			r.enter(ctx, protocol.Converging)
 		}
 	case protocol.Converging:
+		if err := r.publish(haltable); err != nil {
+			return err
+		}
 		if err := r.converge(ctx); err != nil {
 			return err
 		}
@@ -112,7 +115,7 @@ func (r *run) ref() protocol.RunRef {
 	}
 	return protocol.RunRef{
 		Owner: r.Owner, WorkflowID: r.WorkflowID, Number: r.Number, Nonce: r.Nonce,
-		Operation: operation, Plan: r.Plan, RequestedBy: r.RequestedBy,
+		Operation: operation, Plan: r.Plan, RequestedBy: r.RequestedBy, Publishes: r.Publishes,
 		Credentials: r.request.Credentials, HashKey: r.HashKey, Correction: r.request.Correction, Flags: r.request.Flags,
 	}
 }
@@ -165,7 +168,7 @@ func (r *run) release(haltable, ctx workflow.Context, failure error) {
 	if began && whole {
 		r.listRemains(haltable)
 	}
-	r.conclude(ctx, failure)
+	r.conclude(ctx, cmp.Or(failure, r.closePublication(ctx)))
 	end := &cluster.End{Run: r.Run, Removed: r.Removed, Destroyed: whole && r.State == cluster.Succeeded}
 	if err := r.record(ctx, "release cluster "+r.request.Cluster, cluster.Change{End: end}); err != nil {
 		r.conclude(ctx, err)

@@ -65,6 +65,7 @@ func (r *run) superviseConvergence(ctx workflow.Context, input protocol.Converge
 		WorkflowIDReusePolicy: enums.WORKFLOW_ID_REUSE_POLICY_ALLOW_DUPLICATE, ParentClosePolicy: enums.PARENT_CLOSE_POLICY_TERMINATE,
 		StaticSummary: "convergence of " + input.Cluster,
 	}), protocol.ConvergeWorkflow, input)
+	defer r.keepPublishing(ctx)()
 	r.ControlSent = input.Control.Seq
 	for workflow.Await(ctx, func() bool { return child.IsReady() || r.ControlSent != r.Control.Seq }) == nil && !child.IsReady() {
 		control := r.Control

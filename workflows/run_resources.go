@@ -22,6 +22,9 @@ func (r *run) provision(haltable, ctx workflow.Context) error {
 	if r.Step == r.Outline.Setup {
 		err := r.recordResources(ctx)
 		if err == nil {
+			err = r.openPublication(haltable)
+		}
+		if err == nil {
 			r.enter(ctx, protocol.Working)
 		}
 		return err

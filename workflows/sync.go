@@ -45,6 +45,7 @@ func syncWorkflow(ctx workflow.Context, request protocol.SyncRequest) (cluster.S
 		{"", s.begin},
 		{"Hetzner's API", s.askProvider},
 		{"the servers and their probes", s.probeServers},
+		{"the load balancers and DNS", s.reviewPublication},
 		{"the repairs at Hetzner", s.reviewCloud},
 		{"the Kubernetes nodes", s.reviewNodes},
 		{"", s.record},

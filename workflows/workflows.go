@@ -21,6 +21,8 @@ func Register(r Registry) {
 	r.RegisterWorkflowWithOptions(serverWorkflow, workflow.RegisterOptions{Name: protocol.ServerWorkflow})
 	r.RegisterWorkflowWithOptions(convergeWorkflow, workflow.RegisterOptions{Name: protocol.ConvergeWorkflow})
 	r.RegisterWorkflowWithOptions(syncWorkflow, workflow.RegisterOptions{Name: protocol.SyncWorkflow})
+	r.RegisterWorkflowWithOptions(publisherWorkflow, workflow.RegisterOptions{Name: protocol.PublisherWorkflow})
+	r.RegisterWorkflowWithOptions(publishWorkflow, workflow.RegisterOptions{Name: protocol.PublishWorkflow})
 	r.RegisterWorkflowWithOptions(blobWorkflow, workflow.RegisterOptions{Name: protocol.BlobWorkflow})
 	r.RegisterWorkflowWithOptions(logsWorkflow, workflow.RegisterOptions{Name: protocol.LogsWorkflow})
 	r.RegisterWorkflowWithOptions(inspectWorkflow, workflow.RegisterOptions{Name: protocol.InspectWorkflow})

@@ -26,6 +26,9 @@ func (a *activities) isBlobInUse(ctx context.Context, ref protocol.BlobRef) (boo
 	if state.Active() != nil {
 		return true, nil
 	}
+	if needed, err := a.isPublishedWith(ctx, state, ref); needed || err != nil {
+		return needed, err
+	}
 	a.census.mutex.Lock()
 	defer a.census.mutex.Unlock()
 	if last := state.Runs[len(state.Runs)-1].Nonce; a.census.after != last {

@@ -25,7 +25,7 @@ type activities struct {
 func Register(r worker.ActivityRegistry, c client.Client, blobs *blob.Store, recipient seal.Recipient) {
 	a := &activities{client: c, blobs: blobs, recipient: recipient}
 	pulse.Register(r, protocol.AdmitRun, a.admitRun)
-	pulse.Register(r, protocol.ScopeRun, a.scopeRun)
+	pulse.Register(r, protocol.ScopeRun, a.scopeWithServices)
 	pulse.Register(r, protocol.CommitPlan, a.commitPlan)
 	pulse.Register(r, protocol.RecordChange, a.recordChange)
 	pulse.Register(r, protocol.AssignServers, a.assignServers)

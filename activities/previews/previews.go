@@ -20,16 +20,17 @@ import (
 type Hasher func(context.Context, protocol.InputQuery) (protocol.Inputs, error)
 
 type activities struct {
-	client client.Client
-	blobs  *blob.Store
-	key    seal.Key
-	clouds *hetznerapi.Clients
-	hash   Hasher
+	client  client.Client
+	blobs   *blob.Store
+	key     seal.Key
+	clouds  *hetznerapi.Clients
+	hash    Hasher
+	foresee Forecaster
 }
 
 // Register adds the activities to a worker.
-func Register(r worker.ActivityRegistry, c client.Client, blobs *blob.Store, key seal.Key, clouds *hetznerapi.Clients, hash Hasher) {
-	a := &activities{client: c, blobs: blobs, key: key, clouds: clouds, hash: hash}
+func Register(r worker.ActivityRegistry, c client.Client, blobs *blob.Store, key seal.Key, clouds *hetznerapi.Clients, hash Hasher, foresee Forecaster) {
+	a := &activities{client: c, blobs: blobs, key: key, clouds: clouds, hash: hash, foresee: foresee}
 	pulse.Register(r, protocol.PreviewRun, a.previewRun)
 	pulse.Register(r, protocol.ListRemains, a.listRemains)
 }
@@ -37,6 +38,9 @@ func Register(r worker.ActivityRegistry, c client.Client, blobs *blob.Store, key
 // previewRun stores the preview, which can be too large for a history, and returns what a workflow needs of it.
 func (a *activities) previewRun(ctx context.Context, query protocol.PreviewQuery) (protocol.Outline, error) {
 	input, token, err := a.gather(ctx, query)
+	if err == nil {
+		err = a.foreseePublication(ctx, query, &input)
+	}
 	if err != nil {
 		return protocol.Outline{}, err
 	}

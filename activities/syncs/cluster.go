@@ -30,6 +30,10 @@ func (a *activities) scope(ctx context.Context, request protocol.SyncRequest) (s
 		ServerCount: len(state.Roster), Repairs: p.Sync.Repairs(), Unapplied: state.Unapplied(),
 		HasLabels: p.HasKubeconfig() && len(p.Kubernetes.Nodes) > 0, Compared: drift.LastComparison(&state),
 	}
+	publisher, err := entity.Publisher(ctx, a.client, state.Owner)
+	if scope.Publishes = !publisher.Idle(); err != nil {
+		return scope, err
+	}
 	// A run that was terminated stays on the books until the next one.
 	if run := state.Active(); run != nil {
 		open, err := entity.IsOpen(ctx, a.client, run.WorkflowID)

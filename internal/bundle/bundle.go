@@ -112,8 +112,9 @@ func (b *Bundle) Credentials(sealing Sealing) (_ protocol.Credentials, err error
 		return result
 	}
 	credentials := protocol.Credentials{Keys: map[string]protocol.LoginKey{}, Secrets: map[string]seal.Sealed{}}
-	if sealing.Token != "" {
-		credentials.Cloud = protocol.Cloud{Endpoint: sealing.Endpoint, Token: sealed([]byte(sealing.Token)), Timeout: sealing.Timeout}
+	// A service's own token goes to the same endpoint.
+	if credentials.Cloud = (protocol.Cloud{Endpoint: sealing.Endpoint, Timeout: sealing.Timeout}); sealing.Token != "" {
+		credentials.Cloud.Token = sealed([]byte(sealing.Token))
 	}
 	for name, key := range b.keys {
 		if key.private != nil {

@@ -28,7 +28,8 @@ type Plan struct {
 	Barriers []Barrier `json:"barriers,omitempty"`
 	Cloud    Cloud     `json:"cloud,omitzero"`
 	// Rollout limits the changes that are no task's, such as a resize.
-	Rollout dag.Limit `json:"rollout,omitzero"`
+	Rollout  dag.Limit `json:"rollout,omitzero"`
+	Services Services  `json:"services,omitempty"`
 	// Image is set in a plan that builds one. Its only server is the builder.
 	Image string `json:"image,omitempty"`
 	// KeySets holds each distinct list of authorized keys once, under its digest.

@@ -38,6 +38,7 @@ func (b *builder) apply() {
 		b.removeDropped()
 		b.removeUnwanted()
 	}
+	b.publication()
 	b.tasks()
 	b.flagRenames()
 	b.out.Secrets = b.ChangedSecrets

@@ -90,7 +90,7 @@ func (b *builder) floatingIPPrice(ip inventory.FloatingIP) inventory.Money {
 }
 
 func (b *builder) price() {
-	cost := &Cost{Currency: b.project.Currency}
+	cost := &Cost{Currency: b.project.Currency, Before: b.Publication.Monthly}
 	for _, bill := range b.bills(nil) {
 		cost.Before += bill.Monthly
 	}

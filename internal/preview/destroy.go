@@ -8,6 +8,7 @@ import (
 )
 
 func (b *builder) destroy() {
+	b.publication()
 	for i := range b.Roster {
 		if b.Selected.Has(i) {
 			b.doom(i)

@@ -12,6 +12,7 @@ import (
 	"github.com/slipway/slipway/internal/ledger"
 	"github.com/slipway/slipway/internal/ownership"
 	"github.com/slipway/slipway/internal/plan"
+	"github.com/slipway/slipway/internal/publish"
 )
 
 // Options are the parts of a request that only a preview reads.
@@ -51,6 +52,8 @@ type Input struct {
 	// Keys has the login keys by the plan's names for them.
 	Keys           map[string]hostkey.Key
 	ChangedSecrets []string
+	// Publication is a dry run of what the request would publish.
+	Publication publish.Report
 }
 
 // Known is what the state holds of a server.

@@ -24,6 +24,7 @@ type RunRef struct {
 	Credentials digest.Digest     `json:"credentials,omitempty"`
 	HashKey     seal.Sealed       `json:"hash_key,omitempty"`
 	Correction  Correction        `json:"correction,omitzero"`
+	Publishes   bool              `json:"publishes,omitempty"`
 	Flags
 }
 
@@ -93,6 +94,8 @@ type Job struct {
 	// Prepared is true once the host has been reached, and only steps are left.
 	Prepared bool `json:"prepared,omitempty"`
 	Created  bool `json:"created,omitempty"`
+	// Withdrawn is true while the server is out of its balancers and records.
+	Withdrawn bool `json:"withdrawn,omitempty"`
 	// SoldOut counts the purchase's types that could not be had.
 	SoldOut int `json:"sold_out,omitempty"`
 	// Begun, Sealed and ImageID say how far a build has got.

@@ -13,6 +13,7 @@ import (
 	"github.com/slipway/slipway/internal/ledger"
 	"github.com/slipway/slipway/internal/ownership"
 	"github.com/slipway/slipway/internal/preview"
+	"github.com/slipway/slipway/internal/publish"
 	"github.com/slipway/slipway/internal/rollout"
 	"github.com/slipway/slipway/internal/seal"
 	"github.com/slipway/slipway/internal/text"
@@ -142,6 +143,8 @@ type Scope struct {
 	RosterCount int         `json:"roster_count,omitempty"`
 	Selected    dag.Set     `json:"selected,omitempty"`
 	Tallies     []dag.Tally `json:"tallies,omitempty"`
+	// Publishes is true if the run has business with the publisher.
+	Publishes bool `json:"publishes,omitempty"`
 	// Cloud is set if the run needs Hetzner.
 	Cloud Cloud `json:"cloud,omitzero"`
 }
@@ -152,7 +155,8 @@ type RunResult struct {
 	// Failures has the first few; each server's own status has the rest.
 	Failures []Failure `json:"failures,omitempty"`
 	// Notes says what was first done about shared resources.
-	Notes []string `json:"notes,omitempty"`
+	Notes       []string       `json:"notes,omitempty"`
+	Publication publish.Report `json:"publication,omitzero"`
 	// Remains is set by a destroy, and Unknown by an adoption or a recovery.
 	Remains *preview.Remains `json:"remains,omitempty"`
 	Unknown []string         `json:"unknown,omitempty"`

@@ -67,6 +67,7 @@ type SyncScope struct {
 	// Account is set if the cluster has anything at Hetzner.
 	Account   *Account `json:"account,omitempty"`
 	HasLabels bool     `json:"has_labels,omitempty"`
+	Publishes bool     `json:"publishes,omitempty"`
 	// Compared is the last comparison of the cloud's resources with this generation's plan.
 	Compared drift.Comparison `json:"compared,omitzero"`
 }

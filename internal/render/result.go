@@ -50,6 +50,7 @@ func (r Result) Write(out io.Writer) {
 			fmt.Fprintf(out, "%s: %s\n", failure.Server, failure.Reason)
 		}
 	}
+	writeTroubles(out, r.Publication)
 	writeEach(out, "Unknown: ", r.Unknown)
 	writeConvergence(out, r.Convergence)
 	fmt.Fprintf(out, "Run %d, %s of %s, %s after %s", r.Number, r.Title(), r.Cluster, ending(r.State), text.Duration(r.EndedAt.Sub(r.StartedAt)))

@@ -25,6 +25,7 @@ type Status struct {
 	Destroyed   bool         `json:"destroyed,omitempty"`
 	LastRun     *cluster.Run `json:"last_run,omitempty"`
 	Servers     []Server     `json:"servers"`
+	Publication
 	// Resources are the shared ones, as of the last apply. Unknown is what a recovery could not restore.
 	Resources cluster.Resources `json:"resources,omitempty"`
 	Unknown   []string          `json:"unknown,omitempty"`
@@ -136,6 +137,7 @@ func (s Status) Write(out io.Writer) {
 	}
 	s.writeSync(out)
 	defer writeLastConvergence(out, s.Convergence)
+	defer s.writeServices(out)
 	if len(s.Servers) == 0 {
 		return
 	}

@@ -64,6 +64,8 @@ func TestReferenceListsExactlyTheSchemasKeys(t *testing.T) {
 	assert.ElementsMatch(t, keysOf(each("images"), ""), append(documented("Classes, pools and servers"), "class"))
 	assert.ElementsMatch(t, keysOf(root.Properties["hetzner"].Properties["firewall"], ""), documented("Firewall rules"))
 	assert.ElementsMatch(t, keysOf(each("floating_ips"), ""), documented("Floating IPs"))
+	assert.ElementsMatch(t, keysOf(each("dns"), ""), documented("Zones"))
+	assert.ElementsMatch(t, keysOf(each("services"), ""), documented("Services"))
 	assert.ElementsMatch(t, keysOf(each("tasks"), ""), documented("Task settings"))
 }
 

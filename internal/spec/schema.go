@@ -10,7 +10,6 @@ import (
 type (
 	optional[T any] = document.Value[T]
 	named[T any]    = document.Map[T]
-	reserved        = document.Unsupported
 )
 
 type file struct {
@@ -29,8 +28,8 @@ type file struct {
 	Tasks       named[taskSettings]   `key:"tasks"`
 	FloatingIPs named[floatingIP]     `key:"floating_ips"`
 	Images      named[image]          `key:"images"`
-	DNS         reserved              `key:"dns"`
-	Services    reserved              `key:"services"`
+	DNS         named[zoneSection]    `key:"dns"`
+	Services    named[serviceSection] `key:"services"`
 	Sync        syncSection           `key:"sync"`
 
 	Kubernetes optional[kubernetesSection] `key:"kubernetes"`

@@ -108,6 +108,7 @@ func Load(options Options, paths ...string) (*Spec, error) {
 	l.checkImages(members)
 	if l.addSync(); options.Image == "" {
 		l.addKubernetes(library)
+		l.addServices()
 	}
 	if err := l.problems.Err(); err != nil {
 		return nil, err

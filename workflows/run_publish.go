@@ -1,0 +1,114 @@
+package workflows
+
+import (
+	"cmp"
+	"time"
+
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/slipway/slipway/internal/cluster"
+	"github.com/slipway/slipway/internal/protocol"
+	"github.com/slipway/slipway/internal/publish"
+	"github.com/slipway/slipway/internal/text"
+)
+
+// openPublication comes before the servers' work. An apply orders its new balancers. A destroy unpublishes,
+// and goes no further if it cannot: a name must not outlive an address that Hetzner gives to someone else.
+func (r *run) openPublication(ctx workflow.Context) error {
+	switch {
+	case !r.Publishes:
+	case r.Operation == cluster.Apply:
+		return r.awaitErrand(ctx, "new load balancers", protocol.PrepareChore)
+	case r.Operation == cluster.Destroy && r.request.IsZero():
+		if err := r.awaitErrand(ctx, "the services to be unpublished", protocol.UnpublishChore); err != nil || r.Publication.Err() == nil {
+			return err
+		}
+		return protocol.Refused.Errorf("no server was deleted, since not all could be unpublished; destroy again, or give up on a resource with slipway publish --forget NAME")
+	}
+	return nil
+}
+
+// publish makes an apply's plan the published one. One service's error stops nothing, and fails the run at its end.
+func (r *run) publish(ctx workflow.Context) error {
+	if !r.Publishes || r.Operation != cluster.Apply || r.Control.Cancelled && r.Totals.FailedServers > 0 {
+		return nil
+	}
+	if err := r.awaitUnpaused(ctx); err != nil {
+		return err
+	}
+	chore := protocol.SwitchChore
+	if r.Totals.FailedServers > 0 {
+		chore = protocol.SalvageChore
+	}
+	err := r.awaitErrand(ctx, "the services to be published", chore)
+	for err == nil && r.Publication.Starting {
+		if err = workflow.NewTimerWithOptions(ctx, time.Second, workflow.TimerOptions{Summary: "wait for new instances"}).Get(ctx, nil); err == nil {
+			err = r.awaitErrand(ctx, "new instances to start", protocol.RefreshChore)
+		}
+	}
+	return err
+}
+
+// keepPublishing repeats passes until the returned function is called: what the gates wait for may only just be coming up.
+// The pauses grow with the wait, so that the longest one takes a few hundred passes.
+func (r *run) keepPublishing(ctx workflow.Context) (stop func()) {
+	if !r.Publishes {
+		return func() {}
+	}
+	began, stopped, passes := workflow.Now(ctx), false, workflow.NewWaitGroup(ctx)
+	passes.Go(ctx, func(ctx workflow.Context) {
+		for last := false; !last; {
+			pause := max(2*time.Second, workflow.Now(ctx).Sub(began)/20)
+			last, _ = workflow.AwaitWithTimeout(ctx, pause, func() bool { return stopped }) // Nothing cancels it.
+			// An old error must not fail a run without another try.
+			if r.Control.Paused || r.Control.Cancelled || last && len(r.Publication.Errors) == 0 {
+				continue
+			}
+			if err := r.runErrand(ctx, "publish while the gates wait", protocol.RefreshChore); err != nil {
+				r.Publication.Errors = []string{protocol.Message(err)}
+			}
+		}
+	})
+	return func() {
+		stopped = true
+		passes.Wait(ctx)
+	}
+}
+
+// closePublication lifts the drain marks that are left, and returns what is still not published.
+func (r *run) closePublication(ctx workflow.Context) error {
+	if !r.Publishes {
+		return nil
+	}
+	errand := protocol.Errand{Chore: protocol.ReleaseChore, Owner: r.Owner, Mark: publish.Mark{Nonce: r.Nonce}}
+	done, err := askPublisher(ctx, "lift the drain marks", errand)
+	r.notePublication(done.Report)
+	if len(r.Publication.Errors) == 0 {
+		r.Publication.Warnings = append(r.Publication.Warnings, done.Report.Errors...)
+	}
+	if failed := len(r.Publication.Errors); failed > 0 && r.Totals.FailedServers == 0 {
+		err = cmp.Or(err, protocol.Refused.Errorf("publication ended with %s; it is tried again by every sync, and by slipway publish", text.Count(failed, "error")))
+	}
+	return err
+}
+
+func (r *run) awaitErrand(ctx workflow.Context, subject string, chore protocol.Chore) error {
+	r.WaitingFor = subject
+	defer func() { r.WaitingFor = "" }()
+	return r.runErrand(ctx, "wait for "+subject, chore)
+}
+
+func (r *run) runErrand(ctx workflow.Context, summary string, chore protocol.Chore) error {
+	done, err := askPublisher(ctx, summary, protocol.Errand{Chore: chore, Owner: r.Owner, Source: publish.Source{Plan: r.Plan, Credentials: r.request.Credentials}})
+	if err == nil {
+		r.Publication = r.Publication.Then(done.Report)
+		r.notePublication(done.Report)
+	}
+	return err
+}
+
+func (r *run) notePublication(report publish.Report) {
+	for _, line := range report.Lines() {
+		r.note(line)
+	}
+}
