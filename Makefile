@@ -2,7 +2,7 @@
 export CGO_ENABLED := 0
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: build demo lab test live-test lint clean
+.PHONY: build demo lab lab-test test live-test lint clean
 
 build: ## Write bin/slipway and bin/testcloud
 	@test -x bin/slipway || echo "The first build compiles Temporal, and takes some minutes."
@@ -14,6 +14,10 @@ demo: build ## Build six servers on a simulated cloud
 lab: build ## Open a shell on a simulated cloud whose servers are real Debian machines; needs root
 	go build -o bin/ ./testsuite/cmd/lab
 	@bin/lab
+
+lab-test: build ## Take a real cluster of three control planes through its whole life in the lab; needs root
+	@scripts/peers.sh knotd
+	CI=true SLIPWAY_LAB_TEST=full SLIPWAY_TEST_BIN=$(CURDIR)/bin go test -count=1 -timeout 90m -v -run Life ./testsuite/labtest
 
 test: build ## Run every test, fetching the real peers that are missing
 	@scripts/peers.sh sshd temporal dropbear busybox iptables-nft nft mkfs.xfs hcloud knotd nginx etcd kube-apiserver

@@ -15,7 +15,7 @@ skip() {
 
 status=0
 # The race detector would need Temporal's server compiled a second time, so it stays out of the packages that import it.
-packages=$(go list -f '{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}}{{end}}' ./... | grep -v /testsuite/e2e)
+packages=$(go list -f '{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}}{{end}}' ./... | grep -v -e /testsuite/e2e -e /testsuite/lab)
 # shellcheck disable=SC2086 # One word for each package.
 if command -v "$(go env CC)" >/dev/null; then
 	CGO_ENABLED=1 go test -race -count=1 $packages || status=1
@@ -24,6 +24,8 @@ else
 	skip "the race detector: there is no C compiler"
 fi
 go test -count=1 -timeout 20m -parallel 4 ./testsuite/e2e || status=1
+# One lab at a time: real control planes need the cores to themselves.
+go test -count=1 -timeout 30m -p 1 ./testsuite/lab/... ./testsuite/labtest || status=1
 
 if [ -s "$SLIPWAY_TEST_SKIPS" ]; then
 	echo "SKIPPED:"

@@ -21,6 +21,8 @@ type application struct {
 	request  protocol.Request
 	selected dag.Set
 	saveDirs map[[2]string]string
+	// specEdits are what the spec needs once the run has succeeded.
+	specEdits []string
 }
 
 func (w application) usesHetzner() bool {
@@ -111,7 +113,7 @@ func (t *target) run(ctx context.Context, wanted application, detach bool, appro
 	if err != nil {
 		return err
 	}
-	return t.finish(ctx, wanted.request, workflowID, detach, wanted.saveDirs)
+	return t.finish(ctx, wanted, workflowID, detach)
 }
 
 // compareSecrets keeps a command from attaching to a run that has other values for its secrets.

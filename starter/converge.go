@@ -104,7 +104,7 @@ func (a *app) convergeApplied(ctx context.Context, flags convergeFlags) error {
 		if err != nil {
 			return err
 		}
-		return t.finish(ctx, request, workflowID, flags.detach, nil)
+		return t.finish(ctx, application{request: request}, workflowID, flags.detach)
 	})
 }
 

@@ -91,6 +91,10 @@ func nextStep(request protocol.Request, result render.Result) string {
 		return "name the image in a class, pool or server, and run slipway plan"
 	case request.Operation == cluster.Prune:
 		return "slipway image list"
+	case request.Operation == cluster.Node, request.Operation == cluster.Restore:
+		return "slipway node list"
+	case len(result.SpecEdits) > 0:
+		return "edit the spec, or the next apply makes the server again"
 	case request.Operation == cluster.Move:
 		return "slipway fip list"
 	case result.Totals.Outdated > 0:
@@ -104,8 +108,8 @@ func nextStep(request protocol.Request, result render.Result) string {
 }
 
 // finish sees a run through, or leaves it to the server, and prints how that went.
-// Fetched files are saved where saveDirs has a folder for them.
-func (t *target) finish(ctx context.Context, request protocol.Request, workflowID string, detach bool, saveDirs map[[2]string]string) error {
+func (t *target) finish(ctx context.Context, wanted application, workflowID string, detach bool) error {
+	request := wanted.request
 	if url := t.session.WebURL(workflowID); url != "" {
 		t.say("Temporal Web: %s", url)
 	}
@@ -113,11 +117,14 @@ func (t *target) finish(ctx context.Context, request protocol.Request, workflowI
 		return t.print(detached{Cluster: request.Cluster, WorkflowID: workflowID, Number: protocol.RunNumber(request.Cluster, workflowID)})
 	}
 	result, err := t.follow(ctx, request, workflowID)
+	if result.State == cluster.Succeeded {
+		result.SpecEdits = wanted.specEdits
+	}
 	if err == nil {
 		err = t.print(result)
 	}
 	if err == nil {
-		err = t.saveFetched(ctx, saveDirs, result)
+		err = t.saveFetched(ctx, wanted.saveDirs, result)
 	}
 	if err == nil && request.Operation == cluster.Apply {
 		t.warnOfIdleSchedule(ctx, request)

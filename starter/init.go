@@ -4,35 +4,52 @@ import (
 	"bytes"
 	"cmp"
 	"embed"
-	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/slipway/slipway/internal/spec"
+	"github.com/slipway/slipway/internal/suggest"
+	"github.com/slipway/slipway/internal/text"
+	"github.com/slipway/slipway/recipes"
 )
 
 //go:embed scaffold
 var scaffold embed.FS
 
 func (a *app) initCommand() *cobra.Command {
+	var template string
+	var eject bool
 	command := &cobra.Command{
 		Use:     "init [FOLDER]",
 		GroupID: "build",
-		Short:   "Write a first spec and task",
+		Short:   "Write a first spec, or copy the built-in recipes out for editing",
+		Example: "  slipway init --template kubernetes shop\n  slipway init --eject shop",
 		Args:    cobra.MaximumNArgs(1),
-		RunE:    func(_ *cobra.Command, args []string) error { return a.scaffold(cmp.Or(strings.Join(args, ""), ".")) },
+		RunE: func(command *cobra.Command, args []string) error {
+			if templates := []string{"basic", "kubernetes"}; !slices.Contains(templates, template) {
+				return usagef("there is no template %q%s", template, suggest.Hint(template, templates))
+			}
+			if eject && !command.Flags().Changed("template") {
+				template = ""
+			}
+			return a.scaffold(cmp.Or(strings.Join(args, ""), "."), template, eject)
+		},
 	}
 	command.Flags().StringVar(&a.cluster, "cluster", "", "the cluster's `name` (default: the folder's)")
+	command.Flags().StringVar(&template, "template", "basic", "what to start from: basic or kubernetes")
+	command.Flags().BoolVar(&eject, "eject", false, "copy the built-in recipes to tasks/, where they then win; with no --template, write no spec")
 	return command
 }
 
-func (a *app) scaffold(dir string) error {
+func (a *app) scaffold(dir, template string, eject bool) error {
 	specPath := filepath.Join(dir, defaultSpec)
 	if len(a.files) > 0 {
 		if len(a.files) > 1 || dir != "." {
@@ -40,25 +57,57 @@ func (a *app) scaffold(dir string) error {
 		}
 		specPath, dir = a.files[0], filepath.Dir(a.files[0])
 	}
-	made := scaffolded{Cluster: cmp.Or(a.cluster, nameAfter(dir)), Files: []string{specPath, filepath.Join(dir, "tasks", "hello", "install.sh")}}
+	made := scaffolded{Cluster: cmp.Or(a.cluster, nameAfter(dir))}
 	if err := spec.CheckClusterName(made.Cluster); err != nil {
 		return usagef("--cluster: %w", err)
 	}
-	for _, path := range made.Files {
+	var contents [][]byte
+	collect := func(files fs.FS, root string) error {
+		return fs.WalkDir(files, root, func(source string, entry fs.DirEntry, err error) error {
+			if err != nil || entry.IsDir() {
+				return err
+			}
+			content, err := fs.ReadFile(files, source)
+			path := filepath.Join(dir, strings.TrimPrefix(source, "scaffold/"+template))
+			if entry.Name() == defaultSpec {
+				path, content = specPath, bytes.ReplaceAll(content, []byte("CLUSTER_NAME"), []byte(made.Cluster))
+			}
+			made.Files, contents = append(made.Files, path), append(contents, content)
+			return err
+		})
+	}
+	var err error
+	if template != "" {
+		err = collect(scaffold, "scaffold/"+template)
+	}
+	if err == nil && eject {
+		err = collect(recipes.Tasks(), "tasks")
+	}
+	if err == nil {
+		err = writeNew(made.Files, contents)
+	}
+	if err != nil {
+		return err
+	}
+	return a.print(made)
+}
+
+// writeNew writes nothing if any of the files exists.
+func writeNew(paths []string, contents [][]byte) error {
+	for _, path := range paths {
 		if _, err := os.Lstat(path); err == nil {
 			return fmt.Errorf("%s exists, and init overwrites nothing; give it another folder", path)
 		}
 	}
-	for i, source := range []string{"scaffold/cluster.yaml", "scaffold/tasks/hello/install.sh"} {
-		content, err := scaffold.ReadFile(source)
-		if err := errors.Join(err, os.MkdirAll(filepath.Dir(made.Files[i]), 0o755)); err != nil { //nolint:gosec // Source files, not secrets.
+	for i, path := range paths {
+		if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil { //nolint:gosec // Source files, not secrets.
 			return err
 		}
-		if err := os.WriteFile(made.Files[i], bytes.ReplaceAll(content, []byte("CLUSTER_NAME"), []byte(made.Cluster)), 0o644); err != nil { //nolint:gosec // As above.
+		if err := os.WriteFile(path, contents[i], 0o644); err != nil { //nolint:gosec // As above.
 			return err
 		}
 	}
-	return a.print(made)
+	return nil
 }
 
 func nameAfter(dir string) string {
@@ -73,5 +122,5 @@ type scaffolded struct {
 }
 
 func (s scaffolded) Write(out io.Writer) {
-	fmt.Fprintf(out, "Wrote %s.\nEdit them, check them with slipway validate, then run slipway plan and slipway apply.\n", strings.Join(s.Files, " and "))
+	fmt.Fprintf(out, "Wrote %s.\nEdit, check with slipway validate, then run slipway plan and slipway apply.\n", text.List(s.Files))
 }

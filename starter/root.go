@@ -89,7 +89,7 @@ func (a *app) rootCommand() *cobra.Command {
 	root.AddCommand(
 		a.initCommand(), a.validateCommand(), a.planCommand(), a.applyCommand(), a.taskCommand(), a.convergeCommand(), a.publishCommand(), a.imageCommand(), a.destroyCommand(),
 		a.statusCommand(), a.syncCommand(), a.logsCommand(), a.historyCommand(), a.exportCommand(), a.dagCommand(), a.doctorCommand(), a.sshCommand(),
-		a.approveCommand(), a.pauseCommand(), a.resumeCommand(), a.cancelCommand(), a.stateCommand(), a.fipCommand(),
+		a.approveCommand(), a.pauseCommand(), a.resumeCommand(), a.cancelCommand(), a.stateCommand(), a.fipCommand(), a.nodeCommand(), a.etcdCommand(), a.kubeconfigCommand(),
 		a.serverCommand(), a.workerCommand(), a.versionCommand(),
 	)
 	return root

@@ -11,6 +11,7 @@ import (
 	"github.com/slipway/slipway/internal/entity"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/render"
+	"github.com/slipway/slipway/internal/text"
 )
 
 func (a *app) scheduleCommand(name, short string, pause bool) *cobra.Command {
@@ -54,6 +55,7 @@ func (t *target) schedule(ctx context.Context) (*render.Schedule, error) {
 
 // addSync tells the rest of the status even if Temporal will not tell of the Schedule.
 func (t *target) addSync(ctx context.Context, status *render.Status) {
+	status.Backups = render.NewLastBackup(t.state, time.Now())
 	status.LastSync = render.NewLastSync(t.state, time.Now())
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
@@ -68,7 +70,14 @@ func (t *target) warnOfIdleSchedule(ctx context.Context, request protocol.Reques
 	if t.session.Lasting() {
 		return
 	}
-	if p, err := t.blobs.Plan(ctx, request.Cluster, request.Plan); err == nil && p.Sync.Every > 0 {
-		t.say("The sync every %s will not run: a schedule needs slipway server, or an external Temporal with a worker.", p.Sync.Every)
+	p, err := t.blobs.Plan(ctx, request.Cluster, request.Plan)
+	warn := func(what string, every text.Duration) {
+		if every > 0 {
+			t.say("The %s every %s will not run: a schedule needs slipway server, or an external Temporal with a worker.", what, every)
+		}
+	}
+	if err == nil {
+		warn("sync", p.Sync.Every)
+		warn("backup", p.BackupEvery())
 	}
 }

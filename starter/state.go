@@ -106,5 +106,5 @@ func (t *target) correct(ctx context.Context, servers []protocol.ServerState, co
 	if err != nil {
 		return err
 	}
-	return t.finish(ctx, request, workflowID, false, nil)
+	return t.finish(ctx, application{request: request}, workflowID, false)
 }

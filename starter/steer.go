@@ -66,7 +66,7 @@ func (t *target) approveActive(ctx context.Context) error {
 	if err := t.session.SignalWorkflow(ctx, run.WorkflowID, "", protocol.ApproveSignal, command); err != nil {
 		return err
 	}
-	return t.finish(ctx, t.active.Request, run.WorkflowID, false, nil)
+	return t.finish(ctx, application{request: t.active.Request}, run.WorkflowID, false)
 }
 
 func (t *target) pause(ctx context.Context) error {
@@ -92,7 +92,7 @@ func (t *target) resume(ctx context.Context) error {
 	switch {
 	case !t.session.Driven():
 		t.say("Nothing else is carrying out run %d, so this command does.", t.active.Progress.Number)
-		return t.finish(ctx, t.active.Request, t.active.Progress.WorkflowID, false, nil)
+		return t.finish(ctx, application{request: t.active.Request}, t.active.Progress.WorkflowID, false)
 	case paused:
 		return t.print(t.runNotice("goes on."))
 	}

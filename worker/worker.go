@@ -7,6 +7,7 @@ import (
 	"go.temporal.io/sdk/client"
 	sdk "go.temporal.io/sdk/worker"
 
+	"github.com/slipway/slipway/activities/controlplane"
 	"github.com/slipway/slipway/activities/entities"
 	"github.com/slipway/slipway/activities/hetzner"
 	"github.com/slipway/slipway/activities/kube"
@@ -47,6 +48,7 @@ func Start(c client.Client, options Options) (stop func(), err error) {
 		entities.Register(w, c, blobs, options.Key.Recipient())
 		previews.Register(w, c, blobs, options.Key, clouds, remote.InputHasher(c, blobs, options.Key), services.Foresee)
 		hetzner.Register(w, options.Key, blobs, clouds)
+		controlplane.Register(w, c, blobs, hosts)
 		syncs.Register(w, c, blobs, clouds, remote.Register(w, c, blobs, hosts), kube.Register(w, c, blobs, kubernetes))
 		services.Register(w)
 		workers = append(workers, w)
@@ -56,6 +58,7 @@ func Start(c client.Client, options Options) (stop func(), err error) {
 		activitiesOnly.DisableWorkflowWorker = true
 		w := sdk.New(c, protocol.ChangesQueue, activitiesOnly)
 		hetzner.Register(w, options.Key, blobs, clouds)
+		controlplane.Register(w, c, blobs, hosts)
 		syncs.Register(w, c, blobs, clouds, remote.Register(w, c, blobs, hosts), kube.Register(w, c, blobs, kubernetes))
 		services.Register(w)
 		workers = append(workers, w)

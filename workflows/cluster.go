@@ -42,6 +42,7 @@ func serveCluster(ctx workflow.Context, state *cluster.State) error {
 	if err := workflow.SetQueryHandler(ctx, protocol.StatusQuery, func() (cluster.State, error) { return *state, nil }); err != nil {
 		return err
 	}
+	hearOfBackups(ctx, state)
 	if err := serveSyncResults(ctx, state); err != nil {
 		return err
 	}

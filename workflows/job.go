@@ -58,6 +58,8 @@ func (j *job) work(ctx workflow.Context) {
 		err = j.recover(ctx)
 	case cluster.Build:
 		err = j.build(ctx)
+	case cluster.Node:
+		err = j.tendNode(ctx)
 	case cluster.Move:
 		err = j.takeFloatingIPs(ctx)
 	default:
@@ -83,7 +85,7 @@ func (j *job) apply(ctx workflow.Context) error {
 		j.Prepared = true
 	}
 	j.runSteps(ctx)
-	return j.rejoin(ctx)
+	return j.comeBack(ctx)
 }
 
 func (j *job) trackTasks(ctx workflow.Context) {

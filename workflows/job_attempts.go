@@ -51,7 +51,11 @@ func (j *job) attempt(ctx workflow.Context, task string, mode protocol.AttemptMo
 		outcome, err = protocol.DetailOf[ledger.Outcome](err), nil
 	}
 	if err == nil {
-		return j.server.End(task, outcome, j.cause(ctx)), nil
+		operation, state := j.server.Entry(task).Last.Operation, j.server.End(task, outcome, j.cause(ctx))
+		if state == ledger.Completed && j.isNodeTask(task) {
+			j.enrolled(ctx, operation)
+		}
+		return state, nil
 	}
 	if !j.dismissed {
 		j.server.Lose(task, protocol.Message(err), j.cause(ctx))
@@ -71,6 +75,10 @@ func (j *job) callScript(ctx workflow.Context, task string, mode protocol.Attemp
 	o := change(summary)
 	// The host enforces the task's timeout. This one only has to be longer.
 	o.StartToCloseTimeout = 31 * 24 * time.Hour
+	var enrolment *protocol.Enrolment
+	if j.isNodeTask(task) {
+		enrolment = j.Enrolment
+	}
 	err = p.repeat(ctx, func() error {
 		if j.server.Entry(task).Last.SeenOnHost && mode == protocol.StartAttempt {
 			mode = protocol.FollowAttempt
@@ -78,7 +86,7 @@ func (j *job) callScript(ctx workflow.Context, task string, mode protocol.Attemp
 		outcome, err = call(ctx, o, protocol.RunScript, protocol.Attempt{
 			TaskRef: j.taskRef(task, entry.Last.Operation), Mode: mode, ID: entry.Last.ID, Outputs: entry.Outputs,
 			PublicIP: j.server.PublicIP, PrivateIP: j.server.PrivateIP, Keep: j.Run.Keep, Debug: j.Run.Debug,
-			Target: j.server.TargetOf(entry.Last.Local),
+			Enrolment: enrolment, Target: j.server.TargetOf(entry.Last.Local),
 		})
 		if protocol.KindOf(err) == protocol.Unreachable && protocol.DetailOf[protocol.Hint](err).SeenOnHost {
 			j.server.Find(task).Last.SeenOnHost = true

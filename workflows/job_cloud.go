@@ -48,11 +48,14 @@ func (j *job) obtain(ctx workflow.Context) (seen protocol.Observation, err error
 	switch m.ProviderID {
 	case 0:
 	case j.Orders.Gone:
+		if err := j.bury(ctx); err != nil {
+			return seen, err
+		}
 		j.server.Note(fmt.Sprintf("server %d no longer exists; making a new one, whose tasks start afresh", m.ProviderID), j.cause(ctx))
 		j.forgetMachine()
 	case j.Orders.Replace:
 		if err = j.takeTurn(ctx); err == nil {
-			err = j.leave(ctx, true)
+			err = j.vacate(ctx, true)
 		}
 		if err == nil {
 			err = j.deleteMachine(ctx)

@@ -14,7 +14,12 @@ func (j *job) destroy(ctx workflow.Context) error {
 	if err := j.awaitUnpaused(ctx); err != nil {
 		return err
 	}
-	if err := j.leave(ctx, true); err != nil {
+	if j.isNode() {
+		if err := j.takeTurn(ctx); err != nil {
+			return err
+		}
+	}
+	if err := j.vacate(ctx, true); err != nil {
 		return err
 	}
 	m := &j.server.Machine
@@ -33,6 +38,12 @@ func (j *job) destroy(ctx workflow.Context) error {
 			j.warn(m.Dir + " is still on the host; remove it by hand (" + protocol.Message(err) + ")")
 		}
 		j.server.Note("forgotten; the host and what its tasks installed stay", j.cause(ctx))
+	}
+	// A kubelet that was still running may have registered again.
+	if j.Vacated {
+		if err := j.deleteNode(ctx); err != nil {
+			j.warn("its node may be left: " + protocol.Message(err))
+		}
 	}
 	j.forgetMachine()
 	j.server.Removed = true
@@ -63,6 +74,11 @@ func (j *job) releaseHost(ctx workflow.Context) error {
 	}
 	p := j.sshPatience()
 	p.limit = min(p.limit, briefTimeout)
+	if j.Vacated {
+		if _, err := persist(ctx, p, change("stop Kubernetes on "+j.server.Name), protocol.ResetNode, j.server.Target()); err != nil {
+			j.warn("Kubernetes may still run on the host; run kubeadm reset there (" + protocol.Message(err) + ")")
+		}
+	}
 	contact := protocol.Contact{Target: j.server.Target(), UID: j.Run.Owner.UID}
 	_, err := persist(ctx, p, change("remove Slipway's files from "+j.server.Name), protocol.ReleaseHost, contact)
 	return err

@@ -22,7 +22,7 @@ func (j *job) resize(ctx workflow.Context, seen protocol.Observation) (protocol.
 	if err := j.takeTurn(ctx); err != nil {
 		return seen, err
 	}
-	if err := j.leave(ctx, false); err != nil {
+	if err := j.vacate(ctx, false); err != nil {
 		return seen, err
 	}
 	// A shutdown cannot be called back, so only one that is seen through can be followed by a start.

@@ -91,7 +91,11 @@ func (j *job) goesOn(ctx workflow.Context, err error) bool {
 
 // stepAside reports whether a step that has its turn may start.
 func (j *job) stepAside(ctx workflow.Context, i int) bool {
-	return !j.rolls(i) || j.Stopped == "" && j.goesOn(ctx, j.leave(ctx, false))
+	leave := j.leave
+	if j.Steps[i].Drain && j.server.HasJoined() {
+		leave = j.vacate
+	}
+	return !j.rolls(i) || j.Stopped == "" && j.goesOn(ctx, leave(ctx, false))
 }
 
 // poll counts only the time between tries, like patience. A limit of zero does not wait at all.

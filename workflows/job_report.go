@@ -37,6 +37,12 @@ func (j *job) hasNews() bool {
 // takeReport returns all that the run has not been told, and counts it as told.
 func (j *job) takeReport() protocol.Report {
 	report := protocol.Report{Nonce: j.Run.Nonce, Server: j.Index, Name: j.server.Name, Rolls: j.Turn.Member, GivesTurn: j.Turn.ToGive, WantsTurn: j.Turn.ToAsk}
+	if j.Turn.ToGive || j.Done {
+		report.Disturbed, j.Disturbed = j.Disturbed, false
+	}
+	if j.StopsRollout && j.Done {
+		report.StopsRollout = "the rollout stopped at " + j.server.Name
+	}
 	j.Turn.ToJoin, j.Turn.ToAsk, j.Turn.ToGive = false, false, false
 	feed := func(barriers []int, status dag.Status) {
 		for _, barrier := range barriers {

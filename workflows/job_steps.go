@@ -111,6 +111,9 @@ func (j *job) tryStep(ctx workflow.Context, i int) (ledger.State, error) {
 	if step.HasInputs && operation.Delivers() {
 		attempt.Inputs, fault = j.inputs(ctx, step, operation)
 	}
+	if fault == nil && j.isNodeTask(step.Task) && j.awaitUnpaused(ctx) == nil {
+		fault = j.enrol(ctx, operation)
+	}
 	if j.awaitUnpaused(ctx) != nil || j.Stopped != "" {
 		return "", nil //nolint:nilerr // Being halted is no error of the step's.
 	}

@@ -45,10 +45,12 @@ func (j *job) takeTurn(ctx workflow.Context) error {
 		return j.awaitUnpaused(ctx)
 	}
 	// A gateway may need a turn of its own first.
-	if err := j.awaitGateways(ctx); err != nil {
-		return err
+	if j.Run.Operation.Planned() {
+		if err := j.awaitGateways(ctx); err != nil {
+			return err
+		}
 	}
-	limit := j.Rollout
+	limit := cmp.Or(j.Rollout, dag.Limit{Percent: plan.DefaultBatchPercent})
 	for _, step := range j.Steps {
 		limit = limit.And(step.Rollout)
 	}
@@ -83,7 +85,7 @@ func (j *job) mayStart(i int) bool {
 // A server that has paused on an error keeps it, which holds the rollout too.
 func (j *job) yieldTurn(ctx workflow.Context) {
 	busy := slices.ContainsFunc(j.Statuses, func(s dag.Status) bool { return s == dag.Active || s == dag.Paused })
-	if j.Turn.Held && !busy && len(j.board().Ready()) == 0 && j.goesOn(ctx, j.rejoin(ctx)) {
+	if j.Turn.Held && !busy && !j.StopsRollout && len(j.board().Ready()) == 0 && j.goesOn(ctx, j.comeBack(ctx)) {
 		j.Turn.Held, j.Turn.ToGive = false, true
 	}
 }

@@ -2,6 +2,7 @@ package workflows
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
 	"go.temporal.io/sdk/workflow"
@@ -81,6 +82,8 @@ func (p *publisher) serve(ctx workflow.Context, errand protocol.Errand) (done pr
 	case protocol.PrepareChore:
 		services, err := call(ctx, bookkeeping("read the plan's services"), protocol.ReadServices, protocol.BlobRef{Cluster: p.Cluster, Digest: errand.Source.Plan})
 		return protocol.ErrandDone{Report: p.Prepare(services, errand.Source.Credentials, &providers{ctx: ctx})}, err
+	case protocol.EnlistChore:
+		return p.enlist(ctx, errand)
 	case protocol.ForgetChore:
 		return protocol.ErrandDone{Report: p.Forget(errand.Names)}, nil
 	case protocol.SwitchChore, protocol.UnpublishChore:
@@ -119,6 +122,15 @@ func (p *publisher) serve(ctx workflow.Context, errand protocol.Errand) (done pr
 		done.Withdrawal, done.Wait = p.Withdrawal(errand.Mark), p.Return(errand.Mark, survey.Services)
 	}
 	return done, nil
+}
+
+func (p *publisher) enlist(ctx workflow.Context, errand protocol.Errand) (done protocol.ErrandDone, err error) {
+	service, server := strings.Join(errand.Names, ""), errand.Mark.Server
+	survey, err := call(ctx, change("look at the control planes"), protocol.SurveyServices, p.EnlistScope(errand.Source, service, server))
+	if err == nil {
+		done.Endpoint, done.Report = p.Enlist(&survey, service, server, errand.Source.Credentials, &providers{ctx: ctx})
+	}
+	return done, err
 }
 
 // providers is the world of a real pass.

@@ -77,6 +77,8 @@ func (r *run) advance(haltable, ctx workflow.Context) error {
 			return err
 		}
 		return r.beginRemovals(haltable, ctx)
+	case protocol.Restoring:
+		return r.restore(haltable, ctx)
 	case protocol.Shrinking:
 		if r.coordinate(ctx) {
 			r.enter(ctx, protocol.Clearing)
@@ -116,7 +118,7 @@ func (r *run) ref() protocol.RunRef {
 	return protocol.RunRef{
 		Owner: r.Owner, WorkflowID: r.WorkflowID, Number: r.Number, Nonce: r.Nonce,
 		Operation: operation, Plan: r.Plan, RequestedBy: r.RequestedBy, Publishes: r.Publishes,
-		Credentials: r.request.Credentials, HashKey: r.HashKey, Correction: r.request.Correction, Flags: r.request.Flags,
+		Credentials: r.request.Credentials, HashKey: r.HashKey, Correction: r.request.Correction, Drain: r.Drain, Flags: r.request.Flags,
 	}
 }
 
@@ -137,6 +139,8 @@ func wellFormed(request protocol.Request) bool {
 		return false
 	case request.Operation.HasPlan():
 		return request.Plan != ""
+	case request.Operation == cluster.Node:
+		return request.NodeAction.Valid() && len(request.Servers) > 0
 	case request.Operation == cluster.Correct:
 		return slices.Contains([]ledger.State{ledger.Pending, ledger.Completed, ledger.Failed}, request.Correction.State)
 	}

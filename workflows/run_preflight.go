@@ -43,7 +43,11 @@ func (r *run) preflight(haltable, ctx workflow.Context) (err error) {
 	if err := r.keepSchedule(ctx); err != nil {
 		return err
 	}
-	r.enter(ctx, protocol.Provisioning)
+	next := protocol.Provisioning
+	if r.Operation == cluster.Restore {
+		next = protocol.Restoring
+	}
+	r.enter(ctx, next)
 	return nil
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"go.temporal.io/sdk/workflow"
 
+	"github.com/slipway/slipway/internal/ledger"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/text"
 )
@@ -32,9 +33,18 @@ func (r *run) hearRollout(report protocol.Report) {
 	if report.WantsTurn && report.Totals == nil {
 		r.Rollout.Ask(report.Server, *report.Rolls)
 	}
-	if r.rolling.settled = false; r.Rollout.Stopped && r.Control.RolloutStopped == "" {
+	r.rolling.settled, r.GatesDue = false, r.GatesDue || report.Disturbed
+	if report.StopsRollout != "" {
+		r.stopRollout(report.StopsRollout)
+	} else if r.Rollout.Stopped {
+		r.stopRollout(fmt.Sprintf("the rollout stopped after %s, more than max_failures allows", text.Count(r.Rollout.Failed.Len(), "failed server")))
+	}
+}
+
+func (r *run) stopRollout(reason string) {
+	if r.Rollout.Stopped = true; r.Control.RolloutStopped == "" {
 		r.Control.Seq++
-		r.Control.RolloutStopped = fmt.Sprintf("the rollout stopped after %s, more than max_failures allows", text.Count(r.Rollout.Failed.Len(), "failed server"))
+		r.Control.RolloutStopped = text.Line(reason, ledger.MaxReason)
 	}
 }
 
@@ -58,6 +68,17 @@ func (r *run) mayGrant(ctx workflow.Context) bool {
 }
 
 func (r *run) grant(ctx workflow.Context) error {
+	if r.GatesDue && !r.Rollout.Stopped && r.Rollout.Between() {
+		r.GatesDue = false
+		if err := r.checkGates(ctx); err != nil {
+			r.stopRollout("the rollout stopped between two batches: " + protocol.Message(err))
+		} else {
+			r.Convergence = nil
+			r.note(fmt.Sprintf("the gates hold after batch %d", r.Rollout.Batch))
+		}
+		// A command may have come meanwhile.
+		return nil
+	}
 	r.rolling.settled = true
 	granted := r.Rollout.Grant()
 	if len(granted) == 0 {

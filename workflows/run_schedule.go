@@ -11,9 +11,9 @@ import (
 func (r *run) keepSchedule(ctx workflow.Context) (err error) {
 	switch {
 	case r.Operation == cluster.Apply, r.Operation == cluster.Recover:
-		_, err = call(ctx, bookkeeping("keep the sync's Schedule in step"), protocol.KeepSchedule, protocol.BlobRef{Cluster: r.request.Cluster, Digest: r.Plan})
+		_, err = call(ctx, bookkeeping("keep the Schedules in step"), protocol.KeepSchedule, protocol.BlobRef{Cluster: r.request.Cluster, Digest: r.Plan})
 	case r.Operation == cluster.Destroy && r.request.IsZero():
-		_, err = call(ctx, bookkeeping("remove the sync's Schedule"), protocol.KeepSchedule, protocol.BlobRef{Cluster: r.request.Cluster})
+		_, err = call(ctx, bookkeeping("remove the Schedules"), protocol.KeepSchedule, protocol.BlobRef{Cluster: r.request.Cluster})
 	}
 	return err
 }

@@ -27,6 +27,10 @@ func Register(r Registry) {
 	r.RegisterWorkflowWithOptions(logsWorkflow, workflow.RegisterOptions{Name: protocol.LogsWorkflow})
 	r.RegisterWorkflowWithOptions(inspectWorkflow, workflow.RegisterOptions{Name: protocol.InspectWorkflow})
 	r.RegisterWorkflowWithOptions(previewWorkflow, workflow.RegisterOptions{Name: protocol.PreviewWorkflow})
+	r.RegisterWorkflowWithOptions(backupWorkflow, workflow.RegisterOptions{Name: protocol.BackupWorkflow})
+	r.RegisterWorkflowWithOptions(backupsWorkflow, workflow.RegisterOptions{Name: protocol.BackupsWorkflow})
+	r.RegisterWorkflowWithOptions(nodesWorkflow, workflow.RegisterOptions{Name: protocol.NodesWorkflow})
+	r.RegisterWorkflowWithOptions(kubeconfigWorkflow, workflow.RegisterOptions{Name: protocol.KubeconfigWorkflow})
 	r.RegisterWorkflowWithOptions(keyWorkflow, workflow.RegisterOptions{Name: protocol.KeyWorkflow})
 }
 

@@ -31,6 +31,9 @@ func (a *activities) scopeRun(ctx context.Context, request protocol.Request) (pr
 	if err := cmp.Or(state.CheckEnvironment(p.Environment), rosterErr, err); err != nil {
 		return scope, protocol.Refused.Wrap(err)
 	}
+	if request.Operation == cluster.Apply || request.Operation == cluster.Task {
+		scope.Drain = p.DrainSettings()
+	}
 	for _, barrier := range p.Barriers {
 		scope.Tallies = append(scope.Tallies, dag.Tally{Task: barrier.Task, Need: barrier.Need, Of: len(barrier.Servers)})
 	}
@@ -56,14 +59,26 @@ func (a *activities) scopeRoster(ctx context.Context, request protocol.Request) 
 	case request.Operation == cluster.Destroy:
 		scope.Selected, err = state.SelectForDestroy(request.Filter)
 		needed = cluster.AnyCloud(state.Roster, scope.Selected) || request.IsZero() && (state.Project.Bound() || state.Generation == 0 && request.NeedsNoState())
-	case request.Operation == cluster.Correct:
+	case request.Operation == cluster.Restore:
+		needed = false
+	case request.Operation == cluster.Correct, request.Operation == cluster.Node:
 		scope.Selected, err = request.Select(cluster.Names(state.Roster))
 		needed = false
 	case len(request.Servers) > 0:
 		scope.Selected, err = request.Select(cluster.Names(state.Roster))
 	}
-	if err != nil || !needed {
+	if err != nil {
 		return scope, protocol.Refused.Wrap(err)
+	}
+	if state.Plan != "" && (request.Operation != cluster.Destroy || !request.IsZero()) {
+		applied, err := a.blobs.Plan(ctx, request.Cluster, state.Plan)
+		if err != nil {
+			return scope, err
+		}
+		scope.Drain = applied.DrainSettings()
+	}
+	if !needed {
+		return scope, nil
 	}
 	scope.Cloud, err = a.cloud(ctx, request.Cluster, cmp.Or(request.Credentials, state.Credentials), true)
 	return scope, err
@@ -88,8 +103,9 @@ func (a *activities) stateAndPlan(ctx context.Context, request protocol.Request)
 
 // cast is the servers of a run, by index. Not every run has a plan.
 type cast struct {
-	names []string
-	plan  *plan.Plan
+	names   []string
+	plan    *plan.Plan
+	rollout dag.Limit
 }
 
 func (a *activities) cast(ctx context.Context, run protocol.RunRef) (cast, error) {
@@ -98,13 +114,17 @@ func (a *activities) cast(ctx context.Context, run protocol.RunRef) (cast, error
 		if active := state.Active(); err == nil && (active == nil || active.Nonce != run.Nonce) {
 			err = protocol.Refused.Errorf("this run no longer holds the cluster")
 		}
-		return cast{names: cluster.Names(state.Roster)}, err
+		if err != nil || run.Drain == nil {
+			return cast{names: cluster.Names(state.Roster)}, err
+		}
+		applied, err := a.blobs.Plan(ctx, state.Cluster, state.Plan)
+		return cast{names: cluster.Names(state.Roster), rollout: cmp.Or(applied, &plan.Plan{}).Rollout}, err
 	}
 	p, err := a.blobs.Plan(ctx, run.Owner.Cluster, run.Plan)
 	if err != nil {
 		return cast{}, err
 	}
-	return cast{names: p.ServerNames(), plan: p}, nil
+	return cast{names: p.ServerNames(), plan: p, rollout: p.Rollout}, nil
 }
 
 func (c cast) steps(server int) []dag.Step {

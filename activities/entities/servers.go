@@ -53,13 +53,13 @@ func (a *activities) assignServers(ctx context.Context, dispatch protocol.Dispat
 func assignment(dispatch protocol.Dispatch, servers cast, credentials protocol.Credentials, i int) protocol.Assignment {
 	steps := servers.steps(i)
 	a := protocol.Assignment{
-		Run: dispatch.Run, Index: i, LeftOut: !dispatch.Selected.Has(i), Cloud: dispatch.Cloud,
+		Run: dispatch.Run, Index: i, LeftOut: !dispatch.Selected.Has(i), Cloud: dispatch.Cloud, Rollout: servers.rollout,
 		Steps: steps, Barriers: map[int]string{}, Control: dispatch.Control, Verdicts: concerning(steps, dispatch.Verdicts),
 	}
 	if servers.plan == nil {
 		return a
 	}
-	a.Host, a.Image, a.Rollout = &servers.plan.Servers[i].Host, servers.plan.Image, servers.plan.Rollout
+	a.Host, a.Image = &servers.plan.Servers[i].Host, servers.plan.Image
 	a.Keys, a.AddressFeeds = credentials.KeysFor(*a.Host), servers.plan.AddressBarriers(i)
 	for _, step := range steps {
 		for _, barrier := range step.Awaits {

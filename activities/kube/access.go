@@ -30,6 +30,9 @@ type access struct {
 
 // locate connects to nothing but Temporal. Its failures have a kind, unless they are Temporal's.
 func (a *activities) locate(ctx context.Context, ref protocol.KubeRef) (found access, err error) {
+	if ref, err = a.resolve(ctx, ref); err != nil {
+		return found, err
+	}
 	p, err := a.blobs.Plan(ctx, ref.Cluster, ref.Plan)
 	if err != nil {
 		return found, err
@@ -51,6 +54,18 @@ func (a *activities) locate(ctx context.Context, ref protocol.KubeRef) (found ac
 	return found, err
 }
 
+// resolve takes a reference with no plan for that of the last apply.
+func (a *activities) resolve(ctx context.Context, ref protocol.KubeRef) (protocol.KubeRef, error) {
+	if ref.Plan != "" {
+		return ref, nil
+	}
+	state, err := entity.Cluster(ctx, a.client, ref.Cluster)
+	if ref.Plan, ref.Credentials = state.Living().Plan, state.Credentials; err == nil && ref.Plan == "" {
+		err = notYet.Errorf("cluster %s has not been applied; run slipway apply", ref.Cluster)
+	}
+	return ref, err
+}
+
 func (a *activities) secret(credentials protocol.Credentials, name string) ([]byte, error) {
 	sealed, stored := credentials.Secrets[name]
 	if !stored {
@@ -64,7 +79,12 @@ func (a *activities) server(ctx context.Context, cluster, name string) (protocol
 	return entity.Server(ctx, a.client, cluster, name, protocol.StatusFilter{EventsAfter: math.MaxInt32})
 }
 
-func (a *activities) output(ctx context.Context, cluster string, ref plan.OutputRef) ([]byte, error) {
+func (a *activities) output(ctx context.Context, cluster string, ref plan.OutputRef) (_ []byte, err error) {
+	if ref.Server == "" {
+		if ref.Server, err = a.freshest(ctx, cluster); err != nil {
+			return nil, err
+		}
+	}
 	state, err := a.server(ctx, cluster, ref.Server)
 	if err != nil {
 		return nil, err

@@ -35,12 +35,21 @@ func Register(r worker.ActivityRegistry, c client.Client, blobs *blob.Store, opt
 	a := &activities{Options: options, client: c, blobs: blobs, pool: sshconn.NewPool(sshconn.Keyring{Key: options.Key, AgentSocket: options.AgentSocket})}
 	pulse.Register(r, protocol.PrepareConvergence, a.prepare)
 	pulse.Register(r, protocol.WatchGate, a.watchGate)
+	pulse.Register(r, protocol.CordonNode, a.cordonNode)
+	pulse.Register(r, protocol.DrainNode, a.drainNode)
+	pulse.Register(r, protocol.DeleteNode, a.deleteNode)
+	pulse.Register(r, protocol.CheckNode, a.checkNode)
+	pulse.Register(r, protocol.ListNodes, a.listNodes)
+	pulse.Register(r, protocol.ResealKubeconfig, a.resealKubeconfig)
 	pulse.Register(r, protocol.Heal, a.heal)
 	pulse.Register(r, protocol.CompareNodeLabels, a.compareNodeLabels)
 	return Prober{a}
 }
 
 func (a *activities) prepare(ctx context.Context, ref protocol.KubeRef) (prepared protocol.Prepared, err error) {
+	if ref, err = a.resolve(ctx, ref); err != nil {
+		return prepared, err
+	}
 	p, err := a.blobs.Plan(ctx, ref.Cluster, ref.Plan)
 	if err != nil || !p.HasKubeconfig() {
 		return prepared, err

@@ -92,6 +92,9 @@ func (a *activities) execute(ctx context.Context, e *execution) (_ ledger.Outcom
 // prepare sends the task's uploads, and returns its work folder. A fault in the task is Refused.
 func (a *activities) prepare(ctx context.Context, e *execution) ([]byte, error) {
 	params, err := a.params(ctx, e.TaskRef, e.task)
+	if err == nil {
+		err = a.enrol(e.Enrolment, &params)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -47,6 +47,7 @@ func Register(r worker.ActivityRegistry, c client.Client, blobs *blob.Store, opt
 	pulse.Register(r, protocol.SyncTeamKeys, a.syncTeamKeys)
 	pulse.Register(r, protocol.MarkTasks, a.markTasks)
 	pulse.Register(r, protocol.ReadMarkers, a.readMarkers)
+	pulse.Register(r, protocol.RebootHost, a.rebootHost)
 	pulse.Register(r, protocol.ResolveInputs, a.resolveInputs)
 	pulse.Register(r, protocol.RunScript, a.runScript)
 	pulse.Register(r, protocol.ReadLog, a.readLog)

@@ -114,12 +114,7 @@ func (a *activities) sendBySFTP(ctx context.Context, target protocol.Target, sou
 }
 
 func openBySFTP(session *sshconn.Session, path string) *sftp.File {
-	stdin, inErr := session.StdinPipe()
-	stdout, outErr := session.StdoutPipe()
-	if errors.Join(inErr, outErr, session.RequestSubsystem("sftp")) != nil {
-		return nil
-	}
-	client, err := sftp.NewClientPipe(stdout, stdin, sftp.UseConcurrentWrites(true))
+	client, err := session.SFTP()
 	if err != nil {
 		return nil
 	}

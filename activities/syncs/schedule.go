@@ -13,45 +13,53 @@ import (
 	"github.com/slipway/slipway/internal/entity"
 	"github.com/slipway/slipway/internal/plan"
 	"github.com/slipway/slipway/internal/protocol"
+	"github.com/slipway/slipway/internal/text"
 )
 
 // catchUp is the least that Temporal allows. A sync that was missed for longer is not worth making up for.
 const catchUp = 10 * time.Second
 
 func (a *activities) keepSchedule(ctx context.Context, ref protocol.BlobRef) (none protocol.None, err error) {
-	var settings plan.Sync
+	p := &plan.Plan{}
 	if ref.Digest != "" {
-		p, err := a.blobs.Plan(ctx, ref.Cluster, ref.Digest)
-		if err != nil {
+		if p, err = a.blobs.Plan(ctx, ref.Cluster, ref.Digest); err != nil {
 			return none, err
 		}
-		settings = p.Sync
 	}
-	if settings.Every > 0 {
-		err = a.ensureSchedule(ctx, ref.Cluster, settings)
-	} else if err = a.client.ScheduleClient().GetHandle(ctx, protocol.SyncID(ref.Cluster)).Delete(ctx); entity.IsNotFound(err) {
+	err = a.keep(ctx, protocol.SyncID(ref.Cluster), "sync.every", p.Sync.Every, p.Sync.Jitter, &client.ScheduleWorkflowAction{
+		Workflow: protocol.SyncWorkflow, Args: []any{protocol.SyncRequest{Cluster: ref.Cluster, Scheduled: true}},
+		WorkflowExecutionTimeout: protocol.SyncTimeout, StaticSummary: "scheduled sync of " + ref.Cluster,
+	})
+	if err != nil {
+		return none, err
+	}
+	return none, a.keep(ctx, protocol.BackupID(ref.Cluster), "kubernetes.backups.every", p.BackupEvery(), 0, &client.ScheduleWorkflowAction{
+		Workflow: protocol.BackupWorkflow, Args: []any{ref.Cluster}, WorkflowExecutionTimeout: 3 * time.Hour, StaticSummary: "scheduled backup of " + ref.Cluster,
+	})
+}
+
+// keep makes, corrects or, with no interval, removes one Schedule.
+func (a *activities) keep(ctx context.Context, id, key string, every, jitter text.Duration, action *client.ScheduleWorkflowAction) (err error) {
+	if action.ID, action.TaskQueue = id+"/scheduled", protocol.ScheduleQueue; every > 0 {
+		spec := client.ScheduleSpec{Intervals: []client.ScheduleIntervalSpec{{Every: time.Duration(every)}}, Jitter: time.Duration(jitter)}
+		err = a.ensureSchedule(ctx, id, spec, action)
+	} else if err = a.client.ScheduleClient().GetHandle(ctx, id).Delete(ctx); entity.IsNotFound(err) {
 		err = nil
 	}
 	_, denied := errors.AsType[*serviceerror.PermissionDenied](err)
 	_, invalid := errors.AsType[*serviceerror.InvalidArgument](err)
 	switch _, unimplemented := errors.AsType[*serviceerror.Unimplemented](err); {
 	case !denied && !invalid && !unimplemented:
-		return none, err
+		return err
 	// A worker that may have no Schedules has made none.
-	case settings.Every == 0:
-		return none, nil
+	case every == 0:
+		return nil
 	}
-	return none, protocol.Refused.Errorf("Temporal refuses the Schedule for sync.every: %v; allow Schedules there, or remove the key", err)
+	return protocol.Refused.Errorf("Temporal refuses the Schedule for %s: %v; allow Schedules there, or remove the key", key, err)
 }
 
 // ensureSchedule keeps a paused Schedule paused.
-func (a *activities) ensureSchedule(ctx context.Context, clusterName string, settings plan.Sync) error {
-	id := protocol.SyncID(clusterName)
-	spec := client.ScheduleSpec{Intervals: []client.ScheduleIntervalSpec{{Every: time.Duration(settings.Every)}}, Jitter: time.Duration(settings.Jitter)}
-	action := &client.ScheduleWorkflowAction{
-		ID: id + "/scheduled", Workflow: protocol.SyncWorkflow, Args: []any{protocol.SyncRequest{Cluster: clusterName, Scheduled: true}},
-		TaskQueue: protocol.ScheduleQueue, WorkflowExecutionTimeout: protocol.SyncTimeout, StaticSummary: "scheduled sync of " + clusterName,
-	}
+func (a *activities) ensureSchedule(ctx context.Context, id string, spec client.ScheduleSpec, action *client.ScheduleWorkflowAction) error {
 	_, err := a.client.ScheduleClient().Create(ctx, client.ScheduleOptions{
 		ID: id, Spec: spec, Action: action, Overlap: enums.SCHEDULE_OVERLAP_POLICY_SKIP, CatchupWindow: catchUp,
 	})

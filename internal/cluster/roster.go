@@ -16,10 +16,12 @@ const maxRoster = 7500
 
 // Member is a server that the cluster has state for.
 type Member struct {
-	Name    string `json:"name"`
-	Cloud   bool   `json:"cloud,omitempty"`
-	Protect bool   `json:"protect,omitempty"`
-	Dropped bool   `json:"dropped,omitempty"`
+	Name  string `json:"name"`
+	Cloud bool   `json:"cloud,omitempty"`
+	// ControlPlane is true if it runs etcd for a cluster that Slipway builds.
+	ControlPlane bool `json:"control_plane,omitempty"`
+	Protect      bool `json:"protect,omitempty"`
+	Dropped      bool `json:"dropped,omitempty"`
 }
 
 // Names returns the members' names in order.
@@ -44,7 +46,7 @@ func (s *State) NextRoster(p *plan.Plan) ([]Member, []Rename, error) {
 	var renames []Rename
 	var faults []error
 	for _, server := range p.Servers {
-		member := Member{Name: server.Name, Cloud: server.Hetzner != nil, Protect: server.Protect}
+		member := Member{Name: server.Name, Cloud: server.Hetzner != nil, Protect: server.Protect, ControlPlane: server.IsControlPlane()}
 		before, known := left[server.Name]
 		if !known {
 			if before, known = left[server.RenamedFrom]; known {

@@ -30,6 +30,9 @@ const (
 	Prune Operation = "prune"
 	// Move assigns or unassigns a floating IP.
 	Move Operation = "fip"
+	// Node cordons, drains or reboots servers. Restore puts a backup in the place of etcd's data.
+	Node    Operation = "node"
+	Restore Operation = "restore"
 	// List is never run. Its preview has the cluster's images and floating IPs.
 	List Operation = "list"
 )
@@ -41,7 +44,7 @@ func (o Operation) Planned() bool {
 
 // Previewed reports whether the operation's work is worked out, and can be shown, before it starts.
 func (o Operation) Previewed() bool {
-	return slices.Contains([]Operation{Apply, Destroy, Adopt, Recover, Build, Prune, Move}, o)
+	return slices.Contains([]Operation{Apply, Destroy, Adopt, Recover, Build, Prune, Move, Restore}, o)
 }
 
 // RunState is how a run stands or ended.
@@ -162,9 +165,10 @@ type Change struct {
 	Applied *Applied `json:"applied,omitempty"`
 	Project *Project `json:"project,omitempty"`
 	// Resources replaces the shared resources. Recovered replaces the owner.
-	Resources *Resources `json:"resources,omitempty"`
-	Recovered *Recovery  `json:"recovered,omitempty"`
-	End       *End       `json:"end,omitempty"`
+	Resources  *Resources  `json:"resources,omitempty"`
+	Recovered  *Recovery   `json:"recovered,omitempty"`
+	Kubernetes *Kubernetes `json:"kubernetes,omitempty"`
+	End        *End        `json:"end,omitempty"`
 }
 
 // Applied is a plan that has passed its checks.
@@ -206,6 +210,9 @@ func (s *State) Record(change Change) {
 	}
 	if change.Resources != nil {
 		s.Resources = *change.Resources
+	}
+	if change.Kubernetes != nil {
+		s.Kubernetes.learn(*change.Kubernetes)
 	}
 	if recovery := change.Recovered; recovery != nil {
 		s.Owner, s.Unknown = recovery.Owner, recovery.Unknown

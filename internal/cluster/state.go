@@ -29,8 +29,10 @@ type State struct {
 	// Roster lists the plan's servers in the plan's order, then those that have left the spec.
 	Roster []Member `json:"roster"`
 	// Runs are the newest, oldest first. Only the last can be unfinished.
-	Runs      []Run `json:"runs"`
-	Destroyed bool  `json:"destroyed,omitempty"`
+	Runs       []Run      `json:"runs"`
+	Destroyed  bool       `json:"destroyed,omitempty"`
+	Kubernetes Kubernetes `json:"kubernetes,omitzero"`
+	Backups    Backups    `json:"backups,omitzero"`
 	// LastSync is nil until a sync has ended.
 	LastSync *SyncReport `json:"last_sync,omitempty"`
 }

@@ -28,7 +28,9 @@ type Policy struct {
 	RetryDelay text.Duration `json:"retry_delay"`
 	Timeout    text.Duration `json:"timeout"`
 	Lock       string        `json:"lock,omitempty"`
-	Rollout    Limit         `json:"rollout,omitzero"`
+	// Drain is true if the server's Kubernetes node must be emptied before the task changes.
+	Drain   bool  `json:"drain,omitempty"`
+	Rollout Limit `json:"rollout,omitzero"`
 }
 
 // Limit is how many running servers may change at once, and how many may fail. A zero Count or Percent sets no bound.

@@ -28,10 +28,12 @@ type Kubernetes struct {
 	Labelling Timing `json:"labelling"`
 	Gates     Gates  `json:"gates"`
 	// Heal is nil if healing is off.
-	Heal *Heal `json:"heal,omitempty"`
+	Heal    *Heal    `json:"heal,omitempty"`
+	Drain   Drain    `json:"drain,omitzero"`
+	Backups *Backups `json:"backups,omitempty"`
 }
 
-// Kubeconfig is a task's output or, without one, the secret KubeconfigSecret.
+// Kubeconfig is a task's output or, without one, the secret KubeconfigSecret. An output with no server is any control plane's.
 type Kubeconfig struct {
 	Output *OutputRef `json:"output,omitempty"`
 }

@@ -60,7 +60,9 @@ type Host struct {
 	Address        string   `json:"address,omitempty"`
 	PrivateAddress string   `json:"private_address,omitempty"`
 	Hetzner        *Hetzner `json:"hetzner,omitempty"`
-	SSH            SSH      `json:"ssh"`
+	// Node is set for a node of a Kubernetes cluster that Slipway builds.
+	Node *Membership `json:"node,omitempty"`
+	SSH  SSH         `json:"ssh"`
 }
 
 // Barrier is a dependency on a task on other servers or, with no Task, on their having addresses.

@@ -39,6 +39,7 @@ func (b *builder) apply() {
 		b.removeUnwanted()
 	}
 	b.publication()
+	b.kubernetes()
 	b.tasks()
 	b.flagRenames()
 	b.out.Secrets = b.ChangedSecrets
@@ -110,6 +111,9 @@ func (b *builder) describeRemoval(i int) {
 		change.Details = []string{fmt.Sprintf("keep the host %s; remove %s there", known.Address, known.Dir)}
 	default:
 		change.Details = []string{"nothing was made"}
+	}
+	if known.hasJoined() && (b.Operation != cluster.Destroy || !b.Whole) {
+		change.Details = append(change.Details, "first it is drained, and leaves Kubernetes")
 	}
 	b.change(change)
 }

@@ -29,7 +29,7 @@ type Options struct {
 	Adopt map[string]string `json:"adopt,omitempty"`
 	// UID chooses between several clusters of one name to recover.
 	UID string `json:"recover_uid,omitempty"`
-	// Subject is the floating IP to move, or the image to prune. KeepImages of each image stay.
+	// Subject is the floating IP to move, the backup to restore, or the image to prune. KeepImages of each image stay.
 	Subject    string `json:"subject,omitempty"`
 	KeepImages int    `json:"keep_images,omitempty"`
 }
@@ -70,6 +70,7 @@ type Known struct {
 	Unfinished bool
 	// Unrecovered is true if a recovery has found the server, but could not read its markers.
 	Unrecovered bool
+	NodeVersion string
 	ledger.Ledger
 	// NewInputs names the completed tasks whose secrets, uploads or received outputs have changed.
 	NewInputs []string
@@ -128,6 +129,8 @@ func (b *builder) operate() {
 		b.build()
 	case cluster.Prune:
 		b.prune()
+	case cluster.Restore:
+		b.restore()
 	case cluster.Move:
 		b.move()
 	default:

@@ -42,7 +42,9 @@ type Attempt struct {
 	PrivateIP string        `json:"private_ip,omitempty"`
 	Keep      bool          `json:"keep,omitempty"`
 	Debug     bool          `json:"debug,omitempty"`
-	Target    Target        `json:"target"`
+	// Enrolment is set for the task that makes the server a Kubernetes node.
+	Enrolment *Enrolment `json:"enrolment,omitempty"`
+	Target    Target     `json:"target"`
 }
 
 // InputQuery asks what a task's secrets, uploads and received outputs come to.

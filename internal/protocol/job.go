@@ -25,6 +25,7 @@ type RunRef struct {
 	HashKey     seal.Sealed       `json:"hash_key,omitempty"`
 	Correction  Correction        `json:"correction,omitzero"`
 	Publishes   bool              `json:"publishes,omitempty"`
+	Drain       *plan.Drain       `json:"drain,omitempty"`
 	Flags
 }
 
@@ -96,6 +97,16 @@ type Job struct {
 	Created  bool `json:"created,omitempty"`
 	// Withdrawn is true while the server is out of its balancers and records.
 	Withdrawn bool `json:"withdrawn,omitempty"`
+	// Vacated is true while the server's node is drained, and Disturbed until the run has been told that it was.
+	Vacated      bool `json:"vacated,omitempty"`
+	Disturbed    bool `json:"disturbed,omitempty"`
+	StopsRollout bool `json:"stops_rollout,omitempty"`
+	// Dead is true if the machine that was a node is known to be gone.
+	Dead      bool       `json:"dead,omitempty"`
+	Enrolment *Enrolment `json:"enrolment,omitempty"`
+	// FormerBoot and Boot are the boot IDs before and after a reboot.
+	FormerBoot string `json:"former_boot,omitempty"`
+	Boot       string `json:"boot,omitempty"`
 	// SoldOut counts the purchase's types that could not be had.
 	SoldOut int `json:"sold_out,omitempty"`
 	// Begun, Sealed and ImageID say how far a build has got.

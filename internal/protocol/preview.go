@@ -75,7 +75,7 @@ func (s *ServerState) Known() preview.Known {
 	}
 	return preview.Known{
 		Host: s.Host, ProviderID: s.ProviderID, CloudName: s.CloudName, Address: s.Address(), Dir: s.Dir, CloudLabels: s.CloudLabels,
-		Volumes: s.Volumes, LeftOff: s.LeftOff(), Unfinished: s.Unfinished, Unrecovered: s.Unrecovered, Ledger: s.Ledger,
+		Volumes: s.Volumes, LeftOff: s.LeftOff(), Unfinished: s.Unfinished, Unrecovered: s.Unrecovered, NodeVersion: s.NodeVersion, Ledger: s.Ledger,
 	}
 }
 

@@ -57,6 +57,8 @@ const (
 	RefreshChore Chore = "refresh"
 	DrainChore   Chore = "drain"
 	ReturnChore  Chore = "return"
+	// EnlistChore puts the mark's server, if any, behind the balancer of the named service of Source.
+	EnlistChore Chore = "enlist"
 	// ReleaseChore lifts the marks that a run has left.
 	ReleaseChore   Chore = "release"
 	UnpublishChore Chore = "unpublish"
@@ -76,6 +78,8 @@ type Errand struct {
 // ErrandDone is the publisher's answer.
 type ErrandDone struct {
 	Report publish.Report `json:"report,omitzero"`
+	// Endpoint answers an enlisting.
+	Endpoint string `json:"endpoint,omitempty"`
 	// Withdrawal answers a drain, and Wait a return.
 	Withdrawal publish.Withdrawal `json:"withdrawal,omitzero"`
 	Wait       publish.Wait       `json:"wait,omitzero"`

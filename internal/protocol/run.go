@@ -12,6 +12,7 @@ import (
 	"github.com/slipway/slipway/internal/hostkey"
 	"github.com/slipway/slipway/internal/ledger"
 	"github.com/slipway/slipway/internal/ownership"
+	"github.com/slipway/slipway/internal/plan"
 	"github.com/slipway/slipway/internal/preview"
 	"github.com/slipway/slipway/internal/publish"
 	"github.com/slipway/slipway/internal/rollout"
@@ -33,6 +34,8 @@ type Request struct {
 	Detail     string     `json:"detail,omitempty"`
 	Correction Correction `json:"correction,omitzero"`
 	preview.Options
+	// Identity is an age key for the backup to restore.
+	Identity seal.Sealed `json:"identity,omitempty"`
 	// Approved names the stored preview that someone has agreed to. With Exact, the run does just that, or nothing.
 	Approved    digest.Digest `json:"approved,omitempty"`
 	Exact       bool          `json:"exact,omitempty"`
@@ -47,6 +50,7 @@ type Flags struct {
 	Keep  bool `json:"keep,omitempty"`
 	Debug bool `json:"debug,omitempty"`
 	ConvergeFlags
+	NodeAction NodeAction `json:"node_action,omitempty"`
 }
 
 // Correction sets a task's state in the ledger or, with no Task, every task's.
@@ -124,6 +128,8 @@ type RunProgress struct {
 	ControlSent int `json:"control_sent"`
 	Scope
 	Outline Outline `json:"outline,omitzero"`
+	// GatesDue is true from a change to a node until the gates have passed again.
+	GatesDue bool `json:"gates_due,omitempty"`
 	// Step counts the preview's steps that have been taken. Faults says why some of its removals failed.
 	Step   int      `json:"step,omitempty"`
 	Faults []string `json:"faults,omitempty"`
@@ -145,6 +151,8 @@ type Scope struct {
 	Tallies     []dag.Tally `json:"tallies,omitempty"`
 	// Publishes is true if the run has business with the publisher.
 	Publishes bool `json:"publishes,omitempty"`
+	// Drain is set if the cluster has a Kubernetes API, and the run does not take all of it away.
+	Drain *plan.Drain `json:"drain,omitempty"`
 	// Cloud is set if the run needs Hetzner.
 	Cloud Cloud `json:"cloud,omitzero"`
 }
@@ -200,6 +208,9 @@ type Report struct {
 	GivesTurn    bool            `json:"gives_turn,omitempty"`
 	FailedInTurn bool            `json:"failed_in_turn,omitempty"`
 	WantsTurn    bool            `json:"wants_turn,omitempty"`
+	// Disturbed is true if the turn has taken a node down. StopsRollout says why no other should follow, whatever max_failures allows.
+	Disturbed    bool   `json:"disturbed,omitempty"`
+	StopsRollout string `json:"stops_rollout,omitempty"`
 	// Totals is set in the last report; Failure too, if the server did not get where it should.
 	Totals  *cluster.Totals `json:"totals,omitempty"`
 	Failure string          `json:"failure,omitempty"`

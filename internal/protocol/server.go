@@ -88,6 +88,10 @@ type Machine struct {
 	// Unreachable is true if SSH gave a sync no answer. SyncedAt is when the last sync that had news set out.
 	Unreachable bool      `json:"unreachable,omitempty"`
 	SyncedAt    time.Time `json:"synced_at,omitzero"`
+	// NodeName and NodeVersion are those of the machine's Kubernetes node. Cordoned is true while a change's cordon may be on it.
+	NodeName    string `json:"node_name,omitempty"`
+	NodeVersion string `json:"node_version,omitempty"`
+	Cordoned    bool   `json:"cordoned,omitempty"`
 	// Unfinished is true if the last apply did not get as far as the tasks.
 	Unfinished bool `json:"unfinished,omitempty"`
 	// Unrecovered is true if a recovery has yet to read the markers.

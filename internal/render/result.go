@@ -20,6 +20,8 @@ type Result struct {
 	Cluster string `json:"cluster"`
 	protocol.RunResult
 	Servers []Server `json:"servers"`
+	// SpecEdits say how the spec must change after servers have been removed.
+	SpecEdits []string `json:"spec_edits,omitempty"`
 	// ImageID is that of the image that the run has built.
 	ImageID int64 `json:"image_id,omitempty"`
 }
@@ -62,6 +64,7 @@ func (r Result) Write(out io.Writer) {
 		fmt.Fprintf(out, "The image has the ID %d.\n", r.ImageID)
 	}
 	writeRemains(out, r.Remains)
+	writeEach(out, "Edit the spec: ", r.SpecEdits)
 }
 
 func ending(state cluster.RunState) string {

@@ -29,6 +29,8 @@ type Status struct {
 	// Resources are the shared ones, as of the last apply. Unknown is what a recovery could not restore.
 	Resources cluster.Resources `json:"resources,omitempty"`
 	Unknown   []string          `json:"unknown,omitempty"`
+	// Backups is set for a Kubernetes cluster that Slipway has built.
+	Backups *LastBackup `json:"backups,omitempty"`
 	// WaitingFor is set while the last run waits for something that is no server's.
 	WaitingFor string `json:"waiting_for,omitempty"`
 	// Convergence is that of the last apply or converge.
@@ -132,6 +134,7 @@ func (s Status) Write(out io.Writer) {
 	if run := s.LastRun; run != nil {
 		fmt.Fprintf(out, "Run %d, %s by %s, started %s: %s.\n", run.Number, run.Title(), run.RequestedBy, Timestamp(run.StartedAt), run.State)
 	}
+	writeLastBackup(out, s.Backups)
 	if s.WaitingFor != "" {
 		fmt.Fprintf(out, "It is waiting for %s.\n", s.WaitingFor)
 	}

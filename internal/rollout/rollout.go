@@ -86,12 +86,17 @@ func (s *State) Waiting() (count int) {
 	return count
 }
 
+// Between reports whether no server has a turn.
+func (s *State) Between() bool {
+	return !slices.ContainsFunc(s.Groups, func(g group) bool { return len(g.Holding) > 0 })
+}
+
 // Grant returns the servers whose turn it now is.
 func (s *State) Grant() (granted []int) {
 	if s.Stopped || s.Waiting() == 0 {
 		return nil
 	}
-	if !slices.ContainsFunc(s.Groups, func(g group) bool { return len(g.Holding) > 0 }) {
+	if s.Between() {
 		s.Batch, s.Closed = s.Batch+1, false
 		for i := range s.Groups {
 			s.Groups[i].Taken = 0

@@ -43,6 +43,9 @@ func (l *loader) checkImages(members []member) {
 func (l *loader) checkBaked(builder member) {
 	p := &l.spec.Plan
 	for _, baked := range listTasks(builder.layers) {
+		if baked.name == nodeTask && l.file.Kubernetes.V.Version.Given() {
+			l.problems.Add(baked.at, "%s makes one server a node, so it cannot be part of image %s; take it out with skip_tasks", nodeTask, builder.image)
+		}
 		for _, task := range p.Tasks {
 			if task.Local && task.Name == string(baked.name) {
 				l.problems.Add(baked.at, "%s runs on the worker, so it cannot be part of image %s; take it out with skip_tasks", task.Name, builder.image)

@@ -31,6 +31,7 @@ func (s *Spec) UseKubeconfig(file File) {
 
 func (l *loader) kubernetesDefaults(section kubernetesSection) *plan.Kubernetes {
 	return &plan.Kubernetes{
+		Drain:     section.Drain.planned(),
 		Labelling: l.timing(timingSection{Timeout: section.ConnectTimeout}, 5*time.Minute),
 		Gates:     plan.Gates{Stability: l.stabilityGate(section.Converge.Stability)},
 	}

@@ -5,6 +5,7 @@ import "github.com/slipway/slipway/internal/document"
 // The types in this file mirror the kubernetes section.
 
 type kubernetesSection struct {
+	kubeadmSection
 	Kubeconfig     optional[kubeconfigRef]            `key:"kubeconfig"`
 	Context        optional[string]                   `key:"context"`
 	APIServer      optional[webURL]                   `key:"api_server"`

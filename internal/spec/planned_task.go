@@ -45,7 +45,7 @@ func (b *taskBuilder) plan(listed listing, settings *taskSettings, folders []*ta
 	task.Probe = b.taskProbe(task.Name, settings.Probe, folders)
 	b.addParams(listed, settings, &task)
 	b.addTransfers(settings, &task)
-	task.Content = contentOf(&task)
+	task.Content = contentOf(&task, folders)
 	return task
 }
 
@@ -55,6 +55,7 @@ func (b *taskBuilder) policy(settings *taskSettings) dag.Policy {
 		Retries:    int(settings.Retries.V),
 		RetryDelay: text.Duration(settings.RetryDelay.Or(duration(2 * time.Second))),
 		Timeout:    text.Duration(settings.Timeout.Or(duration(time.Hour))),
+		Drain:      settings.Drain.Or(settings.Reboot.V),
 		Lock:       string(settings.Lock.V),
 		Rollout:    settings.Rollout.over(b.file.Rollout).limit(),
 	}
@@ -89,10 +90,15 @@ func (b *taskBuilder) addTransfers(settings *taskSettings, task *plan.Task) {
 // contentOf covers what reaches the host, and not where it comes from: moving a secret from a
 // variable to a file, or a checkout to another folder, changes no task. Every ledger holds
 // these digests, so a change to this function would make every task look changed.
-func contentOf(task *plan.Task) digest.Digest {
+func contentOf(task *plan.Task, folders []*taskdir.Folder) digest.Digest {
 	var facts []string
-	for _, part := range task.Parts {
-		facts = append(facts, "files", string(part.Files))
+	for _, folder := range folders {
+		// A recipe counts by its name, so that a new Slipway changes nothing that runs.
+		if name := folder.Dir.String(); strings.HasPrefix(name, builtIn) {
+			facts = append(facts, "recipe", path.Base(name))
+		} else {
+			facts = append(facts, "files", string(folder.Digest))
+		}
 	}
 	for _, param := range task.Params {
 		facts = append(facts, "param", strings.ToUpper(param.Name), param.Value)

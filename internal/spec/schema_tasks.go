@@ -23,6 +23,7 @@ type taskSettings struct {
 	Timeout       optional[duration]              `key:"timeout"`
 	Lock          optional[identifier]            `key:"lock"`
 	Rollout       rolloutSection                  `key:"rollout"`
+	Drain         optional[bool]                  `key:"drain"`
 	Reboot        optional[bool]                  `key:"reboot"`
 	RebootTimeout optional[duration]              `key:"reboot_timeout"`
 	RenamedFrom   optional[identifier]            `key:"renamed_from"`
@@ -48,6 +49,7 @@ func (t *taskSettings) over(inherited taskSettings) taskSettings {
 		Timeout:       t.Timeout.Over(inherited.Timeout),
 		Lock:          t.Lock.Over(inherited.Lock),
 		Rollout:       t.Rollout.over(inherited.Rollout),
+		Drain:         t.Drain.Over(inherited.Drain),
 		Reboot:        t.Reboot.Over(inherited.Reboot),
 		RebootTimeout: t.RebootTimeout.Over(inherited.RebootTimeout),
 		RenamedFrom:   t.RenamedFrom.Over(inherited.RenamedFrom),

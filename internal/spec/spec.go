@@ -110,6 +110,7 @@ func Load(options Options, paths ...string) (*Spec, error) {
 		l.addKubernetes(library)
 		l.addServices()
 	}
+	l.addKubeadm()
 	if err := l.problems.Err(); err != nil {
 		return nil, err
 	}

@@ -54,6 +54,7 @@ func (l *loader) addTasks(members []member, tasks *library) {
 		}
 	}
 	b.linkDependencies(members)
+	b.addNodeTasks()
 	b.checkCycles()
 	b.checkUnusedCycles()
 	b.checkUnusedLists()

@@ -1,0 +1,32 @@
+# shellcheck shell=sh source=common.sh
+# Usage: invite ROLE | credentials | pki | reset | restart, as root.
+# What Slipway asks of a node that the kubeadm recipe has set up.
+
+PATH=$PATH:/usr/local/sbin:/usr/local/bin
+pki=/etc/kubernetes/pki
+case $1 in
+invite)
+	invitation=$(slipway-invite "$2" </dev/null) || exit
+	say invited
+	printf '%s\n' "$invitation"
+	;;
+credentials)
+	pem=$(cat "$pki/etcd/healthcheck-client.crt" "$pki/etcd/healthcheck-client.key" && echo . && cat "$pki/etcd/ca.crt") || exit
+	say credentials
+	printf '%s\n' "$pem"
+	;;
+pki)
+	cd "$pki" || exit
+	say pki
+	tar -cf - .
+	;;
+reset)
+	systemctl disable --now kubelet >/dev/null 2>&1
+	said=$(kubeadm reset --force 2>&1 </dev/null) || fail "kubeadm reset failed: $said"
+	say reset
+	;;
+restart)
+	systemctl restart kubelet || exit
+	say restarted
+	;;
+esac

@@ -1,0 +1,50 @@
+package protocol
+
+import (
+	"github.com/slipway/slipway/internal/cluster"
+	"github.com/slipway/slipway/internal/seal"
+)
+
+// Activities on etcd's backups.
+const (
+	TakeBackup Activity[string, cluster.Backup] = "TakeBackup"
+	// ListBackups returns the newest first.
+	ListBackups Activity[string, []cluster.Backup] = "ListBackups"
+	// RestoreEtcd takes one stage of a restore on every node that it concerns.
+	RestoreEtcd Activity[Restore, None] = "RestoreEtcd"
+)
+
+// Workflows that take a cluster's name, and the signal by which the first tells the Cluster workflow how it went.
+const (
+	BackupWorkflow  = "Backup"
+	BackupsWorkflow = "Backups"
+	BackedUpSignal  = "backed-up"
+)
+
+// Restoring is the phase in which a restore does all its work.
+const Restoring Phase = "restore"
+
+// BackupID is the ID of a cluster's Schedule for backups, and starts those of its Backup workflows.
+func BackupID(clusterName string) string { return "backup/" + clusterName }
+
+// RestoreStage is a part of a restore that every control plane finishes before any starts the next.
+type RestoreStage string
+
+// The stages, in order. The first changes nothing that runs.
+const (
+	StageSnapshot     RestoreStage = "stage"
+	HaltControlPlanes RestoreStage = "halt"
+	SwapData          RestoreStage = "swap"
+	RestartKubelets   RestoreStage = "restart"
+)
+
+// Restore puts a backup in the place of etcd's data.
+type Restore struct {
+	Cluster string       `json:"cluster"`
+	Backup  string       `json:"backup"`
+	Stage   RestoreStage `json:"stage"`
+	// Nonce is the run's. It names the new etcd cluster, so that no old member can speak to it.
+	Nonce string `json:"nonce"`
+	// Identity is an age key for a backup that the workers' own does not open.
+	Identity seal.Sealed `json:"identity,omitempty"`
+}

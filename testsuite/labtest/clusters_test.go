@@ -1,0 +1,189 @@
+package labtest
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/slipway/slipway/testsuite/knot"
+	"github.com/slipway/slipway/testsuite/peer"
+)
+
+// storefront is a web server on every worker's port 30080.
+const storefront = `
+apiVersion: v1
+kind: List
+items:
+  - apiVersion: apps/v1
+    kind: Deployment
+    metadata: {name: storefront, namespace: default}
+    spec:
+      replicas: 2
+      selector: {matchLabels: {app: storefront}}
+      template:
+        metadata: {labels: {app: storefront}}
+        spec:
+          terminationGracePeriodSeconds: 1
+          containers:
+            - name: web
+              image: IMAGE
+              command: [sh, -c, "mkdir -p /www && echo open >/www/index.html && exec httpd -f -p 8080 -h /www"]
+              readinessProbe: {tcpSocket: {port: 8080}, periodSeconds: 2}
+  - apiVersion: v1
+    kind: Service
+    metadata: {name: storefront, namespace: default}
+    spec: {type: NodePort, selector: {app: storefront}, ports: [{port: 80, targetPort: 8080, nodePort: 30080}]}
+`
+
+const budget = `{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: all}, spec: {minAvailable: 2, selector: {matchLabels: {app: storefront}}}}`
+
+func (o *operator) deploy() {
+	o.t.Helper()
+	o.ok("kubeconfig", "--out", "kubeconfig")
+	o.kubectl(strings.Replace(storefront, "IMAGE", o.Image, 1), "apply", "-f", "-")
+}
+
+func TestASmallCluster(t *testing.T) {
+	o := newOperator(t, "pools: {cp: {count: 1}, worker: {count: 1}}")
+	o.ok("apply", "--yes")
+	o.serving(o.Versions[0], "cp-1", "worker-1")
+	assert.Contains(t, o.ok("plan", "--exit-code"), "No changes")
+	o.deploy()
+	o.ok("converge")
+
+	o.edit("common.yaml", o.Versions[0], "1.36.0")
+	assert.Contains(t, o.exits(1, "plan"), "skips a minor version")
+	o.edit("common.yaml", "1.36.0", o.Versions[0])
+	assert.Contains(t, o.exits(1, "node", "remove", "cp-1", "--yes"), "no other control plane stays")
+
+	o.ok("etcd", "backup")
+	assert.Regexp(t, `Last backup of etcd: \w+ ago`, o.ok("status"))
+
+	o.kubectl(budget, "apply", "-f", "-")
+	o.write("test.yaml", "pools: {cp: {count: 1}, worker: {count: 1}}\nkubernetes: {drain: {timeout: 2s}}")
+	o.ok("apply", "--yes")
+	assert.Regexp(t, `pod default/storefront-\S+ \(its disruption budget`, o.exits(1, "node", "remove", "worker-1", "--yes"))
+	o.serving(o.Versions[0], "cp-1", "worker-1")
+	o.emptied()
+}
+
+func TestTheLifeOfAHighlyAvailableCluster(t *testing.T) {
+	if os.Getenv("SLIPWAY_LAB_TEST") != "full" {
+		t.Skip("make lab-test runs this")
+	}
+	o := newOperator(t, "{}")
+	old, latest := o.Versions[0], o.Versions[len(o.Versions)-1]
+	o.buildDespiteAKill()
+	o.serving(old, "cp-1", "cp-2", "cp-3", "worker-1", "worker-2")
+
+	answers := o.publishStorefront()
+	answers()
+	o.kubectl("", "scale", "deployment/storefront", "--replicas=0")
+	assert.Contains(t, o.ok("converge"), "storefront")
+	assert.Equal(t, "2", o.kubectl("", "get", "deployment/storefront", "-o", "jsonpath={.status.readyReplicas}"))
+	answers()
+
+	o.edit("cluster.yaml", "count: 2", "count: 3")
+	o.ok("apply", "--yes")
+	o.serving(old, "cp-1", "cp-2", "cp-3", "worker-1", "worker-2", "worker-3")
+
+	before, stop := o.nodes()[0].ProviderID, o.watchAPI()
+	o.ok("node", "replace", "cp-1", "--yes")
+	reads, faults := stop()
+	t.Logf("%d reads through the balancer, of which %d failed", reads, len(faults))
+	assert.Empty(t, faults)
+	assert.NotEqual(t, before, o.nodes()[0].ProviderID)
+
+	require.NoError(t, o.Crash("shop-worker-2"))
+	assert.Contains(t, o.ok("node", "remove", "worker-2", "--yes"), "in pools.worker, set count: 2 and exclude: [worker-2]")
+	o.edit("cluster.yaml", "count: 3}", "count: 2, exclude: [worker-2]}")
+	o.serving(old, "cp-1", "cp-2", "cp-3", "worker-1", "worker-3")
+
+	o.edit("common.yaml", old, latest)
+	rolled := o.ok("apply", "--yes")
+	var order []string
+	for _, step := range regexp.MustCompile(`(\S+) +kubeadm: update (started|completed)|the gates hold`).FindAllStringSubmatch(rolled, -1) {
+		order = append(order, cmp.Or(step[1], "gates"))
+	}
+	assert.Equal(t, "cp-1 cp-1 gates cp-2 cp-2 gates cp-3 cp-3 gates worker-1 worker-1 gates worker-3 worker-3", strings.Join(order, " "))
+	o.serving(latest, "cp-1", "cp-2", "cp-3", "worker-1", "worker-3")
+	answers()
+
+	o.keepsItsQuorum()
+	o.restores()
+	o.serving(latest, "cp-1", "cp-2", "cp-3", "worker-1", "worker-3")
+	answers()
+	o.emptied()
+}
+
+// buildDespiteAKill kills Temporal and the worker while the second control plane joins.
+func (o *operator) buildDespiteAKill() {
+	o.ok("apply", "--yes", "--detach")
+	for !strings.Contains(o.ok("state", "show", "--server", "cp-1", "--json"), `"outputs"`) {
+		require.Contains(o.t, o.ok("status"), "running.")
+		time.Sleep(5 * time.Second)
+	}
+	o.killServer()
+	o.serve()
+	assert.Contains(o.t, o.ok("apply", "--yes"), "Attaching to run 1")
+	assert.NotContains(o.t, o.ok("status", "--json"), `"attempts": 2`)
+}
+
+// publishStorefront returns the check that it answers under its name.
+func (o *operator) publishStorefront() (answers func()) {
+	o.deploy()
+	names := knot.Start(o.t)
+	o.write("tsig", names.Secret)
+	o.write("test.yaml", fmt.Sprintf(`
+dns: {%s: {provider: rfc2136, server: %q, tsig: {name: %s, secret: {file: tsig}}}}
+services:
+  storefront: {instances: {pool: worker}, port: 30080, protocol: http, drain: 1s, load_balancer: {provider: hetzner, port: 80}, dns: {zone: %[1]s}}
+kubernetes:
+  converge: {endpoints: {required: [default/storefront]}}
+  heal: {critical: [{workload: default/deployment/storefront, replicas: 2}]}`, knot.Zone, names.Address, knot.Key))
+	o.ok("apply", "--yes")
+	return func() {
+		o.t.Helper()
+		addresses := names.Resolve("storefront")
+		require.Len(o.t, addresses, 1)
+		peer.Await(o.t, "the storefront to answer", func() bool {
+			request, _ := http.NewRequestWithContext(o.t.Context(), http.MethodGet, "http://"+addresses[0]+"/", nil)
+			response, err := http.DefaultClient.Do(request)
+			if err != nil {
+				return false
+			}
+			defer response.Body.Close()
+			page, _ := io.ReadAll(response.Body)
+			return string(page) == "open\n"
+		})
+	}
+}
+
+// keepsItsQuorum also replaces a control plane that is dead.
+func (o *operator) keepsItsQuorum() {
+	require.NoError(o.t, o.Crash("shop-cp-3"))
+	assert.Contains(o.t, o.exits(1, "node", "reboot", "cp-2", "--yes"), "etcd would lose its quorum of 2 in 3 members, since shop-cp-3 is down")
+	assert.Contains(o.t, o.exits(1, "node", "remove", "cp-2", "--yes"), "etcd would lose its quorum")
+	o.ok("node", "replace", "cp-3", "--yes")
+	assert.Contains(o.t, o.ok("node", "reboot", "cp-2", "--yes"), "rebooted")
+}
+
+func (o *operator) restores() {
+	o.kubectl("", "create", "configmap", "before")
+	o.ok("etcd", "backup")
+	o.kubectl("", "delete", "configmap", "before")
+	o.kubectl("", "create", "configmap", "after")
+	o.ok("etcd", "restore", "--yes")
+	found := o.kubectl("", "get", "configmaps", "-o", "name")
+	assert.Contains(o.t, found, "configmap/before")
+	assert.NotContains(o.t, found, "configmap/after")
+}

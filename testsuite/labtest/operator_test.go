@@ -1,0 +1,211 @@
+// Package labtest builds real Kubernetes clusters in the lab, with the binary and the template that users get.
+package labtest
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/hetznercloud/hcloud-go/v2/hcloud"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	utilnet "k8s.io/apimachinery/pkg/util/net"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/slipway/slipway/testsuite/lab"
+	"github.com/slipway/slipway/testsuite/simhost"
+)
+
+func TestMain(m *testing.M) { lab.Main(m) }
+
+// operator is someone at a shell, with a cluster called shop.
+type operator struct {
+	*lab.Lab
+	t      *testing.T
+	dir    string
+	server *exec.Cmd
+	began  time.Time
+}
+
+// newOperator starts from slipway init --template kubernetes, and lays the lab's settings and then these over it.
+func newOperator(t *testing.T, overlay string) *operator {
+	t.Helper()
+	if os.Getenv("SLIPWAY_TEST_BIN") == "" {
+		t.Skip("SLIPWAY_TEST_BIN does not name the built binaries; run make test or make lab-test")
+	}
+	o := &operator{Lab: lab.Start(t), t: t, dir: t.TempDir(), began: time.Now()}
+	key, _, err := simhost.NewKey()
+	require.NoError(t, err)
+	o.write(".ssh/id_ed25519", key)
+	o.write("lab.yaml", o.Overlay)
+	o.write("common.yaml", fmt.Sprintf(`
+tasks: {containerd: {params: {runc_version: null}}}
+kubernetes: {version: %s, converge: {workloads: {poll: 1s}, stability: {window: 2s, poll: 1s}}}`, o.Versions[0]))
+	o.write("test.yaml", overlay)
+	output, err := o.command("init", "--template", "kubernetes", "--cluster", "shop").CombinedOutput()
+	require.NoError(t, err, "%s", output)
+	o.serve()
+	t.Cleanup(o.killServer)
+	return o
+}
+
+func (o *operator) path(name string) string { return filepath.Join(o.dir, name) }
+
+func (o *operator) write(name, content string) {
+	o.t.Helper()
+	require.NoError(o.t, os.MkdirAll(filepath.Dir(o.path(name)), 0o700))
+	require.NoError(o.t, os.WriteFile(o.path(name), []byte(content), 0o600))
+}
+
+func (o *operator) edit(name, from, to string) {
+	o.t.Helper()
+	content, err := os.ReadFile(o.path(name))
+	require.NoError(o.t, err)
+	require.Contains(o.t, string(content), from)
+	o.write(name, strings.Replace(string(content), from, to, 1))
+}
+
+func (o *operator) command(args ...string) *exec.Cmd {
+	if args[0] != "init" {
+		args = append([]string{"-f", "cluster.yaml", "-f", "lab.yaml", "-f", "common.yaml", "-f", "test.yaml"}, args...)
+	}
+	command := exec.CommandContext(o.t.Context(), filepath.Join(os.Getenv("SLIPWAY_TEST_BIN"), "slipway"), args...)
+	command.Dir, command.Env = o.dir, []string{"PATH=" + os.Getenv("PATH"), "HOME=" + o.dir, "HCLOUD_ENDPOINT=" + o.Endpoint, "HCLOUD_TOKEN=lab"}
+	return command
+}
+
+// serve starts Temporal and the worker.
+func (o *operator) serve() {
+	o.t.Helper()
+	o.server = o.command("server")
+	said, err := o.server.StdoutPipe()
+	require.NoError(o.t, err)
+	require.NoError(o.t, o.server.Start())
+	_, err = bufio.NewReader(said).ReadString('\n')
+	require.NoError(o.t, err)
+}
+
+func (o *operator) killServer() { _, _ = o.server.Process.Kill(), o.server.Wait() }
+
+// exits runs slipway, checks its exit status, and returns its results and then its progress.
+func (o *operator) exits(status int, args ...string) string {
+	o.t.Helper()
+	var results, progress strings.Builder
+	command := o.command(args...)
+	command.Stdout, command.Stderr = &results, &progress
+	_ = command.Run() // Its exit status says it all.
+	o.t.Logf("%4.0fs  slipway %s", time.Since(o.began).Seconds(), strings.Join(args, " "))
+	require.Equal(o.t, status, command.ProcessState.ExitCode(), "%s%s", &progress, &results)
+	if slices.Contains(args, "--json") {
+		return results.String()
+	}
+	return results.String() + progress.String()
+}
+
+func (o *operator) ok(args ...string) string {
+	o.t.Helper()
+	return o.exits(0, args...)
+}
+
+// node is written out, and not shared with the product, so that a renamed field fails a test.
+type node struct {
+	Server, State, Version, Etcd string
+	Cordoned                     bool
+	ProviderID                   string `json:"provider_id"`
+}
+
+func (o *operator) nodes() []node {
+	o.t.Helper()
+	var list struct{ Nodes []node }
+	require.NoError(o.t, json.Unmarshal([]byte(o.ok("node", "list", "--json")), &list))
+	return list.Nodes
+}
+
+// serving checks that just these servers are nodes, and that all is well with each.
+func (o *operator) serving(version string, servers ...string) {
+	o.t.Helper()
+	var names []string
+	for _, n := range o.nodes() {
+		names = append(names, n.Server)
+		assert.Equal(o.t, []string{"ready", version}, []string{n.State, n.Version}, n.Server)
+		assert.False(o.t, n.Cordoned, n.Server)
+		assert.Regexp(o.t, `^hcloud://\d+$`, n.ProviderID, n.Server)
+		if strings.HasPrefix(n.Server, "cp-") {
+			assert.Contains(o.t, []string{"leader", "member"}, n.Etcd, n.Server)
+		}
+	}
+	require.Equal(o.t, servers, names)
+}
+
+func (o *operator) kubectl(stdin string, args ...string) string {
+	o.t.Helper()
+	command := exec.CommandContext(o.t.Context(), o.Kubectl, append([]string{"--kubeconfig", o.path("kubeconfig"), "--cache-dir", o.path("cache")}, args...)...)
+	command.Stdin = strings.NewReader(stdin)
+	output, err := command.CombinedOutput()
+	require.NoError(o.t, err, "kubectl %s: %s", args, output)
+	return string(output)
+}
+
+// watchAPI reads from etcd through the balancer, on a new connection each time, until the function that it returns is called.
+func (o *operator) watchAPI() (stop func() (reads int, faults []error)) {
+	config, err := clientcmd.BuildConfigFromFlags("", o.path("kubeconfig"))
+	require.NoError(o.t, err)
+	config.Timeout, config.Proxy = 30*time.Second, func(*http.Request) (*url.URL, error) { return nil, nil } //nolint:nilnil // It keeps connections from being shared.
+	var reads int
+	var faults []error
+	var watching sync.WaitGroup
+	ctx, cancel := context.WithCancel(o.t.Context())
+	watching.Go(func() {
+		for ; ctx.Err() == nil; time.Sleep(250 * time.Millisecond) {
+			if err := readOnce(o.t.Context(), config); err != nil {
+				faults = append(faults, fmt.Errorf("at %.0fs: %w", time.Since(o.began).Seconds(), err))
+			}
+			reads++
+		}
+	})
+	return func() (int, []error) {
+		cancel()
+		watching.Wait()
+		return reads, faults
+	}
+}
+
+func readOnce(ctx context.Context, config *rest.Config) error {
+	connections, err := rest.HTTPClientFor(config)
+	if err != nil {
+		return err
+	}
+	defer utilnet.CloseIdleConnectionsFor(connections.Transport)
+	api, err := kubernetes.NewForConfigAndClient(config, connections)
+	if err != nil {
+		return err
+	}
+	return api.CoreV1().RESTClient().Get().Resource("namespaces").Name(metav1.NamespaceDefault).MaxRetries(0).Do(ctx).Error()
+}
+
+// emptied destroys the cluster, and checks that the project has nothing left.
+func (o *operator) emptied() {
+	o.t.Helper()
+	assert.Contains(o.t, o.ok("destroy", "--yes"), "Nothing of the cluster's costs money")
+	api := hcloud.NewClient(hcloud.WithEndpoint(o.Endpoint), hcloud.WithToken("lab"))
+	servers, serversErr := api.Server.All(o.t.Context())
+	balancers, balancersErr := api.LoadBalancer.All(o.t.Context())
+	networks, networksErr := api.Network.All(o.t.Context())
+	require.NoError(o.t, errors.Join(serversErr, balancersErr, networksErr))
+	assert.Zero(o.t, len(servers)+len(balancers)+len(networks))
+}

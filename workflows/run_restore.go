@@ -1,0 +1,73 @@
+package workflows
+
+import (
+	"cmp"
+	"time"
+
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/slipway/slipway/internal/ledger"
+	"github.com/slipway/slipway/internal/protocol"
+	"github.com/slipway/slipway/internal/text"
+)
+
+// restore takes the next stage. Once the control planes are being stopped it is seen through, since half a restore is no cluster.
+func (r *run) restore(haltable, ctx workflow.Context) error {
+	stages := []struct {
+		protocol.RestoreStage
+		doing string
+	}{
+		{protocol.StageSnapshot, "put the snapshot on every control plane"}, {protocol.HaltControlPlanes, "stop the control planes"},
+		{protocol.SwapData, "start them with the restored data"}, {protocol.RestartKubelets, "restart the kubelets"},
+	}
+	if r.Step == len(stages) {
+		err := r.checkGates(ctx)
+		if r.enter(ctx, protocol.Ending); err != nil {
+			return protocol.Refused.Errorf("the backup is restored, but the cluster has not converged: %s", protocol.Message(err))
+		}
+		return nil
+	}
+	stage, working := stages[r.Step], ctx
+	if r.Step <= 1 {
+		if err := r.awaitUnpaused(haltable); err != nil {
+			return err
+		}
+	}
+	wait := patience{subject: "the control planes", limit: 5 * time.Minute, waiting: &r.WaitingFor}
+	if r.Step == 0 {
+		working, wait.limit = haltable, briefTimeout
+	}
+	if stage.RestoreStage == protocol.RestartKubelets {
+		if err := r.awaitEtcd(ctx); err != nil {
+			return err
+		}
+		wait.subject, wait.limit = "the nodes", briefTimeout
+	}
+	options := change(stage.doing)
+	options.StartToCloseTimeout, r.WaitingFor = 2*time.Hour, "Slipway to "+stage.doing
+	order := protocol.Restore{Cluster: r.request.Cluster, Backup: r.request.Subject, Stage: stage.RestoreStage, Nonce: r.Nonce, Identity: r.request.Identity}
+	switch _, err := persist(working, wait, options, protocol.RestoreEtcd, order); {
+	case err == nil:
+		r.note("done: " + stage.doing)
+	case stage.RestoreStage == protocol.RestartKubelets:
+		r.note("restart this kubelet by hand: " + text.Line(protocol.Message(err), ledger.MaxReason))
+	case r.Step == 0:
+		return protocol.Refused.Errorf("nothing was restored: %s", protocol.Message(err))
+	default:
+		return protocol.Refused.Errorf("the control planes are stopped or half restored; run the restore again: %s", protocol.Message(err))
+	}
+	r.Step++
+	return nil
+}
+
+func (r *run) awaitEtcd(ctx workflow.Context) error {
+	return patience{subject: "the restored etcd", limit: 5 * time.Minute, waiting: &r.WaitingFor}.repeat(ctx, func() error {
+		members, err := call(ctx, change("look at etcd's members"), protocol.ReadEtcd, r.request.Cluster)
+		for _, member := range members {
+			if member.Trouble != "" {
+				return protocol.Unreachable.Errorf("%s: %s", cmp.Or(member.Name, member.Address), member.Trouble)
+			}
+		}
+		return err
+	})
+}
