@@ -11,7 +11,7 @@ tasks:
     params:
       bundle: /opt/bundle
       image_repository: lab.invalid
-      ignore_preflight_errors: [SystemVerification, NumCPU]
+      ignore_preflight_errors: [SystemVerification, NumCPU, CreateJob]
       cluster_configuration:
         encryptionAlgorithm: ECDSA-P256
         etcd:

@@ -29,13 +29,21 @@ for name in iptables ip6tables; do
 done
 tar -C work/base -cf work/base.tar .
 
+# kubeadm's health check before an upgrade runs "pause -v".
+cat >work/pause <<'END'
+#!/bin/sh
+[ $# = 0 ] || exit 0
+trap exit TERM INT
+while :; do sleep 86400 & wait; done
+END
+
 # put FILE PATH adds a file to the next image.
 put() { install -D "$1" "work/own$2"; }
 
 # image FOLDER NAME ENTRYPOINT_AND_COMMAND writes an archive in the format of docker save.
 image() {
 	mkdir -p "images/$1" work/own
-	tar -C work/own -cf work/own.tar .
+	tar -C work/own --sort=name --mtime=@0 -cf work/own.tar .
 	cat >work/config.json <<-END
 		{"architecture": "$arch", "os": "linux",
 		"config": {"Env": ["PATH=/usr/local/bin:/usr/sbin:/usr/bin"]${3:+, $3}},
@@ -62,7 +70,7 @@ for version; do
 		program=${name##*/}
 		program=${program%:*} role=control-plane start=
 		case $program in
-		pause) role=node start='"Entrypoint": ["sh", "-c", "trap exit TERM INT; while :; do sleep 86400 & wait; done"]' ;;
+		pause) role=node start='"Entrypoint": ["/pause"]' && put work/pause /pause ;;
 		etcd) put "$builds/etcd" /usr/local/bin/etcd && put "$builds/etcdutl" /usr/local/bin/etcdutl ;;
 		coredns)
 			# This CoreDNS is older than the cache's "disable", which kubeadm's Corefile uses.

@@ -66,11 +66,17 @@ join() {
 		if is_control_plane; then kubeadm join phase control-plane-prepare all --config join.yaml; fi
 		sync -f /etc/kubernetes
 	fi
-	skip=preflight,control-plane-prepare
-	# The first would find this node's own member unhealthy, and the second its name taken.
-	[ -z "$resume" ] || skip=$skip,check-etcd
-	[ ! -s /etc/kubernetes/kubelet.conf ] || skip=$skip,kubelet-start
-	kubeadm join --config join.yaml --skip-phases "$skip"
+	# The load balancer may pick this node's own API server, which knows no token until it is ready.
+	for try in 1 2 3 4 5 6; do
+		skip=preflight,control-plane-prepare
+		# The first would find this node's own member unhealthy, and the second its name taken.
+		if known_to_cluster; then skip=$skip,check-etcd; fi
+		[ ! -s /etc/kubernetes/kubelet.conf ] || skip=$skip,kubelet-start
+		if kubeadm join --config join.yaml --skip-phases "$skip"; then return; fi
+		known_to_cluster || break
+		sleep $try
+	done
+	fail "kubeadm could not join this node; the next attempt carries on from here"
 }
 
 if [ "$PARAM_ACTION" = init ]; then
