@@ -43,6 +43,7 @@ linters:
             - "**/internal/hostkey/**"
             - "**/internal/inventory/**"
             - "**/internal/kubestate/**"
+            - "**/internal/kubeadm/**"
             - "**/internal/ledger/**"
             - "**/internal/ownership/**"
             - "**/internal/plan/**"

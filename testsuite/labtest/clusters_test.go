@@ -65,12 +65,14 @@ func TestASmallCluster(t *testing.T) {
 	o.edit("common.yaml", "1.36.0", o.Versions[0])
 	assert.Contains(t, o.exits(1, "node", "remove", "cp-1", "--yes"), "no other control plane stays")
 
-	o.ok("etcd", "backup")
-	assert.Regexp(t, `Last backup of etcd: \w+ ago`, o.ok("status"))
-
 	o.kubectl(budget, "apply", "-f", "-")
-	o.write("test.yaml", "pools: {cp: {count: 1}, worker: {count: 1}}\nkubernetes: {drain: {timeout: 2s}}")
+	o.write("test.yaml", "pools: {cp: {count: 1}, worker: {count: 1}}\nkubernetes: {drain: {timeout: 2s}, backups: {every: 5s, keep: 1, server: worker-1}}")
 	o.ok("apply", "--yes")
+	peer.Await(t, "a scheduled backup", func() bool { return regexp.MustCompile(`Last backup of etcd: \S+ ago`).MatchString(o.ok("status")) })
+	sent, err := o.Run(t.Context(), "shop-worker-1", "head -qc 21 /root/backups/shop-*.db.age")
+	require.NoError(t, err)
+	assert.Contains(t, sent, "age-encryption.org/v1")
+
 	assert.Regexp(t, `pod default/storefront-\S+ \(its disruption budget`, o.exits(1, "node", "remove", "worker-1", "--yes"))
 	o.serving(o.Versions[0], "cp-1", "worker-1")
 	o.emptied()
@@ -128,9 +130,10 @@ func TestTheLifeOfAHighlyAvailableCluster(t *testing.T) {
 // buildDespiteAKill kills Temporal and the worker while the second control plane joins.
 func (o *operator) buildDespiteAKill() {
 	o.ok("apply", "--yes", "--detach")
-	for !strings.Contains(o.ok("state", "show", "--server", "cp-1", "--json"), `"outputs"`) {
-		require.Contains(o.t, o.ok("status"), "running.")
-		time.Sleep(5 * time.Second)
+	// The first outputs are those of the first control plane.
+	for status := ""; !strings.Contains(status, `"outputs"`); status = o.ok("status", "--json") {
+		require.NotContains(o.t, status, `"state": "failed"`)
+		time.Sleep(10 * time.Second)
 	}
 	o.killServer()
 	o.serve()

@@ -1,0 +1,93 @@
+package spec
+
+import (
+	"fmt"
+	"io/fs"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/slipway/slipway/internal/digest"
+	"github.com/slipway/slipway/internal/plan"
+	"github.com/slipway/slipway/recipes"
+)
+
+const threeAndTwo = `
+classes: {node: {type: cx23, image: debian-12, location: fsn1, tasks: [base, containerd, kubeadm]}}
+pools: {worker: {class: node, count: 2}, cp: {class: node, count: 3, role: control-plane}}
+services: {api: {instances: {role: control-plane}, port: 6443, load_balancer: {provider: hetzner}}}
+kubernetes: {version: v1.34.3, api: api}`
+
+func TestControlPlanesGoInOrderAndThenAllWorkers(t *testing.T) {
+	p := mustLoad(t, threeAndTwo, nil)
+	awaited := map[string][]string{}
+	for i, server := range p.Servers {
+		for _, barrier := range p.Steps(i)[2].Awaits {
+			for _, other := range p.Barriers[barrier].Servers {
+				awaited[server.Name] = append(awaited[server.Name], p.Servers[other].Name)
+			}
+		}
+	}
+	all := []string{"cp-1", "cp-2", "cp-3"}
+	assert.Equal(t, map[string][]string{"cp-2": all[:1], "cp-3": all[:2], "worker-1": all, "worker-2": all}, awaited)
+	assert.Equal(t, &plan.Membership{Task: "kubeadm", Name: "shop-worker-1", Version: "1.34.3", APIService: "api"}, p.Servers[0].Node)
+}
+
+func TestOnlyTheSpecChangesARecipe(t *testing.T) {
+	contents := func(source string) (all []digest.Digest) {
+		for _, step := range mustLoad(t, source, nil).Steps(0) {
+			all = append(all, step.Content)
+		}
+		return all
+	}
+	before := contents(threeAndTwo)
+	assert.Equal(t, digestOf([]string{"recipe", "base"}), before[0], "no file of the binary's goes in")
+	assert.Equal(t, before, contents(strings.Replace(threeAndTwo, "count: 3", "count: 5", 1)))
+	after := contents(strings.Replace(threeAndTwo, "1.34.3", "1.34.4", 1))
+	assert.Equal(t, before[:2], after[:2])
+	assert.NotEqual(t, before[2], after[2])
+
+	// A default parameter would go in, and so roll every cluster when it changed.
+	require.NoError(t, fs.WalkDir(recipes.Tasks(), "tasks", func(path string, _ fs.DirEntry, err error) error {
+		if defaults, _ := fs.ReadFile(recipes.Tasks(), path); strings.HasSuffix(path, "/task.yaml") {
+			assert.NotContains(t, string(defaults), "params", path)
+		}
+		return err
+	}))
+}
+
+func TestKubeadmProblems(t *testing.T) {
+	for edit, want := range map[[2]string]string{
+		{"v1.34.3", "1.34"}:                                                               "write all three numbers",
+		{", api: api}", "}"}:                                                              "the API needs an address",
+		{"api: api}", "api: apo}"}:                                                        `unknown service "apo"`,
+		{"api: api}", "api: 'host:http'}"}:                                                "is not a host and a port",
+		{", role: control-plane}}", "}}"}:                                                 "there would be no cluster",
+		{"{role: control-plane}", "{pool: worker}"}:                                       "must be just the control planes",
+		{"version: v1.34.3, ", ""}:                                                        "add kubernetes.version",
+		{"kubeadm]", "{name: kubeadm, params: {version: 1}}]"}:                            "gets its version from kubernetes.version",
+		{"api: api}", "api: api, backups: {every: 1h}}"}:                                  "backups need a folder",
+		{"api: api}", "api: api, backups: {folder: b, server: nas}}"}:                     `unknown server "nas"`,
+		{"api: api}", "api: api, backups: {folder: b, recipients: [AGE-SECRET-KEY-1X]}}"}: "not an age public key",
+		{"services:", "images: {i: {class: node}}\nservices:"}:                            "cannot be part of image i",
+	} {
+		_, err := load(t, strings.Replace(threeAndTwo, edit[0], edit[1], 1), nil)
+		if assert.ErrorContains(t, err, want, edit) {
+			assert.NotContains(t, err.Error(), "AGE-SECRET")
+		}
+	}
+}
+
+func TestTheEditAfterARemovalGivesJustTheOthers(t *testing.T) {
+	const pool = "pools: {w: {type: cx23, image: debian-12, %s}}"
+	p := mustLoad(t, fmt.Sprintf(pool, "count: 4, exclude: [w-2]"), nil)
+	for _, removed := range [][]string{{"w-1"}, {"w-5"}, {"w-3", "w-5"}, p.ServerNames()} {
+		edit := p.EditsWithout(removed, p.ServerNames())[0]
+		keys := strings.NewReplacer("in pools.w, set ", "", " and ", ", ").Replace(edit)
+		want := slices.DeleteFunc(p.ServerNames(), func(name string) bool { return slices.Contains(removed, name) })
+		assert.Equal(t, want, mustLoad(t, fmt.Sprintf(pool, keys), nil).ServerNames(), edit)
+	}
+}
