@@ -18,7 +18,7 @@ func (r *run) openPublication(ctx workflow.Context) error {
 	switch {
 	case !r.Publishes:
 	case r.Operation == cluster.Apply:
-		return r.awaitErrand(ctx, "new load balancers", protocol.PrepareChore)
+		return r.awaitErrand(ctx, "any new load balancers", protocol.PrepareChore)
 	case r.Operation == cluster.Destroy && r.request.IsZero():
 		if err := r.awaitErrand(ctx, "the services to be unpublished", protocol.UnpublishChore); err != nil || r.Publication.Err() == nil {
 			return err

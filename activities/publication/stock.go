@@ -15,40 +15,39 @@ import (
 // recovered stands for the service of something that only its labels tell of.
 const recovered = "(recovered)"
 
-// takeStock returns nil unless all of the cluster's own project could be read. The next pass then tries again.
-func (a *Activities) takeStock(ctx context.Context, scope publish.Scope) *publish.Stock {
+// takeStock reads the cluster's own project, if it has one.
+func (a *Activities) takeStock(ctx context.Context, scope publish.Scope) (stock publish.Stock, err error) {
 	credentials, err := a.blobs.Credentials(ctx, scope.Owner.Cluster, scope.Credentials)
 	if err != nil || credentials.Cloud.Token == "" {
-		return nil
+		return stock, err
 	}
 	api, err := a.clouds.Open(protocol.Account{Cloud: credentials.Cloud, Owner: scope.Owner})
 	if err != nil {
-		return nil
+		return stock, err
 	}
 	entry := func(id int64) publish.Entry {
 		return publish.Entry{Service: recovered, ID: strconv.FormatInt(id, 10), Credentials: scope.Credentials}
 	}
 	balancers, err := api.LoadBalancer.AllWithOpts(ctx, hcloud.LoadBalancerListOpts{ListOpts: api.Own()})
 	if err != nil {
-		return nil
+		return stock, err
 	}
-	stock := &publish.Stock{}
 	for _, found := range balancers {
 		stock.Sites = append(stock.Sites, publish.Site{Entry: entry(found.ID), Balancer: plan.Balancer{Provider: plan.ProviderHetzner, Name: found.Name}})
 	}
 	zones, err := api.Zone.AllWithOpts(ctx, hcloud.ZoneListOpts{ListOpts: hetznerapi.Everything(), Mode: hcloud.ZoneModePrimary})
 	if err != nil {
-		return nil
+		return stock, err
 	}
 	for _, zone := range zones {
 		sets, err := api.Zone.AllRRSetsWithOpts(ctx, zone, hcloud.ZoneRRSetListOpts{ListOpts: api.Own()})
 		if err != nil {
-			return nil
+			return stock, err
 		}
 		for _, set := range sets {
 			record := plan.Record{Zone: plan.Zone{Name: zone.Name, Provider: plan.ProviderHetzner}, Name: set.Name}
 			stock.Records = append(stock.Records, publish.Record{Entry: entry(zone.ID), Record: record})
 		}
 	}
-	return stock
+	return stock, nil
 }

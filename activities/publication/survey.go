@@ -9,6 +9,7 @@ import (
 	"github.com/slipway/slipway/activities/health"
 	"github.com/slipway/slipway/internal/dag"
 	"github.com/slipway/slipway/internal/entity"
+	"github.com/slipway/slipway/internal/hetznerapi"
 	"github.com/slipway/slipway/internal/ledger"
 	"github.com/slipway/slipway/internal/ownership"
 	"github.com/slipway/slipway/internal/plan"
@@ -65,7 +66,10 @@ func (a *Activities) survey(ctx context.Context, scope publish.Scope, coming *fo
 		}
 	}
 	if scope.Restock {
-		survey.Stock = a.takeStock(ctx, scope)
+		stock, err := a.takeStock(ctx, scope)
+		if survey.Stock = &stock; err != nil {
+			survey.Stock = &publish.Stock{Fault: protocol.Message(hetznerapi.Classify("searching the project for the cluster's balancers and records", err))}
+		}
 	}
 	survey.Machines, survey.Probes = f.machines, a.probeAll(ctx, survey.Services, f, coming)
 	// A probe that was cut short says nothing.

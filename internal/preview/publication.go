@@ -25,7 +25,7 @@ func (b *builder) publication() {
 		b.refuse("service %s", refusal)
 	}
 	for _, line := range slices.Concat(without(report.Errors, report.Refusals), report.Warnings) {
-		b.warn("service %s", line)
+		b.warn("publication: %s", line)
 	}
 	if b.Plan != nil {
 		b.checkBalancerZones()

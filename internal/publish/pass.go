@@ -30,7 +30,7 @@ func (s *State) Reconcile(survey *Survey, world World, dryRun bool) Report {
 	p := &pass{State: s, survey: survey, world: world, report: Report{DryRun: dryRun}}
 	now := world.Now()
 	s.lift(func(mark Mark) bool { return slices.Contains(survey.Ended, mark.Nonce) })
-	s.restock(survey)
+	p.restock(survey.Stock)
 	s.Departures = slices.DeleteFunc(s.Departures, func(d Departure) bool { return d.Drained.Before(now) })
 	p.assessAll(now)
 	p.retire()
@@ -70,21 +70,25 @@ func (s *State) Prepare(services plan.Services, credentials digest.Digest, world
 }
 
 // restock puts on the books what was found to be the cluster's after they were lost.
-func (s *State) restock(survey *Survey) {
-	if survey.Stock == nil {
+func (p *pass) restock(stock *Stock) {
+	if stock == nil {
 		return
 	}
-	for _, site := range survey.Stock.Sites {
-		if !slices.ContainsFunc(s.Sites, func(known Site) bool { return known.ID == site.ID }) {
-			s.Sites = append(s.Sites, site)
+	if stock.Fault != "" {
+		addLine(&p.report.Errors, "%s", stock.Fault)
+		return
+	}
+	for _, site := range stock.Sites {
+		if !slices.ContainsFunc(p.Sites, func(known Site) bool { return known.ID == site.ID }) {
+			p.Sites = append(p.Sites, site)
 		}
 	}
-	for _, record := range survey.Stock.Records {
-		if !slices.ContainsFunc(s.Records, record.samePlace) {
-			s.Records = append(s.Records, record)
+	for _, record := range stock.Records {
+		if !slices.ContainsFunc(p.Records, record.samePlace) {
+			p.Records = append(p.Records, record)
 		}
 	}
-	s.Stocked = s.Epoch
+	p.Stocked = p.Epoch
 }
 
 func (p *pass) covers(service string) bool {

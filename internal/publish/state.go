@@ -179,7 +179,7 @@ func (s *State) Forget(names []string) (report Report) {
 // Abandon takes the nginx balancers that could not be removed off the books, if nothing else is left
 // on them. A server that is down for good must not keep its cluster alive.
 func (s *State) Abandon(report *Report) {
-	if len(s.Records) > 0 || slices.ContainsFunc(s.Sites, func(site Site) bool { return site.Edge == "" }) {
+	if len(s.Records) > 0 || s.Scope().Restock || slices.ContainsFunc(s.Sites, func(site Site) bool { return site.Edge == "" }) {
 		return
 	}
 	for _, site := range s.Sites {

@@ -29,6 +29,8 @@ type Survey struct {
 type Stock struct {
 	Sites   []Site   `json:"load_balancers,omitempty"`
 	Records []Record `json:"records,omitempty"`
+	// Fault says why that is not known.
+	Fault string `json:"fault,omitempty"`
 }
 
 // Scope says what to survey.

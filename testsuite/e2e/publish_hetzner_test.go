@@ -172,7 +172,7 @@ services:
 
 func TestCleanUpUsesTheCredentialsOfThePublication(t *testing.T) {
 	const otherToken = "the-token-of-another-project"
-	w, _, api := withCloud(t, hcloudsim.Options{Projects: map[string]string{token: "main", otherToken: "other"}, HealthInterval: 50 * time.Millisecond})
+	w, cloud, api := withCloud(t, hcloudsim.Options{Projects: map[string]string{token: "main", otherToken: "other"}, HealthInterval: 50 * time.Millisecond})
 	address, ctx := w.serve().Address, t.Context()
 	endpoint := w.env[slices.IndexFunc(w.env, func(v string) bool { return strings.HasPrefix(v, "HCLOUD_TOKEN=") })-1]
 	other := hcloud.NewClient(hcloud.WithEndpoint(strings.TrimPrefix(endpoint, "HCLOUD_ENDPOINT=")), hcloud.WithToken(otherToken))
@@ -214,6 +214,9 @@ services: {web: {%s, load_balancer: {provider: hetzner, token: {env: LB_TOKEN}}}
 	lost := w.with("SLIPWAY_STATE_DIR=" + w.path("new-state"))
 	lost.serve()
 	lost.ok("state", "recover", "--yes")
+	cloud.Inject(hcloudsim.Fault{Request: "GET /zones", Code: "service_error", Times: -1})
+	lost.fails("destroy", "--yes").says("searching the project", "no server was deleted")
+	cloud.Heal()
 	lost.ok("destroy", "--yes").says("delete load balancer shop-own", "delete DNS zone example.org")
 	assert.Nil(t, cloudBalancer(t, api, "shop-own"))
 }
@@ -261,7 +264,7 @@ services:
 	}
 
 	publish("count: 2, type: cx33", "2m")
-	w.ok("apply", "--yes", "--allow-destroy").says("resized from cx23 to cx33")
+	w.ok("apply", "--yes", "--allow-destroy", "--replace", "web-2").says("resized from cx23 to cx33", "deleted shop-web-2", "deleted shop-web-3")
 
 	publish("count: 2, type: cx33", "1s")
 	w.ok("apply", "--yes")

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -51,7 +52,8 @@ func TestADeadBackendLeavesDNSAtTheNextSyncAndComesBack(t *testing.T) {
 	// A schedule does it unasked, also while a run waits.
 	apply("sync: {every: 1s}")
 	w.task("slow", "hold go")
-	held := w.start("task", "install", "slow", "--server", "web-2", "--force", "--yes")
+	w.write("cluster.yaml", strings.Replace(w.read("cluster.yaml"), "web-2: {", "web-2: {tasks: [slow], ", 1))
+	held := w.start("apply", "--yes")
 	w.awaitStart("web-2/slow")
 	first.stop()
 	peer.Await(t, "web-1 to leave DNS", func() bool { return slices.Equal([]string{two}, names.Resolve("web")) })

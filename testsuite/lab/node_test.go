@@ -1,0 +1,137 @@
+//go:build lab
+
+package lab_test
+
+import (
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/hetznercloud/hcloud-go/v2/hcloud"
+	"github.com/stretchr/testify/require"
+	"go.yaml.in/yaml/v4"
+)
+
+// params are a task's parameters, as a script sees them.
+type params map[string]string
+
+// node runs the recipes' scripts as Slipway would, but so that a test can stop them at a chosen line.
+type node struct {
+	*rig
+	name, role string
+	server     *hcloud.Server
+	// kubeadm holds the parameters that Slipway supplies.
+	kubeadm params
+}
+
+func (r *rig) newNode(name, role, endpoint string) *node {
+	labels := map[string]string{}
+	if role == "control-plane" {
+		labels["target"] = ""
+	}
+	n := &node{rig: r, name: name, role: role, server: r.create(hcloud.ServerCreateOpts{Name: name, Labels: labels})}
+	n.kubeadm = params{"version": r.Versions[0], "node_name": name, "provider_id": fmt.Sprintf("hcloud://%d", n.server.ID), "api_endpoint": endpoint}
+	return n
+}
+
+func (r *rig) overlay(task string) params {
+	var spec struct {
+		Tasks map[string]struct{ Params map[string]any }
+	}
+	require.NoError(r.t, yaml.Unmarshal([]byte(r.Overlay), &spec))
+	all := params{}
+	for name, value := range spec.Tasks[task].Params {
+		encoded, err := json.Marshal(value)
+		require.NoError(r.t, err)
+		all[name] = string(encoded)
+		if text, ok := value.(string); ok {
+			all[name] = text
+		}
+	}
+	return all
+}
+
+func quote(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
+
+// setup returns the commands that enter a fresh copy of a task's folder, with its variables set.
+func (n *node) setup(task string, extra params) string {
+	var script strings.Builder
+	script.WriteString("mkdir -p /root/outputs && cd $(mktemp -d /root/task.XXXXXX) || exit\n")
+	folder := os.DirFS("../../recipes/tasks/kubernetes/" + task)
+	files, err := fs.Glob(folder, "*")
+	require.NoError(n.t, err)
+	for _, name := range files {
+		content, err := fs.ReadFile(folder, name)
+		require.NoError(n.t, err)
+		fmt.Fprintf(&script, "echo %s | base64 -d >%s\n", base64.StdEncoding.EncodeToString(content), name)
+	}
+	all := n.overlay(task)
+	if task == "kubeadm" {
+		maps.Copy(all, n.kubeadm)
+	}
+	maps.Copy(all, extra)
+	for name, value := range all {
+		fmt.Fprintf(&script, "export PARAM_%s=%s\n", strings.ToUpper(name), quote(value))
+	}
+	fmt.Fprintf(&script, "export SLIPWAY_CLUSTER=lab SLIPWAY_TASK=%s SLIPWAY_ROLE=%s SLIPWAY_PRIVATE_IP=%s SLIPWAY_SECRET_OUTPUTS=/root/outputs\n", task, n.role, n.server.PrivateNet[0].IP)
+	return script.String()
+}
+
+func (n *node) try(task, operation string, extra params) (string, error) {
+	return n.Run(n.t.Context(), n.name, n.setup(task, extra)+"sh "+operation+".sh 2>&1")
+}
+
+func (n *node) run(task, operation string, extra params) string {
+	n.t.Helper()
+	start := time.Now()
+	said, err := n.try(task, operation, extra)
+	for err != nil && hold(n.name+" "+task+" "+operation+"\n"+said) { // TEMP
+		said, err = n.try(task, operation, extra) // TEMP
+	} // TEMP
+	require.NoError(n.t, err, said)
+	n.t.Logf("%s: %s %s took %s", n.name, task, operation, time.Since(start).Round(time.Second))
+	return said
+}
+
+func (n *node) refuses(task, operation string, extra params, reason string) {
+	n.t.Helper()
+	said, err := n.try(task, operation, extra)
+	require.Error(n.t, err, said)
+	require.Contains(n.t, said, reason)
+}
+
+// interrupt kills kubeadm's script, and all that it has started, as soon as it has printed some text.
+func (n *node) interrupt(operation string, extra params, text string) {
+	n.t.Helper()
+	n.on(n.name, n.setup("kubeadm", extra)+fmt.Sprintf(`mkfifo log
+setsid sh %s.sh >log 2>&1 &
+while IFS= read -r line; do
+	printf '%%s\n' "$line"
+	case $line in *%s*) kill -KILL -$! && exit ;; esac
+done <log
+exit 1`, operation, quote(text)))
+	n.t.Logf("%s: %s stopped at %q", n.name, operation, text)
+}
+
+// invite returns the parameters with which a node joins.
+func (n *node) invite(role string) params {
+	n.t.Helper()
+	words := strings.Fields(n.await(n.name, "slipway-invite "+role))
+	invitation := params{"action": "join", "join_token": words[0], "ca_hash": words[1]}
+	if role == "control-plane" {
+		invitation["certificate_key"] = words[2]
+	}
+	require.Len(n.t, invitation, len(words)+1)
+	return invitation
+}
+
+// kubectl repeats a command, which may go on with a pipe, until it succeeds.
+func (n *node) kubectl(command string) string {
+	n.t.Helper()
+	return n.await(n.name, "kubectl --kubeconfig /root/outputs/kubeconfig --request-timeout 20s "+command)
+}
