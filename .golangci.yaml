@@ -38,6 +38,7 @@ linters:
             - "**/internal/cluster/**"
             - "**/internal/converge/**"
             - "**/internal/dag/**"
+            - "**/internal/delivery/**"
             - "**/internal/document/**"
             - "**/internal/drift/**"
             - "**/internal/hostkey/**"

@@ -45,7 +45,7 @@ func (a *app) gatherFor(ctx context.Context, s *spec.Spec, selected dag.Set, req
 		err = b.Close(selected)
 	}
 	if err == nil && request.Operation == cluster.Apply {
-		err = cmp.Or(b.ReadKubernetes(), b.ReadServiceSecrets())
+		err = cmp.Or(b.ReadKubernetes(), b.ReadServiceSecrets(), b.ReadDelivery())
 	}
 	if err != nil {
 		return application{}, err

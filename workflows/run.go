@@ -70,6 +70,9 @@ func (r *run) advance(haltable, ctx workflow.Context) error {
 			r.enter(ctx, protocol.Converging)
 		}
 	case protocol.Converging:
+		if err := r.deliver(haltable, ctx); err != nil {
+			return err
+		}
 		if err := r.publish(haltable); err != nil {
 			return err
 		}

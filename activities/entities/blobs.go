@@ -48,6 +48,9 @@ func (a *activities) blobsInUse(ctx context.Context, state cluster.State) (map[d
 		return nil, err
 	}
 	inUse, plans := map[digest.Digest]bool{state.Credentials: true}, map[digest.Digest]bool{state.Plan: true}
+	if err := a.keepDelivery(ctx, state, inUse, plans); err != nil {
+		return nil, err
+	}
 	for _, server := range servers {
 		for _, entry := range server.Entries {
 			plans[entry.Origin.Plan], inUse[entry.Origin.Credentials], inUse[entry.Outputs] = true, true, true

@@ -43,6 +43,7 @@ func Register(r worker.ActivityRegistry, c client.Client, blobs *blob.Store, opt
 	pulse.Register(r, protocol.ResealKubeconfig, a.resealKubeconfig)
 	pulse.Register(r, protocol.Heal, a.heal)
 	pulse.Register(r, protocol.CompareNodeLabels, a.compareNodeLabels)
+	a.registerDelivery(r)
 	return Prober{a}
 }
 

@@ -44,6 +44,9 @@ func (a *activities) gather(ctx context.Context, query protocol.PreviewQuery) (i
 			return input, "", err
 		}
 	}
+	if err := a.gatherDelivery(ctx, query, &input); err != nil {
+		return input, "", err
+	}
 	if query.Cloud.Token != "" {
 		token, err = a.survey(ctx, query.Cloud, &input)
 	}

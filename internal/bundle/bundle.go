@@ -32,6 +32,8 @@ type Bundle struct {
 	encoded []byte
 	keys    map[string]loginKey
 	reader  secrets.Reader
+	// delivery is the packed manifests and releases.
+	delivery []byte
 }
 
 // Operator is what can be had from the person at the keyboard.
@@ -139,6 +141,9 @@ func (b *Bundle) Store(ctx context.Context, blobs *blob.Store, sealing Sealing) 
 		})
 	}
 	credentials, err := b.Credentials(sealing)
+	if err == nil {
+		credentials.Delivery, err = b.storeDelivery(ctx, blobs, sealing.Recipient)
+	}
 	if err := errors.Join(err, group.Wait()); err != nil {
 		return "", err
 	}

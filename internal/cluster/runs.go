@@ -167,6 +167,7 @@ type Change struct {
 	// Resources replaces the shared resources. Recovered replaces the owner.
 	Resources  *Resources  `json:"resources,omitempty"`
 	Recovered  *Recovery   `json:"recovered,omitempty"`
+	Delivered  *Delivered  `json:"delivered,omitempty"`
 	Kubernetes *Kubernetes `json:"kubernetes,omitempty"`
 	End        *End        `json:"end,omitempty"`
 }
@@ -213,6 +214,9 @@ func (s *State) Record(change Change) {
 	}
 	if change.Kubernetes != nil {
 		s.Kubernetes.learn(*change.Kubernetes)
+	}
+	if change.Delivered != nil {
+		s.Delivered = *change.Delivered
 	}
 	if recovery := change.Recovered; recovery != nil {
 		s.Owner, s.Unknown = recovery.Owner, recovery.Unknown

@@ -35,6 +35,8 @@ type State struct {
 	Backups    Backups    `json:"backups,omitzero"`
 	// LastSync is nil until a sync has ended.
 	LastSync *SyncReport `json:"last_sync,omitempty"`
+	// Delivered is zero while Kubernetes has no manifest or release of the spec's.
+	Delivered Delivered `json:"delivered,omitzero"`
 }
 
 // Project identifies a Hetzner project, for which the API has no ID, by what is known to be in it.

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/slipway/slipway/internal/digest"
 	"github.com/slipway/slipway/internal/text"
 )
 
@@ -29,6 +30,8 @@ type Kubernetes struct {
 	Gates     Gates  `json:"gates"`
 	// Heal is nil if healing is off.
 	Heal    *Heal    `json:"heal,omitempty"`
+	// Delivery stands for the manifests and releases, which are stored sealed.
+	Delivery digest.Digest `json:"delivery,omitempty"`
 	Drain   Drain    `json:"drain,omitzero"`
 	Backups *Backups `json:"backups,omitempty"`
 }

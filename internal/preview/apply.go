@@ -43,6 +43,7 @@ func (b *builder) apply() {
 	b.tasks()
 	b.flagRenames()
 	b.out.Secrets = b.ChangedSecrets
+	b.deliver()
 	if b.out.Empty() && (b.Applied == nil || b.Applied.Spec != b.Plan.Spec) {
 		b.change(Change{Action: Update, Kind: KindSettings, Name: b.owner.Cluster, Details: []string{"record the spec, which differs from the one last applied"}})
 	}

@@ -78,7 +78,7 @@ func (c Change) Destroys() bool {
 
 // LosesData reports whether that is a server, a volume or an address, which no spec can bring back.
 func (c Change) LosesData() bool {
-	return c.Destroys() && slices.Contains([]inventory.Kind{inventory.KindServer, inventory.KindVolume, inventory.KindFloatingIP}, c.Kind)
+	return c.losesKubernetesData() || c.Destroys() && slices.Contains([]inventory.Kind{inventory.KindServer, inventory.KindVolume, inventory.KindFloatingIP}, c.Kind)
 }
 
 // Empty reports whether there is nothing to do.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/slipway/slipway/internal/cluster"
 	"github.com/slipway/slipway/internal/dag"
+	"github.com/slipway/slipway/internal/delivery"
 	"github.com/slipway/slipway/internal/digest"
 	"github.com/slipway/slipway/internal/ownership"
 	"github.com/slipway/slipway/internal/plan"
@@ -25,6 +26,8 @@ type Work struct {
 	Resources cluster.Resources `json:"resources,omitempty"`
 	// Bystanders are others' volumes and addresses on servers that a destroy deletes.
 	Bystanders []int64 `json:"bystanders,omitempty"`
+	// Delivery is nil if there are no manifests or releases, and have been none.
+	Delivery *delivery.Work `json:"delivery,omitempty"`
 	Listing
 }
 

@@ -46,6 +46,7 @@ type Outline struct {
 	Recovery  *cluster.Recovery `json:"recovery,omitempty"`
 	Unknown   []string          `json:"unknown,omitempty"`
 	Blocked   string            `json:"blocked,omitempty"`
+	Delivers  bool              `json:"delivers,omitempty"`
 }
 
 // NewOutline compares a preview with the one that was approved, which is empty if none was.
@@ -56,6 +57,7 @@ func NewOutline(result *preview.Result, approved *preview.Preview, exact bool) O
 		Unapproved: text.List(result.Beyond(approved)), Setup: len(work.Setup), Removals: len(work.Removals), Remove: work.Remove,
 		Resources: work.Resources, Unknown: result.Unknown, Blocked: text.Line(strings.Join(result.Blockers, ". "), longest),
 	}
+	outline.Delivers = work.Delivery != nil
 	if err := result.Err(); err != nil {
 		outline.Refusal = text.Line(strings.ReplaceAll(err.Error(), "\n", ". "), longest)
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/slipway/slipway/internal/cluster"
 	"github.com/slipway/slipway/internal/converge"
 	"github.com/slipway/slipway/internal/dag"
+	"github.com/slipway/slipway/internal/delivery"
 	"github.com/slipway/slipway/internal/digest"
 	"github.com/slipway/slipway/internal/hostkey"
 	"github.com/slipway/slipway/internal/ledger"
@@ -65,6 +66,8 @@ type Credentials struct {
 	// Keys and Secrets go by the names that the plan has for them.
 	Keys    map[string]LoginKey    `json:"keys,omitempty"`
 	Secrets map[string]seal.Sealed `json:"secrets,omitempty"`
+	// Delivery names the blob with the sealed manifests and releases.
+	Delivery digest.Digest `json:"delivery,omitempty"`
 }
 
 // Cloud is access to one Hetzner project.
@@ -170,6 +173,8 @@ type RunResult struct {
 	Unknown []string         `json:"unknown,omitempty"`
 	// Convergence is nil if the run has not waited for Kubernetes.
 	Convergence *converge.Report `json:"convergence,omitempty"`
+	// Delivery is nil if the run has had nothing to do with manifests or releases.
+	Delivery *delivery.Report `json:"delivery,omitempty"`
 }
 
 // Failure is a server that did not get where it should.

@@ -57,7 +57,7 @@ func (n *narrator) lines(view watch.View, now time.Time) []line {
 		}
 		n.waits[subject] = reason
 	}
-	for _, note := range view.Run.Notes {
+	for _, note := range slices.Concat(view.Run.Notes, deliveryNotes(view.Run.Delivery)) {
 		// Shared resources come before all that servers do, or else after it.
 		noted := now
 		if len(view.Servers) > 0 && !n.directed && strings.HasPrefix(note, "created") {

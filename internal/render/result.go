@@ -54,6 +54,7 @@ func (r Result) Write(out io.Writer) {
 	}
 	writeTroubles(out, r.Publication)
 	writeEach(out, "Unknown: ", r.Unknown)
+	writeDelivery(out, r.Delivery)
 	writeConvergence(out, r.Convergence)
 	fmt.Fprintf(out, "Run %d, %s of %s, %s after %s", r.Number, r.Title(), r.Cluster, ending(r.State), text.Duration(r.EndedAt.Sub(r.StartedAt)))
 	if summary := Summary(r.Run); summary != "" {

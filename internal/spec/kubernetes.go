@@ -19,6 +19,8 @@ type KubernetesAccess struct {
 	Kubeconfig Secret
 	// Bastion is set if the API is reached through ssh.bastion.
 	Bastion Access
+	// Delivery has the manifests and the charts.
+	Delivery Delivery
 }
 
 // UseKubeconfig puts a file in the place of the spec's kubeconfig. A spec with no kubernetes section gets the defaults.
@@ -56,6 +58,7 @@ func (l *loader) addKubernetes(tasks *library) {
 	l.addNodes(k, section)
 	l.addGates(&k.Gates, section.Converge)
 	k.Heal = l.heal(section.Heal)
+	l.addDelivery(section)
 }
 
 // producer finds the one server whose output is meant.

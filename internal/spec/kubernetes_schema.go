@@ -16,6 +16,7 @@ type kubernetesSection struct {
 	RequiredNodes  []optional[objectName]             `key:"required_nodes"`
 	Converge       convergeSection                    `key:"converge"`
 	Heal           switched[healSection]              `key:"heal"`
+	deliverySection
 }
 
 type convergeSection struct {

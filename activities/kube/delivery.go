@@ -1,0 +1,133 @@
+package kube
+
+import (
+	"context"
+	"errors"
+
+	"go.temporal.io/sdk/worker"
+
+	"github.com/slipway/slipway/activities/internal/pulse"
+	"github.com/slipway/slipway/internal/delivery"
+	"github.com/slipway/slipway/internal/entity"
+	"github.com/slipway/slipway/internal/helm"
+	"github.com/slipway/slipway/internal/kubeclient"
+	"github.com/slipway/slipway/internal/mask"
+	"github.com/slipway/slipway/internal/protocol"
+	"github.com/slipway/slipway/internal/text"
+)
+
+func (a *activities) registerDelivery(r worker.ActivityRegistry) {
+	pulse.Register(r, protocol.PrepareDelivery, a.prepareDelivery)
+	pulse.Register(r, protocol.ApplyManifests, a.delivering(a.applyManifests))
+	pulse.Register(r, protocol.InstallRelease, a.delivering(a.installRelease))
+	pulse.Register(r, protocol.RemoveDropped, a.delivering(a.removeDropped))
+}
+
+func (a *activities) deliveryWork(ctx context.Context, ref protocol.DeliveryRef) (*delivery.Work, error) {
+	stored, err := a.blobs.Preview(ctx, ref.Cluster, ref.Preview)
+	if err != nil {
+		return nil, err
+	}
+	return stored.Work.Delivery, nil
+}
+
+func (a *activities) prepareDelivery(ctx context.Context, ref protocol.DeliveryRef) (outline protocol.DeliveryOutline, err error) {
+	work, err := a.deliveryWork(ctx, ref)
+	if err != nil {
+		return outline, err
+	}
+	if outline.KubeRef, outline.Removals = ref.KubeRef, len(work.Remove); len(work.Wanted)+len(work.Remove) == 0 {
+		return outline, nil
+	}
+	p, err := a.blobs.Plan(ctx, ref.Cluster, ref.Plan)
+	if err != nil {
+		return outline, err
+	}
+	if !p.HasKubeconfig() {
+		state, err := entity.Cluster(ctx, a.client, ref.Cluster)
+		if err != nil {
+			return outline, err
+		}
+		outline.Plan, outline.Credentials = state.Delivered.Plan, state.Delivered.Credentials
+	}
+	found, err := a.locate(ctx, outline.KubeRef)
+	if protocol.KindOf(err) == notYet {
+		outline.NoKubeconfig = protocol.Message(err)
+		return outline, nil
+	} else if err != nil {
+		return outline, err
+	}
+	if outline.Patience = found.Labelling.Timeout; len(work.Wanted) == 0 {
+		return outline, nil
+	}
+	content, err := a.blobs.Delivery(ctx, ref.Cluster, ref.Credentials, a.Key)
+	outline.Objects = len(content.Objects)
+	for _, release := range content.Releases {
+		outline.Releases = append(outline.Releases, protocol.ReleaseOutline{Ref: release.Ref, Timeout: release.Timeout})
+	}
+	return outline, err
+}
+
+// shipment is one activity's work on manifests or releases.
+type shipment struct {
+	protocol.DeliveryRef
+	link     *link
+	objects  *kubeclient.Objects
+	progress protocol.DeliveryProgress
+}
+
+// delivering gives an activity an open link, and has its failure carry what it got done.
+func (a *activities) delivering(do func(context.Context, *shipment) error) func(context.Context, protocol.DeliveryRef) (protocol.DeliveryProgress, error) {
+	return func(ctx context.Context, ref protocol.DeliveryRef) (_ protocol.DeliveryProgress, err error) {
+		s := &shipment{DeliveryRef: ref}
+		if s.link, err = a.open(ctx, ref.KubeRef); err != nil {
+			return s.progress, err
+		}
+		defer s.link.close()
+		if s.objects, err = s.link.Objects(ctx); err == nil {
+			err = do(ctx, s)
+		}
+		if kind := protocol.KindOf(err); kind != "" {
+			err = protocol.Detailed(kind, protocol.Message(err), s.progress)
+		}
+		return s.progress, err
+	}
+}
+
+// failure classifies an error about one object or release, and hides the secrets that the API or a template may have quoted.
+func (s *shipment) failure(subject string, err error, secrets ...string) error {
+	kind, message := protocol.Refused, err.Error()
+	switch {
+	case protocol.KindOf(err) != "":
+		kind, message = protocol.KindOf(err), protocol.Message(err)
+	case errors.Is(err, kubeclient.ErrNotServed), errors.Is(err, helm.ErrBusy):
+		kind = protocol.NotReady
+	case errors.Is(err, helm.ErrNoAnswer):
+		kind = protocol.Unreachable
+	case kubeclient.Unanswered(err):
+		kind, message = protocol.Unreachable, s.link.Explain(err)
+	}
+	return kind.Errorf("%s: %s", subject, text.Line(mask.Masks{}.Add(secrets...).Apply(message), 1200))
+}
+
+func (a *activities) installRelease(ctx context.Context, s *shipment) error {
+	content, err := a.blobs.Delivery(ctx, s.Cluster, s.Credentials, a.Key)
+	if err != nil {
+		return err
+	}
+	key, err := a.Key.Open(s.HashKey)
+	if err != nil {
+		return protocol.Refused.Wrap(err)
+	}
+	release := content.Releases[s.Release]
+	result, err := helm.Ensure(ctx, s.link.Config(ctx), s.Owner, release, release.Hash(key))
+	if err != nil {
+		secrets := []string{release.Login.Password}
+		for _, secret := range release.Secrets {
+			secrets = append(secrets, secret.Value)
+		}
+		return s.failure(release.Ref.String(), err, secrets...)
+	}
+	s.progress.Add(result)
+	return nil
+}

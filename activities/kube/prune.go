@@ -1,0 +1,75 @@
+package kube
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/slipway/slipway/internal/delivery"
+	"github.com/slipway/slipway/internal/helm"
+	"github.com/slipway/slipway/internal/kubeclient"
+	"github.com/slipway/slipway/internal/protocol"
+)
+
+func (a *activities) removeDropped(ctx context.Context, s *shipment) error {
+	work, err := a.deliveryWork(ctx, s.DeliveryRef)
+	if err != nil {
+		return err
+	}
+	for _, item := range work.Remove {
+		if item.Kind == delivery.KindRelease {
+			var result delivery.Result
+			if result, err = helm.Uninstall(s.link.Config(ctx), s.Owner, item.Ref); err == nil {
+				s.progress.Add(result)
+			}
+		} else {
+			err = s.prune(ctx, item.Ref, work.Wanted)
+		}
+		if err != nil {
+			return s.failure(item.Ref.String(), err)
+		}
+	}
+	return nil
+}
+
+// prune deletes an object of the inventory, if it still has the cluster's label.
+func (s *shipment) prune(ctx context.Context, ref delivery.Ref, wanted []delivery.Item) error {
+	collection, err := s.objects.Of(ctx, schema.ParseGroupKind(ref.Kind).WithVersion(""), ref.Namespace)
+	if errors.Is(err, kubeclient.ErrNotServed) {
+		return nil // It went with its definition.
+	} else if err != nil {
+		return err
+	}
+	// An object of a kind that has no namespaces may be in the spec still, under another.
+	if !collection.Namespaced && slices.ContainsFunc(wanted, func(item delivery.Item) bool { return item.Kind == ref.Kind && item.Name == ref.Name }) {
+		return nil
+	}
+	live, err := collection.Find(ctx, ref.Name)
+	if err != nil || live == nil {
+		return err
+	}
+	if !s.Owner.Owns(live.GetLabels()) {
+		s.progress.Add(delivery.Result{Action: delivery.Left, Ref: ref, Detail: "it does not carry the cluster's label"})
+		return nil
+	}
+	if err := s.Owner.Check("it", live.GetLabels()); err != nil {
+		return err
+	}
+	if live.GetDeletionTimestamp() == nil {
+		options := metav1.DeleteOptions{Preconditions: metav1.NewUIDPreconditions(string(live.GetUID())), PropagationPolicy: new(metav1.DeletePropagationBackground)}
+		if err := collection.Delete(ctx, ref.Name, options); err != nil && !apierrors.IsNotFound(err) {
+			return err
+		}
+		s.progress.Add(delivery.Result{Action: delivery.Deleted, Ref: ref})
+	}
+	// Its controller may be the next to go. Nothing comes after the kinds that hold data, which can take long.
+	if len(live.GetFinalizers()) == 0 || delivery.HoldsData(ref.Kind) {
+		return nil
+	}
+	return protocol.NotReady.Errorf("it is held by the finalizer %s", strings.Join(live.GetFinalizers(), ", "))
+}

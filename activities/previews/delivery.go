@@ -1,0 +1,36 @@
+package previews
+
+import (
+	"context"
+
+	"github.com/slipway/slipway/internal/cluster"
+	"github.com/slipway/slipway/internal/preview"
+	"github.com/slipway/slipway/internal/protocol"
+)
+
+// gatherDelivery asks nothing of Kubernetes, so a plan is the same whether or not its API answers.
+func (a *activities) gatherDelivery(ctx context.Context, query protocol.PreviewQuery, input *preview.Input) error {
+	if query.Operation != cluster.Apply {
+		return nil
+	}
+	if last := input.State.Delivered; last.Preview != "" {
+		earlier, err := a.blobs.Preview(ctx, query.Cluster, last.Preview)
+		if err != nil {
+			return err
+		}
+		input.Delivery.Applied = earlier.Work.Delivery.Inventory(last.Done)
+	}
+	if !input.Plan.HasKubeconfig() || input.Plan.Kubernetes.Delivery == "" {
+		input.Delivery.Abandon = query.Force && !input.Plan.HasKubeconfig()
+		return nil
+	}
+	content, err := a.blobs.Delivery(ctx, query.Cluster, query.Credentials, a.key)
+	var key []byte
+	// A cluster has no key until its first run, and no hash to compare with either.
+	if err == nil && input.State.HashKey != "" {
+		key, err = a.key.Open(input.State.HashKey)
+		err = protocol.Refused.Wrap(err)
+	}
+	input.Delivery.Wanted = content.Items(key)
+	return err
+}
