@@ -29,11 +29,11 @@ type Kubernetes struct {
 	Labelling Timing `json:"labelling"`
 	Gates     Gates  `json:"gates"`
 	// Heal is nil if healing is off.
-	Heal    *Heal    `json:"heal,omitempty"`
+	Heal *Heal `json:"heal,omitempty"`
 	// Delivery stands for the manifests and releases, which are stored sealed.
 	Delivery digest.Digest `json:"delivery,omitempty"`
-	Drain   Drain    `json:"drain,omitzero"`
-	Backups *Backups `json:"backups,omitempty"`
+	Drain    Drain         `json:"drain,omitzero"`
+	Backups  *Backups      `json:"backups,omitempty"`
 }
 
 // Kubeconfig is a task's output or, without one, the secret KubeconfigSecret. An output with no server is any control plane's.
