@@ -92,5 +92,9 @@ release "$file" .sha256sum
 file=cni/v1.1.1/cni-plugins-linux-$arch-v1.1.1.tgz
 tar -C work/debs/usr/lib/cni -c ./bridge ./host-local ./loopback ./portmap | gzip -1 >"$file"
 release "$file" .sha256
+mkdir -p flux/v2.8.3
+file=flux/v2.8.3/flux_2.8.3_linux_$arch.tar.gz
+tar -C "$conda/flux/bin" -c flux | gzip -1 >"$file"
+echo "$(sum "$file")  ${file##*/}" >flux/v2.8.3/flux_2.8.3_checksums.txt
 
 rm -r work

@@ -1,5 +1,5 @@
 # shellcheck shell=sh
-# Each node recipe has a copy of this file, so that its folder is complete by itself. The copies are alike.
+# Each Kubernetes recipe has a copy of this file, so that its folder is complete by itself. The copies are alike.
 
 export LC_ALL=C PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
 umask 022
@@ -118,4 +118,22 @@ load_images() {
 	for archive in "$PARAM_BUNDLE/images/$1"/*.tar; do
 		[ ! -e "$archive" ] || ctr --namespace k8s.io images import "$archive"
 	done
+}
+
+# as_admin ARGUMENT... is kubectl, on a control plane.
+as_admin() {
+	kubectl --kubeconfig /etc/kubernetes/admin.conf --cache-dir cache --request-timeout 20s "$@"
+}
+
+# apply_objects OWNER FILE has the API server take a recipe's objects. It tries again, as a kind may need a moment after its definition.
+apply_objects() {
+	await 120 "the API server to take the objects of $SLIPWAY_TASK" as_admin apply --server-side --field-manager "slipway-$1" --force-conflicts -f "$2"
+}
+
+# image_of PROGRAM DEFAULT checks the parameters version, image and sha256, and prints the image that they name.
+image_of() {
+	expect version "${PARAM_VERSION-}" '[0-9]+\.[0-9]+\.[0-9]+' "a release of $1, as three numbers with no v"
+	expect image "${PARAM_IMAGE:-$2}" '[a-z0-9]([A-Za-z0-9._:-]*/)?[a-z0-9._/-]+' 'the name of an image, without a tag'
+	expect sha256 "${PARAM_SHA256-}" '([0-9a-f]{64})?' "the 64 digits of the image's digest"
+	printf '%s\n' "${PARAM_IMAGE:-$2}:v$PARAM_VERSION${PARAM_SHA256:+@sha256:$PARAM_SHA256}"
 }

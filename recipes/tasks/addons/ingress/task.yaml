@@ -1,0 +1,2 @@
+depends_on: [kubeadm]
+timeout: 15m

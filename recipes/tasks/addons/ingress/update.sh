@@ -1,0 +1,3 @@
+#!/bin/sh
+# Installing changes only what differs.
+exec sh ./install.sh

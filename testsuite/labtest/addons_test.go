@@ -1,0 +1,61 @@
+package labtest
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/slipway/slipway/testsuite/peer"
+)
+
+// addOns has every add-on, with text in its parameters that a shell or Kubernetes might take for code. No image can be pulled, so no gate is set.
+const addOns = `
+pools:
+  cp: {count: 1, tasks: [hetzner-ccm, hetzner-csi, ingress, flux]}
+  worker: {count: 1}
+kubernetes: {converge: null, heal: null}
+tasks:
+  hetzner-ccm: {params: {version: 1.25.1, token: {file: token}, network: shop}}
+  hetzner-csi:
+    params:
+      version: 2.19.0
+      token: {file: token}
+      sidecars: {attacher: 4.10.0, provisioner: 6.1.0, resizer: 2.0.0, node_driver_registrar: 2.15.0}
+  ingress: {params: {version: 3.5.3, trusted_proxies: [10.0.0.0/16], args: ["--log.filepath=$(HOME)"]}}
+  flux:
+    params: {version: 2.8.3, bundle: /opt/bundle, url: "https://git.invalid/shop", path: "./it's here", password: {file: password}}
+`
+
+func (o *operator) takesAddOns() {
+	const password = `pa$$ "word" $(id)`
+	o.write("token", "FirstToken")
+	o.write("password", password)
+	o.write("test.yaml", addOns)
+	said := o.ok("apply", "--yes") + o.ok("logs", "cp-1", "hetzner-ccm") + o.ok("logs", "cp-1", "flux")
+	assert.NotContains(o.t, said, "FirstToken")
+	field := func(namespace, object, template string) string {
+		return o.kubectl("", "--namespace", namespace, "get", object, "-o", "go-template={{"+template+"}}")
+	}
+	assert.Equal(o.t, password, field("flux-system", "secret/flux-system", ".data.password | base64decode"))
+	assert.Equal(o.t, "./it's here", field("flux-system", "kustomization/flux-system", ".spec.path"))
+	assert.Equal(o.t, "csi.hetzner.cloud", field("default", "storageclass/hcloud-volumes", ".provisioner"))
+	assert.Contains(o.t, field("traefik", "daemonset/traefik", ".spec.template.spec.containers"),
+		"--entrypoints.web.proxyprotocol.trustedips=10.0.0.0/16")
+	assert.Contains(o.t, field("traefik", "daemonset/traefik", ".spec.template.spec.containers"), "--log.filepath=$$(HOME)")
+	// A pod is made only if admission takes it, and its service account exists.
+	peer.Await(o.t, "a pod of each add-on", func() bool {
+		pods := o.kubectl("", "get", "pods", "--all-namespaces", "-o", "name")
+		return !slices.ContainsFunc([]string{"hcloud-cloud-controller-manager", "hcloud-csi-controller", "hcloud-csi-node", "traefik", "source-controller"},
+			func(name string) bool { return !strings.Contains(pods, "pod/"+name+"-") })
+	})
+
+	revision := func() string {
+		return field("kube-system", "deployment/hcloud-csi-controller", ".spec.template.metadata.annotations")
+	}
+	before := revision()
+	o.write("token", "SecondToken")
+	o.ok("apply", "--yes")
+	assert.Equal(o.t, "SecondToken", field("kube-system", "secret/hcloud-csi", ".data.token | base64decode"))
+	assert.NotEqual(o.t, before, revision(), "a new token makes new pods")
+}
