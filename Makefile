@@ -2,7 +2,7 @@
 export CGO_ENABLED := 0
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: build demo lab lab-test test live-test lint clean
+.PHONY: build demo lab lab-test test chaos live-test lint clean
 
 build: ## Write bin/slipway and bin/testcloud
 	@test -x bin/slipway || echo "The first build compiles Temporal, and takes some minutes."
@@ -23,6 +23,10 @@ test: build ## Run every test, fetching the real peers that are missing
 	@scripts/peers.sh sshd temporal dropbear busybox iptables-nft nft mkfs.xfs hcloud knotd nginx etcd kube-apiserver
 	@scripts/test.sh
 
+chaos: build ## Run 200 seeded rounds of faults; set SLIPWAY_CHAOS_ROUNDS or SLIPWAY_CHAOS_SEED for others
+	@scripts/peers.sh temporal
+	CI=true SLIPWAY_CHAOS_ROUNDS=$${SLIPWAY_CHAOS_ROUNDS:-200} SLIPWAY_TEST_BIN=$(CURDIR)/bin go test -count=1 -timeout 3h -parallel 5 -v -run '^TestChaos$$' ./testsuite/e2e
+
 live-test: build ## Make and destroy a small cluster in the real Hetzner project that HCLOUD_TOKEN opens
 	@test -n "$$HCLOUD_TOKEN" || { echo "Set HCLOUD_TOKEN to a token of an empty project. The test costs a few cents."; exit 2; }
 	SLIPWAY_TEST_BIN=$(CURDIR)/bin go test -tags live -count=1 -timeout 90m -v -run '^TestLive$$' ./testsuite/e2e
@@ -30,7 +34,7 @@ live-test: build ## Make and destroy a small cluster in the real Hetzner project
 lint: .tools/bin/golangci-lint .tools/bin/workflowcheck ## Run every static check
 	@scripts/peers.sh shellcheck
 	go mod tidy -diff
-	go vet -tags live ./...
+	go vet -tags live,lab ./...
 	golangci-lint run
 	workflowcheck ./workflows/...
 	shellcheck .ci/run $$(find . -name '*.sh' -not -path './.tools/*')

@@ -54,8 +54,14 @@ func (w *world) histories(address string) (all []recorded) {
 	return all
 }
 
-// everythingStored returns all histories with their blobs unpacked, and the server's log.
+// everythingStored returns all histories and the embedded server's log.
 func (w *world) everythingStored(address string) string {
+	w.t.Helper()
+	return w.storedHistories(address) + w.read("state/server.log")
+}
+
+// storedHistories has the blobs unpacked.
+func (w *world) storedHistories(address string) string {
 	w.t.Helper()
 	var all strings.Builder
 	for _, run := range w.histories(address) {
@@ -71,7 +77,7 @@ func (w *world) everythingStored(address string) string {
 		_, err = io.Copy(&all, unpacked)
 		require.NoError(w.t, err)
 	}
-	return all.String() + w.read("state/server.log")
+	return all.String()
 }
 
 // assertReplays checks that every history replays, and that no workflow task has failed on the way.

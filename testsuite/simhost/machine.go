@@ -113,6 +113,15 @@ func (m *Machine) PowerOff() {
 	}
 }
 
+// Cut drops the connections, and leaves the machine running.
+func (m *Machine) Cut() {
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	for conn := range m.conns {
+		_ = conn.Close()
+	}
+}
+
 func (m *Machine) tag() string { return "SIMHOST_ROOT=" + m.config.Root }
 
 // Remove switches the machine off and deletes its disk.

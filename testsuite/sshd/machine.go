@@ -126,6 +126,13 @@ mount --bind boot_id /proc/sys/kernel/random/boot_id
 	m.awaitPort(true)
 }
 
+// Run runs a script as root, among the machine's mounts.
+func (m *Machine) Run(script string) {
+	m.t.Helper()
+	said, err := exec.CommandContext(m.t.Context(), "nsenter", "--mount", "--target", strconv.Itoa(m.process.Process.Pid), "sh", "-ec", script).CombinedOutput()
+	require.NoError(m.t, err, "%s", said)
+}
+
 // Halt kills everything on the machine at once.
 func (m *Machine) Halt() {
 	if m.process != nil {

@@ -35,18 +35,15 @@ mark() {
 # conclude OUTCOME CODE writes the exit marker. The work folder of a failed attempt stays, for a look, but not its secrets.
 conclude() {
 	scrub
-	if [ "$1 $2" = "exited 0" ]; then
-		gather
-		mark "$on_success"
-	else
-		mark "$on_failure"
-		keep=yes
-	fi
+	marking=$on_success
+	if [ "$1 $2" = "exited 0" ]; then gather; else marking=$on_failure keep=yes; fi
 	if [ -z "$keep" ]; then
 		rm -rf "$work"
 	else
 		remove_rendered_secrets
 		rm -rf "$work/env" "$work/masks" "$work/outputs" "$work/secret-outputs" "$work/fetched"
 	fi
+	# Only now, so that there is room for the markers on a disk that the script has filled.
+	mark "$marking"
 	echo "$1 $2 $boot" >./exit
 }
