@@ -2,8 +2,8 @@ package e2e
 
 import (
 	"cmp"
-	"crypto/rand"
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"slices"
 	"strconv"

@@ -90,9 +90,6 @@ func (n *node) run(task, operation string, extra params) string {
 	n.t.Helper()
 	start := time.Now()
 	said, err := n.try(task, operation, extra)
-	for err != nil && hold(n.name+" "+task+" "+operation+"\n"+said) { // TEMP
-		said, err = n.try(task, operation, extra) // TEMP
-	} // TEMP
 	require.NoError(n.t, err, said)
 	n.t.Logf("%s: %s %s took %s", n.name, task, operation, time.Since(start).Round(time.Second))
 	return said

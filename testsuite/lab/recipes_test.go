@@ -66,7 +66,6 @@ sh install.sh >log 2>&1 && wait $! && jq -n 1`)
 func TestRecipesBuildAClusterThroughInterruptions(t *testing.T) {
 	r := newRig(t)
 	_, endpoint := r.balance(6443)
-	defer func() { if t.Failed() { hold("FAILED") } }() // TEMP
 	var nodes []*node
 	for _, name := range []string{"cp-1", "cp-2", "cp-3", "worker"} {
 		role := map[bool]string{true: "worker", false: "control-plane"}[name == "worker"]
