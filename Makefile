@@ -2,7 +2,7 @@
 export CGO_ENABLED := 0
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: build demo lab lab-test test chaos live-test lint clean
+.PHONY: build demo lab lab-test test chaos bench dist live-test lint clean
 
 build: ## Write bin/slipway and bin/testcloud
 	@test -x bin/slipway || echo "The first build compiles Temporal, and takes some minutes."
@@ -20,12 +20,16 @@ lab-test: build ## Take a real cluster of three control planes through its whole
 	CI=true SLIPWAY_LAB_TEST=full SLIPWAY_TEST_BIN=$(CURDIR)/bin go test -count=1 -timeout 90m -v -run Life ./testsuite/labtest
 
 test: build ## Run every test, fetching the real peers that are missing
-	@scripts/peers.sh sshd temporal dropbear busybox iptables-nft nft mkfs.xfs hcloud knotd nginx etcd kube-apiserver
+	@scripts/peers.sh sshd temporal dropbear busybox iptables-nft nft mkfs.xfs hcloud knotd nginx etcd kube-apiserver \
+		nix-env ansible-inventory nats-server postgres docker-compose
 	@scripts/test.sh
 
 chaos: build ## Run 200 seeded rounds of faults; set SLIPWAY_CHAOS_ROUNDS or SLIPWAY_CHAOS_SEED for others
 	@scripts/peers.sh temporal
 	CI=true SLIPWAY_CHAOS_ROUNDS=$${SLIPWAY_CHAOS_ROUNDS:-200} SLIPWAY_TEST_BIN=$(CURDIR)/bin go test -count=1 -timeout 3h -parallel 5 -v -run '^TestChaos$$' ./testsuite/e2e
+
+dist: build ## Write archives, Debian packages and their checksums to dist/; set PLATFORMS for fewer
+	@scripts/dist.sh dist $(or $(PLATFORMS),linux/amd64 linux/arm64 darwin/arm64)
 
 live-test: build ## Make and destroy a small cluster in the real Hetzner project that HCLOUD_TOKEN opens
 	@test -n "$$HCLOUD_TOKEN" || { echo "Set HCLOUD_TOKEN to a token of an empty project. The test costs a few cents."; exit 2; }
@@ -44,4 +48,4 @@ lint: .tools/bin/golangci-lint .tools/bin/workflowcheck ## Run every static chec
 	@touch .tools/bin/golangci-lint .tools/bin/workflowcheck
 
 clean:
-	rm -rf bin .tools
+	rm -rf bin dist .tools

@@ -53,6 +53,11 @@ fetch() {
 	hcloud) from_debian hcloud-cli usr/bin/hcloud ;;
 	knotd) from_debian knot usr/sbin/knotd ;;
 	nginx) from_debian libnginx-mod-stream usr/sbin/nginx ;;
+	nix-env) from_debian nix-bin usr/bin/nix usr/bin/nix-env usr/bin/nix-store ;;
+	ansible-inventory) from_conda ansible-core ansible-inventory ansible-playbook ;;
+	nats-server) from_debian nats-server usr/sbin/nats-server ;;
+	postgres) from_conda postgresql postgres initdb ;;
+	docker-compose) from_conda docker-compose docker-compose ;;
 	shellcheck) from_conda shellcheck shellcheck || from_debian shellcheck usr/bin/shellcheck ;;
 	*) return 1 ;;
 	esac

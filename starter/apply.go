@@ -59,7 +59,7 @@ func (a *app) onApply(ctx context.Context, flags runFlags, do func(*target, appl
 }
 
 func (a *app) gatherApply(ctx context.Context, flags runFlags) (application, error) {
-	s, err := a.loadSpecWith(flags, "")
+	s, err := a.loadFleet(ctx, flags, "")
 	if err != nil {
 		return application{}, err
 	}

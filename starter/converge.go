@@ -61,7 +61,7 @@ func (f convergeFlags) request(clusterName string) protocol.Request {
 }
 
 func (a *app) converge(ctx context.Context, flags convergeFlags) error {
-	s, err := a.loadSpec()
+	s, err := a.loadFleet(ctx, runFlags{}, "")
 	if err != nil {
 		return err
 	}

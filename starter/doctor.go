@@ -33,7 +33,7 @@ func (a *app) doctorCommand() *cobra.Command {
 
 // doctor goes on after a failure wherever the next check does not need what failed.
 func (a *app) doctor(ctx context.Context, flags runFlags) error {
-	s, err := a.loadSpecWith(flags, "")
+	s, err := a.loadFleet(ctx, flags, "")
 	if err != nil {
 		return err
 	}

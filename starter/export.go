@@ -11,7 +11,7 @@ import (
 )
 
 func (a *app) exportCommand() *cobra.Command {
-	command := groupCommand("export", "look", "Print the merged spec, its JSON Schema, or the input of a run")
+	command := groupCommand("export", "look", "Print the spec, its schema, a run's input, or the fleet for other tools")
 	command.AddCommand(&cobra.Command{
 		Use: "spec", Short: "Print the spec with its overlays merged and its aliases expanded", Args: cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error { return a.exportSpec() },
@@ -19,6 +19,7 @@ func (a *app) exportCommand() *cobra.Command {
 		Use: "schema", Short: "Print the spec's JSON Schema, for editors", Args: cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error { return printJSON(a.out, spec.JSONSchema()) },
 	}, a.runInputCommand())
+	command.AddCommand(a.fleetExportCommands()...)
 	return command
 }
 

@@ -36,7 +36,7 @@ func (a *app) loadSpecWith(flags runFlags, task string) (*spec.Spec, error) {
 	if err != nil {
 		return nil, err
 	}
-	options := spec.Options{Profile: flags.profile, Task: task, AddTo: flags.addTo, AsWritten: flags.asWritten, Image: flags.image}
+	options := spec.Options{Profile: flags.profile, Task: task, AddTo: flags.addTo, AsWritten: flags.asWritten, Image: flags.image, Install: flags.install}
 	if flags.ip != "" {
 		options.PrivateIP = new(flags.ip == "private")
 	}
@@ -55,7 +55,8 @@ type runFlags struct {
 	ip      addressKind
 	detach  bool
 	options preview.Options
-	// These three are not flags, but set by slipway task and slipway image.
+	// These are not flags, but set by slipway task, image and node.
+	install   spec.Installation
 	image     string
 	addTo     []string
 	asWritten bool

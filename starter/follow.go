@@ -110,7 +110,8 @@ func nextStep(request protocol.Request, result render.Result) string {
 // finish sees a run through, or leaves it to the server, and prints how that went.
 func (t *target) finish(ctx context.Context, wanted application, workflowID string, detach bool) error {
 	request := wanted.request
-	if url := t.session.WebURL(workflowID); url != "" {
+	// The link lets its holder in, so it stays out of logs.
+	if url := t.session.WebURL(workflowID); url != "" && isTerminal(t.progress) {
 		t.say("Temporal Web: %s", url)
 	}
 	if detach {

@@ -25,7 +25,7 @@ import (
 var scaffold embed.FS
 
 func (a *app) initCommand() *cobra.Command {
-	var template string
+	var template, fromNix string
 	var eject bool
 	command := &cobra.Command{
 		Use:     "init [FOLDER]",
@@ -37,6 +37,9 @@ func (a *app) initCommand() *cobra.Command {
 			if templates := []string{"basic", "kubernetes"}; !slices.Contains(templates, template) {
 				return usagef("there is no template %q%s", template, suggest.Hint(template, templates))
 			}
+			if fromNix != "" {
+				return a.importNix(cmp.Or(strings.Join(args, ""), "."), fromNix)
+			}
 			if eject && !command.Flags().Changed("template") {
 				template = ""
 			}
@@ -46,6 +49,10 @@ func (a *app) initCommand() *cobra.Command {
 	command.Flags().StringVar(&a.cluster, "cluster", "", "the cluster's `name` (default: the folder's)")
 	command.Flags().StringVar(&template, "template", "basic", "what to start from: basic or kubernetes")
 	command.Flags().BoolVar(&eject, "eject", false, "copy the built-in recipes to tasks/, where they then win; with no --template, write no spec")
+	command.Flags().StringVar(&fromNix, "from-nix", "", "turn the JSON of a Nix cluster definition in this `file`, or - for stdin, into a spec")
+	for _, other := range []string{"cluster", "template", "eject"} {
+		command.MarkFlagsMutuallyExclusive("from-nix", other)
+	}
 	return command
 }
 
@@ -119,6 +126,8 @@ func nameAfter(dir string) string {
 type scaffolded struct {
 	Cluster string   `json:"cluster"`
 	Files   []string `json:"files"`
+	// Dropped names what an import has left out.
+	Dropped []string `json:"dropped,omitempty"`
 }
 
 func (s scaffolded) Write(out io.Writer) {

@@ -14,7 +14,7 @@ import (
 )
 
 func (a *app) nodeCommand() *cobra.Command {
-	command := groupCommand("node", "steer", "List, drain, reboot, replace and remove Kubernetes nodes")
+	command := groupCommand("node", "steer", "Enroll, install, list, drain, reboot, replace and remove nodes")
 	list := &cobra.Command{
 		Use: "list", Short: "List the nodes, with their servers, versions and places in etcd", Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
@@ -35,6 +35,7 @@ func (a *app) nodeCommand() *cobra.Command {
 		a.nodeActionCommand(protocol.DrainAction, "Cordon the servers' nodes, and evict their pods"),
 		a.nodeActionCommand(protocol.RebootAction, "Drain, reboot and wait for each server, as a rollout"),
 		a.nodeReplaceCommand(), a.nodeRemoveCommand(),
+		a.enrollScriptCommand(), a.nodeApproveCommand(), a.nodeRejectCommand(), a.nodeInstallCommand(),
 	)
 	return command
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/slipway/slipway/internal/buildinfo"
 	"github.com/slipway/slipway/internal/document"
+	"github.com/slipway/slipway/internal/session"
 	"github.com/slipway/slipway/internal/settings"
 	"github.com/slipway/slipway/internal/text"
 )
@@ -47,6 +48,8 @@ type app struct {
 	cluster  string
 	// running is false until cobra has accepted the command line.
 	running bool
+	// kept is a connection that lasts as long as the command.
+	kept *session.Session
 }
 
 // Main runs a command line and returns its exit status.
@@ -59,6 +62,9 @@ func Main(args []string) int {
 	root := a.rootCommand()
 	root.SetArgs(args)
 	command, err := root.ExecuteContextC(ctx)
+	if a.kept != nil {
+		a.kept.Close()
+	}
 	if err != nil && !a.running {
 		err = usagef("%w\nRun '%s --help' for usage", err, command.CommandPath())
 	}

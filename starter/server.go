@@ -2,8 +2,10 @@ package starter
 
 import (
 	"context"
+	"crypto/rand"
 	"fmt"
 	"io"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -15,6 +17,7 @@ import (
 
 func (a *app) serverCommand() *cobra.Command {
 	var wanted statedir.Endpoint
+	var flags serviceFlags
 	command := &cobra.Command{
 		Use:     "server",
 		GroupID: "serve",
@@ -23,16 +26,18 @@ func (a *app) serverCommand() *cobra.Command {
 
 Other commands with the same state directory use it, and their runs go on when they end.`,
 		Args: cobra.NoArgs,
-		RunE: func(command *cobra.Command, _ []string) error { return a.serve(command.Context(), wanted) },
+		RunE: func(command *cobra.Command, _ []string) error { return a.serve(command.Context(), wanted, flags) },
 	}
 	command.Flags().IntVar(&wanted.Port, "port", 0, "Temporal's `port` (default: the last one used, or a free one)")
 	command.Flags().IntVar(&wanted.WebPort, "web-port", 0, "Temporal Web's `port` (default: the last one used, or a free one)")
 	command.Flags().BoolVar(&wanted.OnDemand, session.OnDemandFlag, false, "")
 	command.Flags().Lookup(session.OnDemandFlag).Hidden = true
+	addServiceFlags(command, &flags)
+	command.AddCommand(a.serverStatusCommand(), a.serverStopCommand(), a.serverEnvCommand(), a.serverBackupCommand(), a.serverRestoreCommand(), a.serverSetupCommand(), a.rotateKeyCommand())
 	return command
 }
 
-func (a *app) serve(ctx context.Context, wanted statedir.Endpoint) error {
+func (a *app) serve(ctx context.Context, wanted statedir.Endpoint, flags serviceFlags) error {
 	host := session.Host{Settings: a.settings, Launch: launch, Wanted: wanted}
 	switch {
 	case wanted.OnDemand:
@@ -42,11 +47,18 @@ func (a *app) serve(ctx context.Context, wanted statedir.Endpoint) error {
 	case min(wanted.Port, wanted.WebPort) < 0, max(wanted.Port, wanted.WebPort) > 65535, wanted.Port != 0 && wanted.Port == wanted.WebPort:
 		return usagef("--port and --web-port take two different numbers from 1 to 65535")
 	}
-	return host.Serve(ctx, func(endpoint statedir.Endpoint) error {
+	s, err := flags.open(ctx, a.progress)
+	if err != nil {
+		return err
+	}
+	host.Observer = s.Observer
+	return host.Serve(ctx, func(connection *session.Session, endpoint statedir.Endpoint) error {
 		if endpoint.OnDemand {
 			a.say("Another command had started the server already; keeping it running, on its ports.")
 		}
-		return a.print(serving{Address: endpoint.Address(), Namespace: session.Namespace, Web: endpoint.WebURL(), StateDir: a.settings.StateDir})
+		return s.run(ctx, connection, func(at endpoints) error {
+			return a.print(serving{Address: endpoint.Address(), Namespace: session.Namespace, Web: endpoint.WebURL(), StateDir: a.settings.StateDir, endpoints: at})
+		})
 	})
 }
 
@@ -66,7 +78,12 @@ func launch(ctx context.Context, dir statedir.Dir, wanted, former statedir.Endpo
 	if wanted.WebPort, err = choose(wanted.WebPort, former.WebPort, wanted.Port); err != nil {
 		return wanted, err
 	}
+	certificate, err := dir.Certificate()
+	if wanted.WebSecret = strings.ToLower(rand.Text()); err != nil {
+		return wanted, err
+	}
 	return wanted, embedded.Start(ctx, embedded.Options{
+		Certificate: certificate.Path, WebSecret: wanted.WebSecret,
 		Database: dir.Database(), Namespace: session.Namespace, SearchAttributes: protocol.SearchAttributes(),
 		Port: wanted.Port, WebPort: wanted.WebPort, Log: logs,
 	})
@@ -77,9 +94,11 @@ type serving struct {
 	Namespace string `json:"namespace"`
 	Web       string `json:"web"`
 	StateDir  string `json:"state_dir"`
+	endpoints
 }
 
 func (s serving) Write(out io.Writer) {
-	fmt.Fprintf(out, "Temporal:      %s (namespace %s)\nTemporal Web:  %s\nState:         %s\nReady. Stop with Ctrl-C; unfinished runs go on at the next start.\n",
-		s.Address, s.Namespace, s.Web, s.StateDir)
+	fmt.Fprintf(out, "Temporal:     %s (namespace %s)\nTemporal Web: %s\nState:        %s\n", s.Address, s.Namespace, s.Web, s.StateDir)
+	s.write(out)
+	fmt.Fprintln(out, "Ready. Stop with Ctrl-C; unfinished runs go on at the next start.")
 }

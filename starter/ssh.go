@@ -87,7 +87,7 @@ func (a *app) findHost(ctx context.Context, name string, flags runFlags) (keys s
 
 // loginKeys returns what opens the state's login keys, after replacing those with the operator's own if the spec has the server.
 func (t *target) loginKeys(ctx context.Context, state *protocol.ServerState, flags runFlags) (seal.Key, error) {
-	s, err := t.loadSpecWith(flags, "")
+	s, err := t.loadFleet(ctx, flags, "")
 	index := -1
 	if err == nil && s.Cluster == state.Cluster {
 		index = slices.Index(s.Plan.ServerNames(), state.Name)

@@ -1,12 +1,18 @@
 package starter
 
 import (
+	"bytes"
 	"context"
+	"os"
+	"time"
 
 	"github.com/spf13/cobra"
+	"sigs.k8s.io/cli-utils/pkg/kstatus/status"
 
 	"github.com/slipway/slipway/internal/cluster"
 	"github.com/slipway/slipway/internal/entity"
+	"github.com/slipway/slipway/internal/page"
+	"github.com/slipway/slipway/internal/plan"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/render"
 )
@@ -26,36 +32,68 @@ func (a *app) lookingCommand(name, short string, look func(*target, context.Cont
 }
 
 func (a *app) statusCommand() *cobra.Command {
-	return a.lookingCommand("status", "Show each server and task as last seen", (*target).status)
+	var html string
+	command := a.lookingCommand("status", "Show each server and task as last seen", func(t *target, ctx context.Context, filter cluster.Filter) error {
+		return t.status(ctx, filter, html)
+	})
+	command.Flags().StringVar(&html, "html", "", "also write a page with the DAG, a timeline and the gates to this `file`")
+	return command
 }
 
 func (a *app) historyCommand() *cobra.Command {
 	return a.lookingCommand("history", "List the cluster's runs or, with --server, a server's events", (*target).history)
 }
 
-func (t *target) status(ctx context.Context, filter cluster.Filter) error {
+func (t *target) status(ctx context.Context, filter cluster.Filter, html string) error {
 	servers, err := t.servers(ctx, filter)
+	if err != nil {
+		return err
+	}
+	status, err := t.statusOf(ctx, servers)
+	if err == nil && html != "" {
+		err = t.writePage(ctx, html, status, servers)
+	}
 	if err == nil {
-		status := render.NewStatus(t.state, servers)
-		if t.active != nil {
-			status.WaitingFor = t.active.Progress.WaitingFor
-		}
-		t.addSync(ctx, &status)
-		if status.Convergence, err = entity.LastConvergence(ctx, t.session, t.state); err == nil {
-			status.Publication, err = t.publication(ctx)
-		}
-		if err == nil {
-			err = t.print(status)
-		}
+		err = t.print(status)
 	}
 	if err == nil && t.active != nil && !t.session.Driven() {
-		t.say("Run %d is unfinished, and nothing is carrying it out. Pick it up with %s, or end it with slipway cancel.",
-			t.active.Progress.Number, pickUp(t.active.Request))
+		t.say("Run %d is unfinished, and nothing is carrying it out. Pick it up with %s, or end it with slipway cancel.", t.active.Progress.Number, pickUp(t.active.Request))
 	}
 	if err == nil && t.state.Generation == 0 && t.active == nil {
 		t.hint("slipway apply")
 	}
 	return err
+}
+
+func (t *target) statusOf(ctx context.Context, servers []protocol.ServerState) (status render.Status, err error) {
+	if status = render.NewStatus(t.state, servers); t.active != nil {
+		status.WaitingFor = t.active.Progress.WaitingFor
+	}
+	t.addSync(ctx, &status)
+	if status.Convergence, err = entity.LastConvergence(ctx, t.session, t.state); err != nil {
+		return status, err
+	}
+	if status.Publication, err = t.publication(ctx); err != nil {
+		return status, err
+	}
+	register, err := entity.Fleet(ctx, t.session, t.state)
+	status.AddMachines(register, t.state)
+	return status, err
+}
+
+// writePage keeps the file private, as it has the ends of logs in it.
+func (t *target) writePage(ctx context.Context, path string, status render.Status, servers []protocol.ServerState) (err error) {
+	var applied *plan.Plan
+	if stored := t.state.Living().Plan; stored != "" {
+		if applied, err = t.blobs.Plan(ctx, t.state.Cluster, stored); err != nil {
+			return err
+		}
+	}
+	var content bytes.Buffer
+	if err := page.New(status, applied, servers, time.Now()).Write(&content); err != nil {
+		return err
+	}
+	return os.WriteFile(path, content.Bytes(), 0o600)
 }
 
 func (t *target) history(ctx context.Context, filter cluster.Filter) (err error) {

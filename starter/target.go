@@ -67,11 +67,15 @@ func (a *app) onSpec(ctx context.Context, identity spec.Identity, do func(*targe
 	})
 }
 
-func (a *app) connect(ctx context.Context, identity spec.Identity, do func(*target) error) error {
+func (a *app) open(ctx context.Context, identity spec.Identity) (*session.Session, error) {
 	if err := a.settings.Pin(identity.TemporalAddress, identity.TemporalNamespace); err != nil {
-		return usageError{err}
+		return nil, usageError{err}
 	}
-	s, err := session.Open(ctx, a.settings, nil)
+	return session.Open(ctx, a.settings, session.Observer{})
+}
+
+func (a *app) connect(ctx context.Context, identity spec.Identity, do func(*target) error) error {
+	s, err := a.open(ctx, identity)
 	if err != nil {
 		return err
 	}

@@ -61,7 +61,7 @@ func (a *app) onTask(ctx context.Context, args []string, flags runFlags, do func
 	}
 	request := taskop.Request{Op: operation, Task: strings.Join(args[1:], ""), Force: flags.Force}
 	flags.asWritten = true
-	s, err := a.loadSpecWith(flags, request.Task)
+	s, err := a.loadFleet(ctx, flags, request.Task)
 	if err != nil {
 		return err
 	}
@@ -99,7 +99,7 @@ func (t *target) planTask(ctx context.Context, s *spec.Spec, request taskop.Requ
 	// A task that no server lists or records can still be deleted by force, if it has a folder.
 	if errors.Is(err, taskop.ErrNoMatch) && request.Force && request.Task != "" {
 		flags.addTo = dag.Pick(request.Selected, s.Plan.ServerNames())
-		if extended, loadErr := t.loadSpecWith(flags, request.Task); loadErr == nil {
+		if extended, loadErr := t.loadFleet(ctx, flags, request.Task); loadErr == nil {
 			s = extended
 			narrowed, items, err = taskop.Plan(&s.Plan, request, ledgers)
 		}

@@ -14,21 +14,23 @@ import (
 
 func (a *app) workerCommand() *cobra.Command {
 	var allowLocal bool
+	var flags serviceFlags
 	command := &cobra.Command{
 		Use:     "worker",
 		GroupID: "serve",
 		Short:   "Run only a worker, for an external Temporal",
 		Long: `Run only a worker, for the Temporal at TEMPORAL_ADDRESS. It needs no spec and no task files.
 
-Secrets are sealed to key.txt in the state directory, so all workers need the same one.`,
+Secrets are sealed to SLIPWAY_KEY_FILE, or to key.txt in the state directory, so all workers need the same one.`,
 		Args: cobra.NoArgs,
-		RunE: func(command *cobra.Command, _ []string) error { return a.work(command.Context(), allowLocal) },
+		RunE: func(command *cobra.Command, _ []string) error { return a.work(command.Context(), allowLocal, flags) },
 	}
 	command.Flags().BoolVar(&allowLocal, "allow-local", false, "run tasks with mode local on this machine, as this user")
+	addServiceFlags(command, &flags)
 	return command
 }
 
-func (a *app) work(ctx context.Context, allowLocal bool) error {
+func (a *app) work(ctx context.Context, allowLocal bool, flags serviceFlags) error {
 	if len(a.files) > 0 {
 		identity, err := spec.Identify(a.files...)
 		if err != nil {
@@ -41,7 +43,11 @@ func (a *app) work(ctx context.Context, allowLocal bool) error {
 	if a.settings.Temporal.Address == "" {
 		return usagef("a worker needs a Temporal to work for; set TEMPORAL_ADDRESS, or run slipway server for the embedded one")
 	}
-	s, err := session.Open(ctx, a.settings, a.progress)
+	offered, err := flags.open(ctx, a.progress)
+	if err != nil {
+		return err
+	}
+	s, err := session.Open(ctx, a.settings, offered.Observer)
 	if err != nil {
 		return err
 	}
@@ -53,18 +59,18 @@ func (a *app) work(ctx context.Context, allowLocal bool) error {
 	if err := s.Work(ctx, worker.Options{Workflows: true, Changes: true, Schedules: true}); err != nil {
 		return err
 	}
-	if err := a.print(working{Address: s.Address(), Namespace: s.Namespace()}); err != nil {
-		return err
-	}
-	<-ctx.Done()
-	return nil
+	return offered.run(ctx, s, func(at endpoints) error {
+		return a.print(working{Address: s.Address(), Namespace: s.Namespace(), endpoints: at})
+	})
 }
 
 type working struct {
 	Address   string `json:"address"`
 	Namespace string `json:"namespace"`
+	endpoints
 }
 
 func (w working) Write(out io.Writer) {
+	w.write(out)
 	fmt.Fprintf(out, "Ready: working for namespace %s at %s. Stop with Ctrl-C; running scripts go on.\n", w.Namespace, w.Address)
 }

@@ -14,9 +14,11 @@ import (
 	"github.com/slipway/slipway/activities/previews"
 	"github.com/slipway/slipway/activities/publication"
 	"github.com/slipway/slipway/activities/remote"
+	"github.com/slipway/slipway/activities/sinks"
 	"github.com/slipway/slipway/activities/syncs"
 	"github.com/slipway/slipway/internal/blob"
 	"github.com/slipway/slipway/internal/hetznerapi"
+	"github.com/slipway/slipway/internal/metrics"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/seal"
 	"github.com/slipway/slipway/internal/sshconn"
@@ -32,6 +34,8 @@ type Options struct {
 	AgentSocket                   string
 	// LocalDir holds the attempts of local tasks. If it is empty, they are refused.
 	LocalDir string
+	// Metrics may be nil.
+	Metrics *metrics.Registry
 }
 
 // Start starts polling, and returns the function that stops it. Stopping leaves scripts
@@ -39,13 +43,13 @@ type Options struct {
 func Start(c client.Client, options Options) (stop func(), err error) {
 	var workers []sdk.Worker
 	blobs, hosts := blob.NewStore(c), remote.Options{Key: options.Key, AgentSocket: options.AgentSocket, LocalDir: options.LocalDir}
-	clouds := hetznerapi.NewClients(options.Key)
+	clouds := hetznerapi.NewClients(options.Key, options.Metrics.Handler())
 	kubernetes := kube.Options{Key: options.Key, AgentSocket: options.AgentSocket, AllowExec: options.LocalDir != ""}
 	services := publication.New(c, blobs, clouds, sshconn.Keyring{Key: options.Key, AgentSocket: options.AgentSocket})
 	if options.Workflows {
 		w := sdk.New(c, protocol.Queue, tuning())
 		workflows.Register(w)
-		entities.Register(w, c, blobs, options.Key.Recipient())
+		entities.Register(w, c, blobs, options.Key)
 		previews.Register(w, c, blobs, options.Key, clouds, remote.InputHasher(c, blobs, options.Key), services.Foresee)
 		hetzner.Register(w, options.Key, blobs, clouds)
 		controlplane.Register(w, c, blobs, hosts)
@@ -57,6 +61,8 @@ func Start(c client.Client, options Options) (stop func(), err error) {
 		activitiesOnly := tuning()
 		activitiesOnly.DisableWorkflowWorker = true
 		w := sdk.New(c, protocol.ChangesQueue, activitiesOnly)
+		entities.RegisterEnrollment(w, c, blobs)
+		sinks.Register(w, c, blobs, options.Key)
 		hetzner.Register(w, options.Key, blobs, clouds)
 		controlplane.Register(w, c, blobs, hosts)
 		syncs.Register(w, c, blobs, clouds, remote.Register(w, c, blobs, hosts), kube.Register(w, c, blobs, kubernetes))

@@ -56,5 +56,8 @@ func (c *convergence) heal(ctx workflow.Context, gate converge.Name, remedy conv
 	case err != nil:
 		result = converge.Result{Outcome: converge.NotDone, Detail: protocol.Message(err)}
 	}
-	c.Record(gate, remedy, result, workflow.Now(ctx))
+	before := len(c.Heals)
+	if c.Record(gate, remedy, result, workflow.Now(ctx)); len(c.Heals) > before {
+		c.announceHeal(ctx, remedy, result)
+	}
 }

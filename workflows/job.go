@@ -79,6 +79,9 @@ func (j *job) work(ctx workflow.Context) {
 func (j *job) apply(ctx workflow.Context) error {
 	if !j.Prepared {
 		j.trackTasks(ctx)
+		if err := j.followState(ctx); err != nil {
+			return err
+		}
 		if err := j.prepare(ctx); err != nil || j.LeftOut {
 			return err
 		}

@@ -43,6 +43,7 @@ func (j *job) settle(ctx workflow.Context, mode protocol.AttemptMode) error {
 
 // attempt sees a task's open attempt to its end, and records that. It returns an error if the end is unknown.
 func (j *job) attempt(ctx workflow.Context, task string, mode protocol.AttemptMode) (ledger.State, error) {
+	began := j.server.Entry(task).Last.StartedAt
 	outcome, err := j.callScript(ctx, task, mode)
 	if temporal.IsCanceledError(err) && !j.dismissed {
 		outcome, err = j.callScript(uncancellable(ctx), task, protocol.StopAttempt)
@@ -52,6 +53,7 @@ func (j *job) attempt(ctx workflow.Context, task string, mode protocol.AttemptMo
 	}
 	if err == nil {
 		operation, state := j.server.Entry(task).Last.Operation, j.server.End(task, outcome, j.cause(ctx))
+		meter(ctx, j.server.Cluster, "task", task, "operation", string(operation), "state", string(state)).Timer(protocol.TaskTimeMetric).Record(workflow.Now(ctx).Sub(began))
 		if state == ledger.Completed && j.isNodeTask(task) {
 			j.enrolled(ctx, operation)
 		}

@@ -125,7 +125,11 @@ func (j *job) claim(ctx workflow.Context) error {
 	}
 	reached, err := reach()
 	// The same key with no marker is the same machine after a clean-up; another key is another machine.
-	if err == nil && reached.UID == "" && reached.HostKey == m.HostKey {
+	reinstalled := err == nil && reached.UID == "" && reached.HostKey != m.HostKey && j.server.Host.TrustsEnrolledKey() && j.Run.Operation == cluster.Apply
+	if reinstalled {
+		j.startAfresh(ctx)
+	}
+	if reinstalled || err == nil && reached.UID == "" && reached.HostKey == m.HostKey {
 		contact.Claim = protocol.ClaimIfFree
 		reached, err = reach()
 	}

@@ -87,6 +87,9 @@ func (j *job) runStep(ctx workflow.Context, i int) {
 			j.Statuses[i] = dag.NotRun
 		case state == ledger.Pending:
 			continue
+		case j.server.Entry(j.Steps[i].Task).Last.Rollback != "":
+			j.Statuses[i], j.StopsRollout = dag.Failed, true
+			j.Stopped = cmp.Or(j.Stopped, j.Steps[i].Task+" had to be rolled back")
 		default:
 			if j.Efforts[i].Failures++; j.Efforts[i].Failures <= j.Steps[i].Retries || ctx.Err() != nil {
 				continue

@@ -15,7 +15,7 @@ import (
 
 // rolls reports whether a step would change something that is in use.
 func (j *job) rolls(i int) bool {
-	return j.Efforts[i].Op != "" && (j.server.InService || j.server.Entry(j.Steps[i].Task).State == ledger.Completed)
+	return j.Efforts[i].Op != "" && (j.server.InService || j.Steps[i].Disruptive || j.server.Entry(j.Steps[i].Task).State == ledger.Completed)
 }
 
 // joinRollout tells the run, once, that this server has changes to make, and under what limit.

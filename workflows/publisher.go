@@ -74,6 +74,8 @@ func (p *publisher) serve(ctx workflow.Context, errand protocol.Errand) (done pr
 		return done, err
 	}
 	defer p.turn.Unlock()
+	wasTroubled := p.Troubled()
+	defer func() { p.announcePublication(ctx, done.Report, wasTroubled) }()
 	if p.served = true; errand.Owner.UID != "" {
 		p.Owner = errand.Owner
 	}

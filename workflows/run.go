@@ -52,6 +52,7 @@ func runWorkflow(outer workflow.Context, input protocol.RunInput) (protocol.RunR
 		err = r.advance(haltable, ctx)
 	}
 	r.release(haltable, ctx, err)
+	r.tellOf(ctx, string(r.State))
 	return r.result(ctx)
 }
 
@@ -120,7 +121,7 @@ func (r *run) ref() protocol.RunRef {
 	}
 	return protocol.RunRef{
 		Owner: r.Owner, WorkflowID: r.WorkflowID, Number: r.Number, Nonce: r.Nonce,
-		Operation: operation, Plan: r.Plan, RequestedBy: r.RequestedBy, Publishes: r.Publishes,
+		Operation: operation, Plan: r.Plan, RequestedBy: r.RequestedBy, Publishes: r.Publishes, AnnouncesTasks: r.AnnouncesTasks,
 		Credentials: r.request.Credentials, HashKey: r.HashKey, Correction: r.request.Correction, Drain: r.Drain, Flags: r.request.Flags,
 	}
 }

@@ -11,6 +11,9 @@ import (
 
 // convergeAlone is all that the operation converge does once it has been admitted.
 func (r *run) convergeAlone(ctx workflow.Context) error {
+	// It has no preflight to learn from whether anyone listens.
+	r.Announces = true
+	r.tellOf(ctx, "started")
 	err := r.converge(ctx)
 	if err == nil && r.Convergence == nil {
 		err = protocol.Refused.Errorf("the plan names no kubeconfig; set kubernetes.kubeconfig, or give slipway converge --kubeconfig")

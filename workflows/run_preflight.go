@@ -40,6 +40,7 @@ func (r *run) preflight(haltable, ctx workflow.Context) (err error) {
 	if err := r.commit(ctx); err != nil {
 		return err
 	}
+	r.tellOf(ctx, "started")
 	if err := r.keepSchedule(ctx); err != nil {
 		return err
 	}
@@ -54,6 +55,7 @@ func (r *run) preflight(haltable, ctx workflow.Context) (err error) {
 func (r *run) awaitApproval(ctx workflow.Context) error {
 	r.WaitingFor = "slipway approve, or the signal approve, since it would " + r.Outline.Unapproved
 	r.enter(ctx, protocol.Approving)
+	r.tellOf(ctx, "waiting")
 	approved, err := workflow.AwaitWithTimeout(ctx, approvalTimeout, func() bool { return r.ApprovedBy != "" })
 	if r.WaitingFor = ""; err == nil && !approved {
 		err = protocol.Refused.Errorf("nobody approved it within %s; start it again, and run slipway approve", text.Duration(approvalTimeout))
@@ -67,7 +69,10 @@ func (r *run) awaitUnpaused(ctx workflow.Context) error {
 }
 
 func (r *run) commit(ctx workflow.Context) error {
-	r.Unknown = r.Outline.Unknown
+	r.Unknown, r.Preview, r.Changes = r.Outline.Unknown, cmp.Or(r.request.Approved, r.Outline.Preview), r.Outline.Changes
+	if r.request.Approved != "" && r.request.Extends == "" {
+		r.ApprovedBy = cmp.Or(r.ApprovedBy, r.RequestedBy)
+	}
 	// A builder is no member of the cluster.
 	if r.Operation.Planned() && r.Operation != cluster.Build {
 		if _, err := call(ctx, bookkeeping("record the plan"), protocol.CommitPlan, protocol.Commit{Request: r.request, Nonce: r.Nonce}); err != nil {

@@ -30,6 +30,7 @@ func serverWorkflow(ctx workflow.Context, state protocol.ServerState) error {
 	if err := s.serveSyncs(ctx); err != nil {
 		return err
 	}
+	workflow.Go(ctx, s.announceTasks)
 	assignments := workflow.GetSignalChannel(ctx, protocol.AssignSignal)
 	news := workflow.GetSignalChannel(ctx, protocol.NewsSignal)
 	retire := workflow.GetSignalChannel(ctx, protocol.RetireSignal)
@@ -49,7 +50,7 @@ func serverWorkflow(ctx workflow.Context, state protocol.ServerState) error {
 		case retire.ReceiveAsync(nil):
 			s.dismissWorker(ctx)
 			s.Removed, s.Job = true, nil
-		case s.Removed && s.idle():
+		case s.finished():
 			s.describe(ctx)
 			return nil
 		case s.shouldHandOver(ctx):
@@ -57,7 +58,7 @@ func serverWorkflow(ctx workflow.Context, state protocol.ServerState) error {
 		default:
 			s.describe(ctx)
 			err := workflow.Await(ctx, func() bool {
-				return assignments.Len()+news.Len()+retire.Len() > 0 || s.Removed && s.idle() || s.shouldHandOver(ctx) || s.condition() != s.sign.state
+				return assignments.Len()+news.Len()+retire.Len() > 0 || s.finished() || s.shouldHandOver(ctx) || s.condition() != s.sign.state
 			})
 			if err != nil {
 				return err
@@ -67,6 +68,8 @@ func serverWorkflow(ctx workflow.Context, state protocol.ServerState) error {
 }
 
 func (s *server) idle() bool { return s.Job == nil || s.Job.Reported }
+
+func (s *server) finished() bool { return s.Removed && s.idle() && !s.unannounced() }
 
 // shouldHandOver holds back while an order or a report is out, whose answer must not be lost.
 func (s *server) shouldHandOver(ctx workflow.Context) bool {
@@ -93,7 +96,9 @@ func (s *server) accept(ctx workflow.Context, assignment protocol.Assignment) {
 		s.Adopt(*assignment.Host, assignment.Keys)
 	}
 	assignment.Host, assignment.Keys = nil, protocol.LoginKeys{}
-	s.Removed = false
+	if s.Removed = false; !s.unannounced() {
+		s.Announced = s.LastSeq()
+	}
 	s.Job = &protocol.Job{
 		Assignment: assignment,
 		Statuses:   slices.Repeat([]dag.Status{dag.Waiting}, len(assignment.Steps)),

@@ -149,6 +149,7 @@ func repairing(summary string) workflow.ActivityOptions {
 
 func (s *syncing) record(ctx workflow.Context) error {
 	s.report.EndedAt = workflow.Now(ctx)
+	s.announceDrift(ctx)
 	_, err := call(ctx, bookkeeping("record the sync"), protocol.RecordSync, cluster.SyncResult{Basis: s.Basis, Report: s.report})
 	if protocol.KindOf(err) == protocol.Refused {
 		s.report.Fail(protocol.Message(err))

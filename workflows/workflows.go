@@ -19,6 +19,8 @@ func Register(r Registry) {
 	r.RegisterWorkflowWithOptions(runWorkflow, workflow.RegisterOptions{Name: protocol.RunWorkflow})
 	r.RegisterWorkflowWithOptions(clusterWorkflow, workflow.RegisterOptions{Name: protocol.ClusterWorkflow})
 	r.RegisterWorkflowWithOptions(serverWorkflow, workflow.RegisterOptions{Name: protocol.ServerWorkflow})
+	r.RegisterWorkflowWithOptions(eventsWorkflow, workflow.RegisterOptions{Name: protocol.EventsWorkflow})
+	r.RegisterWorkflowWithOptions(fleetWorkflow, workflow.RegisterOptions{Name: protocol.FleetWorkflow})
 	r.RegisterWorkflowWithOptions(convergeWorkflow, workflow.RegisterOptions{Name: protocol.ConvergeWorkflow})
 	r.RegisterWorkflowWithOptions(syncWorkflow, workflow.RegisterOptions{Name: protocol.SyncWorkflow})
 	r.RegisterWorkflowWithOptions(publisherWorkflow, workflow.RegisterOptions{Name: protocol.PublisherWorkflow})

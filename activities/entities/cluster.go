@@ -27,7 +27,7 @@ func (a *activities) admitRun(ctx context.Context, admission protocol.Admission)
 			return admitted, protocol.Refused.Errorf("there is no cluster %s in this state", admission.Cluster)
 		}
 		state = cluster.State{Owner: ownership.Owner{Cluster: admission.Cluster, UID: uuid.NewString(), Epoch: 1}, Runs: state.Runs}
-		if state.HashKey, err = a.recipient.Seal([]byte(rand.Text() + rand.Text())); err != nil {
+		if state.HashKey, err = a.key.Latest().Recipient().Seal([]byte(rand.Text() + rand.Text())); err != nil {
 			return admitted, err
 		}
 	}
@@ -66,6 +66,9 @@ func (a *activities) update(ctx context.Context, state cluster.State, name strin
 func (a *activities) recordChange(ctx context.Context, change protocol.ClusterChange) (protocol.None, error) {
 	state, err := entity.Cluster(ctx, a.client, change.Cluster)
 	if err != nil || state.Active() == nil {
+		return protocol.None{}, err
+	}
+	if err := a.forgetMachines(ctx, state, change.Change.End); err != nil {
 		return protocol.None{}, err
 	}
 	handle, err := a.update(ctx, state, protocol.RecordUpdate, change.Change)

@@ -14,16 +14,16 @@ import (
 )
 
 type activities struct {
-	client    client.Client
-	blobs     *blob.Store
-	recipient seal.Recipient
-	gateways  gateways
-	census    census
+	client   client.Client
+	blobs    *blob.Store
+	key      seal.Key
+	gateways gateways
+	census   census
 }
 
 // Register adds the activities to a worker.
-func Register(r worker.ActivityRegistry, c client.Client, blobs *blob.Store, recipient seal.Recipient) {
-	a := &activities{client: c, blobs: blobs, recipient: recipient}
+func Register(r worker.ActivityRegistry, c client.Client, blobs *blob.Store, key seal.Key) {
+	a := &activities{client: c, blobs: blobs, key: key}
 	pulse.Register(r, protocol.AdmitRun, a.admitRun)
 	pulse.Register(r, protocol.ScopeRun, a.scopeWithServices)
 	pulse.Register(r, protocol.CommitPlan, a.commitPlan)
@@ -37,5 +37,5 @@ func Register(r worker.ActivityRegistry, c client.Client, blobs *blob.Store, rec
 }
 
 func (a *activities) readWorkerKey(context.Context, protocol.None) (seal.Recipient, error) {
-	return a.recipient, nil
+	return a.key.Latest().Recipient(), nil
 }

@@ -12,6 +12,9 @@ import (
 // scopeWithServices also finds out whether the run concerns the publisher, so that one that does not pays nothing for it.
 func (a *activities) scopeWithServices(ctx context.Context, request protocol.Request) (protocol.Scope, error) {
 	scope, err := a.scopeRun(ctx, request)
+	if err == nil {
+		err = a.scopeEvents(ctx, request, &scope)
+	}
 	if err != nil || !slices.Contains([]cluster.Operation{cluster.Apply, cluster.Task, cluster.Node, cluster.Destroy}, request.Operation) {
 		return scope, err
 	}

@@ -31,6 +31,10 @@ func (a *activities) scopeRun(ctx context.Context, request protocol.Request) (pr
 	if err := cmp.Or(state.CheckEnvironment(p.Environment), rosterErr, err); err != nil {
 		return scope, protocol.Refused.Wrap(err)
 	}
+	if request.Extends != "" && request.Extends != state.Plan {
+		return scope, protocol.Refused.Errorf("another plan has been applied meanwhile")
+	}
+	scope.Selected = p.Present(scope.Selected, len(roster))
 	if request.Operation == cluster.Apply || request.Operation == cluster.Task {
 		scope.Drain = p.DrainSettings()
 	}
@@ -139,4 +143,20 @@ func concerning(steps []dag.Step, verdicts dag.Verdicts) dag.Verdicts {
 	return slices.DeleteFunc(slices.Clone(verdicts), func(verdict dag.Verdict) bool {
 		return !slices.ContainsFunc(steps, func(step dag.Step) bool { return slices.Contains(step.Awaits, verdict.Barrier) })
 	})
+}
+
+// scopeEvents goes by the request's plan if that is to be the cluster's, and else by the applied one.
+func (a *activities) scopeEvents(ctx context.Context, request protocol.Request, scope *protocol.Scope) error {
+	stored := request.Plan
+	if request.Operation != cluster.Apply {
+		state, err := entity.Cluster(ctx, a.client, request.Cluster)
+		if stored = state.Living().Plan; err != nil || stored == "" {
+			return err
+		}
+	}
+	p, err := a.blobs.Plan(ctx, request.Cluster, stored)
+	if err == nil {
+		scope.Announces, scope.AnnouncesTasks = p.Announces("run"), p.Announces("task")
+	}
+	return err
 }

@@ -2,6 +2,7 @@ package remote
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -17,6 +18,7 @@ import (
 	"github.com/slipway/slipway/internal/mask"
 	"github.com/slipway/slipway/internal/plan"
 	"github.com/slipway/slipway/internal/protocol"
+	"github.com/slipway/slipway/internal/taskdir"
 	"github.com/slipway/slipway/internal/text"
 )
 
@@ -77,8 +79,11 @@ func (a *activities) execute(ctx context.Context, e *execution) (_ ledger.Outcom
 		e.seen.Store(true)
 		activity.RecordHeartbeat(ctx, true)
 	}
-	attending, cancel := context.WithTimeout(ctx, time.Duration(e.task.Timeout+e.task.RebootTimeout)+overdue)
+	attending, cancel := context.WithTimeout(ctx, time.Duration(e.task.Timeout+e.task.RebootTimeout)+e.guardTime()+overdue)
 	defer cancel()
+	if e.guard().Confirm > 0 && fault == nil {
+		go a.confirm(attending, e)
+	}
 	outcome, err := a.attend(attending, e, archive)
 	switch {
 	case err != nil && errors.Is(attending.Err(), context.DeadlineExceeded):
@@ -107,7 +112,12 @@ func (a *activities) prepare(ctx context.Context, e *execution) ([]byte, error) 
 	if err != nil {
 		return nil, err
 	}
+	config, err := a.nodeConfig(ctx, e.TaskRef, e.task, cmp.Or(e.PrivateIP, e.PublicIP))
+	if err != nil {
+		return nil, err
+	}
 	folder := newWorkFolder(e, facts, params.filled)
+	folder.files = append(folder.files, taskdir.File{Name: "node-config.json", Mode: 0o644, Content: config})
 	for _, part := range e.task.Parts {
 		if !slices.Contains(part.Ops, e.Op) {
 			continue
@@ -149,8 +159,8 @@ func (a *activities) attend(ctx context.Context, e *execution, archive []byte) (
 	if err != nil {
 		return ledger.Outcome{}, err
 	}
-	// An answer is "outcome KIND [CODE [RESULTS]]".
-	words = append(words, "", "", "")
+	// An answer is "outcome KIND [CODE [RESULTS]]" or, after a failure, "outcome KIND CODE [CAUSE [ROLLBACK]]".
+	words = append(words, "", "", "", "")
 	outcome := ledger.Outcome{Kind: ledger.OutcomeKind(words[1])}
 	if outcome.Kind == ledger.Exited {
 		outcome.ExitCode, err = strconv.Atoi(words[2])
@@ -161,6 +171,7 @@ func (a *activities) attend(ctx context.Context, e *execution, archive []byte) (
 	case outcome.Succeeded():
 		return a.collect(ctx, e, c, words[3])
 	}
+	outcome.Cause, outcome.Rollback = ledger.Trouble(words[3]), ledger.Rollback(words[4])
 	tail, _ := c.rest(8 << 10)
 	if outcome.LogTail = string(tail); outcome.Kind == ledger.Unstartable {
 		outcome.LogTail = c.errors.String()

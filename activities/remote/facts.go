@@ -3,9 +3,11 @@ package remote
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"sync"
 
 	"github.com/slipway/slipway/internal/entity"
+	"github.com/slipway/slipway/internal/exports"
 	"github.com/slipway/slipway/internal/payload"
 	"github.com/slipway/slipway/internal/plan"
 	"github.com/slipway/slipway/internal/protocol"
@@ -23,6 +25,10 @@ func (a *activities) servers(ctx context.Context, ref protocol.TaskRef, task *pl
 	if !task.UsesServers {
 		return nil, nil
 	}
+	return a.roster(ctx, ref)
+}
+
+func (a *activities) roster(ctx context.Context, ref protocol.TaskRef) ([]payload.Server, error) {
 	a.rosters.mutex.Lock()
 	defer a.rosters.mutex.Unlock()
 	if a.rosters.nonce == ref.Nonce {
@@ -53,4 +59,25 @@ func (a *activities) facts(ctx context.Context, e *execution, params []plan.Para
 	facts.Task, facts.Op, facts.Server = e.Task, string(e.Op), payload.NewServer(p.Servers[e.Index].Host, e.PublicIP, e.PrivateIP)
 	facts.Servers, err = a.servers(ctx, e.TaskRef, e.task)
 	return facts, err
+}
+
+// nodeConfig is the file that every task gets. Only a task that is seen to read it has waited for the addresses of servers that are being made.
+func (a *activities) nodeConfig(ctx context.Context, ref protocol.TaskRef, task *plan.Task, ownIP string) ([]byte, error) {
+	p, err := a.blobs.Plan(ctx, ref.Cluster, ref.Plan)
+	if err != nil {
+		return nil, err
+	}
+	addresses := exports.Addresses{p.Servers[ref.Index].Name: ownIP}
+	if task.UsesNodeConfig {
+		servers, err := a.roster(ctx, ref)
+		if err != nil {
+			return nil, err
+		}
+		for _, server := range servers {
+			addresses[server.Name] = cmp.Or(server.PrivateIP, server.PublicIP)
+		}
+	}
+	// Where there is no bootstrap node, the file is without what depends on one.
+	config, _ := exports.NodeConfigOf(p, addresses, ref.Index, "")
+	return json.Marshal(config)
 }

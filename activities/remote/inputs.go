@@ -179,6 +179,13 @@ func (a *activities) resolveInputs(ctx context.Context, query protocol.InputQuer
 		}
 		fmt.Fprintf(hash, "upload %s\n", sum)
 	}
+	if task.UsesNodeConfig {
+		config, err := a.nodeConfig(ctx, query.TaskRef, task, "")
+		if err != nil {
+			return inputs, err
+		}
+		fmt.Fprintf(hash, "node config %s\n", config)
+	}
 	servers, err := a.servers(ctx, query.TaskRef, task)
 	for _, server := range servers {
 		fmt.Fprintf(hash, "server %q %q\n", server.PublicIP, server.PrivateIP)

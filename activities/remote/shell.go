@@ -34,8 +34,10 @@ const bootstrap = `n=$(printf "\nx"); s=; while IFS= read -r l && [ "$l" != . ];
 func source(name string) []byte {
 	files := []string{"common.sh", name}
 	switch name {
-	case "attempt.sh", "supervise.sh":
+	case "attempt.sh":
 		files = []string{"common.sh", "secrets.sh", "conclude.sh", name}
+	case "supervise.sh":
+		files = []string{"common.sh", "secrets.sh", "conclude.sh", "guard.sh", name}
 	case "log.sh":
 		files = []string{"common.sh", "secrets.sh", name}
 	}

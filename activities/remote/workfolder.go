@@ -24,7 +24,8 @@ type workFolder struct {
 	params []plan.Param
 	files  []taskdir.File
 	// commands run the parts, each in its own folder.
-	commands []string
+	commands  []string
+	rollbacks []string
 	// rendered lists the files that secrets may have gone into.
 	rendered []string
 }
@@ -51,6 +52,9 @@ func (w *workFolder) add(part plan.Part, stored []taskdir.File) error {
 	for _, file := range files {
 		if file.Name == w.Op.Script() {
 			w.commands = append(w.commands, `cd "$1/`+folder+`" && exec `+w.command(file))
+		}
+		if file.IsRollback() {
+			w.rollbacks = append(w.rollbacks, `cd "$1/`+folder+`" && exec `+w.command(file))
 		}
 		file.Name = folder + "/" + file.Name
 		w.files = append(w.files, file)
@@ -102,6 +106,7 @@ func (w *workFolder) environment() []byte {
 		export("PARAM_"+strings.ToUpper(param.Name), param.Value)
 	}
 	env.WriteString(`export SLIPWAY_OUTPUTS="$1/outputs" SLIPWAY_SECRET_OUTPUTS="$1/secret-outputs" SLIPWAY_NO_REBOOT="$1/no-reboot"` + "\n")
+	env.WriteString(`export SLIPWAY_NODE_CONFIG="$1/node-config.json"` + "\n" + w.guardPhases())
 	for i, command := range w.commands {
 		if i < len(w.commands)-1 {
 			command = "(" + command + ") || exit"
@@ -134,6 +139,7 @@ func (w *workFolder) settings() []byte {
 	fmt.Fprintf(&out, "task=%s completion=%s on_success=%s on_failure=%s last_part=%s\n",
 		text.ShellQuote(w.Task), text.ShellQuote(completion(w.ID, w.task.Content)), onSuccess, onFailure, partFolder(len(w.commands)))
 	fmt.Fprintf(&out, "timeout=%.0f reboot_wait=%d keep=\n", math.Ceil(time.Duration(w.task.Timeout).Seconds()), w.rebootWait())
+	out.WriteString(w.guardSettings())
 	if w.Keep {
 		out.WriteString("keep=yes\n")
 	}

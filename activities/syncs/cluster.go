@@ -30,6 +30,9 @@ func (a *activities) scope(ctx context.Context, request protocol.SyncRequest) (s
 		ServerCount: len(state.Roster), Repairs: p.Sync.Repairs(), Unapplied: state.Unapplied(),
 		HasLabels: p.HasKubeconfig() && len(p.Kubernetes.Nodes) > 0, Compared: drift.LastComparison(&state),
 	}
+	if scope.Announces = p.Announces("drift"); scope.Announces {
+		scope.Drifted = state.Drifted()
+	}
 	publisher, err := entity.Publisher(ctx, a.client, state.Owner)
 	if scope.Publishes = !publisher.Idle(); err != nil {
 		return scope, err

@@ -57,6 +57,7 @@ func Gather(ctx context.Context, s *spec.Spec, operator Operator) (*Bundle, erro
 			bastion.Login = s.Plan.Servers[slices.Index(names, bastion.Server)].SSH.Login
 		}
 	}
+	g.completeTemplates(ctx)
 	g.completeKubernetes(ctx)
 	return b, g.problems.Err()
 }
@@ -78,12 +79,22 @@ func (b *Bundle) Close(selected dag.Set) error {
 // ReadSecrets is the part of Close that needs no keys.
 func ReadSecrets(s *spec.Spec, selected dag.Set, reader *secrets.Reader, problems *document.Problems) map[string]string {
 	needed, values := map[string]bool{}, map[string]string{}
-	for _, server := range dag.Pick(selected, s.Plan.Servers) {
+	servers := dag.Pick(selected, s.Plan.Servers)
+	// A machine may enroll at any time, and its tasks then run with these secrets.
+	if s.Plan.Enrollment != nil && len(servers) == len(s.Plan.Servers) {
+		for _, template := range s.Plan.Enrollment.Templates {
+			servers = append(servers, template.Server)
+		}
+	}
+	for _, server := range servers {
 		for _, index := range server.Tasks {
 			for _, param := range s.Plan.Tasks[index].Params {
 				needed[param.Secret] = needed[param.Secret] || s.Plan.Tasks[index].Operation != ""
 			}
 		}
+	}
+	for _, sink := range s.Plan.Sinks {
+		needed[sink.Secret] = true
 	}
 	for name, secret := range s.Secrets {
 		if !needed[name] && secret.Kind == "sops" {
@@ -166,3 +177,6 @@ func storeCredentials(ctx context.Context, blobs *blob.Store, cluster string, cr
 	}
 	return blobs.Put(ctx, cluster, encoded)
 }
+
+// Complete fills in the plan's users, ports and bastions as Gather does, but does not mind files that are missing.
+func Complete(ctx context.Context, s *spec.Spec) { _, _ = Gather(ctx, s, Operator{}) }

@@ -61,7 +61,10 @@ func (g *gatherer) readConfigs(ctx context.Context) []configured {
 	group.SetLimit(8)
 	for i, access := range g.Access {
 		group.Go(func() error {
-			configs[i] = readConfig(ctx, access, g.Plan.Servers[i].Address)
+			// An enrolled machine is reached as it was when no command was at hand.
+			if server := g.Plan.Servers[i]; !server.Enrolled {
+				configs[i] = readConfig(ctx, access, server.Address)
+			}
 			return nil
 		})
 	}
@@ -206,4 +209,20 @@ func (g *gatherer) readAuthorizedKeys(source spec.File) (lines []string) {
 		lines = append(lines, line)
 	}
 	return lines
+}
+
+// completeTemplates must follow the servers, whose logins a bastion among them takes.
+func (g *gatherer) completeTemplates(ctx context.Context) {
+	if g.Plan.Enrollment == nil {
+		return
+	}
+	for i, access := range g.TemplateAccess {
+		host := &g.Plan.Enrollment.Templates[i].Host
+		if g.completeHost(ctx, host, access, configured{}); host.SSH.Bastion == nil {
+			continue
+		}
+		if at := slices.Index(g.Plan.ServerNames(), host.SSH.Bastion.Server); at >= 0 {
+			host.SSH.Bastion.Login = g.Plan.Servers[at].SSH.Login
+		}
+	}
 }

@@ -72,7 +72,10 @@ type Run struct {
 	Detail      string        `json:"detail,omitempty"`
 	Plan        digest.Digest `json:"plan,omitempty"`
 	RequestedBy string        `json:"requested_by"`
-	// ApprovedBy is set if the run had to wait for an approval.
+	// Preview names what was shown, and Changes has the start of that.
+	Preview digest.Digest `json:"preview,omitempty"`
+	Changes string        `json:"changes,omitempty"`
+	// ApprovedBy is set if someone has agreed to the preview.
 	ApprovedBy string    `json:"approved_by,omitempty"`
 	State      RunState  `json:"state"`
 	StartedAt  time.Time `json:"started_at"`

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -165,4 +166,17 @@ func (s *State) Unapplied() *Run {
 		}
 	}
 	return nil
+}
+
+// Is reports whether two findings are about the same thing.
+func (f Finding) Is(other Finding) bool { return f.Kind == other.Kind && f.Subject == other.Subject }
+
+// Drifted returns what the last sync found and did not repair, without the details.
+func (s *State) Drifted() (findings []Finding) {
+	for _, finding := range cmp.Or(s.LastSync, &SyncReport{}).Drift {
+		if !finding.Repaired {
+			findings = append(findings, Finding{Kind: finding.Kind, Subject: finding.Subject})
+		}
+	}
+	return findings
 }

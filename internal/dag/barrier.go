@@ -65,7 +65,7 @@ func (t *Tally) Count(barrier, server int, serverName string, status Status) (Ve
 	case t.Of-t.Lost >= t.Need:
 		return Verdict{}, false
 	case t.Task == "":
-		verdict.Reason = "its templates use .Servers, and " + serverName + " has no address"
+		verdict.Reason = "it needs the other servers' addresses, and " + serverName + " has no address"
 	case t.Need == t.Of:
 		verdict.Reason = fmt.Sprintf("needs %s on %s, which %s", t.Task, serverName, status.Explain())
 	default:

@@ -29,8 +29,10 @@ type Policy struct {
 	Timeout    text.Duration `json:"timeout"`
 	Lock       string        `json:"lock,omitempty"`
 	// Drain is true if the server's Kubernetes node must be emptied before the task changes.
-	Drain   bool  `json:"drain,omitempty"`
-	Rollout Limit `json:"rollout,omitzero"`
+	Drain bool `json:"drain,omitempty"`
+	// Disruptive is true if even the task's first install must roll.
+	Disruptive bool  `json:"disruptive,omitempty"`
+	Rollout    Limit `json:"rollout,omitzero"`
 }
 
 // Limit is how many running servers may change at once, and how many may fail. A zero Count or Percent sets no bound.

@@ -24,7 +24,7 @@ func serverConfig(options Options, ports map[primitives.ServiceName]int) *config
 	// FULL, since an acknowledged write that a power cut undid could make a server be bought twice.
 	database := sqlConfig(options.Database, map[string]string{"journal_mode": "wal", "synchronous": "full", "busy_timeout": "10000"})
 	return &config.Config{
-		Global: config.Global{Membership: config.Membership{MaxJoinDuration: 30 * time.Second, BroadcastAddress: "127.0.0.1"}},
+		Global: config.Global{Membership: config.Membership{MaxJoinDuration: 30 * time.Second, BroadcastAddress: "127.0.0.1"}, TLS: mutualTLS(options.Certificate)},
 		Persistence: config.Persistence{
 			DefaultStore: store, VisibilityStore: store, NumHistoryShards: historyShards,
 			DataStores: map[string]config.DataStore{store: {SQL: database}},
@@ -54,4 +54,11 @@ func tuning() dynamicconfig.StaticClient {
 		dynamicconfig.TaskQueueScannerEnabled.Key(): false,
 		dynamicconfig.HistoryScannerEnabled.Key():   false,
 	}
+}
+
+// mutualTLS closes every port, the inner services' too, to whoever cannot read the state directory.
+func mutualTLS(certificate string) config.RootTLS {
+	client := config.ClientTLS{ServerName: "localhost", RootCAFiles: []string{certificate}}
+	group := config.GroupTLS{Client: client, Server: config.ServerTLS{CertFile: certificate, KeyFile: certificate, ClientCAFiles: []string{certificate}, RequireClientAuth: true}}
+	return config.RootTLS{Internode: group, Frontend: group, SystemWorker: config.WorkerTLS{CertFile: certificate, KeyFile: certificate, Client: client}}
 }

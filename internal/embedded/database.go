@@ -1,6 +1,8 @@
 package embedded
 
 import (
+	"context"
+	"database/sql"
 	"errors"
 	"io/fs"
 	"net/url"
@@ -23,7 +25,7 @@ func sqlConfig(path string, pragmas map[string]string) *config.SQL {
 }
 
 // ensureDatabase builds a new database under another name, so that a crash cannot leave half a schema.
-func ensureDatabase(options Options) error {
+func ensureDatabase(ctx context.Context, options Options) error {
 	if _, err := os.Stat(options.Database); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
@@ -33,7 +35,8 @@ func ensureDatabase(options Options) error {
 		return err
 	}
 	database := sqlConfig(draft, map[string]string{"journal_mode": "off", "synchronous": "off"})
-	if err := errors.Join(sqlite.SetupSchema(database), createNamespace(database, options), file.Sync(), file.Close()); err != nil {
+	stamp := func(db *sql.DB) error { return update(ctx, db, nil) }
+	if err := errors.Join(sqlite.SetupSchema(database), createNamespace(database, options), withDatabase(draft, stamp), file.Sync(), file.Close()); err != nil {
 		return err
 	}
 	return os.Rename(draft, options.Database)

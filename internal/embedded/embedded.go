@@ -3,15 +3,11 @@
 package embedded
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
-	"net"
-	"time"
 
-	ui "github.com/temporalio/ui-server/v2/server"
-	uiconfig "github.com/temporalio/ui-server/v2/server/config"
-	uioptions "github.com/temporalio/ui-server/v2/server/server_options"
 	"go.temporal.io/server/common/authorization"
 	"go.temporal.io/server/common/config"
 	"go.temporal.io/server/common/log"
@@ -30,13 +26,15 @@ type Options struct {
 	// SearchAttributes are registered as keywords when the database is made.
 	SearchAttributes []string
 	Port, WebPort    int
-	Log              io.Writer
+	// Certificate is the PEM file, with its key, that clients must have. WebSecret starts every path of Temporal Web.
+	Certificate, WebSecret string
+	Log                    io.Writer
 }
 
 // Start returns once Temporal and Temporal Web listen. They run until the process ends: every
 // write is durable when it is acknowledged, so there is nothing to flush, and no shutdown to wait for.
 func Start(ctx context.Context, options Options) error {
-	if err := ensureDatabase(options); err != nil {
+	if err := cmp.Or(ensureDatabase(ctx, options), migrate(ctx, options.Database)); err != nil {
 		return fmt.Errorf("preparing %s: %w", options.Database, err)
 	}
 	ports, err := servicePorts(ctx, options)
@@ -65,25 +63,4 @@ func Start(ctx context.Context, options Options) error {
 		return fmt.Errorf("starting Temporal: %w", err)
 	}
 	return startWeb(ctx, options)
-}
-
-func startWeb(ctx context.Context, options Options) error {
-	web := ui.NewServer(uioptions.WithConfigProvider(&uiconfig.Config{
-		Host: "127.0.0.1", Port: options.WebPort, TemporalGRPCAddress: loopback(options.Port), DefaultNamespace: options.Namespace,
-		EnableUI: true, HideLogs: true, DisableNewsFetch: true, CORS: uiconfig.CORS{CookieInsecure: true},
-	}))
-	failed := make(chan error, 1)
-	go func() { failed <- web.Start() }()
-	for {
-		if conn, err := new(net.Dialer).DialContext(ctx, "tcp", loopback(options.WebPort)); err == nil {
-			return conn.Close()
-		}
-		select {
-		case err := <-failed:
-			return fmt.Errorf("starting Temporal Web: %w", err)
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(5 * time.Millisecond):
-		}
-	}
 }

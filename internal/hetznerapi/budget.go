@@ -12,7 +12,10 @@ import (
 	"sync/atomic"
 	"time"
 
+	"go.temporal.io/sdk/client"
+
 	"github.com/slipway/slipway/internal/inventory"
+	"github.com/slipway/slipway/internal/protocol"
 )
 
 // crawl is the pace within the reserve. It is half the rate at which Hetzner refills, so the reserve comes back.
@@ -78,16 +81,19 @@ func (b *budget) settle(header http.Header, now time.Time) {
 }
 
 // Budget returns what is known of the project's rate limit.
-func (c Client) Budget() inventory.Budget {
-	c.budget.mutex.Lock()
-	defer c.budget.mutex.Unlock()
-	return inventory.Budget{Limit: int(c.budget.limit), Remaining: int(c.budget.left(time.Now()))}
+func (c Client) Budget() inventory.Budget { return c.budget.now() }
+
+func (b *budget) now() inventory.Budget {
+	b.mutex.Lock()
+	defer b.mutex.Unlock()
+	return inventory.Budget{Limit: int(b.limit), Remaining: int(b.left(time.Now()))}
 }
 
 // transport starts a request's clock only once the budget has let it through.
 type transport struct {
 	budget  *budget
 	timeout time.Duration
+	metrics client.MetricsHandler
 }
 
 func (t transport) RoundTrip(request *http.Request) (*http.Response, error) {
@@ -102,6 +108,7 @@ func (t transport) RoundTrip(request *http.Request) (*http.Response, error) {
 		return nil, err
 	}
 	t.budget.settle(response.Header, time.Now())
+	t.count()
 	defer response.Body.Close()
 	body, err := io.ReadAll(response.Body)
 	if err != nil {
@@ -114,4 +121,11 @@ func (t transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	whole := *response
 	whole.Body = io.NopCloser(bytes.NewReader(body))
 	return &whole, nil
+}
+
+func (t transport) count() {
+	known := t.budget.now()
+	t.metrics.Counter(protocol.RequestsMetric).Inc(1)
+	t.metrics.Gauge(protocol.BudgetMetric).Update(float64(known.Remaining))
+	t.metrics.Gauge(protocol.BudgetLimitMetric).Update(float64(known.Limit))
 }

@@ -11,6 +11,7 @@ import (
 
 	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
+	"go.temporal.io/sdk/client"
 
 	"github.com/slipway/slipway/internal/buildinfo"
 	"github.com/slipway/slipway/internal/digest"
@@ -25,6 +26,7 @@ const PageSize = 50
 // Clients opens clients. Those for one token share their knowledge of its budget, and their polling.
 type Clients struct {
 	key     seal.Key
+	metrics client.MetricsHandler
 	mutex   sync.Mutex
 	byToken *lru.Cache[digest.Digest, *project]
 }
@@ -35,9 +37,9 @@ type project struct {
 }
 
 // NewClients returns the clients of a worker.
-func NewClients(key seal.Key) *Clients {
+func NewClients(key seal.Key, metrics client.MetricsHandler) *Clients {
 	byToken, _ := lru.New[digest.Digest, *project](64) // Only a size below one is an error.
-	return &Clients{key: key, byToken: byToken}
+	return &Clients{key: key, metrics: metrics, byToken: byToken}
 }
 
 // Client acts for one cluster in one project.
@@ -68,7 +70,7 @@ func (c *Clients) Open(account protocol.Account) (Client, error) {
 			hcloud.WithToken(string(token)),
 			hcloud.WithEndpoint(cmp.Or(account.Cloud.Endpoint, hcloud.Endpoint)),
 			hcloud.WithApplication("slipway", buildinfo.Version()),
-			hcloud.WithHTTPClient(&http.Client{Transport: transport{budget: shared.budget, timeout: timeout}}),
+			hcloud.WithHTTPClient(&http.Client{Transport: transport{budget: shared.budget, timeout: timeout, metrics: c.metrics.WithTags(map[string]string{"cluster": account.Owner.Cluster})}}),
 			// The workflows retry, where it shows. The client's own retries would repeat creates unseen.
 			hcloud.WithRetryOpts(hcloud.RetryOpts{MaxRetries: 0}),
 		),

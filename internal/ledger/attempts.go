@@ -31,7 +31,7 @@ func (l *Ledger) End(task string, outcome Outcome, cause Cause) State {
 	}
 	state := outcome.state()
 	last.State, last.Reason, last.EndedAt, last.SeenOnHost = state, text.Line(outcome.Explain(), MaxReason), cause.Time, false
-	if outcome.Kind == Exited {
+	if last.Rollback = outcome.Rollback; outcome.Kind == Exited {
 		last.ExitCode = &outcome.ExitCode
 	}
 	detail := last.Reason

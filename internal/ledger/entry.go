@@ -75,6 +75,7 @@ type Attempt struct {
 	ExitCode  *int      `json:"exit_code,omitempty"`
 	Reason    string    `json:"reason,omitempty"`
 	LogTail   string    `json:"log_tail,omitempty"`
+	Rollback  Rollback  `json:"rollback,omitempty"`
 	Local     bool      `json:"local,omitempty"`
 	Version
 	// SeenOnHost is true once the host is known to have started an attempt that is still open.

@@ -47,9 +47,14 @@ func (l *Ledger) Note(detail string, cause Cause) {
 }
 
 func (l *Ledger) record(event Event) {
-	event.Seq, event.Detail = 1, text.Line(event.Detail, MaxReason)
-	if n := len(l.Events); n > 0 {
-		event.Seq = l.Events[n-1].Seq + 1
-	}
+	event.Seq, event.Detail = l.LastSeq()+1, text.Line(event.Detail, MaxReason)
 	l.Events = append(l.Events[max(0, len(l.Events)+1-MaxEvents):], event)
+}
+
+// LastSeq is that of the newest event, or 0.
+func (l *Ledger) LastSeq() int {
+	if len(l.Events) == 0 {
+		return 0
+	}
+	return l.Events[len(l.Events)-1].Seq
 }

@@ -29,6 +29,20 @@ const (
 	Rejected OutcomeKind = "rejected"
 )
 
+// Trouble is what a guard has found, beside a script that fails.
+type Trouble string
+
+// Rollback is how a rollback.sh ended. It is empty if none ran.
+type Rollback string
+
+// What a guard can say.
+const (
+	Unhealthy      Trouble  = "health"
+	Unconfirmed    Trouble  = "unconfirmed"
+	RolledBack     Rollback = "done"
+	RollbackFailed Rollback = "failed"
+)
+
 // Outcome is the end of an attempt.
 type Outcome struct {
 	Kind     OutcomeKind `json:"kind"`
@@ -38,6 +52,9 @@ type Outcome struct {
 	Fault string `json:"fault,omitempty"`
 	// Outputs names the blob with the task's outputs, if the script left any.
 	Outputs digest.Digest `json:"outputs,omitempty"`
+	// Cause and Rollback are set by a task's guard.
+	Cause    Trouble  `json:"cause,omitempty"`
+	Rollback Rollback `json:"rollback,omitempty"`
 }
 
 // Succeeded reports whether the script ran and exited with 0.
@@ -55,6 +72,23 @@ func (o Outcome) state() State {
 
 // Explain says why the attempt did not succeed.
 func (o Outcome) Explain() string {
+	reason := o.explainEnd()
+	switch o.Cause {
+	case Unhealthy:
+		reason = "its health check failed, with " + reason
+	case Unconfirmed:
+		reason = "no worker got in over a new connection within confirm_timeout"
+	}
+	switch o.Rollback {
+	case RolledBack:
+		reason += "; rolled back"
+	case RollbackFailed:
+		reason += "; its rollback failed too"
+	}
+	return reason
+}
+
+func (o Outcome) explainEnd() string {
 	switch o.Kind {
 	case Exited:
 		if o.ExitCode == 0 {

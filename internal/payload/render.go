@@ -136,3 +136,8 @@ func StandIns(params []plan.Param, secret func(name string) string) []plan.Param
 	}
 	return filled
 }
+
+// UsesNodeConfig reports whether a file names the variable that points at the node's configuration.
+func UsesNodeConfig(file taskdir.File) bool {
+	return bytes.Contains(file.Content, []byte("SLIPWAY_NODE_CONFIG"))
+}

@@ -52,8 +52,8 @@ func (p *Plan) EditsWithout(servers, roster []string) (edits []string) {
 	var pools []string
 	for _, server := range p.Servers {
 		switch {
-		case !slices.Contains(servers, server.Name):
-		case server.Pool == "":
+		case !slices.Contains(servers, server.Name), server.Template != "":
+		case server.Pool == "", server.Hetzner == nil && !strings.HasPrefix(server.Name, server.Pool+"-"), server.Model.MachineID != "":
 			edits = append(edits, "remove servers."+server.Name)
 		case !slices.Contains(pools, server.Pool):
 			pools = append(pools, server.Pool)

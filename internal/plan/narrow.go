@@ -35,7 +35,7 @@ func (p *Plan) slotOf(server int, name string) Slot {
 func (p *Plan) Narrow(operations map[Slot]op.Op, gated bool) *Plan {
 	n := narrowing{from: p, operations: operations, gated: gated, forward: map[int]int{}, backward: map[waiters]int{}}
 	n.to = new(*p)
-	n.to.Servers, n.to.Tasks, n.to.Barriers = slices.Clone(p.Servers), nil, nil
+	n.to.Servers, n.to.Tasks, n.to.Barriers, n.to.Enrollment = slices.Clone(p.Servers), nil, nil, nil
 	n.reverseBarriers()
 	known := map[string]int{}
 	for s := range p.Servers {
@@ -78,7 +78,7 @@ func (n *narrowing) reverseBarriers() {
 			key := waiters{barrier, task.Name}
 			if _, seen := n.backward[key]; !seen {
 				n.backward[key], n.reversed = len(n.to.Barriers), append(n.reversed, key)
-				n.to.Barriers = append(n.to.Barriers, Barrier{Task: task.Name, Label: "the deletion of " + task.Name + " elsewhere"})
+				n.to.Barriers = append(n.to.Barriers, Barrier{Task: task.Name, Label: "the deletion of " + task.Name + " elsewhere", All: true})
 			}
 			reversed := &n.to.Barriers[n.backward[key]]
 			if old := n.from.Barriers[barrier]; !slices.Contains(reversed.Servers, slot.Server) && !old.isOnly(task.Name, slot.Server) {

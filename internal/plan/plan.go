@@ -37,6 +37,10 @@ type Plan struct {
 	// Kubernetes is nil if the spec has no such section.
 	Kubernetes *Kubernetes `json:"kubernetes,omitempty"`
 	Sync       Sync        `json:"sync,omitzero"`
+	Fleet      Fleet       `json:"fleet,omitzero"`
+	Sinks      []Sink      `json:"sinks,omitempty"`
+	// Enrollment is nil if the spec takes in no machines.
+	Enrollment *Enrollment `json:"enrollment,omitempty"`
 }
 
 // Server is a host and its tasks.
@@ -63,6 +67,11 @@ type Host struct {
 	// Node is set for a node of a Kubernetes cluster that Slipway builds.
 	Node *Membership `json:"node,omitempty"`
 	SSH  SSH         `json:"ssh"`
+
+	Model Model `json:"model,omitzero"`
+	// Enrolled is true if Address is the machine's own word. Template is set if the spec has no entry for it.
+	Enrolled bool   `json:"enrolled,omitempty"`
+	Template string `json:"template,omitempty"`
 }
 
 // Barrier is a dependency on a task on other servers or, with no Task, on their having addresses.
@@ -73,6 +82,8 @@ type Barrier struct {
 	// Servers are rising indexes into Plan.Servers. Need of them must complete the task.
 	Servers []int `json:"servers"`
 	Need    int   `json:"need"`
+	// All is true if Need is to stay the number of Servers, as machines enroll.
+	All bool `json:"all,omitempty"`
 }
 
 // Steps returns one server's part of the graph.
@@ -93,6 +104,7 @@ func (p *Plan) Steps(server int) []dag.Step {
 		}
 		for _, index := range task.Awaits {
 			switch barrier := p.Barriers[index]; {
+			case barrier.Need == 0:
 			case barrier.Task == "" || !barrier.isOnly(barrier.Task, server):
 				steps[i].Awaits = append(steps[i].Awaits, index)
 			// A wait for this very server is a local one. But "everyone waits for init on cp-1" must not make cp-1 wait for itself.

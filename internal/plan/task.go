@@ -28,9 +28,12 @@ type Task struct {
 	RebootTimeout text.Duration `json:"reboot_timeout,omitempty"`
 	Probe         TaskProbe     `json:"probe,omitzero"`
 	// UsesServers is true if a template may look at the cluster's other servers.
-	UsesServers bool     `json:"uses_servers,omitempty"`
-	After       []string `json:"after,omitempty"`
-	Awaits      []int    `json:"awaits,omitempty"`
+	UsesServers bool `json:"uses_servers,omitempty"`
+	// UsesNodeConfig is true if a file names the variable with the node's configuration.
+	UsesNodeConfig bool     `json:"uses_node_config,omitempty"`
+	Guard          Guard    `json:"guard,omitzero"`
+	After          []string `json:"after,omitempty"`
+	Awaits         []int    `json:"awaits,omitempty"`
 }
 
 // Part is a stored folder.
@@ -39,6 +42,8 @@ type Part struct {
 	// Folder is where it came from, for messages.
 	Folder string  `json:"folder"`
 	Ops    []op.Op `json:"ops"`
+	// Rollback is true if the folder has a rollback.sh.
+	Rollback bool `json:"rollback,omitempty"`
 }
 
 // Has reports whether any part has a script for the operation.
@@ -73,3 +78,17 @@ type Upload struct {
 	Dest   string `json:"dest"`
 	Mode   string `json:"mode"`
 }
+
+// Guard is what follows an install or an update.
+type Guard struct {
+	// HealthCheck is a program and its arguments.
+	HealthCheck   []string      `json:"health_check,omitempty"`
+	HealthTimeout text.Duration `json:"health_timeout,omitempty"`
+	// OnFailure is true if a failed script or check is rolled back.
+	OnFailure bool `json:"rollback_on_failure,omitempty"`
+	// Confirm, if set, is how long the host waits for a new connection before it rolls back.
+	Confirm text.Duration `json:"confirm_timeout,omitempty"`
+}
+
+// IsZero reports whether nothing follows the script.
+func (g Guard) IsZero() bool { return len(g.HealthCheck) == 0 && !g.OnFailure && g.Confirm == 0 }

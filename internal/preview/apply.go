@@ -40,6 +40,7 @@ func (b *builder) apply() {
 	}
 	b.publication()
 	b.kubernetes()
+	b.fleet()
 	b.tasks()
 	b.flagRenames()
 	b.out.Secrets = b.ChangedSecrets

@@ -72,6 +72,7 @@ type Known struct {
 	// Unrecovered is true if a recovery has found the server, but could not read its markers.
 	Unrecovered bool
 	NodeVersion string
+	Drained     bool
 	ledger.Ledger
 	// NewInputs names the completed tasks whose secrets, uploads or received outputs have changed.
 	NewInputs []string

@@ -14,18 +14,19 @@ import (
 
 // RunRef is what a server needs to know of its run.
 type RunRef struct {
-	Owner       ownership.Owner   `json:"owner"`
-	WorkflowID  string            `json:"workflow_id"`
-	Number      int               `json:"number"`
-	Nonce       string            `json:"nonce"`
-	Operation   cluster.Operation `json:"operation"`
-	Plan        digest.Digest     `json:"plan,omitempty"`
-	RequestedBy string            `json:"requested_by"`
-	Credentials digest.Digest     `json:"credentials,omitempty"`
-	HashKey     seal.Sealed       `json:"hash_key,omitempty"`
-	Correction  Correction        `json:"correction,omitzero"`
-	Publishes   bool              `json:"publishes,omitempty"`
-	Drain       *plan.Drain       `json:"drain,omitempty"`
+	Owner          ownership.Owner   `json:"owner"`
+	WorkflowID     string            `json:"workflow_id"`
+	Number         int               `json:"number"`
+	Nonce          string            `json:"nonce"`
+	Operation      cluster.Operation `json:"operation"`
+	Plan           digest.Digest     `json:"plan,omitempty"`
+	RequestedBy    string            `json:"requested_by"`
+	Credentials    digest.Digest     `json:"credentials,omitempty"`
+	HashKey        seal.Sealed       `json:"hash_key,omitempty"`
+	Correction     Correction        `json:"correction,omitzero"`
+	Publishes      bool              `json:"publishes,omitempty"`
+	AnnouncesTasks bool              `json:"announces_tasks,omitempty"`
+	Drain          *plan.Drain       `json:"drain,omitempty"`
 	Flags
 }
 

@@ -1,6 +1,7 @@
 package protocol
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/slipway/slipway/internal/cluster"
@@ -47,6 +48,7 @@ type Outline struct {
 	Unknown   []string          `json:"unknown,omitempty"`
 	Blocked   string            `json:"blocked,omitempty"`
 	Delivers  bool              `json:"delivers,omitempty"`
+	Changes   string            `json:"changes,omitempty"`
 }
 
 // NewOutline compares a preview with the one that was approved, which is empty if none was.
@@ -58,6 +60,7 @@ func NewOutline(result *preview.Result, approved *preview.Preview, exact bool) O
 		Resources: work.Resources, Unknown: result.Unknown, Blocked: text.Line(strings.Join(result.Blockers, ". "), longest),
 	}
 	outline.Delivers = work.Delivery != nil
+	outline.Changes = text.Line(strings.Join(slices.Concat(result.Titles(preview.Change.Destroys), result.Titles(func(c preview.Change) bool { return !c.Destroys() })), "; "), 600)
 	if err := result.Err(); err != nil {
 		outline.Refusal = text.Line(strings.ReplaceAll(err.Error(), "\n", ". "), longest)
 	}
@@ -77,7 +80,7 @@ func (s *ServerState) Known() preview.Known {
 	}
 	return preview.Known{
 		Host: s.Host, ProviderID: s.ProviderID, CloudName: s.CloudName, Address: s.Address(), Dir: s.Dir, CloudLabels: s.CloudLabels,
-		Volumes: s.Volumes, LeftOff: s.LeftOff(), Unfinished: s.Unfinished, Unrecovered: s.Unrecovered, NodeVersion: s.NodeVersion, Ledger: s.Ledger,
+		Volumes: s.Volumes, LeftOff: s.LeftOff(), Unfinished: s.Unfinished, Unrecovered: s.Unrecovered, NodeVersion: s.NodeVersion, Drained: s.Drained, Ledger: s.Ledger,
 	}
 }
 

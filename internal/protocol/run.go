@@ -38,8 +38,10 @@ type Request struct {
 	// Identity is an age key for the backup to restore.
 	Identity seal.Sealed `json:"identity,omitempty"`
 	// Approved names the stored preview that someone has agreed to. With Exact, the run does just that, or nothing.
-	Approved    digest.Digest `json:"approved,omitempty"`
-	Exact       bool          `json:"exact,omitempty"`
+	Approved digest.Digest `json:"approved,omitempty"`
+	Exact    bool          `json:"exact,omitempty"`
+	// Extends, if set, is the plan that must still be the cluster's.
+	Extends     digest.Digest `json:"extends,omitempty"`
 	RequestedBy string        `json:"requested_by"`
 }
 
@@ -154,6 +156,9 @@ type Scope struct {
 	Tallies     []dag.Tally `json:"tallies,omitempty"`
 	// Publishes is true if the run has business with the publisher.
 	Publishes bool `json:"publishes,omitempty"`
+	// Announces and AnnouncesTasks are true if a sink wants to hear of the run, and of its tasks.
+	Announces      bool `json:"announces,omitempty"`
+	AnnouncesTasks bool `json:"announces_tasks,omitempty"`
 	// Drain is set if the cluster has a Kubernetes API, and the run does not take all of it away.
 	Drain *plan.Drain `json:"drain,omitempty"`
 	// Cloud is set if the run needs Hetzner.

@@ -32,6 +32,8 @@ type ServerState struct {
 	Machine
 	ledger.Ledger
 	Job *Job `json:"job,omitempty"`
+	// Announced is the Seq of the last event that sinks have had, or would not want.
+	Announced int `json:"announced,omitempty"`
 	// Removed is true once the server has been destroyed, or has handed its state to a new name.
 	Removed bool `json:"removed,omitempty"`
 }
@@ -92,6 +94,8 @@ type Machine struct {
 	NodeName    string `json:"node_name,omitempty"`
 	NodeVersion string `json:"node_version,omitempty"`
 	Cordoned    bool   `json:"cordoned,omitempty"`
+	// Drained is true while the server is out of service because the spec says so.
+	Drained bool `json:"drained,omitempty"`
 	// Unfinished is true if the last apply did not get as far as the tasks.
 	Unfinished bool `json:"unfinished,omitempty"`
 	// Unrecovered is true if a recovery has yet to read the markers.

@@ -67,7 +67,10 @@ type SyncScope struct {
 	// Account is set if the cluster has anything at Hetzner.
 	Account   *Account `json:"account,omitempty"`
 	HasLabels bool     `json:"has_labels,omitempty"`
-	Publishes bool     `json:"publishes,omitempty"`
+	// Announces is true if a sink wants to hear of drift. Drifted is then what the last sync left.
+	Announces bool              `json:"announces,omitempty"`
+	Drifted   []cluster.Finding `json:"drifted,omitempty"`
+	Publishes bool              `json:"publishes,omitempty"`
 	// Compared is the last comparison of the cloud's resources with this generation's plan.
 	Compared drift.Comparison `json:"compared,omitzero"`
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/slipway/slipway/internal/dag"
 	"github.com/slipway/slipway/internal/ledger"
 	"github.com/slipway/slipway/internal/op"
+	"github.com/slipway/slipway/internal/plan"
 	"github.com/slipway/slipway/internal/protocol"
 )
 
@@ -25,6 +26,8 @@ type Status struct {
 	Destroyed   bool         `json:"destroyed,omitempty"`
 	LastRun     *cluster.Run `json:"last_run,omitempty"`
 	Servers     []Server     `json:"servers"`
+	// Machines have phoned home, and are no servers yet.
+	Machines []Machine `json:"machines,omitempty"`
 	Publication
 	// Resources are the shared ones, as of the last apply. Unknown is what a recovery could not restore.
 	Resources cluster.Resources `json:"resources,omitempty"`
@@ -42,6 +45,8 @@ type Status struct {
 // Server is how one server stands.
 type Server struct {
 	Name          string                 `json:"name"`
+	State         plan.NodeState         `json:"state"`
+	MachineID     string                 `json:"machine_id,omitempty"`
 	ProviderState protocol.ProviderState `json:"provider_state"`
 	Unreachable   bool                   `json:"unreachable,omitempty"`
 	ProviderID    int64                  `json:"provider_id,omitempty"`
@@ -70,7 +75,7 @@ type Task struct {
 
 func newServer(state protocol.ServerState) Server {
 	server := Server{
-		Name: state.Name, ProviderState: state.ProviderState, Unreachable: state.Unreachable, ProviderID: state.ProviderID,
+		Name: state.Name, State: state.NodeState(), MachineID: state.Host.Model.MachineID, ProviderState: state.ProviderState, Unreachable: state.Unreachable, ProviderID: state.ProviderID,
 		Role: state.Host.Role, Pool: state.Host.Pool, Labels: state.Host.Labels,
 		PublicIP: state.PublicIP, PrivateIP: state.PrivateIP, HostKey: string(state.HostKey), Volumes: state.Volumes, Tasks: []Task{},
 	}
@@ -141,11 +146,12 @@ func (s Status) Write(out io.Writer) {
 	s.writeSync(out)
 	defer writeLastConvergence(out, s.Convergence)
 	defer s.writeServices(out)
+	defer writeMachines(out, s.Machines)
 	if len(s.Servers) == 0 {
 		return
 	}
 	fmt.Fprintln(out)
-	rows := [][]string{{"SERVER", "PROVIDER", "ADDRESS", "TASK", "STATE", "ATTEMPTS", "DETAIL"}}
+	rows := [][]string{{"SERVER", "NODE", "PROVIDER", "ADDRESS", "TASK", "STATE", "ATTEMPTS", "DETAIL"}}
 	for _, server := range s.Servers {
 		rows = append(rows, server.rows()...)
 	}
@@ -162,14 +168,14 @@ func (s Status) Write(out io.Writer) {
 }
 
 func (s Server) rows() [][]string {
-	lead := []string{s.Name, s.condition(), cmp.Or(s.PublicIP, s.PrivateIP, "-")}
+	lead := []string{s.Name, string(s.State), s.condition(), cmp.Or(s.PublicIP, s.PrivateIP, "-")}
 	if len(s.Tasks) == 0 {
 		return [][]string{append(lead, "-", "", "", "")}
 	}
 	var rows [][]string
 	for _, task := range s.Tasks {
 		rows = append(rows, append(lead, task.Task, string(task.State), fmt.Sprint(task.Attempts), task.detail()))
-		lead = []string{"", "", ""}
+		lead = make([]string, len(lead))
 	}
 	return rows
 }

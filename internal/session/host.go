@@ -22,7 +22,8 @@ type Host struct {
 	Settings settings.Settings
 	Launch   Launch
 	// Wanted has the ports to listen on, where they matter.
-	Wanted statedir.Endpoint
+	Wanted   statedir.Endpoint
+	Observer Observer
 }
 
 // ServeOnDemand runs the server for as long as any client needs it.
@@ -46,17 +47,20 @@ func (h Host) ServeOnDemand(ctx context.Context) error {
 }
 
 // Serve runs the server and a full worker until ctx ends. If a command has a server running
-// already, it keeps that one alive instead. It calls ready with the endpoint.
-func (h Host) Serve(ctx context.Context, ready func(statedir.Endpoint) error) error {
+// already, it keeps that one alive instead. All that lasts until ready returns.
+func (h Host) Serve(ctx context.Context, ready func(*Session, statedir.Endpoint) error) error {
 	dir, err := OpenStateDir(h.Settings)
 	if err != nil {
 		return err
 	}
 	release, err := holdSoon(ctx, dir, statedir.Resident)
 	if err != nil {
-		return fmt.Errorf("slipway server is already running for %s, with Temporal Web at %s", dir, dir.Endpoint().WebURL())
+		return fmt.Errorf("slipway server is already running for %s; see slipway server status", dir)
 	}
 	defer release()
+	if err := dir.PublishResident(os.Getpid()); err != nil {
+		return err
+	}
 	session, err := h.startOrJoin(ctx, dir)
 	if err != nil {
 		return err
@@ -65,11 +69,7 @@ func (h Host) Serve(ctx context.Context, ready func(statedir.Endpoint) error) er
 	if err := session.Work(ctx, worker.Options{Changes: true, Schedules: true}); err != nil {
 		return err
 	}
-	if err := ready(dir.Endpoint()); err != nil {
-		return err
-	}
-	<-ctx.Done()
-	return nil
+	return ready(session, dir.Endpoint())
 }
 
 func (h Host) startOrJoin(ctx context.Context, dir statedir.Dir) (*Session, error) {
@@ -79,10 +79,10 @@ func (h Host) startOrJoin(ctx context.Context, dir statedir.Dir) (*Session, erro
 	}
 	if dir.IsHeld(statedir.Server) {
 		release()
-		return Open(ctx, h.Settings, nil)
+		return Open(ctx, h.Settings, h.Observer)
 	}
 	defer release()
-	session := &Session{settings: h.Settings, dir: dir}
+	session := &Session{settings: h.Settings, dir: dir, Observer: h.Observer}
 	return session, h.start(ctx, session)
 }
 

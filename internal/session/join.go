@@ -28,13 +28,15 @@ const (
 
 // join becomes a client of the state directory's server. That is a process of its own, so
 // that the command which happened to start it need not outlive the others.
-func (s *Session) join(ctx context.Context, logs io.Writer) (err error) {
+func (s *Session) join(ctx context.Context) (err error) {
 	if s.dir, err = OpenStateDir(s.settings); err != nil {
 		return err
 	}
-	if logs, err = s.orLogFile(logs); err != nil {
+	logs, err := s.dir.OpenLog()
+	if err != nil {
 		return err
 	}
+	s.atClose(func() { _ = logs.Close() })
 	release, err := s.dir.Share(ctx, statedir.Clients)
 	if err != nil {
 		return err
@@ -50,17 +52,6 @@ func (s *Session) join(ctx context.Context, logs io.Writer) (err error) {
 	return s.dialEmbedded(ctx, logs, func(ctx context.Context) (statedir.Endpoint, error) { return ensureServer(ctx, s.dir) })
 }
 
-func (s *Session) orLogFile(logs io.Writer) (io.Writer, error) {
-	if logs != nil {
-		return logs, nil
-	}
-	file, err := s.dir.OpenLog()
-	if err == nil {
-		s.atClose(func() { _ = file.Close() })
-	}
-	return file, err
-}
-
 func (s *Session) dialEmbedded(ctx context.Context, logs io.Writer, locate func(context.Context) (statedir.Endpoint, error)) (err error) {
 	dial := func(ctx context.Context, _ string) (net.Conn, error) {
 		endpoint, err := locate(ctx)
@@ -69,16 +60,20 @@ func (s *Session) dialEmbedded(ctx context.Context, logs io.Writer, locate func(
 		}
 		return new(net.Dialer).DialContext(ctx, "tcp", endpoint.Address())
 	}
-	s.Client, err = client.DialContext(ctx, client.Options{
-		HostPort: "passthrough:///embedded", Namespace: Namespace, Logger: logger(logs),
-		ConnectionOptions: client.ConnectionOptions{GetSystemInfoTimeout: startTimeout, DialOptions: []grpc.DialOption{
+	certificate, err := s.dir.Certificate()
+	if err != nil {
+		return err
+	}
+	s.Client, err = client.DialContext(ctx, s.Observer.clientOptions(client.Options{
+		HostPort: "passthrough:///embedded", Namespace: Namespace,
+		ConnectionOptions: client.ConnectionOptions{TLS: certificate.TLS, GetSystemInfoTimeout: startTimeout, DialOptions: []grpc.DialOption{
 			grpc.WithContextDialer(dial),
 			grpc.WithConnectParams(grpc.ConnectParams{
 				Backoff:           backoff.Config{BaseDelay: 100 * time.Millisecond, Multiplier: 1.5, MaxDelay: 2 * time.Second},
 				MinConnectTimeout: startTimeout,
 			}),
 		}},
-	})
+	}, logs))
 	if err != nil {
 		return fmt.Errorf("connecting to the embedded server: %w; see %s", err, s.dir.LogPath())
 	}

@@ -11,6 +11,7 @@ import (
 	"go.temporal.io/api/operatorservice/v1"
 	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/api/workflowservice/v1"
+	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/slipway/slipway/internal/protocol"
 )
@@ -26,7 +27,7 @@ func (s *Session) EnsureSearchAttributes(ctx context.Context) error {
 	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline) && refusal == nil; time.Sleep(500 * time.Millisecond) {
 		missing, err := s.missingAttributes(ctx)
 		if err != nil {
-			return fmt.Errorf("reading namespace %s at %s: %w", s.Namespace(), s.Address(), err)
+			return fmt.Errorf("reading namespace %s at %s: %w; if it does not exist yet, run slipway server setup", s.Namespace(), s.Address(), err)
 		}
 		if len(missing) == 0 {
 			return nil
@@ -52,4 +53,24 @@ func (s *Session) missingAttributes(ctx context.Context) (map[string]enums.Index
 		}
 	}
 	return missing, nil
+}
+
+// EnsureNamespace makes the session's namespace on an external Temporal, and reports whether it had to.
+func (s *Session) EnsureNamespace(ctx context.Context, retention time.Duration) (made bool, err error) {
+	_, err = s.WorkflowService().DescribeNamespace(ctx, &workflowservice.DescribeNamespaceRequest{Namespace: s.Namespace()})
+	if _, missing := errors.AsType[*serviceerror.NamespaceNotFound](err); !missing {
+		return false, err
+	}
+	_, err = s.WorkflowService().RegisterNamespace(ctx, &workflowservice.RegisterNamespaceRequest{
+		Namespace: s.Namespace(), Description: "Slipway's clusters", WorkflowExecutionRetentionPeriod: durationpb.New(retention),
+	})
+	if _, raced := errors.AsType[*serviceerror.NamespaceAlreadyExists](err); err != nil && !raced {
+		return false, fmt.Errorf("making namespace %s at %s: %w", s.Namespace(), s.Address(), err)
+	}
+	// Temporal's caches take some seconds to learn of it.
+	for deadline := time.Now().Add(time.Minute); ; time.Sleep(250 * time.Millisecond) {
+		if _, err = s.missingAttributes(ctx); err == nil || ctx.Err() != nil || time.Now().After(deadline) {
+			return true, err
+		}
+	}
 }

@@ -12,12 +12,12 @@ import (
 	"slices"
 	"time"
 
+	"github.com/google/uuid"
+	"github.com/slipway/slipway/internal/metrics"
 	"go.temporal.io/api/enums/v1"
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/contrib/envconfig"
 	"go.temporal.io/sdk/log"
-
-	"github.com/google/uuid"
 
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/seal"
@@ -29,27 +29,32 @@ import (
 // Namespace is the embedded server's, and the default on an external one.
 const Namespace = "default"
 
+// workerPatience is how long a command waits for any worker to answer.
+const workerPatience = 8 * time.Second
+
 // Session is a connection to Temporal.
 type Session struct {
 	client.Client
 	// AllowLocal lets workers for an external Temporal run local tasks. Those of the embedded one always do.
 	AllowLocal bool
-	settings   settings.Settings
+	// Observer is what the session's workers tell of their work.
+	Observer Observer
+	settings settings.Settings
 	// dir is empty on an external Temporal.
-	dir     statedir.Dir
-	driving bool
-	closers []func()
+	dir       statedir.Dir
+	driving   bool
+	recipient seal.Recipient
+	closers   []func()
 }
 
 // Open connects. Without a Temporal address it joins the state directory's server, or starts one.
-// What the client and its workers log goes to logs or, if that is nil, to the state directory's log.
-func Open(ctx context.Context, s settings.Settings, logs io.Writer) (*Session, error) {
-	session := &Session{settings: s}
+func Open(ctx context.Context, s settings.Settings, observer Observer) (*Session, error) {
+	session := &Session{settings: s, Observer: observer}
 	connect := session.join
 	if s.Temporal.Address != "" {
 		connect = session.dial
 	}
-	if err := connect(ctx, logs); err != nil {
+	if err := connect(ctx); err != nil {
 		session.Close()
 		return nil, err
 	}
@@ -57,19 +62,27 @@ func Open(ctx context.Context, s settings.Settings, logs io.Writer) (*Session, e
 	return session, nil
 }
 
-func logger(out io.Writer) log.Logger {
-	if out == nil {
-		out = io.Discard
-	}
-	return log.NewStructuredLogger(slog.New(slog.NewTextHandler(out, &slog.HandlerOptions{Level: slog.LevelWarn})))
+// Observer is zero for a command that nobody watches. Its warnings then go to the state directory's log, if it has one.
+type Observer struct {
+	Log     *slog.Logger
+	Metrics *metrics.Registry
 }
 
-func (s *Session) dial(ctx context.Context, logs io.Writer) error {
+func (o Observer) clientOptions(options client.Options, fallback io.Writer) client.Options {
+	logger := cmp.Or(o.Log, slog.New(slog.NewTextHandler(fallback, &slog.HandlerOptions{Level: slog.LevelWarn})))
+	if options.Logger = log.NewStructuredLogger(logger); o.Metrics != nil {
+		options.MetricsHandler = o.Metrics.Handler()
+	}
+	return options
+}
+
+func (s *Session) dial(ctx context.Context) error {
 	options, err := s.settings.Temporal.ToClientOptions(envconfig.ToClientOptionsRequest{})
 	if err != nil {
 		return fmt.Errorf("the TEMPORAL_ settings: %w", err)
 	}
-	options.Namespace, options.Logger = s.Namespace(), logger(logs)
+	options.Namespace = s.Namespace()
+	options = s.Observer.clientOptions(options, io.Discard)
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
 	if s.Client, err = client.DialContext(ctx, options); err != nil {
@@ -137,7 +150,7 @@ func (s *Session) Work(ctx context.Context, options worker.Options) error {
 	if err != nil {
 		return err
 	}
-	if options.Key, err = dir.Key(); err != nil {
+	if options.Key, err = Key(s.settings); err != nil {
 		return err
 	}
 	if options.Changes && s.Embedded() {
@@ -150,6 +163,7 @@ func (s *Session) Work(ctx context.Context, options worker.Options) error {
 	if options.AgentSocket = s.settings.AgentSocket; s.AllowLocal || s.Embedded() {
 		options.LocalDir = dir.LocalTasks()
 	}
+	options.Metrics = s.Observer.Metrics
 	stop, err := worker.Start(s.Client, options)
 	if err != nil {
 		return fmt.Errorf("starting a worker: %w", err)
@@ -165,6 +179,18 @@ func OpenStateDir(s settings.Settings) (statedir.Dir, error) {
 		return "", errors.New("there is no home folder to keep state in; set SLIPWAY_STATE_DIR")
 	}
 	return statedir.Open(s.StateDir)
+}
+
+// Key returns the workers' key. The embedded server's is always its state directory's, so that a backup has it.
+func Key(s settings.Settings) (seal.Key, error) {
+	if s.KeyFile != "" && s.Temporal.Address != "" {
+		return statedir.ReadKey(s.KeyFile)
+	}
+	dir, err := OpenStateDir(s)
+	if err != nil {
+		return seal.Key{}, err
+	}
+	return dir.Key()
 }
 
 // NoWorker is the error for a Temporal on which nothing answers for Slipway.
@@ -186,8 +212,10 @@ func (s *Session) CheckWorker(ctx context.Context) error {
 		if err != nil {
 			return fmt.Errorf("asking Temporal at %s: %w", s.Address(), err)
 		}
+		// Temporal remembers a poller for minutes after its end, so only an answer proves one.
 		if len(queue.GetPollers()) > 0 {
-			return nil
+			_, err := s.Recipient(ctx)
+			return err
 		}
 		time.Sleep(200 * time.Millisecond)
 	}
@@ -208,24 +236,27 @@ func (s *Session) DescribeWorker() string {
 // OwnKey returns the embedded workers' key. An external Temporal's workers do not share theirs, so there it opens nothing.
 func (s *Session) OwnKey() (seal.Key, error) {
 	if s.Embedded() {
-		return s.dir.Key()
+		return Key(s.settings)
 	}
 	return seal.NewKey()
 }
 
 // Recipient returns what to seal secrets to, so that the workers can open them.
-func (s *Session) Recipient(ctx context.Context) (recipient seal.Recipient, err error) {
+func (s *Session) Recipient(ctx context.Context) (seal.Recipient, error) {
 	if s.Embedded() {
-		key, err := s.dir.Key()
+		key, err := Key(s.settings)
 		if err != nil {
 			return "", err
 		}
 		return key.Recipient(), nil
 	}
-	options := client.StartWorkflowOptions{ID: "key/" + uuid.NewString(), TaskQueue: protocol.Queue, WorkflowExecutionTimeout: 20 * time.Second}
+	if s.recipient != "" {
+		return s.recipient, nil
+	}
+	options := client.StartWorkflowOptions{ID: "key/" + uuid.NewString(), TaskQueue: protocol.Queue, WorkflowExecutionTimeout: workerPatience}
 	run, err := s.ExecuteWorkflow(ctx, options, protocol.KeyWorkflow)
-	if err == nil && run.Get(ctx, &recipient) != nil {
+	if err == nil && run.Get(ctx, &s.recipient) != nil {
 		err = s.NoWorker()
 	}
-	return recipient, err
+	return s.recipient, err
 }

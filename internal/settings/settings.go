@@ -16,6 +16,7 @@ import (
 	"go.temporal.io/sdk/contrib/envconfig"
 
 	"github.com/slipway/slipway/internal/document"
+	"github.com/slipway/slipway/internal/statedir"
 	"github.com/slipway/slipway/internal/suggest"
 )
 
@@ -25,14 +26,16 @@ type Settings struct {
 	Token       string
 	Endpoint    string
 	AgentSocket string
+	// KeyFile, if set, is used in place of the state directory's key.
+	KeyFile string
 	// Temporal has no address when the embedded server is to be used.
 	Temporal envconfig.ClientConfigProfile
 }
 
-// keys are those of the settings file. In upper case they are the environment's, but for SLIPWAY_STATE_DIR.
+// keys are those of the settings file. In upper case they are the environment's, the first two after SLIPWAY_.
 func keys() []string {
 	return []string{
-		"state_dir", "hcloud_token", "hcloud_endpoint", "temporal_address", "temporal_namespace", "temporal_api_key", "temporal_tls",
+		"state_dir", "key_file", "hcloud_token", "hcloud_endpoint", "temporal_address", "temporal_namespace", "temporal_api_key", "temporal_tls",
 		"temporal_tls_client_cert_path", "temporal_tls_client_cert_data", "temporal_tls_client_key_path", "temporal_tls_client_key_data",
 		"temporal_tls_server_ca_cert_path", "temporal_tls_server_ca_cert_data", "temporal_tls_server_name", "temporal_tls_disable_host_verification",
 	}
@@ -67,7 +70,13 @@ func Load(flags *pflag.FlagSet) (Settings, error) {
 		Endpoint:    strings.TrimRight(strings.TrimSpace(v.GetString("hcloud_endpoint")), "/"),
 		AgentSocket: os.Getenv("SSH_AUTH_SOCK"),
 	}
-	return settings, settings.Temporal.ApplyEnvVars(lookup{v})
+	settings.KeyFile = cmp.Or(inHome(os.Getenv("SLIPWAY_KEY_FILE")), v.GetString("file.key_file"))
+	err = settings.Temporal.ApplyEnvVars(lookup{v})
+	// What slipway server env prints is for other programs, and still means the embedded server.
+	if own, _ := filepath.Abs(settings.StateDir); settings.Temporal.TLS != nil && settings.Temporal.TLS.ClientKeyPath == statedir.Dir(own).CertificatePath() && !flags.Changed("temporal-address") {
+		settings.Temporal = envconfig.ClientConfigProfile{}
+	}
+	return settings, err
 }
 
 // readFile gives the file's values the lowest rank, and returns the state directory that it names.
@@ -87,13 +96,16 @@ func readFile(v *viper.Viper, chosen string) (stateDir string, err error) {
 		if !slices.Contains(keys(), entry.Key) {
 			problems.Add(entry.At, "unknown setting %q%s", entry.Key, suggest.Hint(entry.Key, keys()))
 		}
-		if isPath := entry.Key == "state_dir" || strings.HasSuffix(entry.Key, "_path"); isPath && value != "" {
+		if isPath := entry.Key == "state_dir" || entry.Key == "key_file" || strings.HasSuffix(entry.Key, "_path"); isPath && value != "" {
 			if value = inHome(value); !filepath.IsAbs(value) {
 				value = filepath.Join(filepath.Dir(path), value)
 			}
 		}
 		if v.SetDefault(entry.Key, value); entry.Key == "state_dir" {
 			stateDir = value
+		} else if entry.Key == "key_file" {
+			// Under a name that no variable has.
+			v.SetDefault("file.key_file", value)
 		}
 	}
 	return stateDir, problems.Err()

@@ -70,7 +70,7 @@ func (b *taskBuilder) linkDependencies(members []member) {
 			}
 		}
 	}
-	b.awaitAddresses()
+	b.awaitAddresses(members)
 	b.checkUndoneDependencies()
 	for i, m := range members {
 		if m.complete {
@@ -122,7 +122,7 @@ func (b *taskBuilder) barrier(d dependency, runners []int) (int, bool) {
 			need = len(servers)
 		}
 		b.barriers[chosen] = len(p.Barriers)
-		p.Barriers = append(p.Barriers, plan.Barrier{Task: chosen.task, Label: chosen.label(), Servers: servers, Need: need})
+		p.Barriers = append(p.Barriers, plan.Barrier{Task: chosen.task, Label: chosen.label(), Servers: servers, Need: need, All: chosen.require == 0})
 		return b.barriers[chosen], true
 	}
 	return 0, false
@@ -145,27 +145,33 @@ func (b *taskBuilder) reportEmpty(chosen selection, selector optional[string]) {
 	b.problems.Add(selector.At(), "unknown %s %q%s", chosen.kind, chosen.name, suggest.Hint(chosen.name, names))
 }
 
-// awaitAddresses makes tasks whose templates look at other servers wait until those have addresses,
-// and count as changed when the servers do.
-func (b *taskBuilder) awaitAddresses() {
+// awaitAddresses makes tasks that look at other servers wait until those have addresses,
+// and count as changed when what they see does.
+func (b *taskBuilder) awaitAddresses(members []member) {
 	p := &b.spec.Plan
-	if !slices.ContainsFunc(p.Tasks, func(task plan.Task) bool { return task.UsesServers }) {
+	if !slices.ContainsFunc(p.Tasks, func(task plan.Task) bool { return task.UsesServers || task.UsesNodeConfig }) {
 		return
 	}
 	barrier := plan.Barrier{Label: "the other servers' addresses"}
 	var roster []payload.Server
 	for i, server := range p.Servers {
+		if members[i].prefix != "" {
+			continue
+		}
 		if roster = append(roster, payload.NewServer(server.Host, server.Address, server.PrivateAddress)); server.Hetzner != nil {
 			barrier.Servers, barrier.Need = append(barrier.Servers, i), barrier.Need+1
 		}
 	}
 	servers := digestOf(roster)
 	for i := range p.Tasks {
-		if task := &p.Tasks[i]; task.UsesServers {
-			if task.Content = digestOf([]digest.Digest{task.Content, servers}); barrier.Need > 0 {
-				task.Awaits, task.HasInputs = append(task.Awaits, len(p.Barriers)), true
-			}
+		task := &p.Tasks[i]
+		if task.UsesServers {
+			task.Content = digestOf([]digest.Digest{task.Content, servers})
 		}
+		if barrier.Need > 0 && (task.UsesServers || task.UsesNodeConfig) {
+			task.Awaits = append(task.Awaits, len(p.Barriers))
+		}
+		task.HasInputs = task.HasInputs || task.UsesNodeConfig || task.UsesServers && (barrier.Need > 0 || b.file.Enrollment.Valid)
 	}
 	if barrier.Need > 0 {
 		p.Barriers = append(p.Barriers, barrier)

@@ -1,6 +1,8 @@
 package spec
 
 import (
+	"strings"
+
 	"github.com/slipway/slipway/internal/hostkey"
 	"github.com/slipway/slipway/internal/plan"
 	"github.com/slipway/slipway/internal/text"
@@ -49,9 +51,9 @@ func (l *loader) addHost(m member, merged traits) {
 		l.problems.Add(m.at, "%s has %d labels, over the limit of %d; remove some", m.subject(), len(labels), maxLabels)
 	}
 	host := plan.Host{
-		Name:           m.name,
-		RenamedFrom:    string(m.own.RenamedFrom.V),
-		Role:           string(merged.Role.Or("worker")),
+		Name:        m.name,
+		RenamedFrom: string(m.own.RenamedFrom.V),
+		Model:       l.model(m, merged.modelTraits), Role: string(merged.Role.Or(append(merged.Roles, "worker")[0])),
 		Pool:           m.poolName,
 		FailureDomain:  string(merged.FailureDomain.V),
 		Labels:         labels,
@@ -61,10 +63,10 @@ func (l *loader) addHost(m member, merged traits) {
 		PrivateAddress: string(m.own.PrivateAddress.V),
 		SSH:            l.sshSettings(m, merged.SSH),
 	}
-	if host.RenamedFrom == "" && m.pool.RenamedFrom.Valid {
+	if host.RenamedFrom == "" && m.pool.RenamedFrom.Valid && !m.joined {
 		host.RenamedFrom = memberName(string(m.pool.RenamedFrom.V), m.number)
 	}
-	if m.own.Address.Given() {
+	if m.own.Address.Given() || m.joined || m.prefix != "" || m.own.MachineID.Given() && !merged.Type.Given() {
 		l.checkExisting(m)
 	} else {
 		host.Hetzner = l.order(m, merged)
@@ -78,7 +80,9 @@ func (l *loader) addHost(m member, merged traits) {
 // subject names the section that a member comes from, so that a pool's fault is told once.
 func (m member) subject() string {
 	switch {
-	case m.poolName != "":
+	case m.prefix != "":
+		return strings.TrimSpace(strings.Replace(m.name, ":", " ", 1))
+	case m.poolName != "" && !m.joined:
 		return "pool " + m.poolName
 	case m.image != "":
 		return "image " + m.image

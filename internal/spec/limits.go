@@ -1,10 +1,14 @@
 package spec
 
-import "time"
+import (
+	"time"
+
+	"github.com/slipway/slipway/internal/plan"
+)
 
 // These limits keep every message and snapshot within Temporal's, and every script startable.
 const (
-	maxServers        = 5000
+	maxServers        = plan.MaxServers
 	maxTasksPerServer = 200
 	maxDependencies   = 64
 	maxBarriers       = 500

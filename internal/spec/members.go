@@ -18,6 +18,9 @@ type member struct {
 	image string
 	// number is the member's place in its pool.
 	number int
+	// joined is true for an existing host in a pool. prefix is set for a template, and starts the names of its machines.
+	joined bool
+	prefix string
 	pool   *pool
 	own    *server
 	// layers run from class to server. Complete is false if one of them could not be found.
@@ -34,6 +37,10 @@ func (l *loader) members() []member {
 	total := 0
 	for i := range l.file.Pools {
 		entry := &l.file.Pools[i]
+		if l.holdsHosts(entry) {
+			l.hostPools[entry.Key] = &entry.V
+			continue
+		}
 		count := l.poolSize(entry)
 		if total += count; total > maxServers {
 			l.problems.Add(entry.At, "pool %s takes the cluster over the limit of 5,000 servers; lower its count, or split the cluster", entry.Key)
@@ -51,13 +58,18 @@ func (l *loader) members() []member {
 		poolName, _ := splitMemberName(entry.Key)
 		if at, overrides := index[entry.Key]; overrides {
 			members[at].own, members[at].at = &entry.V, entry.At
-		} else if _, claimed := pools[poolName]; claimed {
+		} else if _, claimed := pools[poolName]; claimed && (l.hostPools[poolName] == nil || !entry.V.Address.Given() && !entry.V.MachineID.Given()) {
 			l.problems.Add(entry.At, "%s is not a member of pool %s, given its count and exclude; change those, or rename or remove this server", entry.Key, poolName)
 		} else if members = append(members, member{name: entry.Key, at: entry.At, pool: &pool{}, own: &entry.V}); len(members) > maxServers {
 			l.problems.Add(entry.At, "%s takes the cluster over the limit of 5,000 servers; split the cluster", entry.Key)
 			return nil
 		}
 	}
+	for i := range members {
+		l.join(&members[i], members[i].own.Pool)
+	}
+	members = append(members, l.templates()...)
+	l.checkHostPools(members)
 	l.addLayers(members)
 	return members
 }

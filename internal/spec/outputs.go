@@ -26,7 +26,7 @@ func (b *taskBuilder) linkOutputs(task *plan.Task, settings *taskSettings, runne
 		isLocal := func(d dependency) bool { return d.Task.V == needs.Task.V && d.selectors() == 0 }
 		switch producers := runners[ref.Task]; {
 		case written.Server.Given(), slices.ContainsFunc(settings.DependsOn.V, isLocal):
-		case len(producers) == 1:
+		case len(producers) == 1 && !strings.Contains(b.spec.Plan.Servers[producers[0]].Name, ":"): // A template stands for many.
 			needs.Server = optional[string]{V: b.spec.Plan.Servers[producers[0]].Name, Node: written.Output.Node, Valid: true}
 		default:
 			b.problems.Add(written.Output.At(), "%s run %s; say whose output you mean with server: NAME or, for each server's own, add %[2]s to depends_on",

@@ -25,7 +25,8 @@ func (b *taskBuilder) plan(listed listing, settings *taskSettings, folders []*ta
 	task.Profile, task.Local = string(settings.Profile.Or(taskdir.DefaultProfile)), settings.Mode.V == "local"
 	for _, folder := range folders {
 		b.spec.Archives[folder.Digest] = folder.Archive
-		task.Parts = append(task.Parts, plan.Part{Files: folder.Digest, Folder: b.shown(folder.Dir), Ops: folder.Ops()})
+		task.Parts = append(task.Parts, plan.Part{Files: folder.Digest, Folder: b.shown(folder.Dir), Ops: folder.Ops(), Rollback: slices.ContainsFunc(folder.Files, taskdir.File.IsRollback)})
+		task.UsesNodeConfig = task.UsesNodeConfig || slices.ContainsFunc(folder.Files, payload.UsesNodeConfig)
 		task.UsesServers = task.UsesServers || slices.ContainsFunc(folder.Files, payload.UsesServers)
 	}
 	if len(folders) > 0 && !task.Operation.Undoes() && !task.Has(task.Operation) && listed.name != b.unlisted {
@@ -42,7 +43,7 @@ func (b *taskBuilder) plan(listed listing, settings *taskSettings, folders []*ta
 	if task.Local && (settings.Reboot.V || len(settings.Uploads.V) > 0) {
 		b.problems.Add(settings.Mode.At(), "a local task runs on the worker, so it takes neither reboot nor uploads; move those to another task")
 	}
-	task.Probe = b.taskProbe(task.Name, settings.Probe, folders)
+	task.Probe, task.Guard = b.taskProbe(task.Name, settings.Probe, folders), b.guard(settings, &task)
 	b.addParams(listed, settings, &task)
 	b.addTransfers(settings, &task)
 	task.Content = contentOf(&task, folders)
@@ -55,9 +56,9 @@ func (b *taskBuilder) policy(settings *taskSettings) dag.Policy {
 		Retries:    int(settings.Retries.V),
 		RetryDelay: text.Duration(settings.RetryDelay.Or(duration(2 * time.Second))),
 		Timeout:    text.Duration(settings.Timeout.Or(duration(time.Hour))),
-		Drain:      settings.Drain.Or(settings.Reboot.V),
-		Lock:       string(settings.Lock.V),
-		Rollout:    settings.Rollout.over(b.file.Rollout).limit(),
+		Drain:      settings.Drain.Or(settings.Reboot.V), Disruptive: settings.Disruptive.V,
+		Lock:    string(settings.Lock.V),
+		Rollout: settings.Rollout.over(b.file.Rollout).limit(),
 	}
 }
 

@@ -33,6 +33,8 @@ type file struct {
 	Sync        syncSection           `key:"sync"`
 
 	Kubernetes optional[kubernetesSection] `key:"kubernetes"`
+	fleetSection
+	Events eventsSection `key:"events"`
 }
 
 type temporalSection struct {
@@ -110,6 +112,7 @@ func (r rolloutSection) over(inherited rolloutSection) rolloutSection {
 // traits are what a class, a pool and a server can all say.
 type traits struct {
 	cloudTraits
+	modelTraits
 	Role          optional[role]         `key:"role"`
 	FailureDomain optional[identifier]   `key:"failure_domain"`
 	Protect       optional[bool]         `key:"protect"`
@@ -123,7 +126,7 @@ type traits struct {
 // over inherits single values. Labels and tasks add up instead, layer by layer.
 func (t *traits) over(inherited traits) traits {
 	return traits{
-		cloudTraits:   t.cloudTraits.over(inherited.cloudTraits),
+		cloudTraits: t.cloudTraits.over(inherited.cloudTraits), modelTraits: t.modelTraits.over(inherited.modelTraits),
 		Role:          t.Role.Over(inherited.Role),
 		FailureDomain: t.FailureDomain.Over(inherited.FailureDomain),
 		Protect:       t.Protect.Over(inherited.Protect),
@@ -146,6 +149,9 @@ type server struct {
 	Class          optional[string]     `key:"class"`
 	Address        optional[address]    `key:"address"`
 	PrivateAddress optional[address]    `key:"private_address"`
+	MachineID      optional[machineID]  `key:"machine_id"`
+	Hostname       optional[oneLine]    `key:"hostname"`
+	Pool           optional[string]     `key:"pool"`
 	RenamedFrom    optional[serverName] `key:"renamed_from"`
 	traits
 }

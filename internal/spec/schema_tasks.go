@@ -32,6 +32,12 @@ type taskSettings struct {
 	Fetch         optional[[]optional[fetchPath]] `key:"fetch"`
 	SavePath      optional[localPath]             `key:"save_path"`
 	Probe         taskProbeSection                `key:"probe"`
+
+	HealthCheck       optional[[]argument]     `key:"health_check"`
+	HealthTimeout     optional[duration]       `key:"health_timeout"`
+	RollbackOnFailure optional[bool]           `key:"rollback_on_failure"`
+	ConfirmTimeout    optional[durationOrZero] `key:"confirm_timeout"`
+	Disruptive        optional[bool]           `key:"disruptive"`
 }
 
 // over also folds the other spellings of mode and retries into those.
@@ -58,6 +64,9 @@ func (t *taskSettings) over(inherited taskSettings) taskSettings {
 		Fetch:         t.Fetch.Over(inherited.Fetch),
 		SavePath:      t.SavePath.Over(inherited.SavePath),
 		Probe:         t.Probe.over(inherited.Probe),
+		HealthCheck:   t.HealthCheck.Over(inherited.HealthCheck), HealthTimeout: t.HealthTimeout.Over(inherited.HealthTimeout),
+		RollbackOnFailure: t.RollbackOnFailure.Over(inherited.RollbackOnFailure), ConfirmTimeout: t.ConfirmTimeout.Over(inherited.ConfirmTimeout),
+		Disruptive: t.Disruptive.Over(inherited.Disruptive),
 	}
 }
 

@@ -26,6 +26,9 @@ func (l *loader) layers() (layers []*traits) {
 	for i := range l.file.Images {
 		layers = append(layers, &l.file.Images[i].V.traits)
 	}
+	for i := range l.file.Enrollment.V.Rules {
+		layers = append(layers, &l.file.Enrollment.V.Rules[i].V.traits)
+	}
 	return layers
 }
 

@@ -19,6 +19,8 @@ type Spec struct {
 	Plan plan.Plan
 	// Access says where to find those, for each of the plan's servers.
 	Access []Access
+	// TemplateAccess does the same for the templates of the plan's enrollment.
+	TemplateAccess []Access
 	// Secrets says where to find the secret parameters, under the names that the plan knows them by.
 	Secrets map[string]Secret
 	// SaveDirs has the folder for fetched files, by server and task.
@@ -77,6 +79,8 @@ type Options struct {
 	Image string
 	// PrivateIP, if set, replaces ssh.ip.
 	PrivateIP *bool
+	// Install has a server installed, and not just checked.
+	Install Installation
 }
 
 // File is a path on the operator's machine, and the place that names it. An empty Path means none.
@@ -109,15 +113,19 @@ func Load(options Options, paths ...string) (*Spec, error) {
 	if l.addSync(); options.Image == "" {
 		l.addKubernetes(library)
 		l.addServices()
+		l.addFleet(members)
+		l.addSinks()
 	}
 	l.addKubeadm()
+	l.withdrawDraining()
+	if !options.AsWritten && l.problems.Err() == nil {
+		l.orderDeletes()
+	}
+	l.liftTemplates(members)
 	if err := l.problems.Err(); err != nil {
 		return nil, err
 	}
 	l.spec.Plan.Spec = portableDigest(l.spec.Plan)
-	if !options.AsWritten {
-		l.orderDeletes()
-	}
 	l.spec.Merged = l.root.Rewrite(l.rebased)
 	return l.spec, nil
 }
@@ -155,7 +163,9 @@ type loader struct {
 	// userData has each document that has been read; volumeOwners, the server of each volume by its name at Hetzner.
 	userData     map[*document.Node]digest.Digest
 	volumeOwners map[string]string
-	spec         *Spec
+	// hostPools are those that existing hosts join.
+	hostPools map[string]*pool
+	spec      *Spec
 }
 
 func newLoader(paths []string) *loader {
@@ -165,8 +175,8 @@ func newLoader(paths []string) *loader {
 		rebased:      map[*document.Node]string{},
 		spellings:    map[string]identifier{},
 		userData:     map[*document.Node]digest.Digest{},
-		volumeOwners: map[string]string{},
-		spec:         &Spec{Archives: map[digest.Digest][]byte{}, Secrets: map[string]Secret{}, SaveDirs: map[[2]string]string{}},
+		volumeOwners: map[string]string{}, hostPools: map[string]*pool{},
+		spec: &Spec{Archives: map[digest.Digest][]byte{}, Secrets: map[string]Secret{}, SaveDirs: map[[2]string]string{}},
 	}
 }
 

@@ -3,6 +3,7 @@ package spec
 import (
 	"slices"
 
+	"github.com/slipway/slipway/internal/digest"
 	"github.com/slipway/slipway/internal/document"
 )
 
@@ -10,7 +11,9 @@ import (
 // Servers with the same variant share one entry in the plan.
 type variant struct {
 	name identifier
-	uses [3]*taskUse
+	uses [4]*taskUse
+	// after is a task that comes before all others on the server.
+	after identifier
 	// server is set only for a task that has a per-host folder.
 	server string
 }
@@ -32,12 +35,13 @@ type taskBuilder struct {
 	// savers has the server and task that each fetched file would be saved by.
 	savers   map[string]string
 	unlisted identifier
+	systems  map[digest.Digest]*traits
 }
 
 func (l *loader) addTasks(members []member, tasks *library) {
-	b := &taskBuilder{library: tasks, declared: l.file.Tasks.ByKey(), index: map[variant]int{}, savers: map[string]string{}}
+	b := &taskBuilder{library: tasks, declared: l.file.Tasks.ByKey(), index: map[variant]int{}, savers: map[string]string{}, systems: map[digest.Digest]*traits{}}
 	for i, m := range members {
-		listed := listTasks(m.layers)
+		listed := b.listFor(m, l.spec.Plan.Servers[i].Model)
 		extra := l.spell(identifier(l.options.Task))
 		if slices.Contains(l.options.AddTo, m.name) && !slices.ContainsFunc(listed, func(task listing) bool { return task.name == extra }) {
 			listed = append(listed, listing{variant: variant{name: extra}, at: m.at})
@@ -99,6 +103,9 @@ func (b *taskBuilder) add(task listing, server string) int {
 		settings.DependsOn.V = nil
 	}
 	settings.Params, settings.DependsOn.V = winners(settings.Params), slices.Clone(settings.DependsOn.V)
+	if task.after != "" {
+		settings.DependsOn.V = append(settings.DependsOn.V, dependency{Task: writtenAt(task.after, task.at)})
+	}
 	b.spec.Plan.Tasks = append(b.spec.Plan.Tasks, b.plan(task, &settings, b.folders(task, &settings, shared)))
 	b.index[task.variant], b.settings = len(b.settings), append(b.settings, settings)
 	return b.index[task.variant]

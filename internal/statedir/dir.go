@@ -10,8 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-
-	"github.com/slipway/slipway/internal/seal"
+	"strconv"
 )
 
 // format is the version of the folder's layout.
@@ -55,7 +54,7 @@ func (d Dir) claim() error {
 }
 
 func isOurs(name string) bool {
-	return slices.ContainsFunc([]string{"format*", "key.txt*", "temporal.db*", "server.*", "*.lock", "local", "lost+found"}, func(pattern string) bool {
+	return slices.ContainsFunc([]string{"format*", "key.txt*", "temporal.db*", "server.*", "tls.pem*", "replaced-*", "restoring-*", "*.lock", "local", "lost+found"}, func(pattern string) bool {
 		matched, _ := filepath.Match(pattern, name)
 		return matched
 	})
@@ -78,25 +77,6 @@ func (d Dir) OpenLog() (*os.File, error) {
 		_ = os.Rename(d.LogPath(), d.LogPath()+".old") // If another process was quicker, so much the better.
 	}
 	return os.OpenFile(d.LogPath(), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
-}
-
-// Key returns the key that secrets are sealed to, which is made on first use.
-func (d Dir) Key() (seal.Key, error) {
-	file, err := d.readOrCreate("key.txt", func() ([]byte, error) {
-		key, err := seal.NewKey()
-		if err != nil {
-			return nil, err
-		}
-		return key.File(), nil
-	})
-	if err != nil {
-		return seal.Key{}, err
-	}
-	key, err := seal.ParseKey(file)
-	if err != nil {
-		return key, fmt.Errorf("%s is not an age key (%w); restore it from a backup", d.path("key.txt"), err)
-	}
-	return key, nil
 }
 
 // readOrCreate makes sure that all who ask at once get the same content.
@@ -133,6 +113,8 @@ type Endpoint struct {
 	Port    int `json:"port"`
 	WebPort int `json:"web_port"`
 	PID     int `json:"pid"`
+	// WebSecret starts every path of Temporal Web, and is all that it asks for.
+	WebSecret string `json:"web_secret,omitempty"`
 	// Ready is false while the server starts.
 	Ready bool `json:"ready"`
 	// OnDemand is true if the server ends with its last client.
@@ -142,8 +124,10 @@ type Endpoint struct {
 // Address is Temporal's gRPC address.
 func (e Endpoint) Address() string { return fmt.Sprintf("127.0.0.1:%d", e.Port) }
 
-// WebURL is Temporal Web's address.
-func (e Endpoint) WebURL() string { return fmt.Sprintf("http://127.0.0.1:%d", e.WebPort) }
+// WebURL lets whoever has it, and is on this machine, into Temporal Web.
+func (e Endpoint) WebURL() string {
+	return fmt.Sprintf("http://127.0.0.1:%d/%s", e.WebPort, e.WebSecret)
+}
 
 // Endpoint returns what was last published, or the zero value. It is only a hint unless the Server lock is held.
 func (d Dir) Endpoint() (endpoint Endpoint) {
@@ -160,4 +144,18 @@ func (d Dir) Publish(endpoint Endpoint) error {
 		return err
 	}
 	return d.place("server.json", content, os.Rename)
+}
+
+// PublishResident records the process that holds the Resident lock, which need not be the server's.
+func (d Dir) PublishResident(pid int) error {
+	return d.place("server.pid", []byte(strconv.Itoa(pid)), os.Rename)
+}
+
+// Resident returns the process of slipway server, or 0 if none runs.
+func (d Dir) Resident() int {
+	content, _ := os.ReadFile(d.path("server.pid"))
+	if pid, err := strconv.Atoi(string(content)); err == nil && d.IsHeld(Resident) {
+		return pid
+	}
+	return 0
 }

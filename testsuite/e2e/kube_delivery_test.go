@@ -35,6 +35,9 @@ func (w kubeWorld) values() map[string]string {
 	return values
 }
 
+// delivers writes a spec whose gates pass at once.
+func (w kubeWorld) delivers(section string) { w.kubernetes("\nconverge: {@OWN@}" + section) }
+
 // chart writes one that puts its values "text" and "db.password" in a ConfigMap named after the release.
 func (w kubeWorld) chart(folder string) {
 	w.write(folder+"/Chart.yaml", "{apiVersion: v2, name: note, version: 1.0.0}")
@@ -52,7 +55,7 @@ func TestManifestsAreAppliedCorrectedAndPruned(t *testing.T) {
 	w.ns.Apply(`{apiVersion: v1, kind: ConfigMap, metadata: {name: theirs, namespace: @NS@}, data: {other: x}}`)
 	w.write("objects/a.yaml", configMap("a", "first")+"---\n"+configMap("theirs", "added"))
 	w.write("objects/b.yml", "\ufeff"+strings.ReplaceAll(configMap("b", "only-in-a-manifest"), "\n", "\r\n"))
-	w.kubernetes("\nmanifests: [{path: objects, namespace: @NS@}]")
+	w.delivers("\nmanifests: [{path: objects, namespace: @NS@}]")
 	assert.Regexp(t, `(?i)\+ .*configmap.*\bb\b`, w.ok("plan").stdout.String())
 	assert.Empty(t, w.values(), "a plan writes nothing")
 	w.ok("apply", "--yes")
@@ -89,7 +92,7 @@ func TestAKindAndItsObjectsGoInTogether(t *testing.T) {
 `
 	const namespace = "{apiVersion: v1, kind: Namespace, metadata: {name: @NS@-more}}"
 	w.write("all.yaml", w.expand(object+definition+namespace))
-	w.kubernetes("\nmanifests: [all.yaml]")
+	w.delivers("\nmanifests: [all.yaml]")
 	w.ok("apply", "--yes")
 	exists := func() error {
 		return w.ns.API.CoreV1().RESTClient().Get().AbsPath(w.expand("/apis/@NS@.test/v1/namespaces/@NS@-more/notes/one")).Do(t.Context()).Error()
@@ -111,7 +114,7 @@ func TestAReleaseIsInstalledUpgradedAndRemoved(t *testing.T) {
 	w.chart("note")
 	w.write("password", "{{ fail }},a=b")
 	const release = "\nhelm: {memo: {chart: ./note, namespace: @NS@, values: {text: %s}, secret_values: {db.password: {file: password}}}}"
-	w.kubernetes(fmt.Sprintf(release, "hello"))
+	w.delivers(fmt.Sprintf(release, "hello"))
 	w.ok("apply", "--yes")
 	w.ok("apply", "--yes")
 	assert.Equal(t, map[string]string{"memo": "hello {{ fail }},a=b 1"}, w.values(), "an unchanged release gets no revision")
@@ -126,7 +129,7 @@ func TestAReleaseIsInstalledUpgradedAndRemoved(t *testing.T) {
 	assert.Contains(t, w.fails("apply", "--yes", "-f", "other.yaml").output(), "memo")
 	assert.Equal(t, "hello another-password 2", w.values()["memo"], "another cluster's release is left alone")
 
-	w.kubernetes("")
+	w.delivers("")
 	assert.Contains(t, w.fails("apply", "--yes").output(), "--allow-destroy")
 	w.ok("apply", "--yes", "--allow-destroy")
 	assert.Empty(t, w.values())
@@ -147,7 +150,7 @@ func TestAChartFromARepositoryIsChecked(t *testing.T) {
 	repository := httptest.NewServer(http.FileServer(http.Dir(w.path("repository"))))
 	defer repository.Close()
 	use := func(version string, sum [sha256.Size]byte) {
-		w.kubernetes(fmt.Sprintf("\nhelm: {memo: {chart: note, repo: %q, version: %s, sha256: \"%x\", namespace: @NS@}}", repository.URL, version, sum))
+		w.delivers(fmt.Sprintf("\nhelm: {memo: {chart: note, repo: %q, version: %s, sha256: \"%x\", namespace: @NS@}}", repository.URL, version, sum))
 	}
 
 	use("1.0.0", sha256.Sum256(nil))

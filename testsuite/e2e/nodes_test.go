@@ -46,6 +46,10 @@ kubernetes: {kubeconfig: {file: kubeconfig}, drain: {timeout: 1s}, converge: {@O
 	assert.False(t, cordoned())
 
 	require.NoError(t, w.ns.API.AppsV1().Deployments(node).Delete(t.Context(), "shop", metav1.DeleteOptions{}))
+	// No garbage collector runs here, and no kubelet that would see a pod off.
+	now := metav1.DeleteOptions{GracePeriodSeconds: new(int64(0))}
+	require.NoError(t, w.ns.API.AppsV1().ReplicaSets(node).DeleteCollection(t.Context(), now, metav1.ListOptions{}))
+	require.NoError(t, w.ns.API.CoreV1().Pods(node).DeleteCollection(t.Context(), now, metav1.ListOptions{}))
 	w.ns.Pods("shop", 0)
 	w.ns.Apply(`{apiVersion: v1, kind: Pod, metadata: {name: lone, labels: {app: lone}}, spec: {nodeName: @NS@, terminationGracePeriodSeconds: 0, containers: [{name: main, image: fine}]}}`)
 	w.fails("node", "drain", node).says("no controller would make " + node + "/lone again")

@@ -91,7 +91,9 @@ else
 	bury
 fi
 if [ "$outcome $code" != "exited 0" ]; then
-	say outcome "$outcome" "$code"
+	verdict=
+	[ ! -s verdict ] || read -r verdict <verdict
+	say outcome "$outcome" "$code" "$verdict"
 	[ ! -s log ] || tail -c 4096 log
 elif [ -s collected ]; then
 	read -r stored <collected

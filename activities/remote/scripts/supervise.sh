@@ -1,4 +1,4 @@
-# shellcheck shell=sh source=conclude.sh disable=SC2154,SC1091,SC2016
+# shellcheck shell=sh source=guard.sh disable=SC2154,SC1091,SC2016
 # Usage: WORK DIR, in the attempt's folder and detached from any session.
 # Takes the attempt's lock, runs the script, enforces its timeout and writes its exit marker.
 
@@ -31,9 +31,11 @@ halt() {
 	[ -n "$setsid" ] || group=0
 	kill -TERM "$group" || kill -TERM "$script"
 	while [ "$napped" -lt 50 ] && kill -0 "$group"; do nap; done
-	[ -n "$setsid" ] || conclude "$reason" 0
-	kill -KILL "$group"
+	[ -z "$setsid" ] || kill -KILL "$group"
+	code=1
+	[ "$reason" != timeout ] || [ -z "$guarded" ] || guard
 	conclude "$reason" 0
+	[ -n "$setsid" ] || kill -KILL 0
 	leave
 }
 
@@ -51,21 +53,15 @@ await_reboot() {
 }
 
 trap 'interrupted=yes' TERM
-$setsid sh -c '. "$1/env"' slipway "$work" </dev/null >>log 2>&1 &
-script=$!
-if identify "$script"; then echo "$identity" >leader; fi
+launch
 (sleep "$timeout" && [ ! -e exit ] && { echo timeout >stop; kill -USR1 $$; }) &
 watchdog=$!
 
 trap halt USR1
 [ ! -e stop ] || halt
-interrupted=yes
-while [ -n "$interrupted" ]; do
-	interrupted=
-	wait "$script"
-	code=$?
-done
+collect
 trap : USR1
+[ -z "$guarded" ] || guard
 await_reboot
 conclude exited "$code"
 leave

@@ -1,0 +1,57 @@
+package protocol
+
+import (
+	"time"
+
+	"github.com/slipway/slipway/internal/cluster"
+	"github.com/slipway/slipway/internal/digest"
+)
+
+// EventsWorkflow sees a few events through to every sink.
+const EventsWorkflow = "Events"
+
+// Activities about events.
+const (
+	// ListSinks returns the names of those that want any of the events.
+	ListSinks  Activity[Announcement, []string] = "ListSinks"
+	SendEvents Activity[Sending, None]          = "SendEvents"
+)
+
+// Event is something that has happened. Its JSON is what subscribers get.
+type Event struct {
+	ID      string    `json:"id"`
+	Time    time.Time `json:"time"`
+	Cluster string    `json:"cluster"`
+	Kind    string    `json:"kind"`
+	State   string    `json:"state"`
+
+	Run         int    `json:"run,omitempty"`
+	Operation   string `json:"operation,omitempty"`
+	RequestedBy string `json:"requested_by,omitempty"`
+	Server      string `json:"server,omitempty"`
+	Task        string `json:"task,omitempty"`
+	Attempt     int    `json:"attempt,omitempty"`
+	Service     string `json:"service,omitempty"`
+	// Target is what has drifted, been healed or been published.
+	Target string          `json:"target,omitempty"`
+	Detail string          `json:"detail,omitempty"`
+	Totals *cluster.Totals `json:"totals,omitempty"`
+}
+
+// Subject is where NATS gets the event.
+func (e Event) Subject() string { return "slipway." + e.Cluster + "." + e.Kind + "." + e.State }
+
+// Announcement is the input of an Events workflow.
+type Announcement struct {
+	Cluster string `json:"cluster"`
+	// Plan and Credentials name the sinks while the applied plan has none, as before a first apply.
+	Plan        digest.Digest `json:"plan,omitempty"`
+	Credentials digest.Digest `json:"credentials,omitempty"`
+	Events      []Event       `json:"events"`
+}
+
+// Sending is an announcement to one sink.
+type Sending struct {
+	Announcement
+	Sink string `json:"sink"`
+}

@@ -1,0 +1,2 @@
+disruptive: true
+timeout: 2h

@@ -1,0 +1,2 @@
+mode: local
+timeout: 3h
