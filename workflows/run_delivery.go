@@ -68,7 +68,7 @@ func (c courier) work(ctx workflow.Context) error {
 	for i, release := range c.outline.Releases {
 		c.job.Release = i
 		// Helm allows the timeout to each hook and to its own wait.
-		if _, err := c.step(ctx, release.Ref.String(), protocol.InstallRelease, 10*time.Duration(release.Timeout)); err != nil {
+		if _, err := c.step(ctx, release.String(), protocol.InstallRelease, 10*time.Duration(release.Timeout)); err != nil {
 			return err
 		}
 	}

@@ -126,7 +126,7 @@ func (a *activities) installRelease(ctx context.Context, s *shipment) error {
 		for _, secret := range release.Secrets {
 			secrets = append(secrets, secret.Value)
 		}
-		return s.failure(release.Ref.String(), err, secrets...)
+		return s.failure(release.String(), err, secrets...)
 	}
 	s.progress.Add(result)
 	return nil

@@ -31,7 +31,7 @@ func (a *activities) removeDropped(ctx context.Context, s *shipment) error {
 			err = s.prune(ctx, item.Ref, work.Wanted)
 		}
 		if err != nil {
-			return s.failure(item.Ref.String(), err)
+			return s.failure(item.String(), err)
 		}
 	}
 	return nil

@@ -15,7 +15,7 @@ import (
 )
 
 // Secret names the digest of the packed Content among the credentials.
-const Secret = "kubernetes.delivery"
+const Secret = "kubernetes.delivery" //nolint:gosec // A name.
 
 // MaxPackedBytes bounds packed Content.
 const MaxPackedBytes = 4 << 20

@@ -1,4 +1,4 @@
-# shellcheck shell=sh source=common.sh
+# shellcheck shell=sh source=common.sh disable=SC2154
 # Usage: describe | stage TOKEN MEMBERS | halt | swap TOKEN, as root. For stage, the snapshot is on stdin.
 # Each can be repeated. The data that is replaced stays as member.before-TOKEN.
 
