@@ -41,6 +41,8 @@ linters:
             - "**/internal/delivery/**"
             - "**/internal/document/**"
             - "**/internal/drift/**"
+            - "**/internal/enrollment/**"
+            - "**/internal/exports/**"
             - "**/internal/hostkey/**"
             - "**/internal/inventory/**"
             - "**/internal/kubestate/**"
@@ -66,7 +68,7 @@ linters:
             - {pkg: net$, desc: workflows do no I/O}
             - {pkg: net/http, desc: workflows do no I/O}
         one-importer-of-the-server:
-          files: ["!**/internal/embedded/**"]
+          files: ["!**/internal/embedded/**", "!**/testsuite/cmd/testtemporal/**"]
           deny:
             - {pkg: go.temporal.io/server, desc: it takes minutes to compile}
         product:

@@ -2,7 +2,7 @@
 export CGO_ENABLED := 0
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: build demo lab lab-test test chaos bench dist live-test lint clean
+.PHONY: build demo lab lab-test test chaos bench dist record live-test lint clean
 
 build: ## Write bin/slipway and bin/testcloud
 	@test -x bin/slipway || echo "The first build compiles Temporal, and takes some minutes."
@@ -22,6 +22,7 @@ lab-test: build ## Take a real cluster of three control planes through its whole
 test: build ## Run every test, fetching the real peers that are missing
 	@scripts/peers.sh sshd temporal dropbear busybox iptables-nft nft mkfs.xfs hcloud knotd nginx etcd kube-apiserver \
 		nix-env ansible-inventory nats-server postgres docker-compose
+	go build -ldflags='-s -w' -o bin/ ./testsuite/cmd/testtemporal
 	@scripts/test.sh
 
 chaos: build ## Run 200 seeded rounds of faults; set SLIPWAY_CHAOS_ROUNDS or SLIPWAY_CHAOS_SEED for others
@@ -30,6 +31,16 @@ chaos: build ## Run 200 seeded rounds of faults; set SLIPWAY_CHAOS_ROUNDS or SLI
 
 dist: build ## Write archives, Debian packages and their checksums to dist/; set PLATFORMS for fewer
 	@scripts/dist.sh dist $(or $(PLATFORMS),linux/amd64 linux/arm64 darwin/arm64)
+	CI=true SLIPWAY_TEST_CLONE=yes SLIPWAY_TEST_BIN=$(CURDIR)/bin go test -count=1 -timeout 30m -run '^TestGoInstallFromAClone' ./testsuite/e2e
+
+bench: build ## Measure Slipway against Ansible and bare SSH, and at a thousand servers; set BENCH to a part of a name for fewer
+	@scripts/peers.sh sshd ansible-inventory postgres
+	go build -ldflags='-s -w' -o bin/ ./testsuite/cmd/testtemporal
+	CI=true SLIPWAY_TEST_BIN=$(CURDIR)/bin go test -tags bench -count=1 -timeout 2h -parallel 1 -v -run '^TestBench.*$(BENCH)' ./testsuite/e2e
+
+record: build ## Keep this build's histories and a state directory for later builds to open, as NAME; needs root
+	@test -n "$(NAME)" && mkdir testsuite/recordings/testdata/$(NAME)
+	SLIPWAY_RECORD=$(CURDIR)/testsuite/recordings/testdata/$(NAME) SLIPWAY_TEST_BIN=$(CURDIR)/bin go test -count=1 -timeout 40m -p 1 ./testsuite/e2e ./testsuite/labtest
 
 live-test: build ## Make and destroy a small cluster in the real Hetzner project that HCLOUD_TOKEN opens
 	@test -n "$$HCLOUD_TOKEN" || { echo "Set HCLOUD_TOKEN to a token of an empty project. The test costs a few cents."; exit 2; }
@@ -38,7 +49,7 @@ live-test: build ## Make and destroy a small cluster in the real Hetzner project
 lint: .tools/bin/golangci-lint .tools/bin/workflowcheck ## Run every static check
 	@scripts/peers.sh shellcheck
 	go mod tidy -diff
-	go vet -tags live,lab ./...
+	go vet -tags live,lab,bench ./...
 	golangci-lint run
 	workflowcheck ./workflows/...
 	shellcheck .ci/run $$(find . -name '*.sh' -not -path './.tools/*')

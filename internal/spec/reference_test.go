@@ -26,7 +26,7 @@ func keysOf(schema document.Schema, prefix string) (keys []string) {
 		keys = append(keys, keysOf(*schema.Items, prefix)...)
 	}
 	for key, inner := range schema.Properties {
-		if keys = append(keys, prefix+key); !slices.Contains([]string{"ssh", "tasks", "passphrase", "firewall", "kubernetes", "kubeconfig", "converge"}, key) {
+		if keys = append(keys, prefix+key); !slices.Contains([]string{"ssh", "tasks", "passphrase", "firewall", "kubernetes", "kubeconfig", "converge", "events", "secret"}, key) {
 			keys = append(keys, keysOf(inner, prefix+key+".")...)
 		}
 	}
@@ -57,11 +57,13 @@ func TestReferenceListsExactlyTheSchemasKeys(t *testing.T) {
 	assert.ElementsMatch(t, keysOf(root, ""), documented("Top level"))
 	assert.ElementsMatch(t, keysOf(root.Properties["ssh"], ""), documented("ssh"))
 	assert.ElementsMatch(t, append(keysOf(root.Properties["kubernetes"], ""), "converge.namespaces"), documented("kubernetes"))
+	assert.ElementsMatch(t, keysOf(root.Properties["events"], ""), documented("events"))
+	assert.ElementsMatch(t, keysOf(root.Properties["enrollment"].Properties["rules"].Patterns[""], ""), documented("Classes, pools and servers", "Nodes of a fleet", "Enrollment rules"))
 	assert.ElementsMatch(t, gateKeys(root), documented("Gates"))
-	assert.ElementsMatch(t, keysOf(each("classes"), ""), documented("Classes, pools and servers"))
-	assert.ElementsMatch(t, keysOf(each("pools"), ""), documented("Classes, pools and servers", "Pools only"))
-	assert.ElementsMatch(t, keysOf(each("servers"), ""), documented("Classes, pools and servers", "Servers only"))
-	assert.ElementsMatch(t, keysOf(each("images"), ""), append(documented("Classes, pools and servers"), "class"))
+	assert.ElementsMatch(t, keysOf(each("classes"), ""), documented("Classes, pools and servers", "Nodes of a fleet"))
+	assert.ElementsMatch(t, keysOf(each("pools"), ""), documented("Classes, pools and servers", "Nodes of a fleet", "Pools only"))
+	assert.ElementsMatch(t, keysOf(each("servers"), ""), documented("Classes, pools and servers", "Nodes of a fleet", "Servers only"))
+	assert.ElementsMatch(t, keysOf(each("images"), ""), append(documented("Classes, pools and servers", "Nodes of a fleet"), "class"))
 	assert.ElementsMatch(t, keysOf(root.Properties["hetzner"].Properties["firewall"], ""), documented("Firewall rules"))
 	assert.ElementsMatch(t, keysOf(each("floating_ips"), ""), documented("Floating IPs"))
 	assert.ElementsMatch(t, keysOf(each("dns"), ""), documented("Zones"))

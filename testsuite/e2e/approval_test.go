@@ -118,7 +118,7 @@ func TestRunFromTheTemporalCLIWaitsForApproval(t *testing.T) {
 	launch("nightly")
 	waits("delete server shop-web-2")
 	assert.Len(t, cloudServers(t, api), 2)
-	startProcess(t, w.with("PATH="+filepath.Dir(peer.Find(t, "temporal"))+":"+os.Getenv("PATH"), "TEMPORAL_ADDRESS="+address).command("sh", "-ec", documented(t, "Approve"))).exits(0)
+	startProcess(t, w.with("PATH="+filepath.Dir(peer.Find(t, "temporal"))+":"+os.Getenv("PATH"), "TEMPORAL_ADDRESS="+address).command("sh", "-ec", documented(t, "temporal", "Approve"))).exits(0)
 	w.temporal(address, "workflow", "result", "--workflow-id", "nightly").exits(0).says(`"approved_by":"on-call"`)
 	assert.Len(t, cloudServers(t, api), 1)
 

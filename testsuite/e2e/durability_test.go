@@ -171,7 +171,8 @@ servers:
 	w.start("apply", "--yes", "--detach").exits(2).says("would not run", "slipway server")
 
 	first := w.serve()
-	w.fails("server").says("already running", first.Web)
+	w.fails("server").says("already running")
+	w.ok("server", "status").says(first.Web)
 	w.ok("apply", "--yes", "--detach").says("run/shop/1")
 	w.awaitStart("a/slow")
 	first.signal(syscall.SIGTERM).exits(0)

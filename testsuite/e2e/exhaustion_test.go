@@ -1,17 +1,13 @@
 package e2e
 
 import (
-	"fmt"
 	"os"
-	"regexp"
-	"strconv"
 	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"go.temporal.io/api/workflowservice/v1"
-	"go.temporal.io/sdk/client"
 
 	"github.com/slipway/slipway/testsuite/peer"
 	"github.com/slipway/slipway/testsuite/sshd"
@@ -45,11 +41,7 @@ func TestAScriptThatPrintsAGigabyte(t *testing.T) {
 	w.fails("apply", "--yes").says("the last words")
 	assert.Less(t, len(w.ok("logs", "--tail", "3").says("the last words").output()), 10_000)
 
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", server.command.Process.Pid))
-	require.NoError(t, err)
-	peak, err := strconv.Atoi(string(regexp.MustCompile(`VmHWM:\s+(\d+) kB`).FindSubmatch(status)[1]))
-	require.NoError(t, err)
-	assert.Less(t, peak*1024, 700*mebibyte, "the log has passed through the worker's memory")
+	assert.Less(t, server.peakMemory(), 700*mebibyte, "the log has passed through the worker's memory")
 	assert.Less(t, len(w.storedHistories(server.Address)), mebibyte)
 }
 
@@ -68,9 +60,7 @@ func TestNothingIsLostWithTheClosedWorkflows(t *testing.T) {
 	}
 	before := w.status()
 
-	c, err := client.DialContext(t.Context(), client.Options{HostPort: address, Logger: silent()})
-	require.NoError(t, err)
-	defer c.Close()
+	c := w.dial(address)
 	deleted := map[string]bool{}
 	peer.Await(t, "the closed workflows to be deleted", func() bool {
 		closed, err := c.ListWorkflow(t.Context(), &workflowservice.ListWorkflowExecutionsRequest{Query: "ExecutionStatus != 'Running'"})

@@ -12,45 +12,26 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"go.temporal.io/api/enums/v1"
-	"go.temporal.io/api/history/v1"
-	"go.temporal.io/api/workflow/v1"
-	"go.temporal.io/api/workflowservice/v1"
-	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/log"
 	"go.temporal.io/sdk/worker"
 	sdk "go.temporal.io/sdk/workflow"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/slipway/slipway/testsuite/hcloudsim"
+	"github.com/slipway/slipway/testsuite/recordings"
 	"github.com/slipway/slipway/workflows"
 )
-
-type recorded struct {
-	*workflow.WorkflowExecutionInfo
-	history *history.History
-}
 
 func silent() log.Logger { return log.NewStructuredLogger(slog.New(slog.DiscardHandler)) }
 
 // histories reads every run of every workflow.
-func (w *world) histories(address string) (all []recorded) {
+func (w *world) histories(address string) []recordings.Recording {
 	w.t.Helper()
 	ctx := w.t.Context()
-	c, err := client.DialContext(ctx, client.Options{HostPort: address, Logger: silent()})
+	c := w.dial(address)
+	all, err := recordings.Read(ctx, c)
 	require.NoError(w.t, err)
-	defer c.Close()
-	list, err := c.ListWorkflow(ctx, &workflowservice.ListWorkflowExecutionsRequest{PageSize: 1000})
-	require.NoError(w.t, err)
-	for _, info := range list.GetExecutions() {
-		run := recorded{info, &history.History{}}
-		events := c.GetWorkflowHistory(ctx, info.GetExecution().GetWorkflowId(), info.GetExecution().GetRunId(), false, enums.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT)
-		for events.HasNext() {
-			event, err := events.Next()
-			require.NoError(w.t, err)
-			run.history.Events = append(run.history.Events, event)
-		}
-		all = append(all, run)
-	}
+	require.NoError(w.t, recordings.KeepIfAsked(all))
 	return all
 }
 
@@ -65,13 +46,13 @@ func (w *world) storedHistories(address string) string {
 	w.t.Helper()
 	var all strings.Builder
 	for _, run := range w.histories(address) {
-		raw, err := proto.Marshal(run.history)
+		raw, err := proto.Marshal(run.History)
 		require.NoError(w.t, err)
 		if all.Write(raw); run.GetType().GetName() != "Blob" {
 			continue
 		}
 		var chunk struct{ Data []byte }
-		require.NoError(w.t, json.Unmarshal(run.history.GetEvents()[0].GetWorkflowExecutionStartedEventAttributes().GetInput().GetPayloads()[0].GetData(), &chunk))
+		require.NoError(w.t, json.Unmarshal(run.History.GetEvents()[0].GetWorkflowExecutionStartedEventAttributes().GetInput().GetPayloads()[0].GetData(), &chunk))
 		unpacked, err := gzip.NewReader(bytes.NewReader(chunk.Data))
 		require.NoError(w.t, err)
 		_, err = io.Copy(&all, unpacked)
@@ -81,14 +62,14 @@ func (w *world) storedHistories(address string) string {
 }
 
 // assertReplays checks that every history replays, and that no workflow task has failed on the way.
-func assertReplays(t *testing.T, runs []recorded) {
+func assertReplays(t *testing.T, runs []recordings.Recording) {
 	t.Helper()
 	replayer := worker.NewWorkflowReplayer()
 	workflows.Register(replayer)
 	for _, run := range runs {
 		execution := sdk.Execution{ID: run.GetExecution().GetWorkflowId(), RunID: run.GetExecution().GetRunId()}
-		assert.NoError(t, replayer.ReplayWorkflowHistoryWithOptions(silent(), run.history, worker.ReplayWorkflowHistoryOptions{OriginalExecution: execution}), execution.ID)
-		for _, event := range run.history.GetEvents() {
+		assert.NoError(t, replayer.ReplayWorkflowHistoryWithOptions(silent(), run.History, worker.ReplayWorkflowHistoryOptions{OriginalExecution: execution}), execution.ID)
+		for _, event := range run.History.GetEvents() {
 			assert.Empty(t, event.GetWorkflowTaskFailedEventAttributes().GetFailure().GetStackTrace(), execution.ID)
 		}
 	}

@@ -173,7 +173,7 @@ converge: {@OWN@, ingress: {@POLL@, via: "` + via + `", ca: ca.pem}}`)
 
 	watches := 0
 	for _, run := range w.histories(address) {
-		for _, event := range run.history.GetEvents() {
+		for _, event := range run.History.GetEvents() {
 			if event.GetActivityTaskScheduledEventAttributes().GetActivityType().GetName() == "WatchGate" {
 				watches++
 			}

@@ -39,9 +39,7 @@ func callActivity(ctx workflow.Context, name string, input json.RawMessage) (res
 // applied starts a server, and applies the spec.
 func (w kubeWorld) applied() kubeActivities {
 	w.t.Helper()
-	c, err := client.DialContext(w.t.Context(), client.Options{HostPort: w.serve().Address, Logger: silent()})
-	require.NoError(w.t, err)
-	w.t.Cleanup(c.Close)
+	c := w.dial(w.serve().Address)
 	caller := worker.New(c, "test", worker.Options{})
 	caller.RegisterWorkflow(callActivity)
 	require.NoError(w.t, caller.Start())

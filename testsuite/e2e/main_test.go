@@ -28,7 +28,7 @@ func build() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	command := exec.CommandContext(context.Background(), "go", "build", "-ldflags=-s -w", "-o", dir, "../../cmd/slipway", "../cmd/testcloud")
+	command := exec.CommandContext(context.Background(), "go", "build", "-ldflags=-s -w", "-o", dir, "../../cmd/slipway", "../cmd/testcloud", "../cmd/testtemporal")
 	command.Env = append(os.Environ(), "CGO_ENABLED=0")
 	if output, err := command.CombinedOutput(); err != nil {
 		return dir, fmt.Errorf("%w: %s", err, output)

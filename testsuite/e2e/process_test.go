@@ -3,7 +3,11 @@ package e2e
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
+	"os"
 	"os/exec"
+	"regexp"
+	"strconv"
 	"strings"
 	"sync"
 	"syscall"
@@ -108,4 +112,13 @@ func decode[T any](p *process) (value T) {
 	p.t.Helper()
 	require.NoError(p.t, json.Unmarshal([]byte(p.stdout.String()), &value))
 	return value
+}
+
+// peakMemory is the most that the process has had resident, in bytes.
+func (p *process) peakMemory() int {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.command.Process.Pid))
+	require.NoError(p.t, err)
+	peak, err := strconv.Atoi(string(regexp.MustCompile(`VmHWM:\s+(\d+) kB`).FindSubmatch(status)[1]))
+	require.NoError(p.t, err)
+	return peak << 10
 }

@@ -86,9 +86,7 @@ func TestRecordsFollowHealthAndLeaveOthersAlone(t *testing.T) {
 // watchOldestCredentials returns a function that asks what the blob with a retired record's credentials asks once a week.
 func (w *world) watchOldestCredentials(address string) func() bool {
 	ctx := w.t.Context()
-	c, err := client.DialContext(ctx, client.Options{HostPort: address, Logger: silent()})
-	require.NoError(w.t, err)
-	w.t.Cleanup(c.Close)
+	c := w.dial(address)
 	books, err := entity.Publisher(ctx, c, ownership.Owner{Cluster: "shop"})
 	require.NoError(w.t, err)
 	retired := books.Records[slices.IndexFunc(books.Records, func(r publish.Record) bool { return r.Retired })]

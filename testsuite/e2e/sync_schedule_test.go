@@ -16,9 +16,7 @@ import (
 
 func (w *world) describeSchedule(address string) *client.ScheduleDescription {
 	w.t.Helper()
-	c, err := client.DialContext(w.t.Context(), client.Options{HostPort: address, Logger: silent()})
-	require.NoError(w.t, err)
-	defer c.Close()
+	c := w.dial(address)
 	description, err := c.ScheduleClient().GetHandle(w.t.Context(), "sync/shop").Describe(w.t.Context())
 	require.NoError(w.t, err)
 	return description

@@ -81,7 +81,7 @@ func (w *world) serverEvents(address string) (count int) {
 	w.t.Helper()
 	for _, run := range w.histories(address) {
 		if run.GetType().GetName() == "Server" {
-			count += len(run.history.GetEvents())
+			count += len(run.History.GetEvents())
 		}
 	}
 	require.NotZero(w.t, count)

@@ -7,40 +7,59 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"go.temporal.io/sdk/client"
 
+	"github.com/slipway/slipway/internal/statedir"
 	"github.com/slipway/slipway/testsuite/hcloudsim"
 	"github.com/slipway/slipway/testsuite/peer"
 	"github.com/slipway/slipway/testsuite/sshd"
 )
 
-func (w *world) temporal(address string, args ...string) *process {
-	w.t.Helper()
-	return startProcess(w.t, w.with("TEMPORAL_ADDRESS="+address).command(peer.Find(w.t, "temporal"), args...))
+// certificateFor returns the one that opens the Temporal at an address, if that asks for one.
+func (w *world) certificateFor(address string) string {
+	if said, _ := os.ReadFile(w.path("state/server.json")); strings.Contains(string(said), `"port":`+address[strings.LastIndex(address, ":")+1:]+",") {
+		return w.path("state/tls.pem")
+	}
+	return w.certificate
 }
 
-// documented returns the commands of the shell block that follows a heading in docs/temporal.md.
-func documented(t *testing.T, heading string) string {
-	t.Helper()
-	page, err := os.ReadFile("../../docs/temporal.md")
-	require.NoError(t, err)
-	block := regexp.MustCompile("(?s)\n### " + heading + "\n.*?```sh\n(.*?)```").FindSubmatch(page)
-	require.NotNil(t, block, heading)
-	return string(block[1])
+func tlsVariables(certificate string) []string {
+	if certificate == "" {
+		return nil
+	}
+	return []string{"TEMPORAL_TLS_CLIENT_CERT_PATH=" + certificate, "TEMPORAL_TLS_CLIENT_KEY_PATH=" + certificate, "TEMPORAL_TLS_SERVER_CA_CERT_PATH=" + certificate}
+}
+
+func (w *world) dial(address string) client.Client {
+	w.t.Helper()
+	options := client.Options{HostPort: address, Namespace: w.namespace, Logger: silent()}
+	if path := w.certificateFor(address); path != "" {
+		certificate, err := statedir.Dir(filepath.Dir(path)).Certificate()
+		require.NoError(w.t, err)
+		options.ConnectionOptions.TLS = certificate.TLS
+	}
+	c, err := client.DialContext(w.t.Context(), options)
+	require.NoError(w.t, err)
+	w.t.Cleanup(c.Close)
+	return c
+}
+
+func (w *world) temporal(address string, args ...string) *process {
+	w.t.Helper()
+	return startProcess(w.t, w.with(append(tlsVariables(w.certificateFor(address)), "TEMPORAL_ADDRESS="+address)...).command(peer.Find(w.t, "temporal"), args...))
 }
 
 func TestDocumentedTemporalCommands(t *testing.T) {
 	w := withHost(t)
-	path := strings.Join([]string{filepath.Dir(binary("slipway")), filepath.Dir(peer.Find(t, "temporal")), os.Getenv("PATH")}, ":")
 	address := w.serve().Address
 	shell := func(heading string) *process {
-		return startProcess(t, w.with("PATH="+path, "TEMPORAL_ADDRESS="+address).command("sh", "-ec", documented(t, heading))).exits(0)
+		return w.shell(documented(t, "temporal", "With the `temporal` CLI") + documented(t, "temporal", heading)).exits(0)
 	}
 	w.task("slow", `echo $$ >"$T/pid"; hold go`)
 	w.spec(`

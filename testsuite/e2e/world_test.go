@@ -32,6 +32,8 @@ type world struct {
 	publicKey string
 	// host is the existing host that @HOST@ and @SSH@ stand for.
 	host *sshd.Server
+	// certificate and namespace are those of an external Temporal that has them.
+	certificate, namespace string
 }
 
 func newWorld(t *testing.T) *world {
@@ -202,15 +204,15 @@ func (w *world) fails(args ...string) *process {
 
 type server struct {
 	*process
-	Address, Web string
+	Address, Web, Metrics, Enroll string
 }
 
 // serve starts slipway server, which also spares each command the start of its own.
-func (w *world) serve() server {
+func (w *world) serve(flags ...string) server {
 	w.t.Helper()
-	p := w.start("server", "--json").says("}")
-	s := decode[struct{ Address, Web string }](p)
-	return server{process: p, Address: s.Address, Web: s.Web}
+	p := w.start(append([]string{"server", "--json"}, flags...)...).says(`"state_dir"`, "\n}")
+	s := decode[struct{ Address, Web, Metrics, Enroll string }](p)
+	return server{process: p, Address: s.Address, Web: s.Web, Metrics: s.Metrics, Enroll: s.Enroll}
 }
 
 func (w *world) serverRuns() bool {
@@ -243,6 +245,7 @@ type (
 	serverStatus struct {
 		Name          string       `json:"name"`
 		ProviderState string       `json:"provider_state"`
+		State         string       `json:"state"`
 		ProviderID    int64        `json:"provider_id"`
 		PublicIP      string       `json:"public_ip"`
 		HostKey       string       `json:"host_key"`

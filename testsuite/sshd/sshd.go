@@ -27,10 +27,11 @@ type Server struct {
 	Home, Bin string
 	// HostKeyFile is the private half of HostKey.
 	HostKeyFile, HostKey string
+	// Direct is its own address, which is not cut off with the relay.
+	Direct string
 
 	t       testing.TB
 	dir     string
-	address string
 	config  []string
 	process *exec.Cmd
 	exited  chan struct{}
@@ -50,12 +51,12 @@ func Start(t testing.TB, authorizedKey string, config ...string) *Server {
 	dir := t.TempDir()
 	s := &Server{
 		User: current.Username, Home: filepath.Join(dir, "home"), Bin: filepath.Join(dir, "bin"), HostKeyFile: filepath.Join(dir, "ssh_host_ed25519_key"),
-		t: t, dir: dir, address: net.JoinHostPort(ip, strconv.Itoa(port)), config: config,
+		t: t, dir: dir, Direct: net.JoinHostPort(ip, strconv.Itoa(port)), config: config,
 	}
 	require.NoError(t, os.MkdirAll(filepath.Dir(s.AuthorizedKeys()), 0o700))
 	require.NoError(t, os.Mkdir(s.Bin, 0o700))
 	require.NoError(t, os.WriteFile(s.AuthorizedKeys(), []byte(authorizedKey+"\n"), 0o600))
-	s.Relay = NewRelay(t, s.address)
+	s.Relay = NewRelay(t, s.Direct)
 	t.Cleanup(s.stop)
 	s.ChangeHostKey()
 	return s
@@ -81,7 +82,7 @@ func (s *Server) Restart() {
 	program := peer.Find(s.t, "sshd")
 	prepareForRoot(s.t)
 	config := append(s.config[:len(s.config):len(s.config)],
-		"ListenAddress "+s.address, fmt.Sprintf("HostKey %q", s.HostKeyFile), fmt.Sprintf("AuthorizedKeysFile %q", s.AuthorizedKeys()),
+		"ListenAddress "+s.Direct, fmt.Sprintf("HostKey %q", s.HostKeyFile), fmt.Sprintf("AuthorizedKeysFile %q", s.AuthorizedKeys()),
 		"PidFile none", "StrictModes no", "PasswordAuthentication no", "KbdInteractiveAuthentication no", "PermitUserRC no", "MaxStartups 200", "Subsystem sftp internal-sftp",
 		fmt.Sprintf(`SetEnv "HOME=%s" "PATH=%s:/usr/bin:/bin"`, s.Home, s.Bin))
 	configFile, logFile := filepath.Join(s.dir, "sshd_config"), filepath.Join(s.dir, "log")

@@ -1,0 +1,100 @@
+// Testtemporal is the real Temporal server on PostgreSQL, with mutual TLS on its frontend, for tests.
+package main
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"io/fs"
+	"os"
+	"time"
+
+	"go.temporal.io/server/common/authorization"
+	"go.temporal.io/server/common/cluster"
+	"go.temporal.io/server/common/config"
+	"go.temporal.io/server/common/dynamicconfig"
+	"go.temporal.io/server/common/log"
+	"go.temporal.io/server/common/membership/static"
+	"go.temporal.io/server/common/metrics"
+	"go.temporal.io/server/common/persistence/sql"
+	"go.temporal.io/server/common/persistence/sql/sqlplugin"
+	"go.temporal.io/server/common/persistence/sql/sqlplugin/postgresql"
+	"go.temporal.io/server/common/primitives"
+	"go.temporal.io/server/common/resolver"
+	"go.temporal.io/server/schema"
+	versions "go.temporal.io/server/schema/postgresql/v12"
+	"go.temporal.io/server/temporal"
+)
+
+func main() {
+	ip := flag.String("ip", "", "loopback `address` to listen on, at ports 7233 to 7236")
+	database := flag.String("postgres", "", "`host:port` of a PostgreSQL that trusts the user postgres")
+	certificate := flag.String("certificate", "", "PEM `file` with a self-signed certificate and its key")
+	flag.Parse()
+	if err := serve(*ip, *database, *certificate); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+	fmt.Println("Ready")
+	select {}
+}
+
+func store(address, name string) *config.SQL {
+	return &config.SQL{PluginName: postgresql.PluginName, ConnectAddr: address, ConnectProtocol: "tcp", User: "postgres", DatabaseName: name, MaxConns: 20, MaxIdleConns: 20}
+}
+
+func prepare(address, name, version string, logger log.Logger) error {
+	open := func(database string) (sqlplugin.AdminDB, error) {
+		return sql.NewSQLAdminDB(sqlplugin.DbKindUnknown, store(address, database), resolver.NewNoopResolver(), logger, metrics.NoopMetricsHandler)
+	}
+	first, err := open("postgres")
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(first.CreateDatabase(name), first.Close()); err != nil {
+		return err
+	}
+	db, err := open(name)
+	if err != nil {
+		return err
+	}
+	defer db.Close()
+	statements, err := fs.ReadFile(schema.Assets(), "postgresql/v12/"+name+"/schema.sql")
+	return errors.Join(err, db.Exec(string(statements)), db.CreateSchemaVersionTables(), db.UpdateSchemaVersion(name, version, version))
+}
+
+func serve(ip, database, certificate string) error {
+	logger := log.NewZapLogger(log.BuildZapLogger(log.Config{Level: "error"}))
+	if err := errors.Join(prepare(database, "temporal", versions.Version, logger), prepare(database, "visibility", versions.VisibilityVersion, logger)); err != nil {
+		return err
+	}
+	services, hosts := map[string]config.Service{}, map[primitives.ServiceName]static.Hosts{}
+	for i, service := range []primitives.ServiceName{primitives.FrontendService, primitives.HistoryService, primitives.MatchingService, primitives.WorkerService} {
+		services[string(service)] = config.Service{RPC: config.RPC{GRPCPort: 7233 + i, BindOnIP: ip}}
+		hosts[service] = static.SingleLocalHost(fmt.Sprintf("%s:%d", ip, 7233+i))
+	}
+	trust := config.ClientTLS{ServerName: "localhost", RootCAFiles: []string{certificate}}
+	server, err := temporal.NewServer(
+		temporal.WithConfig(&config.Config{
+			Global: config.Global{Membership: config.Membership{BroadcastAddress: ip}, TLS: config.RootTLS{
+				Frontend:     config.GroupTLS{Client: trust, Server: config.ServerTLS{CertFile: certificate, KeyFile: certificate, ClientCAFiles: []string{certificate}, RequireClientAuth: true}},
+				SystemWorker: config.WorkerTLS{CertFile: certificate, KeyFile: certificate, Client: trust},
+			}},
+			Persistence: config.Persistence{DefaultStore: "main", VisibilityStore: "visibility", NumHistoryShards: 4, DataStores: map[string]config.DataStore{
+				"main": {SQL: store(database, "temporal")}, "visibility": {SQL: store(database, "visibility")},
+			}},
+			ClusterMetadata: &cluster.Config{FailoverVersionIncrement: 10, MasterClusterName: "active", CurrentClusterName: "active", ClusterInformation: map[string]cluster.ClusterInformation{
+				"active": {Enabled: true, InitialFailoverVersion: 1, RPCAddress: ip + ":7233"},
+			}},
+			Services: services, PublicClient: config.PublicClient{HostPort: ip + ":7233"},
+		}),
+		temporal.ForServices(temporal.DefaultServices), temporal.WithStaticHosts(hosts), temporal.WithLogger(logger),
+		temporal.WithDynamicConfigClient(dynamicconfig.StaticClient{dynamicconfig.WorkflowIdReuseMinimalInterval.Key(): time.Duration(0)}),
+		temporal.WithCustomMetricsHandler(metrics.NoopMetricsHandler), temporal.WithAuthorizer(authorization.NewNoopAuthorizer()),
+		temporal.WithClaimMapper(func(*config.Config) authorization.ClaimMapper { return authorization.NewNoopClaimMapper() }),
+	)
+	if err != nil {
+		return err
+	}
+	return server.Start()
+}

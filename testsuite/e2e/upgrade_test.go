@@ -1,0 +1,110 @@
+package e2e
+
+import (
+	"database/sql"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	_ "modernc.org/sqlite"
+
+	"github.com/slipway/slipway/testsuite/peer"
+	"github.com/slipway/slipway/testsuite/recordings"
+	"github.com/slipway/slipway/testsuite/simhost"
+	"github.com/slipway/slipway/testsuite/sshd"
+)
+
+// The stored clusters' host must be where it was.
+const storedHost, storedPort = "127.218.0.1", 2218
+
+// atStoredAddress starts the world's sshd there, with the keys that are in the world's folder.
+func (w *world) atStoredAddress() {
+	if os.Getuid() != 0 {
+		peer.Skip(w.t, "the stored state logs in as root")
+	}
+	w.host = sshd.Start(w.t, w.read("id.pub"), "ListenAddress "+hostPort(storedHost, storedPort))
+	require.NoError(w.t, os.WriteFile(w.host.HostKeyFile, []byte(w.read("host_key")), 0o600))
+	w.host.Restart()
+}
+
+// recordState leaves a run paused between two tasks, of which the second needs a sealed secret and the first one's sealed output.
+func recordState(w *world, archive string) {
+	hostKey, _, err := simhost.NewKey()
+	require.NoError(w.t, err)
+	w.write("host_key", hostKey)
+	w.write("id.pub", w.publicKey)
+	w.atStoredAddress()
+	server := w.serve()
+	w.write("password", "a-stored-password")
+	w.write("tasks/first/install.sh", `touch ~/first; until [ -e ~/go ]; do sleep 0.1; done; echo a-stored-output >"$SLIPWAY_SECRET_OUTPUTS/dsn"`)
+	w.write("tasks/second/install.sh", `echo "$PARAM_DSN $PARAM_PASSWORD" >~/second`)
+	w.write("cluster.yaml", fmt.Sprintf(`name: shop
+servers: {a: {address: %s, ssh: {key: id, port: %d, work_dir: ~/work}, tasks: [first, second]}}
+tasks: {second: {params: {dsn: {output: first.dsn}, password: {file: password}}}}
+`, storedHost, storedPort))
+	w.ok("apply", "--yes", "--detach")
+	peer.Await(w.t, "the first task", func() bool { _, err := os.Stat(w.host.Home + "/first"); return err == nil })
+	w.ok("pause")
+	require.NoError(w.t, os.WriteFile(w.host.Home+"/go", nil, 0o600))
+	peer.Await(w.t, "it to complete", func() bool { return w.states()[0] == "a/first completed 1" })
+	server.signal(syscall.SIGTERM).exits(0)
+	w.sql("PRAGMA wal_checkpoint(TRUNCATE); VACUUM")
+	w.shell("cp -R " + w.host.Home + "/work work && tar -czf " + archive + " cluster.yaml tasks password id id.pub host_key work state/format state/key.txt state/temporal.db").exits(0)
+}
+
+func (w *world) sql(statements string) {
+	db, err := sql.Open("sqlite", w.path("state/temporal.db"))
+	require.NoError(w.t, err)
+	_, err = db.ExecContext(w.t.Context(), statements)
+	require.NoError(w.t, errors.Join(err, db.Close()))
+}
+
+func TestStateOfEarlierBuildsOpensAndItsRunCompletes(t *testing.T) {
+	w := newWorld(t)
+	if folder := os.Getenv(recordings.Variable); folder != "" {
+		recordState(w, filepath.Join(folder, "state.tar.gz"))
+		return
+	}
+	archives, err := filepath.Glob("../recordings/testdata/*/state.tar.gz")
+	require.NoError(t, err)
+	require.NotEmpty(t, archives)
+	for _, archive := range archives {
+		t.Run(filepath.Base(filepath.Dir(archive)), func(t *testing.T) {
+			w := w.with()
+			w.t, w.dir = t, t.TempDir()
+			w = w.with("SLIPWAY_STATE_DIR=" + w.path("state"))
+			require.NoError(t, exec.CommandContext(t.Context(), "tar", "-xzf", archive, "-C", w.dir).Run())
+			w.atStoredAddress()
+			require.NoError(t, os.Rename(w.path("work"), w.host.Home+"/work"))
+			w.serve()
+			assert.Equal(t, []string{"a/first completed 1", "a/second pending 0"}, w.states())
+			w.ok("resume")
+			w.awaitNodes(map[string]string{"a": "active"})
+			said, err := os.ReadFile(w.host.Home + "/second")
+			require.NoError(t, err)
+			assert.Equal(t, "a-stored-output a-stored-password\n", string(said))
+			w.ok("apply", "--yes").says("2 skipped")
+			assert.NoFileExists(t, w.host.Home+"/first")
+		})
+	}
+}
+
+func TestAnOlderSchemaIsMigratedAndANewerRefused(t *testing.T) {
+	w := withHost(t)
+	w.spec("\nservers: {a: {@HOST@}}")
+	w.ok("apply", "--yes")
+	// This table is all that version 0.11 has added.
+	w.sql("DROP TABLE current_chasm_executions; UPDATE slipway_schema SET version = '0.10' WHERE part = 'temporal'")
+	assert.Equal(t, 1, w.status().Generation)
+	backups, err := filepath.Glob(w.path("state/temporal.db.before-*"))
+	require.NoError(t, err)
+	assert.Len(t, backups, 1)
+	w.sql("SELECT * FROM current_chasm_executions; UPDATE slipway_schema SET version = '9.0' WHERE part = 'temporal'")
+	w.fails("status").says("a newer Slipway has written it")
+}
