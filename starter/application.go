@@ -9,6 +9,7 @@ import (
 	"github.com/slipway/slipway/internal/bundle"
 	"github.com/slipway/slipway/internal/cluster"
 	"github.com/slipway/slipway/internal/dag"
+	"github.com/slipway/slipway/internal/digest"
 	"github.com/slipway/slipway/internal/logs"
 	"github.com/slipway/slipway/internal/plan"
 	"github.com/slipway/slipway/internal/protocol"
@@ -23,6 +24,8 @@ type application struct {
 	saveDirs map[[2]string]string
 	// specEdits are what the spec needs once the run has succeeded.
 	specEdits []string
+	// forLater is true if the request is saved, and not run now.
+	forLater bool
 }
 
 func (w application) usesHetzner() bool {
@@ -74,7 +77,7 @@ func (t *target) store(ctx context.Context, wanted application, request *protoco
 		sealing.Token = ""
 	}
 	sealing.Timeout = wanted.Plan.Cloud.Timeout
-	request.Credentials, err = wanted.Store(ctx, t.blobs, sealing)
+	request.Credentials, err = wanted.Store(ctx, t.blobs, sealing, t.keptPlan(wanted))
 	return err
 }
 
@@ -134,4 +137,12 @@ func (t *target) compareSecrets(ctx context.Context, wanted application) error {
 		t.staleSecrets = t.active.Progress.Nonce
 	}
 	return err
+}
+
+// keptPlan is the applied one, unless the request is for later: that needs a lease of its own.
+func (t *target) keptPlan(wanted application) digest.Digest {
+	if wanted.forLater {
+		return ""
+	}
+	return t.state.Living().Plan
 }

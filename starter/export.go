@@ -53,6 +53,7 @@ func (a *app) runInputCommand() *cobra.Command {
 				if err := approve(); err != nil {
 					return err
 				}
+				wanted.forLater = true
 				if err := t.store(ctx, wanted, &wanted.request); err != nil {
 					return err
 				}

@@ -43,6 +43,7 @@ and changes neither. It logs in to hosts only to look at published services.`,
 
 func (t *target) plan(ctx context.Context, wanted application, flags runFlags, out string, exitCode bool) error {
 	request := wanted.request
+	wanted.forLater = true
 	if err := t.store(ctx, wanted, &request); err != nil {
 		return err
 	}

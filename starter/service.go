@@ -97,6 +97,7 @@ func (s service) run(ctx context.Context, connection *session.Session, ready fun
 	if err := ready(at); err != nil {
 		return err
 	}
+	go connection.WatchDisk(ctx, func(err error) { s.Log.Error("nothing goes on until there is room", "error", err) })
 	<-ctx.Done()
 	s.Log.Info("stopping; running scripts go on, and the next worker attaches to them")
 	return nil

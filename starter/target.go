@@ -83,6 +83,9 @@ func (a *app) connect(ctx context.Context, identity spec.Identity, do func(*targ
 	if err := s.CheckWorker(ctx); err != nil {
 		return err
 	}
+	watching, stop := context.WithCancel(ctx)
+	defer stop()
+	go s.WatchDisk(watching, func(err error) { a.say("waiting: %v", err) })
 	t := &target{app: a, session: s, blobs: blob.NewStore(s)}
 	t.state.Cluster = identity.Cluster
 	if err := t.refresh(ctx); err != nil {

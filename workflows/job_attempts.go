@@ -1,6 +1,7 @@
 package workflows
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -16,44 +17,53 @@ import (
 
 // settle reads the outcomes that an earlier run left open, before anything new starts beside them.
 func (j *job) settle(ctx workflow.Context, mode protocol.AttemptMode) error {
-	for _, entry := range slices.Clone(j.server.Entries) {
-		if !entry.Open() {
-			continue
+	for {
+		at := slices.IndexFunc(j.server.Entries, ledger.Entry.Open)
+		if at < 0 {
+			return nil
 		}
-		state, err := j.attempt(ctx, entry.Task, mode)
+		entry := j.server.Entries[at]
+		state, err := j.attempt(ctx, entry.Task, mode, false)
 		if err != nil {
 			return err
 		}
-		i := slices.IndexFunc(j.Steps, func(step dag.Step) bool { return step.Task == entry.Task })
-		if i < 0 {
-			continue
+		j.redecide(ctx, entry.Task, entry.Last.Operation, state)
+		for _, follower := range entry.Last.Followers {
+			j.redecide(ctx, follower.Task, op.Install, j.server.Entry(follower.Task).Last.State)
 		}
-		if state == ledger.Completed && entry.Last.Operation == op.Delete && j.Steps[i].Operation == op.Delete {
-			j.Statuses[i] = dag.Completed
-			continue
-		}
+	}
+}
+
+// redecide follows the end of an earlier run's attempt.
+func (j *job) redecide(ctx workflow.Context, task string, operation op.Op, state ledger.State) {
+	i := slices.IndexFunc(j.Steps, func(step dag.Step) bool { return step.Task == task })
+	switch {
+	case i < 0:
+	case state == ledger.Completed && operation == op.Delete && j.Steps[i].Operation == op.Delete:
+		j.Statuses[i] = dag.Completed
+	default:
 		// A delete has taken the entry along, and this run may be about to install the task again.
 		j.trackTasks(ctx)
 		if j.decide(i); j.Statuses[i] == dag.Skipped && state == ledger.Completed {
 			j.Statuses[i] = dag.Completed
 		}
 	}
-	return nil
 }
 
 // attempt sees a task's open attempt to its end, and records that. It returns an error if the end is unknown.
-func (j *job) attempt(ctx workflow.Context, task string, mode protocol.AttemptMode) (ledger.State, error) {
+func (j *job) attempt(ctx workflow.Context, task string, mode protocol.AttemptMode, fresh bool) (ledger.State, error) {
 	began := j.server.Entry(task).Last.StartedAt
-	outcome, err := j.callScript(ctx, task, mode)
+	outcome, err := j.callScript(ctx, task, mode, fresh)
 	if temporal.IsCanceledError(err) && !j.dismissed {
-		outcome, err = j.callScript(uncancellable(ctx), task, protocol.StopAttempt)
+		outcome, err = j.callScript(uncancellable(ctx), task, protocol.StopAttempt, false)
 	}
 	if protocol.KindOf(err) == protocol.ScriptFailed {
 		outcome, err = protocol.DetailOf[ledger.Outcome](err), nil
 	}
 	if err == nil {
 		operation, state := j.server.Entry(task).Last.Operation, j.server.End(task, outcome, j.cause(ctx))
-		meter(ctx, j.server.Cluster, "task", task, "operation", string(operation), "state", string(state)).Timer(protocol.TaskTimeMetric).Record(workflow.Now(ctx).Sub(began))
+		j.timeTask(ctx, task, operation, state, cmp.Or(j.server.Entry(task).Last.EndedAt, workflow.Now(ctx)).Sub(began))
+		j.hearSequels(ctx, outcome.Sequels)
 		if state == ledger.Completed && j.isNodeTask(task) {
 			j.enrolled(ctx, operation)
 		}
@@ -66,7 +76,7 @@ func (j *job) attempt(ctx workflow.Context, task string, mode protocol.AttemptMo
 	return ledger.Unknown, err
 }
 
-func (j *job) callScript(ctx workflow.Context, task string, mode protocol.AttemptMode) (outcome ledger.Outcome, err error) {
+func (j *job) callScript(ctx workflow.Context, task string, mode protocol.AttemptMode, fresh bool) (outcome ledger.Outcome, err error) {
 	entry, p := j.server.Entry(task), j.sshPatience()
 	summary := fmt.Sprintf("%s %s on %s", entry.Last.Operation, task, j.server.Name)
 	if mode == protocol.StopAttempt {
@@ -89,7 +99,9 @@ func (j *job) callScript(ctx workflow.Context, task string, mode protocol.Attemp
 			TaskRef: j.taskRef(task, entry.Last.Operation), Mode: mode, ID: entry.Last.ID, Outputs: entry.Outputs,
 			PublicIP: j.server.PublicIP, PrivateIP: j.server.PrivateIP, Keep: j.Run.Keep, Debug: j.Run.Debug,
 			Enrolment: enrolment, Target: j.server.TargetOf(entry.Last.Local),
+			Followers: entry.Last.Followers, Fresh: fresh,
 		})
+		fresh = false
 		if protocol.KindOf(err) == protocol.Unreachable && protocol.DetailOf[protocol.Hint](err).SeenOnHost {
 			j.server.Find(task).Last.SeenOnHost = true
 		}

@@ -74,13 +74,16 @@ func (j *job) explainWait() {
 // runStep makes attempts at one step until it has a final status, or pauses the server.
 func (j *job) runStep(ctx workflow.Context, i int) {
 	for {
-		state, err := j.tryStep(ctx, i)
+		state, followers, err := j.tryStep(ctx, i)
 		switch {
 		case j.dismissed:
 		case err != nil:
 			j.Statuses[i], j.Stopped = dag.Unknown, cmp.Or(j.Stopped, "the host was lost during "+j.Steps[i].Task)
 		case state == ledger.Completed:
 			j.Statuses[i] = dag.Completed
+			if i = j.passOn(followers); i >= 0 {
+				continue
+			}
 		case state == "" && j.Efforts[i].Failures > 0:
 			j.Statuses[i] = dag.Failed
 		case state == "":
@@ -100,16 +103,17 @@ func (j *job) runStep(ctx workflow.Context, i int) {
 	}
 }
 
-// tryStep returns how one attempt ended, or nothing if the job was stopped before it could start.
-func (j *job) tryStep(ctx workflow.Context, i int) (ledger.State, error) {
+// tryStep returns how one attempt ended and what may have followed it, or nothing if the job was stopped before it could start.
+func (j *job) tryStep(ctx workflow.Context, i int) (ledger.State, []ledger.Follower, error) {
 	step, operation := j.Steps[i], j.Efforts[i].Op
-	if j.server.Entry(step.Task).Open() {
-		return j.attempt(ctx, step.Task, protocol.StartAttempt)
+	if entry := j.server.Entry(step.Task); entry.Open() {
+		state, err := j.attempt(ctx, step.Task, protocol.StartAttempt, false)
+		return state, entry.Last.Followers, err
 	}
 	attempt := ledger.Attempt{Operation: operation, Local: step.Local, Version: ledger.Version{Content: step.Content}}
 	var fault error
 	if !j.awaitRetry(ctx, i) {
-		return "", nil
+		return "", nil, nil
 	}
 	if step.HasInputs && operation.Delivers() {
 		attempt.Inputs, fault = j.inputs(ctx, step, operation)
@@ -118,12 +122,14 @@ func (j *job) tryStep(ctx workflow.Context, i int) (ledger.State, error) {
 		fault = j.enrol(ctx, operation)
 	}
 	if j.awaitUnpaused(ctx) != nil || j.Stopped != "" {
-		return "", nil //nolint:nilerr // Being halted is no error of the step's.
+		return "", nil, nil //nolint:nilerr // Being halted is no error of the step's.
 	}
+	attempt.Followers = j.followers(i)
 	if j.server.Start(step.Task, step.Profile, attempt, j.Run.Nonce, j.cause(ctx)); fault != nil {
-		return j.server.End(step.Task, ledger.Outcome{Kind: ledger.Rejected, Fault: protocol.Message(fault)}, j.cause(ctx)), nil
+		return j.server.End(step.Task, ledger.Outcome{Kind: ledger.Rejected, Fault: protocol.Message(fault)}, j.cause(ctx)), nil, nil
 	}
-	return j.attempt(ctx, step.Task, protocol.StartAttempt)
+	state, err := j.attempt(ctx, step.Task, protocol.StartAttempt, true)
+	return state, attempt.Followers, err
 }
 
 // awaitRetry sits out the backoff, and reports whether the job is still going.

@@ -79,11 +79,14 @@ func (r *run) tell(ctx workflow.Context) error {
 
 func (r *run) assign(ctx workflow.Context) error {
 	batch := r.audience(r.Assigned, min(r.Assigned+assignBatch, r.ServerCount))
-	_, err := call(ctx, bookkeeping(fmt.Sprintf("assign servers %d to %d of %d", batch.From+1, batch.To, r.ServerCount)), protocol.AssignServers, protocol.Dispatch{
+	rested, err := call(ctx, bookkeeping(fmt.Sprintf("assign servers %d to %d of %d", batch.From+1, batch.To, r.ServerCount)), protocol.AssignServers, protocol.Dispatch{
 		Broadcast: protocol.Broadcast{Audience: batch, Control: r.Control, Verdicts: r.Verdicts},
 		Selected:  r.Selected, Cloud: r.Cloud, Preview: r.Outline.Preview, Resources: r.Outline.Resources,
 	})
 	r.Assigned = batch.To
+	for _, report := range rested {
+		r.hear(report)
+	}
 	return err
 }
 

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/slipway/slipway/internal/dag"
@@ -24,6 +25,7 @@ type server struct {
 func serverWorkflow(ctx workflow.Context, state protocol.ServerState) error {
 	ctx = uncancellable(ctx)
 	s := &server{ServerState: state, sign: signboard{cluster: state.Cluster, server: state.Name}}
+	s.sign.state, _ = workflow.GetTypedSearchAttributes(ctx).GetKeyword(temporal.NewSearchAttributeKeyKeyword(protocol.StateAttribute))
 	if err := workflow.SetQueryHandler(ctx, protocol.StatusQuery, s.status); err != nil {
 		return err
 	}

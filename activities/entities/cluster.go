@@ -10,6 +10,7 @@ import (
 	"go.temporal.io/sdk/client"
 
 	"github.com/slipway/slipway/internal/cluster"
+	"github.com/slipway/slipway/internal/digest"
 	"github.com/slipway/slipway/internal/entity"
 	"github.com/slipway/slipway/internal/ownership"
 	"github.com/slipway/slipway/internal/protocol"
@@ -89,7 +90,11 @@ func (a *activities) commitPlan(ctx context.Context, commit protocol.Commit) (no
 	if err != nil {
 		return none, protocol.Refused.Wrap(err)
 	}
-	needed := append(p.Files(), request.Plan)
+	// The applied plan keeps what it needs.
+	var needed []digest.Digest
+	if request.Plan != state.Plan {
+		needed = append(p.Files(), request.Plan)
+	}
 	if request.Credentials != "" {
 		needed = append(needed, request.Credentials)
 	}

@@ -5,6 +5,7 @@ import (
 
 	"go.temporal.io/api/enums/v1"
 	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/temporal"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/slipway/slipway/internal/cluster"
@@ -24,24 +25,29 @@ func each(ctx context.Context, from, to int, do func(context.Context, int) error
 	return group.Wait()
 }
 
-func (a *activities) assignServers(ctx context.Context, dispatch protocol.Dispatch) (none protocol.None, err error) {
+func (a *activities) assignServers(ctx context.Context, dispatch protocol.Dispatch) (rested []protocol.Report, err error) {
 	clusterName := dispatch.Run.Owner.Cluster
 	servers, err := a.cast(ctx, dispatch.Run)
 	if err != nil {
-		return none, err
+		return nil, err
 	}
 	credentials, err := a.blobs.Credentials(ctx, clusterName, dispatch.Run.Credentials)
 	if err != nil {
-		return none, err
+		return nil, err
 	}
 	work := new(preview.Result)
 	if dispatch.Preview != "" {
 		if work, err = a.blobs.Preview(ctx, clusterName, dispatch.Preview); err != nil {
-			return none, err
+			return nil, err
 		}
 	}
-	return none, each(ctx, dispatch.From, dispatch.To, func(ctx context.Context, i int) error {
-		if dispatch.Finished.Has(i) {
+	for i := dispatch.From; i < dispatch.To; i++ {
+		if work.Work.Resting.Has(i) {
+			rested = append(rested, restingReport(dispatch.Run, servers, i))
+		}
+	}
+	return rested, each(ctx, dispatch.From, dispatch.To, func(ctx context.Context, i int) error {
+		if dispatch.Finished.Has(i) || work.Work.Resting.Has(i) {
 			return nil
 		}
 		part := assignment(dispatch, servers, credentials, i)
@@ -94,6 +100,11 @@ func serverOptions(state protocol.ServerState) client.StartWorkflowOptions {
 		ID: protocol.ServerID(state.Cluster, state.Name), TaskQueue: protocol.Queue,
 		WorkflowIDConflictPolicy: enums.WORKFLOW_ID_CONFLICT_POLICY_USE_EXISTING,
 		StaticSummary:            "server " + state.Name + " of " + state.Cluster,
+		// It would set these first thing, and have Temporal index it twice.
+		TypedSearchAttributes: temporal.NewSearchAttributes(
+			temporal.NewSearchAttributeKeyKeyword(protocol.ClusterAttribute).ValueSet(state.Cluster),
+			temporal.NewSearchAttributeKeyKeyword(protocol.ServerAttribute).ValueSet(state.Name),
+			temporal.NewSearchAttributeKeyKeyword(protocol.StateAttribute).ValueSet("working")),
 	}
 }
 
@@ -157,19 +168,28 @@ func (a *activities) findLostServers(ctx context.Context, audience protocol.Audi
 }
 
 func lostReport(run protocol.RunRef, servers cast, i int) protocol.Report {
-	report := protocol.Report{
+	return protocol.Report{
 		Nonce: run.Nonce, Server: i, Name: servers.names[i], Totals: &cluster.Totals{Servers: 1, FailedServers: 1}, FailedInTurn: true,
-		Failure: "its workflow was terminated; the next run picks up from its last state",
+		Failure: "its workflow was terminated; the next run picks up from its last state", Feeds: servers.feeds(i, dag.Unknown),
 	}
+}
+
+func restingReport(run protocol.RunRef, servers cast, i int) protocol.Report {
+	totals := &cluster.Totals{Servers: 1, Skipped: len(servers.plan.Servers[i].Tasks)}
+	return protocol.Report{Nonce: run.Nonce, Server: i, Name: servers.names[i], Totals: totals, Feeds: servers.feeds(i, dag.Skipped)}
+}
+
+// feeds gives one status to every barrier that counts a server.
+func (c cast) feeds(server int, status dag.Status) (feeds []protocol.Feed) {
 	var barriers []int
-	if servers.plan != nil {
-		barriers = servers.plan.AddressBarriers(i)
+	if c.plan != nil {
+		barriers = c.plan.AddressBarriers(server)
 	}
-	for _, step := range servers.steps(i) {
+	for _, step := range c.steps(server) {
 		barriers = append(barriers, step.Feeds...)
 	}
 	for _, barrier := range barriers {
-		report.Feeds = append(report.Feeds, protocol.Feed{Barrier: barrier, Status: dag.Unknown})
+		feeds = append(feeds, protocol.Feed{Barrier: barrier, Status: status})
 	}
-	return report
+	return feeds
 }

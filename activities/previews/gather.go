@@ -37,7 +37,9 @@ func (a *activities) gather(ctx context.Context, query protocol.PreviewQuery) (i
 		return input, "", err
 	}
 	for _, server := range servers {
-		input.Known = append(input.Known, server.Known())
+		known := server.Known()
+		known.Rests = !query.Force && server.Rests(query.Plan)
+		input.Known = append(input.Known, known)
 	}
 	if query.Operation == cluster.Apply && query.Inputs {
 		if err := a.compareInputs(ctx, query, &input); err != nil {

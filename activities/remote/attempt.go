@@ -13,7 +13,6 @@ import (
 
 	"go.temporal.io/sdk/activity"
 
-	"github.com/slipway/slipway/activities/internal/pulse"
 	"github.com/slipway/slipway/internal/ledger"
 	"github.com/slipway/slipway/internal/mask"
 	"github.com/slipway/slipway/internal/plan"
@@ -34,8 +33,8 @@ type execution struct {
 	seen  *atomic.Bool
 }
 
-func (a *activities) runScript(ctx context.Context, attempt protocol.Attempt) (ledger.Outcome, error) {
-	e := &execution{Attempt: attempt, seen: pulse.Mark(ctx)}
+func (a *activities) runAttempt(ctx context.Context, attempt protocol.Attempt, seen *atomic.Bool) (ledger.Outcome, error) {
+	e := &execution{Attempt: attempt, seen: seen}
 	// Had the host lost its record, starting again would run the script a second time.
 	if e.seen.Load() && e.Mode == protocol.StartAttempt {
 		e.Mode = protocol.FollowAttempt
@@ -63,10 +62,10 @@ func (a *activities) execute(ctx context.Context, e *execution) (_ ledger.Outcom
 	if e.task, err = a.task(ctx, e.TaskRef); err != nil {
 		return ledger.Outcome{}, err
 	}
-	var archive []byte
+	var files []taskdir.File
 	var fault error
 	if e.Mode == protocol.StartAttempt {
-		if archive, fault = a.prepare(ctx, e); fault != nil && protocol.KindOf(fault) != protocol.Refused {
+		if files, fault = a.prepare(ctx, e); fault != nil && protocol.KindOf(fault) != protocol.Refused {
 			return ledger.Outcome{}, fault
 		}
 	}
@@ -84,7 +83,11 @@ func (a *activities) execute(ctx context.Context, e *execution) (_ ledger.Outcom
 	if e.guard().Confirm > 0 && fault == nil {
 		go a.confirm(attending, e)
 	}
-	outcome, err := a.attend(attending, e, archive)
+	script := "attempt.sh"
+	if e.Fresh && e.Mode == protocol.StartAttempt && e.task.RebootTimeout == 0 {
+		script = "begin.sh"
+	}
+	outcome, err := a.attend(attending, e, script, files)
 	switch {
 	case err != nil && errors.Is(attending.Err(), context.DeadlineExceeded):
 		err = protocol.Refused.Errorf("the host has not ended the script, although its time is up; look at the host, then apply again")
@@ -95,7 +98,7 @@ func (a *activities) execute(ctx context.Context, e *execution) (_ ledger.Outcom
 }
 
 // prepare sends the task's uploads, and returns its work folder. A fault in the task is Refused.
-func (a *activities) prepare(ctx context.Context, e *execution) ([]byte, error) {
+func (a *activities) prepare(ctx context.Context, e *execution) ([]taskdir.File, error) {
 	params, err := a.params(ctx, e.TaskRef, e.task)
 	if err == nil {
 		err = a.enrol(e.Enrolment, &params)
@@ -137,13 +140,16 @@ func (a *activities) prepare(ctx context.Context, e *execution) ([]byte, error) 
 			}
 		}
 	}
-	archive, err := folder.archive()
-	return archive, protocol.Refused.Wrap(err)
+	return folder.contents(), nil
 }
 
-// attend waits for an attempt's end in one session, and raises seen once the host has it running.
-func (a *activities) attend(ctx context.Context, e *execution, archive []byte) (ledger.Outcome, error) {
-	c, err := a.shell.invoke(ctx, e.Target, invocation{script: "attempt.sh", inDir: true, args: []string{e.ID, string(e.Mode)}, stdin: bytes.NewReader(archive)})
+// attend waits for an attempt's end, and raises seen once the host has it running.
+func (a *activities) attend(ctx context.Context, e *execution, script string, files []taskdir.File) (ledger.Outcome, error) {
+	archive, err := pack(e.ID, script, files)
+	if err != nil {
+		return ledger.Outcome{}, protocol.Refused.Wrap(err)
+	}
+	c, err := a.shell.invoke(ctx, e.Target, invocation{script: script, inDir: true, args: []string{e.ID, string(e.Mode)}, stdin: bytes.NewReader(archive)})
 	if err != nil {
 		return ledger.Outcome{}, err
 	}
@@ -158,6 +164,13 @@ func (a *activities) attend(ctx context.Context, e *execution, archive []byte) (
 	}
 	if err != nil {
 		return ledger.Outcome{}, err
+	}
+	switch words[0] {
+	case "again":
+		e.Mode = protocol.FollowAttempt
+		return a.attend(ctx, e, "attempt.sh", nil)
+	case "afresh":
+		return a.attend(ctx, e, "attempt.sh", files)
 	}
 	// An answer is "outcome KIND [CODE [RESULTS]]" or, after a failure, "outcome KIND CODE [CAUSE [ROLLBACK]]".
 	words = append(words, "", "", "", "")

@@ -3,9 +3,11 @@ package remote
 
 import (
 	"context"
+	"runtime"
 
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/worker"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/slipway/slipway/activities/internal/pulse"
 	"github.com/slipway/slipway/internal/blob"
@@ -30,12 +32,14 @@ type activities struct {
 	shell     shell
 	checksums checksums
 	rosters   rosters
+	chains    *semaphore.Weighted
 }
 
 // Register adds the activities to a worker.
 func Register(r worker.ActivityRegistry, c client.Client, blobs *blob.Store, options Options) Prober {
 	keys := sshconn.Keyring{Key: options.Key, AgentSocket: options.AgentSocket}
 	a := &activities{keys: keys, client: c, blobs: blobs, shell: shell{pool: sshconn.NewPool(keys), localDir: options.LocalDir}}
+	a.chains = semaphore.NewWeighted(int64(chainsPerCore * runtime.GOMAXPROCS(0)))
 	pulse.Register(r, protocol.CheckWorker, a.checkWorker)
 	pulse.Register(r, protocol.MakeBootKey, a.makeBootKey)
 	pulse.Register(r, protocol.MakeHostKey, a.makeHostKey)

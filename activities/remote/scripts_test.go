@@ -30,8 +30,9 @@ import (
 // bench is a host for the scripts: this machine, with a chosen sh and only the programs that they may rely on.
 type bench struct {
 	*activities
-	t   *testing.T
-	dir string
+	t     *testing.T
+	dir   string
+	begun *atomic.Bool
 }
 
 // onEachShell runs a test under each shell that is installed, and once more without setsid.
@@ -47,7 +48,7 @@ func onEachShell(t *testing.T, test func(b bench)) {
 			}
 			t.Setenv("PATH", bin)
 			dir := t.TempDir() + "/it's a $dir"
-			test(bench{activities: &activities{shell: shell{localDir: dir}}, t: t, dir: dir})
+			test(bench{activities: &activities{shell: shell{localDir: dir}}, t: t, dir: dir, begun: new(atomic.Bool)})
 		})
 	}
 }
@@ -60,10 +61,14 @@ func (b bench) attend(mode protocol.AttemptMode, script string, timeout time.Dur
 	}
 	folder := newWorkFolder(e, payload.Facts{}, []plan.Param{{Name: "dir", Value: b.dir}})
 	assert.NoError(b.t, folder.add(plan.Part{}, []taskdir.File{{Name: "install.sh", Mode: 0o755, Content: []byte(script)}}))
-	archive, err := folder.archive()
-	assert.NoError(b.t, err)
-	for {
-		outcome, err := b.activities.attend(b.t.Context(), e, archive)
+	// The first start is the fresh one, as in a workflow.
+	first := "attempt.sh"
+	if mode == protocol.StartAttempt && !b.begun.Swap(true) {
+		assert.NoError(b.t, os.MkdirAll(b.dir, 0o700))
+		first = "begin.sh"
+	}
+	for files := folder.contents(); ; first = "attempt.sh" {
+		outcome, err := b.activities.attend(b.t.Context(), e, first, files)
 		if err == nil || protocol.KindOf(err) != "" {
 			assert.NoError(b.t, err)
 			return outcome
@@ -150,10 +155,9 @@ func TestLogsAreScrubbed(t *testing.T) {
 
 func TestACutOffUploadStartsNothing(t *testing.T) {
 	onEachShell(t, func(b bench) {
-		archive, err := taskdir.Archive([]taskdir.File{{Name: "env", Content: []byte("true")}})
-		require.NoError(b.t, err)
+		require.NoError(b.t, os.MkdirAll(b.dir, 0o700))
 		e := &execution{Attempt: protocol.Attempt{Mode: protocol.StartAttempt, ID: "t/1", Target: protocol.Target{Local: true}}, seen: new(atomic.Bool)}
-		outcome, err := b.activities.attend(b.t.Context(), e, archive[:1024])
+		outcome, err := b.activities.attend(b.t.Context(), e, "begin.sh", []taskdir.File{{Name: "env", Content: []byte("true")}})
 		require.NoError(b.t, err)
 		assert.Equal(b.t, ledger.Unstartable, outcome.Kind)
 		assert.False(b.t, e.seen.Load())

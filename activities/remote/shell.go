@@ -34,6 +34,8 @@ const bootstrap = `n=$(printf "\nx"); s=; while IFS= read -r l && [ "$l" != . ];
 func source(name string) []byte {
 	files := []string{"common.sh", name}
 	switch name {
+	case "begin.sh":
+		files = []string{name}
 	case "attempt.sh":
 		files = []string{"common.sh", "secrets.sh", "conclude.sh", name}
 	case "supervise.sh":

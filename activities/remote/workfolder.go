@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"math"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -51,7 +52,7 @@ func (w *workFolder) add(part plan.Part, stored []taskdir.File) error {
 	}
 	for _, file := range files {
 		if file.Name == w.Op.Script() {
-			w.commands = append(w.commands, `cd "$1/`+folder+`" && exec `+w.command(file))
+			w.commands = append(w.commands, `cd "$1/`+folder+`" && exec $detach `+w.command(file))
 		}
 		if file.IsRollback() {
 			w.rollbacks = append(w.rollbacks, `cd "$1/`+folder+`" && exec `+w.command(file))
@@ -75,8 +76,8 @@ func (w *workFolder) command(script taskdir.File) string {
 	return strings.Join(words, " ")
 }
 
-// archive ends with the supervisor, so that one that was cut off cannot start anything.
-func (w *workFolder) archive() ([]byte, error) {
+// contents ends with the supervisor, so that an archive that was cut off cannot start anything.
+func (w *workFolder) contents() []taskdir.File {
 	private := func(name string, content []byte) {
 		w.files = append(w.files, taskdir.File{Name: name, Mode: 0o600, Content: content})
 	}
@@ -86,7 +87,24 @@ func (w *workFolder) archive() ([]byte, error) {
 	private("env", w.environment())
 	private("settings", w.settings())
 	private("supervise.sh", source("supervise.sh"))
-	return taskdir.Archive(w.files)
+	return w.files
+}
+
+// pack has tar make the folders for begin.sh, which spares the host a process.
+func pack(attemptID, script string, files []taskdir.File) ([]byte, error) {
+	if len(files) == 0 {
+		return nil, nil
+	}
+	if script != "begin.sh" {
+		return taskdir.Archive(files)
+	}
+	work := "attempts/" + attemptID + "/work.first"
+	placed := []taskdir.File{taskdir.Directory(path.Dir(work), 0o700), taskdir.Directory(work, 0o700)}
+	for _, file := range files {
+		file.Name = work + "/" + file.Name
+		placed = append(placed, file)
+	}
+	return taskdir.Archive(placed)
 }
 
 // environment is sourced with the work folder as $1, and ends by becoming the script. Values
@@ -140,6 +158,9 @@ func (w *workFolder) settings() []byte {
 		text.ShellQuote(w.Task), text.ShellQuote(completion(w.ID, w.task.Content)), onSuccess, onFailure, partFolder(len(w.commands)))
 	fmt.Fprintf(&out, "timeout=%.0f reboot_wait=%d keep=\n", math.Ceil(time.Duration(w.task.Timeout).Seconds()), w.rebootWait())
 	out.WriteString(w.guardSettings())
+	if len(w.commands) == 1 {
+		out.WriteString("alone=yes\n")
+	}
 	if w.Keep {
 		out.WriteString("keep=yes\n")
 	}

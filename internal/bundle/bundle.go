@@ -142,10 +142,14 @@ func (b *Bundle) Credentials(sealing Sealing) (_ protocol.Credentials, err error
 }
 
 // Store puts the plan, the task files and the sealed credentials into Temporal, and returns the credentials' digest.
-func (b *Bundle) Store(ctx context.Context, blobs *blob.Store, sealing Sealing) (digest.Digest, error) {
+// The plan that is kept there already, if any, is not stored again.
+func (b *Bundle) Store(ctx context.Context, blobs *blob.Store, sealing Sealing, kept digest.Digest) (digest.Digest, error) {
 	group, groupCtx := errgroup.WithContext(ctx)
 	group.SetLimit(8)
 	for _, value := range append(slices.Collect(maps.Values(b.Archives)), b.encoded) {
+		if b.Digest == kept {
+			break
+		}
 		group.Go(func() error {
 			_, err := blobs.Put(groupCtx, b.Cluster, value)
 			return err

@@ -77,6 +77,8 @@ type Work struct {
 	Local bool `json:"local,omitempty"`
 	// Stored tasks have left the spec, and run from the files that the ledger points at.
 	Stored bool `json:"stored,omitempty"`
+	// Guarded is true if more than the script makes an attempt: a check, a rollback or a reboot.
+	Guarded bool `json:"guarded,omitempty"`
 }
 
 // Step is one task on one server.

@@ -50,6 +50,10 @@ func tuning() dynamicconfig.StaticClient {
 		dynamicconfig.WorkflowIdReuseMinimalInterval.Key(): time.Duration(0),
 		// Otherwise a task can go to a worker that is stopping, and wait out a timeout there.
 		dynamicconfig.EnableCancelWorkerPollsOnShutdown.Key(): true,
+		// At the default of 20, each step of a workflow waits up to 50 ms for its turn.
+		dynamicconfig.TransferProcessorMaxPollRPS.Key(): 500,
+		// The default allows for clocks that disagree, and makes no timer shorter than a second.
+		dynamicconfig.TimerProcessorMaxTimeShift.Key(): 100 * time.Millisecond,
 		// These only tidy up after a long life, and would compete with each short one.
 		dynamicconfig.TaskQueueScannerEnabled.Key(): false,
 		dynamicconfig.HistoryScannerEnabled.Key():   false,

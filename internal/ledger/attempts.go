@@ -1,8 +1,6 @@
 package ledger
 
 import (
-	"fmt"
-
 	"github.com/slipway/slipway/internal/op"
 	"github.com/slipway/slipway/internal/text"
 )
@@ -13,7 +11,7 @@ import (
 func (l *Ledger) Start(task, profile string, attempt Attempt, nonce string, cause Cause) {
 	entry := l.Find(task)
 	attempt.Number, attempt.State, attempt.StartedAt = entry.Last.Number+1, Running, cause.Time
-	attempt.ID = fmt.Sprintf("%s/%d-%s", task, attempt.Number, nonce)
+	attempt.ID = attemptID(task, attempt.Number, nonce)
 	entry.Last, entry.Operation, entry.Profile = attempt, attempt.Operation, profile
 	if entry.touch(cause); attempt.Operation == op.Install {
 		entry.uninstall(Running, "")
@@ -22,8 +20,22 @@ func (l *Ledger) Start(task, profile string, attempt Attempt, nonce string, caus
 	l.record(Event{Cause: cause, Kind: Started, Task: task, Operation: attempt.Operation, Attempt: attempt.Number, AttemptID: attempt.ID})
 }
 
-// End records how the open attempt ended, and returns the state that it ended in.
+// End records how the open attempt ended, and what has followed it. It returns the state that it ended in.
 func (l *Ledger) End(task string, outcome Outcome, cause Cause) State {
+	last := &l.Find(task).Last
+	followers, ended := last.Followers, cause.Time
+	for _, sequel := range outcome.Sequels {
+		ended = ended.Add(-sequel.Took)
+	}
+	if last.Followers = nil; ended.After(last.StartedAt) {
+		cause.Time = ended
+	}
+	state := l.end(task, outcome, cause)
+	l.follow(followers, outcome.Sequels, cause)
+	return state
+}
+
+func (l *Ledger) end(task string, outcome Outcome, cause Cause) State {
 	entry := l.Find(task)
 	last := &entry.Last
 	if outcome.Kind == NotStarted && last.SeenOnHost {

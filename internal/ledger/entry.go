@@ -80,6 +80,8 @@ type Attempt struct {
 	Version
 	// SeenOnHost is true once the host is known to have started an attempt that is still open.
 	SeenOnHost bool `json:"seen_on_host,omitempty"`
+	// Followers are set while it is open.
+	Followers []Follower `json:"followers,omitempty"`
 }
 
 // Open reports whether the last attempt's outcome has yet to be read from the host.

@@ -55,6 +55,8 @@ type Outcome struct {
 	// Cause and Rollback are set by a task's guard.
 	Cause    Trouble  `json:"cause,omitempty"`
 	Rollback Rollback `json:"rollback,omitempty"`
+	// Sequels go by the attempt's followers. Those without one have not started, and never will.
+	Sequels []Sequel `json:"sequels,omitempty"`
 }
 
 // Succeeded reports whether the script ran and exited with 0.

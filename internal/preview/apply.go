@@ -48,6 +48,7 @@ func (b *builder) apply() {
 	if b.out.Empty() && (b.Applied == nil || b.Applied.Spec != b.Plan.Spec) {
 		b.change(Change{Action: Update, Kind: KindSettings, Name: b.owner.Cluster, Details: []string{"record the spec, which differs from the one last applied"}})
 	}
+	b.rest()
 }
 
 // dropServers dooms the Hetzner servers that have left the spec. An existing host is only ever forgotten by name.

@@ -70,9 +70,12 @@ type Known struct {
 	// Unfinished is true if the last apply did not get as far as the server's tasks.
 	Unfinished bool
 	// Unrecovered is true if a recovery has found the server, but could not read its markers.
-	Unrecovered bool
-	NodeVersion string
-	Drained     bool
+	Unrecovered         bool
+	NodeVersion         string
+	Drained             bool
+	PublicIP, PrivateIP string
+	// Rests is true if the server is just as this plan has left it.
+	Rests bool
 	ledger.Ledger
 	// NewInputs names the completed tasks whose secrets, uploads or received outputs have changed.
 	NewInputs []string

@@ -22,6 +22,8 @@ type Work struct {
 	// Orders go by server name. Remove has the roster's servers that an apply deletes.
 	Orders map[string]Orders `json:"orders,omitempty"`
 	Remove dag.Set           `json:"remove,omitempty"`
+	// Resting has the servers that have nothing to do, and are not woken.
+	Resting dag.Set `json:"resting,omitempty"`
 	// Resources are the shared ones that exist and are wanted.
 	Resources cluster.Resources `json:"resources,omitempty"`
 	// Bystanders are others' volumes and addresses on servers that a destroy deletes.

@@ -44,7 +44,10 @@ type Attempt struct {
 	Debug     bool          `json:"debug,omitempty"`
 	// Enrolment is set for the task that makes the server a Kubernetes node.
 	Enrolment *Enrolment `json:"enrolment,omitempty"`
-	Target    Target     `json:"target"`
+	// Followers may be started only by the first try of a call that is Fresh. Any other finds out how far that one got.
+	Followers []ledger.Follower `json:"followers,omitempty"`
+	Fresh     bool              `json:"fresh,omitempty"`
+	Target    Target            `json:"target"`
 }
 
 // InputQuery asks what a task's secrets, uploads and received outputs come to.

@@ -10,13 +10,14 @@ import (
 
 // Activities through which workflows reach other workflows.
 const (
-	AdmitRun        Activity[Admission, Admitted] = "AdmitRun"
-	ScopeRun        Activity[Request, Scope]      = "ScopeRun"
-	CommitPlan      Activity[Commit, None]        = "CommitPlan"
-	RecordChange    Activity[ClusterChange, None] = "RecordChange"
-	AssignServers   Activity[Dispatch, None]      = "AssignServers"
-	TellServers     Activity[Broadcast, None]     = "TellServers"
-	FindLostServers Activity[Audience, []Report]  = "FindLostServers"
+	AdmitRun     Activity[Admission, Admitted] = "AdmitRun"
+	ScopeRun     Activity[Request, Scope]      = "ScopeRun"
+	CommitPlan   Activity[Commit, None]        = "CommitPlan"
+	RecordChange Activity[ClusterChange, None] = "RecordChange"
+	// AssignServers returns the reports of those that it leaves to rest.
+	AssignServers   Activity[Dispatch, []Report] = "AssignServers"
+	TellServers     Activity[Broadcast, None]    = "TellServers"
+	FindLostServers Activity[Audience, []Report] = "FindLostServers"
 	// AwaitGateway waits a while for a bastion or a NAT server to be ready in this run.
 	AwaitGateway  Activity[GatewayQuery, BastionPin] = "AwaitGateway"
 	IsBlobInUse   Activity[BlobRef, bool]            = "IsBlobInUse"

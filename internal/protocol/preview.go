@@ -43,6 +43,7 @@ type Outline struct {
 	Setup     int               `json:"setup,omitempty"`
 	Removals  int               `json:"removals,omitempty"`
 	Remove    dag.Set           `json:"remove,omitempty"`
+	Resting   dag.Set           `json:"resting,omitempty"`
 	Resources cluster.Resources `json:"resources,omitempty"`
 	Recovery  *cluster.Recovery `json:"recovery,omitempty"`
 	Unknown   []string          `json:"unknown,omitempty"`
@@ -56,7 +57,7 @@ func NewOutline(result *preview.Result, approved *preview.Preview, exact bool) O
 	const longest = 2000
 	work := result.Work
 	outline := Outline{
-		Unapproved: text.List(result.Beyond(approved)), Setup: len(work.Setup), Removals: len(work.Removals), Remove: work.Remove,
+		Unapproved: text.List(result.Beyond(approved)), Setup: len(work.Setup), Removals: len(work.Removals), Remove: work.Remove, Resting: work.Resting,
 		Resources: work.Resources, Unknown: result.Unknown, Blocked: text.Line(strings.Join(result.Blockers, ". "), longest),
 	}
 	outline.Delivers = work.Delivery != nil
@@ -80,7 +81,7 @@ func (s *ServerState) Known() preview.Known {
 	}
 	return preview.Known{
 		Host: s.Host, ProviderID: s.ProviderID, CloudName: s.CloudName, Address: s.Address(), Dir: s.Dir, CloudLabels: s.CloudLabels,
-		Volumes: s.Volumes, LeftOff: s.LeftOff(), Unfinished: s.Unfinished, Unrecovered: s.Unrecovered, NodeVersion: s.NodeVersion, Drained: s.Drained, Ledger: s.Ledger,
+		Volumes: s.Volumes, LeftOff: s.LeftOff(), Unfinished: s.Unfinished, Unrecovered: s.Unrecovered, NodeVersion: s.NodeVersion, Drained: s.Drained, PublicIP: s.PublicIP, PrivateIP: s.PrivateIP, Ledger: s.Ledger,
 	}
 }
 

@@ -106,6 +106,9 @@ func ensureServer(ctx context.Context, dir statedir.Dir) (statedir.Endpoint, err
 		case err := <-exited:
 			// It may have given way to one that was started by a command which then died.
 			if child = nil; !dir.IsHeld(statedir.Server) {
+				if err := dir.CheckRoom(); err != nil {
+					return endpoint, err
+				}
 				log, _ := os.ReadFile(dir.LogPath())
 				return endpoint, fmt.Errorf("the embedded server did not start (%w); the end of %s:\n%s", err, dir.LogPath(), text.Tail(string(log), 3, 1000))
 			}

@@ -260,3 +260,19 @@ func (s *Session) Recipient(ctx context.Context) (seal.Recipient, error) {
 	}
 	return s.recipient, err
 }
+
+// WatchDisk calls warn when the embedded server's disk is full, which Temporal answers only by trying again. It ends with ctx.
+func (s *Session) WatchDisk(ctx context.Context, warn func(error)) {
+	for full := false; s.Embedded(); {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(3 * time.Second):
+		}
+		err := s.dir.CheckRoom()
+		if err != nil && !full {
+			warn(err)
+		}
+		full = err != nil
+	}
+}

@@ -44,6 +44,7 @@ func (b *taskBuilder) plan(listed listing, settings *taskSettings, folders []*ta
 		b.problems.Add(settings.Mode.At(), "a local task runs on the worker, so it takes neither reboot nor uploads; move those to another task")
 	}
 	task.Probe, task.Guard = b.taskProbe(task.Name, settings.Probe, folders), b.guard(settings, &task)
+	task.Guarded = !task.Guard.IsZero() || settings.Reboot.V
 	b.addParams(listed, settings, &task)
 	b.addTransfers(settings, &task)
 	task.Content = contentOf(&task, folders)

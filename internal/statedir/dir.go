@@ -159,3 +159,11 @@ func (d Dir) Resident() int {
 	}
 	return 0
 }
+
+// CheckRoom returns why nothing can be written in the directory, or nil. On a full disk, the log cannot say so itself.
+func (d Dir) CheckRoom() error {
+	if err := d.place("server.room", make([]byte, 64<<10), func(string, string) error { return nil }); err != nil {
+		return fmt.Errorf("%w; make room for the state directory, and nothing is lost", err)
+	}
+	return nil
+}

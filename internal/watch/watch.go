@@ -74,7 +74,7 @@ func (w *Watcher) Follow(ctx context.Context, show func(View) error) (View, erro
 		}
 		// Asking takes the server's time, so a large cluster is asked less often.
 		select {
-		case <-time.After(min(max(interval, 4*time.Since(began)), 10*time.Second)):
+		case <-time.After(min(max(interval, 8*time.Since(began)), 10*time.Second)):
 		case <-closed:
 		case <-ctx.Done():
 		}
@@ -108,7 +108,7 @@ func (w *Watcher) poll(ctx context.Context) (ended bool, err error) {
 
 func (w *Watcher) pollServers(ctx context.Context) error {
 	var group errgroup.Group
-	group.SetLimit(4)
+	group.SetLimit(8)
 	for i := range w.servers {
 		server := &w.servers[i]
 		if w.inRun(server.state) && server.state.Job.Done {
@@ -118,6 +118,9 @@ func (w *Watcher) pollServers(ctx context.Context) error {
 			ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 			defer cancel()
 			state, err := entity.Server(ctx, w.client, w.view.Cluster, server.state.Name, protocol.StatusFilter{EventsAfter: server.lastSeq})
+			if err == nil && w.view.Run.Outline.Resting.Has(i) && state.Job != nil {
+				state = state.AsRested(w.view.Run.Run)
+			}
 			if err != nil || !w.inRun(state) {
 				return err
 			}

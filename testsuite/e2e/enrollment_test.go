@@ -35,7 +35,7 @@ func withFleet(t *testing.T, spec string) *fleetWorld {
 	w.write("endpoint.pem", certificate+key)
 	server := w.serve("--enroll-listen", "127.0.0.1:0", "--enroll-cert", "endpoint.pem", "--enroll-key", "endpoint.pem")
 	w.address, w.endpoint = server.Address, server.Enroll
-	w.task("app", `cp "$SLIPWAY_NODE_CONFIG" "$T/$SLIPWAY_SERVER.json"; [ "$PARAM_PASSWORD" = hunter-two ]`)
+	w.task("app", `cp "$SLIPWAY_NODE_CONFIG" "$T/$SLIPWAY_SERVER.json"; [ "$PARAM_PASSWORD" = "$(cat "$T/../password")" ]`)
 	w.write("password", "hunter-two")
 	w.spec(spec + "\ntasks: {app: {params: {password: {file: password}}}}")
 	w.ok("apply", "--yes")

@@ -125,20 +125,25 @@ func TestAFullDiskUnderTheStateDirectory(t *testing.T) {
 		peer.Skip(t, "a file system of its own for the state directory needs root")
 	}
 	w := withHost(t)
-	w.tasks("first", "last")
+	// Enough work after the disk is full to use up the room that the database has within its files.
+	tasks, want := []string{"slow"}, []string{"a/slow"}
+	for i := range 60 {
+		tasks, want = append(tasks, fmt.Sprint("t", i)), append(want, fmt.Sprint("a/t", i))
+	}
+	w.tasks(tasks...)
 	w.task("slow", "hold full")
-	w.spec("\nservers: {a: {@HOST@, tasks: [first, slow, last]}}")
+	w.spec("\nservers: {a: {@HOST@, tasks: [" + strings.Join(tasks, ", ") + "]}}")
 	// The mount is in a namespace of the script's own, and so goes with it.
 	script := `mkdir state && mount -t tmpfs -o size=32m none state || exit
-"$0" apply --yes & apply=$!
+"$0" apply --yes 2>trace/said & apply=$!
 until grep -q slow trace/started; do sleep 0.1; done
-cat /dev/zero >state/filler
+cat /dev/zero >state/filler 2>/dev/null
 touch trace/full
-sleep 3
+until grep -q "no space left" trace/said; do sleep 0.1; done
 kill $apply; wait $apply
-"$0" status && exit 9
+"$0" status
 rm state/filler
 "$0" apply --yes && "$0" status --json`
-	startProcess(t, w.command("unshare", "--mount", "sh", "-c", script, binary("slipway"))).exits(0).says("slipway: ", "no space left on device", `"state": "active"`)
-	assert.Equal(t, []string{"a/first", "a/slow", "a/last"}, w.started())
+	startProcess(t, w.command("unshare", "--mount", "sh", "-c", script, binary("slipway"))).exits(0).says(`"state": "active"`)
+	assert.Equal(t, want, w.started())
 }

@@ -66,7 +66,7 @@ func TestATeamsServiceOnPostgreSQL(t *testing.T) {
 
 	w.write("password", "a-database-password")
 	w.task("db", `hold go; echo "$PARAM_PASSWORD" >"$SLIPWAY_SECRET_OUTPUTS/dsn"`)
-	w.task("app", `[ "$PARAM_DSN" = a-database-password ]`)
+	w.task("app", `[ "$PARAM_DSN" = "$(cat "$T/../password")" ]`)
 	w.spec(`
 pools: {web: {count: 3, type: cx23, image: debian-12, tasks: [db, app]}}
 tasks: {db: {params: {password: {file: password}}}, app: {depends_on: [db], params: {dsn: {output: db.dsn}}}}`)
@@ -124,7 +124,7 @@ func (w *world) works(program string) {
 	w.t.Helper()
 	run := func(args ...string) *process { return startProcess(w.t, w.command(program, args...)).exits(0) }
 	run("init", "--cluster", "shop")
-	w.spec("\nservers: {a: {@HOST@, tasks: [hello, facts]}}")
+	w.spec("\nservers: {a: {@HOST@, tasks: [{name: hello, params: {greeting: Hi}}, facts]}}")
 	run("apply", "--yes").says("2 completed")
 }
 

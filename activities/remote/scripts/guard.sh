@@ -1,9 +1,14 @@
-# shellcheck shell=sh source=conclude.sh disable=SC2154,SC2016,SC2034
+# shellcheck shell=sh source=conclude.sh disable=SC2154,SC2016,SC2034,SC1091
 # What follows the script of a task that has a health check or a rollback.sh. It is the supervisor's, so it needs no worker.
 
 # launch [PHASE] starts the script, its health check or its rollback.sh.
 launch() {
-	$setsid sh -c '. "$1/env"' slipway "$work" "${1-}" </dev/null >>log 2>&1 &
+	if [ "${alone-}${1-}" = yes ]; then
+		# One script can lead its own group, with no shell between.
+		(detach=$setsid && set -- "$work" '' && . "$work/env") </dev/null >>log 2>&1 &
+	else
+		$setsid sh -c 'detach=; . "$1/env"' slipway "$work" "${1-}" </dev/null >>log 2>&1 &
+	fi
 	script=$!
 	if identify "$script"; then echo "$identity" >leader; fi
 }

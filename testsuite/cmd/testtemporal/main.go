@@ -89,7 +89,7 @@ func serve(ip, database, certificate string) error {
 			Services: services, PublicClient: config.PublicClient{HostPort: ip + ":7233"},
 		}),
 		temporal.ForServices(temporal.DefaultServices), temporal.WithStaticHosts(hosts), temporal.WithLogger(logger),
-		temporal.WithDynamicConfigClient(dynamicconfig.StaticClient{dynamicconfig.WorkflowIdReuseMinimalInterval.Key(): time.Duration(0)}),
+		temporal.WithDynamicConfigClient(dynamicconfig.StaticClient{dynamicconfig.WorkflowIdReuseMinimalInterval.Key(): time.Duration(0), dynamicconfig.TransferProcessorMaxPollRPS.Key(): 500}),
 		temporal.WithCustomMetricsHandler(metrics.NoopMetricsHandler), temporal.WithAuthorizer(authorization.NewNoopAuthorizer()),
 		temporal.WithClaimMapper(func(*config.Config) authorization.ClaimMapper { return authorization.NewNoopClaimMapper() }),
 	)

@@ -1,0 +1,73 @@
+package remote
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"go.temporal.io/sdk/activity"
+
+	"github.com/slipway/slipway/activities/internal/pulse"
+	"github.com/slipway/slipway/internal/ledger"
+	"github.com/slipway/slipway/internal/op"
+	"github.com/slipway/slipway/internal/protocol"
+)
+
+const (
+	// quick is how long an attempt may take and still be followed in the same activity. The workflow hears of a slower one.
+	quick = time.Second
+	// longestChain bounds how late a pause can take hold, and how stale a status can be.
+	longestChain = 6 * time.Second
+	// chainsPerCore keeps attempts quick on a busy worker: with all servers at once, none would be.
+	chainsPerCore = 16
+)
+
+// runScript sees an attempt through, and after it as many of its followers as succeed quickly.
+// An activity costs Temporal more than a small script costs its host.
+func (a *activities) runScript(ctx context.Context, attempt protocol.Attempt) (ledger.Outcome, error) {
+	fresh := attempt.Fresh && activity.GetInfo(ctx).Attempt == 1
+	attempt.Fresh = fresh
+	if len(attempt.Followers) == 0 {
+		return a.runAttempt(ctx, attempt, pulse.Mark(ctx))
+	}
+	if err := a.chains.Acquire(ctx, 1); err != nil {
+		return ledger.Outcome{}, err
+	}
+	release := sync.OnceFunc(func() { a.chains.Release(1) })
+	defer release()
+	began, slow := time.Now(), time.AfterFunc(quick, release)
+	outcome, err := a.runAttempt(ctx, attempt, pulse.Mark(ctx))
+	if wasQuick := slow.Stop(); err != nil || fresh && !wasQuick {
+		return outcome, err
+	}
+	// A later log is masked by the ledger's outputs, so new ones must get there first.
+	for outputs, i := outcome.Outputs, 0; i < len(attempt.Followers) && (!fresh || outputs == "" && time.Since(began) < longestChain); i++ {
+		sequel, started := a.runFollower(ctx, attempt, attempt.Followers[i], fresh)
+		if !started {
+			break
+		}
+		if outputs, outcome.Sequels = sequel.Outputs, append(outcome.Sequels, sequel); sequel.Open {
+			break
+		}
+	}
+	return outcome, nil
+}
+
+// runFollower leaves all but a success open, for an activity of its own to read.
+func (a *activities) runFollower(ctx context.Context, attempt protocol.Attempt, follower ledger.Follower, fresh bool) (sequel ledger.Sequel, started bool) {
+	ctx, cancel := context.WithTimeout(ctx, quick)
+	defer cancel()
+	attempt.Task, attempt.Op, attempt.Origin, attempt.ID, attempt.Outputs, attempt.Enrolment = follower.Task, op.Install, follower.Origin, follower.ID(), "", nil
+	if !fresh && attempt.Mode == protocol.StartAttempt {
+		attempt.Mode = protocol.FollowAttempt
+	}
+	began, e := time.Now(), &execution{Attempt: attempt, seen: new(atomic.Bool)}
+	outcome, err := a.execute(ctx, e)
+	sequel = ledger.Sequel{Task: follower.Task, Attempt: attempt.ID, Took: time.Since(began), Outputs: outcome.Outputs}
+	if sequel.Open = err != nil || !outcome.Succeeded(); sequel.Open {
+		sequel.Seen = e.seen.Load()
+	}
+	// One that was rejected unstarted is tried again by itself, which says why.
+	return sequel, err != nil || e.seen.Load() || outcome.Succeeded() || outcome.Kind != ledger.NotStarted && outcome.Kind != ledger.Rejected
+}

@@ -1,0 +1,33 @@
+package protocol
+
+import (
+	"slices"
+
+	"github.com/slipway/slipway/internal/cluster"
+	"github.com/slipway/slipway/internal/dag"
+	"github.com/slipway/slipway/internal/digest"
+	"github.com/slipway/slipway/internal/ledger"
+	"github.com/slipway/slipway/internal/op"
+)
+
+// Rests reports whether the last thing done to the server was to apply this very plan, with nothing left over and nothing seen to change since.
+func (s *ServerState) Rests(applied digest.Digest) bool {
+	job := s.Job
+	if job == nil || !job.Reported || job.LeftOut || job.Run.Operation != cluster.Apply || job.Run.Plan != applied || job.Totals().FailedServers > 0 || len(job.Warnings) > 0 {
+		return false
+	}
+	// Only a visit can compare these.
+	visits := s.HasTeamKeys || s.Guest != nil && !s.Guest.IsZero() || slices.ContainsFunc(job.Steps, func(step dag.Step) bool {
+		entry := s.Entry(step.Task)
+		return step.HasInputs || step.Operation != op.Install || entry.State != ledger.Completed || entry.Outdated
+	})
+	return !visits && s.ProviderState == ProviderRunning && !s.Unreachable && !s.Cordoned && !s.Removed && !slices.ContainsFunc(s.Entries, ledger.Entry.Open)
+}
+
+// AsRested returns the state as it would be had the run woken the server, and found nothing to do.
+func (s ServerState) AsRested(run cluster.Run) ServerState {
+	job := &Job{Assignment: s.Job.Assignment, Efforts: make([]Effort, len(s.Job.Steps)), Done: true, Reported: true}
+	job.Run.Nonce, job.Run.Number, job.Statuses = run.Nonce, run.Number, slices.Repeat([]dag.Status{dag.Skipped}, len(job.Steps))
+	s.Job = job
+	return s
+}
