@@ -28,7 +28,7 @@ from_debian() {
 	# shellcheck disable=SC2086 # One word for each package.
 	(cd "$prefix/debs" && $apt download "$1" $packages 2>/dev/null) || return 1
 	for deb in "$prefix"/debs/*.deb; do dpkg-deb --extract "$deb" "$prefix" || return 1; done
-	libraries=$(find "$prefix" -type d -path '*/lib/*-linux-gnu*' -prune | tr '\n' :)
+	libraries=$(find "$prefix" -type d -path '*/lib/*-linux-gnu*' -prune | tr '\n' :)$prefix/usr/lib:
 	shift
 	for path; do
 		printf '#!/bin/sh\nLD_LIBRARY_PATH="%s" exec "%s" "$@"\n' "${libraries%:}" "$prefix/$path" >"$tools/bin/${path##*/}"

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"runtime"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -58,6 +59,9 @@ func Main(args []string) int {
 	defer stop()
 	// The first interrupt winds down; a second one kills.
 	context.AfterFunc(ctx, stop)
+	// Never touched, so it takes no memory. It keeps the collector from running all the time while the heap is small.
+	defer runtime.KeepAlive(make([]byte, 96<<20))
+
 	a := &app{console: console{in: os.Stdin, out: os.Stdout, progress: os.Stderr}}
 	root := a.rootCommand()
 	root.SetArgs(args)

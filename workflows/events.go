@@ -94,7 +94,7 @@ func (s *server) announceTasks(ctx workflow.Context) {
 		for _, e := range s.Events {
 			if e.Seq > s.Announced && e.Task != "" {
 				announcement.Events = append(announcement.Events, protocol.Event{
-					ID: fmt.Sprintf("%s-%d-%d", s.Name, e.Time.UnixNano(), e.Seq), Time: e.Time, Kind: "task", State: e.Kind, Run: e.Run,
+					ID: fmt.Sprintf("%s-%d-%d", s.Name, e.Time.UnixNano(), e.Seq), Time: e.Time, Kind: "task", State: strings.TrimPrefix(e.Kind, "sync-"), Run: e.Run,
 					Operation: string(e.Operation), RequestedBy: e.RequestedBy, Server: s.Name, Task: e.Task, Attempt: e.Attempt, Detail: e.Detail,
 				})
 			}

@@ -99,7 +99,7 @@ func (j *job) callScript(ctx workflow.Context, task string, mode protocol.Attemp
 			TaskRef: j.taskRef(task, entry.Last.Operation), Mode: mode, ID: entry.Last.ID, Outputs: entry.Outputs,
 			PublicIP: j.server.PublicIP, PrivateIP: j.server.PrivateIP, Keep: j.Run.Keep, Debug: j.Run.Debug,
 			Enrolment: enrolment, Target: j.server.TargetOf(entry.Last.Local),
-			Followers: entry.Last.Followers, Fresh: fresh,
+			Followers: entry.Last.Followers, Fresh: fresh, Run: j.Run.WorkflowID,
 		})
 		fresh = false
 		if protocol.KindOf(err) == protocol.Unreachable && protocol.DetailOf[protocol.Hint](err).SeenOnHost {

@@ -49,6 +49,9 @@ func (r *run) listen(ctx, outer workflow.Context) error {
 		r.inboxes.drain(ctx)
 		r.obey(ctx, protocol.CancelSignal, protocol.Command{})
 	})
+	if err := workflow.SetQueryHandler(ctx, protocol.ControlQuery, func() (protocol.Control, error) { return r.Control, nil }); err != nil {
+		return err
+	}
 	return workflow.SetQueryHandler(ctx, protocol.StatusQuery, func() (protocol.RunInput, error) {
 		return protocol.RunInput{Request: r.request, Progress: &r.RunProgress}, nil
 	})

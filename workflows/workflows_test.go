@@ -150,9 +150,9 @@ func TestRunHandsOverWithItsTallies(t *testing.T) {
 	var told dag.Verdicts
 	runWith := func(from, to int, handOver bool) *testsuite.TestWorkflowEnvironment {
 		env := newEnvironment()
-		stub(env, protocol.AssignServers, func(d protocol.Dispatch) (protocol.None, error) {
+		stub(env, protocol.AssignServers, func(d protocol.Dispatch) ([]protocol.Report, error) {
 			assigned = append(assigned, [2]int{d.From, d.To})
-			return protocol.None{}, nil
+			return nil, nil
 		})
 		stub(env, protocol.TellServers, func(b protocol.Broadcast) (protocol.None, error) {
 			told = append(told, b.Verdicts...)

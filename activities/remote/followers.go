@@ -17,7 +17,7 @@ import (
 const (
 	// quick is how long an attempt may take and still be followed in the same activity. The workflow hears of a slower one.
 	quick = time.Second
-	// longestChain bounds how late a pause can take hold, and how stale a status can be.
+	// longestChain bounds how stale a status can be.
 	longestChain = 6 * time.Second
 	// chainsPerCore keeps attempts quick on a busy worker: with all servers at once, none would be.
 	chainsPerCore = 16
@@ -42,7 +42,7 @@ func (a *activities) runScript(ctx context.Context, attempt protocol.Attempt) (l
 		return outcome, err
 	}
 	// A later log is masked by the ledger's outputs, so new ones must get there first.
-	for outputs, i := outcome.Outputs, 0; i < len(attempt.Followers) && (!fresh || outputs == "" && time.Since(began) < longestChain); i++ {
+	for outputs, i := outcome.Outputs, 0; i < len(attempt.Followers) && (!fresh || outputs == "" && time.Since(began) < longestChain && a.mayFollow(ctx, attempt.Run)); i++ {
 		sequel, started := a.runFollower(ctx, attempt, attempt.Followers[i], fresh)
 		if !started {
 			break

@@ -33,6 +33,7 @@ type activities struct {
 	checksums checksums
 	rosters   rosters
 	chains    *semaphore.Weighted
+	leave     leave
 }
 
 // Register adds the activities to a worker.

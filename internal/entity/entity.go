@@ -98,3 +98,12 @@ func Servers(ctx context.Context, c client.Client, clusterName string, names []s
 func Wait(ctx context.Context, c client.Client, workflowID string) (string, error) {
 	return query[string](ctx, c, workflowID)
 }
+
+// Control returns the commands that a run has had.
+func Control(ctx context.Context, c client.Client, workflowID string) (control protocol.Control, err error) {
+	answer, err := c.QueryWorkflow(ctx, workflowID, "", protocol.ControlQuery)
+	if err == nil {
+		err = answer.Get(&control)
+	}
+	return control, err
+}

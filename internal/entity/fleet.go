@@ -3,6 +3,7 @@ package entity
 import (
 	"context"
 	"math"
+	"time"
 
 	"go.temporal.io/api/enums/v1"
 	"go.temporal.io/sdk/client"
@@ -33,9 +34,15 @@ func Tokens(ctx context.Context, c client.Client, clusterName string) (tokens []
 	return tokens, err
 }
 
-// Claim puts a proposal to the register.
+// Claim puts a proposal to the register. One that meets the workflow as it continues as new is turned away, and so is made again.
 func Claim(ctx context.Context, c client.Client, state cluster.State, proposal enrollment.Proposal) (enrollment.Verdict, error) {
-	return updateFleet[enrollment.Verdict](ctx, c, state, protocol.ClaimUpdate, proposal)
+	for pause := 50 * time.Millisecond; ; pause *= 2 {
+		verdict, err := updateFleet[enrollment.Verdict](ctx, c, state, protocol.ClaimUpdate, proposal)
+		if err == nil || ctx.Err() != nil || pause > 5*time.Second {
+			return verdict, err
+		}
+		time.Sleep(pause)
+	}
 }
 
 // Amend changes the register.

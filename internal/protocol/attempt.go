@@ -47,7 +47,9 @@ type Attempt struct {
 	// Followers may be started only by the first try of a call that is Fresh. Any other finds out how far that one got.
 	Followers []ledger.Follower `json:"followers,omitempty"`
 	Fresh     bool              `json:"fresh,omitempty"`
-	Target    Target            `json:"target"`
+	// Run is the ID of the workflow that may pause them.
+	Run    string `json:"run,omitempty"`
+	Target Target `json:"target"`
 }
 
 // InputQuery asks what a task's secrets, uploads and received outputs come to.

@@ -32,6 +32,9 @@ const (
 // StatusQuery is answered by Run, Cluster and Server, each with its whole state.
 const StatusQuery = "status"
 
+// ControlQuery is answered by a Run, with the sum of its commands.
+const ControlQuery = "control"
+
 // Signals that operators send to a Run.
 const (
 	PauseSignal   = "pause"

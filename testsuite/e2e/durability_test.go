@@ -178,7 +178,8 @@ servers:
 	first.signal(syscall.SIGTERM).exits(0)
 
 	second := w.serve()
-	assert.Equal(t, first.Web, second.Web, "links stay good")
+	assert.Equal(t, first.Address, second.Address, "the ports stay")
+	assert.NotEqual(t, first.Web, second.Web, "another user may have had the port meanwhile, and so the link")
 	w.release("go")
 	peer.Await(t, "the run to end", func() bool { return w.status().LastRun.State == "succeeded" })
 	w.assertRanOnceInOneRun()

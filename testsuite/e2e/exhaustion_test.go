@@ -56,7 +56,7 @@ func TestNothingIsLostWithTheClosedWorkflows(t *testing.T) {
 	w.task("app", `[ "$PARAM_DSN" = kept ]`)
 	w.spec("\nservers:\n  a: {@HOST@, tasks: [db]}")
 	for range 4 {
-		w.ok("apply", "--yes")
+		w.ok("apply", "--yes", "--force")
 	}
 	before := w.status()
 

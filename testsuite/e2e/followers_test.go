@@ -36,9 +36,9 @@ func TestQuickTasksShareAnActivityAndStayVisible(t *testing.T) {
 	}
 	w.ok("logs", "t1")
 
-	before := w.serverEvents(address, "a")
+	before := w.serverEvents(address)
 	w.ok("apply", "--yes").says("8 skipped")
-	assert.Equal(t, before, w.serverEvents(address, "a"), "a server with nothing to do is not woken")
+	assert.Equal(t, before, w.serverEvents(address), "a server with nothing to do is not woken")
 }
 
 // The server dies, or its workflow does, among tasks that the ledger has yet to hear of.

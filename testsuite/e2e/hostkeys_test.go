@@ -24,12 +24,11 @@ servers:
 	assert.Equal(t, w.host.HostKey, w.status().Servers[0].HostKey)
 
 	w.host.ChangeHostKey()
-	w.fails("apply", "--yes").says("host key changed", "pinned earlier", "ssh.host_key")
 	spec := `
 servers:
   a: {@HOST@, tasks: [os, app], ssh: {host_key: %s}}`
 	w.spec(fmt.Sprintf(spec, ""))
-	w.fails("apply", "--yes").says("host key changed")
+	w.fails("apply", "--yes").says("host key changed", "pinned earlier", "ssh.host_key")
 	assert.Equal(t, []string{"a/os"}, w.started())
 
 	w.spec(fmt.Sprintf(spec, w.host.HostKey))

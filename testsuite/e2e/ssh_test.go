@@ -108,7 +108,7 @@ func TestBastionIsShared(t *testing.T) {
 
 	bastion.ChangeHostKey()
 	bastion.Cut()
-	w.fails("apply", "--yes", "--server", "s1").says("bastion", "host key changed", "ssh.bastion.host_key")
+	w.fails("apply", "--yes", "--force", "--server", "s1").says("bastion", "host key changed", "ssh.bastion.host_key")
 }
 
 func TestAddressesAndIPv6(t *testing.T) {

@@ -75,7 +75,9 @@ func TestASmallCluster(t *testing.T) {
 
 	assert.Regexp(t, `pod default/storefront-\S+ \(its disruption budget`, o.exits(1, "node", "remove", "worker-1", "--yes"))
 	o.serving(o.Versions[0], "cp-1", "worker-1")
+	o.ok("etcd", "list")
 	o.takesAddOns()
+	o.record()
 	o.emptied()
 }
 

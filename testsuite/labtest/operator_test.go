@@ -21,13 +21,16 @@ import (
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"go.temporal.io/sdk/client"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
+	"github.com/slipway/slipway/internal/statedir"
 	"github.com/slipway/slipway/testsuite/lab"
+	"github.com/slipway/slipway/testsuite/recordings"
 	"github.com/slipway/slipway/testsuite/simhost"
 )
 
@@ -90,14 +93,29 @@ func (o *operator) command(args ...string) *exec.Cmd {
 }
 
 // serve starts Temporal and the worker.
-func (o *operator) serve() {
+func (o *operator) serve(flags ...string) {
 	o.t.Helper()
-	o.server = o.command("server")
+	o.server = o.command(append([]string{"server"}, flags...)...)
 	said, err := o.server.StdoutPipe()
 	require.NoError(o.t, err)
 	require.NoError(o.t, o.server.Start())
 	_, err = bufio.NewReader(said).ReadString('\n')
 	require.NoError(o.t, err)
+}
+
+// record keeps the histories, if make record asks for them.
+func (o *operator) record() {
+	if os.Getenv(recordings.Variable) == "" {
+		return
+	}
+	dir := statedir.Dir(o.path(".local/state/slipway"))
+	certificate, err := dir.Certificate()
+	require.NoError(o.t, err)
+	c, err := client.DialContext(o.t.Context(), client.Options{HostPort: dir.Endpoint().Address(), ConnectionOptions: client.ConnectionOptions{TLS: certificate.TLS}})
+	require.NoError(o.t, err)
+	defer c.Close()
+	all, err := recordings.Read(o.t.Context(), c)
+	require.NoError(o.t, errors.Join(err, recordings.KeepIfAsked(all)))
 }
 
 func (o *operator) killServer() { _, _ = o.server.Process.Kill(), o.server.Wait() }

@@ -1,0 +1,33 @@
+package remote
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/slipway/slipway/internal/entity"
+)
+
+// leaveLasts is how long a run's word stands. All of a worker's chains share it, so its cost does not grow with the cluster.
+const leaveLasts = 100 * time.Millisecond
+
+// leave remembers whether the last run that was asked lets scripts start.
+type leave struct {
+	mutex   sync.Mutex
+	run     string
+	asked   time.Time
+	granted bool
+}
+
+// mayFollow is false once the run is paused or cancelled, or if it does not say.
+func (a *activities) mayFollow(ctx context.Context, run string) bool {
+	a.leave.mutex.Lock()
+	defer a.leave.mutex.Unlock()
+	if a.leave.run != run || time.Since(a.leave.asked) > leaveLasts {
+		ctx, cancel := context.WithTimeout(ctx, longestChain)
+		defer cancel()
+		control, err := entity.Control(ctx, a.client, run)
+		a.leave.run, a.leave.asked, a.leave.granted = run, time.Now(), err == nil && !control.Paused && !control.Cancelled
+	}
+	return a.leave.granted
+}
