@@ -28,7 +28,7 @@ from_debian() {
 	# shellcheck disable=SC2086 # One word for each package.
 	(cd "$prefix/debs" && $apt download "$1" $packages 2>/dev/null) || return 1
 	for deb in "$prefix"/debs/*.deb; do dpkg-deb --extract "$deb" "$prefix" || return 1; done
-	libraries=$(find "$prefix" -type d -path '*/lib/*-linux-gnu*' -prune | tr '\n' :)$prefix/usr/lib:
+	libraries=$(find "$prefix" -type d \( -path '*/lib/*-linux-gnu*' -o -path '*/lib/nix' \) -prune | tr '\n' :)
 	shift
 	for path; do
 		printf '#!/bin/sh\nLD_LIBRARY_PATH="%s" exec "%s" "$@"\n' "${libraries%:}" "$prefix/$path" >"$tools/bin/${path##*/}"
@@ -53,7 +53,10 @@ fetch() {
 	hcloud) from_debian hcloud-cli usr/bin/hcloud ;;
 	knotd) from_debian knot usr/sbin/knotd ;;
 	nginx) from_debian libnginx-mod-stream usr/sbin/nginx ;;
-	nix-env) from_debian nix-bin usr/bin/nix usr/bin/nix-env usr/bin/nix-store ;;
+	nix-env)
+		from_debian nix-bin usr/bin/nix usr/bin/nix-env usr/bin/nix-store &&
+			sed -i "2s|^|NIX_LIBEXEC_DIR=\"$prefix/usr/libexec\" |" "$tools"/bin/nix*
+		;;
 	ansible-inventory) from_conda ansible-core ansible-inventory ansible-playbook ;;
 	nats-server) from_debian nats-server usr/sbin/nats-server ;;
 	postgres) from_conda postgresql postgres initdb ;;

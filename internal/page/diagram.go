@@ -63,14 +63,22 @@ func NewDiagram(p *plan.Plan, ledgers []ledger.Ledger) (d Diagram) {
 		box := &d.Boxes[i]
 		box.X, box.Y = 1+column*(boxWidth+gapX), 1+rows[column]*(boxHeight+gapY)
 		rows[column]++
-		d.Width, d.Height = max(d.Width, box.X+boxWidth+1), max(d.Height, box.Y+boxHeight+1)
+		d.Width, d.Height = max(d.Width, box.X+boxWidth+1), max(d.Height, box.Y+boxHeight+gapY)
 	}
 	for _, link := range dependencies {
-		from, to := d.Boxes[link.from], d.Boxes[link.to]
-		x, y := from.X+boxWidth, from.Y+boxHeight/2
-		d.Arrows = append(d.Arrows, Arrow{Across: link.across, Path: fmt.Sprintf("M%d %dC%d %[2]d %[4]d %d %d %[5]d", x, y, x+gapX/2, to.X-gapX/2, to.Y+boxHeight/2, to.X)})
+		d.Arrows = append(d.Arrows, Arrow{Across: link.across, Path: route(d.Boxes[link.from], d.Boxes[link.to])})
 	}
 	return d
+}
+
+// route takes an arrow that passes other columns through the gap below its first box, where no box can hide it.
+func route(from, to Box) string {
+	curve := func(x, y, toY int) string { return fmt.Sprintf("C%d %d %[1]d %[3]d %d %[3]d", x+gapX/2, y, toY, x+gapX) }
+	x, y, lane, end := from.X+boxWidth, from.Y+boxHeight/2, from.Y+boxHeight+gapY/2, to.Y+boxHeight/2
+	if to.X == x+gapX {
+		return fmt.Sprintf("M%d %d%s", x, y, curve(x, y, end))
+	}
+	return fmt.Sprintf("M%d %d%sH%d%s", x, y, curve(x, y, lane), to.X-gapX, curve(to.X-gapX, lane, end))
 }
 
 func dependenciesOf(p *plan.Plan, index map[string]int) (links []dependency) {
