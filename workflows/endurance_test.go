@@ -100,7 +100,7 @@ func TestAServerLivesThroughAThousandApplies(t *testing.T) {
 		for i := 1; i <= appliesInARun; i++ {
 			env.RegisterDelayedCallback(func() {
 				env.SignalWorkflow(protocol.AssignSignal, protocol.Assignment{
-					Run:   protocol.RunRef{WorkflowID: "run", Number: done + i, Nonce: strconv.Itoa(done + i), Operation: cluster.Apply, Plan: "p"},
+					Run:   protocol.RunRef{Owner: ownership.Owner{UID: "uid"}, WorkflowID: "run", Number: done + i, Nonce: strconv.Itoa(done + i), Operation: cluster.Apply, Plan: "p"},
 					Host:  &plan.Host{Name: "a", Address: "a", ParallelTasks: 1},
 					Steps: []dag.Step{{Task: "app", Work: dag.Work{Operation: op.Install}}},
 				})

@@ -9,7 +9,7 @@ import (
 func TestManifestAndChartProblems(t *testing.T) {
 	const object = "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}\n"
 	for _, c := range []struct{ section, file, want string }{
-		{"manifests: [m.yaml]", "# nothing\n", "m.yaml"},
+		{"manifests: [m.yaml]", "", "is empty"},
 		{"manifests: [gone.yaml]", object, "gone.yaml"},
 		{"manifests: [m.yaml]", object + "---\n" + object, "m.yaml:3"},
 		{"manifests: [m.yaml]", object + "---\n\nkind: [\n", "invalid YAML"},
@@ -30,7 +30,7 @@ func TestManifestAndChartProblems(t *testing.T) {
 		{"helm: {a: {chart: oci://r.test/a, version: 1.0.0, secret_values: {'a[0]': {env: A}}}}", "", "no path through maps"},
 	} {
 		t.Run(c.section+" "+c.want, func(t *testing.T) {
-			_, err := load(t, "name: shop\nkubernetes:\n  kubeconfig: {env: KUBE}\n  "+c.section, map[string]string{"m.yaml": c.file})
+			_, err := load(t, "kubernetes:\n  kubeconfig: {env: KUBE}\n  "+c.section, map[string]string{"m.yaml": c.file})
 			assert.ErrorContains(t, err, c.want)
 		})
 	}

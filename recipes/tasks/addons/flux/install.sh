@@ -26,6 +26,6 @@ flux install --export --registry "$PARAM_IMAGE_REPOSITORY" >flux.yaml
 apply_objects flux flux.yaml
 
 [ -n "${PARAM_URL-}" ] || exit 0
-jq -nL . -f credentials.jq | as_admin apply --server-side --field-manager slipway-flux --force-conflicts -f -
-jq -nL . -f repository.jq --arg interval "$PARAM_INTERVAL" >objects.json
+jq -n -L . -f credentials.jq | as_admin apply --server-side --field-manager slipway-flux --force-conflicts -f -
+jq -n -L . -f repository.jq --arg interval "$PARAM_INTERVAL" >objects.json
 apply_objects flux objects.json

@@ -11,7 +11,7 @@ expect network "${PARAM_NETWORK-}" '[A-Za-z0-9._ -]*' "the name or ID of the clu
 load_images hetzner-ccm
 [ "$SLIPWAY_ROLE" = control-plane ] || exit 0
 
-jq -nL . 'include "objects"; secret("kube-system"; "hcloud-ccm"; {token: env.PARAM_TOKEN})' |
+jq -n -L . 'include "objects"; secret("kube-system"; "hcloud-ccm"; {token: env.PARAM_TOKEN})' |
 	as_admin apply --server-side --field-manager slipway-hetzner-ccm --force-conflicts -f - -o 'jsonpath={.metadata.resourceVersion}' >revision
-jq -nL . -f controller.jq --arg image "$image" --arg network "${PARAM_NETWORK-}" --rawfile revision revision >objects.json
+jq -n -L . -f controller.jq --arg image "$image" --arg network "${PARAM_NETWORK-}" --rawfile revision revision >objects.json
 apply_objects hetzner-ccm objects.json

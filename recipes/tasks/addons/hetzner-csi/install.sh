@@ -15,8 +15,8 @@ expect default_class "${PARAM_DEFAULT_CLASS:=true}" '[Tt]rue|TRUE|[Ff]alse|FALSE
 load_images hetzner-csi
 [ "$SLIPWAY_ROLE" = control-plane ] || exit 0
 
-jq -nL . 'include "objects"; secret("kube-system"; "hcloud-csi"; {token: env.PARAM_TOKEN})' |
+jq -n -L . 'include "objects"; secret("kube-system"; "hcloud-csi"; {token: env.PARAM_TOKEN})' |
 	as_admin apply --server-side --field-manager slipway-hetzner-csi --force-conflicts -f - -o 'jsonpath={.metadata.resourceVersion}' >revision
-jq -nL . -f driver.jq --arg image "$image" --arg repository "$PARAM_SIDECAR_REPOSITORY" --argjson sidecars "$PARAM_SIDECARS" \
+jq -n -L . -f driver.jq --arg image "$image" --arg repository "$PARAM_SIDECAR_REPOSITORY" --argjson sidecars "$PARAM_SIDECARS" \
 	--arg default "$PARAM_DEFAULT_CLASS" --rawfile revision revision >objects.json
 apply_objects hetzner-csi objects.json

@@ -12,5 +12,5 @@ expect_json args "${PARAM_ARGS-}" 'type == "array" and all(.[]; startswith("--")
 load_images ingress
 [ "$SLIPWAY_ROLE" = control-plane ] || exit 0
 
-jq -nL . -f traefik.jq --arg image "$image" >objects.json
+jq -n -L . -f traefik.jq --arg image "$image" >objects.json
 apply_objects ingress objects.json
