@@ -3,6 +3,7 @@ package starter
 import (
 	"bytes"
 	"context"
+	"math"
 	"os"
 	"time"
 
@@ -44,7 +45,7 @@ func (a *app) historyCommand() *cobra.Command {
 }
 
 func (t *target) status(ctx context.Context, filter cluster.Filter, html string) error {
-	servers, err := t.servers(ctx, filter)
+	servers, err := t.readServers(ctx, filter, protocol.StatusFilter{EventsAfter: math.MaxInt32, Brief: true})
 	if err != nil {
 		return err
 	}

@@ -140,12 +140,16 @@ func (t *target) findActive(ctx context.Context) error {
 
 // servers returns the states of the roster's servers that pass the filter.
 func (t *target) servers(ctx context.Context, filter cluster.Filter) ([]protocol.ServerState, error) {
+	return t.readServers(ctx, filter, protocol.StatusFilter{})
+}
+
+func (t *target) readServers(ctx context.Context, filter cluster.Filter, parts protocol.StatusFilter) ([]protocol.ServerState, error) {
 	names := cluster.Names(t.state.Roster)
 	selected, err := filter.Select(names)
 	if err != nil {
 		return nil, usageError{err}
 	}
-	return entity.Servers(ctx, t.session, t.state.Cluster, dag.Pick(selected, names))
+	return entity.FilteredServers(ctx, t.session, t.state.Cluster, dag.Pick(selected, names), parts)
 }
 
 func (t *target) sealing(ctx context.Context) (bundle.Sealing, error) {

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"maps"
+	"math"
 	"slices"
 	"strconv"
 
@@ -32,7 +33,7 @@ func (a *activities) gather(ctx context.Context, query protocol.PreviewQuery) (i
 	if err != nil {
 		return input, "", err
 	}
-	servers, err := entity.Servers(ctx, a.client, query.Cluster, names)
+	servers, err := entity.FilteredServers(ctx, a.client, query.Cluster, names, protocol.StatusFilter{EventsAfter: math.MaxInt32})
 	if err != nil {
 		return input, "", err
 	}

@@ -80,6 +80,11 @@ func Open(status enums.WorkflowExecutionStatus) bool {
 
 // Servers returns the states of the named servers.
 func Servers(ctx context.Context, c client.Client, clusterName string, names []string) ([]protocol.ServerState, error) {
+	return FilteredServers(ctx, c, clusterName, names, protocol.StatusFilter{})
+}
+
+// FilteredServers is Servers, for a caller that can do with less.
+func FilteredServers(ctx context.Context, c client.Client, clusterName string, names []string, filter protocol.StatusFilter) ([]protocol.ServerState, error) {
 	states := make([]protocol.ServerState, len(names))
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(16)
@@ -87,7 +92,7 @@ func Servers(ctx context.Context, c client.Client, clusterName string, names []s
 		group.Go(func() (err error) {
 			ctx, cancel := context.WithTimeout(ctx, time.Minute)
 			defer cancel()
-			states[i], err = Server(ctx, c, clusterName, name, protocol.StatusFilter{})
+			states[i], err = Server(ctx, c, clusterName, name, filter)
 			return err
 		})
 	}

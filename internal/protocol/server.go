@@ -167,4 +167,6 @@ func (s *ServerState) TargetOf(local bool) Target {
 type StatusFilter struct {
 	// EventsAfter leaves out the events up to this Seq.
 	EventsAfter int `json:"events_after"`
+	// Brief leaves out the keys, and the job's steps.
+	Brief bool `json:"brief,omitempty"`
 }

@@ -153,7 +153,7 @@ func TestBenchACriticalPath(t *testing.T) {
 }
 
 // assertWithinLimits reads every history.
-func (w *world) assertWithinLimits(address, label string) {
+func (w *world) assertWithinLimits(address, label string, largestPayload int) {
 	var events, size, payload int
 	for _, run := range w.histories(address) {
 		events, size = max(events, len(run.History.GetEvents())), max(size, proto.Size(run.History))
@@ -164,7 +164,7 @@ func (w *world) assertWithinLimits(address, label string) {
 	figure(label, "longest history %d events, largest %d KiB; largest event %d KiB", events, size>>10, payload>>10)
 	assert.LessOrEqual(w.t, events, 10_000)
 	assert.LessOrEqual(w.t, size, 10<<20)
-	assert.LessOrEqual(w.t, payload, 512<<10)
+	assert.LessOrEqual(w.t, payload, largestPayload)
 }
 
 func (w *world) eventsOfAllServers(address string) (events int64) {
@@ -198,7 +198,7 @@ func benchScale(t *testing.T, count int, onPostgreSQL bool) {
 	took = w.timed(binary("slipway"), "sync")
 	figure(label+": sync", "%.1f s, %d requests, %d events on server workflows", took, len(cloud.Requests())-requests, w.eventsOfAllServers(address)-before)
 	figure(label+": apply with nothing to do", "%.1f s", w.timed(binary("slipway"), "apply", "--yes"))
-	w.assertWithinLimits(address, label+": histories")
+	w.assertWithinLimits(address, label+": histories", 512<<10)
 }
 
 func TestBenchAHundred(t *testing.T)     { benchScale(t, 100, false) }
@@ -233,5 +233,6 @@ func TestBenchASpecAtTheLimits(t *testing.T) {
 	for range 4 {
 		w.fails("apply", "--yes").says("200 failed")
 	}
-	w.assertWithinLimits(address, "a spec at the limits: histories")
+	// Temporal only warns of a payload below 2 MiB.
+	w.assertWithinLimits(address, "a spec at the limits: histories", 2<<20)
 }

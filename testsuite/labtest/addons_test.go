@@ -14,7 +14,7 @@ const addOns = `
 pools:
   cp: {count: 1, tasks: [hetzner-ccm, hetzner-csi, ingress, flux]}
   worker: {count: 1}
-kubernetes: {converge: null, heal: null}
+kubernetes: {converge: {workloads: null}, heal: null}
 tasks:
   hetzner-ccm: {params: {version: 1.25.1, token: {file: token}, network: shop}}
   hetzner-csi:
