@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"io"
 	"log/slog"
+	"slices"
 	"strings"
 	"testing"
 
@@ -18,6 +19,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/slipway/slipway/testsuite/hcloudsim"
+	"github.com/slipway/slipway/testsuite/peer"
 	"github.com/slipway/slipway/testsuite/recordings"
 	"github.com/slipway/slipway/workflows"
 )
@@ -91,6 +93,7 @@ tasks:
 	apply := w.start("apply", "--yes")
 	w.awaitStart("web-1/slow", "web-2/slow")
 	w.ok("pause")
+	assertReplays(t, w.histories(address))
 	w.ok("resume")
 	w.ok("cancel")
 	apply.exits(1)
@@ -148,4 +151,18 @@ tasks:
 	}
 	assert.Equal(t, map[string]bool{"Run": true, "Cluster": true, "Server": true}, continued)
 	assertReplays(t, runs)
+}
+
+func TestAConvergenceThatIsStillWaitingReplays(t *testing.T) {
+	w := withKubernetes(t)
+	address := w.serve().Address
+	w.kubernetes("\nconverge: {@OWN@, endpoints: {required: [@NS@/missing]}}")
+	w.ok("apply", "--yes", "--detach")
+	w.awaitStatus("the gate to wait", func(c convergence) bool { return len(c.Gates) > 0 && c.Gates[0].State == "running" })
+	peer.Await(t, "it to be listed", func() bool {
+		runs := w.histories(address)
+		assertReplays(t, runs)
+		return slices.ContainsFunc(runs, func(run recordings.Recording) bool { return run.GetType().GetName() == "Converge" })
+	})
+	w.ok("cancel")
 }
