@@ -180,7 +180,7 @@ func (t *target) approveMachine(ctx context.Context, held enrollment.Held, templ
 	if err != nil {
 		return err
 	}
-	becomes := proposal.Registered
+	var becomes string
 	if known := enrollment.ServerOf(applied, held.MachineID); known != nil {
 		becomes = known.Name
 	} else {

@@ -17,7 +17,7 @@ import (
 	"github.com/slipway/slipway/internal/statedir"
 )
 
-const passphraseVariable = "SLIPWAY_BACKUP_PASSPHRASE"
+const passphraseVariable = "SLIPWAY_BACKUP_PASSPHRASE" //nolint:gosec // A name, not a value.
 
 // backupPassphrase asks twice for a new one.
 func (a *app) backupPassphrase(file, otherwise string, isNew bool) (string, error) {

@@ -9,8 +9,9 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/slipway/slipway/internal/metrics"
 	"github.com/spf13/cobra"
+
+	"github.com/slipway/slipway/internal/metrics"
 
 	"github.com/slipway/slipway/internal/entity"
 	"github.com/slipway/slipway/internal/listen"

@@ -60,8 +60,8 @@ func announce(ctx workflow.Context, announcement protocol.Announcement) {
 // meter returns the workflow's metrics, with labels given as names and values by turns.
 func meter(ctx workflow.Context, cluster string, labels ...string) protocol.Metrics {
 	tags := map[string]string{"cluster": cluster}
-	for i := 0; i < len(labels); i += 2 {
-		tags[labels[i]] = labels[i+1]
+	for ; len(labels) >= 2; labels = labels[2:] {
+		tags[labels[0]] = labels[1]
 	}
 	return workflow.GetMetricsHandler(ctx).WithTags(tags)
 }

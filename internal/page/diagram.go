@@ -73,7 +73,9 @@ func NewDiagram(p *plan.Plan, ledgers []ledger.Ledger) (d Diagram) {
 
 // route takes an arrow that passes other columns through the gap below its first box, where no box can hide it.
 func route(from, to Box) string {
-	curve := func(x, y, toY int) string { return fmt.Sprintf("C%d %d %[1]d %[3]d %d %[3]d", x+gapX/2, y, toY, x+gapX) }
+	curve := func(x, y, toY int) string {
+		return fmt.Sprintf("C%d %d %[1]d %[3]d %d %[3]d", x+gapX/2, y, toY, x+gapX)
+	}
 	x, y, lane, end := from.X+boxWidth, from.Y+boxHeight/2, from.Y+boxHeight+gapY/2, to.Y+boxHeight/2
 	if to.X == x+gapX {
 		return fmt.Sprintf("M%d %d%s", x, y, curve(x, y, end))

@@ -145,7 +145,7 @@ func (e *endpoint) sendScript(w http.ResponseWriter, c call) error {
 		keys = keys[:1]
 	}
 	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
-	_, _ = io.WriteString(w, script(c.token, host.SSH.User, keys)) //nolint:gosec // Plain text, for a shell.
+	_, _ = io.WriteString(w, script(c.token, host.SSH.User, keys))
 	return nil
 }
 

@@ -158,7 +158,7 @@ func TestAConvergenceThatIsStillWaitingReplays(t *testing.T) {
 	address := w.serve().Address
 	w.kubernetes("\nconverge: {@OWN@, endpoints: {required: [@NS@/missing]}}")
 	w.ok("apply", "--yes", "--detach")
-	w.awaitStatus("the gate to wait", func(c convergence) bool { return len(c.Gates) > 0 && c.Gates[0].State == "running" })
+	w.awaitStatus("the gate to wait", func(c convergence) bool { return c.Gates[0].State == "running" })
 	peer.Await(t, "it to be listed", func() bool {
 		runs := w.histories(address)
 		assertReplays(t, runs)

@@ -100,14 +100,13 @@ func (w kubeWorld) converge(status int, flags ...string) convergence {
 	return convergenceOf(w.start(append([]string{"converge", "--json"}, flags...)...).exits(status))
 }
 
-// awaitStatus returns what slipway status says of Kubernetes, once that is as wanted.
-func (w kubeWorld) awaitStatus(what string, wanted func(convergence) bool) (c convergence) {
+// awaitStatus waits until what slipway status says of Kubernetes is as wanted.
+func (w kubeWorld) awaitStatus(what string, wanted func(convergence) bool) {
 	w.t.Helper()
 	peer.Await(w.t, what, func() bool {
-		c = convergenceOf(w.ok("status", "--json"))
+		c := convergenceOf(w.ok("status", "--json"))
 		return len(c.Gates) > 0 && wanted(c)
 	})
-	return c
 }
 
 func (c convergence) states() (states []string) {

@@ -91,9 +91,9 @@ else
 	bury
 fi
 if [ "$outcome $code" != "exited 0" ]; then
-	verdict=
-	[ ! -s verdict ] || read -r verdict <verdict
-	say outcome "$outcome" "$code" "$verdict"
+	judged=
+	[ ! -s verdict ] || read -r judged <verdict
+	say outcome "$outcome" "$code" "$judged"
 	[ ! -s log ] || tail -c 4096 log
 elif [ -s collected ]; then
 	read -r stored <collected
