@@ -3,6 +3,7 @@ package phonehome
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"errors"
 	"io"
@@ -43,6 +44,8 @@ type endpoint struct {
 	callers  *lru.Cache[netip.Prefix, *rate.Limiter]
 	everyone *rate.Limiter
 	claiming chan struct{}
+	tokens   sharedRead[[]enrollment.Token]
+	subjects sharedRead[subject]
 }
 
 // NewHandler serves every cluster whose applied spec has an enrollment section.
@@ -61,8 +64,13 @@ func NewHandler(c client.Client, log *slog.Logger) http.Handler {
 // call is a request that has shown a valid token.
 type call struct {
 	*http.Request
-	source  netip.Addr
-	token   string
+	source netip.Addr
+	token  string
+	subject
+}
+
+// subject is the cluster that is called.
+type subject struct {
 	state   cluster.State
 	applied *plan.Plan
 }
@@ -115,7 +123,8 @@ func (e *endpoint) admit(r *http.Request) (c call, err error) {
 	}
 	var tokens []enrollment.Token
 	if c.token != "" && spec.CheckClusterName(name) == nil {
-		if tokens, err = entity.Tokens(r.Context(), e.client, name); err != nil {
+		tokens, err = e.tokens.get(r.Context(), name, func(ctx context.Context) ([]enrollment.Token, error) { return entity.Tokens(ctx, e.client, name) })
+		if err != nil {
 			return c, err
 		}
 	}
@@ -123,9 +132,12 @@ func (e *endpoint) admit(r *http.Request) (c call, err error) {
 		limiter.ReserveN(time.Now(), penalty)
 		return c, refusal{http.StatusUnauthorized, errors.New("the token is wrong or has expired; get a new one with slipway node enroll-script")}
 	}
-	if c.state, err = entity.Cluster(r.Context(), e.client, name); err == nil && c.state.Living().Plan != "" {
-		c.applied, err = e.blobs.Plan(r.Context(), name, c.state.Plan)
-	}
+	c.subject, err = e.subjects.get(r.Context(), name, func(ctx context.Context) (s subject, err error) {
+		if s.state, err = entity.Cluster(ctx, e.client, name); err == nil && s.state.Living().Plan != "" {
+			s.applied, err = e.blobs.Plan(ctx, name, s.state.Plan)
+		}
+		return s, err
+	})
 	if err == nil && (c.applied == nil || c.applied.Enrollment == nil) {
 		err = refusal{http.StatusForbidden, errors.New("the cluster takes in no machines; add an enrollment section to its spec, and apply")}
 	}
