@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -159,8 +160,8 @@ kubernetes:
 	o.ok("apply", "--yes")
 	return func() {
 		o.t.Helper()
-		addresses := names.Resolve("storefront")
-		require.Len(o.t, addresses, 1)
+		addresses := slices.DeleteFunc(names.Resolve("storefront"), func(address string) bool { return strings.Contains(address, ":") })
+		require.Len(o.t, addresses, 1, "the lab has no IPv6")
 		peer.Await(o.t, "the storefront to answer", func() bool {
 			request, _ := http.NewRequestWithContext(o.t.Context(), http.MethodGet, "http://"+addresses[0]+"/", nil)
 			response, err := http.DefaultClient.Do(request)
