@@ -64,7 +64,7 @@ func (j *job) findEndpoint(ctx workflow.Context, enlist bool) error {
 	if enlist {
 		errand.Mark.Server = j.server.Name
 	}
-	done, err := askPublisher(ctx, "put "+j.server.Name+" behind the API's load balancer", errand)
+	done, err := pressPublisher(ctx, "put "+j.server.Name+" behind the API's load balancer", errand)
 	if err != nil {
 		return err
 	}

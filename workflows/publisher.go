@@ -79,13 +79,15 @@ func (p *publisher) serve(ctx workflow.Context, errand protocol.Errand) (done pr
 	if p.served = true; errand.Owner.UID != "" {
 		p.Owner = errand.Owner
 	}
+	world := &providers{ctx: ctx}
+	defer func() { done.Outage = world.outage }()
 	var only []string
 	switch errand.Chore {
 	case protocol.PrepareChore:
 		services, err := call(ctx, bookkeeping("read the plan's services"), protocol.ReadServices, protocol.BlobRef{Cluster: p.Cluster, Digest: errand.Source.Plan})
-		return protocol.ErrandDone{Report: p.Prepare(services, errand.Source.Credentials, &providers{ctx: ctx})}, err
+		return protocol.ErrandDone{Report: p.Prepare(services, errand.Source.Credentials, world)}, err
 	case protocol.EnlistChore:
-		return p.enlist(ctx, errand)
+		return p.enlist(ctx, errand, world)
 	case protocol.ForgetChore:
 		return protocol.ErrandDone{Report: p.Forget(errand.Names)}, nil
 	case protocol.SwitchChore, protocol.UnpublishChore:
@@ -114,7 +116,7 @@ func (p *publisher) serve(ctx workflow.Context, errand protocol.Errand) (done pr
 	if err != nil {
 		return done, err
 	}
-	if done.Report = p.Reconcile(&survey, &providers{ctx: ctx}, false); errand.Chore == protocol.UnpublishChore {
+	if done.Report = p.Reconcile(&survey, world, false); errand.Chore == protocol.UnpublishChore {
 		p.Abandon(&done.Report)
 	}
 	if errand.Chore == protocol.SalvageChore && p.Plan != errand.Source.Plan {
@@ -126,11 +128,11 @@ func (p *publisher) serve(ctx workflow.Context, errand protocol.Errand) (done pr
 	return done, nil
 }
 
-func (p *publisher) enlist(ctx workflow.Context, errand protocol.Errand) (done protocol.ErrandDone, err error) {
+func (p *publisher) enlist(ctx workflow.Context, errand protocol.Errand, world *providers) (done protocol.ErrandDone, err error) {
 	service, server := strings.Join(errand.Names, ""), errand.Mark.Server
 	survey, err := call(ctx, change("look at the control planes"), protocol.SurveyServices, p.EnlistScope(errand.Source, service, server))
 	if err == nil {
-		done.Endpoint, done.Report = p.Enlist(&survey, service, server, errand.Source.Credentials, &providers{ctx: ctx})
+		done.Endpoint, done.Report = p.Enlist(&survey, service, server, errand.Source.Credentials, world)
 	}
 	return done, err
 }

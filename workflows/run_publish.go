@@ -99,7 +99,7 @@ func (r *run) awaitErrand(ctx workflow.Context, subject string, chore protocol.C
 }
 
 func (r *run) runErrand(ctx workflow.Context, summary string, chore protocol.Chore) error {
-	done, err := askPublisher(ctx, summary, protocol.Errand{Chore: chore, Owner: r.Owner, Source: publish.Source{Plan: r.Plan, Credentials: r.request.Credentials}})
+	done, err := pressPublisher(ctx, summary, protocol.Errand{Chore: chore, Owner: r.Owner, Source: publish.Source{Plan: r.Plan, Credentials: r.request.Credentials}})
 	if err == nil {
 		r.Publication = r.Publication.Then(done.Report)
 		r.notePublication(done.Report)

@@ -17,7 +17,7 @@ func (s *syncing) reviewPublication(ctx workflow.Context) error {
 		return nil
 	}
 	repairs := !s.request.NoRepair && slices.Contains(s.Repairs, plan.RepairPublication)
-	report, err := republish(ctx, protocol.PublishRequest{Cluster: s.request.Cluster, DryRun: !repairs, SkipSSH: s.request.SkipSSH})
+	report, err := republish(ctx, protocol.PublishRequest{Cluster: s.request.Cluster, DryRun: !repairs, SkipSSH: s.request.SkipSSH}, askPublisher)
 	if err != nil {
 		s.report.Fail("publication: " + protocol.Message(err))
 	}

@@ -78,6 +78,8 @@ type Errand struct {
 // ErrandDone is the publisher's answer.
 type ErrandDone struct {
 	Report publish.Report `json:"report,omitzero"`
+	// Outage is true if something stayed unreachable, so that another pass may do better.
+	Outage bool `json:"outage,omitempty"`
 	// Endpoint answers an enlisting.
 	Endpoint string `json:"endpoint,omitempty"`
 	// Withdrawal answers a drain, and Wait a return.

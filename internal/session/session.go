@@ -83,6 +83,7 @@ func (s *Session) dial(ctx context.Context) error {
 		return fmt.Errorf("the TEMPORAL_ settings: %w", err)
 	}
 	options.Namespace = s.Namespace()
+	options.ConnectionOptions.DialOptions = append(options.ConnectionOptions.DialOptions, quickReconnects())
 	options = s.Observer.clientOptions(options, io.Discard)
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
@@ -207,8 +208,8 @@ func (s *Session) CheckWorker(ctx context.Context) error {
 	if s.Embedded() {
 		return nil
 	}
-	// A worker that has only just started may not have polled yet.
-	for range 10 {
+	// A worker may not have polled yet, if it or Temporal has only just started.
+	for began := time.Now(); time.Since(began) < workerPatience; {
 		queue, err := s.DescribeTaskQueue(ctx, protocol.Queue, enums.TASK_QUEUE_TYPE_ACTIVITY)
 		if err != nil {
 			return fmt.Errorf("asking Temporal at %s: %w", s.Address(), err)

@@ -295,3 +295,13 @@ services: {web: {instances: {pool: web}, port: 8001, load_balancer: {provider: h
 	w.ok("destroy", "--yes")
 	assert.Nil(t, cloudBalancer(t, api, "shop-web"))
 }
+
+func TestPublicationSitsOutAShortOutage(t *testing.T) {
+	w, cloud, api := withCloud(t, hcloudsim.Options{})
+	w.spec(`
+pools: {web: {count: 0, type: cx23, image: debian-12}}
+services: {web: {instances: {pool: web}, port: 8001, load_balancer: {provider: hetzner, location: fsn1}}}`)
+	cloud.Inject(hcloudsim.Fault{Request: "POST /load_balancers/*/actions/add_service", Code: "server_error", Times: 9})
+	w.ok("apply", "--yes")
+	assert.Len(t, cloudBalancer(t, api, "shop-web").Services, 1)
+}
