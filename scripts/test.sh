@@ -18,9 +18,9 @@ status=0
 packages=$(go list -f '{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}}{{end}}' ./... | grep -v -e /testsuite/e2e -e /testsuite/lab)
 # shellcheck disable=SC2086 # One word for each package.
 if command -v "$(go env CC)" >/dev/null; then
-	CGO_ENABLED=1 go test -race -count=1 $packages || status=1
+	CGO_ENABLED=1 go test -race $packages || status=1
 else
-	go test -count=1 $packages || status=1
+	go test $packages || status=1
 	skip "the race detector: there is no C compiler"
 fi
 go test -count=1 -timeout 20m -parallel 4 ./testsuite/e2e || status=1
