@@ -8,6 +8,7 @@ import (
 	"net"
 	"slices"
 	"strconv"
+	"time"
 
 	"go.temporal.io/server/common/primitives"
 )
@@ -23,6 +24,19 @@ func CheckPort(ctx context.Context, port int) error {
 	return listener.Close()
 }
 
+// reserve keeps a free port from other servers that are starting, by holding the UDP port of the same number until this one has had time to listen.
+func reserve(ctx context.Context, port int) error {
+	token, err := new(net.ListenConfig).ListenPacket(ctx, "udp", loopback(port))
+	if err != nil {
+		return err
+	}
+	if err := CheckPort(ctx, port); err != nil {
+		return errors.Join(err, token.Close())
+	}
+	time.AfterFunc(time.Minute, func() { _ = token.Close() })
+	return nil
+}
+
 // FreePort returns the preferred port if it is free, or else another that is not among the taken.
 // Temporal wants port numbers and not listeners, so it picks from below the range that the
 // kernel gives to outgoing connections, where none can snatch the port in the meantime.
@@ -30,7 +44,7 @@ func FreePort(ctx context.Context, preferred int, taken ...int) (int, error) {
 	var err error
 	for range 100 {
 		if preferred != 0 && !slices.Contains(taken, preferred) {
-			if err = CheckPort(ctx, preferred); err == nil {
+			if err = reserve(ctx, preferred); err == nil {
 				return preferred, nil
 			}
 		}

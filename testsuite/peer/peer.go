@@ -40,9 +40,12 @@ func Skip(t testing.TB, reason string) {
 // Await waits for something that is bound to happen. Its limit only ends a test that would hang.
 func Await(t testing.TB, what string, happened func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(2 * time.Minute); !happened(); time.Sleep(25 * time.Millisecond) {
-		if time.Now().After(deadline) {
+	deadline := time.Now().Add(2 * time.Minute)
+	for asked := time.Now(); !happened(); asked = time.Now() {
+		if asked.After(deadline) {
 			t.Fatalf("gave up waiting for %s", what)
 		}
+		// A costly question must leave the cores to what it waits for.
+		time.Sleep(min(max(25*time.Millisecond, 2*time.Since(asked)), time.Second))
 	}
 }
