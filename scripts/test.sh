@@ -13,6 +13,15 @@ skip() {
 	[ "${CI-}" != true ] || status=1
 }
 
+# scratch prints a folder in memory if there is a roomy one. Every test has a Temporal that syncs each commit, which on a disk takes a third of the time.
+scratch() {
+	if [ -z "${TMPDIR-}" ] && [ -w /dev/shm ] && ! grep -q ' /dev/shm .*noexec' /proc/mounts && [ "$(df -Pk /dev/shm | awk 'END {print $4}')" -gt 6000000 ]; then
+		echo /dev/shm
+	else
+		echo "${TMPDIR:-/tmp}"
+	fi
+}
+
 status=0
 # The race detector would need Temporal's server compiled a second time, so it stays out of the packages that import it.
 packages=$(go list -f '{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}}{{end}}' ./... | grep -v -e /testsuite/e2e -e /testsuite/lab)
@@ -23,7 +32,7 @@ else
 	go test $packages || status=1
 	skip "the race detector: there is no C compiler"
 fi
-go test -count=1 -timeout 20m -parallel 4 ./testsuite/e2e || status=1
+TMPDIR=$(scratch) go test -count=1 -timeout 30m -parallel 4 ./testsuite/e2e || status=1
 # One lab at a time: real control planes need the cores to themselves.
 go test -count=1 -timeout 30m -p 1 ./testsuite/lab/... ./testsuite/labtest || status=1
 
