@@ -2,7 +2,7 @@
 export CGO_ENABLED := 0
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: build demo lab lab-test test chaos bench dist record live-test lint clean
+.PHONY: build demo lab lab-test test test-all chaos bench dist record live-test lint clean
 
 build: ## Write bin/slipway and bin/testcloud
 	@test -x bin/slipway || echo "The first build compiles Temporal, and takes some minutes."
@@ -19,11 +19,12 @@ lab-test: build ## Take a real cluster of three control planes through its whole
 	@scripts/peers.sh knotd
 	CI=true SLIPWAY_LAB_TEST=full SLIPWAY_TEST_BIN=$(CURDIR)/bin go test -count=1 -timeout 90m -v -run Life ./testsuite/labtest
 
-test: build ## Run every test, fetching the real peers that are missing
+test: TEST_FLAGS := -short
+test test-all: build ## Run the tests, fetching the real peers that are missing; test leaves out the slowest
 	@scripts/peers.sh sshd temporal dropbear busybox iptables-nft nft mkfs.xfs hcloud knotd nginx etcd kube-apiserver \
 		nix-env ansible-inventory nats-server postgres docker-compose
 	go build -ldflags='-s -w' -o bin/ ./testsuite/cmd/testtemporal
-	@scripts/test.sh
+	@scripts/test.sh $(TEST_FLAGS)
 
 chaos: build ## Run 200 seeded rounds of faults; set SLIPWAY_CHAOS_ROUNDS or SLIPWAY_CHAOS_SEED for others
 	@scripts/peers.sh temporal

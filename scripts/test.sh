@@ -1,5 +1,6 @@
 #!/bin/sh
-# Runs all tests on the binaries in bin/, and names the suites that had to be skipped.
+# Usage: test.sh [FLAG OF GO TEST]...
+# Runs the tests on the binaries in bin/, and names the suites that had to be skipped.
 set -eu
 
 cd "$(dirname "$0")/.."
@@ -13,7 +14,7 @@ skip() {
 	[ "${CI-}" != true ] || status=1
 }
 
-# scratch prints a folder in memory if there is a roomy one. Every test has a Temporal that syncs each commit, which on a disk takes a third of the time.
+# scratch prints a folder in memory if there is a roomy one. Every test has a Temporal that syncs each commit.
 scratch() {
 	if [ -z "${TMPDIR-}" ] && [ -w /dev/shm ] && ! grep -q ' /dev/shm .*noexec' /proc/mounts && [ "$(df -Pk /dev/shm | awk 'END {print $4}')" -gt 6000000 ]; then
 		echo /dev/shm
@@ -27,12 +28,12 @@ status=0
 packages=$(go list -f '{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}}{{end}}' ./... | grep -v -e /testsuite/e2e -e /testsuite/lab)
 # shellcheck disable=SC2086 # One word for each package.
 if command -v "$(go env CC)" >/dev/null; then
-	CGO_ENABLED=1 go test -race $packages || status=1
+	CGO_ENABLED=1 go test -race "$@" $packages || status=1
 else
-	go test $packages || status=1
+	go test "$@" $packages || status=1
 	skip "the race detector: there is no C compiler"
 fi
-TMPDIR=$(scratch) go test -count=1 -timeout 30m -parallel 4 ./testsuite/e2e || status=1
+TMPDIR=$(scratch) go test -count=1 -timeout 30m -parallel 4 "$@" ./testsuite/e2e || status=1
 # One lab at a time: real control planes need the cores to themselves.
 go test -count=1 -timeout 30m -p 1 ./testsuite/lab/... ./testsuite/labtest || status=1
 

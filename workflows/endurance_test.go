@@ -37,6 +37,9 @@ func sizeOf[State any](t *testing.T, state State) int {
 }
 
 func TestAClusterLivesForAYear(t *testing.T) {
+	if testing.Short() {
+		t.Skip("make test-all runs this")
+	}
 	state := cluster.State{Owner: ownership.Owner{Cluster: "c", UID: "u"}}
 	now, syncs, applies := time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC), 0, 0
 	var sizes []int
@@ -85,6 +88,9 @@ func TestAClusterLivesForAYear(t *testing.T) {
 }
 
 func TestAServerLivesThroughAThousandApplies(t *testing.T) {
+	if testing.Short() {
+		t.Skip("make test-all runs this")
+	}
 	const appliesInARun = 100
 	var state protocol.ServerState
 	var sizes []int

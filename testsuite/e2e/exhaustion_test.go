@@ -33,6 +33,7 @@ func TestAFullDiskOnAHost(t *testing.T) {
 }
 
 func TestAScriptThatPrintsAGigabyte(t *testing.T) {
+	slow(t)
 	const mebibyte = 1 << 20
 	w := withHost(t)
 	server := w.serve()
@@ -46,6 +47,7 @@ func TestAScriptThatPrintsAGigabyte(t *testing.T) {
 }
 
 func TestNothingIsLostWithTheClosedWorkflows(t *testing.T) {
+	slow(t)
 	w := withHost(t)
 	address := w.externalTemporal("--dynamic-config-value", "limit.historyCount.suggestContinueAsNew=20")
 	w = w.with("TEMPORAL_ADDRESS=" + address)

@@ -27,6 +27,7 @@ func injectEverywhere(cloud *hcloudsim.Cloud, fault hcloudsim.Fault, methods ...
 }
 
 func TestAFaultAtEveryCallMakesNothingTwiceAndLeavesNothing(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	all := []string{"GET", "POST", "PUT", "DELETE"}
 	for name, test := range map[string]struct {
@@ -152,6 +153,7 @@ func TestWhatCannotWorkIsRefusedOnlyForNewServers(t *testing.T) {
 }
 
 func TestTwoClustersShareAProject(t *testing.T) {
+	slow(t)
 	w, _, api := withCloud(t, hcloudsim.Options{})
 	w.serve()
 	w.tasks("os")
@@ -174,6 +176,7 @@ func TestTwoClustersShareAProject(t *testing.T) {
 }
 
 func TestAHundredServersStayWithinTheBudget(t *testing.T) {
+	slow(t)
 	w, cloud, api := withCloud(t, hcloudsim.Options{ActionTime: time.Second, BootTime: 30 * time.Second})
 	w.serve()
 	w.spec(`

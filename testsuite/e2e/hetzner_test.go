@@ -188,6 +188,7 @@ func TestServerDeletedByHandGetsARecycledAddress(t *testing.T) {
 }
 
 func TestAnOutageIsNeverReadAsAbsence(t *testing.T) {
+	slow(t)
 	w, cloud, api := withCloud(t, hcloudsim.Options{})
 	w.serve()
 	w.pool(1, "")

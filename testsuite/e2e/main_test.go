@@ -35,3 +35,11 @@ func build() (string, error) {
 	}
 	return dir, os.Setenv(binVariable, dir)
 }
+
+// slow leaves a test to make test-all, so that make test stays within a quarter of an hour on two cores.
+func slow(t *testing.T) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("make test-all runs this")
+	}
+}

@@ -171,6 +171,7 @@ services:
 }
 
 func TestCleanUpUsesTheCredentialsOfThePublication(t *testing.T) {
+	slow(t)
 	const otherToken = "the-token-of-another-project"
 	w, cloud, api := withCloud(t, hcloudsim.Options{Projects: map[string]string{token: "main", otherToken: "other"}, HealthInterval: 50 * time.Millisecond})
 	address, ctx := w.serve().Address, t.Context()
@@ -282,6 +283,7 @@ services:
 }
 
 func TestKillNineDuringPublicationBuysOnce(t *testing.T) {
+	slow(t)
 	w, cloud, api := withCloud(t, hcloudsim.Options{})
 	w.spec(`
 pools: {web: {count: 0, type: cx23, image: debian-12}}
@@ -297,6 +299,7 @@ services: {web: {instances: {pool: web}, port: 8001, load_balancer: {provider: h
 }
 
 func TestPublicationSitsOutAShortOutage(t *testing.T) {
+	slow(t)
 	w, cloud, api := withCloud(t, hcloudsim.Options{})
 	w.spec(`
 pools: {web: {count: 0, type: cx23, image: debian-12}}

@@ -94,6 +94,7 @@ func TestNginxCarriesEveryProtocol(t *testing.T) {
 }
 
 func TestNginxKeepsWhatWorksAndWhatIsNotItsOwn(t *testing.T) {
+	slow(t)
 	w := withHost(t)
 	w.serve()
 	edge := nginx.Start(t)

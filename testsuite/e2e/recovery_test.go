@@ -60,6 +60,7 @@ tasks:
 }
 
 func TestRecoveryDoesNotGuessAtAHostItCannotRead(t *testing.T) {
+	slow(t)
 	w, cloud, api := withCloud(t, hcloudsim.Options{})
 	w.pool(3, "ssh: {connect_timeout: 1s}")
 	w.ok("apply", "--yes", "--exclude", "web-3")

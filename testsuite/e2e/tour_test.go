@@ -48,6 +48,7 @@ servers:
 }
 
 func TestTheLiveTestPassesOnTheStandIn(t *testing.T) {
+	slow(t)
 	w, _, api := withCloud(t, hcloudsim.Options{})
 	w.serve()
 	w.tour("shop", 2222)
