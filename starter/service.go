@@ -11,10 +11,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/slipway/slipway/internal/metrics"
-
 	"github.com/slipway/slipway/internal/entity"
 	"github.com/slipway/slipway/internal/listen"
+	"github.com/slipway/slipway/internal/metrics"
 	"github.com/slipway/slipway/internal/phonehome"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/session"

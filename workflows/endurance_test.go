@@ -19,6 +19,7 @@ import (
 	"github.com/slipway/slipway/internal/ownership"
 	"github.com/slipway/slipway/internal/plan"
 	"github.com/slipway/slipway/internal/protocol"
+	"github.com/slipway/slipway/testsuite/peer"
 )
 
 // A year of five-minute syncs, with a thousand applies spread over it.
@@ -37,9 +38,7 @@ func sizeOf[State any](t *testing.T, state State) int {
 }
 
 func TestAClusterLivesForAYear(t *testing.T) {
-	if testing.Short() {
-		t.Skip("make test-all runs this")
-	}
+	peer.Slow(t)
 	state := cluster.State{Owner: ownership.Owner{Cluster: "c", UID: "u"}}
 	now, syncs, applies := time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC), 0, 0
 	var sizes []int
@@ -88,9 +87,7 @@ func TestAClusterLivesForAYear(t *testing.T) {
 }
 
 func TestAServerLivesThroughAThousandApplies(t *testing.T) {
-	if testing.Short() {
-		t.Skip("make test-all runs this")
-	}
+	peer.Slow(t)
 	const appliesInARun = 100
 	var state protocol.ServerState
 	var sizes []int

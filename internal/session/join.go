@@ -12,7 +12,6 @@ import (
 
 	"go.temporal.io/sdk/client"
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/backoff"
 
 	"github.com/slipway/slipway/internal/statedir"
 	"github.com/slipway/slipway/internal/text"
@@ -66,22 +65,16 @@ func (s *Session) dialEmbedded(ctx context.Context, logs io.Writer, locate func(
 	}
 	s.Client, err = client.DialContext(ctx, s.Observer.clientOptions(client.Options{
 		HostPort: "passthrough:///embedded", Namespace: Namespace,
-		ConnectionOptions: client.ConnectionOptions{TLS: certificate.TLS, GetSystemInfoTimeout: startTimeout, DialOptions: []grpc.DialOption{
-			grpc.WithContextDialer(dial), quickReconnects(),
-		}},
+		ConnectionOptions: client.ConnectionOptions{
+			TLS: certificate.TLS, GetSystemInfoTimeout: startTimeout, DialOptions: []grpc.DialOption{grpc.WithContextDialer(dial), quickReconnects()},
+			// On loopback, compressing only costs time.
+			GrpcCompression: &client.GrpcCompressionNone{},
+		},
 	}, logs))
 	if err != nil {
 		return fmt.Errorf("connecting to the embedded server: %w; see %s", err, s.dir.LogPath())
 	}
 	return nil
-}
-
-// quickReconnects replaces gRPC's pauses, which grow to two minutes.
-func quickReconnects() grpc.DialOption {
-	return grpc.WithConnectParams(grpc.ConnectParams{
-		Backoff:           backoff.Config{BaseDelay: 100 * time.Millisecond, Multiplier: 1.5, MaxDelay: 2 * time.Second},
-		MinConnectTimeout: startTimeout,
-	})
 }
 
 // ensureServer returns once the directory has a server that is ready.

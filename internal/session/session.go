@@ -12,15 +12,11 @@ import (
 	"slices"
 	"time"
 
-	"github.com/google/uuid"
-	"go.temporal.io/api/enums/v1"
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/contrib/envconfig"
 	"go.temporal.io/sdk/log"
 
 	"github.com/slipway/slipway/internal/metrics"
-
-	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/seal"
 	"github.com/slipway/slipway/internal/settings"
 	"github.com/slipway/slipway/internal/statedir"
@@ -29,9 +25,6 @@ import (
 
 // Namespace is the embedded server's, and the default on an external one.
 const Namespace = "default"
-
-// workerPatience is how long a command waits for any worker to answer.
-const workerPatience = 8 * time.Second
 
 // Session is a connection to Temporal.
 type Session struct {
@@ -83,7 +76,7 @@ func (s *Session) dial(ctx context.Context) error {
 		return fmt.Errorf("the TEMPORAL_ settings: %w", err)
 	}
 	options.Namespace = s.Namespace()
-	options.ConnectionOptions.DialOptions = append(options.ConnectionOptions.DialOptions, quickReconnects())
+	options.ConnectionOptions.DialOptions = append(options.ConnectionOptions.DialOptions, quickReconnects(), patientPolls())
 	options = s.Observer.clientOptions(options, io.Discard)
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
@@ -195,72 +188,12 @@ func Key(s settings.Settings) (seal.Key, error) {
 	return dir.Key()
 }
 
-// NoWorker is the error for a Temporal on which nothing answers for Slipway.
-func (s *Session) NoWorker() error {
-	if s.Embedded() {
-		return fmt.Errorf("the embedded server does not answer; see %s", s.dir.LogPath())
-	}
-	return fmt.Errorf("no worker is polling namespace %s at %s; start one with slipway worker", s.Namespace(), s.Address())
-}
-
-// CheckWorker fails at once where a query would otherwise hang.
-func (s *Session) CheckWorker(ctx context.Context) error {
-	if s.Embedded() {
-		return nil
-	}
-	// A worker may not have polled yet, if it or Temporal has only just started.
-	for began := time.Now(); time.Since(began) < workerPatience; {
-		queue, err := s.DescribeTaskQueue(ctx, protocol.Queue, enums.TASK_QUEUE_TYPE_ACTIVITY)
-		if err != nil {
-			return fmt.Errorf("asking Temporal at %s: %w", s.Address(), err)
-		}
-		// Temporal remembers a poller for minutes after its end, so only an answer proves one.
-		if len(queue.GetPollers()) > 0 {
-			_, err := s.Recipient(ctx)
-			return err
-		}
-		time.Sleep(200 * time.Millisecond)
-	}
-	return s.NoWorker()
-}
-
-// DescribeWorker says who carries out runs.
-func (s *Session) DescribeWorker() string {
-	switch {
-	case !s.Embedded():
-		return "one is polling"
-	case s.Lasting():
-		return "slipway server"
-	}
-	return "each command is its own; --detach needs slipway server"
-}
-
 // OwnKey returns the embedded workers' key. An external Temporal's workers do not share theirs, so there it opens nothing.
 func (s *Session) OwnKey() (seal.Key, error) {
 	if s.Embedded() {
 		return Key(s.settings)
 	}
 	return seal.NewKey()
-}
-
-// Recipient returns what to seal secrets to, so that the workers can open them.
-func (s *Session) Recipient(ctx context.Context) (seal.Recipient, error) {
-	if s.Embedded() {
-		key, err := Key(s.settings)
-		if err != nil {
-			return "", err
-		}
-		return key.Recipient(), nil
-	}
-	if s.recipient != "" {
-		return s.recipient, nil
-	}
-	options := client.StartWorkflowOptions{ID: "key/" + uuid.NewString(), TaskQueue: protocol.Queue, WorkflowExecutionTimeout: workerPatience}
-	run, err := s.ExecuteWorkflow(ctx, options, protocol.KeyWorkflow)
-	if err == nil && run.Get(ctx, &s.recipient) != nil {
-		err = s.NoWorker()
-	}
-	return s.recipient, err
 }
 
 // WatchDisk calls warn when the embedded server's disk is full, which Temporal answers only by trying again. It ends with ctx.

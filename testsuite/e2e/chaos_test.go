@@ -75,12 +75,6 @@ func (c *chaos) round(number int) {
 		}
 	}
 	c.t.Logf("round %d, %d servers: %s", number, c.count, strings.Join(story, "; "))
-	// Workers can take longer to find a new Temporal than a command waits for them.
-	for range 3 {
-		if peer.Await(c.t, "the command to end", command.ended); strings.Contains(command.output(), "no worker is polling") {
-			command = c.start(args...)
-		}
-	}
 	command.exits(0)
 	c.cloud.Heal()
 	c.checkCloud()

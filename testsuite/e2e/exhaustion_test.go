@@ -33,7 +33,7 @@ func TestAFullDiskOnAHost(t *testing.T) {
 }
 
 func TestAScriptThatPrintsAGigabyte(t *testing.T) {
-	slow(t)
+	peer.Slow(t)
 	const mebibyte = 1 << 20
 	w := withHost(t)
 	server := w.serve()
@@ -47,7 +47,7 @@ func TestAScriptThatPrintsAGigabyte(t *testing.T) {
 }
 
 func TestNothingIsLostWithTheClosedWorkflows(t *testing.T) {
-	slow(t)
+	peer.Slow(t)
 	w := withHost(t)
 	address := w.externalTemporal("--dynamic-config-value", "limit.historyCount.suggestContinueAsNew=20")
 	w = w.with("TEMPORAL_ADDRESS=" + address)

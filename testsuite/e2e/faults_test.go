@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/slipway/slipway/testsuite/hcloudsim"
+	"github.com/slipway/slipway/testsuite/peer"
 	"github.com/slipway/slipway/testsuite/simhost"
 )
 
@@ -27,7 +28,7 @@ func injectEverywhere(cloud *hcloudsim.Cloud, fault hcloudsim.Fault, methods ...
 }
 
 func TestAFaultAtEveryCallMakesNothingTwiceAndLeavesNothing(t *testing.T) {
-	slow(t)
+	peer.Slow(t)
 	t.Parallel()
 	all := []string{"GET", "POST", "PUT", "DELETE"}
 	for name, test := range map[string]struct {
@@ -153,7 +154,7 @@ func TestWhatCannotWorkIsRefusedOnlyForNewServers(t *testing.T) {
 }
 
 func TestTwoClustersShareAProject(t *testing.T) {
-	slow(t)
+	peer.Slow(t)
 	w, _, api := withCloud(t, hcloudsim.Options{})
 	w.serve()
 	w.tasks("os")
@@ -176,7 +177,7 @@ func TestTwoClustersShareAProject(t *testing.T) {
 }
 
 func TestAHundredServersStayWithinTheBudget(t *testing.T) {
-	slow(t)
+	peer.Slow(t)
 	w, cloud, api := withCloud(t, hcloudsim.Options{ActionTime: time.Second, BootTime: 30 * time.Second})
 	w.serve()
 	w.spec(`

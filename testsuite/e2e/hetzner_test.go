@@ -188,7 +188,7 @@ func TestServerDeletedByHandGetsARecycledAddress(t *testing.T) {
 }
 
 func TestAnOutageIsNeverReadAsAbsence(t *testing.T) {
-	slow(t)
+	peer.Slow(t)
 	w, cloud, api := withCloud(t, hcloudsim.Options{})
 	w.serve()
 	w.pool(1, "")

@@ -115,7 +115,7 @@ tasks:
 }
 
 func TestEverythingSurvivesContinuingAsNew(t *testing.T) {
-	slow(t)
+	peer.Slow(t)
 	w, _, api := withCloud(t, hcloudsim.Options{})
 	address := w.externalTemporal("--dynamic-config-value", "limit.historyCount.suggestContinueAsNew=20")
 	w = w.with("TEMPORAL_ADDRESS=" + address)

@@ -35,11 +35,3 @@ func build() (string, error) {
 	}
 	return dir, os.Setenv(binVariable, dir)
 }
-
-// slow leaves a test to make test-all, so that make test stays within a quarter of an hour on two cores.
-func slow(t *testing.T) {
-	t.Helper()
-	if testing.Short() {
-		t.Skip("make test-all runs this")
-	}
-}

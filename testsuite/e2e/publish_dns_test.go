@@ -21,7 +21,7 @@ import (
 )
 
 func TestRecordsFollowHealthAndLeaveOthersAlone(t *testing.T) {
-	slow(t)
+	peer.Slow(t)
 	w := withHost(t)
 	address := w.serve().Address
 	names, zone := w.withKnot("taken A 192.0.2.7", "alias CNAME taken", "*.wild A 192.0.2.8", "all AAAA 2001:db8::7", "@ MX 10 taken")
@@ -108,7 +108,7 @@ func (w *world) watchOldestCredentials(address string) func() bool {
 }
 
 func TestOnlyEvidenceWithdrawsAnInstance(t *testing.T) {
-	slow(t)
+	peer.Slow(t)
 	w := withHost(t)
 	address := w.externalTemporal("--dynamic-config-value", "limit.historyCount.suggestContinueAsNew=20")
 	w = w.with("TEMPORAL_ADDRESS=" + address)

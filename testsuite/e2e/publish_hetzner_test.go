@@ -171,7 +171,7 @@ services:
 }
 
 func TestCleanUpUsesTheCredentialsOfThePublication(t *testing.T) {
-	slow(t)
+	peer.Slow(t)
 	const otherToken = "the-token-of-another-project"
 	w, cloud, api := withCloud(t, hcloudsim.Options{Projects: map[string]string{token: "main", otherToken: "other"}, HealthInterval: 50 * time.Millisecond})
 	address, ctx := w.serve().Address, t.Context()
@@ -282,12 +282,14 @@ services:
 	assert.Equal(t, all[:2], w.service("cloud").Balancers[0].Backends)
 }
 
-func TestKillNineDuringPublicationBuysOnce(t *testing.T) {
-	slow(t)
-	w, cloud, api := withCloud(t, hcloudsim.Options{})
-	w.spec(`
+const onlyABalancer = `
 pools: {web: {count: 0, type: cx23, image: debian-12}}
-services: {web: {instances: {pool: web}, port: 8001, load_balancer: {provider: hetzner, location: fsn1}}}`)
+services: {web: {instances: {pool: web}, port: 8001, load_balancer: {provider: hetzner, location: fsn1}}}`
+
+func TestKillNineDuringPublicationBuysOnce(t *testing.T) {
+	peer.Slow(t)
+	w, cloud, api := withCloud(t, hcloudsim.Options{})
+	w.spec(onlyABalancer)
 	cloud.Inject(hcloudsim.Fault{Request: "POST /load_balancers", DelayMillis: 5000})
 	apply := w.start("apply", "--yes")
 	peer.Await(t, "the order", func() bool { return slices.Contains(cloud.Requests(), "POST /load_balancers") })
@@ -299,11 +301,9 @@ services: {web: {instances: {pool: web}, port: 8001, load_balancer: {provider: h
 }
 
 func TestPublicationSitsOutAShortOutage(t *testing.T) {
-	slow(t)
+	peer.Slow(t)
 	w, cloud, api := withCloud(t, hcloudsim.Options{})
-	w.spec(`
-pools: {web: {count: 0, type: cx23, image: debian-12}}
-services: {web: {instances: {pool: web}, port: 8001, load_balancer: {provider: hetzner, location: fsn1}}}`)
+	w.spec(onlyABalancer)
 	cloud.Inject(hcloudsim.Fault{Request: "POST /load_balancers/*/actions/add_service", Code: "server_error", Times: 9})
 	w.ok("apply", "--yes")
 	assert.Len(t, cloudBalancer(t, api, "shop-web").Services, 1)

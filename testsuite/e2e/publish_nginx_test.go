@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/slipway/slipway/testsuite/nginx"
+	"github.com/slipway/slipway/testsuite/peer"
 )
 
 func TestNginxCarriesEveryProtocol(t *testing.T) {
@@ -94,7 +95,7 @@ func TestNginxCarriesEveryProtocol(t *testing.T) {
 }
 
 func TestNginxKeepsWhatWorksAndWhatIsNotItsOwn(t *testing.T) {
-	slow(t)
+	peer.Slow(t)
 	w := withHost(t)
 	w.serve()
 	edge := nginx.Start(t)

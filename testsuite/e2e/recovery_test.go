@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/slipway/slipway/testsuite/hcloudsim"
+	"github.com/slipway/slipway/testsuite/peer"
 	"github.com/slipway/slipway/testsuite/simhost"
 )
 
@@ -60,7 +61,7 @@ tasks:
 }
 
 func TestRecoveryDoesNotGuessAtAHostItCannotRead(t *testing.T) {
-	slow(t)
+	peer.Slow(t)
 	w, cloud, api := withCloud(t, hcloudsim.Options{})
 	w.pool(3, "ssh: {connect_timeout: 1s}")
 	w.ok("apply", "--yes", "--exclude", "web-3")

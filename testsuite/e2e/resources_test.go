@@ -102,7 +102,7 @@ func TestEveryResourceIsPlannedMadeAndDestroyed(t *testing.T) {
 }
 
 func TestResourcesAreReconciled(t *testing.T) {
-	slow(t)
+	peer.Slow(t)
 	w, cloud, api := withCloud(t, hcloudsim.Options{})
 	w.serve()
 	w.task("os", `[ "$SLIPWAY_SERVER" != db ] || echo row >>"$SIMHOST_ROOT/srv/my data/rows"`)

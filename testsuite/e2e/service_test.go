@@ -129,7 +129,7 @@ func (w *world) works(program string) {
 }
 
 func TestThePackageWorks(t *testing.T) {
-	slow(t)
+	peer.Slow(t)
 	w := withHost(t)
 	peer.Find(t, "dpkg-deb")
 	dist := exec.CommandContext(t.Context(), "../../scripts/dist.sh", w.path("dist"), "linux/"+runtime.GOARCH)

@@ -116,7 +116,7 @@ func (w *world) externalTemporal(args ...string) string {
 }
 
 func TestExternalTemporalWithASeparateWorker(t *testing.T) {
-	slow(t)
+	peer.Slow(t)
 	w := withHost(t)
 	address := w.externalTemporal("--namespace", "infra")
 	w.task("slow", "hold go")

@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/slipway/slipway/testsuite/hcloudsim"
+	"github.com/slipway/slipway/testsuite/peer"
 )
 
 // tour uses one of everything, and relies on nothing that only the stand-in has.
@@ -48,7 +49,7 @@ servers:
 }
 
 func TestTheLiveTestPassesOnTheStandIn(t *testing.T) {
-	slow(t)
+	peer.Slow(t)
 	w, _, api := withCloud(t, hcloudsim.Options{})
 	w.serve()
 	w.tour("shop", 2222)

@@ -37,6 +37,14 @@ func Skip(t testing.TB, reason string) {
 	t.Skip(reason)
 }
 
+// Slow leaves a test to make test-all, so that make test stays within a quarter of an hour on two cores.
+func Slow(t testing.TB) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("make test-all runs this")
+	}
+}
+
 // Await waits for something that is bound to happen. Its limit only ends a test that would hang.
 func Await(t testing.TB, what string, happened func() bool) {
 	t.Helper()

@@ -79,7 +79,6 @@ cri_is_ready() { ctr plugins list | grep -Eq '^io\.containerd\.grpc\.v1 +cri .* 
 await 30 "containerd's CRI plugin; see journalctl -u containerd" cri_is_ready
 load_images .
 # An upgrade moves kube-proxy and CoreDNS on every node before the first worker has had its turn.
-load_images_of_every_version() {
+if [ -n "${PARAM_BUNDLE-}" ]; then
 	for folder in "$PARAM_BUNDLE"/images/v*/node; do load_images "${folder#"$PARAM_BUNDLE"/images/}"; done
-}
-[ -z "${PARAM_BUNDLE-}" ] || load_images_of_every_version
+fi
