@@ -1,11 +1,17 @@
 package workflows
 
 import (
+	"time"
+
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/slipway/slipway/internal/cluster"
 	"github.com/slipway/slipway/internal/protocol"
 )
+
+// gapPatience is how long a plan waits for a balancer or a zone. A plan with a gap may approve less than its run finds to do,
+// but a provider that is down must not stop work on the servers.
+const gapPatience = 5 * time.Second
 
 // previewWorkflow stores what a request would do. It takes no cluster, changes no state, and
 // uses the queue that changes nothing.
@@ -41,7 +47,12 @@ func (e examiner) examine(ctx workflow.Context, request protocol.Request) (scope
 		}
 	}
 	if request.Operation.Previewed() || request.Operation == cluster.List {
-		outline, err = persist(ctx, wait, bookkeeping("work out what would change"), protocol.PreviewRun, query)
+		began := workflow.Now(ctx)
+		err = wait.repeat(ctx, func() (err error) {
+			query.Complete = query.Inputs && workflow.Now(ctx).Sub(began) < gapPatience
+			outline, err = call(ctx, bookkeeping("work out what would change"), protocol.PreviewRun, query)
+			return err
+		})
 	}
 	return scope, outline, err
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"time"
 
-	"github.com/slipway/slipway/internal/dag"
 	"github.com/slipway/slipway/internal/entity"
 	"github.com/slipway/slipway/internal/ownership"
 	"github.com/slipway/slipway/internal/protocol"
@@ -15,17 +14,25 @@ import (
 type trial struct {
 	*Activities
 	ctx context.Context
+	// outage is the last fault that may pass by itself.
+	outage error
 }
 
-func (t trial) Now() time.Time { return time.Now() }
+func (t *trial) Now() time.Time { return time.Now() }
 
-func (t trial) Balance(order publish.BalancerOrder) publish.Outcome {
-	outcome, _ := t.balancers.Balance(t.ctx, order) // The outcome has the fault.
-	return outcome
+func (t *trial) Balance(order publish.BalancerOrder) publish.Outcome {
+	return t.note(t.balancers.Balance(t.ctx, order))
 }
 
-func (t trial) Point(order publish.RecordOrder) publish.Outcome {
-	outcome, _ := t.zones.Point(t.ctx, order) // The outcome has the fault.
+func (t *trial) Point(order publish.RecordOrder) publish.Outcome {
+	return t.note(t.zones.Point(t.ctx, order))
+}
+
+// note drops other errors, as the outcome has their text.
+func (t *trial) note(outcome publish.Outcome, err error) publish.Outcome {
+	if kind := protocol.KindOf(err); kind == protocol.Unreachable || kind == protocol.RateLimited {
+		t.outage = err
+	}
 	return outcome
 }
 
@@ -37,19 +44,19 @@ func (a *Activities) tryPublication(ctx context.Context, request protocol.Publis
 	}
 	scope := state.Scope()
 	scope.SkipSSH = request.SkipSSH
-	return a.try(ctx, state, scope, nil)
+	return (&trial{Activities: a, ctx: ctx}).run(state, scope, nil)
 }
 
-func (a *Activities) try(ctx context.Context, state *publish.State, scope publish.Scope, coming *forecast) (publish.Report, error) {
-	survey, err := a.survey(ctx, scope, coming)
+func (t *trial) run(state *publish.State, scope publish.Scope, coming *forecast) (publish.Report, error) {
+	survey, err := t.survey(t.ctx, scope, coming)
 	if err != nil {
 		return publish.Report{}, err
 	}
-	return state.Reconcile(&survey, trial{Activities: a, ctx: ctx}, true), ctx.Err()
+	return state.Reconcile(&survey, t, true), t.ctx.Err()
 }
 
 // Foresee says what publishing a source would do, once its servers exist and its new instances work. One with no plan unpublishes everything.
-func (a *Activities) Foresee(ctx context.Context, owner ownership.Owner, source publish.Source, selected dag.Set) (publish.Report, error) {
+func (a *Activities) Foresee(ctx context.Context, owner ownership.Owner, source publish.Source, query protocol.PreviewQuery) (publish.Report, error) {
 	state, err := entity.Publisher(ctx, a.client, owner)
 	if err != nil {
 		return publish.Report{}, err
@@ -60,7 +67,11 @@ func (a *Activities) Foresee(ctx context.Context, owner ownership.Owner, source 
 	}
 	state.Switch(source)
 	state.Marks = nil
-	report, err := a.try(ctx, state, state.Scope(), &forecast{selected: selected, publisher: state})
+	world := &trial{Activities: a, ctx: ctx}
+	report, err := world.run(state, state.Scope(), &forecast{selected: query.Selected, publisher: state})
+	if err == nil && query.Complete && world.outage != nil {
+		return report, protocol.NotReady.Errorf("%s", protocol.Message(world.outage))
+	}
 	report.Changes = append(report.Changes, state.Outstanding()...)
 	return report, err
 }

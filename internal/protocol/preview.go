@@ -28,6 +28,8 @@ type PreviewQuery struct {
 	Keys map[string]hostkey.Key `json:"keys,omitempty"`
 	// Inputs asks for the tasks' secrets and received outputs to be compared too, which a run does as it goes.
 	Inputs bool `json:"inputs,omitempty"`
+	// Complete asks for a NotReady error, in place of a warning, if a balancer or a zone cannot be read.
+	Complete bool `json:"complete,omitempty"`
 }
 
 // Outline is what a workflow needs to know of a stored preview.

@@ -307,4 +307,9 @@ func TestPublicationSitsOutAShortOutage(t *testing.T) {
 	cloud.Inject(hcloudsim.Fault{Request: "POST /load_balancers/*/actions/add_service", Code: "server_error", Times: 9})
 	w.ok("apply", "--yes")
 	assert.Len(t, cloudBalancer(t, api, "shop-web").Services, 1)
+
+	w.spec(strings.Replace(onlyABalancer, "fsn1}", "fsn1}, dns: {}", 1) + "\ndns: {example.com: {provider: hetzner}}")
+	w.ok("apply", "--yes")
+	cloud.Inject(hcloudsim.Fault{Request: "GET /zones/*", Code: "server_error", Times: 1})
+	w.ok("destroy", "--yes").says("delete DNS zone example.com")
 }
