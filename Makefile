@@ -22,7 +22,7 @@ lab-test: build ## Take a real cluster of three control planes through its whole
 test: TEST_FLAGS := -short
 test test-all: build ## Run the tests, fetching the real peers that are missing; test leaves out the slowest
 	@scripts/peers.sh sshd temporal dropbear busybox iptables-nft nft mkfs.xfs hcloud knotd nginx etcd kube-apiserver \
-		nix-env ansible-inventory nats-server postgres docker-compose
+		nix-env ansible-inventory nats-server postgres docker-compose docker-registry
 	go build -ldflags='-s -w' -o bin/ ./testsuite/cmd/testtemporal
 	@scripts/test.sh $(TEST_FLAGS)
 

@@ -59,6 +59,7 @@ fetch() {
 		;;
 	ansible-inventory) from_conda ansible-core ansible-inventory ansible-playbook ;;
 	nats-server) from_debian nats-server usr/sbin/nats-server ;;
+	docker-registry) from_debian docker-registry usr/bin/docker-registry ;;
 	postgres) from_conda postgresql postgres initdb ;;
 	docker-compose) from_conda docker-compose docker-compose ;;
 	shellcheck) from_conda shellcheck shellcheck || from_debian shellcheck usr/bin/shellcheck ;;

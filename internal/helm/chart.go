@@ -20,6 +20,7 @@ import (
 	"helm.sh/helm/v3/pkg/chart"
 	"helm.sh/helm/v3/pkg/chart/loader"
 	"helm.sh/helm/v3/pkg/registry"
+	"oras.land/oras-go/v2/errdef"
 	"oras.land/oras-go/v2/registry/remote/auth"
 	"oras.land/oras-go/v2/registry/remote/errcode"
 	"sigs.k8s.io/yaml"
@@ -77,6 +78,8 @@ func download(ctx context.Context, source delivery.Chart, login delivery.Login) 
 	}
 	if isPassing(err) {
 		err = fmt.Errorf("%w: %w", ErrNoAnswer, err)
+	} else if errors.As(err, new(x509.UnknownAuthorityError)) {
+		err = fmt.Errorf("%w; set ca to the file of the authority that signed it", err)
 	}
 	return archive, err
 }
@@ -116,7 +119,13 @@ func pull(client *http.Client, source delivery.Chart, login delivery.Login) ([]b
 		return nil, err
 	}
 	pulled, err := charts.Pull(address + ":" + source.Version)
-	if err != nil {
+	answer, answered := errors.AsType[*errcode.ErrorResponse](err)
+	switch {
+	case errors.Is(err, errdef.ErrNotFound):
+		return nil, fmt.Errorf("%s has no version %s, or does not exist; check chart and version", source.Name, source.Version)
+	case errors.Is(err, auth.ErrBasicCredentialNotFound), answered && (answer.StatusCode == http.StatusUnauthorized || answer.StatusCode == http.StatusForbidden):
+		return nil, fmt.Errorf("%w; check username and password", err)
+	case err != nil:
 		return nil, err
 	}
 	return pulled.Chart.Data, nil

@@ -11,10 +11,15 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"golang.org/x/crypto/bcrypt"
 	"helm.sh/helm/v3/pkg/chart/loader"
 	"helm.sh/helm/v3/pkg/chartutil"
+	"helm.sh/helm/v3/pkg/registry"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/slipway/slipway/testsuite/peer"
+	"github.com/slipway/slipway/testsuite/sshd"
 )
 
 func configMap(name, value string) string {
@@ -136,16 +141,22 @@ func TestAReleaseIsInstalledUpgradedAndRemoved(t *testing.T) {
 	assertReplays(t, w.histories(server.Address))
 }
 
+// packagedChart returns the archive, which it leaves in repository/.
+func (w kubeWorld) packagedChart() []byte {
+	w.chart("note")
+	loaded, err := loader.Load(w.path("note"))
+	require.NoError(w.t, err)
+	archive, err := chartutil.Save(loaded, w.path("repository"))
+	require.NoError(w.t, err)
+	content, err := os.ReadFile(archive)
+	require.NoError(w.t, err)
+	return content
+}
+
 func TestAChartFromARepositoryIsChecked(t *testing.T) {
 	w := withKubernetes(t)
 	w.serve()
-	w.chart("note")
-	loaded, err := loader.Load(w.path("note"))
-	require.NoError(t, err)
-	archive, err := chartutil.Save(loaded, w.path("repository"))
-	require.NoError(t, err)
-	content, err := os.ReadFile(archive)
-	require.NoError(t, err)
+	content := w.packagedChart()
 	w.write("repository/index.yaml", "{apiVersion: v1, entries: {note: [{apiVersion: v2, name: note, version: 1.0.0, urls: [note-1.0.0.tgz]}]}}")
 	repository := httptest.NewServer(http.FileServer(http.Dir(w.path("repository"))))
 	defer repository.Close()
@@ -159,6 +170,40 @@ func TestAChartFromARepositoryIsChecked(t *testing.T) {
 	assert.Contains(t, w.fails("apply", "--yes").output(), "2.0.0")
 	assert.Empty(t, w.values())
 	use("1.0.0", sha256.Sum256(content))
+	w.ok("apply", "--yes")
+	assert.Equal(t, map[string]string{"memo": "plain none 1"}, w.values())
+}
+
+func TestAChartFromARegistryWithALogin(t *testing.T) {
+	peer.Slow(t)
+	w := withKubernetes(t)
+	w.serve()
+	const password = "a-registry's-password"
+	ip, port := sshd.Address()
+	address, trusting := hostPort(ip, port), &http.Client{Transport: &http.Transport{TLSClientConfig: w.certify(ip)}}
+	hash, err := bcrypt.GenerateFromPassword([]byte(password), bcrypt.MinCost)
+	require.NoError(t, err)
+	w.write("htpasswd", "shop:"+string(hash))
+	w.write("registry.yaml", fmt.Sprintf(`{version: 0.1, storage: {inmemory: {}}, auth: {htpasswd: {realm: test, path: htpasswd}},
+  http: {addr: %q, tls: {certificate: tls.crt, key: tls.key}}}`, address))
+	startProcess(t, w.command(peer.Find(t, "docker-registry"), "serve", "registry.yaml")).says("listening on")
+	charts, err := registry.NewClient(registry.ClientOptHTTPClient(trusting), registry.ClientOptBasicAuth("shop", password), registry.ClientOptCredentialsFile(w.path("logins.json")))
+	require.NoError(t, err)
+	_, err = charts.Push(w.packagedChart(), address+"/charts/note:1.0.0")
+	require.NoError(t, err)
+	use := func(version, password, more string) {
+		w.write("password", password)
+		w.delivers(fmt.Sprintf("\nhelm: {memo: {chart: 'oci://%s/charts/note', version: %s, username: shop, password: {file: password}, namespace: @NS@%s}}", address, version, more))
+	}
+
+	use("1.0.0", password, "")
+	w.fails("apply", "--yes").says("unknown authority", "set ca")
+	use("1.0.0", "a-wrong-password", ", ca: tls.crt")
+	w.fails("apply", "--yes").says("check username and password")
+	use("2.0.0", password, ", ca: tls.crt")
+	w.fails("apply", "--yes").says("has no version 2.0.0")
+	assert.Empty(t, w.values())
+	use("1.0.0", password, ", ca: tls.crt")
 	w.ok("apply", "--yes")
 	assert.Equal(t, map[string]string{"memo": "plain none 1"}, w.values())
 }

@@ -20,6 +20,7 @@ import (
 	"testing"
 
 	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -123,6 +124,38 @@ events:
 	assert.Contains(t, server.stderr.String(), `"msg":"run succeeded"`)
 	assert.NotContains(t, w.everythingStored(server.Address)+server.output(), "a-signing-secret")
 	w.ok("history", "--json").says(`"approved_by": "tester"`, `"preview": "`, `"changes": "`)
+}
+
+func TestEventsWaitForAStreamToStoreThem(t *testing.T) {
+	peer.Slow(t)
+	w := withHost(t)
+	server := w.serve("--metrics-listen", "127.0.0.1:0")
+	ip, port := sshd.Address()
+	trust := w.certify(ip)
+	startProcess(t, w.command(peer.Find(t, "nats-server"), "-a", ip, "-p", strconv.Itoa(port), "--user", "shop", "--pass", "a-bus-password",
+		"--tls", "--tlscert", "tls.crt", "--tlskey", "tls.key", "--jetstream", "--store_dir", w.path("streams"))).says("Server is ready")
+	w.write("password", "a-bus-password")
+	w.tasks("app")
+	w.spec(fmt.Sprintf(`
+servers: {a: {@HOST@, tasks: [app]}}
+events: {nats: {url: "tls://%s", user: shop, secret: {file: password}, ca: tls.crt, jetstream: true}}`, hostPort(ip, port)))
+	w.ok("apply", "--yes")
+	peer.Await(t, "a delivery to fail for lack of a stream", func() bool { return strings.Contains(get(t, "http://"+server.Metrics+"/metrics"), `outcome="failed"`) })
+
+	bus, err := nats.Connect(hostPort(ip, port), nats.UserInfo("shop", "a-bus-password"), nats.Secure(trust))
+	require.NoError(t, err)
+	defer bus.Close()
+	streams, err := jetstream.New(bus)
+	require.NoError(t, err)
+	stream, err := streams.CreateStream(t.Context(), jetstream.StreamConfig{Name: "audit", Subjects: []string{"slipway.>"}})
+	require.NoError(t, err)
+	reader, err := stream.OrderedConsumer(t.Context(), jetstream.OrderedConsumerConfig{})
+	require.NoError(t, err)
+	stored := &inbox{byID: map[string]event{}}
+	reading, err := reader.Consume(func(m jetstream.Msg) { stored.add(m.Data()) })
+	require.NoError(t, err)
+	defer reading.Stop()
+	stored.await(t, "run.started", "task.started app", "task.completed app", "run.succeeded")
 }
 
 func TestThePageKeepsTextAsText(t *testing.T) {
