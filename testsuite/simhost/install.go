@@ -82,6 +82,10 @@ func (m *Machine) installPrograms() error {
 	for _, name := range []string{"nft", "resolvconf"} {
 		err = errors.Join(err, m.writeProgram(name, "exit 127"))
 	}
+	// The real ones would take the real machine down.
+	for _, name := range []string{"reboot", "shutdown", "poweroff", "halt", "kexec", "kubeadm"} {
+		err = errors.Join(err, m.writeProgram(name, "echo '"+name+": not on a simulated server; use the lab' >&2; exit 1"))
+	}
 	return err
 }
 
