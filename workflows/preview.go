@@ -47,12 +47,10 @@ func (e examiner) examine(ctx workflow.Context, request protocol.Request) (scope
 		}
 	}
 	if request.Operation.Previewed() || request.Operation == cluster.List {
-		began := workflow.Now(ctx)
-		err = wait.repeat(ctx, func() (err error) {
-			query.Complete = query.Inputs && workflow.Now(ctx).Sub(began) < gapPatience
-			outline, err = call(ctx, bookkeeping("work out what would change"), protocol.PreviewRun, query)
-			return err
-		})
+		if query.Inputs {
+			query.Patience = gapPatience
+		}
+		outline, err = persist(ctx, wait, bookkeeping("work out what would change"), protocol.PreviewRun, query)
 	}
 	return scope, outline, err
 }

@@ -14,26 +14,40 @@ import (
 type trial struct {
 	*Activities
 	ctx context.Context
-	// outage is the last fault that may pass by itself.
-	outage error
+	// patience is what is left of the time for outages.
+	patience time.Duration
+	// limited is set once a read has met the rate limit.
+	limited error
 }
 
 func (t *trial) Now() time.Time { return time.Now() }
 
 func (t *trial) Balance(order publish.BalancerOrder) publish.Outcome {
-	return t.note(t.balancers.Balance(t.ctx, order))
+	return t.read(func() (publish.Outcome, error) { return t.balancers.Balance(t.ctx, order) })
 }
 
 func (t *trial) Point(order publish.RecordOrder) publish.Outcome {
-	return t.note(t.zones.Point(t.ctx, order))
+	return t.read(func() (publish.Outcome, error) { return t.zones.Point(t.ctx, order) })
 }
 
-// note drops other errors, as the outcome has their text.
-func (t *trial) note(outcome publish.Outcome, err error) publish.Outcome {
-	if kind := protocol.KindOf(err); kind == protocol.Unreachable || kind == protocol.RateLimited {
-		t.outage = err
+// read repeats only what has failed, since a repeat of the whole activity would list the project again. The outcome has an error's text.
+func (t *trial) read(try func() (publish.Outcome, error)) publish.Outcome {
+	const pause = 500 * time.Millisecond
+	for {
+		began := time.Now()
+		outcome, err := try()
+		kind := protocol.KindOf(err)
+		if kind == protocol.RateLimited {
+			t.limited = err
+		}
+		if kind != protocol.Unreachable {
+			return outcome
+		}
+		if t.patience -= time.Since(began) + pause; t.patience < 0 || t.ctx.Err() != nil {
+			return outcome
+		}
+		time.Sleep(pause)
 	}
-	return outcome
 }
 
 // tryPublication says what a pass would do now.
@@ -67,10 +81,10 @@ func (a *Activities) Foresee(ctx context.Context, owner ownership.Owner, source 
 	}
 	state.Switch(source)
 	state.Marks = nil
-	world := &trial{Activities: a, ctx: ctx}
+	world := &trial{Activities: a, ctx: ctx, patience: query.Patience}
 	report, err := world.run(state, state.Scope(), &forecast{selected: query.Selected, publisher: state})
-	if err == nil && query.Complete && world.outage != nil {
-		return report, protocol.NotReady.Errorf("%s", protocol.Message(world.outage))
+	if err == nil && query.Patience > 0 && world.limited != nil {
+		return report, world.limited
 	}
 	report.Changes = append(report.Changes, state.Outstanding()...)
 	return report, err

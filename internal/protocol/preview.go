@@ -1,6 +1,8 @@
 package protocol
 
 import (
+	"time"
+
 	"slices"
 	"strings"
 
@@ -28,8 +30,9 @@ type PreviewQuery struct {
 	Keys map[string]hostkey.Key `json:"keys,omitempty"`
 	// Inputs asks for the tasks' secrets and received outputs to be compared too, which a run does as it goes.
 	Inputs bool `json:"inputs,omitempty"`
-	// Complete asks for a NotReady error, in place of a warning, if a balancer or a zone cannot be read.
-	Complete bool `json:"complete,omitempty"`
+	// Patience is how long, in all, to keep reading balancers and zones that do not answer, before they become warnings.
+	// With any, a used-up rate limit is an error, for the workflow to wait out.
+	Patience time.Duration `json:"patience,omitempty"`
 }
 
 // Outline is what a workflow needs to know of a stored preview.

@@ -310,6 +310,9 @@ func TestPublicationSitsOutAShortOutage(t *testing.T) {
 
 	w.spec(strings.Replace(onlyABalancer, "fsn1}", "fsn1}, dns: {}", 1) + "\ndns: {example.com: {provider: hetzner}}")
 	w.ok("apply", "--yes")
-	cloud.Inject(hcloudsim.Fault{Request: "GET /zones/*", Code: "server_error", Times: 1})
-	w.ok("destroy", "--yes").says("delete DNS zone example.com")
+	for _, fault := range []hcloudsim.Fault{{Code: "rate_limit_exceeded", Times: 1}, {Code: "server_error", Times: 2}} {
+		fault.Request = "GET /zones/*"
+		cloud.Inject(fault)
+		assert.Contains(t, w.fails("destroy").output(), "delete DNS zone example.com", fault.Code)
+	}
 }
