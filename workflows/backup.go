@@ -11,9 +11,9 @@ import (
 	"github.com/slipway/slipway/internal/text"
 )
 
-// backupWorkflow takes no cluster, so it works beside a run.
+// backupWorkflow takes no cluster and is not among the changes, so it works beside a run, and does not set an interrupted one going.
 func backupWorkflow(ctx workflow.Context, clusterName string) (cluster.Backup, error) {
-	options := change("back up etcd")
+	options := bookkeeping("back up etcd")
 	options.StartToCloseTimeout = 2 * time.Hour
 	taken, err := persist(ctx, patience{subject: "etcd", limit: briefTimeout, waiting: new(string)}, options, protocol.TakeBackup, clusterName)
 	news := cluster.Backups{Last: taken}

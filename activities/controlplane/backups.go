@@ -26,11 +26,12 @@ func (a *activities) onStore(ctx context.Context, clusterName string, do func(ba
 	if err != nil {
 		return err
 	}
-	p := &plan.Plan{}
-	if state.Living().Plan != "" {
-		if p, err = a.blobs.Plan(ctx, clusterName, state.Plan); err != nil {
-			return err
-		}
+	if state.Living().Plan == "" {
+		return protocol.Refused.Errorf("cluster %s has not been applied; run slipway apply", clusterName)
+	}
+	p, err := a.blobs.Plan(ctx, clusterName, state.Plan)
+	if err != nil {
+		return err
 	}
 	settings := cmp.Or(p.Kubernetes, &plan.Kubernetes{}).Backups
 	if settings == nil {

@@ -3,6 +3,7 @@ package entities
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/slipway/slipway/internal/cluster"
@@ -63,6 +64,8 @@ func (a *activities) scopeRoster(ctx context.Context, request protocol.Request) 
 	case request.Operation == cluster.Destroy:
 		scope.Selected, err = state.SelectForDestroy(request.Filter)
 		needed = cluster.AnyCloud(state.Roster, scope.Selected) || request.IsZero() && (state.Project.Bound() || state.Generation == 0 && request.NeedsNoState())
+	case request.Operation == cluster.Move && !state.Project.Bound():
+		err = fmt.Errorf("cluster %s has no floating IPs; add floating_ips to its spec, and run slipway apply", request.Cluster)
 	case request.Operation == cluster.Restore:
 		needed = false
 	case request.Operation == cluster.Correct, request.Operation == cluster.Node:

@@ -38,7 +38,7 @@ func (a *activities) locate(ctx context.Context, ref protocol.KubeRef) (found ac
 		return found, err
 	}
 	if found.Kubernetes = p.Kubernetes; !p.HasKubeconfig() {
-		return found, notYet.Errorf("the spec names no kubeconfig")
+		return found, notYet.Errorf("the spec names no kubeconfig; set kubernetes.version or kubernetes.kubeconfig, and apply")
 	}
 	if found.credentials, err = a.blobs.Credentials(ctx, ref.Cluster, ref.Credentials); err != nil {
 		return found, err

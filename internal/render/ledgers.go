@@ -3,6 +3,7 @@ package render
 import (
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/slipway/slipway/internal/ledger"
 	"github.com/slipway/slipway/internal/protocol"
@@ -34,6 +35,9 @@ func NewLedgers(cluster string, servers []protocol.ServerState) Ledgers {
 // Write shows each entry with its newest events.
 func (l Ledgers) Write(out io.Writer) {
 	const newest = 8
+	if !slices.ContainsFunc(l.Servers, func(server ServerLedger) bool { return len(server.Entries) > 0 }) {
+		fmt.Fprintln(out, "The ledger has no such entry.")
+	}
 	for _, server := range l.Servers {
 		for _, entry := range server.Entries {
 			fmt.Fprintf(out, "%s on %s: %s", entry.Task, server.Name, entry.State)
