@@ -101,6 +101,7 @@ func TestTheLifeOfAHighlyAvailableCluster(t *testing.T) {
 	o.edit("cluster.yaml", "count: 2", "count: 3")
 	o.ok("apply", "--yes")
 	o.serving(old, "cp-1", "cp-2", "cp-3", "worker-1", "worker-2", "worker-3")
+	o.drainsBySpec(answers)
 
 	before, stop := o.nodes()[0].ProviderID, o.watchAPI()
 	o.ok("node", "replace", "cp-1", "--yes")
@@ -124,6 +125,8 @@ func TestTheLifeOfAHighlyAvailableCluster(t *testing.T) {
 	o.serving(latest, "cp-1", "cp-2", "cp-3", "worker-1", "worker-3")
 	answers()
 
+	// From here on each command is its own Temporal and worker.
+	o.killServer()
 	o.keepsItsQuorum()
 	o.restores()
 	o.serving(latest, "cp-1", "cp-2", "cp-3", "worker-1", "worker-3")
@@ -173,6 +176,25 @@ kubernetes:
 			return string(page) == "open\n"
 		})
 	}
+}
+
+// drainsBySpec takes a worker that has a pod out of service with state: draining, and puts it back.
+func (o *operator) drainsBySpec(answers func()) {
+	hosts := func() string {
+		return o.kubectl("", "get", "pods", "--selector=app=storefront", "-o", "jsonpath={.items[*].spec.nodeName}")
+	}
+	cordoned := func() bool { return slices.ContainsFunc(o.nodes(), func(n node) bool { return n.Cordoned }) }
+	host := strings.Fields(hosts())[0]
+	draining := fmt.Sprintf("servers: {%s: {state: draining}}\n", strings.TrimPrefix(host, "shop-"))
+	o.edit("test.yaml", "services:", draining+"services:")
+	o.ok("apply", "--yes")
+	assert.NotContains(o.t, hosts(), host)
+	assert.True(o.t, cordoned())
+	answers()
+
+	o.edit("test.yaml", draining, "")
+	o.ok("apply", "--yes")
+	assert.False(o.t, cordoned())
 }
 
 // keepsItsQuorum also replaces a control plane that is dead.
