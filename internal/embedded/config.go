@@ -42,7 +42,14 @@ func serverConfig(options Options, ports map[primitives.ServiceName]int) *config
 }
 
 func tuning() dynamicconfig.StaticClient {
+	const unlimited = 100_000
 	return dynamicconfig.StaticClient{
+		// These guard a shared service against its users. A status of 1,000 servers makes 3,000 calls to matching, which would allow 1,200 a second.
+		dynamicconfig.MatchingRPS.Key():                                            unlimited,
+		dynamicconfig.HistoryRPS.Key():                                             unlimited,
+		dynamicconfig.FrontendRPS.Key():                                            unlimited,
+		dynamicconfig.FrontendMaxNamespaceRPSPerInstance.Key():                     unlimited,
+		dynamicconfig.AdminMatchingNamespaceTaskqueueToPartitionDispatchRate.Key(): unlimited,
 		// With one process, more partitions only leave tasks waiting where no worker polls.
 		dynamicconfig.MatchingNumTaskqueueReadPartitions.Key():  1,
 		dynamicconfig.MatchingNumTaskqueueWritePartitions.Key(): 1,
