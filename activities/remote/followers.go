@@ -15,10 +15,8 @@ import (
 )
 
 const (
-	// quick is how long an attempt may take and still be followed in the same activity. The workflow hears of a slower one.
-	quick = time.Second
-	// longestChain bounds how stale a status can be.
-	longestChain = 6 * time.Second
+	// longestChain, in multiples of what counts as quick, bounds how stale a status can be.
+	longestChain = 6
 	// chainsPerCore keeps attempts quick on a busy worker: with all servers at once, none would be.
 	chainsPerCore = 16
 )
@@ -36,13 +34,17 @@ func (a *activities) runScript(ctx context.Context, attempt protocol.Attempt) (l
 	}
 	release := sync.OnceFunc(func() { a.chains.Release(1) })
 	defer release()
-	began, slow := time.Now(), time.AfterFunc(quick, release)
+	began, slow := time.Now(), time.AfterFunc(a.pace.quick(), release)
 	outcome, err := a.runAttempt(ctx, attempt, pulse.Mark(ctx))
-	if wasQuick := slow.Stop(); err != nil || fresh && !wasQuick {
+	wasQuick := slow.Stop()
+	if err != nil || fresh && !wasQuick {
 		return outcome, err
 	}
+	if wasQuick {
+		a.pace.note(time.Since(began))
+	}
 	// A later log is masked by the ledger's outputs, so new ones must get there first.
-	for outputs, i := outcome.Outputs, 0; i < len(attempt.Followers) && (!fresh || outputs == "" && time.Since(began) < longestChain && a.mayFollow(ctx, attempt.Run)); i++ {
+	for outputs, i := outcome.Outputs, 0; i < len(attempt.Followers) && (!fresh || outputs == "" && time.Since(began) < longestChain*a.pace.quick() && a.mayFollow(ctx, attempt.Run)); i++ {
 		sequel, started := a.runFollower(ctx, attempt, attempt.Followers[i], fresh)
 		if !started {
 			break
@@ -56,7 +58,7 @@ func (a *activities) runScript(ctx context.Context, attempt protocol.Attempt) (l
 
 // runFollower leaves all but a success open, for an activity of its own to read.
 func (a *activities) runFollower(ctx context.Context, attempt protocol.Attempt, follower ledger.Follower, fresh bool) (sequel ledger.Sequel, started bool) {
-	ctx, cancel := context.WithTimeout(ctx, quick)
+	ctx, cancel := context.WithTimeout(ctx, a.pace.quick())
 	defer cancel()
 	attempt.Task, attempt.Op, attempt.Origin, attempt.ID, attempt.Outputs, attempt.Enrolment = follower.Task, op.Install, follower.Origin, follower.ID(), "", nil
 	if !fresh && attempt.Mode == protocol.StartAttempt {
@@ -67,6 +69,8 @@ func (a *activities) runFollower(ctx context.Context, attempt protocol.Attempt, 
 	sequel = ledger.Sequel{Task: follower.Task, Attempt: attempt.ID, Took: time.Since(began), Outputs: outcome.Outputs}
 	if sequel.Open = err != nil || !outcome.Succeeded(); sequel.Open {
 		sequel.Seen = e.seen.Load()
+	} else {
+		a.pace.note(sequel.Took)
 	}
 	// One that was rejected unstarted is tried again by itself, which says why.
 	return sequel, err != nil || e.seen.Load() || outcome.Succeeded() || outcome.Kind != ledger.NotStarted && outcome.Kind != ledger.Rejected

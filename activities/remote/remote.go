@@ -33,6 +33,7 @@ type activities struct {
 	checksums checksums
 	rosters   rosters
 	chains    *semaphore.Weighted
+	pace      pace
 	leave     leave
 }
 
