@@ -2,6 +2,7 @@ package entities
 
 import (
 	"context"
+	"time"
 
 	"go.temporal.io/api/enums/v1"
 	"go.temporal.io/sdk/client"
@@ -41,19 +42,31 @@ func (a *activities) assignServers(ctx context.Context, dispatch protocol.Dispat
 			return nil, err
 		}
 	}
+	var leading, waiting []protocol.Assignment
 	for i := dispatch.From; i < dispatch.To; i++ {
 		if work.Work.Resting.Has(i) {
 			rested = append(rested, restingReport(dispatch.Run, servers, i))
+		} else if !dispatch.Finished.Has(i) {
+			part := assignment(dispatch, servers, credentials, i)
+			if part.Orders = work.Work.Orders[servers.names[i]].Resolved(dispatch.Resources); len(part.Barriers) > 0 {
+				waiting = append(waiting, part)
+			} else {
+				leading = append(leading, part)
+			}
 		}
 	}
-	return rested, each(ctx, dispatch.From, dispatch.To, func(ctx context.Context, i int) error {
-		if dispatch.Finished.Has(i) || work.Work.Resting.Has(i) {
-			return nil
-		}
-		part := assignment(dispatch, servers, credentials, i)
-		part.Orders = work.Work.Orders[servers.names[i]].Resolved(dispatch.Resources)
-		return a.assign(ctx, clusterName, servers.names[i], part)
-	})
+	hand := func(parts []protocol.Assignment) error {
+		return each(ctx, 0, len(parts), func(ctx context.Context, i int) error {
+			return a.assign(ctx, clusterName, servers.names[parts[i].Index], parts[i])
+		})
+	}
+	if err := hand(leading); err != nil {
+		return nil, err
+	}
+	if len(leading) > 0 {
+		time.Sleep(dag.HeadStart(len(waiting)))
+	}
+	return rested, hand(waiting)
 }
 
 func assignment(dispatch protocol.Dispatch, servers cast, credentials protocol.Credentials, i int) protocol.Assignment {
