@@ -15,8 +15,8 @@ import (
 )
 
 const (
-	// longestChain, in multiples of what counts as quick, bounds how stale a status can be.
-	longestChain = 6
+	// quicksPerChain times the longest quick attempt bounds a chain, and so how stale a status can be.
+	quicksPerChain = 6
 	// chainsPerCore keeps attempts quick on a busy worker: with all servers at once, none would be.
 	chainsPerCore = 16
 )
@@ -44,7 +44,7 @@ func (a *activities) runScript(ctx context.Context, attempt protocol.Attempt) (l
 		a.pace.note(time.Since(began))
 	}
 	// A later log is masked by the ledger's outputs, so new ones must get there first.
-	for outputs, i := outcome.Outputs, 0; i < len(attempt.Followers) && (!fresh || outputs == "" && time.Since(began) < longestChain*a.pace.quick() && a.mayFollow(ctx, attempt.Run)); i++ {
+	for outputs, i := outcome.Outputs, 0; i < len(attempt.Followers) && (!fresh || outputs == "" && time.Since(began) < quicksPerChain*a.pace.quick() && a.mayFollow(ctx, attempt.Run)); i++ {
 		sequel, started := a.runFollower(ctx, attempt, attempt.Followers[i], fresh)
 		if !started {
 			break

@@ -34,6 +34,7 @@ func TestQuickTasksShareAnActivityAndStayVisible(t *testing.T) {
 	for i := range 8 {
 		assert.Contains(t, stored, fmt.Sprintf("install t%d on a", i))
 	}
+	assert.True(t, strings.Contains(stored, " on a: completed in "), "at least one has followed another")
 	w.ok("logs", "t1")
 
 	before := w.serverEvents(address)
