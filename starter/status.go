@@ -45,7 +45,7 @@ func (a *app) historyCommand() *cobra.Command {
 }
 
 func (t *target) status(ctx context.Context, filter cluster.Filter, html string) error {
-	servers, err := t.readServers(ctx, filter, protocol.StatusFilter{EventsAfter: math.MaxInt32, Brief: true})
+	servers, err := t.readServers(ctx, filter, protocol.StatusFilter{EventsAfter: math.MaxInt32, Brief: true, Terse: !t.json && html == ""})
 	if err != nil {
 		return err
 	}

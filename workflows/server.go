@@ -79,13 +79,7 @@ func (s *server) shouldHandOver(ctx workflow.Context) bool {
 }
 
 func (s *server) status(filter protocol.StatusFilter) (protocol.ServerState, error) {
-	state := s.ServerState
-	state.Events = slices.DeleteFunc(slices.Clone(state.Events), func(e ledger.Event) bool { return e.Seq <= filter.EventsAfter })
-	if filter.Brief && state.Job != nil {
-		state.Job, state.Keys = new(*state.Job), protocol.LoginKeys{}
-		state.Job.Steps, state.Job.Statuses, state.Job.Efforts = nil, nil, nil
-	}
-	return state, nil
+	return filter.Apply(s.ServerState), nil
 }
 
 // accept starts on an assignment. One that finds an earlier job unfinished takes over from

@@ -162,11 +162,3 @@ func (s *ServerState) TargetOf(local bool) Target {
 	}
 	return s.Target()
 }
-
-// StatusFilter is the optional argument of a Server's status query.
-type StatusFilter struct {
-	// EventsAfter leaves out the events up to this Seq.
-	EventsAfter int `json:"events_after"`
-	// Brief leaves out the keys, and the job's steps.
-	Brief bool `json:"brief,omitempty"`
-}
