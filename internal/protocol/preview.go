@@ -1,10 +1,9 @@
 package protocol
 
 import (
-	"time"
-
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/slipway/slipway/internal/cluster"
 	"github.com/slipway/slipway/internal/dag"
