@@ -2,8 +2,6 @@
 package worker
 
 import (
-	"time"
-
 	"go.temporal.io/sdk/client"
 	sdk "go.temporal.io/sdk/worker"
 
@@ -42,7 +40,7 @@ type Options struct {
 // running on their hosts, for the next worker to attach to.
 func Start(c client.Client, options Options) (stop func(), err error) {
 	var workers []sdk.Worker
-	blobs, hosts := blob.NewStore(c), remote.Options{Key: options.Key, AgentSocket: options.AgentSocket, LocalDir: options.LocalDir}
+	blobs, hosts := blob.NewStore(c), remote.Options{Key: options.Key, AgentSocket: options.AgentSocket, LocalDir: options.LocalDir, Seats: remote.NewSeats()}
 	clouds := hetznerapi.NewClients(options.Key, options.Metrics.Handler())
 	kubernetes := kube.Options{Key: options.Key, AgentSocket: options.AgentSocket, AllowExec: options.LocalDir != ""}
 	services := publication.New(c, blobs, clouds, sshconn.Keyring{Key: options.Key, AgentSocket: options.AgentSocket})
@@ -58,8 +56,10 @@ func Start(c client.Client, options Options) (stop func(), err error) {
 		workers = append(workers, w)
 	}
 	if options.Changes {
-		activitiesOnly := tuning()
-		activitiesOnly.DisableWorkflowWorker = true
+		activitiesOnly, err := changesTuning(hosts.Seats)
+		if err != nil {
+			return nil, err
+		}
 		w := sdk.New(c, protocol.ChangesQueue, activitiesOnly)
 		entities.RegisterEnrollment(w, c, blobs)
 		sinks.Register(w, c, blobs, options.Key)
@@ -88,17 +88,4 @@ func Start(c client.Client, options Options) (stop func(), err error) {
 		}
 	}
 	return stop, nil
-}
-
-func tuning() sdk.Options {
-	return sdk.Options{
-		// An activity mostly waits for a script, and every server of the largest cluster may have several.
-		MaxConcurrentActivityExecutionSize: 50_000,
-		MaxConcurrentActivityTaskPollers:   8,
-		MaxConcurrentWorkflowTaskPollers:   8,
-		MaxHeartbeatThrottleInterval:       6 * time.Second,
-		WorkerStopTimeout:                  3 * time.Second,
-		// The default of one second is too short on a machine that is also busy with other things.
-		DeadlockDetectionTimeout: 8 * time.Second,
-	}
 }

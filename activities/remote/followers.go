@@ -2,7 +2,6 @@ package remote
 
 import (
 	"context"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -14,12 +13,8 @@ import (
 	"github.com/slipway/slipway/internal/protocol"
 )
 
-const (
-	// quicksPerChain times the longest quick attempt bounds a chain, and so how stale a status can be.
-	quicksPerChain = 6
-	// chainsPerCore keeps attempts quick on a busy worker: with all servers at once, none would be.
-	chainsPerCore = 16
-)
+// quicksPerChain times the longest quick attempt bounds a chain, and so how stale a status can be.
+const quicksPerChain = 6
 
 // runScript sees an attempt through, and after it as many of its followers as succeed quickly.
 // An activity costs Temporal more than a small script costs its host.
@@ -29,10 +24,10 @@ func (a *activities) runScript(ctx context.Context, attempt protocol.Attempt) (l
 	if len(attempt.Followers) == 0 {
 		return a.runAttempt(ctx, attempt, pulse.Mark(ctx))
 	}
-	if err := a.chains.Acquire(ctx, 1); err != nil {
+	release, err := a.seats.take(ctx)
+	if err != nil {
 		return ledger.Outcome{}, err
 	}
-	release := sync.OnceFunc(func() { a.chains.Release(1) })
 	defer release()
 	began, slow := time.Now(), time.AfterFunc(a.pace.quick(), release)
 	outcome, err := a.runAttempt(ctx, attempt, pulse.Mark(ctx))

@@ -3,11 +3,9 @@ package remote
 
 import (
 	"context"
-	"runtime"
 
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/worker"
-	"golang.org/x/sync/semaphore"
 
 	"github.com/slipway/slipway/activities/internal/pulse"
 	"github.com/slipway/slipway/internal/blob"
@@ -23,6 +21,7 @@ type Options struct {
 	AgentSocket string
 	// LocalDir holds the attempts of local tasks. If it is empty, they are refused.
 	LocalDir string
+	Seats    Seats
 }
 
 type activities struct {
@@ -32,7 +31,7 @@ type activities struct {
 	shell     shell
 	checksums checksums
 	rosters   rosters
-	chains    *semaphore.Weighted
+	seats     Seats
 	pace      pace
 	leave     leave
 }
@@ -40,8 +39,7 @@ type activities struct {
 // Register adds the activities to a worker.
 func Register(r worker.ActivityRegistry, c client.Client, blobs *blob.Store, options Options) Prober {
 	keys := sshconn.Keyring{Key: options.Key, AgentSocket: options.AgentSocket}
-	a := &activities{keys: keys, client: c, blobs: blobs, shell: shell{pool: sshconn.NewPool(keys), localDir: options.LocalDir}}
-	a.chains = semaphore.NewWeighted(int64(chainsPerCore * runtime.GOMAXPROCS(0)))
+	a := &activities{keys: keys, client: c, blobs: blobs, shell: shell{pool: sshconn.NewPool(keys), localDir: options.LocalDir}, seats: options.Seats}
 	pulse.Register(r, protocol.CheckWorker, a.checkWorker)
 	pulse.Register(r, protocol.MakeBootKey, a.makeBootKey)
 	pulse.Register(r, protocol.MakeHostKey, a.makeHostKey)

@@ -1,0 +1,55 @@
+package worker
+
+import (
+	"context"
+	"time"
+
+	sdk "go.temporal.io/sdk/worker"
+
+	"github.com/slipway/slipway/activities/remote"
+)
+
+// An activity mostly waits for a script, and every server of the largest cluster may have several.
+const mostActivities = 50_000
+
+func tuning() sdk.Options {
+	return sdk.Options{
+		MaxConcurrentActivityExecutionSize: mostActivities,
+		MaxConcurrentActivityTaskPollers:   8,
+		MaxConcurrentWorkflowTaskPollers:   8,
+		MaxHeartbeatThrottleInterval:       6 * time.Second,
+		WorkerStopTimeout:                  3 * time.Second,
+		// The default of one second is too short on a machine that is also busy with other things.
+		DeadlockDetectionTimeout: 8 * time.Second,
+	}
+}
+
+// changesTuning takes no work while every seat is taken. In Temporal's queue, work waits at no cost, and another
+// worker may take it. Here it would heartbeat, and hundreds of those leave the database time for nothing else.
+func changesTuning(seats remote.Seats) (sdk.Options, error) {
+	options := tuning()
+	fixed, err := sdk.NewFixedSizeTuner(sdk.FixedSizeTunerOptions{NumActivitySlots: mostActivities})
+	options.DisableWorkflowWorker, options.MaxConcurrentActivityExecutionSize, options.Tuner = true, 0, seatedTuner{fixed, seats}
+	return options, err
+}
+
+type seatedTuner struct {
+	sdk.WorkerTuner
+	seats remote.Seats
+}
+
+func (t seatedTuner) GetActivityTaskSlotSupplier() sdk.SlotSupplier {
+	return seatedSlots{t.WorkerTuner.GetActivityTaskSlotSupplier(), t.seats}
+}
+
+type seatedSlots struct {
+	sdk.SlotSupplier
+	seats remote.Seats
+}
+
+func (s seatedSlots) ReserveSlot(ctx context.Context, info sdk.SlotReservationInfo) (*sdk.SlotPermit, error) {
+	if err := s.seats.AwaitFree(ctx); err != nil {
+		return nil, err
+	}
+	return s.SlotSupplier.ReserveSlot(ctx, info)
+}
