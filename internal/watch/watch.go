@@ -4,6 +4,7 @@ package watch
 import (
 	"context"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"go.temporal.io/sdk/client"
@@ -18,6 +19,7 @@ import (
 const (
 	interval     = 200 * time.Millisecond
 	queryTimeout = 30 * time.Second
+	longestRound = 4 * time.Second
 )
 
 // View is how a run stands.
@@ -37,6 +39,8 @@ type Watcher struct {
 	workflowID string
 	view       View
 	servers    []watched
+	// next is the server to ask first.
+	next int
 }
 
 type watched struct {
@@ -101,38 +105,61 @@ func (w *Watcher) poll(ctx context.Context) (ended bool, err error) {
 	}
 	err = entity.FollowConvergence(runCtx, w.client, w.view.Cluster, &w.view.Run)
 	if err == nil && !w.view.Run.Phase.Early() {
-		err = w.pollServers(ctx)
+		err = w.pollServers(ctx, open)
 	}
 	return !open && err == nil, err
 }
 
-func (w *Watcher) pollServers(ctx context.Context) error {
+// pollServers asks those that have not finished. While the run is open it stops early, so that a large cluster shows
+// progress: after a while, to go on from there next time, or at servers that are still in line for their first turn.
+func (w *Watcher) pollServers(ctx context.Context, open bool) error {
 	var group errgroup.Group
 	group.SetLimit(8)
-	for i := range w.servers {
-		server := &w.servers[i]
-		if w.inRun(server.state) && server.state.Job.Done {
+	var inLine atomic.Bool
+	patience := longestRound
+	if !open {
+		w.next, patience = 0, queryTimeout
+	}
+	for began := time.Now(); w.next < len(w.servers) && (!open || !inLine.Load() && time.Since(began) < longestRound); w.next++ {
+		i, seen := w.next, w.inRun(w.servers[w.next].state)
+		if seen && w.servers[i].state.Job.Done {
 			continue
 		}
 		group.Go(func() error {
-			ctx, cancel := context.WithTimeout(ctx, queryTimeout)
-			defer cancel()
-			state, err := entity.Server(ctx, w.client, w.view.Cluster, server.state.Name, protocol.StatusFilter{EventsAfter: server.lastSeq})
-			if err == nil && w.view.Run.Outline.Resting.Has(i) && state.Job != nil {
-				state = state.AsRested(w.view.Run.Run)
+			asked := time.Now()
+			err := w.pollServer(ctx, i, patience)
+			// The run has just answered, so this one is only late. Temporal gives up before the deadline, with one of several errors.
+			if err != nil && open && time.Since(asked) > patience/4 {
+				inLine.CompareAndSwap(false, !seen)
+				return nil
 			}
-			if err != nil || !w.inRun(state) {
-				return err
-			}
-			if n := len(state.Events); n > 0 {
-				server.lastSeq = state.Events[n-1].Seq
-			}
-			state.Events = slices.DeleteFunc(state.Events, func(e ledger.Event) bool { return e.Run != state.Job.Run.Number })
-			server.state = state
-			return nil
+			return err
 		})
 	}
-	return group.Wait()
+	err := group.Wait()
+	if inLine.Load() || w.next == len(w.servers) {
+		w.next = 0
+	}
+	return err
+}
+
+func (w *Watcher) pollServer(ctx context.Context, i int, patience time.Duration) error {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	server := &w.servers[i]
+	state, err := entity.Server(ctx, w.client, w.view.Cluster, server.state.Name, protocol.StatusFilter{EventsAfter: server.lastSeq})
+	if err == nil && w.view.Run.Outline.Resting.Has(i) && state.Job != nil {
+		state = state.AsRested(w.view.Run.Run)
+	}
+	if err != nil || !w.inRun(state) {
+		return err
+	}
+	if n := len(state.Events); n > 0 {
+		server.lastSeq = state.Events[n-1].Seq
+	}
+	state.Events = slices.DeleteFunc(state.Events, func(e ledger.Event) bool { return e.Run != state.Job.Run.Number })
+	server.state = state
+	return nil
 }
 
 func (w *Watcher) inRun(state protocol.ServerState) bool {
