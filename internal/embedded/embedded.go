@@ -37,6 +37,7 @@ func Start(ctx context.Context, options Options) error {
 	if err := cmp.Or(ensureDatabase(ctx, options), migrate(ctx, options.Database)); err != nil {
 		return fmt.Errorf("preparing %s: %w", options.Database, err)
 	}
+	growStacksEarly()
 	ports, err := servicePorts(ctx, options)
 	if err != nil {
 		return err

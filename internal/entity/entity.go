@@ -87,7 +87,7 @@ func Servers(ctx context.Context, c client.Client, clusterName string, names []s
 func FilteredServers(ctx context.Context, c client.Client, clusterName string, names []string, filter protocol.StatusFilter) ([]protocol.ServerState, error) {
 	states := make([]protocol.ServerState, len(names))
 	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(16)
+	group.SetLimit(64)
 	for i, name := range names {
 		group.Go(func() (err error) {
 			ctx, cancel := context.WithTimeout(ctx, time.Minute)
