@@ -12,6 +12,7 @@ import (
 	"slices"
 	"time"
 
+	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/contrib/envconfig"
 	"go.temporal.io/sdk/log"
@@ -76,11 +77,15 @@ func (s *Session) dial(ctx context.Context) error {
 		return fmt.Errorf("the TEMPORAL_ settings: %w", err)
 	}
 	options.Namespace = s.Namespace()
-	options.ConnectionOptions.DialOptions = append(options.ConnectionOptions.DialOptions, quickReconnects(), patientPolls())
+	options.ConnectionOptions.DialOptions = append(options.ConnectionOptions.DialOptions, quickReconnects(), patientPolls(), explainedRefusals(options.Namespace))
 	options = s.Observer.clientOptions(options, io.Discard)
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
-	if s.Client, err = client.DialContext(ctx, options); err != nil {
+	s.Client, err = client.DialContext(ctx, options)
+	if _, refused := errors.AsType[*serviceerror.PermissionDenied](err); refused {
+		return err
+	}
+	if err != nil {
 		return fmt.Errorf("cannot reach Temporal at %s: %w; check TEMPORAL_ADDRESS and the TEMPORAL_TLS_ settings", options.HostPort, err)
 	}
 	return nil

@@ -72,6 +72,7 @@ func Load(flags *pflag.FlagSet) (Settings, error) {
 	}
 	settings.KeyFile = cmp.Or(inHome(os.Getenv("SLIPWAY_KEY_FILE")), v.GetString("file.key_file"))
 	err = settings.Temporal.ApplyEnvVars(lookup{v})
+	settings.Temporal.APIKey = strings.TrimSpace(settings.Temporal.APIKey)
 	// What slipway server env prints is for other programs, and still means the embedded server.
 	if own, _ := filepath.Abs(settings.StateDir); settings.Temporal.TLS != nil && settings.Temporal.TLS.ClientKeyPath == statedir.Dir(own).CertificatePath() && !flags.Changed("temporal-address") {
 		settings.Temporal = envconfig.ClientConfigProfile{}

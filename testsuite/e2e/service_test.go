@@ -19,8 +19,8 @@ import (
 	"github.com/slipway/slipway/testsuite/sshd"
 )
 
-// onPostgreSQL returns the world with the variables for a Temporal of its own, on PostgreSQL and behind mutual TLS.
-func (w *world) onPostgreSQL() (_ *world, address string) {
+// startPostgreSQL starts a Temporal on it, and returns the world with the variables that find and trust that.
+func (w *world) startPostgreSQL(temporalFlags ...string) (_ *world, address string) {
 	t := w.t
 	t.Helper()
 	ip, port := sshd.Address()
@@ -40,11 +40,20 @@ func (w *world) onPostgreSQL() (_ *world, address string) {
 	postgres("postgres", "-D", data, "-h", ip, "-p", strconv.Itoa(port), "-k", "").says("ready to accept connections")
 	certificate, err := statedir.Dir(t.TempDir()).Certificate()
 	require.NoError(t, err)
-	startProcess(t, w.command(binary("testtemporal"), "-ip", ip, "-postgres", hostPort(ip, port), "-certificate", certificate.Path)).says("Ready")
-	w = w.with(append(tlsVariables(certificate.Path), "TEMPORAL_ADDRESS="+ip+":7233", "TEMPORAL_NAMESPACE=slipway", "TEMPORAL_TLS_SERVER_NAME=localhost")...)
+	flags := append([]string{"-ip", ip, "-postgres", hostPort(ip, port), "-certificate", certificate.Path}, temporalFlags...)
+	startProcess(t, w.command(binary("testtemporal"), flags...)).says("Ready")
+	w = w.with("TEMPORAL_ADDRESS="+ip+":7233", "TEMPORAL_NAMESPACE=slipway", "TEMPORAL_TLS_SERVER_NAME=localhost", "TEMPORAL_TLS_SERVER_CA_CERT_PATH="+certificate.Path)
 	w.certificate, w.namespace = certificate.Path, "slipway"
-	w.shell(documented(t, "operating", "Setting up")).exits(0)
 	return w, ip + ":7233"
+}
+
+// onPostgreSQL returns the world with the variables for a Temporal of its own, on PostgreSQL and behind mutual TLS.
+func (w *world) onPostgreSQL() (_ *world, address string) {
+	w.t.Helper()
+	w, address = w.startPostgreSQL()
+	w = w.with(tlsVariables(w.certificate)...)
+	w.shell(documented(w.t, "operating", "Setting up")).exits(0)
+	return w, address
 }
 
 // worker has no checkout, and no state but the key.

@@ -1,4 +1,4 @@
-// Testtemporal is the real Temporal server on PostgreSQL, with mutual TLS on its frontend, for tests.
+// Testtemporal is the real Temporal server on PostgreSQL, with mutual TLS or API keys on its frontend, for tests.
 package main
 
 import (
@@ -27,11 +27,12 @@ import (
 )
 
 func main() {
-	ip := flag.String("ip", "", "loopback `address` to listen on, at ports 7233 to 7236")
+	ip := flag.String("ip", "", "loopback `address` to listen on, at ports 7233 to 7237")
 	database := flag.String("postgres", "", "`host:port` of a PostgreSQL that trusts the user postgres")
 	certificate := flag.String("certificate", "", "PEM `file` with a self-signed certificate and its key")
+	issuer := flag.String("jwks", "", "`file` with the public keys of those who sign API keys; if set, clients need such a key and no certificate")
 	flag.Parse()
-	if err := serve(*ip, *database, *certificate); err != nil {
+	if err := serve(*ip, *database, *certificate, *issuer); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
@@ -63,35 +64,51 @@ func prepare(address, name, version string, logger log.Logger) error {
 	return errors.Join(err, db.Exec(string(statements)), db.CreateSchemaVersionTables(), db.UpdateSchemaVersion(name, version, version))
 }
 
-func serve(ip, database, certificate string) error {
+func serve(ip, database, certificate, issuer string) error {
 	logger := log.NewZapLogger(log.BuildZapLogger(log.Config{Level: "error"}))
 	if err := errors.Join(prepare(database, "temporal", versions.Version, logger), prepare(database, "visibility", versions.VisibilityVersion, logger)); err != nil {
 		return err
 	}
-	services, hosts := map[string]config.Service{}, map[primitives.ServiceName]static.Hosts{}
-	for i, service := range []primitives.ServiceName{primitives.FrontendService, primitives.HistoryService, primitives.MatchingService, primitives.WorkerService} {
-		services[string(service)] = config.Service{RPC: config.RPC{GRPCPort: 7233 + i, BindOnIP: ip}}
+	trust := config.ClientTLS{ServerName: "localhost", RootCAFiles: []string{certificate}}
+	settings := &config.Config{
+		Global: config.Global{Membership: config.Membership{BroadcastAddress: ip}, TLS: config.RootTLS{
+			Frontend: config.GroupTLS{Client: trust, Server: config.ServerTLS{CertFile: certificate, KeyFile: certificate}},
+		}},
+		Persistence: config.Persistence{DefaultStore: "main", VisibilityStore: "visibility", NumHistoryShards: 4, DataStores: map[string]config.DataStore{
+			"main": {SQL: store(database, "temporal")}, "visibility": {SQL: store(database, "visibility")},
+		}},
+		ClusterMetadata: &cluster.Config{FailoverVersionIncrement: 10, MasterClusterName: "active", CurrentClusterName: "active", ClusterInformation: map[string]cluster.ClusterInformation{
+			"active": {Enabled: true, InitialFailoverVersion: 1, RPCAddress: ip + ":7233"},
+		}},
+		Services: map[string]config.Service{},
+	}
+	services := []primitives.ServiceName{primitives.FrontendService, primitives.HistoryService, primitives.MatchingService, primitives.WorkerService}
+	if global := &settings.Global; issuer == "" {
+		global.TLS.Frontend.Server.ClientCAFiles, global.TLS.Frontend.Server.RequireClientAuth = []string{certificate}, true
+		global.TLS.SystemWorker = config.WorkerTLS{CertFile: certificate, KeyFile: certificate, Client: trust}
+		settings.PublicClient.HostPort = ip + ":7233"
+	} else {
+		global.Authorization = config.Authorization{Authorizer: "default", ClaimMapper: "default", JWTKeyProvider: config.JWTKeyProvider{KeySourceURIs: []string{"file://" + issuer}}}
+		// Temporal's own workers have no key, and come in by this one.
+		services = append(services, primitives.InternalFrontendService)
+	}
+	var names []string
+	hosts := map[primitives.ServiceName]static.Hosts{}
+	for i, service := range services {
+		names = append(names, string(service))
+		settings.Services[string(service)] = config.Service{RPC: config.RPC{GRPCPort: 7233 + i, BindOnIP: ip}}
 		hosts[service] = static.SingleLocalHost(fmt.Sprintf("%s:%d", ip, 7233+i))
 	}
-	trust := config.ClientTLS{ServerName: "localhost", RootCAFiles: []string{certificate}}
+	authorizer, authorizerErr := authorization.GetAuthorizerFromConfig(&settings.Global.Authorization)
+	claims, claimsErr := authorization.GetClaimMapperFromConfig(&settings.Global.Authorization, logger)
+	if err := errors.Join(authorizerErr, claimsErr); err != nil {
+		return err
+	}
 	server, err := temporal.NewServer(
-		temporal.WithConfig(&config.Config{
-			Global: config.Global{Membership: config.Membership{BroadcastAddress: ip}, TLS: config.RootTLS{
-				Frontend:     config.GroupTLS{Client: trust, Server: config.ServerTLS{CertFile: certificate, KeyFile: certificate, ClientCAFiles: []string{certificate}, RequireClientAuth: true}},
-				SystemWorker: config.WorkerTLS{CertFile: certificate, KeyFile: certificate, Client: trust},
-			}},
-			Persistence: config.Persistence{DefaultStore: "main", VisibilityStore: "visibility", NumHistoryShards: 4, DataStores: map[string]config.DataStore{
-				"main": {SQL: store(database, "temporal")}, "visibility": {SQL: store(database, "visibility")},
-			}},
-			ClusterMetadata: &cluster.Config{FailoverVersionIncrement: 10, MasterClusterName: "active", CurrentClusterName: "active", ClusterInformation: map[string]cluster.ClusterInformation{
-				"active": {Enabled: true, InitialFailoverVersion: 1, RPCAddress: ip + ":7233"},
-			}},
-			Services: services, PublicClient: config.PublicClient{HostPort: ip + ":7233"},
-		}),
-		temporal.ForServices(temporal.DefaultServices), temporal.WithStaticHosts(hosts), temporal.WithLogger(logger),
+		temporal.WithConfig(settings), temporal.ForServices(names), temporal.WithStaticHosts(hosts), temporal.WithLogger(logger),
 		temporal.WithDynamicConfigClient(dynamicconfig.StaticClient{dynamicconfig.WorkflowIdReuseMinimalInterval.Key(): time.Duration(0), dynamicconfig.TransferProcessorMaxPollRPS.Key(): 500}),
-		temporal.WithCustomMetricsHandler(metrics.NoopMetricsHandler), temporal.WithAuthorizer(authorization.NewNoopAuthorizer()),
-		temporal.WithClaimMapper(func(*config.Config) authorization.ClaimMapper { return authorization.NewNoopClaimMapper() }),
+		temporal.WithCustomMetricsHandler(metrics.NoopMetricsHandler), temporal.WithAuthorizer(authorizer),
+		temporal.WithClaimMapper(func(*config.Config) authorization.ClaimMapper { return claims }),
 	)
 	if err != nil {
 		return err
