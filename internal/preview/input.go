@@ -20,6 +20,8 @@ type Options struct {
 	// Replace names servers. Rerun names unknown tasks, as TASK or SERVER/TASK.
 	Replace []string `json:"replace,omitempty"`
 	Rerun   []string `json:"rerun,omitempty"`
+	// NoRefresh trusts the state, and logs in to no host to compare its markers.
+	NoRefresh bool `json:"no_refresh,omitempty"`
 	// DeleteVolumes is for the volumes of servers that are gone or going.
 	DeleteVolumes bool `json:"delete_volumes,omitempty"`
 	DeleteImages  bool `json:"delete_images,omitempty"`

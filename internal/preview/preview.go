@@ -81,11 +81,6 @@ func (c Change) LosesData() bool {
 	return c.losesKubernetesData() || c.Destroys() && slices.Contains([]inventory.Kind{inventory.KindServer, inventory.KindVolume, inventory.KindFloatingIP}, c.Kind)
 }
 
-// Empty reports whether there is nothing to do.
-func (p *Preview) Empty() bool {
-	return len(p.Changes) == 0 && !slices.ContainsFunc(p.Tasks, func(t Task) bool { return t.Operation != "" })
-}
-
 // Titles returns the changes that pass a test, as text.
 func (p *Preview) Titles(passes func(Change) bool) (titles []string) {
 	for _, change := range p.Changes {

@@ -24,6 +24,11 @@ type Task struct {
 	Servers   []string `json:"servers"`
 }
 
+// Empty reports whether there is nothing to do.
+func (p *Preview) Empty() bool {
+	return len(p.Changes) == 0 && !slices.ContainsFunc(p.Tasks, func(t Task) bool { return t.Operation != "" })
+}
+
 func (b *builder) tasks() {
 	used, groups := map[string]bool{}, map[[3]string]int{}
 	add := func(server, task, operation, reason string) {

@@ -30,7 +30,7 @@ func Register[In, Out any](r worker.ActivityRegistry, name protocol.Activity[In,
 		done := make(chan struct{})
 		var beating sync.WaitGroup
 		beating.Go(func() { beat(ctx, done, stop, mark) })
-		result, err := do(living, input)
+		result, err := do(withFence(living, mark, stop), input)
 		close(done)
 		beating.Wait()
 		if err == nil {
