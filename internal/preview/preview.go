@@ -32,10 +32,21 @@ type Preview struct {
 	// Unknown lists what a recovery or an adoption cannot know.
 	Unknown  []string `json:"unknown,omitempty"`
 	Warnings []string `json:"warnings,omitempty"`
+	// Unreachable names the selected servers that did not answer the refresh.
+	Unreachable []string `json:"unreachable,omitempty"`
+	// FirstContact lists the host keys that the run would pin.
+	FirstContact []HostKey `json:"first_contact,omitempty"`
 	// Refusals say why the request cannot work. With any, nothing is done.
 	Refusals []string  `json:"refusals,omitempty"`
 	Cost     *Cost     `json:"cost,omitempty"`
 	Requests *Estimate `json:"requests,omitempty"`
+}
+
+// HostKey is the key that a host showed on first contact.
+type HostKey struct {
+	Server      string `json:"server"`
+	Address     string `json:"address"`
+	Fingerprint string `json:"fingerprint"`
 }
 
 // Action is what happens to a resource.

@@ -34,6 +34,7 @@ func (p Plan) Write(out io.Writer) {
 		fmt.Fprintln(out, "Kept:")
 		writeBills(out, p.Kept)
 	}
+	p.writeHostKeys(out)
 	if len(p.Secrets) > 0 {
 		fmt.Fprintf(out, "Changed secrets: %s.\n", strings.Join(p.Secrets, ", "))
 	}
@@ -75,6 +76,23 @@ func (p Plan) writeTasks(out io.Writer) {
 	for _, task := range p.Tasks {
 		line := fmt.Sprintf("  %s %s on %s", cmp.Or(task.Operation, "leave"), task.Task, text.List(task.Servers))
 		fmt.Fprintln(out, strings.TrimSuffix(line+": "+task.Reason, ": "))
+	}
+}
+
+// writeHostKeys lists the keys that the run would pin, so that they can be checked before it does.
+func (p Plan) writeHostKeys(out io.Writer) {
+	const mostShown = 20
+	if len(p.FirstContact) == 0 {
+		return
+	}
+	fmt.Fprintln(out, "Host keys to pin on first contact:")
+	shown := p.FirstContact[:min(len(p.FirstContact), mostShown)]
+	for _, key := range shown {
+		line := fmt.Sprintf("%s at %s: %s", key.Server, key.Address, key.Fingerprint)
+		fmt.Fprintln(out, "  "+text.Line(line, 1000))
+	}
+	if more := len(p.FirstContact) - len(shown); more > 0 {
+		fmt.Fprintf(out, "  and %d more, which slipway plan --json lists\n", more)
 	}
 }
 
