@@ -18,6 +18,8 @@ func (a *app) applyCommand() *cobra.Command {
 		Short:   "Show the plan, ask, and make the cluster what the spec says",
 		Long: `Show the plan, ask, and make the cluster what the spec says. Completed tasks are skipped, and
 servers in service change a few at a time. The run destroys nothing that the plan did not show.
+It logs in to every selected host to compare its markers, unless --no-refresh is given, and
+fails if one does not answer.
 An interrupted apply loses nothing: run it again to attach to the unfinished run.`,
 		Example: "  slipway apply --check\n  slipway apply -f base.yaml -f production.yaml --exclude nas --yes\n  slipway apply --plan reviewed.json",
 		Args:    cobra.NoArgs,

@@ -77,6 +77,7 @@ func (a *app) addApplyFlags(command *cobra.Command, flags *runFlags) {
 	a.addRunFlags(command, flags, "take over hosts that carry another state's marker, or have lost their own")
 	a.addServerFlag(command, &flags.options.Replace, "replace", "delete the server with this `name` and make it again, keeping its volumes; can be repeated")
 	command.Flags().StringSliceVar(&flags.options.Rerun, "rerun", nil, "install an unknown `task` again, as TASK or SERVER/TASK; can be repeated")
+	command.Flags().BoolVar(&flags.options.NoRefresh, "no-refresh", false, "trust the state, and log in to no host to compare its markers")
 	addDeleteVolumesFlag(command, &flags.options)
 }
 

@@ -26,7 +26,8 @@ func (a *app) planCommand() *cobra.Command {
 		GroupID: "build",
 		Short:   "Show what an apply would create, change, replace, delete and run, and what it would cost",
 		Long: `Show what an apply with the same flags would do. It reads the state and the Hetzner project,
-and changes neither. It logs in to hosts only to look at published services.`,
+and logs in to every selected host to compare its markers, unless --no-refresh is given.
+It changes nothing. A host that does not answer is a warning.`,
 		Example: "  slipway plan --exit-code\n  slipway plan --replace web-2 --out reviewed.json",
 		Args:    cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {

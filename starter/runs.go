@@ -22,6 +22,8 @@ func sameWork(a, b protocol.Request) bool {
 	sameNames := func(a, b []string) bool {
 		return slices.Equal(slices.Sorted(slices.Values(a)), slices.Sorted(slices.Values(b)))
 	}
+	// How carefully a run was planned does not change what it is for.
+	a.NoRefresh, b.NoRefresh = false, false
 	return reflect.DeepEqual(a.Options, b.Options) && a.Operation == b.Operation && a.Plan == b.Plan && a.Flags == b.Flags && a.Correction == b.Correction &&
 		sameNames(a.Servers, b.Servers) && sameNames(a.Exclude, b.Exclude)
 }
