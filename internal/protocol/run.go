@@ -156,6 +156,8 @@ type Scope struct {
 	Tallies     []dag.Tally `json:"tallies,omitempty"`
 	// Publishes is true if the run has business with the publisher.
 	Publishes bool `json:"publishes,omitempty"`
+	// GuardsRollout is true if the run looks at earlier failures and at health before each batch.
+	GuardsRollout bool `json:"guards_rollout,omitempty"`
 	// Announces and AnnouncesTasks are true if a sink wants to hear of the run, and of its tasks.
 	Announces      bool `json:"announces,omitempty"`
 	AnnouncesTasks bool `json:"announces_tasks,omitempty"`
