@@ -61,6 +61,10 @@ type Step struct {
 	TakeOver bool `json:"take_over,omitempty"`
 	// Last steps are left out if anything before them has failed.
 	Last bool `json:"last,omitempty"`
+	// Moves is true if an address is taken from another server.
+	Moves bool `json:"moves,omitempty"`
+	// OnlyIfUnset leaves an address that is assigned, or a default route that exists, as it is.
+	OnlyIfUnset bool `json:"only_if_unset,omitempty"`
 
 	PublicKey  string           `json:"public_key,omitempty"`
 	Network    *plan.Network    `json:"network,omitempty"`
@@ -99,6 +103,8 @@ type Orders struct {
 	Gone    int64 `json:"gone,omitempty"`
 	Replace int64 `json:"replace,omitempty"`
 	Adopt   int64 `json:"adopt,omitempty"`
+	// Off is true if the machine was off before the run, so that a cancel does not start it.
+	Off bool `json:"off,omitempty"`
 	// Resize is the type to change to.
 	Resize string `json:"resize,omitempty"`
 	// Network is the cluster's, if it has one. Leave is the ID of one that it no longer wants.
