@@ -23,6 +23,8 @@ type Cloud struct {
 	Network     *Network     `json:"network,omitempty"`
 	Firewalls   []Firewall   `json:"firewalls,omitempty"`
 	FloatingIPs []FloatingIP `json:"floating_ips,omitempty"`
+	// OpenNodes names the Kubernetes nodes of which the spec says firewall: none. The spec's digest leaves it out.
+	OpenNodes []string `json:"open_nodes,omitempty"`
 	// UserData holds each distinct document once, under its digest.
 	UserData map[digest.Digest]string `json:"user_data,omitempty"`
 	// Timeout is how long to keep trying while the API does not answer.
@@ -106,6 +108,8 @@ type FloatingIP struct {
 	// Servers are all configured for it. The first gets it if none of them has it.
 	Servers []string `json:"servers,omitempty"`
 	Protect bool     `json:"protect,omitempty"`
+	// RenamedFrom is its former name in the spec.
+	RenamedFrom string `json:"renamed_from,omitempty"`
 }
 
 // Hetzner is what to order.
@@ -152,6 +156,9 @@ func (p *Plan) Protected() (names []string) {
 	for _, ip := range p.Cloud.FloatingIPs {
 		if ip.Protect {
 			names = append(names, CloudName(p.Cluster, ip.Name))
+		}
+		if ip.Protect && ip.RenamedFrom != "" {
+			names = append(names, CloudName(p.Cluster, ip.RenamedFrom))
 		}
 	}
 	for _, server := range p.Servers {
