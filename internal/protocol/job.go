@@ -25,6 +25,7 @@ type RunRef struct {
 	HashKey        seal.Sealed       `json:"hash_key,omitempty"`
 	Correction     Correction        `json:"correction,omitzero"`
 	Publishes      bool              `json:"publishes,omitempty"`
+	GuardsRollout  bool              `json:"guards_rollout,omitempty"`
 	AnnouncesTasks bool              `json:"announces_tasks,omitempty"`
 	Drain          *plan.Drain       `json:"drain,omitempty"`
 	Flags
