@@ -148,6 +148,8 @@ type Firewall struct {
 	Servers []int64
 	// Selectors are label selectors that it is applied to, which Slipway never uses.
 	Selectors []string
+	// Selected are the servers that those select.
+	Selected []int64
 }
 
 // PlacementGroup keeps servers on different machines.
