@@ -103,8 +103,8 @@ type Orders struct {
 	Gone    int64 `json:"gone,omitempty"`
 	Replace int64 `json:"replace,omitempty"`
 	Adopt   int64 `json:"adopt,omitempty"`
-	// Off is true if the machine was off before the run, so that a cancel does not start it.
-	Off bool `json:"off,omitempty"`
+	// Power is the status that a machine to be resized or deleted had before the run. A cancel goes back to it.
+	Power string `json:"power,omitempty"`
 	// Resize is the type to change to.
 	Resize string `json:"resize,omitempty"`
 	// Network is the cluster's, if it has one. Leave is the ID of one that it no longer wants.
