@@ -22,6 +22,8 @@ type Options struct {
 	// LocalDir holds the attempts of local tasks. If it is empty, they are refused.
 	LocalDir string
 	Seats    Seats
+	// Guards learns of the attempts that wait for a confirmation. It may be nil.
+	Guards *Guards
 }
 
 type activities struct {
@@ -32,6 +34,7 @@ type activities struct {
 	checksums checksums
 	rosters   rosters
 	seats     Seats
+	guards    *Guards
 	pace      pace
 	leave     leave
 }
@@ -40,6 +43,7 @@ type activities struct {
 func Register(r worker.ActivityRegistry, c client.Client, blobs *blob.Store, options Options) Prober {
 	keys := sshconn.Keyring{Key: options.Key, AgentSocket: options.AgentSocket}
 	a := &activities{keys: keys, client: c, blobs: blobs, shell: shell{pool: sshconn.NewPool(keys), localDir: options.LocalDir}, seats: options.Seats}
+	a.guards = options.Guards
 	pulse.Register(r, protocol.CheckWorker, a.checkWorker)
 	pulse.Register(r, protocol.MakeBootKey, a.makeBootKey)
 	pulse.Register(r, protocol.MakeHostKey, a.makeHostKey)
