@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v4"
@@ -76,6 +77,9 @@ func (n *Node) yamlNode() *yaml.Node {
 		mapping := &yaml.Node{Kind: yaml.MappingNode}
 		for _, field := range n.Fields {
 			key := Node{Text: field.Key, Quoted: field.Key == "<<" || field.Key == ""}
+			if field.Quoted && mayBeNoText(field.Key) {
+				key.Quoted = true
+			}
 			mapping.Content = append(mapping.Content, key.yamlNode(), field.Value.yamlNode())
 		}
 		return mapping
@@ -86,4 +90,10 @@ func (n *Node) yamlNode() *yaml.Node {
 		}
 		return scalar
 	}
+}
+
+// mayBeNoText reports whether YAML 1.1 might read a key without quotes as a boolean, a null or a number.
+func mayBeNoText(key string) bool {
+	words := []string{"y", "n", "yes", "no", "on", "off", "true", "false", "null", "~"}
+	return slices.Contains(words, strings.ToLower(key)) || strings.IndexAny(key, "+-.0123456789") == 0
 }

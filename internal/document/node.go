@@ -46,6 +46,8 @@ type Node struct {
 	Quoted bool
 	Items  []*Node
 	Fields []Field
+	// Tag is set only on a scalar that was written with one, such as !!int.
+	Tag string
 }
 
 // Field is one key of a map.
@@ -53,6 +55,8 @@ type Field struct {
 	Key   string
 	At    Position
 	Value *Node
+	// Quoted tells the key "on" from on, which YAML 1.1 reads as a boolean.
+	Quoted bool
 }
 
 // IsNull reports whether the node is empty or spells out null.

@@ -70,7 +70,7 @@ func (p jsonParser) mapping(at Position, depth int) *Node {
 		if value == nil {
 			return nil
 		}
-		fields.add(Field{Key: key.Text, At: key.At, Value: value})
+		fields.add(Field{Key: key.Text, At: key.At, Value: value, Quoted: true})
 	}
 	return fields.node
 }

@@ -120,6 +120,9 @@ func (c *yamlConverter) convert(source *yaml.Node, depth int) converted {
 		result.size += len(source.Value)
 		result.node.Text = source.Value
 		result.node.Quoted = source.Style&^yaml.TaggedStyle != 0 || source.Style != 0 && source.Tag == "!!str"
+		if source.Style&yaml.TaggedStyle != 0 {
+			result.node.Tag = source.Tag
+		}
 	}
 	c.checkLimits(result, at, depth)
 	if source.Anchor != "" {
@@ -163,7 +166,7 @@ func (c *yamlConverter) mapping(source *yaml.Node, at Position, depth int) conve
 		case key.node.Kind != Scalar:
 			c.problems.Add(key.node.At, "a key must be text, not %s; text that starts with {{ needs quotes", key.node.Kind)
 		case key.node.Text != "<<" || key.node.Quoted:
-			fields.add(Field{Key: key.node.Text, At: key.node.At, Value: value.node})
+			fields.add(Field{Key: key.node.Text, At: key.node.At, Value: value.node, Quoted: key.node.Quoted})
 		case value.node.Kind == List:
 			merged = append(merged, value.node.Items...)
 		default:
