@@ -51,6 +51,8 @@ type Assignment struct {
 	Barriers map[int]string `json:"barriers,omitempty"`
 	Control  Control        `json:"control"`
 	Verdicts dag.Verdicts   `json:"verdicts,omitempty"`
+	// ContinueWhenIdle has the workflow start a new history after the job. Histories without it replay as they were written.
+	ContinueWhenIdle bool `json:"continue_when_idle,omitempty"`
 }
 
 // News tells a server of commands and verdicts that came after its assignment.
