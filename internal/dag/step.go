@@ -69,6 +69,8 @@ type Work struct {
 	Profile   string `json:"profile"`
 	// OnChange is what to run if the task is completed but has changed. Empty leaves it outdated.
 	OnChange op.Op `json:"on_change,omitempty"`
+	// IgnoresChanges is true for a task that stays as it was installed, and is never outdated.
+	IgnoresChanges bool `json:"ignores_changes,omitempty"`
 	// Content stands for the task's files and plain parameters. HasInputs is true if there is more
 	// to it, which only a worker can know: secrets, uploads or other tasks' outputs.
 	Content   digest.Digest `json:"content"`
@@ -89,6 +91,8 @@ type Step struct {
 	Index int `json:"index"`
 	Work
 	Policy
+	// Reads names the facts of its server that the task reads.
+	Reads []string `json:"reads,omitempty"`
 	// After lists steps of the same server, by index, that must complete first.
 	After []int `json:"after,omitempty"`
 	// Awaits lists the barriers that must open first; Feeds, those that count this step.

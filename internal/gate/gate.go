@@ -4,6 +4,7 @@ package gate
 import (
 	"github.com/slipway/slipway/internal/dag"
 	"github.com/slipway/slipway/internal/digest"
+	"github.com/slipway/slipway/internal/facts"
 	"github.com/slipway/slipway/internal/ledger"
 	"github.com/slipway/slipway/internal/op"
 )
@@ -13,6 +14,21 @@ import (
 type Decision struct {
 	Status dag.Status
 	Op     op.Op
+}
+
+// NeedsProbe reports whether an unknown task must be probed, and not decided about. After a failed change it need not:
+// the host is known not to have what the spec says, so the change is made again.
+func NeedsProbe(step dag.Step, entry ledger.Entry) bool {
+	repeatable := entry.Incomplete && step.OnChange != ""
+	return step.Operation == op.Install && entry.Doubted() && !repeatable
+}
+
+// ChangedFacts returns the facts that a completed task has read, and that are different now.
+func ChangedFacts(step dag.Step, entry ledger.Entry, now facts.Snapshot) []string {
+	if step.Operation != op.Install || step.IgnoresChanges || entry.State != ledger.Completed {
+		return nil
+	}
+	return entry.Facts.Changed(now)
 }
 
 // Decide takes an entry with no open attempt.
@@ -26,7 +42,11 @@ func Decide(step dag.Step, entry ledger.Entry, force bool) Decision {
 		return Decision{Status: dag.NotRun}
 	case op.Install:
 		switch {
+		case entry.Incomplete && (completed || entry.Doubted()):
+			return Changed(step)
 		case !completed:
+		case step.IgnoresChanges:
+			return Decision{Status: dag.Skipped}
 		case entry.Content != step.Content:
 			return Changed(step)
 		case step.HasInputs:

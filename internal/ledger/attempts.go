@@ -13,14 +13,19 @@ func (l *Ledger) Start(task, profile string, attempt Attempt, nonce string, caus
 	attempt.Number, attempt.State, attempt.StartedAt = entry.Last.Number+1, Running, cause.Time
 	attempt.ID = attemptID(task, attempt.Number, nonce)
 	entry.Last, entry.Operation, entry.Profile = attempt, attempt.Operation, profile
+	l.retireOutputs(entry)
 	if entry.touch(cause); attempt.Operation == op.Install {
+		// A completed task is only installed again for a change, and an unknown one only by name.
+		entry.Incomplete = entry.Incomplete || entry.State == Completed
+		entry.Repeat = entry.Repeat || entry.State == Completed || entry.State == Unknown
 		entry.uninstall(Running, "")
 		entry.Attempts, entry.StartedAt = entry.Attempts+1, cause.Time
 	}
 	l.record(Event{Cause: cause, Kind: Started, Task: task, Operation: attempt.Operation, Attempt: attempt.Number, AttemptID: attempt.ID})
 }
 
-// End records how the open attempt ended, and what has followed it. It returns the state that it ended in.
+// End records how the open attempt ended, and what has followed it. It returns the state that it ended in,
+// which is Unknown if the host has lost its folder. The attempt is closed even then.
 func (l *Ledger) End(task string, outcome Outcome, cause Cause) State {
 	last := &l.Find(task).Last
 	followers, ended := last.Followers, cause.Time
@@ -47,16 +52,21 @@ func (l *Ledger) end(task string, outcome Outcome, cause Cause) State {
 		last.ExitCode = &outcome.ExitCode
 	}
 	detail := last.Reason
-	if state == Completed {
+	if outcome.Succeeded() {
 		detail = "in " + text.Duration(last.EndedAt.Sub(last.StartedAt)).String()
 	} else {
 		last.LogTail = text.Tail(outcome.LogTail, MaxTailLines, MaxTailBytes)
+	}
+	if outcome.Kind == FolderLost {
+		state = Unknown
 	}
 	l.record(Event{Cause: cause, Kind: string(state), Task: task, Operation: last.Operation, Attempt: last.Number, Detail: detail})
 	if state == Completed && outcome.Outputs != "" {
 		entry.Outputs = outcome.Outputs
 	}
-	if entry.conclude(); state == Completed && last.Operation == op.Delete {
+	entry.conclude()
+	entry.concludeChange(outcome)
+	if state == Completed && last.Operation == op.Delete {
 		l.remove(task)
 	}
 	return state
@@ -77,6 +87,34 @@ func (e *Entry) conclude() {
 	case last.Operation == op.Reinstall && last.State == Failed:
 		// Half taken apart is not installed.
 		e.uninstall(Failed, "reinstall: "+last.Reason)
+	}
+}
+
+// concludeChange follows conclude, and records how much is still known of what the host has.
+func (e *Entry) concludeChange(outcome Outcome) {
+	operation := e.Last.Operation
+	installed := e.State == Completed || e.WasCompleted()
+	e.Last.Facts = ""
+	switch {
+	case !operation.Delivers() && !operation.Undoes():
+		return
+	case outcome.Kind == Installed:
+		e.Attempts--
+		e.Version = Version{Content: outcome.Marked}
+		e.Incomplete = outcome.Marked == IncompleteContent
+	case operation == op.Reinstall && e.Last.State != Pending:
+		e.Incomplete, e.Repeat = false, true
+	case outcome.Succeeded() && e.State == Completed:
+		e.Incomplete, e.Repeat = false, false
+	case !outcome.Succeeded() && installed && outcome.mayHaveChangedHost():
+		e.Incomplete = true
+	}
+	if outcome.Kind != FolderLost || operation == op.Update && !installed {
+		return
+	}
+	e.State, e.Reason = Unknown, e.Last.Reason
+	if operation == op.Install {
+		e.Version = Version{}
 	}
 }
 

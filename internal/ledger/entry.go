@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/slipway/slipway/internal/digest"
+	"github.com/slipway/slipway/internal/facts"
 	"github.com/slipway/slipway/internal/op"
 	"github.com/slipway/slipway/internal/taskdir"
 )
@@ -41,6 +42,12 @@ type Entry struct {
 	// Outdated is true for a completed task that has changed since; Dropped, for one that has left the spec.
 	Outdated bool `json:"outdated,omitempty"`
 	Dropped  bool `json:"dropped,omitempty"`
+	// Incomplete is true after a change that did not succeed. The host may then have any mix of versions.
+	Incomplete bool `json:"incomplete,omitempty"`
+	// Repeat is true while an install has been asked for although the host may have the task's completion marker.
+	Repeat bool `json:"repeat,omitempty"`
+	// MarkedAs is the task's former name, until its completion marker has been moved to the present one.
+	MarkedAs string `json:"marked_as,omitempty"`
 	// Version is what is installed. Outputs names the blob with what the task has produced.
 	Version
 	Outputs digest.Digest `json:"outputs,omitempty"`
@@ -52,6 +59,8 @@ type Version struct {
 	// Content stands for the files and plain parameters; Inputs is a keyed hash of the rest.
 	Content digest.Digest `json:"content,omitempty"`
 	Inputs  digest.Digest `json:"inputs,omitempty"`
+	// Facts are those that the task has read of its server.
+	Facts facts.Snapshot `json:"facts,omitempty"`
 }
 
 // Origin is the last plan that listed a task. It keeps the task's files stored after it has left the spec.

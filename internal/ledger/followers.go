@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/slipway/slipway/internal/digest"
+	"github.com/slipway/slipway/internal/facts"
 	"github.com/slipway/slipway/internal/op"
 )
 
@@ -15,6 +16,9 @@ type Follower struct {
 	Profile string        `json:"profile"`
 	Content digest.Digest `json:"content"`
 	Origin  Origin        `json:"origin"`
+	// Facts are those that it will read, and Repeat is its entry's.
+	Facts  facts.Snapshot `json:"facts,omitempty"`
+	Repeat bool           `json:"repeat,omitempty"`
 	// Number and Nonce make its attempt's ID.
 	Number int    `json:"number"`
 	Nonce  string `json:"nonce"`
@@ -53,7 +57,7 @@ func (l *Ledger) follow(followers []Follower, sequels []Sequel, cause Cause) {
 			l.Entries = append(l.Entries, pending(follower.Task))
 			l.Find(follower.Task).Origin, l.Find(follower.Task).Dropped = follower.Origin, true
 		}
-		attempt := Attempt{Operation: op.Install, Version: Version{Content: follower.Content}}
+		attempt := Attempt{Operation: op.Install, Version: Version{Content: follower.Content, Facts: follower.Facts}}
 		l.Start(follower.Task, follower.Profile, attempt, follower.Nonce, cause)
 		last := &l.Find(follower.Task).Last
 		if last.ID, cause.Time = follower.ID(), cause.Time.Add(sequel.Took); sequel.Open {

@@ -2,9 +2,11 @@
 package ledger
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
+	"github.com/slipway/slipway/internal/digest"
 	"github.com/slipway/slipway/internal/taskdir"
 	"github.com/slipway/slipway/internal/text"
 )
@@ -21,6 +23,9 @@ const (
 type Ledger struct {
 	Entries []Entry `json:"tasks"`
 	Events  []Event `json:"events"`
+	// Receipts and FormerOutputs lead to the secrets that the server's logs are masked with, oldest first.
+	Receipts      []Receipt       `json:"receipts,omitempty"`
+	FormerOutputs []digest.Digest `json:"former_outputs,omitempty"`
 }
 
 // SameTask reports whether two names mean one task: - and _ are alike.
@@ -52,6 +57,7 @@ type Listing struct {
 
 // Track makes the ledger list these tasks, in this order. Any other that is recorded stays, marked as dropped.
 func (l *Ledger) Track(listings []Listing) {
+	l.receiveUnrecorded()
 	entries := make([]Entry, 0, len(listings))
 	for _, listing := range listings {
 		entry := l.Entry(listing.Task)
@@ -79,7 +85,9 @@ func (l *Ledger) Rename(old, task string, cause Cause) {
 		return
 	}
 	l.remove(task)
-	l.Find(old).Task = task
+	entry := l.Find(old)
+	entry.MarkedAs = cmp.Or(entry.MarkedAs, entry.Task)
+	entry.Task = task
 	l.record(Event{Cause: cause, Kind: Renamed, Task: task, Detail: "was " + old})
 }
 
@@ -111,7 +119,9 @@ func (l *Ledger) Unblock(task string) {
 func (l *Ledger) Correct(task string, state State, cause Cause) {
 	entry := l.Find(task)
 	before, outputs := entry.State, entry.Outputs
+	l.retireOutputs(entry)
 	entry.uninstall(state, "set by "+cause.RequestedBy)
+	entry.Incomplete, entry.Repeat = false, state != Completed
 	if entry.touch(cause); state == Completed {
 		entry.Content, entry.Outputs, entry.EndedAt = entry.Origin.Listed, outputs, cause.Time
 	}

@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/slipway/slipway/internal/digest"
 )
@@ -21,8 +22,14 @@ const (
 	Killed OutcomeKind = "killed"
 	// NotStarted means that the script never ran, and now never will under this ID.
 	NotStarted OutcomeKind = "not_started"
-	// Vanished means that the host started the script, and has since lost its record.
+	// FolderLost means that the attempt's folder is gone. Its script may have run, and is not running now.
+	FolderLost OutcomeKind = "folder_lost"
+	// Vanished is how recorded histories have a lost folder, which they took for a failure.
 	Vanished OutcomeKind = "vanished"
+	// Installed means that the host did not start an install, since it has the task's completion marker.
+	Installed OutcomeKind = "installed"
+	// Busy means that the host did not start the script, since an earlier attempt at the task still runs.
+	Busy OutcomeKind = "busy"
 	// Unstartable means that the host could not take the task's files.
 	Unstartable OutcomeKind = "unstartable"
 	// Rejected means that Slipway found fault with what went into the script or came out of it.
@@ -52,6 +59,11 @@ type Outcome struct {
 	Fault string `json:"fault,omitempty"`
 	// Outputs names the blob with the task's outputs, if the script left any.
 	Outputs digest.Digest `json:"outputs,omitempty"`
+	// Marked is the content in the marker of a task that was found Installed.
+	Marked digest.Digest `json:"marked,omitempty"`
+	// Touched is true if the host may have changed though the kind does not say so: by uploads, or by a script
+	// whose outputs were rejected.
+	Touched bool `json:"touched,omitempty"`
 	// Cause and Rollback are set by a task's guard.
 	Cause    Trouble  `json:"cause,omitempty"`
 	Rollback Rollback `json:"rollback,omitempty"`
@@ -64,12 +76,17 @@ func (o Outcome) Succeeded() bool { return o.Kind == Exited && o.ExitCode == 0 }
 
 func (o Outcome) state() State {
 	switch {
-	case o.Succeeded():
+	case o.Succeeded(), o.Kind == Installed:
 		return Completed
 	case o.Kind == NotStarted:
 		return Pending
 	}
 	return Failed
+}
+
+// mayHaveChangedHost is false only if the attempt is known to have done nothing.
+func (o Outcome) mayHaveChangedHost() bool {
+	return o.Touched || !slices.Contains([]OutcomeKind{NotStarted, Unstartable, Rejected, Busy}, o.Kind)
 }
 
 // Explain says why the attempt did not succeed.
@@ -111,6 +128,12 @@ func (o Outcome) explainEnd() string {
 		return "the script never started"
 	case Vanished:
 		return "the script started, but the host has lost its record; is ssh.work_dir on a disk that lasts?"
+	case FolderLost:
+		return "the attempt's folder has vanished from the host, so its outcome is unknown; is ssh.work_dir on a disk that lasts?"
+	case Installed:
+		return "not run, since the host has its completion marker"
+	case Busy:
+		return "not run, since an earlier attempt is still running on the host; apply again once it has ended"
 	case Rejected:
 		return o.Fault
 	case Unstartable:

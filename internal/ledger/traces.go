@@ -1,6 +1,10 @@
 package ledger
 
-import "github.com/slipway/slipway/internal/digest"
+import (
+	"slices"
+
+	"github.com/slipway/slipway/internal/digest"
+)
 
 // Traces are what a host shows of its tasks.
 type Traces struct {
@@ -25,12 +29,29 @@ func (t Traces) Find(task string) (found Trace, started bool) {
 	return found, started
 }
 
+// Renamed returns the traces with those of a task's former name counted as its own, unless it has a marker itself.
+// If it has run under its new name and left no marker, the old marker may be out of date, and is passed over.
+func (t Traces) Renamed(former, task string) Traces {
+	trace, started := t.Find(former)
+	_, ranSince := t.Find(task)
+	if !started || ranSince {
+		return t
+	}
+	trace.Task = task
+	t.Tasks = append(slices.Clip(t.Tasks), trace)
+	return t
+}
+
 // Inherit completes a task that this ledger has not seen run: one from an image, or from a marker.
+// The marker of a change that did not succeed leaves it incomplete.
 func (l *Ledger) Inherit(task string, content digest.Digest, reason string, cause Cause) {
 	entry := l.Find(task)
-	if entry.State == Completed && entry.Content == content {
+	entry.Incomplete = entry.Incomplete || content == IncompleteContent
+	if entry.State == Completed && (entry.Content == content || content == IncompleteContent) {
 		return
 	}
+	l.retireOutputs(entry)
+	entry.Repeat = false
 	entry.uninstall(Completed, reason)
 	entry.touch(cause)
 	entry.Content, entry.EndedAt, entry.Last = content, cause.Time, Attempt{Number: entry.Last.Number}

@@ -1,6 +1,7 @@
 package preview
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -18,15 +19,35 @@ const Probe = "probe"
 // Task is one thing that would be done about a task, on some servers.
 type Task struct {
 	Task string `json:"task"`
-	// Operation is empty for a task that needs attention, and is left as it is.
+	// Operation is empty for an outdated task, which is left as it is.
 	Operation string   `json:"operation,omitempty"`
 	Reason    string   `json:"reason,omitempty"`
 	Servers   []string `json:"servers"`
 }
 
-// Empty reports whether there is nothing to do.
-func (p *Preview) Empty() bool {
-	return len(p.Changes) == 0 && !slices.ContainsFunc(p.Tasks, func(t Task) bool { return t.Operation != "" })
+// Empty reports whether nothing differs. An outdated task does, although no apply can mend it.
+func (p *Preview) Empty() bool { return len(p.Changes) == 0 && len(p.Tasks) == 0 }
+
+// Outdated counts the tasks that differ from the spec and cannot be updated, once for each server.
+func (p *Preview) Outdated() (count int) {
+	for _, task := range p.Tasks {
+		if task.Operation == "" {
+			count += len(task.Servers)
+		}
+	}
+	return count
+}
+
+// OnlyOutdated reports whether outdated tasks are all that differs.
+func (p *Preview) OnlyOutdated() bool {
+	runs := slices.ContainsFunc(p.Tasks, func(t Task) bool { return t.Operation != "" })
+	return len(p.Changes) == 0 && len(p.Tasks) > 0 && !runs
+}
+
+// OutdatedError is how an apply ends that leaves so many tasks outdated.
+func OutdatedError(count int) error {
+	return fmt.Errorf("%s left outdated; give each an update.sh or on_change: install, run slipway task reinstall TASK, "+
+		"or set on_change: ignore to keep what is installed", text.Count(count, "task"))
 }
 
 func (b *builder) tasks() {

@@ -45,6 +45,11 @@ type Assignment struct {
 	Image   string     `json:"image,omitempty"`
 	Rollout dag.Limit  `json:"rollout,omitzero"`
 	Steps   []dag.Step `json:"steps,omitempty"`
+	// VerifiesTasks is true if failed changes are made again, and hosts check their markers before an install.
+	// The assignments in older histories lack it.
+	VerifiesTasks bool `json:"verifies_tasks,omitempty"`
+	// ServersHash stands for what templates see of the plan's servers.
+	ServersHash digest.Digest `json:"servers_hash,omitempty"`
 	// AddressFeeds lists the barriers that wait for this server's address.
 	AddressFeeds []int `json:"address_feeds,omitempty"`
 	// Barriers names those that the steps await.

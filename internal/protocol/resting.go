@@ -19,7 +19,8 @@ func (s *ServerState) Rests(applied digest.Digest) bool {
 	// Only a visit can compare these.
 	visits := s.HasTeamKeys || s.Guest != nil && !s.Guest.IsZero() || slices.ContainsFunc(job.Steps, func(step dag.Step) bool {
 		entry := s.Entry(step.Task)
-		return step.HasInputs || step.Operation != op.Install || entry.State != ledger.Completed || entry.Outdated
+		return step.HasInputs || step.Operation != op.Install || entry.State != ledger.Completed || entry.Outdated ||
+			entry.Incomplete || entry.MarkedAs != ""
 	})
 	return !visits && s.ProviderState == ProviderRunning && !s.Unreachable && !s.Cordoned && !s.Removed && !slices.ContainsFunc(s.Entries, ledger.Entry.Open)
 }

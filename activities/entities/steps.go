@@ -1,0 +1,32 @@
+package entities
+
+import (
+	"context"
+
+	"github.com/slipway/slipway/internal/facts"
+	"github.com/slipway/slipway/internal/plan"
+	"github.com/slipway/slipway/internal/protocol"
+)
+
+// addFacts tells assignments which facts their steps read. The plan is nil for a run that has none.
+func (a *activities) addFacts(ctx context.Context, p *plan.Plan, assignments []protocol.Assignment) error {
+	for i := range assignments {
+		assignments[i].VerifiesTasks = true
+	}
+	if p == nil || len(assignments) == 0 {
+		return nil
+	}
+	reads, err := a.blobs.Reads(ctx, p)
+	if err != nil {
+		return err
+	}
+	servers := facts.HashServers(p)
+	for i := range assignments {
+		assignment := &assignments[i]
+		assignment.ServersHash = servers
+		for k := range assignment.Steps {
+			assignment.Steps[k].Reads = reads[assignment.Steps[k].Index]
+		}
+	}
+	return nil
+}
