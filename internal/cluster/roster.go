@@ -81,6 +81,10 @@ type Filter struct {
 // IsZero reports whether the filter names no server.
 func (f Filter) IsZero() bool { return len(f.Servers)+len(f.Exclude) == 0 }
 
+func (f Filter) passes(name string) bool {
+	return (len(f.Servers) == 0 || slices.Contains(f.Servers, name)) && !slices.Contains(f.Exclude, name)
+}
+
 // Select returns the indexes of the names that pass. A name that matches nothing is an error:
 // a mistyped --exclude must not leave its server in.
 func (f Filter) Select(names []string) (dag.Set, error) {
@@ -91,7 +95,7 @@ func (f Filter) Select(names []string) (dag.Set, error) {
 	}
 	var selected dag.Set
 	for i, name := range names {
-		if (len(f.Servers) == 0 || slices.Contains(f.Servers, name)) && !slices.Contains(f.Exclude, name) {
+		if f.passes(name) {
 			selected.Add(i)
 		}
 	}
@@ -147,6 +151,18 @@ func (s *State) KeepProtection(next []Member, renames []Rename) {
 		protected[rename.To] = protected[rename.From]
 	}
 	protect(next, protected)
+}
+
+// KeepProtectionOutside is KeepProtection for the members that an apply's filter leaves out.
+// Its plan says nothing of them, so nobody has agreed to lift theirs.
+func (s *State) KeepProtectionOutside(filter Filter, next []Member, renames []Rename) {
+	kept := slices.Clone(next)
+	s.KeepProtection(kept, renames)
+	for i, member := range kept {
+		if !filter.passes(member.Name) {
+			next[i] = member
+		}
+	}
 }
 
 func protect(roster []Member, names map[string]bool) {

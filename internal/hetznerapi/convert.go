@@ -116,6 +116,11 @@ func FirewallOf(f *hcloud.Firewall) inventory.Firewall {
 		} else if applied.LabelSelector != nil {
 			firewall.Selectors = append(firewall.Selectors, applied.LabelSelector.Selector)
 		}
+		for _, selected := range applied.AppliedToResources {
+			if selected.Server != nil {
+				firewall.Selected = append(firewall.Selected, selected.Server.ID)
+			}
+		}
 	}
 	return firewall
 }

@@ -27,9 +27,10 @@ func (b *builder) apply() {
 		b.firewalls()
 		b.placementGroups()
 	}
+	lifted := b.serverSafeguards()
 	for i, server := range b.Plan.Servers {
 		if b.Selected.Has(i) {
-			b.describeServer(i, &server.Host)
+			b.describeServer(i, &server.Host, lifted[i])
 		}
 	}
 	if b.Project != nil {
@@ -59,7 +60,8 @@ func (b *builder) dropServers() {
 		case !member.Cloud:
 			b.warn("%s is no longer in the spec, and is left alone; forget it with: slipway destroy --server %[1]s", member.Name)
 		case member.Protect:
-			b.refuse("%s has left the spec, but protect is set on it; apply it with protect: false first, or use --exclude %[1]s", member.Name)
+			b.refuse("%s has left the spec, but protect is set on it; if it has a new name, use renamed_from; "+
+				"otherwise apply it with protect: false first, or use --exclude %[1]s", member.Name)
 		default:
 			b.out.Work.Remove.Add(i)
 			b.doom(i)

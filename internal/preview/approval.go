@@ -10,8 +10,8 @@ import (
 	"github.com/slipway/slipway/internal/text"
 )
 
-// Beyond returns what this would destroy that an approved preview does not. An ID is part of
-// what was approved: a new server under an old name is another server.
+// Beyond returns what this would destroy, and the safeguards that it would lift, that an approved preview does not.
+// An ID is part of what was approved: a new server under an old name is another server.
 func (p *Preview) Beyond(approved *Preview) []string {
 	type doom struct {
 		title string
@@ -19,14 +19,24 @@ func (p *Preview) Beyond(approved *Preview) []string {
 	}
 	agreed := map[doom]bool{}
 	for _, change := range approved.Changes {
-		agreed[doom{change.String(), change.ID}] = true
+		for _, title := range change.needsApproval() {
+			agreed[doom{title, change.ID}] = true
+		}
 		// Forgetting a server that has gone meanwhile is less than deleting it.
 		if change.Action == Delete && change.Kind == inventory.KindServer {
 			name := strings.TrimPrefix(change.Name, plan.CloudName(p.Cluster, ""))
 			agreed[doom{title: Change{Action: Forget, Kind: KindHost, Name: name}.String()}] = true
 		}
 	}
-	return p.Titles(func(c Change) bool { return c.Destroys() && !agreed[doom{c.String(), c.ID}] })
+	var beyond []string
+	for _, change := range p.Changes {
+		for _, title := range change.needsApproval() {
+			if !agreed[doom{title, change.ID}] {
+				beyond = append(beyond, title)
+			}
+		}
+	}
+	return beyond
 }
 
 // Stale says how this differs from a saved preview, or returns "" if it would do exactly the same.

@@ -17,9 +17,8 @@ func (b *builder) floatingIPs() {
 		step := Step{FloatingIP: &wanted, Protect: wanted.Protect, Marks: ownership.Protection(wanted.Protect)}
 		step.Kind, step.Name = inventory.KindFloatingIP, b.cloudName(wanted.Name)
 		actual, free := claim(b, step.Kind, b.project.FloatingIPs, step.Name)
-		// One that someone has renamed at Hetzner is still the same address.
-		if renamed := inventory.ByID(b.project.FloatingIPs, b.State.Resources.Resolve(step.Resource).ID); actual == nil && renamed != nil && b.mine(renamed.Resource) {
-			actual = renamed
+		if actual == nil {
+			actual = b.findRenamedIP(wanted)
 		}
 		details, holder := []string{wanted.Type + ", " + wanted.Location}, -1
 		switch {
@@ -50,6 +49,21 @@ func (b *builder) floatingIPs() {
 	}
 }
 
+// findRenamedIP looks under the spec's former name, and under the ID, for one that someone has renamed at Hetzner.
+func (b *builder) findRenamedIP(wanted plan.FloatingIP) *inventory.FloatingIP {
+	for _, name := range []string{wanted.Name, wanted.RenamedFrom} {
+		known := b.State.Resources.Resolve(cluster.Resource{Kind: inventory.KindFloatingIP, Name: b.cloudName(name)})
+		ip := inventory.ByName(b.project.FloatingIPs, known.Name)
+		if ip == nil {
+			ip = inventory.ByID(b.project.FloatingIPs, known.ID)
+		}
+		if name != "" && ip != nil && b.mine(ip.Resource) {
+			return ip
+		}
+	}
+	return nil
+}
+
 // heir returns the index of the server that is to be given an address, or -1 to leave it where it is.
 func (b *builder) heir(wanted plan.FloatingIP, holder int, names []string) int {
 	if holder >= 0 && holder < len(names) && (len(wanted.Servers) == 0 || slices.Contains(wanted.Servers, names[holder])) {
@@ -73,7 +87,8 @@ func (b *builder) removeFloatingIPs() {
 		}
 		switch protected, price := ip.Protected || slices.Contains(b.Spare, ip.Name), b.floatingIPPrice(ip); {
 		case protected && b.Operation == cluster.Apply && !b.owner.Inherits(ip.Labels):
-			b.refuse("floating IP %s has left the spec, but is protected; apply it with protect: false first", ip.Name)
+			b.refuse("floating IP %s has left the spec, but is protected; if it has a new name, use renamed_from; "+
+				"otherwise apply it with protect: false first", ip.Name)
 		case protected:
 			b.keep(inventory.KindFloatingIP, ip.Resource, price, "it is protected")
 		case !b.blocked(inventory.KindFloatingIP, ip.Resource, b.strangers([]int64{ip.Server})):

@@ -9,7 +9,7 @@ import (
 	"github.com/slipway/slipway/internal/cluster"
 )
 
-const managed = `hetzner: {location: fsn1}
+const managed = `hetzner: {location: fsn1, firewall: none}
 classes: {node: {type: cx23, image: debian-12, tasks: [{name: kubeadm, uses: os}]}}
 pools: {cp: {class: node, count: 2, role: control-plane}, w: {class: node, count: 1}}
 kubernetes: {version: 1.34.0, api: "api.example.com:6443"}`

@@ -5,7 +5,6 @@ package preview
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/slipway/slipway/internal/cluster"
@@ -32,6 +31,10 @@ type Preview struct {
 	// Unknown lists what a recovery or an adoption cannot know.
 	Unknown  []string `json:"unknown,omitempty"`
 	Warnings []string `json:"warnings,omitempty"`
+	// Renames are the warnings that point to renamed_from. They are shown before anything else.
+	Renames []string `json:"likely_renames,omitempty"`
+	// NoFirewall names the selected public servers that will have none.
+	NoFirewall []string `json:"no_firewall,omitempty"`
 	// Unreachable names the selected servers that did not answer the refresh.
 	Unreachable []string `json:"unreachable,omitempty"`
 	// FirstContact lists the host keys that the run would pin.
@@ -87,11 +90,6 @@ func (c Change) Destroys() bool {
 	return c.Action == Delete || c.Action == Replace || c.Action == Forget
 }
 
-// LosesData reports whether that is a server, a volume or an address, which no spec can bring back.
-func (c Change) LosesData() bool {
-	return c.losesKubernetesData() || c.Destroys() && slices.Contains([]inventory.Kind{inventory.KindServer, inventory.KindVolume, inventory.KindFloatingIP}, c.Kind)
-}
-
 // Titles returns the changes that pass a test, as text.
 func (p *Preview) Titles(passes func(Change) bool) (titles []string) {
 	for _, change := range p.Changes {
@@ -104,13 +102,25 @@ func (p *Preview) Titles(passes func(Change) bool) (titles []string) {
 
 // Err joins the refusals.
 func (p *Preview) Err() error {
-	const mostTold = 5
 	if len(p.Refusals) == 0 {
 		return nil
 	}
-	message := strings.Join(p.Refusals[:min(len(p.Refusals), mostTold)], "\n")
-	if more := len(p.Refusals) - mostTold; more > 0 {
+	return p.afterRenames(firstLines(p.Refusals))
+}
+
+// afterRenames returns an error that starts with the likely renames, since renamed_from may be all that is needed.
+func (p *Preview) afterRenames(message string) error {
+	if len(p.Renames) == 0 {
+		return errors.New(message)
+	}
+	return errors.New(firstLines(p.Renames) + "\n" + message)
+}
+
+func firstLines(lines []string) string {
+	const mostTold = 5
+	message := strings.Join(lines[:min(len(lines), mostTold)], "\n")
+	if more := len(lines) - mostTold; more > 0 {
 		message += fmt.Sprintf("\nand %d more", more)
 	}
-	return errors.New(message)
+	return message
 }

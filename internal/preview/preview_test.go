@@ -3,6 +3,7 @@ package preview
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -124,8 +125,10 @@ func TestApply(t *testing.T) {
 			}
 			require.NoError(t, result.Err())
 			assert.Equal(t, test.changes, result.Titles(all))
-			assert.Contains(t, strings.Join(result.Warnings, "\n"), test.warning)
-			assert.Equal(t, test.warning == "", len(result.Warnings) == 0, result.Warnings)
+			// These specs have no firewall, which has tests of its own.
+			warnings := slices.DeleteFunc(result.Warnings, func(w string) bool { return strings.HasPrefix(w, "no firewall guards") })
+			assert.Contains(t, strings.Join(warnings, "\n"), test.warning)
+			assert.Equal(t, test.warning == "", len(warnings) == 0, warnings)
 		})
 	}
 }

@@ -110,7 +110,7 @@ func (b *builder) sameImage(order *plan.Hetzner, machine *inventory.Server) (act
 	return actual, actual == "" || order.Image == actual || order.Image == strconv.FormatInt(machine.ImageID, 10)
 }
 
-func (b *builder) describeServer(i int, host *plan.Host) {
+func (b *builder) describeServer(i int, host *plan.Host, lifted []string) {
 	known, orders, machine := b.Known[i], b.orders[i], b.machines[i]
 	change := Change{Action: Update, Kind: inventory.KindServer, Name: b.cloudName(host.Name)}
 	if machine != nil {
@@ -131,6 +131,7 @@ func (b *builder) describeServer(i int, host *plan.Host) {
 			change.Monthly = b.project.Type(orders.Resize).Prices[machine.Location] - machine.Price
 		}
 	}
+	change.Details = append(change.Details, without(lifted, change.Details)...)
 	if len(change.Details) > 0 {
 		b.change(change)
 	}

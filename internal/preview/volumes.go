@@ -119,7 +119,8 @@ func (b *builder) removeVolumes() {
 		switch {
 		case i >= 0 && !b.Selected.Has(i), i < 0 && !b.Whole:
 		case serverStays && protected:
-			b.refuse("volume %s has left the spec, but is protected; apply it with protect: false first", volume.Name)
+			b.refuse("volume %s has left the spec, but is protected; if it has a new name, use renamed_from; "+
+				"otherwise apply it with protect: false first", volume.Name)
 		case protected:
 			b.keep(inventory.KindVolume, volume.Resource, price, "it is protected")
 		case !serverStays && !b.DeleteVolumes:

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/slipway/slipway/internal/cluster"
@@ -17,8 +18,9 @@ type Plan struct {
 	Operation cluster.Operation `json:"operation"`
 }
 
-// Write lists the changes, the tasks and the cost, and ends with what needs attention.
+// Write lists the likely renames, the changes, the tasks and the cost, and ends with what else needs attention.
 func (p Plan) Write(out io.Writer) {
+	writeEach(out, "Warning: ", p.Renames)
 	switch {
 	case len(p.Refusals) > 0:
 		writeEach(out, "Cannot be done: ", p.Refusals)
@@ -43,7 +45,8 @@ func (p Plan) Write(out io.Writer) {
 	}
 	p.writeCost(out)
 	writeEach(out, "Unknown: ", p.Unknown)
-	writeEach(out, "Warning: ", p.Warnings)
+	isRename := func(warning string) bool { return slices.Contains(p.Renames, warning) }
+	writeEach(out, "Warning: ", slices.DeleteFunc(slices.Clone(p.Warnings), isRename))
 	writeEach(out, "Blocked: ", p.Blockers)
 }
 

@@ -96,3 +96,18 @@ func (l *loader) addFirewall(m member, written optional[firewall]) string {
 	cloud.Firewalls = append(cloud.Firewalls, planned)
 	return name
 }
+
+// addOpenNodes tells a node that is meant to have no firewall from one whose firewall was forgotten.
+// Both have the same servers, so this comes after the spec's digest.
+func (l *loader) addOpenNodes(members []member) {
+	p := &l.spec.Plan
+	open := map[string]bool{}
+	for _, m := range members {
+		open[m.name] = l.merge(m).Firewall.V.none
+	}
+	for _, server := range p.Servers {
+		if open[server.Name] && server.Node != nil && server.Hetzner != nil && !server.Hetzner.PrivateOnly {
+			p.Cloud.OpenNodes = append(p.Cloud.OpenNodes, server.Name)
+		}
+	}
+}

@@ -115,6 +115,7 @@ func (l *loader) addFloatingIPs() {
 		ip := plan.FloatingIP{
 			Name: entry.Key, Type: string(entry.V.Type.Or("ipv4")), Location: string(entry.V.Location.V), Protect: entry.V.Protect.V,
 		}
+		ip.RenamedFrom = l.formerIPName(entry.V.RenamedFrom)
 		for _, holder := range l.holders(entry.V) {
 			if holder.Hetzner == nil || holder.Hetzner.PrivateOnly {
 				l.problems.Add(entry.At, "%s cannot hold floating IP %s; choose Hetzner servers that have a public address", holder.Name, entry.Key)
@@ -129,6 +130,19 @@ func (l *loader) addFloatingIPs() {
 		}
 		p.Cloud.FloatingIPs = append(p.Cloud.FloatingIPs, ip)
 	}
+}
+
+func (l *loader) formerIPName(written optional[label]) string {
+	name := string(written.V)
+	claimed := func(ip plan.FloatingIP) bool { return ip.RenamedFrom == name }
+	switch {
+	case !written.Valid:
+	case slices.Contains(l.file.FloatingIPs.Keys(), name):
+		l.problems.Add(written.At(), "this floating IP is renamed from a name that is still in the spec; remove the old one")
+	case slices.ContainsFunc(l.spec.Plan.Cloud.FloatingIPs, claimed):
+		l.problems.Add(written.At(), "two floating IPs are renamed from %s; only one can have its address", name)
+	}
+	return name
 }
 
 func (l *loader) holders(ip floatingIP) (holders []plan.Server) {

@@ -120,6 +120,8 @@ type floatingIP struct {
 	Servers  []optional[string] `key:"servers"`
 	Pool     optional[string]   `key:"pool"`
 	Protect  optional[bool]     `key:"protect"`
+
+	RenamedFrom optional[label] `key:"renamed_from"`
 }
 
 // image is a golden image, described as the server that it is a snapshot of.

@@ -6,6 +6,9 @@ ssh:
 
 hetzner:                            # Hetzner servers need HCLOUD_TOKEN, and cost money
   location: fsn1
+  firewall:                         # all else that comes in is dropped
+    - {port: 22}                    # SSH; narrow it with from: [YOUR.ADDRESS]
+    # - {port: 443}
 
 pools:
   web:                              # makes web-1 and web-2
