@@ -14,8 +14,13 @@ import (
 	"github.com/slipway/slipway/internal/protocol"
 )
 
-// provision makes the machine what the orders say. Each part looks at the state first, so that it can be repeated.
+// provision makes the machine what the orders say.
 func (j *job) provision(ctx workflow.Context) error {
+	return j.undoTakedown(ctx, j.carryOutOrders(ctx))
+}
+
+// carryOutOrders looks at the state before each part, so that it can be repeated.
+func (j *job) carryOutOrders(ctx workflow.Context) error {
 	m := &j.server.Machine
 	seen, err := j.obtain(ctx)
 	if err == nil {

@@ -2,7 +2,6 @@ package workflows
 
 import (
 	"fmt"
-	"time"
 
 	"go.temporal.io/sdk/workflow"
 
@@ -11,6 +10,10 @@ import (
 
 // destroy deletes a server that Slipway made, or takes Slipway's files off an existing host.
 func (j *job) destroy(ctx workflow.Context) error {
+	return j.undoTakedown(ctx, j.remove(ctx))
+}
+
+func (j *job) remove(ctx workflow.Context) error {
 	if err := j.awaitUnpaused(ctx); err != nil {
 		return err
 	}
@@ -54,7 +57,7 @@ func (j *job) destroy(ctx workflow.Context) error {
 func (j *job) deleteMachine(ctx workflow.Context) error {
 	m := &j.server.Machine
 	if len(m.Volumes) > 0 && m.ProviderID != 0 {
-		if err := j.shutDown(ctx, time.Minute); protocol.KindOf(err) == protocol.NotReady {
+		if err := j.shutDown(ctx, deleteShutdownTimeout); protocol.KindOf(err) == protocol.NotReady {
 			j.warn("it did not shut down, so its volumes may need a file system check")
 		} else if err != nil {
 			return err

@@ -40,7 +40,9 @@ func (j *job) becomeRoute(ctx workflow.Context) error {
 	if err != nil {
 		return protocol.Refused.Errorf("the NAT server has no address in the network; apply again")
 	}
-	if _, err = j.takeStep(ctx, preview.Step{Verb: preview.Route, Resource: j.Orders.Network, Gateway: gateway}); err == nil {
+	step := preview.Step{Verb: preview.Route, Resource: j.Orders.Network, Gateway: gateway, Moves: j.Orders.Routed != ""}
+	err = j.claimStep(ctx, step)
+	if err == nil {
 		j.Orders.Routed = j.server.PrivateIP
 	}
 	return err
@@ -107,7 +109,7 @@ func (j *job) assignFloatingIPs(ctx workflow.Context, last bool) error {
 		if step.Verb == "" || step.Last != last {
 			continue
 		}
-		if _, err := j.takeStep(ctx, step); err != nil {
+		if err := j.claimStep(ctx, step); err != nil {
 			return err
 		}
 		j.Orders.FloatingIPs[i].Verb = ""

@@ -10,7 +10,11 @@ import (
 	"github.com/slipway/slipway/internal/text"
 )
 
-const shutdownTimeout = 5 * time.Minute
+const (
+	shutdownTimeout = 5 * time.Minute
+	// deleteShutdownTimeout is shorter, since the deletion goes ahead either way.
+	deleteShutdownTimeout = time.Minute
+)
 
 // resize never leaves a server off that it found running, however the change goes.
 func (j *job) resize(ctx workflow.Context, seen protocol.Observation) (protocol.Observation, error) {
@@ -25,8 +29,12 @@ func (j *job) resize(ctx workflow.Context, seen protocol.Observation) (protocol.
 	if err := j.vacate(ctx, false); err != nil {
 		return seen, err
 	}
-	// A shutdown cannot be called back, so only one that is seen through can be followed by a start.
-	err := j.shutDown(uncancellable(ctx), shutdownTimeout)
+	// Orders without Power are from a release in which a cancel saw the shutdown through.
+	stopping, undoable := ctx, j.Orders.Power != ""
+	if !undoable {
+		stopping = uncancellable(ctx)
+	}
+	err := j.shutDown(stopping, shutdownTimeout)
 	if err == nil {
 		j.WaitingFor = "the resize to " + j.Orders.Resize
 		_, err = persist(ctx, j.cloudPatience(), purchase("resize "+m.CloudName), protocol.ResizeServer, protocol.Resize{CloudServer: j.cloudServer(), Type: j.Orders.Resize})
@@ -35,7 +43,7 @@ func (j *job) resize(ctx workflow.Context, seen protocol.Observation) (protocol.
 	case err == nil:
 		j.server.Note(fmt.Sprintf("resized from %s to %s", from, j.Orders.Resize), j.cause(ctx))
 		return j.observeChange(ctx, nil)
-	case j.dismissed:
+	case j.dismissed, undoable && ctx.Err() != nil:
 	default:
 		if _, startErr := j.powerOn(uncancellable(ctx)); startErr != nil {
 			j.warn(m.CloudName + " may be off, and the next apply starts it: " + protocol.Message(startErr))
@@ -47,7 +55,8 @@ func (j *job) resize(ctx workflow.Context, seen protocol.Observation) (protocol.
 // shutDown asks the guest, and never pulls the plug. It fails as NotReady if the guest has been asked, and still runs.
 func (j *job) shutDown(ctx workflow.Context, limit time.Duration) error {
 	m, limit := &j.server.Machine, min(limit, j.Cloud.Patience())
-	m.Stopped = true
+	// A machine that someone else has switched off is not Slipway's to start.
+	m.Stopped = m.Stopped || j.Orders.Power != string(protocol.ProviderOff)
 	for began := workflow.Now(ctx); workflow.Now(ctx).Sub(began) < limit; {
 		j.WaitingFor = "the server to shut down"
 		off, err := persist(ctx, j.cloudPatience(), purchase("shut down "+m.CloudName), protocol.StopServer, j.cloudServer())

@@ -11,7 +11,8 @@ import (
 	"github.com/slipway/slipway/internal/text"
 )
 
-// restore takes the next stage. Once the control planes are being stopped it is seen through, since half a restore is no cluster.
+// restore takes the next stage. A cancel undoes it until the data is being swapped. From then on it is seen through,
+// since half a restore is no cluster.
 func (r *run) restore(haltable, ctx workflow.Context) error {
 	stages := []struct {
 		protocol.RestoreStage
@@ -45,8 +46,15 @@ func (r *run) restore(haltable, ctx workflow.Context) error {
 	}
 	options := change(stage.doing)
 	options.StartToCloseTimeout, r.WaitingFor = 2*time.Hour, "Slipway to "+stage.doing
+	undoable := stage.RestoreStage == protocol.HaltControlPlanes &&
+		workflow.GetVersion(ctx, "cancel-resumes-control-planes", workflow.DefaultVersion, 1) == 1
+	if undoable {
+		working, options.WaitForCancellation = haltable, true
+	}
 	order := protocol.Restore{Cluster: r.request.Cluster, Backup: r.request.Subject, Stage: stage.RestoreStage, Nonce: r.Nonce, Identity: r.request.Identity}
 	switch _, err := persist(working, wait, options, protocol.RestoreEtcd, order); {
+	case undoable && haltable.Err() != nil:
+		return r.resumeControlPlanes(ctx, order)
 	case err == nil:
 		r.note("done: " + stage.doing)
 	case stage.RestoreStage == protocol.RestartKubelets:
@@ -58,6 +66,20 @@ func (r *run) restore(haltable, ctx workflow.Context) error {
 	}
 	r.Step++
 	return nil
+}
+
+// resumeControlPlanes starts whichever control planes a cancelled restore has stopped, with the data that they had.
+func (r *run) resumeControlPlanes(ctx workflow.Context, order protocol.Restore) error {
+	order.Stage = protocol.ResumeControlPlanes
+	wait := patience{subject: "the control planes", limit: time.Minute, waiting: &r.WaitingFor}
+	_, err := persist(ctx, wait, change("start the control planes again"), protocol.RestoreEtcd, order)
+	if err != nil {
+		reason := "may still be stopped; run the restore again: " + text.Line(protocol.Message(err), ledger.MaxReason)
+		r.Failures = append(r.Failures, protocol.Failure{Server: "the control planes", Reason: reason})
+		return err
+	}
+	r.note("nothing was restored, and any control plane that had been stopped is started again")
+	return protocol.Refused.Errorf("nothing was restored")
 }
 
 func (r *run) awaitEtcd(ctx workflow.Context) error {

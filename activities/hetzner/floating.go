@@ -33,7 +33,7 @@ func (p project) floatingIP(ctx context.Context, step preview.Step) (*handle, er
 			return p.FloatingIP.ChangeProtection(ctx, found, hcloud.FloatingIPChangeProtectionOpts{Delete: &on})
 		},
 		act: func() error {
-			if step.Verb != preview.Assign || actual.Server == step.Server {
+			if step.Verb != preview.Assign || actual.Server == step.Server || step.OnlyIfUnset && actual.Server != 0 {
 				return nil
 			}
 			return p.assign(ctx, found, step.Server)

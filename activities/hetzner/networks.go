@@ -35,6 +35,9 @@ func (p project) network(ctx context.Context, step preview.Step) (*handle, error
 		act: func() error {
 			switch step.Verb {
 			case preview.Route:
+				if step.OnlyIfUnset && actual.DefaultRoute.IsValid() {
+					return nil
+				}
 				return p.route(ctx, found, actual.DefaultRoute, step.Gateway)
 			case preview.Unapply:
 				return p.removeSubnets(ctx, found, actual, step.Network.Subnets)

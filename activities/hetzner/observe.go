@@ -22,6 +22,12 @@ func (a *activities) observeServer(ctx context.Context, ref protocol.CloudServer
 	if err != nil {
 		return protocol.Observation{}, err
 	}
+	if ref.AfterShutdown {
+		pending, err := a.awaitShutdown(ctx, api, ref)
+		if err != nil || pending {
+			return protocol.Observation{State: protocol.ProviderRunning, ShutdownPending: pending}, err
+		}
+	}
 	since := time.Now()
 	if len(ref.Actions) == 0 && !ref.Changed {
 		since = since.Add(-recentEnough)

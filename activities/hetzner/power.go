@@ -43,6 +43,38 @@ func (a *activities) stopServer(ctx context.Context, ref protocol.CloudServer) (
 	return isOff(server)
 }
 
+// awaitShutdown waits a while for a shutdown that Hetzner has accepted, and reports whether the server still runs.
+// The server's actions are the only record of a request whose reply never came.
+func (a *activities) awaitShutdown(ctx context.Context, api project, ref protocol.CloudServer) (bool, error) {
+	newestFirst := hcloud.ActionListOpts{Sort: []string{"id:desc"}}
+	actions, _, err := api.Server.Action.ListFor(ctx, &hcloud.Server{ID: ref.ID}, newestFirst)
+	if err != nil || !wasAskedToShutDown(actions, time.Now()) {
+		return false, hetznerapi.Classify("reading the actions of "+ref.Name, hetznerapi.IgnoreNotFound(err))
+	}
+	server, err := a.watch(ctx, api, ref, time.Now(), func(server *hcloud.Server) (bool, error) {
+		return server.Status != hcloud.ServerStatusRunning, nil
+	})
+	return server != nil && server.Status == hcloud.ServerStatusRunning, err
+}
+
+// wasAskedToShutDown takes a server's actions, newest first.
+func wasAskedToShutDown(actions []*hcloud.Action, now time.Time) bool {
+	// A guest that still runs after this long has ignored the request.
+	const ignoredAfter = 15 * time.Minute
+	for _, action := range actions {
+		if action.Status == hcloud.ActionStatusError {
+			continue
+		}
+		switch action.Command {
+		case "shutdown_server":
+			return now.Sub(action.Started) < ignoredAfter
+		case "start_server", "reboot_server", "reset_server", "change_server_type":
+			return false
+		}
+	}
+	return false
+}
+
 // resizeServer keeps the disk as it is, so that the server can go back to a smaller type.
 func (a *activities) resizeServer(ctx context.Context, resize protocol.Resize) (protocol.None, error) {
 	api, server, err := a.openOwn(ctx, resize.CloudServer)

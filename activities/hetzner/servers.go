@@ -9,6 +9,7 @@ import (
 
 	"github.com/slipway/slipway/internal/cloudinit"
 	"github.com/slipway/slipway/internal/hetznerapi"
+	"github.com/slipway/slipway/internal/ownership"
 	"github.com/slipway/slipway/internal/preview"
 	"github.com/slipway/slipway/internal/protocol"
 )
@@ -152,9 +153,14 @@ func (p project) stray(ctx context.Context, step preview.Step) (*handle, error) 
 
 func (a *activities) updateServer(ctx context.Context, update protocol.ServerUpdate) (protocol.None, error) {
 	api, server, err := a.openOwn(ctx, update.CloudServer)
-	if err == nil {
-		err = api.keepUp(ctx, api.server(ctx, server), update.Name, update.Labels, update.Protect)
+	if err != nil {
+		return protocol.None{}, hetznerapi.Classify("updating "+update.Name, err)
 	}
+	// The plan of an adoption lifts no protection.
+	if update.TakeOver && server.Protection.Delete && server.Labels[ownership.LabelProtect] != "" {
+		update.Protect, update.Labels[ownership.LabelProtect] = true, server.Labels[ownership.LabelProtect]
+	}
+	err = api.keepUp(ctx, api.server(ctx, server), update.Name, update.Labels, update.Protect)
 	return protocol.None{}, hetznerapi.Classify("updating "+update.Name, err)
 }
 

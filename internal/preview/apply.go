@@ -90,7 +90,7 @@ func (b *builder) doom(i int) {
 	} else if machine.Protected {
 		b.refuse("server %s is protected at Hetzner; lift that first, by applying it with protect: false or in Hetzner's console", machine.Name)
 	}
-	b.doomed[machine.ID] = true
+	b.doomed[machine.ID], b.orders[i].Power = true, machine.Status
 }
 
 func (b *builder) removeDropped() {

@@ -42,6 +42,7 @@ func (b *builder) floatingIPs() {
 				if i == heir {
 					// While another server answers at the address, it moves only to one whose tasks have succeeded.
 					own.Verb, own.Last = Assign, holder >= 0 && holder != i
+					own.Moves = own.Last
 				}
 				b.orders[i].FloatingIPs = append(b.orders[i].FloatingIPs, own)
 			}
@@ -111,7 +112,7 @@ func (b *builder) move() {
 	}
 	ip := inventory.ByID(b.project.FloatingIPs, b.out.Work.FloatingIPs[at].ID)
 	step := Step{Verb: Assign, Resource: reference(inventory.KindFloatingIP, ip.Resource)}
-	step.Address = ip.Address
+	step.Address, step.Moves = ip.Address, ip.Server != 0
 	change := Change{Action: Update, Kind: step.Kind, Name: step.Name, ID: step.ID, Details: []string{"unassign it"}}
 	for i, member := range b.Roster {
 		if !b.Selected.Has(i) {

@@ -95,7 +95,7 @@ func (b *builder) compareServer(i int, host *plan.Host, machine *inventory.Serve
 	case wanted.Disk < machine.Disk:
 		b.refuse("%s cannot be resized to %s, whose disk of %d GB is smaller than its own %d GB; replace it: slipway apply --replace %[1]s", host.Name, wanted.Name, wanted.Disk, machine.Disk)
 	default:
-		b.orders[i].Resize = wanted.Name
+		b.orders[i].Resize, b.orders[i].Power = wanted.Name, machine.Status
 	}
 }
 

@@ -38,6 +38,9 @@ const (
 	RestartKubelets   RestoreStage = "restart"
 )
 
+// ResumeControlPlanes undoes HaltControlPlanes after a cancel, and leaves the data as it is.
+const ResumeControlPlanes RestoreStage = "resume"
+
 // Restore puts a backup in the place of etcd's data.
 type Restore struct {
 	Cluster string       `json:"cluster"`

@@ -90,6 +90,8 @@ type CloudServer struct {
 	Nonce string `json:"nonce"`
 	// Changed is true if no listing from before this call will do.
 	Changed bool `json:"changed,omitempty"`
+	// AfterShutdown has ObserveServer find out whether a shutdown is under way, and wait a while for it.
+	AfterShutdown bool `json:"after_shutdown,omitempty"`
 	// TakeOver allows a server that is no cluster's.
 	TakeOver bool `json:"take_over,omitempty"`
 }
@@ -101,6 +103,8 @@ type Observation struct {
 	// ActionError says why one of the given actions failed; SoldOut, whether that was for want of room.
 	ActionError string `json:"action_error,omitempty"`
 	SoldOut     bool   `json:"sold_out,omitempty"`
+	// ShutdownPending is true if the server has been asked to shut down, and still runs.
+	ShutdownPending bool `json:"shutdown_pending,omitempty"`
 }
 
 // ServerUpdate gives a server the name, the labels and the protection that it should have.

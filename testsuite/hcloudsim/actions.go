@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"net/http"
+	"slices"
 	"strconv"
 	"time"
 
@@ -137,6 +138,19 @@ func listActions(r request) reply {
 		}
 	}
 	return respond(http.StatusOK, schema.ActionListResponse{Actions: found})
+}
+
+func listServerActions(r request, s *server) reply {
+	var found []schema.Action
+	for _, action := range byID(r.project.actions) {
+		if slices.Contains(action.Resources, ref("server", s.ID)[0]) {
+			found = append(found, *action)
+		}
+	}
+	if r.URL.Query().Get("sort") == "id:desc" {
+		slices.Reverse(found)
+	}
+	return page(r, "actions", found)
 }
 
 func getAction(r request) reply {

@@ -48,6 +48,7 @@ func (c *Cloud) serveServers(routes handlers) {
 		"add_to_placement_group": withBody(c.addToGroup), "remove_from_placement_group": c.removeFromGroup,
 	})
 	routes["GET /v1/primary_ips"] = listPrimaryIPs
+	routes["GET /v1/servers/{id}/actions"] = serverKind().on(listServerActions)
 }
 
 func (s *server) hasIPv4() bool { return s.PublicNet.IPv4.ID != 0 }

@@ -38,6 +38,8 @@ func tourServers(r rig) {
 	}
 	r.refused("server_not_stopped", errorOf(to("cax21", false)))
 	r.done(api.Shutdown(ctx, s))
+	actions := all(api.Action.AllFor(ctx, s, hcloud.ActionListOpts{Sort: []string{"id:desc"}}))
+	assert.Equal(t, "shutdown_server", actions[0].Command)
 	peer.Await(t, "the guest to stop", func() bool { return r.fresh(s).Status == "off" })
 	r.refused("invalid_server_type", errorOf(to("cx33", false)))
 	r.done(to("cax31", false))

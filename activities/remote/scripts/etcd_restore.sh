@@ -1,5 +1,5 @@
 # shellcheck shell=sh source=common.sh disable=SC2154
-# Usage: describe | stage TOKEN MEMBERS | halt | swap TOKEN, as root. For stage, the snapshot is on stdin.
+# Usage: describe | stage TOKEN MEMBERS | halt | resume | swap TOKEN, as root. For stage, the snapshot is on stdin.
 # Each can be repeated. The data that is replaced stays as member.before-TOKEN.
 
 PATH=$PATH:/usr/local/sbin:/usr/local/bin
@@ -14,6 +14,12 @@ name=$(flag name) peer=$(flag initial-advertise-peer-urls) data=$(flag data-dir)
 staged=$data/restore
 
 running() { grep -qsxE 'etcd|kube-apiserver|kube-controller|kube-scheduler' /proc/[0-9]*/comm; }
+
+unpark() {
+	for pod in $pods; do
+		[ ! -e "$parked/$pod.yaml" ] || mv "$parked/$pod.yaml" "$manifests/" || exit
+	done
+}
 
 case $1 in
 describe)
@@ -47,9 +53,12 @@ swap)
 		mv "$staged/data/member" "$data/member" && sync || exit
 	fi
 	rm -rf "$staged"
-	for pod in $pods; do
-		[ ! -e "$parked/$pod.yaml" ] || mv "$parked/$pod.yaml" "$manifests/" || exit
-	done
+	unpark
 	say swapped
+	;;
+resume)
+	rm -rf "$staged"
+	unpark
+	say resumed
 	;;
 esac
