@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"net/url"
-	"os"
 	"strings"
 	"time"
 	"unicode"
@@ -18,6 +17,7 @@ import (
 	"github.com/slipway/slipway/internal/document"
 	"github.com/slipway/slipway/internal/enrollment"
 	"github.com/slipway/slipway/internal/entity"
+	"github.com/slipway/slipway/internal/fileio"
 	"github.com/slipway/slipway/internal/listen"
 	"github.com/slipway/slipway/internal/phonehome"
 	"github.com/slipway/slipway/internal/plan"
@@ -119,7 +119,7 @@ func readCertificate(path string) (*x509.Certificate, error) {
 	if path == "" {
 		return nil, nil //nolint:nilnil // None is wanted.
 	}
-	content, err := os.ReadFile(path)
+	content, err := fileio.Read(path, fileio.MaxKeyBytes)
 	for block, rest := pem.Decode(document.ToUTF8(content)); block != nil; block, rest = pem.Decode(rest) {
 		if block.Type == "CERTIFICATE" {
 			return x509.ParseCertificate(block.Bytes)

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/slipway/slipway/internal/dag"
+	"github.com/slipway/slipway/internal/fileio"
 	"github.com/slipway/slipway/internal/logs"
 	"github.com/slipway/slipway/internal/render"
 )
@@ -50,7 +51,7 @@ func (t *target) save(dir string, files map[string][]byte, overwrite bool) error
 		if err := os.MkdirAll(dir, 0o700); err != nil {
 			return err
 		}
-		if err := os.WriteFile(path, files[name], 0o600); err != nil {
+		if err := fileio.WritePrivate(path, files[name]); err != nil {
 			return err
 		}
 		t.say("Saved %s.", path)

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 	"sigs.k8s.io/yaml"
 
+	"github.com/slipway/slipway/internal/fileio"
 	"github.com/slipway/slipway/internal/kubeconfig"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/seal"
@@ -65,7 +66,7 @@ func (t *target) kubeconfig(ctx context.Context) ([]byte, error) {
 }
 
 func (t *target) saveKubeconfig(content []byte, path string, merge, force bool) error {
-	existing, err := os.ReadFile(path)
+	existing, err := fileio.ReadRegular(path, fileio.MaxConfigBytes)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 	case err != nil:
@@ -77,29 +78,11 @@ func (t *target) saveKubeconfig(content []byte, path string, merge, force bool) 
 	case len(existing) > 0 && !force:
 		return fmt.Errorf("%s exists; add --merge to keep what it holds, or --force to overwrite it", path)
 	}
-	// A link stays a link.
-	if target, err := filepath.EvalSymlinks(path); err == nil {
-		path = target
-	}
-	if err := writePrivate(path, content); err != nil {
-		return err
-	}
-	return t.print(notice{Cluster: t.state.Cluster, Message: fmt.Sprintf("Wrote context %s to %s.", t.state.Cluster, path)})
-}
-
-// writePrivate replaces a file whole or not at all, with one that only its owner can read.
-func writePrivate(path string, content []byte) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
-	file, err := os.CreateTemp(filepath.Dir(path), ".slipway-*")
-	if err != nil {
+	if err := fileio.WritePrivate(path, content); err != nil {
 		return err
 	}
-	defer os.Remove(file.Name())
-	_, err = file.Write(content)
-	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
-		return err
-	}
-	return os.Rename(file.Name(), path)
+	return t.print(notice{Cluster: t.state.Cluster, Message: fmt.Sprintf("Wrote context %s to %s.", t.state.Cluster, path)})
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/slipway/slipway/internal/embedded"
+	"github.com/slipway/slipway/internal/fileio"
 	"github.com/slipway/slipway/internal/statedir"
 )
 
@@ -100,7 +101,7 @@ func (a *app) serverRestoreCommand() *cobra.Command {
 	var keyFile string
 	var force bool
 	command := a.embeddedCommand("restore FILE", "Put a backup in the state directory", cobra.ExactArgs(1), func(ctx context.Context, dir statedir.Dir, args []string) error {
-		file, err := os.Open(args[0])
+		file, err := fileio.Open(args[0])
 		if err != nil {
 			return usageError{err}
 		}

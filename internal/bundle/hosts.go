@@ -14,6 +14,7 @@ import (
 
 	"github.com/slipway/slipway/internal/digest"
 	"github.com/slipway/slipway/internal/document"
+	"github.com/slipway/slipway/internal/fileio"
 	"github.com/slipway/slipway/internal/hostkey"
 	"github.com/slipway/slipway/internal/plan"
 	"github.com/slipway/slipway/internal/spec"
@@ -193,7 +194,7 @@ func (g *gatherer) keySet(sources []spec.File) digest.Digest {
 func (g *gatherer) readAuthorizedKeys(source spec.File) (lines []string) {
 	content, err := []byte(source.Content), error(nil)
 	if source.Path != "" {
-		content, err = os.ReadFile(source.Path)
+		content, err = fileio.Read(source.Path, fileio.MaxKeyBytes)
 	}
 	if err != nil {
 		g.problems.Add(source.At, "this is neither a public key nor a readable file of them: %v", err)

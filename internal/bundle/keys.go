@@ -10,6 +10,7 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"github.com/slipway/slipway/internal/document"
+	"github.com/slipway/slipway/internal/fileio"
 	"github.com/slipway/slipway/internal/hostkey"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/spec"
@@ -40,7 +41,7 @@ func (g *gatherer) loginKey(files spec.Login) string {
 
 func (g *gatherer) readKey(files spec.Login) (key loginKey) {
 	file := files.Key
-	content, err := os.ReadFile(file.Path)
+	content, err := fileio.Read(file.Path, fileio.MaxKeyBytes)
 	if err != nil {
 		g.problems.Add(file.At, "cannot read the SSH key: %v; make one with ssh-keygen, or remove ssh.key to use the agent", err)
 		return key
@@ -60,7 +61,7 @@ func (g *gatherer) readKey(files spec.Login) (key loginKey) {
 		}
 	default:
 		// A public key stands for its private half in the agent, as does the one beside a hardware key's stub.
-		beside, _ := os.ReadFile(file.Path + ".pub")
+		beside, _ := fileio.ReadRegular(file.Path+".pub", fileio.MaxKeyBytes)
 		if key.Public.UnmarshalText(content) != nil && key.Public.UnmarshalText(beside) != nil || key.Public == "" {
 			g.problems.Add(file.At, "%s is not an SSH key (%v); name a private key in OpenSSH or PEM format", file.Path, err)
 		}
@@ -108,7 +109,7 @@ func (g *gatherer) readCertificate(files spec.Login) (certificate hostkey.Key) {
 			return ""
 		}
 	}
-	content, err := os.ReadFile(file.Path)
+	content, err := fileio.Read(file.Path, fileio.MaxKeyBytes)
 	if err != nil {
 		g.problems.Add(file.At, "cannot read the certificate: %v", err)
 	} else if certificate.UnmarshalText(document.ToUTF8(content)) != nil || !strings.Contains(string(certificate), "-cert-") {

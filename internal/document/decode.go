@@ -103,6 +103,9 @@ func decodeList(node *Node, key string, target reflect.Value, problems *Problems
 		return false
 	}
 	for _, item := range node.Items {
+		if problems.Full() {
+			return false
+		}
 		element := reflect.New(target.Type().Elem()).Elem()
 		if item.IsNull() {
 			problems.Add(item.At, "%s has an empty item; fill it in or remove it", key)
@@ -125,7 +128,7 @@ func decodeStruct(node *Node, key string, target reflect.Value, problems *Proble
 			problems.Add(given.At, "%q is not supported by this version of Slipway; remove it", given.Key)
 		case i >= 0:
 			decode(given.Value, given.Key, target.FieldByIndex(fields[i].index), problems)
-		case !strings.HasPrefix(given.Key, "x-"):
+		case !strings.HasPrefix(given.Key, "x-") && !problems.Full():
 			problems.Add(given.At, "unknown key %q in %s%s", given.Key, key, suggest.Hint(given.Key, supportedKeys(fields)))
 		}
 	}

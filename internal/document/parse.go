@@ -6,6 +6,8 @@ import (
 	"io"
 	"io/fs"
 	"os"
+
+	"github.com/slipway/slipway/internal/fileio"
 )
 
 // ReadFile parses the file at path, or stdin for "-". It returns nil if the file cannot be read as a whole.
@@ -13,7 +15,7 @@ func ReadFile(path string, problems *Problems) *Node {
 	if path == "-" {
 		return Read("stdin", os.Stdin, problems)
 	}
-	file, err := os.Open(path)
+	file, err := fileio.Open(path)
 	if err != nil {
 		problems.Add(Position{File: path}, "cannot be read: %v", withoutPath(err))
 		return nil
@@ -24,13 +26,13 @@ func ReadFile(path string, problems *Problems) *Node {
 
 // Read parses YAML or JSON. It returns nil if the input cannot be read as a whole.
 func Read(name string, input io.Reader, problems *Problems) *Node {
-	data, err := io.ReadAll(io.LimitReader(input, MaxBytes+1))
-	if err != nil {
-		problems.Add(Position{File: name}, "cannot be read: %v", withoutPath(err))
+	data, err := fileio.ReadAll(name, input, MaxBytes)
+	if _, tooLarge := errors.AsType[fileio.TooLargeError](err); tooLarge {
+		problems.Add(Position{File: name}, "is larger than the limit of 8 MiB; use pools and classes for what repeats")
 		return nil
 	}
-	if len(data) > MaxBytes {
-		problems.Add(Position{File: name}, "is larger than the limit of 8 MiB; use pools and classes for what repeats")
+	if err != nil {
+		problems.Add(Position{File: name}, "cannot be read: %v", withoutPath(err))
 		return nil
 	}
 	text := unixLines(ToUTF8(data))

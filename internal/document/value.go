@@ -63,6 +63,9 @@ func (m *Map[T]) DecodeNode(node *Node, key string, problems *Problems) bool {
 		return false
 	}
 	for _, field := range node.Fields {
+		if problems.Full() {
+			return false
+		}
 		entry := Entry[T]{Key: field.Key, At: field.At}
 		Decode(field.Value, key+"."+field.Key, &entry.V, problems)
 		*m = append(*m, entry)

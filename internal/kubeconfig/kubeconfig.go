@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -18,6 +17,8 @@ import (
 	"k8s.io/client-go/tools/clientcmd/api"
 	"sigs.k8s.io/yaml"
 
+	"github.com/slipway/slipway/internal/document"
+	"github.com/slipway/slipway/internal/fileio"
 	"github.com/slipway/slipway/internal/suggest"
 )
 
@@ -25,14 +26,21 @@ var errMalformed = errors.New("this is not a kubeconfig; it must be YAML or JSON
 
 // PackFiles is Pack for files, merged as those in $KUBECONFIG are.
 func PackFiles(paths []string, context string) (string, error) {
-	for _, path := range paths {
-		content, err := os.ReadFile(path)
+	if len(paths) == 1 {
+		content, err := fileio.Read(paths[0], fileio.MaxConfigBytes)
 		if err != nil {
 			return "", fmt.Errorf("cannot read the kubeconfig: %w", err)
 		}
-		// A pipe can be read only once.
-		if len(paths) == 1 {
-			return Pack(content, filepath.Dir(path), context)
+		return Pack(content, filepath.Dir(paths[0]), context)
+	}
+	// The library reads them again, and has no limits.
+	for _, path := range paths {
+		content, err := fileio.ReadRegular(path, fileio.MaxConfigBytes)
+		if err == nil {
+			err = document.CheckAliases(content)
+		}
+		if err != nil {
+			return "", fmt.Errorf("cannot read the kubeconfig: %w", err)
 		}
 	}
 	config, err := (&clientcmd.ClientConfigLoadingRules{Precedence: paths}).Load()
@@ -45,6 +53,9 @@ func PackFiles(paths []string, context string) (string, error) {
 // Pack keeps only one context, by default the current one, and inlines the files that it names, relative to dir.
 // The result is one line, so that masking it in logs hides nothing else.
 func Pack(content []byte, dir, context string) (string, error) {
+	if err := document.CheckAliases(content); err != nil {
+		return "", fmt.Errorf("cannot read the kubeconfig: %w", err)
+	}
 	config, err := clientcmd.Load(content)
 	if err != nil {
 		return "", errMalformed
@@ -69,7 +80,7 @@ func pack(config *api.Config, context string) (string, error) {
 		data *[]byte
 	}{{&cluster.CertificateAuthority, &cluster.CertificateAuthorityData}, {&user.ClientCertificate, &user.ClientCertificateData}, {&user.ClientKey, &user.ClientKeyData}, {&user.TokenFile, &token}} {
 		if *file.path != "" && len(*file.data) == 0 {
-			if *file.data, err = os.ReadFile(*file.path); err != nil {
+			if *file.data, err = fileio.Read(*file.path, fileio.MaxKeyBytes); err != nil {
 				return "", fmt.Errorf("the kubeconfig names a file that cannot be read: %w", err)
 			}
 		}
@@ -156,4 +167,26 @@ func Unpack(content []byte, options Options) (*rest.Config, error) {
 	}
 	cluster.Server = cmp.Or(options.Server, cluster.Server)
 	return restConfig(config, user)
+}
+
+// NamedSecrets returns the files with keys and tokens that a kubeconfig file names. One that cannot be read names none.
+func NamedSecrets(path string) (paths []string) {
+	content, err := fileio.ReadRegular(path, fileio.MaxConfigBytes)
+	if err != nil || document.CheckAliases(content) != nil {
+		return nil
+	}
+	config, err := clientcmd.Load(content)
+	if err != nil {
+		return nil
+	}
+	for _, user := range config.AuthInfos {
+		for _, name := range []string{user.ClientKey, user.TokenFile} {
+			if filepath.IsAbs(name) {
+				paths = append(paths, name)
+			} else if name != "" {
+				paths = append(paths, filepath.Join(filepath.Dir(path), name))
+			}
+		}
+	}
+	return paths
 }

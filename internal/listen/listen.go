@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"golang.org/x/net/netutil"
+
+	"github.com/slipway/slipway/internal/fileio"
 )
 
 // IsLoopback reports whether a host name or address means this machine alone.
@@ -28,10 +30,7 @@ type Endpoint struct {
 // Open binds the port, so that a fault shows before anything else has started.
 func (e Endpoint) Open(ctx context.Context) (net.Listener, error) {
 	// Read for each connection, so that a renewed certificate needs no restart.
-	load := func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
-		pair, err := tls.LoadX509KeyPair(e.CertFile, e.KeyFile)
-		return &pair, err
-	}
+	load := func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return e.readCertificate() }
 	if _, err := load(nil); err != nil && e.CertFile != "" {
 		return nil, err
 	}
@@ -61,4 +60,17 @@ func Serve(listener net.Listener, handler http.Handler, log *slog.Logger) (stop 
 		defer cancel()
 		_ = server.Shutdown(ctx) // Whoever is cut off asks again.
 	}
+}
+
+func (e Endpoint) readCertificate() (*tls.Certificate, error) {
+	certificate, err := fileio.ReadRegular(e.CertFile, fileio.MaxKeyBytes)
+	if err != nil {
+		return nil, err
+	}
+	key, err := fileio.ReadRegular(e.KeyFile, fileio.MaxKeyBytes)
+	if err != nil {
+		return nil, err
+	}
+	pair, err := tls.X509KeyPair(certificate, key)
+	return &pair, err
 }

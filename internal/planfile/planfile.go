@@ -5,15 +5,16 @@ package planfile
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
-	"os"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
 	"github.com/slipway/slipway/internal/cluster"
 	"github.com/slipway/slipway/internal/digest"
+	"github.com/slipway/slipway/internal/fileio"
 	"github.com/slipway/slipway/internal/preview"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/spec"
@@ -22,6 +23,8 @@ import (
 const (
 	kind   = "slipway plan"
 	format = 1
+	// maxBytes is several times the plan of the largest cluster.
+	maxBytes = 64 << 20
 )
 
 // File is a saved plan.
@@ -55,7 +58,9 @@ func (f File) Identity() spec.Identity {
 
 // Save overwrites only another plan, so that a slip cannot cost a spec.
 func (f File) Save(path string) error {
-	if old, err := os.ReadFile(path); err == nil && len(old) > 0 {
+	old, err := fileio.ReadRegular(path, maxBytes)
+	_, tooLarge := errors.AsType[fileio.TooLargeError](err)
+	if tooLarge || len(old) > 0 {
 		if other, _ := parse(old); other.Kind != kind {
 			return fmt.Errorf("%s exists and is not a saved plan; give --out another file", path)
 		}
@@ -64,12 +69,12 @@ func (f File) Save(path string) error {
 	if err != nil {
 		return err
 	}
-	return os.WriteFile(path, append(encoded, '\n'), 0o600)
+	return fileio.WritePrivate(path, append(encoded, '\n'))
 }
 
 // Load reads a saved plan.
 func Load(path string) (File, error) {
-	data, err := os.ReadFile(path)
+	data, err := fileio.Read(path, maxBytes)
 	if err != nil {
 		return File{}, fmt.Errorf("--plan: %w", err)
 	}

@@ -4,8 +4,8 @@ package secrets
 import (
 	"bytes"
 	"cmp"
+	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -14,6 +14,7 @@ import (
 	"github.com/getsops/sops/v3/decrypt"
 
 	"github.com/slipway/slipway/internal/document"
+	"github.com/slipway/slipway/internal/fileio"
 	"github.com/slipway/slipway/internal/spec"
 	"github.com/slipway/slipway/internal/suggest"
 	"github.com/slipway/slipway/internal/text"
@@ -38,7 +39,7 @@ func (r *Reader) Read(secret spec.Secret) (value string, err error) {
 	case err != nil:
 		return "", err
 	case len(value) > spec.MaxParamBytes:
-		return "", fmt.Errorf("%s is over the limit of 64 KiB for a parameter; send it by uploads", secret.Name)
+		return "", tooLargeError(secret.Name)
 	case strings.ContainsRune(value, 0):
 		return "", fmt.Errorf("%s holds a NUL character, which a variable cannot; encode it, for example as base64", secret.Name)
 	}
@@ -46,17 +47,40 @@ func (r *Reader) Read(secret spec.Secret) (value string, err error) {
 }
 
 func readFile(path string) (string, error) {
-	file, err := os.Open(path)
+	// In UTF-32, a value that is within its limit takes four times the room.
+	content, err := fileio.Read(path, 4*spec.MaxParamBytes+1<<10)
+	if _, tooLarge := errors.AsType[fileio.TooLargeError](err); tooLarge {
+		return "", tooLargeError(path)
+	}
 	if err != nil {
 		return "", fmt.Errorf("cannot read the secret: %w", err)
 	}
-	defer file.Close()
-	content, err := io.ReadAll(io.LimitReader(file, 4*spec.MaxParamBytes))
 	// PowerShell's > writes UTF-16, and Notepad a mark that would become part of the password.
 	if converted := document.ToUTF8(content); utf8.Valid(converted) && !bytes.ContainsRune(converted, 0) && !bytes.HasPrefix(content, []byte{0}) {
 		content = converted
 	}
-	return text.Value(string(content)), err
+	return text.Value(string(content)), nil
+}
+
+func tooLargeError(name string) error {
+	return fmt.Errorf("%s is over the limit of 64 KiB for a parameter; send it by uploads", name)
+}
+
+func decryptFile(path, format string) ([]byte, error) {
+	encrypted, err := fileio.Read(path, document.MaxBytes)
+	if err != nil {
+		return nil, fmt.Errorf("cannot read the secret: %w", err)
+	}
+	if format == "yaml" {
+		if err := document.CheckAliases(encrypted); err != nil {
+			return nil, fmt.Errorf("%s: %w", path, err)
+		}
+	}
+	plain, err := decrypt.Data(encrypted, format)
+	if err != nil {
+		return nil, explainSops(path, err)
+	}
+	return plain, nil
 }
 
 func (r *Reader) readSops(secret spec.Secret) (string, error) {
@@ -64,8 +88,8 @@ func (r *Reader) readSops(secret spec.Secret) (string, error) {
 	plain, known := r.decrypted[secret.Name]
 	if !known {
 		var err error
-		if plain, err = decrypt.File(secret.Name, format); err != nil {
-			return "", explainSops(secret.Name, err)
+		if plain, err = decryptFile(secret.Name, format); err != nil {
+			return "", err
 		}
 		if r.decrypted == nil {
 			r.decrypted = map[string][]byte{}
@@ -113,9 +137,6 @@ func lookUp(node *document.Node, path string, secret spec.Secret) (string, error
 
 // explainSops passes on nothing of sops's own message, which can quote the file.
 func explainSops(path string, err error) error {
-	if _, statErr := os.Stat(path); statErr != nil {
-		return fmt.Errorf("cannot read the secret: %w", statErr)
-	}
 	if strings.Contains(err.Error(), "data key") {
 		return fmt.Errorf("no key for %s is at hand; give sops one, such as in SOPS_AGE_KEY_FILE", path)
 	}

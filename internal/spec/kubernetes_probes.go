@@ -3,13 +3,12 @@ package spec
 import (
 	"crypto/x509"
 	"encoding/pem"
-	"io"
-	"os"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/slipway/slipway/internal/document"
+	"github.com/slipway/slipway/internal/fileio"
 	"github.com/slipway/slipway/internal/plan"
 	"github.com/slipway/slipway/internal/text"
 )
@@ -46,12 +45,7 @@ func (l *loader) certificates(file File) string {
 	if file.Path == "" {
 		return ""
 	}
-	var content []byte
-	opened, err := os.Open(file.Path)
-	if err == nil {
-		defer opened.Close()
-		content, err = io.ReadAll(io.LimitReader(opened, document.MaxBytes))
-	}
+	content, err := fileio.Read(file.Path, fileio.MaxConfigBytes)
 	if err != nil {
 		l.problems.Add(file.At, "cannot read the CA: %v", err)
 		return ""

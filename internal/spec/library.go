@@ -132,7 +132,7 @@ func (lib *library) readDefaults(dir taskdir.Dir) *taskSettings {
 		lib.problems.Add(document.Position{File: dir.Join("task.yml").String(), Line: 1, Column: 1}, "this file would be ignored; rename it to task.yaml")
 	}
 	source := dir.Join(taskdir.DefaultsFile)
-	file, err := source.FS.Open(source.Path)
+	file, err := source.Open()
 	if err != nil {
 		if !errors.Is(err, fs.ErrNotExist) {
 			lib.problems.Add(document.Position{File: source.String()}, "cannot be read: %v", err)

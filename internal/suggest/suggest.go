@@ -4,12 +4,17 @@ package suggest
 import (
 	"fmt"
 	"strings"
+	"unicode"
 
 	"github.com/agnivade/levenshtein"
 )
 
 // Nearest returns the candidate closest to typed, if any is close enough to be a slip.
 func Nearest(typed string, candidates []string) (string, bool) {
+	// No name is this long, and the distance takes time by the square of the length.
+	if len(typed) > 300 {
+		return "", false
+	}
 	folded := fold(typed)
 	best, bestDistance := "", min(1+len(folded)/4, 3)+1
 	for _, candidate := range candidates {
@@ -33,7 +38,12 @@ func Hint(typed string, candidates []string) string {
 
 // fold hides the differences between dependsOn, depends-on and depends_on.
 func fold(name string) string {
-	return strings.NewReplacer("-", "", "_", "", " ", "").Replace(strings.ToLower(name))
+	return strings.Map(func(r rune) rune {
+		if r == '-' || r == '_' || r == ' ' {
+			return -1
+		}
+		return unicode.ToLower(r)
+	}, name)
 }
 
 // distance counts two swapped neighbours as one slip, which plain edit distance counts as two.

@@ -1,6 +1,7 @@
 package taskdir
 
 import (
+	"errors"
 	"io/fs"
 	"os"
 	"path"
@@ -36,6 +37,18 @@ func (d Dir) Join(name string) Dir {
 func (d Dir) Has(name string) bool {
 	_, err := fs.Stat(d.FS, path.Join(d.Path, name))
 	return err == nil
+}
+
+// Open opens the path as a file. It refuses a pipe, which would block, and a device, which may never end.
+func (d Dir) Open() (fs.File, error) {
+	info, err := fs.Stat(d.FS, d.Path)
+	if err != nil {
+		return nil, err
+	}
+	if !info.Mode().IsRegular() {
+		return nil, errors.New("it is not a regular file; replace it with one")
+	}
+	return d.FS.Open(d.Path)
 }
 
 // Name is the folder's own name.

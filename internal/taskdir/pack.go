@@ -12,6 +12,7 @@ import (
 	"slices"
 
 	"github.com/slipway/slipway/internal/digest"
+	"github.com/slipway/slipway/internal/fileio"
 	"github.com/slipway/slipway/internal/op"
 )
 
@@ -85,7 +86,7 @@ func (p *packer) add(name string, parents []fs.FileInfo) error {
 		return fmt.Errorf("%s is neither a file nor a folder; remove it", source)
 	}
 	file := File{Name: name, Mode: 0o644}
-	if file.Content, err = fs.ReadFile(source.FS, source.Path); err != nil {
+	if file.Content, err = readFile(source); err != nil {
 		return err
 	}
 	if info.Mode()&0o100 != 0 {
@@ -99,6 +100,16 @@ func (p *packer) add(name string, parents []fs.FileInfo) error {
 	}
 	p.Files, p.size, p.targets[file.Target()] = append(p.Files, file), p.size+info.Size()+512, true
 	return nil
+}
+
+// readFile has a limit of its own, since a file can hold more than its size says.
+func readFile(source Dir) ([]byte, error) {
+	file, err := source.Open()
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return fileio.ReadAll(source.String(), file, MaxUnpacked)
 }
 
 func (p *packer) addDir(name string, info fs.FileInfo, parents []fs.FileInfo) error {
