@@ -25,7 +25,7 @@ func (a *app) check(ctx context.Context, flags runFlags, upload bool) error {
 	}
 	var problems document.Problems
 	values := bundle.ReadSecrets(s, selected, new(secrets.Reader), &problems)
-	steps, err := dryrun.Check(s, selected, values, &problems)
+	steps, err := dryrun.Check(ctx, s, selected, values, &problems)
 	if err = cmp.Or(err, problems.Err()); err != nil {
 		return err
 	}

@@ -3,7 +3,7 @@ package dryrun
 
 import (
 	"cmp"
-	"errors"
+	"context"
 	"maps"
 	"slices"
 
@@ -18,7 +18,7 @@ import (
 
 // Check renders and parses every task of the selected servers, and returns how many that were.
 // What only a run can know, addresses of Hetzner servers and outputs, is made up.
-func Check(s *spec.Spec, selected dag.Set, secrets map[string]string, problems *document.Problems) (steps int, err error) {
+func Check(ctx context.Context, s *spec.Spec, selected dag.Set, secrets map[string]string, problems *document.Problems) (steps int, err error) {
 	p := &s.Plan
 	masks := mask.Masks{}.Add(slices.Collect(maps.Values(secrets))...)
 	servers := make([]payload.Server, len(p.Servers))
@@ -26,12 +26,13 @@ func Check(s *spec.Spec, selected dag.Set, secrets map[string]string, problems *
 		servers[i] = payload.NewServer(server.Host, cmp.Or(server.Address, "192.0.2.1"), server.PrivateAddress)
 	}
 	folders, static := map[int][][]taskdir.File{}, map[int]bool{}
+	runaways := map[string]bool{}
 	for _, slot := range p.Slots() {
 		index, task := p.Servers[slot.Server].Tasks[slot.Position], p.At(slot)
 		if !selected.Has(slot.Server) {
 			continue
 		}
-		if steps++; static[index] {
+		if steps++; static[index] || runaways[task.Name] {
 			continue
 		}
 		if folders[index] == nil {
@@ -42,12 +43,16 @@ func Check(s *spec.Spec, selected dag.Set, secrets map[string]string, problems *
 		// A task with no template is the same on every server.
 		static[index] = !slices.ContainsFunc(slices.Concat(folders[index]...), taskdir.File.IsTemplate)
 		facts := payload.NewFacts(p, task, payload.StandIns(task.Params, func(name string) string { return secrets[name] }))
-		facts.Server, facts.Servers = servers[slot.Server], servers
-		for _, err := range payload.Check(task, folders[index], facts) {
-			fault, ok := errors.AsType[*payload.Fault](err)
-			if !ok {
-				return steps, err
-			}
+		facts.Server = servers[slot.Server]
+		if task.UsesServers {
+			facts.Servers = servers
+		}
+		found, err := payload.Check(ctx, task, folders[index], facts)
+		if err != nil {
+			return steps, err
+		}
+		runaways[task.Name] = found.Runaway
+		for _, fault := range found.Faults {
 			problems.Add(fault.Position, "%s: %s", task.Name, masks.Apply(fault.Message))
 		}
 	}

@@ -1,7 +1,9 @@
 package payload
 
 import (
+	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 
@@ -23,7 +25,7 @@ func TestRender(t *testing.T) {
 		`{{ index .Params.db "a-b" 1 }}`:    "there is no item 1",
 		`{{ repeat 40000000 "x" }}`:         "over the limit of 32 MiB",
 	} {
-		files, err := Render("t", []taskdir.File{{Name: "x.tmpl", Content: []byte(source)}}, facts)
+		files, err := RenderWithin(t.Context(), time.Hour, "t", []taskdir.File{{Name: "x.tmpl", Content: []byte(source)}}, facts)
 		if err != nil {
 			assert.ErrorContains(t, err, want)
 		} else {
@@ -35,9 +37,9 @@ func TestRender(t *testing.T) {
 func TestCheckSyntax(t *testing.T) {
 	for script, valid := range map[string]bool{
 		"# caf\xe9\necho \xe9": true, "tail -n +3 \"$0\" | tar x\nexit 0\n\x00)(\xff'": true, "#!/bin/bash\na=(1)": true, "#!/usr/bin/perl\n)(": true,
-		"a=(1)": false, "if true; then exit; fi\n)": false, "echo 'open": false,
+		"a=(1)": false, "if true; then exit; fi\n)": false, "echo 'open": false, strings.Repeat("( ", 4<<20): false,
 	} {
 		err := CheckSyntax("s", taskdir.File{Name: "install.sh", Content: []byte(script)}, false)
-		assert.Equal(t, valid, err == nil, "%q: %v", script, err)
+		assert.Equal(t, valid, err == nil, "%.99q: %v", script, err)
 	}
 }

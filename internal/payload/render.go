@@ -3,7 +3,8 @@ package payload
 
 import (
 	"bytes"
-	"errors"
+	"cmp"
+	"context"
 	"fmt"
 	"path"
 	"regexp"
@@ -11,6 +12,7 @@ import (
 	"strconv"
 	"strings"
 	"text/template"
+	"time"
 
 	"github.com/Masterminds/sprig/v3"
 
@@ -18,6 +20,14 @@ import (
 	"github.com/slipway/slipway/internal/plan"
 	"github.com/slipway/slipway/internal/taskdir"
 	"github.com/slipway/slipway/internal/text"
+)
+
+// Limits on templates. Parsing happens in the caller's process, and needs memory by the size and stack by the actions.
+const (
+	maxTemplateBytes = 4 << 20
+	maxActions       = 50_000
+	maxRenderTime    = 10 * time.Second
+	minRenderTime    = time.Second
 )
 
 // Facts are what a template sees.
@@ -62,6 +72,10 @@ func (f *Fault) Error() string { return document.Problem(*f).String() }
 
 // Parse checks a template's syntax. Its error is a *Fault.
 func Parse(folder string, file taskdir.File) (*template.Template, error) {
+	start := startOf(folder, file.Name)
+	if len(file.Content) > maxTemplateBytes || bytes.Count(file.Content, []byte("{{")) > maxActions {
+		return nil, &Fault{Position: start, Message: "this template is over the limit of 4 MiB or of 50,000 actions; split it"}
+	}
 	functions := sprig.TxtFuncMap()
 	// These would hand the worker's own environment and network to a template.
 	for _, name := range []string{"env", "expandenv", "getHostByName"} {
@@ -70,15 +84,19 @@ func Parse(folder string, file taskdir.File) (*template.Template, error) {
 	functions["shquote"] = func(value any) string { return text.ShellQuote(fmt.Sprint(value)) }
 	functions["index"] = strictIndex
 	parsed, err := template.New("T").Option("missingkey=error").Funcs(functions).Parse(string(file.Content))
-	return parsed, locate(path.Join(folder, file.Name), err)
+	if err != nil {
+		return nil, locate(start, err)
+	}
+	return parsed, nil
 }
 
-// locate takes the position out of the template package's message, which has no field for it.
-func locate(file string, err error) error {
-	if err == nil {
-		return nil
-	}
-	fault := &Fault{Position: document.Position{File: file, Line: 1, Column: 1}, Message: err.Error()}
+func startOf(elements ...string) document.Position {
+	return document.Position{File: path.Join(elements...), Line: 1, Column: 1}
+}
+
+// locate takes the position out of the template package's message, which has no field for it, or else uses the fallback.
+func locate(fallback document.Position, err error) *Fault {
+	fault := &Fault{Position: fallback, Message: err.Error()}
 	if parts := regexp.MustCompile(`(?s)^template: T:(\d+)(?::(\d+))?: (?:executing "T" )?(.*)`).FindStringSubmatch(err.Error()); parts != nil {
 		column, _ := strconv.Atoi(parts[2])
 		fault.Line, _ = strconv.Atoi(parts[1])
@@ -90,33 +108,54 @@ func locate(file string, err error) error {
 	return fault
 }
 
-// Render returns the files with each template replaced by its result. folder is where they came from.
+// Render is RenderWithin with no deadline.
 func Render(folder string, files []taskdir.File, facts Facts) ([]taskdir.File, error) {
-	rendered := make([]taskdir.File, len(files))
-	for i, file := range files {
-		if rendered[i] = file; !file.IsTemplate() {
-			continue
-		}
-		parsed, err := Parse(folder, file)
-		if err != nil {
-			return nil, err
-		}
-		var out boundedBuffer
-		if err := parsed.Execute(&out, facts); err != nil {
-			return nil, locate(path.Join(folder, file.Name), err)
-		}
-		rendered[i].Name, rendered[i].Content = file.Target(), out.Bytes()
+	return RenderWithin(context.Background(), maxRenderTime, folder, files, facts)
+}
+
+// RenderWithin returns the files with each template replaced by its result. folder is where they came from.
+// A template that fails, or passes the task's timeout or a limit on time or memory, gives a *Fault.
+func RenderWithin(ctx context.Context, timeout time.Duration, folder string, files []taskdir.File, facts Facts) ([]taskdir.File, error) {
+	answer, err := renderTemplates(ctx, timeout, folder, files, facts)
+	if err != nil {
+		return nil, err
+	}
+	if answer.Runaway != nil {
+		return nil, answer.Runaway
+	}
+	rendered, faults := fillIn(files, answer.Results)
+	if fault := cmp.Or(faults...); fault != nil {
+		return nil, fault
 	}
 	return rendered, nil
 }
 
-type boundedBuffer struct{ bytes.Buffer }
-
-func (b *boundedBuffer) Write(data []byte) (int, error) {
-	if b.Len()+len(data) > taskdir.MaxUnpacked {
-		return 0, errors.New("the result is over the limit of 32 MiB")
+func renderTemplates(ctx context.Context, timeout time.Duration, folder string, files []taskdir.File, facts Facts) (reply, error) {
+	r := request{Folder: folder, TimeLimit: max(minRenderTime, min(timeout, maxRenderTime))}
+	for _, file := range files {
+		if file.IsTemplate() {
+			r.Templates = append(r.Templates, file)
+		}
 	}
-	return b.Buffer.Write(data)
+	if len(r.Templates) == 0 {
+		return reply{}, nil
+	}
+	if err := r.setFacts(facts); err != nil {
+		return reply{}, err
+	}
+	return processes.render(ctx, r)
+}
+
+// fillIn puts the results in place of the templates. faults has an entry for each file, which is nil for a good one.
+func fillIn(files []taskdir.File, results []result) (rendered []taskdir.File, faults []*Fault) {
+	rendered, faults = slices.Clone(files), make([]*Fault, len(files))
+	for i, file := range files {
+		if file.IsTemplate() {
+			rendered[i].Name, rendered[i].Content, faults[i] = file.Target(), results[0].Content, results[0].Fault
+			results = results[1:]
+		}
+	}
+	return rendered, faults
 }
 
 // UsesServers reports whether a template may look at .Servers.

@@ -3,6 +3,8 @@ package payload
 import (
 	"bytes"
 	"errors"
+	"io"
+	"runtime"
 
 	"mvdan.cc/sh/v3/syntax"
 
@@ -38,9 +40,12 @@ func CheckSyntax(shown string, script taskdir.File, helper bool) error {
 	if !known {
 		return nil
 	}
-	err := parse(script.Content, variant)
+	err := parseScript(script.Content, variant)
 	fault := func(at syntax.Pos, message string) error {
 		return &Fault{Position: document.Position{File: shown, Line: int(at.Line()), Column: int(at.Col())}, Message: message}
+	}
+	if errors.Is(err, errTooDeep) {
+		return &Fault{Position: startOf(shown), Message: err.Error()}
 	}
 	if invalid, ok := errors.AsType[syntax.ParseError](err); ok {
 		return fault(invalid.Pos, invalid.Text)
@@ -51,9 +56,10 @@ func CheckSyntax(shown string, script taskdir.File, helper bool) error {
 	return err
 }
 
-// parse reads as a shell does: in any encoding, and not past an exit, after which there may be a payload.
-func parse(script []byte, variant syntax.LangVariant) error {
-	for statement, err := range syntax.NewParser(syntax.Variant(variant)).StmtsSeq(bytes.NewReader(bytes.ToValidUTF8(script, []byte("?")))) {
+// parseScript reads as a shell does: in any encoding, and not past an exit, after which there may be a payload.
+func parseScript(script []byte, variant syntax.LangVariant) error {
+	input := shallowReader{bytes.NewReader(bytes.ToValidUTF8(script, []byte("?")))}
+	for statement, err := range syntax.NewParser(syntax.Variant(variant)).StmtsSeq(input) {
 		if err != nil {
 			return err
 		}
@@ -62,4 +68,17 @@ func parse(script []byte, variant syntax.LangVariant) error {
 		}
 	}
 	return nil
+}
+
+var errTooDeep = errors.New("this script is nested thousands of levels deep; look for brackets that are not closed")
+
+// shallowReader stops the parser, which has no limit on its recursion, before it overflows the stack.
+type shallowReader struct{ input io.Reader }
+
+func (r shallowReader) Read(buffer []byte) (int, error) {
+	const maxFrames = 20_000
+	if runtime.Callers(maxFrames, make([]uintptr, 1)) > 0 {
+		return 0, errTooDeep
+	}
+	return r.input.Read(buffer)
 }
