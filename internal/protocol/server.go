@@ -73,6 +73,8 @@ type Machine struct {
 	HostKey     hostkey.Key       `json:"host_key,omitempty"`
 	// BootKey is the throwaway host key, until the host is seen to have stopped using it.
 	BootKey *BootKey `json:"boot_key,omitempty"`
+	// Proven is the login that last worked, while a run tries another.
+	Proven *ProvenLogin `json:"proven_login,omitempty"`
 	// Dir is where Slipway's files are on the host.
 	Dir     string     `json:"dir,omitempty"`
 	Bastion BastionPin `json:"bastion,omitzero"`
