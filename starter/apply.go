@@ -39,7 +39,8 @@ An interrupted apply loses nothing: run it again to attach to the unfinished run
 		},
 	}
 	a.addApplyFlags(command, &flags)
-	command.Flags().BoolVar(&allowDestroy, "allow-destroy", false, "let the plan delete or replace servers, volumes and addresses")
+	command.Flags().BoolVar(&allowDestroy, "allow-destroy", false,
+		"let the plan delete servers, volumes, addresses, balancers and zones, lift protection, or drop a firewall")
 	command.Flags().StringVar(&saved, "plan", "", "carry out the plan in this `file` without asking, unless it is stale")
 	command.Flags().BoolVar(&check, "check", false, "only resolve, render and syntax-check every task, touching no host and no state")
 	command.Flags().BoolVar(&upload, "upload", false, "with --check, also copy the rendered files to the hosts, with secrets masked")

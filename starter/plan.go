@@ -12,7 +12,6 @@ import (
 
 	"github.com/slipway/slipway/internal/cluster"
 	"github.com/slipway/slipway/internal/planfile"
-	"github.com/slipway/slipway/internal/preview"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/render"
 )
@@ -69,7 +68,9 @@ func (t *target) plan(ctx context.Context, wanted application, flags runFlags, o
 			return err
 		}
 		t.hint("slipway apply --plan " + out)
-	case slices.ContainsFunc(result.Changes, preview.Change.LosesData):
+	case len(result.Renames) > 0:
+		t.say("If that is a rename, add renamed_from to the spec before you apply.")
+	case len(result.Losses()) > 0:
 		t.hint("slipway apply --allow-destroy, with the same flags")
 	case !result.Empty():
 		t.hint("slipway apply, with the same flags")

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"sync"
 	"time"
@@ -18,7 +17,6 @@ import (
 	"github.com/slipway/slipway/internal/preview"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/render"
-	"github.com/slipway/slipway/internal/text"
 )
 
 // preview has a worker work out what a stored request would do.
@@ -66,7 +64,7 @@ func (t *target) tellWaits(ctx context.Context, workflowID string) {
 type consent struct {
 	// question is empty for a command that says all there is to say, unless its plan destroys something.
 	question string
-	// guardsData is true if losing a server, a volume or an address takes more than a yes.
+	// guardsData is true if losing data, an address or a safeguard takes more than a yes.
 	guardsData bool
 	// checksHosts is true if --yes is worth a run even when the plan is empty.
 	checksHosts bool
@@ -103,8 +101,8 @@ func (t *target) carryOut(ctx context.Context, wanted application, detach bool, 
 }
 
 func (c consent) check(p *preview.Preview) error {
-	if lost := p.Titles(preview.Change.LosesData); len(p.Refusals) == 0 && c.guardsData && len(lost) > 0 {
-		return fmt.Errorf("nothing was done: this would %s; add --allow-destroy, or apply a plan saved with slipway plan --out", text.List(lost))
+	if len(p.Refusals) == 0 && c.guardsData {
+		return p.CheckLosses()
 	}
 	return p.Err()
 }
