@@ -12,6 +12,7 @@ import (
 	wire "github.com/miekg/dns"
 
 	"github.com/slipway/slipway/activities/internal/vault"
+	"github.com/slipway/slipway/internal/fence"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/publish"
 )
@@ -131,7 +132,7 @@ func (r *rfc2136) write(ctx context.Context, step publish.RecordStep) error {
 		markers = append(markers, &wire.TXT{Hdr: header, Txt: []string{publish.Stamp(r.order.Owner) + " " + markerType + "=" + to.Type}})
 		message.Insert(copies(markers[len(markers)-1:]))
 	}
-	_, err := r.exchange(ctx, message)
+	_, err := r.send(ctx, message, fence.Check)
 	r.markers = markers
 	return err
 }
@@ -152,11 +153,26 @@ func copies(records []wire.RR) (copied []wire.RR) {
 	return copied
 }
 
-// exchange signs a message, and trusts only a signed answer. It fails on any code but success and the expected.
+// exchange is send for a message that changes nothing.
 func (r *rfc2136) exchange(ctx context.Context, message *wire.Msg, expected ...int) (*wire.Msg, error) {
+	return r.send(ctx, message, context.Context.Err, expected...)
+}
+
+// send signs a message, and trusts only a signed answer. It fails on any code but success and the expected.
+// It calls check once the connection is made, since making it can take seconds.
+func (r *rfc2136) send(ctx context.Context, message *wire.Msg, check func(context.Context) error, expected ...int) (*wire.Msg, error) {
 	zone := r.order.Record.Zone
 	client := wire.Client{Net: "tcp", Timeout: exchangeTime, TsigSecret: map[string]string{zone.KeyName + ".": r.secret}}
-	answer, _, err := client.ExchangeContext(ctx, message.SetTsig(zone.KeyName+".", zone.Algorithm+".", clockFudge, time.Now().Unix()), zone.Server)
+	conn, err := client.DialContext(ctx, zone.Server)
+	if err != nil {
+		return nil, protocol.Unreachable.Errorf("name server %s: %v", zone.Server, err)
+	}
+	defer conn.Close()
+	if err := check(ctx); err != nil {
+		return nil, err
+	}
+	message.SetTsig(zone.KeyName+".", zone.Algorithm+".", clockFudge, time.Now().Unix())
+	answer, _, err := client.ExchangeWithConnContext(ctx, message, conn)
 	if answer == nil || errors.As(err, new(net.Error)) {
 		return nil, protocol.Unreachable.Errorf("name server %s: %v", zone.Server, err)
 	}
