@@ -37,6 +37,7 @@ func publisherWorkflow(ctx workflow.Context, state publish.State) error {
 	if err := workflow.SetUpdateHandlerWithOptions(ctx, protocol.ErrandUpdate, p.serve, workflow.UpdateHandlerOptions{Validator: admit}); err != nil {
 		return err
 	}
+	workflow.Go(ctx, p.trackUptime)
 	beats, sign := workflow.GetSignalChannel(ctx, protocol.HeartbeatSignal), signboard{cluster: state.Cluster}
 	due := func() bool { return workflow.AllHandlersFinished(ctx) && (p.served && p.Idle() || historyIsLong(ctx)) }
 	for {
@@ -84,17 +85,16 @@ func (p *publisher) serve(ctx workflow.Context, errand protocol.Errand) (done pr
 	var only []string
 	switch errand.Chore {
 	case protocol.PrepareChore:
-		services, err := call(ctx, bookkeeping("read the plan's services"), protocol.ReadServices, protocol.BlobRef{Cluster: p.Cluster, Digest: errand.Source.Plan})
-		return protocol.ErrandDone{Report: p.Prepare(services, errand.Source.Credentials, world)}, err
+		return p.prepare(ctx, errand, world)
 	case protocol.EnlistChore:
 		return p.enlist(ctx, errand, world)
 	case protocol.ForgetChore:
 		return protocol.ErrandDone{Report: p.Forget(errand.Names)}, nil
 	case protocol.SwitchChore, protocol.UnpublishChore:
-		p.Switch(errand.Source)
+		p.Switch(errand.Source, errand.Approval)
 	case protocol.SalvageChore:
 		if p.Plan == "" || p.Plan == errand.Source.Plan {
-			p.Switch(errand.Source)
+			p.Switch(errand.Source, errand.Approval)
 		}
 	case protocol.DrainChore:
 		p.Drain(errand.Mark)
@@ -128,9 +128,30 @@ func (p *publisher) serve(ctx workflow.Context, errand protocol.Errand) (done pr
 	return done, nil
 }
 
+func (p *publisher) prepare(ctx workflow.Context, errand protocol.Errand, world *providers) (protocol.ErrandDone, error) {
+	ref := protocol.BlobRef{Cluster: p.Cluster, Digest: errand.Source.Plan}
+	services, err := call(ctx, bookkeeping("read the plan's services"), protocol.ReadServices, ref)
+	if err == nil && errand.Approval != nil {
+		p.Expect(services)
+	}
+	return protocol.ErrandDone{Report: p.Prepare(services, errand.Source.Credentials, world)}, err
+}
+
+// trackUptime notes the time at every tick. A timer that fires late shows that Slipway has been down.
+func (p *publisher) trackUptime(ctx workflow.Context) {
+	for workflow.Await(ctx, func() bool { return p.Uptime.Tick > 0 }) == nil {
+		tick := p.Uptime.Tick
+		options := workflow.AwaitOptions{Timeout: tick, TimerOptions: workflow.TimerOptions{Summary: "note that heartbeats can arrive"}}
+		if _, err := workflow.AwaitWithOptions(ctx, options, func() bool { return p.Uptime.Tick != tick }); err != nil {
+			return
+		}
+		p.Uptime.Note(workflow.Now(ctx))
+	}
+}
+
 func (p *publisher) enlist(ctx workflow.Context, errand protocol.Errand, world *providers) (done protocol.ErrandDone, err error) {
 	service, server := strings.Join(errand.Names, ""), errand.Mark.Server
-	survey, err := call(ctx, change("look at the control planes"), protocol.SurveyServices, p.EnlistScope(errand.Source, service, server))
+	survey, err := call(ctx, change("look at the control planes"), protocol.SurveyServices, p.EnlistScope(errand.Source, server))
 	if err == nil {
 		done.Endpoint, done.Report = p.Enlist(&survey, service, server, errand.Source.Credentials, world)
 	}

@@ -86,6 +86,10 @@ func (r *run) closePublication(ctx workflow.Context) error {
 	if len(r.Publication.Errors) == 0 {
 		r.Publication.Warnings = append(r.Publication.Warnings, done.Report.Errors...)
 	}
+	if kept := r.Publication.Unapproved; kept > 0 && r.Totals.FailedServers == 0 && err == nil {
+		return protocol.Refused.Errorf("the approved plan lacked %s, now left undone; run slipway apply again to see and approve the rest",
+			text.Count(kept, "deletion"))
+	}
 	if failed := len(r.Publication.Errors); failed > 0 && r.Totals.FailedServers == 0 {
 		err = cmp.Or(err, protocol.Refused.Errorf("publication ended with %s; it is tried again by every sync, and by slipway publish", text.Count(failed, "error")))
 	}
@@ -99,7 +103,12 @@ func (r *run) awaitErrand(ctx workflow.Context, subject string, chore protocol.C
 }
 
 func (r *run) runErrand(ctx workflow.Context, summary string, chore protocol.Chore) error {
-	done, err := pressPublisher(ctx, summary, protocol.Errand{Chore: chore, Owner: r.Owner, Source: publish.Source{Plan: r.Plan, Credentials: r.request.Credentials}})
+	errand := protocol.Errand{Chore: chore, Owner: r.Owner, Source: publish.Source{Plan: r.Plan, Credentials: r.request.Credentials}}
+	if chore != protocol.RefreshChore {
+		// A run that nobody had to approve goes by its own preview, which then deletes nothing.
+		errand.Approved = cmp.Or(r.request.Approved, r.Outline.Preview)
+	}
+	done, err := pressPublisher(ctx, summary, errand)
 	if err == nil {
 		r.Publication = r.Publication.Then(done.Report)
 		r.notePublication(done.Report)

@@ -18,6 +18,9 @@ func (a *Activities) askPublisher(ctx context.Context, errand protocol.Errand) (
 	if errand.Source, err = a.complete(ctx, errand); err != nil {
 		return done, err
 	}
+	if errand.Approval, err = a.approval(ctx, errand); err != nil {
+		return done, err
+	}
 	// The ID makes a retry wait for the same errand, and get its report.
 	info := activity.GetInfo(ctx)
 	update := client.UpdateWorkflowOptions{
@@ -55,6 +58,18 @@ func (a *Activities) complete(ctx context.Context, errand protocol.Errand) (publ
 		source.Plan = ""
 	}
 	return source, err
+}
+
+// approval returns the deletions in the errand's approved preview, or nil if it names none.
+func (a *Activities) approval(ctx context.Context, errand protocol.Errand) (*publish.Approval, error) {
+	if errand.Approved == "" {
+		return nil, nil //nolint:nilnil // Only an errand that publishes a plan has an approval.
+	}
+	approved, err := a.blobs.Preview(ctx, errand.Owner.Cluster, errand.Approved)
+	if err != nil {
+		return nil, err
+	}
+	return approved.PublicationApproval(), nil
 }
 
 // startWith starts the publisher afresh, or from its last state if someone has terminated it. If there is no use for one, it returns no handle.

@@ -1,8 +1,10 @@
 package publication
 
 import (
+	"cmp"
 	"context"
 	"slices"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -43,6 +45,7 @@ func (a *Activities) survey(ctx context.Context, scope publish.Scope, coming *fo
 		return survey, err
 	}
 	survey = publish.Survey{Services: scope.Narrow(p.Services), Partial: len(scope.Only) > 0, SkipSSH: scope.SkipSSH}
+	survey.UptimeTick = publish.UptimeTick(p.Services)
 	if survey.Partial && len(survey.Services) == 0 {
 		return survey, nil
 	}
@@ -134,7 +137,8 @@ func (a *Activities) checkRecovery(ctx context.Context, check protocol.RecoveryC
 	if err != nil {
 		return publish.Wait{}, err
 	}
-	p, err := a.plan(ctx, protocol.BlobRef{Cluster: check.Cluster, Digest: check.Plan})
+	// A reboot has no plan of its own.
+	p, err := a.plan(ctx, protocol.BlobRef{Cluster: check.Cluster, Digest: cmp.Or(check.Plan, state.Plan)})
 	if err != nil {
 		return publish.Wait{}, err
 	}
@@ -147,5 +151,6 @@ func (a *Activities) checkRecovery(ctx context.Context, check protocol.RecoveryC
 		survey.Services[i].Instances = slices.DeleteFunc(slices.Clone(service.Instances), func(i plan.Instance) bool { return i.Server != check.Mark.Server })
 	}
 	survey.Probes = a.probeAll(ctx, survey.Services, f, nil)
-	return state.Recovery(check.Mark, &survey, check.Since), ctx.Err()
+	state.Uptime.Note(time.Now())
+	return state.Recovery(publish.Recovery{Mark: check.Mark, Plan: p, Survey: &survey, Since: check.Since, All: check.All}), ctx.Err()
 }

@@ -79,13 +79,15 @@ func (a *Activities) Foresee(ctx context.Context, owner ownership.Owner, source 
 	if err != nil || state.Idle() && len(services) == 0 && !state.Scope().Restock {
 		return publish.Report{}, err
 	}
-	state.Switch(source)
+	state.Switch(source, nil)
+	state.FollowRenames(services)
 	state.Marks = nil
 	world := &trial{Activities: a, ctx: ctx, patience: query.Patience}
 	report, err := world.run(state, state.Scope(), &forecast{selected: query.Selected, publisher: state})
 	if err == nil && query.Patience > 0 && world.limited != nil {
 		return report, world.limited
 	}
+	report.Protected = state.Protected
 	report.Changes = append(report.Changes, state.Outstanding()...)
 	return report, err
 }

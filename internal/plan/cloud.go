@@ -151,7 +151,7 @@ func VolumeName(server, volume string) string { return server + "-" + volume }
 // BuilderName is what the temporary server for an image is called.
 func BuilderName(image string) string { return "image-" + image }
 
-// Protected returns what the protected volumes and floating IPs are called at the provider.
+// Protected returns what the protected volumes and floating IPs are called at the provider, and the protected services.
 func (p *Plan) Protected() (names []string) {
 	for _, ip := range p.Cloud.FloatingIPs {
 		if ip.Protect {
@@ -168,5 +168,11 @@ func (p *Plan) Protected() (names []string) {
 			}
 		}
 	}
+	for _, service := range p.Services.Protected() {
+		names = append(names, ProtectedService+service)
+	}
 	return names
 }
+
+// ProtectedService starts a service's name in the result of Protected. No name at Hetzner can be mistaken for it.
+const ProtectedService = "service:"

@@ -56,7 +56,10 @@ type Services []Service
 
 // Service is something that some servers offer, and how it is published.
 type Service struct {
-	Name string `json:"name"`
+	Name        string `json:"name"`
+	RenamedFrom string `json:"renamed_from,omitempty"`
+	// Protect refuses the removal of the service, and the deletion of its balancer.
+	Protect bool `json:"protect,omitempty"`
 	// Instances are sorted by server.
 	Instances []Instance `json:"instances,omitempty"`
 	Health    Health     `json:"health"`
@@ -200,4 +203,24 @@ func (services Services) NeedToken() bool {
 		return s.Balancer != nil && s.Balancer.Provider == ProviderHetzner && s.Balancer.Hetzner.Token == "" ||
 			s.Record != nil && s.Record.Zone.Provider == ProviderHetzner && s.Record.Zone.Secret == ""
 	})
+}
+
+// Protected returns the names of the services that have protect set.
+func (services Services) Protected() (names []string) {
+	for _, service := range services {
+		if service.Protect {
+			names = append(names, service.Name)
+		}
+	}
+	return names
+}
+
+// Named returns the service that has this name, or is renamed from it. It returns nil if there is none.
+func (services Services) Named(name string) *Service {
+	for i, service := range services {
+		if service.Name == name || service.RenamedFrom == name {
+			return &services[i]
+		}
+	}
+	return nil
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/slipway/slipway/internal/inventory"
 	"github.com/slipway/slipway/internal/plan"
+	"github.com/slipway/slipway/internal/publish"
 )
 
 // publication lists what a dry run has found. Only what cannot work is refused: any other error is one service's, and the others go on.
@@ -29,7 +30,23 @@ func (b *builder) publication() {
 	}
 	if b.Plan != nil {
 		b.checkBalancerZones()
+		b.flagServiceRenames()
+		b.checkProtectedServices()
+	} else if b.Whole {
+		b.refuseToDestroyProtectedServices()
 	}
+}
+
+// PublicationApproval returns what the publisher may delete, once this preview is approved.
+func (p *Preview) PublicationApproval() *publish.Approval {
+	approval := &publish.Approval{}
+	for _, change := range p.Changes {
+		kind := publish.Kind(change.Kind)
+		if change.Action == Delete && (kind == publish.KindBalancer || kind == publish.KindRecord || kind == publish.KindZone) {
+			approval.Deletions = append(approval.Deletions, publish.Deletion{Kind: kind, Name: change.Name, ID: change.ID})
+		}
+	}
+	return approval
 }
 
 func (b *builder) checkBalancerZones() {

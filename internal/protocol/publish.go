@@ -73,6 +73,9 @@ type Errand struct {
 	Mark    publish.Mark    `json:"mark,omitzero"`
 	SkipSSH bool            `json:"skip_ssh,omitempty"`
 	Names   []string        `json:"names,omitempty"`
+	// Approved names the preview that a run's operator agreed to. The publisher gets its deletions as Approval.
+	Approved digest.Digest     `json:"approved,omitempty"`
+	Approval *publish.Approval `json:"approval,omitempty"`
 }
 
 // ErrandDone is the publisher's answer.
@@ -94,4 +97,6 @@ type RecoveryCheck struct {
 	Mark    publish.Mark  `json:"mark"`
 	// Since is when its changes ended.
 	Since time.Time `json:"since"`
+	// All also asks about the instances that did not serve before.
+	All bool `json:"all,omitempty"`
 }

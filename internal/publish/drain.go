@@ -140,26 +140,56 @@ type Wait struct {
 	Limit time.Duration `json:"limit,omitempty"`
 }
 
-// Recovery says whether a marked server is healthy for all that it served, by a survey of it
-// alone. A heartbeat counts if it came after since.
-func (s *State) Recovery(mark Mark, survey *Survey, since time.Time) Wait {
-	known := s.mark(mark.Server)
-	for i, service := range survey.Services {
-		if known == nil || len(service.Instances) == 0 || service.Health.Type == plan.HealthNone || !slices.Contains(known.Served, service.Name) {
+// Recovery is the question whether a server is healthy after a change.
+type Recovery struct {
+	Mark Mark
+	// Plan defines the services, and Survey has their probes on this server alone.
+	Plan   *plan.Plan
+	Survey *Survey
+	// Since is when the change ended. Only a later heartbeat counts.
+	Since time.Time
+	// All also asks about the instances that did not serve before the change.
+	All bool
+}
+
+// Recovery says what a server's instances still lack.
+func (s *State) Recovery(r Recovery) Wait {
+	s.FollowRenames(r.Survey.Services)
+	mark := s.mark(r.Mark.Server)
+	for i, service := range r.Survey.Services {
+		if len(service.Instances) == 0 || service.Health.Type == plan.HealthNone {
 			continue
 		}
-		wait := Wait{Limit: time.Duration(service.Health.Wait)}
-		probe, instance := survey.Probes[i][0], s.instance(service.Name, mark.Names()...)
-		if service.Health.Type != plan.HealthHeartbeat && probe.Result != Passed {
-			wait.Reason = fmt.Sprintf("service %s to be healthy: %s", service.Name, probe.Reason)
-			return wait
+		probe, instance := r.Survey.Probes[i][0], s.instance(service.Name, r.Mark.Names()...)
+		served := mark != nil && slices.Contains(mark.Served, service.Name)
+		// Of an instance that has never answered, only a refusal is evidence: the worker may have no way to reach it.
+		evident := probe.Result == Failed || instance != nil && !instance.SeenAt.IsZero()
+		if !served && (!r.All || !evident || startsLate(r.Plan, instance)) {
+			continue
 		}
-		if instance != nil && s.service(service.Name).Pushed && service.Health.Type == plan.HealthHeartbeat && (instance.Verdict != Healthy || instance.SeenAt.Before(since)) {
-			wait.Reason = "a heartbeat of service " + service.Name
+		if wait := s.lack(service, instance, probe, r.Since); wait.Reason != "" {
 			return wait
 		}
 	}
 	return Wait{}
+}
+
+func (s *State) lack(service plan.Service, instance *Instance, probe Probe, since time.Time) Wait {
+	limit := time.Duration(service.Health.Wait)
+	if service.Health.Type != plan.HealthHeartbeat {
+		if probe.Result == Passed {
+			return Wait{}
+		}
+		return Wait{Reason: fmt.Sprintf("service %s to be healthy: %s", service.Name, probe.Reason), Limit: limit}
+	}
+	if instance == nil || !s.service(service.Name).Pushed || instance.Verdict == Healthy && !instance.SeenAt.Before(since) {
+		return Wait{}
+	}
+	// The wait starts afresh after Slipway's own downtime. Of that, a waiting server has counted a minute at most.
+	if before := s.Uptime.Since.Sub(since); before > 0 && limit > 0 {
+		limit += min(before, limit+time.Minute)
+	}
+	return Wait{Reason: "a heartbeat of service " + service.Name, Limit: limit}
 }
 
 // Return says, after a pass, whether the balancers of a server's healthy instances send it clients again.

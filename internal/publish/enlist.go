@@ -20,6 +20,11 @@ func (s *State) Enlist(survey *Survey, serviceName, server string, credentials d
 	}
 	site := Site{Balancer: *service.Balancer}
 	before := find(s.Sites, func(known Site) bool { return !known.Retired && known.samePlace(site) })
+	// The published plan still knows a renamed service and its balancer by their former names.
+	if inherited := s.inherited(*service); inherited != nil {
+		before = inherited
+		site.Balancer.Name = inherited.Balancer.Name
+	}
 	order := BalancerOrder{Order: Order{Owner: s.Owner, Credentials: credentials}, Balancer: site.Balancer, Health: service.Health}
 	for _, instance := range service.Instances {
 		machine := survey.Machine(instance.Server)
@@ -43,6 +48,9 @@ func (s *State) Enlist(survey *Survey, serviceName, server string, credentials d
 		return "", p.report
 	}
 	site.Entry, site.Warming = p.entry(*service, outcome, fault), outcome.Warming
+	if before != nil && before.Service == service.RenamedFrom {
+		site.Service = before.Service
+	}
 	site.Credentials, site.Early = credentials, before == nil || before.Early
 	if p.bookSite(before, site); fault != "" || len(site.Addresses) == 0 {
 		return "", p.report
@@ -51,13 +59,14 @@ func (s *State) Enlist(survey *Survey, serviceName, server string, credentials d
 }
 
 // EnlistScope is what Enlist needs surveyed.
-func (s *State) EnlistScope(source Source, service, server string) Scope {
+func (s *State) EnlistScope(source Source, server string) Scope {
 	scope := Scope{Owner: s.Owner, Source: source}
 	if server != "" {
 		scope.Only = []string{server}
 	}
 	for _, site := range s.Sites {
-		if site.Service == service {
+		// The service may be on the books under its former name, which only the plan tells.
+		if site.Edge == "" {
 			scope.Edges = append(scope.Edges, site.Servers...)
 		}
 	}

@@ -55,6 +55,8 @@ type evidence struct {
 	cutOff  bool
 	marked  bool
 	now     time.Time
+	// upSince is when Slipway's last downtime ended.
+	upSince time.Time
 }
 
 // judge returns an instance as it stands after new evidence.
@@ -85,11 +87,15 @@ func judge(service plan.Service, instance Instance, e evidence) Instance {
 		e.probe.Reason = "no probe was answered, so the worker may be cut off; behind a firewall, set health.via to ssh"
 	}
 	fresh := service.HeartbeatTimeout == 0 || e.now.Sub(instance.SeenAt) <= time.Duration(service.HeartbeatTimeout)
+	// No heartbeat can arrive while Slipway is down, so afterwards each has the whole timeout again, unless it had expired before.
+	excused := instance.Health != Unhealthy && e.now.Sub(e.upSince) <= time.Duration(service.HeartbeatTimeout)
 	switch {
 	case instance.Verdict == Unhealthy && pushed:
 		return stand(Out, Unhealthy, "no good heartbeat has come since it was down")
 	case instance.Verdict == Unhealthy:
 		return stand(Out, Unknown, e.probe.Reason)
+	case instance.Verdict == Healthy && pushed && !fresh && excused:
+		return stand(Held, Unknown, "Slipway has been down, and no heartbeat has come since")
 	case instance.Verdict == Healthy && pushed && !fresh:
 		return stand(Out, Unhealthy, "no heartbeat for over "+service.HeartbeatTimeout.String())
 	case instance.Verdict != Healthy || !fresh || instance.Address == "":
@@ -103,7 +109,7 @@ func judge(service plan.Service, instance Instance, e evidence) Instance {
 // assess returns a service with its instances judged by a survey.
 func (s *State) assess(survey *Survey, index int, now time.Time) Service {
 	planned, cutOff := survey.Services[index], survey.cutOff()
-	service := Service{Name: planned.Name, Pushed: planned.Health.Type == plan.HealthHeartbeat, ObservedAt: now}
+	service := Service{Name: planned.Name, Formerly: planned.RenamedFrom, Pushed: planned.Health.Type == plan.HealthHeartbeat, ObservedAt: now}
 	for i, wanted := range planned.Instances {
 		machine := survey.Machine(wanted.Server)
 		instance := Instance{Address: machine.Address(wanted.Private), Port: wanted.Port, AddedAt: now}
@@ -119,6 +125,7 @@ func (s *State) assess(survey *Survey, index int, now time.Time) Service {
 			heard.tell(&instance)
 		}
 		e := evidence{machine: machine, probe: survey.Probes[index][i], cutOff: cutOff, marked: s.mark(wanted.Server) != nil, now: now}
+		e.upSince = s.Uptime.Since
 		service.Instances = append(service.Instances, judge(planned, instance, e))
 	}
 	s.keepTheLast(&service)

@@ -36,6 +36,10 @@ func (h Heard) tell(instance *Instance) {
 
 // Hear notes a heartbeat, for the next pass to act on.
 func (s *State) Hear(beat Heartbeat, now time.Time) {
+	renamed := find(s.Services, func(service Service) bool { return service.Formerly == beat.Service })
+	if renamed != nil && beat.Service != "" {
+		beat.Service = renamed.Name
+	}
 	heard := Heard{Heartbeat: beat, At: now}
 	s.Unplaced = slices.DeleteFunc(slices.Clone(s.Unplaced), func(h Heard) bool { return h.Service == beat.Service && h.Server == beat.Server })
 	// The coming plan may add the instance, or change it so that it starts afresh.

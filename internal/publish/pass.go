@@ -29,6 +29,9 @@ type pass struct {
 func (s *State) Reconcile(survey *Survey, world World, dryRun bool) Report {
 	p := &pass{State: s, survey: survey, world: world, report: Report{DryRun: dryRun}}
 	now := world.Now()
+	s.Uptime.Tick = survey.UptimeTick
+	s.Uptime.Note(now)
+	s.FollowRenames(survey.Services)
 	s.lift(func(mark Mark) bool { return slices.Contains(survey.Ended, mark.Nonce) })
 	p.restock(survey.Stock)
 	s.Departures = slices.DeleteFunc(s.Departures, func(d Departure) bool { return d.Drained.Before(now) })
@@ -56,7 +59,7 @@ func (s *State) Prepare(services plan.Services, credentials digest.Digest, world
 			continue
 		}
 		site := Site{Balancer: *service.Balancer}
-		if slices.ContainsFunc(s.Sites, site.samePlace) {
+		if slices.ContainsFunc(s.Sites, site.samePlace) || s.inherited(service) != nil {
 			continue
 		}
 		outcome := world.Balance(BalancerOrder{Order: Order{Owner: s.Owner, Credentials: credentials}, Balancer: site.Balancer, Health: service.Health, Bare: true})

@@ -58,11 +58,8 @@ func (p *pass) balanceSite(service plan.Service, site Site) bool {
 		p.failed = append(p.failed, service.Name)
 		return before != nil && before.Proven
 	}
-	supersedes := func(old Site) bool {
-		return old.Retired && old.Edge != "" && old.Edge == site.Edge && old.Balancer.SharesPort(site.Balancer) && old.Balancer.Nginx.PIDFile == site.Balancer.Nginx.PIDFile
-	}
 	for _, old := range p.Sites {
-		if supersedes(old) {
+		if site.supersedes(old) {
 			order.Supersedes = append(order.Supersedes, old.Balancer.File())
 		}
 	}

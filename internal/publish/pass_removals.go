@@ -56,7 +56,7 @@ func (p *pass) removeRecords() {
 		if !record.Retired || !p.covers(record.Service) || service != nil && service.Record != nil && slices.Contains(unready, record.Service) {
 			continue
 		}
-		outcome := p.world.Point(RecordOrder{Order: p.order(record.Entry), Record: record.Record, LastInZone: p.lastInZone(i)})
+		outcome := p.deleteRecord(&p.Records[i], p.lastInZone(i))
 		if p.Records[i].Error = p.note(record.Service, KindRecord, record.Record.FullName(), outcome); outcome.Fault == "" {
 			p.noteDepartures(record.Entry, nil, p.world.Now())
 			p.Records, i = slices.Delete(p.Records, i, i+1), i-1
@@ -82,7 +82,7 @@ func (p *pass) removeSites() {
 		if !site.Retired || !p.covers(site.Service) || site.Edge != "" && p.survey.SkipSSH || p.needed(site, slices.Contains(unready, site.Service)) {
 			continue
 		}
-		outcome := p.world.Balance(BalancerOrder{Order: p.order(site.Entry), Balancer: site.Balancer, Edge: p.survey.Machine(site.Edge)})
+		outcome := p.deleteSite(site)
 		if p.Sites[i].Error = p.note(site.Service, KindBalancer, site.Title(), outcome); outcome.Fault == "" {
 			p.noteDepartures(site.Entry, nil, p.world.Now())
 			p.Sites, i = slices.Delete(p.Sites, i, i+1), i-1

@@ -172,7 +172,7 @@ func TestOnePassReachesTheGoalFromAnyState(t *testing.T) {
 				if state.Prepare(survey.Services, "credentials", m); d.chance(4) {
 					continue
 				}
-				if state.Switch(Source{Plan: "plan", Credentials: pick(d, state.Credentials, "credentials", "rotated")}); d.chance(3) {
+				if state.Switch(Source{Plan: "plan", Credentials: pick(d, state.Credentials, "credentials", "rotated")}, nil); d.chance(3) {
 					state.Drain(Mark{Server: pick(d, "s0", "s3"), Nonce: "run", ForGood: d.chance(2)})
 				}
 				state.Reconcile(survey, m, false)
@@ -181,7 +181,7 @@ func TestOnePassReachesTheGoalFromAnyState(t *testing.T) {
 			}
 			survey := last
 			survey.Ended, m.faults, m.writes = []string{"run"}, nil, nil
-			state.Switch(Source{Plan: "plan", Credentials: "credentials"})
+			state.Switch(Source{Plan: "plan", Credentials: "credentials"}, nil)
 			report := state.Reconcile(survey, m, false)
 			require.True(t, clashes || len(report.Errors) == 0, report.Errors)
 			requireGoal(t, m, survey, clashes)
@@ -191,7 +191,7 @@ func TestOnePassReachesTheGoalFromAnyState(t *testing.T) {
 			require.Empty(t, state.Reconcile(survey, m, false).Changes)
 			require.Empty(t, m.writes, "after:\n%s", first)
 
-			state.Switch(Source{})
+			state.Switch(Source{}, nil)
 			state.Reconcile(&Survey{}, m, false)
 			require.True(t, state.Idle())
 			if clashes {

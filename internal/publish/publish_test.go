@@ -35,7 +35,8 @@ func newScene(t *testing.T) *scene {
 }
 
 func (s *scene) survey(first, second Result) *Survey {
-	return &Survey{Services: plan.Services{s.service}, Machines: s.machines, Probes: [][]Probe{{{Result: first}, {Result: second}}}}
+	services := plan.Services{s.service}
+	return &Survey{Services: services, Machines: s.machines, Probes: [][]Probe{{{Result: first}, {Result: second}}}, UptimeTick: UptimeTick(services)}
 }
 
 // pass returns the servers that the balancer sends to afterwards.
@@ -84,9 +85,9 @@ func TestHeartbeats(t *testing.T) {
 	s.service.Health.Type = plan.HealthHeartbeat
 	s.Prepare(plan.Services{s.service}, "credentials", s.model)
 	s.Hear(Heartbeat{Service: "web", Server: "s0"}, s.now)
-	s.Switch(Source{Plan: "plan"})
+	s.Switch(Source{Plan: "plan"}, nil)
 	assert.Equal(t, "[s0]", s.pass("", ""), "one that came during the apply counts")
-	s.now = s.now.Add(15 * time.Minute)
+	s.listen(15 * time.Minute)
 	s.Hear(Heartbeat{Service: "web", Server: "s1"}, s.now)
 	assert.Equal(t, "[s0 s1]", s.pass("", ""))
 	s.now = s.now.Add(time.Second)
@@ -108,9 +109,9 @@ func TestDrain(t *testing.T) {
 	assert.Equal(t, Withdrawal{Drained: s.now.Add(10 * time.Second)}, s.Withdrawal(mark))
 
 	alone := s.survey(Failed, "")
-	assert.Contains(t, s.Recovery(mark, alone, s.now).Reason, "service web to be healthy")
+	assert.Contains(t, s.Recovery(Recovery{Mark: mark, Plan: &plan.Plan{}, Survey: alone, Since: s.now}).Reason, "service web to be healthy")
 	alone.Services[0].Health.Type = plan.HealthNone
-	assert.Zero(t, s.Recovery(mark, alone, s.now))
+	assert.Zero(t, s.Recovery(Recovery{Mark: mark, Plan: &plan.Plan{}, Survey: alone, Since: s.now}))
 
 	last := Mark{Server: "s1", Nonce: "run"}
 	s.Drain(last)
@@ -159,12 +160,12 @@ func TestValuesAreSortedAndNeverUnspecified(t *testing.T) {
 
 func TestAPreparedBalancerOutlivesPassesOfTheOldPlan(t *testing.T) {
 	s := newScene(t)
-	s.Switch(Source{Plan: "old", Credentials: "old secrets"})
+	s.Switch(Source{Plan: "old", Credentials: "old secrets"}, nil)
 	s.Prepare(plan.Services{s.service}, "new secrets", s.model)
 	s.Reconcile(&Survey{}, s.model, false)
 	assert.Len(t, s.balancers, 1)
 	assert.Equal(t, []digest.Digest{"new secrets", "old", "old secrets"}, s.Blobs())
-	s.Switch(Source{Plan: "another", Credentials: "other secrets"})
+	s.Switch(Source{Plan: "another", Credentials: "other secrets"}, nil)
 	assert.Contains(t, s.Blobs(), digest.Digest("new secrets"), "they are needed for the clean-up")
 	s.Reconcile(&Survey{}, s.model, false)
 	assert.Empty(t, s.balancers)

@@ -65,6 +65,10 @@ type Report struct {
 	Monthly inventory.Money `json:"monthly,omitempty"`
 	// Starting is true while a new instance may only need a moment longer.
 	Starting bool `json:"starting,omitempty"`
+	// Unapproved counts the deletions that were left undone, since no approved plan has listed them.
+	Unapproved int `json:"unapproved,omitempty"`
+	// Protected, in a forecast, names the services that are protected now.
+	Protected []string `json:"protected,omitempty"`
 }
 
 // Lines returns what drifted or changed.

@@ -40,11 +40,18 @@ type State struct {
 	Unplaced []Heard `json:"unplaced_heartbeats,omitempty"`
 	// Stocked is the last epoch at which the project was searched for what lost books had.
 	Stocked int `json:"stocked,omitempty"`
+	// Approval says what may be deleted.
+	Approval *Approval `json:"approval,omitempty"`
+	// Protected names the services that had protect set in the last apply, even one that did not get to publish.
+	Protected []string `json:"protected,omitempty"`
+	Uptime    Uptime   `json:"uptime,omitzero"`
 }
 
 // Service is how one service stood at its last pass.
 type Service struct {
 	Name string `json:"name"`
+	// Formerly is a name that heartbeats may still have for it.
+	Formerly string `json:"formerly,omitempty"`
 	// Pushed is true if its health comes from heartbeats.
 	Pushed     bool       `json:"pushed,omitempty"`
 	Instances  []Instance `json:"instances,omitempty"`
@@ -97,6 +104,12 @@ func (s Site) samePlace(other Site) bool {
 	return s.Edge == other.Edge && s.Balancer.Name == other.Balancer.Name && (s.Edge == "" || s.Balancer.File() == other.Balancer.File())
 }
 
+// supersedes reports whether an nginx balancer takes the port of a retired one, which must then go in the same reload.
+func (s Site) supersedes(old Site) bool {
+	sameNginx := old.Edge != "" && old.Edge == s.Edge && old.Balancer.Nginx.PIDFile == s.Balancer.Nginx.PIDFile
+	return old.Retired && sameNginx && old.Balancer.SharesPort(s.Balancer)
+}
+
 // Record is the A and AAAA records of one name.
 type Record struct {
 	Entry
@@ -121,10 +134,10 @@ func (s *State) Troubled() bool {
 		slices.ContainsFunc(s.Records, func(record Record) bool { return record.Error != "" })
 }
 
-// Switch makes a source the published one, for the next pass to act on.
-func (s *State) Switch(source Source) {
+// Switch makes a source the published one, for the next pass to act on. A nil approval allows every deletion.
+func (s *State) Switch(source Source, approval *Approval) {
 	s.Source, s.Newest, s.Expecting = source, cmp.Or(source.Credentials, s.Newest), false
-	s.IgnoredHeartbeat = ""
+	s.Approval, s.IgnoredHeartbeat = approval, ""
 	for i := range s.Sites {
 		s.Sites[i].Early = false
 	}

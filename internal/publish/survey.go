@@ -3,6 +3,7 @@ package publish
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/slipway/slipway/internal/ownership"
 	"github.com/slipway/slipway/internal/plan"
@@ -23,6 +24,8 @@ type Survey struct {
 	Ended []string `json:"ended,omitempty"`
 	// Stock is set if the project was searched.
 	Stock *Stock `json:"stock,omitempty"`
+	// UptimeTick is the whole plan's, also in a partial survey.
+	UptimeTick time.Duration `json:"uptime_tick,omitempty"`
 }
 
 // Stock is what carries the cluster's labels at Hetzner.

@@ -32,7 +32,9 @@ type model struct {
 	faults *rand.Rand
 	// broken is a balancer that takes only one step of each order.
 	broken string
-	writes []string
+	// ownsZone is true while there is a zone that goes with its last record.
+	ownsZone bool
+	writes   []string
 }
 
 type modelBalancer struct {
@@ -53,6 +55,7 @@ func (m *model) fails() bool { return m.faults != nil && m.faults.IntN(6) == 0 }
 
 func (m *model) Balance(order BalancerOrder) (outcome Outcome) {
 	title := Site{Balancer: order.Balancer, Edge: order.Edge.Name}.Title()
+	m.retitle(order, title)
 	found := m.balancers[title]
 	switch {
 	case m.fails():
@@ -60,9 +63,11 @@ func (m *model) Balance(order BalancerOrder) (outcome Outcome) {
 	case order.Remove && (found == nil || found.foreign || order.ID != "" && order.ID != strconv.Itoa(found.id)):
 		return Outcome{}
 	case order.Remove:
-		delete(m.balancers, title)
-		m.writes = append(m.writes, "delete "+title)
-		return Outcome{Found: true, Changes: []Change{{Action: Delete}}}
+		if !order.DryRun {
+			delete(m.balancers, title)
+			m.writes = append(m.writes, "delete "+title)
+		}
+		return Outcome{Found: true, Changes: []Change{{Action: Delete, Kind: KindBalancer, Name: title, ID: int64(found.id)}}}
 	case found != nil && found.foreign:
 		return Outcome{Fault: "another's"}
 	}
@@ -91,6 +96,17 @@ func (m *model) Balance(order BalancerOrder) (outcome Outcome) {
 		outcome.Servers = append(outcome.Servers, backend.Server)
 	}
 	return outcome
+}
+
+// retitle finds a Hetzner balancer by its ID, whatever it is called.
+func (m *model) retitle(order BalancerOrder, title string) {
+	for old, b := range m.balancers {
+		if order.Edge.Name == "" && !order.Remove && old != title && order.ID == strconv.Itoa(b.id) {
+			delete(m.balancers, old)
+			m.balancers[title] = b
+			return
+		}
+	}
 }
 
 func (m *model) take(title string, goal BalancerGoal, step Step) {
@@ -136,7 +152,10 @@ func (m *model) Point(order RecordOrder) Outcome {
 		return Outcome{Fault: "down"}
 	}
 	name := order.Record.FullName()
-	outcome := Outcome{ID: "zone", Found: len(OwnValues(m.sets[name])) > 0}
+	if order.Remove && m.ownsZone {
+		return m.removeFromOwnZone(order)
+	}
+	outcome := Outcome{ID: "7", Found: len(OwnValues(m.sets[name])) > 0}
 	steps, err := order.Goal.Steps(m.sets[name])
 	for _, step := range steps {
 		require.False(m.t, slices.ContainsFunc(m.sets[name], func(set RecordSet) bool { return set.Type == step.To.Type && set.Clash != nil }), step)
@@ -148,6 +167,21 @@ func (m *model) Point(order RecordOrder) Outcome {
 	}
 	if outcome.Addresses = OwnValues(m.sets[name]); err != nil {
 		outcome.Fault = err.Error()
+	}
+	return outcome
+}
+
+func (m *model) removeFromOwnZone(order RecordOrder) (outcome Outcome) {
+	name := order.Record.FullName()
+	if len(m.sets[name]) > 0 {
+		outcome.Changes = append(outcome.Changes, Change{Action: Delete, Kind: KindRecord, Name: name})
+	}
+	if order.LastInZone {
+		outcome.Changes = append(outcome.Changes, Change{Action: Delete, Kind: KindZone, Name: order.Record.Zone.Name, ID: 7})
+	}
+	if !order.DryRun {
+		delete(m.sets, name)
+		m.ownsZone = !order.LastInZone
 	}
 	return outcome
 }

@@ -51,6 +51,7 @@ func (l *loader) addServices() {
 			return
 		}
 		b.checkCollisions(p.Services)
+		b.checkRename(p.Services)
 		p.Services = append(p.Services, b.planned)
 	}
 	slices.SortFunc(p.Services, func(a, b plan.Service) int { return cmp.Compare(a.Name, b.Name) })
@@ -70,6 +71,7 @@ func bookSize(s plan.Service) int {
 
 func (b *serviceBuilder) build(zones map[string]plan.Zone, syncPeriod time.Duration) {
 	s := &b.planned
+	s.RenamedFrom, s.Protect = string(b.RenamedFrom.V), b.Protect.V
 	s.HeartbeatTimeout = text.Duration(b.HeartbeatTimeout.Or(durationOrZero(3 * syncPeriod)))
 	s.Drain = text.Duration(b.Drain.Or(durationOrZero(10 * time.Second)))
 	for _, address := range b.PublishAddress.V {
@@ -149,6 +151,18 @@ func (b *serviceBuilder) checkCollisions(others plan.Services) {
 			b.problems.Add(cmp.Or(b.Balancer.V.Port.At(), b.Balancer.At()), "%s and %s would both listen on port %d of %s; give one another load_balancer.port",
 				other.Name, s.Name, s.Balancer.Port, s.Edges[shared])
 		}
+	}
+}
+
+func (b *serviceBuilder) checkRename(others plan.Services) {
+	name, former := b.planned.Name, b.planned.RenamedFrom
+	if former == "" {
+		return
+	}
+	if slices.Contains(b.file.Services.Keys(), former) {
+		b.problems.Add(b.RenamedFrom.At(), "service %s is renamed from %s, which is still in the spec; remove one of the two", name, former)
+	} else if other := others.Named(former); other != nil {
+		b.problems.Add(b.RenamedFrom.At(), "services %s and %s are both renamed from %s; only one can take its balancer", other.Name, name, former)
 	}
 }
 

@@ -29,6 +29,8 @@ type serviceSection struct {
 	PublishAddress   optional[publicAddresses]  `key:"publish_address"`
 	Balancer         optional[balancerSection]  `key:"load_balancer"`
 	DNS              optional[recordSection]    `key:"dns"`
+	RenamedFrom      optional[identifier]       `key:"renamed_from"`
+	Protect          optional[bool]             `key:"protect"`
 }
 
 type instancesSection struct {

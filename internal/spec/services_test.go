@@ -70,6 +70,9 @@ func TestBadServices(t *testing.T) {
 		"a: {" + web + "dns: {ttl: 30}}":              "no ttl below 60",
 		"a: {" + web + "health: {path: '/a b'}}":      "is not a path to ask for",
 
+		"a: {" + web + "renamed_from: b}, b: {" + web + "}":                "which is still in the spec",
+		"a: {" + web + "renamed_from: c}, b: {" + web + "renamed_from: c}": "are both renamed from c",
+
 		"a: {" + web + "protocol: udp, load_balancer: {provider: hetzner}}":                                         "do not carry udp; use provider nginx",
 		"a: {instances: {servers: [web-1, {name: web-2, port: 81}]}, port: 80, load_balancer: {provider: hetzner}}": "one port for all its targets",
 		"a: {instances: {servers: [nas]}, port: 80, load_balancer: {provider: hetzner}}":                            "no foreign address; use provider nginx",

@@ -149,7 +149,7 @@ services:
 	done(foreign.Action, nil, err)
 	publish(2, service("web", appPort, "port: 8001, name: Front Door", "dns: {name: www}")+service("clash", appPort, "name: theirs", ""))
 	before = writes(cloud)
-	w.fails("apply", "--yes").says("clash: load balancer theirs: it exists and Slipway did not make it")
+	w.fails("apply", "--yes", "--allow-destroy").says("clash: load balancer theirs: it exists and Slipway did not make it")
 	made := writes(cloud)[len(before):]
 	unnamed := slices.IndexFunc(made, func(call string) bool { return strings.HasSuffix(call, "/rrsets/web/A") })
 	assert.Greater(t, slices.Index(made, fmt.Sprintf("DELETE /load_balancers/%d", balancer.ID)), max(unnamed, 0), "DNS goes first: %s", made)
@@ -315,4 +315,39 @@ func TestPublicationSitsOutAShortOutage(t *testing.T) {
 		cloud.Inject(fault)
 		assert.Contains(t, w.fails("destroy").output(), "delete DNS zone example.com", fault.Code)
 	}
+}
+
+func TestABalancerOutlivesRenamesAndUnlistedDeletions(t *testing.T) {
+	w, cloud, api := withCloud(t, hcloudsim.Options{})
+	w.serve()
+	publish := func(services string) {
+		w.spec("pools: {web: {count: 0, type: cx23, image: debian-12}}\ndns: {example.com: {provider: hetzner}}\nservices: {" + services + "}")
+	}
+	service := func(name, more string) string {
+		return name + ": {instances: {pool: web}, port: 8001, load_balancer: {provider: hetzner, location: fsn1}, dns: {}, " + more + "}"
+	}
+	publish(service("www", "protect: true"))
+	w.ok("apply", "--yes")
+	balancer := cloudBalancer(t, api, "shop-www")
+	w.fails("destroy", "--yes").says("protect is set on service www")
+	publish(service("site", "protect: true"))
+	w.fails("apply", "--yes", "--allow-destroy").says("renamed_from: www")
+
+	publish(service("site", "protect: true, renamed_from: www"))
+	w.ok("apply", "--yes")
+	assert.Equal(t, balancer.ID, cloudBalancer(t, api, "shop-site").ID)
+	assert.Equal(t, []string{"site A 60 " + balancer.PublicNet.IPv4.IP.String(), "site AAAA 60 " + balancer.PublicNet.IPv6.IP.String()}, zoneLines(t, api))
+	publish(service("site", ""))
+	w.fails("apply", "--yes").says("--allow-destroy")
+	w.ok("apply", "--yes", "--allow-destroy")
+
+	// The plan cannot read the zone, so it does not list it. Nor may a later pass delete it.
+	publish("")
+	cloud.Inject(hcloudsim.Fault{Request: "GET /zones/*", Code: "service_error", Times: -1})
+	w.fails("apply", "--yes", "--allow-destroy")
+	cloud.Heal()
+	w.fails("publish").says("no approved plan has listed the deletion of DNS zone example.com")
+	assert.Empty(t, zoneLines(t, api), "the zone is still there")
+	w.ok("apply", "--yes", "--allow-destroy").says("delete DNS zone example.com")
+	assert.Nil(t, cloudBalancer(t, api, "shop-site"))
 }

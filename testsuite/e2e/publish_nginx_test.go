@@ -82,7 +82,7 @@ func TestNginxCarriesEveryProtocol(t *testing.T) {
 	// The file moves to the stream block, and the port with it, in one reload.
 	others = ""
 	publish("protocol: tcp, port: 8001")
-	w.ok("apply", "--yes")
+	w.ok("apply", "--yes", "--allow-destroy")
 	assert.Equal(t, []string{"slipway-stream.d", "modules-enabled/slipway-stream.conf", "slipway-stream.d/slipway-shop-web.conf"}, edge.Files())
 	assert.Equal(t, both, answerers("http", front, 8001))
 
@@ -122,7 +122,7 @@ func TestNginxKeepsWhatWorksAndWhatIsNotItsOwn(t *testing.T) {
 	foreign := edge.Dir + "/conf.d/slipway-theirs.conf"
 	require.NoError(t, os.WriteFile(foreign, []byte("# by hand\n"), 0o600))
 	publish("theirs", 8001)
-	w.fails("apply", "--yes").says("Slipway did not make it")
+	w.fails("apply", "--yes", "--allow-destroy").says("Slipway did not make it")
 	assert.Equal(t, []string{"web-1"}, answerers("http", front, 8001), "the old balancer stays until its successor works")
 
 	publish("front", 8001)
