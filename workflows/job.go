@@ -195,6 +195,9 @@ func (j *job) hear(ctx workflow.Context, news protocol.News) {
 	j.Verdicts.Add(news.Verdicts...)
 	if j.Turn.Wanted && news.Batch > j.Turn.Batch {
 		j.Turn.Wanted, j.Turn.Held, j.Turn.Batch = false, true, news.Batch
+		if j.Run.GuardsRollout && j.server.UnprovenRun == 0 {
+			j.server.UnprovenRun = j.Run.Number
+		}
 	}
 	if news.Control.Seq <= j.Control.Seq {
 		return

@@ -52,19 +52,29 @@ func (j *job) leave(ctx workflow.Context, forGood bool) error {
 // A server on which something has failed stays out until the run ends, and is then judged like any other.
 func (j *job) rejoin(ctx workflow.Context) error {
 	failed := slices.ContainsFunc(j.Statuses, func(s dag.Status) bool { return s == dag.Failed || s == dag.Unknown })
-	if !j.Withdrawn || failed || j.Stopped != "" {
+	if failed || j.Stopped != "" {
 		return nil
 	}
-	errand := j.errand(protocol.ReturnChore, false)
-	check := protocol.RecoveryCheck{Cluster: j.server.Cluster, Plan: j.Run.Plan, Mark: errand.Mark, Since: workflow.Now(ctx)}
-	if !j.onlyTakesDown() {
-		err := j.poll(ctx, func() (publish.Wait, error) {
-			return call(ctx, change("probe the services on "+j.server.Name), protocol.CheckRecovery, check)
-		})
-		if err != nil {
+	all := j.mustBeHealthy()
+	if (j.Withdrawn || all) && !j.onlyTakesDown() {
+		if err := j.awaitHealth(ctx, all); err != nil {
 			return err
 		}
 	}
+	if j.Withdrawn {
+		if err := j.republish(ctx); err != nil {
+			return err
+		}
+	}
+	if j.canProve() {
+		j.server.UnprovenRun = 0
+	}
+	return nil
+}
+
+// republish puts the server back into its balancers and records.
+func (j *job) republish(ctx workflow.Context) error {
+	errand := j.errand(protocol.ReturnChore, false)
 	err := j.poll(ctx, func() (publish.Wait, error) {
 		done, err := askPublisher(ctx, "publish "+j.server.Name+" again", errand)
 		j.notePublication(ctx, done.Report)

@@ -18,6 +18,7 @@ func (a *activities) scopeWithServices(ctx context.Context, request protocol.Req
 	if err != nil || !slices.Contains([]cluster.Operation{cluster.Apply, cluster.Task, cluster.Node, cluster.Destroy}, request.Operation) {
 		return scope, err
 	}
+	scope.GuardsRollout = request.Operation != cluster.Destroy
 	state, err := entity.Cluster(ctx, a.client, request.Cluster)
 	if err != nil {
 		return scope, err

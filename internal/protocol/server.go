@@ -34,6 +34,8 @@ type ServerState struct {
 	Job *Job `json:"job,omitempty"`
 	// Announced is the Seq of the last event that sinks have had, or would not want.
 	Announced int `json:"announced,omitempty"`
+	// UnprovenRun is the run in which the server took a turn that has not ended well. Such a server goes first in the next rollout.
+	UnprovenRun int `json:"unproven_run,omitempty"`
 	// Removed is true once the server has been destroyed, or has handed its state to a new name.
 	Removed bool `json:"removed,omitempty"`
 }

@@ -57,17 +57,21 @@ func sizeAllowedBy(m Member) int {
 
 // choose returns the group to take a server from: a control plane's first, then one in the
 // domain with the fewest in the batch, then the one whose server is listed first.
-func (b *batch) choose(groups []group) (best *group) {
-	rank := func(g *group) int {
+// next has each group's candidate, as a place in its line. The result is an index, or -1.
+func (b *batch) choose(groups []group, next []int) int {
+	rank := func(g group) int {
 		if g.ControlPlane {
 			return -1
 		}
 		return b.taken[place{everywhere, g.Domain}]
 	}
-	for i := range groups {
-		g := &groups[i]
-		if len(g.Waiting) > 0 && b.admits(g.Member) && (best == nil || cmp.Or(rank(g)-rank(best), g.Waiting[0]-best.Waiting[0]) < 0) {
-			best = g
+	best := -1
+	for i, g := range groups {
+		if next[i] == len(g.Waiting) || !b.admits(g.Member) {
+			continue
+		}
+		if best < 0 || cmp.Or(rank(g)-rank(groups[best]), g.Waiting[next[i]]-groups[best].Waiting[next[best]]) < 0 {
+			best = i
 		}
 	}
 	return best

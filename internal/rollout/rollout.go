@@ -33,6 +33,7 @@ type State struct {
 	// Batch numbers the present batch. It takes latecomers until its first server is done, and is then Closed.
 	Batch  int     `json:"batch,omitempty"`
 	Closed bool    `json:"closed,omitempty"`
+	Stage  Stage   `json:"stage,omitempty"`
 	Failed dag.Set `json:"failed,omitempty"`
 	// Stopped is true once more servers have failed than one of them allows.
 	Stopped bool `json:"stopped,omitempty"`
@@ -91,26 +92,59 @@ func (s *State) Between() bool {
 	return !slices.ContainsFunc(s.Groups, func(g group) bool { return len(g.Holding) > 0 })
 }
 
+// Holds reports whether a server has a turn.
+func (s *State) Holds(server int) bool {
+	return slices.ContainsFunc(s.Groups, func(g group) bool { return slices.Contains(g.Holding, server) })
+}
+
+// MayGrant reports whether any server waits, and a batch is open or due.
+func (s *State) MayGrant() bool {
+	return !s.Stopped && s.Waiting() > 0 && (s.Between() || !s.Closed)
+}
+
 // Grant returns the servers whose turn it now is.
-func (s *State) Grant() (granted []int) {
-	if s.Stopped || s.Waiting() == 0 {
+func (s *State) Grant(review *Review) []int {
+	if !s.MayGrant() {
 		return nil
 	}
-	if s.Between() {
-		s.Batch, s.Closed = s.Batch+1, false
-		for i := range s.Groups {
-			s.Groups[i].Taken = 0
+	guard := s.guard(review)
+	if !s.Between() {
+		return s.fill(guard)
+	}
+	for i := range s.Groups {
+		s.Groups[i].Taken = 0
+	}
+	for _, s.Stage = range guard.stages() {
+		if granted := s.fill(guard); len(granted) > 0 {
+			s.Batch, s.Closed = s.Batch+1, false
+			return granted
 		}
 	}
-	for b := s.survey(); !s.Closed; {
-		next := b.choose(s.Groups)
-		if next == nil {
-			break
+	return nil
+}
+
+// fill adds to the present batch for as long as a server fits.
+func (s *State) fill(guard *guard) (granted []int) {
+	b := s.survey()
+	// A batch only gets fuller, so a server that the guard has turned down need not be looked at again.
+	next := make([]int, len(s.Groups))
+	for {
+		for i, g := range s.Groups {
+			for next[i] < len(g.Waiting) && !guard.admits(g.Waiting[next[i]], g.Limit, s.Stage) {
+				next[i]++
+			}
 		}
-		granted = append(granted, next.Waiting[0])
-		next.Holding, next.Waiting = append(next.Holding, next.Waiting[0]), next.Waiting[1:]
-		next.Taken++
-		b.take(next.Member, 1)
+		i := b.choose(s.Groups, next)
+		if i < 0 {
+			return granted
+		}
+		g := &s.Groups[i]
+		server := g.Waiting[next[i]]
+		g.Waiting = slices.Delete(g.Waiting, next[i], next[i]+1)
+		g.Holding = append(g.Holding, server)
+		g.Taken++
+		b.take(g.Member, 1)
+		guard.take(server)
+		granted = append(granted, server)
 	}
-	return granted
 }

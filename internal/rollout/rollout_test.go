@@ -19,7 +19,7 @@ func batches(members ...Member) (all [][]int) {
 	for server, member := range members {
 		s.Ask(server, member)
 	}
-	for batch := s.Grant(); len(batch) > 0; batch = s.Grant() {
+	for batch := s.Grant(&Review{}); len(batch) > 0; batch = s.Grant(&Review{}) {
 		all = append(all, batch)
 		for _, server := range batch {
 			s.Leave(server, false)
@@ -76,7 +76,7 @@ func TestRandomRolloutsKeepTheirLimitsAndFinish(t *testing.T) {
 				holding = holding[1:]
 				closed = len(holding) > 0
 			}
-			granted := s.Grant()
+			granted := s.Grant(&Review{})
 			require.False(t, len(granted) > 0 && (closed || failures > limit.MaxFailures), "seed %d: granted into a closing batch, or after too many failures", seed)
 			holding, served = append(holding, granted...), served+len(granted)
 			require.LessOrEqual(t, len(holding), limit.Count, "seed %d", seed)

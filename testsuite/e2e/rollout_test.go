@@ -78,6 +78,8 @@ func TestRolloutStopsAtMaxFailures(t *testing.T) {
 	w.write("tasks/app/new.conf", "")
 	w.fails("apply", "--yes").says("the rollout stopped after 2 failed servers", "app did not run")
 	assert.Len(t, w.started(), 2)
+	w.fails("apply", "--yes").says("the rollout stopped after 2 failed servers")
+	assert.ElementsMatch(t, w.started()[:2], w.started()[2:], "trying again goes no further")
 	assert.Equal(t, []string{"s1/app completed 1", "s2/app completed 1", "s3/app completed 1", "s4/app completed 1"}, w.states())
 }
 
@@ -98,4 +100,40 @@ tasks:
   third: {depends_on: [{task: second, server: a}]}`)
 	w.ok("apply", "--yes")
 	assert.Equal(t, []string{"b/first:restart", "a/second:restart", "b/third:restart"}, w.starts(0, "task", "restart"))
+}
+
+func TestABadReleaseStaysWhereItFailed(t *testing.T) {
+	w := withHost(t)
+	address, all := w.serve().Address, []string{"web-1", "web-2", "web-3"}
+	hosts, servers := w.ownAddresses(all...)
+	for _, name := range all {
+		w.startApp(name, hosts[name].IP)
+	}
+	w.tasks("app")
+	w.ops("app", `rm -f "$T/broken-$SLIPWAY_SERVER"; [ "$PARAM_BREAKS" != "$SLIPWAY_SERVER" ] || touch "$T/broken-$SLIPWAY_SERVER"`, "update")
+	release := func(breaks string) {
+		w.spec(strings.ReplaceAll(servers, ": {address", ": {tasks: [app], address") + fmt.Sprintf(`
+rollout: {batch: 1}
+tasks: {app: {params: {breaks: %s}}}
+services: {web: {instances: {servers: [web-1, web-2, web-3]}, port: %d, drain: 0, health: {path: /, wait: 1s}}}`, breaks, appPort))
+	}
+	release("none")
+	w.ok("apply", "--yes")
+
+	// Which server goes first can depend on which host answers first, so the first apply leaves one out.
+	release("web-2")
+	w.fails("apply", "--yes", "--exclude", "web-3").says("service web to be healthy", "fix or revert")
+	w.start("plan", "--exit-code").exits(3)
+	assert.Equal(t, []string{"web-2/app:update"}, w.starts(1, "apply", "--yes"))
+
+	release("none")
+	assert.Equal(t, "web-2/app:update", w.starts(0, "apply", "--yes")[0])
+
+	// A server that is down for another reason counts too, until it is left out.
+	w.write("trace/broken-web-3", "")
+	w.ops("app", "", "restart")
+	assert.Equal(t, []string{"web-3/app:restart"}, w.starts(1, "task", "restart", "app"))
+	w.write("trace/broken-web-2", "")
+	w.fails("task", "restart", "app", "--server", "web-1").says("last healthy instance of service web")
+	assertReplays(t, w.histories(address))
 }

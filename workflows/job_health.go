@@ -1,0 +1,65 @@
+package workflows
+
+import (
+	"slices"
+
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/slipway/slipway/internal/cluster"
+	"github.com/slipway/slipway/internal/dag"
+	"github.com/slipway/slipway/internal/protocol"
+	"github.com/slipway/slipway/internal/publish"
+)
+
+// canProve reports whether the job, as far as it has got, can show that the server's changes are good.
+func (j *job) canProve() bool {
+	responsible := j.Turn.Batch > 0 || j.Run.Operation == cluster.Apply
+	return j.Run.GuardsRollout && responsible && len(j.server.FailedSteps(j.Steps)) == 0
+}
+
+// mustBeHealthy reports whether all the server's instances must be healthy now, also those that were not before.
+// That is so at the end of its changes, and as soon as it has redone a change that failed in an earlier run.
+func (j *job) mustBeHealthy() bool {
+	if !j.Run.Publishes || !j.canProve() {
+		return false
+	}
+	failedBefore := j.server.UnprovenRun != 0 && j.server.UnprovenRun != j.Run.Number
+	unfinished := slices.ContainsFunc(j.Statuses, func(s dag.Status) bool { return !s.Final() || s == dag.Blocked })
+	return failedBefore || j.Turn.Batch > 0 && !unfinished
+}
+
+// awaitHealth waits for the server's instances. If they do not come back, the job's changes have failed.
+func (j *job) awaitHealth(ctx workflow.Context, all bool) error {
+	mark := j.errand(protocol.ReturnChore, false).Mark
+	check := protocol.RecoveryCheck{Cluster: j.server.Cluster, Plan: j.Run.Plan, Mark: mark, Since: workflow.Now(ctx), All: all}
+	var last publish.Wait
+	err := j.poll(ctx, func() (wait publish.Wait, err error) {
+		last, err = call(ctx, change("probe the services on "+j.server.Name), protocol.CheckRecovery, check)
+		return last, err
+	})
+	if err == nil || ctx.Err() != nil || last.Reason == "" || !j.Run.GuardsRollout {
+		return err
+	}
+	j.failChanges(ctx, protocol.Message(err))
+	return protocol.Refused.Errorf("%s; fix or revert the change, and apply again", protocol.Message(err))
+}
+
+// failChanges records that what the job has installed or updated does not work, so that the next apply runs it again.
+// A task that cannot run again stays as it is. The server's UnprovenRun still makes the next apply check its health.
+func (j *job) failChanges(ctx workflow.Context, reason string) {
+	marks := protocol.Marks{Target: j.server.Target()}
+	for i, step := range j.Steps {
+		if j.Statuses[i] != dag.Completed || !j.Efforts[i].Op.Delivers() || step.OnChange == "" {
+			continue
+		}
+		j.server.FailChange(step.Task, reason, j.cause(ctx))
+		marks.Tasks = append(marks.Tasks, step.Task)
+		marks.Content = append(marks.Content, j.server.Entry(step.Task).MarkerContent())
+	}
+	if len(marks.Tasks) == 0 {
+		return
+	}
+	if _, err := call(ctx, change("mark the failed changes on "+j.server.Name), protocol.MarkTasks, marks); err != nil {
+		j.warn("the ledger has the failed change, but the markers on the host do not: " + protocol.Message(err))
+	}
+}
