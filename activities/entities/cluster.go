@@ -110,5 +110,6 @@ func (a *activities) commitPlan(ctx context.Context, commit protocol.Commit) (no
 		applied.Plan, applied.Credentials = state.Plan, state.Credentials
 		state.KeepProtection(roster, renames)
 	}
+	state.KeepProtectionOutside(request.Filter, roster, renames)
 	return a.recordChange(ctx, protocol.ClusterChange{Cluster: request.Cluster, Change: cluster.Change{Nonce: commit.Nonce, Applied: applied}})
 }
