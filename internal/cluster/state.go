@@ -35,6 +35,10 @@ type State struct {
 	Backups    Backups    `json:"backups,omitzero"`
 	// LastSync is nil until a sync has ended.
 	LastSync *SyncReport `json:"last_sync,omitempty"`
+	// OpenDrift is what sinks were told was found, and have yet to be told is cleared.
+	OpenDrift []Finding `json:"open_drift,omitempty"`
+	// TracksDrift is false in a state from before OpenDrift, in which LastSync has what was announced.
+	TracksDrift bool `json:"tracks_drift,omitempty"`
 	// Delivered is zero while Kubernetes has no manifest or release of the spec's.
 	Delivered Delivered `json:"delivered,omitzero"`
 }
