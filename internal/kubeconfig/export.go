@@ -30,6 +30,9 @@ func Named(content []byte, options Options, name string) ([]byte, error) {
 // Merge adds a named kubeconfig to another, whose current context stays. Unless replace is set,
 // it refuses to take the name from entries that are not for the same server.
 func Merge(existing, named []byte, replace bool) ([]byte, error) {
+	if err := document.CheckAliases(existing); err != nil {
+		return nil, err
+	}
 	into, err := clientcmd.Load(document.ToUTF8(existing))
 	if err != nil {
 		return nil, errMalformed

@@ -44,6 +44,18 @@ type Part struct {
 	Ops    []op.Op `json:"ops"`
 	// Rollback is true if the folder has a rollback.sh.
 	Rollback bool `json:"rollback,omitempty"`
+	// SecretFiles are left out of Files.
+	SecretFiles []SecretFile `json:"secret_files,omitempty"`
+}
+
+// SecretFile is a file in a task's folder that is also one of its secret parameters.
+// The worker makes it again from the sealed value, since a script may read it.
+type SecretFile struct {
+	Name  string `json:"name"`
+	Mode  int64  `json:"mode"`
+	Param string `json:"param"`
+	// Ending is the line break that the value of a file of one line has lost.
+	Ending string `json:"ending,omitempty"`
 }
 
 // Has reports whether any part has a script for the operation.

@@ -1,8 +1,8 @@
 package spec
 
 import (
+	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -11,6 +11,7 @@ import (
 
 	"github.com/slipway/slipway/internal/delivery"
 	"github.com/slipway/slipway/internal/document"
+	"github.com/slipway/slipway/internal/fileio"
 )
 
 const (
@@ -59,6 +60,9 @@ func (l *loader) addDelivery(section kubernetesSection) {
 	seen := map[delivery.Ref]document.Position{}
 	for _, source := range section.Manifests {
 		for _, file := range l.manifestFiles(l.locate(source.V.Path)) {
+			if l.problems.Full() {
+				return
+			}
 			l.addManifest(file, string(source.V.Namespace.Or("default")), seen)
 		}
 	}
@@ -135,16 +139,18 @@ func (l *loader) readWhole(file File) (data []byte, read bool) {
 	if file.Path == "" {
 		return nil, false
 	}
-	opened, err := os.Open(file.Path)
+	data, err := fileio.Read(file.Path, maxManifestBytes)
+	_, tooLarge := errors.AsType[fileio.TooLargeError](err)
 	if err == nil {
-		defer opened.Close()
-		data, err = io.ReadAll(io.LimitReader(opened, maxManifestBytes+1))
+		err = document.CheckAliases(data)
 	}
 	switch {
-	case err != nil:
-		l.problems.Add(file.At, "cannot read it: %v", err)
-	case len(data) > maxManifestBytes:
+	case tooLarge:
 		l.problems.Add(file.At, "%s is over the limit of 32 MiB for a file; split it", file.Path)
+	case errors.As(err, new(*fs.PathError)):
+		l.problems.Add(file.At, "cannot read it: %v", err)
+	case err != nil:
+		l.problems.Add(document.Position{File: file.Path}, "%v", err)
 	default:
 		return data, true
 	}

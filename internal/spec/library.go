@@ -23,6 +23,8 @@ type library struct {
 	own, builtIn taskdir.Index
 	packed       map[string]*taskdir.Folder
 	defaults     map[string]*taskSettings
+	// defaultSources has each task.yaml as it was written.
+	defaultSources []*document.Node
 }
 
 const builtIn = "(built in)"
@@ -141,6 +143,7 @@ func (lib *library) readDefaults(dir taskdir.Dir) *taskSettings {
 	}
 	defer file.Close()
 	if node := document.Read(source.String(), file, lib.problems); node != nil {
+		lib.defaultSources = append(lib.defaultSources, node)
 		document.Decode(node, taskdir.DefaultsFile, settings, lib.problems)
 		lib.checkSettings(settings)
 	}

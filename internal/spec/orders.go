@@ -2,13 +2,13 @@ package spec
 
 import (
 	"cmp"
-	"os"
 	"slices"
 	"strings"
 
 	"github.com/slipway/slipway/internal/cloudinit"
 	"github.com/slipway/slipway/internal/digest"
 	"github.com/slipway/slipway/internal/document"
+	"github.com/slipway/slipway/internal/fileio"
 	"github.com/slipway/slipway/internal/plan"
 )
 
@@ -121,6 +121,9 @@ func (l *loader) addVolumes(m member, merged traits, order *plan.Hetzner) {
 	}
 }
 
+// maxUserDataFileBytes is far over what Hetzner takes, of which cloudinit.Check tells more exactly.
+const maxUserDataFileBytes = 1 << 20
+
 // addUserData takes text that starts with #, as all that cloud-init reads does, for the document itself.
 func (l *loader) addUserData(written optional[string]) digest.Digest {
 	if known, read := l.userData[written.Node]; read || written.V == "" {
@@ -129,8 +132,9 @@ func (l *loader) addUserData(written optional[string]) digest.Digest {
 	l.userData[written.Node] = ""
 	content := []byte(written.V)
 	if !strings.HasPrefix(written.V, "#") && !strings.Contains(written.V, "\n") {
+		file := l.locate(optional[localPath]{V: localPath(written.V), Node: written.Node, Valid: true})
 		var err error
-		if content, err = os.ReadFile(l.locate(optional[localPath]{V: localPath(written.V), Node: written.Node, Valid: true}).Path); err != nil {
+		if content, err = fileio.Read(file.Path, maxUserDataFileBytes); err != nil {
 			l.problems.Add(written.At(), "cannot read the user data: %v", err)
 			return ""
 		}

@@ -1,0 +1,36 @@
+package remote
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/slipway/slipway/internal/op"
+	"github.com/slipway/slipway/internal/payload"
+	"github.com/slipway/slipway/internal/plan"
+	"github.com/slipway/slipway/internal/protocol"
+	"github.com/slipway/slipway/internal/taskdir"
+)
+
+// render returns a part's files as the host gets them. A fault in a template is Refused.
+func (w *workFolder) render(ctx context.Context, part plan.Part, stored []taskdir.File) ([]taskdir.File, error) {
+	timeout := w.task.Timeout
+	if w.Op == op.Probe {
+		timeout = w.task.Probe.ScriptTimeout
+	}
+	files, err := payload.RenderWithin(ctx, time.Duration(timeout), part.Folder, stored, w.facts)
+	if _, isFault := errors.AsType[*payload.Fault](err); isFault {
+		return nil, protocol.Refused.Wrap(err)
+	}
+	if err != nil {
+		return nil, err
+	}
+	for _, file := range part.SecretFiles {
+		for _, param := range w.params {
+			if param.Name == file.Param {
+				files = append(files, taskdir.File{Name: file.Name, Mode: file.Mode, Content: []byte(param.Value + file.Ending)})
+			}
+		}
+	}
+	return files, nil
+}
