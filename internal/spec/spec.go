@@ -126,6 +126,7 @@ func Load(options Options, paths ...string) (*Spec, error) {
 		return nil, err
 	}
 	l.spec.Plan.Spec = portableDigest(l.spec.Plan)
+	l.addOpenNodes(members)
 	l.spec.Merged = l.root.Rewrite(l.rebased)
 	return l.spec, nil
 }
