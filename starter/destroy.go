@@ -44,10 +44,15 @@ func addDeleteImagesFlag(command *cobra.Command, options *preview.Options) {
 }
 
 func (t *target) destroy(ctx context.Context, request protocol.Request, detach bool) error {
-	if t.active == nil && t.state.Living().UID == "" && (!request.NeedsNoState() || t.settings.Token == "") {
-		if !t.state.Destroyed {
-			t.say("If the cluster exists and its state is lost, run slipway state recover first.")
+	unknown := t.active == nil && t.state.Living().Generation == 0
+	// With a flag for what outlives a cluster, the destroy's own plan looks at the project.
+	readsProject := request.NeedsNoState() && t.settings.Token != ""
+	if unknown && !readsProject {
+		if err := t.checkNothingRuns(ctx); err != nil {
+			return err
 		}
+	}
+	if unknown && !readsProject && t.state.Living().UID == "" {
 		return t.print(notice{Cluster: t.state.Cluster, Message: "There is nothing of cluster " + t.state.Cluster + " in this state to destroy."})
 	}
 	wanted, err := t.destruction(request)

@@ -13,7 +13,9 @@ import (
 // clusterWorkflow holds a cluster's state until it is destroyed, and admits one run at a time.
 func clusterWorkflow(ctx workflow.Context, state cluster.State) error {
 	ctx = uncancellable(ctx)
-	if err := serveCluster(ctx, &state); err != nil {
+	// released is true once a run has ended. No history that has work in it then stays open for years.
+	released := false
+	if err := serveCluster(ctx, &state, &released); err != nil {
 		return err
 	}
 	sign := signboard{cluster: state.Cluster}
@@ -21,11 +23,14 @@ func clusterWorkflow(ctx workflow.Context, state cluster.State) error {
 		sign.show(ctx, clusterCondition(&state))
 		workflow.SetCurrentDetails(ctx, fmt.Sprintf("Cluster `%s` is %s: generation %d, %s.",
 			state.Cluster, sign.state, state.Generation, text.Count(len(state.Roster), "server")))
-		settled := func() bool { return workflow.AllHandlersFinished(ctx) && (state.Destroyed || historyIsLong(ctx)) }
+		settled := func() bool {
+			return workflow.AllHandlersFinished(ctx) && (state.Destroyed || released || historyIsLong(ctx))
+		}
 		switch {
 		case settled() && state.Destroyed:
 			return nil
 		case settled():
+			drainBackups(ctx, &state)
 			return workflow.NewContinueAsNewError(ctx, protocol.ClusterWorkflow, state)
 		}
 		generation := state.Generation
@@ -38,7 +43,7 @@ func clusterWorkflow(ctx workflow.Context, state cluster.State) error {
 	}
 }
 
-func serveCluster(ctx workflow.Context, state *cluster.State) error {
+func serveCluster(ctx workflow.Context, state *cluster.State, released *bool) error {
 	if err := workflow.SetQueryHandler(ctx, protocol.StatusQuery, func() (cluster.State, error) { return *state, nil }); err != nil {
 		return err
 	}
@@ -57,6 +62,9 @@ func serveCluster(ctx workflow.Context, state *cluster.State) error {
 	}
 	return workflow.SetUpdateHandler(ctx, protocol.RecordUpdate, func(_ workflow.Context, change cluster.Change) error {
 		state.Record(change)
+		if change.End != nil && change.End.ContinueAsNew {
+			*released = true
+		}
 		return nil
 	})
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/slipway/slipway/internal/cluster"
 	"github.com/slipway/slipway/internal/hostkey"
 	"github.com/slipway/slipway/internal/ledger"
+	"github.com/slipway/slipway/internal/ownership"
 	"github.com/slipway/slipway/internal/protocol"
 )
 
@@ -28,6 +29,9 @@ func (j *job) connect(ctx workflow.Context) error {
 	}
 	if err == nil {
 		err = j.claim(ctx)
+	}
+	if err == nil {
+		err = j.restoreMarkers(ctx)
 	}
 	if err == nil {
 		err = j.syncTeamKeys(ctx)
@@ -111,6 +115,7 @@ func (j *job) replaceBootKey(ctx workflow.Context) (err error) {
 func (j *job) claim(ctx workflow.Context) error {
 	m, uid := &j.server.Machine, j.Run.Owner.UID
 	contact := protocol.Contact{Target: j.server.Target(), UID: uid, Claim: protocol.ClaimIfFree}
+	contact.Cluster, contact.Nonce, contact.Recovers = j.server.Cluster, j.Run.Nonce, j.Run.Operation == cluster.Recover
 	if contact.Target.Dir = j.server.WantedDir(); m.Dir != contact.Target.Dir {
 		contact.FormerDir = m.Dir
 	}
@@ -140,9 +145,7 @@ func (j *job) claim(ctx workflow.Context) error {
 		return protocol.Refused.Errorf("the host has a new key and no trace of its completed tasks; if it was reinstalled, "+
 			"run slipway destroy --server %s to forget them, or else apply with --force to keep them", j.server.Name)
 	case reached.UID != uid:
-		return protocol.Refused.Errorf("%s on the host belongs to a cluster %s with other state (UID %s); use that state or, if it is lost, run slipway state recover; "+
-			"apply with --force would take the host over and run every task again",
-			contact.Target.Dir, j.server.Cluster, reached.UID)
+		return protocol.Refused.Wrap(ownership.ForeignHost(contact.Target.Dir, j.server.Cluster, reached.UID))
 	case reached.HostKey != m.HostKey || m.BootKey != nil:
 		j.server.Note("pinned host key "+reached.HostKey.Fingerprint(), j.cause(ctx))
 	}
@@ -150,8 +153,21 @@ func (j *job) claim(ctx workflow.Context) error {
 		m.Bastion = protocol.BastionPin{Address: via.Address, Port: via.Port, Key: reached.BastionKey}
 	}
 	m.HostKey, m.BootKey, m.Dir, m.ProviderState = reached.HostKey, nil, contact.Target.Dir, protocol.ProviderRunning
-	m.Unreachable = false
+	m.Unreachable, m.Proven = false, nil
 	return nil
+}
+
+// restoreMarkers writes those that a host has lost, of the tasks that a forced apply keeps.
+func (j *job) restoreMarkers(ctx workflow.Context) error {
+	if len(j.Orders.Remark) == 0 {
+		return nil
+	}
+	marks := protocol.Marks{Target: j.server.Target(), Tasks: j.Orders.Remark}
+	for _, task := range marks.Tasks {
+		marks.Content = append(marks.Content, j.server.Entry(task).Content)
+	}
+	_, err := persist(ctx, j.sshPatience(), change("write the lost markers on "+j.server.Name), protocol.MarkTasks, marks)
+	return err
 }
 
 func (j *job) syncTeamKeys(ctx workflow.Context) error {

@@ -37,7 +37,7 @@ func (r *run) preflight(haltable, ctx workflow.Context) (err error) {
 	if err := r.awaitUnpaused(haltable); err != nil {
 		return err
 	}
-	if err := r.commit(ctx); err != nil {
+	if err := r.markAndCommit(haltable, ctx); err != nil {
 		return err
 	}
 	r.tellOf(ctx, "started")
@@ -68,6 +68,20 @@ func (r *run) awaitUnpaused(ctx workflow.Context) error {
 	return cmp.Or(workflow.Await(ctx, func() bool { return !r.Control.Paused }), ctx.Err())
 }
 
+// markAndCommit commits nothing in a state that has been overtaken. A recovery must first take on the UID that it marks under.
+func (r *run) markAndCommit(haltable, ctx workflow.Context) error {
+	if r.Operation == cluster.Recover {
+		if err := r.commit(ctx); err != nil {
+			return err
+		}
+		return r.leaveMark(haltable)
+	}
+	if err := r.leaveMark(haltable); err != nil {
+		return err
+	}
+	return r.commit(ctx)
+}
+
 func (r *run) commit(ctx workflow.Context) error {
 	r.Unknown, r.Preview, r.Changes = r.Outline.Unknown, cmp.Or(r.request.Approved, r.Outline.Preview), r.Outline.Changes
 	if r.request.Approved != "" && r.request.Extends == "" {
@@ -75,7 +89,8 @@ func (r *run) commit(ctx workflow.Context) error {
 	}
 	// A builder is no member of the cluster.
 	if r.Operation.Planned() && r.Operation != cluster.Build {
-		if _, err := call(ctx, bookkeeping("record the plan"), protocol.CommitPlan, protocol.Commit{Request: r.request, Nonce: r.Nonce}); err != nil {
+		commit := protocol.Commit{Request: r.request, Nonce: r.Nonce, TokenUntried: r.Cloud.Token == ""}
+		if _, err := call(ctx, bookkeeping("record the plan"), protocol.CommitPlan, commit); err != nil {
 			return err
 		}
 	}

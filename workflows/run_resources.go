@@ -87,6 +87,10 @@ func (r *run) clear(haltable, ctx workflow.Context) error {
 		return nil
 	case len(r.Faults) > 0 || r.Outline.Blocked != "":
 		return protocol.Refused.Errorf("%s", strings.TrimSuffix(strings.Join(append(r.Faults, r.Outline.Blocked), ". "), ". "))
+	default:
+		if err := r.clearMarks(haltable); err != nil {
+			return err
+		}
 	}
 	r.enter(ctx, protocol.Ending)
 	return nil

@@ -42,6 +42,9 @@ func serverWorkflow(ctx workflow.Context, state protocol.ServerState) error {
 	for {
 		var assignment protocol.Assignment
 		var update protocol.News
+		if s.Job != nil && s.Job.Done {
+			s.RestoreLogin()
+		}
 		switch {
 		case assignments.ReceiveAsync(&assignment):
 			s.accept(ctx, assignment)
@@ -75,7 +78,16 @@ func (s *server) finished() bool { return s.Removed && s.idle() && !s.unannounce
 
 // shouldHandOver holds back while an order or a report is out, whose answer must not be lost.
 func (s *server) shouldHandOver(ctx workflow.Context) bool {
+	if s.idleAfterWork() {
+		return workflow.AllHandlersFinished(ctx)
+	}
 	return historyIsLong(ctx) && (s.worker == nil || !s.worker.ordering && !s.worker.reporting)
+}
+
+// idleAfterWork is when a server starts a new history. So no history that has work in it stays open for years, and
+// the code that replays it can be dropped one day.
+func (s *server) idleAfterWork() bool {
+	return s.worker != nil && s.Job != nil && s.Job.ContinueWhenIdle && s.idle() && !s.unannounced()
 }
 
 func (s *server) status(filter protocol.StatusFilter) (protocol.ServerState, error) {
@@ -93,6 +105,7 @@ func (s *server) accept(ctx workflow.Context, assignment protocol.Assignment) {
 	}
 	s.dismissWorker(ctx)
 	if assignment.Host != nil && (!assignment.LeftOut || s.Host.Name == "") {
+		s.KeepLogin()
 		s.Adopt(*assignment.Host, assignment.Keys)
 	}
 	assignment.Host, assignment.Keys = nil, protocol.LoginKeys{}
@@ -105,6 +118,7 @@ func (s *server) accept(ctx workflow.Context, assignment protocol.Assignment) {
 		Efforts:    make([]protocol.Effort, len(assignment.Steps)),
 	}
 	s.worker = startJob(ctx, &s.ServerState)
+	s.Refresh(assignment.Orders.Markers, s.worker.cause(ctx))
 }
 
 func (s *server) dismissWorker(ctx workflow.Context) {

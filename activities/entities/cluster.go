@@ -3,11 +3,10 @@ package entities
 import (
 	"context"
 	"crypto/rand"
+	"encoding/json"
 	"errors"
 
 	"github.com/google/uuid"
-	"go.temporal.io/api/enums/v1"
-	"go.temporal.io/sdk/client"
 
 	"github.com/slipway/slipway/internal/cluster"
 	"github.com/slipway/slipway/internal/digest"
@@ -41,7 +40,7 @@ func (a *activities) admitRun(ctx context.Context, admission protocol.Admission)
 			admission.DeadHolder = holder.Nonce
 		}
 	}
-	handle, err := a.update(ctx, state, protocol.AdmitUpdate, admission)
+	handle, err := entity.UpdateCluster(ctx, a.client, state, protocol.AdmitUpdate, admission)
 	if err == nil {
 		err = handle.Get(ctx, &admitted)
 	}
@@ -49,19 +48,6 @@ func (a *activities) admitRun(ctx context.Context, admission protocol.Admission)
 		err = errors.New(protocol.Message(err))
 	}
 	return admitted, err
-}
-
-func (a *activities) update(ctx context.Context, state cluster.State, name string, argument any) (client.WorkflowUpdateHandle, error) {
-	start := a.client.NewWithStartWorkflowOperation(client.StartWorkflowOptions{
-		ID:                       protocol.ClusterID(state.Cluster),
-		TaskQueue:                protocol.Queue,
-		WorkflowIDConflictPolicy: enums.WORKFLOW_ID_CONFLICT_POLICY_USE_EXISTING,
-		StaticSummary:            "cluster " + state.Cluster,
-	}, protocol.ClusterWorkflow, state)
-	return a.client.UpdateWithStartWorkflow(ctx, client.UpdateWithStartWorkflowOptions{
-		StartWorkflowOperation: start,
-		UpdateOptions:          client.UpdateWorkflowOptions{UpdateName: name, Args: []any{argument}, WaitForStage: client.WorkflowUpdateStageCompleted},
-	})
 }
 
 func (a *activities) recordChange(ctx context.Context, change protocol.ClusterChange) (protocol.None, error) {
@@ -72,11 +58,10 @@ func (a *activities) recordChange(ctx context.Context, change protocol.ClusterCh
 	if err := a.forgetMachines(ctx, state, change.Change.End); err != nil {
 		return protocol.None{}, err
 	}
-	handle, err := a.update(ctx, state, protocol.RecordUpdate, change.Change)
-	if err == nil {
-		err = handle.Get(ctx, nil)
+	if change.Change.End != nil {
+		change.Change.End.ContinueAsNew = true
 	}
-	return protocol.None{}, err
+	return protocol.None{}, entity.RecordChange(ctx, a.client, state, change.Change)
 }
 
 // commitPlan hands renamed servers their state before the roster forgets the old names.
@@ -109,7 +94,29 @@ func (a *activities) commitPlan(ctx context.Context, commit protocol.Commit) (no
 	if request.Operation != cluster.Apply && state.Plan != "" {
 		applied.Plan, applied.Credentials = state.Plan, state.Credentials
 		state.KeepProtection(roster, renames)
+	} else if commit.TokenUntried {
+		if applied.Credentials, err = a.withAppliedToken(ctx, state, request.Credentials); err != nil {
+			return none, err
+		}
 	}
 	state.KeepProtectionOutside(request.Filter, roster, renames)
 	return a.recordChange(ctx, protocol.ClusterChange{Cluster: request.Cluster, Change: cluster.Change{Nonce: commit.Nonce, Applied: applied}})
+}
+
+// withAppliedToken returns the credentials with the Hetzner token that the cluster has, so that syncs keep one that works.
+func (a *activities) withAppliedToken(ctx context.Context, state cluster.State, stored digest.Digest) (digest.Digest, error) {
+	applied, err := a.blobs.Credentials(ctx, state.Cluster, state.Credentials)
+	if err != nil || applied.Cloud.Token == "" || !state.Project.Bound() {
+		return stored, err
+	}
+	credentials, err := a.blobs.Credentials(ctx, state.Cluster, stored)
+	if err != nil {
+		return "", err
+	}
+	credentials.Cloud = applied.Cloud
+	encoded, err := json.Marshal(credentials)
+	if err != nil {
+		return "", err
+	}
+	return a.blobs.Put(ctx, state.Cluster, encoded)
 }

@@ -74,6 +74,7 @@ func assignment(dispatch protocol.Dispatch, servers cast, credentials protocol.C
 	a := protocol.Assignment{
 		Run: dispatch.Run, Index: i, LeftOut: !dispatch.Selected.Has(i), Cloud: dispatch.Cloud, Rollout: servers.rollout,
 		Steps: steps, Barriers: map[int]string{}, Control: dispatch.Control, Verdicts: concerning(steps, dispatch.Verdicts),
+		ContinueWhenIdle: true,
 	}
 	if servers.plan == nil {
 		return a

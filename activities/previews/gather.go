@@ -28,7 +28,7 @@ func (a *activities) gather(ctx context.Context, query protocol.PreviewQuery) (i
 	if err != nil {
 		return input, "", err
 	}
-	input = preview.Input{Operation: query.Operation, Options: query.Options, Whole: query.IsZero(), State: state.Living(), Selected: query.Selected, Keys: query.Keys}
+	input = preview.Input{Operation: query.Operation, Options: query.Options, Whole: query.IsZero(), Force: query.Force, State: state.Living(), Selected: query.Selected, Keys: query.Keys}
 	names, err := a.cast(ctx, query, &input)
 	if err != nil {
 		return input, "", err
@@ -56,7 +56,21 @@ func (a *activities) gather(ctx context.Context, query protocol.PreviewQuery) (i
 	if err == nil && input.Project != nil && (query.Operation != cluster.Destroy || !query.Force) {
 		err = protocol.Refused.Wrap(preview.CheckProject(input.State, token, input.Project))
 	}
+	// Machines that enroll have just called, and one that another state has must not hold up the others.
+	if err == nil && query.Operation == cluster.Apply && !query.NoRefresh && query.Extends == "" {
+		err = a.refresh(ctx, query, &input, servers)
+	}
+	if err == nil {
+		err = a.rereadMarks(ctx, &input)
+	}
 	return input, token, err
+}
+
+// rereadMarks comes last, since a run of this very state may have left its mark while the project and the hosts were read.
+func (a *activities) rereadMarks(ctx context.Context, input *preview.Input) error {
+	latest, err := entity.Cluster(ctx, a.client, input.State.Cluster)
+	input.State.Marks = latest.Marks
+	return err
 }
 
 // cast fills in the plans and the roster, and returns the names that the roster's states are still under.

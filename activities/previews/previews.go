@@ -9,7 +9,9 @@ import (
 	"go.temporal.io/sdk/worker"
 
 	"github.com/slipway/slipway/activities/internal/pulse"
+	"github.com/slipway/slipway/activities/remote"
 	"github.com/slipway/slipway/internal/blob"
+	"github.com/slipway/slipway/internal/cluster"
 	"github.com/slipway/slipway/internal/hetznerapi"
 	"github.com/slipway/slipway/internal/preview"
 	"github.com/slipway/slipway/internal/protocol"
@@ -26,11 +28,12 @@ type activities struct {
 	clouds  *hetznerapi.Clients
 	hash    Hasher
 	foresee Forecaster
+	folders remote.Folders
 }
 
 // Register adds the activities to a worker.
-func Register(r worker.ActivityRegistry, c client.Client, blobs *blob.Store, key seal.Key, clouds *hetznerapi.Clients, hash Hasher, foresee Forecaster) {
-	a := &activities{client: c, blobs: blobs, key: key, clouds: clouds, hash: hash, foresee: foresee}
+func Register(r worker.ActivityRegistry, c client.Client, blobs *blob.Store, key seal.Key, clouds *hetznerapi.Clients, hash Hasher, foresee Forecaster, folders remote.Folders) {
+	a := &activities{client: c, blobs: blobs, key: key, clouds: clouds, hash: hash, foresee: foresee, folders: folders}
 	pulse.Register(r, protocol.PreviewRun, a.previewRun)
 	pulse.Register(r, protocol.ListRemains, a.listRemains)
 }
@@ -57,6 +60,10 @@ func (a *activities) previewRun(ctx context.Context, query protocol.PreviewQuery
 	}
 	outline := protocol.NewOutline(&result, &approved.Preview, query.Exact)
 	outline.Token = token
+	// Only the approved preview has compared the tasks' secrets.
+	outline.Idle = query.Operation == cluster.Apply && query.Approved != "" && result.Empty() && approved.Empty()
+	// No destroy would come to remove the mark of a cluster that does not exist.
+	outline.MarksCloud = token != "" && (query.Operation.Planned() || input.State.Project.Bound())
 	outline.Preview, err = a.blobs.Put(ctx, query.Cluster, encoded)
 	return outline, err
 }

@@ -9,9 +9,9 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
-	"github.com/slipway/slipway/internal/digest"
 	"github.com/slipway/slipway/internal/hostkey"
 	"github.com/slipway/slipway/internal/ledger"
+	"github.com/slipway/slipway/internal/ownership"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/teamkeys"
 )
@@ -20,12 +20,16 @@ const sshConfigDir = "/etc/ssh"
 
 // reachHost never uses an old connection, so that every run sees the key that the host has now.
 func (a *activities) reachHost(ctx context.Context, contact protocol.Contact) (protocol.Reached, error) {
-	a.shell.pool.Forget(contact.Target)
-	r, err := a.shell.ask(ctx, contact.Target, invocation{script: "reach.sh", inDir: true, args: []string{contact.UID, string(contact.Claim), contact.FormerDir}})
+	marks, err := a.marksFor(ctx, contact)
 	if err != nil {
 		return protocol.Reached{}, err
 	}
-	return protocol.Reached{HostKey: r.hostKey, BastionKey: r.bastionKey, UID: strings.Join(r.words[1:], " ")}, nil
+	a.shell.pool.Forget(contact.Target)
+	reached, unknown, err := a.shell.reach(ctx, contact, marks)
+	if unknown != "" {
+		err = protocol.Refused.Wrap(ownership.Overtaken("the host", unknown))
+	}
+	return reached, err
 }
 
 func (a *activities) releaseHost(ctx context.Context, contact protocol.Contact) (protocol.None, error) {
@@ -44,25 +48,9 @@ func (a *activities) markTasks(ctx context.Context, marks protocol.Marks) (proto
 	return protocol.None{}, err
 }
 
-func (a *activities) readMarkers(ctx context.Context, target protocol.Target) (traces ledger.Traces, err error) {
-	r, err := a.shell.ask(ctx, target, invocation{script: "markers.sh", inDir: true})
-	if err != nil {
-		return traces, err
-	}
-	listing, whole := strings.CutSuffix(string(r.rest), ".\n")
-	if traces.Claimed = r.words[0] == "claimed"; !whole && (traces.Claimed || listing != "") {
-		return traces, protocol.Unreachable.Errorf("the list of markers was cut short")
-	}
-	for line := range strings.Lines(listing) {
-		// A marker that cannot be understood proves only that its task has started.
-		switch words := strings.Fields(line); {
-		case len(words) == 4 && words[1] == "v1":
-			traces.Tasks = append(traces.Tasks, ledger.Trace{Task: words[0], Content: digest.Digest(words[3])})
-		case len(words) > 0:
-			traces.Tasks = append(traces.Tasks, ledger.Trace{Task: words[0]})
-		}
-	}
-	return traces, nil
+func (a *activities) readMarkers(ctx context.Context, target protocol.Target) (ledger.Traces, error) {
+	folder, err := a.shell.readFolder(ctx, target)
+	return folder.Traces, err
 }
 
 func (a *activities) syncTeamKeys(ctx context.Context, keys protocol.TeamKeys) (changed bool, err error) {

@@ -33,6 +33,7 @@ type activities struct {
 	shell     shell
 	checksums checksums
 	rosters   rosters
+	histories histories
 	seats     Seats
 	guards    *Guards
 	pace      pace

@@ -17,6 +17,7 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
+	"github.com/slipway/slipway/internal/fence"
 	"github.com/slipway/slipway/internal/hostkey"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/sshconn"
@@ -40,6 +41,8 @@ func source(name string) []byte {
 		files = []string{"common.sh", "secrets.sh", "conclude.sh", name}
 	case "supervise.sh":
 		files = []string{"common.sh", "secrets.sh", "conclude.sh", "guard.sh", name}
+	case "reach.sh":
+		files = []string{"common.sh", "mark_run.sh", name}
 	case "log.sh":
 		files = []string{"common.sh", "secrets.sh", name}
 	}
@@ -68,6 +71,23 @@ type invocation struct {
 	inDir bool
 	args  []string
 	stdin io.Reader
+}
+
+// writes reports whether the call may change the host. Any script does that is not known to only read.
+func (call invocation) writes() bool {
+	switch call.script {
+	case "markers.sh", "log.sh", "probe.sh":
+		return false
+	case "nginx.sh", "team_keys.sh":
+		return call.args[0] != "read"
+	case "confirm.sh":
+		return call.args[1] != "await"
+	case "control_plane.sh":
+		return call.args[0] != "credentials" && call.args[0] != "pki"
+	case "visit.sh":
+		return len(call.args) > 0
+	}
+	return true
 }
 
 func (call invocation) command(target protocol.Target) string {
@@ -123,6 +143,13 @@ func (s shell) invoke(ctx context.Context, target protocol.Target, call invocati
 		session.Stdin, session.Stdout, session.Stderr, release = call.input(), writer, &c.errors, session.Release
 		run = func() error { return session.Run(call.command(target)) }
 	}
+	// The check comes after the login, which may have taken long.
+	if call.writes() {
+		if err := fence.Check(ctx); err != nil {
+			release(false)
+			return nil, err
+		}
+	}
 	// Closing a session does not end the wait for it, so the wait has to end on this side.
 	stopWatching := context.AfterFunc(ctx, func() { writer.CloseWithError(ctx.Err()) })
 	c.close = func() {
@@ -140,11 +167,21 @@ func (s shell) localCommand(ctx context.Context, target protocol.Target, call in
 	}
 	target.Dir = filepath.Join(s.localDir, target.Dir)
 	process := exec.CommandContext(ctx, "sh", "-c", call.command(target))
-	process.Env = slices.DeleteFunc(os.Environ(), func(variable string) bool {
-		return strings.HasPrefix(variable, "HCLOUD_TOKEN=") || strings.HasPrefix(variable, "TEMPORAL_") || strings.HasPrefix(variable, "PARAM_")
-	})
+	process.Env = slices.DeleteFunc(os.Environ(), isSlipways)
 	process.SysProcAttr, process.WaitDelay = &syscall.SysProcAttr{Setsid: true}, time.Second
 	return process, nil
+}
+
+// isSlipways reports whether a variable of the worker's may hold one of Slipway's credentials, or lead to one.
+// A task's own SLIPWAY_ and PARAM_ variables are set later, from its work folder.
+func isSlipways(variable string) bool {
+	name, _, _ := strings.Cut(variable, "=")
+	// These two are no secrets, and a local task may well call slipway.
+	if name == "SLIPWAY_STATE_DIR" || name == "SLIPWAY_ACTOR" {
+		return false
+	}
+	prefixes := []string{"SLIPWAY_", "TEMPORAL_", "PARAM_", "HCLOUD_TOKEN=", "SOPS_AGE_KEY=", "CREDENTIALS_DIRECTORY="}
+	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(variable, prefix) })
 }
 
 // exitStatus returns the status that a script exited with. It has none if it was killed or cut off.

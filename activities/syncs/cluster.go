@@ -20,6 +20,10 @@ func (a *activities) scope(ctx context.Context, request protocol.SyncRequest) (s
 	if state.Plan == "" || state.Destroyed {
 		return scope, protocol.Refused.Errorf("cluster %s has not been applied, so there is nothing to compare it with; run slipway apply", request.Cluster)
 	}
+	// What an overtaken state would call drift is the other copy's work.
+	if err := a.marks.Verify(ctx, state, !request.SkipSSH); err != nil {
+		return scope, err
+	}
 	p, err := a.blobs.Plan(ctx, state.Cluster, state.Plan)
 	if err != nil {
 		return scope, err

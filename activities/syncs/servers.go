@@ -142,8 +142,15 @@ func (a *activities) tell(ctx context.Context, batch protocol.SyncBatch, v *visi
 func (a *activities) mark(ctx context.Context, v *visit, news drift.News) {
 	marks := protocol.Marks{Target: v.state.Target()}
 	for _, answer := range news.Answers {
-		if entry := v.state.Entry(answer.Task); answer.Readiness == ledger.Ready && !entry.WasCompleted() {
+		entry := v.state.Entry(answer.Task)
+		if answer.Readiness != ledger.Ready {
+			continue
+		}
+		switch {
+		case !entry.WasCompleted():
 			marks.Tasks, marks.Content = append(marks.Tasks, entry.Task), append(marks.Content, entry.Origin.Listed)
+		case entry.Reason == ledger.MarkerGone:
+			marks.Tasks, marks.Content = append(marks.Tasks, entry.Task), append(marks.Content, entry.Content)
 		}
 	}
 	if len(marks.Tasks) == 0 {

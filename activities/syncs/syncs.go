@@ -9,6 +9,7 @@ import (
 
 	"github.com/slipway/slipway/activities/internal/pulse"
 	"github.com/slipway/slipway/internal/blob"
+	"github.com/slipway/slipway/internal/cluster"
 	"github.com/slipway/slipway/internal/hetznerapi"
 	"github.com/slipway/slipway/internal/ledger"
 	"github.com/slipway/slipway/internal/protocol"
@@ -26,17 +27,23 @@ type Workloads interface {
 	Ask(ctx context.Context, ref protocol.KubeRef, probes []protocol.WorkloadProbe) ([]ledger.Answer, error)
 }
 
+// Marks tells whether another copy of the state has overtaken this one.
+type Marks interface {
+	Verify(ctx context.Context, state cluster.State, ssh bool) error
+}
+
 type activities struct {
 	client    client.Client
 	blobs     *blob.Store
 	clouds    *hetznerapi.Clients
 	hosts     Hosts
 	workloads Workloads
+	marks     Marks
 }
 
 // Register adds the activities to a worker.
-func Register(r worker.ActivityRegistry, c client.Client, blobs *blob.Store, clouds *hetznerapi.Clients, hosts Hosts, workloads Workloads) {
-	a := &activities{client: c, blobs: blobs, clouds: clouds, hosts: hosts, workloads: workloads}
+func Register(r worker.ActivityRegistry, c client.Client, blobs *blob.Store, clouds *hetznerapi.Clients, hosts Hosts, workloads Workloads, marks Marks) {
+	a := &activities{client: c, blobs: blobs, clouds: clouds, hosts: hosts, workloads: workloads, marks: marks}
 	pulse.Register(r, protocol.ScopeSync, a.scope)
 	pulse.Register(r, protocol.IsUndisturbed, a.isUndisturbed)
 	pulse.Register(r, protocol.RecordSync, a.record)

@@ -173,6 +173,8 @@ type Change struct {
 	Delivered  *Delivered  `json:"delivered,omitempty"`
 	Kubernetes *Kubernetes `json:"kubernetes,omitempty"`
 	End        *End        `json:"end,omitempty"`
+	// Mark is about to be left on hosts and in the cloud.
+	Mark ownership.Mark `json:"mark,omitempty"`
 }
 
 // Applied is a plan that has passed its checks.
@@ -195,6 +197,8 @@ type End struct {
 	// Removed holds indexes into the roster.
 	Removed   dag.Set `json:"removed,omitempty"`
 	Destroyed bool    `json:"destroyed,omitempty"`
+	// ContinueAsNew has the Cluster workflow start a new history. Histories without it replay as they were written.
+	ContinueAsNew bool `json:"continue_as_new,omitempty"`
 }
 
 // Record makes a change, unless it comes from a run that does not hold the cluster.
@@ -208,6 +212,9 @@ func (s *State) Record(change Change) {
 			s.Generation++
 		}
 		s.Environment, s.Plan, s.Credentials, s.Roster = applied.Environment, applied.Plan, applied.Credentials, applied.Roster
+	}
+	if change.Mark != "" {
+		s.Marks = s.Marks.With(change.Mark)
 	}
 	if change.Project != nil {
 		s.Project.Bind(*change.Project)

@@ -29,10 +29,12 @@ type State struct {
 	// Roster lists the plan's servers in the plan's order, then those that have left the spec.
 	Roster []Member `json:"roster"`
 	// Runs are the newest, oldest first. Only the last can be unfinished.
-	Runs       []Run      `json:"runs"`
-	Destroyed  bool       `json:"destroyed,omitempty"`
-	Kubernetes Kubernetes `json:"kubernetes,omitzero"`
-	Backups    Backups    `json:"backups,omitzero"`
+	Runs []Run `json:"runs"`
+	// Marks are those that this state's runs have left on hosts and in the cloud.
+	Marks      ownership.History `json:"marks,omitempty"`
+	Destroyed  bool              `json:"destroyed,omitempty"`
+	Kubernetes Kubernetes        `json:"kubernetes,omitzero"`
+	Backups    Backups           `json:"backups,omitzero"`
 	// LastSync is nil until a sync has ended.
 	LastSync *SyncReport `json:"last_sync,omitempty"`
 	// OpenDrift is what sinks were told was found, and have yet to be told is cleared.

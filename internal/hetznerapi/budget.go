@@ -14,6 +14,7 @@ import (
 
 	"go.temporal.io/sdk/client"
 
+	"github.com/slipway/slipway/internal/fence"
 	"github.com/slipway/slipway/internal/inventory"
 	"github.com/slipway/slipway/internal/protocol"
 )
@@ -98,6 +99,11 @@ type transport struct {
 
 func (t transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	if err := t.budget.await(request.Context()); err != nil {
+		return nil, err
+	}
+	// The check comes after the wait for the budget, which may have been long.
+	if err := fence.CheckRequest(request.Context(), request); err != nil {
+		t.budget.settle(nil, time.Now())
 		return nil, err
 	}
 	ctx, cancel := context.WithTimeout(request.Context(), t.timeout)

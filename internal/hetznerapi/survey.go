@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/slipway/slipway/internal/inventory"
+	"github.com/slipway/slipway/internal/ownership"
 )
 
 // Survey reads the whole project, a page at a time and each kind once. Any page that fails, fails it all.
@@ -54,6 +55,15 @@ func (c Client) Survey(ctx context.Context, servers, images []int64) (*inventory
 	}
 	if err := group.Wait(); err != nil {
 		return nil, err
+	}
+	groups := found.PlacementGroups
+	found.PlacementGroups = nil
+	for _, group := range groups {
+		if group.Labels[ownership.LabelMark] != "" {
+			found.Marks = append(found.Marks, group)
+		} else {
+			found.PlacementGroups = append(found.PlacementGroups, group)
+		}
 	}
 	found.Budget = c.Budget()
 	return found, nil

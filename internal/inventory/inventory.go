@@ -36,6 +36,8 @@ type Inventory struct {
 	PlacementGroups []PlacementGroup
 	Volumes         []Volume
 	FloatingIPs     []FloatingIP
+	// Marks are the empty placement groups that runs leave, of any cluster.
+	Marks []PlacementGroup
 	// LoadBalancers is read only if one is in a network of the cluster's.
 	LoadBalancers []Resource
 	// Images has Hetzner's own as well as the project's snapshots.

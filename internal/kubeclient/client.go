@@ -18,6 +18,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/slipway/slipway/internal/buildinfo"
+	"github.com/slipway/slipway/internal/fence"
 	"github.com/slipway/slipway/internal/webprobe"
 )
 
@@ -64,6 +65,9 @@ type wireError struct{ cause error }
 func (wireError) Error() string { return "no answer" }
 
 func (o once) RoundTrip(request *http.Request) (*http.Response, error) {
+	if err := fence.CheckRequest(request.Context(), request); err != nil {
+		return nil, wireError{err}
+	}
 	response, err := o.RoundTripper.RoundTrip(request)
 	if err != nil {
 		return nil, wireError{cmp.Or(request.Context().Err(), err)}

@@ -42,6 +42,8 @@ type Input struct {
 	Options
 	// Whole is true if no filter narrows the request.
 	Whole bool
+	// Force is the request's flag.
+	Force bool
 	State cluster.State
 	// Plan is the request's, and Applied the state's. Either may be nil.
 	Plan, Applied *plan.Plan
@@ -81,6 +83,10 @@ type Known struct {
 	ledger.Ledger
 	// NewInputs names the completed tasks whose secrets, uploads or received outputs have changed.
 	NewInputs []string
+	// Unmarked names the tasks from its image that have no completion markers yet.
+	Unmarked []string
+	// Refresh is nil if Slipway has not tried to log in.
+	Refresh *Refresh
 }
 
 // builder is a preview in the making.
@@ -94,6 +100,8 @@ type builder struct {
 	orders   []Orders
 	// doomed has the IDs of the servers that go.
 	doomed map[int64]bool
+	// overtaken is true once a place has shown a mark that the state does not know.
+	overtaken bool
 }
 
 // Of returns what a request would do.
@@ -127,7 +135,11 @@ func Of(input Input) Result {
 func (b *builder) operate() {
 	switch b.Operation {
 	case cluster.Apply:
-		b.apply()
+		b.refresh()
+		// What a stale state would plan is misleading.
+		if !b.overtaken && b.out.Work.Foreign == "" {
+			b.apply()
+		}
 	case cluster.Destroy:
 		b.destroy()
 	case cluster.Adopt:

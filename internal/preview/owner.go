@@ -1,6 +1,7 @@
 package preview
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -74,11 +75,39 @@ func (b *builder) checkOwner() bool {
 		}
 		ownsAny = ownsAny || r.kind != inventory.KindSSHKey
 	}
-	if others := b.namesakes(); !ownsAny && len(others) > 0 && b.Operation != cluster.Destroy {
-		b.refuse("%v", b.owner.Check(others[0].String(), others[0].Labels))
+	// A forced destroy gives up a state whose own resources are gone.
+	givesUp := b.Operation == cluster.Destroy && b.Force && b.State.Generation > 0
+	others := b.namesakes()
+	if !ownsAny && len(others) > 0 && !givesUp {
+		b.refuseForeign(b.owner.Check(others[0].String(), others[0].Labels).Error())
 		return false
 	}
-	return true
+	return b.checkCloudMarks()
+}
+
+func (b *builder) checkCloudMarks() bool {
+	for _, group := range b.project.Marks {
+		if !b.owner.Owns(group.Labels) {
+			continue
+		}
+		if err := b.State.Marks.Check(ownership.CloudPlace, ownership.Mark(group.Labels[ownership.LabelMark])); err != nil {
+			b.refuseOvertaken(err)
+		}
+	}
+	return !b.overtaken
+}
+
+// refuseOvertaken says so once, however many places have the other copy's mark.
+func (b *builder) refuseOvertaken(err error) {
+	if !b.overtaken {
+		b.refuse("%v", err)
+	}
+	b.overtaken = true
+}
+
+func (b *builder) refuseForeign(refusal string) {
+	b.refuse("%s", refusal)
+	b.out.Work.Foreign = cmp.Or(b.out.Work.Foreign, refusal)
 }
 
 // mine reports whether a resource is the cluster's, or was left to it by a destroyed one of the same name.

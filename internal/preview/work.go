@@ -8,6 +8,7 @@ import (
 	"github.com/slipway/slipway/internal/dag"
 	"github.com/slipway/slipway/internal/delivery"
 	"github.com/slipway/slipway/internal/digest"
+	"github.com/slipway/slipway/internal/ledger"
 	"github.com/slipway/slipway/internal/ownership"
 	"github.com/slipway/slipway/internal/plan"
 )
@@ -16,6 +17,8 @@ import (
 type Work struct {
 	// Owner is set by a recovery, which takes over another state's UID.
 	Owner ownership.Owner `json:"owner,omitzero"`
+	// Foreign is the refusal, if there is one, that says that another state has the cluster.
+	Foreign string `json:"foreign,omitempty"`
 	// Setup comes before the servers' own work, and Removals after it, each in order.
 	Setup    []Step `json:"setup,omitempty"`
 	Removals []Step `json:"removals,omitempty"`
@@ -122,6 +125,9 @@ type Orders struct {
 	FloatingIPs []Step `json:"floating_ips,omitempty"`
 	// Rerun names the unknown tasks that may be installed again.
 	Rerun []string `json:"rerun,omitempty"`
+	// Markers has the completed tasks of which the host says something else. Remark names those to mark again all the same.
+	Markers []ledger.Trace `json:"markers,omitempty"`
+	Remark  []string       `json:"remark,omitempty"`
 }
 
 // Purchase is a server to buy.

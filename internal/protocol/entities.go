@@ -45,6 +45,8 @@ type Admitted struct {
 type Commit struct {
 	Request Request `json:"request"`
 	Nonce   string  `json:"nonce"`
+	// TokenUntried is true if the run has not used the request's Hetzner token, which may be wrong or missing.
+	TokenUntried bool `json:"token_untried,omitempty"`
 }
 
 // ClusterChange is a change and the cluster to make it to.

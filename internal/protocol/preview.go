@@ -54,6 +54,9 @@ type Outline struct {
 	Blocked   string            `json:"blocked,omitempty"`
 	Delivers  bool              `json:"delivers,omitempty"`
 	Changes   string            `json:"changes,omitempty"`
+	// Idle is true if the run has nothing to change. MarksCloud is true if its mark also goes into the Hetzner project.
+	Idle       bool `json:"idle,omitempty"`
+	MarksCloud bool `json:"marks_cloud,omitempty"`
 }
 
 // NewOutline compares a preview with the one that was approved, which is empty if none was.
@@ -68,6 +71,11 @@ func NewOutline(result *preview.Result, approved *preview.Preview, exact bool) O
 	outline.Changes = text.Line(strings.Join(slices.Concat(result.Titles(preview.Change.Destroys), result.Titles(func(c preview.Change) bool { return !c.Destroys() })), "; "), 600)
 	if err := result.Err(); err != nil {
 		outline.Refusal = text.Line(strings.ReplaceAll(err.Error(), "\n", ". "), longest)
+	}
+	changedKeys := result.ChangedKeys(approved)
+	if len(changedKeys) > 0 && outline.Refusal == "" {
+		outline.Refusal = "nothing was done: " + text.List(changedKeys) + " showed another host key when the plan was made; " +
+			"find out why, and run the command again"
 	}
 	if exact {
 		outline.Stale = text.Line(result.Stale(approved), longest)
@@ -86,6 +94,7 @@ func (s *ServerState) Known() preview.Known {
 	return preview.Known{
 		Host: s.Host, ProviderID: s.ProviderID, CloudName: s.CloudName, Address: s.Address(), Dir: s.Dir, CloudLabels: s.CloudLabels,
 		Volumes: s.Volumes, LeftOff: s.LeftOff(), Unfinished: s.Unfinished, Unrecovered: s.Unrecovered, NodeVersion: s.NodeVersion, Drained: s.Drained, PublicIP: s.PublicIP, PrivateIP: s.PrivateIP, Ledger: s.Ledger,
+		Unmarked: s.Unmarked,
 	}
 }
 

@@ -76,6 +76,10 @@ type Contact struct {
 	Claim  Claim  `json:"claim,omitempty"`
 	// FormerDir is moved to the target's, after a rename or a change of work_dir.
 	FormerDir string `json:"former_dir,omitempty"`
+	// Cluster and Nonce name the run, whose state must know the host's mark unless the run Recovers it.
+	Cluster  string `json:"cluster,omitempty"`
+	Nonce    string `json:"nonce,omitempty"`
+	Recovers bool   `json:"recovers,omitempty"`
 }
 
 // Reached is what a host showed.

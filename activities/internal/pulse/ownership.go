@@ -22,6 +22,11 @@ func withFence(ctx context.Context, mark *atomic.Bool, stop context.CancelCauseF
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
+		// The worker may bring a check of its own. That can take time, so Temporal is asked last.
+		if err := fence.Check(ctx); err != nil {
+			stop(err)
+			return err
+		}
 		err := client.RecordActivityHeartbeat(writing, token, mark.Load())
 		if err == nil || writing.Err() != nil {
 			return writing.Err()

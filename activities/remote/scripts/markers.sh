@@ -1,6 +1,6 @@
 # shellcheck shell=sh source=common.sh disable=SC2154
 # Usage: DIR
-# Says whether the folder is claimed, then lists the tasks that have started, and the completion markers.
+# Says whose the folder is and which run marked it last, then lists the tasks that have started, and the completion markers.
 
 expand "$1"
 if [ ! -e "$expanded" ]; then
@@ -8,11 +8,23 @@ if [ ! -e "$expanded" ]; then
 	exit
 fi
 cd "$expanded" || exit
-if [ -s owner ]; then say claimed; else say free; fi
+if [ -s owner ]; then
+	owner='' mark=''
+	read -r owner <owner
+	[ ! -e mark ] || read -r mark <mark
+	say claimed "$owner" "$mark"
+else
+	say free
+fi
 for started in attempts/*; do
 	[ ! -d "$started" ] || echo "${started#*/}"
 done
 for marker in done/*; do
-	[ ! -f "$marker" ] || { line=$(cat "$marker") && echo "${marker#*/} $line"; } || exit
+	[ ! -f "$marker" ] || {
+		[ -r "$marker" ] || fail "cannot read $expanded/$marker"
+		line=
+		read -r line <"$marker"
+		echo "${marker#*/} $line"
+	}
 done
 echo .

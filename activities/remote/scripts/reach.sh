@@ -1,9 +1,9 @@
-# shellcheck shell=sh source=common.sh disable=SC2154
-# Usage: DIR UID never|if_free|always [FORMER_DIR]
-# Claims Slipway's folder as told, and says whose it is then.
+# shellcheck shell=sh source=mark_run.sh disable=SC2154,SC2034
+# Usage: DIR UID never|if_free|always FORMER_DIR MARK KNOWN_MARKS FORGOTTEN_UNTIL
+# Claims Slipway's folder as told, leaves the run's mark in it, and says whose it is then.
 
 expand "$1"
-dir=$expanded uid=$2 claim=$3
+dir=$expanded uid=$2 claim=$3 mark=$5 known=$6 forgotten_until=$7
 umask 077
 command -v tar >/dev/null 2>&1 || fail "tar is not installed; Slipway needs it to deliver task files"
 
@@ -16,7 +16,10 @@ owner() {
 if [ -n "${4-}" ] && [ ! -e "$dir" ]; then
 	expand "$4"
 	owner "$expanded"
-	if [ "$owner" = "$uid" ]; then mkdir -p "${dir%/*}" && mv "$expanded" "$dir" || exit; fi
+	if [ "$owner" = "$uid" ]; then
+		accept "$expanded/mark"
+		mkdir -p "${dir%/*}" && mv "$expanded" "$dir" || exit
+	fi
 fi
 
 owner "$dir"
@@ -24,6 +27,9 @@ if [ "$claim" = if_free ] && { [ -z "$owner" ] || [ ! -d "$dir/done" ]; }; then 
 if [ "$claim" = always ] && [ "$owner" != "$uid" ]; then
 	{ mkdir -p "$dir" && chmod 700 "$dir" && echo "$uid" >"$dir/owner"; } ||
 		fail "cannot write to $dir; set ssh.work_dir to a folder that this user may write to"
+	# The marks of the former owner say nothing about this state.
+	[ -z "$owner" ] || rm -f "$dir/mark" "$dir/mark.next"
 	owner=$uid
 fi
+[ "$owner" != "$uid" ] || leave_mark
 say owner "$owner"

@@ -1,0 +1,220 @@
+// Package marks keeps a copy of the state that another copy has overtaken from changing anything.
+//
+// Each run that changes something first records a mark in its state, and then leaves it in the cloud and on the first
+// few hosts. It also leaves it on each host that it works on. A state that finds a mark which it does not know stops.
+// A place that cannot be read says nothing, since a host that is down must not block work on the others.
+package marks
+
+import (
+	"context"
+	"math"
+	"slices"
+	"time"
+
+	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/worker"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/slipway/slipway/activities/internal/pulse"
+	"github.com/slipway/slipway/activities/remote"
+	"github.com/slipway/slipway/internal/blob"
+	"github.com/slipway/slipway/internal/cluster"
+	"github.com/slipway/slipway/internal/entity"
+	"github.com/slipway/slipway/internal/hetznerapi"
+	"github.com/slipway/slipway/internal/ownership"
+	"github.com/slipway/slipway/internal/protocol"
+)
+
+const (
+	// Every changing run marks the same few hosts, so that two copies notice each other whichever servers they select.
+	markedHosts = 3
+	// candidateHosts is how far down the roster they are looked for.
+	candidateHosts = 10
+	// readLimit keeps a place that is down from holding up a run for long.
+	readLimit = 5 * time.Second
+)
+
+// Marks reads and leaves them.
+type Marks struct {
+	client  client.Client
+	blobs   *blob.Store
+	clouds  *hetznerapi.Clients
+	folders remote.Folders
+	checks  checks
+}
+
+// New returns those of a worker.
+func New(c client.Client, blobs *blob.Store, clouds *hetznerapi.Clients, folders remote.Folders) *Marks {
+	return &Marks{client: c, blobs: blobs, clouds: clouds, folders: folders, checks: checks{byCluster: map[string]*check{}}}
+}
+
+// Register adds the activities to a worker.
+func (m *Marks) Register(r worker.ActivityRegistry) {
+	pulse.Register(r, protocol.LeaveMark, m.leave)
+	pulse.Register(r, protocol.ClearMarks, m.clear)
+}
+
+// sighting is a mark, and where it was found.
+type sighting struct {
+	place string
+	mark  ownership.Mark
+}
+
+// host is one that has answered, and has a folder of the cluster's.
+type host struct {
+	sighting
+	target protocol.Target
+	// foreign is set if another state has claimed the folder.
+	foreign error
+}
+
+// leave reads every place before it writes to any. Otherwise a stale copy could leave a mark that shuts the current one out.
+func (m *Marks) leave(ctx context.Context, order protocol.MarkOrder) (result protocol.MarkResult, err error) {
+	state, err := entity.Cluster(ctx, m.client, order.Owner.Cluster)
+	if err != nil {
+		return result, err
+	}
+	recovers := order.Operation == cluster.Recover
+	var hosts []host
+	// A failover must not wait for the host that has died, and a recovery marks every host itself.
+	if !recovers && order.Operation != cluster.Move {
+		if hosts, err = m.readHosts(ctx, state, order.Exclude); err != nil {
+			return result, err
+		}
+	}
+	cloud, err := m.readCloud(ctx, order.Account)
+	if err != nil {
+		return result, err
+	}
+	if !recovers {
+		if err := refuseUnknown(state.Marks, cloud, hosts); err != nil {
+			return result, err
+		}
+	}
+	// The state has the mark before any place does, so no crash leaves one that it does not know.
+	if err := entity.RecordChange(ctx, m.client, state, cluster.Change{Nonce: order.Nonce, Mark: order.Mark}); err != nil {
+		return result, err
+	}
+	m.checks.of(state.Cluster).pass()
+	history := state.Marks.With(order.Mark)
+	// The order is the same for every copy, so the first place decides between two that start together.
+	for _, h := range hosts {
+		unknown, _ := m.folders.Mark(ctx, h.target, state.UID, history) // A host that has just gone down says nothing.
+		if unknown != "" {
+			return result, protocol.Refused.Wrap(ownership.Overtaken(h.place, unknown))
+		}
+	}
+	if cloud == nil {
+		return result, ctx.Err()
+	}
+	result.Note, err = cloud.replace(ctx, history, recovers)
+	return result, err
+}
+
+// Verify fails as Refused if the cloud or, with ssh, one of the first hosts has a mark that the state does not know.
+func (m *Marks) Verify(ctx context.Context, state cluster.State, ssh bool) error {
+	var cloud *cloudMarks
+	var hosts []host
+	var group errgroup.Group
+	if state.Project.Bound() {
+		group.Go(func() error {
+			credentials, err := m.blobs.Credentials(ctx, state.Cluster, state.Credentials)
+			if err != nil {
+				return err
+			}
+			limited, cancel := context.WithTimeout(ctx, readLimit)
+			defer cancel()
+			cloud, _ = m.readCloud(limited, protocol.Account{Cloud: credentials.Cloud, Owner: state.Owner})
+			return nil
+		})
+	}
+	if ssh {
+		group.Go(func() (err error) {
+			hosts, err = m.readHosts(ctx, state, nil)
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	// A run of this very state may have left its mark meanwhile.
+	latest, err := entity.Cluster(ctx, m.client, state.Cluster)
+	if err != nil || latest.UID != state.UID || isRecovering(latest) {
+		return err
+	}
+	if err := refuseUnknown(latest.Marks, cloud, hosts); err != nil {
+		return err
+	}
+	// Another state's recovery gives existing hosts a new owner. While a run is open, it may be taking them back.
+	for _, h := range hosts {
+		if h.foreign != nil && latest.Active() == nil {
+			return protocol.Refused.Errorf("%s: %v", h.place, h.foreign)
+		}
+	}
+	m.checks.of(state.Cluster).pass()
+	return nil
+}
+
+func isRecovering(state cluster.State) bool {
+	active := state.Active()
+	return active != nil && active.Operation == cluster.Recover
+}
+
+func refuseUnknown(history ownership.History, cloud *cloudMarks, hosts []host) error {
+	seen := cloud.sightings()
+	for _, h := range hosts {
+		seen = append(seen, h.sighting)
+	}
+	for _, s := range seen {
+		if err := history.Check(s.place, s.mark); err != nil {
+			return protocol.Refused.Wrap(err)
+		}
+	}
+	return nil
+}
+
+// readHosts returns those of the first hosts that answer, in the roster's order.
+func (m *Marks) readHosts(ctx context.Context, state cluster.State, exclude []string) ([]host, error) {
+	servers, err := m.firstServers(ctx, state, exclude)
+	if err != nil {
+		return nil, err
+	}
+	hosts := make([]host, len(servers))
+	var group errgroup.Group
+	for i, server := range servers {
+		group.Go(func() error {
+			folder, err := m.folders.Read(ctx, server.Target(), readLimit)
+			if err != nil || !folder.Claimed {
+				return ctx.Err()
+			}
+			hosts[i] = host{sighting: sighting{place: server.Name, mark: folder.Mark}, target: server.Target()}
+			if folder.Owner != state.UID {
+				hosts[i].mark, hosts[i].foreign = "", ownership.ForeignHost(server.Dir, state.Cluster, folder.Owner)
+			}
+			return nil
+		})
+	}
+	err = group.Wait()
+	return slices.DeleteFunc(hosts, func(h host) bool { return h.place == "" }), err
+}
+
+func (m *Marks) firstServers(ctx context.Context, state cluster.State, exclude []string) ([]protocol.ServerState, error) {
+	var servers []protocol.ServerState
+	for _, member := range state.Roster[:min(len(state.Roster), candidateHosts)] {
+		if len(servers) == markedHosts {
+			break
+		}
+		if slices.Contains(exclude, member.Name) {
+			continue
+		}
+		server, err := entity.Server(ctx, m.client, state.Cluster, member.Name, protocol.StatusFilter{EventsAfter: math.MaxInt32})
+		if err != nil {
+			return nil, err
+		}
+		gone := server.ProviderState == protocol.ProviderAbsent || server.ProviderState == protocol.ProviderOff
+		if server.Dir != "" && server.HostKey != "" && !server.Removed && !gone {
+			servers = append(servers, server)
+		}
+	}
+	return servers, nil
+}

@@ -1,0 +1,63 @@
+package ledger
+
+import (
+	"slices"
+	"strings"
+)
+
+// MarkerGone is the reason of a task that is unknown because its host no longer has its completion marker.
+const MarkerGone = "its completion marker is gone from the host"
+
+// Differences returns the completed tasks of which the host's markers say something else: with the content that the
+// marker has, or with none if the marker is gone. formerNames has the spec's renamed_from, by task.
+func (l *Ledger) Differences(host Traces, formerNames map[string]string) (differences []Trace) {
+	for _, entry := range l.Entries {
+		if entry.State != Completed || entry.Dropped || entry.Open() || entry.Last.Local {
+			continue
+		}
+		marker, started := host.Find(entry.Task)
+		// A change that has failed leaves the marker in doubt, which the ledger knows already.
+		settled := entry.Last.State == "" || entry.Last.State == Completed
+		switch {
+		case started && !settled:
+		case marker.Content == "" && !l.hasMarkerUnderFormerName(entry, host, formerNames[entry.Task]):
+			differences = append(differences, Trace{Task: entry.Task})
+		case marker.Content != "" && marker.Content != entry.Content:
+			differences = append(differences, marker)
+		}
+	}
+	return differences
+}
+
+// hasMarkerUnderFormerName looks beyond the spec, which may have dropped its renamed_from since.
+func (l *Ledger) hasMarkerUnderFormerName(entry Entry, host Traces, renamedFrom string) bool {
+	lastRunAs, _, _ := strings.Cut(entry.Last.ID, "/")
+	names := []string{renamedFrom, lastRunAs}
+	for _, event := range l.Events {
+		if event.Kind == Renamed && SameTask(event.Task, entry.Task) {
+			names = append(names, strings.TrimPrefix(event.Detail, "was "))
+		}
+	}
+	return slices.ContainsFunc(host.Tasks, func(marker Trace) bool {
+		if marker.Content == "" || l.Entry(marker.Task).Recorded() {
+			return false
+		}
+		return marker.Content == entry.Content || slices.ContainsFunc(names, func(name string) bool { return SameTask(name, marker.Task) })
+	})
+}
+
+// Refresh takes the host's word on the differences. A task whose marker is gone becomes unknown, and not pending:
+// a folder that was cleaned up is no reason to install a database again.
+func (l *Ledger) Refresh(differences []Trace, cause Cause) {
+	for _, marker := range differences {
+		entry := l.Find(marker.Task)
+		switch {
+		case entry == nil || entry.State != Completed:
+		case marker.Content == "":
+			l.Probed(entry.Task, NotReady.Because(MarkerGone), false, cause)
+		default:
+			entry.Content = marker.Content
+			l.record(Event{Cause: cause, Kind: Corrected, Task: entry.Task, Detail: "the host's marker names another version"})
+		}
+	}
+}

@@ -1,0 +1,30 @@
+package protocol
+
+import (
+	"github.com/slipway/slipway/internal/cluster"
+	"github.com/slipway/slipway/internal/ownership"
+)
+
+// Activities on the marks by which a copy of the state notices that another has overtaken it.
+const (
+	// LeaveMark refuses if it finds a mark that the state does not know. Otherwise it leaves the run's own.
+	LeaveMark Activity[MarkOrder, MarkResult] = "LeaveMark"
+	// ClearMarks removes the cluster's marks from the cloud.
+	ClearMarks Activity[Account, None] = "ClearMarks"
+)
+
+// MarkOrder asks for a run's mark to be left.
+type MarkOrder struct {
+	// Account has no token if the run has no business in the cloud.
+	Account
+	Nonce     string            `json:"nonce"`
+	Mark      ownership.Mark    `json:"mark"`
+	Operation cluster.Operation `json:"operation"`
+	// Exclude names the servers that the run must not log in to.
+	Exclude []string `json:"exclude,omitempty"`
+}
+
+// MarkResult has a note if a mark could not be left, and the run may go on all the same.
+type MarkResult struct {
+	Note string `json:"note,omitempty"`
+}

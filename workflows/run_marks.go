@@ -1,0 +1,37 @@
+package workflows
+
+import (
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/slipway/slipway/internal/cluster"
+	"github.com/slipway/slipway/internal/ownership"
+	"github.com/slipway/slipway/internal/protocol"
+)
+
+// leaveMark comes before a run changes anything. It fails if another copy of the state has overtaken this one.
+// A run with nothing to change leaves no mark, so that it outdates no backup.
+func (r *run) leaveMark(ctx workflow.Context) error {
+	if r.Outline.Idle || workflow.GetVersion(ctx, "run-marks", workflow.DefaultVersion, 1) == workflow.DefaultVersion {
+		return nil
+	}
+	order := protocol.MarkOrder{
+		Account: protocol.Account{Owner: r.Owner}, Nonce: r.Nonce, Mark: ownership.NewMark(r.StartedAt, r.Nonce),
+		Operation: r.Operation, Exclude: r.request.Exclude,
+	}
+	if r.Outline.MarksCloud {
+		order.Cloud = r.Cloud
+	}
+	left, err := persist(ctx, r.cloudPatience(), change("leave the mark of this run"), protocol.LeaveMark, order)
+	r.note(left.Note)
+	return err
+}
+
+// clearMarks is the last step of a destroy that has left nothing else.
+func (r *run) clearMarks(ctx workflow.Context) error {
+	if !r.Outline.MarksCloud || r.Operation != cluster.Destroy || !r.request.IsZero() {
+		return nil
+	}
+	account := protocol.Account{Cloud: r.Cloud, Owner: r.Owner}
+	_, err := persist(ctx, r.cloudPatience(), change("remove the mark of this run"), protocol.ClearMarks, account)
+	return err
+}
