@@ -29,6 +29,8 @@ type syncing struct {
 	cloud  protocol.CloudSurvey
 	// observed is how each server stands once it has been probed, by its index in the roster.
 	observed drift.Provider
+	// cleared has the announced findings that were seen to be gone.
+	cleared []cluster.Finding
 }
 
 // syncWorkflow fails if anything could not be seen or repaired. Drift alone is a result.
