@@ -2,6 +2,8 @@
 package worker
 
 import (
+	"context"
+
 	"go.temporal.io/sdk/client"
 	sdk "go.temporal.io/sdk/worker"
 
@@ -9,12 +11,14 @@ import (
 	"github.com/slipway/slipway/activities/entities"
 	"github.com/slipway/slipway/activities/hetzner"
 	"github.com/slipway/slipway/activities/kube"
+	"github.com/slipway/slipway/activities/marks"
 	"github.com/slipway/slipway/activities/previews"
 	"github.com/slipway/slipway/activities/publication"
 	"github.com/slipway/slipway/activities/remote"
 	"github.com/slipway/slipway/activities/sinks"
 	"github.com/slipway/slipway/activities/syncs"
 	"github.com/slipway/slipway/internal/blob"
+	"github.com/slipway/slipway/internal/fence"
 	"github.com/slipway/slipway/internal/hetznerapi"
 	"github.com/slipway/slipway/internal/metrics"
 	"github.com/slipway/slipway/internal/protocol"
@@ -44,14 +48,16 @@ func Start(c client.Client, options Options) (stop func(), err error) {
 	clouds := hetznerapi.NewClients(options.Key, options.Metrics.Handler())
 	kubernetes := kube.Options{Key: options.Key, AgentSocket: options.AgentSocket, AllowExec: options.LocalDir != ""}
 	services := publication.New(c, blobs, clouds, sshconn.Keyring{Key: options.Key, AgentSocket: options.AgentSocket})
+	folders := remote.NewFolders(sshconn.Keyring{Key: options.Key, AgentSocket: options.AgentSocket})
+	runMarks := marks.New(c, blobs, clouds, folders)
 	if options.Workflows {
 		w := sdk.New(c, protocol.Queue, tuning())
 		workflows.Register(w)
 		entities.Register(w, c, blobs, options.Key)
-		previews.Register(w, c, blobs, options.Key, clouds, remote.InputHasher(c, blobs, options.Key), services.Foresee)
+		previews.Register(w, c, blobs, options.Key, clouds, remote.InputHasher(c, blobs, options.Key), services.Foresee, folders)
 		hetzner.Register(w, options.Key, blobs, clouds)
 		controlplane.Register(w, c, blobs, hosts)
-		syncs.Register(w, c, blobs, clouds, remote.Register(w, c, blobs, hosts), kube.Register(w, c, blobs, kubernetes))
+		syncs.Register(w, c, blobs, clouds, remote.Register(w, c, blobs, hosts), kube.Register(w, c, blobs, kubernetes), runMarks)
 		services.Register(w)
 		workers = append(workers, w)
 	}
@@ -60,12 +66,14 @@ func Start(c client.Client, options Options) (stop func(), err error) {
 		if err != nil {
 			return nil, err
 		}
+		activitiesOnly.BackgroundActivityContext = fence.With(context.Background(), runMarks.CheckWrite)
 		w := sdk.New(c, protocol.ChangesQueue, activitiesOnly)
+		runMarks.Register(w)
 		entities.RegisterEnrollment(w, c, blobs)
 		sinks.Register(w, c, blobs, options.Key)
 		hetzner.Register(w, options.Key, blobs, clouds)
 		controlplane.Register(w, c, blobs, hosts)
-		syncs.Register(w, c, blobs, clouds, remote.Register(w, c, blobs, hosts), kube.Register(w, c, blobs, kubernetes))
+		syncs.Register(w, c, blobs, clouds, remote.Register(w, c, blobs, hosts), kube.Register(w, c, blobs, kubernetes), runMarks)
 		services.Register(w)
 		workers = append(workers, w)
 	}
