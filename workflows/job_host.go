@@ -116,6 +116,7 @@ func (j *job) claim(ctx workflow.Context) error {
 	m, uid := &j.server.Machine, j.Run.Owner.UID
 	contact := protocol.Contact{Target: j.server.Target(), UID: uid, Claim: protocol.ClaimIfFree}
 	contact.Cluster, contact.Nonce, contact.Recovers = j.server.Cluster, j.Run.Nonce, j.Run.Operation == cluster.Recover
+	contact.OpenAttempt = slices.ContainsFunc(j.server.Entries, ledger.Entry.Open)
 	if contact.Target.Dir = j.server.WantedDir(); m.Dir != contact.Target.Dir {
 		contact.FormerDir = m.Dir
 	}

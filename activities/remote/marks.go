@@ -49,7 +49,8 @@ func (f Folders) Read(ctx context.Context, target protocol.Target, limit time.Du
 // Mark leaves the newest of the history's marks in a folder of the cluster's, unless the host has one that is not in
 // the history. It then returns that one.
 func (f Folders) Mark(ctx context.Context, target protocol.Target, uid string, history ownership.History) (unknown ownership.Mark, err error) {
-	contact := protocol.Contact{Target: target, UID: uid, Claim: protocol.ClaimNever}
+	// Only the server's own workflow knows that no attempt is open.
+	contact := protocol.Contact{Target: target, UID: uid, Claim: protocol.ClaimNever, OpenAttempt: true}
 	_, unknown, err = f.shell.reach(ctx, contact, markArguments(history.Latest(), history))
 	return unknown, err
 }
@@ -81,7 +82,7 @@ func (s shell) readFolder(ctx context.Context, target protocol.Target) (Folder, 
 
 // reach claims a folder as told. It returns the host's mark if the state does not know it.
 func (s shell) reach(ctx context.Context, contact protocol.Contact, marks []string) (protocol.Reached, ownership.Mark, error) {
-	args := append([]string{contact.UID, string(contact.Claim), contact.FormerDir}, marks...)
+	args := append([]string{contact.UID, string(contact.Claim), contact.FormerDir, strconv.FormatBool(contact.OpenAttempt)}, marks...)
 	r, err := s.ask(ctx, contact.Target, invocation{script: "reach.sh", inDir: true, args: args})
 	if err != nil {
 		return protocol.Reached{}, "", err

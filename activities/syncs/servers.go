@@ -147,6 +147,8 @@ func (a *activities) mark(ctx context.Context, v *visit, news drift.News) {
 			continue
 		}
 		switch {
+		case entry.Incomplete:
+			marks.Tasks, marks.Content = append(marks.Tasks, entry.Task), append(marks.Content, ledger.IncompleteContent)
 		case !entry.WasCompleted():
 			marks.Tasks, marks.Content = append(marks.Tasks, entry.Task), append(marks.Content, entry.Origin.Listed)
 		case entry.Reason == ledger.MarkerGone:

@@ -16,10 +16,9 @@ func (l *Ledger) Differences(host Traces, formerNames map[string]string) (differ
 			continue
 		}
 		marker, started := host.Find(entry.Task)
-		// A change that has failed leaves the marker in doubt, which the ledger knows already.
-		settled := entry.Last.State == "" || entry.Last.State == Completed
 		switch {
-		case started && !settled:
+		// A change that has failed leaves the marker in doubt, which the ledger knows already.
+		case started && entry.Incomplete:
 		case marker.Content == "" && !l.hasMarkerUnderFormerName(entry, host, formerNames[entry.Task]):
 			differences = append(differences, Trace{Task: entry.Task})
 		case marker.Content != "" && marker.Content != entry.Content:
@@ -32,7 +31,7 @@ func (l *Ledger) Differences(host Traces, formerNames map[string]string) (differ
 // hasMarkerUnderFormerName looks beyond the spec, which may have dropped its renamed_from since.
 func (l *Ledger) hasMarkerUnderFormerName(entry Entry, host Traces, renamedFrom string) bool {
 	lastRunAs, _, _ := strings.Cut(entry.Last.ID, "/")
-	names := []string{renamedFrom, lastRunAs}
+	names := []string{renamedFrom, entry.MarkedAs, lastRunAs}
 	for _, event := range l.Events {
 		if event.Kind == Renamed && SameTask(event.Task, entry.Task) {
 			names = append(names, strings.TrimPrefix(event.Detail, "was "))
@@ -55,6 +54,9 @@ func (l *Ledger) Refresh(differences []Trace, cause Cause) {
 		case entry == nil || entry.State != Completed:
 		case marker.Content == "":
 			l.Probed(entry.Task, NotReady.Because(MarkerGone), false, cause)
+		case marker.Content == IncompleteContent:
+			entry.Incomplete = true
+			l.record(Event{Cause: cause, Kind: Corrected, Task: entry.Task, Detail: "the host's marker says that a change did not finish"})
 		default:
 			entry.Content = marker.Content
 			l.record(Event{Cause: cause, Kind: Corrected, Task: entry.Task, Detail: "the host's marker names another version"})

@@ -80,6 +80,8 @@ type Contact struct {
 	Cluster  string `json:"cluster,omitempty"`
 	Nonce    string `json:"nonce,omitempty"`
 	Recovers bool   `json:"recovers,omitempty"`
+	// OpenAttempt is true if an outcome has yet to be read. A missing folder of attempts then stays missing, as proof of the loss.
+	OpenAttempt bool `json:"open_attempt,omitempty"`
 }
 
 // Reached is what a host showed.

@@ -1,9 +1,9 @@
 # shellcheck shell=sh source=mark_run.sh disable=SC2154,SC2034
-# Usage: DIR UID never|if_free|always FORMER_DIR MARK KNOWN_MARKS FORGOTTEN_UNTIL
+# Usage: DIR UID never|if_free|always FORMER_DIR OPEN_ATTEMPT MARK KNOWN_MARKS FORGOTTEN_UNTIL
 # Claims Slipway's folder as told, leaves the run's mark in it, and says whose it is then.
 
 expand "$1"
-dir=$expanded uid=$2 claim=$3 mark=$5 known=$6 forgotten_until=$7
+dir=$expanded uid=$2 claim=$3 open_attempt=$5 mark=$6 known=$7 forgotten_until=$8
 umask 077
 command -v tar >/dev/null 2>&1 || fail "tar is not installed; Slipway needs it to deliver task files"
 
@@ -31,5 +31,9 @@ if [ "$claim" = always ] && [ "$owner" != "$uid" ]; then
 	[ -z "$owner" ] || rm -f "$dir/mark" "$dir/mark.next"
 	owner=$uid
 fi
-[ "$owner" != "$uid" ] || leave_mark
+if [ "$owner" = "$uid" ]; then
+	leave_mark
+	# An attempt that finds this folder missing knows that the host has lost it since.
+	[ "$open_attempt" = true ] || [ -d "$dir/attempts" ] || mkdir "$dir/attempts" || exit
+fi
 say owner "$owner"
