@@ -69,6 +69,7 @@ func (l *loader) addReleases(sections named[releaseSection]) {
 			Chart: l.chart(entry), Login: l.chartLogin(section),
 			Wait: section.Wait.V, Timeout: text.Duration(section.Timeout.Or(duration(5 * time.Minute))),
 		}
+		l.checkChartVersion(release.Chart, cmp.Or(section.Version.At(), section.Chart.At()))
 		secrets := ReleaseSecrets{Password: l.secret(section.Password.V)}
 		l.addValues(&release, &secrets, section)
 		d.Releases, d.Secrets = append(d.Releases, release), append(d.Secrets, secrets)

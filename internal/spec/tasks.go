@@ -58,6 +58,7 @@ func (l *loader) addTasks(members []member, tasks *library) {
 		}
 	}
 	b.linkDependencies(members)
+	b.checkAddOnVersions()
 	b.addNodeTasks()
 	b.checkCycles()
 	b.checkUnusedCycles()

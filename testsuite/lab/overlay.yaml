@@ -3,6 +3,7 @@ tasks:
   containerd:
     params:
       version: 1.6.20
+      runc_version: 1.1.5
       cni_version: 1.1.1
       bundle: /opt/bundle
       sandbox_image: lab.invalid/pause:3.10.1

@@ -41,7 +41,7 @@ sh install.sh >log 2>&1 && wait $! && jq -n 1`)
 	r.on("one", `cp -R /opt/bundle/containerd /srv/good && cp -R /srv/good /srv/bad && echo >>$(ls /srv/bad/*/*.gz) && systemd-run --quiet busybox httpd -f -p 127.0.0.1:80 -h /srv`)
 	n.refuses("containerd", "install", params{"bundle": "", "mirror": "http://127.0.0.1/bad"}, "it was not installed")
 	r.on("one", "test ! -e /usr/local/bin/containerd")
-	mirrored := params{"bundle": "", "mirror": "http://127.0.0.1/good/", "cni_version": "", "registry_mirrors": `{"lab.invalid": "http://127.0.0.1:5000"}`}
+	mirrored := params{"bundle": "", "mirror": "http://127.0.0.1/good/", "runc_version": "", "cni_version": "", "registry_mirrors": `{"lab.invalid": "http://127.0.0.1:5000"}`}
 	n.run("containerd", "install", mirrored)
 	r.on("one", "test -x /opt/cni/bin/bridge && grep 127.0.0.1:5000 /etc/containerd/certs.d/lab.invalid/hosts.toml")
 

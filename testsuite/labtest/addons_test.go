@@ -16,12 +16,12 @@ pools:
   worker: {count: 1}
 kubernetes: {converge: {workloads: null}, heal: null}
 tasks:
-  hetzner-ccm: {params: {version: 1.25.1, token: {file: token}, network: shop}}
+  hetzner-ccm: {params: {version: 1.35.0, token: {file: token}, network: shop-network}}
   hetzner-csi:
     params:
-      version: 2.19.0
+      version: 2.22.1
       token: {file: token}
-      sidecars: {attacher: 4.10.0, provisioner: 6.1.0, resizer: 2.0.0, node_driver_registrar: 2.15.0}
+      sidecars: {attacher: 4.11.0, provisioner: 6.2.0, resizer: 2.1.0, node_driver_registrar: 2.16.0}
   ingress: {params: {version: 3.5.3, trusted_proxies: [10.0.0.0/16], args: ["--log.filepath=$(HOME)"]}}
   flux:
     params: {version: 2.8.3, bundle: /opt/bundle, url: "https://git.invalid/shop", path: "./it's here", password: {file: password}}

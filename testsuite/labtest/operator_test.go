@@ -57,7 +57,6 @@ func newOperator(t *testing.T, overlay string) *operator {
 	o.write(".ssh/id_ed25519", key)
 	o.write("lab.yaml", o.Overlay)
 	o.write("common.yaml", fmt.Sprintf(`
-tasks: {containerd: {params: {runc_version: null}}}
 kubernetes: {version: %s, converge: {workloads: {poll: 1s}, stability: {window: 2s, poll: 1s}}}`, o.Versions[0]))
 	o.write("test.yaml", overlay)
 	output, err := o.command("init", "--template", "kubernetes", "--cluster", "shop").CombinedOutput()

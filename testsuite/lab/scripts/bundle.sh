@@ -84,7 +84,7 @@ for version; do
 	done
 done
 
-for package in "$packages"/containerd_*.deb "$packages"/containernetworking-plugins_*.deb; do dpkg-deb --extract "$package" work/debs; done
+for package in "$packages"/containerd_*.deb "$packages"/containernetworking-plugins_*.deb "$packages"/runc_*.deb; do dpkg-deb --extract "$package" work/debs; done
 mkdir -p containerd/v1.6.20 cni/v1.1.1
 file=containerd/v1.6.20/containerd-1.6.20-linux-$arch.tar.gz
 tar -C work/debs/usr -c bin/containerd bin/containerd-shim-runc-v2 bin/ctr | gzip -1 >"$file"
@@ -92,6 +92,20 @@ release "$file" .sha256sum
 file=cni/v1.1.1/cni-plugins-linux-$arch-v1.1.1.tgz
 tar -C work/debs/usr/lib/cni -c ./bridge ./host-local ./loopback ./portmap | gzip -1 >"$file"
 release "$file" .sha256
+mkdir -p runc/v1.1.5
+file=runc/v1.1.5/runc.$arch
+cp work/debs/usr/sbin/runc "$file"
+# runc's list is clear-signed. The recipe does not verify the signature, so its frame will do.
+cat >runc/v1.1.5/runc.sha256sum <<END
+-----BEGIN PGP SIGNED MESSAGE-----
+Hash: SHA256
+
+$(sum "$file")  ${file##*/}
+-----BEGIN PGP SIGNATURE-----
+
+$(head -c 48 /dev/zero | base64)
+-----END PGP SIGNATURE-----
+END
 mkdir -p flux/v2.8.3
 file=flux/v2.8.3/flux_2.8.3_linux_$arch.tar.gz
 tar -C "$conda/flux/bin" -c flux | gzip -1 >"$file"

@@ -5,6 +5,8 @@ set -eu
 . ./common.sh
 
 image=$(image_of "Hetzner's cloud controller manager" docker.io/hetznercloud/hcloud-cloud-controller-manager)
+# A version that comes from a secret or an output has not been checked with the spec.
+dpkg --compare-versions "$PARAM_VERSION" ge 1.30.1 || fail "versions before 1.30.1 crash on today's Hetzner API; set version to 1.30.1 or later"
 expect token "${PARAM_TOKEN-}" '[A-Za-z0-9]+' 'a Hetzner token, such as {env: HCLOUD_TOKEN}'
 expect network "${PARAM_NETWORK-}" '[A-Za-z0-9._ -]*' "the name or ID of the cluster's network"
 

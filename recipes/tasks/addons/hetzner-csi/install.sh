@@ -5,6 +5,8 @@ set -eu
 . ./common.sh
 
 image=$(image_of "Hetzner's CSI driver" docker.io/hetznercloud/hcloud-csi-driver)
+# A version that comes from a secret or an output has not been checked with the spec.
+dpkg --compare-versions "$PARAM_VERSION" ge 2.21.2 || fail "versions before 2.21.2 can format a volume that holds data; set version to 2.21.2 or later"
 expect token "${PARAM_TOKEN-}" '[A-Za-z0-9]+' 'a Hetzner token, such as {env: HCLOUD_TOKEN}'
 expect sidecar_repository "${PARAM_SIDECAR_REPOSITORY:=registry.k8s.io/sig-storage}" '[a-z0-9][A-Za-z0-9._:/-]*' "where the sidecars' images are"
 expect_json sidecars "${PARAM_SIDECARS:=null}" \

@@ -89,6 +89,16 @@ origin() {
 	if [ -n "${PARAM_BUNDLE-}" ]; then printf '%s\n' "$PARAM_BUNDLE/$1"; else printf '%s\n' "${2:-$3}" | sed 's|/$||'; fi
 }
 
+# checksum_of FILE prints a file's SHA-256 from a publisher's list on stdin, which may be one bare checksum.
+# Lines with no checksum are skipped, since runc's list has the frame of a PGP signature around it.
+checksum_of() {
+	awk -v file="$1" '
+		{ sub(/\r$/, "") }
+		length($1) != 64 || $1 ~ /[^0-9A-Fa-f]/ { next }
+		{ name = $2; sub(/^(.*\/|\*)/, "", name) }
+		NF == 1 || name == file { print tolower($1); exit }'
+}
+
 # obtain NAME SOURCE SUMS INSTALL downloads and checks the file NAME, and calls INSTALL NAME, unless that very file has been installed.
 obtain() {
 	expect_json sha256 "${PARAM_SHA256-}" 'type == "object"' "a map such as {$1-$arch: CHECKSUM}"
@@ -97,7 +107,7 @@ obtain() {
 		expect sha256 "$wanted" '[0-9a-f]{64}' "a map that has the 64 digits for $1-$arch"
 	else
 		retrieve "$3" "$1.sums"
-		wanted=$(awk -v file="${2##*/}" '{ sub(/^(.*\/|\*)/, "", $2) } NF == 1 || $2 == "" || $2 == file { print $1; exit }' "$1.sums")
+		wanted=$(checksum_of "${2##*/}" <"$1.sums")
 		[ ${#wanted} = 64 ] || fail "${3##*@} has no checksum for ${2##*/}"
 	fi
 	receipt=/usr/local/share/slipway/$1.sha256

@@ -1,0 +1,35 @@
+package spec
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/slipway/slipway/internal/digest"
+)
+
+// Clusters have these digests in their ledgers. If mending a recipe changed one, upgrading Slipway would roll them.
+func TestRecipesKeepTheirReleasedDigests(t *testing.T) {
+	p := mustLoad(t, `
+classes: {node: {type: cx23, image: debian-12, location: fsn1, tasks: [base, containerd, kubeadm, pod-network]}}
+pools: {cp: {class: node, count: 1, role: control-plane, tasks: [hetzner-ccm, hetzner-csi, ingress, flux]}}
+kubernetes: {version: 1.34.3, api: "api.test:6443"}
+tasks:
+  containerd: {params: {version: 2.1.4, runc_version: 1.3.3, cni_version: 1.8.0}}
+  pod-network: {params: {version: 0.28.4}}
+`, nil)
+	contents := map[string]digest.Digest{}
+	for _, i := range p.Servers[0].Tasks {
+		contents[p.Tasks[i].Name] = p.Tasks[i].Content
+	}
+	assert.Equal(t, map[string]digest.Digest{
+		"base":        "4dfab9eb7dff9bff6fe4e741d24a2d174f96a83e",
+		"containerd":  "b5ee8ee277f03e2bdab545e134c6f5239a2948d5",
+		"kubeadm":     "9b8eefe1cd820fec5abb516510151821c3598dfa",
+		"pod-network": "7235eaa464cc912dba8bba4ba8cf04b86f3cea5f",
+		"hetzner-ccm": "e2906c2abf0d17996e52e7dd5468adba8ee47482",
+		"hetzner-csi": "48c523ca8de5308f8a7ee5940919d7c5fcc273e9",
+		"ingress":     "06291c6698948efc9884b551f82e7adb10195134",
+		"flux":        "5b11e3897bcc37220f00676118f386fa7e67021b",
+	}, contents)
+}
