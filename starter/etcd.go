@@ -72,11 +72,15 @@ func (t *target) restore(ctx context.Context, name, identity string) error {
 	for _, backup := range backups {
 		names = append(names, backup.Name)
 	}
+	newest, found := cluster.NewestBackup(backups, t.state.UID)
 	switch name = strings.TrimSuffix(filepath.Base(name), ".db.age"); {
 	case len(names) == 0:
 		return fmt.Errorf("there is no backup of %s in kubernetes.backups.folder", t.state.Cluster)
+	case name == "." && !found:
+		return usagef("all backups were made by another cluster called %s; to restore one, name it; see slipway etcd list",
+			t.state.Cluster)
 	case name == ".":
-		name = names[0]
+		name = newest.Name
 	case !slices.Contains(names, name):
 		return usagef("there is no backup %q; see slipway etcd list", name)
 	}

@@ -37,8 +37,10 @@ func (a *activities) onStore(ctx context.Context, clusterName string, do func(ba
 	if settings == nil {
 		return protocol.Refused.Errorf("cluster %s has no place for backups; set kubernetes.backups.folder, and apply", clusterName)
 	}
+	store := backup.Store{Cluster: clusterName, UID: state.UID}
 	if settings.Server == "" {
-		return do(backup.Store{Folder: backup.Local(settings.Folder), Cluster: clusterName}, settings)
+		store.Folder = backup.Local(settings.Folder)
+		return do(store, settings)
 	}
 	server, err := entity.Server(ctx, a.client, clusterName, settings.Server, protocol.StatusFilter{})
 	if err != nil {
@@ -58,7 +60,8 @@ func (a *activities) onStore(ctx context.Context, clusterName string, do func(ba
 	if err != nil {
 		return protocol.Refused.Errorf("backups go to %s, which offers no SFTP; add the subsystem to its sshd: %v", settings.Server, err)
 	}
-	return do(backup.Store{Folder: backup.Remote{Client: files, Path: settings.Folder}, Cluster: clusterName}, settings)
+	store.Folder = backup.Remote{Client: files, Path: settings.Folder}
+	return do(store, settings)
 }
 
 func (a *activities) listBackups(ctx context.Context, clusterName string) (backups []cluster.Backup, err error) {
@@ -81,14 +84,16 @@ func (a *activities) takeBackup(ctx context.Context, clusterName string) (taken 
 				return err
 			}
 			return a.onEtcd(ctx, server, func(etcd *clientv3.Client) (err error) {
-				taken, err = snapshot(ctx, etcd, func(data io.Reader) (cluster.Backup, error) { return store.Save(time.Now(), data, pki, recipients) })
+				taken, err = snapshot(ctx, etcd, func(data io.Reader) (cluster.Backup, error) {
+					return store.Save(ctx, time.Now(), data, pki, recipients)
+				})
 				return err
 			})
 		})
 		if err != nil {
 			return err
 		}
-		if err := store.Prune(settings.Keep); err != nil {
+		if err := store.Prune(ctx, settings.Keep); err != nil {
 			return fmt.Errorf("backup %s was made, but older ones could not be removed: %w", taken.Name, err)
 		}
 		return nil

@@ -14,12 +14,14 @@ import (
 	"sync"
 	"time"
 
+	"go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.uber.org/zap"
 	"google.golang.org/grpc"
 
 	"github.com/slipway/slipway/internal/entity"
+	"github.com/slipway/slipway/internal/fence"
 	"github.com/slipway/slipway/internal/kubeadm"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/text"
@@ -50,14 +52,31 @@ func (a *activities) onEtcd(ctx context.Context, server protocol.ServerState, do
 	defer tunnel.Close()
 	etcd, err := clientv3.New(clientv3.Config{
 		Context: ctx, Endpoints: []string{localEtcd}, Logger: zap.NewNop(),
-		TLS:         &tls.Config{Certificates: []tls.Certificate{certificate}, RootCAs: roots, MinVersion: tls.VersionTLS12},
-		DialOptions: []grpc.DialOption{grpc.WithContextDialer(func(ctx context.Context, address string) (net.Conn, error) { return tunnel.Dial(ctx, "tcp", address) })},
+		TLS: &tls.Config{Certificates: []tls.Certificate{certificate}, RootCAs: roots, MinVersion: tls.VersionTLS12},
+		DialOptions: []grpc.DialOption{
+			grpc.WithContextDialer(func(ctx context.Context, address string) (net.Conn, error) { return tunnel.Dial(ctx, "tcp", address) }),
+			grpc.WithChainUnaryInterceptor(fenceWrites),
+		},
 	})
 	if err != nil {
 		return err
 	}
 	defer etcd.Close()
 	return do(etcd)
+}
+
+// fenceWrites checks each try of a call that changes etcd's membership, since etcd's client has retries of its own.
+func fenceWrites(
+	ctx context.Context, method string, request, reply any,
+	conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption,
+) error {
+	switch request.(type) {
+	case *etcdserverpb.MemberRemoveRequest, *etcdserverpb.MoveLeaderRequest:
+		if err := fence.Check(ctx); err != nil {
+			return err
+		}
+	}
+	return invoke(ctx, method, request, reply, conn, options...)
 }
 
 func (a *activities) readEtcd(ctx context.Context, clusterName string) (members kubeadm.Members, err error) {

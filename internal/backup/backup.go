@@ -1,10 +1,12 @@
 // Package backup keeps encrypted snapshots of etcd in a folder. The files are a stored format: NAME.db.age is
 // an etcd snapshot and NAME.pki.tar.age the cluster's certificates, each as a plain age file.
+// NAME is CLUSTER-TIME-UID. Backups from before the UID was recorded are called CLUSTER-TIME.
 package backup
 
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -18,6 +20,7 @@ import (
 	"filippo.io/age"
 
 	"github.com/slipway/slipway/internal/cluster"
+	"github.com/slipway/slipway/internal/fence"
 )
 
 const (
@@ -27,20 +30,25 @@ const (
 	stamp          = "20060102T150405.000Z"
 )
 
-// Store is one cluster's backups. Other files in the folder are never touched.
+// Store has the backups of all clusters of one name. Other files in the folder are never touched.
 type Store struct {
 	Folder
 	Cluster string
+	// UID is that of the cluster that saves and prunes.
+	UID string
 }
 
-func (s Store) takenAt(file, suffix string) (time.Time, bool) {
-	rest, own := strings.CutPrefix(file, s.Cluster+"-")
-	rest, fits := strings.CutSuffix(rest, suffix)
-	taken, err := time.Parse(stamp, rest)
-	return taken, own && fits && err == nil
+// parse returns the backup that a file with this suffix belongs to.
+func (s Store) parse(file, suffix string) (backup cluster.Backup, found bool) {
+	name, fits := strings.CutSuffix(file, suffix)
+	rest, named := strings.CutPrefix(name, s.Cluster+"-")
+	when, uid, _ := strings.Cut(rest, "-")
+	taken, err := time.Parse(stamp, when)
+	backup = cluster.Backup{Name: name, TakenAt: taken, UID: uid}
+	return backup, fits && named && err == nil && !strings.Contains(uid, "/")
 }
 
-// Backups returns the whole ones, newest first.
+// Backups returns the whole ones, whichever UID made them, newest first.
 func (s Store) Backups() ([]cluster.Backup, error) {
 	files, err := s.List()
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -48,8 +56,10 @@ func (s Store) Backups() ([]cluster.Backup, error) {
 	}
 	backups := []cluster.Backup{}
 	for _, file := range files {
-		if taken, own := s.takenAt(file.Name(), snapshotSuffix); own {
-			backups = append(backups, cluster.Backup{Name: strings.TrimSuffix(file.Name(), snapshotSuffix), TakenAt: taken, Size: file.Size()})
+		backup, found := s.parse(file.Name(), snapshotSuffix)
+		if found {
+			backup.Size = file.Size()
+			backups = append(backups, backup)
 		}
 	}
 	slices.SortFunc(backups, func(a, b cluster.Backup) int { return b.TakenAt.Compare(a.TakenAt) })
@@ -60,20 +70,25 @@ func (s Store) Backups() ([]cluster.Backup, error) {
 var ErrDamaged = errors.New("the snapshot broke off, or is damaged")
 
 // Save gives the snapshot its name last, and only if it is whole.
-func (s Store) Save(now time.Time, snapshot io.Reader, pki []byte, recipients []age.Recipient) (cluster.Backup, error) {
+func (s Store) Save(
+	ctx context.Context, now time.Time, snapshot io.Reader, pki []byte, recipients []age.Recipient,
+) (cluster.Backup, error) {
 	now = now.UTC().Truncate(time.Millisecond)
-	backup := cluster.Backup{Name: s.Cluster + "-" + now.Format(stamp), TakenAt: now}
-	_, err := s.write(backup.Name+pkiSuffix, bytes.NewReader(pki), recipients)
+	backup := cluster.Backup{Name: s.Cluster + "-" + now.Format(stamp) + "-" + s.UID, TakenAt: now, UID: s.UID}
+	_, err := s.write(ctx, backup.Name+pkiSuffix, bytes.NewReader(pki), recipients)
 	if err != nil {
 		return backup, err
 	}
-	if backup.Size, err = s.write(backup.Name+snapshotSuffix, &checked{source: snapshot, hash: sha256.New()}, recipients); err != nil {
+	if backup.Size, err = s.write(ctx, backup.Name+snapshotSuffix, &checked{source: snapshot, hash: sha256.New()}, recipients); err != nil {
 		_ = s.Remove(backup.Name + pkiSuffix) // The next prune gets it otherwise.
 	}
 	return backup, err
 }
 
-func (s Store) write(name string, content io.Reader, recipients []age.Recipient) (int64, error) {
+func (s Store) write(ctx context.Context, name string, content io.Reader, recipients []age.Recipient) (int64, error) {
+	if err := fence.Check(ctx); err != nil {
+		return 0, err
+	}
 	file, err := s.Create(name + partSuffix)
 	if err != nil {
 		return 0, err
@@ -85,6 +100,9 @@ func (s Store) write(name string, content io.Reader, recipients []age.Recipient)
 		err = cmp.Or(err, encrypted.Close(), file.Sync())
 	}
 	if err = cmp.Or(err, file.Close()); err == nil {
+		err = fence.Check(ctx)
+	}
+	if err == nil {
 		err = s.Rename(name+partSuffix, name)
 	}
 	if err != nil {
@@ -123,29 +141,41 @@ func (c *checked) Read(data []byte) (int, error) {
 	return n, err
 }
 
-// Prune keeps the newest backups, and removes what failed tries have left a day or more before the newest.
-func (s Store) Prune(keep int) error {
+// Prune keeps the newest of this UID's backups, and removes what its failed tries have left a day or more before
+// the newest. Any other backup stays, since it may be all that is left of an earlier cluster of this name.
+func (s Store) Prune(ctx context.Context, keep int) error {
 	backups, err := s.Backups()
+	backups = slices.DeleteFunc(backups, func(backup cluster.Backup) bool { return !s.made(backup) })
 	if err != nil || len(backups) == 0 {
 		return err
 	}
 	files, err := s.List()
+	failures := []error{err}
 	oldest := backups[min(keep, len(backups))-1].TakenAt
 	for _, file := range files {
-		for _, suffix := range []string{snapshotSuffix, pkiSuffix, snapshotSuffix + partSuffix, pkiSuffix + partSuffix} {
-			taken, own := s.takenAt(file.Name(), suffix)
-			abandoned := strings.HasSuffix(suffix, partSuffix) && backups[0].TakenAt.Sub(taken) > 24*time.Hour
-			if own && (taken.Before(oldest) || abandoned) {
-				err = cmp.Or(err, s.Remove(file.Name()))
-			}
+		name, partial := strings.CutSuffix(file.Name(), partSuffix)
+		backup, found := s.parse(name, snapshotSuffix)
+		if !found {
+			backup, found = s.parse(name, pkiSuffix)
 		}
+		abandoned := partial && backups[0].TakenAt.Sub(backup.TakenAt) > 24*time.Hour
+		expired := backup.TakenAt.Before(oldest) || abandoned
+		if !found || !s.made(backup) || !expired {
+			continue
+		}
+		if err := fence.Check(ctx); err != nil {
+			return err
+		}
+		failures = append(failures, s.Remove(file.Name()))
 	}
-	return err
+	return cmp.Or(failures...)
 }
+
+func (s Store) made(backup cluster.Backup) bool { return backup.UID != "" && backup.UID == s.UID }
 
 // Snapshot opens a backup. Reading it fails, rather than ends, if the file has been cut or changed.
 func (s Store) Snapshot(name string, identities []age.Identity) (io.ReadCloser, error) {
-	if _, own := s.takenAt(name, ""); !own {
+	if _, found := s.parse(name, ""); !found {
 		return nil, fmt.Errorf("%q is not the name of a backup of %s; see slipway etcd list", name, s.Cluster)
 	}
 	file, err := s.Open(name + snapshotSuffix)

@@ -18,14 +18,14 @@ import (
 
 func TestStore(t *testing.T) {
 	dir := t.TempDir()
-	store, start := Store{Folder: Local(filepath.Join(dir, "new")), Cluster: "shop"}, time.Date(2030, 1, 2, 3, 4, 5, 0, time.UTC)
+	store, start := Store{Folder: Local(filepath.Join(dir, "new")), Cluster: "shop", UID: "a-1"}, time.Date(2030, 1, 2, 3, 4, 5, 0, time.UTC)
 	key, err := age.GenerateX25519Identity()
 	require.NoError(t, err)
 	data := bytes.Repeat([]byte("a secret "), 20_000)
 	sum := sha256.Sum256(data)
 	whole := append(data, sum[:]...)
 	save := func(store Store, hours int, snapshot []byte) (cluster.Backup, error) {
-		return store.Save(start.Add(time.Duration(hours)*time.Hour), bytes.NewReader(snapshot), []byte("pki"), []age.Recipient{key.Recipient()})
+		return store.Save(t.Context(), start.Add(time.Duration(hours)*time.Hour), bytes.NewReader(snapshot), []byte("pki"), []age.Recipient{key.Recipient()})
 	}
 
 	none, err := store.Backups()
@@ -43,10 +43,10 @@ func TestStore(t *testing.T) {
 		require.NoError(t, err)
 		saved = append(saved, backup)
 	}
-	other := Store{Folder: store.Folder, Cluster: "shop-2"}
+	other := Store{Folder: store.Folder, Cluster: "shop-2", UID: "a-1"}
 	_, err = save(other, -1, whole)
 	require.NoError(t, err)
-	require.NoError(t, store.Prune(2))
+	require.NoError(t, store.Prune(t.Context(), 2))
 	kept, err := store.Backups()
 	require.NoError(t, err)
 	assert.Equal(t, []cluster.Backup{saved[2], saved[1]}, kept)

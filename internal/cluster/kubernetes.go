@@ -26,6 +26,18 @@ type Backup struct {
 	Name    string    `json:"name"`
 	TakenAt time.Time `json:"taken_at"`
 	Size    int64     `json:"size"`
+	// UID is that of the cluster that made it. It is empty if the backup does not say.
+	UID string `json:"uid,omitempty"`
+}
+
+// NewestBackup returns the first of the backups, which are listed newest first, that no other cluster UID made.
+func NewestBackup(backups []Backup, uid string) (newest Backup, found bool) {
+	for _, backup := range backups {
+		if backup.UID == "" || backup.UID == uid {
+			return backup, true
+		}
+	}
+	return Backup{}, false
 }
 
 // Backups is the last one that was made, and why any later try failed.
