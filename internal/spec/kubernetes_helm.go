@@ -146,7 +146,7 @@ func (l *loader) addValues(release *delivery.Release, secrets *ReleaseSecrets, s
 		}
 	}
 	if section.Values.Valid {
-		release.Values = append(release.Values, section.Values.Node.JSON())
+		release.Values = append(release.Values, asValuesFile(section.Values.Node, l.problems).JSON())
 	}
 	for _, entry := range section.SecretValues {
 		// A key cannot hold a NUL, which makes that free to stand for an escaped dot.

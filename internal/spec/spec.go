@@ -128,6 +128,7 @@ func Load(options Options, paths ...string) (*Spec, error) {
 	l.spec.Plan.Spec = portableDigest(l.spec.Plan)
 	l.addOpenNodes(members)
 	l.spec.Merged = l.root.Rewrite(l.rebased)
+	spellOutChartValues(l.spec.Merged)
 	return l.spec, nil
 }
 
