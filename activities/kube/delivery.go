@@ -18,9 +18,9 @@ import (
 
 func (a *activities) registerDelivery(r worker.ActivityRegistry) {
 	pulse.Register(r, protocol.PrepareDelivery, a.prepareDelivery)
-	pulse.Register(r, protocol.ApplyManifests, a.delivering(a.applyManifests))
-	pulse.Register(r, protocol.InstallRelease, a.delivering(a.installRelease))
-	pulse.Register(r, protocol.RemoveDropped, a.delivering(a.removeDropped))
+	pulse.Register(r, protocol.ApplyManifests, a.delivering((*shipment).applyManifests))
+	pulse.Register(r, protocol.InstallRelease, a.delivering((*shipment).installRelease))
+	pulse.Register(r, protocol.RemoveDropped, a.delivering((*shipment).removeDropped))
 }
 
 func (a *activities) deliveryWork(ctx context.Context, ref protocol.DeliveryRef) (*delivery.Work, error) {
@@ -73,19 +73,53 @@ type shipment struct {
 	protocol.DeliveryRef
 	link     *link
 	objects  *kubeclient.Objects
+	releases *helm.Client
 	progress protocol.DeliveryProgress
 }
 
+// deliveryTarget reads what the spec wants, and what the preview allows.
+func (a *activities) deliveryTarget(ctx context.Context, ref protocol.DeliveryRef) (helm.Target, error) {
+	work, err := a.deliveryWork(ctx, ref)
+	if err != nil {
+		return helm.Target{}, err
+	}
+	target := helm.Target{Owner: ref.Owner, Work: *work}
+	// With nothing wanted, the credentials have no content, or that of an earlier run.
+	if len(work.Wanted) == 0 {
+		return target, nil
+	}
+	target.Content, err = a.blobs.Delivery(ctx, ref.Cluster, ref.Credentials, a.Key)
+	if err != nil {
+		return target, err
+	}
+	target.HashKey, err = a.Key.Open(ref.HashKey)
+	return target, protocol.Refused.Wrap(err)
+}
+
+// connect makes the clients, which last as long as the context.
+func (s *shipment) connect(ctx context.Context, target helm.Target) (err error) {
+	s.objects, err = s.link.Objects(ctx)
+	if err != nil {
+		return err
+	}
+	s.releases, err = helm.NewClient(ctx, s.link.Config(ctx), target)
+	return err
+}
+
 // delivering gives an activity an open link, and has its failure carry what it got done.
-func (a *activities) delivering(do func(context.Context, *shipment) error) func(context.Context, protocol.DeliveryRef) (protocol.DeliveryProgress, error) {
+func (a *activities) delivering(do func(*shipment, context.Context) error) func(context.Context, protocol.DeliveryRef) (protocol.DeliveryProgress, error) {
 	return func(ctx context.Context, ref protocol.DeliveryRef) (_ protocol.DeliveryProgress, err error) {
 		s := &shipment{DeliveryRef: ref}
+		target, err := a.deliveryTarget(ctx, ref)
+		if err != nil {
+			return s.progress, err
+		}
 		if s.link, err = a.open(ctx, ref.KubeRef); err != nil {
 			return s.progress, err
 		}
 		defer s.link.close()
-		if s.objects, err = s.link.Objects(ctx); err == nil {
-			err = do(ctx, s)
+		if err = s.connect(ctx, target); err == nil {
+			err = do(s, ctx)
 		}
 		if kind := protocol.KindOf(err); kind != "" {
 			err = protocol.Detailed(kind, protocol.Message(err), s.progress)
@@ -107,27 +141,22 @@ func (s *shipment) failure(subject string, err error, secrets ...string) error {
 	case kubeclient.Unanswered(err):
 		kind, message = protocol.Unreachable, s.link.Explain(err)
 	}
-	return kind.Errorf("%s: %s", subject, text.Line(mask.Masks{}.Add(secrets...).Apply(message), 1200))
-}
-
-func (a *activities) installRelease(ctx context.Context, s *shipment) error {
-	content, err := a.blobs.Delivery(ctx, s.Cluster, s.Credentials, a.Key)
-	if err != nil {
-		return err
-	}
-	key, err := a.Key.Open(s.HashKey)
-	if err != nil {
-		return protocol.Refused.Wrap(err)
-	}
-	release := content.Releases[s.Release]
-	result, err := helm.Ensure(ctx, s.link.Config(ctx), s.Owner, release, release.Hash(key))
-	if err != nil {
-		secrets := []string{release.Login.Password}
+	// Any release may have been rendered, to learn whether it wants an object.
+	for _, release := range s.releases.Content.Releases {
+		secrets = append(secrets, release.Login.Password)
 		for _, secret := range release.Secrets {
 			secrets = append(secrets, secret.Value)
 		}
-		return s.failure(release.String(), err, secrets...)
 	}
-	s.progress.Add(result)
+	return kind.Errorf("%s: %s", subject, text.Line(mask.Masks{}.Add(secrets...).Apply(message), 1200))
+}
+
+func (s *shipment) installRelease(ctx context.Context) error {
+	release := s.releases.Content.Releases[s.Release]
+	results, err := s.releases.Ensure(ctx, release)
+	if err != nil {
+		return s.failure(release.String(), err)
+	}
+	s.progress.Add(results...)
 	return nil
 }

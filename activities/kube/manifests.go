@@ -19,16 +19,10 @@ import (
 	"github.com/slipway/slipway/internal/protocol"
 )
 
-const fieldManager = "slipway"
-
 // applyManifests goes on past an object that has to wait, since what it waits for may come later in the list.
-func (a *activities) applyManifests(ctx context.Context, s *shipment) error {
-	content, err := a.blobs.Delivery(ctx, s.Cluster, s.Credentials, a.Key)
-	if err != nil {
-		return err
-	}
+func (s *shipment) applyManifests(ctx context.Context) error {
 	var waiting error
-	for _, object := range content.InOrder() {
+	for _, object := range s.releases.Content.InOrder() {
 		err := s.apply(ctx, object)
 		if err == nil {
 			continue
@@ -61,7 +55,14 @@ func (s *shipment) apply(ctx context.Context, object delivery.Object) error {
 	if err != nil {
 		return err
 	}
-	own, err := s.claim(wanted, before)
+	moved, err := s.releases.MoveToManifests(ctx, collection, before)
+	if err != nil && s.Defer {
+		// A chart may not render until other manifests or releases are in place.
+		return protocol.NotReady.Wrap(err)
+	} else if err != nil {
+		return err
+	}
+	own, err := s.claim(wanted, before, moved)
 	if err != nil {
 		return err
 	}
@@ -69,7 +70,7 @@ func (s *shipment) apply(ctx context.Context, object delivery.Object) error {
 	if err != nil {
 		return err
 	}
-	after, err := collection.Patch(ctx, object.Name, types.ApplyPatchType, encoded, metav1.PatchOptions{FieldManager: fieldManager, Force: &own, FieldValidation: metav1.FieldValidationStrict})
+	after, err := collection.Patch(ctx, object.Name, types.ApplyPatchType, encoded, metav1.PatchOptions{FieldManager: delivery.FieldManager, Force: &own, FieldValidation: metav1.FieldValidationStrict})
 	switch {
 	case apierrors.IsConflict(err) && !own:
 		return fmt.Errorf("it was not made by Slipway, and %w; leave those fields out or, to hand it over, label it %s", err, s.Owner.Selector())
@@ -88,12 +89,14 @@ func (s *shipment) apply(ctx context.Context, object delivery.Object) error {
 	return nil
 }
 
-// claim labels an object that Slipway makes or has made. One that was there before gets no label, and so is never pruned.
-func (s *shipment) claim(wanted, live *unstructured.Unstructured) (own bool, err error) {
+// claim labels an object that Slipway makes, has made or has moved out of a release.
+// One that was there before gets no label, and so is never pruned.
+func (s *shipment) claim(wanted, live *unstructured.Unstructured, moved bool) (own bool, err error) {
 	switch {
 	case live == nil:
 	case live.GetDeletionTimestamp() != nil:
 		return false, protocol.NotReady.Errorf("it is being deleted, and can be made again once it has gone")
+	case moved:
 	case live.GetLabels()[ownership.LabelUID] == "":
 		return false, nil
 	case !s.Owner.Owns(live.GetLabels()):

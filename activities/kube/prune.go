@@ -3,7 +3,6 @@ package kube
 import (
 	"context"
 	"errors"
-	"slices"
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -11,24 +10,18 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/slipway/slipway/internal/delivery"
-	"github.com/slipway/slipway/internal/helm"
 	"github.com/slipway/slipway/internal/kubeclient"
 	"github.com/slipway/slipway/internal/protocol"
 )
 
-func (a *activities) removeDropped(ctx context.Context, s *shipment) error {
-	work, err := a.deliveryWork(ctx, s.DeliveryRef)
-	if err != nil {
-		return err
-	}
-	for _, item := range work.Remove {
+func (s *shipment) removeDropped(ctx context.Context) (err error) {
+	for _, item := range s.releases.Work.Remove {
 		if item.Kind == delivery.KindRelease {
-			var result delivery.Result
-			if result, err = helm.Uninstall(s.link.Config(ctx), s.Owner, item.Ref); err == nil {
-				s.progress.Add(result)
-			}
+			var results []delivery.Result
+			results, err = s.releases.Uninstall(ctx, item.Ref)
+			s.progress.Add(results...)
 		} else {
-			err = s.prune(ctx, item.Ref, work.Wanted)
+			err = s.prune(ctx, item)
 		}
 		if err != nil {
 			return s.failure(item.String(), err)
@@ -37,21 +30,27 @@ func (a *activities) removeDropped(ctx context.Context, s *shipment) error {
 	return nil
 }
 
-// prune deletes an object of the inventory, if it still has the cluster's label.
-func (s *shipment) prune(ctx context.Context, ref delivery.Ref, wanted []delivery.Item) error {
+// prune deletes an object of the inventory, if it still has the cluster's label and the spec has no more use for it.
+func (s *shipment) prune(ctx context.Context, item delivery.Item) error {
+	ref := item.Ref
 	collection, err := s.objects.Of(ctx, schema.ParseGroupKind(ref.Kind).WithVersion(""), ref.Namespace)
 	if errors.Is(err, kubeclient.ErrNotServed) {
 		return nil // It went with its definition.
 	} else if err != nil {
 		return err
 	}
-	// An object of a kind that has no namespaces may be in the spec still, under another.
-	if !collection.Namespaced && slices.ContainsFunc(wanted, func(item delivery.Item) bool { return item.Kind == ref.Kind && item.Name == ref.Name }) {
-		return nil
-	}
 	live, err := collection.Find(ctx, ref.Name)
 	if err != nil || live == nil {
 		return err
+	}
+	item.Namespace = live.GetNamespace()
+	use, err := s.releases.UseOf(ctx, item)
+	if err != nil {
+		return err
+	}
+	if use.Reason != "" {
+		s.progress.Add(delivery.Result{Action: delivery.Left, Ref: ref, Detail: use.Reason})
+		return nil
 	}
 	if !s.Owner.Owns(live.GetLabels()) {
 		s.progress.Add(delivery.Result{Action: delivery.Left, Ref: ref, Detail: "it does not carry the cluster's label"})

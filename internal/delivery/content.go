@@ -17,6 +17,9 @@ import (
 // Secret names the digest of the packed Content among the credentials.
 const Secret = "kubernetes.delivery" //nolint:gosec // A name.
 
+// FieldManager is the name under which manifests are applied.
+const FieldManager = "slipway"
+
 // MaxPackedBytes bounds packed Content.
 const MaxPackedBytes = 4 << 20
 

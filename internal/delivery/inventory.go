@@ -6,7 +6,6 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
-	"fmt"
 	"slices"
 )
 
@@ -94,15 +93,22 @@ func (w Work) Inventory(done bool) []Item {
 	return items
 }
 
-// Conflicts names the removals that would take along something that is still wanted.
-func (w Work) Conflicts() (conflicts []string) {
-	for _, doomed := range w.Remove {
-		i := slices.IndexFunc(w.Wanted, func(item Item) bool {
-			return doomed.Kind == KindNamespace && item.Namespace == doomed.Name || doomed.Defines == item.Kind
-		})
-		if i >= 0 {
-			conflicts = append(conflicts, fmt.Sprintf("%s has left kubernetes.manifests, and deleting it would delete %s, which has not; put the one back, or take the other out too", doomed.Ref, w.Wanted[i].Ref))
+// Contains reports whether deleting this namespace or definition would delete the other too.
+func (i Item) Contains(other Ref) bool {
+	return i.Kind == KindNamespace && other.Namespace == i.Name || i.Defines == other.Kind
+}
+
+// Dependent returns something wanted that a removal would take along.
+func (w Work) Dependent(removal Item) (dependent Ref, found bool) {
+	for _, item := range w.Wanted {
+		if removal.Contains(item.Ref) {
+			return item.Ref, true
 		}
 	}
-	return conflicts
+	return Ref{}, false
+}
+
+// ChangesReleases reports whether any release is installed or upgraded.
+func (w Work) ChangesReleases() bool {
+	return slices.ContainsFunc(slices.Concat(w.Create, w.Change), func(ref Ref) bool { return ref.Kind == KindRelease })
 }

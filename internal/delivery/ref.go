@@ -26,6 +26,12 @@ func (r Ref) Path() string { return strings.TrimPrefix(r.Namespace+"/"+r.Name, "
 
 func (r Ref) String() string { return r.Kind + " " + r.Path() }
 
+// Names reports whether a wanted object is this live one. A wanted object of a kind that has no namespaces may have
+// been given one, since only the API knows which kinds those are.
+func (r Ref) Names(live Ref) bool {
+	return r.Kind == live.Kind && r.Name == live.Name && (live.Namespace == "" || r.Namespace == live.Namespace)
+}
+
 // HoldsData reports whether deleting one of this kind can lose what no spec brings back. A release may have any of the others in it.
 func HoldsData(kind string) bool {
 	return slices.Contains([]string{KindRelease, KindNamespace, KindDefinition, "PersistentVolumeClaim", "PersistentVolume"}, kind)

@@ -19,7 +19,7 @@ const (
 	Installed   Action = "installed"
 	Upgraded    Action = "upgraded"
 	Uninstalled Action = "uninstalled"
-	// Left is for what has left the spec, and is not Slipway's to remove.
+	// Left is for what has left the manifests or a release, and is still wanted or is not Slipway's to remove.
 	Left Action = "left"
 )
 

@@ -1,21 +1,22 @@
 package helm
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"helm.sh/helm/v3/pkg/action"
+	"helm.sh/helm/v3/pkg/kube"
 	"helm.sh/helm/v3/pkg/release"
 	"helm.sh/helm/v3/pkg/releaseutil"
 	"helm.sh/helm/v3/pkg/storage/driver"
-	"k8s.io/client-go/rest"
 
 	"github.com/slipway/slipway/internal/delivery"
-	"github.com/slipway/slipway/internal/ownership"
 )
 
 // The labels on a revision, beside the owner's. They are a stored format.
@@ -56,45 +57,63 @@ func (h history) isInstalled() bool {
 	})
 }
 
-// Ensure installs or upgrades a release, unless its last revision is deployed and was made from inputs with this hash.
-func Ensure(ctx context.Context, config *rest.Config, owner ownership.Owner, wanted delivery.Release, hash string) (delivery.Result, error) {
-	result := delivery.Result{Ref: wanted.Ref}
-	c, err := connect(config, wanted.Namespace)
-	if err != nil {
-		return result, err
+// isCurrent reports whether the last revision is deployed, and was made from inputs with this hash.
+func (h history) isCurrent(hash string) bool {
+	return len(h) > 0 && h[0].Info.Status == release.StatusDeployed && h[0].Labels[labelInputs] == hash && h.lastIsSlipways()
+}
+
+// baseManifest is what Helm compares an upgrade with. An install has none.
+func (h history) baseManifest() string {
+	if !h.isInstalled() {
+		return ""
 	}
-	h, err := readHistory(c, wanted.Name)
-	if err != nil {
-		return result, err
+	for _, revision := range h {
+		if revision.Info.Status == release.StatusDeployed {
+			return revision.Manifest
+		}
 	}
-	revision, after := 1, ""
-	if len(h) > 0 {
-		last := h[0]
-		if !owner.Owns(last.Labels) {
-			return result, fmt.Errorf("it exists and was not made by this cluster, so it is left alone; rename it in the spec or, to hand it over, run: kubectl -n %s label secret -l owner=helm,name=%s --overwrite %s",
-				wanted.Namespace, wanted.Name, owner.Selector())
+	return h[0].Manifest
+}
+
+// Ensure installs or upgrades a release, unless it is as the spec says.
+func (c *Client) Ensure(ctx context.Context, wanted delivery.Release) ([]delivery.Result, error) {
+	r, err := c.open(wanted.Ref)
+	if err != nil {
+		return nil, err
+	}
+	hash, revision, after := wanted.Hash(c.HashKey), 1, ""
+	if len(r.history) > 0 {
+		last := r.history[0]
+		if !c.Owner.Owns(last.Labels) {
+			return nil, fmt.Errorf("it exists and was not made by this cluster, so it is left alone; rename it in the spec or, to hand it over, run: kubectl -n %s label secret -l owner=helm,name=%s --overwrite %s",
+				wanted.Namespace, wanted.Name, c.Owner.Selector())
 		}
-		if err := owner.Check("it", last.Labels); err != nil {
-			return result, err
+		if err := c.Owner.Check("it", last.Labels); err != nil {
+			return nil, err
 		}
-		if last.Info.Status == release.StatusDeployed && last.Labels[labelInputs] == hash && h.lastIsSlipways() {
-			return result, nil
+		if r.history.isCurrent(hash) {
+			return nil, nil
 		}
-		if after, err = unlock(c, h); err != nil {
-			return result, err
+		if after, err = unlock(r.actions, r.history); err != nil {
+			return nil, err
 		}
 		revision = last.Version + 1
 	}
-	labels := owner.Labels(nil, nil, map[string]string{labelInputs: hash, labelRevision: strconv.Itoa(revision)})
-	made, err := deploy(ctx, c, wanted, labels, h.isInstalled())
+	labels := c.Owner.Labels(nil, nil, map[string]string{labelInputs: hash, labelRevision: strconv.Itoa(revision)})
+	change, err := c.guard(ctx, r)
 	if err != nil {
-		return result, err
+		return nil, err
 	}
-	if result.Action = delivery.Installed; h.isInstalled() {
+	made, err := deploy(ctx, change, wanted, labels)
+	if err != nil {
+		return nil, cmp.Or(change.refusal, err)
+	}
+	result := delivery.Result{Action: delivery.Installed, Ref: wanted.Ref}
+	if r.history.isInstalled() {
 		result.Action = delivery.Upgraded
 	}
 	result.Detail = fmt.Sprintf("%s %s, revision %d%s", made.Chart.Name(), made.Chart.Metadata.Version, made.Version, after)
-	return result, nil
+	return append(change.spared, result), nil
 }
 
 // unlock marks a revision as failed that a lost worker has left unfinished. Only one run holds the cluster, so none is still at it.
@@ -106,11 +125,43 @@ func unlock(c *action.Configuration, h history) (note string, err error) {
 	case !status.IsPending() && status != release.StatusUninstalling:
 		return "", nil
 	}
+	if err := deleteInterruptedHooks(c, last); err != nil {
+		return "", err
+	}
 	last.SetStatus(release.StatusFailed, "Interrupted")
 	return fmt.Sprintf(", after revision %d was interrupted", last.Version), c.Releases.Update(last)
 }
 
-func deploy(ctx context.Context, c *action.Configuration, wanted delivery.Release, labels map[string]string, installed bool) (*release.Release, error) {
+// deleteInterruptedHooks deletes what Helm would have deleted had it got further. Such a hook cannot run while that exists.
+func deleteInterruptedHooks(c *action.Configuration, interrupted *release.Release) error {
+	for _, hook := range interrupted.Hooks {
+		if hook.LastRun.StartedAt.IsZero() || !isTemporary(hook) || hook.Kind == "CustomResourceDefinition" {
+			continue
+		}
+		objects, err := c.KubeClient.Build(strings.NewReader(hook.Manifest), false)
+		if err != nil {
+			return err
+		}
+		if _, failures := c.KubeClient.Delete(objects); len(failures) > 0 {
+			return errors.Join(failures...)
+		}
+		waiter, waits := c.KubeClient.(kube.InterfaceExt)
+		if !waits {
+			continue
+		}
+		if err := waiter.WaitForDelete(objects, uninstallTimeout); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func isTemporary(hook *release.Hook) bool {
+	return slices.Contains(hook.DeletePolicies, release.HookSucceeded)
+}
+
+// deploy switches off Helm's check of who owns an object, since the guard makes one that also knows of moves.
+func deploy(ctx context.Context, g *guard, wanted delivery.Release, labels map[string]string) (*release.Release, error) {
 	chart, err := load(ctx, wanted)
 	if err != nil {
 		return nil, err
@@ -119,45 +170,57 @@ func deploy(ctx context.Context, c *action.Configuration, wanted delivery.Releas
 	if err != nil {
 		return nil, err
 	}
-	timeout := time.Duration(wanted.Timeout)
-	if installed {
+	c, timeout := g.release.actions, time.Duration(wanted.Timeout)
+	if g.release.history.isInstalled() {
 		upgrade := action.NewUpgrade(c)
 		upgrade.Namespace, upgrade.Labels, upgrade.Timeout, upgrade.Wait, upgrade.WaitForJobs = wanted.Namespace, labels, timeout, wanted.Wait, wanted.Wait
 		upgrade.ResetValues, upgrade.MaxHistory = true, keptRevisions
+		upgrade.PostRenderer, upgrade.TakeOwnership = g, true
 		return upgrade.RunWithContext(ctx, wanted.Name, chart, values)
 	}
 	install := action.NewInstall(c)
 	install.Namespace, install.Labels, install.Timeout, install.Wait, install.WaitForJobs = wanted.Namespace, labels, timeout, wanted.Wait, wanted.Wait
 	install.ReleaseName, install.Replace = wanted.Name, true
+	install.PostRenderer, install.TakeOwnership = g, true
 	if install.CreateNamespace, err = lacksNamespace(ctx, c, wanted.Namespace); err != nil {
 		return nil, err
 	}
 	return install.RunWithContext(ctx, chart, values)
 }
 
-// Uninstall removes a release if it is there, and is the owner's.
-func Uninstall(config *rest.Config, owner ownership.Owner, ref delivery.Ref) (delivery.Result, error) {
-	result := delivery.Result{Ref: ref}
-	c, err := connect(config, ref.Namespace)
+// Uninstall removes a release if it is there, and is the owner's. Objects that the spec still wants stay.
+func (c *Client) Uninstall(ctx context.Context, ref delivery.Ref) ([]delivery.Result, error) {
+	r, err := c.open(ref)
+	if err != nil || len(r.history) == 0 {
+		return nil, err
+	}
+	last := r.history[0]
+	if !c.Owner.Owns(last.Labels) {
+		return []delivery.Result{{Action: delivery.Left, Ref: ref, Detail: "it does not carry the cluster's label"}}, nil
+	}
+	if err := c.Owner.Check("it", last.Labels); err != nil {
+		return nil, err
+	}
+	if _, err := unlock(r.actions, r.history); err != nil {
+		return nil, err
+	}
+	change, err := c.guard(ctx, r)
 	if err != nil {
-		return result, err
+		return nil, err
 	}
-	h, err := readHistory(c, ref.Name)
-	switch {
-	case err != nil || len(h) == 0:
-		return result, err
-	case !owner.Owns(h[0].Labels):
-		result.Action, result.Detail = delivery.Left, "it does not carry the cluster's label"
-		return result, nil
-	case h[0].Info.Status.IsPending() && !h.lastIsSlipways():
-		return result, ErrBusy
+	if err := change.reviewUninstall(); err != nil {
+		return nil, err
 	}
-	if err := owner.Check("it", h[0].Labels); err != nil {
-		return result, err
-	}
-	uninstall := action.NewUninstall(c)
+	result := delivery.Result{Action: delivery.Uninstalled, Ref: ref}
+	uninstall := action.NewUninstall(r.actions)
 	uninstall.Timeout, uninstall.DeletionPropagation = uninstallTimeout, "background"
-	_, err = uninstall.Run(ref.Name)
-	result.Action = delivery.Uninstalled
-	return result, err
+	// A delete hook commonly erases the chart's data, which has moved along with its objects.
+	if change.moved && len(last.Hooks) > 0 {
+		uninstall.DisableHooks = true
+		result.Detail = "no hook was run, since objects of it have moved"
+	}
+	if _, err = uninstall.Run(ref.Name); err != nil {
+		return nil, err
+	}
+	return append(change.spared, result), nil
 }

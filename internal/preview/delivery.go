@@ -21,38 +21,65 @@ func (b *builder) deliver() {
 		return
 	}
 	work := delivery.Compare(b.Delivery.Applied, b.Delivery.Wanted)
-	show := func(action Action, ref delivery.Ref, details ...string) {
-		b.change(Change{Action: action, Kind: inventory.Kind(ref.Kind), Name: ref.Path(), Details: details})
-	}
 	for _, ref := range work.Create {
-		show(Create, ref)
+		b.showDelivery(Create, ref)
 	}
 	for _, ref := range work.Change {
-		show(Update, ref)
-	}
-	for _, item := range work.Remove {
-		switch {
-		case b.Delivery.Abandon:
-			show(Forget, item.Ref, "it stays in Kubernetes")
-		case item.Kind == delivery.KindRelease:
-			show(Delete, item.Ref, "uninstall it, with any data that its chart does not keep")
-		case item.Kind == delivery.KindDefinition:
-			show(Delete, item.Ref, "and every "+item.Defines)
-		case delivery.HoldsData(item.Kind):
-			show(Delete, item.Ref, "and all that is in it")
-		default:
-			show(Delete, item.Ref)
+		if ref.Kind == delivery.KindRelease {
+			b.showDelivery(Update, ref, "delete what its chart no longer has, except what holds data")
+		} else {
+			b.showDelivery(Update, ref)
 		}
 	}
-	if b.Delivery.Abandon {
-		work.Remove = nil
-	} else if !b.Plan.HasKubeconfig() {
+	var removals []delivery.Item
+	for _, item := range work.Remove {
+		if b.removeDelivered(work, item) {
+			removals = append(removals, item)
+		}
+	}
+	work.Remove = removals
+	if !b.Delivery.Abandon && !b.Plan.HasKubeconfig() {
 		b.warn("the spec has no kubeconfig any more, so the last one is used to remove what Slipway applied; to leave all that in place, add --force")
 	}
-	for _, conflict := range work.Conflicts() {
-		b.refuse("%s", conflict)
-	}
 	b.out.Work.Delivery = &work
+}
+
+// removeDelivered shows what becomes of something that has left the spec, and reports whether the run may delete it.
+func (b *builder) removeDelivered(work delivery.Work, item delivery.Item) bool {
+	if b.Delivery.Abandon {
+		b.showDelivery(Forget, item.Ref, "it stays in Kubernetes")
+		return false
+	}
+	dependent, needed := work.Dependent(item)
+	// It may be on its way into a chart, which only the run can tell.
+	if needed && work.ChangesReleases() {
+		b.showDelivery(Forget, item.Ref, "it stays in Kubernetes, since "+dependent.String()+" needs it")
+		return false
+	}
+	if needed {
+		b.refuse("%s has left kubernetes.manifests, and deleting it would delete %s, which has not; "+
+			"put the one back, or take the other out too", item.Ref, dependent)
+	}
+	var details []string
+	switch {
+	case item.Kind == delivery.KindRelease:
+		details = append(details, "uninstall it, with any data that its chart does not keep")
+	case item.Kind == delivery.KindDefinition:
+		details = append(details, "and every "+item.Defines)
+	case delivery.HoldsData(item.Kind):
+		details = append(details, "and all that is in it")
+	}
+	if item.Kind == delivery.KindRelease && len(work.Wanted) > 0 {
+		details = append(details, "objects that the spec still has stay")
+	} else if work.ChangesReleases() {
+		details = append(details, "unless a chart now has it")
+	}
+	b.showDelivery(Delete, item.Ref, details...)
+	return true
+}
+
+func (b *builder) showDelivery(action Action, ref delivery.Ref, details ...string) {
+	b.change(Change{Action: action, Kind: inventory.Kind(ref.Kind), Name: ref.Path(), Details: details})
 }
 
 func (c Change) losesKubernetesData() bool {
