@@ -49,6 +49,7 @@ func newWorld(t *testing.T) *world {
 	w.write("trace/started", "")
 	t.Cleanup(func() {
 		peer.Await(t, "the embedded server to end", func() bool { return !w.serverRuns() })
+		w.recordIfAsked()
 	})
 	return w
 }

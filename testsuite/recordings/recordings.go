@@ -6,23 +6,20 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
+	"go.temporal.io/api/common/v1"
 	"go.temporal.io/api/enums/v1"
 	"go.temporal.io/api/history/v1"
 	"go.temporal.io/api/workflow/v1"
 	"go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/sdk/client"
 	"google.golang.org/protobuf/encoding/protojson"
-
-	"github.com/slipway/slipway/internal/digest"
 )
 
-// Variable names the folder to keep histories in.
+// Variable names the folder in which tests leave all their histories, for Pick to choose from.
 const Variable = "SLIPWAY_RECORD"
 
 // Recording is one run of a workflow.
@@ -56,49 +53,83 @@ func Read(ctx context.Context, c client.Client) (all []Recording, err error) {
 	}
 }
 
-// KeepIfAsked writes, for each type and status, the history that uses the most different activities. Files that exist stay.
+// Of makes a recording of a history, whose first event says which run it is.
+func Of(events *history.History) Recording {
+	started := events.GetEvents()[0].GetWorkflowExecutionStartedEventAttributes()
+	execution := &common.WorkflowExecution{WorkflowId: started.GetWorkflowId(), RunId: started.GetOriginalExecutionRunId()}
+	return Recording{&workflow.WorkflowExecutionInfo{Execution: execution, Type: started.GetWorkflowType()}, events}
+}
+
+// KeepIfAsked writes histories to the folder that Variable names, if it is set.
 func KeepIfAsked(all []Recording) error {
 	folder := os.Getenv(Variable)
 	if folder == "" {
 		return nil
 	}
-	best := map[string]Recording{}
 	for _, run := range all {
-		kind := run.GetType().GetName() + "-" + strings.ToLower(run.GetStatus().String())
-		if known, has := best[kind]; len(run.History.GetEvents()) < 1500 && (!has || len(run.activities()) > len(known.activities())) {
-			best[kind] = run
-		}
-	}
-	for kind, run := range best {
-		// Histories with the same activities take much the same path, and one of them is enough.
-		path := filepath.Join(folder, fmt.Sprintf("%s-%.8s.json.gz", kind, digest.Of([]byte(strings.Join(run.activities(), " ")))))
-		if err := run.write(path); err != nil && !errors.Is(err, fs.ErrExist) {
+		if err := run.Save(folder); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (r Recording) activities() (names []string) {
-	for _, event := range r.History.GetEvents() {
-		if name := event.GetActivityTaskScheduledEventAttributes().GetActivityType().GetName(); name != "" {
-			names = append(names, name)
-		}
-	}
-	return slices.Compact(slices.Sorted(slices.Values(names)))
-}
-
-func (r Recording) write(path string) error {
+// Save writes the history to a folder, in a file named after its workflow, its ending and its run.
+func (r Recording) Save(folder string) error {
 	encoded, err := protojson.Marshal(r.History)
 	if err != nil {
 		return err
 	}
-	file, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o644)
+	runID := r.GetExecution().GetRunId()
+	name := fmt.Sprintf("%s-%s-%s.json.gz", r.GetType().GetName(), r.ending(), runID[strings.LastIndex(runID, "-")+1:])
+	file, err := os.Create(filepath.Join(folder, name))
 	if err != nil {
 		return err
 	}
 	packed := gzip.NewWriter(file)
-	packed.Name, packed.Comment = r.GetExecution().GetWorkflowId(), r.GetExecution().GetRunId()
+	packed.Name = r.GetExecution().GetWorkflowId()
+	packed.Comment = runID
 	_, err = packed.Write(encoded)
 	return errors.Join(err, packed.Close(), file.Close())
+}
+
+// Load reads a file that Save has written.
+func Load(path string) (Recording, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return Recording{}, err
+	}
+	defer file.Close()
+	unpacked, err := gzip.NewReader(file)
+	if err != nil {
+		return Recording{}, fmt.Errorf("%s: %w", path, err)
+	}
+	events, err := client.HistoryFromJSON(unpacked, client.HistoryJSONOptions{})
+	if err != nil {
+		return Recording{}, fmt.Errorf("%s: %w", path, err)
+	}
+	run := Of(events)
+	run.Execution = &common.WorkflowExecution{WorkflowId: unpacked.Name, RunId: unpacked.Comment}
+	return run, nil
+}
+
+// ending says how the run ended, or that it is still running.
+func (r Recording) ending() string {
+	events := r.History.GetEvents()
+	last := events[len(events)-1]
+	switch {
+	case last.GetWorkflowExecutionCompletedEventAttributes() != nil:
+		return "completed"
+	case last.GetWorkflowExecutionFailedEventAttributes() != nil:
+		return "failed"
+	case last.GetWorkflowExecutionCanceledEventAttributes() != nil:
+		return "canceled"
+	case last.GetWorkflowExecutionContinuedAsNewEventAttributes() != nil:
+		return "continued"
+	case last.GetWorkflowExecutionTerminatedEventAttributes() != nil:
+		return "terminated"
+	case last.GetWorkflowExecutionTimedOutEventAttributes() != nil:
+		return "timedout"
+	}
+	return "running"
 }

@@ -1,53 +1,78 @@
 package recordings
 
 import (
-	"bytes"
-	"compress/gzip"
-	"log/slog"
-	"os"
+	"maps"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"go.temporal.io/sdk/client"
-	"go.temporal.io/sdk/log"
 	"go.temporal.io/sdk/worker"
 	"go.temporal.io/sdk/workflow"
 
+	"github.com/slipway/slipway/testsuite/source"
 	"github.com/slipway/slipway/workflows"
 )
 
-// typeNames learns which workflows there are.
-type typeNames map[string]bool
+func recordedFiles(t *testing.T) []string {
+	t.Helper()
+	paths, err := filepath.Glob("testdata/*/*.json.gz")
+	require.NoError(t, err)
+	require.NotEmpty(t, paths)
+	return paths
+}
 
-func (n typeNames) RegisterWorkflowWithOptions(_ any, options workflow.RegisterOptions) {
-	n[options.Name] = true
+func replay(run Recording) error {
+	// A busy machine must not look like a deadlock.
+	replayer, err := worker.NewWorkflowReplayerWithOptions(worker.WorkflowReplayerOptions{DisableDeadlockDetection: true})
+	if err != nil {
+		return err
+	}
+	workflows.Register(replayer)
+	execution := workflow.Execution{ID: run.GetExecution().GetWorkflowId(), RunID: run.GetExecution().GetRunId()}
+	return replayer.ReplayWorkflowHistoryWithOptions(silent(), run.History, worker.ReplayWorkflowHistoryOptions{OriginalExecution: execution})
 }
 
 // A failure here means that a workflow which is open in someone's state would get stuck. Guard the change with workflow.GetVersion.
 func TestHistoriesOfEarlierBuildsReplay(t *testing.T) {
-	paths, err := filepath.Glob("testdata/*/*.json.gz")
-	require.NoError(t, err)
-	replayer, unseen, open := worker.NewWorkflowReplayer(), typeNames{}, map[string]bool{}
-	workflows.Register(replayer)
-	workflows.Register(unseen)
-	for _, path := range paths {
-		packed, err := os.ReadFile(path)
+	for _, path := range recordedFiles(t) {
+		run, err := Load(path)
 		require.NoError(t, err)
-		unpacked, err := gzip.NewReader(bytes.NewReader(packed))
-		require.NoError(t, err)
-		history, err := client.HistoryFromJSON(unpacked, client.HistoryJSONOptions{})
-		require.NoError(t, err)
-		options := worker.ReplayWorkflowHistoryOptions{OriginalExecution: workflow.Execution{ID: unpacked.Name, RunID: unpacked.Comment}}
-		assert.NoError(t, replayer.ReplayWorkflowHistoryWithOptions(log.NewStructuredLogger(slog.New(slog.DiscardHandler)), history, options), path)
-		kind := history.GetEvents()[0].GetWorkflowExecutionStartedEventAttributes().GetWorkflowType().GetName()
-		delete(unseen, kind)
-		open[kind] = open[kind] || strings.Contains(path, "-running-")
+		assert.NoError(t, replay(run), path)
 	}
-	assert.Empty(t, unseen, "record a history of these with make record")
-	for _, kind := range []string{"Cluster", "Server", "Run", "Blob", "Publisher", "Fleet", "Converge", "Events"} {
-		assert.True(t, open[kind], "there is no history of an open %s", kind)
+}
+
+func TestEverythingIsInARecording(t *testing.T) {
+	recorded := map[string]bool{}
+	for _, path := range recordedFiles(t) {
+		run, err := Load(path)
+		require.NoError(t, err)
+		maps.Copy(recorded, run.Features())
 	}
+	features := slices.Collect(maps.Keys(recorded))
+	var missing []string
+	expect := func(prefix string, names []string, suffix string) {
+		for _, name := range names {
+			wanted := prefix + name + suffix
+			if !slices.ContainsFunc(features, func(feature string) bool { return strings.HasSuffix(feature, wanted) }) {
+				missing = append(missing, strings.TrimPrefix(wanted, ": "))
+			}
+		}
+	}
+
+	product := source.Parse(t)
+	expect(": activity ", product.OfType(t, "Activity"), "")
+	expect(": signal ", product.WithSuffix(t, "Signal"), "")
+	expect(": update ", product.WithSuffix(t, "Update"), "")
+	// The operation list is only ever previewed.
+	operations := slices.DeleteFunc(product.OfType(t, "Operation"), func(name string) bool { return name == "list" })
+	expect("Run: operation ", operations, "")
+	expect("", product.WithSuffix(t, "Workflow"), ": is completed")
+	longLived := []string{"Cluster", "Server", "Run", "Blob", "Publisher", "Fleet", "Converge"}
+	expect("", append(longLived, "Events"), ": is running")
+	expect("", longLived, ": is continued")
+	expect("", longLived, ": continuation")
+	assert.Empty(t, missing, "no recorded history has these; record a build with make record, as docs/testing.md describes")
 }

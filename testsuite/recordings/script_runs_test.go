@@ -1,0 +1,137 @@
+package recordings
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"go.temporal.io/api/serviceerror"
+	"go.temporal.io/sdk/client"
+
+	"github.com/slipway/slipway/internal/cluster"
+	"github.com/slipway/slipway/internal/converge"
+	"github.com/slipway/slipway/internal/dag"
+	"github.com/slipway/slipway/internal/kubeadm"
+	"github.com/slipway/slipway/internal/ledger"
+	"github.com/slipway/slipway/internal/ownership"
+	"github.com/slipway/slipway/internal/plan"
+	"github.com/slipway/slipway/internal/protocol"
+	"github.com/slipway/slipway/internal/text"
+)
+
+const (
+	scriptedUID = "uid"
+	hostKey     = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA"
+)
+
+// member is a server as a run finds it, and its part in that run.
+type member struct {
+	protocol.ServerState
+	part protocol.Assignment
+}
+
+// controlPlane is an existing host that has joined Kubernetes.
+func (s *script) controlPlane(number int) member {
+	name, address := fmt.Sprintf("cp-%d", number), fmt.Sprintf("192.0.2.%d", number)
+	return member{ServerState: protocol.ServerState{
+		Cluster: s.cluster,
+		Name:    name,
+		Host: plan.Host{
+			Name: name, Role: plan.ControlPlane, Address: address, ParallelTasks: 1,
+			Node: &plan.Membership{Task: "kubeadm", Name: name, Version: "1.34.1", Endpoint: "192.0.2.100:6443"},
+			SSH:  plan.SSH{ConnectTimeout: text.Duration(time.Hour)},
+		},
+		Machine: protocol.Machine{PublicIP: address, HostKey: hostKey, Dir: "/slipway", InService: true},
+		Ledger: ledger.Ledger{Entries: []ledger.Entry{
+			{Task: "kubeadm", State: ledger.Completed, Attempts: 1, Version: ledger.Version{Content: "old"}},
+		}},
+	}}
+}
+
+// atHetzner makes the member a server that Slipway has bought.
+func (m member) atHetzner() member {
+	m.Host.Address = ""
+	m.Host.Hetzner = &plan.Hetzner{}
+	m.ProviderID = 1
+	m.CloudName = plan.CloudName(m.Cluster, m.Name)
+	return m
+}
+
+// healthyKubernetes scripts a cluster of three control planes, on which everything works at the second try.
+func (s *script) healthyKubernetes() {
+	always(s, protocol.ReadStanding, kubeadm.Standing{Joined: []string{"cp-1", "cp-2", "cp-3"}})
+	always(s, protocol.ReadEtcd, kubeadm.Members{{ID: 1, Name: "cp-1"}, {ID: 2, Name: "cp-2"}, {ID: 3, Name: "cp-3"}})
+	always(s, protocol.CordonNode, true)
+	on(s, protocol.DrainNode, func(call int, _ protocol.Eviction) (string, error) { return atFirst(call, "a pod"), nil })
+	on(s, protocol.CheckNode, func(call int, _ protocol.NodeCheck) (string, error) { return atFirst(call, "it boots"), nil })
+	always(s, protocol.ReachHost, protocol.Reached{UID: scriptedUID, HostKey: hostKey})
+	always(s, protocol.RunScript, ledger.Outcome{Kind: ledger.Exited})
+	gates := plan.Gates{Stability: plan.StabilityGate{Timing: plan.Timing{Timeout: text.Duration(time.Hour)}}}
+	always(s, protocol.PrepareConvergence, protocol.Prepared{Machine: new(converge.New(&plan.Kubernetes{Gates: gates}))})
+	always(s, protocol.WatchGate, converge.Sighting{Verdict: converge.Verdict{Holds: true}})
+}
+
+func atFirst(call int, reason string) string {
+	if call == 1 {
+		return reason
+	}
+	return ""
+}
+
+// run starts a Run workflow that is admitted, and that directs a real Server workflow for each member.
+func (s *script) run(request protocol.Request, members ...member) client.WorkflowRun {
+	s.t.Helper()
+	on(s, protocol.AdmitRun, func(_ int, admission protocol.Admission) (protocol.Admitted, error) {
+		return protocol.Admitted{Owner: ownership.Owner{Cluster: s.cluster, UID: scriptedUID}, Holder: admission.Run}, nil
+	})
+	var selected dag.Set
+	for i := range members {
+		selected.Add(i)
+	}
+	drain := &plan.Drain{Timeout: text.Duration(time.Hour), ReadyTimeout: text.Duration(time.Hour)}
+	always(s, protocol.ScopeRun, protocol.Scope{ServerCount: len(members), Selected: selected, Drain: drain})
+	on(s, protocol.AssignServers, func(_ int, dispatch protocol.Dispatch) ([]protocol.Report, error) {
+		return nil, s.assign(dispatch, members)
+	})
+	on(s, protocol.TellServers, func(_ int, broadcast protocol.Broadcast) (protocol.None, error) {
+		return protocol.None{}, s.tell(broadcast, members)
+	})
+	request.Cluster = s.cluster
+	return s.start(protocol.RunID(s.cluster, 1), protocol.RunWorkflow, protocol.RunInput{Request: request})
+}
+
+func (s *script) assign(dispatch protocol.Dispatch, members []member) error {
+	for i, m := range members {
+		assignment := m.part
+		assignment.Run = dispatch.Run
+		assignment.Index = i
+		assignment.Control = dispatch.Control
+		id := protocol.ServerID(s.cluster, m.Name)
+		options := client.StartWorkflowOptions{ID: id, TaskQueue: protocol.Queue}
+		_, err := s.client.SignalWithStartWorkflow(context.Background(),
+			id, protocol.AssignSignal, assignment, options, protocol.ServerWorkflow, m.ServerState)
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *script) tell(broadcast protocol.Broadcast, members []member) error {
+	for i, m := range members {
+		news := protocol.News{Nonce: broadcast.Run.Nonce, Control: broadcast.Control}
+		if broadcast.Granted.Has(i) {
+			news.Batch = broadcast.Batch
+		}
+		err := s.client.SignalWorkflow(context.Background(), protocol.ServerID(s.cluster, m.Name), "", protocol.NewsSignal, news)
+		if _, removed := errors.AsType[*serviceerror.NotFound](err); err != nil && !removed {
+			return err
+		}
+	}
+	return nil
+}
+
+func destroyOf(server string) protocol.Request {
+	return protocol.Request{Operation: cluster.Destroy, Filter: cluster.Filter{Servers: []string{server}}}
+}

@@ -1,0 +1,187 @@
+package recordings
+
+import (
+	"context"
+	"io"
+	"log/slog"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"go.temporal.io/sdk/activity"
+	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/converter"
+	"go.temporal.io/sdk/interceptor"
+	"go.temporal.io/sdk/log"
+	"go.temporal.io/sdk/testsuite"
+	"go.temporal.io/sdk/worker"
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/slipway/slipway/internal/protocol"
+	"github.com/slipway/slipway/testsuite/peer"
+	"github.com/slipway/slipway/workflows"
+)
+
+func silent() log.Logger { return log.NewStructuredLogger(slog.New(slog.DiscardHandler)) }
+
+// scriptedService is a real Temporal whose workers run the real workflows, with scripts in place of the activities.
+type scriptedService struct {
+	client client.Client
+	// answers holds an answer for each "CLUSTER ACTIVITY".
+	answers sync.Map
+}
+
+type answer func(context.Context, converter.EncodedValues) (any, error)
+
+// startScriptedService takes the history length at which Temporal suggests continuing as new.
+func startScriptedService(t *testing.T, longHistory string) *scriptedService {
+	t.Helper()
+	args := []string{"--dynamic-config-value", "limit.historyCount.suggestContinueAsNew=" + longHistory}
+	for _, name := range protocol.SearchAttributes() {
+		args = append(args, "--search-attribute", name+"=Keyword")
+	}
+	server, err := testsuite.StartDevServer(t.Context(), testsuite.DevServerOptions{
+		ExistingPath:  peer.Find(t, "temporal"),
+		ClientOptions: &client.Options{Logger: silent()},
+		ExtraArgs:     args,
+		Stdout:        io.Discard,
+		Stderr:        io.Discard,
+	})
+	require.NoError(t, err)
+	t.Cleanup(func() { assert.NoError(t, server.Stop()) })
+
+	s := &scriptedService{client: server.Client()}
+	for _, queue := range []string{protocol.Queue, protocol.ChangesQueue} {
+		w := worker.New(s.client, queue, worker.Options{
+			Interceptors:                 []interceptor.WorkerInterceptor{&shortDays{}},
+			DeadlockDetectionTimeout:     time.Minute,
+			MaxHeartbeatThrottleInterval: 200 * time.Millisecond,
+		})
+		workflows.Register(w)
+		w.RegisterDynamicActivity(s.answer, activity.DynamicRegisterOptions{})
+		require.NoError(t, w.Start())
+		t.Cleanup(w.Stop)
+	}
+	return s
+}
+
+// answer runs any activity. One that has no script succeeds with the zero value of its result.
+func (s *scriptedService) answer(ctx context.Context, input converter.EncodedValues) (any, error) {
+	info := activity.GetInfo(ctx)
+	cluster := strings.Split(info.WorkflowExecution.ID, "/")[1]
+	if scripted, found := s.answers.Load(cluster + " " + info.ActivityType.Name); found {
+		return scripted.(answer)(ctx, input)
+	}
+	return nil, nil
+}
+
+// script is one test's share of the service: a cluster of its own, and the answers of its activities.
+type script struct {
+	*scriptedService
+	t       *testing.T
+	cluster string
+}
+
+// on scripts an activity. The function also learns which call this is, counting from 1.
+func on[In, Out any](s *script, name protocol.Activity[In, Out], do func(call int, input In) (Out, error)) {
+	var calls atomic.Int64
+	s.answers.Store(s.cluster+" "+string(name), answer(func(_ context.Context, encoded converter.EncodedValues) (any, error) {
+		var input In
+		if err := encoded.Get(&input); err != nil {
+			return nil, err
+		}
+		return do(int(calls.Add(1)), input)
+	}))
+}
+
+// always gives every call of an activity the same result.
+func always[In, Out any](s *script, name protocol.Activity[In, Out], result Out) {
+	on(s, name, func(int, In) (Out, error) { return result, nil })
+}
+
+// hang makes an activity last until it is cancelled, and returns a function that waits for it to start.
+func hang[In, Out any](s *script, name protocol.Activity[In, Out]) (awaitStart func()) {
+	var started atomic.Bool
+	s.answers.Store(s.cluster+" "+string(name), answer(func(ctx context.Context, _ converter.EncodedValues) (any, error) {
+		started.Store(true)
+		for ctx.Err() == nil {
+			activity.RecordHeartbeat(ctx)
+			time.Sleep(50 * time.Millisecond)
+		}
+		return nil, ctx.Err()
+	}))
+	return func() { peer.Await(s.t, string(name)+" to start", started.Load) }
+}
+
+func (s *script) start(id, workflowType string, input any) client.WorkflowRun {
+	s.t.Helper()
+	options := client.StartWorkflowOptions{ID: id, TaskQueue: protocol.Queue}
+	run, err := s.client.ExecuteWorkflow(s.t.Context(), options, workflowType, input)
+	require.NoError(s.t, err)
+	return run
+}
+
+func (s *script) signal(id, name string, input any) {
+	s.t.Helper()
+	require.NoError(s.t, s.client.SignalWorkflow(s.t.Context(), id, "", name, input))
+}
+
+// update does not wait for a workflow that refuses because it is about to continue as new.
+func (s *script) update(id, name string, input any) {
+	options := client.UpdateWorkflowOptions{
+		WorkflowID: id, UpdateName: name, Args: []any{input}, WaitForStage: client.WorkflowUpdateStageCompleted,
+	}
+	_, _ = s.client.UpdateWorkflow(s.t.Context(), options)
+}
+
+// untilContinued repeats a message until the workflow has continued as new, and sends the next run one too.
+func (s *script) untilContinued(first client.WorkflowRun, send func()) {
+	s.t.Helper()
+	peer.Await(s.t, first.GetID()+" to continue as new", func() bool {
+		described, err := s.client.DescribeWorkflowExecution(s.t.Context(), first.GetID(), "")
+		require.NoError(s.t, err)
+		send()
+		return described.GetWorkflowExecutionInfo().GetExecution().GetRunId() != first.GetRunID()
+	})
+}
+
+// end waits for a workflow, and returns its error.
+func (s *script) end(run client.WorkflowRun) error {
+	ctx, cancel := context.WithTimeout(s.t.Context(), 2*time.Minute)
+	defer cancel()
+	return run.Get(ctx, nil)
+}
+
+// shortDays ends the waits of a day or more at once. A replay does not compare the lengths of timers.
+type shortDays struct {
+	interceptor.WorkerInterceptorBase
+}
+
+func (*shortDays) InterceptWorkflow(
+	_ workflow.Context, next interceptor.WorkflowInboundInterceptor,
+) interceptor.WorkflowInboundInterceptor {
+	return &shortDaysInbound{interceptor.WorkflowInboundInterceptorBase{Next: next}}
+}
+
+type shortDaysInbound struct {
+	interceptor.WorkflowInboundInterceptorBase
+}
+
+func (i *shortDaysInbound) Init(next interceptor.WorkflowOutboundInterceptor) error {
+	return i.Next.Init(&shortDaysOutbound{interceptor.WorkflowOutboundInterceptorBase{Next: next}})
+}
+
+type shortDaysOutbound struct {
+	interceptor.WorkflowOutboundInterceptorBase
+}
+
+func (o *shortDaysOutbound) AwaitWithTimeout(ctx workflow.Context, limit time.Duration, done func() bool) (bool, error) {
+	if limit >= 24*time.Hour {
+		limit = time.Millisecond
+	}
+	return o.Next.AwaitWithTimeout(ctx, limit, done)
+}

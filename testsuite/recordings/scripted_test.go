@@ -1,0 +1,268 @@
+package recordings
+
+import (
+	"maps"
+	"slices"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"go.temporal.io/sdk/temporal"
+
+	"github.com/slipway/slipway/internal/cluster"
+	"github.com/slipway/slipway/internal/converge"
+	"github.com/slipway/slipway/internal/dag"
+	"github.com/slipway/slipway/internal/enrollment"
+	"github.com/slipway/slipway/internal/kubeadm"
+	"github.com/slipway/slipway/internal/op"
+	"github.com/slipway/slipway/internal/preview"
+	"github.com/slipway/slipway/internal/protocol"
+	"github.com/slipway/slipway/internal/publish"
+	"github.com/slipway/slipway/testsuite/peer"
+)
+
+// These scenarios take the workflows where only the lab, or a week of waiting, would take them with real activities.
+
+func TestScriptedRuns(t *testing.T) {
+	t.Parallel()
+	play(t, "4096", map[string]func(*script){
+		"restore":           restoreSucceeds,
+		"restore-fails":     restoreFailsHalfway,
+		"restore-cancelled": restoreIsCancelledBeforeItHalts,
+		"reboot":            controlPlanesRebootInTurn,
+		"upgrade":           controlPlanesAreUpgradedInTurn,
+		"replace":           aControlPlaneIsReplaced,
+		"remove":            anExistingHostLeavesKubernetes,
+		"quorum":            theQuorumKeepsAControlPlane,
+		"destroy-cancelled": aDestroyIsCancelledWhileItDeletes,
+		"drain-cancelled":   aDestroyIsCancelledWhileItDrains,
+		"approval":          nobodyApproves,
+	})
+}
+
+func TestScriptedWorkflowsContinueAsNew(t *testing.T) {
+	t.Parallel()
+	// Taking a control plane out of Kubernetes is not here: it starts over in each run, and needs a longer history.
+	scenarios := map[string]func(*script){
+		"restore":   restoreSucceeds,
+		"reboot":    controlPlanesRebootInTurn,
+		"upgrade":   controlPlanesAreUpgradedInTurn,
+		"converge":  aLongConvergenceIsPaused,
+		"blob":      aBlobIsKeptAndThenDropped,
+		"fleet":     aFleetTakesManyClaims,
+		"publisher": aPublisherMakesManyPasses,
+	}
+	continued := map[string]bool{}
+	for _, run := range play(t, "20", scenarios) {
+		if run.ending() == "continued" {
+			continued[run.GetType().GetName()] = true
+		}
+	}
+	assert.Subset(t, slices.Collect(maps.Keys(continued)), []string{"Run", "Server", "Converge", "Blob", "Fleet", "Publisher"})
+}
+
+// play runs the scenarios side by side, checks that their histories replay, and returns those.
+func play(t *testing.T, longHistory string, scenarios map[string]func(*script)) []Recording {
+	service := startScriptedService(t, longHistory)
+	// They mostly wait, so they are not held to the limit of go test -parallel.
+	var playing sync.WaitGroup
+	for name, scenario := range scenarios {
+		playing.Go(func() {
+			t.Run(name, func(t *testing.T) { scenario(&script{scriptedService: service, t: t, cluster: name}) })
+		})
+	}
+	playing.Wait()
+	// Temporal lists workflows in the order of their changes, but a little after them.
+	last := &script{scriptedService: service, t: t, cluster: "last"}
+	require.NoError(t, last.end(last.start("key/last", protocol.KeyWorkflow, nil)))
+	var all []Recording
+	peer.Await(t, "the workflows to be listed", func() bool {
+		var err error
+		all, err = Read(t.Context(), service.client)
+		require.NoError(t, err)
+		return slices.ContainsFunc(all, func(run Recording) bool { return run.GetType().GetName() == protocol.KeyWorkflow })
+	})
+	// A replay writes into its history, so that is kept first.
+	require.NoError(t, KeepIfAsked(all))
+	for _, run := range all {
+		assert.NoError(t, replay(run), run.GetExecution().GetWorkflowId())
+	}
+	return all
+}
+
+func restoreSucceeds(s *script) {
+	s.healthyKubernetes()
+	on(s, protocol.ReadEtcd, func(call int, _ string) (kubeadm.Members, error) {
+		return kubeadm.Members{{ID: 1, Name: "cp-1", Trouble: atFirst(call, "it has no leader")}}, nil
+	})
+	on(s, protocol.RestoreEtcd, func(call int, _ protocol.Restore) (protocol.None, error) {
+		if call == 2 {
+			return protocol.None{}, protocol.Unreachable.Errorf("the connection was cut")
+		}
+		return protocol.None{}, nil
+	})
+	assert.NoError(s.t, s.end(s.run(protocol.Request{Operation: cluster.Restore})))
+}
+
+func restoreFailsHalfway(s *script) {
+	on(s, protocol.RestoreEtcd, func(_ int, order protocol.Restore) (protocol.None, error) {
+		if order.Stage == protocol.SwapData {
+			return protocol.None{}, protocol.Refused.Errorf("the disk is full")
+		}
+		return protocol.None{}, nil
+	})
+	assert.ErrorContains(s.t, s.end(s.run(protocol.Request{Operation: cluster.Restore})), "the disk is full")
+}
+
+func restoreIsCancelledBeforeItHalts(s *script) {
+	awaitStart := hang(s, protocol.RestoreEtcd)
+	s.cancelDuring(awaitStart, protocol.Request{Operation: cluster.Restore})
+}
+
+func (s *script) cancelDuring(awaitStart func(), request protocol.Request, members ...member) {
+	run := s.run(request, members...)
+	awaitStart()
+	s.signal(run.GetID(), protocol.CancelSignal, protocol.Command{RequestedBy: "tester"})
+	err := s.end(run)
+	assert.True(s.t, temporal.IsCanceledError(err), "the run ended with %v", err)
+}
+
+func controlPlanesRebootInTurn(s *script) {
+	s.healthyKubernetes()
+	on(s, protocol.RebootHost, func(call int, order protocol.Reboot) (string, error) {
+		switch {
+		case order.Boot == "" || call == 3:
+			return "before", nil
+		case call == 4:
+			return "", protocol.Refused.Errorf("the system is going down")
+		}
+		return "after", nil
+	})
+	request := protocol.Request{Operation: cluster.Node, Filter: cluster.Filter{Servers: []string{"cp-1", "cp-2"}}}
+	request.NodeAction = protocol.RebootAction
+	assert.NoError(s.t, s.end(s.run(request, s.controlPlane(1), s.controlPlane(2))))
+}
+
+func kubeadmStep() dag.Step {
+	return dag.Step{
+		Task:   "kubeadm",
+		Work:   dag.Work{Operation: op.Install, OnChange: op.Update, Content: "new"},
+		Policy: dag.Policy{Drain: true, Rollout: dag.Limit{Count: 1}},
+	}
+}
+
+func controlPlanesAreUpgradedInTurn(s *script) {
+	s.healthyKubernetes()
+	members := []member{s.controlPlane(1), s.controlPlane(2)}
+	for i := range members {
+		members[i].part.Steps = []dag.Step{kubeadmStep()}
+	}
+	assert.NoError(s.t, s.end(s.run(protocol.Request{Operation: cluster.Apply, Plan: "plan"}, members...)))
+}
+
+func aControlPlaneIsReplaced(s *script) {
+	s.healthyKubernetes()
+	running := protocol.Observation{State: protocol.ProviderRunning}
+	running.Server.IPv4 = "192.0.2.9"
+	always(s, protocol.CreateServer, protocol.Ordered{ID: 2})
+	always(s, protocol.ObserveServer, running)
+	always(s, protocol.MakeHostKey, hostKey)
+	m := s.controlPlane(1).atHetzner()
+	m.part.Steps = []dag.Step{kubeadmStep()}
+	m.part.Orders = preview.Orders{Replace: m.ProviderID, Purchase: &preview.Purchase{Types: []string{"cx23"}}}
+	assert.NoError(s.t, s.end(s.run(protocol.Request{Operation: cluster.Apply, Plan: "plan"}, m)))
+}
+
+func anExistingHostLeavesKubernetes(s *script) {
+	s.healthyKubernetes()
+	assert.NoError(s.t, s.end(s.run(destroyOf("cp-1"), s.controlPlane(1))))
+}
+
+func theQuorumKeepsAControlPlane(s *script) {
+	s.healthyKubernetes()
+	always(s, protocol.ReadEtcd, kubeadm.Members{{ID: 1, Name: "cp-1"}})
+	assert.ErrorContains(s.t, s.end(s.run(destroyOf("cp-1"), s.controlPlane(1))), "the rollout stopped at cp-1")
+}
+
+func aDestroyIsCancelledWhileItDeletes(s *script) {
+	s.healthyKubernetes()
+	s.cancelDuring(hang(s, protocol.DeleteServer), destroyOf("cp-1"), s.controlPlane(1).atHetzner())
+}
+
+func aDestroyIsCancelledWhileItDrains(s *script) {
+	s.healthyKubernetes()
+	s.cancelDuring(hang(s, protocol.DrainNode), destroyOf("cp-1"), s.controlPlane(1).atHetzner())
+}
+
+func nobodyApproves(s *script) {
+	always(s, protocol.PreviewRun, protocol.Outline{Preview: "preview", Unapproved: "delete server cp-1"})
+	assert.ErrorContains(s.t, s.end(s.run(destroyOf("cp-1"))), "nobody approved it")
+}
+
+func aLongConvergenceIsPaused(s *script) {
+	s.healthyKubernetes()
+	var watches atomic.Int64
+	var holds atomic.Bool
+	on(s, protocol.WatchGate, func(int, protocol.GateWatch) (converge.Sighting, error) {
+		watches.Add(1)
+		return converge.Sighting{Verdict: converge.Verdict{Holds: holds.Load()}}, nil
+	})
+	run := s.run(protocol.Request{Operation: cluster.Converge, Plan: "plan"})
+	peer.Await(s.t, "a long history", func() bool { return watches.Load() > 12 })
+	s.signal(run.GetID(), protocol.PauseSignal, protocol.Command{})
+	peer.Await(s.t, "the pause", func() bool {
+		var report converge.Report
+		reply, err := s.client.QueryWorkflow(s.t.Context(), protocol.ConvergeID(s.cluster, 1), "", protocol.StatusQuery)
+		return err == nil && reply.Get(&report) == nil && !report.PausedAt.IsZero()
+	})
+	holds.Store(true)
+	s.signal(run.GetID(), protocol.ResumeSignal, protocol.Command{})
+	assert.NoError(s.t, s.end(run))
+}
+
+func aBlobIsKeptAndThenDropped(s *script) {
+	always(s, protocol.IsBlobInUse, true)
+	id := protocol.BlobID(s.cluster, "content", 0)
+	blob := s.start(id, protocol.BlobWorkflow, protocol.Chunk{Of: 1})
+	s.untilContinued(blob, func() { s.signal(id, protocol.KeepSignal, nil) })
+	always(s, protocol.IsBlobInUse, false)
+	assert.NoError(s.t, s.end(blob))
+}
+
+func aFleetTakesManyClaims(s *script) {
+	// The run of the first machines is still going when the workflow continues as new.
+	awaitRun := hang(s, protocol.RunEnrolled)
+	id, machines := protocol.FleetID(s.cluster), 0
+	claim := func() {
+		machines++
+		number := strconv.Itoa(machines)
+		proposal := enrollment.Proposal{Claim: enrollment.Claim{MachineID: number}, Address: "192.0.2." + number, Prefix: "edge"}
+		s.update(id, protocol.ClaimUpdate, proposal)
+	}
+	fleet := s.start(id, protocol.FleetWorkflow, enrollment.Register{Cluster: s.cluster, UID: scriptedUID})
+	claim()
+	awaitRun()
+	var ranAgain atomic.Bool
+	on(s, protocol.RunEnrolled, func(int, string) (protocol.None, error) {
+		ranAgain.Store(true)
+		return protocol.None{}, nil
+	})
+	s.untilContinued(fleet, claim)
+	peer.Await(s.t, "the next run to take over the machines", ranAgain.Load)
+	s.update(id, protocol.AmendUpdate, enrollment.Amendment{Close: true})
+	assert.NoError(s.t, s.end(fleet))
+}
+
+func aPublisherMakesManyPasses(s *script) {
+	id := protocol.PublisherID(s.cluster)
+	state := publish.State{Source: publish.Source{Plan: "plan"}}
+	state.Cluster = s.cluster
+	publisher := s.start(id, protocol.PublisherWorkflow, state)
+	s.untilContinued(publisher, func() {
+		s.signal(id, protocol.HeartbeatSignal, publish.Heartbeat{})
+		s.update(id, protocol.ErrandUpdate, protocol.Errand{Chore: protocol.RefreshChore})
+	})
+}
