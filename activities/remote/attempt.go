@@ -129,8 +129,8 @@ func (a *activities) prepare(ctx context.Context, e *execution) ([]taskdir.File,
 		if err != nil {
 			return nil, err
 		}
-		if err := folder.add(part, files); err != nil {
-			return nil, protocol.Refused.Wrap(err)
+		if err := folder.add(ctx, part, files); err != nil {
+			return nil, err
 		}
 	}
 	if e.Op.Delivers() {

@@ -96,7 +96,7 @@ func (a *activities) prepareProbe(ctx context.Context, e *execution, server *pro
 	for _, part := range e.task.Parts {
 		files, err := a.files(ctx, e.Cluster, part)
 		if err == nil {
-			err = folder.addProbe(part, files)
+			err = folder.addProbe(ctx, part, files)
 		}
 		if err != nil {
 			return nil, err
@@ -105,11 +105,11 @@ func (a *activities) prepareProbe(ctx context.Context, e *execution, server *pro
 	return folder.probeArchive()
 }
 
-func (w *workFolder) addProbe(part plan.Part, files []taskdir.File) error {
+func (w *workFolder) addProbe(ctx context.Context, part plan.Part, files []taskdir.File) error {
 	if !slices.ContainsFunc(files, taskdir.File.IsProbe) {
 		return nil
 	}
-	return protocol.Refused.Wrap(w.add(part, files))
+	return w.add(ctx, part, files)
 }
 
 // probeArchive refuses a folder with nothing to run, which would exit with 0.

@@ -28,9 +28,9 @@ import (
 func (b bench) probe(timeout time.Duration, parts ...string) ledger.Answer {
 	e := &execution{Attempt: protocol.Attempt{TaskRef: protocol.TaskRef{Task: "t", Op: op.Probe}}, task: &plan.Task{}}
 	folder := newWorkFolder(e, payload.Facts{}, []plan.Param{{Name: "dir", Value: b.dir}, {Name: "key", Value: "the-secret"}})
-	require.NoError(b.t, folder.addProbe(plan.Part{}, []taskdir.File{{Name: "install.sh", Mode: 0o755}}))
+	require.NoError(b.t, folder.addProbe(b.t.Context(), plan.Part{}, []taskdir.File{{Name: "install.sh", Mode: 0o755}}))
 	for _, script := range parts {
-		require.NoError(b.t, folder.addProbe(plan.Part{}, []taskdir.File{{Name: "probe.sh", Mode: 0o755, Content: []byte(script)}}))
+		require.NoError(b.t, folder.addProbe(b.t.Context(), plan.Part{}, []taskdir.File{{Name: "probe.sh", Mode: 0o755, Content: []byte(script)}}))
 	}
 	archive, err := folder.probeArchive()
 	require.NoError(b.t, err)

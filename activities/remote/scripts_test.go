@@ -60,7 +60,7 @@ func (b bench) attend(mode protocol.AttemptMode, script string, timeout time.Dur
 		task:    &plan.Task{Policy: dag.Policy{Timeout: text.Duration(timeout)}}, masks: mask.Masks{}.Add(secrets...), seen: new(atomic.Bool),
 	}
 	folder := newWorkFolder(e, payload.Facts{}, []plan.Param{{Name: "dir", Value: b.dir}})
-	assert.NoError(b.t, folder.add(plan.Part{}, []taskdir.File{{Name: "install.sh", Mode: 0o755, Content: []byte(script)}}))
+	assert.NoError(b.t, folder.add(b.t.Context(), plan.Part{}, []taskdir.File{{Name: "install.sh", Mode: 0o755, Content: []byte(script)}}))
 	// The first start is the fresh one, as in a workflow.
 	first := "attempt.sh"
 	if mode == protocol.StartAttempt && !b.begun.Swap(true) {

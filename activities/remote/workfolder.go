@@ -2,6 +2,7 @@ package remote
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"math"
 	"path"
@@ -37,9 +38,9 @@ func newWorkFolder(e *execution, facts payload.Facts, params []plan.Param) *work
 
 func partFolder(number int) string { return "part" + strconv.Itoa(number) }
 
-// add renders one part.
-func (w *workFolder) add(part plan.Part, stored []taskdir.File) error {
-	files, err := payload.Render(part.Folder, stored, w.facts)
+// add renders one part. A fault in the task is Refused.
+func (w *workFolder) add(ctx context.Context, part plan.Part, stored []taskdir.File) error {
+	files, err := w.render(ctx, part, stored)
 	if err != nil {
 		return err
 	}
@@ -49,6 +50,9 @@ func (w *workFolder) add(part plan.Part, stored []taskdir.File) error {
 		if file.IsTemplate() && len(w.masks) > 0 {
 			w.rendered = append(w.rendered, folder+"/"+file.Target())
 		}
+	}
+	for _, file := range part.SecretFiles {
+		w.rendered = append(w.rendered, folder+"/"+file.Name)
 	}
 	for _, file := range files {
 		if file.Name == w.Op.Script() {
