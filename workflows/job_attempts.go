@@ -9,6 +9,7 @@ import (
 	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/workflow"
 
+	"github.com/slipway/slipway/internal/cluster"
 	"github.com/slipway/slipway/internal/dag"
 	"github.com/slipway/slipway/internal/ledger"
 	"github.com/slipway/slipway/internal/op"
@@ -20,7 +21,7 @@ func (j *job) settle(ctx workflow.Context, mode protocol.AttemptMode) error {
 	for {
 		at := slices.IndexFunc(j.server.Entries, ledger.Entry.Open)
 		if at < 0 {
-			return nil
+			break
 		}
 		entry := j.server.Entries[at]
 		state, err := j.attempt(ctx, entry.Task, mode, false)
@@ -32,6 +33,10 @@ func (j *job) settle(ctx workflow.Context, mode protocol.AttemptMode) error {
 			j.redecide(ctx, follower.Task, op.Install, j.server.Entry(follower.Task).Last.State)
 		}
 	}
+	if mode == protocol.FollowAttempt {
+		j.moveMarkers(ctx)
+	}
+	return nil
 }
 
 // redecide follows the end of an earlier run's attempt.
@@ -52,7 +57,7 @@ func (j *job) redecide(ctx workflow.Context, task string, operation op.Op, state
 
 // attempt sees a task's open attempt to its end, and records that. It returns an error if the end is unknown.
 func (j *job) attempt(ctx workflow.Context, task string, mode protocol.AttemptMode, fresh bool) (ledger.State, error) {
-	began := j.server.Entry(task).Last.StartedAt
+	began, followers := j.server.Entry(task).Last.StartedAt, j.server.Entry(task).Last.Followers
 	outcome, err := j.callScript(ctx, task, mode, fresh)
 	if temporal.IsCanceledError(err) && !j.dismissed {
 		outcome, err = j.callScript(uncancellable(ctx), task, protocol.StopAttempt, false)
@@ -62,10 +67,14 @@ func (j *job) attempt(ctx workflow.Context, task string, mode protocol.AttemptMo
 	}
 	if err == nil {
 		operation, state := j.server.Entry(task).Last.Operation, j.server.End(task, outcome, j.cause(ctx))
+		j.keepOldVerdict(task)
 		j.timeTask(ctx, task, operation, state, cmp.Or(j.server.Entry(task).Last.EndedAt, workflow.Now(ctx)).Sub(began))
 		j.hearSequels(ctx, outcome.Sequels)
-		if state == ledger.Completed && j.isNodeTask(task) {
+		if outcome.Succeeded() && j.isNodeTask(task) {
 			j.enrolled(ctx, operation)
+		}
+		if outcome.Kind == ledger.FolderLost {
+			return state, j.settleLostFollowers(ctx, followers)
 		}
 		return state, nil
 	}
@@ -91,6 +100,8 @@ func (j *job) callScript(ctx workflow.Context, task string, mode protocol.Attemp
 	if j.isNodeTask(task) {
 		enrolment = j.Enrolment
 	}
+	// Taking a host over from another state runs every task, whatever markers that state has left.
+	takesOver := j.Run.Force && j.Run.Operation == cluster.Apply
 	err = p.repeat(ctx, func() error {
 		if j.server.Entry(task).Last.SeenOnHost && mode == protocol.StartAttempt {
 			mode = protocol.FollowAttempt
@@ -100,6 +111,8 @@ func (j *job) callScript(ctx workflow.Context, task string, mode protocol.Attemp
 			PublicIP: j.server.PublicIP, PrivateIP: j.server.PrivateIP, Keep: j.Run.Keep, Debug: j.Run.Debug,
 			Enrolment: enrolment, Target: j.server.TargetOf(entry.Last.Local),
 			Followers: entry.Last.Followers, Fresh: fresh, Run: j.Run.WorkflowID,
+			Seen: j.server.Entry(task).Last.SeenOnHost, Witnessed: j.VerifiesTasks,
+			ChecksMarker: j.VerifiesTasks && !takesOver, Repeat: entry.Repeat, Installed: entry.State == ledger.Completed,
 		})
 		fresh = false
 		if protocol.KindOf(err) == protocol.Unreachable && protocol.DetailOf[protocol.Hint](err).SeenOnHost {

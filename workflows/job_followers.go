@@ -37,7 +37,10 @@ func (j *job) followers(first int) (followers []ledger.Follower) {
 			break
 		}
 		last = ready[0]
-		followers = append(followers, j.server.NewFollower(j.Steps[last].Task, j.Steps[last].Profile, j.Steps[last].Content, j.Run.Nonce))
+		step := j.Steps[last]
+		follower := j.server.NewFollower(step.Task, step.Profile, step.Content, j.Run.Nonce)
+		follower.Facts, follower.Repeat = j.facts(step), j.server.Entry(step.Task).Repeats()
+		followers = append(followers, follower)
 	}
 	return followers
 }
@@ -52,6 +55,18 @@ func (j *job) hearSequels(ctx workflow.Context, sequels []ledger.Sequel) {
 		workflow.SideEffectWithOptions(ctx, workflow.SideEffectOptions{Summary: summary}, func(workflow.Context) any { return sequel })
 		j.timeTask(ctx, sequel.Task, op.Install, ledger.Completed, sequel.Took)
 	}
+}
+
+// settleLostFollowers reads what is left of the followers of an attempt whose folder has vanished.
+func (j *job) settleLostFollowers(ctx workflow.Context, followers []ledger.Follower) error {
+	for _, follower := range followers {
+		if j.server.Entry(follower.Task).Open() {
+			if _, err := j.attempt(ctx, follower.Task, protocol.FollowAttempt, false); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 // passOn completes the steps that have followed another, and returns the one that is still open, or -1.

@@ -1,11 +1,14 @@
 package workflows
 
 import (
+	"slices"
+
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/slipway/slipway/internal/cluster"
 	"github.com/slipway/slipway/internal/dag"
 	"github.com/slipway/slipway/internal/digest"
+	"github.com/slipway/slipway/internal/facts"
 	"github.com/slipway/slipway/internal/gate"
 	"github.com/slipway/slipway/internal/ledger"
 	"github.com/slipway/slipway/internal/op"
@@ -20,13 +23,17 @@ func (j *job) decide(i int) {
 	if j.LeftOut && step.Operation != op.Delete {
 		step.Operation = ""
 	}
-	if j.Statuses[i] != dag.Waiting || entry.Open() && step.Operation != "" || entry.Doubted() && step.Operation == op.Install {
+	if j.Statuses[i] != dag.Waiting || entry.Open() && step.Operation != "" {
+		return
+	}
+	if j.needsProbe(step) {
+		j.Efforts[i].Op = ""
 		return
 	}
 	if step.Operation == op.Install {
 		j.server.Unblock(step.Task)
 	}
-	decision := gate.Decide(step, entry, j.Run.Force && j.Run.Operation == cluster.Task)
+	decision := j.judge(step, entry)
 	if j.LeftOut {
 		j.Statuses[i], j.Efforts[i].Op = decision.Status, decision.Op
 		return
@@ -34,11 +41,56 @@ func (j *job) decide(i int) {
 	j.follow(i, decision)
 }
 
+// needsProbe is also true of any unknown task that --rerun names.
+func (j *job) needsProbe(step dag.Step) bool {
+	entry := j.server.Entry(step.Task)
+	if !j.VerifiesTasks || slices.Contains(j.Orders.Rerun, step.Task) {
+		entry.Incomplete = false
+	}
+	return gate.NeedsProbe(step, entry)
+}
+
+// judge asks the gate about a step, with all that the workflow knows by itself.
+func (j *job) judge(step dag.Step, entry ledger.Entry) gate.Decision {
+	entry.Incomplete = entry.Incomplete && j.VerifiesTasks
+	if len(gate.ChangedFacts(step, entry, j.facts(step))) > 0 {
+		return gate.Changed(step)
+	}
+	return gate.Decide(step, entry, j.Run.Force && j.Run.Operation == cluster.Task)
+}
+
+// facts returns those that a step would read now.
+func (j *job) facts(step dag.Step) facts.Snapshot {
+	values := facts.Values{
+		Task: step.Task, Profile: step.Profile, Servers: j.ServersHash,
+		Host: j.server.Host, PublicIP: j.server.PublicIP, PrivateIP: j.server.PrivateIP,
+	}
+	return values.Snapshot(step.Reads)
+}
+
 func (j *job) follow(i int, decision gate.Decision) {
 	step := j.Steps[i]
 	j.Statuses[i], j.Efforts[i].Op = decision.Status, decision.Op
-	if entry := j.server.Find(step.Task); entry != nil && step.Operation == op.Install && entry.State == ledger.Completed && decision != (gate.Decision{Status: dag.Waiting}) {
-		entry.Outdated = decision.Status != dag.Skipped
+	entry := j.server.Find(step.Task)
+	undecided := decision == gate.Decision{Status: dag.Waiting}
+	if entry == nil || step.Operation != op.Install || entry.State != ledger.Completed || undecided {
+		return
+	}
+	entry.Outdated = decision.Status != dag.Skipped
+	if !entry.Outdated && !step.IgnoresChanges {
+		entry.Facts = j.facts(step)
+	}
+	if decision.Status == dag.Outdated && entry.Incomplete {
+		j.Efforts[i].Reason = gate.ExplainIncomplete(j.server.Name, step.Task)
+	}
+	j.keepOldVerdict(step.Task)
+}
+
+// keepOldVerdict keeps the replay of an older job from making a task look changed that the job took to be current.
+func (j *job) keepOldVerdict(task string) {
+	entry := j.server.Find(task)
+	if entry != nil && !j.VerifiesTasks && !entry.Outdated {
+		entry.Incomplete = false
 	}
 }
 
@@ -71,6 +123,7 @@ func (j *job) compare(ctx workflow.Context, i int) {
 func (j *job) inputs(ctx workflow.Context, step dag.Step, operation op.Op) (digest.Digest, error) {
 	query := protocol.InputQuery{TaskRef: j.taskRef(step.Task, operation), HashKey: j.Run.HashKey}
 	inputs, err := call(ctx, change("hash the inputs of "+step.Task), protocol.ResolveInputs, query)
+	j.server.Receive(inputs.Receipts...)
 	return inputs.Hash, err
 }
 

@@ -33,7 +33,11 @@ func (j *job) reprobe(ctx workflow.Context, i int) {
 		j.Statuses[i] = dag.Waiting
 	case answer.Readiness == ledger.Ready:
 		j.server.Probed(task, answer, false, j.cause(ctx))
-		j.follow(i, gate.Decide(j.Steps[i], j.server.Entry(task), false))
+		if j.VerifiesTasks {
+			// The doubt may have come from a missing marker, and would come again.
+			j.writeMarkers(ctx, task)
+		}
+		j.follow(i, j.judge(j.Steps[i], j.server.Entry(task)))
 	case slices.Contains(j.Orders.Rerun, task):
 		j.follow(i, gate.Decision{Status: dag.Waiting, Op: op.Install})
 	default:

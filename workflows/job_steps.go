@@ -9,6 +9,7 @@ import (
 
 	"github.com/slipway/slipway/internal/dag"
 	"github.com/slipway/slipway/internal/ledger"
+	"github.com/slipway/slipway/internal/op"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/text"
 )
@@ -79,6 +80,12 @@ func (j *job) runStep(ctx workflow.Context, i int) {
 		case j.dismissed:
 		case err != nil:
 			j.Statuses[i], j.Stopped = dag.Unknown, cmp.Or(j.Stopped, "the host was lost during "+j.Steps[i].Task)
+		case state == ledger.Unknown:
+			j.Statuses[i], j.Efforts[i].Reason = dag.Unknown, j.server.Entry(j.Steps[i].Task).Last.Reason
+			j.Stopped = cmp.Or(j.Stopped, "the host lost the folder of "+j.Steps[i].Task)
+		case state == ledger.Completed && j.server.Entry(j.Steps[i].Task).Last.FoundInstalled():
+			j.Statuses[i] = dag.Waiting
+			j.decide(i)
 		case state == ledger.Completed:
 			j.Statuses[i] = dag.Completed
 			if i = j.passOn(followers); i >= 0 {
@@ -117,6 +124,9 @@ func (j *job) tryStep(ctx workflow.Context, i int) (ledger.State, []ledger.Follo
 	}
 	if step.HasInputs && operation.Delivers() {
 		attempt.Inputs, fault = j.inputs(ctx, step, operation)
+	} else if step.HasInputs && j.VerifiesTasks {
+		// This only records the secrets that the script is about to get. The attempt reports any fault itself.
+		_, _ = j.inputs(ctx, step, operation)
 	}
 	if fault == nil && j.isNodeTask(step.Task) && j.awaitUnpaused(ctx) == nil {
 		fault = j.enrol(ctx, operation)
@@ -124,7 +134,10 @@ func (j *job) tryStep(ctx workflow.Context, i int) (ledger.State, []ledger.Follo
 	if j.awaitUnpaused(ctx) != nil || j.Stopped != "" {
 		return "", nil, nil //nolint:nilerr // Being halted is no error of the step's.
 	}
-	attempt.Followers = j.followers(i)
+	attempt.Facts, attempt.Followers = j.facts(step), j.followers(i)
+	if j.VerifiesTasks && step.Operation == op.Install && !slices.Contains(j.Orders.Rerun, step.Task) {
+		j.server.RetryChange(step.Task)
+	}
 	if j.server.Start(step.Task, step.Profile, attempt, j.Run.Nonce, j.cause(ctx)); fault != nil {
 		return j.server.End(step.Task, ledger.Outcome{Kind: ledger.Rejected, Fault: protocol.Message(fault)}, j.cause(ctx)), nil, nil
 	}

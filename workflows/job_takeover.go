@@ -111,10 +111,17 @@ func (j *job) readMarkers(ctx workflow.Context) error {
 	// A server with the cluster's labels and none of its files has a past that nothing tells of.
 	blind := !traces.Claimed && j.server.Host.Hetzner != nil
 	for _, step := range j.Steps {
-		j.server.Recover(step.Task, traces, blind || step.Local && traces.Claimed, j.cause(ctx))
+		entry, own := j.server.Find(step.Task), traces
+		former := cmp.Or(entry.MarkedAs, step.RenamedFrom)
+		_, hasFormer := traces.Find(former)
+		if hasFormer && j.VerifiesTasks && j.server.Find(former) == nil {
+			entry.MarkedAs, own = former, traces.Renamed(former, step.Task)
+		}
+		j.server.Recover(step.Task, own, blind || step.Local && traces.Claimed, j.cause(ctx))
 	}
 	for _, trace := range traces.Tasks {
-		if trace.Content != "" && j.server.Find(trace.Task) == nil {
+		renamed := slices.ContainsFunc(j.server.Entries, func(e ledger.Entry) bool { return ledger.SameTask(e.MarkedAs, trace.Task) })
+		if trace.Content != "" && j.server.Find(trace.Task) == nil && !renamed {
 			j.warn("task " + trace.Task + " is installed, but not in the spec; to have it in the ledger, put it back and recover again")
 		}
 	}

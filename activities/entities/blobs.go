@@ -53,7 +53,10 @@ func (a *activities) blobsInUse(ctx context.Context, state cluster.State) (map[d
 	}
 	for _, server := range servers {
 		for _, entry := range server.Entries {
-			plans[entry.Origin.Plan], inUse[entry.Origin.Credentials], inUse[entry.Outputs] = true, true, true
+			plans[entry.Origin.Plan] = true
+		}
+		for _, stored := range server.SecretBlobs() {
+			inUse[stored] = true
 		}
 	}
 	delete(plans, "")

@@ -13,12 +13,12 @@ import (
 
 	"go.temporal.io/sdk/activity"
 
+	"github.com/slipway/slipway/internal/digest"
 	"github.com/slipway/slipway/internal/ledger"
 	"github.com/slipway/slipway/internal/mask"
 	"github.com/slipway/slipway/internal/plan"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/taskdir"
-	"github.com/slipway/slipway/internal/text"
 )
 
 // overdue is how long past its timeout an attempt may stay without an exit marker before its host counts as hung.
@@ -31,10 +31,17 @@ type execution struct {
 	// masks hide what is given to this task. Other tasks' secrets never go to its host.
 	masks mask.Masks
 	seen  *atomic.Bool
+	// uploading is true once this try has begun to send the task's uploads.
+	uploading bool
+	// outlived is true if the script was seen to run after its folder had gone.
+	outlived bool
 }
 
 func (a *activities) runAttempt(ctx context.Context, attempt protocol.Attempt, seen *atomic.Bool) (ledger.Outcome, error) {
 	e := &execution{Attempt: attempt, seen: seen}
+	if attempt.Seen {
+		seen.Store(true)
+	}
 	// Had the host lost its record, starting again would run the script a second time.
 	if e.seen.Load() && e.Mode == protocol.StartAttempt {
 		e.Mode = protocol.FollowAttempt
@@ -43,19 +50,38 @@ func (a *activities) runAttempt(ctx context.Context, attempt protocol.Attempt, s
 	switch {
 	case protocol.KindOf(err) == protocol.Unreachable:
 		return outcome, protocol.Detailed(protocol.Unreachable, protocol.Message(err), protocol.Hint{SeenOnHost: e.seen.Load()})
-	case err != nil || outcome.Succeeded():
+	case protocol.KindOf(err) == protocol.Refused:
+		return outcome, a.maskError(ctx, e, err)
+	case err != nil || outcome.Succeeded() || outcome.Kind == ledger.Installed:
 		return outcome, err
-	case outcome.Kind == ledger.NotStarted && e.seen.Load():
-		outcome.Kind = ledger.Vanished
 	}
-	masks, err := a.serverMasks(ctx, e.Cluster, e.Server)
+	// An earlier try may have seen this attempt succeed, and gone on to the next.
+	if outcome.Kind == ledger.FolderLost && !e.Fresh && !e.outlived && len(e.Followers) > 0 {
+		outcome.Sequels = []ledger.Sequel{{Task: e.Followers[0].Task, Attempt: e.Followers[0].ID(), Open: true}}
+	}
+	if e.uploading || !e.Fresh && e.Op.Delivers() && len(e.task.Uploads) > 0 {
+		outcome.Touched = true
+	}
+	masks, err := a.attemptMasks(ctx, e)
 	if err != nil {
 		return ledger.Outcome{}, err
 	}
-	masks = masks.Add(e.masks...)
-	outcome.LogTail = text.Tail(masks.Apply(outcome.LogTail), ledger.MaxTailLines, ledger.MaxTailBytes)
-	outcome.Fault = text.Line(masks.Apply(outcome.Fault), ledger.MaxReason)
+	outcome = maskOutcome(outcome, masks)
 	return outcome, protocol.Detailed(protocol.ScriptFailed, outcome.Explain(), outcome)
+}
+
+// history tells the host what a missing lock can mean. attempt.sh explains the words.
+func (e *execution) history() string {
+	switch {
+	case e.Fresh && (e.Mode == protocol.StartAttempt || !e.seen.Load()):
+		return "new"
+	// A local attempt counts as seen from just before its start.
+	case e.seen.Load() && (!e.Target.Local || e.Mode != protocol.StartAttempt):
+		return "seen"
+	case e.Witnessed && !e.Target.Local:
+		return "witnessed"
+	}
+	return "unsure"
 }
 
 func (a *activities) execute(ctx context.Context, e *execution) (_ ledger.Outcome, err error) {
@@ -135,6 +161,7 @@ func (a *activities) prepare(ctx context.Context, e *execution) ([]taskdir.File,
 	}
 	if e.Op.Delivers() {
 		for _, upload := range e.task.Uploads {
+			e.uploading = true
 			if err := a.upload(ctx, e.Target, upload); err != nil {
 				return nil, err
 			}
@@ -149,13 +176,14 @@ func (a *activities) attend(ctx context.Context, e *execution, script string, fi
 	if err != nil {
 		return ledger.Outcome{}, protocol.Refused.Wrap(err)
 	}
-	c, err := a.shell.invoke(ctx, e.Target, invocation{script: script, inDir: true, args: []string{e.ID, string(e.Mode)}, stdin: bytes.NewReader(archive)})
+	args := []string{e.ID, string(e.Mode), e.history()}
+	c, err := a.shell.invoke(ctx, e.Target, invocation{script: script, inDir: true, args: args, stdin: bytes.NewReader(archive)})
 	if err != nil {
 		return ledger.Outcome{}, err
 	}
 	defer c.close()
 	words, err := c.answer()
-	if err == nil && words[0] == "started" {
+	for err == nil && words[0] == "started" {
 		e.seen.Store(true)
 		if words, err = c.answer(); protocol.KindOf(err) == protocol.Unreachable {
 			// Unclassified, so that Temporal tries again at once.
@@ -172,6 +200,11 @@ func (a *activities) attend(ctx context.Context, e *execution, script string, fi
 	case "afresh":
 		return a.attend(ctx, e, "attempt.sh", files)
 	}
+	return a.readOutcome(ctx, e, c, words)
+}
+
+// readOutcome takes the last answer of attempt.sh, and reads what follows it.
+func (a *activities) readOutcome(ctx context.Context, e *execution, c *conversation, words []string) (_ ledger.Outcome, err error) {
 	// An answer is "outcome KIND [CODE [RESULTS]]" or, after a failure, "outcome KIND CODE [CAUSE [ROLLBACK]]".
 	words = append(words, "", "", "", "")
 	outcome := ledger.Outcome{Kind: ledger.OutcomeKind(words[1])}
@@ -183,6 +216,12 @@ func (a *activities) attend(ctx context.Context, e *execution, script string, fi
 		return ledger.Outcome{}, protocol.Refused.Errorf("the attempt's exit marker is damaged: %q", strings.Join(words, " "))
 	case outcome.Succeeded():
 		return a.collect(ctx, e, c, words[3])
+	case outcome.Kind == ledger.Installed:
+		outcome.Marked = digest.Digest(words[3])
+		return outcome, nil
+	case outcome.Kind == ledger.FolderLost:
+		e.outlived = words[3] == "outlived"
+		return outcome, nil
 	}
 	outcome.Cause, outcome.Rollback = ledger.Trouble(words[3]), ledger.Rollback(words[4])
 	tail, _ := c.rest(8 << 10)

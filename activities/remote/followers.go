@@ -32,7 +32,7 @@ func (a *activities) runScript(ctx context.Context, attempt protocol.Attempt) (l
 	began, slow := time.Now(), time.AfterFunc(a.pace.quick(), release)
 	outcome, err := a.runAttempt(ctx, attempt, pulse.Mark(ctx))
 	wasQuick := slow.Stop()
-	if err != nil || fresh && !wasQuick {
+	if err != nil || !outcome.Succeeded() || fresh && !wasQuick {
 		return outcome, err
 	}
 	if wasQuick {
@@ -56,6 +56,7 @@ func (a *activities) runFollower(ctx context.Context, attempt protocol.Attempt, 
 	ctx, cancel := context.WithTimeout(ctx, a.pace.quick())
 	defer cancel()
 	attempt.Task, attempt.Op, attempt.Origin, attempt.ID, attempt.Outputs, attempt.Enrolment = follower.Task, op.Install, follower.Origin, follower.ID(), "", nil
+	attempt.Seen, attempt.Repeat = false, follower.Repeat
 	if !fresh && attempt.Mode == protocol.StartAttempt {
 		attempt.Mode = protocol.FollowAttempt
 	}

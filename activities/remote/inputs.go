@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/hmac"
 	"crypto/sha256"
+	"encoding/hex"
 	"fmt"
 	"maps"
 	"math"
@@ -13,7 +14,7 @@ import (
 
 	"github.com/slipway/slipway/internal/digest"
 	"github.com/slipway/slipway/internal/entity"
-	"github.com/slipway/slipway/internal/mask"
+	"github.com/slipway/slipway/internal/ledger"
 	"github.com/slipway/slipway/internal/op"
 	"github.com/slipway/slipway/internal/plan"
 	"github.com/slipway/slipway/internal/protocol"
@@ -32,18 +33,15 @@ func (a *activities) task(ctx context.Context, ref protocol.TaskRef) (*plan.Task
 }
 
 func (a *activities) files(ctx context.Context, cluster string, part plan.Part) ([]taskdir.File, error) {
-	archive, err := a.blobs.Get(ctx, cluster, part.Files)
-	if err != nil {
-		return nil, err
-	}
-	files, err := taskdir.Unarchive(archive)
-	return files, protocol.Refused.Wrap(err)
+	return a.blobs.Files(ctx, cluster, part.Files)
 }
 
 // resolved is a task's parameters with every value filled in, and those values that are secret.
 type resolved struct {
 	filled  []plan.Param
 	secrets []string
+	// sources has the blob that each secret parameter came from, in the order of secrets.
+	sources []digest.Digest
 }
 
 func (a *activities) params(ctx context.Context, ref protocol.TaskRef, task *plan.Task) (resolved, error) {
@@ -52,34 +50,36 @@ func (a *activities) params(ctx context.Context, ref protocol.TaskRef, task *pla
 		if param.Secret == "" && param.Output == nil {
 			continue
 		}
-		value, secret, err := a.value(ctx, ref, param)
+		value, source, err := a.value(ctx, ref, param)
 		if err == nil && strings.ContainsRune(value, 0) {
 			err = protocol.Refused.Errorf("parameter %s holds a NUL character, which a variable cannot; encode it, for example as base64", param.Name)
 		}
 		if err != nil {
 			return r, err
 		}
-		if r.filled[i].Value = value; secret {
+		if r.filled[i].Value = value; source != "" {
 			r.secrets = append(r.secrets, value)
+			r.sources = append(r.sources, source)
 		}
 	}
 	return r, nil
 }
 
-func (a *activities) value(ctx context.Context, ref protocol.TaskRef, param plan.Param) (value string, secret bool, err error) {
+// value also returns the blob that it came from, if it is a secret.
+func (a *activities) value(ctx context.Context, ref protocol.TaskRef, param plan.Param) (value string, source digest.Digest, err error) {
 	if param.Output != nil {
 		return a.output(ctx, ref, *param.Output)
 	}
 	credentials, err := a.blobs.Credentials(ctx, ref.Cluster, ref.Origin.Credentials)
 	if err != nil {
-		return "", true, err
+		return "", "", err
 	}
 	sealed, stored := credentials.Secrets[param.Secret]
 	if !stored {
-		return "", true, protocol.Refused.Errorf("the secret %s was not stored with this task; put the task back in the spec to run it", param.Secret)
+		return "", "", protocol.Refused.Errorf("the secret %s was not stored with this task; put the task back in the spec to run it", param.Secret)
 	}
 	value, err = a.open(sealed)
-	return value, true, err
+	return value, ref.Origin.Credentials, err
 }
 
 func (a *activities) open(sealed seal.Sealed) (string, error) {
@@ -88,22 +88,23 @@ func (a *activities) open(sealed seal.Sealed) (string, error) {
 }
 
 // output reads from the producer's ledger. Taking a task away, or probing an adopted one, must not fail for want of one, so then it is empty.
-func (a *activities) output(ctx context.Context, ref protocol.TaskRef, wanted plan.OutputRef) (value string, secret bool, err error) {
+func (a *activities) output(ctx context.Context, ref protocol.TaskRef, wanted plan.OutputRef) (value string, source digest.Digest, err error) {
 	producer := cmp.Or(wanted.Server, ref.Server)
 	state, err := entity.Server(ctx, a.client, ref.Cluster, producer, protocol.StatusFilter{EventsAfter: math.MaxInt32})
 	if err != nil {
-		return "", false, err
+		return "", "", err
 	}
-	outputs, err := a.blobs.Outputs(ctx, ref.Cluster, state.Entry(wanted.Task).Outputs)
+	stored := state.Entry(wanted.Task).Outputs
+	outputs, err := a.blobs.Outputs(ctx, ref.Cluster, stored)
 	if sealed, found := outputs.Secrets[wanted.Name]; found {
 		value, err = a.open(sealed)
-		return text.Value(value), true, err
+		return text.Value(value), stored, err
 	}
 	if plain, found := outputs.Values[wanted.Name]; found || err != nil || ref.Op.Undoes() || ref.Op == op.Probe {
-		return text.Value(string(plain)), false, err
+		return text.Value(string(plain)), "", err
 	}
 	written := slices.Concat(slices.Sorted(maps.Keys(outputs.Values)), slices.Sorted(maps.Keys(outputs.Secrets)))
-	return "", false, protocol.Refused.Errorf("%s on %s has written no $SLIPWAY_OUTPUTS/%s%s", wanted.Task, producer, wanted.Name, suggest.Hint(wanted.Name, written))
+	return "", "", protocol.Refused.Errorf("%s on %s has written no $SLIPWAY_OUTPUTS/%s%s", wanted.Task, producer, wanted.Name, suggest.Hint(wanted.Name, written))
 }
 
 // ownSecrets returns the secret outputs of the task's earlier attempts, which this one may print again.
@@ -113,34 +114,6 @@ func (a *activities) ownSecrets(ctx context.Context, e *execution) ([]string, er
 		return nil, err
 	}
 	return a.openAll(slices.Collect(maps.Values(outputs.Secrets)))
-}
-
-// serverMasks hides every secret that any of a server's tasks was stored with or has made, since
-// a script can print what another task has left on its host.
-func (a *activities) serverMasks(ctx context.Context, cluster, server string) (mask.Masks, error) {
-	state, err := entity.Server(ctx, a.client, cluster, server, protocol.StatusFilter{EventsAfter: math.MaxInt32})
-	if err != nil {
-		return nil, err
-	}
-	var sealed []seal.Sealed
-	// Most of a server's tasks were stored by the same run.
-	read := map[digest.Digest]bool{}
-	for _, entry := range state.Entries {
-		if stored := entry.Origin.Credentials; !read[stored] {
-			credentials, err := a.blobs.Credentials(ctx, cluster, stored)
-			if err != nil {
-				return nil, err
-			}
-			read[stored], sealed = true, slices.AppendSeq(sealed, maps.Values(credentials.Secrets))
-		}
-		outputs, err := a.blobs.Outputs(ctx, cluster, entry.Outputs)
-		if err != nil {
-			return nil, err
-		}
-		sealed = slices.AppendSeq(sealed, maps.Values(outputs.Secrets))
-	}
-	secrets, err := a.openAll(sealed)
-	return mask.Masks{}.Add(secrets...), err
 }
 
 func (a *activities) openAll(sealed []seal.Sealed) (values []string, err error) {
@@ -167,6 +140,10 @@ func (a *activities) resolveInputs(ctx context.Context, query protocol.InputQuer
 	if err != nil {
 		return inputs, err
 	}
+	inputs.Receipts = params.receipts(key)
+	if !query.Op.Delivers() {
+		return inputs, nil
+	}
 	// Ledgers hold these hashes, so a change to what goes in would make tasks look changed.
 	hash := hmac.New(sha256.New, []byte(key))
 	for _, param := range params.filled {
@@ -190,7 +167,19 @@ func (a *activities) resolveInputs(ctx context.Context, query protocol.InputQuer
 	for _, server := range servers {
 		fmt.Fprintf(hash, "server %q %q\n", server.PublicIP, server.PrivateIP)
 	}
-	return protocol.Inputs{Hash: digest.Of(hash.Sum(nil))}, err
+	inputs.Hash = digest.Of(hash.Sum(nil))
+	return inputs, err
+}
+
+// receipts names each secret by a keyed hash, from which it cannot be guessed.
+func (r resolved) receipts(key string) []ledger.Receipt {
+	var receipts []ledger.Receipt
+	for i, source := range r.sources {
+		hash := hmac.New(sha256.New, []byte(key))
+		fmt.Fprintf(hash, "secret %q\n", r.secrets[i])
+		receipts = append(receipts, ledger.Receipt{ID: hex.EncodeToString(hash.Sum(nil)[:8]), Blob: source})
+	}
+	return receipts
 }
 
 func (a *activities) compareSecrets(ctx context.Context, refs [2]protocol.BlobRef) (bool, error) {

@@ -38,10 +38,19 @@ func (a *activities) readLog(ctx context.Context, request protocol.LogRequest) (
 		return page, protocol.Unreachable.Errorf("the log could not be read: %s", c.errors.String())
 	}
 	// A secret must not be cut in two, where neither half would be recognised.
-	if end := bytes.LastIndexByte(data, '\n') + 1; len(masks) > 0 && (!whole && end > 0 || whole && words[2] == "running") {
-		data = data[:end]
+	end, shown := len(data), string(data)
+	switch {
+	case !whole:
+		end = masks.PageEnd(shown)
+	case words[2] == "running" && len(masks) > 0:
+		end = bytes.LastIndexByte(data, '\n') + 1
 	}
-	page = protocol.LogPage{Next: offset + int64(len(data)), More: !whole, Ended: words[2] == "ended", Missing: words[2] == "missing"}
-	page.Text, err = request.Reader.Seal([]byte(masks.Apply(string(data))))
+	shown = masks.Apply(shown[:end])
+	// A whole page of secrets and escapes has no place to cut, and nothing to read.
+	if end == 0 && len(data) == logPageSize {
+		return page, protocol.Refused.Errorf("the log has a line that cannot be masked; read it on the host, or use --tail")
+	}
+	page = protocol.LogPage{Next: offset + int64(end), More: !whole, Ended: words[2] == "ended", Missing: words[2] == "missing"}
+	page.Text, err = request.Reader.Seal([]byte(shown))
 	return page, protocol.Refused.Wrap(err)
 }

@@ -45,7 +45,7 @@ func (a *activities) collect(ctx context.Context, e *execution, c *conversation,
 			return outcome, nil
 		}
 	case resultsRefused:
-		return ledger.Outcome{Kind: ledger.Rejected, Fault: "its outputs or fetched files were missing or over a limit"}, nil
+		return ledger.Outcome{Kind: ledger.Rejected, Touched: true, Fault: "its outputs or fetched files were missing or over a limit"}, nil
 	case resultsFollow:
 		var whole bool
 		if archive, whole = c.rest(maxResults); len(archive) == maxResults {
@@ -64,7 +64,11 @@ func (a *activities) collect(ctx context.Context, e *execution, c *conversation,
 	}
 	args := []string{e.ID, string(outcome.Outputs)}
 	if fault != nil {
-		if outcome, args[1] = (ledger.Outcome{Kind: ledger.Rejected, Fault: protocol.Message(fault)}), resultsRefused; e.Op == op.Install {
+		outcome = ledger.Outcome{Kind: ledger.Rejected, Touched: true, Fault: protocol.Message(fault)}
+		args[1] = resultsRefused
+		if e.staysMarked() {
+			args = append(args, e.Task, completion(e.ID, ledger.IncompleteContent))
+		} else if e.Op == op.Install {
 			args = append(args, e.Task)
 		}
 	}

@@ -66,13 +66,14 @@ func (p Prober) Run(ctx context.Context, server *protocol.ServerState, entry led
 		return answer, nil
 	}
 	masks, err := p.a.serverMasks(ctx, server.Cluster, server.Name)
-	return explained(answer, output, masks.Add(e.masks...)), err
+	return explained(answer, output, masks.Join(e.masks)), err
 }
 
 // explained adds the last line of a probe's output to its answer.
 func explained(answer ledger.Answer, output string, masks mask.Masks) ledger.Answer {
 	output = strings.TrimSpace(text.Printable(masks.Apply(output)))
-	return answer.Readiness.Because(strings.TrimSuffix(answer.Reason+": "+output[strings.LastIndex(output, "\n")+1:], ": "))
+	lastLine := masks.Line(output[strings.LastIndex(output, "\n")+1:], ledger.MaxReason)
+	return answer.Readiness.Because(strings.TrimSuffix(answer.Reason+": "+lastLine, ": "))
 }
 
 // prepareProbe returns a work folder with the parts that have a probe. A fault in the task is Refused.

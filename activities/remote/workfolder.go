@@ -11,8 +11,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/slipway/slipway/internal/digest"
-	"github.com/slipway/slipway/internal/op"
 	"github.com/slipway/slipway/internal/payload"
 	"github.com/slipway/slipway/internal/plan"
 	"github.com/slipway/slipway/internal/taskdir"
@@ -138,28 +136,11 @@ func (w *workFolder) environment() []byte {
 	return env.Bytes()
 }
 
-// completion is the line in a task's on-host marker, a stored format.
-func completion(attemptID string, content digest.Digest) string {
-	return fmt.Sprintf("v1 %s %s", attemptID, content)
-}
-
 // settings is sourced by whoever concludes the attempt.
 func (w *workFolder) settings() []byte {
-	onSuccess, onFailure := "keep", "keep"
-	switch w.Op {
-	case op.Install:
-		onSuccess, onFailure = "set", "clear"
-	case op.Update:
-		onSuccess = "refresh"
-	case op.Reinstall:
-		onSuccess, onFailure = "clear", "clear"
-	case op.Delete:
-		onSuccess = "clear"
-	default:
-	}
 	var out bytes.Buffer
-	fmt.Fprintf(&out, "task=%s completion=%s on_success=%s on_failure=%s last_part=%s\n",
-		text.ShellQuote(w.Task), text.ShellQuote(completion(w.ID, w.task.Content)), onSuccess, onFailure, partFolder(len(w.commands)))
+	out.WriteString(w.markerSettings())
+	fmt.Fprintf(&out, "last_part=%s\n", partFolder(len(w.commands)))
 	fmt.Fprintf(&out, "timeout=%.0f reboot_wait=%d keep=\n", math.Ceil(time.Duration(w.task.Timeout).Seconds()), w.rebootWait())
 	out.WriteString(w.guardSettings())
 	if len(w.commands) == 1 {

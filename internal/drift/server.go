@@ -65,11 +65,26 @@ func Begin(record Record, index int, provider Provider, options Options) *Look {
 	} else if record.Cloud {
 		l.seeProvider(provider.Of(index), provider)
 	}
+	l.seeLedger()
 	if l.open && !record.Reached {
 		l.open = false
 		l.find(cluster.SSHDrift, record.Name, "no run has reached it yet, so it was not probed; run slipway apply")
 	}
 	return l
+}
+
+// seeLedger reports the tasks that are known not to be as the spec has them, whatever their probes say.
+func (l *Look) seeLedger() {
+	for _, entry := range l.record.Entries {
+		subject := l.record.Name + "/" + entry.Task
+		switch {
+		case entry.Dropped || l.record.Dropped:
+		case entry.Incomplete:
+			l.find(cluster.TaskDrift, subject, "its last change did not succeed; run slipway apply")
+		case entry.Outdated:
+			l.find(cluster.TaskDrift, subject, "outdated: it has changed, and has not been updated; see slipway plan")
+		}
+	}
 }
 
 func (l *Look) seeProvider(state State, provider Provider) {

@@ -2,6 +2,8 @@
 package gate
 
 import (
+	"fmt"
+
 	"github.com/slipway/slipway/internal/dag"
 	"github.com/slipway/slipway/internal/digest"
 	"github.com/slipway/slipway/internal/facts"
@@ -78,4 +80,10 @@ func Changed(step dag.Step) Decision {
 		return Decision{Status: dag.Outdated}
 	}
 	return Decision{Status: dag.Waiting, Op: step.OnChange}
+}
+
+// ExplainIncomplete says why a task is outdated whose last change failed, and which no apply runs again.
+func ExplainIncomplete(server, task string) string {
+	return fmt.Sprintf("its last change did not succeed; run slipway task reinstall %[2]s --server %[1]s "+
+		"or, once the host is right, slipway state set %[2]s completed --server %[1]s", server, task)
 }

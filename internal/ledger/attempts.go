@@ -15,9 +15,8 @@ func (l *Ledger) Start(task, profile string, attempt Attempt, nonce string, caus
 	entry.Last, entry.Operation, entry.Profile = attempt, attempt.Operation, profile
 	l.retireOutputs(entry)
 	if entry.touch(cause); attempt.Operation == op.Install {
-		// A completed task is only installed again for a change, and an unknown one only by name.
 		entry.Incomplete = entry.Incomplete || entry.State == Completed
-		entry.Repeat = entry.Repeat || entry.State == Completed || entry.State == Unknown
+		entry.Repeat = entry.Repeats()
 		entry.uninstall(Running, "")
 		entry.Attempts, entry.StartedAt = entry.Attempts+1, cause.Time
 	}

@@ -12,6 +12,10 @@ const IncompleteContent digest.Digest = "incomplete"
 // ChangeFailed reports whether the last install or update failed, or was cancelled or lost.
 func (e Entry) ChangeFailed() bool { return e.Incomplete || e.State == Failed }
 
+// Repeats reports whether an install that starts now is meant to run even where the host has the task's marker.
+// A completed task is only installed again for a change, and an unknown one only by name.
+func (e Entry) Repeats() bool { return e.Repeat || e.State == Completed || e.State == Unknown }
+
 // MarkerContent is what the task's completion marker should say. It is empty if there should be no marker.
 func (e Entry) MarkerContent() digest.Digest {
 	if e.Incomplete {

@@ -93,6 +93,9 @@ type Attempt struct {
 	Followers []Follower `json:"followers,omitempty"`
 }
 
+// FoundInstalled reports whether the attempt is completed by the host's marker, with no script run.
+func (a Attempt) FoundInstalled() bool { return a.State == Completed && a.ExitCode == nil }
+
 // Open reports whether the last attempt's outcome has yet to be read from the host.
 func (e Entry) Open() bool { return e.Last.State == Running || e.Last.State == Unknown }
 

@@ -100,9 +100,9 @@ func (l *Ledger) Reset() {
 	}
 }
 
-// Block logs that a task cannot run. A completed task stays completed.
+// Block logs that a task cannot run. A completed or unknown task stays so.
 func (l *Ledger) Block(task, reason string, installing bool, cause Cause) {
-	if entry := l.Find(task); installing && entry.State != Completed && !entry.Open() {
+	if entry := l.Find(task); installing && entry.State != Completed && entry.State != Unknown && !entry.Open() {
 		entry.State, entry.Reason = Blocked, text.Line(reason, MaxReason)
 	}
 	l.record(Event{Cause: cause, Kind: string(Blocked), Task: task, Detail: reason})

@@ -47,20 +47,16 @@ func (m Masks) Add(secrets ...string) Masks {
 			}
 		}
 	}
+	return m.sorted()
+}
+
+// Join returns the masks of both.
+func (m Masks) Join(other Masks) Masks { return slices.Concat(m, other).sorted() }
+
+func (m Masks) sorted() Masks {
 	slices.SortFunc(m, func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) })
 	return slices.Compact(m)
 }
-
-// Apply returns text with the secrets hidden.
-func (m Masks) Apply(text string) string {
-	for _, secret := range m {
-		text = strings.ReplaceAll(text, secret, Stars)
-	}
-	return text
-}
-
-// FoundIn reports whether text holds a secret.
-func (m Masks) FoundIn(text string) bool { return m.Apply(text) != text }
 
 func unquote(quoted string) string { return quoted[1 : len(quoted)-1] }
 

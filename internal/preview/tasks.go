@@ -71,7 +71,7 @@ func (b *builder) tasks() {
 		entries := b.ledgerOf(i)
 		for _, index := range server.Tasks {
 			task := &b.Plan.Tasks[index]
-			if operation, reason := b.decideTask(i, task, entries, used); operation+reason != "" {
+			if operation, reason := b.decideTask(i, index, entries, used); operation+reason != "" {
 				add(server.Name, task.Name, operation, reason)
 			} else if task.HasInputs && task.OnChange != "" && task.Operation == op.Install {
 				skipped = append(skipped, undecided{server.Name, task})
@@ -84,7 +84,7 @@ func (b *builder) tasks() {
 	}
 	buys := slices.ContainsFunc(b.orders, func(o Orders) bool { return o.Purchase != nil })
 	for _, s := range skipped {
-		if s.task.UsesServers && buys || slices.ContainsFunc(s.task.Params, func(p plan.Param) bool { return p.Output != nil && running[p.Output.Task] }) {
+		if (s.task.UsesServers || s.task.UsesNodeConfig) && buys || slices.ContainsFunc(s.task.Params, func(p plan.Param) bool { return p.Output != nil && running[p.Output.Task] }) {
 			add(s.server, s.task.Name, string(s.task.OnChange), "only if the outputs or addresses that it receives change")
 		}
 	}
@@ -108,7 +108,8 @@ func (b *builder) ledgerOf(i int) *ledger.Ledger {
 	return fresh
 }
 
-func (b *builder) decideTask(i int, task *plan.Task, entries *ledger.Ledger, usedReruns map[string]bool) (operation, reason string) {
+func (b *builder) decideTask(i, index int, entries *ledger.Ledger, usedReruns map[string]bool) (operation, reason string) {
+	task := &b.Plan.Tasks[index]
 	entry, step := entries.Entry(task.Name), dag.Step{Work: task.Work}
 	if former := entries.Entry(task.RenamedFrom); task.RenamedFrom != "" && !entry.Recorded() && former.Recorded() {
 		entry = former
@@ -116,23 +117,23 @@ func (b *builder) decideTask(i int, task *plan.Task, entries *ledger.Ledger, use
 	if entry.Open() {
 		return string(entry.Last.Operation), "its last attempt's outcome is read first"
 	}
-	if entry.Doubted() && task.Operation == op.Install {
-		return b.decideUnknown(i, task, usedReruns)
+	if entry.Doubted() && task.Operation == op.Install && b.rerun(i, task, usedReruns) {
+		return string(op.Install), "it is unknown, and --rerun names it; unless it probes as ready"
 	}
-	decision, why := gate.Decide(step, entry, false), "it has changed"
-	if decision == (gate.Decision{Status: dag.Waiting}) {
-		if decision.Status = dag.Skipped; b.orders[i].Purchase == nil && slices.Contains(b.Known[i].NewInputs, task.Name) {
-			decision, why = gate.Changed(step), b.explainInputs(task)
-		}
+	if gate.NeedsProbe(step, entry) {
+		return Probe, "it is unknown; unless it probes as ready, it runs again only with --rerun " + task.Name
 	}
+	decision, why := b.judge(i, index, entry)
 	switch {
+	case decision.Status == dag.Outdated && entry.Incomplete:
+		return "", gate.ExplainIncomplete(b.Roster[i].Name, task.Name)
 	case decision.Status == dag.Outdated && b.orders[i].Purchase != nil:
 		return "", "it has changed since the image was built, and has no update.sh; run slipway image build first"
 	case decision.Status == dag.Outdated:
-		return "", why + ", but has no update.sh"
+		return "", why + ", but has no update.sh; add one, or set on_change to install or ignore"
 	case decision.Op == "" || task.Operation != op.Install:
 		return string(decision.Op), ""
-	case entry.State == ledger.Completed:
+	case entry.State == ledger.Completed || entry.Doubted():
 		return string(decision.Op), why
 	case entry.State == ledger.Failed:
 		return string(decision.Op), "it failed before"
@@ -140,17 +141,38 @@ func (b *builder) decideTask(i int, task *plan.Task, entries *ledger.Ledger, use
 	return string(decision.Op), ""
 }
 
-func (b *builder) decideUnknown(i int, task *plan.Task, usedReruns map[string]bool) (operation, reason string) {
+// judge asks the gate about a task, and says what has changed if it is installed.
+func (b *builder) judge(i, index int, entry ledger.Entry) (decision gate.Decision, why string) {
+	task := &b.Plan.Tasks[index]
+	step := dag.Step{Work: task.Work}
+	decision = gate.Decide(step, entry, false)
+	undecided := decision == gate.Decision{Status: dag.Waiting}
+	switch {
+	case entry.Incomplete:
+		return decision, "its last change did not succeed"
+	case !undecided && decision.Status != dag.Skipped:
+		return decision, "it has changed"
+	case b.orders[i].Purchase != nil:
+	case undecided && slices.Contains(b.Known[i].NewInputs, task.Name):
+		return gate.Changed(step), b.explainInputs(task)
+	default:
+		changed := b.changedFacts(i, index, entry)
+		if len(changed) > 0 {
+			return gate.Changed(step), "it reads " + text.List(changed) + ", which has changed"
+		}
+	}
+	return gate.Decision{Status: dag.Skipped}, ""
+}
+
+// rerun orders an unknown task to be installed again if --rerun names it, and reports whether it does.
+func (b *builder) rerun(i int, task *plan.Task, usedReruns map[string]bool) bool {
 	for _, name := range b.Rerun {
 		server, named, qualified := strings.Cut(name, "/")
 		if qualified && server == b.Roster[i].Name && ledger.SameTask(named, task.Name) || ledger.SameTask(name, task.Name) {
 			usedReruns[name], b.orders[i].Rerun = true, append(b.orders[i].Rerun, task.Name)
 		}
 	}
-	if slices.Contains(b.orders[i].Rerun, task.Name) {
-		return string(op.Install), "it is unknown, and --rerun names it; unless it probes as ready"
-	}
-	return Probe, "it is unknown; unless it probes as ready, it runs again only with --rerun " + task.Name
+	return slices.Contains(b.orders[i].Rerun, task.Name)
 }
 
 func (b *builder) explainInputs(task *plan.Task) string {

@@ -47,6 +47,15 @@ type Attempt struct {
 	// Followers may be started only by the first try of a call that is Fresh. Any other finds out how far that one got.
 	Followers []ledger.Follower `json:"followers,omitempty"`
 	Fresh     bool              `json:"fresh,omitempty"`
+	// Seen is true if the host is known to have started the attempt.
+	Seen bool `json:"seen,omitempty"`
+	// Witnessed is true if the host was given its folder for attempts beforehand. Without that, it has lost them all.
+	Witnessed bool `json:"witnessed,omitempty"`
+	// ChecksMarker has the host refuse an install whose task has a completion marker, unless a Repeat was asked for.
+	ChecksMarker bool `json:"checks_marker,omitempty"`
+	Repeat       bool `json:"repeat,omitempty"`
+	// Installed is true if the ledger has the task as completed.
+	Installed bool `json:"installed,omitempty"`
 	// Run is the ID of the workflow that may pause them.
 	Run    string `json:"run,omitempty"`
 	Target Target `json:"target"`
@@ -61,6 +70,8 @@ type InputQuery struct {
 // Inputs is a keyed hash, from which no secret can be guessed.
 type Inputs struct {
 	Hash digest.Digest `json:"hash"`
+	// Receipts stand for the secrets among the inputs.
+	Receipts []ledger.Receipt `json:"receipts,omitempty"`
 }
 
 // Outputs is the blob with what a task has produced, by name.

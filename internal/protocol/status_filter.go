@@ -29,6 +29,7 @@ func (f StatusFilter) Apply(state ServerState) ServerState {
 	if state.Job != nil {
 		state.Job.Assignment = Assignment{Run: RunRef{Operation: state.Job.Run.Operation}, LeftOut: state.Job.LeftOut}
 	}
+	state.Receipts, state.FormerOutputs = nil, nil
 	state.Entries = slices.Clone(state.Entries)
 	for i := range state.Entries {
 		entry := &state.Entries[i]

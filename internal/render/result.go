@@ -98,6 +98,8 @@ func (s Server) writeFailures(out io.Writer, operation cluster.Operation) {
 			fmt.Fprintf(out, "%s: the outcome of %s is unknown: %s\n    The next run reads it from the host.\n", s.Name, task.title(), last.Reason)
 		case task.Result == dag.Blocked:
 			fmt.Fprintf(out, "%s: %s is blocked: %s\n", s.Name, task.Task, task.ResultReason)
+		case task.Result == dag.Outdated && task.ResultReason != "":
+			fmt.Fprintf(out, "%s: %s is outdated: %s\n", s.Name, task.Task, task.ResultReason)
 		case task.Result == dag.Outdated:
 			fmt.Fprintf(out, "%s: %s is outdated, and was left as it is\n", s.Name, task.Task)
 		case task.Result == dag.NotRun:

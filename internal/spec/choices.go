@@ -33,7 +33,7 @@ func (o *onError) UnmarshalText(data []byte) error { return choose(o, data) }
 
 type onChange string
 
-func (onChange) choices() []string                  { return []string{"update", "install"} }
+func (onChange) choices() []string                  { return []string{"update", "install", "ignore"} }
 func (o *onChange) UnmarshalText(data []byte) error { return choose(o, data) }
 
 type addressKind string

@@ -32,9 +32,12 @@ func (b *taskBuilder) plan(listed listing, settings *taskSettings, folders []*ta
 	if len(folders) > 0 && !task.Operation.Undoes() && !task.Has(task.Operation) && listed.name != b.unlisted {
 		b.problems.Add(cmp.Or(settings.Operation.At(), listed.at), "%s has no %s; add one, or set the task's operation", folders[0].Dir, task.Operation.Script())
 	}
-	if settings.OnChange.V == "install" {
+	switch {
+	case settings.OnChange.V == "ignore":
+		task.IgnoresChanges = true
+	case settings.OnChange.V == "install":
 		task.OnChange = op.Install
-	} else if task.Has(op.Update) {
+	case task.Has(op.Update):
 		task.OnChange = op.Update
 	}
 	if settings.Reboot.V {

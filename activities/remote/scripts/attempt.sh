@@ -1,13 +1,49 @@
 # shellcheck shell=sh source=conclude.sh disable=SC2154,SC1091
-# Usage: DIR ATTEMPT start|follow|stop, and to start, the work folder as a tar on stdin.
+# Usage: DIR ATTEMPT start|follow|stop HISTORY, and to start, the work folder as a tar on stdin.
 # Waits for the attempt's end, and says how it ended. Any number of these may run for one
 # attempt, at once or in turn: whoever creates the lock file decides whether it ever runs.
+# HISTORY tells an attempt that never took the lock from one whose folder has vanished:
+#   new        nobody has tried to start it
+#   seen       it has started
+#   witnessed  it may have, and DIR/attempts was there before it could
+#   unsure     it may have
 
 expand "$1"
-dir=$expanded attempt=$expanded/attempts/$2 mode=$3
+dir=$expanded attempt=$expanded/attempts/$2 mode=$3 history=$4
 
 # seal takes the lock, if it is free, so that the script can never start.
 seal() { (set -C && echo sealed >lock) 2>/dev/null; }
+
+# supervisors prints the IDs of the attempt's supervisor and its helpers, which have its path among their arguments.
+supervisors() {
+	if [ ! -r /proc/self/cmdline ]; then
+		ps -A -ww -o pid= -o args= | while read -r pid args; do
+			case $args in *"$attempt/work."*/supervise.sh\ *) echo "$pid" ;; esac
+		done
+		return
+	fi
+	grep -lF -e "$attempt/work." /proc/[0-9]*/cmdline | while read -r file; do
+		pid=${file%/*}
+		! grep -qF /supervise.sh "$file" || echo "${pid##*/}"
+	done
+} 2>/dev/null
+
+# outlast waits until no supervisor runs without a lock, and sets $outlived if there was one.
+outlast() {
+	for pid in $(supervisors); do
+		identify "$pid" || continue
+		supervisor=$identity outlived=outlived
+		say started
+		[ "$mode" != stop ] || [ -e "$attempt/lock" ] || kill -USR1 "$pid" 2>/dev/null
+		while [ ! -e "$attempt/lock" ] && alive "$supervisor"; do nap; done
+	done
+}
+
+# vanished ends this script. The attempt must have been outlasted, so that nothing comes to run beside it.
+vanished() {
+	say outcome folder_lost 0 "${outlived-}"
+	exit
+}
 
 start() {
 	work=$attempt/work.$$
@@ -20,6 +56,8 @@ start() {
 	$setsid sh "$work/supervise.sh" "$work" "$dir" </dev/null >/dev/null 2>&1 &
 	say started
 	wait $! 2>/dev/null
+	[ -e lock ] || [ -e "$work" ] || vanished
+	[ -e lock ] || rm -rf "$work"
 }
 
 # await returns once there is an exit marker, or else sets $lost to why there never will be.
@@ -28,7 +66,10 @@ await() {
 	until [ -s exit ]; do
 		holder='' booted=''
 		read -r holder booted <lock
-		if [ "$holder" = sealed ]; then
+		if [ ! -e lock ]; then
+			outlast
+			vanished
+		elif [ "$holder" = sealed ]; then
 			lost=not_started
 		elif [ -z "$holder" ] && [ "$napped" -lt 20 ]; then
 			nap && continue
@@ -69,6 +110,14 @@ find_work() {
 	return 1
 }
 
+if [ "$history" != new ] && [ ! -e "$attempt/lock" ]; then
+	outlast
+	if [ ! -e "$attempt/lock" ]; then
+		[ -z "${outlived-}" ] || vanished
+		[ "$history" != seen ] || vanished
+		[ "$history" != witnessed ] || [ -d "$dir/attempts" ] || vanished
+	fi
+fi
 if ! { [ -d "$attempt" ] || (umask 077 && mkdir -p "$attempt"); } || ! cd "$attempt"; then
 	[ "$mode" = start ] || fail "cannot enter $attempt"
 	say outcome unstartable
@@ -88,6 +137,7 @@ await
 if [ -s exit ]; then
 	read -r outcome code _ <./exit
 else
+	[ -e lock ] || vanished
 	bury
 fi
 if [ "$outcome $code" != "exited 0" ]; then

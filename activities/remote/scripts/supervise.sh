@@ -10,10 +10,47 @@ trap : USR1
 identify $$
 set -C
 if ! echo "$identity $boot" >lock; then
-	rm -rf "$work"
+	# Where nobody has the lock, the work folder stays as the sign that nothing ran.
+	[ ! -e lock ] || rm -rf "$work"
 	exit
 fi
 set +C
+
+# refuse OUTCOME ends the attempt before its script, and leaves the task's marker as it is.
+refuse() {
+	rm -rf "$work"
+	echo "$1 0 $boot" >./exit
+	exit
+}
+
+# refuse_company keeps the script from running beside an earlier attempt that the ledger does not know to be open.
+refuse_company() {
+	own=$identity
+	for other in ../*; do
+		[ ! -s "$other/exit" ] || continue
+		read -r holder booted <"$other/lock" || continue
+		[ "$holder" = "$own" ] || [ "$booted" != "$boot" ] || ! alive "$holder" || refuse busy
+	done
+}
+
+# refuse_repeat keeps an install from running where the marker says that it has.
+refuse_repeat() {
+	format='' content=''
+	read -r format _ content <"$dir/done/$task"
+	[ "$format" = v1 ] && [ -n "$content" ] || return 0
+	echo "$content" >verdict
+	refuse installed
+}
+
+# take_marker moves a marker from another spelling of the task's name, or else from its former name.
+take_marker() {
+	for marker in "$dir"/done/$spellings; do
+		[ ! -f "$marker" ] || [ "$marker" = "$dir/done/$task" ] || mv -f "$marker" "$dir/done/$task"
+	done
+	for marker in "$dir"/done/$former; do
+		[ ! -f "$marker" ] || [ -e "$dir/done/$task" ] || mv "$marker" "$dir/done/$task"
+	done
+}
 
 # leave takes the watchdog along. With setsid, this group holds nothing else.
 leave() {
@@ -51,6 +88,12 @@ await_reboot() {
 	conclude not_rebooted 0
 	leave
 }
+
+refuse_company
+take_marker
+[ "$on_start" != check ] || refuse_repeat
+# Until a change has succeeded, the marker must claim no version.
+[ "$on_start" != spoil ] || [ ! -e "$dir/done/$task" ] || echo "$incomplete" >"$dir/done/$task"
 
 trap 'interrupted=yes' TERM
 launch
