@@ -116,6 +116,9 @@ func (p Plan) summary() string {
 	if steps > 0 {
 		parts = append(parts, text.Count(steps, "task")+" to run")
 	}
+	if p.Outdated() > 0 {
+		parts = append(parts, text.Count(p.Outdated(), "task")+" outdated")
+	}
 	return strings.Join(parts, ", ")
 }
 
