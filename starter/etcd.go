@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -13,6 +12,7 @@ import (
 
 	"github.com/slipway/slipway/internal/cluster"
 	"github.com/slipway/slipway/internal/document"
+	"github.com/slipway/slipway/internal/fileio"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/render"
 	"github.com/slipway/slipway/internal/seal"
@@ -94,7 +94,7 @@ func (t *target) restore(ctx context.Context, name, identity string) error {
 }
 
 func (t *target) sealFile(ctx context.Context, path string) (seal.Sealed, error) {
-	content, err := os.ReadFile(path)
+	content, err := fileio.Read(path, fileio.MaxKeyBytes)
 	if err != nil {
 		return "", usagef("--identity: %w", err)
 	}

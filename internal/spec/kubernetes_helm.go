@@ -10,7 +10,6 @@ import (
 
 	"github.com/Masterminds/semver/v3"
 	"helm.sh/helm/v3/pkg/chart"
-	chartloader "helm.sh/helm/v3/pkg/chart/loader"
 
 	"github.com/slipway/slipway/internal/delivery"
 	"github.com/slipway/slipway/internal/document"
@@ -106,7 +105,7 @@ func (l *loader) chart(entry document.Entry[releaseSection]) delivery.Chart {
 }
 
 func (l *loader) localChart(source File) (c delivery.Chart) {
-	loaded, err := chartloader.Load(source.Path)
+	loaded, err := loadChart(source.Path)
 	if err != nil {
 		l.problems.Add(source.At, "%s is no chart's folder or archive: %s; for a chart in a repository, add repo", source.Path, text.Line(err.Error(), 300))
 		return c

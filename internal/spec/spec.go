@@ -26,6 +26,8 @@ type Spec struct {
 	// SaveDirs has the folder for fetched files, by server and task.
 	SaveDirs map[[2]string]string
 	Archives map[digest.Digest][]byte
+	// TaskFolders are what the archives were made from.
+	TaskFolders TaskFolders
 	// Images names the images that the spec can build.
 	Images []string
 	// Merged is the files laid over each other, with paths relative to the first.
@@ -95,7 +97,7 @@ type File struct {
 func Load(options Options, paths ...string) (*Spec, error) {
 	l := newLoader(paths)
 	l.options = options
-	if !l.read(paths) {
+	if !l.read(paths) || l.problems.Full() {
 		return nil, l.problems
 	}
 	l.spec.Identity = l.identity()
@@ -122,6 +124,7 @@ func Load(options Options, paths ...string) (*Spec, error) {
 		l.orderDeletes()
 	}
 	l.liftTemplates(members)
+	l.spec.TaskFolders = library.withholdSecrets(l.sources)
 	if err := l.problems.Err(); err != nil {
 		return nil, err
 	}
@@ -168,6 +171,8 @@ type loader struct {
 	// hostPools are those that existing hosts join.
 	hostPools map[string]*pool
 	spec      *Spec
+	// sources are the spec's files, before they are merged.
+	sources []*document.Node
 }
 
 func newLoader(paths []string) *loader {
@@ -185,7 +190,9 @@ func newLoader(paths []string) *loader {
 func (l *loader) read(paths []string) bool {
 	readable := true
 	for _, path := range paths {
-		switch node := document.ReadFile(path, l.problems); {
+		node := document.ReadFile(path, l.problems)
+		l.sources = append(l.sources, node)
+		switch {
 		case node == nil || !document.Expect(document.Mapping, node, "the spec", l.problems):
 			readable = false
 		case l.root == nil:
