@@ -17,7 +17,6 @@ import (
 	"github.com/slipway/slipway/internal/document"
 	"github.com/slipway/slipway/internal/session"
 	"github.com/slipway/slipway/internal/settings"
-	"github.com/slipway/slipway/internal/text"
 )
 
 // The exit statuses.
@@ -127,7 +126,7 @@ func (a *app) exit(err error) int {
 	}
 	if problems, ok := errors.AsType[*document.Problems](err); ok {
 		status, report.Problems = exitUsage, problems.List()
-		report.Error = "found " + text.Count(len(report.Problems), "problem")
+		report.Error = problems.Summary()
 		a.say("%v", problems)
 	}
 	a.say("slipway: %s", report.Error)

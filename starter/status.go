@@ -4,13 +4,13 @@ import (
 	"bytes"
 	"context"
 	"math"
-	"os"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/slipway/slipway/internal/cluster"
 	"github.com/slipway/slipway/internal/entity"
+	"github.com/slipway/slipway/internal/fileio"
 	"github.com/slipway/slipway/internal/page"
 	"github.com/slipway/slipway/internal/plan"
 	"github.com/slipway/slipway/internal/protocol"
@@ -93,7 +93,7 @@ func (t *target) writePage(ctx context.Context, path string, status render.Statu
 	if err := page.New(status, applied, servers, time.Now()).Write(&content); err != nil {
 		return err
 	}
-	return os.WriteFile(path, content.Bytes(), 0o600)
+	return fileio.WritePrivate(path, content.Bytes())
 }
 
 func (t *target) history(ctx context.Context, filter cluster.Filter) (err error) {

@@ -14,7 +14,6 @@ import (
 
 	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/sdk/client"
-	"go.temporal.io/sdk/contrib/envconfig"
 	"go.temporal.io/sdk/log"
 
 	"github.com/slipway/slipway/internal/metrics"
@@ -72,7 +71,7 @@ func (o Observer) clientOptions(options client.Options, fallback io.Writer) clie
 }
 
 func (s *Session) dial(ctx context.Context) error {
-	options, err := s.settings.Temporal.ToClientOptions(envconfig.ToClientOptionsRequest{})
+	options, err := s.settings.ClientOptions()
 	if err != nil {
 		return fmt.Errorf("the TEMPORAL_ settings: %w", err)
 	}
