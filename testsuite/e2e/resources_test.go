@@ -158,7 +158,8 @@ func TestProtectionHoldsAtHetznerToo(t *testing.T) {
 	w.fails("apply", "--yes", "--allow-destroy").says("web-1 has left the spec, but protect is set")
 
 	w.pool(1, "volumes: [{name: data, size: 10, protect: true}]")
-	w.ok("apply", "--yes").says("lift its protection")
+	w.fails("apply", "--yes").says("lift the protection of server shop-web-1", "--allow-destroy")
+	w.ok("apply", "--yes", "--allow-destroy").says("lift its protection")
 	w.ok("destroy", "--yes", "--delete-volumes").says("it is protected")
 	assert.Equal(t, []string{"volumes shop-web-1-data"}, everything(t, api))
 }
