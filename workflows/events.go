@@ -3,7 +3,6 @@ package workflows
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -11,7 +10,6 @@ import (
 	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/workflow"
 
-	"github.com/slipway/slipway/internal/cluster"
 	"github.com/slipway/slipway/internal/converge"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/publish"
@@ -102,36 +100,6 @@ func (s *server) announceTasks(ctx workflow.Context) {
 		announce(ctx, announcement)
 		s.Announced = last
 	}
-}
-
-// announceDrift tells only of a change, and not of the same findings after every sync.
-func (s *syncing) announceDrift(ctx workflow.Context) {
-	metrics := meter(ctx, s.request.Cluster, "state", s.condition())
-	metrics.Counter(protocol.SyncsMetric).Inc(1)
-	metrics.Gauge(protocol.DriftMetric).Update(float64(s.report.Totals.Drift - s.report.Totals.Repaired))
-	if !s.Announces {
-		return
-	}
-	var events []protocol.Event
-	tell := func(state string, finding cluster.Finding) {
-		events = append(events, protocol.Event{Kind: "drift", State: state, Target: finding.Subject, Detail: finding.Detail})
-	}
-	for _, finding := range s.report.Drift {
-		if finding.Repaired {
-			tell("repaired", finding)
-		} else if !slices.ContainsFunc(s.Drifted, finding.Is) {
-			tell("found", finding)
-		}
-	}
-	// What a sync could not see, or had no room for, has not cleared.
-	if len(s.report.Errors) == 0 && s.ActiveRun == 0 && s.report.Totals.Drift == len(s.report.Drift) {
-		for _, finding := range s.Drifted {
-			if !slices.ContainsFunc(s.report.Drift, finding.Is) {
-				tell("cleared", finding)
-			}
-		}
-	}
-	announce(ctx, protocol.Announcement{Cluster: s.request.Cluster, Events: events})
 }
 
 // announceHeal and announcePublication are rare, so they need not know beforehand whether anyone listens.

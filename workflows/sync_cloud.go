@@ -5,6 +5,7 @@ import (
 
 	"go.temporal.io/sdk/workflow"
 
+	"github.com/slipway/slipway/internal/cluster"
 	"github.com/slipway/slipway/internal/drift"
 	"github.com/slipway/slipway/internal/ledger"
 	"github.com/slipway/slipway/internal/protocol"
@@ -44,7 +45,9 @@ func (s *syncing) askProvider(ctx workflow.Context) (err error) {
 // reviewCloud reports how the resources differ from the plan, and repairs what it may.
 func (s *syncing) reviewCloud(ctx workflow.Context) error {
 	switch {
-	case s.Account == nil || s.ActiveRun > 0 || s.cloud.Provider.Silent != "":
+	case s.Account == nil:
+		s.clear(drift.Cleared(s.Drifted, cluster.CloudDrift, nil))
+	case s.ActiveRun > 0 || s.cloud.Provider.Silent != "":
 	case s.cloud.NotCompared != "":
 		s.report.Fail("the cloud's resources were not compared: " + s.cloud.NotCompared)
 	case !s.compares(s.Basis.StartedAt):
@@ -57,6 +60,7 @@ func (s *syncing) reviewCloud(ctx workflow.Context) error {
 			s.report.Find(difference.Finding)
 		}
 		s.report.Totals.Drift += s.cloud.Unlisted
+		s.clear(s.cloud.Cleared)
 	}
 	return ctx.Err()
 }

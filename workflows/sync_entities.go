@@ -27,8 +27,10 @@ func serveSyncResults(ctx workflow.Context, state *cluster.State) error {
 		}
 		return nil
 	}
-	return workflow.SetUpdateHandlerWithOptions(ctx, protocol.SyncedUpdate, func(_ workflow.Context, result cluster.SyncResult) error {
-		state.RecordSync(result)
-		return check(result)
+	return workflow.SetUpdateHandlerWithOptions(ctx, protocol.SyncedUpdate, func(ctx workflow.Context, result cluster.SyncResult) error {
+		err := check(result)
+		found, cleared := state.RecordSync(result)
+		announceForCluster(ctx, state, append(driftEvents("found", found), driftEvents("cleared", cleared)...))
+		return err
 	}, workflow.UpdateHandlerOptions{Validator: check})
 }

@@ -14,12 +14,15 @@ import (
 // publisher goes by its own plan and its own probes, and honours drain marks.
 func (s *syncing) reviewPublication(ctx workflow.Context) error {
 	if !s.Publishes {
+		s.clear(drift.Cleared(s.Drifted, drift.PublicationDrift, nil))
 		return nil
 	}
 	repairs := !s.request.NoRepair && slices.Contains(s.Repairs, plan.RepairPublication)
 	report, err := republish(ctx, protocol.PublishRequest{Cluster: s.request.Cluster, DryRun: !repairs, SkipSSH: s.request.SkipSSH}, askPublisher)
 	if err != nil {
 		s.report.Fail("publication: " + protocol.Message(err))
+	} else {
+		s.clear(drift.ClearedPublication(s.Drifted, report))
 	}
 	s.report.Join(drift.OfPublication(report))
 	return ctx.Err()

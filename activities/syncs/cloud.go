@@ -89,6 +89,11 @@ func (a *activities) compare(ctx context.Context, state cluster.State, servers [
 	all := drift.Compare(input)
 	survey.Differences = all[:min(len(all), maxDifferences)]
 	survey.Unlisted = len(all) - len(survey.Differences)
+	present := make([]cluster.Finding, len(all))
+	for i, difference := range all {
+		present[i] = difference.Finding
+	}
+	survey.Cleared = drift.Cleared(state.Drifted(), cluster.CloudDrift, present)
 	return nil
 }
 

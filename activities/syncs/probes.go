@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 
+	"github.com/slipway/slipway/internal/cluster"
 	"github.com/slipway/slipway/internal/entity"
 	"github.com/slipway/slipway/internal/ledger"
 	"github.com/slipway/slipway/internal/plan"
@@ -16,6 +17,15 @@ type question struct {
 	entry  ledger.Entry
 	task   *plan.Task
 	answer ledger.Answer
+}
+
+// cleared returns the announced findings that the visit has seen to be gone.
+func (v *visit) cleared(announced []cluster.Finding) []cluster.Finding {
+	answers := make(map[string]ledger.Answer, len(v.questions))
+	for _, q := range v.questions {
+		answers[q.entry.Task] = q.answer
+	}
+	return v.Cleared(announced, answers)
 }
 
 // askKubernetes finds each question's task, and answers those that a workload decides, all at once.

@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
@@ -145,13 +144,21 @@ func (b Basis) Touched(run int, leftOut bool) bool {
 type SyncResult struct {
 	Basis  Basis      `json:"basis"`
 	Report SyncReport `json:"report"`
+	// News is nil from a sync that announces its findings by itself.
+	News *DriftNews `json:"news,omitempty"`
 }
 
-// RecordSync keeps the newest report, and drops one of an older generation.
-func (s *State) RecordSync(result SyncResult) {
-	if result.Basis.Holds(s) && (s.LastSync == nil || !result.Report.StartedAt.Before(s.LastSync.StartedAt)) {
-		s.LastSync = &result.Report
+// RecordSync keeps the newest report, and drops one of an older generation. It returns the drift to announce.
+func (s *State) RecordSync(result SyncResult) (found, cleared []Finding) {
+	overtaken := s.LastSync != nil && result.Report.StartedAt.Before(s.LastSync.StartedAt)
+	if overtaken || !result.Basis.Holds(s) {
+		return nil, nil
 	}
+	if result.News != nil {
+		found, cleared = s.trackDrift(result.Report, *result.News)
+	}
+	s.LastSync = &result.Report
+	return found, cleared
 }
 
 // Unapplied returns the run that has left the cluster half taken apart or only taken over, if no apply has come since.
@@ -170,13 +177,3 @@ func (s *State) Unapplied() *Run {
 
 // Is reports whether two findings are about the same thing.
 func (f Finding) Is(other Finding) bool { return f.Kind == other.Kind && f.Subject == other.Subject }
-
-// Drifted returns what the last sync found and did not repair, without the details.
-func (s *State) Drifted() (findings []Finding) {
-	for _, finding := range cmp.Or(s.LastSync, &SyncReport{}).Drift {
-		if !finding.Repaired {
-			findings = append(findings, Finding{Kind: finding.Kind, Subject: finding.Subject})
-		}
-	}
-	return findings
-}

@@ -15,11 +15,15 @@ const PublicationDrift cluster.DriftKind = "publication"
 func OfPublication(pass publish.Report) (report cluster.SyncReport) {
 	for _, change := range pass.Changes {
 		report.Find(cluster.Finding{
-			Kind: PublicationDrift, Subject: fmt.Sprintf("%s %s", change.Kind, change.Name),
+			Kind: PublicationDrift, Subject: publicationSubject(change),
 			Detail: strings.TrimSuffix(string(change.Action)+": "+change.Detail, ": "), Repaired: !pass.DryRun,
 		})
 	}
 	report.Fail(pass.Errors...)
 	report.Note(pass.Warnings...)
 	return report
+}
+
+func publicationSubject(change publish.Change) string {
+	return fmt.Sprintf("%s %s", change.Kind, change.Name)
 }

@@ -67,7 +67,7 @@ type SyncScope struct {
 	// Account is set if the cluster has anything at Hetzner.
 	Account   *Account `json:"account,omitempty"`
 	HasLabels bool     `json:"has_labels,omitempty"`
-	// Announces is true if a sink wants to hear of drift. Drifted is then what the last sync left.
+	// Announces is true if a sink wants to hear of drift. Drifted is then what has been announced and has not cleared.
 	Announces bool              `json:"announces,omitempty"`
 	Drifted   []cluster.Finding `json:"drifted,omitempty"`
 	Publishes bool              `json:"publishes,omitempty"`
@@ -88,6 +88,8 @@ type CloudSurvey struct {
 	Differences []drift.Difference `json:"differences,omitempty"`
 	// Unlisted counts further differences.
 	Unlisted int `json:"unlisted,omitempty"`
+	// Cleared has the announced findings that are not among all the differences.
+	Cleared []cluster.Finding `json:"cleared,omitempty"`
 	// NotCompared says why only the servers could be read.
 	NotCompared string `json:"not_compared,omitempty"`
 }
@@ -106,6 +108,8 @@ type SyncedBatch struct {
 	Report cluster.SyncReport `json:"report"`
 	// Observed has existing hosts too, and none of the servers that a run is working on.
 	Observed drift.Provider `json:"observed"`
+	// Cleared has the announced findings about these servers that were seen to be gone.
+	Cleared []cluster.Finding `json:"cleared,omitempty"`
 }
 
 // SyncNews is what a sync tells a server.

@@ -1,0 +1,80 @@
+package cluster
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+)
+
+func offline(server string) Finding { return Finding{Kind: ServerDrift, Subject: server} }
+
+func synced(cleared []Finding, findings ...Finding) SyncResult {
+	result := SyncResult{News: &DriftNews{Announces: true, Cleared: cleared}}
+	result.Report.Find(findings...)
+	return result
+}
+
+func TestDriftStaysOpenUntilItIsSeenToBeGone(t *testing.T) {
+	var s State
+	a := []Finding{offline("a")}
+	found, _ := s.RecordSync(synced(nil, a...))
+	assert.Equal(t, a, found)
+
+	// These syncs see it again, cannot look at it, and see it again.
+	for _, result := range []SyncResult{synced(nil, a...), synced(nil), synced(nil, a...)} {
+		found, cleared := s.RecordSync(result)
+		assert.Empty(t, append(found, cleared...))
+	}
+
+	troubled := synced(a)
+	troubled.Report.Fail("another provider is down")
+	_, cleared := s.RecordSync(troubled)
+	assert.Equal(t, a, cleared)
+	_, cleared = s.RecordSync(troubled)
+	assert.Empty(t, cleared)
+}
+
+func TestRepairedDriftIsCleared(t *testing.T) {
+	var s State
+	open := Finding{Kind: CloudDrift, Subject: "server a"}
+	repaired := Finding{Kind: CloudDrift, Subject: "server a", Repaired: true}
+	s.RecordSync(synced(nil, open))
+	_, cleared := s.RecordSync(synced(nil, repaired, open))
+	assert.Empty(t, cleared, "part of it is left")
+	_, cleared = s.RecordSync(synced(nil, repaired))
+	assert.Equal(t, []Finding{open}, cleared)
+}
+
+func TestASupersededSyncAnnouncesNothing(t *testing.T) {
+	s := State{Generation: 1}
+	found, _ := s.RecordSync(synced(nil, offline("a")))
+	assert.Empty(t, found)
+	assert.Empty(t, s.Drifted())
+}
+
+func TestAllThatIsAnnouncedIsRemembered(t *testing.T) {
+	var s State
+	var announced []Finding
+	for sync := range 10 {
+		var findings []Finding
+		for i := range 2 * maxFindings {
+			findings = append(findings, offline(fmt.Sprint(sync, "-", i)))
+		}
+		found, _ := s.RecordSync(synced(nil, findings...))
+		announced = append(announced, found...)
+	}
+	assert.Len(t, announced, maxOpenDrift)
+	assert.Equal(t, announced, s.Drifted())
+}
+
+func TestDriftOfWhatIsGoneIsOrphaned(t *testing.T) {
+	task, firewall := Finding{Kind: TaskDrift, Subject: "b/app"}, Finding{Kind: CloudDrift, Subject: "firewall f"}
+	// The released state has only the last report.
+	s := State{Roster: []Member{{Name: "a"}}, LastSync: &SyncReport{Drift: []Finding{offline("a"), task, firewall}}}
+	assert.Equal(t, []Finding{task}, s.OrphanedDrift())
+	s.CloseDrift(s.OrphanedDrift())
+	assert.Empty(t, s.OrphanedDrift())
+	s.Destroyed = true
+	assert.Equal(t, []Finding{offline("a"), firewall}, s.OrphanedDrift())
+}

@@ -1,0 +1,99 @@
+package e2e
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/hetznercloud/hcloud-go/v2/hcloud"
+	"github.com/stretchr/testify/assert"
+
+	"github.com/slipway/slipway/testsuite/hcloudsim"
+	"github.com/slipway/slipway/testsuite/peer"
+)
+
+func TestLiftingASafeguardTakesMoreThanAYes(t *testing.T) {
+	w, cloud, api := withCloud(t, hcloudsim.Options{})
+	address := w.serve().Address
+	w.spec(`
+hetzner: {location: fsn1, firewall: [{port: 2222}]}
+floating_ips: {front: {}}
+pools: {web: {count: 1, type: cx23, image: debian-12, protect: true}}`)
+	w.ok("apply", "--yes")
+	front := must(api.FloatingIP.GetByName(t.Context(), "shop-front"))
+
+	w.edit("front: {}", "edge: {}")
+	w.fails("apply", "--yes").says("renamed_from: front", "--allow-destroy")
+	w.edit("edge: {}", "edge: {renamed_from: front}")
+	w.ok("apply", "--yes")
+	assert.Equal(t, "shop-edge", must(api.FloatingIP.GetByID(t.Context(), front.ID)).Name)
+
+	before := writes(cloud)
+	w.edit(", firewall: [{port: 2222}]", "", ", protect: true", "")
+	const losses = "lift the protection of server shop-web-1, leave server shop-web-1 without a firewall"
+	w.fails("apply", "--yes").says(losses, "no firewall guards the public address of web-1")
+	w.write("run.json", w.ok("export", "run-input").stdout.String())
+	w.temporal(address, "workflow", "start", "--type", "Run", "--task-queue", "slipway", "--input-file", "run.json").exits(0)
+	peer.Await(t, "the run to ask", func() bool { return strings.Contains(w.ok("status").output(), "since it would "+losses) })
+	assert.Equal(t, before, writes(cloud))
+	w.ok("approve", "--yes")
+	assert.False(t, serverNamed(t, api, "shop-web-1").Protection.Delete)
+}
+
+func TestACancelAfterCtrlCGoesByWhatHetznerHasDone(t *testing.T) {
+	w, cloud, api := withCloud(t, hcloudsim.Options{})
+	w.pool(1, "volumes: [{name: data, size: 10}]")
+	w.ok("apply", "--yes")
+	const shutdown = "POST /servers/*/actions/shutdown"
+	status := func() hcloud.ServerStatus { return serverNamed(t, api, "shop-web-1").Status }
+
+	// The shutdown for this resize never arrives.
+	cloud.Inject(hcloudsim.Fault{Request: shutdown, Code: "maintenance", Times: -1})
+	w.edit("cx23", "cx33")
+	w.start("apply", "--yes").says("maintenance").signal(syscall.SIGINT).exits(1)
+	cloud.Heal()
+	w.ok("cancel").says("shop-web-1 is running")
+	assert.NotContains(t, strings.Join(writes(cloud), " "), "poweron")
+	assert.Equal(t, hcloud.ServerStatusRunning, status())
+
+	// The one for this destroy does, and its reply never comes.
+	cloud.Inject(hcloudsim.Fault{Request: shutdown, DelayMillis: 600_000})
+	destroy := w.start("destroy", "--yes")
+	peer.Await(t, "the shutdown", func() bool { return status() == hcloud.ServerStatusOff })
+	destroy.signal(syscall.SIGINT).exits(1)
+	w.ok("cancel").says("shop-web-1 had been shut down, and has been started again")
+	assert.Equal(t, hcloud.ServerStatusRunning, status())
+}
+
+func TestAnnouncedDriftIsAlwaysCleared(t *testing.T) {
+	w := withHost(t)
+	server := w.serve()
+	events := &inbox{byID: map[string]event{}}
+	hook := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		events.add(body)
+	}))
+	defer hook.Close()
+	w.write("secret", "a-signing-secret")
+	w.tasks("app")
+	w.write("tasks/app/probe.sh", "[ ! -e "+w.path("trace/broken")+" ]")
+	w.spec(fmt.Sprintf(`
+servers: {a: {@HOST@, tasks: [app]}, b: {@HOST@, tasks: [app]}}
+events: {webhooks: {audit: {url: %q, secret: {file: secret}, kinds: [drift]}}}`, hook.URL))
+	w.ok("apply", "--yes")
+	w.release("broken")
+	w.ok("sync")
+	// A sync that does not look clears nothing, so the next has nothing to announce again.
+	w.ok("sync", "--skip-ssh")
+	w.ok("sync")
+	events.await(t, "drift.found", "drift.found")
+	w.ok("destroy", "--server", "b", "--yes")
+	events.await(t, "drift.found", "drift.found", "drift.cleared")
+	assertReplays(t, w.histories(server.Address))
+	w.ok("destroy", "--yes")
+	events.await(t, "drift.found", "drift.found", "drift.cleared", "drift.cleared")
+}
