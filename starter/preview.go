@@ -122,6 +122,8 @@ func (t *target) approve(ctx context.Context, request *protocol.Request, c conse
 	}
 	request.Approved = stored
 	switch {
+	case result.OnlyOutdated() && !t.yes && !t.interactive():
+		return preview.OutdatedError(result.Outdated())
 	case result.Empty() && c.converges:
 		c.question = "Wait for Kubernetes to converge?"
 	case result.Empty() && request.Operation != cluster.Destroy && !request.Force && (!t.yes || !c.checksHosts):

@@ -191,6 +191,9 @@ func (r *run) record(ctx workflow.Context, summary string, c cluster.Change) err
 }
 
 func (r *run) conclude(ctx workflow.Context, failure error) {
+	if failure == nil {
+		failure = r.checkOutdated(ctx)
+	}
 	r.EndedAt, r.State = workflow.Now(ctx), cluster.Failed
 	switch {
 	case failure == nil && r.Totals.FailedServers == 0:
