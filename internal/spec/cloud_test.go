@@ -79,3 +79,13 @@ func TestTheHetznerPagesExampleIsValid(t *testing.T) {
 	p := mustLoad(t, string(example), map[string]string{"tasks/database/install.sh": ""})
 	assert.Equal(t, "edge", p.Servers[0].SSH.Bastion.Server)
 }
+
+func TestOnlyOneFloatingIPCanHaveAFormerName(t *testing.T) {
+	for ips, want := range map[string]string{
+		"{a: {}, b: {renamed_from: a}}":                "still in the spec",
+		"{b: {renamed_from: a}, c: {renamed_from: a}}": "only one can have its address",
+	} {
+		_, err := load(t, "hetzner: {location: fsn1}\nfloating_ips: "+ips, nil)
+		assert.ErrorContains(t, err, want, ips)
+	}
+}
