@@ -55,6 +55,7 @@ func TestDelivery(t *testing.T) {
 	run("manifests add to a chart's object", manifestsAddToAChart)
 	run("a chart that does not render stops a deletion", unknownStopsADeletion)
 	run("delete hooks", deleteHooksRunUnlessObjectsMove)
+	run("a hook's claim stays", keepsTheDataOfHooks)
 	run("a worker loses its work", recoversFromALossAtEveryWrite)
 }
 
@@ -212,6 +213,14 @@ func deleteHooksRunUnlessObjectsMove(w *world) {
 	assert.Nil(w.t, w.find("ConfigMap", "erased"))
 	w.deliver()
 	w.get("ConfigMap", "erased")
+}
+
+func keepsTheDataOfHooks(w *world) {
+	hooked := strings.Replace(claim, "name: data", "name: data, annotations: {helm.sh/hook: pre-install}", 1)
+	w.deliver(release("a", hooked))
+	uid := w.get("PersistentVolumeClaim", "data").GetUID()
+	w.deliver(release("renamed", hooked))
+	assert.Equal(w.t, uid, w.get("PersistentVolumeClaim", "data").GetUID())
 }
 
 // Each round makes an install that moves an object in, an upgrade and an uninstall, and is cut off one write later.

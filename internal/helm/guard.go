@@ -99,7 +99,8 @@ func (g *guard) reviewDeploy(manifest string) error {
 		// The plan can name no object of a chart, so it has no approval for the loss of data.
 		objection := ""
 		if !listed || delivery.HoldsData(dropped.Kind) {
-			objection = "the chart no longer has it, but the plan did not list its deletion; to delete it, run: " + deleteCommand(dropped.Ref)
+			objection = "the chart no longer has it, but the plan did not list its deletion; to delete it, run: " +
+				deleteCommand(dropped.Ref)
 		}
 		if err := g.reviewDropped(dropped, objection); err != nil {
 			return err
@@ -195,9 +196,13 @@ func (g *guard) reviewDropped(dropped object, objection string) error {
 	return nil
 }
 
-func (g *guard) withoutSpared(list kube.ResourceList) (rest kube.ResourceList) {
-	for i, object := range g.describe(list) {
-		if !slices.ContainsFunc(g.spared, func(spared delivery.Result) bool { return spared.Ref == object.Ref }) {
+func (g *guard) isSpared(o object) bool {
+	return slices.ContainsFunc(g.spared, func(spared delivery.Result) bool { return spared.Ref == o.Ref })
+}
+
+func (g *guard) without(list kube.ResourceList, leftOut func(object) bool) (rest kube.ResourceList) {
+	for i, o := range g.describe(list) {
+		if !leftOut(o) {
 			rest.Append(list[i])
 		}
 	}
@@ -223,7 +228,7 @@ func (g *guard) Update(original, target kube.ResourceList, force bool) (*kube.Re
 	if err := g.moveIn(target); err != nil {
 		return &kube.Result{}, err
 	}
-	return g.Client.Update(g.withoutSpared(original), target, force)
+	return g.Client.Update(g.without(original, g.isSpared), target, force)
 }
 
 // UpdateThreeWayMerge is how Helm installs when some of the objects exist.
@@ -236,7 +241,7 @@ func (g *guard) UpdateThreeWayMerge(existing, target kube.ResourceList, force bo
 
 // DeleteWithPropagationPolicy is how Helm uninstalls.
 func (g *guard) DeleteWithPropagationPolicy(list kube.ResourceList, policy metav1.DeletionPropagation) (*kube.Result, []error) {
-	rest := g.withoutSpared(list)
+	rest := g.without(list, g.isSpared)
 	if len(rest) == 0 {
 		return &kube.Result{}, nil
 	}

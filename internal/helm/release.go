@@ -7,11 +7,9 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"helm.sh/helm/v3/pkg/action"
-	"helm.sh/helm/v3/pkg/kube"
 	"helm.sh/helm/v3/pkg/release"
 	"helm.sh/helm/v3/pkg/releaseutil"
 	"helm.sh/helm/v3/pkg/storage/driver"
@@ -130,34 +128,6 @@ func unlock(c *action.Configuration, h history) (note string, err error) {
 	}
 	last.SetStatus(release.StatusFailed, "Interrupted")
 	return fmt.Sprintf(", after revision %d was interrupted", last.Version), c.Releases.Update(last)
-}
-
-// deleteInterruptedHooks deletes what Helm would have deleted had it got further. Such a hook cannot run while that exists.
-func deleteInterruptedHooks(c *action.Configuration, interrupted *release.Release) error {
-	for _, hook := range interrupted.Hooks {
-		if hook.LastRun.StartedAt.IsZero() || !isTemporary(hook) || hook.Kind == "CustomResourceDefinition" {
-			continue
-		}
-		objects, err := c.KubeClient.Build(strings.NewReader(hook.Manifest), false)
-		if err != nil {
-			return err
-		}
-		if _, failures := c.KubeClient.Delete(objects); len(failures) > 0 {
-			return errors.Join(failures...)
-		}
-		waiter, waits := c.KubeClient.(kube.InterfaceExt)
-		if !waits {
-			continue
-		}
-		if err := waiter.WaitForDelete(objects, uninstallTimeout); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func isTemporary(hook *release.Hook) bool {
-	return slices.Contains(hook.DeletePolicies, release.HookSucceeded)
 }
 
 // deploy switches off Helm's check of who owns an object, since the guard makes one that also knows of moves.
