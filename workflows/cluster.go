@@ -60,11 +60,12 @@ func serveCluster(ctx workflow.Context, state *cluster.State, released *bool) er
 	if err != nil {
 		return err
 	}
-	return workflow.SetUpdateHandler(ctx, protocol.RecordUpdate, func(_ workflow.Context, change cluster.Change) error {
+	return workflow.SetUpdateHandler(ctx, protocol.RecordUpdate, func(ctx workflow.Context, change cluster.Change) error {
 		state.Record(change)
 		if change.End != nil && change.End.ContinueAsNew {
 			*released = true
 		}
+		clearOrphanedDrift(ctx, state)
 		return nil
 	})
 }

@@ -99,6 +99,7 @@ func (s *syncing) probeServers(ctx workflow.Context) error {
 			return err
 		}
 		s.report.Join(synced.Report)
+		s.clear(synced.Cleared)
 		for i := from; i < batch.To; i++ {
 			s.observed.Put(i, synced.Observed.Of(i))
 		}
@@ -107,6 +108,9 @@ func (s *syncing) probeServers(ctx workflow.Context) error {
 }
 
 func (s *syncing) reviewNodes(ctx workflow.Context) error {
+	if !s.HasLabels {
+		s.clear(drift.Cleared(s.Drifted, cluster.NodeLabelDrift, nil))
+	}
 	if !s.HasLabels || s.ActiveRun > 0 {
 		return nil
 	}
@@ -121,6 +125,7 @@ func (s *syncing) reviewNodes(ctx workflow.Context) error {
 	}
 	if !compared.NoKubeconfig {
 		s.report.Join(drift.OfNodes(compared.LabelDrift))
+		s.clear(drift.ClearedNodes(s.Drifted, compared.LabelDrift))
 	}
 	return ctx.Err()
 }
@@ -151,8 +156,8 @@ func repairing(summary string) workflow.ActivityOptions {
 
 func (s *syncing) record(ctx workflow.Context) error {
 	s.report.EndedAt = workflow.Now(ctx)
-	s.announceDrift(ctx)
-	_, err := call(ctx, bookkeeping("record the sync"), protocol.RecordSync, cluster.SyncResult{Basis: s.Basis, Report: s.report})
+	result := cluster.SyncResult{Basis: s.Basis, Report: s.report, News: s.announceDrift(ctx)}
+	_, err := call(ctx, bookkeeping("record the sync"), protocol.RecordSync, result)
 	if protocol.KindOf(err) == protocol.Refused {
 		s.report.Fail(protocol.Message(err))
 		return nil

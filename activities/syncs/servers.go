@@ -65,8 +65,10 @@ func (a *activities) syncServers(ctx context.Context, batch protocol.SyncBatch) 
 	if err := each(ctx, atOnce, visits, func(ctx context.Context, v *visit) error { return a.tell(ctx, batch, v) }); err != nil {
 		return synced, err
 	}
+	announced := state.Drifted()
 	for _, v := range visits {
 		if v.Look != nil {
+			synced.Cleared = append(synced.Cleared, v.cleared(announced)...)
 			synced.Report.Join(v.Report)
 			synced.Observed.Put(v.index, v.Observed())
 		}
