@@ -13,6 +13,7 @@ import (
 
 	"github.com/pkg/sftp"
 
+	"github.com/slipway/slipway/internal/fileio"
 	"github.com/slipway/slipway/internal/plan"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/sshconn"
@@ -32,7 +33,7 @@ type checksum struct {
 func (c *checksums) of(path string) (string, error) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
-	file, err := os.Open(path)
+	file, err := fileio.OpenRegular(path)
 	if err != nil {
 		return "", fmt.Errorf("an upload cannot be read on the worker: %w", err)
 	}
@@ -77,7 +78,7 @@ func (a *activities) upload(ctx context.Context, target protocol.Target, upload 
 	if err != nil || opened.words[0] == "current" {
 		return err
 	}
-	source, err := os.Open(upload.Source)
+	source, err := fileio.OpenRegular(upload.Source)
 	if err != nil {
 		return protocol.Refused.Wrap(err)
 	}

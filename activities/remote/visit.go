@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -95,7 +96,7 @@ func (a *activities) preview(ctx context.Context, visit protocol.Visit, p *plan.
 		for number, part := range task.Parts {
 			files, err := a.files(ctx, visit.Cluster, part)
 			if err == nil {
-				files, err = payload.Render(part.Folder, files, facts)
+				files, err = payload.RenderWithin(ctx, time.Duration(task.Timeout), part.Folder, files, facts)
 			}
 			if err != nil {
 				return nil, err
