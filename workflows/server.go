@@ -106,6 +106,7 @@ func (s *server) accept(ctx workflow.Context, assignment protocol.Assignment) {
 	s.dismissWorker(ctx)
 	if assignment.Host != nil && (!assignment.LeftOut || s.Host.Name == "") {
 		s.KeepLogin()
+		s.AssumeFacts(assignment.Steps)
 		s.Adopt(*assignment.Host, assignment.Keys)
 	}
 	assignment.Host, assignment.Keys = nil, protocol.LoginKeys{}

@@ -56,6 +56,9 @@ func (a *activities) assignServers(ctx context.Context, dispatch protocol.Dispat
 		}
 	}
 	hand := func(parts []protocol.Assignment) error {
+		if err := a.addFacts(ctx, servers.plan, parts); err != nil {
+			return err
+		}
 		return each(ctx, 0, len(parts), func(ctx context.Context, i int) error {
 			return a.assign(ctx, clusterName, servers.names[parts[i].Index], parts[i])
 		})

@@ -124,6 +124,9 @@ func (a *activities) compareInputs(ctx context.Context, query protocol.PreviewQu
 	if input.ChangedSecrets, err = a.changedSecrets(ctx, query.Cluster, input.State.Credentials, query.Credentials); err != nil {
 		return err
 	}
+	if input.Facts, err = a.readFacts(ctx, input.Plan); err != nil {
+		return err
+	}
 	nonce := uuid.NewString()
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(8)
@@ -133,6 +136,9 @@ func (a *activities) compareInputs(ctx context.Context, query protocol.PreviewQu
 			for _, index := range server.Tasks {
 				task := &input.Plan.Tasks[index]
 				entry := known.Entry(task.Name)
+				if !entry.Recorded() {
+					entry = known.Entry(task.RenamedFrom)
+				}
 				if !input.Selected.Has(i) || !task.HasInputs || entry.State != ledger.Completed || entry.Inputs == "" {
 					continue
 				}

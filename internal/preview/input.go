@@ -56,6 +56,7 @@ type Input struct {
 	// Keys has the login keys by the plan's names for them.
 	Keys           map[string]hostkey.Key
 	ChangedSecrets []string
+	Facts          Facts
 	Delivery       Delivery
 	// Publication is a dry run of what the request would publish.
 	Publication publish.Report
