@@ -19,6 +19,7 @@ import (
 	"github.com/slipway/slipway/internal/seal"
 	"github.com/slipway/slipway/internal/secrets"
 	"github.com/slipway/slipway/internal/spec"
+	"github.com/slipway/slipway/internal/sshconfig"
 	"github.com/slipway/slipway/internal/text"
 )
 
@@ -47,6 +48,7 @@ type Operator struct {
 func Gather(ctx context.Context, s *spec.Spec, operator Operator) (*Bundle, error) {
 	b := &Bundle{Spec: s, keys: map[string]loginKey{}}
 	g := &gatherer{Bundle: b, operator: operator, keyNames: map[[2]string]string{}, knownHosts: map[string]hostkey.KnownHosts{}, keyFiles: map[string][]string{}}
+	g.revoked, g.systemConfig = map[string]hostkey.Trust{}, sshconfig.SystemFile()
 	configs := g.readConfigs(ctx)
 	for i, access := range s.Access {
 		g.completeHost(ctx, &s.Plan.Servers[i].Host, access, configs[i])

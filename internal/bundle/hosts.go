@@ -3,7 +3,6 @@ package bundle
 import (
 	"cmp"
 	"context"
-	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -28,30 +27,58 @@ type gatherer struct {
 	problems   document.Problems
 	keyNames   map[[2]string]string
 	knownHosts map[string]hostkey.KnownHosts
-	keyFiles   map[string][]string
-	bastions   map[[2]string]configured
+	revoked    map[string]hostkey.Trust
+	// systemConfig is the machine's SSH configuration, if it says anything about host keys.
+	systemConfig string
+	keyFiles     map[string][]string
+	bastions     map[[2]string]configured
 }
 
 // configured is what the SSH configuration says of a host.
 type configured struct {
 	sshconfig.Host
-	err error
+	// private is about the host's private address, if that is the one to connect to.
+	private sshconfig.HostKeys
+	err     error
 }
 
 func configFile(access spec.Access) string {
 	home, _ := os.UserHomeDir()
 	path := cmp.Or(access.Config.Path, filepath.Join(home, ".ssh", "config"))
-	if info, err := os.Stat(path); err == nil && info.Size() == 0 || err != nil && access.Config.Path == "" {
+	if info, err := os.Stat(path); err == nil && isEmpty(info) || err != nil && access.Config.Path == "" {
 		return ""
 	}
 	return path
 }
 
-func readConfig(ctx context.Context, access spec.Access, destination string) (c configured) {
-	if path := configFile(access); path != "" && destination != "" {
-		if _, c.err = os.Stat(path); c.err == nil {
-			c.Host, c.err = sshconfig.Read(ctx, path, destination)
-		}
+// isEmpty is false for a pipe, whose size says nothing.
+func isEmpty(info fs.FileInfo) bool {
+	return info.Size() == 0 && info.Mode()&fs.ModeNamedPipe == 0
+}
+
+func (g *gatherer) readConfig(ctx context.Context, access spec.Access, destination string) (c configured) {
+	if destination == "" {
+		return c
+	}
+	var paths []string
+	if path := configFile(access); path != "" {
+		paths = append(paths, path)
+		c.Host, c.err = sshconfig.Read(ctx, destination, path)
+	}
+	// As with ssh -F, a file that the spec names stands alone.
+	if c.err == nil && g.systemConfig != "" && access.Config.Path == "" {
+		var whole sshconfig.Host
+		whole, c.err = sshconfig.Read(ctx, destination, append(paths, g.systemConfig)...)
+		c.HostKeys = whole.HostKeys
+	}
+	return c
+}
+
+func (g *gatherer) readHostConfig(ctx context.Context, access spec.Access, host plan.Host) configured {
+	c := g.readConfig(ctx, access, host.Address)
+	if c.err == nil && host.SSH.PrivateIP && host.Hetzner == nil {
+		private := g.readConfig(ctx, access, host.PrivateAddress)
+		c.private, c.err = private.HostKeys, private.err
 	}
 	return c
 }
@@ -64,7 +91,7 @@ func (g *gatherer) readConfigs(ctx context.Context) []configured {
 		group.Go(func() error {
 			// An enrolled machine is reached as it was when no command was at hand.
 			if server := g.Plan.Servers[i]; !server.Enrolled {
-				configs[i] = readConfig(ctx, access, server.Address)
+				configs[i] = g.readHostConfig(ctx, access, server.Host)
 			}
 			return nil
 		})
@@ -77,11 +104,11 @@ func (g *gatherer) readConfigs(ctx context.Context) []configured {
 func (g *gatherer) completeHost(ctx context.Context, host *plan.Host, access spec.Access, config configured) {
 	settings := &host.SSH
 	host.Address = cmp.Or(config.HostName, host.Address)
-	addresses := []string{host.Address}
+	names := []hostName{{host.Address, config.HostKeys}}
 	if settings.PrivateIP && host.Hetzner == nil {
-		addresses = []string{host.PrivateAddress, host.Address}
+		names = slices.Insert(names, 0, hostName{host.PrivateAddress, config.private})
 	}
-	g.completeLogin(&settings.Login, addresses, access.Host, access, config)
+	g.completeLogin(&settings.Login, names, access.Host, access, config)
 	settings.AuthorizedKeys = g.keySet(access.AuthorizedKeys)
 	switch {
 	case settings.Bastion != nil && settings.Bastion.Server != "":
@@ -100,7 +127,7 @@ func (g *gatherer) completeBastion(ctx context.Context, bastion *plan.Bastion, a
 	key := [2]string{access.Config.Path, bastion.Address}
 	config, known := g.bastions[key]
 	if !known {
-		if config = readConfig(ctx, access, bastion.Address); g.bastions == nil {
+		if config = g.readConfig(ctx, access, bastion.Address); g.bastions == nil {
 			g.bastions = map[[2]string]configured{}
 		}
 		g.bastions[key] = config
@@ -113,11 +140,10 @@ func (g *gatherer) completeBastion(ctx context.Context, bastion *plan.Bastion, a
 		login = access.Host
 	}
 	bastion.Address = cmp.Or(config.HostName, bastion.Address)
-	g.completeLogin(&bastion.Login, []string{bastion.Address}, login, access, config)
+	g.completeLogin(&bastion.Login, []hostName{{bastion.Address, config.HostKeys}}, login, access, config)
 }
 
-// completeLogin trusts what known_hosts says of the first of the addresses that it knows. A Hetzner server's is empty.
-func (g *gatherer) completeLogin(login *plan.Login, addresses []string, files spec.Login, access spec.Access, config configured) {
+func (g *gatherer) completeLogin(login *plan.Login, names []hostName, files spec.Login, access spec.Access, config configured) {
 	if config.err != nil {
 		g.problems.Add(cmp.Or(access.Config.At, document.Position{File: configFile(access)}), "%v", config.err)
 	}
@@ -132,42 +158,7 @@ func (g *gatherer) completeLogin(login *plan.Login, addresses []string, files sp
 		key.OrAgent, login.Key = true, login.Key+" or the agent"
 		g.keys[login.Key] = key
 	}
-	port := login.Port
-	if config.KeyAlias != "" {
-		addresses, port = []string{config.KeyAlias}, 22
-	}
-	for _, address := range addresses {
-		if address != "" && login.Trust.FirstContact() {
-			revoked := login.Trust.Revoked
-			login.Trust = g.known(access.KnownHosts, config.KnownHosts).Lookup(address, port)
-			login.Trust.Revoked = append(login.Trust.Revoked, revoked...)
-		}
-	}
-}
-
-func (g *gatherer) known(named spec.File, configured []string) hostkey.KnownHosts {
-	home, _ := os.UserHomeDir()
-	paths := slices.Concat(configured, []string{filepath.Join(home, ".ssh", "known_hosts"), "/etc/ssh/ssh_known_hosts"})
-	if named.Path != "" {
-		paths = []string{named.Path}
-	}
-	key := strings.Join(paths, "\n")
-	if known, read := g.knownHosts[key]; read {
-		return known
-	}
-	var known hostkey.KnownHosts
-	for _, path := range paths {
-		content, err := os.ReadFile(path)
-		switch {
-		case err != nil && named.Path != "":
-			g.problems.Add(named.At, "cannot read known_hosts: %v", err)
-		case err != nil && !errors.Is(err, fs.ErrNotExist):
-			g.problems.Add(document.Position{File: path}, "cannot be read (%v); mend that, or name another file in ssh.known_hosts", err)
-		}
-		known = append(known, hostkey.ParseKnownHosts(document.ToUTF8(content))...)
-	}
-	g.knownHosts[key] = known
-	return known
+	g.completeTrust(login, names, access)
 }
 
 // keySet adds a list of authorized keys to the plan, and returns its name there.

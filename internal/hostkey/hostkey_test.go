@@ -39,7 +39,7 @@ func TestLookup(t *testing.T) {
 		{knownhosts.HashHostname("db"), "web", 22, false},
 	} {
 		known := ParseKnownHosts(fmt.Appendf(nil, "# comment\n\nbroken line\n%s %s a comment of several words\r\n", c.patterns, key))
-		assert.Equal(t, !c.found, known.Lookup(c.host, c.port).FirstContact(), "%+v", c)
+		assert.Equal(t, !c.found, known.Lookup(c.host, c.port, Policy{}).FirstContact(), "%+v", c)
 	}
 }
 
@@ -48,7 +48,7 @@ func TestCheck(t *testing.T) {
 	certificate := &ssh.Certificate{Key: host, CertType: ssh.HostCert, ValidPrincipals: []string{"db"}, ValidBefore: ssh.CertTimeInfinity}
 	require.NoError(t, certificate.SignCert(rand.Reader, authority))
 	lookup := func(marker string, key ssh.PublicKey) Trust {
-		return ParseKnownHosts(fmt.Appendf(nil, "%s * %s", marker, KeyOf(key))).Lookup("db", 22)
+		return ParseKnownHosts(fmt.Appendf(nil, "%s * %s", marker, KeyOf(key))).Lookup("db", 22, Policy{})
 	}
 	signed := lookup("@cert-authority", authority.PublicKey())
 

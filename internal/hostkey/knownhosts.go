@@ -37,20 +37,47 @@ func ParseKnownHosts(content []byte) KnownHosts {
 			length = 4
 		}
 		marker, patterns, key, _, _, err := ssh.ParseKnownHosts(bytes.Join(fields[:min(length, len(fields))], []byte(" ")))
-		if err == nil {
+		if err != nil || key.Type() != string(fields[length-2]) {
+			continue
+		}
+		switch marker {
+		case "revoked":
+			known = append(known, knownLine{marker: marker, patterns: patterns, key: PlainKeyOf(key)})
+		case "", "cert-authority":
 			known = append(known, knownLine{marker: marker, patterns: patterns, key: KeyOf(key)})
 		}
 	}
 	return known
 }
 
-// Lookup returns what the file says of a host.
-func (k KnownHosts) Lookup(host string, port int) Trust {
+// Lookup returns what the file says of a host. On another port than 22, ssh also looks at the host's name alone:
+// for authorities and revocations always, and for keys if it knows none for that port.
+func (k KnownHosts) Lookup(host string, port int, policy Policy) Trust {
 	name := strings.ToLower(host)
+	trust := k.lookupName(name)
 	if port != 22 {
-		name = "[" + name + "]:" + strconv.Itoa(port)
+		portless := trust
+		trust = k.lookupName("[" + name + "]:" + strconv.Itoa(port))
+		trust.KeepsPin = !policy.Strict && !trust.Known() && len(portless.Authorities) > 0
+		// To ssh, a key that differs from these is a new one and not a changed one. So they count only if a new one is refused.
+		if len(trust.Keys) == 0 && (policy.Strict || len(portless.Authorities) > 0) {
+			trust.Keys = portless.Keys
+		}
+		trust.Authorities = append(trust.Authorities, missingKeys(trust.Authorities, portless.Authorities)...)
+		trust.AddRevocations(portless)
 	}
-	var trust Trust
+	if trust.Known() || len(trust.Revoked) > 0 {
+		trust.Source = "in known_hosts"
+	}
+	trust.Policy = policy
+	return trust
+}
+
+func missingKeys(have, others []Key) []Key {
+	return slices.DeleteFunc(others, func(key Key) bool { return slices.Contains(have, key) })
+}
+
+func (k KnownHosts) lookupName(name string) (trust Trust) {
 	for _, line := range k {
 		if !line.matches(name) {
 			continue
@@ -62,7 +89,7 @@ func (k KnownHosts) Lookup(host string, port int) Trust {
 		case "cert-authority":
 			keys = &trust.Authorities
 		}
-		if trust.Source = "in known_hosts"; !slices.Contains(*keys, line.key) {
+		if !slices.Contains(*keys, line.key) {
 			*keys = append(*keys, line.key)
 		}
 	}
@@ -70,6 +97,10 @@ func (k KnownHosts) Lookup(host string, port int) Trust {
 }
 
 func (l knownLine) matches(name string) bool {
+	// A hashed name stands alone.
+	if hashed, isHashed := strings.CutPrefix(l.patterns[0], "|1|"); isHashed {
+		return len(l.patterns) == 1 && matchesHash(hashed, name)
+	}
 	matched := false
 	for _, pattern := range l.patterns {
 		pattern, negated := strings.CutPrefix(pattern, "!")
@@ -83,14 +114,17 @@ func (l knownLine) matches(name string) bool {
 	return matched
 }
 
+func matchesHash(hashed, name string) bool {
+	encodedSalt, sum, _ := strings.Cut(hashed, "|")
+	salt, err := base64.StdEncoding.DecodeString(encodedSalt)
+	mac := hmac.New(sha1.New, salt)
+	mac.Write([]byte(name))
+	return err == nil && base64.StdEncoding.EncodeToString(mac.Sum(nil)) == sum
+}
+
+// matchesPattern knows only * and ?, as ssh does.
 func matchesPattern(pattern, name string) bool {
-	if hashed, ok := strings.CutPrefix(pattern, "|1|"); ok {
-		encodedSalt, sum, _ := strings.Cut(hashed, "|")
-		salt, err := base64.StdEncoding.DecodeString(encodedSalt)
-		mac := hmac.New(sha1.New, salt)
-		mac.Write([]byte(name))
-		return err == nil && base64.StdEncoding.EncodeToString(mac.Sum(nil)) == sum
-	}
-	matched, _ := path.Match(strings.ReplaceAll(strings.ToLower(pattern), "[", `\[`), name)
+	pattern = strings.ReplaceAll(strings.ToLower(pattern), `\`, `\\`)
+	matched, _ := path.Match(strings.ReplaceAll(pattern, "[", `\[`), name)
 	return matched
 }
