@@ -62,7 +62,7 @@ func (j *job) judge(step dag.Step, entry ledger.Entry) gate.Decision {
 // facts returns those that a step would read now.
 func (j *job) facts(step dag.Step) facts.Snapshot {
 	values := facts.Values{
-		Task: step.Task, Profile: step.Profile, Servers: j.ServersHash,
+		Task: step.Task, Profile: step.Profile, ParamTypes: step.ParamTypes, Servers: j.ServersHash,
 		Host: j.server.Host, PublicIP: j.server.PublicIP, PrivateIP: j.server.PrivateIP,
 	}
 	return values.Snapshot(step.Reads)

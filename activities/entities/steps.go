@@ -25,7 +25,11 @@ func (a *activities) addFacts(ctx context.Context, p *plan.Plan, assignments []p
 		assignment := &assignments[i]
 		assignment.ServersHash = servers
 		for k := range assignment.Steps {
-			assignment.Steps[k].Reads = reads[assignment.Steps[k].Index]
+			step := &assignment.Steps[k]
+			step.Reads = reads[step.Index]
+			if len(step.Reads) > 0 {
+				step.ParamTypes = facts.HashParamTypes(&p.Tasks[step.Index])
+			}
 		}
 	}
 	return nil

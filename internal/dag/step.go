@@ -91,8 +91,9 @@ type Step struct {
 	Index int `json:"index"`
 	Work
 	Policy
-	// Reads names the facts of its server that the task reads.
-	Reads []string `json:"reads,omitempty"`
+	// Reads names the facts that the task reads. ParamTypes is the one among them that its server cannot know.
+	Reads      []string      `json:"reads,omitempty"`
+	ParamTypes digest.Digest `json:"param_types,omitempty"`
 	// After lists steps of the same server, by index, that must complete first.
 	After []int `json:"after,omitempty"`
 	// Awaits lists the barriers that must open first; Feeds, those that count this step.

@@ -15,6 +15,7 @@ import (
 const (
 	task          = ".Task"
 	profile       = ".Profile"
+	params        = ".Params"
 	servers       = ".Servers"
 	server        = ".Server"
 	name          = ".Server.Name"
@@ -29,13 +30,13 @@ const (
 // hashLength keeps ledgers small. Facts are no secrets, and nobody gains from a collision.
 const hashLength = 12
 
-// Values are the facts of one task on one server. An empty Profile or Servers is one that is not known.
+// Values are the facts of one task on one server. An empty Profile, ParamTypes or Servers is one that is not known.
 type Values struct {
 	Task, Profile       string
 	Host                plan.Host
 	PublicIP, PrivateIP string
-	// Servers is the result of HashServers.
-	Servers digest.Digest
+	// ParamTypes and Servers are the results of HashParamTypes and HashServers.
+	ParamTypes, Servers digest.Digest
 }
 
 // Snapshot has a hash of each fact that a task reads, as words of the form NAME=HASH.
@@ -59,6 +60,8 @@ func (v Values) lookUp(fact string) (value any, known bool) {
 		return v.Task, true
 	case profile:
 		return v.Profile, v.Profile != ""
+	case params:
+		return v.ParamTypes, v.ParamTypes != ""
 	case servers:
 		return v.Servers, v.Servers != ""
 	case name:
@@ -102,6 +105,17 @@ func (s Snapshot) Changed(later Snapshot) []string {
 		}
 	}
 	return changed
+}
+
+// HashParamTypes stands for what a task's content leaves out: that a template tells false from "false".
+func HashParamTypes(task *plan.Task) digest.Digest {
+	var structured []string
+	for _, param := range task.Params {
+		if param.Structured {
+			structured = append(structured, param.Name)
+		}
+	}
+	return hash(structured)[:hashLength]
 }
 
 // HashServers stands for what templates see of a plan's servers, except the addresses, which a plan cannot know.

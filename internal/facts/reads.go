@@ -71,7 +71,7 @@ func factsAt(paths []string) []string {
 			read = append(read, servers)
 		}
 		// Only a template that names .Servers is given any, so they are not under the root.
-		for _, fact := range []string{task, profile, name, role, pool, failureDomain, publicIP, privateIP, labels} {
+		for _, fact := range []string{task, profile, params, name, role, pool, failureDomain, publicIP, privateIP, labels} {
 			if strings.HasPrefix(fact+".", path+".") {
 				read = append(read, fact)
 			}

@@ -3,7 +3,6 @@ package facts
 import (
 	"maps"
 	"slices"
-	"strings"
 	"text/template/parse"
 )
 
@@ -155,9 +154,6 @@ func descend(path string, fields ...string) string {
 		if hasFacts {
 			path += "." + field
 		}
-	}
-	if strings.HasPrefix(path, ".Params") {
-		return derived
 	}
 	return path
 }

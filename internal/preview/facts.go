@@ -18,17 +18,19 @@ type Facts struct {
 
 // changedFacts returns the facts that a task on server i has read, and that the request would change.
 func (b *builder) changedFacts(i, index int, entry ledger.Entry) []string {
-	var given Facts
-	if given.Reads == nil {
+	if b.Facts.Reads == nil {
 		return nil
 	}
-	task, reads, known := &b.Plan.Tasks[index], given.Reads[index], &b.Known[i]
+	task, reads, known := &b.Plan.Tasks[index], b.Facts.Reads[index], &b.Known[i]
 	// The server's workflow assumes the same of an entry without facts.
 	if entry.Facts == "" && known.Host.Name != "" {
 		former := facts.Values{Task: entry.Task, Host: known.Host, PublicIP: known.PublicIP, PrivateIP: known.PrivateIP}
 		entry.Facts = former.Snapshot(reads)
 	}
-	now := facts.Values{Task: task.Name, Profile: task.Profile, Servers: given.Servers, Host: b.Plan.Servers[i].Host}
+	now := facts.Values{
+		Task: task.Name, Profile: task.Profile, ParamTypes: facts.HashParamTypes(task),
+		Servers: b.Facts.Servers, Host: b.Plan.Servers[i].Host,
+	}
 	now.PublicIP, now.PrivateIP = b.addresses(i)
 	return gate.ChangedFacts(dag.Step{Work: task.Work}, entry, now.Snapshot(reads))
 }
