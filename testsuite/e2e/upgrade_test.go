@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"syscall"
 	"testing"
 
@@ -33,6 +34,18 @@ func (w *world) atStoredAddress() {
 	w.host.Restart()
 }
 
+// writeTasksWithInputs writes a task for each kind of input, so that a later build can show that none looks changed.
+func (w *world) writeTasksWithInputs() {
+	const install = `touch ~/"ran-$SLIPWAY_TASK"`
+	for _, task := range []string{"params", "upload", "self", "peers", "config"} {
+		w.write("tasks/"+task+"/install.sh", install)
+		w.write("tasks/"+task+"/update.sh", install)
+	}
+	w.write("tasks/config/read.sh", `cat "$SLIPWAY_NODE_CONFIG"`)
+	w.write("tasks/self/self.tmpl", "{{ .Server.PublicIP }} {{ .Server.Labels }} {{ .Server.Role }} {{ .Cluster }}")
+	w.write("tasks/peers/peers.tmpl", "{{ range .Servers }}{{ .Name }} {{ .PublicIP }}{{ end }}")
+}
+
 // recordState leaves a run paused between two tasks, of which the second needs a sealed secret and the first one's sealed output.
 func recordState(w *world, archive string) {
 	hostKey, _, err := simhost.NewKey()
@@ -44,15 +57,25 @@ func recordState(w *world, archive string) {
 	w.write("password", "a-stored-password")
 	w.write("tasks/first/install.sh", `touch ~/first; until [ -e ~/go ]; do sleep 0.1; done; echo a-stored-output >"$SLIPWAY_SECRET_OUTPUTS/dsn"`)
 	w.write("tasks/second/install.sh", `echo "$PARAM_DSN $PARAM_PASSWORD" >~/second`)
+	w.writeTasksWithInputs()
 	w.write("cluster.yaml", fmt.Sprintf(`name: shop
-servers: {a: {address: %s, ssh: {key: id, port: %d, work_dir: ~/work}, tasks: [first, second]}}
-tasks: {second: {params: {dsn: {output: first.dsn}, password: {file: password}}}}
+servers:
+  a:
+    address: %s
+    labels: {tier: web}
+    ssh: {key: id, port: %d, work_dir: ~/work}
+    tasks: [params, upload, self, peers, config, first, second]
+tasks:
+  params: {params: {port: 80, password: {file: password}}}
+  upload: {uploads: [{source: id.pub, dest: ~/uploaded}]}
+  first: {depends_on: [params, upload, self, peers, config]}
+  second: {params: {dsn: {output: first.dsn}, password: {file: password}}}
 `, storedHost, storedPort))
 	w.ok("apply", "--yes", "--detach")
 	peer.Await(w.t, "the first task", func() bool { _, err := os.Stat(w.host.Home + "/first"); return err == nil })
 	w.ok("pause")
 	require.NoError(w.t, os.WriteFile(w.host.Home+"/go", nil, 0o600))
-	peer.Await(w.t, "it to complete", func() bool { return w.states()[0] == "a/first completed 1" })
+	peer.Await(w.t, "it to complete", func() bool { return slices.Contains(w.states(), "a/first completed 1") })
 	server.signal(syscall.SIGTERM).exits(0)
 	w.sql("PRAGMA wal_checkpoint(TRUNCATE); VACUUM")
 	w.shell("cp -R " + w.host.Home + "/work work && tar -czf " + archive + " cluster.yaml tasks password id id.pub host_key work state/format state/key.txt state/temporal.db").exits(0)
@@ -83,13 +106,18 @@ func TestStateOfEarlierBuildsOpensAndItsRunCompletes(t *testing.T) {
 			w.atStoredAddress()
 			require.NoError(t, os.Rename(w.path("work"), w.host.Home+"/work"))
 			w.serve()
-			assert.Equal(t, []string{"a/first completed 1", "a/second pending 0"}, w.states())
+			states := w.states()
+			assert.Subset(t, states, []string{"a/first completed 1", "a/second pending 0"})
 			w.ok("resume")
 			w.awaitNodes(map[string]string{"a": "active"})
 			said, err := os.ReadFile(w.host.Home + "/second")
 			require.NoError(t, err)
 			assert.Equal(t, "a-stored-output a-stored-password\n", string(said))
-			w.ok("apply", "--yes").says("2 skipped")
+			w.ok("plan", "--exit-code")
+			w.ok("apply", "--yes").says(fmt.Sprintf("%d skipped", len(states)))
+			ranAgain, err := filepath.Glob(w.host.Home + "/ran-*")
+			require.NoError(t, err)
+			assert.Empty(t, ranAgain)
 			assert.NoFileExists(t, w.host.Home+"/first")
 		})
 	}
