@@ -8,6 +8,7 @@ import (
 	"go/token"
 	"io/fs"
 	"os"
+	"path"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -22,22 +23,22 @@ type Product map[string]*ast.File
 // Parse reads the module that the test runs in.
 func Parse(t testing.TB) Product {
 	t.Helper()
-	module := os.DirFS(root(t))
+	files := os.DirFS(root(t))
 	product := Product{}
-	err := fs.WalkDir(module, ".", func(path string, entry fs.DirEntry, err error) error {
+	err := fs.WalkDir(files, ".", func(file string, entry fs.DirEntry, err error) error {
 		switch {
 		case err != nil:
 			return err
-		case entry.IsDir() && (path == "testsuite" || path != "." && strings.HasPrefix(entry.Name(), ".")):
+		case entry.IsDir() && (file == "testsuite" || file != "." && strings.HasPrefix(entry.Name(), ".")):
 			return fs.SkipDir
-		case !strings.HasSuffix(path, ".go") || strings.HasSuffix(path, "_test.go"):
+		case !strings.HasSuffix(file, ".go") || strings.HasSuffix(file, "_test.go"):
 			return nil
 		}
-		code, err := fs.ReadFile(module, path)
+		code, err := fs.ReadFile(files, file)
 		if err != nil {
 			return err
 		}
-		product[path], err = parser.ParseFile(token.NewFileSet(), path, code, parser.SkipObjectResolution)
+		product[file], err = parser.ParseFile(token.NewFileSet(), file, code, parser.SkipObjectResolution)
 		return err
 	})
 	require.NoError(t, err)
@@ -58,10 +59,15 @@ func root(t testing.TB) string {
 }
 
 // OfType returns the values of the string constants of a type, such as Activity. It fails the test if there are none.
-func (p Product) OfType(t testing.TB, wanted string) []string {
+func (p Product) OfType(t testing.TB, typeName string) []string {
 	t.Helper()
-	values := p.constants(func(_, typeName string) bool { return typeName == wanted })
-	require.NotEmpty(t, values, "no constant has the type %s; has it been renamed?", wanted)
+	var values []string
+	for _, c := range p.constants() {
+		if c.typeName == typeName {
+			values = append(values, c.value)
+		}
+	}
+	require.NotEmpty(t, values, "no constant has the type %s; has it been renamed?", typeName)
 	return values
 }
 
@@ -69,53 +75,51 @@ func (p Product) OfType(t testing.TB, wanted string) []string {
 // It fails the test if there are none.
 func (p Product) WithSuffix(t testing.TB, suffix string) []string {
 	t.Helper()
-	values := p.constants(func(name, typeName string) bool {
-		return typeName == "" && ast.IsExported(name) && strings.HasSuffix(name, suffix)
-	})
+	var values []string
+	for _, c := range p.constants() {
+		if c.typeName == "" && ast.IsExported(c.name) && strings.HasSuffix(c.name, suffix) {
+			values = append(values, c.value)
+		}
+	}
 	require.NotEmpty(t, values, "no constant's name ends in %s; have they been renamed?", suffix)
 	return values
 }
 
-// Inspect calls visit for every node of every file.
-func (p Product) Inspect(visit func(path string, node ast.Node)) {
-	for path, file := range p {
-		for node := range ast.Preorder(file) {
-			visit(path, node)
-		}
-	}
-}
+// constant is a name that is declared with a string literal.
+type constant struct{ dir, name, typeName, value string }
 
-func (p Product) constants(wanted func(name, typeName string) bool) []string {
-	var values []string
-	p.Inspect(func(_ string, node ast.Node) {
-		spec, isValue := node.(*ast.ValueSpec)
-		if !isValue || len(spec.Values) != len(spec.Names) {
-			return
-		}
-		for i, name := range spec.Names {
-			literal, isLiteral := spec.Values[i].(*ast.BasicLit)
-			if !isLiteral || !wanted(name.Name, BareName(spec.Type)) {
+func (p Product) constants() []constant {
+	var all []constant
+	for file, syntax := range p {
+		for node := range ast.Preorder(syntax) {
+			spec, isValue := node.(*ast.ValueSpec)
+			if !isValue {
 				continue
 			}
-			if value, err := strconv.Unquote(literal.Value); err == nil {
-				values = append(values, value)
+			for i, expression := range spec.Values {
+				literal, isLiteral := expression.(*ast.BasicLit)
+				if !isLiteral || literal.Kind != token.STRING {
+					continue
+				}
+				value, _ := strconv.Unquote(literal.Value) // The parser has accepted it.
+				all = append(all, constant{dir: path.Dir(file), name: spec.Names[i].Name, typeName: bareName(spec.Type), value: value})
 			}
 		}
-	})
-	return values
+	}
+	return all
 }
 
-// BareName is the name in an expression, without its package, its receiver and its type arguments.
-func BareName(expression ast.Expr) string {
+// bareName is the name in an expression, without its package and its type arguments.
+func bareName(expression ast.Expr) string {
 	switch e := expression.(type) {
 	case *ast.Ident:
 		return e.Name
 	case *ast.SelectorExpr:
 		return e.Sel.Name
 	case *ast.IndexExpr:
-		return BareName(e.X)
+		return bareName(e.X)
 	case *ast.IndexListExpr:
-		return BareName(e.X)
+		return bareName(e.X)
 	}
 	return ""
 }

@@ -1,0 +1,177 @@
+package golden
+
+import (
+	"maps"
+	"path"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/slipway/slipway/internal/cluster"
+	"github.com/slipway/slipway/internal/converge"
+	"github.com/slipway/slipway/internal/delivery"
+	"github.com/slipway/slipway/internal/document"
+	"github.com/slipway/slipway/internal/enrollment"
+	"github.com/slipway/slipway/internal/exports"
+	"github.com/slipway/slipway/internal/graph"
+	"github.com/slipway/slipway/internal/ledger"
+	"github.com/slipway/slipway/internal/phonehome"
+	"github.com/slipway/slipway/internal/plan"
+	"github.com/slipway/slipway/internal/planfile"
+	"github.com/slipway/slipway/internal/preview"
+	"github.com/slipway/slipway/internal/protocol"
+	"github.com/slipway/slipway/internal/publish"
+	"github.com/slipway/slipway/internal/render"
+	"github.com/slipway/slipway/internal/statedir"
+	"github.com/slipway/slipway/testsuite/source"
+	"github.com/slipway/slipway/workflows"
+)
+
+func TestFormatsKeepTheirFields(t *testing.T) {
+	formats := Formats{}
+	workflows.Register(workflowFormats(formats))
+	addActivities(formats)
+	addMessages(formats)
+	addFiles(formats)
+	addResults(formats)
+	product := source.Parse(t)
+	covered := Check(t, product, formats)
+
+	names := slices.Collect(maps.Keys(formats))
+	expect := func(folder string, wireNames []string) {
+		for _, wireName := range wireNames {
+			found := slices.ContainsFunc(names, func(name string) bool {
+				return name == folder+"/"+wireName || strings.HasPrefix(name, folder+"/"+wireName+".")
+			})
+			assert.True(t, found, "%s/%s has no golden file; list it in this package's tests", folder, wireName)
+		}
+	}
+	expect("activity", product.OfType(t, "Activity"))
+	expect("workflow", product.WithSuffix(t, "Workflow"))
+	expect("signal", product.WithSuffix(t, "Signal"))
+	expect("update", product.WithSuffix(t, "Update"))
+	expect("query", product.WithSuffix(t, "Query"))
+
+	// The first two packages have tests of their own. The other packages, and the types, read or write the formats of
+	// Kubernetes, cloud-init and JSON Schema.
+	packages := []string{"starter", "logs", "kubeclient", "kubestate", "cloudinit", "document"}
+	types := []string{"head", "secretData"}
+	for _, name := range product.JSONStructs() {
+		exempt := slices.Contains(packages, path.Base(name.Dir)) || slices.Contains(types, name.Name)
+		if !covered[name] && !exempt {
+			t.Errorf("%s in %s is in no golden file; list its format in this package's tests", name.Name, name.Dir)
+		}
+	}
+}
+
+func pair(input, result reflect.Type) reflect.Type {
+	return reflect.StructOf([]reflect.StructField{
+		{Name: "Input", Type: input, Tag: `json:"input"`},
+		{Name: "Result", Type: result, Tag: `json:"result"`},
+	})
+}
+
+func exchange[In, Out any]() reflect.Type { return pair(reflect.TypeFor[In](), reflect.TypeFor[Out]()) }
+
+func activity[In, Out any](f Formats, name protocol.Activity[In, Out]) {
+	f["activity/"+string(name)] = exchange[In, Out]()
+}
+
+// workflowFormats learns the workflows' inputs and results from their registration.
+type workflowFormats Formats
+
+func (f workflowFormats) RegisterWorkflowWithOptions(definition any, options workflow.RegisterOptions) {
+	signature := reflect.TypeOf(definition)
+	input, result := reflect.TypeFor[protocol.None](), reflect.TypeFor[protocol.None]()
+	if signature.NumIn() > 1 {
+		input = signature.In(1)
+	}
+	if signature.NumOut() > 1 {
+		result = signature.Out(0)
+	}
+	f["workflow/"+options.Name] = pair(input, result)
+}
+
+// addMessages leaves out the queries that only repeat a workflow's input or result.
+func addMessages(f Formats) {
+	type none = protocol.None
+	maps.Copy(f, Formats{
+		"signal/" + protocol.PauseSignal:     reflect.TypeFor[protocol.Command](),
+		"signal/" + protocol.ResumeSignal:    reflect.TypeFor[protocol.Command](),
+		"signal/" + protocol.CancelSignal:    reflect.TypeFor[protocol.Command](),
+		"signal/" + protocol.ApproveSignal:   reflect.TypeFor[protocol.Command](),
+		"signal/" + protocol.ReportSignal:    reflect.TypeFor[protocol.Report](),
+		"signal/" + protocol.AssignSignal:    reflect.TypeFor[protocol.Assignment](),
+		"signal/" + protocol.NewsSignal:      reflect.TypeFor[protocol.News](),
+		"signal/" + protocol.KeepSignal:      reflect.TypeFor[none](),
+		"signal/" + protocol.RetireSignal:    reflect.TypeFor[none](),
+		"signal/" + protocol.ControlSignal:   reflect.TypeFor[protocol.Control](),
+		"signal/" + protocol.BackedUpSignal:  reflect.TypeFor[cluster.Backups](),
+		"signal/" + protocol.HeartbeatSignal: reflect.TypeFor[publish.Heartbeat](),
+
+		"update/" + protocol.AdmitUpdate:    exchange[protocol.Admission, protocol.Admitted](),
+		"update/" + protocol.RecordUpdate:   exchange[cluster.Change, none](),
+		"update/" + protocol.SyncedUpdate:   exchange[cluster.SyncResult, none](),
+		"update/" + protocol.ObservedUpdate: exchange[protocol.SyncNews, none](),
+		"update/" + protocol.ErrandUpdate:   exchange[protocol.Errand, protocol.ErrandDone](),
+		"update/" + protocol.ClaimUpdate:    exchange[enrollment.Proposal, enrollment.Verdict](),
+		"update/" + protocol.AmendUpdate:    exchange[enrollment.Amendment, none](),
+		"update/" + protocol.ReadUpdate:     f["activity/ReadLog"],
+		"update/" + protocol.FetchUpdate:    f["activity/ResealFetched"],
+		"update/" + protocol.CompareUpdate:  f["activity/CompareSecrets"],
+
+		"query/" + protocol.StatusQuery + ".Server": exchange[protocol.StatusFilter, protocol.ServerState](),
+		"query/" + protocol.ControlQuery:            reflect.TypeFor[protocol.Control](),
+		"query/" + protocol.TokensQuery:             reflect.TypeFor[[]enrollment.Token](),
+
+		"failure/kind":         reflect.TypeFor[protocol.Kind](),
+		"failure/Unreachable":  reflect.TypeFor[protocol.Hint](),
+		"failure/ScriptFailed": reflect.TypeFor[ledger.Outcome](),
+		"failure/NotConverged": reflect.TypeFor[converge.Report](),
+	})
+}
+
+func addFiles(f Formats) {
+	maps.Copy(f, Formats{
+		"blob/plan":        reflect.TypeFor[plan.Plan](),
+		"blob/preview":     reflect.TypeFor[preview.Result](),
+		"blob/credentials": reflect.TypeFor[protocol.Credentials](),
+		"blob/outputs":     reflect.TypeFor[protocol.Outputs](),
+		"blob/delivery":    reflect.TypeFor[delivery.Content](),
+
+		"file/saved-plan": reflect.TypeFor[planfile.File](),
+		"file/server":     reflect.TypeFor[statedir.Endpoint](),
+
+		"http/event":  reflect.TypeFor[protocol.Event](),
+		"http/enroll": exchange[enrollment.Claim, enrollment.Verdict](),
+	})
+}
+
+// addResults has what commands print as JSON, except for the types that are the command line's own.
+func addResults(f Formats) {
+	maps.Copy(f, Formats{
+		"result/run":                  reflect.TypeFor[render.Result](),
+		"result/plan":                 reflect.TypeFor[render.Plan](),
+		"result/status":               reflect.TypeFor[render.Status](),
+		"result/history":              reflect.TypeFor[render.History](),
+		"result/state-show":           reflect.TypeFor[render.Ledgers](),
+		"result/sync":                 reflect.TypeFor[render.Sync](),
+		"result/sync-schedule":        reflect.TypeFor[render.Schedule](),
+		"result/publish":              reflect.TypeFor[render.Pass](),
+		"result/node-list":            reflect.TypeFor[render.Nodes](),
+		"result/etcd-list":            reflect.TypeFor[render.Backups](),
+		"result/image-list":           reflect.TypeFor[render.Images](),
+		"result/fip-list":             reflect.TypeFor[render.FloatingIPs](),
+		"result/dag":                  reflect.TypeFor[graph.Graph](),
+		"result/enroll-script":        reflect.TypeFor[phonehome.Invitation](),
+		"result/problem":              reflect.TypeFor[document.Problem](),
+		"result/export-run-input":     reflect.TypeFor[protocol.Request](),
+		"result/export-node-config":   reflect.TypeFor[exports.NodeConfig](),
+		"result/export-cluster-state": reflect.TypeFor[exports.ClusterState](),
+		"result/export-inventory":     reflect.TypeFor[exports.Inventory](),
+	})
+}
