@@ -7,6 +7,7 @@ import (
 
 	"github.com/slipway/slipway/internal/cluster"
 	"github.com/slipway/slipway/internal/dag"
+	"github.com/slipway/slipway/internal/op"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/publish"
 )
@@ -47,19 +48,14 @@ func (j *job) awaitHealth(ctx workflow.Context, all bool) error {
 // failChanges records that what the job has installed or updated does not work, so that the next apply runs it again.
 // A task that cannot run again stays as it is. The server's UnprovenRun still makes the next apply check its health.
 func (j *job) failChanges(ctx workflow.Context, reason string) {
-	marks := protocol.Marks{Target: j.server.Target()}
+	var tasks []string
 	for i, step := range j.Steps {
-		if j.Statuses[i] != dag.Completed || !j.Efforts[i].Op.Delivers() || step.OnChange == "" {
-			continue
+		operation := j.Efforts[i].Op
+		repeatable := operation == op.Update || operation == op.Install && step.OnChange != ""
+		if j.Statuses[i] == dag.Completed && repeatable {
+			j.server.FailChange(step.Task, reason, j.cause(ctx))
+			tasks = append(tasks, step.Task)
 		}
-		j.server.FailChange(step.Task, reason, j.cause(ctx))
-		marks.Tasks = append(marks.Tasks, step.Task)
-		marks.Content = append(marks.Content, j.server.Entry(step.Task).MarkerContent())
 	}
-	if len(marks.Tasks) == 0 {
-		return
-	}
-	if _, err := call(ctx, change("mark the failed changes on "+j.server.Name), protocol.MarkTasks, marks); err != nil {
-		j.warn("the ledger has the failed change, but the markers on the host do not: " + protocol.Message(err))
-	}
+	j.writeMarkers(ctx, tasks...)
 }

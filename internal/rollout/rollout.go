@@ -114,8 +114,10 @@ func (s *State) Grant(review *Review) []int {
 	for i := range s.Groups {
 		s.Groups[i].Taken = 0
 	}
-	for _, s.Stage = range guard.stages() {
-		if granted := s.fill(guard); len(granted) > 0 {
+	for _, stage := range guard.stages() {
+		s.Stage = stage
+		granted := s.fill(guard)
+		if len(granted) > 0 {
 			s.Batch, s.Closed = s.Batch+1, false
 			return granted
 		}
