@@ -7,6 +7,7 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/slipway/slipway/internal/cluster"
+	"github.com/slipway/slipway/internal/ledger"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/publish"
 	"github.com/slipway/slipway/internal/text"
@@ -39,6 +40,8 @@ func (r *run) publish(ctx workflow.Context) error {
 	chore := protocol.SwitchChore
 	if r.Totals.FailedServers > 0 {
 		chore = protocol.SalvageChore
+	} else if err := r.awaitHandover(ctx); err != nil {
+		return err
 	}
 	err := r.awaitErrand(ctx, "the services to be published", chore)
 	for err == nil && r.Publication.Starting {
@@ -47,6 +50,37 @@ func (r *run) publish(ctx workflow.Context) error {
 		}
 	}
 	return err
+}
+
+// awaitHandover keeps an apply from trading a service's last healthy instances for ones that do not work.
+func (r *run) awaitHandover(ctx workflow.Context) error {
+	if !r.GuardsRollout {
+		return nil
+	}
+	defer func() { r.WaitingFor = "" }()
+	for waited := time.Duration(0); ; {
+		began := workflow.Now(ctx)
+		wait, err := call(ctx, change("probe the services as the plan has them"), protocol.CheckHandover, r.ref())
+		if err != nil {
+			return err
+		}
+		if wait.Reason == "" {
+			return r.awaitUnpaused(ctx)
+		}
+		// A longer try has had no worker, which says nothing about the service.
+		waited += min(workflow.Now(ctx).Sub(began), briefTimeout)
+		if waited >= wait.Limit {
+			return protocol.Refused.Errorf("gave up after %s of waiting for %s; the services stay as they were published, and no server is removed; "+
+				"fix or revert the change, and apply again", text.Duration(wait.Limit), wait.Reason)
+		}
+		r.WaitingFor = text.Line(wait.Reason, ledger.MaxReason)
+		pause := max(time.Second, wait.Limit/40)
+		timer := workflow.TimerOptions{Summary: "wait for a healthy instance"}
+		if err := workflow.NewTimerWithOptions(ctx, pause, timer).Get(ctx, nil); err != nil {
+			return err
+		}
+		waited += pause
+	}
 }
 
 // keepPublishing repeats passes until the returned function is called: what the gates wait for may only just be coming up.

@@ -47,6 +47,7 @@ func (a *Activities) Register(r worker.ActivityRegistry) {
 	pulse.Register(r, protocol.SurveyServices, a.surveyServices)
 	pulse.Register(r, protocol.CheckRecovery, a.checkRecovery)
 	pulse.Register(r, protocol.ReviewRollout, a.reviewRollout)
+	pulse.Register(r, protocol.CheckHandover, a.checkHandover)
 	pulse.Register(r, protocol.Balance, a.balancers.Balance)
 	pulse.Register(r, protocol.Point, a.zones.Point)
 }

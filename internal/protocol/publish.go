@@ -30,6 +30,7 @@ const (
 	ReadServices   Activity[BlobRef, plan.Services]                 = "ReadServices"
 	SurveyServices Activity[publish.Scope, publish.Survey]          = "SurveyServices"
 	CheckRecovery  Activity[RecoveryCheck, publish.Wait]            = "CheckRecovery"
+	CheckHandover  Activity[RunRef, publish.Wait]                   = "CheckHandover"
 	Balance        Activity[publish.BalancerOrder, publish.Outcome] = "Balance"
 	Point          Activity[publish.RecordOrder, publish.Outcome]   = "Point"
 )

@@ -45,3 +45,17 @@ func TestAnInstanceThatWasDownMustComeBackToo(t *testing.T) {
 	assert.False(t, waits(Passed, true))
 	assert.False(t, waits(Silent, true), "the worker may never have been able to reach it")
 }
+
+func TestAHandoverNeedsAHealthyInstance(t *testing.T) {
+	was, is := newScene(t), newScene(t)
+	assert.Empty(t, Redefined(plan.Services{was.service}, is.coming()))
+	is.service.Instances[0].Port, is.service.Instances[1].Port = 81, 81
+	names := Redefined(plan.Services{was.service}, is.coming())
+	waits := func(before, first, second Result) bool {
+		return Handover(names, was.survey(before, Failed), is.survey(first, second)).Reason != ""
+	}
+	assert.True(t, waits(Passed, Failed, Silent))
+	assert.False(t, waits(Passed, Failed, Passed))
+	assert.False(t, waits(Passed, "", ""), "unknown withdraws nothing")
+	assert.False(t, waits(Failed, Failed, Failed), "there is nothing to lose")
+}

@@ -129,6 +129,11 @@ services: {web: {instances: {servers: [web-1, web-2, web-3]}, port: %d, drain: 0
 	release("none")
 	assert.Equal(t, "web-2/app:update", w.starts(0, "apply", "--yes")[0])
 
+	w.write("cluster.yaml", strings.Replace(w.read("cluster.yaml"), fmt.Sprintf("port: %d, drain", appPort), "port: 1, drain", 1))
+	w.fails("apply", "--yes").says("a healthy instance of service web", "stay as they were published")
+	release("none")
+	w.ok("apply", "--yes")
+
 	// A server that is down for another reason counts too, until it is left out.
 	w.write("trace/broken-web-3", "")
 	w.ops("app", "", "restart")
