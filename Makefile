@@ -26,9 +26,9 @@ test test-all: build ## Run the tests, fetching the real peers that are missing;
 	go build -ldflags='-s -w' -o bin/ ./testsuite/cmd/testtemporal
 	@scripts/test.sh $(TEST_FLAGS)
 
-chaos: build ## Run 200 seeded rounds of faults; set SLIPWAY_CHAOS_ROUNDS or SLIPWAY_CHAOS_SEED for others
+chaos: build ## Run 300 seeded rounds of faults and operators' mistakes; set SLIPWAY_CHAOS_ROUNDS or SLIPWAY_CHAOS_SEED for others
 	@scripts/peers.sh temporal
-	CI=true SLIPWAY_CHAOS_ROUNDS=$${SLIPWAY_CHAOS_ROUNDS:-200} SLIPWAY_TEST_BIN=$(CURDIR)/bin go test -count=1 -timeout 3h -parallel 5 -v -run '^TestChaos$$' ./testsuite/e2e
+	CI=true SLIPWAY_CHAOS_ROUNDS=$${SLIPWAY_CHAOS_ROUNDS:-300} SLIPWAY_TEST_BIN=$(CURDIR)/bin go test -count=1 -timeout 3h -parallel 5 -v -run '^TestChaos$$' ./testsuite/e2e
 
 dist: build ## Write archives, Debian packages and their checksums to dist/; set PLATFORMS for fewer
 	@scripts/dist.sh dist $(or $(PLATFORMS),linux/amd64 linux/arm64 darwin/arm64)

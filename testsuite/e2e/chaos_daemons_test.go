@@ -3,6 +3,7 @@ package e2e
 import (
 	"fmt"
 	"strings"
+	"syscall"
 
 	"github.com/slipway/slipway/testsuite/peer"
 	"github.com/slipway/slipway/testsuite/sshd"
@@ -50,6 +51,15 @@ func (d *daemons) killTemporal() {
 	}
 	_ = d.temporal.command.Process.Kill() // It may just have been.
 	peer.Await(d.operator.t, "Temporal to die", d.temporal.ended)
+	d.startTemporal()
+}
+
+// without does something while nothing but commands starts the embedded server, and carries out runs.
+func (d *daemons) without(do func()) {
+	_ = d.temporal.command.Process.Signal(syscall.SIGTERM) // It has ended if a command was quicker to start a server.
+	peer.Await(d.operator.t, "the server to stop", func() bool { return d.temporal.ended() && !d.operator.serverRuns() })
+	do()
+	peer.Await(d.operator.t, "the commands' server to stop", func() bool { return !d.operator.serverRuns() })
 	d.startTemporal()
 }
 

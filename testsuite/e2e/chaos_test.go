@@ -32,7 +32,7 @@ func TestChaos(t *testing.T) {
 		return value
 	}
 	seed := setting("SLIPWAY_CHAOS_SEED", "1")
-	for left := setting("SLIPWAY_CHAOS_ROUNDS", "3"); left > 0; left, seed = left-roundsPerSeed, seed+1 {
+	for left := setting("SLIPWAY_CHAOS_ROUNDS", "4"); left > 0; left, seed = left-roundsPerSeed, seed+1 {
 		rounds, seed := min(left, roundsPerSeed), seed
 		t.Run(fmt.Sprint("seed-", seed), func(t *testing.T) {
 			c := newChaos(t, seed)
@@ -53,6 +53,9 @@ type chaos struct {
 	// count is 0 while there is no cluster.
 	count, version int
 	record         string
+	// machines has the ID of each server, as of the last round.
+	machines map[string]int64
+	story    []string
 }
 
 const chaosSecret = "a-password-that-must-stay-out-of-history"
@@ -64,36 +67,50 @@ func newChaos(t *testing.T, seed int) *chaos {
 	return c
 }
 
+// round lets something go wrong, and then checks the cluster against what it should be.
 func (c *chaos) round(number int) {
-	args := c.chooseOperation()
-	command, story := c.start(args...), []string{strings.Join(args, " ")}
-	for range 1 + c.random.IntN(3) {
-		c.awaitProgress(command, 1+c.random.IntN(25))
-		name, restart := c.strike(command)
-		if story = append(story, name); restart {
-			command = c.start(args...)
-		}
+	c.story = nil
+	c.write("trace/ran", "")
+	defer func() { c.t.Logf("round %d, %d servers: %s", number, c.count, strings.Join(c.story, "; ")) }()
+	repeats := false
+	if c.count > 0 && c.random.IntN(3) > 0 {
+		repeats = c.playOperator()
+	} else {
+		c.playFaults()
 	}
-	c.t.Logf("round %d, %d servers: %s", number, c.count, strings.Join(story, "; "))
-	command.exits(0)
-	c.cloud.Heal()
 	c.checkCloud()
-	c.checkScripts()
+	c.checkScripts(repeats)
+	c.checkMachines()
 	stored := c.storedHistories(c.address)
 	for _, secret := range []string{token, chaosSecret, "PRIVATE KEY"} {
 		assert.False(c.t, strings.Contains(stored, secret), "history holds %s", secret)
 	}
 	if c.count > 0 {
 		c.checkLedgers()
-		before := writes(c.cloud)
-		assert.Empty(c.t, c.starts(0, "apply", "--yes"))
-		assert.Equal(c.t, before, writes(c.cloud), "the next apply changes nothing")
+		c.changesNothing("the next apply", func() { c.ok("apply", "--yes") })
 	}
 }
 
+func (c *chaos) playFaults() {
+	args := c.chooseOperation()
+	command := c.start(args...)
+	for range 1 + c.random.IntN(3) {
+		c.awaitProgress(command, 1+c.random.IntN(25))
+		name, restart := c.strike(command)
+		c.tell(name)
+		if restart {
+			command = c.start(args...)
+		}
+	}
+	command.exits(0)
+	c.cloud.Heal()
+}
+
+func (c *chaos) tell(event string) { c.story = append(c.story, event) }
+
 // chooseOperation changes the spec, and returns the command that makes it true.
-func (c *chaos) chooseOperation() []string {
-	args := []string{"apply", "--yes", "--allow-destroy"}
+func (c *chaos) chooseOperation() (args []string) {
+	defer func() { c.tell(strings.Join(args, " ")) }()
 	switch choice := c.random.IntN(10); {
 	case c.count == 0 || choice < 3:
 		c.count = 1 + (c.count+c.random.IntN(3))%4
@@ -111,20 +128,26 @@ func (c *chaos) chooseOperation() []string {
 		c.count = 0
 		return []string{"destroy", "--yes", "--delete-volumes"}
 	}
+	c.writeSpec(strconv.Itoa(c.version))
+	return []string{"apply", "--yes", "--allow-destroy"}
+}
+
+// writeSpec describes the cluster with a release of its app. One that is called broken fails after it has been put in place.
+func (c *chaos) writeSpec(release string) {
 	// A machine is told from its successor by a file of its own.
 	const script = `[ -s "$HOME/machine" ] || od -An -N8 -tx8 /dev/urandom | tr -d ' ' >"$HOME/machine"
 echo "$(cat "$HOME/machine")/$SLIPWAY_TASK/${PARAM_VERSION-}" >>"$T/ran"
 echo "${PARAM_PASSWORD-}"; echo "${PARAM_PASSWORD-none}" >"$SLIPWAY_SECRET_OUTPUTS/password"; sleep 0.2`
 	c.task("os", script)
-	c.task("app", script)
+	c.task("app", script+`
+echo "$PARAM_VERSION" >"$HOME/release"; [ ! -e "$T/holding" ] || hold released; [ "$PARAM_VERSION" != broken ]`)
 	c.spec(fmt.Sprintf(`
 hetzner: {location: fsn1, network: 10.0.0.0/16, firewall: [{port: 2222}]}
 pools: {web: {count: %d, type: cx23, image: debian-12, tasks: [os, app]}}
 tasks:
-  app: {depends_on: [{task: os, pool: web}], on_change: install, params: {version: %d, password: {env: PASSWORD}}}
+  app: {depends_on: [{task: os, pool: web}], on_change: install, params: {version: %s, password: {env: PASSWORD}}}
 dns: {example.com: {provider: hetzner}}
-services: {web: {instances: {pool: web}, port: 2222, drain: 0, load_balancer: {provider: hetzner, port: 8001}, dns: {name: %s}}}`, c.count, c.version, c.record))
-	return args
+services: {web: {instances: {pool: web}, port: 2222, drain: 0, load_balancer: {provider: hetzner, port: 8001}, dns: {name: %s}}}`, c.count, release, c.record))
 }
 
 // awaitProgress goes by work done and not by time, so that a fault comes in mid-run on a machine of any speed.
@@ -194,26 +217,65 @@ func (c *chaos) checkCloud() {
 	assert.Equal(c.t, []string{c.record + " A 60 " + front.IPv4.IP.String(), c.record + " AAAA 60 " + front.IPv6.IP.String()}, zoneLines(c.t, c.api))
 }
 
-// checkScripts asks for more than that no attempt starts twice: no script fails here, so none may run twice at all.
-func (c *chaos) checkScripts() {
+// checkScripts asks for more than that no attempt starts twice: unless the round has failed or killed a script, none may run twice at all.
+func (c *chaos) checkScripts(repeats bool) {
 	ran := inOrder(strings.Fields(c.read("trace/ran"))...)
-	assert.Equal(c.t, slices.Compact(slices.Clone(ran)), ran)
+	if !repeats {
+		assert.Equal(c.t, slices.Compact(slices.Clone(ran)), ran)
+	}
 	for i := 1; i <= c.count; i++ {
-		machine := strings.TrimSpace(inside(c.t, c.cloud, fmt.Sprint("shop-web-", i), "/home/machine"))
-		assert.Subset(c.t, ran, []string{machine + "/os/", fmt.Sprint(machine, "/app/", c.version)})
+		name := fmt.Sprint("shop-web-", i)
+		installed := slices.Contains(ran, strings.TrimSpace(inside(c.t, c.cloud, name, "/home/machine"))+"/os/")
+		assert.Equal(c.t, c.machines[name] == 0, installed, "os is installed on a new machine, and never again: %s", name)
+		assert.Equal(c.t, strconv.Itoa(c.version), c.releaseOn(name), "success means that %s has the release", name)
 	}
 }
 
+func (c *chaos) releaseOn(server string) string {
+	return strings.TrimSpace(inside(c.t, c.cloud, server, "/home/release"))
+}
+
+// checkMachines finds a server that was deleted without approval, and has been made again.
+func (c *chaos) checkMachines() {
+	now := c.cloudMachines()
+	for name, id := range now {
+		assert.Equal(c.t, cmp.Or(c.machines[name], id), id, name)
+	}
+	c.machines = now
+}
+
+func (c *chaos) cloudMachines() map[string]int64 {
+	machines := map[string]int64{}
+	for _, server := range cloudServers(c.t, c.api) {
+		machines[server.Name] = server.ID
+	}
+	return machines
+}
+
+// changesNothing checks that something makes no write to the cloud, and starts no script.
+func (c *chaos) changesNothing(what string, do func()) {
+	written, started := len(writes(c.cloud)), len(c.started())
+	do()
+	assert.Empty(c.t, writes(c.cloud)[written:], "%s writes to the cloud", what)
+	assert.Empty(c.t, c.started()[started:], "%s starts a script", what)
+}
+
 func (c *chaos) checkLedgers() {
-	servers := c.status().Servers
+	for _, server := range c.status().Servers {
+		assert.Equal(c.t, c.machines["shop-"+server.Name], server.ProviderID)
+	}
+	type ledger struct {
+		Name  string
+		Tasks []struct{ Name, State, Content string }
+	}
+	servers := decode[struct{ Servers []ledger }](c.ok("state", "show", "--json")).Servers
 	require.Len(c.t, servers, c.count)
 	for _, server := range servers {
-		assert.Equal(c.t, serverNamed(c.t, c.api, "shop-"+server.Name).ID, server.ProviderID)
 		require.Len(c.t, server.Tasks, 2)
 		for _, task := range server.Tasks {
 			assert.Equal(c.t, "completed", task.State)
 			marker := inside(c.t, c.cloud, "shop-"+server.Name, "/var/lib/slipway/shop/"+server.Name+"/done/"+task.Name)
-			assert.Contains(c.t, marker, fmt.Sprintf("v1 %s/%d-", task.Name, task.Attempts))
+			assert.Regexp(c.t, `^v1 \S+ `+task.Content+"\n$", marker)
 		}
 	}
 }

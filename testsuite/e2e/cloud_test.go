@@ -85,9 +85,10 @@ func serverNamed(t *testing.T, api *hcloud.Client, name string) *hcloud.Server {
 	return server
 }
 
-// everything lists a project's resources as "KIND NAME", sorted.
+// everything lists a project's resources as "KIND NAME", sorted. It lists the mark of a run only if nothing else is left.
 func everything(t *testing.T, api *hcloud.Client) (names []string) {
 	t.Helper()
+	marks := 0
 	for _, kind := range []string{"servers", "ssh_keys", "networks", "firewalls", "placement_groups", "volumes", "floating_ips", "images"} {
 		query := "?per_page=50"
 		if kind == "images" {
@@ -98,12 +99,22 @@ func everything(t *testing.T, api *hcloud.Client) (names []string) {
 		var page map[string]json.RawMessage
 		_, err = api.Do(request, &page)
 		require.NoError(t, err)
-		var items []struct{ Name, Description string }
+		var items []struct {
+			Name, Description string
+			Labels            map[string]string
+		}
 		require.NoError(t, json.Unmarshal(page[kind], &items))
 		for _, item := range items {
 			name, _, _ := strings.Cut(cmp.Or(item.Name, item.Description), "-key-")
+			if item.Labels["slipway/mark"] != "" {
+				marks++
+				continue
+			}
 			names = append(names, kind+" "+name)
 		}
+	}
+	if len(names) == 0 && marks > 0 {
+		return []string{"the mark of a run"}
 	}
 	slices.Sort(names)
 	return names

@@ -1,0 +1,139 @@
+package e2e
+
+import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"sync"
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/slipway/slipway/testsuite/hcloudsim"
+	"github.com/slipway/slipway/testsuite/peer"
+)
+
+const overtaken = "another copy of the state has overtaken this one"
+
+// copyOfState restores a backup into another folder, and returns the world that uses it.
+func (w *world) copyOfState(name string) *world {
+	w.t.Helper()
+	protected := w.with("SLIPWAY_BACKUP_PASSPHRASE=correct horse")
+	protected.ok("server", "backup", name+".age")
+	other := protected.with("SLIPWAY_STATE_DIR=" + w.path(name))
+	other.ok("server", "restore", name+".age")
+	return other
+}
+
+func (w *world) releaseSpec(version string) {
+	w.spec(fmt.Sprintf(`
+servers: {a: {@HOST@, tasks: [app]}, b: {@HOST@, tasks: [app]}}
+tasks: {app: {on_change: install, params: {version: %s}}}`, version))
+}
+
+func TestAnOvertakenCopyChangesNothingUntilItIsRecovered(t *testing.T) {
+	w := withHost(t)
+	w.serve()
+	w.tasks("app")
+	w.releaseSpec("one")
+	w.ok("apply", "--yes")
+	stale := w.copyOfState("stale")
+	stale.serve()
+	w.ok("apply", "--yes")
+	stale.ok("plan", "--exit-code") // A run with nothing to change outdates no copy.
+
+	w.releaseSpec("two")
+	w.ok("apply", "--yes", "--server", "a")
+	before := w.started()
+	for _, args := range [][]string{
+		{"plan"}, {"apply", "--yes", "--force"}, {"apply", "--yes", "--no-refresh", "--server", "b"},
+		{"state", "reset", "app", "--server", "b", "--yes"}, {"sync"}, {"destroy", "--yes"},
+	} {
+		stale.fails(args...).says(overtaken, "slipway state recover")
+	}
+	assert.Equal(t, before, w.started())
+	w.ok("sync") // The stale copy has left no mark of its own.
+
+	stale.ok("state", "recover", "--yes")
+	assert.Equal(t, []string{"b/app"}, stale.starts(0, "apply", "--yes"))
+	w.fails("apply", "--yes").says(overtaken)
+}
+
+func TestARunThatWasOpenInABackupGoesNoFurther(t *testing.T) {
+	w := withHost(t)
+	w.task("slow", "hold go")
+	w.tasks("next", "later")
+	const spec = "servers: {a: {@HOST@, tasks: [slow, next%s]}}\ntasks: {next: {depends_on: [slow]}}"
+	w.spec(fmt.Sprintf(spec, ""))
+	apply := w.start("apply", "--yes")
+	w.awaitStart("a/slow")
+	stale := w.copyOfState("stale")
+	w.release("go")
+	apply.exits(0)
+	w.spec(fmt.Sprintf(spec, ", later"))
+	w.ok("apply", "--yes")
+	require.NoError(t, os.RemoveAll(w.path("work/shop/a/attempts/next")))
+
+	stale.fails("resume").says(overtaken)
+	assert.Equal(t, []string{"a/slow", "a/next", "a/later"}, w.started())
+}
+
+func TestDestroyWithTheWrongStateIsRefused(t *testing.T) {
+	w := withHost(t)
+	w.tasks("app")
+	w.releaseSpec("one")
+	w.ok("apply", "--yes")
+	wrong := w.with("SLIPWAY_STATE_DIR=" + w.path("wrong"))
+	wrong.fails("destroy", "--yes").says("nothing was destroyed", "with other state")
+	w.ok("destroy", "--yes")
+	wrong.ok("destroy", "--yes").says("There is nothing")
+}
+
+func TestAPlanComparesEveryHost(t *testing.T) {
+	w := withHost(t)
+	w.serve()
+	w.tasks("app")
+	w.releaseSpec("one")
+	w.ok("plan").says("SHA256:")
+	w.ok("apply", "--yes")
+
+	require.NoError(t, os.RemoveAll(w.path("work/shop/b")))
+	w.ok("plan", "--exit-code", "--no-refresh").says("no host was logged in to")
+	w.start("plan", "--exit-code").exits(3).says("b has lost the completion markers of app")
+	assert.Empty(t, w.starts(1, "apply", "--yes"))
+	assert.Equal(t, []string{"b/app"}, w.starts(0, "apply", "--yes", "--rerun", "app"))
+	w.ok("plan", "--exit-code")
+}
+
+func TestASuspendedCommandDeletesNothingAfterACancel(t *testing.T) {
+	w, cloud, api := withCloud(t, hcloudsim.Options{})
+	w.pool(1, "")
+	w.ok("apply", "--yes")
+	before := everything(t, api)
+
+	// The command is suspended while it waits for the read that comes just before the delete.
+	read := fmt.Sprintf("/v1/servers/%d", serverNamed(t, api, "shop-web-1").ID)
+	asked, suspended := make(chan struct{}), make(chan struct{})
+	hold := sync.OnceFunc(func() {
+		close(asked)
+		<-suspended
+	})
+	slow := httptest.NewServer(http.HandlerFunc(func(reply http.ResponseWriter, request *http.Request) {
+		if request.URL.Path == read {
+			hold()
+		}
+		cloud.ServeHTTP(reply, request)
+	}))
+	defer slow.Close()
+	destroy := w.with("HCLOUD_ENDPOINT="+slow.URL+"/v1").start("destroy", "--yes")
+	<-asked
+	destroy.signal(syscall.SIGSTOP)
+	close(suspended)
+	w.ok("cancel")
+	destroy.signal(syscall.SIGCONT)
+	peer.Await(t, "the command to end", destroy.ended)
+	assert.Equal(t, before, everything(t, api))
+}
