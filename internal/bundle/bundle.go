@@ -61,6 +61,7 @@ func Gather(ctx context.Context, s *spec.Spec, operator Operator) (*Bundle, erro
 	}
 	g.completeTemplates(ctx)
 	g.completeKubernetes(ctx)
+	g.withholdSecrets()
 	return b, g.problems.Err()
 }
 

@@ -108,11 +108,6 @@ func locate(fallback document.Position, err error) *Fault {
 	return fault
 }
 
-// Render is RenderWithin with no deadline.
-func Render(folder string, files []taskdir.File, facts Facts) ([]taskdir.File, error) {
-	return RenderWithin(context.Background(), maxRenderTime, folder, files, facts)
-}
-
 // RenderWithin returns the files with each template replaced by its result. folder is where they came from.
 // A template that fails, or passes the task's timeout or a limit on time or memory, gives a *Fault.
 func RenderWithin(ctx context.Context, timeout time.Duration, folder string, files []taskdir.File, facts Facts) ([]taskdir.File, error) {
