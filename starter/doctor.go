@@ -3,6 +3,7 @@ package starter
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -12,8 +13,11 @@ import (
 	"github.com/spf13/cobra"
 	"go.temporal.io/sdk/client"
 
+	"github.com/slipway/slipway/internal/embedded"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/render"
+	"github.com/slipway/slipway/internal/session"
+	"github.com/slipway/slipway/internal/statedir"
 	"github.com/slipway/slipway/internal/text"
 )
 
@@ -56,6 +60,9 @@ func (a *app) doctor(ctx context.Context, flags runFlags) error {
 		connected = true
 		add("Temporal", fmt.Sprintf("namespace %s at %s", t.session.Namespace(), t.session.Address()), nil)
 		add("worker", t.session.DescribeWorker(), nil)
+		if err := t.checkState(ctx); err != nil {
+			return err
+		}
 		if gatherErr != nil {
 			return nil //nolint:nilerr // It is among the findings.
 		}
@@ -63,12 +70,60 @@ func (a *app) doctor(ctx context.Context, flags runFlags) error {
 		report.Findings = append(report.Findings, found...)
 		return err
 	})
-	if err != nil && connected {
+	if err != nil && !connected {
+		err = a.blameDatabase(ctx, err)
+	}
+	damage, damaged := errors.AsType[*statedir.DamageError](err)
+	if damaged {
+		// In full, and with its commands on lines of their own.
+		report.Findings = append(report.Findings, protocol.Finding{Subject: "state", Verdict: protocol.NotPassed, Detail: damage.Message})
+	} else if err != nil && connected {
 		add("hosts", "", err)
 	} else if err != nil {
 		add("Temporal", "", err)
 	}
 	return cmp.Or(ctx.Err(), a.conclude(report, "slipway apply --check, then slipway apply"))
+}
+
+// checkState looks at all of the embedded server's database, and at whether the key opens this very cluster.
+func (t *target) checkState(ctx context.Context) error {
+	if !t.session.Embedded() {
+		return nil
+	}
+	dir, err := session.OpenStateDir(t.settings)
+	if err != nil {
+		return err
+	}
+	if err := dir.CheckFiles(); err != nil {
+		return err
+	}
+	if err := embedded.CheckIntegrity(ctx, dir.Database()); err != nil {
+		return dir.Explain(err)
+	}
+	key, err := dir.Key()
+	if err != nil || t.state.HashKey == "" || t.state.Destroyed {
+		return err
+	}
+	if _, err := key.Open(t.state.HashKey); err != nil {
+		return dir.WrongKey()
+	}
+	return nil
+}
+
+// blameDatabase returns the damage in the embedded server's database, if it has any, and otherwise the failure.
+func (a *app) blameDatabase(ctx context.Context, failure error) error {
+	if a.settings.Temporal.Address != "" {
+		return failure
+	}
+	dir, err := session.OpenStateDir(a.settings)
+	if err != nil || dir.CheckFiles() != nil {
+		return failure
+	}
+	err = embedded.CheckIntegrity(ctx, dir.Database())
+	if _, damaged := errors.AsType[*statedir.DatabaseError](err); damaged {
+		return dir.Explain(err)
+	}
+	return failure
 }
 
 // inspect has a worker look at the cloud and the hosts.

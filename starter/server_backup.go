@@ -8,7 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"time"
 
 	"filippo.io/age"
 	"github.com/spf13/cobra"
@@ -70,7 +69,13 @@ func (a *app) serverBackupCommand() *cobra.Command {
 			return err
 		}
 		defer os.Remove(draft.Name())
-		err = dir.Archive(draft, func(to string) error { return embedded.Snapshot(ctx, dir.Database(), to) }, recipients...)
+		snapshot := func(to string) error {
+			if err := embedded.CheckIntegrity(ctx, dir.Database()); err != nil {
+				return dir.Explain(err)
+			}
+			return embedded.Snapshot(ctx, dir.Database(), to)
+		}
+		err = dir.Archive(draft, snapshot, recipients...)
 		if err := errors.Join(err, draft.Sync(), draft.Close()); err != nil {
 			return err
 		}
@@ -113,11 +118,9 @@ func (a *app) serverRestoreCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		soon, cancel := context.WithTimeout(ctx, time.Second)
-		defer cancel()
-		release, err := dir.Hold(soon, statedir.Server)
+		release, err := holdState(ctx, dir)
 		if err != nil {
-			return fmt.Errorf("a server has %s open; run slipway server stop first", dir)
+			return err
 		}
 		defer release()
 		done := stateCopy{File: args[0], StateDir: string(dir), message: "Restored " + string(dir) + ". Use the state in one place at a time. Next: slipway plan"}

@@ -3,8 +3,8 @@
 package embedded
 
 import (
-	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 
@@ -17,6 +17,8 @@ import (
 	"go.temporal.io/server/temporal"
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
+
+	"github.com/slipway/slipway/internal/statedir"
 )
 
 // Options say where the server keeps its data and listens.
@@ -33,8 +35,27 @@ type Options struct {
 
 // Start returns once Temporal and Temporal Web listen. They run until the process ends: every
 // write is durable when it is acknowledged, so there is nothing to flush, and no shutdown to wait for.
+// A database that is damaged gives a *statedir.DatabaseError.
 func Start(ctx context.Context, options Options) error {
-	if err := cmp.Or(ensureDatabase(ctx, options), migrate(ctx, options.Database)); err != nil {
+	if err := ensureDatabase(ctx, options); err != nil {
+		return fmt.Errorf("preparing %s: %w", options.Database, err)
+	}
+	if err := checkAtStart(ctx, options.Database); err != nil {
+		return err
+	}
+	err := start(ctx, options)
+	if err == nil {
+		return nil
+	}
+	// The cause may lie in a page that has not been checked.
+	if damage, damaged := errors.AsType[*statedir.DatabaseError](CheckIntegrity(ctx, options.Database)); damaged {
+		return damage
+	}
+	return err
+}
+
+func start(ctx context.Context, options Options) error {
+	if err := migrate(ctx, options.Database); err != nil {
 		return fmt.Errorf("preparing %s: %w", options.Database, err)
 	}
 	growStacksEarly()

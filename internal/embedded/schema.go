@@ -30,9 +30,11 @@ func parts() []part {
 
 const versionsTable = "CREATE TABLE IF NOT EXISTS slipway_schema (part TEXT PRIMARY KEY, version TEXT NOT NULL)"
 
-// withDatabase uses the driver that Temporal's plugin has registered.
-func withDatabase(path string, do func(*sql.DB) error) error {
-	db, err := sql.Open("sqlite", "file:"+(&url.URL{Path: path}).EscapedPath()+"?mode=rw&_pragma=busy_timeout(10000)")
+func withDatabase(path string, do func(*sql.DB) error) error { return withDatabaseIn("rw", path, do) }
+
+// withDatabaseIn uses the driver that Temporal's plugin has registered.
+func withDatabaseIn(mode, path string, do func(*sql.DB) error) error {
+	db, err := sql.Open("sqlite", "file:"+(&url.URL{Path: path}).EscapedPath()+"?mode="+mode+"&_pragma=busy_timeout(10000)")
 	if err != nil {
 		return err
 	}
@@ -52,6 +54,9 @@ func Snapshot(ctx context.Context, database, to string) error {
 
 // CheckSchema returns why this build cannot use a database, or nil.
 func CheckSchema(ctx context.Context, database string) error {
+	if err := CheckIntegrity(ctx, database); err != nil {
+		return err
+	}
 	return withDatabase(database, func(db *sql.DB) error {
 		_, err := pendingUpdates(ctx, db)
 		return err

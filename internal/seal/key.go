@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"filippo.io/age"
@@ -61,6 +62,14 @@ func (k Key) File() []byte {
 // Recipient returns what to seal values to.
 func (k Key) Recipient() Recipient { return Recipient(k.current.Recipient().String()) }
 
+// Has reports whether the key opens what is sealed to a recipient.
+func (k Key) Has(recipient Recipient) bool {
+	return slices.ContainsFunc(k.all, func(identity age.Identity) bool {
+		plain, isPlain := identity.(*age.X25519Identity)
+		return isPlain && plain.Recipient().String() == string(recipient)
+	})
+}
+
 // Latest returns the key as its file has it now, or as it was if that cannot be read.
 func (k Key) Latest() Key {
 	if k.reload != nil {
@@ -84,7 +93,8 @@ func (k Key) Open(sealed Sealed) ([]byte, error) {
 		reader, err = open(k.Latest())
 	}
 	if err != nil {
-		return nil, fmt.Errorf("this worker's key cannot open a sealed value; give every worker the same key.txt: %w", err)
+		return nil, fmt.Errorf("this worker's key cannot open a sealed value (%w); give every worker the same key.txt, "+
+			"with all of its earlier keys, or restore it from a backup", err)
 	}
 	return io.ReadAll(reader)
 }

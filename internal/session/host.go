@@ -94,9 +94,26 @@ func (h Host) start(ctx context.Context, session *Session) error {
 	}
 	holdUntilExit(release)
 	former := dir.Endpoint()
-	former.Ready, former.OnDemand = false, h.Wanted.OnDemand
+	former.Ready, former.OnDemand, former.Fault = false, h.Wanted.OnDemand, ""
+	err = dir.Explain(h.launch(ctx, session, former))
+	if damage, damaged := errors.AsType[*statedir.DamageError](err); damaged {
+		former.Fault = damage.Message
+		_ = dir.Publish(former) // The log has it too.
+	}
+	return err
+}
+
+func (h Host) launch(ctx context.Context, session *Session, former statedir.Endpoint) error {
+	dir := session.dir
 	logs, logErr := dir.OpenLog()
 	if err := errors.Join(logErr, dir.Publish(former)); err != nil {
+		return err
+	}
+	if err := dir.CheckFiles(); err != nil {
+		return err
+	}
+	// A new key comes before the database, so that a database without one has lost it.
+	if _, err := dir.Key(); err != nil {
 		return err
 	}
 	endpoint, err := h.Launch(ctx, dir, h.Wanted, former, logs)

@@ -13,6 +13,7 @@ import (
 	"go.temporal.io/sdk/client"
 	"google.golang.org/grpc"
 
+	"github.com/slipway/slipway/internal/fileio"
 	"github.com/slipway/slipway/internal/statedir"
 	"github.com/slipway/slipway/internal/text"
 )
@@ -103,17 +104,26 @@ func ensureServer(ctx context.Context, dir statedir.Dir) (statedir.Endpoint, err
 		case err := <-exited:
 			// It may have given way to one that was started by a command which then died.
 			if child = nil; !dir.IsHeld(statedir.Server) {
-				if err := dir.CheckRoom(); err != nil {
-					return endpoint, err
-				}
-				log, _ := os.ReadFile(dir.LogPath())
-				return endpoint, fmt.Errorf("the embedded server did not start (%w); the end of %s:\n%s", err, dir.LogPath(), text.Tail(string(log), 3, 1000))
+				return endpoint, explainExit(dir, err)
 			}
 		case <-ctx.Done():
 			return endpoint, fmt.Errorf("waiting for the embedded server: %w; see %s", ctx.Err(), dir.LogPath())
 		case <-time.After(poll):
 		}
 	}
+}
+
+// explainExit says why a server that has just been started has ended.
+func explainExit(dir statedir.Dir, exit error) error {
+	if err := dir.CheckRoom(); err != nil {
+		return err
+	}
+	if fault := dir.Endpoint().Fault; fault != "" {
+		return &statedir.DamageError{Message: fault}
+	}
+	// A larger log was set aside when the server started.
+	log, _ := fileio.ReadRegular(dir.LogPath(), 32<<20)
+	return fmt.Errorf("the embedded server did not start (%w); the end of %s:\n%s", exit, dir.LogPath(), text.Tail(string(log), 3, 1000))
 }
 
 func spawn(dir statedir.Dir) (*exec.Cmd, error) {

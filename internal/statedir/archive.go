@@ -7,13 +7,19 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
-	"time"
 
 	"filippo.io/age"
+
+	"github.com/slipway/slipway/internal/fileio"
+)
+
+// Limits on a backup.
+const (
+	maxHeaderBytes   = 1 << 20
+	maxDatabaseBytes = 256 << 30
 )
 
 // Archive writes a backup: a gzipped tar of the format, the key and a copy of the database, in an age file.
@@ -21,6 +27,9 @@ import (
 func (d Dir) Archive(out io.Writer, snapshot func(path string) error, recipients ...age.Recipient) error {
 	if _, err := os.Stat(d.Database()); err != nil {
 		return fmt.Errorf("%s has no state to back up; check SLIPWAY_STATE_DIR", d)
+	}
+	if err := d.checkForBackup(); err != nil {
+		return err
 	}
 	// In the directory, where the database is no less safe than before.
 	scratch, err := os.MkdirTemp(string(d), "temporal.db.snapshot-")
@@ -45,6 +54,21 @@ func (d Dir) Archive(out io.Writer, snapshot func(path string) error, recipients
 		}
 	}
 	return errors.Join(archive.Close(), compressed.Close(), encrypted.Close())
+}
+
+// checkForBackup keeps a state that is of no use from replacing a good backup.
+func (d Dir) checkForBackup() error {
+	if err := d.CheckFiles(); err != nil {
+		return err
+	}
+	key, err := d.Key()
+	if err != nil {
+		return err
+	}
+	if checked := d.CheckedKey(); checked != "" && !key.Has(checked) {
+		return d.WrongKey()
+	}
+	return nil
 }
 
 func addFile(archive *tar.Writer, path string) error {
@@ -75,7 +99,7 @@ func (d Dir) Restore(in io.Reader, check func(database string) error, identities
 	if err := fresh.unpack(in, identities); err != nil {
 		return "", fmt.Errorf("this is not a whole backup that these keys open: %w", err)
 	}
-	if found, _ := os.ReadFile(fresh.path("format")); string(found) != format {
+	if found, _ := fresh.read("format"); string(found) != format {
 		return "", fmt.Errorf("the backup has format %q, which this Slipway cannot read; upgrade it", strings.TrimSpace(string(found)))
 	}
 	if _, err := ReadKey(fresh.KeyPath()); err != nil {
@@ -84,17 +108,10 @@ func (d Dir) Restore(in io.Reader, check func(database string) error, identities
 	if err := check(fresh.Database()); err != nil {
 		return "", err
 	}
-	// The database goes first and comes last, so that a crash leaves none beside the wrong key.
-	for _, name := range []string{"temporal.db", "temporal.db-wal", "temporal.db-shm", "key.txt"} {
-		if _, err := os.Stat(d.path(name)); err == nil && replaced == "" {
-			if replaced, err = os.MkdirTemp(string(d), "replaced-"+time.Now().UTC().Format("20060102T150405Z")+"-"); err != nil {
-				return "", err
-			}
-		}
-		if err := os.Rename(d.path(name), filepath.Join(cmp.Or(replaced, scratch), name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return replaced, err
-		}
+	if replaced, err = d.SetAside(); err != nil {
+		return replaced, err
 	}
+	// The database comes last, so that a crash leaves none beside the wrong key.
 	if err := os.Rename(fresh.KeyPath(), d.KeyPath()); err != nil {
 		return replaced, err
 	}
@@ -102,28 +119,35 @@ func (d Dir) Restore(in io.Reader, check func(database string) error, identities
 }
 
 func (d Dir) unpack(in io.Reader, identities []age.Identity) error {
-	decrypted, err := age.Decrypt(in, identities...)
+	limited := &io.LimitedReader{R: in, N: maxHeaderBytes}
+	decrypted, err := age.Decrypt(limited, identities...)
 	if err != nil {
 		return err
 	}
+	limited.N = maxDatabaseBytes
 	unpacked, err := gzip.NewReader(decrypted)
 	if err != nil {
 		return err
 	}
 	archive := tar.NewReader(unpacked)
 	for _, name := range []string{"format", "key.txt", "temporal.db"} {
-		if header, err := archive.Next(); err != nil || header.Name != name {
+		header, err := archive.Next()
+		if err != nil || header.Name != name {
 			return cmp.Or(err, fmt.Errorf("it has no %s", name))
+		}
+		if header.Size > maxDatabaseBytes || name != "temporal.db" && header.Size > fileio.MaxKeyBytes {
+			return fmt.Errorf("its %s is larger than any that Slipway writes", name)
 		}
 		file, err := os.OpenFile(d.path(name), os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o600)
 		if err != nil {
 			return err
 		}
-		_, err = io.Copy(file, archive) //nolint:gosec // The operator's own backup, as large as the state is.
+		_, err = io.Copy(file, archive) //nolint:gosec // Its size has been checked.
 		if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
 			return err
 		}
 	}
-	_, err = io.Copy(io.Discard, unpacked) //nolint:gosec // Only its end proves the file whole.
+	// Only its end proves the file whole.
+	_, err = fileio.ReadAll("the end of the backup", unpacked, maxHeaderBytes)
 	return err
 }

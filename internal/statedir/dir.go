@@ -11,6 +11,9 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
+
+	"github.com/slipway/slipway/internal/fileio"
 )
 
 // format is the version of the folder's layout.
@@ -47,10 +50,13 @@ func (d Dir) claim() error {
 		}
 	}
 	found, err := d.readOrCreate("format", func() ([]byte, error) { return []byte(format), nil })
-	if err == nil && string(found) != format {
-		err = fmt.Errorf("%s was written by a newer Slipway (format %q); upgrade this one", d, found)
+	if err != nil || string(found) == format {
+		return err
 	}
-	return err
+	if _, err := strconv.Atoi(strings.TrimSpace(string(found))); err != nil {
+		return fmt.Errorf("%s is damaged; delete it, and it is written anew", d.path("format"))
+	}
+	return fmt.Errorf("%s was written by a newer Slipway (format %q); upgrade this one", d, found)
 }
 
 func isOurs(name string) bool {
@@ -61,6 +67,11 @@ func isOurs(name string) bool {
 }
 
 func (d Dir) path(name string) string { return filepath.Join(string(d), name) }
+
+// read is for the directory's small files.
+func (d Dir) read(name string) ([]byte, error) {
+	return fileio.ReadRegular(d.path(name), fileio.MaxKeyBytes)
+}
 
 // Database is the path of Temporal's SQLite file.
 func (d Dir) Database() string { return d.path("temporal.db") }
@@ -81,7 +92,7 @@ func (d Dir) OpenLog() (*os.File, error) {
 
 // readOrCreate makes sure that all who ask at once get the same content.
 func (d Dir) readOrCreate(name string, create func() ([]byte, error)) ([]byte, error) {
-	if content, err := os.ReadFile(d.path(name)); !errors.Is(err, fs.ErrNotExist) {
+	if content, err := d.read(name); !errors.Is(err, fs.ErrNotExist) {
 		return content, err
 	}
 	content, err := create()
@@ -91,7 +102,7 @@ func (d Dir) readOrCreate(name string, create func() ([]byte, error)) ([]byte, e
 	if err != nil && !errors.Is(err, fs.ErrExist) {
 		return nil, err
 	}
-	return os.ReadFile(d.path(name))
+	return d.read(name)
 }
 
 // place writes a file in full before it gets its name, so that no crash leaves half of it.
@@ -119,6 +130,8 @@ type Endpoint struct {
 	Ready bool `json:"ready"`
 	// OnDemand is true if the server ends with its last client.
 	OnDemand bool `json:"on_demand"`
+	// Fault is why the server did not start, for the command that started it to tell.
+	Fault string `json:"fault,omitempty"`
 }
 
 // Address is Temporal's gRPC address.
@@ -131,7 +144,7 @@ func (e Endpoint) WebURL() string {
 
 // Endpoint returns what was last published, or the zero value. It is only a hint unless the Server lock is held.
 func (d Dir) Endpoint() (endpoint Endpoint) {
-	if content, err := os.ReadFile(d.path("server.json")); err != nil || json.Unmarshal(content, &endpoint) != nil {
+	if content, err := d.read("server.json"); err != nil || json.Unmarshal(content, &endpoint) != nil {
 		return Endpoint{}
 	}
 	return endpoint
@@ -153,7 +166,7 @@ func (d Dir) PublishResident(pid int) error {
 
 // Resident returns the process of slipway server, or 0 if none runs.
 func (d Dir) Resident() int {
-	content, _ := os.ReadFile(d.path("server.pid"))
+	content, _ := d.read("server.pid")
 	if pid, err := strconv.Atoi(string(content)); err == nil && d.IsHeld(Resident) {
 		return pid
 	}

@@ -18,36 +18,76 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"github.com/slipway/slipway/internal/fileio"
 	"github.com/slipway/slipway/internal/seal"
 )
 
-// KeyPath is where the key is that secrets are sealed to.
-func (d Dir) KeyPath() string { return d.path("key.txt") }
+const (
+	keyFile = "key.txt"
+	// checkedKeyFile has the public half of the key that was last seen to fit the database.
+	checkedKeyFile = "key.txt.checked"
+)
 
-// Key returns that key, which is made on first use.
+// KeyPath is where the key is that secrets are sealed to.
+func (d Dir) KeyPath() string { return d.path(keyFile) }
+
+// Key returns that key. It makes one only while there is no database that could be sealed to another.
 func (d Dir) Key() (seal.Key, error) {
-	_, err := d.readOrCreate("key.txt", func() ([]byte, error) {
-		key, err := seal.NewKey()
-		if err != nil {
-			return nil, err
+	used := d.has("temporal.db")
+	if !used {
+		if _, err := d.readOrCreate(keyFile, newKeyFile); err != nil {
+			return seal.Key{}, err
 		}
-		return key.File(), nil
-	})
-	if err != nil {
-		return seal.Key{}, err
 	}
-	return ReadKey(d.KeyPath())
+	key, err := ReadKey(d.KeyPath())
+	switch {
+	case err == nil || !used || errors.Is(err, fs.ErrPermission):
+		return key, err
+	case errors.Is(err, fs.ErrNotExist):
+		return key, d.keyFault("is missing")
+	}
+	return key, d.keyFault(fmt.Sprintf("is damaged (%v)", errors.Unwrap(err)))
+}
+
+func newKeyFile() ([]byte, error) {
+	key, err := seal.NewKey()
+	if err != nil {
+		return nil, err
+	}
+	return key.File(), nil
+}
+
+// WrongKey returns the error for a key that does not open what is in the database.
+func (d Dir) WrongKey() error { return d.keyFault("has been replaced by another") }
+
+func (d Dir) keyFault(fault string) error {
+	return d.damaged(fmt.Sprintf("the key %s, to which the secrets of this state are sealed, %s; if you have a copy, put it back", d.KeyPath(), fault))
+}
+
+// CheckedKey returns the key that was last seen to fit the database, or "".
+func (d Dir) CheckedKey() seal.Recipient {
+	content, _ := d.read(checkedKeyFile) // Without it, the key is checked again.
+	return seal.Recipient(content)
+}
+
+// SetCheckedKey records that a key fits the database.
+func (d Dir) SetCheckedKey(key seal.Recipient) error {
+	return d.place(checkedKeyFile, []byte(key), os.Rename)
 }
 
 // ReadKey returns a key that follows its file.
 func ReadKey(path string) (seal.Key, error) {
-	file, err := os.ReadFile(path)
+	file, err := fileio.Read(path, fileio.MaxKeyBytes)
+	if errors.Is(err, fs.ErrNotExist) {
+		return seal.Key{}, fmt.Errorf("reading the key: %w; put it back or, if there has never been one, make it with slipway server rotate-key", err)
+	}
 	if err != nil {
-		return seal.Key{}, fmt.Errorf("reading the workers' key: %w; make one with slipway server rotate-key", err)
+		return seal.Key{}, fmt.Errorf("reading the key: %w", err)
 	}
 	key, err := seal.ParseKey(file)
 	if err != nil {
-		return key, fmt.Errorf("%s is not an age key (%w); restore it from a backup", path, err)
+		// The library's message can quote a line of the file.
+		return key, fmt.Errorf("%s: %w; restore it from a backup", path, errors.New("it is not an age key"))
 	}
 	return key.Reloading(func() (seal.Key, error) { return ReadKey(path) }), nil
 }
@@ -61,6 +101,11 @@ func RotateKey(path string) (seal.Key, error) {
 		return seal.Key{}, err
 	}
 	defer lock.Close()
+	if filepath.Base(path) == keyFile && folder.has("format") && folder.has("temporal.db") {
+		if _, err := folder.Key(); err != nil {
+			return seal.Key{}, err
+		}
+	}
 	key, err := ReadKey(path)
 	if err == nil || errors.Is(err, fs.ErrNotExist) {
 		key, err = key.Rotated()
