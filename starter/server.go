@@ -33,7 +33,7 @@ Other commands with the same state directory use it, and their runs go on when t
 	command.Flags().BoolVar(&wanted.OnDemand, session.OnDemandFlag, false, "")
 	command.Flags().Lookup(session.OnDemandFlag).Hidden = true
 	addServiceFlags(command, &flags)
-	command.AddCommand(a.serverStatusCommand(), a.serverStopCommand(), a.serverEnvCommand(), a.serverBackupCommand(), a.serverRestoreCommand(), a.serverSetupCommand(), a.rotateKeyCommand())
+	command.AddCommand(a.serverStatusCommand(), a.serverStopCommand(), a.serverEnvCommand(), a.serverBackupCommand(), a.serverRestoreCommand(), a.serverResetCommand(), a.serverSetupCommand(), a.rotateKeyCommand())
 	return command
 }
 

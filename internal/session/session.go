@@ -149,7 +149,7 @@ func (s *Session) Work(ctx context.Context, options worker.Options) error {
 	if err != nil {
 		return err
 	}
-	if options.Key, err = Key(s.settings); err != nil {
+	if options.Key, err = s.workerKey(ctx); err != nil {
 		return err
 	}
 	if options.Changes && s.Embedded() {

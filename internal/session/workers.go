@@ -49,7 +49,7 @@ func (s *Session) CheckWorker(ctx context.Context) error {
 // Recipient returns what to seal secrets to, so that the workers can open them.
 func (s *Session) Recipient(ctx context.Context) (seal.Recipient, error) {
 	if s.Embedded() {
-		key, err := Key(s.settings)
+		key, err := s.workerKey(ctx)
 		if err != nil {
 			return "", err
 		}
