@@ -99,9 +99,10 @@ func WholeNumber(text string) (int, error) {
 }
 
 func decodeList(node *Node, key string, target reflect.Value, problems *Problems) bool {
-	if !Expect(List, node, key, problems) {
+	if !Expect(List, node, key, problems) || !problems.reserve(node, key, target.Type().Elem()) {
 		return false
 	}
+	target.Grow(len(node.Items))
 	for _, item := range node.Items {
 		if problems.Full() {
 			return false

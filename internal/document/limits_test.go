@@ -28,6 +28,21 @@ func TestProblemsAreCapped(t *testing.T) {
 	assert.Equal(t, "last", target.Name, "a broken spec still says which cluster it is for")
 }
 
+func TestDecodingHasALimitOnMemory(t *testing.T) {
+	type large struct{ _ [1 << 20]byte }
+	items := func(count int) string { return "[" + strings.Repeat("{},", count) + "]" }
+	for source, want := range map[string]string{
+		"[" + items(100) + "]":                                  "has 100 entries",
+		"[&a " + items(60) + strings.Repeat(", *a", 1000) + "]": "limit on memory",
+	} {
+		var problems Problems
+		var target [][]large
+		Decode(Read("f", strings.NewReader(source), &problems), "lists", &target, &problems)
+		assert.Len(t, problems.List(), 1)
+		assert.ErrorContains(t, problems.Err(), want)
+	}
+}
+
 func TestCheckAliases(t *testing.T) {
 	nested := "a0: &a0 [x]\n"
 	for i := range 70 {

@@ -29,11 +29,14 @@ type Problems struct {
 	seen map[Problem]bool
 	// overflowed is true once a fault has been left out.
 	overflowed bool
+	// decodedBytes is the memory that decoding has taken, and exhausted is true once that was too much.
+	decodedBytes int
+	exhausted    bool
 }
 
 // Add records a fault. The same fault in the same place counts once.
 func (p *Problems) Add(at Position, format string, args ...any) {
-	if p.overflowed {
+	if p.Full() {
 		return
 	}
 	problem := Problem{Position: at, Message: shorten(fmt.Sprintf(format, args...))}
@@ -61,7 +64,7 @@ func shorten(message string) string {
 }
 
 // Full reports whether further faults are left out, so that there is no use in looking for them.
-func (p *Problems) Full() bool { return p.overflowed }
+func (p *Problems) Full() bool { return p.overflowed || p.exhausted }
 
 // Summary says how many faults there are.
 func (p *Problems) Summary() string {

@@ -1,5 +1,10 @@
 package document
 
+import (
+	"reflect"
+	"slices"
+)
+
 // Unsupported marks a reserved key. It is refused by name: ignoring, say, a firewall would be unsafe.
 type Unsupported struct{}
 
@@ -59,9 +64,10 @@ type Entry[T any] struct {
 
 // DecodeNode implements Decodable. A key with a bad value stays, so that references to it still resolve.
 func (m *Map[T]) DecodeNode(node *Node, key string, problems *Problems) bool {
-	if !Expect(Mapping, node, key, problems) {
+	if !Expect(Mapping, node, key, problems) || !problems.reserve(node, key, reflect.TypeFor[Entry[T]]()) {
 		return false
 	}
+	*m = slices.Grow(*m, len(node.Fields))
 	for _, field := range node.Fields {
 		if problems.Full() {
 			return false
