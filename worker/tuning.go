@@ -33,6 +33,14 @@ func changesTuning(seats remote.Seats) (sdk.Options, error) {
 	return options, err
 }
 
+// scalePollers is for a worker that serves many queues, most of them idle: Temporal limits the polls of a namespace.
+func scalePollers(options *sdk.Options) {
+	options.ActivityTaskPollerBehavior = sdk.NewPollerBehaviorAutoscaling(sdk.PollerBehaviorAutoscalingOptions{
+		InitialNumberOfPollers: 2, MaximumNumberOfPollers: options.MaxConcurrentActivityTaskPollers,
+	})
+	options.MaxConcurrentActivityTaskPollers = 0
+}
+
 type seatedTuner struct {
 	sdk.WorkerTuner
 	seats remote.Seats

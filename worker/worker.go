@@ -3,8 +3,12 @@ package worker
 
 import (
 	"context"
+	"errors"
+	"log/slog"
+	"sync"
 
 	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/interceptor"
 	sdk "go.temporal.io/sdk/worker"
 
 	"github.com/slipway/slipway/activities/controlplane"
@@ -30,70 +34,150 @@ import (
 // Options say what a worker serves, and with what.
 type Options struct {
 	// Workflows serves workflows, queries and logs. Changes reaches out to hosts and the cloud.
-	// Schedules serves the syncs that Schedules start, and is for a worker that lasts.
+	// Schedules serves the syncs that Schedules start and the runs that enrollment starts, and is for a worker that lasts.
 	Workflows, Changes, Schedules bool
-	Key                           seal.Key
-	AgentSocket                   string
+	// QueuesPerCluster gives each cluster's changes queues of their own. Changes then serves those of every cluster.
+	QueuesPerCluster bool
+	// OnlyQueues is in place of Changes, for a command that carries out some of one cluster's changes.
+	OnlyQueues  []string
+	Key         seal.Key
+	AgentSocket string
 	// LocalDir holds the attempts of local tasks. If it is empty, they are refused.
 	LocalDir string
-	// Metrics may be nil.
+	// Metrics, Log and Guards may be nil.
 	Metrics *metrics.Registry
+	Log     *slog.Logger
+	Guards  *remote.Guards
+}
+
+// pool is one process's workers, one for each queue, and what they share.
+type pool struct {
+	Options
+	client     client.Client
+	blobs      *blob.Store
+	hosts      remote.Options
+	clouds     *hetznerapi.Clients
+	kubernetes kube.Options
+	services   *publication.Activities
+	folders    remote.Folders
+	marks      *marks.Marks
+	workers    []sdk.Worker
 }
 
 // Start starts polling, and returns the function that stops it. Stopping leaves scripts
 // running on their hosts, for the next worker to attach to.
 func Start(c client.Client, options Options) (stop func(), err error) {
-	var workers []sdk.Worker
-	blobs, hosts := blob.NewStore(c), remote.Options{Key: options.Key, AgentSocket: options.AgentSocket, LocalDir: options.LocalDir, Seats: remote.NewSeats()}
-	clouds := hetznerapi.NewClients(options.Key, options.Metrics.Handler())
-	kubernetes := kube.Options{Key: options.Key, AgentSocket: options.AgentSocket, AllowExec: options.LocalDir != ""}
-	services := publication.New(c, blobs, clouds, sshconn.Keyring{Key: options.Key, AgentSocket: options.AgentSocket})
-	folders := remote.NewFolders(sshconn.Keyring{Key: options.Key, AgentSocket: options.AgentSocket})
-	runMarks := marks.New(c, blobs, clouds, folders)
-	if options.Workflows {
-		w := sdk.New(c, protocol.Queue, tuning())
-		workflows.Register(w)
-		entities.Register(w, c, blobs, options.Key)
-		previews.Register(w, c, blobs, options.Key, clouds, remote.InputHasher(c, blobs, options.Key), services.Foresee, folders)
-		hetzner.Register(w, options.Key, blobs, clouds)
-		controlplane.Register(w, c, blobs, hosts)
-		syncs.Register(w, c, blobs, clouds, remote.Register(w, c, blobs, hosts), kube.Register(w, c, blobs, kubernetes), runMarks)
-		services.Register(w)
-		workers = append(workers, w)
+	p := &pool{Options: options, client: c, blobs: blob.NewStore(c)}
+	p.hosts = remote.Options{
+		Key: options.Key, AgentSocket: options.AgentSocket, LocalDir: options.LocalDir, Seats: remote.NewSeats(), Guards: options.Guards,
 	}
-	if options.Changes {
-		activitiesOnly, err := changesTuning(hosts.Seats)
-		if err != nil {
-			return nil, err
-		}
-		activitiesOnly.BackgroundActivityContext = fence.With(context.Background(), runMarks.CheckWrite)
-		w := sdk.New(c, protocol.ChangesQueue, activitiesOnly)
-		runMarks.Register(w)
-		entities.RegisterEnrollment(w, c, blobs)
-		sinks.Register(w, c, blobs, options.Key)
-		hetzner.Register(w, options.Key, blobs, clouds)
-		controlplane.Register(w, c, blobs, hosts)
-		syncs.Register(w, c, blobs, clouds, remote.Register(w, c, blobs, hosts), kube.Register(w, c, blobs, kubernetes), runMarks)
-		services.Register(w)
-		workers = append(workers, w)
+	p.clouds = hetznerapi.NewClients(options.Key, options.Metrics.Handler())
+	p.kubernetes = kube.Options{Key: options.Key, AgentSocket: options.AgentSocket, AllowExec: options.LocalDir != ""}
+	p.services = publication.New(c, p.blobs, p.clouds, sshconn.Keyring{Key: options.Key, AgentSocket: options.AgentSocket})
+	p.folders = remote.NewFolders(sshconn.Keyring{Key: options.Key, AgentSocket: options.AgentSocket})
+	p.marks = marks.New(c, p.blobs, p.clouds, p.folders)
+	if err := p.start(); err != nil {
+		p.stop()
+		return nil, err
 	}
-	if options.Schedules {
-		workflowsOnly := tuning()
-		workflowsOnly.LocalActivityWorkerOnly, workflowsOnly.MaxConcurrentWorkflowTaskPollers = true, 2
-		w := sdk.New(c, protocol.ScheduleQueue, workflowsOnly)
-		workflows.Register(w)
-		workers = append(workers, w)
+	ctx, cancel := context.WithCancel(context.Background())
+	var discovering sync.WaitGroup
+	if options.Changes && options.QueuesPerCluster {
+		discovering.Go(func() { p.serveEveryCluster(ctx) })
 	}
-	stop = func() {
-		for _, w := range workers {
-			w.Stop()
-		}
+	return func() {
+		cancel()
+		discovering.Wait()
+		p.stop()
+	}, nil
+}
+
+func (p *pool) start() error {
+	var errs []error
+	if p.Workflows {
+		errs = append(errs, p.serveWorkflows())
 	}
-	for _, w := range workers {
-		if err := w.Start(); err != nil {
-			stop()
-			return nil, err
-		}
+	if p.Changes {
+		errs = append(errs, p.serveChanges(protocol.ChangesQueue))
 	}
-	return stop, nil
+	for _, queue := range p.OnlyQueues {
+		errs = append(errs, p.serveChanges(queue))
+	}
+	if len(p.OnlyQueues) > 0 {
+		errs = append(errs, p.serveChanges(protocol.ChangesQueue, func(options *sdk.Options) {
+			options.MaxConcurrentActivityTaskPollers = 1
+			options.Interceptors = []interceptor.WorkerInterceptor{&ownChangesOnly{client: p.client, queues: p.OnlyQueues}}
+		}))
+	}
+	if p.Schedules {
+		errs = append(errs, p.serveSchedules())
+	}
+	return errors.Join(errs...)
+}
+
+// stop stops all at once, since each may wait some seconds for its activities.
+func (p *pool) stop() {
+	var stopping sync.WaitGroup
+	for _, w := range p.workers {
+		stopping.Go(w.Stop)
+	}
+	stopping.Wait()
+}
+
+func (p *pool) serve(w sdk.Worker) error {
+	p.workers = append(p.workers, w)
+	return w.Start()
+}
+
+func (p *pool) workflowTuning() sdk.Options {
+	options := tuning()
+	if p.QueuesPerCluster {
+		options.Interceptors = []interceptor.WorkerInterceptor{&clusterRouting{}}
+	}
+	return options
+}
+
+func (p *pool) serveWorkflows() error {
+	c, blobs := p.client, p.blobs
+	w := sdk.New(c, protocol.Queue, p.workflowTuning())
+	workflows.Register(w)
+	entities.Register(w, c, blobs, p.Key)
+	previews.Register(w, c, blobs, p.Key, p.clouds, remote.InputHasher(c, blobs, p.Key), p.services.Foresee, p.folders)
+	p.registerOutsideSystems(w)
+	return p.serve(w)
+}
+
+func (p *pool) serveChanges(queue string, adjustments ...func(*sdk.Options)) error {
+	options, err := changesTuning(p.hosts.Seats)
+	if err != nil {
+		return err
+	}
+	for _, adjust := range adjustments {
+		adjust(&options)
+	}
+	options.BackgroundActivityContext = fence.With(context.Background(), p.marks.CheckWrite)
+	w := sdk.New(p.client, queue, options)
+	p.marks.Register(w)
+	entities.RegisterEnrollment(w, p.client, p.blobs)
+	sinks.Register(w, p.client, p.blobs, p.Key)
+	p.registerOutsideSystems(w)
+	return p.serve(w)
+}
+
+func (p *pool) serveSchedules() error {
+	options := p.workflowTuning()
+	options.MaxConcurrentWorkflowTaskPollers, options.MaxConcurrentActivityTaskPollers = 2, 2
+	w := sdk.New(p.client, protocol.ScheduleQueue, options)
+	workflows.Register(w)
+	entities.RegisterEnrollment(w, p.client, p.blobs)
+	return p.serve(w)
+}
+
+// registerOutsideSystems adds the activities that some calls use to look, and others to change.
+func (p *pool) registerOutsideSystems(w sdk.Worker) {
+	c, blobs := p.client, p.blobs
+	hetzner.Register(w, p.Key, blobs, p.clouds)
+	controlplane.Register(w, c, blobs, p.hosts)
+	syncs.Register(w, c, blobs, p.clouds, remote.Register(w, c, blobs, p.hosts), kube.Register(w, c, blobs, p.kubernetes), p.marks)
+	p.services.Register(w)
 }
