@@ -44,14 +44,20 @@ func serveFleet(ctx workflow.Context, register *enrollment.Register) error {
 
 // runEnrolled waits for its turn for as long as it takes, but does not repeat a run that has failed: that is for an apply, or for the machine's next call.
 func runEnrolled(ctx workflow.Context, register *enrollment.Register) {
-	o := change("run the tasks of enrolled machines")
+	// Only workers that last serve this queue, so no command starts a run in passing and leaves it unfinished.
+	o := options(protocol.ScheduleQueue, "run the tasks of enrolled machines")
 	o.StartToCloseTimeout = 31 * 24 * time.Hour
 	for pause := enrollGather; ; {
 		if workflow.Await(ctx, func() bool { return len(register.Due)+len(register.Running) > 0 }) != nil || workflow.Sleep(ctx, pause) != nil {
 			return
 		}
-		register.Running, register.Due = slices.Compact(slices.Sorted(slices.Values(slices.Concat(register.Running, register.Due)))), nil
+		// The time is set already if the workflow has continued as new during the call. Its run has only those machines.
+		if register.RunningSince.IsZero() {
+			register.Running = slices.Compact(slices.Sorted(slices.Values(slices.Concat(register.Running, register.Due))))
+			register.Due, register.RunningSince = nil, workflow.Now(ctx)
+		}
 		_, err := call(ctx, o, protocol.RunEnrolled, register.Cluster)
+		register.RunningSince = time.Time{}
 		if protocol.KindOf(err) == protocol.NotReady {
 			pause = min(2*pause, 30*time.Second)
 			continue

@@ -47,6 +47,10 @@ func runWorkflow(outer workflow.Context, input protocol.RunInput) (protocol.RunR
 	var err error
 	for err == nil && r.Phase != protocol.Ending {
 		if r.inboxes.drain(ctx); historyIsLong(ctx) {
+			// Temporal does not carry its cancel request over, and the coroutine that takes it may not have had its turn.
+			if outer.Err() != nil {
+				r.obey(ctx, protocol.CancelSignal, protocol.Command{})
+			}
 			return r.RunResult, workflow.NewContinueAsNewError(ctx, protocol.RunWorkflow, protocol.RunInput{Request: r.request, Progress: &r.RunProgress})
 		}
 		err = r.advance(haltable, ctx)

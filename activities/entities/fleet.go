@@ -27,10 +27,20 @@ func (a *activities) runEnrolled(ctx context.Context, clusterName string) (none 
 	if err != nil || state.Living().Plan == "" {
 		return none, err
 	}
+	register, err := entity.Fleet(ctx, a.client, state)
+	if err != nil {
+		return none, err
+	}
+	// This is repeated when a worker stops, and when the Fleet continues as new. The run must not be.
+	for _, run := range state.Runs {
+		if startedFor(register, run) {
+			return none, a.joinEnrollment(ctx, register, run.WorkflowID)
+		}
+	}
 	if err := a.checkFree(ctx, state); err != nil {
 		return none, err
 	}
-	request, err := a.enrollmentRequest(ctx, state)
+	request, err := a.enrollmentRequest(ctx, state, register)
 	if err != nil || len(request.Servers) == 0 {
 		return none, err
 	}
@@ -41,13 +51,41 @@ func (a *activities) runEnrolled(ctx context.Context, clusterName string) (none 
 			WorkflowIDReusePolicy: enums.WORKFLOW_ID_REUSE_POLICY_REJECT_DUPLICATE, WorkflowExecutionErrorWhenAlreadyStarted: true,
 		}
 		run, err := a.client.ExecuteWorkflow(ctx, options, protocol.RunWorkflow, protocol.RunInput{Request: request})
-		if _, taken := errors.AsType[*serviceerror.WorkflowExecutionAlreadyStarted](err); taken {
-			continue
-		} else if err != nil {
+		if err == nil {
+			return none, a.awaitEnrollment(ctx, run, request)
+		}
+		if _, taken := errors.AsType[*serviceerror.WorkflowExecutionAlreadyStarted](err); !taken {
 			return none, err
 		}
-		return none, a.awaitEnrollment(ctx, run, request)
+		open, err := entity.IsOpen(ctx, a.client, options.ID)
+		if err != nil {
+			return none, err
+		}
+		if open {
+			return none, a.joinEnrollment(ctx, register, options.ID)
+		}
 	}
+}
+
+// startedFor reports whether a run is the one for the register's Running machines.
+func startedFor(register enrollment.Register, run cluster.Run) bool {
+	since := register.RunningSince
+	return run.RequestedBy == protocol.Enroller && !since.IsZero() && !run.StartedAt.Before(since)
+}
+
+// joinEnrollment waits for a run that an earlier try has started. It is NotReady if the run is someone else's.
+func (a *activities) joinEnrollment(ctx context.Context, register enrollment.Register, workflowID string) error {
+	run, err := entity.Run(ctx, a.client, workflowID)
+	if entity.IsNotFound(err) {
+		return protocol.Refused.Errorf("%s ended too long ago for Temporal to know how", workflowID)
+	}
+	if err != nil {
+		return err
+	}
+	if !startedFor(register, run.Progress.Run) {
+		return protocol.NotReady.Errorf("%s came first", workflowID)
+	}
+	return a.awaitEnrollment(ctx, a.client.GetWorkflow(ctx, workflowID, ""), run.Request)
 }
 
 func (a *activities) checkFree(ctx context.Context, state cluster.State) error {
@@ -62,11 +100,7 @@ func (a *activities) checkFree(ctx context.Context, state cluster.State) error {
 	return err
 }
 
-func (a *activities) enrollmentRequest(ctx context.Context, state cluster.State) (request protocol.Request, err error) {
-	register, err := entity.Fleet(ctx, a.client, state)
-	if err != nil {
-		return request, err
-	}
+func (a *activities) enrollmentRequest(ctx context.Context, state cluster.State, register enrollment.Register) (request protocol.Request, err error) {
 	applied, err := a.blobs.Plan(ctx, state.Cluster, state.Plan)
 	if err != nil || applied.Enrollment == nil {
 		return request, err
@@ -127,7 +161,7 @@ func (a *activities) forgetMachines(ctx context.Context, state cluster.State, en
 	return entity.Amend(ctx, a.client, state, amendment)
 }
 
-// RegisterEnrollment adds the activity that sets runs going, for a worker that carries out changes.
+// RegisterEnrollment adds the activity that sets runs going, for a worker that lasts.
 func RegisterEnrollment(r worker.ActivityRegistry, c client.Client, blobs *blob.Store) {
 	pulse.Register(r, protocol.RunEnrolled, (&activities{client: c, blobs: blobs}).runEnrolled)
 }

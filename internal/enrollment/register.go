@@ -42,7 +42,9 @@ type Register struct {
 	// Due names the servers whose tasks are yet to be run; Running, those of the run that is under way.
 	Due     []string `json:"due,omitempty"`
 	Running []string `json:"running,omitempty"`
-	Closed  bool     `json:"closed,omitempty"`
+	// RunningSince is when that run was asked for. A run of enrollment's that has started since is that one.
+	RunningSince time.Time `json:"running_since,omitzero"`
+	Closed       bool      `json:"closed,omitempty"`
 }
 
 // Record is an enrolled machine.
