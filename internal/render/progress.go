@@ -67,6 +67,9 @@ func (n *narrator) lines(view watch.View, now time.Time) []line {
 	}
 	n.directed = len(view.Servers) > 0
 	wait("", runWait(view))
+	for _, failure := range view.Failures {
+		once(line{time: now, message: failure.Subject() + " keeps failing; slipway cancel ends the run: " + failure.Last})
+	}
 	for _, server := range view.Servers {
 		for i, step := range server.Job.Steps {
 			if message := passMessage(server, step, server.Job.Statuses[i]); message != "" {

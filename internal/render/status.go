@@ -11,6 +11,7 @@ import (
 	"github.com/slipway/slipway/internal/cluster"
 	"github.com/slipway/slipway/internal/converge"
 	"github.com/slipway/slipway/internal/dag"
+	"github.com/slipway/slipway/internal/entity"
 	"github.com/slipway/slipway/internal/ledger"
 	"github.com/slipway/slipway/internal/op"
 	"github.com/slipway/slipway/internal/plan"
@@ -36,6 +37,8 @@ type Status struct {
 	Backups *LastBackup `json:"backups,omitempty"`
 	// WaitingFor is set while the last run waits for something that is no server's.
 	WaitingFor string `json:"waiting_for,omitempty"`
+	// Failing is what Temporal keeps retrying.
+	Failing []entity.Failure `json:"failing,omitempty"`
 	// Convergence is that of the last apply or converge.
 	Convergence *converge.Report `json:"convergence,omitempty"`
 	LastSync    *LastSync        `json:"last_sync,omitempty"`
@@ -142,6 +145,9 @@ func (s Status) Write(out io.Writer) {
 	writeLastBackup(out, s.Backups)
 	if s.WaitingFor != "" {
 		fmt.Fprintf(out, "It is waiting for %s.\n", s.WaitingFor)
+	}
+	for _, failure := range s.Failing {
+		fmt.Fprintf(out, "Failing: %s\n", failure)
 	}
 	s.writeSync(out)
 	defer writeLastConvergence(out, s.Convergence)

@@ -7,7 +7,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"go.temporal.io/sdk/client"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/slipway/slipway/internal/cluster"
@@ -31,16 +30,21 @@ type View struct {
 	Servers []protocol.ServerState
 	// Trouble is set while Temporal does not answer.
 	Trouble error
+	// Failures are what Temporal keeps retrying for the run.
+	Failures []entity.Failure
 }
 
 // Watcher follows one run.
 type Watcher struct {
-	client     client.Client
+	client     entity.Temporal
 	workflowID string
 	view       View
 	servers    []watched
 	// next is the server to ask first.
 	next int
+	// lookedAt is when failures were last looked for, and nextLook the server at which that stopped.
+	lookedAt time.Time
+	nextLook int
 }
 
 type watched struct {
@@ -49,8 +53,10 @@ type watched struct {
 }
 
 // New returns a watcher of a run and the named servers.
-func New(c client.Client, clusterName, workflowID string, servers []string) *Watcher {
-	w := &Watcher{client: c, workflowID: workflowID, view: View{Cluster: clusterName}}
+func New(c entity.Temporal, clusterName, workflowID string, servers []string) *Watcher {
+	w := &Watcher{client: c, workflowID: workflowID, view: View{Cluster: clusterName}, lookedAt: time.Now()}
+	// This is all that is ever known of a run that does not answer.
+	w.view.Run.Run = cluster.Run{Number: protocol.RunNumber(clusterName, workflowID), WorkflowID: workflowID, StartedAt: time.Now()}
 	for _, name := range servers {
 		w.servers = append(w.servers, watched{state: entity.BlankServer(clusterName, name)})
 	}
@@ -73,6 +79,9 @@ func (w *Watcher) Follow(ctx context.Context, show func(View) error) (View, erro
 			return w.view, ctx.Err()
 		}
 		w.view.Trouble = err
+		if !ended {
+			w.pollFailures(ctx)
+		}
 		if err := show(w.view); err != nil || ended {
 			return w.view, err
 		}
@@ -97,13 +106,24 @@ func (w *Watcher) poll(ctx context.Context) (ended bool, err error) {
 		return false, err
 	}
 	run, err := entity.Run(runCtx, w.client, w.workflowID)
-	if err != nil {
+	unanswered := entity.IsUnanswered(err)
+	if err != nil && !unanswered {
 		return false, err
 	}
-	if w.view.Run = *run.Progress; !open && w.view.Run.Phase != protocol.Ended {
+	if !unanswered {
+		w.view.Run = *run.Progress
+	}
+	if !open && w.view.Run.Phase != protocol.Ended {
 		w.view.Run.State, w.view.Run.EndedAt, w.view.Run.Error = cluster.Terminated, time.Now(), "its workflow was terminated"
 	}
+	// Why a workflow does not answer is among the view's failures.
+	if unanswered {
+		return !open, nil
+	}
 	err = entity.FollowConvergence(runCtx, w.client, w.view.Cluster, &w.view.Run)
+	if entity.IsUnanswered(err) {
+		err = nil
+	}
 	if err == nil && !w.view.Run.Phase.Early() {
 		err = w.pollServers(ctx, open)
 	}
@@ -148,6 +168,9 @@ func (w *Watcher) pollServer(ctx context.Context, i int, patience time.Duration)
 	defer cancel()
 	server := &w.servers[i]
 	state, err := entity.Server(ctx, w.client, w.view.Cluster, server.state.Name, protocol.StatusFilter{EventsAfter: server.lastSeq})
+	if entity.IsUnanswered(err) {
+		return nil
+	}
 	if err == nil && w.view.Run.Outline.Resting.Has(i) && state.Job != nil {
 		state = state.AsRested(w.view.Run.Run)
 	}

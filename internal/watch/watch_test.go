@@ -34,7 +34,9 @@ func (o *overloaded) QueryWorkflow(ctx context.Context, workflowID, _, _ string,
 	return client.NewValue(payloads), err
 }
 
-func watcherOf(c client.Client, servers int) *Watcher {
+func (*overloaded) Namespace() string { return "default" }
+
+func watcherOf(c *overloaded, servers int) *Watcher {
 	var names []string
 	for i := range servers {
 		names = append(names, fmt.Sprint(i))
