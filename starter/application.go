@@ -24,6 +24,8 @@ type application struct {
 	saveDirs map[[2]string]string
 	// specEdits are what the spec needs once the run has succeeded.
 	specEdits []string
+	// review, if set, shows the request's plan before another run is superseded for it.
+	review func() error
 	// forLater is true if the request is saved, and not run now.
 	forLater bool
 }
@@ -107,12 +109,12 @@ func (t *target) run(ctx context.Context, wanted application, detach bool, appro
 	if err := t.compareSecrets(ctx, wanted); err != nil {
 		return err
 	}
-	workflowID, err := t.launch(ctx, wanted.request, func(request *protocol.Request) error {
+	workflowID, err := t.launchReviewed(ctx, wanted.request, func(request *protocol.Request) error {
 		if err := t.store(ctx, wanted, request); err != nil {
 			return err
 		}
 		return approve(request)
-	})
+	}, wanted.review)
 	if err != nil {
 		return err
 	}

@@ -80,9 +80,6 @@ func (a *app) converge(ctx context.Context, flags convergeFlags) error {
 	// The cloud token is of no use here, so it is not stored.
 	wanted.request.Plan, a.settings.Token = b.Digest, ""
 	return a.onSpec(ctx, s.Identity, func(t *target) error {
-		if err := t.spareActive(wanted.request); err != nil {
-			return err
-		}
 		return t.run(ctx, wanted, flags.detach, func(*protocol.Request) error { return nil })
 	})
 }
@@ -97,7 +94,7 @@ func (a *app) convergeApplied(ctx context.Context, flags convergeFlags) error {
 		}
 		request := flags.request(t.state.Cluster)
 		request.Plan, request.Credentials = t.state.Plan, t.state.Credentials
-		if err := cmp.Or(t.checkDetach(flags.detach), t.spareActive(request)); err != nil {
+		if err := t.checkDetach(flags.detach); err != nil {
 			return err
 		}
 		workflowID, err := t.launch(ctx, request, func(*protocol.Request) error { return nil })
@@ -106,13 +103,4 @@ func (a *app) convergeApplied(ctx context.Context, flags convergeFlags) error {
 		}
 		return t.finish(ctx, application{request: request}, workflowID, flags.detach)
 	})
-}
-
-// spareActive keeps a dry run from superseding another run, even with --yes.
-func (t *target) spareActive(request protocol.Request) error {
-	if request.DryRun && t.active != nil && !t.active.DryRun {
-		run := t.active.Progress
-		return fmt.Errorf("run %d, %s by %s, is unfinished, and a dry run cancels nothing; wait for it, or see slipway status", run.Number, run.Title(), run.RequestedBy)
-	}
-	return nil
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/slipway/slipway/internal/op"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/render"
+	"github.com/slipway/slipway/internal/text"
 	"github.com/slipway/slipway/internal/watch"
 )
 
@@ -36,31 +37,46 @@ func (t *target) participants(ctx context.Context, request protocol.Request) ([]
 	return cluster.Names(roster), nil
 }
 
-// follow carries a run out if nothing else does, and shows its progress until it ends.
-func (t *target) follow(ctx context.Context, request protocol.Request, workflowID string) (render.Result, error) {
+// follow carries a run out if nothing else does, and shows its progress until it ends. inspect, if set, gets each view.
+func (t *target) follow(
+	ctx context.Context, request protocol.Request, workflowID string, inspect func(watch.View) error,
+) (render.Result, error) {
 	names, err := t.participants(ctx, request)
 	if err == nil {
-		err = t.session.Drive(ctx)
+		err = t.session.Drive(ctx, request.Cluster)
 	}
 	var view watch.View
 	if err == nil {
 		display := t.display()
 		view, err = watch.New(t.session, request.Cluster, workflowID, names).Follow(ctx, func(view watch.View) error {
 			display.Show(view, time.Now())
-			return t.session.Drive(ctx)
+			if inspect != nil {
+				if err := inspect(view); err != nil {
+					return err
+				}
+			}
+			return t.session.Drive(ctx, request.Cluster)
 		})
 	}
 	if ctx.Err() != nil {
-		return render.Result{}, t.interrupted(request, workflowID)
+		return render.Result{}, t.interrupted(ctx, request, workflowID, view.Run.Control.Cancelled)
 	}
 	return render.NewResult(view), err
 }
 
-func (t *target) interrupted(request protocol.Request, workflowID string) error {
-	t.say("\nInterrupted. %s is not cancelled, and nothing is lost.", workflowID)
+func (t *target) interrupted(ctx context.Context, request protocol.Request, workflowID string, cancelled bool) error {
+	if cancelled {
+		t.say("\nInterrupted. %s is cancelled, but has yet to end; slipway cancel sees that through.", workflowID)
+		return context.Canceled
+	}
+	t.say("\nInterrupted. %s is not cancelled.", workflowID)
 	if t.session.Lasting() {
 		t.say("It goes on without this command.")
 	} else {
+		t.warnOfRollback(t.drain(ctx, t.session, func(attempts []string) {
+			t.say("Waiting to confirm %s, which would otherwise be rolled back. Press Ctrl-C again to leave at once.",
+				text.List(attempts))
+		}))
 		t.say("Scripts that have started go on on their hosts. Nothing new starts until a command picks the run up.")
 	}
 	t.say("  To pick it up:  %s\n  To stop it:     slipway cancel --cluster %s", pickUp(request), request.Cluster)
@@ -117,7 +133,7 @@ func (t *target) finish(ctx context.Context, wanted application, workflowID stri
 	if detach {
 		return t.print(detached{Cluster: request.Cluster, WorkflowID: workflowID, Number: protocol.RunNumber(request.Cluster, workflowID)})
 	}
-	result, err := t.follow(ctx, request, workflowID)
+	result, err := t.follow(ctx, request, workflowID, nil)
 	if result.State == cluster.Succeeded {
 		result.SpecEdits = wanted.specEdits
 	}

@@ -63,7 +63,7 @@ func (t *target) logs(ctx context.Context, args []string, flags logsFlags) error
 		if err == nil {
 			err = reader.Read(ctx, servers, more)
 		}
-		if err == nil && more && (t.session.Driven() || reader.Unfinished()) {
+		if err == nil && more && (t.session.Driven(t.state.Cluster) || reader.Unfinished()) {
 			time.Sleep(500 * time.Millisecond)
 			if err = t.refresh(ctx); err == nil {
 				continue

@@ -12,6 +12,7 @@ import (
 
 	"github.com/slipway/slipway/internal/cluster"
 	"github.com/slipway/slipway/internal/planfile"
+	"github.com/slipway/slipway/internal/preview"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/render"
 )
@@ -37,7 +38,7 @@ It changes nothing. A host that does not answer is a warning.`,
 	a.addApplyFlags(command, &flags)
 	command.Flags().Lookup("detach").Hidden = true
 	command.Flags().StringVar(&out, "out", "", "save the plan to this `file`, for apply --plan")
-	command.Flags().BoolVar(&exitCode, "exit-code", false, "exit with 3 if anything would change")
+	command.Flags().BoolVar(&exitCode, "exit-code", false, "exit with 3 if anything would change, or a host does not answer")
 	return command
 }
 
@@ -75,7 +76,8 @@ func (t *target) plan(ctx context.Context, wanted application, flags runFlags, o
 	case !result.Empty():
 		t.hint("slipway apply, with the same flags")
 	}
-	if exitCode && !result.Empty() {
+	// A plan without changes promises that every selected server has answered.
+	if exitCode && (!result.Empty() || len(result.Unreachable) > 0) {
 		return toldError{status: exitChanges}
 	}
 	return nil
@@ -84,7 +86,7 @@ func (t *target) plan(ctx context.Context, wanted application, flags runFlags, o
 // applySaved runs what was stored when the plan was made, so it needs neither the spec nor its secrets.
 func (a *app) applySaved(command *cobra.Command, path string, detach bool) (err error) {
 	command.LocalFlags().VisitAll(func(flag *pflag.Flag) {
-		if flag.Changed && !slices.Contains([]string{"plan", "detach", "allow-destroy"}, flag.Name) {
+		if flag.Changed && !slices.Contains([]string{"plan", "detach", "allow-destroy", "wait", "supersede"}, flag.Name) {
 			err = usagef("--%s cannot change a saved plan; give it to slipway plan --out", flag.Name)
 		}
 	})
@@ -106,14 +108,27 @@ func (a *app) applySaved(command *cobra.Command, path string, detach bool) (err 
 		} else if err != nil {
 			return err
 		}
-		if t.active != nil && !sameWork(t.active.Request, wanted.request) {
+		if t.active != nil && !sameWork(t.active.Request, wanted.request) && !t.queue.supersede {
 			return fmt.Errorf("the saved plan is stale: run %d has started since; wait for that, and make a new plan", t.active.Progress.Number)
 		}
+		wanted.review = func() error { return t.checkSaved(ctx, wanted.request, &reviewed.Preview) }
 		return t.run(ctx, wanted, detach, func(*protocol.Request) error {
 			render.Plan{Preview: reviewed.Preview, Operation: cluster.Apply}.Write(t.progress)
 			return nil
 		})
 	})
+}
+
+// checkSaved keeps a saved plan that is stale already from superseding another run.
+func (t *target) checkSaved(ctx context.Context, request protocol.Request, reviewed *preview.Preview) error {
+	_, result, err := t.preview(ctx, request)
+	if err != nil {
+		return err
+	}
+	if err := protocol.NewOutline(result, reviewed, true).Err(); err != nil {
+		return errors.New(protocol.Message(err))
+	}
+	return nil
 }
 
 // compareSpec refuses a plan that the spec at hand has moved on from. It returns where that spec saves fetched files.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"sync"
 	"time"
@@ -46,13 +47,12 @@ func (t *target) preview(ctx context.Context, request protocol.Request) (digest.
 	return outline.Preview, result, err
 }
 
+// tellWaits says what a workflow is waiting for, and what keeps failing in it, until ctx ends.
 func (t *target) tellWaits(ctx context.Context, workflowID string) {
-	for told := ""; ; {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(time.Second):
-		}
+	var telling sync.WaitGroup
+	defer telling.Wait()
+	telling.Go(func() { t.tellFailures(ctx, workflowID) })
+	for told := ""; sleep(ctx, time.Second) == nil; {
 		if reason, err := entity.Wait(ctx, t.session, workflowID); err == nil && reason != "" && reason != told {
 			t.say("waiting for %s", reason)
 			told = reason
@@ -79,25 +79,39 @@ func (nothingToDo) Error() string { return "there is nothing to do" }
 
 // carryOut shows a request's plan, gets it approved, and sees the run through.
 func (t *target) carryOut(ctx context.Context, wanted application, detach bool, c consent) error {
-	// A request that will be refused must not supersede anything first.
-	if t.active != nil && !sameWork(t.active.Request, wanted.request) {
-		request := wanted.request
-		if err := t.store(ctx, wanted, &request); err != nil {
-			return err
-		}
-		_, result, err := t.preview(ctx, request)
-		if err == nil {
-			err = c.check(&result.Preview)
-		}
-		if err != nil {
-			return err
-		}
-	}
+	wanted.review = func() error { return t.review(ctx, wanted, c) }
 	err := t.run(ctx, wanted, detach, func(request *protocol.Request) error { return t.approve(ctx, request, c) })
 	if errors.Is(err, nothingToDo{}) {
 		return t.print(notice{Cluster: wanted.request.Cluster, Message: "Nothing was done, since nothing needs to change."})
 	}
 	return err
+}
+
+// review shows the plan for which another run would be superseded. One that will be refused or declined must not cost that run.
+func (t *target) review(ctx context.Context, wanted application, c consent) error {
+	request := wanted.request
+	if err := t.store(ctx, wanted, &request); err != nil {
+		return err
+	}
+	_, result, err := t.preview(ctx, request)
+	if err != nil {
+		return err
+	}
+	if err := result.Err(); err != nil {
+		return err
+	}
+	// With --yes nobody reads it now, and the plan that counts follows the cancel.
+	if !t.yes {
+		render.Plan{Preview: result.Preview, Operation: request.Operation}.Write(t.progress)
+	}
+	if err := c.check(&result.Preview); err != nil {
+		return err
+	}
+	// Without --supersede, the next question is this one anyway.
+	if t.queue.supersede && (c.question != "" || slices.ContainsFunc(result.Changes, preview.Change.Destroys)) {
+		return t.confirm(ctx, fmt.Sprintf("Supersede run %d for this?", t.active.Progress.Number))
+	}
+	return nil
 }
 
 func (c consent) check(p *preview.Preview) error {
@@ -124,6 +138,8 @@ func (t *target) approve(ctx context.Context, request *protocol.Request, c conse
 	switch {
 	case result.OnlyOutdated() && !t.yes && !t.interactive():
 		return preview.OutdatedError(result.Outdated())
+	case result.Empty() && len(result.Unreachable) > 0:
+		// Nothing is known of those servers, so the run has to try them, and fails if they still do not answer.
 	case result.Empty() && c.converges:
 		c.question = "Wait for Kubernetes to converge?"
 	case result.Empty() && request.Operation != cluster.Destroy && !request.Force && (!t.yes || !c.checksHosts):

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"reflect"
 	"slices"
+	"sync"
 
 	"github.com/google/uuid"
 	"github.com/spf13/cobra"
@@ -60,10 +61,11 @@ func (t *target) publish(ctx context.Context, request protocol.PublishRequest, e
 		}
 	}
 	if !request.DryRun {
-		if t.active != nil && !t.session.Driven() {
+		// The publisher may be in the middle of that run's work, and would finish it first.
+		if t.active != nil && !t.session.Driven(request.Cluster) {
 			return errors.New("publishing now would set an unfinished run going; pick that up with " + pickUp(t.active.Request) + ", or end it with slipway cancel")
 		}
-		if err := t.session.Drive(ctx); err != nil {
+		if err := t.session.DriveUpkeep(ctx, request.Cluster); err != nil {
 			return err
 		}
 	}
@@ -89,6 +91,11 @@ func (t *target) pass(ctx context.Context, request protocol.PublishRequest) (rep
 	if err != nil {
 		return report, err
 	}
+	waiting, stop := context.WithCancel(ctx)
+	var telling sync.WaitGroup
+	telling.Go(func() { t.tellFailures(waiting, options.ID, protocol.PublisherID(request.Cluster)) })
+	defer telling.Wait()
+	defer stop()
 	if err := run.Get(ctx, &report); ctx.Err() != nil {
 		return report, ctx.Err()
 	} else if err != nil {

@@ -7,9 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/signal"
 	"runtime"
-	"syscall"
+	"sync/atomic"
 
 	"github.com/spf13/cobra"
 
@@ -49,19 +48,20 @@ type app struct {
 	// running is false until cobra has accepted the command line.
 	running bool
 	// kept is a connection that lasts as long as the command.
-	kept *session.Session
+	kept  *session.Session
+	queue queueFlags
+	// draining is the connection whose attempts are being confirmed after an interrupt.
+	draining atomic.Pointer[session.Session]
 }
 
 // Main runs a command line and returns its exit status.
 func Main(args []string) int {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	a := &app{console: console{in: os.Stdin, out: os.Stdout, progress: os.Stderr}}
+	ctx, stop := a.watchInterrupts()
 	defer stop()
-	// The first interrupt winds down; a second one kills.
-	context.AfterFunc(ctx, stop)
 	// Never touched, so it takes no memory. It keeps the collector from running all the time while the heap is small.
 	defer runtime.KeepAlive(make([]byte, 96<<20))
 
-	a := &app{console: console{in: os.Stdin, out: os.Stdout, progress: os.Stderr}}
 	root := a.rootCommand()
 	root.SetArgs(args)
 	command, err := root.ExecuteContextC(ctx)
@@ -83,6 +83,9 @@ func (a *app) rootCommand() *cobra.Command {
 		SilenceUsage:  true,
 		PersistentPreRunE: func(command *cobra.Command, _ []string) (err error) {
 			a.running = true
+			if err := a.queue.check(); err != nil {
+				return err
+			}
 			a.settings, err = settings.Load(command.Root().PersistentFlags())
 			return err
 		},
@@ -90,7 +93,7 @@ func (a *app) rootCommand() *cobra.Command {
 	flags := root.PersistentFlags()
 	flags.StringArrayVarP(&a.files, "file", "f", nil, "spec `file`, or - for stdin; repeat it to lay overlays over the first (default cluster.yaml)")
 	flags.BoolVar(&a.json, "json", false, "print the result as JSON")
-	flags.BoolVarP(&a.yes, "yes", "y", false, "answer yes to any question")
+	flags.BoolVarP(&a.yes, "yes", "y", false, "answer yes to any question, except to cancel a run that is under way")
 	settings.AddFlags(flags)
 	_ = root.MarkPersistentFlagFilename("file", "yaml", "yml", "json") // Fails only for a flag that does not exist.
 	root.AddGroup(&cobra.Group{ID: "build", Title: "Build:"}, &cobra.Group{ID: "look", Title: "Look:"},
@@ -101,6 +104,8 @@ func (a *app) rootCommand() *cobra.Command {
 		a.approveCommand(), a.pauseCommand(), a.resumeCommand(), a.cancelCommand(), a.stateCommand(), a.fipCommand(), a.nodeCommand(), a.etcdCommand(), a.kubeconfigCommand(),
 		a.serverCommand(), a.workerCommand(), a.versionCommand(),
 	)
+	a.addQueueFlags(root)
+	refuseEmptyValues(root)
 	return root
 }
 

@@ -3,7 +3,6 @@ package starter
 import (
 	"context"
 	"errors"
-	"fmt"
 	"reflect"
 	"slices"
 
@@ -30,29 +29,61 @@ func sameWork(a, b protocol.Request) bool {
 
 // launch returns the workflow ID of a run that does what is asked: the unfinished one if that
 // does, or else a new one. complete supplies the rest of the request, once it is needed.
+// It is called before another run is superseded, so that nothing is cancelled for a request that is then declined.
 func (t *target) launch(ctx context.Context, request protocol.Request, complete func(*protocol.Request) error) (string, error) {
+	return t.launchReviewed(ctx, request, complete, nil)
+}
+
+// launchReviewed is launch for a request with a plan, which a cancel may change. So review shows the plan before
+// another run is superseded, and complete makes it afresh afterwards.
+func (t *target) launchReviewed(
+	ctx context.Context, request protocol.Request, complete func(*protocol.Request) error, review func() error,
+) (string, error) {
 	completed := false
+	completeOnce := func() error {
+		if completed {
+			return nil
+		}
+		completed = true
+		return complete(&request)
+	}
+	planned := review != nil
+	if !planned {
+		review = func() error {
+			t.say("In its place, this command would run %s.", request.Title())
+			return completeOnce()
+		}
+	}
 	for number := 0; ; {
-		if t.active != nil && sameWork(t.active.Request, request) && !t.active.Progress.Control.Cancelled && t.active.Progress.Nonce != t.staleSecrets {
+		if t.canAttach(request) {
 			t.say("Attaching to run %d, which %s started %s.", t.active.Progress.Number, t.active.Progress.RequestedBy, render.Timestamp(t.active.Progress.StartedAt))
 			return t.active.Progress.WorkflowID, nil
 		}
 		if t.active != nil {
-			if err := t.supersede(ctx, request); err != nil {
+			if err := t.supersede(ctx, request, review); err != nil {
 				return "", err
 			}
+			completed = completed && !planned
 			continue
 		}
-		if !completed {
-			if err := complete(&request); err != nil {
-				return "", err
-			}
+		if err := completeOnce(); err != nil {
+			return "", err
 		}
-		completed, number = true, max(number+1, t.state.NextNumber())
+		if err := t.session.IntendToDrive(ctx, request.Cluster); err != nil {
+			return "", err
+		}
+		number = max(number+1, t.state.NextNumber())
 		if started, err := t.start(ctx, request, number); started || err != nil {
 			return protocol.RunID(request.Cluster, number), err
 		}
 	}
+}
+
+func (t *target) canAttach(request protocol.Request) bool {
+	if t.active == nil || t.activeUnanswered {
+		return false
+	}
+	return sameWork(t.active.Request, request) && !t.active.Progress.Control.Cancelled && t.active.Progress.Nonce != t.staleSecrets
 }
 
 // start fails to start if another command has just taken the same number. That one then is the active run.
@@ -73,31 +104,6 @@ func (t *target) start(ctx context.Context, request protocol.Request, number int
 		return false, errors.Join(err, t.refresh(ctx))
 	}
 	run, err := entity.Run(ctx, t.session, options.ID)
-	t.active = &run
+	t.active, t.activeUnanswered = &run, false
 	return false, err
-}
-
-func (t *target) supersede(ctx context.Context, request protocol.Request) error {
-	run := t.active.Progress
-	if !run.Control.Cancelled {
-		difference := "It was started with other flags."
-		switch {
-		case run.Title() != request.Title():
-			difference = "The cluster admits one run at a time."
-		case run.Nonce == t.staleSecrets:
-			difference = "A secret has changed since."
-		case run.Plan != request.Plan:
-			difference = "The spec or its scripts have changed since."
-		}
-		t.say("Run %d, %s by %s, is unfinished. %s", run.Number, run.Title(), run.RequestedBy, difference)
-		t.say("Superseding it kills its running scripts; what it has completed stays completed.")
-		if err := t.confirm(ctx, fmt.Sprintf("Supersede run %d?", run.Number)); err != nil {
-			return err
-		}
-	}
-	t.say("Cancelling run %d.", run.Number)
-	if _, err := t.cancelActive(ctx); err != nil {
-		return err
-	}
-	return t.refresh(ctx)
 }

@@ -56,7 +56,7 @@ func (a *app) serve(ctx context.Context, wanted statedir.Endpoint, flags service
 		if endpoint.OnDemand {
 			a.say("Another command had started the server already; keeping it running, on its ports.")
 		}
-		return s.run(ctx, connection, func(at endpoints) error {
+		return s.run(ctx, a, connection, func(at endpoints) error {
 			return a.print(serving{Address: endpoint.Address(), Namespace: session.Namespace, Web: endpoint.WebURL(), StateDir: a.settings.StateDir, endpoints: at})
 		})
 	})

@@ -86,7 +86,8 @@ func (a *app) serverStopCommand() *cobra.Command {
 		for dir.IsHeld(statedir.Resident) || dir.IsHeld(statedir.Server) && !dir.IsShared(statedir.Clients) {
 			select {
 			case <-ctx.Done():
-				return fmt.Errorf("the server has not stopped; see %s", dir.LogPath())
+				return fmt.Errorf("the server has not stopped yet; it first confirms the scripts that would be rolled back, "+
+					"unless you run this again; see its output, and %s", dir.LogPath())
 			case <-time.After(20 * time.Millisecond):
 			}
 		}

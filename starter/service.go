@@ -84,7 +84,7 @@ func (f serviceFlags) open(ctx context.Context, logs io.Writer) (s service, err 
 }
 
 // run serves until ctx ends. It calls ready once all is up.
-func (s service) run(ctx context.Context, connection *session.Session, ready func(endpoints) error) error {
+func (s service) run(ctx context.Context, a *app, connection *session.Session, ready func(endpoints) error) error {
 	var at endpoints
 	if s.monitor != nil {
 		at.Metrics = s.monitor.Addr().String()
@@ -100,6 +100,13 @@ func (s service) run(ctx context.Context, connection *session.Session, ready fun
 	go connection.WatchDisk(ctx, func(err error) { s.Log.Error("nothing goes on until there is room", "error", err) })
 	<-ctx.Done()
 	s.Log.Info("stopping; running scripts go on, and the next worker attaches to them")
+	unreached := a.drain(ctx, connection, func(attempts []string) {
+		s.Log.Info("waiting to confirm attempts that would otherwise be rolled back; a second signal ends this at once",
+			"attempts", attempts)
+	})
+	if len(unreached) > 0 {
+		s.Log.Warn("these attempts could not be confirmed, and their hosts may roll them back", "attempts", unreached)
+	}
 	return nil
 }
 

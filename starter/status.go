@@ -45,18 +45,23 @@ func (a *app) historyCommand() *cobra.Command {
 }
 
 func (t *target) status(ctx context.Context, filter cluster.Filter, html string) error {
-	servers, err := t.readServers(ctx, filter, protocol.StatusFilter{EventsAfter: math.MaxInt32, Brief: true, Terse: !t.json && html == ""})
+	names, err := t.selectedNames(filter)
 	if err != nil {
 		return err
 	}
-	status, err := t.statusOf(ctx, servers)
+	parts := protocol.StatusFilter{EventsAfter: math.MaxInt32, Brief: true, Terse: !t.json && html == ""}
+	servers, unanswered, err := t.answeringServers(ctx, names, parts)
+	if err != nil {
+		return err
+	}
+	status, err := t.statusOf(ctx, servers, unanswered)
 	if err == nil && html != "" {
 		err = t.writePage(ctx, html, status, servers)
 	}
 	if err == nil {
 		err = t.print(status)
 	}
-	if err == nil && t.active != nil && !t.session.Driven() {
+	if err == nil && t.active != nil && !t.session.Driven(t.state.Cluster) {
 		t.say("Run %d is unfinished, and nothing is carrying it out. Pick it up with %s, or end it with slipway cancel.", t.active.Progress.Number, pickUp(t.active.Request))
 	}
 	if err == nil && t.state.Generation == 0 && t.active == nil {
@@ -65,19 +70,41 @@ func (t *target) status(ctx context.Context, filter cluster.Filter, html string)
 	return err
 }
 
-func (t *target) statusOf(ctx context.Context, servers []protocol.ServerState) (status render.Status, err error) {
-	if status = render.NewStatus(t.state, servers); t.active != nil {
+// statusOf shows as much as it can: a workflow that keeps failing is part of the status, and no reason to give none.
+func (t *target) statusOf(
+	ctx context.Context, servers []protocol.ServerState, unanswered []entity.Failure,
+) (status render.Status, err error) {
+	tolerate := func(workflowID string, err error) error {
+		if !entity.IsUnanswered(err) {
+			return err
+		}
+		unanswered = append(unanswered, entity.Unanswered(workflowID, err))
+		return nil
+	}
+	name := t.state.Cluster
+	status = render.NewStatus(t.state, servers)
+	if t.active != nil {
 		status.WaitingFor = t.active.Progress.WaitingFor
 	}
+	if t.activeUnanswered {
+		unanswered = append(unanswered, entity.Failure{WorkflowID: t.active.Progress.WorkflowID, Last: "its query fails"})
+	}
 	t.addSync(ctx, &status)
-	if status.Convergence, err = entity.LastConvergence(ctx, t.session, t.state); err != nil {
+	// The failures of an unfinished run's gates are looked for with the run's.
+	status.Convergence, err = entity.LastConvergence(ctx, t.session, t.state)
+	if err != nil && !entity.IsUnanswered(err) {
 		return status, err
 	}
-	if status.Publication, err = t.publication(ctx); err != nil {
+	status.Publication, err = t.publication(ctx)
+	if err := tolerate(protocol.PublisherID(name), err); err != nil {
 		return status, err
 	}
 	register, err := entity.Fleet(ctx, t.session, t.state)
+	if err := tolerate(protocol.FleetID(name), err); err != nil {
+		return status, err
+	}
 	status.AddMachines(register, t.state)
+	status.Failing, err = t.findFailures(ctx, servers, unanswered)
 	return status, err
 }
 

@@ -3,6 +3,7 @@ package starter
 import (
 	"context"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -77,7 +78,7 @@ func (t *target) pause(ctx context.Context) error {
 }
 
 func (t *target) resume(ctx context.Context) error {
-	servers, err := t.servers(ctx, cluster.Filter{})
+	servers, _, err := t.answeringServers(ctx, cluster.Names(t.state.Roster), protocol.StatusFilter{})
 	if err != nil {
 		return err
 	}
@@ -90,7 +91,7 @@ func (t *target) resume(ctx context.Context) error {
 		}
 	}
 	switch {
-	case !t.session.Driven():
+	case !t.session.Driven(t.state.Cluster):
 		t.say("Nothing else is carrying out run %d, so this command does.", t.active.Progress.Number)
 		return t.finish(ctx, application{request: t.active.Request}, t.active.Progress.WorkflowID, false)
 	case paused:
@@ -115,12 +116,11 @@ func (t *target) runNotice(message string) notice {
 	return notice{Cluster: t.state.Cluster, Run: number, Message: fmt.Sprintf("Run %d %s", number, message)}
 }
 
-func (t *target) cancelActive(ctx context.Context) (render.Result, error) {
-	// Not found means that the run has just ended by itself.
-	if err := t.command(ctx, protocol.CancelSignal); err != nil && !entity.IsNotFound(err) {
-		return render.Result{}, err
-	}
-	return t.follow(ctx, t.active.Request, t.active.Progress.WorkflowID)
+// stuckError means that a run has a command in its history, and fails to act on it.
+type stuckError struct{ failure entity.Failure }
+
+func (e stuckError) Error() string {
+	return fmt.Sprintf("the run cannot pass the command on yet: %s; see slipway status, or end it with slipway cancel", e.failure)
 }
 
 // command signals the active run, and returns once its servers have heard. Without that wait,
@@ -132,19 +132,54 @@ func (t *target) command(ctx context.Context, signal string) error {
 	if err == nil && signal == protocol.CancelSignal {
 		err = t.session.CancelWorkflow(ctx, workflowID, "")
 	}
-	for ; err == nil; time.Sleep(50 * time.Millisecond) {
-		var run protocol.RunInput
-		if run, err = entity.Run(ctx, t.session, workflowID); err != nil {
-			break
+	if err != nil {
+		return err
+	}
+	return t.awaitPassedOn(ctx, workflowID)
+}
+
+func (t *target) awaitPassedOn(ctx context.Context, workflowID string) error {
+	// Until then, what fails may have nothing to do with the command.
+	patientUntil := time.Now().Add(3 * time.Second)
+	for {
+		run, queryErr := entity.Run(ctx, t.session, workflowID)
+		if queryErr == nil && run.Progress.ControlPassedOn() {
+			return t.awaitServers(ctx)
 		}
-		if progress := run.Progress; !progress.Phase.Directs() || progress.ControlSent == progress.Control.Seq {
-			// A query is answered only after the signals that came before it.
-			_, err = entity.Servers(ctx, t.session, t.state.Cluster, cluster.Names(t.state.Roster))
-			break
+		if queryErr != nil && !entity.IsUnanswered(queryErr) {
+			return queryErr
 		}
-		if open, err := entity.IsOpen(ctx, t.session, workflowID); err != nil || !open {
+		open, err := entity.IsOpen(ctx, t.session, workflowID)
+		if err != nil || !open {
+			return err
+		}
+		if time.Now().After(patientUntil) {
+			if err := t.checkNotStuck(ctx, workflowID, queryErr); err != nil {
+				return err
+			}
+		}
+		if err := sleep(ctx, 50*time.Millisecond); err != nil {
 			return err
 		}
 	}
+}
+
+func (t *target) checkNotStuck(ctx context.Context, workflowID string, queryErr error) error {
+	failures, err := entity.Failures(ctx, t.session, workflowID)
+	switch {
+	case err != nil:
+		return err
+	case len(failures) > 0:
+		return stuckError{failures[0]}
+	case queryErr != nil:
+		return stuckError{entity.Unanswered(workflowID, queryErr)}
+	}
+	return nil
+}
+
+// awaitServers returns once the servers have taken their signals: a query is answered only after those that came before it.
+// A server whose workflow keeps failing starts nothing, and so need not be waited for.
+func (t *target) awaitServers(ctx context.Context) error {
+	_, _, err := t.answeringServers(ctx, cluster.Names(t.state.Roster), protocol.StatusFilter{EventsAfter: math.MaxInt32, Terse: true})
 	return err
 }

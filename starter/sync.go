@@ -85,11 +85,11 @@ func (t *target) prepareSync(ctx context.Context, request *protocol.SyncRequest)
 			return err
 		}
 	}
-	// Carrying out repairs would also set an interrupted run going.
+	// A repair would have the publisher finish what an interrupted run has asked of it.
 	if request.NoRepair = request.NoRepair || t.active != nil; request.NoRepair {
 		return nil
 	}
-	return t.session.Drive(ctx)
+	return t.session.DriveUpkeep(ctx, request.Cluster)
 }
 
 // runSync ends the workflow if it is interrupted, so that no later command finds it half done.

@@ -26,6 +26,8 @@ type target struct {
 	state   cluster.State
 	// active is the unfinished run, if there is one.
 	active *protocol.RunInput
+	// activeUnanswered is true if that run's workflow keeps failing. active then has only what the cluster knows of it.
+	activeUnanswered bool
 	// staleSecrets is the nonce of a run whose secrets have changed since it started.
 	staleSecrets string
 }
@@ -91,7 +93,7 @@ func (a *app) connect(ctx context.Context, identity spec.Identity, do func(*targ
 	if err := t.refresh(ctx); err != nil {
 		return err
 	}
-	return do(t)
+	return t.inTurn(ctx, do)
 }
 
 // refresh reads the cluster's state, and finds its unfinished run.
@@ -99,6 +101,9 @@ func (t *target) refresh(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
 	defer cancel()
 	state, err := entity.Cluster(ctx, t.session, t.state.Cluster)
+	if entity.IsUnanswered(err) {
+		return t.explainUnanswered(ctx, protocol.ClusterID(t.state.Cluster), err)
+	}
 	if err == nil {
 		t.state = state
 		err = t.findActive(ctx)
@@ -121,8 +126,11 @@ func (t *target) findActive(ctx context.Context) error {
 		return err
 	}
 	run, err := entity.Run(ctx, t.session, workflowID)
+	t.activeUnanswered = open && entity.IsUnanswered(err)
 	switch {
-	case entity.IsNotFound(err):
+	case t.activeUnanswered:
+		t.active = t.outlineOfRun(workflowID, holder)
+	case entity.IsNotFound(err), entity.IsUnanswered(err):
 	case err != nil:
 		return err
 	case open && holder == nil:
@@ -138,18 +146,41 @@ func (t *target) findActive(ctx context.Context) error {
 	return nil
 }
 
-// servers returns the states of the roster's servers that pass the filter.
-func (t *target) servers(ctx context.Context, filter cluster.Filter) ([]protocol.ServerState, error) {
-	return t.readServers(ctx, filter, protocol.StatusFilter{})
+// outlineOfRun stands in for a run that cannot be asked. holder is nil if the run has yet to be admitted.
+func (t *target) outlineOfRun(workflowID string, holder *cluster.Run) *protocol.RunInput {
+	run := cluster.Run{
+		Number: protocol.RunNumber(t.state.Cluster, workflowID), WorkflowID: workflowID,
+		Operation: "an unknown operation", RequestedBy: "an unknown user", State: cluster.Running,
+	}
+	if holder != nil {
+		run = *holder
+	}
+	return &protocol.RunInput{
+		Request:  protocol.Request{Cluster: t.state.Cluster, Operation: run.Operation, Plan: run.Plan},
+		Progress: &protocol.RunProgress{RunResult: protocol.RunResult{Run: run}},
+	}
 }
 
-func (t *target) readServers(ctx context.Context, filter cluster.Filter, parts protocol.StatusFilter) ([]protocol.ServerState, error) {
+// servers returns the states of the roster's servers that pass the filter.
+func (t *target) servers(ctx context.Context, filter cluster.Filter) ([]protocol.ServerState, error) {
+	names, err := t.selectedNames(filter)
+	if err != nil {
+		return nil, err
+	}
+	servers, unanswered, err := t.answeringServers(ctx, names, protocol.StatusFilter{})
+	if err == nil && len(unanswered) > 0 {
+		return nil, t.explainUnanswered(ctx, unanswered[0].WorkflowID, errors.New(unanswered[0].Last))
+	}
+	return servers, err
+}
+
+func (t *target) selectedNames(filter cluster.Filter) ([]string, error) {
 	names := cluster.Names(t.state.Roster)
 	selected, err := filter.Select(names)
 	if err != nil {
 		return nil, usageError{err}
 	}
-	return entity.FilteredServers(ctx, t.session, t.state.Cluster, dag.Pick(selected, names), parts)
+	return dag.Pick(selected, names), nil
 }
 
 func (t *target) sealing(ctx context.Context) (bundle.Sealing, error) {

@@ -107,6 +107,8 @@ func (t *target) planTask(ctx context.Context, s *spec.Spec, request taskop.Requ
 	if err != nil {
 		return nil, nil, usageError{err}
 	}
+	// A command with --wait may start over from the whole spec.
+	s = new(*s)
 	s.Plan = *narrowed
 	return s, items, nil
 }

@@ -59,7 +59,7 @@ func (a *app) work(ctx context.Context, allowLocal bool, flags serviceFlags) err
 	if err := s.Work(ctx, worker.Options{Workflows: true, Changes: true, Schedules: true}); err != nil {
 		return err
 	}
-	return offered.run(ctx, s, func(at endpoints) error {
+	return offered.run(ctx, a, s, func(at endpoints) error {
 		return a.print(working{Address: s.Address(), Namespace: s.Namespace(), endpoints: at})
 	})
 }

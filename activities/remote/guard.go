@@ -8,7 +8,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/slipway/slipway/internal/ledger"
 	"github.com/slipway/slipway/internal/plan"
+	"github.com/slipway/slipway/internal/taskdir"
 	"github.com/slipway/slipway/internal/text"
 )
 
@@ -28,28 +30,33 @@ func (e *execution) guardTime() time.Duration {
 	return 0
 }
 
-// confirm tells the host that it can still be reached, as soon as the attempt asks. Only a new
-// connection shows that: an old one outlasts a broken sshd, a lost key and most firewall rules.
+// confirm tells the host that it can still be reached, as soon as the attempt asks.
 func (a *activities) confirm(ctx context.Context, e *execution) {
-	ask := func(what string) (string, error) {
-		r, err := a.shell.ask(ctx, e.Target, invocation{script: "confirm.sh", inDir: true, args: []string{e.ID, what}})
-		return strings.Join(r.words, " "), err
-	}
 	for ctx.Err() == nil {
-		answer, err := ask("await")
-		if answer == "wanted" {
-			a.shell.pool.Forget(e.Target)
-			if _, err = ask("confirm"); err == nil {
-				return
-			}
-		}
+		answer, err := askGuard(ctx, a.shell, e.Target, e.ID, "await")
 		if err != nil {
-			select {
-			case <-ctx.Done():
-			case <-time.After(2 * time.Second):
-			}
+			pauseAfterOutage(ctx)
+		} else if answer == "told" {
+			a.guards.remove(e)
+			return
 		}
 	}
+}
+
+// attendGuarded is attend, and confirms the attempt meanwhile if it has a guard that waits for that.
+// If this is interrupted, the attempt stays among the worker's guards until the deadline of ctx.
+func (a *activities) attendGuarded(ctx context.Context, e *execution, script string, files []taskdir.File) (ledger.Outcome, error) {
+	if e.guard().Confirm == 0 {
+		return a.attend(ctx, e, script, files)
+	}
+	deadline, _ := ctx.Deadline()
+	a.guards.add(a.shell, e, deadline)
+	go a.confirm(ctx, e)
+	outcome, err := a.attend(ctx, e, script, files)
+	if err == nil {
+		a.guards.remove(e)
+	}
+	return outcome, err
 }
 
 func (w *workFolder) guardSettings() string {

@@ -67,6 +67,9 @@ func (g *Guards) dropExpired() {
 }
 
 func (g *Guards) list() []guardedAttempt {
+	if g == nil {
+		return nil
+	}
 	g.mutex.Lock()
 	defer g.mutex.Unlock()
 	g.dropExpired()

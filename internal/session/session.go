@@ -16,6 +16,7 @@ import (
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/log"
 
+	"github.com/slipway/slipway/activities/remote"
 	"github.com/slipway/slipway/internal/metrics"
 	"github.com/slipway/slipway/internal/seal"
 	"github.com/slipway/slipway/internal/settings"
@@ -36,9 +37,14 @@ type Session struct {
 	settings settings.Settings
 	// dir is empty on an external Temporal.
 	dir       statedir.Dir
-	driving   bool
 	recipient seal.Recipient
 	closers   []func()
+	// changeWorkers stop the workers that carry out changes. driving has the queues that a command polls.
+	changeWorkers []func()
+	driving       []string
+	// releaseCluster is set while the session counts as the driver of a cluster's run.
+	releaseCluster func()
+	guards         *remote.Guards
 }
 
 // Open connects. Without a Temporal address it joins the state directory's server, or starts one.
@@ -94,6 +100,7 @@ func (s *Session) atClose(do func()) { s.closers = append(s.closers, do) }
 
 // Close stops the session's workers, and lets an on-demand server go.
 func (s *Session) Close() {
+	s.StopChanges()
 	for _, do := range slices.Backward(s.closers) {
 		do()
 	}
@@ -128,21 +135,6 @@ func (s *Session) WebURL(workflowID string) string {
 	return s.dir.Endpoint().WebURL() + "/namespaces/" + Namespace + "/workflows?" + query.Encode()
 }
 
-// Lasting reports whether runs go on when no command is waiting for them.
-func (s *Session) Lasting() bool { return !s.Embedded() || s.dir.IsHeld(statedir.Resident) }
-
-// Driven reports whether anything is carrying out runs at the moment.
-func (s *Session) Driven() bool { return s.Lasting() || s.dir.IsShared(statedir.Drivers) }
-
-// Drive makes this process carry out changes, unless something that outlasts it does.
-// It is cheap to call again, as one must in case slipway server has stopped.
-func (s *Session) Drive(ctx context.Context) error {
-	if s.driving || s.Lasting() {
-		return nil
-	}
-	return s.Work(ctx, worker.Options{Changes: true})
-}
-
 // Work runs a worker until the session is closed.
 func (s *Session) Work(ctx context.Context, options worker.Options) error {
 	dir, err := OpenStateDir(s.settings)
@@ -152,23 +144,23 @@ func (s *Session) Work(ctx context.Context, options worker.Options) error {
 	if options.Key, err = s.workerKey(ctx); err != nil {
 		return err
 	}
-	if options.Changes && s.Embedded() {
-		release, err := dir.Share(ctx, statedir.Drivers)
-		if err != nil {
-			return err
-		}
-		s.atClose(release)
-	}
 	if options.AgentSocket = s.settings.AgentSocket; s.AllowLocal || s.Embedded() {
 		options.LocalDir = dir.LocalTasks()
 	}
-	options.Metrics = s.Observer.Metrics
+	if s.guards == nil {
+		s.guards = remote.NewGuards()
+	}
+	options.Metrics, options.Log, options.Guards = s.Observer.Metrics, s.Observer.Log, s.guards
+	options.QueuesPerCluster = s.Embedded()
 	stop, err := worker.Start(s.Client, options)
 	if err != nil {
 		return fmt.Errorf("starting a worker: %w", err)
 	}
-	s.driving = options.Changes
-	s.atClose(stop)
+	if options.Changes || len(options.OnlyQueues) > 0 {
+		s.changeWorkers = append(s.changeWorkers, stop)
+	} else {
+		s.atClose(stop)
+	}
 	return nil
 }
 

@@ -108,9 +108,10 @@ func TestChangedScriptSupersedesOnlyWhenAgreed(t *testing.T) {
 	w.task("slow", "echo quick now")
 
 	w.fails("apply").says("The spec or its scripts have changed", "nothing was done", "--yes")
+	w.fails("apply", "--yes").says("slow is running on a", "--wait", "--supersede")
 	assert.True(t, alive(script))
 
-	w.ok("apply", "--yes").says("Cancelling run 1", "Started run 2")
+	w.ok("apply", "--yes", "--supersede").says("Cancelling run 1", "Started run 2")
 	assert.False(t, alive(script))
 	assert.Equal(t, []string{"a/slow completed 2", "a/next completed 1"}, w.states())
 	assert.Equal(t, "cancelled", w.runs()[0].State)
@@ -285,5 +286,6 @@ func TestAChangedSecretIsNotAttachedTo(t *testing.T) {
 	w.ok("apply", "--yes", "--detach")
 	w.awaitStart("a/db")
 	w.ok("apply", "--yes", "--detach").says("Attaching to run 1")
-	w.with("WORD=correct").ok("apply", "--yes").says("A secret has changed", "Started run 2")
+	w.with("WORD=correct").fails("apply", "--yes").says("A secret has changed", "slipway server is carrying it out")
+	w.with("WORD=correct").ok("apply", "--yes", "--supersede").says("A secret has changed", "Started run 2")
 }

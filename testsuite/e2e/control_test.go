@@ -1,0 +1,146 @@
+package e2e
+
+import (
+	"encoding/json"
+	"io"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"go.temporal.io/sdk/client"
+
+	"github.com/slipway/slipway/internal/cluster"
+	"github.com/slipway/slipway/internal/entity"
+	"github.com/slipway/slipway/internal/protocol"
+	"github.com/slipway/slipway/testsuite/peer"
+)
+
+func (w *world) awaitScriptEnd() {
+	w.t.Helper()
+	script := w.awaitPID("pid")
+	peer.Await(w.t, "the script to end", func() bool {
+		markers, _ := filepath.Glob(w.path("work/shop/a/attempts/slow/*/exit"))
+		return !alive(script) && len(markers) > 0
+	})
+}
+
+func TestYesSparesARunThatIsUnderWayAndWaitQueuesBehindIt(t *testing.T) {
+	w, first := midScript(t)
+	w.tasks("extra")
+	w.spec("\nservers:\n  a: {@HOST@, tasks: [slow, next, extra]}")
+	ci := w.with("SLIPWAY_ACTOR=ci")
+	for _, command := range [][]string{{"apply"}, {"destroy"}, {"task", "install"}, {"state", "reset"}} {
+		ci.fails(append(command, "--yes")...).says("apply by tester", "another command is carrying it out", "--wait", "--supersede")
+	}
+	ci.fails("apply", "--supersede").says("no terminal")
+
+	asking, keyboard := ci.onTerminal("apply")
+	before, _, _ := strings.Cut(asking.says("Supersede run 1? [y/N]").output(), "Supersede run 1?")
+	assert.Contains(t, before, "extra", "the plan comes before the question")
+	_, err := io.WriteString(keyboard, "n\n")
+	require.NoError(t, err)
+	asking.exits(1)
+
+	queued := ci.start("apply", "--yes", "--wait").says("Waiting for run 1")
+	w.release("go")
+	first.exits(0)
+	queued.exits(0)
+	assert.Equal(t, []string{"a/slow", "a/next", "a/extra"}, w.started())
+}
+
+func TestYesSupersedesAnAbandonedRunOnceItsScriptHasEnded(t *testing.T) {
+	w, apply := midScript(t)
+	apply.signal(syscall.SIGINT).exits(1)
+	w.tasks("other")
+	w.spec("\nservers:\n  a: {@HOST@, tasks: [slow, other]}")
+	queued := w.start("apply", "--yes", "--wait").says("slow is running on a")
+	w.release("go")
+	queued.exits(0).says("Cancelling run 1")
+	assert.Equal(t, []string{"a/slow", "a/other"}, w.started())
+}
+
+func TestACommandCarriesOutOnlyItsOwnClustersRun(t *testing.T) {
+	w, apply := midScript(t)
+	apply.signal(syscall.SIGINT).exits(1)
+	w.release("go")
+	w.awaitScriptEnd()
+
+	w.task("long", "hold staged")
+	w.write("staging.yaml", "name: staging\nservers:\n  a: {tasks: [long]}")
+	staging := w.start("apply", "--yes", "-f", "cluster.yaml", "-f", "staging.yaml")
+	w.awaitStart("a/long")
+	w.ok("status").says("Run 1 is unfinished, and nothing is carrying it out")
+	w.release("staged")
+	staging.exits(0)
+	w.ok("sync", "--cluster", "staging")
+	assert.Equal(t, []string{"a/slow running 1", "a/next pending 0"}, w.states())
+
+	w.serve()
+	peer.Await(t, "slipway server to finish the run", func() bool { return w.status().LastRun.State == "succeeded" })
+}
+
+func TestAnInterruptLetsAGuardedChangeBeConfirmed(t *testing.T) {
+	w := withHost(t)
+	w.task("slow", `echo $$ >"$T/pid"; hold go`)
+	w.ops("slow", "", "rollback")
+	w.tasks("next")
+	w.spec("\nservers:\n  a: {@HOST@, tasks: [slow, next]}\ntasks:\n  slow: {confirm_timeout: 10m}")
+	apply := w.start("apply", "--yes")
+	w.awaitPID("pid")
+	apply.signal(syscall.SIGINT).says("Waiting to confirm slow on a")
+	apply.signal(syscall.SIGINT).exits(1).says("Leaving at once", "Not confirmed: slow on a")
+
+	connections := w.host.Connections()
+	resident := w.serve()
+	peer.Await(t, "the server to attach", func() bool { return w.host.Connections() > connections })
+	resident.signal(syscall.SIGTERM).says("waiting to confirm")
+	w.release("go")
+	resident.exits(0)
+	w.awaitScriptEnd()
+	assert.Equal(t, []string{"a/slow"}, w.started(), "nothing was rolled back, and nothing new started")
+}
+
+func TestARunWhoseWorkflowKeepsFailingIsShownAndCancelled(t *testing.T) {
+	w, apply := midScript(t)
+	c := w.dial(w.serve().Address)
+	run, err := entity.Run(t.Context(), c, "run/shop/1")
+	require.NoError(t, err)
+	// There is no such barrier, so the workflow's code panics.
+	report := protocol.Report{Nonce: run.Progress.Nonce, Feeds: []protocol.Feed{{Barrier: 99}}}
+	require.NoError(t, c.SignalWorkflow(t.Context(), "run/shop/1", "", protocol.ReportSignal, report))
+
+	apply.says("workflow run/shop/1 keeps failing", "index out of range")
+	w.ok("status").says("Failing: workflow run/shop/1", "index out of range")
+	w.fails("pause").says("cannot pass the command on", "slipway cancel")
+	w.ok("cancel").says("Run 1 cannot end by itself")
+	apply.exits(1)
+	assert.False(t, alive(w.awaitPID("pid")))
+	w.release("go")
+	w.ok("apply", "--yes")
+	assert.Equal(t, "terminated", w.runs()[0].State)
+}
+
+func TestARunWhoseActivityKeepsFailingIsShownAndCancelled(t *testing.T) {
+	w := withHost(t)
+	c := w.dial(w.serve().Address)
+	w.spec("\nservers:\n  a: {@HOST@}")
+	w.ok("apply", "--yes")
+	var input protocol.RunInput
+	require.NoError(t, json.Unmarshal([]byte(w.ok("export", "run-input").stdout.String()), &input))
+	// The plan has fewer servers than this, so the activity that assigns them panics.
+	input.Progress = &protocol.RunProgress{Phase: protocol.Working, Scope: protocol.Scope{ServerCount: 3}}
+	input.Progress.Owner.Cluster = "shop"
+	input.Progress.Run = cluster.Run{Number: 2, WorkflowID: "run/shop/2", Nonce: "n", Operation: cluster.Apply, Plan: input.Plan}
+	options := client.StartWorkflowOptions{ID: "run/shop/2", TaskQueue: protocol.Queue}
+	_, err := c.ExecuteWorkflow(t.Context(), options, protocol.RunWorkflow, input)
+	require.NoError(t, err)
+
+	type failing struct{ Failing []struct{ Activity string } }
+	peer.Await(t, "status to show it", func() bool { return len(decode[failing](w.ok("status", "--json")).Failing) > 0 })
+	w.ok("status").says("Failing: activity AssignServers of run/shop/2", "index out of range")
+	w.ok("cancel").says("keeps failing", "Run 2 cannot end by itself")
+	w.ok("apply", "--yes")
+}
