@@ -235,9 +235,9 @@ pools: {web: {%s, image: debian-12, tasks: [app]}}
 servers: {edge: {address: %s, ssh: {user: %s, port: %d, work_dir: %q}}}
 tasks: {app: {rollout: {batch: 1}}}
 services:
-  cloud: {instances: {pool: web}, port: %[6]d, protocol: http, health: {path: /, wait: %[7]s}, drain: 500ms, load_balancer: {provider: hetzner, port: 8001}}
+  cloud: {instances: {pool: web}, port: %[6]d, protocol: http, health: {path: /, wait: %[7]s}, drain: 2s, load_balancer: {provider: hetzner, port: 8001}}
   edge:
-    {instances: {pool: web}, port: %[6]d, protocol: http, health: {path: /, wait: %[7]s}, drain: 500ms,
+    {instances: {pool: web}, port: %[6]d, protocol: http, health: {path: /, wait: %[7]s}, drain: 2s,
      load_balancer: {provider: nginx, port: 8001, servers: [edge], listen: public, nginx: %[8]s}}
 `, pool, w.host.IP, w.host.User, w.host.Port, w.path("work"), appPort, wait, edge.Settings()))
 	}
@@ -252,12 +252,14 @@ services:
 	}
 
 	restart := w.start("task", "restart", "app")
-	w.awaitStart("web-1/app:restart")
+	// Which server goes first can depend on which host answers first.
+	peer.Await(t, "a restart", func() bool { return len(w.started()) > len(all) })
+	first := slices.Index(all, strings.TrimSuffix(w.started()[len(all)], "/app:restart"))
 	peer.Await(t, "the app to be up", func() bool {
-		return visit(visitor(), "http://"+hostPort(w.service("edge").Instances[0].Address, appPort)) == "web-1"
+		return visit(visitor(), "http://"+hostPort(w.service("edge").Instances[first].Address, appPort)) == all[first]
 	})
 	w.ok("publish", "--exit-code")
-	assert.Equal(t, all[1:], w.service("edge").Balancers[0].Backends, "a pass beside the run honours the drain mark")
+	assert.Equal(t, slices.Concat(all[:first], all[first+1:]), w.service("edge").Balancers[0].Backends, "a pass beside the run honours the drain mark")
 	w.release("restarted")
 	restart.exits(0)
 	for _, front := range fronts {
@@ -287,10 +289,9 @@ pools: {web: {count: 0, type: cx23, image: debian-12}}
 services: {web: {instances: {pool: web}, port: 8001, load_balancer: {provider: hetzner, location: fsn1}}}`
 
 func TestKillNineDuringPublicationBuysOnce(t *testing.T) {
-	peer.Slow(t)
 	w, cloud, api := withCloud(t, hcloudsim.Options{})
 	w.spec(onlyABalancer)
-	cloud.Inject(hcloudsim.Fault{Request: "POST /load_balancers", DelayMillis: 5000})
+	cloud.Inject(hcloudsim.Fault{Request: "POST /load_balancers", DelayMillis: 600_000})
 	apply := w.start("apply", "--yes")
 	peer.Await(t, "the order", func() bool { return slices.Contains(cloud.Requests(), "POST /load_balancers") })
 	apply.kill()

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -31,7 +32,10 @@ func inService(t *testing.T, rollout string, servers ...string) *world {
 
 func TestRolloutGoesInBatchesAndPausesBetween(t *testing.T) {
 	w := inService(t, "{batch: 50%}",
-		"a1 failure_domain: a", "a2 failure_domain: a", "b1 failure_domain: b", "b2 failure_domain: b", "cp1 role: control-plane", "cp2 role: control-plane")
+		"a1 failure_domain: a", "a2 failure_domain: a", "b1 failure_domain: b", "b2 failure_domain: b",
+		"cp1 role: control-plane", "cp2 role: control-plane", "cp3 role: control-plane")
+	// The first batch waits only seconds for slow hosts, so the workers get in line after it.
+	w.edit("[app], failure_domain", "[{name: app, depends_on: [{task: app, role: control-plane, require: any}]}], failure_domain")
 	restart := w.start("task", "restart", "app")
 	done := 0
 	// Which of two equals goes first can depend on which host answers first.
@@ -49,8 +53,17 @@ func TestRolloutGoesInBatchesAndPausesBetween(t *testing.T) {
 			w.release(strings.Split(script, "/")[0])
 		}
 	}
+	awaitLine := func(server string) {
+		inLine := regexp.MustCompile(server + " +waiting for its turn")
+		peer.Await(t, server+" to get in line", func() bool { return inLine.MatchString(restart.output()) })
+	}
 	first := next(1)
 	assert.Regexp(t, "^cp", first[0])
+	for _, server := range []string{"cp1", "cp2", "cp3"} {
+		if !strings.HasPrefix(first[0], server) {
+			awaitLine(server)
+		}
+	}
 	w.ok("pause")
 	finish(first)
 	restart.says("restart completed")
@@ -60,7 +73,13 @@ func TestRolloutGoesInBatchesAndPausesBetween(t *testing.T) {
 
 	second := next(1)
 	assert.Regexp(t, "^cp", second[0])
+	for _, server := range []string{"a1", "a2", "b1", "b2"} {
+		awaitLine(server)
+	}
 	finish(second)
+	third := next(1)
+	assert.Regexp(t, "^cp", third[0], "control planes go before the workers that wait")
+	finish(third)
 	for range 2 {
 		batch := next(2)
 		assert.NotEqual(t, batch[0][0], batch[1][0], "one of each failure domain")
