@@ -25,17 +25,23 @@ scratch() {
 
 status=0
 # The race detector would need Temporal's server compiled a second time, so it stays out of the packages that import it.
-packages=$(go list -f '{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}}{{end}}' ./... | grep -v -e /testsuite/e2e -e /testsuite/lab)
+tested=$(go list -test -f '{{.ImportPath}} {{join .Deps " "}}' ./... | grep '^[^ ]*\.test ' | grep -v -e '^[^ ]*/testsuite/e2e' -e '^[^ ]*/testsuite/lab')
+packages=$(echo "$tested" | grep -v ' go\.temporal\.io/server/' | sed 's/\.test .*//')
+with_server=$(echo "$tested" | grep ' go\.temporal\.io/server/' | sed 's/\.test .*//')
+# The limits only end a test that hangs. They leave room for a busy machine.
 # shellcheck disable=SC2086 # One word for each package.
 if command -v "$(go env CC)" >/dev/null; then
-	CGO_ENABLED=1 go test -race "$@" $packages || status=1
+	CGO_ENABLED=1 go test -race -timeout 30m "$@" $packages || status=1
 else
-	go test "$@" $packages || status=1
+	go test -timeout 30m "$@" $packages || status=1
 	skip "the race detector: there is no C compiler"
 fi
-TMPDIR=$(scratch) go test -count=1 -timeout 30m -parallel 4 "$@" ./testsuite/e2e || status=1
+# Linking each of these takes gigabytes, so they take turns.
+# shellcheck disable=SC2086 # One word for each package.
+go test -timeout 30m -p 1 "$@" $with_server || status=1
+TMPDIR=$(scratch) go test -count=1 -timeout 2h -parallel 4 "$@" ./testsuite/e2e || status=1
 # One lab at a time: real control planes need the cores to themselves.
-go test -count=1 -timeout 30m -p 1 ./testsuite/lab/... ./testsuite/labtest || status=1
+go test -count=1 -timeout 1h -p 1 ./testsuite/lab/... ./testsuite/labtest || status=1
 
 if [ -s "$SLIPWAY_TEST_SKIPS" ]; then
 	echo "SKIPPED:"
