@@ -19,7 +19,8 @@ func TestProbes(t *testing.T) {
 	handler := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch {
 		case r.URL.Path == "/hang":
-			<-r.Context().Done()
+			// An answer to a cancelled request could still reach the client.
+			<-t.Context().Done()
 		case r.URL.Path == "/moved":
 			http.Redirect(w, r, "/broken", http.StatusFound)
 		case r.URL.Path == "/broken", r.URL.Path == "/named" && r.Host != "shop.example.com":
@@ -27,8 +28,8 @@ func TestProbes(t *testing.T) {
 		}
 	})
 	plain, secure, closed := httptest.NewServer(handler), httptest.NewTLSServer(handler), httptest.NewServer(handler)
-	defer plain.Close()
-	defer secure.Close()
+	t.Cleanup(plain.Close)
+	t.Cleanup(secure.Close)
 	closed.Close()
 	for name, c := range map[string]struct {
 		server *httptest.Server

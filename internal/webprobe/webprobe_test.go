@@ -22,7 +22,8 @@ func TestAnswers(t *testing.T) {
 		case "/moved":
 			http.Redirect(out, request, "/", http.StatusFound)
 		case "/hang":
-			<-request.Context().Done()
+			// An answer to a cancelled request could still reach the client.
+			<-t.Context().Done()
 		default:
 			out.Header().Set("X-Version", "1.2")
 			fmt.Fprint(out, request.Host, " got ", request.Header.Get("X-Key"))
@@ -30,7 +31,7 @@ func TestAnswers(t *testing.T) {
 	}))
 	server.Config.ErrorLog = log.New(io.Discard, "", 0)
 	server.StartTLS()
-	defer server.Close()
+	t.Cleanup(server.Close)
 	ca := string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}))
 
 	for _, c := range []struct {

@@ -159,7 +159,7 @@ func TestDemo(t *testing.T) {
 	require.NoError(t, err)
 	require.NoError(t, os.Mkdir(w.path("tmp"), 0o700))
 	demo := startProcess(t, w.with("TMPDIR="+w.path("tmp"), "TEMPORAL_ADDRESS=127.0.0.1:1").command(script, filepath.Dir(binary("slipway")))).exits(0)
-	demo.says("SIMULATED", "6 created", "waiting for database on db-1", "database: failed", "Temporal Web: http://127.0.0.1:")
+	demo.says("SIMULATED", "6 created", "database: failed", "database: completed", "The mirror timed out", "Temporal Web: http://127.0.0.1:")
 	assert.Len(t, regexp.MustCompile(`(?m)^\S+ +active +running `).FindAllString(demo.stdout.String(), -1), 6)
 	left, err := os.ReadDir(w.path("tmp"))
 	require.NoError(t, err)

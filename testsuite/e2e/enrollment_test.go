@@ -66,6 +66,23 @@ func (w *fleetWorld) post(token, body string) (int, string) {
 	return response.StatusCode, string(said)
 }
 
+// isRateLimited floods the endpoint over one connection, which outruns the limit on a busy machine too.
+func (w *fleetWorld) isRateLimited() bool {
+	transport := &http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true}}
+	defer transport.CloseIdleConnections()
+	for range 1000 {
+		request, _ := http.NewRequestWithContext(w.t.Context(), http.MethodPost, w.url, nil)
+		response, err := transport.RoundTrip(request)
+		require.NoError(w.t, err)
+		_, _ = io.Copy(io.Discard, response.Body)
+		require.NoError(w.t, response.Body.Close())
+		if response.StatusCode == http.StatusTooManyRequests {
+			return true
+		}
+	}
+	return false
+}
+
 func (w *fleetWorld) claim(id, hostname, address string) (int, string) {
 	return w.post(w.token, fmt.Sprintf(`{"machine_id": %q, "hostname": %q, "addresses": [%q], "host_key": %q}`, id, hostname, address, w.host.HostKey))
 }
@@ -180,10 +197,7 @@ enrollment:
 		status, _ := w.post(token, "")
 		assert.Equal(t, http.StatusUnauthorized, status)
 	}
-	peer.Await(t, "the rate limit", func() bool {
-		status, _ := w.post("wrong", "")
-		return status == http.StatusTooManyRequests
-	})
+	peer.Await(t, "the rate limit", w.isRateLimited)
 	w.start("worker", "--temporal-address", "127.0.0.1:1", "--enroll-listen", "0.0.0.0:0").exits(2).says("--enroll-cert")
 }
 

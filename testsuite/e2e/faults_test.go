@@ -14,6 +14,9 @@ import (
 	"github.com/slipway/slipway/testsuite/simhost"
 )
 
+// never is a delay, in milliseconds, that outlasts any client.
+const never = 600_000
+
 // injectEverywhere makes the next call of every sort go wrong once.
 func injectEverywhere(cloud *hcloudsim.Cloud, fault hcloudsim.Fault, methods ...string) {
 	kinds := "servers ssh_keys networks firewalls placement_groups volumes floating_ips images actions server_types locations pricing"
@@ -28,7 +31,6 @@ func injectEverywhere(cloud *hcloudsim.Cloud, fault hcloudsim.Fault, methods ...
 }
 
 func TestAFaultAtEveryCallMakesNothingTwiceAndLeavesNothing(t *testing.T) {
-	peer.Slow(t)
 	t.Parallel()
 	all := []string{"GET", "POST", "PUT", "DELETE"}
 	for name, test := range map[string]struct {
@@ -69,7 +71,7 @@ func TestNoFailedReadIsTakenForGone(t *testing.T) {
 	w.edit("  location: fsn1", "  location: fsn1\n  timeout: 1s")
 	before := writes(cloud)
 	for _, kind := range []string{"servers", "ssh_keys", "networks", "firewalls", "placement_groups", "volumes", "floating_ips"} {
-		cloud.Inject(hcloudsim.Fault{Request: "GET /" + kind, DelayMillis: 2000, Times: -1})
+		cloud.Inject(hcloudsim.Fault{Request: "GET /" + kind, DelayMillis: never, Times: -1})
 		w.fails("apply", "--yes", "--allow-destroy").says("gave up waiting for Hetzner's API", "deadline exceeded")
 		cloud.Heal()
 	}
@@ -79,9 +81,9 @@ func TestNoFailedReadIsTakenForGone(t *testing.T) {
 func TestATimedOutOrderIsFoundAgain(t *testing.T) {
 	w, cloud, api := withCloud(t, hcloudsim.Options{})
 	w.pool(1, "volumes: [{name: data, size: 10}]")
-	w.edit("location: fsn1", "location: fsn1, timeout: 9s")
-	cloud.Inject(hcloudsim.Fault{Request: "POST /servers", DelayMillis: 5000})
-	cloud.Inject(hcloudsim.Fault{Request: "POST /volumes", DelayMillis: 5000})
+	w.edit("location: fsn1", "location: fsn1, timeout: 21s")
+	cloud.Inject(hcloudsim.Fault{Request: "POST /servers", DelayMillis: never})
+	cloud.Inject(hcloudsim.Fault{Request: "POST /volumes", DelayMillis: never})
 	w.ok("apply", "--yes").says("adopted shop-web-1")
 	assert.Equal(t, []string{"servers shop-web-1", "ssh_keys shop", "volumes shop-web-1-data"}, everything(t, api))
 }
@@ -199,14 +201,14 @@ pools: {web: {count: 100, type: cx23, image: debian-12, placement_group: web}}`)
 	w.edit("count: 100", "count: 101")
 	w.fails("plan").says("network", "100")
 
-	w.edit("count: 101", "count: 100", "location: fsn1", "location: fsn1, timeout: 1s")
+	w.edit("count: 101", "count: 100", "location: fsn1", "location: fsn1, timeout: 15s")
 	before := writes(cloud)
 	cloud.Inject(hcloudsim.Fault{Request: "GET /servers", Query: "page=2", Code: "server_error", Times: -1})
 	w.fails("apply", "--yes").says("listing servers")
 	assert.Equal(t, before, writes(cloud), "half a list is no list")
 	cloud.Heal()
 
-	w.edit(", timeout: 1s", "", "cx23", "cx33")
+	w.edit(", timeout: 15s", "", "cx23", "cx33")
 	cloud.SetRemaining(500)
 	w.ok("plan").says("Rate limit: this takes about", "expect to wait")
 }

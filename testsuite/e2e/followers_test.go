@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -10,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/slipway/slipway/internal/statedir"
+	"github.com/slipway/slipway/testsuite/peer"
 )
 
 // quickTasks returns the names of tasks that all just note their start, and the starts that one server then has.
@@ -34,16 +36,28 @@ func TestQuickTasksShareAnActivityAndStayVisible(t *testing.T) {
 	for i := range 8 {
 		assert.Contains(t, stored, fmt.Sprintf("install t%d on a", i))
 	}
-	assert.True(t, strings.Contains(stored, " on a: completed in "), "at least one has followed another")
 	w.ok("logs", "t1")
 
 	before := w.serverEvents(address)
 	w.ok("apply", "--yes").says("8 skipped")
 	assert.Equal(t, before, w.serverEvents(address), "a server with nothing to do is not woken")
+
+	// On a busy machine no task may have been quick. More servers then get a try.
+	added := 0
+	peer.Await(t, "a task to follow another", func() bool {
+		if regexp.MustCompile(`install t\d on \w+: completed in `).MatchString(w.storedHistories(address)) {
+			return true
+		}
+		added++
+		w.edit("servers: {", fmt.Sprintf("servers: {s%d: {address: %s, tasks: [%s]}, ", added, w.host.IP, list))
+		w.ok("apply", "--yes")
+		return false
+	})
 }
 
 // The server dies, or its workflow does, among tasks that the ledger has yet to hear of.
 func TestNoQuickTaskRunsTwice(t *testing.T) {
+	t.Parallel()
 	for _, fate := range []string{"resumed", "cancelled", "terminated"} {
 		t.Run(fate, func(t *testing.T) {
 			w := withHost(t)

@@ -106,6 +106,7 @@ func TestDestroyOfServersThatWereNeverMade(t *testing.T) {
 }
 
 func TestLostCreateReplyIsAdopted(t *testing.T) {
+	t.Parallel()
 	for name, quota := range map[string]int{"name is taken": 0, "quota is used up": 1} {
 		t.Run(name, func(t *testing.T) {
 			w, cloud, api := withCloud(t, hcloudsim.Options{ServerQuota: quota})
@@ -188,13 +189,14 @@ func TestServerDeletedByHandGetsARecycledAddress(t *testing.T) {
 }
 
 func TestAnOutageIsNeverReadAsAbsence(t *testing.T) {
-	peer.Slow(t)
 	w, cloud, api := withCloud(t, hcloudsim.Options{})
 	w.serve()
 	w.pool(1, "")
 	cloud.Inject(hcloudsim.Fault{Request: "GET /servers", Code: "server_error"})
-	cloud.Inject(hcloudsim.Fault{Request: "POST /servers", Code: "rate_limit_exceeded", Times: 2})
-	w.ok("apply", "--yes").says("rate limit")
+	cloud.Inject(hcloudsim.Fault{Request: "POST /servers", Code: "rate_limit_exceeded", Times: -1})
+	limited := w.start("apply", "--yes").says("rate limit")
+	cloud.Heal()
+	limited.exits(0)
 
 	before := writes(cloud)
 	w.edit("location: fsn1", "location: fsn1, timeout: 3s")
@@ -204,8 +206,8 @@ func TestAnOutageIsNeverReadAsAbsence(t *testing.T) {
 	assert.Equal(t, "unknown", w.status().Servers[0].ProviderState)
 	cloud.Heal()
 
-	_, _, err := api.Server.Poweroff(t.Context(), cloudServers(t, api)[0])
-	require.NoError(t, err)
+	w.edit(", timeout: 3s", "")
+	finish(t, api, must(api.Server.Poweroff(t.Context(), cloudServers(t, api)[0])))
 	w.fails("apply", "--yes").says("shop-web-1 is off at Hetzner")
 	assert.Equal(t, "off", w.status().Servers[0].ProviderState)
 	assert.Equal(t, []string{"web-1/os completed 1"}, w.states())

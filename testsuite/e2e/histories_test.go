@@ -14,14 +14,11 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.temporal.io/api/enums/v1"
 	"go.temporal.io/sdk/log"
-	"go.temporal.io/sdk/worker"
-	sdk "go.temporal.io/sdk/workflow"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/slipway/slipway/testsuite/hcloudsim"
 	"github.com/slipway/slipway/testsuite/peer"
 	"github.com/slipway/slipway/testsuite/recordings"
-	"github.com/slipway/slipway/workflows"
 )
 
 func silent() log.Logger { return log.NewStructuredLogger(slog.New(slog.DiscardHandler)) }
@@ -66,13 +63,11 @@ func (w *world) storedHistories(address string) string {
 // assertReplays checks that every history replays, and that no workflow task has failed on the way.
 func assertReplays(t *testing.T, runs []recordings.Recording) {
 	t.Helper()
-	replayer := worker.NewWorkflowReplayer()
-	workflows.Register(replayer)
 	for _, run := range runs {
-		execution := sdk.Execution{ID: run.GetExecution().GetWorkflowId(), RunID: run.GetExecution().GetRunId()}
-		assert.NoError(t, replayer.ReplayWorkflowHistoryWithOptions(silent(), run.History, worker.ReplayWorkflowHistoryOptions{OriginalExecution: execution}), execution.ID)
+		id := run.GetExecution().GetWorkflowId()
+		assert.NoError(t, run.Replay(), id)
 		for _, event := range run.History.GetEvents() {
-			assert.Empty(t, event.GetWorkflowTaskFailedEventAttributes().GetFailure().GetStackTrace(), execution.ID)
+			assert.Empty(t, event.GetWorkflowTaskFailedEventAttributes().GetFailure().GetStackTrace(), id)
 		}
 	}
 }
@@ -115,7 +110,6 @@ tasks:
 }
 
 func TestEverythingSurvivesContinuingAsNew(t *testing.T) {
-	peer.Slow(t)
 	w, _, api := withCloud(t, hcloudsim.Options{})
 	address := w.externalTemporal("--dynamic-config-value", "limit.historyCount.suggestContinueAsNew=20")
 	w = w.with("TEMPORAL_ADDRESS=" + address)

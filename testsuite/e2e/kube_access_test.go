@@ -8,11 +8,13 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"go.temporal.io/api/enums/v1"
 
+	"github.com/slipway/slipway/internal/converge"
 	"github.com/slipway/slipway/testsuite/hcloudsim"
 	"github.com/slipway/slipway/testsuite/kubetest"
 	"github.com/slipway/slipway/testsuite/peer"
@@ -155,6 +157,7 @@ func TestAnOutageIsWaitedOutQuietly(t *testing.T) {
 node_labels: {@NS@: {a: b}}
 converge: {@OWN@, ingress: {@POLL@, via: "` + via + `", ca: ca.pem}}`)
 	relay.SetDown(true)
+	began := time.Now()
 	run := w.start("converge").says("cannot reach the Kubernetes API")
 	assert.Equal(t, "running", convergenceOf(w.ok("status", "--json")).Labels.State)
 	relay.SetDown(false)
@@ -179,7 +182,9 @@ converge: {@OWN@, ingress: {@POLL@, via: "` + via + `", ca: ca.pem}}`)
 			}
 		}
 	}
-	assert.InDelta(t, 6, watches, 4, "looks that find nothing new leave no history")
+	reports := int(time.Since(began) / converge.ReportEvery)
+	assert.GreaterOrEqual(t, watches, 2)
+	assert.LessOrEqual(t, watches, 10+reports, "looks that find nothing new leave no history")
 }
 
 func TestNothingIsRemovedUntilTheClusterServes(t *testing.T) {
@@ -192,7 +197,7 @@ func TestNothingIsRemovedUntilTheClusterServes(t *testing.T) {
 pools:
   web: {count: %d, type: cx23, image: debian-12}
 kubernetes: {kubeconfig: {file: kubeconfig}, converge: {@OWN@, workloads: {@POLL@, timeout: %s}}}`
-	w.spec(w.expand(fmt.Sprintf(spec, 2, "1m")))
+	w.spec(w.expand(fmt.Sprintf(spec, 2, "1h")))
 	w.ok("apply", "--yes")
 
 	w.ns.Apply(kubetest.Workload("Deployment", "web", kubetest.Unready, 1))
@@ -201,7 +206,7 @@ kubernetes: {kubeconfig: {file: kubeconfig}, converge: {@OWN@, workloads: {@POLL
 	assert.Len(t, cloudServers(t, api), 2)
 
 	w.ns.Report(w.ns.Pods("web", 1)[0].Name, "fine")
-	w.spec(w.expand(fmt.Sprintf(spec, 1, "1m")))
+	w.spec(w.expand(fmt.Sprintf(spec, 1, "1h")))
 	w.ok("apply", "--yes", "--allow-destroy")
 	assert.Len(t, cloudServers(t, api), 1)
 	w.fails("apply").says("--yes")

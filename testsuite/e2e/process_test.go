@@ -52,7 +52,8 @@ func startProcess(t *testing.T, command *exec.Cmd) *process {
 	if command.Stdout == nil {
 		command.Stdout, command.Stderr = &p.stdout, &p.stderr
 	}
-	command.WaitDelay = time.Second
+	// This is for a child that keeps the output open. It must not cut off the output on a busy machine.
+	command.WaitDelay = 15 * time.Second
 	require.NoError(t, command.Start())
 	go func() {
 		_ = command.Wait()

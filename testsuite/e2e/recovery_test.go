@@ -63,7 +63,7 @@ tasks:
 func TestRecoveryDoesNotGuessAtAHostItCannotRead(t *testing.T) {
 	peer.Slow(t)
 	w, cloud, api := withCloud(t, hcloudsim.Options{})
-	w.pool(3, "ssh: {connect_timeout: 1s}")
+	w.pool(3, "")
 	w.ok("apply", "--yes", "--exclude", "web-3")
 	off := serverNamed(t, api, "shop-web-1")
 	finish(t, api, must(api.Server.Poweroff(t.Context(), off)))
@@ -96,7 +96,7 @@ func TestExistingHostsAreRecoveredFromTheirMarkers(t *testing.T) {
 func TestServersAreAdopted(t *testing.T) {
 	w, cloud, api := withCloud(t, hcloudsim.Options{})
 	w.serve()
-	w.pool(2, "ssh: {connect_timeout: 2s}")
+	w.pool(2, "")
 	old := w.foreignServer(api, "legacy")
 	w.fails("state", "adopt", "web-1=legcy", "--yes").says(`no server "legcy"`, "legacy")
 	w.start("state", "adopt", "db=legacy", "--yes").exits(2).says(`no server "db"`)
@@ -105,9 +105,11 @@ func TestServersAreAdopted(t *testing.T) {
 	other, _, err := simhost.NewKey()
 	require.NoError(t, err)
 	w.write("id", other)
+	w.pool(2, "ssh: {connect_timeout: 2s}")
 	w.fails("state", "adopt", "web-1=legacy", "--yes")
 	assert.Equal(t, before, writes(cloud), "a server that does not let Slipway in stays as it was")
 	w.write("id", key)
+	w.pool(2, "")
 
 	assert.Empty(t, w.starts(0, "state", "adopt", "web-1=legacy", "--yes"))
 	adopted := serverNamed(t, api, "shop-web-1")

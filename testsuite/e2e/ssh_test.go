@@ -260,7 +260,7 @@ servers:
 tasks:
   first: {params: {word: {env: WORD}}, uploads: [{source: payload, dest: /var/lib/up/x}]}
   second: {params: {x: {output: first.x}}, fetch: [result]}
-  slow: {timeout: 2s}`)
+  slow: {timeout: 15s}`)
 	apply := w.start("apply", "--yes")
 	w.awaitStart("a/first")
 	connections := m.Connections()

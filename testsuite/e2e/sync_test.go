@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/slipway/slipway/testsuite/peer"
+	"github.com/slipway/slipway/testsuite/recordings"
 )
 
 // These types are written out, and not shared with the product, so that a renamed field fails a test.
@@ -76,12 +77,20 @@ func (w *world) syncEvents(server string) (lines []string) {
 	return lines
 }
 
-// serverEvents counts the events in the histories of all Server workflows.
+// serverEvents counts the signals and updates that have woken the Server workflows. Their other events do not count,
+// as some may come after a command has ended.
 func (w *world) serverEvents(address string) (count int) {
 	w.t.Helper()
-	for _, run := range w.histories(address) {
-		if run.GetType().GetName() == "Server" {
-			count += len(run.History.GetEvents())
+	c := w.dial(address)
+	for _, server := range w.status().Servers {
+		events, err := recordings.Events(w.t.Context(), c, "server/shop/"+server.Name)
+		require.NoError(w.t, err)
+		for _, event := range events {
+			signalled := event.GetWorkflowExecutionSignaledEventAttributes() != nil
+			updated := event.GetWorkflowExecutionUpdateAcceptedEventAttributes() != nil
+			if signalled || updated {
+				count++
+			}
 		}
 	}
 	require.NotZero(w.t, count)
@@ -217,7 +226,7 @@ func TestASyncGivesWayToRuns(t *testing.T) {
 	w.tasks("db", "app")
 	w.ops("db", "hold restarted", "restart")
 	w.probed("db", "app")
-	servers := "\nservers:\n  a: {@HOST@, tasks: [db]}\n  b: {@HOST@, tasks: [app]}"
+	servers := "\ntasks: {db: {probe: {timeout: 5m}}}\nservers:\n  a: {@HOST@, tasks: [db]}\n  b: {@HOST@, tasks: [app]}"
 	w.spec(servers)
 	w.ok("apply", "--yes")
 

@@ -96,7 +96,7 @@ func TestOrdinaryTasksAreGuardedToo(t *testing.T) {
 	for _, c := range [][2]string{
 		{"params: {do: exit 3}", "exit status 3; rolled back"},
 		{"params: {do: exit 4}", "exit status 4; its rollback failed too"},
-		{"params: {do: sleep 600}, timeout: 3s", "killed at its timeout; rolled back"},
+		{"params: {do: sleep 600}, timeout: 15s", "killed at its timeout; rolled back"},
 		{"health_check: [sleep, 600], health_timeout: 1s", "its health check failed, with exit status 137; rolled back"},
 		{"health_check: [no such program]", "its health check failed, with exit status 127; rolled back"},
 	} {

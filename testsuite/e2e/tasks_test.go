@@ -242,7 +242,7 @@ func TestTimeoutKillsTheProcessGroup(t *testing.T) {
 servers:
   a: {@HOST@, tasks: [slow]}
 tasks:
-  slow: {timeout: 3s}`)
+  slow: {timeout: 15s}`)
 	w.fails("apply", "--yes").says("slow failed in attempt 1: killed at its timeout", "| waiting")
 	child := w.awaitPID("child")
 	peer.Await(t, "the child to die", func() bool { return !alive(child) })

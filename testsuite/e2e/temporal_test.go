@@ -116,7 +116,6 @@ func (w *world) externalTemporal(args ...string) string {
 }
 
 func TestExternalTemporalWithASeparateWorker(t *testing.T) {
-	peer.Slow(t)
 	w := withHost(t)
 	address := w.externalTemporal("--namespace", "infra")
 	w.task("slow", "hold go")

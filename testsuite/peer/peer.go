@@ -37,7 +37,8 @@ func Skip(t testing.TB, reason string) {
 	t.Skip(reason)
 }
 
-// Slow leaves a test to make test-all, so that make test stays within a quarter of an hour on two cores.
+// Slow leaves a test to make test-all, so that make test stays within 25 minutes on two cores.
+// The test of a central promise stays in make test, however slow it is.
 func Slow(t testing.TB) {
 	t.Helper()
 	if testing.Short() {
@@ -48,7 +49,7 @@ func Slow(t testing.TB) {
 // Await waits for something that is bound to happen. Its limit only ends a test that would hang.
 func Await(t testing.TB, what string, happened func() bool) {
 	t.Helper()
-	deadline := time.Now().Add(2 * time.Minute)
+	deadline := time.Now().Add(5 * time.Minute)
 	for asked := time.Now(); !happened(); asked = time.Now() {
 		if asked.After(deadline) {
 			t.Fatalf("gave up waiting for %s", what)

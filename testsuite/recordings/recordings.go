@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"strings"
@@ -16,7 +17,12 @@ import (
 	"go.temporal.io/api/workflow/v1"
 	"go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/log"
+	"go.temporal.io/sdk/worker"
+	sdk "go.temporal.io/sdk/workflow"
 	"google.golang.org/protobuf/encoding/protojson"
+
+	"github.com/slipway/slipway/workflows"
 )
 
 // Variable names the folder in which tests leave all their histories, for Pick to choose from.
@@ -36,21 +42,59 @@ func Read(ctx context.Context, c client.Client) (all []Recording, err error) {
 			return nil, err
 		}
 		for _, info := range list.GetExecutions() {
-			run := Recording{info, &history.History{}}
-			events := c.GetWorkflowHistory(ctx, info.GetExecution().GetWorkflowId(), info.GetExecution().GetRunId(), false, enums.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT)
-			for events.HasNext() {
-				event, err := events.Next()
-				if err != nil {
-					return nil, err
-				}
-				run.History.Events = append(run.History.Events, event)
+			events, err := readHistory(ctx, c, info.GetExecution().GetWorkflowId(), info.GetExecution().GetRunId())
+			if err != nil {
+				return nil, err
 			}
-			all = append(all, run)
+			all = append(all, Recording{info, events})
 		}
 		if request.NextPageToken = list.GetNextPageToken(); len(request.NextPageToken) == 0 {
 			return all, nil
 		}
 	}
+}
+
+// Events returns those of a workflow's last run, and of the runs that it has continued. Unlike a listing, it never lags.
+func Events(ctx context.Context, c client.Client, workflowID string) ([]*history.HistoryEvent, error) {
+	var all []*history.HistoryEvent
+	runID := ""
+	for {
+		run, err := readHistory(ctx, c, workflowID, runID)
+		if err != nil {
+			return nil, err
+		}
+		all = append(run.GetEvents(), all...)
+		runID = all[0].GetWorkflowExecutionStartedEventAttributes().GetContinuedExecutionRunId()
+		if runID == "" {
+			return all, nil
+		}
+	}
+}
+
+func readHistory(ctx context.Context, c client.Client, workflowID, runID string) (*history.History, error) {
+	run := &history.History{}
+	events := c.GetWorkflowHistory(ctx, workflowID, runID, false, enums.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT)
+	for events.HasNext() {
+		event, err := events.Next()
+		if err != nil {
+			return nil, err
+		}
+		run.Events = append(run.Events, event)
+	}
+	return run, nil
+}
+
+// Replay runs today's workflow code against the history, and writes into that.
+func (r Recording) Replay() error {
+	// A busy machine must not look like a deadlock.
+	replayer, err := worker.NewWorkflowReplayerWithOptions(worker.WorkflowReplayerOptions{DisableDeadlockDetection: true})
+	if err != nil {
+		return err
+	}
+	workflows.Register(replayer)
+	execution := sdk.Execution{ID: r.GetExecution().GetWorkflowId(), RunID: r.GetExecution().GetRunId()}
+	options := worker.ReplayWorkflowHistoryOptions{OriginalExecution: execution}
+	return replayer.ReplayWorkflowHistoryWithOptions(log.NewStructuredLogger(slog.New(slog.DiscardHandler)), r.History, options)
 }
 
 // Of makes a recording of a history, whose first event says which run it is.

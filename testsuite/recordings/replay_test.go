@@ -9,11 +9,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"go.temporal.io/sdk/worker"
-	"go.temporal.io/sdk/workflow"
 
 	"github.com/slipway/slipway/testsuite/source"
-	"github.com/slipway/slipway/workflows"
 )
 
 func recordedFiles(t *testing.T) []string {
@@ -24,23 +21,12 @@ func recordedFiles(t *testing.T) []string {
 	return paths
 }
 
-func replay(run Recording) error {
-	// A busy machine must not look like a deadlock.
-	replayer, err := worker.NewWorkflowReplayerWithOptions(worker.WorkflowReplayerOptions{DisableDeadlockDetection: true})
-	if err != nil {
-		return err
-	}
-	workflows.Register(replayer)
-	execution := workflow.Execution{ID: run.GetExecution().GetWorkflowId(), RunID: run.GetExecution().GetRunId()}
-	return replayer.ReplayWorkflowHistoryWithOptions(silent(), run.History, worker.ReplayWorkflowHistoryOptions{OriginalExecution: execution})
-}
-
 // A failure here means that a workflow which is open in someone's state would get stuck. Guard the change with workflow.GetVersion.
 func TestHistoriesOfEarlierBuildsReplay(t *testing.T) {
 	for _, path := range recordedFiles(t) {
 		run, err := Load(path)
 		require.NoError(t, err)
-		assert.NoError(t, replay(run), path)
+		assert.NoError(t, run.Replay(), path)
 	}
 }
 

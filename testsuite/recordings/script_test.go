@@ -151,7 +151,7 @@ func (s *script) untilContinued(first client.WorkflowRun, send func()) {
 
 // end waits for a workflow, and returns its error.
 func (s *script) end(run client.WorkflowRun) error {
-	ctx, cancel := context.WithTimeout(s.t.Context(), 2*time.Minute)
+	ctx, cancel := context.WithTimeout(s.t.Context(), 5*time.Minute)
 	defer cancel()
 	return run.Get(ctx, nil)
 }

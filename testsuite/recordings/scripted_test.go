@@ -88,7 +88,7 @@ func play(t *testing.T, longHistory string, scenarios map[string]func(*script)) 
 	// A replay writes into its history, so that is kept first.
 	require.NoError(t, KeepIfAsked(all))
 	for _, run := range all {
-		assert.NoError(t, replay(run), run.GetExecution().GetWorkflowId())
+		assert.NoError(t, run.Replay(), run.GetExecution().GetWorkflowId())
 	}
 	return all
 }
