@@ -168,6 +168,8 @@ func TestACancelledResizeLeavesEveryServerRunning(t *testing.T) {
 	w.spec("\npools: {web: {count: 2, type: cx23, image: debian-12}}")
 	w.ok("apply", "--yes")
 	w.edit("cx23", "cx33")
+	// However late the cancel comes, the first server's turn is not over.
+	cloud.Inject(hcloudsim.Fault{Request: "POST /servers/*/actions/change_type", Code: "maintenance", Times: -1})
 	shutdowns := func() int { return strings.Count(strings.Join(writes(cloud), " "), "/shutdown") }
 	apply := w.start("apply", "--yes")
 	peer.Await(t, "a shutdown", func() bool { return shutdowns() > 0 })
