@@ -77,6 +77,20 @@ func (r *run) tell(ctx workflow.Context) error {
 	return err
 }
 
+// tellServersDuringGates passes a command on while the gates between two batches are awaited, since new servers may
+// be at work. A pause also pauses the gates, so they would otherwise not hear of it until the resume.
+func (r *run) tellServersDuringGates(ctx workflow.Context) {
+	if r.Assigned == 0 || r.allFinished() {
+		return
+	}
+	if workflow.GetVersion(ctx, "tell-servers-during-gates", workflow.DefaultVersion, 1) == workflow.DefaultVersion {
+		return
+	}
+	if err := r.tell(ctx); err != nil {
+		r.abandon(err)
+	}
+}
+
 func (r *run) assign(ctx workflow.Context) error {
 	batch := r.audience(r.Assigned, min(r.Assigned+assignBatch, r.ServerCount))
 	rested, err := call(ctx, bookkeeping(fmt.Sprintf("assign servers %d to %d of %d", batch.From+1, batch.To, r.ServerCount)), protocol.AssignServers, protocol.Dispatch{
