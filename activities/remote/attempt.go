@@ -106,14 +106,11 @@ func (a *activities) execute(ctx context.Context, e *execution) (_ ledger.Outcom
 	}
 	attending, cancel := context.WithTimeout(ctx, time.Duration(e.task.Timeout+e.task.RebootTimeout)+e.guardTime()+overdue)
 	defer cancel()
-	if e.guard().Confirm > 0 && fault == nil {
-		go a.confirm(attending, e)
-	}
 	script := "attempt.sh"
 	if e.Fresh && e.Mode == protocol.StartAttempt && e.task.RebootTimeout == 0 {
 		script = "begin.sh"
 	}
-	outcome, err := a.attend(attending, e, script, files)
+	outcome, err := a.attendGuarded(attending, e, script, files)
 	switch {
 	case err != nil && errors.Is(attending.Err(), context.DeadlineExceeded):
 		err = protocol.Refused.Errorf("the host has not ended the script, although its time is up; look at the host, then apply again")
