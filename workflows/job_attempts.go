@@ -102,6 +102,8 @@ func (j *job) callScript(ctx workflow.Context, task string, mode protocol.Attemp
 	}
 	// Taking a host over from another state runs every task, whatever markers that state has left.
 	takesOver := j.Run.Force && j.Run.Operation == cluster.Apply
+	// The worker's folder for local tasks is made on demand, and its markers outlive their servers.
+	onHost := j.VerifiesTasks && !entry.Last.Local
 	err = p.repeat(ctx, func() error {
 		if j.server.Entry(task).Last.SeenOnHost && mode == protocol.StartAttempt {
 			mode = protocol.FollowAttempt
@@ -111,8 +113,8 @@ func (j *job) callScript(ctx workflow.Context, task string, mode protocol.Attemp
 			PublicIP: j.server.PublicIP, PrivateIP: j.server.PrivateIP, Keep: j.Run.Keep, Debug: j.Run.Debug,
 			Enrolment: enrolment, Target: j.server.TargetOf(entry.Last.Local),
 			Followers: entry.Last.Followers, Fresh: fresh, Run: j.Run.WorkflowID,
-			Seen: j.server.Entry(task).Last.SeenOnHost, Witnessed: j.VerifiesTasks,
-			ChecksMarker: j.VerifiesTasks && !takesOver, Repeat: entry.Repeat, Installed: entry.State == ledger.Completed,
+			Seen: j.server.Entry(task).Last.SeenOnHost, Witnessed: onHost,
+			ChecksMarker: onHost && !takesOver, Repeat: entry.Repeat, Installed: entry.State == ledger.Completed,
 		})
 		fresh = false
 		if protocol.KindOf(err) == protocol.Unreachable && protocol.DetailOf[protocol.Hint](err).SeenOnHost {

@@ -78,7 +78,7 @@ func (e *execution) history() string {
 	// A local attempt counts as seen from just before its start.
 	case e.seen.Load() && (!e.Target.Local || e.Mode != protocol.StartAttempt):
 		return "seen"
-	case e.Witnessed && !e.Target.Local:
+	case e.Witnessed:
 		return "witnessed"
 	}
 	return "unsure"

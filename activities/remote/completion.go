@@ -24,8 +24,7 @@ func (e *execution) markerSettings() string {
 		if !e.staysMarked() {
 			onFailure = "clear"
 		}
-		// The worker's markers of local tasks outlive their servers.
-		if e.ChecksMarker && !e.Repeat && !e.Target.Local {
+		if e.ChecksMarker && !e.Repeat {
 			onStart = "check"
 		}
 	case op.Update:

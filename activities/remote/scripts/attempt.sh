@@ -22,9 +22,11 @@ supervisors() {
 		done
 		return
 	fi
-	grep -lF -e "$attempt/work." /proc/[0-9]*/cmdline | while read -r file; do
-		pid=${file%/*}
-		! grep -qF /supervise.sh "$file" || echo "${pid##*/}"
+	# read drops the NULs between the arguments, at which BusyBox's grep would stop.
+	for process in /proc/[0-9]*; do
+		args=
+		IFS= read -r args <"$process/cmdline"
+		case $args in *"$attempt/work."*/supervise.sh*) echo "${process##*/}" ;; esac
 	done
 } 2>/dev/null
 
