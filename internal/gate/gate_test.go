@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/slipway/slipway/internal/dag"
+	"github.com/slipway/slipway/internal/digest"
 	"github.com/slipway/slipway/internal/ledger"
 	"github.com/slipway/slipway/internal/op"
 )
@@ -42,6 +43,8 @@ type host struct {
 	ledger    ledger.Ledger
 	installed *ledger.Version
 	wanted    ledger.Version
+	// mixed is true after a change that failed halfway.
+	mixed bool
 }
 
 // run puts one operation through the gate and the ledger, and returns the script that ran, if any.
@@ -58,9 +61,11 @@ func (h *host) run(operation, onChange op.Op, succeeds bool) op.Op {
 	outcome := ledger.Outcome{Kind: ledger.Exited, ExitCode: 1}
 	switch {
 	case succeeds && (decision.Op == op.Install || decision.Op == op.Update && h.installed != nil):
-		h.installed = new(h.wanted)
+		h.installed, h.mixed = new(h.wanted), false
 	case decision.Op == op.Install, decision.Op == op.Reinstall, decision.Op == op.Delete && succeeds:
 		h.installed = nil
+	case decision.Op == op.Update, decision.Op == op.Delete:
+		h.mixed = true
 	}
 	if succeeds {
 		outcome.ExitCode = 0
@@ -77,13 +82,14 @@ func TestRandomHistoriesKeepTheLedgerTrue(t *testing.T) {
 		onChange := []op.Op{"", op.Update, op.Install}[random.IntN(3)]
 		for range 40 {
 			switch random.IntN(6) {
+			// With so few versions, the spec often goes back to an earlier one.
 			case 0:
-				h.wanted.Content += "+"
+				h.wanted.Content = []digest.Digest{"c", "d"}[random.IntN(2)]
 			case 1:
-				h.wanted.Inputs += "+"
+				h.wanted.Inputs = []digest.Digest{"i", "j"}[random.IntN(2)]
 			case 2, 3:
 				want := op.Install
-				if h.installed != nil && *h.installed == h.wanted {
+				if h.installed != nil && *h.installed == h.wanted && !h.mixed {
 					want = ""
 				} else if h.installed != nil {
 					want = onChange

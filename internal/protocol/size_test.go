@@ -14,6 +14,7 @@ import (
 	"github.com/slipway/slipway/internal/cluster"
 	"github.com/slipway/slipway/internal/dag"
 	"github.com/slipway/slipway/internal/digest"
+	"github.com/slipway/slipway/internal/facts"
 	"github.com/slipway/slipway/internal/ledger"
 	"github.com/slipway/slipway/internal/op"
 	"github.com/slipway/slipway/internal/rollout"
@@ -52,12 +53,17 @@ func TestFullestServerFitsAPayload(t *testing.T) {
 	long, hash := strings.Repeat(`<"`, 5000), digest.Of(nil)
 	cause := ledger.Cause{Time: time.Now(), Run: 1e6, RequestedBy: strings.Repeat("x", 100), Source: ledger.FromRun}
 	state := ServerState{Job: &Job{Assignment: Assignment{Barriers: map[int]string{}, Verdicts: closedVerdicts()}}}
+	reads := strings.Fields(".Task .Profile .Params .Servers .Server.Name .Server.Role .Server.Pool .Server.FailureDomain .Server.PublicIP .Server.PrivateIP")
+	for i := range 12 {
+		reads = append(reads, ".Server.Labels."+name(i))
+	}
+	snapshot := facts.Values{Profile: "p", ParamTypes: hash, Servers: hash}.Snapshot(reads)
 	var listings []ledger.Listing
 	for i := range tasks {
 		listings = append(listings, ledger.Listing{Task: name(i), Origin: ledger.Origin{Plan: hash, Credentials: hash, Listed: hash, Task: 1e6}})
 		state.Job.Steps = append(state.Job.Steps, dag.Step{
 			Task: name(i), RenamedFrom: name(i), Work: dag.Work{Profile: name(i), Content: hash}, Policy: dag.Policy{Lock: name(i)},
-			Awaits: slices.Repeat([]int{barriers}, dependencies),
+			Awaits: slices.Repeat([]int{barriers}, dependencies), Reads: reads, ParamTypes: hash[:12],
 		})
 		state.Job.Efforts = append(state.Job.Efforts, Effort{Reason: text.Line(long, ledger.MaxReason)})
 	}
@@ -67,8 +73,10 @@ func TestFullestServerFitsAPayload(t *testing.T) {
 	state.Track(listings)
 	for i := range 2 * tasks {
 		task := name(i % tasks)
-		state.Start(task, task, ledger.Attempt{Operation: op.Install, Version: ledger.Version{Content: hash, Inputs: hash}}, "123456789012", cause)
+		state.Start(task, task, ledger.Attempt{Operation: op.Install, Version: ledger.Version{Content: hash, Inputs: hash, Facts: snapshot}}, "123456789012", cause)
 		state.End(task, ledger.Outcome{Kind: ledger.Rejected, Fault: long, LogTail: long}, cause)
+		state.Find(task).MarkedAs = task
+		state.Receive(ledger.Receipt{ID: fmt.Sprintf("%016d", i), Blob: hash})
 	}
 	assertFits(t, state)
 }

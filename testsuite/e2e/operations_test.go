@@ -147,12 +147,18 @@ tasks:
 	assert.Equal(t, []string{"a/updatable:update", "a/again"}, w.starts(1, "apply", "--yes"))
 	assert.Equal(t, []string{"a/updatable completed 1", "a/fixed completed 1", "a/again completed 2", "a/same completed 1"}, w.states())
 	require.NoError(t, os.Remove(w.path("trace/broken")))
-	assert.Equal(t, []string{"a/updatable:update"}, w.starts(0, "apply", "--yes"), "a failed update is tried again")
-	w.ok("apply", "--yes").says("a: fixed is outdated", "3 skipped, 1 outdated")
+	assert.Equal(t, []string{"a/updatable:update"}, w.starts(1, "apply", "--yes"), "a failed update is tried again")
+	w.fails("apply", "--yes").says("a: fixed is outdated", "3 skipped, 1 outdated", "on_change: ignore")
+	w.fails("apply").says("on_change: ignore")
+	w.start("plan", "--exit-code").exits(3).says("1 task outdated")
+	w.start("sync", "--exit-code").exits(3).says("a/fixed")
 	w.ok("status").says("outdated")
 
+	w.edit("fixed: {", "fixed: {on_change: ignore, ")
 	w.write("tasks/updatable/extra.conf", "new")
 	assert.Equal(t, []string{"a/updatable:update"}, w.starts(0, "apply", "--yes"))
+	w.ok("plan", "--exit-code")
+	w.ok("sync", "--exit-code")
 }
 
 func TestOperationInTheSpec(t *testing.T) {
