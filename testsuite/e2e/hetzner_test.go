@@ -41,9 +41,16 @@ func cloudKeys(t *testing.T, api *hcloud.Client) []*hcloud.SSHKey {
 	return keys
 }
 
+// writes leaves out the marks, which a run leaves whether or not it changes anything else.
 func writes(cloud *hcloudsim.Cloud) []string {
-	return slices.DeleteFunc(cloud.Requests(), func(request string) bool { return strings.HasPrefix(request, "GET ") })
+	return slices.DeleteFunc(cloud.RequestsExceptGroupsWith("slipway/mark"), isRead)
 }
+
+func writesAndMarks(cloud *hcloudsim.Cloud) []string {
+	return slices.DeleteFunc(cloud.Requests(), isRead)
+}
+
+func isRead(request string) bool { return strings.HasPrefix(request, "GET ") }
 
 func TestHetznerServersAreMadeAndDestroyed(t *testing.T) {
 	w, cloud, api := withCloud(t, hcloudsim.Options{ActionTime: 100 * time.Millisecond, SSHDelay: 1500 * time.Millisecond, CloudInit: 2 * time.Second})

@@ -10,7 +10,6 @@ import (
 	"net/http"
 	"net/netip"
 	"path/filepath"
-	"slices"
 	"sync"
 	"time"
 
@@ -29,7 +28,7 @@ type Cloud struct {
 	projects   map[string]*project
 	lastID     int64
 	faults     []*Fault
-	requests   []string
+	requests   []loggedRequest
 	violations []string
 	closed     bool
 
@@ -92,13 +91,6 @@ func (c *Cloud) Close() error {
 		}
 	}
 	return err
-}
-
-// Requests returns "METHOD /path" for every API request so far.
-func (c *Cloud) Requests() []string {
-	c.mutex.Lock()
-	defer c.mutex.Unlock()
-	return slices.Clone(c.requests)
 }
 
 // Machine returns the pretend machine behind a server, or nil.

@@ -111,9 +111,10 @@ func (c *Cloud) answer(header http.Header, r request, handle func(request) reply
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	call := r.Method + " " + strings.TrimPrefix(r.URL.Path, "/v1")
-	c.requests = append(c.requests, call)
 	token, _ := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer ")
-	if r.project = c.project(token); r.project == nil {
+	r.project = c.project(token)
+	c.requests = append(c.requests, loggedRequest{call: call, groupLabels: r.groupLabels()})
+	if r.project == nil {
 		return refuse("unauthorized", "unable to authenticate"), Fault{}
 	}
 	remaining, allowed := r.project.budget.spend(time.Now())

@@ -1,0 +1,44 @@
+package hcloudsim
+
+import (
+	"encoding/json"
+	"maps"
+	"strconv"
+	"strings"
+)
+
+type loggedRequest struct {
+	call        string
+	groupLabels map[string]string
+}
+
+// Requests returns "METHOD /path" for every API request so far.
+func (c *Cloud) Requests() []string { return c.RequestsExceptGroupsWith("") }
+
+// RequestsExceptGroupsWith is Requests, less those for a placement group that has a label.
+func (c *Cloud) RequestsExceptGroupsWith(label string) []string {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	var calls []string
+	for _, logged := range c.requests {
+		if _, labelled := logged.groupLabels[label]; !labelled {
+			calls = append(calls, logged.call)
+		}
+	}
+	return calls
+}
+
+// groupLabels returns those of the placement group that the request names or would create, if there is one.
+func (r request) groupLabels() map[string]string {
+	rest, isGroup := strings.CutPrefix(r.URL.Path, "/v1/placement_groups")
+	if !isGroup || r.project == nil {
+		return nil
+	}
+	id, _ := strconv.ParseInt(strings.TrimPrefix(rest, "/"), 10, 64) // No group has the ID zero.
+	if group := r.project.groups[id]; group != nil {
+		return maps.Clone(group.Labels)
+	}
+	var order struct{ Labels map[string]string }
+	_ = json.Unmarshal(r.body, &order) // The handler refuses a bad body.
+	return order.Labels
+}
