@@ -73,6 +73,7 @@ func (r *run) superviseConvergence(ctx workflow.Context, input protocol.Converge
 	for workflow.Await(ctx, func() bool { return child.IsReady() || r.ControlSent != r.Control.Seq }) == nil && !child.IsReady() {
 		control := r.Control
 		_ = child.SignalChildWorkflow(ctx, protocol.ControlSignal, control).Get(ctx, nil) // It fails only if the child has ended.
+		r.tellServersDuringGates(ctx)
 		r.ControlSent = control.Seq
 	}
 	var report converge.Report
