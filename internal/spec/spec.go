@@ -124,11 +124,12 @@ func Load(options Options, paths ...string) (*Spec, error) {
 		l.orderDeletes()
 	}
 	l.liftTemplates(members)
+	// The digest covers the whole folders, as that of an applied plan may, so that withholding is no change.
+	l.spec.Plan.Spec = portableDigest(l.spec.Plan)
 	l.spec.TaskFolders = library.withholdSecrets(l.sources)
 	if err := l.problems.Err(); err != nil {
 		return nil, err
 	}
-	l.spec.Plan.Spec = portableDigest(l.spec.Plan)
 	l.addOpenNodes(members)
 	l.spec.Merged = l.root.Rewrite(l.rebased)
 	spellOutChartValues(l.spec.Merged)
