@@ -39,9 +39,9 @@ bench: build ## Measure Slipway against Ansible and bare SSH, and at a thousand 
 	go build -ldflags='-s -w' -o bin/ ./testsuite/cmd/testtemporal
 	CI=true SLIPWAY_TEST_BIN=$(CURDIR)/bin go test -tags bench -count=1 -timeout 2h -parallel 1 -v -run '^TestBench.*$(BENCH)' ./testsuite/e2e
 
-record: build ## Keep this build's histories and a state directory for later builds to open, as NAME; needs root
-	@test -n "$(NAME)" && mkdir testsuite/recordings/testdata/$(NAME)
-	SLIPWAY_RECORD=$(CURDIR)/testsuite/recordings/testdata/$(NAME) SLIPWAY_TEST_BIN=$(CURDIR)/bin go test -count=1 -timeout 40m -p 1 ./testsuite/e2e ./testsuite/labtest
+record: build ## Keep this build's histories and a state directory for later builds to open, as NAME; TESTS is a pattern for fewer tests; needs root
+	go build -ldflags='-s -w' -o bin/ ./testsuite/cmd/testtemporal
+	@scripts/record.sh '$(NAME)' '$(value TESTS)'
 
 live-test: build ## Make and destroy a small cluster in the real Hetzner project that HCLOUD_TOKEN opens
 	@test -n "$$HCLOUD_TOKEN" || { echo "Set HCLOUD_TOKEN to a token of an empty project. The test costs a few cents."; exit 2; }
