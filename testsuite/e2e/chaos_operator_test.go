@@ -83,10 +83,10 @@ func (c *chaos) stop(running *process) {
 
 // wake lets a suspended process go on, after its work has ended without it.
 func (c *chaos) wake(suspended *process, await func()) {
-	machines, written := c.cloudMachines(), len(writes(c.cloud))
+	machines, written := c.cloudMachines(), len(writesAndMarks(c.cloud))
 	_ = suspended.command.Process.Signal(syscall.SIGCONT) // It may have ended just before it was stopped.
 	await()
-	assert.Empty(c.t, writes(c.cloud)[written:], "a worker has written after it lost its work")
+	assert.Empty(c.t, writesAndMarks(c.cloud)[written:], "a worker has written after it lost its work")
 	assert.Equal(c.t, machines, c.cloudMachines())
 }
 

@@ -254,9 +254,9 @@ func (c *chaos) cloudMachines() map[string]int64 {
 
 // changesNothing checks that something makes no write to the cloud, and starts no script.
 func (c *chaos) changesNothing(what string, do func()) {
-	written, started := len(writes(c.cloud)), len(c.started())
+	written, started := len(writesAndMarks(c.cloud)), len(c.started())
 	do()
-	assert.Empty(c.t, writes(c.cloud)[written:], "%s writes to the cloud", what)
+	assert.Empty(c.t, writesAndMarks(c.cloud)[written:], "%s writes to the cloud", what)
 	assert.Empty(c.t, c.started()[started:], "%s starts a script", what)
 }
 
