@@ -1,0 +1,59 @@
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/slipway/slipway/testsuite/sshd"
+)
+
+// readmeExample writes the README's spec, with a real sshd in place of each of its four servers.
+func (w *world) readmeExample() {
+	readme, err := os.ReadFile("../../README.md")
+	require.NoError(w.t, err)
+	w.write("cluster.yaml", string(regexp.MustCompile("(?s)```yaml\n(.*?)```").FindSubmatch(readme)[1]))
+	host := func() string {
+		s := sshd.Start(w.t, w.publicKey)
+		return fmt.Sprintf("address: %s, ssh: {user: %s, port: %d, work_dir: %q}", s.IP, s.User, s.Port, w.path("work"))
+	}
+	servers := "servers:\n"
+	for i := 1; i <= 3; i++ {
+		servers += fmt.Sprintf("  web-%d: {pool: web, %s}\n", i, host())
+	}
+	w.edit("~/.ssh/id_ed25519", "id", "count: 3, type: cx23, image: debian-12, ", "", "address: 192.0.2.10", host(), "servers:\n", servers)
+	require.NotContains(w.t, w.read("cluster.yaml"), "192.0.2.")
+}
+
+func TestTheReadmesExampleOnABadDay(t *testing.T) {
+	w := newWorld(t).with("DB_PASSWORD=a-database-password")
+	w.readmeExample()
+	w.tasks("os")
+	w.task("database", `echo "postgres://shop:$PARAM_PASSWORD@db/shop" >"$SLIPWAY_SECRET_OUTPUTS/dsn"`)
+	w.task("app", `echo "$PARAM_VERSION" >"$T/$SLIPWAY_SERVER"; [ "$PARAM_VERSION" != 2.0.0 ]`)
+	deployed := func() []string {
+		return inOrder(strings.Fields(w.read("trace/web-1") + w.read("trace/web-2") + w.read("trace/web-3"))...)
+	}
+	w.ok("apply", "--yes")
+	w.edit("1.0.0", "1.1.0")
+	w.start("plan", "--exit-code").exits(3)
+	w.ok("apply", "--yes")
+	assert.Equal(t, []string{"1.1.0", "1.1.0", "1.1.0"}, deployed())
+
+	w.edit("1.1.0", "2.0.0")
+	failed := w.starts(1, "apply", "--yes")
+	assert.Equal(t, failed, w.starts(1, "apply", "--yes"), "a retry goes to the same server, and no further")
+	assert.Equal(t, []string{"1.1.0", "1.1.0", "2.0.0"}, deployed())
+
+	w.edit("2.0.0", "1.1.0")
+	w.start("plan", "--exit-code").exits(3)
+	assert.Equal(t, failed, w.starts(0, "apply", "--yes"))
+	assert.Equal(t, []string{"1.1.0", "1.1.0", "1.1.0"}, deployed())
+	w.ok("plan", "--exit-code")
+	w.ok("sync", "--exit-code")
+}
