@@ -71,20 +71,20 @@ func (c *child) watch(r request) {
 		case <-ticker.C:
 		}
 		if memoryInUse() > maxMemory {
-			c.abort(tooMuchMemory)
+			c.abort(tooMuchMemory, false)
 		}
 		if processorTime()-start > r.TimeLimit {
 			c.abort(fmt.Sprintf("the template was stopped here after %s of processor time; look for a loop that does not end",
-				text.Duration(r.TimeLimit)))
+				text.Duration(r.TimeLimit)), true)
 		}
 	}
 }
 
 const tooMuchMemory = "the template was stopped here at the limit of 512 MiB of memory; look for a value that grows without end"
 
-func (c *child) abort(message string) {
+func (c *child) abort(message string, timedOut bool) {
 	c.mutex.Lock()
-	_ = c.replies.Encode(reply{Runaway: &Fault{Position: c.at, Message: message}}) // As above.
+	_ = c.replies.Encode(reply{Runaway: &Fault{Position: c.at, Message: message}, TimedOut: timedOut}) // As above.
 	os.Exit(1)
 }
 

@@ -30,6 +30,8 @@ type reply struct {
 	Results []result
 	// Runaway is a template that was stopped at a limit. The child ends with it.
 	Runaway *Fault
+	// TimedOut is true if that limit was the one on time.
+	TimedOut bool
 }
 
 type result struct {

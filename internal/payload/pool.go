@@ -13,7 +13,7 @@ import (
 const (
 	maxProcesses = 4
 	idleTimeout  = 30 * time.Second
-	// shortTimeLimit is for those who waited behind a runaway of the same task. Most likely they are runaways too,
+	// shortTimeLimit is for those who waited behind an endless template of the same task. Most likely theirs is too,
 	// and a thousand servers must not take the full time each. An ordinary template needs a thousandth of it.
 	shortTimeLimit = 250 * time.Millisecond
 )
@@ -34,8 +34,8 @@ type pool struct {
 type queue struct {
 	members int
 	turn    *semaphore.Weighted
-	// ranAway belongs to whoever has the turn.
-	ranAway bool
+	// timedOut belongs to whoever has the turn.
+	timedOut bool
 }
 
 func (p *pool) render(ctx context.Context, r request) (reply, error) {
@@ -49,12 +49,15 @@ func (p *pool) render(ctx context.Context, r request) (reply, error) {
 		return reply{}, err
 	}
 	defer p.slots.Release(1)
-	if q.ranAway {
+	if q.timedOut {
 		r.TimeLimit = shortTimeLimit
 	}
 	answer, err := p.askTwice(ctx, r)
-	if answer.Runaway != nil {
-		q.ranAway = true
+	if answer.TimedOut && q.timedOut {
+		answer.Runaway.Message += " (it had less time, since it has just been stopped for another server)"
+	}
+	if answer.TimedOut {
+		q.timedOut = true
 	}
 	return answer, err
 }
