@@ -33,7 +33,7 @@ func firstTry(id string, operation op.Op) *execution {
 		TaskRef: protocol.TaskRef{Task: "my-db", Op: operation}, ID: "my-db/" + id, Mode: protocol.StartAttempt,
 		Fresh: true, Witnessed: true, ChecksMarker: true, Target: protocol.Target{Local: true, Dir: "host"},
 	}
-	task := &plan.Task{RenamedFrom: "old", Work: dag.Work{Content: "v2"}, Policy: dag.Policy{Timeout: text.Duration(time.Hour)}}
+	task := &plan.Task{RenamedFrom: "old", Work: dag.Work{Content: "v2"}, Policy: dag.Policy{Timeout: text.Duration(5 * time.Minute)}}
 	return &execution{Attempt: attempt, task: task, seen: new(atomic.Bool)}
 }
 
@@ -70,7 +70,9 @@ func (b bench) put(name, content string) {
 func (b bench) startHeld(e *execution) chan ledger.Outcome {
 	b.put("ran", "")
 	outcome := b.tryMeanwhile(e, held)
-	peer.Await(b.t, "the script to start", func() bool { return b.read("ran") != "" })
+	peer.Await(b.t, "the script to start", func() bool {
+		return b.read("ran") != "" && b.read("host/attempts/"+e.ID+"/leader") != ""
+	})
 	return outcome
 }
 
