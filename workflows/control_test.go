@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/mock"
 	"github.com/stretchr/testify/require"
 	"go.temporal.io/sdk/activity"
 	"go.temporal.io/sdk/converter"
@@ -98,6 +99,30 @@ func TestCommandsAreNotPassedOnUntilServersAndGatesHaveThem(t *testing.T) {
 		progress.ControlSent = 1
 		assert.True(t, progress.ControlPassedOn(), c.phase)
 	}
+}
+
+func TestAPauseReachesNewServersWhileTheGatesAreAwaited(t *testing.T) {
+	env, input := newEnvironment(), applyInPhase(protocol.Converging)
+	input.Progress.ServerCount, input.Progress.Assigned = 1, 1
+	var told []protocol.Control
+	stub(env, protocol.TellServers, func(news protocol.Broadcast) (protocol.None, error) {
+		told = append(told, news.Control)
+		return protocol.None{}, nil
+	})
+	env.OnWorkflow(protocol.ConvergeWorkflow, mock.Anything, mock.Anything).
+		Return(func(ctx workflow.Context, _ protocol.ConvergeInput) (converge.Report, error) {
+			return converge.Report{State: converge.Passed}, workflow.Sleep(ctx, time.Hour)
+		})
+	env.RegisterDelayedCallback(func() { env.SignalWorkflow(protocol.PauseSignal, protocol.Command{}) }, time.Minute)
+	env.ExecuteWorkflow(func(ctx workflow.Context) error {
+		r := &run{request: input.Request, RunProgress: *input.Progress}
+		err := r.listen(ctx, ctx)
+		r.superviseConvergence(ctx, protocol.ConvergeInput{})
+		return err
+	})
+	require.NoError(t, env.GetWorkflowError())
+	require.Len(t, told, 1)
+	assert.True(t, told[0].Paused)
 }
 
 func TestTemporalsCancelRequestSurvivesContinuingAsNew(t *testing.T) {
