@@ -18,6 +18,7 @@ func ask[Out, In any](ctx context.Context, t *target, workflowType, id string, i
 	if err != nil {
 		return result, err
 	}
+	defer t.watchFailures(ctx, options.ID)()
 	switch err := run.Get(ctx, &result); {
 	case ctx.Err() != nil:
 		_ = t.session.CancelWorkflow(context.WithoutCancel(ctx), options.ID, "") // It would time out anyway.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/slipway/slipway/internal/entity"
@@ -70,8 +71,18 @@ func (t *target) findFailures(
 	return failures, err
 }
 
-// tellFailures says once what keeps failing in the workflows, until ctx ends.
-func (t *target) tellFailures(ctx context.Context, workflowIDs ...string) {
+// watchFailures says once what keeps failing in the workflows, until the returned function is called.
+func (t *target) watchFailures(ctx context.Context, workflowIDs ...string) (stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	var telling sync.WaitGroup
+	telling.Go(func() { t.tellFailures(ctx, workflowIDs) })
+	return func() {
+		cancel()
+		telling.Wait()
+	}
+}
+
+func (t *target) tellFailures(ctx context.Context, workflowIDs []string) {
 	told := map[string]bool{}
 	for sleep(ctx, 3*time.Second) == nil {
 		// The wait for the result tells of Temporal's own errors.

@@ -49,9 +49,7 @@ func (t *target) preview(ctx context.Context, request protocol.Request) (digest.
 
 // tellWaits says what a workflow is waiting for, and what keeps failing in it, until ctx ends.
 func (t *target) tellWaits(ctx context.Context, workflowID string) {
-	var telling sync.WaitGroup
-	defer telling.Wait()
-	telling.Go(func() { t.tellFailures(ctx, workflowID) })
+	defer t.watchFailures(ctx, workflowID)()
 	for told := ""; sleep(ctx, time.Second) == nil; {
 		if reason, err := entity.Wait(ctx, t.session, workflowID); err == nil && reason != "" && reason != told {
 			t.say("waiting for %s", reason)

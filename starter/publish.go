@@ -5,7 +5,6 @@ import (
 	"errors"
 	"reflect"
 	"slices"
-	"sync"
 
 	"github.com/google/uuid"
 	"github.com/spf13/cobra"
@@ -91,11 +90,7 @@ func (t *target) pass(ctx context.Context, request protocol.PublishRequest) (rep
 	if err != nil {
 		return report, err
 	}
-	waiting, stop := context.WithCancel(ctx)
-	var telling sync.WaitGroup
-	telling.Go(func() { t.tellFailures(waiting, options.ID, protocol.PublisherID(request.Cluster)) })
-	defer telling.Wait()
-	defer stop()
+	defer t.watchFailures(ctx, options.ID, protocol.PublisherID(request.Cluster))()
 	if err := run.Get(ctx, &report); ctx.Err() != nil {
 		return report, ctx.Err()
 	} else if err != nil {
