@@ -102,7 +102,8 @@ services:
     # A folder, so that a rotated key is seen.
     volumes: ["./keys:/keys:ro"]
     deploy: {replicas: 2}
-    stop_grace_period: 30s
+    # A worker that is stopped first waits for the scripts that would be rolled back without its confirmation.
+    stop_grace_period: 15m
     healthcheck:
       test: [CMD, curl, -fsS, "http://127.0.0.1:9464/readyz"]
       interval: 15s
