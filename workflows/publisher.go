@@ -80,7 +80,7 @@ func (p *publisher) serve(ctx workflow.Context, errand protocol.Errand) (done pr
 	if p.served = true; errand.Owner.UID != "" {
 		p.Owner = errand.Owner
 	}
-	world := &providers{ctx: ctx}
+	world := &providers{ctx: ctx, run: errand.Run}
 	defer func() { done.Outage = world.outage }()
 	var only []string
 	switch errand.Chore {
@@ -103,6 +103,9 @@ func (p *publisher) serve(ctx workflow.Context, errand protocol.Errand) (done pr
 		p.Lift(errand.Mark)
 		only = errand.Mark.Names()
 	case protocol.ReleaseChore:
+		if errand.Cancelled {
+			p.Approval = &publish.Approval{}
+		}
 		if only = p.Release(errand.Mark.Nonce); len(only) == 0 {
 			return done, nil
 		}
@@ -116,7 +119,8 @@ func (p *publisher) serve(ctx workflow.Context, errand protocol.Errand) (done pr
 	if err != nil {
 		return done, err
 	}
-	if done.Report = p.Reconcile(&survey, world, false); errand.Chore == protocol.UnpublishChore {
+	done.Report = p.Reconcile(&survey, world, false)
+	if errand.Chore == protocol.UnpublishChore && !world.cancelled {
 		p.Abandon(&done.Report)
 	}
 	if errand.Chore == protocol.SalvageChore && p.Plan != errand.Source.Plan {
@@ -163,16 +167,21 @@ type providers struct {
 	ctx workflow.Context
 	// outage is true once something has stayed unreachable. Nothing else in the pass is then waited for.
 	outage bool
+	// run is the workflow ID of the run that wants the pass, and cancelled is true once its cancel has stopped an order.
+	run       string
+	cancelled bool
 }
 
 func (w *providers) Now() time.Time { return workflow.Now(w.ctx) }
 
 func (w *providers) Balance(order publish.BalancerOrder) publish.Outcome {
 	title := publish.Site{Balancer: order.Balancer, Edge: order.Edge.Name}.Title()
+	order.Run = w.run
 	return carryOut(w, "load balancer "+title, protocol.Balance, order)
 }
 
 func (w *providers) Point(order publish.RecordOrder) publish.Outcome {
+	order.Run = w.run
 	return carryOut(w, "DNS record "+order.Record.FullName(), protocol.Point, order)
 }
 
@@ -198,5 +207,6 @@ func carryOut[Order any](w *providers, subject string, name protocol.Activity[Or
 		return err
 	})
 	w.outage = w.outage || protocol.KindOf(err) == protocol.Unreachable
+	w.cancelled = w.cancelled || protocol.KindOf(err) == protocol.Superseded
 	return outcome
 }

@@ -115,6 +115,7 @@ func (r *run) closePublication(ctx workflow.Context) error {
 		return nil
 	}
 	errand := protocol.Errand{Chore: protocol.ReleaseChore, Owner: r.Owner, Mark: publish.Mark{Nonce: r.Nonce}}
+	errand.Cancelled = r.Control.Cancelled
 	done, err := askPublisher(ctx, "lift the drain marks", errand)
 	r.notePublication(done.Report)
 	if len(r.Publication.Errors) == 0 {
@@ -138,6 +139,7 @@ func (r *run) awaitErrand(ctx workflow.Context, subject string, chore protocol.C
 
 func (r *run) runErrand(ctx workflow.Context, summary string, chore protocol.Chore) error {
 	errand := protocol.Errand{Chore: chore, Owner: r.Owner, Source: publish.Source{Plan: r.Plan, Credentials: r.request.Credentials}}
+	errand.Run = r.WorkflowID
 	if chore != protocol.RefreshChore {
 		// A run that nobody had to approve goes by its own preview, which then deletes nothing.
 		errand.Approved = cmp.Or(r.request.Approved, r.Outline.Preview)

@@ -48,8 +48,8 @@ func (a *Activities) Register(r worker.ActivityRegistry) {
 	pulse.Register(r, protocol.CheckRecovery, a.checkRecovery)
 	pulse.Register(r, protocol.ReviewRollout, a.reviewRollout)
 	pulse.Register(r, protocol.CheckHandover, a.checkHandover)
-	pulse.Register(r, protocol.Balance, a.balancers.Balance)
-	pulse.Register(r, protocol.Point, a.zones.Point)
+	pulse.Register(r, protocol.Balance, a.balance)
+	pulse.Register(r, protocol.Point, a.point)
 }
 
 func (a *Activities) target(ctx context.Context, cluster, server string) (protocol.Target, error) {

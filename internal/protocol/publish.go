@@ -77,6 +77,10 @@ type Errand struct {
 	// Approved names the preview that a run's operator agreed to. The publisher gets its deletions as Approval.
 	Approved digest.Digest     `json:"approved,omitempty"`
 	Approval *publish.Approval `json:"approval,omitempty"`
+	// Run is the workflow ID of the run whose cancel stops the errand.
+	Run string `json:"run,omitempty"`
+	// Cancelled, in a release, takes back the consent to the deletions that are left.
+	Cancelled bool `json:"cancelled,omitempty"`
 }
 
 // ErrandDone is the publisher's answer.

@@ -27,6 +27,8 @@ type Order struct {
 	Credentials digest.Digest `json:"credentials,omitempty"`
 	// Newest are tried if Credentials are refused, since they may have been rotated.
 	Newest digest.Digest `json:"newest,omitempty"`
+	// Run is the workflow ID of the run that wants this, if a cancel of that run is to stop it.
+	Run string `json:"run,omitempty"`
 }
 
 // BalancerOrder asks for one site to be right, or gone.
