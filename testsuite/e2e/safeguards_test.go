@@ -69,6 +69,26 @@ func TestACancelAfterCtrlCGoesByWhatHetznerHasDone(t *testing.T) {
 	assert.Equal(t, hcloud.ServerStatusRunning, status())
 }
 
+func TestACancelledDestroyDeletesNoMoreOfWhatIsPublished(t *testing.T) {
+	w, cloud, api := withCloud(t, hcloudsim.Options{})
+	w.spec(`
+hetzner: {location: fsn1}
+pools: {web: {count: 1, type: cx23, image: debian-12}}
+services: {www: {instances: {pool: web}, port: 2222, drain: 0s, load_balancer: {provider: hetzner, port: 8001}}}`)
+	w.ok("apply", "--yes")
+	balancer := cloudBalancer(t, api, "shop-www").ID
+
+	cloud.Inject(hcloudsim.Fault{Request: "DELETE /load_balancers/*", Code: "rate_limit_exceeded", Times: -1})
+	destroy := w.start("destroy", "--yes")
+	peer.Await(t, "the deletion", func() bool { return strings.Contains(strings.Join(writes(cloud), " "), "DELETE /load_b") })
+	destroy.signal(syscall.SIGINT).exits(1)
+	cloud.Heal()
+	w.ok("cancel")
+	w.fails("publish").says("no approved plan has listed the deletion")
+	w.ok("apply", "--yes")
+	assert.Equal(t, balancer, cloudBalancer(t, api, "shop-www").ID)
+}
+
 func TestAnnouncedDriftIsAlwaysCleared(t *testing.T) {
 	w := withHost(t)
 	server := w.serve()
