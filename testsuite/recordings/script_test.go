@@ -55,7 +55,7 @@ func startScriptedService(t *testing.T, longHistory string) *scriptedService {
 	t.Cleanup(func() { assert.NoError(t, server.Stop()) })
 
 	s := &scriptedService{client: server.Client()}
-	for _, queue := range []string{protocol.Queue, protocol.ChangesQueue} {
+	for _, queue := range []string{protocol.Queue, protocol.ChangesQueue, protocol.ScheduleQueue} {
 		w := worker.New(s.client, queue, worker.Options{
 			Interceptors:                 []interceptor.WorkerInterceptor{&shortDays{}},
 			DeadlockDetectionTimeout:     time.Minute,
