@@ -81,8 +81,7 @@ func (j *job) runStep(ctx workflow.Context, i int) {
 		case err != nil:
 			j.Statuses[i], j.Stopped = dag.Unknown, cmp.Or(j.Stopped, "the host was lost during "+j.Steps[i].Task)
 		case state == ledger.Unknown:
-			j.Statuses[i], j.Efforts[i].Reason = dag.Unknown, j.server.Entry(j.Steps[i].Task).Last.Reason
-			j.Stopped = cmp.Or(j.Stopped, "the host lost the folder of "+j.Steps[i].Task)
+			j.stopAtLostFolder(i)
 		case state == ledger.Completed && j.server.Entry(j.Steps[i].Task).Last.FoundInstalled():
 			j.Statuses[i] = dag.Waiting
 			j.decide(i)
@@ -154,6 +153,17 @@ func (j *job) awaitRetry(ctx workflow.Context, i int) bool {
 	}
 	j.WaitingFor = ""
 	return ctx.Err() == nil
+}
+
+// stopAtLostFolder starts nothing more on a host that has lost Slipway's files.
+func (j *job) stopAtLostFolder(i int) {
+	step := j.Steps[i]
+	reason := j.server.Entry(step.Task).Last.Reason
+	if j.needsProbe(step) {
+		reason += " To install it again, use apply --rerun " + step.Task
+	}
+	j.Statuses[i], j.Efforts[i].Reason = dag.Unknown, reason
+	j.Stopped = cmp.Or(j.Stopped, "the host lost the folder of "+step.Task)
 }
 
 func (j *job) giveUp(i int) {

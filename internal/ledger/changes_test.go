@@ -94,6 +94,7 @@ func TestAnInstallThatWasAskedForStaysARepeatUntilItSucceeds(t *testing.T) {
 		"change":    func(*Ledger) {},
 		"reinstall": func(l *Ledger) { l.try(op.Reinstall, "", Outcome{Kind: Exited}) },
 		"reset":     func(l *Ledger) { l.Correct("t", Pending, Cause{}) },
+		"replaced":  (*Ledger).Reset,
 		"rerun":     func(l *Ledger) { l.Probed("t", NotReady.Because("down"), false, Cause{}) },
 	} {
 		l := installed()

@@ -97,6 +97,8 @@ func (l *Ledger) Reset() {
 	for i, entry := range l.Entries {
 		l.Entries[i] = pending(entry.Task)
 		l.Entries[i].Origin = entry.Origin
+		// Its markers may have outlived it, on a volume.
+		l.Entries[i].Repeat = entry.Recorded() || entry.Repeat
 	}
 }
 
