@@ -1,10 +1,18 @@
 package mask
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/slipway/slipway/internal/text"
+)
+
+// role is what a byte is to the secrets in a text.
+type role byte
+
+const (
+	outside role = iota
+	first
+	inside
 )
 
 // Apply returns text with the secrets hidden, also those that colours or control characters run through.
@@ -56,40 +64,38 @@ func (m Masks) PageEnd(page string) int {
 		return 0
 	}
 	end := offsets[len(offsets)-len(m[0])]
-	secret := m.find(page)
-	for end > 0 && secret[end] && secret[end-1] {
+	roles := m.find(page)
+	for roles[end] == inside {
 		end--
 	}
 	return end
 }
 
-// hide puts stars in the place of each run of secret bytes. Secrets that overlap are hidden together.
+// hide puts stars in the place of each secret. Secrets that overlap are hidden together.
 func (m Masks) hide(raw string) string {
 	if len(m) == 0 {
 		return raw
 	}
-	secret := m.find(raw)
-	if !slices.Contains(secret, true) {
-		return raw
-	}
 	var out strings.Builder
-	for i := range len(raw) {
-		switch {
-		case !secret[i]:
+	for i, role := range m.find(raw) {
+		switch role {
+		case outside:
 			out.WriteByte(raw[i])
-		case i == 0 || !secret[i-1]:
+		case first:
 			out.WriteString(Stars)
+		case inside:
 		}
 	}
 	return out.String()
 }
 
 // find says of each byte whether it belongs to a secret, in the text as it is or as a terminal shows it.
-func (m Masks) find(raw string) []bool {
-	secret := make([]bool, len(raw))
+func (m Masks) find(raw string) []role {
+	roles := make([]role, len(raw))
 	mark := func(from, to int) {
-		for i := from; i < to; i++ {
-			secret[i] = true
+		roles[from] = max(roles[from], first)
+		for i := from + 1; i < to; i++ {
+			roles[i] = inside
 		}
 	}
 	m.eachMatch(raw, mark)
@@ -97,7 +103,7 @@ func (m Masks) find(raw string) []bool {
 	if len(shown) < len(raw) {
 		m.eachMatch(shown, func(from, to int) { mark(offsets[from], offsets[to-1]+1) })
 	}
-	return secret
+	return roles
 }
 
 // eachMatch reports where the masks occur. Occurrences of one mask that overlap are reported as one.
