@@ -1,6 +1,6 @@
 #!/bin/sh
 # Usage: record.sh NAME [PATTERN]
-# Runs the end-to-end tests that match PATTERN, or all, on the binaries in bin/, and the scripted workflows.
+# Runs the end-to-end tests that match PATTERN, or else all and the lab, on the binaries in bin/, and the scripted workflows.
 # Keeps the histories that differ, and a state directory, in testsuite/recordings/testdata/NAME.
 set -eu
 
@@ -18,7 +18,8 @@ trap 'rm -rf "$SLIPWAY_RECORD"' EXIT
 
 go test -count=1 -run Scripted ./testsuite/recordings
 go test -count=1 -timeout 90m -parallel 4 -run "$pattern|^TestStateOfEarlierBuilds" ./testsuite/e2e
-go test -count=1 -timeout 90m -run "$pattern" ./testsuite/labtest
+# The lab takes minutes to prepare, even for no test.
+[ "$pattern" != . ] || go test -count=1 -timeout 90m ./testsuite/labtest
 
 mkdir "$folder"
 go run ./testsuite/cmd/pickrecordings "$SLIPWAY_RECORD" "$folder"
