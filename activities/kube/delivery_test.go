@@ -54,6 +54,7 @@ func TestDelivery(t *testing.T) {
 	run("an object has one holder", refusesTwoHolders)
 	run("manifests add to a chart's object", manifestsAddToAChart)
 	run("a chart that does not render stops a deletion", unknownStopsADeletion)
+	run("a runaway chart fails its release", runawayFailsItsRelease)
 	run("delete hooks", deleteHooksRunUnlessObjectsMove)
 	run("a hook's claim stays", keepsTheDataOfHooks)
 	run("a worker loses its work", recoversFromALossAtEveryWrite)
@@ -268,4 +269,18 @@ func recoversFromALossAtEveryWrite(w *world) {
 		require.Equal(w.t, []string{want, want}, []string{w.data("moved"), w.data("stays")})
 		require.Equal(w.t, uid, w.get("ConfigMap", "moved").GetUID())
 	}
+}
+
+func runawayFailsItsRelease(w *world) {
+	const stopped = "the template test/templates/all.yaml was stopped at the limit of 1 GiB of memory"
+	runaway := release("bad", `{{ if and (lookup "v1" "ConfigMap" "@NS@" "a") (.Capabilities.APIVersions.Has "apps/v1") }}
+{{ repeat 9000000000 "x" }}{{ end }}`)
+	w.deliver(release("good", configMap("a", "")))
+	err := w.try(w.t.Context(), release("good", configMap("a", "")), runaway)
+	require.ErrorContains(w.t, err, "bad: "+stopped)
+
+	// The chart is also rendered to learn whether it wants an object that another drops.
+	err = w.try(w.t.Context(), release("good", configMap("b", "")), runaway)
+	require.ErrorContains(w.t, err, stopped)
+	w.get("ConfigMap", "a")
 }

@@ -38,23 +38,37 @@ const (
 // ErrNoAnswer means that a repository or a registry may do better later.
 var ErrNoAnswer = errors.New("cannot download the chart")
 
-func load(ctx context.Context, wanted delivery.Release) (*chart.Chart, error) {
+// packedChart is a local chart's files, or else an archive.
+type packedChart struct {
+	Files   []delivery.File
+	Archive []byte
+}
+
+func (p packedChart) load() (*chart.Chart, error) {
+	if len(p.Files) == 0 {
+		return loader.LoadArchive(bytes.NewReader(p.Archive))
+	}
+	var files []*loader.BufferedFile
+	for _, file := range p.Files {
+		files = append(files, &loader.BufferedFile{Name: file.Name, Data: file.Data})
+	}
+	return loader.LoadFiles(files)
+}
+
+func fetch(ctx context.Context, wanted delivery.Release) (packedChart, error) {
 	source := wanted.Chart
 	if len(source.Files) > 0 {
-		var files []*loader.BufferedFile
-		for _, file := range source.Files {
-			files = append(files, &loader.BufferedFile{Name: file.Name, Data: file.Data})
-		}
-		return loader.LoadFiles(files)
+		return packedChart{Files: source.Files}, nil
 	}
 	archive, err := download(ctx, source, wanted.Login)
 	if err != nil {
-		return nil, err
+		return packedChart{}, err
 	}
 	if sum := checksum(archive); source.SHA256 != "" && sum != source.SHA256 {
-		return nil, fmt.Errorf("%s %s has the SHA-256 %s, and not the spec's %s; it was not installed", source.Name, source.Version, sum, source.SHA256)
+		return packedChart{}, fmt.Errorf("%s %s has the SHA-256 %s, and not the spec's %s; it was not installed",
+			source.Name, source.Version, sum, source.SHA256)
 	}
-	return loader.LoadArchive(bytes.NewReader(archive))
+	return packedChart{Archive: archive}, nil
 }
 
 func checksum(data []byte) string { return fmt.Sprintf("%x", sha256.Sum256(data)) }

@@ -30,6 +30,8 @@ type Client struct {
 	opened  map[delivery.Ref]*storedRelease
 	// templates and definitions hold the objects that each release of the spec wants.
 	templates, definitions map[delivery.Ref][]delivery.Ref
+	// runaways holds the errors of the charts that were stopped, since finding one out takes long.
+	runaways map[delivery.Ref]error
 }
 
 // NewClient connects to nothing yet. Helm's requests carry no context, so every write is fenced by this one.
@@ -45,6 +47,7 @@ func NewClient(ctx context.Context, config *rest.Config, target Target) (*Client
 		opened:      map[delivery.Ref]*storedRelease{},
 		templates:   map[delivery.Ref][]delivery.Ref{},
 		definitions: map[delivery.Ref][]delivery.Ref{},
+		runaways:    map[delivery.Ref]error{},
 	}, nil
 }
 

@@ -132,11 +132,11 @@ func unlock(c *action.Configuration, h history) (note string, err error) {
 
 // deploy switches off Helm's check of who owns an object, since the guard makes one that also knows of moves.
 func deploy(ctx context.Context, g *guard, wanted delivery.Release, labels map[string]string) (*release.Release, error) {
-	chart, err := load(ctx, wanted)
-	if err != nil {
-		return nil, err
+	revision := 1
+	if g.release.history.isInstalled() {
+		revision = g.release.history[0].Version + 1
 	}
-	values, err := valuesOf(wanted)
+	chart, values, err := g.client.loadTried(ctx, wanted, revision)
 	if err != nil {
 		return nil, err
 	}

@@ -57,11 +57,8 @@ func (c *Client) wantedRevision(ctx context.Context, wanted delivery.Release) (*
 	if stored.history.isCurrent(wanted.Hash(c.HashKey)) {
 		return stored.history[0], nil
 	}
-	chart, err := load(ctx, wanted)
-	if err != nil {
-		return nil, err
-	}
-	values, err := valuesOf(wanted)
+	// A dry run is always of the first revision.
+	chart, values, err := c.loadTried(ctx, wanted, 1)
 	if err != nil {
 		return nil, err
 	}
@@ -88,7 +85,11 @@ func (c *Client) definitionsOf(ctx context.Context, wanted delivery.Release) ([]
 	if known {
 		return refs, nil
 	}
-	chart, err := load(ctx, wanted)
+	packed, err := fetch(ctx, wanted)
+	if err != nil {
+		return nil, err
+	}
+	chart, err := packed.load()
 	if err != nil {
 		return nil, err
 	}

@@ -55,13 +55,13 @@ func TestACancelEndsTheProcess(t *testing.T) {
 	templates := []taskdir.File{{Name: "x.tmpl", Content: []byte(endless)}}
 	_, err = processes.ask(ctx, child, request{Templates: templates, TimeLimit: time.Hour})
 	require.ErrorIs(t, err, context.Canceled)
-	assert.NotNil(t, child.command.ProcessState)
+	assert.NotNil(t, child.Command.ProcessState)
 }
 
 func TestAKilledProcessFailsNoTemplate(t *testing.T) {
 	child, err := startProcess()
 	require.NoError(t, err)
-	require.NoError(t, child.command.Process.Kill())
+	require.NoError(t, child.Command.Process.Kill())
 	processes.putIdle(child)
 	content, err := renderOne(t.Context(), time.Hour, "{{ add 1 2 }}", Facts{})
 	require.NoError(t, err)

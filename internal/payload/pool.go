@@ -104,7 +104,7 @@ func (p *pool) ask(ctx context.Context, child *process, r request) (answer reply
 	}
 	answer, err = child.ask(ctx, r)
 	if err != nil || answer.Runaway != nil {
-		child.stop()
+		child.Stop()
 	} else {
 		p.putIdle(child)
 	}
@@ -132,7 +132,7 @@ func (p *pool) putIdle(child *process) {
 		defer p.mutex.Unlock()
 		if i := slices.Index(p.idle, child); i >= 0 {
 			p.idle = slices.Delete(p.idle, i, i+1)
-			child.stop()
+			child.Stop()
 		}
 	})
 }
