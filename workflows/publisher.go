@@ -110,6 +110,9 @@ func (p *publisher) serve(ctx workflow.Context, errand protocol.Errand) (done pr
 			return done, nil
 		}
 	case protocol.RefreshChore:
+		if errand.Run != "" && errand.Source.Credentials == p.Credentials {
+			p.RequireCredentials()
+		}
 	default:
 		return done, protocol.Refused.Errorf("this worker knows no chore %q; upgrade it", errand.Chore)
 	}

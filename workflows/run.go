@@ -183,6 +183,7 @@ func (r *run) release(haltable, ctx workflow.Context, failure error) {
 	}
 	r.conclude(ctx, cmp.Or(failure, r.closePublication(ctx)))
 	end := &cluster.End{Run: r.Run, Removed: r.Removed, Destroyed: whole && r.State == cluster.Succeeded}
+	end.ReachedAPI = r.Convergence != nil && r.Convergence.ReachedAPI()
 	if err := r.record(ctx, "release cluster "+r.request.Cluster, cluster.Change{End: end}); err != nil {
 		r.conclude(ctx, err)
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/slipway/slipway/internal/digest"
 	"github.com/slipway/slipway/internal/entity"
 	"github.com/slipway/slipway/internal/ownership"
+	"github.com/slipway/slipway/internal/plan"
 	"github.com/slipway/slipway/internal/protocol"
 )
 
@@ -99,8 +100,28 @@ func (a *activities) commitPlan(ctx context.Context, commit protocol.Commit) (no
 			return none, err
 		}
 	}
+	if applied.EarlierLogin, err = a.earlierLogin(ctx, state, commit.Nonce, applied.Credentials, p); err != nil {
+		return none, err
+	}
 	state.KeepProtectionOutside(request.Filter, roster, renames)
 	return a.recordChange(ctx, protocol.ClusterChange{Cluster: request.Cluster, Change: cluster.Change{Nonce: commit.Nonce, Applied: applied}})
+}
+
+// earlierLogin returns the way to Kubernetes that syncs fall back on, should the new credentials never get in.
+func (a *activities) earlierLogin(ctx context.Context, state cluster.State, nonce string, credentials digest.Digest, p *plan.Plan) (
+	earlier *cluster.EarlierLogin, err error,
+) {
+	if credentials == state.Credentials {
+		return state.EarlierLogin, nil
+	}
+	if state.Plan == "" || !p.HasKubeconfig() {
+		return earlier, nil
+	}
+	before, err := a.blobs.Plan(ctx, state.Cluster, state.Plan)
+	if err == nil && before.HasKubeconfig() {
+		earlier = state.SetLoginAside(nonce)
+	}
+	return earlier, err
 }
 
 // withAppliedToken returns the credentials with the Hetzner token that the cluster has, so that syncs keep one that works.

@@ -28,8 +28,8 @@ type access struct {
 	through *protocol.Target
 }
 
-// locate connects to nothing but Temporal. Its failures have a kind, unless they are Temporal's.
-func (a *activities) locate(ctx context.Context, ref protocol.KubeRef) (found access, err error) {
+// readAccess connects to nothing but Temporal. Its failures have a kind, unless they are Temporal's.
+func (a *activities) readAccess(ctx context.Context, ref protocol.KubeRef) (found access, err error) {
 	if ref, err = a.resolve(ctx, ref); err != nil {
 		return found, err
 	}

@@ -56,7 +56,7 @@ func (a *activities) prepare(ctx context.Context, ref protocol.KubeRef) (prepare
 		return prepared, err
 	}
 	prepared.Machine = new(converge.New(p.Kubernetes))
-	if _, err = a.locate(ctx, ref); protocol.KindOf(err) == notYet {
+	if _, err = a.readAccess(ctx, ref); protocol.KindOf(err) == notYet {
 		prepared.NoKubeconfig, err = protocol.Message(err), nil
 	}
 	return prepared, err

@@ -183,6 +183,8 @@ type Applied struct {
 	Plan        digest.Digest `json:"plan"`
 	Credentials digest.Digest `json:"credentials"`
 	Roster      []Member      `json:"roster"`
+	// EarlierLogin replaces the state's.
+	EarlierLogin *EarlierLogin `json:"earlier_login,omitempty"`
 }
 
 // Recovery is what a cluster takes on from its labels.
@@ -199,6 +201,8 @@ type End struct {
 	Destroyed bool    `json:"destroyed,omitempty"`
 	// ContinueAsNew has the Cluster workflow start a new history. Histories without it replay as they were written.
 	ContinueAsNew bool `json:"continue_as_new,omitempty"`
+	// ReachedAPI is true if the run has passed a gate of Kubernetes.
+	ReachedAPI bool `json:"reached_api,omitempty"`
 }
 
 // Record makes a change, unless it comes from a run that does not hold the cluster.
@@ -212,6 +216,7 @@ func (s *State) Record(change Change) {
 			s.Generation++
 		}
 		s.Environment, s.Plan, s.Credentials, s.Roster = applied.Environment, applied.Plan, applied.Credentials, applied.Roster
+		s.EarlierLogin = applied.EarlierLogin
 	}
 	if change.Mark != "" {
 		s.Marks = s.Marks.With(change.Mark)
@@ -234,6 +239,9 @@ func (s *State) Record(change Change) {
 	if end := change.End; end != nil {
 		*active, s.Destroyed = end.Run, end.Destroyed
 		s.remove(end.Removed)
+		if end.ReachedAPI && s.EarlierLogin != nil && s.EarlierLogin.ReplacedBy == change.Nonce {
+			s.EarlierLogin = nil
+		}
 	}
 }
 

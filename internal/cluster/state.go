@@ -41,6 +41,8 @@ type State struct {
 	OpenDrift []Finding `json:"open_drift,omitempty"`
 	// TracksDrift is false in a state from before OpenDrift, in which LastSync has what was announced.
 	TracksDrift bool `json:"tracks_drift,omitempty"`
+	// EarlierLogin is nil once an apply has reached Kubernetes with its own credentials.
+	EarlierLogin *EarlierLogin `json:"earlier_login,omitempty"`
 	// Delivered is zero while Kubernetes has no manifest or release of the spec's.
 	Delivered Delivered `json:"delivered,omitzero"`
 }

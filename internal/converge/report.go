@@ -54,6 +54,12 @@ type Report struct {
 	PausedAt time.Time     `json:"paused_at,omitzero"`
 }
 
+// ReachedAPI reports whether anything has passed, which nothing does without an answer from the API.
+func (r *Report) ReachedAPI() bool {
+	passed := func(gate Gate) bool { return gate.State == Passed }
+	return slices.ContainsFunc(r.Gates, passed) || r.Labels != nil && passed(*r.Labels)
+}
+
 // Gate is how one gate stands.
 type Gate struct {
 	Name   Name   `json:"name"`

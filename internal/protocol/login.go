@@ -7,19 +7,34 @@ type ProvenLogin struct {
 	Login plan.Login `json:"login"`
 	Keys  LoginKeys  `json:"keys,omitzero"`
 	Sudo  bool       `json:"sudo,omitempty"`
+	// Bastion, its pin and PrivateIP are the way that the login took.
+	Bastion    *plan.Bastion `json:"bastion,omitempty"`
+	BastionPin BastionPin    `json:"bastion_pin,omitzero"`
+	PrivateIP  bool          `json:"private_ip,omitempty"`
 }
 
 // KeepLogin sets the present login aside, before a run brings one that has yet to prove itself.
 func (s *ServerState) KeepLogin() {
 	if s.Dir != "" && s.Proven == nil {
-		s.Proven = &ProvenLogin{Login: s.Host.SSH.Login, Keys: s.Keys, Sudo: s.Host.SSH.Sudo}
+		s.Proven = &ProvenLogin{
+			Login: s.Host.SSH.Login, Keys: s.Keys, Sudo: s.Host.SSH.Sudo,
+			Bastion: s.Host.SSH.Bastion, BastionPin: s.Bastion, PrivateIP: s.Host.SSH.PrivateIP,
+		}
 	}
 }
 
 // RestoreLogin goes back to the login that was set aside, after a run that never got in. Syncs then still do.
 func (s *ServerState) RestoreLogin() {
-	if s.Proven != nil {
-		s.Host.SSH.Login, s.Keys, s.Host.SSH.Sudo = s.Proven.Login, s.Proven.Keys, s.Proven.Sudo
-		s.Proven = nil
+	proven := s.Proven
+	if proven == nil {
+		return
 	}
+	// The run may have replaced the same bastion's machine, whose new pin must then stay.
+	tried := s.Host.SSH.Bastion
+	if tried != nil && proven.Bastion != nil && tried.Server != proven.Bastion.Server {
+		s.Bastion = proven.BastionPin
+	}
+	s.Host.SSH.Login, s.Keys, s.Host.SSH.Sudo = proven.Login, proven.Keys, proven.Sudo
+	s.Host.SSH.Bastion, s.Host.SSH.PrivateIP = proven.Bastion, proven.PrivateIP
+	s.Proven = nil
 }

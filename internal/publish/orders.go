@@ -27,6 +27,8 @@ type Order struct {
 	Credentials digest.Digest `json:"credentials,omitempty"`
 	// Newest are tried if Credentials are refused, since they may have been rotated.
 	Newest digest.Digest `json:"newest,omitempty"`
+	// Earlier have worked for the resource, and are tried last, since an apply may have brought wrong ones.
+	Earlier digest.Digest `json:"earlier,omitempty"`
 	// Run is the workflow ID of the run that wants this, if a cancel of that run is to stop it.
 	Run string `json:"run,omitempty"`
 }
@@ -79,6 +81,8 @@ type Outcome struct {
 	Fault     string   `json:"fault,omitempty"`
 	// Impossible is true if the fault is that the provider cannot do what the spec asks.
 	Impossible bool `json:"impossible,omitempty"`
+	// UsedEarlier is true if only the order's Earlier credentials were accepted.
+	UsedEarlier bool `json:"used_earlier,omitempty"`
 	// Monthly is the price of what was found.
 	Monthly inventory.Money `json:"monthly,omitempty"`
 }

@@ -46,6 +46,7 @@ func (s *State) Reconcile(survey *Survey, world World, dryRun bool) Report {
 	}
 	p.removeRecords()
 	p.removeSites()
+	s.strict = false
 	return p.report
 }
 

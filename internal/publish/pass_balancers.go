@@ -38,7 +38,7 @@ func (p *pass) balanceSite(service plan.Service, site Site) bool {
 	before := find(p.Sites, func(s Site) bool { return !s.Retired && s.samePlace(site) })
 	order := BalancerOrder{Order: p.order(Entry{}), Balancer: site.Balancer, Health: service.Health, Members: p.members(service)}
 	if before != nil {
-		order.ID = before.ID
+		order.ID, order.Earlier = before.ID, p.fallback(before.Entry)
 	}
 	if site.Edge != "" {
 		order.Edge = p.survey.Machine(site.Edge)
@@ -75,6 +75,9 @@ func (p *pass) balanceSite(service plan.Service, site Site) bool {
 	site.Proven = fault == "" || before != nil && before.Proven
 	if len(site.Warming) > 0 {
 		addLine(&p.report.Warnings, "%s: the health check of load balancer %s does not pass for %s", service.Name, site.Title(), text.List(site.Warming))
+	}
+	if before != nil {
+		site.Credentials = p.credentialsAfter(before.Entry, outcome)
 	}
 	p.bookSite(before, site)
 	return site.Proven && (len(site.Addresses) > 0 || fault == "" && !order.Edge.Unresolved)

@@ -14,6 +14,9 @@ func (p *pass) point(service plan.Service, balanced bool) {
 	record := Record{Record: *service.Record}
 	before := find(p.Records, func(r Record) bool { return !r.Retired && r.samePlace(record) })
 	order := RecordOrder{Order: p.order(Entry{}), Record: record.Record, Goal: p.recordGoal(service)}
+	if before != nil {
+		order.Earlier = p.fallback(before.Entry)
+	}
 	outcome := Outcome{Fault: p.unresolved(order.Goal)}
 	if outcome.Fault == "" {
 		outcome = p.world.Point(order)
@@ -34,6 +37,9 @@ func (p *pass) point(service plan.Service, balanced bool) {
 		addLine(&p.report.Warnings, "%s: %s has no address to point at", service.Name, record.Record.FullName())
 	}
 	record.Entry = p.entry(service, outcome, fault)
+	if before != nil {
+		record.Credentials = p.credentialsAfter(before.Entry, outcome)
+	}
 	p.bookRecord(before, record, outcome.Found)
 }
 

@@ -45,6 +45,8 @@ type State struct {
 	// Protected names the services that had protect set in the last apply, even one that did not get to publish.
 	Protected []string `json:"protected,omitempty"`
 	Uptime    Uptime   `json:"uptime,omitzero"`
+	// strict is true if the next pass may not fall back on earlier credentials.
+	strict bool
 }
 
 // Service is how one service stood at its last pass.
@@ -138,6 +140,7 @@ func (s *State) Troubled() bool {
 func (s *State) Switch(source Source, approval *Approval) {
 	s.Source, s.Newest, s.Expecting = source, cmp.Or(source.Credentials, s.Newest), false
 	s.Approval, s.IgnoredHeartbeat = approval, ""
+	s.RequireCredentials()
 	for i := range s.Sites {
 		s.Sites[i].Early = false
 	}

@@ -50,7 +50,7 @@ func Refuse(format string, args ...any) error { return Impossible{fmt.Errorf(for
 // ErrUnproven is for a resource that stopgap credentials do not see.
 var ErrUnproven = errors.New("the newest credentials do not see it")
 
-// Carry carries out an order with its credentials or, if they are denied, with the newest.
+// Carry carries out an order with its credentials or, if they are denied, with the newest, and then with the earlier ones.
 // The outcome has the fault, and the error's kind says whether another try may help.
 func (v Vault) Carry(ctx context.Context, order publish.Order, do func(Access, *publish.Outcome) error) (outcome publish.Outcome, err error) {
 	try := func(stored digest.Digest, stopgap bool) error {
@@ -66,6 +66,12 @@ func (v Vault) Carry(ctx context.Context, order publish.Order, do func(Access, *
 			err = fmt.Errorf("the credentials that it was published with are refused, and %w", second)
 		} else {
 			err = second
+		}
+	}
+	if order.Earlier != "" && (errors.As(err, new(Denied)) || errors.Is(err, ErrUnproven)) {
+		last := try(order.Earlier, false)
+		if !errors.As(last, new(Denied)) {
+			err, outcome.UsedEarlier = last, true
 		}
 	}
 	if err == nil {
