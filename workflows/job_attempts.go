@@ -112,7 +112,7 @@ func (j *job) callScript(ctx workflow.Context, task string, mode protocol.Attemp
 			TaskRef: j.taskRef(task, entry.Last.Operation), Mode: mode, ID: entry.Last.ID, Outputs: entry.Outputs,
 			PublicIP: j.server.PublicIP, PrivateIP: j.server.PrivateIP, Keep: j.Run.Keep, Debug: j.Run.Debug,
 			Enrolment: enrolment, Target: j.server.TargetOf(entry.Last.Local),
-			Followers: entry.Last.Followers, Fresh: fresh, Run: j.Run.WorkflowID,
+			Followers: entry.Last.Followers, Fresh: fresh, Run: j.Run.WorkflowID, Mark: j.Run.Mark,
 			Seen: j.server.Entry(task).Last.SeenOnHost, Witnessed: onHost,
 			ChecksMarker: onHost && !takesOver, Repeat: entry.Repeat, Installed: entry.State == ledger.Completed,
 		})

@@ -165,7 +165,7 @@ func (j *job) restoreMarkers(ctx workflow.Context) error {
 	}
 	marks := protocol.Marks{Target: j.server.Target(), Tasks: j.Orders.Remark}
 	for _, task := range marks.Tasks {
-		marks.Content = append(marks.Content, j.server.Entry(task).Content)
+		marks.Content = append(marks.Content, j.server.Entry(task).MarkerContent())
 	}
 	_, err := persist(ctx, j.sshPatience(), change("write the lost markers on "+j.server.Name), protocol.MarkTasks, marks)
 	return err

@@ -90,6 +90,9 @@ func (p *publisher) serve(ctx workflow.Context, errand protocol.Errand) (done pr
 		return p.enlist(ctx, errand, world)
 	case protocol.ForgetChore:
 		return protocol.ErrandDone{Report: p.Forget(errand.Names)}, nil
+	case protocol.SuspendChore:
+		p.Suspend()
+		return done, nil
 	case protocol.SwitchChore, protocol.UnpublishChore:
 		p.Switch(errand.Source, errand.Approval)
 	case protocol.SalvageChore:
@@ -115,6 +118,14 @@ func (p *publisher) serve(ctx workflow.Context, errand protocol.Errand) (done pr
 		}
 	default:
 		return done, protocol.Refused.Errorf("this worker knows no chore %q; upgrade it", errand.Chore)
+	}
+	return p.pass(ctx, errand, world, only)
+}
+
+// pass reconciles the services of the named servers or, with no names, all.
+func (p *publisher) pass(ctx workflow.Context, errand protocol.Errand, world *providers, only []string) (done protocol.ErrandDone, err error) {
+	if p.Suspended {
+		return protocol.ErrandDone{Report: publish.SuspendedReport(false)}, nil
 	}
 	scope := p.Scope(only...)
 	scope.SkipSSH = errand.SkipSSH

@@ -127,7 +127,7 @@ func (r *run) ref() protocol.RunRef {
 		Owner: r.Owner, WorkflowID: r.WorkflowID, Number: r.Number, Nonce: r.Nonce,
 		Operation: operation, Plan: r.Plan, RequestedBy: r.RequestedBy, Publishes: r.Publishes, AnnouncesTasks: r.AnnouncesTasks,
 		Credentials: r.request.Credentials, HashKey: r.HashKey, Correction: r.request.Correction, Drain: r.Drain, Flags: r.request.Flags,
-		GuardsRollout: r.GuardsRollout,
+		GuardsRollout: r.GuardsRollout, Mark: r.Mark,
 	}
 }
 

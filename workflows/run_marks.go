@@ -11,7 +11,7 @@ import (
 // leaveMark comes before a run changes anything. It fails if another copy of the state has overtaken this one.
 // A run with nothing to change leaves no mark, so that it outdates no backup.
 func (r *run) leaveMark(ctx workflow.Context) error {
-	if r.Outline.Idle || workflow.GetVersion(ctx, "run-marks", workflow.DefaultVersion, 1) == workflow.DefaultVersion {
+	if r.Outline.Idle || !leavesMarks(ctx) {
 		return nil
 	}
 	order := protocol.MarkOrder{
@@ -22,7 +22,26 @@ func (r *run) leaveMark(ctx workflow.Context) error {
 		order.Cloud = r.Cloud
 	}
 	left, err := persist(ctx, r.cloudPatience(), change("leave the mark of this run"), protocol.LeaveMark, order)
+	if err != nil {
+		return err
+	}
+	r.Mark = order.Mark
 	r.note(left.Note)
+	return nil
+}
+
+// leavesMarks is false in the replay of a run from before there were marks.
+func leavesMarks(ctx workflow.Context) bool {
+	return workflow.GetVersion(ctx, "run-marks", workflow.DefaultVersion, 1) != workflow.DefaultVersion
+}
+
+// suspendPublisher comes before a recovery replaces the marks, which until then keep a stale publisher from writing.
+func (r *run) suspendPublisher(ctx workflow.Context) error {
+	if !leavesMarks(ctx) {
+		return nil
+	}
+	errand := protocol.Errand{Chore: protocol.SuspendChore, Owner: ownership.Owner{Cluster: r.request.Cluster}}
+	_, err := askPublisher(ctx, "suspend publication until the next apply", errand)
 	return err
 }
 

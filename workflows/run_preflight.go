@@ -71,6 +71,9 @@ func (r *run) awaitUnpaused(ctx workflow.Context) error {
 // markAndCommit commits nothing in a state that has been overtaken. A recovery must first take on the UID that it marks under.
 func (r *run) markAndCommit(haltable, ctx workflow.Context) error {
 	if r.Operation == cluster.Recover {
+		if err := r.suspendPublisher(haltable); err != nil {
+			return err
+		}
 		if err := r.commit(ctx); err != nil {
 			return err
 		}

@@ -69,6 +69,8 @@ func (s *syncing) begin(ctx workflow.Context) (err error) {
 		return protocol.Refused.Errorf("no worker was there when this sync fell due, so it is left to the next")
 	}
 	if s.SyncScope, err = call(ctx, bookkeeping("read cluster "+s.request.Cluster), protocol.ScopeSync, s.request); err != nil {
+		// Nobody reads the result of a scheduled sync.
+		workflow.GetLogger(ctx).Warn("sync refused", "cluster", s.request.Cluster, "error", protocol.Message(err))
 		return err
 	}
 	s.Basis.StartedAt = workflow.Now(ctx)

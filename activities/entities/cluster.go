@@ -93,7 +93,10 @@ func (a *activities) commitPlan(ctx context.Context, commit protocol.Commit) (no
 	applied := &cluster.Applied{Environment: p.Environment, Plan: request.Plan, Credentials: request.Credentials, Roster: roster}
 	// Only an apply makes a plan true. Another operation's may not be the spec's, and its credentials may lack the cloud token.
 	if request.Operation != cluster.Apply && state.Plan != "" {
-		applied.Plan, applied.Credentials = state.Plan, state.Credentials
+		// A recovery is the exception, since another copy of the state may have applied a newer plan than this one's.
+		if request.Operation != cluster.Recover {
+			applied.Plan, applied.Credentials = state.Plan, state.Credentials
+		}
 		state.KeepProtection(roster, renames)
 	} else if commit.TokenUntried {
 		if applied.Credentials, err = a.withAppliedToken(ctx, state, request.Credentials); err != nil {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/slipway/slipway/internal/delivery"
 	"github.com/slipway/slipway/internal/fence"
@@ -55,6 +56,7 @@ func TestDelivery(t *testing.T) {
 	run("manifests add to a chart's object", manifestsAddToAChart)
 	run("a chart that does not render stops a deletion", unknownStopsADeletion)
 	run("a runaway chart fails its release", runawayFailsItsRelease)
+	run("a deleted object of a release comes back", restoresADeletedObject)
 	run("delete hooks", deleteHooksRunUnlessObjectsMove)
 	run("a hook's claim stays", keepsTheDataOfHooks)
 	run("a worker loses its work", recoversFromALossAtEveryWrite)
@@ -283,4 +285,21 @@ func runawayFailsItsRelease(w *world) {
 	err = w.try(w.t.Context(), release("good", configMap("b", "")), runaway)
 	require.ErrorContains(w.t, err, stopped)
 	w.get("ConfigMap", "a")
+}
+
+func restoresADeletedObject(w *world) {
+	chart := release("a", configMap("settings", "kept: old"))
+	w.deliver(chart)
+	objects, err := w.link.Objects(w.t.Context())
+	require.NoError(w.t, err)
+	configMaps, err := objects.Of(w.t.Context(), w.get("ConfigMap", "settings").GroupVersionKind(), w.ns.Name)
+	require.NoError(w.t, err)
+	require.NoError(w.t, configMaps.Delete(w.t.Context(), "settings", metav1.DeleteOptions{}))
+
+	w.deliver(chart)
+	assert.Equal(w.t, "kept: old", w.data("settings"))
+	require.Len(w.t, w.report.Results, 1)
+	assert.Contains(w.t, w.report.Results[0].Detail, "was missing")
+	w.deliver(chart)
+	assert.Empty(w.t, w.report.Results)
 }

@@ -67,6 +67,16 @@ func (c *cloudMarks) sightings() (seen []sighting) {
 	return seen
 }
 
+// isEmpty reports whether the project has answered that it has neither a mark nor a server of the cluster's.
+// The servers tell a destroyed cluster from one whose mark was deleted by hand, or has found no room.
+func (c *cloudMarks) isEmpty(ctx context.Context) bool {
+	if c == nil || len(c.groups) > 0 {
+		return false
+	}
+	servers, _, err := c.api.Server.List(ctx, hcloud.ServerListOpts{ListOpts: c.api.Own()})
+	return err == nil && len(servers) == 0
+}
+
 // replace leaves the history's latest mark in place of the others. It can be repeated.
 func (c *cloudMarks) replace(ctx context.Context, history ownership.History, recovers bool) (note string, err error) {
 	own := history.Latest()

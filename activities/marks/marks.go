@@ -78,7 +78,7 @@ func (m *Marks) leave(ctx context.Context, order protocol.MarkOrder) (result pro
 	var hosts []host
 	// A failover must not wait for the host that has died, and a recovery marks every host itself.
 	if !recovers && order.Operation != cluster.Move {
-		if hosts, err = m.readHosts(ctx, state, order.Exclude); err != nil {
+		if hosts, _, err = m.readHosts(ctx, state, order.Exclude); err != nil {
 			return result, err
 		}
 	}
@@ -111,50 +111,6 @@ func (m *Marks) leave(ctx context.Context, order protocol.MarkOrder) (result pro
 	return result, err
 }
 
-// Verify fails as Refused if the cloud or, with ssh, one of the first hosts has a mark that the state does not know.
-func (m *Marks) Verify(ctx context.Context, state cluster.State, ssh bool) error {
-	var cloud *cloudMarks
-	var hosts []host
-	var group errgroup.Group
-	if state.Project.Bound() {
-		group.Go(func() error {
-			credentials, err := m.blobs.Credentials(ctx, state.Cluster, state.Credentials)
-			if err != nil {
-				return err
-			}
-			limited, cancel := context.WithTimeout(ctx, readLimit)
-			defer cancel()
-			cloud, _ = m.readCloud(limited, protocol.Account{Cloud: credentials.Cloud, Owner: state.Owner})
-			return nil
-		})
-	}
-	if ssh {
-		group.Go(func() (err error) {
-			hosts, err = m.readHosts(ctx, state, nil)
-			return err
-		})
-	}
-	if err := group.Wait(); err != nil {
-		return err
-	}
-	// A run of this very state may have left its mark meanwhile.
-	latest, err := entity.Cluster(ctx, m.client, state.Cluster)
-	if err != nil || latest.UID != state.UID || isRecovering(latest) {
-		return err
-	}
-	if err := refuseUnknown(latest.Marks, cloud, hosts); err != nil {
-		return err
-	}
-	// Another state's recovery gives existing hosts a new owner. While a run is open, it may be taking them back.
-	for _, h := range hosts {
-		if h.foreign != nil && latest.Active() == nil {
-			return protocol.Refused.Errorf("%s: %v", h.place, h.foreign)
-		}
-	}
-	m.checks.of(state.Cluster).pass()
-	return nil
-}
-
 func isRecovering(state cluster.State) bool {
 	active := state.Active()
 	return active != nil && active.Operation == cluster.Recover
@@ -163,7 +119,9 @@ func isRecovering(state cluster.State) bool {
 func refuseUnknown(history ownership.History, cloud *cloudMarks, hosts []host) error {
 	seen := cloud.sightings()
 	for _, h := range hosts {
-		seen = append(seen, h.sighting)
+		if h.foreign == nil {
+			seen = append(seen, h.sighting)
+		}
 	}
 	for _, s := range seen {
 		if err := history.Check(s.place, s.mark); err != nil {
@@ -173,29 +131,32 @@ func refuseUnknown(history ownership.History, cloud *cloudMarks, hosts []host) e
 	return nil
 }
 
-// readHosts returns those of the first hosts that answer, in the roster's order.
-func (m *Marks) readHosts(ctx context.Context, state cluster.State, exclude []string) ([]host, error) {
+// readHosts returns those of the first hosts that answer and have a claimed folder, in the roster's order.
+// allUnclaimed is true if every one of the first hosts has answered that it has none.
+func (m *Marks) readHosts(ctx context.Context, state cluster.State, exclude []string) (hosts []host, allUnclaimed bool, err error) {
 	servers, err := m.firstServers(ctx, state, exclude)
-	if err != nil {
-		return nil, err
+	if err != nil || len(servers) == 0 {
+		return nil, false, err
 	}
-	hosts := make([]host, len(servers))
+	hosts = make([]host, len(servers))
+	unclaimed := make([]bool, len(servers))
 	var group errgroup.Group
 	for i, server := range servers {
 		group.Go(func() error {
 			folder, err := m.folders.Read(ctx, server.Target(), readLimit)
 			if err != nil || !folder.Claimed {
+				unclaimed[i] = err == nil
 				return ctx.Err()
 			}
 			hosts[i] = host{sighting: sighting{place: server.Name, mark: folder.Mark}, target: server.Target()}
 			if folder.Owner != state.UID {
-				hosts[i].mark, hosts[i].foreign = "", ownership.ForeignHost(server.Dir, state.Cluster, folder.Owner)
+				hosts[i].foreign = ownership.ForeignHost(server.Dir, state.Cluster, folder.Owner)
 			}
 			return nil
 		})
 	}
 	err = group.Wait()
-	return slices.DeleteFunc(hosts, func(h host) bool { return h.place == "" }), err
+	return slices.DeleteFunc(hosts, func(h host) bool { return h.place == "" }), !slices.Contains(unclaimed, false), err
 }
 
 func (m *Marks) firstServers(ctx context.Context, state cluster.State, exclude []string) ([]protocol.ServerState, error) {

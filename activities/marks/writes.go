@@ -11,10 +11,11 @@ import (
 
 	"github.com/slipway/slipway/internal/cluster"
 	"github.com/slipway/slipway/internal/entity"
+	"github.com/slipway/slipway/internal/protocol"
 )
 
-// longestPause is how long a worker may go without a write to a cluster before it reads the marks again.
-const longestPause = 10 * time.Second
+// recheckAfter is how long a worker trusts its last reading of a cluster's marks.
+const recheckAfter = 15 * time.Second
 
 // checks has one check for each cluster that the worker has written to.
 type checks struct {
@@ -22,7 +23,7 @@ type checks struct {
 	byCluster map[string]*check
 }
 
-// check remembers when the worker last had reason to believe that its state is current.
+// check remembers when the worker last found its state to be current.
 type check struct {
 	// reading lets the many servers of a run share one reading.
 	reading sync.Mutex
@@ -41,10 +42,10 @@ func (c *checks) of(clusterName string) *check {
 
 func (c *check) pass() { c.passed.Store(time.Now().UnixMilli()) }
 
-func (c *check) isFresh() bool { return time.Since(time.UnixMilli(c.passed.Load())) < longestPause }
+func (c *check) isFresh() bool { return time.Since(time.UnixMilli(c.passed.Load())) < recheckAfter }
 
-// CheckWrite verifies the marks before a worker's first write to a cluster, and again after a pause. That stops what
-// does not begin with a check of its own: a run that was open in a restored backup, or a pass of the publisher.
+// CheckWrite verifies the marks before a worker's first write to a cluster, and again every so often. That stops what
+// has no check of its own: a run that was open in a restored backup, or a pass of the publisher.
 func (m *Marks) CheckWrite(ctx context.Context) error {
 	// Every workflow that writes has an ID of the form KIND/CLUSTER or KIND/CLUSTER/MORE.
 	parts := strings.Split(activity.GetInfo(ctx).WorkflowExecution.ID, "/")
@@ -56,7 +57,6 @@ func (m *Marks) CheckWrite(ctx context.Context) error {
 	last.reading.Lock()
 	defer last.reading.Unlock()
 	if last.isFresh() {
-		last.pass()
 		return nil
 	}
 	state, err := entity.Cluster(ctx, m.client, clusterName)
@@ -65,5 +65,10 @@ func (m *Marks) CheckWrite(ctx context.Context) error {
 	}
 	active := state.Active()
 	failsOver := active != nil && active.Operation == cluster.Move
-	return m.Verify(ctx, state, !failsOver)
+	gone, err := m.verify(ctx, state, !failsOver)
+	if gone {
+		return protocol.Refused.Errorf("the marks of this state's runs are gone, so another copy of the state may have destroyed the cluster; " +
+			"nothing is repaired or published until slipway apply builds it again, or slipway destroy forgets it")
+	}
+	return err
 }

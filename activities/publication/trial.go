@@ -56,6 +56,9 @@ func (a *Activities) tryPublication(ctx context.Context, request protocol.Publis
 	if err != nil || state.Idle() {
 		return publish.Report{DryRun: true}, err
 	}
+	if state.Suspended {
+		return publish.SuspendedReport(true), nil
+	}
 	scope := state.Scope()
 	scope.SkipSSH = request.SkipSSH
 	return (&trial{Activities: a, ctx: ctx}).run(state, scope, nil)

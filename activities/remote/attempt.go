@@ -16,6 +16,7 @@ import (
 	"github.com/slipway/slipway/internal/digest"
 	"github.com/slipway/slipway/internal/ledger"
 	"github.com/slipway/slipway/internal/mask"
+	"github.com/slipway/slipway/internal/ownership"
 	"github.com/slipway/slipway/internal/plan"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/taskdir"
@@ -174,7 +175,11 @@ func (a *activities) attend(ctx context.Context, e *execution, script string, fi
 		return ledger.Outcome{}, protocol.Refused.Wrap(err)
 	}
 	args := []string{e.ID, string(e.Mode), e.history()}
-	c, err := a.shell.invoke(ctx, e.Target, invocation{script: script, inDir: true, args: args, stdin: bytes.NewReader(archive)})
+	call := invocation{script: script, inDir: true, args: args, stdin: bytes.NewReader(archive)}
+	if e.Mode == protocol.StartAttempt {
+		call.mark = e.Mark
+	}
+	c, err := a.shell.invoke(ctx, e.Target, call)
 	if err != nil {
 		return ledger.Outcome{}, err
 	}
@@ -191,6 +196,9 @@ func (a *activities) attend(ctx context.Context, e *execution, script string, fi
 		return ledger.Outcome{}, err
 	}
 	switch words[0] {
+	case "overtaken":
+		found := ownership.Mark(strings.Join(words[1:], " "))
+		return ledger.Outcome{}, protocol.Refused.Wrap(ownership.Overtaken("the host", found))
 	case "again":
 		e.Mode = protocol.FollowAttempt
 		return a.attend(ctx, e, "attempt.sh", nil)

@@ -6,6 +6,7 @@ import (
 	"context"
 	"embed"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"os/exec"
@@ -19,6 +20,7 @@ import (
 
 	"github.com/slipway/slipway/internal/fence"
 	"github.com/slipway/slipway/internal/hostkey"
+	"github.com/slipway/slipway/internal/ownership"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/sshconn"
 	"github.com/slipway/slipway/internal/text"
@@ -71,6 +73,8 @@ type invocation struct {
 	inDir bool
 	args  []string
 	stdin io.Reader
+	// mark, if set, has the script refuse a folder with another run's mark. It needs inDir.
+	mark ownership.Mark
 }
 
 // writes reports whether the call may change the host. Any script does that is not known to only read.
@@ -105,8 +109,19 @@ func (call invocation) command(target protocol.Target) string {
 	return command
 }
 
+// markCheck is short, and starts no process, since it comes before every attempt.
+func (call invocation) markCheck() []byte {
+	if call.mark == "" {
+		return nil
+	}
+	const check = `case $1 in \~/*) m=$HOME/${1#??} ;; *) m=$1 ;; esac
+! read -r m 2>/dev/null <"$m/mark" || [ "$m" = %s ] || { printf '\nslipway: overtaken %%s\n' "$m"; exit; }
+`
+	return fmt.Appendf(nil, check, text.ShellQuote(string(call.mark)))
+}
+
 func (call invocation) input() io.Reader {
-	script := bytes.NewReader(append(source(call.script), ".\n"...))
+	script := bytes.NewReader(slices.Concat(call.markCheck(), source(call.script), []byte(".\n")))
 	if call.stdin == nil {
 		return script
 	}

@@ -153,7 +153,7 @@ func (a *activities) mark(ctx context.Context, v *visit, news drift.News) {
 			marks.Tasks, marks.Content = append(marks.Tasks, entry.Task), append(marks.Content, ledger.IncompleteContent)
 		case !entry.WasCompleted():
 			marks.Tasks, marks.Content = append(marks.Tasks, entry.Task), append(marks.Content, entry.Origin.Listed)
-		case entry.Reason == ledger.MarkerGone:
+		case entry.LostMarker():
 			marks.Tasks, marks.Content = append(marks.Tasks, entry.Task), append(marks.Content, entry.Content)
 		}
 	}

@@ -127,6 +127,9 @@ func HashServers(p *plan.Plan) digest.Digest {
 	return hash(seen)
 }
 
+// hash is deterministic, since the encoder sorts the keys of maps.
+//
+//workflowcheck:ignore
 func hash(value any) digest.Digest {
 	encoded, _ := json.Marshal(value) // Plain data always encodes.
 	return digest.Of(encoded)

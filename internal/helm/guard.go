@@ -71,6 +71,28 @@ func (g *guard) build(manifest string) (kube.ResourceList, error) {
 	return list, nil
 }
 
+// firstMissing returns an object of the last revision that has been deleted since, or nil.
+// Jobs and pods do not count, since they are cleaned up when they have finished.
+func (g *guard) firstMissing() (*object, error) {
+	list, err := g.build(g.release.history[0].Manifest)
+	if err != nil {
+		return nil, err
+	}
+	for _, expected := range g.describe(list) {
+		if expected.Kind == "Job" || expected.Kind == "Pod" {
+			continue
+		}
+		live, err := expected.collection.Find(g.ctx, expected.Name)
+		if err != nil {
+			return nil, err
+		}
+		if live == nil {
+			return &expected, nil
+		}
+	}
+	return nil, nil //nolint:nilnil // Nothing is missing.
+}
+
 // Run makes the guard Helm's post-renderer. It reviews an install or an upgrade, and changes nothing in the manifest.
 func (g *guard) Run(rendered *bytes.Buffer) (*bytes.Buffer, error) {
 	g.refusal = g.reviewDeploy(rendered.String())

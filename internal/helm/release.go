@@ -73,7 +73,7 @@ func (h history) baseManifest() string {
 	return h[0].Manifest
 }
 
-// Ensure installs or upgrades a release, unless it is as the spec says.
+// Ensure installs or upgrades a release, unless it is as the spec says and has all its objects.
 func (c *Client) Ensure(ctx context.Context, wanted delivery.Release) ([]delivery.Result, error) {
 	r, err := c.open(wanted.Ref)
 	if err != nil {
@@ -89,9 +89,6 @@ func (c *Client) Ensure(ctx context.Context, wanted delivery.Release) ([]deliver
 		if err := c.Owner.Check("it", last.Labels); err != nil {
 			return nil, err
 		}
-		if r.history.isCurrent(hash) {
-			return nil, nil
-		}
 		if after, err = unlock(r.actions, r.history); err != nil {
 			return nil, err
 		}
@@ -101,6 +98,13 @@ func (c *Client) Ensure(ctx context.Context, wanted delivery.Release) ([]deliver
 	change, err := c.guard(ctx, r)
 	if err != nil {
 		return nil, err
+	}
+	if r.history.isCurrent(hash) {
+		missing, err := change.firstMissing()
+		if err != nil || missing == nil {
+			return nil, err
+		}
+		after = fmt.Sprintf(", since %s was missing", missing.Ref)
 	}
 	made, err := deploy(ctx, change, wanted, labels)
 	if err != nil {

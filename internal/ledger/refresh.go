@@ -8,15 +8,20 @@ import (
 // MarkerGone is the reason of a task that is unknown because its host no longer has its completion marker.
 const MarkerGone = "its completion marker is gone from the host"
 
+// LostMarker reports whether the task is unknown only because its marker was found to be gone.
+func (e Entry) LostMarker() bool { return e.WasCompleted() && e.Reason == MarkerGone }
+
 // Differences returns the completed tasks of which the host's markers say something else: with the content that the
 // marker has, or with none if the marker is gone. formerNames has the spec's renamed_from, by task.
 func (l *Ledger) Differences(host Traces, formerNames map[string]string) (differences []Trace) {
 	for _, entry := range l.Entries {
-		if entry.State != Completed || entry.Dropped || entry.Open() || entry.Last.Local {
-			continue
-		}
 		marker, started := host.Find(entry.Task)
 		switch {
+		case entry.Dropped || entry.Open() || entry.Last.Local:
+		// The marker is still gone, or has come back with its disk.
+		case entry.LostMarker():
+			differences = append(differences, Trace{Task: entry.Task, Content: marker.Content})
+		case entry.State != Completed:
 		// A change that has failed leaves the marker in doubt, which the ledger knows already.
 		case started && entry.Incomplete:
 		case marker.Content == "" && !l.hasMarkerUnderFormerName(entry, host, formerNames[entry.Task]):
@@ -50,8 +55,11 @@ func (l *Ledger) hasMarkerUnderFormerName(entry Entry, host Traces, renamedFrom 
 func (l *Ledger) Refresh(differences []Trace, cause Cause) {
 	for _, marker := range differences {
 		entry := l.Find(marker.Task)
+		if entry != nil && entry.LostMarker() && marker.Content != "" {
+			l.Probed(entry.Task, Ready.Because("its completion marker is back"), false, cause)
+		}
 		switch {
-		case entry == nil || entry.State != Completed:
+		case entry == nil || entry.State != Completed || entry.Content == marker.Content:
 		case marker.Content == "":
 			l.Probed(entry.Task, NotReady.Because(MarkerGone), false, cause)
 		case marker.Content == IncompleteContent:

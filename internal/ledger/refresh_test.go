@@ -50,3 +50,14 @@ func TestARefreshNeverMakesATaskPendingOrLosesItsOutputs(t *testing.T) {
 		assert.EqualValues(t, "outputs", entry.Outputs, entry.Task)
 	}
 }
+
+func TestAMarkerThatComesBackCompletesItsTask(t *testing.T) {
+	l := Ledger{Entries: []Entry{completedAs("db")}}
+	l.Refresh(l.Differences(Traces{}, nil), Cause{})
+	assert.Equal(t, []Trace{{Task: "db"}}, l.Differences(Traces{}, nil), "it stays a difference, for --force to find")
+
+	host := Traces{Tasks: []Trace{{"db", "v1"}}}
+	l.Refresh(l.Differences(host, nil), Cause{})
+	assert.Equal(t, Completed, l.Entry("db").State)
+	assert.Empty(t, l.Differences(host, nil))
+}

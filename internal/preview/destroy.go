@@ -16,6 +16,7 @@ func (b *builder) destroy() {
 		}
 	}
 	if !b.Whole {
+		b.refuseToEmptyProtectedServices()
 		b.kubernetes()
 		b.removeVolumes()
 		b.warnOfBystanders()

@@ -47,6 +47,8 @@ type Input struct {
 	State cluster.State
 	// Plan is the request's, and Applied the state's. Either may be nil.
 	Plan, Applied *plan.Plan
+	// ProtectedServices are those that the state's plan sets protect on.
+	ProtectedServices plan.Services
 	// Roster is the one that the request leads to. Selected and Known go by its indexes.
 	Roster   []cluster.Member
 	Selected dag.Set

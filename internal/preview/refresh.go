@@ -95,14 +95,19 @@ func (b *builder) differences(known *Known, server plan.Server, host ledger.Trac
 
 func (b *builder) takeDifferences(i int, server string, differences []ledger.Trace) {
 	orders := &b.orders[i]
-	var gone, other []string
+	var gone, back, other []string
 	for _, marker := range differences {
+		entry := b.Known[i].Entry(marker.Task)
 		switch {
+		case entry.LostMarker() && marker.Content == entry.Content:
+			back = append(back, marker.Task)
+			orders.Markers = append(orders.Markers, marker)
 		case marker.Content != "":
 			other = append(other, marker.Task)
 			orders.Markers = append(orders.Markers, marker)
 		case b.Force:
 			orders.Remark = append(orders.Remark, marker.Task)
+			orders.Markers = append(orders.Markers, ledger.Trace{Task: marker.Task, Content: entry.Content})
 		default:
 			gone = append(gone, marker.Task)
 			orders.Markers = append(orders.Markers, marker)
@@ -114,6 +119,10 @@ func (b *builder) takeDifferences(i int, server string, differences []ledger.Tra
 	}
 	if len(other) > 0 {
 		b.warn("%s has another version of %s than this state has installed, and the plan goes by the host", server, text.List(other))
+	}
+	if len(back) > 0 {
+		details := []string{"record that the markers of " + text.List(back) + " are back"}
+		b.change(Change{Action: Update, Kind: KindHost, Name: server, Details: details})
 	}
 	if len(orders.Remark) > 0 {
 		details := []string{"write the lost markers of " + text.List(orders.Remark) + " again"}

@@ -109,3 +109,29 @@ func (b *builder) refuseToDestroyProtectedServices() {
 		}
 	}
 }
+
+// refuseToEmptyProtectedServices is for a destroy of some servers, which would withdraw a service by taking all that it runs on.
+func (b *builder) refuseToEmptyProtectedServices() {
+	takesAll := func(servers []string) bool {
+		taken := false
+		for i, member := range b.Roster {
+			if !slices.Contains(servers, member.Name) {
+				continue
+			}
+			if !b.Selected.Has(i) {
+				return false
+			}
+			taken = true
+		}
+		return taken
+	}
+	for _, service := range b.ProtectedServices {
+		var servers []string
+		for _, instance := range service.Instances {
+			servers = append(servers, instance.Server)
+		}
+		if takesAll(servers) || takesAll(service.Edges) {
+			b.refuse("protect is set on service %s, and this would leave it without a server; %s", service.Name, liftFirst)
+		}
+	}
+}

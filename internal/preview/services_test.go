@@ -62,6 +62,18 @@ func TestADestroyHeedsAServicesProtection(t *testing.T) {
 	require.ErrorContains(t, result.Err(), "protect is set on service www")
 }
 
+func TestADestroyOfServersLeavesAProtectedServiceOne(t *testing.T) {
+	in := applying(t, withService("www", "protect: true"), withService("www", "protect: true"))
+	in.Operation, in.ProtectedServices, in.Plan, in.Applied, in.Whole = cluster.Destroy, in.Plan.Services, nil, nil, false
+	result := Of(in)
+	require.ErrorContains(t, result.Err(), "protect is set on service www, and this would leave it without a server")
+
+	in.Selected = nil
+	in.Selected.Add(0)
+	result = Of(in)
+	require.NoError(t, result.Err())
+}
+
 func TestALikelyRenameOfAServiceIsPointedOut(t *testing.T) {
 	shown := func(after string) string {
 		encoded, err := json.Marshal(Of(applying(t, withService("www", ""), after)).Preview)

@@ -122,6 +122,7 @@ func (b *builder) recover() {
 	}
 	b.out.Unknown = []string{
 		"outputs: a task that needs one fails until its producer has run again", hostKeysUnknown,
+		"RFC 2136 records and nginx balancers: the next apply finds those that the spec has, and a destroy before it leaves them",
 		"whether Kubernetes was initialised", "tasks that started and left no completion marker: they run again only by name, with apply --rerun",
 	}
 }

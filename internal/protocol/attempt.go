@@ -4,6 +4,7 @@ import (
 	"github.com/slipway/slipway/internal/digest"
 	"github.com/slipway/slipway/internal/ledger"
 	"github.com/slipway/slipway/internal/op"
+	"github.com/slipway/slipway/internal/ownership"
 	"github.com/slipway/slipway/internal/seal"
 )
 
@@ -42,6 +43,8 @@ type Attempt struct {
 	PrivateIP string        `json:"private_ip,omitempty"`
 	Keep      bool          `json:"keep,omitempty"`
 	Debug     bool          `json:"debug,omitempty"`
+	// Mark is the run's, which the host has had since the run reached it. A host with another starts nothing.
+	Mark ownership.Mark `json:"mark,omitempty"`
 	// Enrolment is set for the task that makes the server a Kubernetes node.
 	Enrolment *Enrolment `json:"enrolment,omitempty"`
 	// Followers may be started only by the first try of a call that is Fresh. Any other finds out how far that one got.

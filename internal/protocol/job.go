@@ -28,6 +28,8 @@ type RunRef struct {
 	GuardsRollout  bool              `json:"guards_rollout,omitempty"`
 	AnnouncesTasks bool              `json:"announces_tasks,omitempty"`
 	Drain          *plan.Drain       `json:"drain,omitempty"`
+	// Mark is empty if the run leaves none.
+	Mark ownership.Mark `json:"mark,omitempty"`
 	Flags
 }
 

@@ -48,7 +48,7 @@ type PublishRequest struct {
 // Chore is what an errand asks for.
 type Chore string
 
-// The chores. All but the first and the last end with a pass.
+// The chores. All but prepare, forget and suspend end with a pass.
 const (
 	// PrepareChore orders the balancers that Source adds.
 	PrepareChore Chore = "prepare"
@@ -64,6 +64,8 @@ const (
 	ReleaseChore   Chore = "release"
 	UnpublishChore Chore = "unpublish"
 	ForgetChore    Chore = "forget"
+	// SuspendChore stops all passes until the next switch.
+	SuspendChore Chore = "suspend"
 )
 
 // Errand is a request to a publisher. Those that come from no run have only the cluster's name in Owner.

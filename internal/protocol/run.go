@@ -129,6 +129,8 @@ type RunProgress struct {
 	Owner      ownership.Owner `json:"owner"`
 	HashKey    seal.Sealed     `json:"hash_key,omitempty"`
 	Control    Control         `json:"control"`
+	// Mark is set once the run has left it.
+	Mark ownership.Mark `json:"mark,omitempty"`
 	// ControlSent is the Seq of the last Control that the servers have been sent.
 	ControlSent int `json:"control_sent"`
 	Scope

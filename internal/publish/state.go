@@ -45,6 +45,8 @@ type State struct {
 	// Protected names the services that had protect set in the last apply, even one that did not get to publish.
 	Protected []string `json:"protected,omitempty"`
 	Uptime    Uptime   `json:"uptime,omitzero"`
+	// Suspended is true from a recovery until the next apply or destroy.
+	Suspended bool `json:"suspended,omitempty"`
 	// strict is true if the next pass may not fall back on earlier credentials.
 	strict bool
 }
@@ -139,7 +141,7 @@ func (s *State) Troubled() bool {
 // Switch makes a source the published one, for the next pass to act on. A nil approval allows every deletion.
 func (s *State) Switch(source Source, approval *Approval) {
 	s.Source, s.Newest, s.Expecting = source, cmp.Or(source.Credentials, s.Newest), false
-	s.Approval, s.IgnoredHeartbeat = approval, ""
+	s.Approval, s.IgnoredHeartbeat, s.Suspended = approval, "", false
 	s.RequireCredentials()
 	for i := range s.Sites {
 		s.Sites[i].Early = false
@@ -213,4 +215,17 @@ func find[T any](items []T, matches func(T) bool) *T {
 		return &items[i]
 	}
 	return nil
+}
+
+// Suspend is for a recovery. Another copy of the state may have published a newer plan, so this one's is dropped,
+// and no pass is made until an apply brings another. The books stay.
+func (s *State) Suspend() {
+	s.Plan, s.Expecting, s.Suspended = "", false, true
+	s.Approval, s.Marks = &Approval{}, nil
+}
+
+// SuspendedReport is the report of a pass that was not made.
+func SuspendedReport(dryRun bool) Report {
+	warning := "the state has been recovered, so nothing is published until the next slipway apply"
+	return Report{DryRun: dryRun, Warnings: []string{warning}}
 }

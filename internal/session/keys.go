@@ -55,7 +55,7 @@ func (s *Session) externalKey(ctx context.Context) (seal.Key, error) {
 	switch {
 	// A worker must be able to start while Temporal cannot list workflows.
 	case keyErr == nil && (err != nil || fits(key, samples)):
-		return key, nil
+		return key, nil //nolint:nilerr // As the comment says.
 	case keyErr == nil:
 		return seal.Key{}, s.lostKey(path, "is another one")
 	case err != nil:

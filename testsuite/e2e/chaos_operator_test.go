@@ -253,5 +253,6 @@ func (c *chaos) restoreOlderBackup() {
 		peer.Await(c.t, "a publish", c.start("publish").ended)
 	})
 	c.ok("state", "recover", "--yes")
+	c.changesNothing("a sync after the recovery", func() { peer.Await(c.t, "the sync", c.start("sync").ended) })
 	c.ok("apply", "--yes", "--allow-destroy")
 }

@@ -81,6 +81,69 @@ func TestARunThatWasOpenInABackupGoesNoFurther(t *testing.T) {
 	assert.Equal(t, []string{"a/slow", "a/next", "a/later"}, w.started())
 }
 
+func TestARolloutStopsOnceAnotherStateHasItsHosts(t *testing.T) {
+	w := withHost(t)
+	w.task("app", `[ "$PARAM_VERSION" = one ] || hold go`)
+	w.releaseSpec("one")
+	w.ok("apply", "--yes")
+	w.releaseSpec("two")
+	apply := w.start("apply", "--yes")
+	peer.Await(t, "the first update", func() bool { return len(w.started()) == 3 })
+	w.with("SLIPWAY_STATE_DIR="+w.path("other")).ok("state", "recover", "--yes")
+	w.release("go")
+	apply.exits(1).says("slipway state recover")
+	assert.Len(t, w.started(), 3)
+}
+
+func TestARecoveredBackupPublishesNothingUntilItIsApplied(t *testing.T) {
+	w, cloud, api := withCloud(t, hcloudsim.Options{})
+	w.spec(onlyABalancer)
+	w.ok("apply", "--yes")
+	stale := w.copyOfState("stale")
+	w.edit("port: 8001", "port: 8002")
+	w.ok("apply", "--yes")
+
+	stale.serve()
+	stale.fails("sync").says(overtaken)
+	stale.fails("publish").says(overtaken)
+	stale.ok("state", "recover", "--yes")
+	before := writes(cloud)
+	stale.ok("publish").says("until the next slipway apply")
+	stale.ok("sync")
+	assert.Equal(t, before, writes(cloud))
+	stale.ok("apply", "--yes")
+	stale.ok("publish", "--exit-code")
+	assert.Equal(t, 8002, cloudBalancer(t, api, "shop-web").Services[0].ListenPort)
+}
+
+func TestACopyDoesNotBringBackWhatAnotherHasDestroyed(t *testing.T) {
+	w, cloud, api := withCloud(t, hcloudsim.Options{})
+	w.spec(onlyABalancer)
+	w.ok("apply", "--yes")
+	stale := w.copyOfState("stale")
+	w.ok("destroy", "--yes")
+
+	before := writes(cloud)
+	stale.serve()
+	stale.fails("publish").says("may have destroyed the cluster")
+	assert.Equal(t, before, writes(cloud))
+	stale.ok("apply", "--yes")
+	assert.Equal(t, 8001, cloudBalancer(t, api, "shop-web").Services[0].ListenPort)
+}
+
+func TestARecoveryKeepsTheProtectionOfAService(t *testing.T) {
+	w, _, api := withCloud(t, hcloudsim.Options{})
+	w.spec(onlyABalancer)
+	w.edit("port: 8001", "port: 8001, protect: true")
+	w.ok("apply", "--yes")
+	recovered := w.with("SLIPWAY_STATE_DIR=" + w.path("recovered"))
+	recovered.ok("state", "recover", "--yes")
+	w.edit(", protect: true", "")
+	recovered.fails("destroy", "--yes").says("protect is set on service web")
+	recovered.fails("apply", "--yes").says("--allow-destroy")
+	assert.NotNil(t, cloudBalancer(t, api, "shop-web"))
+}
+
 func TestDestroyWithTheWrongStateIsRefused(t *testing.T) {
 	w := withHost(t)
 	w.tasks("app")
@@ -105,6 +168,10 @@ func TestAPlanComparesEveryHost(t *testing.T) {
 	w.start("plan", "--exit-code").exits(3).says("b has lost the completion markers of app")
 	assert.Empty(t, w.starts(1, "apply", "--yes"))
 	assert.Equal(t, []string{"b/app"}, w.starts(0, "apply", "--yes", "--rerun", "app"))
+
+	require.NoError(t, os.RemoveAll(w.path("work/shop/b")))
+	w.fails("apply", "--yes")
+	assert.Empty(t, w.starts(0, "apply", "--yes", "--force"))
 	w.ok("plan", "--exit-code")
 }
 

@@ -25,7 +25,7 @@ func TestAFullDiskOnAHost(t *testing.T) {
 	machine.Run("grep -q '^v1 fills/1-' /var/lib/slipway/shop/a/done/fills; cat /dev/zero >>/var/lib/slipway/filler || true")
 
 	w.onMachine(machine, "user: root", "servers: {a: {@HOST@, tasks: [fills, crams]}}")
-	w.fails("apply", "--yes").says("crams", "No space left on device")
+	w.fails("apply", "--yes").says("No space left on device", "make room on the host")
 	assert.Equal(t, []string{"a/fills"}, w.started())
 
 	machine.Run("rm /var/lib/slipway/filler")

@@ -209,8 +209,8 @@ func TestWorkloadsAllowForIgnoredNodes(t *testing.T) {
 	stuck := w.start("converge").says("daemonset/agent: Available: 1/2")
 
 	w.kubernetes("\nconverge: {@OWN@, workloads: {@POLL@}}\nignore_nodes: [@NS@-down]")
-	w.fails("converge", "--dry-run", "--yes").says("a dry run cancels nothing")
-	assert.Equal(t, []string{w.ns.Name + "/daemonset/agent is rolled out except on ignored nodes"}, w.converge(0, "--yes").Warnings)
+	w.fails("converge", "--dry-run", "--yes", "--supersede").says("a dry run cancels nothing")
+	assert.Equal(t, []string{w.ns.Name + "/daemonset/agent is rolled out except on ignored nodes"}, w.converge(0, "--yes", "--supersede").Warnings)
 	stuck.exits(1).says("was cancelled")
 }
 

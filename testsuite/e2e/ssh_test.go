@@ -79,7 +79,7 @@ func TestSSHConfigWithAJumpHost(t *testing.T) {
 	w.write("cluster.yaml", fmt.Sprintf("name: shop\nservers:\n  a: {address: db, ssh: {work_dir: %q}, tasks: [os]}", w.path("work")))
 	w.ok("apply", "--yes")
 	assert.Equal(t, w.host.IP+"\n", w.read("trace/ip"))
-	assert.Equal(t, 1, jump.Connections())
+	assert.Equal(t, 2, jump.Connections(), "one for the plan, and one for the run")
 
 	stranger, _, err := simhost.NewKey()
 	require.NoError(t, err)
@@ -103,7 +103,7 @@ func TestBastionIsShared(t *testing.T) {
 	w.spec(spec)
 	w.ok("apply", "--yes")
 	assert.Len(t, w.started(), 24)
-	assert.Equal(t, 1, bastion.Connections())
+	assert.Equal(t, 2, bastion.Connections(), "one for the plan, and one for the run")
 	assert.Equal(t, "through\n", w.ok("ssh", "s1", "echo", "through").stdout.String())
 
 	bastion.ChangeHostKey()

@@ -29,7 +29,7 @@ tasks:
 	assert.Contains(t, first.stdout.String(), "3 completed")
 	assert.Contains(t, first.stderr.String(), "Next: slipway status")
 	assert.Contains(t, first.stderr.String(), "os: started")
-	assert.Equal(t, 1, w.host.Connections(), "one connection serves the whole run")
+	assert.Equal(t, 2, w.host.Connections(), "one connection serves the plan, and one the whole run")
 	assert.False(t, w.serverRuns(), "the last command takes the embedded server along")
 
 	before := w.status()

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"syscall"
 	"testing"
@@ -164,7 +165,14 @@ func TestWebShowsSummariesAndNoSecret(t *testing.T) {
 	w.ok("apply", "--yes")
 
 	assert.Contains(t, get(t, server.Web), "<html")
-	history := get(t, server.Web+"/api/v1/namespaces/default/workflows/server%2Fshop%2Fweb-1/history")
+	// The work is in the run before the one that the idle server has continued as.
+	page := server.Web + "/api/v1/namespaces/default/workflows/server%2Fshop%2Fweb-1/history"
+	var former []string
+	peer.Await(t, "the server to continue as new", func() bool {
+		former = regexp.MustCompile(`"continuedExecutionRunId": *"([^"]+)"`).FindStringSubmatch(get(t, page))
+		return former != nil
+	})
+	history := get(t, page+"?execution.runId="+former[1])
 	assert.Contains(t, history, base64.StdEncoding.EncodeToString([]byte(`"install os on web-1"`)))
 	peer.Await(t, "the search attributes", func() bool {
 		return strings.Contains(get(t, server.Web+`/api/v1/namespaces/default/workflows?query=SlipwayServer%3D"web-1"+AND+SlipwayState%3D"ready"`), "server/shop/web-1")

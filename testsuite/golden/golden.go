@@ -22,7 +22,7 @@ import (
 	"github.com/slipway/slipway/testsuite/source"
 )
 
-// Variable, set to add, has Check write the files that are missing, and add new fields to the others.
+// Variable can be set to add, which has Check write the files that are missing, and add new fields to the others.
 const Variable = "SLIPWAY_GOLDEN"
 
 // Formats are Go types by the names of their files, which are their names on the wire and outlive any Go name.

@@ -132,6 +132,6 @@ func (s *script) tell(broadcast protocol.Broadcast, members []member) error {
 	return nil
 }
 
-func destroyOf(server string) protocol.Request {
-	return protocol.Request{Operation: cluster.Destroy, Filter: cluster.Filter{Servers: []string{server}}}
+func destroyOfFirst() protocol.Request {
+	return protocol.Request{Operation: cluster.Destroy, Filter: cluster.Filter{Servers: []string{"cp-1"}}}
 }

@@ -178,28 +178,28 @@ func aControlPlaneIsReplaced(s *script) {
 
 func anExistingHostLeavesKubernetes(s *script) {
 	s.healthyKubernetes()
-	assert.NoError(s.t, s.end(s.run(destroyOf("cp-1"), s.controlPlane(1))))
+	assert.NoError(s.t, s.end(s.run(destroyOfFirst(), s.controlPlane(1))))
 }
 
 func theQuorumKeepsAControlPlane(s *script) {
 	s.healthyKubernetes()
 	always(s, protocol.ReadEtcd, kubeadm.Members{{ID: 1, Name: "cp-1"}})
-	assert.ErrorContains(s.t, s.end(s.run(destroyOf("cp-1"), s.controlPlane(1))), "the rollout stopped at cp-1")
+	assert.ErrorContains(s.t, s.end(s.run(destroyOfFirst(), s.controlPlane(1))), "the rollout stopped at cp-1")
 }
 
 func aDestroyIsCancelledWhileItDeletes(s *script) {
 	s.healthyKubernetes()
-	s.cancelDuring(hang(s, protocol.DeleteServer), destroyOf("cp-1"), s.controlPlane(1).atHetzner())
+	s.cancelDuring(hang(s, protocol.DeleteServer), destroyOfFirst(), s.controlPlane(1).atHetzner())
 }
 
 func aDestroyIsCancelledWhileItDrains(s *script) {
 	s.healthyKubernetes()
-	s.cancelDuring(hang(s, protocol.DrainNode), destroyOf("cp-1"), s.controlPlane(1).atHetzner())
+	s.cancelDuring(hang(s, protocol.DrainNode), destroyOfFirst(), s.controlPlane(1).atHetzner())
 }
 
 func nobodyApproves(s *script) {
 	always(s, protocol.PreviewRun, protocol.Outline{Preview: "preview", Unapproved: "delete server cp-1"})
-	assert.ErrorContains(s.t, s.end(s.run(destroyOf("cp-1"))), "nobody approved it")
+	assert.ErrorContains(s.t, s.end(s.run(destroyOfFirst())), "nobody approved it")
 }
 
 func aLongConvergenceIsPaused(s *script) {

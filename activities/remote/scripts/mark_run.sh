@@ -21,10 +21,14 @@ accept() {
 leave_mark() {
 	accept "$dir/mark"
 	[ -n "$mark" ] && [ "$found" != "$mark" ] || return 0
-	until (set -C && echo "$mark" >"$dir/mark.next") 2>/dev/null; do
+	# The shell's own echo would not say why it has failed.
+	until complaint=$( (set -C && echo "$mark" | cat >"$dir/mark.next") 2>&1); do
 		accept "$dir/mark.next"
 		accept "$dir/mark"
-		[ "$napped" -lt 30 ] || fail "cannot write to $dir; is the host's disk full?"
+		if [ "$napped" -ge 30 ]; then
+			[ -s "$dir/mark.next" ] || rm -f "$dir/mark.next"
+			fail "cannot write to $dir (${complaint##*: }); make room on the host, or make the folder writable"
+		fi
 		# A file that stays, and is empty or this state's own, was left by a crash.
 		[ "$napped" -lt 10 ] || rm -f "$dir/mark.next"
 		nap
