@@ -150,7 +150,7 @@ func (p *publisher) prepare(ctx workflow.Context, errand protocol.Errand, world 
 	ref := protocol.BlobRef{Cluster: p.Cluster, Digest: errand.Source.Plan}
 	services, err := call(ctx, bookkeeping("read the plan's services"), protocol.ReadServices, ref)
 	if err == nil && errand.Approval != nil {
-		p.Expect(services)
+		p.Expect(services, *errand.Approval)
 	}
 	return protocol.ErrandDone{Report: p.Prepare(services, errand.Source.Credentials, world)}, err
 }

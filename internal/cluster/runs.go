@@ -235,6 +235,11 @@ func (s *State) Record(change Change) {
 	}
 	if recovery := change.Recovered; recovery != nil {
 		s.Owner, s.Unknown = recovery.Owner, recovery.Unknown
+		// A sync that was refused has advised this very recovery.
+		if s.LastSync != nil {
+			last := *s.LastSync
+			last.Errors, s.LastSync = nil, &last
+		}
 	}
 	if end := change.End; end != nil {
 		*active, s.Destroyed = end.Run, end.Destroyed

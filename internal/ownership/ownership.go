@@ -77,7 +77,7 @@ func (o Owner) Check(resource string, labels map[string]string) error {
 	epoch, _ := strconv.Atoi(labels[LabelEpoch])
 	switch other := labels[LabelCluster]; {
 	case o.Owns(labels) && epoch > o.Epoch:
-		return fmt.Errorf("%s has been taken over by newer state (epoch %d, ours is %d); use that state", resource, epoch, o.Epoch)
+		return fmt.Errorf("%s has been taken over by newer state (epoch %d, ours is %d); use that state, restore a newer backup, or run slipway state recover", resource, epoch, o.Epoch)
 	case o.Owns(labels):
 		return nil
 	case other == o.Cluster:

@@ -38,11 +38,19 @@ func (a *Approval) unlisted(changes []Change) (unlisted []Deletion) {
 }
 
 // Expect takes note of an approved apply before its plan is published.
-func (s *State) Expect(services plan.Services) {
+// An earlier approval of a deletion lapses unless this apply lists it too, since its spec may want the thing again.
+func (s *State) Expect(services plan.Services, approved Approval) {
 	s.Protected = services.Protected()
+	earlier := s.Approval
+	s.Approval = &Approval{}
 	// With nothing published yet, a pass would take all that it finds after a recovery for dropped.
-	if s.Plan == "" && s.Approval == nil {
-		s.Approval = &Approval{}
+	if s.Plan == "" && earlier == nil {
+		return
+	}
+	for _, deletion := range approved.Deletions {
+		if earlier.allows(deletion) {
+			s.Approval.Deletions = append(s.Approval.Deletions, deletion)
+		}
 	}
 }
 

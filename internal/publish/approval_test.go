@@ -65,9 +65,18 @@ func TestAPassBeforeTheFirstPlanDeletesNothingRecovered(t *testing.T) {
 	s.pass(Passed, Passed)
 	stock := &Stock{Sites: s.Sites}
 	s.State = State{}
-	s.Expect(plan.Services{s.service})
+	s.Expect(plan.Services{s.service}, Approval{})
 	s.Reconcile(&Survey{Stock: stock}, s.model, false)
 	assert.Len(t, s.balancers, 1)
+}
+
+func TestAnApplyWithdrawsTheApprovalsThatItDoesNotRepeat(t *testing.T) {
+	wanted, dropped := Deletion{Kind: KindBalancer, Name: "shop-api", ID: 1}, Deletion{Kind: KindBalancer, Name: "shop-old", ID: 2}
+	next := Deletion{Kind: KindRecord, Name: "www.example.com"}
+	var s State
+	s.Switch(Source{Plan: "without api"}, &Approval{Deletions: []Deletion{wanted, dropped}})
+	s.Expect(nil, Approval{Deletions: []Deletion{dropped, next}})
+	assert.Equal(t, []Deletion{dropped}, s.Approval.Deletions, "a new deletion waits until its plan is published")
 }
 
 func TestARenamedServiceKeepsItsBalancer(t *testing.T) {
