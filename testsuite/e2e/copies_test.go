@@ -18,6 +18,11 @@ import (
 
 const overtaken = "another copy of the state has overtaken this one"
 
+const balancedServer = `
+hetzner: {location: fsn1}
+pools: {web: {count: 1, type: cx23, image: debian-12}}
+services: {web: {instances: {pool: web}, port: 8001, health: {type: none}, load_balancer: {provider: hetzner}}}`
+
 // copyOfState restores a backup into another folder, and returns the world that uses it.
 func (w *world) copyOfState(name string) *world {
 	w.t.Helper()
@@ -97,7 +102,7 @@ func TestARolloutStopsOnceAnotherStateHasItsHosts(t *testing.T) {
 
 func TestARecoveredBackupPublishesNothingUntilItIsApplied(t *testing.T) {
 	w, cloud, api := withCloud(t, hcloudsim.Options{})
-	w.spec(onlyABalancer)
+	w.spec(balancedServer)
 	w.ok("apply", "--yes")
 	stale := w.copyOfState("stale")
 	w.edit("port: 8001", "port: 8002")
@@ -118,7 +123,7 @@ func TestARecoveredBackupPublishesNothingUntilItIsApplied(t *testing.T) {
 
 func TestACopyDoesNotBringBackWhatAnotherHasDestroyed(t *testing.T) {
 	w, cloud, api := withCloud(t, hcloudsim.Options{})
-	w.spec(onlyABalancer)
+	w.spec(balancedServer)
 	w.ok("apply", "--yes")
 	stale := w.copyOfState("stale")
 	w.ok("destroy", "--yes")
@@ -133,7 +138,7 @@ func TestACopyDoesNotBringBackWhatAnotherHasDestroyed(t *testing.T) {
 
 func TestARecoveryKeepsTheProtectionOfAService(t *testing.T) {
 	w, _, api := withCloud(t, hcloudsim.Options{})
-	w.spec(onlyABalancer)
+	w.spec(balancedServer)
 	w.edit("port: 8001", "port: 8001, protect: true")
 	w.ok("apply", "--yes")
 	recovered := w.with("SLIPWAY_STATE_DIR=" + w.path("recovered"))
