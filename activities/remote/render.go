@@ -12,13 +12,23 @@ import (
 	"github.com/slipway/slipway/internal/taskdir"
 )
 
+// secretParams also finds the secrets that come as outputs, or with a node's enrolment.
+func (w *workFolder) secretParams() (names []string) {
+	for _, param := range w.params {
+		if param.Secret != "" || w.masks.FoundIn(param.Value) {
+			names = append(names, param.Name)
+		}
+	}
+	return names
+}
+
 // render returns a part's files as the host gets them. A fault in a template is Refused.
 func (w *workFolder) render(ctx context.Context, part plan.Part, stored []taskdir.File) ([]taskdir.File, error) {
 	timeout := w.task.Timeout
 	if w.Op == op.Probe {
 		timeout = w.task.Probe.ScriptTimeout
 	}
-	files, err := payload.RenderWithin(ctx, time.Duration(timeout), part.Folder, stored, w.facts)
+	files, err := payload.RenderWithin(ctx, time.Duration(timeout), part.Folder, stored, w.facts, w.secretParams()...)
 	if _, isFault := errors.AsType[*payload.Fault](err); isFault {
 		return nil, protocol.Refused.Wrap(err)
 	}

@@ -23,7 +23,7 @@ type Findings struct {
 func Check(ctx context.Context, task *plan.Task, folders [][]taskdir.File, facts Facts) (found Findings, err error) {
 	for i, stored := range folders {
 		folder := task.Parts[i].Folder
-		answer, err := renderTemplates(ctx, time.Duration(task.Timeout), folder, stored, facts)
+		answer, err := renderTemplates(ctx, time.Duration(task.Timeout), folder, stored, facts, SecretParams(task.Params))
 		if err != nil {
 			return found, err
 		}

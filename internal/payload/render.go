@@ -110,8 +110,11 @@ func locate(fallback document.Position, err error) *Fault {
 
 // RenderWithin returns the files with each template replaced by its result. folder is where they came from.
 // A template that fails, or passes the task's timeout or a limit on time or memory, gives a *Fault.
-func RenderWithin(ctx context.Context, timeout time.Duration, folder string, files []taskdir.File, facts Facts) ([]taskdir.File, error) {
-	answer, err := renderTemplates(ctx, timeout, folder, files, facts)
+// That tells nothing of the parameters that secrets names.
+func RenderWithin(
+	ctx context.Context, timeout time.Duration, folder string, files []taskdir.File, facts Facts, secrets ...string,
+) ([]taskdir.File, error) {
+	answer, err := renderTemplates(ctx, timeout, folder, files, facts, secrets)
 	if err != nil {
 		return nil, err
 	}
@@ -125,7 +128,9 @@ func RenderWithin(ctx context.Context, timeout time.Duration, folder string, fil
 	return rendered, nil
 }
 
-func renderTemplates(ctx context.Context, timeout time.Duration, folder string, files []taskdir.File, facts Facts) (reply, error) {
+func renderTemplates(
+	ctx context.Context, timeout time.Duration, folder string, files []taskdir.File, facts Facts, secrets []string,
+) (reply, error) {
 	r := request{Folder: folder, TimeLimit: max(minRenderTime, min(timeout, maxRenderTime))}
 	for _, file := range files {
 		if file.IsTemplate() {
@@ -138,7 +143,11 @@ func renderTemplates(ctx context.Context, timeout time.Duration, folder string, 
 	if err := r.setFacts(facts); err != nil {
 		return reply{}, err
 	}
-	return processes.render(ctx, r)
+	answer, err := processes.render(ctx, r)
+	if err != nil {
+		return reply{}, err
+	}
+	return answer, withholdSecrets(ctx, r, facts, secrets, answer.Results)
 }
 
 // fillIn puts the results in place of the templates. faults has an entry for each file, which is nil for a good one.
