@@ -115,6 +115,7 @@ func (j *job) callScript(ctx workflow.Context, task string, mode protocol.Attemp
 			Followers: entry.Last.Followers, Fresh: fresh, Run: j.Run.WorkflowID, Mark: j.Run.Mark,
 			Seen: j.server.Entry(task).Last.SeenOnHost, Witnessed: onHost,
 			ChecksMarker: onHost && !takesOver, Repeat: entry.Repeat, Installed: entry.State == ledger.Completed,
+			Facts: entry.Last.Facts,
 		})
 		fresh = false
 		if protocol.KindOf(err) == protocol.Unreachable && protocol.DetailOf[protocol.Hint](err).SeenOnHost {

@@ -101,7 +101,7 @@ func (j *job) compare(ctx workflow.Context, i int) {
 		j.reprobe(ctx, i)
 		return
 	}
-	inputs, err := j.inputs(ctx, step, op.Install)
+	inputs, err := j.compareInputs(ctx, step, op.Install, j.server.Entry(step.Task).Inputs)
 	switch {
 	case ctx.Err() != nil:
 		j.Statuses[i] = dag.Waiting
@@ -121,7 +121,12 @@ func (j *job) compare(ctx workflow.Context, i int) {
 }
 
 func (j *job) inputs(ctx workflow.Context, step dag.Step, operation op.Op) (digest.Digest, error) {
-	query := protocol.InputQuery{TaskRef: j.taskRef(step.Task, operation), HashKey: j.Run.HashKey}
+	return j.compareInputs(ctx, step, operation, "")
+}
+
+// compareInputs returns a hash that equals installed if the step's inputs are the ones that it stands for.
+func (j *job) compareInputs(ctx workflow.Context, step dag.Step, operation op.Op, installed digest.Digest) (digest.Digest, error) {
+	query := protocol.InputQuery{TaskRef: j.taskRef(step.Task, operation), HashKey: j.Run.HashKey, Installed: installed}
 	inputs, err := call(ctx, change("hash the inputs of "+step.Task), protocol.ResolveInputs, query)
 	j.server.Receive(inputs.Receipts...)
 	return inputs.Hash, err

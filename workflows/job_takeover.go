@@ -12,6 +12,7 @@ import (
 	"github.com/slipway/slipway/internal/ledger"
 	"github.com/slipway/slipway/internal/plan"
 	"github.com/slipway/slipway/internal/protocol"
+	"github.com/slipway/slipway/internal/text"
 )
 
 // adopt labels a server only once it has let Slipway in, so that a wrong name or key leaves it as it was.
@@ -94,9 +95,9 @@ func (j *job) readMarkers(ctx workflow.Context) error {
 		return err
 	}
 	read := func(dir string) (ledger.Traces, error) {
-		target := j.server.Target()
-		target.Dir = dir
-		return persist(ctx, j.sshPatience(), change("read the markers on "+j.server.Name), protocol.ReadMarkers, target)
+		query := protocol.MarkerQuery{Target: j.server.Target(), HashKey: j.Run.HashKey}
+		query.Dir = dir
+		return persist(ctx, j.sshPatience(), change("read the markers on "+j.server.Name), protocol.ReadMarkers, query)
 	}
 	traces, err := read(cmp.Or(j.server.Dir, j.server.WantedDir()))
 	if former := j.server.Host.RenamedFrom; err == nil && !traces.Claimed && former != "" {
@@ -125,5 +126,22 @@ func (j *job) readMarkers(ctx workflow.Context) error {
 			j.warn("task " + trace.Task + " is installed, but not in the spec; to have it in the ledger, put it back and recover again")
 		}
 	}
+	j.warnOfUnknownInputs()
 	return nil
+}
+
+// warnOfUnknownInputs names the completed tasks of which neither the host nor the ledger knows what they were given.
+func (j *job) warnOfUnknownInputs() {
+	var tasks []string
+	for _, step := range j.Steps {
+		entry := j.server.Entry(step.Task)
+		unknown := step.HasInputs && entry.Inputs == "" || len(step.Reads) > 0 && entry.Facts == ""
+		if j.VerifiesTasks && unknown && entry.State == ledger.Completed && !entry.Incomplete && !step.IgnoresChanges {
+			tasks = append(tasks, step.Task)
+		}
+	}
+	if len(tasks) > 0 {
+		j.warn("the secrets, uploads and facts of " + text.List(tasks) + " are unknown, and taken to be the spec's; " +
+			"where they may differ, run slipway task update TASK --server " + j.server.Name)
+	}
 }

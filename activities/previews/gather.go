@@ -142,7 +142,7 @@ func (a *activities) compareInputs(ctx context.Context, query protocol.PreviewQu
 				if !input.Selected.Has(i) || !task.HasInputs || entry.State != ledger.Completed || entry.Inputs == "" {
 					continue
 				}
-				inputs, err := a.hash(ctx, protocol.InputQuery{HashKey: input.State.HashKey, TaskRef: protocol.TaskRef{
+				inputs, err := a.hash(ctx, protocol.InputQuery{HashKey: input.State.HashKey, Installed: entry.Inputs, TaskRef: protocol.TaskRef{
 					Cluster: query.Cluster, Server: server.Name, Task: task.Name, Op: op.Install, Plan: query.Plan, Index: i, Nonce: nonce,
 					Origin: ledger.Origin{Plan: query.Plan, Credentials: query.Credentials, Task: index},
 				}})

@@ -56,7 +56,7 @@ func (a *activities) runFollower(ctx context.Context, attempt protocol.Attempt, 
 	ctx, cancel := context.WithTimeout(ctx, a.pace.quick())
 	defer cancel()
 	attempt.Task, attempt.Op, attempt.Origin, attempt.ID, attempt.Outputs, attempt.Enrolment = follower.Task, op.Install, follower.Origin, follower.ID(), "", nil
-	attempt.Seen, attempt.Repeat = false, follower.Repeat
+	attempt.Seen, attempt.Repeat, attempt.Facts = false, follower.Repeat, follower.Facts
 	if !fresh && attempt.Mode == protocol.StartAttempt {
 		attempt.Mode = protocol.FollowAttempt
 	}

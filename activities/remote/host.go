@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
+	"github.com/slipway/slipway/internal/digest"
 	"github.com/slipway/slipway/internal/hostkey"
 	"github.com/slipway/slipway/internal/ledger"
 	"github.com/slipway/slipway/internal/ownership"
@@ -48,9 +49,23 @@ func (a *activities) markTasks(ctx context.Context, marks protocol.Marks) (proto
 	return protocol.None{}, err
 }
 
-func (a *activities) readMarkers(ctx context.Context, target protocol.Target) (ledger.Traces, error) {
-	folder, err := a.shell.readFolder(ctx, target)
-	return folder.Traces, err
+func (a *activities) readMarkers(ctx context.Context, query protocol.MarkerQuery) (ledger.Traces, error) {
+	folder, err := a.shell.readFolder(ctx, query.Target)
+	if err != nil || query.HashKey == "" {
+		return folder.Traces, err
+	}
+	key, err := a.open(query.HashKey)
+	if err != nil {
+		return ledger.Traces{}, err
+	}
+	for _, trace := range folder.Tasks {
+		file, found := folder.inputs[trace.Task]
+		if found && trace.Content != "" && trace.Content != ledger.IncompleteContent {
+			inputs := digest.Digest(recoveredPrefix + file.fingerprint.keyed(key).String())
+			folder.Given = append(folder.Given, ledger.Given{Task: trace.Task, Attempt: file.attempt, Inputs: inputs, Facts: file.facts})
+		}
+	}
+	return folder.Traces, nil
 }
 
 func (a *activities) syncTeamKeys(ctx context.Context, keys protocol.TeamKeys) (changed bool, err error) {

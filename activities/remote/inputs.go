@@ -94,7 +94,8 @@ func (a *activities) output(ctx context.Context, ref protocol.TaskRef, wanted pl
 	if err != nil {
 		return "", "", err
 	}
-	stored := state.Entry(wanted.Task).Outputs
+	entry := state.Entry(wanted.Task)
+	stored := entry.Outputs
 	outputs, err := a.blobs.Outputs(ctx, ref.Cluster, stored)
 	if sealed, found := outputs.Secrets[wanted.Name]; found {
 		value, err = a.open(sealed)
@@ -104,6 +105,10 @@ func (a *activities) output(ctx context.Context, ref protocol.TaskRef, wanted pl
 		return text.Value(string(plain)), "", err
 	}
 	written := slices.Concat(slices.Sorted(maps.Keys(outputs.Values)), slices.Sorted(maps.Keys(outputs.Secrets)))
+	_, misspelt := suggest.Nearest(wanted.Name, written)
+	if !misspelt && entry.Inherited() {
+		return "", "", a.explainLostOutput(ctx, ref.Cluster, producer, entry, wanted.Name)
+	}
 	return "", "", protocol.Refused.Errorf("%s on %s has written no $SLIPWAY_OUTPUTS/%s%s", wanted.Task, producer, wanted.Name, suggest.Hint(wanted.Name, written))
 }
 
@@ -132,6 +137,10 @@ func (a *activities) resolveInputs(ctx context.Context, query protocol.InputQuer
 	if err != nil {
 		return inputs, err
 	}
+	if encoded, recovered := strings.CutPrefix(string(query.Installed), recoveredPrefix); recovered {
+		installed, _ := parseFingerprint(encoded) // The recovery has checked it.
+		return a.compareRecovered(ctx, query, *task, installed)
+	}
 	params, err := a.params(ctx, query.TaskRef, task)
 	if err != nil {
 		return inputs, err
@@ -149,24 +158,7 @@ func (a *activities) resolveInputs(ctx context.Context, query protocol.InputQuer
 	for _, param := range params.filled {
 		fmt.Fprintf(hash, "param %q\n", param.Value)
 	}
-	for _, upload := range task.Uploads {
-		sum, err := a.checksums.of(upload.Source)
-		if err != nil {
-			return inputs, protocol.Refused.Wrap(err)
-		}
-		fmt.Fprintf(hash, "upload %s\n", sum)
-	}
-	if task.UsesNodeConfig {
-		config, err := a.nodeConfig(ctx, query.TaskRef, task, "")
-		if err != nil {
-			return inputs, err
-		}
-		fmt.Fprintf(hash, "node config %s\n", config)
-	}
-	servers, err := a.servers(ctx, query.TaskRef, task)
-	for _, server := range servers {
-		fmt.Fprintf(hash, "server %q %q\n", server.PublicIP, server.PrivateIP)
-	}
+	err = a.describeOtherInputs(ctx, query.TaskRef, task, hash)
 	inputs.Hash = digest.Of(hash.Sum(nil))
 	return inputs, err
 }

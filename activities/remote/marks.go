@@ -30,6 +30,8 @@ type Folder struct {
 	Owner               string
 	Mark                ownership.Mark
 	HostKey, BastionKey hostkey.Key
+	// inputs goes by the names of the completion markers.
+	inputs map[string]inputsFile
 }
 
 // Forget makes the next call for a host log in anew.
@@ -68,9 +70,15 @@ func (s shell) readFolder(ctx context.Context, target protocol.Target) (Folder, 
 	if !whole && (folder.Claimed || listing != "") {
 		return folder, protocol.Unreachable.Errorf("the list of markers was cut short")
 	}
+	folder.inputs = map[string]inputsFile{}
 	for line := range strings.Lines(listing) {
 		// A marker that cannot be understood proves only that its task has started.
 		switch words := strings.Fields(line); {
+		case len(words) > 1 && words[0] == "/":
+			file, valid := parseInputsFile(words[2:])
+			if valid {
+				folder.inputs[words[1]] = file
+			}
 		case len(words) == 4 && words[1] == "v1":
 			folder.Tasks = append(folder.Tasks, ledger.Trace{Task: words[0], Content: digest.Digest(words[3])})
 		case len(words) > 0:

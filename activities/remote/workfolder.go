@@ -28,6 +28,8 @@ type workFolder struct {
 	rollbacks []string
 	// rendered lists the files that secrets may have gone into.
 	rendered []string
+	// inputs is the line of the attempt's inputs file, if it leaves one.
+	inputs string
 }
 
 func newWorkFolder(e *execution, facts payload.Facts, params []plan.Param) *workFolder {
@@ -143,6 +145,7 @@ func (w *workFolder) settings() []byte {
 	fmt.Fprintf(&out, "last_part=%s\n", partFolder(len(w.commands)))
 	fmt.Fprintf(&out, "timeout=%.0f reboot_wait=%d keep=\n", math.Ceil(time.Duration(w.task.Timeout).Seconds()), w.rebootWait())
 	out.WriteString(w.guardSettings())
+	fmt.Fprintf(&out, "inputs=%s\n", text.ShellQuote(w.inputs))
 	if len(w.commands) == 1 {
 		out.WriteString("alone=yes\n")
 	}

@@ -61,6 +61,8 @@ type Version struct {
 	Inputs  digest.Digest `json:"inputs,omitempty"`
 	// Facts are those that the task has read of its server.
 	Facts facts.Snapshot `json:"facts,omitempty"`
+	// RecoveredFrom is the attempt in whose folder a recovery has found Inputs and Facts.
+	RecoveredFrom string `json:"recovered_from,omitempty"`
 }
 
 // Origin is the last plan that listed a task. It keeps the task's files stored after it has left the spec.
@@ -101,6 +103,10 @@ func (e Entry) Open() bool { return e.Last.State == Running || e.Last.State == U
 
 // Doubted reports whether the task is unknown for want of proof, and not for an outcome that has yet to be read.
 func (e Entry) Doubted() bool { return e.State == Unknown && !e.Open() }
+
+// Inherited reports whether the task is completed by an install that this ledger has not seen, so that its outputs
+// may be missing. An install that succeeds leaves no reason.
+func (e Entry) Inherited() bool { return e.State == Completed && (e.Reason != "" || e.Attempts == 0) }
 
 // Recorded reports whether the task may have left anything on the host.
 func (e Entry) Recorded() bool {

@@ -5,6 +5,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+
+	"github.com/slipway/slipway/internal/op"
 )
 
 func TestRecover(t *testing.T) {
@@ -29,5 +31,29 @@ func TestRecover(t *testing.T) {
 		l.Recover("a-b", test.traces, test.mayHaveRun, Cause{})
 		assert.Equal(t, test.want, l.Entries[0].State, name)
 		assert.False(t, l.Entries[0].Open(), name)
+	}
+}
+
+func TestRecoverTakesWhatTheHostWasGiven(t *testing.T) {
+	host := Traces{
+		Tasks: []Trace{{Task: "a", Content: "c"}},
+		Given: []Given{{Task: "a", Attempt: "a/2-new", Inputs: "host", Facts: ".Task=1"}},
+	}
+	for name, test := range map[string]struct {
+		last        Attempt
+		recovered   string
+		keepsOutput bool
+	}{
+		"the ledger's own attempt":      {last: Attempt{Number: 2, ID: "a/2-new"}, keepsOutput: true},
+		"a restart has followed it":     {last: Attempt{Number: 3, ID: "a/3-later", Operation: op.Restart}, keepsOutput: true},
+		"recovered before":              {recovered: "a/2-new", keepsOutput: true},
+		"an attempt after the backup":   {last: Attempt{Number: 1, ID: "a/1-old", Operation: op.Install}},
+		"an attempt of another state's": {last: Attempt{Number: 3, ID: "a/3-old", Operation: op.Update, State: Completed}},
+	} {
+		version := Version{Content: "c", Inputs: "ledger", RecoveredFrom: test.recovered}
+		l := Ledger{Entries: []Entry{{Task: "a", State: Completed, Last: test.last, Version: version, Outputs: "o"}}}
+		l.Recover("a", host, false, Cause{})
+		assert.Equal(t, Version{Content: "c", Inputs: "host", Facts: ".Task=1", RecoveredFrom: "a/2-new"}, l.Entries[0].Version, name)
+		assert.Equal(t, test.keepsOutput, l.Entries[0].Outputs != "", name)
 	}
 }

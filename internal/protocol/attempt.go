@@ -2,6 +2,7 @@ package protocol
 
 import (
 	"github.com/slipway/slipway/internal/digest"
+	"github.com/slipway/slipway/internal/facts"
 	"github.com/slipway/slipway/internal/ledger"
 	"github.com/slipway/slipway/internal/op"
 	"github.com/slipway/slipway/internal/ownership"
@@ -59,6 +60,8 @@ type Attempt struct {
 	Repeat       bool `json:"repeat,omitempty"`
 	// Installed is true if the ledger has the task as completed.
 	Installed bool `json:"installed,omitempty"`
+	// Facts are those that the task reads. The host keeps them for a recovery.
+	Facts facts.Snapshot `json:"facts,omitempty"`
 	// Run is the ID of the workflow that may pause them.
 	Run    string `json:"run,omitempty"`
 	Target Target `json:"target"`
@@ -68,6 +71,9 @@ type Attempt struct {
 type InputQuery struct {
 	TaskRef
 	HashKey seal.Sealed `json:"hash_key"`
+	// Installed is the ledger's hash, if the answer will be compared with it. One that a recovery has taken from a
+	// host comes back as it is, unless the inputs differ.
+	Installed digest.Digest `json:"installed,omitempty"`
 }
 
 // Inputs is a keyed hash, from which no secret can be guessed.

@@ -15,16 +15,16 @@ const (
 	CheckWorker Activity[WorkerCheck, map[string]hostkey.Key] = "CheckWorker"
 	MakeBootKey Activity[None, BootKey]                       = "MakeBootKey"
 	// MakeHostKey waits for cloud-init, then has the host make a key that it does not use yet.
-	MakeHostKey   Activity[Target, hostkey.Key]     = "MakeHostKey"
-	UseHostKey    Activity[Target, None]            = "UseHostKey"
-	ReachHost     Activity[Contact, Reached]        = "ReachHost"
-	ReleaseHost   Activity[Contact, None]           = "ReleaseHost"
-	RunScript     Activity[Attempt, ledger.Outcome] = "RunScript"
-	SyncTeamKeys  Activity[TeamKeys, bool]          = "SyncTeamKeys"
-	MarkTasks     Activity[Marks, None]             = "MarkTasks"
-	ReadMarkers   Activity[Target, ledger.Traces]   = "ReadMarkers"
-	ResolveInputs Activity[InputQuery, Inputs]      = "ResolveInputs"
-	VisitHosts    Activity[Visit, []Finding]        = "VisitHosts"
+	MakeHostKey   Activity[Target, hostkey.Key]        = "MakeHostKey"
+	UseHostKey    Activity[Target, None]               = "UseHostKey"
+	ReachHost     Activity[Contact, Reached]           = "ReachHost"
+	ReleaseHost   Activity[Contact, None]              = "ReleaseHost"
+	RunScript     Activity[Attempt, ledger.Outcome]    = "RunScript"
+	SyncTeamKeys  Activity[TeamKeys, bool]             = "SyncTeamKeys"
+	MarkTasks     Activity[Marks, None]                = "MarkTasks"
+	ReadMarkers   Activity[MarkerQuery, ledger.Traces] = "ReadMarkers"
+	ResolveInputs Activity[InputQuery, Inputs]         = "ResolveInputs"
+	VisitHosts    Activity[Visit, []Finding]           = "VisitHosts"
 	// CompareSecrets reports whether no secret has different values in two credentials blobs.
 	CompareSecrets Activity[[2]BlobRef, bool]                     = "CompareSecrets"
 	ResealFetched  Activity[FetchRequest, map[string]seal.Sealed] = "ResealFetched"
@@ -48,6 +48,12 @@ type Target struct {
 	Dir  string `json:"dir,omitempty"`
 	// Local stands for the worker itself. Dir is then relative to its folder for local tasks.
 	Local bool `json:"local,omitempty"`
+}
+
+// MarkerQuery asks what a host shows of its tasks. The fingerprints of their inputs come back keyed with HashKey.
+type MarkerQuery struct {
+	Target
+	HashKey seal.Sealed `json:"hash_key,omitempty"`
 }
 
 // WorkerCheck names a run's servers.

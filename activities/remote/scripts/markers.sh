@@ -1,6 +1,7 @@
-# shellcheck shell=sh source=common.sh disable=SC2154
+# shellcheck shell=sh source=common.sh disable=SC2154,SC2094
 # Usage: DIR
 # Says whose the folder is and which run marked it last, then lists the tasks that have started, and the completion markers.
+# After a marker comes "/ TASK ATTEMPT LINE" if its attempt has an inputs file.
 
 expand "$1"
 if [ ! -e "$expanded" ]; then
@@ -25,6 +26,10 @@ for marker in done/*; do
 		line=
 		read -r line <"$marker"
 		echo "${marker#*/} $line"
+		attempt=${line#* } inputs=
+		attempt=${attempt%% *}
+		[ ! -f "attempts/$attempt/inputs" ] || read -r inputs <"attempts/$attempt/inputs"
+		[ -z "$inputs" ] || printf '/ %s %s %s\n' "${marker#*/}" "$attempt" "$inputs"
 	}
 done
 echo .

@@ -94,6 +94,7 @@ take_marker
 [ "$on_start" != check ] || refuse_repeat
 # Until a change has succeeded, the marker must claim no version.
 [ "$on_start" != spoil ] || [ ! -e "$dir/done/$task" ] || echo "$incomplete" >"$dir/done/$task"
+[ -z "$inputs" ] || printf '%s\n' "$inputs" >./inputs
 
 trap 'interrupted=yes' TERM
 launch
