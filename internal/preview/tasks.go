@@ -47,7 +47,8 @@ func (p *Preview) OnlyOutdated() bool {
 // OutdatedError is how an apply ends that leaves so many tasks outdated.
 func OutdatedError(count int) error {
 	return fmt.Errorf("%s left outdated; give each an update.sh or on_change: install, run slipway task reinstall TASK, "+
-		"or set on_change: ignore to keep what is installed", text.Count(count, "task"))
+		"or set on_change: ignore to keep what is installed; after a failed change, "+
+		"keep it with slipway state set TASK completed instead", text.Count(count, "task"))
 }
 
 func (b *builder) tasks() {
