@@ -58,6 +58,7 @@ func (a *activities) readMarkers(ctx context.Context, query protocol.MarkerQuery
 	if err != nil {
 		return ledger.Traces{}, err
 	}
+	folder.Given = nil
 	for _, trace := range folder.Tasks {
 		file, found := folder.inputs[trace.Task]
 		if found && trace.Content != "" && trace.Content != ledger.IncompleteContent {

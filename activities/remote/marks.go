@@ -78,6 +78,7 @@ func (s shell) readFolder(ctx context.Context, target protocol.Target) (Folder, 
 			file, valid := parseInputsFile(words[2:])
 			if valid {
 				folder.inputs[words[1]] = file
+				folder.Given = append(folder.Given, ledger.Given{Task: words[1], Attempt: file.attempt})
 			}
 		case len(words) == 4 && words[1] == "v1":
 			folder.Tasks = append(folder.Tasks, ledger.Trace{Task: words[0], Content: digest.Digest(words[3])})

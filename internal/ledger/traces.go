@@ -16,7 +16,7 @@ type Traces struct {
 	// Claimed is false if the host has no folder of the cluster's.
 	Claimed bool    `json:"claimed,omitempty"`
 	Tasks   []Trace `json:"tasks,omitempty"`
-	// Given is set in a recovery, for the markers whose attempts have left a fingerprint of their inputs.
+	// Given has the markers whose attempts have left a fingerprint of their inputs.
 	Given []Given `json:"given,omitempty"`
 }
 
@@ -26,11 +26,12 @@ type Trace struct {
 	Content digest.Digest `json:"content,omitempty"`
 }
 
-// Given is what a task was given by the attempt that its completion marker names.
+// Given is what a task was given by the attempt that its completion marker names. Only a recovery reads
+// Inputs and Facts.
 type Given struct {
 	Task    string         `json:"task"`
 	Attempt string         `json:"attempt"`
-	Inputs  digest.Digest  `json:"inputs"`
+	Inputs  digest.Digest  `json:"inputs,omitempty"`
 	Facts   facts.Snapshot `json:"facts,omitempty"`
 }
 
@@ -51,6 +52,16 @@ func (t Traces) given(marker string) Given {
 		}
 	}
 	return Given{}
+}
+
+// MissesLastChange reports whether the marker is that of another attempt than the ledger's last install or update,
+// as on a host that was restored from a snapshot. Its content cannot show that for secrets, uploads or facts.
+func (t Traces) MissesLastChange(entry Entry) bool {
+	marker, _ := t.Find(entry.Task)
+	attempt, last := t.given(marker.Task).Attempt, entry.Last
+	ran := last.Operation.Delivers() && last.State == Completed && !last.FoundInstalled()
+	hasInputs := entry.Inputs != "" || entry.Facts != ""
+	return ran && hasInputs && attempt != "" && attempt != last.ID && attempt != entry.RecoveredFrom
 }
 
 // Renamed returns the traces with those of a task's former name counted as its own, unless it has a marker itself.

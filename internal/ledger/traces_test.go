@@ -57,3 +57,22 @@ func TestRecoverTakesWhatTheHostWasGiven(t *testing.T) {
 		assert.Equal(t, test.keepsOutput, l.Entries[0].Outputs != "", name)
 	}
 }
+
+func TestMissesLastChange(t *testing.T) {
+	host := Traces{Tasks: []Trace{{Task: "a", Content: "c"}}, Given: []Given{{Task: "a", Attempt: "a/1-x"}}}
+	update := Attempt{ID: "a/2-y", Operation: op.Update, State: Completed, ExitCode: new(0)}
+	entry := Entry{Task: "a", State: Completed, Last: update, Version: Version{Content: "c", Inputs: "i"}}
+	assert.True(t, host.MissesLastChange(entry))
+	assert.False(t, Traces{Tasks: host.Tasks}.MissesLastChange(entry), "the marker has no fingerprint")
+	for name, change := range map[string]func(*Entry){
+		"the same attempt":    func(e *Entry) { e.Last.ID = "a/1-x" },
+		"recovered since":     func(e *Entry) { e.RecoveredFrom = "a/1-x" },
+		"a restart":           func(e *Entry) { e.Last.Operation = op.Restart },
+		"found installed":     func(e *Entry) { e.Last.ExitCode = nil },
+		"nothing but content": func(e *Entry) { e.Inputs = "" },
+	} {
+		other := entry
+		change(&other)
+		assert.False(t, host.MissesLastChange(other), name)
+	}
+}
