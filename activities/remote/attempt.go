@@ -144,6 +144,9 @@ func (a *activities) prepare(ctx context.Context, e *execution) ([]taskdir.File,
 		return nil, err
 	}
 	folder := newWorkFolder(e, facts, params.filled)
+	if folder.inputs, err = a.inputsLine(ctx, e, params); err != nil {
+		return nil, err
+	}
 	folder.files = append(folder.files, taskdir.File{Name: "node-config.json", Mode: 0o644, Content: config})
 	for _, part := range e.task.Parts {
 		if !slices.Contains(part.Ops, e.Op) {

@@ -28,6 +28,8 @@ func (l *Ledger) Differences(host Traces, formerNames map[string]string) (differ
 			differences = append(differences, Trace{Task: entry.Task})
 		case marker.Content != "" && marker.Content != entry.Content:
 			differences = append(differences, marker)
+		case host.MissesLastChange(entry):
+			differences = append(differences, Trace{Task: entry.Task, Content: IncompleteContent})
 		}
 	}
 	return differences
