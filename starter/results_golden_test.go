@@ -26,6 +26,7 @@ func TestJSONResultsKeepTheirFields(t *testing.T) {
 		"result/server-env":        reflect.TypeFor[environment](),
 		"result/server-backup":     reflect.TypeFor[stateCopy](),
 		"result/server-setup":      reflect.TypeFor[setUp](),
+		"result/server-reset":      reflect.TypeFor[stateReset](),
 		"result/server-rotate-key": reflect.TypeFor[rotated](),
 	})
 	for _, name := range product.JSONStructs() {
