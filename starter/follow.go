@@ -114,7 +114,7 @@ func nextStep(request protocol.Request, result render.Result) string {
 	case request.Operation == cluster.Move:
 		return "slipway fip list"
 	case result.Totals.Outdated > 0:
-		return "give the outdated tasks an update.sh or on_change: install, or run slipway task reinstall TASK"
+		return "slipway apply, which updates the outdated tasks or says why it cannot"
 	case request.Correction.State == ledger.Pending, strings.HasPrefix(request.Detail, string(op.Reinstall)):
 		return "slipway apply, to install what is now pending"
 	case strings.HasPrefix(request.Detail, string(op.Delete)):

@@ -67,8 +67,12 @@ func (n *narrator) lines(view watch.View, now time.Time) []line {
 	}
 	n.directed = len(view.Servers) > 0
 	wait("", runWait(view))
+	cure := "slipway cancel ends the run"
+	if view.Run.Control.Cancelled {
+		cure = "a suspended slipway command can hold up the cancel for a minute or two"
+	}
 	for _, failure := range view.Failures {
-		once(line{time: now, message: failure.Subject() + " keeps failing; slipway cancel ends the run: " + failure.Last})
+		once(line{time: now, message: failure.Subject() + " keeps failing; " + cure + ": " + failure.Last})
 	}
 	for _, server := range view.Servers {
 		for i, step := range server.Job.Steps {

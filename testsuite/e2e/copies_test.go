@@ -24,7 +24,8 @@ pools: {web: {count: 1, type: cx23, image: debian-12}}
 services: {web: {instances: {pool: web}, port: 8001, health: {type: none}, load_balancer: {provider: hetzner}}}`
 
 // copyOfState restores a backup into another folder, and returns the world that uses it.
-func (w *world) copyOfState(name string) *world {
+func (w *world) copyOfState() *world {
+	const name = "stale"
 	w.t.Helper()
 	protected := w.with("SLIPWAY_BACKUP_PASSPHRASE=correct horse")
 	protected.ok("server", "backup", name+".age")
@@ -45,7 +46,7 @@ func TestAnOvertakenCopyChangesNothingUntilItIsRecovered(t *testing.T) {
 	w.tasks("app")
 	w.releaseSpec("one")
 	w.ok("apply", "--yes")
-	stale := w.copyOfState("stale")
+	stale := w.copyOfState()
 	stale.serve()
 	w.ok("apply", "--yes")
 	stale.ok("plan", "--exit-code") // A run with nothing to change outdates no copy.
@@ -75,7 +76,7 @@ func TestARunThatWasOpenInABackupGoesNoFurther(t *testing.T) {
 	w.spec(fmt.Sprintf(spec, ""))
 	apply := w.start("apply", "--yes")
 	w.awaitStart("a/slow")
-	stale := w.copyOfState("stale")
+	stale := w.copyOfState()
 	w.release("go")
 	apply.exits(0)
 	w.spec(fmt.Sprintf(spec, ", later"))
@@ -104,7 +105,7 @@ func TestARecoveredBackupPublishesNothingUntilItIsApplied(t *testing.T) {
 	w, cloud, api := withCloud(t, hcloudsim.Options{})
 	w.spec(balancedServer)
 	w.ok("apply", "--yes")
-	stale := w.copyOfState("stale")
+	stale := w.copyOfState()
 	w.edit("port: 8001", "port: 8002")
 	w.ok("apply", "--yes")
 
@@ -125,7 +126,7 @@ func TestACopyDoesNotBringBackWhatAnotherHasDestroyed(t *testing.T) {
 	w, cloud, api := withCloud(t, hcloudsim.Options{})
 	w.spec(balancedServer)
 	w.ok("apply", "--yes")
-	stale := w.copyOfState("stale")
+	stale := w.copyOfState()
 	w.ok("destroy", "--yes")
 
 	before := writes(cloud)
