@@ -42,23 +42,28 @@ func (a *activities) assignServers(ctx context.Context, dispatch protocol.Dispat
 			return nil, err
 		}
 	}
-	var leading, waiting []protocol.Assignment
+	var all []protocol.Assignment
 	for i := dispatch.From; i < dispatch.To; i++ {
 		if work.Work.Resting.Has(i) {
 			rested = append(rested, restingReport(dispatch.Run, servers, i))
 		} else if !dispatch.Finished.Has(i) {
 			part := assignment(dispatch, servers, credentials, i)
-			if part.Orders = work.Work.Orders[servers.names[i]].Resolved(dispatch.Resources); len(part.Barriers) > 0 {
-				waiting = append(waiting, part)
-			} else {
-				leading = append(leading, part)
-			}
+			part.Orders = work.Work.Orders[servers.names[i]].Resolved(dispatch.Resources)
+			all = append(all, part)
+		}
+	}
+	if err := a.addFacts(ctx, servers.plan, all); err != nil {
+		return nil, err
+	}
+	var leading, waiting []protocol.Assignment
+	for _, part := range all {
+		if len(part.Barriers) > 0 {
+			waiting = append(waiting, part)
+		} else {
+			leading = append(leading, part)
 		}
 	}
 	hand := func(parts []protocol.Assignment) error {
-		if err := a.addFacts(ctx, servers.plan, parts); err != nil {
-			return err
-		}
 		return each(ctx, 0, len(parts), func(ctx context.Context, i int) error {
 			return a.assign(ctx, clusterName, servers.names[parts[i].Index], parts[i])
 		})
@@ -77,7 +82,7 @@ func assignment(dispatch protocol.Dispatch, servers cast, credentials protocol.C
 	a := protocol.Assignment{
 		Run: dispatch.Run, Index: i, LeftOut: !dispatch.Selected.Has(i), Cloud: dispatch.Cloud, Rollout: servers.rollout,
 		Steps: steps, Barriers: map[int]string{}, Control: dispatch.Control, Verdicts: concerning(steps, dispatch.Verdicts),
-		ContinueWhenIdle: true,
+		ContinueWhenIdle: true, VerifiesTasks: true,
 	}
 	if servers.plan == nil {
 		return a

@@ -10,9 +10,6 @@ import (
 
 // addFacts tells assignments which facts their steps read. The plan is nil for a run that has none.
 func (a *activities) addFacts(ctx context.Context, p *plan.Plan, assignments []protocol.Assignment) error {
-	for i := range assignments {
-		assignments[i].VerifiesTasks = true
-	}
 	if p == nil || len(assignments) == 0 {
 		return nil
 	}
