@@ -152,7 +152,7 @@ func (a *activities) prepare(ctx context.Context, e *execution) ([]taskdir.File,
 		if !slices.Contains(part.Ops, e.Op) {
 			continue
 		}
-		files, err := a.files(ctx, e.Cluster, part)
+		files, err := a.blobs.Files(ctx, e.Cluster, part.Files)
 		if err != nil {
 			return nil, err
 		}

@@ -20,7 +20,6 @@ import (
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/seal"
 	"github.com/slipway/slipway/internal/suggest"
-	"github.com/slipway/slipway/internal/taskdir"
 	"github.com/slipway/slipway/internal/text"
 )
 
@@ -30,10 +29,6 @@ func (a *activities) task(ctx context.Context, ref protocol.TaskRef) (*plan.Task
 		return nil, err
 	}
 	return &p.Tasks[ref.Origin.Task], nil
-}
-
-func (a *activities) files(ctx context.Context, cluster string, part plan.Part) ([]taskdir.File, error) {
-	return a.blobs.Files(ctx, cluster, part.Files)
 }
 
 // resolved is a task's parameters with every value filled in, and those values that are secret.

@@ -95,7 +95,7 @@ func (a *activities) prepareProbe(ctx context.Context, e *execution, server *pro
 	}
 	folder := newWorkFolder(e, facts, params.filled)
 	for _, part := range e.task.Parts {
-		files, err := a.files(ctx, e.Cluster, part)
+		files, err := a.blobs.Files(ctx, e.Cluster, part.Files)
 		if err == nil {
 			err = folder.addProbe(ctx, part, files)
 		}

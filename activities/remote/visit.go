@@ -94,7 +94,7 @@ func (a *activities) preview(ctx context.Context, visit protocol.Visit, p *plan.
 		}
 		facts.Server = payload.NewServer(state.Host, state.PublicIP, state.PrivateIP)
 		for number, part := range task.Parts {
-			files, err := a.files(ctx, visit.Cluster, part)
+			files, err := a.blobs.Files(ctx, visit.Cluster, part.Files)
 			if err == nil {
 				files, err = payload.RenderWithin(ctx, time.Duration(task.Timeout), part.Folder, files, facts)
 			}
