@@ -14,7 +14,7 @@ import (
 type reading struct {
 	cloud *cloudMarks
 	hosts []host
-	// vanished is true if nothing is left of the cluster in any of them, which is how a destroy leaves them.
+	// vanished is true if the state has left marks and nothing is left of the cluster, which is how a destroy leaves it.
 	vanished bool
 }
 
@@ -45,7 +45,7 @@ func (m *Marks) verify(ctx context.Context, state cluster.State, ssh bool) (gone
 			return false, protocol.Refused.Errorf("%s: %v", h.place, h.foreign)
 		}
 	}
-	gone = found.vanished && len(state.Marks) > 0 && state.Active() == nil && latest.Active() == nil
+	gone = found.vanished && latest.Active() == nil
 	if !gone {
 		m.checks.of(state.Cluster).pass()
 	}
@@ -53,6 +53,8 @@ func (m *Marks) verify(ctx context.Context, state cluster.State, ssh bool) (gone
 }
 
 func (m *Marks) read(ctx context.Context, state cluster.State, ssh bool) (found reading, err error) {
+	// A run at work may have yet to leave its marks, or be removing them.
+	expectsMarks := len(state.Marks) > 0 && state.Active() == nil
 	var cloudIsEmpty, allUnclaimed bool
 	var group errgroup.Group
 	if state.Project.Bound() {
@@ -64,7 +66,7 @@ func (m *Marks) read(ctx context.Context, state cluster.State, ssh bool) (found 
 			limited, cancel := context.WithTimeout(ctx, readLimit)
 			defer cancel()
 			found.cloud, _ = m.readCloud(limited, protocol.Account{Cloud: credentials.Cloud, Owner: state.Owner})
-			cloudIsEmpty = found.cloud.isEmpty(limited)
+			cloudIsEmpty = expectsMarks && found.cloud.isEmpty(limited)
 			return nil
 		})
 	}
@@ -75,6 +77,6 @@ func (m *Marks) read(ctx context.Context, state cluster.State, ssh bool) (found 
 		})
 	}
 	err = group.Wait()
-	found.vanished = len(found.hosts) == 0 && (cloudIsEmpty || allUnclaimed && !state.Project.Bound())
+	found.vanished = expectsMarks && len(found.hosts) == 0 && (cloudIsEmpty || allUnclaimed && !state.Project.Bound())
 	return found, err
 }

@@ -47,7 +47,8 @@ func (c *check) isFresh() bool { return time.Since(time.UnixMilli(c.passed.Load(
 // CheckWrite verifies the marks before a worker's first write to a cluster, and again every so often. That stops what
 // has no check of its own: a run that was open in a restored backup, or a pass of the publisher.
 func (m *Marks) CheckWrite(ctx context.Context) error {
-	// Every workflow that writes has an ID of the form KIND/CLUSTER or KIND/CLUSTER/MORE.
+	// Slipway's own IDs have the form KIND/CLUSTER or KIND/CLUSTER/MORE.
+	// A run that was started under another ID is checked when it leaves its mark, and in its servers' workflows.
 	parts := strings.Split(activity.GetInfo(ctx).WorkflowExecution.ID, "/")
 	if len(parts) < 2 {
 		return nil
