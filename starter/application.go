@@ -6,14 +6,15 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/slipway/slipway/internal/bundle"
-	"github.com/slipway/slipway/internal/cluster"
-	"github.com/slipway/slipway/internal/dag"
-	"github.com/slipway/slipway/internal/digest"
-	"github.com/slipway/slipway/internal/logs"
-	"github.com/slipway/slipway/internal/plan"
+	"github.com/slipway/slipway/internal/base/digest"
+	"github.com/slipway/slipway/internal/cli/bundle"
+	"github.com/slipway/slipway/internal/model/cluster"
+	"github.com/slipway/slipway/internal/model/desired"
+	"github.com/slipway/slipway/internal/model/task/dag"
 	"github.com/slipway/slipway/internal/protocol"
+	"github.com/slipway/slipway/internal/protocol/failure"
 	"github.com/slipway/slipway/internal/spec"
+	"github.com/slipway/slipway/internal/store/logs"
 )
 
 // application is a request, with its spec if it has one, that is ready to be stored and run.
@@ -32,7 +33,7 @@ type application struct {
 
 func (w application) usesHetzner() bool {
 	return w.Bundle != nil && (w.request.IsZero() && w.Plan.UsesHetzner() ||
-		slices.ContainsFunc(dag.Pick(w.selected, w.Plan.Servers), func(server plan.Server) bool { return server.Hetzner != nil }))
+		slices.ContainsFunc(dag.Pick(w.selected, w.Plan.Servers), func(server desired.Server) bool { return server.Hetzner != nil }))
 }
 
 // gather does all the reading and checking for an apply that needs no connection.
@@ -91,7 +92,7 @@ func (t *target) storeToken(ctx context.Context, sealing bundle.Sealing, request
 	}
 	stored, err := t.blobs.Credentials(ctx, request.Cluster, cmp.Or(request.Credentials, t.state.Living().Credentials))
 	if err != nil {
-		return errors.New(protocol.Message(err))
+		return errors.New(failure.Message(err))
 	}
 	if request.Operation.Planned() && stored.Cloud.Token == "" {
 		return nil

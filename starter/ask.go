@@ -9,6 +9,7 @@ import (
 	"go.temporal.io/sdk/client"
 
 	"github.com/slipway/slipway/internal/protocol"
+	"github.com/slipway/slipway/internal/protocol/failure"
 )
 
 // ask has a worker run a workflow that takes no cluster, and returns its result.
@@ -24,7 +25,7 @@ func ask[Out, In any](ctx context.Context, t *target, workflowType, id string, i
 		_ = t.session.CancelWorkflow(context.WithoutCancel(ctx), options.ID, "") // It would time out anyway.
 		return result, ctx.Err()
 	case err != nil:
-		return result, errors.New(protocol.Message(err))
+		return result, errors.New(failure.Message(err))
 	}
 	return result, nil
 }

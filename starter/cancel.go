@@ -6,10 +6,10 @@ import (
 	"math"
 	"slices"
 
-	"github.com/slipway/slipway/internal/entity"
+	"github.com/slipway/slipway/internal/cli/render"
 	"github.com/slipway/slipway/internal/protocol"
-	"github.com/slipway/slipway/internal/render"
-	"github.com/slipway/slipway/internal/watch"
+	"github.com/slipway/slipway/internal/store/entity"
+	"github.com/slipway/slipway/internal/store/watch"
 )
 
 // triesAfterCancel is how many more times an activity may fail before a cancelled run is terminated.

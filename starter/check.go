@@ -5,12 +5,12 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/slipway/slipway/internal/bundle"
-	"github.com/slipway/slipway/internal/document"
-	"github.com/slipway/slipway/internal/dryrun"
+	"github.com/slipway/slipway/internal/base/document"
+	"github.com/slipway/slipway/internal/base/text"
+	"github.com/slipway/slipway/internal/cli/bundle"
+	"github.com/slipway/slipway/internal/cli/secrets"
 	"github.com/slipway/slipway/internal/protocol"
-	"github.com/slipway/slipway/internal/secrets"
-	"github.com/slipway/slipway/internal/text"
+	"github.com/slipway/slipway/internal/spec/dryrun"
 )
 
 // check is apply --check. It needs no connection unless it uploads.

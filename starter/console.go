@@ -16,7 +16,7 @@ import (
 
 	"golang.org/x/term"
 
-	"github.com/slipway/slipway/internal/render"
+	"github.com/slipway/slipway/internal/cli/render"
 )
 
 // console is where results, progress and questions go.

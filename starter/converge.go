@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/slipway/slipway/internal/bundle"
-	"github.com/slipway/slipway/internal/cluster"
-	"github.com/slipway/slipway/internal/document"
+	"github.com/slipway/slipway/internal/base/document"
+	"github.com/slipway/slipway/internal/cli/bundle"
+	"github.com/slipway/slipway/internal/model/cluster"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/spec"
 )

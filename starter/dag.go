@@ -6,10 +6,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/slipway/slipway/internal/dag"
-	"github.com/slipway/slipway/internal/graph"
+	"github.com/slipway/slipway/internal/base/text"
+	"github.com/slipway/slipway/internal/cli/graph"
+	"github.com/slipway/slipway/internal/model/task/dag"
 	"github.com/slipway/slipway/internal/spec"
-	"github.com/slipway/slipway/internal/suggest"
 )
 
 func (a *app) dagCommand() *cobra.Command {
@@ -70,5 +70,5 @@ func (a *app) exportDAG(chosen selection, format string) error {
 	case "mermaid":
 		return a.printText(g.WriteMermaid)
 	}
-	return usagef("there is no format %q%s", format, suggest.Hint(format, []string{"json", "dot", "mermaid"}))
+	return usagef("there is no format %q%s", format, text.Suggest(format, []string{"json", "dot", "mermaid"}))
 }

@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/slipway/slipway/internal/cluster"
-	"github.com/slipway/slipway/internal/preview"
+	"github.com/slipway/slipway/internal/model/changeset"
+	"github.com/slipway/slipway/internal/model/cluster"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/spec"
 )
@@ -39,7 +39,7 @@ An existing host is never deleted: Slipway removes its own folder there, and for
 	return command
 }
 
-func addDeleteImagesFlag(command *cobra.Command, options *preview.Options) {
+func addDeleteImagesFlag(command *cobra.Command, options *changeset.Options) {
 	command.Flags().BoolVar(&options.DeleteImages, "delete-images", false, "also delete the cluster's images")
 }
 

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/slipway/slipway/internal/text"
+	"github.com/slipway/slipway/internal/base/text"
 )
 
 // checkNothingRuns is for a destroy whose state does not have the cluster. That proves nothing, since it may be the

@@ -13,12 +13,12 @@ import (
 	"github.com/spf13/cobra"
 	"go.temporal.io/sdk/client"
 
-	"github.com/slipway/slipway/internal/embedded"
+	"github.com/slipway/slipway/internal/base/text"
+	"github.com/slipway/slipway/internal/cli/render"
 	"github.com/slipway/slipway/internal/protocol"
-	"github.com/slipway/slipway/internal/render"
-	"github.com/slipway/slipway/internal/session"
-	"github.com/slipway/slipway/internal/statedir"
-	"github.com/slipway/slipway/internal/text"
+	"github.com/slipway/slipway/internal/service/embedded"
+	"github.com/slipway/slipway/internal/service/session"
+	"github.com/slipway/slipway/internal/service/statedir"
 )
 
 func (a *app) doctorCommand() *cobra.Command {

@@ -14,14 +14,14 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/slipway/slipway/internal/document"
-	"github.com/slipway/slipway/internal/enrollment"
-	"github.com/slipway/slipway/internal/entity"
-	"github.com/slipway/slipway/internal/fileio"
-	"github.com/slipway/slipway/internal/listen"
-	"github.com/slipway/slipway/internal/phonehome"
-	"github.com/slipway/slipway/internal/plan"
+	"github.com/slipway/slipway/internal/base/document"
+	"github.com/slipway/slipway/internal/base/fileio"
+	"github.com/slipway/slipway/internal/model/desired"
+	"github.com/slipway/slipway/internal/model/enrollment"
+	"github.com/slipway/slipway/internal/service/listen"
+	"github.com/slipway/slipway/internal/service/phonehome"
 	"github.com/slipway/slipway/internal/spec"
+	"github.com/slipway/slipway/internal/store/entity"
 )
 
 // loadFleet is loadSpecWith and, for a spec that takes in machines, adds those that have enrolled.
@@ -49,7 +49,7 @@ func (a *app) loadFleet(ctx context.Context, flags runFlags, task string) (*spec
 }
 
 // enrolling returns the applied plan, if that takes in machines.
-func (t *target) enrolling(ctx context.Context) (applied *plan.Plan, err error) {
+func (t *target) enrolling(ctx context.Context) (applied *desired.Plan, err error) {
 	if t.state.Living().Plan != "" {
 		applied, err = t.blobs.Plan(ctx, t.state.Cluster, t.state.Plan)
 	}
@@ -156,9 +156,9 @@ func (a *app) nodeApproveCommand() *cobra.Command {
 	command := a.heldCommand("approve", "Take in a machine that is pending, and run its tasks", func(ctx context.Context, t *target, held enrollment.Held) error {
 		switch {
 		case rule != "":
-			return t.approveMachine(ctx, held, plan.RuleTemplate(rule))
+			return t.approveMachine(ctx, held, desired.RuleTemplate(rule))
 		case pool != "":
-			return t.approveMachine(ctx, held, plan.PoolTemplate(pool))
+			return t.approveMachine(ctx, held, desired.PoolTemplate(pool))
 		}
 		return t.approveMachine(ctx, held, "")
 	})

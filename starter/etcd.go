@@ -10,12 +10,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/slipway/slipway/internal/cluster"
-	"github.com/slipway/slipway/internal/document"
-	"github.com/slipway/slipway/internal/fileio"
+	"github.com/slipway/slipway/internal/base/document"
+	"github.com/slipway/slipway/internal/base/fileio"
+	"github.com/slipway/slipway/internal/base/seal"
+	"github.com/slipway/slipway/internal/cli/render"
+	"github.com/slipway/slipway/internal/model/cluster"
 	"github.com/slipway/slipway/internal/protocol"
-	"github.com/slipway/slipway/internal/render"
-	"github.com/slipway/slipway/internal/seal"
 )
 
 func (a *app) etcdCommand() *cobra.Command {

@@ -11,13 +11,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/slipway/slipway/internal/bundle"
-	"github.com/slipway/slipway/internal/exports"
-	"github.com/slipway/slipway/internal/hostkey"
-	"github.com/slipway/slipway/internal/plan"
+	"github.com/slipway/slipway/internal/base/hostkey"
+	"github.com/slipway/slipway/internal/base/text"
+	"github.com/slipway/slipway/internal/cli/bundle"
+	"github.com/slipway/slipway/internal/model/desired"
+	"github.com/slipway/slipway/internal/model/exports"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/spec"
-	"github.com/slipway/slipway/internal/suggest"
 )
 
 func (a *app) fleetExportCommands() []*cobra.Command {
@@ -32,7 +32,7 @@ func (a *app) fleetExportCommands() []*cobra.Command {
 			}
 			index := slices.Index(p.ServerNames(), args[0])
 			if index < 0 {
-				return usagef("there is no server %q%s", args[0], suggest.Hint(args[0], p.ServerNames()))
+				return usagef("there is no server %q%s", args[0], text.Suggest(args[0], p.ServerNames()))
 			}
 			config, err := exports.NodeConfigOf(p, addresses, index, bootstrapNode)
 			if err != nil {
@@ -59,7 +59,7 @@ func (a *app) fleetExportCommands() []*cobra.Command {
 }
 
 // withAddresses needs no state for a spec that has all its addresses written out.
-func (a *app) withAddresses(ctx context.Context) (*plan.Plan, exports.Addresses, error) {
+func (a *app) withAddresses(ctx context.Context) (*desired.Plan, exports.Addresses, error) {
 	s, err := a.loadFleet(ctx, runFlags{}, "")
 	if err != nil {
 		return nil, nil, err
@@ -108,7 +108,7 @@ func (a *app) loginsCommand(name, short string, write func([]exports.Login) erro
 	return command
 }
 
-func (t *target) logins(p *plan.Plan, states []protocol.ServerState, keyFiles []string) (logins []exports.Login) {
+func (t *target) logins(p *desired.Plan, states []protocol.ServerState, keyFiles []string) (logins []exports.Login) {
 	for i, state := range states {
 		state.Adopt(p.Servers[i].Host, protocol.LoginKeys{})
 		way := state.Target()

@@ -7,9 +7,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/slipway/slipway/internal/entity"
 	"github.com/slipway/slipway/internal/protocol"
-	"github.com/slipway/slipway/internal/watch"
+	"github.com/slipway/slipway/internal/store/entity"
+	"github.com/slipway/slipway/internal/store/watch"
 )
 
 // answeringServers returns a state for each name. It is blank for a server whose workflow keeps failing.

@@ -8,10 +8,10 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/slipway/slipway/internal/dag"
-	"github.com/slipway/slipway/internal/fileio"
-	"github.com/slipway/slipway/internal/logs"
-	"github.com/slipway/slipway/internal/render"
+	"github.com/slipway/slipway/internal/base/fileio"
+	"github.com/slipway/slipway/internal/cli/render"
+	"github.com/slipway/slipway/internal/model/task/dag"
+	"github.com/slipway/slipway/internal/store/logs"
 )
 
 // saveFetched writes the files of tasks that have just run, and any that are missing from an earlier run.

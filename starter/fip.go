@@ -5,16 +5,16 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/slipway/slipway/internal/cluster"
-	"github.com/slipway/slipway/internal/preview"
+	"github.com/slipway/slipway/internal/cli/render"
+	"github.com/slipway/slipway/internal/model/changeset"
+	"github.com/slipway/slipway/internal/model/cluster"
 	"github.com/slipway/slipway/internal/protocol"
-	"github.com/slipway/slipway/internal/render"
 )
 
 func (a *app) fipCommand() *cobra.Command {
 	command := groupCommand("fip", "steer", "List and move floating IPs")
-	list := a.listCommand("List the cluster's floating IPs, and who has them", func(name string, listing preview.Listing) result {
-		return render.FloatingIPs{Cluster: name, FloatingIPs: append([]preview.FloatingIP{}, listing.FloatingIPs...)}
+	list := a.listCommand("List the cluster's floating IPs, and who has them", func(name string, listing changeset.Listing) result {
+		return render.FloatingIPs{Cluster: name, FloatingIPs: append([]changeset.FloatingIP{}, listing.FloatingIPs...)}
 	})
 	command.AddCommand(
 		list,

@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/slipway/slipway/internal/cluster"
-	"github.com/slipway/slipway/internal/plan"
-	"github.com/slipway/slipway/internal/preview"
+	"github.com/slipway/slipway/internal/model/changeset"
+	"github.com/slipway/slipway/internal/model/cluster"
+	"github.com/slipway/slipway/internal/model/desired"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/spec"
 )
@@ -41,7 +41,7 @@ func (a *app) loadSpecWith(flags runFlags, task string) (*spec.Spec, error) {
 		options.PrivateIP = new(flags.ip == "private")
 	}
 	s, err := spec.Load(options, files...)
-	if err == nil && flags.profile != "" && task == "" && !slices.ContainsFunc(s.Plan.Tasks, func(t plan.Task) bool { return t.Profile == flags.profile }) {
+	if err == nil && flags.profile != "" && task == "" && !slices.ContainsFunc(s.Plan.Tasks, func(t desired.Task) bool { return t.Profile == flags.profile }) {
 		return nil, usagef("no task has a profile %q", flags.profile)
 	}
 	return s, err
@@ -54,7 +54,7 @@ type runFlags struct {
 	profile string
 	ip      addressKind
 	detach  bool
-	options preview.Options
+	options changeset.Options
 	// These are not flags, but set by slipway task, image and node.
 	install   spec.Installation
 	image     string
@@ -81,7 +81,7 @@ func (a *app) addApplyFlags(command *cobra.Command, flags *runFlags) {
 	addDeleteVolumesFlag(command, &flags.options)
 }
 
-func addDeleteVolumesFlag(command *cobra.Command, options *preview.Options) {
+func addDeleteVolumesFlag(command *cobra.Command, options *changeset.Options) {
 	command.Flags().BoolVar(&options.DeleteVolumes, "delete-volumes", false, "also delete the volumes of servers that are gone or going")
 }
 

@@ -7,13 +7,13 @@ import (
 	"strings"
 	"time"
 
-	"github.com/slipway/slipway/internal/cluster"
-	"github.com/slipway/slipway/internal/ledger"
-	"github.com/slipway/slipway/internal/op"
+	"github.com/slipway/slipway/internal/base/text"
+	"github.com/slipway/slipway/internal/cli/render"
+	"github.com/slipway/slipway/internal/model/cluster"
+	"github.com/slipway/slipway/internal/model/task/ledger"
+	"github.com/slipway/slipway/internal/model/task/op"
 	"github.com/slipway/slipway/internal/protocol"
-	"github.com/slipway/slipway/internal/render"
-	"github.com/slipway/slipway/internal/text"
-	"github.com/slipway/slipway/internal/watch"
+	"github.com/slipway/slipway/internal/store/watch"
 )
 
 // participants returns the names of the servers that a run may involve.

@@ -6,19 +6,18 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/slipway/slipway/internal/cluster"
-	"github.com/slipway/slipway/internal/preview"
+	"github.com/slipway/slipway/internal/base/text"
+	"github.com/slipway/slipway/internal/cli/render"
+	"github.com/slipway/slipway/internal/model/changeset"
+	"github.com/slipway/slipway/internal/model/cluster"
 	"github.com/slipway/slipway/internal/protocol"
-	"github.com/slipway/slipway/internal/render"
 	"github.com/slipway/slipway/internal/spec"
-	"github.com/slipway/slipway/internal/suggest"
-	"github.com/slipway/slipway/internal/text"
 )
 
 func (a *app) imageCommand() *cobra.Command {
 	command := groupCommand("image", "build", "Build, list and prune golden images")
-	list := a.listCommand("List the cluster's images, newest first", func(name string, listing preview.Listing) result {
-		return render.Images{Cluster: name, Images: append([]preview.Image{}, listing.Images...)}
+	list := a.listCommand("List the cluster's images, newest first", func(name string, listing changeset.Listing) result {
+		return render.Images{Cluster: name, Images: append([]changeset.Image{}, listing.Images...)}
 	})
 	command.AddCommand(a.imageBuildCommand(), list, a.imagePruneCommand())
 	return command
@@ -60,7 +59,7 @@ func chooseImage(images, args []string) (string, error) {
 	case len(args) == 0:
 		return images[0], nil
 	case !slices.Contains(images, args[0]):
-		return "", usagef("the spec has no image %q%s", args[0], suggest.Hint(args[0], images))
+		return "", usagef("the spec has no image %q%s", args[0], text.Suggest(args[0], images))
 	}
 	return args[0], nil
 }

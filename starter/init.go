@@ -15,9 +15,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/slipway/slipway/internal/base/text"
 	"github.com/slipway/slipway/internal/spec"
-	"github.com/slipway/slipway/internal/suggest"
-	"github.com/slipway/slipway/internal/text"
 	"github.com/slipway/slipway/recipes"
 )
 
@@ -35,7 +34,7 @@ func (a *app) initCommand() *cobra.Command {
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
 			if templates := []string{"basic", "kubernetes"}; !slices.Contains(templates, template) {
-				return usagef("there is no template %q%s", template, suggest.Hint(template, templates))
+				return usagef("there is no template %q%s", template, text.Suggest(template, templates))
 			}
 			if fromNix != "" {
 				return a.importNix(cmp.Or(strings.Join(args, ""), "."), fromNix)

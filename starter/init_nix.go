@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"path/filepath"
 
-	"github.com/slipway/slipway/internal/document"
-	"github.com/slipway/slipway/internal/nixdef"
+	"github.com/slipway/slipway/internal/base/document"
 	"github.com/slipway/slipway/internal/spec"
+	"github.com/slipway/slipway/internal/spec/nixdef"
 )
 
 // importNix writes the spec even if it needs mending, since that is best done there.

@@ -7,14 +7,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/slipway/slipway/internal/entity"
-	"github.com/slipway/slipway/internal/ledger"
-	"github.com/slipway/slipway/internal/op"
-	"github.com/slipway/slipway/internal/plan"
+	"github.com/slipway/slipway/internal/base/text"
+	"github.com/slipway/slipway/internal/model/desired"
+	"github.com/slipway/slipway/internal/model/task/ledger"
+	"github.com/slipway/slipway/internal/model/task/op"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/spec"
-	"github.com/slipway/slipway/internal/suggest"
-	"github.com/slipway/slipway/internal/text"
+	"github.com/slipway/slipway/internal/store/entity"
 )
 
 func (a *app) nodeInstallCommand() *cobra.Command {
@@ -30,13 +29,13 @@ func (a *app) nodeInstallCommand() *cobra.Command {
 				return err
 			}
 			if flags.Servers = args; !slices.Contains(s.Plan.ServerNames(), args[0]) {
-				return usagef("there is no server %q%s", args[0], suggest.Hint(args[0], s.Plan.ServerNames()))
+				return usagef("there is no server %q%s", args[0], text.Suggest(args[0], s.Plan.ServerNames()))
 			}
 			return a.onSpec(ctx, s.Identity, func(t *target) error {
 				if flags.install, err = t.approveInstallation(ctx, s.Plan.Servers[slices.Index(s.Plan.ServerNames(), args[0])].Host, disk); err != nil {
 					return err
 				}
-				return a.onTask(ctx, []string{string(op.Install), plan.InstallTask}, flags, func(t *target, wanted application, _ func() error) error {
+				return a.onTask(ctx, []string{string(op.Install), desired.InstallTask}, flags, func(t *target, wanted application, _ func() error) error {
 					return t.run(ctx, wanted, flags.detach, func(*protocol.Request) error { return nil })
 				})
 			})
@@ -48,7 +47,7 @@ func (a *app) nodeInstallCommand() *cobra.Command {
 }
 
 // approveInstallation takes no --yes: the disk must be named.
-func (t *target) approveInstallation(ctx context.Context, host plan.Host, disk string) (none spec.Installation, err error) {
+func (t *target) approveInstallation(ctx context.Context, host desired.Host, disk string) (none spec.Installation, err error) {
 	install := host.Model.InstallPlan
 	state, err := entity.Server(ctx, t.session, t.state.Cluster, host.Name, protocol.StatusFilter{})
 	switch {

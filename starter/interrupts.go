@@ -6,8 +6,8 @@ import (
 	"os/signal"
 	"syscall"
 
-	"github.com/slipway/slipway/internal/session"
-	"github.com/slipway/slipway/internal/text"
+	"github.com/slipway/slipway/internal/base/text"
+	"github.com/slipway/slipway/internal/service/session"
 )
 
 // watchInterrupts returns a context that the first interrupt ends, so that the command winds down.

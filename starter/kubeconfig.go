@@ -13,10 +13,10 @@ import (
 	"github.com/spf13/cobra"
 	"sigs.k8s.io/yaml"
 
-	"github.com/slipway/slipway/internal/fileio"
-	"github.com/slipway/slipway/internal/kubeconfig"
+	"github.com/slipway/slipway/internal/base/fileio"
+	"github.com/slipway/slipway/internal/base/seal"
+	"github.com/slipway/slipway/internal/client/kubeconfig"
 	"github.com/slipway/slipway/internal/protocol"
-	"github.com/slipway/slipway/internal/seal"
 )
 
 func (a *app) kubeconfigCommand() *cobra.Command {

@@ -7,12 +7,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/slipway/slipway/internal/cluster"
-	"github.com/slipway/slipway/internal/ledger"
-	"github.com/slipway/slipway/internal/logs"
+	"github.com/slipway/slipway/internal/base/text"
+	"github.com/slipway/slipway/internal/model/cluster"
+	"github.com/slipway/slipway/internal/model/task/ledger"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/spec"
-	"github.com/slipway/slipway/internal/suggest"
+	"github.com/slipway/slipway/internal/store/logs"
 )
 
 type logsFlags struct {
@@ -107,7 +107,7 @@ func (t *target) interpret(ctx context.Context, args []string, flags *logsFlags)
 	case len(args) == 1 && slices.Contains(names, name):
 		flags.filter.Servers = append(flags.filter.Servers, name)
 	default:
-		return usagef("there is no task or server %q here%s", name, suggest.Hint(name, append(tasks, names...)))
+		return usagef("there is no task or server %q here%s", name, text.Suggest(name, append(tasks, names...)))
 	}
 	return nil
 }

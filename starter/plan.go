@@ -10,11 +10,12 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/slipway/slipway/internal/cluster"
-	"github.com/slipway/slipway/internal/planfile"
-	"github.com/slipway/slipway/internal/preview"
+	"github.com/slipway/slipway/internal/cli/planfile"
+	"github.com/slipway/slipway/internal/cli/render"
+	"github.com/slipway/slipway/internal/model/changeset"
+	"github.com/slipway/slipway/internal/model/cluster"
 	"github.com/slipway/slipway/internal/protocol"
-	"github.com/slipway/slipway/internal/render"
+	"github.com/slipway/slipway/internal/protocol/failure"
 )
 
 func (a *app) planCommand() *cobra.Command {
@@ -103,7 +104,7 @@ func (a *app) applySaved(command *cobra.Command, path string, detach bool) (err 
 	return a.onSpec(ctx, saved.Identity(), func(t *target) error {
 		// What is shown is what was stored, whatever the file says of it.
 		reviewed, err := t.blobs.Preview(ctx, saved.Request.Cluster, saved.Request.Approved)
-		if protocol.KindOf(err) == protocol.Refused {
+		if failure.KindOf(err) == failure.Permanent {
 			return fmt.Errorf("%s was made with other state, or has expired; check SLIPWAY_STATE_DIR or TEMPORAL_ADDRESS, or make a new plan", path)
 		} else if err != nil {
 			return err
@@ -120,13 +121,13 @@ func (a *app) applySaved(command *cobra.Command, path string, detach bool) (err 
 }
 
 // checkSaved keeps a saved plan that is stale already from superseding another run.
-func (t *target) checkSaved(ctx context.Context, request protocol.Request, reviewed *preview.Preview) error {
+func (t *target) checkSaved(ctx context.Context, request protocol.Request, reviewed *changeset.Preview) error {
 	_, result, err := t.preview(ctx, request)
 	if err != nil {
 		return err
 	}
 	if err := protocol.NewOutline(result, reviewed, true).Err(); err != nil {
-		return errors.New(protocol.Message(err))
+		return errors.New(failure.Message(err))
 	}
 	return nil
 }

@@ -12,16 +12,17 @@ import (
 	"github.com/google/uuid"
 	"go.temporal.io/sdk/client"
 
-	"github.com/slipway/slipway/internal/cluster"
-	"github.com/slipway/slipway/internal/digest"
-	"github.com/slipway/slipway/internal/entity"
-	"github.com/slipway/slipway/internal/preview"
+	"github.com/slipway/slipway/internal/base/digest"
+	"github.com/slipway/slipway/internal/cli/render"
+	"github.com/slipway/slipway/internal/model/changeset"
+	"github.com/slipway/slipway/internal/model/cluster"
 	"github.com/slipway/slipway/internal/protocol"
-	"github.com/slipway/slipway/internal/render"
+	"github.com/slipway/slipway/internal/protocol/failure"
+	"github.com/slipway/slipway/internal/store/entity"
 )
 
 // preview has a worker work out what a stored request would do.
-func (t *target) preview(ctx context.Context, request protocol.Request) (digest.Digest, *preview.Result, error) {
+func (t *target) preview(ctx context.Context, request protocol.Request) (digest.Digest, *changeset.Result, error) {
 	options := client.StartWorkflowOptions{
 		ID: "preview/" + request.Cluster + "/" + uuid.NewString(), TaskQueue: protocol.Queue, WorkflowExecutionTimeout: time.Hour,
 	}
@@ -41,7 +42,7 @@ func (t *target) preview(ctx context.Context, request protocol.Request) (digest.
 		return "", nil, ctx.Err()
 	}
 	if err != nil {
-		return "", nil, errors.New(protocol.Message(err))
+		return "", nil, errors.New(failure.Message(err))
 	}
 	result, err := t.blobs.Preview(ctx, request.Cluster, outline.Preview)
 	return outline.Preview, result, err
@@ -106,13 +107,13 @@ func (t *target) review(ctx context.Context, wanted application, c consent) erro
 		return err
 	}
 	// Without --supersede, the next question is this one anyway.
-	if t.queue.supersede && (c.question != "" || slices.ContainsFunc(result.Changes, preview.Change.Destroys)) {
+	if t.queue.supersede && (c.question != "" || slices.ContainsFunc(result.Changes, changeset.Change.Destroys)) {
 		return t.confirm(ctx, fmt.Sprintf("Supersede run %d for this?", t.active.Progress.Number))
 	}
 	return nil
 }
 
-func (c consent) check(p *preview.Preview) error {
+func (c consent) check(p *changeset.Preview) error {
 	if len(p.Refusals) == 0 && c.guardsData {
 		return p.CheckLosses()
 	}
@@ -135,14 +136,14 @@ func (t *target) approve(ctx context.Context, request *protocol.Request, c conse
 	request.Approved = stored
 	switch {
 	case result.OnlyOutdated() && !t.yes && !t.interactive():
-		return preview.OutdatedError(result.Outdated())
+		return changeset.OutdatedError(result.Outdated())
 	case result.Empty() && len(result.Unreachable) > 0:
 		// Nothing is known of those servers, so the run has to try them, and fails if they still do not answer.
 	case result.Empty() && c.converges:
 		c.question = "Wait for Kubernetes to converge?"
 	case result.Empty() && request.Operation != cluster.Destroy && !request.Force && (!t.yes || !c.checksHosts):
 		return nothingToDo{}
-	case c.question == "" && !slices.ContainsFunc(result.Changes, preview.Change.Destroys):
+	case c.question == "" && !slices.ContainsFunc(result.Changes, changeset.Change.Destroys):
 		return nil
 	}
 	return t.confirm(ctx, cmp.Or(c.question, "Go ahead?"))

@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/slipway/slipway/internal/cluster"
-	"github.com/slipway/slipway/internal/preview"
+	"github.com/slipway/slipway/internal/model/changeset"
+	"github.com/slipway/slipway/internal/model/cluster"
 	"github.com/slipway/slipway/internal/protocol"
 )
 
@@ -22,7 +22,7 @@ func (a *app) onProject(ctx context.Context, request protocol.Request, c consent
 }
 
 // listCommand shows a part of what the cluster has at Hetzner right now.
-func (a *app) listCommand(short string, pick func(clusterName string, listing preview.Listing) result) *cobra.Command {
+func (a *app) listCommand(short string, pick func(clusterName string, listing changeset.Listing) result) *cobra.Command {
 	command := &cobra.Command{
 		Use: "list", Short: short, Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {

@@ -10,14 +10,15 @@ import (
 	"github.com/spf13/cobra"
 	"go.temporal.io/sdk/client"
 
-	"github.com/slipway/slipway/internal/cluster"
-	"github.com/slipway/slipway/internal/entity"
-	"github.com/slipway/slipway/internal/plan"
+	"github.com/slipway/slipway/internal/base/text"
+	"github.com/slipway/slipway/internal/cli/render"
+	"github.com/slipway/slipway/internal/model/cluster"
+	"github.com/slipway/slipway/internal/model/desired"
+	"github.com/slipway/slipway/internal/model/publishing/publish"
 	"github.com/slipway/slipway/internal/protocol"
-	"github.com/slipway/slipway/internal/publish"
-	"github.com/slipway/slipway/internal/render"
+	"github.com/slipway/slipway/internal/protocol/failure"
 	"github.com/slipway/slipway/internal/spec"
-	"github.com/slipway/slipway/internal/text"
+	"github.com/slipway/slipway/internal/store/entity"
 )
 
 func (a *app) publishCommand() *cobra.Command {
@@ -94,8 +95,8 @@ func (t *target) pass(ctx context.Context, request protocol.PublishRequest) (rep
 	if err := run.Get(ctx, &report); ctx.Err() != nil {
 		return report, ctx.Err()
 	} else if err != nil {
-		if report = protocol.DetailOf[publish.Report](err); len(report.Errors) == 0 {
-			return report, errors.New(protocol.Message(err))
+		if report = failure.DetailOf[publish.Report](err); len(report.Errors) == 0 {
+			return report, errors.New(failure.Message(err))
 		}
 	}
 	return report, nil
@@ -112,7 +113,7 @@ func (t *target) noteUnappliedServices(ctx context.Context) error {
 		return nil //nolint:nilerr // Publication must work while the spec is broken.
 	}
 	publisher, err := entity.Publisher(ctx, t.session, t.state.Owner)
-	published := &plan.Plan{}
+	published := &desired.Plan{}
 	if err == nil && publisher.Plan != "" {
 		published, err = t.blobs.Plan(ctx, t.state.Cluster, publisher.Plan)
 	}

@@ -12,7 +12,7 @@ import (
 func TestJSONResultsKeepTheirFields(t *testing.T) {
 	product := source.Parse(t)
 	covered := golden.Check(t, product, golden.Formats{
-		"result/error":             reflect.TypeFor[failure](),
+		"result/error":             reflect.TypeFor[errorReport](),
 		"result/notice":            reflect.TypeFor[notice](),
 		"result/detach":            reflect.TypeFor[detached](),
 		"result/doctor":            reflect.TypeFor[findings](),

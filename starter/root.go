@@ -12,10 +12,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/slipway/slipway/internal/buildinfo"
-	"github.com/slipway/slipway/internal/document"
-	"github.com/slipway/slipway/internal/session"
-	"github.com/slipway/slipway/internal/settings"
+	"github.com/slipway/slipway/internal/base/buildinfo"
+	"github.com/slipway/slipway/internal/base/document"
+	"github.com/slipway/slipway/internal/service/session"
+	"github.com/slipway/slipway/internal/service/settings"
 )
 
 // The exit statuses.
@@ -109,8 +109,8 @@ func (a *app) rootCommand() *cobra.Command {
 	return root
 }
 
-// failure is what --json prints when a command has no result.
-type failure struct {
+// errorReport is what --json prints when a command has no result.
+type errorReport struct {
 	Error    string             `json:"error"`
 	Problems []document.Problem `json:"problems,omitempty"`
 }
@@ -122,7 +122,7 @@ func (a *app) exit(err error) int {
 	if told, ok := errors.AsType[toldError](err); ok {
 		return cmp.Or(told.status, exitFailed)
 	}
-	status, report := exitFailed, failure{Error: err.Error()}
+	status, report := exitFailed, errorReport{Error: err.Error()}
 	if _, ok := errors.AsType[usageError](err); ok {
 		status = exitUsage
 	}

@@ -6,13 +6,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/slipway/slipway/internal/cluster"
-	"github.com/slipway/slipway/internal/dag"
-	"github.com/slipway/slipway/internal/entity"
-	"github.com/slipway/slipway/internal/ledger"
-	"github.com/slipway/slipway/internal/plan"
+	"github.com/slipway/slipway/internal/base/text"
+	"github.com/slipway/slipway/internal/model/cluster"
+	"github.com/slipway/slipway/internal/model/desired"
+	"github.com/slipway/slipway/internal/model/task/dag"
+	"github.com/slipway/slipway/internal/model/task/ledger"
 	"github.com/slipway/slipway/internal/protocol"
-	"github.com/slipway/slipway/internal/suggest"
+	"github.com/slipway/slipway/internal/store/entity"
 )
 
 // selection is --server, --pool and --exclude.
@@ -27,7 +27,7 @@ func (a *app) addSelectionFlags(command *cobra.Command, chosen *selection) {
 }
 
 // among turns pools into their servers. A name that matches nothing is an error.
-func (s selection) among(hosts []plan.Host) (cluster.Filter, dag.Set, error) {
+func (s selection) among(hosts []desired.Host) (cluster.Filter, dag.Set, error) {
 	filter := cluster.Filter{Servers: slices.Clone(s.Servers), Exclude: s.Exclude}
 	var names, pools []string
 	for _, host := range hosts {
@@ -40,7 +40,7 @@ func (s selection) among(hosts []plan.Host) (cluster.Filter, dag.Set, error) {
 	}
 	for _, pool := range s.pools {
 		if !slices.Contains(pools, pool) {
-			return filter, nil, usagef("there is no pool %q with servers%s", pool, suggest.Hint(pool, pools))
+			return filter, nil, usagef("there is no pool %q with servers%s", pool, text.Suggest(pool, pools))
 		}
 	}
 	selected, err := filter.Select(names)
@@ -51,19 +51,19 @@ func (s selection) among(hosts []plan.Host) (cluster.Filter, dag.Set, error) {
 }
 
 // resolve also takes the names of servers that are not in the plan.
-func (s selection) resolve(p *plan.Plan, others ...string) (cluster.Filter, dag.Set, error) {
-	hosts := make([]plan.Host, len(p.Servers))
+func (s selection) resolve(p *desired.Plan, others ...string) (cluster.Filter, dag.Set, error) {
+	hosts := make([]desired.Host, len(p.Servers))
 	for i, server := range p.Servers {
 		hosts[i] = server.Host
 	}
 	for _, name := range others {
-		hosts = append(hosts, plan.Host{Name: name})
+		hosts = append(hosts, desired.Host{Name: name})
 	}
 	return s.among(hosts)
 }
 
 // strangers returns the names that the plan does not have. Only the state can tell a server that has left the spec from a slip.
-func (s selection) strangers(p *plan.Plan) []string {
+func (s selection) strangers(p *desired.Plan) []string {
 	names := p.ServerNames()
 	return slices.DeleteFunc(slices.Concat(s.Servers, s.Exclude), func(name string) bool { return slices.Contains(names, name) })
 }
@@ -90,16 +90,16 @@ func (t *target) selectServers(ctx context.Context, chosen selection) ([]protoco
 	if err != nil {
 		return nil, err
 	}
-	hosts := make([]plan.Host, len(servers))
+	hosts := make([]desired.Host, len(servers))
 	for i, server := range servers {
-		hosts[i] = plan.Host{Name: server.Name, Pool: server.Host.Pool}
+		hosts[i] = desired.Host{Name: server.Name, Pool: server.Host.Pool}
 	}
 	_, selected, err := chosen.among(hosts)
 	return dag.Pick(selected, servers), err
 }
 
 // statesOf returns a state for each of a plan's servers, under its old name if it has yet to be renamed.
-func (t *target) statesOf(ctx context.Context, p *plan.Plan) ([]protocol.ServerState, error) {
+func (t *target) statesOf(ctx context.Context, p *desired.Plan) ([]protocol.ServerState, error) {
 	names := p.ServerNames()
 	_, renames, _ := t.state.NextRoster(p) // Whatever is wrong with it, the run says.
 	for _, rename := range renames {
@@ -108,7 +108,7 @@ func (t *target) statesOf(ctx context.Context, p *plan.Plan) ([]protocol.ServerS
 	return entity.Servers(ctx, t.session, t.state.Cluster, names)
 }
 
-func (t *target) ledgersOf(ctx context.Context, p *plan.Plan) ([]ledger.Ledger, error) {
+func (t *target) ledgersOf(ctx context.Context, p *desired.Plan) ([]ledger.Ledger, error) {
 	states, err := t.statesOf(ctx, p)
 	ledgers := make([]ledger.Ledger, len(states))
 	for i, state := range states {

@@ -9,10 +9,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/slipway/slipway/internal/embedded"
 	"github.com/slipway/slipway/internal/protocol"
-	"github.com/slipway/slipway/internal/session"
-	"github.com/slipway/slipway/internal/statedir"
+	"github.com/slipway/slipway/internal/service/embedded"
+	"github.com/slipway/slipway/internal/service/session"
+	"github.com/slipway/slipway/internal/service/statedir"
 )
 
 func (a *app) serverCommand() *cobra.Command {

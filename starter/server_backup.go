@@ -12,9 +12,9 @@ import (
 	"filippo.io/age"
 	"github.com/spf13/cobra"
 
-	"github.com/slipway/slipway/internal/embedded"
-	"github.com/slipway/slipway/internal/fileio"
-	"github.com/slipway/slipway/internal/statedir"
+	"github.com/slipway/slipway/internal/base/fileio"
+	"github.com/slipway/slipway/internal/service/embedded"
+	"github.com/slipway/slipway/internal/service/statedir"
 )
 
 const passphraseVariable = "SLIPWAY_BACKUP_PASSPHRASE" //nolint:gosec // A name, not a value.

@@ -12,10 +12,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/slipway/slipway/internal/seal"
-	"github.com/slipway/slipway/internal/session"
-	"github.com/slipway/slipway/internal/statedir"
-	"github.com/slipway/slipway/internal/text"
+	"github.com/slipway/slipway/internal/base/seal"
+	"github.com/slipway/slipway/internal/base/text"
+	"github.com/slipway/slipway/internal/service/session"
+	"github.com/slipway/slipway/internal/service/statedir"
 )
 
 // embeddedCommand is about the state directory itself, and starts no server.

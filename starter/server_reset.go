@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/slipway/slipway/internal/statedir"
+	"github.com/slipway/slipway/internal/service/statedir"
 )
 
 func (a *app) serverResetCommand() *cobra.Command {

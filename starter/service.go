@@ -11,12 +11,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/slipway/slipway/internal/entity"
-	"github.com/slipway/slipway/internal/listen"
-	"github.com/slipway/slipway/internal/metrics"
-	"github.com/slipway/slipway/internal/phonehome"
 	"github.com/slipway/slipway/internal/protocol"
-	"github.com/slipway/slipway/internal/session"
+	"github.com/slipway/slipway/internal/service/listen"
+	"github.com/slipway/slipway/internal/service/metrics"
+	"github.com/slipway/slipway/internal/service/phonehome"
+	"github.com/slipway/slipway/internal/service/session"
+	"github.com/slipway/slipway/internal/store/entity"
 )
 
 // serviceFlags are those of slipway server and slipway worker.

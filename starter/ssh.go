@@ -15,13 +15,14 @@ import (
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/term"
 
-	"github.com/slipway/slipway/internal/bundle"
-	"github.com/slipway/slipway/internal/cluster"
-	"github.com/slipway/slipway/internal/plan"
+	"github.com/slipway/slipway/internal/base/seal"
+	"github.com/slipway/slipway/internal/cli/bundle"
+	"github.com/slipway/slipway/internal/client/sshconn"
+	"github.com/slipway/slipway/internal/model/cluster"
+	"github.com/slipway/slipway/internal/model/desired"
 	"github.com/slipway/slipway/internal/protocol"
-	"github.com/slipway/slipway/internal/seal"
+	"github.com/slipway/slipway/internal/protocol/failure"
 	"github.com/slipway/slipway/internal/spec"
-	"github.com/slipway/slipway/internal/sshconn"
 )
 
 func (a *app) sshCommand() *cobra.Command {
@@ -96,7 +97,7 @@ func (t *target) loginKeys(ctx context.Context, state *protocol.ServerState, fla
 		return t.session.OwnKey()
 	}
 	// Only this server's keys need be at hand, and its bastion's.
-	servers, access := []plan.Server{s.Plan.Servers[index]}, []spec.Access{s.Access[index]}
+	servers, access := []desired.Server{s.Plan.Servers[index]}, []spec.Access{s.Access[index]}
 	if bastion := servers[0].SSH.Bastion; bastion != nil && bastion.Server != "" {
 		index = slices.Index(s.Plan.ServerNames(), bastion.Server)
 		servers, access = append(servers, s.Plan.Servers[index]), append(access, s.Access[index])
@@ -118,7 +119,7 @@ func (t *target) loginKeys(ctx context.Context, state *protocol.ServerState, fla
 func (a *app) logIn(ctx context.Context, keys sshconn.Keyring, host protocol.Target, command string, tty bool) error {
 	remote, err := sshconn.NewPool(keys).Session(ctx, host)
 	if err != nil {
-		return errors.New(protocol.Message(err))
+		return errors.New(failure.Message(err))
 	}
 	remote.Stdin, remote.Stdout, remote.Stderr = a.in, a.out, a.progress
 	if tty && isTerminal(a.in) {

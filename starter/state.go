@@ -9,13 +9,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/slipway/slipway/internal/cluster"
-	"github.com/slipway/slipway/internal/ledger"
+	"github.com/slipway/slipway/internal/base/text"
+	"github.com/slipway/slipway/internal/cli/render"
+	"github.com/slipway/slipway/internal/model/cluster"
+	"github.com/slipway/slipway/internal/model/task/ledger"
 	"github.com/slipway/slipway/internal/protocol"
-	"github.com/slipway/slipway/internal/render"
 	"github.com/slipway/slipway/internal/spec"
-	"github.com/slipway/slipway/internal/suggest"
-	"github.com/slipway/slipway/internal/text"
 )
 
 func (a *app) stateCommand() *cobra.Command {
@@ -67,7 +66,7 @@ func onlyTask(servers []protocol.ServerState, task string) (having []protocol.Se
 		}
 	}
 	if len(having) == 0 {
-		err = usagef("no selected server has a task %q in its ledger%s", task, suggest.Hint(task, taskNames(servers)))
+		err = usagef("no selected server has a task %q in its ledger%s", task, text.Suggest(task, taskNames(servers)))
 	}
 	return having, err
 }
@@ -79,7 +78,7 @@ func (t *target) showState(_ context.Context, servers []protocol.ServerState, _ 
 func (t *target) setState(ctx context.Context, servers []protocol.ServerState, args []string) error {
 	states, state := []string{"pending", "completed", "failed"}, strings.ToLower(args[1])
 	if !slices.Contains(states, state) {
-		return usagef("a task cannot be set to %q%s", args[1], suggest.Hint(state, states))
+		return usagef("a task cannot be set to %q%s", args[1], text.Suggest(state, states))
 	}
 	return t.correct(ctx, servers, protocol.Correction{Task: args[0], State: ledger.State(state)})
 }

@@ -8,13 +8,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/slipway/slipway/internal/cluster"
-	"github.com/slipway/slipway/internal/entity"
-	"github.com/slipway/slipway/internal/fileio"
-	"github.com/slipway/slipway/internal/page"
-	"github.com/slipway/slipway/internal/plan"
+	"github.com/slipway/slipway/internal/base/fileio"
+	"github.com/slipway/slipway/internal/cli/page"
+	"github.com/slipway/slipway/internal/cli/render"
+	"github.com/slipway/slipway/internal/model/cluster"
+	"github.com/slipway/slipway/internal/model/desired"
 	"github.com/slipway/slipway/internal/protocol"
-	"github.com/slipway/slipway/internal/render"
+	"github.com/slipway/slipway/internal/store/entity"
 )
 
 // lookingCommand is a command that reads the state of a cluster or some of its servers.
@@ -110,7 +110,7 @@ func (t *target) statusOf(
 
 // writePage keeps the file private, as it has the ends of logs in it.
 func (t *target) writePage(ctx context.Context, path string, status render.Status, servers []protocol.ServerState) (err error) {
-	var applied *plan.Plan
+	var applied *desired.Plan
 	if stored := t.state.Living().Plan; stored != "" {
 		if applied, err = t.blobs.Plan(ctx, t.state.Cluster, stored); err != nil {
 			return err

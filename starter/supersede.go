@@ -9,10 +9,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/slipway/slipway/internal/ledger"
-	"github.com/slipway/slipway/internal/logs"
+	"github.com/slipway/slipway/internal/cli/render"
+	"github.com/slipway/slipway/internal/model/task/ledger"
 	"github.com/slipway/slipway/internal/protocol"
-	"github.com/slipway/slipway/internal/render"
+	"github.com/slipway/slipway/internal/protocol/failure"
+	"github.com/slipway/slipway/internal/store/logs"
 )
 
 // queueFlags say what a command does about an unfinished run that has other work.
@@ -133,7 +134,7 @@ func runningScript(ctx context.Context, channel *logs.Channel, server protocol.S
 		}
 		task, err := channel.RunningTask(ctx, server, entry)
 		if err != nil {
-			return fmt.Sprintf("%s may still be running on %s (%s)", entry.Task, server.Name, protocol.Message(err))
+			return fmt.Sprintf("%s may still be running on %s (%s)", entry.Task, server.Name, failure.Message(err))
 		}
 		if task != "" {
 			return fmt.Sprintf("%s is running on %s", task, server.Name)

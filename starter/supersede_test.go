@@ -7,8 +7,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/slipway/slipway/internal/entity"
 	"github.com/slipway/slipway/internal/protocol"
+	"github.com/slipway/slipway/internal/store/entity"
 )
 
 func TestExactlyTheRunCommandsCanWaitAndSupersede(t *testing.T) {

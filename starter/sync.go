@@ -11,10 +11,11 @@ import (
 	"github.com/spf13/cobra"
 	"go.temporal.io/sdk/client"
 
-	"github.com/slipway/slipway/internal/cluster"
+	"github.com/slipway/slipway/internal/base/text"
+	"github.com/slipway/slipway/internal/cli/render"
+	"github.com/slipway/slipway/internal/model/cluster"
 	"github.com/slipway/slipway/internal/protocol"
-	"github.com/slipway/slipway/internal/render"
-	"github.com/slipway/slipway/internal/text"
+	"github.com/slipway/slipway/internal/protocol/failure"
 )
 
 func (a *app) syncCommand() *cobra.Command {
@@ -115,8 +116,8 @@ func (t *target) runSync(ctx context.Context, request protocol.SyncRequest) (rep
 		_ = t.session.TerminateWorkflow(ending, run.GetID(), "", "interrupted") // Its timeout ends it otherwise.
 		return report, ctx.Err()
 	}
-	if report = protocol.DetailOf[cluster.SyncReport](err); len(report.Errors) > 0 {
+	if report = failure.DetailOf[cluster.SyncReport](err); len(report.Errors) > 0 {
 		return report, nil
 	}
-	return report, errors.New(protocol.Message(err))
+	return report, errors.New(failure.Message(err))
 }

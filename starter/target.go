@@ -8,14 +8,14 @@ import (
 
 	"go.temporal.io/api/serviceerror"
 
-	"github.com/slipway/slipway/internal/blob"
-	"github.com/slipway/slipway/internal/bundle"
-	"github.com/slipway/slipway/internal/cluster"
-	"github.com/slipway/slipway/internal/dag"
-	"github.com/slipway/slipway/internal/entity"
+	"github.com/slipway/slipway/internal/cli/bundle"
+	"github.com/slipway/slipway/internal/model/cluster"
+	"github.com/slipway/slipway/internal/model/task/dag"
 	"github.com/slipway/slipway/internal/protocol"
-	"github.com/slipway/slipway/internal/session"
+	"github.com/slipway/slipway/internal/service/session"
 	"github.com/slipway/slipway/internal/spec"
+	"github.com/slipway/slipway/internal/store/blob"
+	"github.com/slipway/slipway/internal/store/entity"
 )
 
 // target is the cluster that a command is about, and the connection to its state.

@@ -9,13 +9,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/slipway/slipway/internal/cluster"
-	"github.com/slipway/slipway/internal/dag"
-	"github.com/slipway/slipway/internal/ledger"
-	"github.com/slipway/slipway/internal/op"
+	"github.com/slipway/slipway/internal/model/cluster"
+	"github.com/slipway/slipway/internal/model/task/dag"
+	"github.com/slipway/slipway/internal/model/task/ledger"
+	"github.com/slipway/slipway/internal/model/task/op"
+	"github.com/slipway/slipway/internal/model/task/taskop"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/spec"
-	"github.com/slipway/slipway/internal/taskop"
 )
 
 func (a *app) taskCommand() *cobra.Command {

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/slipway/slipway/internal/buildinfo"
+	"github.com/slipway/slipway/internal/base/buildinfo"
 )
 
 func (a *app) versionCommand() *cobra.Command {

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/slipway/slipway/internal/session"
+	"github.com/slipway/slipway/internal/service/session"
 	"github.com/slipway/slipway/internal/spec"
 	"github.com/slipway/slipway/worker"
 )

@@ -4,9 +4,9 @@ import (
 	"go.temporal.io/sdk/interceptor"
 	"go.temporal.io/sdk/workflow"
 
-	"github.com/slipway/slipway/internal/enrollment"
+	"github.com/slipway/slipway/internal/model/enrollment"
+	"github.com/slipway/slipway/internal/model/publishing/publish"
 	"github.com/slipway/slipway/internal/protocol"
-	"github.com/slipway/slipway/internal/publish"
 )
 
 // clusterRouting sends each change to a queue of its workflow's cluster.

@@ -19,8 +19,8 @@ import (
 	sdk "go.temporal.io/sdk/worker"
 	"go.temporal.io/sdk/workflow"
 
+	"github.com/slipway/slipway/internal/model/publishing/publish"
 	"github.com/slipway/slipway/internal/protocol"
-	"github.com/slipway/slipway/internal/publish"
 )
 
 func queueOfActivity(ctx context.Context) (string, error) {

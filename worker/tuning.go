@@ -6,7 +6,7 @@ import (
 
 	sdk "go.temporal.io/sdk/worker"
 
-	"github.com/slipway/slipway/activities/remote"
+	"github.com/slipway/slipway/activities/ssh"
 )
 
 // An activity mostly waits for a script, and every server of the largest cluster may have several.
@@ -26,7 +26,7 @@ func tuning() sdk.Options {
 
 // changesTuning takes no work while every seat is taken. In Temporal's queue, work waits at no cost, and another
 // worker may take it. Here it would heartbeat, and hundreds of those leave the database time for nothing else.
-func changesTuning(seats remote.Seats) (sdk.Options, error) {
+func changesTuning(seats ssh.Seats) (sdk.Options, error) {
 	options := tuning()
 	fixed, err := sdk.NewFixedSizeTuner(sdk.FixedSizeTunerOptions{NumActivitySlots: mostActivities})
 	options.DisableWorkflowWorker, options.MaxConcurrentActivityExecutionSize, options.Tuner = true, 0, seatedTuner{fixed, seats}
@@ -43,7 +43,7 @@ func scalePollers(options *sdk.Options) {
 
 type seatedTuner struct {
 	sdk.WorkerTuner
-	seats remote.Seats
+	seats ssh.Seats
 }
 
 func (t seatedTuner) GetActivityTaskSlotSupplier() sdk.SlotSupplier {
@@ -52,7 +52,7 @@ func (t seatedTuner) GetActivityTaskSlotSupplier() sdk.SlotSupplier {
 
 type seatedSlots struct {
 	sdk.SlotSupplier
-	seats remote.Seats
+	seats ssh.Seats
 }
 
 func (s seatedSlots) ReserveSlot(ctx context.Context, info sdk.SlotReservationInfo) (*sdk.SlotPermit, error) {

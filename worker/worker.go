@@ -12,22 +12,23 @@ import (
 	sdk "go.temporal.io/sdk/worker"
 
 	"github.com/slipway/slipway/activities/controlplane"
-	"github.com/slipway/slipway/activities/entities"
+	"github.com/slipway/slipway/activities/coordination"
+	"github.com/slipway/slipway/activities/events"
 	"github.com/slipway/slipway/activities/hetzner"
-	"github.com/slipway/slipway/activities/kube"
+	"github.com/slipway/slipway/activities/kubernetes"
 	"github.com/slipway/slipway/activities/marks"
-	"github.com/slipway/slipway/activities/previews"
-	"github.com/slipway/slipway/activities/publication"
-	"github.com/slipway/slipway/activities/remote"
-	"github.com/slipway/slipway/activities/sinks"
-	"github.com/slipway/slipway/activities/syncs"
-	"github.com/slipway/slipway/internal/blob"
-	"github.com/slipway/slipway/internal/fence"
-	"github.com/slipway/slipway/internal/hetznerapi"
-	"github.com/slipway/slipway/internal/metrics"
+	"github.com/slipway/slipway/activities/planning"
+	"github.com/slipway/slipway/activities/publishing"
+	"github.com/slipway/slipway/activities/registry"
+	"github.com/slipway/slipway/activities/ssh"
+	"github.com/slipway/slipway/activities/syncing"
+	"github.com/slipway/slipway/internal/base/fence"
+	"github.com/slipway/slipway/internal/base/seal"
+	"github.com/slipway/slipway/internal/client/hetznerapi"
+	"github.com/slipway/slipway/internal/client/sshconn"
 	"github.com/slipway/slipway/internal/protocol"
-	"github.com/slipway/slipway/internal/seal"
-	"github.com/slipway/slipway/internal/sshconn"
+	"github.com/slipway/slipway/internal/service/metrics"
+	"github.com/slipway/slipway/internal/store/blob"
 	"github.com/slipway/slipway/workflows"
 )
 
@@ -47,7 +48,7 @@ type Options struct {
 	// Metrics, Log and Guards may be nil.
 	Metrics *metrics.Registry
 	Log     *slog.Logger
-	Guards  *remote.Guards
+	Guards  *ssh.Guards
 }
 
 // pool is one process's workers, one for each queue, and what they share.
@@ -55,11 +56,11 @@ type pool struct {
 	Options
 	client     client.Client
 	blobs      *blob.Store
-	hosts      remote.Options
+	hosts      ssh.Options
 	clouds     *hetznerapi.Clients
-	kubernetes kube.Options
-	services   *publication.Activities
-	folders    remote.Folders
+	kubernetes kubernetes.Options
+	services   *publishing.Activities
+	folders    ssh.Folders
 	marks      *marks.Marks
 	workers    []sdk.Worker
 }
@@ -68,13 +69,13 @@ type pool struct {
 // running on their hosts, for the next worker to attach to.
 func Start(c client.Client, options Options) (stop func(), err error) {
 	p := &pool{Options: options, client: c, blobs: blob.NewStore(c)}
-	p.hosts = remote.Options{
-		Key: options.Key, AgentSocket: options.AgentSocket, LocalDir: options.LocalDir, Seats: remote.NewSeats(), Guards: options.Guards,
+	p.hosts = ssh.Options{
+		Key: options.Key, AgentSocket: options.AgentSocket, LocalDir: options.LocalDir, Seats: ssh.NewSeats(), Guards: options.Guards,
 	}
 	p.clouds = hetznerapi.NewClients(options.Key, options.Metrics.Handler())
-	p.kubernetes = kube.Options{Key: options.Key, AgentSocket: options.AgentSocket, AllowExec: options.LocalDir != ""}
-	p.services = publication.New(c, p.blobs, p.clouds, sshconn.Keyring{Key: options.Key, AgentSocket: options.AgentSocket})
-	p.folders = remote.NewFolders(sshconn.Keyring{Key: options.Key, AgentSocket: options.AgentSocket})
+	p.kubernetes = kubernetes.Options{Key: options.Key, AgentSocket: options.AgentSocket, AllowExec: options.LocalDir != ""}
+	p.services = publishing.New(c, p.blobs, p.clouds, sshconn.Keyring{Key: options.Key, AgentSocket: options.AgentSocket})
+	p.folders = ssh.NewFolders(sshconn.Keyring{Key: options.Key, AgentSocket: options.AgentSocket})
 	p.marks = marks.New(c, p.blobs, p.clouds, p.folders)
 	if err := p.start(); err != nil {
 		p.stop()
@@ -138,12 +139,9 @@ func (p *pool) workflowTuning() sdk.Options {
 }
 
 func (p *pool) serveWorkflows() error {
-	c, blobs := p.client, p.blobs
-	w := sdk.New(c, protocol.Queue, p.workflowTuning())
+	w := sdk.New(p.client, protocol.Queue, p.workflowTuning())
 	workflows.Register(w)
-	entities.Register(w, c, blobs, p.Key)
-	previews.Register(w, c, blobs, p.Key, p.clouds, remote.InputHasher(c, blobs, p.Key), p.services.Foresee, p.folders)
-	p.registerOutsideSystems(w)
+	p.registerActivities(registry.Queue{Name: protocol.Queue, Worker: w})
 	return p.serve(w)
 }
 
@@ -157,10 +155,7 @@ func (p *pool) serveChanges(queue string, adjustments ...func(*sdk.Options)) err
 	}
 	options.BackgroundActivityContext = fence.With(context.Background(), p.marks.CheckWrite)
 	w := sdk.New(p.client, queue, options)
-	p.marks.Register(w)
-	entities.RegisterEnrollment(w, p.client, p.blobs)
-	sinks.Register(w, p.client, p.blobs, p.Key)
-	p.registerOutsideSystems(w)
+	p.registerActivities(registry.Queue{Name: protocol.ChangesQueue, Worker: w})
 	return p.serve(w)
 }
 
@@ -169,15 +164,21 @@ func (p *pool) serveSchedules() error {
 	options.MaxConcurrentWorkflowTaskPollers, options.MaxConcurrentActivityTaskPollers = 2, 2
 	w := sdk.New(p.client, protocol.ScheduleQueue, options)
 	workflows.Register(w)
-	entities.RegisterEnrollment(w, p.client, p.blobs)
+	p.registerActivities(registry.Queue{Name: protocol.ScheduleQueue, Worker: w})
 	return p.serve(w)
 }
 
-// registerOutsideSystems adds the activities that some calls use to look, and others to change.
-func (p *pool) registerOutsideSystems(w sdk.Worker) {
+// registerActivities offers every activity to a worker, which takes those whose definitions name its queue.
+func (p *pool) registerActivities(queue registry.Queue) {
 	c, blobs := p.client, p.blobs
-	hetzner.Register(w, p.Key, blobs, p.clouds)
-	controlplane.Register(w, c, blobs, p.hosts)
-	syncs.Register(w, c, blobs, p.clouds, remote.Register(w, c, blobs, p.hosts), kube.Register(w, c, blobs, p.kubernetes), p.marks)
-	p.services.Register(w)
+	hosts := ssh.Register(queue, c, blobs, p.hosts)
+	workloads := kubernetes.Register(queue, c, blobs, p.kubernetes)
+	coordination.Register(queue, c, blobs, p.Key)
+	planning.Register(queue, c, blobs, p.Key, p.clouds, ssh.InputHasher(c, blobs, p.Key), p.services.Foresee, p.folders)
+	hetzner.Register(queue, p.Key, blobs, p.clouds)
+	controlplane.Register(queue, c, blobs, p.hosts)
+	syncing.Register(queue, c, blobs, p.clouds, hosts, workloads, p.marks)
+	events.Register(queue, c, blobs, p.Key)
+	p.marks.Register(queue)
+	p.services.Register(queue)
 }

@@ -13,29 +13,30 @@ import (
 	"filippo.io/age"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
-	"github.com/slipway/slipway/internal/backup"
-	"github.com/slipway/slipway/internal/cluster"
-	"github.com/slipway/slipway/internal/entity"
-	"github.com/slipway/slipway/internal/plan"
+	"github.com/slipway/slipway/internal/client/backup"
+	"github.com/slipway/slipway/internal/model/cluster"
+	"github.com/slipway/slipway/internal/model/desired"
 	"github.com/slipway/slipway/internal/protocol"
+	"github.com/slipway/slipway/internal/protocol/failure"
+	"github.com/slipway/slipway/internal/store/entity"
 )
 
 // onStore opens the folder that the last apply has named.
-func (a *activities) onStore(ctx context.Context, clusterName string, do func(backup.Store, *plan.Backups) error) error {
+func (a *activities) onStore(ctx context.Context, clusterName string, do func(backup.Store, *desired.Backups) error) error {
 	state, err := entity.Cluster(ctx, a.client, clusterName)
 	if err != nil {
 		return err
 	}
 	if state.Living().Plan == "" {
-		return protocol.Refused.Errorf("cluster %s has not been applied; run slipway apply", clusterName)
+		return failure.Permanent.Errorf("cluster %s has not been applied; run slipway apply", clusterName)
 	}
 	p, err := a.blobs.Plan(ctx, clusterName, state.Plan)
 	if err != nil {
 		return err
 	}
-	settings := cmp.Or(p.Kubernetes, &plan.Kubernetes{}).Backups
+	settings := cmp.Or(p.Kubernetes, &desired.Kubernetes{}).Backups
 	if settings == nil {
-		return protocol.Refused.Errorf("cluster %s has no place for backups; set kubernetes.backups.folder, and apply", clusterName)
+		return failure.Permanent.Errorf("cluster %s has no place for backups; set kubernetes.backups.folder, and apply", clusterName)
 	}
 	store := backup.Store{Cluster: clusterName, UID: state.UID}
 	if settings.Server == "" {
@@ -47,33 +48,33 @@ func (a *activities) onStore(ctx context.Context, clusterName string, do func(ba
 		return err
 	}
 	if server.HostKey == "" {
-		return protocol.Refused.Errorf("backups go to %s, which has not been reached yet; apply that server first", settings.Server)
+		return failure.Permanent.Errorf("backups go to %s, which has not been reached yet; apply that server first", settings.Server)
 	}
 	session, err := a.shell.Pool().Session(ctx, server.Target())
 	if err != nil {
-		return fmt.Errorf("backups go to %s: %s", settings.Server, protocol.Message(err))
+		return fmt.Errorf("backups go to %s: %s", settings.Server, failure.Message(err))
 	}
 	release := sync.OnceFunc(func() { session.Release(ctx.Err() != nil) })
 	defer release()
 	defer context.AfterFunc(ctx, release)()
 	files, err := session.SFTP()
 	if err != nil {
-		return protocol.Refused.Errorf("backups go to %s, which offers no SFTP; add the subsystem to its sshd: %v", settings.Server, err)
+		return failure.Permanent.Errorf("backups go to %s, which offers no SFTP; add the subsystem to its sshd: %v", settings.Server, err)
 	}
 	store.Folder = backup.Remote{Client: files, Path: settings.Folder}
 	return do(store, settings)
 }
 
 func (a *activities) listBackups(ctx context.Context, clusterName string) (backups []cluster.Backup, err error) {
-	err = a.onStore(ctx, clusterName, func(store backup.Store, _ *plan.Backups) (err error) {
+	err = a.onStore(ctx, clusterName, func(store backup.Store, _ *desired.Backups) (err error) {
 		backups, err = store.Backups()
 		return err
 	})
-	return backups, protocol.Refused.Wrap(err)
+	return backups, failure.Permanent.Wrap(err)
 }
 
 func (a *activities) takeBackup(ctx context.Context, clusterName string) (taken cluster.Backup, err error) {
-	err = a.onStore(ctx, clusterName, func(store backup.Store, settings *plan.Backups) error {
+	err = a.onStore(ctx, clusterName, func(store backup.Store, settings *desired.Backups) error {
 		recipients, err := age.ParseRecipients(strings.NewReader(strings.Join(append([]string{string(a.key.Recipient())}, settings.Recipients...), "\n")))
 		if err != nil {
 			return err
@@ -98,7 +99,7 @@ func (a *activities) takeBackup(ctx context.Context, clusterName string) (taken 
 		}
 		return nil
 	})
-	return taken, protocol.Refused.Wrap(err)
+	return taken, failure.Permanent.Wrap(err)
 }
 
 func snapshot(ctx context.Context, etcd *clientv3.Client, save func(io.Reader) (cluster.Backup, error)) (cluster.Backup, error) {

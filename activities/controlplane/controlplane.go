@@ -10,17 +10,17 @@ import (
 	"time"
 
 	"go.temporal.io/sdk/client"
-	"go.temporal.io/sdk/worker"
 
-	"github.com/slipway/slipway/activities/internal/pulse"
-	"github.com/slipway/slipway/activities/remote"
-	"github.com/slipway/slipway/internal/blob"
-	"github.com/slipway/slipway/internal/entity"
-	"github.com/slipway/slipway/internal/kubeadm"
-	"github.com/slipway/slipway/internal/plan"
+	"github.com/slipway/slipway/activities/registry"
+	"github.com/slipway/slipway/activities/ssh"
+	"github.com/slipway/slipway/internal/base/seal"
+	"github.com/slipway/slipway/internal/base/text"
+	"github.com/slipway/slipway/internal/model/desired"
+	"github.com/slipway/slipway/internal/model/kubernetes/kubeadm"
 	"github.com/slipway/slipway/internal/protocol"
-	"github.com/slipway/slipway/internal/seal"
-	"github.com/slipway/slipway/internal/text"
+	"github.com/slipway/slipway/internal/protocol/failure"
+	"github.com/slipway/slipway/internal/store/blob"
+	"github.com/slipway/slipway/internal/store/entity"
 )
 
 // briefly is how long one control plane has to answer, before the next is asked.
@@ -30,20 +30,21 @@ type activities struct {
 	client client.Client
 	blobs  *blob.Store
 	key    seal.Key
-	shell  remote.Shell
+	shell  ssh.Shell
 }
 
 // Register adds the activities to a worker.
-func Register(r worker.ActivityRegistry, c client.Client, blobs *blob.Store, options remote.Options) {
-	a := &activities{client: c, blobs: blobs, key: options.Key, shell: remote.NewShell(options)}
-	pulse.Register(r, protocol.ReadStanding, a.readStanding)
-	pulse.Register(r, protocol.Invite, a.invite)
-	pulse.Register(r, protocol.ResetNode, a.resetNode)
-	pulse.Register(r, protocol.ReadEtcd, a.readEtcd)
-	pulse.Register(r, protocol.RemoveEtcdMember, a.removeMember)
-	pulse.Register(r, protocol.TakeBackup, a.takeBackup)
-	pulse.Register(r, protocol.ListBackups, a.listBackups)
-	pulse.Register(r, protocol.RestoreEtcd, a.restore)
+func Register(r registry.Queue, c client.Client, blobs *blob.Store, options ssh.Options) {
+	a := &activities{client: c, blobs: blobs, key: options.Key, shell: ssh.NewShell(options)}
+	registry.Add(r, protocol.ReadStanding, a.readStanding)
+	registry.Add(r, protocol.Invite, a.invite)
+	registry.Add(r, protocol.ResetNode, a.resetNode)
+	registry.Add(r, protocol.ReadEtcd, a.readEtcd)
+	registry.Add(r, protocol.InspectEtcd, a.readEtcd)
+	registry.Add(r, protocol.RemoveEtcdMember, a.removeMember)
+	registry.Add(r, protocol.TakeBackup, a.takeBackup)
+	registry.Add(r, protocol.ListBackups, a.listBackups)
+	registry.Add(r, protocol.RestoreEtcd, a.restore)
 }
 
 func (a *activities) readStanding(ctx context.Context, clusterName string) (kubeadm.Standing, error) {
@@ -83,14 +84,14 @@ func (a *activities) onSurvivor(ctx context.Context, clusterName, avoid string, 
 		}
 		err := try(server)
 		if _, final := errors.AsType[finalError](err); err == nil || final {
-			return protocol.Refused.Wrap(err)
+			return failure.Permanent.Wrap(err)
 		}
-		faults = append(faults, server.Name+": "+text.Line(protocol.Message(err), 200))
+		faults = append(faults, server.Name+": "+text.Line(failure.Message(err), 200))
 	}
 	if len(faults) == 0 {
-		return protocol.Refused.Errorf("no control plane that has joined the cluster is left, and Slipway initialises a cluster only once; destroy it, and apply afresh")
+		return failure.Permanent.Errorf("no control plane that has joined the cluster is left, and Slipway initialises a cluster only once; destroy it, and apply afresh")
 	}
-	return protocol.Unreachable.Errorf("no control plane answers (%s)", strings.Join(faults, "; "))
+	return failure.Unreachable.Errorf("no control plane answers (%s)", strings.Join(faults, "; "))
 }
 
 // finalError is one that no other control plane would mend.
@@ -106,7 +107,7 @@ func (a *activities) ask(ctx context.Context, server protocol.ServerState, args 
 func (a *activities) invite(ctx context.Context, invitee protocol.Invitee) (invitation protocol.Invitation, err error) {
 	role, count := "worker", 2
 	if invitee.ControlPlane {
-		role, count = plan.ControlPlane, 3
+		role, count = desired.ControlPlane, 3
 	}
 	err = a.onSurvivor(ctx, invitee.Cluster, invitee.Server, func(server protocol.ServerState) error {
 		line, err := a.ask(ctx, server, "invite", role)

@@ -20,11 +20,11 @@ import (
 	"go.uber.org/zap"
 	"google.golang.org/grpc"
 
-	"github.com/slipway/slipway/internal/entity"
-	"github.com/slipway/slipway/internal/fence"
-	"github.com/slipway/slipway/internal/kubeadm"
+	"github.com/slipway/slipway/internal/base/fence"
+	"github.com/slipway/slipway/internal/base/text"
+	"github.com/slipway/slipway/internal/model/kubernetes/kubeadm"
 	"github.com/slipway/slipway/internal/protocol"
-	"github.com/slipway/slipway/internal/text"
+	"github.com/slipway/slipway/internal/store/entity"
 )
 
 const (

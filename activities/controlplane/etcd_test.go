@@ -15,7 +15,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/slipway/slipway/internal/fence"
+	"github.com/slipway/slipway/internal/base/fence"
 )
 
 func TestAWorkerThatLostItsWorkOnlyReadsEtcd(t *testing.T) {

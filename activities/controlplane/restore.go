@@ -11,10 +11,11 @@ import (
 	"filippo.io/age"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/slipway/slipway/internal/backup"
-	"github.com/slipway/slipway/internal/entity"
-	"github.com/slipway/slipway/internal/plan"
+	"github.com/slipway/slipway/internal/client/backup"
+	"github.com/slipway/slipway/internal/model/desired"
 	"github.com/slipway/slipway/internal/protocol"
+	"github.com/slipway/slipway/internal/protocol/failure"
+	"github.com/slipway/slipway/internal/store/entity"
 )
 
 func (a *activities) restore(ctx context.Context, restore protocol.Restore) (protocol.None, error) {
@@ -26,7 +27,7 @@ func (a *activities) restore(ctx context.Context, restore protocol.Restore) (pro
 		return !s.HasJoined() || !s.Host.IsControlPlane() && restore.Stage != protocol.RestartKubelets
 	})
 	if len(nodes) == 0 {
-		return protocol.None{}, protocol.Refused.Errorf("no control plane has joined the cluster, so there is nowhere to restore to")
+		return protocol.None{}, failure.Permanent.Errorf("no control plane has joined the cluster, so there is nowhere to restore to")
 	}
 	if restore.Stage == protocol.StageSnapshot {
 		return protocol.None{}, a.stage(ctx, restore, nodes)
@@ -38,7 +39,7 @@ func (a *activities) restore(ctx context.Context, restore protocol.Restore) (pro
 		}
 		answer, _, err := a.shell.Run(ctx, server.Target(), nil, script, string(restore.Stage), restore.Nonce)
 		if answer == "waiting" {
-			return protocol.NotReady.Errorf("its control plane is still stopping")
+			return failure.NotReady.Errorf("its control plane is still stopping")
 		}
 		return err
 	})
@@ -51,7 +52,7 @@ func each(servers []protocol.ServerState, do func(protocol.ServerState) error) e
 	for _, server := range servers {
 		group.Go(func() error {
 			if err := do(server); err != nil {
-				return cmp.Or(protocol.KindOf(err), protocol.Refused).Errorf("%s: %s", server.Name, protocol.Message(err))
+				return cmp.Or(failure.KindOf(err), failure.Permanent).Errorf("%s: %s", server.Name, failure.Message(err))
 			}
 			return nil
 		})
@@ -65,13 +66,13 @@ func (a *activities) stage(ctx context.Context, restore protocol.Restore, server
 	if restore.Identity != "" {
 		more, err := a.key.Open(restore.Identity)
 		if err != nil {
-			return protocol.Refused.Wrap(err)
+			return failure.Permanent.Wrap(err)
 		}
 		keys = append(keys, more...)
 	}
 	identities, err := age.ParseIdentities(bytes.NewReader(keys))
 	if err != nil {
-		return protocol.Refused.Errorf("--identity names a file that holds no age key")
+		return failure.Permanent.Errorf("--identity names a file that holds no age key")
 	}
 	var members []string
 	var mutex sync.Mutex
@@ -86,7 +87,7 @@ func (a *activities) stage(ctx context.Context, restore protocol.Restore, server
 		return err
 	}
 	slices.Sort(members)
-	return protocol.Refused.Wrap(a.onStore(ctx, restore.Cluster, func(store backup.Store, _ *plan.Backups) error {
+	return failure.Permanent.Wrap(a.onStore(ctx, restore.Cluster, func(store backup.Store, _ *desired.Backups) error {
 		return each(servers, func(server protocol.ServerState) error {
 			snapshot, err := store.Snapshot(restore.Backup, identities)
 			if err != nil {

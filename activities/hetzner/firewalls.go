@@ -7,13 +7,13 @@ import (
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 
-	"github.com/slipway/slipway/internal/hetznerapi"
-	"github.com/slipway/slipway/internal/inventory"
-	"github.com/slipway/slipway/internal/plan"
-	"github.com/slipway/slipway/internal/preview"
+	"github.com/slipway/slipway/internal/client/hetznerapi"
+	"github.com/slipway/slipway/internal/model/changeset"
+	"github.com/slipway/slipway/internal/model/desired"
+	"github.com/slipway/slipway/internal/model/hetzner/inventory"
 )
 
-func (p project) firewall(ctx context.Context, step preview.Step) (*handle, error) {
+func (p project) firewall(ctx context.Context, step changeset.Step) (*handle, error) {
 	found, err := fetch(ctx, step, p.Firewall.GetByID, p.Firewall.GetByName, func() (*hcloud.Firewall, error) {
 		made, _, err := p.Firewall.Create(ctx, hcloud.FirewallCreateOpts{Name: step.Name, Labels: p.Owner.Labels(nil, nil, step.Marks), Rules: cloudRules(step.Rules)})
 		if err != nil {
@@ -40,7 +40,7 @@ func (p project) firewall(ctx context.Context, step preview.Step) (*handle, erro
 	}, nil
 }
 
-func (p project) guard(ctx context.Context, firewall *hcloud.Firewall, actual inventory.Firewall, step preview.Step) (err error) {
+func (p project) guard(ctx context.Context, firewall *hcloud.Firewall, actual inventory.Firewall, step changeset.Step) (err error) {
 	finish := func(actions []*hcloud.Action, _ *hcloud.Response, err error) error {
 		if err != nil {
 			return err
@@ -49,23 +49,23 @@ func (p project) guard(ctx context.Context, firewall *hcloud.Firewall, actual in
 	}
 	var servers []hcloud.FirewallResource
 	for _, id := range step.Servers {
-		if slices.Contains(actual.Servers, id) == (step.Verb == preview.Unapply) {
+		if slices.Contains(actual.Servers, id) == (step.Verb == changeset.Unapply) {
 			servers = append(servers, hcloud.FirewallResource{Type: hcloud.FirewallResourceTypeServer, Server: &hcloud.FirewallResourceServer{ID: id}})
 		}
 	}
-	if step.Verb == preview.Ensure && len(preview.RuleDifferences(actual.Rules, step.Rules)) > 0 {
+	if step.Verb == changeset.Ensure && len(changeset.RuleDifferences(actual.Rules, step.Rules)) > 0 {
 		err = finish(p.Firewall.SetRules(ctx, firewall, hcloud.FirewallSetRulesOpts{Rules: cloudRules(step.Rules)}))
 	}
 	switch {
 	case err != nil || len(servers) == 0:
 		return err
-	case step.Verb == preview.Unapply:
+	case step.Verb == changeset.Unapply:
 		return finish(p.Firewall.RemoveResources(ctx, firewall, servers))
 	}
 	return finish(p.Firewall.ApplyResources(ctx, firewall, servers))
 }
 
-func cloudRules(rules []plan.Rule) (converted []hcloud.FirewallRule) {
+func cloudRules(rules []desired.Rule) (converted []hcloud.FirewallRule) {
 	for _, rule := range rules {
 		var peers []net.IPNet
 		for _, peer := range rule.Peers {

@@ -5,11 +5,11 @@ import (
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 
-	"github.com/slipway/slipway/internal/hetznerapi"
-	"github.com/slipway/slipway/internal/preview"
+	"github.com/slipway/slipway/internal/client/hetznerapi"
+	"github.com/slipway/slipway/internal/model/changeset"
 )
 
-func (p project) floatingIP(ctx context.Context, step preview.Step) (*handle, error) {
+func (p project) floatingIP(ctx context.Context, step changeset.Step) (*handle, error) {
 	found, err := fetch(ctx, step, p.FloatingIP.GetByID, p.FloatingIP.GetByName, func() (*hcloud.FloatingIP, error) {
 		made, _, err := p.FloatingIP.Create(ctx, hcloud.FloatingIPCreateOpts{
 			Name: &step.Name, Type: hcloud.FloatingIPType(step.FloatingIP.Type), HomeLocation: &hcloud.Location{Name: step.FloatingIP.Location},
@@ -33,7 +33,7 @@ func (p project) floatingIP(ctx context.Context, step preview.Step) (*handle, er
 			return p.FloatingIP.ChangeProtection(ctx, found, hcloud.FloatingIPChangeProtectionOpts{Delete: &on})
 		},
 		act: func() error {
-			if step.Verb != preview.Assign || actual.Server == step.Server || step.OnlyIfUnset && actual.Server != 0 {
+			if step.Verb != changeset.Assign || actual.Server == step.Server || step.OnlyIfUnset && actual.Server != 0 {
 				return nil
 			}
 			return p.assign(ctx, found, step.Server)

@@ -2,13 +2,11 @@
 package hetzner
 
 import (
-	"go.temporal.io/sdk/worker"
-
-	"github.com/slipway/slipway/activities/internal/pulse"
-	"github.com/slipway/slipway/internal/blob"
-	"github.com/slipway/slipway/internal/hetznerapi"
+	"github.com/slipway/slipway/activities/registry"
+	"github.com/slipway/slipway/internal/base/seal"
+	"github.com/slipway/slipway/internal/client/hetznerapi"
 	"github.com/slipway/slipway/internal/protocol"
-	"github.com/slipway/slipway/internal/seal"
+	"github.com/slipway/slipway/internal/store/blob"
 )
 
 type activities struct {
@@ -19,19 +17,19 @@ type activities struct {
 }
 
 // Register adds the activities to a worker.
-func Register(r worker.ActivityRegistry, key seal.Key, blobs *blob.Store, clients *hetznerapi.Clients) {
+func Register(r registry.Queue, key seal.Key, blobs *blob.Store, clients *hetznerapi.Clients) {
 	a := &activities{key: key, blobs: blobs, clients: clients, listings: newListings()}
-	pulse.Register(r, protocol.TakeRunStep, a.takeRunStep)
-	pulse.Register(r, protocol.TakeStep, a.takeStep)
-	pulse.Register(r, protocol.CreateServer, a.createServer)
-	pulse.Register(r, protocol.ObserveServer, a.observeServer)
-	pulse.Register(r, protocol.StartServer, a.startServer)
-	pulse.Register(r, protocol.StopServer, a.stopServer)
-	pulse.Register(r, protocol.ResizeServer, a.resizeServer)
-	pulse.Register(r, protocol.MoveServer, a.moveServer)
-	pulse.Register(r, protocol.SnapshotServer, a.snapshotServer)
-	pulse.Register(r, protocol.UpdateServer, a.updateServer)
-	pulse.Register(r, protocol.DeleteServer, a.deleteServer)
+	registry.Add(r, protocol.TakeRunStep, a.takeRunStep)
+	registry.Add(r, protocol.TakeStep, a.takeStep)
+	registry.Add(r, protocol.CreateServer, a.createServer)
+	registry.Add(r, protocol.ObserveServer, a.observeServer)
+	registry.Add(r, protocol.StartServer, a.startServer)
+	registry.Add(r, protocol.StopServer, a.stopServer)
+	registry.Add(r, protocol.ResizeServer, a.resizeServer)
+	registry.Add(r, protocol.MoveServer, a.moveServer)
+	registry.Add(r, protocol.SnapshotServer, a.snapshotServer)
+	registry.Add(r, protocol.UpdateServer, a.updateServer)
+	registry.Add(r, protocol.DeleteServer, a.deleteServer)
 }
 
 // project is a client with this package's methods.

@@ -5,14 +5,15 @@ import (
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 
-	"github.com/slipway/slipway/internal/hetznerapi"
-	"github.com/slipway/slipway/internal/ownership"
-	"github.com/slipway/slipway/internal/plan"
-	"github.com/slipway/slipway/internal/preview"
+	"github.com/slipway/slipway/internal/client/hetznerapi"
+	"github.com/slipway/slipway/internal/model/changeset"
+	"github.com/slipway/slipway/internal/model/desired"
+	"github.com/slipway/slipway/internal/model/ownership"
 	"github.com/slipway/slipway/internal/protocol"
+	"github.com/slipway/slipway/internal/protocol/failure"
 )
 
-func (p project) image(ctx context.Context, step preview.Step) (*handle, error) {
+func (p project) image(ctx context.Context, step changeset.Step) (*handle, error) {
 	found, _, err := p.Image.GetByID(ctx, step.ID)
 	if found == nil || err != nil {
 		return nil, err
@@ -41,9 +42,9 @@ func (a *activities) snapshotServer(ctx context.Context, order protocol.Snapshot
 	case len(made) == 0:
 		return api.snapshot(ctx, server, order)
 	case made[0].Status == hcloud.ImageStatusCreating:
-		return 0, protocol.NotReady.Errorf("snapshot %d is being made", made[0].ID)
+		return 0, failure.NotReady.Errorf("snapshot %d is being made", made[0].ID)
 	case made[0].Status != hcloud.ImageStatusAvailable:
-		return 0, protocol.Refused.Errorf("snapshot %d is %s; build the image again", made[0].ID, made[0].Status)
+		return 0, failure.Permanent.Errorf("snapshot %d is %s; build the image again", made[0].ID, made[0].Status)
 	}
 	return made[0].ID, nil
 }
@@ -57,7 +58,7 @@ func (p project) snapshot(ctx context.Context, server *hcloud.Server, order prot
 		}
 	}
 	made, _, err := p.Server.CreateImage(ctx, server, &hcloud.ServerCreateImageOpts{
-		Type: hcloud.ImageTypeSnapshot, Description: new(plan.CloudName(p.Owner.Cluster, order.Image)), Labels: p.Owner.Labels(nil, nil, labels),
+		Type: hcloud.ImageTypeSnapshot, Description: new(desired.CloudName(p.Owner.Cluster, order.Image)), Labels: p.Owner.Labels(nil, nil, labels),
 	})
 	if err != nil {
 		return 0, hetznerapi.Classify("making the snapshot", err)

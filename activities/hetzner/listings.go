@@ -8,7 +8,7 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 
-	"github.com/slipway/slipway/internal/hetznerapi"
+	"github.com/slipway/slipway/internal/client/hetznerapi"
 	"github.com/slipway/slipway/internal/protocol"
 )
 

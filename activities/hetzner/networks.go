@@ -7,14 +7,15 @@ import (
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 
-	"github.com/slipway/slipway/internal/hetznerapi"
-	"github.com/slipway/slipway/internal/inventory"
-	"github.com/slipway/slipway/internal/plan"
-	"github.com/slipway/slipway/internal/preview"
+	"github.com/slipway/slipway/internal/client/hetznerapi"
+	"github.com/slipway/slipway/internal/model/changeset"
+	"github.com/slipway/slipway/internal/model/desired"
+	"github.com/slipway/slipway/internal/model/hetzner/inventory"
 	"github.com/slipway/slipway/internal/protocol"
+	"github.com/slipway/slipway/internal/protocol/failure"
 )
 
-func (p project) network(ctx context.Context, step preview.Step) (*handle, error) {
+func (p project) network(ctx context.Context, step changeset.Step) (*handle, error) {
 	found, err := fetch(ctx, step, p.Network.GetByID, p.Network.GetByName, func() (*hcloud.Network, error) {
 		options := hcloud.NetworkCreateOpts{Name: step.Name, IPRange: hetznerapi.IPNet(step.Network.Range), Labels: p.Owner.Labels(nil, nil, step.Marks)}
 		for _, subnet := range step.Network.Subnets {
@@ -34,12 +35,12 @@ func (p project) network(ctx context.Context, step preview.Step) (*handle, error
 		},
 		act: func() error {
 			switch step.Verb {
-			case preview.Route:
+			case changeset.Route:
 				if step.OnlyIfUnset && actual.DefaultRoute.IsValid() {
 					return nil
 				}
 				return p.route(ctx, found, actual.DefaultRoute, step.Gateway)
-			case preview.Unapply:
+			case changeset.Unapply:
 				return p.removeSubnets(ctx, found, actual, step.Network.Subnets)
 			default:
 				return p.extend(ctx, found, actual, step)
@@ -48,7 +49,7 @@ func (p project) network(ctx context.Context, step preview.Step) (*handle, error
 		remove: func() error {
 			// Hetzner would not refuse, but throw the members out.
 			if len(actual.LoadBalancers) > 0 {
-				return protocol.Refused.Errorf("network %s is still used by load balancer %d; take that off it, and run this again", step.Name, actual.LoadBalancers[0])
+				return failure.Permanent.Errorf("network %s is still used by load balancer %d; take that off it, and run this again", step.Name, actual.LoadBalancers[0])
 			}
 			if err := p.vacant(ctx, step, actual.Servers); err != nil {
 				return err
@@ -62,7 +63,7 @@ func cloudSubnet(subnet netip.Prefix, zone string) hcloud.NetworkSubnet {
 	return hcloud.NetworkSubnet{Type: hcloud.NetworkSubnetTypeCloud, IPRange: hetznerapi.IPNet(subnet), NetworkZone: hcloud.NetworkZone(zone)}
 }
 
-func (p project) extend(ctx context.Context, network *hcloud.Network, actual inventory.Network, step preview.Step) (err error) {
+func (p project) extend(ctx context.Context, network *hcloud.Network, actual inventory.Network, step changeset.Step) (err error) {
 	if wanted := step.Network.Range; wanted != actual.Range {
 		err = p.finish(ctx)(p.Network.ChangeIPRange(ctx, network, hcloud.NetworkChangeIPRangeOpts{IPRange: hetznerapi.IPNet(wanted)}))
 	}
@@ -86,7 +87,7 @@ func (p project) removeSubnets(ctx context.Context, network *hcloud.Network, act
 // route touches only the default route. The others belong to the cluster's cloud controller.
 func (p project) route(ctx context.Context, network *hcloud.Network, actual, wanted netip.Addr) (err error) {
 	through := func(gateway netip.Addr) hcloud.NetworkRoute {
-		return hcloud.NetworkRoute{Destination: hetznerapi.IPNet(plan.Anywhere()[0]), Gateway: gateway.AsSlice()}
+		return hcloud.NetworkRoute{Destination: hetznerapi.IPNet(desired.Anywhere()[0]), Gateway: gateway.AsSlice()}
 	}
 	if actual != wanted && actual.IsValid() {
 		err = p.finish(ctx)(p.Network.DeleteRoute(ctx, network, hcloud.NetworkDeleteRouteOpts{Route: through(actual)}))

@@ -6,8 +6,9 @@ import (
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 
-	"github.com/slipway/slipway/internal/hetznerapi"
+	"github.com/slipway/slipway/internal/client/hetznerapi"
 	"github.com/slipway/slipway/internal/protocol"
+	"github.com/slipway/slipway/internal/protocol/failure"
 )
 
 const (
@@ -42,7 +43,7 @@ func (a *activities) observeServer(ctx context.Context, ref protocol.CloudServer
 		// A new server is off until it starts, and stays off if that fails. Only then are its actions worth a request of their own.
 		if !awaited {
 			awaited = true
-			if err := api.AwaitIDs(ctx, ref.Actions); protocol.KindOf(err) != protocol.Refused && protocol.KindOf(err) != protocol.NotReady {
+			if err := api.AwaitIDs(ctx, ref.Actions); failure.KindOf(err) != failure.Permanent && failure.KindOf(err) != failure.NotReady {
 				return false, err
 			}
 		}
@@ -57,7 +58,7 @@ func (a *activities) observeServer(ctx context.Context, ref protocol.CloudServer
 		actions, err = api.actions(ctx, ref.Actions)
 		return protocol.Observation{State: protocol.ProviderAbsent, ActionError: actions.failure, SoldOut: actions.soldOut}, err
 	case !settled:
-		return protocol.Observation{}, protocol.NotReady.Errorf("%s is %s", ref.Name, server.Status)
+		return protocol.Observation{}, failure.NotReady.Errorf("%s is %s", ref.Name, server.Status)
 	}
 	seen := protocol.Observation{State: protocol.ProviderState(server.Status), Server: hetznerapi.ServerOf(server), ActionError: actions.failure}
 	return seen, api.mayWrite("server "+server.Name, server.Labels, ref.TakeOver)

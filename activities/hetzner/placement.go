@@ -5,11 +5,11 @@ import (
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 
-	"github.com/slipway/slipway/internal/hetznerapi"
-	"github.com/slipway/slipway/internal/preview"
+	"github.com/slipway/slipway/internal/client/hetznerapi"
+	"github.com/slipway/slipway/internal/model/changeset"
 )
 
-func (p project) placementGroup(ctx context.Context, step preview.Step) (*handle, error) {
+func (p project) placementGroup(ctx context.Context, step changeset.Step) (*handle, error) {
 	found, err := fetch(ctx, step, p.PlacementGroup.GetByID, p.PlacementGroup.GetByName, func() (*hcloud.PlacementGroup, error) {
 		options := hcloud.PlacementGroupCreateOpts{Name: step.Name, Labels: p.Owner.Labels(nil, nil, step.Marks), Type: hcloud.PlacementGroupTypeSpread}
 		made, _, err := p.PlacementGroup.Create(ctx, options)

@@ -6,7 +6,7 @@ import (
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 
-	"github.com/slipway/slipway/internal/hetznerapi"
+	"github.com/slipway/slipway/internal/client/hetznerapi"
 	"github.com/slipway/slipway/internal/protocol"
 )
 

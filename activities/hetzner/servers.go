@@ -7,11 +7,12 @@ import (
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 
-	"github.com/slipway/slipway/internal/cloudinit"
-	"github.com/slipway/slipway/internal/hetznerapi"
-	"github.com/slipway/slipway/internal/ownership"
-	"github.com/slipway/slipway/internal/preview"
+	"github.com/slipway/slipway/internal/client/hetznerapi"
+	"github.com/slipway/slipway/internal/model/changeset"
+	"github.com/slipway/slipway/internal/model/hetzner/cloudinit"
+	"github.com/slipway/slipway/internal/model/ownership"
 	"github.com/slipway/slipway/internal/protocol"
+	"github.com/slipway/slipway/internal/protocol/failure"
 )
 
 // createServer can be repeated because names are unique in a project: a second order for the
@@ -35,11 +36,11 @@ func (a *activities) createServer(ctx context.Context, order protocol.Order) (pr
 	}
 	// Any refusal can follow a lost reply: the first order may have used up the quota, say.
 	refusal := hetznerapi.Classify("creating "+order.Name+" as "+order.Type, err)
-	if protocol.KindOf(refusal) != protocol.Refused {
+	if failure.KindOf(refusal) != failure.Permanent {
 		return protocol.Ordered{}, refusal
 	}
 	if hetznerapi.IsSoldOut(err) {
-		refusal = protocol.SoldOut.Errorf("%s", protocol.Message(refusal))
+		refusal = failure.SoldOut.Errorf("%s", failure.Message(refusal))
 	}
 	existing, _, err := api.Server.GetByName(ctx, order.Name)
 	switch {
@@ -48,7 +49,7 @@ func (a *activities) createServer(ctx context.Context, order protocol.Order) (pr
 	case existing == nil:
 		return protocol.Ordered{}, refusal
 	}
-	return protocol.Ordered{ID: existing.ID, Adopted: true}, protocol.Refused.Wrap(order.Owner.Check("server "+order.Name, existing.Labels))
+	return protocol.Ordered{ID: existing.ID, Adopted: true}, failure.Permanent.Wrap(order.Owner.Check("server "+order.Name, existing.Labels))
 }
 
 func (a *activities) createOptions(ctx context.Context, order protocol.Order) (options hcloud.ServerCreateOpts, err error) {
@@ -85,7 +86,7 @@ func (a *activities) createOptions(ctx context.Context, order protocol.Order) (o
 func (a *activities) userData(ctx context.Context, order protocol.Order) (string, error) {
 	hostKey, err := a.key.Open(order.BootKey.Private)
 	if err != nil {
-		return "", protocol.Refused.Wrap(err)
+		return "", failure.Permanent.Wrap(err)
 	}
 	p, err := a.blobs.Plan(ctx, order.Owner.Cluster, order.Plan)
 	if err != nil {
@@ -118,7 +119,7 @@ func (a *activities) openOwn(ctx context.Context, ref protocol.CloudServer) (pro
 	}
 	server, err := api.own(ctx, ref)
 	if err == nil && server == nil {
-		err = protocol.Refused.Errorf("%s has just been deleted; apply again to make a new one", ref.Name)
+		err = failure.Permanent.Errorf("%s has just been deleted; apply again to make a new one", ref.Name)
 	}
 	return api, server, err
 }
@@ -143,7 +144,7 @@ func (p project) server(ctx context.Context, found *hcloud.Server) *handle {
 }
 
 // stray is for a run's own steps on a server, as opposed to those of that server's workflow.
-func (p project) stray(ctx context.Context, step preview.Step) (*handle, error) {
+func (p project) stray(ctx context.Context, step changeset.Step) (*handle, error) {
 	found, _, err := p.Server.GetByID(ctx, step.ID)
 	if found == nil || err != nil {
 		return nil, err
@@ -179,7 +180,7 @@ func (a *activities) deleteServer(ctx context.Context, ref protocol.CloudServer)
 	}
 	server, err = a.watch(ctx, api, ref, time.Now(), func(*hcloud.Server) (bool, error) { return false, nil })
 	if err == nil && server != nil {
-		err = protocol.NotReady.Errorf("%s is %s", ref.Name, server.Status)
+		err = failure.NotReady.Errorf("%s is %s", ref.Name, server.Status)
 	}
 	return none, err
 }

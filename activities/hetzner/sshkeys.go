@@ -5,13 +5,13 @@ import (
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 
-	"github.com/slipway/slipway/internal/hetznerapi"
-	"github.com/slipway/slipway/internal/hostkey"
-	"github.com/slipway/slipway/internal/preview"
+	"github.com/slipway/slipway/internal/base/hostkey"
+	"github.com/slipway/slipway/internal/client/hetznerapi"
+	"github.com/slipway/slipway/internal/model/changeset"
 )
 
 // sshKey goes by fingerprint and not by name, since another cluster may upload the same key at any time.
-func (p project) sshKey(ctx context.Context, step preview.Step) (*handle, error) {
+func (p project) sshKey(ctx context.Context, step changeset.Step) (*handle, error) {
 	byFingerprint := func(ctx context.Context, _ string) (*hcloud.SSHKey, *hcloud.Response, error) {
 		return p.SSHKey.GetByFingerprint(ctx, hostkey.Key(step.PublicKey).LegacyFingerprint())
 	}

@@ -9,12 +9,13 @@ import (
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 
-	"github.com/slipway/slipway/internal/cluster"
-	"github.com/slipway/slipway/internal/hetznerapi"
-	"github.com/slipway/slipway/internal/inventory"
-	"github.com/slipway/slipway/internal/ownership"
-	"github.com/slipway/slipway/internal/preview"
+	"github.com/slipway/slipway/internal/client/hetznerapi"
+	"github.com/slipway/slipway/internal/model/changeset"
+	"github.com/slipway/slipway/internal/model/cluster"
+	"github.com/slipway/slipway/internal/model/hetzner/inventory"
+	"github.com/slipway/slipway/internal/model/ownership"
 	"github.com/slipway/slipway/internal/protocol"
+	"github.com/slipway/slipway/internal/protocol/failure"
 )
 
 // handle is a resource that has just been read or made, and what can be done to it.
@@ -55,17 +56,17 @@ func (a *activities) takeStep(ctx context.Context, order protocol.StepOrder) (cl
 	case h != nil:
 		step.ID, step.Address = h.ID, h.address
 		err = api.carryOut(ctx, step, h)
-	case step.Verb != preview.Remove && step.Verb != preview.Unapply && step.Verb != preview.Relabel:
-		err = protocol.Refused.Errorf("%s %s has just been deleted; apply again to make a new one", step.Kind, step.Name)
+	case step.Verb != changeset.Remove && step.Verb != changeset.Unapply && step.Verb != changeset.Relabel:
+		err = failure.Permanent.Errorf("%s %s has just been deleted; apply again to make a new one", step.Kind, step.Name)
 	}
-	if protocol.KindOf(err) == protocol.Refused && !strings.Contains(protocol.Message(err), step.Name) {
-		err = protocol.Refused.Errorf("%s %s: %s", step.Kind, step.Name, protocol.Message(err))
+	if failure.KindOf(err) == failure.Permanent && !strings.Contains(failure.Message(err), step.Name) {
+		err = failure.Permanent.Errorf("%s %s: %s", step.Kind, step.Name, failure.Message(err))
 	}
 	return step.Resource, hetznerapi.Classify(fmt.Sprintf("%s %s", step.Kind, step.Name), err)
 }
 
 // handle finds a step's resource, or makes it if the step has no ID. It returns nil if the resource is gone.
-func (p project) handle(ctx context.Context, step preview.Step) (*handle, error) {
+func (p project) handle(ctx context.Context, step changeset.Step) (*handle, error) {
 	switch step.Kind {
 	case inventory.KindSSHKey:
 		return p.sshKey(ctx, step)
@@ -84,24 +85,24 @@ func (p project) handle(ctx context.Context, step preview.Step) (*handle, error)
 	case inventory.KindServer:
 		return p.stray(ctx, step)
 	default:
-		return nil, protocol.Refused.Errorf("this worker does not know what a %s is; upgrade it", step.Kind)
+		return nil, failure.Permanent.Errorf("this worker does not know what a %s is; upgrade it", step.Kind)
 	}
 }
 
-func (p project) carryOut(ctx context.Context, step preview.Step, h *handle) error {
+func (p project) carryOut(ctx context.Context, step changeset.Step, h *handle) error {
 	// A key that someone else has uploaded is borrowed as it is.
-	if step.Kind == inventory.KindSSHKey && step.Verb == preview.Ensure {
+	if step.Kind == inventory.KindSSHKey && step.Verb == changeset.Ensure {
 		return nil
 	}
 	if err := p.mayWrite(string(step.Kind)+" "+step.Name, h.Labels, step.TakeOver); err != nil {
 		return err
 	}
 	switch step.Verb {
-	case preview.Remove:
+	case changeset.Remove:
 		return hetznerapi.IgnoreNotFound(h.remove())
-	case preview.Relabel:
+	case changeset.Relabel:
 		return relabel(h, h.Name, p.Owner.Labels(h.Labels, nil, step.Marks))
-	case preview.Ensure:
+	case changeset.Ensure:
 		if err := p.keepUp(ctx, h, step.Name, p.Owner.Labels(h.Labels, ownership.Marks(), step.Marks), step.Protect); err != nil {
 			return err
 		}
@@ -117,7 +118,7 @@ func (p project) mayWrite(resource string, labels map[string]string, takeOver bo
 	if takeOver && (p.Owner.Inherits(labels) || labels[ownership.LabelCluster] == "") {
 		return nil
 	}
-	return protocol.Refused.Wrap(p.Owner.Check(resource, labels))
+	return failure.Permanent.Wrap(p.Owner.Check(resource, labels))
 }
 
 func relabel(h *handle, name string, labels map[string]string) error {
@@ -153,7 +154,7 @@ func (p project) finish(ctx context.Context) func(*hcloud.Action, *hcloud.Respon
 type getter[Key, T any] func(context.Context, Key) (*T, *hcloud.Response, error)
 
 // fetch looks under the name before it creates, which finds what an order with a lost reply has made.
-func fetch[T any](ctx context.Context, step preview.Step, byID getter[int64, T], byName getter[string, T], create func() (*T, error)) (*T, error) {
+func fetch[T any](ctx context.Context, step changeset.Step, byID getter[int64, T], byName getter[string, T], create func() (*T, error)) (*T, error) {
 	if step.ID != 0 {
 		found, _, err := byID(ctx, step.ID)
 		return found, err
@@ -177,18 +178,18 @@ func lastOf[T any](_ T, _ *hcloud.Response, err error) error { return err }
 func errorOf(_ *hcloud.Response, err error) error { return err }
 
 // vacant fails while any of the servers exists. Hetzner goes on listing one as a member for a moment after it has gone.
-func (p project) vacant(ctx context.Context, step preview.Step, servers []int64) error {
+func (p project) vacant(ctx context.Context, step changeset.Step, servers []int64) error {
 	for _, id := range servers {
 		server, _, err := p.Server.GetByID(ctx, id)
 		if err != nil {
 			return err
 		}
 		if server != nil {
-			return protocol.Refused.Errorf("%s %s is still used by server %s (ID %d); take that off it, and run this again", step.Kind, step.Name, server.Name, id)
+			return failure.Permanent.Errorf("%s %s is still used by server %s (ID %d); take that off it, and run this again", step.Kind, step.Name, server.Name, id)
 		}
 	}
 	if len(servers) > 0 {
-		return protocol.NotReady.Errorf("%s %s still lists servers that are gone", step.Kind, step.Name)
+		return failure.NotReady.Errorf("%s %s still lists servers that are gone", step.Kind, step.Name)
 	}
 	return nil
 }

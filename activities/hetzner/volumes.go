@@ -5,14 +5,14 @@ import (
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 
-	"github.com/slipway/slipway/internal/hetznerapi"
-	"github.com/slipway/slipway/internal/inventory"
-	"github.com/slipway/slipway/internal/preview"
-	"github.com/slipway/slipway/internal/protocol"
+	"github.com/slipway/slipway/internal/client/hetznerapi"
+	"github.com/slipway/slipway/internal/model/changeset"
+	"github.com/slipway/slipway/internal/model/hetzner/inventory"
+	"github.com/slipway/slipway/internal/protocol/failure"
 )
 
 // volume has Hetzner format a volume as it creates it. Nothing else ever formats one.
-func (p project) volume(ctx context.Context, step preview.Step) (*handle, error) {
+func (p project) volume(ctx context.Context, step changeset.Step) (*handle, error) {
 	found, err := fetch(ctx, step, p.Volume.GetByID, p.Volume.GetByName, func() (*hcloud.Volume, error) {
 		server := &hcloud.Server{ID: step.Server}
 		options := hcloud.VolumeCreateOpts{Name: step.Name, Size: step.Volume.Size, Server: server, Labels: p.Owner.Labels(nil, nil, step.Marks), Automount: new(false)}
@@ -53,7 +53,7 @@ func (p project) volume(ctx context.Context, step preview.Step) (*handle, error)
 	}, nil
 }
 
-func (p project) attach(ctx context.Context, volume *hcloud.Volume, actual inventory.Volume, step preview.Step) (err error) {
+func (p project) attach(ctx context.Context, volume *hcloud.Volume, actual inventory.Volume, step changeset.Step) (err error) {
 	switch actual.Server {
 	case step.Server:
 	case 0:
@@ -68,9 +68,9 @@ func (p project) attach(ctx context.Context, volume *hcloud.Volume, actual inven
 }
 
 // ownsHolder refuses to pull something from under a server that is not the cluster's, or that is protected where it is.
-func (p project) ownsHolder(ctx context.Context, step preview.Step, protected bool, holder int64) error {
+func (p project) ownsHolder(ctx context.Context, step changeset.Step, protected bool, holder int64) error {
 	if protected {
-		return protocol.Refused.Errorf("%s %s has just been protected; lift that, and run this again", step.Kind, step.Name)
+		return failure.Permanent.Errorf("%s %s has just been protected; lift that, and run this again", step.Kind, step.Name)
 	}
 	server, _, err := p.Server.GetByID(ctx, holder)
 	if err != nil || server != nil && p.Owner.Owns(server.Labels) {

@@ -8,9 +8,10 @@ import (
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 
-	"github.com/slipway/slipway/internal/hetznerapi"
-	"github.com/slipway/slipway/internal/ownership"
+	"github.com/slipway/slipway/internal/client/hetznerapi"
+	"github.com/slipway/slipway/internal/model/ownership"
 	"github.com/slipway/slipway/internal/protocol"
+	"github.com/slipway/slipway/internal/protocol/failure"
 )
 
 // cloudMarks are the cluster's marks in its project. There is one, except while it is being replaced.
@@ -102,7 +103,7 @@ func (c *cloudMarks) replace(ctx context.Context, history ownership.History, rec
 		return "", overtaken
 	}
 	if !c.has(own) {
-		return "", protocol.Unreachable.Errorf("the project does not list the mark of this run")
+		return "", failure.Unreachable.Errorf("the project does not list the mark of this run")
 	}
 	return "", c.remove(ctx, func(mark ownership.Mark) bool { return !isOwn(mark) })
 }

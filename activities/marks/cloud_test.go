@@ -12,11 +12,12 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.temporal.io/sdk/client"
 
-	"github.com/slipway/slipway/internal/fence"
-	"github.com/slipway/slipway/internal/hetznerapi"
-	"github.com/slipway/slipway/internal/ownership"
+	"github.com/slipway/slipway/internal/base/fence"
+	"github.com/slipway/slipway/internal/base/seal"
+	"github.com/slipway/slipway/internal/client/hetznerapi"
+	"github.com/slipway/slipway/internal/model/ownership"
 	"github.com/slipway/slipway/internal/protocol"
-	"github.com/slipway/slipway/internal/seal"
+	"github.com/slipway/slipway/internal/protocol/failure"
 	"github.com/slipway/slipway/testsuite/hcloudsim"
 )
 
@@ -88,7 +89,7 @@ func TestMarkingSurvivesALostReply(t *testing.T) {
 	cloud, read := project(t)
 	require.NoError(t, leave(t.Context(), read(), "1-a"))
 	cloud.Inject(hcloudsim.Fault{Request: "POST /placement_groups", LoseReply: true, Times: 1})
-	require.Equal(t, protocol.Unreachable, protocol.KindOf(leave(t.Context(), read(), "1-a", "2-b")))
+	require.Equal(t, failure.Unreachable, failure.KindOf(leave(t.Context(), read(), "1-a", "2-b")))
 	require.NoError(t, leave(t.Context(), read(), "1-a", "2-b"))
 	assert.Equal(t, only("2-b"), read().sightings())
 }

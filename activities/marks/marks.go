@@ -12,17 +12,17 @@ import (
 	"time"
 
 	"go.temporal.io/sdk/client"
-	"go.temporal.io/sdk/worker"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/slipway/slipway/activities/internal/pulse"
-	"github.com/slipway/slipway/activities/remote"
-	"github.com/slipway/slipway/internal/blob"
-	"github.com/slipway/slipway/internal/cluster"
-	"github.com/slipway/slipway/internal/entity"
-	"github.com/slipway/slipway/internal/hetznerapi"
-	"github.com/slipway/slipway/internal/ownership"
+	"github.com/slipway/slipway/activities/registry"
+	"github.com/slipway/slipway/activities/ssh"
+	"github.com/slipway/slipway/internal/client/hetznerapi"
+	"github.com/slipway/slipway/internal/model/cluster"
+	"github.com/slipway/slipway/internal/model/ownership"
 	"github.com/slipway/slipway/internal/protocol"
+	"github.com/slipway/slipway/internal/protocol/failure"
+	"github.com/slipway/slipway/internal/store/blob"
+	"github.com/slipway/slipway/internal/store/entity"
 )
 
 const (
@@ -39,19 +39,19 @@ type Marks struct {
 	client  client.Client
 	blobs   *blob.Store
 	clouds  *hetznerapi.Clients
-	folders remote.Folders
+	folders ssh.Folders
 	checks  checks
 }
 
 // New returns those of a worker.
-func New(c client.Client, blobs *blob.Store, clouds *hetznerapi.Clients, folders remote.Folders) *Marks {
+func New(c client.Client, blobs *blob.Store, clouds *hetznerapi.Clients, folders ssh.Folders) *Marks {
 	return &Marks{client: c, blobs: blobs, clouds: clouds, folders: folders, checks: checks{byCluster: map[string]*check{}}}
 }
 
 // Register adds the activities to a worker.
-func (m *Marks) Register(r worker.ActivityRegistry) {
-	pulse.Register(r, protocol.LeaveMark, m.leave)
-	pulse.Register(r, protocol.ClearMarks, m.clear)
+func (m *Marks) Register(r registry.Queue) {
+	registry.Add(r, protocol.LeaveMark, m.leave)
+	registry.Add(r, protocol.ClearMarks, m.clear)
 }
 
 // sighting is a mark, and where it was found.
@@ -101,7 +101,7 @@ func (m *Marks) leave(ctx context.Context, order protocol.MarkOrder) (result pro
 	for _, h := range hosts {
 		unknown, _ := m.folders.Mark(ctx, h.target, state.UID, history) // A host that has just gone down says nothing.
 		if unknown != "" {
-			return result, protocol.Refused.Wrap(ownership.Overtaken(h.place, unknown))
+			return result, failure.Permanent.Wrap(ownership.Overtaken(h.place, unknown))
 		}
 	}
 	if cloud == nil {
@@ -125,7 +125,7 @@ func refuseUnknown(history ownership.History, cloud *cloudMarks, hosts []host) e
 	}
 	for _, s := range seen {
 		if err := history.Check(s.place, s.mark); err != nil {
-			return protocol.Refused.Wrap(err)
+			return failure.Permanent.Wrap(err)
 		}
 	}
 	return nil

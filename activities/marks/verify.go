@@ -5,9 +5,10 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/slipway/slipway/internal/cluster"
-	"github.com/slipway/slipway/internal/entity"
+	"github.com/slipway/slipway/internal/model/cluster"
 	"github.com/slipway/slipway/internal/protocol"
+	"github.com/slipway/slipway/internal/protocol/failure"
+	"github.com/slipway/slipway/internal/store/entity"
 )
 
 // reading is what the places of the marks have answered.
@@ -42,7 +43,7 @@ func (m *Marks) verify(ctx context.Context, state cluster.State, ssh bool) (gone
 	for _, h := range found.hosts {
 		takesBack := latest.Active() != nil && h.mark.Time() <= latest.Marks.Latest().Time()
 		if h.foreign != nil && !takesBack {
-			return false, protocol.Refused.Errorf("%s: %v", h.place, h.foreign)
+			return false, failure.Permanent.Errorf("%s: %v", h.place, h.foreign)
 		}
 	}
 	gone = found.vanished && latest.Active() == nil

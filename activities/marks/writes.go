@@ -9,9 +9,9 @@ import (
 
 	"go.temporal.io/sdk/activity"
 
-	"github.com/slipway/slipway/internal/cluster"
-	"github.com/slipway/slipway/internal/entity"
-	"github.com/slipway/slipway/internal/protocol"
+	"github.com/slipway/slipway/internal/model/cluster"
+	"github.com/slipway/slipway/internal/protocol/failure"
+	"github.com/slipway/slipway/internal/store/entity"
 )
 
 // recheckAfter is how long a worker trusts its last reading of a cluster's marks.
@@ -68,7 +68,7 @@ func (m *Marks) CheckWrite(ctx context.Context) error {
 	failsOver := active != nil && active.Operation == cluster.Move
 	gone, err := m.verify(ctx, state, !failsOver)
 	if gone {
-		return protocol.Refused.Errorf("the marks of this state's runs are gone, so another copy of the state may have destroyed the cluster; " +
+		return failure.Permanent.Errorf("the marks of this state's runs are gone, so another copy of the state may have destroyed the cluster; " +
 			"nothing is repaired or published until slipway apply builds it again, or slipway destroy forgets it")
 	}
 	return err

@@ -1,12 +1,12 @@
 package protocol
 
 import (
-	"github.com/slipway/slipway/internal/digest"
-	"github.com/slipway/slipway/internal/facts"
-	"github.com/slipway/slipway/internal/ledger"
-	"github.com/slipway/slipway/internal/op"
-	"github.com/slipway/slipway/internal/ownership"
-	"github.com/slipway/slipway/internal/seal"
+	"github.com/slipway/slipway/internal/base/digest"
+	"github.com/slipway/slipway/internal/base/seal"
+	"github.com/slipway/slipway/internal/model/ownership"
+	"github.com/slipway/slipway/internal/model/task/facts"
+	"github.com/slipway/slipway/internal/model/task/ledger"
+	"github.com/slipway/slipway/internal/model/task/op"
 )
 
 // AttemptMode says what to do about an attempt before waiting for its end.

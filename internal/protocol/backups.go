@@ -1,17 +1,17 @@
 package protocol
 
 import (
-	"github.com/slipway/slipway/internal/cluster"
-	"github.com/slipway/slipway/internal/seal"
+	"github.com/slipway/slipway/internal/base/seal"
+	"github.com/slipway/slipway/internal/model/cluster"
 )
 
 // Activities on etcd's backups.
 const (
-	TakeBackup Activity[string, cluster.Backup] = "TakeBackup"
+	TakeBackup MainActivity[string, cluster.Backup] = "TakeBackup"
 	// ListBackups returns the newest first.
-	ListBackups Activity[string, []cluster.Backup] = "ListBackups"
+	ListBackups MainActivity[string, []cluster.Backup] = "ListBackups"
 	// RestoreEtcd takes one stage of a restore on every node that it concerns.
-	RestoreEtcd Activity[Restore, None] = "RestoreEtcd"
+	RestoreEtcd ChangeActivity[Restore, None] = "RestoreEtcd"
 )
 
 // Workflows that take a cluster's name, and the signal by which the first tells the Cluster workflow how it went.

@@ -5,16 +5,16 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/slipway/slipway/internal/plan"
+	"github.com/slipway/slipway/internal/model/desired"
 )
 
 func TestABastionThatLetNobodyInIsNotKept(t *testing.T) {
-	through := func(bastion *plan.Bastion) plan.Host {
-		return plan.Host{Address: "192.0.2.2", SSH: plan.SSH{Bastion: bastion}}
+	through := func(bastion *desired.Bastion) desired.Host {
+		return desired.Host{Address: "192.0.2.2", SSH: desired.SSH{Bastion: bastion}}
 	}
-	good := &plan.Bastion{Server: "edge", Login: plan.Login{User: "jump", Port: 22}}
-	for name, bad := range map[string]*plan.Bastion{
-		"another user":   {Server: "edge", Login: plan.Login{User: "stranger", Port: 22}},
+	good := &desired.Bastion{Server: "edge", Login: desired.Login{User: "jump", Port: 22}}
+	for name, bad := range map[string]*desired.Bastion{
+		"another user":   {Server: "edge", Login: desired.Login{User: "stranger", Port: 22}},
 		"another server": {Server: "other", Login: good.Login},
 		"none":           nil,
 	} {

@@ -3,8 +3,8 @@ package protocol
 import (
 	"fmt"
 
-	"github.com/slipway/slipway/internal/converge"
-	"github.com/slipway/slipway/internal/digest"
+	"github.com/slipway/slipway/internal/base/digest"
+	"github.com/slipway/slipway/internal/model/kubernetes/converge"
 )
 
 // ConvergeWorkflow labels nodes and waits for the gates. It answers StatusQuery with a converge.Report.
@@ -21,10 +21,12 @@ func ConvergeID(cluster string, run int) string { return fmt.Sprintf("converge/%
 
 // Activities on Kubernetes. None of them fails because the API does: its result says so.
 const (
-	PrepareConvergence Activity[KubeRef, Prepared]               = "PrepareConvergence"
-	WatchGate          Activity[GateWatch, converge.Sighting]    = "WatchGate"
-	Heal               Activity[Healing, converge.Result]        = "Heal"
-	CompareNodeLabels  Activity[LabelComparison, ComparedLabels] = "CompareNodeLabels"
+	PrepareConvergence MainActivity[KubeRef, Prepared]               = "PrepareConvergence"
+	WatchGate          ChangeActivity[GateWatch, converge.Sighting]  = "WatchGate"
+	Heal               ChangeActivity[Healing, converge.Result]      = "Heal"
+	CompareNodeLabels  MainActivity[LabelComparison, ComparedLabels] = "CompareNodeLabels"
+	// RepairNodeLabels is CompareNodeLabels for a run, or for a sync that repairs.
+	RepairNodeLabels ChangeActivity[LabelComparison, ComparedLabels] = "CompareNodeLabels"
 )
 
 // ConvergeFlags change what a convergence may do.

@@ -1,20 +1,20 @@
 package protocol
 
 import (
-	"github.com/slipway/slipway/internal/delivery"
-	"github.com/slipway/slipway/internal/digest"
-	"github.com/slipway/slipway/internal/ownership"
-	"github.com/slipway/slipway/internal/seal"
-	"github.com/slipway/slipway/internal/text"
+	"github.com/slipway/slipway/internal/base/digest"
+	"github.com/slipway/slipway/internal/base/seal"
+	"github.com/slipway/slipway/internal/base/text"
+	"github.com/slipway/slipway/internal/model/kubernetes/manifests"
+	"github.com/slipway/slipway/internal/model/ownership"
 )
 
 // Activities on manifests and releases. Each can be repeated. The failure of any but the first carries a DeliveryProgress.
 const (
-	PrepareDelivery Activity[DeliveryRef, DeliveryOutline]  = "PrepareDelivery"
-	ApplyManifests  Activity[DeliveryRef, DeliveryProgress] = "ApplyManifests"
-	InstallRelease  Activity[DeliveryRef, DeliveryProgress] = "InstallRelease"
+	PrepareDelivery MainActivity[DeliveryRef, DeliveryOutline]    = "PrepareDelivery"
+	ApplyManifests  ChangeActivity[DeliveryRef, DeliveryProgress] = "ApplyManifests"
+	InstallRelease  ChangeActivity[DeliveryRef, DeliveryProgress] = "InstallRelease"
 	// RemoveDropped removes what the preview says, and nothing else.
-	RemoveDropped Activity[DeliveryRef, DeliveryProgress] = "RemoveDropped"
+	RemoveDropped ChangeActivity[DeliveryRef, DeliveryProgress] = "RemoveDropped"
 )
 
 // DeliveryRef names the way to an API, and the preview that says what to do there.
@@ -43,12 +43,12 @@ type DeliveryOutline struct {
 
 // ReleaseOutline is a release, and how long each of its steps may take.
 type ReleaseOutline struct {
-	delivery.Ref
+	manifests.Ref
 	Timeout text.Duration `json:"timeout"`
 }
 
 // DeliveryProgress is what one activity has done.
 type DeliveryProgress struct {
-	delivery.Report
+	manifests.Report
 	Deferred int `json:"deferred,omitempty"`
 }

@@ -1,27 +1,27 @@
 package protocol
 
 import (
-	"github.com/slipway/slipway/internal/cluster"
-	"github.com/slipway/slipway/internal/dag"
-	"github.com/slipway/slipway/internal/digest"
-	"github.com/slipway/slipway/internal/ownership"
-	"github.com/slipway/slipway/internal/seal"
+	"github.com/slipway/slipway/internal/base/digest"
+	"github.com/slipway/slipway/internal/base/seal"
+	"github.com/slipway/slipway/internal/model/cluster"
+	"github.com/slipway/slipway/internal/model/ownership"
+	"github.com/slipway/slipway/internal/model/task/dag"
 )
 
 // Activities through which workflows reach other workflows.
 const (
-	AdmitRun     Activity[Admission, Admitted] = "AdmitRun"
-	ScopeRun     Activity[Request, Scope]      = "ScopeRun"
-	CommitPlan   Activity[Commit, None]        = "CommitPlan"
-	RecordChange Activity[ClusterChange, None] = "RecordChange"
+	AdmitRun     MainActivity[Admission, Admitted] = "AdmitRun"
+	ScopeRun     MainActivity[Request, Scope]      = "ScopeRun"
+	CommitPlan   MainActivity[Commit, None]        = "CommitPlan"
+	RecordChange MainActivity[ClusterChange, None] = "RecordChange"
 	// AssignServers returns the reports of those that it leaves to rest.
-	AssignServers   Activity[Dispatch, []Report] = "AssignServers"
-	TellServers     Activity[Broadcast, None]    = "TellServers"
-	FindLostServers Activity[Audience, []Report] = "FindLostServers"
+	AssignServers   MainActivity[Dispatch, []Report] = "AssignServers"
+	TellServers     MainActivity[Broadcast, None]    = "TellServers"
+	FindLostServers MainActivity[Audience, []Report] = "FindLostServers"
 	// AwaitGateway waits a while for a bastion or a NAT server to be ready in this run.
-	AwaitGateway  Activity[GatewayQuery, BastionPin] = "AwaitGateway"
-	IsBlobInUse   Activity[BlobRef, bool]            = "IsBlobInUse"
-	ReadWorkerKey Activity[None, seal.Recipient]     = "ReadWorkerKey"
+	AwaitGateway  MainActivity[GatewayQuery, BastionPin] = "AwaitGateway"
+	IsBlobInUse   MainActivity[BlobRef, bool]            = "IsBlobInUse"
+	ReadWorkerKey MainActivity[None, seal.Recipient]     = "ReadWorkerKey"
 )
 
 // Admission asks for a cluster.

@@ -3,8 +3,8 @@ package protocol
 import (
 	"time"
 
-	"github.com/slipway/slipway/internal/cluster"
-	"github.com/slipway/slipway/internal/digest"
+	"github.com/slipway/slipway/internal/base/digest"
+	"github.com/slipway/slipway/internal/model/cluster"
 )
 
 // EventsWorkflow sees a few events through to every sink.
@@ -13,8 +13,8 @@ const EventsWorkflow = "Events"
 // Activities about events.
 const (
 	// ListSinks returns the names of those that want any of the events.
-	ListSinks  Activity[Announcement, []string] = "ListSinks"
-	SendEvents Activity[Sending, None]          = "SendEvents"
+	ListSinks  ChangeActivity[Announcement, []string] = "ListSinks"
+	SendEvents ChangeActivity[Sending, None]          = "SendEvents"
 )
 
 // Event is something that has happened. Its JSON is what subscribers get.

@@ -1,9 +1,9 @@
 package protocol
 
 import (
-	"github.com/slipway/slipway/internal/dag"
-	"github.com/slipway/slipway/internal/facts"
-	"github.com/slipway/slipway/internal/ledger"
+	"github.com/slipway/slipway/internal/model/task/dag"
+	"github.com/slipway/slipway/internal/model/task/facts"
+	"github.com/slipway/slipway/internal/model/task/ledger"
 )
 
 // AssumeFacts gives the installed tasks that have no facts on record those that the server has had so far,

@@ -1,9 +1,9 @@
 package protocol
 
 import (
-	"github.com/slipway/slipway/internal/ledger"
-	"github.com/slipway/slipway/internal/op"
-	"github.com/slipway/slipway/internal/plan"
+	"github.com/slipway/slipway/internal/model/desired"
+	"github.com/slipway/slipway/internal/model/task/ledger"
+	"github.com/slipway/slipway/internal/model/task/op"
 )
 
 // FleetWorkflow holds a cluster's register of machines.
@@ -20,35 +20,38 @@ const (
 func FleetID(cluster string) string { return "fleet/" + cluster }
 
 // RunEnrolled starts a run for the register's Running machines, and waits for it. It is NotReady while another run holds the cluster.
-const RunEnrolled Activity[string, None] = "RunEnrolled"
+const RunEnrolled ScheduleActivity[string, None] = "RunEnrolled"
+
+// PendingEnrollment serves a RunEnrolled that an earlier release has left waiting on ChangesQueue.
+const PendingEnrollment ChangeActivity[string, None] = "RunEnrolled"
 
 // Enroller is who asks for such runs.
 const Enroller = "enrollment"
 
 // NodeState says where the server is in its life.
-func (s *ServerState) NodeState() plan.NodeState {
-	job, state := s.Job, plan.NodeActive
+func (s *ServerState) NodeState() desired.NodeState {
+	job, state := s.Job, desired.NodeActive
 	builds := job != nil && !job.LeftOut && job.Run.Operation.Planned()
-	switch install := s.Entry(plan.InstallTask); {
+	switch install := s.Entry(desired.InstallTask); {
 	case s.Host.Draining():
-		return plan.NodeDraining
+		return desired.NodeDraining
 	case builds && !job.Done && !s.InService:
-		return plan.NodeProvisioning
+		return desired.NodeProvisioning
 	// Its check fails until someone approves the installation.
-	case install.State == ledger.Failed && install.Profile != plan.EraseProfile:
-		return plan.NodePending
+	case install.State == ledger.Failed && install.Profile != desired.EraseProfile:
+		return desired.NodePending
 	case builds && job.Error != "":
-		return plan.NodeFailed
+		return desired.NodeFailed
 	case s.HostKey == "":
-		state = plan.NodePending
+		state = desired.NodePending
 	}
 	for _, entry := range s.Entries {
 		switch {
 		case entry.Dropped:
 		case entry.State == ledger.Failed, entry.State == ledger.Unknown, entry.Outdated && entry.Last.State == ledger.Failed:
-			return plan.NodeFailed
+			return desired.NodeFailed
 		case entry.State != ledger.Completed && entry.Operation == op.Install:
-			state = plan.NodePending
+			state = desired.NodePending
 		}
 	}
 	return state

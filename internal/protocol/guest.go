@@ -3,9 +3,9 @@ package protocol
 // Activities that do, inside a Hetzner server, what the API cannot do from outside.
 const (
 	// ConfigureGuest reports whether it changed anything.
-	ConfigureGuest Activity[GuestOrder, bool] = "ConfigureGuest"
+	ConfigureGuest ChangeActivity[GuestOrder, bool] = "ConfigureGuest"
 	// SealImage removes all that must differ between the servers made from a snapshot. No login works afterwards.
-	SealImage Activity[Target, None] = "SealImage"
+	SealImage ChangeActivity[Target, None] = "SealImage"
 )
 
 // GuestOrder asks for a server to have this configuration, and nothing else of Slipway's making.

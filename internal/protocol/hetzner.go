@@ -3,30 +3,30 @@ package protocol
 import (
 	"net/netip"
 
-	"github.com/slipway/slipway/internal/cluster"
-	"github.com/slipway/slipway/internal/digest"
-	"github.com/slipway/slipway/internal/inventory"
-	"github.com/slipway/slipway/internal/ownership"
-	"github.com/slipway/slipway/internal/plan"
-	"github.com/slipway/slipway/internal/preview"
+	"github.com/slipway/slipway/internal/base/digest"
+	"github.com/slipway/slipway/internal/model/changeset"
+	"github.com/slipway/slipway/internal/model/cluster"
+	"github.com/slipway/slipway/internal/model/desired"
+	"github.com/slipway/slipway/internal/model/hetzner/inventory"
+	"github.com/slipway/slipway/internal/model/ownership"
 )
 
 // Activities that change a Hetzner project.
 const (
-	TakeRunStep Activity[StepRef, StepTaken]          = "TakeRunStep"
-	TakeStep    Activity[StepOrder, cluster.Resource] = "TakeStep"
+	TakeRunStep ChangeActivity[StepRef, StepTaken]          = "TakeRunStep"
+	TakeStep    ChangeActivity[StepOrder, cluster.Resource] = "TakeStep"
 
-	CreateServer Activity[Order, Ordered] = "CreateServer"
+	CreateServer ChangeActivity[Order, Ordered] = "CreateServer"
 	// ObserveServer waits for a server to be running, off or gone.
-	ObserveServer Activity[CloudServer, Observation] = "ObserveServer"
-	StartServer   Activity[CloudServer, Ordered]     = "StartServer"
+	ObserveServer ChangeActivity[CloudServer, Observation] = "ObserveServer"
+	StartServer   ChangeActivity[CloudServer, Ordered]     = "StartServer"
 	// StopServer asks the guest to shut down, and reports whether it has done so a while later.
-	StopServer     Activity[CloudServer, bool]  = "StopServer"
-	ResizeServer   Activity[Resize, None]       = "ResizeServer"
-	MoveServer     Activity[NetworkMove, None]  = "MoveServer"
-	UpdateServer   Activity[ServerUpdate, None] = "UpdateServer"
-	SnapshotServer Activity[Snapshot, int64]    = "SnapshotServer"
-	DeleteServer   Activity[CloudServer, None]  = "DeleteServer"
+	StopServer     ChangeActivity[CloudServer, bool]  = "StopServer"
+	ResizeServer   ChangeActivity[Resize, None]       = "ResizeServer"
+	MoveServer     ChangeActivity[NetworkMove, None]  = "MoveServer"
+	UpdateServer   ChangeActivity[ServerUpdate, None] = "UpdateServer"
+	SnapshotServer ChangeActivity[Snapshot, int64]    = "SnapshotServer"
+	DeleteServer   ChangeActivity[CloudServer, None]  = "DeleteServer"
 )
 
 // Account is a cluster's standing in a project.
@@ -53,17 +53,17 @@ type StepTaken struct {
 // StepOrder is a step that a server takes for itself.
 type StepOrder struct {
 	Account
-	Step preview.Step `json:"step"`
+	Step changeset.Step `json:"step"`
 }
 
 // Order asks for a server.
 type Order struct {
 	Account
-	Name     string           `json:"name"`
-	Type     string           `json:"type"`
-	Hetzner  plan.Hetzner     `json:"hetzner"`
-	Purchase preview.Purchase `json:"purchase"`
-	Network  int64            `json:"network,omitempty"`
+	Name     string             `json:"name"`
+	Type     string             `json:"type"`
+	Hetzner  desired.Hetzner    `json:"hetzner"`
+	Purchase changeset.Purchase `json:"purchase"`
+	Network  int64              `json:"network,omitempty"`
 	// Plan has the user data.
 	Plan    digest.Digest     `json:"plan"`
 	Labels  map[string]string `json:"labels,omitempty"`
@@ -130,6 +130,6 @@ type NetworkMove struct {
 // Snapshot makes an image of a server that is off.
 type Snapshot struct {
 	CloudServer
-	Image string          `json:"image"`
-	Baked []preview.Baked `json:"baked,omitempty"`
+	Image string            `json:"image"`
+	Baked []changeset.Baked `json:"baked,omitempty"`
 }

@@ -1,6 +1,9 @@
 package protocol
 
-import "github.com/slipway/slipway/internal/text"
+import (
+	"github.com/slipway/slipway/internal/base/text"
+	"github.com/slipway/slipway/internal/protocol/failure"
+)
 
 // Inspection is the input of an Inspect workflow, which takes no cluster and changes no state.
 type Inspection struct {
@@ -39,7 +42,7 @@ type Finding struct {
 // Find returns a finding that passes with the detail, or fails with the error.
 func Find(subject, detail string, err error) Finding {
 	if err != nil {
-		return Finding{Subject: subject, Verdict: NotPassed, Detail: text.Line(Message(err), 400)}
+		return Finding{Subject: subject, Verdict: NotPassed, Detail: text.Line(failure.Message(err), 400)}
 	}
 	return Finding{Subject: subject, Verdict: Passed, Detail: detail}
 }

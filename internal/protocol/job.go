@@ -1,15 +1,15 @@
 package protocol
 
 import (
-	"github.com/slipway/slipway/internal/cluster"
-	"github.com/slipway/slipway/internal/dag"
-	"github.com/slipway/slipway/internal/digest"
-	"github.com/slipway/slipway/internal/op"
-	"github.com/slipway/slipway/internal/ownership"
-	"github.com/slipway/slipway/internal/plan"
-	"github.com/slipway/slipway/internal/preview"
-	"github.com/slipway/slipway/internal/rollout"
-	"github.com/slipway/slipway/internal/seal"
+	"github.com/slipway/slipway/internal/base/digest"
+	"github.com/slipway/slipway/internal/base/seal"
+	"github.com/slipway/slipway/internal/model/changeset"
+	"github.com/slipway/slipway/internal/model/cluster"
+	"github.com/slipway/slipway/internal/model/desired"
+	"github.com/slipway/slipway/internal/model/ownership"
+	"github.com/slipway/slipway/internal/model/rollout"
+	"github.com/slipway/slipway/internal/model/task/dag"
+	"github.com/slipway/slipway/internal/model/task/op"
 )
 
 // RunRef is what a server needs to know of its run.
@@ -27,7 +27,7 @@ type RunRef struct {
 	Publishes      bool              `json:"publishes,omitempty"`
 	GuardsRollout  bool              `json:"guards_rollout,omitempty"`
 	AnnouncesTasks bool              `json:"announces_tasks,omitempty"`
-	Drain          *plan.Drain       `json:"drain,omitempty"`
+	Drain          *desired.Drain    `json:"drain,omitempty"`
 	// Mark is empty if the run leaves none.
 	Mark ownership.Mark `json:"mark,omitempty"`
 	Flags
@@ -38,11 +38,11 @@ type Assignment struct {
 	Run   RunRef `json:"run"`
 	Index int    `json:"index"`
 	// LeftOut servers only say what their ledger holds, for the sake of those that depend on them.
-	LeftOut bool           `json:"left_out,omitempty"`
-	Host    *plan.Host     `json:"host,omitempty"`
-	Keys    LoginKeys      `json:"keys,omitzero"`
-	Cloud   Cloud          `json:"cloud,omitzero"`
-	Orders  preview.Orders `json:"orders,omitzero"`
+	LeftOut bool             `json:"left_out,omitempty"`
+	Host    *desired.Host    `json:"host,omitempty"`
+	Keys    LoginKeys        `json:"keys,omitzero"`
+	Cloud   Cloud            `json:"cloud,omitzero"`
+	Orders  changeset.Orders `json:"orders,omitzero"`
 	// Image is set for a builder. Rollout limits the changes that are no task's.
 	Image   string     `json:"image,omitempty"`
 	Rollout dag.Limit  `json:"rollout,omitzero"`

@@ -1,16 +1,16 @@
 package protocol
 
-import "github.com/slipway/slipway/internal/plan"
+import "github.com/slipway/slipway/internal/model/desired"
 
 // ProvenLogin is a login that has worked on a machine.
 type ProvenLogin struct {
-	Login plan.Login `json:"login"`
-	Keys  LoginKeys  `json:"keys,omitzero"`
-	Sudo  bool       `json:"sudo,omitempty"`
+	Login desired.Login `json:"login"`
+	Keys  LoginKeys     `json:"keys,omitzero"`
+	Sudo  bool          `json:"sudo,omitempty"`
 	// Bastion, its pin and PrivateIP are the way that the login took.
-	Bastion    *plan.Bastion `json:"bastion,omitempty"`
-	BastionPin BastionPin    `json:"bastion_pin,omitzero"`
-	PrivateIP  bool          `json:"private_ip,omitempty"`
+	Bastion    *desired.Bastion `json:"bastion,omitempty"`
+	BastionPin BastionPin       `json:"bastion_pin,omitzero"`
+	PrivateIP  bool             `json:"private_ip,omitempty"`
 }
 
 // KeepLogin sets the present login aside, before a run brings one that has yet to prove itself.

@@ -1,16 +1,16 @@
 package protocol
 
 import (
-	"github.com/slipway/slipway/internal/cluster"
-	"github.com/slipway/slipway/internal/ownership"
+	"github.com/slipway/slipway/internal/model/cluster"
+	"github.com/slipway/slipway/internal/model/ownership"
 )
 
 // Activities on the marks by which a copy of the state notices that another has overtaken it.
 const (
 	// LeaveMark refuses if it finds a mark that the state does not know. Otherwise it leaves the run's own.
-	LeaveMark Activity[MarkOrder, MarkResult] = "LeaveMark"
+	LeaveMark ChangeActivity[MarkOrder, MarkResult] = "LeaveMark"
 	// ClearMarks removes the cluster's marks from the cloud.
-	ClearMarks Activity[Account, None] = "ClearMarks"
+	ClearMarks ChangeActivity[Account, None] = "ClearMarks"
 )
 
 // MarkOrder asks for a run's mark to be left.

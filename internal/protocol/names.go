@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/slipway/slipway/internal/digest"
+	"github.com/slipway/slipway/internal/base/digest"
 )
 
 // Task queues. Activities that reach out to change something have their own, so that a

@@ -4,34 +4,36 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/slipway/slipway/internal/kubeadm"
-	"github.com/slipway/slipway/internal/ledger"
-	"github.com/slipway/slipway/internal/plan"
-	"github.com/slipway/slipway/internal/seal"
+	"github.com/slipway/slipway/internal/base/seal"
+	"github.com/slipway/slipway/internal/model/desired"
+	"github.com/slipway/slipway/internal/model/kubernetes/kubeadm"
+	"github.com/slipway/slipway/internal/model/task/ledger"
 )
 
 // Activities on the nodes and the control planes of a Kubernetes cluster.
 const (
-	ReadStanding Activity[string, kubeadm.Standing] = "ReadStanding"
+	ReadStanding MainActivity[string, kubeadm.Standing] = "ReadStanding"
 	// Invite asks any control plane that answers for a token that lasts half an hour.
-	Invite Activity[Invitee, Invitation] = "Invite"
+	Invite ChangeActivity[Invitee, Invitation] = "Invite"
 	// ReadEtcd fails as Unreachable if no control plane's etcd answers.
-	ReadEtcd         Activity[string, kubeadm.Members] = "ReadEtcd"
-	RemoveEtcdMember Activity[EtcdRemoval, None]       = "RemoveEtcdMember"
+	ReadEtcd ChangeActivity[string, kubeadm.Members] = "ReadEtcd"
+	// InspectEtcd is ReadEtcd for a read-only command.
+	InspectEtcd      MainActivity[string, kubeadm.Members] = "ReadEtcd"
+	RemoveEtcdMember ChangeActivity[EtcdRemoval, None]     = "RemoveEtcdMember"
 	// ResetNode stops Kubernetes on a host that outlives its place in the cluster.
-	ResetNode Activity[Target, None] = "ResetNode"
+	ResetNode ChangeActivity[Target, None] = "ResetNode"
 
-	CordonNode Activity[Cordon, bool] = "CordonNode"
+	CordonNode ChangeActivity[Cordon, bool] = "CordonNode"
 	// DrainNode evicts for a while, and says which pods are left.
-	DrainNode  Activity[Eviction, string] = "DrainNode"
-	DeleteNode Activity[NodeRef, None]    = "DeleteNode"
+	DrainNode  ChangeActivity[Eviction, string] = "DrainNode"
+	DeleteNode ChangeActivity[NodeRef, None]    = "DeleteNode"
 	// CheckNode says why a node is not ready, if it is not.
-	CheckNode        Activity[NodeCheck, string]              = "CheckNode"
-	ListNodes        Activity[string, []Node]                 = "ListNodes"
-	ResealKubeconfig Activity[KubeconfigRequest, seal.Sealed] = "ResealKubeconfig"
+	CheckNode        ChangeActivity[NodeCheck, string]            = "CheckNode"
+	ListNodes        MainActivity[string, []Node]                 = "ListNodes"
+	ResealKubeconfig MainActivity[KubeconfigRequest, seal.Sealed] = "ResealKubeconfig"
 
 	// RebootHost returns the host's boot ID. If that is the one given, it has also asked for a reboot.
-	RebootHost Activity[Reboot, string] = "RebootHost"
+	RebootHost ChangeActivity[Reboot, string] = "RebootHost"
 )
 
 // Workflows through which a command asks a worker about Kubernetes.
@@ -147,12 +149,12 @@ func (s *ServerState) NodeNames() []string {
 	case s.Host.Node != nil:
 		return []string{s.Host.Node.Name}
 	}
-	return []string{s.Name, plan.CloudName(s.Cluster, s.Name)}
+	return []string{s.Name, desired.CloudName(s.Cluster, s.Name)}
 }
 
 // NodeEntry returns the ledger's record of the task that makes the server a node. It is pending if there is no such task.
 func (s *ServerState) NodeEntry() ledger.Entry {
-	return s.Entry(cmp.Or(s.Host.Node, &plan.Membership{}).Task)
+	return s.Entry(cmp.Or(s.Host.Node, &desired.Membership{}).Task)
 }
 
 // HasJoined reports whether the node task has been completed on this machine, whatever a probe has made of it since.

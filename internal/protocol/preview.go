@@ -5,19 +5,20 @@ import (
 	"strings"
 	"time"
 
-	"github.com/slipway/slipway/internal/cluster"
-	"github.com/slipway/slipway/internal/dag"
-	"github.com/slipway/slipway/internal/digest"
-	"github.com/slipway/slipway/internal/hostkey"
-	"github.com/slipway/slipway/internal/preview"
-	"github.com/slipway/slipway/internal/text"
+	"github.com/slipway/slipway/internal/base/digest"
+	"github.com/slipway/slipway/internal/base/hostkey"
+	"github.com/slipway/slipway/internal/base/text"
+	"github.com/slipway/slipway/internal/model/changeset"
+	"github.com/slipway/slipway/internal/model/cluster"
+	"github.com/slipway/slipway/internal/model/task/dag"
+	"github.com/slipway/slipway/internal/protocol/failure"
 )
 
 // Activities that only read the cluster and its project.
 const (
-	PreviewRun Activity[PreviewQuery, Outline] = "PreviewRun"
+	PreviewRun MainActivity[PreviewQuery, Outline] = "PreviewRun"
 	// ListRemains takes the preview of a destroy that has been carried out.
-	ListRemains Activity[StepRef, preview.Remains] = "ListRemains"
+	ListRemains MainActivity[StepRef, changeset.Remains] = "ListRemains"
 )
 
 // PreviewQuery asks what a request would do.
@@ -60,7 +61,7 @@ type Outline struct {
 }
 
 // NewOutline compares a preview with the one that was approved, which is empty if none was.
-func NewOutline(result *preview.Result, approved *preview.Preview, exact bool) Outline {
+func NewOutline(result *changeset.Result, approved *changeset.Preview, exact bool) Outline {
 	const longest = 2000
 	work := result.Work
 	outline := Outline{
@@ -68,7 +69,7 @@ func NewOutline(result *preview.Result, approved *preview.Preview, exact bool) O
 		Resources: work.Resources, Unknown: result.Unknown, Blocked: text.Line(strings.Join(result.Blockers, ". "), longest),
 	}
 	outline.Delivers = work.Delivery != nil
-	outline.Changes = text.Line(strings.Join(slices.Concat(result.Titles(preview.Change.Destroys), result.Titles(func(c preview.Change) bool { return !c.Destroys() })), "; "), 600)
+	outline.Changes = text.Line(strings.Join(slices.Concat(result.Titles(changeset.Change.Destroys), result.Titles(func(c changeset.Change) bool { return !c.Destroys() })), "; "), 600)
 	if err := result.Err(); err != nil {
 		outline.Refusal = text.Line(strings.ReplaceAll(err.Error(), "\n", ". "), longest)
 	}
@@ -87,11 +88,11 @@ func NewOutline(result *preview.Result, approved *preview.Preview, exact bool) O
 }
 
 // Known returns what a preview needs of a server's state.
-func (s *ServerState) Known() preview.Known {
+func (s *ServerState) Known() changeset.Known {
 	if s.Removed {
-		return preview.Known{}
+		return changeset.Known{}
 	}
-	return preview.Known{
+	return changeset.Known{
 		Host: s.Host, ProviderID: s.ProviderID, CloudName: s.CloudName, Address: s.Address(), Dir: s.Dir, CloudLabels: s.CloudLabels,
 		Volumes: s.Volumes, LeftOff: s.LeftOff(), Unfinished: s.Unfinished, Unrecovered: s.Unrecovered, NodeVersion: s.NodeVersion, Drained: s.Drained, PublicIP: s.PublicIP, PrivateIP: s.PrivateIP, Ledger: s.Ledger,
 		Unmarked: s.Unmarked,
@@ -102,11 +103,11 @@ func (s *ServerState) Known() preview.Known {
 func (o Outline) Err() error {
 	switch {
 	case o.Refusal != "":
-		return Refused.Errorf("%s", o.Refusal)
+		return failure.Permanent.Errorf("%s", o.Refusal)
 	case o.Stale != "":
-		return Refused.Errorf("the saved plan is stale, and nothing was done: %s; make a new one with slipway plan --out", o.Stale)
+		return failure.Permanent.Errorf("the saved plan is stale, and nothing was done: %s; make a new one with slipway plan --out", o.Stale)
 	case o.Unapproved != "":
-		return Refused.Errorf("nothing was done: it would now also %s, which was not approved; run the command again to see the new plan", o.Unapproved)
+		return failure.Permanent.Errorf("nothing was done: it would now also %s, which was not approved; run the command again to see the new plan", o.Unapproved)
 	}
 	return nil
 }

@@ -3,10 +3,10 @@ package protocol
 import (
 	"time"
 
-	"github.com/slipway/slipway/internal/digest"
-	"github.com/slipway/slipway/internal/ownership"
-	"github.com/slipway/slipway/internal/plan"
-	"github.com/slipway/slipway/internal/publish"
+	"github.com/slipway/slipway/internal/base/digest"
+	"github.com/slipway/slipway/internal/model/desired"
+	"github.com/slipway/slipway/internal/model/ownership"
+	"github.com/slipway/slipway/internal/model/publishing/publish"
 )
 
 const (
@@ -25,14 +25,14 @@ func PublisherID(cluster string) string { return "publisher/" + cluster }
 
 // Activities for publication. Only Balance and Point write.
 const (
-	AskPublisher   Activity[Errand, ErrandDone]                     = "AskPublisher"
-	TryPublication Activity[PublishRequest, publish.Report]         = "TryPublication"
-	ReadServices   Activity[BlobRef, plan.Services]                 = "ReadServices"
-	SurveyServices Activity[publish.Scope, publish.Survey]          = "SurveyServices"
-	CheckRecovery  Activity[RecoveryCheck, publish.Wait]            = "CheckRecovery"
-	CheckHandover  Activity[RunRef, publish.Wait]                   = "CheckHandover"
-	Balance        Activity[publish.BalancerOrder, publish.Outcome] = "Balance"
-	Point          Activity[publish.RecordOrder, publish.Outcome]   = "Point"
+	AskPublisher   ChangeActivity[Errand, ErrandDone]                     = "AskPublisher"
+	TryPublication MainActivity[PublishRequest, publish.Report]           = "TryPublication"
+	ReadServices   MainActivity[BlobRef, desired.Services]                = "ReadServices"
+	SurveyServices ChangeActivity[publish.Scope, publish.Survey]          = "SurveyServices"
+	CheckRecovery  ChangeActivity[RecoveryCheck, publish.Wait]            = "CheckRecovery"
+	CheckHandover  ChangeActivity[RunRef, publish.Wait]                   = "CheckHandover"
+	Balance        ChangeActivity[publish.BalancerOrder, publish.Outcome] = "Balance"
+	Point          ChangeActivity[publish.RecordOrder, publish.Outcome]   = "Point"
 )
 
 // PublishRequest asks for one pass over what was last applied.

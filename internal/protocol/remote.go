@@ -1,34 +1,36 @@
 package protocol
 
 import (
-	"github.com/slipway/slipway/internal/dag"
-	"github.com/slipway/slipway/internal/digest"
-	"github.com/slipway/slipway/internal/hostkey"
-	"github.com/slipway/slipway/internal/ledger"
-	"github.com/slipway/slipway/internal/seal"
+	"github.com/slipway/slipway/internal/base/digest"
+	"github.com/slipway/slipway/internal/base/hostkey"
+	"github.com/slipway/slipway/internal/base/seal"
+	"github.com/slipway/slipway/internal/model/task/dag"
+	"github.com/slipway/slipway/internal/model/task/ledger"
 )
 
 // Activities over SSH.
 const (
 	// CheckWorker returns the public halves of the selected Hetzner servers' login keys, once the worker
 	// is known to have what the selected servers need of it: keys, uploads and leave to run local tasks.
-	CheckWorker Activity[WorkerCheck, map[string]hostkey.Key] = "CheckWorker"
-	MakeBootKey Activity[None, BootKey]                       = "MakeBootKey"
+	CheckWorker MainActivity[WorkerCheck, map[string]hostkey.Key] = "CheckWorker"
+	// CheckRunWorker is CheckWorker on the worker that will make a run's changes.
+	CheckRunWorker ChangeActivity[WorkerCheck, map[string]hostkey.Key] = "CheckWorker"
+	MakeBootKey    MainActivity[None, BootKey]                         = "MakeBootKey"
 	// MakeHostKey waits for cloud-init, then has the host make a key that it does not use yet.
-	MakeHostKey   Activity[Target, hostkey.Key]        = "MakeHostKey"
-	UseHostKey    Activity[Target, None]               = "UseHostKey"
-	ReachHost     Activity[Contact, Reached]           = "ReachHost"
-	ReleaseHost   Activity[Contact, None]              = "ReleaseHost"
-	RunScript     Activity[Attempt, ledger.Outcome]    = "RunScript"
-	SyncTeamKeys  Activity[TeamKeys, bool]             = "SyncTeamKeys"
-	MarkTasks     Activity[Marks, None]                = "MarkTasks"
-	ReadMarkers   Activity[MarkerQuery, ledger.Traces] = "ReadMarkers"
-	ResolveInputs Activity[InputQuery, Inputs]         = "ResolveInputs"
-	VisitHosts    Activity[Visit, []Finding]           = "VisitHosts"
+	MakeHostKey   ChangeActivity[Target, hostkey.Key]        = "MakeHostKey"
+	UseHostKey    ChangeActivity[Target, None]               = "UseHostKey"
+	ReachHost     ChangeActivity[Contact, Reached]           = "ReachHost"
+	ReleaseHost   ChangeActivity[Contact, None]              = "ReleaseHost"
+	RunScript     ChangeActivity[Attempt, ledger.Outcome]    = "RunScript"
+	SyncTeamKeys  ChangeActivity[TeamKeys, bool]             = "SyncTeamKeys"
+	MarkTasks     ChangeActivity[Marks, None]                = "MarkTasks"
+	ReadMarkers   ChangeActivity[MarkerQuery, ledger.Traces] = "ReadMarkers"
+	ResolveInputs ChangeActivity[InputQuery, Inputs]         = "ResolveInputs"
+	VisitHosts    MainActivity[Visit, []Finding]             = "VisitHosts"
 	// CompareSecrets reports whether no secret has different values in two credentials blobs.
-	CompareSecrets Activity[[2]BlobRef, bool]                     = "CompareSecrets"
-	ResealFetched  Activity[FetchRequest, map[string]seal.Sealed] = "ResealFetched"
-	ReadLog        Activity[LogRequest, LogPage]                  = "ReadLog"
+	CompareSecrets MainActivity[[2]BlobRef, bool]                     = "CompareSecrets"
+	ResealFetched  MainActivity[FetchRequest, map[string]seal.Sealed] = "ResealFetched"
+	ReadLog        MainActivity[LogRequest, LogPage]                  = "ReadLog"
 )
 
 // Hop is one SSH login.

@@ -3,11 +3,11 @@ package protocol
 import (
 	"slices"
 
-	"github.com/slipway/slipway/internal/cluster"
-	"github.com/slipway/slipway/internal/dag"
-	"github.com/slipway/slipway/internal/digest"
-	"github.com/slipway/slipway/internal/ledger"
-	"github.com/slipway/slipway/internal/op"
+	"github.com/slipway/slipway/internal/base/digest"
+	"github.com/slipway/slipway/internal/model/cluster"
+	"github.com/slipway/slipway/internal/model/task/dag"
+	"github.com/slipway/slipway/internal/model/task/ledger"
+	"github.com/slipway/slipway/internal/model/task/op"
 )
 
 // Rests reports whether the last thing done to the server was to apply this very plan, with nothing left over and nothing seen to change since.

@@ -3,14 +3,14 @@ package protocol
 import (
 	"slices"
 
-	"github.com/slipway/slipway/internal/dag"
-	"github.com/slipway/slipway/internal/ledger"
-	"github.com/slipway/slipway/internal/op"
-	"github.com/slipway/slipway/internal/rollout"
+	"github.com/slipway/slipway/internal/model/rollout"
+	"github.com/slipway/slipway/internal/model/task/dag"
+	"github.com/slipway/slipway/internal/model/task/ledger"
+	"github.com/slipway/slipway/internal/model/task/op"
 )
 
 // ReviewRollout looks at health and at earlier failures, before a batch. It only reads.
-const ReviewRollout Activity[RolloutQuery, rollout.Review] = "ReviewRollout"
+const ReviewRollout ChangeActivity[RolloutQuery, rollout.Review] = "ReviewRollout"
 
 // RolloutQuery is what a review needs to know of its run.
 type RolloutQuery struct {

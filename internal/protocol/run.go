@@ -5,20 +5,20 @@ import (
 	"slices"
 	"time"
 
-	"github.com/slipway/slipway/internal/cluster"
-	"github.com/slipway/slipway/internal/converge"
-	"github.com/slipway/slipway/internal/dag"
-	"github.com/slipway/slipway/internal/delivery"
-	"github.com/slipway/slipway/internal/digest"
-	"github.com/slipway/slipway/internal/hostkey"
-	"github.com/slipway/slipway/internal/ledger"
-	"github.com/slipway/slipway/internal/ownership"
-	"github.com/slipway/slipway/internal/plan"
-	"github.com/slipway/slipway/internal/preview"
-	"github.com/slipway/slipway/internal/publish"
-	"github.com/slipway/slipway/internal/rollout"
-	"github.com/slipway/slipway/internal/seal"
-	"github.com/slipway/slipway/internal/text"
+	"github.com/slipway/slipway/internal/base/digest"
+	"github.com/slipway/slipway/internal/base/hostkey"
+	"github.com/slipway/slipway/internal/base/seal"
+	"github.com/slipway/slipway/internal/base/text"
+	"github.com/slipway/slipway/internal/model/changeset"
+	"github.com/slipway/slipway/internal/model/cluster"
+	"github.com/slipway/slipway/internal/model/desired"
+	"github.com/slipway/slipway/internal/model/kubernetes/converge"
+	"github.com/slipway/slipway/internal/model/kubernetes/manifests"
+	"github.com/slipway/slipway/internal/model/ownership"
+	"github.com/slipway/slipway/internal/model/publishing/publish"
+	"github.com/slipway/slipway/internal/model/rollout"
+	"github.com/slipway/slipway/internal/model/task/dag"
+	"github.com/slipway/slipway/internal/model/task/ledger"
 )
 
 // Request is what someone asks of a cluster.
@@ -34,7 +34,7 @@ type Request struct {
 	// Detail says, for people, what a task or state operation does.
 	Detail     string     `json:"detail,omitempty"`
 	Correction Correction `json:"correction,omitzero"`
-	preview.Options
+	changeset.Options
 	// Identity is an age key for the backup to restore.
 	Identity seal.Sealed `json:"identity,omitempty"`
 	// Approved names the stored preview that someone has agreed to. With Exact, the run does just that, or nothing.
@@ -164,7 +164,7 @@ type Scope struct {
 	Announces      bool `json:"announces,omitempty"`
 	AnnouncesTasks bool `json:"announces_tasks,omitempty"`
 	// Drain is set if the cluster has a Kubernetes API, and the run does not take all of it away.
-	Drain *plan.Drain `json:"drain,omitempty"`
+	Drain *desired.Drain `json:"drain,omitempty"`
 	// Cloud is set if the run needs Hetzner.
 	Cloud Cloud `json:"cloud,omitzero"`
 }
@@ -178,12 +178,12 @@ type RunResult struct {
 	Notes       []string       `json:"notes,omitempty"`
 	Publication publish.Report `json:"publication,omitzero"`
 	// Remains is set by a destroy, and Unknown by an adoption or a recovery.
-	Remains *preview.Remains `json:"remains,omitempty"`
-	Unknown []string         `json:"unknown,omitempty"`
+	Remains *changeset.Remains `json:"remains,omitempty"`
+	Unknown []string           `json:"unknown,omitempty"`
 	// Convergence is nil if the run has not waited for Kubernetes.
 	Convergence *converge.Report `json:"convergence,omitempty"`
 	// Delivery is nil if the run has had nothing to do with manifests or releases.
-	Delivery *delivery.Report `json:"delivery,omitempty"`
+	Delivery *manifests.Report `json:"delivery,omitempty"`
 }
 
 // Failure is a server that did not get where it should.

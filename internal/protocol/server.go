@@ -4,11 +4,11 @@ import (
 	"path"
 	"time"
 
-	"github.com/slipway/slipway/internal/cluster"
-	"github.com/slipway/slipway/internal/hostkey"
-	"github.com/slipway/slipway/internal/ledger"
-	"github.com/slipway/slipway/internal/plan"
-	"github.com/slipway/slipway/internal/seal"
+	"github.com/slipway/slipway/internal/base/hostkey"
+	"github.com/slipway/slipway/internal/base/seal"
+	"github.com/slipway/slipway/internal/model/cluster"
+	"github.com/slipway/slipway/internal/model/desired"
+	"github.com/slipway/slipway/internal/model/task/ledger"
 )
 
 // ProviderState is what was last seen of a machine.
@@ -27,8 +27,8 @@ type ServerState struct {
 	Cluster string `json:"cluster"`
 	Name    string `json:"name"`
 	// Host and the keys are from the last apply, and outlive the server's place in the spec.
-	Host plan.Host `json:"host,omitzero"`
-	Keys LoginKeys `json:"keys,omitzero"`
+	Host desired.Host `json:"host,omitzero"`
+	Keys LoginKeys    `json:"keys,omitzero"`
 	Machine
 	ledger.Ledger
 	Job *Job `json:"job,omitempty"`
@@ -47,7 +47,7 @@ type LoginKeys struct {
 }
 
 // KeysFor picks a host's keys from the credentials.
-func (c Credentials) KeysFor(host plan.Host) LoginKeys {
+func (c Credentials) KeysFor(host desired.Host) LoginKeys {
 	keys := LoginKeys{Host: c.Keys[host.SSH.Key]}
 	if bastion := host.SSH.Bastion; bastion != nil {
 		keys.Bastion = c.Keys[bastion.Key]
@@ -116,7 +116,7 @@ type BootKey struct {
 func (s *ServerState) WantedDir() string { return path.Join(s.Host.SSH.Folder(), s.Cluster, s.Name) }
 
 // Adopt takes on what a plan says of the host.
-func (s *ServerState) Adopt(host plan.Host, keys LoginKeys) {
+func (s *ServerState) Adopt(host desired.Host, keys LoginKeys) {
 	if s.Host, s.Keys = host, keys; host.Hetzner == nil {
 		s.PublicIP, s.PrivateIP = host.Address, host.PrivateAddress
 	}
@@ -155,7 +155,7 @@ func (s *ServerState) Target() Target {
 	return target
 }
 
-func newHop(address string, login plan.Login, key LoginKey, pin hostkey.Key) Hop {
+func newHop(address string, login desired.Login, key LoginKey, pin hostkey.Key) Hop {
 	return Hop{Address: address, Port: login.Port, User: login.User, Key: key, Trust: login.Trust.OrPinned(pin)}
 }
 

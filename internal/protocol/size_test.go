@@ -11,14 +11,14 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/slipway/slipway/internal/cluster"
-	"github.com/slipway/slipway/internal/dag"
-	"github.com/slipway/slipway/internal/digest"
-	"github.com/slipway/slipway/internal/facts"
-	"github.com/slipway/slipway/internal/ledger"
-	"github.com/slipway/slipway/internal/op"
-	"github.com/slipway/slipway/internal/rollout"
-	"github.com/slipway/slipway/internal/text"
+	"github.com/slipway/slipway/internal/base/digest"
+	"github.com/slipway/slipway/internal/base/text"
+	"github.com/slipway/slipway/internal/model/cluster"
+	"github.com/slipway/slipway/internal/model/rollout"
+	"github.com/slipway/slipway/internal/model/task/dag"
+	"github.com/slipway/slipway/internal/model/task/facts"
+	"github.com/slipway/slipway/internal/model/task/ledger"
+	"github.com/slipway/slipway/internal/model/task/op"
 )
 
 // These tests fill each snapshot up to the spec's limits.

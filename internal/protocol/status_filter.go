@@ -3,7 +3,7 @@ package protocol
 import (
 	"slices"
 
-	"github.com/slipway/slipway/internal/ledger"
+	"github.com/slipway/slipway/internal/model/task/ledger"
 )
 
 // StatusFilter is the optional argument of a Server's status query.

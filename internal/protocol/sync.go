@@ -3,10 +3,11 @@ package protocol
 import (
 	"time"
 
-	"github.com/slipway/slipway/internal/cluster"
-	"github.com/slipway/slipway/internal/drift"
-	"github.com/slipway/slipway/internal/ledger"
-	"github.com/slipway/slipway/internal/plan"
+	"github.com/slipway/slipway/internal/model/cluster"
+	"github.com/slipway/slipway/internal/model/desired"
+	"github.com/slipway/slipway/internal/model/drift"
+	"github.com/slipway/slipway/internal/model/task/ledger"
+	"github.com/slipway/slipway/internal/protocol/failure"
 )
 
 // SyncWorkflow looks once for drift. It takes a SyncRequest, and returns a cluster.SyncReport, or carries it in its failure.
@@ -24,23 +25,20 @@ const (
 	SyncedUpdate   = "synced"
 )
 
-// Superseded is the failure of something that a sync has seen, and that a run has since overtaken.
-const Superseded Kind = "Superseded"
-
 // SyncID is the ID of a cluster's Schedule, and the start of those of its Sync workflows.
 func SyncID(cluster string) string { return "sync/" + cluster }
 
 // Activities of syncs.
 const (
-	ScopeSync   Activity[SyncRequest, SyncScope]  = "ScopeSync"
-	SurveyCloud Activity[CloudQuery, CloudSurvey] = "SurveyCloud"
-	SyncServers Activity[SyncBatch, SyncedBatch]  = "SyncServers"
+	ScopeSync   MainActivity[SyncRequest, SyncScope]  = "ScopeSync"
+	SurveyCloud MainActivity[CloudQuery, CloudSurvey] = "SurveyCloud"
+	SyncServers MainActivity[SyncBatch, SyncedBatch]  = "SyncServers"
 	// IsUndisturbed reports whether no run has been at work since the sync set out.
-	IsUndisturbed Activity[cluster.Basis, bool]      = "IsUndisturbed"
-	RecordSync    Activity[cluster.SyncResult, None] = "RecordSync"
+	IsUndisturbed MainActivity[cluster.Basis, bool]      = "IsUndisturbed"
+	RecordSync    MainActivity[cluster.SyncResult, None] = "RecordSync"
 	// KeepSchedule makes the cluster's Schedule what the plan says. With no plan, it removes it.
-	KeepSchedule Activity[BlobRef, None]            = "KeepSchedule"
-	ProbeTask    Activity[TaskQuery, ledger.Answer] = "ProbeTask"
+	KeepSchedule MainActivity[BlobRef, None]              = "KeepSchedule"
+	ProbeTask    ChangeActivity[TaskQuery, ledger.Answer] = "ProbeTask"
 )
 
 // SyncRequest starts a Sync workflow.
@@ -60,8 +58,8 @@ type SyncScope struct {
 	Applied     KubeRef `json:"applied"`
 	ServerCount int     `json:"server_count"`
 	// ActiveRun is the number of the unfinished run, if there is one.
-	ActiveRun int           `json:"active_run,omitempty"`
-	Repairs   []plan.Repair `json:"repairs,omitempty"`
+	ActiveRun int              `json:"active_run,omitempty"`
+	Repairs   []desired.Repair `json:"repairs,omitempty"`
 	// Unapplied is a run since which nothing may be repaired.
 	Unapplied *cluster.Run `json:"unapplied,omitempty"`
 	// Account is set if the cluster has anything at Hetzner.
@@ -128,7 +126,7 @@ type TaskQuery struct {
 
 // WorkloadProbe asks whether a workload is ready, as seen from a node with one of these names.
 type WorkloadProbe struct {
-	Workload plan.Object
+	Workload desired.Object
 	Nodes    []string
 }
 
@@ -149,7 +147,7 @@ func (s *ServerState) Record(member cluster.Member) drift.Record {
 // CheckNews refuses what a run, or a later sync, has overtaken.
 func (s *ServerState) CheckNews(news SyncNews) error {
 	if s.BusyFor(news.Basis) || news.Basis.StartedAt.Before(s.SyncedAt) {
-		return Superseded.Errorf("%s has been worked on since this sync set out", s.Name)
+		return failure.Superseded.Errorf("%s has been worked on since this sync set out", s.Name)
 	}
 	return nil
 }

@@ -3,14 +3,14 @@ package spec
 import (
 	"time"
 
-	"github.com/slipway/slipway/internal/document"
-	"github.com/slipway/slipway/internal/hostkey"
-	"github.com/slipway/slipway/internal/plan"
-	"github.com/slipway/slipway/internal/text"
+	"github.com/slipway/slipway/internal/base/document"
+	"github.com/slipway/slipway/internal/base/hostkey"
+	"github.com/slipway/slipway/internal/base/text"
+	"github.com/slipway/slipway/internal/model/desired"
 )
 
-func (l *loader) sshSettings(m member, section sshSection) plan.SSH {
-	settings := plan.SSH{
+func (l *loader) sshSettings(m member, section sshSection) desired.SSH {
+	settings := desired.SSH{
 		Login:          section.planned(),
 		Sudo:           section.Sudo.V,
 		PrivateIP:      section.IP.V == "private",
@@ -24,15 +24,15 @@ func (l *loader) sshSettings(m member, section sshSection) plan.SSH {
 		l.problems.Add(m.at, "ssh.ip is private, but %s has no private_address; add one, or set ssh.ip to public for it", m.name)
 	}
 	if bastion := section.Bastion.V; bastion.Address.Valid {
-		settings.Bastion = &plan.Bastion{Address: string(bastion.Address.V), Login: bastion.planned()}
+		settings.Bastion = &desired.Bastion{Address: string(bastion.Address.V), Login: bastion.planned()}
 	} else if bastion.Server.Valid {
-		settings.Bastion = &plan.Bastion{Server: bastion.Server.V}
+		settings.Bastion = &desired.Bastion{Server: bastion.Server.V}
 	}
 	return settings
 }
 
-func (s loginSection) planned() plan.Login {
-	login := plan.Login{User: string(s.User.V), Port: int(s.Port.V)}
+func (s loginSection) planned() desired.Login {
+	login := desired.Login{User: string(s.User.V), Port: int(s.Port.V)}
 	if s.HostKey.V != "" {
 		login.Trust = hostkey.Trust{Source: "in the spec's host_key", Keys: []hostkey.Key{s.HostKey.V}}
 	}

@@ -7,10 +7,10 @@ import (
 
 	"github.com/Masterminds/semver/v3"
 
-	"github.com/slipway/slipway/internal/delivery"
-	"github.com/slipway/slipway/internal/document"
-	"github.com/slipway/slipway/internal/plan"
-	"github.com/slipway/slipway/internal/taskdir"
+	"github.com/slipway/slipway/internal/base/document"
+	"github.com/slipway/slipway/internal/model/desired"
+	"github.com/slipway/slipway/internal/model/kubernetes/manifests"
+	"github.com/slipway/slipway/internal/model/task/taskdir"
 )
 
 // addOn is a program whose early versions do harm. Its maker's chart has the same version as the program.
@@ -37,7 +37,9 @@ func (a addOn) check(name, written string, at document.Position, problems *docum
 // checkAddOnVersions goes by the folder's name, so it also covers an ejected recipe and a task with another name.
 func (b *taskBuilder) checkAddOnVersions() {
 	for _, addOn := range addOns() {
-		isRecipe := func(part plan.Part) bool { return taskdir.Fold(path.Base(part.Folder)) == taskdir.Fold(addOn.recipe) }
+		isRecipe := func(part desired.Part) bool {
+			return taskdir.Fold(path.Base(part.Folder)) == taskdir.Fold(addOn.recipe)
+		}
 		for i, task := range b.spec.Plan.Tasks {
 			if !slices.ContainsFunc(task.Parts, isRecipe) {
 				continue
@@ -51,7 +53,7 @@ func (b *taskBuilder) checkAddOnVersions() {
 	}
 }
 
-func (l *loader) checkChartVersion(chart delivery.Chart, at document.Position) {
+func (l *loader) checkChartVersion(chart manifests.Chart, at document.Position) {
 	for _, addOn := range addOns() {
 		if path.Base(chart.Name) == addOn.chart {
 			addOn.check(addOn.chart, chart.Version, at, l.problems)

@@ -12,8 +12,8 @@ import (
 	chartloader "helm.sh/helm/v3/pkg/chart/loader"
 	"helm.sh/helm/v3/pkg/ignore"
 
-	"github.com/slipway/slipway/internal/document"
-	"github.com/slipway/slipway/internal/fileio"
+	"github.com/slipway/slipway/internal/base/document"
+	"github.com/slipway/slipway/internal/base/fileio"
 )
 
 // maxChartBytes is Helm's own limit on an unpacked archive. It has none on a folder.

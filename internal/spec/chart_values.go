@@ -8,7 +8,7 @@ import (
 
 	"sigs.k8s.io/yaml"
 
-	"github.com/slipway/slipway/internal/document"
+	"github.com/slipway/slipway/internal/base/document"
 )
 
 // asValuesFile returns the tree as Helm would read it from a values file. That is YAML 1.1, in which no is false and

@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/slipway/slipway/internal/op"
-	"github.com/slipway/slipway/internal/plan"
-	"github.com/slipway/slipway/internal/suggest"
+	"github.com/slipway/slipway/internal/base/text"
+	"github.com/slipway/slipway/internal/model/desired"
+	"github.com/slipway/slipway/internal/model/task/op"
 )
 
 // The types in this file are words from a list, in any case and with - and _ alike.
@@ -20,7 +20,7 @@ type choice interface {
 func choose[T choice](target *T, data []byte) error {
 	word := strings.ReplaceAll(strings.ToLower(string(data)), "_", "-")
 	if choices := (*target).choices(); !slices.Contains(choices, word) {
-		return fmt.Errorf("%q is not one of the choices%s", data, suggest.Hint(word, choices))
+		return fmt.Errorf("%q is not one of the choices%s", data, text.Suggest(word, choices))
 	}
 	*target = T(word)
 	return nil
@@ -73,7 +73,7 @@ func (r *role) UnmarshalText(data []byte) error {
 	var word keyword
 	err := word.UnmarshalText(data)
 	if *r = role(word); word == "control_plane" || word == "controlplane" {
-		*r = plan.ControlPlane
+		*r = desired.ControlPlane
 	}
 	return err
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/slipway/slipway/internal/plan"
+	"github.com/slipway/slipway/internal/model/desired"
 )
 
 func TestCloudProblems(t *testing.T) {
@@ -69,7 +69,7 @@ servers: {db: {class: c}, open: {class: c, firewall: none}}`, nil)
 	assert.Equal(t, []string{"pool-web", "default", ""}, firewalls)
 	assert.Equal(t, "udp 53 to 192.0.2.0/24", p.Cloud.Firewalls[0].Rules[0].String())
 	assert.Equal(t, "tcp 22 from 198.51.100.7/32", p.Cloud.Firewalls[1].Rules[0].String())
-	assert.Equal(t, []plan.Volume{{Name: "a", Size: 10}, {Name: "b", Size: 20, Mount: "/b", Format: "ext4"}}, p.Servers[0].Hetzner.Volumes)
+	assert.Equal(t, []desired.Volume{{Name: "a", Size: 10}, {Name: "b", Size: 20, Mount: "/b", Format: "ext4"}}, p.Servers[0].Hetzner.Volumes)
 }
 
 func TestTheHetznerPagesExampleIsValid(t *testing.T) {

@@ -4,21 +4,21 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/slipway/slipway/internal/dag"
-	"github.com/slipway/slipway/internal/document"
-	"github.com/slipway/slipway/internal/plan"
+	"github.com/slipway/slipway/internal/base/document"
+	"github.com/slipway/slipway/internal/model/desired"
+	"github.com/slipway/slipway/internal/model/task/dag"
 )
 
 // graph numbers every task on every server, and after them the barriers. Going through a
 // barrier keeps a dependency between two pools from needing an edge for each pair.
 type graph struct {
-	plan *plan.Plan
+	plan *desired.Plan
 	// first[s] is the node of server s's first task. Its last element is the first barrier's.
 	first []int
 	edges [][]int
 }
 
-func newGraph(p *plan.Plan) *graph {
+func newGraph(p *desired.Plan) *graph {
 	g := &graph{plan: p, first: []int{0}}
 	for s, server := range p.Servers {
 		g.first = append(g.first, g.first[s]+len(server.Tasks))

@@ -3,15 +3,15 @@ package spec
 import (
 	"slices"
 
-	"github.com/slipway/slipway/internal/op"
-	"github.com/slipway/slipway/internal/plan"
+	"github.com/slipway/slipway/internal/model/desired"
+	"github.com/slipway/slipway/internal/model/task/op"
 )
 
 // checkUndoneDependencies refuses to build on a task that the same apply takes away.
 func (b *taskBuilder) checkUndoneDependencies() {
 	p := &b.spec.Plan
-	undone := map[plan.Slot]bool{}
-	if !slices.ContainsFunc(p.Tasks, func(task plan.Task) bool { return task.Operation.Undoes() }) {
+	undone := map[desired.Slot]bool{}
+	if !slices.ContainsFunc(p.Tasks, func(task desired.Task) bool { return task.Operation.Undoes() }) {
 		return
 	}
 	for _, slot := range p.Slots() {
@@ -26,10 +26,10 @@ func (b *taskBuilder) checkUndoneDependencies() {
 // orderDeletes makes tasks whose operation is delete run after their dependents, not before.
 func (l *loader) orderDeletes() {
 	p := &l.spec.Plan
-	if !slices.ContainsFunc(p.Tasks, func(task plan.Task) bool { return task.Operation == op.Delete }) {
+	if !slices.ContainsFunc(p.Tasks, func(task desired.Task) bool { return task.Operation == op.Delete }) {
 		return
 	}
-	operations := map[plan.Slot]op.Op{}
+	operations := map[desired.Slot]op.Op{}
 	for _, slot := range p.Slots() {
 		operations[slot] = p.At(slot).Operation
 	}

@@ -5,11 +5,10 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/slipway/slipway/internal/digest"
-	"github.com/slipway/slipway/internal/payload"
-	"github.com/slipway/slipway/internal/plan"
-	"github.com/slipway/slipway/internal/suggest"
-	"github.com/slipway/slipway/internal/text"
+	"github.com/slipway/slipway/internal/base/digest"
+	"github.com/slipway/slipway/internal/base/text"
+	"github.com/slipway/slipway/internal/model/desired"
+	"github.com/slipway/slipway/internal/spec/payload"
 )
 
 // selection is a dependency on other servers, without the place where it was written.
@@ -28,7 +27,7 @@ func (d *dependency) selection() (selection, optional[string]) {
 	return selection{task: string(d.Task.V), kind: kind, name: chosen.V, require: int(d.Require.V)}, chosen
 }
 
-func (s selection) of(server plan.Server) string {
+func (s selection) of(server desired.Server) string {
 	switch s.kind {
 	case "pool":
 		return server.Pool
@@ -122,7 +121,7 @@ func (b *taskBuilder) barrier(d dependency, runners []int) (int, bool) {
 			need = len(servers)
 		}
 		b.barriers[chosen] = len(p.Barriers)
-		p.Barriers = append(p.Barriers, plan.Barrier{Task: chosen.task, Label: chosen.label(), Servers: servers, Need: need, All: chosen.require == 0})
+		p.Barriers = append(p.Barriers, desired.Barrier{Task: chosen.task, Label: chosen.label(), Servers: servers, Need: need, All: chosen.require == 0})
 		return b.barriers[chosen], true
 	}
 	return 0, false
@@ -142,17 +141,17 @@ func (b *taskBuilder) reportEmpty(chosen selection, selector optional[string]) {
 		b.problems.Add(selector.At(), "%s %s does not run %s; add the task there, or change this dependency", chosen.kind, chosen.name, chosen.task)
 		return
 	}
-	b.problems.Add(selector.At(), "unknown %s %q%s", chosen.kind, chosen.name, suggest.Hint(chosen.name, names))
+	b.problems.Add(selector.At(), "unknown %s %q%s", chosen.kind, chosen.name, text.Suggest(chosen.name, names))
 }
 
 // awaitAddresses makes tasks that look at other servers wait until those have addresses,
 // and count as changed when what they see does.
 func (b *taskBuilder) awaitAddresses(members []member) {
 	p := &b.spec.Plan
-	if !slices.ContainsFunc(p.Tasks, func(task plan.Task) bool { return task.UsesServers || task.UsesNodeConfig }) {
+	if !slices.ContainsFunc(p.Tasks, func(task desired.Task) bool { return task.UsesServers || task.UsesNodeConfig }) {
 		return
 	}
-	barrier := plan.Barrier{Label: "the other servers' addresses"}
+	barrier := desired.Barrier{Label: "the other servers' addresses"}
 	var roster []payload.Server
 	for i, server := range p.Servers {
 		if members[i].prefix != "" {

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/slipway/slipway/internal/hostkey"
-	"github.com/slipway/slipway/internal/plan"
+	"github.com/slipway/slipway/internal/base/hostkey"
+	"github.com/slipway/slipway/internal/model/desired"
 )
 
 const (
@@ -26,17 +26,17 @@ func (l *loader) templates() []member {
 		l.problems.Add(section.V.Rules[maxEnrollmentRules].At, "over the limit of %d rules; join some", maxEnrollmentRules)
 		return nil
 	}
-	members := []member{{name: plan.DefaultTemplate, at: section.At(), prefix: "node", pool: &pool{}, own: &server{}}}
+	members := []member{{name: desired.DefaultTemplate, at: section.At(), prefix: "node", pool: &pool{}, own: &server{}}}
 	for _, entry := range l.file.Pools {
 		// A control plane is never made by a pool's say-so.
-		if p := l.hostPools[entry.Key]; p != nil && p.Role.Over(l.file.Classes.ByKey()[p.Class.V].V.Role).V != plan.ControlPlane && len(entry.Key) <= maxPrefix {
-			members = append(members, member{name: plan.PoolTemplate(entry.Key), at: entry.At, prefix: entry.Key, poolName: entry.Key, pool: p, own: &server{}, joined: true})
+		if p := l.hostPools[entry.Key]; p != nil && p.Role.Over(l.file.Classes.ByKey()[p.Class.V].V.Role).V != desired.ControlPlane && len(entry.Key) <= maxPrefix {
+			members = append(members, member{name: desired.PoolTemplate(entry.Key), at: entry.At, prefix: entry.Key, poolName: entry.Key, pool: p, own: &server{}, joined: true})
 		}
 	}
 	for i, entry := range section.V.Rules {
 		rule := &section.V.Rules[i].V
 		l.checkName("rule", entry.Key, entry.At, new(identifier))
-		m := member{name: plan.RuleTemplate(entry.Key), at: entry.At, pool: &pool{}, own: &server{Class: rule.Class, traits: rule.traits}}
+		m := member{name: desired.RuleTemplate(entry.Key), at: entry.At, pool: &pool{}, own: &server{Class: rule.Class, traits: rule.traits}}
 		m.own.SSH.AuthorizedKeys = rule.AuthorizedKeys.Over(rule.SSH.AuthorizedKeys)
 		m.prefix = cmp.Or(string(rule.NodeIDPrefix.V), rule.Pool.V, entry.Key)
 		if !rule.NodeIDPrefix.Given() && new(namePrefix).UnmarshalText([]byte(m.prefix)) != nil {
@@ -55,7 +55,7 @@ func (l *loader) liftTemplates(members []member) {
 		return
 	}
 	p := &l.spec.Plan
-	p.Enrollment = &plan.Enrollment{URL: strings.TrimRight(string(l.file.Enrollment.V.URL.V), "/"), Rules: l.rules()}
+	p.Enrollment = &desired.Enrollment{URL: strings.TrimRight(string(l.file.Enrollment.V.URL.V), "/"), Rules: l.rules()}
 	for i := first; i < len(members); i++ {
 		p.Enrollment.Templates = append(p.Enrollment.Templates, l.lift(i, members[i]))
 	}
@@ -68,9 +68,9 @@ func (l *loader) liftTemplates(members []member) {
 	p.Servers, l.spec.Access, l.spec.TemplateAccess = p.Servers[:first], l.spec.Access[:first:first], l.spec.Access[first:]
 }
 
-func (l *loader) lift(index int, m member) plan.Template {
+func (l *loader) lift(index int, m member) desired.Template {
 	p := &l.spec.Plan
-	template := plan.Template{Server: p.Servers[index], Prefix: m.prefix, Instances: map[string]plan.Instance{}}
+	template := desired.Template{Server: p.Servers[index], Prefix: m.prefix, Instances: map[string]desired.Instance{}}
 	// One key cannot be that of every machine.
 	template.SSH.Trust, template.SSH.PrivateIP = hostkey.Trust{}, false
 	if template.IsControlPlane() {
@@ -83,7 +83,7 @@ func (l *loader) lift(index int, m member) plan.Template {
 	}
 	for i := range p.Services {
 		service := &p.Services[i]
-		if at := slices.IndexFunc(service.Instances, func(i plan.Instance) bool { return i.Server == m.name }); at >= 0 {
+		if at := slices.IndexFunc(service.Instances, func(i desired.Instance) bool { return i.Server == m.name }); at >= 0 {
 			template.Instances[service.Name] = service.Instances[at]
 			service.Instances = slices.Delete(service.Instances, at, at+1)
 		}
@@ -91,34 +91,34 @@ func (l *loader) lift(index int, m member) plan.Template {
 	return template
 }
 
-func (l *loader) rules() (rules []plan.EnrollmentRule) {
+func (l *loader) rules() (rules []desired.EnrollmentRule) {
 	for _, entry := range l.file.Enrollment.V.Rules {
 		r, keys := entry.V, []string{}
 		for _, key := range r.AuthorizedKeys.V {
 			keys = append(keys, string(key.V))
 		}
-		rules = append(rules, plan.EnrollmentRule{
+		rules = append(rules, desired.EnrollmentRule{
 			Name: entry.Key, Priority: int(r.Priority.V), MatchLabels: textMap(r.MatchLabels), HostnamePrefix: string(r.HostnamePrefix.V),
 			IPPrefixes: texts(r.IPPrefixes), Pool: r.Pool.V, Class: r.Class.V, Role: string(r.Role.V), Labels: textMap(r.Labels),
 			NixProfile: string(r.NixProfile.V), InstallPlan: r.InstallPlan.planned(), Services: texts(r.Services),
 			AuthorizedKeys: keys, NodeIDPrefix: string(r.NodeIDPrefix.V),
 		})
 	}
-	slices.SortFunc(rules, func(a, b plan.EnrollmentRule) int {
+	slices.SortFunc(rules, func(a, b desired.EnrollmentRule) int {
 		return cmp.Or(cmp.Compare(b.Priority, a.Priority), cmp.Compare(a.Name, b.Name))
 	})
 	return rules
 }
 
 // Enroll adds the machines that have phoned home.
-func (s *Spec) Enroll(machines []plan.Machine) error {
+func (s *Spec) Enroll(machines []desired.Machine) error {
 	next, orphans := s.Plan.WithMachines(machines)
 	if len(orphans) > 0 {
 		return fmt.Errorf("%s enrolled by %s, which has left the spec; put that back, list the server with machine_id: %s, or run slipway node remove %[1]s",
 			orphans[0].Name, strings.Replace(orphans[0].Template, ":", " ", 1), orphans[0].ID)
 	}
 	for _, server := range next.Servers[len(s.Plan.Servers):] {
-		at := slices.IndexFunc(next.Enrollment.Templates, func(t plan.Template) bool { return t.Name == server.Template })
+		at := slices.IndexFunc(next.Enrollment.Templates, func(t desired.Template) bool { return t.Name == server.Template })
 		s.Access = append(s.Access, s.TemplateAccess[at])
 		for _, task := range server.Tasks {
 			if dir, saves := s.SaveDirs[[2]string{server.Template, next.Tasks[task].Name}]; saves {

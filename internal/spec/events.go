@@ -6,8 +6,8 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/slipway/slipway/internal/document"
-	"github.com/slipway/slipway/internal/plan"
+	"github.com/slipway/slipway/internal/base/document"
+	"github.com/slipway/slipway/internal/model/desired"
 )
 
 const maxWebhooks = 10
@@ -37,7 +37,7 @@ type webhookSection struct {
 
 type eventKind string
 
-func (eventKind) choices() []string                  { return plan.EventKinds() }
+func (eventKind) choices() []string                  { return desired.EventKinds() }
 func (k *eventKind) UnmarshalText(data []byte) error { return choose(k, data) }
 func (k eventKind) Schema() document.Schema          { return enumOf(k) }
 
@@ -56,7 +56,7 @@ func (u *natsURL) UnmarshalText(data []byte) error {
 
 func (l *loader) addSinks() {
 	if section := l.file.Events.NATS; section.Valid {
-		l.addSink(plan.Sink{Name: "nats", NATS: true, URL: string(section.V.URL.V), User: section.V.User.V, JetStream: section.V.JetStream.V}, section.V.sinkSection, section.At())
+		l.addSink(desired.Sink{Name: "nats", NATS: true, URL: string(section.V.URL.V), User: section.V.User.V, JetStream: section.V.JetStream.V}, section.V.sinkSection, section.At())
 	}
 	for i, entry := range l.file.Events.Webhooks {
 		l.checkName("webhook", entry.Key, entry.At, new(identifier))
@@ -65,11 +65,11 @@ func (l *loader) addSinks() {
 		} else if !entry.V.Secret.Given() {
 			l.problems.Add(entry.At, "webhook %s has no secret to sign with; add one, such as secret: {env: HOOK_SECRET}", entry.Key)
 		}
-		l.addSink(plan.Sink{Name: "webhook " + entry.Key, URL: string(entry.V.URL.V)}, entry.V.sinkSection, entry.At)
+		l.addSink(desired.Sink{Name: "webhook " + entry.Key, URL: string(entry.V.URL.V)}, entry.V.sinkSection, entry.At)
 	}
 }
 
-func (l *loader) addSink(sink plan.Sink, section sinkSection, at document.Position) {
+func (l *loader) addSink(sink desired.Sink, section sinkSection, at document.Position) {
 	if sink.URL == "" {
 		l.problems.Add(at, "%s has no url; add one", sink.Name)
 	}

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"unicode/utf8"
 
-	"github.com/slipway/slipway/internal/document"
-	"github.com/slipway/slipway/internal/plan"
+	"github.com/slipway/slipway/internal/base/document"
+	"github.com/slipway/slipway/internal/model/desired"
 )
 
 // Hetzner's limits on one firewall. Each address of a rule counts toward the effective rules.
@@ -50,15 +50,15 @@ func (r *rule) DecodeNode(node *document.Node, key string, problems *document.Pr
 
 func (r *rule) outbound() bool { return r.Direction.V == "out" || !r.Direction.Given() && r.To.Given() }
 
-func (r *rule) planned() plan.Rule {
-	planned := plan.Rule{
+func (r *rule) planned() desired.Rule {
+	planned := desired.Rule{
 		Outbound: r.outbound(), Protocol: string(r.Protocol.Or("tcp")), FromPort: int(r.Port.V.from), ToPort: int(r.Port.V.to), Description: r.Description.V,
 	}
 	for _, peer := range slices.Concat(r.From.V, r.To.V) {
 		planned.Peers = append(planned.Peers, peer.prefix)
 	}
 	if len(planned.Peers) == 0 {
-		planned.Peers = plan.Anywhere()
+		planned.Peers = desired.Anywhere()
 	}
 	slices.SortFunc(planned.Peers, netip.Prefix.Compare)
 	planned.Peers = slices.Compact(planned.Peers)
@@ -80,13 +80,13 @@ func (l *loader) addFirewall(m member, written optional[firewall]) string {
 		name = "class-" + m.own.Class.Over(m.pool.Class).V
 	}
 	cloud := &l.spec.Plan.Cloud
-	if slices.ContainsFunc(cloud.Firewalls, func(f plan.Firewall) bool { return f.Name == name }) {
+	if slices.ContainsFunc(cloud.Firewalls, func(f desired.Firewall) bool { return f.Name == name }) {
 		return name
 	}
-	planned, effective := plan.Firewall{Name: name}, 0
+	planned, effective := desired.Firewall{Name: name}, 0
 	for _, written := range written.V.rules {
 		rule := written.planned()
-		if !slices.ContainsFunc(planned.Rules, func(other plan.Rule) bool { return other.String() == rule.String() }) {
+		if !slices.ContainsFunc(planned.Rules, func(other desired.Rule) bool { return other.String() == rule.String() }) {
 			planned.Rules, effective = append(planned.Rules, rule), effective+len(rule.Peers)
 		}
 	}

@@ -5,9 +5,9 @@ import (
 	"math"
 	"slices"
 
-	"github.com/slipway/slipway/internal/document"
-	"github.com/slipway/slipway/internal/exports"
-	"github.com/slipway/slipway/internal/plan"
+	"github.com/slipway/slipway/internal/base/document"
+	"github.com/slipway/slipway/internal/model/desired"
+	"github.com/slipway/slipway/internal/model/exports"
 )
 
 // maxModel keeps a server's state within one payload.
@@ -47,13 +47,13 @@ func ifGiven[T any](value optional[T]) *T {
 	return &value.V
 }
 
-func (l *loader) model(m member, merged modelTraits) plan.Model {
+func (l *loader) model(m member, merged modelTraits) desired.Model {
 	system := merged.DesiredSystem.V
-	model := plan.Model{
+	model := desired.Model{
 		MachineID: string(m.own.MachineID.V), Hostname: string(m.own.Hostname.V), Class: m.own.Class.Over(m.pool.Class).V,
 		RaftPort: int(merged.RaftPort.V), APIPort: int(merged.APIPort.V), NixProfile: string(merged.NixProfile.V),
-		InstallPlan: merged.InstallPlan.planned(), State: plan.NodeState(merged.State.V),
-		DesiredSystem: plan.DesiredSystem{
+		InstallPlan: merged.InstallPlan.planned(), State: desired.NodeState(merged.State.V),
+		DesiredSystem: desired.DesiredSystem{
 			Configuration: string(system.Configuration.V), FlakeRef: string(system.FlakeRef.V), StorePath: string(system.StorePath.V),
 			SwitchAction: string(system.SwitchAction.V), RollbackOnFailure: ifGiven(system.Rollback),
 		},
@@ -71,8 +71,8 @@ func (l *loader) model(m member, merged modelTraits) plan.Model {
 	return model
 }
 
-func (s installPlanSection) planned() plan.InstallPlan {
-	return plan.InstallPlan{
+func (s installPlanSection) planned() desired.InstallPlan {
+	return desired.InstallPlan{
 		Configuration: string(s.Configuration.V), FlakeRef: string(s.FlakeRef.V), DiskoConfigPath: string(s.Disko.V),
 		TargetDisk: string(s.Disk.V), TargetDiskByID: string(s.DiskByID.V),
 	}
@@ -101,14 +101,14 @@ func (l *loader) addFleet(members []member) {
 		if class.Role.Valid {
 			roles = append([]role{class.Role.V}, roles...)
 		}
-		fleet.Classes = append(fleet.Classes, plan.Class{
+		fleet.Classes = append(fleet.Classes, desired.Class{
 			Name: entry.Key, Description: class.Description.V, NixProfile: string(class.NixProfile.V),
 			InstallPlan: class.InstallPlan.planned(), Roles: distinct(roles), Labels: textMap(class.Labels),
 		})
 	}
 	for _, entry := range l.file.Pools {
 		p := entry.V
-		fleet.Pools = append(fleet.Pools, plan.Pool{
+		fleet.Pools = append(fleet.Pools, desired.Pool{
 			Name: entry.Key, Description: p.Description.V, Class: p.Class.V, Min: ifGiven(p.Min), Max: ifGiven(p.Max), Labels: textMap(p.Labels),
 		})
 	}
@@ -116,7 +116,7 @@ func (l *loader) addFleet(members []member) {
 }
 
 func (l *loader) addPeerGroup(entry document.Entry[peerGroup]) {
-	group := plan.PeerGroup{Name: entry.Key, LeaderPort: int(entry.V.LeaderPort.V), Offset: entry.V.Offset.V}
+	group := desired.PeerGroup{Name: entry.Key, LeaderPort: int(entry.V.LeaderPort.V), Offset: entry.V.Offset.V}
 	switch highest := exports.HighestAPIPort(&l.spec.Plan); {
 	case !spelled(entry.Key, lowerAndDigits, "_") || entry.Key == "initial":
 		l.problems.Add(entry.At, "%q cannot name a peer group; use lower-case letters, digits and underscores, and not the word initial", entry.Key)
@@ -148,6 +148,6 @@ func (l *loader) withdrawDraining() {
 		draining[server.Name] = server.Draining()
 	}
 	for i := range p.Services {
-		p.Services[i].Instances = slices.DeleteFunc(p.Services[i].Instances, func(i plan.Instance) bool { return draining[i.Server] })
+		p.Services[i].Instances = slices.DeleteFunc(p.Services[i].Instances, func(i desired.Instance) bool { return draining[i.Server] })
 	}
 }

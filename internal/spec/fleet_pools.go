@@ -3,7 +3,7 @@ package spec
 import (
 	"slices"
 
-	"github.com/slipway/slipway/internal/document"
+	"github.com/slipway/slipway/internal/base/document"
 )
 
 // holdsHosts reports whether a pool makes no servers of its own, and is one that existing hosts join.

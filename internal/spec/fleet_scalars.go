@@ -10,9 +10,9 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/slipway/slipway/internal/document"
-	"github.com/slipway/slipway/internal/enrollment"
-	"github.com/slipway/slipway/internal/plan"
+	"github.com/slipway/slipway/internal/base/document"
+	"github.com/slipway/slipway/internal/model/desired"
+	"github.com/slipway/slipway/internal/model/enrollment"
 )
 
 type oneLine string
@@ -108,7 +108,7 @@ type deviceID string
 
 func (d *deviceID) UnmarshalText(data []byte) error {
 	*d = deviceID(data)
-	return new(device).UnmarshalText([]byte(plan.InstallPlan{TargetDiskByID: string(data)}.Disk()))
+	return new(device).UnmarshalText([]byte(desired.InstallPlan{TargetDiskByID: string(data)}.Disk()))
 }
 
 type switchAction string

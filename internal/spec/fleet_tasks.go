@@ -6,16 +6,16 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/slipway/slipway/internal/document"
-	"github.com/slipway/slipway/internal/hostkey"
-	"github.com/slipway/slipway/internal/plan"
-	"github.com/slipway/slipway/internal/text"
+	"github.com/slipway/slipway/internal/base/document"
+	"github.com/slipway/slipway/internal/base/hostkey"
+	"github.com/slipway/slipway/internal/base/text"
+	"github.com/slipway/slipway/internal/model/desired"
 )
 
 // Installation is an approval to erase a server's disk, with what is known of the way there.
 type Installation struct {
 	Server, Disk string
-	Host         plan.Host
+	Host         desired.Host
 	HostKey      hostkey.Key
 }
 
@@ -25,14 +25,14 @@ func writtenAt[T any](value T, at document.Position) optional[T] {
 
 // systemTasks returns the layer with the tasks that come of a server's install plan and desired system, or nil.
 // Servers that are alike get the same layer, and so share their tasks in the plan.
-func (b *taskBuilder) systemTasks(m member, model plan.Model) *traits {
+func (b *taskBuilder) systemTasks(m member, model desired.Model) *traits {
 	erase := b.options.Install.Server == m.name
 	if model.InstallPlan.Disk() == "" && model.DesiredSystem.IsZero() {
 		return nil
 	}
 	key := digestOf(struct {
-		Plan   plan.InstallPlan
-		System plan.DesiredSystem
+		Plan   desired.InstallPlan
+		System desired.DesiredSystem
 		Erase  bool
 	}{model.InstallPlan, model.DesiredSystem, erase})
 	if layer, known := b.systems[key]; known {
@@ -60,25 +60,25 @@ func (b *taskBuilder) builtInUse(name string, at document.Position, params ...st
 	return use
 }
 
-func (b *taskBuilder) installTask(m member, model plan.Model, erase bool) taskUse {
+func (b *taskBuilder) installTask(m member, model desired.Model, erase bool) taskUse {
 	install, approval := model.InstallPlan, b.options.Install
 	if !erase {
-		return b.builtInUse(plan.InstallTask, m.at, "disk", install.Disk())
+		return b.builtInUse(desired.InstallTask, m.at, "disk", install.Disk())
 	}
-	use := b.builtInUse(plan.InstallTask, m.at,
+	use := b.builtInUse(desired.InstallTask, m.at,
 		"disk", install.Disk(), "approved_disk", approval.Disk, "disko_config_path", install.DiskoConfigPath,
 		"flake_ref", cmp.Or(install.FlakeRef, model.DesiredSystem.FlakeRef), "configuration", cmp.Or(install.Configuration, model.DesiredSystem.Configuration),
 		"user", approval.Host.SSH.User, "port", strconv.Itoa(approval.Host.SSH.Port), "host_key", string(approval.HostKey))
-	use.Profile = writtenAt[identifier](plan.EraseProfile, m.at)
+	use.Profile = writtenAt[identifier](desired.EraseProfile, m.at)
 	if key := b.merge(m).SSH.Key; key.Valid {
 		use.Params = append(use.Params, document.Entry[param]{Key: "identity", At: m.at, V: param{secret: secretRef{File: key}}})
 	}
 	return use
 }
 
-func (b *taskBuilder) systemTask(at document.Position, model plan.Model) taskUse {
+func (b *taskBuilder) systemTask(at document.Position, model desired.Model) taskUse {
 	system := model.DesiredSystem
-	use := b.builtInUse(plan.SystemTask, at,
+	use := b.builtInUse(desired.SystemTask, at,
 		"flake_ref", cmp.Or(system.FlakeRef, model.InstallPlan.FlakeRef), "configuration", cmp.Or(system.Configuration, model.InstallPlan.Configuration),
 		"store_path", system.StorePath, "switch_action", system.SwitchAction)
 	use.RollbackOnFailure = writtenAt(system.RollbackOnFailure != nil && *system.RollbackOnFailure, at)
@@ -92,13 +92,13 @@ func (b *taskBuilder) systemTask(at document.Position, model plan.Model) taskUse
 }
 
 // listFor returns a server's tasks. Until it is installed, nothing else may run there: it would run in the installer.
-func (b *taskBuilder) listFor(m member, model plan.Model) []listing {
+func (b *taskBuilder) listFor(m member, model desired.Model) []listing {
 	layer := b.systemTasks(m, model)
 	if layer == nil {
 		return listTasks(m.layers)
 	}
 	listed := listTasks(append([]*traits{layer}, m.layers...))
-	if install := b.spell(plan.InstallTask); len(listed) > 0 && listed[0].name == install {
+	if install := b.spell(desired.InstallTask); len(listed) > 0 && listed[0].name == install {
 		for i := range listed[1:] {
 			listed[i+1].after = install
 		}
@@ -107,11 +107,11 @@ func (b *taskBuilder) listFor(m member, model plan.Model) []listing {
 }
 
 // guard resolves what follows a task's install or update.
-func (b *taskBuilder) guard(settings *taskSettings, task *plan.Task) (guard plan.Guard) {
+func (b *taskBuilder) guard(settings *taskSettings, task *desired.Task) (guard desired.Guard) {
 	if len(settings.HealthCheck.V) > 0 {
 		guard.HealthCheck, guard.HealthTimeout = texts(settings.HealthCheck.V), text.Duration(settings.HealthTimeout.Or(duration(time.Minute)))
 	}
-	if slices.ContainsFunc(task.Parts, func(part plan.Part) bool { return part.Rollback }) {
+	if slices.ContainsFunc(task.Parts, func(part desired.Part) bool { return part.Rollback }) {
 		if guard.OnFailure = settings.RollbackOnFailure.Or(true); !task.Local {
 			guard.Confirm = text.Duration(settings.ConfirmTimeout.Or(durationOrZero(2 * time.Minute)))
 		}

@@ -6,7 +6,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/slipway/slipway/internal/plan"
+	"github.com/slipway/slipway/internal/model/desired"
 )
 
 func TestEnrolledMachinesJoinBarriersAndServices(t *testing.T) {
@@ -23,7 +23,7 @@ enrollment: {rules: {b: {pool: web}, a: {pool: web}, z: {priority: 1, pool: web}
 	assert.True(t, p.Servers[1].Awaited())
 	before := digestOf(p)
 
-	machines := []plan.Machine{
+	machines := []desired.Machine{
 		{ID: "2", Name: "web-2", Address: "192.0.2.3", Template: "rule:a"}, {ID: "1", Name: "web-1", Address: "192.0.2.2", Template: "pool:web"},
 		{ID: "db", Name: "db", Address: "192.0.2.4"}, {ID: "3", Name: "old-1", Template: "rule:gone"},
 	}
@@ -31,7 +31,7 @@ enrollment: {rules: {b: {pool: web}, a: {pool: web}, z: {priority: 1, pool: web}
 	assert.Equal(t, machines[3:], orphans)
 	assert.Equal(t, []string{"edge", "db", "web-2", "web-1"}, next.ServerNames())
 	assert.Equal(t, "192.0.2.4", next.Servers[1].Address)
-	assert.Equal(t, []plan.Instance{{Server: "web-1", Port: 80}, {Server: "web-2", Port: 80}}, next.Services[0].Instances)
+	assert.Equal(t, []desired.Instance{{Server: "web-1", Port: 80}, {Server: "web-2", Port: 80}}, next.Services[0].Instances)
 	assert.Equal(t, 2, next.Barriers[next.Steps(0)[0].Awaits[0]].Need)
 	again, _ := next.WithMachines(machines)
 	assert.Equal(t, digestOf(next), digestOf(again), "a worker and a command come to the same plan")

@@ -5,8 +5,8 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/slipway/slipway/internal/document"
-	"github.com/slipway/slipway/internal/taskdir"
+	"github.com/slipway/slipway/internal/base/document"
+	"github.com/slipway/slipway/internal/model/task/taskdir"
 )
 
 // resolve layers a task's settings: its folder's task.yaml, its profile's, the spec's entry,

@@ -3,9 +3,9 @@ package spec
 import (
 	"strings"
 
-	"github.com/slipway/slipway/internal/hostkey"
-	"github.com/slipway/slipway/internal/plan"
-	"github.com/slipway/slipway/internal/text"
+	"github.com/slipway/slipway/internal/base/hostkey"
+	"github.com/slipway/slipway/internal/base/text"
+	"github.com/slipway/slipway/internal/model/desired"
 )
 
 func (l *loader) addHosts(members []member) {
@@ -50,7 +50,7 @@ func (l *loader) addHost(m member, merged traits) {
 	if len(labels) > maxLabels {
 		l.problems.Add(m.at, "%s has %d labels, over the limit of %d; remove some", m.subject(), len(labels), maxLabels)
 	}
-	host := plan.Host{
+	host := desired.Host{
 		Name:        m.name,
 		RenamedFrom: string(m.own.RenamedFrom.V),
 		Model:       l.model(m, merged.modelTraits), Role: string(merged.Role.Or(append(merged.Roles, "worker")[0])),
@@ -73,7 +73,7 @@ func (l *loader) addHost(m member, merged traits) {
 		host.SSH.Trust = hostkey.Trust{}
 	}
 	l.chooseRoute(m, merged, &host)
-	l.spec.Plan.Servers = append(l.spec.Plan.Servers, plan.Server{Host: host})
+	l.spec.Plan.Servers = append(l.spec.Plan.Servers, desired.Server{Host: host})
 	l.spec.Access = append(l.spec.Access, l.access(merged.SSH, m.at))
 }
 

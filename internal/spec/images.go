@@ -3,7 +3,7 @@ package spec
 import (
 	"slices"
 
-	"github.com/slipway/slipway/internal/plan"
+	"github.com/slipway/slipway/internal/model/desired"
 )
 
 // builders returns the temporary servers of the spec's images.
@@ -11,7 +11,7 @@ func (l *loader) builders() []member {
 	var builders []member
 	for _, entry := range l.file.Images {
 		own := &server{Class: entry.V.Class, traits: entry.V.traits}
-		builders = append(builders, member{name: plan.BuilderName(entry.Key), at: entry.At, image: entry.Key, pool: &pool{}, own: own})
+		builders = append(builders, member{name: desired.BuilderName(entry.Key), at: entry.At, image: entry.Key, pool: &pool{}, own: own})
 	}
 	l.addLayers(builders)
 	return builders
@@ -50,7 +50,7 @@ func (l *loader) checkBaked(builder member) {
 			if task.Local && task.Name == string(baked.name) {
 				l.problems.Add(baked.at, "%s runs on the worker, so it cannot be part of image %s; take it out with skip_tasks", task.Name, builder.image)
 			}
-			if slices.ContainsFunc(task.Params, func(param plan.Param) bool { return param.Output != nil && param.Output.Task == string(baked.name) }) && l.options.Image == "" {
+			if slices.ContainsFunc(task.Params, func(param desired.Param) bool { return param.Output != nil && param.Output.Task == string(baked.name) }) && l.options.Image == "" {
 				l.problems.Add(baked.at, "%s reads an output of %s, and image %s would hold none; take the task out of the image", task.Name, baked.name, builder.image)
 			}
 		}

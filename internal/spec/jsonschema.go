@@ -1,6 +1,6 @@
 package spec
 
-import "github.com/slipway/slipway/internal/document"
+import "github.com/slipway/slipway/internal/base/document"
 
 // JSONSchema describes the spec's keys and shapes, for editors. It is made from the types that decode the spec.
 func JSONSchema() document.Schema {

@@ -11,10 +11,10 @@ import (
 
 	"filippo.io/age"
 
-	"github.com/slipway/slipway/internal/document"
-	"github.com/slipway/slipway/internal/kubeadm"
-	"github.com/slipway/slipway/internal/plan"
-	"github.com/slipway/slipway/internal/text"
+	"github.com/slipway/slipway/internal/base/document"
+	"github.com/slipway/slipway/internal/base/text"
+	"github.com/slipway/slipway/internal/model/desired"
+	"github.com/slipway/slipway/internal/model/kubernetes/kubeadm"
 )
 
 // nodeTask is the task that makes a server a node, where the spec has a kubernetes.version.
@@ -73,14 +73,14 @@ func (b *taskBuilder) addNodeTasks() {
 	if !section.Version.Valid || b.options.Image != "" {
 		return
 	}
-	var controlPlanes, workers []plan.Slot
+	var controlPlanes, workers []desired.Slot
 	for _, slot := range p.Slots() {
 		host := &p.Servers[slot.Server].Host
 		if p.At(slot).Name != nodeTask {
 			continue
 		}
-		if host.Node = (&plan.Membership{Task: nodeTask, Name: host.Name, Version: string(section.Version.V)}); host.Hetzner != nil {
-			host.Node.Name = plan.CloudName(p.Cluster, host.Name)
+		if host.Node = (&desired.Membership{Task: nodeTask, Name: host.Name, Version: string(section.Version.V)}); host.Hetzner != nil {
+			host.Node.Name = desired.CloudName(p.Cluster, host.Name)
 		}
 		if host.IsControlPlane() {
 			controlPlanes = append(controlPlanes, slot)
@@ -89,32 +89,32 @@ func (b *taskBuilder) addNodeTasks() {
 		}
 	}
 	if len(controlPlanes) == 0 {
-		b.problems.Add(section.Version.At(), "no server with the role %s has the task %s, so there would be no cluster; add it to one, or remove version", plan.ControlPlane, nodeTask)
+		b.problems.Add(section.Version.At(), "no server with the role %s has the task %s, so there would be no cluster; add it to one, or remove version", desired.ControlPlane, nodeTask)
 		return
 	}
-	all := plan.Barrier{Task: nodeTask, Label: "the control planes", Need: len(controlPlanes)}
+	all := desired.Barrier{Task: nodeTask, Label: "the control planes", Need: len(controlPlanes)}
 	for i, slot := range controlPlanes {
-		var before *plan.Barrier
+		var before *desired.Barrier
 		if i > 0 {
-			before = &plan.Barrier{Task: nodeTask, Label: "the control planes before it", Servers: slices.Clone(all.Servers), Need: i}
+			before = &desired.Barrier{Task: nodeTask, Label: "the control planes before it", Servers: slices.Clone(all.Servers), Need: i}
 		}
-		b.specialise([]plan.Slot{slot}, before, string(section.Version.V))
+		b.specialise([]desired.Slot{slot}, before, string(section.Version.V))
 		all.Servers = append(all.Servers, slot.Server)
 	}
 	b.specialise(workers, &all, string(section.Version.V))
 }
 
 // specialise gives the slots copies of their tasks, which have the version and wait for the barrier.
-func (b *taskBuilder) specialise(slots []plan.Slot, barrier *plan.Barrier, version string) {
+func (b *taskBuilder) specialise(slots []desired.Slot, barrier *desired.Barrier, version string) {
 	p, copies := &b.spec.Plan, map[int]int{}
 	for _, slot := range slots {
 		index := &p.Servers[slot.Server].Tasks[slot.Position]
 		if _, copied := copies[*index]; !copied {
 			task, settings := p.Tasks[*index], b.settings[*index]
-			if at := slices.IndexFunc(task.Params, func(param plan.Param) bool { return strings.EqualFold(param.Name, "version") }); at >= 0 {
+			if at := slices.IndexFunc(task.Params, func(param desired.Param) bool { return strings.EqualFold(param.Name, "version") }); at >= 0 {
 				b.problems.Add(settings.Params[at].At, "%s gets its version from kubernetes.version; remove this", nodeTask)
 			}
-			task.Params, task.Drain = append(slices.Clone(task.Params), plan.Param{Name: "version", Value: version}), true
+			task.Params, task.Drain = append(slices.Clone(task.Params), desired.Param{Name: "version", Value: version}), true
 			if task.Content = digestOf([]string{string(task.Content), version}); barrier != nil {
 				task.Awaits = append(slices.Clone(task.Awaits), len(p.Barriers))
 			}
@@ -140,7 +140,7 @@ func (l *loader) addKubeadm() {
 		return
 	}
 	if k.Kubeconfig == nil {
-		k.Kubeconfig = &plan.Kubeconfig{Output: &plan.OutputRef{Task: nodeTask, Name: plan.KubeconfigOutput}}
+		k.Kubeconfig = &desired.Kubeconfig{Output: &desired.OutputRef{Task: nodeTask, Name: desired.KubeconfigOutput}}
 	}
 	service, endpoint := l.api(section)
 	for _, server := range l.spec.Plan.Servers {
@@ -179,22 +179,22 @@ func (l *loader) api(section kubeadmSection) (service, endpoint string) {
 	return "", ""
 }
 
-func (l *loader) checkAPIService(service plan.Service, at document.Position) {
+func (l *loader) checkAPIService(service desired.Service, at document.Position) {
 	balancer := service.Balancer
-	if balancer == nil || balancer.Provider != plan.ProviderHetzner || balancer.Protocol != plan.TCP && balancer.Protocol != plan.HTTPS {
+	if balancer == nil || balancer.Provider != desired.ProviderHetzner || balancer.Protocol != desired.TCP && balancer.Protocol != desired.HTTPS {
 		l.problems.Add(at, "service %s needs a Hetzner load_balancer that passes TCP through; for any other way to the API, write its HOST:PORT here", service.Name)
 	}
 	for _, server := range l.spec.Plan.Servers {
-		if server.IsControlPlane() != slices.ContainsFunc(service.Instances, func(i plan.Instance) bool { return i.Server == server.Name }) {
+		if server.IsControlPlane() != slices.ContainsFunc(service.Instances, func(i desired.Instance) bool { return i.Server == server.Name }) {
 			l.problems.Add(at, "the instances of service %s must be just the control planes, and %s is one but not the other; write instances: {role: control-plane}", service.Name, server.Name)
 			return
 		}
 	}
 }
 
-func (l *loader) backups(written optional[backupsSection]) *plan.Backups {
+func (l *loader) backups(written optional[backupsSection]) *desired.Backups {
 	section, servers := written.V, l.spec.Plan.ServerNames()
-	backups := &plan.Backups{Every: text.Duration(section.Every.V), Keep: int(section.Keep.Or(14)), Server: section.Server.V, Folder: string(section.Folder.V)}
+	backups := &desired.Backups{Every: text.Duration(section.Every.V), Keep: int(section.Keep.Or(14)), Server: section.Server.V, Folder: string(section.Folder.V)}
 	for _, recipient := range section.Recipients {
 		backups.Recipients = append(backups.Recipients, string(recipient))
 	}
@@ -215,6 +215,6 @@ func (l *loader) backups(written optional[backupsSection]) *plan.Backups {
 	return backups
 }
 
-func (s drainSection) planned() plan.Drain {
-	return plan.Drain{Timeout: text.Duration(s.Timeout.Or(duration(5 * time.Minute))), Force: s.Force.V, ReadyTimeout: text.Duration(s.ReadyTimeout.Or(duration(5 * time.Minute)))}
+func (s drainSection) planned() desired.Drain {
+	return desired.Drain{Timeout: text.Duration(s.Timeout.Or(duration(5 * time.Minute))), Force: s.Force.V, ReadyTimeout: text.Duration(s.ReadyTimeout.Or(duration(5 * time.Minute)))}
 }

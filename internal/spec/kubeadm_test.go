@@ -10,8 +10,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/slipway/slipway/internal/digest"
-	"github.com/slipway/slipway/internal/plan"
+	"github.com/slipway/slipway/internal/base/digest"
+	"github.com/slipway/slipway/internal/model/desired"
 	"github.com/slipway/slipway/recipes"
 )
 
@@ -33,7 +33,7 @@ func TestControlPlanesGoInOrderAndThenAllWorkers(t *testing.T) {
 	}
 	all := []string{"cp-1", "cp-2", "cp-3"}
 	assert.Equal(t, map[string][]string{"cp-2": all[:1], "cp-3": all[:2], "worker-1": all, "worker-2": all}, awaited)
-	assert.Equal(t, &plan.Membership{Task: "kubeadm", Name: "shop-worker-1", Version: "1.34.3", APIService: "api"}, p.Servers[0].Node)
+	assert.Equal(t, &desired.Membership{Task: "kubeadm", Name: "shop-worker-1", Version: "1.34.3", APIService: "api"}, p.Servers[0].Node)
 }
 
 func TestOnlyTheSpecChangesARecipe(t *testing.T) {

@@ -5,9 +5,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/slipway/slipway/internal/plan"
-	"github.com/slipway/slipway/internal/suggest"
-	"github.com/slipway/slipway/internal/text"
+	"github.com/slipway/slipway/internal/base/text"
+	"github.com/slipway/slipway/internal/model/desired"
 )
 
 // throughBastion is the word for ssh.bastion in kubernetes.through.
@@ -28,14 +27,14 @@ func (s *Spec) UseKubeconfig(file File) {
 	if s.Plan.Kubernetes == nil {
 		s.Plan.Kubernetes = new(loader).kubernetesDefaults(kubernetesSection{})
 	}
-	s.Plan.Kubernetes.Kubeconfig, s.Kubernetes.Kubeconfig = &plan.Kubeconfig{}, Secret{Kind: "file", Name: file.Path, At: file.At}
+	s.Plan.Kubernetes.Kubeconfig, s.Kubernetes.Kubeconfig = &desired.Kubeconfig{}, Secret{Kind: "file", Name: file.Path, At: file.At}
 }
 
-func (l *loader) kubernetesDefaults(section kubernetesSection) *plan.Kubernetes {
-	return &plan.Kubernetes{
+func (l *loader) kubernetesDefaults(section kubernetesSection) *desired.Kubernetes {
+	return &desired.Kubernetes{
 		Drain:     section.Drain.planned(),
 		Labelling: l.timing(timingSection{Timeout: section.ConnectTimeout}, 5*time.Minute),
-		Gates:     plan.Gates{Stability: l.stabilityGate(section.Converge.Stability)},
+		Gates:     desired.Gates{Stability: l.stabilityGate(section.Converge.Stability)},
 	}
 }
 
@@ -52,7 +51,7 @@ func (l *loader) addKubernetes(tasks *library) {
 		l.problems.Add(section.APIServer.At(), "credentials go to the API only over TLS; start api_server with https://")
 	}
 	if ref := section.Kubeconfig; ref.Valid {
-		k.Kubeconfig, l.spec.Kubernetes.Kubeconfig = &plan.Kubeconfig{Output: tasks.producer(ref.V.output)}, l.secret(ref.V.secret)
+		k.Kubeconfig, l.spec.Kubernetes.Kubeconfig = &desired.Kubeconfig{Output: tasks.producer(ref.V.output)}, l.secret(ref.V.secret)
 	}
 	l.addThrough(k, section.Through)
 	l.addNodes(k, section)
@@ -62,7 +61,7 @@ func (l *loader) addKubernetes(tasks *library) {
 }
 
 // producer finds the one server whose output is meant.
-func (lib *library) producer(written outputRef) *plan.OutputRef {
+func (lib *library) producer(written outputRef) *desired.OutputRef {
 	if !written.Output.Valid {
 		return nil
 	}
@@ -82,7 +81,7 @@ func (lib *library) producer(written outputRef) *plan.OutputRef {
 	case slices.Contains(names, written.Server.V):
 		ref.Server = written.Server.V
 	case written.Server.Given():
-		lib.problems.Add(written.Server.At(), "%q is not a server that runs %s%s", written.Server.V, ref.Task, suggest.Hint(written.Server.V, names))
+		lib.problems.Add(written.Server.At(), "%q is not a server that runs %s%s", written.Server.V, ref.Task, text.Suggest(written.Server.V, names))
 	case len(names) == 1:
 		ref.Server = names[0]
 	default:
@@ -91,27 +90,27 @@ func (lib *library) producer(written outputRef) *plan.OutputRef {
 	return &ref
 }
 
-func (l *loader) addThrough(k *plan.Kubernetes, through optional[string]) {
+func (l *loader) addThrough(k *desired.Kubernetes, through optional[string]) {
 	servers, bastion := l.spec.Plan.ServerNames(), l.file.SSH.Bastion.V
 	switch {
 	case !through.Valid:
 	case slices.Contains(servers, through.V):
 		k.ThroughServer = through.V
 	case through.V != throughBastion:
-		l.problems.Add(through.At(), "through names a server or the bastion, and there is no server %q%s", through.V, suggest.Hint(through.V, append(servers, throughBastion)))
+		l.problems.Add(through.At(), "through names a server or the bastion, and there is no server %q%s", through.V, text.Suggest(through.V, append(servers, throughBastion)))
 	case bastion.Server.Valid:
 		k.ThroughServer = bastion.Server.V
 	case !bastion.Address.Given():
 		l.problems.Add(through.At(), "there is no ssh.bastion at the top level to go through; add one, or name a server")
 	default:
-		k.ThroughBastion = &plan.Bastion{Address: string(bastion.Address.V), Login: bastion.planned()}
+		k.ThroughBastion = &desired.Bastion{Address: string(bastion.Address.V), Login: bastion.planned()}
 		l.spec.Kubernetes.Bastion = l.access(l.file.SSH, through.At())
 	}
 }
 
-func (l *loader) heal(section switched[healSection]) *plan.Heal {
-	heal := &plan.Heal{
-		HealLimits: plan.HealLimits{
+func (l *loader) heal(section switched[healSection]) *desired.Heal {
+	heal := &desired.Heal{
+		HealLimits: desired.HealLimits{
 			Cooldown:   text.Duration(section.V.Cooldown.Or(duration(45 * time.Second))),
 			MaxActions: int(section.V.MaxActions.Or(20)),
 		},
@@ -119,19 +118,19 @@ func (l *loader) heal(section switched[healSection]) *plan.Heal {
 	}
 	namespaces := l.spec.Plan.Kubernetes.Gates.Namespaces
 	for _, item := range section.V.Critical {
-		workload := plan.Object(item.V.Workload.V)
+		workload := desired.Object(item.V.Workload.V)
 		switch {
 		case !item.V.Workload.Given():
 			l.problems.Add(item.At(), "this names no workload; write {workload: NAMESPACE/KIND/NAME, replicas: 2}")
 		case !item.V.Workload.Valid:
-		case workload.Kind == plan.DaemonSet:
+		case workload.Kind == desired.DaemonSet:
 			l.problems.Add(item.V.Workload.At(), "a DaemonSet has no replicas to restore; name a deployment or a statefulset")
-		case slices.ContainsFunc(heal.Critical, func(other plan.Critical) bool { return other.Workload == workload }):
+		case slices.ContainsFunc(heal.Critical, func(other desired.Critical) bool { return other.Workload == workload }):
 			l.problems.Add(item.V.Workload.At(), "%s stands twice in this list; keep one", workload)
 		case len(namespaces) > 0 && !slices.Contains(namespaces, workload.Namespace):
 			l.problems.Add(item.V.Workload.At(), "%s would never be looked at; add %s to converge.namespaces", workload, workload.Namespace)
 		default:
-			heal.Critical = append(heal.Critical, plan.Critical{Workload: workload, Replicas: int(item.V.Replicas.Or(1))})
+			heal.Critical = append(heal.Critical, desired.Critical{Workload: workload, Replicas: int(item.V.Replicas.Or(1))})
 		}
 	}
 	if !section.On || !section.V.Enabled.Or(true) {

@@ -11,10 +11,10 @@ import (
 	"github.com/Masterminds/semver/v3"
 	"helm.sh/helm/v3/pkg/chart"
 
-	"github.com/slipway/slipway/internal/delivery"
-	"github.com/slipway/slipway/internal/document"
-	"github.com/slipway/slipway/internal/plan"
-	"github.com/slipway/slipway/internal/text"
+	"github.com/slipway/slipway/internal/base/document"
+	"github.com/slipway/slipway/internal/base/text"
+	"github.com/slipway/slipway/internal/model/desired"
+	"github.com/slipway/slipway/internal/model/kubernetes/manifests"
 )
 
 const (
@@ -59,12 +59,12 @@ func (l *loader) addReleases(sections named[releaseSection]) {
 		if i == maxReleases {
 			l.problems.Add(entry.At, "helm is over the limit of %d releases; leave some to Flux", maxReleases)
 		}
-		if !plan.IsObjectName(entry.Key) || len(entry.Key) > maxReleaseName {
+		if !desired.IsObjectName(entry.Key) || len(entry.Key) > maxReleaseName {
 			l.problems.Add(entry.At, "%q cannot name a release; use up to %d lower-case letters and digits, with hyphens between", entry.Key, maxReleaseName)
 		}
 		section := entry.V
-		release := delivery.Release{
-			Ref:   delivery.Ref{Kind: delivery.KindRelease, Namespace: string(section.Namespace.Or("default")), Name: entry.Key},
+		release := manifests.Release{
+			Ref:   manifests.Ref{Kind: manifests.KindRelease, Namespace: string(section.Namespace.Or("default")), Name: entry.Key},
 			Chart: l.chart(entry), Login: l.chartLogin(section),
 			Wait: section.Wait.V, Timeout: text.Duration(section.Timeout.Or(duration(5 * time.Minute))),
 		}
@@ -75,9 +75,9 @@ func (l *loader) addReleases(sections named[releaseSection]) {
 	}
 }
 
-func (l *loader) chart(entry document.Entry[releaseSection]) delivery.Chart {
+func (l *loader) chart(entry document.Entry[releaseSection]) manifests.Chart {
 	s := entry.V
-	c := delivery.Chart{Name: string(s.Chart.V), Repo: string(s.Repo.V), Version: s.Version.V, SHA256: strings.ToLower(strings.TrimPrefix(s.SHA256.V, "sha256:"))}
+	c := manifests.Chart{Name: string(s.Chart.V), Repo: string(s.Repo.V), Version: s.Version.V, SHA256: strings.ToLower(strings.TrimPrefix(s.SHA256.V, "sha256:"))}
 	inRegistry, plain := strings.HasPrefix(c.Name, "oci://"), strings.HasPrefix(strings.ToLower(c.Repo), "http:")
 	_, unpinned := semver.StrictNewVersion(strings.TrimPrefix(c.Version, "v"))
 	switch {
@@ -104,7 +104,7 @@ func (l *loader) chart(entry document.Entry[releaseSection]) delivery.Chart {
 	return c
 }
 
-func (l *loader) localChart(source File) (c delivery.Chart) {
+func (l *loader) localChart(source File) (c manifests.Chart) {
 	loaded, err := loadChart(source.Path)
 	if err != nil {
 		l.problems.Add(source.At, "%s is no chart's folder or archive: %s; for a chart in a repository, add repo", source.Path, text.Line(err.Error(), 300))
@@ -117,12 +117,12 @@ func (l *loader) localChart(source File) (c delivery.Chart) {
 	}
 	c.Name, c.Version = loaded.Name(), loaded.Metadata.Version
 	for _, file := range loaded.Raw {
-		c.Files = append(c.Files, delivery.File{Name: file.Name, Data: file.Data})
+		c.Files = append(c.Files, manifests.File{Name: file.Name, Data: file.Data})
 	}
 	return c
 }
 
-func (l *loader) chartLogin(section releaseSection) delivery.Login {
+func (l *loader) chartLogin(section releaseSection) manifests.Login {
 	if section.Username.Given() != section.Password.Given() {
 		l.problems.Add(cmp.Or(section.Username.At(), section.Password.At()), "username and password go together; add the other")
 	}
@@ -130,14 +130,14 @@ func (l *loader) chartLogin(section releaseSection) delivery.Login {
 	if data = document.ToUTF8(data); read && !x509.NewCertPool().AppendCertsFromPEM(data) {
 		l.problems.Add(section.CA.At(), "%s has no certificate in it; name a PEM file", section.CA.V)
 	}
-	return delivery.Login{Username: section.Username.V, CA: string(data)}
+	return manifests.Login{Username: section.Username.V, CA: string(data)}
 }
 
-func (l *loader) addValues(release *delivery.Release, secrets *ReleaseSecrets, section releaseSection) {
+func (l *loader) addValues(release *manifests.Release, secrets *ReleaseSecrets, section releaseSection) {
 	for _, path := range section.ValuesFiles {
 		file := l.locate(path)
 		data, _ := l.readWhole(file)
-		for _, doc := range delivery.Documents(file.Path, data, l.problems) {
+		for _, doc := range manifests.Documents(file.Path, data, l.problems) {
 			if doc.JSON[0] != '{' {
 				l.problems.Add(doc.At, "values must be a map, such as replicas: 2")
 			}
@@ -155,6 +155,6 @@ func (l *loader) addValues(release *delivery.Release, secrets *ReleaseSecrets, s
 				l.problems.Add(entry.At, `%q is no path through maps; write it like auth.password, with \. for a dot in a key`, entry.Key)
 			}
 		}
-		release.Secrets, secrets.Values = append(release.Secrets, delivery.SecretValue{Path: path}), append(secrets.Values, l.secret(entry.V))
+		release.Secrets, secrets.Values = append(release.Secrets, manifests.SecretValue{Path: path}), append(secrets.Values, l.secret(entry.V))
 	}
 }

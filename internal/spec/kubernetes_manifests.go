@@ -9,9 +9,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/slipway/slipway/internal/delivery"
-	"github.com/slipway/slipway/internal/document"
-	"github.com/slipway/slipway/internal/fileio"
+	"github.com/slipway/slipway/internal/base/document"
+	"github.com/slipway/slipway/internal/base/fileio"
+	"github.com/slipway/slipway/internal/model/kubernetes/manifests"
 )
 
 const (
@@ -21,7 +21,7 @@ const (
 
 // Delivery is the manifests and releases, which lack only their secrets.
 type Delivery struct {
-	delivery.Content
+	manifests.Content
 	// Secrets goes by the releases' indexes.
 	Secrets []ReleaseSecrets
 	At      document.Position
@@ -57,7 +57,7 @@ func (manifestSource) Schema() document.Schema {
 func (l *loader) addDelivery(section kubernetesSection) {
 	d := &l.spec.Kubernetes.Delivery
 	d.At = l.file.Kubernetes.At()
-	seen := map[delivery.Ref]document.Position{}
+	seen := map[manifests.Ref]document.Position{}
 	for _, source := range section.Manifests {
 		for _, file := range l.manifestFiles(l.locate(source.V.Path)) {
 			if l.problems.Full() {
@@ -112,14 +112,14 @@ func (l *loader) manifestFiles(source File) (files []File) {
 	return files
 }
 
-func (l *loader) addManifest(file File, namespace string, seen map[delivery.Ref]document.Position) {
+func (l *loader) addManifest(file File, namespace string, seen map[manifests.Ref]document.Position) {
 	d := &l.spec.Kubernetes.Delivery
 	data, read := l.readWhole(file)
 	// A redirection that failed leaves such a file, and must not prune what was in it.
 	if read && strings.TrimSpace(string(document.ToUTF8(data))) == "" {
 		l.problems.Add(document.Position{File: file.Path}, "is empty; delete it, or write a comment in it")
 	}
-	for _, doc := range delivery.Documents(file.Path, data, l.problems) {
+	for _, doc := range manifests.Documents(file.Path, data, l.problems) {
 		objects, err := doc.Objects(namespace)
 		if err != nil {
 			l.problems.Add(doc.At, "%v", err)

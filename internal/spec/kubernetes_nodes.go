@@ -4,10 +4,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/slipway/slipway/internal/plan"
+	"github.com/slipway/slipway/internal/model/desired"
 )
 
-func (l *loader) addNodes(k *plan.Kubernetes, section kubernetesSection) {
+func (l *loader) addNodes(k *desired.Kubernetes, section kubernetesSection) {
 	p := &l.spec.Plan
 	for _, name := range section.IgnoreNodes {
 		k.IgnoreNodes = append(k.IgnoreNodes, p.NodeNames(string(name.V))...)
@@ -17,14 +17,16 @@ func (l *loader) addNodes(k *plan.Kubernetes, section kubernetesSection) {
 	}
 	find := func(name string) int {
 		names := p.NodeNames(name)
-		return slices.IndexFunc(k.Nodes, func(node plan.Node) bool {
+		return slices.IndexFunc(k.Nodes, func(node desired.Node) bool {
 			return slices.Contains(node.Names, name) || slices.Contains(names, node.Names[0])
 		})
 	}
 	for _, entry := range section.NodeLabels {
 		l.checkName("node", entry.Key, entry.At, new(objectName))
-		node := plan.Node{Names: p.NodeNames(entry.Key), Labels: l.nodeLabels(entry.V)}
-		node.Required = slices.ContainsFunc(p.Servers, func(s plan.Server) bool { return s.Role == plan.ControlPlane && slices.Contains(node.Names, s.Name) })
+		node := desired.Node{Names: p.NodeNames(entry.Key), Labels: l.nodeLabels(entry.V)}
+		node.Required = slices.ContainsFunc(p.Servers, func(s desired.Server) bool {
+			return s.Role == desired.ControlPlane && slices.Contains(node.Names, s.Name)
+		})
 		if other := find(entry.Key); other >= 0 {
 			l.problems.Add(entry.At, "%s and %s are the same node; join them", k.Nodes[other].Names[0], entry.Key)
 		} else if !ignored(entry.Key) {
@@ -38,10 +40,10 @@ func (l *loader) addNodes(k *plan.Kubernetes, section kubernetesSection) {
 		case find(name) >= 0:
 			k.Nodes[find(name)].Required = true
 		default:
-			k.Nodes = append(k.Nodes, plan.Node{Names: p.NodeNames(name), Required: true})
+			k.Nodes = append(k.Nodes, desired.Node{Names: p.NodeNames(name), Required: true})
 		}
 	}
-	slices.SortFunc(k.Nodes, func(a, b plan.Node) int { return strings.Compare(a.Names[0], b.Names[0]) })
+	slices.SortFunc(k.Nodes, func(a, b desired.Node) int { return strings.Compare(a.Names[0], b.Names[0]) })
 }
 
 func (l *loader) nodeLabels(written named[optional[labelValue]]) map[string]string {

@@ -7,16 +7,16 @@ import (
 	"strings"
 	"time"
 
-	"github.com/slipway/slipway/internal/document"
-	"github.com/slipway/slipway/internal/fileio"
-	"github.com/slipway/slipway/internal/plan"
-	"github.com/slipway/slipway/internal/text"
+	"github.com/slipway/slipway/internal/base/document"
+	"github.com/slipway/slipway/internal/base/fileio"
+	"github.com/slipway/slipway/internal/base/text"
+	"github.com/slipway/slipway/internal/model/desired"
 )
 
 const longestRequest = 2 * time.Minute
 
-func (l *loader) probe(section probeSection, statuses ...int) plan.Probe {
-	probe := plan.Probe{
+func (l *loader) probe(section probeSection, statuses ...int) desired.Probe {
+	probe := desired.Probe{
 		Statuses: statuses, Within: text.Duration(section.RequestTimeout.Or(duration(12 * time.Second))),
 		Via: string(section.Via.V), Insecure: section.Insecure.V, CA: l.certificates(l.locate(section.CA)), Tunnel: section.Tunnel.V,
 	}
@@ -62,31 +62,31 @@ func (l *loader) certificates(file File) string {
 	return kept.String()
 }
 
-func (l *loader) checks(section servicesSection) (checks []plan.Check) {
+func (l *loader) checks(section servicesSection) (checks []desired.Check) {
 	if len(section.Checks) > maxChecks {
 		l.problems.Add(section.Checks[maxChecks].At(), "over the limit of %d checks; remove some", maxChecks)
 		return nil
 	}
 	for _, item := range section.Checks {
 		written := item.V
-		check := plan.Check{
+		check := desired.Check{
 			Name: string(written.Name.V), URL: string(written.URL.V), Body: written.Body.V,
 			Probe: l.probe(written.over(section.probeSection), 200),
 		}
 		if !written.Name.Given() || !written.URL.Given() {
 			l.problems.Add(item.At(), "a check needs a name and a url; write {name: shop, url: https://shop.example.com/healthz}")
-		} else if slices.ContainsFunc(checks, func(other plan.Check) bool { return other.Name == check.Name }) {
+		} else if slices.ContainsFunc(checks, func(other desired.Check) bool { return other.Name == check.Name }) {
 			l.problems.Add(written.Name.At(), "there are two checks named %s; rename one", check.Name)
 		}
 		for _, entry := range written.Headers {
-			header := plan.Header{Name: l.headerName(entry.Key, entry.At), Value: string(entry.V.text)}
+			header := desired.Header{Name: l.headerName(entry.Key, entry.At), Value: string(entry.V.text)}
 			if secret := l.secret(entry.V.secret); secret.Kind != "" {
 				header.Secret = l.register(secret)
 			}
 			check.Headers = append(check.Headers, header)
 		}
 		for _, entry := range written.ExpectHeaders {
-			check.ExpectHeaders = append(check.ExpectHeaders, plan.Header{Name: l.headerName(entry.Key, entry.At), Value: string(entry.V)})
+			check.ExpectHeaders = append(check.ExpectHeaders, desired.Header{Name: l.headerName(entry.Key, entry.At), Value: string(entry.V)})
 		}
 		checks = append(checks, check)
 	}

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/slipway/slipway/internal/plan"
+	"github.com/slipway/slipway/internal/model/desired"
 )
 
 // The types in this file are the single values of the kubernetes section.
@@ -22,13 +22,13 @@ const (
 type objectName string
 
 func (n *objectName) UnmarshalText(data []byte) error {
-	if *n = objectName(data); !plan.IsObjectName(string(data)) {
+	if *n = objectName(data); !desired.IsObjectName(string(data)) {
 		return fmt.Errorf("%q is not a name in Kubernetes; use lower-case letters and digits, with hyphens or dots between", data)
 	}
 	return nil
 }
 
-func isNamePattern(s string) bool { return plan.IsObjectName(strings.ReplaceAll(s, "*", "x")) }
+func isNamePattern(s string) bool { return desired.IsObjectName(strings.ReplaceAll(s, "*", "x")) }
 
 type namePattern string
 
@@ -52,16 +52,16 @@ type serviceName string
 
 func (n *serviceName) UnmarshalText(data []byte) error {
 	*n = serviceName(data)
-	if namespace, name, _ := strings.Cut(string(data), "/"); !plan.IsObjectName(namespace) || !plan.IsObjectName(name) {
+	if namespace, name, _ := strings.Cut(string(data), "/"); !desired.IsObjectName(namespace) || !desired.IsObjectName(name) {
 		return fmt.Errorf("%q is not a Service's NAMESPACE/NAME; write it in lower case, like shop/storefront", data)
 	}
 	return nil
 }
 
-type workloadName plan.Object
+type workloadName desired.Object
 
 func (n *workloadName) UnmarshalText(data []byte) error {
-	workload, err := plan.ParseWorkload(string(data))
+	workload, err := desired.ParseWorkload(string(data))
 	*n = workloadName(workload)
 	return err
 }

@@ -1,6 +1,6 @@
 package spec
 
-import "github.com/slipway/slipway/internal/document"
+import "github.com/slipway/slipway/internal/base/document"
 
 // The types in this file mirror the kubernetes section.
 

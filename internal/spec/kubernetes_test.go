@@ -8,9 +8,9 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/slipway/slipway/internal/document"
-	"github.com/slipway/slipway/internal/plan"
-	"github.com/slipway/slipway/internal/text"
+	"github.com/slipway/slipway/internal/base/document"
+	"github.com/slipway/slipway/internal/base/text"
+	"github.com/slipway/slipway/internal/model/desired"
 )
 
 // gateKeys returns each key of any gate once. Those that a check inherits from its gate are not listed again.
@@ -28,14 +28,14 @@ func gateKeys(root document.Schema) (keys []string) {
 
 func TestKubernetesDefaults(t *testing.T) {
 	k := mustLoad(t, "kubernetes:\n  converge:\n    ingress:\n    flux: null\n  heal:\n", nil).Kubernetes
-	assert.Equal(t, &plan.IngressGate{
-		Timing: plan.Timing{Timeout: text.Duration(7 * time.Minute), Poll: text.Duration(5 * time.Second)},
-		Probe:  plan.Probe{Statuses: []int{200, 301, 302, 307, 308, 401, 403, 404}, Within: text.Duration(12 * time.Second)},
+	assert.Equal(t, &desired.IngressGate{
+		Timing: desired.Timing{Timeout: text.Duration(7 * time.Minute), Poll: text.Duration(5 * time.Second)},
+		Probe:  desired.Probe{Statuses: []int{200, 301, 302, 307, 308, 401, 403, 404}, Within: text.Duration(12 * time.Second)},
 	}, k.Gates.Ingress)
 	assert.Nil(t, k.Gates.Flux)
 	assert.Nil(t, k.Gates.Workloads)
 	assert.Equal(t, "1m", k.Gates.Stability.Window.String())
-	assert.Equal(t, plan.HealLimits{Cooldown: text.Duration(45 * time.Second), MaxActions: 20}, k.Heal.HealLimits)
+	assert.Equal(t, desired.HealLimits{Cooldown: text.Duration(45 * time.Second), MaxActions: 20}, k.Heal.HealLimits)
 	assert.Nil(t, mustLoad(t, "kubernetes: {}", nil).Kubernetes.Heal)
 	assert.Nil(t, mustLoad(t, "kubernetes: {heal: {enabled: false}}", nil).Kubernetes.Heal)
 }
@@ -47,7 +47,7 @@ kubernetes:
   ignore_nodes: [shop-old]
   required_nodes: [extra]
   node_labels: {web: {a: 1.10, b: "", c: null, "": x}, shop-cp: {a: no}, old: {a: b}}`, nil).Kubernetes
-	assert.Equal(t, []plan.Node{
+	assert.Equal(t, []desired.Node{
 		{Names: []string{"extra", "shop-extra"}, Required: true},
 		{Names: []string{"shop-cp", "cp"}, Labels: map[string]string{"a": "no"}, Required: true},
 		{Names: []string{"web", "shop-web"}, Labels: map[string]string{"a": "1.10", "b": "", "c": ""}},

@@ -8,10 +8,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/slipway/slipway/internal/document"
-	"github.com/slipway/slipway/internal/payload"
-	"github.com/slipway/slipway/internal/suggest"
-	"github.com/slipway/slipway/internal/taskdir"
+	"github.com/slipway/slipway/internal/base/document"
+	"github.com/slipway/slipway/internal/base/text"
+	"github.com/slipway/slipway/internal/model/task/taskdir"
+	"github.com/slipway/slipway/internal/spec/payload"
 	"github.com/slipway/slipway/recipes"
 )
 
@@ -87,7 +87,7 @@ func (lib *library) profile(dir taskdir.Dir, profile string, at document.Positio
 	case len(profiles) == 0:
 		lib.problems.Add(at, "%s has no install.sh; add one", dir)
 	default:
-		lib.problems.Add(at, "%s has no profile %q%s", dir, profile, suggest.Hint(profile, profiles))
+		lib.problems.Add(at, "%s has no profile %q%s", dir, profile, text.Suggest(profile, profiles))
 	}
 	return taskdir.Dir{}, false
 }

@@ -3,12 +3,12 @@ package spec
 import (
 	"time"
 
-	"github.com/slipway/slipway/internal/plan"
+	"github.com/slipway/slipway/internal/model/desired"
 )
 
 // These limits keep every message and snapshot within Temporal's, and every script startable.
 const (
-	maxServers        = plan.MaxServers
+	maxServers        = desired.MaxServers
 	maxTasksPerServer = 200
 	maxDependencies   = 64
 	maxBarriers       = 500

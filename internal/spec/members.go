@@ -5,8 +5,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/slipway/slipway/internal/document"
-	"github.com/slipway/slipway/internal/suggest"
+	"github.com/slipway/slipway/internal/base/document"
+	"github.com/slipway/slipway/internal/base/text"
 )
 
 // member is one server with the sections that describe it.
@@ -149,8 +149,8 @@ func (l *loader) addLayers(members []member) {
 
 // hintOr suggests a near name, or else gives the cure.
 func hintOr(typed string, candidates []string, cure string) string {
-	if _, near := suggest.Nearest(typed, candidates); near {
-		return suggest.Hint(typed, candidates)
+	if _, near := text.Nearest(typed, candidates); near {
+		return text.Suggest(typed, candidates)
 	}
 	return "; " + cure
 }

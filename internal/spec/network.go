@@ -5,8 +5,8 @@ import (
 	"net/netip"
 	"slices"
 
-	"github.com/slipway/slipway/internal/plan"
-	"github.com/slipway/slipway/internal/suggest"
+	"github.com/slipway/slipway/internal/base/text"
+	"github.com/slipway/slipway/internal/model/desired"
 )
 
 // addNetwork comes before the servers, which are given its subnets.
@@ -15,7 +15,7 @@ func (l *loader) addNetwork() {
 	if !written.Valid {
 		return
 	}
-	network := &plan.Network{Range: written.V.Range.V.prefix, NAT: written.V.NAT.V}
+	network := &desired.Network{Range: written.V.Range.V.prefix, NAT: written.V.NAT.V}
 	if network.Range.Bits() > 24 {
 		l.problems.Add(written.V.Range.At(), "%s is too small for a network; make it /24 or larger", network.Range)
 	}
@@ -39,7 +39,7 @@ func (l *loader) addNetwork() {
 	l.spec.Plan.Cloud.Network = network
 }
 
-func (l *loader) joinNetwork(m member, merged traits, order *plan.Hetzner) {
+func (l *loader) joinNetwork(m member, merged traits, order *desired.Hetzner) {
 	network, subnets := l.spec.Plan.Cloud.Network, l.file.Hetzner.Network.V.Subnets.Keys()
 	if network == nil {
 		if !l.file.Hetzner.Network.Given() && (order.PrivateOnly || merged.Subnet.Given()) {
@@ -57,7 +57,7 @@ func (l *loader) joinNetwork(m member, merged traits, order *plan.Hetzner) {
 }
 
 // chooseRoute settles how a host is reached, given its bastion and whether it has a public address.
-func (l *loader) chooseRoute(m member, merged traits, host *plan.Host) {
+func (l *loader) chooseRoute(m member, merged traits, host *desired.Host) {
 	settings, network := &host.SSH, l.spec.Plan.Cloud.Network
 	if settings.Bastion != nil && settings.Bastion.Server == host.Name {
 		settings.Bastion = nil
@@ -66,7 +66,7 @@ func (l *loader) chooseRoute(m member, merged traits, host *plan.Host) {
 		return
 	}
 	if host.Hetzner.PrivateOnly && !merged.SSH.Bastion.Given() && !settings.PrivateIP && network.NAT != "" && network.NAT != host.Name {
-		settings.Bastion = &plan.Bastion{Server: network.NAT}
+		settings.Bastion = &desired.Bastion{Server: network.NAT}
 	}
 	if host.Hetzner.PrivateOnly && settings.Bastion == nil && !settings.PrivateIP {
 		l.problems.Add(merged.PublicIP.At(), "%s has no public address, and nothing to be reached through; set hetzner.network.nat or ssh.bastion or, if the worker is in the network, ssh.ip: private", m.subject())
@@ -78,11 +78,11 @@ func (l *loader) chooseRoute(m member, merged traits, host *plan.Host) {
 func (l *loader) linkGateways(members []member, merged []traits) {
 	p := &l.spec.Plan
 	names := p.ServerNames()
-	find := func(name optional[string]) *plan.Server {
+	find := func(name optional[string]) *desired.Server {
 		if i := slices.Index(names, name.V); i >= 0 {
 			return &p.Servers[i]
 		}
-		l.problems.Add(name.At(), "unknown server %q%s", name.V, suggest.Hint(name.V, names))
+		l.problems.Add(name.At(), "unknown server %q%s", name.V, text.Suggest(name.V, names))
 		return nil
 	}
 	if name := l.file.Hetzner.Network.V.NAT; name.Valid {
@@ -112,7 +112,7 @@ func (l *loader) addFloatingIPs() {
 	p := &l.spec.Plan
 	for _, entry := range l.file.FloatingIPs {
 		l.checkName("floating IP", entry.Key, entry.At, new(label))
-		ip := plan.FloatingIP{
+		ip := desired.FloatingIP{
 			Name: entry.Key, Type: string(entry.V.Type.Or("ipv4")), Location: string(entry.V.Location.V), Protect: entry.V.Protect.V,
 		}
 		ip.RenamedFrom = l.formerIPName(entry.V.RenamedFrom)
@@ -134,7 +134,7 @@ func (l *loader) addFloatingIPs() {
 
 func (l *loader) formerIPName(written optional[label]) string {
 	name := string(written.V)
-	claimed := func(ip plan.FloatingIP) bool { return ip.RenamedFrom == name }
+	claimed := func(ip desired.FloatingIP) bool { return ip.RenamedFrom == name }
 	switch {
 	case !written.Valid:
 	case slices.Contains(l.file.FloatingIPs.Keys(), name):
@@ -145,18 +145,18 @@ func (l *loader) formerIPName(written optional[label]) string {
 	return name
 }
 
-func (l *loader) holders(ip floatingIP) (holders []plan.Server) {
+func (l *loader) holders(ip floatingIP) (holders []desired.Server) {
 	p := &l.spec.Plan
 	names := p.ServerNames()
 	for _, name := range append([]optional[string]{ip.Server}, ip.Servers...) {
 		if i := slices.Index(names, name.V); i >= 0 {
 			holders = append(holders, p.Servers[i])
 		} else if name.Valid {
-			l.problems.Add(name.At(), "unknown server %q%s", name.V, suggest.Hint(name.V, names))
+			l.problems.Add(name.At(), "unknown server %q%s", name.V, text.Suggest(name.V, names))
 		}
 	}
 	if pools := l.file.Pools.Keys(); ip.Pool.Valid && !slices.Contains(pools, ip.Pool.V) {
-		l.problems.Add(ip.Pool.At(), "unknown pool %q%s", ip.Pool.V, suggest.Hint(ip.Pool.V, pools))
+		l.problems.Add(ip.Pool.At(), "unknown pool %q%s", ip.Pool.V, text.Suggest(ip.Pool.V, pools))
 	}
 	for _, server := range p.Servers {
 		if ip.Pool.Valid && server.Pool == ip.Pool.V {

@@ -5,11 +5,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/slipway/slipway/internal/cloudinit"
-	"github.com/slipway/slipway/internal/digest"
-	"github.com/slipway/slipway/internal/document"
-	"github.com/slipway/slipway/internal/fileio"
-	"github.com/slipway/slipway/internal/plan"
+	"github.com/slipway/slipway/internal/base/digest"
+	"github.com/slipway/slipway/internal/base/document"
+	"github.com/slipway/slipway/internal/base/fileio"
+	"github.com/slipway/slipway/internal/model/desired"
+	"github.com/slipway/slipway/internal/model/hetzner/cloudinit"
 )
 
 const (
@@ -19,9 +19,9 @@ const (
 )
 
 // order works out what to buy for a member that is no existing host.
-func (l *loader) order(m member, merged traits) *plan.Hetzner {
+func (l *loader) order(m member, merged traits) *desired.Hetzner {
 	l.checkOrder(m, merged)
-	order := &plan.Hetzner{
+	order := &desired.Hetzner{
 		Type: string(merged.Type.V), Image: string(merged.Image.V), Location: string(merged.Location.V),
 		Golden: slices.Contains(l.file.Images.Keys(), string(merged.Image.V)), UserData: l.addUserData(merged.UserData),
 	}
@@ -75,7 +75,7 @@ func (l *loader) checkOrder(m member, merged traits) {
 	if m.own.SSH.HostKey.Given() {
 		l.problems.Add(m.own.SSH.HostKey.At(), "host_key is for existing hosts, since a Hetzner server makes its own; add an address, or remove it")
 	}
-	if len(plan.CloudName(l.spec.Cluster, m.name)) > 63 {
+	if len(desired.CloudName(l.spec.Cluster, m.name)) > 63 {
 		l.problems.Add(m.at, "the names of the cluster and %s come to more than the 63 characters of a host name; shorten one", m.subject())
 	}
 }
@@ -86,18 +86,18 @@ func (l *loader) needLocation(m member, merged traits, because string) {
 	}
 }
 
-func (l *loader) addVolumes(m member, merged traits, order *plan.Hetzner) {
+func (l *loader) addVolumes(m member, merged traits, order *desired.Hetzner) {
 	for _, item := range merged.Volumes {
 		l.needLocation(m, merged, "has volumes")
 		written := item.V
-		volume := plan.Volume{
+		volume := desired.Volume{
 			Name: string(written.Name.V), RenamedFrom: string(written.RenamedFrom.V), Size: int(written.Size.V),
 			Mount: string(written.Mount.V), Format: string(written.Format.V), Protect: written.Protect.V,
 		}
 		if volume.Mount != "" {
 			volume.Format = cmp.Or(volume.Format, "ext4")
 		}
-		name := plan.CloudName(l.spec.Cluster, plan.VolumeName(m.name, volume.Name))
+		name := desired.CloudName(l.spec.Cluster, desired.VolumeName(m.name, volume.Name))
 		switch other, taken := l.volumeOwners[name]; {
 		case !written.Name.Given() || !written.Size.Given():
 			l.problems.Add(item.At(), "a volume needs a name and a size in GB; write {name: data, size: 50, mount: /srv/data}")
@@ -107,7 +107,7 @@ func (l *loader) addVolumes(m member, merged traits, order *plan.Hetzner) {
 			l.problems.Add(item.At(), "this volume of %s and one of %s would both be called %s; rename one", m.name, other, name)
 		case len(name) > maxVolumeName:
 			l.problems.Add(item.At(), "the names of the cluster, %s and this volume come to more than Hetzner's limit of %d characters; shorten one", m.subject(), maxVolumeName)
-		case volume.Mount != "" && slices.ContainsFunc(order.Volumes, func(v plan.Volume) bool { return v.Mount == volume.Mount }):
+		case volume.Mount != "" && slices.ContainsFunc(order.Volumes, func(v desired.Volume) bool { return v.Mount == volume.Mount }):
 			l.problems.Add(written.Mount.At(), "another volume of %s is mounted at %s; choose another folder", m.subject(), volume.Mount)
 		case slices.ContainsFunc(merged.Volumes, func(v optional[volumeSection]) bool {
 			return written.RenamedFrom.Valid && v.V.Name.V == written.RenamedFrom.V

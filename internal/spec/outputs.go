@@ -5,14 +5,13 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/slipway/slipway/internal/plan"
-	"github.com/slipway/slipway/internal/suggest"
-	"github.com/slipway/slipway/internal/taskdir"
-	"github.com/slipway/slipway/internal/text"
+	"github.com/slipway/slipway/internal/base/text"
+	"github.com/slipway/slipway/internal/model/desired"
+	"github.com/slipway/slipway/internal/model/task/taskdir"
 )
 
 // linkOutputs finds the producer of each output that a task reads, and makes the task depend on it.
-func (b *taskBuilder) linkOutputs(task *plan.Task, settings *taskSettings, runners map[string][]int) {
+func (b *taskBuilder) linkOutputs(task *desired.Task, settings *taskSettings, runners map[string][]int) {
 	for i := range task.Params {
 		written := settings.Params[i].V.output
 		if !written.Output.Valid {
@@ -50,16 +49,16 @@ func (b *taskBuilder) linkOutputs(task *plan.Task, settings *taskSettings, runne
 }
 
 // splitOutput takes the longest task name that fits, since both halves may hold dots.
-func (b *taskBuilder) splitOutput(written optional[string], runners map[string][]int) (plan.OutputRef, bool) {
+func (b *taskBuilder) splitOutput(written optional[string], runners map[string][]int) (desired.OutputRef, bool) {
 	for end := len(written.V) - 2; end > 0; end-- {
 		if task := string(b.spellings[taskdir.Fold(written.V[:end])]); written.V[end] == '.' && len(runners[task]) > 0 {
-			return plan.OutputRef{Task: task, Name: written.V[end+1:]}, true
+			return desired.OutputRef{Task: task, Name: written.V[end+1:]}, true
 		}
 	}
 	if task, name, _ := strings.Cut(written.V, "."); name == "" {
 		b.problems.Add(written.At(), "%q is not an output; write TASK.NAME", written.V)
 	} else {
-		b.problems.Add(written.At(), "no server runs a task %q%s", task, suggest.Hint(task, slices.Sorted(maps.Keys(runners))))
+		b.problems.Add(written.At(), "no server runs a task %q%s", task, text.Suggest(task, slices.Sorted(maps.Keys(runners))))
 	}
-	return plan.OutputRef{}, false
+	return desired.OutputRef{}, false
 }

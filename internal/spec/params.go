@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/slipway/slipway/internal/document"
-	"github.com/slipway/slipway/internal/plan"
+	"github.com/slipway/slipway/internal/base/document"
+	"github.com/slipway/slipway/internal/model/desired"
 )
 
 // param is a value as the script will see it, or a reference to one.
@@ -179,9 +179,9 @@ func winners(layered named[param]) (params named[param]) {
 }
 
 // plannedParams returns the parameters and their total size. References to outputs are filled in later.
-func (l *loader) plannedParams(params named[param]) (planned []plan.Param, size int) {
+func (l *loader) plannedParams(params named[param]) (planned []desired.Param, size int) {
 	for _, entry := range params {
-		param := plan.Param{Name: entry.Key, Value: entry.V.value, Structured: entry.V.structured}
+		param := desired.Param{Name: entry.Key, Value: entry.V.value, Structured: entry.V.structured}
 		if secret := l.secret(entry.V.secret); secret.Kind != "" {
 			param.Secret = l.register(secret)
 		}

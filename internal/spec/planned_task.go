@@ -9,23 +9,23 @@ import (
 	"strings"
 	"time"
 
-	"github.com/slipway/slipway/internal/dag"
-	"github.com/slipway/slipway/internal/digest"
-	"github.com/slipway/slipway/internal/op"
-	"github.com/slipway/slipway/internal/payload"
-	"github.com/slipway/slipway/internal/plan"
-	"github.com/slipway/slipway/internal/taskdir"
-	"github.com/slipway/slipway/internal/text"
+	"github.com/slipway/slipway/internal/base/digest"
+	"github.com/slipway/slipway/internal/base/text"
+	"github.com/slipway/slipway/internal/model/desired"
+	"github.com/slipway/slipway/internal/model/task/dag"
+	"github.com/slipway/slipway/internal/model/task/op"
+	"github.com/slipway/slipway/internal/model/task/taskdir"
+	"github.com/slipway/slipway/internal/spec/payload"
 )
 
 // plan turns a task's settings and folders into its entry in the plan, with every default filled in.
-func (b *taskBuilder) plan(listed listing, settings *taskSettings, folders []*taskdir.Folder) plan.Task {
-	task := plan.Task{Name: string(listed.name), RenamedFrom: string(settings.RenamedFrom.V), Policy: b.policy(settings)}
+func (b *taskBuilder) plan(listed listing, settings *taskSettings, folders []*taskdir.Folder) desired.Task {
+	task := desired.Task{Name: string(listed.name), RenamedFrom: string(settings.RenamedFrom.V), Policy: b.policy(settings)}
 	task.Operation, _ = op.Parse(string(settings.Operation.Or("install")))
 	task.Profile, task.Local = string(settings.Profile.Or(taskdir.DefaultProfile)), settings.Mode.V == "local"
 	for _, folder := range folders {
 		b.spec.Archives[folder.Digest] = folder.Archive
-		task.Parts = append(task.Parts, plan.Part{Files: folder.Digest, Folder: b.shown(folder.Dir), Ops: folder.Ops(), Rollback: slices.ContainsFunc(folder.Files, taskdir.File.IsRollback)})
+		task.Parts = append(task.Parts, desired.Part{Files: folder.Digest, Folder: b.shown(folder.Dir), Ops: folder.Ops(), Rollback: slices.ContainsFunc(folder.Files, taskdir.File.IsRollback)})
 		task.UsesNodeConfig = task.UsesNodeConfig || slices.ContainsFunc(folder.Files, payload.UsesNodeConfig)
 		task.UsesServers = task.UsesServers || slices.ContainsFunc(folder.Files, payload.UsesServers)
 	}
@@ -66,7 +66,7 @@ func (b *taskBuilder) policy(settings *taskSettings) dag.Policy {
 	}
 }
 
-func (b *taskBuilder) addParams(listed listing, settings *taskSettings, task *plan.Task) {
+func (b *taskBuilder) addParams(listed listing, settings *taskSettings, task *desired.Task) {
 	if b.paramBytes > maxPlanParamBytes {
 		return
 	}
@@ -77,14 +77,14 @@ func (b *taskBuilder) addParams(listed listing, settings *taskSettings, task *pl
 	if b.paramBytes += size; b.paramBytes > maxPlanParamBytes {
 		b.problems.Add(listed.at, "with each server's own settings, parameters come to more than the limit of 32 MiB; put large values in files in the task's folder")
 	}
-	task.HasInputs = slices.ContainsFunc(task.Params, func(param plan.Param) bool { return param.Secret != "" })
+	task.HasInputs = slices.ContainsFunc(task.Params, func(param desired.Param) bool { return param.Secret != "" })
 }
 
-func (b *taskBuilder) addTransfers(settings *taskSettings, task *plan.Task) {
+func (b *taskBuilder) addTransfers(settings *taskSettings, task *desired.Task) {
 	for _, item := range settings.Uploads.V {
 		// The worker has another working directory.
 		source, _ := filepath.Abs(b.locate(item.V.Source).Path)
-		task.Uploads = append(task.Uploads, plan.Upload{Source: source, Dest: string(item.V.Dest.V), Mode: string(item.V.Mode.Or("0644"))})
+		task.Uploads = append(task.Uploads, desired.Upload{Source: source, Dest: string(item.V.Dest.V), Mode: string(item.V.Mode.Or("0644"))})
 		task.HasInputs = true
 	}
 	for _, item := range settings.Fetch.V {
@@ -95,7 +95,7 @@ func (b *taskBuilder) addTransfers(settings *taskSettings, task *plan.Task) {
 // contentOf covers what reaches the host, and not where it comes from: moving a secret from a
 // variable to a file, or a checkout to another folder, changes no task. Every ledger holds
 // these digests, so a change to this function would make every task look changed.
-func contentOf(task *plan.Task, folders []*taskdir.Folder) digest.Digest {
+func contentOf(task *desired.Task, folders []*taskdir.Folder) digest.Digest {
 	var facts []string
 	for _, folder := range folders {
 		// A recipe counts by its name, so that a new Slipway changes nothing that runs.
@@ -143,7 +143,7 @@ func (b *taskBuilder) planSaving(server string, index int) {
 }
 
 // portableDigest leaves out where uploads come from, which is an absolute path.
-func portableDigest(p plan.Plan) digest.Digest {
+func portableDigest(p desired.Plan) digest.Digest {
 	p.Tasks = slices.Clone(p.Tasks)
 	for i := range p.Tasks {
 		p.Tasks[i].Uploads = nil
@@ -152,6 +152,6 @@ func portableDigest(p plan.Plan) digest.Digest {
 }
 
 func (r rolloutSection) limit() dag.Limit {
-	batch := r.Batch.Or(batchSize{percent: plan.DefaultBatchPercent})
+	batch := r.Batch.Or(batchSize{percent: desired.DefaultBatchPercent})
 	return dag.Limit{Count: batch.count, Percent: batch.percent, MaxFailures: r.MaxFailures.V}
 }

@@ -5,7 +5,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/slipway/slipway/internal/digest"
+	"github.com/slipway/slipway/internal/base/digest"
 )
 
 // Clusters have these digests in their ledgers. If mending a recipe changed one, upgrading Slipway would roll them.

@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/slipway/slipway/internal/document"
+	"github.com/slipway/slipway/internal/base/document"
 )
 
 // keysOf returns a map's keys as the reference writes them: those of a map inside it as PARENT.KEY,

@@ -11,7 +11,7 @@ import (
 	"time"
 	"unicode"
 
-	"github.com/slipway/slipway/internal/document"
+	"github.com/slipway/slipway/internal/base/document"
 )
 
 // The types in this file are single values that check themselves as they are decoded.

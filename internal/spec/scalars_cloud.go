@@ -7,7 +7,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/slipway/slipway/internal/document"
+	"github.com/slipway/slipway/internal/base/document"
 )
 
 // The types in this file are the single values of Hetzner's resources.

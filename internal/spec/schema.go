@@ -1,8 +1,8 @@
 package spec
 
 import (
-	"github.com/slipway/slipway/internal/document"
-	"github.com/slipway/slipway/internal/hostkey"
+	"github.com/slipway/slipway/internal/base/document"
+	"github.com/slipway/slipway/internal/base/hostkey"
 )
 
 // The types in this file mirror the YAML. They are what users write, before inheritance.

@@ -3,7 +3,7 @@ package spec
 import (
 	"slices"
 
-	"github.com/slipway/slipway/internal/document"
+	"github.com/slipway/slipway/internal/base/document"
 )
 
 // The types in this file mirror what the YAML says of tasks.

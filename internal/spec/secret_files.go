@@ -7,11 +7,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/slipway/slipway/internal/digest"
-	"github.com/slipway/slipway/internal/document"
-	"github.com/slipway/slipway/internal/plan"
-	"github.com/slipway/slipway/internal/taskdir"
-	"github.com/slipway/slipway/internal/text"
+	"github.com/slipway/slipway/internal/base/digest"
+	"github.com/slipway/slipway/internal/base/document"
+	"github.com/slipway/slipway/internal/base/text"
+	"github.com/slipway/slipway/internal/model/desired"
+	"github.com/slipway/slipway/internal/model/task/taskdir"
 )
 
 // TaskFolders are the user's packed folders, by digest. Folders with the same content share one.
@@ -133,7 +133,7 @@ func (f TaskFolders) repack(s *Spec, before digest.Digest, found []foundSecret) 
 }
 
 // ownSecretFiles returns the found files that are parameters of the task. Its host is trusted with those.
-func ownSecretFiles(task plan.Task, secrets map[string]Secret, found []foundSecret) (files []plan.SecretFile) {
+func ownSecretFiles(task desired.Task, secrets map[string]Secret, found []foundSecret) (files []desired.SecretFile) {
 	for _, param := range task.Params {
 		secret := secrets[param.Secret]
 		if secret.Kind != "file" {
@@ -144,11 +144,11 @@ func ownSecretFiles(task plan.Task, secrets map[string]Secret, found []foundSecr
 			continue
 		}
 		for _, file := range found {
-			listed := slices.ContainsFunc(files, func(other plan.SecretFile) bool { return other.Name == file.Name })
+			listed := slices.ContainsFunc(files, func(other desired.SecretFile) bool { return other.Name == file.Name })
 			if !listed && os.SameFile(info, file.info) {
 				content := string(document.ToUTF8(file.Content))
 				ending := content[len(text.Value(content)):]
-				files = append(files, plan.SecretFile{Name: file.Name, Mode: file.Mode, Param: param.Name, Ending: ending})
+				files = append(files, desired.SecretFile{Name: file.Name, Mode: file.Mode, Param: param.Name, Ending: ending})
 			}
 		}
 	}

@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/slipway/slipway/internal/plan"
+	"github.com/slipway/slipway/internal/model/desired"
 )
 
 func TestADeclaredSecretIsNeverPacked(t *testing.T) {
@@ -57,6 +57,6 @@ func TestAWithheldSecretChangesNoTaskAndReachesOnlyItsOwn(t *testing.T) {
 		assert.NotEqual(t, whole.Tasks[i].Parts[0].Files, task.Parts[0].Files)
 		assert.Equal(t, whole.Tasks[i].Content, task.Content)
 	}
-	assert.Equal(t, []plan.SecretFile{{Name: "k", Mode: 0o644, Param: "k", Ending: "\r\n"}}, withheld.Tasks[0].Parts[0].SecretFiles)
+	assert.Equal(t, []desired.SecretFile{{Name: "k", Mode: 0o644, Param: "k", Ending: "\r\n"}}, withheld.Tasks[0].Parts[0].SecretFiles)
 	assert.Empty(t, withheld.Tasks[1].Parts[0].SecretFiles)
 }

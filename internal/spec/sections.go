@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/slipway/slipway/internal/document"
-	"github.com/slipway/slipway/internal/taskdir"
+	"github.com/slipway/slipway/internal/base/document"
+	"github.com/slipway/slipway/internal/model/task/taskdir"
 )
 
 // layers lists every class, pool, server and image section.

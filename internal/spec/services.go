@@ -6,9 +6,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/slipway/slipway/internal/document"
-	"github.com/slipway/slipway/internal/plan"
-	"github.com/slipway/slipway/internal/text"
+	"github.com/slipway/slipway/internal/base/document"
+	"github.com/slipway/slipway/internal/base/text"
+	"github.com/slipway/slipway/internal/model/desired"
 )
 
 const (
@@ -25,22 +25,22 @@ type serviceBuilder struct {
 	*loader
 	serviceSection
 	at      document.Position
-	hosts   map[string]*plan.Host
-	planned plan.Service
+	hosts   map[string]*desired.Host
+	planned desired.Service
 }
 
 // addServices needs the plan's servers, its network and its sync period.
 func (l *loader) addServices() {
 	syncPeriod := cmp.Or(time.Duration(l.spec.Plan.Sync.Every), defaultSyncPeriod)
 	p, zones := &l.spec.Plan, l.zones()
-	hosts := map[string]*plan.Host{}
+	hosts := map[string]*desired.Host{}
 	for i := range p.Servers {
 		hosts[p.Servers[i].Name] = &p.Servers[i].Host
 	}
 	instances, books := 0, 0
 	for i, entry := range l.file.Services {
 		l.checkName("service", entry.Key, entry.At, new(identifier))
-		b := &serviceBuilder{loader: l, serviceSection: entry.V, at: entry.At, hosts: hosts, planned: plan.Service{Name: entry.Key}}
+		b := &serviceBuilder{loader: l, serviceSection: entry.V, at: entry.At, hosts: hosts, planned: desired.Service{Name: entry.Key}}
 		b.build(zones, syncPeriod)
 		if instances += len(b.planned.Instances); i >= maxServices || instances > maxInstances {
 			l.problems.Add(entry.At, "service %s takes the cluster over the limit of 100 services or 2,000 instances; split the cluster", entry.Key)
@@ -54,13 +54,13 @@ func (l *loader) addServices() {
 		b.checkRename(p.Services)
 		p.Services = append(p.Services, b.planned)
 	}
-	slices.SortFunc(p.Services, func(a, b plan.Service) int { return cmp.Compare(a.Name, b.Name) })
+	slices.SortFunc(p.Services, func(a, b desired.Service) int { return cmp.Compare(a.Name, b.Name) })
 }
 
 // bookSize is the most that the publisher's state has on a service, with every probe and every write failing.
-func bookSize(s plan.Service) int {
+func bookSize(s desired.Service) int {
 	const perService, perInstance, perResource = 3200, 440, 1000
-	settings, _ := json.Marshal(plan.Service{Balancer: s.Balancer, Record: s.Record}) // It has only plain fields.
+	settings, _ := json.Marshal(desired.Service{Balancer: s.Balancer, Record: s.Record}) // It has only plain fields.
 	resources := 1 + max(1, len(s.Edges))
 	size := perService + resources*(perResource+len(settings))
 	for _, instance := range s.Instances {
@@ -69,7 +69,7 @@ func bookSize(s plan.Service) int {
 	return size
 }
 
-func (b *serviceBuilder) build(zones map[string]plan.Zone, syncPeriod time.Duration) {
+func (b *serviceBuilder) build(zones map[string]desired.Zone, syncPeriod time.Duration) {
 	s := &b.planned
 	s.RenamedFrom, s.Protect = string(b.RenamedFrom.V), b.Protect.V
 	s.HeartbeatTimeout = text.Duration(b.HeartbeatTimeout.Or(durationOrZero(3 * syncPeriod)))
@@ -92,34 +92,34 @@ func (b *serviceBuilder) build(zones map[string]plan.Zone, syncPeriod time.Durat
 }
 
 // speaks is the protocol of the instances.
-func (b *serviceBuilder) speaks() plan.Protocol {
+func (b *serviceBuilder) speaks() desired.Protocol {
 	balancer := b.planned.Balancer
-	if balancer != nil && (balancer.BackendProtocol != plan.TCP || !b.Protocol.Valid) {
+	if balancer != nil && (balancer.BackendProtocol != desired.TCP || !b.Protocol.Valid) {
 		return balancer.BackendProtocol
 	}
-	return plan.Protocol(b.Protocol.Or("tcp"))
+	return desired.Protocol(b.Protocol.Or("tcp"))
 }
 
 func (b *serviceBuilder) addHealth() {
 	h := b.Health
 	forHTTP := cmp.Or(h.Path.At(), h.Host.At(), h.Statuses.At())
-	usual := plan.HealthTCP
+	usual := desired.HealthTCP
 	switch asks := forHTTP != (document.Position{}); {
-	case asks && b.speaks() == plan.HTTPS && !h.Port.Given():
-		usual = plan.HealthHTTPS
+	case asks && b.speaks() == desired.HTTPS && !h.Port.Given():
+		usual = desired.HealthHTTPS
 	case asks:
-		usual = plan.HealthHTTP
-	case b.speaks() == plan.UDP && !h.Port.Given():
-		usual = plan.HealthNone
+		usual = desired.HealthHTTP
+	case b.speaks() == desired.UDP && !h.Port.Given():
+		usual = desired.HealthNone
 	}
-	health := plan.Health{
-		Type: plan.HealthType(h.Type.Or(healthType(usual))), Port: int(h.Port.V), Host: string(h.Host.V), Via: string(h.Via.V),
+	health := desired.Health{
+		Type: desired.HealthType(h.Type.Or(healthType(usual))), Port: int(h.Port.V), Host: string(h.Host.V), Via: string(h.Via.V),
 		Timeout: text.Duration(h.Timeout.Or(duration(5 * time.Second))), Wait: text.Duration(h.Wait.Or(durationOrZero(2 * time.Minute))),
 	}
 	for _, status := range h.Statuses.V {
 		health.Statuses = append(health.Statuses, int(status))
 	}
-	if health.Type == plan.HealthHTTP || health.Type == plan.HealthHTTPS {
+	if health.Type == desired.HealthHTTP || health.Type == desired.HealthHTTPS {
 		health.Path = string(h.Path.Or("/"))
 	} else if forHTTP != (document.Position{}) {
 		b.problems.Add(forHTTP, "path, host and statuses are for a health type of http or https; remove them, or change the type")
@@ -133,7 +133,7 @@ func (b *serviceBuilder) addHealth() {
 	b.planned.Health = health
 }
 
-func (b *serviceBuilder) checkCollisions(others plan.Services) {
+func (b *serviceBuilder) checkCollisions(others desired.Services) {
 	s := b.planned
 	for _, other := range others {
 		if s.Record != nil && other.Record != nil && s.Record.FullName() == other.Record.FullName() {
@@ -154,7 +154,7 @@ func (b *serviceBuilder) checkCollisions(others plan.Services) {
 	}
 }
 
-func (b *serviceBuilder) checkRename(others plan.Services) {
+func (b *serviceBuilder) checkRename(others desired.Services) {
 	name, former := b.planned.Name, b.planned.RenamedFrom
 	if former == "" {
 		return
@@ -167,7 +167,7 @@ func (b *serviceBuilder) checkRename(others plan.Services) {
 }
 
 // refuseKeys reports the keys at these places, which belong to another provider.
-func (l *loader) refuseKeys(owner plan.Provider, places ...document.Position) {
+func (l *loader) refuseKeys(owner desired.Provider, places ...document.Position) {
 	for _, at := range places {
 		if at != (document.Position{}) {
 			l.problems.Add(at, "this is a setting of provider %s; remove it, or change the provider", owner)

@@ -5,17 +5,17 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/slipway/slipway/internal/digest"
-	"github.com/slipway/slipway/internal/plan"
+	"github.com/slipway/slipway/internal/base/digest"
+	"github.com/slipway/slipway/internal/model/desired"
 )
 
 func (b *serviceBuilder) addBalancer() {
 	section := b.Balancer.V
-	balancer := &plan.Balancer{
-		Provider:    plan.Provider(section.Provider.V),
-		Name:        sanitise(section.Name.Or(plan.CloudName(b.spec.Cluster, b.planned.Name))),
+	balancer := &desired.Balancer{
+		Provider:    desired.Provider(section.Provider.V),
+		Name:        sanitise(section.Name.Or(desired.CloudName(b.spec.Cluster, b.planned.Name))),
 		Port:        int(section.Port.Over(b.Port).V),
-		Protocol:    plan.Protocol(section.Protocol.Over(b.Protocol).Or("tcp")),
+		Protocol:    desired.Protocol(section.Protocol.Over(b.Protocol).Or("tcp")),
 		Algorithm:   string(section.Algorithm.Or("round_robin")),
 		Certificate: section.Certificate.V,
 	}
@@ -27,16 +27,16 @@ func (b *serviceBuilder) addBalancer() {
 		b.problems.Add(b.Balancer.At(), "this balancer has no port to listen on; add one here, or to the service")
 	}
 	b.addBackendProtocol(balancer)
-	switch terminates := balancer.Protocol == plan.TerminatedHTTPS; {
+	switch terminates := balancer.Protocol == desired.TerminatedHTTPS; {
 	case terminates && balancer.Certificate == "":
 		b.problems.Add(b.Balancer.At(), "terminated_https needs a certificate: its name at Hetzner, or for nginx its path on the servers")
 	case !terminates && section.Certificate.Over(optional[string]{Node: section.Key.Node}).Given():
 		b.problems.Add(cmp.Or(section.Certificate.At(), section.Key.At()), "only protocol terminated_https uses a certificate; set that, or remove this")
 	}
 	switch {
-	case balancer.Provider == plan.ProviderHetzner:
+	case balancer.Provider == desired.ProviderHetzner:
 		b.addHetznerBalancer(balancer)
-	case balancer.Provider == plan.ProviderNginx:
+	case balancer.Provider == desired.ProviderNginx:
 		b.addNginx(balancer)
 	case !section.Provider.Given():
 		b.problems.Add(b.Balancer.At(), "this balancer has no provider; add hetzner or nginx")
@@ -53,28 +53,28 @@ func sanitise(name string) string {
 	return name
 }
 
-func (b *serviceBuilder) addBackendProtocol(balancer *plan.Balancer) {
+func (b *serviceBuilder) addBackendProtocol(balancer *desired.Balancer) {
 	// The first of each is the default.
-	possible := map[plan.Protocol][]string{
-		plan.TCP: {"tcp", "http", "https"}, plan.UDP: {"udp"}, plan.HTTP: {"http", "https"}, plan.HTTPS: {"https", "tcp"}, plan.TerminatedHTTPS: {"http", "https", "tcp"},
+	possible := map[desired.Protocol][]string{
+		desired.TCP: {"tcp", "http", "https"}, desired.UDP: {"udp"}, desired.HTTP: {"http", "https"}, desired.HTTPS: {"https", "tcp"}, desired.TerminatedHTTPS: {"http", "https", "tcp"},
 	}[balancer.Protocol]
 	given := b.Balancer.V.BackendProtocol
-	if balancer.BackendProtocol = plan.Protocol(given.Or(serviceProtocol(possible[0]))); !slices.Contains(possible, string(balancer.BackendProtocol)) {
+	if balancer.BackendProtocol = desired.Protocol(given.Or(serviceProtocol(possible[0]))); !slices.Contains(possible, string(balancer.BackendProtocol)) {
 		b.problems.Add(given.At(), "a %s listener cannot have %s backends; choose from %s", balancer.Protocol, given.V, strings.Join(possible, ", "))
 	}
 }
 
-func (b *serviceBuilder) addHetznerBalancer(balancer *plan.Balancer) {
+func (b *serviceBuilder) addHetznerBalancer(balancer *desired.Balancer) {
 	section, instances := b.Balancer.V, b.planned.Instances
-	b.refuseKeys(plan.ProviderNginx, section.Servers.At(), section.Listen.At(), section.Key.At(), section.Nginx.At())
+	b.refuseKeys(desired.ProviderNginx, section.Servers.At(), section.Listen.At(), section.Key.At(), section.Nginx.At())
 	order := &balancer.Hetzner
-	*order = plan.HetznerBalancer{
+	*order = desired.HetznerBalancer{
 		Type: string(section.Type.Or("lb11")), Location: string(section.Location.V), Pinned: section.Location.Valid,
 		BackendPort: cmp.Or(int(b.Port.V), balancer.Port), Token: b.secretName(section.Token),
 	}
-	if balancer.Protocol == plan.UDP {
+	if balancer.Protocol == desired.UDP {
 		b.problems.Add(section.Protocol.Over(b.Protocol).At(), "Hetzner's balancers do not carry udp; use provider nginx")
-	} else if opens := balancer.Protocol == plan.HTTP || balancer.Protocol == plan.TerminatedHTTPS; opens && balancer.BackendProtocol != plan.HTTP {
+	} else if opens := balancer.Protocol == desired.HTTP || balancer.Protocol == desired.TerminatedHTTPS; opens && balancer.BackendProtocol != desired.HTTP {
 		b.problems.Add(section.BackendProtocol.At(), "behind %s, Hetzner's balancers speak only http; use provider nginx", balancer.Protocol)
 	}
 	var foreign []string
@@ -93,18 +93,18 @@ func (b *serviceBuilder) addHetznerBalancer(balancer *plan.Balancer) {
 	case len(foreign) > 0 && !section.Token.Given():
 		b.problems.Add(b.Instances.At(), "%s is an existing host, and Hetzner's balancers take no foreign address; use provider nginx or, "+
 			"if it is a Hetzner server, give load_balancer.token for its project", foreign[0])
-	case len(foreign) > 0 && slices.ContainsFunc(instances, func(i plan.Instance) bool { return i.Private }):
+	case len(foreign) > 0 && slices.ContainsFunc(instances, func(i desired.Instance) bool { return i.Private }):
 		b.problems.Add(b.Instances.At(), "a Hetzner balancer has private targets only on the cluster's own network, which %s is not on; use public addresses, or provider nginx", foreign[0])
-	case slices.ContainsFunc(instances, func(i plan.Instance) bool { return i.Private != order.Private }):
+	case slices.ContainsFunc(instances, func(i desired.Instance) bool { return i.Private != order.Private }):
 		b.problems.Add(b.Instances.At(), "only some of these servers have a public address; set ip: private")
 	}
 }
 
-func (b *serviceBuilder) addNginx(balancer *plan.Balancer) {
+func (b *serviceBuilder) addNginx(balancer *desired.Balancer) {
 	section := b.Balancer.V
-	b.refuseKeys(plan.ProviderHetzner, section.Type.At(), section.Location.At(), section.Token.At())
+	b.refuseKeys(desired.ProviderHetzner, section.Type.At(), section.Location.At(), section.Token.At())
 	settings := section.Nginx.V
-	balancer.Nginx = plan.Nginx{
+	balancer.Nginx = desired.Nginx{
 		Listen:    string(section.Listen.V),
 		Key:       string(section.Key.V),
 		HTTPDir:   string(settings.HTTPDir.Or("/etc/nginx/conf.d")),
@@ -128,7 +128,7 @@ func (b *serviceBuilder) addNginx(balancer *plan.Balancer) {
 		if balancer.Nginx.Listen == "private" && !b.hasPrivateAddress(*b.hosts[edge]) {
 			b.problems.Add(section.Listen.At(), "%s has no private address to listen on; give it one, or remove this", edge)
 		}
-		if balancer.Nginx.Listen == "" && slices.ContainsFunc(b.planned.Instances, func(i plan.Instance) bool { return i.Server == edge && i.Port == balancer.Port }) {
+		if balancer.Nginx.Listen == "" && slices.ContainsFunc(b.planned.Instances, func(i desired.Instance) bool { return i.Server == edge && i.Port == balancer.Port }) {
 			b.problems.Add(cmp.Or(section.Port.At(), b.Balancer.At()), "nginx and the instance on %s would both listen on port %d; give the balancer another port", edge, balancer.Port)
 		}
 	}

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/slipway/slipway/internal/document"
-	"github.com/slipway/slipway/internal/suggest"
+	"github.com/slipway/slipway/internal/base/document"
+	"github.com/slipway/slipway/internal/base/text"
 )
 
 // chooseAsListed is choose for words whose usual spelling has underscores or capitals.
@@ -14,7 +14,7 @@ func chooseAsListed[T choice](target *T, data []byte) error {
 	choices, fold := (*target).choices(), strings.NewReplacer("_", "-").Replace
 	i := slices.IndexFunc(choices, func(word string) bool { return strings.EqualFold(fold(word), fold(string(data))) })
 	if i < 0 {
-		return fmt.Errorf("%q is not one of the choices%s", data, suggest.Hint(string(data), choices))
+		return fmt.Errorf("%q is not one of the choices%s", data, text.Suggest(string(data), choices))
 	}
 	*target = T(choices[i])
 	return nil

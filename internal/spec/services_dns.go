@@ -8,8 +8,8 @@ import (
 
 	"golang.org/x/net/publicsuffix"
 
-	"github.com/slipway/slipway/internal/document"
-	"github.com/slipway/slipway/internal/plan"
+	"github.com/slipway/slipway/internal/base/document"
+	"github.com/slipway/slipway/internal/model/desired"
 )
 
 const (
@@ -21,8 +21,8 @@ const (
 	maxRecordName = 230
 )
 
-func (l *loader) zones() map[string]plan.Zone {
-	zones := map[string]plan.Zone{}
+func (l *loader) zones() map[string]desired.Zone {
+	zones := map[string]desired.Zone{}
 	for _, entry := range l.file.DNS {
 		var name domainName
 		l.checkName("zone", entry.Key, entry.At, &name)
@@ -34,18 +34,18 @@ func (l *loader) zones() map[string]plan.Zone {
 	return zones
 }
 
-func (l *loader) zone(name string, entry document.Entry[zoneSection]) plan.Zone {
+func (l *loader) zone(name string, entry document.Entry[zoneSection]) desired.Zone {
 	section, key := entry.V, entry.V.TSIG.V
-	zone := plan.Zone{Name: name, Provider: plan.Provider(section.Provider.V)}
+	zone := desired.Zone{Name: name, Provider: desired.Provider(section.Provider.V)}
 	switch {
-	case zone.Provider == plan.ProviderHetzner:
-		l.refuseKeys(plan.ProviderRFC2136, section.Server.At(), section.TSIG.At())
+	case zone.Provider == desired.ProviderHetzner:
+		l.refuseKeys(desired.ProviderRFC2136, section.Server.At(), section.TSIG.At())
 		zone.Secret = l.secretName(section.Token)
 		if domain, err := publicsuffix.EffectiveTLDPlusOne(name); err == nil && domain != name {
 			l.problems.Add(entry.At, "Hetzner has zones only for whole domains; use zone %s, and put the rest into dns.name", domain)
 		}
-	case zone.Provider == plan.ProviderRFC2136:
-		l.refuseKeys(plan.ProviderHetzner, section.Token.At())
+	case zone.Provider == desired.ProviderRFC2136:
+		l.refuseKeys(desired.ProviderHetzner, section.Token.At())
 		zone.Server, zone.Secret = string(section.Server.V), l.secretName(key.Secret)
 		zone.KeyName, zone.Algorithm = string(key.Name.V), string(key.Algorithm.Or("hmac-sha256"))
 		if !section.Server.Given() {
@@ -60,7 +60,7 @@ func (l *loader) zone(name string, entry document.Entry[zoneSection]) plan.Zone 
 	return zone
 }
 
-func (b *serviceBuilder) addRecord(zones map[string]plan.Zone) {
+func (b *serviceBuilder) addRecord(zones map[string]desired.Zone) {
 	section, names := b.DNS.V, slices.Sorted(maps.Keys(zones))
 	if !section.Zone.Given() && len(names) == 1 {
 		section.Zone.V = domainName(names[0])
@@ -74,8 +74,8 @@ func (b *serviceBuilder) addRecord(zones map[string]plan.Zone) {
 		}
 		return
 	}
-	record := &plan.Record{
-		Zone: zone, Name: b.recordName(zone.Name), TTL: int(section.TTL.Or(defaultTTL)), Mode: plan.RecordMode(section.Mode.Or("load_balancer")),
+	record := &desired.Record{
+		Zone: zone, Name: b.recordName(zone.Name), TTL: int(section.TTL.Or(defaultTTL)), Mode: desired.RecordMode(section.Mode.Or("load_balancer")),
 		KeepEmpty: section.WhenEmpty.V == "keep", Private: b.Instances.V.IP.V == "private",
 	}
 	for _, kind := range []recordType{"A", "AAAA"} {
@@ -86,13 +86,13 @@ func (b *serviceBuilder) addRecord(zones map[string]plan.Zone) {
 	if section.Types.Valid && len(section.Types.Node.Items) == 0 {
 		b.problems.Add(section.Types.At(), "types is empty; list A, AAAA or both")
 	}
-	if b.planned.Record = record; zone.Provider != plan.ProviderHetzner {
+	if b.planned.Record = record; zone.Provider != desired.ProviderHetzner {
 		return
 	}
 	if record.TTL < lowestHetznerTTL {
 		b.problems.Add(section.TTL.At(), "Hetzner takes no ttl below %d; raise it", lowestHetznerTTL)
 	}
-	if record.Mode == plan.DirectMulti && len(b.planned.Instances) > maxHetznerValues {
+	if record.Mode == desired.DirectMulti && len(b.planned.Instances) > maxHetznerValues {
 		b.problems.Add(section.Mode.At(), "Hetzner takes up to %d values for a name, and there are %d instances; use a load balancer", maxHetznerValues, len(b.planned.Instances))
 	}
 }

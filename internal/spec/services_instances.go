@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/slipway/slipway/internal/document"
-	"github.com/slipway/slipway/internal/plan"
+	"github.com/slipway/slipway/internal/base/document"
+	"github.com/slipway/slipway/internal/model/desired"
 )
 
 func (b *serviceBuilder) addInstances() {
@@ -27,17 +27,17 @@ func (b *serviceBuilder) addInstances() {
 		if !number.Given() {
 			b.problems.Add(b.at, "service %s has no port; add one", b.planned.Name)
 		}
-		b.planned.Instances = append(b.planned.Instances, plan.Instance{Server: server.Name, Port: int(number.V), Private: b.usesPrivate(server.Host)})
+		b.planned.Instances = append(b.planned.Instances, desired.Instance{Server: server.Name, Port: int(number.V), Private: b.usesPrivate(server.Host)})
 	}
-	slices.SortFunc(b.planned.Instances, func(a, b plan.Instance) int { return cmp.Compare(a.Server, b.Server) })
+	slices.SortFunc(b.planned.Instances, func(a, b desired.Instance) int { return cmp.Compare(a.Server, b.Server) })
 	// A pool may be scaled to nothing. Any other empty choice is a slip, and would withdraw the service.
-	scaledDown := chosen.Pool.Valid && !slices.ContainsFunc(b.spec.Plan.Servers, func(s plan.Server) bool { return s.Pool == chosen.Pool.V })
+	scaledDown := chosen.Pool.Valid && !slices.ContainsFunc(b.spec.Plan.Servers, func(s desired.Server) bool { return s.Pool == chosen.Pool.V })
 	if len(b.planned.Instances) == 0 && !scaledDown && len(listed) == len(chosen.Servers.V) && faults == len(b.problems.List()) {
 		b.problems.Add(b.Instances.At(), "no server matches all that the instances of %s ask for; check them against the servers' pools, roles and labels", b.planned.Name)
 	}
 }
 
-func (s instancesSection) matches(host plan.Host) bool {
+func (s instancesSection) matches(host desired.Host) bool {
 	return (!s.Pool.Valid || s.Pool.V == host.Pool) && (!s.Role.Valid || string(s.Role.V) == host.Role) &&
 		!slices.ContainsFunc(s.Labels, func(label document.Entry[labelValue]) bool {
 			value, has := host.Labels[label.Key]
@@ -64,12 +64,12 @@ func (b *serviceBuilder) knows(server optional[string]) bool {
 	return b.hosts[server.V] != nil
 }
 
-func (b *serviceBuilder) hasPrivateAddress(host plan.Host) bool {
+func (b *serviceBuilder) hasPrivateAddress(host desired.Host) bool {
 	return host.PrivateAddress != "" || host.Hetzner != nil && b.spec.Plan.Cloud.Network != nil
 }
 
 // usesPrivate prefers the cluster's network wherever the balancer is on it too.
-func (b *serviceBuilder) usesPrivate(host plan.Host) bool {
+func (b *serviceBuilder) usesPrivate(host desired.Host) bool {
 	if ip := b.Instances.V.IP; ip.Valid {
 		if ip.V == "private" && !b.hasPrivateAddress(host) {
 			b.problems.Add(ip.At(), "not every instance has a private address; set hetzner.network, give existing hosts a private_address, or remove this")

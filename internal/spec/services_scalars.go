@@ -11,7 +11,7 @@ import (
 	"time"
 	"unicode"
 
-	"github.com/slipway/slipway/internal/document"
+	"github.com/slipway/slipway/internal/base/document"
 )
 
 // domainName is in lower case, with no dot at the end.

@@ -1,7 +1,7 @@
 package spec
 
 import (
-	"github.com/slipway/slipway/internal/document"
+	"github.com/slipway/slipway/internal/base/document"
 )
 
 // The types in this file mirror the dns and services sections.

@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/slipway/slipway/internal/plan"
+	"github.com/slipway/slipway/internal/model/desired"
 )
 
 const serviceHosts = `
@@ -19,20 +19,20 @@ servers: {nas: {address: 192.0.2.10}}
 dns: {Example.COM.: {provider: hetzner}}
 `
 
-func loadService(t *testing.T, settings string) plan.Service {
+func loadService(t *testing.T, settings string) desired.Service {
 	t.Helper()
 	return mustLoad(t, serviceHosts+"services: {my_app: {"+settings+"}}", nil).Services[0]
 }
 
 func TestServiceDefaults(t *testing.T) {
 	s := loadService(t, "instances: {labels: {tier: front}}, port: 8080, load_balancer: {provider: hetzner}, dns: {}")
-	assert.Equal(t, []plan.Instance{{Server: "web-1", Port: 8080, Private: true}, {Server: "web-2", Port: 8080, Private: true}}, s.Instances)
-	assert.Equal(t, &plan.Balancer{
+	assert.Equal(t, []desired.Instance{{Server: "web-1", Port: 8080, Private: true}, {Server: "web-2", Port: 8080, Private: true}}, s.Instances)
+	assert.Equal(t, &desired.Balancer{
 		Provider: "hetzner", Name: "shop-my-app", Port: 8080, Protocol: "tcp", BackendProtocol: "tcp", Algorithm: "round_robin",
-		Hetzner: plan.HetznerBalancer{Type: "lb11", Location: "fsn1", BackendPort: 8080, Private: true},
+		Hetzner: desired.HetznerBalancer{Type: "lb11", Location: "fsn1", BackendPort: 8080, Private: true},
 	}, s.Balancer)
-	assert.Equal(t, &plan.Record{Zone: plan.Zone{Name: "example.com", Provider: "hetzner"}, Name: "my_app", TTL: 60, Mode: "load_balancer", Types: []string{"A", "AAAA"}}, s.Record)
-	assert.Equal(t, plan.HealthTCP, s.Health.Type)
+	assert.Equal(t, &desired.Record{Zone: desired.Zone{Name: "example.com", Provider: "hetzner"}, Name: "my_app", TTL: 60, Mode: "load_balancer", Types: []string{"A", "AAAA"}}, s.Record)
+	assert.Equal(t, desired.HealthTCP, s.Health.Type)
 	assert.EqualValues(t, 15*time.Minute, s.HeartbeatTimeout)
 }
 

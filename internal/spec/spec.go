@@ -7,16 +7,16 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/slipway/slipway/internal/digest"
-	"github.com/slipway/slipway/internal/document"
-	"github.com/slipway/slipway/internal/plan"
+	"github.com/slipway/slipway/internal/base/digest"
+	"github.com/slipway/slipway/internal/base/document"
+	"github.com/slipway/slipway/internal/model/desired"
 )
 
 // Spec is a checked spec.
 type Spec struct {
 	Identity
 	// Plan lacks what only the operator's machine knows: login keys and known_hosts.
-	Plan plan.Plan
+	Plan desired.Plan
 	// Access says where to find those, for each of the plan's servers.
 	Access []Access
 	// TemplateAccess does the same for the templates of the plan's enrollment.
@@ -101,7 +101,7 @@ func Load(options Options, paths ...string) (*Spec, error) {
 		return nil, l.problems
 	}
 	l.spec.Identity = l.identity()
-	l.spec.Plan = plan.Plan{Format: plan.Format, Cluster: l.spec.Cluster, Environment: l.spec.Environment}
+	l.spec.Plan = desired.Plan{Format: desired.Format, Cluster: l.spec.Cluster, Environment: l.spec.Environment}
 	if options.Image != "" {
 		l.file.keepOnlyWhatImagesUse()
 	}

@@ -14,12 +14,12 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/slipway/slipway/internal/dag"
-	"github.com/slipway/slipway/internal/digest"
-	"github.com/slipway/slipway/internal/document"
-	"github.com/slipway/slipway/internal/plan"
-	"github.com/slipway/slipway/internal/taskdir"
-	"github.com/slipway/slipway/internal/text"
+	"github.com/slipway/slipway/internal/base/digest"
+	"github.com/slipway/slipway/internal/base/document"
+	"github.com/slipway/slipway/internal/base/text"
+	"github.com/slipway/slipway/internal/model/desired"
+	"github.com/slipway/slipway/internal/model/task/dag"
+	"github.com/slipway/slipway/internal/model/task/taskdir"
 )
 
 // project writes files, and an install.sh for each of the usual tasks, and makes their folder the working one.
@@ -47,7 +47,7 @@ func load(t *testing.T, source string, files map[string]string) (*Spec, error) {
 	return Load(Options{}, "c.yaml")
 }
 
-func mustLoad(t *testing.T, source string, files map[string]string) *plan.Plan {
+func mustLoad(t *testing.T, source string, files map[string]string) *desired.Plan {
 	t.Helper()
 	s, err := load(t, source, files)
 	require.NoError(t, err)
@@ -73,11 +73,11 @@ tasks:
 
 	assert.Equal(t, []string{"web-1", "web-3", "web-4", "nas"}, p.ServerNames())
 	web1, web3, nas := p.Servers[0], p.Servers[1], p.Servers[3]
-	assert.Equal(t, &plan.Hetzner{Type: "cx33", Image: "debian-12", Location: "fsn1"}, web1.Hetzner)
+	assert.Equal(t, &desired.Hetzner{Type: "cx33", Image: "debian-12", Location: "fsn1"}, web1.Hetzner)
 	assert.Equal(t, "hel1", web3.Hetzner.Location)
 	assert.Equal(t, map[string]string{"a": "class", "b": "pool", "c": "1.10"}, web3.Labels)
 	assert.Equal(t, []string{"worker", "control-plane"}, []string{web1.Role, web3.Role})
-	assert.Equal(t, plan.Login{User: "class", Port: 2200}, web3.SSH.Login)
+	assert.Equal(t, desired.Login{User: "class", Port: 2200}, web3.SSH.Login)
 	assert.Equal(t, "2001:db8::1", nas.Address)
 	assert.Nil(t, nas.Hetzner)
 	assert.Empty(t, nas.Tasks)
@@ -90,7 +90,7 @@ tasks:
 		Rollout: dag.Limit{Count: 3, MaxFailures: 2},
 	}, steps[1].Policy)
 	assert.Equal(t, dag.Limit{Percent: 10, MaxFailures: 2}, steps[0].Rollout)
-	assert.Equal(t, []plan.Param{{Name: "v", Value: "defaults"}, {Name: "w", Value: "spec"}, {Name: "x", Value: "class"}, {Name: "y", Value: "pool"}}, p.Tasks[steps[1].Index].Params)
+	assert.Equal(t, []desired.Param{{Name: "v", Value: "defaults"}, {Name: "w", Value: "spec"}, {Name: "x", Value: "class"}, {Name: "y", Value: "pool"}}, p.Tasks[steps[1].Index].Params)
 }
 
 func TestATaskDoesNotWaitForItself(t *testing.T) {

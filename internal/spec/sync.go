@@ -6,10 +6,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/slipway/slipway/internal/plan"
-	"github.com/slipway/slipway/internal/suggest"
-	"github.com/slipway/slipway/internal/taskdir"
-	"github.com/slipway/slipway/internal/text"
+	"github.com/slipway/slipway/internal/base/text"
+	"github.com/slipway/slipway/internal/model/desired"
+	"github.com/slipway/slipway/internal/model/task/taskdir"
 )
 
 const longestProbe = 5 * time.Minute
@@ -20,16 +19,16 @@ type syncSection struct {
 	Repair optional[[]repair] `key:"repair"`
 }
 
-type repair plan.Repair
+type repair desired.Repair
 
 func (repair) choices() []string {
-	return []string{string(plan.RepairPublication), string(plan.RepairNodeLabels), string(plan.RepairLabels), string(plan.RepairFirewall)}
+	return []string{string(desired.RepairPublication), string(desired.RepairNodeLabels), string(desired.RepairLabels), string(desired.RepairFirewall)}
 }
 
 func (r *repair) UnmarshalText(data []byte) error {
 	word := taskdir.Fold(strings.ToLower(string(data)))
 	if *r = repair(word); !slices.Contains(r.choices(), word) {
-		return fmt.Errorf("%q is not something that a sync can repair%s", data, suggest.Hint(word, r.choices()))
+		return fmt.Errorf("%q is not something that a sync can repair%s", data, text.Suggest(word, r.choices()))
 	}
 	return nil
 }
@@ -46,9 +45,9 @@ func (l *loader) addSync() {
 		l.problems.Add(section.Jitter.At(), "jitter delays each sync by up to this much; make it less than every")
 	}
 	if section.Repair.Valid {
-		sync.Repair = []plan.Repair{}
+		sync.Repair = []desired.Repair{}
 		for _, word := range sortedOnce(section.Repair.V) {
-			sync.Repair = append(sync.Repair, plan.Repair(word))
+			sync.Repair = append(sync.Repair, desired.Repair(word))
 		}
 	}
 }
@@ -64,29 +63,29 @@ func (p taskProbeSection) over(inherited taskProbeSection) taskProbeSection {
 }
 
 // taskProbe prefers what the spec names to a probe.sh, and that to the usual workload of a task of this name.
-func (l *loader) taskProbe(name string, section taskProbeSection, folders []*taskdir.Folder) plan.TaskProbe {
+func (l *loader) taskProbe(name string, section taskProbeSection, folders []*taskdir.Folder) desired.TaskProbe {
 	if !section.Enabled.Or(true) {
-		return plan.TaskProbe{}
+		return desired.TaskProbe{}
 	}
 	timeout := section.Timeout.Or(duration(30 * time.Second))
 	if time.Duration(timeout) > longestProbe {
 		l.problems.Add(section.Timeout.At(), "a probe only looks, and holds up the whole sync; give it at most %s", text.Duration(longestProbe))
 	}
-	probe := plan.TaskProbe{Workload: plan.Object(section.Kubernetes.V)}
+	probe := desired.TaskProbe{Workload: desired.Object(section.Kubernetes.V)}
 	if slices.ContainsFunc(folders, func(folder *taskdir.Folder) bool { return slices.ContainsFunc(folder.Files, taskdir.File.IsProbe) }) {
 		probe.ScriptTimeout = text.Duration(timeout)
 	}
-	if probe == (plan.TaskProbe{}) {
+	if probe == (desired.TaskProbe{}) {
 		probe.Workload = usualWorkload(name)
 	}
 	return probe
 }
 
-func usualWorkload(task string) plan.Object {
-	return map[string]plan.Object{
-		"cilium":         {Namespace: "kube-system", Kind: plan.DaemonSet, Name: "cilium"},
-		"hetzner_csi":    {Namespace: "kube-system", Kind: plan.Deployment, Name: "hcloud-csi-controller"},
-		"democratic_csi": {Namespace: "democratic-csi", Kind: plan.Deployment, Name: "democratic-csi-controller"},
-		"coredns":        {Namespace: "kube-system", Kind: plan.Deployment, Name: "coredns"},
+func usualWorkload(task string) desired.Object {
+	return map[string]desired.Object{
+		"cilium":         {Namespace: "kube-system", Kind: desired.DaemonSet, Name: "cilium"},
+		"hetzner_csi":    {Namespace: "kube-system", Kind: desired.Deployment, Name: "hcloud-csi-controller"},
+		"democratic_csi": {Namespace: "democratic-csi", Kind: desired.Deployment, Name: "democratic-csi-controller"},
+		"coredns":        {Namespace: "kube-system", Kind: desired.Deployment, Name: "coredns"},
 	}[taskdir.Fold(task)]
 }

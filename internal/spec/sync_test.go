@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/slipway/slipway/internal/plan"
+	"github.com/slipway/slipway/internal/model/desired"
 )
 
 func TestSyncSettings(t *testing.T) {
@@ -24,7 +24,7 @@ func TestSyncSettings(t *testing.T) {
 		// An empty list must not come back from storage as the default.
 		encoded, err := json.Marshal(mustLoad(t, source, nil))
 		require.NoError(t, err)
-		var stored plan.Plan
+		var stored desired.Plan
 		require.NoError(t, json.Unmarshal(encoded, &stored))
 		assert.Equal(t, want, fmt.Sprint(stored.Sync.Every, stored.Sync.Jitter, stored.Sync.Repairs()), source)
 	}

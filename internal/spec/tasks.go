@@ -3,8 +3,8 @@ package spec
 import (
 	"slices"
 
-	"github.com/slipway/slipway/internal/digest"
-	"github.com/slipway/slipway/internal/document"
+	"github.com/slipway/slipway/internal/base/digest"
+	"github.com/slipway/slipway/internal/base/document"
 )
 
 // variant identifies a task together with the list items that add settings to it.

@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/slipway/slipway/internal/statedir"
+	"github.com/slipway/slipway/internal/service/statedir"
 	"github.com/slipway/slipway/testsuite/peer"
 )
 

@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.temporal.io/api/enums/v1"
 
-	"github.com/slipway/slipway/internal/converge"
+	"github.com/slipway/slipway/internal/model/kubernetes/converge"
 	"github.com/slipway/slipway/testsuite/hcloudsim"
 	"github.com/slipway/slipway/testsuite/kubetest"
 	"github.com/slipway/slipway/testsuite/peer"

@@ -17,8 +17,8 @@ import (
 	"go.temporal.io/sdk/workflow"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/slipway/slipway/internal/entity"
 	"github.com/slipway/slipway/internal/protocol"
+	"github.com/slipway/slipway/internal/store/entity"
 	"github.com/slipway/slipway/testsuite/kubetest"
 	"github.com/slipway/slipway/testsuite/peer"
 	"github.com/slipway/slipway/testsuite/sshd"

@@ -23,7 +23,7 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 	grpcstatus "google.golang.org/grpc/status"
 
-	"github.com/slipway/slipway/internal/statedir"
+	"github.com/slipway/slipway/internal/service/statedir"
 	"github.com/slipway/slipway/testsuite/peer"
 )
 

@@ -13,10 +13,10 @@ import (
 	"go.temporal.io/sdk/worker"
 	"go.temporal.io/sdk/workflow"
 
-	"github.com/slipway/slipway/internal/entity"
-	"github.com/slipway/slipway/internal/ownership"
+	"github.com/slipway/slipway/internal/model/ownership"
+	"github.com/slipway/slipway/internal/model/publishing/publish"
 	"github.com/slipway/slipway/internal/protocol"
-	"github.com/slipway/slipway/internal/publish"
+	"github.com/slipway/slipway/internal/store/entity"
 	"github.com/slipway/slipway/testsuite/peer"
 )
 

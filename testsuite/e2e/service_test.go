@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/slipway/slipway/internal/statedir"
+	"github.com/slipway/slipway/internal/service/statedir"
 	"github.com/slipway/slipway/testsuite/hcloudsim"
 	"github.com/slipway/slipway/testsuite/peer"
 	"github.com/slipway/slipway/testsuite/sshd"

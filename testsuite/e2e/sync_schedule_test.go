@@ -9,7 +9,7 @@ import (
 	"go.temporal.io/api/enums/v1"
 	"go.temporal.io/sdk/client"
 
-	"github.com/slipway/slipway/internal/statedir"
+	"github.com/slipway/slipway/internal/service/statedir"
 	"github.com/slipway/slipway/testsuite/hcloudsim"
 	"github.com/slipway/slipway/testsuite/peer"
 )

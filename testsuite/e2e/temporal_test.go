@@ -16,7 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.temporal.io/sdk/client"
 
-	"github.com/slipway/slipway/internal/statedir"
+	"github.com/slipway/slipway/internal/service/statedir"
 	"github.com/slipway/slipway/testsuite/hcloudsim"
 	"github.com/slipway/slipway/testsuite/peer"
 	"github.com/slipway/slipway/testsuite/sshd"

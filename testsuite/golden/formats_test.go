@@ -11,22 +11,23 @@ import (
 	"github.com/stretchr/testify/assert"
 	"go.temporal.io/sdk/workflow"
 
-	"github.com/slipway/slipway/internal/cluster"
-	"github.com/slipway/slipway/internal/converge"
-	"github.com/slipway/slipway/internal/delivery"
-	"github.com/slipway/slipway/internal/document"
-	"github.com/slipway/slipway/internal/enrollment"
-	"github.com/slipway/slipway/internal/exports"
-	"github.com/slipway/slipway/internal/graph"
-	"github.com/slipway/slipway/internal/ledger"
-	"github.com/slipway/slipway/internal/phonehome"
-	"github.com/slipway/slipway/internal/plan"
-	"github.com/slipway/slipway/internal/planfile"
-	"github.com/slipway/slipway/internal/preview"
+	"github.com/slipway/slipway/internal/base/document"
+	"github.com/slipway/slipway/internal/cli/graph"
+	"github.com/slipway/slipway/internal/cli/planfile"
+	"github.com/slipway/slipway/internal/cli/render"
+	"github.com/slipway/slipway/internal/model/changeset"
+	"github.com/slipway/slipway/internal/model/cluster"
+	"github.com/slipway/slipway/internal/model/desired"
+	"github.com/slipway/slipway/internal/model/enrollment"
+	"github.com/slipway/slipway/internal/model/exports"
+	"github.com/slipway/slipway/internal/model/kubernetes/converge"
+	"github.com/slipway/slipway/internal/model/kubernetes/manifests"
+	"github.com/slipway/slipway/internal/model/publishing/publish"
+	"github.com/slipway/slipway/internal/model/task/ledger"
 	"github.com/slipway/slipway/internal/protocol"
-	"github.com/slipway/slipway/internal/publish"
-	"github.com/slipway/slipway/internal/render"
-	"github.com/slipway/slipway/internal/statedir"
+	"github.com/slipway/slipway/internal/protocol/failure"
+	"github.com/slipway/slipway/internal/service/phonehome"
+	"github.com/slipway/slipway/internal/service/statedir"
 	"github.com/slipway/slipway/testsuite/source"
 	"github.com/slipway/slipway/workflows"
 )
@@ -50,7 +51,7 @@ func TestFormatsKeepTheirFields(t *testing.T) {
 			assert.True(t, found, "%s/%s has no golden file; list it in this package's tests", folder, wireName)
 		}
 	}
-	expect("activity", product.OfType(t, "Activity"))
+	expect("activity", product.Activities(t))
 	expect("workflow", product.WithSuffix(t, "Workflow"))
 	expect("signal", product.WithSuffix(t, "Signal"))
 	expect("update", product.WithSuffix(t, "Update"))
@@ -78,7 +79,7 @@ func pair(input, result reflect.Type) reflect.Type {
 func exchange[In, Out any]() reflect.Type { return pair(reflect.TypeFor[In](), reflect.TypeFor[Out]()) }
 
 func activity[In, Out any](f Formats, name protocol.Activity[In, Out]) {
-	f["activity/"+string(name)] = exchange[In, Out]()
+	f["activity/"+name.Name()] = exchange[In, Out]()
 }
 
 // workflowFormats learns the workflows' inputs and results from their registration.
@@ -128,8 +129,8 @@ func addMessages(f Formats) {
 		"query/" + protocol.ControlQuery:            reflect.TypeFor[protocol.Control](),
 		"query/" + protocol.TokensQuery:             reflect.TypeFor[[]enrollment.Token](),
 
-		"failure/kind":         reflect.TypeFor[protocol.Kind](),
-		"failure/Unreachable":  reflect.TypeFor[protocol.Hint](),
+		"failure/kind":         reflect.TypeFor[failure.Kind](),
+		"failure/Unreachable":  reflect.TypeFor[failure.Hint](),
 		"failure/ScriptFailed": reflect.TypeFor[ledger.Outcome](),
 		"failure/NotConverged": reflect.TypeFor[converge.Report](),
 	})
@@ -137,11 +138,11 @@ func addMessages(f Formats) {
 
 func addFiles(f Formats) {
 	maps.Copy(f, Formats{
-		"blob/plan":        reflect.TypeFor[plan.Plan](),
-		"blob/preview":     reflect.TypeFor[preview.Result](),
+		"blob/plan":        reflect.TypeFor[desired.Plan](),
+		"blob/preview":     reflect.TypeFor[changeset.Result](),
 		"blob/credentials": reflect.TypeFor[protocol.Credentials](),
 		"blob/outputs":     reflect.TypeFor[protocol.Outputs](),
-		"blob/delivery":    reflect.TypeFor[delivery.Content](),
+		"blob/delivery":    reflect.TypeFor[manifests.Content](),
 
 		"file/saved-plan": reflect.TypeFor[planfile.File](),
 		"file/server":     reflect.TypeFor[statedir.Endpoint](),

@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/slipway/slipway/internal/text"
+	"github.com/slipway/slipway/internal/base/text"
 	"github.com/slipway/slipway/testsuite/source"
 )
 

@@ -11,9 +11,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/slipway/slipway/internal/delivery"
-	"github.com/slipway/slipway/internal/enrollment"
-	"github.com/slipway/slipway/internal/ownership"
+	"github.com/slipway/slipway/internal/model/enrollment"
+	"github.com/slipway/slipway/internal/model/kubernetes/manifests"
+	"github.com/slipway/slipway/internal/model/ownership"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/spec"
 )
@@ -65,12 +65,12 @@ func TestTasksKeepTheirContentDigests(t *testing.T) {
 }
 
 func TestManifestsAndReleasesKeepTheirHashes(t *testing.T) {
-	content := delivery.Content{
-		Objects: []delivery.Object{{JSON: json.RawMessage(`{"kind":"ConfigMap"}`)}},
-		Releases: []delivery.Release{{
-			Chart:   delivery.Chart{Name: "app", Version: "1.0.0", Files: []delivery.File{{Name: "Chart.yaml", Data: []byte("name: app")}}},
+	content := manifests.Content{
+		Objects: []manifests.Object{{JSON: json.RawMessage(`{"kind":"ConfigMap"}`)}},
+		Releases: []manifests.Release{{
+			Chart:   manifests.Chart{Name: "app", Version: "1.0.0", Files: []manifests.File{{Name: "Chart.yaml", Data: []byte("name: app")}}},
 			Values:  []json.RawMessage{json.RawMessage(`{"replicas":2}`)},
-			Secrets: []delivery.SecretValue{{Path: []string{"db", "password"}, Value: "secret"}},
+			Secrets: []manifests.SecretValue{{Path: []string{"db", "password"}, Value: "secret"}},
 		}},
 	}
 	items := content.Items([]byte("key"))

@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/crypto/ssh"
 
-	"github.com/slipway/slipway/internal/cloudinit"
+	"github.com/slipway/slipway/internal/model/hetzner/cloudinit"
 	"github.com/slipway/slipway/testsuite/peer"
 	"github.com/slipway/slipway/testsuite/simhost"
 )

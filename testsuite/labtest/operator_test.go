@@ -28,7 +28,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/slipway/slipway/internal/statedir"
+	"github.com/slipway/slipway/internal/service/statedir"
 	"github.com/slipway/slipway/testsuite/lab"
 	"github.com/slipway/slipway/testsuite/recordings"
 	"github.com/slipway/slipway/testsuite/simhost"

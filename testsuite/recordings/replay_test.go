@@ -49,7 +49,7 @@ func TestEverythingIsInARecording(t *testing.T) {
 	}
 
 	product := source.Parse(t)
-	expect(": activity ", product.OfType(t, "Activity"), "")
+	expect(": activity ", product.Activities(t), "")
 	expect(": signal ", product.WithSuffix(t, "Signal"), "")
 	expect(": update ", product.WithSuffix(t, "Update"), "")
 	// The operation list is only ever previewed.

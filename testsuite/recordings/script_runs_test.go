@@ -9,15 +9,15 @@ import (
 	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/sdk/client"
 
-	"github.com/slipway/slipway/internal/cluster"
-	"github.com/slipway/slipway/internal/converge"
-	"github.com/slipway/slipway/internal/dag"
-	"github.com/slipway/slipway/internal/kubeadm"
-	"github.com/slipway/slipway/internal/ledger"
-	"github.com/slipway/slipway/internal/ownership"
-	"github.com/slipway/slipway/internal/plan"
+	"github.com/slipway/slipway/internal/base/text"
+	"github.com/slipway/slipway/internal/model/cluster"
+	"github.com/slipway/slipway/internal/model/desired"
+	"github.com/slipway/slipway/internal/model/kubernetes/converge"
+	"github.com/slipway/slipway/internal/model/kubernetes/kubeadm"
+	"github.com/slipway/slipway/internal/model/ownership"
+	"github.com/slipway/slipway/internal/model/task/dag"
+	"github.com/slipway/slipway/internal/model/task/ledger"
 	"github.com/slipway/slipway/internal/protocol"
-	"github.com/slipway/slipway/internal/text"
 )
 
 const (
@@ -37,10 +37,10 @@ func (s *script) controlPlane(number int) member {
 	return member{ServerState: protocol.ServerState{
 		Cluster: s.cluster,
 		Name:    name,
-		Host: plan.Host{
-			Name: name, Role: plan.ControlPlane, Address: address, ParallelTasks: 1,
-			Node: &plan.Membership{Task: "kubeadm", Name: name, Version: "1.34.1", Endpoint: "192.0.2.100:6443"},
-			SSH:  plan.SSH{ConnectTimeout: text.Duration(time.Hour)},
+		Host: desired.Host{
+			Name: name, Role: desired.ControlPlane, Address: address, ParallelTasks: 1,
+			Node: &desired.Membership{Task: "kubeadm", Name: name, Version: "1.34.1", Endpoint: "192.0.2.100:6443"},
+			SSH:  desired.SSH{ConnectTimeout: text.Duration(time.Hour)},
 		},
 		Machine: protocol.Machine{PublicIP: address, HostKey: hostKey, Dir: "/slipway", InService: true},
 		Ledger: ledger.Ledger{Entries: []ledger.Entry{
@@ -52,9 +52,9 @@ func (s *script) controlPlane(number int) member {
 // atHetzner makes the member a server that Slipway has bought.
 func (m member) atHetzner() member {
 	m.Host.Address = ""
-	m.Host.Hetzner = &plan.Hetzner{}
+	m.Host.Hetzner = &desired.Hetzner{}
 	m.ProviderID = 1
-	m.CloudName = plan.CloudName(m.Cluster, m.Name)
+	m.CloudName = desired.CloudName(m.Cluster, m.Name)
 	return m
 }
 
@@ -67,8 +67,8 @@ func (s *script) healthyKubernetes() {
 	on(s, protocol.CheckNode, func(call int, _ protocol.NodeCheck) (string, error) { return atFirst(call, "it boots"), nil })
 	always(s, protocol.ReachHost, protocol.Reached{UID: scriptedUID, HostKey: hostKey})
 	always(s, protocol.RunScript, ledger.Outcome{Kind: ledger.Exited})
-	gates := plan.Gates{Stability: plan.StabilityGate{Timing: plan.Timing{Timeout: text.Duration(time.Hour)}}}
-	always(s, protocol.PrepareConvergence, protocol.Prepared{Machine: new(converge.New(&plan.Kubernetes{Gates: gates}))})
+	gates := desired.Gates{Stability: desired.StabilityGate{Timing: desired.Timing{Timeout: text.Duration(time.Hour)}}}
+	always(s, protocol.PrepareConvergence, protocol.Prepared{Machine: new(converge.New(&desired.Kubernetes{Gates: gates}))})
 	always(s, protocol.WatchGate, converge.Sighting{Verdict: converge.Verdict{Holds: true}})
 }
 
@@ -89,7 +89,7 @@ func (s *script) run(request protocol.Request, members ...member) client.Workflo
 	for i := range members {
 		selected.Add(i)
 	}
-	drain := &plan.Drain{Timeout: text.Duration(time.Hour), ReadyTimeout: text.Duration(time.Hour)}
+	drain := &desired.Drain{Timeout: text.Duration(time.Hour), ReadyTimeout: text.Duration(time.Hour)}
 	always(s, protocol.ScopeRun, protocol.Scope{ServerCount: len(members), Selected: selected, Drain: drain})
 	on(s, protocol.AssignServers, func(_ int, dispatch protocol.Dispatch) ([]protocol.Report, error) {
 		return nil, s.assign(dispatch, members)

@@ -89,7 +89,7 @@ type script struct {
 // on scripts an activity. The function also learns which call this is, counting from 1.
 func on[In, Out any](s *script, name protocol.Activity[In, Out], do func(call int, input In) (Out, error)) {
 	var calls atomic.Int64
-	s.answers.Store(s.cluster+" "+string(name), answer(func(_ context.Context, encoded converter.EncodedValues) (any, error) {
+	s.answers.Store(s.cluster+" "+name.Name(), answer(func(_ context.Context, encoded converter.EncodedValues) (any, error) {
 		var input In
 		if err := encoded.Get(&input); err != nil {
 			return nil, err
@@ -106,7 +106,7 @@ func always[In, Out any](s *script, name protocol.Activity[In, Out], result Out)
 // hang makes an activity last until it is cancelled, and returns a function that waits for it to start.
 func hang[In, Out any](s *script, name protocol.Activity[In, Out]) (awaitStart func()) {
 	var started atomic.Bool
-	s.answers.Store(s.cluster+" "+string(name), answer(func(ctx context.Context, _ converter.EncodedValues) (any, error) {
+	s.answers.Store(s.cluster+" "+name.Name(), answer(func(ctx context.Context, _ converter.EncodedValues) (any, error) {
 		started.Store(true)
 		for ctx.Err() == nil {
 			activity.RecordHeartbeat(ctx)
@@ -114,7 +114,7 @@ func hang[In, Out any](s *script, name protocol.Activity[In, Out]) (awaitStart f
 		}
 		return nil, ctx.Err()
 	}))
-	return func() { peer.Await(s.t, string(name)+" to start", started.Load) }
+	return func() { peer.Await(s.t, name.Name()+" to start", started.Load) }
 }
 
 func (s *script) start(id, workflowType string, input any) client.WorkflowRun {

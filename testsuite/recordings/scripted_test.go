@@ -12,15 +12,16 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.temporal.io/sdk/temporal"
 
-	"github.com/slipway/slipway/internal/cluster"
-	"github.com/slipway/slipway/internal/converge"
-	"github.com/slipway/slipway/internal/dag"
-	"github.com/slipway/slipway/internal/enrollment"
-	"github.com/slipway/slipway/internal/kubeadm"
-	"github.com/slipway/slipway/internal/op"
-	"github.com/slipway/slipway/internal/preview"
+	"github.com/slipway/slipway/internal/model/changeset"
+	"github.com/slipway/slipway/internal/model/cluster"
+	"github.com/slipway/slipway/internal/model/enrollment"
+	"github.com/slipway/slipway/internal/model/kubernetes/converge"
+	"github.com/slipway/slipway/internal/model/kubernetes/kubeadm"
+	"github.com/slipway/slipway/internal/model/publishing/publish"
+	"github.com/slipway/slipway/internal/model/task/dag"
+	"github.com/slipway/slipway/internal/model/task/op"
 	"github.com/slipway/slipway/internal/protocol"
-	"github.com/slipway/slipway/internal/publish"
+	"github.com/slipway/slipway/internal/protocol/failure"
 	"github.com/slipway/slipway/testsuite/peer"
 )
 
@@ -100,7 +101,7 @@ func restoreSucceeds(s *script) {
 	})
 	on(s, protocol.RestoreEtcd, func(call int, _ protocol.Restore) (protocol.None, error) {
 		if call == 2 {
-			return protocol.None{}, protocol.Unreachable.Errorf("the connection was cut")
+			return protocol.None{}, failure.Unreachable.Errorf("the connection was cut")
 		}
 		return protocol.None{}, nil
 	})
@@ -110,7 +111,7 @@ func restoreSucceeds(s *script) {
 func restoreFailsHalfway(s *script) {
 	on(s, protocol.RestoreEtcd, func(_ int, order protocol.Restore) (protocol.None, error) {
 		if order.Stage == protocol.SwapData {
-			return protocol.None{}, protocol.Refused.Errorf("the disk is full")
+			return protocol.None{}, failure.Permanent.Errorf("the disk is full")
 		}
 		return protocol.None{}, nil
 	})
@@ -137,7 +138,7 @@ func controlPlanesRebootInTurn(s *script) {
 		case order.Boot == "" || call == 3:
 			return "before", nil
 		case call == 4:
-			return "", protocol.Refused.Errorf("the system is going down")
+			return "", failure.Permanent.Errorf("the system is going down")
 		}
 		return "after", nil
 	})
@@ -172,7 +173,7 @@ func aControlPlaneIsReplaced(s *script) {
 	always(s, protocol.MakeHostKey, hostKey)
 	m := s.controlPlane(1).atHetzner()
 	m.part.Steps = []dag.Step{kubeadmStep()}
-	m.part.Orders = preview.Orders{Replace: m.ProviderID, Purchase: &preview.Purchase{Types: []string{"cx23"}}}
+	m.part.Orders = changeset.Orders{Replace: m.ProviderID, Purchase: &changeset.Purchase{Types: []string{"cx23"}}}
 	assert.NoError(s.t, s.end(s.run(protocol.Request{Operation: cluster.Apply, Plan: "plan"}, m)))
 }
 

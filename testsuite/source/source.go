@@ -10,6 +10,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -58,7 +59,7 @@ func root(t testing.TB) string {
 	}
 }
 
-// OfType returns the values of the string constants of a type, such as Activity. It fails the test if there are none.
+// OfType returns the values of the string constants of a type, such as Operation. It fails the test if there are none.
 func (p Product) OfType(t testing.TB, typeName string) []string {
 	t.Helper()
 	var values []string
@@ -69,6 +70,12 @@ func (p Product) OfType(t testing.TB, typeName string) []string {
 	}
 	require.NotEmpty(t, values, "no constant has the type %s; has it been renamed?", typeName)
 	return values
+}
+
+// Activities returns the names of all activities, on whichever queue they run.
+func (p Product) Activities(t testing.TB) []string {
+	t.Helper()
+	return slices.Concat(p.OfType(t, "MainActivity"), p.OfType(t, "ChangeActivity"), p.OfType(t, "ScheduleActivity"))
 }
 
 // WithSuffix returns the values of the exported, untyped string constants whose names end in a word, such as Signal.

@@ -1,0 +1,162 @@
+package kubernetes
+
+import (
+	"cmp"
+	"context"
+	"net/url"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/slipway/slipway/internal/base/text"
+	"github.com/slipway/slipway/internal/client/kubeclient"
+	"github.com/slipway/slipway/internal/client/webprobe"
+	"github.com/slipway/slipway/internal/model/desired"
+	"github.com/slipway/slipway/internal/model/kubernetes/converge"
+	"github.com/slipway/slipway/internal/model/kubernetes/kubestate"
+)
+
+// survey is one look at a cluster. It reads what it is asked about, and each thing once.
+type survey struct {
+	*link
+	ctx       context.Context
+	scope     kubeclient.Scope
+	checks    []desired.Check
+	workloads func() ([]kubestate.Workload, error)
+	pods      func() (kubestate.Pods, error)
+	routes    func() (kubestate.Routes, error)
+	// failingHosts are those that the probes have found so far.
+	failingHosts []string
+}
+
+func newSurvey(ctx context.Context, l *link, checks []desired.Check) *survey {
+	s := &survey{link: l, ctx: ctx, scope: l.Gates.Namespaces, checks: checks}
+	s.workloads = sync.OnceValues(func() ([]kubestate.Workload, error) { return l.Workloads(ctx, s.scope) })
+	s.pods = sync.OnceValues(func() (kubestate.Pods, error) { return l.Pods(ctx, s.scope) })
+	s.routes = sync.OnceValues(func() (kubestate.Routes, error) { return l.Routes(ctx, l.Gates.Namespaces) })
+	return s
+}
+
+// verdict is that of any gate but stability.
+func (s *survey) verdict(gate converge.Name) converge.Verdict {
+	verdict, err := map[converge.Name]func() (converge.Verdict, error){
+		converge.Ingress: s.ingress, converge.Services: s.services, converge.Endpoints: s.endpoints, converge.Flux: s.flux, converge.Workloads: s.rollouts,
+	}[gate]()
+	if err != nil {
+		return converge.Undecided(s.Explain(err))
+	}
+	return verdict
+}
+
+func (s *survey) ingress() (converge.Verdict, error) {
+	routes, err := s.routes()
+	if err != nil {
+		return converge.Verdict{}, err
+	}
+	var checks []desired.Check
+	for _, host := range routes.Hosts(s.Gates.Ingress.IgnoreHosts) {
+		checks = append(checks, desired.Check{Name: host, URL: "https://" + host + "/", Probe: s.Gates.Ingress.Probe})
+	}
+	if len(checks) == 0 {
+		return converge.Judge("no hosts to probe", nil), nil
+	}
+	return converge.Judge(text.Count(len(checks), "host")+" answering", s.probe(checks)), nil
+}
+
+func (s *survey) services() (converge.Verdict, error) {
+	return converge.Judge(text.Count(len(s.checks), "check")+" passing", s.probe(s.checks)), nil
+}
+
+func (s *survey) probe(checks []desired.Check) (problems []string) {
+	for i, fault := range webprobe.All(s.ctx, checks, s.tunnel) {
+		if fault == "" {
+			continue
+		}
+		problems = append(problems, checks[i].Name+": "+fault)
+		if asked, err := url.Parse(checks[i].URL); err == nil {
+			s.failingHosts = append(s.failingHosts, strings.TrimSuffix(strings.ToLower(asked.Hostname()), "."))
+		}
+	}
+	return problems
+}
+
+func (s *survey) endpoints() (converge.Verdict, error) {
+	required := s.Gates.Endpoints.Required
+	if len(required) == 0 {
+		return converge.Judge("no Service is required", nil), nil
+	}
+	var scope kubeclient.Scope
+	for _, name := range required {
+		if namespace, _, _ := strings.Cut(name, "/"); !slices.Contains(scope, namespace) {
+			scope = append(scope, namespace)
+		}
+	}
+	services, err := s.Services(s.ctx, scope)
+	if err != nil {
+		return converge.Verdict{}, err
+	}
+	endpointSlices, err := s.EndpointSlices(s.ctx, scope)
+	return kubestate.Endpoints(required, services, endpointSlices), err
+}
+
+func (s *survey) flux() (converge.Verdict, error) {
+	kinds, err := s.Flux(s.ctx, s.scope)
+	return kubestate.Flux(kinds, s.Gates.Flux.Ignore), err
+}
+
+// rollouts reads pods, by far the longest list, only if a workload is not rolled out.
+func (s *survey) rollouts() (converge.Verdict, error) {
+	workloads, err := s.workloads()
+	if verdict := kubestate.Rollouts(workloads, kubestate.Pods{}, s.Gates.Workloads.Ignore, nil); verdict.Holds || err != nil {
+		return verdict, err
+	}
+	pods, err := s.pods()
+	return kubestate.Rollouts(workloads, pods, s.Gates.Workloads.Ignore, s.IgnoreNodes), err
+}
+
+func (s *survey) workloadsAndPods() (workloads []kubestate.Workload, pods kubestate.Pods, err error) {
+	if workloads, err = s.workloads(); err == nil {
+		pods, err = s.pods()
+	}
+	return workloads, pods, err
+}
+
+// stability also returns the baseline of crash loops, which the first look that reaches the API sets.
+func (s *survey) stability(baseline *converge.Crashes) (converge.Verdict, *converge.Crashes) {
+	workloads, pods, err := s.workloadsAndPods()
+	if err != nil {
+		return converge.Undecided(s.Explain(err)), baseline
+	}
+	crashes := kubestate.CrashWatch{Workloads: workloads, Pods: pods, Ignore: s.Gates.Unwatched(), IgnoreNodes: s.IgnoreNodes}
+	baseline = cmp.Or(baseline, crashes.Baseline(time.Now()))
+	var names []converge.Name
+	var verdicts []converge.Verdict
+	for _, gate := range converge.Enabled(s.Gates) {
+		if names = append(names, gate.Name); gate.Name == converge.Stability {
+			verdicts = append(verdicts, crashes.Verdict(*baseline))
+		} else {
+			verdicts = append(verdicts, s.verdict(gate.Name))
+		}
+	}
+	verdict := converge.Together("all is well", names, verdicts)
+	if verdict.Holds && s.Heal != nil {
+		verdict.Warnings = append(verdict.Warnings, kubestate.Shortfalls(s.Heal.Critical, workloads)...)
+	}
+	return verdict, baseline
+}
+
+// patient reads what the choice of heals rests on.
+func (s *survey) patient() (p kubestate.Patient, err error) {
+	p.Settings, p.FailingHosts = s.Kubernetes, s.failingHosts
+	if p.Workloads, p.Pods, err = s.workloadsAndPods(); err != nil {
+		return p, err
+	}
+	if p.Namespaces, err = s.Namespaces(s.ctx, s.scope); err != nil || len(p.FailingHosts) == 0 {
+		return p, err
+	}
+	if p.Routes, err = s.routes(); err == nil {
+		p.Services, err = s.Services(s.ctx, s.scope)
+	}
+	return p, err
+}

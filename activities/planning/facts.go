@@ -1,0 +1,15 @@
+package planning
+
+import (
+	"context"
+
+	"github.com/slipway/slipway/internal/model/changeset"
+	"github.com/slipway/slipway/internal/model/desired"
+	"github.com/slipway/slipway/internal/model/task/facts"
+)
+
+// readFacts finds out which facts a plan's tasks read.
+func (a *activities) readFacts(ctx context.Context, p *desired.Plan) (changeset.Facts, error) {
+	reads, err := a.blobs.Reads(ctx, p)
+	return changeset.Facts{Reads: reads, Servers: facts.HashServers(p)}, err
+}

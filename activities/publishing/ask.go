@@ -1,0 +1,87 @@
+package publishing
+
+import (
+	"context"
+	"errors"
+
+	"go.temporal.io/api/enums/v1"
+	"go.temporal.io/sdk/activity"
+	"go.temporal.io/sdk/client"
+
+	"github.com/slipway/slipway/internal/model/publishing/publish"
+	"github.com/slipway/slipway/internal/protocol"
+	"github.com/slipway/slipway/internal/protocol/failure"
+	"github.com/slipway/slipway/internal/store/entity"
+)
+
+// askPublisher leaves it to Temporal to try again if the publisher is closing or handing over.
+func (a *Activities) askPublisher(ctx context.Context, errand protocol.Errand) (done protocol.ErrandDone, err error) {
+	if errand.Source, err = a.complete(ctx, errand); err != nil {
+		return done, err
+	}
+	if errand.Approval, err = a.approval(ctx, errand); err != nil {
+		return done, err
+	}
+	// The ID makes a retry wait for the same errand, and get its report.
+	info := activity.GetInfo(ctx)
+	update := client.UpdateWorkflowOptions{
+		WorkflowID: protocol.PublisherID(errand.Owner.Cluster), UpdateID: info.WorkflowExecution.RunID + "/" + info.ActivityID,
+		UpdateName: protocol.ErrandUpdate, Args: []any{errand}, WaitForStage: client.WorkflowUpdateStageCompleted,
+	}
+	open, err := entity.IsOpen(ctx, a.client, update.WorkflowID)
+	if err != nil {
+		return done, err
+	}
+	var handle client.WorkflowUpdateHandle
+	if open {
+		handle, err = a.client.UpdateWorkflow(ctx, update)
+	} else if handle, err = a.startWith(ctx, errand, update); err == nil && handle == nil {
+		return protocol.ErrandDone{Report: new(publish.State).Forget(errand.Names)}, nil
+	}
+	if err == nil {
+		err = handle.Get(ctx, &done)
+	}
+	if err != nil && failure.KindOf(err) != failure.Permanent {
+		err = errors.New(failure.Message(err))
+	}
+	return done, err
+}
+
+// complete drops a plan that has no services, and gives a destroy that brings no credentials the cluster's.
+func (a *Activities) complete(ctx context.Context, errand protocol.Errand) (publish.Source, error) {
+	source := errand.Source
+	if errand.Chore == protocol.UnpublishChore && source.Credentials == "" {
+		state, err := entity.Cluster(ctx, a.client, errand.Owner.Cluster)
+		return publish.Source{Credentials: state.Credentials}, err
+	}
+	services, err := a.readServices(ctx, protocol.BlobRef{Cluster: errand.Owner.Cluster, Digest: source.Plan})
+	if len(services) == 0 {
+		source.Plan = ""
+	}
+	return source, err
+}
+
+// approval returns the deletions in the errand's approved preview, or nil if it names none.
+func (a *Activities) approval(ctx context.Context, errand protocol.Errand) (*publish.Approval, error) {
+	if errand.Approved == "" {
+		return nil, nil //nolint:nilnil // Only an errand that publishes a plan has an approval.
+	}
+	approved, err := a.blobs.Preview(ctx, errand.Owner.Cluster, errand.Approved)
+	if err != nil {
+		return nil, err
+	}
+	return approved.PublicationApproval(), nil
+}
+
+// startWith starts the publisher afresh, or from its last state if someone has terminated it. If there is no use for one, it returns no handle.
+func (a *Activities) startWith(ctx context.Context, errand protocol.Errand, update client.UpdateWorkflowOptions) (client.WorkflowUpdateHandle, error) {
+	state, err := entity.Publisher(ctx, a.client, errand.Owner)
+	if restocks := errand.Source.Credentials != "" && state.Scope().Restock; err != nil || state.Idle() && errand.Source.Plan == "" && !restocks {
+		return nil, err
+	}
+	start := a.client.NewWithStartWorkflowOperation(client.StartWorkflowOptions{
+		ID: update.WorkflowID, TaskQueue: protocol.Queue,
+		WorkflowIDConflictPolicy: enums.WORKFLOW_ID_CONFLICT_POLICY_USE_EXISTING, StaticSummary: "publisher of " + state.Cluster,
+	}, protocol.PublisherWorkflow, state)
+	return a.client.UpdateWithStartWorkflow(ctx, client.UpdateWithStartWorkflowOptions{StartWorkflowOperation: start, UpdateOptions: update})
+}

@@ -1,0 +1,61 @@
+package ssh
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/slipway/slipway/internal/model/desired"
+	"github.com/slipway/slipway/internal/protocol"
+	"github.com/slipway/slipway/internal/protocol/failure"
+	"github.com/slipway/slipway/testsuite/nginx"
+	"github.com/slipway/slipway/testsuite/peer"
+)
+
+func TestNginxScriptOnBusyBox(t *testing.T) {
+	server, program, bin, ctx := nginx.Start(t), peer.Find(t, "nginx"), t.TempDir(), t.Context()
+	for _, applet := range strings.Fields("sh cat grep ln ls mkdir mv rm rmdir sleep") {
+		require.NoError(t, os.Symlink(peer.Find(t, "busybox"), filepath.Join(bin, applet)))
+	}
+	t.Setenv("PATH", bin)
+	n := Nginx{shell: shell{localDir: t.TempDir()}}
+	site := NginxSite{Target: protocol.Target{Local: true}, UID: "u", Balancer: desired.Balancer{Name: "web", Protocol: desired.TCP, Nginx: desired.Nginx{
+		HTTPDir: server.Dir + "/elsewhere", StreamDir: server.Dir + "/slipway-stream.d", MainDir: server.Dir + "/modules-enabled",
+		Command: []string{program, "-c", server.Dir + "/nginx.conf"}, PIDFile: server.Dir + "/pid",
+	}}}
+	read := func() NginxFile {
+		file, err := n.Read(ctx, site)
+		require.NoError(t, err)
+		return file
+	}
+	write := func(content string) error {
+		_, err := n.Write(ctx, site, content, nil)
+		return err
+	}
+	workers := server.Workers()
+	require.NoError(t, write("# one\n"))
+	assert.NotContains(t, server.Workers(), workers[0], "the old workers take no more connections")
+	assert.EqualError(t, write("nonsense;\n"), failure.Permanent.Errorf(
+		`the configuration failed its test, and the old one stays: unknown directive "nonsense" in %s:1`, site.Balancer.File()).Error())
+	assert.Equal(t, NginxFile{Exists: true, Content: "# one\n", Running: true}, read())
+
+	// This is how a host that lost power in mid-write comes back.
+	require.NoError(t, os.WriteFile(server.Dir+"/slipway-stream.d/.slipway-web.conf.was", []byte("# before\n"), 0o600))
+	assert.True(t, read().Unloaded)
+	require.NoError(t, write("# one\n"))
+	assert.False(t, read().Unloaded)
+	require.NoError(t, write(""))
+	assert.Empty(t, server.Files())
+
+	require.NoError(t, os.WriteFile(server.Dir+"/modules-enabled/theirs.conf", []byte("stream {}\n"), 0o600))
+	assert.ErrorContains(t, write("# one\n"), "in its stream block")
+	site.Balancer.Protocol = desired.HTTP
+	assert.ErrorContains(t, write("# one\n"), "set load_balancer.nginx.http_dir")
+	site.Balancer.Nginx.Command = []string{"no-such-nginx"}
+	assert.ErrorContains(t, write("# one\n"), "install nginx")
+	assert.Empty(t, server.Files())
+}

@@ -1,0 +1,53 @@
+// Package syncing holds the activities that observe a cluster, report what is new, and keep its Schedule.
+package syncing
+
+import (
+	"context"
+
+	"go.temporal.io/sdk/client"
+
+	"github.com/slipway/slipway/activities/registry"
+	"github.com/slipway/slipway/internal/client/hetznerapi"
+	"github.com/slipway/slipway/internal/model/cluster"
+	"github.com/slipway/slipway/internal/model/task/ledger"
+	"github.com/slipway/slipway/internal/protocol"
+	"github.com/slipway/slipway/internal/store/blob"
+)
+
+// Hosts looks at servers over SSH.
+type Hosts interface {
+	LogIn(ctx context.Context, target protocol.Target) error
+	Run(ctx context.Context, server *protocol.ServerState, entry ledger.Entry, nonce string) (ledger.Answer, error)
+	Mark(ctx context.Context, marks protocol.Marks) error
+}
+
+// Workloads looks at Kubernetes. It returns no answers where there is no kubeconfig.
+type Workloads interface {
+	Ask(ctx context.Context, ref protocol.KubeRef, probes []protocol.WorkloadProbe) ([]ledger.Answer, error)
+}
+
+// Marks tells whether another copy of the state has overtaken this one.
+type Marks interface {
+	Verify(ctx context.Context, state cluster.State, ssh bool) error
+}
+
+type activities struct {
+	client    client.Client
+	blobs     *blob.Store
+	clouds    *hetznerapi.Clients
+	hosts     Hosts
+	workloads Workloads
+	marks     Marks
+}
+
+// Register adds the activities to a worker.
+func Register(r registry.Queue, c client.Client, blobs *blob.Store, clouds *hetznerapi.Clients, hosts Hosts, workloads Workloads, marks Marks) {
+	a := &activities{client: c, blobs: blobs, clouds: clouds, hosts: hosts, workloads: workloads, marks: marks}
+	registry.Add(r, protocol.ScopeSync, a.scope)
+	registry.Add(r, protocol.IsUndisturbed, a.isUndisturbed)
+	registry.Add(r, protocol.RecordSync, a.record)
+	registry.Add(r, protocol.SurveyCloud, a.surveyCloud)
+	registry.Add(r, protocol.SyncServers, a.syncServers)
+	registry.Add(r, protocol.ProbeTask, a.probeTask)
+	registry.Add(r, protocol.KeepSchedule, a.keepSchedule)
+}

@@ -1,0 +1,107 @@
+package bundle
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/slipway/slipway/internal/base/document"
+	"github.com/slipway/slipway/internal/client/kubeconfig"
+	"github.com/slipway/slipway/internal/model/desired"
+	"github.com/slipway/slipway/internal/spec"
+)
+
+func (g *gatherer) completeKubernetes(ctx context.Context) {
+	if k := g.Plan.Kubernetes; k != nil && k.ThroughBastion != nil {
+		g.completeBastion(ctx, k.ThroughBastion, g.Kubernetes.Bastion)
+	}
+}
+
+// ForConvergence returns a closed bundle with only what a convergence needs: no tasks, none of their
+// secrets, and no SSH key but the tunnel's. Its error is a *document.Problems.
+func ForConvergence(ctx context.Context, whole *spec.Spec, operator Operator) (*Bundle, error) {
+	k := whole.Plan.Kubernetes
+	s := &spec.Spec{Identity: whole.Identity, Kubernetes: whole.Kubernetes}
+	s.Plan = desired.Plan{Format: desired.Format, Cluster: whole.Cluster, Environment: whole.Environment, Kubernetes: k}
+	var pinners []desired.Server
+	hops := []string{k.ThroughServer}
+	if i := slices.Index(whole.Plan.ServerNames(), k.ThroughServer); i >= 0 && whole.Plan.Servers[i].SSH.Bastion != nil {
+		hops = append(hops, whole.Plan.Servers[i].SSH.Bastion.Server)
+	}
+	for i, server := range whole.Plan.Servers {
+		if slices.Contains(hops, server.Name) {
+			access := whole.Access[i]
+			access.AuthorizedKeys = nil
+			s.Plan.Servers, s.Access = append(s.Plan.Servers, desired.Server{Host: server.Host}), append(s.Access, access)
+		} else if k.ThroughBastion != nil && server.SSH.Bastion != nil && server.SSH.Bastion.Address == k.ThroughBastion.Address && server.SSH.Bastion.Port == k.ThroughBastion.Port {
+			pinners = append(pinners, desired.Server{Host: desired.Host{Name: server.Name, SSH: desired.SSH{Bastion: k.ThroughBastion}}})
+		}
+	}
+	b, err := Gather(ctx, s, operator)
+	if err != nil {
+		return nil, err
+	}
+	// A server behind the bastion is needed only for the key that it has pinned.
+	b.Plan.Servers = append(b.Plan.Servers, pinners[:min(len(pinners), 1)]...)
+	if err := b.Close(nil); err != nil {
+		return nil, err
+	}
+	b.Secrets = whole.Secrets
+	return b, b.ReadKubernetes()
+}
+
+// ReadKubernetes adds the kubeconfig and the checks' secret headers to a closed bundle. Its error is a *document.Problems.
+func (b *Bundle) ReadKubernetes() error {
+	if !b.Plan.HasKubeconfig() {
+		return nil
+	}
+	var problems document.Problems
+	var err error
+	k := b.Plan.Kubernetes
+	if source := b.Kubernetes.Kubeconfig; k.Kubeconfig.Output == nil {
+		if b.Values[desired.KubeconfigSecret], err = b.readKubeconfig(source, k.Context); err != nil {
+			problems.Add(source.At, "%v", err)
+		}
+	}
+	for _, name := range k.Gates.HeaderSecrets() {
+		if b.Values[name], err = b.reader.Read(b.Secrets[name]); err == nil {
+			err = spec.CheckHeaderValue(b.Values[name])
+		}
+		if err != nil {
+			problems.Add(b.Secrets[name].At, "%v", err)
+		}
+	}
+	return problems.Err()
+}
+
+func (b *Bundle) readKubeconfig(source spec.Secret, context string) (string, error) {
+	if source.Kind == "file" {
+		if _, err := os.Stat(source.Name); errors.Is(err, fs.ErrNotExist) {
+			return "", fmt.Errorf("cannot read the kubeconfig: there is no %s; for one that a task makes, write kubeconfig: {output: TASK.NAME}", source.Name)
+		}
+		return kubeconfig.PackFiles([]string{source.Name}, context)
+	}
+	content, err := b.reader.Read(source)
+	switch {
+	case err != nil:
+		return "", err
+	case source.Kind == "sops":
+		return kubeconfig.Pack([]byte(content), filepath.Dir(source.Name), context)
+	case strings.ContainsAny(content, "\n{"):
+		return kubeconfig.Pack([]byte(content), filepath.Dir(source.At.File), context)
+	}
+	// Like $KUBECONFIG, a variable may list files, of which not all need exist.
+	paths := slices.DeleteFunc(filepath.SplitList(content), func(path string) bool {
+		_, err := os.Stat(path)
+		return err != nil
+	})
+	if len(paths) == 0 {
+		return "", fmt.Errorf("the variable %s holds neither a kubeconfig nor the path of one; if it is base64, decode it", source.Name)
+	}
+	return kubeconfig.PackFiles(paths, context)
+}

@@ -1,0 +1,37 @@
+package bundle
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/slipway/slipway/internal/base/document"
+	"github.com/slipway/slipway/internal/client/kubeconfig"
+)
+
+// withholdSecrets keeps out of the task archives those secrets that the spec names only at one remove:
+// the keys of the SSH configuration, the kubeconfigs that a variable lists, and the keys of a kubeconfig.
+func (g *gatherer) withholdSecrets() {
+	var paths []string
+	for files := range g.keyNames {
+		if !strings.HasSuffix(files[0], ".pub") {
+			paths = append(paths, files[0])
+		}
+	}
+	var kubeconfigs []string
+	switch source := g.Kubernetes.Kubeconfig; source.Kind {
+	case "file":
+		kubeconfigs = []string{source.Name}
+	case "env":
+		kubeconfigs = filepath.SplitList(os.Getenv(source.Name))
+	}
+	for _, path := range kubeconfigs {
+		// Even opening a pipe would take its content from the reader that is to come.
+		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
+			paths = append(append(paths, path), kubeconfig.NamedSecrets(path)...)
+		}
+	}
+	if err := g.TaskFolders.Withhold(g.Spec, paths); err != nil {
+		g.problems.Add(document.Position{}, "%v", err)
+	}
+}

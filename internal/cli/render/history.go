@@ -1,0 +1,63 @@
+package render
+
+import (
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/slipway/slipway/internal/base/text"
+	"github.com/slipway/slipway/internal/model/cluster"
+	"github.com/slipway/slipway/internal/model/task/ledger"
+	"github.com/slipway/slipway/internal/protocol"
+)
+
+// History is a cluster's runs and some servers' events, each oldest first. Its JSON is what scripts get.
+type History struct {
+	Cluster string        `json:"cluster"`
+	Runs    []cluster.Run `json:"runs"`
+	Events  []Event       `json:"events,omitempty"`
+}
+
+// Event is a ledger event and whose it is.
+type Event struct {
+	Server string `json:"server"`
+	ledger.Event
+}
+
+// NewHistory merges the servers' events by time.
+func NewHistory(state cluster.State, servers []protocol.ServerState) History {
+	history := History{Cluster: state.Cluster, Runs: append([]cluster.Run{}, state.Runs...)}
+	for _, server := range servers {
+		for _, event := range server.Events {
+			history.Events = append(history.Events, Event{Server: server.Name, Event: event})
+		}
+	}
+	slices.SortStableFunc(history.Events, func(a, b Event) int { return a.Time.Compare(b.Time) })
+	return history
+}
+
+// Write shows the events if there are any, and otherwise the runs.
+func (h History) Write(out io.Writer) {
+	switch {
+	case len(h.Events) > 0:
+		rows := [][]string{{"TIME", "RUN", "BY", "SERVER", "EVENT"}}
+		for _, event := range h.Events {
+			rows = append(rows, []string{Timestamp(event.Time), runNumber(event.Run), event.RequestedBy, event.Server, describeEvent(event.Event)})
+		}
+		Table(out, rows)
+	case len(h.Runs) > 0:
+		rows := [][]string{{"RUN", "OPERATION", "STATE", "STARTED", "TOOK", "BY", "RESULT"}}
+		for _, run := range h.Runs {
+			took := "-"
+			if !run.EndedAt.IsZero() {
+				took = text.Duration(run.EndedAt.Sub(run.StartedAt)).String()
+			}
+			rows = append(rows, []string{
+				fmt.Sprint(run.Number), run.Title(), string(run.State), Timestamp(run.StartedAt), took, run.RequestedBy, text.Line(Summary(run), 200),
+			})
+		}
+		Table(out, rows)
+	default:
+		fmt.Fprintf(out, "Cluster %s has had no runs.\n", h.Cluster)
+	}
+}

@@ -1,0 +1,123 @@
+package enrollment
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/slipway/slipway/internal/base/hostkey"
+	"github.com/slipway/slipway/internal/model/desired"
+)
+
+// Proposal is what the applied plan says of a claim. The register has the last word, since only it knows who else has just come.
+type Proposal struct {
+	Claim   Claim  `json:"claim"`
+	Address string `json:"address"`
+	// Registered is the name of the spec's entry for the machine. Otherwise Template says what it becomes.
+	Registered string `json:"registered,omitempty"`
+	Template   string `json:"template,omitempty"`
+	Prefix     string `json:"prefix,omitempty"`
+	// Taken has the numbers that other servers have after Prefix.
+	Taken []int `json:"taken,omitempty"`
+	// Room, if set, is how many machines Pool has place for.
+	Pool string `json:"pool,omitempty"`
+	Room *int   `json:"room,omitempty"`
+	// Doubt says why someone must approve. Bar says why not even that would do.
+	Doubt string `json:"doubt,omitempty"`
+	Bar   string `json:"bar,omitempty"`
+	// Settled is true if the machine's tasks have all been completed before.
+	Settled    bool   `json:"settled,omitempty"`
+	ApprovedBy string `json:"approved_by,omitempty"`
+}
+
+// Known is what the cluster's state has on a machine's server.
+type Known struct {
+	HostKey hostkey.Key
+	Settled bool
+}
+
+// ServerOf returns the plan's server with this machine ID, or nil.
+func ServerOf(p *desired.Plan, machineID string) *desired.Server {
+	if i := slices.IndexFunc(p.Servers, func(s desired.Server) bool { return s.Model.MachineID == machineID }); i >= 0 {
+		return &p.Servers[i]
+	}
+	return nil
+}
+
+// Propose takes the names of all servers that have state, and a template only if an approval has chosen one.
+func Propose(p *desired.Plan, roster []string, claim Claim, known Known, template string) Proposal {
+	proposal := Proposal{Claim: claim, Address: claim.Addresses[0], Settled: known.Settled}
+	server := ServerOf(p, claim.MachineID)
+	if server != nil && server.Template == "" {
+		proposal.register(server, known)
+	} else {
+		proposal.place(p, roster, template)
+	}
+	for _, other := range p.Servers {
+		if other.Template == "" && other.Model.MachineID != claim.MachineID && (other.Address == proposal.Address || other.PrivateAddress == proposal.Address) {
+			proposal.Bar = fmt.Sprintf("%s is the address of %s; if this is that machine, add its machine_id there", proposal.Address, other.Name)
+		}
+	}
+	return proposal
+}
+
+func (p *Proposal) register(server *desired.Server, known Known) {
+	if p.Registered = server.Name; server.Address != "" && !server.Enrolled {
+		p.Address = server.Address
+	}
+	switch trust := server.SSH.Trust; {
+	case server.Hetzner != nil:
+		p.Bar = server.Name + " is a server that Slipway makes at Hetzner"
+	case len(trust.Keys) > 0 && !server.TrustsEnrolledKey() && !slices.Contains(trust.Keys, p.Claim.HostKey):
+		p.Bar = fmt.Sprintf("its host key is not the one %s; change that first", trust.Source)
+	case known.HostKey != "" && known.HostKey != p.Claim.HostKey:
+		p.Doubt = server.Name + " has a new host key"
+	}
+}
+
+func (p *Proposal) place(applied *desired.Plan, roster []string, chosen string) {
+	rules := applied.Enrollment.Rules
+	at := slices.IndexFunc(rules, func(rule desired.EnrollmentRule) bool {
+		return desired.RuleTemplate(rule.Name) == chosen || chosen == "" && matches(rule, p.Claim)
+	})
+	if p.Template = cmp.Or(chosen, desired.DefaultTemplate); at >= 0 {
+		p.Template, p.Address = desired.RuleTemplate(rules[at].Name), cmp.Or(addressWithin(rules[at], p.Claim), p.Address)
+	} else {
+		p.Doubt = "no rule matches it"
+	}
+	template := applied.Enrollment.Template(p.Template)
+	if template.Role == desired.ControlPlane || slices.Contains(template.Model.Roles, desired.ControlPlane) {
+		p.Doubt = "it would be a control plane"
+	}
+	p.Prefix, p.Pool = template.Prefix, template.Pool
+	listed, enrolled := 0, map[string]bool{}
+	for _, server := range applied.Servers {
+		if enrolled[server.Name] = server.Template != ""; server.Template == "" && server.Pool == p.Pool {
+			listed++
+		}
+	}
+	for _, name := range roster {
+		if number := numberAfter(p.Prefix, name); number > 0 && !enrolled[name] {
+			p.Taken = append(p.Taken, number)
+		}
+	}
+	for _, pool := range applied.Fleet.Pools {
+		if pool.Name == p.Pool && pool.Max != nil {
+			p.Room = new(*pool.Max - listed)
+		}
+	}
+	if len(applied.Servers) >= desired.MaxServers {
+		p.Bar = "the cluster is at the limit of 5,000 servers"
+	}
+}
+
+// numberAfter returns 0 for a name that is not PREFIX-NUMBER.
+func numberAfter(prefix, name string) int {
+	rest, found := strings.CutPrefix(name, prefix+"-")
+	if number, err := strconv.Atoi(rest); found && err == nil {
+		return number
+	}
+	return 0
+}

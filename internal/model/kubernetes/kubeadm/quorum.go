@@ -1,0 +1,83 @@
+package kubeadm
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/slipway/slipway/internal/base/text"
+)
+
+// Member is one of etcd's.
+type Member struct {
+	ID uint64 `json:"id"`
+	// Name is the node's. It is empty for a member that was added and has never started.
+	Name    string `json:"name,omitempty"`
+	Address string `json:"address"`
+	Learner bool   `json:"learner,omitempty"`
+	Leader  bool   `json:"leader,omitempty"`
+	// Trouble is empty if it answers, and has a leader.
+	Trouble string `json:"trouble,omitempty"`
+}
+
+// Members is etcd as one of them sees it.
+type Members []Member
+
+// Find returns a node's member, or nil.
+func (m Members) Find(node string, addresses ...string) *Member {
+	at := slices.IndexFunc(m, func(member Member) bool {
+		return member.Name == node || member.Name == "" && slices.Contains(addresses, member.Address)
+	})
+	if at < 0 {
+		return nil
+	}
+	return &m[at]
+}
+
+// others counts the voters but one, and names those among them that are in trouble.
+func (m Members) others(one *Member) (voters int, troubled []string) {
+	for _, member := range m {
+		if member.Learner || member.ID == one.ID {
+			continue
+		}
+		if voters++; member.Trouble != "" {
+			troubled = append(troubled, fmt.Sprintf("%s is down (%s)", cmp.Or(member.Name, member.Address), member.Trouble))
+		}
+	}
+	return voters, troubled
+}
+
+// MayStop says why a member must not be down for a while. A lone one has no quorum to keep, and one that is down already takes none away.
+func (m Members) MayStop(one *Member) error {
+	if one == nil || one.Learner || one.Trouble != "" {
+		return nil
+	}
+	others, troubled := m.others(one)
+	switch needed := (others+1)/2 + 1; {
+	case others == 0 || others-len(troubled) >= needed:
+		return nil
+	case len(troubled) == 0:
+		return fmt.Errorf("etcd would lose its quorum, which is both of its 2 members; add a third control plane first")
+	default:
+		return fmt.Errorf("etcd would lose its quorum of %d in %d members, since %s; mend or replace that first", needed, others+1, text.List(troubled))
+	}
+}
+
+// MayRemove says why a member must not leave for good.
+func (m Members) MayRemove(one *Member) error {
+	if one == nil || one.Learner {
+		return nil
+	}
+	others, troubled := m.others(one)
+	healthy := others - len(troubled)
+	switch {
+	case others == 0:
+		return errors.New("it is etcd's only member, and the cluster's data would go with it; add another control plane first, or destroy the whole cluster")
+	case healthy < others/2+1:
+		return fmt.Errorf("etcd would lose its quorum of %d in the %s left, since %s; mend or remove that first", others/2+1, text.Count(others, "member"), text.List(troubled))
+	case one.Trouble != "" && healthy < (others+1)/2+1:
+		return fmt.Errorf("etcd has lost its quorum of %d in %d members, and cannot agree to any change; bring a control plane back, or restore a backup", (others+1)/2+1, others+1)
+	}
+	return nil
+}

@@ -1,0 +1,146 @@
+package publish
+
+import (
+	"slices"
+	"strconv"
+
+	"github.com/slipway/slipway/internal/base/text"
+	"github.com/slipway/slipway/internal/model/desired"
+)
+
+// Approval holds the deletions that an approved plan listed. It binds every pass until the next plan is published.
+type Approval struct {
+	Deletions []Deletion `json:"deletions,omitempty"`
+}
+
+// Deletion names a balancer, a record or a zone. ID is zero for what has none at Hetzner.
+type Deletion struct {
+	Kind Kind   `json:"kind"`
+	Name string `json:"name"`
+	ID   int64  `json:"id,omitempty"`
+}
+
+// allows reports whether something may be deleted. There is no approval in a forecast, which has to list
+// every deletion, or in books that were written before approvals were kept.
+func (a *Approval) allows(deletion Deletion) bool {
+	return a == nil || slices.Contains(a.Deletions, deletion)
+}
+
+// unlisted returns the deletions among the changes that are not allowed.
+func (a *Approval) unlisted(changes []Change) (unlisted []Deletion) {
+	for _, change := range changes {
+		deletion := Deletion{Kind: change.Kind, Name: change.Name, ID: change.ID}
+		if change.Action == Delete && !a.allows(deletion) {
+			unlisted = append(unlisted, deletion)
+		}
+	}
+	return unlisted
+}
+
+// Expect takes note of an approved apply before its plan is published.
+// An earlier approval of a deletion lapses unless this apply lists it too, since its spec may want the thing again.
+func (s *State) Expect(services desired.Services, approved Approval) {
+	s.Protected = services.Protected()
+	earlier := s.Approval
+	s.Approval = &Approval{}
+	// With nothing published yet, a pass would take all that it finds after a recovery for dropped.
+	if s.Plan == "" && earlier == nil {
+		return
+	}
+	for _, deletion := range approved.Deletions {
+		if earlier.allows(deletion) {
+			s.Approval.Deletions = append(s.Approval.Deletions, deletion)
+		}
+	}
+}
+
+func (s Site) deletion() Deletion {
+	id, _ := strconv.ParseInt(s.ID, 10, 64) // An nginx balancer has none.
+	return Deletion{Kind: KindBalancer, Name: s.Title(), ID: id}
+}
+
+func (r Record) deletion() Deletion {
+	return Deletion{Kind: KindRecord, Name: r.Record.FullName()}
+}
+
+func (r Record) zoneDeletion() Deletion {
+	id, _ := strconv.ParseInt(r.ID, 10, 64) // Only a zone at Hetzner has one, and only such a zone is ever deleted.
+	return Deletion{Kind: KindZone, Name: r.Record.Zone.Name, ID: id}
+}
+
+// deleteSite carries out a removal if it is approved. Otherwise it only looks whether the balancer is still there.
+func (p *pass) deleteSite(site Site) Outcome {
+	order := BalancerOrder{Order: p.order(site.Entry), Balancer: site.Balancer, Edge: p.survey.Machine(site.Edge)}
+	if successor := p.successor(site); successor != nil {
+		outcome := p.world.Balance(order)
+		for i, change := range outcome.Changes {
+			if change.Action == Delete {
+				outcome.Changes[i].Action = Update
+				outcome.Changes[i].Detail = "its port passes to " + successor.Balancer.File()
+			}
+		}
+		return outcome
+	}
+	// nginx goes with its server, whose removal has had an approval of its own.
+	mark := p.mark(site.Edge)
+	edgeGoes := site.Edge != "" && (order.Edge.Gone || mark != nil && mark.ForGood)
+	if edgeGoes || p.Approval.allows(site.deletion()) {
+		return p.world.Balance(order)
+	}
+	trial := order
+	trial.DryRun = true
+	foreseen := p.world.Balance(trial)
+	if foreseen.Fault != "" {
+		return Outcome{Fault: foreseen.Fault}
+	}
+	if unlisted := p.Approval.unlisted(foreseen.Changes); len(unlisted) > 0 {
+		return Outcome{Fault: p.keep(unlisted)}
+	}
+	return p.world.Balance(order)
+}
+
+// successor returns the nginx balancer of the same service that has taken over a retired one's port, or nil.
+func (p *pass) successor(old Site) *Site {
+	return find(p.Sites, func(site Site) bool {
+		return !site.Retired && site.Proven && site.Service == old.Service && site.supersedes(old)
+	})
+}
+
+// deleteRecord carries out as much of a removal as is approved. A record whose zone has to stay
+// remains on the books, so that a later plan lists the zone.
+func (p *pass) deleteRecord(record *Record, lastInZone bool) Outcome {
+	order := RecordOrder{Order: p.order(record.Entry), Record: record.Record, LastInZone: lastInZone}
+	takesZone := lastInZone && record.Record.Zone.Provider == desired.ProviderHetzner
+	if p.Approval.allows(record.deletion()) && (!takesZone || p.Approval.allows(record.zoneDeletion())) {
+		return p.world.Point(order)
+	}
+	trial := order
+	trial.DryRun = true
+	foreseen := p.world.Point(trial)
+	if foreseen.Fault != "" {
+		return Outcome{Fault: foreseen.Fault}
+	}
+	unlisted := p.Approval.unlisted(foreseen.Changes)
+	if slices.Contains(unlisted, record.deletion()) {
+		return Outcome{Fault: p.keep(unlisted)}
+	}
+	order.LastInZone = len(unlisted) == 0 && slices.ContainsFunc(foreseen.Changes, func(c Change) bool { return c.Kind == KindZone })
+	outcome := p.world.Point(order)
+	if outcome.Fault == "" && len(unlisted) > 0 {
+		p.noteDepartures(record.Entry, nil, p.world.Now())
+		record.Addresses, record.Servers = nil, nil
+		outcome.Fault = p.keep(unlisted)
+	}
+	return outcome
+}
+
+// keep counts deletions as held back, and returns the reason.
+func (p *pass) keep(unlisted []Deletion) string {
+	var titles []string
+	for _, deletion := range unlisted {
+		titles = append(titles, string(deletion.Kind)+" "+deletion.Name)
+	}
+	p.report.Unapproved += len(unlisted)
+	return "no approved plan has listed the deletion of " + text.List(titles) +
+		", so that is left undone; run slipway plan to see it, and slipway apply or slipway destroy to approve it"
+}

@@ -1,0 +1,52 @@
+package publish
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/slipway/slipway/internal/base/digest"
+)
+
+// lockedWorld accepts one set of credentials.
+type lockedWorld struct {
+	*model
+	accepted digest.Digest
+}
+
+func (w lockedWorld) admit(order Order, do func() Outcome) Outcome {
+	if order.Credentials != w.accepted && order.Earlier != w.accepted {
+		return Outcome{Fault: "refused"}
+	}
+	outcome := do()
+	outcome.UsedEarlier = order.Credentials != w.accepted
+	return outcome
+}
+
+func (w lockedWorld) Balance(order BalancerOrder) Outcome {
+	return w.admit(order.Order, func() Outcome { return w.model.Balance(order) })
+}
+
+func (w lockedWorld) Point(order RecordOrder) Outcome {
+	return w.admit(order.Order, func() Outcome { return w.model.Point(order) })
+}
+
+func TestRefusedCredentialsFailOnlyTheirApply(t *testing.T) {
+	s := newScene(t)
+	world := lockedWorld{model: s.model, accepted: "good"}
+	apply := func(credentials digest.Digest) Report {
+		s.Switch(Source{Plan: "plan", Credentials: credentials}, nil)
+		return s.Reconcile(s.survey(Passed, Passed), world, false)
+	}
+	assert.Empty(t, apply("good").Errors)
+	for _, wrong := range []digest.Digest{"wrong", "wrong again"} {
+		assert.Len(t, apply(wrong).Errors, 2)
+		assert.Empty(t, s.Reconcile(s.survey(Failed, Passed), world, false).Errors)
+		assert.Equal(t, []string{"s1"}, s.Sites[0].Servers)
+		assert.Equal(t, []string{"192.0.2.2"}, s.values())
+		assert.Contains(t, s.Blobs(), world.accepted)
+	}
+	world.accepted = "rotated"
+	assert.Empty(t, apply("rotated").Errors)
+	assert.NotContains(t, s.Blobs(), digest.Digest("good"))
+}

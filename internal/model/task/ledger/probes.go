@@ -1,0 +1,75 @@
+package ledger
+
+import "github.com/slipway/slipway/internal/base/text"
+
+// FromSync marks changes that a sync has made.
+const FromSync Source = "sync"
+
+// System is the actor of those changes, whoever asked for the sync.
+const System = "system"
+
+// Kinds of events that a probe's answer leads to.
+const (
+	SyncConfirmed = "sync-confirmed"
+	SyncUnknown   = "sync-unknown"
+)
+
+// Readiness is what a probe says of a task.
+type Readiness string
+
+// What a probe can say.
+const (
+	Ready    Readiness = "ready"
+	NotReady Readiness = "not_ready"
+	Unsure   Readiness = "unknown"
+)
+
+// Answer is a probe's, with its reason. The zero value stands for a task that has no probe.
+type Answer struct {
+	Readiness Readiness `json:"readiness,omitempty"`
+	Reason    string    `json:"reason,omitempty"`
+}
+
+// Because returns an answer with a reason that fits in a ledger.
+func (r Readiness) Because(reason string) Answer {
+	return Answer{Readiness: r, Reason: text.Line(reason, MaxReason)}
+}
+
+// Probeable reports whether any answer could change the entry. confirm lets one complete a task that never was.
+func (e Entry) Probeable(confirm bool) bool {
+	return !e.Open() && !e.Dropped && e.Origin.Plan != "" && (confirm || e.State == Completed || e.State == Unknown)
+}
+
+// After returns the state that an answer leaves the entry in.
+func (e Entry) After(answer Answer, confirm bool) State {
+	switch {
+	case answer.Readiness == "" || !e.Probeable(confirm):
+	case answer.Readiness == Ready:
+		return Completed
+	case e.State == Completed:
+		return Unknown
+	}
+	return e.State
+}
+
+// Probed records an answer that changes a task's state. Doubt keeps the version and the outputs, which are likely still right.
+func (l *Ledger) Probed(task string, answer Answer, confirm bool, cause Cause) {
+	entry := l.Find(task)
+	if entry == nil || entry.After(answer, confirm) == entry.State {
+		return
+	}
+	event := Event{Cause: cause, Kind: SyncUnknown, Task: entry.Task, Detail: answer.Reason}
+	if entry.touch(cause); entry.State == Completed {
+		entry.State, entry.Reason = Unknown, answer.Reason
+	} else {
+		if !entry.WasCompleted() {
+			entry.Version, entry.EndedAt = Version{Content: entry.Origin.Listed}, cause.Time
+		}
+		event.Kind, event.Detail = SyncConfirmed, "was "+string(entry.State)+"; "+answer.Reason
+		entry.State, entry.Reason = Completed, ""
+	}
+	l.record(event)
+}
+
+// WasCompleted reports whether the entry is unknown, and still knows which version was installed.
+func (e Entry) WasCompleted() bool { return e.State == Unknown && e.Content != "" }

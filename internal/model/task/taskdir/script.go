@@ -1,0 +1,48 @@
+package taskdir
+
+import (
+	"bytes"
+	"path"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/slipway/slipway/internal/base/document"
+)
+
+// asScript undoes what Windows editors do to a script. A file whose first line ends the Unix
+// way keeps its carriage returns: they are meant, or belong to a payload.
+func asScript(content []byte) []byte {
+	if converted := document.ToUTF8(content); utf8.Valid(converted) || bytes.HasPrefix(content, []byte("\ufeff")) {
+		content = converted
+	}
+	if first, _, _ := bytes.Cut(content, []byte("\n")); bytes.HasSuffix(first, []byte("\r")) {
+		return bytes.ReplaceAll(content, []byte("\r\n"), []byte("\n"))
+	}
+	return content
+}
+
+// Command reads the #! line as the kernel does: an interpreter and at most one argument.
+// Naming the interpreter lets scripts run from a file system mounted noexec.
+func (f File) Command() []string {
+	name := f.Name
+	first, _, _ := bytes.Cut(f.Content, []byte("\n"))
+	line, found := strings.CutPrefix(string(first), "#!")
+	if line = strings.TrimSpace(line); !found || line == "" {
+		return []string{"sh", "./" + name}
+	}
+	if end := strings.IndexAny(line, " \t"); end >= 0 {
+		return []string{line[:end], strings.TrimSpace(line[end:]), "./" + name}
+	}
+	return []string{line, "./" + name}
+}
+
+// Interpreter returns the name of the program that runs the script, looking past env.
+func (f File) Interpreter() string {
+	command := f.Command()
+	for word := range strings.FieldsSeq(strings.Join(command[:len(command)-1], " ")) {
+		if name := path.Base(word); name != "env" && name != "busybox" && !strings.HasPrefix(word, "-") && !strings.Contains(word, "=") {
+			return name
+		}
+	}
+	return ""
+}

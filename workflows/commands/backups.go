@@ -1,0 +1,13 @@
+package commands
+
+import (
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/slipway/slipway/internal/model/cluster"
+	"github.com/slipway/slipway/internal/protocol"
+	"github.com/slipway/slipway/workflows/internal/wf"
+)
+
+func BackupsWorkflow(ctx workflow.Context, clusterName string) ([]cluster.Backup, error) {
+	return wf.Execute(ctx, wf.Options("list the backups"), protocol.ListBackups, clusterName)
+}

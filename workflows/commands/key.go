@@ -1,0 +1,14 @@
+package commands
+
+import (
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/slipway/slipway/internal/base/seal"
+	"github.com/slipway/slipway/internal/protocol"
+	"github.com/slipway/slipway/workflows/internal/wf"
+)
+
+// KeyWorkflow tells a command on another machine what to seal secrets to.
+func KeyWorkflow(ctx workflow.Context) (seal.Recipient, error) {
+	return wf.Execute(ctx, wf.Options("read the worker's public key"), protocol.ReadWorkerKey, protocol.None{})
+}

@@ -1,0 +1,20 @@
+package converge
+
+import (
+	"cmp"
+
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/slipway/slipway/internal/model/kubernetes/converge"
+	"github.com/slipway/slipway/internal/protocol"
+	"github.com/slipway/slipway/workflows/events"
+	"github.com/slipway/slipway/workflows/internal/wf"
+)
+
+// announceHeal and announcePublication are rare, so they need not know beforehand whether anyone listens.
+func (c *convergence) announceHeal(ctx workflow.Context, remedy converge.Remedy, result converge.Result) {
+	wf.Metrics(ctx, c.ref.Cluster, "action", string(remedy.Action), "outcome", string(result.Outcome)).Counter(protocol.HealsMetric).Inc(1)
+	events.Announce(ctx, protocol.Announcement{Cluster: c.ref.Cluster, Plan: c.ref.Plan, Credentials: c.ref.Credentials, Events: []protocol.Event{{
+		Kind: "heal", State: string(result.Outcome), Run: c.Run, Operation: string(remedy.Action), Target: remedy.Target.String(), Detail: cmp.Or(result.Detail, remedy.Why),
+	}}})
+}

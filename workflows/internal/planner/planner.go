@@ -1,0 +1,49 @@
+package planner
+
+import (
+	"time"
+
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/slipway/slipway/internal/base/hostkey"
+	"github.com/slipway/slipway/internal/model/cluster"
+	"github.com/slipway/slipway/internal/protocol"
+	"github.com/slipway/slipway/workflows/internal/wf"
+)
+
+// gapPatience is how long a plan waits for a balancer or a zone. A plan with a gap may approve less than its run finds to do,
+// but a provider that is down must not stop work on the servers.
+const gapPatience = 5 * time.Second
+
+// Planner makes the same checks for a plan that is only shown as for one that is run.
+type Planner struct {
+	// Interactive asks for every detail, and for a prompt answer.
+	Interactive bool
+	Waiting     *string
+}
+
+func (e Planner) Plan(ctx workflow.Context, request protocol.Request) (scope protocol.Scope, outline protocol.Outline, err error) {
+	if scope, err = wf.Execute(ctx, wf.Options("check the request against the cluster's state"), protocol.ScopeRun, request); err != nil {
+		return scope, outline, err
+	}
+	query := protocol.PreviewQuery{Request: request, Selected: scope.Selected, Cloud: scope.Cloud, Inputs: e.Interactive || request.Exact}
+	wait := wf.RetryPolicy{Subject: "Hetzner's API", Limit: scope.Cloud.Patience(), Waiting: e.Waiting}
+	var checkWorker protocol.Activity[protocol.WorkerCheck, map[string]hostkey.Key] = protocol.CheckRunWorker
+	if e.Interactive {
+		wait.Limit = min(wait.Limit, wf.BriefTimeout)
+		checkWorker = protocol.CheckWorker
+	}
+	if request.Operation.Planned() {
+		check := protocol.WorkerCheck{Cluster: request.Cluster, Plan: request.Plan, Credentials: request.Credentials, Selected: scope.Selected}
+		if query.Keys, err = wf.Execute(ctx, wf.Options("check the worker's keys and files"), checkWorker, check); err != nil {
+			return scope, outline, err
+		}
+	}
+	if request.Operation.Previewed() || request.Operation == cluster.List {
+		if query.Inputs {
+			query.Patience = gapPatience
+		}
+		outline, err = wf.ExecuteWithRetry(ctx, wait, wf.Options("work out what would change"), protocol.PreviewRun, query)
+	}
+	return scope, outline, err
+}
