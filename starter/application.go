@@ -32,13 +32,13 @@ type application struct {
 }
 
 func (w application) usesHetzner() bool {
-	return w.Bundle != nil && (w.request.IsZero() && w.Plan.UsesHetzner() ||
-		slices.ContainsFunc(dag.Pick(w.selected, w.Plan.Servers), func(server desired.Server) bool { return server.Hetzner != nil }))
+	return w.Bundle != nil && (w.request.SelectsAll() && w.Desired.UsesHetzner() ||
+		slices.ContainsFunc(dag.Pick(w.selected, w.Desired.Servers), func(server desired.Server) bool { return server.Hetzner != nil }))
 }
 
 // gather does all the reading and checking for an apply that needs no connection.
 func (a *app) gather(ctx context.Context, s *spec.Spec, flags runFlags) (application, error) {
-	filter, selected, err := flags.resolve(&s.Plan, flags.strangers(&s.Plan)...)
+	filter, selected, err := flags.resolve(&s.Desired, flags.strangers(&s.Desired)...)
 	if err != nil {
 		return application{}, err
 	}
@@ -48,22 +48,22 @@ func (a *app) gather(ctx context.Context, s *spec.Spec, flags runFlags) (applica
 func (a *app) gatherFor(ctx context.Context, s *spec.Spec, selected dag.Set, request protocol.Request) (application, error) {
 	b, err := bundle.Gather(ctx, s, a.operator())
 	if err == nil {
-		err = b.Close(selected)
+		err = b.Finalize(selected)
 	}
 	if err == nil && request.Operation == cluster.Apply {
-		err = cmp.Or(b.ReadKubernetes(), b.ReadServiceSecrets(), b.ReadDelivery())
+		err = cmp.Or(b.ReadKubernetes(), b.ReadServiceSecrets(), b.ReadManifests())
 	}
 	if err != nil {
 		return application{}, err
 	}
-	request.Cluster, request.Plan, request.RequestedBy = s.Cluster, b.Digest, whoAsks()
+	request.Cluster, request.Desired, request.RequestedBy = s.Cluster, b.Digest, whoAsks()
 	return application{Bundle: b, selected: selected, request: request, saveDirs: s.SaveDirs}, nil
 }
 
 func (a *app) operator() bundle.Operator {
 	operator := bundle.Operator{AgentSocket: a.settings.AgentSocket}
 	if a.interactive() {
-		operator.Passphrase = a.askPassphrase
+		operator.AskPassphrase = a.askPassphrase
 	}
 	return operator
 }
@@ -76,25 +76,25 @@ func (t *target) store(ctx context.Context, wanted application, request *protoco
 	case wanted.Bundle == nil:
 		return t.storeToken(ctx, sealing, request)
 	// A token is stored only for a cluster that has a use for it.
-	case !wanted.Plan.UsesHetzner() && !wanted.Plan.Services.NeedToken() && !t.state.Project.Bound():
+	case !wanted.Desired.UsesHetzner() && !wanted.Desired.Services.NeedHetznerToken() && !t.state.Project.IsBound():
 		sealing.Token = ""
 	}
-	sealing.Timeout = wanted.Plan.Cloud.Timeout
+	sealing.Timeout = wanted.Desired.Hetzner.Timeout
 	request.Credentials, err = wanted.Store(ctx, t.blobs, sealing, t.keptPlan(wanted))
 	return err
 }
 
 // storeToken puts this command's token in the place of the one that was stored before.
-func (t *target) storeToken(ctx context.Context, sealing bundle.Sealing, request *protocol.Request) error {
-	inCloud := t.state.Project.Bound() || slices.ContainsFunc(t.state.Roster, func(member cluster.Member) bool { return member.Cloud })
-	if sealing.Token == "" || !inCloud && !request.NeedsNoState() {
+func (t *target) storeToken(ctx context.Context, sealing bundle.SealOptions, request *protocol.Request) error {
+	inCloud := t.state.Project.IsBound() || slices.ContainsFunc(t.state.Roster, func(member cluster.Member) bool { return member.Hetzner })
+	if sealing.Token == "" || !inCloud && !request.WorksWithoutState() {
 		return nil
 	}
-	stored, err := t.blobs.Credentials(ctx, request.Cluster, cmp.Or(request.Credentials, t.state.Living().Credentials))
+	stored, err := t.blobs.Credentials(ctx, request.Cluster, cmp.Or(request.Credentials, t.state.UnlessDestroyed().Credentials))
 	if err != nil {
 		return errors.New(failure.Message(err))
 	}
-	if request.Operation.Planned() && stored.Cloud.Token == "" {
+	if request.Operation.WorksFromDesired() && stored.Cloud.Token == "" {
 		return nil
 	}
 	request.Credentials, err = bundle.StoreToken(ctx, t.blobs, request.Cluster, stored, sealing)
@@ -124,7 +124,7 @@ func (t *target) run(ctx context.Context, wanted application, detach bool, appro
 
 // compareSecrets keeps a command from attaching to a run that has other values for its secrets.
 func (t *target) compareSecrets(ctx context.Context, wanted application) error {
-	if t.active == nil || wanted.Bundle == nil || len(wanted.Values) == 0 || !sameWork(t.active.Request, wanted.request) {
+	if t.active == nil || wanted.Bundle == nil || len(wanted.SecretValues) == 0 || !sameWork(t.active.Request, wanted.request) {
 		return nil
 	}
 	channel, err := logs.NewChannel(t.session, t.state.Cluster)
@@ -147,5 +147,5 @@ func (t *target) keptPlan(wanted application) digest.Digest {
 	if wanted.forLater {
 		return ""
 	}
-	return t.state.Living().Plan
+	return t.state.UnlessDestroyed().Desired
 }

@@ -34,7 +34,7 @@ An interrupted apply loses nothing: run it again to attach to the unfinished run
 				return usagef("--upload goes with --check")
 			}
 			return a.onApply(ctx, flags, func(t *target, wanted application) error {
-				return t.carryOut(ctx, wanted, flags.detach, consent{question: "Apply this plan?", guardsData: !allowDestroy, checksHosts: true, converges: wanted.Plan.HasKubeconfig()})
+				return t.carryOut(ctx, wanted, flags.detach, consent{question: "Apply this plan?", guardsData: !allowDestroy, checksHosts: true, converges: wanted.Desired.HasKubeconfig()})
 			})
 		},
 	}
@@ -75,12 +75,12 @@ func (a *app) gatherApply(ctx context.Context, flags runFlags) (application, err
 
 func (a *app) checkToken(wanted application) error {
 	switch {
-	case wanted.publishesAtHetzner() && a.settings.Token == "":
+	case wanted.publishesAtHetzner() && a.settings.HetznerToken == "":
 		return usagef("the spec publishes at Hetzner; set HCLOUD_TOKEN to an API token with read and write permission")
 	case !wanted.usesHetzner() && !wanted.publishesAtHetzner():
-	case a.settings.Token == "":
+	case a.settings.HetznerToken == "":
 		return usagef("the spec has Hetzner servers; set HCLOUD_TOKEN to an API token with read and write permission")
-	case strings.ContainsFunc(a.settings.Token, func(r rune) bool { return r <= ' ' || r > unicode.MaxASCII }):
+	case strings.ContainsFunc(a.settings.HetznerToken, func(r rune) bool { return r <= ' ' || r > unicode.MaxASCII }):
 		return usagef("HCLOUD_TOKEN has spaces or other characters that no token has; copy it again")
 	}
 	return nil

@@ -14,7 +14,7 @@ import (
 
 // ask has a worker run a workflow that takes no cluster, and returns its result.
 func ask[Out, In any](ctx context.Context, t *target, workflowType, id string, input In) (result Out, err error) {
-	options := client.StartWorkflowOptions{ID: id + "/" + uuid.NewString(), TaskQueue: protocol.Queue, WorkflowExecutionTimeout: 3 * time.Hour}
+	options := client.StartWorkflowOptions{ID: id + "/" + uuid.NewString(), TaskQueue: protocol.MainQueue, WorkflowExecutionTimeout: 3 * time.Hour}
 	run, err := t.session.ExecuteWorkflow(ctx, options, workflowType, input)
 	if err != nil {
 		return result, err

@@ -92,9 +92,9 @@ func (t *target) cancelServers(ctx context.Context) error {
 	}
 	// Nothing follows a cancel, so it can outrank whatever the run has sent.
 	control := protocol.Control{Seq: math.MaxInt32, Cancelled: true, By: whoAsks()}
-	news := protocol.News{Nonce: t.active.Progress.Nonce, Control: control}
+	news := protocol.RunUpdate{Nonce: t.active.Progress.Nonce, Control: control}
 	for _, name := range names {
-		err := t.session.SignalWorkflow(ctx, protocol.ServerID(t.state.Cluster, name), "", protocol.NewsSignal, news)
+		err := t.session.SignalWorkflow(ctx, protocol.ServerID(t.state.Cluster, name), "", protocol.RunUpdateSignal, news)
 		if err != nil && !entity.IsNotFound(err) {
 			return err
 		}

@@ -19,7 +19,7 @@ func (a *app) check(ctx context.Context, flags runFlags, upload bool) error {
 	if err != nil {
 		return err
 	}
-	_, selected, err := flags.resolve(&s.Plan)
+	_, selected, err := flags.resolve(&s.Desired)
 	if err != nil {
 		return err
 	}
@@ -29,8 +29,8 @@ func (a *app) check(ctx context.Context, flags runFlags, upload bool) error {
 	if err = cmp.Or(err, problems.Err()); err != nil {
 		return err
 	}
-	passed := findings{Cluster: s.Cluster, Findings: []protocol.Finding{
-		protocol.Find("tasks", fmt.Sprintf("%s resolved, rendered and checked; nothing was run", text.Count(steps, "step")), nil),
+	passed := findings{Cluster: s.Cluster, Findings: []protocol.InspectFinding{
+		protocol.NewInspectFinding("tasks", fmt.Sprintf("%s resolved, rendered and checked; nothing was run", text.Count(steps, "step")), nil),
 	}}
 	if !upload {
 		return a.conclude(passed, "slipway apply")

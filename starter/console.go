@@ -108,9 +108,9 @@ func (c console) askPassphrase(path string) (string, error) {
 
 func (c console) display() render.Progress {
 	if !isTerminal(c.progress) || os.Getenv("TERM") == "dumb" {
-		return render.Plain(c.progress)
+		return render.NewPlainProgress(c.progress)
 	}
-	return render.Live(render.Terminal{Out: c.progress, Colour: os.Getenv("NO_COLOR") == "", Size: func() (int, int) {
+	return render.NewLiveProgress(render.Terminal{Out: c.progress, Colour: os.Getenv("NO_COLOR") == "", Size: func() (int, int) {
 		if width, height, err := term.GetSize(int(c.progress.Fd())); err == nil && width > 0 {
 			return width, height
 		}

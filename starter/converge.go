@@ -68,17 +68,17 @@ func (a *app) converge(ctx context.Context, flags convergeFlags) error {
 	if flags.kubeconfig != "" {
 		s.UseKubeconfig(spec.File{Path: flags.kubeconfig, At: document.Position{File: flags.kubeconfig}})
 	}
-	if !s.Plan.HasKubeconfig() {
+	if !s.Desired.HasKubeconfig() {
 		return usagef("there is no kubeconfig; name one with --kubeconfig, or in the spec as kubernetes.kubeconfig")
 	}
-	s.Plan.Kubernetes.Context = cmp.Or(flags.context, s.Plan.Kubernetes.Context)
+	s.Desired.Kubernetes.Context = cmp.Or(flags.context, s.Desired.Kubernetes.Context)
 	b, err := bundle.ForConvergence(ctx, s, a.operator())
 	if err != nil {
 		return err
 	}
 	wanted := application{Bundle: b, request: flags.request(s.Cluster)}
 	// The cloud token is of no use here, so it is not stored.
-	wanted.request.Plan, a.settings.Token = b.Digest, ""
+	wanted.request.Desired, a.settings.HetznerToken = b.Digest, ""
 	return a.onSpec(ctx, s.Identity, func(t *target) error {
 		return t.run(ctx, wanted, flags.detach, func(*protocol.Request) error { return nil })
 	})
@@ -89,11 +89,11 @@ func (a *app) convergeApplied(ctx context.Context, flags convergeFlags) error {
 		return usagef("--kubeconfig and --context need a spec; name one with -f, or leave them out to use the last apply's")
 	}
 	return a.onCluster(ctx, func(t *target) error {
-		if t.state.Plan == "" || t.state.Destroyed {
+		if t.state.Desired == "" || t.state.Destroyed {
 			return fmt.Errorf("cluster %s has no applied spec to converge by; name one with -f", t.state.Cluster)
 		}
 		request := flags.request(t.state.Cluster)
-		request.Plan, request.Credentials = t.state.Plan, t.state.Credentials
+		request.Desired, request.Credentials = t.state.Desired, t.state.Credentials
 		if err := t.checkDetach(flags.detach); err != nil {
 			return err
 		}

@@ -38,7 +38,7 @@ func (a *app) loadSelected(chosen selection) (*spec.Spec, dag.Set, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	_, selected, err := chosen.resolve(&s.Plan)
+	_, selected, err := chosen.resolve(&s.Desired)
 	return s, selected, err
 }
 
@@ -48,11 +48,11 @@ func (a *app) showDAG(ctx context.Context, chosen selection) error {
 		return err
 	}
 	return a.onSpec(ctx, s.Identity, func(t *target) error {
-		ledgers, err := t.ledgersOf(ctx, &s.Plan)
+		ledgers, err := t.ledgersOf(ctx, &s.Desired)
 		if err != nil {
 			return err
 		}
-		return a.print(graph.New(&s.Plan, selected, ledgers))
+		return a.print(graph.New(&s.Desired, selected, ledgers))
 	})
 }
 
@@ -61,7 +61,7 @@ func (a *app) exportDAG(chosen selection, format string) error {
 	if err != nil {
 		return err
 	}
-	g := graph.New(&s.Plan, selected, nil)
+	g := graph.New(&s.Desired, selected, nil)
 	switch format {
 	case "json":
 		return printJSON(a.out, g)

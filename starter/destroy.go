@@ -44,15 +44,15 @@ func addDeleteImagesFlag(command *cobra.Command, options *changeset.Options) {
 }
 
 func (t *target) destroy(ctx context.Context, request protocol.Request, detach bool) error {
-	unknown := t.active == nil && t.state.Living().Generation == 0
+	unknown := t.active == nil && t.state.UnlessDestroyed().Generation == 0
 	// With a flag for what outlives a cluster, the destroy's own plan looks at the project.
-	readsProject := request.NeedsNoState() && t.settings.Token != ""
+	readsProject := request.WorksWithoutState() && t.settings.HetznerToken != ""
 	if unknown && !readsProject {
 		if err := t.checkNothingRuns(ctx); err != nil {
 			return err
 		}
 	}
-	if unknown && !readsProject && t.state.Living().UID == "" {
+	if unknown && !readsProject && t.state.UnlessDestroyed().UID == "" {
 		return t.print(notice{Cluster: t.state.Cluster, Message: "There is nothing of cluster " + t.state.Cluster + " in this state to destroy."})
 	}
 	wanted, err := t.destruction(request)
@@ -64,18 +64,18 @@ func (t *target) destroy(ctx context.Context, request protocol.Request, detach b
 
 // destruction completes a request to destroy. It also heeds a protect that has been written and not yet applied.
 func (t *target) destruction(request protocol.Request) (application, error) {
-	state := t.state.Living()
+	state := t.state.UnlessDestroyed()
 	if _, err := request.Select(cluster.Names(state.Roster)); err != nil {
 		return application{}, usageError{err}
 	}
-	if request.DeleteImages && !request.IsZero() {
+	if request.DeleteImages && !request.SelectsAll() {
 		return application{}, usagef("images are no server's; leave out --server and --exclude, or use slipway image prune")
 	}
 	state.Roster = slices.Clone(state.Roster)
 	if files, err := t.specFiles(); err == nil && !slices.Contains(files, "-") {
 		if s, err := spec.Load(spec.Options{}, files...); err == nil && s.Cluster == state.Cluster {
-			state.Protect(&s.Plan)
-			request.Spare = s.Plan.Protected()
+			state.AddProtection(&s.Desired)
+			request.ProtectedInSpec = s.Desired.ProtectedNames()
 		}
 	}
 	request.Cluster, request.RequestedBy = state.Cluster, whoAsks()

@@ -41,5 +41,5 @@ func (t *target) findOtherState(ctx context.Context) (string, error) {
 	if len(result.Unreachable) > 0 {
 		err = fmt.Errorf("%s did not answer", text.List(result.Unreachable))
 	}
-	return result.Work.Foreign, err
+	return result.Work.ForeignStateRefusal, err
 }

@@ -41,19 +41,19 @@ func (a *app) doctor(ctx context.Context, flags runFlags) error {
 	if err != nil {
 		return err
 	}
-	if _, _, err := flags.resolve(&s.Plan); err != nil {
+	if _, _, err := flags.resolve(&s.Desired); err != nil {
 		return err
 	}
 	report := findings{Cluster: s.Cluster}
 	add := func(subject, detail string, err error) {
-		report.Findings = append(report.Findings, protocol.Find(subject, detail, err))
+		report.Findings = append(report.Findings, protocol.NewInspectFinding(subject, detail, err))
 	}
-	add("spec", "valid, with "+text.Count(len(s.Plan.Servers), "server"), nil)
+	add("spec", "valid, with "+text.Count(len(s.Desired.Servers), "server"), nil)
 	wanted, gatherErr := a.gather(ctx, s, flags)
 	add("keys and secrets", "readable on this machine", gatherErr)
 	if tokenErr := a.checkToken(wanted); gatherErr == nil && tokenErr != nil {
 		add("Hetzner", "", tokenErr)
-		a.settings.Token = ""
+		a.settings.HetznerToken = ""
 	}
 	connected := false
 	err = a.onSpec(ctx, s.Identity, func(t *target) error {
@@ -76,7 +76,7 @@ func (a *app) doctor(ctx context.Context, flags runFlags) error {
 	damage, damaged := errors.AsType[*statedir.DamageError](err)
 	if damaged {
 		// In full, and with its commands on lines of their own.
-		report.Findings = append(report.Findings, protocol.Finding{Subject: "state", Verdict: protocol.NotPassed, Detail: damage.Message})
+		report.Findings = append(report.Findings, protocol.InspectFinding{Subject: "state", Result: protocol.InspectFailed, Detail: damage.Message})
 	} else if err != nil && connected {
 		add("hosts", "", err)
 	} else if err != nil {
@@ -87,7 +87,7 @@ func (a *app) doctor(ctx context.Context, flags runFlags) error {
 
 // checkState looks at all of the embedded server's database, and at whether the key opens this very cluster.
 func (t *target) checkState(ctx context.Context) error {
-	if !t.session.Embedded() {
+	if !t.session.IsEmbedded() {
 		return nil
 	}
 	dir, err := session.OpenStateDir(t.settings)
@@ -97,15 +97,15 @@ func (t *target) checkState(ctx context.Context) error {
 	if err := dir.CheckFiles(); err != nil {
 		return err
 	}
-	if err := embedded.CheckIntegrity(ctx, dir.Database()); err != nil {
-		return dir.Explain(err)
+	if err := embedded.CheckIntegrity(ctx, dir.DatabasePath()); err != nil {
+		return dir.WithRecoverySteps(err)
 	}
 	key, err := dir.Key()
 	if err != nil || t.state.HashKey == "" || t.state.Destroyed {
 		return err
 	}
 	if _, err := key.Open(t.state.HashKey); err != nil {
-		return dir.WrongKey()
+		return dir.WrongKeyError()
 	}
 	return nil
 }
@@ -119,49 +119,49 @@ func (a *app) blameDatabase(ctx context.Context, failure error) error {
 	if err != nil || dir.CheckFiles() != nil {
 		return failure
 	}
-	err = embedded.CheckIntegrity(ctx, dir.Database())
+	err = embedded.CheckIntegrity(ctx, dir.DatabasePath())
 	if _, damaged := errors.AsType[*statedir.DatabaseError](err); damaged {
-		return dir.Explain(err)
+		return dir.WithRecoverySteps(err)
 	}
 	return failure
 }
 
 // inspect has a worker look at the cloud and the hosts.
-func (t *target) inspect(ctx context.Context, wanted application, upload bool) (found []protocol.Finding, err error) {
+func (t *target) inspect(ctx context.Context, wanted application, upload bool) (found []protocol.InspectFinding, err error) {
 	request := wanted.request
 	if err := t.store(ctx, wanted, &request); err != nil {
 		return nil, err
 	}
-	inspection := protocol.Inspection{
-		WorkerCheck: protocol.WorkerCheck{Cluster: request.Cluster, Plan: request.Plan, Credentials: request.Credentials, Selected: wanted.selected},
-		ServerCount: len(wanted.Plan.Servers), Upload: upload,
+	inspection := protocol.InspectRequest{
+		CheckWorkerRequest: protocol.CheckWorkerRequest{Cluster: request.Cluster, Desired: request.Desired, Credentials: request.Credentials, Selected: wanted.selected},
+		ServerCount:        len(wanted.Desired.Servers), Upload: upload,
 	}
-	options := client.StartWorkflowOptions{ID: "inspect/" + request.Cluster + "/" + uuid.NewString(), TaskQueue: protocol.Queue, WorkflowExecutionTimeout: time.Hour}
+	options := client.StartWorkflowOptions{ID: "inspect/" + request.Cluster + "/" + uuid.NewString(), TaskQueue: protocol.MainQueue, WorkflowExecutionTimeout: time.Hour}
 	run, err := t.session.ExecuteWorkflow(ctx, options, protocol.InspectWorkflow, inspection)
 	if err == nil {
 		err = run.Get(ctx, &found)
 	}
-	if err != nil || upload || !wanted.usesHetzner() || t.settings.Token == "" || found[0].Verdict != protocol.Passed {
+	if err != nil || upload || !wanted.usesHetzner() || t.settings.HetznerToken == "" || found[0].Result != protocol.InspectPassed {
 		return found, err
 	}
 	_, result, planErr := t.preview(ctx, request)
 	if planErr == nil {
 		planErr = result.Err()
 	}
-	return slices.Insert(found, 1, protocol.Find("Hetzner", "the token works, and nothing stands in the way of the plan", planErr)), nil
+	return slices.Insert(found, 1, protocol.NewInspectFinding("Hetzner", "the token works, and nothing stands in the way of the plan", planErr)), nil
 }
 
 type findings struct {
-	Cluster  string             `json:"cluster"`
-	Findings []protocol.Finding `json:"findings"`
+	Cluster  string                    `json:"cluster"`
+	Findings []protocol.InspectFinding `json:"findings"`
 }
 
 func (f findings) Write(out io.Writer) {
 	var rows [][]string
 	for _, finding := range f.Findings {
-		rows = append(rows, []string{string(finding.Verdict), finding.Subject, finding.Detail})
+		rows = append(rows, []string{string(finding.Result), finding.Subject, finding.Detail})
 	}
-	render.Table(out, rows)
+	render.WriteTable(out, rows)
 }
 
 // conclude prints findings, and fails if any has.
@@ -169,7 +169,7 @@ func (a *app) conclude(report findings, next string) error {
 	if err := a.print(report); err != nil {
 		return err
 	}
-	if slices.ContainsFunc(report.Findings, func(f protocol.Finding) bool { return f.Verdict == protocol.NotPassed }) {
+	if slices.ContainsFunc(report.Findings, func(f protocol.InspectFinding) bool { return f.Result == protocol.InspectFailed }) {
 		return toldError{}
 	}
 	a.hint(next)

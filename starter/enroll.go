@@ -27,7 +27,7 @@ import (
 // loadFleet is loadSpecWith and, for a spec that takes in machines, adds those that have enrolled.
 func (a *app) loadFleet(ctx context.Context, flags runFlags, task string) (*spec.Spec, error) {
 	s, err := a.loadSpecWith(flags, task)
-	if err != nil || s.Plan.Enrollment == nil {
+	if err != nil || s.Desired.Enrollment == nil {
 		return s, err
 	}
 	// The command's next connection then finds the embedded server running.
@@ -41,7 +41,7 @@ func (a *app) loadFleet(ctx context.Context, flags runFlags, task string) (*spec
 		if err != nil {
 			return err
 		}
-		if err := s.Enroll(register.Enrolled()); err != nil {
+		if err := s.Enroll(register.EnrolledMachines()); err != nil {
 			return usageError{err}
 		}
 		return nil
@@ -49,9 +49,9 @@ func (a *app) loadFleet(ctx context.Context, flags runFlags, task string) (*spec
 }
 
 // enrolling returns the applied plan, if that takes in machines.
-func (t *target) enrolling(ctx context.Context) (applied *desired.Plan, err error) {
-	if t.state.Living().Plan != "" {
-		applied, err = t.blobs.Plan(ctx, t.state.Cluster, t.state.Plan)
+func (t *target) enrolling(ctx context.Context) (applied *desired.Cluster, err error) {
+	if t.state.UnlessDestroyed().Desired != "" {
+		applied, err = t.blobs.Desired(ctx, t.state.Cluster, t.state.Desired)
 	}
 	if err == nil && (applied == nil || applied.Enrollment == nil) {
 		err = fmt.Errorf("cluster %s takes in no machines; add an enrollment section to its spec, and run slipway apply", t.state.Cluster)
@@ -109,10 +109,10 @@ func (t *target) invite(ctx context.Context, flags invitationFlags) error {
 		return cmp.Or(err, fmt.Errorf("%d tokens are valid already; add --revoke to end them", len(register.Tokens)))
 	}
 	secret, token := enrollment.NewToken(time.Now().Add(flags.ttl), whoAsks())
-	if err := entity.Amend(ctx, t.session, t.state, enrollment.Amendment{Token: &token, RevokeTokens: flags.revoke}); err != nil {
+	if err := entity.AmendFleet(ctx, t.session, t.state, enrollment.Amendment{Token: &token, RevokeTokens: flags.revoke}); err != nil {
 		return err
 	}
-	return t.print(phonehome.Invite(base+phonehome.Path(t.state.Cluster), secret, token.Expires, pinned, flags.labels))
+	return t.print(phonehome.NewInstructions(base+phonehome.Path(t.state.Cluster), secret, token.Expires, pinned, flags.labels))
 }
 
 func readCertificate(path string) (*x509.Certificate, error) {
@@ -129,7 +129,7 @@ func readCertificate(path string) (*x509.Certificate, error) {
 }
 
 // heldCommand is about one machine that is pending, or has been rejected.
-func (a *app) heldCommand(name, short string, do func(context.Context, *target, enrollment.Held) error) *cobra.Command {
+func (a *app) heldCommand(name, short string, do func(context.Context, *target, enrollment.HeldClaim) error) *cobra.Command {
 	command := &cobra.Command{
 		Use: name + " MACHINE", Short: short, Long: short + ". MACHINE is its machine ID, its hostname or the fingerprint of its host key.", Args: cobra.ExactArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
@@ -139,7 +139,7 @@ func (a *app) heldCommand(name, short string, do func(context.Context, *target, 
 				if err != nil {
 					return err
 				}
-				held, err := register.FindHeld(args[0])
+				held, err := register.FindHeldClaim(args[0])
 				if err != nil {
 					return usageError{err}
 				}
@@ -153,7 +153,7 @@ func (a *app) heldCommand(name, short string, do func(context.Context, *target, 
 
 func (a *app) nodeApproveCommand() *cobra.Command {
 	var rule, pool string
-	command := a.heldCommand("approve", "Take in a machine that is pending, and run its tasks", func(ctx context.Context, t *target, held enrollment.Held) error {
+	command := a.heldCommand("approve", "Take in a machine that is pending, and run its tasks", func(ctx context.Context, t *target, held enrollment.HeldClaim) error {
 		switch {
 		case rule != "":
 			return t.approveMachine(ctx, held, desired.RuleTemplate(rule))
@@ -168,7 +168,7 @@ func (a *app) nodeApproveCommand() *cobra.Command {
 	return command
 }
 
-func (t *target) approveMachine(ctx context.Context, held enrollment.Held, template string) error {
+func (t *target) approveMachine(ctx context.Context, held enrollment.HeldClaim, template string) error {
 	applied, err := t.enrolling(ctx)
 	if err != nil {
 		return err
@@ -176,27 +176,27 @@ func (t *target) approveMachine(ctx context.Context, held enrollment.Held, templ
 	if template != "" && applied.Enrollment.Template(template) == nil {
 		return usagef("the applied spec has no %s that machines can join; a control plane needs a rule", strings.Replace(template, ":", " ", 1))
 	}
-	proposal, err := entity.Propose(ctx, t.session, t.state, applied, held.Claim, template)
+	proposal, err := entity.BuildProposal(ctx, t.session, t.state, applied, held.Claim, template)
 	if err != nil {
 		return err
 	}
 	var becomes string
-	if known := enrollment.ServerOf(applied, held.MachineID); known != nil {
+	if known := enrollment.FindServer(applied, held.MachineID); known != nil {
 		becomes = known.Name
 	} else {
 		becomes = "a new server with the role " + applied.Enrollment.Template(proposal.Template).Role
 	}
-	t.say("%s says that it is machine %s, at %s, with the host key %s.\nIt is %s: %s.", cmp.Or(held.Hostname, "A machine"), held.MachineID, proposal.Address, held.HostKey.Fingerprint(), held.Standing, held.Reason)
+	t.say("%s says that it is machine %s, at %s, with the host key %s.\nIt is %s: %s.", cmp.Or(held.Hostname, "A machine"), held.MachineID, proposal.Address, held.HostKey.Fingerprint(), held.Status, held.Reason)
 	if err := t.confirm(ctx, "Take it in as "+becomes+", and give it that server's secrets?"); err != nil {
 		return err
 	}
 	proposal.ApprovedBy = whoAsks()
-	verdict, err := entity.Claim(ctx, t.session, t.state, proposal)
-	if err != nil || verdict.Standing != enrollment.Enrolled {
+	verdict, err := entity.SubmitProposal(ctx, t.session, t.state, proposal)
+	if err != nil || verdict.Status != enrollment.Enrolled {
 		return cmp.Or(err, fmt.Errorf("it was not taken in: %s", verdict.Reason))
 	}
 	next := "Its tasks run now; see slipway status."
-	if !t.session.Lasting() {
+	if !t.session.HasPersistentWorker() {
 		next = "Run slipway apply."
 	}
 	return t.print(admitted{Cluster: t.state.Cluster, Server: verdict.Name, MachineID: held.MachineID, next: next})
@@ -215,12 +215,12 @@ func (a admitted) Write(out io.Writer) {
 
 func (a *app) nodeRejectCommand() *cobra.Command {
 	var forget bool
-	command := a.heldCommand("reject", "Turn away a machine that is pending", func(ctx context.Context, t *target, held enrollment.Held) error {
+	command := a.heldCommand("reject", "Turn away a machine that is pending", func(ctx context.Context, t *target, held enrollment.HeldClaim) error {
 		amendment, outcome := enrollment.Amendment{Reject: &held.Claim, By: whoAsks()}, "is rejected, also if it calls again"
 		if forget {
 			amendment, outcome = enrollment.Amendment{Dismiss: &held.Claim}, "is forgotten"
 		}
-		if err := entity.Amend(ctx, t.session, t.state, amendment); err != nil {
+		if err := entity.AmendFleet(ctx, t.session, t.state, amendment); err != nil {
 			return err
 		}
 		return t.print(notice{Cluster: t.state.Cluster, Message: "Machine " + held.MachineID + " " + outcome + "."})

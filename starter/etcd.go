@@ -52,7 +52,7 @@ func (a *app) etcdSubcommand(use, short string, accepts cobra.PositionalArgs, ru
 }
 
 func (t *target) backups(ctx context.Context) ([]cluster.Backup, error) {
-	return ask[[]cluster.Backup](ctx, t, protocol.BackupsWorkflow, "backups/"+t.state.Cluster, t.state.Cluster)
+	return ask[[]cluster.Backup](ctx, t, protocol.ListBackupsWorkflow, "backups/"+t.state.Cluster, t.state.Cluster)
 }
 
 func (t *target) backUp(ctx context.Context, _ []string) error {

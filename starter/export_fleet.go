@@ -24,7 +24,7 @@ func (a *app) fleetExportCommands() []*cobra.Command {
 	var bootstrapNode string
 	nodeConfig := &cobra.Command{
 		Use: "node-config SERVER", Short: "Print what a node needs to find its peers, as JSON", Args: cobra.ExactArgs(1),
-		ValidArgsFunction: a.complete(func(s *spec.Spec) []string { return s.Plan.ServerNames() }),
+		ValidArgsFunction: a.complete(func(s *spec.Spec) []string { return s.Desired.ServerNames() }),
 		RunE: func(command *cobra.Command, args []string) error {
 			p, addresses, err := a.withAddresses(command.Context())
 			if err != nil {
@@ -52,26 +52,26 @@ func (a *app) fleetExportCommands() []*cobra.Command {
 			return printJSON(a.out, exports.ClusterStateOf(p, addresses))
 		},
 	}, a.loginsCommand("inventory", "Print an inventory for Ansible; save it as a .json or .yaml file", func(logins []exports.Login) error {
-		return printJSON(a.out, exports.InventoryOf(logins))
+		return printJSON(a.out, exports.AnsibleInventoryOf(logins))
 	}), a.loginsCommand("ssh-config", "Print an ssh_config with each server and its pinned host key", func(logins []exports.Login) error {
 		return a.printText(func(out io.Writer) { exports.WriteSSHConfig(out, logins) })
 	})}
 }
 
 // withAddresses needs no state for a spec that has all its addresses written out.
-func (a *app) withAddresses(ctx context.Context) (*desired.Plan, exports.Addresses, error) {
+func (a *app) withAddresses(ctx context.Context) (*desired.Cluster, exports.Addresses, error) {
 	s, err := a.loadFleet(ctx, runFlags{}, "")
 	if err != nil {
 		return nil, nil, err
 	}
 	addresses := exports.Addresses{}
-	if !s.Plan.UsesHetzner() {
-		return &s.Plan, addresses, nil
+	if !s.Desired.UsesHetzner() {
+		return &s.Desired, addresses, nil
 	}
-	return &s.Plan, addresses, a.onSpec(ctx, s.Identity, func(t *target) error {
-		states, err := t.statesOf(ctx, &s.Plan)
+	return &s.Desired, addresses, a.onSpec(ctx, s.Identity, func(t *target) error {
+		states, err := t.statesOf(ctx, &s.Desired)
 		for i, state := range states {
-			addresses[s.Plan.Servers[i].Name] = cmp.Or(state.PrivateIP, state.PublicIP)
+			addresses[s.Desired.Servers[i].Name] = cmp.Or(state.PrivateIP, state.PublicIP)
 		}
 		return err
 	})
@@ -88,19 +88,19 @@ func (a *app) loginsCommand(name, short string, write func([]exports.Login) erro
 				return err
 			}
 			// Keys are only named, so none need be at hand.
-			keyFiles := make([]string, len(s.Access))
-			for i, access := range s.Access {
+			keyFiles := make([]string, len(s.SSHAccess))
+			for i, access := range s.SSHAccess {
 				if access.Host.Key.Path != "" {
 					keyFiles[i], _ = filepath.Abs(access.Host.Key.Path)
 				}
 			}
-			bundle.Complete(ctx, s)
+			bundle.ResolveSSHSettings(ctx, s)
 			return a.onSpec(ctx, s.Identity, func(t *target) error {
-				states, err := t.statesOf(ctx, &s.Plan)
+				states, err := t.statesOf(ctx, &s.Desired)
 				if err != nil {
 					return err
 				}
-				return write(t.logins(&s.Plan, states, keyFiles))
+				return write(t.logins(&s.Desired, states, keyFiles))
 			})
 		},
 	}
@@ -108,9 +108,9 @@ func (a *app) loginsCommand(name, short string, write func([]exports.Login) erro
 	return command
 }
 
-func (t *target) logins(p *desired.Plan, states []protocol.ServerState, keyFiles []string) (logins []exports.Login) {
+func (t *target) logins(p *desired.Cluster, states []protocol.ServerState, keyFiles []string) (logins []exports.Login) {
 	for i, state := range states {
-		state.Adopt(p.Servers[i].Host, protocol.LoginKeys{})
+		state.SetHost(p.Servers[i].Host, protocol.LoginKeys{})
 		way := state.Target()
 		if way.Address == "" {
 			t.say("%s has no address yet, and is left out.", state.Host.Name)
@@ -118,7 +118,7 @@ func (t *target) logins(p *desired.Plan, states []protocol.ServerState, keyFiles
 		}
 		login := exports.Login{Host: state.Host, Address: way.Address, KeyFile: keyFiles[i], HostKey: cmp.Or(append([]hostkey.Key{state.HostKey}, way.Trust.Keys...)...)}
 		if via := way.Via; via != nil {
-			login.Jump = via.User + "@" + net.JoinHostPort(via.Address, strconv.Itoa(via.Port))
+			login.ProxyJump = via.User + "@" + net.JoinHostPort(via.Address, strconv.Itoa(via.Port))
 		}
 		logins = append(logins, login)
 	}

@@ -17,14 +17,14 @@ func (t *target) answeringServers(
 	ctx context.Context, names []string, parts protocol.StatusFilter,
 ) (servers []protocol.ServerState, unanswered []entity.Failure, err error) {
 	servers, err = entity.FilteredServers(ctx, t.session, t.state.Cluster, names, parts)
-	if !entity.IsUnanswered(err) {
+	if !entity.IsQueryFailure(err) {
 		return servers, nil, err
 	}
 	for i, name := range names {
 		servers[i], err = entity.Server(ctx, t.session, t.state.Cluster, name, parts)
-		if entity.IsUnanswered(err) {
-			servers[i] = entity.BlankServer(t.state.Cluster, name)
-			unanswered = append(unanswered, entity.Unanswered(protocol.ServerID(t.state.Cluster, name), err))
+		if entity.IsQueryFailure(err) {
+			servers[i] = entity.EmptyServer(t.state.Cluster, name)
+			unanswered = append(unanswered, entity.QueryFailure(protocol.ServerID(t.state.Cluster, name), err))
 		} else if err != nil {
 			return nil, nil, err
 		}
@@ -34,9 +34,9 @@ func (t *target) answeringServers(
 
 // explainUnanswered turns the error of a query into the reason why its workflow fails.
 func (t *target) explainUnanswered(ctx context.Context, workflowID string, queryErr error) error {
-	failure := entity.Unanswered(workflowID, queryErr)
+	failure := entity.QueryFailure(workflowID, queryErr)
 	// Without this, the query's own error is still worth telling.
-	failures, _ := entity.Failures(ctx, t.session, workflowID)
+	failures, _ := entity.PendingFailures(ctx, t.session, workflowID)
 	if len(failures) > 0 {
 		failure = failures[len(failures)-1]
 	}
@@ -50,7 +50,7 @@ func (t *target) findFailures(
 	name := t.state.Cluster
 	ids := []string{protocol.ClusterID(name), protocol.PublisherID(name), protocol.FleetID(name)}
 	if t.active != nil {
-		ids = append(ids, watch.RunWorkflows(name, *t.active.Progress)...)
+		ids = append(ids, watch.RunWorkflowIDs(name, *t.active.Progress)...)
 	}
 	for _, server := range servers {
 		if server.Job != nil && !server.Job.Done {
@@ -61,7 +61,7 @@ func (t *target) findFailures(
 		ids = append(ids, failure.WorkflowID)
 	}
 	slices.Sort(ids)
-	failures, err := entity.Failures(ctx, t.session, slices.Compact(ids)...)
+	failures, err := entity.PendingFailures(ctx, t.session, slices.Compact(ids)...)
 	for _, silent := range unanswered {
 		explains := func(failure entity.Failure) bool { return failure.WorkflowID == silent.WorkflowID }
 		if !slices.ContainsFunc(failures, explains) {
@@ -86,9 +86,9 @@ func (t *target) tellFailures(ctx context.Context, workflowIDs []string) {
 	told := map[string]bool{}
 	for sleep(ctx, 3*time.Second) == nil {
 		// The wait for the result tells of Temporal's own errors.
-		failures, _ := entity.Failures(ctx, t.session, workflowIDs...)
+		failures, _ := entity.PendingFailures(ctx, t.session, workflowIDs...)
 		for _, failure := range failures {
-			message := failure.Subject() + " keeps failing: " + failure.Last
+			message := failure.Subject() + " keeps failing: " + failure.LastMessage
 			if !told[message] {
 				t.say("%s", message)
 			}

@@ -30,7 +30,7 @@ func (t *target) saveFetched(ctx context.Context, dirs map[[2]string]string, res
 			if dir == "" || task.Outputs == "" || !task.Result.Satisfies() {
 				continue
 			}
-			files, err := channel.Fetched(ctx, task.Outputs)
+			files, err := channel.FetchedFiles(ctx, task.Outputs)
 			if err == nil {
 				err = t.save(dir, files, task.Result == dag.Completed)
 			}

@@ -28,7 +28,7 @@ func (a *app) moveCommand(use, short string, words int) *cobra.Command {
 	command := &cobra.Command{
 		Use: use, Short: short, Args: cobra.ExactArgs(words),
 		RunE: func(command *cobra.Command, args []string) error {
-			request := protocol.Request{Operation: cluster.Move, Detail: command.Name() + " " + strings.Join(args, " ")}
+			request := protocol.Request{Operation: cluster.MoveFloatingIP, Detail: command.Name() + " " + strings.Join(args, " ")}
 			request.Subject, request.Servers = args[0], args[1:]
 			return a.onProject(command.Context(), request, consent{})
 		},

@@ -36,12 +36,12 @@ func (a *app) loadSpecWith(flags runFlags, task string) (*spec.Spec, error) {
 	if err != nil {
 		return nil, err
 	}
-	options := spec.Options{Profile: flags.profile, Task: task, AddTo: flags.addTo, AsWritten: flags.asWritten, Image: flags.image, Install: flags.install}
+	options := spec.Options{Profile: flags.profile, Task: task, AddTo: flags.addTo, KeepDeleteOrder: flags.asWritten, Image: flags.image, Install: flags.install}
 	if flags.ip != "" {
 		options.PrivateIP = new(flags.ip == "private")
 	}
 	s, err := spec.Load(options, files...)
-	if err == nil && flags.profile != "" && task == "" && !slices.ContainsFunc(s.Plan.Tasks, func(t desired.Task) bool { return t.Profile == flags.profile }) {
+	if err == nil && flags.profile != "" && task == "" && !slices.ContainsFunc(s.Desired.Tasks, func(t desired.Task) bool { return t.Profile == flags.profile }) {
 		return nil, usagef("no task has a profile %q", flags.profile)
 	}
 	return s, err
@@ -56,7 +56,7 @@ type runFlags struct {
 	detach  bool
 	options changeset.Options
 	// These are not flags, but set by slipway task, image and node.
-	install   spec.Installation
+	install   spec.InstallApproval
 	image     string
 	addTo     []string
 	asWritten bool
@@ -127,7 +127,7 @@ func (a *app) addClusterFlag(command *cobra.Command) {
 func (a *app) addServerFlag(command *cobra.Command, target *[]string, name, usage string) {
 	command.Flags().StringSliceVar(target, name, nil, usage)
 	// Fails only for a flag that does not exist.
-	_ = command.RegisterFlagCompletionFunc(name, a.complete(func(s *spec.Spec) []string { return s.Plan.ServerNames() }))
+	_ = command.RegisterFlagCompletionFunc(name, a.complete(func(s *spec.Spec) []string { return s.Desired.ServerNames() }))
 }
 
 func (a *app) addFilterFlags(command *cobra.Command, filter *cluster.Filter) {

@@ -21,10 +21,10 @@ func (t *target) participants(ctx context.Context, request protocol.Request) ([]
 	if request.Operation == cluster.Converge {
 		return nil, nil
 	}
-	if !request.Operation.Planned() {
+	if !request.Operation.WorksFromDesired() {
 		return cluster.Names(t.state.Roster), nil
 	}
-	p, err := t.blobs.Plan(ctx, request.Cluster, request.Plan)
+	p, err := t.blobs.Desired(ctx, request.Cluster, request.Desired)
 	if err != nil {
 		// The run is about to fail for the same reason, and says it better.
 		return nil, ctx.Err()
@@ -32,7 +32,7 @@ func (t *target) participants(ctx context.Context, request protocol.Request) ([]
 	if request.Operation != cluster.Apply {
 		return p.ServerNames(), nil
 	}
-	state := t.state.Living()
+	state := t.state.UnlessDestroyed()
 	roster, _, _ := state.NextRoster(p) // Whatever is wrong with it, the run says.
 	return cluster.Names(roster), nil
 }
@@ -70,7 +70,7 @@ func (t *target) interrupted(ctx context.Context, request protocol.Request, work
 		return context.Canceled
 	}
 	t.say("\nInterrupted. %s is not cancelled.", workflowID)
-	if t.session.Lasting() {
+	if t.session.HasPersistentWorker() {
 		t.say("It goes on without this command.")
 	} else {
 		t.warnOfRollback(t.drain(ctx, t.session, func(attempts []string) {
@@ -95,7 +95,7 @@ func pickUp(request protocol.Request) string {
 // nextStep is the hint after a run that has succeeded.
 func nextStep(request protocol.Request, result render.Result) string {
 	switch {
-	case request.Operation == cluster.Destroy && request.IsZero():
+	case request.Operation == cluster.Destroy && request.SelectsAll():
 		return "slipway apply would build the cluster afresh"
 	case request.Operation == cluster.Converge:
 		return "slipway status"
@@ -103,15 +103,15 @@ func nextStep(request protocol.Request, result render.Result) string {
 		return "slipway sync --confirm, to complete the tasks that probe ready; then slipway plan"
 	case request.Operation == cluster.Recover:
 		return "slipway status, then slipway plan"
-	case request.Operation == cluster.Build:
+	case request.Operation == cluster.BuildImage:
 		return "name the image in a class, pool or server, and run slipway plan"
-	case request.Operation == cluster.Prune:
+	case request.Operation == cluster.PruneImages:
 		return "slipway image list"
 	case request.Operation == cluster.Node, request.Operation == cluster.Restore:
 		return "slipway node list"
 	case len(result.SpecEdits) > 0:
 		return "edit the spec, or the next apply makes the server again"
-	case request.Operation == cluster.Move:
+	case request.Operation == cluster.MoveFloatingIP:
 		return "slipway fip list"
 	case result.Totals.Outdated > 0:
 		return "slipway apply, which updates the outdated tasks or says why it cannot"
@@ -154,7 +154,7 @@ func (t *target) finish(ctx context.Context, wanted application, workflowID stri
 		return nil
 	case result.Totals.FailedServers > 0 && request.Operation == cluster.Apply:
 		t.hint("mend the cause and run slipway apply again; what is done is not done twice")
-	case result.Totals.FailedServers > 0 && request.Operation.Previewed():
+	case result.Totals.FailedServers > 0 && request.Operation.HasChangeSet():
 		t.hint("mend the cause and run the command again")
 	case result.Totals.FailedServers > 0:
 		t.hint("mend the cause and run the command again, with --server for those that failed")
@@ -166,7 +166,7 @@ func (t *target) finish(ctx context.Context, wanted application, workflowID stri
 
 // checkDetach refuses to leave a run with nothing to carry it out.
 func (t *target) checkDetach(detach bool) error {
-	if detach && !t.session.Lasting() {
+	if detach && !t.session.HasPersistentWorker() {
 		return usagef("with --detach the run would not run, since nothing outlasts this command; start slipway server first, or leave out --detach")
 	}
 	return nil

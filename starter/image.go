@@ -39,7 +39,7 @@ func (a *app) imageBuildCommand() *cobra.Command {
 			}
 			ctx := command.Context()
 			return a.onApply(ctx, flags, func(t *target, wanted application) error {
-				wanted.request.Operation, wanted.request.Detail = cluster.Build, "image "+flags.image
+				wanted.request.Operation, wanted.request.Detail = cluster.BuildImage, "image "+flags.image
 				return t.carryOut(ctx, wanted, flags.detach, consent{})
 			})
 		},
@@ -65,7 +65,7 @@ func chooseImage(images, args []string) (string, error) {
 }
 
 func (a *app) imagePruneCommand() *cobra.Command {
-	request := protocol.Request{Operation: cluster.Prune}
+	request := protocol.Request{Operation: cluster.PruneImages}
 	command := &cobra.Command{
 		Use:   "prune [IMAGE]",
 		Short: "Delete all but the newest builds of an image, or of every image",

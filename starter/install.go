@@ -28,11 +28,11 @@ func (a *app) nodeInstallCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if flags.Servers = args; !slices.Contains(s.Plan.ServerNames(), args[0]) {
-				return usagef("there is no server %q%s", args[0], text.Suggest(args[0], s.Plan.ServerNames()))
+			if flags.Servers = args; !slices.Contains(s.Desired.ServerNames(), args[0]) {
+				return usagef("there is no server %q%s", args[0], text.Suggest(args[0], s.Desired.ServerNames()))
 			}
 			return a.onSpec(ctx, s.Identity, func(t *target) error {
-				if flags.install, err = t.approveInstallation(ctx, s.Plan.Servers[slices.Index(s.Plan.ServerNames(), args[0])].Host, disk); err != nil {
+				if flags.install, err = t.approveInstallation(ctx, s.Desired.Servers[slices.Index(s.Desired.ServerNames(), args[0])].Host, disk); err != nil {
 					return err
 				}
 				return a.onTask(ctx, []string{string(op.Install), desired.InstallTask}, flags, func(t *target, wanted application, _ func() error) error {
@@ -47,13 +47,13 @@ func (a *app) nodeInstallCommand() *cobra.Command {
 }
 
 // approveInstallation takes no --yes: the disk must be named.
-func (t *target) approveInstallation(ctx context.Context, host desired.Host, disk string) (none spec.Installation, err error) {
-	install := host.Model.InstallPlan
+func (t *target) approveInstallation(ctx context.Context, host desired.Host, disk string) (none spec.InstallApproval, err error) {
+	install := host.FleetNode.InstallPlan
 	state, err := entity.Server(ctx, t.session, t.state.Cluster, host.Name, protocol.StatusFilter{})
 	switch {
 	case err != nil:
 		return none, err
-	case install.Disk() == "" || install.DiskoConfigPath == "" || install.FlakeRef+host.Model.DesiredSystem.FlakeRef == "":
+	case install.Disk() == "" || install.DiskoConfigPath == "" || install.FlakeRef+host.FleetNode.DesiredSystem.FlakeRef == "":
 		return none, usagef("the install_plan of %s needs a disk, a disko_config_path and a flake_ref; add those that it lacks", host.Name)
 	case state.HostKey == "" || state.Removed:
 		return none, fmt.Errorf("%s has no pinned host key yet; run slipway apply first", host.Name)
@@ -62,9 +62,9 @@ func (t *target) approveInstallation(ctx context.Context, host desired.Host, dis
 	case slices.ContainsFunc(state.Entries, func(e ledger.Entry) bool { return e.State == ledger.Completed }):
 		return none, fmt.Errorf("%s has been installed, so nothing was erased; to start over, run slipway node remove %[1]s, and boot it into an installer", host.Name)
 	case disk == "":
-		return none, fmt.Errorf("nothing was done: this would erase %s on %s (%s); to agree, add --disk %s", install.Disk(), host.Name, state.Address(), text.ShellQuote(install.Disk()))
+		return none, fmt.Errorf("nothing was done: this would erase %s on %s (%s); to agree, add --disk %s", install.Disk(), host.Name, state.SSHAddress(), text.ShellQuote(install.Disk()))
 	case disk != install.Disk():
 		return none, fmt.Errorf("nothing was done: the install plan of %s is for %s, and not %s", host.Name, install.Disk(), disk)
 	}
-	return spec.Installation{Server: host.Name, Disk: disk, Host: state.Host, HostKey: state.HostKey}, nil
+	return spec.InstallApproval{Server: host.Name, Disk: disk, Host: state.Host, HostKey: state.HostKey}, nil
 }

@@ -35,7 +35,7 @@ func (a *app) logsCommand() *cobra.Command {
 			}
 			return a.onCluster(command.Context(), func(t *target) error { return t.logs(command.Context(), args, flags) })
 		},
-		ValidArgsFunction: a.complete(func(s *spec.Spec) []string { return append(s.Plan.TaskNames(), s.Plan.ServerNames()...) }),
+		ValidArgsFunction: a.complete(func(s *spec.Spec) []string { return append(s.Desired.TaskNames(), s.Desired.ServerNames()...) }),
 	}
 	a.addClusterFlag(command)
 	a.addFilterFlags(command, &flags.filter)
@@ -96,8 +96,8 @@ func (t *target) interpret(ctx context.Context, args []string, flags *logsFlags)
 		return err
 	}
 	name, names, tasks := args[len(args)-1], cluster.Names(t.state.Roster), taskNames(servers)
-	if t.active != nil && t.active.Plan != "" {
-		if p, err := t.blobs.Plan(ctx, t.state.Cluster, t.active.Plan); err == nil {
+	if t.active != nil && t.active.Desired != "" {
+		if p, err := t.blobs.Desired(ctx, t.state.Cluster, t.active.Desired); err == nil {
 			tasks = append(tasks, p.TaskNames()...)
 		}
 	}

@@ -46,7 +46,7 @@ func (a *app) serversCommand(name, short string, run func(ctx context.Context, s
 		RunE: func(command *cobra.Command, args []string) error {
 			return run(command.Context(), slices.Compact(slices.Sorted(slices.Values(args))))
 		},
-		ValidArgsFunction: a.complete(func(s *spec.Spec) []string { return s.Plan.ServerNames() }),
+		ValidArgsFunction: a.complete(func(s *spec.Spec) []string { return s.Desired.ServerNames() }),
 	}
 }
 
@@ -54,10 +54,10 @@ func (a *app) nodeActionCommand(action protocol.NodeAction, short string) *cobra
 	command := a.serversCommand(string(action), short, func(ctx context.Context, servers []string) error {
 		return a.onCluster(ctx, func(t *target) error {
 			request := protocol.Request{
-				Cluster: t.state.Cluster, Operation: cluster.Node, Plan: t.state.Living().Plan, Detail: string(action) + " " + text.List(servers), RequestedBy: whoAsks(),
+				Cluster: t.state.Cluster, Operation: cluster.Node, Desired: t.state.UnlessDestroyed().Desired, Detail: string(action) + " " + text.List(servers), RequestedBy: whoAsks(),
 			}
 			request.NodeAction, request.Servers = action, servers
-			if _, err := request.Select(cluster.Names(t.state.Living().Roster)); err != nil {
+			if _, err := request.Select(cluster.Names(t.state.UnlessDestroyed().Roster)); err != nil {
 				return usageError{err}
 			}
 			workflowID, err := t.launch(ctx, request, func(*protocol.Request) error {
@@ -97,11 +97,11 @@ func (a *app) nodeRemoveCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			applied, err := t.blobs.Plan(ctx, t.state.Cluster, t.state.Plan)
+			applied, err := t.blobs.Desired(ctx, t.state.Cluster, t.state.Desired)
 			if err != nil {
 				return err
 			}
-			wanted.specEdits = applied.EditsWithout(servers, cluster.Names(t.state.Roster))
+			wanted.specEdits = applied.SpecEditsToRemove(servers, cluster.Names(t.state.Roster))
 			return t.carryOut(ctx, wanted, false, consent{question: "Remove " + text.List(servers) + "?"})
 		})
 	})

@@ -56,7 +56,7 @@ func (t *target) plan(ctx context.Context, wanted application, flags runFlags, o
 	if t.active != nil {
 		t.say("Run %d is unfinished, so this plan may not hold for long.", t.active.Progress.Number)
 	}
-	if err := t.print(render.Plan{Preview: result.Preview, Operation: cluster.Apply}); err != nil {
+	if err := t.print(render.Plan{ChangeSet: result.ChangeSet, Operation: cluster.Apply}); err != nil {
 		return err
 	}
 	switch {
@@ -64,21 +64,21 @@ func (t *target) plan(ctx context.Context, wanted application, flags runFlags, o
 		return toldError{}
 	case out != "":
 		request.Approved = stored
-		saved := planfile.New(wanted.Spec, request, result.Preview)
+		saved := planfile.New(wanted.Spec, request, result.ChangeSet)
 		saved.Profile, saved.IP = flags.profile, string(flags.ip)
 		if err := saved.Save(out); err != nil {
 			return err
 		}
 		t.hint("slipway apply --plan " + out)
-	case len(result.Renames) > 0:
+	case len(result.LikelyRenames) > 0:
 		t.say("If that is a rename, add renamed_from to the spec before you apply.")
 	case len(result.Losses()) > 0:
 		t.hint("slipway apply --allow-destroy, with the same flags")
-	case !result.Empty():
+	case !result.IsEmpty():
 		t.hint("slipway apply, with the same flags")
 	}
 	// A plan without changes promises that every selected server has answered.
-	if exitCode && (!result.Empty() || len(result.Unreachable) > 0) {
+	if exitCode && (!result.IsEmpty() || len(result.Unreachable) > 0) {
 		return toldError{status: exitChanges}
 	}
 	return nil
@@ -103,7 +103,7 @@ func (a *app) applySaved(command *cobra.Command, path string, detach bool) (err 
 	ctx := command.Context()
 	return a.onSpec(ctx, saved.Identity(), func(t *target) error {
 		// What is shown is what was stored, whatever the file says of it.
-		reviewed, err := t.blobs.Preview(ctx, saved.Request.Cluster, saved.Request.Approved)
+		reviewed, err := t.blobs.ChangeSet(ctx, saved.Request.Cluster, saved.Request.Approved)
 		if failure.KindOf(err) == failure.Permanent {
 			return fmt.Errorf("%s was made with other state, or has expired; check SLIPWAY_STATE_DIR or TEMPORAL_ADDRESS, or make a new plan", path)
 		} else if err != nil {
@@ -112,21 +112,21 @@ func (a *app) applySaved(command *cobra.Command, path string, detach bool) (err 
 		if t.active != nil && !sameWork(t.active.Request, wanted.request) && !t.queue.supersede {
 			return fmt.Errorf("the saved plan is stale: run %d has started since; wait for that, and make a new plan", t.active.Progress.Number)
 		}
-		wanted.review = func() error { return t.checkSaved(ctx, wanted.request, &reviewed.Preview) }
+		wanted.review = func() error { return t.checkSaved(ctx, wanted.request, &reviewed.ChangeSet) }
 		return t.run(ctx, wanted, detach, func(*protocol.Request) error {
-			render.Plan{Preview: reviewed.Preview, Operation: cluster.Apply}.Write(t.progress)
+			render.Plan{ChangeSet: reviewed.ChangeSet, Operation: cluster.Apply}.Write(t.progress)
 			return nil
 		})
 	})
 }
 
 // checkSaved keeps a saved plan that is stale already from superseding another run.
-func (t *target) checkSaved(ctx context.Context, request protocol.Request, reviewed *changeset.Preview) error {
+func (t *target) checkSaved(ctx context.Context, request protocol.Request, reviewed *changeset.ChangeSet) error {
 	_, result, err := t.preview(ctx, request)
 	if err != nil {
 		return err
 	}
-	if err := protocol.NewOutline(result, reviewed, true).Err(); err != nil {
+	if err := protocol.NewPlanSummary(result, reviewed, true).Err(); err != nil {
 		return errors.New(failure.Message(err))
 	}
 	return nil
@@ -141,7 +141,7 @@ func (a *app) compareSpec(saved planfile.File) (map[[2]string]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	if s.Plan.Spec != saved.Spec {
+	if s.Desired.SpecDigest != saved.Spec {
 		return nil, errors.New("the saved plan is stale, and nothing was done: the spec or its tasks have changed since; name the same files with -f, or make a new plan")
 	}
 	return s.SaveDirs, nil

@@ -24,16 +24,16 @@ import (
 // preview has a worker work out what a stored request would do.
 func (t *target) preview(ctx context.Context, request protocol.Request) (digest.Digest, *changeset.Result, error) {
 	options := client.StartWorkflowOptions{
-		ID: "preview/" + request.Cluster + "/" + uuid.NewString(), TaskQueue: protocol.Queue, WorkflowExecutionTimeout: time.Hour,
+		ID: "preview/" + request.Cluster + "/" + uuid.NewString(), TaskQueue: protocol.MainQueue, WorkflowExecutionTimeout: time.Hour,
 	}
-	run, err := t.session.ExecuteWorkflow(ctx, options, protocol.PreviewWorkflow, request)
+	run, err := t.session.ExecuteWorkflow(ctx, options, protocol.PlanWorkflow, request)
 	if err != nil {
 		return "", nil, err
 	}
 	waiting, stop := context.WithCancel(ctx)
 	var telling sync.WaitGroup
 	telling.Go(func() { t.tellWaits(waiting, options.ID) })
-	var outline protocol.Outline
+	var outline protocol.PlanSummary
 	err = run.Get(ctx, &outline)
 	stop()
 	telling.Wait()
@@ -44,15 +44,15 @@ func (t *target) preview(ctx context.Context, request protocol.Request) (digest.
 	if err != nil {
 		return "", nil, errors.New(failure.Message(err))
 	}
-	result, err := t.blobs.Preview(ctx, request.Cluster, outline.Preview)
-	return outline.Preview, result, err
+	result, err := t.blobs.ChangeSet(ctx, request.Cluster, outline.ChangeSet)
+	return outline.ChangeSet, result, err
 }
 
 // tellWaits says what a workflow is waiting for, and what keeps failing in it, until ctx ends.
 func (t *target) tellWaits(ctx context.Context, workflowID string) {
 	defer t.watchFailures(ctx, workflowID)()
 	for told := ""; sleep(ctx, time.Second) == nil; {
-		if reason, err := entity.Wait(ctx, t.session, workflowID); err == nil && reason != "" && reason != told {
+		if reason, err := entity.WaitReason(ctx, t.session, workflowID); err == nil && reason != "" && reason != told {
 			t.say("waiting for %s", reason)
 			told = reason
 		}
@@ -101,19 +101,19 @@ func (t *target) review(ctx context.Context, wanted application, c consent) erro
 	}
 	// With --yes nobody reads it now, and the plan that counts follows the cancel.
 	if !t.yes {
-		render.Plan{Preview: result.Preview, Operation: request.Operation}.Write(t.progress)
+		render.Plan{ChangeSet: result.ChangeSet, Operation: request.Operation}.Write(t.progress)
 	}
-	if err := c.check(&result.Preview); err != nil {
+	if err := c.check(&result.ChangeSet); err != nil {
 		return err
 	}
 	// Without --supersede, the next question is this one anyway.
-	if t.queue.supersede && (c.question != "" || slices.ContainsFunc(result.Changes, changeset.Change.Destroys)) {
+	if t.queue.supersede && (c.question != "" || slices.ContainsFunc(result.Changes, changeset.Change.IsDestructive)) {
 		return t.confirm(ctx, fmt.Sprintf("Supersede run %d for this?", t.active.Progress.Number))
 	}
 	return nil
 }
 
-func (c consent) check(p *changeset.Preview) error {
+func (c consent) check(p *changeset.ChangeSet) error {
 	if len(p.Refusals) == 0 && c.guardsData {
 		return p.CheckLosses()
 	}
@@ -129,21 +129,21 @@ func (t *target) approve(ctx context.Context, request *protocol.Request, c conse
 	if err := result.Err(); err != nil {
 		return err
 	}
-	render.Plan{Preview: result.Preview, Operation: request.Operation}.Write(t.progress)
-	if err := c.check(&result.Preview); err != nil {
+	render.Plan{ChangeSet: result.ChangeSet, Operation: request.Operation}.Write(t.progress)
+	if err := c.check(&result.ChangeSet); err != nil {
 		return err
 	}
 	request.Approved = stored
 	switch {
-	case result.OnlyOutdated() && !t.yes && !t.interactive():
-		return changeset.OutdatedError(result.Outdated())
-	case result.Empty() && len(result.Unreachable) > 0:
+	case result.HasOnlyOutdatedTasks() && !t.yes && !t.interactive():
+		return changeset.OutdatedError(result.OutdatedCount())
+	case result.IsEmpty() && len(result.Unreachable) > 0:
 		// Nothing is known of those servers, so the run has to try them, and fails if they still do not answer.
-	case result.Empty() && c.converges:
+	case result.IsEmpty() && c.converges:
 		c.question = "Wait for Kubernetes to converge?"
-	case result.Empty() && request.Operation != cluster.Destroy && !request.Force && (!t.yes || !c.checksHosts):
+	case result.IsEmpty() && request.Operation != cluster.Destroy && !request.Force && (!t.yes || !c.checksHosts):
 		return nothingToDo{}
-	case c.question == "" && !slices.ContainsFunc(result.Changes, changeset.Change.Destroys):
+	case c.question == "" && !slices.ContainsFunc(result.Changes, changeset.Change.IsDestructive):
 		return nil
 	}
 	return t.confirm(ctx, cmp.Or(c.question, "Go ahead?"))

@@ -49,7 +49,7 @@ services as they were last applied; to change them, use slipway apply.`,
 
 func (t *target) publish(ctx context.Context, request protocol.PublishRequest, exitCode bool) error {
 	request.Cluster = t.state.Cluster
-	if t.state.Living().Generation == 0 {
+	if t.state.UnlessDestroyed().Generation == 0 {
 		return errors.New("cluster " + request.Cluster + " has nothing to publish; run slipway apply")
 	}
 	if err := t.noteUnappliedServices(ctx); err != nil {
@@ -72,7 +72,7 @@ func (t *target) publish(ctx context.Context, request protocol.PublishRequest, e
 	report, err := t.pass(ctx, request)
 	if err == nil {
 		report.Changes = append([]publish.Change{}, report.Changes...)
-		err = t.print(render.Pass{Cluster: request.Cluster, Report: report})
+		err = t.print(render.PublicationResult{Cluster: request.Cluster, Report: report})
 	}
 	switch {
 	case err != nil:
@@ -86,7 +86,7 @@ func (t *target) publish(ctx context.Context, request protocol.PublishRequest, e
 }
 
 func (t *target) pass(ctx context.Context, request protocol.PublishRequest) (report publish.Report, err error) {
-	options := client.StartWorkflowOptions{ID: "publish/" + request.Cluster + "/" + uuid.NewString(), TaskQueue: protocol.Queue, StaticSummary: "publish " + request.Cluster}
+	options := client.StartWorkflowOptions{ID: "publish/" + request.Cluster + "/" + uuid.NewString(), TaskQueue: protocol.MainQueue, StaticSummary: "publish " + request.Cluster}
 	run, err := t.session.ExecuteWorkflow(ctx, options, protocol.PublishWorkflow, request)
 	if err != nil {
 		return report, err
@@ -113,11 +113,11 @@ func (t *target) noteUnappliedServices(ctx context.Context) error {
 		return nil //nolint:nilerr // Publication must work while the spec is broken.
 	}
 	publisher, err := entity.Publisher(ctx, t.session, t.state.Owner)
-	published := &desired.Plan{}
-	if err == nil && publisher.Plan != "" {
-		published, err = t.blobs.Plan(ctx, t.state.Cluster, publisher.Plan)
+	published := &desired.Cluster{}
+	if err == nil && publisher.Desired != "" {
+		published, err = t.blobs.Desired(ctx, t.state.Cluster, publisher.Desired)
 	}
-	if err == nil && !reflect.DeepEqual(published.Services, s.Plan.Services) {
+	if err == nil && !reflect.DeepEqual(published.Services, s.Desired.Services) {
 		t.say("The spec's services differ from the published ones, which this goes by. To publish the difference, run slipway apply.")
 	}
 	return err
@@ -130,5 +130,5 @@ func (t *target) publication(ctx context.Context) (render.Publication, error) {
 }
 
 func (w application) publishesAtHetzner() bool {
-	return w.Bundle != nil && w.request.Operation == cluster.Apply && w.Plan.Services.NeedToken()
+	return w.Bundle != nil && w.request.Operation == cluster.Apply && w.Desired.Services.NeedHetznerToken()
 }

@@ -23,7 +23,7 @@ func sameWork(a, b protocol.Request) bool {
 	}
 	// How carefully a run was planned does not change what it is for.
 	a.NoRefresh, b.NoRefresh = false, false
-	return reflect.DeepEqual(a.Options, b.Options) && a.Operation == b.Operation && a.Plan == b.Plan && a.Flags == b.Flags && a.Correction == b.Correction &&
+	return reflect.DeepEqual(a.Options, b.Options) && a.Operation == b.Operation && a.Desired == b.Desired && a.Flags == b.Flags && a.Correction == b.Correction &&
 		sameNames(a.Servers, b.Servers) && sameNames(a.Exclude, b.Exclude)
 }
 
@@ -72,7 +72,7 @@ func (t *target) launchReviewed(
 		if err := t.session.IntendToDrive(ctx, request.Cluster); err != nil {
 			return "", err
 		}
-		number = max(number+1, t.state.NextNumber())
+		number = max(number+1, t.state.NextRunNumber())
 		if started, err := t.start(ctx, request, number); started || err != nil {
 			return protocol.RunID(request.Cluster, number), err
 		}
@@ -89,7 +89,7 @@ func (t *target) canAttach(request protocol.Request) bool {
 // start fails to start if another command has just taken the same number. That one then is the active run.
 func (t *target) start(ctx context.Context, request protocol.Request, number int) (started bool, err error) {
 	options := client.StartWorkflowOptions{
-		ID: protocol.RunID(request.Cluster, number), TaskQueue: protocol.Queue,
+		ID: protocol.RunID(request.Cluster, number), TaskQueue: protocol.MainQueue,
 		WorkflowIDReusePolicy: enums.WORKFLOW_ID_REUSE_POLICY_REJECT_DUPLICATE, WorkflowExecutionErrorWhenAlreadyStarted: true,
 		StaticSummary: text.Line(request.Title()+" of "+request.Cluster, 200),
 	}

@@ -50,7 +50,7 @@ func (t *target) schedule(ctx context.Context) (*render.Schedule, error) {
 	if schedule == nil {
 		return nil, err
 	}
-	return &render.Schedule{Schedule: *schedule, Served: t.session.Lasting()}, nil
+	return &render.Schedule{Schedule: *schedule, HasWorker: t.session.HasPersistentWorker()}, nil
 }
 
 // addSync tells the rest of the status even if Temporal will not tell of the Schedule.
@@ -67,10 +67,10 @@ func (t *target) addSync(ctx context.Context, status *render.Status) {
 
 // warnOfIdleSchedule follows an apply.
 func (t *target) warnOfIdleSchedule(ctx context.Context, request protocol.Request) {
-	if t.session.Lasting() {
+	if t.session.HasPersistentWorker() {
 		return
 	}
-	p, err := t.blobs.Plan(ctx, request.Cluster, request.Plan)
+	p, err := t.blobs.Desired(ctx, request.Cluster, request.Desired)
 	warn := func(what string, every text.Duration) {
 		if every > 0 {
 			t.say("The %s every %s will not run: a schedule needs slipway server, or an external Temporal with a worker.", what, every)

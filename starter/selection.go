@@ -51,7 +51,7 @@ func (s selection) among(hosts []desired.Host) (cluster.Filter, dag.Set, error) 
 }
 
 // resolve also takes the names of servers that are not in the plan.
-func (s selection) resolve(p *desired.Plan, others ...string) (cluster.Filter, dag.Set, error) {
+func (s selection) resolve(p *desired.Cluster, others ...string) (cluster.Filter, dag.Set, error) {
 	hosts := make([]desired.Host, len(p.Servers))
 	for i, server := range p.Servers {
 		hosts[i] = server.Host
@@ -63,15 +63,15 @@ func (s selection) resolve(p *desired.Plan, others ...string) (cluster.Filter, d
 }
 
 // strangers returns the names that the plan does not have. Only the state can tell a server that has left the spec from a slip.
-func (s selection) strangers(p *desired.Plan) []string {
+func (s selection) strangers(p *desired.Cluster) []string {
 	names := p.ServerNames()
 	return slices.DeleteFunc(slices.Concat(s.Servers, s.Exclude), func(name string) bool { return slices.Contains(names, name) })
 }
 
 // checkNames refuses a filter that names a server of neither the spec nor the state.
 func (t *target) checkNames(wanted application) error {
-	state := t.state.Living()
-	roster, _, err := state.NextRoster(&wanted.Plan)
+	state := t.state.UnlessDestroyed()
+	roster, _, err := state.NextRoster(&wanted.Desired)
 	if err != nil {
 		return err
 	}
@@ -99,7 +99,7 @@ func (t *target) selectServers(ctx context.Context, chosen selection) ([]protoco
 }
 
 // statesOf returns a state for each of a plan's servers, under its old name if it has yet to be renamed.
-func (t *target) statesOf(ctx context.Context, p *desired.Plan) ([]protocol.ServerState, error) {
+func (t *target) statesOf(ctx context.Context, p *desired.Cluster) ([]protocol.ServerState, error) {
 	names := p.ServerNames()
 	_, renames, _ := t.state.NextRoster(p) // Whatever is wrong with it, the run says.
 	for _, rename := range renames {
@@ -108,7 +108,7 @@ func (t *target) statesOf(ctx context.Context, p *desired.Plan) ([]protocol.Serv
 	return entity.Servers(ctx, t.session, t.state.Cluster, names)
 }
 
-func (t *target) ledgersOf(ctx context.Context, p *desired.Plan) ([]ledger.Ledger, error) {
+func (t *target) ledgersOf(ctx context.Context, p *desired.Cluster) ([]ledger.Ledger, error) {
 	states, err := t.statesOf(ctx, p)
 	ledgers := make([]ledger.Ledger, len(states))
 	for i, state := range states {

@@ -84,7 +84,7 @@ func launch(ctx context.Context, dir statedir.Dir, wanted, former statedir.Endpo
 	}
 	return wanted, embedded.Start(ctx, embedded.Options{
 		Certificate: certificate.Path, WebSecret: wanted.WebSecret,
-		Database: dir.Database(), Namespace: session.Namespace, SearchAttributes: protocol.SearchAttributes(),
+		Database: dir.DatabasePath(), Namespace: session.Namespace, SearchAttributes: protocol.SearchAttributes(),
 		Port: wanted.Port, WebPort: wanted.WebPort, Log: logs,
 	})
 }

@@ -70,12 +70,12 @@ func (a *app) serverBackupCommand() *cobra.Command {
 		}
 		defer os.Remove(draft.Name())
 		snapshot := func(to string) error {
-			if err := embedded.CheckIntegrity(ctx, dir.Database()); err != nil {
-				return dir.Explain(err)
+			if err := embedded.CheckIntegrity(ctx, dir.DatabasePath()); err != nil {
+				return dir.WithRecoverySteps(err)
 			}
-			return embedded.Snapshot(ctx, dir.Database(), to)
+			return embedded.Snapshot(ctx, dir.DatabasePath(), to)
 		}
-		err = dir.Archive(draft, snapshot, recipients...)
+		err = dir.Backup(draft, snapshot, recipients...)
 		if err := errors.Join(err, draft.Sync(), draft.Close()); err != nil {
 			return err
 		}
@@ -111,7 +111,7 @@ func (a *app) serverRestoreCommand() *cobra.Command {
 			return usageError{err}
 		}
 		defer file.Close()
-		if _, err := os.Stat(dir.Database()); err == nil && !force {
+		if _, err := os.Stat(dir.DatabasePath()); err == nil && !force {
 			return fmt.Errorf("%s has state already; choose another with --state-dir, or add --force to move that aside", dir)
 		}
 		identities, err := a.backupIdentities(args[0], keyFile)

@@ -46,11 +46,11 @@ type serverStatus struct {
 }
 
 func statusOf(dir statedir.Dir) serverStatus {
-	endpoint := dir.Endpoint()
-	if !dir.IsHeld(statedir.Server) || !endpoint.Ready {
+	endpoint := dir.ReadEndpoint()
+	if !dir.IsLockedExclusive(statedir.ServerLock) || !endpoint.Ready {
 		return serverStatus{StateDir: string(dir)}
 	}
-	return serverStatus{Running: true, Lasting: dir.IsHeld(statedir.Resident), PID: endpoint.PID, Address: endpoint.Address(), Web: endpoint.WebURL(), StateDir: string(dir)}
+	return serverStatus{Running: true, Lasting: dir.IsLockedExclusive(statedir.DaemonLock), PID: endpoint.PID, Address: endpoint.Address(), Web: endpoint.WebURL(), StateDir: string(dir)}
 }
 
 func (s serverStatus) Write(out io.Writer) {
@@ -76,14 +76,14 @@ func (a *app) serverStatusCommand() *cobra.Command {
 
 func (a *app) serverStopCommand() *cobra.Command {
 	return a.embeddedCommand("stop", "Stop slipway server; unfinished runs go on at its next start", cobra.NoArgs, func(ctx context.Context, dir statedir.Dir, _ []string) error {
-		if pid := dir.Resident(); pid > 0 {
+		if pid := dir.DaemonPID(); pid > 0 {
 			if err := syscall.Kill(pid, syscall.SIGTERM); err != nil {
 				return err
 			}
 		}
 		ctx, cancel := context.WithTimeout(ctx, time.Minute)
 		defer cancel()
-		for dir.IsHeld(statedir.Resident) || dir.IsHeld(statedir.Server) && !dir.IsShared(statedir.Clients) {
+		for dir.IsLockedExclusive(statedir.DaemonLock) || dir.IsLockedExclusive(statedir.ServerLock) && !dir.IsLockedShared(statedir.ClientsLock) {
 			select {
 			case <-ctx.Done():
 				return fmt.Errorf("the server has not stopped yet; it first confirms the scripts that would be rolled back, "+
@@ -91,7 +91,7 @@ func (a *app) serverStopCommand() *cobra.Command {
 			case <-time.After(20 * time.Millisecond):
 			}
 		}
-		if dir.IsHeld(statedir.Server) {
+		if dir.IsLockedExclusive(statedir.ServerLock) {
 			a.say("Other commands are at work, and keep a server until they end.")
 		}
 		return a.print(statusOf(dir))

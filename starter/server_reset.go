@@ -35,7 +35,7 @@ func (a *app) serverResetCommand() *cobra.Command {
 func holdState(ctx context.Context, dir statedir.Dir) (release func(), err error) {
 	soon, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
-	release, err = dir.Hold(soon, statedir.Server)
+	release, err = dir.LockExclusive(soon, statedir.ServerLock)
 	if err != nil {
 		return nil, fmt.Errorf("a server has %s open; run slipway server stop first", dir)
 	}

@@ -70,12 +70,12 @@ func (f serviceFlags) open(ctx context.Context, logs io.Writer) (s service, err 
 		if host, _, _ := net.SplitHostPort(f.enroll.Address); f.enroll.CertFile == "" && !listen.IsLoopback(host) {
 			return s, usagef("tokens would cross the network in the clear; add --enroll-cert and --enroll-key, or listen on 127.0.0.1:PORT behind a proxy with TLS")
 		}
-		if s.enroll, err = f.enroll.Open(ctx); err != nil {
+		if s.enroll, err = f.enroll.Listen(ctx); err != nil {
 			return s, fmt.Errorf("--enroll-listen: %w", err)
 		}
 	}
 	if f.monitor.Address != "" {
-		if s.monitor, err = f.monitor.Open(ctx); err != nil {
+		if s.monitor, err = f.monitor.Listen(ctx); err != nil {
 			return s, fmt.Errorf("--metrics-listen: %w", err)
 		}
 		s.Metrics = metrics.New()
@@ -112,13 +112,13 @@ func (s service) run(ctx context.Context, a *app, connection *session.Session, r
 
 func (s service) monitoring(life context.Context, connection *session.Session) http.Handler {
 	mux := http.NewServeMux()
-	mux.Handle("GET /metrics", s.Metrics.Page())
+	mux.Handle("GET /metrics", s.Metrics.HTTPHandler())
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, r *http.Request) {
 		ctx, cancel := context.WithTimeout(r.Context(), 3*time.Second)
 		defer cancel()
 		// This reads from Temporal's database, which its own health check does not.
-		if _, err := entity.Status(ctx, connection, protocol.ClusterID("-")); err != nil || life.Err() != nil {
+		if _, err := entity.WorkflowStatus(ctx, connection, protocol.ClusterID("-")); err != nil || life.Err() != nil {
 			http.Error(w, "Temporal does not answer, or this worker is stopping", http.StatusServiceUnavailable)
 			return
 		}

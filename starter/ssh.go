@@ -47,7 +47,7 @@ As with ssh, the command's words are joined for the host's shell, and its exit s
 			}
 			return a.logIn(command.Context(), keys, host, strings.Join(words, " "), tty || len(words) == 0)
 		},
-		ValidArgsFunction: a.complete(func(s *spec.Spec) []string { return s.Plan.ServerNames() }),
+		ValidArgsFunction: a.complete(func(s *spec.Spec) []string { return s.Desired.ServerNames() }),
 	}
 	command.Flags().SetInterspersed(false)
 	command.Flags().BoolVarP(&tty, "tty", "t", false, "give the command a terminal")
@@ -91,18 +91,18 @@ func (t *target) loginKeys(ctx context.Context, state *protocol.ServerState, fla
 	s, err := t.loadFleet(ctx, flags, "")
 	index := -1
 	if err == nil && s.Cluster == state.Cluster {
-		index = slices.Index(s.Plan.ServerNames(), state.Name)
+		index = slices.Index(s.Desired.ServerNames(), state.Name)
 	}
 	if index < 0 {
 		return t.session.OwnKey()
 	}
 	// Only this server's keys need be at hand, and its bastion's.
-	servers, access := []desired.Server{s.Plan.Servers[index]}, []spec.Access{s.Access[index]}
+	servers, access := []desired.Server{s.Desired.Servers[index]}, []spec.Access{s.SSHAccess[index]}
 	if bastion := servers[0].SSH.Bastion; bastion != nil && bastion.Server != "" {
-		index = slices.Index(s.Plan.ServerNames(), bastion.Server)
-		servers, access = append(servers, s.Plan.Servers[index]), append(access, s.Access[index])
+		index = slices.Index(s.Desired.ServerNames(), bastion.Server)
+		servers, access = append(servers, s.Desired.Servers[index]), append(access, s.SSHAccess[index])
 	}
-	s.Plan.Servers, s.Access = servers, access
+	s.Desired.Servers, s.SSHAccess = servers, access
 	b, err := bundle.Gather(ctx, s, t.operator())
 	if err != nil {
 		return seal.Key{}, err
@@ -111,8 +111,8 @@ func (t *target) loginKeys(ctx context.Context, state *protocol.ServerState, fla
 	if err != nil {
 		return key, err
 	}
-	credentials, err := b.Credentials(bundle.Sealing{Recipient: key.Recipient()})
-	state.Adopt(s.Plan.Servers[0].Host, credentials.KeysFor(s.Plan.Servers[0].Host))
+	credentials, err := b.Credentials(bundle.SealOptions{Recipient: key.Recipient()})
+	state.SetHost(s.Desired.Servers[0].Host, credentials.KeysFor(s.Desired.Servers[0].Host))
 	return key, err
 }
 

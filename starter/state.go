@@ -50,7 +50,7 @@ func (a *app) stateSubcommand(use, short string, accepts cobra.PositionalArgs, a
 				return action(t, command.Context(), servers, args)
 			})
 		},
-		ValidArgsFunction: a.complete(func(s *spec.Spec) []string { return s.Plan.TaskNames() }),
+		ValidArgsFunction: a.complete(func(s *spec.Spec) []string { return s.Desired.TaskNames() }),
 	}
 	a.addClusterFlag(command)
 	a.addSelectionFlags(command, &chosen)
@@ -89,7 +89,7 @@ func (t *target) correct(ctx context.Context, servers []protocol.ServerState, co
 		return usagef("cluster %s has no servers in this state", t.state.Cluster)
 	}
 	request := protocol.Request{
-		Cluster: t.state.Cluster, Operation: cluster.Correct, Correction: correction, RequestedBy: whoAsks(),
+		Cluster: t.state.Cluster, Operation: cluster.CorrectLedger, Correction: correction, RequestedBy: whoAsks(),
 		Detail: fmt.Sprintf("set %s %s", cmp.Or(correction.Task, "all tasks"), correction.State),
 	}
 	for _, server := range servers {

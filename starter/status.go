@@ -75,10 +75,10 @@ func (t *target) statusOf(
 	ctx context.Context, servers []protocol.ServerState, unanswered []entity.Failure,
 ) (status render.Status, err error) {
 	tolerate := func(workflowID string, err error) error {
-		if !entity.IsUnanswered(err) {
+		if !entity.IsQueryFailure(err) {
 			return err
 		}
-		unanswered = append(unanswered, entity.Unanswered(workflowID, err))
+		unanswered = append(unanswered, entity.QueryFailure(workflowID, err))
 		return nil
 	}
 	name := t.state.Cluster
@@ -87,12 +87,12 @@ func (t *target) statusOf(
 		status.WaitingFor = t.active.Progress.WaitingFor
 	}
 	if t.activeUnanswered {
-		unanswered = append(unanswered, entity.Failure{WorkflowID: t.active.Progress.WorkflowID, Last: "its query fails"})
+		unanswered = append(unanswered, entity.Failure{WorkflowID: t.active.Progress.WorkflowID, LastMessage: "its query fails"})
 	}
 	t.addSync(ctx, &status)
 	// The failures of an unfinished run's gates are looked for with the run's.
 	status.Convergence, err = entity.LastConvergence(ctx, t.session, t.state)
-	if err != nil && !entity.IsUnanswered(err) {
+	if err != nil && !entity.IsQueryFailure(err) {
 		return status, err
 	}
 	status.Publication, err = t.publication(ctx)
@@ -110,9 +110,9 @@ func (t *target) statusOf(
 
 // writePage keeps the file private, as it has the ends of logs in it.
 func (t *target) writePage(ctx context.Context, path string, status render.Status, servers []protocol.ServerState) (err error) {
-	var applied *desired.Plan
-	if stored := t.state.Living().Plan; stored != "" {
-		if applied, err = t.blobs.Plan(ctx, t.state.Cluster, stored); err != nil {
+	var applied *desired.Cluster
+	if stored := t.state.UnlessDestroyed().Desired; stored != "" {
+		if applied, err = t.blobs.Desired(ctx, t.state.Cluster, stored); err != nil {
 			return err
 		}
 	}
@@ -125,7 +125,7 @@ func (t *target) writePage(ctx context.Context, path string, status render.Statu
 
 func (t *target) history(ctx context.Context, filter cluster.Filter) (err error) {
 	var servers []protocol.ServerState
-	if !filter.IsZero() {
+	if !filter.SelectsAll() {
 		if servers, err = t.servers(ctx, filter); err != nil {
 			return err
 		}

@@ -51,19 +51,19 @@ func (a *app) approveCommand() *cobra.Command {
 
 func (t *target) approveActive(ctx context.Context) error {
 	run := t.active.Progress
-	if run.Phase != protocol.Approving {
+	if run.Phase != protocol.PhaseApproval {
 		return fmt.Errorf("run %d is not waiting for an approval; see slipway status", run.Number)
 	}
-	result, err := t.blobs.Preview(ctx, t.state.Cluster, run.Outline.Preview)
+	result, err := t.blobs.ChangeSet(ctx, t.state.Cluster, run.PlanSummary.ChangeSet)
 	if err != nil {
 		return err
 	}
-	render.Plan{Preview: result.Preview, Operation: run.Operation}.Write(t.progress)
+	render.Plan{ChangeSet: result.ChangeSet, Operation: run.Operation}.Write(t.progress)
 	if err := t.confirm(ctx, fmt.Sprintf("Approve run %d, %s by %s?", run.Number, run.Title(), run.RequestedBy)); err != nil {
 		return err
 	}
 	// The answer may have taken long, and another run may have the same workflow ID by now.
-	command := protocol.Command{RequestedBy: whoAsks(), Plan: run.Outline.Preview}
+	command := protocol.Command{RequestedBy: whoAsks(), Plan: run.PlanSummary.ChangeSet}
 	if err := t.session.SignalWorkflow(ctx, run.WorkflowID, "", protocol.ApproveSignal, command); err != nil {
 		return err
 	}
@@ -146,7 +146,7 @@ func (t *target) awaitPassedOn(ctx context.Context, workflowID string) error {
 		if queryErr == nil && run.Progress.ControlPassedOn() {
 			return t.awaitServers(ctx)
 		}
-		if queryErr != nil && !entity.IsUnanswered(queryErr) {
+		if queryErr != nil && !entity.IsQueryFailure(queryErr) {
 			return queryErr
 		}
 		open, err := entity.IsOpen(ctx, t.session, workflowID)
@@ -165,14 +165,14 @@ func (t *target) awaitPassedOn(ctx context.Context, workflowID string) error {
 }
 
 func (t *target) checkNotStuck(ctx context.Context, workflowID string, queryErr error) error {
-	failures, err := entity.Failures(ctx, t.session, workflowID)
+	failures, err := entity.PendingFailures(ctx, t.session, workflowID)
 	switch {
 	case err != nil:
 		return err
 	case len(failures) > 0:
 		return stuckError{failures[0]}
 	case queryErr != nil:
-		return stuckError{entity.Unanswered(workflowID, queryErr)}
+		return stuckError{entity.QueryFailure(workflowID, queryErr)}
 	}
 	return nil
 }

@@ -190,7 +190,7 @@ func (t *target) difference(request protocol.Request) string {
 		return "The cluster admits one run at a time."
 	case run.Nonce == t.staleSecrets:
 		return "A secret has changed since."
-	case run.Plan != request.Plan:
+	case run.Desired != request.Desired:
 		return "The spec or its scripts have changed since."
 	}
 	return "It was started with other flags."

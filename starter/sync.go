@@ -47,7 +47,7 @@ completed. Nothing else is changed, except what sync.repair lists.`,
 }
 
 func (t *target) sync(ctx context.Context, request protocol.SyncRequest, exitCode bool) error {
-	if t.state.Plan == "" || t.state.Destroyed {
+	if t.state.Desired == "" || t.state.Destroyed {
 		return fmt.Errorf("cluster %s has not been applied, so there is nothing to compare it with; run slipway apply or, for servers that are running already, slipway state adopt", t.state.Cluster)
 	}
 	if err := t.prepareSync(ctx, &request); err != nil {
@@ -61,7 +61,7 @@ func (t *target) sync(ctx context.Context, request protocol.SyncRequest, exitCod
 	if err != nil {
 		return err
 	}
-	switch err := t.print(render.Sync{Cluster: t.state.Cluster, SyncReport: report, Servers: render.NewStatus(t.state, servers).Servers}); {
+	switch err := t.print(render.SyncResult{Cluster: t.state.Cluster, SyncReport: report, Servers: render.NewStatus(t.state, servers).Servers}); {
 	case err != nil:
 		return err
 	case len(report.Errors) > 0:
@@ -76,11 +76,11 @@ func (t *target) prepareSync(ctx context.Context, request *protocol.SyncRequest)
 	if err := t.session.EnsureSearchAttributes(ctx); err != nil {
 		return err
 	}
-	if request.Cluster = t.state.Cluster; t.settings.Token != "" {
+	if request.Cluster = t.state.Cluster; t.settings.HetznerToken != "" {
 		recipient, err := t.session.Recipient(ctx)
 		if err == nil {
-			request.Cloud.Endpoint = t.settings.Endpoint
-			request.Cloud.Token, err = recipient.Seal([]byte(t.settings.Token))
+			request.Cloud.Endpoint = t.settings.HetznerEndpoint
+			request.Cloud.Token, err = recipient.Seal([]byte(t.settings.HetznerToken))
 		}
 		if err != nil {
 			return err
@@ -96,7 +96,7 @@ func (t *target) prepareSync(ctx context.Context, request *protocol.SyncRequest)
 // runSync ends the workflow if it is interrupted, so that no later command finds it half done.
 func (t *target) runSync(ctx context.Context, request protocol.SyncRequest) (report cluster.SyncReport, err error) {
 	run, err := t.session.ExecuteWorkflow(ctx, client.StartWorkflowOptions{
-		ID: protocol.SyncID(request.Cluster) + "/" + uuid.NewString(), TaskQueue: protocol.Queue,
+		ID: protocol.SyncID(request.Cluster) + "/" + uuid.NewString(), TaskQueue: protocol.MainQueue,
 		WorkflowExecutionTimeout: protocol.SyncTimeout, StaticSummary: text.Line("sync of "+request.Cluster+" by "+whoAsks(), 200),
 	}, protocol.SyncWorkflow, request)
 	if err != nil {

@@ -31,7 +31,7 @@ An existing host is only logged in to, so that slipway sync --confirm can probe 
 			}
 			return a.takeOver(command.Context(), cluster.Adopt, flags, "Adopt them?")
 		},
-		ValidArgsFunction: a.complete(func(s *spec.Spec) []string { return s.Plan.ServerNames() }),
+		ValidArgsFunction: a.complete(func(s *spec.Spec) []string { return s.Desired.ServerNames() }),
 	}
 	addIPFlag(command, &flags.ip)
 	return command
@@ -50,13 +50,13 @@ database is lost. Nothing is run, made or deleted. Any older state is shut out o
 		},
 	}
 	addIPFlag(command, &flags.ip)
-	command.Flags().StringVar(&flags.options.UID, "uid", "", "the cluster's `UID`, if the project holds several of one name")
+	command.Flags().StringVar(&flags.options.RecoverUID, "uid", "", "the cluster's `UID`, if the project holds several of one name")
 	return command
 }
 
 func (a *app) takeOver(ctx context.Context, operation cluster.Operation, flags runFlags, question string) error {
 	return a.onApply(ctx, flags, func(t *target, wanted application) error {
-		if _, _, err := flags.resolve(&wanted.Plan); err != nil {
+		if _, _, err := flags.resolve(&wanted.Desired); err != nil {
 			return err
 		}
 		wanted.request.Operation = operation

@@ -70,7 +70,7 @@ func (a *app) onSpec(ctx context.Context, identity spec.Identity, do func(*targe
 }
 
 func (a *app) open(ctx context.Context, identity spec.Identity) (*session.Session, error) {
-	if err := a.settings.Pin(identity.TemporalAddress, identity.TemporalNamespace); err != nil {
+	if err := a.settings.PinTemporal(identity.TemporalAddress, identity.TemporalNamespace); err != nil {
 		return nil, usageError{err}
 	}
 	return session.Open(ctx, a.settings, session.Observer{})
@@ -101,7 +101,7 @@ func (t *target) refresh(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
 	defer cancel()
 	state, err := entity.Cluster(ctx, t.session, t.state.Cluster)
-	if entity.IsUnanswered(err) {
+	if entity.IsQueryFailure(err) {
 		return t.explainUnanswered(ctx, protocol.ClusterID(t.state.Cluster), err)
 	}
 	if err == nil {
@@ -110,14 +110,14 @@ func (t *target) refresh(ctx context.Context) error {
 	}
 	_, timedOut := errors.AsType[*serviceerror.DeadlineExceeded](err)
 	if _, unserved := errors.AsType[*serviceerror.FailedPrecondition](err); timedOut || unserved || errors.Is(err, context.DeadlineExceeded) {
-		return t.session.NoWorker()
+		return t.session.NoWorkerError()
 	}
 	return err
 }
 
 // findActive also finds a run that has been started, and has yet to be admitted.
 func (t *target) findActive(ctx context.Context) error {
-	workflowID, holder := protocol.RunID(t.state.Cluster, t.state.NextNumber()), t.state.Active()
+	workflowID, holder := protocol.RunID(t.state.Cluster, t.state.NextRunNumber()), t.state.ActiveRun()
 	if t.active = nil; holder != nil {
 		workflowID = holder.WorkflowID
 	}
@@ -126,18 +126,18 @@ func (t *target) findActive(ctx context.Context) error {
 		return err
 	}
 	run, err := entity.Run(ctx, t.session, workflowID)
-	t.activeUnanswered = open && entity.IsUnanswered(err)
+	t.activeUnanswered = open && entity.IsQueryFailure(err)
 	switch {
 	case t.activeUnanswered:
 		t.active = t.outlineOfRun(workflowID, holder)
-	case entity.IsNotFound(err), entity.IsUnanswered(err):
+	case entity.IsNotFound(err), entity.IsQueryFailure(err):
 	case err != nil:
 		return err
 	case open && holder == nil:
 		t.active = &run
 	case open:
 		t.active, holder.State, holder.Totals = &run, run.Progress.State, run.Progress.Totals
-	case run.Progress.Phase == protocol.Ended:
+	case run.Progress.Phase == protocol.PhaseEnded:
 		*holder = run.Progress.Run
 	}
 	if holder != nil && holder.EndedAt.IsZero() && t.active == nil {
@@ -156,7 +156,7 @@ func (t *target) outlineOfRun(workflowID string, holder *cluster.Run) *protocol.
 		run = *holder
 	}
 	return &protocol.RunInput{
-		Request:  protocol.Request{Cluster: t.state.Cluster, Operation: run.Operation, Plan: run.Plan},
+		Request:  protocol.Request{Cluster: t.state.Cluster, Operation: run.Operation, Desired: run.Desired},
 		Progress: &protocol.RunProgress{RunResult: protocol.RunResult{Run: run}},
 	}
 }
@@ -169,7 +169,7 @@ func (t *target) servers(ctx context.Context, filter cluster.Filter) ([]protocol
 	}
 	servers, unanswered, err := t.answeringServers(ctx, names, protocol.StatusFilter{})
 	if err == nil && len(unanswered) > 0 {
-		return nil, t.explainUnanswered(ctx, unanswered[0].WorkflowID, errors.New(unanswered[0].Last))
+		return nil, t.explainUnanswered(ctx, unanswered[0].WorkflowID, errors.New(unanswered[0].LastMessage))
 	}
 	return servers, err
 }
@@ -183,7 +183,7 @@ func (t *target) selectedNames(filter cluster.Filter) ([]string, error) {
 	return dag.Pick(selected, names), nil
 }
 
-func (t *target) sealing(ctx context.Context) (bundle.Sealing, error) {
+func (t *target) sealing(ctx context.Context) (bundle.SealOptions, error) {
 	recipient, err := t.session.Recipient(ctx)
-	return bundle.Sealing{Recipient: recipient, Token: t.settings.Token, Endpoint: t.settings.Endpoint}, err
+	return bundle.SealOptions{Recipient: recipient, Token: t.settings.HetznerToken, Endpoint: t.settings.HetznerEndpoint}, err
 }

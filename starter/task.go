@@ -43,7 +43,7 @@ func (a *app) taskCommand() *cobra.Command {
 			if len(args) == 0 {
 				return op.Names(), cobra.ShellCompDirectiveNoFileComp
 			}
-			return a.complete(func(s *spec.Spec) []string { return s.Plan.TaskNames() })(command, args, partial)
+			return a.complete(func(s *spec.Spec) []string { return s.Desired.TaskNames() })(command, args, partial)
 		},
 	}
 	a.addRunFlags(command, &flags, "delete a task that has left the spec or was never recorded, or that other servers depend on")
@@ -65,7 +65,7 @@ func (a *app) onTask(ctx context.Context, args []string, flags runFlags, do func
 	if err != nil {
 		return err
 	}
-	if _, request.Selected, err = flags.resolve(&s.Plan); err != nil {
+	if _, request.Selected, err = flags.resolve(&s.Desired); err != nil {
 		return err
 	}
 	return a.onSpec(ctx, s.Identity, func(t *target) error {
@@ -91,17 +91,17 @@ func (a *app) onTask(ctx context.Context, args []string, flags runFlags, do func
 func (t *target) planTask(ctx context.Context, s *spec.Spec, request taskop.Request, flags runFlags) (_ *spec.Spec, _ []taskop.Item, err error) {
 	var ledgers []ledger.Ledger
 	if request.Op == op.Delete {
-		if ledgers, err = t.ledgersOf(ctx, &s.Plan); err != nil {
+		if ledgers, err = t.ledgersOf(ctx, &s.Desired); err != nil {
 			return nil, nil, err
 		}
 	}
-	narrowed, items, err := taskop.Plan(&s.Plan, request, ledgers)
+	narrowed, items, err := taskop.Select(&s.Desired, request, ledgers)
 	// A task that no server lists or records can still be deleted by force, if it has a folder.
 	if errors.Is(err, taskop.ErrNoMatch) && request.Force && request.Task != "" {
-		flags.addTo = dag.Pick(request.Selected, s.Plan.ServerNames())
+		flags.addTo = dag.Pick(request.Selected, s.Desired.ServerNames())
 		if extended, loadErr := t.loadFleet(ctx, flags, request.Task); loadErr == nil {
 			s = extended
-			narrowed, items, err = taskop.Plan(&s.Plan, request, ledgers)
+			narrowed, items, err = taskop.Select(&s.Desired, request, ledgers)
 		}
 	}
 	if err != nil {
@@ -109,7 +109,7 @@ func (t *target) planTask(ctx context.Context, s *spec.Spec, request taskop.Requ
 	}
 	// A command with --wait may start over from the whole spec.
 	s = new(*s)
-	s.Plan = *narrowed
+	s.Desired = *narrowed
 	return s, items, nil
 }
 

@@ -20,8 +20,8 @@ func (a *app) validateCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			valid := validSpec{Cluster: s.Cluster, Servers: len(s.Plan.Servers), Tasks: len(s.Plan.TaskNames())}
-			for _, server := range s.Plan.Servers {
+			valid := validSpec{Cluster: s.Cluster, Servers: len(s.Desired.Servers), Tasks: len(s.Desired.TaskNames())}
+			for _, server := range s.Desired.Servers {
 				valid.Steps += len(server.Tasks)
 			}
 			defer a.hint("slipway apply --check, then slipway apply")

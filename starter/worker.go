@@ -36,7 +36,7 @@ func (a *app) work(ctx context.Context, allowLocal bool, flags serviceFlags) err
 		if err != nil {
 			return err
 		}
-		if err := a.settings.Pin(identity.TemporalAddress, identity.TemporalNamespace); err != nil {
+		if err := a.settings.PinTemporal(identity.TemporalAddress, identity.TemporalNamespace); err != nil {
 			return usageError{err}
 		}
 	}
@@ -56,7 +56,7 @@ func (a *app) work(ctx context.Context, allowLocal bool, flags serviceFlags) err
 	if err := s.EnsureSearchAttributes(ctx); err != nil {
 		return err
 	}
-	if err := s.Work(ctx, worker.Options{Workflows: true, Changes: true, Schedules: true}); err != nil {
+	if err := s.Work(ctx, worker.Options{ServeWorkflows: true, ServeChanges: true, ServeSchedules: true}); err != nil {
 		return err
 	}
 	return offered.run(ctx, a, s, func(at endpoints) error {

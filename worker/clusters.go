@@ -40,7 +40,7 @@ func (p *pool) serveNewClusters(ctx context.Context, served map[string]bool) err
 		return err
 	}
 	for _, name := range names {
-		for _, queue := range []string{protocol.RunQueue(name), protocol.UpkeepQueue(name)} {
+		for _, queue := range []string{protocol.RunQueue(name), protocol.MaintenanceQueue(name)} {
 			if served[queue] {
 				continue
 			}

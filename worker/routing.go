@@ -55,11 +55,11 @@ func clusterOfInput(input any) string {
 		return input.Cluster
 	case protocol.PublishRequest:
 		return input.Cluster
-	case protocol.Announcement:
+	case protocol.EventBatch:
 		return input.Cluster
 	case publish.State:
 		return input.Cluster
-	case enrollment.Register:
+	case enrollment.Registry:
 		return input.Cluster
 	}
 	return ""

@@ -53,10 +53,10 @@ func TestChangesGoToTheQueuesOfTheirCluster(t *testing.T) {
 		return queue
 	}
 	routing, changes := &clusterRouting{}, protocol.ChangesQueue
-	run, upkeep := protocol.RunQueue("shop"), protocol.UpkeepQueue("shop")
+	run, upkeep := protocol.RunQueue("shop"), protocol.MaintenanceQueue("shop")
 	input := protocol.RunInput{Request: protocol.Request{Cluster: "shop"}}
 	assert.Equal(t, run, arrives(schedule(routing, protocol.RunWorkflow, "nightly", input, changes)))
-	assert.Equal(t, protocol.Queue, arrives(schedule(routing, protocol.RunWorkflow, "nightly", input, protocol.Queue)))
+	assert.Equal(t, protocol.MainQueue, arrives(schedule(routing, protocol.RunWorkflow, "nightly", input, protocol.MainQueue)))
 	assert.Equal(t, run, arrives(schedule(routing, protocol.ServerWorkflow, "x", protocol.ServerState{Cluster: "shop"}, changes)))
 	assert.Equal(t, upkeep, arrives(schedule(routing, protocol.SyncWorkflow, "x", protocol.SyncRequest{Cluster: "shop"}, changes)))
 	var publisher publish.State
@@ -77,8 +77,8 @@ func (described) DescribeWorkflowExecution(_ context.Context, id, _ string) (*wo
 }
 
 func TestACommandTakesOnlyItsOwnChangesFromTheSharedQueue(t *testing.T) {
-	apply := []string{protocol.RunQueue("shop"), protocol.UpkeepQueue("shop")}
-	sync := []string{protocol.UpkeepQueue("shop")}
+	apply := []string{protocol.RunQueue("shop"), protocol.MaintenanceQueue("shop")}
+	sync := []string{protocol.MaintenanceQueue("shop")}
 	for _, c := range []struct {
 		queues           []string
 		workflowType, id string

@@ -26,7 +26,7 @@ func tuning() sdk.Options {
 
 // changesTuning takes no work while every seat is taken. In Temporal's queue, work waits at no cost, and another
 // worker may take it. Here it would heartbeat, and hundreds of those leave the database time for nothing else.
-func changesTuning(seats ssh.Seats) (sdk.Options, error) {
+func changesTuning(seats ssh.BatchLimiter) (sdk.Options, error) {
 	options := tuning()
 	fixed, err := sdk.NewFixedSizeTuner(sdk.FixedSizeTunerOptions{NumActivitySlots: mostActivities})
 	options.DisableWorkflowWorker, options.MaxConcurrentActivityExecutionSize, options.Tuner = true, 0, seatedTuner{fixed, seats}
@@ -43,7 +43,7 @@ func scalePollers(options *sdk.Options) {
 
 type seatedTuner struct {
 	sdk.WorkerTuner
-	seats ssh.Seats
+	seats ssh.BatchLimiter
 }
 
 func (t seatedTuner) GetActivityTaskSlotSupplier() sdk.SlotSupplier {
@@ -52,11 +52,11 @@ func (t seatedTuner) GetActivityTaskSlotSupplier() sdk.SlotSupplier {
 
 type seatedSlots struct {
 	sdk.SlotSupplier
-	seats ssh.Seats
+	seats ssh.BatchLimiter
 }
 
 func (s seatedSlots) ReserveSlot(ctx context.Context, info sdk.SlotReservationInfo) (*sdk.SlotPermit, error) {
-	if err := s.seats.AwaitFree(ctx); err != nil {
+	if err := s.seats.WaitForCapacity(ctx); err != nil {
 		return nil, err
 	}
 	return s.SlotSupplier.ReserveSlot(ctx, info)

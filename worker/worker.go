@@ -34,9 +34,9 @@ import (
 
 // Options say what a worker serves, and with what.
 type Options struct {
-	// Workflows serves workflows, queries and logs. Changes reaches out to hosts and the cloud.
-	// Schedules serves the syncs that Schedules start and the runs that enrollment starts, and is for a worker that lasts.
-	Workflows, Changes, Schedules bool
+	// ServeWorkflows serves workflows, queries and logs. Changes reaches out to hosts and the cloud.
+	// ServeSchedules serves the syncs that Schedules start and the runs that enrollment starts, and is for a worker that lasts.
+	ServeWorkflows, ServeChanges, ServeSchedules bool
 	// QueuesPerCluster gives each cluster's changes queues of their own. Changes then serves those of every cluster.
 	QueuesPerCluster bool
 	// OnlyQueues is in place of Changes, for a command that carries out some of one cluster's changes.
@@ -48,7 +48,7 @@ type Options struct {
 	// Metrics, Log and Guards may be nil.
 	Metrics *metrics.Registry
 	Log     *slog.Logger
-	Guards  *ssh.Guards
+	Guards  *ssh.PendingConfirmations
 }
 
 // pool is one process's workers, one for each queue, and what they share.
@@ -60,8 +60,8 @@ type pool struct {
 	clouds     *hetznerapi.Clients
 	kubernetes kubernetes.Options
 	services   *publishing.Activities
-	folders    ssh.Folders
-	marks      *marks.Marks
+	folders    ssh.WorkDirs
+	marks      *marks.Guard
 	workers    []sdk.Worker
 }
 
@@ -70,12 +70,12 @@ type pool struct {
 func Start(c client.Client, options Options) (stop func(), err error) {
 	p := &pool{Options: options, client: c, blobs: blob.NewStore(c)}
 	p.hosts = ssh.Options{
-		Key: options.Key, AgentSocket: options.AgentSocket, LocalDir: options.LocalDir, Seats: ssh.NewSeats(), Guards: options.Guards,
+		Key: options.Key, AgentSocket: options.AgentSocket, LocalDir: options.LocalDir, BatchLimiter: ssh.NewBatchLimiter(), Confirmations: options.Guards,
 	}
-	p.clouds = hetznerapi.NewClients(options.Key, options.Metrics.Handler())
+	p.clouds = hetznerapi.NewClients(options.Key, options.Metrics.TemporalHandler())
 	p.kubernetes = kubernetes.Options{Key: options.Key, AgentSocket: options.AgentSocket, AllowExec: options.LocalDir != ""}
 	p.services = publishing.New(c, p.blobs, p.clouds, sshconn.Keyring{Key: options.Key, AgentSocket: options.AgentSocket})
-	p.folders = ssh.NewFolders(sshconn.Keyring{Key: options.Key, AgentSocket: options.AgentSocket})
+	p.folders = ssh.NewWorkDirs(sshconn.Keyring{Key: options.Key, AgentSocket: options.AgentSocket})
 	p.marks = marks.New(c, p.blobs, p.clouds, p.folders)
 	if err := p.start(); err != nil {
 		p.stop()
@@ -83,7 +83,7 @@ func Start(c client.Client, options Options) (stop func(), err error) {
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	var discovering sync.WaitGroup
-	if options.Changes && options.QueuesPerCluster {
+	if options.ServeChanges && options.QueuesPerCluster {
 		discovering.Go(func() { p.serveEveryCluster(ctx) })
 	}
 	return func() {
@@ -95,10 +95,10 @@ func Start(c client.Client, options Options) (stop func(), err error) {
 
 func (p *pool) start() error {
 	var errs []error
-	if p.Workflows {
+	if p.ServeWorkflows {
 		errs = append(errs, p.serveWorkflows())
 	}
-	if p.Changes {
+	if p.ServeChanges {
 		errs = append(errs, p.serveChanges(protocol.ChangesQueue))
 	}
 	for _, queue := range p.OnlyQueues {
@@ -110,7 +110,7 @@ func (p *pool) start() error {
 			options.Interceptors = []interceptor.WorkerInterceptor{&ownChangesOnly{client: p.client, queues: p.OnlyQueues}}
 		}))
 	}
-	if p.Schedules {
+	if p.ServeSchedules {
 		errs = append(errs, p.serveSchedules())
 	}
 	return errors.Join(errs...)
@@ -139,21 +139,21 @@ func (p *pool) workflowTuning() sdk.Options {
 }
 
 func (p *pool) serveWorkflows() error {
-	w := sdk.New(p.client, protocol.Queue, p.workflowTuning())
+	w := sdk.New(p.client, protocol.MainQueue, p.workflowTuning())
 	workflows.Register(w)
-	p.registerActivities(registry.Queue{Name: protocol.Queue, Worker: w})
+	p.registerActivities(registry.Queue{Name: protocol.MainQueue, Worker: w})
 	return p.serve(w)
 }
 
 func (p *pool) serveChanges(queue string, adjustments ...func(*sdk.Options)) error {
-	options, err := changesTuning(p.hosts.Seats)
+	options, err := changesTuning(p.hosts.BatchLimiter)
 	if err != nil {
 		return err
 	}
 	for _, adjust := range adjustments {
 		adjust(&options)
 	}
-	options.BackgroundActivityContext = fence.With(context.Background(), p.marks.CheckWrite)
+	options.BackgroundActivityContext = fence.WithCheck(context.Background(), p.marks.CheckWrite)
 	w := sdk.New(p.client, queue, options)
 	p.registerActivities(registry.Queue{Name: protocol.ChangesQueue, Worker: w})
 	return p.serve(w)
@@ -174,7 +174,7 @@ func (p *pool) registerActivities(queue registry.Queue) {
 	hosts := ssh.Register(queue, c, blobs, p.hosts)
 	workloads := kubernetes.Register(queue, c, blobs, p.kubernetes)
 	coordination.Register(queue, c, blobs, p.Key)
-	planning.Register(queue, c, blobs, p.Key, p.clouds, ssh.InputHasher(c, blobs, p.Key), p.services.Foresee, p.folders)
+	planning.Register(queue, c, blobs, p.Key, p.clouds, ssh.NewInputHasher(c, blobs, p.Key), p.services.Plan, p.folders)
 	hetzner.Register(queue, p.Key, blobs, p.clouds)
 	controlplane.Register(queue, c, blobs, p.hosts)
 	syncing.Register(queue, c, blobs, p.clouds, hosts, workloads, p.marks)

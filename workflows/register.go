@@ -38,10 +38,10 @@ func Register(r Registry) {
 	r.RegisterWorkflowWithOptions(blob.Workflow, workflow.RegisterOptions{Name: protocol.BlobWorkflow})
 	r.RegisterWorkflowWithOptions(commands.LogsWorkflow, workflow.RegisterOptions{Name: protocol.LogsWorkflow})
 	r.RegisterWorkflowWithOptions(commands.InspectWorkflow, workflow.RegisterOptions{Name: protocol.InspectWorkflow})
-	r.RegisterWorkflowWithOptions(commands.PreviewWorkflow, workflow.RegisterOptions{Name: protocol.PreviewWorkflow})
+	r.RegisterWorkflowWithOptions(commands.PlanWorkflow, workflow.RegisterOptions{Name: protocol.PlanWorkflow})
 	r.RegisterWorkflowWithOptions(backup.Workflow, workflow.RegisterOptions{Name: protocol.BackupWorkflow})
-	r.RegisterWorkflowWithOptions(commands.BackupsWorkflow, workflow.RegisterOptions{Name: protocol.BackupsWorkflow})
+	r.RegisterWorkflowWithOptions(commands.ListBackupsWorkflow, workflow.RegisterOptions{Name: protocol.ListBackupsWorkflow})
 	r.RegisterWorkflowWithOptions(commands.NodesWorkflow, workflow.RegisterOptions{Name: protocol.NodesWorkflow})
 	r.RegisterWorkflowWithOptions(commands.KubeconfigWorkflow, workflow.RegisterOptions{Name: protocol.KubeconfigWorkflow})
-	r.RegisterWorkflowWithOptions(commands.KeyWorkflow, workflow.RegisterOptions{Name: protocol.KeyWorkflow})
+	r.RegisterWorkflowWithOptions(commands.WorkerKeyWorkflow, workflow.RegisterOptions{Name: protocol.WorkerKeyWorkflow})
 }

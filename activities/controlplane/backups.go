@@ -27,10 +27,10 @@ func (a *activities) onStore(ctx context.Context, clusterName string, do func(ba
 	if err != nil {
 		return err
 	}
-	if state.Living().Plan == "" {
+	if state.UnlessDestroyed().Desired == "" {
 		return failure.Permanent.Errorf("cluster %s has not been applied; run slipway apply", clusterName)
 	}
-	p, err := a.blobs.Plan(ctx, clusterName, state.Plan)
+	p, err := a.blobs.Desired(ctx, clusterName, state.Desired)
 	if err != nil {
 		return err
 	}
@@ -40,7 +40,7 @@ func (a *activities) onStore(ctx context.Context, clusterName string, do func(ba
 	}
 	store := backup.Store{Cluster: clusterName, UID: state.UID}
 	if settings.Server == "" {
-		store.Folder = backup.Local(settings.Folder)
+		store.Folder = backup.LocalFolder(settings.Folder)
 		return do(store, settings)
 	}
 	server, err := entity.Server(ctx, a.client, clusterName, settings.Server, protocol.StatusFilter{})
@@ -61,7 +61,7 @@ func (a *activities) onStore(ctx context.Context, clusterName string, do func(ba
 	if err != nil {
 		return failure.Permanent.Errorf("backups go to %s, which offers no SFTP; add the subsystem to its sshd: %v", settings.Server, err)
 	}
-	store.Folder = backup.Remote{Client: files, Path: settings.Folder}
+	store.Folder = backup.SFTPFolder{Client: files, Path: settings.Folder}
 	return do(store, settings)
 }
 

@@ -30,32 +30,32 @@ type activities struct {
 	client client.Client
 	blobs  *blob.Store
 	key    seal.Key
-	shell  ssh.Shell
+	shell  ssh.RootShell
 }
 
 // Register adds the activities to a worker.
 func Register(r registry.Queue, c client.Client, blobs *blob.Store, options ssh.Options) {
-	a := &activities{client: c, blobs: blobs, key: options.Key, shell: ssh.NewShell(options)}
-	registry.Add(r, protocol.ReadStanding, a.readStanding)
-	registry.Add(r, protocol.Invite, a.invite)
+	a := &activities{client: c, blobs: blobs, key: options.Key, shell: ssh.NewRootShell(options)}
+	registry.Add(r, protocol.ReadBootstrapState, a.readStanding)
+	registry.Add(r, protocol.CreateJoinToken, a.invite)
 	registry.Add(r, protocol.ResetNode, a.resetNode)
-	registry.Add(r, protocol.ReadEtcd, a.readEtcd)
-	registry.Add(r, protocol.InspectEtcd, a.readEtcd)
+	registry.Add(r, protocol.ListEtcdMembers, a.readEtcd)
+	registry.Add(r, protocol.InspectEtcdMembers, a.readEtcd)
 	registry.Add(r, protocol.RemoveEtcdMember, a.removeMember)
 	registry.Add(r, protocol.TakeBackup, a.takeBackup)
 	registry.Add(r, protocol.ListBackups, a.listBackups)
 	registry.Add(r, protocol.RestoreEtcd, a.restore)
 }
 
-func (a *activities) readStanding(ctx context.Context, clusterName string) (kubeadm.Standing, error) {
+func (a *activities) readStanding(ctx context.Context, clusterName string) (kubeadm.BootstrapState, error) {
 	state, servers, err := entity.ControlPlanes(ctx, a.client, clusterName)
-	standing := kubeadm.Standing{Kubernetes: state.Kubernetes, Recovered: len(state.Unknown) > 0}
+	standing := kubeadm.BootstrapState{Kubernetes: state.Kubernetes, Recovered: len(state.Unknown) > 0}
 	for _, server := range servers {
 		if server.HasJoined() {
 			standing.Joined = append(standing.Joined, server.Name)
 		}
-		if server.NodeEntry().Recorded() {
-			standing.Tried = append(standing.Tried, server.Name)
+		if server.NodeEntry().HasRun() {
+			standing.Attempted = append(standing.Attempted, server.Name)
 		}
 	}
 	return standing, err
@@ -71,7 +71,7 @@ func (a *activities) onSurvivor(ctx context.Context, clusterName, avoid string, 
 		switch {
 		case s.Name == avoid:
 			return 2
-		case s.ProviderState != protocol.ProviderRunning || s.Job != nil && s.Job.Vacated:
+		case s.ProviderState != protocol.ProviderRunning || s.Job != nil && s.Job.NodeDrained:
 			return 1
 		}
 		return 0
@@ -104,10 +104,10 @@ func (a *activities) ask(ctx context.Context, server protocol.ServerState, args 
 	return rest, err
 }
 
-func (a *activities) invite(ctx context.Context, invitee protocol.Invitee) (invitation protocol.Invitation, err error) {
+func (a *activities) invite(ctx context.Context, invitee protocol.JoinTokenRequest) (invitation protocol.JoinToken, err error) {
 	role, count := "worker", 2
 	if invitee.ControlPlane {
-		role, count = desired.ControlPlane, 3
+		role, count = desired.RoleControlPlane, 3
 	}
 	err = a.onSurvivor(ctx, invitee.Cluster, invitee.Server, func(server protocol.ServerState) error {
 		line, err := a.ask(ctx, server, "invite", role)

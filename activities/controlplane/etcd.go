@@ -79,11 +79,11 @@ func fenceWrites(
 	return invoke(ctx, method, request, reply, conn, options...)
 }
 
-func (a *activities) readEtcd(ctx context.Context, clusterName string) (members kubeadm.Members, err error) {
+func (a *activities) readEtcd(ctx context.Context, clusterName string) (members kubeadm.EtcdMembers, err error) {
 	// A member that is cut off sees all the others as down, so one that sees none in trouble is looked for first.
-	var best kubeadm.Members
-	troubled := func(members kubeadm.Members) int {
-		return len(slices.DeleteFunc(slices.Clone(members), func(m kubeadm.Member) bool { return m.Trouble == "" }))
+	var best kubeadm.EtcdMembers
+	troubled := func(members kubeadm.EtcdMembers) int {
+		return len(slices.DeleteFunc(slices.Clone(members), func(m kubeadm.EtcdMember) bool { return m.Problem == "" }))
 	}
 	err = a.onSurvivor(ctx, clusterName, "", func(server protocol.ServerState) error {
 		return a.onEtcd(ctx, server, func(etcd *clientv3.Client) error {
@@ -91,7 +91,7 @@ func (a *activities) readEtcd(ctx context.Context, clusterName string) (members 
 			if err == nil && (best == nil || troubled(seen) < troubled(best)) {
 				best = seen
 			}
-			if err == nil && !slices.ContainsFunc(seen, func(m kubeadm.Member) bool { return m.Leader }) {
+			if err == nil && !slices.ContainsFunc(seen, func(m kubeadm.EtcdMember) bool { return m.Leader }) {
 				err = errors.New("its etcd sees no leader")
 			}
 			return err
@@ -103,7 +103,7 @@ func (a *activities) readEtcd(ctx context.Context, clusterName string) (members 
 	return nil, err
 }
 
-func survey(ctx context.Context, etcd *clientv3.Client) (kubeadm.Members, error) {
+func survey(ctx context.Context, etcd *clientv3.Client) (kubeadm.EtcdMembers, error) {
 	listing, cancel := context.WithTimeout(ctx, etcdTimeout)
 	defer cancel()
 	// The list must also be had without a quorum, to say that there is none.
@@ -111,10 +111,10 @@ func survey(ctx context.Context, etcd *clientv3.Client) (kubeadm.Members, error)
 	if err != nil {
 		return nil, fmt.Errorf("its etcd does not answer: %w", err)
 	}
-	members := make(kubeadm.Members, len(listed.Members))
+	members := make(kubeadm.EtcdMembers, len(listed.Members))
 	var asking sync.WaitGroup
 	for i, member := range listed.Members {
-		members[i] = kubeadm.Member{ID: member.ID, Name: member.Name, Learner: member.IsLearner, Trouble: "it has never started"}
+		members[i] = kubeadm.EtcdMember{ID: member.ID, Name: member.Name, Learner: member.IsLearner, Problem: "it has never started"}
 		if peer, err := url.Parse(strings.Join(member.PeerURLs[:min(1, len(member.PeerURLs))], "")); err == nil {
 			members[i].Address = peer.Hostname()
 		}
@@ -126,27 +126,27 @@ func survey(ctx context.Context, etcd *clientv3.Client) (kubeadm.Members, error)
 	return members, nil
 }
 
-func examine(ctx context.Context, etcd *clientv3.Client, endpoint string, member *kubeadm.Member) {
+func examine(ctx context.Context, etcd *clientv3.Client, endpoint string, member *kubeadm.EtcdMember) {
 	ctx, cancel := context.WithTimeout(ctx, etcdTimeout)
 	defer cancel()
 	switch status, err := etcd.Status(ctx, endpoint); {
 	// A new machine may have been given the address.
 	case err != nil || status.Header.MemberId != member.ID:
-		member.Trouble = "it does not answer"
+		member.Problem = "it does not answer"
 	case len(status.Errors) > 0:
-		member.Trouble = text.Line(strings.Join(status.Errors, ", "), 100)
+		member.Problem = text.Line(strings.Join(status.Errors, ", "), 100)
 	default:
-		member.Trouble, member.Leader = "", status.Leader == member.ID
+		member.Problem, member.Leader = "", status.Leader == member.ID
 	}
 }
 
-func (a *activities) removeMember(ctx context.Context, removal protocol.EtcdRemoval) (protocol.None, error) {
+func (a *activities) removeMember(ctx context.Context, removal protocol.RemoveEtcdMemberRequest) (protocol.None, error) {
 	a.handOver(ctx, removal)
 	return protocol.None{}, a.onSurvivor(ctx, removal.Cluster, removal.Server, func(server protocol.ServerState) error {
 		return a.onEtcd(ctx, server, func(etcd *clientv3.Client) error {
 			ctx, cancel := context.WithTimeout(ctx, briefly)
 			defer cancel()
-			if _, err := etcd.MemberRemove(ctx, removal.Member); !errors.Is(err, rpctypes.ErrMemberNotFound) {
+			if _, err := etcd.MemberRemove(ctx, removal.MemberID); !errors.Is(err, rpctypes.ErrMemberNotFound) {
 				return err
 			}
 			return nil
@@ -155,10 +155,10 @@ func (a *activities) removeMember(ctx context.Context, removal protocol.EtcdRemo
 }
 
 // handOver spares the cluster an election, if the member that goes is the leader. Without it there is only a pause.
-func (a *activities) handOver(ctx context.Context, removal protocol.EtcdRemoval) {
+func (a *activities) handOver(ctx context.Context, removal protocol.RemoveEtcdMemberRequest) {
 	members, _ := a.readEtcd(ctx, removal.Cluster)
-	leads := slices.ContainsFunc(members, func(m kubeadm.Member) bool { return m.ID == removal.Member && m.Leader })
-	heir := slices.IndexFunc(members, func(m kubeadm.Member) bool { return m.ID != removal.Member && m.Trouble == "" && !m.Learner })
+	leads := slices.ContainsFunc(members, func(m kubeadm.EtcdMember) bool { return m.ID == removal.MemberID && m.Leader })
+	heir := slices.IndexFunc(members, func(m kubeadm.EtcdMember) bool { return m.ID != removal.MemberID && m.Problem == "" && !m.Learner })
 	server, err := entity.Server(ctx, a.client, removal.Cluster, removal.Server, protocol.StatusFilter{})
 	if err != nil || !leads || heir < 0 {
 		return

@@ -35,7 +35,7 @@ func TestAWorkerThatLostItsWorkOnlyReadsEtcd(t *testing.T) {
 	require.NoError(t, err)
 	defer etcd.Close()
 
-	lost := fence.With(t.Context(), func(context.Context) error { return errors.New("lost") })
+	lost := fence.WithCheck(t.Context(), func(context.Context) error { return errors.New("lost") })
 	_, err = etcd.MemberRemove(lost, 1)
 	require.ErrorContains(t, err, "lost")
 	_, err = etcd.MoveLeader(lost, 1)

@@ -18,7 +18,7 @@ import (
 	"github.com/slipway/slipway/internal/store/entity"
 )
 
-func (a *activities) restore(ctx context.Context, restore protocol.Restore) (protocol.None, error) {
+func (a *activities) restore(ctx context.Context, restore protocol.RestoreRequest) (protocol.None, error) {
 	_, nodes, err := entity.Nodes(ctx, a.client, restore.Cluster)
 	if err != nil {
 		return protocol.None{}, err
@@ -61,7 +61,7 @@ func each(servers []protocol.ServerState, do func(protocol.ServerState) error) e
 }
 
 // stage makes the same new cluster on every control plane, out of the members that there are now.
-func (a *activities) stage(ctx context.Context, restore protocol.Restore, servers []protocol.ServerState) error {
+func (a *activities) stage(ctx context.Context, restore protocol.RestoreRequest, servers []protocol.ServerState) error {
 	keys := a.key.File()
 	if restore.Identity != "" {
 		more, err := a.key.Open(restore.Identity)
@@ -89,7 +89,7 @@ func (a *activities) stage(ctx context.Context, restore protocol.Restore, server
 	slices.Sort(members)
 	return failure.Permanent.Wrap(a.onStore(ctx, restore.Cluster, func(store backup.Store, _ *desired.Backups) error {
 		return each(servers, func(server protocol.ServerState) error {
-			snapshot, err := store.Snapshot(restore.Backup, identities)
+			snapshot, err := store.OpenSnapshot(restore.Backup, identities)
 			if err != nil {
 				return err
 			}

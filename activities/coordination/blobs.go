@@ -23,7 +23,7 @@ func (a *activities) isBlobInUse(ctx context.Context, ref protocol.BlobRef) (boo
 	if err != nil || state.Destroyed || len(state.Runs) == 0 {
 		return false, err
 	}
-	if state.Active() != nil {
+	if state.ActiveRun() != nil {
 		return true, nil
 	}
 	if needed, err := a.isPublishedWith(ctx, state, ref); needed || err != nil {
@@ -47,13 +47,13 @@ func (a *activities) blobsInUse(ctx context.Context, state cluster.State) (map[d
 	if err != nil {
 		return nil, err
 	}
-	inUse, plans := map[digest.Digest]bool{state.Credentials: true}, map[digest.Digest]bool{state.Plan: true}
+	inUse, plans := map[digest.Digest]bool{state.Credentials: true}, map[digest.Digest]bool{state.Desired: true}
 	if err := a.keepDelivery(ctx, state, inUse, plans); err != nil {
 		return nil, err
 	}
 	for _, server := range servers {
 		for _, entry := range server.Entries {
-			plans[entry.Origin.Plan] = true
+			plans[entry.Origin.Desired] = true
 		}
 		for _, stored := range server.SecretBlobs() {
 			inUse[stored] = true
@@ -61,11 +61,11 @@ func (a *activities) blobsInUse(ctx context.Context, state cluster.State) (map[d
 	}
 	delete(plans, "")
 	for stored := range plans {
-		p, err := a.blobs.Plan(ctx, state.Cluster, stored)
+		p, err := a.blobs.Desired(ctx, state.Cluster, stored)
 		if err != nil {
 			return nil, err
 		}
-		for _, needed := range append(p.Files(), stored) {
+		for _, needed := range append(p.ArchiveDigests(), stored) {
 			inUse[needed] = true
 		}
 	}

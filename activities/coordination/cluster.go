@@ -19,13 +19,13 @@ import (
 
 // admitRun starts the Cluster workflow if it is not open: afresh for a new or destroyed
 // cluster, and from its last state if someone has terminated it.
-func (a *activities) admitRun(ctx context.Context, admission protocol.Admission) (admitted protocol.Admitted, err error) {
+func (a *activities) admitRun(ctx context.Context, admission protocol.AdmissionRequest) (admitted protocol.AdmissionResult, err error) {
 	state, err := entity.Cluster(ctx, a.client, admission.Cluster)
 	if err != nil {
 		return admitted, err
 	}
 	if state.UID == "" || state.Destroyed {
-		if !admission.Founds {
+		if !admission.MayCreateCluster {
 			return admitted, failure.Permanent.Errorf("there is no cluster %s in this state", admission.Cluster)
 		}
 		state = cluster.State{Owner: ownership.Owner{Cluster: admission.Cluster, UID: uuid.NewString(), Epoch: 1}, Runs: state.Runs}
@@ -33,13 +33,13 @@ func (a *activities) admitRun(ctx context.Context, admission protocol.Admission)
 			return admitted, err
 		}
 	}
-	if holder := state.Active(); holder != nil && holder.Nonce != admission.Run.Nonce {
+	if holder := state.ActiveRun(); holder != nil && holder.Nonce != admission.Run.Nonce {
 		open, err := entity.IsOpen(ctx, a.client, holder.WorkflowID)
 		if err != nil {
 			return admitted, err
 		}
 		if !open || holder.WorkflowID == admission.Run.WorkflowID {
-			admission.DeadHolder = holder.Nonce
+			admission.ClosedHolder = holder.Nonce
 		}
 	}
 	handle, err := entity.UpdateCluster(ctx, a.client, state, protocol.AdmitUpdate, admission)
@@ -54,7 +54,7 @@ func (a *activities) admitRun(ctx context.Context, admission protocol.Admission)
 
 func (a *activities) recordChange(ctx context.Context, change protocol.ClusterChange) (protocol.None, error) {
 	state, err := entity.Cluster(ctx, a.client, change.Cluster)
-	if err != nil || state.Active() == nil {
+	if err != nil || state.ActiveRun() == nil {
 		return protocol.None{}, err
 	}
 	if err := a.forgetMachines(ctx, state, change.Change.End); err != nil {
@@ -67,7 +67,7 @@ func (a *activities) recordChange(ctx context.Context, change protocol.ClusterCh
 }
 
 // commitPlan hands renamed servers their state before the roster forgets the old names.
-func (a *activities) commitPlan(ctx context.Context, commit protocol.Commit) (none protocol.None, err error) {
+func (a *activities) commitPlan(ctx context.Context, commit protocol.CommitRequest) (none protocol.None, err error) {
 	request := commit.Request
 	state, p, err := a.stateAndPlan(ctx, request)
 	if err != nil {
@@ -79,8 +79,8 @@ func (a *activities) commitPlan(ctx context.Context, commit protocol.Commit) (no
 	}
 	// The applied plan keeps what it needs.
 	var needed []digest.Digest
-	if request.Plan != state.Plan {
-		needed = append(p.Files(), request.Plan)
+	if request.Desired != state.Desired {
+		needed = append(p.ArchiveDigests(), request.Desired)
 	}
 	if request.Credentials != "" {
 		needed = append(needed, request.Credentials)
@@ -91,20 +91,20 @@ func (a *activities) commitPlan(ctx context.Context, commit protocol.Commit) (no
 	if err := each(ctx, 0, len(renames), func(ctx context.Context, i int) error { return a.rename(ctx, request.Cluster, renames[i]) }); err != nil {
 		return none, err
 	}
-	applied := &cluster.Applied{Environment: p.Environment, Plan: request.Plan, Credentials: request.Credentials, Roster: roster}
+	applied := &cluster.Applied{Environment: p.Environment, Desired: request.Desired, Credentials: request.Credentials, Roster: roster}
 	// Only an apply makes a plan true. Another operation's may not be the spec's, and its credentials may lack the cloud token.
-	if request.Operation != cluster.Apply && state.Plan != "" {
+	if request.Operation != cluster.Apply && state.Desired != "" {
 		// A recovery is the exception, since another copy of the state may have applied a newer plan than this one's.
 		if request.Operation != cluster.Recover {
-			applied.Plan, applied.Credentials = state.Plan, state.Credentials
+			applied.Desired, applied.Credentials = state.Desired, state.Credentials
 		}
 		state.KeepProtection(roster, renames)
-	} else if commit.TokenUntried {
+	} else if commit.TokenUnverified {
 		if applied.Credentials, err = a.withAppliedToken(ctx, state, request.Credentials); err != nil {
 			return none, err
 		}
 	}
-	if applied.EarlierLogin, err = a.earlierLogin(ctx, state, commit.Nonce, applied.Credentials, p); err != nil {
+	if applied.FallbackLogin, err = a.earlierLogin(ctx, state, commit.Nonce, applied.Credentials, p); err != nil {
 		return none, err
 	}
 	state.KeepProtectionOutside(request.Filter, roster, renames)
@@ -112,18 +112,18 @@ func (a *activities) commitPlan(ctx context.Context, commit protocol.Commit) (no
 }
 
 // earlierLogin returns the way to Kubernetes that syncs fall back on, should the new credentials never get in.
-func (a *activities) earlierLogin(ctx context.Context, state cluster.State, nonce string, credentials digest.Digest, p *desired.Plan) (
-	earlier *cluster.EarlierLogin, err error,
+func (a *activities) earlierLogin(ctx context.Context, state cluster.State, nonce string, credentials digest.Digest, p *desired.Cluster) (
+	earlier *cluster.FallbackLogin, err error,
 ) {
 	if credentials == state.Credentials {
-		return state.EarlierLogin, nil
+		return state.FallbackLogin, nil
 	}
-	if state.Plan == "" || !p.HasKubeconfig() {
+	if state.Desired == "" || !p.HasKubeconfig() {
 		return earlier, nil
 	}
-	before, err := a.blobs.Plan(ctx, state.Cluster, state.Plan)
+	before, err := a.blobs.Desired(ctx, state.Cluster, state.Desired)
 	if err == nil && before.HasKubeconfig() {
-		earlier = state.SetLoginAside(nonce)
+		earlier = state.NextFallbackLogin(nonce)
 	}
 	return earlier, err
 }
@@ -131,7 +131,7 @@ func (a *activities) earlierLogin(ctx context.Context, state cluster.State, nonc
 // withAppliedToken returns the credentials with the Hetzner token that the cluster has, so that syncs keep one that works.
 func (a *activities) withAppliedToken(ctx context.Context, state cluster.State, stored digest.Digest) (digest.Digest, error) {
 	applied, err := a.blobs.Credentials(ctx, state.Cluster, state.Credentials)
-	if err != nil || applied.Cloud.Token == "" || !state.Project.Bound() {
+	if err != nil || applied.Cloud.Token == "" || !state.Project.IsBound() {
 		return stored, err
 	}
 	credentials, err := a.blobs.Credentials(ctx, state.Cluster, stored)

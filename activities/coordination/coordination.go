@@ -25,15 +25,15 @@ func Register(r registry.Queue, c client.Client, blobs *blob.Store, key seal.Key
 	a := &activities{client: c, blobs: blobs, key: key}
 	registry.Add(r, protocol.AdmitRun, a.admitRun)
 	registry.Add(r, protocol.ScopeRun, a.scopeWithServices)
-	registry.Add(r, protocol.CommitPlan, a.commitPlan)
+	registry.Add(r, protocol.CommitDesired, a.commitPlan)
 	registry.Add(r, protocol.RecordChange, a.recordChange)
 	registry.Add(r, protocol.AssignServers, a.assignServers)
-	registry.Add(r, protocol.TellServers, a.tellServers)
+	registry.Add(r, protocol.NotifyServers, a.tellServers)
 	registry.Add(r, protocol.FindLostServers, a.findLostServers)
 	registry.Add(r, protocol.AwaitGateway, a.awaitGateway)
 	registry.Add(r, protocol.IsBlobInUse, a.isBlobInUse)
 	registry.Add(r, protocol.RunEnrolled, a.runEnrolled)
-	registry.Add(r, protocol.PendingEnrollment, a.runEnrolled)
+	registry.Add(r, protocol.RunEnrolledOnChangesQueue, a.runEnrolled)
 	registry.Add(r, protocol.ReadWorkerKey, a.readWorkerKey)
 }
 

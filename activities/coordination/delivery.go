@@ -9,11 +9,11 @@ import (
 
 // keepDelivery marks the last apply's manifests and charts, their inventory, and the ways to the API that have worked.
 func (a *activities) keepDelivery(ctx context.Context, state cluster.State, inUse, plans map[digest.Digest]bool) error {
-	if state.EarlierLogin != nil {
-		plans[state.EarlierLogin.Plan], inUse[state.EarlierLogin.Credentials] = true, true
+	if state.FallbackLogin != nil {
+		plans[state.FallbackLogin.Desired], inUse[state.FallbackLogin.Credentials] = true, true
 	}
-	last := state.Delivered
+	last := state.Deployed
 	credentials, err := a.blobs.Credentials(ctx, state.Cluster, last.Credentials)
-	plans[last.Plan], inUse[last.Credentials], inUse[last.Preview], inUse[credentials.Delivery] = true, true, true, true
+	plans[last.Desired], inUse[last.Credentials], inUse[last.ChangeSet], inUse[credentials.Manifests] = true, true, true, true
 	return err
 }

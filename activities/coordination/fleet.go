@@ -22,7 +22,7 @@ import (
 // runEnrolled adds the register's machines to the applied plan, and applies that to the new ones.
 func (a *activities) runEnrolled(ctx context.Context, clusterName string) (none protocol.None, err error) {
 	state, err := entity.Cluster(ctx, a.client, clusterName)
-	if err != nil || state.Living().Plan == "" {
+	if err != nil || state.UnlessDestroyed().Desired == "" {
 		return none, err
 	}
 	register, err := entity.Fleet(ctx, a.client, state)
@@ -43,9 +43,9 @@ func (a *activities) runEnrolled(ctx context.Context, clusterName string) (none 
 		return none, err
 	}
 	// The number of a run that was never admitted is spent.
-	for number := state.NextNumber(); ; number++ {
+	for number := state.NextRunNumber(); ; number++ {
 		options := client.StartWorkflowOptions{
-			ID: protocol.RunID(clusterName, number), TaskQueue: protocol.Queue, StaticSummary: "enrollment in " + clusterName,
+			ID: protocol.RunID(clusterName, number), TaskQueue: protocol.MainQueue, StaticSummary: "enrollment in " + clusterName,
 			WorkflowIDReusePolicy: enums.WORKFLOW_ID_REUSE_POLICY_REJECT_DUPLICATE, WorkflowExecutionErrorWhenAlreadyStarted: true,
 		}
 		run, err := a.client.ExecuteWorkflow(ctx, options, protocol.RunWorkflow, protocol.RunInput{Request: request})
@@ -66,13 +66,13 @@ func (a *activities) runEnrolled(ctx context.Context, clusterName string) (none 
 }
 
 // startedFor reports whether a run is the one for the register's Running machines.
-func startedFor(register enrollment.Register, run cluster.Run) bool {
+func startedFor(register enrollment.Registry, run cluster.Run) bool {
 	since := register.RunningSince
-	return run.RequestedBy == protocol.Enroller && !since.IsZero() && !run.StartedAt.Before(since)
+	return run.RequestedBy == protocol.EnrollmentRequester && !since.IsZero() && !run.StartedAt.Before(since)
 }
 
 // joinEnrollment waits for a run that an earlier try has started. It is NotReady if the run is someone else's.
-func (a *activities) joinEnrollment(ctx context.Context, register enrollment.Register, workflowID string) error {
+func (a *activities) joinEnrollment(ctx context.Context, register enrollment.Registry, workflowID string) error {
 	run, err := entity.Run(ctx, a.client, workflowID)
 	if entity.IsNotFound(err) {
 		return failure.Permanent.Errorf("%s ended too long ago for Temporal to know how", workflowID)
@@ -87,7 +87,7 @@ func (a *activities) joinEnrollment(ctx context.Context, register enrollment.Reg
 }
 
 func (a *activities) checkFree(ctx context.Context, state cluster.State) error {
-	holder := state.Active()
+	holder := state.ActiveRun()
 	if holder == nil {
 		return nil
 	}
@@ -98,13 +98,13 @@ func (a *activities) checkFree(ctx context.Context, state cluster.State) error {
 	return err
 }
 
-func (a *activities) enrollmentRequest(ctx context.Context, state cluster.State, register enrollment.Register) (request protocol.Request, err error) {
-	applied, err := a.blobs.Plan(ctx, state.Cluster, state.Plan)
+func (a *activities) enrollmentRequest(ctx context.Context, state cluster.State, register enrollment.Registry) (request protocol.Request, err error) {
+	applied, err := a.blobs.Desired(ctx, state.Cluster, state.Desired)
 	if err != nil || applied.Enrollment == nil {
 		return request, err
 	}
-	next, _ := applied.WithMachines(register.Enrolled()) // An apply names those that are left out.
-	request = protocol.Request{Cluster: state.Cluster, Operation: cluster.Apply, Credentials: state.Credentials, Extends: state.Plan, RequestedBy: protocol.Enroller}
+	next, _ := applied.WithMachines(register.EnrolledMachines()) // An apply names those that are left out.
+	request = protocol.Request{Cluster: state.Cluster, Operation: cluster.Apply, Credentials: state.Credentials, ExpectedDesired: state.Desired, RequestedBy: protocol.EnrollmentRequester}
 	for _, server := range next.Servers {
 		if slices.Contains(register.Running, server.Name) {
 			request.Servers = append(request.Servers, server.Name)
@@ -112,7 +112,7 @@ func (a *activities) enrollmentRequest(ctx context.Context, state cluster.State,
 	}
 	encoded, err := json.Marshal(next)
 	if err == nil {
-		request.Plan, err = a.blobs.Put(ctx, state.Cluster, encoded)
+		request.Desired, err = a.blobs.Put(ctx, state.Cluster, encoded)
 	}
 	// What is approved is to destroy nothing.
 	if err == nil {
@@ -132,29 +132,29 @@ func (a *activities) awaitEnrollment(ctx context.Context, run client.WorkflowRun
 		return err
 	}
 	admitted := slices.ContainsFunc(state.Runs, func(r cluster.Run) bool { return r.WorkflowID == run.GetID() })
-	if !temporal.IsCanceledError(runErr) && !state.Destroyed && (!admitted || state.Plan != request.Extends && state.Plan != request.Plan) {
+	if !temporal.IsCanceledError(runErr) && !state.Destroyed && (!admitted || state.Desired != request.ExpectedDesired && state.Desired != request.Desired) {
 		return failure.NotReady.Errorf("another run came first")
 	}
 	return failure.Permanent.Errorf("%s: %s", run.GetID(), failure.Message(runErr))
 }
 
 // forgetMachines takes the servers that a run has removed out of the register, or the next apply would bring them back.
-func (a *activities) forgetMachines(ctx context.Context, state cluster.State, end *cluster.End) error {
-	if end == nil || len(end.Removed) == 0 && !end.Destroyed || state.Active().Nonce != end.Run.Nonce {
+func (a *activities) forgetMachines(ctx context.Context, state cluster.State, end *cluster.RunEnd) error {
+	if end == nil || len(end.Removed) == 0 && !end.Destroyed || state.ActiveRun().Nonce != end.Run.Nonce {
 		return nil
 	}
-	if status, err := entity.Status(ctx, a.client, protocol.FleetID(state.Cluster)); err != nil || status == enums.WORKFLOW_EXECUTION_STATUS_UNSPECIFIED || status == enums.WORKFLOW_EXECUTION_STATUS_COMPLETED {
+	if status, err := entity.WorkflowStatus(ctx, a.client, protocol.FleetID(state.Cluster)); err != nil || status == enums.WORKFLOW_EXECUTION_STATUS_UNSPECIFIED || status == enums.WORKFLOW_EXECUTION_STATUS_COMPLETED {
 		return err
 	}
 	amendment := enrollment.Amendment{Forget: dag.Pick(end.Removed, cluster.Names(state.Roster)), Close: end.Destroyed}
-	applied, err := a.blobs.Plan(ctx, state.Cluster, state.Plan)
+	applied, err := a.blobs.Desired(ctx, state.Cluster, state.Desired)
 	if err != nil {
 		return err
 	}
 	for _, server := range applied.Servers {
-		if server.Model.MachineID != "" && slices.Contains(amendment.Forget, server.Name) {
-			amendment.ForgetIDs = append(amendment.ForgetIDs, server.Model.MachineID)
+		if server.FleetNode.MachineID != "" && slices.Contains(amendment.Forget, server.Name) {
+			amendment.ForgetIDs = append(amendment.ForgetIDs, server.FleetNode.MachineID)
 		}
 	}
-	return entity.Amend(ctx, a.client, state, amendment)
+	return entity.AmendFleet(ctx, a.client, state, amendment)
 }

@@ -38,15 +38,15 @@ func (succeededRun) Get(context.Context, any) error { return nil }
 func TestARepeatedEnrollmentJoinsItsRunAndStartsNoOther(t *testing.T) {
 	since := time.Now()
 	runs := []cluster.Run{
-		{WorkflowID: "run/shop/1", RequestedBy: protocol.Enroller, StartedAt: since.Add(-time.Hour)},
+		{WorkflowID: "run/shop/1", RequestedBy: protocol.EnrollmentRequester, StartedAt: since.Add(-time.Hour)},
 		{WorkflowID: "run/shop/2", RequestedBy: "someone", StartedAt: since.Add(time.Second)},
-		{WorkflowID: "run/shop/3", RequestedBy: protocol.Enroller, StartedAt: since.Add(time.Minute)},
+		{WorkflowID: "run/shop/3", RequestedBy: protocol.EnrollmentRequester, StartedAt: since.Add(time.Minute)},
 	}
 	var state cluster.State
-	state.Cluster, state.UID, state.Plan, state.Runs = "shop", "u", "p", runs
+	state.Cluster, state.UID, state.Desired, state.Runs = "shop", "u", "p", runs
 	temporal := &enrolledBefore{states: map[string]any{
 		protocol.ClusterID("shop"): state,
-		protocol.FleetID("shop"):   enrollment.Register{UID: "u", Running: []string{"a"}, RunningSince: since},
+		protocol.FleetID("shop"):   enrollment.Registry{UID: "u", Running: []string{"a"}, RunningSince: since},
 		"run/shop/3":               protocol.RunInput{Progress: &protocol.RunProgress{RunResult: protocol.RunResult{Run: runs[2]}}},
 	}}
 	_, err := (&activities{client: temporal}).runEnrolled(t.Context(), "shop")

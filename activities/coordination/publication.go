@@ -23,11 +23,11 @@ func (a *activities) scopeWithServices(ctx context.Context, request protocol.Req
 	if err != nil {
 		return scope, err
 	}
-	publisher, err := entity.Publisher(ctx, a.client, state.Living().Owner)
-	if scope.Publishes = !publisher.Idle() || publisher.Scope().Restock; err != nil || request.Operation != cluster.Apply {
+	publisher, err := entity.Publisher(ctx, a.client, state.UnlessDestroyed().Owner)
+	if scope.Publishes = !publisher.IsIdle() || publisher.Scope().Discover; err != nil || request.Operation != cluster.Apply {
 		return scope, err
 	}
-	p, err := a.blobs.Plan(ctx, request.Cluster, request.Plan)
+	p, err := a.blobs.Desired(ctx, request.Cluster, request.Desired)
 	scope.Publishes = err == nil && (scope.Publishes || len(p.Services) > 0)
 	return scope, err
 }

@@ -26,7 +26,7 @@ func each(ctx context.Context, from, to int, do func(context.Context, int) error
 	return group.Wait()
 }
 
-func (a *activities) assignServers(ctx context.Context, dispatch protocol.Dispatch) (rested []protocol.Report, err error) {
+func (a *activities) assignServers(ctx context.Context, dispatch protocol.AssignRequest) (rested []protocol.ServerReport, err error) {
 	clusterName := dispatch.Run.Owner.Cluster
 	servers, err := a.cast(ctx, dispatch.Run)
 	if err != nil {
@@ -37,18 +37,18 @@ func (a *activities) assignServers(ctx context.Context, dispatch protocol.Dispat
 		return nil, err
 	}
 	work := new(changeset.Result)
-	if dispatch.Preview != "" {
-		if work, err = a.blobs.Preview(ctx, clusterName, dispatch.Preview); err != nil {
+	if dispatch.ChangeSet != "" {
+		if work, err = a.blobs.ChangeSet(ctx, clusterName, dispatch.ChangeSet); err != nil {
 			return nil, err
 		}
 	}
 	var all []protocol.Assignment
 	for i := dispatch.From; i < dispatch.To; i++ {
-		if work.Work.Resting.Has(i) {
+		if work.Work.UpToDate.Has(i) {
 			rested = append(rested, restingReport(dispatch.Run, servers, i))
 		} else if !dispatch.Finished.Has(i) {
 			part := assignment(dispatch, servers, credentials, i)
-			part.Orders = work.Work.Orders[servers.names[i]].Resolved(dispatch.Resources)
+			part.Changes = work.Work.Servers[servers.names[i]].WithResolvedIDs(dispatch.Resources)
 			all = append(all, part)
 		}
 	}
@@ -57,7 +57,7 @@ func (a *activities) assignServers(ctx context.Context, dispatch protocol.Dispat
 	}
 	var leading, waiting []protocol.Assignment
 	for _, part := range all {
-		if len(part.Barriers) > 0 {
+		if len(part.BarrierNames) > 0 {
 			waiting = append(waiting, part)
 		} else {
 			leading = append(leading, part)
@@ -77,21 +77,21 @@ func (a *activities) assignServers(ctx context.Context, dispatch protocol.Dispat
 	return rested, hand(waiting)
 }
 
-func assignment(dispatch protocol.Dispatch, servers cast, credentials protocol.Credentials, i int) protocol.Assignment {
+func assignment(dispatch protocol.AssignRequest, servers cast, credentials protocol.Credentials, i int) protocol.Assignment {
 	steps := servers.steps(i)
 	a := protocol.Assignment{
-		Run: dispatch.Run, Index: i, LeftOut: !dispatch.Selected.Has(i), Cloud: dispatch.Cloud, Rollout: servers.rollout,
-		Steps: steps, Barriers: map[int]string{}, Control: dispatch.Control, Verdicts: concerning(steps, dispatch.Verdicts),
+		Run: dispatch.Run, Index: i, Excluded: !dispatch.Selected.Has(i), Hetzner: dispatch.Cloud, Rollout: servers.rollout,
+		Steps: steps, BarrierNames: map[int]string{}, Control: dispatch.Control, BarrierResults: concerning(steps, dispatch.BarrierResults),
 		ContinueWhenIdle: true, VerifiesTasks: true,
 	}
 	if servers.plan == nil {
 		return a
 	}
-	a.Host, a.Image = &servers.plan.Servers[i].Host, servers.plan.Image
-	a.Keys, a.AddressFeeds = credentials.KeysFor(*a.Host), servers.plan.AddressBarriers(i)
+	a.Host, a.Image = &servers.plan.Servers[i].Host, servers.plan.ImageToBuild
+	a.Keys, a.AddressBarriers = credentials.KeysFor(*a.Host), servers.plan.AddressBarriers(i)
 	for _, step := range steps {
 		for _, barrier := range step.Awaits {
-			a.Barriers[barrier] = servers.plan.Barriers[barrier].Label
+			a.BarrierNames[barrier] = servers.plan.Barriers[barrier].Label
 		}
 	}
 	return a
@@ -109,7 +109,7 @@ func (a *activities) assign(ctx context.Context, clusterName, name string, assig
 		return err
 	}
 	if state.Removed {
-		state = entity.BlankServer(clusterName, name)
+		state = entity.EmptyServer(clusterName, name)
 	} else if job := state.Job; job != nil && job.Run.Nonce != assignment.Run.Nonce {
 		state.Job = nil
 	}
@@ -119,7 +119,7 @@ func (a *activities) assign(ctx context.Context, clusterName, name string, assig
 
 func serverOptions(state protocol.ServerState) client.StartWorkflowOptions {
 	return client.StartWorkflowOptions{
-		ID: protocol.ServerID(state.Cluster, state.Name), TaskQueue: protocol.Queue,
+		ID: protocol.ServerID(state.Cluster, state.Name), TaskQueue: protocol.MainQueue,
 		WorkflowIDConflictPolicy: enums.WORKFLOW_ID_CONFLICT_POLICY_USE_EXISTING,
 		StaticSummary:            "server " + state.Name + " of " + state.Cluster,
 		// It would set these first thing, and have Temporal index it twice.
@@ -155,25 +155,25 @@ func (a *activities) tellServers(ctx context.Context, broadcast protocol.Broadca
 		return none, err
 	}
 	return none, each(ctx, broadcast.From, broadcast.To, func(ctx context.Context, i int) error {
-		news := protocol.News{Nonce: broadcast.Run.Nonce, Control: broadcast.Control, Verdicts: concerning(servers.steps(i), broadcast.Verdicts)}
+		news := protocol.RunUpdate{Nonce: broadcast.Run.Nonce, Control: broadcast.Control, BarrierResults: concerning(servers.steps(i), broadcast.BarrierResults)}
 		if broadcast.Granted.Has(i) {
 			news.Batch = broadcast.Batch
 		}
-		if broadcast.Finished.Has(i) || len(news.Verdicts) == 0 && news.Batch == 0 && !broadcast.ControlChanged {
+		if broadcast.Finished.Has(i) || len(news.BarrierResults) == 0 && news.Batch == 0 && !broadcast.ControlChanged {
 			return nil
 		}
-		return a.signalIfOpen(ctx, protocol.ServerID(broadcast.Run.Owner.Cluster, servers.names[i]), protocol.NewsSignal, news)
+		return a.signalIfOpen(ctx, protocol.ServerID(broadcast.Run.Owner.Cluster, servers.names[i]), protocol.RunUpdateSignal, news)
 	})
 }
 
 // findLostServers returns the reports that terminated Server workflows will never send.
-func (a *activities) findLostServers(ctx context.Context, audience protocol.Audience) ([]protocol.Report, error) {
+func (a *activities) findLostServers(ctx context.Context, audience protocol.ServerRange) ([]protocol.ServerReport, error) {
 	const mostAtOnce = 20
 	servers, err := a.cast(ctx, audience.Run)
 	if err != nil {
 		return nil, err
 	}
-	var lost []protocol.Report
+	var lost []protocol.ServerReport
 	for i := audience.From; i < audience.To && len(lost) < mostAtOnce; i++ {
 		if audience.Finished.Has(i) {
 			continue
@@ -189,29 +189,29 @@ func (a *activities) findLostServers(ctx context.Context, audience protocol.Audi
 	return lost, nil
 }
 
-func lostReport(run protocol.RunRef, servers cast, i int) protocol.Report {
-	return protocol.Report{
-		Nonce: run.Nonce, Server: i, Name: servers.names[i], Totals: &cluster.Totals{Servers: 1, FailedServers: 1}, FailedInTurn: true,
-		Failure: "its workflow was terminated; the next run picks up from its last state", Feeds: servers.feeds(i, dag.Unknown),
+func lostReport(run protocol.RunRef, servers cast, i int) protocol.ServerReport {
+	return protocol.ServerReport{
+		Nonce: run.Nonce, Server: i, Name: servers.names[i], Totals: &cluster.Totals{Servers: 1, FailedServers: 1}, FailedInSlot: true,
+		Failure: "its workflow was terminated; the next run picks up from its last state", BarrierReports: servers.feeds(i, dag.Unknown),
 	}
 }
 
-func restingReport(run protocol.RunRef, servers cast, i int) protocol.Report {
+func restingReport(run protocol.RunRef, servers cast, i int) protocol.ServerReport {
 	totals := &cluster.Totals{Servers: 1, Skipped: len(servers.plan.Servers[i].Tasks)}
-	return protocol.Report{Nonce: run.Nonce, Server: i, Name: servers.names[i], Totals: totals, Feeds: servers.feeds(i, dag.Skipped)}
+	return protocol.ServerReport{Nonce: run.Nonce, Server: i, Name: servers.names[i], Totals: totals, BarrierReports: servers.feeds(i, dag.Skipped)}
 }
 
 // feeds gives one status to every barrier that counts a server.
-func (c cast) feeds(server int, status dag.Status) (feeds []protocol.Feed) {
+func (c cast) feeds(server int, status dag.Status) (feeds []protocol.BarrierReport) {
 	var barriers []int
 	if c.plan != nil {
 		barriers = c.plan.AddressBarriers(server)
 	}
 	for _, step := range c.steps(server) {
-		barriers = append(barriers, step.Feeds...)
+		barriers = append(barriers, step.ReportsTo...)
 	}
 	for _, barrier := range barriers {
-		feeds = append(feeds, protocol.Feed{Barrier: barrier, Status: status})
+		feeds = append(feeds, protocol.BarrierReport{Barrier: barrier, Status: status})
 	}
 	return feeds
 }

@@ -9,11 +9,11 @@ import (
 )
 
 // addFacts tells assignments which facts their steps read. The plan is nil for a run that has none.
-func (a *activities) addFacts(ctx context.Context, p *desired.Plan, assignments []protocol.Assignment) error {
+func (a *activities) addFacts(ctx context.Context, p *desired.Cluster, assignments []protocol.Assignment) error {
 	if p == nil || len(assignments) == 0 {
 		return nil
 	}
-	reads, err := a.blobs.Reads(ctx, p)
+	reads, err := a.blobs.FactsByTask(ctx, p)
 	if err != nil {
 		return err
 	}

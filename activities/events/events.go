@@ -39,28 +39,28 @@ func Register(r registry.Queue, c client.Client, blobs *blob.Store, key seal.Key
 }
 
 // sinks prefers the applied plan's, so that mending one also redirects the events that wait for it.
-func (a *activities) sinks(ctx context.Context, announcement protocol.Announcement) ([]desired.Sink, digest.Digest, error) {
+func (a *activities) sinks(ctx context.Context, announcement protocol.EventBatch) ([]desired.EventSink, digest.Digest, error) {
 	state, err := entity.Cluster(ctx, a.client, announcement.Cluster)
 	if err != nil {
 		return nil, "", err
 	}
-	for _, source := range [][2]digest.Digest{{state.Plan, state.Credentials}, {announcement.Plan, announcement.Credentials}} {
+	for _, source := range [][2]digest.Digest{{state.Desired, state.Credentials}, {announcement.Desired, announcement.Credentials}} {
 		if source[0] == "" {
 			continue
 		}
-		p, err := a.blobs.Plan(ctx, announcement.Cluster, source[0])
-		if err != nil || len(p.Sinks) > 0 {
-			return cmp.Or(p, &desired.Plan{}).Sinks, source[1], err
+		p, err := a.blobs.Desired(ctx, announcement.Cluster, source[0])
+		if err != nil || len(p.EventSinks) > 0 {
+			return cmp.Or(p, &desired.Cluster{}).EventSinks, source[1], err
 		}
 	}
 	return nil, "", nil
 }
 
-func wanted(sink desired.Sink, events []protocol.Event) []protocol.Event {
-	return slices.DeleteFunc(slices.Clone(events), func(e protocol.Event) bool { return !sink.Takes(e.Kind) })
+func wanted(sink desired.EventSink, events []protocol.Event) []protocol.Event {
+	return slices.DeleteFunc(slices.Clone(events), func(e protocol.Event) bool { return !sink.Accepts(e.Kind) })
 }
 
-func (a *activities) listSinks(ctx context.Context, announcement protocol.Announcement) (names []string, err error) {
+func (a *activities) listSinks(ctx context.Context, announcement protocol.EventBatch) (names []string, err error) {
 	sinks, _, err := a.sinks(ctx, announcement)
 	for _, sink := range sinks {
 		if len(wanted(sink, announcement.Events)) > 0 {
@@ -71,9 +71,9 @@ func (a *activities) listSinks(ctx context.Context, announcement protocol.Announ
 }
 
 // sendEvents leaves a sink's failures unclassified, for Temporal to try again.
-func (a *activities) sendEvents(ctx context.Context, sending protocol.Sending) (none protocol.None, err error) {
-	sinks, stored, err := a.sinks(ctx, sending.Announcement)
-	at := slices.IndexFunc(sinks, func(s desired.Sink) bool { return s.Name == sending.Sink })
+func (a *activities) sendEvents(ctx context.Context, sending protocol.SendEventsRequest) (none protocol.None, err error) {
+	sinks, stored, err := a.sinks(ctx, sending.EventBatch)
+	at := slices.IndexFunc(sinks, func(s desired.EventSink) bool { return s.Name == sending.Sink })
 	if err != nil || at < 0 {
 		return none, err
 	}
@@ -92,12 +92,12 @@ func (a *activities) sendEvents(ctx context.Context, sending protocol.Sending) (
 	if err = send(ctx, sinks[at], string(secret), wanted(sinks[at], sending.Events)); err != nil {
 		outcome, err = "failed", fmt.Errorf("%s: %w", sending.Sink, err)
 	}
-	activity.GetMetricsHandler(ctx).WithTags(map[string]string{"cluster": sending.Cluster, "outcome": outcome}).Counter(protocol.EventsMetric).Inc(1)
+	activity.GetMetricsHandler(ctx).WithTags(map[string]string{"cluster": sending.Cluster, "outcome": outcome}).Counter(protocol.EventDeliveriesMetric).Inc(1)
 	return none, err
 }
 
 // trust is nil for a sink with no authority of its own.
-func trust(sink desired.Sink) *tls.Config {
+func trust(sink desired.EventSink) *tls.Config {
 	if sink.CA == "" {
 		return nil
 	}

@@ -14,7 +14,7 @@ import (
 )
 
 // publishTo returns once the server has all the events or, with JetStream, has stored them.
-func publishTo(ctx context.Context, sink desired.Sink, secret string, events []protocol.Event) error {
+func publishTo(ctx context.Context, sink desired.EventSink, secret string, events []protocol.Event) error {
 	options := []nats.Option{nats.Name("slipway"), nats.Timeout(timeout), nats.NoReconnect(), nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {})}
 	switch {
 	case sink.User != "":

@@ -15,11 +15,11 @@ import (
 
 func (p project) firewall(ctx context.Context, step changeset.Step) (*handle, error) {
 	found, err := fetch(ctx, step, p.Firewall.GetByID, p.Firewall.GetByName, func() (*hcloud.Firewall, error) {
-		made, _, err := p.Firewall.Create(ctx, hcloud.FirewallCreateOpts{Name: step.Name, Labels: p.Owner.Labels(nil, nil, step.Marks), Rules: cloudRules(step.Rules)})
+		made, _, err := p.Firewall.Create(ctx, hcloud.FirewallCreateOpts{Name: step.Name, Labels: p.Owner.Labels(nil, nil, step.Labels), Rules: cloudRules(step.Rules)})
 		if err != nil {
 			return nil, err
 		}
-		return made.Firewall, p.Await(ctx, made.Actions...)
+		return made.Firewall, p.AwaitActions(ctx, made.Actions...)
 	})
 	if found == nil || err != nil {
 		return nil, err
@@ -45,27 +45,27 @@ func (p project) guard(ctx context.Context, firewall *hcloud.Firewall, actual in
 		if err != nil {
 			return err
 		}
-		return p.Await(ctx, actions...)
+		return p.AwaitActions(ctx, actions...)
 	}
 	var servers []hcloud.FirewallResource
-	for _, id := range step.Servers {
-		if slices.Contains(actual.Servers, id) == (step.Verb == changeset.Unapply) {
+	for _, id := range step.ServerIDs {
+		if slices.Contains(actual.Servers, id) == (step.Verb == changeset.VerbDetach) {
 			servers = append(servers, hcloud.FirewallResource{Type: hcloud.FirewallResourceTypeServer, Server: &hcloud.FirewallResourceServer{ID: id}})
 		}
 	}
-	if step.Verb == changeset.Ensure && len(changeset.RuleDifferences(actual.Rules, step.Rules)) > 0 {
+	if step.Verb == changeset.VerbEnsure && len(changeset.FirewallRuleDifferences(actual.Rules, step.Rules)) > 0 {
 		err = finish(p.Firewall.SetRules(ctx, firewall, hcloud.FirewallSetRulesOpts{Rules: cloudRules(step.Rules)}))
 	}
 	switch {
 	case err != nil || len(servers) == 0:
 		return err
-	case step.Verb == changeset.Unapply:
+	case step.Verb == changeset.VerbDetach:
 		return finish(p.Firewall.RemoveResources(ctx, firewall, servers))
 	}
 	return finish(p.Firewall.ApplyResources(ctx, firewall, servers))
 }
 
-func cloudRules(rules []desired.Rule) (converted []hcloud.FirewallRule) {
+func cloudRules(rules []desired.HetznerFirewallRule) (converted []hcloud.FirewallRule) {
 	for _, rule := range rules {
 		var peers []net.IPNet
 		for _, peer := range rule.Peers {

@@ -13,12 +13,12 @@ func (p project) floatingIP(ctx context.Context, step changeset.Step) (*handle, 
 	found, err := fetch(ctx, step, p.FloatingIP.GetByID, p.FloatingIP.GetByName, func() (*hcloud.FloatingIP, error) {
 		made, _, err := p.FloatingIP.Create(ctx, hcloud.FloatingIPCreateOpts{
 			Name: &step.Name, Type: hcloud.FloatingIPType(step.FloatingIP.Type), HomeLocation: &hcloud.Location{Name: step.FloatingIP.Location},
-			Labels: p.Owner.Labels(nil, nil, step.Marks),
+			Labels: p.Owner.Labels(nil, nil, step.Labels),
 		})
 		if err != nil {
 			return nil, err
 		}
-		return made.FloatingIP, p.Await(ctx, made.Action)
+		return made.FloatingIP, p.AwaitActions(ctx, made.Action)
 	})
 	if found == nil || err != nil {
 		return nil, err
@@ -33,10 +33,10 @@ func (p project) floatingIP(ctx context.Context, step changeset.Step) (*handle, 
 			return p.FloatingIP.ChangeProtection(ctx, found, hcloud.FloatingIPChangeProtectionOpts{Delete: &on})
 		},
 		act: func() error {
-			if step.Verb != changeset.Assign || actual.Server == step.Server || step.OnlyIfUnset && actual.Server != 0 {
+			if step.Verb != changeset.VerbAssign || actual.Server == step.ServerID || step.OnlyIfUnset && actual.Server != 0 {
 				return nil
 			}
-			return p.assign(ctx, found, step.Server)
+			return p.assign(ctx, found, step.ServerID)
 		},
 		remove: func() error {
 			if actual.Server != 0 {

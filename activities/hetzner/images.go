@@ -28,12 +28,12 @@ func (p project) image(ctx context.Context, step changeset.Step) (*handle, error
 }
 
 // snapshotServer looks for its own label first, since a snapshot has no name that a second order could clash with.
-func (a *activities) snapshotServer(ctx context.Context, order protocol.Snapshot) (int64, error) {
-	api, server, err := a.openOwn(ctx, order.CloudServer)
+func (a *activities) snapshotServer(ctx context.Context, order protocol.SnapshotServerRequest) (int64, error) {
+	api, server, err := a.openOwn(ctx, order.HetznerServerRef)
 	if err != nil {
 		return 0, err
 	}
-	own := api.Own()
+	own := api.ListOwned()
 	own.LabelSelector += "," + ownership.LabelBuild + "=" + order.Nonce
 	made, err := api.Image.AllWithOpts(ctx, hcloud.ImageListOpts{ListOpts: own, Type: []hcloud.ImageType{hcloud.ImageTypeSnapshot}})
 	switch {
@@ -49,19 +49,19 @@ func (a *activities) snapshotServer(ctx context.Context, order protocol.Snapshot
 	return made[0].ID, nil
 }
 
-func (p project) snapshot(ctx context.Context, server *hcloud.Server, order protocol.Snapshot) (int64, error) {
+func (p project) snapshot(ctx context.Context, server *hcloud.Server, order protocol.SnapshotServerRequest) (int64, error) {
 	labels := map[string]string{ownership.LabelImage: order.Image, ownership.LabelBuild: order.Nonce}
-	for _, baked := range order.Baked {
-		labels[ownership.TaskPrefix+baked.Task] = string(baked.Content)
+	for _, baked := range order.BakedTasks {
+		labels[ownership.LabelTaskPrefix+baked.Task] = string(baked.Content)
 		if baked.Inputs != "" {
-			labels[ownership.InputsPrefix+baked.Task] = string(baked.Inputs)
+			labels[ownership.LabelInputsPrefix+baked.Task] = string(baked.Inputs)
 		}
 	}
 	made, _, err := p.Server.CreateImage(ctx, server, &hcloud.ServerCreateImageOpts{
-		Type: hcloud.ImageTypeSnapshot, Description: new(desired.CloudName(p.Owner.Cluster, order.Image)), Labels: p.Owner.Labels(nil, nil, labels),
+		Type: hcloud.ImageTypeSnapshot, Description: new(desired.HetznerName(p.Owner.Cluster, order.Image)), Labels: p.Owner.Labels(nil, nil, labels),
 	})
 	if err != nil {
 		return 0, hetznerapi.Classify("making the snapshot", err)
 	}
-	return made.Image.ID, p.Await(ctx, made.Action)
+	return made.Image.ID, p.AwaitActions(ctx, made.Action)
 }

@@ -48,7 +48,7 @@ func (l *listings) of(nonce string) *sharedListing {
 }
 
 // since returns a listing that began after the given time. Those who waited for one that failed share its error.
-func (l *listings) since(ctx context.Context, api project, ref protocol.CloudServer, since time.Time) (listing, error) {
+func (l *listings) since(ctx context.Context, api project, ref protocol.HetznerServerRef, since time.Time) (listing, error) {
 	asked := time.Now()
 	shared := l.of(ref.Nonce)
 	if err := shared.turn.Take(ctx); err != nil {
@@ -59,14 +59,14 @@ func (l *listings) since(ctx context.Context, api project, ref protocol.CloudSer
 		return last, last.err
 	}
 	// A small cluster's first few looks cost next to nothing, and are what makes it feel quick.
-	pause := min(time.Duration(1+len(shared.last.servers)/hetznerapi.PageSize)*hetznerapi.PollPause, time.Duration(shared.polls)*100*time.Millisecond)
+	pause := min(time.Duration(1+len(shared.last.servers)/hetznerapi.PageSize)*hetznerapi.PollInterval, time.Duration(shared.polls)*100*time.Millisecond)
 	if err := hetznerapi.Sleep(ctx, time.Until(shared.last.began.Add(pause))); err != nil {
 		return listing{}, err
 	}
 	shared.polls++
 	next := listing{began: time.Now(), servers: map[int64]*hcloud.Server{}}
 	var servers []*hcloud.Server
-	servers, next.err = api.Server.AllWithOpts(ctx, hcloud.ServerListOpts{ListOpts: api.Own()})
+	servers, next.err = api.Server.AllWithOpts(ctx, hcloud.ServerListOpts{ListOpts: api.ListOwned()})
 	for _, server := range servers {
 		next.servers[server.ID] = server
 	}

@@ -17,7 +17,7 @@ import (
 
 func (p project) network(ctx context.Context, step changeset.Step) (*handle, error) {
 	found, err := fetch(ctx, step, p.Network.GetByID, p.Network.GetByName, func() (*hcloud.Network, error) {
-		options := hcloud.NetworkCreateOpts{Name: step.Name, IPRange: hetznerapi.IPNet(step.Network.Range), Labels: p.Owner.Labels(nil, nil, step.Marks)}
+		options := hcloud.NetworkCreateOpts{Name: step.Name, IPRange: hetznerapi.IPNet(step.Network.Range), Labels: p.Owner.Labels(nil, nil, step.Labels)}
 		for _, subnet := range step.Network.Subnets {
 			options.Subnets = append(options.Subnets, cloudSubnet(subnet, step.Zone))
 		}
@@ -35,12 +35,12 @@ func (p project) network(ctx context.Context, step changeset.Step) (*handle, err
 		},
 		act: func() error {
 			switch step.Verb {
-			case changeset.Route:
+			case changeset.VerbRoute:
 				if step.OnlyIfUnset && actual.DefaultRoute.IsValid() {
 					return nil
 				}
 				return p.route(ctx, found, actual.DefaultRoute, step.Gateway)
-			case changeset.Unapply:
+			case changeset.VerbDetach:
 				return p.removeSubnets(ctx, found, actual, step.Network.Subnets)
 			default:
 				return p.extend(ctx, found, actual, step)
@@ -99,12 +99,12 @@ func (p project) route(ctx context.Context, network *hcloud.Network, actual, wan
 }
 
 // moveServer puts a server into a subnet or, given none, takes it out of the network.
-func (a *activities) moveServer(ctx context.Context, move protocol.NetworkMove) (protocol.None, error) {
-	api, server, err := a.openOwn(ctx, move.CloudServer)
+func (a *activities) moveServer(ctx context.Context, move protocol.ServerNetworkRequest) (protocol.None, error) {
+	api, server, err := a.openOwn(ctx, move.HetznerServerRef)
 	if err != nil {
 		return protocol.None{}, err
 	}
-	network := &hcloud.Network{ID: move.Network}
+	network := &hcloud.Network{ID: move.NetworkID}
 	switch inside := server.PrivateNetFor(network) != nil; {
 	case !inside && move.Subnet.IsValid():
 		err = api.finish(ctx)(api.Server.AttachToNetwork(ctx, server, hcloud.ServerAttachToNetworkOpts{Network: network, IPRange: hetznerapi.IPNet(move.Subnet)}))

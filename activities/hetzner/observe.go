@@ -18,23 +18,23 @@ const (
 	recentEnough = 5 * time.Second
 )
 
-func (a *activities) observeServer(ctx context.Context, ref protocol.CloudServer) (protocol.Observation, error) {
-	api, err := a.open(ref.Account)
+func (a *activities) observeServer(ctx context.Context, ref protocol.HetznerServerRef) (protocol.ServerObservation, error) {
+	api, err := a.open(ref.HetznerAccount)
 	if err != nil {
-		return protocol.Observation{}, err
+		return protocol.ServerObservation{}, err
 	}
 	if ref.AfterShutdown {
 		pending, err := a.awaitShutdown(ctx, api, ref)
 		if err != nil || pending {
-			return protocol.Observation{State: protocol.ProviderRunning, ShutdownPending: pending}, err
+			return protocol.ServerObservation{State: protocol.ProviderRunning, ShutdownPending: pending}, err
 		}
 	}
 	since := time.Now()
-	if len(ref.Actions) == 0 && !ref.Changed {
+	if len(ref.ActionIDs) == 0 && !ref.NeedsFreshListing {
 		since = since.Add(-recentEnough)
 	}
 	var actions actionsState
-	settled, awaited := false, len(ref.Actions) == 0
+	settled, awaited := false, len(ref.ActionIDs) == 0
 	server, err := a.watch(ctx, api, ref, since, func(server *hcloud.Server) (_ bool, err error) {
 		if server.Status != hcloud.ServerStatusOff {
 			settled = server.Status == hcloud.ServerStatusRunning && !server.Locked
@@ -43,33 +43,33 @@ func (a *activities) observeServer(ctx context.Context, ref protocol.CloudServer
 		// A new server is off until it starts, and stays off if that fails. Only then are its actions worth a request of their own.
 		if !awaited {
 			awaited = true
-			if err := api.AwaitIDs(ctx, ref.Actions); failure.KindOf(err) != failure.Permanent && failure.KindOf(err) != failure.NotReady {
+			if err := api.AwaitActionIDs(ctx, ref.ActionIDs); failure.KindOf(err) != failure.Permanent && failure.KindOf(err) != failure.NotReady {
 				return false, err
 			}
 		}
-		actions, err = api.actions(ctx, ref.Actions)
+		actions, err = api.actions(ctx, ref.ActionIDs)
 		settled = !actions.running && !server.Locked
 		return settled, err
 	})
 	switch {
 	case err != nil:
-		return protocol.Observation{}, err
+		return protocol.ServerObservation{}, err
 	case server == nil:
-		actions, err = api.actions(ctx, ref.Actions)
-		return protocol.Observation{State: protocol.ProviderAbsent, ActionError: actions.failure, SoldOut: actions.soldOut}, err
+		actions, err = api.actions(ctx, ref.ActionIDs)
+		return protocol.ServerObservation{State: protocol.ProviderAbsent, ActionError: actions.failure, SoldOut: actions.soldOut}, err
 	case !settled:
-		return protocol.Observation{}, failure.NotReady.Errorf("%s is %s", ref.Name, server.Status)
+		return protocol.ServerObservation{}, failure.NotReady.Errorf("%s is %s", ref.Name, server.Status)
 	}
-	seen := protocol.Observation{State: protocol.ProviderState(server.Status), Server: hetznerapi.ServerOf(server), ActionError: actions.failure}
-	return seen, api.mayWrite("server "+server.Name, server.Labels, ref.TakeOver)
+	seen := protocol.ServerObservation{State: protocol.ProviderState(server.Status), Server: hetznerapi.ServerOf(server), ActionError: actions.failure}
+	return seen, api.mayWrite("server "+server.Name, server.Labels, ref.AllowAdoption)
 }
 
 // watch follows a server in the shared listings until it is settled or gone, or time is up.
 // Being missing from a listing proves nothing, since pages shift; only a 404 for its ID does.
-func (a *activities) watch(ctx context.Context, api project, ref protocol.CloudServer, since time.Time,
+func (a *activities) watch(ctx context.Context, api project, ref protocol.HetznerServerRef, since time.Time,
 	settled func(*hcloud.Server) (bool, error),
 ) (*hcloud.Server, error) {
-	deadline := time.Now().Add(min(watchFor, ref.Cloud.Patience()))
+	deadline := time.Now().Add(min(watchFor, ref.Access.RetryTimeout()))
 	for {
 		listing, err := a.listings.since(ctx, api, ref, since)
 		if err != nil {
@@ -101,7 +101,7 @@ func (p project) actions(ctx context.Context, ids []int64) (state actionsState, 
 	for _, action := range actions {
 		state.running = state.running || action.Status == hcloud.ActionStatusRunning
 		if action.Status == hcloud.ActionStatusError {
-			state.failure = hetznerapi.Failure(action)
+			state.failure = hetznerapi.DescribeFailure(action)
 			state.soldOut = state.soldOut || hetznerapi.IsSoldOut(hcloud.Error{Code: hcloud.ErrorCode(action.ErrorCode)})
 		}
 	}

@@ -11,12 +11,12 @@ import (
 
 func (p project) placementGroup(ctx context.Context, step changeset.Step) (*handle, error) {
 	found, err := fetch(ctx, step, p.PlacementGroup.GetByID, p.PlacementGroup.GetByName, func() (*hcloud.PlacementGroup, error) {
-		options := hcloud.PlacementGroupCreateOpts{Name: step.Name, Labels: p.Owner.Labels(nil, nil, step.Marks), Type: hcloud.PlacementGroupTypeSpread}
+		options := hcloud.PlacementGroupCreateOpts{Name: step.Name, Labels: p.Owner.Labels(nil, nil, step.Labels), Type: hcloud.PlacementGroupTypeSpread}
 		made, _, err := p.PlacementGroup.Create(ctx, options)
 		if err != nil {
 			return nil, err
 		}
-		return made.PlacementGroup, p.Await(ctx, made.Action)
+		return made.PlacementGroup, p.AwaitActions(ctx, made.Action)
 	})
 	if found == nil || err != nil {
 		return nil, err

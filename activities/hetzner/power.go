@@ -10,21 +10,21 @@ import (
 	"github.com/slipway/slipway/internal/protocol"
 )
 
-func (a *activities) startServer(ctx context.Context, ref protocol.CloudServer) (protocol.Ordered, error) {
+func (a *activities) startServer(ctx context.Context, ref protocol.HetznerServerRef) (protocol.ServerActions, error) {
 	api, server, err := a.openOwn(ctx, ref)
 	if err != nil || server.Status == hcloud.ServerStatusRunning {
-		return protocol.Ordered{ID: ref.ID}, err
+		return protocol.ServerActions{ID: ref.ID}, err
 	}
 	action, _, err := api.Server.Poweron(ctx, server)
 	if err != nil {
-		return protocol.Ordered{}, hetznerapi.Classify("starting "+ref.Name, err)
+		return protocol.ServerActions{}, hetznerapi.Classify("starting "+ref.Name, err)
 	}
-	return protocol.Ordered{ID: server.ID, Actions: []int64{action.ID}}, nil
+	return protocol.ServerActions{ID: server.ID, ActionIDs: []int64{action.ID}}, nil
 }
 
 // stopServer only ever asks the guest. Its action succeeds once the signal is sent, so the status has to be watched.
-func (a *activities) stopServer(ctx context.Context, ref protocol.CloudServer) (off bool, err error) {
-	api, err := a.open(ref.Account)
+func (a *activities) stopServer(ctx context.Context, ref protocol.HetznerServerRef) (off bool, err error) {
+	api, err := a.open(ref.HetznerAccount)
 	if err != nil {
 		return false, err
 	}
@@ -45,7 +45,7 @@ func (a *activities) stopServer(ctx context.Context, ref protocol.CloudServer) (
 
 // awaitShutdown waits a while for a shutdown that Hetzner has accepted, and reports whether the server still runs.
 // The server's actions are the only record of a request whose reply never came.
-func (a *activities) awaitShutdown(ctx context.Context, api project, ref protocol.CloudServer) (bool, error) {
+func (a *activities) awaitShutdown(ctx context.Context, api project, ref protocol.HetznerServerRef) (bool, error) {
 	newestFirst := hcloud.ActionListOpts{Sort: []string{"id:desc"}}
 	actions, _, err := api.Server.Action.ListFor(ctx, &hcloud.Server{ID: ref.ID}, newestFirst)
 	if err != nil || !wasAskedToShutDown(actions, time.Now()) {
@@ -76,8 +76,8 @@ func wasAskedToShutDown(actions []*hcloud.Action, now time.Time) bool {
 }
 
 // resizeServer keeps the disk as it is, so that the server can go back to a smaller type.
-func (a *activities) resizeServer(ctx context.Context, resize protocol.Resize) (protocol.None, error) {
-	api, server, err := a.openOwn(ctx, resize.CloudServer)
+func (a *activities) resizeServer(ctx context.Context, resize protocol.ResizeServerRequest) (protocol.None, error) {
+	api, server, err := a.openOwn(ctx, resize.HetznerServerRef)
 	if err == nil && server.ServerType.Name != resize.Type {
 		err = api.finish(ctx)(api.Server.ChangeType(ctx, server, hcloud.ServerChangeTypeOpts{ServerType: &hcloud.ServerType{Name: resize.Type}}))
 	}

@@ -17,27 +17,27 @@ import (
 
 // createServer can be repeated because names are unique in a project: a second order for the
 // same name fails, and the server that the first one made is then found by name and label.
-func (a *activities) createServer(ctx context.Context, order protocol.Order) (protocol.Ordered, error) {
-	api, err := a.open(order.Account)
+func (a *activities) createServer(ctx context.Context, order protocol.CreateServerRequest) (protocol.ServerActions, error) {
+	api, err := a.open(order.HetznerAccount)
 	if err != nil {
-		return protocol.Ordered{}, err
+		return protocol.ServerActions{}, err
 	}
 	options, err := a.createOptions(ctx, order)
 	if err != nil {
-		return protocol.Ordered{}, err
+		return protocol.ServerActions{}, err
 	}
 	result, _, err := api.Server.Create(ctx, options)
 	if err == nil {
-		ordered := protocol.Ordered{ID: result.Server.ID}
+		ordered := protocol.ServerActions{ID: result.Server.ID}
 		for _, action := range append(result.NextActions, result.Action) {
-			ordered.Actions = append(ordered.Actions, action.ID)
+			ordered.ActionIDs = append(ordered.ActionIDs, action.ID)
 		}
 		return ordered, nil
 	}
 	// Any refusal can follow a lost reply: the first order may have used up the quota, say.
 	refusal := hetznerapi.Classify("creating "+order.Name+" as "+order.Type, err)
 	if failure.KindOf(refusal) != failure.Permanent {
-		return protocol.Ordered{}, refusal
+		return protocol.ServerActions{}, refusal
 	}
 	if hetznerapi.IsSoldOut(err) {
 		refusal = failure.SoldOut.Errorf("%s", failure.Message(refusal))
@@ -45,18 +45,18 @@ func (a *activities) createServer(ctx context.Context, order protocol.Order) (pr
 	existing, _, err := api.Server.GetByName(ctx, order.Name)
 	switch {
 	case err != nil:
-		return protocol.Ordered{}, hetznerapi.Classify("looking for "+order.Name, err)
+		return protocol.ServerActions{}, hetznerapi.Classify("looking for "+order.Name, err)
 	case existing == nil:
-		return protocol.Ordered{}, refusal
+		return protocol.ServerActions{}, refusal
 	}
-	return protocol.Ordered{ID: existing.ID, Adopted: true}, failure.Permanent.Wrap(order.Owner.Check("server "+order.Name, existing.Labels))
+	return protocol.ServerActions{ID: existing.ID, AlreadyExisted: true}, failure.Permanent.Wrap(order.Owner.Check("server "+order.Name, existing.Labels))
 }
 
-func (a *activities) createOptions(ctx context.Context, order protocol.Order) (options hcloud.ServerCreateOpts, err error) {
-	purchase := order.Purchase
+func (a *activities) createOptions(ctx context.Context, order protocol.CreateServerRequest) (options hcloud.ServerCreateOpts, err error) {
+	purchase := order.Options
 	options = hcloud.ServerCreateOpts{
 		Name: order.Name, ServerType: &hcloud.ServerType{Name: order.Type}, Image: &hcloud.Image{Name: purchase.Image},
-		SSHKeys: []*hcloud.SSHKey{{ID: purchase.Key.ID}}, Labels: order.Owner.Labels(nil, nil, order.Labels),
+		SSHKeys: []*hcloud.SSHKey{{ID: purchase.SSHKey.ID}}, Labels: order.Owner.Labels(nil, nil, order.Labels),
 	}
 	if id, err := strconv.ParseInt(purchase.Image, 10, 64); err == nil {
 		options.Image = &hcloud.Image{ID: id}
@@ -74,32 +74,32 @@ func (a *activities) createOptions(ctx context.Context, order protocol.Order) (o
 	if purchase.PlacementGroup.ID != 0 {
 		options.PlacementGroup = &hcloud.PlacementGroup{ID: purchase.PlacementGroup.ID}
 	}
-	if purchase.JoinLater {
+	if purchase.AttachNetworkLater {
 		options.StartAfterCreate = new(false)
-	} else if order.Network != 0 {
-		options.Networks = []*hcloud.Network{{ID: order.Network}}
+	} else if order.NetworkID != 0 {
+		options.Networks = []*hcloud.Network{{ID: order.NetworkID}}
 	}
 	options.UserData, err = a.userData(ctx, order)
 	return options, err
 }
 
-func (a *activities) userData(ctx context.Context, order protocol.Order) (string, error) {
+func (a *activities) userData(ctx context.Context, order protocol.CreateServerRequest) (string, error) {
 	hostKey, err := a.key.Open(order.BootKey.Private)
 	if err != nil {
 		return "", failure.Permanent.Wrap(err)
 	}
-	p, err := a.blobs.Plan(ctx, order.Owner.Cluster, order.Plan)
+	p, err := a.blobs.Desired(ctx, order.Owner.Cluster, order.Desired)
 	if err != nil {
 		return "", err
 	}
 	return cloudinit.UserData(cloudinit.Settings{
-		User: order.User, Port: order.Port, LoginKey: order.Purchase.PublicKey,
-		HostPrivateKey: string(hostKey), HostPublicKey: string(order.BootKey.Public), Extra: p.Cloud.UserData[order.Hetzner.UserData],
+		User: order.User, Port: order.Port, LoginKey: order.Options.PublicKey,
+		HostPrivateKey: string(hostKey), HostPublicKey: string(order.BootKey.Public), ExtraUserData: p.Hetzner.UserData[order.Hetzner.UserData],
 	})
 }
 
 // own fetches a server that is about to be written to. It returns nil if there is none.
-func (p project) own(ctx context.Context, ref protocol.CloudServer) (server *hcloud.Server, err error) {
+func (p project) own(ctx context.Context, ref protocol.HetznerServerRef) (server *hcloud.Server, err error) {
 	if ref.ID != 0 {
 		server, _, err = p.Server.GetByID(ctx, ref.ID)
 	} else if server, _, err = p.Server.GetByName(ctx, ref.Name); server != nil && !ref.Owner.Owns(server.Labels) {
@@ -108,12 +108,12 @@ func (p project) own(ctx context.Context, ref protocol.CloudServer) (server *hcl
 	if err != nil || server == nil {
 		return nil, hetznerapi.Classify("looking at "+ref.Name, err)
 	}
-	return server, p.mayWrite("server "+server.Name, server.Labels, ref.TakeOver)
+	return server, p.mayWrite("server "+server.Name, server.Labels, ref.AllowAdoption)
 }
 
 // openOwn is open and own, for a server that must exist.
-func (a *activities) openOwn(ctx context.Context, ref protocol.CloudServer) (project, *hcloud.Server, error) {
-	api, err := a.open(ref.Account)
+func (a *activities) openOwn(ctx context.Context, ref protocol.HetznerServerRef) (project, *hcloud.Server, error) {
+	api, err := a.open(ref.HetznerAccount)
 	if err != nil {
 		return api, nil, err
 	}
@@ -138,7 +138,7 @@ func (p project) server(ctx context.Context, found *hcloud.Server) *handle {
 			if err != nil {
 				return err
 			}
-			return p.Await(ctx, deletion.Action)
+			return p.AwaitActions(ctx, deletion.Action)
 		},
 	}
 }
@@ -152,13 +152,13 @@ func (p project) stray(ctx context.Context, step changeset.Step) (*handle, error
 	return p.server(ctx, found), nil
 }
 
-func (a *activities) updateServer(ctx context.Context, update protocol.ServerUpdate) (protocol.None, error) {
-	api, server, err := a.openOwn(ctx, update.CloudServer)
+func (a *activities) updateServer(ctx context.Context, update protocol.UpdateServerRequest) (protocol.None, error) {
+	api, server, err := a.openOwn(ctx, update.HetznerServerRef)
 	if err != nil {
 		return protocol.None{}, hetznerapi.Classify("updating "+update.Name, err)
 	}
 	// The plan of an adoption lifts no protection.
-	if update.TakeOver && server.Protection.Delete && server.Labels[ownership.LabelProtect] != "" {
+	if update.AllowAdoption && server.Protection.Delete && server.Labels[ownership.LabelProtect] != "" {
 		update.Protect, update.Labels[ownership.LabelProtect] = true, server.Labels[ownership.LabelProtect]
 	}
 	err = api.keepUp(ctx, api.server(ctx, server), update.Name, update.Labels, update.Protect)
@@ -166,8 +166,8 @@ func (a *activities) updateServer(ctx context.Context, update protocol.ServerUpd
 }
 
 // deleteServer returns once the API has said that the server is gone.
-func (a *activities) deleteServer(ctx context.Context, ref protocol.CloudServer) (none protocol.None, err error) {
-	api, err := a.open(ref.Account)
+func (a *activities) deleteServer(ctx context.Context, ref protocol.HetznerServerRef) (none protocol.None, err error) {
+	api, err := a.open(ref.HetznerAccount)
 	if err != nil {
 		return none, err
 	}

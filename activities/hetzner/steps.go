@@ -30,23 +30,23 @@ type handle struct {
 	remove func() error
 }
 
-func (a *activities) takeRunStep(ctx context.Context, ref protocol.StepRef) (protocol.StepTaken, error) {
-	stored, err := a.blobs.Preview(ctx, ref.Owner.Cluster, ref.Preview)
+func (a *activities) takeRunStep(ctx context.Context, ref protocol.StepRef) (protocol.AppliedStep, error) {
+	stored, err := a.blobs.ChangeSet(ctx, ref.Owner.Cluster, ref.ChangeSet)
 	if err != nil {
-		return protocol.StepTaken{}, err
+		return protocol.AppliedStep{}, err
 	}
 	step := slices.Concat(stored.Work.Setup, stored.Work.Removals)[ref.Index]
-	if step.Last && ref.AfterFailure {
-		return protocol.StepTaken{}, nil
+	if step.SkipAfterFailure && ref.AfterFailure {
+		return protocol.AppliedStep{}, nil
 	}
-	resource, err := a.takeStep(ctx, protocol.StepOrder{Account: ref.Account, Step: step})
-	return protocol.StepTaken{Resource: resource, Note: step.Done()}, err
+	resource, err := a.takeStep(ctx, protocol.ApplyStepRequest{HetznerAccount: ref.HetznerAccount, Step: step})
+	return protocol.AppliedStep{Resource: resource, Note: step.DoneMessage()}, err
 }
 
 // takeStep reads the resource afresh, so it can be repeated, and never writes to what has changed hands since the plan.
-func (a *activities) takeStep(ctx context.Context, order protocol.StepOrder) (cluster.Resource, error) {
+func (a *activities) takeStep(ctx context.Context, order protocol.ApplyStepRequest) (cluster.Resource, error) {
 	step := order.Step
-	api, err := a.open(order.Account)
+	api, err := a.open(order.HetznerAccount)
 	if err != nil {
 		return step.Resource, err
 	}
@@ -56,7 +56,7 @@ func (a *activities) takeStep(ctx context.Context, order protocol.StepOrder) (cl
 	case h != nil:
 		step.ID, step.Address = h.ID, h.address
 		err = api.carryOut(ctx, step, h)
-	case step.Verb != changeset.Remove && step.Verb != changeset.Unapply && step.Verb != changeset.Relabel:
+	case step.Verb != changeset.VerbDelete && step.Verb != changeset.VerbDetach && step.Verb != changeset.VerbRelabel:
 		err = failure.Permanent.Errorf("%s %s has just been deleted; apply again to make a new one", step.Kind, step.Name)
 	}
 	if failure.KindOf(err) == failure.Permanent && !strings.Contains(failure.Message(err), step.Name) {
@@ -91,19 +91,19 @@ func (p project) handle(ctx context.Context, step changeset.Step) (*handle, erro
 
 func (p project) carryOut(ctx context.Context, step changeset.Step, h *handle) error {
 	// A key that someone else has uploaded is borrowed as it is.
-	if step.Kind == inventory.KindSSHKey && step.Verb == changeset.Ensure {
+	if step.Kind == inventory.KindSSHKey && step.Verb == changeset.VerbEnsure {
 		return nil
 	}
-	if err := p.mayWrite(string(step.Kind)+" "+step.Name, h.Labels, step.TakeOver); err != nil {
+	if err := p.mayWrite(string(step.Kind)+" "+step.Name, h.Labels, step.AllowAdoption); err != nil {
 		return err
 	}
 	switch step.Verb {
-	case changeset.Remove:
+	case changeset.VerbDelete:
 		return hetznerapi.IgnoreNotFound(h.remove())
-	case changeset.Relabel:
-		return relabel(h, h.Name, p.Owner.Labels(h.Labels, nil, step.Marks))
-	case changeset.Ensure:
-		if err := p.keepUp(ctx, h, step.Name, p.Owner.Labels(h.Labels, ownership.Marks(), step.Marks), step.Protect); err != nil {
+	case changeset.VerbRelabel:
+		return relabel(h, h.Name, p.Owner.Labels(h.Labels, nil, step.Labels))
+	case changeset.VerbEnsure:
+		if err := p.keepUp(ctx, h, step.Name, p.Owner.Labels(h.Labels, ownership.OptionalLabels(), step.Labels), step.Protect); err != nil {
 			return err
 		}
 	default:
@@ -147,7 +147,7 @@ func (p project) finish(ctx context.Context) func(*hcloud.Action, *hcloud.Respon
 		if err != nil {
 			return err
 		}
-		return p.Await(ctx, action)
+		return p.AwaitActions(ctx, action)
 	}
 }
 

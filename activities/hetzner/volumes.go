@@ -14,8 +14,8 @@ import (
 // volume has Hetzner format a volume as it creates it. Nothing else ever formats one.
 func (p project) volume(ctx context.Context, step changeset.Step) (*handle, error) {
 	found, err := fetch(ctx, step, p.Volume.GetByID, p.Volume.GetByName, func() (*hcloud.Volume, error) {
-		server := &hcloud.Server{ID: step.Server}
-		options := hcloud.VolumeCreateOpts{Name: step.Name, Size: step.Volume.Size, Server: server, Labels: p.Owner.Labels(nil, nil, step.Marks), Automount: new(false)}
+		server := &hcloud.Server{ID: step.ServerID}
+		options := hcloud.VolumeCreateOpts{Name: step.Name, Size: step.Volume.Size, Server: server, Labels: p.Owner.Labels(nil, nil, step.Labels), Automount: new(false)}
 		if step.Volume.Format != "" {
 			options.Format = &step.Volume.Format
 		}
@@ -24,7 +24,7 @@ func (p project) volume(ctx context.Context, step changeset.Step) (*handle, erro
 			return nil, err
 		}
 		made.Volume.Server = server
-		return made.Volume, p.Await(ctx, append(made.NextActions, made.Action)...)
+		return made.Volume, p.AwaitActions(ctx, append(made.NextActions, made.Action)...)
 	})
 	if found == nil || err != nil {
 		return nil, err
@@ -55,9 +55,9 @@ func (p project) volume(ctx context.Context, step changeset.Step) (*handle, erro
 
 func (p project) attach(ctx context.Context, volume *hcloud.Volume, actual inventory.Volume, step changeset.Step) (err error) {
 	switch actual.Server {
-	case step.Server:
+	case step.ServerID:
 	case 0:
-		err = p.finish(ctx)(p.Volume.AttachWithOpts(ctx, volume, hcloud.VolumeAttachOpts{Server: &hcloud.Server{ID: step.Server}, Automount: new(false)}))
+		err = p.finish(ctx)(p.Volume.AttachWithOpts(ctx, volume, hcloud.VolumeAttachOpts{Server: &hcloud.Server{ID: step.ServerID}, Automount: new(false)}))
 	default:
 		err = p.vacant(ctx, step, []int64{actual.Server})
 	}

@@ -34,7 +34,7 @@ func (a *activities) readAccess(ctx context.Context, ref protocol.KubeRef) (foun
 	if ref, err = a.resolve(ctx, ref); err != nil {
 		return found, err
 	}
-	p, err := a.blobs.Plan(ctx, ref.Cluster, ref.Plan)
+	p, err := a.blobs.Desired(ctx, ref.Cluster, ref.Desired)
 	if err != nil {
 		return found, err
 	}
@@ -57,11 +57,11 @@ func (a *activities) readAccess(ctx context.Context, ref protocol.KubeRef) (foun
 
 // resolve takes a reference with no plan for that of the last apply.
 func (a *activities) resolve(ctx context.Context, ref protocol.KubeRef) (protocol.KubeRef, error) {
-	if ref.Plan != "" {
+	if ref.Desired != "" {
 		return ref, nil
 	}
 	state, err := entity.Cluster(ctx, a.client, ref.Cluster)
-	if ref.Plan, ref.Credentials = state.Living().Plan, state.Credentials; err == nil && ref.Plan == "" {
+	if ref.Desired, ref.Credentials = state.UnlessDestroyed().Desired, state.Credentials; err == nil && ref.Desired == "" {
 		err = notYet.Errorf("cluster %s has not been applied; run slipway apply", ref.Cluster)
 	}
 	return ref, err
@@ -102,7 +102,7 @@ func (a *activities) output(ctx context.Context, cluster string, ref desired.Out
 	return nil, notYet.Errorf("there is no kubeconfig yet: %s on %s has written no $SLIPWAY_SECRET_OUTPUTS/%s%s", ref.Task, ref.Server, ref.Name, text.Suggest(ref.Name, written))
 }
 
-func (a *activities) through(ctx context.Context, p *desired.Plan, credentials protocol.Credentials) (*protocol.Target, error) {
+func (a *activities) through(ctx context.Context, p *desired.Cluster, credentials protocol.Credentials) (*protocol.Target, error) {
 	bastion := p.Kubernetes.ThroughBastion
 	// The first server behind the bastion knows the key that it had on first contact.
 	i := slices.IndexFunc(p.Servers, func(s desired.Server) bool {
@@ -112,7 +112,7 @@ func (a *activities) through(ctx context.Context, p *desired.Plan, credentials p
 	var state protocol.ServerState
 	if i >= 0 {
 		var err error
-		if state, err = a.server(ctx, p.Cluster, p.Servers[i].Name); err != nil {
+		if state, err = a.server(ctx, p.Name, p.Servers[i].Name); err != nil {
 			return nil, err
 		}
 	}
@@ -124,7 +124,7 @@ func (a *activities) through(ctx context.Context, p *desired.Plan, credentials p
 	if i < 0 {
 		return nil, nil
 	}
-	if state.Adopt(p.Servers[i].Host, credentials.KeysFor(p.Servers[i].Host)); state.Host.Hetzner != nil && state.HostKey == "" {
+	if state.SetHost(p.Servers[i].Host, credentials.KeysFor(p.Servers[i].Host)); state.Host.Hetzner != nil && state.HostKey == "" {
 		return nil, notYet.Errorf("the Kubernetes API is reached through %s, which has not been made yet; run slipway apply", state.Name)
 	}
 	if own := state.Host.SSH.Bastion; own != nil && own.Server != "" && state.Bastion.Address == "" {

@@ -16,21 +16,21 @@ import (
 )
 
 func (a *activities) registerDelivery(r registry.Queue) {
-	registry.Add(r, protocol.PrepareDelivery, a.prepareDelivery)
+	registry.Add(r, protocol.PrepareDeploy, a.prepareDelivery)
 	registry.Add(r, protocol.ApplyManifests, a.delivering((*shipment).applyManifests))
 	registry.Add(r, protocol.InstallRelease, a.delivering((*shipment).installRelease))
 	registry.Add(r, protocol.RemoveDropped, a.delivering((*shipment).removeDropped))
 }
 
-func (a *activities) deliveryWork(ctx context.Context, ref protocol.DeliveryRef) (*manifests.Work, error) {
-	stored, err := a.blobs.Preview(ctx, ref.Cluster, ref.Preview)
+func (a *activities) deliveryWork(ctx context.Context, ref protocol.DeployRequest) (*manifests.Diff, error) {
+	stored, err := a.blobs.ChangeSet(ctx, ref.Cluster, ref.ChangeSet)
 	if err != nil {
 		return nil, err
 	}
-	return stored.Work.Delivery, nil
+	return stored.Work.Manifests, nil
 }
 
-func (a *activities) prepareDelivery(ctx context.Context, ref protocol.DeliveryRef) (outline protocol.DeliveryOutline, err error) {
+func (a *activities) prepareDelivery(ctx context.Context, ref protocol.DeployRequest) (outline protocol.DeploySummary, err error) {
 	work, err := a.deliveryWork(ctx, ref)
 	if err != nil {
 		return outline, err
@@ -38,7 +38,7 @@ func (a *activities) prepareDelivery(ctx context.Context, ref protocol.DeliveryR
 	if outline.KubeRef, outline.Removals = ref.KubeRef, len(work.Remove); len(work.Wanted)+len(work.Remove) == 0 {
 		return outline, nil
 	}
-	p, err := a.blobs.Plan(ctx, ref.Cluster, ref.Plan)
+	p, err := a.blobs.Desired(ctx, ref.Cluster, ref.Desired)
 	if err != nil {
 		return outline, err
 	}
@@ -47,7 +47,7 @@ func (a *activities) prepareDelivery(ctx context.Context, ref protocol.DeliveryR
 		if err != nil {
 			return outline, err
 		}
-		outline.Plan, outline.Credentials = state.Delivered.Plan, state.Delivered.Credentials
+		outline.Desired, outline.Credentials = state.Deployed.Desired, state.Deployed.Credentials
 	}
 	found, err := a.locate(ctx, outline.KubeRef)
 	if failure.KindOf(err) == notYet {
@@ -56,28 +56,28 @@ func (a *activities) prepareDelivery(ctx context.Context, ref protocol.DeliveryR
 	} else if err != nil {
 		return outline, err
 	}
-	if outline.Patience = found.Labelling.Timeout; len(work.Wanted) == 0 {
+	if outline.RetryTimeout = found.NodeLabelTiming.Timeout; len(work.Wanted) == 0 {
 		return outline, nil
 	}
-	content, err := a.blobs.Delivery(ctx, ref.Cluster, ref.Credentials, a.Key)
+	content, err := a.blobs.Manifests(ctx, ref.Cluster, ref.Credentials, a.Key)
 	outline.Objects = len(content.Objects)
 	for _, release := range content.Releases {
-		outline.Releases = append(outline.Releases, protocol.ReleaseOutline{Ref: release.Ref, Timeout: release.Timeout})
+		outline.Releases = append(outline.Releases, protocol.ReleaseSummary{Ref: release.Ref, Timeout: release.Timeout})
 	}
 	return outline, err
 }
 
 // shipment is one activity's work on manifests or releases.
 type shipment struct {
-	protocol.DeliveryRef
+	protocol.DeployRequest
 	link     *link
 	objects  *kubeclient.Objects
 	releases *helm.Client
-	progress protocol.DeliveryProgress
+	progress protocol.DeployProgress
 }
 
 // deliveryTarget reads what the spec wants, and what the preview allows.
-func (a *activities) deliveryTarget(ctx context.Context, ref protocol.DeliveryRef) (helm.Target, error) {
+func (a *activities) deliveryTarget(ctx context.Context, ref protocol.DeployRequest) (helm.Target, error) {
 	work, err := a.deliveryWork(ctx, ref)
 	if err != nil {
 		return helm.Target{}, err
@@ -87,7 +87,7 @@ func (a *activities) deliveryTarget(ctx context.Context, ref protocol.DeliveryRe
 	if len(work.Wanted) == 0 {
 		return target, nil
 	}
-	target.Content, err = a.blobs.Delivery(ctx, ref.Cluster, ref.Credentials, a.Key)
+	target.Content, err = a.blobs.Manifests(ctx, ref.Cluster, ref.Credentials, a.Key)
 	if err != nil {
 		return target, err
 	}
@@ -106,9 +106,9 @@ func (s *shipment) connect(ctx context.Context, target helm.Target) (err error) 
 }
 
 // delivering gives an activity an open link, and has its failure carry what it got done.
-func (a *activities) delivering(do func(*shipment, context.Context) error) func(context.Context, protocol.DeliveryRef) (protocol.DeliveryProgress, error) {
-	return func(ctx context.Context, ref protocol.DeliveryRef) (_ protocol.DeliveryProgress, err error) {
-		s := &shipment{DeliveryRef: ref}
+func (a *activities) delivering(do func(*shipment, context.Context) error) func(context.Context, protocol.DeployRequest) (protocol.DeployProgress, error) {
+	return func(ctx context.Context, ref protocol.DeployRequest) (_ protocol.DeployProgress, err error) {
+		s := &shipment{DeployRequest: ref}
 		target, err := a.deliveryTarget(ctx, ref)
 		if err != nil {
 			return s.progress, err
@@ -142,7 +142,7 @@ func (s *shipment) failure(subject string, err error, secrets ...string) error {
 	}
 	// Any release may have been rendered, to learn whether it wants an object.
 	for _, release := range s.releases.Content.Releases {
-		secrets = append(secrets, release.Login.Password)
+		secrets = append(secrets, release.Auth.Password)
 		for _, secret := range release.Secrets {
 			secrets = append(secrets, secret.Value)
 		}
@@ -151,7 +151,7 @@ func (s *shipment) failure(subject string, err error, secrets ...string) error {
 }
 
 func (s *shipment) installRelease(ctx context.Context) error {
-	release := s.releases.Content.Releases[s.Release]
+	release := s.releases.Content.Releases[s.ReleaseIndex]
 	results, err := s.releases.Ensure(ctx, release)
 	if err != nil {
 		return s.failure(release.String(), err)

@@ -136,7 +136,7 @@ func keepsContainers(w *world) {
 	stay := func() {
 		w.t.Helper()
 		w.get("Namespace", "@NS@-more")
-		w.get(manifests.KindDefinition, "notes.@NS@.test")
+		w.get(manifests.KindCRD, "notes.@NS@.test")
 	}
 	w.deliver(manifestsOf(namespace, definition, note))
 	w.deliver(release("base", namespace, definition), release("app", note))
@@ -154,7 +154,7 @@ func keepsContainers(w *world) {
 func movesADefinitionToCRDs(w *world) {
 	w.deliver(manifestsOf(definition))
 	w.deliver(chartWith("a", "crds", definition))
-	w.get(manifests.KindDefinition, "notes.@NS@.test")
+	w.get(manifests.KindCRD, "notes.@NS@.test")
 }
 
 func upgradeDeletesNoData(w *world) {
@@ -249,7 +249,7 @@ func recoversFromALossAtEveryWrite(w *world) {
 	for round, lost := 1, true; lost; round++ {
 		var writes atomic.Int64
 		var atTheLoss []string
-		ctx := fence.With(w.t.Context(), func(context.Context) error {
+		ctx := fence.WithCheck(w.t.Context(), func(context.Context) error {
 			write := int(writes.Add(1))
 			if write == round {
 				atTheLoss = versions()

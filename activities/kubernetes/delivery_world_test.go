@@ -53,7 +53,7 @@ func (w *world) join(objects []string) []byte {
 func manifestsOf(objects ...string) part {
 	return func(w *world, content *manifests.Content) {
 		var problems document.Problems
-		for _, doc := range manifests.Documents("m.yaml", w.join(objects), &problems) {
+		for _, doc := range manifests.ParseDocuments("m.yaml", w.join(objects), &problems) {
 			parsed, err := doc.Objects(w.ns.Name)
 			require.NoError(w.t, err)
 			content.Objects = append(content.Objects, parsed...)
@@ -87,27 +87,27 @@ func (w *world) try(ctx context.Context, parts ...part) error {
 	for _, add := range parts {
 		add(w, &target.Content)
 	}
-	target.Work = manifests.Compare(w.inventory, target.Content.Items(target.HashKey))
+	target.Work = manifests.Compare(w.inventory, target.Content.Inventory(target.HashKey))
 	w.inventory, w.report = target.Work.Inventory(false), manifests.Report{}
 	deferred := 0
-	step := func(ref protocol.DeliveryRef, do func(*shipment, context.Context) error) error {
+	step := func(ref protocol.DeployRequest, do func(*shipment, context.Context) error) error {
 		ref.Owner = target.Owner
-		s := &shipment{DeliveryRef: ref, link: w.link}
+		s := &shipment{DeployRequest: ref, link: w.link}
 		require.NoError(w.t, s.connect(ctx, target))
 		err := do(s, ctx)
 		w.report.Add(s.progress.Results...)
 		deferred += s.progress.Deferred
 		return err
 	}
-	err := step(protocol.DeliveryRef{Defer: len(target.Content.Releases) > 0}, (*shipment).applyManifests)
+	err := step(protocol.DeployRequest{MayDefer: len(target.Content.Releases) > 0}, (*shipment).applyManifests)
 	for i := 0; err == nil && i < len(target.Content.Releases); i++ {
-		err = step(protocol.DeliveryRef{Release: i}, (*shipment).installRelease)
+		err = step(protocol.DeployRequest{ReleaseIndex: i}, (*shipment).installRelease)
 	}
 	if err == nil && deferred > 0 {
-		err = step(protocol.DeliveryRef{}, (*shipment).applyManifests)
+		err = step(protocol.DeployRequest{}, (*shipment).applyManifests)
 	}
 	if err == nil {
-		err = step(protocol.DeliveryRef{}, (*shipment).removeDropped)
+		err = step(protocol.DeployRequest{}, (*shipment).removeDropped)
 	}
 	if err == nil {
 		w.inventory = target.Work.Inventory(true)

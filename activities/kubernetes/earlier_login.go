@@ -23,7 +23,7 @@ func (a *activities) locate(ctx context.Context, ref protocol.KubeRef) (access, 
 	if err != nil || earlier == nil || a.logsIn(ctx, found) {
 		return found, err
 	}
-	before, err := a.readAccess(ctx, protocol.KubeRef{Cluster: ref.Cluster, Plan: earlier.Plan, Credentials: earlier.Credentials})
+	before, err := a.readAccess(ctx, protocol.KubeRef{Cluster: ref.Cluster, Desired: earlier.Desired, Credentials: earlier.Credentials})
 	if failure.KindOf(err) != "" {
 		return found, nil
 	}
@@ -40,14 +40,14 @@ func (a *activities) locate(ctx context.Context, ref protocol.KubeRef) (access, 
 // earlierLogin returns nil for credentials that a command has brought itself, which must work or fail it.
 //
 //nolint:nilnil // Most clusters have none.
-func (a *activities) earlierLogin(ctx context.Context, ref protocol.KubeRef) (*cluster.EarlierLogin, error) {
+func (a *activities) earlierLogin(ctx context.Context, ref protocol.KubeRef) (*cluster.FallbackLogin, error) {
 	state, err := entity.Cluster(ctx, a.client, ref.Cluster)
 	if err != nil {
 		return nil, err
 	}
-	earlier, active := state.EarlierLogin, state.Active()
+	earlier, active := state.FallbackLogin, state.ActiveRun()
 	switch {
-	case earlier == nil || ref.Plan == "":
+	case earlier == nil || ref.Desired == "":
 		return earlier, nil
 	case ref.Credentials != state.Credentials:
 		return nil, nil

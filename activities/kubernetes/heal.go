@@ -17,36 +17,36 @@ import (
 // looksPerHeal allows for a controller that writes the object's status between the look and the act.
 const looksPerHeal = 3
 
-func (a *activities) heal(ctx context.Context, healing protocol.Healing) (converge.Result, error) {
+func (a *activities) heal(ctx context.Context, healing protocol.HealRequest) (converge.HealResult, error) {
 	l, err := a.open(ctx, healing.KubeRef)
 	if err != nil {
-		return converge.Result{}, err
+		return converge.HealResult{}, err
 	}
 	defer l.close()
 	err = kubeclient.ErrChanged
 	for look := 0; look < looksPerHeal && errors.Is(err, kubeclient.ErrChanged); look++ {
-		err = l.apply(ctx, healing.Remedy)
+		err = l.apply(ctx, healing.HealProposal)
 	}
 	refusal, blocked := errors.AsType[kubeclient.BudgetError](err)
 	switch {
 	case err == nil:
-		return converge.Result{Outcome: converge.Done}, nil
+		return converge.HealResult{Outcome: converge.HealDone}, nil
 	case ctx.Err() != nil:
-		return converge.Result{}, ctx.Err()
+		return converge.HealResult{}, ctx.Err()
 	case errors.Is(err, errNeedless) && activity.GetInfo(ctx).Attempt > 1:
-		return converge.Result{Outcome: converge.Unsure, Detail: "its worker was interrupted, and it is no longer needed"}, nil
+		return converge.HealResult{Outcome: converge.HealUnknown, Detail: "its worker was interrupted, and it is no longer needed"}, nil
 	case errors.Is(err, errNeedless), errors.Is(err, kubeclient.ErrChanged):
-		return converge.Result{Outcome: converge.Needless}, nil
+		return converge.HealResult{Outcome: converge.HealNotNeeded}, nil
 	case blocked:
-		return converge.Result{Outcome: converge.Blocked, Detail: string(refusal)}, nil
+		return converge.HealResult{Outcome: converge.HealBlocked, Detail: string(refusal)}, nil
 	}
-	return converge.Result{Outcome: converge.NotDone, Detail: l.Explain(err)}, nil
+	return converge.HealResult{Outcome: converge.HealFailed, Detail: l.Explain(err)}, nil
 }
 
 var errNeedless = errors.New("a fresh look finds no cause for this heal")
 
 // apply reads the target's namespace afresh, and acts only if the very same remedy is chosen again.
-func (l *link) apply(ctx context.Context, remedy converge.Remedy) error {
+func (l *link) apply(ctx context.Context, remedy converge.HealProposal) error {
 	s := newSurvey(ctx, l, nil)
 	if s.scope = (kubeclient.Scope{remedy.Target.Namespace}); remedy.Host != "" {
 		s.failingHosts = []string{remedy.Host}
@@ -55,7 +55,7 @@ func (l *link) apply(ctx context.Context, remedy converge.Remedy) error {
 	if err != nil {
 		return err
 	}
-	if !slices.ContainsFunc(patient.Remedies(time.Now()), remedy.Is) {
+	if !slices.ContainsFunc(patient.Remedies(time.Now()), remedy.SameAs) {
 		return errNeedless
 	}
 	if err := ctx.Err(); err != nil {

@@ -48,15 +48,15 @@ func Register(r registry.Queue, c client.Client, blobs *blob.Store, options Opti
 	return Prober{a}
 }
 
-func (a *activities) prepare(ctx context.Context, ref protocol.KubeRef) (prepared protocol.Prepared, err error) {
+func (a *activities) prepare(ctx context.Context, ref protocol.KubeRef) (prepared protocol.PreparedConvergence, err error) {
 	if ref, err = a.resolve(ctx, ref); err != nil {
 		return prepared, err
 	}
-	p, err := a.blobs.Plan(ctx, ref.Cluster, ref.Plan)
+	p, err := a.blobs.Desired(ctx, ref.Cluster, ref.Desired)
 	if err != nil || !p.HasKubeconfig() {
 		return prepared, err
 	}
-	prepared.Machine = new(converge.New(p.Kubernetes))
+	prepared.StateMachine = new(converge.New(p.Kubernetes))
 	if _, err = a.readAccess(ctx, ref); failure.KindOf(err) == notYet {
 		prepared.NoKubeconfig, err = failure.Message(err), nil
 	}

@@ -9,7 +9,7 @@ import (
 )
 
 // compareNodeLabels fails only where trying again is no use, such as on a kubeconfig that this worker may not use.
-func (a *activities) compareNodeLabels(ctx context.Context, comparison protocol.LabelComparison) (compared protocol.ComparedLabels, err error) {
+func (a *activities) compareNodeLabels(ctx context.Context, comparison protocol.NodeLabelsRequest) (compared protocol.NodeLabelsResult, err error) {
 	found, err := a.locate(ctx, comparison.KubeRef)
 	if err == nil && len(found.Nodes) == 0 {
 		return compared, nil
@@ -36,7 +36,7 @@ func (a *activities) compareNodeLabels(ctx context.Context, comparison protocol.
 	if err != nil {
 		compared.Unknown = l.Explain(err)
 	}
-	compared.LabelDrift = compared.Abridged()
+	compared.LabelDrift = compared.Truncated()
 	return compared, ctx.Err()
 }
 

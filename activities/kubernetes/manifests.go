@@ -22,16 +22,16 @@ import (
 // applyManifests goes on past an object that has to wait, since what it waits for may come later in the list.
 func (s *shipment) applyManifests(ctx context.Context) error {
 	var waiting error
-	for _, object := range s.releases.Content.InOrder() {
+	for _, object := range s.releases.Content.ObjectsInApplyOrder() {
 		err := s.apply(ctx, object)
 		if err == nil {
 			continue
 		}
-		err = s.failure(fmt.Sprintf("%s (%s)", object.Ref, object.Source), err, object.Secrets()...)
+		err = s.failure(fmt.Sprintf("%s (%s)", object.Ref, object.Source), err, object.SecretValues()...)
 		if failure.KindOf(err) != failure.NotReady {
 			return err
 		}
-		if s.progress.Deferred++; waiting == nil && !s.Defer {
+		if s.progress.Deferred++; waiting == nil && !s.MayDefer {
 			waiting = err
 		}
 	}
@@ -56,7 +56,7 @@ func (s *shipment) apply(ctx context.Context, object manifests.Object) error {
 		return err
 	}
 	moved, err := s.releases.MoveToManifests(ctx, collection, before)
-	if err != nil && s.Defer {
+	if err != nil && s.MayDefer {
 		// A chart may not render until other manifests or releases are in place.
 		return failure.NotReady.Wrap(err)
 	} else if err != nil {
@@ -83,7 +83,7 @@ func (s *shipment) apply(ctx context.Context, object manifests.Object) error {
 	case !reflect.DeepEqual(substance(before), substance(after)):
 		s.progress.Add(manifests.Result{Action: manifests.Changed, Ref: object.Ref})
 	}
-	if object.Kind == manifests.KindDefinition {
+	if object.Kind == manifests.KindCRD {
 		return awaitEstablished(ctx, collection, after)
 	}
 	return nil

@@ -47,8 +47,8 @@ func (a *activities) onNode(ctx context.Context, ref protocol.NodeRef, do func(*
 	return found, err
 }
 
-func (a *activities) cordonNode(ctx context.Context, cordon protocol.Cordon) (bool, error) {
-	return a.onNode(ctx, cordon.NodeRef, func(l *link, m kubeclient.Machine) error { return l.Cordon(ctx, m, !cordon.Lift, cordon.Passing) })
+func (a *activities) cordonNode(ctx context.Context, cordon protocol.CordonRequest) (bool, error) {
+	return a.onNode(ctx, cordon.NodeRef, func(l *link, m kubeclient.Machine) error { return l.Cordon(ctx, m, !cordon.Uncordon, cordon.Temporary) })
 }
 
 func (a *activities) deleteNode(ctx context.Context, ref protocol.NodeRef) (protocol.None, error) {
@@ -56,7 +56,7 @@ func (a *activities) deleteNode(ctx context.Context, ref protocol.NodeRef) (prot
 	return protocol.None{}, err
 }
 
-func (a *activities) drainNode(ctx context.Context, eviction protocol.Eviction) (left string, err error) {
+func (a *activities) drainNode(ctx context.Context, eviction protocol.DrainRequest) (left string, err error) {
 	_, err = a.onNode(ctx, eviction.NodeRef, func(l *link, m kubeclient.Machine) error {
 		pods, err := l.Drain(ctx, m.Name, eviction.Force, drainFor)
 		bare, isBare := errors.AsType[kubeclient.UnmanagedError](err)
@@ -73,12 +73,12 @@ func (a *activities) drainNode(ctx context.Context, eviction protocol.Eviction) 
 	return left, err
 }
 
-func (a *activities) checkNode(ctx context.Context, check protocol.NodeCheck) (reason string, err error) {
+func (a *activities) checkNode(ctx context.Context, check protocol.CheckNodeRequest) (reason string, err error) {
 	found, err := a.onNode(ctx, check.NodeRef, func(_ *link, m kubeclient.Machine) error {
 		// A build may add to the version, as in 1.34.3+local.
 		version, _, _ := strings.Cut(strings.ReplaceAll(m.Version, "+", "-"), "-")
 		switch wanted, _, _ := strings.Cut(check.Version, "-"); {
-		case check.Boot != "" && m.Boot != check.Boot:
+		case check.BootID != "" && m.Boot != check.BootID:
 			reason = "its kubelet has not reported since the boot"
 		case wanted != "" && version != wanted:
 			reason = "its kubelet still reports " + m.Version
@@ -144,7 +144,7 @@ func (a *activities) resealKubeconfig(ctx context.Context, request protocol.Kube
 	if found.Kubeconfig.Output != nil {
 		options.NoExec = "which a task's output may never do"
 	}
-	named, err := kubeconfig.Named(found.kubeconfig, options, request.Cluster)
+	named, err := kubeconfig.Export(found.kubeconfig, options, request.Cluster)
 	if err != nil {
 		return "", failure.Permanent.Wrap(err)
 	}

@@ -19,20 +19,20 @@ const mostNamespaces = 3
 // Prober looks at workloads for other packages' activities.
 type Prober struct{ a *activities }
 
-// Ask returns an answer for each probe, or none at all if there is no kubeconfig, or none yet.
+// Probe returns an answer for each probe, or none at all if there is no kubeconfig, or none yet.
 // Where the API gives no answer, each is unsure. It fails only if Temporal does.
-func (p Prober) Ask(ctx context.Context, ref protocol.KubeRef, probes []protocol.WorkloadProbe) ([]ledger.Answer, error) {
+func (p Prober) Probe(ctx context.Context, ref protocol.KubeRef, probes []protocol.WorkloadProbe) ([]ledger.ProbeResult, error) {
 	l, err := p.a.open(ctx, ref)
 	switch kind := failure.KindOf(err); {
 	case kind == notYet:
 		return nil, nil
 	case kind != "":
-		return slices.Repeat([]ledger.Answer{ledger.Unsure.Because(failure.Message(err))}, len(probes)), ctx.Err()
+		return slices.Repeat([]ledger.ProbeResult{ledger.ReadinessUnknown.Because(failure.Message(err))}, len(probes)), ctx.Err()
 	case err != nil:
 		return nil, err
 	}
 	defer l.close()
-	answers, scopes := make([]ledger.Answer, len(probes)), map[desired.Kind]kubeclient.Scope{}
+	answers, scopes := make([]ledger.ProbeResult, len(probes)), map[desired.Kind]kubeclient.Scope{}
 	for _, probe := range probes {
 		if object := probe.Workload; !slices.Contains(scopes[object.Kind], object.Namespace) {
 			scopes[object.Kind] = append(scopes[object.Kind], object.Namespace)
@@ -49,7 +49,7 @@ func (p Prober) Ask(ctx context.Context, ref protocol.KubeRef, probes []protocol
 			switch ready, reason := presence.Ready(probe.Workload, probe.Nodes); {
 			case probe.Workload.Kind != kind:
 			case err != nil:
-				answers[i] = ledger.Unsure.Because(l.Explain(err))
+				answers[i] = ledger.ReadinessUnknown.Because(l.Explain(err))
 			case ready:
 				answers[i] = ledger.Ready.Because(reason)
 			default:

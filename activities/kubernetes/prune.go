@@ -49,11 +49,11 @@ func (s *shipment) prune(ctx context.Context, item manifests.Item) error {
 		return err
 	}
 	if use.Reason != "" {
-		s.progress.Add(manifests.Result{Action: manifests.Left, Ref: ref, Detail: use.Reason})
+		s.progress.Add(manifests.Result{Action: manifests.Kept, Ref: ref, Detail: use.Reason})
 		return nil
 	}
 	if !s.Owner.Owns(live.GetLabels()) {
-		s.progress.Add(manifests.Result{Action: manifests.Left, Ref: ref, Detail: "it does not carry the cluster's label"})
+		s.progress.Add(manifests.Result{Action: manifests.Kept, Ref: ref, Detail: "it does not carry the cluster's label"})
 		return nil
 	}
 	if err := s.Owner.Check("it", live.GetLabels()); err != nil {

@@ -22,7 +22,7 @@ type survey struct {
 	*link
 	ctx       context.Context
 	scope     kubeclient.Scope
-	checks    []desired.Check
+	checks    []desired.HTTPCheck
 	workloads func() ([]kubestate.Workload, error)
 	pods      func() (kubestate.Pods, error)
 	routes    func() (kubestate.Routes, error)
@@ -30,7 +30,7 @@ type survey struct {
 	failingHosts []string
 }
 
-func newSurvey(ctx context.Context, l *link, checks []desired.Check) *survey {
+func newSurvey(ctx context.Context, l *link, checks []desired.HTTPCheck) *survey {
 	s := &survey{link: l, ctx: ctx, scope: l.Gates.Namespaces, checks: checks}
 	s.workloads = sync.OnceValues(func() ([]kubestate.Workload, error) { return l.Workloads(ctx, s.scope) })
 	s.pods = sync.OnceValues(func() (kubestate.Pods, error) { return l.Pods(ctx, s.scope) })
@@ -39,36 +39,36 @@ func newSurvey(ctx context.Context, l *link, checks []desired.Check) *survey {
 }
 
 // verdict is that of any gate but stability.
-func (s *survey) verdict(gate converge.Name) converge.Verdict {
-	verdict, err := map[converge.Name]func() (converge.Verdict, error){
-		converge.Ingress: s.ingress, converge.Services: s.services, converge.Endpoints: s.endpoints, converge.Flux: s.flux, converge.Workloads: s.rollouts,
+func (s *survey) verdict(gate converge.GateName) converge.CheckResult {
+	verdict, err := map[converge.GateName]func() (converge.CheckResult, error){
+		converge.IngressGate: s.ingress, converge.ServicesGate: s.services, converge.EndpointsGate: s.endpoints, converge.FluxGate: s.flux, converge.WorkloadsGate: s.rollouts,
 	}[gate]()
 	if err != nil {
-		return converge.Undecided(s.Explain(err))
+		return converge.UnknownResult(s.Explain(err))
 	}
 	return verdict
 }
 
-func (s *survey) ingress() (converge.Verdict, error) {
+func (s *survey) ingress() (converge.CheckResult, error) {
 	routes, err := s.routes()
 	if err != nil {
-		return converge.Verdict{}, err
+		return converge.CheckResult{}, err
 	}
-	var checks []desired.Check
+	var checks []desired.HTTPCheck
 	for _, host := range routes.Hosts(s.Gates.Ingress.IgnoreHosts) {
-		checks = append(checks, desired.Check{Name: host, URL: "https://" + host + "/", Probe: s.Gates.Ingress.Probe})
+		checks = append(checks, desired.HTTPCheck{Name: host, URL: "https://" + host + "/", Probe: s.Gates.Ingress.Probe})
 	}
 	if len(checks) == 0 {
-		return converge.Judge("no hosts to probe", nil), nil
+		return converge.NewCheckResult("no hosts to probe", nil), nil
 	}
-	return converge.Judge(text.Count(len(checks), "host")+" answering", s.probe(checks)), nil
+	return converge.NewCheckResult(text.Count(len(checks), "host")+" answering", s.probe(checks)), nil
 }
 
-func (s *survey) services() (converge.Verdict, error) {
-	return converge.Judge(text.Count(len(s.checks), "check")+" passing", s.probe(s.checks)), nil
+func (s *survey) services() (converge.CheckResult, error) {
+	return converge.NewCheckResult(text.Count(len(s.checks), "check")+" passing", s.probe(s.checks)), nil
 }
 
-func (s *survey) probe(checks []desired.Check) (problems []string) {
+func (s *survey) probe(checks []desired.HTTPCheck) (problems []string) {
 	for i, fault := range webprobe.All(s.ctx, checks, s.tunnel) {
 		if fault == "" {
 			continue
@@ -81,10 +81,10 @@ func (s *survey) probe(checks []desired.Check) (problems []string) {
 	return problems
 }
 
-func (s *survey) endpoints() (converge.Verdict, error) {
+func (s *survey) endpoints() (converge.CheckResult, error) {
 	required := s.Gates.Endpoints.Required
 	if len(required) == 0 {
-		return converge.Judge("no Service is required", nil), nil
+		return converge.NewCheckResult("no Service is required", nil), nil
 	}
 	var scope kubeclient.Scope
 	for _, name := range required {
@@ -94,21 +94,21 @@ func (s *survey) endpoints() (converge.Verdict, error) {
 	}
 	services, err := s.Services(s.ctx, scope)
 	if err != nil {
-		return converge.Verdict{}, err
+		return converge.CheckResult{}, err
 	}
 	endpointSlices, err := s.EndpointSlices(s.ctx, scope)
 	return kubestate.Endpoints(required, services, endpointSlices), err
 }
 
-func (s *survey) flux() (converge.Verdict, error) {
+func (s *survey) flux() (converge.CheckResult, error) {
 	kinds, err := s.Flux(s.ctx, s.scope)
 	return kubestate.Flux(kinds, s.Gates.Flux.Ignore), err
 }
 
 // rollouts reads pods, by far the longest list, only if a workload is not rolled out.
-func (s *survey) rollouts() (converge.Verdict, error) {
+func (s *survey) rollouts() (converge.CheckResult, error) {
 	workloads, err := s.workloads()
-	if verdict := kubestate.Rollouts(workloads, kubestate.Pods{}, s.Gates.Workloads.Ignore, nil); verdict.Holds || err != nil {
+	if verdict := kubestate.Rollouts(workloads, kubestate.Pods{}, s.Gates.Workloads.Ignore, nil); verdict.Healthy || err != nil {
 		return verdict, err
 	}
 	pods, err := s.pods()
@@ -123,24 +123,24 @@ func (s *survey) workloadsAndPods() (workloads []kubestate.Workload, pods kubest
 }
 
 // stability also returns the baseline of crash loops, which the first look that reaches the API sets.
-func (s *survey) stability(baseline *converge.Crashes) (converge.Verdict, *converge.Crashes) {
+func (s *survey) stability(baseline *converge.CrashBaseline) (converge.CheckResult, *converge.CrashBaseline) {
 	workloads, pods, err := s.workloadsAndPods()
 	if err != nil {
-		return converge.Undecided(s.Explain(err)), baseline
+		return converge.UnknownResult(s.Explain(err)), baseline
 	}
-	crashes := kubestate.CrashWatch{Workloads: workloads, Pods: pods, Ignore: s.Gates.Unwatched(), IgnoreNodes: s.IgnoreNodes}
+	crashes := kubestate.CrashWatch{Workloads: workloads, Pods: pods, Ignore: s.Gates.IgnoredWorkloads(), IgnoreNodes: s.IgnoreNodes}
 	baseline = cmp.Or(baseline, crashes.Baseline(time.Now()))
-	var names []converge.Name
-	var verdicts []converge.Verdict
-	for _, gate := range converge.Enabled(s.Gates) {
-		if names = append(names, gate.Name); gate.Name == converge.Stability {
+	var names []converge.GateName
+	var verdicts []converge.CheckResult
+	for _, gate := range converge.EnabledGates(s.Gates) {
+		if names = append(names, gate.Name); gate.Name == converge.StabilityGate {
 			verdicts = append(verdicts, crashes.Verdict(*baseline))
 		} else {
 			verdicts = append(verdicts, s.verdict(gate.Name))
 		}
 	}
 	verdict := converge.Together("all is well", names, verdicts)
-	if verdict.Holds && s.Heal != nil {
+	if verdict.Healthy && s.Heal != nil {
 		verdict.Warnings = append(verdict.Warnings, kubestate.Shortfalls(s.Heal.Critical, workloads)...)
 	}
 	return verdict, baseline

@@ -16,10 +16,10 @@ import (
 )
 
 // watchGate polls here and not in the workflow, so that looks that find nothing new leave no history.
-func (a *activities) watchGate(ctx context.Context, watch protocol.GateWatch) (sighting converge.Sighting, err error) {
+func (a *activities) watchGate(ctx context.Context, watch protocol.WatchGateRequest) (sighting converge.Observation, err error) {
 	// Time spent waiting for a worker, or with one that died, is part of the watch.
 	info, began := activity.GetInfo(ctx), time.Now()
-	until := began.Add(time.Duration(watch.For) - info.StartedTime.Sub(info.ScheduledTime))
+	until := began.Add(time.Duration(watch.Duration) - info.StartedTime.Sub(info.ScheduledTime))
 	w := watcher{activities: a, Watch: watch.Watch}
 	defer func() { w.link.close() }()
 	if w.access, err = a.locate(ctx, watch.KubeRef); err != nil {
@@ -29,9 +29,9 @@ func (a *activities) watchGate(ctx context.Context, watch protocol.GateWatch) (s
 		return sighting, err
 	}
 	for {
-		if watch.Seen != "" {
+		if watch.LastFingerprint != "" {
 			select {
-			case <-time.After(min(time.Duration(watch.Poll), time.Until(until))):
+			case <-time.After(min(time.Duration(watch.PollInterval), time.Until(until))):
 			case <-ctx.Done():
 			}
 		}
@@ -39,16 +39,16 @@ func (a *activities) watchGate(ctx context.Context, watch protocol.GateWatch) (s
 		if sighting, err = w.look(ctx); err != nil || ctx.Err() != nil {
 			return sighting, cmp.Or(ctx.Err(), err)
 		}
-		if sighting.Fingerprint() != watch.Seen {
+		if sighting.Fingerprint() != watch.LastFingerprint {
 			break
 		}
 		if !time.Now().Before(until) {
-			sighting = converge.Sighting{Unchanged: true}
+			sighting = converge.Observation{Unchanged: true}
 			break
 		}
 	}
-	if sighting.Took = text.Duration(time.Since(began)); watch.Crashes == nil {
-		sighting.Crashes = w.Crashes
+	if sighting.Duration = text.Duration(time.Since(began)); watch.CrashBaseline == nil {
+		sighting.CrashBaseline = w.CrashBaseline
 	}
 	return sighting, nil
 }
@@ -58,42 +58,42 @@ type watcher struct {
 	*activities
 	converge.Watch
 	access access
-	checks []desired.Check
+	checks []desired.HTTPCheck
 	link   *link
 }
 
-func (w *watcher) look(ctx context.Context) (sighting converge.Sighting, err error) {
+func (w *watcher) look(ctx context.Context) (sighting converge.Observation, err error) {
 	if w.link == nil {
 		if w.link, err = w.connect(ctx, w.access); failure.KindOf(err) == failure.Unreachable {
-			return converge.Sighting{Verdict: converge.Undecided(failure.Message(err))}, nil
+			return converge.Observation{CheckResult: converge.UnknownResult(failure.Message(err))}, nil
 		} else if err != nil {
 			return sighting, err
 		}
 	}
 	s := newSurvey(ctx, w.link, w.checks)
-	if w.Gate == converge.Stability {
-		sighting.Verdict, w.Crashes = s.stability(w.Crashes)
+	if w.Gate == converge.StabilityGate {
+		sighting.CheckResult, w.CrashBaseline = s.stability(w.CrashBaseline)
 	} else {
-		sighting.Verdict = s.verdict(w.Gate)
+		sighting.CheckResult = s.verdict(w.Gate)
 	}
-	if w.Remedies && !sighting.Holds && !sighting.Unknown {
+	if w.ProposeHeals && !sighting.Healthy && !sighting.Unknown {
 		patient, err := s.patient()
 		if err != nil {
 			sighting.Warnings = append(sighting.Warnings, "could not look for anything to heal: "+w.link.Explain(err))
 		} else {
-			sighting.Offer(patient.Remedies(time.Now()))
+			sighting.SetProposals(patient.Remedies(time.Now()))
 		}
 	}
 	// A failing probe may also be the fault of a tunnel that has died.
-	if sighting.Unknown || w.link.ssh != nil && !w.link.ssh.Alive() {
+	if sighting.Unknown || w.link.ssh != nil && !w.link.ssh.IsAlive() {
 		w.link.close()
 		w.link = nil
 	}
-	return sighting.Abridged(), nil
+	return sighting.Truncated(), nil
 }
 
 // checks returns those of the services gate, with their secret headers filled in.
-func (a *activities) checks(found access) ([]desired.Check, error) {
+func (a *activities) checks(found access) ([]desired.HTTPCheck, error) {
 	if found.Gates.Services == nil {
 		return nil, nil
 	}

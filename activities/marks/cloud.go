@@ -24,8 +24,8 @@ type cloudMarks struct {
 }
 
 // readCloud returns nil for an account with no token.
-func (m *Marks) readCloud(ctx context.Context, account protocol.Account) (*cloudMarks, error) {
-	if account.Cloud.Token == "" {
+func (m *Guard) readCloud(ctx context.Context, account protocol.HetznerAccount) (*cloudMarks, error) {
+	if account.Access.Token == "" {
 		return nil, nil //nolint:nilnil // There is no project to read.
 	}
 	api, err := m.clouds.Open(account)
@@ -39,7 +39,7 @@ func (m *Marks) readCloud(ctx context.Context, account protocol.Account) (*cloud
 	return cloud, nil
 }
 
-func (m *Marks) clear(ctx context.Context, account protocol.Account) (protocol.None, error) {
+func (m *Guard) clear(ctx context.Context, account protocol.HetznerAccount) (protocol.None, error) {
 	cloud, err := m.readCloud(ctx, account)
 	if err != nil || cloud == nil {
 		return protocol.None{}, err
@@ -48,7 +48,7 @@ func (m *Marks) clear(ctx context.Context, account protocol.Account) (protocol.N
 }
 
 func (c *cloudMarks) list(ctx context.Context) (err error) {
-	options := c.api.Own()
+	options := c.api.ListOwned()
 	options.LabelSelector += "," + ownership.LabelMark
 	c.groups, err = c.api.PlacementGroup.AllWithOpts(ctx, hcloud.PlacementGroupListOpts{ListOpts: options})
 	return hetznerapi.Classify("reading the mark of the last run", err)
@@ -63,7 +63,7 @@ func (c *cloudMarks) sightings() (seen []sighting) {
 		return nil
 	}
 	for _, group := range c.groups {
-		seen = append(seen, sighting{place: ownership.CloudPlace, mark: markOf(group)})
+		seen = append(seen, sighting{place: ownership.HetznerPlace, mark: markOf(group)})
 	}
 	return seen
 }
@@ -74,12 +74,12 @@ func (c *cloudMarks) isEmpty(ctx context.Context) bool {
 	if c == nil || len(c.groups) > 0 {
 		return false
 	}
-	servers, _, err := c.api.Server.List(ctx, hcloud.ServerListOpts{ListOpts: c.api.Own()})
+	servers, _, err := c.api.Server.List(ctx, hcloud.ServerListOpts{ListOpts: c.api.ListOwned()})
 	return err == nil && len(servers) == 0
 }
 
 // replace leaves the history's latest mark in place of the others. It can be repeated.
-func (c *cloudMarks) replace(ctx context.Context, history ownership.History, recovers bool) (note string, err error) {
+func (c *cloudMarks) replace(ctx context.Context, history ownership.MarkHistory, recovers bool) (note string, err error) {
 	own := history.Latest()
 	isOwn := func(mark ownership.Mark) bool { return mark == own }
 	if !c.has(own) {

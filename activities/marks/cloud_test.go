@@ -35,11 +35,11 @@ func project(t *testing.T) (*hcloudsim.Cloud, func() *cloudMarks) {
 	require.NoError(t, err)
 	token, err := key.Recipient().Seal([]byte("token"))
 	require.NoError(t, err)
-	account := protocol.Account{
-		Cloud: protocol.Cloud{Endpoint: api.URL + "/v1", Token: token},
-		Owner: ownership.Owner{Cluster: "shop", UID: "7b1e2c1e-0c58-4d0b-9d53-0d7f6f0c1a11", Epoch: 1},
+	account := protocol.HetznerAccount{
+		Access: protocol.HetznerAccess{Endpoint: api.URL + "/v1", Token: token},
+		Owner:  ownership.Owner{Cluster: "shop", UID: "7b1e2c1e-0c58-4d0b-9d53-0d7f6f0c1a11", Epoch: 1},
 	}
-	m := &Marks{clouds: hetznerapi.NewClients(key, client.MetricsNopHandler)}
+	m := &Guard{clouds: hetznerapi.NewClients(key, client.MetricsNopHandler)}
 	return cloud, func() *cloudMarks {
 		marks, err := m.readCloud(t.Context(), account)
 		require.NoError(t, err)
@@ -52,7 +52,7 @@ func leave(ctx context.Context, marks *cloudMarks, history ...ownership.Mark) er
 	return err
 }
 
-func only(mark ownership.Mark) []sighting { return []sighting{{ownership.CloudPlace, mark}} }
+func only(mark ownership.Mark) []sighting { return []sighting{{ownership.HetznerPlace, mark}} }
 
 func TestOfCopiesThatMarkTheProjectTogetherOneWins(t *testing.T) {
 	_, read := project(t)
@@ -97,14 +97,14 @@ func TestMarkingSurvivesALostReply(t *testing.T) {
 func TestARecoveryReplacesAnyMark(t *testing.T) {
 	_, read := project(t)
 	require.NoError(t, leave(t.Context(), read(), "1-lost"))
-	_, err := read().replace(t.Context(), ownership.History{"2-new"}, true)
+	_, err := read().replace(t.Context(), ownership.MarkHistory{"2-new"}, true)
 	require.NoError(t, err)
 	assert.Equal(t, only("2-new"), read().sightings())
 }
 
 func TestHetznersClientSendsNoWriteThroughAClosedFence(t *testing.T) {
 	_, read := project(t)
-	ctx := fence.With(t.Context(), func(context.Context) error { return errors.New("lost the work") })
+	ctx := fence.WithCheck(t.Context(), func(context.Context) error { return errors.New("lost the work") })
 	marks := read()
 	require.NoError(t, marks.list(ctx))
 	assert.ErrorContains(t, leave(ctx, marks, "1-a"), "lost the work")

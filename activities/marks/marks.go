@@ -34,24 +34,24 @@ const (
 	readLimit = 5 * time.Second
 )
 
-// Marks reads and leaves them.
-type Marks struct {
+// Guard reads and leaves them.
+type Guard struct {
 	client  client.Client
 	blobs   *blob.Store
 	clouds  *hetznerapi.Clients
-	folders ssh.Folders
+	folders ssh.WorkDirs
 	checks  checks
 }
 
 // New returns those of a worker.
-func New(c client.Client, blobs *blob.Store, clouds *hetznerapi.Clients, folders ssh.Folders) *Marks {
-	return &Marks{client: c, blobs: blobs, clouds: clouds, folders: folders, checks: checks{byCluster: map[string]*check{}}}
+func New(c client.Client, blobs *blob.Store, clouds *hetznerapi.Clients, folders ssh.WorkDirs) *Guard {
+	return &Guard{client: c, blobs: blobs, clouds: clouds, folders: folders, checks: checks{byCluster: map[string]*check{}}}
 }
 
 // Register adds the activities to a worker.
-func (m *Marks) Register(r registry.Queue) {
-	registry.Add(r, protocol.LeaveMark, m.leave)
-	registry.Add(r, protocol.ClearMarks, m.clear)
+func (m *Guard) Register(r registry.Queue) {
+	registry.Add(r, protocol.WriteStateMark, m.leave)
+	registry.Add(r, protocol.ClearStateMarks, m.clear)
 }
 
 // sighting is a mark, and where it was found.
@@ -69,7 +69,7 @@ type host struct {
 }
 
 // leave reads every place before it writes to any. Otherwise a stale copy could leave a mark that shuts the current one out.
-func (m *Marks) leave(ctx context.Context, order protocol.MarkOrder) (result protocol.MarkResult, err error) {
+func (m *Guard) leave(ctx context.Context, order protocol.StateMarkRequest) (result protocol.StateMarkResult, err error) {
 	state, err := entity.Cluster(ctx, m.client, order.Owner.Cluster)
 	if err != nil {
 		return result, err
@@ -77,12 +77,12 @@ func (m *Marks) leave(ctx context.Context, order protocol.MarkOrder) (result pro
 	recovers := order.Operation == cluster.Recover
 	var hosts []host
 	// A failover must not wait for the host that has died, and a recovery marks every host itself.
-	if !recovers && order.Operation != cluster.Move {
+	if !recovers && order.Operation != cluster.MoveFloatingIP {
 		if hosts, _, err = m.readHosts(ctx, state, order.Exclude); err != nil {
 			return result, err
 		}
 	}
-	cloud, err := m.readCloud(ctx, order.Account)
+	cloud, err := m.readCloud(ctx, order.HetznerAccount)
 	if err != nil {
 		return result, err
 	}
@@ -99,9 +99,9 @@ func (m *Marks) leave(ctx context.Context, order protocol.MarkOrder) (result pro
 	history := state.Marks.With(order.Mark)
 	// The order is the same for every copy, so the first place decides between two that start together.
 	for _, h := range hosts {
-		unknown, _ := m.folders.Mark(ctx, h.target, state.UID, history) // A host that has just gone down says nothing.
+		unknown, _ := m.folders.WriteStateMark(ctx, h.target, state.UID, history) // A host that has just gone down says nothing.
 		if unknown != "" {
-			return result, failure.Permanent.Wrap(ownership.Overtaken(h.place, unknown))
+			return result, failure.Permanent.Wrap(ownership.OvertakenError(h.place, unknown))
 		}
 	}
 	if cloud == nil {
@@ -112,11 +112,11 @@ func (m *Marks) leave(ctx context.Context, order protocol.MarkOrder) (result pro
 }
 
 func isRecovering(state cluster.State) bool {
-	active := state.Active()
+	active := state.ActiveRun()
 	return active != nil && active.Operation == cluster.Recover
 }
 
-func refuseUnknown(history ownership.History, cloud *cloudMarks, hosts []host) error {
+func refuseUnknown(history ownership.MarkHistory, cloud *cloudMarks, hosts []host) error {
 	seen := cloud.sightings()
 	for _, h := range hosts {
 		if h.foreign == nil {
@@ -133,7 +133,7 @@ func refuseUnknown(history ownership.History, cloud *cloudMarks, hosts []host) e
 
 // readHosts returns those of the first hosts that answer and have a claimed folder, in the roster's order.
 // allUnclaimed is true if every one of the first hosts has answered that it has none.
-func (m *Marks) readHosts(ctx context.Context, state cluster.State, exclude []string) (hosts []host, allUnclaimed bool, err error) {
+func (m *Guard) readHosts(ctx context.Context, state cluster.State, exclude []string) (hosts []host, allUnclaimed bool, err error) {
 	servers, err := m.firstServers(ctx, state, exclude)
 	if err != nil || len(servers) == 0 {
 		return nil, false, err
@@ -150,7 +150,7 @@ func (m *Marks) readHosts(ctx context.Context, state cluster.State, exclude []st
 			}
 			hosts[i] = host{sighting: sighting{place: server.Name, mark: folder.Mark}, target: server.Target()}
 			if folder.Owner != state.UID {
-				hosts[i].foreign = ownership.ForeignHost(server.Dir, state.Cluster, folder.Owner)
+				hosts[i].foreign = ownership.ForeignHostError(server.Dir, state.Cluster, folder.Owner)
 			}
 			return nil
 		})
@@ -159,7 +159,7 @@ func (m *Marks) readHosts(ctx context.Context, state cluster.State, exclude []st
 	return slices.DeleteFunc(hosts, func(h host) bool { return h.place == "" }), !slices.Contains(unclaimed, false), err
 }
 
-func (m *Marks) firstServers(ctx context.Context, state cluster.State, exclude []string) ([]protocol.ServerState, error) {
+func (m *Guard) firstServers(ctx context.Context, state cluster.State, exclude []string) ([]protocol.ServerState, error) {
 	var servers []protocol.ServerState
 	for _, member := range state.Roster[:min(len(state.Roster), candidateHosts)] {
 		if len(servers) == markedHosts {

@@ -20,13 +20,13 @@ type reading struct {
 }
 
 // Verify fails as Refused if the cloud or, with ssh, one of the first hosts has a mark that the state does not know.
-func (m *Marks) Verify(ctx context.Context, state cluster.State, ssh bool) error {
+func (m *Guard) Verify(ctx context.Context, state cluster.State, ssh bool) error {
 	_, err := m.verify(ctx, state, ssh)
 	return err
 }
 
 // verify also reports whether the marks that this state has left are all gone, although none of its runs is at work.
-func (m *Marks) verify(ctx context.Context, state cluster.State, ssh bool) (gone bool, err error) {
+func (m *Guard) verify(ctx context.Context, state cluster.State, ssh bool) (gone bool, err error) {
 	found, err := m.read(ctx, state, ssh)
 	if err != nil {
 		return false, err
@@ -41,24 +41,24 @@ func (m *Marks) verify(ctx context.Context, state cluster.State, ssh bool) (gone
 	}
 	// Another state's recovery gives existing hosts a new owner. A run that has begun since may be taking them back.
 	for _, h := range found.hosts {
-		takesBack := latest.Active() != nil && h.mark.Time() <= latest.Marks.Latest().Time()
+		takesBack := latest.ActiveRun() != nil && h.mark.UnixTime() <= latest.Marks.Latest().UnixTime()
 		if h.foreign != nil && !takesBack {
 			return false, failure.Permanent.Errorf("%s: %v", h.place, h.foreign)
 		}
 	}
-	gone = found.vanished && latest.Active() == nil
+	gone = found.vanished && latest.ActiveRun() == nil
 	if !gone {
 		m.checks.of(state.Cluster).pass()
 	}
 	return gone, nil
 }
 
-func (m *Marks) read(ctx context.Context, state cluster.State, ssh bool) (found reading, err error) {
+func (m *Guard) read(ctx context.Context, state cluster.State, ssh bool) (found reading, err error) {
 	// A run at work may have yet to leave its marks, or be removing them.
-	expectsMarks := len(state.Marks) > 0 && state.Active() == nil
+	expectsMarks := len(state.Marks) > 0 && state.ActiveRun() == nil
 	var cloudIsEmpty, allUnclaimed bool
 	var group errgroup.Group
-	if state.Project.Bound() {
+	if state.Project.IsBound() {
 		group.Go(func() error {
 			credentials, err := m.blobs.Credentials(ctx, state.Cluster, state.Credentials)
 			if err != nil {
@@ -66,7 +66,7 @@ func (m *Marks) read(ctx context.Context, state cluster.State, ssh bool) (found 
 			}
 			limited, cancel := context.WithTimeout(ctx, readLimit)
 			defer cancel()
-			found.cloud, _ = m.readCloud(limited, protocol.Account{Cloud: credentials.Cloud, Owner: state.Owner})
+			found.cloud, _ = m.readCloud(limited, protocol.HetznerAccount{Access: credentials.Cloud, Owner: state.Owner})
 			cloudIsEmpty = expectsMarks && found.cloud.isEmpty(limited)
 			return nil
 		})
@@ -78,6 +78,6 @@ func (m *Marks) read(ctx context.Context, state cluster.State, ssh bool) (found 
 		})
 	}
 	err = group.Wait()
-	found.vanished = expectsMarks && len(found.hosts) == 0 && (cloudIsEmpty || allUnclaimed && !state.Project.Bound())
+	found.vanished = expectsMarks && len(found.hosts) == 0 && (cloudIsEmpty || allUnclaimed && !state.Project.IsBound())
 	return found, err
 }

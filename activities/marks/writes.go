@@ -46,7 +46,7 @@ func (c *check) isFresh() bool { return time.Since(time.UnixMilli(c.passed.Load(
 
 // CheckWrite verifies the marks before a worker's first write to a cluster, and again every so often. That stops what
 // has no check of its own: a run that was open in a restored backup, or a pass of the publisher.
-func (m *Marks) CheckWrite(ctx context.Context) error {
+func (m *Guard) CheckWrite(ctx context.Context) error {
 	// Slipway's own IDs have the form KIND/CLUSTER or KIND/CLUSTER/MORE.
 	// A run that was started under another ID is checked when it leaves its mark, and in its servers' workflows.
 	parts := strings.Split(activity.GetInfo(ctx).WorkflowExecution.ID, "/")
@@ -61,11 +61,11 @@ func (m *Marks) CheckWrite(ctx context.Context) error {
 		return nil
 	}
 	state, err := entity.Cluster(ctx, m.client, clusterName)
-	if err != nil || state.Living().UID == "" || isRecovering(state) {
+	if err != nil || state.UnlessDestroyed().UID == "" || isRecovering(state) {
 		return err
 	}
-	active := state.Active()
-	failsOver := active != nil && active.Operation == cluster.Move
+	active := state.ActiveRun()
+	failsOver := active != nil && active.Operation == cluster.MoveFloatingIP
 	gone, err := m.verify(ctx, state, !failsOver)
 	if gone {
 		return failure.Permanent.Errorf("the marks of this state's runs are gone, so another copy of the state may have destroyed the cluster; " +

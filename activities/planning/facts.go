@@ -9,7 +9,7 @@ import (
 )
 
 // readFacts finds out which facts a plan's tasks read.
-func (a *activities) readFacts(ctx context.Context, p *desired.Plan) (changeset.Facts, error) {
-	reads, err := a.blobs.Reads(ctx, p)
+func (a *activities) readFacts(ctx context.Context, p *desired.Cluster) (changeset.Facts, error) {
+	reads, err := a.blobs.FactsByTask(ctx, p)
 	return changeset.Facts{Reads: reads, Servers: facts.HashServers(p)}, err
 }

@@ -24,12 +24,12 @@ import (
 )
 
 // gather also returns the hash of the token, if the request needs Hetzner.
-func (a *activities) gather(ctx context.Context, query protocol.PreviewQuery) (input changeset.Input, token digest.Digest, err error) {
+func (a *activities) gather(ctx context.Context, query protocol.ChangeSetRequest) (input changeset.Input, token digest.Digest, err error) {
 	state, err := entity.Cluster(ctx, a.client, query.Cluster)
 	if err != nil {
 		return input, "", err
 	}
-	input = changeset.Input{Operation: query.Operation, Options: query.Options, Whole: query.IsZero(), Force: query.Force, State: state.Living(), Selected: query.Selected, Keys: query.Keys}
+	input = changeset.Input{Operation: query.Operation, Options: query.Options, WholeCluster: query.SelectsAll(), Force: query.Force, State: state.UnlessDestroyed(), Selected: query.Selected, LoginKeys: query.LoginKeys}
 	names, err := a.cast(ctx, query, &input)
 	if err != nil {
 		return input, "", err
@@ -39,11 +39,11 @@ func (a *activities) gather(ctx context.Context, query protocol.PreviewQuery) (i
 		return input, "", err
 	}
 	for _, server := range servers {
-		known := server.Known()
-		known.Rests = !query.Force && server.Rests(query.Plan)
-		input.Known = append(input.Known, known)
+		known := server.ChangeSetRecord()
+		known.UpToDate = !query.Force && server.IsUpToDate(query.Desired)
+		input.Records = append(input.Records, known)
 	}
-	if query.Operation == cluster.Apply && query.Inputs {
+	if query.Operation == cluster.Apply && query.CompareInputs {
 		if err := a.compareInputs(ctx, query, &input); err != nil {
 			return input, "", err
 		}
@@ -51,14 +51,14 @@ func (a *activities) gather(ctx context.Context, query protocol.PreviewQuery) (i
 	if err := a.gatherDelivery(ctx, query, &input); err != nil {
 		return input, "", err
 	}
-	if query.Cloud.Token != "" {
-		token, err = a.survey(ctx, query.Cloud, &input)
+	if query.Hetzner.Token != "" {
+		token, err = a.survey(ctx, query.Hetzner, &input)
 	}
 	if err == nil && input.Project != nil && (query.Operation != cluster.Destroy || !query.Force) {
-		err = failure.Permanent.Wrap(changeset.CheckProject(input.State, token, input.Project))
+		err = failure.Permanent.Wrap(changeset.CheckHetznerProject(input.State, token, input.Project))
 	}
 	// Machines that enroll have just called, and one that another state has must not hold up the others.
-	if err == nil && query.Operation == cluster.Apply && !query.NoRefresh && query.Extends == "" {
+	if err == nil && query.Operation == cluster.Apply && !query.NoRefresh && query.ExpectedDesired == "" {
 		err = a.refresh(ctx, query, &input, servers)
 	}
 	if err == nil {
@@ -75,24 +75,24 @@ func (a *activities) rereadMarks(ctx context.Context, input *changeset.Input) er
 }
 
 // cast fills in the plans and the roster, and returns the names that the roster's states are still under.
-func (a *activities) cast(ctx context.Context, query protocol.PreviewQuery, input *changeset.Input) (names []string, err error) {
+func (a *activities) cast(ctx context.Context, query protocol.ChangeSetRequest, input *changeset.Input) (names []string, err error) {
 	state := &input.State
-	if input.Roster = state.Roster; !query.Operation.Planned() {
+	if input.Roster = state.Roster; !query.Operation.WorksFromDesired() {
 		return cluster.Names(input.Roster), nil
 	}
-	if input.Plan, err = a.blobs.Plan(ctx, query.Cluster, query.Plan); err != nil {
+	if input.Desired, err = a.blobs.Desired(ctx, query.Cluster, query.Desired); err != nil {
 		return nil, err
 	}
-	if state.Plan != "" {
-		if input.Applied, err = a.blobs.Plan(ctx, query.Cluster, state.Plan); err != nil {
+	if state.Desired != "" {
+		if input.Applied, err = a.blobs.Desired(ctx, query.Cluster, state.Desired); err != nil {
 			return nil, err
 		}
 	}
-	if query.Operation == cluster.Build {
-		input.Roster = []cluster.Member{{Name: input.Plan.Servers[0].Name, Cloud: true}}
+	if query.Operation == cluster.BuildImage {
+		input.Roster = []cluster.Member{{Name: input.Desired.Servers[0].Name, Hetzner: true}}
 		return cluster.Names(input.Roster), nil
 	}
-	roster, renames, err := state.NextRoster(input.Plan)
+	roster, renames, err := state.NextRoster(input.Desired)
 	input.Roster, names = roster, cluster.Names(roster)
 	for _, rename := range renames {
 		names[slices.Index(names, rename.To)] = rename.From
@@ -100,59 +100,59 @@ func (a *activities) cast(ctx context.Context, query protocol.PreviewQuery, inpu
 	return names, failure.Permanent.Wrap(err)
 }
 
-func (a *activities) survey(ctx context.Context, cloud protocol.Cloud, input *changeset.Input) (digest.Digest, error) {
-	api, err := a.clouds.Open(protocol.Account{Cloud: cloud, Owner: input.State.Owner})
+func (a *activities) survey(ctx context.Context, cloud protocol.HetznerAccess, input *changeset.Input) (digest.Digest, error) {
+	api, err := a.clouds.Open(protocol.HetznerAccount{Access: cloud, Owner: input.State.Owner})
 	if err != nil {
 		return "", err
 	}
 	var servers, images []int64
-	for i, known := range input.Known {
+	for i, known := range input.Records {
 		if known.ProviderID != 0 && input.Selected.Has(i) {
 			servers = append(servers, known.ProviderID)
 		}
 	}
-	for _, server := range cmp.Or(input.Plan, &desired.Plan{}).Servers {
-		if id, err := strconv.ParseInt(cmp.Or(server.Hetzner, &desired.Hetzner{}).Image, 10, 64); err == nil && !slices.Contains(images, id) {
+	for _, server := range cmp.Or(input.Desired, &desired.Cluster{}).Servers {
+		if id, err := strconv.ParseInt(cmp.Or(server.Hetzner, &desired.HetznerServer{}).Image, 10, 64); err == nil && !slices.Contains(images, id) {
 			images = append(images, id)
 		}
 	}
-	input.Project, err = api.Survey(ctx, servers, images)
-	return api.Token, err
+	input.Project, err = api.ReadInventory(ctx, servers, images)
+	return api.TokenHash, err
 }
 
 // compareInputs finds the secrets that have changed since the last apply, and the completed tasks that would notice anything.
-func (a *activities) compareInputs(ctx context.Context, query protocol.PreviewQuery, input *changeset.Input) (err error) {
+func (a *activities) compareInputs(ctx context.Context, query protocol.ChangeSetRequest, input *changeset.Input) (err error) {
 	if input.ChangedSecrets, err = a.changedSecrets(ctx, query.Cluster, input.State.Credentials, query.Credentials); err != nil {
 		return err
 	}
-	if input.Facts, err = a.readFacts(ctx, input.Plan); err != nil {
+	if input.Facts, err = a.readFacts(ctx, input.Desired); err != nil {
 		return err
 	}
 	nonce := uuid.NewString()
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(8)
-	for i, server := range input.Plan.Servers {
-		known := &input.Known[i]
+	for i, server := range input.Desired.Servers {
+		known := &input.Records[i]
 		group.Go(func() error {
 			for _, index := range server.Tasks {
-				task := &input.Plan.Tasks[index]
+				task := &input.Desired.Tasks[index]
 				entry := known.Entry(task.Name)
-				if !entry.Recorded() {
+				if !entry.HasRun() {
 					entry = known.Entry(task.RenamedFrom)
 				}
 				if !input.Selected.Has(i) || !task.HasInputs || entry.State != ledger.Completed || entry.Inputs == "" {
 					continue
 				}
 				inputs, err := a.hash(ctx, protocol.InputQuery{HashKey: input.State.HashKey, Installed: entry.Inputs, TaskRef: protocol.TaskRef{
-					Cluster: query.Cluster, Server: server.Name, Task: task.Name, Op: op.Install, Plan: query.Plan, Index: i, Nonce: nonce,
-					Origin: ledger.Origin{Plan: query.Plan, Credentials: query.Credentials, Task: index},
+					Cluster: query.Cluster, Server: server.Name, Task: task.Name, Op: op.Install, Desired: query.Desired, Index: i, Nonce: nonce,
+					Origin: ledger.Origin{Desired: query.Desired, Credentials: query.Credentials, Task: index},
 				}})
 				// An output that is missing now is one that the run has yet to produce.
 				if err != nil && failure.KindOf(err) != failure.Permanent {
 					return err
 				}
 				if err == nil && inputs.Hash != entry.Inputs {
-					known.NewInputs = append(known.NewInputs, task.Name)
+					known.ChangedInputs = append(known.ChangedInputs, task.Name)
 				}
 			}
 			return nil

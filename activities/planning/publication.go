@@ -13,20 +13,20 @@ import (
 	"github.com/slipway/slipway/internal/protocol"
 )
 
-// Forecaster says what publishing a source would do, after an apply on the selected servers.
-type Forecaster func(context.Context, ownership.Owner, publish.Source, protocol.PreviewQuery) (publish.Report, error)
+// PublicationDryRun says what publishing a source would do, after an apply on the selected servers.
+type PublicationDryRun func(context.Context, ownership.Owner, publish.Source, protocol.ChangeSetRequest) (publish.Report, error)
 
-func (a *activities) foreseePublication(ctx context.Context, query protocol.PreviewQuery, input *changeset.Input) (err error) {
+func (a *activities) foreseePublication(ctx context.Context, query protocol.ChangeSetRequest, input *changeset.Input) (err error) {
 	if query.Operation != cluster.Apply && query.Operation != cluster.Destroy {
 		return nil
 	}
 	if input.ProtectedServices, err = a.protectedServices(ctx, input); err != nil {
 		return err
 	}
-	if query.Operation == cluster.Destroy && !input.Whole {
+	if query.Operation == cluster.Destroy && !input.WholeCluster {
 		return nil
 	}
-	source := publish.Source{Plan: query.Plan, Credentials: cmp.Or(query.Credentials, input.State.Credentials)}
+	source := publish.Source{Desired: query.Desired, Credentials: cmp.Or(query.Credentials, input.State.Credentials)}
 	input.Publication, err = a.foresee(ctx, input.State.Owner, source, query)
 	// After a recovery, only the state's plan knows of the protection.
 	for _, service := range input.ProtectedServices {
@@ -39,10 +39,10 @@ func (a *activities) foreseePublication(ctx context.Context, query protocol.Prev
 
 // protectedServices returns those that the state's plan sets protect on.
 func (a *activities) protectedServices(ctx context.Context, input *changeset.Input) (desired.Services, error) {
-	if input.State.Plan == "" {
+	if input.State.Desired == "" {
 		return nil, nil
 	}
-	applied, err := a.blobs.Plan(ctx, input.State.Cluster, input.State.Plan)
+	applied, err := a.blobs.Desired(ctx, input.State.Cluster, input.State.Desired)
 	if err != nil {
 		return nil, err
 	}

@@ -29,7 +29,7 @@ const (
 
 // refresh logs in to every selected host with the request's credentials, and reads its markers.
 // The servers go by the indexes of the input's roster.
-func (a *activities) refresh(ctx context.Context, query protocol.PreviewQuery, input *changeset.Input, servers []protocol.ServerState) error {
+func (a *activities) refresh(ctx context.Context, query protocol.ChangeSetRequest, input *changeset.Input, servers []protocol.ServerState) error {
 	credentials, err := a.blobs.Credentials(ctx, query.Cluster, query.Credentials)
 	if err != nil {
 		return err
@@ -38,21 +38,21 @@ func (a *activities) refresh(ctx context.Context, query protocol.PreviewQuery, i
 	defer cancel()
 	var group errgroup.Group
 	group.SetLimit(hostsAtOnce)
-	if slices.ContainsFunc(input.Plan.Servers, func(s desired.Server) bool { return s.SSH.Bastion != nil }) {
+	if slices.ContainsFunc(input.Desired.Servers, func(s desired.Server) bool { return s.SSH.Bastion != nil }) {
 		group.SetLimit(hostsAtOnceByBastion)
 	}
-	for i, planned := range input.Plan.Servers {
+	for i, planned := range input.Desired.Servers {
 		server := servers[i]
 		if server.Removed {
-			server = entity.BlankServer(query.Cluster, planned.Name)
+			server = entity.EmptyServer(query.Cluster, planned.Name)
 		}
-		server.Adopt(planned.Host, credentials.KeysFor(planned.Host))
+		server.SetHost(planned.Host, credentials.KeysFor(planned.Host))
 		if !input.Selected.Has(i) || !canLogIn(input, &server, servers) {
 			continue
 		}
 		group.Go(func() error {
 			// A run that follows a plan may use that plan's connections.
-			input.Known[i].Refresh = a.readHost(reading, &server, query.Approved == "")
+			input.Records[i].Observed = a.readHost(reading, &server, query.Approved == "")
 			return nil
 		})
 	}
@@ -64,7 +64,7 @@ func (a *activities) refresh(ctx context.Context, query protocol.PreviewQuery, i
 // It gives the server the address and the key of a bastion of the cluster's own.
 func canLogIn(input *changeset.Input, server *protocol.ServerState, all []protocol.ServerState) bool {
 	if bastion := server.Host.SSH.Bastion; bastion != nil && bastion.Server != "" {
-		at := slices.Index(input.Plan.ServerNames(), bastion.Server)
+		at := slices.Index(input.Desired.ServerNames(), bastion.Server)
 		if at < 0 || all[at].HostKey == "" || !isUp(input, &all[at]) {
 			return false
 		}
@@ -84,27 +84,27 @@ func isUp(input *changeset.Input, server *protocol.ServerState) bool {
 	return machine != nil && machine.Status == "running" && machine.IPv4 == server.PublicIP
 }
 
-func (a *activities) readHost(ctx context.Context, server *protocol.ServerState, anew bool) *changeset.Refresh {
+func (a *activities) readHost(ctx context.Context, server *protocol.ServerState, anew bool) *changeset.HostObservation {
 	target := server.Target()
 	target.Dir = cmp.Or(server.Dir, server.WantedDir())
 	if anew {
-		a.folders.Forget(target)
+		a.folders.Disconnect(target)
 	}
 	folder, err := a.folders.Read(ctx, target, hostLimit)
 	if err != nil {
-		return &changeset.Refresh{Fault: text.Line(failure.Message(err), 300)}
+		return &changeset.HostObservation{Error: text.Line(failure.Message(err), 300)}
 	}
-	return &changeset.Refresh{
-		Traces: folder.Traces, Dir: target.Dir, Owner: folder.Owner, Mark: folder.Mark,
-		HostKey: folder.HostKey, Pinned: server.HostKey, NewKeys: newKeys(server.Host.Name, target, folder),
+	return &changeset.HostObservation{
+		HostMarkers: folder.HostMarkers, Dir: target.Dir, Owner: folder.Owner, Mark: folder.Mark,
+		HostKey: folder.HostKey, PinnedKey: server.HostKey, NewKeys: newKeys(server.Host.Name, target, folder),
 	}
 }
 
-func newKeys(server string, target protocol.Target, folder ssh.Folder) (keys []changeset.HostKey) {
-	if via := target.Via; via != nil && via.Trust.FirstContact() {
+func newKeys(server string, target protocol.Target, folder ssh.WorkDirState) (keys []changeset.HostKey) {
+	if via := target.Via; via != nil && via.Trust.TrustsOnFirstUse() {
 		keys = append(keys, changeset.HostKey{Server: "bastion " + via.Address, Address: via.Address, Fingerprint: folder.BastionKey.Fingerprint()})
 	}
-	if target.Trust.FirstContact() {
+	if target.Trust.TrustsOnFirstUse() {
 		keys = append(keys, changeset.HostKey{Server: server, Address: target.Address, Fingerprint: folder.HostKey.Fingerprint()})
 	}
 	return keys

@@ -15,7 +15,7 @@ import (
 )
 
 // askPublisher leaves it to Temporal to try again if the publisher is closing or handing over.
-func (a *Activities) askPublisher(ctx context.Context, errand protocol.Errand) (done protocol.ErrandDone, err error) {
+func (a *Activities) askPublisher(ctx context.Context, errand protocol.PublisherRequest) (done protocol.PublisherResponse, err error) {
 	if errand.Source, err = a.complete(ctx, errand); err != nil {
 		return done, err
 	}
@@ -26,7 +26,7 @@ func (a *Activities) askPublisher(ctx context.Context, errand protocol.Errand) (
 	info := activity.GetInfo(ctx)
 	update := client.UpdateWorkflowOptions{
 		WorkflowID: protocol.PublisherID(errand.Owner.Cluster), UpdateID: info.WorkflowExecution.RunID + "/" + info.ActivityID,
-		UpdateName: protocol.ErrandUpdate, Args: []any{errand}, WaitForStage: client.WorkflowUpdateStageCompleted,
+		UpdateName: protocol.PublisherRequestUpdate, Args: []any{errand}, WaitForStage: client.WorkflowUpdateStageCompleted,
 	}
 	open, err := entity.IsOpen(ctx, a.client, update.WorkflowID)
 	if err != nil {
@@ -36,7 +36,7 @@ func (a *Activities) askPublisher(ctx context.Context, errand protocol.Errand) (
 	if open {
 		handle, err = a.client.UpdateWorkflow(ctx, update)
 	} else if handle, err = a.startWith(ctx, errand, update); err == nil && handle == nil {
-		return protocol.ErrandDone{Report: new(publish.State).Forget(errand.Names)}, nil
+		return protocol.PublisherResponse{Report: new(publish.State).Forget(errand.Names)}, nil
 	}
 	if err == nil {
 		err = handle.Get(ctx, &done)
@@ -48,25 +48,25 @@ func (a *Activities) askPublisher(ctx context.Context, errand protocol.Errand) (
 }
 
 // complete drops a plan that has no services, and gives a destroy that brings no credentials the cluster's.
-func (a *Activities) complete(ctx context.Context, errand protocol.Errand) (publish.Source, error) {
+func (a *Activities) complete(ctx context.Context, errand protocol.PublisherRequest) (publish.Source, error) {
 	source := errand.Source
-	if errand.Chore == protocol.UnpublishChore && source.Credentials == "" {
+	if errand.Op == protocol.PublisherUnpublish && source.Credentials == "" {
 		state, err := entity.Cluster(ctx, a.client, errand.Owner.Cluster)
 		return publish.Source{Credentials: state.Credentials}, err
 	}
-	services, err := a.readServices(ctx, protocol.BlobRef{Cluster: errand.Owner.Cluster, Digest: source.Plan})
+	services, err := a.readServices(ctx, protocol.BlobRef{Cluster: errand.Owner.Cluster, Digest: source.Desired})
 	if len(services) == 0 {
-		source.Plan = ""
+		source.Desired = ""
 	}
 	return source, err
 }
 
 // approval returns the deletions in the errand's approved preview, or nil if it names none.
-func (a *Activities) approval(ctx context.Context, errand protocol.Errand) (*publish.Approval, error) {
-	if errand.Approved == "" {
+func (a *Activities) approval(ctx context.Context, errand protocol.PublisherRequest) (*publish.Approval, error) {
+	if errand.ApprovedChangeSet == "" {
 		return nil, nil //nolint:nilnil // Only an errand that publishes a plan has an approval.
 	}
-	approved, err := a.blobs.Preview(ctx, errand.Owner.Cluster, errand.Approved)
+	approved, err := a.blobs.ChangeSet(ctx, errand.Owner.Cluster, errand.ApprovedChangeSet)
 	if err != nil {
 		return nil, err
 	}
@@ -74,13 +74,13 @@ func (a *Activities) approval(ctx context.Context, errand protocol.Errand) (*pub
 }
 
 // startWith starts the publisher afresh, or from its last state if someone has terminated it. If there is no use for one, it returns no handle.
-func (a *Activities) startWith(ctx context.Context, errand protocol.Errand, update client.UpdateWorkflowOptions) (client.WorkflowUpdateHandle, error) {
+func (a *Activities) startWith(ctx context.Context, errand protocol.PublisherRequest, update client.UpdateWorkflowOptions) (client.WorkflowUpdateHandle, error) {
 	state, err := entity.Publisher(ctx, a.client, errand.Owner)
-	if restocks := errand.Source.Credentials != "" && state.Scope().Restock; err != nil || state.Idle() && errand.Source.Plan == "" && !restocks {
+	if restocks := errand.Source.Credentials != "" && state.Scope().Discover; err != nil || state.IsIdle() && errand.Source.Desired == "" && !restocks {
 		return nil, err
 	}
 	start := a.client.NewWithStartWorkflowOperation(client.StartWorkflowOptions{
-		ID: update.WorkflowID, TaskQueue: protocol.Queue,
+		ID: update.WorkflowID, TaskQueue: protocol.MainQueue,
 		WorkflowIDConflictPolicy: enums.WORKFLOW_ID_CONFLICT_POLICY_USE_EXISTING, StaticSummary: "publisher of " + state.Cluster,
 	}, protocol.PublisherWorkflow, state)
 	return a.client.UpdateWithStartWorkflow(ctx, client.UpdateWithStartWorkflowOptions{StartWorkflowOperation: start, UpdateOptions: update})

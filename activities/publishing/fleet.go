@@ -19,16 +19,16 @@ import (
 // fleet is some of a plan's servers, as they stand. Its slices run parallel, sorted by name.
 type fleet struct {
 	cluster  cluster.State
-	machines []publish.Machine
+	machines []publish.Server
 	states   []protocol.ServerState
 }
 
 // muster reads what the state has on servers, under whatever name it has them by now.
-func (a *Activities) muster(ctx context.Context, clusterName string, p *desired.Plan, names []string) (f fleet, err error) {
+func (a *Activities) muster(ctx context.Context, clusterName string, p *desired.Cluster, names []string) (f fleet, err error) {
 	if f.cluster, err = entity.Cluster(ctx, a.client, clusterName); err != nil {
 		return f, err
 	}
-	applied, err := a.plan(ctx, protocol.BlobRef{Cluster: clusterName, Digest: f.cluster.Plan})
+	applied, err := a.plan(ctx, protocol.BlobRef{Cluster: clusterName, Digest: f.cluster.Desired})
 	if err != nil {
 		return f, err
 	}
@@ -44,7 +44,7 @@ func (a *Activities) muster(ctx context.Context, clusterName string, p *desired.
 	}
 	var holders []string
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
-		machine, holder := publish.Machine{Name: name, Formerly: formerly[name], Gone: true}, name
+		machine, holder := publish.Server{Name: name, FormerName: formerly[name], Gone: true}, name
 		for _, candidate := range []string{nowCalled[name], formerly[name], name} {
 			if enrolled[candidate] {
 				holder, machine.Gone = candidate, false
@@ -61,7 +61,7 @@ func (a *Activities) muster(ctx context.Context, clusterName string, p *desired.
 	return f, nil
 }
 
-func describe(ctx context.Context, machine *publish.Machine, state *protocol.ServerState) {
+func describe(ctx context.Context, machine *publish.Server, state *protocol.ServerState) {
 	if machine.Gone = machine.Gone || state.Removed; machine.Gone {
 		return
 	}
@@ -69,7 +69,7 @@ func describe(ctx context.Context, machine *publish.Machine, state *protocol.Ser
 	machine.Unresolved = state.PublicIP != "" && machine.Public == "" || state.PrivateIP != "" && machine.Private == ""
 	machine.Off, machine.Gone = state.ProviderState == protocol.ProviderOff, state.ProviderState == protocol.ProviderAbsent
 	if state.Dir != "" {
-		machine.Holder = state.Name
+		machine.StateName = state.Name
 	}
 }
 
@@ -90,24 +90,24 @@ func resolve(ctx context.Context, host string) string {
 
 // askProvider replaces what was last seen of Hetzner's servers with how they stand now. What it cannot learn stays as it was.
 func (a *Activities) askProvider(ctx context.Context, scope publish.Scope, f fleet) {
-	if !slices.ContainsFunc(f.machines, func(m publish.Machine) bool { return m.ID != 0 }) {
+	if !slices.ContainsFunc(f.machines, func(m publish.Server) bool { return m.ID != 0 }) {
 		return
 	}
 	credentials, err := a.blobs.Credentials(ctx, scope.Owner.Cluster, cmp.Or(f.cluster.Credentials, scope.Credentials))
 	if err != nil || credentials.Cloud.Token == "" {
 		return
 	}
-	api, err := a.clouds.Open(protocol.Account{Cloud: credentials.Cloud, Owner: f.cluster.Owner})
+	api, err := a.clouds.Open(protocol.HetznerAccount{Access: credentials.Cloud, Owner: f.cluster.Owner})
 	if err != nil {
 		return
 	}
-	listed, err := api.Server.AllWithOpts(ctx, hcloud.ServerListOpts{ListOpts: api.Own()})
+	listed, err := api.Server.AllWithOpts(ctx, hcloud.ServerListOpts{ListOpts: api.ListOwned()})
 	for i := 0; i < len(f.machines) && err == nil; i++ {
 		machine := &f.machines[i]
 		var server *hcloud.Server
 		if at := slices.IndexFunc(listed, func(s *hcloud.Server) bool { return s.ID == machine.ID }); at >= 0 {
 			server = listed[at]
-		} else if machine.ID == 0 || machine.Gone || api.Token != f.cluster.Project.Token {
+		} else if machine.ID == 0 || machine.Gone || api.TokenHash != f.cluster.Project.Token {
 			continue
 		} else if server, _, err = api.Server.GetByID(ctx, machine.ID); err != nil {
 			return
@@ -127,7 +127,7 @@ func (f fleet) anticipate(ctx context.Context, servers []desired.Server) {
 		case server.Hetzner == nil:
 			machine.Gone, machine.Public, machine.Private = false, resolve(ctx, server.Address), resolve(ctx, server.PrivateAddress)
 		case machine.Gone || machine.ID == 0:
-			*machine = publish.Machine{Name: server.Name, Public: unknown, Private: unknown}
+			*machine = publish.Server{Name: server.Name, Public: unknown, Private: unknown}
 		case machine.Private == "":
 			machine.Private = unknown
 		}
@@ -135,5 +135,5 @@ func (f fleet) anticipate(ctx context.Context, servers []desired.Server) {
 }
 
 func (f fleet) index(name string) (int, bool) {
-	return slices.BinarySearchFunc(f.machines, name, func(m publish.Machine, name string) int { return cmp.Compare(m.Name, name) })
+	return slices.BinarySearchFunc(f.machines, name, func(m publish.Server, name string) int { return cmp.Compare(m.Name, name) })
 }

@@ -14,28 +14,28 @@ func (a *Activities) checkHandover(ctx context.Context, run protocol.RunRef) (pu
 	if err != nil {
 		return publish.Wait{}, err
 	}
-	services, err := a.readServices(ctx, protocol.BlobRef{Cluster: run.Owner.Cluster, Digest: state.Plan})
+	services, err := a.readServices(ctx, protocol.BlobRef{Cluster: run.Owner.Cluster, Digest: state.Desired})
 	if err != nil {
 		return publish.Wait{}, err
 	}
-	p, err := a.plan(ctx, protocol.BlobRef{Cluster: run.Owner.Cluster, Digest: run.Plan})
+	p, err := a.plan(ctx, protocol.BlobRef{Cluster: run.Owner.Cluster, Digest: run.Desired})
 	if err != nil {
 		return publish.Wait{}, err
 	}
-	redefined := publish.Redefined(services, p)
+	redefined := publish.RedefinedServices(services, p)
 	if len(redefined) == 0 {
 		return publish.Wait{}, nil
 	}
 	scope := state.Scope()
-	scope.Restock = false
+	scope.Discover = false
 	published, err := a.survey(ctx, scope, nil)
 	if err != nil {
 		return publish.Wait{}, err
 	}
-	scope.Plan = run.Plan
+	scope.Desired = run.Desired
 	coming, err := a.survey(ctx, scope, nil)
 	if err != nil {
 		return publish.Wait{}, err
 	}
-	return publish.Handover(redefined, &published, &coming), nil
+	return publish.CutoverWait(redefined, &published, &coming), nil
 }

@@ -40,15 +40,15 @@ func New(c client.Client, blobs *blob.Store, clouds *hetznerapi.Clients, keys ss
 
 // Register adds the activities to a worker.
 func (a *Activities) Register(r registry.Queue) {
-	registry.Add(r, protocol.AskPublisher, a.askPublisher)
-	registry.Add(r, protocol.TryPublication, a.tryPublication)
+	registry.Add(r, protocol.CallPublisher, a.askPublisher)
+	registry.Add(r, protocol.DryRunPublication, a.tryPublication)
 	registry.Add(r, protocol.ReadServices, a.readServices)
-	registry.Add(r, protocol.SurveyServices, a.surveyServices)
-	registry.Add(r, protocol.CheckRecovery, a.checkRecovery)
+	registry.Add(r, protocol.ObserveServices, a.surveyServices)
+	registry.Add(r, protocol.CheckServerHealth, a.checkRecovery)
 	registry.Add(r, protocol.ReviewRollout, a.reviewRollout)
-	registry.Add(r, protocol.CheckHandover, a.checkHandover)
-	registry.Add(r, protocol.Balance, a.balance)
-	registry.Add(r, protocol.Point, a.point)
+	registry.Add(r, protocol.CheckCutover, a.checkHandover)
+	registry.Add(r, protocol.ReconcileBalancer, a.balance)
+	registry.Add(r, protocol.ReconcileRecord, a.point)
 }
 
 func (a *Activities) target(ctx context.Context, cluster, server string) (protocol.Target, error) {
@@ -62,13 +62,13 @@ func (a *Activities) readServices(ctx context.Context, ref protocol.BlobRef) (de
 }
 
 // plan returns an empty one for no digest, and with any error.
-func (a *Activities) plan(ctx context.Context, ref protocol.BlobRef) (*desired.Plan, error) {
+func (a *Activities) plan(ctx context.Context, ref protocol.BlobRef) (*desired.Cluster, error) {
 	if ref.Digest == "" {
-		return &desired.Plan{}, nil
+		return &desired.Cluster{}, nil
 	}
-	p, err := a.blobs.Plan(ctx, ref.Cluster, ref.Digest)
+	p, err := a.blobs.Desired(ctx, ref.Cluster, ref.Digest)
 	if err != nil {
-		return &desired.Plan{}, err
+		return &desired.Cluster{}, err
 	}
 	return p, nil
 }

@@ -18,7 +18,7 @@ import (
 func (a *Activities) reviewRollout(ctx context.Context, query protocol.RolloutQuery) (rollout.Review, error) {
 	name := query.Run.Owner.Cluster
 	coming, names, err := a.rolloutPlan(ctx, query.Run)
-	if err != nil || coming.OnlyUndoes() {
+	if err != nil || coming.OnlyRemovesTasks() {
 		return rollout.Review{}, err
 	}
 	var services []rollout.Service
@@ -35,7 +35,7 @@ func (a *Activities) reviewRollout(ctx context.Context, query protocol.RolloutQu
 	unhealthy := slices.ContainsFunc(services, func(service rollout.Service) bool { return len(service.Unhealthy) > 0 })
 	for i, server := range names {
 		servers[i] = rollout.Server{Name: server, Selected: query.Selected.Has(i), Done: query.Finished.Has(i)}
-		if servers[i].Selected && !query.Resting.Has(i) && (unhealthy || !query.NoneFailedBefore) {
+		if servers[i].Selected && !query.UpToDate.Has(i) && (unhealthy || !query.NoneFailedBefore) {
 			indexes, asked = append(indexes, i), append(asked, server)
 		}
 	}
@@ -44,51 +44,51 @@ func (a *Activities) reviewRollout(ctx context.Context, query protocol.RolloutQu
 		return rollout.Review{}, err
 	}
 	for at, i := range indexes {
-		servers[i] = states[at].InRollout(query.Run, query.Finished.Has(i))
+		servers[i] = states[at].RolloutServer(query.Run, query.Finished.Has(i))
 	}
-	return rollout.NewReview(servers, services, query.Verdicts), nil
+	return rollout.NewReview(servers, services, query.BarrierResults), nil
 }
 
 // rolloutPlan returns a run's plan or else the applied one, and the names of the run's servers by index.
-func (a *Activities) rolloutPlan(ctx context.Context, run protocol.RunRef) (*desired.Plan, []string, error) {
-	if run.Operation.Planned() {
-		p, err := a.plan(ctx, protocol.BlobRef{Cluster: run.Owner.Cluster, Digest: run.Plan})
+func (a *Activities) rolloutPlan(ctx context.Context, run protocol.RunRef) (*desired.Cluster, []string, error) {
+	if run.Operation.WorksFromDesired() {
+		p, err := a.plan(ctx, protocol.BlobRef{Cluster: run.Owner.Cluster, Digest: run.Desired})
 		return p, p.ServerNames(), err
 	}
 	state, err := entity.Cluster(ctx, a.client, run.Owner.Cluster)
 	if err != nil {
 		return nil, nil, err
 	}
-	p, err := a.plan(ctx, protocol.BlobRef{Cluster: run.Owner.Cluster, Digest: state.Plan})
+	p, err := a.plan(ctx, protocol.BlobRef{Cluster: run.Owner.Cluster, Digest: state.Desired})
 	return p, cluster.Names(state.Roster), err
 }
 
-func (a *Activities) availability(ctx context.Context, run protocol.RunRef, coming *desired.Plan) ([]publish.Availability, error) {
+func (a *Activities) availability(ctx context.Context, run protocol.RunRef, coming *desired.Cluster) ([]publish.Availability, error) {
 	state, err := entity.Publisher(ctx, a.client, run.Owner)
-	if err != nil || state.Plan == "" {
+	if err != nil || state.Desired == "" {
 		return nil, err
 	}
 	scope := state.Scope()
-	scope.Restock = false
+	scope.Discover = false
 	survey, err := a.survey(ctx, scope, nil)
 	if err != nil {
 		return nil, err
 	}
 	available := state.Availability(&survey, coming, time.Now())
 	for _, service := range available {
-		scope.Only = append(scope.Only, service.Unhealthy...)
+		scope.OnlyServers = append(scope.OnlyServers, service.Unhealthy...)
 	}
-	if len(scope.Only) == 0 {
+	if len(scope.OnlyServers) == 0 {
 		return available, nil
 	}
-	if run.Plan != "" {
-		scope.Plan = run.Plan
+	if run.Desired != "" {
+		scope.Desired = run.Desired
 	}
 	if survey, err = a.survey(ctx, scope, nil); err != nil {
 		return nil, err
 	}
 	for i := range available {
-		available[i].Reconsider(&survey)
+		available[i].ApplyProbes(&survey)
 	}
 	return available, nil
 }

@@ -30,22 +30,22 @@ type forecast struct {
 }
 
 // trusts reports whether to take an instance for healthy without a probe: the apply is about to make it.
-func (f *forecast) trusts(service desired.Service, instance desired.Instance, machine publish.Machine) bool {
+func (f *forecast) trusts(service desired.Service, instance desired.Instance, machine publish.Server) bool {
 	address := machine.Address(instance.Private)
-	return f != nil && address != "" && (publish.IsPlaceholder(address) || !f.publisher.Knows(service.Name, instance, machine))
+	return f != nil && address != "" && (publish.IsPlaceholder(address) || !f.publisher.HasInstance(service.Name, instance, machine))
 }
 
-func (a *Activities) surveyServices(ctx context.Context, scope publish.Scope) (publish.Survey, error) {
+func (a *Activities) surveyServices(ctx context.Context, scope publish.Scope) (publish.Observation, error) {
 	return a.survey(ctx, scope, nil)
 }
 
 // survey looks at how things stand or, with a forecast, at how an apply will leave them.
-func (a *Activities) survey(ctx context.Context, scope publish.Scope, coming *forecast) (survey publish.Survey, err error) {
-	p, err := a.plan(ctx, protocol.BlobRef{Cluster: scope.Owner.Cluster, Digest: scope.Plan})
+func (a *Activities) survey(ctx context.Context, scope publish.Scope, coming *forecast) (survey publish.Observation, err error) {
+	p, err := a.plan(ctx, protocol.BlobRef{Cluster: scope.Owner.Cluster, Digest: scope.Desired})
 	if err != nil {
 		return survey, err
 	}
-	survey = publish.Survey{Services: scope.Narrow(p.Services), Partial: len(scope.Only) > 0, SkipSSH: scope.SkipSSH}
+	survey = publish.Observation{Services: scope.Filter(p.Services), Partial: len(scope.OnlyServers) > 0, SkipSSH: scope.SkipSSH}
 	survey.UptimeTick = publish.UptimeTick(p.Services)
 	if survey.Partial && len(survey.Services) == 0 {
 		return survey, nil
@@ -61,27 +61,27 @@ func (a *Activities) survey(ctx context.Context, scope publish.Scope, coming *fo
 	if a.askProvider(ctx, scope, f); coming != nil {
 		f.anticipate(ctx, dag.Pick(coming.selected, p.Servers))
 	}
-	if survey.Ended, err = a.ended(ctx, f, scope.Nonces); err != nil {
+	if survey.EndedRuns, err = a.ended(ctx, f, scope.RunNonces); err != nil {
 		return survey, err
 	}
 	if scope.SkipSSH {
 		for i := range f.machines {
-			f.machines[i].Holder = ""
+			f.machines[i].StateName = ""
 		}
 	}
-	if scope.Restock {
+	if scope.Discover {
 		stock, err := a.takeStock(ctx, scope)
-		if survey.Stock = &stock; err != nil {
-			survey.Stock = &publish.Stock{Fault: failure.Message(hetznerapi.Classify("searching the project for the cluster's balancers and records", err))}
+		if survey.Discovered = &stock; err != nil {
+			survey.Discovered = &publish.Discovered{Error: failure.Message(hetznerapi.Classify("searching the project for the cluster's balancers and records", err))}
 		}
 	}
-	survey.Machines, survey.Probes = f.machines, a.probeAll(ctx, survey.Services, f, coming)
+	survey.Servers, survey.Probes = f.machines, a.probeAll(ctx, survey.Services, f, coming)
 	// A probe that was cut short says nothing.
 	return survey, ctx.Err()
 }
 
 func (a *Activities) ended(ctx context.Context, f fleet, nonces []string) ([]string, error) {
-	active := f.cluster.Active()
+	active := f.cluster.ActiveRun()
 	if active == nil || len(nonces) == 0 {
 		return nonces, nil
 	}
@@ -98,7 +98,7 @@ func (a *Activities) probeAll(ctx context.Context, services desired.Services, f 
 		for j, instance := range service.Instances {
 			at, _ := f.index(instance.Server)
 			group.Go(func() error {
-				if probes[i][j].Result = publish.Passed; !coming.trusts(service, instance, f.machines[at]) {
+				if probes[i][j].Result = publish.ProbePassed; !coming.trusts(service, instance, f.machines[at]) {
 					probes[i][j] = a.probe(ctx, service.Health, instance, f.machines[at], &f.states[at])
 					probes[i][j].Reason = text.Line(probes[i][j].Reason, publish.MaxReason)
 				}
@@ -110,7 +110,7 @@ func (a *Activities) probeAll(ctx context.Context, services desired.Services, f 
 	return probes
 }
 
-func (a *Activities) probe(ctx context.Context, wanted desired.Health, instance desired.Instance, machine publish.Machine, state *protocol.ServerState) publish.Probe {
+func (a *Activities) probe(ctx context.Context, wanted desired.Health, instance desired.Instance, machine publish.Server, state *protocol.ServerState) publish.Probe {
 	check := health.Check{Health: wanted, Address: machine.Address(instance.Private), InstancePort: instance.Port}
 	throughSSH := wanted.Via == "ssh" || wanted.Via == "" && (instance.Private || state.Host.SSH.Bastion != nil)
 	switch {
@@ -124,8 +124,8 @@ func (a *Activities) probe(ctx context.Context, wanted desired.Health, instance 
 	case wanted.Type == desired.HealthNone && !state.InService && slices.ContainsFunc(state.Entries, func(e ledger.Entry) bool { return e.State != ledger.Completed }):
 		return publish.Probe{Reason: "the server's tasks have yet to complete"}
 	case wanted.Type == desired.HealthNone:
-		return publish.Probe{Result: publish.Passed}
-	case throughSSH && machine.Holder == "":
+		return publish.Probe{Result: publish.ProbePassed}
+	case throughSSH && machine.StateName == "":
 		return publish.Probe{Reason: "its probe needs SSH, which was skipped or has yet to reach the server"}
 	case throughSSH:
 		check.Through = new(state.Target())
@@ -133,13 +133,13 @@ func (a *Activities) probe(ctx context.Context, wanted desired.Health, instance 
 	return a.prober.Probe(ctx, check)
 }
 
-func (a *Activities) checkRecovery(ctx context.Context, check protocol.RecoveryCheck) (publish.Wait, error) {
+func (a *Activities) checkRecovery(ctx context.Context, check protocol.ServerHealthCheck) (publish.Wait, error) {
 	state, err := entity.Publisher(ctx, a.client, ownership.Owner{Cluster: check.Cluster})
 	if err != nil {
 		return publish.Wait{}, err
 	}
 	// A reboot has no plan of its own.
-	p, err := a.plan(ctx, protocol.BlobRef{Cluster: check.Cluster, Digest: cmp.Or(check.Plan, state.Plan)})
+	p, err := a.plan(ctx, protocol.BlobRef{Cluster: check.Cluster, Digest: cmp.Or(check.Desired, state.Desired)})
 	if err != nil {
 		return publish.Wait{}, err
 	}
@@ -147,11 +147,11 @@ func (a *Activities) checkRecovery(ctx context.Context, check protocol.RecoveryC
 	if err != nil {
 		return publish.Wait{}, err
 	}
-	survey := publish.Survey{Services: slices.Clone(p.Services)}
+	survey := publish.Observation{Services: slices.Clone(p.Services)}
 	for i, service := range survey.Services {
 		survey.Services[i].Instances = slices.DeleteFunc(slices.Clone(service.Instances), func(i desired.Instance) bool { return i.Server != check.Mark.Server })
 	}
 	survey.Probes = a.probeAll(ctx, survey.Services, f, nil)
-	state.Uptime.Note(time.Now())
-	return state.Recovery(publish.Recovery{Mark: check.Mark, Plan: p, Survey: &survey, Since: check.Since, All: check.All}), ctx.Err()
+	state.Uptime.Record(time.Now())
+	return state.HealthWait(publish.HealthQuery{Mark: check.Mark, Desired: p, Observation: &survey, Since: check.Since, AllInstances: check.AllInstances}), ctx.Err()
 }

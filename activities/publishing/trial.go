@@ -23,11 +23,11 @@ type trial struct {
 
 func (t *trial) Now() time.Time { return time.Now() }
 
-func (t *trial) Balance(order publish.BalancerOrder) publish.Outcome {
+func (t *trial) ReconcileBalancer(order publish.BalancerRequest) publish.Outcome {
 	return t.read(func() (publish.Outcome, error) { return t.balancers.Balance(t.ctx, order) })
 }
 
-func (t *trial) Point(order publish.RecordOrder) publish.Outcome {
+func (t *trial) ReconcileRecord(order publish.RecordRequest) publish.Outcome {
 	return t.read(func() (publish.Outcome, error) { return t.zones.Point(t.ctx, order) })
 }
 
@@ -54,7 +54,7 @@ func (t *trial) read(try func() (publish.Outcome, error)) publish.Outcome {
 // tryPublication says what a pass would do now.
 func (a *Activities) tryPublication(ctx context.Context, request protocol.PublishRequest) (publish.Report, error) {
 	state, err := entity.Publisher(ctx, a.client, ownership.Owner{Cluster: request.Cluster})
-	if err != nil || state.Idle() {
+	if err != nil || state.IsIdle() {
 		return publish.Report{DryRun: true}, err
 	}
 	if state.Suspended {
@@ -73,25 +73,25 @@ func (t *trial) run(state *publish.State, scope publish.Scope, coming *forecast)
 	return state.Reconcile(&survey, t, true), t.ctx.Err()
 }
 
-// Foresee says what publishing a source would do, once its servers exist and its new instances work. One with no plan unpublishes everything.
-func (a *Activities) Foresee(ctx context.Context, owner ownership.Owner, source publish.Source, query protocol.PreviewQuery) (publish.Report, error) {
+// Plan says what publishing a source would do, once its servers exist and its new instances work. One with no plan unpublishes everything.
+func (a *Activities) Plan(ctx context.Context, owner ownership.Owner, source publish.Source, query protocol.ChangeSetRequest) (publish.Report, error) {
 	state, err := entity.Publisher(ctx, a.client, owner)
 	if err != nil {
 		return publish.Report{}, err
 	}
-	services, err := a.readServices(ctx, protocol.BlobRef{Cluster: owner.Cluster, Digest: source.Plan})
-	if err != nil || state.Idle() && len(services) == 0 && !state.Scope().Restock {
+	services, err := a.readServices(ctx, protocol.BlobRef{Cluster: owner.Cluster, Digest: source.Desired})
+	if err != nil || state.IsIdle() && len(services) == 0 && !state.Scope().Discover {
 		return publish.Report{}, err
 	}
 	state.Switch(source, nil)
-	state.FollowRenames(services)
-	state.Marks = nil
-	world := &trial{Activities: a, ctx: ctx, patience: query.Patience}
+	state.ApplyRenames(services)
+	state.DrainMarks = nil
+	world := &trial{Activities: a, ctx: ctx, patience: query.RetryTimeout}
 	report, err := world.run(state, state.Scope(), &forecast{selected: query.Selected, publisher: state})
-	if err == nil && query.Patience > 0 && world.limited != nil {
+	if err == nil && query.RetryTimeout > 0 && world.limited != nil {
 		return report, world.limited
 	}
 	report.Protected = state.Protected
-	report.Changes = append(report.Changes, state.Outstanding()...)
+	report.Changes = append(report.Changes, state.PendingDeletions()...)
 	return report, err
 }

@@ -41,12 +41,12 @@ type execution struct {
 
 func (a *activities) runAttempt(ctx context.Context, attempt protocol.Attempt, seen *atomic.Bool) (ledger.Outcome, error) {
 	e := &execution{Attempt: attempt, seen: seen}
-	if attempt.Seen {
+	if attempt.SeenOnHost {
 		seen.Store(true)
 	}
 	// Had the host lost its record, starting again would run the script a second time.
 	if e.seen.Load() && e.Mode == protocol.StartAttempt {
-		e.Mode = protocol.FollowAttempt
+		e.Mode = protocol.AttachAttempt
 	}
 	outcome, err := a.execute(ctx, e)
 	switch {
@@ -54,15 +54,15 @@ func (a *activities) runAttempt(ctx context.Context, attempt protocol.Attempt, s
 		return outcome, failure.Detailed(failure.Unreachable, failure.Message(err), failure.Hint{SeenOnHost: e.seen.Load()})
 	case failure.KindOf(err) == failure.Permanent:
 		return outcome, a.maskError(ctx, e, err)
-	case err != nil || outcome.Succeeded() || outcome.Kind == ledger.Installed:
+	case err != nil || outcome.Succeeded() || outcome.Kind == ledger.AlreadyInstalled:
 		return outcome, err
 	}
 	// An earlier try may have seen this attempt succeed, and gone on to the next.
-	if outcome.Kind == ledger.FolderLost && !e.Fresh && !e.outlived && len(e.Followers) > 0 {
-		outcome.Sequels = []ledger.Sequel{{Task: e.Followers[0].Task, Attempt: e.Followers[0].ID(), Open: true}}
+	if outcome.Kind == ledger.FolderLost && !e.Fresh && !e.outlived && len(e.Batch) > 0 {
+		outcome.BatchResults = []ledger.BatchedResult{{Task: e.Batch[0].Task, AttemptID: e.Batch[0].AttemptID(), Open: true}}
 	}
-	if e.uploading || !e.Fresh && e.Op.Delivers() && len(e.task.Uploads) > 0 {
-		outcome.Touched = true
+	if e.uploading || !e.Fresh && e.Op.IsInstallOrUpdate() && len(e.task.Uploads) > 0 {
+		outcome.HostChanged = true
 	}
 	masks, err := a.attemptMasks(ctx, e)
 	if err != nil {
@@ -80,7 +80,7 @@ func (e *execution) history() string {
 	// A local attempt counts as seen from just before its start.
 	case e.seen.Load() && (!e.Target.Local || e.Mode != protocol.StartAttempt):
 		return "seen"
-	case e.Witnessed:
+	case e.AttemptsDirPrepared:
 		return "witnessed"
 	}
 	return "unsure"
@@ -99,7 +99,7 @@ func (a *activities) execute(ctx context.Context, e *execution) (_ ledger.Outcom
 	}
 	// An earlier try may have got further, so only the host can say that the script never started.
 	if fault != nil {
-		e.Mode = protocol.FollowAttempt
+		e.Mode = protocol.AttachAttempt
 	}
 	// No other worker has this one's lock, so they must all hear at once that it may be taken.
 	if e.Target.Local && e.Mode == protocol.StartAttempt {
@@ -117,7 +117,7 @@ func (a *activities) execute(ctx context.Context, e *execution) (_ ledger.Outcom
 	case err != nil && errors.Is(attending.Err(), context.DeadlineExceeded):
 		err = failure.Permanent.Errorf("the host has not ended the script, although its time is up; look at the host, then apply again")
 	case outcome.Kind == ledger.NotStarted && fault != nil:
-		outcome = ledger.Outcome{Kind: ledger.Rejected, Fault: failure.Message(fault)}
+		outcome = ledger.Outcome{Kind: ledger.Rejected, RejectReason: failure.Message(fault)}
 	}
 	return outcome, err
 }
@@ -126,7 +126,7 @@ func (a *activities) execute(ctx context.Context, e *execution) (_ ledger.Outcom
 func (a *activities) prepare(ctx context.Context, e *execution) ([]taskdir.File, error) {
 	params, err := a.params(ctx, e.TaskRef, e.task)
 	if err == nil {
-		err = a.enrol(e.Enrolment, &params)
+		err = a.enrol(e.JoinConfig, &params)
 	}
 	if err != nil {
 		return nil, err
@@ -153,7 +153,7 @@ func (a *activities) prepare(ctx context.Context, e *execution) ([]taskdir.File,
 		if !slices.Contains(part.Ops, e.Op) {
 			continue
 		}
-		files, err := a.blobs.Files(ctx, e.Cluster, part.Files)
+		files, err := a.blobs.TaskFiles(ctx, e.Cluster, part.Archive)
 		if err != nil {
 			return nil, err
 		}
@@ -161,7 +161,7 @@ func (a *activities) prepare(ctx context.Context, e *execution) ([]taskdir.File,
 			return nil, err
 		}
 	}
-	if e.Op.Delivers() {
+	if e.Op.IsInstallOrUpdate() {
 		for _, upload := range e.task.Uploads {
 			e.uploading = true
 			if err := a.upload(ctx, e.Target, upload); err != nil {
@@ -202,9 +202,9 @@ func (a *activities) attend(ctx context.Context, e *execution, script string, fi
 	switch words[0] {
 	case "overtaken":
 		found := ownership.Mark(strings.Join(words[1:], " "))
-		return ledger.Outcome{}, failure.Permanent.Wrap(ownership.Overtaken("the host", found))
+		return ledger.Outcome{}, failure.Permanent.Wrap(ownership.OvertakenError("the host", found))
 	case "again":
-		e.Mode = protocol.FollowAttempt
+		e.Mode = protocol.AttachAttempt
 		return a.attend(ctx, e, "attempt.sh", nil)
 	case "afresh":
 		return a.attend(ctx, e, "attempt.sh", files)
@@ -225,16 +225,16 @@ func (a *activities) readOutcome(ctx context.Context, e *execution, c *conversat
 		return ledger.Outcome{}, failure.Permanent.Errorf("the attempt's exit marker is damaged: %q", strings.Join(words, " "))
 	case outcome.Succeeded():
 		return a.collect(ctx, e, c, words[3])
-	case outcome.Kind == ledger.Installed:
-		outcome.Marked = digest.Digest(words[3])
+	case outcome.Kind == ledger.AlreadyInstalled:
+		outcome.MarkerContent = digest.Digest(words[3])
 		return outcome, nil
 	case outcome.Kind == ledger.FolderLost:
 		e.outlived = words[3] == "outlived"
 		return outcome, nil
 	}
-	outcome.Cause, outcome.Rollback = ledger.Trouble(words[3]), ledger.Rollback(words[4])
+	outcome.GuardFailure, outcome.Rollback = ledger.GuardFailure(words[3]), ledger.Rollback(words[4])
 	tail, _ := c.rest(8 << 10)
-	if outcome.LogTail = string(tail); outcome.Kind == ledger.Unstartable {
+	if outcome.LogTail = string(tail); outcome.Kind == ledger.UploadFailed {
 		outcome.LogTail = c.errors.String()
 	}
 	return outcome, nil

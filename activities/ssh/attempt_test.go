@@ -32,7 +32,7 @@ echo end >>"$PARAM_OUT/ran"`
 func firstTry(id string, operation op.Op) *execution {
 	attempt := protocol.Attempt{
 		TaskRef: protocol.TaskRef{Task: "my-db", Op: operation}, ID: "my-db/" + id, Mode: protocol.StartAttempt,
-		Fresh: true, Witnessed: true, ChecksMarker: true, Target: protocol.Target{Local: true, Dir: "host"},
+		Fresh: true, AttemptsDirPrepared: true, ChecksMarker: true, Target: protocol.Target{Local: true, Dir: "host"},
 	}
 	task := &desired.Task{RenamedFrom: "old", Work: dag.Work{Content: "v2"}, Policy: dag.Policy{Timeout: text.Duration(5 * time.Minute)}}
 	return &execution{Attempt: attempt, task: task, seen: new(atomic.Bool)}
@@ -40,7 +40,7 @@ func firstTry(id string, operation op.Op) *execution {
 
 // try runs one try of an attempt, and attaches again after a lost session.
 func (b bench) try(e *execution, script string) ledger.Outcome {
-	folder := newWorkFolder(e, payload.Facts{}, []desired.Param{{Name: "out", Value: b.dir}})
+	folder := newWorkFolder(e, payload.TemplateData{}, []desired.Param{{Name: "out", Value: b.dir}})
 	files := []taskdir.File{{Name: e.Op.Script(), Mode: 0o755, Content: []byte(script)}}
 	assert.NoError(b.t, folder.add(b.t.Context(), desired.Part{}, files))
 	first := "attempt.sh"
@@ -53,7 +53,7 @@ func (b bench) try(e *execution, script string) ledger.Outcome {
 			assert.NoError(b.t, err)
 			return outcome
 		}
-		e.Fresh, e.Mode = false, protocol.FollowAttempt
+		e.Fresh, e.Mode = false, protocol.AttachAttempt
 	}
 }
 
@@ -82,7 +82,7 @@ func TestAHostRefusesAnInstallThatIsMarkedDone(t *testing.T) {
 		for _, name := range []string{"my-db", "my_db", "old"} {
 			b.put("host/done/"+name, "v1 x/1 first\n")
 			outcome := b.try(firstTry(name, op.Install), `echo ran >"$PARAM_OUT/ran"`)
-			assert.Equal(b.t, ledger.Outcome{Kind: ledger.Installed, Marked: "first"}, outcome, name)
+			assert.Equal(b.t, ledger.Outcome{Kind: ledger.AlreadyInstalled, MarkerContent: "first"}, outcome, name)
 			require.NoError(b.t, os.Remove(b.dir+"/host/done/my-db"))
 		}
 		assert.Empty(b.t, b.read("ran"))

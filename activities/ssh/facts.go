@@ -34,7 +34,7 @@ func (a *activities) roster(ctx context.Context, ref protocol.TaskRef) ([]payloa
 	if a.rosters.nonce == ref.Nonce {
 		return a.rosters.servers, nil
 	}
-	p, err := a.blobs.Plan(ctx, ref.Cluster, ref.Plan)
+	p, err := a.blobs.Desired(ctx, ref.Cluster, ref.Desired)
 	if err != nil {
 		return nil, err
 	}
@@ -50,12 +50,12 @@ func (a *activities) roster(ctx context.Context, ref protocol.TaskRef) ([]payloa
 	return servers, nil
 }
 
-func (a *activities) facts(ctx context.Context, e *execution, params []desired.Param) (payload.Facts, error) {
-	p, err := a.blobs.Plan(ctx, e.Cluster, e.Plan)
+func (a *activities) facts(ctx context.Context, e *execution, params []desired.Param) (payload.TemplateData, error) {
+	p, err := a.blobs.Desired(ctx, e.Cluster, e.Desired)
 	if err != nil {
-		return payload.Facts{}, err
+		return payload.TemplateData{}, err
 	}
-	facts := payload.NewFacts(p, e.task, params)
+	facts := payload.NewTemplateData(p, e.task, params)
 	facts.Task, facts.Op, facts.Server = e.Task, string(e.Op), payload.NewServer(p.Servers[e.Index].Host, e.PublicIP, e.PrivateIP)
 	facts.Servers, err = a.servers(ctx, e.TaskRef, e.task)
 	return facts, err
@@ -63,7 +63,7 @@ func (a *activities) facts(ctx context.Context, e *execution, params []desired.P
 
 // nodeConfig is the file that every task gets. Only a task that is seen to read it has waited for the addresses of servers that are being made.
 func (a *activities) nodeConfig(ctx context.Context, ref protocol.TaskRef, task *desired.Task, ownIP string) ([]byte, error) {
-	p, err := a.blobs.Plan(ctx, ref.Cluster, ref.Plan)
+	p, err := a.blobs.Desired(ctx, ref.Cluster, ref.Desired)
 	if err != nil {
 		return nil, err
 	}

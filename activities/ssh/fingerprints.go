@@ -127,7 +127,7 @@ func (a *activities) describeOtherInputs(ctx context.Context, ref protocol.TaskR
 // inputsLine returns the line of an attempt's inputs file, a stored format: v1 FINGERPRINT FACT...
 // A local task has none, since no recovery reads the worker's disk.
 func (a *activities) inputsLine(ctx context.Context, e *execution, params resolved) (string, error) {
-	if !e.Op.Delivers() || e.task.Local {
+	if !e.Op.IsInstallOrUpdate() || e.task.Local {
 		return "", nil
 	}
 	f, err := a.takeFingerprint(ctx, e.TaskRef, e.task, params, rand.Text())
@@ -175,7 +175,7 @@ func (a *activities) compareRecovered(
 	if err != nil {
 		return protocol.Inputs{}, err
 	}
-	inputs := protocol.Inputs{Hash: differentInputs, Receipts: params.receipts(key)}
+	inputs := protocol.Inputs{Hash: differentInputs, SecretRefs: params.receipts(key)}
 	if wanted.keyed(key).agreesWith(installed) {
 		inputs.Hash = query.Installed
 	}

@@ -21,8 +21,8 @@ const quicksPerChain = 6
 func (a *activities) runScript(ctx context.Context, attempt protocol.Attempt) (ledger.Outcome, error) {
 	fresh := attempt.Fresh && activity.GetInfo(ctx).Attempt == 1
 	attempt.Fresh = fresh
-	if len(attempt.Followers) == 0 {
-		return a.runAttempt(ctx, attempt, heartbeat.Mark(ctx))
+	if len(attempt.Batch) == 0 {
+		return a.runAttempt(ctx, attempt, heartbeat.Flag(ctx))
 	}
 	release, err := a.seats.take(ctx)
 	if err != nil {
@@ -30,7 +30,7 @@ func (a *activities) runScript(ctx context.Context, attempt protocol.Attempt) (l
 	}
 	defer release()
 	began, slow := time.Now(), time.AfterFunc(a.pace.quick(), release)
-	outcome, err := a.runAttempt(ctx, attempt, heartbeat.Mark(ctx))
+	outcome, err := a.runAttempt(ctx, attempt, heartbeat.Flag(ctx))
 	wasQuick := slow.Stop()
 	if err != nil || !outcome.Succeeded() || fresh && !wasQuick {
 		return outcome, err
@@ -39,12 +39,12 @@ func (a *activities) runScript(ctx context.Context, attempt protocol.Attempt) (l
 		a.pace.note(time.Since(began))
 	}
 	// A later log is masked by the ledger's outputs, so new ones must get there first.
-	for outputs, i := outcome.Outputs, 0; i < len(attempt.Followers) && (!fresh || outputs == "" && time.Since(began) < quicksPerChain*a.pace.quick() && a.mayFollow(ctx, attempt.Run)); i++ {
-		sequel, started := a.runFollower(ctx, attempt, attempt.Followers[i], fresh)
+	for outputs, i := outcome.Outputs, 0; i < len(attempt.Batch) && (!fresh || outputs == "" && time.Since(began) < quicksPerChain*a.pace.quick() && a.mayFollow(ctx, attempt.RunWorkflowID)); i++ {
+		sequel, started := a.runFollower(ctx, attempt, attempt.Batch[i], fresh)
 		if !started {
 			break
 		}
-		if outputs, outcome.Sequels = sequel.Outputs, append(outcome.Sequels, sequel); sequel.Open {
+		if outputs, outcome.BatchResults = sequel.Outputs, append(outcome.BatchResults, sequel); sequel.Open {
 			break
 		}
 	}
@@ -52,21 +52,21 @@ func (a *activities) runScript(ctx context.Context, attempt protocol.Attempt) (l
 }
 
 // runFollower leaves all but a success open, for an activity of its own to read.
-func (a *activities) runFollower(ctx context.Context, attempt protocol.Attempt, follower ledger.Follower, fresh bool) (sequel ledger.Sequel, started bool) {
+func (a *activities) runFollower(ctx context.Context, attempt protocol.Attempt, follower ledger.BatchedTask, fresh bool) (sequel ledger.BatchedResult, started bool) {
 	ctx, cancel := context.WithTimeout(ctx, a.pace.quick())
 	defer cancel()
-	attempt.Task, attempt.Op, attempt.Origin, attempt.ID, attempt.Outputs, attempt.Enrolment = follower.Task, op.Install, follower.Origin, follower.ID(), "", nil
-	attempt.Seen, attempt.Repeat, attempt.Facts = false, follower.Repeat, follower.Facts
+	attempt.Task, attempt.Op, attempt.Origin, attempt.ID, attempt.Outputs, attempt.JoinConfig = follower.Task, op.Install, follower.Origin, follower.AttemptID(), "", nil
+	attempt.SeenOnHost, attempt.Repeat, attempt.Facts = false, follower.Repeat, follower.Facts
 	if !fresh && attempt.Mode == protocol.StartAttempt {
-		attempt.Mode = protocol.FollowAttempt
+		attempt.Mode = protocol.AttachAttempt
 	}
 	began, e := time.Now(), &execution{Attempt: attempt, seen: new(atomic.Bool)}
 	outcome, err := a.execute(ctx, e)
-	sequel = ledger.Sequel{Task: follower.Task, Attempt: attempt.ID, Took: time.Since(began), Outputs: outcome.Outputs}
+	sequel = ledger.BatchedResult{Task: follower.Task, AttemptID: attempt.ID, Duration: time.Since(began), Outputs: outcome.Outputs}
 	if sequel.Open = err != nil || !outcome.Succeeded(); sequel.Open {
-		sequel.Seen = e.seen.Load()
+		sequel.SeenOnHost = e.seen.Load()
 	} else {
-		a.pace.note(sequel.Took)
+		a.pace.note(sequel.Duration)
 	}
 	// One that was rejected unstarted is tried again by itself, which says why.
 	return sequel, err != nil || e.seen.Load() || outcome.Succeeded() || outcome.Kind != ledger.NotStarted && outcome.Kind != ledger.Rejected

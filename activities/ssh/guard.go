@@ -16,7 +16,7 @@ import (
 
 // guard is the task's, if this operation has one.
 func (e *execution) guard() desired.Guard {
-	if !e.Op.Delivers() {
+	if !e.Op.IsInstallOrUpdate() {
 		return desired.Guard{}
 	}
 	return e.task.Guard
@@ -25,7 +25,7 @@ func (e *execution) guard() desired.Guard {
 // guardTime is the longest that a guard can add to an attempt.
 func (e *execution) guardTime() time.Duration {
 	if guard := e.guard(); !guard.IsZero() {
-		return time.Duration(guard.HealthTimeout + guard.Confirm + e.task.Timeout)
+		return time.Duration(guard.HealthTimeout + guard.ConfirmTimeout + e.task.Timeout)
 	}
 	return 0
 }
@@ -46,7 +46,7 @@ func (a *activities) confirm(ctx context.Context, e *execution) {
 // attendGuarded is attend, and confirms the attempt meanwhile if it has a guard that waits for that.
 // If this is interrupted, the attempt stays among the worker's guards until the deadline of ctx.
 func (a *activities) attendGuarded(ctx context.Context, e *execution, script string, files []taskdir.File) (ledger.Outcome, error) {
-	if e.guard().Confirm == 0 {
+	if e.guard().ConfirmTimeout == 0 {
 		return a.attend(ctx, e, script, files)
 	}
 	deadline, _ := ctx.Deadline()
@@ -61,8 +61,8 @@ func (a *activities) attendGuarded(ctx context.Context, e *execution, script str
 
 func (w *workFolder) guardSettings() string {
 	guard, flag := w.guard(), map[bool]string{true: "yes"}
-	return fmt.Sprintf("guarded=%s undo_failure=%s health_timeout=%.0f confirm_wait=%d\n", flag[!guard.IsZero()], flag[guard.OnFailure],
-		math.Ceil(time.Duration(guard.HealthTimeout).Seconds()), (time.Duration(guard.Confirm).Milliseconds()+99)/100)
+	return fmt.Sprintf("guarded=%s undo_failure=%s health_timeout=%.0f confirm_wait=%d\n", flag[!guard.IsZero()], flag[guard.RollbackOnFailure],
+		math.Ceil(time.Duration(guard.HealthTimeout).Seconds()), (time.Duration(guard.ConfirmTimeout).Milliseconds()+99)/100)
 }
 
 // guardPhases has the environment become the health check or the rollback, when it is asked to.

@@ -12,9 +12,9 @@ import (
 	"github.com/slipway/slipway/internal/protocol"
 )
 
-// Guards are the attempts that a worker has attended, and that their hosts will roll back unless they are confirmed.
+// PendingConfirmations are the attempts that a worker has attended, and that their hosts will roll back unless they are confirmed.
 // A worker that is told to stop confirms them first. A nil Guards keeps track of nothing.
-type Guards struct {
+type PendingConfirmations struct {
 	mutex    sync.Mutex
 	attempts map[guardKey]guardedAttempt
 }
@@ -33,10 +33,12 @@ type guardedAttempt struct {
 	longestOutage time.Duration
 }
 
-// NewGuards returns an empty set.
-func NewGuards() *Guards { return &Guards{attempts: map[guardKey]guardedAttempt{}} }
+// NewPendingConfirmations returns an empty set.
+func NewPendingConfirmations() *PendingConfirmations {
+	return &PendingConfirmations{attempts: map[guardKey]guardedAttempt{}}
+}
 
-func (g *Guards) add(host shell, e *execution, deadline time.Time) {
+func (g *PendingConfirmations) add(host shell, e *execution, deadline time.Time) {
 	if g == nil {
 		return
 	}
@@ -45,12 +47,12 @@ func (g *Guards) add(host shell, e *execution, deadline time.Time) {
 	g.dropExpired()
 	g.attempts[guardKey{e.Cluster, e.Server, e.ID}] = guardedAttempt{
 		shell: host, target: e.Target, id: e.ID, name: e.Task + " on " + e.Server, deadline: deadline,
-		longestOutage: time.Duration(e.guard().HealthTimeout + e.guard().Confirm),
+		longestOutage: time.Duration(e.guard().HealthTimeout + e.guard().ConfirmTimeout),
 	}
 }
 
 // remove forgets an attempt that has ended, or has been confirmed.
-func (g *Guards) remove(e *execution) {
+func (g *PendingConfirmations) remove(e *execution) {
 	if g == nil {
 		return
 	}
@@ -60,13 +62,13 @@ func (g *Guards) remove(e *execution) {
 }
 
 // dropExpired needs the mutex to be held.
-func (g *Guards) dropExpired() {
+func (g *PendingConfirmations) dropExpired() {
 	maps.DeleteFunc(g.attempts, func(_ guardKey, attempt guardedAttempt) bool {
 		return time.Now().After(attempt.deadline)
 	})
 }
 
-func (g *Guards) list() []guardedAttempt {
+func (g *PendingConfirmations) list() []guardedAttempt {
 	if g == nil {
 		return nil
 	}
@@ -77,7 +79,7 @@ func (g *Guards) list() []guardedAttempt {
 }
 
 // Unconfirmed names the attempts that may yet be rolled back, as "TASK on SERVER".
-func (g *Guards) Unconfirmed() []string {
+func (g *PendingConfirmations) Unconfirmed() []string {
 	var names []string
 	for _, attempt := range g.list() {
 		names = append(names, attempt.name)
@@ -85,9 +87,9 @@ func (g *Guards) Unconfirmed() []string {
 	return names
 }
 
-// Confirm waits until every attempt has been confirmed or has ended, and names those whose hosts stopped answering.
+// ConfirmAll waits until every attempt has been confirmed or has ended, and names those whose hosts stopped answering.
 // It starts nothing and needs no Temporal, so it can follow the end of the worker's activities.
-func (g *Guards) Confirm(ctx context.Context) (unreached []string) {
+func (g *PendingConfirmations) ConfirmAll(ctx context.Context) (unreached []string) {
 	attempts := g.list()
 	settled := make([]bool, len(attempts))
 	var confirming sync.WaitGroup
@@ -135,7 +137,7 @@ func askGuard(ctx context.Context, host shell, target protocol.Target, attemptID
 		return answer, err
 	}
 	if !target.Local {
-		host.pool.Forget(target)
+		host.pool.Disconnect(target)
 	}
 	return ask("confirm")
 }

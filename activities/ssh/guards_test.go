@@ -26,15 +26,15 @@ func guardedExecution() *execution {
 	ref := protocol.TaskRef{Server: "a", Task: "t", Op: op.Install}
 	return &execution{
 		Attempt: protocol.Attempt{TaskRef: ref, Mode: protocol.StartAttempt, ID: "t/1", Target: protocol.Target{Local: true}},
-		task:    &desired.Task{Policy: dag.Policy{Timeout: hour}, Guard: desired.Guard{Confirm: hour}}, seen: new(atomic.Bool),
+		task:    &desired.Task{Policy: dag.Policy{Timeout: hour}, Guard: desired.Guard{ConfirmTimeout: hour}}, seen: new(atomic.Bool),
 	}
 }
 
 func TestAnInterruptedAttemptIsStillConfirmed(t *testing.T) {
 	onEachShell(t, func(b bench) {
 		t, e := b.t, guardedExecution()
-		b.guards = NewGuards()
-		folder := newWorkFolder(e, payload.Facts{}, []desired.Param{{Name: "dir", Value: b.dir}})
+		b.guards = NewPendingConfirmations()
+		folder := newWorkFolder(e, payload.TemplateData{}, []desired.Param{{Name: "dir", Value: b.dir}})
 		script := `echo yes >"$PARAM_DIR/began"; until [ -e "$PARAM_DIR/go" ] || [ ! -d "$PARAM_DIR" ]; do sleep 1; done`
 		require.NoError(t, folder.add(t.Context(), desired.Part{}, []taskdir.File{{Name: "install.sh", Mode: 0o755, Content: []byte(script)}}))
 		ctx, interrupt := context.WithTimeout(t.Context(), time.Hour)
@@ -50,14 +50,14 @@ func TestAnInterruptedAttemptIsStillConfirmed(t *testing.T) {
 		assert.Equal(t, []string{"t on a"}, b.guards.Unconfirmed())
 
 		require.NoError(t, os.WriteFile(filepath.Join(b.dir, "go"), nil, 0o600))
-		assert.Empty(t, b.guards.Confirm(t.Context()))
+		assert.Empty(t, b.guards.ConfirmAll(t.Context()))
 		assert.FileExists(t, filepath.Join(b.dir, "attempts/t/1/confirmed"))
-		assert.Empty(t, b.guards.Confirm(t.Context()), "one that has been judged holds nothing up")
+		assert.Empty(t, b.guards.ConfirmAll(t.Context()), "one that has been judged holds nothing up")
 
 		following, cancel := context.WithTimeout(t.Context(), time.Hour)
 		defer cancel()
 		e = guardedExecution()
-		e.Mode = protocol.FollowAttempt
+		e.Mode = protocol.AttachAttempt
 		outcome, err := b.attendGuarded(following, e, "attempt.sh", nil)
 		require.NoError(t, err)
 		assert.True(t, outcome.Succeeded())
@@ -66,11 +66,11 @@ func TestAnInterruptedAttemptIsStillConfirmed(t *testing.T) {
 }
 
 func TestAHostThatStaysSilentIsNamed(t *testing.T) {
-	guards, e := NewGuards(), guardedExecution()
-	e.task.Guard.Confirm = text.Duration(time.Second)
+	guards, e := NewPendingConfirmations(), guardedExecution()
+	e.task.Guard.ConfirmTimeout = text.Duration(time.Second)
 	// A shell without a folder refuses every local call.
 	guards.add(shell{}, e, time.Now().Add(time.Hour))
-	assert.Equal(t, []string{"t on a"}, guards.Confirm(t.Context()))
+	assert.Equal(t, []string{"t on a"}, guards.ConfirmAll(t.Context()))
 
 	guards.add(shell{}, e, time.Now().Add(-time.Second))
 	assert.Empty(t, guards.Unconfirmed(), "its time is up")

@@ -16,8 +16,8 @@ import (
 // etcDir tells a script where the system is. Its other paths are taken from the folder above.
 const etcDir = "/etc/"
 
-func (a *activities) configureGuest(ctx context.Context, order protocol.GuestOrder) (changed bool, err error) {
-	calls, err := guestCalls(order.Guest)
+func (a *activities) configureGuest(ctx context.Context, order protocol.ConfigureGuestRequest) (changed bool, err error) {
+	calls, err := guestCalls(order.GuestConfig)
 	if err != nil {
 		return false, failure.Permanent.Wrap(err)
 	}
@@ -37,13 +37,13 @@ func (a *activities) configureGuest(ctx context.Context, order protocol.GuestOrd
 }
 
 func (a *activities) sealImage(ctx context.Context, target protocol.Target) (protocol.None, error) {
-	defer a.shell.pool.Forget(target)
+	defer a.shell.pool.Disconnect(target)
 	target.Sudo = true
 	_, err := a.shell.await(ctx, target, invocation{script: "seal_image.sh", inDir: true, args: []string{etcDir, target.User}})
 	return protocol.None{}, err
 }
 
-func guestCalls(guest protocol.Guest) ([]invocation, error) {
+func guestCalls(guest protocol.GuestConfig) ([]invocation, error) {
 	items, err := networkItems(guest)
 	if err != nil {
 		return nil, err
@@ -61,7 +61,7 @@ func guestCalls(guest protocol.Guest) ([]invocation, error) {
 }
 
 // networkItems returns words that need no quoting, neither in a shell nor in a systemd unit.
-func networkItems(guest protocol.Guest) (items []string, err error) {
+func networkItems(guest protocol.GuestConfig) (items []string, err error) {
 	if guest.Gateway != "" {
 		gateway, err := netip.ParseAddr(guest.Gateway)
 		if err != nil || !gateway.Is4() {

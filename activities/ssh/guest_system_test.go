@@ -96,8 +96,8 @@ func exerciseMounts(b guestBench, format string) {
 	// Hetzner's devices are links. /dev/shm is where a test can put one.
 	b.sh("mount -n -t tmpfs tmpfs /dev/shm; ln -s /proc/self/mounts /etc/mtab")
 	require.NoError(t, os.WriteFile("/etc/fstab", []byte(strings.TrimSpace(foreign)), 0o644))
-	at := func(path string) protocol.Guest {
-		return protocol.Guest{Mounts: []protocol.Mount{{Device: "/dev/shm/volume", Path: path, Format: format}}}
+	at := func(path string) protocol.GuestConfig {
+		return protocol.GuestConfig{Mounts: []protocol.Mount{{Device: "/dev/shm/volume", Path: path, Format: format}}}
 	}
 	b.fails(at(folder), failure.NotReady, "/dev/shm/volume")
 	b.sh("ln -s " + device + " /dev/shm/volume")
@@ -116,7 +116,7 @@ func exerciseMounts(b guestBench, format string) {
 
 	open, err := os.Open(folder + "/row")
 	require.NoError(t, err)
-	b.fails(protocol.Guest{}, failure.Permanent, "stop what uses it")
+	b.fails(protocol.GuestConfig{}, failure.Permanent, "stop what uses it")
 	assert.Contains(t, contentOf(t, "/etc/fstab"), "x-slipway")
 	require.NoError(t, open.Close())
 
@@ -136,7 +136,7 @@ func exerciseMounts(b guestBench, format string) {
 	}
 
 	b.sh("rm /dev/shm/volume")
-	b.changesOnce(protocol.Guest{})
+	b.changesOnce(protocol.GuestConfig{})
 	b.sh("! findmnt " + device)
 	assert.Equal(t, foreign, contentOf(t, "/etc/fstab"))
 }
@@ -161,7 +161,7 @@ func TestRealNATAndFloatingIPs(t *testing.T) {
 			inNamespaces(t, "busybox ip sysctl "+tool, func(b guestBench) {
 				const out, in = "ip netns exec private busybox ping -c 1 -W 60 198.51.100.1", "ip netns exec outside busybox ping -c 1 -W 60 203.0.113.7"
 				b.sh(threeHosts + "; ip route add default via 198.51.100.1; ip address add 203.0.113.99/32 dev eth0")
-				guest := protocol.Guest{NATFor: "10.0.0.0/16", FloatingIPs: []string{"203.0.113.7", "2001:db8::1"}}
+				guest := protocol.GuestConfig{NATFor: "10.0.0.0/16", FloatingIPs: []string{"203.0.113.7", "2001:db8::1"}}
 				b.changesOnce(guest)
 				b.sh(out + "; " + in)
 				assert.Contains(b.t, b.sh("ip address show dev eth0"), "2001:db8::1/128")
@@ -169,13 +169,13 @@ func TestRealNATAndFloatingIPs(t *testing.T) {
 				b.sh(commands.flush + "; sysctl -qw net.ipv4.ip_forward=0; ip address del 203.0.113.7/32 dev eth0")
 				b.sh(bootUnit + "; " + out + "; " + in)
 
-				b.changesOnce(protocol.Guest{FloatingIPs: []string{"203.0.113.7"}})
+				b.changesOnce(protocol.GuestConfig{FloatingIPs: []string{"203.0.113.7"}})
 				assert.NotContains(b.t, b.sh(commands.list+"; ip address"), "slipway")
 				assert.NotContains(b.t, b.sh("ip address"), "2001:db8::1")
 				assert.Equal(b.t, "0", b.sh("sysctl -n net.ipv4.ip_forward"))
 				b.sh(in)
 
-				b.changesOnce(protocol.Guest{})
+				b.changesOnce(protocol.GuestConfig{})
 				assert.NotContains(b.t, b.sh("ip address"), "203.0.113.7")
 				assert.Contains(b.t, b.sh("ip address"), "203.0.113.99", "it is not Slipway's")
 				assert.NoFileExists(b.t, "/run/enabled")
@@ -186,7 +186,7 @@ func TestRealNATAndFloatingIPs(t *testing.T) {
 
 func TestRealGateway(t *testing.T) {
 	inNamespaces(t, "ip sysctl", func(b guestBench) {
-		guest := protocol.Guest{Gateway: "10.0.0.3"}
+		guest := protocol.GuestConfig{Gateway: "10.0.0.3"}
 		b.sh("echo 'search example.test' >/etc/resolv.conf")
 		b.fails(guest, failure.NotReady, "private network")
 		b.sh(threeHosts)
@@ -195,8 +195,8 @@ func TestRealGateway(t *testing.T) {
 		assert.Contains(t, contentOf(t, "/etc/resolv.conf"), "nameserver 185.12.64.1\nnameserver 185.12.64.2\nsearch example.test\n")
 		assert.Contains(t, b.sh("ip route del default; "+bootUnit+"; ip route show default"), "via 10.0.0.3 dev eth1")
 
-		b.fails(protocol.Guest{Gateway: "10.0.0.3", NATFor: "10.0.0.0/16"}, failure.Permanent, "needs iptables or nft")
-		b.changesOnce(protocol.Guest{})
+		b.fails(protocol.GuestConfig{Gateway: "10.0.0.3", NATFor: "10.0.0.0/16"}, failure.Permanent, "needs iptables or nft")
+		b.changesOnce(protocol.GuestConfig{})
 		assert.Empty(t, b.sh("ip route show default"))
 		assert.Equal(t, "search example.test\n", contentOf(t, "/etc/resolv.conf"))
 	})

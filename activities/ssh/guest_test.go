@@ -25,12 +25,12 @@ type guestBench struct {
 	target protocol.Target
 }
 
-func (b guestBench) configure(guest protocol.Guest) (bool, error) {
-	return b.configureGuest(b.t.Context(), protocol.GuestOrder{Target: b.target, Guest: guest})
+func (b guestBench) configure(guest protocol.GuestConfig) (bool, error) {
+	return b.configureGuest(b.t.Context(), protocol.ConfigureGuestRequest{Target: b.target, GuestConfig: guest})
 }
 
 // changesOnce expects a change from the first call, and none from the second.
-func (b guestBench) changesOnce(guest protocol.Guest) {
+func (b guestBench) changesOnce(guest protocol.GuestConfig) {
 	b.t.Helper()
 	for _, want := range []bool{true, false} {
 		changed, err := b.configure(guest)
@@ -39,7 +39,7 @@ func (b guestBench) changesOnce(guest protocol.Guest) {
 	}
 }
 
-func (b guestBench) fails(guest protocol.Guest, kind failure.Kind, message string) {
+func (b guestBench) fails(guest protocol.GuestConfig, kind failure.Kind, message string) {
 	b.t.Helper()
 	_, err := b.configure(guest)
 	require.ErrorContains(b.t, err, message)
@@ -80,7 +80,7 @@ func TestGuestSurvivesAReboot(t *testing.T) {
 	disk := simhost.Volume(t.TempDir())
 	require.NoError(t, disk.Create(10, "ext4"))
 	require.NoError(t, machine.Attach("/dev/disk/by-id/a", disk))
-	guest := protocol.Guest{
+	guest := protocol.GuestConfig{
 		Mounts:      []protocol.Mount{{Device: "/dev/disk/by-id/a", Path: "/var/lib/it's a $dir", Format: "ext4"}},
 		FloatingIPs: []string{"127.250.0.0", "2001:db8::1"}, NATFor: "10.0.0.0/16", Gateway: "10.0.0.1",
 	}
@@ -99,7 +99,7 @@ func TestGuestSurvivesAReboot(t *testing.T) {
 	require.NoError(t, os.WriteFile(machine.Path("/var/lib/it's a $dir/row"), []byte("kept"), 0o600))
 
 	machine.PowerOff()
-	b.shell.pool.Forget(b.target)
+	b.shell.pool.Disconnect(b.target)
 	require.NoError(t, machine.PowerOn())
 	assert.Equal(t, configured, state())
 	assert.Equal(t, "kept", contentOf(t, machine.Path("/var/lib/it's a $dir/row")))
@@ -108,7 +108,7 @@ func TestGuestSurvivesAReboot(t *testing.T) {
 	b.changesOnce(guest)
 	assert.Equal(t, "20", contentOf(t, machine.Path("/dev/disk/by-id/a/fs-size")))
 
-	b.changesOnce(protocol.Guest{})
+	b.changesOnce(protocol.GuestConfig{})
 	assert.Equal(t, bare, state())
 	assert.Empty(t, contentOf(t, machine.Path("etc/fstab")))
 	assert.NoDirExists(t, machine.Path("etc/slipway"))
@@ -125,7 +125,7 @@ func TestSealedImagesShareNoIdentity(t *testing.T) {
 		_, err := os.Stat(machine.Path(path))
 		assert.ErrorIs(t, err, os.ErrNotExist, path)
 	}
-	_, err = b.configure(protocol.Guest{})
+	_, err = b.configure(protocol.GuestConfig{})
 	require.Error(t, err, "no login works")
 
 	image := filepath.Join(t.TempDir(), "image")
@@ -137,13 +137,13 @@ func TestSealedImagesShareNoIdentity(t *testing.T) {
 }
 
 func TestBadGuestOrders(t *testing.T) {
-	mounts := func(device, format string, paths ...string) (guest protocol.Guest) {
+	mounts := func(device, format string, paths ...string) (guest protocol.GuestConfig) {
 		for _, path := range paths {
 			guest.Mounts = append(guest.Mounts, protocol.Mount{Device: device, Path: path, Format: format})
 		}
 		return guest
 	}
-	for message, guest := range map[string]protocol.Guest{
+	for message, guest := range map[string]protocol.GuestConfig{
 		`at "data"`:         mounts("/dev/a", "ext4", "data"),
 		`at "/a/.."`:        mounts("/dev/a", "ext4", "/a/.."),
 		`at "/a\nb"`:        mounts("/dev/a", "ext4", "/a\nb"),

@@ -21,25 +21,25 @@ import (
 const sshConfigDir = "/etc/ssh"
 
 // reachHost never uses an old connection, so that every run sees the key that the host has now.
-func (a *activities) reachHost(ctx context.Context, contact protocol.Contact) (protocol.Reached, error) {
+func (a *activities) reachHost(ctx context.Context, contact protocol.ConnectRequest) (protocol.ConnectResult, error) {
 	marks, err := a.marksFor(ctx, contact)
 	if err != nil {
-		return protocol.Reached{}, err
+		return protocol.ConnectResult{}, err
 	}
-	a.shell.pool.Forget(contact.Target)
+	a.shell.pool.Disconnect(contact.Target)
 	reached, unknown, err := a.shell.reach(ctx, contact, marks)
 	if unknown != "" {
-		err = failure.Permanent.Wrap(ownership.Overtaken("the host", unknown))
+		err = failure.Permanent.Wrap(ownership.OvertakenError("the host", unknown))
 	}
 	return reached, err
 }
 
-func (a *activities) releaseHost(ctx context.Context, contact protocol.Contact) (protocol.None, error) {
+func (a *activities) releaseHost(ctx context.Context, contact protocol.ConnectRequest) (protocol.None, error) {
 	_, err := a.shell.ask(ctx, contact.Target, invocation{script: "release.sh", inDir: true, args: []string{contact.UID}})
 	return protocol.None{}, err
 }
 
-func (a *activities) markTasks(ctx context.Context, marks protocol.Marks) (protocol.None, error) {
+func (a *activities) markTasks(ctx context.Context, marks protocol.WriteMarkersRequest) (protocol.None, error) {
 	var args []string
 	for i, task := range marks.Tasks {
 		if args = append(args, task, ""); marks.Content[i] != "" {
@@ -50,28 +50,28 @@ func (a *activities) markTasks(ctx context.Context, marks protocol.Marks) (proto
 	return protocol.None{}, err
 }
 
-func (a *activities) readMarkers(ctx context.Context, query protocol.MarkerQuery) (ledger.Traces, error) {
+func (a *activities) readMarkers(ctx context.Context, query protocol.MarkerQuery) (ledger.HostMarkers, error) {
 	folder, err := a.shell.readFolder(ctx, query.Target)
 	if err != nil || query.HashKey == "" {
-		return folder.Traces, err
+		return folder.HostMarkers, err
 	}
 	key, err := a.open(query.HashKey)
 	if err != nil {
-		return ledger.Traces{}, err
+		return ledger.HostMarkers{}, err
 	}
-	folder.Given = nil
+	folder.Inputs = nil
 	for _, trace := range folder.Tasks {
 		file, found := folder.inputs[trace.Task]
 		if found && trace.Content != "" && trace.Content != ledger.IncompleteContent {
 			inputs := digest.Digest(recoveredPrefix + file.fingerprint.keyed(key).String())
-			folder.Given = append(folder.Given, ledger.Given{Task: trace.Task, Attempt: file.attempt, Inputs: inputs, Facts: file.facts})
+			folder.Inputs = append(folder.Inputs, ledger.MarkerInputs{Task: trace.Task, AttemptID: file.attempt, Inputs: inputs, Facts: file.facts})
 		}
 	}
-	return folder.Traces, nil
+	return folder.HostMarkers, nil
 }
 
-func (a *activities) syncTeamKeys(ctx context.Context, keys protocol.TeamKeys) (changed bool, err error) {
-	p, err := a.blobs.Plan(ctx, keys.Cluster, keys.Plan)
+func (a *activities) syncTeamKeys(ctx context.Context, keys protocol.TeamKeysRequest) (changed bool, err error) {
+	p, err := a.blobs.Desired(ctx, keys.Cluster, keys.Desired)
 	if err != nil {
 		return false, err
 	}
@@ -90,7 +90,7 @@ func (a *activities) syncTeamKeys(ctx context.Context, keys protocol.TeamKeys) (
 	for _, signer := range signers {
 		own = append(own, hostkey.PlainKeyOf(signer.PublicKey()))
 	}
-	content, err := teamkeys.Update(string(r.rest), keys.Cluster, p.KeySets[keys.Set], own)
+	content, err := teamkeys.Update(string(r.rest), keys.Cluster, p.KeySets[keys.KeySet], own)
 	if err != nil || content == string(r.rest) {
 		return false, failure.Permanent.Wrap(err)
 	}
@@ -130,7 +130,7 @@ func (a *activities) makeHostKey(ctx context.Context, target protocol.Target) (k
 }
 
 func (a *activities) useHostKey(ctx context.Context, target protocol.Target) (protocol.None, error) {
-	defer a.shell.pool.Forget(target)
+	defer a.shell.pool.Disconnect(target)
 	target.Sudo = true
 	_, err := a.shell.ask(ctx, target, invocation{script: "use_host_key.sh", args: []string{sshConfigDir}})
 	return protocol.None{}, err

@@ -24,7 +24,7 @@ import (
 )
 
 func (a *activities) task(ctx context.Context, ref protocol.TaskRef) (*desired.Task, error) {
-	p, err := a.blobs.Plan(ctx, ref.Cluster, ref.Origin.Plan)
+	p, err := a.blobs.Desired(ctx, ref.Cluster, ref.Origin.Desired)
 	if err != nil {
 		return nil, err
 	}
@@ -94,14 +94,14 @@ func (a *activities) output(ctx context.Context, ref protocol.TaskRef, wanted de
 	outputs, err := a.blobs.Outputs(ctx, ref.Cluster, stored)
 	if sealed, found := outputs.Secrets[wanted.Name]; found {
 		value, err = a.open(sealed)
-		return text.Value(value), stored, err
+		return text.FileValue(value), stored, err
 	}
-	if plain, found := outputs.Values[wanted.Name]; found || err != nil || ref.Op.Undoes() || ref.Op == op.Probe {
-		return text.Value(string(plain)), "", err
+	if plain, found := outputs.Values[wanted.Name]; found || err != nil || ref.Op.Uninstalls() || ref.Op == op.Probe {
+		return text.FileValue(string(plain)), "", err
 	}
 	written := slices.Concat(slices.Sorted(maps.Keys(outputs.Values)), slices.Sorted(maps.Keys(outputs.Secrets)))
 	_, misspelt := text.Nearest(wanted.Name, written)
-	if !misspelt && entry.Inherited() {
+	if !misspelt && entry.IsAdopted() {
 		return "", "", a.explainLostOutput(ctx, ref.Cluster, producer, entry, wanted.Name)
 	}
 	return "", "", failure.Permanent.Errorf("%s on %s has written no $SLIPWAY_OUTPUTS/%s%s", wanted.Task, producer, wanted.Name, text.Suggest(wanted.Name, written))
@@ -144,8 +144,8 @@ func (a *activities) resolveInputs(ctx context.Context, query protocol.InputQuer
 	if err != nil {
 		return inputs, err
 	}
-	inputs.Receipts = params.receipts(key)
-	if !query.Op.Delivers() {
+	inputs.SecretRefs = params.receipts(key)
+	if !query.Op.IsInstallOrUpdate() {
 		return inputs, nil
 	}
 	// Ledgers hold these hashes, so a change to what goes in would make tasks look changed.
@@ -159,12 +159,12 @@ func (a *activities) resolveInputs(ctx context.Context, query protocol.InputQuer
 }
 
 // receipts names each secret by a keyed hash, from which it cannot be guessed.
-func (r resolved) receipts(key string) []ledger.Receipt {
-	var receipts []ledger.Receipt
+func (r resolved) receipts(key string) []ledger.SecretRef {
+	var receipts []ledger.SecretRef
 	for i, source := range r.sources {
 		hash := hmac.New(sha256.New, []byte(key))
 		fmt.Fprintf(hash, "secret %q\n", r.secrets[i])
-		receipts = append(receipts, ledger.Receipt{ID: hex.EncodeToString(hash.Sum(nil)[:8]), Blob: source})
+		receipts = append(receipts, ledger.SecretRef{ID: hex.EncodeToString(hash.Sum(nil)[:8]), Blob: source})
 	}
 	return receipts
 }

@@ -31,7 +31,7 @@ func (a *activities) mayFollow(ctx context.Context, run string) bool {
 	if asked := time.Now(); a.leave.run != run || asked.After(a.leave.until) {
 		ctx, cancel := context.WithTimeout(ctx, leaveTimeout)
 		defer cancel()
-		control, err := entity.Control(ctx, a.client, run)
+		control, err := entity.RunControl(ctx, a.client, run)
 		lasts := leaveLasts(0)
 		if a.leave.granted = err == nil && !control.Paused && !control.Cancelled; a.leave.granted {
 			lasts = leaveLasts(time.Since(asked))

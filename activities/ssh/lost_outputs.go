@@ -15,7 +15,7 @@ import (
 // explainLostOutput says how to get an output back from a producer whose install this state has not seen.
 func (a *activities) explainLostOutput(ctx context.Context, cluster, server string, producer ledger.Entry, name string) error {
 	canUpdate := false
-	if producer.Origin.Plan != "" {
+	if producer.Origin.Desired != "" {
 		task, err := a.task(ctx, protocol.TaskRef{Cluster: cluster, Origin: producer.Origin})
 		if err != nil {
 			return err

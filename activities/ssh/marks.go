@@ -18,15 +18,15 @@ import (
 	"github.com/slipway/slipway/internal/store/entity"
 )
 
-// Folders reads Slipway's folders on hosts, and leaves marks there, for other packages' activities.
-type Folders struct{ shell shell }
+// WorkDirs reads Slipway's folders on hosts, and leaves marks there, for other packages' activities.
+type WorkDirs struct{ shell shell }
 
-// NewFolders returns one with its own connections.
-func NewFolders(keys sshconn.Keyring) Folders { return Folders{shell{pool: sshconn.NewPool(keys)}} }
+// NewWorkDirs returns one with its own connections.
+func NewWorkDirs(keys sshconn.Keyring) WorkDirs { return WorkDirs{shell{pool: sshconn.NewPool(keys)}} }
 
-// Folder is what a host has in Slipway's folder, and the keys that it was reached with.
-type Folder struct {
-	ledger.Traces
+// WorkDirState is what a host has in Slipway's folder, and the keys that it was reached with.
+type WorkDirState struct {
+	ledger.HostMarkers
 	// Owner is the UID of the cluster that has claimed the folder.
 	Owner               string
 	Mark                ownership.Mark
@@ -35,11 +35,11 @@ type Folder struct {
 	inputs map[string]inputsFile
 }
 
-// Forget makes the next call for a host log in anew.
-func (f Folders) Forget(target protocol.Target) { f.shell.pool.Forget(target) }
+// Disconnect makes the next call for a host log in anew.
+func (f WorkDirs) Disconnect(target protocol.Target) { f.shell.pool.Disconnect(target) }
 
 // Read changes nothing. It gives up on a host that takes longer than the limit.
-func (f Folders) Read(ctx context.Context, target protocol.Target, limit time.Duration) (Folder, error) {
+func (f WorkDirs) Read(ctx context.Context, target protocol.Target, limit time.Duration) (WorkDirState, error) {
 	limited, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	folder, err := f.shell.readFolder(limited, target)
@@ -49,23 +49,23 @@ func (f Folders) Read(ctx context.Context, target protocol.Target, limit time.Du
 	return folder, err
 }
 
-// Mark leaves the newest of the history's marks in a folder of the cluster's, unless the host has one that is not in
+// WriteStateMark leaves the newest of the history's marks in a folder of the cluster's, unless the host has one that is not in
 // the history. It then returns that one.
-func (f Folders) Mark(ctx context.Context, target protocol.Target, uid string, history ownership.History) (unknown ownership.Mark, err error) {
+func (f WorkDirs) WriteStateMark(ctx context.Context, target protocol.Target, uid string, history ownership.MarkHistory) (unknown ownership.Mark, err error) {
 	// Only the server's own workflow knows that no attempt is open.
-	contact := protocol.Contact{Target: target, UID: uid, Claim: protocol.ClaimNever, OpenAttempt: true}
+	contact := protocol.ConnectRequest{Target: target, UID: uid, Claim: protocol.ClaimNever, OpenAttempt: true}
 	_, unknown, err = f.shell.reach(ctx, contact, markArguments(history.Latest(), history))
 	return unknown, err
 }
 
-func (s shell) readFolder(ctx context.Context, target protocol.Target) (Folder, error) {
+func (s shell) readFolder(ctx context.Context, target protocol.Target) (WorkDirState, error) {
 	r, err := s.ask(ctx, target, invocation{script: "markers.sh", inDir: true})
 	if err != nil {
-		return Folder{}, err
+		return WorkDirState{}, err
 	}
 	// The owner and the mark may be missing.
 	words := slices.Concat(r.words, []string{"", ""})
-	folder := Folder{Owner: words[1], Mark: ownership.Mark(words[2]), HostKey: r.hostKey, BastionKey: r.bastionKey}
+	folder := WorkDirState{Owner: words[1], Mark: ownership.Mark(words[2]), HostKey: r.hostKey, BastionKey: r.bastionKey}
 	folder.Claimed = words[0] == "claimed"
 	listing, whole := strings.CutSuffix(string(r.rest), ".\n")
 	if !whole && (folder.Claimed || listing != "") {
@@ -79,38 +79,38 @@ func (s shell) readFolder(ctx context.Context, target protocol.Target) (Folder, 
 			file, valid := parseInputsFile(words[2:])
 			if valid {
 				folder.inputs[words[1]] = file
-				folder.Given = append(folder.Given, ledger.Given{Task: words[1], Attempt: file.attempt})
+				folder.Inputs = append(folder.Inputs, ledger.MarkerInputs{Task: words[1], AttemptID: file.attempt})
 			}
 		case len(words) == 4 && words[1] == "v1":
-			folder.Tasks = append(folder.Tasks, ledger.Trace{Task: words[0], Content: digest.Digest(words[3])})
+			folder.Tasks = append(folder.Tasks, ledger.Marker{Task: words[0], Content: digest.Digest(words[3])})
 		case len(words) > 0:
-			folder.Tasks = append(folder.Tasks, ledger.Trace{Task: words[0]})
+			folder.Tasks = append(folder.Tasks, ledger.Marker{Task: words[0]})
 		}
 	}
 	return folder, nil
 }
 
 // reach claims a folder as told. It returns the host's mark if the state does not know it.
-func (s shell) reach(ctx context.Context, contact protocol.Contact, marks []string) (protocol.Reached, ownership.Mark, error) {
+func (s shell) reach(ctx context.Context, contact protocol.ConnectRequest, marks []string) (protocol.ConnectResult, ownership.Mark, error) {
 	args := append([]string{contact.UID, string(contact.Claim), contact.FormerDir, strconv.FormatBool(contact.OpenAttempt)}, marks...)
 	r, err := s.ask(ctx, contact.Target, invocation{script: "reach.sh", inDir: true, args: args})
 	if err != nil {
-		return protocol.Reached{}, "", err
+		return protocol.ConnectResult{}, "", err
 	}
 	said := strings.Join(r.words[1:], " ")
 	if r.words[0] == "overtaken" {
-		return protocol.Reached{}, ownership.Mark(said), nil
+		return protocol.ConnectResult{}, ownership.Mark(said), nil
 	}
-	return protocol.Reached{HostKey: r.hostKey, BastionKey: r.bastionKey, UID: said}, "", nil
+	return protocol.ConnectResult{HostKey: r.hostKey, BastionKey: r.bastionKey, UID: said}, "", nil
 }
 
 // markArguments are those that mark_run.sh needs. With no mark of its own, it only checks.
-func markArguments(own ownership.Mark, history ownership.History) []string {
+func markArguments(own ownership.Mark, history ownership.MarkHistory) []string {
 	known := make([]string, len(history))
 	for i, mark := range history {
 		known[i] = string(mark)
 	}
-	return []string{string(own), strings.Join(known, " "), strconv.FormatInt(history.ForgottenUntil(), 10)}
+	return []string{string(own), strings.Join(known, " "), strconv.FormatInt(history.TrimmedUntil(), 10)}
 }
 
 // histories keeps the marks of the last run's cluster, which each of its servers would otherwise ask for again.
@@ -118,11 +118,11 @@ func markArguments(own ownership.Mark, history ownership.History) []string {
 type histories struct {
 	mutex   sync.Mutex
 	nonce   string
-	history ownership.History
+	history ownership.MarkHistory
 }
 
 // marksFor returns the arguments that check a host's mark, and leave the run's own if it has one.
-func (a *activities) marksFor(ctx context.Context, contact protocol.Contact) ([]string, error) {
+func (a *activities) marksFor(ctx context.Context, contact protocol.ConnectRequest) ([]string, error) {
 	if contact.Nonce == "" {
 		return []string{"", "any", "0"}, nil
 	}
@@ -137,7 +137,7 @@ func (a *activities) marksFor(ctx context.Context, contact protocol.Contact) ([]
 	}
 	history := a.histories.history
 	own := history.Latest()
-	if !own.IsOf(contact.Nonce) {
+	if !own.IsFromRun(contact.Nonce) {
 		own = ""
 	}
 	if contact.Recovers {

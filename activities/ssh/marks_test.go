@@ -18,7 +18,7 @@ import (
 
 // leaveMark claims the folder with the newest of the marks, and returns the host's mark if it is not among them.
 func (b bench) leaveMark(history ...ownership.Mark) ownership.Mark {
-	contact := protocol.Contact{Target: protocol.Target{Local: true}, UID: "u", Claim: protocol.ClaimIfFree}
+	contact := protocol.ConnectRequest{Target: protocol.Target{Local: true}, UID: "u", Claim: protocol.ClaimIfFree}
 	_, unknown, err := b.shell.reach(b.t.Context(), contact, markArguments(history[len(history)-1], history))
 	assert.NoError(b.t, err)
 	return unknown
@@ -82,7 +82,7 @@ func TestOfCopiesThatMarkAHostTogetherOneWins(t *testing.T) {
 
 func TestAWorkerThatHasLostItsWorkOnlyReads(t *testing.T) {
 	lost := errors.New("lost")
-	ctx := fence.With(t.Context(), func(context.Context) error { return lost })
+	ctx := fence.WithCheck(t.Context(), func(context.Context) error { return lost })
 	host, target := shell{localDir: t.TempDir()}, protocol.Target{Local: true, Dir: "shop"}
 	for _, script := range []string{"reach.sh", "mark.sh", "attempt.sh", "begin.sh", "collected.sh", "release.sh"} {
 		_, err := host.ask(ctx, target, invocation{script: script, inDir: true})

@@ -57,20 +57,20 @@ func (a *activities) attemptMasks(ctx context.Context, e *execution) (mask.Masks
 		return nil, err
 	}
 	var enrolled resolved
-	if err := a.enrol(e.Enrolment, &enrolled); err != nil {
+	if err := a.enrol(e.JoinConfig, &enrolled); err != nil {
 		return nil, err
 	}
-	return masks.Add(enrolled.secrets...).Join(e.masks), nil
+	return masks.Add(enrolled.secrets...).Merge(e.masks), nil
 }
 
 // maskOutcome makes an outcome fit for the ledger.
 func maskOutcome(outcome ledger.Outcome, masks mask.Masks) ledger.Outcome {
 	tail := outcome.LogTail
 	if len(tail) >= hostTailBytes {
-		tail = masks.Whole(tail)
+		tail = masks.DropPartialFirstLine(tail)
 	}
 	outcome.LogTail = text.Tail(masks.Apply(tail), ledger.MaxTailLines, ledger.MaxTailBytes)
-	outcome.Fault = masks.Line(outcome.Fault, ledger.MaxReason)
+	outcome.RejectReason = masks.Line(outcome.RejectReason, ledger.MaxReason)
 	return outcome
 }
 

@@ -38,7 +38,7 @@ type NginxFile struct {
 
 // Read changes nothing, and needs no nginx.
 func (n Nginx) Read(ctx context.Context, site NginxSite) (NginxFile, error) {
-	r, err := n.shell.ask(ctx, site.Target, invocation{script: "nginx.sh", args: []string{"read", site.Balancer.File(), site.Balancer.Nginx.PIDFile}})
+	r, err := n.shell.ask(ctx, site.Target, invocation{script: "nginx.sh", args: []string{"read", site.Balancer.NginxConfigPath(), site.Balancer.Nginx.PIDFile}})
 	has := func(word string) bool { return slices.Contains(r.words, word) }
 	return NginxFile{Exists: has("present"), Content: string(r.rest), Unloaded: has("unloaded"), Running: has("running")}, err
 }
@@ -49,7 +49,7 @@ func (n Nginx) Write(ctx context.Context, site NginxSite, content string, supers
 	ctx, cancel := context.WithTimeout(ctx, 3*time.Minute)
 	defer cancel()
 	settings := site.Balancer.Nginx
-	args := []string{"write", site.Balancer.File(), settings.PIDFile, site.UID, settings.MainDir, settings.StreamDir, strings.Join(superseded, "\n")}
+	args := []string{"write", site.Balancer.NginxConfigPath(), settings.PIDFile, site.UID, settings.MainDir, settings.StreamDir, strings.Join(superseded, "\n")}
 	r, err := n.shell.await(ctx, site.Target, invocation{script: "nginx.sh", args: append(args, settings.Command...), stdin: strings.NewReader(content + "# end\n")})
 	if err != nil {
 		return false, err
@@ -67,10 +67,10 @@ func nginxProblem(answer, said string, b desired.Balancer) string {
 	switch {
 	case answer == "missing":
 		return "there is no program " + b.Nginx.Command[0] + "; install nginx with a task, or set load_balancer.nginx.command"
-	case answer == "ignored" && b.Streams():
-		return "nginx does not include " + b.File() + include
+	case answer == "ignored" && b.IsStream():
+		return "nginx does not include " + b.NginxConfigPath() + include
 	case answer == "ignored":
-		return "nginx does not include " + b.File() + "; set load_balancer.nginx.http_dir to a folder that its http block includes"
+		return "nginx does not include " + b.NginxConfigPath() + "; set load_balancer.nginx.http_dir to a folder that its http block includes"
 	case answer == "unloaded":
 		return "nginx did not take the new configuration, and the old one still serves; its error log says why, which is mostly that the port is in use"
 	case answer != "rejected":

@@ -40,7 +40,7 @@ func TestNginxScriptOnBusyBox(t *testing.T) {
 	require.NoError(t, write("# one\n"))
 	assert.NotContains(t, server.Workers(), workers[0], "the old workers take no more connections")
 	assert.EqualError(t, write("nonsense;\n"), failure.Permanent.Errorf(
-		`the configuration failed its test, and the old one stays: unknown directive "nonsense" in %s:1`, site.Balancer.File()).Error())
+		`the configuration failed its test, and the old one stays: unknown directive "nonsense" in %s:1`, site.Balancer.NginxConfigPath()).Error())
 	assert.Equal(t, NginxFile{Exists: true, Content: "# one\n", Running: true}, read())
 
 	// This is how a host that lost power in mid-write comes back.

@@ -12,16 +12,16 @@ import (
 	"github.com/slipway/slipway/internal/protocol"
 )
 
-// Shell lets the activities on control planes run this package's scripts as root, and make connections from a host.
-type Shell struct{ shell shell }
+// RootShell lets the activities on control planes run this package's scripts as root, and make connections from a host.
+type RootShell struct{ shell shell }
 
-// NewShell returns one with its own connections.
-func NewShell(options Options) Shell {
-	return Shell{shell{pool: sshconn.NewPool(sshconn.Keyring{Key: options.Key, AgentSocket: options.AgentSocket})}}
+// NewRootShell returns one with its own connections.
+func NewRootShell(options Options) RootShell {
+	return RootShell{shell{pool: sshconn.NewPool(sshconn.Keyring{Key: options.Key, AgentSocket: options.AgentSocket})}}
 }
 
 // Run returns the first word of a script's answer, and what follows that line.
-func (s Shell) Run(ctx context.Context, target protocol.Target, stdin io.Reader, script string, args ...string) (answer string, rest []byte, err error) {
+func (s RootShell) Run(ctx context.Context, target protocol.Target, stdin io.Reader, script string, args ...string) (answer string, rest []byte, err error) {
 	target.Sudo = true
 	r, err := s.shell.await(ctx, target, invocation{script: script, args: args, stdin: stdin})
 	if err != nil {
@@ -31,12 +31,12 @@ func (s Shell) Run(ctx context.Context, target protocol.Target, stdin io.Reader,
 }
 
 // Pool returns the connections.
-func (s Shell) Pool() *sshconn.Pool { return s.shell.pool }
+func (s RootShell) Pool() *sshconn.Pool { return s.shell.pool }
 
-func (a *activities) rebootHost(ctx context.Context, reboot protocol.Reboot) (string, error) {
-	defer a.shell.pool.Forget(reboot.Target)
+func (a *activities) rebootHost(ctx context.Context, reboot protocol.RebootRequest) (string, error) {
+	defer a.shell.pool.Disconnect(reboot.Target)
 	reboot.Target.Sudo = true
-	r, err := a.shell.ask(ctx, reboot.Target, invocation{script: "reboot.sh", args: []string{reboot.Boot}})
+	r, err := a.shell.ask(ctx, reboot.Target, invocation{script: "reboot.sh", args: []string{reboot.BootID}})
 	if err != nil {
 		return "", err
 	}
@@ -44,7 +44,7 @@ func (a *activities) rebootHost(ctx context.Context, reboot protocol.Reboot) (st
 }
 
 // enrol adds what Slipway tells the node task. It replaces parameters of the same names.
-func (a *activities) enrol(enrolment *protocol.Enrolment, r *resolved) error {
+func (a *activities) enrol(enrolment *protocol.JoinConfig, r *resolved) error {
 	if enrolment == nil {
 		return nil
 	}

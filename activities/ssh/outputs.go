@@ -42,11 +42,11 @@ func (a *activities) collect(ctx context.Context, e *execution, c *conversation,
 	var fault error
 	switch results {
 	case "":
-		if len(e.fetched()) == 0 || !e.Op.Delivers() {
+		if len(e.fetched()) == 0 || !e.Op.IsInstallOrUpdate() {
 			return outcome, nil
 		}
 	case resultsRefused:
-		return ledger.Outcome{Kind: ledger.Rejected, Touched: true, Fault: "its outputs or fetched files were missing or over a limit"}, nil
+		return ledger.Outcome{Kind: ledger.Rejected, HostChanged: true, RejectReason: "its outputs or fetched files were missing or over a limit"}, nil
 	case resultsFollow:
 		var whole bool
 		if archive, whole = c.rest(maxResults); len(archive) == maxResults {
@@ -65,7 +65,7 @@ func (a *activities) collect(ctx context.Context, e *execution, c *conversation,
 	}
 	args := []string{e.ID, string(outcome.Outputs)}
 	if fault != nil {
-		outcome = ledger.Outcome{Kind: ledger.Rejected, Touched: true, Fault: failure.Message(fault)}
+		outcome = ledger.Outcome{Kind: ledger.Rejected, HostChanged: true, RejectReason: failure.Message(fault)}
 		args[1] = resultsRefused
 		if e.staysMarked() {
 			args = append(args, e.Task, completion(e.ID, ledger.IncompleteContent))
@@ -147,7 +147,7 @@ func sortResults(e *execution, files []taskdir.File) (results, error) {
 		into[name] = file.Content
 	}
 	for _, file := range e.fetched() {
-		if _, found := r.fetched[path.Base(file)]; !found && e.Op.Delivers() {
+		if _, found := r.fetched[path.Base(file)]; !found && e.Op.IsInstallOrUpdate() {
 			return r, fmt.Errorf("the script left no readable file %s to fetch; have it make one, or correct fetch", file)
 		}
 	}

@@ -12,8 +12,8 @@ import (
 	"github.com/slipway/slipway/internal/protocol/failure"
 )
 
-func (a *activities) checkWorker(ctx context.Context, check protocol.WorkerCheck) (map[string]hostkey.Key, error) {
-	p, err := a.blobs.Plan(ctx, check.Cluster, check.Plan)
+func (a *activities) checkWorker(ctx context.Context, check protocol.CheckWorkerRequest) (map[string]hostkey.Key, error) {
+	p, err := a.blobs.Desired(ctx, check.Cluster, check.Desired)
 	if err != nil {
 		return nil, err
 	}
@@ -62,7 +62,7 @@ func (a *activities) checkTask(task *desired.Task) error {
 		return fmt.Errorf("%s has mode local, which this worker does not allow; start it with --allow-local", task.Name)
 	}
 	for _, upload := range task.Uploads {
-		if info, err := os.Stat(upload.Source); task.Operation.Delivers() && (err != nil || !info.Mode().IsRegular()) {
+		if info, err := os.Stat(upload.Source); task.Operation.IsInstallOrUpdate() && (err != nil || !info.Mode().IsRegular()) {
 			return fmt.Errorf("%s uploads %s, which is not a file on the worker; put it there, or correct source", task.Name, upload.Source)
 		}
 	}

@@ -26,11 +26,11 @@ const loginTimeout = 5 * time.Second
 // Prober looks at hosts for other packages' activities.
 type Prober struct{ a *activities }
 
-// LogIn returns why a new connection to the host fails, if it does.
-func (p Prober) LogIn(ctx context.Context, target protocol.Target) error {
+// CheckLogin returns why a new connection to the host fails, if it does.
+func (p Prober) CheckLogin(ctx context.Context, target protocol.Target) error {
 	ctx, cancel := context.WithTimeout(ctx, loginTimeout)
 	defer cancel()
-	p.a.shell.pool.Forget(target)
+	p.a.shell.pool.Disconnect(target)
 	session, err := p.a.shell.pool.Session(ctx, target)
 	if err == nil {
 		session.Release(false)
@@ -40,26 +40,26 @@ func (p Prober) LogIn(ctx context.Context, target protocol.Target) error {
 	return err
 }
 
-// Mark writes completion markers.
-func (p Prober) Mark(ctx context.Context, marks protocol.Marks) error {
+// WriteMarkers writes completion markers.
+func (p Prober) WriteMarkers(ctx context.Context, marks protocol.WriteMarkersRequest) error {
 	_, err := p.a.markTasks(ctx, marks)
 	return err
 }
 
-// Run runs a task's probe.sh, as its last run stored it. It fails only if Temporal does. The servers'
+// RunProbe runs a task's probe.sh, as its last run stored it. It fails only if Temporal does. The servers'
 // addresses are read once for each nonce.
-func (p Prober) Run(ctx context.Context, server *protocol.ServerState, entry ledger.Entry, nonce string) (ledger.Answer, error) {
-	ref := protocol.TaskRef{Cluster: server.Cluster, Server: server.Name, Task: entry.Task, Op: op.Probe, Origin: entry.Origin, Plan: entry.Origin.Plan, Nonce: nonce + string(entry.Origin.Plan)}
+func (p Prober) RunProbe(ctx context.Context, server *protocol.ServerState, entry ledger.Entry, nonce string) (ledger.ProbeResult, error) {
+	ref := protocol.TaskRef{Cluster: server.Cluster, Server: server.Name, Task: entry.Task, Op: op.Probe, Origin: entry.Origin, Desired: entry.Origin.Desired, Nonce: nonce + string(entry.Origin.Desired)}
 	e := &execution{Attempt: protocol.Attempt{TaskRef: ref, PublicIP: server.PublicIP, PrivateIP: server.PrivateIP}}
 	archive, err := p.a.prepareProbe(ctx, e, server)
-	var answer ledger.Answer
+	var answer ledger.ProbeResult
 	var output string
 	if err == nil {
-		answer, output, err = p.a.shell.probe(ctx, server.TargetOf(e.task.Local), archive, time.Duration(e.task.Probe.ScriptTimeout))
+		answer, output, err = p.a.shell.probe(ctx, server.AttemptTarget(e.task.Local), archive, time.Duration(e.task.Probe.ScriptTimeout))
 	}
 	switch {
 	case failure.KindOf(err) != "":
-		answer, output = ledger.Unsure.Because("probe.sh could not be run"), failure.Message(err)
+		answer, output = ledger.ReadinessUnknown.Because("probe.sh could not be run"), failure.Message(err)
 	case err != nil:
 		return answer, err
 	}
@@ -67,11 +67,11 @@ func (p Prober) Run(ctx context.Context, server *protocol.ServerState, entry led
 		return answer, nil
 	}
 	masks, err := p.a.serverMasks(ctx, server.Cluster, server.Name)
-	return explained(answer, output, masks.Join(e.masks)), err
+	return explained(answer, output, masks.Merge(e.masks)), err
 }
 
 // explained adds the last line of a probe's output to its answer.
-func explained(answer ledger.Answer, output string, masks mask.Masks) ledger.Answer {
+func explained(answer ledger.ProbeResult, output string, masks mask.Masks) ledger.ProbeResult {
 	output = strings.TrimSpace(text.Printable(masks.Apply(output)))
 	lastLine := masks.Line(output[strings.LastIndex(output, "\n")+1:], ledger.MaxReason)
 	return answer.Readiness.Because(strings.TrimSuffix(answer.Reason+": "+lastLine, ": "))
@@ -79,7 +79,7 @@ func explained(answer ledger.Answer, output string, masks mask.Masks) ledger.Ans
 
 // prepareProbe returns a work folder with the parts that have a probe. A fault in the task is Refused.
 func (a *activities) prepareProbe(ctx context.Context, e *execution, server *protocol.ServerState) ([]byte, error) {
-	p, err := a.blobs.Plan(ctx, e.Cluster, e.Origin.Plan)
+	p, err := a.blobs.Desired(ctx, e.Cluster, e.Origin.Desired)
 	if err != nil {
 		return nil, err
 	}
@@ -89,14 +89,14 @@ func (a *activities) prepareProbe(ctx context.Context, e *execution, server *pro
 		return nil, err
 	}
 	e.masks = e.masks.Add(params.secrets...)
-	facts := payload.NewFacts(p, e.task, params.filled)
+	facts := payload.NewTemplateData(p, e.task, params.filled)
 	facts.Task, facts.Op, facts.Server = e.Task, string(e.Op), payload.NewServer(server.Host, e.PublicIP, e.PrivateIP)
 	if facts.Servers, err = a.servers(ctx, e.TaskRef, e.task); err != nil {
 		return nil, err
 	}
 	folder := newWorkFolder(e, facts, params.filled)
 	for _, part := range e.task.Parts {
-		files, err := a.blobs.Files(ctx, e.Cluster, part.Files)
+		files, err := a.blobs.TaskFiles(ctx, e.Cluster, part.Archive)
 		if err == nil {
 			err = folder.addProbe(ctx, part, files)
 		}
@@ -124,7 +124,7 @@ func (w *workFolder) probeArchive() ([]byte, error) {
 }
 
 // probe also returns the end of what the script has printed, with its secrets still in it.
-func (s shell) probe(ctx context.Context, target protocol.Target, archive []byte, timeout time.Duration) (ledger.Answer, string, error) {
+func (s shell) probe(ctx context.Context, target protocol.Target, archive []byte, timeout time.Duration) (ledger.ProbeResult, string, error) {
 	waiting, cancel := context.WithTimeout(ctx, 2*timeout+30*time.Second)
 	defer cancel()
 	tenths := strconv.FormatInt((timeout.Milliseconds()+99)/100, 10)
@@ -133,7 +133,7 @@ func (s shell) probe(ctx context.Context, target protocol.Target, archive []byte
 		err = errors.New("the host's answer is damaged")
 	}
 	if err != nil {
-		return ledger.Answer{}, "", failure.Unreachable.Wrap(err)
+		return ledger.ProbeResult{}, "", failure.Unreachable.Wrap(err)
 	}
 	output := string(r.rest)
 	// A line that was cut could begin with half a secret, which no mask fits.
@@ -142,12 +142,12 @@ func (s shell) probe(ctx context.Context, target protocol.Target, archive []byte
 	}
 	switch code := r.words[1]; {
 	case r.words[0] != string(ledger.Exited):
-		return ledger.Unsure.Because(fmt.Sprintf("probe.sh was killed after %s", text.Duration(timeout))), output, nil
+		return ledger.ReadinessUnknown.Because(fmt.Sprintf("probe.sh was killed after %s", text.Duration(timeout))), output, nil
 	case code == "0":
 		return ledger.Ready.Because("probe.sh says ready"), "", nil
 	case code == "1":
 		return ledger.NotReady.Because("probe.sh says not ready"), output, nil
 	default:
-		return ledger.Unsure.Because("probe.sh ended with exit status " + code), output, nil
+		return ledger.ReadinessUnknown.Because("probe.sh ended with exit status " + code), output, nil
 	}
 }

@@ -26,9 +26,9 @@ import (
 	"github.com/slipway/slipway/testsuite/simhost"
 )
 
-func (b bench) probe(timeout time.Duration, parts ...string) ledger.Answer {
+func (b bench) probe(timeout time.Duration, parts ...string) ledger.ProbeResult {
 	e := &execution{Attempt: protocol.Attempt{TaskRef: protocol.TaskRef{Task: "t", Op: op.Probe}}, task: &desired.Task{}}
-	folder := newWorkFolder(e, payload.Facts{}, []desired.Param{{Name: "dir", Value: b.dir}, {Name: "key", Value: "the-secret"}})
+	folder := newWorkFolder(e, payload.TemplateData{}, []desired.Param{{Name: "dir", Value: b.dir}, {Name: "key", Value: "the-secret"}})
 	require.NoError(b.t, folder.addProbe(b.t.Context(), desired.Part{}, []taskdir.File{{Name: "install.sh", Mode: 0o755}}))
 	for _, script := range parts {
 		require.NoError(b.t, folder.addProbe(b.t.Context(), desired.Part{}, []taskdir.File{{Name: "probe.sh", Mode: 0o755, Content: []byte(script)}}))
@@ -45,10 +45,10 @@ func TestProbeScripts(t *testing.T) {
 		require.NoError(b.t, os.MkdirAll(filepath.Join(b.dir, "probes/1@left-by-a-reboot"), 0o700))
 		assert.Equal(b.t, ledger.Ready.Because("probe.sh says ready"), b.probe(time.Minute, "echo fine; read -r line; exit 0"))
 		assert.Equal(b.t, ledger.NotReady.Because("probe.sh says not ready: no *** here"), b.probe(time.Minute, `echo first; echo "no $PARAM_KEY here"; echo; exit 1`, "exit 0"))
-		assert.Equal(b.t, ledger.Unsure.Because("probe.sh ended with exit status 2"), b.probe(time.Minute, "exit 0", "exit 2"))
-		assert.Equal(b.t, ledger.Unsure, b.probe(time.Minute, "kill -KILL $$").Readiness)
+		assert.Equal(b.t, ledger.ReadinessUnknown.Because("probe.sh ended with exit status 2"), b.probe(time.Minute, "exit 0", "exit 2"))
+		assert.Equal(b.t, ledger.ReadinessUnknown, b.probe(time.Minute, "kill -KILL $$").Readiness)
 		assert.Equal(b.t, "probe.sh says not ready", b.probe(time.Minute, `printf '%s%4090s' "$PARAM_KEY" ''; exit 1`).Reason, "the cut falls in the secret")
-		assert.Equal(b.t, ledger.Unsure.Because("probe.sh was killed after 100ms"), b.probe(100*time.Millisecond, "exec sleep 1000"))
+		assert.Equal(b.t, ledger.ReadinessUnknown.Because("probe.sh was killed after 100ms"), b.probe(100*time.Millisecond, "exec sleep 1000"))
 		if !strings.HasSuffix(b.t.Name(), "setsid") {
 			b.probe(time.Minute, `sleep 1000 & echo $! >"$PARAM_DIR/child"`)
 			peer.Await(b.t, "what the probe has left running to end", func() bool {
@@ -74,5 +74,5 @@ func TestAHostThatSaysNothingIsUnreachable(t *testing.T) {
 	hop.Key.Private, err = key.Recipient().Seal([]byte(private))
 	require.NoError(t, err)
 	prober := Prober{&activities{shell: shell{pool: sshconn.NewPool(sshconn.Keyring{Key: key})}}}
-	assert.Equal(t, "127.0.0.1 gave no answer within 5s", failure.Message(prober.LogIn(t.Context(), protocol.Target{Hop: hop})))
+	assert.Equal(t, "127.0.0.1 gave no answer within 5s", failure.Message(prober.CheckLogin(t.Context(), protocol.Target{Hop: hop})))
 }

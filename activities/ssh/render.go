@@ -28,8 +28,8 @@ func (w *workFolder) render(ctx context.Context, part desired.Part, stored []tas
 	if w.Op == op.Probe {
 		timeout = w.task.Probe.ScriptTimeout
 	}
-	files, err := payload.RenderWithin(ctx, time.Duration(timeout), part.Folder, stored, w.facts, w.secretParams()...)
-	if _, isFault := errors.AsType[*payload.Fault](err); isFault {
+	files, err := payload.Render(ctx, time.Duration(timeout), part.Folder, stored, w.facts, w.secretParams()...)
+	if _, isFault := errors.AsType[*payload.FileError](err); isFault {
 		return nil, failure.Permanent.Wrap(err)
 	}
 	if err != nil {
@@ -38,7 +38,7 @@ func (w *workFolder) render(ctx context.Context, part desired.Part, stored []tas
 	for _, file := range part.SecretFiles {
 		for _, param := range w.params {
 			if param.Name == file.Param {
-				files = append(files, taskdir.File{Name: file.Name, Mode: file.Mode, Content: []byte(param.Value + file.Ending)})
+				files = append(files, taskdir.File{Name: file.Name, Mode: file.Mode, Content: []byte(param.Value + file.LineEnding)})
 			}
 		}
 	}

@@ -60,7 +60,7 @@ func (b bench) attend(mode protocol.AttemptMode, script string, timeout time.Dur
 		Attempt: protocol.Attempt{TaskRef: protocol.TaskRef{Task: "t", Op: op.Install}, Mode: mode, ID: "t/1", Target: protocol.Target{Local: true}},
 		task:    &desired.Task{Policy: dag.Policy{Timeout: text.Duration(timeout)}}, masks: mask.Masks{}.Add(secrets...), seen: new(atomic.Bool),
 	}
-	folder := newWorkFolder(e, payload.Facts{}, []desired.Param{{Name: "dir", Value: b.dir}})
+	folder := newWorkFolder(e, payload.TemplateData{}, []desired.Param{{Name: "dir", Value: b.dir}})
 	assert.NoError(b.t, folder.add(b.t.Context(), desired.Part{}, []taskdir.File{{Name: "install.sh", Mode: 0o755, Content: []byte(script)}}))
 	// The first start is the fresh one, as in a workflow.
 	first := "attempt.sh"
@@ -115,7 +115,7 @@ func TestAnAttemptStartsOnceHoweverManyTry(t *testing.T) {
 
 func TestAnAttemptThatWasGivenUpNeverStarts(t *testing.T) {
 	onEachShell(t, func(b bench) {
-		for _, mode := range []protocol.AttemptMode{protocol.StopAttempt, protocol.StartAttempt, protocol.FollowAttempt} {
+		for _, mode := range []protocol.AttemptMode{protocol.StopAttempt, protocol.StartAttempt, protocol.AttachAttempt} {
 			assert.Equal(b.t, ledger.NotStarted, b.attend(mode, `echo once >"$PARAM_DIR/starts"`, time.Minute).Kind)
 		}
 		assert.Empty(b.t, b.read("starts"))
@@ -160,7 +160,7 @@ func TestACutOffUploadStartsNothing(t *testing.T) {
 		e := &execution{Attempt: protocol.Attempt{Mode: protocol.StartAttempt, ID: "t/1", Target: protocol.Target{Local: true}}, seen: new(atomic.Bool)}
 		outcome, err := b.activities.attend(b.t.Context(), e, "begin.sh", []taskdir.File{{Name: "env", Content: []byte("true")}})
 		require.NoError(b.t, err)
-		assert.Equal(b.t, ledger.Unstartable, outcome.Kind)
+		assert.Equal(b.t, ledger.UploadFailed, outcome.Kind)
 		assert.False(b.t, e.seen.Load())
 	})
 }

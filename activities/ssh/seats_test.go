@@ -12,11 +12,11 @@ import (
 
 func TestNoSeatIsFreeWhileAChainWaitsForOne(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		seats := Seats{semaphore.NewWeighted(1)}
+		seats := BatchLimiter{semaphore.NewWeighted(1)}
 		awaitFree := func() error {
 			ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 			defer cancel()
-			return seats.AwaitFree(ctx)
+			return seats.WaitForCapacity(ctx)
 		}
 		require.NoError(t, awaitFree())
 		leave, err := seats.take(t.Context())

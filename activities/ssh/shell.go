@@ -155,7 +155,7 @@ func (s shell) invoke(ctx context.Context, target protocol.Target, call invocati
 		if err != nil {
 			return nil, err
 		}
-		c.hostKey, c.bastionKey = session.Keys()
+		c.hostKey, c.bastionKey = session.HostKeys()
 		session.Stdin, session.Stdout, session.Stderr, release = call.input(), writer, &c.errors, session.Release
 		run = func() error { return session.Run(call.command(target)) }
 	}

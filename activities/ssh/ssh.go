@@ -19,10 +19,10 @@ type Options struct {
 	// AgentSocket is the worker's SSH agent, if it has one.
 	AgentSocket string
 	// LocalDir holds the attempts of local tasks. If it is empty, they are refused.
-	LocalDir string
-	Seats    Seats
-	// Guards learns of the attempts that wait for a confirmation. It may be nil.
-	Guards *Guards
+	LocalDir     string
+	BatchLimiter BatchLimiter
+	// Confirmations learns of the attempts that wait for a confirmation. It may be nil.
+	Confirmations *PendingConfirmations
 }
 
 type activities struct {
@@ -33,8 +33,8 @@ type activities struct {
 	checksums checksums
 	rosters   rosters
 	histories histories
-	seats     Seats
-	guards    *Guards
+	seats     BatchLimiter
+	guards    *PendingConfirmations
 	pace      pace
 	leave     leave
 }
@@ -42,19 +42,19 @@ type activities struct {
 // Register adds the activities to a worker.
 func Register(r registry.Queue, c client.Client, blobs *blob.Store, options Options) Prober {
 	keys := sshconn.Keyring{Key: options.Key, AgentSocket: options.AgentSocket}
-	a := &activities{keys: keys, client: c, blobs: blobs, shell: shell{pool: sshconn.NewPool(keys), localDir: options.LocalDir}, seats: options.Seats}
-	a.guards = options.Guards
+	a := &activities{keys: keys, client: c, blobs: blobs, shell: shell{pool: sshconn.NewPool(keys), localDir: options.LocalDir}, seats: options.BatchLimiter}
+	a.guards = options.Confirmations
 	registry.Add(r, protocol.CheckWorker, a.checkWorker)
 	registry.Add(r, protocol.CheckRunWorker, a.checkWorker)
-	registry.Add(r, protocol.MakeBootKey, a.makeBootKey)
-	registry.Add(r, protocol.MakeHostKey, a.makeHostKey)
-	registry.Add(r, protocol.UseHostKey, a.useHostKey)
+	registry.Add(r, protocol.GenerateBootKey, a.makeBootKey)
+	registry.Add(r, protocol.GenerateHostKey, a.makeHostKey)
+	registry.Add(r, protocol.ActivateHostKey, a.useHostKey)
 	registry.Add(r, protocol.ConfigureGuest, a.configureGuest)
-	registry.Add(r, protocol.SealImage, a.sealImage)
-	registry.Add(r, protocol.ReachHost, a.reachHost)
+	registry.Add(r, protocol.GeneralizeImage, a.sealImage)
+	registry.Add(r, protocol.ConnectHost, a.reachHost)
 	registry.Add(r, protocol.ReleaseHost, a.releaseHost)
 	registry.Add(r, protocol.SyncTeamKeys, a.syncTeamKeys)
-	registry.Add(r, protocol.MarkTasks, a.markTasks)
+	registry.Add(r, protocol.WriteMarkers, a.markTasks)
 	registry.Add(r, protocol.ReadMarkers, a.readMarkers)
 	registry.Add(r, protocol.RebootHost, a.rebootHost)
 	registry.Add(r, protocol.ResolveInputs, a.resolveInputs)
@@ -62,11 +62,11 @@ func Register(r registry.Queue, c client.Client, blobs *blob.Store, options Opti
 	registry.Add(r, protocol.ReadLog, a.readLog)
 	registry.Add(r, protocol.ResealFetched, a.resealFetched)
 	registry.Add(r, protocol.CompareSecrets, a.compareSecrets)
-	registry.Add(r, protocol.VisitHosts, a.visitHosts)
+	registry.Add(r, protocol.InspectHosts, a.visitHosts)
 	return Prober{a}
 }
 
-// InputHasher returns ResolveInputs as a function, for an activity that needs it many times.
-func InputHasher(c client.Client, blobs *blob.Store, key seal.Key) func(context.Context, protocol.InputQuery) (protocol.Inputs, error) {
+// NewInputHasher returns ResolveInputs as a function, for an activity that needs it many times.
+func NewInputHasher(c client.Client, blobs *blob.Store, key seal.Key) func(context.Context, protocol.InputQuery) (protocol.Inputs, error) {
 	return (&activities{keys: sshconn.Keyring{Key: key}, client: c, blobs: blobs}).resolveInputs
 }

@@ -18,8 +18,8 @@ import (
 )
 
 // visitHosts logs in to hosts as a run would, and pins and claims nothing.
-func (a *activities) visitHosts(ctx context.Context, visit protocol.Visit) ([]protocol.Finding, error) {
-	p, err := a.blobs.Plan(ctx, visit.Cluster, visit.Plan)
+func (a *activities) visitHosts(ctx context.Context, visit protocol.InspectHostsRequest) ([]protocol.InspectFinding, error) {
+	p, err := a.blobs.Desired(ctx, visit.Cluster, visit.Desired)
 	if err != nil {
 		return nil, err
 	}
@@ -27,7 +27,7 @@ func (a *activities) visitHosts(ctx context.Context, visit protocol.Visit) ([]pr
 	if err != nil {
 		return nil, err
 	}
-	findings := make([]protocol.Finding, visit.To)
+	findings := make([]protocol.InspectFinding, visit.To)
 	var group errgroup.Group
 	group.SetLimit(32)
 	for i := visit.From; i < visit.To; i++ {
@@ -46,23 +46,23 @@ func (a *activities) visitHosts(ctx context.Context, visit protocol.Visit) ([]pr
 				state.Bastion = bastion.AsBastion()
 			}
 			if err == nil {
-				state.Adopt(host, credentials.KeysFor(host))
+				state.SetHost(host, credentials.KeysFor(host))
 				findings[i] = a.visitHost(ctx, visit, p, i, state)
 			}
 			return err
 		})
 	}
 	err = group.Wait()
-	return slices.DeleteFunc(findings, func(f protocol.Finding) bool { return f.Subject == "" }), err
+	return slices.DeleteFunc(findings, func(f protocol.InspectFinding) bool { return f.Subject == "" }), err
 }
 
-func (a *activities) visitHost(ctx context.Context, visit protocol.Visit, p *desired.Plan, index int, state protocol.ServerState) protocol.Finding {
+func (a *activities) visitHost(ctx context.Context, visit protocol.InspectHostsRequest, p *desired.Cluster, index int, state protocol.ServerState) protocol.InspectFinding {
 	name := state.Host.Name
 	if state.Host.Hetzner != nil && (state.HostKey == "" || state.BootKey != nil) {
-		return protocol.Finding{Subject: name, Verdict: protocol.NotChecked, Detail: "not made yet"}
+		return protocol.InspectFinding{Subject: name, Result: protocol.InspectSkipped, Detail: "not made yet"}
 	}
 	if via := state.Host.SSH.Bastion; via != nil && via.Server != "" && state.Bastion.Key == "" {
-		return protocol.Finding{Subject: name, Verdict: protocol.NotChecked, Detail: "its bastion " + via.Server + " is not made yet"}
+		return protocol.InspectFinding{Subject: name, Result: protocol.InspectSkipped, Detail: "its bastion " + via.Server + " is not made yet"}
 	}
 	target, call := state.Target(), invocation{script: "visit.sh", inDir: true}
 	target.Dir = state.WantedDir()
@@ -70,33 +70,33 @@ func (a *activities) visitHost(ctx context.Context, visit protocol.Visit, p *des
 	if visit.Upload {
 		archive, err := a.preview(ctx, visit, p, index, state)
 		if err != nil {
-			return protocol.Find(name, "", err)
+			return protocol.NewInspectFinding(name, "", err)
 		}
 		call.args, call.stdin, detail = []string{"upload"}, bytes.NewReader(archive), "the rendered files are in "+target.Dir+"/check"
 	}
-	a.shell.pool.Forget(target)
+	a.shell.pool.Disconnect(target)
 	r, err := a.shell.ask(ctx, target, call)
-	if err == nil && target.Trust.FirstContact() {
+	if err == nil && target.Trust.TrustsOnFirstUse() {
 		detail += "; its key " + r.hostKey.Fingerprint() + " is not pinned yet"
 	}
-	return protocol.Find(name, detail, err)
+	return protocol.NewInspectFinding(name, detail, err)
 }
 
 // preview renders all of a server's tasks, with stars for secrets and stand-ins for outputs.
-func (a *activities) preview(ctx context.Context, visit protocol.Visit, p *desired.Plan, index int, state protocol.ServerState) ([]byte, error) {
+func (a *activities) preview(ctx context.Context, visit protocol.InspectHostsRequest, p *desired.Cluster, index int, state protocol.ServerState) ([]byte, error) {
 	var all []taskdir.File
 	for _, i := range p.Servers[index].Tasks {
 		task := &p.Tasks[i]
-		facts := payload.NewFacts(p, task, payload.StandIns(task.Params, func(string) string { return mask.Stars }))
+		facts := payload.NewTemplateData(p, task, payload.WithPlaceholders(task.Params, func(string) string { return mask.Placeholder }))
 		var err error
-		if facts.Servers, err = a.servers(ctx, protocol.TaskRef{Cluster: visit.Cluster, Plan: visit.Plan, Nonce: visit.Nonce}, task); err != nil {
+		if facts.Servers, err = a.servers(ctx, protocol.TaskRef{Cluster: visit.Cluster, Desired: visit.Desired, Nonce: visit.Nonce}, task); err != nil {
 			return nil, err
 		}
 		facts.Server = payload.NewServer(state.Host, state.PublicIP, state.PrivateIP)
 		for number, part := range task.Parts {
-			files, err := a.blobs.Files(ctx, visit.Cluster, part.Files)
+			files, err := a.blobs.TaskFiles(ctx, visit.Cluster, part.Archive)
 			if err == nil {
-				files, err = payload.RenderWithin(ctx, time.Duration(task.Timeout), part.Folder, files, facts)
+				files, err = payload.Render(ctx, time.Duration(task.Timeout), part.Folder, files, facts)
 			}
 			if err != nil {
 				return nil, err

@@ -20,7 +20,7 @@ import (
 // workFolder is what an attempt runs from: the task's files, and beside them what runs them.
 type workFolder struct {
 	*execution
-	facts  payload.Facts
+	facts  payload.TemplateData
 	params []desired.Param
 	files  []taskdir.File
 	// commands run the parts, each in its own folder.
@@ -32,7 +32,7 @@ type workFolder struct {
 	inputs string
 }
 
-func newWorkFolder(e *execution, facts payload.Facts, params []desired.Param) *workFolder {
+func newWorkFolder(e *execution, facts payload.TemplateData, params []desired.Param) *workFolder {
 	return &workFolder{execution: e, facts: facts, params: params, files: []taskdir.File{taskdir.Directory("outputs", 0o700), taskdir.Directory("secret-outputs", 0o700)}}
 }
 
@@ -48,7 +48,7 @@ func (w *workFolder) add(ctx context.Context, part desired.Part, stored []taskdi
 	w.files = append(w.files, taskdir.Directory(folder, 0o755))
 	for _, file := range stored {
 		if file.IsTemplate() && len(w.masks) > 0 {
-			w.rendered = append(w.rendered, folder+"/"+file.Target())
+			w.rendered = append(w.rendered, folder+"/"+file.HostPath())
 		}
 	}
 	for _, file := range part.SecretFiles {
@@ -172,7 +172,7 @@ func (w *workFolder) rebootWait() int64 {
 }
 
 func (e *execution) fetched() []string {
-	if e.Op.Undoes() {
+	if e.Op.Uninstalls() {
 		return nil
 	}
 	return e.task.Fetch

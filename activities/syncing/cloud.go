@@ -22,8 +22,8 @@ const (
 )
 
 // surveyCloud fails with a kind if not even the servers can be listed.
-func (a *activities) surveyCloud(ctx context.Context, query protocol.CloudQuery) (survey protocol.CloudSurvey, err error) {
-	if query.Account.Cloud.Token == "" {
+func (a *activities) surveyCloud(ctx context.Context, query protocol.HetznerQuery) (survey protocol.HetznerObservation, err error) {
+	if query.Account.Access.Token == "" {
 		return survey, failure.Permanent.Errorf("no Hetzner API token has been stored; set HCLOUD_TOKEN, and apply")
 	}
 	state, err := a.current(ctx, query.Basis)
@@ -42,8 +42,8 @@ func (a *activities) surveyCloud(ctx context.Context, query protocol.CloudQuery)
 	if err != nil {
 		return survey, err
 	}
-	if survey.Provider = drift.Observe(ids, project.Servers); incomplete != nil {
-		survey.NotCompared = text.Line(failure.Message(incomplete), 400)
+	if survey.Servers = drift.HetznerServerStates(ids, project.Servers); incomplete != nil {
+		survey.CompareError = text.Line(failure.Message(incomplete), 400)
 	} else if query.Compare {
 		err = a.compare(ctx, state, servers, project, &survey)
 	}
@@ -51,7 +51,7 @@ func (a *activities) surveyCloud(ctx context.Context, query protocol.CloudQuery)
 }
 
 // read makes do with the servers if the rest of the project cannot be read, and then says why.
-func (a *activities) read(ctx context.Context, query protocol.CloudQuery, state cluster.State, ids []int64) (project *inventory.Inventory, incomplete, err error) {
+func (a *activities) read(ctx context.Context, query protocol.HetznerQuery, state cluster.State, ids []int64) (project *inventory.Inventory, incomplete, err error) {
 	api, err := a.clouds.Open(query.Account)
 	if err != nil {
 		return nil, nil, err
@@ -59,42 +59,42 @@ func (a *activities) read(ctx context.Context, query protocol.CloudQuery, state 
 	ctx, cancel := context.WithTimeout(ctx, surveyTimeout)
 	defer cancel()
 	if query.Compare {
-		project, incomplete = api.Survey(ctx, ids, nil)
+		project, incomplete = api.ReadInventory(ctx, ids, nil)
 	}
 	if project == nil {
-		if project, err = api.SurveyServers(ctx, ids); err != nil {
+		if project, err = api.ReadServers(ctx, ids); err != nil {
 			return nil, nil, failure.Unreachable.Wrap(err)
 		}
 	}
-	return project, incomplete, failure.Permanent.Wrap(changeset.CheckProject(state, api.Token, project))
+	return project, incomplete, failure.Permanent.Wrap(changeset.CheckHetznerProject(state, api.TokenHash, project))
 }
 
 // compare asks the planner what the applied plan would do if it were applied again.
-func (a *activities) compare(ctx context.Context, state cluster.State, servers []protocol.ServerState, project *inventory.Inventory, survey *protocol.CloudSurvey) error {
-	p, err := a.blobs.Plan(ctx, state.Cluster, state.Plan)
+func (a *activities) compare(ctx context.Context, state cluster.State, servers []protocol.ServerState, project *inventory.Inventory, survey *protocol.HetznerObservation) error {
+	p, err := a.blobs.Desired(ctx, state.Cluster, state.Desired)
 	if err != nil {
 		return err
 	}
-	input := changeset.Input{Operation: cluster.Apply, Whole: true, State: state, Plan: p, Applied: p, Project: project}
+	input := changeset.Input{Operation: cluster.Apply, WholeCluster: true, State: state, Desired: p, Applied: p, Project: project}
 	if input.Roster, _, err = state.NextRoster(p); err != nil {
 		return failure.Permanent.Wrap(err)
 	}
-	known := make(map[string]changeset.Known, len(servers))
+	known := make(map[string]changeset.ServerRecord, len(servers))
 	for _, server := range servers {
-		known[server.Name] = server.Known()
+		known[server.Name] = server.ChangeSetRecord()
 	}
 	for i, member := range input.Roster {
 		input.Selected.Add(i)
-		input.Known = append(input.Known, known[member.Name])
+		input.Records = append(input.Records, known[member.Name])
 	}
-	all := drift.Compare(input)
+	all := drift.CompareHetzner(input)
 	survey.Differences = all[:min(len(all), maxDifferences)]
 	survey.Unlisted = len(all) - len(survey.Differences)
 	present := make([]cluster.Finding, len(all))
 	for i, difference := range all {
 		present[i] = difference.Finding
 	}
-	survey.Cleared = drift.Cleared(state.Drifted(), cluster.CloudDrift, present)
+	survey.Cleared = drift.Cleared(state.OpenFindings(), cluster.CloudDrift, present)
 	return nil
 }
 

@@ -18,66 +18,66 @@ func (a *activities) scope(ctx context.Context, request protocol.SyncRequest) (s
 	if err != nil {
 		return scope, err
 	}
-	if state.Plan == "" || state.Destroyed {
+	if state.Desired == "" || state.Destroyed {
 		return scope, failure.Permanent.Errorf("cluster %s has not been applied, so there is nothing to compare it with; run slipway apply", request.Cluster)
 	}
 	// What an overtaken state would call drift is the other copy's work.
 	if err := a.marks.Verify(ctx, state, !request.SkipSSH); err != nil {
 		return scope, err
 	}
-	p, err := a.blobs.Plan(ctx, state.Cluster, state.Plan)
+	p, err := a.blobs.Desired(ctx, state.Cluster, state.Desired)
 	if err != nil {
 		return scope, err
 	}
 	scope = protocol.SyncScope{
-		Basis:       cluster.Basis{Cluster: state.Cluster, UID: state.UID, Generation: state.Generation, Settled: state.NextNumber() - 1},
-		Applied:     protocol.KubeRef{Cluster: state.Cluster, Plan: state.Plan, Credentials: state.Credentials},
-		ServerCount: len(state.Roster), Repairs: p.Sync.Repairs(), Unapplied: state.Unapplied(),
-		HasLabels: p.HasKubeconfig() && len(p.Kubernetes.Nodes) > 0, Compared: drift.LastComparison(&state),
+		Basis:       cluster.SyncBasis{Cluster: state.Cluster, UID: state.UID, Generation: state.Generation, LastEndedRun: state.NextRunNumber() - 1},
+		Applied:     protocol.KubeRef{Cluster: state.Cluster, Desired: state.Desired, Credentials: state.Credentials},
+		ServerCount: len(state.Roster), Repairs: p.Sync.Repairs(), UnappliedRun: state.RunAwaitingApply(),
+		HasNodeLabels: p.HasKubeconfig() && len(p.Kubernetes.Nodes) > 0, LastComparison: drift.LastComparison(&state),
 	}
-	if scope.Announces = p.Announces("drift"); scope.Announces {
-		scope.Drifted = state.Drifted()
+	if scope.EmitsDriftEvents = p.HasSinkFor("drift"); scope.EmitsDriftEvents {
+		scope.OpenDrift = state.OpenFindings()
 	}
 	publisher, err := entity.Publisher(ctx, a.client, state.Owner)
-	if scope.Publishes = !publisher.Idle(); err != nil {
+	if scope.Publishes = !publisher.IsIdle(); err != nil {
 		return scope, err
 	}
 	// A run that was terminated stays on the books until the next one.
-	if run := state.Active(); run != nil {
+	if run := state.ActiveRun(); run != nil {
 		open, err := entity.IsOpen(ctx, a.client, run.WorkflowID)
 		if err != nil {
 			return scope, err
 		}
 		if open {
-			scope.ActiveRun, scope.Basis.Settled = run.Number, run.Number-1
+			scope.ActiveRun, scope.Basis.LastEndedRun = run.Number, run.Number-1
 		}
 	}
-	if !p.UsesHetzner() && !slices.ContainsFunc(state.Roster, func(m cluster.Member) bool { return m.Cloud }) {
+	if !p.UsesHetzner() && !slices.ContainsFunc(state.Roster, func(m cluster.Member) bool { return m.Hetzner }) {
 		return scope, nil
 	}
 	credentials, err := a.blobs.Credentials(ctx, state.Cluster, state.Credentials)
-	if scope.Account = (&protocol.Account{Cloud: credentials.Cloud, Owner: state.Owner}); request.Cloud.Token != "" {
-		scope.Account.Cloud.Token, scope.Account.Cloud.Endpoint = request.Cloud.Token, request.Cloud.Endpoint
+	if scope.Account = (&protocol.HetznerAccount{Access: credentials.Cloud, Owner: state.Owner}); request.Cloud.Token != "" {
+		scope.Account.Access.Token, scope.Account.Access.Endpoint = request.Cloud.Token, request.Cloud.Endpoint
 	}
 	return scope, err
 }
 
 // current returns the cluster's state, or fails as Superseded if that is of another generation than the basis.
-func (a *activities) current(ctx context.Context, basis cluster.Basis) (cluster.State, error) {
+func (a *activities) current(ctx context.Context, basis cluster.SyncBasis) (cluster.State, error) {
 	state, err := entity.Cluster(ctx, a.client, basis.Cluster)
-	if err == nil && !basis.Holds(&state) {
+	if err == nil && !basis.IsCurrent(&state) {
 		err = superseded(basis)
 	}
 	return state, err
 }
 
-func superseded(basis cluster.Basis) error {
+func superseded(basis cluster.SyncBasis) error {
 	return failure.Superseded.Errorf("a run has changed cluster %s while this sync was looking at generation %d, so the result is dropped; sync again", basis.Cluster, basis.Generation)
 }
 
-func (a *activities) isUndisturbed(ctx context.Context, basis cluster.Basis) (bool, error) {
+func (a *activities) isUndisturbed(ctx context.Context, basis cluster.SyncBasis) (bool, error) {
 	state, err := a.current(ctx, basis)
-	return err == nil && basis.Undisturbed(&state), err
+	return err == nil && basis.NoRunSince(&state), err
 }
 
 func (a *activities) record(ctx context.Context, result cluster.SyncResult) (none protocol.None, err error) {

@@ -16,12 +16,12 @@ type question struct {
 	server *protocol.ServerState
 	entry  ledger.Entry
 	task   *desired.Task
-	answer ledger.Answer
+	answer ledger.ProbeResult
 }
 
 // cleared returns the announced findings that the visit has seen to be gone.
 func (v *visit) cleared(announced []cluster.Finding) []cluster.Finding {
-	answers := make(map[string]ledger.Answer, len(v.questions))
+	answers := make(map[string]ledger.ProbeResult, len(v.questions))
 	for _, q := range v.questions {
 		answers[q.entry.Task] = q.answer
 	}
@@ -33,7 +33,7 @@ func (a *activities) askKubernetes(ctx context.Context, ref protocol.KubeRef, qu
 	var asked []*question
 	var probes []protocol.WorkloadProbe
 	for _, q := range questions {
-		p, err := a.blobs.Plan(ctx, ref.Cluster, q.entry.Origin.Plan)
+		p, err := a.blobs.Desired(ctx, ref.Cluster, q.entry.Origin.Desired)
 		if err != nil {
 			return err
 		}
@@ -44,7 +44,7 @@ func (a *activities) askKubernetes(ctx context.Context, ref protocol.KubeRef, qu
 	if len(probes) == 0 {
 		return nil
 	}
-	answers, err := a.workloads.Ask(ctx, ref, probes)
+	answers, err := a.workloads.Probe(ctx, ref, probes)
 	for i, answer := range answers {
 		asked[i].answer = answer
 	}
@@ -54,16 +54,16 @@ func (a *activities) askKubernetes(ctx context.Context, ref protocol.KubeRef, qu
 // askScript answers a question that Kubernetes has not, if its task has a probe.sh.
 func (a *activities) askScript(ctx context.Context, q *question, nonce string) (err error) {
 	if q.answer.Readiness == "" && q.task.Probe.ScriptTimeout > 0 {
-		q.answer, err = a.hosts.Run(ctx, q.server, q.entry, nonce)
+		q.answer, err = a.hosts.RunProbe(ctx, q.server, q.entry, nonce)
 	}
 	return err
 }
 
-func (a *activities) probeTask(ctx context.Context, query protocol.TaskQuery) (ledger.Answer, error) {
+func (a *activities) probeTask(ctx context.Context, query protocol.ProbeTaskRequest) (ledger.ProbeResult, error) {
 	server, err := entity.Server(ctx, a.client, query.Cluster, query.Server, protocol.StatusFilter{})
 	entry := server.Entry(query.Task)
-	if err != nil || !entry.Probeable(false) {
-		return ledger.Answer{}, err
+	if err != nil || !entry.CanProbe(false) {
+		return ledger.ProbeResult{}, err
 	}
 	q := &question{server: &server, entry: entry}
 	if err = a.askKubernetes(ctx, query.KubeRef, []*question{q}); err == nil {

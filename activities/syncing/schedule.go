@@ -21,9 +21,9 @@ import (
 const catchUp = 10 * time.Second
 
 func (a *activities) keepSchedule(ctx context.Context, ref protocol.BlobRef) (none protocol.None, err error) {
-	p := &desired.Plan{}
+	p := &desired.Cluster{}
 	if ref.Digest != "" {
-		if p, err = a.blobs.Plan(ctx, ref.Cluster, ref.Digest); err != nil {
+		if p, err = a.blobs.Desired(ctx, ref.Cluster, ref.Digest); err != nil {
 			return none, err
 		}
 	}

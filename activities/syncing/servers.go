@@ -23,7 +23,7 @@ const (
 
 // visit is a look at a server, and what the activity has to hand for it.
 type visit struct {
-	*drift.Look
+	*drift.ServerCheck
 	index     int
 	state     *protocol.ServerState
 	questions []*question
@@ -39,7 +39,7 @@ func each[T any](ctx context.Context, limit int, items []T, do func(context.Cont
 }
 
 // syncServers does it all in one activity, so that a sync's history does not grow with the number of tasks.
-func (a *activities) syncServers(ctx context.Context, batch protocol.SyncBatch) (synced protocol.SyncedBatch, err error) {
+func (a *activities) syncServers(ctx context.Context, batch protocol.SyncBatch) (synced protocol.SyncBatchResult, err error) {
 	state, err := a.current(ctx, batch.Basis)
 	if err != nil {
 		return synced, err
@@ -51,12 +51,12 @@ func (a *activities) syncServers(ctx context.Context, batch protocol.SyncBatch) 
 	}
 	var visits []*visit
 	for i := range servers {
-		if server, index := &servers[i], batch.From+i; !server.BusyFor(batch.Basis) {
-			visits = append(visits, &visit{Look: drift.Begin(server.Record(members[i]), index, batch.Provider, batch.Options), index: index, state: server})
+		if server, index := &servers[i], batch.From+i; !server.IsBusySince(batch.Basis) {
+			visits = append(visits, &visit{ServerCheck: drift.NewServerCheck(server.DriftRecord(members[i]), index, batch.ProviderStates, batch.Options), index: index, state: server})
 		}
 	}
 	a.logIn(ctx, visits)
-	if err := a.probeAll(ctx, protocol.KubeRef{Cluster: state.Cluster, Plan: state.Plan, Credentials: state.Credentials}, visits, batch.SkipSSH); err != nil {
+	if err := a.probeAll(ctx, protocol.KubeRef{Cluster: state.Cluster, Desired: state.Desired, Credentials: state.Credentials}, visits, batch.SkipSSH); err != nil {
 		return synced, err
 	}
 	// This also keeps a look that was cut short from being taken for an answer.
@@ -66,12 +66,12 @@ func (a *activities) syncServers(ctx context.Context, batch protocol.SyncBatch) 
 	if err := each(ctx, atOnce, visits, func(ctx context.Context, v *visit) error { return a.tell(ctx, batch, v) }); err != nil {
 		return synced, err
 	}
-	announced := state.Drifted()
+	announced := state.OpenFindings()
 	for _, v := range visits {
-		if v.Look != nil {
+		if v.ServerCheck != nil {
 			synced.Cleared = append(synced.Cleared, v.cleared(announced)...)
-			synced.Report.Join(v.Report)
-			synced.Observed.Put(v.index, v.Observed())
+			synced.Report.Merge(v.Report)
+			synced.Observed.Set(v.index, v.ObservedState())
 		}
 	}
 	synced.Report.Totals.Busy = len(servers) - synced.Report.Totals.Servers
@@ -84,14 +84,14 @@ func (a *activities) logIn(ctx context.Context, visits []*visit) {
 		limit = atOnceByBastion
 	}
 	_ = each(ctx, limit, visits, func(ctx context.Context, v *visit) error { // Each fault goes to its own look.
-		if !v.WantsSSH() {
+		if !v.NeedsLogin() {
 			return nil
 		}
 		fault := ""
-		if err := a.hosts.LogIn(ctx, v.state.Target()); err != nil {
+		if err := a.hosts.CheckLogin(ctx, v.state.Target()); err != nil {
 			fault = failure.Message(err)
 		}
-		v.SeeSSH(fault)
+		v.RecordLogin(fault)
 		return nil
 	})
 }
@@ -99,7 +99,7 @@ func (a *activities) logIn(ctx context.Context, visits []*visit) {
 func (a *activities) probeAll(ctx context.Context, ref protocol.KubeRef, visits []*visit, skipSSH bool) error {
 	var all []*question
 	for _, v := range visits {
-		for _, entry := range v.Tasks() {
+		for _, entry := range v.TasksToProbe() {
 			v.questions = append(v.questions, &question{server: v.state, entry: entry})
 		}
 		all = append(all, v.questions...)
@@ -115,7 +115,7 @@ func (a *activities) probeAll(ctx context.Context, ref protocol.KubeRef, visits 
 					return err
 				}
 			}
-			v.SeeAnswer(q.entry, q.answer)
+			v.RecordAnswer(q.entry, q.answer)
 		}
 		return nil
 	})
@@ -123,16 +123,16 @@ func (a *activities) probeAll(ctx context.Context, ref protocol.KubeRef, visits 
 
 // tell passes on what is new, if anything is. It drops the look at a server that a run has got to first.
 func (a *activities) tell(ctx context.Context, batch protocol.SyncBatch, v *visit) error {
-	news, changed := v.News()
+	news, changed := v.Observation()
 	if !changed {
 		return nil
 	}
 	id := protocol.ServerID(v.state.Cluster, v.state.Name)
-	switch err := a.update(ctx, id, protocol.ObservedUpdate, protocol.SyncNews{Basis: batch.Basis, News: news}); {
+	switch err := a.update(ctx, id, protocol.ObservedUpdate, protocol.SyncObservation{Basis: batch.Basis, Observation: news}); {
 	case failure.KindOf(err) == failure.Superseded:
-		v.Look = nil
+		v.ServerCheck = nil
 	case entity.IsNotFound(err):
-		v.Report.Fail(fmt.Sprintf("the workflow %s was terminated, so what is new there is not recorded; the next apply starts it again", id))
+		v.Report.AddErrors(fmt.Sprintf("the workflow %s was terminated, so what is new there is not recorded; the next apply starts it again", id))
 	case err != nil:
 		return err
 	case !batch.SkipSSH:
@@ -142,8 +142,8 @@ func (a *activities) tell(ctx context.Context, batch protocol.SyncBatch, v *visi
 }
 
 // mark leaves a completion marker for each confirmed task that has none, from which its state could be recovered.
-func (a *activities) mark(ctx context.Context, v *visit, news drift.News) {
-	marks := protocol.Marks{Target: v.state.Target()}
+func (a *activities) mark(ctx context.Context, v *visit, news drift.Observation) {
+	marks := protocol.WriteMarkersRequest{Target: v.state.Target()}
 	for _, answer := range news.Answers {
 		entry := v.state.Entry(answer.Task)
 		if answer.Readiness != ledger.Ready {
@@ -153,7 +153,7 @@ func (a *activities) mark(ctx context.Context, v *visit, news drift.News) {
 		case entry.Incomplete:
 			marks.Tasks, marks.Content = append(marks.Tasks, entry.Task), append(marks.Content, ledger.IncompleteContent)
 		case !entry.WasCompleted():
-			marks.Tasks, marks.Content = append(marks.Tasks, entry.Task), append(marks.Content, entry.Origin.Listed)
+			marks.Tasks, marks.Content = append(marks.Tasks, entry.Task), append(marks.Content, entry.Origin.Content)
 		case entry.LostMarker():
 			marks.Tasks, marks.Content = append(marks.Tasks, entry.Task), append(marks.Content, entry.Content)
 		}
@@ -161,7 +161,7 @@ func (a *activities) mark(ctx context.Context, v *visit, news drift.News) {
 	if len(marks.Tasks) == 0 {
 		return
 	}
-	if err := a.hosts.Mark(ctx, marks); err != nil {
-		v.Report.Fail(fmt.Sprintf("the ledger of %s is up to date, but not its markers in %s/done: %s", v.state.Name, v.state.Dir, failure.Message(err)))
+	if err := a.hosts.WriteMarkers(ctx, marks); err != nil {
+		v.Report.AddErrors(fmt.Sprintf("the ledger of %s is up to date, but not its markers in %s/done: %s", v.state.Name, v.state.Dir, failure.Message(err)))
 	}
 }

@@ -16,14 +16,14 @@ import (
 
 // Hosts looks at servers over SSH.
 type Hosts interface {
-	LogIn(ctx context.Context, target protocol.Target) error
-	Run(ctx context.Context, server *protocol.ServerState, entry ledger.Entry, nonce string) (ledger.Answer, error)
-	Mark(ctx context.Context, marks protocol.Marks) error
+	CheckLogin(ctx context.Context, target protocol.Target) error
+	RunProbe(ctx context.Context, server *protocol.ServerState, entry ledger.Entry, nonce string) (ledger.ProbeResult, error)
+	WriteMarkers(ctx context.Context, marks protocol.WriteMarkersRequest) error
 }
 
 // Workloads looks at Kubernetes. It returns no answers where there is no kubeconfig.
 type Workloads interface {
-	Ask(ctx context.Context, ref protocol.KubeRef, probes []protocol.WorkloadProbe) ([]ledger.Answer, error)
+	Probe(ctx context.Context, ref protocol.KubeRef, probes []protocol.WorkloadProbe) ([]ledger.ProbeResult, error)
 }
 
 // Marks tells whether another copy of the state has overtaken this one.
@@ -44,10 +44,10 @@ type activities struct {
 func Register(r registry.Queue, c client.Client, blobs *blob.Store, clouds *hetznerapi.Clients, hosts Hosts, workloads Workloads, marks Marks) {
 	a := &activities{client: c, blobs: blobs, clouds: clouds, hosts: hosts, workloads: workloads, marks: marks}
 	registry.Add(r, protocol.ScopeSync, a.scope)
-	registry.Add(r, protocol.IsUndisturbed, a.isUndisturbed)
+	registry.Add(r, protocol.CheckNoRunStarted, a.isUndisturbed)
 	registry.Add(r, protocol.RecordSync, a.record)
-	registry.Add(r, protocol.SurveyCloud, a.surveyCloud)
+	registry.Add(r, protocol.ObserveHetzner, a.surveyCloud)
 	registry.Add(r, protocol.SyncServers, a.syncServers)
 	registry.Add(r, protocol.ProbeTask, a.probeTask)
-	registry.Add(r, protocol.KeepSchedule, a.keepSchedule)
+	registry.Add(r, protocol.ReconcileSchedules, a.keepSchedule)
 }

@@ -19,7 +19,7 @@ type MainActivity[In, Out any] string
 func (a MainActivity[In, Out]) Name() string { return string(a) }
 
 // Queue returns the task queue that runs the activity.
-func (MainActivity[In, Out]) Queue() string { return Queue }
+func (MainActivity[In, Out]) Queue() string { return MainQueue }
 
 func (MainActivity[In, Out]) signature(In, Out) {}
 

@@ -15,7 +15,7 @@ type AttemptMode string
 // The modes. All of them attach to an attempt that has started; only one starts an attempt that has not.
 const (
 	StartAttempt  AttemptMode = "start"
-	FollowAttempt AttemptMode = "follow"
+	AttachAttempt AttemptMode = "follow"
 	StopAttempt   AttemptMode = "stop"
 )
 
@@ -27,10 +27,10 @@ type TaskRef struct {
 	Op      op.Op  `json:"op"`
 	// Origin finds the task's files and parameters.
 	Origin ledger.Origin `json:"origin"`
-	// Plan and Index find the server.
-	Plan  digest.Digest `json:"plan,omitempty"`
-	Index int           `json:"index"`
-	Nonce string        `json:"nonce"`
+	// Desired and Index find the server.
+	Desired digest.Digest `json:"plan,omitempty"`
+	Index   int           `json:"index"`
+	Nonce   string        `json:"nonce"`
 }
 
 // Attempt is one execution of a script.
@@ -46,15 +46,15 @@ type Attempt struct {
 	Debug     bool          `json:"debug,omitempty"`
 	// Mark is the run's, which the host has had since the run reached it. A host with another starts nothing.
 	Mark ownership.Mark `json:"mark,omitempty"`
-	// Enrolment is set for the task that makes the server a Kubernetes node.
-	Enrolment *Enrolment `json:"enrolment,omitempty"`
-	// Followers may be started only by the first try of a call that is Fresh. Any other finds out how far that one got.
-	Followers []ledger.Follower `json:"followers,omitempty"`
-	Fresh     bool              `json:"fresh,omitempty"`
-	// Seen is true if the host is known to have started the attempt.
-	Seen bool `json:"seen,omitempty"`
-	// Witnessed is true if the host was given its folder for attempts beforehand. Without that, it has lost them all.
-	Witnessed bool `json:"witnessed,omitempty"`
+	// JoinConfig is set for the task that makes the server a Kubernetes node.
+	JoinConfig *JoinConfig `json:"enrolment,omitempty"`
+	// Batch may be started only by the first try of a call that is Fresh. Any other finds out how far that one got.
+	Batch []ledger.BatchedTask `json:"followers,omitempty"`
+	Fresh bool                 `json:"fresh,omitempty"`
+	// SeenOnHost is true if the host is known to have started the attempt.
+	SeenOnHost bool `json:"seen,omitempty"`
+	// AttemptsDirPrepared is true if the host was given its folder for attempts beforehand. Without that, it has lost them all.
+	AttemptsDirPrepared bool `json:"witnessed,omitempty"`
 	// ChecksMarker has the host refuse an install whose task has a completion marker, unless a Repeat was asked for.
 	ChecksMarker bool `json:"checks_marker,omitempty"`
 	Repeat       bool `json:"repeat,omitempty"`
@@ -62,9 +62,9 @@ type Attempt struct {
 	Installed bool `json:"installed,omitempty"`
 	// Facts are those that the task reads. The host keeps them for a recovery.
 	Facts facts.Snapshot `json:"facts,omitempty"`
-	// Run is the ID of the workflow that may pause them.
-	Run    string `json:"run,omitempty"`
-	Target Target `json:"target"`
+	// RunWorkflowID is the ID of the workflow that may pause them.
+	RunWorkflowID string `json:"run,omitempty"`
+	Target        Target `json:"target"`
 }
 
 // InputQuery asks what a task's secrets, uploads and received outputs come to.
@@ -79,8 +79,8 @@ type InputQuery struct {
 // Inputs is a keyed hash, from which no secret can be guessed.
 type Inputs struct {
 	Hash digest.Digest `json:"hash"`
-	// Receipts stand for the secrets among the inputs.
-	Receipts []ledger.Receipt `json:"receipts,omitempty"`
+	// SecretRefs stand for the secrets among the inputs.
+	SecretRefs []ledger.SecretRef `json:"receipts,omitempty"`
 }
 
 // Outputs is the blob with what a task has produced, by name.

@@ -11,18 +11,18 @@ const (
 	// ListBackups returns the newest first.
 	ListBackups MainActivity[string, []cluster.Backup] = "ListBackups"
 	// RestoreEtcd takes one stage of a restore on every node that it concerns.
-	RestoreEtcd ChangeActivity[Restore, None] = "RestoreEtcd"
+	RestoreEtcd ChangeActivity[RestoreRequest, None] = "RestoreEtcd"
 )
 
 // Workflows that take a cluster's name, and the signal by which the first tells the Cluster workflow how it went.
 const (
-	BackupWorkflow  = "Backup"
-	BackupsWorkflow = "Backups"
-	BackedUpSignal  = "backed-up"
+	BackupWorkflow      = "Backup"
+	ListBackupsWorkflow = "Backups"
+	BackedUpSignal      = "backed-up"
 )
 
-// Restoring is the phase in which a restore does all its work.
-const Restoring Phase = "restore"
+// PhaseRestore is the phase in which a restore does all its work.
+const PhaseRestore Phase = "restore"
 
 // BackupID is the ID of a cluster's Schedule for backups, and starts those of its Backup workflows.
 func BackupID(clusterName string) string { return "backup/" + clusterName }
@@ -41,8 +41,8 @@ const (
 // ResumeControlPlanes undoes HaltControlPlanes after a cancel, and leaves the data as it is.
 const ResumeControlPlanes RestoreStage = "resume"
 
-// Restore puts a backup in the place of etcd's data.
-type Restore struct {
+// RestoreRequest puts a backup in the place of etcd's data.
+type RestoreRequest struct {
 	Cluster string       `json:"cluster"`
 	Backup  string       `json:"backup"`
 	Stage   RestoreStage `json:"stage"`

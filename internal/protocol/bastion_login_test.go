@@ -19,16 +19,16 @@ func TestABastionThatLetNobodyInIsNotKept(t *testing.T) {
 		"none":           nil,
 	} {
 		var s ServerState
-		s.Adopt(through(good), LoginKeys{Bastion: LoginKey{Private: "good"}})
+		s.SetHost(through(good), LoginKeys{Bastion: LoginKey{Private: "good"}})
 		s.Dir, s.Bastion = "/var/lib/slipway", BastionPin{Address: "192.0.2.1", Port: 22}
 		worked := s.Target()
 
-		s.KeepLogin()
-		s.Adopt(through(bad), LoginKeys{Bastion: LoginKey{Private: "bad"}})
+		s.SaveWorkingLogin()
+		s.SetHost(through(bad), LoginKeys{Bastion: LoginKey{Private: "bad"}})
 		if name == "another server" {
 			s.Bastion.Address = "192.0.2.3"
 		}
-		s.RestoreLogin()
+		s.RestoreWorkingLogin()
 		assert.Equal(t, worked, s.Target(), name)
 	}
 }

@@ -13,20 +13,20 @@ const ConvergeWorkflow = "Converge"
 // ControlSignal carries a run's Control to its Converge workflow.
 const ControlSignal = "control"
 
-// Converging is the phase of a run after its servers'.
-const Converging Phase = "convergence"
+// PhaseConvergence is the phase of a run after its servers'.
+const PhaseConvergence Phase = "convergence"
 
 // ConvergeID is the ID of the Converge workflow of the run with this number.
 func ConvergeID(cluster string, run int) string { return fmt.Sprintf("converge/%s/%d", cluster, run) }
 
 // Activities on Kubernetes. None of them fails because the API does: its result says so.
 const (
-	PrepareConvergence MainActivity[KubeRef, Prepared]               = "PrepareConvergence"
-	WatchGate          ChangeActivity[GateWatch, converge.Sighting]  = "WatchGate"
-	Heal               ChangeActivity[Healing, converge.Result]      = "Heal"
-	CompareNodeLabels  MainActivity[LabelComparison, ComparedLabels] = "CompareNodeLabels"
+	PrepareConvergence MainActivity[KubeRef, PreparedConvergence]             = "PrepareConvergence"
+	WatchGate          ChangeActivity[WatchGateRequest, converge.Observation] = "WatchGate"
+	Heal               ChangeActivity[HealRequest, converge.HealResult]       = "Heal"
+	CompareNodeLabels  MainActivity[NodeLabelsRequest, NodeLabelsResult]      = "CompareNodeLabels"
 	// RepairNodeLabels is CompareNodeLabels for a run, or for a sync that repairs.
-	RepairNodeLabels ChangeActivity[LabelComparison, ComparedLabels] = "CompareNodeLabels"
+	RepairNodeLabels ChangeActivity[NodeLabelsRequest, NodeLabelsResult] = "CompareNodeLabels"
 )
 
 // ConvergeFlags change what a convergence may do.
@@ -39,14 +39,14 @@ type ConvergeFlags struct {
 // KubeRef names the stored plan and credentials that lead to a Kubernetes API.
 type KubeRef struct {
 	Cluster     string        `json:"cluster"`
-	Plan        digest.Digest `json:"plan"`
+	Desired     digest.Digest `json:"plan"`
 	Credentials digest.Digest `json:"credentials,omitempty"`
 }
 
-// Prepared is a convergence that is ready to start.
-type Prepared struct {
-	// Machine is nil if the plan names no kubeconfig.
-	Machine *converge.Machine `json:"machine,omitempty"`
+// PreparedConvergence is a convergence that is ready to start.
+type PreparedConvergence struct {
+	// StateMachine is nil if the plan names no kubeconfig.
+	StateMachine *converge.StateMachine `json:"machine,omitempty"`
 	// NoKubeconfig says why the one that it names is not there yet.
 	NoKubeconfig string `json:"no_kubeconfig,omitempty"`
 }
@@ -54,30 +54,30 @@ type Prepared struct {
 // ConvergeInput starts a Converge workflow, and is what it continues as new with.
 type ConvergeInput struct {
 	KubeRef
-	Machine converge.Machine `json:"machine"`
-	Control Control          `json:"control"`
+	StateMachine converge.StateMachine `json:"machine"`
+	Control      Control               `json:"control"`
 }
 
-// GateWatch is a watch, and where to keep it.
-type GateWatch struct {
+// WatchGateRequest is a watch, and where to keep it.
+type WatchGateRequest struct {
 	KubeRef
 	converge.Watch
 }
 
-// Healing is a remedy, to be applied if a fresh look still calls for it.
-type Healing struct {
+// HealRequest is a remedy, to be applied if a fresh look still calls for it.
+type HealRequest struct {
 	KubeRef
-	converge.Remedy
+	converge.HealProposal
 }
 
-// LabelComparison asks how the nodes' labels differ from the plan's and, with Repair, for them to be set.
-type LabelComparison struct {
+// NodeLabelsRequest asks how the nodes' labels differ from the plan's and, with Repair, for them to be set.
+type NodeLabelsRequest struct {
 	KubeRef
 	Repair bool `json:"repair,omitempty"`
 }
 
-// ComparedLabels is the drift that was found.
-type ComparedLabels struct {
+// NodeLabelsResult is the drift that was found.
+type NodeLabelsResult struct {
 	converge.LabelDrift
 	// NoKubeconfig is true if there is none, or none yet. Unknown then says so.
 	NoKubeconfig bool `json:"no_kubeconfig,omitempty"`

@@ -10,45 +10,45 @@ import (
 
 // Activities on manifests and releases. Each can be repeated. The failure of any but the first carries a DeliveryProgress.
 const (
-	PrepareDelivery MainActivity[DeliveryRef, DeliveryOutline]    = "PrepareDelivery"
-	ApplyManifests  ChangeActivity[DeliveryRef, DeliveryProgress] = "ApplyManifests"
-	InstallRelease  ChangeActivity[DeliveryRef, DeliveryProgress] = "InstallRelease"
+	PrepareDeploy  MainActivity[DeployRequest, DeploySummary]    = "PrepareDelivery"
+	ApplyManifests ChangeActivity[DeployRequest, DeployProgress] = "ApplyManifests"
+	InstallRelease ChangeActivity[DeployRequest, DeployProgress] = "InstallRelease"
 	// RemoveDropped removes what the preview says, and nothing else.
-	RemoveDropped ChangeActivity[DeliveryRef, DeliveryProgress] = "RemoveDropped"
+	RemoveDropped ChangeActivity[DeployRequest, DeployProgress] = "RemoveDropped"
 )
 
-// DeliveryRef names the way to an API, and the preview that says what to do there.
-type DeliveryRef struct {
+// DeployRequest names the way to an API, and the preview that says what to do there.
+type DeployRequest struct {
 	KubeRef
-	Owner   ownership.Owner `json:"owner"`
-	HashKey seal.Sealed     `json:"hash_key"`
-	Preview digest.Digest   `json:"preview"`
-	// Release is the index of the one to install.
-	Release int `json:"release,omitempty"`
-	// Defer passes over the objects that the API cannot take yet.
-	Defer bool `json:"defer,omitempty"`
+	Owner     ownership.Owner `json:"owner"`
+	HashKey   seal.Sealed     `json:"hash_key"`
+	ChangeSet digest.Digest   `json:"preview"`
+	// ReleaseIndex is the index of the one to install.
+	ReleaseIndex int `json:"release,omitempty"`
+	// MayDefer passes over the objects that the API cannot take yet.
+	MayDefer bool `json:"defer,omitempty"`
 }
 
-// DeliveryOutline is what a workflow needs to know of the work.
-type DeliveryOutline struct {
+// DeploySummary is what a workflow needs to know of the work.
+type DeploySummary struct {
 	// KubeRef is an earlier run's if this one's plan has no kubeconfig.
 	KubeRef
 	// NoKubeconfig says why there is none yet.
 	NoKubeconfig string           `json:"no_kubeconfig,omitempty"`
-	Patience     text.Duration    `json:"patience"`
+	RetryTimeout text.Duration    `json:"patience"`
 	Objects      int              `json:"objects,omitempty"`
-	Releases     []ReleaseOutline `json:"releases,omitempty"`
+	Releases     []ReleaseSummary `json:"releases,omitempty"`
 	Removals     int              `json:"removals,omitempty"`
 }
 
-// ReleaseOutline is a release, and how long each of its steps may take.
-type ReleaseOutline struct {
+// ReleaseSummary is a release, and how long each of its steps may take.
+type ReleaseSummary struct {
 	manifests.Ref
 	Timeout text.Duration `json:"timeout"`
 }
 
-// DeliveryProgress is what one activity has done.
-type DeliveryProgress struct {
+// DeployProgress is what one activity has done.
+type DeployProgress struct {
 	manifests.Report
 	Deferred int `json:"deferred,omitempty"`
 }

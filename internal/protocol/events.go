@@ -13,8 +13,8 @@ const EventsWorkflow = "Events"
 // Activities about events.
 const (
 	// ListSinks returns the names of those that want any of the events.
-	ListSinks  ChangeActivity[Announcement, []string] = "ListSinks"
-	SendEvents ChangeActivity[Sending, None]          = "SendEvents"
+	ListSinks  ChangeActivity[EventBatch, []string]    = "ListSinks"
+	SendEvents ChangeActivity[SendEventsRequest, None] = "SendEvents"
 )
 
 // Event is something that has happened. Its JSON is what subscribers get.
@@ -41,17 +41,17 @@ type Event struct {
 // Subject is where NATS gets the event.
 func (e Event) Subject() string { return "slipway." + e.Cluster + "." + e.Kind + "." + e.State }
 
-// Announcement is the input of an Events workflow.
-type Announcement struct {
+// EventBatch is the input of an Events workflow.
+type EventBatch struct {
 	Cluster string `json:"cluster"`
-	// Plan and Credentials name the sinks while the applied plan has none, as before a first apply.
-	Plan        digest.Digest `json:"plan,omitempty"`
+	// Desired and Credentials name the sinks while the applied plan has none, as before a first apply.
+	Desired     digest.Digest `json:"plan,omitempty"`
 	Credentials digest.Digest `json:"credentials,omitempty"`
 	Events      []Event       `json:"events"`
 }
 
-// Sending is an announcement to one sink.
-type Sending struct {
-	Announcement
+// SendEventsRequest is an announcement to one sink.
+type SendEventsRequest struct {
+	EventBatch
 	Sink string `json:"sink"`
 }

@@ -6,9 +6,9 @@ import (
 	"github.com/slipway/slipway/internal/model/task/ledger"
 )
 
-// AssumeFacts gives the installed tasks that have no facts on record those that the server has had so far,
+// BackfillFacts gives the installed tasks that have no facts on record those that the server has had so far,
 // as after a recovery or a correction. It must come before the server takes on another plan's host.
-func (s *ServerState) AssumeFacts(steps []dag.Step) {
+func (s *ServerState) BackfillFacts(steps []dag.Step) {
 	if s.Host.Name == "" {
 		return
 	}

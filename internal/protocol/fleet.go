@@ -22,18 +22,18 @@ func FleetID(cluster string) string { return "fleet/" + cluster }
 // RunEnrolled starts a run for the register's Running machines, and waits for it. It is NotReady while another run holds the cluster.
 const RunEnrolled ScheduleActivity[string, None] = "RunEnrolled"
 
-// PendingEnrollment serves a RunEnrolled that an earlier release has left waiting on ChangesQueue.
-const PendingEnrollment ChangeActivity[string, None] = "RunEnrolled"
+// RunEnrolledOnChangesQueue serves a RunEnrolled that an earlier release has left waiting on ChangesQueue.
+const RunEnrolledOnChangesQueue ChangeActivity[string, None] = "RunEnrolled"
 
-// Enroller is who asks for such runs.
-const Enroller = "enrollment"
+// EnrollmentRequester is who asks for such runs.
+const EnrollmentRequester = "enrollment"
 
 // NodeState says where the server is in its life.
 func (s *ServerState) NodeState() desired.NodeState {
 	job, state := s.Job, desired.NodeActive
-	builds := job != nil && !job.LeftOut && job.Run.Operation.Planned()
+	builds := job != nil && !job.Excluded && job.Run.Operation.WorksFromDesired()
 	switch install := s.Entry(desired.InstallTask); {
-	case s.Host.Draining():
+	case s.Host.IsDraining():
 		return desired.NodeDraining
 	case builds && !job.Done && !s.InService:
 		return desired.NodeProvisioning

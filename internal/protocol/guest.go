@@ -3,19 +3,19 @@ package protocol
 // Activities that do, inside a Hetzner server, what the API cannot do from outside.
 const (
 	// ConfigureGuest reports whether it changed anything.
-	ConfigureGuest ChangeActivity[GuestOrder, bool] = "ConfigureGuest"
-	// SealImage removes all that must differ between the servers made from a snapshot. No login works afterwards.
-	SealImage ChangeActivity[Target, None] = "SealImage"
+	ConfigureGuest ChangeActivity[ConfigureGuestRequest, bool] = "ConfigureGuest"
+	// GeneralizeImage removes all that must differ between the servers made from a snapshot. No login works afterwards.
+	GeneralizeImage ChangeActivity[Target, None] = "SealImage"
 )
 
-// GuestOrder asks for a server to have this configuration, and nothing else of Slipway's making.
-type GuestOrder struct {
+// ConfigureGuestRequest asks for a server to have this configuration, and nothing else of Slipway's making.
+type ConfigureGuestRequest struct {
 	Target Target `json:"target"`
-	Guest
+	GuestConfig
 }
 
-// Guest is what a server must be told about its volumes and networks.
-type Guest struct {
+// GuestConfig is what a server must be told about its volumes and networks.
+type GuestConfig struct {
 	Mounts []Mount `json:"mounts,omitempty"`
 	// FloatingIPs are single IPv4 or IPv6 addresses.
 	FloatingIPs []string `json:"floating_ips,omitempty"`
@@ -26,7 +26,7 @@ type Guest struct {
 }
 
 // IsZero reports whether there is nothing to configure.
-func (g Guest) IsZero() bool {
+func (g GuestConfig) IsZero() bool {
 	return len(g.Mounts)+len(g.FloatingIPs) == 0 && g.NATFor == "" && g.Gateway == ""
 }
 

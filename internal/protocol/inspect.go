@@ -5,44 +5,44 @@ import (
 	"github.com/slipway/slipway/internal/protocol/failure"
 )
 
-// Inspection is the input of an Inspect workflow, which takes no cluster and changes no state.
-type Inspection struct {
-	WorkerCheck
+// InspectRequest is the input of an Inspect workflow, which takes no cluster and changes no state.
+type InspectRequest struct {
+	CheckWorkerRequest
 	ServerCount int `json:"server_count"`
 	// Upload puts each task's rendered files on its host, with secrets masked.
 	Upload bool `json:"upload,omitempty"`
 }
 
-// Visit looks at the selected servers with an index from From up to To.
-type Visit struct {
-	WorkerCheck
+// InspectHostsRequest looks at the selected servers with an index from From up to To.
+type InspectHostsRequest struct {
+	CheckWorkerRequest
 	From   int    `json:"from"`
 	To     int    `json:"to"`
 	Upload bool   `json:"upload,omitempty"`
 	Nonce  string `json:"nonce"`
 }
 
-// Verdict is how a check went.
-type Verdict string
+// InspectResult is how a check went.
+type InspectResult string
 
 // The verdicts.
 const (
-	Passed     Verdict = "ok"
-	NotPassed  Verdict = "failed"
-	NotChecked Verdict = "skipped"
+	InspectPassed  InspectResult = "ok"
+	InspectFailed  InspectResult = "failed"
+	InspectSkipped InspectResult = "skipped"
 )
 
-// Finding is the result of one check.
-type Finding struct {
-	Subject string  `json:"subject"`
-	Verdict Verdict `json:"verdict"`
-	Detail  string  `json:"detail"`
+// InspectFinding is the result of one check.
+type InspectFinding struct {
+	Subject string        `json:"subject"`
+	Result  InspectResult `json:"verdict"`
+	Detail  string        `json:"detail"`
 }
 
-// Find returns a finding that passes with the detail, or fails with the error.
-func Find(subject, detail string, err error) Finding {
+// NewInspectFinding returns a finding that passes with the detail, or fails with the error.
+func NewInspectFinding(subject, detail string, err error) InspectFinding {
 	if err != nil {
-		return Finding{Subject: subject, Verdict: NotPassed, Detail: text.Line(failure.Message(err), 400)}
+		return InspectFinding{Subject: subject, Result: InspectFailed, Detail: text.Line(failure.Message(err), 400)}
 	}
-	return Finding{Subject: subject, Verdict: Passed, Detail: detail}
+	return InspectFinding{Subject: subject, Result: InspectPassed, Detail: detail}
 }

@@ -2,8 +2,8 @@ package protocol
 
 import "github.com/slipway/slipway/internal/model/desired"
 
-// ProvenLogin is a login that has worked on a machine.
-type ProvenLogin struct {
+// WorkingLogin is a login that has worked on a machine.
+type WorkingLogin struct {
 	Login desired.Login `json:"login"`
 	Keys  LoginKeys     `json:"keys,omitzero"`
 	Sudo  bool          `json:"sudo,omitempty"`
@@ -13,19 +13,19 @@ type ProvenLogin struct {
 	PrivateIP  bool             `json:"private_ip,omitempty"`
 }
 
-// KeepLogin sets the present login aside, before a run brings one that has yet to prove itself.
-func (s *ServerState) KeepLogin() {
-	if s.Dir != "" && s.Proven == nil {
-		s.Proven = &ProvenLogin{
+// SaveWorkingLogin sets the present login aside, before a run brings one that has yet to prove itself.
+func (s *ServerState) SaveWorkingLogin() {
+	if s.Dir != "" && s.LastWorkingLogin == nil {
+		s.LastWorkingLogin = &WorkingLogin{
 			Login: s.Host.SSH.Login, Keys: s.Keys, Sudo: s.Host.SSH.Sudo,
 			Bastion: s.Host.SSH.Bastion, BastionPin: s.Bastion, PrivateIP: s.Host.SSH.PrivateIP,
 		}
 	}
 }
 
-// RestoreLogin goes back to the login that was set aside, after a run that never got in. Syncs then still do.
-func (s *ServerState) RestoreLogin() {
-	proven := s.Proven
+// RestoreWorkingLogin goes back to the login that was set aside, after a run that never got in. Syncs then still do.
+func (s *ServerState) RestoreWorkingLogin() {
+	proven := s.LastWorkingLogin
 	if proven == nil {
 		return
 	}
@@ -36,5 +36,5 @@ func (s *ServerState) RestoreLogin() {
 	}
 	s.Host.SSH.Login, s.Keys, s.Host.SSH.Sudo = proven.Login, proven.Keys, proven.Sudo
 	s.Host.SSH.Bastion, s.Host.SSH.PrivateIP = proven.Bastion, proven.PrivateIP
-	s.Proven = nil
+	s.LastWorkingLogin = nil
 }

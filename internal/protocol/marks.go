@@ -7,16 +7,16 @@ import (
 
 // Activities on the marks by which a copy of the state notices that another has overtaken it.
 const (
-	// LeaveMark refuses if it finds a mark that the state does not know. Otherwise it leaves the run's own.
-	LeaveMark ChangeActivity[MarkOrder, MarkResult] = "LeaveMark"
-	// ClearMarks removes the cluster's marks from the cloud.
-	ClearMarks ChangeActivity[Account, None] = "ClearMarks"
+	// WriteStateMark refuses if it finds a mark that the state does not know. Otherwise it leaves the run's own.
+	WriteStateMark ChangeActivity[StateMarkRequest, StateMarkResult] = "LeaveMark"
+	// ClearStateMarks removes the cluster's marks from the cloud.
+	ClearStateMarks ChangeActivity[HetznerAccount, None] = "ClearMarks"
 )
 
-// MarkOrder asks for a run's mark to be left.
-type MarkOrder struct {
+// StateMarkRequest asks for a run's mark to be left.
+type StateMarkRequest struct {
 	// Account has no token if the run has no business in the cloud.
-	Account
+	HetznerAccount
 	Nonce     string            `json:"nonce"`
 	Mark      ownership.Mark    `json:"mark"`
 	Operation cluster.Operation `json:"operation"`
@@ -24,7 +24,7 @@ type MarkOrder struct {
 	Exclude []string `json:"exclude,omitempty"`
 }
 
-// MarkResult has a note if a mark could not be left, and the run may go on all the same.
-type MarkResult struct {
+// StateMarkResult has a note if a mark could not be left, and the run may go on all the same.
+type StateMarkResult struct {
 	Note string `json:"note,omitempty"`
 }

@@ -4,16 +4,16 @@ import "go.temporal.io/sdk/client"
 
 // The names of Slipway's metrics.
 const (
-	RunsMetric        = "slipway_runs_total"
-	RunTimeMetric     = "slipway_run_duration_seconds"
-	TaskTimeMetric    = "slipway_task_duration_seconds"
-	SyncsMetric       = "slipway_syncs_total"
-	DriftMetric       = "slipway_drift_findings"
-	HealsMetric       = "slipway_heals_total"
-	EventsMetric      = "slipway_event_deliveries_total"
-	BudgetMetric      = "slipway_hetzner_budget_remaining"
-	BudgetLimitMetric = "slipway_hetzner_budget_limit"
-	RequestsMetric    = "slipway_hetzner_requests_total"
+	RunsMetric               = "slipway_runs_total"
+	RunDurationMetric        = "slipway_run_duration_seconds"
+	TaskDurationMetric       = "slipway_task_duration_seconds"
+	SyncsMetric              = "slipway_syncs_total"
+	DriftFindingsMetric      = "slipway_drift_findings"
+	HealsMetric              = "slipway_heals_total"
+	EventDeliveriesMetric    = "slipway_event_deliveries_total"
+	HetznerBudgetMetric      = "slipway_hetzner_budget_remaining"
+	HetznerBudgetLimitMetric = "slipway_hetzner_budget_limit"
+	HetznerRequestsMetric    = "slipway_hetzner_requests_total"
 )
 
 // Metrics is what they are counted through.

@@ -13,20 +13,20 @@ import (
 // Task queues. Activities that reach out to change something have their own, so that a
 // command that only looks can serve workflows without setting an unfinished run going.
 const (
-	Queue        = "slipway"
+	MainQueue    = "slipway"
 	ChangesQueue = "slipway-changes"
 )
 
 // Workflow types.
 const (
-	RunWorkflow     = "Run"
-	ClusterWorkflow = "Cluster"
-	ServerWorkflow  = "Server"
-	BlobWorkflow    = "Blob"
-	LogsWorkflow    = "Logs"
-	InspectWorkflow = "Inspect"
-	PreviewWorkflow = "Preview"
-	KeyWorkflow     = "WorkerKey"
+	RunWorkflow       = "Run"
+	ClusterWorkflow   = "Cluster"
+	ServerWorkflow    = "Server"
+	BlobWorkflow      = "Blob"
+	LogsWorkflow      = "Logs"
+	InspectWorkflow   = "Inspect"
+	PlanWorkflow      = "Preview"
+	WorkerKeyWorkflow = "WorkerKey"
 )
 
 // StatusQuery is answered by Run, Cluster and Server, each with its whole state.
@@ -45,16 +45,16 @@ const (
 
 // Signals and updates between Slipway's own parts.
 const (
-	ReportSignal  = "report"
-	AssignSignal  = "assign"
-	NewsSignal    = "news"
-	KeepSignal    = "keep"
-	RetireSignal  = "retire"
-	AdmitUpdate   = "admit"
-	RecordUpdate  = "record"
-	ReadUpdate    = "read"
-	CompareUpdate = "compare"
-	FetchUpdate   = "fetch"
+	ReportSignal    = "report"
+	AssignSignal    = "assign"
+	RunUpdateSignal = "news"
+	KeepBlobSignal  = "keep"
+	RetireSignal    = "retire"
+	AdmitUpdate     = "admit"
+	RecordUpdate    = "record"
+	ReadUpdate      = "read"
+	CompareUpdate   = "compare"
+	FetchUpdate     = "fetch"
 )
 
 // Search attributes, all of type Keyword.

@@ -12,28 +12,28 @@ import (
 
 // Activities on the nodes and the control planes of a Kubernetes cluster.
 const (
-	ReadStanding MainActivity[string, kubeadm.Standing] = "ReadStanding"
-	// Invite asks any control plane that answers for a token that lasts half an hour.
-	Invite ChangeActivity[Invitee, Invitation] = "Invite"
-	// ReadEtcd fails as Unreachable if no control plane's etcd answers.
-	ReadEtcd ChangeActivity[string, kubeadm.Members] = "ReadEtcd"
-	// InspectEtcd is ReadEtcd for a read-only command.
-	InspectEtcd      MainActivity[string, kubeadm.Members] = "ReadEtcd"
-	RemoveEtcdMember ChangeActivity[EtcdRemoval, None]     = "RemoveEtcdMember"
+	ReadBootstrapState MainActivity[string, kubeadm.BootstrapState] = "ReadStanding"
+	// CreateJoinToken asks any control plane that answers for a token that lasts half an hour.
+	CreateJoinToken ChangeActivity[JoinTokenRequest, JoinToken] = "Invite"
+	// ListEtcdMembers fails as Unreachable if no control plane's etcd answers.
+	ListEtcdMembers ChangeActivity[string, kubeadm.EtcdMembers] = "ReadEtcd"
+	// InspectEtcdMembers is ReadEtcd for a read-only command.
+	InspectEtcdMembers MainActivity[string, kubeadm.EtcdMembers]     = "ReadEtcd"
+	RemoveEtcdMember   ChangeActivity[RemoveEtcdMemberRequest, None] = "RemoveEtcdMember"
 	// ResetNode stops Kubernetes on a host that outlives its place in the cluster.
 	ResetNode ChangeActivity[Target, None] = "ResetNode"
 
-	CordonNode ChangeActivity[Cordon, bool] = "CordonNode"
+	CordonNode ChangeActivity[CordonRequest, bool] = "CordonNode"
 	// DrainNode evicts for a while, and says which pods are left.
-	DrainNode  ChangeActivity[Eviction, string] = "DrainNode"
-	DeleteNode ChangeActivity[NodeRef, None]    = "DeleteNode"
+	DrainNode  ChangeActivity[DrainRequest, string] = "DrainNode"
+	DeleteNode ChangeActivity[NodeRef, None]        = "DeleteNode"
 	// CheckNode says why a node is not ready, if it is not.
-	CheckNode        ChangeActivity[NodeCheck, string]            = "CheckNode"
+	CheckNode        ChangeActivity[CheckNodeRequest, string]     = "CheckNode"
 	ListNodes        MainActivity[string, []Node]                 = "ListNodes"
 	ResealKubeconfig MainActivity[KubeconfigRequest, seal.Sealed] = "ResealKubeconfig"
 
 	// RebootHost returns the host's boot ID. If that is the one given, it has also asked for a reboot.
-	RebootHost ChangeActivity[Reboot, string] = "RebootHost"
+	RebootHost ChangeActivity[RebootRequest, string] = "RebootHost"
 )
 
 // Workflows through which a command asks a worker about Kubernetes.
@@ -53,39 +53,39 @@ const (
 	RebootAction   NodeAction = "reboot"
 )
 
-// Valid reports whether this is one of the actions.
-func (a NodeAction) Valid() bool {
+// IsValid reports whether this is one of the actions.
+func (a NodeAction) IsValid() bool {
 	return slices.Contains([]NodeAction{CordonAction, UncordonAction, DrainAction, RebootAction}, a)
 }
 
-// Invitee is a server that is about to join.
-type Invitee struct {
+// JoinTokenRequest is a server that is about to join.
+type JoinTokenRequest struct {
 	Cluster      string `json:"cluster"`
 	Server       string `json:"server"`
 	ControlPlane bool   `json:"control_plane,omitempty"`
 }
 
-// Invitation lets one server join.
-type Invitation struct {
+// JoinToken lets one server join.
+type JoinToken struct {
 	Token          seal.Sealed `json:"token,omitempty"`
 	CAHash         string      `json:"ca_hash,omitempty"`
 	CertificateKey seal.Sealed `json:"certificate_key,omitempty"`
 }
 
-// Enrolment is what the node task is told beyond its parameters. None of it counts as a change.
-type Enrolment struct {
+// JoinConfig is what the node task is told beyond its parameters. None of it counts as a change.
+type JoinConfig struct {
 	Action     kubeadm.Action `json:"action,omitempty"`
 	Name       string         `json:"name"`
 	ProviderID string         `json:"provider_id,omitempty"`
 	Endpoint   string         `json:"endpoint"`
-	Invitation
+	JoinToken
 }
 
-// EtcdRemoval takes a member out of etcd, by way of any control plane but its own.
-type EtcdRemoval struct {
-	Cluster string `json:"cluster"`
-	Server  string `json:"server"`
-	Member  uint64 `json:"member"`
+// RemoveEtcdMemberRequest takes a member out of etcd, by way of any control plane but its own.
+type RemoveEtcdMemberRequest struct {
+	Cluster  string `json:"cluster"`
+	Server   string `json:"server"`
+	MemberID uint64 `json:"member"`
 }
 
 // NodeRef finds a node under the first of its names that one has. With no Plan, the last apply's says how to reach the API.
@@ -94,25 +94,25 @@ type NodeRef struct {
 	Names []string `json:"names"`
 }
 
-// Cordon makes a node unschedulable or, with Lift, schedulable. Its result says whether there is such a node.
-type Cordon struct {
+// CordonRequest makes a node unschedulable or, with Lift, schedulable. Its result says whether there is such a node.
+type CordonRequest struct {
 	NodeRef
-	Lift bool `json:"lift,omitempty"`
-	// Passing is true for the cordon around one change. It neither replaces nor lifts one that someone else has set.
-	Passing bool `json:"passing,omitempty"`
+	Uncordon bool `json:"lift,omitempty"`
+	// Temporary is true for the cordon around one change. It neither replaces nor lifts one that someone else has set.
+	Temporary bool `json:"passing,omitempty"`
 }
 
-// Eviction empties a node.
-type Eviction struct {
+// DrainRequest empties a node.
+type DrainRequest struct {
 	NodeRef
 	Force bool `json:"force,omitempty"`
 }
 
-// NodeCheck asks whether a node is ready, and has said so with this version and since this boot, if they are given.
-type NodeCheck struct {
+// CheckNodeRequest asks whether a node is ready, and has said so with this version and since this boot, if they are given.
+type CheckNodeRequest struct {
 	NodeRef
 	Version string `json:"version,omitempty"`
-	Boot    string `json:"boot,omitempty"`
+	BootID  string `json:"boot,omitempty"`
 }
 
 // Node is a Kubernetes node, a server that should be one, or both. Its JSON is what scripts get.
@@ -135,10 +135,10 @@ type KubeconfigRequest struct {
 	Reader  seal.Recipient `json:"reader"`
 }
 
-// Reboot is for a host that still has this boot ID.
-type Reboot struct {
+// RebootRequest is for a host that still has this boot ID.
+type RebootRequest struct {
 	Target Target `json:"target"`
-	Boot   string `json:"boot,omitempty"`
+	BootID string `json:"boot,omitempty"`
 }
 
 // NodeNames returns what the server's node may be called.
@@ -149,16 +149,16 @@ func (s *ServerState) NodeNames() []string {
 	case s.Host.Node != nil:
 		return []string{s.Host.Node.Name}
 	}
-	return []string{s.Name, desired.CloudName(s.Cluster, s.Name)}
+	return []string{s.Name, desired.HetznerName(s.Cluster, s.Name)}
 }
 
 // NodeEntry returns the ledger's record of the task that makes the server a node. It is pending if there is no such task.
 func (s *ServerState) NodeEntry() ledger.Entry {
-	return s.Entry(cmp.Or(s.Host.Node, &desired.Membership{}).Task)
+	return s.Entry(cmp.Or(s.Host.Node, &desired.KubeadmNode{}).Task)
 }
 
 // HasJoined reports whether the node task has been completed on this machine, whatever a probe has made of it since.
 func (s *ServerState) HasJoined() bool {
 	entry := s.NodeEntry()
-	return !s.Removed && (entry.State == ledger.Completed || entry.Doubted() && entry.Content != "")
+	return !s.Removed && (entry.State == ledger.Completed || entry.IsUnverified() && entry.Content != "")
 }

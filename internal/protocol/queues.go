@@ -6,8 +6,8 @@ package protocol
 // RunQueue has the changes of a cluster's runs.
 func RunQueue(cluster string) string { return "slipway-runs/" + cluster }
 
-// UpkeepQueue has a cluster's other changes: repairs, publication and events.
-func UpkeepQueue(cluster string) string { return "slipway-upkeep/" + cluster }
+// MaintenanceQueue has a cluster's other changes: repairs, publication and events.
+func MaintenanceQueue(cluster string) string { return "slipway-upkeep/" + cluster }
 
 // ClusterQueue returns the one that has the changes of a type of workflow.
 func ClusterQueue(workflowType, cluster string) string {
@@ -18,7 +18,7 @@ func ClusterQueue(workflowType, cluster string) string {
 		// It starts runs, which no command should do in passing.
 		return ScheduleQueue
 	}
-	return UpkeepQueue(cluster)
+	return MaintenanceQueue(cluster)
 }
 
 // DeclinedFailure is the type of the failure with which a command gives back an activity that is not its own.

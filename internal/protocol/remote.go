@@ -12,21 +12,21 @@ import (
 const (
 	// CheckWorker returns the public halves of the selected Hetzner servers' login keys, once the worker
 	// is known to have what the selected servers need of it: keys, uploads and leave to run local tasks.
-	CheckWorker MainActivity[WorkerCheck, map[string]hostkey.Key] = "CheckWorker"
+	CheckWorker MainActivity[CheckWorkerRequest, map[string]hostkey.Key] = "CheckWorker"
 	// CheckRunWorker is CheckWorker on the worker that will make a run's changes.
-	CheckRunWorker ChangeActivity[WorkerCheck, map[string]hostkey.Key] = "CheckWorker"
-	MakeBootKey    MainActivity[None, BootKey]                         = "MakeBootKey"
-	// MakeHostKey waits for cloud-init, then has the host make a key that it does not use yet.
-	MakeHostKey   ChangeActivity[Target, hostkey.Key]        = "MakeHostKey"
-	UseHostKey    ChangeActivity[Target, None]               = "UseHostKey"
-	ReachHost     ChangeActivity[Contact, Reached]           = "ReachHost"
-	ReleaseHost   ChangeActivity[Contact, None]              = "ReleaseHost"
-	RunScript     ChangeActivity[Attempt, ledger.Outcome]    = "RunScript"
-	SyncTeamKeys  ChangeActivity[TeamKeys, bool]             = "SyncTeamKeys"
-	MarkTasks     ChangeActivity[Marks, None]                = "MarkTasks"
-	ReadMarkers   ChangeActivity[MarkerQuery, ledger.Traces] = "ReadMarkers"
-	ResolveInputs ChangeActivity[InputQuery, Inputs]         = "ResolveInputs"
-	VisitHosts    MainActivity[Visit, []Finding]             = "VisitHosts"
+	CheckRunWorker  ChangeActivity[CheckWorkerRequest, map[string]hostkey.Key] = "CheckWorker"
+	GenerateBootKey MainActivity[None, BootKey]                                = "MakeBootKey"
+	// GenerateHostKey waits for cloud-init, then has the host make a key that it does not use yet.
+	GenerateHostKey ChangeActivity[Target, hostkey.Key]                 = "MakeHostKey"
+	ActivateHostKey ChangeActivity[Target, None]                        = "UseHostKey"
+	ConnectHost     ChangeActivity[ConnectRequest, ConnectResult]       = "ReachHost"
+	ReleaseHost     ChangeActivity[ConnectRequest, None]                = "ReleaseHost"
+	RunScript       ChangeActivity[Attempt, ledger.Outcome]             = "RunScript"
+	SyncTeamKeys    ChangeActivity[TeamKeysRequest, bool]               = "SyncTeamKeys"
+	WriteMarkers    ChangeActivity[WriteMarkersRequest, None]           = "MarkTasks"
+	ReadMarkers     ChangeActivity[MarkerQuery, ledger.HostMarkers]     = "ReadMarkers"
+	ResolveInputs   ChangeActivity[InputQuery, Inputs]                  = "ResolveInputs"
+	InspectHosts    MainActivity[InspectHostsRequest, []InspectFinding] = "VisitHosts"
 	// CompareSecrets reports whether no secret has different values in two credentials blobs.
 	CompareSecrets MainActivity[[2]BlobRef, bool]                     = "CompareSecrets"
 	ResealFetched  MainActivity[FetchRequest, map[string]seal.Sealed] = "ResealFetched"
@@ -58,10 +58,10 @@ type MarkerQuery struct {
 	HashKey seal.Sealed `json:"hash_key,omitempty"`
 }
 
-// WorkerCheck names a run's servers.
-type WorkerCheck struct {
+// CheckWorkerRequest names a run's servers.
+type CheckWorkerRequest struct {
 	Cluster     string        `json:"cluster"`
-	Plan        digest.Digest `json:"plan"`
+	Desired     digest.Digest `json:"plan"`
 	Credentials digest.Digest `json:"credentials"`
 	Selected    dag.Set       `json:"selected,omitempty"`
 }
@@ -77,8 +77,8 @@ const (
 	ClaimAlways Claim = "always"
 )
 
-// Contact is a visit to a host outside any task.
-type Contact struct {
+// ConnectRequest is a visit to a host outside any task.
+type ConnectRequest struct {
 	Target Target `json:"target"`
 	UID    string `json:"uid"`
 	Claim  Claim  `json:"claim,omitempty"`
@@ -92,24 +92,24 @@ type Contact struct {
 	OpenAttempt bool `json:"open_attempt,omitempty"`
 }
 
-// Reached is what a host showed.
-type Reached struct {
+// ConnectResult is what a host showed.
+type ConnectResult struct {
 	HostKey    hostkey.Key `json:"host_key"`
 	BastionKey hostkey.Key `json:"bastion_key,omitempty"`
 	// UID is the one in the host's marker afterwards, if it has one.
 	UID string `json:"uid,omitempty"`
 }
 
-// TeamKeys asks for the login user's authorized_keys to hold one of a plan's key sets, or none.
-type TeamKeys struct {
+// TeamKeysRequest asks for the login user's authorized_keys to hold one of a plan's key sets, or none.
+type TeamKeysRequest struct {
 	Target  Target        `json:"target"`
 	Cluster string        `json:"cluster"`
-	Plan    digest.Digest `json:"plan"`
-	Set     digest.Digest `json:"set,omitempty"`
+	Desired digest.Digest `json:"plan"`
+	KeySet  digest.Digest `json:"set,omitempty"`
 }
 
-// Marks brings the completion markers on a host in line with a correction.
-type Marks struct {
+// WriteMarkersRequest brings the completion markers on a host in line with a correction.
+type WriteMarkersRequest struct {
 	Target Target `json:"target"`
 	// Content is empty for a task that is not completed.
 	Tasks   []string        `json:"tasks"`

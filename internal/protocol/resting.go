@@ -10,10 +10,10 @@ import (
 	"github.com/slipway/slipway/internal/model/task/op"
 )
 
-// Rests reports whether the last thing done to the server was to apply this very plan, with nothing left over and nothing seen to change since.
-func (s *ServerState) Rests(applied digest.Digest) bool {
+// IsUpToDate reports whether the last thing done to the server was to apply this very plan, with nothing left over and nothing seen to change since.
+func (s *ServerState) IsUpToDate(applied digest.Digest) bool {
 	job := s.Job
-	if job == nil || !job.Reported || job.LeftOut || job.Run.Operation != cluster.Apply || job.Run.Plan != applied || job.Totals().FailedServers > 0 || len(job.Warnings) > 0 {
+	if job == nil || !job.Reported || job.Excluded || job.Run.Operation != cluster.Apply || job.Run.Desired != applied || job.Totals().FailedServers > 0 || len(job.Warnings) > 0 {
 		return false
 	}
 	// Only a visit can compare these.
@@ -22,12 +22,12 @@ func (s *ServerState) Rests(applied digest.Digest) bool {
 		return step.HasInputs || step.Operation != op.Install || entry.State != ledger.Completed || entry.Outdated ||
 			entry.Incomplete || entry.MarkedAs != ""
 	})
-	return !visits && s.ProviderState == ProviderRunning && !s.Unreachable && !s.Cordoned && !s.Removed && !slices.ContainsFunc(s.Entries, ledger.Entry.Open)
+	return !visits && s.ProviderState == ProviderRunning && !s.Unreachable && !s.Cordoned && !s.Removed && !slices.ContainsFunc(s.Entries, ledger.Entry.HasOpenAttempt)
 }
 
-// AsRested returns the state as it would be had the run woken the server, and found nothing to do.
-func (s ServerState) AsRested(run cluster.Run) ServerState {
-	job := &Job{Assignment: s.Job.Assignment, Efforts: make([]Effort, len(s.Job.Steps)), Done: true, Reported: true}
+// WithSkippedJob returns the state as it would be had the run woken the server, and found nothing to do.
+func (s ServerState) WithSkippedJob(run cluster.Run) ServerState {
+	job := &Job{Assignment: s.Job.Assignment, StepStates: make([]StepState, len(s.Job.Steps)), Done: true, Reported: true}
 	job.Run.Nonce, job.Run.Number, job.Statuses = run.Nonce, run.Number, slices.Repeat([]dag.Status{dag.Skipped}, len(job.Steps))
 	s.Job = job
 	return s

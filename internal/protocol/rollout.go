@@ -14,25 +14,25 @@ const ReviewRollout ChangeActivity[RolloutQuery, rollout.Review] = "ReviewRollou
 
 // RolloutQuery is what a review needs to know of its run.
 type RolloutQuery struct {
-	Run      RunRef       `json:"run"`
-	Selected dag.Set      `json:"selected,omitempty"`
-	Resting  dag.Set      `json:"resting,omitempty"`
-	Finished dag.Set      `json:"finished,omitempty"`
-	Verdicts dag.Verdicts `json:"verdicts,omitempty"`
+	Run            RunRef             `json:"run"`
+	Selected       dag.Set            `json:"selected,omitempty"`
+	UpToDate       dag.Set            `json:"resting,omitempty"`
+	Finished       dag.Set            `json:"finished,omitempty"`
+	BarrierResults dag.BarrierResults `json:"verdicts,omitempty"`
 	// NoneFailedBefore is true once a review has found that, so that not every batch reads every server.
 	NoneFailedBefore bool `json:"none_failed_before,omitempty"`
 }
 
-// InRollout returns what a review needs of a server. finished is true if the run expects no more of it.
-func (s *ServerState) InRollout(run RunRef, finished bool) rollout.Server {
+// RolloutServer returns what a review needs of a server. finished is true if the run expects no more of it.
+func (s *ServerState) RolloutServer(run RunRef, finished bool) rollout.Server {
 	server := rollout.Server{Name: s.Name, Selected: true, Done: finished}
 	job := s.Job
 	if job == nil || job.Run.Nonce != run.Nonce {
-		server.FailedBefore, server.Failed = s.UnprovenRun != 0, finished
+		server.FailedBefore, server.Failed = s.UnverifiedRun != 0, finished
 		return server
 	}
 	server.FailedSteps = s.FailedSteps(job.Steps)
-	server.FailedBefore = s.UnprovenRun != 0 && s.UnprovenRun != run.Number || s.InService && len(server.FailedSteps) > 0
+	server.FailedBefore = s.UnverifiedRun != 0 && s.UnverifiedRun != run.Number || s.InService && len(server.FailedSteps) > 0
 	failure := func(status dag.Status) bool { return status == dag.Failed || status == dag.Unknown }
 	// A server whose workflow was terminated is finished, and its job is not done.
 	server.Failed = job.Error != "" || slices.ContainsFunc(job.Statuses, failure) || finished && !job.Done
@@ -40,16 +40,16 @@ func (s *ServerState) InRollout(run RunRef, finished bool) rollout.Server {
 		server.Done = true
 		server.Failed = job.Totals().FailedServers > 0
 	}
-	server.Prepared, server.WantsTurn = job.Prepared, job.Turn.Wanted
+	server.Prepared, server.WantsTurn = job.Prepared, job.Slot.Requested
 	server.Steps, server.Statuses = job.Steps, job.Statuses
-	if job.Address == "" {
-		server.AddressFeeds = job.AddressFeeds
+	if job.AddressStatus == "" {
+		server.AddressFeeds = job.AddressBarriers
 	}
-	if bastion := s.Host.SSH.Bastion; bastion != nil && run.Operation.Planned() {
+	if bastion := s.Host.SSH.Bastion; bastion != nil && run.Operation.WorksFromDesired() {
 		server.Gateways = append(server.Gateways, bastion.Server)
 	}
-	if job.Orders.NAT != "" {
-		server.Gateways = append(server.Gateways, job.Orders.NAT)
+	if job.Changes.NATServer != "" {
+		server.Gateways = append(server.Gateways, job.Changes.NATServer)
 	}
 	return server
 }
@@ -58,9 +58,9 @@ func (s *ServerState) InRollout(run RunRef, finished bool) rollout.Server {
 func (s *ServerState) FailedSteps(steps []dag.Step) (failed []int) {
 	for i, step := range steps {
 		entry := s.Entry(step.Task)
-		redone := entry.Last.Operation == step.Operation && (entry.Last.State == ledger.Failed || entry.Open())
+		redone := entry.Last.Operation == step.Operation && (entry.Last.State == ledger.Failed || entry.HasOpenAttempt())
 		if step.Operation == op.Install {
-			redone = entry.ChangeFailed() || entry.Open() && entry.Last.Operation.Delivers()
+			redone = entry.ChangeFailed() || entry.HasOpenAttempt() && entry.Last.Operation.IsInstallOrUpdate()
 		}
 		if redone && step.Operation != "" {
 			failed = append(failed, i)

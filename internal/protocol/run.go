@@ -25,9 +25,9 @@ import (
 type Request struct {
 	Cluster   string            `json:"cluster"`
 	Operation cluster.Operation `json:"operation"`
-	// Plan and Credentials name blobs. They are apart because sealing the same secret twice
+	// Desired and Credentials name blobs. They are apart because sealing the same secret twice
 	// gives different bytes, and the same spec must give the same plan.
-	Plan        digest.Digest `json:"plan,omitempty"`
+	Desired     digest.Digest `json:"plan,omitempty"`
 	Credentials digest.Digest `json:"credentials,omitempty"`
 	cluster.Filter
 	Flags
@@ -40,9 +40,9 @@ type Request struct {
 	// Approved names the stored preview that someone has agreed to. With Exact, the run does just that, or nothing.
 	Approved digest.Digest `json:"approved,omitempty"`
 	Exact    bool          `json:"exact,omitempty"`
-	// Extends, if set, is the plan that must still be the cluster's.
-	Extends     digest.Digest `json:"extends,omitempty"`
-	RequestedBy string        `json:"requested_by"`
+	// ExpectedDesired, if set, is the plan that must still be the cluster's.
+	ExpectedDesired digest.Digest `json:"extends,omitempty"`
+	RequestedBy     string        `json:"requested_by"`
 }
 
 // Flags change how a run treats every server.
@@ -64,23 +64,25 @@ type Correction struct {
 
 // Credentials are the secrets that a plan needs.
 type Credentials struct {
-	Cloud Cloud `json:"cloud,omitzero"`
+	Cloud HetznerAccess `json:"cloud,omitzero"`
 	// Keys and Secrets go by the names that the plan has for them.
 	Keys    map[string]LoginKey    `json:"keys,omitempty"`
 	Secrets map[string]seal.Sealed `json:"secrets,omitempty"`
-	// Delivery names the blob with the sealed manifests and releases.
-	Delivery digest.Digest `json:"delivery,omitempty"`
+	// Manifests names the blob with the sealed manifests and releases.
+	Manifests digest.Digest `json:"delivery,omitempty"`
 }
 
-// Cloud is access to one Hetzner project.
-type Cloud struct {
+// HetznerAccess is access to one Hetzner project.
+type HetznerAccess struct {
 	Endpoint string        `json:"endpoint,omitempty"`
 	Token    seal.Sealed   `json:"token,omitempty"`
 	Timeout  text.Duration `json:"timeout,omitempty"`
 }
 
-// Patience is how long to keep trying while the API does not answer.
-func (c Cloud) Patience() time.Duration { return cmp.Or(time.Duration(c.Timeout), 5*time.Minute) }
+// RetryTimeout is how long to keep trying while the API does not answer.
+func (c HetznerAccess) RetryTimeout() time.Duration {
+	return cmp.Or(time.Duration(c.Timeout), 5*time.Minute)
+}
 
 // LoginKey is an SSH key. With no private half it is in the worker's agent; with neither, any key there will do.
 type LoginKey struct {
@@ -102,23 +104,25 @@ type Phase string
 
 // The phases of a run, in order.
 const (
-	Admitting    Phase = "admission"
-	Checking     Phase = "preflight"
-	Approving    Phase = "approval"
-	Provisioning Phase = "resources"
-	Working      Phase = "servers"
-	Shrinking    Phase = "scale-down"
-	Clearing     Phase = "removals"
-	Ending       Phase = "clean-up"
-	Ended        Phase = "ended"
+	PhaseAdmission Phase = "admission"
+	PhasePreflight Phase = "preflight"
+	PhaseApproval  Phase = "approval"
+	PhaseResources Phase = "resources"
+	PhaseServers   Phase = "servers"
+	PhaseScaleDown Phase = "scale-down"
+	PhaseRemovals  Phase = "removals"
+	PhaseCleanUp   Phase = "clean-up"
+	PhaseEnded     Phase = "ended"
 )
 
 // Directs reports whether other workflows are at work in this phase, and are told of commands.
-func (p Phase) Directs() bool { return p == Working || p == Converging || p == Shrinking }
+func (p Phase) Directs() bool {
+	return p == PhaseServers || p == PhaseConvergence || p == PhaseScaleDown
+}
 
-// Early reports whether no server has had its part yet.
-func (p Phase) Early() bool {
-	return slices.Contains([]Phase{Admitting, Checking, Approving, Provisioning}, p)
+// BeforeServerWork reports whether no server has had its part yet.
+func (p Phase) BeforeServerWork() bool {
+	return slices.Contains([]Phase{PhaseAdmission, PhasePreflight, PhaseApproval, PhaseResources}, p)
 }
 
 // RunProgress is everything that a run knows.
@@ -134,60 +138,60 @@ type RunProgress struct {
 	// ControlSent is the Seq of the last Control that the servers have been sent.
 	ControlSent int `json:"control_sent"`
 	Scope
-	Outline Outline `json:"outline,omitzero"`
+	PlanSummary PlanSummary `json:"outline,omitzero"`
 	// GatesDue is true from a change to a node until the gates have passed again.
 	GatesDue bool `json:"gates_due,omitempty"`
 	// Step counts the preview's steps that have been taken. Faults says why some of its removals failed.
-	Step   int      `json:"step,omitempty"`
-	Faults []string `json:"faults,omitempty"`
+	Step          int      `json:"step,omitempty"`
+	RemovalErrors []string `json:"faults,omitempty"`
 	// Servers are known by index, in the plan or else in the roster.
-	Assigned int           `json:"assigned"`
-	Finished dag.Set       `json:"finished,omitempty"`
-	Removed  dag.Set       `json:"removed,omitempty"`
-	Verdicts dag.Verdicts  `json:"verdicts,omitempty"`
-	Unsent   dag.Verdicts  `json:"unsent,omitempty"`
-	Rollout  rollout.State `json:"rollout,omitzero"`
+	Assigned       int                `json:"assigned"`
+	Finished       dag.Set            `json:"finished,omitempty"`
+	Removed        dag.Set            `json:"removed,omitempty"`
+	BarrierResults dag.BarrierResults `json:"verdicts,omitempty"`
+	UnsentResults  dag.BarrierResults `json:"unsent,omitempty"`
+	Rollout        rollout.State      `json:"rollout,omitzero"`
 }
 
 // Scope is what a request comes to, given the cluster's state.
 type Scope struct {
 	// ServerCount is the plan's or else the roster's. RosterCount includes those that have left the spec.
-	ServerCount int         `json:"server_count"`
-	RosterCount int         `json:"roster_count,omitempty"`
-	Selected    dag.Set     `json:"selected,omitempty"`
-	Tallies     []dag.Tally `json:"tallies,omitempty"`
+	ServerCount int                  `json:"server_count"`
+	RosterCount int                  `json:"roster_count,omitempty"`
+	Selected    dag.Set              `json:"selected,omitempty"`
+	Tallies     []dag.BarrierCounter `json:"tallies,omitempty"`
 	// Publishes is true if the run has business with the publisher.
 	Publishes bool `json:"publishes,omitempty"`
 	// GuardsRollout is true if the run looks at earlier failures and at health before each batch.
 	GuardsRollout bool `json:"guards_rollout,omitempty"`
-	// Announces and AnnouncesTasks are true if a sink wants to hear of the run, and of its tasks.
-	Announces      bool `json:"announces,omitempty"`
-	AnnouncesTasks bool `json:"announces_tasks,omitempty"`
+	// EmitsRunEvents and AnnouncesTasks are true if a sink wants to hear of the run, and of its tasks.
+	EmitsRunEvents  bool `json:"announces,omitempty"`
+	EmitsTaskEvents bool `json:"announces_tasks,omitempty"`
 	// Drain is set if the cluster has a Kubernetes API, and the run does not take all of it away.
 	Drain *desired.Drain `json:"drain,omitempty"`
 	// Cloud is set if the run needs Hetzner.
-	Cloud Cloud `json:"cloud,omitzero"`
+	Cloud HetznerAccess `json:"cloud,omitzero"`
 }
 
 // RunResult is what a Run workflow returns, or carries in the details of its failure.
 type RunResult struct {
 	cluster.Run
 	// Failures has the first few; each server's own status has the rest.
-	Failures []Failure `json:"failures,omitempty"`
+	Failures []ServerFailure `json:"failures,omitempty"`
 	// Notes says what was first done about shared resources.
 	Notes       []string       `json:"notes,omitempty"`
 	Publication publish.Report `json:"publication,omitzero"`
-	// Remains is set by a destroy, and Unknown by an adoption or a recovery.
-	Remains *changeset.Remains `json:"remains,omitempty"`
-	Unknown []string           `json:"unknown,omitempty"`
+	// Leftovers is set by a destroy, and Unknown by an adoption or a recovery.
+	Leftovers *changeset.Leftovers `json:"remains,omitempty"`
+	Unknown   []string             `json:"unknown,omitempty"`
 	// Convergence is nil if the run has not waited for Kubernetes.
 	Convergence *converge.Report `json:"convergence,omitempty"`
-	// Delivery is nil if the run has had nothing to do with manifests or releases.
-	Delivery *manifests.Report `json:"delivery,omitempty"`
+	// Deployment is nil if the run has had nothing to do with manifests or releases.
+	Deployment *manifests.Report `json:"delivery,omitempty"`
 }
 
-// Failure is a server that did not get where it should.
-type Failure struct {
+// ServerFailure is a server that did not get where it should.
+type ServerFailure struct {
 	Server string `json:"server"`
 	Reason string `json:"reason"`
 }
@@ -210,28 +214,28 @@ type Control struct {
 	RolloutStopped string `json:"rollout_stopped,omitempty"`
 }
 
-// Report is a server's message to its run.
-type Report struct {
-	Nonce  string `json:"nonce"`
-	Server int    `json:"server"`
-	Name   string `json:"name"`
-	Feeds  []Feed `json:"feeds,omitempty"`
-	// Rolls is set by a server that is in service and has changes to make. It may give its
+// ServerReport is a server's message to its run.
+type ServerReport struct {
+	Nonce          string          `json:"nonce"`
+	Server         int             `json:"server"`
+	Name           string          `json:"name"`
+	BarrierReports []BarrierReport `json:"feeds,omitempty"`
+	// RolloutMember is set by a server that is in service and has changes to make. It may give its
 	// turn back, having failed in it or not, and ask for a turn, in that order.
-	Rolls        *rollout.Member `json:"rolls,omitempty"`
-	GivesTurn    bool            `json:"gives_turn,omitempty"`
-	FailedInTurn bool            `json:"failed_in_turn,omitempty"`
-	WantsTurn    bool            `json:"wants_turn,omitempty"`
-	// Disturbed is true if the turn has taken a node down. StopsRollout says why no other should follow, whatever max_failures allows.
-	Disturbed    bool   `json:"disturbed,omitempty"`
-	StopsRollout string `json:"stops_rollout,omitempty"`
+	RolloutMember *rollout.Member `json:"rolls,omitempty"`
+	ReleasesSlot  bool            `json:"gives_turn,omitempty"`
+	FailedInSlot  bool            `json:"failed_in_turn,omitempty"`
+	WantsSlot     bool            `json:"wants_turn,omitempty"`
+	// NodeDisrupted is true if the turn has taken a node down. StopsRollout says why no other should follow, whatever max_failures allows.
+	NodeDisrupted bool   `json:"disturbed,omitempty"`
+	StopsRollout  string `json:"stops_rollout,omitempty"`
 	// Totals is set in the last report; Failure too, if the server did not get where it should.
 	Totals  *cluster.Totals `json:"totals,omitempty"`
 	Failure string          `json:"failure,omitempty"`
 }
 
-// Feed is how a step ended that a barrier counts.
-type Feed struct {
+// BarrierReport is how a step ended that a barrier counts.
+type BarrierReport struct {
 	Barrier int        `json:"barrier"`
 	Status  dag.Status `json:"status"`
 }
@@ -239,8 +243,8 @@ type Feed struct {
 // Title is the request as it is typed.
 func (r Request) Title() string { return cluster.Run{Operation: r.Operation, Detail: r.Detail}.Title() }
 
-// NeedsNoState reports whether the request makes sense for a cluster that is new, or has been destroyed.
-func (r Request) NeedsNoState() bool {
-	return r.Operation.HasPlan() || r.Operation == cluster.Prune || r.Operation == cluster.List ||
+// WorksWithoutState reports whether the request makes sense for a cluster that is new, or has been destroyed.
+func (r Request) WorksWithoutState() bool {
+	return r.Operation.CarriesDesired() || r.Operation == cluster.PruneImages || r.Operation == cluster.List ||
 		r.Operation == cluster.Destroy && (r.DeleteVolumes || r.DeleteImages)
 }

@@ -32,10 +32,10 @@ type ServerState struct {
 	Machine
 	ledger.Ledger
 	Job *Job `json:"job,omitempty"`
-	// Announced is the Seq of the last event that sinks have had, or would not want.
-	Announced int `json:"announced,omitempty"`
-	// UnprovenRun is the run in which the server took a turn that has not ended well. Such a server goes first in the next rollout.
-	UnprovenRun int `json:"unproven_run,omitempty"`
+	// LastEmittedSeq is the Seq of the last event that sinks have had, or would not want.
+	LastEmittedSeq int `json:"announced,omitempty"`
+	// UnverifiedRun is the run in which the server took a turn that has not ended well. Such a server goes first in the next rollout.
+	UnverifiedRun int `json:"unproven_run,omitempty"`
 	// Removed is true once the server has been destroyed, or has handed its state to a new name.
 	Removed bool `json:"removed,omitempty"`
 }
@@ -75,8 +75,8 @@ type Machine struct {
 	HostKey     hostkey.Key       `json:"host_key,omitempty"`
 	// BootKey is the throwaway host key, until the host is seen to have stopped using it.
 	BootKey *BootKey `json:"boot_key,omitempty"`
-	// Proven is the login that last worked, while a run tries another.
-	Proven *ProvenLogin `json:"proven_login,omitempty"`
+	// LastWorkingLogin is the login that last worked, while a run tries another.
+	LastWorkingLogin *WorkingLogin `json:"proven_login,omitempty"`
 	// Dir is where Slipway's files are on the host.
 	Dir     string     `json:"dir,omitempty"`
 	Bastion BastionPin `json:"bastion,omitzero"`
@@ -86,11 +86,11 @@ type Machine struct {
 	InService bool              `json:"in_service,omitempty"`
 	Volumes   cluster.Resources `json:"volumes,omitempty"`
 	// Guest is what the machine was last configured with, or nil if that is not known.
-	Guest *Guest `json:"guest,omitempty"`
-	// Unmarked names the tasks from its image that have no completion markers yet.
-	Unmarked []string `json:"unmarked,omitempty"`
-	// Stopped is true from before Slipway shuts the machine down until it is seen to run again.
-	Stopped bool `json:"stopped,omitempty"`
+	Guest *GuestConfig `json:"guest,omitempty"`
+	// UnmarkedTasks names the tasks from its image that have no completion markers yet.
+	UnmarkedTasks []string `json:"unmarked,omitempty"`
+	// StoppedBySlipway is true from before Slipway shuts the machine down until it is seen to run again.
+	StoppedBySlipway bool `json:"stopped,omitempty"`
 	// Unreachable is true if SSH gave a sync no answer. SyncedAt is when the last sync that had news set out.
 	Unreachable bool      `json:"unreachable,omitempty"`
 	SyncedAt    time.Time `json:"synced_at,omitzero"`
@@ -98,12 +98,12 @@ type Machine struct {
 	NodeName    string `json:"node_name,omitempty"`
 	NodeVersion string `json:"node_version,omitempty"`
 	Cordoned    bool   `json:"cordoned,omitempty"`
-	// Drained is true while the server is out of service because the spec says so.
-	Drained bool `json:"drained,omitempty"`
-	// Unfinished is true if the last apply did not get as far as the tasks.
-	Unfinished bool `json:"unfinished,omitempty"`
-	// Unrecovered is true if a recovery has yet to read the markers.
-	Unrecovered bool `json:"unrecovered,omitempty"`
+	// DrainedBySpec is true while the server is out of service because the spec says so.
+	DrainedBySpec bool `json:"drained,omitempty"`
+	// SetupIncomplete is true if the last apply did not get as far as the tasks.
+	SetupIncomplete bool `json:"unfinished,omitempty"`
+	// NeedsRecovery is true if a recovery has yet to read the markers.
+	NeedsRecovery bool `json:"unrecovered,omitempty"`
 }
 
 // BootKey is a host key that travels in user data, where it cannot be kept secret for long.
@@ -113,20 +113,24 @@ type BootKey struct {
 }
 
 // WantedDir is where the spec puts Slipway's files on the host.
-func (s *ServerState) WantedDir() string { return path.Join(s.Host.SSH.Folder(), s.Cluster, s.Name) }
+func (s *ServerState) WantedDir() string {
+	return path.Join(s.Host.SSH.WorkDirOrDefault(), s.Cluster, s.Name)
+}
 
-// Adopt takes on what a plan says of the host.
-func (s *ServerState) Adopt(host desired.Host, keys LoginKeys) {
+// SetHost takes on what a plan says of the host.
+func (s *ServerState) SetHost(host desired.Host, keys LoginKeys) {
 	if s.Host, s.Keys = host, keys; host.Hetzner == nil {
 		s.PublicIP, s.PrivateIP = host.Address, host.PrivateAddress
 	}
 }
 
-// LeftOff reports whether a machine that is off is so by Slipway's doing. Any other stays off.
-func (m *Machine) LeftOff() bool { return m.Stopped || m.BootKey != nil && m.HostKey == "" }
+// ShouldPowerOn reports whether a machine that is off is so by Slipway's doing. Any other stays off.
+func (m *Machine) ShouldPowerOn() bool {
+	return m.StoppedBySlipway || m.BootKey != nil && m.HostKey == ""
+}
 
-// Address returns the one that SSH connects to.
-func (s *ServerState) Address() string {
+// SSHAddress returns the one that SSH connects to.
+func (s *ServerState) SSHAddress() string {
 	if s.Host.SSH.PrivateIP {
 		return s.PrivateIP
 	}
@@ -135,13 +139,13 @@ func (s *ServerState) Address() string {
 
 // AsBastion returns what another server needs to connect through this one.
 func (s *ServerState) AsBastion() BastionPin {
-	return BastionPin{Address: s.Address(), Port: s.Host.SSH.Port, Key: s.HostKey}
+	return BastionPin{Address: s.SSHAddress(), Port: s.Host.SSH.Port, Key: s.HostKey}
 }
 
 // Target returns how to reach the host.
 func (s *ServerState) Target() Target {
 	settings := s.Host.SSH
-	target := Target{Hop: newHop(s.Address(), settings.Login, s.Keys.Host, s.HostKey), Sudo: settings.Sudo, Dir: s.Dir}
+	target := Target{Hop: newHop(s.SSHAddress(), settings.Login, s.Keys.Host, s.HostKey), Sudo: settings.Sudo, Dir: s.Dir}
 	if bastion := settings.Bastion; bastion != nil {
 		address, pin := bastion.Address, hostkey.Key("")
 		if bastion.Server != "" {
@@ -159,8 +163,8 @@ func newHop(address string, login desired.Login, key LoginKey, pin hostkey.Key) 
 	return Hop{Address: address, Port: login.Port, User: login.User, Key: key, Trust: login.Trust.OrPinned(pin)}
 }
 
-// TargetOf returns where an attempt runs: on the host or, in a folder of its own, on the worker.
-func (s *ServerState) TargetOf(local bool) Target {
+// AttemptTarget returns where an attempt runs: on the host or, in a folder of its own, on the worker.
+func (s *ServerState) AttemptTarget(local bool) Target {
 	if local {
 		return Target{Local: true, Dir: path.Join(s.Cluster, s.Name)}
 	}

@@ -40,10 +40,10 @@ func assertFits[T any](t *testing.T, snapshot T) {
 	t.Logf("%d KiB", len(encoded)>>10)
 }
 
-func closedVerdicts() (verdicts dag.Verdicts) {
+func closedVerdicts() (verdicts dag.BarrierResults) {
 	for i := range barriers {
-		tally := dag.Tally{Task: name(i), Need: 2, Of: 2}
-		verdict, _ := tally.Count(i, 0, name(0), dag.Unknown)
+		tally := dag.BarrierCounter{Task: name(i), Need: 2, Total: 2}
+		verdict, _ := tally.Record(i, 0, name(0), dag.Unknown)
 		verdicts.Add(verdict)
 	}
 	return verdicts
@@ -52,31 +52,31 @@ func closedVerdicts() (verdicts dag.Verdicts) {
 func TestFullestServerFitsAPayload(t *testing.T) {
 	long, hash := strings.Repeat(`<"`, 5000), digest.Of(nil)
 	cause := ledger.Cause{Time: time.Now(), Run: 1e6, RequestedBy: strings.Repeat("x", 100), Source: ledger.FromRun}
-	state := ServerState{Job: &Job{Assignment: Assignment{Barriers: map[int]string{}, Verdicts: closedVerdicts()}}}
+	state := ServerState{Job: &Job{Assignment: Assignment{BarrierNames: map[int]string{}, BarrierResults: closedVerdicts()}}}
 	reads := strings.Fields(".Task .Profile .Params .Servers .Server.Name .Server.Role .Server.Pool .Server.FailureDomain .Server.PublicIP .Server.PrivateIP")
 	for i := range 12 {
 		reads = append(reads, ".Server.Labels."+name(i))
 	}
 	snapshot := facts.Values{Profile: "p", ParamTypes: hash, Servers: hash}.Snapshot(reads)
-	var listings []ledger.Listing
+	var listings []ledger.ListedTask
 	for i := range tasks {
-		listings = append(listings, ledger.Listing{Task: name(i), Origin: ledger.Origin{Plan: hash, Credentials: hash, Listed: hash, Task: 1e6}})
+		listings = append(listings, ledger.ListedTask{Task: name(i), Origin: ledger.Origin{Desired: hash, Credentials: hash, Content: hash, Task: 1e6}})
 		state.Job.Steps = append(state.Job.Steps, dag.Step{
 			Task: name(i), RenamedFrom: name(i), Work: dag.Work{Profile: name(i), Content: hash}, Policy: dag.Policy{Lock: name(i)},
 			Awaits: slices.Repeat([]int{barriers}, dependencies), Reads: reads, ParamTypes: hash[:12],
 		})
-		state.Job.Efforts = append(state.Job.Efforts, Effort{Reason: text.Line(long, ledger.MaxReason)})
+		state.Job.StepStates = append(state.Job.StepStates, StepState{Reason: text.Line(long, ledger.MaxReason)})
 	}
 	for i := range barriers {
-		state.Job.Barriers[i] = name(i) + " on all of pool " + name(i)
+		state.Job.BarrierNames[i] = name(i) + " on all of pool " + name(i)
 	}
-	state.Track(listings)
+	state.TrackTasks(listings)
 	for i := range 2 * tasks {
 		task := name(i % tasks)
-		state.Start(task, task, ledger.Attempt{Operation: op.Install, Version: ledger.Version{Content: hash, Inputs: hash, Facts: snapshot}}, "123456789012", cause)
-		state.End(task, ledger.Outcome{Kind: ledger.Rejected, Fault: long, LogTail: long}, cause)
+		state.StartAttempt(task, task, ledger.Attempt{Operation: op.Install, Version: ledger.Version{Content: hash, Inputs: hash, Facts: snapshot}}, "123456789012", cause)
+		state.EndAttempt(task, ledger.Outcome{Kind: ledger.Rejected, RejectReason: long, LogTail: long}, cause)
 		state.Find(task).MarkedAs = task
-		state.Receive(ledger.Receipt{ID: fmt.Sprintf("%016d", i), Blob: hash})
+		state.AddSecretRefs(ledger.SecretRef{ID: fmt.Sprintf("%016d", i), Blob: hash})
 	}
 	assertFits(t, state)
 }
@@ -90,7 +90,7 @@ func TestFullestRunFitsAPayload(t *testing.T) {
 		run.Progress.Rollout.Ask(i, rollout.Member{Domain: name(i), Limit: dag.Limit{Percent: 25}})
 	}
 	for i := range barriers {
-		run.Progress.Tallies = append(run.Progress.Tallies, dag.Tally{Task: name(i), Need: servers, Of: servers, Heard: everyone})
+		run.Progress.Tallies = append(run.Progress.Tallies, dag.BarrierCounter{Task: name(i), Need: servers, Total: servers, Counted: everyone})
 	}
 	assertFits(t, run)
 }
@@ -98,7 +98,7 @@ func TestFullestRunFitsAPayload(t *testing.T) {
 func TestFullestClusterFitsAPayload(t *testing.T) {
 	var state cluster.State
 	for i := range servers * 3 / 2 {
-		state.Roster = append(state.Roster, cluster.Member{Name: name(i), Cloud: true, Protect: true, Dropped: true})
+		state.Roster = append(state.Roster, cluster.Member{Name: name(i), Hetzner: true, Protect: true, Dropped: true})
 	}
 	for range 1000 {
 		state.Admit(cluster.Run{Nonce: "n", WorkflowID: strings.Repeat("x", 1000), Error: strings.Repeat("x", 2000)}, "n", time.Now())

@@ -21,15 +21,15 @@ func (f StatusFilter) Apply(state ServerState) ServerState {
 	state.Events = slices.DeleteFunc(slices.Clone(state.Events), func(e ledger.Event) bool { return e.Seq <= f.EventsAfter })
 	if (f.Brief || f.Terse) && state.Job != nil {
 		state.Job, state.Keys = new(*state.Job), LoginKeys{}
-		state.Job.Steps, state.Job.Statuses, state.Job.Efforts = nil, nil, nil
+		state.Job.Steps, state.Job.Statuses, state.Job.StepStates = nil, nil, nil
 	}
 	if !f.Terse {
 		return state
 	}
 	if state.Job != nil {
-		state.Job.Assignment = Assignment{Run: RunRef{Operation: state.Job.Run.Operation}, LeftOut: state.Job.LeftOut}
+		state.Job.Assignment = Assignment{Run: RunRef{Operation: state.Job.Run.Operation}, Excluded: state.Job.Excluded}
 	}
-	state.Receipts, state.FormerOutputs = nil, nil
+	state.SecretRefs, state.FormerOutputs = nil, nil
 	state.Entries = slices.Clone(state.Entries)
 	for i := range state.Entries {
 		entry := &state.Entries[i]

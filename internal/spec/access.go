@@ -20,7 +20,7 @@ func (l *loader) sshSettings(m member, section sshSection) desired.SSH {
 	if l.options.PrivateIP != nil {
 		settings.PrivateIP = *l.options.PrivateIP
 	}
-	if settings.PrivateIP && l.options.PrivateIP == nil && m.own.Address.Given() && !m.own.PrivateAddress.Given() {
+	if settings.PrivateIP && l.options.PrivateIP == nil && m.own.Address.IsSet() && !m.own.PrivateAddress.IsSet() {
 		l.problems.Add(m.at, "ssh.ip is private, but %s has no private_address; add one, or set ssh.ip to public for it", m.name)
 	}
 	if bastion := section.Bastion.V; bastion.Address.Valid {
@@ -42,14 +42,14 @@ func (s loginSection) planned() desired.Login {
 // access locates the files that an SSH section names.
 func (l *loader) access(section sshSection, at document.Position) Access {
 	access := Access{
-		Host: l.login(section.loginSection), Bastion: l.login(section.Bastion.V.loginSection), BastionGiven: section.Bastion.Given(),
+		Host: l.login(section.loginSection), Bastion: l.login(section.Bastion.V.loginSection), BastionGiven: section.Bastion.IsSet(),
 		KnownHosts: l.locate(section.KnownHosts), Config: l.locate(section.Config), At: at,
 	}
 	switch bastion := section.Bastion; {
-	case !bastion.Given() || len(bastion.Node.Fields) == 0:
-	case bastion.V.Server.Given() && (bastion.V.Address.Given() || bastion.V.loginSection != loginSection{}):
+	case !bastion.IsSet() || len(bastion.Node.Fields) == 0:
+	case bastion.V.Server.IsSet() && (bastion.V.Address.IsSet() || bastion.V.loginSection != loginSection{}):
 		l.problems.Add(bastion.At(), "a bastion that is one of the cluster's servers is reached by that server's own settings; keep only server here")
-	case !bastion.V.Address.Given() && !bastion.V.Server.Given():
+	case !bastion.V.Address.IsSet() && !bastion.V.Server.IsSet():
 		l.problems.Add(bastion.At(), "this bastion has no address; add one, name a server of the cluster, or write bastion: {} for none")
 	}
 	for _, item := range section.AuthorizedKeys.V {

@@ -38,9 +38,9 @@ func (a addOn) check(name, written string, at document.Position, problems *docum
 func (b *taskBuilder) checkAddOnVersions() {
 	for _, addOn := range addOns() {
 		isRecipe := func(part desired.Part) bool {
-			return taskdir.Fold(path.Base(part.Folder)) == taskdir.Fold(addOn.recipe)
+			return taskdir.NormalizeName(path.Base(part.Folder)) == taskdir.NormalizeName(addOn.recipe)
 		}
-		for i, task := range b.spec.Plan.Tasks {
+		for i, task := range b.spec.Desired.Tasks {
 			if !slices.ContainsFunc(task.Parts, isRecipe) {
 				continue
 			}

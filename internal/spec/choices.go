@@ -73,7 +73,7 @@ func (r *role) UnmarshalText(data []byte) error {
 	var word keyword
 	err := word.UnmarshalText(data)
 	if *r = role(word); word == "control_plane" || word == "controlplane" {
-		*r = desired.ControlPlane
+		*r = desired.RoleControlPlane
 	}
 	return err
 }

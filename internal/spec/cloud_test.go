@@ -52,7 +52,7 @@ func TestUserDataIsReadHoweverItWasSaved(t *testing.T) {
 	}
 	for _, saved := range []string{want, "\ufeff" + want, strings.ReplaceAll(want, "\n", "\r\n"), wide} {
 		p := mustLoad(t, "servers: {a: {type: cx23, image: debian-12, user_data: first}}", map[string]string{"first": saved})
-		assert.Equal(t, want, p.Cloud.UserData[p.Servers[0].Hetzner.UserData])
+		assert.Equal(t, want, p.Hetzner.UserData[p.Servers[0].Hetzner.UserData])
 	}
 }
 
@@ -67,9 +67,9 @@ servers: {db: {class: c}, open: {class: c, firewall: none}}`, nil)
 		firewalls = append(firewalls, server.Hetzner.Firewall)
 	}
 	assert.Equal(t, []string{"pool-web", "default", ""}, firewalls)
-	assert.Equal(t, "udp 53 to 192.0.2.0/24", p.Cloud.Firewalls[0].Rules[0].String())
-	assert.Equal(t, "tcp 22 from 198.51.100.7/32", p.Cloud.Firewalls[1].Rules[0].String())
-	assert.Equal(t, []desired.Volume{{Name: "a", Size: 10}, {Name: "b", Size: 20, Mount: "/b", Format: "ext4"}}, p.Servers[0].Hetzner.Volumes)
+	assert.Equal(t, "udp 53 to 192.0.2.0/24", p.Hetzner.Firewalls[0].Rules[0].String())
+	assert.Equal(t, "tcp 22 from 198.51.100.7/32", p.Hetzner.Firewalls[1].Rules[0].String())
+	assert.Equal(t, []desired.HetznerVolume{{Name: "a", Size: 10}, {Name: "b", Size: 20, Mount: "/b", Format: "ext4"}}, p.Servers[0].Hetzner.Volumes)
 }
 
 func TestTheHetznerPagesExampleIsValid(t *testing.T) {

@@ -12,13 +12,13 @@ import (
 // graph numbers every task on every server, and after them the barriers. Going through a
 // barrier keeps a dependency between two pools from needing an edge for each pair.
 type graph struct {
-	plan *desired.Plan
+	plan *desired.Cluster
 	// first[s] is the node of server s's first task. Its last element is the first barrier's.
 	first []int
 	edges [][]int
 }
 
-func newGraph(p *desired.Plan) *graph {
+func newGraph(p *desired.Cluster) *graph {
 	g := &graph{plan: p, first: []int{0}}
 	for s, server := range p.Servers {
 		g.first = append(g.first, g.first[s]+len(server.Tasks))
@@ -34,7 +34,7 @@ func newGraph(p *desired.Plan) *graph {
 			for _, barrier := range step.Awaits {
 				g.edges[node] = append(g.edges[node], barriers+barrier)
 			}
-			for _, barrier := range step.Feeds {
+			for _, barrier := range step.ReportsTo {
 				g.edges[barriers+barrier] = append(g.edges[barriers+barrier], node)
 			}
 		}
@@ -49,7 +49,7 @@ type link struct {
 }
 
 func (b *taskBuilder) checkCycles() {
-	g := newGraph(&b.spec.Plan)
+	g := newGraph(&b.spec.Desired)
 	for _, cycle := range dag.Cycles(len(g.edges), func(node int) []int { return g.edges[node] }) {
 		var links []link
 		crosses := false
@@ -70,7 +70,7 @@ func (b *taskBuilder) checkCycles() {
 // checkUnusedCycles covers tasks that have settings but no server yet.
 func (b *taskBuilder) checkUnusedCycles() {
 	used := map[string]bool{}
-	for _, task := range b.spec.Plan.Tasks {
+	for _, task := range b.spec.Desired.Tasks {
 		used[task.Name] = true
 	}
 	var unused []link

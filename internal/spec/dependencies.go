@@ -19,9 +19,9 @@ type selection struct {
 
 func (d *dependency) selection() (selection, optional[string]) {
 	chosen, kind := d.Server, "server"
-	if d.Pool.Given() {
+	if d.Pool.IsSet() {
 		chosen, kind = d.Pool, "pool"
-	} else if d.Role.Given() {
+	} else if d.Role.IsSet() {
 		chosen, kind = optional[string]{V: string(d.Role.V), Node: d.Role.Node, Valid: d.Role.Valid}, "role"
 	}
 	return selection{task: string(d.Task.V), kind: kind, name: chosen.V, require: int(d.Require.V)}, chosen
@@ -51,14 +51,14 @@ func (s selection) label() string {
 // linkDependencies fills in each task's After and Awaits, and the plan's barriers.
 func (b *taskBuilder) linkDependencies(members []member) {
 	runners := map[string][]int{}
-	for i, server := range b.spec.Plan.Servers {
+	for i, server := range b.spec.Desired.Servers {
 		for _, task := range server.Tasks {
-			runners[b.spec.Plan.Tasks[task].Name] = append(runners[b.spec.Plan.Tasks[task].Name], i)
+			runners[b.spec.Desired.Tasks[task].Name] = append(runners[b.spec.Desired.Tasks[task].Name], i)
 		}
 	}
 	b.barriers = map[selection]int{}
 	for i := range b.settings {
-		task := &b.spec.Plan.Tasks[i]
+		task := &b.spec.Desired.Tasks[i]
 		b.linkOutputs(task, &b.settings[i], runners)
 		for _, dependency := range b.settings[i].DependsOn.V {
 			name := string(dependency.Task.V)
@@ -73,7 +73,7 @@ func (b *taskBuilder) linkDependencies(members []member) {
 	b.checkUndoneDependencies()
 	for i, m := range members {
 		if m.complete {
-			b.checkList(m, b.spec.Plan.Servers[i].Tasks)
+			b.checkList(m, b.spec.Desired.Servers[i].Tasks)
 		}
 	}
 }
@@ -82,10 +82,10 @@ func (b *taskBuilder) linkDependencies(members []member) {
 func (b *taskBuilder) checkList(m member, tasks []int) {
 	runs, heirs := map[string]bool{}, map[string]bool{}
 	for _, task := range tasks {
-		runs[b.spec.Plan.Tasks[task].Name] = true
+		runs[b.spec.Desired.Tasks[task].Name] = true
 	}
 	for _, index := range tasks {
-		task, settings := &b.spec.Plan.Tasks[index], &b.settings[index]
+		task, settings := &b.spec.Desired.Tasks[index], &b.settings[index]
 		if old := task.RenamedFrom; old != "" && (runs[string(b.spell(identifier(old)))] || heirs[old]) {
 			b.problems.Add(settings.RenamedFrom.At(), "on %s, another task is called %s or is renamed from it; only one can have its state", m.subject(), old)
 		}
@@ -104,7 +104,7 @@ func (b *taskBuilder) barrier(d dependency, runners []int) (int, bool) {
 	if index, known := b.barriers[chosen]; known {
 		return index, true
 	}
-	p := &b.spec.Plan
+	p := &b.spec.Desired
 	servers := slices.DeleteFunc(slices.Clone(runners), func(i int) bool { return chosen.of(p.Servers[i]) != chosen.name })
 	switch {
 	case !selector.Valid || !b.exists(chosen.task):
@@ -121,7 +121,7 @@ func (b *taskBuilder) barrier(d dependency, runners []int) (int, bool) {
 			need = len(servers)
 		}
 		b.barriers[chosen] = len(p.Barriers)
-		p.Barriers = append(p.Barriers, desired.Barrier{Task: chosen.task, Label: chosen.label(), Servers: servers, Need: need, All: chosen.require == 0})
+		p.Barriers = append(p.Barriers, desired.Barrier{Task: chosen.task, Label: chosen.label(), Servers: servers, Required: need, RequiresAll: chosen.require == 0})
 		return b.barriers[chosen], true
 	}
 	return 0, false
@@ -132,7 +132,7 @@ func (b *taskBuilder) reportEmpty(chosen selection, selector optional[string]) {
 	if chosen.kind == "pool" {
 		names = b.file.Pools.Keys()
 	} else {
-		for _, server := range b.spec.Plan.Servers {
+		for _, server := range b.spec.Desired.Servers {
 			names = append(names, chosen.of(server))
 		}
 	}
@@ -147,7 +147,7 @@ func (b *taskBuilder) reportEmpty(chosen selection, selector optional[string]) {
 // awaitAddresses makes tasks that look at other servers wait until those have addresses,
 // and count as changed when what they see does.
 func (b *taskBuilder) awaitAddresses(members []member) {
-	p := &b.spec.Plan
+	p := &b.spec.Desired
 	if !slices.ContainsFunc(p.Tasks, func(task desired.Task) bool { return task.UsesServers || task.UsesNodeConfig }) {
 		return
 	}
@@ -158,7 +158,7 @@ func (b *taskBuilder) awaitAddresses(members []member) {
 			continue
 		}
 		if roster = append(roster, payload.NewServer(server.Host, server.Address, server.PrivateAddress)); server.Hetzner != nil {
-			barrier.Servers, barrier.Need = append(barrier.Servers, i), barrier.Need+1
+			barrier.Servers, barrier.Required = append(barrier.Servers, i), barrier.Required+1
 		}
 	}
 	servers := digestOf(roster)
@@ -167,12 +167,12 @@ func (b *taskBuilder) awaitAddresses(members []member) {
 		if task.UsesServers {
 			task.Content = digestOf([]digest.Digest{task.Content, servers})
 		}
-		if barrier.Need > 0 && (task.UsesServers || task.UsesNodeConfig) {
+		if barrier.Required > 0 && (task.UsesServers || task.UsesNodeConfig) {
 			task.Awaits = append(task.Awaits, len(p.Barriers))
 		}
-		task.HasInputs = task.HasInputs || task.UsesNodeConfig || task.UsesServers && (barrier.Need > 0 || b.file.Enrollment.Valid)
+		task.HasInputs = task.HasInputs || task.UsesNodeConfig || task.UsesServers && (barrier.Required > 0 || b.file.Enrollment.Valid)
 	}
-	if barrier.Need > 0 {
+	if barrier.Required > 0 {
 		p.Barriers = append(p.Barriers, barrier)
 	}
 }

@@ -29,7 +29,7 @@ func (l *loader) templates() []member {
 	members := []member{{name: desired.DefaultTemplate, at: section.At(), prefix: "node", pool: &pool{}, own: &server{}}}
 	for _, entry := range l.file.Pools {
 		// A control plane is never made by a pool's say-so.
-		if p := l.hostPools[entry.Key]; p != nil && p.Role.Over(l.file.Classes.ByKey()[p.Class.V].V.Role).V != desired.ControlPlane && len(entry.Key) <= maxPrefix {
+		if p := l.hostPools[entry.Key]; p != nil && p.Role.Over(l.file.Classes.ByKey()[p.Class.V].V.Role).V != desired.RoleControlPlane && len(entry.Key) <= maxPrefix {
 			members = append(members, member{name: desired.PoolTemplate(entry.Key), at: entry.At, prefix: entry.Key, poolName: entry.Key, pool: p, own: &server{}, joined: true})
 		}
 	}
@@ -39,7 +39,7 @@ func (l *loader) templates() []member {
 		m := member{name: desired.RuleTemplate(entry.Key), at: entry.At, pool: &pool{}, own: &server{Class: rule.Class, traits: rule.traits}}
 		m.own.SSH.AuthorizedKeys = rule.AuthorizedKeys.Over(rule.SSH.AuthorizedKeys)
 		m.prefix = cmp.Or(string(rule.NodeIDPrefix.V), rule.Pool.V, entry.Key)
-		if !rule.NodeIDPrefix.Given() && new(namePrefix).UnmarshalText([]byte(m.prefix)) != nil {
+		if !rule.NodeIDPrefix.IsSet() && new(namePrefix).UnmarshalText([]byte(m.prefix)) != nil {
 			m.prefix = "node"
 		}
 		l.join(&m, rule.Pool)
@@ -54,23 +54,23 @@ func (l *loader) liftTemplates(members []member) {
 	if first < 0 {
 		return
 	}
-	p := &l.spec.Plan
+	p := &l.spec.Desired
 	p.Enrollment = &desired.Enrollment{URL: strings.TrimRight(string(l.file.Enrollment.V.URL.V), "/"), Rules: l.rules()}
 	for i := first; i < len(members); i++ {
 		p.Enrollment.Templates = append(p.Enrollment.Templates, l.lift(i, members[i]))
 	}
 	for i := range p.Barriers {
 		barrier := &p.Barriers[i]
-		if barrier.Count(slices.DeleteFunc(barrier.Servers, func(s int) bool { return s >= first })); barrier.Need > len(barrier.Servers) {
+		if barrier.SetServers(slices.DeleteFunc(barrier.Servers, func(s int) bool { return s >= first })); barrier.Required > len(barrier.Servers) {
 			l.problems.Add(l.file.Enrollment.At(), "the dependency on %s needs more servers than the spec lists, and machines that may enroll do not count; lower require, or leave it out", barrier.Label)
 		}
 	}
-	p.Servers, l.spec.Access, l.spec.TemplateAccess = p.Servers[:first], l.spec.Access[:first:first], l.spec.Access[first:]
+	p.Servers, l.spec.SSHAccess, l.spec.TemplateSSHAccess = p.Servers[:first], l.spec.SSHAccess[:first:first], l.spec.SSHAccess[first:]
 }
 
-func (l *loader) lift(index int, m member) desired.Template {
-	p := &l.spec.Plan
-	template := desired.Template{Server: p.Servers[index], Prefix: m.prefix, Instances: map[string]desired.Instance{}}
+func (l *loader) lift(index int, m member) desired.ServerTemplate {
+	p := &l.spec.Desired
+	template := desired.ServerTemplate{Server: p.Servers[index], Prefix: m.prefix, Instances: map[string]desired.Instance{}}
 	// One key cannot be that of every machine.
 	template.SSH.Trust, template.SSH.PrivateIP = hostkey.Trust{}, false
 	if template.IsControlPlane() {
@@ -78,7 +78,7 @@ func (l *loader) lift(index int, m member) desired.Template {
 	}
 	for i, barrier := range p.Barriers {
 		if slices.Contains(barrier.Servers, index) {
-			template.Feeds = append(template.Feeds, i)
+			template.Barriers = append(template.Barriers, i)
 		}
 	}
 	for i := range p.Services {
@@ -112,20 +112,20 @@ func (l *loader) rules() (rules []desired.EnrollmentRule) {
 
 // Enroll adds the machines that have phoned home.
 func (s *Spec) Enroll(machines []desired.Machine) error {
-	next, orphans := s.Plan.WithMachines(machines)
+	next, orphans := s.Desired.WithMachines(machines)
 	if len(orphans) > 0 {
 		return fmt.Errorf("%s enrolled by %s, which has left the spec; put that back, list the server with machine_id: %s, or run slipway node remove %[1]s",
 			orphans[0].Name, strings.Replace(orphans[0].Template, ":", " ", 1), orphans[0].ID)
 	}
-	for _, server := range next.Servers[len(s.Plan.Servers):] {
-		at := slices.IndexFunc(next.Enrollment.Templates, func(t desired.Template) bool { return t.Name == server.Template })
-		s.Access = append(s.Access, s.TemplateAccess[at])
+	for _, server := range next.Servers[len(s.Desired.Servers):] {
+		at := slices.IndexFunc(next.Enrollment.Templates, func(t desired.ServerTemplate) bool { return t.Name == server.Template })
+		s.SSHAccess = append(s.SSHAccess, s.TemplateSSHAccess[at])
 		for _, task := range server.Tasks {
 			if dir, saves := s.SaveDirs[[2]string{server.Template, next.Tasks[task].Name}]; saves {
 				s.SaveDirs[[2]string{server.Name, next.Tasks[task].Name}] = strings.ReplaceAll(dir, server.Template, server.Name)
 			}
 		}
 	}
-	s.Plan = *next
+	s.Desired = *next
 	return nil
 }

@@ -56,20 +56,20 @@ func (u *natsURL) UnmarshalText(data []byte) error {
 
 func (l *loader) addSinks() {
 	if section := l.file.Events.NATS; section.Valid {
-		l.addSink(desired.Sink{Name: "nats", NATS: true, URL: string(section.V.URL.V), User: section.V.User.V, JetStream: section.V.JetStream.V}, section.V.sinkSection, section.At())
+		l.addSink(desired.EventSink{Name: "nats", NATS: true, URL: string(section.V.URL.V), User: section.V.User.V, JetStream: section.V.JetStream.V}, section.V.sinkSection, section.At())
 	}
 	for i, entry := range l.file.Events.Webhooks {
 		l.checkName("webhook", entry.Key, entry.At, new(identifier))
 		if i == maxWebhooks {
 			l.problems.Add(entry.At, "over the limit of %d webhooks; fan out from one, or from NATS", maxWebhooks)
-		} else if !entry.V.Secret.Given() {
+		} else if !entry.V.Secret.IsSet() {
 			l.problems.Add(entry.At, "webhook %s has no secret to sign with; add one, such as secret: {env: HOOK_SECRET}", entry.Key)
 		}
-		l.addSink(desired.Sink{Name: "webhook " + entry.Key, URL: string(entry.V.URL.V)}, entry.V.sinkSection, entry.At)
+		l.addSink(desired.EventSink{Name: "webhook " + entry.Key, URL: string(entry.V.URL.V)}, entry.V.sinkSection, entry.At)
 	}
 }
 
-func (l *loader) addSink(sink desired.Sink, section sinkSection, at document.Position) {
+func (l *loader) addSink(sink desired.EventSink, section sinkSection, at document.Position) {
 	if sink.URL == "" {
 		l.problems.Add(at, "%s has no url; add one", sink.Name)
 	}
@@ -78,5 +78,5 @@ func (l *loader) addSink(sink desired.Sink, section sinkSection, at document.Pos
 		l.problems.Add(section.CA.At(), "%s has no certificate in it; name a PEM file", section.CA.V)
 	}
 	sink.Secret, sink.Kinds = l.secretName(section.Secret), texts(section.Kinds)
-	l.spec.Plan.Sinks = append(l.spec.Plan.Sinks, sink)
+	l.spec.Desired.EventSinks = append(l.spec.Desired.EventSinks, sink)
 }

@@ -34,11 +34,11 @@ func (r *rule) DecodeNode(node *document.Node, key string, problems *document.Pr
 	}
 	protocol := r.Protocol.Or("tcp")
 	switch hasPorts := protocol == "tcp" || protocol == "udp"; {
-	case hasPorts && !r.Port.Given() && r.Protocol.Valid == r.Protocol.Given():
+	case hasPorts && !r.Port.IsSet() && r.Protocol.Valid == r.Protocol.IsSet():
 		problems.Add(node.At, "this %s rule has no port; add one, or write port: any", protocol)
-	case !hasPorts && r.Port.Given():
+	case !hasPorts && r.Port.IsSet():
 		problems.Add(r.Port.At(), "%s has no ports; remove this", protocol)
-	case r.From.Given() && r.outbound(), r.To.Given() && !r.outbound():
+	case r.From.IsSet() && r.outbound(), r.To.IsSet() && !r.outbound():
 		problems.Add(node.At, "a rule is either inbound, with from, or outbound, with to; make it two rules")
 	case len(r.From.V)+len(r.To.V) > maxPeers:
 		problems.Add(node.At, "this rule is over Hetzner's limit of %d addresses; make it two rules", maxPeers)
@@ -48,10 +48,10 @@ func (r *rule) DecodeNode(node *document.Node, key string, problems *document.Pr
 	return true
 }
 
-func (r *rule) outbound() bool { return r.Direction.V == "out" || !r.Direction.Given() && r.To.Given() }
+func (r *rule) outbound() bool { return r.Direction.V == "out" || !r.Direction.IsSet() && r.To.IsSet() }
 
-func (r *rule) planned() desired.Rule {
-	planned := desired.Rule{
+func (r *rule) planned() desired.HetznerFirewallRule {
+	planned := desired.HetznerFirewallRule{
 		Outbound: r.outbound(), Protocol: string(r.Protocol.Or("tcp")), FromPort: int(r.Port.V.from), ToPort: int(r.Port.V.to), Description: r.Description.V,
 	}
 	for _, peer := range slices.Concat(r.From.V, r.To.V) {
@@ -72,21 +72,21 @@ func (l *loader) addFirewall(m member, written optional[firewall]) string {
 	}
 	name := "default"
 	switch {
-	case m.own.Firewall.Given():
+	case m.own.Firewall.IsSet():
 		name = "server-" + m.name
-	case m.pool.Firewall.Given():
+	case m.pool.Firewall.IsSet():
 		name = "pool-" + m.poolName
-	case len(m.layers) == 3 && m.layers[0].Firewall.Given():
+	case len(m.layers) == 3 && m.layers[0].Firewall.IsSet():
 		name = "class-" + m.own.Class.Over(m.pool.Class).V
 	}
-	cloud := &l.spec.Plan.Cloud
-	if slices.ContainsFunc(cloud.Firewalls, func(f desired.Firewall) bool { return f.Name == name }) {
+	cloud := &l.spec.Desired.Hetzner
+	if slices.ContainsFunc(cloud.Firewalls, func(f desired.HetznerFirewall) bool { return f.Name == name }) {
 		return name
 	}
-	planned, effective := desired.Firewall{Name: name}, 0
+	planned, effective := desired.HetznerFirewall{Name: name}, 0
 	for _, written := range written.V.rules {
 		rule := written.planned()
-		if !slices.ContainsFunc(planned.Rules, func(other desired.Rule) bool { return other.String() == rule.String() }) {
+		if !slices.ContainsFunc(planned.Rules, func(other desired.HetznerFirewallRule) bool { return other.String() == rule.String() }) {
 			planned.Rules, effective = append(planned.Rules, rule), effective+len(rule.Peers)
 		}
 	}
@@ -100,14 +100,14 @@ func (l *loader) addFirewall(m member, written optional[firewall]) string {
 // addOpenNodes tells a node that is meant to have no firewall from one whose firewall was forgotten.
 // Both have the same servers, so this comes after the spec's digest.
 func (l *loader) addOpenNodes(members []member) {
-	p := &l.spec.Plan
+	p := &l.spec.Desired
 	open := map[string]bool{}
 	for _, m := range members {
 		open[m.name] = l.merge(m).Firewall.V.none
 	}
 	for _, server := range p.Servers {
 		if open[server.Name] && server.Node != nil && server.Hetzner != nil && !server.Hetzner.PrivateOnly {
-			p.Cloud.OpenNodes = append(p.Cloud.OpenNodes, server.Name)
+			p.Hetzner.NodesWithoutFirewall = append(p.Hetzner.NodesWithoutFirewall, server.Name)
 		}
 	}
 }

@@ -47,9 +47,9 @@ func ifGiven[T any](value optional[T]) *T {
 	return &value.V
 }
 
-func (l *loader) model(m member, merged modelTraits) desired.Model {
+func (l *loader) model(m member, merged modelTraits) desired.FleetNode {
 	system := merged.DesiredSystem.V
-	model := desired.Model{
+	model := desired.FleetNode{
 		MachineID: string(m.own.MachineID.V), Hostname: string(m.own.Hostname.V), Class: m.own.Class.Over(m.pool.Class).V,
 		RaftPort: int(merged.RaftPort.V), APIPort: int(merged.APIPort.V), NixProfile: string(merged.NixProfile.V),
 		InstallPlan: merged.InstallPlan.planned(), State: desired.NodeState(merged.State.V),
@@ -80,7 +80,7 @@ func (s installPlanSection) planned() desired.InstallPlan {
 
 // addFleet needs the plan's servers.
 func (l *loader) addFleet(members []member) {
-	section, fleet := l.file.fleetSection, &l.spec.Plan.Fleet
+	section, fleet := l.file.fleetSection, &l.spec.Desired.Fleet
 	fleet.ClusterID, fleet.BootstrapNode = string(section.ClusterID.V), section.BootstrapNode.V
 	fleet.LeaderPort, fleet.ASN = int(section.LeaderPort.V), uint32(section.BGP.ASN.V)
 	for _, name := range section.Bootstrap.InitialPeers {
@@ -88,7 +88,7 @@ func (l *loader) addFleet(members []member) {
 	}
 	// An enrolled machine's name is not known here, so then only an export can tell.
 	for _, name := range append(section.Bootstrap.InitialPeers, section.BootstrapNode) {
-		if names := l.spec.Plan.ServerNames(); name.Valid && !section.Enrollment.Valid && !slices.Contains(names, name.V) {
+		if names := l.spec.Desired.ServerNames(); name.Valid && !section.Enrollment.Valid && !slices.Contains(names, name.V) {
 			l.problems.Add(name.At(), "unknown server %q%s", name.V, hintOr(name.V, names, "define it under servers"))
 		}
 	}
@@ -117,15 +117,15 @@ func (l *loader) addFleet(members []member) {
 
 func (l *loader) addPeerGroup(entry document.Entry[peerGroup]) {
 	group := desired.PeerGroup{Name: entry.Key, LeaderPort: int(entry.V.LeaderPort.V), Offset: entry.V.Offset.V}
-	switch highest := exports.HighestAPIPort(&l.spec.Plan); {
+	switch highest := exports.HighestAPIPort(&l.spec.Desired); {
 	case !spelled(entry.Key, lowerAndDigits, "_") || entry.Key == "initial":
 		l.problems.Add(entry.At, "%q cannot name a peer group; use lower-case letters, digits and underscores, and not the word initial", entry.Key)
-	case !entry.V.LeaderPort.Given():
+	case !entry.V.LeaderPort.IsSet():
 		l.problems.Add(entry.At, "peer group %s has no leader_port; add one", entry.Key)
 	case highest+group.Offset > math.MaxUint16:
 		l.problems.Add(entry.V.Offset.At(), "api_port %d and this come to more than a port can be; lower it", highest)
 	}
-	l.spec.Plan.Fleet.PeerGroups = append(l.spec.Plan.Fleet.PeerGroups, group)
+	l.spec.Desired.Fleet.PeerGroups = append(l.spec.Desired.Fleet.PeerGroups, group)
 }
 
 func (l *loader) checkMachineIDs(members []member) {
@@ -135,7 +135,7 @@ func (l *loader) checkMachineIDs(members []member) {
 		if other, taken := owners[id.V]; id.Valid && taken {
 			l.problems.Add(id.At(), "%s and %s have the same machine_id; give a cloned machine a new one with systemd-machine-id-setup", other, m.name)
 		}
-		if owners[id.V] = m.name; l.spec.Plan.Servers[i].Awaited() && !l.file.Enrollment.Valid {
+		if owners[id.V] = m.name; l.spec.Desired.Servers[i].AwaitsEnrollment() && !l.file.Enrollment.Valid {
 			l.problems.Add(m.at, "%s has no address, and cannot phone home; add an address, or enrollment: {}", m.name)
 		}
 	}
@@ -143,9 +143,9 @@ func (l *loader) checkMachineIDs(members []member) {
 
 // withdrawDraining comes after every check on the services, since a server that is draining is still one of theirs.
 func (l *loader) withdrawDraining() {
-	p, draining := &l.spec.Plan, map[string]bool{}
+	p, draining := &l.spec.Desired, map[string]bool{}
 	for _, server := range p.Servers {
-		draining[server.Name] = server.Draining()
+		draining[server.Name] = server.IsDraining()
 	}
 	for i := range p.Services {
 		p.Services[i].Instances = slices.DeleteFunc(p.Services[i].Instances, func(i desired.Instance) bool { return draining[i.Server] })

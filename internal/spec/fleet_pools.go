@@ -9,10 +9,10 @@ import (
 // holdsHosts reports whether a pool makes no servers of its own, and is one that existing hosts join.
 func (l *loader) holdsHosts(entry *document.Entry[pool]) bool {
 	p := &entry.V
-	if p.Type.Given() || l.file.Classes.ByKey()[p.Class.V].V.Type.Given() {
+	if p.Type.IsSet() || l.file.Classes.ByKey()[p.Class.V].V.Type.IsSet() {
 		return false
 	}
-	if p.Count.Given() {
+	if p.Count.IsSet() {
 		return p.Count.Valid && p.Count.V == 0
 	}
 	return slices.ContainsFunc(l.file.Servers, func(s document.Entry[server]) bool { return s.V.Pool.V == entry.Key }) ||
@@ -40,7 +40,7 @@ func (l *loader) checkHostPools(members []member) {
 		if !m.joined || m.prefix != "" {
 			continue
 		}
-		if !m.own.Address.Given() && !m.own.MachineID.Given() {
+		if !m.own.Address.IsSet() && !m.own.MachineID.IsSet() {
 			l.problems.Add(m.own.Pool.At(), "only an existing host can join a pool; give %s an address or a machine_id", m.name)
 		}
 		if sizes[m.poolName]++; m.pool.Max.Valid && sizes[m.poolName] == m.pool.Max.V+1 {

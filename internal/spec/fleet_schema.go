@@ -59,7 +59,7 @@ type installPlanSection struct {
 
 func (s installPlanSection) over(inherited installPlanSection) installPlanSection {
 	// An inherited ID would win over the disk that is named here, and have another one erased.
-	if s.Disk.Given() || s.DiskByID.Given() {
+	if s.Disk.IsSet() || s.DiskByID.IsSet() {
 		inherited.Disk, inherited.DiskByID = s.Disk, s.DiskByID
 	}
 	return installPlanSection{
@@ -79,7 +79,7 @@ type systemSection struct {
 
 func (s systemSection) over(inherited systemSection) systemSection {
 	// A store path wins over a flake, but not over one that is named here.
-	if s.FlakeRef.Given() {
+	if s.FlakeRef.IsSet() {
 		inherited.StorePath = s.StorePath
 	}
 	return systemSection{

@@ -12,8 +12,8 @@ import (
 	"github.com/slipway/slipway/internal/model/desired"
 )
 
-// Installation is an approval to erase a server's disk, with what is known of the way there.
-type Installation struct {
+// InstallApproval is an approval to erase a server's disk, with what is known of the way there.
+type InstallApproval struct {
 	Server, Disk string
 	Host         desired.Host
 	HostKey      hostkey.Key
@@ -25,7 +25,7 @@ func writtenAt[T any](value T, at document.Position) optional[T] {
 
 // systemTasks returns the layer with the tasks that come of a server's install plan and desired system, or nil.
 // Servers that are alike get the same layer, and so share their tasks in the plan.
-func (b *taskBuilder) systemTasks(m member, model desired.Model) *traits {
+func (b *taskBuilder) systemTasks(m member, model desired.FleetNode) *traits {
 	erase := b.options.Install.Server == m.name
 	if model.InstallPlan.Disk() == "" && model.DesiredSystem.IsZero() {
 		return nil
@@ -60,7 +60,7 @@ func (b *taskBuilder) builtInUse(name string, at document.Position, params ...st
 	return use
 }
 
-func (b *taskBuilder) installTask(m member, model desired.Model, erase bool) taskUse {
+func (b *taskBuilder) installTask(m member, model desired.FleetNode, erase bool) taskUse {
 	install, approval := model.InstallPlan, b.options.Install
 	if !erase {
 		return b.builtInUse(desired.InstallTask, m.at, "disk", install.Disk())
@@ -76,7 +76,7 @@ func (b *taskBuilder) installTask(m member, model desired.Model, erase bool) tas
 	return use
 }
 
-func (b *taskBuilder) systemTask(at document.Position, model desired.Model) taskUse {
+func (b *taskBuilder) systemTask(at document.Position, model desired.FleetNode) taskUse {
 	system := model.DesiredSystem
 	use := b.builtInUse(desired.SystemTask, at,
 		"flake_ref", cmp.Or(system.FlakeRef, model.InstallPlan.FlakeRef), "configuration", cmp.Or(system.Configuration, model.InstallPlan.Configuration),
@@ -92,7 +92,7 @@ func (b *taskBuilder) systemTask(at document.Position, model desired.Model) task
 }
 
 // listFor returns a server's tasks. Until it is installed, nothing else may run there: it would run in the installer.
-func (b *taskBuilder) listFor(m member, model desired.Model) []listing {
+func (b *taskBuilder) listFor(m member, model desired.FleetNode) []listing {
 	layer := b.systemTasks(m, model)
 	if layer == nil {
 		return listTasks(m.layers)
@@ -111,9 +111,9 @@ func (b *taskBuilder) guard(settings *taskSettings, task *desired.Task) (guard d
 	if len(settings.HealthCheck.V) > 0 {
 		guard.HealthCheck, guard.HealthTimeout = texts(settings.HealthCheck.V), text.Duration(settings.HealthTimeout.Or(duration(time.Minute)))
 	}
-	if slices.ContainsFunc(task.Parts, func(part desired.Part) bool { return part.Rollback }) {
-		if guard.OnFailure = settings.RollbackOnFailure.Or(true); !task.Local {
-			guard.Confirm = text.Duration(settings.ConfirmTimeout.Or(durationOrZero(2 * time.Minute)))
+	if slices.ContainsFunc(task.Parts, func(part desired.Part) bool { return part.HasRollback }) {
+		if guard.RollbackOnFailure = settings.RollbackOnFailure.Or(true); !task.Local {
+			guard.ConfirmTimeout = text.Duration(settings.ConfirmTimeout.Or(durationOrZero(2 * time.Minute)))
 		}
 	} else if settings.RollbackOnFailure.V && len(task.Parts) > 0 {
 		b.problems.Add(settings.RollbackOnFailure.At(), "%s has no rollback.sh; add one, or remove this", task.Name)

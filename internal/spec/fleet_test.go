@@ -20,7 +20,7 @@ enrollment: {rules: {b: {pool: web}, a: {pool: web}, z: {priority: 1, pool: web}
 	require.Equal(t, []string{"edge", "db"}, p.ServerNames())
 	assert.Equal(t, []string{"z", "a", "b"}, []string{p.Enrollment.Rules[0].Name, p.Enrollment.Rules[1].Name, p.Enrollment.Rules[2].Name})
 	assert.Empty(t, p.Steps(0)[0].Awaits)
-	assert.True(t, p.Servers[1].Awaited())
+	assert.True(t, p.Servers[1].AwaitsEnrollment())
 	before := digestOf(p)
 
 	machines := []desired.Machine{
@@ -32,7 +32,7 @@ enrollment: {rules: {b: {pool: web}, a: {pool: web}, z: {priority: 1, pool: web}
 	assert.Equal(t, []string{"edge", "db", "web-2", "web-1"}, next.ServerNames())
 	assert.Equal(t, "192.0.2.4", next.Servers[1].Address)
 	assert.Equal(t, []desired.Instance{{Server: "web-1", Port: 80}, {Server: "web-2", Port: 80}}, next.Services[0].Instances)
-	assert.Equal(t, 2, next.Barriers[next.Steps(0)[0].Awaits[0]].Need)
+	assert.Equal(t, 2, next.Barriers[next.Steps(0)[0].Awaits[0]].Required)
 	again, _ := next.WithMachines(machines)
 	assert.Equal(t, digestOf(next), digestOf(again), "a worker and a command come to the same plan")
 	assert.Equal(t, before, digestOf(p))
@@ -44,7 +44,7 @@ classes: {metal: {install_plan: {target_disk_by_id: nvme-1}}}
 servers:
   a: {address: a, class: metal}
   b: {address: b, class: metal, install_plan: {target_disk: /dev/sdb}}`, nil)
-	assert.Equal(t, []string{"/dev/disk/by-id/nvme-1", "/dev/sdb"}, []string{p.Servers[0].Model.InstallPlan.Disk(), p.Servers[1].Model.InstallPlan.Disk()})
+	assert.Equal(t, []string{"/dev/disk/by-id/nvme-1", "/dev/sdb"}, []string{p.Servers[0].FleetNode.InstallPlan.Disk(), p.Servers[1].FleetNode.InstallPlan.Disk()})
 }
 
 func TestFleetAndEventProblems(t *testing.T) {

@@ -30,7 +30,7 @@ func (b *taskBuilder) resolve(task listing) (taskSettings, *taskdir.Dir) {
 		return settings, nil
 	}
 	if !exists {
-		if len(found) == 0 && (written.Uses.Valid || !written.Uses.Given()) {
+		if len(found) == 0 && (written.Uses.Valid || !written.Uses.IsSet()) {
 			b.reportMissing(name, at)
 		}
 		return settings, nil

@@ -9,8 +9,8 @@ import (
 )
 
 func (l *loader) addHosts(members []member) {
-	l.spec.Plan.Cloud.Timeout = text.Duration(l.file.Hetzner.Timeout.V)
-	l.spec.Plan.Rollout = l.file.Rollout.limit()
+	l.spec.Desired.Hetzner.Timeout = text.Duration(l.file.Hetzner.Timeout.V)
+	l.spec.Desired.Rollout = l.file.Rollout.limit()
 	l.addNetwork()
 	merged := make([]traits, len(members))
 	for i, m := range members {
@@ -32,7 +32,7 @@ func (l *loader) merge(m member) traits {
 	// A builder is in no network, and must never outlast its build.
 	if m.image != "" {
 		merged.SSH.IP, merged.Protect = optional[addressKind]{}, optional[bool]{}
-		if merged.SSH.Bastion.V.Server.Given() {
+		if merged.SSH.Bastion.V.Server.IsSet() {
 			merged.SSH.Bastion = optional[bastionSection]{}
 		}
 	}
@@ -53,7 +53,7 @@ func (l *loader) addHost(m member, merged traits) {
 	host := desired.Host{
 		Name:        m.name,
 		RenamedFrom: string(m.own.RenamedFrom.V),
-		Model:       l.model(m, merged.modelTraits), Role: string(merged.Role.Or(append(merged.Roles, "worker")[0])),
+		FleetNode:   l.model(m, merged.modelTraits), Role: string(merged.Role.Or(append(merged.Roles, "worker")[0])),
 		Pool:           m.poolName,
 		FailureDomain:  string(merged.FailureDomain.V),
 		Labels:         labels,
@@ -66,15 +66,15 @@ func (l *loader) addHost(m member, merged traits) {
 	if host.RenamedFrom == "" && m.pool.RenamedFrom.Valid && !m.joined {
 		host.RenamedFrom = memberName(string(m.pool.RenamedFrom.V), m.number)
 	}
-	if m.own.Address.Given() || m.joined || m.prefix != "" || m.own.MachineID.Given() && !merged.Type.Given() {
+	if m.own.Address.IsSet() || m.joined || m.prefix != "" || m.own.MachineID.IsSet() && !merged.Type.IsSet() {
 		l.checkExisting(m)
 	} else {
 		host.Hetzner = l.order(m, merged)
 		host.SSH.Trust = hostkey.Trust{}
 	}
 	l.chooseRoute(m, merged, &host)
-	l.spec.Plan.Servers = append(l.spec.Plan.Servers, desired.Server{Host: host})
-	l.spec.Access = append(l.spec.Access, l.access(merged.SSH, m.at))
+	l.spec.Desired.Servers = append(l.spec.Desired.Servers, desired.Server{Host: host})
+	l.spec.SSHAccess = append(l.spec.SSHAccess, l.access(merged.SSH, m.at))
 }
 
 // subject names the section that a member comes from, so that a pool's fault is told once.
@@ -91,7 +91,7 @@ func (m member) subject() string {
 }
 
 func (l *loader) checkRenames(members []member) {
-	servers := l.spec.Plan.Servers
+	servers := l.spec.Desired.Servers
 	present, heirs := map[string]bool{}, map[string]string{}
 	for _, server := range servers {
 		present[server.Name] = true

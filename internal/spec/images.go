@@ -11,7 +11,7 @@ func (l *loader) builders() []member {
 	var builders []member
 	for _, entry := range l.file.Images {
 		own := &server{Class: entry.V.Class, traits: entry.V.traits}
-		builders = append(builders, member{name: desired.BuilderName(entry.Key), at: entry.At, image: entry.Key, pool: &pool{}, own: own})
+		builders = append(builders, member{name: desired.ImageBuilderName(entry.Key), at: entry.At, image: entry.Key, pool: &pool{}, own: own})
 	}
 	l.addLayers(builders)
 	return builders
@@ -19,7 +19,7 @@ func (l *loader) builders() []member {
 
 // builder is the only member of a plan that builds an image.
 func (l *loader) builder() []member {
-	l.spec.Plan.Image = l.options.Image
+	l.spec.Desired.ImageToBuild = l.options.Image
 	return slices.DeleteFunc(l.builders(), func(m member) bool { return m.image != l.options.Image })
 }
 
@@ -41,9 +41,9 @@ func (l *loader) checkImages(members []member) {
 
 // checkBaked refuses what a snapshot cannot hold.
 func (l *loader) checkBaked(builder member) {
-	p := &l.spec.Plan
+	p := &l.spec.Desired
 	for _, baked := range listTasks(builder.layers) {
-		if baked.name == nodeTask && l.file.Kubernetes.V.Version.Given() {
+		if baked.name == nodeTask && l.file.Kubernetes.V.Version.IsSet() {
 			l.problems.Add(baked.at, "%s makes one server a node, so it cannot be part of image %s; take it out with skip_tasks", nodeTask, builder.image)
 		}
 		for _, task := range p.Tasks {

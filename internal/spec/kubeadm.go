@@ -69,18 +69,18 @@ func (r *ageRecipient) UnmarshalText(data []byte) error {
 
 // addNodeTasks gives the node task its version, and its order: one control plane after another, and then all workers.
 func (b *taskBuilder) addNodeTasks() {
-	section, p := b.file.Kubernetes.V.kubeadmSection, &b.spec.Plan
+	section, p := b.file.Kubernetes.V.kubeadmSection, &b.spec.Desired
 	if !section.Version.Valid || b.options.Image != "" {
 		return
 	}
-	var controlPlanes, workers []desired.Slot
-	for _, slot := range p.Slots() {
+	var controlPlanes, workers []desired.TaskInstance
+	for _, slot := range p.TaskInstances() {
 		host := &p.Servers[slot.Server].Host
-		if p.At(slot).Name != nodeTask {
+		if p.TaskAt(slot).Name != nodeTask {
 			continue
 		}
-		if host.Node = (&desired.Membership{Task: nodeTask, Name: host.Name, Version: string(section.Version.V)}); host.Hetzner != nil {
-			host.Node.Name = desired.CloudName(p.Cluster, host.Name)
+		if host.Node = (&desired.KubeadmNode{Task: nodeTask, Name: host.Name, Version: string(section.Version.V)}); host.Hetzner != nil {
+			host.Node.Name = desired.HetznerName(p.Name, host.Name)
 		}
 		if host.IsControlPlane() {
 			controlPlanes = append(controlPlanes, slot)
@@ -89,24 +89,24 @@ func (b *taskBuilder) addNodeTasks() {
 		}
 	}
 	if len(controlPlanes) == 0 {
-		b.problems.Add(section.Version.At(), "no server with the role %s has the task %s, so there would be no cluster; add it to one, or remove version", desired.ControlPlane, nodeTask)
+		b.problems.Add(section.Version.At(), "no server with the role %s has the task %s, so there would be no cluster; add it to one, or remove version", desired.RoleControlPlane, nodeTask)
 		return
 	}
-	all := desired.Barrier{Task: nodeTask, Label: "the control planes", Need: len(controlPlanes)}
+	all := desired.Barrier{Task: nodeTask, Label: "the control planes", Required: len(controlPlanes)}
 	for i, slot := range controlPlanes {
 		var before *desired.Barrier
 		if i > 0 {
-			before = &desired.Barrier{Task: nodeTask, Label: "the control planes before it", Servers: slices.Clone(all.Servers), Need: i}
+			before = &desired.Barrier{Task: nodeTask, Label: "the control planes before it", Servers: slices.Clone(all.Servers), Required: i}
 		}
-		b.specialise([]desired.Slot{slot}, before, string(section.Version.V))
+		b.specialise([]desired.TaskInstance{slot}, before, string(section.Version.V))
 		all.Servers = append(all.Servers, slot.Server)
 	}
 	b.specialise(workers, &all, string(section.Version.V))
 }
 
 // specialise gives the slots copies of their tasks, which have the version and wait for the barrier.
-func (b *taskBuilder) specialise(slots []desired.Slot, barrier *desired.Barrier, version string) {
-	p, copies := &b.spec.Plan, map[int]int{}
+func (b *taskBuilder) specialise(slots []desired.TaskInstance, barrier *desired.Barrier, version string) {
+	p, copies := &b.spec.Desired, map[int]int{}
 	for _, slot := range slots {
 		index := &p.Servers[slot.Server].Tasks[slot.Position]
 		if _, copied := copies[*index]; !copied {
@@ -129,11 +129,11 @@ func (b *taskBuilder) specialise(slots []desired.Slot, barrier *desired.Barrier,
 
 // addKubeadm needs the plan's services.
 func (l *loader) addKubeadm() {
-	section, k := l.file.Kubernetes.V.kubeadmSection, l.spec.Plan.Kubernetes
+	section, k := l.file.Kubernetes.V.kubeadmSection, l.spec.Desired.Kubernetes
 	if k == nil {
 		return
 	}
-	if !section.Version.Given() {
+	if !section.Version.IsSet() {
 		if at := cmp.Or(section.API.At(), section.Backups.At()); at.Line > 0 {
 			l.problems.Add(at, "this is for a cluster that Slipway builds; add kubernetes.version, or remove it")
 		}
@@ -143,7 +143,7 @@ func (l *loader) addKubeadm() {
 		k.Kubeconfig = &desired.Kubeconfig{Output: &desired.OutputRef{Task: nodeTask, Name: desired.KubeconfigOutput}}
 	}
 	service, endpoint := l.api(section)
-	for _, server := range l.spec.Plan.Servers {
+	for _, server := range l.spec.Desired.Servers {
 		if server.Node != nil {
 			server.Node.APIService, server.Node.Endpoint = service, endpoint
 		}
@@ -155,7 +155,7 @@ func (l *loader) addKubeadm() {
 
 // api takes a word with a colon for an address, and any other for a service.
 func (l *loader) api(section kubeadmSection) (service, endpoint string) {
-	written, p := section.API, &l.spec.Plan
+	written, p := section.API, &l.spec.Desired
 	if !written.Valid {
 		l.problems.Add(section.Version.At(), "the API needs an address that outlasts any control plane; set kubernetes.api to a service with a load balancer, or to HOST:PORT")
 		return "", ""
@@ -184,7 +184,7 @@ func (l *loader) checkAPIService(service desired.Service, at document.Position) 
 	if balancer == nil || balancer.Provider != desired.ProviderHetzner || balancer.Protocol != desired.TCP && balancer.Protocol != desired.HTTPS {
 		l.problems.Add(at, "service %s needs a Hetzner load_balancer that passes TCP through; for any other way to the API, write its HOST:PORT here", service.Name)
 	}
-	for _, server := range l.spec.Plan.Servers {
+	for _, server := range l.spec.Desired.Servers {
 		if server.IsControlPlane() != slices.ContainsFunc(service.Instances, func(i desired.Instance) bool { return i.Server == server.Name }) {
 			l.problems.Add(at, "the instances of service %s must be just the control planes, and %s is one but not the other; write instances: {role: control-plane}", service.Name, server.Name)
 			return
@@ -193,13 +193,13 @@ func (l *loader) checkAPIService(service desired.Service, at document.Position) 
 }
 
 func (l *loader) backups(written optional[backupsSection]) *desired.Backups {
-	section, servers := written.V, l.spec.Plan.ServerNames()
+	section, servers := written.V, l.spec.Desired.ServerNames()
 	backups := &desired.Backups{Every: text.Duration(section.Every.V), Keep: int(section.Keep.Or(14)), Server: section.Server.V, Folder: string(section.Folder.V)}
 	for _, recipient := range section.Recipients {
 		backups.Recipients = append(backups.Recipients, string(recipient))
 	}
 	switch {
-	case !section.Folder.Given():
+	case !section.Folder.IsSet():
 		l.problems.Add(written.At(), "backups need a folder; add one, on the worker or on the host that server names")
 	case section.Every.Valid && time.Duration(section.Every.V) < time.Second:
 		l.problems.Add(section.Every.At(), "a Schedule fires at most once a second; write an interval like 6h")

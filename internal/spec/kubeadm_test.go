@@ -33,7 +33,7 @@ func TestControlPlanesGoInOrderAndThenAllWorkers(t *testing.T) {
 	}
 	all := []string{"cp-1", "cp-2", "cp-3"}
 	assert.Equal(t, map[string][]string{"cp-2": all[:1], "cp-3": all[:2], "worker-1": all, "worker-2": all}, awaited)
-	assert.Equal(t, &desired.Membership{Task: "kubeadm", Name: "shop-worker-1", Version: "1.34.3", APIService: "api"}, p.Servers[0].Node)
+	assert.Equal(t, &desired.KubeadmNode{Task: "kubeadm", Name: "shop-worker-1", Version: "1.34.3", APIService: "api"}, p.Servers[0].Node)
 }
 
 func TestOnlyTheSpecChangesARecipe(t *testing.T) {
@@ -85,7 +85,7 @@ func TestTheEditAfterARemovalGivesJustTheOthers(t *testing.T) {
 	const pool = "pools: {w: {type: cx23, image: debian-12, %s}}"
 	p := mustLoad(t, fmt.Sprintf(pool, "count: 4, exclude: [w-2]"), nil)
 	for _, removed := range [][]string{{"w-1"}, {"w-5"}, {"w-3", "w-5"}, p.ServerNames()} {
-		edit := p.EditsWithout(removed, p.ServerNames())[0]
+		edit := p.SpecEditsToRemove(removed, p.ServerNames())[0]
 		keys := strings.NewReplacer("in pools.w, set ", "", " and ", ", ").Replace(edit)
 		want := slices.DeleteFunc(p.ServerNames(), func(name string) bool { return slices.Contains(removed, name) })
 		assert.Equal(t, want, mustLoad(t, fmt.Sprintf(pool, keys), nil).ServerNames(), edit)

@@ -24,17 +24,17 @@ type KubernetesAccess struct {
 
 // UseKubeconfig puts a file in the place of the spec's kubeconfig. A spec with no kubernetes section gets the defaults.
 func (s *Spec) UseKubeconfig(file File) {
-	if s.Plan.Kubernetes == nil {
-		s.Plan.Kubernetes = new(loader).kubernetesDefaults(kubernetesSection{})
+	if s.Desired.Kubernetes == nil {
+		s.Desired.Kubernetes = new(loader).kubernetesDefaults(kubernetesSection{})
 	}
-	s.Plan.Kubernetes.Kubeconfig, s.Kubernetes.Kubeconfig = &desired.Kubeconfig{}, Secret{Kind: "file", Name: file.Path, At: file.At}
+	s.Desired.Kubernetes.Kubeconfig, s.Kubernetes.Kubeconfig = &desired.Kubeconfig{}, Secret{Kind: "file", Name: file.Path, At: file.At}
 }
 
 func (l *loader) kubernetesDefaults(section kubernetesSection) *desired.Kubernetes {
 	return &desired.Kubernetes{
-		Drain:     section.Drain.planned(),
-		Labelling: l.timing(timingSection{Timeout: section.ConnectTimeout}, 5*time.Minute),
-		Gates:     desired.Gates{Stability: l.stabilityGate(section.Converge.Stability)},
+		Drain:           section.Drain.planned(),
+		NodeLabelTiming: l.timing(timingSection{Timeout: section.ConnectTimeout}, 5*time.Minute),
+		Gates:           desired.Gates{Stability: l.stabilityGate(section.Converge.Stability)},
 	}
 }
 
@@ -45,7 +45,7 @@ func (l *loader) addKubernetes(tasks *library) {
 	}
 	section := l.file.Kubernetes.V
 	k := l.kubernetesDefaults(section)
-	l.spec.Plan.Kubernetes = k
+	l.spec.Desired.Kubernetes = k
 	k.Context, k.APIServer = section.Context.V, string(section.APIServer.V)
 	if section.APIServer.Valid && !strings.HasPrefix(strings.ToLower(k.APIServer), "https:") {
 		l.problems.Add(section.APIServer.At(), "credentials go to the API only over TLS; start api_server with https://")
@@ -65,7 +65,7 @@ func (lib *library) producer(written outputRef) *desired.OutputRef {
 	if !written.Output.Valid {
 		return nil
 	}
-	p, runners := &lib.spec.Plan, map[string][]int{}
+	p, runners := &lib.spec.Desired, map[string][]int{}
 	for i, server := range p.Servers {
 		for _, task := range server.Tasks {
 			runners[p.Tasks[task].Name] = append(runners[p.Tasks[task].Name], i)
@@ -80,7 +80,7 @@ func (lib *library) producer(written outputRef) *desired.OutputRef {
 	case !found:
 	case slices.Contains(names, written.Server.V):
 		ref.Server = written.Server.V
-	case written.Server.Given():
+	case written.Server.IsSet():
 		lib.problems.Add(written.Server.At(), "%q is not a server that runs %s%s", written.Server.V, ref.Task, text.Suggest(written.Server.V, names))
 	case len(names) == 1:
 		ref.Server = names[0]
@@ -91,7 +91,7 @@ func (lib *library) producer(written outputRef) *desired.OutputRef {
 }
 
 func (l *loader) addThrough(k *desired.Kubernetes, through optional[string]) {
-	servers, bastion := l.spec.Plan.ServerNames(), l.file.SSH.Bastion.V
+	servers, bastion := l.spec.Desired.ServerNames(), l.file.SSH.Bastion.V
 	switch {
 	case !through.Valid:
 	case slices.Contains(servers, through.V):
@@ -100,7 +100,7 @@ func (l *loader) addThrough(k *desired.Kubernetes, through optional[string]) {
 		l.problems.Add(through.At(), "through names a server or the bastion, and there is no server %q%s", through.V, text.Suggest(through.V, append(servers, throughBastion)))
 	case bastion.Server.Valid:
 		k.ThroughServer = bastion.Server.V
-	case !bastion.Address.Given():
+	case !bastion.Address.IsSet():
 		l.problems.Add(through.At(), "there is no ssh.bastion at the top level to go through; add one, or name a server")
 	default:
 		k.ThroughBastion = &desired.Bastion{Address: string(bastion.Address.V), Login: bastion.planned()}
@@ -116,21 +116,21 @@ func (l *loader) heal(section switched[healSection]) *desired.Heal {
 		},
 		Grace: text.Duration(section.V.Grace.Or(duration(time.Minute))),
 	}
-	namespaces := l.spec.Plan.Kubernetes.Gates.Namespaces
+	namespaces := l.spec.Desired.Kubernetes.Gates.Namespaces
 	for _, item := range section.V.Critical {
 		workload := desired.Object(item.V.Workload.V)
 		switch {
-		case !item.V.Workload.Given():
+		case !item.V.Workload.IsSet():
 			l.problems.Add(item.At(), "this names no workload; write {workload: NAMESPACE/KIND/NAME, replicas: 2}")
 		case !item.V.Workload.Valid:
 		case workload.Kind == desired.DaemonSet:
 			l.problems.Add(item.V.Workload.At(), "a DaemonSet has no replicas to restore; name a deployment or a statefulset")
-		case slices.ContainsFunc(heal.Critical, func(other desired.Critical) bool { return other.Workload == workload }):
+		case slices.ContainsFunc(heal.Critical, func(other desired.CriticalWorkload) bool { return other.Workload == workload }):
 			l.problems.Add(item.V.Workload.At(), "%s stands twice in this list; keep one", workload)
 		case len(namespaces) > 0 && !slices.Contains(namespaces, workload.Namespace):
 			l.problems.Add(item.V.Workload.At(), "%s would never be looked at; add %s to converge.namespaces", workload, workload.Namespace)
 		default:
-			heal.Critical = append(heal.Critical, desired.Critical{Workload: workload, Replicas: int(item.V.Replicas.Or(1))})
+			heal.Critical = append(heal.Critical, desired.CriticalWorkload{Workload: workload, Replicas: int(item.V.Replicas.Or(1))})
 		}
 	}
 	if !section.On || !section.V.Enabled.Or(true) {

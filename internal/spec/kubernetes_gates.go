@@ -51,7 +51,7 @@ func (l *loader) timing(section timingSection, timeout time.Duration) desired.Ti
 	if poll < shortestPoll || poll > longestPoll {
 		l.problems.Add(section.Poll.At(), "poll is out of range; use from %s to %s", text.Duration(shortestPoll), text.Duration(longestPoll))
 	}
-	return desired.Timing{Timeout: text.Duration(section.Timeout.Or(duration(timeout))), Poll: text.Duration(poll)}
+	return desired.Timing{Timeout: text.Duration(section.Timeout.Or(duration(timeout))), PollInterval: text.Duration(poll)}
 }
 
 func (l *loader) stabilityGate(section stabilitySection) desired.StabilityGate {

@@ -48,7 +48,7 @@ type releaseSection struct {
 type chartValues struct{}
 
 func (*chartValues) DecodeNode(node *document.Node, key string, problems *document.Problems) bool {
-	return document.Expect(document.Mapping, node, key, problems)
+	return document.ExpectKind(document.Mapping, node, key, problems)
 }
 
 func (chartValues) Schema() document.Schema { return document.Schema{Type: []string{"object", "null"}} }
@@ -65,7 +65,7 @@ func (l *loader) addReleases(sections named[releaseSection]) {
 		section := entry.V
 		release := manifests.Release{
 			Ref:   manifests.Ref{Kind: manifests.KindRelease, Namespace: string(section.Namespace.Or("default")), Name: entry.Key},
-			Chart: l.chart(entry), Login: l.chartLogin(section),
+			Chart: l.chart(entry), Auth: l.chartLogin(section),
 			Wait: section.Wait.V, Timeout: text.Duration(section.Timeout.Or(duration(5 * time.Minute))),
 		}
 		l.checkChartVersion(release.Chart, cmp.Or(section.Version.At(), section.Chart.At()))
@@ -81,24 +81,24 @@ func (l *loader) chart(entry document.Entry[releaseSection]) manifests.Chart {
 	inRegistry, plain := strings.HasPrefix(c.Name, "oci://"), strings.HasPrefix(strings.ToLower(c.Repo), "http:")
 	_, unpinned := semver.StrictNewVersion(strings.TrimPrefix(c.Version, "v"))
 	switch {
-	case !s.Chart.Given():
+	case !s.Chart.IsSet():
 		l.problems.Add(entry.At, "release %s names no chart; add chart, with a path, an oci:// address, or a name in repo", entry.Key)
 	case !s.Chart.Valid:
-	case inRegistry && (s.Repo.Given() || !regexp.MustCompile(`^oci://[^/@\s]+(/[a-z0-9._-]+)+$`).MatchString(c.Name)):
+	case inRegistry && (s.Repo.IsSet() || !regexp.MustCompile(`^oci://[^/@\s]+(/[a-z0-9._-]+)+$`).MatchString(c.Name)):
 		l.problems.Add(s.Chart.At(), "write a chart in a registry like oci://registry.example.com/charts/shop, with no login, tag or repo")
-	case !inRegistry && strings.Contains(c.Name, "://"), s.Repo.Given() && strings.Contains(c.Name, "/"):
+	case !inRegistry && strings.Contains(c.Name, "://"), s.Repo.IsSet() && strings.Contains(c.Name, "/"):
 		l.problems.Add(s.Chart.At(), "give the repository's URL as repo, and only the chart's name as chart")
-	case !inRegistry && !s.Repo.Given():
-		if s.Version.Given() || s.SHA256.Given() || s.Username.Given() || s.CA.Given() {
+	case !inRegistry && !s.Repo.IsSet():
+		if s.Version.IsSet() || s.SHA256.IsSet() || s.Username.IsSet() || s.CA.IsSet() {
 			l.problems.Add(s.Chart.At(), "with no repo this is a path, which takes no version, sha256, login or ca; add repo, or remove those")
 			return c
 		}
 		return l.localChart(l.locate(s.Chart))
 	case unpinned != nil:
 		l.problems.Add(cmp.Or(s.Version.At(), entry.At), "release %s needs one exact version of its chart, such as version: 1.2.3", entry.Key)
-	case s.SHA256.Given() && !regexp.MustCompile(`^[0-9a-f]{64}$`).MatchString(c.SHA256):
+	case s.SHA256.IsSet() && !regexp.MustCompile(`^[0-9a-f]{64}$`).MatchString(c.SHA256):
 		l.problems.Add(s.SHA256.At(), "sha256 must be the 64 digits that sha256sum prints for the chart's archive")
-	case plain && (!s.SHA256.Given() || s.Password.Given()):
+	case plain && (!s.SHA256.IsSet() || s.Password.IsSet()):
 		l.problems.Add(s.Repo.At(), "over http, anyone on the way can change the chart and read a password; use https, or set sha256 and no password")
 	}
 	return c
@@ -122,22 +122,22 @@ func (l *loader) localChart(source File) (c manifests.Chart) {
 	return c
 }
 
-func (l *loader) chartLogin(section releaseSection) manifests.Login {
-	if section.Username.Given() != section.Password.Given() {
+func (l *loader) chartLogin(section releaseSection) manifests.RepoAuth {
+	if section.Username.IsSet() != section.Password.IsSet() {
 		l.problems.Add(cmp.Or(section.Username.At(), section.Password.At()), "username and password go together; add the other")
 	}
 	data, read := l.readWhole(l.locate(section.CA))
 	if data = document.ToUTF8(data); read && !x509.NewCertPool().AppendCertsFromPEM(data) {
 		l.problems.Add(section.CA.At(), "%s has no certificate in it; name a PEM file", section.CA.V)
 	}
-	return manifests.Login{Username: section.Username.V, CA: string(data)}
+	return manifests.RepoAuth{Username: section.Username.V, CA: string(data)}
 }
 
 func (l *loader) addValues(release *manifests.Release, secrets *ReleaseSecrets, section releaseSection) {
 	for _, path := range section.ValuesFiles {
 		file := l.locate(path)
 		data, _ := l.readWhole(file)
-		for _, doc := range manifests.Documents(file.Path, data, l.problems) {
+		for _, doc := range manifests.ParseDocuments(file.Path, data, l.problems) {
 			if doc.JSON[0] != '{' {
 				l.problems.Add(doc.At, "values must be a map, such as replicas: 2")
 			}

@@ -43,7 +43,7 @@ func (s *manifestSource) DecodeNode(node *document.Node, key string, problems *d
 	if node.Kind == document.Scalar {
 		return document.Decode(node, key, &s.Path, problems)
 	}
-	if document.Decode(node, key, (*fields)(s), problems) && !s.Path.Given() {
+	if document.Decode(node, key, (*fields)(s), problems) && !s.Path.IsSet() {
 		problems.Add(node.At, "this names no file or folder; write {path: PATH, namespace: NAME}, or only the path")
 	}
 	return s.Path.Valid
@@ -60,7 +60,7 @@ func (l *loader) addDelivery(section kubernetesSection) {
 	seen := map[manifests.Ref]document.Position{}
 	for _, source := range section.Manifests {
 		for _, file := range l.manifestFiles(l.locate(source.V.Path)) {
-			if l.problems.Full() {
+			if l.problems.IsFull() {
 				return
 			}
 			l.addManifest(file, string(source.V.Namespace.Or("default")), seen)
@@ -68,13 +68,13 @@ func (l *loader) addDelivery(section kubernetesSection) {
 	}
 	l.addReleases(section.Helm)
 	switch {
-	case d.Empty():
-	case !section.Kubeconfig.Given():
+	case d.IsEmpty():
+	case !section.Kubeconfig.IsSet():
 		l.problems.Add(d.At, "manifests and helm need a way to the API; add kubeconfig")
 	case len(d.Objects) > maxObjects:
 		l.problems.Add(d.At, "the manifests have %d objects, which is over the limit of %d; leave some to a chart, or to Flux", len(d.Objects), maxObjects)
 	default:
-		l.spec.Plan.Kubernetes.Delivery = d.Digest()
+		l.spec.Desired.Kubernetes.ManifestsDigest = d.Digest()
 	}
 }
 
@@ -119,7 +119,7 @@ func (l *loader) addManifest(file File, namespace string, seen map[manifests.Ref
 	if read && strings.TrimSpace(string(document.ToUTF8(data))) == "" {
 		l.problems.Add(document.Position{File: file.Path}, "is empty; delete it, or write a comment in it")
 	}
-	for _, doc := range manifests.Documents(file.Path, data, l.problems) {
+	for _, doc := range manifests.ParseDocuments(file.Path, data, l.problems) {
 		objects, err := doc.Objects(namespace)
 		if err != nil {
 			l.problems.Add(doc.At, "%v", err)

@@ -8,7 +8,7 @@ import (
 )
 
 func (l *loader) addNodes(k *desired.Kubernetes, section kubernetesSection) {
-	p := &l.spec.Plan
+	p := &l.spec.Desired
 	for _, name := range section.IgnoreNodes {
 		k.IgnoreNodes = append(k.IgnoreNodes, p.NodeNames(string(name.V))...)
 	}
@@ -25,7 +25,7 @@ func (l *loader) addNodes(k *desired.Kubernetes, section kubernetesSection) {
 		l.checkName("node", entry.Key, entry.At, new(objectName))
 		node := desired.Node{Names: p.NodeNames(entry.Key), Labels: l.nodeLabels(entry.V)}
 		node.Required = slices.ContainsFunc(p.Servers, func(s desired.Server) bool {
-			return s.Role == desired.ControlPlane && slices.Contains(node.Names, s.Name)
+			return s.Role == desired.RoleControlPlane && slices.Contains(node.Names, s.Name)
 		})
 		if other := find(entry.Key); other >= 0 {
 			l.problems.Add(entry.At, "%s and %s are the same node; join them", k.Nodes[other].Names[0], entry.Key)

@@ -17,7 +17,7 @@ const longestRequest = 2 * time.Minute
 
 func (l *loader) probe(section probeSection, statuses ...int) desired.Probe {
 	probe := desired.Probe{
-		Statuses: statuses, Within: text.Duration(section.RequestTimeout.Or(duration(12 * time.Second))),
+		Statuses: statuses, RequestTimeout: text.Duration(section.RequestTimeout.Or(duration(12 * time.Second))),
 		Via: string(section.Via.V), Insecure: section.Insecure.V, CA: l.certificates(l.locate(section.CA)), Tunnel: section.Tunnel.V,
 	}
 	if written := section.Statuses; written.Valid {
@@ -28,13 +28,13 @@ func (l *loader) probe(section probeSection, statuses ...int) desired.Probe {
 			probe.Statuses = append(probe.Statuses, int(status))
 		}
 	}
-	if time.Duration(probe.Within) > longestRequest {
+	if time.Duration(probe.RequestTimeout) > longestRequest {
 		l.problems.Add(section.RequestTimeout.At(), "request_timeout is for one request; use at most %s, and timeout for the whole wait", text.Duration(longestRequest))
 	}
-	if probe.Insecure && section.CA.Given() {
+	if probe.Insecure && section.CA.IsSet() {
 		l.problems.Add(section.Insecure.At(), "insecure would leave ca unused; keep one of them")
 	}
-	if probe.Tunnel && !l.file.Kubernetes.V.Through.Given() {
+	if probe.Tunnel && !l.file.Kubernetes.V.Through.IsSet() {
 		l.problems.Add(section.Tunnel.At(), "there is no tunnel to use; name a server or the bastion in kubernetes.through")
 	}
 	return probe
@@ -62,20 +62,20 @@ func (l *loader) certificates(file File) string {
 	return kept.String()
 }
 
-func (l *loader) checks(section servicesSection) (checks []desired.Check) {
+func (l *loader) checks(section servicesSection) (checks []desired.HTTPCheck) {
 	if len(section.Checks) > maxChecks {
 		l.problems.Add(section.Checks[maxChecks].At(), "over the limit of %d checks; remove some", maxChecks)
 		return nil
 	}
 	for _, item := range section.Checks {
 		written := item.V
-		check := desired.Check{
+		check := desired.HTTPCheck{
 			Name: string(written.Name.V), URL: string(written.URL.V), Body: written.Body.V,
 			Probe: l.probe(written.over(section.probeSection), 200),
 		}
-		if !written.Name.Given() || !written.URL.Given() {
+		if !written.Name.IsSet() || !written.URL.IsSet() {
 			l.problems.Add(item.At(), "a check needs a name and a url; write {name: shop, url: https://shop.example.com/healthz}")
-		} else if slices.ContainsFunc(checks, func(other desired.Check) bool { return other.Name == check.Name }) {
+		} else if slices.ContainsFunc(checks, func(other desired.HTTPCheck) bool { return other.Name == check.Name }) {
 			l.problems.Add(written.Name.At(), "there are two checks named %s; rename one", check.Name)
 		}
 		for _, entry := range written.Headers {

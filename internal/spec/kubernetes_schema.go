@@ -45,7 +45,7 @@ type probeSection struct {
 
 func (p probeSection) over(inherited probeSection) probeSection {
 	// These two are one choice, of whom to trust.
-	if p.Insecure.V || p.CA.Given() {
+	if p.Insecure.V || p.CA.IsSet() {
 		inherited.Insecure, inherited.CA = optional[bool]{}, optional[localPath]{}
 	}
 	return probeSection{
@@ -135,7 +135,7 @@ func (r *kubeconfigRef) DecodeNode(node *document.Node, key string, problems *do
 	case "env", "file", "sops":
 		return document.Decode(node, key, &r.secret, problems)
 	case "output":
-		if document.Decode(node, key, &r.output, problems); r.output.Output.Given() {
+		if document.Decode(node, key, &r.output, problems); r.output.Output.IsSet() {
 			return r.output.Output.Valid
 		}
 	}

@@ -29,8 +29,8 @@ func gateKeys(root document.Schema) (keys []string) {
 func TestKubernetesDefaults(t *testing.T) {
 	k := mustLoad(t, "kubernetes:\n  converge:\n    ingress:\n    flux: null\n  heal:\n", nil).Kubernetes
 	assert.Equal(t, &desired.IngressGate{
-		Timing: desired.Timing{Timeout: text.Duration(7 * time.Minute), Poll: text.Duration(5 * time.Second)},
-		Probe:  desired.Probe{Statuses: []int{200, 301, 302, 307, 308, 401, 403, 404}, Within: text.Duration(12 * time.Second)},
+		Timing: desired.Timing{Timeout: text.Duration(7 * time.Minute), PollInterval: text.Duration(5 * time.Second)},
+		Probe:  desired.Probe{Statuses: []int{200, 301, 302, 307, 308, 401, 403, 404}, RequestTimeout: text.Duration(12 * time.Second)},
 	}, k.Gates.Ingress)
 	assert.Nil(t, k.Gates.Flux)
 	assert.Nil(t, k.Gates.Workloads)

@@ -107,7 +107,7 @@ func (lib *library) pack(dir taskdir.Dir, at document.Position) *taskdir.Folder 
 			continue
 		}
 		_, err := payload.Parse(dir.String(), file)
-		if fault, ok := errors.AsType[*payload.Fault](err); ok {
+		if fault, ok := errors.AsType[*payload.FileError](err); ok {
 			lib.problems.Add(fault.Position, "%s", fault.Message)
 		}
 	}
@@ -147,7 +147,7 @@ func (lib *library) readDefaults(dir taskdir.Dir) *taskSettings {
 		document.Decode(node, taskdir.DefaultsFile, settings, lib.problems)
 		lib.checkSettings(settings)
 	}
-	if settings.Uses.Given() {
+	if settings.Uses.IsSet() {
 		lib.problems.Add(settings.Uses.At(), "uses chooses a folder, so it belongs in the spec and not in the folder")
 	}
 	return settings

@@ -58,7 +58,7 @@ func (l *loader) members() []member {
 		poolName, _ := splitMemberName(entry.Key)
 		if at, overrides := index[entry.Key]; overrides {
 			members[at].own, members[at].at = &entry.V, entry.At
-		} else if _, claimed := pools[poolName]; claimed && (l.hostPools[poolName] == nil || !entry.V.Address.Given() && !entry.V.MachineID.Given()) {
+		} else if _, claimed := pools[poolName]; claimed && (l.hostPools[poolName] == nil || !entry.V.Address.IsSet() && !entry.V.MachineID.IsSet()) {
 			l.problems.Add(entry.At, "%s is not a member of pool %s, given its count and exclude; change those, or rename or remove this server", entry.Key, poolName)
 		} else if members = append(members, member{name: entry.Key, at: entry.At, pool: &pool{}, own: &entry.V}); len(members) > maxServers {
 			l.problems.Add(entry.At, "%s takes the cluster over the limit of 5,000 servers; split the cluster", entry.Key)
@@ -78,7 +78,7 @@ func (l *loader) poolSize(entry *document.Entry[pool]) int {
 	p := &entry.V
 	count := p.Count.Over(p.Min)
 	switch {
-	case !count.Given():
+	case !count.IsSet():
 		l.problems.Add(entry.At, "pool %s has no count; add one", entry.Key)
 	case p.Min.Valid && p.Max.Valid && p.Min.V > p.Max.V:
 		l.problems.Add(p.Min.At(), "min %d is above max %d; change one of them", p.Min.V, p.Max.V)
@@ -142,7 +142,7 @@ func (l *loader) addLayers(members []member) {
 		m := &members[i]
 		check(m.own.Class)
 		class := m.own.Class.Over(m.pool.Class)
-		m.complete = !class.Given() || classes[class.V] != nil
+		m.complete = !class.IsSet() || classes[class.V] != nil
 		m.layers = slices.DeleteFunc([]*traits{classes[class.V], &m.pool.traits, &m.own.traits}, func(t *traits) bool { return t == nil })
 	}
 }

@@ -15,14 +15,14 @@ func (l *loader) addNetwork() {
 	if !written.Valid {
 		return
 	}
-	network := &desired.Network{Range: written.V.Range.V.prefix, NAT: written.V.NAT.V}
+	network := &desired.HetznerNetwork{Range: written.V.Range.V.prefix, NAT: written.V.NAT.V}
 	if network.Range.Bits() > 24 {
 		l.problems.Add(written.V.Range.At(), "%s is too small for a network; make it /24 or larger", network.Range)
 	}
 	for _, entry := range written.V.Subnets {
 		subnet := entry.V.V.prefix
 		switch {
-		case !entry.V.Given():
+		case !entry.V.IsSet():
 			l.problems.Add(entry.At, "subnet %s has no range; give it one within %s", entry.Key, network.Range)
 		case !entry.V.Valid:
 		case !within(subnet, network.Range):
@@ -36,13 +36,13 @@ func (l *loader) addNetwork() {
 	if len(network.Subnets) == 0 {
 		network.Subnets = []netip.Prefix{netip.PrefixFrom(network.Range.Addr(), 24)}
 	}
-	l.spec.Plan.Cloud.Network = network
+	l.spec.Desired.Hetzner.Network = network
 }
 
-func (l *loader) joinNetwork(m member, merged traits, order *desired.Hetzner) {
-	network, subnets := l.spec.Plan.Cloud.Network, l.file.Hetzner.Network.V.Subnets.Keys()
+func (l *loader) joinNetwork(m member, merged traits, order *desired.HetznerServer) {
+	network, subnets := l.spec.Desired.Hetzner.Network, l.file.Hetzner.Network.V.Subnets.Keys()
 	if network == nil {
-		if !l.file.Hetzner.Network.Given() && (order.PrivateOnly || merged.Subnet.Given()) {
+		if !l.file.Hetzner.Network.IsSet() && (order.PrivateOnly || merged.Subnet.IsSet()) {
 			l.problems.Add(cmp.Or(merged.Subnet.At(), merged.PublicIP.At()), "this needs a private network; add hetzner.network, such as 10.0.0.0/16")
 		}
 		return
@@ -58,14 +58,14 @@ func (l *loader) joinNetwork(m member, merged traits, order *desired.Hetzner) {
 
 // chooseRoute settles how a host is reached, given its bastion and whether it has a public address.
 func (l *loader) chooseRoute(m member, merged traits, host *desired.Host) {
-	settings, network := &host.SSH, l.spec.Plan.Cloud.Network
+	settings, network := &host.SSH, l.spec.Desired.Hetzner.Network
 	if settings.Bastion != nil && settings.Bastion.Server == host.Name {
 		settings.Bastion = nil
 	}
 	if host.Hetzner == nil || network == nil {
 		return
 	}
-	if host.Hetzner.PrivateOnly && !merged.SSH.Bastion.Given() && !settings.PrivateIP && network.NAT != "" && network.NAT != host.Name {
+	if host.Hetzner.PrivateOnly && !merged.SSH.Bastion.IsSet() && !settings.PrivateIP && network.NAT != "" && network.NAT != host.Name {
 		settings.Bastion = &desired.Bastion{Server: network.NAT}
 	}
 	if host.Hetzner.PrivateOnly && settings.Bastion == nil && !settings.PrivateIP {
@@ -76,7 +76,7 @@ func (l *loader) chooseRoute(m member, merged traits, host *desired.Host) {
 
 // linkGateways checks the servers that others depend on to be reached, or to reach out.
 func (l *loader) linkGateways(members []member, merged []traits) {
-	p := &l.spec.Plan
+	p := &l.spec.Desired
 	names := p.ServerNames()
 	find := func(name optional[string]) *desired.Server {
 		if i := slices.Index(names, name.V); i >= 0 {
@@ -99,20 +99,20 @@ func (l *loader) linkGateways(members []member, merged []traits) {
 		case bastion == nil:
 		case bastion.SSH.Bastion != nil:
 			l.problems.Add(name.At(), "%s is itself behind a bastion, and Slipway makes only one jump; give it bastion: {}", bastion.Name)
-		case host.Hetzner != nil && bastion.Hetzner != nil && p.Cloud.Network != nil && !merged[i].SSH.IP.Given() && l.options.PrivateIP == nil:
+		case host.Hetzner != nil && bastion.Hetzner != nil && p.Hetzner.Network != nil && !merged[i].SSH.IP.IsSet() && l.options.PrivateIP == nil:
 			host.SSH.PrivateIP = true
 		}
 	}
-	if p.Cloud.Network != nil && p.Cloud.Network.Location == "" {
-		p.Cloud.Network = nil
+	if p.Hetzner.Network != nil && p.Hetzner.Network.Location == "" {
+		p.Hetzner.Network = nil
 	}
 }
 
 func (l *loader) addFloatingIPs() {
-	p := &l.spec.Plan
+	p := &l.spec.Desired
 	for _, entry := range l.file.FloatingIPs {
 		l.checkName("floating IP", entry.Key, entry.At, new(label))
-		ip := desired.FloatingIP{
+		ip := desired.HetznerFloatingIP{
 			Name: entry.Key, Type: string(entry.V.Type.Or("ipv4")), Location: string(entry.V.Location.V), Protect: entry.V.Protect.V,
 		}
 		ip.RenamedFrom = l.formerIPName(entry.V.RenamedFrom)
@@ -128,25 +128,25 @@ func (l *loader) addFloatingIPs() {
 		if ip.Location = cmp.Or(ip.Location, string(l.file.Hetzner.Location.V)); ip.Location == "" {
 			l.problems.Add(entry.At, "floating IP %s has no location; add one here, or set hetzner.location", entry.Key)
 		}
-		p.Cloud.FloatingIPs = append(p.Cloud.FloatingIPs, ip)
+		p.Hetzner.FloatingIPs = append(p.Hetzner.FloatingIPs, ip)
 	}
 }
 
 func (l *loader) formerIPName(written optional[label]) string {
 	name := string(written.V)
-	claimed := func(ip desired.FloatingIP) bool { return ip.RenamedFrom == name }
+	claimed := func(ip desired.HetznerFloatingIP) bool { return ip.RenamedFrom == name }
 	switch {
 	case !written.Valid:
 	case slices.Contains(l.file.FloatingIPs.Keys(), name):
 		l.problems.Add(written.At(), "this floating IP is renamed from a name that is still in the spec; remove the old one")
-	case slices.ContainsFunc(l.spec.Plan.Cloud.FloatingIPs, claimed):
+	case slices.ContainsFunc(l.spec.Desired.Hetzner.FloatingIPs, claimed):
 		l.problems.Add(written.At(), "two floating IPs are renamed from %s; only one can have its address", name)
 	}
 	return name
 }
 
 func (l *loader) holders(ip floatingIP) (holders []desired.Server) {
-	p := &l.spec.Plan
+	p := &l.spec.Desired
 	names := p.ServerNames()
 	for _, name := range append([]optional[string]{ip.Server}, ip.Servers...) {
 		if i := slices.Index(names, name.V); i >= 0 {

@@ -19,18 +19,18 @@ const (
 )
 
 // order works out what to buy for a member that is no existing host.
-func (l *loader) order(m member, merged traits) *desired.Hetzner {
+func (l *loader) order(m member, merged traits) *desired.HetznerServer {
 	l.checkOrder(m, merged)
-	order := &desired.Hetzner{
+	order := &desired.HetznerServer{
 		Type: string(merged.Type.V), Image: string(merged.Image.V), Location: string(merged.Location.V),
-		Golden: slices.Contains(l.file.Images.Keys(), string(merged.Image.V)), UserData: l.addUserData(merged.UserData),
+		IsGoldenImage: slices.Contains(l.file.Images.Keys(), string(merged.Image.V)), UserData: l.addUserData(merged.UserData),
 	}
 	for _, fallback := range merged.Fallbacks.V {
 		if !slices.Contains(order.Types(), string(fallback.V)) {
-			order.Fallbacks = append(order.Fallbacks, string(fallback.V))
+			order.FallbackTypes = append(order.FallbackTypes, string(fallback.V))
 		}
 	}
-	if len(order.Fallbacks) > maxFallbacks {
+	if len(order.FallbackTypes) > maxFallbacks {
 		l.problems.Add(merged.Fallbacks.At(), "over the limit of %d fallback types; remove some", maxFallbacks)
 	}
 	// An image's builder stands alone, whatever its class says of the servers made from it.
@@ -49,7 +49,7 @@ func (l *loader) order(m member, merged traits) *desired.Hetzner {
 
 func (l *loader) checkExisting(m member) {
 	own := m.own.cloudTraits
-	if order := own.Type.Over(own.Image); order.Given() {
+	if order := own.Type.Over(own.Image); order.IsSet() {
 		l.problems.Add(order.At(), "%s has an address, so it exists already and takes no type or image; remove one or the other", m.name)
 	}
 	at := cmp.Or(own.Firewall.At(), own.UserData.At(), own.PublicIP.At(), own.Subnet.At(), own.PlacementGroup.At(), own.Fallbacks.At())
@@ -64,42 +64,42 @@ func (l *loader) checkExisting(m member) {
 func (l *loader) checkOrder(m member, merged traits) {
 	switch {
 	case !m.complete:
-	case !merged.Type.Given():
+	case !merged.Type.IsSet():
 		l.problems.Add(m.at, "%s has neither an address nor a type; give an existing host's address, or a Hetzner type and image", m.subject())
-	case !merged.Image.Given():
+	case !merged.Image.IsSet():
 		l.problems.Add(m.at, "%s has no image; add one, such as debian-12", m.subject())
 	}
-	if m.own.PrivateAddress.Given() {
+	if m.own.PrivateAddress.IsSet() {
 		l.problems.Add(m.own.PrivateAddress.At(), "private_address is for existing hosts; add an address, or remove it")
 	}
-	if m.own.SSH.HostKey.Given() {
+	if m.own.SSH.HostKey.IsSet() {
 		l.problems.Add(m.own.SSH.HostKey.At(), "host_key is for existing hosts, since a Hetzner server makes its own; add an address, or remove it")
 	}
-	if len(desired.CloudName(l.spec.Cluster, m.name)) > 63 {
+	if len(desired.HetznerName(l.spec.Cluster, m.name)) > 63 {
 		l.problems.Add(m.at, "the names of the cluster and %s come to more than the 63 characters of a host name; shorten one", m.subject())
 	}
 }
 
 func (l *loader) needLocation(m member, merged traits, because string) {
-	if m.complete && !merged.Location.Given() {
+	if m.complete && !merged.Location.IsSet() {
 		l.problems.Add(m.at, "%s %s, so it needs a location; set hetzner.location, such as fsn1", m.subject(), because)
 	}
 }
 
-func (l *loader) addVolumes(m member, merged traits, order *desired.Hetzner) {
+func (l *loader) addVolumes(m member, merged traits, order *desired.HetznerServer) {
 	for _, item := range merged.Volumes {
 		l.needLocation(m, merged, "has volumes")
 		written := item.V
-		volume := desired.Volume{
+		volume := desired.HetznerVolume{
 			Name: string(written.Name.V), RenamedFrom: string(written.RenamedFrom.V), Size: int(written.Size.V),
 			Mount: string(written.Mount.V), Format: string(written.Format.V), Protect: written.Protect.V,
 		}
 		if volume.Mount != "" {
 			volume.Format = cmp.Or(volume.Format, "ext4")
 		}
-		name := desired.CloudName(l.spec.Cluster, desired.VolumeName(m.name, volume.Name))
+		name := desired.HetznerName(l.spec.Cluster, desired.VolumeName(m.name, volume.Name))
 		switch other, taken := l.volumeOwners[name]; {
-		case !written.Name.Given() || !written.Size.Given():
+		case !written.Name.IsSet() || !written.Size.IsSet():
 			l.problems.Add(item.At(), "a volume needs a name and a size in GB; write {name: data, size: 50, mount: /srv/data}")
 		case other == m.name:
 			l.problems.Add(item.At(), "volume %q stands twice in this list; keep one", volume.Name)
@@ -107,7 +107,7 @@ func (l *loader) addVolumes(m member, merged traits, order *desired.Hetzner) {
 			l.problems.Add(item.At(), "this volume of %s and one of %s would both be called %s; rename one", m.name, other, name)
 		case len(name) > maxVolumeName:
 			l.problems.Add(item.At(), "the names of the cluster, %s and this volume come to more than Hetzner's limit of %d characters; shorten one", m.subject(), maxVolumeName)
-		case volume.Mount != "" && slices.ContainsFunc(order.Volumes, func(v desired.Volume) bool { return v.Mount == volume.Mount }):
+		case volume.Mount != "" && slices.ContainsFunc(order.Volumes, func(v desired.HetznerVolume) bool { return v.Mount == volume.Mount }):
 			l.problems.Add(written.Mount.At(), "another volume of %s is mounted at %s; choose another folder", m.subject(), volume.Mount)
 		case slices.ContainsFunc(merged.Volumes, func(v optional[volumeSection]) bool {
 			return written.RenamedFrom.Valid && v.V.Name.V == written.RenamedFrom.V
@@ -140,11 +140,11 @@ func (l *loader) addUserData(written optional[string]) digest.Digest {
 		}
 	}
 	data := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(document.ToUTF8(content)))
-	if err := cloudinit.Check(data); err != nil {
+	if err := cloudinit.Validate(data); err != nil {
 		l.problems.Add(written.At(), "%v", err)
 		return ""
 	}
-	cloud, name := &l.spec.Plan.Cloud, digest.Of([]byte(data))
+	cloud, name := &l.spec.Desired.Hetzner, digest.Of([]byte(data))
 	if cloud.UserData == nil {
 		cloud.UserData = map[digest.Digest]string{}
 	}

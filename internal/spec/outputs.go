@@ -24,9 +24,9 @@ func (b *taskBuilder) linkOutputs(task *desired.Task, settings *taskSettings, ru
 		needs := dependency{Task: optional[identifier]{V: identifier(ref.Task), Node: written.Output.Node, Valid: true}, Server: written.Server}
 		isLocal := func(d dependency) bool { return d.Task.V == needs.Task.V && d.selectors() == 0 }
 		switch producers := runners[ref.Task]; {
-		case written.Server.Given(), slices.ContainsFunc(settings.DependsOn.V, isLocal):
-		case len(producers) == 1 && !strings.Contains(b.spec.Plan.Servers[producers[0]].Name, ":"): // A template stands for many.
-			needs.Server = optional[string]{V: b.spec.Plan.Servers[producers[0]].Name, Node: written.Output.Node, Valid: true}
+		case written.Server.IsSet(), slices.ContainsFunc(settings.DependsOn.V, isLocal):
+		case len(producers) == 1 && !strings.Contains(b.spec.Desired.Servers[producers[0]].Name, ":"): // A template stands for many.
+			needs.Server = optional[string]{V: b.spec.Desired.Servers[producers[0]].Name, Node: written.Output.Node, Valid: true}
 		default:
 			b.problems.Add(written.Output.At(), "%s run %s; say whose output you mean with server: NAME or, for each server's own, add %[2]s to depends_on",
 				text.Count(len(producers), "server"), ref.Task)
@@ -39,7 +39,7 @@ func (b *taskBuilder) linkOutputs(task *desired.Task, settings *taskSettings, ru
 		if ref.Server != "" || !slices.ContainsFunc(settings.DependsOn.V, isLocal) {
 			settings.DependsOn.V = append(settings.DependsOn.V, needs)
 		}
-		if !settings.DependsOn.Given() {
+		if !settings.DependsOn.IsSet() {
 			settings.DependsOn.Node = written.Output.Node
 		}
 	}
@@ -51,7 +51,7 @@ func (b *taskBuilder) linkOutputs(task *desired.Task, settings *taskSettings, ru
 // splitOutput takes the longest task name that fits, since both halves may hold dots.
 func (b *taskBuilder) splitOutput(written optional[string], runners map[string][]int) (desired.OutputRef, bool) {
 	for end := len(written.V) - 2; end > 0; end-- {
-		if task := string(b.spellings[taskdir.Fold(written.V[:end])]); written.V[end] == '.' && len(runners[task]) > 0 {
+		if task := string(b.spellings[taskdir.NormalizeName(written.V[:end])]); written.V[end] == '.' && len(runners[task]) > 0 {
 			return desired.OutputRef{Task: task, Name: written.V[end+1:]}, true
 		}
 	}

@@ -33,8 +33,8 @@ func (r *secretRef) DecodeNode(node *document.Node, key string, problems *docume
 		return false
 	}
 	document.Decode(node, key, (*fields)(r), problems)
-	sources := slices.DeleteFunc([]bool{r.Env.Given(), r.File.Given(), r.Sops.Given()}, func(given bool) bool { return !given })
-	if len(sources) != 1 || r.Key.Given() && !r.Sops.Given() {
+	sources := slices.DeleteFunc([]bool{r.Env.IsSet(), r.File.IsSet(), r.Sops.IsSet()}, func(given bool) bool { return !given })
+	if len(sources) != 1 || r.Key.IsSet() && !r.Sops.IsSet() {
 		problems.Add(node.At, "%s must be one of {env: NAME}, {file: PATH} and {sops: PATH, key: KEY}; to pass such a map as it is, wrap it in {value: ...}", key)
 		return false
 	}
@@ -51,7 +51,7 @@ func (p *param) DecodeNode(node *document.Node, key string, problems *document.P
 	case "env", "file", "sops":
 		return document.Decode(node, key, &p.secret, problems)
 	case "output":
-		if document.Decode(node, key, &p.output, problems); !p.output.Output.Given() {
+		if document.Decode(node, key, &p.output, problems); !p.output.Output.IsSet() {
 			problems.Add(node.At, "%s names no output; write {output: TASK.NAME}", key)
 		}
 		return p.output.Output.Valid

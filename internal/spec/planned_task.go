@@ -25,11 +25,11 @@ func (b *taskBuilder) plan(listed listing, settings *taskSettings, folders []*ta
 	task.Profile, task.Local = string(settings.Profile.Or(taskdir.DefaultProfile)), settings.Mode.V == "local"
 	for _, folder := range folders {
 		b.spec.Archives[folder.Digest] = folder.Archive
-		task.Parts = append(task.Parts, desired.Part{Files: folder.Digest, Folder: b.shown(folder.Dir), Ops: folder.Ops(), Rollback: slices.ContainsFunc(folder.Files, taskdir.File.IsRollback)})
+		task.Parts = append(task.Parts, desired.Part{Archive: folder.Digest, Folder: b.shown(folder.Dir), Ops: folder.Ops(), HasRollback: slices.ContainsFunc(folder.Files, taskdir.File.IsRollback)})
 		task.UsesNodeConfig = task.UsesNodeConfig || slices.ContainsFunc(folder.Files, payload.UsesNodeConfig)
 		task.UsesServers = task.UsesServers || slices.ContainsFunc(folder.Files, payload.UsesServers)
 	}
-	if len(folders) > 0 && !task.Operation.Undoes() && !task.Has(task.Operation) && listed.name != b.unlisted {
+	if len(folders) > 0 && !task.Operation.Uninstalls() && !task.HasScript(task.Operation) && listed.name != b.unlisted {
 		b.problems.Add(cmp.Or(settings.Operation.At(), listed.at), "%s has no %s; add one, or set the task's operation", folders[0].Dir, task.Operation.Script())
 	}
 	switch {
@@ -37,7 +37,7 @@ func (b *taskBuilder) plan(listed listing, settings *taskSettings, folders []*ta
 		task.IgnoresChanges = true
 	case settings.OnChange.V == "install":
 		task.OnChange = op.Install
-	case task.Has(op.Update):
+	case task.HasScript(op.Update):
 		task.OnChange = op.Update
 	}
 	if settings.Reboot.V {
@@ -124,7 +124,7 @@ func digestOf[T any](value T) digest.Digest {
 
 // planSaving says where the command saves what a task fetches from a server.
 func (b *taskBuilder) planSaving(server string, index int) {
-	task, savePath := &b.spec.Plan.Tasks[index], b.settings[index].SavePath
+	task, savePath := &b.spec.Desired.Tasks[index], b.settings[index].SavePath
 	if len(task.Fetch) == 0 {
 		return
 	}
@@ -143,7 +143,7 @@ func (b *taskBuilder) planSaving(server string, index int) {
 }
 
 // portableDigest leaves out where uploads come from, which is an absolute path.
-func portableDigest(p desired.Plan) digest.Digest {
+func portableDigest(p desired.Cluster) digest.Digest {
 	p.Tasks = slices.Clone(p.Tasks)
 	for i := range p.Tasks {
 		p.Tasks[i].Uploads = nil

@@ -146,7 +146,7 @@ func (h *hostPort) UnmarshalText(data []byte) error {
 }
 
 func parseRange[T ~int](target *T, data []byte, lowest, highest int, what string) error {
-	number, err := document.WholeNumber(string(data))
+	number, err := document.ParseInt(string(data))
 	if err != nil || number < lowest || number > highest {
 		return fmt.Errorf("%q is not %s; use a whole number from %d to %d", data, what, lowest, highest)
 	}

@@ -54,7 +54,7 @@ type loginSection struct {
 
 func (s loginSection) over(inherited loginSection) loginSection {
 	// A certificate and a passphrase belong to the key beside them.
-	if s.Key.Given() && inherited.Key.Given() {
+	if s.Key.IsSet() && inherited.Key.IsSet() {
 		inherited.Certificate, inherited.Passphrase = optional[localPath]{}, optional[secretRef]{}
 	}
 	return loginSection{

@@ -61,7 +61,7 @@ func (n *networkSection) DecodeNode(node *document.Node, key string, problems *d
 		return n.Range.DecodeNode(node, key, problems)
 	}
 	type fields networkSection
-	if document.Decode(node, key, (*fields)(n), problems) && !n.Range.Given() {
+	if document.Decode(node, key, (*fields)(n), problems) && !n.Range.IsSet() {
 		problems.Add(node.At, "the network has no range; add one, such as 10.0.0.0/16")
 	}
 	return n.Range.Valid

@@ -89,7 +89,7 @@ func (u *taskUse) DecodeNode(node *document.Node, key string, problems *document
 	}
 	type fields taskUse
 	u.hasSettings = true
-	if document.Decode(node, "an item of "+key, (*fields)(u), problems) && !u.Name.Given() {
+	if document.Decode(node, "an item of "+key, (*fields)(u), problems) && !u.Name.IsSet() {
 		problems.Add(node.At, "this task has no name; write {name: TASK, ...}")
 	}
 	return u.Name.Valid
@@ -113,11 +113,11 @@ func (d *dependency) DecodeNode(node *document.Node, key string, problems *docum
 		return false
 	}
 	switch {
-	case !d.Task.Given():
+	case !d.Task.IsSet():
 		problems.Add(node.At, "this dependency names no task; write {task: TASK, server: SERVER}")
 	case d.selectors() > 1:
 		problems.Add(node.At, "a dependency takes one of server, pool and role; list it once for each")
-	case d.selectors() == 0 && d.Require.Given():
+	case d.selectors() == 0 && d.Require.IsSet():
 		problems.Add(d.Require.At(), "require counts servers; add a pool or a role, or remove it")
 	default:
 		return d.Task.Valid
@@ -126,7 +126,7 @@ func (d *dependency) DecodeNode(node *document.Node, key string, problems *docum
 }
 
 func (d *dependency) selectors() (count int) {
-	for _, given := range []bool{d.Server.Given(), d.Pool.Given(), d.Role.Given()} {
+	for _, given := range []bool{d.Server.IsSet(), d.Pool.IsSet(), d.Role.IsSet()} {
 		if given {
 			count++
 		}

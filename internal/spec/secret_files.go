@@ -121,10 +121,10 @@ func (f TaskFolders) repack(s *Spec, before digest.Digest, found []foundSecret) 
 		f[after] = append(f[after], taskdir.Folder{Dir: folder.Dir, Files: files, Archive: archive, Digest: after})
 	}
 	delete(s.Archives, before)
-	for _, task := range s.Plan.Tasks {
+	for _, task := range s.Desired.Tasks {
 		for i := range task.Parts {
-			if part := &task.Parts[i]; part.Files == before {
-				part.Files, s.Archives[after] = after, archive
+			if part := &task.Parts[i]; part.Archive == before {
+				part.Archive, s.Archives[after] = after, archive
 				part.SecretFiles = append(part.SecretFiles, ownSecretFiles(task, s.Secrets, found)...)
 			}
 		}
@@ -147,8 +147,8 @@ func ownSecretFiles(task desired.Task, secrets map[string]Secret, found []foundS
 			listed := slices.ContainsFunc(files, func(other desired.SecretFile) bool { return other.Name == file.Name })
 			if !listed && os.SameFile(info, file.info) {
 				content := string(document.ToUTF8(file.Content))
-				ending := content[len(text.Value(content)):]
-				files = append(files, desired.SecretFile{Name: file.Name, Mode: file.Mode, Param: param.Name, Ending: ending})
+				ending := content[len(text.FileValue(content)):]
+				files = append(files, desired.SecretFile{Name: file.Name, Mode: file.Mode, Param: param.Name, LineEnding: ending})
 			}
 		}
 	}

@@ -39,8 +39,8 @@ func TestADeclaredSecretIsNeverPacked(t *testing.T) {
 			s, err := Load(Options{}, "c.yaml", "o.yaml")
 			require.NoError(t, err)
 			require.Len(t, s.Archives, 2)
-			for _, task := range s.Plan.Tasks {
-				archive := string(s.Archives[task.Parts[0].Files])
+			for _, task := range s.Desired.Tasks {
+				archive := string(s.Archives[task.Parts[0].Archive])
 				assert.Contains(t, archive, "install.sh")
 				assert.Equal(t, c.packed, strings.Contains(archive, "hunter2"))
 			}
@@ -54,9 +54,9 @@ func TestAWithheldSecretChangesNoTaskAndReachesOnlyItsOwn(t *testing.T) {
 	whole := mustLoad(t, fmt.Sprintf(source, "elsewhere"), files)
 	withheld := mustLoad(t, fmt.Sprintf(source, "tasks/app/k")+"\nssh: {key: tasks/db/k}", files)
 	for i, task := range withheld.Tasks {
-		assert.NotEqual(t, whole.Tasks[i].Parts[0].Files, task.Parts[0].Files)
+		assert.NotEqual(t, whole.Tasks[i].Parts[0].Archive, task.Parts[0].Archive)
 		assert.Equal(t, whole.Tasks[i].Content, task.Content)
 	}
-	assert.Equal(t, []desired.SecretFile{{Name: "k", Mode: 0o644, Param: "k", Ending: "\r\n"}}, withheld.Tasks[0].Parts[0].SecretFiles)
+	assert.Equal(t, []desired.SecretFile{{Name: "k", Mode: 0o644, Param: "k", LineEnding: "\r\n"}}, withheld.Tasks[0].Parts[0].SecretFiles)
 	assert.Empty(t, withheld.Tasks[1].Parts[0].SecretFiles)
 }

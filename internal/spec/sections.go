@@ -35,8 +35,8 @@ func (l *loader) layers() (layers []*traits) {
 // learnSpellings notes every task that the spec lists or has settings for.
 func (l *loader) learnSpellings() {
 	learn := func(name identifier) identifier {
-		if l.spellings[taskdir.Fold(string(name))] == "" {
-			l.spellings[taskdir.Fold(string(name))] = name
+		if l.spellings[taskdir.NormalizeName(string(name))] == "" {
+			l.spellings[taskdir.NormalizeName(string(name))] = name
 		}
 		return l.spell(name)
 	}
@@ -56,7 +56,7 @@ func (l *loader) learnSpellings() {
 }
 
 func (l *loader) spell(name identifier) identifier {
-	if first, known := l.spellings[taskdir.Fold(string(name))]; known {
+	if first, known := l.spellings[taskdir.NormalizeName(string(name))]; known {
 		return first
 	}
 	return name
@@ -113,7 +113,7 @@ func (l *loader) checkTraits(layer *traits, tasks *library) {
 
 // exists reports whether a name is a task's, in the spec or as a folder.
 func (lib *library) exists(name string) bool {
-	return lib.spellings[taskdir.Fold(name)] != "" || len(lib.find(name)) > 0
+	return lib.spellings[taskdir.NormalizeName(name)] != "" || len(lib.find(name)) > 0
 }
 
 // checkReference reports a name that is no task's, and gives any other its first spelling.
@@ -135,17 +135,17 @@ func (lib *library) checkSettings(settings *taskSettings) {
 	for i := range settings.DependsOn.V {
 		lib.checkReference(&settings.DependsOn.V[i].Task, "dependency")
 	}
-	if settings.Mode.Given() && settings.InstallMode.Given() {
+	if settings.Mode.IsSet() && settings.InstallMode.IsSet() {
 		lib.problems.Add(settings.InstallMode.At(), "install_mode is another name for mode; keep one")
 	}
-	if settings.Retries.Given() && settings.MaxRetries.Given() {
+	if settings.Retries.IsSet() && settings.MaxRetries.IsSet() {
 		lib.problems.Add(settings.MaxRetries.At(), "max_retries is another name for retries; keep one")
 	}
 	if len(settings.Uploads.V)+len(settings.Fetch.V) > maxTransfers {
 		lib.problems.Add(cmp.Or(settings.Uploads.At(), settings.Fetch.At()), "over the limit of %d files to upload and fetch for a task; put them in an archive", maxTransfers)
 	}
 	for _, item := range settings.Uploads.V {
-		if lib.locate(item.V.Source); !item.V.Source.Given() || !item.V.Dest.Given() {
+		if lib.locate(item.V.Source); !item.V.Source.IsSet() || !item.V.Dest.IsSet() {
 			lib.problems.Add(item.At(), "an upload needs a source on the worker and a dest on the host")
 		} else if dest := item.V.Dest; strings.HasSuffix(dest.Node.Text, "/") {
 			lib.problems.Add(dest.At(), "dest is the file's whole path; write %s%s", dest.Node.Text, path.Base(string(item.V.Source.V)))

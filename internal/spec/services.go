@@ -31,8 +31,8 @@ type serviceBuilder struct {
 
 // addServices needs the plan's servers, its network and its sync period.
 func (l *loader) addServices() {
-	syncPeriod := cmp.Or(time.Duration(l.spec.Plan.Sync.Every), defaultSyncPeriod)
-	p, zones := &l.spec.Plan, l.zones()
+	syncPeriod := cmp.Or(time.Duration(l.spec.Desired.Sync.Every), defaultSyncPeriod)
+	p, zones := &l.spec.Desired, l.zones()
 	hosts := map[string]*desired.Host{}
 	for i := range p.Servers {
 		hosts[p.Servers[i].Name] = &p.Servers[i].Host
@@ -61,7 +61,7 @@ func (l *loader) addServices() {
 func bookSize(s desired.Service) int {
 	const perService, perInstance, perResource = 3200, 440, 1000
 	settings, _ := json.Marshal(desired.Service{Balancer: s.Balancer, Record: s.Record}) // It has only plain fields.
-	resources := 1 + max(1, len(s.Edges))
+	resources := 1 + max(1, len(s.NginxServers))
 	size := perService + resources*(perResource+len(settings))
 	for _, instance := range s.Instances {
 		size += perInstance + (1+resources)*(len(instance.Server)+3)
@@ -69,11 +69,11 @@ func bookSize(s desired.Service) int {
 	return size
 }
 
-func (b *serviceBuilder) build(zones map[string]desired.Zone, syncPeriod time.Duration) {
+func (b *serviceBuilder) build(zones map[string]desired.DNSZone, syncPeriod time.Duration) {
 	s := &b.planned
 	s.RenamedFrom, s.Protect = string(b.RenamedFrom.V), b.Protect.V
 	s.HeartbeatTimeout = text.Duration(b.HeartbeatTimeout.Or(durationOrZero(3 * syncPeriod)))
-	s.Drain = text.Duration(b.Drain.Or(durationOrZero(10 * time.Second)))
+	s.DrainDelay = text.Duration(b.Drain.Or(durationOrZero(10 * time.Second)))
 	for _, address := range b.PublishAddress.V {
 		s.PublishAddresses = append(s.PublishAddresses, string(address))
 	}
@@ -105,11 +105,11 @@ func (b *serviceBuilder) addHealth() {
 	forHTTP := cmp.Or(h.Path.At(), h.Host.At(), h.Statuses.At())
 	usual := desired.HealthTCP
 	switch asks := forHTTP != (document.Position{}); {
-	case asks && b.speaks() == desired.HTTPS && !h.Port.Given():
+	case asks && b.speaks() == desired.HTTPS && !h.Port.IsSet():
 		usual = desired.HealthHTTPS
 	case asks:
 		usual = desired.HealthHTTP
-	case b.speaks() == desired.UDP && !h.Port.Given():
+	case b.speaks() == desired.UDP && !h.Port.IsSet():
 		usual = desired.HealthNone
 	}
 	health := desired.Health{
@@ -146,10 +146,10 @@ func (b *serviceBuilder) checkCollisions(others desired.Services) {
 			b.problems.Add(cmp.Or(b.Balancer.V.Name.At(), b.Balancer.At()), "the balancers of %s and %s would both be named %s; give one another load_balancer.name",
 				other.Name, s.Name, s.Balancer.Name)
 		}
-		shared := slices.IndexFunc(s.Edges, func(edge string) bool { return slices.Contains(other.Edges, edge) })
+		shared := slices.IndexFunc(s.NginxServers, func(edge string) bool { return slices.Contains(other.NginxServers, edge) })
 		if shared >= 0 && s.Balancer.SharesPort(*other.Balancer) {
 			b.problems.Add(cmp.Or(b.Balancer.V.Port.At(), b.Balancer.At()), "%s and %s would both listen on port %d of %s; give one another load_balancer.port",
-				other.Name, s.Name, s.Balancer.Port, s.Edges[shared])
+				other.Name, s.Name, s.Balancer.Port, s.NginxServers[shared])
 		}
 	}
 }
@@ -161,7 +161,7 @@ func (b *serviceBuilder) checkRename(others desired.Services) {
 	}
 	if slices.Contains(b.file.Services.Keys(), former) {
 		b.problems.Add(b.RenamedFrom.At(), "service %s is renamed from %s, which is still in the spec; remove one of the two", name, former)
-	} else if other := others.Named(former); other != nil {
+	} else if other := others.Find(former); other != nil {
 		b.problems.Add(b.RenamedFrom.At(), "services %s and %s are both renamed from %s; only one can take its balancer", other.Name, name, former)
 	}
 }

@@ -13,7 +13,7 @@ func (b *serviceBuilder) addBalancer() {
 	section := b.Balancer.V
 	balancer := &desired.Balancer{
 		Provider:    desired.Provider(section.Provider.V),
-		Name:        sanitise(section.Name.Or(desired.CloudName(b.spec.Cluster, b.planned.Name))),
+		Name:        sanitise(section.Name.Or(desired.HetznerName(b.spec.Cluster, b.planned.Name))),
 		Port:        int(section.Port.Over(b.Port).V),
 		Protocol:    desired.Protocol(section.Protocol.Over(b.Protocol).Or("tcp")),
 		Algorithm:   string(section.Algorithm.Or("round_robin")),
@@ -23,14 +23,14 @@ func (b *serviceBuilder) addBalancer() {
 	if balancer.Name == "" {
 		b.problems.Add(section.Name.At(), "%q has no letter or digit to make a name of; write one like shop-front", section.Name.V)
 	}
-	if !section.Port.Over(b.Port).Given() {
+	if !section.Port.Over(b.Port).IsSet() {
 		b.problems.Add(b.Balancer.At(), "this balancer has no port to listen on; add one here, or to the service")
 	}
 	b.addBackendProtocol(balancer)
 	switch terminates := balancer.Protocol == desired.TerminatedHTTPS; {
 	case terminates && balancer.Certificate == "":
 		b.problems.Add(b.Balancer.At(), "terminated_https needs a certificate: its name at Hetzner, or for nginx its path on the servers")
-	case !terminates && section.Certificate.Over(optional[string]{Node: section.Key.Node}).Given():
+	case !terminates && section.Certificate.Over(optional[string]{Node: section.Key.Node}).IsSet():
 		b.problems.Add(cmp.Or(section.Certificate.At(), section.Key.At()), "only protocol terminated_https uses a certificate; set that, or remove this")
 	}
 	switch {
@@ -38,7 +38,7 @@ func (b *serviceBuilder) addBalancer() {
 		b.addHetznerBalancer(balancer)
 	case balancer.Provider == desired.ProviderNginx:
 		b.addNginx(balancer)
-	case !section.Provider.Given():
+	case !section.Provider.IsSet():
 		b.problems.Add(b.Balancer.At(), "this balancer has no provider; add hetzner or nginx")
 	}
 }
@@ -69,7 +69,7 @@ func (b *serviceBuilder) addHetznerBalancer(balancer *desired.Balancer) {
 	b.refuseKeys(desired.ProviderNginx, section.Servers.At(), section.Listen.At(), section.Key.At(), section.Nginx.At())
 	order := &balancer.Hetzner
 	*order = desired.HetznerBalancer{
-		Type: string(section.Type.Or("lb11")), Location: string(section.Location.V), Pinned: section.Location.Valid,
+		Type: string(section.Type.Or("lb11")), Location: string(section.Location.V), LocationPinned: section.Location.Valid,
 		BackendPort: cmp.Or(int(b.Port.V), balancer.Port), Token: b.secretName(section.Token),
 	}
 	if balancer.Protocol == desired.UDP {
@@ -90,7 +90,7 @@ func (b *serviceBuilder) addHetznerBalancer(balancer *desired.Balancer) {
 	}
 	order.Location = cmp.Or(order.Location, string(b.file.Hetzner.Location.V))
 	switch {
-	case len(foreign) > 0 && !section.Token.Given():
+	case len(foreign) > 0 && !section.Token.IsSet():
 		b.problems.Add(b.Instances.At(), "%s is an existing host, and Hetzner's balancers take no foreign address; use provider nginx or, "+
 			"if it is a Hetzner server, give load_balancer.token for its project", foreign[0])
 	case len(foreign) > 0 && slices.ContainsFunc(instances, func(i desired.Instance) bool { return i.Private }):
@@ -124,7 +124,7 @@ func (b *serviceBuilder) addNginx(balancer *desired.Balancer) {
 			b.problems.Add(section.Certificate.At(), "certificate: %v", err)
 		}
 	}
-	for _, edge := range b.planned.Edges {
+	for _, edge := range b.planned.NginxServers {
 		if balancer.Nginx.Listen == "private" && !b.hasPrivateAddress(*b.hosts[edge]) {
 			b.problems.Add(section.Listen.At(), "%s has no private address to listen on; give it one, or remove this", edge)
 		}

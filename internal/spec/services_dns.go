@@ -21,8 +21,8 @@ const (
 	maxRecordName = 230
 )
 
-func (l *loader) zones() map[string]desired.Zone {
-	zones := map[string]desired.Zone{}
+func (l *loader) zones() map[string]desired.DNSZone {
+	zones := map[string]desired.DNSZone{}
 	for _, entry := range l.file.DNS {
 		var name domainName
 		l.checkName("zone", entry.Key, entry.At, &name)
@@ -34,9 +34,9 @@ func (l *loader) zones() map[string]desired.Zone {
 	return zones
 }
 
-func (l *loader) zone(name string, entry document.Entry[zoneSection]) desired.Zone {
+func (l *loader) zone(name string, entry document.Entry[zoneSection]) desired.DNSZone {
 	section, key := entry.V, entry.V.TSIG.V
-	zone := desired.Zone{Name: name, Provider: desired.Provider(section.Provider.V)}
+	zone := desired.DNSZone{Name: name, Provider: desired.Provider(section.Provider.V)}
 	switch {
 	case zone.Provider == desired.ProviderHetzner:
 		l.refuseKeys(desired.ProviderRFC2136, section.Server.At(), section.TSIG.At())
@@ -48,38 +48,38 @@ func (l *loader) zone(name string, entry document.Entry[zoneSection]) desired.Zo
 		l.refuseKeys(desired.ProviderHetzner, section.Token.At())
 		zone.Server, zone.Secret = string(section.Server.V), l.secretName(key.Secret)
 		zone.KeyName, zone.Algorithm = string(key.Name.V), string(key.Algorithm.Or("hmac-sha256"))
-		if !section.Server.Given() {
+		if !section.Server.IsSet() {
 			l.problems.Add(entry.At, "zone %s has no server to send updates to; add its primary, like server: 192.0.2.53", name)
 		}
-		if !key.Name.Given() || !key.Secret.Given() {
+		if !key.Name.IsSet() || !key.Secret.IsSet() {
 			l.problems.Add(cmp.Or(section.TSIG.At(), entry.At), "zone %s needs a key to sign updates with; write tsig: {name: NAME, secret: {env: VARIABLE}}", name)
 		}
-	case !section.Provider.Given():
+	case !section.Provider.IsSet():
 		l.problems.Add(entry.At, "zone %s has no provider; add hetzner or rfc2136", name)
 	}
 	return zone
 }
 
-func (b *serviceBuilder) addRecord(zones map[string]desired.Zone) {
+func (b *serviceBuilder) addRecord(zones map[string]desired.DNSZone) {
 	section, names := b.DNS.V, slices.Sorted(maps.Keys(zones))
-	if !section.Zone.Given() && len(names) == 1 {
+	if !section.Zone.IsSet() && len(names) == 1 {
 		section.Zone.V = domainName(names[0])
 	}
 	zone, known := zones[string(section.Zone.V)]
 	if !known {
 		if section.Zone.Valid {
 			b.problems.Add(section.Zone.At(), "unknown zone %q%s", section.Zone.V, hintOr(string(section.Zone.V), names, "define it in the top-level dns section"))
-		} else if !section.Zone.Given() {
+		} else if !section.Zone.IsSet() {
 			b.problems.Add(b.DNS.At(), "this record has no zone; name one of the top-level dns section")
 		}
 		return
 	}
-	record := &desired.Record{
+	record := &desired.DNSRecord{
 		Zone: zone, Name: b.recordName(zone.Name), TTL: int(section.TTL.Or(defaultTTL)), Mode: desired.RecordMode(section.Mode.Or("load_balancer")),
 		KeepEmpty: section.WhenEmpty.V == "keep", Private: b.Instances.V.IP.V == "private",
 	}
 	for _, kind := range []recordType{"A", "AAAA"} {
-		if !section.Types.Given() || slices.Contains(section.Types.V, kind) {
+		if !section.Types.IsSet() || slices.Contains(section.Types.V, kind) {
 			record.Types = append(record.Types, string(kind))
 		}
 	}
@@ -92,7 +92,7 @@ func (b *serviceBuilder) addRecord(zones map[string]desired.Zone) {
 	if record.TTL < lowestHetznerTTL {
 		b.problems.Add(section.TTL.At(), "Hetzner takes no ttl below %d; raise it", lowestHetznerTTL)
 	}
-	if record.Mode == desired.DirectMulti && len(b.planned.Instances) > maxHetznerValues {
+	if record.Mode == desired.RecordDirectMulti && len(b.planned.Instances) > maxHetznerValues {
 		b.problems.Add(section.Mode.At(), "Hetzner takes up to %d values for a name, and there are %d instances; use a load balancer", maxHetznerValues, len(b.planned.Instances))
 	}
 }

@@ -10,7 +10,7 @@ import (
 
 func (b *serviceBuilder) addInstances() {
 	chosen := b.Instances.V
-	if !chosen.Servers.Given() && !chosen.Pool.Given() && !chosen.Role.Given() && len(chosen.Labels) == 0 {
+	if !chosen.Servers.IsSet() && !chosen.Pool.IsSet() && !chosen.Role.IsSet() && len(chosen.Labels) == 0 {
 		b.problems.Add(cmp.Or(b.Instances.At(), b.at), "service %s selects no servers; add instances with servers, pool, role or labels", b.planned.Name)
 		return
 	}
@@ -18,20 +18,20 @@ func (b *serviceBuilder) addInstances() {
 	if pools := b.file.Pools.Keys(); chosen.Pool.Valid && !slices.Contains(pools, chosen.Pool.V) {
 		b.problems.Add(chosen.Pool.At(), "unknown pool %q%s", chosen.Pool.V, hintOr(chosen.Pool.V, pools, "define it under pools"))
 	}
-	for _, server := range b.spec.Plan.Servers {
+	for _, server := range b.spec.Desired.Servers {
 		use, isListed := listed[server.Name]
-		if chosen.Servers.Given() && !isListed || !chosen.matches(server.Host) {
+		if chosen.Servers.IsSet() && !isListed || !chosen.matches(server.Host) {
 			continue
 		}
 		number := use.Port.Over(b.Port)
-		if !number.Given() {
+		if !number.IsSet() {
 			b.problems.Add(b.at, "service %s has no port; add one", b.planned.Name)
 		}
 		b.planned.Instances = append(b.planned.Instances, desired.Instance{Server: server.Name, Port: int(number.V), Private: b.usesPrivate(server.Host)})
 	}
 	slices.SortFunc(b.planned.Instances, func(a, b desired.Instance) int { return cmp.Compare(a.Server, b.Server) })
 	// A pool may be scaled to nothing. Any other empty choice is a slip, and would withdraw the service.
-	scaledDown := chosen.Pool.Valid && !slices.ContainsFunc(b.spec.Plan.Servers, func(s desired.Server) bool { return s.Pool == chosen.Pool.V })
+	scaledDown := chosen.Pool.Valid && !slices.ContainsFunc(b.spec.Desired.Servers, func(s desired.Server) bool { return s.Pool == chosen.Pool.V })
 	if len(b.planned.Instances) == 0 && !scaledDown && len(listed) == len(chosen.Servers.V) && faults == len(b.problems.List()) {
 		b.problems.Add(b.Instances.At(), "no server matches all that the instances of %s ask for; check them against the servers' pools, roles and labels", b.planned.Name)
 	}
@@ -59,13 +59,13 @@ func (b *serviceBuilder) listedInstances() map[string]instanceUse {
 
 func (b *serviceBuilder) knows(server optional[string]) bool {
 	if b.hosts[server.V] == nil {
-		b.problems.Add(server.At(), "unknown server %q%s", server.V, hintOr(server.V, b.spec.Plan.ServerNames(), "define it under servers"))
+		b.problems.Add(server.At(), "unknown server %q%s", server.V, hintOr(server.V, b.spec.Desired.ServerNames(), "define it under servers"))
 	}
 	return b.hosts[server.V] != nil
 }
 
 func (b *serviceBuilder) hasPrivateAddress(host desired.Host) bool {
-	return host.PrivateAddress != "" || host.Hetzner != nil && b.spec.Plan.Cloud.Network != nil
+	return host.PrivateAddress != "" || host.Hetzner != nil && b.spec.Desired.Hetzner.Network != nil
 }
 
 // usesPrivate prefers the cluster's network wherever the balancer is on it too.
@@ -76,21 +76,21 @@ func (b *serviceBuilder) usesPrivate(host desired.Host) bool {
 		}
 		return ip.V == "private"
 	}
-	if host.Hetzner == nil || b.spec.Plan.Cloud.Network == nil {
+	if host.Hetzner == nil || b.spec.Desired.Hetzner.Network == nil {
 		return false
 	}
-	outside := slices.ContainsFunc(b.planned.Edges, func(edge string) bool { return b.hosts[edge].Hetzner == nil })
-	return host.Hetzner.PrivateOnly || b.Balancer.Valid && !outside && !b.Balancer.V.Token.Given()
+	outside := slices.ContainsFunc(b.planned.NginxServers, func(edge string) bool { return b.hosts[edge].Hetzner == nil })
+	return host.Hetzner.PrivateOnly || b.Balancer.Valid && !outside && !b.Balancer.V.Token.IsSet()
 }
 
 func (b *serviceBuilder) addEdges() {
 	for _, server := range b.Balancer.V.Servers.V {
 		if b.knows(server) {
-			b.planned.Edges = append(b.planned.Edges, server.V)
+			b.planned.NginxServers = append(b.planned.NginxServers, server.V)
 		}
 	}
-	slices.Sort(b.planned.Edges)
-	if b.planned.Edges = slices.Compact(b.planned.Edges); len(b.planned.Edges) > maxEdges {
+	slices.Sort(b.planned.NginxServers)
+	if b.planned.NginxServers = slices.Compact(b.planned.NginxServers); len(b.planned.NginxServers) > maxEdges {
 		b.problems.Add(b.Balancer.V.Servers.At(), "over the limit of %d servers for one balancer; remove some", maxEdges)
 	}
 }

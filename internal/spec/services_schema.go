@@ -52,7 +52,7 @@ func (u *instanceUse) DecodeNode(node *document.Node, key string, problems *docu
 	if node.Kind == document.Scalar {
 		return document.Decode(node, key, &u.Name, problems)
 	}
-	if document.Decode(node, key, (*fields)(u), problems) && !u.Name.Given() {
+	if document.Decode(node, key, (*fields)(u), problems) && !u.Name.IsSet() {
 		problems.Add(node.At, "this instance names no server; write {name: web-1, port: 8081}")
 	}
 	return u.Name.Valid

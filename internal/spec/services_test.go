@@ -31,7 +31,7 @@ func TestServiceDefaults(t *testing.T) {
 		Provider: "hetzner", Name: "shop-my-app", Port: 8080, Protocol: "tcp", BackendProtocol: "tcp", Algorithm: "round_robin",
 		Hetzner: desired.HetznerBalancer{Type: "lb11", Location: "fsn1", BackendPort: 8080, Private: true},
 	}, s.Balancer)
-	assert.Equal(t, &desired.Record{Zone: desired.Zone{Name: "example.com", Provider: "hetzner"}, Name: "my_app", TTL: 60, Mode: "load_balancer", Types: []string{"A", "AAAA"}}, s.Record)
+	assert.Equal(t, &desired.DNSRecord{Zone: desired.DNSZone{Name: "example.com", Provider: "hetzner"}, Name: "my_app", TTL: 60, Mode: "load_balancer", Types: []string{"A", "AAAA"}}, s.Record)
 	assert.Equal(t, desired.HealthTCP, s.Health.Type)
 	assert.EqualValues(t, 15*time.Minute, s.HeartbeatTimeout)
 }

@@ -15,12 +15,12 @@ import (
 // Spec is a checked spec.
 type Spec struct {
 	Identity
-	// Plan lacks what only the operator's machine knows: login keys and known_hosts.
-	Plan desired.Plan
-	// Access says where to find those, for each of the plan's servers.
-	Access []Access
-	// TemplateAccess does the same for the templates of the plan's enrollment.
-	TemplateAccess []Access
+	// Desired lacks what only the operator's machine knows: login keys and known_hosts.
+	Desired desired.Cluster
+	// SSHAccess says where to find those, for each of the plan's servers.
+	SSHAccess []Access
+	// TemplateSSHAccess does the same for the templates of the plan's enrollment.
+	TemplateSSHAccess []Access
 	// Secrets says where to find the secret parameters, under the names that the plan knows them by.
 	Secrets map[string]Secret
 	// SaveDirs has the folder for fetched files, by server and task.
@@ -75,14 +75,14 @@ type Options struct {
 	Profile, Task string
 	// AddTo lists servers that get Task although they do not list it.
 	AddTo []string
-	// AsWritten keeps the dependencies of tasks whose operation is delete, which an apply needs turned round.
-	AsWritten bool
+	// KeepDeleteOrder keeps the dependencies of tasks whose operation is delete, which an apply needs turned round.
+	KeepDeleteOrder bool
 	// Image, if set, gives a plan that builds that image, in place of the cluster's.
 	Image string
 	// PrivateIP, if set, replaces ssh.ip.
 	PrivateIP *bool
 	// Install has a server installed, and not just checked.
-	Install Installation
+	Install InstallApproval
 }
 
 // File is a path on the operator's machine, and the place that names it. An empty Path means none.
@@ -97,11 +97,11 @@ type File struct {
 func Load(options Options, paths ...string) (*Spec, error) {
 	l := newLoader(paths)
 	l.options = options
-	if !l.read(paths) || l.problems.Full() {
+	if !l.read(paths) || l.problems.IsFull() {
 		return nil, l.problems
 	}
 	l.spec.Identity = l.identity()
-	l.spec.Plan = desired.Plan{Format: desired.Format, Cluster: l.spec.Cluster, Environment: l.spec.Environment}
+	l.spec.Desired = desired.Cluster{Format: desired.Format, Name: l.spec.Cluster, Environment: l.spec.Environment}
 	if options.Image != "" {
 		l.file.keepOnlyWhatImagesUse()
 	}
@@ -120,12 +120,12 @@ func Load(options Options, paths ...string) (*Spec, error) {
 	}
 	l.addKubeadm()
 	l.withdrawDraining()
-	if !options.AsWritten && l.problems.Err() == nil {
+	if !options.KeepDeleteOrder && l.problems.Err() == nil {
 		l.orderDeletes()
 	}
 	l.liftTemplates(members)
 	// The digest covers the whole folders, as that of an applied plan may, so that withholding is no change.
-	l.spec.Plan.Spec = portableDigest(l.spec.Plan)
+	l.spec.Desired.SpecDigest = portableDigest(l.spec.Desired)
 	l.spec.TaskFolders = library.withholdSecrets(l.sources)
 	if err := l.problems.Err(); err != nil {
 		return nil, err
@@ -194,7 +194,7 @@ func (l *loader) read(paths []string) bool {
 		node := document.ReadFile(path, l.problems)
 		l.sources = append(l.sources, node)
 		switch {
-		case node == nil || !document.Expect(document.Mapping, node, "the spec", l.problems):
+		case node == nil || !document.ExpectKind(document.Mapping, node, "the spec", l.problems):
 			readable = false
 		case l.root == nil:
 			l.root = node
@@ -206,7 +206,7 @@ func (l *loader) read(paths []string) bool {
 }
 
 func (l *loader) identity() Identity {
-	if !l.file.Name.Given() {
+	if !l.file.Name.IsSet() {
 		l.problems.Add(l.root.At, `the spec has no name; add a line such as "name: shop"`)
 	}
 	if version := l.file.Version.Or(1); version != 1 {

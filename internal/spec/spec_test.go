@@ -47,11 +47,11 @@ func load(t *testing.T, source string, files map[string]string) (*Spec, error) {
 	return Load(Options{}, "c.yaml")
 }
 
-func mustLoad(t *testing.T, source string, files map[string]string) *desired.Plan {
+func mustLoad(t *testing.T, source string, files map[string]string) *desired.Cluster {
 	t.Helper()
 	s, err := load(t, source, files)
 	require.NoError(t, err)
-	return &s.Plan
+	return &s.Desired
 }
 
 func TestInheritance(t *testing.T) {
@@ -73,7 +73,7 @@ tasks:
 
 	assert.Equal(t, []string{"web-1", "web-3", "web-4", "nas"}, p.ServerNames())
 	web1, web3, nas := p.Servers[0], p.Servers[1], p.Servers[3]
-	assert.Equal(t, &desired.Hetzner{Type: "cx33", Image: "debian-12", Location: "fsn1"}, web1.Hetzner)
+	assert.Equal(t, &desired.HetznerServer{Type: "cx33", Image: "debian-12", Location: "fsn1"}, web1.Hetzner)
 	assert.Equal(t, "hel1", web3.Hetzner.Location)
 	assert.Equal(t, map[string]string{"a": "class", "b": "pool", "c": "1.10"}, web3.Labels)
 	assert.Equal(t, []string{"worker", "control-plane"}, []string{web1.Role, web3.Role})
@@ -96,7 +96,7 @@ tasks:
 func TestATaskDoesNotWaitForItself(t *testing.T) {
 	p := mustLoad(t, "servers: {a: {address: a, tasks: [db]}, b: {address: b, tasks: [db]}}\ntasks: {db: {depends_on: [{task: db, server: a}]}}", nil)
 	assert.Empty(t, p.Steps(0)[0].Awaits)
-	assert.Equal(t, p.Steps(0)[0].Feeds, p.Steps(1)[0].Awaits)
+	assert.Equal(t, p.Steps(0)[0].ReportsTo, p.Steps(1)[0].Awaits)
 }
 
 // Ledgers hold these digests. If this test fails, every user's tasks would look changed.
@@ -284,6 +284,6 @@ func FuzzLoad(f *testing.F) {
 		require.NoError(t, os.WriteFile(path, exported, 0o600))
 		second, err := Load(Options{}, path)
 		require.NoError(t, err, "%s", exported)
-		require.Equal(t, first.Plan, second.Plan, "%s", exported)
+		require.Equal(t, first.Desired, second.Desired, "%s", exported)
 	})
 }

@@ -26,7 +26,7 @@ func (repair) choices() []string {
 }
 
 func (r *repair) UnmarshalText(data []byte) error {
-	word := taskdir.Fold(strings.ToLower(string(data)))
+	word := taskdir.NormalizeName(strings.ToLower(string(data)))
 	if *r = repair(word); !slices.Contains(r.choices(), word) {
 		return fmt.Errorf("%q is not something that a sync can repair%s", data, text.Suggest(word, r.choices()))
 	}
@@ -34,12 +34,12 @@ func (r *repair) UnmarshalText(data []byte) error {
 }
 
 func (l *loader) addSync() {
-	section, sync := l.file.Sync, &l.spec.Plan.Sync
+	section, sync := l.file.Sync, &l.spec.Desired.Sync
 	sync.Every, sync.Jitter = text.Duration(section.Every.V), text.Duration(section.Jitter.Or(section.Every.V/10))
 	switch every := time.Duration(section.Every.V); {
 	case every%time.Second != 0:
 		l.problems.Add(section.Every.At(), "a schedule counts in whole seconds; write every like 30s or 5m")
-	case section.Jitter.Valid && !section.Every.Given():
+	case section.Jitter.Valid && !section.Every.IsSet():
 		l.problems.Add(section.Jitter.At(), "there is no schedule to spread out; set sync.every, or remove jitter")
 	case section.Every.Valid && sync.Jitter >= sync.Every:
 		l.problems.Add(section.Jitter.At(), "jitter delays each sync by up to this much; make it less than every")
@@ -87,5 +87,5 @@ func usualWorkload(task string) desired.Object {
 		"hetzner_csi":    {Namespace: "kube-system", Kind: desired.Deployment, Name: "hcloud-csi-controller"},
 		"democratic_csi": {Namespace: "democratic-csi", Kind: desired.Deployment, Name: "democratic-csi-controller"},
 		"coredns":        {Namespace: "kube-system", Kind: desired.Deployment, Name: "coredns"},
-	}[taskdir.Fold(task)]
+	}[taskdir.NormalizeName(task)]
 }

@@ -24,7 +24,7 @@ func TestSyncSettings(t *testing.T) {
 		// An empty list must not come back from storage as the default.
 		encoded, err := json.Marshal(mustLoad(t, source, nil))
 		require.NoError(t, err)
-		var stored desired.Plan
+		var stored desired.Cluster
 		require.NoError(t, json.Unmarshal(encoded, &stored))
 		assert.Equal(t, want, fmt.Sprint(stored.Sync.Every, stored.Sync.Jitter, stored.Sync.Repairs()), source)
 	}

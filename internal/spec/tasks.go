@@ -41,7 +41,7 @@ type taskBuilder struct {
 func (l *loader) addTasks(members []member, tasks *library) {
 	b := &taskBuilder{library: tasks, declared: l.file.Tasks.ByKey(), index: map[variant]int{}, savers: map[string]string{}, systems: map[digest.Digest]*traits{}}
 	for i, m := range members {
-		listed := b.listFor(m, l.spec.Plan.Servers[i].Model)
+		listed := b.listFor(m, l.spec.Desired.Servers[i].FleetNode)
 		extra := l.spell(identifier(l.options.Task))
 		if slices.Contains(l.options.AddTo, m.name) && !slices.ContainsFunc(listed, func(task listing) bool { return task.name == extra }) {
 			listed = append(listed, listing{variant: variant{name: extra}, at: m.at})
@@ -53,7 +53,7 @@ func (l *loader) addTasks(members []member, tasks *library) {
 		}
 		for _, task := range listed {
 			index := b.add(task, m.name)
-			l.spec.Plan.Servers[i].Tasks = append(l.spec.Plan.Servers[i].Tasks, index)
+			l.spec.Desired.Servers[i].Tasks = append(l.spec.Desired.Servers[i].Tasks, index)
 			b.planSaving(m.name, index)
 		}
 	}
@@ -107,7 +107,7 @@ func (b *taskBuilder) add(task listing, server string) int {
 	if task.after != "" {
 		settings.DependsOn.V = append(settings.DependsOn.V, dependency{Task: writtenAt(task.after, task.at)})
 	}
-	b.spec.Plan.Tasks = append(b.spec.Plan.Tasks, b.plan(task, &settings, b.folders(task, &settings, shared)))
+	b.spec.Desired.Tasks = append(b.spec.Desired.Tasks, b.plan(task, &settings, b.folders(task, &settings, shared)))
 	b.index[task.variant], b.settings = len(b.settings), append(b.settings, settings)
 	return b.index[task.variant]
 }
@@ -115,7 +115,7 @@ func (b *taskBuilder) add(task listing, server string) int {
 // checkUnusedLists finds missing folders in the lists of classes and pools that have no server yet.
 func (b *taskBuilder) checkUnusedLists() {
 	used := map[string]bool{}
-	for _, task := range b.spec.Plan.Tasks {
+	for _, task := range b.spec.Desired.Tasks {
 		used[task.Name] = true
 	}
 	for _, layer := range b.layers() {

@@ -109,7 +109,7 @@ func TestARunWhoseWorkflowKeepsFailingIsShownAndCancelled(t *testing.T) {
 	run, err := entity.Run(t.Context(), c, "run/shop/1")
 	require.NoError(t, err)
 	// There is no such barrier, so the workflow's code panics.
-	report := protocol.Report{Nonce: run.Progress.Nonce, Feeds: []protocol.Feed{{Barrier: 99}}}
+	report := protocol.ServerReport{Nonce: run.Progress.Nonce, BarrierReports: []protocol.BarrierReport{{Barrier: 99}}}
 	require.NoError(t, c.SignalWorkflow(t.Context(), "run/shop/1", "", protocol.ReportSignal, report))
 
 	apply.says("workflow run/shop/1 keeps failing", "index out of range")
@@ -131,10 +131,10 @@ func TestARunWhoseActivityKeepsFailingIsShownAndCancelled(t *testing.T) {
 	var input protocol.RunInput
 	require.NoError(t, json.Unmarshal([]byte(w.ok("export", "run-input").stdout.String()), &input))
 	// The plan has fewer servers than this, so the activity that assigns them panics.
-	input.Progress = &protocol.RunProgress{Phase: protocol.Working, Scope: protocol.Scope{ServerCount: 3}}
+	input.Progress = &protocol.RunProgress{Phase: protocol.PhaseServers, Scope: protocol.Scope{ServerCount: 3}}
 	input.Progress.Owner.Cluster = "shop"
-	input.Progress.Run = cluster.Run{Number: 2, WorkflowID: "run/shop/2", Nonce: "n", Operation: cluster.Apply, Plan: input.Plan}
-	options := client.StartWorkflowOptions{ID: "run/shop/2", TaskQueue: protocol.Queue}
+	input.Progress.Run = cluster.Run{Number: 2, WorkflowID: "run/shop/2", Nonce: "n", Operation: cluster.Apply, Desired: input.Desired}
+	options := client.StartWorkflowOptions{ID: "run/shop/2", TaskQueue: protocol.MainQueue}
 	_, err := c.ExecuteWorkflow(t.Context(), options, protocol.RunWorkflow, input)
 	require.NoError(t, err)
 

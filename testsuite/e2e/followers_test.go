@@ -72,7 +72,7 @@ func TestNoQuickTaskRunsTwice(t *testing.T) {
 				w.ok("cancel")
 			case "terminated":
 				// This keeps the server that status starts, which carries out no changes.
-				unlock, err := statedir.Dir(w.path("state")).Share(t.Context(), statedir.Clients)
+				unlock, err := statedir.Dir(w.path("state")).LockShared(t.Context(), statedir.ClientsLock)
 				require.NoError(t, err)
 				w.status()
 				address := decode[struct{ Address string }](w.ok("server", "status", "--json")).Address

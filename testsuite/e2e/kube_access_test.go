@@ -182,7 +182,7 @@ converge: {@OWN@, ingress: {@POLL@, via: "` + via + `", ca: ca.pem}}`)
 			}
 		}
 	}
-	reports := int(time.Since(began) / converge.ReportEvery)
+	reports := int(time.Since(began) / converge.ReportInterval)
 	assert.GreaterOrEqual(t, watches, 2)
 	assert.LessOrEqual(t, watches, 10+reports, "looks that find nothing new leave no history")
 }

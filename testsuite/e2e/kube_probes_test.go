@@ -31,7 +31,7 @@ type kubeActivities struct {
 }
 
 func callActivity(ctx workflow.Context, name string, input json.RawMessage) (result json.RawMessage, err error) {
-	options := workflow.ActivityOptions{TaskQueue: protocol.Queue, StartToCloseTimeout: 2 * time.Minute, RetryPolicy: &temporal.RetryPolicy{MaximumAttempts: 1}}
+	options := workflow.ActivityOptions{TaskQueue: protocol.MainQueue, StartToCloseTimeout: 2 * time.Minute, RetryPolicy: &temporal.RetryPolicy{MaximumAttempts: 1}}
 	err = workflow.ExecuteActivity(workflow.WithActivityOptions(ctx, options), name, input).Get(ctx, &result)
 	return result, err
 }
@@ -53,7 +53,7 @@ func (a kubeActivities) call(name, fields string) string {
 	a.t.Helper()
 	state, err := entity.Cluster(a.t.Context(), a.client, "shop")
 	require.NoError(a.t, err)
-	input := json.RawMessage(fmt.Sprintf(`{"cluster": "shop", "plan": %q, "credentials": %q, %s}`, state.Plan, state.Credentials, fields))
+	input := json.RawMessage(fmt.Sprintf(`{"cluster": "shop", "plan": %q, "credentials": %q, %s}`, state.Desired, state.Credentials, fields))
 	run, err := a.client.ExecuteWorkflow(a.t.Context(), client.StartWorkflowOptions{TaskQueue: "test"}, callActivity, name, input)
 	require.NoError(a.t, err)
 	var result json.RawMessage

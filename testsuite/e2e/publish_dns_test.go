@@ -90,10 +90,10 @@ func (w *world) watchOldestCredentials(address string) func() bool {
 	c := w.dial(address)
 	books, err := entity.Publisher(ctx, c, ownership.Owner{Cluster: "shop"})
 	require.NoError(w.t, err)
-	retired := books.Records[slices.IndexFunc(books.Records, func(r publish.Record) bool { return r.Retired })]
+	retired := books.Records[slices.IndexFunc(books.Records, func(r publish.DNSRecord) bool { return r.PendingDeletion })]
 	asker := worker.New(c, "asker", worker.Options{})
 	asker.RegisterWorkflowWithOptions(func(ctx workflow.Context) (needed bool, err error) {
-		ctx = workflow.WithActivityOptions(ctx, workflow.ActivityOptions{TaskQueue: protocol.Queue, StartToCloseTimeout: time.Minute})
+		ctx = workflow.WithActivityOptions(ctx, workflow.ActivityOptions{TaskQueue: protocol.MainQueue, StartToCloseTimeout: time.Minute})
 		err = workflow.ExecuteActivity(ctx, string(protocol.IsBlobInUse), protocol.BlobRef{Cluster: "shop", Digest: retired.Credentials}).Get(ctx, &needed)
 		return needed, err
 	}, workflow.RegisterOptions{Name: "Ask"})

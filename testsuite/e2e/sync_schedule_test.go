@@ -87,7 +87,7 @@ func TestNoCommandSetsAScheduleOff(t *testing.T) {
 	w.spec("\nservers:\n  a: {@HOST@, tasks: [slow]}\nsync: {every: 1s}")
 	apply := w.start("apply", "--yes")
 	w.awaitStart("a/slow")
-	address := statedir.Dir(w.path("state")).Endpoint().Address()
+	address := statedir.Dir(w.path("state")).ReadEndpoint().Address()
 	peer.Await(t, "a sync to fall due, and the next to find it waiting", func() bool { return w.describeSchedule(address).Info.NumActionsSkippedOverlap > 0 })
 	status := w.syncStatus()
 	assert.Nil(t, status.Last)

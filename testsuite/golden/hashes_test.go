@@ -50,7 +50,7 @@ func TestTasksKeepTheirContentDigests(t *testing.T) {
 	loaded, err := spec.Load(spec.Options{}, filepath.Join(dir, "cluster.yaml"))
 	require.NoError(t, err)
 	digests := map[string]string{}
-	for _, task := range loaded.Plan.Tasks {
+	for _, task := range loaded.Desired.Tasks {
 		digests[task.Name] = string(task.Content)
 	}
 	assert.Equal(t, map[string]string{
@@ -73,7 +73,7 @@ func TestManifestsAndReleasesKeepTheirHashes(t *testing.T) {
 			Secrets: []manifests.SecretValue{{Path: []string{"db", "password"}, Value: "secret"}},
 		}},
 	}
-	items := content.Items([]byte("key"))
+	items := content.Inventory([]byte("key"))
 	require.Len(t, items, 2)
 	assert.Equal(t, "2b0aefaa065bb30abfd7e09e70d2932a", items[0].Hash)
 	assert.Equal(t, "cf60053d1d0373488178d73d5ec11923", items[1].Hash, "every release would be upgraded")
@@ -82,7 +82,7 @@ func TestManifestsAndReleasesKeepTheirHashes(t *testing.T) {
 func TestEnrollmentTokensKeepTheirHashes(t *testing.T) {
 	now := time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 	stored := enrollment.Token{Hash: "3c469e9d6c5875d37a43f353d4f88e61fcf812c6", Expires: now.Add(time.Hour)}
-	assert.True(t, enrollment.Accepts([]enrollment.Token{stored}, "token", now))
+	assert.True(t, enrollment.IsValidToken([]enrollment.Token{stored}, "token", now))
 }
 
 func TestNamesInTemporalAndAtHetznerStay(t *testing.T) {
@@ -97,7 +97,7 @@ func TestNamesInTemporalAndAtHetznerStay(t *testing.T) {
 		"sync/c":       protocol.SyncID("c"),
 		"backup/c":     protocol.BackupID("c"),
 
-		"slipway":           protocol.Queue,
+		"slipway":           protocol.MainQueue,
 		"slipway-changes":   protocol.ChangesQueue,
 		"slipway-schedules": protocol.ScheduleQueue,
 		"SlipwayCluster":    protocol.ClusterAttribute,
@@ -112,8 +112,8 @@ func TestNamesInTemporalAndAtHetznerStay(t *testing.T) {
 		"slipway/server":  ownership.LabelServer,
 		"slipway/image":   ownership.LabelImage,
 		"slipway/build":   ownership.LabelBuild,
-		"task.slipway/":   ownership.TaskPrefix,
-		"inputs.slipway/": ownership.InputsPrefix,
+		"task.slipway/":   ownership.LabelTaskPrefix,
+		"inputs.slipway/": ownership.LabelInputsPrefix,
 	} {
 		assert.Equal(t, stored, current)
 	}

@@ -26,7 +26,7 @@ func TestMachines(t *testing.T) {
 	hostPrivate, hostPublic, err := simhost.NewKey()
 	require.NoError(t, err)
 	userData, err := cloudinit.UserData(cloudinit.Settings{
-		User: "deploy", Port: 2222, LoginKey: loginPublic, HostPrivateKey: hostPrivate, HostPublicKey: hostPublic, Extra: "#!/bin/sh\necho mine >/etc/extra\n",
+		User: "deploy", Port: 2222, LoginKey: loginPublic, HostPrivateKey: hostPrivate, HostPublicKey: hostPublic, ExtraUserData: "#!/bin/sh\necho mine >/etc/extra\n",
 	})
 	require.NoError(t, err)
 	one := r.create(hcloud.ServerCreateOpts{Name: "one", UserData: userData, Labels: map[string]string{"target": ""}})

@@ -110,7 +110,7 @@ func (o *operator) record() {
 	dir := statedir.Dir(o.path(".local/state/slipway"))
 	certificate, err := dir.Certificate()
 	require.NoError(o.t, err)
-	c, err := client.DialContext(o.t.Context(), client.Options{HostPort: dir.Endpoint().Address(), ConnectionOptions: client.ConnectionOptions{TLS: certificate.TLS}})
+	c, err := client.DialContext(o.t.Context(), client.Options{HostPort: dir.ReadEndpoint().Address(), ConnectionOptions: client.ConnectionOptions{TLS: certificate.TLS}})
 	require.NoError(o.t, err)
 	defer c.Close()
 	all, err := recordings.Read(o.t.Context(), c)

@@ -38,8 +38,8 @@ func (s *script) controlPlane(number int) member {
 		Cluster: s.cluster,
 		Name:    name,
 		Host: desired.Host{
-			Name: name, Role: desired.ControlPlane, Address: address, ParallelTasks: 1,
-			Node: &desired.Membership{Task: "kubeadm", Name: name, Version: "1.34.1", Endpoint: "192.0.2.100:6443"},
+			Name: name, Role: desired.RoleControlPlane, Address: address, ParallelTasks: 1,
+			Node: &desired.KubeadmNode{Task: "kubeadm", Name: name, Version: "1.34.1", Endpoint: "192.0.2.100:6443"},
 			SSH:  desired.SSH{ConnectTimeout: text.Duration(time.Hour)},
 		},
 		Machine: protocol.Machine{PublicIP: address, HostKey: hostKey, Dir: "/slipway", InService: true},
@@ -52,24 +52,24 @@ func (s *script) controlPlane(number int) member {
 // atHetzner makes the member a server that Slipway has bought.
 func (m member) atHetzner() member {
 	m.Host.Address = ""
-	m.Host.Hetzner = &desired.Hetzner{}
+	m.Host.Hetzner = &desired.HetznerServer{}
 	m.ProviderID = 1
-	m.CloudName = desired.CloudName(m.Cluster, m.Name)
+	m.CloudName = desired.HetznerName(m.Cluster, m.Name)
 	return m
 }
 
 // healthyKubernetes scripts a cluster of three control planes, on which everything works at the second try.
 func (s *script) healthyKubernetes() {
-	always(s, protocol.ReadStanding, kubeadm.Standing{Joined: []string{"cp-1", "cp-2", "cp-3"}})
-	always(s, protocol.ReadEtcd, kubeadm.Members{{ID: 1, Name: "cp-1"}, {ID: 2, Name: "cp-2"}, {ID: 3, Name: "cp-3"}})
+	always(s, protocol.ReadBootstrapState, kubeadm.BootstrapState{Joined: []string{"cp-1", "cp-2", "cp-3"}})
+	always(s, protocol.ListEtcdMembers, kubeadm.EtcdMembers{{ID: 1, Name: "cp-1"}, {ID: 2, Name: "cp-2"}, {ID: 3, Name: "cp-3"}})
 	always(s, protocol.CordonNode, true)
-	on(s, protocol.DrainNode, func(call int, _ protocol.Eviction) (string, error) { return atFirst(call, "a pod"), nil })
-	on(s, protocol.CheckNode, func(call int, _ protocol.NodeCheck) (string, error) { return atFirst(call, "it boots"), nil })
-	always(s, protocol.ReachHost, protocol.Reached{UID: scriptedUID, HostKey: hostKey})
+	on(s, protocol.DrainNode, func(call int, _ protocol.DrainRequest) (string, error) { return atFirst(call, "a pod"), nil })
+	on(s, protocol.CheckNode, func(call int, _ protocol.CheckNodeRequest) (string, error) { return atFirst(call, "it boots"), nil })
+	always(s, protocol.ConnectHost, protocol.ConnectResult{UID: scriptedUID, HostKey: hostKey})
 	always(s, protocol.RunScript, ledger.Outcome{Kind: ledger.Exited})
 	gates := desired.Gates{Stability: desired.StabilityGate{Timing: desired.Timing{Timeout: text.Duration(time.Hour)}}}
-	always(s, protocol.PrepareConvergence, protocol.Prepared{Machine: new(converge.New(&desired.Kubernetes{Gates: gates}))})
-	always(s, protocol.WatchGate, converge.Sighting{Verdict: converge.Verdict{Holds: true}})
+	always(s, protocol.PrepareConvergence, protocol.PreparedConvergence{StateMachine: new(converge.New(&desired.Kubernetes{Gates: gates}))})
+	always(s, protocol.WatchGate, converge.Observation{CheckResult: converge.CheckResult{Healthy: true}})
 }
 
 func atFirst(call int, reason string) string {
@@ -82,8 +82,8 @@ func atFirst(call int, reason string) string {
 // run starts a Run workflow that is admitted, and that directs a real Server workflow for each member.
 func (s *script) run(request protocol.Request, members ...member) client.WorkflowRun {
 	s.t.Helper()
-	on(s, protocol.AdmitRun, func(_ int, admission protocol.Admission) (protocol.Admitted, error) {
-		return protocol.Admitted{Owner: ownership.Owner{Cluster: s.cluster, UID: scriptedUID}, Holder: admission.Run}, nil
+	on(s, protocol.AdmitRun, func(_ int, admission protocol.AdmissionRequest) (protocol.AdmissionResult, error) {
+		return protocol.AdmissionResult{Owner: ownership.Owner{Cluster: s.cluster, UID: scriptedUID}, Holder: admission.Run}, nil
 	})
 	var selected dag.Set
 	for i := range members {
@@ -91,24 +91,24 @@ func (s *script) run(request protocol.Request, members ...member) client.Workflo
 	}
 	drain := &desired.Drain{Timeout: text.Duration(time.Hour), ReadyTimeout: text.Duration(time.Hour)}
 	always(s, protocol.ScopeRun, protocol.Scope{ServerCount: len(members), Selected: selected, Drain: drain})
-	on(s, protocol.AssignServers, func(_ int, dispatch protocol.Dispatch) ([]protocol.Report, error) {
+	on(s, protocol.AssignServers, func(_ int, dispatch protocol.AssignRequest) ([]protocol.ServerReport, error) {
 		return nil, s.assign(dispatch, members)
 	})
-	on(s, protocol.TellServers, func(_ int, broadcast protocol.Broadcast) (protocol.None, error) {
+	on(s, protocol.NotifyServers, func(_ int, broadcast protocol.Broadcast) (protocol.None, error) {
 		return protocol.None{}, s.tell(broadcast, members)
 	})
 	request.Cluster = s.cluster
 	return s.start(protocol.RunID(s.cluster, 1), protocol.RunWorkflow, protocol.RunInput{Request: request})
 }
 
-func (s *script) assign(dispatch protocol.Dispatch, members []member) error {
+func (s *script) assign(dispatch protocol.AssignRequest, members []member) error {
 	for i, m := range members {
 		assignment := m.part
 		assignment.Run = dispatch.Run
 		assignment.Index = i
 		assignment.Control = dispatch.Control
 		id := protocol.ServerID(s.cluster, m.Name)
-		options := client.StartWorkflowOptions{ID: id, TaskQueue: protocol.Queue}
+		options := client.StartWorkflowOptions{ID: id, TaskQueue: protocol.MainQueue}
 		_, err := s.client.SignalWithStartWorkflow(context.Background(),
 			id, protocol.AssignSignal, assignment, options, protocol.ServerWorkflow, m.ServerState)
 		if err != nil {
@@ -120,11 +120,11 @@ func (s *script) assign(dispatch protocol.Dispatch, members []member) error {
 
 func (s *script) tell(broadcast protocol.Broadcast, members []member) error {
 	for i, m := range members {
-		news := protocol.News{Nonce: broadcast.Run.Nonce, Control: broadcast.Control}
+		news := protocol.RunUpdate{Nonce: broadcast.Run.Nonce, Control: broadcast.Control}
 		if broadcast.Granted.Has(i) {
 			news.Batch = broadcast.Batch
 		}
-		err := s.client.SignalWorkflow(context.Background(), protocol.ServerID(s.cluster, m.Name), "", protocol.NewsSignal, news)
+		err := s.client.SignalWorkflow(context.Background(), protocol.ServerID(s.cluster, m.Name), "", protocol.RunUpdateSignal, news)
 		if _, removed := errors.AsType[*serviceerror.NotFound](err); err != nil && !removed {
 			return err
 		}

@@ -55,7 +55,7 @@ func startScriptedService(t *testing.T, longHistory string) *scriptedService {
 	t.Cleanup(func() { assert.NoError(t, server.Stop()) })
 
 	s := &scriptedService{client: server.Client()}
-	for _, queue := range []string{protocol.Queue, protocol.ChangesQueue, protocol.ScheduleQueue} {
+	for _, queue := range []string{protocol.MainQueue, protocol.ChangesQueue, protocol.ScheduleQueue} {
 		w := worker.New(s.client, queue, worker.Options{
 			Interceptors:                 []interceptor.WorkerInterceptor{&shortDays{}},
 			DeadlockDetectionTimeout:     time.Minute,
@@ -119,7 +119,7 @@ func hang[In, Out any](s *script, name protocol.Activity[In, Out]) (awaitStart f
 
 func (s *script) start(id, workflowType string, input any) client.WorkflowRun {
 	s.t.Helper()
-	options := client.StartWorkflowOptions{ID: id, TaskQueue: protocol.Queue}
+	options := client.StartWorkflowOptions{ID: id, TaskQueue: protocol.MainQueue}
 	run, err := s.client.ExecuteWorkflow(s.t.Context(), options, workflowType, input)
 	require.NoError(s.t, err)
 	return run

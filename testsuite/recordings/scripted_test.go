@@ -78,13 +78,13 @@ func play(t *testing.T, longHistory string, scenarios map[string]func(*script)) 
 	playing.Wait()
 	// Temporal lists workflows in the order of their changes, but a little after them.
 	last := &script{scriptedService: service, t: t, cluster: "last"}
-	require.NoError(t, last.end(last.start("key/last", protocol.KeyWorkflow, nil)))
+	require.NoError(t, last.end(last.start("key/last", protocol.WorkerKeyWorkflow, nil)))
 	var all []Recording
 	peer.Await(t, "the workflows to be listed", func() bool {
 		var err error
 		all, err = Read(t.Context(), service.client)
 		require.NoError(t, err)
-		return slices.ContainsFunc(all, func(run Recording) bool { return run.GetType().GetName() == protocol.KeyWorkflow })
+		return slices.ContainsFunc(all, func(run Recording) bool { return run.GetType().GetName() == protocol.WorkerKeyWorkflow })
 	})
 	// A replay writes into its history, so that is kept first.
 	require.NoError(t, KeepIfAsked(all))
@@ -96,10 +96,10 @@ func play(t *testing.T, longHistory string, scenarios map[string]func(*script)) 
 
 func restoreSucceeds(s *script) {
 	s.healthyKubernetes()
-	on(s, protocol.ReadEtcd, func(call int, _ string) (kubeadm.Members, error) {
-		return kubeadm.Members{{ID: 1, Name: "cp-1", Trouble: atFirst(call, "it has no leader")}}, nil
+	on(s, protocol.ListEtcdMembers, func(call int, _ string) (kubeadm.EtcdMembers, error) {
+		return kubeadm.EtcdMembers{{ID: 1, Name: "cp-1", Problem: atFirst(call, "it has no leader")}}, nil
 	})
-	on(s, protocol.RestoreEtcd, func(call int, _ protocol.Restore) (protocol.None, error) {
+	on(s, protocol.RestoreEtcd, func(call int, _ protocol.RestoreRequest) (protocol.None, error) {
 		if call == 2 {
 			return protocol.None{}, failure.Unreachable.Errorf("the connection was cut")
 		}
@@ -109,7 +109,7 @@ func restoreSucceeds(s *script) {
 }
 
 func restoreFailsHalfway(s *script) {
-	on(s, protocol.RestoreEtcd, func(_ int, order protocol.Restore) (protocol.None, error) {
+	on(s, protocol.RestoreEtcd, func(_ int, order protocol.RestoreRequest) (protocol.None, error) {
 		if order.Stage == protocol.SwapData {
 			return protocol.None{}, failure.Permanent.Errorf("the disk is full")
 		}
@@ -133,9 +133,9 @@ func (s *script) cancelDuring(awaitStart func(), request protocol.Request, membe
 
 func controlPlanesRebootInTurn(s *script) {
 	s.healthyKubernetes()
-	on(s, protocol.RebootHost, func(call int, order protocol.Reboot) (string, error) {
+	on(s, protocol.RebootHost, func(call int, order protocol.RebootRequest) (string, error) {
 		switch {
-		case order.Boot == "" || call == 3:
+		case order.BootID == "" || call == 3:
 			return "before", nil
 		case call == 4:
 			return "", failure.Permanent.Errorf("the system is going down")
@@ -161,20 +161,20 @@ func controlPlanesAreUpgradedInTurn(s *script) {
 	for i := range members {
 		members[i].part.Steps = []dag.Step{kubeadmStep()}
 	}
-	assert.NoError(s.t, s.end(s.run(protocol.Request{Operation: cluster.Apply, Plan: "plan"}, members...)))
+	assert.NoError(s.t, s.end(s.run(protocol.Request{Operation: cluster.Apply, Desired: "plan"}, members...)))
 }
 
 func aControlPlaneIsReplaced(s *script) {
 	s.healthyKubernetes()
-	running := protocol.Observation{State: protocol.ProviderRunning}
+	running := protocol.ServerObservation{State: protocol.ProviderRunning}
 	running.Server.IPv4 = "192.0.2.9"
-	always(s, protocol.CreateServer, protocol.Ordered{ID: 2})
+	always(s, protocol.CreateServer, protocol.ServerActions{ID: 2})
 	always(s, protocol.ObserveServer, running)
-	always(s, protocol.MakeHostKey, hostKey)
+	always(s, protocol.GenerateHostKey, hostKey)
 	m := s.controlPlane(1).atHetzner()
 	m.part.Steps = []dag.Step{kubeadmStep()}
-	m.part.Orders = changeset.Orders{Replace: m.ProviderID, Purchase: &changeset.Purchase{Types: []string{"cx23"}}}
-	assert.NoError(s.t, s.end(s.run(protocol.Request{Operation: cluster.Apply, Plan: "plan"}, m)))
+	m.part.Changes = changeset.ServerWork{ReplaceID: m.ProviderID, Create: &changeset.CreateOptions{Types: []string{"cx23"}}}
+	assert.NoError(s.t, s.end(s.run(protocol.Request{Operation: cluster.Apply, Desired: "plan"}, m)))
 }
 
 func anExistingHostLeavesKubernetes(s *script) {
@@ -184,7 +184,7 @@ func anExistingHostLeavesKubernetes(s *script) {
 
 func theQuorumKeepsAControlPlane(s *script) {
 	s.healthyKubernetes()
-	always(s, protocol.ReadEtcd, kubeadm.Members{{ID: 1, Name: "cp-1"}})
+	always(s, protocol.ListEtcdMembers, kubeadm.EtcdMembers{{ID: 1, Name: "cp-1"}})
 	assert.ErrorContains(s.t, s.end(s.run(destroyOfFirst(), s.controlPlane(1))), "the rollout stopped at cp-1")
 }
 
@@ -199,7 +199,7 @@ func aDestroyIsCancelledWhileItDrains(s *script) {
 }
 
 func nobodyApproves(s *script) {
-	always(s, protocol.PreviewRun, protocol.Outline{Preview: "preview", Unapproved: "delete server cp-1"})
+	always(s, protocol.ComputeChangeSet, protocol.PlanSummary{ChangeSet: "preview", Unapproved: "delete server cp-1"})
 	assert.ErrorContains(s.t, s.end(s.run(destroyOfFirst())), "nobody approved it")
 }
 
@@ -207,11 +207,11 @@ func aLongConvergenceIsPaused(s *script) {
 	s.healthyKubernetes()
 	var watches atomic.Int64
 	var holds atomic.Bool
-	on(s, protocol.WatchGate, func(int, protocol.GateWatch) (converge.Sighting, error) {
+	on(s, protocol.WatchGate, func(int, protocol.WatchGateRequest) (converge.Observation, error) {
 		watches.Add(1)
-		return converge.Sighting{Verdict: converge.Verdict{Holds: holds.Load()}}, nil
+		return converge.Observation{CheckResult: converge.CheckResult{Healthy: holds.Load()}}, nil
 	})
-	run := s.run(protocol.Request{Operation: cluster.Converge, Plan: "plan"})
+	run := s.run(protocol.Request{Operation: cluster.Converge, Desired: "plan"})
 	peer.Await(s.t, "a long history", func() bool { return watches.Load() > 12 })
 	s.signal(run.GetID(), protocol.PauseSignal, protocol.Command{})
 	peer.Await(s.t, "the pause", func() bool {
@@ -227,8 +227,8 @@ func aLongConvergenceIsPaused(s *script) {
 func aBlobIsKeptAndThenDropped(s *script) {
 	always(s, protocol.IsBlobInUse, true)
 	id := protocol.BlobID(s.cluster, "content", 0)
-	blob := s.start(id, protocol.BlobWorkflow, protocol.Chunk{Of: 1})
-	s.untilContinued(blob, func() { s.signal(id, protocol.KeepSignal, nil) })
+	blob := s.start(id, protocol.BlobWorkflow, protocol.BlobChunk{ChunkCount: 1})
+	s.untilContinued(blob, func() { s.signal(id, protocol.KeepBlobSignal, nil) })
 	always(s, protocol.IsBlobInUse, false)
 	assert.NoError(s.t, s.end(blob))
 }
@@ -243,7 +243,7 @@ func aFleetTakesManyClaims(s *script) {
 		proposal := enrollment.Proposal{Claim: enrollment.Claim{MachineID: number}, Address: "192.0.2." + number, Prefix: "edge"}
 		s.update(id, protocol.ClaimUpdate, proposal)
 	}
-	fleet := s.start(id, protocol.FleetWorkflow, enrollment.Register{Cluster: s.cluster, UID: scriptedUID})
+	fleet := s.start(id, protocol.FleetWorkflow, enrollment.Registry{Cluster: s.cluster, UID: scriptedUID})
 	claim()
 	awaitRun()
 	var ranAgain atomic.Bool
@@ -259,11 +259,11 @@ func aFleetTakesManyClaims(s *script) {
 
 func aPublisherMakesManyPasses(s *script) {
 	id := protocol.PublisherID(s.cluster)
-	state := publish.State{Source: publish.Source{Plan: "plan"}}
+	state := publish.State{Source: publish.Source{Desired: "plan"}}
 	state.Cluster = s.cluster
 	publisher := s.start(id, protocol.PublisherWorkflow, state)
 	s.untilContinued(publisher, func() {
 		s.signal(id, protocol.HeartbeatSignal, publish.Heartbeat{})
-		s.update(id, protocol.ErrandUpdate, protocol.Errand{Chore: protocol.RefreshChore})
+		s.update(id, protocol.PublisherRequestUpdate, protocol.PublisherRequest{Op: protocol.PublisherRefresh})
 	})
 }

@@ -17,10 +17,10 @@ import (
 func Workflow(ctx workflow.Context, clusterName string) (cluster.Backup, error) {
 	options := wf.Options("back up etcd")
 	options.StartToCloseTimeout = 2 * time.Hour
-	taken, err := wf.ExecuteWithRetry(ctx, wf.RetryPolicy{Subject: "etcd", Limit: wf.BriefTimeout, Waiting: new(string)}, options, protocol.TakeBackup, clusterName)
-	news := cluster.Backups{Last: taken}
+	taken, err := wf.ExecuteWithRetry(ctx, wf.RetryPolicy{Subject: "etcd", Timeout: wf.BriefTimeout, WaitingFor: new(string)}, options, protocol.TakeBackup, clusterName)
+	news := cluster.BackupStatus{Last: taken}
 	if err != nil {
-		news = cluster.Backups{Error: text.Line(failure.Message(err), ledger.MaxReason), FailedAt: workflow.Now(ctx)}
+		news = cluster.BackupStatus{Error: text.Line(failure.Message(err), ledger.MaxReason), FailedAt: workflow.Now(ctx)}
 	}
 	ctx = wf.Uncancellable(ctx)
 	// It fails only if the cluster's workflow has ended, and the backup is no worse for that.

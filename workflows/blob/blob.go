@@ -14,9 +14,9 @@ const blobLease = 7 * 24 * time.Hour
 
 // Workflow keeps its input from being deleted, by staying open for as long as that is
 // needed. Each blob looks after itself, so nothing leaks when a run never starts or never ends.
-func Workflow(ctx workflow.Context, chunk protocol.Chunk) error {
+func Workflow(ctx workflow.Context, chunk protocol.BlobChunk) error {
 	ctx = wf.Uncancellable(ctx)
-	keep := workflow.GetSignalChannel(ctx, protocol.KeepSignal)
+	keep := workflow.GetSignalChannel(ctx, protocol.KeepBlobSignal)
 	for {
 		for keep.ReceiveAsync(nil) {
 			continue

@@ -22,9 +22,9 @@ func hearOfBackups(ctx workflow.Context, state *cluster.State) {
 func drainBackups(ctx workflow.Context, state *cluster.State) {
 	outcomes := workflow.GetSignalChannel(ctx, protocol.BackedUpSignal)
 	for outcomes.Len() > 0 {
-		var news cluster.Backups
+		var news cluster.BackupStatus
 		if outcomes.ReceiveAsync(&news) {
-			state.Backups.Learn(news)
+			state.Backups.Record(news)
 		}
 	}
 }

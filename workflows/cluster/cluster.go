@@ -53,11 +53,11 @@ func serveCluster(ctx workflow.Context, state *cluster.State, released *bool) er
 	if err := serveSyncResults(ctx, state); err != nil {
 		return err
 	}
-	err := workflow.SetUpdateHandler(ctx, protocol.AdmitUpdate, func(ctx workflow.Context, admission protocol.Admission) (protocol.Admitted, error) {
+	err := workflow.SetUpdateHandler(ctx, protocol.AdmitUpdate, func(ctx workflow.Context, admission protocol.AdmissionRequest) (protocol.AdmissionResult, error) {
 		if state.Destroyed {
-			return protocol.Admitted{}, failure.NotReady.Errorf("the cluster's last workflow is closing")
+			return protocol.AdmissionResult{}, failure.NotReady.Errorf("the cluster's last workflow is closing")
 		}
-		return protocol.Admitted{Owner: state.Owner, HashKey: state.HashKey, Holder: state.Admit(admission.Run, admission.DeadHolder, workflow.Now(ctx))}, nil
+		return protocol.AdmissionResult{Owner: state.Owner, HashKey: state.HashKey, Holder: state.Admit(admission.Run, admission.ClosedHolder, workflow.Now(ctx))}, nil
 	})
 	if err != nil {
 		return err
@@ -76,7 +76,7 @@ func clusterCondition(state *cluster.State) string {
 	switch {
 	case state.Destroyed:
 		return "destroyed"
-	case len(state.Runs) == 0 || state.Active() != nil:
+	case len(state.Runs) == 0 || state.ActiveRun() != nil:
 		return "working"
 	case state.Runs[len(state.Runs)-1].State == cluster.Succeeded:
 		return "ready"

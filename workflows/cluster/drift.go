@@ -13,7 +13,7 @@ import (
 
 func serveSyncResults(ctx workflow.Context, state *cluster.State) error {
 	check := func(result cluster.SyncResult) error {
-		if !result.Basis.Holds(state) {
+		if !result.Basis.IsCurrent(state) {
 			return failure.Superseded.Errorf("the cluster has left generation %d", result.Basis.Generation)
 		}
 		return nil
@@ -21,7 +21,7 @@ func serveSyncResults(ctx workflow.Context, state *cluster.State) error {
 	return workflow.SetUpdateHandlerWithOptions(ctx, protocol.SyncedUpdate, func(ctx workflow.Context, result cluster.SyncResult) error {
 		err := check(result)
 		found, cleared := state.RecordSync(result)
-		announceForCluster(ctx, state, append(events.OfFindings("found", found), events.OfFindings("cleared", cleared)...))
+		announceForCluster(ctx, state, append(events.DriftEvents("found", found), events.DriftEvents("cleared", cleared)...))
 		return err
 	}, workflow.UpdateHandlerOptions{Validator: check})
 }
@@ -39,7 +39,7 @@ func clearOrphanedDrift(ctx workflow.Context, state *cluster.State) {
 		}
 	}
 	state.CloseDrift(orphaned)
-	batch := events.OfFindings("cleared", orphaned)
+	batch := events.DriftEvents("cleared", orphaned)
 	for i := range batch {
 		batch[i].Detail = "it is no longer part of the cluster"
 	}
@@ -51,7 +51,7 @@ func announceForCluster(ctx workflow.Context, state *cluster.State, batch []prot
 	for i := range batch {
 		batch[i].ID = fmt.Sprintf("%s-drift-%d", workflow.GetCurrentUpdateInfo(ctx).ID, i)
 	}
-	events.Announce(ctx, protocol.Announcement{
-		Cluster: state.Cluster, Plan: state.Plan, Credentials: state.Credentials, Events: batch,
+	events.Emit(ctx, protocol.EventBatch{
+		Cluster: state.Cluster, Desired: state.Desired, Credentials: state.Credentials, Events: batch,
 	})
 }

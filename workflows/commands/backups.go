@@ -8,6 +8,6 @@ import (
 	"github.com/slipway/slipway/workflows/internal/wf"
 )
 
-func BackupsWorkflow(ctx workflow.Context, clusterName string) ([]cluster.Backup, error) {
+func ListBackupsWorkflow(ctx workflow.Context, clusterName string) ([]cluster.Backup, error) {
 	return wf.Execute(ctx, wf.Options("list the backups"), protocol.ListBackups, clusterName)
 }

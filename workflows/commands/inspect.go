@@ -17,20 +17,20 @@ const (
 
 // InspectWorkflow checks from the worker whether a run could work. It uses the queue that
 // changes nothing, so that asking sets no unfinished run going.
-func InspectWorkflow(ctx workflow.Context, inspection protocol.Inspection) ([]protocol.Finding, error) {
-	_, err := wf.Execute(ctx, wf.Options("check the worker's keys and files"), protocol.CheckWorker, inspection.WorkerCheck)
-	findings := []protocol.Finding{protocol.Find("keys and files", "the worker has what the spec needs", err)}
+func InspectWorkflow(ctx workflow.Context, inspection protocol.InspectRequest) ([]protocol.InspectFinding, error) {
+	_, err := wf.Execute(ctx, wf.Options("check the worker's keys and files"), protocol.CheckWorker, inspection.CheckWorkerRequest)
+	findings := []protocol.InspectFinding{protocol.NewInspectFinding("keys and files", "the worker has what the spec needs", err)}
 	for from := 0; from < inspection.ServerCount; from += visitBatch {
-		visit := protocol.Visit{
-			WorkerCheck: inspection.WorkerCheck, From: from, To: min(from+visitBatch, inspection.ServerCount),
+		visit := protocol.InspectHostsRequest{
+			CheckWorkerRequest: inspection.CheckWorkerRequest, From: from, To: min(from+visitBatch, inspection.ServerCount),
 			Upload: inspection.Upload, Nonce: workflow.GetInfo(ctx).WorkflowExecution.RunID,
 		}
-		found, err := wf.Execute(ctx, wf.Options(fmt.Sprintf("visit servers %d to %d", from+1, visit.To)), protocol.VisitHosts, visit)
+		found, err := wf.Execute(ctx, wf.Options(fmt.Sprintf("visit servers %d to %d", from+1, visit.To)), protocol.InspectHosts, visit)
 		if err != nil {
 			return nil, err
 		}
 		for _, finding := range found {
-			if len(findings) < maxFindings || finding.Verdict == protocol.NotPassed && len(findings) < 2*maxFindings {
+			if len(findings) < maxFindings || finding.Result == protocol.InspectFailed && len(findings) < 2*maxFindings {
 				findings = append(findings, finding)
 			}
 		}

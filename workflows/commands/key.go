@@ -8,7 +8,7 @@ import (
 	"github.com/slipway/slipway/workflows/internal/wf"
 )
 
-// KeyWorkflow tells a command on another machine what to seal secrets to.
-func KeyWorkflow(ctx workflow.Context) (seal.Recipient, error) {
+// WorkerKeyWorkflow tells a command on another machine what to seal secrets to.
+func WorkerKeyWorkflow(ctx workflow.Context) (seal.Recipient, error) {
 	return wf.Execute(ctx, wf.Options("read the worker's public key"), protocol.ReadWorkerKey, protocol.None{})
 }

@@ -16,11 +16,11 @@ func NodesWorkflow(ctx workflow.Context, clusterName string) ([]protocol.Node, e
 	if err != nil || !slices.ContainsFunc(nodes, func(node protocol.Node) bool { return node.Etcd != "" }) {
 		return nodes, err
 	}
-	members, _ := wf.Execute(ctx, wf.Options("look at etcd's members"), protocol.InspectEtcd, clusterName) // They then stay unknown.
+	members, _ := wf.Execute(ctx, wf.Options("look at etcd's members"), protocol.InspectEtcdMembers, clusterName) // They then stay unknown.
 	for i, node := range nodes {
 		switch member := members.Find(node.Name); {
 		case member == nil || node.Name == "":
-		case member.Trouble != "":
+		case member.Problem != "":
 			nodes[i].Etcd = "down"
 		case member.Learner:
 			nodes[i].Etcd = "learner"

@@ -7,12 +7,12 @@ import (
 	"github.com/slipway/slipway/workflows/internal/planner"
 )
 
-// PreviewWorkflow stores what a request would do. It takes no cluster, changes no state, and
+// PlanWorkflow stores what a request would do. It takes no cluster, changes no state, and
 // uses the queue that changes nothing.
-func PreviewWorkflow(ctx workflow.Context, request protocol.Request) (protocol.Outline, error) {
-	look := planner.Planner{Waiting: new(string), Interactive: true}
-	if err := workflow.SetQueryHandler(ctx, protocol.StatusQuery, func() (string, error) { return *look.Waiting, nil }); err != nil {
-		return protocol.Outline{}, err
+func PlanWorkflow(ctx workflow.Context, request protocol.Request) (protocol.PlanSummary, error) {
+	look := planner.Planner{WaitingFor: new(string), Interactive: true}
+	if err := workflow.SetQueryHandler(ctx, protocol.StatusQuery, func() (string, error) { return *look.WaitingFor, nil }); err != nil {
+		return protocol.PlanSummary{}, err
 	}
 	_, outline, err := look.Plan(ctx, request)
 	return outline, err

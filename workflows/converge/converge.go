@@ -15,7 +15,7 @@ import (
 // convergence is one wait for a Kubernetes cluster to serve.
 type convergence struct {
 	ref protocol.KubeRef
-	converge.Machine
+	converge.StateMachine
 	control protocol.Control
 	inbox   workflow.ReceiveChannel
 	// interrupt ends the step at hand, when a command comes.
@@ -25,7 +25,7 @@ type convergence struct {
 // Workflow labels the nodes, then takes the gates in order. Deadlines are in its state, so they outlast any worker.
 func Workflow(outer workflow.Context, input protocol.ConvergeInput) (converge.Report, error) {
 	ctx := wf.Uncancellable(outer)
-	c := &convergence{ref: input.KubeRef, Machine: input.Machine, control: input.Control, interrupt: func() {}}
+	c := &convergence{ref: input.KubeRef, StateMachine: input.StateMachine, control: input.Control, interrupt: func() {}}
 	if err := c.listen(ctx, outer); err != nil {
 		return c.Report, err
 	}
@@ -37,7 +37,7 @@ func Workflow(outer workflow.Context, input protocol.ConvergeInput) (converge.Re
 		case c.control.Cancelled || outer.Err() != nil:
 			c.Stop(converge.Cancelled, "cancelled by "+wf.Requester(c.control.By), workflow.Now(ctx))
 		case wf.ShouldContinueAsNew(ctx):
-			return c.Report, workflow.NewContinueAsNewError(ctx, protocol.ConvergeWorkflow, protocol.ConvergeInput{KubeRef: c.ref, Machine: c.Machine, Control: c.control})
+			return c.Report, workflow.NewContinueAsNewError(ctx, protocol.ConvergeWorkflow, protocol.ConvergeInput{KubeRef: c.ref, StateMachine: c.StateMachine, Control: c.control})
 		default:
 			c.step(ctx)
 		}
@@ -86,7 +86,7 @@ func (c *convergence) step(ctx workflow.Context) {
 		return
 	}
 	var err error
-	if gate := c.Current(workflow.Now(ctx)); gate.Name == converge.Labels {
+	if gate := c.CurrentStep(workflow.Now(ctx)); gate.Name == converge.LabelsStep {
 		err = c.labelNodes(ctx)
 	} else {
 		err = c.awaitGate(ctx, gate)

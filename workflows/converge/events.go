@@ -12,9 +12,9 @@ import (
 )
 
 // announceHeal and announcePublication are rare, so they need not know beforehand whether anyone listens.
-func (c *convergence) announceHeal(ctx workflow.Context, remedy converge.Remedy, result converge.Result) {
+func (c *convergence) announceHeal(ctx workflow.Context, remedy converge.HealProposal, result converge.HealResult) {
 	wf.Metrics(ctx, c.ref.Cluster, "action", string(remedy.Action), "outcome", string(result.Outcome)).Counter(protocol.HealsMetric).Inc(1)
-	events.Announce(ctx, protocol.Announcement{Cluster: c.ref.Cluster, Plan: c.ref.Plan, Credentials: c.ref.Credentials, Events: []protocol.Event{{
-		Kind: "heal", State: string(result.Outcome), Run: c.Run, Operation: string(remedy.Action), Target: remedy.Target.String(), Detail: cmp.Or(result.Detail, remedy.Why),
+	events.Emit(ctx, protocol.EventBatch{Cluster: c.ref.Cluster, Desired: c.ref.Desired, Credentials: c.ref.Credentials, Events: []protocol.Event{{
+		Kind: "heal", State: string(result.Outcome), Run: c.Run, Operation: string(remedy.Action), Target: remedy.Target.String(), Detail: cmp.Or(result.Detail, remedy.Reason),
 	}}})
 }

@@ -17,29 +17,29 @@ import (
 // Even the steps that only read use the queue for changes, so that looking at an interrupted run does not decide its gates.
 
 func (c *convergence) labelNodes(ctx workflow.Context) error {
-	compared, err := wf.Execute(ctx, wf.Options("label the nodes"), protocol.RepairNodeLabels, protocol.LabelComparison{KubeRef: c.ref, Repair: !c.DryRun})
+	compared, err := wf.Execute(ctx, wf.Options("label the nodes"), protocol.RepairNodeLabels, protocol.NodeLabelsRequest{KubeRef: c.ref, Repair: !c.DryRun})
 	if err != nil {
 		return err
 	}
-	c.SeeLabels(compared.LabelDrift, workflow.Now(ctx))
+	c.RecordLabels(compared.LabelDrift, workflow.Now(ctx))
 	if c.log(ctx, c.Labels); c.Labels.State != converge.Running {
 		return nil
 	}
-	return workflow.NewTimerWithOptions(ctx, c.LabelsRetry(workflow.Now(ctx)), workflow.TimerOptions{Summary: "wait for the Kubernetes API"}).Get(ctx, nil)
+	return workflow.NewTimerWithOptions(ctx, c.LabelsRetryDelay(workflow.Now(ctx)), workflow.TimerOptions{Summary: "wait for the Kubernetes API"}).Get(ctx, nil)
 }
 
 // awaitGate is one turn of a gate's wait. The activity polls, and comes back only with news or when something falls due.
 func (c *convergence) awaitGate(ctx workflow.Context, gate *converge.Gate) error {
 	watch := c.NextWatch(workflow.Now(ctx))
 	options := wf.Options("watch the " + string(gate.Name) + " gate")
-	options.StartToCloseTimeout = time.Duration(watch.For) + time.Hour
-	sighting, err := wf.Execute(ctx, options, protocol.WatchGate, protocol.GateWatch{KubeRef: c.ref, Watch: watch})
+	options.StartToCloseTimeout = time.Duration(watch.Duration) + time.Hour
+	sighting, err := wf.Execute(ctx, options, protocol.WatchGate, protocol.WatchGateRequest{KubeRef: c.ref, Watch: watch})
 	if err != nil || ctx.Err() != nil {
 		return err
 	}
-	c.See(sighting, workflow.Now(ctx))
+	c.RecordObservation(sighting, workflow.Now(ctx))
 	c.log(ctx, gate)
-	for _, remedy := range c.Round(workflow.Now(ctx)) {
+	for _, remedy := range c.DueHeals(workflow.Now(ctx)) {
 		if c.MayHeal() && ctx.Err() == nil {
 			c.heal(ctx, gate.Name, remedy)
 		}
@@ -48,18 +48,18 @@ func (c *convergence) awaitGate(ctx workflow.Context, gate *converge.Gate) error
 }
 
 // heal is seen through once it has begun, so that it is recorded.
-func (c *convergence) heal(ctx workflow.Context, gate converge.Name, remedy converge.Remedy) {
-	result, err := wf.Execute(ctx, wf.WaitForCancelOptions(text.Line(fmt.Sprint("heal: ", remedy), 200)), protocol.Heal, protocol.Healing{KubeRef: c.ref, Remedy: remedy})
+func (c *convergence) heal(ctx workflow.Context, gate converge.GateName, remedy converge.HealProposal) {
+	result, err := wf.Execute(ctx, wf.WaitForCancelOptions(text.Line(fmt.Sprint("heal: ", remedy), 200)), protocol.Heal, protocol.HealRequest{KubeRef: c.ref, HealProposal: remedy})
 	switch {
 	case temporal.IsCanceledError(err):
 		return
 	case temporal.IsTimeoutError(err):
-		result = converge.Result{Outcome: converge.Unsure, Detail: "its worker was lost"}
+		result = converge.HealResult{Outcome: converge.HealUnknown, Detail: "its worker was lost"}
 	case err != nil:
-		result = converge.Result{Outcome: converge.NotDone, Detail: failure.Message(err)}
+		result = converge.HealResult{Outcome: converge.HealFailed, Detail: failure.Message(err)}
 	}
 	before := len(c.Heals)
-	if c.Record(gate, remedy, result, workflow.Now(ctx)); len(c.Heals) > before {
+	if c.RecordHeal(gate, remedy, result, workflow.Now(ctx)); len(c.Heals) > before {
 		c.announceHeal(ctx, remedy, result)
 	}
 }

@@ -11,9 +11,9 @@ import (
 	"github.com/slipway/slipway/workflows/internal/wf"
 )
 
-// Announce hands events to a workflow that outlives this one, and waits only until Temporal has that on its books.
+// Emit hands events to a workflow that outlives this one, and waits only until Temporal has that on its books.
 // It fills in the cluster, and any time or ID that is missing.
-func Announce(ctx workflow.Context, announcement protocol.Announcement) {
+func Emit(ctx workflow.Context, announcement protocol.EventBatch) {
 	if len(announcement.Events) == 0 {
 		return
 	}
@@ -24,7 +24,7 @@ func Announce(ctx workflow.Context, announcement protocol.Announcement) {
 		event.ID = cmp.Or(event.ID, fmt.Sprintf("%s-%d-%s-%d", info.WorkflowExecution.RunID, info.GetCurrentHistoryLength(), event.Kind, i))
 	}
 	ctx = workflow.WithChildOptions(wf.Uncancellable(ctx), workflow.ChildWorkflowOptions{
-		WorkflowID: "events/" + announcement.Cluster + "/" + announcement.Events[0].ID, TaskQueue: protocol.Queue,
+		WorkflowID: "events/" + announcement.Cluster + "/" + announcement.Events[0].ID, TaskQueue: protocol.MainQueue,
 		ParentClosePolicy: enums.PARENT_CLOSE_POLICY_ABANDON, WorkflowIDReusePolicy: enums.WORKFLOW_ID_REUSE_POLICY_ALLOW_DUPLICATE,
 	})
 	// It fails only if these very events are on their way already.

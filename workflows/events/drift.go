@@ -5,13 +5,13 @@ import (
 	"github.com/slipway/slipway/internal/protocol"
 )
 
-func OfFinding(state string, finding cluster.Finding) protocol.Event {
+func DriftEvent(state string, finding cluster.Finding) protocol.Event {
 	return protocol.Event{Kind: "drift", State: state, Target: finding.Subject, Detail: finding.Detail}
 }
 
-func OfFindings(state string, findings []cluster.Finding) (events []protocol.Event) {
+func DriftEvents(state string, findings []cluster.Finding) (events []protocol.Event) {
 	for _, finding := range findings {
-		events = append(events, OfFinding(state, finding))
+		events = append(events, DriftEvent(state, finding))
 	}
 	return events
 }

@@ -16,14 +16,14 @@ import (
 const eventPatience = 6 * 24 * time.Hour
 
 // Workflow fails if a sink has not taken the events in all that time. One that is down holds up no other.
-func Workflow(ctx workflow.Context, announcement protocol.Announcement) error {
+func Workflow(ctx workflow.Context, announcement protocol.EventBatch) error {
 	sinks, err := wf.Execute(ctx, wf.Options("read the sinks"), protocol.ListSinks, announcement)
 	sending := workflow.NewWaitGroup(ctx)
 	for _, sink := range sinks {
 		sending.Go(ctx, func(ctx workflow.Context) {
 			o := wf.Options("send " + text.Count(len(announcement.Events), "event") + " to " + sink)
 			o.ScheduleToCloseTimeout, o.RetryPolicy = eventPatience, &temporal.RetryPolicy{InitialInterval: time.Second, MaximumInterval: 5 * time.Minute}
-			_, failure := wf.Execute(ctx, o, protocol.SendEvents, protocol.Sending{Announcement: announcement, Sink: sink})
+			_, failure := wf.Execute(ctx, o, protocol.SendEvents, protocol.SendEventsRequest{EventBatch: announcement, Sink: sink})
 			err = cmp.Or(err, failure)
 		})
 	}

@@ -17,7 +17,7 @@ import (
 const enrollGather = time.Second
 
 // Workflow holds a cluster's register until the cluster is destroyed, and has the tasks of new machines run.
-func Workflow(ctx workflow.Context, register enrollment.Register) error {
+func Workflow(ctx workflow.Context, register enrollment.Registry) error {
 	ctx = wf.Uncancellable(ctx)
 	if err := serveFleet(ctx, &register); err != nil {
 		return err
@@ -32,11 +32,11 @@ func Workflow(ctx workflow.Context, register enrollment.Register) error {
 	return workflow.NewContinueAsNewError(ctx, protocol.FleetWorkflow, register)
 }
 
-func serveFleet(ctx workflow.Context, register *enrollment.Register) error {
+func serveFleet(ctx workflow.Context, register *enrollment.Registry) error {
 	return errors.Join(
-		workflow.SetQueryHandler(ctx, protocol.StatusQuery, func() (enrollment.Register, error) { return *register, nil }),
+		workflow.SetQueryHandler(ctx, protocol.StatusQuery, func() (enrollment.Registry, error) { return *register, nil }),
 		workflow.SetQueryHandler(ctx, protocol.TokensQuery, func() ([]enrollment.Token, error) { return register.Tokens, nil }),
-		workflow.SetUpdateHandler(ctx, protocol.ClaimUpdate, func(ctx workflow.Context, proposal enrollment.Proposal) (enrollment.Verdict, error) {
+		workflow.SetUpdateHandler(ctx, protocol.ClaimUpdate, func(ctx workflow.Context, proposal enrollment.Proposal) (enrollment.Decision, error) {
 			return register.Admit(proposal, workflow.Now(ctx)), nil
 		}),
 		workflow.SetUpdateHandler(ctx, protocol.AmendUpdate, func(ctx workflow.Context, amendment enrollment.Amendment) (protocol.None, error) {
@@ -47,7 +47,7 @@ func serveFleet(ctx workflow.Context, register *enrollment.Register) error {
 }
 
 // runEnrolled waits for its turn for as long as it takes, but does not repeat a run that has failed: that is for an apply, or for the machine's next call.
-func runEnrolled(ctx workflow.Context, register *enrollment.Register) {
+func runEnrolled(ctx workflow.Context, register *enrollment.Registry) {
 	// Only workers that last serve this queue, so no command starts a run in passing and leaves it unfinished.
 	o := wf.Options("run the tasks of enrolled machines")
 	o.StartToCloseTimeout = 31 * 24 * time.Hour

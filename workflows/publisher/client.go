@@ -12,30 +12,30 @@ import (
 )
 
 // Refresh is a pass over what was last applied.
-func Refresh(ctx workflow.Context, request protocol.PublishRequest, ask func(workflow.Context, string, protocol.Errand) (protocol.ErrandDone, error)) (publish.Report, error) {
+func Refresh(ctx workflow.Context, request protocol.PublishRequest, ask func(workflow.Context, string, protocol.PublisherRequest) (protocol.PublisherResponse, error)) (publish.Report, error) {
 	if request.DryRun {
-		return wf.Execute(ctx, wf.Options("compare balancers and DNS with the healthy instances"), protocol.TryPublication, request)
+		return wf.Execute(ctx, wf.Options("compare balancers and DNS with the healthy instances"), protocol.DryRunPublication, request)
 	}
-	errand := protocol.Errand{Chore: protocol.RefreshChore, Owner: ownership.Owner{Cluster: request.Cluster}, Names: request.Forget, SkipSSH: request.SkipSSH}
+	errand := protocol.PublisherRequest{Op: protocol.PublisherRefresh, Owner: ownership.Owner{Cluster: request.Cluster}, Names: request.Forget, SkipSSH: request.SkipSSH}
 	if len(request.Forget) > 0 {
-		errand.Chore = protocol.ForgetChore
+		errand.Op = protocol.PublisherForget
 	}
 	done, err := ask(ctx, "publish the services", errand)
 	return done.Report, err
 }
 
 // Request goes by the queue for changes, so that a command that only looks starts no errand.
-func Request(ctx workflow.Context, summary string, errand protocol.Errand) (protocol.ErrandDone, error) {
-	return wf.Execute(ctx, wf.Options(summary), protocol.AskPublisher, errand)
+func Request(ctx workflow.Context, summary string, errand protocol.PublisherRequest) (protocol.PublisherResponse, error) {
+	return wf.Execute(ctx, wf.Options(summary), protocol.CallPublisher, errand)
 }
 
 // RequestWithRetry is for a pass that a command would fail by. It sits out a short outage, which the publisher does not, as others wait for it.
-func RequestWithRetry(ctx workflow.Context, summary string, errand protocol.Errand) (done protocol.ErrandDone, err error) {
+func RequestWithRetry(ctx workflow.Context, summary string, errand protocol.PublisherRequest) (done protocol.PublisherResponse, err error) {
 	const mostPasses = 4
 	for pass := 1; ; pass++ {
 		earlier := done.Report
 		done, err = Request(ctx, summary, errand)
-		if done.Report = earlier.Then(done.Report); err != nil || !done.Outage || len(done.Report.Errors) == 0 || pass == mostPasses {
+		if done.Report = earlier.Merge(done.Report); err != nil || !done.Outage || len(done.Report.Errors) == 0 || pass == mostPasses {
 			return done, err
 		}
 		if err := workflow.NewTimerWithOptions(ctx, time.Second, workflow.TimerOptions{Summary: "wait out an outage"}).Get(ctx, nil); err != nil {

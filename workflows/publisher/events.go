@@ -20,5 +20,5 @@ func (p *publisher) announcePublication(ctx workflow.Context, report publish.Rep
 	if len(report.Errors) > 0 && !wasTroubled {
 		batch = append(batch, protocol.Event{Kind: "publication", State: "failed", Detail: text.Line(strings.Join(report.Errors, "; "), 2000)})
 	}
-	events.Announce(ctx, protocol.Announcement{Cluster: p.Cluster, Events: batch})
+	events.Emit(ctx, protocol.EventBatch{Cluster: p.Cluster, Events: batch})
 }

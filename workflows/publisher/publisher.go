@@ -30,27 +30,27 @@ func Workflow(ctx workflow.Context, state publish.State) error {
 		return err
 	}
 	// Without this, a steady flow of errands would keep it from ever handing over.
-	admit := func(ctx workflow.Context, _ protocol.Errand) error {
+	admit := func(ctx workflow.Context, _ protocol.PublisherRequest) error {
 		if wf.ShouldContinueAsNew(ctx) {
 			return failure.NotReady.Errorf("the publisher is about to continue as new")
 		}
 		return nil
 	}
-	if err := workflow.SetUpdateHandlerWithOptions(ctx, protocol.ErrandUpdate, p.serve, workflow.UpdateHandlerOptions{Validator: admit}); err != nil {
+	if err := workflow.SetUpdateHandlerWithOptions(ctx, protocol.PublisherRequestUpdate, p.serve, workflow.UpdateHandlerOptions{Validator: admit}); err != nil {
 		return err
 	}
 	workflow.Go(ctx, p.trackUptime)
 	beats, sign := workflow.GetSignalChannel(ctx, protocol.HeartbeatSignal), wf.SearchAttributes{Cluster: state.Cluster}
 	due := func() bool {
-		return workflow.AllHandlersFinished(ctx) && (p.served && p.Idle() || wf.ShouldContinueAsNew(ctx))
+		return workflow.AllHandlersFinished(ctx) && (p.served && p.IsIdle() || wf.ShouldContinueAsNew(ctx))
 	}
 	for {
 		for beat := (publish.Heartbeat{}); beats.ReceiveAsync(&beat); beat = (publish.Heartbeat{}) {
-			p.Hear(beat, workflow.Now(ctx))
+			p.RecordHeartbeat(beat, workflow.Now(ctx))
 		}
 		sign.Upsert(ctx, p.condition())
 		workflow.SetCurrentDetails(ctx, fmt.Sprintf("Publication of `%s` is %s: %s.", p.Cluster, sign.State, text.Count(len(p.Services), "service")))
-		if due() && p.Idle() {
+		if due() && p.IsIdle() {
 			return nil
 		} else if due() {
 			return workflow.NewContinueAsNewError(ctx, protocol.PublisherWorkflow, p.State)
@@ -65,98 +65,98 @@ func (p *publisher) condition() string {
 	switch {
 	case p.turn.IsLocked():
 		return "working"
-	case p.Troubled():
+	case p.HasErrors():
 		return "failed"
-	case p.served && p.Idle():
+	case p.served && p.IsIdle():
 		return "removed"
 	}
 	return "ready"
 }
 
-func (p *publisher) serve(ctx workflow.Context, errand protocol.Errand) (done protocol.ErrandDone, err error) {
+func (p *publisher) serve(ctx workflow.Context, errand protocol.PublisherRequest) (done protocol.PublisherResponse, err error) {
 	ctx = wf.Uncancellable(ctx)
 	if err := p.turn.Lock(ctx); err != nil {
 		return done, err
 	}
 	defer p.turn.Unlock()
-	wasTroubled := p.Troubled()
+	wasTroubled := p.HasErrors()
 	defer func() { p.announcePublication(ctx, done.Report, wasTroubled) }()
 	if p.served = true; errand.Owner.UID != "" {
 		p.Owner = errand.Owner
 	}
-	world := &providers{ctx: ctx, run: errand.Run}
+	world := &providers{ctx: ctx, run: errand.RunWorkflowID}
 	defer func() { done.Outage = world.outage }()
 	var only []string
-	switch errand.Chore {
-	case protocol.PrepareChore:
+	switch errand.Op {
+	case protocol.PublisherPrepare:
 		return p.prepare(ctx, errand, world)
-	case protocol.EnlistChore:
+	case protocol.PublisherPreregister:
 		return p.enlist(ctx, errand, world)
-	case protocol.ForgetChore:
-		return protocol.ErrandDone{Report: p.Forget(errand.Names)}, nil
-	case protocol.SuspendChore:
+	case protocol.PublisherForget:
+		return protocol.PublisherResponse{Report: p.Forget(errand.Names)}, nil
+	case protocol.PublisherSuspend:
 		p.Suspend()
 		return done, nil
-	case protocol.SwitchChore, protocol.UnpublishChore:
+	case protocol.PublisherSwitch, protocol.PublisherUnpublish:
 		p.Switch(errand.Source, errand.Approval)
-	case protocol.SalvageChore:
-		if p.Plan == "" || p.Plan == errand.Source.Plan {
+	case protocol.PublisherSwitchIfUnpublished:
+		if p.Desired == "" || p.Desired == errand.Source.Desired {
 			p.Switch(errand.Source, errand.Approval)
 		}
-	case protocol.DrainChore:
-		p.Drain(errand.Mark)
+	case protocol.PublisherDeregister:
+		p.AddDrainMark(errand.Mark)
 		only = errand.Mark.Names()
-	case protocol.ReturnChore:
-		p.Lift(errand.Mark)
+	case protocol.PublisherRegister:
+		p.RemoveDrainMark(errand.Mark)
 		only = errand.Mark.Names()
-	case protocol.ReleaseChore:
+	case protocol.PublisherReleaseMarks:
 		if errand.Cancelled {
 			p.Approval = &publish.Approval{}
 		}
-		if only = p.Release(errand.Mark.Nonce); len(only) == 0 {
+		if only = p.ReleaseDrainMarks(errand.Mark.Nonce); len(only) == 0 {
 			return done, nil
 		}
-	case protocol.RefreshChore:
-		if errand.Run != "" && errand.Source.Credentials == p.Credentials {
+	case protocol.PublisherRefresh:
+		if errand.RunWorkflowID != "" && errand.Source.Credentials == p.Credentials {
 			p.RequireCredentials()
 		}
 	default:
-		return done, failure.Permanent.Errorf("this worker knows no chore %q; upgrade it", errand.Chore)
+		return done, failure.Permanent.Errorf("this worker knows no chore %q; upgrade it", errand.Op)
 	}
 	return p.pass(ctx, errand, world, only)
 }
 
 // pass reconciles the services of the named servers or, with no names, all.
-func (p *publisher) pass(ctx workflow.Context, errand protocol.Errand, world *providers, only []string) (done protocol.ErrandDone, err error) {
+func (p *publisher) pass(ctx workflow.Context, errand protocol.PublisherRequest, world *providers, only []string) (done protocol.PublisherResponse, err error) {
 	if p.Suspended {
-		return protocol.ErrandDone{Report: publish.SuspendedReport(false)}, nil
+		return protocol.PublisherResponse{Report: publish.SuspendedReport(false)}, nil
 	}
 	scope := p.Scope(only...)
 	scope.SkipSSH = errand.SkipSSH
-	survey, err := wf.Execute(ctx, wf.Options("probe the instances"), protocol.SurveyServices, scope)
+	survey, err := wf.Execute(ctx, wf.Options("probe the instances"), protocol.ObserveServices, scope)
 	if err != nil {
 		return done, err
 	}
 	done.Report = p.Reconcile(&survey, world, false)
-	if errand.Chore == protocol.UnpublishChore && !world.cancelled {
-		p.Abandon(&done.Report)
+	if errand.Op == protocol.PublisherUnpublish && !world.cancelled {
+		p.AbandonNginxBalancers(&done.Report)
 	}
-	if errand.Chore == protocol.SalvageChore && p.Plan != errand.Source.Plan {
+	if errand.Op == protocol.PublisherSwitchIfUnpublished && p.Desired != errand.Source.Desired {
 		done.Report.Warnings = append(done.Report.Warnings, "the services stay as they were last published, until an apply in which no server fails")
 	}
 	if errand.Mark.Server != "" {
-		done.Withdrawal, done.Wait = p.Withdrawal(errand.Mark), p.Return(errand.Mark, survey.Services)
+		done.Deregistration, done.Wait = p.Deregistration(errand.Mark), p.RegistrationWait(errand.Mark, survey.Services)
 	}
 	return done, nil
 }
 
-func (p *publisher) prepare(ctx workflow.Context, errand protocol.Errand, world *providers) (protocol.ErrandDone, error) {
-	ref := protocol.BlobRef{Cluster: p.Cluster, Digest: errand.Source.Plan}
+func (p *publisher) prepare(ctx workflow.Context, errand protocol.PublisherRequest, world *providers) (protocol.PublisherResponse, error) {
+	ref := protocol.BlobRef{Cluster: p.Cluster, Digest: errand.Source.Desired}
 	services, err := wf.Execute(ctx, wf.Options("read the plan's services"), protocol.ReadServices, ref)
 	if err == nil && errand.Approval != nil {
-		p.Expect(services, *errand.Approval)
+		p.RecordApproval(services, *errand.Approval)
 	}
-	return protocol.ErrandDone{Report: p.Prepare(services, errand.Source.Credentials, world)}, err
+	return protocol.PublisherResponse{Report: p.Prepare(services, errand.Source.Credentials, world)}, err
 }
 
 // trackUptime notes the time at every tick. A timer that fires late shows that Slipway has been down.
@@ -167,15 +167,15 @@ func (p *publisher) trackUptime(ctx workflow.Context) {
 		if _, err := workflow.AwaitWithOptions(ctx, options, func() bool { return p.Uptime.Tick != tick }); err != nil {
 			return
 		}
-		p.Uptime.Note(workflow.Now(ctx))
+		p.Uptime.Record(workflow.Now(ctx))
 	}
 }
 
-func (p *publisher) enlist(ctx workflow.Context, errand protocol.Errand, world *providers) (done protocol.ErrandDone, err error) {
+func (p *publisher) enlist(ctx workflow.Context, errand protocol.PublisherRequest, world *providers) (done protocol.PublisherResponse, err error) {
 	service, server := strings.Join(errand.Names, ""), errand.Mark.Server
-	survey, err := wf.Execute(ctx, wf.Options("look at the control planes"), protocol.SurveyServices, p.EnlistScope(errand.Source, server))
+	survey, err := wf.Execute(ctx, wf.Options("look at the control planes"), protocol.ObserveServices, p.PreregisterScope(errand.Source, server))
 	if err == nil {
-		done.Endpoint, done.Report = p.Enlist(&survey, service, server, errand.Source.Credentials, world)
+		done.Endpoint, done.Report = p.Preregister(&survey, service, server, errand.Source.Credentials, world)
 	}
 	return done, err
 }
@@ -192,31 +192,31 @@ type providers struct {
 
 func (w *providers) Now() time.Time { return workflow.Now(w.ctx) }
 
-func (w *providers) Balance(order publish.BalancerOrder) publish.Outcome {
-	title := publish.Site{Balancer: order.Balancer, Edge: order.Edge.Name}.Title()
-	order.Run = w.run
-	return carryOut(w, "load balancer "+title, protocol.Balance, order)
+func (w *providers) ReconcileBalancer(order publish.BalancerRequest) publish.Outcome {
+	title := publish.LoadBalancer{Spec: order.Balancer, Edge: order.Edge.Name}.Title()
+	order.RunWorkflowID = w.run
+	return carryOut(w, "load balancer "+title, protocol.ReconcileBalancer, order)
 }
 
-func (w *providers) Point(order publish.RecordOrder) publish.Outcome {
-	order.Run = w.run
-	return carryOut(w, "DNS record "+order.Record.FullName(), protocol.Point, order)
+func (w *providers) ReconcileRecord(order publish.RecordRequest) publish.Outcome {
+	order.RunWorkflowID = w.run
+	return carryOut(w, "DNS record "+order.Record.FullName(), protocol.ReconcileRecord, order)
 }
 
 // carryOut has little patience, except with the rate limit: other services are waiting, and the next pass tries again.
 func carryOut[Order any](w *providers, subject string, name protocol.Activity[Order, publish.Outcome], order Order) (outcome publish.Outcome) {
 	const mostTries = 8
-	tries, wait := 0, wf.RetryPolicy{Subject: subject, Limit: 3 * time.Second, Waiting: new(string)}
+	tries, wait := 0, wf.RetryPolicy{Subject: subject, Timeout: 3 * time.Second, WaitingFor: new(string)}
 	if w.outage {
-		wait.Limit = 0
+		wait.Timeout = 0
 	}
 	err := wait.Retry(w.ctx, func() error {
 		latest, err := wf.Execute(w.ctx, wf.Options("reconcile "+subject), name, order)
 		if err != nil {
 			latest = failure.DetailOf[publish.Outcome](err)
-			latest.Fault = failure.Message(err)
+			latest.Error = failure.Message(err)
 		}
-		if outcome = outcome.Then(latest); failure.KindOf(err) != failure.RateLimited {
+		if outcome = outcome.Merge(latest); failure.KindOf(err) != failure.RateLimited {
 			tries++
 		}
 		if tries >= mostTries {

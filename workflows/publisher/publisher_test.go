@@ -18,7 +18,7 @@ func TestThePublisherTellsItsDowntimeFromSilence(t *testing.T) {
 		env.SetContinueAsNewSuggested(true)
 		env.SignalWorkflow(protocol.HeartbeatSignal, publish.Heartbeat{})
 	}, time.Hour+time.Second)
-	restored := publish.State{Source: publish.Source{Plan: "p"}, Uptime: publish.Uptime{Tick: time.Minute, SeenAt: began.Add(-24 * time.Hour)}}
+	restored := publish.State{Source: publish.Source{Desired: "p"}, Uptime: publish.Uptime{Tick: time.Minute, SeenAt: began.Add(-24 * time.Hour)}}
 	env.ExecuteWorkflow(protocol.PublisherWorkflow, restored)
 	uptime := wftest.ContinuedAsNew[publish.State](t, env).Uptime
 	assert.WithinDuration(t, began.Add(time.Minute), uptime.Since, time.Second)

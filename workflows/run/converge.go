@@ -14,13 +14,13 @@ import (
 // convergeAlone is all that the operation converge does once it has been admitted.
 func (r *run) convergeAlone(ctx workflow.Context) error {
 	// It has no preflight to learn from whether anyone listens.
-	r.Announces = true
+	r.EmitsRunEvents = true
 	r.tellOf(ctx, "started")
 	err := r.converge(ctx)
 	if err == nil && r.Convergence == nil {
 		err = failure.Permanent.Errorf("the plan names no kubeconfig; set kubernetes.kubeconfig, or give slipway converge --kubeconfig")
 	}
-	r.enter(ctx, protocol.Ending)
+	r.enter(ctx, protocol.PhaseCleanUp)
 	return err
 }
 
@@ -30,32 +30,32 @@ func (r *run) converge(ctx workflow.Context) error {
 	if r.Operation != cluster.Apply && r.Operation != cluster.Converge || r.Totals.FailedServers > 0 {
 		return nil
 	}
-	ref := protocol.KubeRef{Cluster: r.request.Cluster, Plan: r.Plan, Credentials: r.request.Credentials}
+	ref := protocol.KubeRef{Cluster: r.request.Cluster, Desired: r.Desired, Credentials: r.request.Credentials}
 	prepared, err := wf.Execute(ctx, wf.Options("read what the plan asks of Kubernetes"), protocol.PrepareConvergence, ref)
-	if err != nil || prepared.Machine == nil {
+	if err != nil || prepared.StateMachine == nil {
 		return err
 	}
 	if r.startConvergence(ctx, ref, prepared); r.Convergence.State == converge.Passed || r.Convergence.State == converge.Skipped {
 		return nil
 	}
-	if r.Outline.Removals+r.Outline.Remove.Len() > 0 {
+	if r.PlanSummary.RemovalSteps+r.PlanSummary.RemoveServers.Len() > 0 {
 		r.note("what was to be removed last stays, until a run in which Kubernetes converges")
 	}
 	return failure.Permanent.Errorf("%s", r.Convergence.Error)
 }
 
-func (r *run) startConvergence(ctx workflow.Context, ref protocol.KubeRef, prepared protocol.Prepared) {
-	machine := *prepared.Machine
+func (r *run) startConvergence(ctx workflow.Context, ref protocol.KubeRef, prepared protocol.PreparedConvergence) {
+	machine := *prepared.StateMachine
 	if machine.Run, machine.DryRun = r.Number, r.request.DryRun; r.request.NoHeal {
-		machine.Limits = nil
+		machine.HealLimits = nil
 	}
 	r.Convergence = new(machine.Report)
 	switch {
 	case prepared.NoKubeconfig == "":
-		r.enter(ctx, protocol.Converging)
-		r.superviseConvergence(ctx, protocol.ConvergeInput{KubeRef: ref, Machine: machine, Control: r.Control})
+		r.enter(ctx, protocol.PhaseConvergence)
+		r.superviseConvergence(ctx, protocol.ConvergeInput{KubeRef: ref, StateMachine: machine, Control: r.Control})
 	// The server that would make the kubeconfig may be one that the run leaves out.
-	case r.Operation == cluster.Apply && !r.request.IsZero():
+	case r.Operation == cluster.Apply && !r.request.SelectsAll():
 		r.Convergence.State = converge.Skipped
 		r.Convergence.Warn("Kubernetes was not waited for: " + prepared.NoKubeconfig)
 	default:
@@ -66,7 +66,7 @@ func (r *run) startConvergence(ctx workflow.Context, ref protocol.KubeRef, prepa
 // superviseConvergence runs the Converge workflow, and passes the run's commands on to it.
 func (r *run) superviseConvergence(ctx workflow.Context, input protocol.ConvergeInput) {
 	child := workflow.ExecuteChildWorkflow(workflow.WithChildOptions(ctx, workflow.ChildWorkflowOptions{
-		WorkflowID: protocol.ConvergeID(input.Cluster, r.Number), TaskQueue: protocol.Queue,
+		WorkflowID: protocol.ConvergeID(input.Cluster, r.Number), TaskQueue: protocol.MainQueue,
 		WorkflowIDReusePolicy: enums.WORKFLOW_ID_REUSE_POLICY_ALLOW_DUPLICATE, ParentClosePolicy: enums.PARENT_CLOSE_POLICY_TERMINATE,
 		StaticSummary: "convergence of " + input.Cluster,
 	}), protocol.ConvergeWorkflow, input)

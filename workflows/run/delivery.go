@@ -17,45 +17,45 @@ import (
 // courier takes a run's manifests and releases to Kubernetes.
 type courier struct {
 	*run
-	job     protocol.DeliveryRef
-	outline protocol.DeliveryOutline
+	job     protocol.DeployRequest
+	outline protocol.DeploySummary
 }
 
 // deliver applies the manifests and the releases, and removes those that the preview said it would.
 func (r *run) deliver(haltable, ctx workflow.Context) (err error) {
-	if !r.Outline.Delivers || r.Totals.FailedServers > 0 {
+	if !r.PlanSummary.DeploysManifests || r.Totals.FailedServers > 0 {
 		return nil
 	}
-	c := courier{run: r, job: protocol.DeliveryRef{
-		KubeRef: protocol.KubeRef{Cluster: r.request.Cluster, Plan: r.Plan, Credentials: r.request.Credentials},
-		Owner:   r.Owner, HashKey: r.HashKey, Preview: r.Outline.Preview,
+	c := courier{run: r, job: protocol.DeployRequest{
+		KubeRef: protocol.KubeRef{Cluster: r.request.Cluster, Desired: r.Desired, Credentials: r.request.Credentials},
+		Owner:   r.Owner, HashKey: r.HashKey, ChangeSet: r.PlanSummary.ChangeSet,
 	}}
-	if c.outline, err = wf.Execute(haltable, wf.Options("read the manifests and charts"), protocol.PrepareDelivery, c.job); err != nil {
+	if c.outline, err = wf.Execute(haltable, wf.Options("read the manifests and charts"), protocol.PrepareDeploy, c.job); err != nil {
 		return err
 	}
 	if why := c.outline.NoKubeconfig; why != "" {
 		// The server that would make the kubeconfig may be one that the run leaves out.
-		if r.request.IsZero() {
+		if r.request.SelectsAll() {
 			return failure.Permanent.Errorf("%s", why)
 		}
 		r.note("manifests and charts were left as they are: " + why)
 		return nil
 	}
 	c.job.KubeRef = c.outline.KubeRef
-	r.Delivery = &manifests.Report{Objects: c.outline.Objects, Releases: len(c.outline.Releases), Results: []manifests.Result{}}
+	r.Deployment = &manifests.Report{Objects: c.outline.Objects, Releases: len(c.outline.Releases), Results: []manifests.Result{}}
 	// The inventory is written first, so that nothing is ever in the cluster that it lacks.
-	record := cluster.Delivered{Preview: c.job.Preview, Plan: c.job.Plan, Credentials: c.job.Credentials}
-	if err := r.record(ctx, "note what goes into Kubernetes", cluster.Change{Delivered: new(record)}); err != nil {
+	record := cluster.Deployed{ChangeSet: c.job.ChangeSet, Desired: c.job.Desired, Credentials: c.job.Credentials}
+	if err := r.record(ctx, "note what goes into Kubernetes", cluster.Change{Deployed: new(record)}); err != nil {
 		return err
 	}
 	if err := c.work(haltable); err != nil {
 		return err
 	}
 	if record.Done = true; c.outline.Objects+len(c.outline.Releases) == 0 {
-		record = cluster.Delivered{}
+		record = cluster.Deployed{}
 	}
-	r.Delivery.Done = true
-	return r.record(ctx, "note what is in Kubernetes", cluster.Change{Delivered: &record})
+	r.Deployment.Done = true
+	return r.record(ctx, "note what is in Kubernetes", cluster.Change{Deployed: &record})
 }
 
 // work gives a chart the Secrets that manifests have for it, and a manifest the kinds and namespaces that charts bring.
@@ -68,7 +68,7 @@ func (c courier) work(ctx workflow.Context) error {
 		return err
 	}
 	for i, release := range c.outline.Releases {
-		c.job.Release = i
+		c.job.ReleaseIndex = i
 		// Helm allows the timeout to each hook and to its own wait.
 		if _, err := c.step(ctx, release.String(), protocol.InstallRelease, 10*time.Duration(release.Timeout)); err != nil {
 			return err
@@ -90,7 +90,7 @@ func (c courier) labelNodes(ctx workflow.Context) error {
 		if err := c.awaitUnpaused(ctx); err != nil {
 			return err
 		}
-		compared, err := wf.Execute(ctx, wf.Options("label the nodes"), protocol.RepairNodeLabels, protocol.LabelComparison{KubeRef: c.job.KubeRef, Repair: true})
+		compared, err := wf.Execute(ctx, wf.Options("label the nodes"), protocol.RepairNodeLabels, protocol.NodeLabelsRequest{KubeRef: c.job.KubeRef, Repair: true})
 		if compared.Unknown != "" {
 			return failure.Unreachable.Errorf("%s", compared.Unknown)
 		}
@@ -105,16 +105,16 @@ func (c courier) applyManifests(ctx workflow.Context, count int, mayDefer bool) 
 	if count == 0 {
 		return 0, nil
 	}
-	c.job.Defer = mayDefer
+	c.job.MayDefer = mayDefer
 	return c.step(ctx, "the manifests", protocol.ApplyManifests, 0)
 }
 
 func (c courier) retryPolicy(subject string) wf.RetryPolicy {
-	limit := time.Duration(c.outline.Patience)
-	return wf.RetryPolicy{Subject: subject, Limit: limit, ReadyLimit: limit, Waiting: &c.WaitingFor}
+	limit := time.Duration(c.outline.RetryTimeout)
+	return wf.RetryPolicy{Subject: subject, Timeout: limit, ReadyTimeout: limit, WaitingFor: &c.WaitingFor}
 }
 
-func (c courier) step(ctx workflow.Context, subject string, name protocol.Activity[protocol.DeliveryRef, protocol.DeliveryProgress], longer time.Duration) (deferred int, err error) {
+func (c courier) step(ctx workflow.Context, subject string, name protocol.Activity[protocol.DeployRequest, protocol.DeployProgress], longer time.Duration) (deferred int, err error) {
 	// Seen through when cancelled, so that the next run never meets this one's Helm at work.
 	o := wf.WaitForCancelOptions(subject)
 	o.StartToCloseTimeout = time.Hour + longer
@@ -125,10 +125,10 @@ func (c courier) step(ctx workflow.Context, subject string, name protocol.Activi
 		c.WaitingFor = cmp.Or(c.WaitingFor, subject)
 		progress, err := wf.Execute(ctx, o, name, c.job)
 		if err != nil {
-			progress = failure.DetailOf[protocol.DeliveryProgress](err)
+			progress = failure.DetailOf[protocol.DeployProgress](err)
 		}
-		c.Delivery.Add(progress.Results...)
-		c.Delivery.Omitted, deferred = c.Delivery.Omitted+progress.Omitted, progress.Deferred
+		c.Deployment.Add(progress.Results...)
+		c.Deployment.Omitted, deferred = c.Deployment.Omitted+progress.Omitted, progress.Deferred
 		return err
 	})
 	return deferred, err

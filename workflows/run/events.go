@@ -17,10 +17,10 @@ func (r *run) tellOf(ctx workflow.Context, state string) {
 		event.Totals = new(r.Totals)
 		metrics := wf.Metrics(ctx, r.request.Cluster, "operation", string(r.Operation), "state", state)
 		metrics.Counter(protocol.RunsMetric).Inc(1)
-		metrics.Timer(protocol.RunTimeMetric).Record(r.EndedAt.Sub(r.StartedAt))
+		metrics.Timer(protocol.RunDurationMetric).Record(r.EndedAt.Sub(r.StartedAt))
 	}
 	workflow.GetLogger(ctx).Info("run "+state, "cluster", r.request.Cluster, "run", r.Number, "operation", event.Operation, "requested_by", r.RequestedBy, "detail", event.Detail)
-	if r.Announces {
-		events.Announce(ctx, protocol.Announcement{Cluster: r.request.Cluster, Plan: r.Plan, Credentials: r.request.Credentials, Events: []protocol.Event{event}})
+	if r.EmitsRunEvents {
+		events.Emit(ctx, protocol.EventBatch{Cluster: r.request.Cluster, Desired: r.Desired, Credentials: r.request.Credentials, Events: []protocol.Event{event}})
 	}
 }

@@ -16,10 +16,10 @@ import (
 func (r *run) checkGates(ctx workflow.Context) error {
 	ref := protocol.KubeRef{Cluster: r.request.Cluster}
 	if r.Operation == cluster.Apply {
-		ref.Plan, ref.Credentials = r.Plan, r.request.Credentials
+		ref.Desired, ref.Credentials = r.Desired, r.request.Credentials
 	}
 	prepared, err := wf.Execute(ctx, wf.Options("read what the plan asks of Kubernetes"), protocol.PrepareConvergence, ref)
-	if err != nil || prepared.Machine == nil {
+	if err != nil || prepared.StateMachine == nil {
 		return err
 	}
 	// The commands that the gates hear of are still news to the servers.

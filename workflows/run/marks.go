@@ -13,17 +13,17 @@ import (
 // leaveMark comes before a run changes anything. It fails if another copy of the state has overtaken this one.
 // A run with nothing to change leaves no mark, so that it outdates no backup.
 func (r *run) leaveMark(ctx workflow.Context) error {
-	if r.Outline.Idle || !leavesMarks(ctx) {
+	if r.PlanSummary.NoChanges || !leavesMarks(ctx) {
 		return nil
 	}
-	order := protocol.MarkOrder{
-		Account: protocol.Account{Owner: r.Owner}, Nonce: r.Nonce, Mark: ownership.NewMark(r.StartedAt, r.Nonce),
+	order := protocol.StateMarkRequest{
+		HetznerAccount: protocol.HetznerAccount{Owner: r.Owner}, Nonce: r.Nonce, Mark: ownership.NewMark(r.StartedAt, r.Nonce),
 		Operation: r.Operation, Exclude: r.request.Exclude,
 	}
-	if r.Outline.MarksCloud {
-		order.Cloud = r.Cloud
+	if r.PlanSummary.MarksHetzner {
+		order.Access = r.Cloud
 	}
-	left, err := wf.ExecuteWithRetry(ctx, r.cloudPatience(), wf.Options("leave the mark of this run"), protocol.LeaveMark, order)
+	left, err := wf.ExecuteWithRetry(ctx, r.cloudPatience(), wf.Options("leave the mark of this run"), protocol.WriteStateMark, order)
 	if err != nil {
 		return err
 	}
@@ -42,17 +42,17 @@ func (r *run) suspendPublisher(ctx workflow.Context) error {
 	if !leavesMarks(ctx) {
 		return nil
 	}
-	errand := protocol.Errand{Chore: protocol.SuspendChore, Owner: ownership.Owner{Cluster: r.request.Cluster}}
+	errand := protocol.PublisherRequest{Op: protocol.PublisherSuspend, Owner: ownership.Owner{Cluster: r.request.Cluster}}
 	_, err := publisher.Request(ctx, "suspend publication until the next apply", errand)
 	return err
 }
 
 // clearMarks is the last step of a destroy that has left nothing else.
 func (r *run) clearMarks(ctx workflow.Context) error {
-	if !r.Outline.MarksCloud || r.Operation != cluster.Destroy || !r.request.IsZero() {
+	if !r.PlanSummary.MarksHetzner || r.Operation != cluster.Destroy || !r.request.SelectsAll() {
 		return nil
 	}
-	account := protocol.Account{Cloud: r.Cloud, Owner: r.Owner}
-	_, err := wf.ExecuteWithRetry(ctx, r.cloudPatience(), wf.Options("remove the mark of this run"), protocol.ClearMarks, account)
+	account := protocol.HetznerAccount{Access: r.Cloud, Owner: r.Owner}
+	_, err := wf.ExecuteWithRetry(ctx, r.cloudPatience(), wf.Options("remove the mark of this run"), protocol.ClearStateMarks, account)
 	return err
 }

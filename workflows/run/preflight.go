@@ -20,21 +20,21 @@ const approvalTimeout = 24 * time.Hour
 // preflight checks everything that can be checked before anything is bought or run, then
 // commits the plan. Checks run under haltable; what must not be left half done, under ctx.
 func (r *run) preflight(haltable, ctx workflow.Context) (err error) {
-	look := planner.Planner{Waiting: &r.WaitingFor}
-	if r.Scope, r.Outline, err = look.Plan(haltable, r.request); err != nil {
+	look := planner.Planner{WaitingFor: &r.WaitingFor}
+	if r.Scope, r.PlanSummary, err = look.Plan(haltable, r.request); err != nil {
 		return err
 	}
-	if r.Outline.Refusal == "" && r.Outline.Unapproved != "" && r.request.Approved == "" {
+	if r.PlanSummary.Refusal == "" && r.PlanSummary.Unapproved != "" && r.request.Approved == "" {
 		if err := r.awaitApproval(haltable); err != nil {
 			return err
 		}
 		// The approval is of the plan that was shown, and the world has had time to move.
-		r.request.Approved = r.Outline.Preview
-		if r.Scope, r.Outline, err = look.Plan(haltable, r.request); err != nil {
+		r.request.Approved = r.PlanSummary.ChangeSet
+		if r.Scope, r.PlanSummary, err = look.Plan(haltable, r.request); err != nil {
 			return err
 		}
 	}
-	if err := r.Outline.Err(); err != nil {
+	if err := r.PlanSummary.Err(); err != nil {
 		return err
 	}
 	if err := r.awaitUnpaused(haltable); err != nil {
@@ -47,23 +47,23 @@ func (r *run) preflight(haltable, ctx workflow.Context) (err error) {
 	if err := r.keepSchedule(ctx); err != nil {
 		return err
 	}
-	next := protocol.Provisioning
+	next := protocol.PhaseResources
 	if r.Operation == cluster.Restore {
-		next = protocol.Restoring
+		next = protocol.PhaseRestore
 	}
 	r.enter(ctx, next)
 	return nil
 }
 
 func (r *run) awaitApproval(ctx workflow.Context) error {
-	r.WaitingFor = "slipway approve, or the signal approve, since it would " + r.Outline.Unapproved
-	r.enter(ctx, protocol.Approving)
+	r.WaitingFor = "slipway approve, or the signal approve, since it would " + r.PlanSummary.Unapproved
+	r.enter(ctx, protocol.PhaseApproval)
 	r.tellOf(ctx, "waiting")
 	approved, err := workflow.AwaitWithTimeout(ctx, approvalTimeout, func() bool { return r.ApprovedBy != "" })
 	if r.WaitingFor = ""; err == nil && !approved {
 		err = failure.Permanent.Errorf("nobody approved it within %s; start it again, and run slipway approve", text.Duration(approvalTimeout))
 	}
-	r.enter(ctx, protocol.Checking)
+	r.enter(ctx, protocol.PhasePreflight)
 	return err
 }
 
@@ -89,18 +89,18 @@ func (r *run) markAndCommit(haltable, ctx workflow.Context) error {
 }
 
 func (r *run) commit(ctx workflow.Context) error {
-	r.Unknown, r.Preview, r.Changes = r.Outline.Unknown, cmp.Or(r.request.Approved, r.Outline.Preview), r.Outline.Changes
-	if r.request.Approved != "" && r.request.Extends == "" {
+	r.Unknown, r.ChangeSet, r.ChangeSummary = r.PlanSummary.Unknown, cmp.Or(r.request.Approved, r.PlanSummary.ChangeSet), r.PlanSummary.ChangeSummary
+	if r.request.Approved != "" && r.request.ExpectedDesired == "" {
 		r.ApprovedBy = cmp.Or(r.ApprovedBy, r.RequestedBy)
 	}
 	// A builder is no member of the cluster.
-	if r.Operation.Planned() && r.Operation != cluster.Build {
-		commit := protocol.Commit{Request: r.request, Nonce: r.Nonce, TokenUntried: r.Cloud.Token == ""}
-		if _, err := wf.Execute(ctx, wf.Options("record the plan"), protocol.CommitPlan, commit); err != nil {
+	if r.Operation.WorksFromDesired() && r.Operation != cluster.BuildImage {
+		commit := protocol.CommitRequest{Request: r.request, Nonce: r.Nonce, TokenUnverified: r.Cloud.Token == ""}
+		if _, err := wf.Execute(ctx, wf.Options("record the plan"), protocol.CommitDesired, commit); err != nil {
 			return err
 		}
 	}
-	recovery := r.Outline.Recovery
+	recovery := r.PlanSummary.Recovery
 	if recovery == nil {
 		return nil
 	}

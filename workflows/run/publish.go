@@ -22,9 +22,9 @@ func (r *run) openPublication(ctx workflow.Context) error {
 	switch {
 	case !r.Publishes:
 	case r.Operation == cluster.Apply:
-		return r.awaitErrand(ctx, "any new load balancers", protocol.PrepareChore)
-	case r.Operation == cluster.Destroy && r.request.IsZero():
-		if err := r.awaitErrand(ctx, "the services to be unpublished", protocol.UnpublishChore); err != nil || r.Publication.Err() == nil {
+		return r.awaitErrand(ctx, "any new load balancers", protocol.PublisherPrepare)
+	case r.Operation == cluster.Destroy && r.request.SelectsAll():
+		if err := r.awaitErrand(ctx, "the services to be unpublished", protocol.PublisherUnpublish); err != nil || r.Publication.Err() == nil {
 			return err
 		}
 		return failure.Permanent.Errorf("no server was deleted, since not all could be unpublished; destroy again, or give up on a resource with slipway publish --forget NAME")
@@ -40,16 +40,16 @@ func (r *run) publish(ctx workflow.Context) error {
 	if err := r.awaitUnpaused(ctx); err != nil {
 		return err
 	}
-	chore := protocol.SwitchChore
+	chore := protocol.PublisherSwitch
 	if r.Totals.FailedServers > 0 {
-		chore = protocol.SalvageChore
+		chore = protocol.PublisherSwitchIfUnpublished
 	} else if err := r.awaitHandover(ctx); err != nil {
 		return err
 	}
 	err := r.awaitErrand(ctx, "the services to be published", chore)
 	for err == nil && r.Publication.Starting {
 		if err = workflow.NewTimerWithOptions(ctx, time.Second, workflow.TimerOptions{Summary: "wait for new instances"}).Get(ctx, nil); err == nil {
-			err = r.awaitErrand(ctx, "new instances to start", protocol.RefreshChore)
+			err = r.awaitErrand(ctx, "new instances to start", protocol.PublisherRefresh)
 		}
 	}
 	return err
@@ -63,7 +63,7 @@ func (r *run) awaitHandover(ctx workflow.Context) error {
 	defer func() { r.WaitingFor = "" }()
 	for waited := time.Duration(0); ; {
 		began := workflow.Now(ctx)
-		wait, err := wf.Execute(ctx, wf.Options("probe the services as the plan has them"), protocol.CheckHandover, r.ref())
+		wait, err := wf.Execute(ctx, wf.Options("probe the services as the plan has them"), protocol.CheckCutover, r.ref())
 		if err != nil {
 			return err
 		}
@@ -101,7 +101,7 @@ func (r *run) keepPublishing(ctx workflow.Context) (stop func()) {
 			if r.Control.Paused || r.Control.Cancelled || last && len(r.Publication.Errors) == 0 {
 				continue
 			}
-			if err := r.runErrand(ctx, "publish while the gates wait", protocol.RefreshChore); err != nil {
+			if err := r.runErrand(ctx, "publish while the gates wait", protocol.PublisherRefresh); err != nil {
 				r.Publication.Errors = []string{failure.Message(err)}
 			}
 		}
@@ -117,7 +117,7 @@ func (r *run) closePublication(ctx workflow.Context) error {
 	if !r.Publishes {
 		return nil
 	}
-	errand := protocol.Errand{Chore: protocol.ReleaseChore, Owner: r.Owner, Mark: publish.Mark{Nonce: r.Nonce}}
+	errand := protocol.PublisherRequest{Op: protocol.PublisherReleaseMarks, Owner: r.Owner, Mark: publish.DrainMark{Nonce: r.Nonce}}
 	errand.Cancelled = r.Control.Cancelled
 	done, err := publisher.Request(ctx, "lift the drain marks", errand)
 	r.notePublication(done.Report)
@@ -134,22 +134,22 @@ func (r *run) closePublication(ctx workflow.Context) error {
 	return err
 }
 
-func (r *run) awaitErrand(ctx workflow.Context, subject string, chore protocol.Chore) error {
+func (r *run) awaitErrand(ctx workflow.Context, subject string, chore protocol.PublisherOp) error {
 	r.WaitingFor = subject
 	defer func() { r.WaitingFor = "" }()
 	return r.runErrand(ctx, "wait for "+subject, chore)
 }
 
-func (r *run) runErrand(ctx workflow.Context, summary string, chore protocol.Chore) error {
-	errand := protocol.Errand{Chore: chore, Owner: r.Owner, Source: publish.Source{Plan: r.Plan, Credentials: r.request.Credentials}}
-	errand.Run = r.WorkflowID
-	if chore != protocol.RefreshChore {
+func (r *run) runErrand(ctx workflow.Context, summary string, chore protocol.PublisherOp) error {
+	errand := protocol.PublisherRequest{Op: chore, Owner: r.Owner, Source: publish.Source{Desired: r.Desired, Credentials: r.request.Credentials}}
+	errand.RunWorkflowID = r.WorkflowID
+	if chore != protocol.PublisherRefresh {
 		// A run that nobody had to approve goes by its own preview, which then deletes nothing.
-		errand.Approved = cmp.Or(r.request.Approved, r.Outline.Preview)
+		errand.ApprovedChangeSet = cmp.Or(r.request.Approved, r.PlanSummary.ChangeSet)
 	}
 	done, err := publisher.RequestWithRetry(ctx, summary, errand)
 	if err == nil {
-		r.Publication = r.Publication.Then(done.Report)
+		r.Publication = r.Publication.Merge(done.Report)
 		r.notePublication(done.Report)
 	}
 	return err

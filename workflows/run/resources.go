@@ -21,20 +21,20 @@ const maxNotes = 100
 
 // provision takes the next step that comes before the servers' work.
 func (r *run) provision(haltable, ctx workflow.Context) error {
-	if r.Step == r.Outline.Setup {
+	if r.Step == r.PlanSummary.SetupSteps {
 		err := r.recordResources(ctx)
 		if err == nil {
 			err = r.openPublication(haltable)
 		}
 		if err == nil {
-			r.enter(ctx, protocol.Working)
+			r.enter(ctx, protocol.PhaseServers)
 		}
 		return err
 	}
 	taken, err := r.takeStep(haltable)
 	switch {
 	case err == nil && r.Operation != cluster.Recover:
-		r.Outline.Resources.Put(taken)
+		r.PlanSummary.Resources.Put(taken)
 	case err != nil && r.Step > 1:
 		// What has been made must not be forgotten with the failure.
 		return cmp.Or(r.recordResources(ctx), err)
@@ -44,11 +44,11 @@ func (r *run) provision(haltable, ctx workflow.Context) error {
 
 // recordResources also binds the cluster to its project, now that the project holds something to know it by.
 func (r *run) recordResources(ctx workflow.Context) error {
-	if r.Outline.Token == "" || !r.Operation.Planned() {
+	if r.PlanSummary.TokenHash == "" || !r.Operation.WorksFromDesired() {
 		return nil
 	}
-	resources := r.Outline.Resources
-	update := cluster.Change{Project: &cluster.Project{Token: r.Outline.Token, SSHKeys: resources.IDs(inventory.KindSSHKey)}}
+	resources := r.PlanSummary.Resources
+	update := cluster.Change{Project: &cluster.HetznerProject{Token: r.PlanSummary.TokenHash, SSHKeys: resources.IDs(inventory.KindSSHKey)}}
 	if r.Operation == cluster.Apply {
 		update.Resources = new(append(cluster.Resources{}, resources...))
 	}
@@ -57,25 +57,25 @@ func (r *run) recordResources(ctx workflow.Context) error {
 
 // beginRemovals takes nothing away while what replaces it has failed.
 func (r *run) beginRemovals(haltable, ctx workflow.Context) error {
-	doomed := r.Outline.Remove
+	doomed := r.PlanSummary.RemoveServers
 	if doomed.Len() == 0 || r.Totals.FailedServers > 0 {
-		r.enter(ctx, protocol.Clearing)
+		r.enter(ctx, protocol.PhaseRemovals)
 		return nil
 	}
 	if err := r.awaitUnpaused(haltable); err != nil {
 		return err
 	}
 	r.Assigned, r.ServerCount, r.Selected = r.ServerCount, r.RosterCount, doomed
-	r.enter(ctx, protocol.Shrinking)
+	r.enter(ctx, protocol.PhaseScaleDown)
 	return nil
 }
 
 // clear takes the next step that comes after the servers' work. One that fails does not keep the others from being tried.
 func (r *run) clear(haltable, ctx workflow.Context) error {
-	left := r.Outline.Setup + r.Outline.Removals - r.Step
+	left := r.PlanSummary.SetupSteps + r.PlanSummary.RemovalSteps - r.Step
 	switch {
 	case r.Totals.FailedServers > 0:
-		if left > 0 || r.Outline.Remove.Len() > r.Removed.Len() {
+		if left > 0 || r.PlanSummary.RemoveServers.Len() > r.Removed.Len() {
 			r.note("what was to be removed last stays, until a run in which no server fails")
 		}
 	case left > 0:
@@ -83,18 +83,18 @@ func (r *run) clear(haltable, ctx workflow.Context) error {
 		if failure.KindOf(err) != failure.Permanent {
 			return err
 		}
-		if len(r.Faults) < maxNotes {
-			r.Faults = append(r.Faults, text.Line(failure.Message(err), ledger.MaxReason))
+		if len(r.RemovalErrors) < maxNotes {
+			r.RemovalErrors = append(r.RemovalErrors, text.Line(failure.Message(err), ledger.MaxReason))
 		}
 		return nil
-	case len(r.Faults) > 0 || r.Outline.Blocked != "":
-		return failure.Permanent.Errorf("%s", strings.TrimSuffix(strings.Join(append(r.Faults, r.Outline.Blocked), ". "), ". "))
+	case len(r.RemovalErrors) > 0 || r.PlanSummary.Blocked != "":
+		return failure.Permanent.Errorf("%s", strings.TrimSuffix(strings.Join(append(r.RemovalErrors, r.PlanSummary.Blocked), ". "), ". "))
 	default:
 		if err := r.clearMarks(haltable); err != nil {
 			return err
 		}
 	}
-	r.enter(ctx, protocol.Ending)
+	r.enter(ctx, protocol.PhaseCleanUp)
 	return nil
 }
 
@@ -104,8 +104,8 @@ func (r *run) takeStep(ctx workflow.Context) (cluster.Resource, error) {
 	}
 	ref := r.stepRef()
 	r.Step++
-	summary := fmt.Sprintf("resources: step %d of %d", r.Step, r.Outline.Setup+r.Outline.Removals)
-	taken, err := wf.ExecuteWithRetry(ctx, r.cloudPatience(), wf.WaitForCancelOptions(summary), protocol.TakeRunStep, ref)
+	summary := fmt.Sprintf("resources: step %d of %d", r.Step, r.PlanSummary.SetupSteps+r.PlanSummary.RemovalSteps)
+	taken, err := wf.ExecuteWithRetry(ctx, r.cloudPatience(), wf.WaitForCancelOptions(summary), protocol.ApplyStoredStep, ref)
 	if err == nil {
 		r.note(taken.Note)
 	}
@@ -117,18 +117,18 @@ func (r *run) listRemains(ctx workflow.Context) {
 		return
 	}
 	wait := r.cloudPatience()
-	wait.Limit = min(wait.Limit, wf.BriefTimeout)
-	if remains, err := wf.ExecuteWithRetry(ctx, wait, wf.Options("list what still costs money"), protocol.ListRemains, r.stepRef()); err != nil {
+	wait.Timeout = min(wait.Timeout, wf.BriefTimeout)
+	if remains, err := wf.ExecuteWithRetry(ctx, wait, wf.Options("list what still costs money"), protocol.ListLeftovers, r.stepRef()); err != nil {
 		r.Notes = append(r.Notes, "what still costs money is unknown: "+text.Line(failure.Message(err), ledger.MaxReason))
 	} else {
-		r.Remains = &remains
+		r.Leftovers = &remains
 	}
 }
 
 func (r *run) stepRef() protocol.StepRef {
 	return protocol.StepRef{
-		Account: protocol.Account{Cloud: r.Cloud, Owner: r.Owner}, Preview: r.Outline.Preview, Index: r.Step,
-		AfterFailure: len(r.Faults) > 0 || r.Outline.Blocked != "",
+		HetznerAccount: protocol.HetznerAccount{Access: r.Cloud, Owner: r.Owner}, ChangeSet: r.PlanSummary.ChangeSet, Index: r.Step,
+		AfterFailure: len(r.RemovalErrors) > 0 || r.PlanSummary.Blocked != "",
 	}
 }
 
@@ -139,5 +139,5 @@ func (r *run) note(note string) {
 }
 
 func (r *run) cloudPatience() wf.RetryPolicy {
-	return wf.RetryPolicy{Subject: "Hetzner's API", Limit: r.Cloud.Patience(), Waiting: &r.WaitingFor}
+	return wf.RetryPolicy{Subject: "Hetzner's API", Timeout: r.Cloud.RetryTimeout(), WaitingFor: &r.WaitingFor}
 }

@@ -25,7 +25,7 @@ func (r *run) restore(haltable, ctx workflow.Context) error {
 	}
 	if r.Step == len(stages) {
 		err := r.checkGates(ctx)
-		if r.enter(ctx, protocol.Ending); err != nil {
+		if r.enter(ctx, protocol.PhaseCleanUp); err != nil {
 			return failure.Permanent.Errorf("the backup is restored, but the cluster has not converged: %s", failure.Message(err))
 		}
 		return nil
@@ -36,15 +36,15 @@ func (r *run) restore(haltable, ctx workflow.Context) error {
 			return err
 		}
 	}
-	wait := wf.RetryPolicy{Subject: "the control planes", Limit: 5 * time.Minute, Waiting: &r.WaitingFor}
+	wait := wf.RetryPolicy{Subject: "the control planes", Timeout: 5 * time.Minute, WaitingFor: &r.WaitingFor}
 	if r.Step == 0 {
-		working, wait.Limit = haltable, wf.BriefTimeout
+		working, wait.Timeout = haltable, wf.BriefTimeout
 	}
 	if stage.RestoreStage == protocol.RestartKubelets {
 		if err := r.awaitEtcd(ctx); err != nil {
 			return err
 		}
-		wait.Subject, wait.Limit = "the nodes", wf.BriefTimeout
+		wait.Subject, wait.Timeout = "the nodes", wf.BriefTimeout
 	}
 	options := wf.Options(stage.doing)
 	options.StartToCloseTimeout, r.WaitingFor = 2*time.Hour, "Slipway to "+stage.doing
@@ -53,7 +53,7 @@ func (r *run) restore(haltable, ctx workflow.Context) error {
 	if undoable {
 		working, options.WaitForCancellation = haltable, true
 	}
-	order := protocol.Restore{Cluster: r.request.Cluster, Backup: r.request.Subject, Stage: stage.RestoreStage, Nonce: r.Nonce, Identity: r.request.Identity}
+	order := protocol.RestoreRequest{Cluster: r.request.Cluster, Backup: r.request.Subject, Stage: stage.RestoreStage, Nonce: r.Nonce, Identity: r.request.Identity}
 	switch _, err := wf.ExecuteWithRetry(working, wait, options, protocol.RestoreEtcd, order); {
 	case undoable && haltable.Err() != nil:
 		return r.resumeControlPlanes(ctx, order)
@@ -71,13 +71,13 @@ func (r *run) restore(haltable, ctx workflow.Context) error {
 }
 
 // resumeControlPlanes starts whichever control planes a cancelled restore has stopped, with the data that they had.
-func (r *run) resumeControlPlanes(ctx workflow.Context, order protocol.Restore) error {
+func (r *run) resumeControlPlanes(ctx workflow.Context, order protocol.RestoreRequest) error {
 	order.Stage = protocol.ResumeControlPlanes
-	wait := wf.RetryPolicy{Subject: "the control planes", Limit: time.Minute, Waiting: &r.WaitingFor}
+	wait := wf.RetryPolicy{Subject: "the control planes", Timeout: time.Minute, WaitingFor: &r.WaitingFor}
 	_, err := wf.ExecuteWithRetry(ctx, wait, wf.Options("start the control planes again"), protocol.RestoreEtcd, order)
 	if err != nil {
 		reason := "may still be stopped; run the restore again: " + text.Line(failure.Message(err), ledger.MaxReason)
-		r.Failures = append(r.Failures, protocol.Failure{Server: "the control planes", Reason: reason})
+		r.Failures = append(r.Failures, protocol.ServerFailure{Server: "the control planes", Reason: reason})
 		return err
 	}
 	r.note("nothing was restored, and any control plane that had been stopped is started again")
@@ -85,11 +85,11 @@ func (r *run) resumeControlPlanes(ctx workflow.Context, order protocol.Restore) 
 }
 
 func (r *run) awaitEtcd(ctx workflow.Context) error {
-	return wf.RetryPolicy{Subject: "the restored etcd", Limit: 5 * time.Minute, Waiting: &r.WaitingFor}.Retry(ctx, func() error {
-		members, err := wf.Execute(ctx, wf.Options("look at etcd's members"), protocol.ReadEtcd, r.request.Cluster)
+	return wf.RetryPolicy{Subject: "the restored etcd", Timeout: 5 * time.Minute, WaitingFor: &r.WaitingFor}.Retry(ctx, func() error {
+		members, err := wf.Execute(ctx, wf.Options("look at etcd's members"), protocol.ListEtcdMembers, r.request.Cluster)
 		for _, member := range members {
-			if member.Trouble != "" {
-				return failure.Unreachable.Errorf("%s: %s", cmp.Or(member.Name, member.Address), member.Trouble)
+			if member.Problem != "" {
+				return failure.Unreachable.Errorf("%s: %s", cmp.Or(member.Name, member.Address), member.Problem)
 			}
 		}
 		return err

@@ -37,23 +37,23 @@ type rolling struct {
 	rechecks int
 }
 
-func (r *run) hearRollout(report protocol.Report) {
+func (r *run) hearRollout(report protocol.ServerReport) {
 	if r.outdatesReview(report) {
 		r.rolling.reviewed = false
 	}
-	if report.Rolls != nil {
-		r.Rollout.Join(report.Server, *report.Rolls)
+	if report.RolloutMember != nil {
+		r.Rollout.Join(report.Server, *report.RolloutMember)
 	}
-	if report.GivesTurn || report.Totals != nil {
-		r.Rollout.Leave(report.Server, report.FailedInTurn)
+	if report.ReleasesSlot || report.Totals != nil {
+		r.Rollout.Leave(report.Server, report.FailedInSlot)
 	}
-	if report.WantsTurn && report.Totals == nil {
-		r.Rollout.Ask(report.Server, *report.Rolls)
+	if report.WantsSlot && report.Totals == nil {
+		r.Rollout.Ask(report.Server, *report.RolloutMember)
 	}
 	if r.rolling.review.Pending() && r.Rollout.Waiting() == 0 {
 		r.WaitingFor = ""
 	}
-	r.rolling.settled, r.GatesDue = false, r.GatesDue || report.Disturbed
+	r.rolling.settled, r.GatesDue = false, r.GatesDue || report.NodeDisrupted
 	if report.StopsRollout != "" {
 		r.stopRollout(report.StopsRollout)
 	} else if r.Rollout.Stopped {
@@ -62,12 +62,12 @@ func (r *run) hearRollout(report protocol.Report) {
 	}
 }
 
-func (r *run) outdatesReview(report protocol.Report) bool {
-	if report.GivesTurn || report.Totals != nil {
+func (r *run) outdatesReview(report protocol.ServerReport) bool {
+	if report.ReleasesSlot || report.Totals != nil {
 		return r.Rollout.Holds(report.Server) || r.rolling.review.Awaits(report.Server)
 	}
 	// The server that asks may be one that a pending server depends on.
-	return report.WantsTurn && r.rolling.review.Pending()
+	return report.WantsSlot && r.rolling.review.Pending()
 }
 
 func (r *run) stopRollout(reason string) {
@@ -126,24 +126,24 @@ func (r *run) grant(ctx workflow.Context) error {
 		return nil
 	}
 	r.WaitingFor = ""
-	news := protocol.Broadcast{Audience: r.audience(slices.Min(granted), slices.Max(granted)+1), Control: r.Control, Batch: r.Rollout.Batch}
+	news := protocol.Broadcast{ServerRange: r.audience(slices.Min(granted), slices.Max(granted)+1), Control: r.Control, Batch: r.Rollout.Batch}
 	for _, server := range granted {
 		news.Granted.Add(server)
 	}
 	summary := fmt.Sprintf("batch %d: let %s change", r.Rollout.Batch, text.Count(len(granted), "server"))
-	_, err := wf.Execute(ctx, wf.Options(summary), protocol.TellServers, news)
+	_, err := wf.Execute(ctx, wf.Options(summary), protocol.NotifyServers, news)
 	return err
 }
 
 // reviewRollout comes before each batch. Servers that are being removed for good roll without one.
 func (r *run) reviewRollout(ctx workflow.Context) {
 	r.rolling.reviewed = true
-	if r.Phase == protocol.Shrinking {
+	if r.Phase == protocol.PhaseScaleDown {
 		r.rolling.review = rollout.Review{}
 		return
 	}
 	query := protocol.RolloutQuery{
-		Run: r.ref(), Selected: r.Selected, Resting: r.Outline.Resting, Finished: r.Finished, Verdicts: r.Verdicts,
+		Run: r.ref(), Selected: r.Selected, UpToDate: r.PlanSummary.UpToDate, Finished: r.Finished, BarrierResults: r.BarrierResults,
 		NoneFailedBefore: r.rolling.noneFailedBefore,
 	}
 	review, err := wf.Execute(ctx, wf.Options("look at health and at earlier failures"), protocol.ReviewRollout, query)

@@ -40,14 +40,14 @@ func Workflow(outer workflow.Context, input protocol.RunInput) (protocol.RunResu
 	if r.Control.Cancelled {
 		halt()
 	}
-	if r.Phase == protocol.Admitting {
+	if r.Phase == protocol.PhaseAdmission {
 		if err := r.admit(ctx); err != nil {
 			r.conclude(ctx, err)
 			return r.result(ctx)
 		}
 	}
 	var err error
-	for err == nil && r.Phase != protocol.Ending {
+	for err == nil && r.Phase != protocol.PhaseCleanUp {
 		if r.inboxes.drain(ctx); wf.ShouldContinueAsNew(ctx) {
 			// Temporal does not carry its cancel request over, and the coroutine that takes it may not have had its turn.
 			if outer.Err() != nil {
@@ -65,18 +65,18 @@ func Workflow(outer workflow.Context, input protocol.RunInput) (protocol.RunResu
 // advance does some of the present phase's work, and enters the next phase if that was all.
 func (r *run) advance(haltable, ctx workflow.Context) error {
 	switch r.Phase {
-	case protocol.Checking:
+	case protocol.PhasePreflight:
 		if r.Operation == cluster.Converge {
 			return r.convergeAlone(ctx)
 		}
 		return r.preflight(haltable, ctx)
-	case protocol.Provisioning:
+	case protocol.PhaseResources:
 		return r.provision(haltable, ctx)
-	case protocol.Working:
+	case protocol.PhaseServers:
 		if r.coordinate(ctx) {
-			r.enter(ctx, protocol.Converging)
+			r.enter(ctx, protocol.PhaseConvergence)
 		}
-	case protocol.Converging:
+	case protocol.PhaseConvergence:
 		if err := r.deliver(haltable, ctx); err != nil {
 			return err
 		}
@@ -87,13 +87,13 @@ func (r *run) advance(haltable, ctx workflow.Context) error {
 			return err
 		}
 		return r.beginRemovals(haltable, ctx)
-	case protocol.Restoring:
+	case protocol.PhaseRestore:
 		return r.restore(haltable, ctx)
-	case protocol.Shrinking:
+	case protocol.PhaseScaleDown:
 		if r.coordinate(ctx) {
-			r.enter(ctx, protocol.Clearing)
+			r.enter(ctx, protocol.PhaseRemovals)
 		}
-	case protocol.Clearing:
+	case protocol.PhaseRemovals:
 		return r.clear(haltable, ctx)
 	default:
 		return failure.Permanent.Errorf("a run cannot start in phase %q; leave progress out of its input", r.Phase)
@@ -104,13 +104,13 @@ func (r *run) advance(haltable, ctx workflow.Context) error {
 func newRunProgress(ctx workflow.Context, request protocol.Request) *protocol.RunProgress {
 	execution := workflow.GetInfo(ctx).WorkflowExecution
 	nonce := strings.ReplaceAll(execution.RunID, "-", "")
-	return &protocol.RunProgress{Phase: protocol.Admitting, RunResult: protocol.RunResult{Run: cluster.Run{
+	return &protocol.RunProgress{Phase: protocol.PhaseAdmission, RunResult: protocol.RunResult{Run: cluster.Run{
 		Number:      protocol.RunNumber(request.Cluster, execution.ID),
 		WorkflowID:  execution.ID,
 		Nonce:       nonce[max(0, len(nonce)-12):],
 		Operation:   request.Operation,
 		Detail:      text.Line(request.Detail, 200),
-		Plan:        request.Plan,
+		Desired:     request.Desired,
 		RequestedBy: wf.Requester(request.RequestedBy),
 		State:       cluster.Running,
 		StartedAt:   workflow.Now(ctx),
@@ -120,12 +120,12 @@ func newRunProgress(ctx workflow.Context, request protocol.Request) *protocol.Ru
 func (r *run) ref() protocol.RunRef {
 	operation := r.Operation
 	// To a server that has left the spec, an apply is a destroy.
-	if r.Phase == protocol.Shrinking {
+	if r.Phase == protocol.PhaseScaleDown {
 		operation = cluster.Destroy
 	}
 	return protocol.RunRef{
 		Owner: r.Owner, WorkflowID: r.WorkflowID, Number: r.Number, Nonce: r.Nonce,
-		Operation: operation, Plan: r.Plan, RequestedBy: r.RequestedBy, Publishes: r.Publishes, AnnouncesTasks: r.AnnouncesTasks,
+		Operation: operation, Desired: r.Desired, RequestedBy: r.RequestedBy, Publishes: r.Publishes, EmitsTaskEvents: r.EmitsTaskEvents,
 		Credentials: r.request.Credentials, HashKey: r.HashKey, Correction: r.request.Correction, Drain: r.Drain, Flags: r.request.Flags,
 		GuardsRollout: r.GuardsRollout, Mark: r.Mark,
 	}
@@ -146,21 +146,21 @@ func wellFormed(request protocol.Request) bool {
 	switch {
 	case request.Cluster == "":
 		return false
-	case request.Operation.HasPlan():
-		return request.Plan != ""
+	case request.Operation.CarriesDesired():
+		return request.Desired != ""
 	case request.Operation == cluster.Node:
-		return request.NodeAction.Valid() && len(request.Servers) > 0
-	case request.Operation == cluster.Correct:
+		return request.NodeAction.IsValid() && len(request.Servers) > 0
+	case request.Operation == cluster.CorrectLedger:
 		return slices.Contains([]ledger.State{ledger.Pending, ledger.Completed, ledger.Failed}, request.Correction.State)
 	}
-	return request.Operation.Previewed() && request.KeepImages >= 0 && (request.Operation != cluster.Move || len(request.Servers) <= 1)
+	return request.Operation.HasChangeSet() && request.KeepImages >= 0 && (request.Operation != cluster.MoveFloatingIP || len(request.Servers) <= 1)
 }
 
 func (r *run) admit(ctx workflow.Context) error {
 	if !wellFormed(r.request) {
 		return failure.Permanent.Errorf("the input needs a cluster, an operation, and its plan or correction; slipway export run-input prints one")
 	}
-	admission := protocol.Admission{Cluster: r.request.Cluster, Run: r.Run, Founds: r.request.NeedsNoState()}
+	admission := protocol.AdmissionRequest{Cluster: r.request.Cluster, Run: r.Run, MayCreateCluster: r.request.WorksWithoutState()}
 	admitted, err := wf.Execute(ctx, wf.Options("take cluster "+r.request.Cluster), protocol.AdmitRun, admission)
 	if err != nil {
 		return err
@@ -170,19 +170,19 @@ func (r *run) admit(ctx workflow.Context) error {
 			r.request.Cluster, holder.WorkflowID, holder.Title(), holder.RequestedBy)
 	}
 	r.Owner, r.HashKey, r.Number = admitted.Owner, admitted.HashKey, admitted.Holder.Number
-	r.enter(ctx, protocol.Checking)
+	r.enter(ctx, protocol.PhasePreflight)
 	return nil
 }
 
 // release gives the cluster back however the run went.
 func (r *run) release(haltable, ctx workflow.Context, runErr error) {
-	began, whole := !r.Phase.Early(), r.Operation == cluster.Destroy && r.request.IsZero()
-	r.enter(ctx, protocol.Ending)
+	began, whole := !r.Phase.BeforeServerWork(), r.Operation == cluster.Destroy && r.request.SelectsAll()
+	r.enter(ctx, protocol.PhaseCleanUp)
 	if began && whole {
 		r.listRemains(haltable)
 	}
 	r.conclude(ctx, cmp.Or(runErr, r.closePublication(ctx)))
-	end := &cluster.End{Run: r.Run, Removed: r.Removed, Destroyed: whole && r.State == cluster.Succeeded}
+	end := &cluster.RunEnd{Run: r.Run, Removed: r.Removed, Destroyed: whole && r.State == cluster.Succeeded}
 	end.ReachedAPI = r.Convergence != nil && r.Convergence.ReachedAPI()
 	if err := r.record(ctx, "release cluster "+r.request.Cluster, cluster.Change{End: end}); err != nil {
 		r.conclude(ctx, err)
@@ -216,7 +216,7 @@ func (r *run) conclude(ctx workflow.Context, runErr error) {
 
 // result closes the workflow in the state that the run ended in, so that Temporal's own tools tell the truth.
 func (r *run) result(ctx workflow.Context) (protocol.RunResult, error) {
-	r.enter(ctx, protocol.Ended)
+	r.enter(ctx, protocol.PhaseEnded)
 	switch r.State {
 	case cluster.Succeeded:
 		return r.RunResult, nil

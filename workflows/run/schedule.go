@@ -12,9 +12,9 @@ import (
 func (r *run) keepSchedule(ctx workflow.Context) (err error) {
 	switch {
 	case r.Operation == cluster.Apply, r.Operation == cluster.Recover:
-		_, err = wf.Execute(ctx, wf.Options("keep the Schedules in step"), protocol.KeepSchedule, protocol.BlobRef{Cluster: r.request.Cluster, Digest: r.Plan})
-	case r.Operation == cluster.Destroy && r.request.IsZero():
-		_, err = wf.Execute(ctx, wf.Options("remove the Schedules"), protocol.KeepSchedule, protocol.BlobRef{Cluster: r.request.Cluster})
+		_, err = wf.Execute(ctx, wf.Options("keep the Schedules in step"), protocol.ReconcileSchedules, protocol.BlobRef{Cluster: r.request.Cluster, Digest: r.Desired})
+	case r.Operation == cluster.Destroy && r.request.SelectsAll():
+		_, err = wf.Execute(ctx, wf.Options("remove the Schedules"), protocol.ReconcileSchedules, protocol.BlobRef{Cluster: r.request.Cluster})
 	}
 	return err
 }

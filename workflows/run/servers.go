@@ -23,7 +23,7 @@ const (
 // so news never overtakes an assignment.
 func (r *run) coordinate(ctx workflow.Context) bool {
 	for i := range r.ServerCount {
-		if !r.ref().Operation.Planned() && !r.Selected.Has(i) {
+		if !r.ref().Operation.WorksFromDesired() && !r.Selected.Has(i) {
 			r.Finished.Add(i)
 		}
 	}
@@ -62,19 +62,19 @@ func (r *run) coordinate(ctx workflow.Context) bool {
 
 func (r *run) allFinished() bool { return r.Finished.Len() == r.ServerCount }
 
-func (r *run) hasNews() bool { return r.ControlSent != r.Control.Seq || len(r.Unsent) > 0 }
+func (r *run) hasNews() bool { return r.ControlSent != r.Control.Seq || len(r.UnsentResults) > 0 }
 
-func (r *run) audience(from, to int) protocol.Audience {
-	return protocol.Audience{Run: r.ref(), From: from, To: to, Finished: r.Finished}
+func (r *run) audience(from, to int) protocol.ServerRange {
+	return protocol.ServerRange{Run: r.ref(), From: from, To: to, Finished: r.Finished}
 }
 
 func (r *run) tell(ctx workflow.Context) error {
-	news := protocol.Broadcast{Audience: r.audience(0, r.Assigned), Control: r.Control, ControlChanged: r.ControlSent != r.Control.Seq, Verdicts: r.Unsent}
+	news := protocol.Broadcast{ServerRange: r.audience(0, r.Assigned), Control: r.Control, ControlChanged: r.ControlSent != r.Control.Seq, BarrierResults: r.UnsentResults}
 	summary := "tell servers how their dependencies ended"
-	if r.Unsent = nil; news.ControlChanged {
+	if r.UnsentResults = nil; news.ControlChanged {
 		summary = "pass on a command from " + r.Control.By
 	}
-	_, err := wf.Execute(ctx, wf.Options(summary), protocol.TellServers, news)
+	_, err := wf.Execute(ctx, wf.Options(summary), protocol.NotifyServers, news)
 	r.ControlSent = news.Control.Seq
 	return err
 }
@@ -95,9 +95,9 @@ func (r *run) tellServersDuringGates(ctx workflow.Context) {
 
 func (r *run) assign(ctx workflow.Context) error {
 	batch := r.audience(r.Assigned, min(r.Assigned+assignBatch, r.ServerCount))
-	rested, err := wf.Execute(ctx, wf.Options(fmt.Sprintf("assign servers %d to %d of %d", batch.From+1, batch.To, r.ServerCount)), protocol.AssignServers, protocol.Dispatch{
-		Broadcast: protocol.Broadcast{Audience: batch, Control: r.Control, Verdicts: r.Verdicts},
-		Selected:  r.Selected, Cloud: r.Cloud, Preview: r.Outline.Preview, Resources: r.Outline.Resources,
+	rested, err := wf.Execute(ctx, wf.Options(fmt.Sprintf("assign servers %d to %d of %d", batch.From+1, batch.To, r.ServerCount)), protocol.AssignServers, protocol.AssignRequest{
+		Broadcast: protocol.Broadcast{ServerRange: batch, Control: r.Control, BarrierResults: r.BarrierResults},
+		Selected:  r.Selected, Cloud: r.Cloud, ChangeSet: r.PlanSummary.ChangeSet, Resources: r.PlanSummary.Resources,
 	})
 	r.Assigned = batch.To
 	for _, report := range rested {
@@ -118,7 +118,7 @@ func (r *run) callRoll(ctx workflow.Context) error {
 // abandon gives up on servers that can no longer be spoken to. The next run takes them over.
 func (r *run) abandon(cause error) {
 	for i := range r.ServerCount {
-		r.hear(protocol.Report{
+		r.hear(protocol.ServerReport{
 			Nonce: r.Nonce, Server: i, Name: fmt.Sprintf("server %d", i+1),
 			Totals: &cluster.Totals{Servers: 1, FailedServers: 1}, Failure: failure.Message(cause),
 		})

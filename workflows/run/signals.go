@@ -27,7 +27,7 @@ func (i runInboxes) drain(ctx workflow.Context) {
 func (r *run) listen(ctx, outer workflow.Context) error {
 	r.inboxes = runInboxes{workflow.NewSelector(ctx)}
 	r.inboxes.AddReceive(workflow.GetSignalChannel(ctx, protocol.ReportSignal), func(c workflow.ReceiveChannel, _ bool) {
-		var report protocol.Report
+		var report protocol.ServerReport
 		if c.ReceiveAsync(&report) {
 			r.hear(report)
 		}
@@ -64,7 +64,7 @@ func (r *run) obey(ctx workflow.Context, signal string, command protocol.Command
 	}
 	if signal == protocol.ApproveSignal {
 		// One that comes before there is a plan to look at approves nothing.
-		if r.Phase == protocol.Approving && cmp.Or(command.Plan, r.Outline.Preview) == r.Outline.Preview {
+		if r.Phase == protocol.PhaseApproval && cmp.Or(command.Plan, r.PlanSummary.ChangeSet) == r.PlanSummary.ChangeSet {
 			r.ApprovedBy = wf.Requester(command.RequestedBy)
 		}
 		return
@@ -84,14 +84,14 @@ func (r *run) obey(ctx workflow.Context, signal string, command protocol.Command
 }
 
 // hear counts a server's report. Hearing one twice changes nothing.
-func (r *run) hear(report protocol.Report) {
+func (r *run) hear(report protocol.ServerReport) {
 	if report.Nonce != r.Nonce {
 		return
 	}
-	for _, feed := range report.Feeds {
-		if verdict, decided := r.Tallies[feed.Barrier].Count(feed.Barrier, report.Server, report.Name, feed.Status); decided {
-			r.Verdicts.Add(verdict)
-			r.Unsent.Add(verdict)
+	for _, feed := range report.BarrierReports {
+		if verdict, decided := r.Tallies[feed.Barrier].Record(feed.Barrier, report.Server, report.Name, feed.Status); decided {
+			r.BarrierResults.Add(verdict)
+			r.UnsentResults.Add(verdict)
 		}
 	}
 	r.hearRollout(report)
@@ -103,6 +103,6 @@ func (r *run) hear(report protocol.Report) {
 		r.Removed.Add(report.Server)
 	}
 	if report.Totals.FailedServers > 0 && len(r.Failures) < maxFailures {
-		r.Failures = append(r.Failures, protocol.Failure{Server: report.Name, Reason: report.Failure})
+		r.Failures = append(r.Failures, protocol.ServerFailure{Server: report.Name, Reason: report.Failure})
 	}
 }

@@ -52,17 +52,17 @@ func (j *job) work(ctx workflow.Context) {
 	switch j.Run.Operation {
 	case cluster.Destroy:
 		err = j.destroy(ctx)
-	case cluster.Correct:
+	case cluster.CorrectLedger:
 		j.correct(ctx)
 	case cluster.Adopt:
 		err = j.adopt(ctx)
 	case cluster.Recover:
 		err = j.recover(ctx)
-	case cluster.Build:
+	case cluster.BuildImage:
 		err = j.build(ctx)
 	case cluster.Node:
 		err = j.tendNode(ctx)
-	case cluster.Move:
+	case cluster.MoveFloatingIP:
 		err = j.takeFloatingIPs(ctx)
 	default:
 		if err = j.apply(ctx); err == nil && j.Totals().FailedServers == 0 {
@@ -84,7 +84,7 @@ func (j *job) apply(ctx workflow.Context) error {
 		if err := j.followState(ctx); err != nil {
 			return err
 		}
-		if err := j.prepare(ctx); err != nil || j.LeftOut {
+		if err := j.prepare(ctx); err != nil || j.Excluded {
 			return err
 		}
 		j.Prepared = true
@@ -94,20 +94,20 @@ func (j *job) apply(ctx workflow.Context) error {
 }
 
 func (j *job) trackTasks(ctx workflow.Context) {
-	listings := make([]ledger.Listing, len(j.Steps))
+	listings := make([]ledger.ListedTask, len(j.Steps))
 	for i, step := range j.Steps {
 		if listings[i].Task = step.Task; !step.Stored {
-			listings[i].Origin = ledger.Origin{Plan: j.Run.Plan, Credentials: j.Run.Credentials, Task: step.Index, Listed: step.Content}
+			listings[i].Origin = ledger.Origin{Desired: j.Run.Desired, Credentials: j.Run.Credentials, Task: step.Index, Content: step.Content}
 		}
 		// Only a run that works on a task has its secrets and its profile.
-		if known := j.server.Entry(step.Task).Origin; (j.LeftOut || step.Operation == "") && known.Plan != "" {
+		if known := j.server.Entry(step.Task).Origin; (j.Excluded || step.Operation == "") && known.Desired != "" {
 			listings[i].Origin = known
 		}
 		if step.RenamedFrom != "" {
 			j.server.Rename(step.RenamedFrom, step.Task, j.cause(ctx))
 		}
 	}
-	j.server.Track(listings)
+	j.server.TrackTasks(listings)
 	if j.server.Host.Hetzner != nil && j.server.CloudName == "" {
 		j.server.ProviderState = protocol.ProviderAbsent
 	}
@@ -116,11 +116,11 @@ func (j *job) trackTasks(ctx workflow.Context) {
 // prepare gets the server ready for its steps. They go through the gate as soon as the machine
 // is known not to have been replaced, so that a host that is down holds up no other.
 func (j *job) prepare(ctx workflow.Context) (err error) {
-	builds := j.Run.Operation != cluster.Task && !j.LeftOut
-	j.server.Unfinished = j.server.Unfinished || builds
+	builds := j.Run.Operation != cluster.Task && !j.Excluded
+	j.server.SetupIncomplete = j.server.SetupIncomplete || builds
 	switch {
-	case j.LeftOut:
-	case j.server.Unrecovered && j.Orders.Purchase == nil:
+	case j.Excluded:
+	case j.server.NeedsRecovery && j.Changes.Create == nil:
 		err = failure.Permanent.Errorf("what the server has installed is unknown; run slipway state recover first")
 	case j.server.Host.Hetzner == nil:
 	case builds:
@@ -132,10 +132,10 @@ func (j *job) prepare(ctx workflow.Context) (err error) {
 	for i := range j.Steps {
 		j.decide(i)
 	}
-	if j.joinRollout(); j.LeftOut {
+	if j.joinRollout(); j.Excluded {
 		j.followBastion(ctx)
 	}
-	if err != nil || j.LeftOut {
+	if err != nil || j.Excluded {
 		return err
 	}
 	if err := j.connect(ctx); err != nil {
@@ -145,14 +145,14 @@ func (j *job) prepare(ctx workflow.Context) (err error) {
 		if err := j.equip(ctx); err != nil {
 			return err
 		}
-		j.server.Unfinished = false
+		j.server.SetupIncomplete = false
 	}
-	return j.settle(ctx, protocol.FollowAttempt)
+	return j.settle(ctx, protocol.AttachAttempt)
 }
 
 func (j *job) tellAddress() {
-	if j.Address = dag.NotRun; j.server.PublicIP != "" || j.server.PrivateIP != "" {
-		j.Address = dag.Completed
+	if j.AddressStatus = dag.NotRun; j.server.PublicIP != "" || j.server.PrivateIP != "" {
+		j.AddressStatus = dag.Completed
 	}
 }
 
@@ -160,26 +160,26 @@ func (j *job) tellAddress() {
 func (j *job) wrapUp(ctx workflow.Context) {
 	for _, entry := range j.server.Entries {
 		if entry.Last.State == ledger.Running {
-			j.server.Lose(entry.Task, "the run ended before its outcome was read", j.cause(ctx))
+			j.server.MarkOutcomeUnknown(entry.Task, "the run ended before its outcome was read", j.cause(ctx))
 		}
 	}
 	for i, status := range j.Statuses {
 		switch entry := j.server.Entry(j.Steps[i].Task); {
-		case status.Final():
-		case entry.Open():
+		case status.IsFinal():
+		case entry.HasOpenAttempt():
 			j.Statuses[i] = dag.Unknown
 		case status == dag.Paused:
 			j.Statuses[i] = dag.Failed
 		// A completed task that a lost host kept from being compared must not hold up other servers.
-		case j.Efforts[i].Op == "" && entry.State == ledger.Completed && j.Stopped == "" && !j.Control.Cancelled:
+		case j.StepStates[i].Op == "" && entry.State == ledger.Completed && j.StopReason == "" && !j.Control.Cancelled:
 			j.Statuses[i] = dag.Skipped
 		}
 	}
-	if !j.LeftOut && !j.Control.Cancelled {
+	if !j.Excluded && !j.Control.Cancelled {
 		j.block(ctx)
 	}
 	for i, status := range j.Statuses {
-		if !status.Final() {
+		if !status.IsFinal() {
 			j.Statuses[i] = dag.NotRun
 		}
 	}
@@ -190,15 +190,15 @@ func (j *job) wrapUp(ctx workflow.Context) {
 }
 
 // hear takes the run's news.
-func (j *job) hear(ctx workflow.Context, news protocol.News) {
+func (j *job) hear(ctx workflow.Context, news protocol.RunUpdate) {
 	if news.Nonce != j.Run.Nonce || j.Done {
 		return
 	}
-	j.Verdicts.Add(news.Verdicts...)
-	if j.Turn.Wanted && news.Batch > j.Turn.Batch {
-		j.Turn.Wanted, j.Turn.Held, j.Turn.Batch = false, true, news.Batch
-		if j.Run.GuardsRollout && j.server.UnprovenRun == 0 {
-			j.server.UnprovenRun = j.Run.Number
+	j.BarrierResults.Add(news.BarrierResults...)
+	if j.Slot.Requested && news.Batch > j.Slot.Batch {
+		j.Slot.Requested, j.Slot.Held, j.Slot.Batch = false, true, news.Batch
+		if j.Run.GuardsRollout && j.server.UnverifiedRun == 0 {
+			j.server.UnverifiedRun = j.Run.Number
 		}
 	}
 	if news.Control.Seq <= j.Control.Seq {
@@ -206,8 +206,8 @@ func (j *job) hear(ctx workflow.Context, news protocol.News) {
 	}
 	for i, status := range j.Statuses {
 		if status == dag.Paused && news.Control.Resumes > j.Control.Resumes {
-			j.Statuses[i], j.Efforts[i].Failures = dag.Waiting, 0
-			j.server.Note("resumed by "+news.Control.By, j.cause(ctx))
+			j.Statuses[i], j.StepStates[i].Failures = dag.Waiting, 0
+			j.server.LogServerEvent("resumed by "+news.Control.By, j.cause(ctx))
 		}
 	}
 	if j.Control = news.Control; j.Control.Cancelled {
@@ -228,7 +228,7 @@ func (j *job) cause(ctx workflow.Context) ledger.Cause {
 }
 
 func (j *job) retryPolicy(subject string) wf.RetryPolicy {
-	return wf.RetryPolicy{Subject: subject, Limit: time.Duration(j.server.Host.SSH.ConnectTimeout), Waiting: &j.WaitingFor}
+	return wf.RetryPolicy{Subject: subject, Timeout: time.Duration(j.server.Host.SSH.ConnectTimeout), WaitingFor: &j.WaitingFor}
 }
 
 func (j *job) warn(message string) {

@@ -21,7 +21,7 @@ import (
 // settle reads the outcomes that an earlier run left open, before anything new starts beside them.
 func (j *job) settle(ctx workflow.Context, mode protocol.AttemptMode) error {
 	for {
-		at := slices.IndexFunc(j.server.Entries, ledger.Entry.Open)
+		at := slices.IndexFunc(j.server.Entries, ledger.Entry.HasOpenAttempt)
 		if at < 0 {
 			break
 		}
@@ -31,11 +31,11 @@ func (j *job) settle(ctx workflow.Context, mode protocol.AttemptMode) error {
 			return err
 		}
 		j.redecide(ctx, entry.Task, entry.Last.Operation, state)
-		for _, follower := range entry.Last.Followers {
+		for _, follower := range entry.Last.Batch {
 			j.redecide(ctx, follower.Task, op.Install, j.server.Entry(follower.Task).Last.State)
 		}
 	}
-	if mode == protocol.FollowAttempt {
+	if mode == protocol.AttachAttempt {
 		j.moveMarkers(ctx)
 	}
 	return nil
@@ -59,7 +59,7 @@ func (j *job) redecide(ctx workflow.Context, task string, operation op.Op, state
 
 // attempt sees a task's open attempt to its end, and records that. It returns an error if the end is unknown.
 func (j *job) attempt(ctx workflow.Context, task string, mode protocol.AttemptMode, fresh bool) (ledger.State, error) {
-	began, followers := j.server.Entry(task).Last.StartedAt, j.server.Entry(task).Last.Followers
+	began, followers := j.server.Entry(task).Last.StartedAt, j.server.Entry(task).Last.Batch
 	outcome, err := j.callScript(ctx, task, mode, fresh)
 	if temporal.IsCanceledError(err) && !j.dismissed {
 		outcome, err = j.callScript(wf.Uncancellable(ctx), task, protocol.StopAttempt, false)
@@ -68,10 +68,10 @@ func (j *job) attempt(ctx workflow.Context, task string, mode protocol.AttemptMo
 		outcome, err = failure.DetailOf[ledger.Outcome](err), nil
 	}
 	if err == nil {
-		operation, state := j.server.Entry(task).Last.Operation, j.server.End(task, outcome, j.cause(ctx))
+		operation, state := j.server.Entry(task).Last.Operation, j.server.EndAttempt(task, outcome, j.cause(ctx))
 		j.keepOldVerdict(task)
 		j.timeTask(ctx, task, operation, state, cmp.Or(j.server.Entry(task).Last.EndedAt, workflow.Now(ctx)).Sub(began))
-		j.hearSequels(ctx, outcome.Sequels)
+		j.hearSequels(ctx, outcome.BatchResults)
 		if outcome.Succeeded() && j.isNodeTask(task) {
 			j.enrolled(ctx, operation)
 		}
@@ -81,7 +81,7 @@ func (j *job) attempt(ctx workflow.Context, task string, mode protocol.AttemptMo
 		return state, nil
 	}
 	if !j.dismissed {
-		j.server.Lose(task, failure.Message(err), j.cause(ctx))
+		j.server.MarkOutcomeUnknown(task, failure.Message(err), j.cause(ctx))
 		j.noteLostContact()
 	}
 	return ledger.Unknown, err
@@ -91,16 +91,16 @@ func (j *job) callScript(ctx workflow.Context, task string, mode protocol.Attemp
 	entry, p := j.server.Entry(task), j.sshPatience()
 	summary := fmt.Sprintf("%s %s on %s", entry.Last.Operation, task, j.server.Name)
 	if mode == protocol.StopAttempt {
-		summary, p.Limit = fmt.Sprintf("stop %s on %s", task, j.server.Name), min(p.Limit, wf.BriefTimeout)
+		summary, p.Timeout = fmt.Sprintf("stop %s on %s", task, j.server.Name), min(p.Timeout, wf.BriefTimeout)
 	} else if entry.Last.Number > 1 {
 		summary += fmt.Sprintf(" (attempt %d)", entry.Last.Number)
 	}
 	o := wf.Options(summary)
 	// The host enforces the task's timeout. This one only has to be longer.
 	o.StartToCloseTimeout = 31 * 24 * time.Hour
-	var enrolment *protocol.Enrolment
+	var enrolment *protocol.JoinConfig
 	if j.isNodeTask(task) {
-		enrolment = j.Enrolment
+		enrolment = j.JoinConfig
 	}
 	// Taking a host over from another state runs every task, whatever markers that state has left.
 	takesOver := j.Run.Force && j.Run.Operation == cluster.Apply
@@ -108,14 +108,14 @@ func (j *job) callScript(ctx workflow.Context, task string, mode protocol.Attemp
 	onHost := j.VerifiesTasks && !entry.Last.Local
 	err = p.Retry(ctx, func() error {
 		if j.server.Entry(task).Last.SeenOnHost && mode == protocol.StartAttempt {
-			mode = protocol.FollowAttempt
+			mode = protocol.AttachAttempt
 		}
 		outcome, err = wf.Execute(ctx, o, protocol.RunScript, protocol.Attempt{
 			TaskRef: j.taskRef(task, entry.Last.Operation), Mode: mode, ID: entry.Last.ID, Outputs: entry.Outputs,
 			PublicIP: j.server.PublicIP, PrivateIP: j.server.PrivateIP, Keep: j.Run.Keep, Debug: j.Run.Debug,
-			Enrolment: enrolment, Target: j.server.TargetOf(entry.Last.Local),
-			Followers: entry.Last.Followers, Fresh: fresh, Run: j.Run.WorkflowID, Mark: j.Run.Mark,
-			Seen: j.server.Entry(task).Last.SeenOnHost, Witnessed: onHost,
+			JoinConfig: enrolment, Target: j.server.AttemptTarget(entry.Last.Local),
+			Batch: entry.Last.Batch, Fresh: fresh, RunWorkflowID: j.Run.WorkflowID, Mark: j.Run.Mark,
+			SeenOnHost: j.server.Entry(task).Last.SeenOnHost, AttemptsDirPrepared: onHost,
 			ChecksMarker: onHost && !takesOver, Repeat: entry.Repeat, Installed: entry.State == ledger.Completed,
 			Facts: entry.Last.Facts,
 		})

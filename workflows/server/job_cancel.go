@@ -17,24 +17,24 @@ import (
 // again if this job has shut it down, and adds the outcome to the error.
 func (j *job) undoTakedown(ctx workflow.Context, cause error) error {
 	m := &j.server.Machine
-	deletionRefused := j.Orders.Resize == "" && m.Stopped && failure.KindOf(cause) == failure.Permanent
-	if cause == nil || j.Orders.Power == "" || j.Created || ctx.Err() == nil && !deletionRefused {
+	deletionRefused := j.Changes.ResizeTo == "" && m.StoppedBySlipway && failure.KindOf(cause) == failure.Permanent
+	if cause == nil || j.Changes.StatusBefore == "" || j.Created || ctx.Err() == nil && !deletionRefused {
 		return cause
 	}
 	var outcome string
 	switch {
-	case m.ProviderID == 0 && j.Orders.Replace == 0:
+	case m.ProviderID == 0 && j.Changes.ReplaceID == 0:
 		return cause
 	case m.ProviderID == 0:
 		outcome = "its old server has been deleted; apply again to get the new one"
-	case m.Stopped:
+	case m.StoppedBySlipway:
 		outcome = j.restorePower(wf.Uncancellable(ctx))
 	case m.ProviderState == protocol.ProviderUnknown:
 		outcome = j.checkDeletion(wf.Uncancellable(ctx))
 	default:
 		return cause
 	}
-	j.server.Note(outcome, j.cause(ctx))
+	j.server.LogServerEvent(outcome, j.cause(ctx))
 	return failure.Permanent.Errorf("%s; %s", failure.Message(cause), outcome)
 }
 
@@ -55,29 +55,29 @@ func (j *job) restorePower(ctx workflow.Context) string {
 	case seen.State == protocol.ProviderAbsent:
 		return m.CloudName + " had already been deleted"
 	case seen.State == protocol.ProviderRunning:
-		m.Stopped = false
+		m.StoppedBySlipway = false
 		return m.CloudName + " is running"
 	// Its kubelet would register again, without the node's taints and labels.
-	case j.Vacated && j.Orders.Resize == "":
+	case j.NodeDrained && j.Changes.ResizeTo == "":
 		return m.CloudName + " stays off at Hetzner, since it has left Kubernetes; run the command again to finish"
 	// The job that takes over decides by its own plan.
-	case j.dismissed || j.Orders.Power == string(protocol.ProviderOff):
+	case j.dismissed || j.Changes.StatusBefore == string(protocol.ProviderOff):
 		return m.CloudName + " is off at Hetzner, and the next apply starts it"
 	}
 	return j.startAgain(ctx)
 }
 
 // awaitPendingShutdown waits out a shutdown that Hetzner has accepted, which cannot be called back. It asks for none.
-func (j *job) awaitPendingShutdown(ctx workflow.Context) (protocol.Observation, error) {
-	limit := min(deleteShutdownTimeout, j.Cloud.Patience())
-	if j.Orders.Resize != "" {
-		limit = min(shutdownTimeout, j.Cloud.Patience())
+func (j *job) awaitPendingShutdown(ctx workflow.Context) (protocol.ServerObservation, error) {
+	limit := min(deleteShutdownTimeout, j.Hetzner.RetryTimeout())
+	if j.Changes.ResizeTo != "" {
+		limit = min(shutdownTimeout, j.Hetzner.RetryTimeout())
 	}
 	// An outage of the API may be the very reason for the cancel.
 	wait := j.cloudPatience()
-	wait.Limit = min(wait.Limit, wf.BriefTimeout)
+	wait.Timeout = min(wait.Timeout, wf.BriefTimeout)
 	ref := j.cloudServer()
-	ref.Changed, ref.AfterShutdown = true, true
+	ref.NeedsFreshListing, ref.AfterShutdown = true, true
 	began := workflow.Now(ctx)
 	for {
 		j.WaitingFor = "a shutdown that is under way, to start the server again"
@@ -100,14 +100,14 @@ func (j *job) startAgain(ctx workflow.Context) string {
 	case seen.State != protocol.ProviderRunning:
 		return m.CloudName + " is off at Hetzner and did not start, so the next apply starts it: " + seen.ActionError
 	}
-	m.Stopped = false
+	m.StoppedBySlipway = false
 	return m.CloudName + " had been shut down, and has been started again"
 }
 
 // checkDeletion looks once, since there is nothing to restore that would be worth a wait.
 func (j *job) checkDeletion(ctx workflow.Context) string {
 	m, ref := &j.server.Machine, j.cloudServer()
-	ref.Changed = true
+	ref.NeedsFreshListing = true
 	seen, err := wf.Execute(ctx, wf.Options("look at server "+ref.Name), protocol.ObserveServer, ref)
 	if err != nil {
 		return "how " + m.CloudName + " stands is unknown until the next sync: " + failure.Message(err)
@@ -126,17 +126,17 @@ func (j *job) claimStep(ctx workflow.Context, step changeset.Step) error {
 		return err
 	}
 	_, err := j.takeStep(ctx, step)
-	if err == nil || ctx.Err() == nil || j.dismissed || !step.Moves {
+	if err == nil || ctx.Err() == nil || j.dismissed || !step.Reassigns {
 		return err
 	}
 	if workflow.GetVersion(ctx, "cancel-finishes-move", workflow.DefaultVersion, 1) == workflow.DefaultVersion {
 		return err
 	}
-	step.Server, step.OnlyIfUnset = j.server.ProviderID, true
+	step.ServerID, step.OnlyIfUnset = j.server.ProviderID, true
 	wait := j.cloudPatience()
-	wait.Limit = min(wait.Limit, wf.BriefTimeout)
-	order := protocol.StepOrder{Account: j.account(), Step: step}
-	_, finishErr := wf.ExecuteWithRetry(wf.Uncancellable(ctx), wait, wf.Options("check the move of "+step.Name), protocol.TakeStep, order)
+	wait.Timeout = min(wait.Timeout, wf.BriefTimeout)
+	order := protocol.ApplyStepRequest{HetznerAccount: j.account(), Step: step}
+	_, finishErr := wf.ExecuteWithRetry(wf.Uncancellable(ctx), wait, wf.Options("check the move of "+step.Name), protocol.ApplyStep, order)
 	if finishErr != nil {
 		return failure.Permanent.Errorf("%s; %s %s may be half moved, until the next apply: %s",
 			failure.Message(err), step.Kind, step.Name, failure.Message(finishErr))

@@ -29,8 +29,8 @@ func (j *job) remove(ctx workflow.Context) error {
 	}
 	m := &j.server.Machine
 	switch {
-	case m.ProviderID != 0 && m.ProviderID == j.Orders.Gone:
-		j.server.Note(fmt.Sprintf("forgotten; server %d is not the cluster's, and stays", m.ProviderID), j.cause(ctx))
+	case m.ProviderID != 0 && m.ProviderID == j.Changes.GoneID:
+		j.server.LogServerEvent(fmt.Sprintf("forgotten; server %d is not the cluster's, and stays", m.ProviderID), j.cause(ctx))
 	case m.CloudName != "":
 		if err := j.deleteMachine(ctx); err != nil {
 			return err
@@ -42,10 +42,10 @@ func (j *job) remove(ctx workflow.Context) error {
 		} else if err != nil {
 			j.warn(m.Dir + " is still on the host; remove it by hand (" + failure.Message(err) + ")")
 		}
-		j.server.Note("forgotten; the host and what its tasks installed stay", j.cause(ctx))
+		j.server.LogServerEvent("forgotten; the host and what its tasks installed stay", j.cause(ctx))
 	}
 	// A kubelet that was still running may have registered again.
-	if j.Vacated {
+	if j.NodeDrained {
 		if err := j.deleteNode(ctx); err != nil {
 			j.warn("its node may be left: " + failure.Message(err))
 		}
@@ -69,7 +69,7 @@ func (j *job) deleteMachine(ctx workflow.Context) error {
 		m.ProviderState = protocol.ProviderUnknown
 		return err
 	}
-	j.server.Note("deleted "+m.CloudName, j.cause(ctx))
+	j.server.LogServerEvent("deleted "+m.CloudName, j.cause(ctx))
 	return nil
 }
 
@@ -78,13 +78,13 @@ func (j *job) releaseHost(ctx workflow.Context) error {
 		return err
 	}
 	p := j.sshPatience()
-	p.Limit = min(p.Limit, wf.BriefTimeout)
-	if j.Vacated {
+	p.Timeout = min(p.Timeout, wf.BriefTimeout)
+	if j.NodeDrained {
 		if _, err := wf.ExecuteWithRetry(ctx, p, wf.Options("stop Kubernetes on "+j.server.Name), protocol.ResetNode, j.server.Target()); err != nil {
 			j.warn("Kubernetes may still run on the host; run kubeadm reset there (" + failure.Message(err) + ")")
 		}
 	}
-	contact := protocol.Contact{Target: j.server.Target(), UID: j.Run.Owner.UID}
+	contact := protocol.ConnectRequest{Target: j.server.Target(), UID: j.Run.Owner.UID}
 	_, err := wf.ExecuteWithRetry(ctx, p, wf.Options("remove Slipway's files from "+j.server.Name), protocol.ReleaseHost, contact)
 	return err
 }

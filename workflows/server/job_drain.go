@@ -18,24 +18,24 @@ import (
 
 // isNode reports whether the server may have a node that a change would disturb.
 func (j *job) isNode() bool {
-	return j.Run.Drain != nil && (j.Run.Operation == cluster.Node || j.server.NodeEntry().Recorded())
+	return j.Run.Drain != nil && (j.Run.Operation == cluster.Node || j.server.NodeEntry().HasRun())
 }
 
 func (j *job) node() protocol.NodeRef {
 	ref := protocol.NodeRef{KubeRef: protocol.KubeRef{Cluster: j.server.Cluster}, Names: j.server.NodeNames()}
 	if j.Run.Operation == cluster.Apply {
-		ref.Plan, ref.Credentials = j.Run.Plan, j.Run.Credentials
+		ref.Desired, ref.Credentials = j.Run.Desired, j.Run.Credentials
 	}
 	return ref
 }
 
 // vacate comes before a change that takes the server down. For good, it goes on to leave etcd and delete the node.
 func (j *job) vacate(ctx workflow.Context, forGood bool) error {
-	if !j.isNode() || j.Vacated && !forGood {
+	if !j.isNode() || j.NodeDrained && !forGood {
 		return j.leave(ctx, forGood)
 	}
 	if j.server.Host.Node != nil {
-		if standing, err := j.standing(ctx); err != nil || !standing.Exists() {
+		if standing, err := j.standing(ctx); err != nil || !standing.ClusterExists() {
 			return cmp.Or(err, j.leave(ctx, forGood))
 		}
 	}
@@ -53,27 +53,27 @@ func (j *job) withdrawNode(ctx workflow.Context, forGood bool) error {
 	if err := j.leave(ctx, forGood); err != nil {
 		return err
 	}
-	if !j.Dead {
+	if !j.MachineGone {
 		if err := j.unlessForced(ctx, j.drain(ctx, true)); err != nil {
 			return err
 		}
 	}
-	if j.Vacated, j.Disturbed = true, true; !forGood {
+	if j.NodeDrained, j.NodeDisrupted = true, true; !forGood {
 		return nil
 	}
 	// The drain may have taken minutes.
 	member, err := j.checkQuorum(ctx, true)
 	if err == nil && member != nil {
-		removal := protocol.EtcdRemoval{Cluster: j.server.Cluster, Server: j.server.Name, Member: member.ID}
+		removal := protocol.RemoveEtcdMemberRequest{Cluster: j.server.Cluster, Server: j.server.Name, MemberID: member.ID}
 		if _, err = wf.ExecuteWithRetry(ctx, j.kubePatience("etcd"), wf.WaitForCancelOptions("take "+j.server.Name+" out of etcd"), protocol.RemoveEtcdMember, removal); err == nil {
-			j.server.Note("left etcd", j.cause(ctx))
+			j.server.LogServerEvent("left etcd", j.cause(ctx))
 		}
 	}
 	if err != nil {
 		return err
 	}
 	if err = j.deleteNode(ctx); err == nil {
-		j.server.Note("deleted its node", j.cause(ctx))
+		j.server.LogServerEvent("deleted its node", j.cause(ctx))
 	}
 	return j.unlessForced(ctx, err)
 }
@@ -93,17 +93,17 @@ func (j *job) deleteNode(ctx workflow.Context) error {
 }
 
 // checkQuorum returns the server's member of etcd, if it has one.
-func (j *job) checkQuorum(ctx workflow.Context, forGood bool) (*kubeadm.Member, error) {
+func (j *job) checkQuorum(ctx workflow.Context, forGood bool) (*kubeadm.EtcdMember, error) {
 	if !j.server.Host.IsControlPlane() {
 		return nil, nil //nolint:nilnil // A worker has none.
 	}
-	members, err := wf.ExecuteWithRetry(ctx, j.kubePatience("etcd"), wf.Options("look at etcd's members"), protocol.ReadEtcd, j.server.Cluster)
+	members, err := wf.ExecuteWithRetry(ctx, j.kubePatience("etcd"), wf.Options("look at etcd's members"), protocol.ListEtcdMembers, j.server.Cluster)
 	if err != nil {
 		return nil, err
 	}
-	member, check := members.Find(j.node().Names[0], j.server.PrivateIP, j.server.PublicIP), members.MayStop
+	member, check := members.Find(j.node().Names[0], j.server.PrivateIP, j.server.PublicIP), members.CheckStop
 	if forGood {
-		check = members.MayRemove
+		check = members.CheckRemove
 	}
 	if err := check(member); err != nil {
 		return nil, failure.Permanent.Errorf("left as it is: %v", err)
@@ -114,10 +114,10 @@ func (j *job) checkQuorum(ctx workflow.Context, forGood bool) (*kubeadm.Member, 
 // drain cordons the node and empties it. If that fails, it lifts the cordon again, unless someone else had set it.
 func (j *job) drain(ctx workflow.Context, passing bool) error {
 	j.server.Cordoned = true
-	found, err := j.cordon(ctx, protocol.Cordon{Passing: true})
+	found, err := j.cordon(ctx, protocol.CordonRequest{Temporary: true})
 	if err == nil && found {
 		err = wf.Poll(ctx, &j.WaitingFor, func() (publish.Wait, error) {
-			eviction := protocol.Eviction{NodeRef: j.node(), Force: j.Run.Drain.Force}
+			eviction := protocol.DrainRequest{NodeRef: j.node(), Force: j.Run.Drain.Force}
 			left, err := wf.ExecuteWithRetry(ctx, j.kubePatience("the Kubernetes API"), wf.Options("drain "+j.server.Name), protocol.DrainNode, eviction)
 			if left != "" {
 				left = "the drain to evict " + left
@@ -129,24 +129,24 @@ func (j *job) drain(ctx workflow.Context, passing bool) error {
 	case err == nil && !found:
 		j.server.Cordoned = false
 	case err == nil:
-		if j.server.Note("drained its node", j.cause(ctx)); !passing {
-			_, err = j.cordon(ctx, protocol.Cordon{})
+		if j.server.LogServerEvent("drained its node", j.cause(ctx)); !passing {
+			_, err = j.cordon(ctx, protocol.CordonRequest{})
 		}
 	case found && !j.dismissed:
-		if _, liftErr := j.cordon(wf.Uncancellable(ctx), protocol.Cordon{Lift: true, Passing: true}); liftErr != nil {
+		if _, liftErr := j.cordon(wf.Uncancellable(ctx), protocol.CordonRequest{Uncordon: true, Temporary: true}); liftErr != nil {
 			j.warn("its node is still cordoned, until the next apply: " + failure.Message(liftErr))
 		}
 	}
 	return err
 }
 
-func (j *job) cordon(ctx workflow.Context, cordon protocol.Cordon) (found bool, err error) {
+func (j *job) cordon(ctx workflow.Context, cordon protocol.CordonRequest) (found bool, err error) {
 	verb := "cordon "
-	if cordon.NodeRef = j.node(); cordon.Lift {
+	if cordon.NodeRef = j.node(); cordon.Uncordon {
 		verb = "uncordon "
 	}
 	found, err = wf.ExecuteWithRetry(ctx, j.kubePatience("the Kubernetes API"), wf.WaitForCancelOptions(verb+j.server.Name), protocol.CordonNode, cordon)
-	if err == nil && (cordon.Lift || !cordon.Passing) {
+	if err == nil && (cordon.Uncordon || !cordon.Temporary) {
 		j.server.Cordoned = false
 	}
 	return found, err
@@ -156,30 +156,30 @@ func (j *job) cordon(ctx workflow.Context, cordon protocol.Cordon) (found bool, 
 func (j *job) comeBack(ctx workflow.Context) error {
 	troubled := slices.ContainsFunc(j.Statuses, func(s dag.Status) bool { return s == dag.Failed || s == dag.Unknown })
 	// A new machine is not ready before all its tasks have run.
-	early := j.Created && slices.ContainsFunc(j.Statuses, func(s dag.Status) bool { return !s.Final() })
-	due := j.Vacated || j.server.Cordoned && j.Run.Operation == cluster.Apply && j.Run.Drain != nil
-	if due && !troubled && !early && j.Stopped == "" && (j.server.HasJoined() || j.server.Host.Node == nil) {
+	early := j.Created && slices.ContainsFunc(j.Statuses, func(s dag.Status) bool { return !s.IsFinal() })
+	due := j.NodeDrained || j.server.Cordoned && j.Run.Operation == cluster.Apply && j.Run.Drain != nil
+	if due && !troubled && !early && j.StopReason == "" && (j.server.HasJoined() || j.server.Host.Node == nil) {
 		if err := j.awaitNode(ctx); err != nil {
 			j.StopsRollout = ctx.Err() == nil
 			return err
 		}
-		if _, err := j.cordon(ctx, protocol.Cordon{Lift: true, Passing: true}); err != nil {
+		if _, err := j.cordon(ctx, protocol.CordonRequest{Uncordon: true, Temporary: true}); err != nil {
 			return err
 		}
-		j.Vacated = false
-		j.server.Note("its node is ready again", j.cause(ctx))
+		j.NodeDrained = false
+		j.server.LogServerEvent("its node is ready again", j.cause(ctx))
 	}
 	return j.rejoin(ctx)
 }
 
 func (j *job) awaitNode(ctx workflow.Context) error {
 	return wf.Poll(ctx, &j.WaitingFor, func() (publish.Wait, error) {
-		check := protocol.NodeCheck{NodeRef: j.node(), Version: j.server.NodeVersion, Boot: j.Boot}
+		check := protocol.CheckNodeRequest{NodeRef: j.node(), Version: j.server.NodeVersion, BootID: j.BootIDAfter}
 		reason, err := wf.ExecuteWithRetry(ctx, j.kubePatience("the Kubernetes API"), wf.Options("look at node "+check.Names[0]), protocol.CheckNode, check)
 		if err == nil && reason == "" && j.server.Host.IsControlPlane() {
-			var members kubeadm.Members
-			members, err = wf.ExecuteWithRetry(ctx, j.kubePatience("etcd"), wf.Options("look at etcd's members"), protocol.ReadEtcd, j.server.Cluster)
-			if member := members.Find(check.Names[0]); member == nil || member.Trouble != "" || member.Learner {
+			var members kubeadm.EtcdMembers
+			members, err = wf.ExecuteWithRetry(ctx, j.kubePatience("etcd"), wf.Options("look at etcd's members"), protocol.ListEtcdMembers, j.server.Cluster)
+			if member := members.Find(check.Names[0]); member == nil || member.Problem != "" || member.Learner {
 				reason = "its etcd is not a healthy member"
 			}
 		}
@@ -195,6 +195,6 @@ func (j *job) bury(ctx workflow.Context) error {
 	if !j.isNode() {
 		return nil
 	}
-	j.Dead = true
+	j.MachineGone = true
 	return j.vacate(ctx, true)
 }

@@ -30,27 +30,27 @@ func (j *job) enrol(ctx workflow.Context, operation op.Op) error {
 		return err
 	}
 	m.NodeName = cmp.Or(m.NodeName, host.Node.Name)
-	j.Enrolment = &protocol.Enrolment{Name: m.NodeName, Endpoint: cmp.Or(standing.Endpoint, host.Node.Endpoint)}
+	j.JoinConfig = &protocol.JoinConfig{Name: m.NodeName, Endpoint: cmp.Or(standing.Endpoint, host.Node.Endpoint)}
 	if m.ProviderID != 0 {
-		j.Enrolment.ProviderID = fmt.Sprintf("hcloud://%d", m.ProviderID)
+		j.JoinConfig.ProviderID = fmt.Sprintf("hcloud://%d", m.ProviderID)
 	}
 	if operation == op.Install {
-		if j.Enrolment.Action, err = standing.Decide(j.server.Name, host.IsControlPlane()); err != nil {
+		if j.JoinConfig.Action, err = standing.ChooseAction(j.server.Name, host.IsControlPlane()); err != nil {
 			return failure.Permanent.Wrap(err)
 		}
 	}
-	if j.Enrolment.Action == kubeadm.Join {
-		invitee := protocol.Invitee{Cluster: j.server.Cluster, Server: j.server.Name, ControlPlane: host.IsControlPlane()}
-		if j.Enrolment.Invitation, err = wf.ExecuteWithRetry(ctx, j.kubePatience("a control plane to join"), wf.Options("get an invitation for "+m.NodeName), protocol.Invite, invitee); err != nil {
+	if j.JoinConfig.Action == kubeadm.Join {
+		invitee := protocol.JoinTokenRequest{Cluster: j.server.Cluster, Server: j.server.Name, ControlPlane: host.IsControlPlane()}
+		if j.JoinConfig.JoinToken, err = wf.ExecuteWithRetry(ctx, j.kubePatience("a control plane to join"), wf.Options("get an invitation for "+m.NodeName), protocol.CreateJoinToken, invitee); err != nil {
 			return err
 		}
 	}
 	if err := j.findEndpoint(ctx, operation == op.Install && host.IsControlPlane()); err != nil {
 		return err
 	}
-	news := cluster.Kubernetes{Initialised: standing.Exists(), Endpoint: j.Enrolment.Endpoint}
-	if j.Enrolment.Action == kubeadm.Init {
-		news.Founder = j.server.Name
+	news := cluster.Kubernetes{Initialised: standing.ClusterExists(), Endpoint: j.JoinConfig.Endpoint}
+	if j.JoinConfig.Action == kubeadm.Init {
+		news.InitNode = j.server.Name
 	} else if standing.Initialised && standing.Endpoint != "" {
 		return nil
 	}
@@ -60,10 +60,10 @@ func (j *job) enrol(ctx workflow.Context, operation op.Op) error {
 // findEndpoint asks the balancer if nothing else says. A control plane goes behind it first, since kubeadm reaches even its own API that way.
 func (j *job) findEndpoint(ctx workflow.Context, enlist bool) error {
 	node := j.server.Host.Node
-	if node.APIService == "" || !enlist && j.Enrolment.Endpoint != "" {
+	if node.APIService == "" || !enlist && j.JoinConfig.Endpoint != "" {
 		return nil
 	}
-	errand := protocol.Errand{Chore: protocol.EnlistChore, Owner: j.Run.Owner, Source: publish.Source{Plan: j.Run.Plan, Credentials: j.Run.Credentials}, Names: []string{node.APIService}}
+	errand := protocol.PublisherRequest{Op: protocol.PublisherPreregister, Owner: j.Run.Owner, Source: publish.Source{Desired: j.Run.Desired, Credentials: j.Run.Credentials}, Names: []string{node.APIService}}
 	if enlist {
 		errand.Mark.Server = j.server.Name
 	}
@@ -74,10 +74,10 @@ func (j *job) findEndpoint(ctx workflow.Context, enlist bool) error {
 	if j.notePublication(ctx, done.Report); done.Endpoint == "" {
 		return failure.Permanent.Errorf("the API's load balancer is not ready: %v", cmp.Or(done.Report.Err(), errors.New("it has no address")))
 	}
-	if known := j.Enrolment.Endpoint; known != "" && known != done.Endpoint && j.Enrolment.Action != kubeadm.Init {
+	if known := j.JoinConfig.Endpoint; known != "" && known != done.Endpoint && j.JoinConfig.Action != kubeadm.Init {
 		return failure.Permanent.Errorf("the cluster was initialised for the address %s, but its load balancer now has %s; Slipway cannot move an API", known, done.Endpoint)
 	}
-	j.Enrolment.Endpoint = done.Endpoint
+	j.JoinConfig.Endpoint = done.Endpoint
 	return nil
 }
 
@@ -87,20 +87,20 @@ func (j *job) enrolled(ctx workflow.Context, operation op.Op) {
 	case operation == op.Delete:
 		j.server.NodeName, j.server.NodeVersion = "", ""
 	// With no enrolment the attempt is an earlier run's, which may have been for another version.
-	case j.Enrolment == nil:
+	case j.JoinConfig == nil:
 		j.server.NodeVersion = ""
 	case operation == op.Update, operation == op.Install && j.server.NodeVersion == "":
 		j.server.NodeVersion = j.server.Host.Node.Version
 	}
-	if j.Enrolment != nil && j.Enrolment.Action == kubeadm.Init {
+	if j.JoinConfig != nil && j.JoinConfig.Action == kubeadm.Init {
 		// Should this fail, the ledger says as much, and the next join records it.
 		_ = j.tellCluster(wf.Uncancellable(ctx), cluster.Kubernetes{Initialised: true})
 	}
-	j.Enrolment = nil
+	j.JoinConfig = nil
 }
 
-func (j *job) standing(ctx workflow.Context) (kubeadm.Standing, error) {
-	return wf.Execute(ctx, wf.Options("ask whether Kubernetes exists"), protocol.ReadStanding, j.server.Cluster)
+func (j *job) standing(ctx workflow.Context) (kubeadm.BootstrapState, error) {
+	return wf.Execute(ctx, wf.Options("ask whether Kubernetes exists"), protocol.ReadBootstrapState, j.server.Cluster)
 }
 
 func (j *job) tellCluster(ctx workflow.Context, news cluster.Kubernetes) error {
@@ -114,5 +114,5 @@ func (j *job) kubePatience(subject string) wf.RetryPolicy {
 	if j.Run.Force && j.Run.Operation == cluster.Destroy {
 		limit = min(limit, wf.BriefTimeout)
 	}
-	return wf.RetryPolicy{Subject: subject, Limit: limit, Waiting: &j.WaitingFor}
+	return wf.RetryPolicy{Subject: subject, Timeout: limit, WaitingFor: &j.WaitingFor}
 }

@@ -11,8 +11,8 @@ import (
 // followState takes a server that is to be draining out of service, and lets pods back onto one that no longer is.
 // It needs no SSH, since a machine that is to be drained may well be broken.
 func (j *job) followState(ctx workflow.Context) (err error) {
-	draining := j.server.Host.Draining()
-	if j.LeftOut || j.Run.Operation != cluster.Apply || draining == j.server.Drained {
+	draining := j.server.Host.IsDraining()
+	if j.Excluded || j.Run.Operation != cluster.Apply || draining == j.server.DrainedBySpec {
 		return nil
 	}
 	hasNode := j.Run.Drain != nil && j.server.HostKey != "" && (j.server.Host.Node == nil || j.server.HasJoined())
@@ -23,13 +23,13 @@ func (j *job) followState(ctx workflow.Context) (err error) {
 		if note, err = "out of service", j.leave(ctx, false); err == nil && hasNode {
 			err = j.drain(ctx, false)
 		}
-		j.Withdrawn = false
+		j.Deregistered = false
 	case hasNode:
-		_, err = j.cordon(ctx, protocol.Cordon{Lift: true})
+		_, err = j.cordon(ctx, protocol.CordonRequest{Uncordon: true})
 	}
 	if err == nil {
-		j.server.Drained = draining
-		j.server.Note(note, j.cause(ctx))
+		j.server.DrainedBySpec = draining
+		j.server.LogServerEvent(note, j.cause(ctx))
 	}
 	return err
 }
@@ -38,7 +38,7 @@ func (j *job) followState(ctx workflow.Context) (err error) {
 func (j *job) startAfresh(ctx workflow.Context) {
 	j.server.Reset()
 	j.server.InService = false
-	j.server.Note("it has been reinstalled, so its tasks run again", j.cause(ctx))
+	j.server.LogServerEvent("it has been reinstalled, so its tasks run again", j.cause(ctx))
 	for i := range j.Steps {
 		j.Statuses[i] = dag.Waiting
 		j.decide(i)

@@ -20,49 +20,49 @@ const maxFollowers = 15
 // isPlain reports whether a step is a first install that needs nothing of the workflow but its start.
 func (j *job) isPlain(i int) bool {
 	step := j.Steps[i]
-	return j.Efforts[i].Op == op.Install && j.Efforts[i].Failures == 0 && !j.rolls(i) && !step.HasInputs && !step.Local && !step.Guarded &&
-		!j.isNodeTask(step.Task) && !j.server.Entry(step.Task).Open()
+	return j.StepStates[i].Op == op.Install && j.StepStates[i].Failures == 0 && !j.rolls(i) && !step.HasInputs && !step.Local && !step.Guarded &&
+		!j.isNodeTask(step.Task) && !j.server.Entry(step.Task).HasOpenAttempt()
 }
 
 // followers returns the steps that would come after one anyway, if all succeed. Other servers hear of a step at once, so nothing follows one that they wait for.
-func (j *job) followers(first int) (followers []ledger.Follower) {
+func (j *job) followers(first int) (followers []ledger.BatchedTask) {
 	board := j.board()
-	if board.Slots > 1 || !j.isPlain(first) {
+	if board.MaxParallel > 1 || !j.isPlain(first) {
 		return nil
 	}
 	board.Statuses = slices.Clone(board.Statuses)
-	for last := first; len(followers) < maxFollowers && len(j.Steps[last].Feeds) == 0; {
+	for last := first; len(followers) < maxFollowers && len(j.Steps[last].ReportsTo) == 0; {
 		board.Statuses[last] = dag.Completed
-		ready := board.Ready()
+		ready := board.ReadySteps()
 		if len(ready) == 0 || !j.isPlain(ready[0]) {
 			break
 		}
 		last = ready[0]
 		step := j.Steps[last]
-		follower := j.server.NewFollower(step.Task, step.Profile, step.Content, j.Run.Nonce)
-		follower.Facts, follower.Repeat = j.facts(step), j.server.Entry(step.Task).Repeats()
+		follower := j.server.NewBatchedTask(step.Task, step.Profile, step.Content, j.Run.Nonce)
+		follower.Facts, follower.Repeat = j.facts(step), j.server.Entry(step.Task).IgnoresMarker()
 		followers = append(followers, follower)
 	}
 	return followers
 }
 
 // hearSequels gives each follower that has succeeded a line of its own in Temporal Web.
-func (j *job) hearSequels(ctx workflow.Context, sequels []ledger.Sequel) {
+func (j *job) hearSequels(ctx workflow.Context, sequels []ledger.BatchedResult) {
 	for _, sequel := range sequels {
 		if sequel.Open {
 			continue
 		}
-		summary := fmt.Sprintf("install %s on %s: completed in %s", sequel.Task, j.server.Name, text.Duration(sequel.Took))
+		summary := fmt.Sprintf("install %s on %s: completed in %s", sequel.Task, j.server.Name, text.Duration(sequel.Duration))
 		workflow.SideEffectWithOptions(ctx, workflow.SideEffectOptions{Summary: summary}, func(workflow.Context) any { return sequel })
-		j.timeTask(ctx, sequel.Task, op.Install, ledger.Completed, sequel.Took)
+		j.timeTask(ctx, sequel.Task, op.Install, ledger.Completed, sequel.Duration)
 	}
 }
 
 // settleLostFollowers reads what is left of the followers of an attempt whose folder has vanished.
-func (j *job) settleLostFollowers(ctx workflow.Context, followers []ledger.Follower) error {
+func (j *job) settleLostFollowers(ctx workflow.Context, followers []ledger.BatchedTask) error {
 	for _, follower := range followers {
-		if j.server.Entry(follower.Task).Open() {
-			if _, err := j.attempt(ctx, follower.Task, protocol.FollowAttempt, false); err != nil {
+		if j.server.Entry(follower.Task).HasOpenAttempt() {
+			if _, err := j.attempt(ctx, follower.Task, protocol.AttachAttempt, false); err != nil {
 				return err
 			}
 		}
@@ -71,13 +71,13 @@ func (j *job) settleLostFollowers(ctx workflow.Context, followers []ledger.Follo
 }
 
 // passOn completes the steps that have followed another, and returns the one that is still open, or -1.
-func (j *job) passOn(followers []ledger.Follower) (open int) {
+func (j *job) passOn(followers []ledger.BatchedTask) (open int) {
 	open = -1
 	for _, follower := range followers {
 		i := slices.IndexFunc(j.Steps, func(step dag.Step) bool { return step.Task == follower.Task })
 		switch entry := j.server.Entry(follower.Task); {
-		case entry.Last.ID != follower.ID():
-		case entry.Open():
+		case entry.Last.ID != follower.AttemptID():
+		case entry.HasOpenAttempt():
 			open, j.Statuses[i] = i, dag.Active
 		default:
 			j.Statuses[i] = dag.Completed
@@ -87,5 +87,5 @@ func (j *job) passOn(followers []ledger.Follower) (open int) {
 }
 
 func (j *job) timeTask(ctx workflow.Context, task string, operation op.Op, state ledger.State, took time.Duration) {
-	wf.Metrics(ctx, j.server.Cluster, "task", task, "operation", string(operation), "state", string(state)).Timer(protocol.TaskTimeMetric).Record(took)
+	wf.Metrics(ctx, j.server.Cluster, "task", task, "operation", string(operation), "state", string(state)).Timer(protocol.TaskDurationMetric).Record(took)
 }

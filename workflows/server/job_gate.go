@@ -21,22 +21,22 @@ import (
 func (j *job) decide(i int) {
 	step := j.Steps[i]
 	entry := j.server.Entry(step.Task)
-	if j.LeftOut && step.Operation != op.Delete {
+	if j.Excluded && step.Operation != op.Delete {
 		step.Operation = ""
 	}
-	if j.Statuses[i] != dag.Waiting || entry.Open() && step.Operation != "" {
+	if j.Statuses[i] != dag.Waiting || entry.HasOpenAttempt() && step.Operation != "" {
 		return
 	}
 	if j.needsProbe(step) {
-		j.Efforts[i].Op = ""
+		j.StepStates[i].Op = ""
 		return
 	}
 	if step.Operation == op.Install {
 		j.server.Unblock(step.Task)
 	}
 	decision := j.judge(step, entry)
-	if j.LeftOut {
-		j.Statuses[i], j.Efforts[i].Op = decision.Status, decision.Op
+	if j.Excluded {
+		j.Statuses[i], j.StepStates[i].Op = decision.Status, decision.Op
 		return
 	}
 	j.follow(i, decision)
@@ -45,7 +45,7 @@ func (j *job) decide(i int) {
 // needsProbe is also true of any unknown task that --rerun names.
 func (j *job) needsProbe(step dag.Step) bool {
 	entry := j.server.Entry(step.Task)
-	if !j.VerifiesTasks || slices.Contains(j.Orders.Rerun, step.Task) {
+	if !j.VerifiesTasks || slices.Contains(j.Changes.Rerun, step.Task) {
 		entry.Incomplete = false
 	}
 	return ledger.NeedsProbe(step, entry)
@@ -71,7 +71,7 @@ func (j *job) facts(step dag.Step) facts.Snapshot {
 
 func (j *job) follow(i int, decision ledger.Decision) {
 	step := j.Steps[i]
-	j.Statuses[i], j.Efforts[i].Op = decision.Status, decision.Op
+	j.Statuses[i], j.StepStates[i].Op = decision.Status, decision.Op
 	entry := j.server.Find(step.Task)
 	undecided := decision == ledger.Decision{Status: dag.Waiting}
 	if entry == nil || step.Operation != op.Install || entry.State != ledger.Completed || undecided {
@@ -82,7 +82,7 @@ func (j *job) follow(i int, decision ledger.Decision) {
 		entry.Facts = j.facts(step)
 	}
 	if decision.Status == dag.Outdated && entry.Incomplete {
-		j.Efforts[i].Reason = ledger.ExplainIncomplete(j.server.Name, step.Task)
+		j.StepStates[i].Reason = ledger.ExplainIncomplete(j.server.Name, step.Task)
 	}
 	j.keepOldVerdict(step.Task)
 }
@@ -98,7 +98,7 @@ func (j *job) keepOldVerdict(task string) {
 // compare finds out whether a completed task's inputs have changed.
 func (j *job) compare(ctx workflow.Context, i int) {
 	step := j.Steps[i]
-	if j.server.Entry(step.Task).Doubted() {
+	if j.server.Entry(step.Task).IsUnverified() {
 		j.reprobe(ctx, i)
 		return
 	}
@@ -110,7 +110,7 @@ func (j *job) compare(ctx workflow.Context, i int) {
 	case failure.KindOf(err) == failure.Permanent && j.server.Entry(step.Task).Inputs == "":
 		j.follow(i, ledger.Decision{Status: dag.Skipped})
 	case err != nil:
-		j.Efforts[i].Reason = text.Line(failure.Message(err), ledger.MaxReason)
+		j.StepStates[i].Reason = text.Line(failure.Message(err), ledger.MaxReason)
 		j.giveUp(i)
 	default:
 		decision := ledger.DecideByInputs(step, j.server.Entry(step.Task), inputs)
@@ -129,26 +129,26 @@ func (j *job) inputs(ctx workflow.Context, step dag.Step, operation op.Op) (dige
 func (j *job) compareInputs(ctx workflow.Context, step dag.Step, operation op.Op, installed digest.Digest) (digest.Digest, error) {
 	query := protocol.InputQuery{TaskRef: j.taskRef(step.Task, operation), HashKey: j.Run.HashKey, Installed: installed}
 	inputs, err := wf.Execute(ctx, wf.Options("hash the inputs of "+step.Task), protocol.ResolveInputs, query)
-	j.server.Receive(inputs.Receipts...)
+	j.server.AddSecretRefs(inputs.SecretRefs...)
 	return inputs.Hash, err
 }
 
 func (j *job) taskRef(task string, operation op.Op) protocol.TaskRef {
 	return protocol.TaskRef{
 		Cluster: j.server.Cluster, Server: j.server.Name, Task: task, Op: operation,
-		Origin: j.server.Entry(task).Origin, Plan: j.Run.Plan, Index: j.Index, Nonce: j.Run.Nonce,
+		Origin: j.server.Entry(task).Origin, Desired: j.Run.Desired, Index: j.Index, Nonce: j.Run.Nonce,
 	}
 }
 
 // block ends the steps whose dependencies will not complete. One that was only to be compared stays as it is.
 func (j *job) block(ctx workflow.Context) {
-	for blocks := j.board().Blocks(); len(blocks) > 0; blocks = j.board().Blocks() {
+	for blocks := j.board().BlockedSteps(); len(blocks) > 0; blocks = j.board().BlockedSteps() {
 		i, reason := blocks[0].Step, blocks[0].Reason
-		if j.Efforts[i].Op == "" && j.server.Entry(j.Steps[i].Task).State == ledger.Completed {
+		if j.StepStates[i].Op == "" && j.server.Entry(j.Steps[i].Task).State == ledger.Completed {
 			j.Statuses[i] = dag.Skipped
 			continue
 		}
-		j.Statuses[i], j.Efforts[i].Reason = dag.Blocked, text.Line(reason, ledger.MaxReason)
-		j.server.Block(j.Steps[i].Task, reason, j.Efforts[i].Op == op.Install, j.cause(ctx))
+		j.Statuses[i], j.StepStates[i].Reason = dag.Blocked, text.Line(reason, ledger.MaxReason)
+		j.server.Block(j.Steps[i].Task, reason, j.StepStates[i].Op == op.Install, j.cause(ctx))
 	}
 }

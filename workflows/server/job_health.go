@@ -16,7 +16,7 @@ import (
 
 // canProve reports whether the job, as far as it has got, can show that the server's changes are good.
 func (j *job) canProve() bool {
-	responsible := j.Turn.Batch > 0 || j.Run.Operation == cluster.Apply
+	responsible := j.Slot.Batch > 0 || j.Run.Operation == cluster.Apply
 	return j.Run.GuardsRollout && responsible && len(j.server.FailedSteps(j.Steps)) == 0
 }
 
@@ -26,18 +26,18 @@ func (j *job) mustBeHealthy() bool {
 	if !j.Run.Publishes || !j.canProve() {
 		return false
 	}
-	failedBefore := j.server.UnprovenRun != 0 && j.server.UnprovenRun != j.Run.Number
-	unfinished := slices.ContainsFunc(j.Statuses, func(s dag.Status) bool { return !s.Final() || s == dag.Blocked })
-	return failedBefore || j.Turn.Batch > 0 && !unfinished
+	failedBefore := j.server.UnverifiedRun != 0 && j.server.UnverifiedRun != j.Run.Number
+	unfinished := slices.ContainsFunc(j.Statuses, func(s dag.Status) bool { return !s.IsFinal() || s == dag.Blocked })
+	return failedBefore || j.Slot.Batch > 0 && !unfinished
 }
 
 // awaitHealth waits for the server's instances. If they do not come back, the job's changes have failed.
 func (j *job) awaitHealth(ctx workflow.Context, all bool) error {
-	mark := j.errand(protocol.ReturnChore, false).Mark
-	check := protocol.RecoveryCheck{Cluster: j.server.Cluster, Plan: j.Run.Plan, Mark: mark, Since: workflow.Now(ctx), All: all}
+	mark := j.errand(protocol.PublisherRegister, false).Mark
+	check := protocol.ServerHealthCheck{Cluster: j.server.Cluster, Desired: j.Run.Desired, Mark: mark, Since: workflow.Now(ctx), AllInstances: all}
 	var last publish.Wait
 	err := wf.Poll(ctx, &j.WaitingFor, func() (wait publish.Wait, err error) {
-		last, err = wf.Execute(ctx, wf.Options("probe the services on "+j.server.Name), protocol.CheckRecovery, check)
+		last, err = wf.Execute(ctx, wf.Options("probe the services on "+j.server.Name), protocol.CheckServerHealth, check)
 		return last, err
 	})
 	if err == nil || ctx.Err() != nil || last.Reason == "" || !j.Run.GuardsRollout {
@@ -52,7 +52,7 @@ func (j *job) awaitHealth(ctx workflow.Context, all bool) error {
 func (j *job) failChanges(ctx workflow.Context, reason string) {
 	var tasks []string
 	for i, step := range j.Steps {
-		operation := j.Efforts[i].Op
+		operation := j.StepStates[i].Op
 		repeatable := operation == op.Update || operation == op.Install && step.OnChange != ""
 		if j.Statuses[i] == dag.Completed && repeatable {
 			j.server.FailChange(step.Task, reason, j.cause(ctx))

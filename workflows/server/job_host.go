@@ -23,7 +23,7 @@ func (j *job) sshPatience() wf.RetryPolicy {
 // connect makes sure that the host answers, is the right one, and is this cluster's to work on.
 func (j *job) connect(ctx workflow.Context) error {
 	err := j.awaitGateways(ctx)
-	if err == nil && j.server.Address() == "" {
+	if err == nil && j.server.SSHAddress() == "" {
 		err = failure.Permanent.Errorf("the server has no address of the kind that ssh.ip asks for; change that, or use --ip")
 	}
 	if err == nil {
@@ -62,8 +62,8 @@ func (j *job) awaitGateways(ctx workflow.Context) (err error) {
 		}
 		j.server.Bastion = pin
 	}
-	if j.Orders.NAT != "" {
-		_, err = j.awaitGateway(ctx, j.Orders.NAT)
+	if j.Changes.NATServer != "" {
+		_, err = j.awaitGateway(ctx, j.Changes.NATServer)
 	}
 	return err
 }
@@ -105,20 +105,20 @@ func (j *job) replaceBootKey(ctx workflow.Context) (err error) {
 	target.Trust = hostkey.Trust{Source: "given to cloud-init", Keys: []hostkey.Key{m.BootKey.Public}}
 	if m.HostKey == "" {
 		j.WaitingFor = "SSH and cloud-init"
-		if m.HostKey, err = wf.ExecuteWithRetry(ctx, j.sshPatience(), wf.Options("wait for cloud-init and make a host key on "+name), protocol.MakeHostKey, target); err != nil {
+		if m.HostKey, err = wf.ExecuteWithRetry(ctx, j.sshPatience(), wf.Options("wait for cloud-init and make a host key on "+name), protocol.GenerateHostKey, target); err != nil {
 			return err
 		}
 	}
 	target.Trust.Keys = append(target.Trust.Keys, m.HostKey)
-	_, err = wf.ExecuteWithRetry(ctx, j.sshPatience(), wf.Options("retire the throwaway host key on "+name), protocol.UseHostKey, target)
+	_, err = wf.ExecuteWithRetry(ctx, j.sshPatience(), wf.Options("retire the throwaway host key on "+name), protocol.ActivateHostKey, target)
 	return err
 }
 
 func (j *job) claim(ctx workflow.Context) error {
 	m, uid := &j.server.Machine, j.Run.Owner.UID
-	contact := protocol.Contact{Target: j.server.Target(), UID: uid, Claim: protocol.ClaimIfFree}
+	contact := protocol.ConnectRequest{Target: j.server.Target(), UID: uid, Claim: protocol.ClaimIfFree}
 	contact.Cluster, contact.Nonce, contact.Recovers = j.server.Cluster, j.Run.Nonce, j.Run.Operation == cluster.Recover
-	contact.OpenAttempt = slices.ContainsFunc(j.server.Entries, ledger.Entry.Open)
+	contact.OpenAttempt = slices.ContainsFunc(j.server.Entries, ledger.Entry.HasOpenAttempt)
 	if contact.Target.Dir = j.server.WantedDir(); m.Dir != contact.Target.Dir {
 		contact.FormerDir = m.Dir
 	}
@@ -128,8 +128,8 @@ func (j *job) claim(ctx workflow.Context) error {
 	} else if hasProgress {
 		contact.Claim = protocol.ClaimNever
 	}
-	reach := func() (protocol.Reached, error) {
-		return wf.ExecuteWithRetry(ctx, j.sshPatience(), wf.Options("connect to "+j.server.Name), protocol.ReachHost, contact)
+	reach := func() (protocol.ConnectResult, error) {
+		return wf.ExecuteWithRetry(ctx, j.sshPatience(), wf.Options("connect to "+j.server.Name), protocol.ConnectHost, contact)
 	}
 	reached, err := reach()
 	// The same key with no marker is the same machine after a clean-up; another key is another machine.
@@ -148,28 +148,28 @@ func (j *job) claim(ctx workflow.Context) error {
 		return failure.Permanent.Errorf("the host has a new key and no trace of its completed tasks; if it was reinstalled, "+
 			"run slipway destroy --server %s to forget them, or else apply with --force to keep them", j.server.Name)
 	case reached.UID != uid:
-		return failure.Permanent.Wrap(ownership.ForeignHost(contact.Target.Dir, j.server.Cluster, reached.UID))
+		return failure.Permanent.Wrap(ownership.ForeignHostError(contact.Target.Dir, j.server.Cluster, reached.UID))
 	case reached.HostKey != m.HostKey || m.BootKey != nil:
-		j.server.Note("pinned host key "+reached.HostKey.Fingerprint(), j.cause(ctx))
+		j.server.LogServerEvent("pinned host key "+reached.HostKey.Fingerprint(), j.cause(ctx))
 	}
 	if via := contact.Target.Via; via != nil {
 		m.Bastion = protocol.BastionPin{Address: via.Address, Port: via.Port, Key: reached.BastionKey}
 	}
 	m.HostKey, m.BootKey, m.Dir, m.ProviderState = reached.HostKey, nil, contact.Target.Dir, protocol.ProviderRunning
-	m.Unreachable, m.Proven = false, nil
+	m.Unreachable, m.LastWorkingLogin = false, nil
 	return nil
 }
 
 // restoreMarkers writes those that a host has lost, of the tasks that a forced apply keeps.
 func (j *job) restoreMarkers(ctx workflow.Context) error {
-	if len(j.Orders.Remark) == 0 {
+	if len(j.Changes.RewriteMarkers) == 0 {
 		return nil
 	}
-	marks := protocol.Marks{Target: j.server.Target(), Tasks: j.Orders.Remark}
+	marks := protocol.WriteMarkersRequest{Target: j.server.Target(), Tasks: j.Changes.RewriteMarkers}
 	for _, task := range marks.Tasks {
 		marks.Content = append(marks.Content, j.server.Entry(task).MarkerContent())
 	}
-	_, err := wf.ExecuteWithRetry(ctx, j.sshPatience(), wf.Options("write the lost markers on "+j.server.Name), protocol.MarkTasks, marks)
+	_, err := wf.ExecuteWithRetry(ctx, j.sshPatience(), wf.Options("write the lost markers on "+j.server.Name), protocol.WriteMarkers, marks)
 	return err
 }
 
@@ -179,10 +179,10 @@ func (j *job) syncTeamKeys(ctx workflow.Context) error {
 		return nil
 	}
 	j.server.HasTeamKeys = true
-	keys := protocol.TeamKeys{Target: j.server.Target(), Cluster: j.server.Cluster, Plan: j.Run.Plan, Set: set}
+	keys := protocol.TeamKeysRequest{Target: j.server.Target(), Cluster: j.server.Cluster, Desired: j.Run.Desired, KeySet: set}
 	changed, err := wf.ExecuteWithRetry(ctx, j.sshPatience(), wf.Options("keep authorized_keys in step on "+j.server.Name), protocol.SyncTeamKeys, keys)
 	if changed {
-		j.server.Note("updated authorized_keys of "+keys.Target.User, j.cause(ctx))
+		j.server.LogServerEvent("updated authorized_keys of "+keys.Target.User, j.cause(ctx))
 	}
 	j.server.HasTeamKeys = set != "" || err != nil
 	return err

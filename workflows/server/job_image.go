@@ -21,10 +21,10 @@ const snapshotTimeout = 3 * time.Hour
 // build makes an image on a temporary server, and deletes that server however it went, also after a cancel.
 func (j *job) build(ctx workflow.Context) error {
 	m := &j.server.Machine
-	if !j.Begun {
+	if !j.BuildStarted {
 		j.forgetMachine()
-		if m.ProviderID, j.Begun = j.Orders.Replace, true; m.ProviderID != 0 {
-			m.CloudName = desired.CloudName(j.server.Cluster, j.server.Name)
+		if m.ProviderID, j.BuildStarted = j.Changes.ReplaceID, true; m.ProviderID != 0 {
+			m.CloudName = desired.HetznerName(j.server.Cluster, j.server.Name)
 		}
 	}
 	if j.Error == "" && j.ImageID == 0 {
@@ -49,25 +49,25 @@ func (j *job) bake(ctx workflow.Context) (err error) {
 	if err := j.apply(ctx); err != nil || j.Totals().FailedServers > 0 {
 		return err
 	}
-	if !j.Sealed {
-		if _, err := wf.ExecuteWithRetry(ctx, j.sshPatience(), wf.Options("remove the host keys and machine ID"), protocol.SealImage, j.server.Target()); err != nil {
+	if !j.Generalized {
+		if _, err := wf.ExecuteWithRetry(ctx, j.sshPatience(), wf.Options("remove the host keys and machine ID"), protocol.GeneralizeImage, j.server.Target()); err != nil {
 			return err
 		}
-		j.Sealed = true
+		j.Generalized = true
 	}
 	if err := j.shutDown(ctx, shutdownTimeout); err != nil {
 		return err
 	}
-	order := protocol.Snapshot{CloudServer: j.cloudServer(), Image: j.Image}
+	order := protocol.SnapshotServerRequest{HetznerServerRef: j.cloudServer(), Image: j.Image}
 	for _, entry := range j.server.Entries {
 		if entry.State == ledger.Completed {
-			order.Baked = append(order.Baked, changeset.Baked{Task: entry.Task, Content: entry.Content, Inputs: entry.Inputs})
+			order.BakedTasks = append(order.BakedTasks, changeset.BakedTask{Task: entry.Task, Content: entry.Content, Inputs: entry.Inputs})
 		}
 	}
 	wait := j.cloudPatience()
-	wait.ReadyLimit, j.WaitingFor = snapshotTimeout, "the snapshot"
+	wait.ReadyTimeout, j.WaitingFor = snapshotTimeout, "the snapshot"
 	if j.ImageID, err = wf.ExecuteWithRetry(ctx, wait, wf.WaitForCancelOptions("snapshot "+order.Name), protocol.SnapshotServer, order); err == nil {
-		j.server.Note(fmt.Sprintf("built image %s with ID %d", j.Image, j.ImageID), j.cause(ctx))
+		j.server.LogServerEvent(fmt.Sprintf("built image %s with ID %d", j.Image, j.ImageID), j.cause(ctx))
 	}
 	return err
 }

@@ -17,18 +17,18 @@ func (j *job) writeMarkers(ctx workflow.Context, tasks ...string) {
 	if len(tasks) == 0 || j.server.Dir == "" {
 		return
 	}
-	marks := protocol.Marks{Target: j.server.Target()}
+	marks := protocol.WriteMarkersRequest{Target: j.server.Target()}
 	for _, task := range tasks {
 		entry := j.server.Entry(task)
 		marks.Tasks = append(marks.Tasks, entry.Task)
 		marks.Content = append(marks.Content, entry.MarkerContent())
 		// By now the former name may be another task's, or this one's again.
-		if entry.MarkedAs != "" && !j.server.Entry(entry.MarkedAs).Recorded() {
+		if entry.MarkedAs != "" && !j.server.Entry(entry.MarkedAs).HasRun() {
 			marks.Tasks = append(marks.Tasks, entry.MarkedAs)
 			marks.Content = append(marks.Content, "")
 		}
 	}
-	_, err := wf.Execute(ctx, wf.Options("update the completion markers on "+j.server.Name), protocol.MarkTasks, marks)
+	_, err := wf.Execute(ctx, wf.Options("update the completion markers on "+j.server.Name), protocol.WriteMarkers, marks)
 	if err != nil {
 		j.warn("the ledger is up to date, but not the markers in " + j.server.Dir + "/done on the host: " + failure.Message(err))
 		return

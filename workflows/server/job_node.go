@@ -24,7 +24,7 @@ func (j *job) tendNode(ctx workflow.Context) error {
 	if err := j.awaitUnpaused(ctx); err != nil {
 		return err
 	}
-	found, err := j.cordon(ctx, protocol.Cordon{Lift: action == protocol.UncordonAction, Passing: action == protocol.DrainAction})
+	found, err := j.cordon(ctx, protocol.CordonRequest{Uncordon: action == protocol.UncordonAction, Temporary: action == protocol.DrainAction})
 	switch {
 	case err != nil:
 		return err
@@ -33,7 +33,7 @@ func (j *job) tendNode(ctx workflow.Context) error {
 	case action == protocol.DrainAction:
 		return j.drain(ctx, false)
 	}
-	j.server.Note(string(action)+"ed its node", j.cause(ctx))
+	j.server.LogServerEvent(string(action)+"ed its node", j.cause(ctx))
 	return nil
 }
 
@@ -45,31 +45,31 @@ func (j *job) reboot(ctx workflow.Context) (err error) {
 		return err
 	}
 	// Asking first also shows that the host can be reached, before anything is drained.
-	if j.FormerBoot == "" {
-		if j.FormerBoot, err = j.bootID(ctx, ""); err != nil {
+	if j.BootIDBefore == "" {
+		if j.BootIDBefore, err = j.bootID(ctx, ""); err != nil {
 			return err
 		}
 	}
-	if j.Boot == "" {
+	if j.BootIDAfter == "" {
 		if err := j.vacate(ctx, false); err != nil {
 			return err
 		}
 	}
 	err = wf.Poll(ctx, &j.WaitingFor, func() (publish.Wait, error) {
-		boot, err := j.bootID(ctx, j.FormerBoot)
-		if err != nil || boot == j.FormerBoot {
+		boot, err := j.bootID(ctx, j.BootIDBefore)
+		if err != nil || boot == j.BootIDBefore {
 			return publish.Wait{Reason: "the reboot", Limit: time.Duration(j.server.Host.SSH.ConnectTimeout)}, err
 		}
-		j.Boot = boot
+		j.BootIDAfter = boot
 		return publish.Wait{}, nil
 	})
 	if err != nil {
 		return err
 	}
-	j.server.Note("rebooted", j.cause(ctx))
+	j.server.LogServerEvent("rebooted", j.cause(ctx))
 	// A server that is no node has nothing to wait for.
-	if j.Vacated && !j.server.Cordoned {
-		j.Vacated = false
+	if j.NodeDrained && !j.server.Cordoned {
+		j.NodeDrained = false
 	}
 	return j.comeBack(ctx)
 }
@@ -78,7 +78,7 @@ func (j *job) reboot(ctx workflow.Context) (err error) {
 func (j *job) bootID(ctx workflow.Context, former string) (string, error) {
 	var boot string
 	err := j.sshPatience().Retry(ctx, func() (err error) {
-		boot, err = wf.Execute(ctx, wf.Options("ask "+j.server.Name+" for its boot ID"), protocol.RebootHost, protocol.Reboot{Target: j.server.Target(), Boot: former})
+		boot, err = wf.Execute(ctx, wf.Options("ask "+j.server.Name+" for its boot ID"), protocol.RebootHost, protocol.RebootRequest{Target: j.server.Target(), BootID: former})
 		// A host that is going down or coming up turns logins away.
 		if former != "" && failure.KindOf(err) == failure.Permanent {
 			err = failure.Unreachable.Errorf("%s", failure.Message(err))

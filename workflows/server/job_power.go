@@ -19,9 +19,9 @@ const (
 )
 
 // resize never leaves a server off that it found running, however the change goes.
-func (j *job) resize(ctx workflow.Context, seen protocol.Observation) (protocol.Observation, error) {
+func (j *job) resize(ctx workflow.Context, seen protocol.ServerObservation) (protocol.ServerObservation, error) {
 	m, from := &j.server.Machine, seen.Server.Type
-	if seen.State != protocol.ProviderRunning && !m.LeftOff() {
+	if seen.State != protocol.ProviderRunning && !m.ShouldPowerOn() {
 		return seen, nil
 	}
 	j.tellAddress()
@@ -32,18 +32,18 @@ func (j *job) resize(ctx workflow.Context, seen protocol.Observation) (protocol.
 		return seen, err
 	}
 	// Orders without Power are from a release in which a cancel saw the shutdown through.
-	stopping, undoable := ctx, j.Orders.Power != ""
+	stopping, undoable := ctx, j.Changes.StatusBefore != ""
 	if !undoable {
 		stopping = wf.Uncancellable(ctx)
 	}
 	err := j.shutDown(stopping, shutdownTimeout)
 	if err == nil {
-		j.WaitingFor = "the resize to " + j.Orders.Resize
-		_, err = wf.ExecuteWithRetry(ctx, j.cloudPatience(), wf.WaitForCancelOptions("resize "+m.CloudName), protocol.ResizeServer, protocol.Resize{CloudServer: j.cloudServer(), Type: j.Orders.Resize})
+		j.WaitingFor = "the resize to " + j.Changes.ResizeTo
+		_, err = wf.ExecuteWithRetry(ctx, j.cloudPatience(), wf.WaitForCancelOptions("resize "+m.CloudName), protocol.ResizeServer, protocol.ResizeServerRequest{HetznerServerRef: j.cloudServer(), Type: j.Changes.ResizeTo})
 	}
 	switch {
 	case err == nil:
-		j.server.Note(fmt.Sprintf("resized from %s to %s", from, j.Orders.Resize), j.cause(ctx))
+		j.server.LogServerEvent(fmt.Sprintf("resized from %s to %s", from, j.Changes.ResizeTo), j.cause(ctx))
 		return j.observeChange(ctx, nil)
 	case j.dismissed, undoable && ctx.Err() != nil:
 	default:
@@ -56,9 +56,9 @@ func (j *job) resize(ctx workflow.Context, seen protocol.Observation) (protocol.
 
 // shutDown asks the guest, and never pulls the plug. It fails as NotReady if the guest has been asked, and still runs.
 func (j *job) shutDown(ctx workflow.Context, limit time.Duration) error {
-	m, limit := &j.server.Machine, min(limit, j.Cloud.Patience())
+	m, limit := &j.server.Machine, min(limit, j.Hetzner.RetryTimeout())
 	// A machine that someone else has switched off is not Slipway's to start.
-	m.Stopped = m.Stopped || j.Orders.Power != string(protocol.ProviderOff)
+	m.StoppedBySlipway = m.StoppedBySlipway || j.Changes.StatusBefore != string(protocol.ProviderOff)
 	for began := workflow.Now(ctx); workflow.Now(ctx).Sub(began) < limit; {
 		j.WaitingFor = "the server to shut down"
 		off, err := wf.ExecuteWithRetry(ctx, j.cloudPatience(), wf.WaitForCancelOptions("shut down "+m.CloudName), protocol.StopServer, j.cloudServer())
@@ -72,10 +72,10 @@ func (j *job) shutDown(ctx workflow.Context, limit time.Duration) error {
 	return failure.NotReady.Errorf("%s has not shut down within %s; should it still do so, the next apply starts it", m.CloudName, text.Duration(limit))
 }
 
-func (j *job) powerOn(ctx workflow.Context) (protocol.Observation, error) {
+func (j *job) powerOn(ctx workflow.Context) (protocol.ServerObservation, error) {
 	started, err := wf.ExecuteWithRetry(ctx, j.cloudPatience(), wf.Options("start server "+j.server.CloudName), protocol.StartServer, j.cloudServer())
 	if err != nil {
-		return protocol.Observation{}, err
+		return protocol.ServerObservation{}, err
 	}
-	return j.observeChange(ctx, started.Actions)
+	return j.observeChange(ctx, started.ActionIDs)
 }

@@ -19,30 +19,30 @@ import (
 // An outage or a lost database is no reason to install something again, so that takes an order by name.
 func (j *job) reprobe(ctx workflow.Context, i int) {
 	task := j.Steps[i].Task
-	query := protocol.TaskQuery{
-		KubeRef: protocol.KubeRef{Cluster: j.server.Cluster, Plan: j.Run.Plan, Credentials: j.Run.Credentials},
+	query := protocol.ProbeTaskRequest{
+		KubeRef: protocol.KubeRef{Cluster: j.server.Cluster, Desired: j.Run.Desired, Credentials: j.Run.Credentials},
 		Server:  j.server.Name, Task: task, Nonce: j.Run.Nonce,
 	}
 	o := wf.Options("probe " + task + " on " + j.server.Name)
 	o.StartToCloseTimeout = protocol.SyncTimeout
 	answer, err := wf.Execute(ctx, o, protocol.ProbeTask, query)
 	if err != nil {
-		answer = ledger.Unsure.Because(failure.Message(err))
+		answer = ledger.ReadinessUnknown.Because(failure.Message(err))
 	}
 	switch {
 	case ctx.Err() != nil:
 		j.Statuses[i] = dag.Waiting
 	case answer.Readiness == ledger.Ready:
-		j.server.Probed(task, answer, false, j.cause(ctx))
+		j.server.RecordProbe(task, answer, false, j.cause(ctx))
 		if j.VerifiesTasks {
 			// The doubt may have come from a missing marker, and would come again.
 			j.writeMarkers(ctx, task)
 		}
 		j.follow(i, j.judge(j.Steps[i], j.server.Entry(task)))
-	case slices.Contains(j.Orders.Rerun, task):
+	case slices.Contains(j.Changes.Rerun, task):
 		j.follow(i, ledger.Decision{Status: dag.Waiting, Op: op.Install})
 	default:
 		reason := text.Line(cmp.Or(answer.Reason, j.server.Entry(task).Reason), ledger.MaxReason/2)
-		j.Statuses[i], j.Efforts[i].Reason = dag.Unknown, reason+"; to install it again, use apply --rerun "+task
+		j.Statuses[i], j.StepStates[i].Reason = dag.Unknown, reason+"; to install it again, use apply --rerun "+task
 	}
 }

@@ -13,10 +13,10 @@ import (
 )
 
 // buy tries the purchase's types in order. Hetzner may say that one is sold out at once, or only in the action.
-func (j *job) buy(ctx workflow.Context) (protocol.Observation, error) {
-	m, types := &j.server.Machine, j.Orders.Purchase.Types
+func (j *job) buy(ctx workflow.Context) (protocol.ServerObservation, error) {
+	m, types := &j.server.Machine, j.Changes.Create.Types
 	for {
-		seen, err := j.create(ctx, types[j.SoldOut])
+		seen, err := j.create(ctx, types[j.SoldOutTypes])
 		if err == nil && seen.State == protocol.ProviderAbsent {
 			kind := failure.Permanent
 			if seen.SoldOut {
@@ -26,55 +26,55 @@ func (j *job) buy(ctx workflow.Context) (protocol.Observation, error) {
 			j.forgetMachine()
 			j.Created = false
 		}
-		if failure.KindOf(err) != failure.SoldOut || j.SoldOut+1 == len(types) {
+		if failure.KindOf(err) != failure.SoldOut || j.SoldOutTypes+1 == len(types) {
 			return seen, err
 		}
-		j.SoldOut++
-		j.warn(fmt.Sprintf("%s is sold out, so this server falls back to %s", types[j.SoldOut-1], types[j.SoldOut]))
+		j.SoldOutTypes++
+		j.warn(fmt.Sprintf("%s is sold out, so this server falls back to %s", types[j.SoldOutTypes-1], types[j.SoldOutTypes]))
 	}
 }
 
-func (j *job) create(ctx workflow.Context, serverType string) (protocol.Observation, error) {
+func (j *job) create(ctx workflow.Context, serverType string) (protocol.ServerObservation, error) {
 	m, host := &j.server.Machine, j.server.Host
 	if err := j.awaitUnpaused(ctx); err != nil {
-		return protocol.Observation{}, err
+		return protocol.ServerObservation{}, err
 	}
 	// The key is kept before the order goes out, so that an adopted server can be recognised.
 	if m.BootKey == nil {
-		key, err := wf.Execute(ctx, wf.Options("make a throwaway host key"), protocol.MakeBootKey, protocol.None{})
+		key, err := wf.Execute(ctx, wf.Options("make a throwaway host key"), protocol.GenerateBootKey, protocol.None{})
 		if err != nil {
-			return protocol.Observation{}, err
+			return protocol.ServerObservation{}, err
 		}
-		m.BootKey, m.CloudName = &key, desired.CloudName(j.server.Cluster, j.server.Name)
+		m.BootKey, m.CloudName = &key, desired.HetznerName(j.server.Cluster, j.server.Name)
 	}
 	m.ProviderState, j.ordering = protocol.ProviderUnknown, true
-	ordered, err := wf.ExecuteWithRetry(ctx, j.cloudPatience(), wf.WaitForCancelOptions("create server "+m.CloudName), protocol.CreateServer, protocol.Order{
-		Account: j.account(), Name: m.CloudName, Type: serverType, Hetzner: *host.Hetzner, Purchase: *j.Orders.Purchase, Network: j.Orders.Network.ID,
-		Plan: j.Run.Plan, Labels: host.Labels, User: host.SSH.User, Port: host.SSH.Port, BootKey: *m.BootKey,
+	ordered, err := wf.ExecuteWithRetry(ctx, j.cloudPatience(), wf.WaitForCancelOptions("create server "+m.CloudName), protocol.CreateServer, protocol.CreateServerRequest{
+		HetznerAccount: j.account(), Name: m.CloudName, Type: serverType, Hetzner: *host.Hetzner, Options: *j.Changes.Create, NetworkID: j.Changes.Network.ID,
+		Desired: j.Run.Desired, Labels: host.Labels, User: host.SSH.User, Port: host.SSH.Port, BootKey: *m.BootKey,
 	})
 	if j.ordering = false; err != nil {
 		if kind := failure.KindOf(err); kind == failure.Permanent || kind == failure.SoldOut {
 			m.ProviderState = protocol.ProviderAbsent
 		}
-		return protocol.Observation{}, err
+		return protocol.ServerObservation{}, err
 	}
-	m.ProviderID, m.CloudLabels, m.Unrecovered, j.Created = ordered.ID, host.Labels, false, true
+	m.ProviderID, m.CloudLabels, m.NeedsRecovery, j.Created = ordered.ID, host.Labels, false, true
 	note := fmt.Sprintf("created %s (%s, %s) with ID %d", m.CloudName, serverType, host.Hetzner.Image, ordered.ID)
-	if ordered.Adopted {
+	if ordered.AlreadyExisted {
 		note = fmt.Sprintf("adopted %s with ID %d, made by an order whose reply was lost", m.CloudName, ordered.ID)
 	}
-	j.server.Note(note, j.cause(ctx))
+	j.server.LogServerEvent(note, j.cause(ctx))
 	j.inheritImage(ctx)
-	return j.observeChange(ctx, ordered.Actions)
+	return j.observeChange(ctx, ordered.ActionIDs)
 }
 
 // inheritImage starts a new machine's ledger.
 func (j *job) inheritImage(ctx workflow.Context) {
 	j.server.Reset()
-	for _, baked := range j.Orders.Purchase.Baked {
+	for _, baked := range j.Changes.Create.BakedTasks {
 		if entry := j.server.Find(baked.Task); entry != nil {
-			j.server.Unmarked = append(j.server.Unmarked, entry.Task)
-			j.server.Inherit(baked.Task, baked.Content, "in image "+j.server.Host.Hetzner.Image, j.cause(ctx))
+			j.server.UnmarkedTasks = append(j.server.UnmarkedTasks, entry.Task)
+			j.server.AdoptInstalled(baked.Task, baked.Content, "in image "+j.server.Host.Hetzner.Image, j.cause(ctx))
 			entry.Inputs = baked.Inputs
 		}
 	}

@@ -31,46 +31,46 @@ func (j *job) report(ctx workflow.Context) {
 }
 
 func (j *job) hasNews() bool {
-	return j.Done || j.Turn.ToJoin || j.Turn.ToAsk || j.Turn.ToGive || j.Address != "" && len(j.AddressFeeds) > 0 || len(j.unfed()) > 0
+	return j.Done || j.Slot.JoinUnreported || j.Slot.RequestUnreported || j.Slot.ReleaseUnreported || j.AddressStatus != "" && len(j.AddressBarriers) > 0 || len(j.unfed()) > 0
 }
 
 // takeReport returns all that the run has not been told, and counts it as told.
-func (j *job) takeReport() protocol.Report {
-	report := protocol.Report{Nonce: j.Run.Nonce, Server: j.Index, Name: j.server.Name, Rolls: j.Turn.Member, GivesTurn: j.Turn.ToGive, WantsTurn: j.Turn.ToAsk}
-	if j.Turn.ToGive || j.Done {
-		report.Disturbed, j.Disturbed = j.Disturbed, false
+func (j *job) takeReport() protocol.ServerReport {
+	report := protocol.ServerReport{Nonce: j.Run.Nonce, Server: j.Index, Name: j.server.Name, RolloutMember: j.Slot.Member, ReleasesSlot: j.Slot.ReleaseUnreported, WantsSlot: j.Slot.RequestUnreported}
+	if j.Slot.ReleaseUnreported || j.Done {
+		report.NodeDisrupted, j.NodeDisrupted = j.NodeDisrupted, false
 	}
 	if j.StopsRollout && j.Done {
 		report.StopsRollout = "the rollout stopped at " + j.server.Name
 	}
-	j.Turn.ToJoin, j.Turn.ToAsk, j.Turn.ToGive = false, false, false
+	j.Slot.JoinUnreported, j.Slot.RequestUnreported, j.Slot.ReleaseUnreported = false, false, false
 	feed := func(barriers []int, status dag.Status) {
 		for _, barrier := range barriers {
-			report.Feeds = append(report.Feeds, protocol.Feed{Barrier: barrier, Status: status})
+			report.BarrierReports = append(report.BarrierReports, protocol.BarrierReport{Barrier: barrier, Status: status})
 		}
 	}
-	if j.Address != "" {
-		feed(j.AddressFeeds, j.Address)
-		j.AddressFeeds = nil
+	if j.AddressStatus != "" {
+		feed(j.AddressBarriers, j.AddressStatus)
+		j.AddressBarriers = nil
 	}
 	for _, i := range j.unfed() {
-		feed(j.Steps[i].Feeds, j.Statuses[i])
-		j.Fed.Add(i)
+		feed(j.Steps[i].ReportsTo, j.Statuses[i])
+		j.ReportedSteps.Add(i)
 	}
 	totals := j.Totals()
-	if report.FailedInTurn = totals.Failed+totals.Unknown > 0 || j.Error != ""; j.Done {
+	if report.FailedInSlot = totals.Failed+totals.Unknown > 0 || j.Error != ""; j.Done {
 		report.Totals, report.Failure = &totals, j.failure()
 	}
 	return report
 }
 
 // deliver returns false if the job was dismissed first.
-func (j *job) deliver(ctx workflow.Context, report protocol.Report) bool {
+func (j *job) deliver(ctx workflow.Context, report protocol.ServerReport) bool {
 	for {
 		err := workflow.SignalExternalWorkflow(ctx, j.Run.WorkflowID, "", protocol.ReportSignal, report).Get(ctx, nil)
 		var gone *temporal.UnknownExternalWorkflowExecutionError
 		if errors.As(err, &gone) {
-			j.Stopped = cmp.Or(j.Stopped, "its run was terminated")
+			j.StopReason = cmp.Or(j.StopReason, "its run was terminated")
 		}
 		if err == nil || gone != nil {
 			return true
@@ -85,7 +85,7 @@ func (j *job) deliver(ctx workflow.Context, report protocol.Report) bool {
 func (j *job) unfed() []int {
 	var steps []int
 	for i, step := range j.Steps {
-		if len(step.Feeds) > 0 && j.Statuses[i].Final() && !j.Fed.Has(i) {
+		if len(step.ReportsTo) > 0 && j.Statuses[i].IsFinal() && !j.ReportedSteps.Has(i) {
 			steps = append(steps, i)
 		}
 	}
@@ -96,8 +96,8 @@ func (j *job) unfed() []int {
 func (j *job) failure() string {
 	reason := j.Error
 	for i, step := range j.Steps {
-		if status := j.Statuses[i]; reason == "" && !j.LeftOut && step.Operation != "" && !status.Satisfies() {
-			reason = step.Task + " " + status.Explain() + ": " + cmp.Or(j.Efforts[i].Reason, j.server.Entry(step.Task).Last.Reason, j.Stopped)
+		if status := j.Statuses[i]; reason == "" && !j.Excluded && step.Operation != "" && !status.Satisfies() {
+			reason = step.Task + " " + status.Explain() + ": " + cmp.Or(j.StepStates[i].Reason, j.server.Entry(step.Task).Last.Reason, j.StopReason)
 		}
 	}
 	return text.Line(reason, ledger.MaxReason)

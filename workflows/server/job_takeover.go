@@ -19,7 +19,7 @@ import (
 
 // adopt labels a server only once it has let Slipway in, so that a wrong name or key leaves it as it was.
 func (j *job) adopt(ctx workflow.Context) error {
-	if j.onlyTrackTasks(ctx); j.LeftOut {
+	if j.onlyTrackTasks(ctx); j.Excluded {
 		return nil
 	}
 	if j.server.Host.Hetzner == nil {
@@ -39,35 +39,35 @@ func (j *job) adopt(ctx workflow.Context) error {
 	if err := j.reconcile(ctx, seen.Server); err != nil {
 		return err
 	}
-	j.server.Note(fmt.Sprintf("adopted %s with ID %d", seen.Server.Name, seen.Server.ID), j.cause(ctx))
+	j.server.LogServerEvent(fmt.Sprintf("adopted %s with ID %d", seen.Server.Name, seen.Server.ID), j.cause(ctx))
 	return j.attachVolumes(ctx)
 }
 
 // recover rebuilds the ledger from the host's markers. Until they have been read, no apply touches the server.
 func (j *job) recover(ctx workflow.Context) error {
 	m, inCloud := &j.server.Machine, j.server.Host.Hetzner != nil
-	if j.onlyTrackTasks(ctx); j.LeftOut || inCloud && j.Orders.Adopt == 0 {
+	if j.onlyTrackTasks(ctx); j.Excluded || inCloud && j.Changes.AdoptID == 0 {
 		return nil
 	}
 	if inCloud {
 		_, err := j.takeMachine(ctx)
 		if err := cmp.Or(j.attachVolumes(ctx), err); err != nil {
-			m.Unrecovered = true
+			m.NeedsRecovery = true
 			return err
 		}
 		m.CloudLabels = j.server.Host.Labels
 	}
-	m.Unrecovered = true
+	m.NeedsRecovery = true
 	if err := j.readMarkers(ctx); err != nil {
 		j.noteLostContact()
 		return failure.Permanent.Errorf("%s; run slipway state recover again once that is mended", failure.Message(err))
 	}
-	m.InService = slices.ContainsFunc(j.server.Entries, ledger.Entry.Recorded)
+	m.InService = slices.ContainsFunc(j.server.Entries, ledger.Entry.HasRun)
 	m.HasTeamKeys = m.HasTeamKeys || j.server.Host.SSH.AuthorizedKeys != ""
 	if err := j.connect(ctx); err != nil {
 		return err
 	}
-	m.Unrecovered, m.Unfinished = false, false
+	m.NeedsRecovery, m.SetupIncomplete = false, false
 	return nil
 }
 
@@ -79,11 +79,11 @@ func (j *job) onlyTrackTasks(ctx workflow.Context) {
 	}
 }
 
-func (j *job) takeMachine(ctx workflow.Context) (protocol.Observation, error) {
+func (j *job) takeMachine(ctx workflow.Context) (protocol.ServerObservation, error) {
 	m := &j.server.Machine
-	if m.ProviderID != j.Orders.Adopt {
+	if m.ProviderID != j.Changes.AdoptID {
 		j.forgetMachine()
-		m.ProviderID, m.CloudName, m.Unfinished = j.Orders.Adopt, desired.CloudName(j.server.Cluster, j.server.Name), false
+		m.ProviderID, m.CloudName, m.SetupIncomplete = j.Changes.AdoptID, desired.HetznerName(j.server.Cluster, j.server.Name), false
 	}
 	seen, err := j.observe(ctx, j.cloudServer())
 	if err == nil && seen.State != protocol.ProviderRunning {
@@ -96,7 +96,7 @@ func (j *job) readMarkers(ctx workflow.Context) error {
 	if err := j.awaitGateways(ctx); err != nil {
 		return err
 	}
-	read := func(dir string) (ledger.Traces, error) {
+	read := func(dir string) (ledger.HostMarkers, error) {
 		query := protocol.MarkerQuery{Target: j.server.Target(), HashKey: j.Run.HashKey}
 		query.Dir = dir
 		return wf.ExecuteWithRetry(ctx, j.sshPatience(), wf.Options("read the markers on "+j.server.Name), protocol.ReadMarkers, query)
@@ -118,7 +118,7 @@ func (j *job) readMarkers(ctx workflow.Context) error {
 		former := cmp.Or(entry.MarkedAs, step.RenamedFrom)
 		_, hasFormer := traces.Find(former)
 		if hasFormer && j.VerifiesTasks && j.server.Find(former) == nil {
-			entry.MarkedAs, own = former, traces.Renamed(former, step.Task)
+			entry.MarkedAs, own = former, traces.WithRename(former, step.Task)
 		}
 		j.server.Recover(step.Task, own, blind || step.Local && traces.Claimed, j.cause(ctx))
 	}

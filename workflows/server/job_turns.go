@@ -15,7 +15,7 @@ import (
 
 // rolls reports whether a step would change something that is in use.
 func (j *job) rolls(i int) bool {
-	return j.Efforts[i].Op != "" && (j.server.InService || j.Steps[i].Disruptive || j.server.Entry(j.Steps[i].Task).State == ledger.Completed)
+	return j.StepStates[i].Op != "" && (j.server.InService || j.Steps[i].Disruptive || j.server.Entry(j.Steps[i].Task).State == ledger.Completed)
 }
 
 // joinRollout tells the run, once, that this server has changes to make, and under what limit.
@@ -24,44 +24,44 @@ func (j *job) joinRollout() {
 	var limit dag.Limit
 	rolls := false
 	for i, step := range j.Steps {
-		if !j.Statuses[i].Final() && (j.rolls(i) || j.Efforts[i].Op == "") {
-			rolls, limit = rolls || j.rolls(i), limit.And(step.Rollout)
+		if !j.Statuses[i].IsFinal() && (j.rolls(i) || j.StepStates[i].Op == "") {
+			rolls, limit = rolls || j.rolls(i), limit.Stricter(step.Rollout)
 		}
 	}
-	if rolls && !j.LeftOut {
+	if rolls && !j.Excluded {
 		j.joinWith(limit)
 	}
 }
 
 func (j *job) joinWith(limit dag.Limit) {
-	if host := j.server.Host; j.Turn.Member == nil {
-		j.Turn.ToJoin, j.Turn.Member = true, &rollout.Member{Pool: host.Pool, Domain: host.FailureDomain, ControlPlane: host.Role == desired.ControlPlane, Limit: limit}
+	if host := j.server.Host; j.Slot.Member == nil {
+		j.Slot.JoinUnreported, j.Slot.Member = true, &rollout.Member{Pool: host.Pool, Domain: host.FailureDomain, ControlPlane: host.Role == desired.RoleControlPlane, Limit: limit}
 	}
 }
 
 // takeTurn comes before the machine itself is taken down. The turn lasts through the steps that follow.
 func (j *job) takeTurn(ctx workflow.Context) error {
-	if j.server.HostKey == "" || j.Turn.Held {
+	if j.server.HostKey == "" || j.Slot.Held {
 		return j.awaitUnpaused(ctx)
 	}
 	// A gateway may need a turn of its own first.
-	if j.Run.Operation.Planned() {
+	if j.Run.Operation.WorksFromDesired() {
 		if err := j.awaitGateways(ctx); err != nil {
 			return err
 		}
 	}
 	limit := cmp.Or(j.Rollout, dag.Limit{Percent: desired.DefaultBatchPercent})
 	for _, step := range j.Steps {
-		limit = limit.And(step.Rollout)
+		limit = limit.Stricter(step.Rollout)
 	}
-	if j.joinWith(limit); !j.Turn.Wanted {
-		j.Turn.Wanted, j.Turn.ToAsk = true, true
+	if j.joinWith(limit); !j.Slot.Requested {
+		j.Slot.Requested, j.Slot.RequestUnreported = true, true
 	}
 	j.WaitingFor = "its turn in the rollout"
-	if err := workflow.Await(ctx, func() bool { return j.Turn.Held || j.Control.RolloutStopped != "" }); err != nil {
+	if err := workflow.Await(ctx, func() bool { return j.Slot.Held || j.Control.RolloutStopped != "" }); err != nil {
 		return err
 	}
-	if j.WaitingFor = ""; !j.Turn.Held {
+	if j.WaitingFor = ""; !j.Slot.Held {
 		return failure.Permanent.Errorf("left as it is: %s", j.Control.RolloutStopped)
 	}
 	return j.awaitUnpaused(ctx)
@@ -70,13 +70,13 @@ func (j *job) takeTurn(ctx workflow.Context) error {
 // mayStart reports whether a ready step may start now, and asks for a turn if it needs one.
 func (j *job) mayStart(i int) bool {
 	switch {
-	case !j.rolls(i) || j.Turn.Held:
+	case !j.rolls(i) || j.Slot.Held:
 		return true
 	case j.Control.RolloutStopped != "":
-		j.Stopped = cmp.Or(j.Stopped, j.Control.RolloutStopped)
-	case !j.Turn.Wanted:
+		j.StopReason = cmp.Or(j.StopReason, j.Control.RolloutStopped)
+	case !j.Slot.Requested:
 		j.joinRollout()
-		j.Turn.Wanted, j.Turn.ToAsk = true, true
+		j.Slot.Requested, j.Slot.RequestUnreported = true, true
 	}
 	return false
 }
@@ -85,7 +85,7 @@ func (j *job) mayStart(i int) bool {
 // A server that has paused on an error keeps it, which holds the rollout too.
 func (j *job) yieldTurn(ctx workflow.Context) {
 	busy := slices.ContainsFunc(j.Statuses, func(s dag.Status) bool { return s == dag.Active || s == dag.Paused })
-	if j.Turn.Held && !busy && !j.StopsRollout && len(j.board().Ready()) == 0 && j.goesOn(ctx, j.comeBack(ctx)) {
-		j.Turn.Held, j.Turn.ToGive = false, true
+	if j.Slot.Held && !busy && !j.StopsRollout && len(j.board().ReadySteps()) == 0 && j.goesOn(ctx, j.comeBack(ctx)) {
+		j.Slot.Held, j.Slot.ReleaseUnreported = false, true
 	}
 }

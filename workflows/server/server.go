@@ -35,16 +35,16 @@ func Workflow(ctx workflow.Context, state protocol.ServerState) error {
 	}
 	workflow.Go(ctx, s.announceTasks)
 	assignments := workflow.GetSignalChannel(ctx, protocol.AssignSignal)
-	news := workflow.GetSignalChannel(ctx, protocol.NewsSignal)
+	news := workflow.GetSignalChannel(ctx, protocol.RunUpdateSignal)
 	retire := workflow.GetSignalChannel(ctx, protocol.RetireSignal)
 	if s.Job != nil && !s.Job.Reported && assignments.Len() == 0 {
 		s.worker = startJob(ctx, &s.ServerState)
 	}
 	for {
 		var assignment protocol.Assignment
-		var update protocol.News
+		var update protocol.RunUpdate
 		if s.Job != nil && s.Job.Done {
-			s.RestoreLogin()
+			s.RestoreWorkingLogin()
 		}
 		switch {
 		case assignments.ReceiveAsync(&assignment):
@@ -105,22 +105,22 @@ func (s *server) accept(ctx workflow.Context, assignment protocol.Assignment) {
 		return
 	}
 	s.dismissWorker(ctx)
-	if assignment.Host != nil && (!assignment.LeftOut || s.Host.Name == "") {
-		s.KeepLogin()
-		s.AssumeFacts(assignment.Steps)
-		s.Adopt(*assignment.Host, assignment.Keys)
+	if assignment.Host != nil && (!assignment.Excluded || s.Host.Name == "") {
+		s.SaveWorkingLogin()
+		s.BackfillFacts(assignment.Steps)
+		s.SetHost(*assignment.Host, assignment.Keys)
 	}
 	assignment.Host, assignment.Keys = nil, protocol.LoginKeys{}
 	if s.Removed = false; !s.unannounced() {
-		s.Announced = s.LastSeq()
+		s.LastEmittedSeq = s.LastSeq()
 	}
 	s.Job = &protocol.Job{
 		Assignment: assignment,
 		Statuses:   slices.Repeat([]dag.Status{dag.Waiting}, len(assignment.Steps)),
-		Efforts:    make([]protocol.Effort, len(assignment.Steps)),
+		StepStates: make([]protocol.StepState, len(assignment.Steps)),
 	}
 	s.worker = startJob(ctx, &s.ServerState)
-	s.Refresh(assignment.Orders.Markers, s.worker.cause(ctx))
+	s.RefreshFromMarkers(assignment.Changes.Markers, s.worker.cause(ctx))
 }
 
 func (s *server) dismissWorker(ctx workflow.Context) {

@@ -10,11 +10,11 @@ import (
 // The entities refuse a sync's stale word in a validator, which leaves no trace in their histories.
 
 func (s *server) serveSyncs(ctx workflow.Context) error {
-	return workflow.SetUpdateHandlerWithOptions(ctx, protocol.ObservedUpdate, func(ctx workflow.Context, news protocol.SyncNews) error {
-		err := s.CheckNews(news)
+	return workflow.SetUpdateHandlerWithOptions(ctx, protocol.ObservedUpdate, func(ctx workflow.Context, news protocol.SyncObservation) error {
+		err := s.ValidateObservation(news)
 		if err == nil {
-			s.TakeNews(news, ledger.Cause{Time: workflow.Now(ctx), RequestedBy: ledger.System, Source: ledger.FromSync})
+			s.RecordObservation(news, ledger.Cause{Time: workflow.Now(ctx), RequestedBy: ledger.SystemActor, Source: ledger.FromSync})
 		}
 		return err
-	}, workflow.UpdateHandlerOptions{Validator: s.CheckNews})
+	}, workflow.UpdateHandlerOptions{Validator: s.ValidateObservation})
 }

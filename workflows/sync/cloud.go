@@ -18,7 +18,7 @@ import (
 const surveyTries = 3
 
 func (s *syncing) compares(now time.Time) bool {
-	return s.ActiveRun == 0 && (!s.request.Scheduled || !s.Compared.Fresh(now))
+	return s.ActiveRun == 0 && (!s.request.Scheduled || !s.LastComparison.IsFresh(now))
 }
 
 // askProvider leaves every Hetzner server unknown if it gets no answer.
@@ -26,9 +26,9 @@ func (s *syncing) askProvider(ctx workflow.Context) (err error) {
 	if s.Account == nil {
 		return nil
 	}
-	query := protocol.CloudQuery{Basis: s.Basis, Account: *s.Account, Compare: s.compares(s.Basis.StartedAt)}
+	query := protocol.HetznerQuery{Basis: s.Basis, Account: *s.Account, Compare: s.compares(s.Basis.StartedAt)}
 	for try := 1; ; try++ {
-		s.cloud, err = wf.Execute(ctx, wf.Options("list the Hetzner project"), protocol.SurveyCloud, query)
+		s.cloud, err = wf.Execute(ctx, wf.Options("list the Hetzner project"), protocol.ObserveHetzner, query)
 		if failure.KindOf(err) != failure.Unreachable || try == surveyTries {
 			break
 		}
@@ -39,8 +39,8 @@ func (s *syncing) askProvider(ctx workflow.Context) (err error) {
 	if kind := failure.KindOf(err); kind == "" || kind == failure.Superseded {
 		return err
 	}
-	s.cloud.Provider.Silent = text.Line(failure.Message(err), ledger.MaxReason)
-	s.report.Fail("every Hetzner server is unknown: " + s.cloud.Provider.Silent)
+	s.cloud.Servers.Error = text.Line(failure.Message(err), ledger.MaxReason)
+	s.report.AddErrors("every Hetzner server is unknown: " + s.cloud.Servers.Error)
 	return nil
 }
 
@@ -48,18 +48,18 @@ func (s *syncing) askProvider(ctx workflow.Context) (err error) {
 func (s *syncing) reviewCloud(ctx workflow.Context) error {
 	switch {
 	case s.Account == nil:
-		s.clear(drift.Cleared(s.Drifted, cluster.CloudDrift, nil))
-	case s.ActiveRun > 0 || s.cloud.Provider.Silent != "":
-	case s.cloud.NotCompared != "":
-		s.report.Fail("the cloud's resources were not compared: " + s.cloud.NotCompared)
+		s.clear(drift.Cleared(s.OpenDrift, cluster.CloudDrift, nil))
+	case s.ActiveRun > 0 || s.cloud.Servers.Error != "":
+	case s.cloud.CompareError != "":
+		s.report.AddErrors("the cloud's resources were not compared: " + s.cloud.CompareError)
 	case !s.compares(s.Basis.StartedAt):
-		s.report.ComparedAt = s.Compared.At
-		s.report.Find(s.Compared.Findings...)
+		s.report.ComparedAt = s.LastComparison.At
+		s.report.AddFindings(s.LastComparison.Findings...)
 	default:
 		s.report.ComparedAt = s.Basis.StartedAt
 		for _, difference := range s.cloud.Differences {
 			difference.Repaired = s.repairCloud(ctx, difference)
-			s.report.Find(difference.Finding)
+			s.report.AddFindings(difference.Finding)
 		}
 		s.report.Totals.Drift += s.cloud.Unlisted
 		s.clear(s.cloud.Cleared)
@@ -71,9 +71,9 @@ func (s *syncing) repairCloud(ctx workflow.Context, difference drift.Difference)
 	if difference.Step == nil || !s.mayRepair(ctx, difference.Repair) {
 		return false
 	}
-	_, err := wf.Execute(ctx, repairing("repair "+difference.Subject), protocol.TakeStep, protocol.StepOrder{Account: *s.Account, Step: *difference.Step})
+	_, err := wf.Execute(ctx, repairing("repair "+difference.Subject), protocol.ApplyStep, protocol.ApplyStepRequest{HetznerAccount: *s.Account, Step: *difference.Step})
 	if err != nil {
-		s.report.Fail(difference.Subject + " was not repaired: " + failure.Message(err))
+		s.report.AddErrors(difference.Subject + " was not repaired: " + failure.Message(err))
 	}
 	return err == nil
 }

@@ -16,16 +16,16 @@ import (
 // publisher goes by its own plan and its own probes, and honours drain marks.
 func (s *syncing) reviewPublication(ctx workflow.Context) error {
 	if !s.Publishes {
-		s.clear(drift.Cleared(s.Drifted, drift.PublicationDrift, nil))
+		s.clear(drift.Cleared(s.OpenDrift, drift.PublicationDrift, nil))
 		return nil
 	}
 	repairs := !s.request.NoRepair && slices.Contains(s.Repairs, desired.RepairPublication)
 	report, err := publisher.Refresh(ctx, protocol.PublishRequest{Cluster: s.request.Cluster, DryRun: !repairs, SkipSSH: s.request.SkipSSH}, publisher.Request)
 	if err != nil {
-		s.report.Fail("publication: " + failure.Message(err))
+		s.report.AddErrors("publication: " + failure.Message(err))
 	} else {
-		s.clear(drift.ClearedPublication(s.Drifted, report))
+		s.clear(drift.ClearedPublication(s.OpenDrift, report))
 	}
-	s.report.Join(drift.OfPublication(report))
+	s.report.Merge(drift.PublicationReport(report))
 	return ctx.Err()
 }

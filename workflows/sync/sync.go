@@ -28,9 +28,9 @@ type syncing struct {
 	request protocol.SyncRequest
 	protocol.SyncScope
 	report cluster.SyncReport
-	cloud  protocol.CloudSurvey
+	cloud  protocol.HetznerObservation
 	// observed is how each server stands once it has been probed, by its index in the roster.
-	observed drift.Provider
+	observed drift.ServerStates
 	// cleared has the announced findings that were seen to be gone.
 	cleared []cluster.Finding
 }
@@ -78,7 +78,7 @@ func (s *syncing) begin(ctx workflow.Context) (err error) {
 	s.Basis.StartedAt = workflow.Now(ctx)
 	s.report = cluster.SyncReport{Generation: s.Basis.Generation, Scheduled: s.request.Scheduled, StartedAt: s.Basis.StartedAt, Drift: []cluster.Finding{}}
 	if s.ActiveRun > 0 {
-		s.report.Note(fmt.Sprintf("run %d is unfinished, so its servers were left alone, and no resources or labels were compared", s.ActiveRun))
+		s.report.AddNotes(fmt.Sprintf("run %d is unfinished, so its servers were left alone, and no resources or labels were compared", s.ActiveRun))
 	}
 	return nil
 }
@@ -95,41 +95,41 @@ func (s *syncing) condition() string {
 
 func (s *syncing) probeServers(ctx workflow.Context) error {
 	for from := 0; from < s.ServerCount; from += syncBatch {
-		batch := protocol.SyncBatch{Basis: s.Basis, Options: s.request.Options, From: from, To: min(from+syncBatch, s.ServerCount), Provider: s.cloud.Provider}
+		batch := protocol.SyncBatch{Basis: s.Basis, Options: s.request.Options, From: from, To: min(from+syncBatch, s.ServerCount), ProviderStates: s.cloud.Servers}
 		o := wf.Options(fmt.Sprintf("probe servers %d to %d of %d", from+1, batch.To, s.ServerCount))
 		o.StartToCloseTimeout = protocol.SyncTimeout
 		synced, err := wf.Execute(ctx, o, protocol.SyncServers, batch)
 		if err != nil {
 			return err
 		}
-		s.report.Join(synced.Report)
+		s.report.Merge(synced.Report)
 		s.clear(synced.Cleared)
 		for i := from; i < batch.To; i++ {
-			s.observed.Put(i, synced.Observed.Of(i))
+			s.observed.Set(i, synced.Observed.Get(i))
 		}
 	}
 	return nil
 }
 
 func (s *syncing) reviewNodes(ctx workflow.Context) error {
-	if !s.HasLabels {
-		s.clear(drift.Cleared(s.Drifted, cluster.NodeLabelDrift, nil))
+	if !s.HasNodeLabels {
+		s.clear(drift.Cleared(s.OpenDrift, cluster.NodeLabelDrift, nil))
 	}
-	if !s.HasLabels || s.ActiveRun > 0 {
+	if !s.HasNodeLabels || s.ActiveRun > 0 {
 		return nil
 	}
-	compared, err := wf.Execute(ctx, wf.Options("compare the nodes' labels"), protocol.CompareNodeLabels, protocol.LabelComparison{KubeRef: s.Applied})
+	compared, err := wf.Execute(ctx, wf.Options("compare the nodes' labels"), protocol.CompareNodeLabels, protocol.NodeLabelsRequest{KubeRef: s.Applied})
 	if err == nil && compared.Count > 0 && s.mayRepair(ctx, desired.RepairNodeLabels) {
-		var repaired protocol.ComparedLabels
-		repaired, err = wf.Execute(ctx, repairing("set the nodes' labels"), protocol.RepairNodeLabels, protocol.LabelComparison{KubeRef: s.Applied, Repair: true})
+		var repaired protocol.NodeLabelsResult
+		repaired, err = wf.Execute(ctx, repairing("set the nodes' labels"), protocol.RepairNodeLabels, protocol.NodeLabelsRequest{KubeRef: s.Applied, Repair: true})
 		compared.Repaired, compared.Unknown = repaired.Repaired, repaired.Unknown
 	}
 	if err != nil {
 		compared.Unknown = failure.Message(err)
 	}
 	if !compared.NoKubeconfig {
-		s.report.Join(drift.OfNodes(compared.LabelDrift))
-		s.clear(drift.ClearedNodes(s.Drifted, compared.LabelDrift))
+		s.report.Merge(drift.NodeReport(compared.LabelDrift))
+		s.clear(drift.ClearedNodes(s.OpenDrift, compared.LabelDrift))
 	}
 	return ctx.Err()
 }
@@ -139,13 +139,13 @@ func (s *syncing) mayRepair(ctx workflow.Context, repair desired.Repair) bool {
 	if s.request.NoRepair || s.ActiveRun > 0 || !slices.Contains(s.Repairs, repair) {
 		return false
 	}
-	if run := s.Unapplied; run != nil {
-		s.report.Note(fmt.Sprintf("nothing is repaired until an apply has followed run %d, %s", run.Number, run.Title()))
+	if run := s.UnappliedRun; run != nil {
+		s.report.AddNotes(fmt.Sprintf("nothing is repaired until an apply has followed run %d, %s", run.Number, run.Title()))
 		return false
 	}
-	undisturbed, err := wf.Execute(ctx, wf.Options("check that no run has begun"), protocol.IsUndisturbed, s.Basis)
+	undisturbed, err := wf.Execute(ctx, wf.Options("check that no run has begun"), protocol.CheckNoRunStarted, s.Basis)
 	if err == nil && !undisturbed {
-		s.report.Note("a run has begun meanwhile, so nothing more was repaired")
+		s.report.AddNotes("a run has begun meanwhile, so nothing more was repaired")
 	}
 	s.request.NoRepair = !undisturbed
 	return undisturbed
@@ -160,10 +160,10 @@ func repairing(summary string) workflow.ActivityOptions {
 
 func (s *syncing) record(ctx workflow.Context) error {
 	s.report.EndedAt = workflow.Now(ctx)
-	result := cluster.SyncResult{Basis: s.Basis, Report: s.report, News: s.announceDrift(ctx)}
+	result := cluster.SyncResult{Basis: s.Basis, Report: s.report, DriftUpdate: s.announceDrift(ctx)}
 	_, err := wf.Execute(ctx, wf.Options("record the sync"), protocol.RecordSync, result)
 	if failure.KindOf(err) == failure.Permanent {
-		s.report.Fail(failure.Message(err))
+		s.report.AddErrors(failure.Message(err))
 		return nil
 	}
 	return err

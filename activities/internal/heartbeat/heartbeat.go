@@ -64,8 +64,8 @@ func beat(ctx context.Context, done <-chan struct{}, stop context.CancelCauseFun
 	}
 }
 
-// Mark returns a flag that the activity can raise, and that its retries will find raised.
-func Mark(ctx context.Context) *atomic.Bool {
+// Flag returns a flag that the activity can raise, and that its retries will find raised.
+func Flag(ctx context.Context) *atomic.Bool {
 	mark, _ := ctx.Value(markKey{}).(*atomic.Bool)
 	return mark
 }

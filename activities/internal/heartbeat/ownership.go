@@ -18,7 +18,7 @@ import (
 // answered later, so a worker that wakes from a suspension would write before it hears of a cancel or a timeout.
 func withFence(ctx context.Context, mark *atomic.Bool, stop context.CancelCauseFunc) context.Context {
 	client, token := activity.GetClient(ctx), activity.GetInfo(ctx).TaskToken
-	return fence.With(ctx, func(writing context.Context) error {
+	return fence.WithCheck(ctx, func(writing context.Context) error {
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		}

@@ -16,9 +16,9 @@ import (
 // backend is one balancer at one provider, for the length of one order.
 type backend interface {
 	// read returns nil if there is no such balancer, and a clash if there is another's.
-	read(ctx context.Context) (*publish.Balancer, error)
+	read(ctx context.Context) (*publish.BalancerConfig, error)
 	goal(ctx context.Context) (publish.BalancerGoal, error)
-	take(ctx context.Context, steps []publish.Step) error
+	take(ctx context.Context, steps []publish.BalancerStep) error
 	remove(ctx context.Context) error
 	// describe says how the balancer stands now.
 	describe(outcome *publish.Outcome)
@@ -38,8 +38,8 @@ type Balancers struct {
 }
 
 // Balance reads a balancer, and writes what differs. Its outcome counts also if it fails.
-func (b Balancers) Balance(ctx context.Context, order publish.BalancerOrder) (publish.Outcome, error) {
-	return b.Vault.Carry(ctx, order.Order, func(access credentials.Access, outcome *publish.Outcome) error {
+func (b Balancers) Balance(ctx context.Context, order publish.BalancerRequest) (publish.Outcome, error) {
+	return b.Vault.Carry(ctx, order.Request, func(access credentials.Access, outcome *publish.Outcome) error {
 		var chosen backend = &nginx{order: order, edges: b.Edges}
 		if order.Balancer.Provider == desired.ProviderHetzner {
 			project, err := access.Hetzner(order.Balancer.Hetzner.Token)
@@ -50,7 +50,7 @@ func (b Balancers) Balance(ctx context.Context, order publish.BalancerOrder) (pu
 		}
 		actual, err := chosen.read(ctx)
 		switch {
-		case errors.As(err, new(clash)) && order.Remove:
+		case errors.As(err, new(clash)) && order.Delete:
 			outcome.Changes = []publish.Change{change(order, publish.Forget, "it is no longer the cluster's")}
 			return nil
 		case err != nil:
@@ -61,19 +61,19 @@ func (b Balancers) Balance(ctx context.Context, order publish.BalancerOrder) (pu
 		_, outcome.Monthly, _ = chosen.bill()
 		outcome.Found = actual != nil
 		chosen.describe(outcome)
-		if order.Remove {
+		if order.Delete {
 			return remove(ctx, chosen, order, outcome)
 		}
 		return reconcile(ctx, chosen, order, actual, outcome)
 	})
 }
 
-func change(order publish.BalancerOrder, action publish.Action, detail string) publish.Change {
-	title := publish.Site{Balancer: order.Balancer, Edge: order.Edge.Name}.Title()
+func change(order publish.BalancerRequest, action publish.Action, detail string) publish.Change {
+	title := publish.LoadBalancer{Spec: order.Balancer, Edge: order.Edge.Name}.Title()
 	return publish.Change{Kind: publish.KindBalancer, Name: title, Action: action, Detail: detail}
 }
 
-func remove(ctx context.Context, b backend, order publish.BalancerOrder, outcome *publish.Outcome) error {
+func remove(ctx context.Context, b backend, order publish.BalancerRequest, outcome *publish.Outcome) error {
 	if !outcome.Found {
 		return nil
 	}
@@ -88,14 +88,14 @@ func remove(ctx context.Context, b backend, order publish.BalancerOrder, outcome
 	return nil
 }
 
-func reconcile(ctx context.Context, b backend, order publish.BalancerOrder, actual *publish.Balancer, outcome *publish.Outcome) error {
+func reconcile(ctx context.Context, b backend, order publish.BalancerRequest, actual *publish.BalancerConfig, outcome *publish.Outcome) error {
 	goal, err := b.goal(ctx)
 	if err != nil {
 		return err
 	}
 	steps := goal.Steps(actual)
-	if order.Bare {
-		steps = slices.DeleteFunc(steps, func(step publish.Step) bool { return step.Verb != publish.CreateBalancer })
+	if order.CreateOnly {
+		steps = slices.DeleteFunc(steps, func(step publish.BalancerStep) bool { return step.Verb != publish.CreateBalancer })
 	}
 	if len(steps) == 0 {
 		return b.verify()
@@ -108,7 +108,7 @@ func reconcile(ctx context.Context, b backend, order publish.BalancerOrder, actu
 	if order.DryRun {
 		foresee(order, goal, actual, outcome)
 	} else {
-		outcome.Touched = true
+		outcome.MayHaveWritten = true
 		err = b.take(ctx, steps)
 		b.describe(outcome)
 	}
@@ -124,7 +124,7 @@ func reconcile(ctx context.Context, b backend, order publish.BalancerOrder, actu
 	return b.verify()
 }
 
-func summary(steps []publish.Step, goal publish.BalancerGoal) string {
+func summary(steps []publish.BalancerStep, goal publish.BalancerGoal) string {
 	var words []string
 	for _, step := range steps {
 		switch {
@@ -140,11 +140,11 @@ func summary(steps []publish.Step, goal publish.BalancerGoal) string {
 }
 
 // foresee says how a dry run would have left the balancer.
-func foresee(order publish.BalancerOrder, goal publish.BalancerGoal, actual *publish.Balancer, outcome *publish.Outcome) {
+func foresee(order publish.BalancerRequest, goal publish.BalancerGoal, actual *publish.BalancerConfig, outcome *publish.Outcome) {
 	if actual == nil {
-		actual = &publish.Balancer{}
+		actual = &publish.BalancerConfig{}
 	}
-	if outcome.Servers, outcome.Warming = servers(goal.Result(actual.Backends)), nil; len(outcome.Addresses) == 0 {
+	if outcome.Servers, outcome.FailingChecks = servers(goal.FinalBackends(actual.Backends)), nil; len(outcome.Addresses) == 0 {
 		outcome.Addresses = []string{publish.Placeholder(order.Balancer.Name)}
 	}
 }

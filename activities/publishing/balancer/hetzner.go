@@ -19,7 +19,7 @@ import (
 
 // hetzner is a Hetzner load balancer.
 type hetzner struct {
-	order publish.BalancerOrder
+	order publish.BalancerRequest
 	api   credentials.Project
 	// found is nil while there is no balancer.
 	found *hcloud.LoadBalancer
@@ -30,7 +30,7 @@ type hetzner struct {
 	service  hcloud.LoadBalancerService
 }
 
-func (h *hetzner) read(ctx context.Context) (*publish.Balancer, error) {
+func (h *hetzner) read(ctx context.Context) (*publish.BalancerConfig, error) {
 	var found *hcloud.LoadBalancer
 	var err error
 	id, _ := strconv.ParseInt(h.order.ID, 10, 64) // With none, the name decides.
@@ -38,17 +38,17 @@ func (h *hetzner) read(ctx context.Context) (*publish.Balancer, error) {
 		found, _, err = h.api.LoadBalancer.GetByID(ctx, id)
 	}
 	// What has the name of one that is gone may be its successor.
-	if err == nil && found == nil && (id == 0 || !h.order.Remove) {
+	if err == nil && found == nil && (id == 0 || !h.order.Delete) {
 		found, _, err = h.api.LoadBalancer.GetByName(ctx, h.order.Balancer.Name)
 	}
 	if err != nil || found == nil {
 		return nil, h.api.Classify("reading it", err)
 	}
-	if err := publish.Claim(h.order.Owner, found.Labels, "load_balancer.name"); err != nil {
+	if err := publish.CheckOwnership(h.order.Owner, found.Labels, "load_balancer.name"); err != nil {
 		return nil, clash{err}
 	}
-	if h.found = found; h.order.Remove {
-		return &publish.Balancer{}, nil
+	if h.found = found; h.order.Delete {
+		return &publish.BalancerConfig{}, nil
 	}
 	if err := h.lookUpMembers(ctx); err != nil {
 		return nil, err
@@ -56,7 +56,7 @@ func (h *hetzner) read(ctx context.Context) (*publish.Balancer, error) {
 	if err := h.lookUpNetwork(ctx); err != nil {
 		return nil, err
 	}
-	actual := &publish.Balancer{Backends: h.backends(), Settings: publish.Settings{
+	actual := &publish.BalancerConfig{Backends: h.backends(), Settings: publish.BalancerSettings{
 		Name: found.Name, Type: found.LoadBalancerType.Name, Algorithm: string(found.Algorithm.Type), Epoch: publish.Epoch(found.Labels),
 		Disabled: !found.PublicNet.Enabled, Detached: h.order.Balancer.Hetzner.Private && !h.attached(),
 	}}
@@ -71,10 +71,10 @@ func (h *hetzner) attached() bool {
 }
 
 func (h *hetzner) lookUpNetwork(ctx context.Context) error {
-	if !h.order.Balancer.Hetzner.Private || h.order.Bare {
+	if !h.order.Balancer.Hetzner.Private || h.order.CreateOnly {
 		return nil
 	}
-	networks, err := h.api.Network.AllWithOpts(ctx, hcloud.NetworkListOpts{ListOpts: h.api.Own()})
+	networks, err := h.api.Network.AllWithOpts(ctx, hcloud.NetworkListOpts{ListOpts: h.api.ListOwned()})
 	if len(networks) > 0 {
 		h.network = slices.MaxFunc(networks, func(a, b *hcloud.Network) int { return cmp.Compare(a.ID, b.ID) })
 	}
@@ -86,7 +86,7 @@ func (h *hetzner) lookUpMembers(ctx context.Context) error {
 	if h.order.Balancer.Hetzner.Token == "" || len(h.order.Members) == 0 {
 		return nil
 	}
-	all, err := h.api.Server.AllWithOpts(ctx, hcloud.ServerListOpts{ListOpts: hetznerapi.Everything()})
+	all, err := h.api.Server.AllWithOpts(ctx, hcloud.ServerListOpts{ListOpts: hetznerapi.ListAll()})
 	if err != nil {
 		return h.api.Classify("listing the project's servers", err)
 	}
@@ -96,7 +96,7 @@ func (h *hetzner) lookUpMembers(ctx context.Context) error {
 		at := slices.IndexFunc(all, func(s *hcloud.Server) bool { return s.ID == member.ID || ip != nil && s.PublicNet.IPv4.IP.Equal(ip) })
 		if at >= 0 {
 			h.order.Members[i].ID = all[at].ID
-		} else if ip != nil && member.Standing == publish.In {
+		} else if ip != nil && member.Membership == publish.Included {
 			return credentials.Refuse("%s (%s) is no server in the project of load_balancer.token, and Hetzner's balancers take no foreign address; use provider nginx",
 				member.Server, member.Address)
 		}
@@ -129,7 +129,7 @@ func (h *hetzner) goal(ctx context.Context) (goal publish.BalancerGoal, err erro
 		}
 		return serverTarget(member.ID)
 	})
-	goal.Settings = publish.Settings{Name: wanted.Name, Type: h.kind.Name, Algorithm: wanted.Algorithm, Epoch: h.order.Owner.Epoch}
+	goal.Settings = publish.BalancerSettings{Name: wanted.Name, Type: h.kind.Name, Algorithm: wanted.Algorithm, Epoch: h.order.Owner.Epoch}
 	goal.NeedsNetwork = wanted.Hetzner.Private
 	goal.Listener, goal.MaxListeners, goal.MaxBackends = listenerOf(h.service), h.kind.MaxServices, h.kind.MaxTargets
 	return goal, nil
@@ -142,7 +142,7 @@ func (h *hetzner) lookUpType(ctx context.Context) error {
 			return nil
 		}
 	}
-	kinds, err := h.api.LoadBalancerType.AllWithOpts(ctx, hcloud.LoadBalancerTypeListOpts{ListOpts: hetznerapi.Everything()})
+	kinds, err := h.api.LoadBalancerType.AllWithOpts(ctx, hcloud.LoadBalancerTypeListOpts{ListOpts: hetznerapi.ListAll()})
 	if err != nil {
 		return h.api.Classify("listing the types", err)
 	}
@@ -215,7 +215,7 @@ func (h *hetzner) describe(outcome *publish.Outcome) {
 		return
 	}
 	outcome.ID, outcome.Servers, outcome.Addresses = strconv.FormatInt(h.found.ID, 10), servers(h.backends()), nil
-	outcome.Warming = h.targetsWith(hcloud.LoadBalancerTargetHealthStatusStatusUnknown, hcloud.LoadBalancerTargetHealthStatusStatusUnhealthy)
+	outcome.FailingChecks = h.targetsWith(hcloud.LoadBalancerTargetHealthStatusStatusUnknown, hcloud.LoadBalancerTargetHealthStatusStatusUnhealthy)
 	for _, ip := range []net.IP{h.found.PublicNet.IPv4.IP, h.found.PublicNet.IPv6.IP} {
 		if ip != nil && !ip.IsUnspecified() {
 			outcome.Addresses = append(outcome.Addresses, ip.String())
@@ -243,7 +243,7 @@ func price(kind *hcloud.LoadBalancerType, location string) inventory.Money {
 }
 
 func (h *hetzner) verify() error {
-	if wanted := h.order.Balancer.Hetzner; h.found != nil && wanted.Pinned && wanted.Location != h.found.Location.Name {
+	if wanted := h.order.Balancer.Hetzner; h.found != nil && wanted.LocationPinned && wanted.Location != h.found.Location.Name {
 		return credentials.Refuse("it is in %s, and Hetzner cannot move it to %s; to have a new one made there, give it another load_balancer.name", h.found.Location.Name, wanted.Location)
 	}
 	return nil

@@ -18,7 +18,7 @@ import (
 // firstCheck is how long to wait for the balancer's first word on new targets.
 const firstCheck = 20 * time.Second
 
-func (h *hetzner) take(ctx context.Context, steps []publish.Step) (err error) {
+func (h *hetzner) take(ctx context.Context, steps []publish.BalancerStep) (err error) {
 	unchecked := false
 	for _, step := range steps {
 		removes := step.Verb == publish.RemoveBackend || step.Verb == publish.RemoveListener || step.Verb == publish.ReplaceBackend
@@ -66,12 +66,12 @@ func (h *hetzner) awaitChecks(ctx context.Context) error {
 	}
 }
 
-func (h *hetzner) step(ctx context.Context, step publish.Step) (err error) {
+func (h *hetzner) step(ctx context.Context, step publish.BalancerStep) (err error) {
 	var action *hcloud.Action
 	switch api := &h.api.LoadBalancer; step.Verb {
 	case publish.CreateBalancer:
 		return h.create(ctx)
-	case publish.Rename:
+	case publish.RenameBalancer:
 		_, _, err = api.Update(ctx, h.found, hcloud.LoadBalancerUpdateOpts{Name: h.order.Balancer.Name, Labels: h.order.Owner.Labels(h.found.Labels, nil, nil)})
 	case publish.ChangeType:
 		action, _, err = api.ChangeType(ctx, h.found, hcloud.LoadBalancerChangeTypeOpts{LoadBalancerType: h.kind})
@@ -79,9 +79,9 @@ func (h *hetzner) step(ctx context.Context, step publish.Step) (err error) {
 		action, _, err = api.ChangeAlgorithm(ctx, h.found, hcloud.LoadBalancerChangeAlgorithmOpts{Type: hcloud.LoadBalancerAlgorithmType(h.order.Balancer.Algorithm)})
 	case publish.EnableBalancer:
 		action, _, err = api.EnablePublicInterface(ctx, h.found)
-	case publish.Attach:
+	case publish.AttachToNetwork:
 		return h.attach(ctx)
-	case publish.CorrectListener:
+	case publish.UpdateListener:
 		// An update cannot take away what only the old protocol has, such as certificates.
 		if !slices.ContainsFunc(h.found.Services, func(s hcloud.LoadBalancerService) bool {
 			return s.ListenPort == h.service.ListenPort && s.Protocol == h.service.Protocol
@@ -102,12 +102,12 @@ func (h *hetzner) step(ctx context.Context, step publish.Step) (err error) {
 		action, _, err = api.AddServerTarget(ctx, h.found, options)
 	case publish.RemoveBackend:
 		action, err = h.removeTarget(ctx, step.Backend)
-	case publish.Rewrite:
+	case publish.RewriteConfig:
 	}
 	return h.api.Finish(ctx, step.String(), action, err)
 }
 
-func (h *hetzner) both(ctx context.Context, step publish.Step, verbs ...publish.Verb) error {
+func (h *hetzner) both(ctx context.Context, step publish.BalancerStep, verbs ...publish.Verb) error {
 	for _, step.Verb = range verbs {
 		if err := h.step(ctx, step); err != nil {
 			return err

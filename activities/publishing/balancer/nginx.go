@@ -26,7 +26,7 @@ type Edges struct {
 
 // nginx is a file in the configuration of nginx on one server.
 type nginx struct {
-	order publish.BalancerOrder
+	order publish.BalancerRequest
 	edges Edges
 	site  ssh.NginxSite
 	// backends are those in the file; wanted is the file at its goal.
@@ -35,15 +35,15 @@ type nginx struct {
 	stopped  bool
 }
 
-func (n *nginx) read(ctx context.Context) (*publish.Balancer, error) {
+func (n *nginx) read(ctx context.Context) (*publish.BalancerConfig, error) {
 	edge := n.order.Edge
-	if edge.Gone || edge.Holder == "" && n.order.DryRun {
+	if edge.Gone || edge.StateName == "" && n.order.DryRun {
 		return nil, nil
 	}
-	if edge.Holder == "" {
+	if edge.StateName == "" {
 		return nil, errors.New("Slipway has yet to reach this server; run slipway apply") //nolint:staticcheck // It is a name.
 	}
-	target, err := n.edges.Target(ctx, n.order.Owner.Cluster, edge.Holder)
+	target, err := n.edges.Target(ctx, n.order.Owner.Cluster, edge.StateName)
 	if err != nil {
 		return nil, failure.Unreachable.Wrap(err)
 	}
@@ -53,11 +53,11 @@ func (n *nginx) read(ctx context.Context) (*publish.Balancer, error) {
 		return nil, err
 	}
 	labels, actual := nginxconf.Read(file.Content)
-	if err := publish.Claim(n.order.Owner, labels, "load_balancer.name"); err != nil {
+	if err := publish.CheckOwnership(n.order.Owner, labels, "load_balancer.name"); err != nil {
 		return nil, clash{err}
 	}
 	for i, backend := range actual.Backends {
-		if at := slices.IndexFunc(n.order.Members, func(m publish.Member) bool { return m.Formerly != "" && m.Formerly == backend.Server }); at >= 0 {
+		if at := slices.IndexFunc(n.order.Members, func(m publish.Member) bool { return m.FormerName != "" && m.FormerName == backend.Server }); at >= 0 {
 			actual.Backends[i].Server = n.order.Members[at].Server
 		}
 	}
@@ -74,8 +74,8 @@ func (n *nginx) plan() (publish.BalancerGoal, nginxconf.File) {
 		}
 		return net.JoinHostPort(member.Address, strconv.Itoa(member.Port))
 	})
-	file := nginxconf.File{Owner: n.order.Owner, Balancer: n.order.Balancer, Listen: n.listen(), Backends: goal.Result(n.backends)}
-	goal.Settings, goal.Listener = publish.Settings{Algorithm: n.order.Balancer.Algorithm, Epoch: n.order.Owner.Epoch}, file.Listener()
+	file := nginxconf.File{Owner: n.order.Owner, Balancer: n.order.Balancer, Listen: n.listen(), Backends: goal.FinalBackends(n.backends)}
+	goal.Settings, goal.Listener = publish.BalancerSettings{Algorithm: n.order.Balancer.Algorithm, Epoch: n.order.Owner.Epoch}, file.Listener()
 	return goal, file
 }
 
@@ -100,7 +100,7 @@ func (n *nginx) goal(context.Context) (goal publish.BalancerGoal, err error) {
 }
 
 // take makes all steps in one reload.
-func (n *nginx) take(ctx context.Context, _ []publish.Step) error {
+func (n *nginx) take(ctx context.Context, _ []publish.BalancerStep) error {
 	running, err := n.edges.Nginx.Write(ctx, n.site, n.wanted.String(), n.order.Supersedes)
 	if err == nil {
 		n.backends, n.stopped = n.wanted.Backends, !running

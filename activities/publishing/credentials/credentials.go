@@ -30,7 +30,7 @@ type Vault struct {
 // Access is one set of credentials, for one order.
 type Access struct {
 	vault       Vault
-	order       publish.Order
+	order       publish.Request
 	credentials protocol.Credentials
 	// Stopgap is true for credentials that may be another project's, so that not finding something proves nothing.
 	Stopgap bool
@@ -53,7 +53,7 @@ var ErrUnproven = errors.New("the newest credentials do not see it")
 
 // Carry carries out an order with its credentials or, if they are denied, with the newest, and then with the earlier ones.
 // The outcome has the fault, and the error's kind says whether another try may help.
-func (v Vault) Carry(ctx context.Context, order publish.Order, do func(Access, *publish.Outcome) error) (outcome publish.Outcome, err error) {
+func (v Vault) Carry(ctx context.Context, order publish.Request, do func(Access, *publish.Outcome) error) (outcome publish.Outcome, err error) {
 	try := func(stored digest.Digest, stopgap bool) error {
 		credentials, err := v.Blobs.Credentials(ctx, order.Owner.Cluster, stored)
 		if err != nil {
@@ -62,26 +62,26 @@ func (v Vault) Carry(ctx context.Context, order publish.Order, do func(Access, *
 		return do(Access{vault: v, order: order, credentials: credentials, Stopgap: stopgap}, &outcome)
 	}
 	err = try(order.Credentials, false)
-	if errors.As(err, new(Denied)) && order.Newest != "" && order.Newest != order.Credentials {
-		if second := try(order.Newest, true); errors.Is(second, ErrUnproven) {
+	if errors.As(err, new(Denied)) && order.NewestCredentials != "" && order.NewestCredentials != order.Credentials {
+		if second := try(order.NewestCredentials, true); errors.Is(second, ErrUnproven) {
 			err = fmt.Errorf("the credentials that it was published with are refused, and %w", second)
 		} else {
 			err = second
 		}
 	}
-	if order.Earlier != "" && (errors.As(err, new(Denied)) || errors.Is(err, ErrUnproven)) {
-		last := try(order.Earlier, false)
+	if order.PreviousCredentials != "" && (errors.As(err, new(Denied)) || errors.Is(err, ErrUnproven)) {
+		last := try(order.PreviousCredentials, false)
 		if !errors.As(last, new(Denied)) {
-			err, outcome.UsedEarlier = last, true
+			err, outcome.UsedPreviousCredentials = last, true
 		}
 	}
 	if err == nil {
 		return outcome, nil
 	}
 	// A worker that died may have written before it could say so.
-	outcome.Touched = outcome.Touched || !order.DryRun && !outcome.Found && order.ID == "" && activity.GetInfo(ctx).Attempt > 1
-	outcome.Fault, outcome.Impossible = failure.Message(err), errors.As(err, new(Impossible))
-	return outcome, failure.Detailed(cmp.Or(failure.KindOf(err), failure.Permanent), outcome.Fault, outcome)
+	outcome.MayHaveWritten = outcome.MayHaveWritten || !order.DryRun && !outcome.Found && order.ID == "" && activity.GetInfo(ctx).Attempt > 1
+	outcome.Error, outcome.Unsupported = failure.Message(err), errors.As(err, new(Impossible))
+	return outcome, failure.Detailed(cmp.Or(failure.KindOf(err), failure.Permanent), outcome.Error, outcome)
 }
 
 // Secret returns one of the plan's secrets.
@@ -109,7 +109,7 @@ func (a Access) Hetzner(secret string) (Project, error) {
 	if cloud.Token == "" {
 		return Project{}, Deny("%s is not among the stored credentials; set it, and run slipway apply", token)
 	}
-	client, err := a.vault.Clouds.Open(protocol.Account{Cloud: cloud, Owner: a.order.Owner})
+	client, err := a.vault.Clouds.Open(protocol.HetznerAccount{Access: cloud, Owner: a.order.Owner})
 	return Project{Client: client, token: token}, err
 }
 
@@ -126,5 +126,5 @@ func (p Project) Finish(ctx context.Context, doing string, action *hcloud.Action
 	if err != nil {
 		return p.Classify(doing, err)
 	}
-	return p.Await(ctx, action)
+	return p.AwaitActions(ctx, action)
 }

@@ -25,8 +25,8 @@ type backend interface {
 type Zones struct{ Vault credentials.Vault }
 
 // Point reads a name's records, and writes what differs. Its outcome counts also if it fails.
-func (z Zones) Point(ctx context.Context, order publish.RecordOrder) (publish.Outcome, error) {
-	return z.Vault.Carry(ctx, order.Order, func(access credentials.Access, outcome *publish.Outcome) error {
+func (z Zones) Point(ctx context.Context, order publish.RecordRequest) (publish.Outcome, error) {
+	return z.Vault.Carry(ctx, order.Request, func(access credentials.Access, outcome *publish.Outcome) error {
 		chosen, err := choose(access, order)
 		if err != nil {
 			return err
@@ -38,12 +38,12 @@ func (z Zones) Point(ctx context.Context, order publish.RecordOrder) (publish.Ou
 		case access.Stopgap && (id == "" || order.ID != "" && id != order.ID):
 			return credentials.ErrUnproven
 		// Another zone of this name has taken the place of the one that had the record.
-		case order.Remove && order.ID != "" && id != order.ID:
+		case order.Delete && order.ID != "" && id != order.ID:
 			return nil
 		}
 		outcome.ID, outcome.Addresses = id, publish.OwnValues(sets)
 		outcome.Found = len(outcome.Addresses) > 0
-		if !order.Remove {
+		if !order.Delete {
 			if err := chosen.open(ctx, outcome); err != nil {
 				return err
 			}
@@ -55,7 +55,7 @@ func (z Zones) Point(ctx context.Context, order publish.RecordOrder) (publish.Ou
 	})
 }
 
-func choose(access credentials.Access, order publish.RecordOrder) (backend, error) {
+func choose(access credentials.Access, order publish.RecordRequest) (backend, error) {
 	zone := order.Record.Zone
 	if zone.Provider == desired.ProviderHetzner {
 		project, err := access.Hetzner(zone.Secret)
@@ -65,25 +65,25 @@ func choose(access credentials.Access, order publish.RecordOrder) (backend, erro
 	return &rfc2136{order: order, secret: secret}, err
 }
 
-func reconcile(ctx context.Context, b backend, order publish.RecordOrder, sets []publish.RecordSet, outcome *publish.Outcome) error {
+func reconcile(ctx context.Context, b backend, order publish.RecordRequest, sets []publish.RecordSet, outcome *publish.Outcome) error {
 	steps, err := order.Goal.Steps(sets)
 	var done []string
 	for _, step := range steps {
 		if !order.DryRun {
-			outcome.Touched = true
+			outcome.MayHaveWritten = true
 			if failure := b.write(ctx, step); failure != nil {
 				err = failure
 				break
 			}
 		}
-		sets, done = step.After(sets), append(done, step.String())
+		sets, done = step.Apply(sets), append(done, step.String())
 	}
 	if len(done) == 0 {
 		return err
 	}
 	// Being withdrawn for want of healthy instances is a change: the name stays in the spec, and comes back.
 	change := publish.Change{Kind: publish.KindRecord, Name: order.Record.FullName(), Action: publish.Update, Detail: strings.Join(done, "; ")}
-	if order.Remove {
+	if order.Delete {
 		change.Action, change.Detail = publish.Delete, strings.Join(outcome.Addresses, " ")
 	} else if !outcome.Found {
 		change.Action = publish.Create

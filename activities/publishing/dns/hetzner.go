@@ -15,7 +15,7 @@ import (
 
 // hetzner is a name in a Hetzner zone. Each of its sets carries the cluster's labels.
 type hetzner struct {
-	order publish.RecordOrder
+	order publish.RecordRequest
 	api   credentials.Project
 	// zone is nil while there is none.
 	zone *hcloud.Zone
@@ -27,7 +27,7 @@ func (h *hetzner) read(ctx context.Context) (sets []publish.RecordSet, id string
 	if h.zone, _, err = h.api.Zone.GetByName(ctx, record.Zone.Name); err != nil || h.zone == nil {
 		return nil, "", h.api.Classify("reading its zone", err)
 	}
-	if h.sets, err = h.api.Zone.AllRRSetsWithOpts(ctx, h.zone, hcloud.ZoneRRSetListOpts{ListOpts: hetznerapi.Everything(), Name: record.Name}); err != nil {
+	if h.sets, err = h.api.Zone.AllRRSetsWithOpts(ctx, h.zone, hcloud.ZoneRRSetListOpts{ListOpts: hetznerapi.ListAll(), Name: record.Name}); err != nil {
 		return nil, "", h.api.Classify("reading it", err)
 	}
 	for _, found := range h.sets {
@@ -36,7 +36,7 @@ func (h *hetzner) read(ctx context.Context) (sets []publish.RecordSet, id string
 		}
 		set := publish.RecordSet{
 			Type: string(found.Type), TTL: h.zone.TTL, Stale: publish.Epoch(found.Labels) < h.order.Owner.Epoch,
-			Clash: publish.Claim(h.order.Owner, found.Labels, "dns.name"),
+			Conflict: publish.CheckOwnership(h.order.Owner, found.Labels, "dns.name"),
 		}
 		if found.TTL != nil {
 			set.TTL = *found.TTL
@@ -56,7 +56,7 @@ func (h *hetzner) open(ctx context.Context, outcome *publish.Outcome) error {
 	}
 	change := publish.Change{Kind: publish.KindZone, Name: h.order.Record.Zone.Name, Action: publish.Create}
 	if !h.order.DryRun {
-		outcome.Touched = true
+		outcome.MayHaveWritten = true
 		created, _, err := h.api.Zone.Create(ctx, hcloud.ZoneCreateOpts{Name: change.Name, Mode: hcloud.ZoneModePrimary, Labels: h.order.Owner.Labels(nil, nil, nil)})
 		if err := h.api.Finish(ctx, "creating its zone", created.Action, err); err != nil {
 			return err
@@ -105,10 +105,10 @@ func (h *hetzner) write(ctx context.Context, step publish.RecordStep) error {
 }
 
 func (h *hetzner) close(ctx context.Context, outcome *publish.Outcome) error {
-	if own := h.zone != nil && publish.Claim(h.order.Owner, h.zone.Labels, "") == nil; !own || h.zone.Protection.Delete {
+	if own := h.zone != nil && publish.CheckOwnership(h.order.Owner, h.zone.Labels, "") == nil; !own || h.zone.Protection.Delete {
 		return nil
 	}
-	left, err := h.api.Zone.AllRRSetsWithOpts(ctx, h.zone, hcloud.ZoneRRSetListOpts{ListOpts: hetznerapi.Everything()})
+	left, err := h.api.Zone.AllRRSetsWithOpts(ctx, h.zone, hcloud.ZoneRRSetListOpts{ListOpts: hetznerapi.ListAll()})
 	if err != nil || slices.ContainsFunc(left, h.keepsZone) {
 		return h.api.Classify("reading what is left in its zone", err)
 	}

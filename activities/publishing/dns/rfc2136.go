@@ -29,7 +29,7 @@ const (
 
 // rfc2136 is a name on a server that takes signed updates.
 type rfc2136 struct {
-	order  publish.RecordOrder
+	order  publish.RecordRequest
 	secret string
 	// markers are all the TXT records at the marker's name.
 	markers []wire.RR
@@ -53,7 +53,7 @@ func (r *rfc2136) read(ctx context.Context) (sets []publish.RecordSet, id string
 			}
 		}
 		_, labels := r.marker(wire.TypeToString[kind])
-		set := publish.RecordSet{Type: wire.TypeToString[kind], Stale: publish.Epoch(labels) < r.order.Owner.Epoch, Clash: publish.Claim(r.order.Owner, labels, "dns.name")}
+		set := publish.RecordSet{Type: wire.TypeToString[kind], Stale: publish.Epoch(labels) < r.order.Owner.Epoch, Conflict: publish.CheckOwnership(r.order.Owner, labels, "dns.name")}
 		for _, record := range records {
 			set.TTL, set.Values = int(record.Header().Ttl), append(set.Values, wire.Field(record, 1))
 		}
@@ -68,7 +68,7 @@ func (r *rfc2136) read(ctx context.Context) (sets []publish.RecordSet, id string
 func (r *rfc2136) marker(kind string) (int, map[string]string) {
 	for i, record := range r.markers {
 		if txt, ok := record.(*wire.TXT); ok {
-			if labels := publish.ReadStamp(strings.Join(txt.Txt, "")); labels[markerType] == kind {
+			if labels := publish.ParseOwnerLabels(strings.Join(txt.Txt, "")); labels[markerType] == kind {
 				return i, labels
 			}
 		}
@@ -129,7 +129,7 @@ func (r *rfc2136) write(ctx context.Context, step publish.RecordStep) error {
 	}
 	if len(to.Values) > 0 {
 		header := wire.RR_Header{Name: markerPrefix + r.name(), Rrtype: wire.TypeTXT, Ttl: markerTTL}
-		markers = append(markers, &wire.TXT{Hdr: header, Txt: []string{publish.Stamp(r.order.Owner) + " " + markerType + "=" + to.Type}})
+		markers = append(markers, &wire.TXT{Hdr: header, Txt: []string{publish.FormatOwnerLabels(r.order.Owner) + " " + markerType + "=" + to.Type}})
 		message.Insert(copies(markers[len(markers)-1:]))
 	}
 	_, err := r.send(ctx, message, fence.Check)

@@ -17,14 +17,14 @@ import (
 
 func TestEveryUpdatePassesTheFence(t *testing.T) {
 	server := knot.Start(t)
-	zone := desired.Zone{Name: knot.Zone, Provider: desired.ProviderRFC2136, Server: server.Address, KeyName: knot.Key, Algorithm: "hmac-sha256"}
-	order := publish.RecordOrder{
-		Order:  publish.Order{Owner: ownership.Owner{Cluster: "shop", UID: "u", Epoch: 1}},
-		Record: desired.Record{Zone: zone, Name: "web"},
-		Goal:   publish.RecordGoal{TTL: 60, Types: []string{"A", "AAAA"}, Candidates: []publish.Candidate{{Value: "192.0.2.1"}, {Value: "2001:db8::1"}}},
+	zone := desired.DNSZone{Name: knot.Zone, Provider: desired.ProviderRFC2136, Server: server.Address, KeyName: knot.Key, Algorithm: "hmac-sha256"}
+	order := publish.RecordRequest{
+		Request: publish.Request{Owner: ownership.Owner{Cluster: "shop", UID: "u", Epoch: 1}},
+		Record:  desired.DNSRecord{Zone: zone, Name: "web"},
+		Goal:    publish.RecordGoal{TTL: 60, Types: []string{"A", "AAAA"}, Candidates: []publish.Candidate{{Value: "192.0.2.1"}, {Value: "2001:db8::1"}}},
 	}
 	lost, checks := errors.New("the work was taken over"), 0
-	ctx := fence.With(t.Context(), func(context.Context) error {
+	ctx := fence.WithCheck(t.Context(), func(context.Context) error {
 		if checks++; checks > 1 {
 			return lost
 		}

@@ -48,7 +48,7 @@ func (p Prober) Probe(ctx context.Context, check Check) publish.Probe {
 			return publish.Probe{Reason: "no probe could be made over SSH: " + failure.Message(err)}
 		}
 		defer session.Release(false)
-		dial = session.Forward
+		dial = session.Dial
 	}
 	ctx, cancel := context.WithTimeout(ctx, time.Duration(check.Timeout))
 	defer cancel()
@@ -59,22 +59,22 @@ func (p Prober) Probe(ctx context.Context, check Check) publish.Probe {
 	}
 	defer conn.Close()
 	if check.Type == desired.HealthTCP {
-		return publish.Probe{Result: publish.Passed}
+		return publish.Probe{Result: publish.ProbePassed}
 	}
 	switch status, err := get(ctx, conn, address, check.Health); {
 	case err != nil && ctx.Err() != nil:
 		return silent(address, check.Timeout)
 	case err != nil:
-		return publish.Probe{Result: publish.Failed, Reason: fmt.Sprintf("%s gives no %s answer: %v", address, check.Type, err)}
+		return publish.Probe{Result: publish.ProbeFailed, Reason: fmt.Sprintf("%s gives no %s answer: %v", address, check.Type, err)}
 	case slices.Contains(check.Statuses, status), len(check.Statuses) == 0 && status >= http.StatusOK && status < http.StatusBadRequest:
-		return publish.Probe{Result: publish.Passed}
+		return publish.Probe{Result: publish.ProbePassed}
 	default:
-		return publish.Probe{Result: publish.Failed, Reason: fmt.Sprintf("%s answers %s with status %d", address, check.Path, status)}
+		return publish.Probe{Result: publish.ProbeFailed, Reason: fmt.Sprintf("%s answers %s with status %d", address, check.Path, status)}
 	}
 }
 
 func silent(address string, timeout text.Duration) publish.Probe {
-	return publish.Probe{Result: publish.Silent, Reason: address + " does not answer within " + timeout.String()}
+	return publish.Probe{Result: publish.ProbeTimedOut, Reason: address + " does not answer within " + timeout.String()}
 }
 
 func unconnected(address string, timeout text.Duration, err error) publish.Probe {
@@ -86,7 +86,7 @@ func unconnected(address string, timeout text.Duration, err error) publish.Probe
 	network, _ := errors.AsType[net.Error](err)
 	switch {
 	case is(syscall.ECONNREFUSED):
-		return publish.Probe{Result: publish.Failed, Reason: address + " refuses connections"}
+		return publish.Probe{Result: publish.ProbeFailed, Reason: address + " refuses connections"}
 	case is(syscall.EHOSTUNREACH), is(syscall.ETIMEDOUT), network != nil && network.Timeout():
 		return silent(address, timeout)
 	case forwarded:

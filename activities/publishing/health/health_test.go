@@ -34,17 +34,17 @@ func TestProbes(t *testing.T) {
 	for name, c := range map[string]struct {
 		server *httptest.Server
 		health desired.Health
-		want   publish.Result
+		want   publish.ProbeResult
 	}{
-		"an open port":         {plain, desired.Health{Type: desired.HealthTCP}, publish.Passed},
-		"a closed port":        {closed, desired.Health{Type: desired.HealthTCP}, publish.Failed},
-		"a redirect":           {plain, desired.Health{Type: desired.HealthHTTP, Path: "/moved"}, publish.Passed},
-		"an error":             {plain, desired.Health{Type: desired.HealthHTTP, Path: "/broken"}, publish.Failed},
-		"a listed status":      {plain, desired.Health{Type: desired.HealthHTTP, Path: "/broken", Statuses: []int{503}}, publish.Passed},
-		"an unlisted status":   {plain, desired.Health{Type: desired.HealthHTTP, Path: "/", Statuses: []int{204}}, publish.Failed},
-		"a host name over TLS": {secure, desired.Health{Type: desired.HealthHTTPS, Path: "/named", Host: "shop.example.com"}, publish.Passed},
-		"no TLS":               {plain, desired.Health{Type: desired.HealthHTTPS, Path: "/"}, publish.Failed},
-		"no answer":            {plain, desired.Health{Type: desired.HealthHTTP, Path: "/hang", Timeout: text.Duration(50 * time.Millisecond)}, publish.Silent},
+		"an open port":         {plain, desired.Health{Type: desired.HealthTCP}, publish.ProbePassed},
+		"a closed port":        {closed, desired.Health{Type: desired.HealthTCP}, publish.ProbeFailed},
+		"a redirect":           {plain, desired.Health{Type: desired.HealthHTTP, Path: "/moved"}, publish.ProbePassed},
+		"an error":             {plain, desired.Health{Type: desired.HealthHTTP, Path: "/broken"}, publish.ProbeFailed},
+		"a listed status":      {plain, desired.Health{Type: desired.HealthHTTP, Path: "/broken", Statuses: []int{503}}, publish.ProbePassed},
+		"an unlisted status":   {plain, desired.Health{Type: desired.HealthHTTP, Path: "/", Statuses: []int{204}}, publish.ProbeFailed},
+		"a host name over TLS": {secure, desired.Health{Type: desired.HealthHTTPS, Path: "/named", Host: "shop.example.com"}, publish.ProbePassed},
+		"no TLS":               {plain, desired.Health{Type: desired.HealthHTTPS, Path: "/"}, publish.ProbeFailed},
+		"no answer":            {plain, desired.Health{Type: desired.HealthHTTP, Path: "/hang", Timeout: text.Duration(50 * time.Millisecond)}, publish.ProbeTimedOut},
 	} {
 		if c.health.Timeout == 0 {
 			c.health.Timeout = text.Duration(time.Minute)

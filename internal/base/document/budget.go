@@ -11,7 +11,7 @@ const (
 
 // reserve reports whether there is room to decode the entries of a list or a map. If not, it ends the search for problems.
 func (p *Problems) reserve(node *Node, key string, entry reflect.Type) bool {
-	if p.Full() {
+	if p.IsFull() {
 		return false
 	}
 	count := len(node.Items) + len(node.Fields)

@@ -42,8 +42,8 @@ func decode(node *Node, key string, target reflect.Value, problems *Problems) bo
 	}
 }
 
-// Expect reports whether node has the given shape. Null passes as an empty list or map.
-func Expect(kind Kind, node *Node, key string, problems *Problems) bool {
+// ExpectKind reports whether node has the given shape. Null passes as an empty list or map.
+func ExpectKind(kind Kind, node *Node, key string, problems *Problems) bool {
 	switch {
 	case node.Kind == kind || node.IsNull():
 		return true
@@ -56,7 +56,7 @@ func Expect(kind Kind, node *Node, key string, problems *Problems) bool {
 }
 
 func decodeScalar(node *Node, key string, problems *Problems, set func() error) bool {
-	if !Expect(Scalar, node, key, problems) {
+	if !ExpectKind(Scalar, node, key, problems) {
 		return false
 	}
 	if err := set(); err != nil {
@@ -74,7 +74,7 @@ func setBasic(target reflect.Value, text string) error {
 		}
 		target.SetString(text)
 	case reflect.Int:
-		number, err := WholeNumber(text)
+		number, err := ParseInt(text)
 		if err != nil || number < 0 {
 			return fmt.Errorf("%q is not a whole number of 0 or more", text)
 		}
@@ -92,19 +92,19 @@ func setBasic(target reflect.Value, text string) error {
 	return nil
 }
 
-// WholeNumber reads a decimal integer. It takes 4.0 too, as programs with only one kind of number write it.
-func WholeNumber(text string) (int, error) {
+// ParseInt reads a decimal integer. It takes 4.0 too, as programs with only one kind of number write it.
+func ParseInt(text string) (int, error) {
 	number, err := strconv.ParseInt(strings.TrimSuffix(text, ".0"), 10, 32)
 	return int(number), err
 }
 
 func decodeList(node *Node, key string, target reflect.Value, problems *Problems) bool {
-	if !Expect(List, node, key, problems) || !problems.reserve(node, key, target.Type().Elem()) {
+	if !ExpectKind(List, node, key, problems) || !problems.reserve(node, key, target.Type().Elem()) {
 		return false
 	}
 	target.Grow(len(node.Items))
 	for _, item := range node.Items {
-		if problems.Full() {
+		if problems.IsFull() {
 			return false
 		}
 		element := reflect.New(target.Type().Elem()).Elem()
@@ -118,7 +118,7 @@ func decodeList(node *Node, key string, target reflect.Value, problems *Problems
 }
 
 func decodeStruct(node *Node, key string, target reflect.Value, problems *Problems) bool {
-	if !Expect(Mapping, node, key, problems) {
+	if !ExpectKind(Mapping, node, key, problems) {
 		return false
 	}
 	fields := keyedFields(target.Type(), nil)
@@ -129,7 +129,7 @@ func decodeStruct(node *Node, key string, target reflect.Value, problems *Proble
 			problems.Add(given.At, "%q is not supported by this version of Slipway; remove it", given.Key)
 		case i >= 0:
 			decode(given.Value, given.Key, target.FieldByIndex(fields[i].index), problems)
-		case !strings.HasPrefix(given.Key, "x-") && !problems.Full():
+		case !strings.HasPrefix(given.Key, "x-") && !problems.IsFull():
 			problems.Add(given.At, "unknown key %q in %s%s", given.Key, key, text.Suggest(given.Key, supportedKeys(fields)))
 		}
 	}

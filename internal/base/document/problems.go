@@ -36,7 +36,7 @@ type Problems struct {
 
 // Add records a fault. The same fault in the same place counts once.
 func (p *Problems) Add(at Position, format string, args ...any) {
-	if p.Full() {
+	if p.IsFull() {
 		return
 	}
 	problem := Problem{Position: at, Message: shorten(fmt.Sprintf(format, args...))}
@@ -63,8 +63,8 @@ func shorten(message string) string {
 	return strings.ToValidUTF8(message[:kept]+"…"+message[len(message)-kept:], "")
 }
 
-// Full reports whether further faults are left out, so that there is no use in looking for them.
-func (p *Problems) Full() bool { return p.overflowed || p.exhausted }
+// IsFull reports whether further faults are left out, so that there is no use in looking for them.
+func (p *Problems) IsFull() bool { return p.overflowed || p.exhausted }
 
 // Summary says how many faults there are.
 func (p *Problems) Summary() string {

@@ -19,14 +19,14 @@ type Schema struct {
 	OtherKeys *bool `json:"additionalProperties,omitempty"`
 }
 
-// Described is a type that knows its own schema.
-type Described interface{ Schema() Schema }
+// SchemaProvider is a type that knows its own schema.
+type SchemaProvider interface{ Schema() Schema }
 
 // SchemaOf returns the schema of what decodes into T. Null is allowed everywhere, as in an overlay.
 func SchemaOf[T any]() Schema { return schemaOf(reflect.TypeFor[T]()) }
 
 func schemaOf(t reflect.Type) Schema {
-	if described, ok := reflect.TypeAssert[Described](reflect.New(t)); ok {
+	if described, ok := reflect.TypeAssert[SchemaProvider](reflect.New(t)); ok {
 		return described.Schema()
 	}
 	switch isText := reflect.PointerTo(t).Implements(reflect.TypeFor[encoding.TextUnmarshaler]()); {

@@ -25,8 +25,8 @@ func (v *Value[T]) DecodeNode(node *Node, key string, problems *Problems) bool {
 	return v.Valid
 }
 
-// Given reports whether a value was written, be it valid or not.
-func (v Value[T]) Given() bool { return v.Node != nil }
+// IsSet reports whether a value was written, be it valid or not.
+func (v Value[T]) IsSet() bool { return v.Node != nil }
 
 // At is where the value was written.
 func (v Value[T]) At() Position {
@@ -38,7 +38,7 @@ func (v Value[T]) At() Position {
 
 // Over returns v if it was written, and otherwise the inherited value.
 func (v Value[T]) Over(inherited Value[T]) Value[T] {
-	if v.Given() {
+	if v.IsSet() {
 		return v
 	}
 	return inherited
@@ -64,12 +64,12 @@ type Entry[T any] struct {
 
 // DecodeNode implements Decodable. A key with a bad value stays, so that references to it still resolve.
 func (m *Map[T]) DecodeNode(node *Node, key string, problems *Problems) bool {
-	if !Expect(Mapping, node, key, problems) || !problems.reserve(node, key, reflect.TypeFor[Entry[T]]()) {
+	if !ExpectKind(Mapping, node, key, problems) || !problems.reserve(node, key, reflect.TypeFor[Entry[T]]()) {
 		return false
 	}
 	*m = slices.Grow(*m, len(node.Fields))
 	for _, field := range node.Fields {
-		if problems.Full() {
+		if problems.IsFull() {
 			return false
 		}
 		entry := Entry[T]{Key: field.Key, At: field.At}

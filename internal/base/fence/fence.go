@@ -11,8 +11,8 @@ import (
 
 type checkKey struct{}
 
-// With returns a context in which every write has to pass the check.
-func With(ctx context.Context, check func(context.Context) error) context.Context {
+// WithCheck returns a context in which every write has to pass the check.
+func WithCheck(ctx context.Context, check func(context.Context) error) context.Context {
 	return context.WithValue(ctx, checkKey{}, check)
 }
 

@@ -39,7 +39,7 @@ func TestLookup(t *testing.T) {
 		{knownhosts.HashHostname("db"), "web", 22, false},
 	} {
 		known := ParseKnownHosts(fmt.Appendf(nil, "# comment\n\nbroken line\n%s %s a comment of several words\r\n", c.patterns, key))
-		assert.Equal(t, !c.found, known.Lookup(c.host, c.port, Policy{}).FirstContact(), "%+v", c)
+		assert.Equal(t, !c.found, known.Lookup(c.host, c.port, Policy{}).TrustsOnFirstUse(), "%+v", c)
 	}
 }
 

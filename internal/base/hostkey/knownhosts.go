@@ -58,7 +58,7 @@ func (k KnownHosts) Lookup(host string, port int, policy Policy) Trust {
 	if port != 22 {
 		portless := trust
 		trust = k.lookupName("[" + name + "]:" + strconv.Itoa(port))
-		trust.KeepsPin = !policy.Strict && !trust.Known() && len(portless.Authorities) > 0
+		trust.KeepsPin = !policy.Strict && !trust.HasKeys() && len(portless.Authorities) > 0
 		// To ssh, a key that differs from these is a new one and not a changed one. So they count only if a new one is refused.
 		if len(trust.Keys) == 0 && (policy.Strict || len(portless.Authorities) > 0) {
 			trust.Keys = portless.Keys
@@ -66,7 +66,7 @@ func (k KnownHosts) Lookup(host string, port int, policy Policy) Trust {
 		trust.Authorities = append(trust.Authorities, missingKeys(trust.Authorities, portless.Authorities)...)
 		trust.AddRevocations(portless)
 	}
-	if trust.Known() || len(trust.Revoked) > 0 {
+	if trust.HasKeys() || len(trust.Revoked) > 0 {
 		trust.Source = "in known_hosts"
 	}
 	trust.Policy = policy

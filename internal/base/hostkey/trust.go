@@ -77,16 +77,16 @@ type Trust struct {
 	Policy
 }
 
-// Known reports whether any key or authority is named.
-func (t Trust) Known() bool { return len(t.Keys)+len(t.Authorities) > 0 }
+// HasKeys reports whether any key or authority is named.
+func (t Trust) HasKeys() bool { return len(t.Keys)+len(t.Authorities) > 0 }
 
-// FirstContact reports whether the host's key would be accepted unseen, and pinned.
-func (t Trust) FirstContact() bool { return !t.Known() && !t.Strict }
+// TrustsOnFirstUse reports whether the host's key would be accepted unseen, and pinned.
+func (t Trust) TrustsOnFirstUse() bool { return !t.HasKeys() && !t.Strict }
 
 // OrPinned returns t if it names keys or is strict, and otherwise trusts the pinned ones.
 func (t Trust) OrPinned(pins ...Key) Trust {
 	pins = slices.DeleteFunc(slices.Clone(pins), func(pin Key) bool { return pin == "" })
-	if (t.FirstContact() || t.KeepsPin) && len(pins) > 0 {
+	if (t.TrustsOnFirstUse() || t.KeepsPin) && len(pins) > 0 {
 		t.Source, t.Keys = "pinned earlier", slices.Concat(pins, t.Keys)
 	}
 	return t
@@ -126,9 +126,9 @@ func (t Trust) Check(host string, presented ssh.PublicKey) error {
 		return mismatchf("HostKeyAlgorithms in the SSH configuration allows none that Slipway has")
 	case byAuthority && (t.KeepsPin || !slices.Contains(t.Keys, key)):
 		return t.checkCertificate(host, certificate)
-	case t.FirstContact(), slices.Contains(t.Keys, key):
+	case t.TrustsOnFirstUse(), slices.Contains(t.Keys, key):
 		return nil
-	case !t.Known():
+	case !t.HasKeys():
 		return mismatchf("host key %s is not in known_hosts, and the SSH configuration lets no unknown key in "+
 			"(StrictHostKeyChecking); check the key, and add it there", key.Fingerprint())
 	case len(t.Keys) == 0:

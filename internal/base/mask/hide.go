@@ -39,9 +39,9 @@ func (m Masks) Line(raw string, limit int) string {
 	return text.Line(m.hide(joined), limit)
 }
 
-// Whole returns the part of a log that can be masked, given that its start was cut off.
+// DropPartialFirstLine returns the part of a log that can be masked, given that its start was cut off.
 // The first line may begin with the end of a secret, which no mask fits.
-func (m Masks) Whole(cut string) string {
+func (m Masks) DropPartialFirstLine(cut string) string {
 	if len(m) == 0 {
 		return cut
 	}
@@ -82,7 +82,7 @@ func (m Masks) hide(raw string) string {
 		case outside:
 			out.WriteByte(raw[i])
 		case first:
-			out.WriteString(Stars)
+			out.WriteString(Placeholder)
 		case inside:
 		}
 	}

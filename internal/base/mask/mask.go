@@ -11,8 +11,8 @@ import (
 	"strings"
 )
 
-// Stars stands where a secret stood.
-const Stars = "***"
+// Placeholder stands where a secret stood.
+const Placeholder = "***"
 
 // shortest is the least length of a part of a secret that is worth hiding. Shorter parts,
 // such as the "}" of a JSON key file, would only make logs unreadable.
@@ -50,8 +50,8 @@ func (m Masks) Add(secrets ...string) Masks {
 	return m.sorted()
 }
 
-// Join returns the masks of both.
-func (m Masks) Join(other Masks) Masks { return slices.Concat(m, other).sorted() }
+// Merge returns the masks of both.
+func (m Masks) Merge(other Masks) Masks { return slices.Concat(m, other).sorted() }
 
 func (m Masks) sorted() Masks {
 	slices.SortFunc(m, func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) })

@@ -68,7 +68,7 @@ func TestNoSecretSurvivesEscapesOrCuts(t *testing.T) {
 		requireNoLeak(t, s.masks.Apply(log), seed)
 		requireNoLeak(t, s.masks.Line(log, 10+s.IntN(400)), seed)
 		cut := log[s.IntN(len(log)):]
-		requireNoLeak(t, text.Tail(s.masks.Apply(s.masks.Whole(cut)), 1+s.IntN(20), s.IntN(1500)), seed)
+		requireNoLeak(t, text.Tail(s.masks.Apply(s.masks.DropPartialFirstLine(cut)), 1+s.IntN(20), s.IntN(1500)), seed)
 	}
 }
 

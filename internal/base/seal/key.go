@@ -44,8 +44,8 @@ func ParseKey(file []byte) (Key, error) {
 	return Key{current: identity, all: identities}, nil
 }
 
-// Reloading returns a key that asks again when it cannot open a value, so that a running worker follows a rotation.
-func (k Key) Reloading(reload func() (Key, error)) Key {
+// WithReload returns a key that asks again when it cannot open a value, so that a running worker follows a rotation.
+func (k Key) WithReload(reload func() (Key, error)) Key {
 	k.reload = reload
 	return k
 }
@@ -62,8 +62,8 @@ func (k Key) File() []byte {
 // Recipient returns what to seal values to.
 func (k Key) Recipient() Recipient { return Recipient(k.current.Recipient().String()) }
 
-// Has reports whether the key opens what is sealed to a recipient.
-func (k Key) Has(recipient Recipient) bool {
+// CanOpen reports whether the key opens what is sealed to a recipient.
+func (k Key) CanOpen(recipient Recipient) bool {
 	return slices.ContainsFunc(k.all, func(identity age.Identity) bool {
 		plain, isPlain := identity.(*age.X25519Identity)
 		return isPlain && plain.Recipient().String() == string(recipient)

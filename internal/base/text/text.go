@@ -94,9 +94,9 @@ func Printable(s string) string {
 	return out.String()
 }
 
-// Value reads a file as one value. A single line loses its line break, as it would in $(...);
+// FileValue reads a file as one value. A single line loses its line break, as it would in $(...);
 // anything longer stays byte for byte.
-func Value(content string) string {
+func FileValue(content string) string {
 	if line, ended := strings.CutSuffix(content, "\n"); ended && !strings.Contains(line, "\n") {
 		return strings.TrimSuffix(line, "\r")
 	}

@@ -28,11 +28,11 @@ type Bundle struct {
 	*spec.Spec
 	// Digest names the plan, once the bundle is closed. It changes when the spec, a script or a key does.
 	Digest digest.Digest
-	// Values holds the secrets that have been read, by the plan's names for them.
-	Values  map[string]string
-	encoded []byte
-	keys    map[string]loginKey
-	reader  secrets.Reader
+	// SecretValues holds the secrets that have been read, by the plan's names for them.
+	SecretValues map[string]string
+	encoded      []byte
+	keys         map[string]loginKey
+	reader       secrets.Reader
 	// delivery is the packed manifests and releases.
 	delivery []byte
 }
@@ -40,8 +40,8 @@ type Bundle struct {
 // Operator is what can be had from the person at the keyboard.
 type Operator struct {
 	AgentSocket string
-	// Passphrase asks for a key's. It is nil where there is no terminal.
-	Passphrase func(path string) (string, error)
+	// AskPassphrase asks for a key's. It is nil where there is no terminal.
+	AskPassphrase func(path string) (string, error)
 }
 
 // Gather reads SSH keys and configuration. Its error is a *document.Problems.
@@ -50,13 +50,13 @@ func Gather(ctx context.Context, s *spec.Spec, operator Operator) (*Bundle, erro
 	g := &gatherer{Bundle: b, operator: operator, keyNames: map[[2]string]string{}, knownHosts: map[string]hostkey.KnownHosts{}, keyFiles: map[string][]string{}}
 	g.revoked, g.systemConfig = map[string]hostkey.Trust{}, sshconfig.SystemFile()
 	configs := g.readConfigs(ctx)
-	for i, access := range s.Access {
-		g.completeHost(ctx, &s.Plan.Servers[i].Host, access, configs[i])
+	for i, access := range s.SSHAccess {
+		g.completeHost(ctx, &s.Desired.Servers[i].Host, access, configs[i])
 	}
-	names := s.Plan.ServerNames()
-	for _, server := range s.Plan.Servers {
+	names := s.Desired.ServerNames()
+	for _, server := range s.Desired.Servers {
 		if bastion := server.SSH.Bastion; bastion != nil && bastion.Server != "" {
-			bastion.Login = s.Plan.Servers[slices.Index(names, bastion.Server)].SSH.Login
+			bastion.Login = s.Desired.Servers[slices.Index(names, bastion.Server)].SSH.Login
 		}
 	}
 	g.completeTemplates(ctx)
@@ -65,16 +65,16 @@ func Gather(ctx context.Context, s *spec.Spec, operator Operator) (*Bundle, erro
 	return b, g.problems.Err()
 }
 
-// Close reads the secrets of the tasks that will run on the selected servers, and fixes the plan.
+// Finalize reads the secrets of the tasks that will run on the selected servers, and fixes the plan.
 // Any other secret that is at hand is read too, only so that it is masked.
-func (b *Bundle) Close(selected dag.Set) error {
+func (b *Bundle) Finalize(selected dag.Set) error {
 	var problems document.Problems
-	b.Values = ReadSecrets(b.Spec, selected, &b.reader, &problems)
+	b.SecretValues = ReadSecrets(b.Spec, selected, &b.reader, &problems)
 	if err := problems.Err(); err != nil {
 		return err
 	}
 	var err error
-	b.encoded, err = json.Marshal(b.Plan)
+	b.encoded, err = json.Marshal(b.Desired)
 	b.Digest = digest.Of(b.encoded)
 	return err
 }
@@ -82,21 +82,21 @@ func (b *Bundle) Close(selected dag.Set) error {
 // ReadSecrets is the part of Close that needs no keys.
 func ReadSecrets(s *spec.Spec, selected dag.Set, reader *secrets.Reader, problems *document.Problems) map[string]string {
 	needed, values := map[string]bool{}, map[string]string{}
-	servers := dag.Pick(selected, s.Plan.Servers)
+	servers := dag.Pick(selected, s.Desired.Servers)
 	// A machine may enroll at any time, and its tasks then run with these secrets.
-	if s.Plan.Enrollment != nil && len(servers) == len(s.Plan.Servers) {
-		for _, template := range s.Plan.Enrollment.Templates {
+	if s.Desired.Enrollment != nil && len(servers) == len(s.Desired.Servers) {
+		for _, template := range s.Desired.Enrollment.Templates {
 			servers = append(servers, template.Server)
 		}
 	}
 	for _, server := range servers {
 		for _, index := range server.Tasks {
-			for _, param := range s.Plan.Tasks[index].Params {
-				needed[param.Secret] = needed[param.Secret] || s.Plan.Tasks[index].Operation != ""
+			for _, param := range s.Desired.Tasks[index].Params {
+				needed[param.Secret] = needed[param.Secret] || s.Desired.Tasks[index].Operation != ""
 			}
 		}
 	}
-	for _, sink := range s.Plan.Sinks {
+	for _, sink := range s.Desired.EventSinks {
 		needed[sink.Secret] = true
 	}
 	for name, secret := range s.Secrets {
@@ -112,8 +112,8 @@ func ReadSecrets(s *spec.Spec, selected dag.Set, reader *secrets.Reader, problem
 	return values
 }
 
-// Sealing says whom to seal for, and has the one secret that is not in the spec.
-type Sealing struct {
+// SealOptions says whom to seal for, and has the one secret that is not in the spec.
+type SealOptions struct {
 	Recipient seal.Recipient
 	Token     string
 	Endpoint  string
@@ -121,7 +121,7 @@ type Sealing struct {
 }
 
 // Credentials seals the bundle's keys and secrets.
-func (b *Bundle) Credentials(sealing Sealing) (_ protocol.Credentials, err error) {
+func (b *Bundle) Credentials(sealing SealOptions) (_ protocol.Credentials, err error) {
 	sealed := func(value []byte) seal.Sealed {
 		result, sealErr := sealing.Recipient.Seal(value)
 		err = errors.Join(err, sealErr)
@@ -129,7 +129,7 @@ func (b *Bundle) Credentials(sealing Sealing) (_ protocol.Credentials, err error
 	}
 	credentials := protocol.Credentials{Keys: map[string]protocol.LoginKey{}, Secrets: map[string]seal.Sealed{}}
 	// A service's own token goes to the same endpoint.
-	if credentials.Cloud = (protocol.Cloud{Endpoint: sealing.Endpoint, Timeout: sealing.Timeout}); sealing.Token != "" {
+	if credentials.Cloud = (protocol.HetznerAccess{Endpoint: sealing.Endpoint, Timeout: sealing.Timeout}); sealing.Token != "" {
 		credentials.Cloud.Token = sealed([]byte(sealing.Token))
 	}
 	for name, key := range b.keys {
@@ -138,7 +138,7 @@ func (b *Bundle) Credentials(sealing Sealing) (_ protocol.Credentials, err error
 		}
 		credentials.Keys[name] = key.LoginKey
 	}
-	for name, value := range b.Values {
+	for name, value := range b.SecretValues {
 		credentials.Secrets[name] = sealed([]byte(value))
 	}
 	return credentials, err
@@ -146,7 +146,7 @@ func (b *Bundle) Credentials(sealing Sealing) (_ protocol.Credentials, err error
 
 // Store puts the plan, the task files and the sealed credentials into Temporal, and returns the credentials' digest.
 // The plan that is kept there already, if any, is not stored again.
-func (b *Bundle) Store(ctx context.Context, blobs *blob.Store, sealing Sealing, kept digest.Digest) (digest.Digest, error) {
+func (b *Bundle) Store(ctx context.Context, blobs *blob.Store, sealing SealOptions, kept digest.Digest) (digest.Digest, error) {
 	group, groupCtx := errgroup.WithContext(ctx)
 	group.SetLimit(8)
 	for _, value := range append(slices.Collect(maps.Values(b.Archives)), b.encoded) {
@@ -160,7 +160,7 @@ func (b *Bundle) Store(ctx context.Context, blobs *blob.Store, sealing Sealing, 
 	}
 	credentials, err := b.Credentials(sealing)
 	if err == nil {
-		credentials.Delivery, err = b.storeDelivery(ctx, blobs, sealing.Recipient)
+		credentials.Manifests, err = b.storeDelivery(ctx, blobs, sealing.Recipient)
 	}
 	if err := errors.Join(err, group.Wait()); err != nil {
 		return "", err
@@ -169,7 +169,7 @@ func (b *Bundle) Store(ctx context.Context, blobs *blob.Store, sealing Sealing, 
 }
 
 // StoreToken stores credentials again, with another cloud token.
-func StoreToken(ctx context.Context, blobs *blob.Store, cluster string, credentials protocol.Credentials, sealing Sealing) (_ digest.Digest, err error) {
+func StoreToken(ctx context.Context, blobs *blob.Store, cluster string, credentials protocol.Credentials, sealing SealOptions) (_ digest.Digest, err error) {
 	credentials.Cloud.Endpoint = sealing.Endpoint
 	if credentials.Cloud.Token, err = sealing.Recipient.Seal([]byte(sealing.Token)); err != nil {
 		return "", err
@@ -185,5 +185,5 @@ func storeCredentials(ctx context.Context, blobs *blob.Store, cluster string, cr
 	return blobs.Put(ctx, cluster, encoded)
 }
 
-// Complete fills in the plan's users, ports and bastions as Gather does, but does not mind files that are missing.
-func Complete(ctx context.Context, s *spec.Spec) { _, _ = Gather(ctx, s, Operator{}) }
+// ResolveSSHSettings fills in the plan's users, ports and bastions as Gather does, but does not mind files that are missing.
+func ResolveSSHSettings(ctx context.Context, s *spec.Spec) { _, _ = Gather(ctx, s, Operator{}) }

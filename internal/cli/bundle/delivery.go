@@ -12,10 +12,10 @@ import (
 	"github.com/slipway/slipway/internal/store/blob"
 )
 
-// ReadDelivery adds the manifests and the releases to a closed bundle. Its error is a *document.Problems.
-func (b *Bundle) ReadDelivery() error {
+// ReadManifests adds the manifests and the releases to a closed bundle. Its error is a *document.Problems.
+func (b *Bundle) ReadManifests() error {
 	wanted := b.Kubernetes.Delivery
-	if wanted.Empty() {
+	if wanted.IsEmpty() {
 		return nil
 	}
 	var problems document.Problems
@@ -31,7 +31,7 @@ func (b *Bundle) ReadDelivery() error {
 	}
 	content := manifests.Content{Objects: wanted.Objects}
 	for i, release := range wanted.Releases {
-		release.Login.Password, release.Secrets = read(wanted.Secrets[i].Password), slices.Clone(release.Secrets)
+		release.Auth.Password, release.Secrets = read(wanted.Secrets[i].Password), slices.Clone(release.Secrets)
 		for j, secret := range wanted.Secrets[i].Values {
 			release.Secrets[j].Value = read(secret)
 		}
@@ -44,7 +44,7 @@ func (b *Bundle) ReadDelivery() error {
 		problems.Add(wanted.At, "the manifests and local charts are over the limit of 4 MiB compressed; serve large charts from a repository")
 	}
 	// The digest is what tells one command's secrets from another's.
-	b.delivery, b.Values[manifests.Secret] = packed, string(digest.Of(packed))
+	b.delivery, b.SecretValues[manifests.SecretName] = packed, string(digest.Of(packed))
 	return problems.Err()
 }
 

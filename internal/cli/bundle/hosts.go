@@ -84,13 +84,13 @@ func (g *gatherer) readHostConfig(ctx context.Context, access spec.Access, host 
 }
 
 func (g *gatherer) readConfigs(ctx context.Context) []configured {
-	configs := make([]configured, len(g.Access))
+	configs := make([]configured, len(g.SSHAccess))
 	var group errgroup.Group
 	group.SetLimit(8)
-	for i, access := range g.Access {
+	for i, access := range g.SSHAccess {
 		group.Go(func() error {
 			// An enrolled machine is reached as it was when no command was at hand.
-			if server := g.Plan.Servers[i]; !server.Enrolled {
+			if server := g.Desired.Servers[i]; !server.Enrolled {
 				configs[i] = g.readHostConfig(ctx, access, server.Host)
 			}
 			return nil
@@ -115,10 +115,10 @@ func (g *gatherer) completeHost(ctx context.Context, host *desired.Host, access 
 	case settings.Bastion != nil:
 		g.completeBastion(ctx, settings.Bastion, access)
 	case access.BastionGiven:
-	case config.Proxied || strings.Contains(config.Jump, ","):
+	case config.HasProxyCommand || strings.Contains(config.ProxyJump, ","):
 		g.problems.Add(access.At, "the SSH configuration reaches %s by a ProxyCommand or several jumps, which Slipway cannot; name one host in ssh.bastion, or none with bastion: {}", host.Name)
-	case config.Jump != "":
-		settings.Bastion = &desired.Bastion{Address: config.Jump}
+	case config.ProxyJump != "":
+		settings.Bastion = &desired.Bastion{Address: config.ProxyJump}
 		g.completeBastion(ctx, settings.Bastion, access)
 	}
 }
@@ -132,7 +132,7 @@ func (g *gatherer) completeBastion(ctx context.Context, bastion *desired.Bastion
 		}
 		g.bastions[key] = config
 	}
-	if config.Proxied || config.Jump != "" {
+	if config.HasProxyCommand || config.ProxyJump != "" {
 		g.problems.Add(access.At, "the SSH configuration reaches the bastion %s through a proxy of its own, which Slipway cannot; set ssh.config to /dev/null, or change it", bastion.Address)
 	}
 	login := access.Bastion
@@ -175,10 +175,10 @@ func (g *gatherer) keySet(sources []spec.File) digest.Digest {
 		return ""
 	}
 	name := digest.Of([]byte(strings.Join(lines, "\n")))
-	if g.Plan.KeySets == nil {
-		g.Plan.KeySets = map[digest.Digest][]string{}
+	if g.Desired.KeySets == nil {
+		g.Desired.KeySets = map[digest.Digest][]string{}
 	}
-	g.Plan.KeySets[name] = lines
+	g.Desired.KeySets[name] = lines
 	return name
 }
 
@@ -205,16 +205,16 @@ func (g *gatherer) readAuthorizedKeys(source spec.File) (lines []string) {
 
 // completeTemplates must follow the servers, whose logins a bastion among them takes.
 func (g *gatherer) completeTemplates(ctx context.Context) {
-	if g.Plan.Enrollment == nil {
+	if g.Desired.Enrollment == nil {
 		return
 	}
-	for i, access := range g.TemplateAccess {
-		host := &g.Plan.Enrollment.Templates[i].Host
+	for i, access := range g.TemplateSSHAccess {
+		host := &g.Desired.Enrollment.Templates[i].Host
 		if g.completeHost(ctx, host, access, configured{}); host.SSH.Bastion == nil {
 			continue
 		}
-		if at := slices.Index(g.Plan.ServerNames(), host.SSH.Bastion.Server); at >= 0 {
-			host.SSH.Bastion.Login = g.Plan.Servers[at].SSH.Login
+		if at := slices.Index(g.Desired.ServerNames(), host.SSH.Bastion.Server); at >= 0 {
+			host.SSH.Bastion.Login = g.Desired.Servers[at].SSH.Login
 		}
 	}
 }

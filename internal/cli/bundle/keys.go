@@ -75,12 +75,12 @@ func (g *gatherer) unlock(key *loginKey, content []byte, files spec.Login) (err 
 	switch {
 	case files.Passphrase.Kind != "":
 		passphrase, err = g.reader.Read(files.Passphrase)
-	case key.Public != "" && (g.operator.Passphrase == nil || sshconn.AgentHas(g.operator.AgentSocket, key.Public)):
+	case key.Public != "" && (g.operator.AskPassphrase == nil || sshconn.AgentHasKey(g.operator.AgentSocket, key.Public)):
 		return nil
-	case g.operator.Passphrase == nil:
+	case g.operator.AskPassphrase == nil:
 		return errors.New("it has a passphrase; set ssh.passphrase, or add it to the agent and name its .pub file here")
 	default:
-		passphrase, err = g.operator.Passphrase(files.Key.Path)
+		passphrase, err = g.operator.AskPassphrase(files.Key.Path)
 	}
 	if err != nil {
 		return err

@@ -17,7 +17,7 @@ import (
 )
 
 func (g *gatherer) completeKubernetes(ctx context.Context) {
-	if k := g.Plan.Kubernetes; k != nil && k.ThroughBastion != nil {
+	if k := g.Desired.Kubernetes; k != nil && k.ThroughBastion != nil {
 		g.completeBastion(ctx, k.ThroughBastion, g.Kubernetes.Bastion)
 	}
 }
@@ -25,19 +25,19 @@ func (g *gatherer) completeKubernetes(ctx context.Context) {
 // ForConvergence returns a closed bundle with only what a convergence needs: no tasks, none of their
 // secrets, and no SSH key but the tunnel's. Its error is a *document.Problems.
 func ForConvergence(ctx context.Context, whole *spec.Spec, operator Operator) (*Bundle, error) {
-	k := whole.Plan.Kubernetes
+	k := whole.Desired.Kubernetes
 	s := &spec.Spec{Identity: whole.Identity, Kubernetes: whole.Kubernetes}
-	s.Plan = desired.Plan{Format: desired.Format, Cluster: whole.Cluster, Environment: whole.Environment, Kubernetes: k}
+	s.Desired = desired.Cluster{Format: desired.Format, Name: whole.Cluster, Environment: whole.Environment, Kubernetes: k}
 	var pinners []desired.Server
 	hops := []string{k.ThroughServer}
-	if i := slices.Index(whole.Plan.ServerNames(), k.ThroughServer); i >= 0 && whole.Plan.Servers[i].SSH.Bastion != nil {
-		hops = append(hops, whole.Plan.Servers[i].SSH.Bastion.Server)
+	if i := slices.Index(whole.Desired.ServerNames(), k.ThroughServer); i >= 0 && whole.Desired.Servers[i].SSH.Bastion != nil {
+		hops = append(hops, whole.Desired.Servers[i].SSH.Bastion.Server)
 	}
-	for i, server := range whole.Plan.Servers {
+	for i, server := range whole.Desired.Servers {
 		if slices.Contains(hops, server.Name) {
-			access := whole.Access[i]
+			access := whole.SSHAccess[i]
 			access.AuthorizedKeys = nil
-			s.Plan.Servers, s.Access = append(s.Plan.Servers, desired.Server{Host: server.Host}), append(s.Access, access)
+			s.Desired.Servers, s.SSHAccess = append(s.Desired.Servers, desired.Server{Host: server.Host}), append(s.SSHAccess, access)
 		} else if k.ThroughBastion != nil && server.SSH.Bastion != nil && server.SSH.Bastion.Address == k.ThroughBastion.Address && server.SSH.Bastion.Port == k.ThroughBastion.Port {
 			pinners = append(pinners, desired.Server{Host: desired.Host{Name: server.Name, SSH: desired.SSH{Bastion: k.ThroughBastion}}})
 		}
@@ -47,8 +47,8 @@ func ForConvergence(ctx context.Context, whole *spec.Spec, operator Operator) (*
 		return nil, err
 	}
 	// A server behind the bastion is needed only for the key that it has pinned.
-	b.Plan.Servers = append(b.Plan.Servers, pinners[:min(len(pinners), 1)]...)
-	if err := b.Close(nil); err != nil {
+	b.Desired.Servers = append(b.Desired.Servers, pinners[:min(len(pinners), 1)]...)
+	if err := b.Finalize(nil); err != nil {
 		return nil, err
 	}
 	b.Secrets = whole.Secrets
@@ -57,20 +57,20 @@ func ForConvergence(ctx context.Context, whole *spec.Spec, operator Operator) (*
 
 // ReadKubernetes adds the kubeconfig and the checks' secret headers to a closed bundle. Its error is a *document.Problems.
 func (b *Bundle) ReadKubernetes() error {
-	if !b.Plan.HasKubeconfig() {
+	if !b.Desired.HasKubeconfig() {
 		return nil
 	}
 	var problems document.Problems
 	var err error
-	k := b.Plan.Kubernetes
+	k := b.Desired.Kubernetes
 	if source := b.Kubernetes.Kubeconfig; k.Kubeconfig.Output == nil {
-		if b.Values[desired.KubeconfigSecret], err = b.readKubeconfig(source, k.Context); err != nil {
+		if b.SecretValues[desired.KubeconfigSecret], err = b.readKubeconfig(source, k.Context); err != nil {
 			problems.Add(source.At, "%v", err)
 		}
 	}
 	for _, name := range k.Gates.HeaderSecrets() {
-		if b.Values[name], err = b.reader.Read(b.Secrets[name]); err == nil {
-			err = spec.CheckHeaderValue(b.Values[name])
+		if b.SecretValues[name], err = b.reader.Read(b.Secrets[name]); err == nil {
+			err = spec.CheckHeaderValue(b.SecretValues[name])
 		}
 		if err != nil {
 			problems.Add(b.Secrets[name].At, "%v", err)

@@ -28,7 +28,7 @@ func (g *gatherer) withholdSecrets() {
 	for _, path := range kubeconfigs {
 		// Even opening a pipe would take its content from the reader that is to come.
 		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
-			paths = append(append(paths, path), kubeconfig.NamedSecrets(path)...)
+			paths = append(append(paths, path), kubeconfig.SecretFiles(path)...)
 		}
 	}
 	if err := g.TaskFolders.Withhold(g.Spec, paths); err != nil {

@@ -11,7 +11,7 @@ import (
 // ReadServiceSecrets adds the tokens and TSIG secrets to a closed bundle. Only an apply needs them.
 func (b *Bundle) ReadServiceSecrets() error {
 	var problems document.Problems
-	for _, service := range b.Plan.Services {
+	for _, service := range b.Desired.Services {
 		if balancer := service.Balancer; balancer != nil {
 			b.readServiceSecret(balancer.Hetzner.Token, balancer.Provider, &problems)
 		}
@@ -37,6 +37,6 @@ func (b *Bundle) readServiceSecret(name string, provider desired.Provider, probl
 	case provider == desired.ProviderRFC2136 && notBase64 != nil:
 		problems.Add(secret.At, "%s is not base64; give the TSIG secret as it stands in the name server's configuration", secret.Name)
 	default:
-		b.Values[name] = value
+		b.SecretValues[name] = value
 	}
 }

@@ -43,7 +43,7 @@ func (g *gatherer) completeTrust(login *desired.Login, names []hostName, access 
 		}
 		found := g.known(access.KnownHosts, name.config).Lookup(host, port, policy)
 		found.AddRevocations(g.revokedKeys(name.config.RevokedFile, access))
-		if login.Trust.Known() {
+		if login.Trust.HasKeys() {
 			login.Trust.AddRevocations(found)
 		} else {
 			found.AddRevocations(login.Trust)

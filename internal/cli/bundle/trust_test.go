@@ -100,11 +100,11 @@ func (s *site) logIn(settings string, pin hostkey.Key) error {
 	}
 	key, err := seal.NewKey()
 	require.NoError(s.t, err)
-	credentials, err := gathered.Credentials(Sealing{Recipient: key.Recipient()})
+	credentials, err := gathered.Credentials(SealOptions{Recipient: key.Recipient()})
 	require.NoError(s.t, err)
 	var state protocol.ServerState
-	host := loaded.Plan.Servers[0].Host
-	state.Adopt(host, credentials.KeysFor(host))
+	host := loaded.Desired.Servers[0].Host
+	state.SetHost(host, credentials.KeysFor(host))
 	state.HostKey = pin
 	session, err := sshconn.NewPool(sshconn.Keyring{Key: key}).Session(s.t.Context(), state.Target())
 	if err == nil {

@@ -36,11 +36,11 @@ type Edge struct {
 }
 
 // New returns the selected servers' tasks, and what those depend on directly. ledgers is nil, or has one for each server.
-func New(p *desired.Plan, selected dag.Set, ledgers []ledger.Ledger) Graph {
-	b := builder{Graph: Graph{Cluster: p.Cluster, Nodes: []Node{}, Edges: []Edge{}}, plan: p, selected: selected, ledgers: ledgers, seen: map[string]bool{}}
-	for _, slot := range p.Slots() {
+func New(p *desired.Cluster, selected dag.Set, ledgers []ledger.Ledger) Graph {
+	b := builder{Graph: Graph{Cluster: p.Name, Nodes: []Node{}, Edges: []Edge{}}, plan: p, selected: selected, ledgers: ledgers, seen: map[string]bool{}}
+	for _, slot := range p.TaskInstances() {
 		if selected.Has(slot.Server) {
-			b.task(slot.Server, p.At(slot).Name)
+			b.task(slot.Server, p.TaskAt(slot).Name)
 		}
 	}
 	for server := range p.Servers {
@@ -63,7 +63,7 @@ func New(p *desired.Plan, selected dag.Set, ledgers []ledger.Ledger) Graph {
 
 type builder struct {
 	Graph
-	plan     *desired.Plan
+	plan     *desired.Cluster
 	selected dag.Set
 	ledgers  []ledger.Ledger
 	seen     map[string]bool
@@ -101,7 +101,7 @@ func (b *builder) barrier(index int) string {
 	}
 	id := "wait:" + strconv.Itoa(index)
 	if b.isNew(id) {
-		b.Nodes = append(b.Nodes, Node{ID: id, Task: barrier.Task, Label: barrier.Label, Need: barrier.Need})
+		b.Nodes = append(b.Nodes, Node{ID: id, Task: barrier.Task, Label: barrier.Label, Need: barrier.Required})
 		for _, server := range barrier.Servers {
 			if barrier.Task != "" {
 				b.edge(b.task(server, barrier.Task), id)

@@ -43,10 +43,10 @@ type dependency struct {
 }
 
 // NewDiagram takes a ledger for each of the plan's servers.
-func NewDiagram(p *desired.Plan, ledgers []ledger.Ledger) (d Diagram) {
+func NewDiagram(p *desired.Cluster, ledgers []ledger.Ledger) (d Diagram) {
 	index, byHarm := map[string]int{}, []ledger.State{ledger.Completed, ledger.Pending, ledger.Running, ledger.Blocked, ledger.Unknown, ledger.Failed}
-	for _, slot := range p.Slots() {
-		name := p.At(slot).Name
+	for _, slot := range p.TaskInstances() {
+		name := p.TaskAt(slot).Name
 		if _, known := index[name]; !known {
 			index[name], d.Boxes = len(d.Boxes), append(d.Boxes, Box{Task: name, Short: text.Line(name, 20), State: ledger.Completed})
 		}
@@ -83,7 +83,7 @@ func route(from, to Box) string {
 	return fmt.Sprintf("M%d %d%sH%d%s", x, y, curve(x, y, lane), to.X-gapX, curve(to.X-gapX, lane, end))
 }
 
-func dependenciesOf(p *desired.Plan, index map[string]int) (links []dependency) {
+func dependenciesOf(p *desired.Cluster, index map[string]int) (links []dependency) {
 	for _, task := range p.Tasks {
 		add := func(name string, across bool) {
 			from, exists := index[name]

@@ -28,7 +28,7 @@ type Page struct {
 }
 
 // New takes the applied plan, which may be nil. Servers that the status lacks are left out.
-func New(status render.Status, applied *desired.Plan, states []protocol.ServerState, now time.Time) Page {
+func New(status render.Status, applied *desired.Cluster, states []protocol.ServerState, now time.Time) Page {
 	page := Page{Status: status, Now: now}
 	if applied == nil {
 		return page

@@ -27,7 +27,7 @@ type Bar struct {
 	Took        text.Duration
 	Left, Width float64
 	Critical    bool
-	slot        desired.Slot
+	slot        desired.TaskInstance
 }
 
 // Tick is a mark on the axis.
@@ -39,9 +39,9 @@ type Tick struct {
 const maxBars = 400
 
 // NewTimeline takes a ledger for each of the plan's servers.
-func NewTimeline(p *desired.Plan, ledgers []ledger.Ledger, now time.Time) (t Timeline) {
-	for _, slot := range p.Slots() {
-		entry := ledgers[slot.Server].Entry(p.At(slot).Name)
+func NewTimeline(p *desired.Cluster, ledgers []ledger.Ledger, now time.Time) (t Timeline) {
+	for _, slot := range p.TaskInstances() {
+		entry := ledgers[slot.Server].Entry(p.TaskAt(slot).Name)
 		if entry.Last.StartedAt.IsZero() || entry.Run < t.Run || entry.Source != ledger.FromRun {
 			continue
 		}
@@ -88,14 +88,14 @@ func (t *Timeline) latest(passes func(*Bar) bool) (last *Bar) {
 }
 
 // heldUp returns the last attempt that one had to wait for: a dependency on another server, or whatever had its own server's slot.
-func (t *Timeline) heldUp(p *desired.Plan, waiter *Bar) *Bar {
-	task := p.At(waiter.slot)
+func (t *Timeline) heldUp(p *desired.Cluster, waiter *Bar) *Bar {
+	task := p.TaskAt(waiter.slot)
 	return t.latest(func(other *Bar) bool {
 		if other.Critical || other.EndedAt.After(waiter.StartedAt) {
 			return false
 		}
 		if other.slot.Server == waiter.slot.Server {
-			lock := task.Lock != "" && task.Lock == p.At(other.slot).Lock
+			lock := task.Lock != "" && task.Lock == p.TaskAt(other.slot).Lock
 			if p.Servers[waiter.slot.Server].ParallelTasks < len(p.Servers[waiter.slot.Server].Tasks) || lock || slices.Contains(task.After, other.Task) {
 				return true
 			}

@@ -40,14 +40,14 @@ type File struct {
 	IP      string           `json:"ip,omitempty"`
 	Request protocol.Request `json:"request"`
 	// Plan is a copy for reviewers and their tools. The one that counts is the one that Request names.
-	Plan changeset.Preview `json:"plan"`
+	Plan changeset.ChangeSet `json:"plan"`
 }
 
 // New returns the file for a request whose preview is stored.
-func New(s *spec.Spec, request protocol.Request, shown changeset.Preview) File {
+func New(s *spec.Spec, request protocol.Request, shown changeset.ChangeSet) File {
 	return File{
 		Kind: kind, Format: format, Environment: s.Environment, TemporalAddress: s.TemporalAddress, TemporalNamespace: s.TemporalNamespace,
-		Spec: s.Plan.Spec, Request: request, Plan: shown,
+		Spec: s.Desired.SpecDigest, Request: request, Plan: shown,
 	}
 }
 

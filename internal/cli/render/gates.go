@@ -12,7 +12,7 @@ import (
 
 // gateNarrator tells of each gate when it changes, and of a waiting one every so often.
 type gateNarrator struct {
-	said                      map[converge.Name]string
+	said                      map[converge.GateName]string
 	saidAt                    time.Time
 	labelled, heals, warnings int
 }
@@ -24,20 +24,20 @@ func (n *narrator) gateLines(report *converge.Report, now time.Time) (lines []li
 	}
 	g := &n.gates
 	if g.said == nil {
-		g.said = map[converge.Name]string{}
+		g.said = map[converge.GateName]string{}
 	}
 	for _, gate := range report.Steps() {
 		n.width = max(n.width, len(gate.Name))
 		news := string(gate.State) + gate.Reason + strings.Join(gate.Problems, "\n")
 		waits := gate.State == converge.Running && report.PausedAt.IsZero()
-		if waits && gate.Reason == "" || news == g.said[gate.Name] && (!waits || now.Sub(g.saidAt) < converge.ReportEvery) {
+		if waits && gate.Reason == "" || news == g.said[gate.Name] && (!waits || now.Sub(g.saidAt) < converge.ReportInterval) {
 			continue
 		}
 		g.said[gate.Name], g.saidAt = news, now
 		lines = append(lines, line{time: now, subject: string(gate.Name), message: gateCondition(gate), routine: true})
 	}
-	for ; g.labelled < len(report.Labelled) && report.Labels.State != converge.Running; g.labelled++ {
-		lines = append(lines, line{time: now, subject: string(converge.Labels), message: describeLabel(report, report.Labelled[g.labelled]), routine: true})
+	for ; g.labelled < len(report.LabelChanges) && report.Labels.State != converge.Running; g.labelled++ {
+		lines = append(lines, line{time: now, subject: string(converge.LabelsStep), message: describeLabel(report, report.LabelChanges[g.labelled]), routine: true})
 	}
 	for ; g.heals < len(report.Heals); g.heals++ {
 		lines = append(lines, line{time: report.Heals[g.heals].Time, subject: "heal", message: describeHeal(report.Heals[g.heals])})
@@ -69,11 +69,11 @@ func describeLabel(report *converge.Report, change converge.LabelChange) string 
 	return "was to set " + change.String()
 }
 
-func describeHeal(heal converge.Heal) string {
-	if heal.Outcome == converge.Planned {
+func describeHeal(heal converge.HealRecord) string {
+	if heal.Outcome == converge.HealPlanned {
 		return "would " + heal.String()
 	}
-	return strings.TrimSuffix(fmt.Sprintf("%s: %s: %s", heal.Remedy, heal.Outcome, heal.Detail), ": ")
+	return strings.TrimSuffix(fmt.Sprintf("%s: %s: %s", heal.HealProposal, heal.Outcome, heal.Detail), ": ")
 }
 
 // gateRows are a convergence's rows in the live view.
@@ -110,9 +110,9 @@ func writeConvergence(out io.Writer, report *converge.Report) {
 		}
 	}
 	if report.State != converge.Skipped {
-		Table(out, rows)
+		WriteTable(out, rows)
 	}
-	for _, change := range report.Labelled {
+	for _, change := range report.LabelChanges {
 		fmt.Fprintln(out, "Label:", describeLabel(report, change))
 	}
 	for _, heal := range report.Heals {

@@ -11,14 +11,14 @@ import (
 
 func TestAWaitIsToldOnChangeOrEvery30Seconds(t *testing.T) {
 	n, start := newNarrator(), time.Unix(0, 0)
-	report := &converge.Report{Gates: []converge.Gate{{Name: converge.Ingress, State: converge.Running, Deadline: start.Add(7 * time.Minute)}}}
+	report := &converge.Report{Gates: []converge.Gate{{Name: converge.IngressGate, State: converge.Running, Deadline: start.Add(7 * time.Minute)}}}
 	var told []string
 	for second := range 80 {
 		now := start.Add(time.Duration(second) * time.Second)
 		if report.Gates[0].Reason = "status 502"; second >= 40 {
 			report.Gates[0].Reason = "status 503"
 		}
-		report.CountDown(now)
+		report.SetTimeLeft(now)
 		for _, line := range n.gateLines(report, now) {
 			told = append(told, line.message)
 		}

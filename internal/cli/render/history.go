@@ -44,7 +44,7 @@ func (h History) Write(out io.Writer) {
 		for _, event := range h.Events {
 			rows = append(rows, []string{Timestamp(event.Time), runNumber(event.Run), event.RequestedBy, event.Server, describeEvent(event.Event)})
 		}
-		Table(out, rows)
+		WriteTable(out, rows)
 	case len(h.Runs) > 0:
 		rows := [][]string{{"RUN", "OPERATION", "STATE", "STARTED", "TOOK", "BY", "RESULT"}}
 		for _, run := range h.Runs {
@@ -53,10 +53,10 @@ func (h History) Write(out io.Writer) {
 				took = text.Duration(run.EndedAt.Sub(run.StartedAt)).String()
 			}
 			rows = append(rows, []string{
-				fmt.Sprint(run.Number), run.Title(), string(run.State), Timestamp(run.StartedAt), took, run.RequestedBy, text.Line(Summary(run), 200),
+				fmt.Sprint(run.Number), run.Title(), string(run.State), Timestamp(run.StartedAt), took, run.RequestedBy, text.Line(RunSummary(run), 200),
 			})
 		}
-		Table(out, rows)
+		WriteTable(out, rows)
 	default:
 		fmt.Fprintf(out, "Cluster %s has had no runs.\n", h.Cluster)
 	}

@@ -51,7 +51,7 @@ func (l Ledgers) Write(out io.Writer) {
 					rows = append(rows, []string{"", Timestamp(event.Time), fmt.Sprintf("%s %d", event.Source, event.Run), event.RequestedBy, describeEvent(event)})
 				}
 			}
-			Table(out, rows[max(0, len(rows)-newest):])
+			WriteTable(out, rows[max(0, len(rows)-newest):])
 		}
 	}
 }

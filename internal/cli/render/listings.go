@@ -32,7 +32,7 @@ func (l Images) Write(out io.Writer) {
 			cmp.Or(text.List(image.Tasks), "-"), cmp.Or(text.List(image.Servers), "-"),
 		})
 	}
-	Table(out, rows)
+	WriteTable(out, rows)
 }
 
 // FloatingIPs lists a cluster's floating IPs. Its JSON is what scripts get.
@@ -50,7 +50,7 @@ func (l FloatingIPs) Write(out io.Writer) {
 	for _, ip := range l.FloatingIPs {
 		rows = append(rows, []string{ip.Name, ip.Address, ip.Location, cmp.Or(ip.Server, "-")})
 	}
-	Table(out, rows)
+	WriteTable(out, rows)
 }
 
 func writeResources(out io.Writer, resources cluster.Resources) {
@@ -62,5 +62,5 @@ func writeResources(out io.Writer, resources cluster.Resources) {
 		rows = append(rows, []string{string(resource.Kind), resource.Name, fmt.Sprint(resource.ID), resource.Address})
 	}
 	fmt.Fprintln(out)
-	Table(out, rows)
+	WriteTable(out, rows)
 }

@@ -29,9 +29,11 @@ type live struct {
 	drawn int
 }
 
-// Live returns a progress display with a row for each server, redrawn in place. Failures
+// NewLiveProgress returns a progress display with a row for each server, redrawn in place. Failures
 // and warnings are printed above the rows, where they stay.
-func Live(terminal Terminal) Progress { return &live{Terminal: terminal, narrator: newNarrator()} }
+func NewLiveProgress(terminal Terminal) Progress {
+	return &live{Terminal: terminal, narrator: newNarrator()}
+}
 
 func (l *live) Show(view watch.View, now time.Time) {
 	width, height := l.Size()
@@ -117,7 +119,7 @@ func activity(server protocol.ServerState, now time.Time) string {
 	var lastEnd time.Time
 	for i, step := range job.Steps {
 		entry := server.Entry(step.Task)
-		if job.Statuses[i] == dag.Active && entry.Open() {
+		if job.Statuses[i] == dag.Active && entry.HasOpenAttempt() {
 			active = append(active, fmt.Sprintf("%s (%s)", step.Task, text.Duration(now.Sub(entry.Last.StartedAt).Truncate(time.Second))))
 		} else if job.Statuses[i] == dag.Skipped && entry.EndedAt.After(lastEnd) {
 			lastEnd = entry.EndedAt

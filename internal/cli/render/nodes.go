@@ -29,7 +29,7 @@ func (l Nodes) Write(out io.Writer) {
 		}
 		rows = append(rows, row)
 	}
-	Table(out, rows)
+	WriteTable(out, rows)
 }
 
 // Backups lists backups of etcd. Its JSON is what scripts get.
@@ -47,22 +47,22 @@ func (l Backups) Write(out io.Writer) {
 	for _, backup := range l.Backups {
 		rows = append(rows, []string{backup.Name, Timestamp(backup.TakenAt), fmt.Sprintf("%.1f MiB", float64(backup.Size)/(1<<20))})
 	}
-	Table(out, rows)
+	WriteTable(out, rows)
 }
 
 // LastBackup is how a cluster's backups stand.
 type LastBackup struct {
-	cluster.Backups
+	cluster.BackupStatus
 	// Age is absent if no backup has been made.
 	Age text.Duration `json:"age,omitempty"`
 }
 
 // NewLastBackup returns nil for a cluster that has no Kubernetes of Slipway's making.
 func NewLastBackup(state cluster.State, now time.Time) *LastBackup {
-	if !state.Living().Kubernetes.Initialised && state.Living().Backups.Last.Name == "" {
+	if !state.UnlessDestroyed().Kubernetes.Initialised && state.UnlessDestroyed().Backups.Last.Name == "" {
 		return nil
 	}
-	last := &LastBackup{Backups: state.Backups}
+	last := &LastBackup{BackupStatus: state.Backups}
 	if last.Last.Name != "" {
 		last.Age = text.Duration(max(time.Second, now.Sub(last.Last.TakenAt).Round(time.Second)))
 	}

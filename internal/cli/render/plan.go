@@ -14,18 +14,18 @@ import (
 
 // Plan is what a request would do. Its JSON is what scripts get.
 type Plan struct {
-	changeset.Preview
+	changeset.ChangeSet
 	Operation cluster.Operation `json:"operation"`
 }
 
 // Write lists the likely renames, the changes, the tasks and the cost, and ends with what else needs attention.
 func (p Plan) Write(out io.Writer) {
-	writeEach(out, "Warning: ", p.Renames)
+	writeEach(out, "Warning: ", p.LikelyRenames)
 	switch {
 	case len(p.Refusals) > 0:
 		writeEach(out, "Cannot be done: ", p.Refusals)
 		return
-	case p.Empty():
+	case p.IsEmpty():
 		fmt.Fprintf(out, "No changes to cluster %s.\n", p.Cluster)
 	default:
 		fmt.Fprintf(out, "Plan for cluster %s (%s):\n", p.Cluster, p.Operation)
@@ -37,15 +37,15 @@ func (p Plan) Write(out io.Writer) {
 		writeBills(out, p.Kept)
 	}
 	p.writeHostKeys(out)
-	if len(p.Secrets) > 0 {
-		fmt.Fprintf(out, "Changed secrets: %s.\n", strings.Join(p.Secrets, ", "))
+	if len(p.ChangedSecrets) > 0 {
+		fmt.Fprintf(out, "Changed secrets: %s.\n", strings.Join(p.ChangedSecrets, ", "))
 	}
-	if !p.Empty() {
+	if !p.IsEmpty() {
 		fmt.Fprintf(out, "In all: %s.\n", p.summary())
 	}
 	p.writeCost(out)
 	writeEach(out, "Unknown: ", p.Unknown)
-	isRename := func(warning string) bool { return slices.Contains(p.Renames, warning) }
+	isRename := func(warning string) bool { return slices.Contains(p.LikelyRenames, warning) }
 	writeEach(out, "Warning: ", slices.DeleteFunc(slices.Clone(p.Warnings), isRename))
 	writeEach(out, "Blocked: ", p.Blockers)
 }
@@ -85,16 +85,16 @@ func (p Plan) writeTasks(out io.Writer) {
 // writeHostKeys lists the keys that the run would pin, so that they can be checked before it does.
 func (p Plan) writeHostKeys(out io.Writer) {
 	const mostShown = 20
-	if len(p.FirstContact) == 0 {
+	if len(p.NewHostKeys) == 0 {
 		return
 	}
 	fmt.Fprintln(out, "Host keys to pin on first contact:")
-	shown := p.FirstContact[:min(len(p.FirstContact), mostShown)]
+	shown := p.NewHostKeys[:min(len(p.NewHostKeys), mostShown)]
 	for _, key := range shown {
 		line := fmt.Sprintf("%s at %s: %s", key.Server, key.Address, key.Fingerprint)
 		fmt.Fprintln(out, "  "+text.Line(line, 1000))
 	}
-	if more := len(p.FirstContact) - len(shown); more > 0 {
+	if more := len(p.NewHostKeys) - len(shown); more > 0 {
 		fmt.Fprintf(out, "  and %d more, which slipway plan --json lists\n", more)
 	}
 }
@@ -103,7 +103,7 @@ func (p Plan) summary() string {
 	actions := []changeset.Action{changeset.Create, changeset.Adopt, changeset.Update, changeset.Replace, changeset.Delete, changeset.Forget}
 	var parts []string
 	for _, action := range actions {
-		if count := len(p.Titles(func(c changeset.Change) bool { return c.Action == action })); count > 0 {
+		if count := len(p.DescribeChanges(func(c changeset.Change) bool { return c.Action == action })); count > 0 {
 			parts = append(parts, fmt.Sprintf("%d to %s", count, action))
 		}
 	}
@@ -116,8 +116,8 @@ func (p Plan) summary() string {
 	if steps > 0 {
 		parts = append(parts, text.Count(steps, "task")+" to run")
 	}
-	if p.Outdated() > 0 {
-		parts = append(parts, text.Count(p.Outdated(), "task")+" outdated")
+	if p.OutdatedCount() > 0 {
+		parts = append(parts, text.Count(p.OutdatedCount(), "task")+" outdated")
 	}
 	return strings.Join(parts, ", ")
 }
@@ -135,14 +135,14 @@ func (p Plan) writeCost(out io.Writer) {
 	}
 }
 
-func writeBills(out io.Writer, bills []changeset.Bill) {
+func writeBills(out io.Writer, bills []changeset.BilledResource) {
 	for _, bill := range bills {
 		line := fmt.Sprintf("%s %s (ID %d), %s a month; %s", bill.Kind, bill.Name, bill.ID, bill.Monthly, bill.Note)
 		writeEach(out, "  ", []string{strings.TrimSuffix(line, "; ")})
 	}
 }
 
-func writeRemains(out io.Writer, remains *changeset.Remains) {
+func writeRemains(out io.Writer, remains *changeset.Leftovers) {
 	switch {
 	case remains == nil:
 	case remains.Count == 0:

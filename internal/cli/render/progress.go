@@ -57,7 +57,7 @@ func (n *narrator) lines(view watch.View, now time.Time) []line {
 		}
 		n.waits[subject] = reason
 	}
-	for _, note := range slices.Concat(view.Run.Notes, deliveryNotes(view.Run.Delivery)) {
+	for _, note := range slices.Concat(view.Run.Notes, deliveryNotes(view.Run.Deployment)) {
 		// Shared resources come before all that servers do, or else after it.
 		noted := now
 		if len(view.Servers) > 0 && !n.directed && strings.HasPrefix(note, "created") {
@@ -72,7 +72,7 @@ func (n *narrator) lines(view watch.View, now time.Time) []line {
 		cure = "a suspended slipway command can hold up the cancel for a minute or two"
 	}
 	for _, failure := range view.Failures {
-		once(line{time: now, message: failure.Subject() + " keeps failing; " + cure + ": " + failure.Last})
+		once(line{time: now, message: failure.Subject() + " keeps failing; " + cure + ": " + failure.LastMessage})
 	}
 	for _, server := range view.Servers {
 		for i, step := range server.Job.Steps {
@@ -86,7 +86,7 @@ func (n *narrator) lines(view watch.View, now time.Time) []line {
 			}
 		}
 		for _, event := range server.Events {
-			routine := event.Kind == ledger.Started || event.Kind == string(ledger.Completed) || event.Kind == ledger.Server
+			routine := event.Kind == ledger.EventStarted || event.Kind == string(ledger.Completed) || event.Kind == ledger.EventServer
 			lines = append(lines, line{time: event.Time, subject: server.Name, message: describeEvent(event), routine: routine})
 		}
 		for _, warning := range server.Job.Warnings {
@@ -108,8 +108,8 @@ func (n *narrator) format(l line) string {
 
 func runWait(view watch.View) string {
 	switch {
-	case view.Trouble != nil:
-		return "Temporal: " + text.Line(view.Trouble.Error(), 200)
+	case view.PollError != nil:
+		return "Temporal: " + text.Line(view.PollError.Error(), 200)
 	case view.Run.Control.Paused && view.Run.EndedAt.IsZero():
 		return "slipway resume (paused by " + view.Run.Control.By + ")"
 	}
@@ -134,11 +134,11 @@ func describeEvent(event ledger.Event) string {
 		subject += string(event.Operation) + " "
 	}
 	switch {
-	case event.Kind == ledger.Server:
+	case event.Kind == ledger.EventServer:
 		return event.Detail
-	case event.Kind == ledger.Started && event.Attempt > 1:
+	case event.Kind == ledger.EventStarted && event.Attempt > 1:
 		return fmt.Sprintf("%sstarted (attempt %d)", subject, event.Attempt)
-	case event.Kind == string(ledger.Completed) || event.Kind == ledger.Corrected || event.Detail == "":
+	case event.Kind == string(ledger.Completed) || event.Kind == ledger.EventCorrected || event.Detail == "":
 		return strings.TrimSpace(subject + event.Kind + " " + event.Detail)
 	}
 	return subject + event.Kind + ": " + event.Detail
@@ -152,8 +152,8 @@ type plain struct {
 	*narrator
 }
 
-// Plain returns a progress display of one line for each thing that happens.
-func Plain(out io.Writer) Progress { return plain{out, newNarrator()} }
+// NewPlainProgress returns a progress display of one line for each thing that happens.
+func NewPlainProgress(out io.Writer) Progress { return plain{out, newNarrator()} }
 
 func (p plain) Show(view watch.View, now time.Time) {
 	for _, l := range p.lines(view, now) {

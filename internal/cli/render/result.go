@@ -33,10 +33,10 @@ func NewResult(view watch.View) Result {
 		server := newServer(state)
 		for i, step := range state.Job.Steps {
 			if task := slices.IndexFunc(server.Tasks, func(t Task) bool { return t.Task == step.Task }); task >= 0 && step.Operation != "" {
-				server.Tasks[task].Result, server.Tasks[task].ResultReason = state.Job.Statuses[i], state.Job.Efforts[i].Reason
+				server.Tasks[task].Result, server.Tasks[task].ResultReason = state.Job.Statuses[i], state.Job.StepStates[i].Reason
 			}
 		}
-		server.stopped, result.ImageID = state.Job.Stopped, cmp.Or(state.Job.ImageID, result.ImageID)
+		server.stopped, result.ImageID = state.Job.StopReason, cmp.Or(state.Job.ImageID, result.ImageID)
 		result.Servers = append(result.Servers, server)
 	}
 	return result
@@ -54,17 +54,17 @@ func (r Result) Write(out io.Writer) {
 	}
 	writeTroubles(out, r.Publication)
 	writeEach(out, "Unknown: ", r.Unknown)
-	writeDelivery(out, r.Delivery)
+	writeDelivery(out, r.Deployment)
 	writeConvergence(out, r.Convergence)
 	fmt.Fprintf(out, "Run %d, %s of %s, %s after %s", r.Number, r.Title(), r.Cluster, ending(r.State), text.Duration(r.EndedAt.Sub(r.StartedAt)))
-	if summary := Summary(r.Run); summary != "" {
+	if summary := RunSummary(r.Run); summary != "" {
 		fmt.Fprintf(out, ": %s", summary)
 	}
 	fmt.Fprintln(out, ".")
 	if r.ImageID != 0 {
 		fmt.Fprintf(out, "The image has the ID %d.\n", r.ImageID)
 	}
-	writeRemains(out, r.Remains)
+	writeRemains(out, r.Leftovers)
 	writeEach(out, "Edit the spec: ", r.SpecEdits)
 }
 
@@ -89,7 +89,7 @@ func (s Server) writeFailures(out io.Writer, operation cluster.Operation) {
 			for line := range strings.Lines(last.LogTail) {
 				fmt.Fprintf(out, "    | %s\n", strings.TrimSuffix(line, "\n"))
 			}
-			if last.LogTail != "" && operation != cluster.Build {
+			if last.LogTail != "" && operation != cluster.BuildImage {
 				fmt.Fprintf(out, "    The whole log: slipway logs %s --server %s\n", task.Task, s.Name)
 			}
 		case task.Result == dag.Unknown && task.ResultReason != "":
@@ -121,8 +121,8 @@ func (t Task) title() string {
 	return string(t.Last.Operation) + " of " + t.Task
 }
 
-// Summary is a run's error and totals, in a line.
-func Summary(run cluster.Run) string {
+// RunSummary is a run's error and totals, in a line.
+func RunSummary(run cluster.Run) string {
 	parts := []string{run.Error}
 	if totals := run.Totals; totals.Servers > 0 {
 		servers := counts([]int{totals.Created, totals.Removed}, "created", "removed")

@@ -21,16 +21,16 @@ type Publication struct {
 
 // Service is one service, or what is left of one.
 type Service struct {
-	Name       string             `json:"name"`
-	Instances  []publish.Instance `json:"instances"`
-	Balancers  []Published        `json:"load_balancers"`
-	Records    []Published        `json:"dns"`
-	Errors     []string           `json:"errors,omitempty"`
-	ObservedAt time.Time          `json:"observed_at,omitzero"`
+	Name       string              `json:"name"`
+	Instances  []publish.Instance  `json:"instances"`
+	Balancers  []PublishedResource `json:"load_balancers"`
+	Records    []PublishedResource `json:"dns"`
+	Errors     []string            `json:"errors,omitempty"`
+	ObservedAt time.Time           `json:"observed_at,omitzero"`
 }
 
-// Published is a balancer or a record.
-type Published struct {
+// PublishedResource is a balancer or a record.
+type PublishedResource struct {
 	Name     string           `json:"name"`
 	Provider desired.Provider `json:"provider"`
 	// ID is the balancer's or the zone's at Hetzner, or the name server. Server runs an nginx balancer.
@@ -54,19 +54,19 @@ func NewPublication(state *publish.State) Publication {
 		service := p.service(known.Name)
 		service.Instances, service.Errors, service.ObservedAt = append(service.Instances, known.Instances...), known.Errors, known.ObservedAt
 	}
-	published := func(name string, provider desired.Provider, entry publish.Entry) Published {
-		return Published{
-			Name: name, Provider: provider, ID: entry.ID, Backends: append([]string{}, entry.Servers...), Retired: entry.Retired, Error: entry.Error, ObservedAt: entry.ObservedAt,
+	published := func(name string, provider desired.Provider, entry publish.Resource) PublishedResource {
+		return PublishedResource{
+			Name: name, Provider: provider, ID: entry.ID, Backends: append([]string{}, entry.Servers...), Retired: entry.PendingDeletion, Error: entry.Error, ObservedAt: entry.ObservedAt,
 		}
 	}
-	for _, site := range state.Sites {
-		service, balancer := p.service(site.Service), published(site.Balancer.Name, site.Balancer.Provider, site.Entry)
-		balancer.Server, balancer.Addresses, balancer.Port = site.Edge, site.Addresses, site.Balancer.Port
+	for _, site := range state.LoadBalancers {
+		service, balancer := p.service(site.Service), published(site.Spec.Name, site.Spec.Provider, site.Resource)
+		balancer.Server, balancer.Addresses, balancer.Port = site.Edge, site.Addresses, site.Spec.Port
 		service.Balancers = append(service.Balancers, balancer)
 	}
 	for _, kept := range state.Records {
-		service, record := p.service(kept.Service), published(kept.Record.FullName(), kept.Record.Zone.Provider, kept.Entry)
-		record.Values, record.TTL = kept.Addresses, kept.Record.TTL
+		service, record := p.service(kept.Service), published(kept.Spec.FullName(), kept.Spec.Zone.Provider, kept.Resource)
+		record.Values, record.TTL = kept.Addresses, kept.Spec.TTL
 		service.Records = append(service.Records, record)
 	}
 	return p
@@ -75,7 +75,7 @@ func NewPublication(state *publish.State) Publication {
 func (p *Publication) service(name string) *Service {
 	at := slices.IndexFunc(p.Services, func(s Service) bool { return s.Name == name })
 	if at < 0 {
-		at, p.Services = len(p.Services), append(p.Services, Service{Name: name, Instances: []publish.Instance{}, Balancers: []Published{}, Records: []Published{}})
+		at, p.Services = len(p.Services), append(p.Services, Service{Name: name, Instances: []publish.Instance{}, Balancers: []PublishedResource{}, Records: []PublishedResource{}})
 	}
 	return &p.Services[at]
 }
@@ -89,7 +89,7 @@ func (p Publication) writeServices(out io.Writer) {
 		rows = append(rows, service.rows()...)
 	}
 	fmt.Fprintln(out)
-	Table(out, rows)
+	WriteTable(out, rows)
 	for _, service := range p.Services {
 		service.writeNotes(out)
 	}
@@ -117,7 +117,7 @@ func (s Service) rows() (rows [][]string) {
 	return rows
 }
 
-func (p Published) title() string {
+func (p PublishedResource) title() string {
 	switch {
 	case p.Server != "":
 		return fmt.Sprintf("%s (nginx on %s, port %d)", p.Name, p.Server, p.Port)
@@ -143,14 +143,14 @@ func (s Service) writeNotes(out io.Writer) {
 	writeEach(out, s.Name+": ", told)
 }
 
-// Pass is how one pass of publication went. Its JSON is what scripts get.
-type Pass struct {
+// PublicationResult is how one pass of publication went. Its JSON is what scripts get.
+type PublicationResult struct {
 	Cluster string `json:"cluster"`
 	publish.Report
 }
 
 // Write lists the changes, and ends with what needs attention.
-func (p Pass) Write(out io.Writer) {
+func (p PublicationResult) Write(out io.Writer) {
 	writeEach(out, "", p.Lines())
 	writeTroubles(out, p.Report)
 	switch count := text.Count(len(p.Changes), "change"); {

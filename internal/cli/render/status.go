@@ -78,7 +78,7 @@ type Task struct {
 
 func newServer(state protocol.ServerState) Server {
 	server := Server{
-		Name: state.Name, State: state.NodeState(), MachineID: state.Host.Model.MachineID, ProviderState: state.ProviderState, Unreachable: state.Unreachable, ProviderID: state.ProviderID,
+		Name: state.Name, State: state.NodeState(), MachineID: state.Host.FleetNode.MachineID, ProviderState: state.ProviderState, Unreachable: state.Unreachable, ProviderID: state.ProviderID,
 		Role: state.Host.Role, Pool: state.Host.Pool, Labels: state.Host.Labels,
 		PublicIP: state.PublicIP, PrivateIP: state.PrivateIP, HostKey: string(state.HostKey), Volumes: state.Volumes, Tasks: []Task{},
 	}
@@ -100,7 +100,7 @@ func NewStatus(state cluster.State, servers []protocol.ServerState) Status {
 	if n := len(state.Runs); n > 0 {
 		status.LastRun = &state.Runs[n-1]
 	}
-	for _, resource := range state.Living().Resources {
+	for _, resource := range state.UnlessDestroyed().Resources {
 		if resource.ID != 0 {
 			status.Resources = append(status.Resources, resource)
 		}
@@ -108,7 +108,7 @@ func NewStatus(state cluster.State, servers []protocol.ServerState) Status {
 	// Once an apply has succeeded, nothing waits for what a recovery could not restore.
 	for _, run := range state.Runs {
 		if run.Operation == cluster.Recover {
-			status.Unknown = state.Living().Unknown
+			status.Unknown = state.UnlessDestroyed().Unknown
 		} else if run.Operation == cluster.Apply && run.State == cluster.Succeeded {
 			status.Unknown = nil
 		}
@@ -161,7 +161,7 @@ func (s Status) Write(out io.Writer) {
 	for _, server := range s.Servers {
 		rows = append(rows, server.rows()...)
 	}
-	Table(out, rows)
+	WriteTable(out, rows)
 	resources := slices.Clone(s.Resources)
 	for _, server := range s.Servers {
 		resources = append(resources, server.Volumes...)
@@ -222,8 +222,8 @@ func (s Server) writeNotes(out io.Writer) {
 	}
 }
 
-// Table aligns rows in columns.
-func Table(out io.Writer, rows [][]string) {
+// WriteTable aligns rows in columns.
+func WriteTable(out io.Writer, rows [][]string) {
 	var aligned strings.Builder
 	table := tabwriter.NewWriter(&aligned, 0, 0, 2, ' ', 0)
 	for _, row := range rows {

@@ -17,15 +17,15 @@ import (
 // findingsInStatus leaves the rest to slipway sync, and to the JSON.
 const findingsInStatus = 10
 
-// Sync is the result of one. Its JSON is what scripts get.
-type Sync struct {
+// SyncResult is the result of one. Its JSON is what scripts get.
+type SyncResult struct {
 	Cluster string `json:"cluster"`
 	cluster.SyncReport
 	Servers []Server `json:"servers"`
 }
 
 // Write shows a row for each server, and then all that was found.
-func (s Sync) Write(out io.Writer) {
+func (s SyncResult) Write(out io.Writer) {
 	rows := [][]string{{"SERVER", "PROVIDER", "ID", "TASKS"}}
 	for _, server := range s.Servers {
 		id := "-"
@@ -35,7 +35,7 @@ func (s Sync) Write(out io.Writer) {
 		rows = append(rows, []string{server.Name, server.condition(), id, server.taskCounts()})
 	}
 	if len(s.Servers) > 0 {
-		Table(out, rows)
+		WriteTable(out, rows)
 		fmt.Fprintln(out)
 	}
 	writeFindings(out, s.SyncReport, len(s.Drift))
@@ -121,8 +121,8 @@ func NewLastSync(state cluster.State, now time.Time) *LastSync {
 // Schedule is a cluster's. Its JSON is what scripts get.
 type Schedule struct {
 	entity.Schedule
-	// Served is false while there is nothing to run it.
-	Served bool `json:"served"`
+	// HasWorker is false while there is nothing to run it.
+	HasWorker bool `json:"served"`
 }
 
 // Write says in a line when the next sync comes.
@@ -130,7 +130,7 @@ func (s Schedule) Write(out io.Writer) {
 	switch {
 	case s.Paused:
 		fmt.Fprintf(out, "The sync every %s is paused (%s); go on with slipway sync resume.\n", s.Every, cmp.Or(s.Note, "in Temporal"))
-	case !s.Served:
+	case !s.HasWorker:
 		fmt.Fprintf(out, "The sync every %s will not run until slipway server does.\n", s.Every)
 	default:
 		fmt.Fprintf(out, "A sync runs every %s, next at %s.\n", s.Every, Timestamp(s.NextAt))

@@ -58,7 +58,7 @@ func readFile(path string) (string, error) {
 	if converted := document.ToUTF8(content); utf8.Valid(converted) && !bytes.ContainsRune(converted, 0) && !bytes.HasPrefix(content, []byte{0}) {
 		content = converted
 	}
-	return text.Value(string(content)), nil
+	return text.FileValue(string(content)), nil
 }
 
 func tooLargeError(name string) error {
@@ -96,7 +96,7 @@ func (r *Reader) readSops(secret spec.Secret) (string, error) {
 		r.decrypted[secret.Name] = plain
 	}
 	if secret.Key == "" {
-		return text.Value(string(plain)), nil
+		return text.FileValue(string(plain)), nil
 	}
 	root := &document.Node{Kind: document.Mapping}
 	switch format {

@@ -173,8 +173,8 @@ func (s Store) Prune(ctx context.Context, keep int) error {
 
 func (s Store) made(backup cluster.Backup) bool { return backup.UID != "" && backup.UID == s.UID }
 
-// Snapshot opens a backup. Reading it fails, rather than ends, if the file has been cut or changed.
-func (s Store) Snapshot(name string, identities []age.Identity) (io.ReadCloser, error) {
+// OpenSnapshot opens a backup. Reading it fails, rather than ends, if the file has been cut or changed.
+func (s Store) OpenSnapshot(name string, identities []age.Identity) (io.ReadCloser, error) {
 	if _, found := s.parse(name, ""); !found {
 		return nil, fmt.Errorf("%q is not the name of a backup of %s; see slipway etcd list", name, s.Cluster)
 	}

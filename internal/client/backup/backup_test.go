@@ -18,7 +18,7 @@ import (
 
 func TestStore(t *testing.T) {
 	dir := t.TempDir()
-	store, start := Store{Folder: Local(filepath.Join(dir, "new")), Cluster: "shop", UID: "a-1"}, time.Date(2030, 1, 2, 3, 4, 5, 0, time.UTC)
+	store, start := Store{Folder: LocalFolder(filepath.Join(dir, "new")), Cluster: "shop", UID: "a-1"}, time.Date(2030, 1, 2, 3, 4, 5, 0, time.UTC)
 	key, err := age.GenerateX25519Identity()
 	require.NoError(t, err)
 	data := bytes.Repeat([]byte("a secret "), 20_000)
@@ -59,7 +59,7 @@ func TestStore(t *testing.T) {
 	require.NoError(t, err)
 	assert.NotContains(t, string(stored), "a secret")
 	read := func(name string, key age.Identity) ([]byte, error) {
-		snapshot, err := store.Snapshot(name, []age.Identity{key})
+		snapshot, err := store.OpenSnapshot(name, []age.Identity{key})
 		if err != nil {
 			return nil, err
 		}

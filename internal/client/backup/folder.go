@@ -27,13 +27,13 @@ type File interface {
 	Sync() error
 }
 
-// Local is a folder on the worker.
-type Local string
+// LocalFolder is a folder on the worker.
+type LocalFolder string
 
-func (l Local) path(name string) string { return filepath.Join(string(l), name) }
+func (l LocalFolder) path(name string) string { return filepath.Join(string(l), name) }
 
 // List implements Folder.
-func (l Local) List() (files []fs.FileInfo, err error) {
+func (l LocalFolder) List() (files []fs.FileInfo, err error) {
 	entries, err := os.ReadDir(string(l))
 	for _, entry := range entries {
 		if info, err := entry.Info(); err == nil {
@@ -44,7 +44,7 @@ func (l Local) List() (files []fs.FileInfo, err error) {
 }
 
 // Create implements Folder.
-func (l Local) Create(name string) (File, error) {
+func (l LocalFolder) Create(name string) (File, error) {
 	if err := os.MkdirAll(string(l), 0o700); err != nil {
 		return nil, err
 	}
@@ -52,27 +52,27 @@ func (l Local) Create(name string) (File, error) {
 }
 
 // Open implements Folder.
-func (l Local) Open(name string) (io.ReadCloser, error) { return os.Open(l.path(name)) }
+func (l LocalFolder) Open(name string) (io.ReadCloser, error) { return os.Open(l.path(name)) }
 
 // Rename implements Folder.
-func (l Local) Rename(from, to string) error { return os.Rename(l.path(from), l.path(to)) }
+func (l LocalFolder) Rename(from, to string) error { return os.Rename(l.path(from), l.path(to)) }
 
 // Remove implements Folder.
-func (l Local) Remove(name string) error { return os.Remove(l.path(name)) }
+func (l LocalFolder) Remove(name string) error { return os.Remove(l.path(name)) }
 
-// Remote is a folder on another host.
-type Remote struct {
+// SFTPFolder is a folder on another host.
+type SFTPFolder struct {
 	Client *sftp.Client
 	Path   string
 }
 
-func (r Remote) path(name string) string { return path.Join(r.Path, name) }
+func (r SFTPFolder) path(name string) string { return path.Join(r.Path, name) }
 
 // List implements Folder.
-func (r Remote) List() ([]fs.FileInfo, error) { return r.Client.ReadDir(r.Path) }
+func (r SFTPFolder) List() ([]fs.FileInfo, error) { return r.Client.ReadDir(r.Path) }
 
 // Create implements Folder.
-func (r Remote) Create(name string) (File, error) {
+func (r SFTPFolder) Create(name string) (File, error) {
 	if err := r.Client.MkdirAll(r.Path); err != nil {
 		return nil, err
 	}
@@ -96,10 +96,10 @@ func (f remoteFile) Sync() error {
 }
 
 // Open implements Folder.
-func (r Remote) Open(name string) (io.ReadCloser, error) { return r.Client.Open(r.path(name)) }
+func (r SFTPFolder) Open(name string) (io.ReadCloser, error) { return r.Client.Open(r.path(name)) }
 
 // Rename implements Folder.
-func (r Remote) Rename(from, to string) error { return r.Client.Rename(r.path(from), r.path(to)) }
+func (r SFTPFolder) Rename(from, to string) error { return r.Client.Rename(r.path(from), r.path(to)) }
 
 // Remove implements Folder.
-func (r Remote) Remove(name string) error { return r.Client.Remove(r.path(name)) }
+func (r SFTPFolder) Remove(name string) error { return r.Client.Remove(r.path(name)) }

@@ -34,7 +34,7 @@ func newFolder(t *testing.T) folder {
 }
 
 func (f folder) store(uid string) Store {
-	return Store{Folder: Local(f.dir), Cluster: "shop", UID: uid}
+	return Store{Folder: LocalFolder(f.dir), Cluster: "shop", UID: uid}
 }
 
 func (f folder) save(ctx context.Context, uid string, day int) (cluster.Backup, error) {
@@ -81,7 +81,7 @@ func TestOnlyTheOwnUIDsBackupsArePruned(t *testing.T) {
 	assert.Equal(t, []cluster.Backup{later, own, earlier, withoutUID}, kept)
 	assert.Len(t, f.files(), 4*2+1, "another UID's unfinished file stays too")
 	for _, backup := range kept {
-		snapshot, err := store.Snapshot(backup.Name, []age.Identity{f.key})
+		snapshot, err := store.OpenSnapshot(backup.Name, []age.Identity{f.key})
 		require.NoError(t, err)
 		_, err = io.ReadAll(snapshot)
 		require.NoError(t, errors.Join(err, snapshot.Close()))
@@ -102,7 +102,7 @@ func TestAWorkerThatLostItsWorkNeitherSavesNorPrunes(t *testing.T) {
 	before := f.files()
 	lost := errors.New("lost")
 	lostAfter := func(checks int) context.Context {
-		return fence.With(t.Context(), func(context.Context) error {
+		return fence.WithCheck(t.Context(), func(context.Context) error {
 			checks--
 			if checks < 0 {
 				return lost

@@ -60,7 +60,7 @@ func fetch(ctx context.Context, wanted manifests.Release) (packedChart, error) {
 	if len(source.Files) > 0 {
 		return packedChart{Files: source.Files}, nil
 	}
-	archive, err := download(ctx, source, wanted.Login)
+	archive, err := download(ctx, source, wanted.Auth)
 	if err != nil {
 		return packedChart{}, err
 	}
@@ -73,7 +73,7 @@ func fetch(ctx context.Context, wanted manifests.Release) (packedChart, error) {
 
 func checksum(data []byte) string { return fmt.Sprintf("%x", sha256.Sum256(data)) }
 
-func download(ctx context.Context, source manifests.Chart, login manifests.Login) (archive []byte, err error) {
+func download(ctx context.Context, source manifests.Chart, login manifests.RepoAuth) (archive []byte, err error) {
 	roots, err := x509.SystemCertPool()
 	if err != nil {
 		roots = x509.NewCertPool()
@@ -119,7 +119,7 @@ func isBusy(status int) bool {
 }
 
 // pull uses the spec's login, and never one that the worker has for Docker or Helm.
-func pull(client *http.Client, source manifests.Chart, login manifests.Login) ([]byte, error) {
+func pull(client *http.Client, source manifests.Chart, login manifests.RepoAuth) ([]byte, error) {
 	address := strings.TrimPrefix(source.Name, "oci://")
 	host, _, _ := strings.Cut(address, "/")
 	empty, err := os.MkdirTemp("", "slipway-helm-")
@@ -149,7 +149,7 @@ func pull(client *http.Client, source manifests.Chart, login manifests.Login) ([
 type repository struct {
 	client *http.Client
 	source manifests.Chart
-	login  manifests.Login
+	login  manifests.RepoAuth
 }
 
 func (r repository) fetch(ctx context.Context) ([]byte, error) {

@@ -18,7 +18,7 @@ type Target struct {
 	Owner ownership.Owner
 	// Content is all that the spec wants, and Work what the plan has listed.
 	Content manifests.Content
-	Work    manifests.Work
+	Work    manifests.Diff
 	HashKey []byte
 }
 

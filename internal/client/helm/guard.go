@@ -213,7 +213,7 @@ func (g *guard) reviewDropped(dropped object, objection string) error {
 		reason = "it was last applied as a manifest"
 	}
 	if reason != "" {
-		g.spared = append(g.spared, manifests.Result{Action: manifests.Left, Ref: dropped.Ref, Detail: reason})
+		g.spared = append(g.spared, manifests.Result{Action: manifests.Kept, Ref: dropped.Ref, Detail: reason})
 	}
 	return nil
 }

@@ -170,7 +170,7 @@ func (c *Client) Uninstall(ctx context.Context, ref manifests.Ref) ([]manifests.
 	}
 	last := r.history[0]
 	if !c.Owner.Owns(last.Labels) {
-		return []manifests.Result{{Action: manifests.Left, Ref: ref, Detail: "it does not carry the cluster's label"}}, nil
+		return []manifests.Result{{Action: manifests.Kept, Ref: ref, Detail: "it does not carry the cluster's label"}}, nil
 	}
 	if err := c.Owner.Check("it", last.Labels); err != nil {
 		return nil, err

@@ -142,10 +142,10 @@ func refsIn(namespace string, manifests ...string) (refs []manifests.Ref, err er
 func itemOf(object *unstructured.Unstructured) manifests.Item {
 	kind := object.GroupVersionKind().GroupKind().String()
 	item := manifests.Item{Ref: manifests.Ref{Kind: kind, Namespace: object.GetNamespace(), Name: object.GetName()}}
-	if kind == manifests.KindDefinition {
+	if kind == manifests.KindCRD {
 		group, _, _ := unstructured.NestedString(object.Object, "spec", "group")
 		defined, _, _ := unstructured.NestedString(object.Object, "spec", "names", "kind")
-		item.Defines = defined + "." + group
+		item.DefinedKind = defined + "." + group
 	}
 	return item
 }

@@ -28,7 +28,7 @@ func (c *Client) UseOf(ctx context.Context, live manifests.Item) (Use, error) {
 	if found {
 		return Use{Reason: release.String() + " has it now", Moved: true}, nil
 	}
-	dependent, found := c.Work.Dependent(live)
+	dependent, found := c.Work.WantedDependent(live)
 	if found {
 		return neededBy(dependent), nil
 	}
@@ -50,7 +50,7 @@ func neededBy(dependent manifests.Ref) Use {
 }
 
 func (c *Client) inManifests(live manifests.Ref) bool {
-	return slices.ContainsFunc(c.Content.Objects, func(object manifests.Object) bool { return object.Names(live) })
+	return slices.ContainsFunc(c.Content.Objects, func(object manifests.Object) bool { return object.Matches(live) })
 }
 
 // releaseWanting returns a release of the spec that has the object. One that cannot be rendered matters only if no other has it.
@@ -74,7 +74,7 @@ func (c *Client) wants(ctx context.Context, release, live manifests.Ref) (bool, 
 	}
 	wanted := c.Content.Releases[i]
 	objects, err := c.templatesOf(ctx, wanted)
-	if err == nil && !anyNames(objects, live) && live.Kind == manifests.KindDefinition {
+	if err == nil && !anyNames(objects, live) && live.Kind == manifests.KindCRD {
 		objects, err = c.definitionsOf(ctx, wanted)
 	}
 	if err != nil {
@@ -85,5 +85,5 @@ func (c *Client) wants(ctx context.Context, release, live manifests.Ref) (bool, 
 }
 
 func anyNames(wanted []manifests.Ref, live manifests.Ref) bool {
-	return slices.ContainsFunc(wanted, func(ref manifests.Ref) bool { return ref.Names(live) })
+	return slices.ContainsFunc(wanted, func(ref manifests.Ref) bool { return ref.Matches(live) })
 }

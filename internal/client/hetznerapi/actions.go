@@ -13,9 +13,9 @@ import (
 )
 
 const (
-	// PollPause is the pause for each request of a poll. It keeps polling under the one request a second that the rate limit refills.
-	PollPause  = 1200 * time.Millisecond
-	idsPerPoll = 25
+	// PollInterval is the pause for each request of a poll. It keeps polling under the one request a second that the rate limit refills.
+	PollInterval = 1200 * time.Millisecond
+	idsPerPoll   = 25
 	// awaitFor is how long an activity waits for an action before it lets the workflow say what for.
 	awaitFor = 3 * time.Minute
 )
@@ -36,8 +36,8 @@ type watch struct{ action *hcloud.Action }
 
 func newPoller() *poller { return &poller{turn: NewTurn(), watched: map[*watch]bool{}} }
 
-// Await waits for actions to end. One that ends in error is Refused; one that takes long, NotReady.
-func (c Client) Await(ctx context.Context, actions ...*hcloud.Action) error {
+// AwaitActions waits for actions to end. One that ends in error is Refused; one that takes long, NotReady.
+func (c Client) AwaitActions(ctx context.Context, actions ...*hcloud.Action) error {
 	watches := c.poller.add(actions)
 	defer c.poller.remove(watches)
 	deadline := time.Now().Add(awaitFor)
@@ -58,13 +58,13 @@ func (c Client) Await(ctx context.Context, actions ...*hcloud.Action) error {
 	}
 }
 
-// AwaitIDs is Await for actions that an earlier activity has started.
-func (c Client) AwaitIDs(ctx context.Context, ids []int64) error {
+// AwaitActionIDs is Await for actions that an earlier activity has started.
+func (c Client) AwaitActionIDs(ctx context.Context, ids []int64) error {
 	actions := make([]*hcloud.Action, len(ids))
 	for i, id := range ids {
 		actions[i] = &hcloud.Action{ID: id, Command: fmt.Sprintf("action %d", id), Status: hcloud.ActionStatusRunning}
 	}
-	return c.Await(ctx, actions...)
+	return c.AwaitActions(ctx, actions...)
 }
 
 func (p *poller) add(actions []*hcloud.Action) (watches []*watch) {
@@ -94,7 +94,7 @@ func (p *poller) outcome(watches []*watch) (running string, err error) {
 	for _, w := range watches {
 		switch w.action.Status {
 		case hcloud.ActionStatusError:
-			return "", failure.Permanent.Errorf("%s", Failure(w.action))
+			return "", failure.Permanent.Errorf("%s", DescribeFailure(w.action))
 		case hcloud.ActionStatusRunning:
 			running = w.action.Command
 		case hcloud.ActionStatusSuccess:
@@ -103,8 +103,8 @@ func (p *poller) outcome(watches []*watch) (running string, err error) {
 	return running, nil
 }
 
-// Failure says how an action has failed.
-func Failure(action *hcloud.Action) string {
+// DescribeFailure says how an action has failed.
+func DescribeFailure(action *hcloud.Action) string {
 	return fmt.Sprintf("%s failed: %s (%s)", action.Command, action.ErrorMessage, action.ErrorCode)
 }
 
@@ -133,7 +133,7 @@ func (p *poller) poll(ctx context.Context, api *hcloud.Client) error {
 	if ctx.Err() == nil {
 		// A few callers keep their own pace. It is the many that must be held back.
 		requests := time.Duration(1 + len(ids)/idsPerPoll)
-		p.began, p.err, p.next = began, err, began.Add(min(requests*PollPause, time.Duration(len(ids))*100*time.Millisecond))
+		p.began, p.err, p.next = began, err, began.Add(min(requests*PollInterval, time.Duration(len(ids))*100*time.Millisecond))
 	}
 	return err
 }

@@ -44,7 +44,7 @@ func (b *budget) left(now time.Time) float64 {
 func (b *budget) spend(now time.Time) time.Duration {
 	b.mutex.Lock()
 	defer b.mutex.Unlock()
-	if short := float64(inventory.Reserve(int(b.limit))) + 1 - b.left(now); b.limit > 0 && short > 0 {
+	if short := float64(inventory.RateLimitReserve(int(b.limit))) + 1 - b.left(now); b.limit > 0 && short > 0 {
 		if wait := min(time.Duration(short*float64(time.Second)), b.lastSent.Add(crawl).Sub(now)); wait > 0 {
 			return wait
 		}
@@ -81,13 +81,13 @@ func (b *budget) settle(header http.Header, now time.Time) {
 	}
 }
 
-// Budget returns what is known of the project's rate limit.
-func (c Client) Budget() inventory.Budget { return c.budget.now() }
+// RateLimit returns what is known of the project's rate limit.
+func (c Client) RateLimit() inventory.RateLimit { return c.budget.now() }
 
-func (b *budget) now() inventory.Budget {
+func (b *budget) now() inventory.RateLimit {
 	b.mutex.Lock()
 	defer b.mutex.Unlock()
-	return inventory.Budget{Limit: int(b.limit), Remaining: int(b.left(time.Now()))}
+	return inventory.RateLimit{Limit: int(b.limit), Remaining: int(b.left(time.Now()))}
 }
 
 // transport starts a request's clock only once the budget has let it through.
@@ -131,7 +131,7 @@ func (t transport) RoundTrip(request *http.Request) (*http.Response, error) {
 
 func (t transport) count() {
 	known := t.budget.now()
-	t.metrics.Counter(protocol.RequestsMetric).Inc(1)
-	t.metrics.Gauge(protocol.BudgetMetric).Update(float64(known.Remaining))
-	t.metrics.Gauge(protocol.BudgetLimitMetric).Update(float64(known.Limit))
+	t.metrics.Counter(protocol.HetznerRequestsMetric).Inc(1)
+	t.metrics.Gauge(protocol.HetznerBudgetMetric).Update(float64(known.Remaining))
+	t.metrics.Gauge(protocol.HetznerBudgetLimitMetric).Update(float64(known.Limit))
 }

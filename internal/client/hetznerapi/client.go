@@ -47,29 +47,29 @@ func NewClients(key seal.Key, metrics client.MetricsHandler) *Clients {
 type Client struct {
 	*hcloud.Client
 	Owner ownership.Owner
-	// Token is a hash that stands for the token.
-	Token digest.Digest
+	// TokenHash is a hash that stands for the token.
+	TokenHash digest.Digest
 	*project
 }
 
 // Open fails as RateLimited while many wait for the budget already, so that the workflow can say what it waits for.
-func (c *Clients) Open(account protocol.Account) (Client, error) {
+func (c *Clients) Open(account protocol.HetznerAccount) (Client, error) {
 	const longQueue = 20
-	token, err := c.key.Open(account.Cloud.Token)
+	token, err := c.key.Open(account.Access.Token)
 	if err != nil {
 		return Client{}, failure.Permanent.Wrap(err)
 	}
-	access := account.Cloud.Endpoint + "\n" + string(token)
+	access := account.Access.Endpoint + "\n" + string(token)
 	shared := c.project(digest.Of([]byte(access)))
 	if shared.budget.queued.Load() > longQueue {
 		return Client{}, rateLimited(longQueue * time.Second)
 	}
-	timeout := min(30*time.Second, account.Cloud.Patience()/3)
+	timeout := min(30*time.Second, account.Access.RetryTimeout()/3)
 	return Client{
-		Owner: account.Owner, Token: digest.Of([]byte(account.Owner.UID + "\n" + access)), project: shared,
+		Owner: account.Owner, TokenHash: digest.Of([]byte(account.Owner.UID + "\n" + access)), project: shared,
 		Client: hcloud.NewClient(
 			hcloud.WithToken(string(token)),
-			hcloud.WithEndpoint(cmp.Or(account.Cloud.Endpoint, hcloud.Endpoint)),
+			hcloud.WithEndpoint(cmp.Or(account.Access.Endpoint, hcloud.Endpoint)),
 			hcloud.WithApplication("slipway", buildinfo.Version()),
 			hcloud.WithHTTPClient(&http.Client{Transport: transport{budget: shared.budget, timeout: timeout, metrics: c.metrics.WithTags(map[string]string{"cluster": account.Owner.Cluster})}}),
 			// The workflows retry, where it shows. The client's own retries would repeat creates unseen.
@@ -89,11 +89,11 @@ func (c *Clients) project(token digest.Digest) *project {
 	return shared
 }
 
-// Everything asks for whole pages of all that is in the project.
-func Everything() hcloud.ListOpts { return hcloud.ListOpts{PerPage: PageSize} }
+// ListAll asks for whole pages of all that is in the project.
+func ListAll() hcloud.ListOpts { return hcloud.ListOpts{PerPage: PageSize} }
 
-// Own asks for whole pages of what carries the cluster's UID.
-func (c Client) Own() hcloud.ListOpts {
+// ListOwned asks for whole pages of what carries the cluster's UID.
+func (c Client) ListOwned() hcloud.ListOpts {
 	return hcloud.ListOpts{PerPage: PageSize, LabelSelector: c.Owner.Selector()}
 }
 

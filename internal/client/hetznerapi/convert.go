@@ -73,7 +73,7 @@ func serverTypeOf(t *hcloud.ServerType) inventory.ServerType {
 	}
 	for _, at := range t.Locations {
 		if at.Deprecation == nil || at.Deprecation.UnavailableAfter.After(time.Now()) {
-			serverType.Offered = append(serverType.Offered, locationName(at.Location))
+			serverType.Locations = append(serverType.Locations, locationName(at.Location))
 		}
 	}
 	return serverType
@@ -118,15 +118,15 @@ func FirewallOf(f *hcloud.Firewall) inventory.Firewall {
 		}
 		for _, selected := range applied.AppliedToResources {
 			if selected.Server != nil {
-				firewall.Selected = append(firewall.Selected, selected.Server.ID)
+				firewall.SelectedServers = append(firewall.SelectedServers, selected.Server.ID)
 			}
 		}
 	}
 	return firewall
 }
 
-func ruleOf(r hcloud.FirewallRule) desired.Rule {
-	rule := desired.Rule{Outbound: r.Direction == hcloud.FirewallRuleDirectionOut, Protocol: string(r.Protocol), Description: *cmp.Or(r.Description, new(string))}
+func ruleOf(r hcloud.FirewallRule) desired.HetznerFirewallRule {
+	rule := desired.HetznerFirewallRule{Outbound: r.Direction == hcloud.FirewallRuleDirectionOut, Protocol: string(r.Protocol), Description: *cmp.Or(r.Description, new(string))}
 	ports := strings.Replace(*cmp.Or(r.Port, new(string)), "any", "1-65535", 1)
 	from, to, _ := strings.Cut(ports, "-")
 	// A protocol with no ports gives zeros.

@@ -13,15 +13,15 @@ import (
 	"github.com/slipway/slipway/internal/model/ownership"
 )
 
-// Survey reads the whole project, a page at a time and each kind once. Any page that fails, fails it all.
+// ReadInventory reads the whole project, a page at a time and each kind once. Any page that fails, fails it all.
 // Pages shift while they are read, so the given servers and images count as gone only on a 404 of their own.
-func (c Client) Survey(ctx context.Context, servers, images []int64) (*inventory.Inventory, error) {
+func (c Client) ReadInventory(ctx context.Context, servers, images []int64) (*inventory.Inventory, error) {
 	found := &inventory.Inventory{}
 	// The first call finds out about a bad token, and the budget, for all the others.
-	if err := list(ctx, "servers", c.Server.AllWithOpts, hcloud.ServerListOpts{ListOpts: Everything()}, ServerOf, &found.Servers); err != nil {
+	if err := list(ctx, "servers", c.Server.AllWithOpts, hcloud.ServerListOpts{ListOpts: ListAll()}, ServerOf, &found.Servers); err != nil {
 		return nil, err
 	}
-	all := Everything()
+	all := ListAll()
 	imageOptions := hcloud.ImageListOpts{ListOpts: all, IncludeDeprecated: true, Type: []hcloud.ImageType{hcloud.ImageTypeSystem, hcloud.ImageTypeApp, hcloud.ImageTypeSnapshot}}
 	var group errgroup.Group
 	group.SetLimit(4)
@@ -60,12 +60,12 @@ func (c Client) Survey(ctx context.Context, servers, images []int64) (*inventory
 	found.PlacementGroups = nil
 	for _, group := range groups {
 		if group.Labels[ownership.LabelMark] != "" {
-			found.Marks = append(found.Marks, group)
+			found.StateMarks = append(found.StateMarks, group)
 		} else {
 			found.PlacementGroups = append(found.PlacementGroups, group)
 		}
 	}
-	found.Budget = c.Budget()
+	found.RateLimit = c.RateLimit()
 	return found, nil
 }
 
@@ -97,20 +97,20 @@ func lookUp[From any, To inventory.Item](ctx context.Context, what string, get f
 }
 
 func (c Client) surveyNetworks(ctx context.Context, found *inventory.Inventory) error {
-	err := list(ctx, "networks", c.Network.AllWithOpts, hcloud.NetworkListOpts{ListOpts: Everything()}, NetworkOf, &found.Networks)
+	err := list(ctx, "networks", c.Network.AllWithOpts, hcloud.NetworkListOpts{ListOpts: ListAll()}, NetworkOf, &found.Networks)
 	if err != nil || !slices.ContainsFunc(found.Networks, func(n inventory.Network) bool { return c.Owner.Owns(n.Labels) && len(n.LoadBalancers) > 0 }) {
 		return err
 	}
-	return list(ctx, "load balancers", c.LoadBalancer.AllWithOpts, hcloud.LoadBalancerListOpts{ListOpts: Everything()}, func(b *hcloud.LoadBalancer) inventory.Resource {
+	return list(ctx, "load balancers", c.LoadBalancer.AllWithOpts, hcloud.LoadBalancerListOpts{ListOpts: ListAll()}, func(b *hcloud.LoadBalancer) inventory.Resource {
 		return inventory.Resource{ID: b.ID, Name: b.Name, Labels: b.Labels}
 	}, &found.LoadBalancers)
 }
 
 func (c Client) surveyCatalogue(ctx context.Context, catalogue *inventory.Catalogue) error {
-	if err := list(ctx, "server types", c.ServerType.AllWithOpts, hcloud.ServerTypeListOpts{ListOpts: Everything()}, serverTypeOf, &catalogue.Types); err != nil {
+	if err := list(ctx, "server types", c.ServerType.AllWithOpts, hcloud.ServerTypeListOpts{ListOpts: ListAll()}, serverTypeOf, &catalogue.Types); err != nil {
 		return err
 	}
-	locations, err := c.Location.AllWithOpts(ctx, hcloud.LocationListOpts{ListOpts: Everything()})
+	locations, err := c.Location.AllWithOpts(ctx, hcloud.LocationListOpts{ListOpts: ListAll()})
 	if err != nil {
 		return Classify("listing locations", err)
 	}
@@ -118,22 +118,22 @@ func (c Client) surveyCatalogue(ctx context.Context, catalogue *inventory.Catalo
 	if err != nil {
 		return Classify("reading prices", err)
 	}
-	catalogue.Zones, catalogue.IPv4, catalogue.FloatingIP = map[string]string{}, map[string]inventory.Money{}, map[[2]string]inventory.Money{}
+	catalogue.Zones, catalogue.IPv4Prices, catalogue.FloatingIPPrices = map[string]string{}, map[string]inventory.Money{}, map[[2]string]inventory.Money{}
 	for _, location := range locations {
 		catalogue.Zones[location.Name] = string(location.NetworkZone)
 	}
 	catalogue.Currency = pricing.Currency
-	catalogue.VolumeGB, catalogue.ImageGB = inventory.ParseMoney(pricing.Volume.PerGBMonthly.Net), inventory.ParseMoney(pricing.Image.PerGBMonth.Net)
+	catalogue.VolumePricePerGB, catalogue.ImagePricePerGB = inventory.ParseMoney(pricing.Volume.PerGBMonthly.Net), inventory.ParseMoney(pricing.Image.PerGBMonth.Net)
 	for _, family := range pricing.PrimaryIPs {
 		for _, price := range family.Pricings {
 			if family.Type == "ipv4" {
-				catalogue.IPv4[price.Location] = inventory.ParseMoney(price.Monthly.Net)
+				catalogue.IPv4Prices[price.Location] = inventory.ParseMoney(price.Monthly.Net)
 			}
 		}
 	}
 	for _, family := range pricing.FloatingIPs {
 		for _, price := range family.Pricings {
-			catalogue.FloatingIP[[2]string{string(family.Type), price.Location.Name}] = inventory.ParseMoney(price.Monthly.Net)
+			catalogue.FloatingIPPrices[[2]string{string(family.Type), price.Location.Name}] = inventory.ParseMoney(price.Monthly.Net)
 		}
 	}
 	return nil

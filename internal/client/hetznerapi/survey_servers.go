@@ -8,10 +8,10 @@ import (
 	"github.com/slipway/slipway/internal/model/hetzner/inventory"
 )
 
-// SurveyServers is Survey for nothing but the servers, and far cheaper.
-func (c Client) SurveyServers(ctx context.Context, servers []int64) (*inventory.Inventory, error) {
+// ReadServers is Survey for nothing but the servers, and far cheaper.
+func (c Client) ReadServers(ctx context.Context, servers []int64) (*inventory.Inventory, error) {
 	found := &inventory.Inventory{}
-	if err := list(ctx, "servers", c.Server.AllWithOpts, hcloud.ServerListOpts{ListOpts: Everything()}, ServerOf, &found.Servers); err != nil {
+	if err := list(ctx, "servers", c.Server.AllWithOpts, hcloud.ServerListOpts{ListOpts: ListAll()}, ServerOf, &found.Servers); err != nil {
 		return nil, err
 	}
 	return found, lookUp(ctx, "server", c.Server.GetByID, servers, ServerOf, &found.Servers)

@@ -10,8 +10,8 @@ import (
 	"github.com/slipway/slipway/internal/base/document"
 )
 
-// Named returns a kubeconfig whose cluster, user and context all have this name, so that it clashes with no other's.
-func Named(content []byte, options Options, name string) ([]byte, error) {
+// Export returns a kubeconfig whose cluster, user and context all have this name, so that it clashes with no other's.
+func Export(content []byte, options Options, name string) ([]byte, error) {
 	if _, err := Unpack(content, options); err != nil {
 		return nil, err
 	}

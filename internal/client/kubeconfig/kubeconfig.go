@@ -169,8 +169,8 @@ func Unpack(content []byte, options Options) (*rest.Config, error) {
 	return restConfig(config, user)
 }
 
-// NamedSecrets returns the files with keys and tokens that a kubeconfig file names. One that cannot be read names none.
-func NamedSecrets(path string) (paths []string) {
+// SecretFiles returns the files with keys and tokens that a kubeconfig file names. One that cannot be read names none.
+func SecretFiles(path string) (paths []string) {
 	content, err := fileio.ReadRegular(path, fileio.MaxConfigBytes)
 	if err != nil || document.CheckAliases(content) != nil {
 		return nil

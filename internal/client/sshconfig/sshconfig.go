@@ -33,10 +33,10 @@ type Host struct {
 	IdentityFile, CertificateFile string
 	IdentitiesOnly                bool
 	HostKeys                      HostKeys
-	// Jump is the bastion, as [user@]host[:port].
-	Jump string
-	// Proxied is true for a ProxyCommand.
-	Proxied bool
+	// ProxyJump is the bastion, as [user@]host[:port].
+	ProxyJump string
+	// HasProxyCommand is true for a ProxyCommand.
+	HasProxyCommand bool
 }
 
 // Read asks about a destination, which may be [user@]host[:port] if it comes from Jump. Earlier files win, as in ssh.
@@ -91,7 +91,7 @@ func parse(output, alias string) (host Host) {
 		}
 	}
 	first := func(key string) string { return firstValue(values, key) }
-	host = Host{HostName: first("hostname"), User: first("user"), Jump: first("proxyjump"), Proxied: first("proxycommand") != ""}
+	host = Host{HostName: first("hostname"), User: first("user"), ProxyJump: first("proxyjump"), HasProxyCommand: first("proxycommand") != ""}
 	host.IdentitiesOnly = first("identitiesonly") == "yes"
 	host.Port, _ = strconv.Atoi(first("port"))
 	home, _ := os.UserHomeDir()

@@ -83,8 +83,8 @@ func (k Keyring) agentSigners(ctx context.Context, only hostkey.Key) ([]ssh.Sign
 	return signers, func() { _ = conn.Close() }, nil
 }
 
-// AgentHas reports whether the agent at the socket holds a key.
-func AgentHas(socket string, key hostkey.Key) bool {
+// AgentHasKey reports whether the agent at the socket holds a key.
+func AgentHasKey(socket string, key hostkey.Key) bool {
 	_, done, err := Keyring{AgentSocket: socket}.agentSigners(context.Background(), key)
 	if err == nil {
 		done()

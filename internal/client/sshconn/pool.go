@@ -67,8 +67,8 @@ type Session struct {
 	conn *connection
 }
 
-// Keys returns those that the host and, if there is one, its bastion presented.
-func (s *Session) Keys() (host, bastion hostkey.Key) {
+// HostKeys returns those that the host and, if there is one, its bastion presented.
+func (s *Session) HostKeys() (host, bastion hostkey.Key) {
 	if s.conn.bastionKey != nil {
 		bastion = hostkey.PlainKeyOf(s.conn.bastionKey)
 	}
@@ -151,8 +151,8 @@ func (p *Pool) release(conn *connection) {
 	})
 }
 
-// Forget makes the next session for a target start with a handshake.
-func (p *Pool) Forget(target protocol.Target) {
+// Disconnect makes the next session for a target start with a handshake.
+func (p *Pool) Disconnect(target protocol.Target) {
 	p.retire(loginOf(target), func(*connection) bool { return true })
 }
 

@@ -40,8 +40,8 @@ func (p *Pool) Tunnel(ctx context.Context, target protocol.Target) (*Tunnel, err
 	return t, nil
 }
 
-// Alive is false once the SSH connection is known to have ended.
-func (t *Tunnel) Alive() bool { return !t.dead.Load() }
+// IsAlive is false once the SSH connection is known to have ended.
+func (t *Tunnel) IsAlive() bool { return !t.dead.Load() }
 
 // Dial has the host resolve the address and connect to it.
 func (t *Tunnel) Dial(ctx context.Context, network, address string) (net.Conn, error) {

@@ -35,7 +35,7 @@ type Dialer = func(ctx context.Context, network, address string) (net.Conn, erro
 
 // All returns what is wrong with each check's answer, or "" where nothing is. The checks' headers
 // must have their values. tunnel serves those that ask for it.
-func All(ctx context.Context, checks []desired.Check, tunnel Dialer) []string {
+func All(ctx context.Context, checks []desired.HTTPCheck, tunnel Dialer) []string {
 	faults, roots := make([]string, len(checks)), map[string]*x509.CertPool{"": nil}
 	var group errgroup.Group
 	group.SetLimit(atOnce)
@@ -59,7 +59,7 @@ func All(ctx context.Context, checks []desired.Check, tunnel Dialer) []string {
 func newTransport(probe desired.Probe, roots *x509.CertPool, tunnel Dialer) *http.Transport {
 	dial := new(net.Dialer).DialContext
 	transport := &http.Transport{
-		DisableKeepAlives: true, ForceAttemptHTTP2: true, TLSHandshakeTimeout: 2 * time.Duration(probe.Within),
+		DisableKeepAlives: true, ForceAttemptHTTP2: true, TLSHandshakeTimeout: 2 * time.Duration(probe.RequestTimeout),
 		TLSClientConfig: &tls.Config{RootCAs: roots, InsecureSkipVerify: probe.Insecure}, //nolint:gosec // Only where the spec says insecure.
 	}
 	if probe.Tunnel {
@@ -84,8 +84,8 @@ func redirect(address, via string) string {
 
 // ask uses the transport without a client, and so follows no redirect. It quotes nothing of
 // the answer, which could echo a secret header.
-func ask(ctx context.Context, transport *http.Transport, check desired.Check) string {
-	ctx, cancel := context.WithTimeout(ctx, time.Duration(check.Within))
+func ask(ctx context.Context, transport *http.Transport, check desired.HTTPCheck) string {
+	ctx, cancel := context.WithTimeout(ctx, time.Duration(check.RequestTimeout))
 	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, check.URL, nil)
 	if err != nil {
@@ -98,7 +98,7 @@ func ask(ctx context.Context, transport *http.Transport, check desired.Check) st
 	request.Host = cmp.Or(request.Header.Get("Host"), request.Host)
 	response, err := transport.RoundTrip(request)
 	if err != nil {
-		return Explain(cmp.Or(ctx.Err(), err), time.Duration(check.Within))
+		return Explain(cmp.Or(ctx.Err(), err), time.Duration(check.RequestTimeout))
 	}
 	defer response.Body.Close()
 	if !slices.Contains(check.Statuses, response.StatusCode) {
@@ -118,7 +118,7 @@ func ask(ctx context.Context, transport *http.Transport, check desired.Check) st
 	case bytes.Contains(body, []byte(check.Body)):
 		return ""
 	case err != nil:
-		return "the body broke off: " + Explain(cmp.Or(ctx.Err(), err), time.Duration(check.Within))
+		return "the body broke off: " + Explain(cmp.Or(ctx.Err(), err), time.Duration(check.RequestTimeout))
 	}
 	return fmt.Sprintf("the body lacks %q", check.Body)
 }

@@ -35,26 +35,28 @@ func TestAnswers(t *testing.T) {
 	ca := string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}))
 
 	for _, c := range []struct {
-		change func(*desired.Check)
+		change func(*desired.HTTPCheck)
 		fault  string
 	}{
-		{func(*desired.Check) {}, ""},
-		{func(c *desired.Check) { c.CA = "" }, "TLS: certificate signed by unknown authority"},
-		{func(c *desired.Check) { c.CA, c.Insecure = "", true }, ""},
-		{func(c *desired.Check) { c.URL, c.Via = "https://shop.test/", server.Listener.Addr().String() }, "not shop.test"},
-		{func(c *desired.Check) { c.URL += "/moved" }, "status 302 Found"},
-		{func(c *desired.Check) { c.URL, c.Within = c.URL+"/hang", text.Duration(50*time.Millisecond) }, "no answer within 50ms"},
-		{func(c *desired.Check) { c.Via = "127.0.0.1:1" }, "connection refused"},
-		{func(c *desired.Check) { c.Body = "absent" }, `the body lacks "absent"`},
-		{func(c *desired.Check) {
+		{func(*desired.HTTPCheck) {}, ""},
+		{func(c *desired.HTTPCheck) { c.CA = "" }, "TLS: certificate signed by unknown authority"},
+		{func(c *desired.HTTPCheck) { c.CA, c.Insecure = "", true }, ""},
+		{func(c *desired.HTTPCheck) { c.URL, c.Via = "https://shop.test/", server.Listener.Addr().String() }, "not shop.test"},
+		{func(c *desired.HTTPCheck) { c.URL += "/moved" }, "status 302 Found"},
+		{func(c *desired.HTTPCheck) {
+			c.URL, c.RequestTimeout = c.URL+"/hang", text.Duration(50*time.Millisecond)
+		}, "no answer within 50ms"},
+		{func(c *desired.HTTPCheck) { c.Via = "127.0.0.1:1" }, "connection refused"},
+		{func(c *desired.HTTPCheck) { c.Body = "absent" }, `the body lacks "absent"`},
+		{func(c *desired.HTTPCheck) {
 			c.Body, c.Headers = "h got k", []desired.Header{{Name: "host", Value: "h"}, {Name: "x-key", Value: "k"}}
 		}, ""},
-		{func(c *desired.Check) { c.ExpectHeaders = []desired.Header{{Name: "x-version", Value: "2."}} }, `the header x-version lacks "2."`},
-		{func(c *desired.Check) { c.ExpectHeaders = []desired.Header{{Name: "x-other"}} }, "the answer has no header x-other"},
+		{func(c *desired.HTTPCheck) { c.ExpectHeaders = []desired.Header{{Name: "x-version", Value: "2."}} }, `the header x-version lacks "2."`},
+		{func(c *desired.HTTPCheck) { c.ExpectHeaders = []desired.Header{{Name: "x-other"}} }, "the answer has no header x-other"},
 	} {
-		check := desired.Check{URL: server.URL, Probe: desired.Probe{Statuses: []int{200}, Within: text.Duration(time.Minute), CA: ca}}
+		check := desired.HTTPCheck{URL: server.URL, Probe: desired.Probe{Statuses: []int{200}, RequestTimeout: text.Duration(time.Minute), CA: ca}}
 		c.change(&check)
-		fault := All(t.Context(), []desired.Check{check}, nil)[0]
+		fault := All(t.Context(), []desired.HTTPCheck{check}, nil)[0]
 		assert.Contains(t, fault, c.fault)
 		assert.Equal(t, c.fault == "", fault == "", fault)
 	}

@@ -13,8 +13,8 @@ import (
 
 func (b *builder) apply() {
 	for _, name := range b.Replace {
-		if i := slices.Index(b.Plan.ServerNames(), name); i < 0 || b.Plan.Servers[i].Hetzner == nil || !b.Selected.Has(i) {
-			b.refuse("--replace takes a selected Hetzner server of the spec, and %q is none%s", name, text.Suggest(name, b.Plan.ServerNames()))
+		if i := slices.Index(b.Desired.ServerNames(), name); i < 0 || b.Desired.Servers[i].Hetzner == nil || !b.Selected.Has(i) {
+			b.refuse("--replace takes a selected Hetzner server of the spec, and %q is none%s", name, text.Suggest(name, b.Desired.ServerNames()))
 		}
 	}
 	for i, host := range b.wanted {
@@ -28,7 +28,7 @@ func (b *builder) apply() {
 		b.placementGroups()
 	}
 	lifted := b.serverSafeguards()
-	for i, server := range b.Plan.Servers {
+	for i, server := range b.Desired.Servers {
 		if b.Selected.Has(i) {
 			b.describeServer(i, &server.Host, lifted[i])
 		}
@@ -44,9 +44,9 @@ func (b *builder) apply() {
 	b.fleet()
 	b.tasks()
 	b.flagRenames()
-	b.out.Secrets = b.ChangedSecrets
+	b.out.ChangedSecrets = b.ChangedSecrets
 	b.deliver()
-	if b.out.Empty() && (b.Applied == nil || b.Applied.Spec != b.Plan.Spec) {
+	if b.out.IsEmpty() && (b.Applied == nil || b.Applied.SpecDigest != b.Desired.SpecDigest) {
 		b.change(Change{Action: Update, Kind: KindSettings, Name: b.owner.Cluster, Details: []string{"record the spec, which differs from the one last applied"}})
 	}
 	b.rest()
@@ -54,16 +54,16 @@ func (b *builder) apply() {
 
 // dropServers dooms the Hetzner servers that have left the spec. An existing host is only ever forgotten by name.
 func (b *builder) dropServers() {
-	for i := len(b.Plan.Servers); i < len(b.Roster); i++ {
+	for i := len(b.Desired.Servers); i < len(b.Roster); i++ {
 		switch member := b.Roster[i]; {
 		case !b.Selected.Has(i):
-		case !member.Cloud:
+		case !member.Hetzner:
 			b.warn("%s is no longer in the spec, and is left alone; forget it with: slipway destroy --server %[1]s", member.Name)
 		case member.Protect:
 			b.refuse("%s has left the spec, but protect is set on it; if it has a new name, use renamed_from; "+
 				"otherwise apply it with protect: false first, or use --exclude %[1]s", member.Name)
 		default:
-			b.out.Work.Remove.Add(i)
+			b.out.Work.RemoveServers.Add(i)
 			b.doom(i)
 		}
 	}
@@ -71,8 +71,8 @@ func (b *builder) dropServers() {
 
 // doom marks a member's machine as going, also one that was ordered and never heard of again.
 func (b *builder) doom(i int) {
-	if known := b.Known[i]; known.ProviderID == 0 && known.CloudName != "" {
-		if ordered := inventory.ByName(b.project.Servers, known.CloudName); ordered != nil && b.owner.Owns(ordered.Labels) {
+	if known := b.Records[i]; known.ProviderID == 0 && known.HetznerName != "" {
+		if ordered := inventory.ByName(b.project.Servers, known.HetznerName); ordered != nil && b.owner.Owns(ordered.Labels) {
 			b.machines[i] = ordered
 		}
 	}
@@ -81,7 +81,7 @@ func (b *builder) doom(i int) {
 		return
 	}
 	if !b.owner.Owns(machine.Labels) {
-		b.machines[i], b.orders[i].Gone = nil, machine.ID
+		b.machines[i], b.orders[i].GoneID = nil, machine.ID
 		b.warn("server %s (ID %d) does not carry the cluster's labels, so it is only forgotten, and stays at Hetzner", machine.Name, machine.ID)
 		return
 	}
@@ -90,34 +90,34 @@ func (b *builder) doom(i int) {
 	} else if machine.Protected {
 		b.refuse("server %s is protected at Hetzner; lift that first, by applying it with protect: false or in Hetzner's console", machine.Name)
 	}
-	b.doomed[machine.ID], b.orders[i].Power = true, machine.Status
+	b.doomed[machine.ID], b.orders[i].StatusBefore = true, machine.Status
 }
 
 func (b *builder) removeDropped() {
 	for i := range b.Roster {
-		if b.out.Work.Remove.Has(i) {
+		if b.out.Work.RemoveServers.Has(i) {
 			b.describeRemoval(i)
 		}
 	}
 }
 
 func (b *builder) describeRemoval(i int) {
-	name, known := b.Roster[i].Name, b.Known[i]
+	name, known := b.Roster[i].Name, b.Records[i]
 	change := Change{Action: Forget, Kind: KindHost, Name: name}
 	switch machine := b.machines[i]; {
 	case machine != nil:
 		change = Change{Action: Delete, Kind: inventory.KindServer, Name: machine.Name, ID: machine.ID, Monthly: -b.serverPrice(machine)}
 		change.Details = []string{fmt.Sprintf("%s at %s, and all the data on its disk", machine.Type, cmp.Or(machine.IPv4, known.Address))}
-	case b.orders[i].Gone != 0:
+	case b.orders[i].GoneID != 0:
 		change.Details = []string{"its server is left as it is"}
 	case known.ProviderID != 0:
 		change.Details = []string{"its server is gone already"}
-	case known.Dir != "" && !b.Roster[i].Cloud:
+	case known.Dir != "" && !b.Roster[i].Hetzner:
 		change.Details = []string{fmt.Sprintf("keep the host %s; remove %s there", known.Address, known.Dir)}
 	default:
 		change.Details = []string{"nothing was made"}
 	}
-	if known.hasJoined() && (b.Operation != cluster.Destroy || !b.Whole) {
+	if known.hasJoined() && (b.Operation != cluster.Destroy || !b.WholeCluster) {
 		change.Details = append(change.Details, "first it is drained, and leaves Kubernetes")
 	}
 	b.change(change)
@@ -145,7 +145,7 @@ func (b *builder) removeStrays() {
 		}
 	}
 	for _, server := range b.project.Servers {
-		if b.Whole && b.owner.Owns(server.Labels) && !members[server.ID] && !b.blocked(inventory.KindServer, server.Resource, nil) {
+		if b.WholeCluster && b.owner.Owns(server.Labels) && !members[server.ID] && !b.blocked(inventory.KindServer, server.Resource, nil) {
 			b.doomed[server.ID] = true
 			b.remove(inventory.KindServer, server.Resource, b.serverPrice(&server), "it has the cluster's labels, but no place in it", "all the data on its disk")
 		}
@@ -171,20 +171,20 @@ func (b *builder) vacated(servers []int64, leaves func(index int) bool) bool {
 
 func (b *builder) keys() {
 	for i, host := range b.wanted {
-		purchase := b.orders[i].Purchase
+		purchase := b.orders[i].Create
 		if purchase == nil {
 			continue
 		}
-		public := b.Keys[host.SSH.Key]
+		public := b.LoginKeys[host.SSH.Key]
 		purchase.PublicKey = string(public)
-		purchase.Key = cluster.Resource{Kind: inventory.KindSSHKey, Name: b.cloudName("key-" + string(digest.Of([]byte(public))[:8]))}
+		purchase.SSHKey = cluster.Resource{Kind: inventory.KindSSHKey, Name: b.cloudName("key-" + string(digest.Of([]byte(public))[:8]))}
 		fingerprint := public.LegacyFingerprint()
 		// A project holds each key once, so one that is there already is borrowed.
 		if at := slices.IndexFunc(b.project.SSHKeys, func(k inventory.SSHKey) bool { return k.Fingerprint == fingerprint }); at >= 0 {
-			purchase.Key = reference(inventory.KindSSHKey, b.project.SSHKeys[at].Resource)
-			b.out.Work.Resources.Put(purchase.Key)
-		} else if !slices.ContainsFunc(b.out.Work.Setup, func(s Step) bool { return s.Resource == purchase.Key }) {
-			b.ensure(false, Step{Resource: purchase.Key, PublicKey: purchase.PublicKey}, []string{public.Fingerprint()}, 0)
+			purchase.SSHKey = reference(inventory.KindSSHKey, b.project.SSHKeys[at].Resource)
+			b.out.Work.Resources.Put(purchase.SSHKey)
+		} else if !slices.ContainsFunc(b.out.Work.Setup, func(s Step) bool { return s.Resource == purchase.SSHKey }) {
+			b.ensure(false, Step{Resource: purchase.SSHKey, PublicKey: purchase.PublicKey}, []string{public.Fingerprint()}, 0)
 		}
 	}
 	for _, key := range b.project.SSHKeys {

@@ -10,9 +10,9 @@ import (
 	"github.com/slipway/slipway/internal/model/hetzner/inventory"
 )
 
-// Beyond returns what this would destroy, and the safeguards that it would lift, that an approved preview does not.
+// Unapproved returns what this would destroy, and the safeguards that it would lift, that an approved preview does not.
 // An ID is part of what was approved: a new server under an old name is another server.
-func (p *Preview) Beyond(approved *Preview) []string {
+func (p *ChangeSet) Unapproved(approved *ChangeSet) []string {
 	type doom struct {
 		title string
 		id    int64
@@ -24,7 +24,7 @@ func (p *Preview) Beyond(approved *Preview) []string {
 		}
 		// Forgetting a server that has gone meanwhile is less than deleting it.
 		if change.Action == Delete && change.Kind == inventory.KindServer {
-			name := strings.TrimPrefix(change.Name, desired.CloudName(p.Cluster, ""))
+			name := strings.TrimPrefix(change.Name, desired.HetznerName(p.Cluster, ""))
 			agreed[doom{title: Change{Action: Forget, Kind: KindHost, Name: name}.String()}] = true
 		}
 	}
@@ -39,8 +39,8 @@ func (p *Preview) Beyond(approved *Preview) []string {
 	return beyond
 }
 
-// Stale says how this differs from a saved preview, or returns "" if it would do exactly the same.
-func (p *Preview) Stale(saved *Preview) string {
+// StaleReason says how this differs from a saved preview, or returns "" if it would do exactly the same.
+func (p *ChangeSet) StaleReason(saved *ChangeSet) string {
 	// A cluster has no UID until its first run starts.
 	if p.Generation != saved.Generation || saved.UID != "" && p.UID != saved.UID {
 		return "the cluster has been changed since"
@@ -55,7 +55,7 @@ func (p *Preview) Stale(saved *Preview) string {
 	return ""
 }
 
-func (p *Preview) lines() (lines []string) {
+func (p *ChangeSet) lines() (lines []string) {
 	for _, change := range p.Changes {
 		line := change.String()
 		if change.ID != 0 {

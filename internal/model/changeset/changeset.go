@@ -13,36 +13,36 @@ import (
 
 // Result is a preview and the work behind it. Its JSON is a stored format.
 type Result struct {
-	Preview
+	ChangeSet
 	Work Work `json:"work"`
 }
 
-// Preview is what `slipway plan` shows. Its JSON is what scripts get.
-type Preview struct {
+// ChangeSet is what `slipway plan` shows. Its JSON is what scripts get.
+type ChangeSet struct {
 	Cluster string `json:"cluster"`
 	cluster.Approval
-	Changes []Change `json:"changes"`
-	Tasks   []Task   `json:"tasks"`
-	// Secrets names those whose values differ from the last apply's.
-	Secrets []string `json:"changed_secrets,omitempty"`
+	Changes []Change     `json:"changes"`
+	Tasks   []TaskChange `json:"tasks"`
+	// ChangedSecrets names those whose values differ from the last apply's.
+	ChangedSecrets []string `json:"changed_secrets,omitempty"`
 	// Kept lists what a destroy leaves on purpose; Blockers, what it must leave because of others.
-	Kept     []Bill   `json:"kept,omitempty"`
-	Blockers []string `json:"blockers,omitempty"`
+	Kept     []BilledResource `json:"kept,omitempty"`
+	Blockers []string         `json:"blockers,omitempty"`
 	// Unknown lists what a recovery or an adoption cannot know.
 	Unknown  []string `json:"unknown,omitempty"`
 	Warnings []string `json:"warnings,omitempty"`
-	// Renames are the warnings that point to renamed_from. They are shown before anything else.
-	Renames []string `json:"likely_renames,omitempty"`
+	// LikelyRenames are the warnings that point to renamed_from. They are shown before anything else.
+	LikelyRenames []string `json:"likely_renames,omitempty"`
 	// NoFirewall names the selected public servers that will have none.
 	NoFirewall []string `json:"no_firewall,omitempty"`
 	// Unreachable names the selected servers that did not answer the refresh.
 	Unreachable []string `json:"unreachable,omitempty"`
-	// FirstContact lists the host keys that the run would pin.
-	FirstContact []HostKey `json:"first_contact,omitempty"`
+	// NewHostKeys lists the host keys that the run would pin.
+	NewHostKeys []HostKey `json:"first_contact,omitempty"`
 	// Refusals say why the request cannot work. With any, nothing is done.
-	Refusals []string  `json:"refusals,omitempty"`
-	Cost     *Cost     `json:"cost,omitempty"`
-	Requests *Estimate `json:"requests,omitempty"`
+	Refusals []string         `json:"refusals,omitempty"`
+	Cost     *Cost            `json:"cost,omitempty"`
+	Requests *RequestEstimate `json:"requests,omitempty"`
 }
 
 // HostKey is the key that a host showed on first contact.
@@ -85,13 +85,13 @@ type Change struct {
 
 func (c Change) String() string { return fmt.Sprintf("%s %s %s", c.Action, c.Kind, c.Name) }
 
-// Destroys reports whether something is gone afterwards.
-func (c Change) Destroys() bool {
+// IsDestructive reports whether something is gone afterwards.
+func (c Change) IsDestructive() bool {
 	return c.Action == Delete || c.Action == Replace || c.Action == Forget
 }
 
-// Titles returns the changes that pass a test, as text.
-func (p *Preview) Titles(passes func(Change) bool) (titles []string) {
+// DescribeChanges returns the changes that pass a test, as text.
+func (p *ChangeSet) DescribeChanges(passes func(Change) bool) (titles []string) {
 	for _, change := range p.Changes {
 		if passes(change) {
 			titles = append(titles, change.String())
@@ -101,7 +101,7 @@ func (p *Preview) Titles(passes func(Change) bool) (titles []string) {
 }
 
 // Err joins the refusals.
-func (p *Preview) Err() error {
+func (p *ChangeSet) Err() error {
 	if len(p.Refusals) == 0 {
 		return nil
 	}
@@ -109,11 +109,11 @@ func (p *Preview) Err() error {
 }
 
 // afterRenames returns an error that starts with the likely renames, since renamed_from may be all that is needed.
-func (p *Preview) afterRenames(message string) error {
-	if len(p.Renames) == 0 {
+func (p *ChangeSet) afterRenames(message string) error {
+	if len(p.LikelyRenames) == 0 {
 		return errors.New(message)
 	}
-	return errors.New(firstLines(p.Renames) + "\n" + message)
+	return errors.New(firstLines(p.LikelyRenames) + "\n" + message)
 }
 
 func firstLines(lines []string) string {

@@ -21,7 +21,7 @@ import (
 
 const web = "hetzner: {location: fsn1}\npools: {web: {count: 2, type: cx23, image: debian-12, tasks: [os]}}"
 
-func planOf(t *testing.T, source string) *desired.Plan {
+func planOf(t *testing.T, source string) *desired.Cluster {
 	t.Helper()
 	dir := t.TempDir()
 	require.NoError(t, os.MkdirAll(filepath.Join(dir, "tasks/os"), 0o700))
@@ -29,7 +29,7 @@ func planOf(t *testing.T, source string) *desired.Plan {
 	require.NoError(t, os.WriteFile(filepath.Join(dir, "c.yaml"), []byte("name: shop\nssh: {port: 22}\n"+source), 0o600))
 	s, err := spec.Load(spec.Options{}, filepath.Join(dir, "c.yaml"))
 	require.NoError(t, err)
-	return &s.Plan
+	return &s.Desired
 }
 
 func owner() ownership.Owner { return ownership.Owner{Cluster: "shop", UID: "u", Epoch: 1} }
@@ -41,35 +41,35 @@ func own(id int64, name string) inventory.Resource {
 // applying returns the input for going from one spec, whose servers run with the IDs 1, 2 and so on, to another.
 func applying(t *testing.T, before, after string) Input {
 	t.Helper()
-	in := Input{Operation: cluster.Apply, Whole: true, State: cluster.State{Owner: owner()}, Applied: planOf(t, before), Plan: planOf(t, after)}
+	in := Input{Operation: cluster.Apply, WholeCluster: true, State: cluster.State{Owner: owner()}, Applied: planOf(t, before), Desired: planOf(t, after)}
 	in.Project = &inventory.Inventory{
 		Catalogue: inventory.Catalogue{Zones: map[string]string{"fsn1": "eu", "nbg1": "eu", "ash": "us"}},
 		Images:    []inventory.Image{{Resource: inventory.Resource{Name: "debian-12"}, Architecture: "x86", Available: true}},
 		SSHKeys:   []inventory.SSHKey{{Resource: inventory.Resource{ID: 99, Name: "borrowed"}, Fingerprint: hostkey.Key("").LegacyFingerprint()}},
 	}
 	for name, disk := range map[string]int{"cx13": 20, "cx23": 40, "cx33": 80, "cax11": 40} {
-		offer := inventory.ServerType{Resource: inventory.Resource{Name: name}, Architecture: "x86", Disk: disk, Offered: []string{"fsn1", "nbg1", "ash"}}
+		offer := inventory.ServerType{Resource: inventory.Resource{Name: name}, Architecture: "x86", Disk: disk, Locations: []string{"fsn1", "nbg1", "ash"}}
 		if name == "cax11" {
 			offer.Architecture = "arm"
 		}
 		in.Project.Types = append(in.Project.Types, offer)
 	}
-	known := map[string]Known{}
+	known := map[string]ServerRecord{}
 	for i, server := range in.Applied.Servers {
 		machine := inventory.Server{Resource: own(int64(i+1), server.Name), Status: "running", Type: "cx23", Architecture: "x86", Disk: 40, Location: "fsn1", Image: "debian-12", IPv4: "192.0.2.1", Price: 1}
 		task := in.Applied.Tasks[0]
 		entries := []ledger.Entry{{Task: task.Name, State: ledger.Completed, Version: ledger.Version{Content: task.Content}}}
-		known[server.Name] = Known{Host: server.Host, ProviderID: machine.ID, CloudName: machine.Name, Ledger: ledger.Ledger{Entries: entries}}
+		known[server.Name] = ServerRecord{Host: server.Host, ProviderID: machine.ID, HetznerName: machine.Name, Ledger: ledger.Ledger{Entries: entries}}
 		in.Project.Servers = append(in.Project.Servers, machine)
 	}
 	var err error
 	in.State.Roster, _, err = in.State.NextRoster(in.Applied)
 	require.NoError(t, err)
-	in.Roster, _, err = in.State.NextRoster(in.Plan)
+	in.Roster, _, err = in.State.NextRoster(in.Desired)
 	require.NoError(t, err)
 	for i, member := range in.Roster {
 		in.Selected.Add(i)
-		in.Known = append(in.Known, known[member.Name])
+		in.Records = append(in.Records, known[member.Name])
 	}
 	return in
 }
@@ -110,7 +110,7 @@ func TestApply(t *testing.T) {
 		},
 		"gone":                  {world: func(in *Input) { in.Project.Servers = in.Project.Servers[1:] }, changes: []string{"create server shop-web-1"}},
 		"protected by hand":     {edits: []string{"count: 2", "count: 1"}, world: func(in *Input) { in.Project.Servers[1].Protected = true }, refusal: "protected at Hetzner"},
-		"empty state":           {world: func(in *Input) { in.State.UID, in.Known = "new", make([]Known, 2) }, refusal: "slipway state recover"},
+		"empty state":           {world: func(in *Input) { in.State.UID, in.Records = "new", make([]ServerRecord, 2) }, refusal: "slipway state recover"},
 		"rerun of a known task": {world: func(in *Input) { in.Rerun = []string{"os"} }, refusal: "--rerun takes a task that is unknown"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -118,13 +118,13 @@ func TestApply(t *testing.T) {
 			if test.world != nil {
 				test.world(&in)
 			}
-			result := Of(in)
+			result := Compute(in)
 			if test.refusal != "" {
 				assert.ErrorContains(t, result.Err(), test.refusal)
 				return
 			}
 			require.NoError(t, result.Err())
-			assert.Equal(t, test.changes, result.Titles(all))
+			assert.Equal(t, test.changes, result.DescribeChanges(all))
 			// These specs have no firewall, which has tests of its own.
 			warnings := slices.DeleteFunc(result.Warnings, func(w string) bool { return strings.HasPrefix(w, "no firewall guards") })
 			assert.Contains(t, strings.Join(warnings, "\n"), test.warning)
@@ -137,9 +137,9 @@ func TestAServerThatStaysPublicKeepsItsFirewall(t *testing.T) {
 	const public = "hetzner: {location: fsn1, network: 10.0.0.0/16, firewall: [{port: 22}]}\nservers: {a: {type: cx23, image: debian-12, tasks: [os]}}"
 	in := applying(t, public, strings.Replace(public, "tasks:", "public_ip: false, ssh: {ip: private}, tasks:", 1))
 	in.Project.Firewalls = []inventory.Firewall{{Resource: own(7, "default"), Servers: []int64{1}}}
-	result := Of(in)
+	result := Compute(in)
 	require.NoError(t, result.Err())
-	assert.Empty(t, result.Titles(func(c Change) bool { return c.Kind == inventory.KindFirewall }))
+	assert.Empty(t, result.DescribeChanges(func(c Change) bool { return c.Kind == inventory.KindFirewall }))
 }
 
 func TestRenamedResourcesAreKnownByID(t *testing.T) {
@@ -147,22 +147,22 @@ func TestRenamedResourcesAreKnownByID(t *testing.T) {
 	in := applying(t, source, source)
 	volume := inventory.Volume{Resource: own(8, "old-d"), Size: 10, Location: "fsn1", Server: 1}
 	volume.Labels[ownership.LabelServer] = "old"
-	in.Project.Volumes, in.Known[0].Volumes = []inventory.Volume{volume}, []cluster.Resource{reference(inventory.KindVolume, volume.Resource)}
+	in.Project.Volumes, in.Records[0].Volumes = []inventory.Volume{volume}, []cluster.Resource{reference(inventory.KindVolume, volume.Resource)}
 	in.Project.FloatingIPs = []inventory.FloatingIP{{Resource: own(7, "by-hand"), Type: "ipv4"}}
 	in.State.Resources = cluster.Resources{{Kind: inventory.KindFloatingIP, Name: "shop-front", ID: 7}}
-	result := Of(in)
-	assert.Equal(t, []string{"change volume shop-a-d", "change floating IP shop-front"}, result.Titles(all))
+	result := Compute(in)
+	assert.Equal(t, []string{"change volume shop-a-d", "change floating IP shop-front"}, result.DescribeChanges(all))
 }
 
 func TestAFoundServerHasOnlyItsOwnImagesTasks(t *testing.T) {
 	in := applying(t, web, "images: {base: {type: cx23, image: debian-12}}\n"+strings.Replace(web, "debian-12", "base", 1))
 	image := inventory.Image{Resource: own(9, ""), Architecture: "x86", Available: true}
-	image.Name, image.Labels[ownership.LabelImage], image.Labels[ownership.TaskPrefix+"os"] = "", "base", "c"
+	image.Name, image.Labels[ownership.LabelImage], image.Labels[ownership.LabelTaskPrefix+"os"] = "", "base", "c"
 	in.Project.Images, in.Project.Servers[1].ImageID = append(in.Project.Images, image), 9
-	in.Known[0].ProviderID, in.Known[1].ProviderID = 0, 0
-	orders := Of(in).Work.Orders
-	assert.Empty(t, orders["web-1"].Purchase.Baked)
-	assert.Len(t, orders["web-2"].Purchase.Baked, 1)
+	in.Records[0].ProviderID, in.Records[1].ProviderID = 0, 0
+	orders := Compute(in).Work.Servers
+	assert.Empty(t, orders["web-1"].Create.BakedTasks)
+	assert.Len(t, orders["web-2"].Create.BakedTasks, 1)
 }
 
 func TestShardsFillWithoutMovingAnyone(t *testing.T) {
@@ -179,29 +179,29 @@ func TestShardsFillWithoutMovingAnyone(t *testing.T) {
 			in.Project.Servers[id-1].PlacementGroup = group.ID
 		}
 	}
-	result, added := Of(in), map[string]int{}
-	for _, orders := range result.Work.Orders {
-		if orders.Purchase != nil {
-			added[orders.Purchase.PlacementGroup.Name]++
+	result, added := Compute(in), map[string]int{}
+	for _, orders := range result.Work.Servers {
+		if orders.Create != nil {
+			added[orders.Create.PlacementGroup.Name]++
 		}
 	}
 	assert.Equal(t, map[string]int{"shop-g-1": 1, "shop-g-2": 8, "shop-g-3": 2}, added)
-	assert.Empty(t, result.Titles(func(c Change) bool { return c.Action != Create }))
+	assert.Empty(t, result.DescribeChanges(func(c Change) bool { return c.Action != Create }))
 }
 
 func TestApprovalGoesByID(t *testing.T) {
 	in := applying(t, web, strings.Replace(web, "count: 2", "count: 1", 1))
-	approved := Of(in)
-	assert.Empty(t, approved.Beyond(&approved.Preview))
-	assert.Empty(t, approved.Stale(&approved.Preview))
-	assert.Equal(t, []string{"delete server shop-web-2"}, approved.Beyond(&Preview{}))
+	approved := Compute(in)
+	assert.Empty(t, approved.Unapproved(&approved.ChangeSet))
+	assert.Empty(t, approved.StaleReason(&approved.ChangeSet))
+	assert.Equal(t, []string{"delete server shop-web-2"}, approved.Unapproved(&ChangeSet{}))
 
-	in.Project.Servers[1].ID, in.Known[1].ProviderID = 50, 50
-	later := Of(in)
-	assert.Equal(t, []string{"delete server shop-web-2"}, later.Beyond(&approved.Preview))
-	assert.Contains(t, later.Stale(&approved.Preview), "ID 50")
+	in.Project.Servers[1].ID, in.Records[1].ProviderID = 50, 50
+	later := Compute(in)
+	assert.Equal(t, []string{"delete server shop-web-2"}, later.Unapproved(&approved.ChangeSet))
+	assert.Contains(t, later.StaleReason(&approved.ChangeSet), "ID 50")
 
 	in.Project.Servers = in.Project.Servers[:1]
-	gone := Of(in)
-	assert.Empty(t, gone.Beyond(&approved.Preview), "less is no more")
+	gone := Compute(in)
+	assert.Empty(t, gone.Unapproved(&approved.ChangeSet), "less is no more")
 }

@@ -16,8 +16,8 @@ type Cost struct {
 	After    inventory.Money `json:"after"`
 }
 
-// Bill is one thing that costs money.
-type Bill struct {
+// BilledResource is one thing that costs money.
+type BilledResource struct {
 	Kind    inventory.Kind  `json:"kind"`
 	Name    string          `json:"name"`
 	ID      int64           `json:"id"`
@@ -25,22 +25,22 @@ type Bill struct {
 	Note    string          `json:"note,omitempty"`
 }
 
-// Remains is what still costs money after a destroy.
-type Remains struct {
+// Leftovers is what still costs money after a destroy.
+type Leftovers struct {
 	Currency string          `json:"currency"`
 	Monthly  inventory.Money `json:"monthly"`
 	// Items has the first few of Count.
-	Count int    `json:"count"`
-	Items []Bill `json:"items"`
+	Count int              `json:"count"`
+	Items []BilledResource `json:"items"`
 }
 
-// RemainsOf looks at a project after the destroy that a preview was for.
-func RemainsOf(destroy Result, owner ownership.Owner, project *inventory.Inventory) Remains {
+// FindLeftovers looks at a project after the destroy that a preview was for.
+func FindLeftovers(destroy Result, owner ownership.Owner, project *inventory.Inventory) Leftovers {
 	const mostListed = 200
 	b := &builder{owner: owner, project: project}
-	remains := Remains{Currency: project.Currency, Items: []Bill{}}
-	for _, bill := range b.bills(destroy.Work.Bystanders) {
-		if i := slices.IndexFunc(destroy.Kept, func(kept Bill) bool { return kept.Kind == bill.Kind && kept.ID == bill.ID }); i >= 0 {
+	remains := Leftovers{Currency: project.Currency, Items: []BilledResource{}}
+	for _, bill := range b.bills(destroy.Work.ForeignAttachments) {
+		if i := slices.IndexFunc(destroy.Kept, func(kept BilledResource) bool { return kept.Kind == bill.Kind && kept.ID == bill.ID }); i >= 0 {
 			bill.Note = destroy.Kept[i].Note
 		}
 		if remains.Monthly, remains.Count = remains.Monthly+bill.Monthly, remains.Count+1; remains.Count <= mostListed {
@@ -51,9 +51,9 @@ func RemainsOf(destroy Result, owner ownership.Owner, project *inventory.Invento
 }
 
 // bills lists what the cluster pays for, and the resources with the given IDs.
-func (b *builder) bills(others []int64) (bills []Bill) {
+func (b *builder) bills(others []int64) (bills []BilledResource) {
 	add := func(kind inventory.Kind, r inventory.Resource, monthly inventory.Money) {
-		if bill := (Bill{Kind: kind, Name: r.Name, ID: r.ID, Monthly: monthly}); b.mine(r) {
+		if bill := (BilledResource{Kind: kind, Name: r.Name, ID: r.ID, Monthly: monthly}); b.mine(r) {
 			bills = append(bills, bill)
 		} else if bill.Note = "not the cluster's"; kind != inventory.KindServer && kind != inventory.KindImage && slices.Contains(others, r.ID) {
 			bills = append(bills, bill)
@@ -69,7 +69,7 @@ func (b *builder) bills(others []int64) (bills []Bill) {
 		add(inventory.KindFloatingIP, ip.Resource, b.floatingIPPrice(ip))
 	}
 	for _, image := range b.project.Images {
-		add(inventory.KindImage, imageResource(image), b.project.ImageGB.Times(image.Size))
+		add(inventory.KindImage, imageResource(image), b.project.ImagePricePerGB.Times(image.Size))
 	}
 	return bills
 }
@@ -78,15 +78,15 @@ func (b *builder) serverPrice(server *inventory.Server) inventory.Money {
 	if server.IPv4 == "" {
 		return server.Price
 	}
-	return server.Price + b.project.IPv4[server.Location]
+	return server.Price + b.project.IPv4Prices[server.Location]
 }
 
 func (b *builder) volumePrice(volume inventory.Volume) inventory.Money {
-	return b.project.VolumeGB.Times(float64(volume.Size))
+	return b.project.VolumePricePerGB.Times(float64(volume.Size))
 }
 
 func (b *builder) floatingIPPrice(ip inventory.FloatingIP) inventory.Money {
-	return b.project.FloatingIP[[2]string{ip.Type, ip.Location}]
+	return b.project.FloatingIPPrices[[2]string{ip.Type, ip.Location}]
 }
 
 func (b *builder) price() {
@@ -106,8 +106,8 @@ func (b *builder) price() {
 	b.out.Cost = cost
 }
 
-// Estimate is what a run would ask of the rate limit.
-type Estimate struct {
+// RequestEstimate is what a run would ask of the rate limit.
+type RequestEstimate struct {
 	Needed int `json:"needed"`
 	// Available is what is left of the limit, less the reserve.
 	Available int `json:"available"`
@@ -118,7 +118,7 @@ type Estimate struct {
 // estimate counts each write with the reads around it, and a minute of polling.
 func (b *builder) estimate() {
 	const survey, polling, step, resize, deletion = 12, 50, 4, 8, 3
-	if b.project.Budget.Limit == 0 {
+	if b.project.RateLimit.Limit == 0 {
 		return
 	}
 	needed := survey + len(b.project.Servers)/50 + step*(len(b.out.Work.Setup)+len(b.out.Work.Removals))
@@ -129,22 +129,22 @@ func (b *builder) estimate() {
 		case change.Kind != inventory.KindServer:
 		case change.Action == Create:
 			needed++
-		case change.Destroys():
+		case change.IsDestructive():
 			needed += deletion
 		default:
 			needed += 2
 		}
 	}
 	for _, orders := range b.orders {
-		if orders.Resize != "" {
+		if orders.ResizeTo != "" {
 			needed += resize
-		} else if orders.Purchase != nil && orders.Purchase.JoinLater {
+		} else if orders.Create != nil && orders.Create.AttachNetworkLater {
 			needed += step
 		}
 	}
 	if len(b.out.Changes) > 0 {
 		needed += polling
 	}
-	available := max(0, b.project.Budget.Remaining-inventory.Reserve(b.project.Budget.Limit))
-	b.out.Requests = &Estimate{Needed: needed, Available: available, Wait: text.Duration(time.Duration(max(0, needed-available)) * time.Second)}
+	available := max(0, b.project.RateLimit.Remaining-inventory.RateLimitReserve(b.project.RateLimit.Limit))
+	b.out.Requests = &RequestEstimate{Needed: needed, Available: available, Wait: text.Duration(time.Duration(max(0, needed-available)) * time.Second)}
 }

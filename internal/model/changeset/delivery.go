@@ -7,8 +7,8 @@ import (
 	"github.com/slipway/slipway/internal/model/kubernetes/manifests"
 )
 
-// Delivery has the manifests and releases that have been applied, and those that the spec has.
-type Delivery struct {
+// Manifests has the manifests and releases that have been applied, and those that the spec has.
+type Manifests struct {
 	Applied, Wanted []manifests.Item
 	// Abandon leaves the applied ones where they are, and forgets them.
 	Abandon bool
@@ -16,11 +16,11 @@ type Delivery struct {
 
 func (b *builder) deliver() {
 	// Each object and release that has changed is shown by itself.
-	b.out.Secrets = slices.DeleteFunc(slices.Clone(b.out.Secrets), func(name string) bool { return name == manifests.Secret })
-	if len(b.Delivery.Applied)+len(b.Delivery.Wanted) == 0 {
+	b.out.ChangedSecrets = slices.DeleteFunc(slices.Clone(b.out.ChangedSecrets), func(name string) bool { return name == manifests.SecretName })
+	if len(b.Manifests.Applied)+len(b.Manifests.Wanted) == 0 {
 		return
 	}
-	work := manifests.Compare(b.Delivery.Applied, b.Delivery.Wanted)
+	work := manifests.Compare(b.Manifests.Applied, b.Manifests.Wanted)
 	for _, ref := range work.Create {
 		b.showDelivery(Create, ref)
 	}
@@ -38,19 +38,19 @@ func (b *builder) deliver() {
 		}
 	}
 	work.Remove = removals
-	if !b.Delivery.Abandon && !b.Plan.HasKubeconfig() {
+	if !b.Manifests.Abandon && !b.Desired.HasKubeconfig() {
 		b.warn("the spec has no kubeconfig any more, so the last one is used to remove what Slipway applied; to leave all that in place, add --force")
 	}
-	b.out.Work.Delivery = &work
+	b.out.Work.Manifests = &work
 }
 
 // removeDelivered shows what becomes of something that has left the spec, and reports whether the run may delete it.
-func (b *builder) removeDelivered(work manifests.Work, item manifests.Item) bool {
-	if b.Delivery.Abandon {
+func (b *builder) removeDelivered(work manifests.Diff, item manifests.Item) bool {
+	if b.Manifests.Abandon {
 		b.showDelivery(Forget, item.Ref, "it stays in Kubernetes")
 		return false
 	}
-	dependent, needed := work.Dependent(item)
+	dependent, needed := work.WantedDependent(item)
 	// It may be on its way into a chart, which only the run can tell.
 	if needed && work.ChangesReleases() {
 		b.showDelivery(Forget, item.Ref, "it stays in Kubernetes, since "+dependent.String()+" needs it")
@@ -64,8 +64,8 @@ func (b *builder) removeDelivered(work manifests.Work, item manifests.Item) bool
 	switch {
 	case item.Kind == manifests.KindRelease:
 		details = append(details, "uninstall it, with any data that its chart does not keep")
-	case item.Kind == manifests.KindDefinition:
-		details = append(details, "and every "+item.Defines)
+	case item.Kind == manifests.KindCRD:
+		details = append(details, "and every "+item.DefinedKind)
 	case manifests.HoldsData(item.Kind):
 		details = append(details, "and all that is in it")
 	}

@@ -16,8 +16,8 @@ func TestANamespaceThatIsStillNeededIsNeverDeleted(t *testing.T) {
 	release := manifests.Item{Ref: manifests.Ref{Kind: manifests.KindRelease, Namespace: "default", Name: "base"}}
 	previewOf := func(wanted ...manifests.Item) *builder {
 		b := new(builder)
-		b.Plan = &desired.Plan{}
-		b.Delivery = Delivery{Applied: []manifests.Item{namespace, inside}, Wanted: wanted}
+		b.Desired = &desired.Cluster{}
+		b.Manifests = Manifests{Applied: []manifests.Item{namespace, inside}, Wanted: wanted}
 		b.deliver()
 		return b
 	}
@@ -28,6 +28,6 @@ func TestANamespaceThatIsStillNeededIsNeverDeleted(t *testing.T) {
 
 	moved := previewOf(inside, release).out
 	assert.Empty(t, moved.Refusals, "the new chart may have it")
-	assert.Empty(t, moved.Work.Delivery.Remove)
-	assert.Equal(t, []manifests.Item{inside, namespace}, previewOf(release).out.Work.Delivery.Remove)
+	assert.Empty(t, moved.Work.Manifests.Remove)
+	assert.Equal(t, []manifests.Item{inside, namespace}, previewOf(release).out.Work.Manifests.Remove)
 }

@@ -15,18 +15,18 @@ func (b *builder) destroy() {
 			b.describeRemoval(i)
 		}
 	}
-	if !b.Whole {
+	if !b.WholeCluster {
 		b.refuseToEmptyProtectedServices()
 		b.kubernetes()
 		b.removeVolumes()
 		b.warnOfBystanders()
 		return
 	}
-	b.Plan = &desired.Plan{}
+	b.Desired = &desired.Cluster{}
 	b.removeUnwanted()
 	b.warnOfBystanders()
 	for _, image := range b.ownImages() {
-		switch r, price := imageResource(image), b.project.ImageGB.Times(image.Size); {
+		switch r, price := imageResource(image), b.project.ImagePricePerGB.Times(image.Size); {
 		case r.Protected:
 			b.keep(inventory.KindImage, r, price, "it is protected")
 		case b.DeleteImages:
@@ -45,9 +45,9 @@ func (b *builder) destroy() {
 
 // keep leaves a resource be. A whole destroy also lets go of it, for the next cluster of this name to take.
 func (b *builder) keep(kind inventory.Kind, r inventory.Resource, monthly inventory.Money, why string) {
-	b.out.Kept = append(b.out.Kept, Bill{Kind: kind, Name: r.Name, ID: r.ID, Monthly: monthly, Note: why})
-	if b.Operation == cluster.Destroy && b.Whole && !b.owner.Inherits(r.Labels) {
-		b.removal(Step{Verb: Relabel, Resource: reference(kind, r), Marks: map[string]string{ownership.LabelKept: "true"}})
+	b.out.Kept = append(b.out.Kept, BilledResource{Kind: kind, Name: r.Name, ID: r.ID, Monthly: monthly, Note: why})
+	if b.Operation == cluster.Destroy && b.WholeCluster && !b.owner.Inherits(r.Labels) {
+		b.removal(Step{Verb: VerbRelabel, Resource: reference(kind, r), Labels: map[string]string{ownership.LabelKept: "true"}})
 	}
 }
 
@@ -55,7 +55,7 @@ func (b *builder) keep(kind inventory.Kind, r inventory.Resource, monthly invent
 func (b *builder) warnOfBystanders() {
 	note := func(kind inventory.Kind, r inventory.Resource, server int64) {
 		if b.doomed[server] && !b.mine(r) {
-			b.out.Work.Bystanders = append(b.out.Work.Bystanders, r.ID)
+			b.out.Work.ForeignAttachments = append(b.out.Work.ForeignAttachments, r.ID)
 			b.warn("%s %s is not the cluster's; it comes off its server, and stays", kind, r.Name)
 		}
 	}

@@ -21,7 +21,7 @@ func (b *builder) guards() guards {
 			direct[id] = true
 		}
 		// Slipway never sets or removes a label selector, whoever owns the firewall.
-		for _, id := range firewall.Selected {
+		for _, id := range firewall.SelectedServers {
 			g.others[id] = true
 		}
 	}
@@ -40,11 +40,11 @@ func (b *builder) exposure() (losing map[int]bool) {
 		b.out.NoFirewall = append(b.out.NoFirewall, host.Name)
 		if machine := b.machines[i]; machine != nil {
 			losing[i] = guards.own[machine.ID]
-		} else if was := b.Known[i].Host.Hetzner; was != nil && b.orders[i].Gone != 0 {
+		} else if was := b.Records[i].Host.Hetzner; was != nil && b.orders[i].GoneID != 0 {
 			losing[i] = was.Firewall != ""
 		}
-		isNew := b.stays(i) == nil && b.orders[i].Purchase != nil
-		if isNew && host.Node != nil && !slices.Contains(b.Plan.Cloud.OpenNodes, host.Name) {
+		isNew := b.stays(i) == nil && b.orders[i].Create != nil
+		if isNew && host.Node != nil && !slices.Contains(b.Desired.Hetzner.NodesWithoutFirewall, host.Name) {
 			b.refuse("%s: a Kubernetes node with no firewall has its kubelet and other ports open to the internet; "+
 				"add firewall: [{port: %d}] under hetzner, or write firewall: none", subject(host), host.SSH.Port)
 		}

@@ -20,7 +20,7 @@ func (b *builder) changedFacts(i, index int, entry ledger.Entry) []string {
 	if b.Facts.Reads == nil {
 		return nil
 	}
-	task, reads, known := &b.Plan.Tasks[index], b.Facts.Reads[index], &b.Known[i]
+	task, reads, known := &b.Desired.Tasks[index], b.Facts.Reads[index], &b.Records[i]
 	// The server's workflow assumes the same of an entry without facts.
 	if entry.Facts == "" && known.Host.Name != "" {
 		former := facts.Values{Task: entry.Task, Host: known.Host, PublicIP: known.PublicIP, PrivateIP: known.PrivateIP}
@@ -28,7 +28,7 @@ func (b *builder) changedFacts(i, index int, entry ledger.Entry) []string {
 	}
 	now := facts.Values{
 		Task: task.Name, Profile: task.Profile, ParamTypes: facts.HashParamTypes(task),
-		Servers: b.Facts.Servers, Host: b.Plan.Servers[i].Host,
+		Servers: b.Facts.Servers, Host: b.Desired.Servers[i].Host,
 	}
 	now.PublicIP, now.PrivateIP = b.addresses(i)
 	return ledger.ChangedFacts(dag.Step{Work: task.Work}, entry, now.Snapshot(reads))
@@ -36,12 +36,12 @@ func (b *builder) changedFacts(i, index int, entry ledger.Entry) []string {
 
 // addresses returns those that a server which is not replaced will have.
 func (b *builder) addresses(i int) (public, private string) {
-	host, machine, network := &b.Plan.Servers[i].Host, b.machines[i], b.orders[i].Network
+	host, machine, network := &b.Desired.Servers[i].Host, b.machines[i], b.orders[i].Network
 	switch {
 	case host.Hetzner == nil:
 		return host.Address, host.PrivateAddress
 	case machine == nil:
-		return b.Known[i].PublicIP, b.Known[i].PrivateIP
+		return b.Records[i].PublicIP, b.Records[i].PrivateIP
 	case network.Name != "" && !machine.AddressIn(network.ID).IsValid():
 		return machine.IPv4, "one that it has yet to get"
 	}

@@ -15,7 +15,7 @@ import (
 // firewalls puts every server behind its new firewall before it takes any from behind its old one.
 func (b *builder) firewalls() {
 	changing := map[string]bool{}
-	for _, wanted := range b.Plan.Cloud.Firewalls {
+	for _, wanted := range b.Desired.Hetzner.Firewalls {
 		name := b.cloudName(wanted.Name)
 		actual, free := claim(b, inventory.KindFirewall, b.project.Firewalls, name)
 		if !free {
@@ -23,7 +23,7 @@ func (b *builder) firewalls() {
 		}
 		step, present := Step{Resource: cluster.Resource{Kind: inventory.KindFirewall, Name: name}, Rules: wanted.Rules}, cmp.Or(actual, &inventory.Firewall{})
 		step.ID = present.ID
-		details := RuleDifferences(present.Rules, wanted.Rules)
+		details := FirewallRuleDifferences(present.Rules, wanted.Rules)
 		changing[wanted.Name] = actual == nil || len(details) > 0
 		if actual != nil {
 			details = append(details, b.upkeep(actual.Resource, step)...)
@@ -33,9 +33,9 @@ func (b *builder) firewalls() {
 			switch machine := b.stays(i); {
 			case host.Hetzner.Firewall != wanted.Name:
 			case machine != nil && machine.IsPublic() && !slices.Contains(present.Servers, machine.ID):
-				step.Servers, newcomers, changing[wanted.Name] = append(step.Servers, machine.ID), append(newcomers, host.Name), true
-			case b.orders[i].Purchase != nil:
-				b.orders[i].Purchase.Firewall, changing[wanted.Name] = step.Resource, true
+				step.ServerIDs, newcomers, changing[wanted.Name] = append(step.ServerIDs, machine.ID), append(newcomers, host.Name), true
+			case b.orders[i].Create != nil:
+				b.orders[i].Create.Firewall, changing[wanted.Name] = step.Resource, true
 			}
 		}
 		if len(newcomers) > 0 {
@@ -44,7 +44,7 @@ func (b *builder) firewalls() {
 		b.ensure(actual != nil, step, details, 0)
 	}
 	b.unapplyFirewalls()
-	for _, wanted := range b.Plan.Cloud.Firewalls {
+	for _, wanted := range b.Desired.Hetzner.Firewalls {
 		for _, host := range b.wanted {
 			if host.Hetzner.Firewall == wanted.Name && changing[wanted.Name] && !host.SSH.PrivateIP {
 				b.warnOfLockout(wanted, host.SSH.Port)
@@ -53,9 +53,9 @@ func (b *builder) firewalls() {
 	}
 }
 
-// RuleDifferences says what must change for a firewall to have the wanted rules, in whatever order.
-func RuleDifferences(actual, wanted []desired.Rule) (details []string) {
-	lines := func(rules []desired.Rule) (lines []string) {
+// FirewallRuleDifferences says what must change for a firewall to have the wanted rules, in whatever order.
+func FirewallRuleDifferences(actual, wanted []desired.HetznerFirewallRule) (details []string) {
+	lines := func(rules []desired.HetznerFirewallRule) (lines []string) {
 		for _, rule := range rules {
 			lines = append(lines, rule.String())
 		}
@@ -75,11 +75,11 @@ func (b *builder) unapplyFirewalls() {
 		if !b.owner.Owns(firewall.Labels) {
 			continue
 		}
-		step := Step{Verb: Unapply, Resource: reference(inventory.KindFirewall, firewall.Resource)}
+		step := Step{Verb: VerbDetach, Resource: reference(inventory.KindFirewall, firewall.Resource)}
 		var names []string
 		for i, host := range b.wanted {
 			if machine := b.stays(i); machine != nil && b.leavesFirewalls(i) && slices.Contains(firewall.Servers, machine.ID) && b.cloudName(host.Hetzner.Firewall) != firewall.Name {
-				step.Servers, names = append(step.Servers, machine.ID), append(names, host.Name)
+				step.ServerIDs, names = append(step.ServerIDs, machine.ID), append(names, host.Name)
 			}
 		}
 		if len(names) > 0 {
@@ -91,11 +91,11 @@ func (b *builder) unapplyFirewalls() {
 
 // leavesFirewalls is false for a server that is to have no public address, and so no firewall, but still has the address.
 func (b *builder) leavesFirewalls(i int) bool {
-	return i < len(b.Plan.Servers) && !b.Plan.Servers[i].Hetzner.PrivateOnly
+	return i < len(b.Desired.Servers) && !b.Desired.Servers[i].Hetzner.PrivateOnly
 }
 
 // warnOfLockout cannot know the address that the worker has in Hetzner's eyes, so anything short of anywhere earns a warning.
-func (b *builder) warnOfLockout(firewall desired.Firewall, port int) {
+func (b *builder) warnOfLockout(firewall desired.HetznerFirewall, port int) {
 	var sources []netip.Prefix
 	for _, rule := range firewall.Rules {
 		if !rule.Outbound && rule.Protocol == "tcp" && rule.FromPort <= port && port <= rule.ToPort {

@@ -9,13 +9,13 @@ import (
 // fleet tells of servers that start or stop draining, and keeps a plan from dropping a machine that has enrolled.
 func (b *builder) fleet() {
 	planned := map[string]bool{}
-	for i, server := range b.Plan.Servers {
-		planned[server.Name], planned[server.RenamedFrom] = !server.Awaited(), !server.Awaited()
+	for i, server := range b.Desired.Servers {
+		planned[server.Name], planned[server.RenamedFrom] = !server.AwaitsEnrollment(), !server.AwaitsEnrollment()
 		switch change := (Change{Action: Update, Kind: KindHost, Name: server.Name}); {
-		case server.Awaited() && b.Known[i].Address == "" && b.Whole:
+		case server.AwaitsEnrollment() && b.Records[i].Address == "" && b.WholeCluster:
 			b.warn("%s has yet to phone home, and is left out", server.Name)
-		case !b.Selected.Has(i) || server.Draining() == b.Known[i].Drained:
-		case server.Draining():
+		case !b.Selected.Has(i) || server.IsDraining() == b.Records[i].Drained:
+		case server.IsDraining():
 			change.Details = []string{"unpublish and drain it"}
 			b.change(change)
 		default:
@@ -27,7 +27,7 @@ func (b *builder) fleet() {
 	for _, member := range b.State.Roster {
 		members[member.Name] = true
 	}
-	for _, server := range cmp.Or(b.Applied, &desired.Plan{}).Servers {
+	for _, server := range cmp.Or(b.Applied, &desired.Cluster{}).Servers {
 		if _, listed := planned[server.Name]; server.Enrolled && members[server.Name] && !planned[server.Name] && (listed || server.Template != "") {
 			b.refuse("%s has enrolled, and this plan lacks it; make a new plan from a spec with its enrollment section, or run slipway node remove %[1]s", server.Name)
 		}

@@ -12,9 +12,9 @@ import (
 
 // floatingIPs leaves an address with any of its servers, so that a failover is not undone.
 func (b *builder) floatingIPs() {
-	names := b.Plan.ServerNames()
-	for _, wanted := range b.Plan.Cloud.FloatingIPs {
-		step := Step{FloatingIP: &wanted, Protect: wanted.Protect, Marks: ownership.Protection(wanted.Protect)}
+	names := b.Desired.ServerNames()
+	for _, wanted := range b.Desired.Hetzner.FloatingIPs {
+		step := Step{FloatingIP: &wanted, Protect: wanted.Protect, Labels: ownership.ProtectionLabels(wanted.Protect)}
 		step.Kind, step.Name = inventory.KindFloatingIP, b.cloudName(wanted.Name)
 		actual, free := claim(b, step.Kind, b.project.FloatingIPs, step.Name)
 		if actual == nil {
@@ -25,7 +25,7 @@ func (b *builder) floatingIPs() {
 		case !free, actual == nil && !b.checkLocation("floating IP "+wanted.Name, wanted.Location):
 			continue
 		case actual != nil:
-			step.ID, step.Address, step.TakeOver = actual.ID, actual.Address, b.owner.Inherits(actual.Labels)
+			step.ID, step.Address, step.AllowAdoption = actual.ID, actual.Address, b.owner.Inherits(actual.Labels)
 			details = b.upkeep(actual.Resource, step)
 			holder = slices.IndexFunc(b.machines, func(m *inventory.Server) bool { return m != nil && m.ID == actual.Server })
 			if actual.Type != wanted.Type {
@@ -36,13 +36,13 @@ func (b *builder) floatingIPs() {
 		if heir >= 0 {
 			details = append(details, "assign to "+names[heir])
 		}
-		b.ensure(actual != nil, step, details, b.project.FloatingIP[[2]string{wanted.Type, wanted.Location}])
+		b.ensure(actual != nil, step, details, b.project.FloatingIPPrices[[2]string{wanted.Type, wanted.Location}])
 		for i, host := range b.wanted {
 			if own := (Step{Resource: step.Resource}); slices.Contains(wanted.Servers, host.Name) || i == holder {
 				if i == heir {
 					// While another server answers at the address, it moves only to one whose tasks have succeeded.
-					own.Verb, own.Last = Assign, holder >= 0 && holder != i
-					own.Moves = own.Last
+					own.Verb, own.SkipAfterFailure = VerbAssign, holder >= 0 && holder != i
+					own.Reassigns = own.SkipAfterFailure
 				}
 				b.orders[i].FloatingIPs = append(b.orders[i].FloatingIPs, own)
 			}
@@ -51,7 +51,7 @@ func (b *builder) floatingIPs() {
 }
 
 // findRenamedIP looks under the spec's former name, and under the ID, for one that someone has renamed at Hetzner.
-func (b *builder) findRenamedIP(wanted desired.FloatingIP) *inventory.FloatingIP {
+func (b *builder) findRenamedIP(wanted desired.HetznerFloatingIP) *inventory.FloatingIP {
 	for _, name := range []string{wanted.Name, wanted.RenamedFrom} {
 		known := b.State.Resources.Resolve(cluster.Resource{Kind: inventory.KindFloatingIP, Name: b.cloudName(name)})
 		ip := inventory.ByName(b.project.FloatingIPs, known.Name)
@@ -66,7 +66,7 @@ func (b *builder) findRenamedIP(wanted desired.FloatingIP) *inventory.FloatingIP
 }
 
 // heir returns the index of the server that is to be given an address, or -1 to leave it where it is.
-func (b *builder) heir(wanted desired.FloatingIP, holder int, names []string) int {
+func (b *builder) heir(wanted desired.HetznerFloatingIP, holder int, names []string) int {
 	if holder >= 0 && holder < len(names) && (len(wanted.Servers) == 0 || slices.Contains(wanted.Servers, names[holder])) {
 		if b.stays(holder) == nil {
 			return holder
@@ -83,10 +83,10 @@ func (b *builder) heir(wanted desired.FloatingIP, holder int, names []string) in
 
 func (b *builder) removeFloatingIPs() {
 	for _, ip := range b.project.FloatingIPs {
-		if !b.Whole || !b.mine(ip.Resource) || b.isWanted(inventory.KindFloatingIP, ip.Resource) {
+		if !b.WholeCluster || !b.mine(ip.Resource) || b.isWanted(inventory.KindFloatingIP, ip.Resource) {
 			continue
 		}
-		switch protected, price := ip.Protected || slices.Contains(b.Spare, ip.Name), b.floatingIPPrice(ip); {
+		switch protected, price := ip.Protected || slices.Contains(b.ProtectedInSpec, ip.Name), b.floatingIPPrice(ip); {
 		case protected && b.Operation == cluster.Apply && !b.owner.Inherits(ip.Labels):
 			b.refuse("floating IP %s has left the spec, but is protected; if it has a new name, use renamed_from; "+
 				"otherwise apply it with protect: false first", ip.Name)
@@ -111,8 +111,8 @@ func (b *builder) move() {
 		return
 	}
 	ip := inventory.ByID(b.project.FloatingIPs, b.out.Work.FloatingIPs[at].ID)
-	step := Step{Verb: Assign, Resource: reference(inventory.KindFloatingIP, ip.Resource)}
-	step.Address, step.Moves = ip.Address, ip.Server != 0
+	step := Step{Verb: VerbAssign, Resource: reference(inventory.KindFloatingIP, ip.Resource)}
+	step.Address, step.Reassigns = ip.Address, ip.Server != 0
 	change := Change{Action: Update, Kind: step.Kind, Name: step.Name, ID: step.ID, Details: []string{"unassign it"}}
 	for i, member := range b.Roster {
 		if !b.Selected.Has(i) {

@@ -47,7 +47,7 @@ func (b *builder) list() {
 	for _, image := range b.ownImages() {
 		listed := Image{
 			Name: image.Labels[ownership.LabelImage], ID: image.ID, Architecture: image.Architecture, Available: image.Available,
-			Created: image.Created, Size: image.Size, Monthly: b.project.ImageGB.Times(image.Size), Tasks: []string{}, Servers: []string{},
+			Created: image.Created, Size: image.Size, Monthly: b.project.ImagePricePerGB.Times(image.Size), Tasks: []string{}, Servers: []string{},
 		}
 		for _, baked := range bakedInto(image) {
 			listed.Tasks = append(listed.Tasks, baked.Task)
@@ -87,10 +87,10 @@ func imageResource(image inventory.Image) inventory.Resource {
 	return image.Resource
 }
 
-func bakedInto(image inventory.Image) (baked []Baked) {
+func bakedInto(image inventory.Image) (baked []BakedTask) {
 	for _, key := range slices.Sorted(maps.Keys(image.Labels)) {
-		if task, found := strings.CutPrefix(key, ownership.TaskPrefix); found {
-			baked = append(baked, Baked{Task: task, Content: digest.Digest(image.Labels[key]), Inputs: digest.Digest(image.Labels[ownership.InputsPrefix+task])})
+		if task, found := strings.CutPrefix(key, ownership.LabelTaskPrefix); found {
+			baked = append(baked, BakedTask{Task: task, Content: digest.Digest(image.Labels[key]), Inputs: digest.Digest(image.Labels[ownership.LabelInputsPrefix+task])})
 		}
 	}
 	return baked
@@ -98,18 +98,18 @@ func bakedInto(image inventory.Image) (baked []Baked) {
 
 // build takes a plan whose only server is the builder. What a terminated build has left is deleted first.
 func (b *builder) build() {
-	host := &b.Plan.Servers[0].Host
+	host := &b.Desired.Servers[0].Host
 	if slices.Contains(cluster.Names(b.State.Roster), host.Name) {
 		b.refuse("the cluster has a server called %s, which is the name of this image's builder; rename the image", host.Name)
 	}
 	left, _ := claim(b, inventory.KindServer, b.project.Servers, b.cloudName(host.Name))
-	if b.machines[0], b.Known[0] = nil, (Known{}); left != nil {
-		b.orders[0].Replace = left.ID
+	if b.machines[0], b.Records[0] = nil, (ServerRecord{}); left != nil {
+		b.orders[0].ReplaceID = left.ID
 		b.change(Change{Action: Delete, Kind: inventory.KindServer, Name: left.Name, ID: left.ID, Monthly: -b.serverPrice(left), Details: []string{"left by an earlier build"}})
 	}
 	b.purchase(0, host)
 	b.keys()
-	b.change(Change{Action: Create, Kind: inventory.KindImage, Name: b.Plan.Image, Details: []string{
+	b.change(Change{Action: Create, Kind: inventory.KindImage, Name: b.Desired.ImageToBuild, Details: []string{
 		fmt.Sprintf("from %s, on a %s that is deleted afterwards", host.Hetzner.Image, host.Hetzner.Type),
 	}})
 	b.tasks()
@@ -128,7 +128,7 @@ func (b *builder) prune() {
 			seen[key]++
 		}
 		if (image.Failed || seen[key] > b.KeepImages) && !b.blocked(inventory.KindImage, imageResource(image), nil) {
-			b.remove(inventory.KindImage, imageResource(image), b.project.ImageGB.Times(image.Size), "built "+image.Created.UTC().Format("2006-01-02 15:04 MST"))
+			b.remove(inventory.KindImage, imageResource(image), b.project.ImagePricePerGB.Times(image.Size), "built "+image.Created.UTC().Format("2006-01-02 15:04 MST"))
 		}
 	}
 	if b.Subject != "" && !found {

@@ -25,12 +25,12 @@ type Options struct {
 	// DeleteVolumes is for the volumes of servers that are gone or going.
 	DeleteVolumes bool `json:"delete_volumes,omitempty"`
 	DeleteImages  bool `json:"delete_images,omitempty"`
-	// Spare names volumes and floating IPs that a spec protects, and that has yet to be applied.
-	Spare []string `json:"spare,omitempty"`
+	// ProtectedInSpec names volumes and floating IPs that a spec protects, and that has yet to be applied.
+	ProtectedInSpec []string `json:"spare,omitempty"`
 	// Adopt gives each server's present name or ID at Hetzner, or "" to look under its own.
 	Adopt map[string]string `json:"adopt,omitempty"`
-	// UID chooses between several clusters of one name to recover.
-	UID string `json:"recover_uid,omitempty"`
+	// RecoverUID chooses between several clusters of one name to recover.
+	RecoverUID string `json:"recover_uid,omitempty"`
 	// Subject is the floating IP to move, the backup to restore, or the image to prune. KeepImages of each image stay.
 	Subject    string `json:"subject,omitempty"`
 	KeepImages int    `json:"keep_images,omitempty"`
@@ -40,40 +40,40 @@ type Options struct {
 type Input struct {
 	Operation cluster.Operation
 	Options
-	// Whole is true if no filter narrows the request.
-	Whole bool
+	// WholeCluster is true if no filter narrows the request.
+	WholeCluster bool
 	// Force is the request's flag.
 	Force bool
 	State cluster.State
-	// Plan is the request's, and Applied the state's. Either may be nil.
-	Plan, Applied *desired.Plan
+	// Desired is the request's, and Applied the state's. Either may be nil.
+	Desired, Applied *desired.Cluster
 	// ProtectedServices are those that the state's plan sets protect on.
 	ProtectedServices desired.Services
 	// Roster is the one that the request leads to. Selected and Known go by its indexes.
 	Roster   []cluster.Member
 	Selected dag.Set
-	Known    []Known
+	Records  []ServerRecord
 	// Project is nil if the request needs nothing of Hetzner.
 	Project *inventory.Inventory
-	// Keys has the login keys by the plan's names for them.
-	Keys           map[string]hostkey.Key
+	// LoginKeys has the login keys by the plan's names for them.
+	LoginKeys      map[string]hostkey.Key
 	ChangedSecrets []string
 	Facts          Facts
-	Delivery       Delivery
+	Manifests      Manifests
 	// Publication is a dry run of what the request would publish.
 	Publication publish.Report
 }
 
-// Known is what the state holds of a server.
-type Known struct {
+// ServerRecord is what the state holds of a server.
+type ServerRecord struct {
 	// Host is from the server's last apply.
-	Host                    desired.Host
-	ProviderID              int64
-	CloudName, Address, Dir string
-	CloudLabels             map[string]string
-	Volumes                 []cluster.Resource
-	// LeftOff is true if Slipway itself has yet to switch the server on.
-	LeftOff bool
+	Host                      desired.Host
+	ProviderID                int64
+	HetznerName, Address, Dir string
+	HetznerLabels             map[string]string
+	Volumes                   []cluster.Resource
+	// AwaitsPowerOn is true if Slipway itself has yet to switch the server on.
+	AwaitsPowerOn bool
 	// Unfinished is true if the last apply did not get as far as the server's tasks.
 	Unfinished bool
 	// Unrecovered is true if a recovery has found the server, but could not read its markers.
@@ -81,15 +81,15 @@ type Known struct {
 	NodeVersion         string
 	Drained             bool
 	PublicIP, PrivateIP string
-	// Rests is true if the server is just as this plan has left it.
-	Rests bool
+	// UpToDate is true if the server is just as this plan has left it.
+	UpToDate bool
 	ledger.Ledger
-	// NewInputs names the completed tasks whose secrets, uploads or received outputs have changed.
-	NewInputs []string
+	// ChangedInputs names the completed tasks whose secrets, uploads or received outputs have changed.
+	ChangedInputs []string
 	// Unmarked names the tasks from its image that have no completion markers yet.
 	Unmarked []string
-	// Refresh is nil if Slipway has not tried to log in.
-	Refresh *Refresh
+	// Observed is nil if Slipway has not tried to log in.
+	Observed *HostObservation
 }
 
 // builder is a preview in the making.
@@ -100,21 +100,21 @@ type builder struct {
 	project *inventory.Inventory
 	// machines has the cloud server behind each of the roster's, or nil. orders goes by the same indexes.
 	machines []*inventory.Server
-	orders   []Orders
+	orders   []ServerWork
 	// doomed has the IDs of the servers that go.
 	doomed map[int64]bool
 	// overtaken is true once a place has shown a mark that the state does not know.
 	overtaken bool
 }
 
-// Of returns what a request would do.
-func Of(input Input) Result {
+// Compute returns what a request would do.
+func Compute(input Input) Result {
 	b := &builder{
 		Input: input, owner: input.State.Owner, project: cmp.Or(input.Project, &inventory.Inventory{}), doomed: map[int64]bool{},
-		machines: make([]*inventory.Server, len(input.Roster)), orders: make([]Orders, len(input.Roster)),
+		machines: make([]*inventory.Server, len(input.Roster)), orders: make([]ServerWork, len(input.Roster)),
 	}
-	b.out.Preview = Preview{Cluster: b.owner.Cluster, Approval: input.State.Approval(), Changes: []Change{}, Tasks: []Task{}}
-	for i, known := range b.Known {
+	b.out.ChangeSet = ChangeSet{Cluster: b.owner.Cluster, Approval: input.State.Approval(), Changes: []Change{}, Tasks: []TaskChange{}}
+	for i, known := range b.Records {
 		b.machines[i] = inventory.ByID(b.project.Servers, known.ProviderID)
 	}
 	if b.Operation == cluster.Recover {
@@ -122,10 +122,10 @@ func Of(input Input) Result {
 	} else if b.Operation == cluster.List || b.checkOwner() {
 		b.operate()
 	}
-	b.out.Work.Orders = map[string]Orders{}
+	b.out.Work.Servers = map[string]ServerWork{}
 	for i, member := range b.Roster {
 		if b.Selected.Has(i) {
-			b.out.Work.Orders[member.Name] = b.orders[i]
+			b.out.Work.Servers[member.Name] = b.orders[i]
 		}
 	}
 	if input.Project != nil {
@@ -140,20 +140,20 @@ func (b *builder) operate() {
 	case cluster.Apply:
 		b.refresh()
 		// What a stale state would plan is misleading.
-		if !b.overtaken && b.out.Work.Foreign == "" {
+		if !b.overtaken && b.out.Work.ForeignStateRefusal == "" {
 			b.apply()
 		}
 	case cluster.Destroy:
 		b.destroy()
 	case cluster.Adopt:
 		b.adopt()
-	case cluster.Build:
+	case cluster.BuildImage:
 		b.build()
-	case cluster.Prune:
+	case cluster.PruneImages:
 		b.prune()
 	case cluster.Restore:
 		b.restore()
-	case cluster.Move:
+	case cluster.MoveFloatingIP:
 		b.move()
 	default:
 		b.list()
@@ -177,12 +177,12 @@ func addOnce(lines *[]string, format string, args ...any) {
 	}
 }
 
-func (b *builder) cloudName(name string) string { return desired.CloudName(b.owner.Cluster, name) }
+func (b *builder) cloudName(name string) string { return desired.HetznerName(b.owner.Cluster, name) }
 
 // wanted yields the plan's selected servers that are Slipway's to make.
 func (b *builder) wanted(yield func(int, *desired.Host) bool) {
-	for i := range b.Plan.Servers {
-		if host := &b.Plan.Servers[i].Host; b.Selected.Has(i) && host.Hetzner != nil && !yield(i, host) {
+	for i := range b.Desired.Servers {
+		if host := &b.Desired.Servers[i].Host; b.Selected.Has(i) && host.Hetzner != nil && !yield(i, host) {
 			return
 		}
 	}

@@ -17,14 +17,14 @@ kubernetes: {version: 1.34.0, api: "api.example.com:6443"}`
 func TestWhatWouldBreakKubernetesIsRefused(t *testing.T) {
 	only := func(indexes ...int) func(*Input) {
 		return func(in *Input) {
-			in.Selected, in.Whole = nil, false
+			in.Selected, in.WholeCluster = nil, false
 			for _, i := range indexes {
 				in.Selected.Add(i)
 			}
 		}
 	}
 	destroying := func(indexes ...int) func(*Input) {
-		return func(in *Input) { in.Operation, in.Plan = cluster.Destroy, nil; only(indexes...)(in) }
+		return func(in *Input) { in.Operation, in.Desired = cluster.Destroy, nil; only(indexes...)(in) }
 	}
 	replacing := func(in *Input) { in.Replace = []string{"cp-1"} }
 	for name, test := range map[string]struct {
@@ -48,15 +48,15 @@ func TestWhatWouldBreakKubernetesIsRefused(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			in := applying(t, managed, strings.NewReplacer(test.edits...).Replace(managed))
-			for i, known := range in.Known {
+			for i, known := range in.Records {
 				if known.ProviderID != 0 {
-					in.Known[i].NodeVersion = "1.34.0"
+					in.Records[i].NodeVersion = "1.34.0"
 				}
 			}
 			if test.world != nil {
 				test.world(&in)
 			}
-			if result := Of(in); test.refusal == "" {
+			if result := Compute(in); test.refusal == "" {
 				assert.NoError(t, result.Err())
 			} else {
 				assert.ErrorContains(t, result.Err(), test.refusal)

@@ -13,7 +13,7 @@ import (
 )
 
 func (b *builder) network() {
-	wanted, name := b.Plan.Cloud.Network, b.cloudName(desired.NetworkName)
+	wanted, name := b.Desired.Hetzner.Network, b.cloudName(desired.NetworkName)
 	// A network's name need not be unique, so someone else's is no obstacle.
 	own := slices.DeleteFunc(slices.Clone(b.project.Networks), func(n inventory.Network) bool { return !b.owner.Owns(n.Labels) })
 	actual := inventory.ByName(own, name)
@@ -46,7 +46,7 @@ func join(prefixes []netip.Prefix) string {
 }
 
 // networkDifferences leaves subnets that others have added, such as a vSwitch's.
-func (b *builder) networkDifferences(wanted *desired.Network, actual *inventory.Network) (details []string) {
+func (b *builder) networkDifferences(wanted *desired.HetznerNetwork, actual *inventory.Network) (details []string) {
 	switch {
 	case wanted.Range == actual.Range:
 	case wanted.Range.Addr() == actual.Range.Addr() && wanted.Range.Bits() < actual.Range.Bits():
@@ -63,7 +63,7 @@ func (b *builder) networkDifferences(wanted *desired.Network, actual *inventory.
 		}
 	}
 	if len(obsolete) > 0 {
-		b.setup(Step{Verb: Unapply, Resource: reference(inventory.KindNetwork, actual.Resource), Network: &desired.Network{Subnets: obsolete}})
+		b.setup(Step{Verb: VerbDetach, Resource: reference(inventory.KindNetwork, actual.Resource), Network: &desired.HetznerNetwork{Subnets: obsolete}})
 	}
 	for _, subnet := range without(wanted.Subnets, actual.Subnets) {
 		if details = append(details, "add subnet "+subnet.String()); slices.ContainsFunc(without(actual.Subnets, obsolete), subnet.Overlaps) {
@@ -73,7 +73,7 @@ func (b *builder) networkDifferences(wanted *desired.Network, actual *inventory.
 	return details
 }
 
-func (b *builder) obsoleteSubnets(wanted *desired.Network, actual *inventory.Network) []netip.Prefix {
+func (b *builder) obsoleteSubnets(wanted *desired.HetznerNetwork, actual *inventory.Network) []netip.Prefix {
 	return slices.DeleteFunc(without(actual.Subnets, wanted.Subnets), func(subnet netip.Prefix) bool { return !b.made(inventory.KindSubnet, subnet) })
 }
 
@@ -82,7 +82,7 @@ func (b *builder) made(kind inventory.Kind, part netip.Prefix) bool {
 	return slices.Contains(b.State.Resources, cluster.Resource{Kind: kind, Name: part.String()})
 }
 
-func (b *builder) listParts(wanted *desired.Network, actual *inventory.Network) {
+func (b *builder) listParts(wanted *desired.HetznerNetwork, actual *inventory.Network) {
 	for _, subnet := range slices.Concat(wanted.Subnets, b.obsoleteSubnets(wanted, actual)) {
 		b.out.Work.Resources.Put(cluster.Resource{Kind: inventory.KindSubnet, Name: subnet.String()})
 	}
@@ -117,17 +117,17 @@ func (b *builder) joinNetwork(network Step, actual *inventory.Network) {
 		if zone := b.project.Zones[location]; zone != network.Zone && zone != "" {
 			b.refuse("%s is in %s, outside the network's zone %s; keep all servers in one zone", subject(host), location, network.Zone)
 		}
-		if orders.Purchase != nil {
-			orders.Purchase.JoinLater = len(wanted.Subnets)+len(without(actual.Subnets, wanted.Subnets)) > 1
+		if orders.Create != nil {
+			orders.Create.AttachNetworkLater = len(wanted.Subnets)+len(without(actual.Subnets, wanted.Subnets)) > 1
 		}
 		if !address.IsValid() {
 			joining[subnet], total = joining[subnet]+1, total+1
-		} else if !subnet.Contains(address) && orders.Purchase == nil {
+		} else if !subnet.Contains(address) && orders.Create == nil {
 			b.warn("%s: its address %s is outside subnet %s; only a new server can change that: slipway apply --replace %[1]s", host.Name, address, subnet)
 		}
 	}
-	if total > desired.ServersPerNetwork && total > len(actual.Servers) {
-		b.refuse("the network would hold %d servers, and is full at Hetzner's limit of %d; lower a count, or split the cluster", total, desired.ServersPerNetwork)
+	if total > desired.MaxServersPerNetwork && total > len(actual.Servers) {
+		b.refuse("the network would hold %d servers, and is full at Hetzner's limit of %d; lower a count, or split the cluster", total, desired.MaxServersPerNetwork)
 	}
 	for _, subnet := range wanted.Subnets {
 		// The first two addresses and the last are not for servers.
@@ -143,22 +143,22 @@ func (b *builder) routeServer(i int, host *desired.Host, actual *inventory.Netwo
 	if machine := b.stays(i); machine != nil {
 		private = !machine.IsPublic()
 	}
-	switch wanted, orders := b.Plan.Cloud.Network, &b.orders[i]; {
+	switch wanted, orders := b.Desired.Hetzner.Network, &b.orders[i]; {
 	case wanted.NAT == host.Name:
-		orders.NATFor, orders.Routed = wanted.Range.String(), actual.DefaultRoute.String()
+		orders.NATRange, orders.CurrentDefaultRoute = wanted.Range.String(), actual.DefaultRoute.String()
 	case wanted.NAT != "" && private:
-		orders.Gateway, orders.NAT = wanted.Gateway().String(), wanted.NAT
+		orders.Gateway, orders.NATServer = wanted.Gateway().String(), wanted.NAT
 	}
 }
 
 // routeNetwork says what becomes of the default route. The NAT server sets it itself, once it has an address.
 func (b *builder) routeNetwork(network Step, actual *inventory.Network) {
 	change := Change{Action: Update, Kind: inventory.KindNetwork, Name: network.Name, ID: network.ID}
-	nat := slices.Index(b.Plan.ServerNames(), network.Network.NAT)
+	nat := slices.Index(b.Desired.ServerNames(), network.Network.NAT)
 	switch {
 	case nat < 0 && b.made(inventory.KindRoute, desired.Anywhere()[0]) && actual.DefaultRoute.IsValid():
 		change.Details = []string{"remove the default route"}
-		b.setup(Step{Verb: Route, Resource: network.Resource})
+		b.setup(Step{Verb: VerbRoute, Resource: network.Resource})
 	case nat < 0 || !b.Selected.Has(nat):
 		return
 	case b.stays(nat) == nil || !actual.DefaultRoute.IsValid() || b.stays(nat).AddressIn(actual.ID) != actual.DefaultRoute:
@@ -180,7 +180,7 @@ func (b *builder) leaveNetwork(actual *inventory.Network) {
 		case !machine.IsPublic():
 			b.refuse("%s has no public address, so it cannot leave the network; keep hetzner.network, or use --replace %[1]s", host.Name)
 		default:
-			b.orders[i].Leave = actual.ID
+			b.orders[i].LeaveNetworkID = actual.ID
 		}
 	}
 }
@@ -188,7 +188,7 @@ func (b *builder) leaveNetwork(actual *inventory.Network) {
 // removeNetworks never deletes one that others are in, since Hetzner would throw them out.
 func (b *builder) removeNetworks() {
 	for _, network := range b.project.Networks {
-		if !b.owner.Owns(network.Labels) || b.isWanted(inventory.KindNetwork, network.Resource) || !b.vacated(network.Servers, func(i int) bool { return b.orders[i].Leave == network.ID }) {
+		if !b.owner.Owns(network.Labels) || b.isWanted(inventory.KindNetwork, network.Resource) || !b.vacated(network.Servers, func(i int) bool { return b.orders[i].LeaveNetworkID == network.ID }) {
 			continue
 		}
 		users := b.strangers(network.Servers)

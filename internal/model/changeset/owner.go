@@ -48,10 +48,10 @@ func (b *builder) namesakes() []labelled {
 	})
 }
 
-// CheckProject refuses a token that is not known to be the cluster's project's. The API has no ID
+// CheckHetznerProject refuses a token that is not known to be the cluster's project's. The API has no ID
 // for a project, so the proof is that it sees something of the cluster's. Without it nothing counts as absent.
-func CheckProject(state cluster.State, token digest.Digest, project *inventory.Inventory) error {
-	if !state.Project.Bound() || state.Project.Token == token {
+func CheckHetznerProject(state cluster.State, token digest.Digest, project *inventory.Inventory) error {
+	if !state.Project.IsBound() || state.Project.Token == token {
 		return nil
 	}
 	for _, r := range (&builder{project: project}).everything() {
@@ -86,11 +86,11 @@ func (b *builder) checkOwner() bool {
 }
 
 func (b *builder) checkCloudMarks() bool {
-	for _, group := range b.project.Marks {
+	for _, group := range b.project.StateMarks {
 		if !b.owner.Owns(group.Labels) {
 			continue
 		}
-		if err := b.State.Marks.Check(ownership.CloudPlace, ownership.Mark(group.Labels[ownership.LabelMark])); err != nil {
+		if err := b.State.Marks.Check(ownership.HetznerPlace, ownership.Mark(group.Labels[ownership.LabelMark])); err != nil {
 			b.refuseOvertaken(err)
 		}
 	}
@@ -107,7 +107,7 @@ func (b *builder) refuseOvertaken(err error) {
 
 func (b *builder) refuseForeign(refusal string) {
 	b.refuse("%s", refusal)
-	b.out.Work.Foreign = cmp.Or(b.out.Work.Foreign, refusal)
+	b.out.Work.ForeignStateRefusal = cmp.Or(b.out.Work.ForeignStateRefusal, refusal)
 }
 
 // mine reports whether a resource is the cluster's, or was left to it by a destroyed one of the same name.
@@ -139,7 +139,7 @@ func (b *builder) upkeep(r inventory.Resource, step Step) (details []string) {
 	switch {
 	case b.owner.Inherits(r.Labels):
 		details = append(details, "take it back into use")
-	case len(details) == 0 && !maps.Equal(r.Labels, b.owner.Labels(r.Labels, ownership.Marks(), step.Marks)):
+	case len(details) == 0 && !maps.Equal(r.Labels, b.owner.Labels(r.Labels, ownership.OptionalLabels(), step.Labels)):
 		details = append(details, "correct its labels")
 	}
 	return details
@@ -147,7 +147,7 @@ func (b *builder) upkeep(r inventory.Resource, step Step) (details []string) {
 
 // ensure records a shared resource that is wanted: made if there is none, corrected if there are details.
 func (b *builder) ensure(existing bool, step Step, details []string, monthly inventory.Money) {
-	step.Verb = Ensure
+	step.Verb = VerbEnsure
 	if existing {
 		b.out.Work.Resources.Put(step.Resource)
 	}
@@ -165,7 +165,7 @@ func (b *builder) ensure(existing bool, step Step, details []string, monthly inv
 // remove records a deletion that comes after the servers' work.
 func (b *builder) remove(kind inventory.Kind, r inventory.Resource, monthly inventory.Money, details ...string) {
 	b.change(Change{Action: Delete, Kind: kind, Name: r.Name, ID: r.ID, Details: details, Monthly: -monthly})
-	b.removal(Step{Verb: Remove, Resource: reference(kind, r), TakeOver: b.owner.Inherits(r.Labels), Last: kind == inventory.KindSSHKey})
+	b.removal(Step{Verb: VerbDelete, Resource: reference(kind, r), AllowAdoption: b.owner.Inherits(r.Labels), SkipAfterFailure: kind == inventory.KindSSHKey})
 }
 
 // strangers names those of the servers that are not the cluster's.

@@ -23,7 +23,7 @@ func (b *builder) placementGroups() {
 				present = shard.Name
 			}
 		}
-		purchase := b.orders[i].Purchase
+		purchase := b.orders[i].Create
 		if group == "" || purchase == nil && present == "" {
 			if group != "" {
 				b.warn("%s is not in placement group %s, and a running server is never moved; a new one would be: slipway apply --replace %[1]s", host.Name, group)
@@ -32,7 +32,7 @@ func (b *builder) placementGroups() {
 		}
 		// A replacement takes the place of the server that it replaces.
 		for number := 1; present == ""; number++ {
-			if shard := b.cloudName(group + "-" + strconv.Itoa(number)); taken[shard] < desired.ServersPerPlacementGroup {
+			if shard := b.cloudName(group + "-" + strconv.Itoa(number)); taken[shard] < desired.MaxServersPerPlacementGroup {
 				present = shard
 				taken[shard]++
 			}

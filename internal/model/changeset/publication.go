@@ -28,17 +28,17 @@ func (b *builder) publication() {
 	for _, line := range slices.Concat(without(report.Errors, report.Refusals), report.Warnings) {
 		b.warn("publication: %s", line)
 	}
-	if b.Plan != nil {
+	if b.Desired != nil {
 		b.checkBalancerZones()
 		b.flagServiceRenames()
 		b.checkProtectedServices()
-	} else if b.Whole {
+	} else if b.WholeCluster {
 		b.refuseToDestroyProtectedServices()
 	}
 }
 
 // PublicationApproval returns what the publisher may delete, once this preview is approved.
-func (p *Preview) PublicationApproval() *publish.Approval {
+func (p *ChangeSet) PublicationApproval() *publish.Approval {
 	approval := &publish.Approval{}
 	for _, change := range p.Changes {
 		kind := publish.Kind(change.Kind)
@@ -51,12 +51,12 @@ func (p *Preview) PublicationApproval() *publish.Approval {
 
 func (b *builder) checkBalancerZones() {
 	zones := map[string]string{}
-	for _, server := range b.Plan.Servers {
+	for _, server := range b.Desired.Servers {
 		if server.Hetzner != nil {
 			zones[server.Name] = b.project.Zones[server.Hetzner.Location]
 		}
 	}
-	for _, service := range b.Plan.Services {
+	for _, service := range b.Desired.Services {
 		if service.Balancer == nil {
 			continue
 		}

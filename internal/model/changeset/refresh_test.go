@@ -13,60 +13,60 @@ import (
 )
 
 // refreshed returns an unchanged spec whose hosts show what the state has, and what the first of them shows.
-func refreshed(t *testing.T) (Input, *Refresh) {
+func refreshed(t *testing.T) (Input, *HostObservation) {
 	t.Helper()
 	in := applying(t, web, web)
-	in.State.Marks = ownership.History{"100-a"}
-	for i := range in.Known {
-		known := &in.Known[i]
-		known.Rests, known.PublicIP, known.Entries[0].Origin.Plan = true, "192.0.2.1", "p"
-		markers := ledger.Traces{Claimed: true, Tasks: []ledger.Trace{{Task: "os", Content: known.Entries[0].Content}}}
-		known.Refresh = &Refresh{Traces: markers, Owner: "u", Mark: "100-a", HostKey: "key", Pinned: "key"}
+	in.State.Marks = ownership.MarkHistory{"100-a"}
+	for i := range in.Records {
+		known := &in.Records[i]
+		known.UpToDate, known.PublicIP, known.Entries[0].Origin.Desired = true, "192.0.2.1", "p"
+		markers := ledger.HostMarkers{Claimed: true, Tasks: []ledger.Marker{{Task: "os", Content: known.Entries[0].Content}}}
+		known.Observed = &HostObservation{HostMarkers: markers, Owner: "u", Mark: "100-a", HostKey: "key", PinnedKey: "key"}
 	}
-	return in, in.Known[0].Refresh
+	return in, in.Records[0].Observed
 }
 
 func TestOnlyAHostThatAgreesWithTheStateIsLeftAsleep(t *testing.T) {
 	in, _ := refreshed(t)
-	result := Of(in)
-	assert.True(t, result.Empty())
-	assert.Equal(t, 2, result.Work.Resting.Len())
+	result := Compute(in)
+	assert.True(t, result.IsEmpty())
+	assert.Equal(t, 2, result.Work.UpToDate.Len())
 
 	in, first := refreshed(t)
-	*first = Refresh{Fault: "connection refused"}
-	result = Of(in)
+	*first = HostObservation{Error: "connection refused"}
+	result = Compute(in)
 	assert.Equal(t, []string{"web-1"}, result.Unreachable)
 	assert.Empty(t, result.Refusals)
-	assert.False(t, result.Work.Resting.Has(0))
-	assert.True(t, result.Work.Resting.Has(1))
+	assert.False(t, result.Work.UpToDate.Has(0))
+	assert.True(t, result.Work.UpToDate.Has(1))
 }
 
 func TestALostMarkerInstallsNothingAgain(t *testing.T) {
 	in, first := refreshed(t)
-	first.Traces = ledger.Traces{}
-	result := Of(in)
+	first.HostMarkers = ledger.HostMarkers{}
+	result := Compute(in)
 	require.Len(t, result.Tasks, 1)
-	assert.Equal(t, Probe, result.Tasks[0].Operation)
-	assert.Equal(t, []ledger.Trace{{Task: "os"}}, result.Work.Orders["web-1"].Markers)
+	assert.Equal(t, ProbeOperation, result.Tasks[0].Operation)
+	assert.Equal(t, []ledger.Marker{{Task: "os"}}, result.Work.Servers["web-1"].Markers)
 
 	in, first = refreshed(t)
-	first.Traces, in.Force = ledger.Traces{}, true
-	result = Of(in)
+	first.HostMarkers, in.Force = ledger.HostMarkers{}, true
+	result = Compute(in)
 	assert.Empty(t, result.Tasks)
-	assert.Equal(t, []string{"os"}, result.Work.Orders["web-1"].Remark)
+	assert.Equal(t, []string{"os"}, result.Work.Servers["web-1"].RewriteMarkers)
 }
 
 func TestAnUnknownMarkRefusesEveryOperation(t *testing.T) {
 	in, first := refreshed(t)
 	first.Mark = "200-b"
-	result := Of(in)
+	result := Compute(in)
 	assert.ErrorContains(t, result.Err(), "overtaken this one: web-1")
 
-	for _, operation := range []cluster.Operation{cluster.Apply, cluster.Destroy, cluster.Move, cluster.Prune} {
+	for _, operation := range []cluster.Operation{cluster.Apply, cluster.Destroy, cluster.MoveFloatingIP, cluster.PruneImages} {
 		in, _ := refreshed(t)
 		labels := owner().Labels(nil, nil, map[string]string{ownership.LabelMark: "200-b"})
-		in.Operation, in.Force, in.Project.Marks = operation, true, []inventory.PlacementGroup{{Resource: inventory.Resource{Labels: labels}}}
-		result := Of(in)
+		in.Operation, in.Force, in.Project.StateMarks = operation, true, []inventory.PlacementGroup{{Resource: inventory.Resource{Labels: labels}}}
+		result := Compute(in)
 		assert.ErrorContains(t, result.Err(), "overtaken this one: the Hetzner project", operation)
 		assert.Empty(t, result.Changes, operation)
 	}
@@ -75,21 +75,21 @@ func TestAnUnknownMarkRefusesEveryOperation(t *testing.T) {
 func TestAnotherStatesClusterIsNeitherAppliedNorDestroyed(t *testing.T) {
 	in, first := refreshed(t)
 	first.Owner = "another"
-	assert.Contains(t, Of(in).Work.Foreign, "with other state (UID another)")
+	assert.Contains(t, Compute(in).Work.ForeignStateRefusal, "with other state (UID another)")
 
-	in = Input{Operation: cluster.Destroy, Whole: true, Force: true, Project: in.Project}
+	in = Input{Operation: cluster.Destroy, WholeCluster: true, Force: true, Project: in.Project}
 	in.State.Cluster = "shop"
-	result := Of(in)
+	result := Compute(in)
 	assert.ErrorContains(t, result.Err(), "with other state (UID u)")
 }
 
 func TestAnApprovalCoversTheHostKeysThatItsPlanShowed(t *testing.T) {
-	showing := func(fingerprint string) *Preview {
+	showing := func(fingerprint string) *ChangeSet {
 		in, first := refreshed(t)
 		first.NewKeys = []HostKey{{Server: "web-1", Fingerprint: fingerprint}}
-		result := Of(in)
-		return &result.Preview
+		result := Compute(in)
+		return &result.ChangeSet
 	}
-	assert.Empty(t, showing("one").ChangedKeys(showing("one")))
-	assert.Equal(t, []string{"web-1"}, showing("two").ChangedKeys(showing("one")))
+	assert.Empty(t, showing("one").ChangedHostKeys(showing("one")))
+	assert.Equal(t, []string{"web-1"}, showing("two").ChangedHostKeys(showing("one")))
 }

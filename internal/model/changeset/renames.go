@@ -9,14 +9,14 @@ import (
 
 // likelyRename is a warning that is shown before any refusal or other advice.
 func (b *builder) likelyRename(format string, args ...any) {
-	addOnce(&b.out.Renames, format, args...)
+	addOnce(&b.out.LikelyRenames, format, args...)
 	b.warn(format, args...)
 }
 
 // flagRenames points out where something goes and its like comes, which renamed_from would make one.
 func (b *builder) flagRenames() {
 	b.flagServerRenames()
-	for i, server := range b.Plan.Servers {
+	for i, server := range b.Desired.Servers {
 		if b.Selected.Has(i) {
 			b.flagTaskRenames(i, server)
 			b.flagVolumeRenames(i, server)
@@ -30,29 +30,29 @@ func (b *builder) flagServerRenames() {
 	var gone, added []int
 	pools := map[string]bool{}
 	for i := range b.Roster {
-		if i >= len(b.Plan.Servers) {
+		if i >= len(b.Desired.Servers) {
 			gone = append(gone, i)
 			continue
 		}
-		pools[b.Plan.Servers[i].Pool] = true
-		if b.Known[i].Host.Name == "" {
+		pools[b.Desired.Servers[i].Pool] = true
+		if b.Records[i].Host.Name == "" {
 			added = append(added, i)
 		}
 	}
 	for _, similar := range []func(old, i int) bool{b.sameMachine, b.sameWork} {
 		var unpaired []int
 		for _, old := range gone {
-			was := &b.Known[old].Host
+			was := &b.Records[old].Host
 			at := slices.IndexFunc(added, func(i int) bool {
 				// A pool that has only shrunk has not been renamed.
-				shrunk := was.Pool != "" && pools[was.Pool] && b.Plan.Servers[i].Pool != ""
+				shrunk := was.Pool != "" && pools[was.Pool] && b.Desired.Servers[i].Pool != ""
 				return !shrunk && similar(old, i)
 			})
 			if at < 0 {
 				unpaired = append(unpaired, old)
 				continue
 			}
-			b.flagServerRename(was, &b.Plan.Servers[added[at]].Host)
+			b.flagServerRename(was, &b.Desired.Servers[added[at]].Host)
 			added = slices.Delete(added, at, at+1)
 		}
 		gone = unpaired
@@ -69,7 +69,7 @@ func (b *builder) flagServerRename(was, is *desired.Host) {
 }
 
 func (b *builder) sameMachine(old, i int) bool {
-	was, is := &b.Known[old].Host, &b.Plan.Servers[i].Host
+	was, is := &b.Records[old].Host, &b.Desired.Servers[i].Host
 	if was.Hetzner == nil || is.Hetzner == nil {
 		return was.Address != "" && was.Address == is.Address
 	}
@@ -78,11 +78,11 @@ func (b *builder) sameMachine(old, i int) bool {
 
 // sameWork notices a Hetzner server that is renamed and resized at once.
 func (b *builder) sameWork(old, i int) bool {
-	known, server := &b.Known[old], &b.Plan.Servers[i]
+	known, server := &b.Records[old], &b.Desired.Servers[i]
 	if known.Host.Hetzner == nil || server.Hetzner == nil || known.Host.Role != server.Role {
 		return false
 	}
-	isNew := func(task int) bool { return !known.Entry(b.Plan.Tasks[task].Name).Recorded() }
+	isNew := func(task int) bool { return !known.Entry(b.Desired.Tasks[task].Name).HasRun() }
 	return len(server.Tasks) == len(known.Entries) && !slices.ContainsFunc(server.Tasks, isNew)
 }
 
@@ -90,13 +90,13 @@ func (b *builder) flagFloatingIPRenames() {
 	if b.Applied == nil {
 		return
 	}
-	before, after := b.Applied.Cloud.FloatingIPs, b.Plan.Cloud.FloatingIPs
+	before, after := b.Applied.Hetzner.FloatingIPs, b.Desired.Hetzner.FloatingIPs
 	for _, old := range before {
-		if slices.ContainsFunc(after, func(ip desired.FloatingIP) bool { return ip.Name == old.Name || ip.RenamedFrom == old.Name }) {
+		if slices.ContainsFunc(after, func(ip desired.HetznerFloatingIP) bool { return ip.Name == old.Name || ip.RenamedFrom == old.Name }) {
 			continue
 		}
 		for _, ip := range after {
-			known := slices.ContainsFunc(before, func(other desired.FloatingIP) bool {
+			known := slices.ContainsFunc(before, func(other desired.HetznerFloatingIP) bool {
 				return other.Name == ip.Name || other.Name == ip.RenamedFrom
 			})
 			if !known && ip.Type == old.Type {
@@ -108,16 +108,16 @@ func (b *builder) flagFloatingIPRenames() {
 }
 
 func (b *builder) flagTaskRenames(i int, server desired.Server) {
-	entries := &b.Known[i].Ledger
+	entries := &b.Records[i].Ledger
 	for _, old := range entries.Entries {
 		listed := func(index int) bool {
-			return ledger.SameTask(b.Plan.Tasks[index].Name, old.Task) || ledger.SameTask(b.Plan.Tasks[index].RenamedFrom, old.Task)
+			return ledger.SameTask(b.Desired.Tasks[index].Name, old.Task) || ledger.SameTask(b.Desired.Tasks[index].RenamedFrom, old.Task)
 		}
 		if old.State != ledger.Completed || slices.ContainsFunc(server.Tasks, listed) {
 			continue
 		}
 		for _, index := range server.Tasks {
-			if task := b.Plan.Tasks[index]; task.Content == old.Content && !entries.Entry(task.Name).Recorded() {
+			if task := b.Desired.Tasks[index]; task.Content == old.Content && !entries.Entry(task.Name).HasRun() {
 				b.likelyRename("task %s looks like a new name for %s; if it is, give it renamed_from: %[2]s, and it is not installed again", task.Name, old.Task)
 			}
 		}
@@ -125,12 +125,12 @@ func (b *builder) flagTaskRenames(i int, server desired.Server) {
 }
 
 func (b *builder) flagVolumeRenames(i int, server desired.Server) {
-	was := b.Known[i].Host.Hetzner
+	was := b.Records[i].Host.Hetzner
 	if was == nil || server.Hetzner == nil {
 		return
 	}
 	for _, old := range was.Volumes {
-		if slices.ContainsFunc(server.Hetzner.Volumes, func(v desired.Volume) bool { return v.Name == old.Name || v.RenamedFrom == old.Name }) {
+		if slices.ContainsFunc(server.Hetzner.Volumes, func(v desired.HetznerVolume) bool { return v.Name == old.Name || v.RenamedFrom == old.Name }) {
 			continue
 		}
 		for _, step := range b.orders[i].Volumes {

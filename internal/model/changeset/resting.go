@@ -12,15 +12,15 @@ func (b *builder) rest() {
 		return
 	}
 	gateways := map[string]bool{}
-	for i, server := range b.Plan.Servers {
-		gateways[cmp.Or(server.SSH.Bastion, &desired.Bastion{}).Server], gateways[b.orders[i].NAT] = true, true
+	for i, server := range b.Desired.Servers {
+		gateways[cmp.Or(server.SSH.Bastion, &desired.Bastion{}).Server], gateways[b.orders[i].NATServer] = true, true
 	}
-	for i, server := range b.Plan.Servers {
-		known, machine, orders := b.Known[i], b.machines[i], b.orders[i]
+	for i, server := range b.Desired.Servers {
+		known, machine, orders := b.Records[i], b.machines[i], b.orders[i]
 		asSeen := server.Hetzner == nil || machine != nil && machine.Status == "running" && machine.IPv4 == known.PublicIP &&
 			machine.PrivateIP(orders.Network.ID) == known.PrivateIP && len(orders.Volumes)+len(orders.FloatingIPs) == 0
-		if b.Selected.Has(i) && known.Rests && asSeen && !gateways[server.Name] {
-			b.out.Work.Resting.Add(i)
+		if b.Selected.Has(i) && known.UpToDate && asSeen && !gateways[server.Name] {
+			b.out.Work.UpToDate.Add(i)
 		}
 	}
 }

@@ -11,8 +11,8 @@ import (
 
 // The details that take a safeguard away. Approvals are matched by them, so they are a stored format.
 const (
-	LiftProtection = "lift its protection"
-	DropFirewall   = "leave it without a firewall"
+	DetailLiftProtection = "lift its protection"
+	DetailDropFirewall   = "leave it without a firewall"
 )
 
 // LosesData reports whether something goes that no spec can bring back: data, a public address or a zone.
@@ -27,10 +27,10 @@ func (c Change) LosesData() bool {
 
 // liftedSafeguards says which safeguards the change takes away.
 func (c Change) liftedSafeguards() (titles []string) {
-	if slices.Contains(c.Details, LiftProtection) {
+	if slices.Contains(c.Details, DetailLiftProtection) {
 		titles = append(titles, fmt.Sprintf("lift the protection of %s %s", c.Kind, c.Name))
 	}
-	if slices.Contains(c.Details, DropFirewall) {
+	if slices.Contains(c.Details, DetailDropFirewall) {
 		titles = append(titles, fmt.Sprintf("leave %s %s without a firewall", c.Kind, c.Name))
 	}
 	return titles
@@ -38,14 +38,14 @@ func (c Change) liftedSafeguards() (titles []string) {
 
 // needsApproval says what of the change a run may do only if its approved plan listed it.
 func (c Change) needsApproval() []string {
-	if c.Destroys() {
+	if c.IsDestructive() {
 		return append([]string{c.String()}, c.liftedSafeguards()...)
 	}
 	return c.liftedSafeguards()
 }
 
 // Losses lists what takes more than a yes: lost data and addresses, and lifted safeguards.
-func (p *Preview) Losses() (titles []string) {
+func (p *ChangeSet) Losses() (titles []string) {
 	for _, change := range p.Changes {
 		if change.LosesData() {
 			titles = append(titles, change.String())
@@ -56,7 +56,7 @@ func (p *Preview) Losses() (titles []string) {
 }
 
 // CheckLosses returns the error for an apply that has losses and was not given --allow-destroy.
-func (p *Preview) CheckLosses() error {
+func (p *ChangeSet) CheckLosses() error {
 	losses := p.Losses()
 	if len(losses) == 0 {
 		return nil
@@ -74,17 +74,17 @@ func (b *builder) serverSafeguards() map[int][]string {
 	}
 	lifted := map[int][]string{}
 	losesFirewall := b.exposure()
-	for i := range b.Plan.Servers {
-		host := &b.Plan.Servers[i].Host
+	for i := range b.Desired.Servers {
+		host := &b.Desired.Servers[i].Host
 		wasProtected, known := protected[host.Name]
 		if !known {
 			wasProtected = protected[host.RenamedFrom]
 		}
 		if wasProtected && !host.Protect {
-			lifted[i] = append(lifted[i], LiftProtection)
+			lifted[i] = append(lifted[i], DetailLiftProtection)
 		}
 		if losesFirewall[i] {
-			lifted[i] = append(lifted[i], DropFirewall)
+			lifted[i] = append(lifted[i], DetailDropFirewall)
 		}
 	}
 	return lifted

@@ -23,21 +23,21 @@ func editingProduction(t *testing.T, edits ...string) Input {
 	t.Helper()
 	in := applying(t, production, strings.NewReplacer(edits...).Replace(production))
 	protected := func(r inventory.Resource) inventory.Resource {
-		r.Protected, r.Labels = true, owner().Labels(nil, nil, ownership.Protection(true))
+		r.Protected, r.Labels = true, owner().Labels(nil, nil, ownership.ProtectionLabels(true))
 		return r
 	}
 	project := in.Project
 	project.Servers = project.Servers[:1]
 	project.Servers[0].Resource = protected(project.Servers[0].Resource)
 	project.Firewalls = []inventory.Firewall{
-		{Resource: own(7, "default"), Rules: in.Applied.Cloud.Firewalls[0].Rules, Servers: []int64{1}},
+		{Resource: own(7, "default"), Rules: in.Applied.Hetzner.Firewalls[0].Rules, Servers: []int64{1}},
 	}
 	project.Volumes = []inventory.Volume{{Resource: protected(own(8, "db-data")), Size: 10, Location: "fsn1", Server: 1}}
 	project.Volumes[0].Labels[ownership.LabelServer] = "db"
 	project.FloatingIPs = []inventory.FloatingIP{{Resource: protected(own(9, "front")), Type: "ipv4"}}
-	for i := range in.Known {
-		if in.Known[i].Host.Address != "" {
-			in.Known[i].ProviderID, in.Known[i].Dir = 0, "/var/lib/slipway"
+	for i := range in.Records {
+		if in.Records[i].Host.Address != "" {
+			in.Records[i].ProviderID, in.Records[i].Dir = 0, "/var/lib/slipway"
 		}
 	}
 	return in
@@ -64,7 +64,7 @@ func TestLiftingASafeguardNeedsConsent(t *testing.T) {
 			world: func(in *Input) { in.Project.Servers, in.Project.Firewalls[0].Servers = nil, nil },
 		},
 		"someone else's firewall stays": {edits: noFirewall, world: func(in *Input) {
-			in.Project.Firewalls = append(in.Project.Firewalls, inventory.Firewall{Selected: []int64{1}})
+			in.Project.Firewalls = append(in.Project.Firewalls, inventory.Firewall{SelectedServers: []int64{1}})
 		}},
 		"server": {edits: []string{"12, protect: true", "12"}, loss: "lift the protection of server shop-db"},
 		"server that only the state protects": {
@@ -88,24 +88,24 @@ func TestLiftingASafeguardNeedsConsent(t *testing.T) {
 			if test.world != nil {
 				test.world(&in)
 			}
-			result, harmless := Of(in), Of(editingProduction(t))
+			result, harmless := Compute(in), Compute(editingProduction(t))
 			require.NoError(t, result.Err())
-			assert.Empty(t, result.Beyond(&result.Preview))
+			assert.Empty(t, result.Unapproved(&result.ChangeSet))
 			if test.loss == "" {
 				assert.NoError(t, result.CheckLosses())
 				return
 			}
 			assert.Equal(t, []string{test.loss}, result.Losses())
 			assert.ErrorContains(t, result.CheckLosses(), test.loss+"; add --allow-destroy")
-			assert.Contains(t, result.Beyond(&harmless.Preview), test.loss)
+			assert.Contains(t, result.Unapproved(&harmless.ChangeSet), test.loss)
 		})
 	}
 }
 
 func TestApprovingAChangeDoesNotApproveLiftingItsProtection(t *testing.T) {
-	resized := Of(editingProduction(t, "cx23", "cx33"))
-	unprotected := Of(editingProduction(t, "cx23", "cx33", "12, protect: true", "12"))
-	assert.Equal(t, []string{"lift the protection of server shop-db"}, unprotected.Beyond(&resized.Preview))
+	resized := Compute(editingProduction(t, "cx23", "cx33"))
+	unprotected := Compute(editingProduction(t, "cx23", "cx33", "12, protect: true", "12"))
+	assert.Equal(t, []string{"lift the protection of server shop-db"}, unprotected.Unapproved(&resized.ChangeSet))
 }
 
 func TestALikelyRenameComesFirst(t *testing.T) {
@@ -119,48 +119,48 @@ func TestALikelyRenameComesFirst(t *testing.T) {
 		"floating IP":    {[]string{"front:", "edge:"}, "front"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			result := Of(editingProduction(t, test.edits...))
+			result := Compute(editingProduction(t, test.edits...))
 			require.ErrorContains(t, result.Err(), "protect: false")
 			first, _, _ := strings.Cut(result.Err().Error(), "\n")
 			assert.Contains(t, first, "give it renamed_from: "+test.former+",")
 		})
 	}
-	result := Of(applying(t, web, strings.Replace(web, "web:", "app:", 1)))
+	result := Compute(applying(t, web, strings.Replace(web, "web:", "app:", 1)))
 	assert.Regexp(t, "^pool app .* renamed_from: web, .*\n.*--allow-destroy", result.CheckLosses().Error())
 
 	another := "api: {count: 1, type: cx23, image: debian-12, tasks: [os]}, web: {count: 1"
-	assert.Empty(t, Of(applying(t, web, strings.Replace(web, "web: {count: 2", another, 1))).Renames, "the pool has only shrunk")
+	assert.Empty(t, Compute(applying(t, web, strings.Replace(web, "web: {count: 2", another, 1))).LikelyRenames, "the pool has only shrunk")
 }
 
 func TestARenamedFloatingIPKeepsItsAddress(t *testing.T) {
-	result := Of(editingProduction(t, "front: {", "edge: {renamed_from: front, "))
+	result := Compute(editingProduction(t, "front: {", "edge: {renamed_from: front, "))
 	require.NoError(t, result.Err())
 	assert.Equal(t, []Change{
 		{Action: Update, Kind: inventory.KindFloatingIP, Name: "shop-edge", ID: 9, Details: []string{"rename from shop-front"}},
 	}, result.Changes)
-	assert.Empty(t, result.Renames)
+	assert.Empty(t, result.LikelyRenames)
 }
 
 func TestPublicServersWithoutAFirewallAreNamed(t *testing.T) {
-	result := Of(applying(t, web, strings.Replace(web, "count: 2", "count: 3", 1)))
+	result := Compute(applying(t, web, strings.Replace(web, "count: 2", "count: 3", 1)))
 	assert.Equal(t, []string{"web-1", "web-2", "web-3"}, result.NoFirewall)
 	assert.Contains(t, result.Warnings[0], "web-1, web-2, web-3")
-	assert.Empty(t, Of(editingProduction(t)).NoFirewall)
+	assert.Empty(t, Compute(editingProduction(t)).NoFirewall)
 }
 
 func TestANodeIsMadeWithoutAFirewallOnlyOnPurpose(t *testing.T) {
 	silent := strings.Replace(managed, ", firewall: none", "", 1)
 	grown := func(spec string) string { return strings.Replace(spec, "count: 1", "count: 2", 1) }
 
-	existing := Of(applying(t, silent, silent))
+	existing := Compute(applying(t, silent, silent))
 	require.NoError(t, existing.Err())
 	assert.Equal(t, []string{"cp-1", "cp-2", "w-1"}, existing.NoFirewall)
 
-	refused := Of(applying(t, silent, grown(silent)))
+	refused := Compute(applying(t, silent, grown(silent)))
 	assert.ErrorContains(t, refused.Err(), "pool w: a Kubernetes node with no firewall")
 
 	for _, spec := range []string{managed, strings.Replace(managed, "none", "[{port: 22}]", 1)} {
-		assert.Empty(t, Of(applying(t, silent, grown(spec))).Refusals)
+		assert.Empty(t, Compute(applying(t, silent, grown(spec))).Refusals)
 	}
-	assert.Equal(t, planOf(t, silent).Spec, planOf(t, managed).Spec, "neither has a firewall")
+	assert.Equal(t, planOf(t, silent).SpecDigest, planOf(t, managed).SpecDigest, "neither has a firewall")
 }

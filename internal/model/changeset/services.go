@@ -22,16 +22,16 @@ func (b *builder) flagServiceRenames() {
 	applied := func(name string) bool {
 		return slices.ContainsFunc(b.Applied.Services, func(service desired.Service) bool { return service.Name == name })
 	}
-	for _, service := range b.Plan.Services {
+	for _, service := range b.Desired.Services {
 		if applied(service.RenamedFrom) && !applied(service.Name) {
 			b.change(Change{Action: Update, Kind: KindService, Name: service.Name, Details: []string{"renamed from " + service.RenamedFrom}})
 		}
 	}
-	added := slices.DeleteFunc(slices.Clone(b.Plan.Services), func(service desired.Service) bool {
+	added := slices.DeleteFunc(slices.Clone(b.Desired.Services), func(service desired.Service) bool {
 		return applied(service.Name) || applied(service.RenamedFrom)
 	})
 	for _, was := range b.Applied.Services {
-		if b.Plan.Services.Named(was.Name) != nil || was.Balancer == nil && !was.Protect {
+		if b.Desired.Services.Find(was.Name) != nil || was.Balancer == nil && !was.Protect {
 			continue
 		}
 		at := closestService(was, added)
@@ -68,7 +68,7 @@ func closestService(was desired.Service, candidates desired.Services) int {
 // checkProtectedServices refuses what protect forbids. Lifting it is a change of its own, so a deletion takes two applies.
 func (b *builder) checkProtectedServices() {
 	for _, name := range b.Publication.Protected {
-		service := b.Plan.Services.Named(name)
+		service := b.Desired.Services.Find(name)
 		if service == nil {
 			b.refuse("service %s has left the spec, but protect is set on it; %s", name, liftFirst)
 			continue
@@ -79,7 +79,7 @@ func (b *builder) checkProtectedServices() {
 			}
 		}
 		if !service.Protect {
-			b.change(Change{Action: Update, Kind: KindService, Name: service.Name, Details: []string{LiftProtection}})
+			b.change(Change{Action: Update, Kind: KindService, Name: service.Name, Details: []string{DetailLiftProtection}})
 		}
 	}
 }
@@ -102,8 +102,8 @@ func (b *builder) refuseToDestroyProtectedServices() {
 	for _, name := range b.Publication.Protected {
 		b.refuse("protect is set on service %s; %s", name, liftFirst)
 	}
-	for _, spared := range b.Spare {
-		name, isService := strings.CutPrefix(spared, desired.ProtectedService)
+	for _, spared := range b.ProtectedInSpec {
+		name, isService := strings.CutPrefix(spared, desired.ProtectedServicePrefix)
 		if isService && len(b.Publication.Changes) > 0 && !slices.Contains(b.Publication.Protected, name) {
 			b.refuse("the spec sets protect on service %s; remove that first", name)
 		}
@@ -130,7 +130,7 @@ func (b *builder) refuseToEmptyProtectedServices() {
 		for _, instance := range service.Instances {
 			servers = append(servers, instance.Server)
 		}
-		if takesAll(servers) || takesAll(service.Edges) {
+		if takesAll(servers) || takesAll(service.NginxServers) {
 			b.refuse("protect is set on service %s, and this would leave it without a server; %s", service.Name, liftFirst)
 		}
 	}

@@ -37,13 +37,13 @@ func TestProtectedServices(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			in := applying(t, withService("www", "protect: true"), c.after)
 			in.Publication = publish.Report{Protected: []string{"www"}, Changes: c.changes}
-			result := Of(in)
+			result := Compute(in)
 			if c.refusal == "" {
 				require.NoError(t, result.Err())
 			} else {
 				require.ErrorContains(t, result.Err(), c.refusal)
 			}
-			lifted := result.Titles(func(c Change) bool { return c.Kind == KindService && c.Details[0] == LiftProtection })
+			lifted := result.DescribeChanges(func(c Change) bool { return c.Kind == KindService && c.Details[0] == DetailLiftProtection })
 			assert.Equal(t, c.lifts, len(lifted) > 0)
 		})
 	}
@@ -51,32 +51,32 @@ func TestProtectedServices(t *testing.T) {
 
 func TestADestroyHeedsAServicesProtection(t *testing.T) {
 	in := applying(t, withService("www", ""), withService("www", "protect: true"))
-	in.Operation, in.Spare, in.Plan = cluster.Destroy, in.Plan.Protected(), nil
+	in.Operation, in.ProtectedInSpec, in.Desired = cluster.Destroy, in.Desired.ProtectedNames(), nil
 	in.Publication.Changes = []publish.Change{{Service: "www", Kind: publish.KindBalancer, Name: "shop-www", ID: 5, Action: publish.Delete}}
-	result := Of(in)
+	result := Compute(in)
 	require.ErrorContains(t, result.Err(), "the spec sets protect on service www")
 	assert.Equal(t, []publish.Deletion{{Kind: publish.KindBalancer, Name: "shop-www", ID: 5}}, result.PublicationApproval().Deletions)
 
-	in.Spare, in.Publication.Protected = nil, []string{"www"}
-	result = Of(in)
+	in.ProtectedInSpec, in.Publication.Protected = nil, []string{"www"}
+	result = Compute(in)
 	require.ErrorContains(t, result.Err(), "protect is set on service www")
 }
 
 func TestADestroyOfServersLeavesAProtectedServiceOne(t *testing.T) {
 	in := applying(t, withService("www", "protect: true"), withService("www", "protect: true"))
-	in.Operation, in.ProtectedServices, in.Plan, in.Applied, in.Whole = cluster.Destroy, in.Plan.Services, nil, nil, false
-	result := Of(in)
+	in.Operation, in.ProtectedServices, in.Desired, in.Applied, in.WholeCluster = cluster.Destroy, in.Desired.Services, nil, nil, false
+	result := Compute(in)
 	require.ErrorContains(t, result.Err(), "protect is set on service www, and this would leave it without a server")
 
 	in.Selected = nil
 	in.Selected.Add(0)
-	result = Of(in)
+	result = Compute(in)
 	require.NoError(t, result.Err())
 }
 
 func TestALikelyRenameOfAServiceIsPointedOut(t *testing.T) {
 	shown := func(after string) string {
-		encoded, err := json.Marshal(Of(applying(t, withService("www", ""), after)).Preview)
+		encoded, err := json.Marshal(Compute(applying(t, withService("www", ""), after)).ChangeSet)
 		require.NoError(t, err)
 		return string(encoded)
 	}

@@ -20,7 +20,7 @@ func (b *builder) adopt() {
 	taken := map[int64]bool{}
 	for i, host := range b.wanted {
 		server := b.adoptee(host)
-		switch known := b.Known[i]; {
+		switch known := b.Records[i]; {
 		case server == nil:
 			continue
 		case b.machines[i] != nil && b.machines[i] != server:
@@ -40,11 +40,11 @@ func (b *builder) adopt() {
 		if !b.mine(server.Resource) {
 			change.Monthly = b.serverPrice(server)
 		}
-		b.orders[i].Adopt, taken[server.ID] = server.ID, true
+		b.orders[i].AdoptID, taken[server.ID] = server.ID, true
 		b.change(change)
 		b.adoptVolumes(i, host, server)
 	}
-	for i, server := range b.Plan.Servers {
+	for i, server := range b.Desired.Servers {
 		if b.Selected.Has(i) && server.Hetzner == nil {
 			b.change(Change{Action: Adopt, Kind: KindHost, Name: server.Name, Details: []string{"the existing host at " + server.Address + "; nothing is run on it"}})
 		}
@@ -63,7 +63,7 @@ func (b *builder) adoptee(host *desired.Host) *inventory.Server {
 	var names []string
 	for _, word := range words {
 		for i, server := range b.project.Servers {
-			if names = append(names, server.Name); server.Named(word) {
+			if names = append(names, server.Name); server.HasNameOrID(word) {
 				return &b.project.Servers[i]
 			}
 		}
@@ -83,7 +83,7 @@ func (b *builder) adoptVolumes(i int, host *desired.Host, server *inventory.Serv
 			continue
 		}
 		actual := b.project.Volumes[at]
-		step.Verb, step.ID, step.TakeOver, step.Volume.Size = Ensure, actual.ID, true, actual.Size
+		step.Verb, step.ID, step.AllowAdoption, step.Volume.Size = VerbEnsure, actual.ID, true, actual.Size
 		b.orders[i].Volumes = append(b.orders[i].Volumes, step)
 		b.change(Change{Action: Adopt, Kind: step.Kind, Name: actual.Name, ID: actual.ID, Monthly: b.volumePrice(actual), Details: []string{"as " + step.Name}})
 	}
@@ -94,28 +94,28 @@ func (b *builder) recover() {
 	if !b.chooseOwner() {
 		return
 	}
-	b.out.Work.Owner = b.owner
+	b.out.Work.RecoveredOwner = b.owner
 	for _, r := range b.everything() {
 		if !b.owner.Owns(r.Labels) {
 			continue
 		}
-		i := slices.IndexFunc(b.Plan.Servers, func(s desired.Server) bool {
+		i := slices.IndexFunc(b.Desired.Servers, func(s desired.Server) bool {
 			renamed := s.RenamedFrom != "" && b.cloudName(s.RenamedFrom) == r.Name && inventory.ByName(b.project.Servers, b.cloudName(s.Name)) == nil
 			return r.kind == inventory.KindServer && s.Hetzner != nil && (b.cloudName(s.Name) == r.Name || renamed)
 		})
 		change := Change{Action: Adopt, Kind: r.kind, Name: r.Name, ID: r.ID}
 		if i >= 0 {
-			b.orders[i].Adopt, b.orders[i].Volumes = r.ID, b.attachedTo(r.ID)
-		} else if r.kind == inventory.KindServer && !slices.ContainsFunc(b.Known, func(k Known) bool { return k.ProviderID == r.ID }) {
+			b.orders[i].AdoptID, b.orders[i].Volumes = r.ID, b.attachedTo(r.ID)
+		} else if r.kind == inventory.KindServer && !slices.ContainsFunc(b.Records, func(k ServerRecord) bool { return k.ProviderID == r.ID }) {
 			change.Details = []string{"it is not in the spec, so the next plan offers to delete it"}
 		}
 		b.change(change)
-		b.setup(Step{Verb: Relabel, Resource: reference(r.kind, r.Resource)})
+		b.setup(Step{Verb: VerbRelabel, Resource: reference(r.kind, r.Resource)})
 	}
-	for i, server := range b.Plan.Servers {
+	for i, server := range b.Desired.Servers {
 		if server.Hetzner == nil {
 			b.change(Change{Action: Adopt, Kind: KindHost, Name: server.Name, Details: []string{"read its markers at " + server.Address}})
-		} else if b.orders[i].Adopt == 0 && b.machines[i] == nil {
+		} else if b.orders[i].AdoptID == 0 && b.machines[i] == nil {
 			b.warn("%s has no server in the project, so the next plan offers to make it", server.Name)
 		}
 	}
@@ -142,17 +142,17 @@ func (b *builder) chooseOwner() bool {
 		epochs[r.Labels[ownership.LabelUID]] = max(epochs[r.Labels[ownership.LabelUID]], epoch)
 	}
 	uids := slices.Sorted(maps.Keys(epochs))
-	uid := b.UID
+	uid := b.RecoverUID
 	switch {
 	case uid != "" && !slices.Contains(uids, uid):
 		b.refuse("nothing in the project has the UID %s; it has %s", uid, cmp.Or(text.List(uids), "none of this cluster's"))
 	case uid == "" && len(uids) > 1:
 		b.refuse("the project holds several clusters called %s; choose one with --uid: %s", b.owner.Cluster, text.List(uids))
-	case len(uids) == 0 && b.Project != nil && !slices.ContainsFunc(b.Roster, func(m cluster.Member) bool { return !m.Cloud }):
+	case len(uids) == 0 && b.Project != nil && !slices.ContainsFunc(b.Roster, func(m cluster.Member) bool { return !m.Hetzner }):
 		b.refuse("the project holds nothing of cluster %s to recover; check HCLOUD_TOKEN and the spec's name", b.owner.Cluster)
 	case len(uids) == 0:
 		return true
-	case cmp.Or(uid, uids[0]) != b.owner.UID && slices.ContainsFunc(b.Known, func(k Known) bool { return k.ProviderID != 0 }):
+	case cmp.Or(uid, uids[0]) != b.owner.UID && slices.ContainsFunc(b.Records, func(k ServerRecord) bool { return k.ProviderID != 0 }):
 		b.refuse("this state has servers of its own under another UID; recover into an empty state, with another SLIPWAY_STATE_DIR or namespace")
 	default:
 		b.owner.UID = cmp.Or(uid, uids[0])

@@ -12,11 +12,11 @@ import (
 	"github.com/slipway/slipway/internal/model/task/op"
 )
 
-// Probe is the Operation of an unknown task that is only looked at.
-const Probe = "probe"
+// ProbeOperation is the Operation of an unknown task that is only looked at.
+const ProbeOperation = "probe"
 
-// Task is one thing that would be done about a task, on some servers.
-type Task struct {
+// TaskChange is one thing that would be done about a task, on some servers.
+type TaskChange struct {
 	Task string `json:"task"`
 	// Operation is empty for an outdated task, which is left as it is.
 	Operation string   `json:"operation,omitempty"`
@@ -24,11 +24,11 @@ type Task struct {
 	Servers   []string `json:"servers"`
 }
 
-// Empty reports whether nothing differs. An outdated task does, although no apply can mend it.
-func (p *Preview) Empty() bool { return len(p.Changes) == 0 && len(p.Tasks) == 0 }
+// IsEmpty reports whether nothing differs. An outdated task does, although no apply can mend it.
+func (p *ChangeSet) IsEmpty() bool { return len(p.Changes) == 0 && len(p.Tasks) == 0 }
 
-// Outdated counts the tasks that differ from the spec and cannot be updated, once for each server.
-func (p *Preview) Outdated() (count int) {
+// OutdatedCount counts the tasks that differ from the spec and cannot be updated, once for each server.
+func (p *ChangeSet) OutdatedCount() (count int) {
 	for _, task := range p.Tasks {
 		if task.Operation == "" {
 			count += len(task.Servers)
@@ -37,9 +37,9 @@ func (p *Preview) Outdated() (count int) {
 	return count
 }
 
-// OnlyOutdated reports whether outdated tasks are all that differs.
-func (p *Preview) OnlyOutdated() bool {
-	runs := slices.ContainsFunc(p.Tasks, func(t Task) bool { return t.Operation != "" })
+// HasOnlyOutdatedTasks reports whether outdated tasks are all that differs.
+func (p *ChangeSet) HasOnlyOutdatedTasks() bool {
+	runs := slices.ContainsFunc(p.Tasks, func(t TaskChange) bool { return t.Operation != "" })
 	return len(p.Changes) == 0 && len(p.Tasks) > 0 && !runs
 }
 
@@ -55,7 +55,7 @@ func (b *builder) tasks() {
 	add := func(server, task, operation, reason string) {
 		key := [3]string{task, operation, reason}
 		if _, known := groups[key]; !known {
-			groups[key], b.out.Tasks = len(b.out.Tasks), append(b.out.Tasks, Task{Task: task, Operation: operation, Reason: reason})
+			groups[key], b.out.Tasks = len(b.out.Tasks), append(b.out.Tasks, TaskChange{Task: task, Operation: operation, Reason: reason})
 		}
 		b.out.Tasks[groups[key]].Servers = append(b.out.Tasks[groups[key]].Servers, server)
 	}
@@ -64,13 +64,13 @@ func (b *builder) tasks() {
 		task   *desired.Task
 	}
 	var skipped []undecided
-	for i, server := range b.Plan.Servers {
+	for i, server := range b.Desired.Servers {
 		if !b.Selected.Has(i) {
 			continue
 		}
 		entries := b.ledgerOf(i)
 		for _, index := range server.Tasks {
-			task := &b.Plan.Tasks[index]
+			task := &b.Desired.Tasks[index]
 			if operation, reason := b.decideTask(i, index, entries, used); operation+reason != "" {
 				add(server.Name, task.Name, operation, reason)
 			} else if task.HasInputs && task.OnChange != "" && task.Operation == op.Install {
@@ -82,7 +82,7 @@ func (b *builder) tasks() {
 	for _, task := range b.out.Tasks {
 		running[task.Task] = running[task.Task] || task.Operation != ""
 	}
-	buys := slices.ContainsFunc(b.orders, func(o Orders) bool { return o.Purchase != nil })
+	buys := slices.ContainsFunc(b.orders, func(o ServerWork) bool { return o.Create != nil })
 	for _, s := range skipped {
 		if (s.task.UsesServers || s.task.UsesNodeConfig) && buys || slices.ContainsFunc(s.task.Params, func(p desired.Param) bool { return p.Output != nil && running[p.Output.Task] }) {
 			add(s.server, s.task.Name, string(s.task.OnChange), "only if the outputs or addresses that it receives change")
@@ -97,43 +97,43 @@ func (b *builder) tasks() {
 
 // ledgerOf returns the ledger that a server's tasks will start from.
 func (b *builder) ledgerOf(i int) *ledger.Ledger {
-	purchase := b.orders[i].Purchase
+	purchase := b.orders[i].Create
 	if purchase == nil {
-		return &b.Known[i].Ledger
+		return &b.Records[i].Ledger
 	}
 	fresh := &ledger.Ledger{}
-	for _, baked := range purchase.Baked {
+	for _, baked := range purchase.BakedTasks {
 		fresh.Entries = append(fresh.Entries, ledger.Entry{Task: baked.Task, State: ledger.Completed, Version: ledger.Version{Content: baked.Content}})
 	}
 	return fresh
 }
 
 func (b *builder) decideTask(i, index int, entries *ledger.Ledger, usedReruns map[string]bool) (operation, reason string) {
-	task := &b.Plan.Tasks[index]
+	task := &b.Desired.Tasks[index]
 	entry, step := entries.Entry(task.Name), dag.Step{Work: task.Work}
-	if former := entries.Entry(task.RenamedFrom); task.RenamedFrom != "" && !entry.Recorded() && former.Recorded() {
+	if former := entries.Entry(task.RenamedFrom); task.RenamedFrom != "" && !entry.HasRun() && former.HasRun() {
 		entry = former
 	}
-	if entry.Open() {
+	if entry.HasOpenAttempt() {
 		return string(entry.Last.Operation), "its last attempt's outcome is read first"
 	}
-	if entry.Doubted() && task.Operation == op.Install && b.rerun(i, task, usedReruns) {
+	if entry.IsUnverified() && task.Operation == op.Install && b.rerun(i, task, usedReruns) {
 		return string(op.Install), "it is unknown, and --rerun names it; unless it probes as ready"
 	}
 	if ledger.NeedsProbe(step, entry) {
-		return Probe, "it is unknown; unless it probes as ready, it runs again only with --rerun " + task.Name
+		return ProbeOperation, "it is unknown; unless it probes as ready, it runs again only with --rerun " + task.Name
 	}
 	decision, why := b.judge(i, index, entry)
 	switch {
 	case decision.Status == dag.Outdated && entry.Incomplete:
 		return "", ledger.ExplainIncomplete(b.Roster[i].Name, task.Name)
-	case decision.Status == dag.Outdated && b.orders[i].Purchase != nil:
+	case decision.Status == dag.Outdated && b.orders[i].Create != nil:
 		return "", "it has changed since the image was built, and has no update.sh; run slipway image build first"
 	case decision.Status == dag.Outdated:
 		return "", why + ", but has no update.sh; add one, or set on_change to install or ignore"
 	case decision.Op == "" || task.Operation != op.Install:
 		return string(decision.Op), ""
-	case entry.State == ledger.Completed || entry.Doubted():
+	case entry.State == ledger.Completed || entry.IsUnverified():
 		return string(decision.Op), why
 	case entry.State == ledger.Failed:
 		return string(decision.Op), "it failed before"
@@ -143,7 +143,7 @@ func (b *builder) decideTask(i, index int, entries *ledger.Ledger, usedReruns ma
 
 // judge asks the gate about a task, and says what has changed if it is installed.
 func (b *builder) judge(i, index int, entry ledger.Entry) (decision ledger.Decision, why string) {
-	task := &b.Plan.Tasks[index]
+	task := &b.Desired.Tasks[index]
 	step := dag.Step{Work: task.Work}
 	decision = ledger.Decide(step, entry, false)
 	undecided := decision == ledger.Decision{Status: dag.Waiting}
@@ -152,8 +152,8 @@ func (b *builder) judge(i, index int, entry ledger.Entry) (decision ledger.Decis
 		return decision, "its last change did not succeed"
 	case !undecided && decision.Status != dag.Skipped:
 		return decision, "it has changed"
-	case b.orders[i].Purchase != nil:
-	case undecided && slices.Contains(b.Known[i].NewInputs, task.Name):
+	case b.orders[i].Create != nil:
+	case undecided && slices.Contains(b.Records[i].ChangedInputs, task.Name):
 		return ledger.DecideChanged(step), b.explainInputs(task)
 	default:
 		changed := b.changedFacts(i, index, entry)

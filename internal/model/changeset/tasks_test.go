@@ -9,20 +9,20 @@ import (
 )
 
 func TestAnOutdatedTaskIsADifferenceUnlessItsChangesAreIgnored(t *testing.T) {
-	result := Of(applying(t, web, web+"\ntasks: {os: {params: {v: 2}}}"))
-	assert.False(t, result.Empty())
-	assert.Equal(t, 2, result.Outdated())
+	result := Compute(applying(t, web, web+"\ntasks: {os: {params: {v: 2}}}"))
+	assert.False(t, result.IsEmpty())
+	assert.Equal(t, 2, result.OutdatedCount())
 
-	result = Of(applying(t, web, web+"\ntasks: {os: {params: {v: 2}, on_change: ignore}}"))
+	result = Compute(applying(t, web, web+"\ntasks: {os: {params: {v: 2}, on_change: ignore}}"))
 	assert.Empty(t, result.Tasks)
 }
 
 func TestATaskWithoutRecordedFactsIsComparedWithTheLastApply(t *testing.T) {
 	labelled := func(labels string) string { return strings.Replace(web, "tasks:", "labels: {"+labels+"}, tasks:", 1) }
-	tasksFor := func(labels string) []Task {
+	tasksFor := func(labels string) []TaskChange {
 		in := applying(t, labelled("tier: a"), labelled(labels))
 		in.Facts.Reads = [][]string{{".Server.Labels.tier"}}
-		return Of(in).Tasks
+		return Compute(in).Tasks
 	}
 	assert.Empty(t, tasksFor("tier: a, team: x"))
 

@@ -16,7 +16,7 @@ func (b *builder) volumes() {
 		for _, wanted := range host.Hetzner.Volumes {
 			if step, change, ok := b.volume(i, host, wanted); ok {
 				if len(change.Details) > 0 {
-					step.Verb = Ensure
+					step.Verb = VerbEnsure
 					b.change(change)
 				}
 				b.orders[i].Volumes = append(b.orders[i].Volumes, step)
@@ -25,16 +25,16 @@ func (b *builder) volumes() {
 	}
 }
 
-func (b *builder) volumeStep(host *desired.Host, wanted desired.Volume) Step {
-	step := Step{Volume: &wanted, Protect: wanted.Protect, Marks: ownership.Protection(wanted.Protect)}
-	step.Kind, step.Name, step.Marks[ownership.LabelServer] = inventory.KindVolume, b.cloudName(desired.VolumeName(host.Name, wanted.Name)), host.Name
+func (b *builder) volumeStep(host *desired.Host, wanted desired.HetznerVolume) Step {
+	step := Step{Volume: &wanted, Protect: wanted.Protect, Labels: ownership.ProtectionLabels(wanted.Protect)}
+	step.Kind, step.Name, step.Labels[ownership.LabelServer] = inventory.KindVolume, b.cloudName(desired.VolumeName(host.Name, wanted.Name)), host.Name
 	return step
 }
 
 // findVolume also looks under former names, and under the ID, for one that someone has renamed at Hetzner.
-func (b *builder) findVolume(i int, host *desired.Host, wanted desired.Volume) (actual *inventory.Volume, vanished int64) {
+func (b *builder) findVolume(i int, host *desired.Host, wanted desired.HetznerVolume) (actual *inventory.Volume, vanished int64) {
 	servers := []string{host.Name, host.RenamedFrom}
-	for _, known := range b.Known[i].Volumes {
+	for _, known := range b.Records[i].Volumes {
 		if volume := inventory.ByID(b.project.Volumes, known.ID); volume != nil {
 			servers = append(servers, volume.Labels[ownership.LabelServer])
 		}
@@ -43,8 +43,8 @@ func (b *builder) findVolume(i int, host *desired.Host, wanted desired.Volume) (
 		for _, volume := range []string{wanted.Name, wanted.RenamedFrom} {
 			name := b.cloudName(desired.VolumeName(server, volume))
 			actual = inventory.ByName(b.project.Volumes, name)
-			if at := slices.IndexFunc(b.Known[i].Volumes, func(r cluster.Resource) bool { return r.Name == name }); at >= 0 && actual == nil {
-				vanished = b.Known[i].Volumes[at].ID
+			if at := slices.IndexFunc(b.Records[i].Volumes, func(r cluster.Resource) bool { return r.Name == name }); at >= 0 && actual == nil {
+				vanished = b.Records[i].Volumes[at].ID
 				actual = inventory.ByID(b.project.Volumes, vanished)
 			}
 			if server != "" && volume != "" && actual != nil && b.mine(actual.Resource) {
@@ -55,9 +55,9 @@ func (b *builder) findVolume(i int, host *desired.Host, wanted desired.Volume) (
 	return nil, vanished
 }
 
-func (b *builder) volume(i int, host *desired.Host, wanted desired.Volume) (Step, Change, bool) {
+func (b *builder) volume(i int, host *desired.Host, wanted desired.HetznerVolume) (Step, Change, bool) {
 	step := b.volumeStep(host, wanted)
-	change := Change{Action: Create, Kind: step.Kind, Name: step.Name, Monthly: b.project.VolumeGB.Times(float64(wanted.Size))}
+	change := Change{Action: Create, Kind: step.Kind, Name: step.Name, Monthly: b.project.VolumePricePerGB.Times(float64(wanted.Size))}
 	if _, free := claim(b, step.Kind, b.project.Volumes, step.Name); !free {
 		return step, change, false
 	}
@@ -69,7 +69,7 @@ func (b *builder) volume(i int, host *desired.Host, wanted desired.Volume) (Step
 		}
 		return step, change, true
 	}
-	step.ID, step.TakeOver, change.ID, change.Action = actual.ID, b.owner.Inherits(actual.Labels), actual.ID, Update
+	step.ID, step.AllowAdoption, change.ID, change.Action = actual.ID, b.owner.Inherits(actual.Labels), actual.ID, Update
 	step.Address = actual.Device
 	change.Details, change.Monthly = b.upkeep(actual.Resource, step), change.Monthly-b.volumePrice(*actual)
 	if wanted.Size > actual.Size {
@@ -86,7 +86,7 @@ func (b *builder) volume(i int, host *desired.Host, wanted desired.Volume) (Step
 	return step, change, true
 }
 
-func (b *builder) checkVolume(i int, host *desired.Host, wanted desired.Volume, actual *inventory.Volume) {
+func (b *builder) checkVolume(i int, host *desired.Host, wanted desired.HetznerVolume, actual *inventory.Volume) {
 	location, holder := host.Hetzner.Location, inventory.ByID(b.project.Servers, actual.Server)
 	if machine := b.stays(i); machine != nil {
 		location = machine.Location
@@ -114,10 +114,10 @@ func (b *builder) removeVolumes() {
 			continue
 		}
 		i, price := b.memberOf(volume), b.volumePrice(volume)
-		serverStays := i >= 0 && b.Operation == cluster.Apply && i < len(b.Plan.Servers) && !b.owner.Inherits(volume.Labels)
-		protected := volume.Protected || slices.Contains(b.Spare, volume.Name)
+		serverStays := i >= 0 && b.Operation == cluster.Apply && i < len(b.Desired.Servers) && !b.owner.Inherits(volume.Labels)
+		protected := volume.Protected || slices.Contains(b.ProtectedInSpec, volume.Name)
 		switch {
-		case i >= 0 && !b.Selected.Has(i), i < 0 && !b.Whole:
+		case i >= 0 && !b.Selected.Has(i), i < 0 && !b.WholeCluster:
 		case serverStays && protected:
 			b.refuse("volume %s has left the spec, but is protected; if it has a new name, use renamed_from; "+
 				"otherwise apply it with protect: false first", volume.Name)
@@ -135,7 +135,7 @@ func (b *builder) removeVolumes() {
 func (b *builder) memberOf(volume inventory.Volume) int {
 	name := volume.Labels[ownership.LabelServer]
 	for i, member := range b.Roster {
-		if member.Name == name || name != "" && b.Known[i].Host.Name == name || b.machines[i] != nil && b.machines[i].ID == volume.Server {
+		if member.Name == name || name != "" && b.Records[i].Host.Name == name || b.machines[i] != nil && b.machines[i].ID == volume.Server {
 			return i
 		}
 	}

@@ -19,9 +19,9 @@ func TestOneRunAtATime(t *testing.T) {
 	assert.Equal(t, first, state.Admit(Run{Nonce: "a"}, "", now), "asking twice")
 	assert.Equal(t, first, state.Admit(Run{Nonce: "b"}, "stale", now), "busy")
 
-	state.Record(Change{Nonce: "b", Applied: &Applied{Plan: "intruder"}})
+	state.Record(Change{Nonce: "b", Applied: &Applied{Desired: "intruder"}})
 	for range 2 {
-		state.Record(Change{Nonce: "a", Applied: &Applied{Plan: "p", Roster: []Member{{Name: "x"}, {Name: "y"}}}})
+		state.Record(Change{Nonce: "a", Applied: &Applied{Desired: "p", Roster: []Member{{Name: "x"}, {Name: "y"}}}})
 	}
 	assert.Equal(t, 1, state.Generation)
 	approval := state.Approval()
@@ -32,8 +32,8 @@ func TestOneRunAtATime(t *testing.T) {
 	assert.Equal(t, approval, state.Approval())
 
 	second.EndedAt = now
-	state.Record(Change{Nonce: "b", End: &End{Run: second, Removed: dag.Set{1}}})
-	assert.Nil(t, state.Active())
+	state.Record(Change{Nonce: "b", End: &RunEnd{Run: second, Removed: dag.Set{1}}})
+	assert.Nil(t, state.ActiveRun())
 	assert.Equal(t, []Member{{Name: "y"}}, state.Roster)
 	assert.NotEqual(t, approval, state.Approval())
 }
@@ -44,12 +44,12 @@ func TestOnlyRecentRunsAreKept(t *testing.T) {
 		state.Admit(Run{Nonce: "n"}, "n", time.Unix(1, 0))
 	}
 	assert.Len(t, state.Runs, maxRuns)
-	assert.Equal(t, 3*maxRuns+1, state.NextNumber())
+	assert.Equal(t, 3*maxRuns+1, state.NextRunNumber())
 }
 
 func TestNextRoster(t *testing.T) {
-	state := State{Roster: []Member{{Name: "gone", Cloud: true}, {Name: "old"}, {Name: "both-old"}, {Name: "both-new"}, {Name: "back", Dropped: true}}}
-	p := &desired.Plan{Servers: []desired.Server{
+	state := State{Roster: []Member{{Name: "gone", Hetzner: true}, {Name: "old"}, {Name: "both-old"}, {Name: "both-new"}, {Name: "back", Dropped: true}}}
+	p := &desired.Cluster{Servers: []desired.Server{
 		{Host: desired.Host{Name: "new", RenamedFrom: "old", Protect: true}},
 		{Host: desired.Host{Name: "both-new", RenamedFrom: "both-old"}},
 		{Host: desired.Host{Name: "back"}},
@@ -58,10 +58,10 @@ func TestNextRoster(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, []Rename{{From: "old", To: "new"}}, renames)
 	assert.Equal(t, []Member{
-		{Name: "new", Protect: true}, {Name: "both-new"}, {Name: "back"}, {Name: "gone", Cloud: true, Dropped: true}, {Name: "both-old", Dropped: true},
+		{Name: "new", Protect: true}, {Name: "both-new"}, {Name: "back"}, {Name: "gone", Hetzner: true, Dropped: true}, {Name: "both-old", Dropped: true},
 	}, roster)
 
-	_, _, err = state.NextRoster(&desired.Plan{Servers: []desired.Server{{Host: desired.Host{Name: "gone"}}}})
+	_, _, err = state.NextRoster(&desired.Cluster{Servers: []desired.Server{{Host: desired.Host{Name: "gone"}}}})
 	assert.ErrorContains(t, err, "gone cannot change between an existing host and a Hetzner server")
 }
 

@@ -3,5 +3,5 @@ package cluster
 // Converge waits for Kubernetes' gates. It has a plan, which never becomes the cluster's, and touches no server.
 const Converge Operation = "converge"
 
-// HasPlan reports whether the operation brings a plan along, and so can be a cluster's first.
-func (o Operation) HasPlan() bool { return o.Planned() || o == Converge }
+// CarriesDesired reports whether the operation brings a plan along, and so can be a cluster's first.
+func (o Operation) CarriesDesired() bool { return o.WorksFromDesired() || o == Converge }

@@ -2,12 +2,12 @@ package cluster
 
 import "github.com/slipway/slipway/internal/base/digest"
 
-// Delivered points at the inventory of the manifests and releases that Slipway has put into Kubernetes.
-type Delivered struct {
-	// Preview is that of the last run to begin on them, and has the inventory. Done is true if that run finished with them.
-	Preview digest.Digest `json:"preview,omitempty"`
-	Done    bool          `json:"done,omitempty"`
-	// Plan and Credentials are the way to the API, for when the spec no longer has one.
-	Plan        digest.Digest `json:"plan,omitempty"`
+// Deployed points at the inventory of the manifests and releases that Slipway has put into Kubernetes.
+type Deployed struct {
+	// ChangeSet is that of the last run to begin on them, and has the inventory. Done is true if that run finished with them.
+	ChangeSet digest.Digest `json:"preview,omitempty"`
+	Done      bool          `json:"done,omitempty"`
+	// Desired and Credentials are the way to the API, for when the spec no longer has one.
+	Desired     digest.Digest `json:"plan,omitempty"`
 	Credentials digest.Digest `json:"credentials,omitempty"`
 }

@@ -10,10 +10,10 @@ import (
 // maxOpenDrift keeps the state small. Further drift is announced once some has cleared.
 const maxOpenDrift = 500
 
-// DriftNews is what a sync tells the cluster, which alone knows what has been announced.
-type DriftNews struct {
-	// Announces is true if a sink wants to hear of drift.
-	Announces bool `json:"announces,omitempty"`
+// DriftUpdate is what a sync tells the cluster, which alone knows what has been announced.
+type DriftUpdate struct {
+	// EmitsEvents is true if a sink wants to hear of drift.
+	EmitsEvents bool `json:"announces,omitempty"`
 	// Cleared has the open findings that the sync has looked at, and found mended.
 	Cleared []Finding `json:"cleared,omitempty"`
 }
@@ -27,8 +27,8 @@ func (f Finding) Server() string {
 	return server
 }
 
-// Drifted returns the drift that has been announced as found and not yet as cleared, without the details.
-func (s *State) Drifted() []Finding {
+// OpenFindings returns the drift that has been announced as found and not yet as cleared, without the details.
+func (s *State) OpenFindings() []Finding {
 	if s.TracksDrift || s.LastSync == nil {
 		return slices.Clone(s.OpenDrift)
 	}
@@ -45,7 +45,7 @@ func unrepaired(findings []Finding) (merged []Finding) {
 		if finding.Repaired {
 			continue
 		}
-		i := slices.IndexFunc(merged, finding.Is)
+		i := slices.IndexFunc(merged, finding.SameSubject)
 		if i < 0 {
 			merged = append(merged, finding)
 		} else {
@@ -57,24 +57,24 @@ func unrepaired(findings []Finding) (merged []Finding) {
 
 // trackDrift updates the open drift from a sync, and returns what is to be announced.
 // What the sync could not see, or had no room for, stays open.
-func (s *State) trackDrift(report SyncReport, news DriftNews) (found, cleared []Finding) {
-	if !news.Announces {
+func (s *State) trackDrift(report SyncReport, news DriftUpdate) (found, cleared []Finding) {
+	if !news.EmitsEvents {
 		s.TracksDrift = true
 		return nil, nil
 	}
 	present := unrepaired(report.Drift)
 	var open []Finding
-	for _, finding := range s.Drifted() {
+	for _, finding := range s.OpenFindings() {
 		// One that is in the report and not present has been repaired.
-		mended := slices.ContainsFunc(news.Cleared, finding.Is) || slices.ContainsFunc(report.Drift, finding.Is)
-		if mended && !slices.ContainsFunc(present, finding.Is) {
+		mended := slices.ContainsFunc(news.Cleared, finding.SameSubject) || slices.ContainsFunc(report.Drift, finding.SameSubject)
+		if mended && !slices.ContainsFunc(present, finding.SameSubject) {
 			cleared = append(cleared, finding)
 		} else {
 			open = append(open, finding)
 		}
 	}
 	for _, finding := range present {
-		if len(open) < maxOpenDrift && !slices.ContainsFunc(open, finding.Is) {
+		if len(open) < maxOpenDrift && !slices.ContainsFunc(open, finding.SameSubject) {
 			found = append(found, finding)
 			open = append(open, Finding{Kind: finding.Kind, Subject: finding.Subject})
 		}
@@ -85,7 +85,7 @@ func (s *State) trackDrift(report SyncReport, news DriftNews) (found, cleared []
 
 // OrphanedDrift returns the open drift that no sync will look at again, since its server or the whole cluster is gone.
 func (s *State) OrphanedDrift() []Finding {
-	open := s.Drifted()
+	open := s.OpenFindings()
 	if s.Destroyed || len(open) == 0 {
 		return open
 	}
@@ -98,6 +98,6 @@ func (s *State) OrphanedDrift() []Finding {
 
 // CloseDrift takes findings out of the open drift.
 func (s *State) CloseDrift(cleared []Finding) {
-	s.OpenDrift = slices.DeleteFunc(s.Drifted(), func(f Finding) bool { return slices.ContainsFunc(cleared, f.Is) })
+	s.OpenDrift = slices.DeleteFunc(s.OpenFindings(), func(f Finding) bool { return slices.ContainsFunc(cleared, f.SameSubject) })
 	s.TracksDrift = true
 }

@@ -10,8 +10,8 @@ import (
 func offline(server string) Finding { return Finding{Kind: ServerDrift, Subject: server} }
 
 func synced(cleared []Finding, findings ...Finding) SyncResult {
-	result := SyncResult{News: &DriftNews{Announces: true, Cleared: cleared}}
-	result.Report.Find(findings...)
+	result := SyncResult{DriftUpdate: &DriftUpdate{EmitsEvents: true, Cleared: cleared}}
+	result.Report.AddFindings(findings...)
 	return result
 }
 
@@ -28,7 +28,7 @@ func TestDriftStaysOpenUntilItIsSeenToBeGone(t *testing.T) {
 	}
 
 	troubled := synced(a)
-	troubled.Report.Fail("another provider is down")
+	troubled.Report.AddErrors("another provider is down")
 	_, cleared := s.RecordSync(troubled)
 	assert.Equal(t, a, cleared)
 	_, cleared = s.RecordSync(troubled)
@@ -50,7 +50,7 @@ func TestASupersededSyncAnnouncesNothing(t *testing.T) {
 	s := State{Generation: 1}
 	found, _ := s.RecordSync(synced(nil, offline("a")))
 	assert.Empty(t, found)
-	assert.Empty(t, s.Drifted())
+	assert.Empty(t, s.OpenFindings())
 }
 
 func TestAllThatIsAnnouncedIsRemembered(t *testing.T) {
@@ -65,7 +65,7 @@ func TestAllThatIsAnnouncedIsRemembered(t *testing.T) {
 		announced = append(announced, found...)
 	}
 	assert.Len(t, announced, maxOpenDrift)
-	assert.Equal(t, announced, s.Drifted())
+	assert.Equal(t, announced, s.OpenFindings())
 }
 
 func TestDriftOfWhatIsGoneIsOrphaned(t *testing.T) {

@@ -7,8 +7,8 @@ import (
 
 // Kubernetes is what is true of the cluster's Kubernetes, whichever servers it runs on.
 type Kubernetes struct {
-	// Founder is the server that was told to initialise it. Initialised is true once one has, and stays so.
-	Founder     string `json:"founder,omitempty"`
+	// InitNode is the server that was told to initialise it. Initialised is true once one has, and stays so.
+	InitNode    string `json:"founder,omitempty"`
 	Initialised bool   `json:"initialised,omitempty"`
 	// Endpoint is in every node's certificates and configuration, so it never changes.
 	Endpoint string `json:"endpoint,omitempty"`
@@ -16,7 +16,7 @@ type Kubernetes struct {
 
 func (k *Kubernetes) learn(news Kubernetes) {
 	if !k.Initialised {
-		k.Founder, k.Endpoint = cmp.Or(news.Founder, k.Founder), cmp.Or(news.Endpoint, k.Endpoint)
+		k.InitNode, k.Endpoint = cmp.Or(news.InitNode, k.InitNode), cmp.Or(news.Endpoint, k.Endpoint)
 	}
 	k.Initialised, k.Endpoint = k.Initialised || news.Initialised, cmp.Or(k.Endpoint, news.Endpoint)
 }
@@ -40,14 +40,14 @@ func NewestBackup(backups []Backup, uid string) (newest Backup, found bool) {
 	return Backup{}, false
 }
 
-// Backups is the last one that was made, and why any later try failed.
-type Backups struct {
+// BackupStatus is the last one that was made, and why any later try failed.
+type BackupStatus struct {
 	Last     Backup    `json:"last,omitzero"`
 	Error    string    `json:"error,omitempty"`
 	FailedAt time.Time `json:"failed_at,omitzero"`
 }
 
-// Learn takes the outcome of one try.
-func (b *Backups) Learn(news Backups) {
+// Record takes the outcome of one try.
+func (b *BackupStatus) Record(news BackupStatus) {
 	b.Last, b.Error, b.FailedAt = cmp.Or(news.Last, b.Last), news.Error, news.FailedAt
 }

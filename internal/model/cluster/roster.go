@@ -15,8 +15,8 @@ const maxRoster = 7500
 
 // Member is a server that the cluster has state for.
 type Member struct {
-	Name  string `json:"name"`
-	Cloud bool   `json:"cloud,omitempty"`
+	Name    string `json:"name"`
+	Hetzner bool   `json:"cloud,omitempty"`
 	// ControlPlane is true if it runs etcd for a cluster that Slipway builds.
 	ControlPlane bool `json:"control_plane,omitempty"`
 	Protect      bool `json:"protect,omitempty"`
@@ -36,7 +36,7 @@ func Names(roster []Member) []string {
 type Rename struct{ From, To string }
 
 // NextRoster returns the roster once the plan is applied, and the renames that lead to it.
-func (s *State) NextRoster(p *desired.Plan) ([]Member, []Rename, error) {
+func (s *State) NextRoster(p *desired.Cluster) ([]Member, []Rename, error) {
 	left := make(map[string]Member, len(s.Roster))
 	for _, member := range s.Roster {
 		left[member.Name] = member
@@ -45,14 +45,14 @@ func (s *State) NextRoster(p *desired.Plan) ([]Member, []Rename, error) {
 	var renames []Rename
 	var faults []error
 	for _, server := range p.Servers {
-		member := Member{Name: server.Name, Cloud: server.Hetzner != nil, Protect: server.Protect, ControlPlane: server.IsControlPlane()}
+		member := Member{Name: server.Name, Hetzner: server.Hetzner != nil, Protect: server.Protect, ControlPlane: server.IsControlPlane()}
 		before, known := left[server.Name]
 		if !known {
 			if before, known = left[server.RenamedFrom]; known {
 				renames = append(renames, Rename{From: before.Name, To: server.Name})
 			}
 		}
-		if known && before.Cloud != member.Cloud {
+		if known && before.Hetzner != member.Hetzner {
 			faults = append(faults, fmt.Errorf("%s cannot change between an existing host and a Hetzner server; first run: slipway destroy --server %s",
 				server.Name, before.Name))
 		}
@@ -77,8 +77,8 @@ type Filter struct {
 	Exclude []string `json:"exclude,omitempty"`
 }
 
-// IsZero reports whether the filter names no server.
-func (f Filter) IsZero() bool { return len(f.Servers)+len(f.Exclude) == 0 }
+// SelectsAll reports whether the filter names no server.
+func (f Filter) SelectsAll() bool { return len(f.Servers)+len(f.Exclude) == 0 }
 
 func (f Filter) passes(name string) bool {
 	return (len(f.Servers) == 0 || slices.Contains(f.Servers, name)) && !slices.Contains(f.Exclude, name)
@@ -98,7 +98,7 @@ func (f Filter) Select(names []string) (dag.Set, error) {
 			selected.Add(i)
 		}
 	}
-	if selected == nil && !f.IsZero() {
+	if selected == nil && !f.SelectsAll() {
 		return nil, errors.New("--server and --exclude leave no server to work on")
 	}
 	return selected, nil
@@ -119,18 +119,18 @@ func (s *State) SelectForDestroy(filter Filter) (dag.Set, error) {
 	return selected, err
 }
 
-// AnyCloud reports whether any selected member is a Hetzner server.
-func AnyCloud(roster []Member, selected dag.Set) bool {
+// AnyHetzner reports whether any selected member is a Hetzner server.
+func AnyHetzner(roster []Member, selected dag.Set) bool {
 	for i, member := range roster {
-		if member.Cloud && selected.Has(i) {
+		if member.Hetzner && selected.Has(i) {
 			return true
 		}
 	}
 	return false
 }
 
-// Protect marks the members that a plan protects, and unmarks none.
-func (s *State) Protect(p *desired.Plan) {
+// AddProtection marks the members that a plan protects, and unmarks none.
+func (s *State) AddProtection(p *desired.Cluster) {
 	protected := map[string]bool{}
 	for _, server := range p.Servers {
 		if server.Protect {

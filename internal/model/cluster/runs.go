@@ -20,16 +20,16 @@ const (
 	Apply   Operation = "apply"
 	Destroy Operation = "destroy"
 	// Task runs operations on tasks, on servers that exist. Correct changes only their ledgers.
-	Task    Operation = "task"
-	Correct Operation = "state"
+	Task          Operation = "task"
+	CorrectLedger Operation = "state"
 	// Adopt takes over servers of no cluster's; Recover, those of this one after its state was lost.
 	Adopt   Operation = "adopt"
 	Recover Operation = "recover"
-	// Build makes a golden image, and Prune deletes old ones.
-	Build Operation = "build"
-	Prune Operation = "prune"
-	// Move assigns or unassigns a floating IP.
-	Move Operation = "fip"
+	// BuildImage makes a golden image, and Prune deletes old ones.
+	BuildImage  Operation = "build"
+	PruneImages Operation = "prune"
+	// MoveFloatingIP assigns or unassigns a floating IP.
+	MoveFloatingIP Operation = "fip"
 	// Node cordons, drains or reboots servers. Restore puts a backup in the place of etcd's data.
 	Node    Operation = "node"
 	Restore Operation = "restore"
@@ -37,14 +37,14 @@ const (
 	List Operation = "list"
 )
 
-// Planned reports whether the operation works from a plan. The others work from the roster.
-func (o Operation) Planned() bool {
-	return slices.Contains([]Operation{Apply, Task, Adopt, Recover, Build}, o)
+// WorksFromDesired reports whether the operation works from a plan. The others work from the roster.
+func (o Operation) WorksFromDesired() bool {
+	return slices.Contains([]Operation{Apply, Task, Adopt, Recover, BuildImage}, o)
 }
 
-// Previewed reports whether the operation's work is worked out, and can be shown, before it starts.
-func (o Operation) Previewed() bool {
-	return slices.Contains([]Operation{Apply, Destroy, Adopt, Recover, Build, Prune, Move, Restore}, o)
+// HasChangeSet reports whether the operation's work is worked out, and can be shown, before it starts.
+func (o Operation) HasChangeSet() bool {
+	return slices.Contains([]Operation{Apply, Destroy, Adopt, Recover, BuildImage, PruneImages, MoveFloatingIP, Restore}, o)
 }
 
 // RunState is how a run stands or ended.
@@ -70,11 +70,11 @@ type Run struct {
 	Operation Operation `json:"operation"`
 	// Detail says which operation on which task.
 	Detail      string        `json:"detail,omitempty"`
-	Plan        digest.Digest `json:"plan,omitempty"`
+	Desired     digest.Digest `json:"plan,omitempty"`
 	RequestedBy string        `json:"requested_by"`
-	// Preview names what was shown, and Changes has the start of that.
-	Preview digest.Digest `json:"preview,omitempty"`
-	Changes string        `json:"changes,omitempty"`
+	// ChangeSet names what was shown, and Changes has the start of that.
+	ChangeSet     digest.Digest `json:"preview,omitempty"`
+	ChangeSummary string        `json:"changes,omitempty"`
 	// ApprovedBy is set if someone has agreed to the preview.
 	ApprovedBy string    `json:"approved_by,omitempty"`
 	State      RunState  `json:"state"`
@@ -132,16 +132,16 @@ func (t *Totals) Count(status dag.Status) {
 	}
 }
 
-// Active returns the run that holds the cluster, or nil.
-func (s *State) Active() *Run {
+// ActiveRun returns the run that holds the cluster, or nil.
+func (s *State) ActiveRun() *Run {
 	if n := len(s.Runs); n > 0 && s.Runs[n-1].EndedAt.IsZero() {
 		return &s.Runs[n-1]
 	}
 	return nil
 }
 
-// NextNumber returns the lowest number that a new run can have.
-func (s *State) NextNumber() int {
+// NextRunNumber returns the lowest number that a new run can have.
+func (s *State) NextRunNumber() int {
 	if n := len(s.Runs); n > 0 {
 		return s.Runs[n-1].Number + 1
 	}
@@ -151,28 +151,28 @@ func (s *State) NextNumber() int {
 // Admit gives the cluster to the candidate if it is free, or held by the run with the nonce
 // deadHolder. It returns whichever run holds the cluster then. Asking twice is harmless.
 func (s *State) Admit(candidate Run, deadHolder string, now time.Time) Run {
-	if active := s.Active(); active != nil {
+	if active := s.ActiveRun(); active != nil {
 		if active.Nonce != deadHolder {
 			return *active
 		}
 		active.State, active.EndedAt = Terminated, now
 	}
-	candidate.Number, candidate.State = max(candidate.Number, s.NextNumber()), Running
+	candidate.Number, candidate.State = max(candidate.Number, s.NextRunNumber()), Running
 	s.Runs = append(s.Runs[max(0, len(s.Runs)+1-maxRuns):], candidate)
 	return candidate
 }
 
 // Change is what the active run asks the cluster to record. Each part is optional, and can be repeated.
 type Change struct {
-	Nonce   string   `json:"nonce"`
-	Applied *Applied `json:"applied,omitempty"`
-	Project *Project `json:"project,omitempty"`
+	Nonce   string          `json:"nonce"`
+	Applied *Applied        `json:"applied,omitempty"`
+	Project *HetznerProject `json:"project,omitempty"`
 	// Resources replaces the shared resources. Recovered replaces the owner.
 	Resources  *Resources  `json:"resources,omitempty"`
 	Recovered  *Recovery   `json:"recovered,omitempty"`
-	Delivered  *Delivered  `json:"delivered,omitempty"`
+	Deployed   *Deployed   `json:"delivered,omitempty"`
 	Kubernetes *Kubernetes `json:"kubernetes,omitempty"`
-	End        *End        `json:"end,omitempty"`
+	End        *RunEnd     `json:"end,omitempty"`
 	// Mark is about to be left on hosts and in the cloud.
 	Mark ownership.Mark `json:"mark,omitempty"`
 }
@@ -180,11 +180,11 @@ type Change struct {
 // Applied is a plan that has passed its checks.
 type Applied struct {
 	Environment string        `json:"environment,omitempty"`
-	Plan        digest.Digest `json:"plan"`
+	Desired     digest.Digest `json:"plan"`
 	Credentials digest.Digest `json:"credentials"`
 	Roster      []Member      `json:"roster"`
-	// EarlierLogin replaces the state's.
-	EarlierLogin *EarlierLogin `json:"earlier_login,omitempty"`
+	// FallbackLogin replaces the state's.
+	FallbackLogin *FallbackLogin `json:"earlier_login,omitempty"`
 }
 
 // Recovery is what a cluster takes on from its labels.
@@ -193,8 +193,8 @@ type Recovery struct {
 	Unknown []string        `json:"unknown"`
 }
 
-// End releases the cluster.
-type End struct {
+// RunEnd releases the cluster.
+type RunEnd struct {
 	Run Run `json:"run"`
 	// Removed holds indexes into the roster.
 	Removed   dag.Set `json:"removed,omitempty"`
@@ -207,16 +207,16 @@ type End struct {
 
 // Record makes a change, unless it comes from a run that does not hold the cluster.
 func (s *State) Record(change Change) {
-	active := s.Active()
+	active := s.ActiveRun()
 	if active == nil || active.Nonce != change.Nonce {
 		return
 	}
 	if applied := change.Applied; applied != nil {
-		if applied.Plan != s.Plan || !slices.Equal(applied.Roster, s.Roster) {
+		if applied.Desired != s.Desired || !slices.Equal(applied.Roster, s.Roster) {
 			s.Generation++
 		}
-		s.Environment, s.Plan, s.Credentials, s.Roster = applied.Environment, applied.Plan, applied.Credentials, applied.Roster
-		s.EarlierLogin = applied.EarlierLogin
+		s.Environment, s.Desired, s.Credentials, s.Roster = applied.Environment, applied.Desired, applied.Credentials, applied.Roster
+		s.FallbackLogin = applied.FallbackLogin
 	}
 	if change.Mark != "" {
 		s.Marks = s.Marks.With(change.Mark)
@@ -230,8 +230,8 @@ func (s *State) Record(change Change) {
 	if change.Kubernetes != nil {
 		s.Kubernetes.learn(*change.Kubernetes)
 	}
-	if change.Delivered != nil {
-		s.Delivered = *change.Delivered
+	if change.Deployed != nil {
+		s.Deployed = *change.Deployed
 	}
 	if recovery := change.Recovered; recovery != nil {
 		s.Owner, s.Unknown = recovery.Owner, recovery.Unknown
@@ -244,8 +244,8 @@ func (s *State) Record(change Change) {
 	if end := change.End; end != nil {
 		*active, s.Destroyed = end.Run, end.Destroyed
 		s.remove(end.Removed)
-		if end.ReachedAPI && s.EarlierLogin != nil && s.EarlierLogin.ReplacedBy == change.Nonce {
-			s.EarlierLogin = nil
+		if end.ReachedAPI && s.FallbackLogin != nil && s.FallbackLogin.ReplacedBy == change.Nonce {
+			s.FallbackLogin = nil
 		}
 	}
 }

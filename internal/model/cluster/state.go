@@ -16,11 +16,11 @@ type State struct {
 	ownership.Owner
 	Environment string `json:"environment,omitempty"`
 	// Generation rises whenever the plan or the roster changes. It is 0 until a plan is accepted.
-	Generation  int           `json:"generation"`
-	Plan        digest.Digest `json:"plan,omitempty"`
-	Credentials digest.Digest `json:"credentials,omitempty"`
-	Project     Project       `json:"project,omitzero"`
-	Resources   Resources     `json:"resources,omitempty"`
+	Generation  int            `json:"generation"`
+	Desired     digest.Digest  `json:"plan,omitempty"`
+	Credentials digest.Digest  `json:"credentials,omitempty"`
+	Project     HetznerProject `json:"project,omitzero"`
+	Resources   Resources      `json:"resources,omitempty"`
 	// Unknown lists what a recovery could not restore. No first-time step may rest on any of it.
 	Unknown []string `json:"unknown,omitempty"`
 	// HashKey keys the hashes by which changed secrets are noticed. It is itself sealed, so
@@ -31,35 +31,35 @@ type State struct {
 	// Runs are the newest, oldest first. Only the last can be unfinished.
 	Runs []Run `json:"runs"`
 	// Marks are those that this state's runs have left on hosts and in the cloud.
-	Marks      ownership.History `json:"marks,omitempty"`
-	Destroyed  bool              `json:"destroyed,omitempty"`
-	Kubernetes Kubernetes        `json:"kubernetes,omitzero"`
-	Backups    Backups           `json:"backups,omitzero"`
+	Marks      ownership.MarkHistory `json:"marks,omitempty"`
+	Destroyed  bool                  `json:"destroyed,omitempty"`
+	Kubernetes Kubernetes            `json:"kubernetes,omitzero"`
+	Backups    BackupStatus          `json:"backups,omitzero"`
 	// LastSync is nil until a sync has ended.
 	LastSync *SyncReport `json:"last_sync,omitempty"`
 	// OpenDrift is what sinks were told was found, and have yet to be told is cleared.
 	OpenDrift []Finding `json:"open_drift,omitempty"`
 	// TracksDrift is false in a state from before OpenDrift, in which LastSync has what was announced.
 	TracksDrift bool `json:"tracks_drift,omitempty"`
-	// EarlierLogin is nil once an apply has reached Kubernetes with its own credentials.
-	EarlierLogin *EarlierLogin `json:"earlier_login,omitempty"`
-	// Delivered is zero while Kubernetes has no manifest or release of the spec's.
-	Delivered Delivered `json:"delivered,omitzero"`
+	// FallbackLogin is nil once an apply has reached Kubernetes with its own credentials.
+	FallbackLogin *FallbackLogin `json:"earlier_login,omitempty"`
+	// Deployed is zero while Kubernetes has no manifest or release of the spec's.
+	Deployed Deployed `json:"delivered,omitzero"`
 }
 
-// Project identifies a Hetzner project, for which the API has no ID, by what is known to be in it.
-type Project struct {
+// HetznerProject identifies a Hetzner project, for which the API has no ID, by what is known to be in it.
+type HetznerProject struct {
 	// Token is a hash of the last token that was shown to be this project's.
 	Token digest.Digest `json:"token,omitempty"`
 	// SSHKeys are IDs, which are unique across projects.
 	SSHKeys []int64 `json:"ssh_keys,omitempty"`
 }
 
-// Bound reports whether the cluster has used any project yet.
-func (p Project) Bound() bool { return p.Token != "" }
+// IsBound reports whether the cluster has used any project yet.
+func (p HetznerProject) IsBound() bool { return p.Token != "" }
 
 // Bind records a token, and keys that were seen with it.
-func (p *Project) Bind(seen Project) {
+func (p *HetznerProject) Bind(seen HetznerProject) {
 	p.Token, p.SSHKeys = seen.Token, slices.Concat(p.SSHKeys, seen.SSHKeys)
 	slices.Sort(p.SSHKeys)
 	p.SSHKeys = slices.Compact(p.SSHKeys)
@@ -83,8 +83,8 @@ type Approval struct {
 // Approval returns what stands for the state as it is now.
 func (s *State) Approval() Approval { return Approval{UID: s.UID, Generation: s.Generation} }
 
-// Living returns the state, or a blank one if the cluster has been destroyed.
-func (s *State) Living() State {
+// UnlessDestroyed returns the state, or a blank one if the cluster has been destroyed.
+func (s *State) UnlessDestroyed() State {
 	if s.Destroyed {
 		return State{Owner: ownership.Owner{Cluster: s.Cluster}}
 	}

@@ -37,12 +37,12 @@ type SyncTotals struct {
 	Busy    int `json:"busy"`
 	Running int `json:"running"`
 	// Probed, Ready, Confirmed and Doubted count tasks, the last two those that have changed state.
-	Probed    int `json:"probed"`
-	Ready     int `json:"ready"`
-	Confirmed int `json:"confirmed"`
-	Doubted   int `json:"doubted"`
-	Drift     int `json:"drift"`
-	Repaired  int `json:"repaired"`
+	Probed      int `json:"probed"`
+	Ready       int `json:"ready"`
+	Confirmed   int `json:"confirmed"`
+	Invalidated int `json:"doubted"`
+	Drift       int `json:"drift"`
+	Repaired    int `json:"repaired"`
 }
 
 // DriftKind says where something has drifted.
@@ -65,8 +65,8 @@ type Finding struct {
 	Repaired bool      `json:"repaired,omitempty"`
 }
 
-// Find counts each finding, and keeps the first.
-func (r *SyncReport) Find(findings ...Finding) {
+// AddFindings counts each finding, and keeps the first.
+func (r *SyncReport) AddFindings(findings ...Finding) {
 	for _, finding := range findings {
 		if r.Totals.Drift++; finding.Repaired {
 			r.Totals.Repaired++
@@ -82,11 +82,11 @@ func (r *SyncReport) keep(finding Finding) {
 	}
 }
 
-// Fail records something that could not be seen or repaired.
-func (r *SyncReport) Fail(why ...string) { r.Errors = remark(r.Errors, why) }
+// AddErrors records something that could not be seen or repaired.
+func (r *SyncReport) AddErrors(why ...string) { r.Errors = remark(r.Errors, why) }
 
-// Note records something that was changed or left alone on purpose.
-func (r *SyncReport) Note(what ...string) { r.Notes = remark(r.Notes, what) }
+// AddNotes records something that was changed or left alone on purpose.
+func (r *SyncReport) AddNotes(what ...string) { r.Notes = remark(r.Notes, what) }
 
 func remark(lines, more []string) []string {
 	for _, line := range more {
@@ -101,69 +101,71 @@ func remark(lines, more []string) []string {
 	return lines
 }
 
-// Join adds the report on a part of the cluster.
-func (r *SyncReport) Join(part SyncReport) {
+// Merge adds the report on a part of the cluster.
+func (r *SyncReport) Merge(part SyncReport) {
 	for _, finding := range part.Drift {
 		r.keep(finding)
 	}
-	r.Fail(part.Errors...)
-	r.Note(part.Notes...)
+	r.AddErrors(part.Errors...)
+	r.AddNotes(part.Notes...)
 	t, more := r.Totals, part.Totals
 	r.Totals = SyncTotals{
 		Servers: t.Servers + more.Servers, Busy: t.Busy + more.Busy, Running: t.Running + more.Running,
-		Probed: t.Probed + more.Probed, Ready: t.Ready + more.Ready, Confirmed: t.Confirmed + more.Confirmed, Doubted: t.Doubted + more.Doubted,
+		Probed: t.Probed + more.Probed, Ready: t.Ready + more.Ready, Confirmed: t.Confirmed + more.Confirmed, Invalidated: t.Invalidated + more.Invalidated,
 		Drift: t.Drift + more.Drift, Repaired: t.Repaired + more.Repaired,
 	}
 }
 
-// Basis is the state that a sync set out from.
-type Basis struct {
+// SyncBasis is the state that a sync set out from.
+type SyncBasis struct {
 	Cluster    string `json:"cluster"`
 	UID        string `json:"uid"`
 	Generation int    `json:"generation"`
-	// Settled is the number of the last run that had ended by then.
-	Settled   int       `json:"settled"`
-	StartedAt time.Time `json:"started_at"`
+	// LastEndedRun is the number of the last run that had ended by then.
+	LastEndedRun int       `json:"settled"`
+	StartedAt    time.Time `json:"started_at"`
 }
 
-// Holds reports whether what a sync has seen is still about this cluster as it should be.
-func (b Basis) Holds(s *State) bool {
+// IsCurrent reports whether what a sync has seen is still about this cluster as it should be.
+func (b SyncBasis) IsCurrent(s *State) bool {
 	return !s.Destroyed && b.UID == s.UID && b.Generation == s.Generation
 }
 
-// Undisturbed reports whether no run has been at work since the sync set out.
-func (b Basis) Undisturbed(s *State) bool { return b.Holds(s) && s.NextNumber() == b.Settled+1 }
+// NoRunSince reports whether no run has been at work since the sync set out.
+func (b SyncBasis) NoRunSince(s *State) bool {
+	return b.IsCurrent(s) && s.NextRunNumber() == b.LastEndedRun+1
+}
 
-// Touched reports whether a run may have changed a server since the sync set out, given the last run
+// MayHaveChangedServer reports whether a run may have changed a server since the sync set out, given the last run
 // that it heard from. One that left the server out has not, but another may have come between.
-func (b Basis) Touched(run int, leftOut bool) bool {
-	return run > b.Settled+1 || run > b.Settled && !leftOut
+func (b SyncBasis) MayHaveChangedServer(run int, leftOut bool) bool {
+	return run > b.LastEndedRun+1 || run > b.LastEndedRun && !leftOut
 }
 
 // SyncResult is a report, and what it rests on.
 type SyncResult struct {
-	Basis  Basis      `json:"basis"`
+	Basis  SyncBasis  `json:"basis"`
 	Report SyncReport `json:"report"`
-	// News is nil from a sync that announces its findings by itself.
-	News *DriftNews `json:"news,omitempty"`
+	// DriftUpdate is nil from a sync that announces its findings by itself.
+	DriftUpdate *DriftUpdate `json:"news,omitempty"`
 }
 
 // RecordSync keeps the newest report, and drops one of an older generation. It returns the drift to announce.
 func (s *State) RecordSync(result SyncResult) (found, cleared []Finding) {
 	overtaken := s.LastSync != nil && result.Report.StartedAt.Before(s.LastSync.StartedAt)
-	if overtaken || !result.Basis.Holds(s) {
+	if overtaken || !result.Basis.IsCurrent(s) {
 		return nil, nil
 	}
-	if result.News != nil {
-		found, cleared = s.trackDrift(result.Report, *result.News)
+	if result.DriftUpdate != nil {
+		found, cleared = s.trackDrift(result.Report, *result.DriftUpdate)
 	}
 	s.LastSync = &result.Report
 	return found, cleared
 }
 
-// Unapplied returns the run that has left the cluster half taken apart or only taken over, if no apply has come since.
+// RunAwaitingApply returns the run that has left the cluster half taken apart or only taken over, if no apply has come since.
 // A repair would then do what nobody has approved.
-func (s *State) Unapplied() *Run {
+func (s *State) RunAwaitingApply() *Run {
 	for i, run := range slices.Backward(s.Runs) {
 		switch {
 		case run.Operation == Apply:
@@ -175,5 +177,7 @@ func (s *State) Unapplied() *Run {
 	return nil
 }
 
-// Is reports whether two findings are about the same thing.
-func (f Finding) Is(other Finding) bool { return f.Kind == other.Kind && f.Subject == other.Subject }
+// SameSubject reports whether two findings are about the same thing.
+func (f Finding) SameSubject(other Finding) bool {
+	return f.Kind == other.Kind && f.Subject == other.Subject
+}

@@ -14,17 +14,17 @@ import (
 
 // Hetzner's own limits.
 const (
-	ServersPerNetwork        = 100
-	ServersPerPlacementGroup = 10
+	MaxServersPerNetwork        = 100
+	MaxServersPerPlacementGroup = 10
 )
 
-// Cloud is what a cluster's Hetzner servers share.
-type Cloud struct {
-	Network     *Network     `json:"network,omitempty"`
-	Firewalls   []Firewall   `json:"firewalls,omitempty"`
-	FloatingIPs []FloatingIP `json:"floating_ips,omitempty"`
-	// OpenNodes names the Kubernetes nodes of which the spec says firewall: none. The spec's digest leaves it out.
-	OpenNodes []string `json:"open_nodes,omitempty"`
+// HetznerResources is what a cluster's Hetzner servers share.
+type HetznerResources struct {
+	Network     *HetznerNetwork     `json:"network,omitempty"`
+	Firewalls   []HetznerFirewall   `json:"firewalls,omitempty"`
+	FloatingIPs []HetznerFloatingIP `json:"floating_ips,omitempty"`
+	// NodesWithoutFirewall names the Kubernetes nodes of which the spec says firewall: none. The spec's digest leaves it out.
+	NodesWithoutFirewall []string `json:"open_nodes,omitempty"`
 	// UserData holds each distinct document once, under its digest.
 	UserData map[digest.Digest]string `json:"user_data,omitempty"`
 	// Timeout is how long to keep trying while the API does not answer.
@@ -34,8 +34,8 @@ type Cloud struct {
 // NetworkName is the name of a cluster's one network, before the cluster's is put in front.
 const NetworkName = "network"
 
-// Network is a private network.
-type Network struct {
+// HetznerNetwork is a private network.
+type HetznerNetwork struct {
 	Range   netip.Prefix   `json:"range"`
 	Subnets []netip.Prefix `json:"subnets"`
 	// Location is any of the servers', and stands for the network zone.
@@ -45,16 +45,16 @@ type Network struct {
 }
 
 // Gateway is the address that Hetzner's router has.
-func (n *Network) Gateway() netip.Addr { return n.Range.Addr().Next() }
+func (n *HetznerNetwork) Gateway() netip.Addr { return n.Range.Addr().Next() }
 
-// Firewall is named after the part of the spec that has its rules.
-type Firewall struct {
-	Name  string `json:"name"`
-	Rules []Rule `json:"rules"`
+// HetznerFirewall is named after the part of the spec that has its rules.
+type HetznerFirewall struct {
+	Name  string                `json:"name"`
+	Rules []HetznerFirewallRule `json:"rules"`
 }
 
-// Rule lets traffic pass.
-type Rule struct {
+// HetznerFirewallRule lets traffic pass.
+type HetznerFirewallRule struct {
 	Outbound bool   `json:"outbound,omitempty"`
 	Protocol string `json:"protocol"`
 	// FromPort and ToPort are zero for protocols that have no ports.
@@ -66,7 +66,7 @@ type Rule struct {
 }
 
 // Ports returns the rule's port or range as Hetzner writes it.
-func (r Rule) Ports() string {
+func (r HetznerFirewallRule) Ports() string {
 	switch r.FromPort {
 	case 0:
 		return ""
@@ -82,7 +82,7 @@ func Anywhere() []netip.Prefix {
 }
 
 // String has all that there is to a rule, so rules can be compared by it.
-func (r Rule) String() string {
+func (r HetznerFirewallRule) String() string {
 	peers, direction := []string{"anywhere"}, "from"
 	if !slices.Equal(r.Peers, Anywhere()) {
 		peers = nil
@@ -100,8 +100,8 @@ func (r Rule) String() string {
 	return line
 }
 
-// FloatingIP is an address that any of some servers may hold.
-type FloatingIP struct {
+// HetznerFloatingIP is an address that any of some servers may hold.
+type HetznerFloatingIP struct {
 	Name     string `json:"name"`
 	Type     string `json:"type"`
 	Location string `json:"location"`
@@ -112,29 +112,29 @@ type FloatingIP struct {
 	RenamedFrom string `json:"renamed_from,omitempty"`
 }
 
-// Hetzner is what to order.
-type Hetzner struct {
+// HetznerServer is what to order.
+type HetznerServer struct {
 	Type string `json:"type"`
-	// Fallbacks are tried in order if Type is sold out.
-	Fallbacks []string `json:"fallbacks,omitempty"`
-	Image     string   `json:"image"`
-	// Golden is true if Image is one that the spec builds.
-	Golden   bool   `json:"golden,omitempty"`
-	Location string `json:"location,omitempty"`
+	// FallbackTypes are tried in order if Type is sold out.
+	FallbackTypes []string `json:"fallbacks,omitempty"`
+	Image         string   `json:"image"`
+	// IsGoldenImage is true if Image is one that the spec builds.
+	IsGoldenImage bool   `json:"golden,omitempty"`
+	Location      string `json:"location,omitempty"`
 	// PrivateOnly servers have no public address.
-	PrivateOnly    bool          `json:"private_only,omitempty"`
-	Subnet         netip.Prefix  `json:"subnet,omitzero"`
-	Firewall       string        `json:"firewall,omitempty"`
-	PlacementGroup string        `json:"placement_group,omitempty"`
-	UserData       digest.Digest `json:"user_data,omitempty"`
-	Volumes        []Volume      `json:"volumes,omitempty"`
+	PrivateOnly    bool            `json:"private_only,omitempty"`
+	Subnet         netip.Prefix    `json:"subnet,omitzero"`
+	Firewall       string          `json:"firewall,omitempty"`
+	PlacementGroup string          `json:"placement_group,omitempty"`
+	UserData       digest.Digest   `json:"user_data,omitempty"`
+	Volumes        []HetznerVolume `json:"volumes,omitempty"`
 }
 
 // Types returns the type and its fallbacks.
-func (h *Hetzner) Types() []string { return append([]string{h.Type}, h.Fallbacks...) }
+func (h *HetznerServer) Types() []string { return append([]string{h.Type}, h.FallbackTypes...) }
 
-// Volume is a block device that outlives its server.
-type Volume struct {
+// HetznerVolume is a block device that outlives its server.
+type HetznerVolume struct {
 	Name        string `json:"name"`
 	RenamedFrom string `json:"renamed_from,omitempty"`
 	// Size is in GB.
@@ -148,31 +148,31 @@ type Volume struct {
 // VolumeName is what a server's volume is called, before the cluster's name is put in front.
 func VolumeName(server, volume string) string { return server + "-" + volume }
 
-// BuilderName is what the temporary server for an image is called.
-func BuilderName(image string) string { return "image-" + image }
+// ImageBuilderName is what the temporary server for an image is called.
+func ImageBuilderName(image string) string { return "image-" + image }
 
-// Protected returns what the protected volumes and floating IPs are called at the provider, and the protected services.
-func (p *Plan) Protected() (names []string) {
-	for _, ip := range p.Cloud.FloatingIPs {
+// ProtectedNames returns what the protected volumes and floating IPs are called at the provider, and the protected services.
+func (p *Cluster) ProtectedNames() (names []string) {
+	for _, ip := range p.Hetzner.FloatingIPs {
 		if ip.Protect {
-			names = append(names, CloudName(p.Cluster, ip.Name))
+			names = append(names, HetznerName(p.Name, ip.Name))
 		}
 		if ip.Protect && ip.RenamedFrom != "" {
-			names = append(names, CloudName(p.Cluster, ip.RenamedFrom))
+			names = append(names, HetznerName(p.Name, ip.RenamedFrom))
 		}
 	}
 	for _, server := range p.Servers {
-		for _, volume := range cmp.Or(server.Hetzner, &Hetzner{}).Volumes {
+		for _, volume := range cmp.Or(server.Hetzner, &HetznerServer{}).Volumes {
 			if volume.Protect {
-				names = append(names, CloudName(p.Cluster, VolumeName(server.Name, volume.Name)))
+				names = append(names, HetznerName(p.Name, VolumeName(server.Name, volume.Name)))
 			}
 		}
 	}
-	for _, service := range p.Services.Protected() {
-		names = append(names, ProtectedService+service)
+	for _, service := range p.Services.ProtectedNames() {
+		names = append(names, ProtectedServicePrefix+service)
 	}
 	return names
 }
 
-// ProtectedService starts a service's name in the result of Protected. No name at Hetzner can be mistaken for it.
-const ProtectedService = "service:"
+// ProtectedServicePrefix starts a service's name in the result of Protected. No name at Hetzner can be mistaken for it.
+const ProtectedServicePrefix = "service:"

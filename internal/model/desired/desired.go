@@ -12,33 +12,33 @@ import (
 // Format is the version of the JSON that this package writes.
 const Format = 1
 
-// ControlPlane is the role whose servers change one at a time.
-const ControlPlane = "control-plane"
+// RoleControlPlane is the role whose servers change one at a time.
+const RoleControlPlane = "control-plane"
 
-// Plan is the desired state of one cluster.
-type Plan struct {
+// Cluster is the desired state of one cluster.
+type Cluster struct {
 	Format      int    `json:"format"`
-	Cluster     string `json:"cluster"`
+	Name        string `json:"cluster"`
 	Environment string `json:"environment,omitempty"`
-	// Spec stands for the spec and its task files, and is the same on every machine.
-	Spec    digest.Digest `json:"spec,omitempty"`
-	Servers []Server      `json:"servers"`
+	// SpecDigest stands for the spec and its task files, and is the same on every machine.
+	SpecDigest digest.Digest `json:"spec,omitempty"`
+	Servers    []Server      `json:"servers"`
 	// Tasks holds each distinct task once, so that a pool's size does not multiply it.
-	Tasks    []Task    `json:"tasks"`
-	Barriers []Barrier `json:"barriers,omitempty"`
-	Cloud    Cloud     `json:"cloud,omitzero"`
+	Tasks    []Task           `json:"tasks"`
+	Barriers []Barrier        `json:"barriers,omitempty"`
+	Hetzner  HetznerResources `json:"cloud,omitzero"`
 	// Rollout limits the changes that are no task's, such as a resize.
 	Rollout  dag.Limit `json:"rollout,omitzero"`
 	Services Services  `json:"services,omitempty"`
-	// Image is set in a plan that builds one. Its only server is the builder.
-	Image string `json:"image,omitempty"`
+	// ImageToBuild is set in a plan that builds one. Its only server is the builder.
+	ImageToBuild string `json:"image,omitempty"`
 	// KeySets holds each distinct list of authorized keys once, under its digest.
 	KeySets map[digest.Digest][]string `json:"key_sets,omitempty"`
 	// Kubernetes is nil if the spec has no such section.
 	Kubernetes *Kubernetes `json:"kubernetes,omitempty"`
 	Sync       Sync        `json:"sync,omitzero"`
 	Fleet      Fleet       `json:"fleet,omitzero"`
-	Sinks      []Sink      `json:"sinks,omitempty"`
+	EventSinks []EventSink `json:"sinks,omitempty"`
 	// Enrollment is nil if the spec takes in no machines.
 	Enrollment *Enrollment `json:"enrollment,omitempty"`
 }
@@ -61,14 +61,14 @@ type Host struct {
 	Protect       bool              `json:"protect,omitempty"`
 	ParallelTasks int               `json:"parallel_tasks"`
 	// An existing host has an Address; a server that Slipway makes has Hetzner.
-	Address        string   `json:"address,omitempty"`
-	PrivateAddress string   `json:"private_address,omitempty"`
-	Hetzner        *Hetzner `json:"hetzner,omitempty"`
+	Address        string         `json:"address,omitempty"`
+	PrivateAddress string         `json:"private_address,omitempty"`
+	Hetzner        *HetznerServer `json:"hetzner,omitempty"`
 	// Node is set for a node of a Kubernetes cluster that Slipway builds.
-	Node *Membership `json:"node,omitempty"`
-	SSH  SSH         `json:"ssh"`
+	Node *KubeadmNode `json:"node,omitempty"`
+	SSH  SSH          `json:"ssh"`
 
-	Model Model `json:"model,omitzero"`
+	FleetNode FleetNode `json:"model,omitzero"`
 	// Enrolled is true if Address is the machine's own word. Template is set if the spec has no entry for it.
 	Enrolled bool   `json:"enrolled,omitempty"`
 	Template string `json:"template,omitempty"`
@@ -80,14 +80,14 @@ type Barrier struct {
 	// Label ends the sentence "waiting for ...".
 	Label string `json:"label"`
 	// Servers are rising indexes into Plan.Servers. Need of them must complete the task.
-	Servers []int `json:"servers"`
-	Need    int   `json:"need"`
-	// All is true if Need is to stay the number of Servers, as machines enroll.
-	All bool `json:"all,omitempty"`
+	Servers  []int `json:"servers"`
+	Required int   `json:"need"`
+	// RequiresAll is true if Need is to stay the number of Servers, as machines enroll.
+	RequiresAll bool `json:"all,omitempty"`
 }
 
 // Steps returns one server's part of the graph.
-func (p *Plan) Steps(server int) []dag.Step {
+func (p *Cluster) Steps(server int) []dag.Step {
 	tasks := p.Servers[server].Tasks
 	steps := make([]dag.Step, len(tasks))
 	position := make(map[string]int, len(tasks))
@@ -104,7 +104,7 @@ func (p *Plan) Steps(server int) []dag.Step {
 		}
 		for _, index := range task.Awaits {
 			switch barrier := p.Barriers[index]; {
-			case barrier.Need == 0:
+			case barrier.Required == 0:
 			case barrier.Task == "" || !barrier.isOnly(barrier.Task, server):
 				steps[i].Awaits = append(steps[i].Awaits, index)
 			// A wait for this very server is a local one. But "everyone waits for init on cp-1" must not make cp-1 wait for itself.
@@ -116,18 +116,18 @@ func (p *Plan) Steps(server int) []dag.Step {
 	for index, barrier := range p.Barriers {
 		if _, member := slices.BinarySearch(barrier.Servers, server); member && barrier.Task != "" {
 			step := &steps[position[barrier.Task]]
-			step.Feeds = append(step.Feeds, index)
+			step.ReportsTo = append(step.ReportsTo, index)
 		}
 	}
 	return steps
 }
 
-// Files returns the digests of the task folders, sorted.
-func (p *Plan) Files() []digest.Digest {
+// ArchiveDigests returns the digests of the task folders, sorted.
+func (p *Cluster) ArchiveDigests() []digest.Digest {
 	var files []digest.Digest
 	for _, task := range p.Tasks {
 		for _, part := range task.Parts {
-			files = append(files, part.Files)
+			files = append(files, part.Archive)
 		}
 	}
 	slices.Sort(files)
@@ -135,7 +135,7 @@ func (p *Plan) Files() []digest.Digest {
 }
 
 // ServerNames returns the servers' names in order.
-func (p *Plan) ServerNames() []string {
+func (p *Cluster) ServerNames() []string {
 	names := make([]string, len(p.Servers))
 	for i, server := range p.Servers {
 		names[i] = server.Name
@@ -144,15 +144,15 @@ func (p *Plan) ServerNames() []string {
 }
 
 // UsesHetzner reports whether anything is Slipway's to make.
-func (p *Plan) UsesHetzner() bool {
-	return len(p.Cloud.FloatingIPs) > 0 || slices.ContainsFunc(p.Servers, func(s Server) bool { return s.Hetzner != nil })
+func (p *Cluster) UsesHetzner() bool {
+	return len(p.Hetzner.FloatingIPs) > 0 || slices.ContainsFunc(p.Servers, func(s Server) bool { return s.Hetzner != nil })
 }
 
-// CloudName is what a cluster's resource is called at the provider.
-func CloudName(cluster, name string) string { return cluster + "-" + name }
+// HetznerName is what a cluster's resource is called at the provider.
+func HetznerName(cluster, name string) string { return cluster + "-" + name }
 
 // TaskNames returns the names of the tasks, sorted.
-func (p *Plan) TaskNames() []string {
+func (p *Cluster) TaskNames() []string {
 	var names []string
 	for _, task := range p.Tasks {
 		names = append(names, task.Name)
@@ -162,7 +162,7 @@ func (p *Plan) TaskNames() []string {
 }
 
 // AddressBarriers returns the barriers that wait for a server's address.
-func (p *Plan) AddressBarriers(server int) (barriers []int) {
+func (p *Cluster) AddressBarriers(server int) (barriers []int) {
 	for index, barrier := range p.Barriers {
 		if barrier.Task == "" && slices.Contains(barrier.Servers, server) {
 			barriers = append(barriers, index)

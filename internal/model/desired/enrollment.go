@@ -27,7 +27,7 @@ type Enrollment struct {
 	URL string `json:"url,omitempty"`
 	// Rules are in the order that they are tried in.
 	Rules     []EnrollmentRule `json:"rules,omitempty"`
-	Templates []Template       `json:"templates"`
+	Templates []ServerTemplate `json:"templates"`
 }
 
 // EnrollmentRule is what is written under one name in enrollment.rules.
@@ -48,19 +48,19 @@ type EnrollmentRule struct {
 	NodeIDPrefix   string            `json:"node_id_prefix,omitempty"`
 }
 
-// Template is a server that lacks only a name, an address and a host key.
-type Template struct {
+// ServerTemplate is a server that lacks only a name, an address and a host key.
+type ServerTemplate struct {
 	Server
 	// Prefix starts the names of its servers.
 	Prefix string `json:"prefix"`
-	// Feeds lists the barriers that count its servers; Instances has their part in each service.
-	Feeds     []int               `json:"feeds,omitempty"`
+	// Barriers lists the barriers that count its servers; Instances has their part in each service.
+	Barriers  []int               `json:"feeds,omitempty"`
 	Instances map[string]Instance `json:"instances,omitempty"`
 }
 
 // Template finds one by name, or returns nil.
-func (e *Enrollment) Template(name string) *Template {
-	if i := slices.IndexFunc(e.Templates, func(t Template) bool { return t.Name == name }); i >= 0 {
+func (e *Enrollment) Template(name string) *ServerTemplate {
+	if i := slices.IndexFunc(e.Templates, func(t ServerTemplate) bool { return t.Name == name }); i >= 0 {
 		return &e.Templates[i]
 	}
 	return nil
@@ -78,11 +78,11 @@ type Machine struct {
 }
 
 // WithMachines returns the plan with just these machines enrolled. Those whose template is gone are left out, and returned.
-func (p *Plan) WithMachines(machines []Machine) (next *Plan, orphans []Machine) {
+func (p *Cluster) WithMachines(machines []Machine) (next *Cluster, orphans []Machine) {
 	next = p.withoutMachines()
 	byID, names := map[string]int{}, map[string]bool{}
 	for i, server := range next.Servers {
-		byID[server.Model.MachineID], names[server.Name] = i, true
+		byID[server.FleetNode.MachineID], names[server.Name] = i, true
 	}
 	for _, machine := range machines {
 		i, registered := byID[machine.ID]
@@ -113,9 +113,9 @@ func (h *Host) reachAs(machine Machine) {
 	}
 	if h.Address == "" {
 		h.Address, h.Enrolled = machine.Address, true
-		h.Model.Hostname = cmp.Or(h.Model.Hostname, machine.Hostname)
+		h.FleetNode.Hostname = cmp.Or(h.FleetNode.Hostname, machine.Hostname)
 	}
-	if trust := &h.SSH.Trust; trust.FirstContact() || h.TrustsEnrolledKey() {
+	if trust := &h.SSH.Trust; trust.TrustsOnFirstUse() || h.TrustsEnrolledKey() {
 		trust.Source, trust.Keys = enrolledTrust, []hostkey.Key{machine.HostKey}
 	}
 }
@@ -123,15 +123,15 @@ func (h *Host) reachAs(machine Machine) {
 // TrustsEnrolledKey reports whether the host's key is known from its enrollment.
 func (h *Host) TrustsEnrolledKey() bool { return h.SSH.Trust.Source == enrolledTrust }
 
-func (p *Plan) instantiate(template *Template, machine Machine) {
+func (p *Cluster) instantiate(template *ServerTemplate, machine Machine) {
 	server := template.Server
-	server.Name, server.Template, server.Model.MachineID = machine.Name, template.Name, machine.ID
+	server.Name, server.Template, server.FleetNode.MachineID = machine.Name, template.Name, machine.ID
 	if server.reachAs(machine); server.Node != nil {
 		server.Node = new(*server.Node)
 		server.Node.Name = machine.Name
 	}
-	for _, index := range template.Feeds {
-		p.Barriers[index].Count(append(p.Barriers[index].Servers, len(p.Servers)))
+	for _, index := range template.Barriers {
+		p.Barriers[index].SetServers(append(p.Barriers[index].Servers, len(p.Servers)))
 	}
 	for i := range p.Services {
 		if instance, serves := template.Instances[p.Services[i].Name]; serves {
@@ -143,7 +143,7 @@ func (p *Plan) instantiate(template *Template, machine Machine) {
 }
 
 // withoutMachines returns a copy that is safe to add to. Servers made from templates always come last.
-func (p *Plan) withoutMachines() *Plan {
+func (p *Cluster) withoutMachines() *Cluster {
 	next, gone := new(*p), map[string]bool{}
 	next.Servers, next.Barriers, next.Services = nil, slices.Clone(p.Barriers), slices.Clone(p.Services)
 	for _, server := range p.Servers {
@@ -156,7 +156,7 @@ func (p *Plan) withoutMachines() *Plan {
 		next.Servers = append(next.Servers, server)
 	}
 	for i, barrier := range p.Barriers {
-		next.Barriers[i].Count(slices.DeleteFunc(slices.Clone(barrier.Servers), func(s int) bool { return s >= len(next.Servers) }))
+		next.Barriers[i].SetServers(slices.DeleteFunc(slices.Clone(barrier.Servers), func(s int) bool { return s >= len(next.Servers) }))
 	}
 	for i, service := range p.Services {
 		next.Services[i].Instances = slices.DeleteFunc(slices.Clone(service.Instances), func(i Instance) bool { return gone[i.Server] })
@@ -164,9 +164,9 @@ func (p *Plan) withoutMachines() *Plan {
 	return next
 }
 
-// Count makes the barrier stand for these servers.
-func (b *Barrier) Count(servers []int) {
-	if b.Servers = servers; b.All {
-		b.Need = len(servers)
+// SetServers makes the barrier stand for these servers.
+func (b *Barrier) SetServers(servers []int) {
+	if b.Servers = servers; b.RequiresAll {
+		b.Required = len(servers)
 	}
 }

@@ -5,8 +5,8 @@ import "slices"
 // EventKinds lists what can be announced.
 func EventKinds() []string { return []string{"run", "task", "drift", "heal", "publication"} }
 
-// Sink is where events go: a NATS server, or else a webhook.
-type Sink struct {
+// EventSink is where events go: a NATS server, or else a webhook.
+type EventSink struct {
 	Name string `json:"name"`
 	NATS bool   `json:"nats,omitempty"`
 	URL  string `json:"url"`
@@ -20,10 +20,12 @@ type Sink struct {
 	Kinds []string `json:"kinds,omitempty"`
 }
 
-// Takes reports whether the sink wants events of a kind.
-func (s Sink) Takes(kind string) bool { return len(s.Kinds) == 0 || slices.Contains(s.Kinds, kind) }
+// Accepts reports whether the sink wants events of a kind.
+func (s EventSink) Accepts(kind string) bool {
+	return len(s.Kinds) == 0 || slices.Contains(s.Kinds, kind)
+}
 
-// Announces reports whether any sink does.
-func (p *Plan) Announces(kind string) bool {
-	return slices.ContainsFunc(p.Sinks, func(s Sink) bool { return s.Takes(kind) })
+// HasSinkFor reports whether any sink does.
+func (p *Cluster) HasSinkFor(kind string) bool {
+	return slices.ContainsFunc(p.EventSinks, func(s EventSink) bool { return s.Accepts(kind) })
 }

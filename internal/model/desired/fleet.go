@@ -27,8 +27,8 @@ const (
 	NodeDraining     NodeState = "draining"
 )
 
-// Model is what a spec says of a server as a node of a fleet.
-type Model struct {
+// FleetNode is what a spec says of a server as a node of a fleet.
+type FleetNode struct {
 	MachineID     string            `json:"machine_id,omitempty"`
 	Hostname      string            `json:"hostname,omitempty"`
 	Class         string            `json:"class,omitempty"`
@@ -116,16 +116,18 @@ type Pool struct {
 	Labels      map[string]string `json:"labels"`
 }
 
-// Awaited reports whether the host is known only by its machine ID, and has yet to phone home.
-func (h *Host) Awaited() bool { return h.Hetzner == nil && h.Address == "" && h.Model.MachineID != "" }
+// AwaitsEnrollment reports whether the host is known only by its machine ID, and has yet to phone home.
+func (h *Host) AwaitsEnrollment() bool {
+	return h.Hetzner == nil && h.Address == "" && h.FleetNode.MachineID != ""
+}
 
-// Draining reports whether the spec takes the host out of service.
-func (h *Host) Draining() bool { return h.Model.State == NodeDraining }
+// IsDraining reports whether the spec takes the host out of service.
+func (h *Host) IsDraining() bool { return h.FleetNode.State == NodeDraining }
 
-// Present leaves the awaited servers out of a selection, which may go beyond the plan's.
-func (p *Plan) Present(selected dag.Set, count int) (present dag.Set) {
+// WithoutUnenrolled leaves the awaited servers out of a selection, which may go beyond the plan's.
+func (p *Cluster) WithoutUnenrolled(selected dag.Set, count int) (present dag.Set) {
 	for i := range count {
-		if selected.Has(i) && (i >= len(p.Servers) || !p.Servers[i].Awaited()) {
+		if selected.Has(i) && (i >= len(p.Servers) || !p.Servers[i].AwaitsEnrollment()) {
 			present.Add(i)
 		}
 	}

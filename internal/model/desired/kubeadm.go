@@ -13,8 +13,8 @@ import (
 // KubeconfigOutput is the secret output in which a control plane's node task leaves an admin's kubeconfig.
 const KubeconfigOutput = "kubeconfig"
 
-// Membership is a server's place in a Kubernetes cluster that Slipway builds.
-type Membership struct {
+// KubeadmNode is a server's place in a Kubernetes cluster that Slipway builds.
+type KubeadmNode struct {
 	// Task is the one that makes the server a node, and Name what that node is called.
 	Task    string `json:"task"`
 	Name    string `json:"name"`
@@ -45,15 +45,15 @@ type Backups struct {
 }
 
 // IsControlPlane reports whether the host runs etcd and the API of a cluster that Slipway builds.
-func (h Host) IsControlPlane() bool { return h.Node != nil && h.Role == ControlPlane }
+func (h Host) IsControlPlane() bool { return h.Node != nil && h.Role == RoleControlPlane }
 
-// EditsWithout says how to change the spec so that it no longer makes the given servers, nor any that has left the roster before.
-func (p *Plan) EditsWithout(servers, roster []string) (edits []string) {
+// SpecEditsToRemove says how to change the spec so that it no longer makes the given servers, nor any that has left the roster before.
+func (p *Cluster) SpecEditsToRemove(servers, roster []string) (edits []string) {
 	var pools []string
 	for _, server := range p.Servers {
 		switch {
 		case !slices.Contains(servers, server.Name), server.Template != "":
-		case server.Pool == "", server.Hetzner == nil && !strings.HasPrefix(server.Name, server.Pool+"-"), server.Model.MachineID != "":
+		case server.Pool == "", server.Hetzner == nil && !strings.HasPrefix(server.Name, server.Pool+"-"), server.FleetNode.MachineID != "":
 			edits = append(edits, "remove servers."+server.Name)
 		case !slices.Contains(pools, server.Pool):
 			pools = append(pools, server.Pool)
@@ -64,7 +64,7 @@ func (p *Plan) EditsWithout(servers, roster []string) (edits []string) {
 }
 
 // poolEdit excludes just the numbers below the highest member that stays.
-func (p *Plan) poolEdit(pool string, stays func(string) bool) string {
+func (p *Cluster) poolEdit(pool string, stays func(string) bool) string {
 	var staying, excluded []string
 	for _, server := range p.Servers {
 		if server.Pool == pool && stays(server.Name) {
@@ -82,7 +82,7 @@ func (p *Plan) poolEdit(pool string, stays func(string) bool) string {
 }
 
 // DrainSettings returns nil if the plan has no way to a Kubernetes API.
-func (p *Plan) DrainSettings() *Drain {
+func (p *Cluster) DrainSettings() *Drain {
 	if !p.HasKubeconfig() {
 		return nil
 	}
@@ -90,6 +90,6 @@ func (p *Plan) DrainSettings() *Drain {
 }
 
 // BackupEvery is zero if no backups are scheduled.
-func (p *Plan) BackupEvery() text.Duration {
+func (p *Cluster) BackupEvery() text.Duration {
 	return cmp.Or(cmp.Or(p.Kubernetes, &Kubernetes{}).Backups, &Backups{}).Every
 }

@@ -25,15 +25,15 @@ type Kubernetes struct {
 	Nodes []Node `json:"nodes,omitempty"`
 	// IgnoreNodes has each ignored node under all its names.
 	IgnoreNodes []string `json:"ignore_nodes,omitempty"`
-	// Labelling is how long the node labels wait for the API.
-	Labelling Timing `json:"labelling"`
-	Gates     Gates  `json:"gates"`
+	// NodeLabelTiming is how long the node labels wait for the API.
+	NodeLabelTiming Timing `json:"labelling"`
+	Gates           Gates  `json:"gates"`
 	// Heal is nil if healing is off.
 	Heal *Heal `json:"heal,omitempty"`
-	// Delivery stands for the manifests and releases, which are stored sealed.
-	Delivery digest.Digest `json:"delivery,omitempty"`
-	Drain    Drain         `json:"drain,omitzero"`
-	Backups  *Backups      `json:"backups,omitempty"`
+	// ManifestsDigest stands for the manifests and releases, which are stored sealed.
+	ManifestsDigest digest.Digest `json:"delivery,omitempty"`
+	Drain           Drain         `json:"drain,omitzero"`
+	Backups         *Backups      `json:"backups,omitempty"`
 }
 
 // Kubeconfig is a task's output or, without one, the secret KubeconfigSecret. An output with no server is any control plane's.
@@ -51,16 +51,16 @@ type Node struct {
 
 // Timing is how long something is waited for, and how often it is looked at.
 type Timing struct {
-	Timeout text.Duration `json:"timeout"`
-	Poll    text.Duration `json:"poll"`
+	Timeout      text.Duration `json:"timeout"`
+	PollInterval text.Duration `json:"poll"`
 }
 
 // Heal is what may be done while a gate waits.
 type Heal struct {
 	HealLimits
 	// Grace is how long a pod must have been stuck.
-	Grace    text.Duration `json:"grace"`
-	Critical []Critical    `json:"critical,omitempty"`
+	Grace    text.Duration      `json:"grace"`
+	Critical []CriticalWorkload `json:"critical,omitempty"`
 }
 
 // HealLimits bound the healing of one run.
@@ -69,25 +69,25 @@ type HealLimits struct {
 	MaxActions int           `json:"max_actions"`
 }
 
-// Critical is a workload and the least number of replicas that it should have.
-type Critical struct {
+// CriticalWorkload is a workload and the least number of replicas that it should have.
+type CriticalWorkload struct {
 	Workload Object `json:"workload"`
 	Replicas int    `json:"replicas"`
 }
 
 // HasKubeconfig reports whether the plan says how to reach a Kubernetes API.
-func (p *Plan) HasKubeconfig() bool { return p.Kubernetes != nil && p.Kubernetes.Kubeconfig != nil }
+func (p *Cluster) HasKubeconfig() bool { return p.Kubernetes != nil && p.Kubernetes.Kubeconfig != nil }
 
 // NodeNames returns the name and, where that cannot be another server's node, its other
 // spelling: a server's node is called like the server, or like its cloud resource.
-func (p *Plan) NodeNames(name string) []string {
+func (p *Cluster) NodeNames(name string) []string {
 	isServer := func(name string) bool {
 		return slices.ContainsFunc(p.Servers, func(s Server) bool { return s.Name == name })
 	}
-	if short, isLong := strings.CutPrefix(name, CloudName(p.Cluster, "")); isLong && !isServer(name) && isServer(short) {
+	if short, isLong := strings.CutPrefix(name, HetznerName(p.Name, "")); isLong && !isServer(name) && isServer(short) {
 		return []string{name, short}
 	}
-	if long := CloudName(p.Cluster, name); !isServer(long) {
+	if long := HetznerName(p.Name, name); !isServer(long) {
 		return []string{name, long}
 	}
 	return []string{name}

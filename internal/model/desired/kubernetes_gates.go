@@ -18,8 +18,8 @@ type Gates struct {
 	Stability  StabilityGate  `json:"stability"`
 }
 
-// Unwatched matches what the gates have been told not to wait for. Its crash loops do not count, and it is not healed.
-func (g Gates) Unwatched() Patterns {
+// IgnoredWorkloads matches what the gates have been told not to wait for. Its crash loops do not count, and it is not healed.
+func (g Gates) IgnoredWorkloads() Patterns {
 	if g.Workloads == nil {
 		return g.Stability.Ignore
 	}
@@ -43,8 +43,8 @@ func (g Gates) HeaderSecrets() (names []string) {
 
 // Probe is how to send an HTTP request, and which statuses to accept.
 type Probe struct {
-	Statuses []int         `json:"statuses"`
-	Within   text.Duration `json:"within"`
+	Statuses       []int         `json:"statuses"`
+	RequestTimeout text.Duration `json:"within"`
 	// Via is HOST or HOST:PORT, to connect to in place of the URL's.
 	Via      string `json:"via,omitempty"`
 	Insecure bool   `json:"insecure,omitempty"`
@@ -64,11 +64,11 @@ type IngressGate struct {
 // ServicesGate probes URLs.
 type ServicesGate struct {
 	Timing
-	Checks []Check `json:"checks,omitempty"`
+	Checks []HTTPCheck `json:"checks,omitempty"`
 }
 
-// Check is one URL, and what it must answer.
-type Check struct {
+// HTTPCheck is one URL, and what it must answer.
+type HTTPCheck struct {
 	Name string `json:"name"`
 	URL  string `json:"url"`
 	Probe

@@ -46,9 +46,9 @@ type RecordMode string
 
 // The modes of a record.
 const (
-	ToBalancer  RecordMode = "load_balancer"
-	Direct      RecordMode = "direct"
-	DirectMulti RecordMode = "direct_multi"
+	RecordToBalancer  RecordMode = "load_balancer"
+	RecordDirect      RecordMode = "direct"
+	RecordDirectMulti RecordMode = "direct_multi"
 )
 
 // Services are sorted by name.
@@ -65,12 +65,12 @@ type Service struct {
 	Health    Health     `json:"health"`
 	// HeartbeatTimeout is zero if health never gets too old.
 	HeartbeatTimeout text.Duration `json:"heartbeat_timeout"`
-	Drain            text.Duration `json:"drain"`
+	DrainDelay       text.Duration `json:"drain"`
 	PublishAddresses []string      `json:"publish_addresses,omitempty"`
 	Balancer         *Balancer     `json:"load_balancer,omitempty"`
-	// Edges are the servers that run an nginx balancer, sorted.
-	Edges  []string `json:"edges,omitempty"`
-	Record *Record  `json:"dns,omitempty"`
+	// NginxServers are the servers that run an nginx balancer, sorted.
+	NginxServers []string   `json:"edges,omitempty"`
+	Record       *DNSRecord `json:"dns,omitempty"`
 }
 
 // Instance is a service on one server.
@@ -115,10 +115,10 @@ type Balancer struct {
 type HetznerBalancer struct {
 	Type     string `json:"type"`
 	Location string `json:"location,omitempty"`
-	// Pinned is true if the spec names the location, which is otherwise just where the instances are.
-	Pinned      bool `json:"pinned,omitempty"`
-	BackendPort int  `json:"backend_port"`
-	Private     bool `json:"private,omitempty"`
+	// LocationPinned is true if the spec names the location, which is otherwise just where the instances are.
+	LocationPinned bool `json:"pinned,omitempty"`
+	BackendPort    int  `json:"backend_port"`
+	Private        bool `json:"private,omitempty"`
 	// Token names a secret among the credentials. Empty means the cluster's own token.
 	Token string `json:"token,omitempty"`
 }
@@ -136,14 +136,14 @@ type Nginx struct {
 	PIDFile   string   `json:"pid_file"`
 }
 
-// Streams reports whether the balancer passes bytes on without reading them as HTTP.
-func (b Balancer) Streams() bool {
+// IsStream reports whether the balancer passes bytes on without reading them as HTTP.
+func (b Balancer) IsStream() bool {
 	return b.Protocol != HTTP && (b.Protocol != TerminatedHTTPS || b.BackendProtocol == TCP)
 }
 
-// File is where an nginx balancer's configuration is.
-func (b Balancer) File() string {
-	if b.Streams() {
+// NginxConfigPath is where an nginx balancer's configuration is.
+func (b Balancer) NginxConfigPath() string {
+	if b.IsStream() {
 		return path.Join(b.Nginx.StreamDir, "slipway-"+b.Name+".conf")
 	}
 	return path.Join(b.Nginx.HTTPDir, "slipway-"+b.Name+".conf")
@@ -155,9 +155,9 @@ func (b Balancer) SharesPort(other Balancer) bool {
 	return b.Port == other.Port && (b.Protocol == UDP) == (other.Protocol == UDP) && (mine == theirs || mine == "" || theirs == "")
 }
 
-// Record is a name in a zone.
-type Record struct {
-	Zone Zone `json:"zone"`
+// DNSRecord is a name in a zone.
+type DNSRecord struct {
+	Zone DNSZone `json:"zone"`
 	// Name is in lower case and relative to the zone, or @.
 	Name string     `json:"name"`
 	TTL  int        `json:"ttl"`
@@ -170,15 +170,15 @@ type Record struct {
 }
 
 // FullName is the name with its zone, and no dot at the end.
-func (r Record) FullName() string {
+func (r DNSRecord) FullName() string {
 	if r.Name == "@" {
 		return r.Zone.Name
 	}
 	return r.Name + "." + r.Zone.Name
 }
 
-// Zone is a DNS zone, and how to write to it.
-type Zone struct {
+// DNSZone is a DNS zone, and how to write to it.
+type DNSZone struct {
 	Name     string   `json:"name"`
 	Provider Provider `json:"provider"`
 	// Secret names the token or the TSIG secret among the credentials. Empty means the cluster's own token.
@@ -190,23 +190,23 @@ type Zone struct {
 
 // Servers returns the instances' servers and the edges.
 func (s Service) Servers() []string {
-	names := slices.Clone(s.Edges)
+	names := slices.Clone(s.NginxServers)
 	for _, instance := range s.Instances {
 		names = append(names, instance.Server)
 	}
 	return names
 }
 
-// NeedToken reports whether anything is published with the cluster's own Hetzner token.
-func (services Services) NeedToken() bool {
+// NeedHetznerToken reports whether anything is published with the cluster's own Hetzner token.
+func (services Services) NeedHetznerToken() bool {
 	return slices.ContainsFunc(services, func(s Service) bool {
 		return s.Balancer != nil && s.Balancer.Provider == ProviderHetzner && s.Balancer.Hetzner.Token == "" ||
 			s.Record != nil && s.Record.Zone.Provider == ProviderHetzner && s.Record.Zone.Secret == ""
 	})
 }
 
-// Protected returns the names of the services that have protect set.
-func (services Services) Protected() (names []string) {
+// ProtectedNames returns the names of the services that have protect set.
+func (services Services) ProtectedNames() (names []string) {
 	for _, service := range services {
 		if service.Protect {
 			names = append(names, service.Name)
@@ -215,8 +215,8 @@ func (services Services) Protected() (names []string) {
 	return names
 }
 
-// Named returns the service that has this name, or is renamed from it. It returns nil if there is none.
-func (services Services) Named(name string) *Service {
+// Find returns the service that has this name, or is renamed from it. It returns nil if there is none.
+func (services Services) Find(name string) *Service {
 	for i, service := range services {
 		if service.Name == name || service.RenamedFrom == name {
 			return &services[i]

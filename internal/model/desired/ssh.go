@@ -37,8 +37,8 @@ type Bastion struct {
 	Login
 }
 
-// Folder returns the work_dir, or its default.
-func (s SSH) Folder() string {
+// WorkDirOrDefault returns the work_dir, or its default.
+func (s SSH) WorkDirOrDefault() string {
 	switch {
 	case s.WorkDir != "":
 		return s.WorkDir

@@ -38,12 +38,12 @@ type Task struct {
 
 // Part is a stored folder.
 type Part struct {
-	Files digest.Digest `json:"files"`
+	Archive digest.Digest `json:"files"`
 	// Folder is where it came from, for messages.
 	Folder string  `json:"folder"`
 	Ops    []op.Op `json:"ops"`
-	// Rollback is true if the folder has a rollback.sh.
-	Rollback bool `json:"rollback,omitempty"`
+	// HasRollback is true if the folder has a rollback.sh.
+	HasRollback bool `json:"rollback,omitempty"`
 	// SecretFiles are left out of Files.
 	SecretFiles []SecretFile `json:"secret_files,omitempty"`
 }
@@ -54,12 +54,12 @@ type SecretFile struct {
 	Name  string `json:"name"`
 	Mode  int64  `json:"mode"`
 	Param string `json:"param"`
-	// Ending is the line break that the value of a file of one line has lost.
-	Ending string `json:"ending,omitempty"`
+	// LineEnding is the line break that the value of a file of one line has lost.
+	LineEnding string `json:"ending,omitempty"`
 }
 
-// Has reports whether any part has a script for the operation.
-func (t *Task) Has(operation op.Op) bool {
+// HasScript reports whether any part has a script for the operation.
+func (t *Task) HasScript(operation op.Op) bool {
 	return slices.ContainsFunc(t.Parts, func(part Part) bool { return slices.Contains(part.Ops, operation) })
 }
 
@@ -96,11 +96,13 @@ type Guard struct {
 	// HealthCheck is a program and its arguments.
 	HealthCheck   []string      `json:"health_check,omitempty"`
 	HealthTimeout text.Duration `json:"health_timeout,omitempty"`
-	// OnFailure is true if a failed script or check is rolled back.
-	OnFailure bool `json:"rollback_on_failure,omitempty"`
-	// Confirm, if set, is how long the host waits for a new connection before it rolls back.
-	Confirm text.Duration `json:"confirm_timeout,omitempty"`
+	// RollbackOnFailure is true if a failed script or check is rolled back.
+	RollbackOnFailure bool `json:"rollback_on_failure,omitempty"`
+	// ConfirmTimeout, if set, is how long the host waits for a new connection before it rolls back.
+	ConfirmTimeout text.Duration `json:"confirm_timeout,omitempty"`
 }
 
 // IsZero reports whether nothing follows the script.
-func (g Guard) IsZero() bool { return len(g.HealthCheck) == 0 && !g.OnFailure && g.Confirm == 0 }
+func (g Guard) IsZero() bool {
+	return len(g.HealthCheck) == 0 && !g.RollbackOnFailure && g.ConfirmTimeout == 0
+}

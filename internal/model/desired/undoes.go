@@ -2,9 +2,9 @@ package desired
 
 import "slices"
 
-// OnlyUndoes reports whether all that a plan runs takes tasks away, so that services are meant to go down.
-func (p *Plan) OnlyUndoes() bool {
-	undoes := func(task Task) bool { return task.Operation.Undoes() }
+// OnlyRemovesTasks reports whether all that a plan runs takes tasks away, so that services are meant to go down.
+func (p *Cluster) OnlyRemovesTasks() bool {
+	undoes := func(task Task) bool { return task.Operation.Uninstalls() }
 	does := func(task Task) bool { return task.Operation != "" && !undoes(task) }
 	return slices.ContainsFunc(p.Tasks, undoes) && !slices.ContainsFunc(p.Tasks, does)
 }

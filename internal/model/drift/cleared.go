@@ -16,7 +16,7 @@ import (
 // Cleared returns the open findings of a kind that are not among all the present ones.
 func Cleared(open []cluster.Finding, kind cluster.DriftKind, present []cluster.Finding) (cleared []cluster.Finding) {
 	for _, finding := range open {
-		if finding.Kind == kind && !slices.ContainsFunc(present, finding.Is) {
+		if finding.Kind == kind && !slices.ContainsFunc(present, finding.SameSubject) {
 			cleared = append(cleared, finding)
 		}
 	}
@@ -25,9 +25,9 @@ func Cleared(open []cluster.Finding, kind cluster.DriftKind, present []cluster.F
 
 // Cleared returns the open findings about this server that the look has seen to be gone.
 // It takes what the probes have said, by task.
-func (l *Look) Cleared(open []cluster.Finding, answers map[string]ledger.Answer) (cleared []cluster.Finding) {
+func (l *ServerCheck) Cleared(open []cluster.Finding, answers map[string]ledger.ProbeResult) (cleared []cluster.Finding) {
 	for _, finding := range open {
-		if finding.Server() != l.record.Name || slices.ContainsFunc(l.Report.Drift, finding.Is) {
+		if finding.Server() != l.record.Name || slices.ContainsFunc(l.Report.Drift, finding.SameSubject) {
 			continue
 		}
 		if l.clears(finding, answers) {
@@ -37,10 +37,10 @@ func (l *Look) Cleared(open []cluster.Finding, answers map[string]ledger.Answer)
 	return cleared
 }
 
-func (l *Look) clears(finding cluster.Finding, answers map[string]ledger.Answer) bool {
+func (l *ServerCheck) clears(finding cluster.Finding, answers map[string]ledger.ProbeResult) bool {
 	switch {
 	case finding.Kind == cluster.ServerDrift:
-		return l.Observed() == Running
+		return l.ObservedState() == Running
 	// A server that has left the spec is not probed any more.
 	case l.record.Dropped:
 		return true
@@ -60,7 +60,7 @@ func ClearedNodes(open []cluster.Finding, labels converge.LabelDrift) []cluster.
 		return nil
 	}
 	var present []cluster.Finding
-	for _, node := range labels.Missing {
+	for _, node := range labels.AbsentRequired {
 		present = append(present, cluster.Finding{Kind: cluster.NodeLabelDrift, Subject: node})
 	}
 	for _, change := range labels.Changes {

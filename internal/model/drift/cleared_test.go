@@ -21,25 +21,25 @@ func TestALookClearsOnlyWhatItHasSeen(t *testing.T) {
 		state    State
 		skipSSH  bool
 		sshFault string
-		answers  map[string]ledger.Answer
+		answers  map[string]ledger.ProbeResult
 		cleared  []cluster.Finding
 	}{
-		"mended":          {state: Running, answers: map[string]ledger.Answer{"app": {Readiness: ledger.Ready}}, cleared: open[:4]},
-		"no probe now":    {state: Running, answers: map[string]ledger.Answer{"app": {}}, cleared: open[:4]},
+		"mended":          {state: Running, answers: map[string]ledger.ProbeResult{"app": {Readiness: ledger.Ready}}, cleared: open[:4]},
+		"no probe now":    {state: Running, answers: map[string]ledger.ProbeResult{"app": {}}, cleared: open[:4]},
 		"unreachable":     {state: Running, sshFault: "timeout", cleared: []cluster.Finding{server, droppedTask}},
-		"without SSH":     {state: Running, skipSSH: true, answers: map[string]ledger.Answer{"app": {}}, cleared: []cluster.Finding{server, droppedTask}},
+		"without SSH":     {state: Running, skipSSH: true, answers: map[string]ledger.ProbeResult{"app": {}}, cleared: []cluster.Finding{server, droppedTask}},
 		"Hetzner is down": {state: Unknown, cleared: []cluster.Finding{droppedTask}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			provider := Provider{Silent: "no answer"}
-			provider.Put(0, test.state)
-			record := Record{
-				Member: cluster.Member{Name: "a", Cloud: true}, Made: true, Reached: true,
+			provider := ServerStates{Error: "no answer"}
+			provider.Set(0, test.state)
+			record := ServerRecord{
+				Member: cluster.Member{Name: "a", Hetzner: true}, Created: true, Reached: true,
 				Entries: []ledger.Entry{{Task: "app"}},
 			}
-			look := Begin(record, 0, provider, Options{SkipSSH: test.skipSSH})
-			if look.WantsSSH() {
-				look.SeeSSH(test.sshFault)
+			look := NewServerCheck(record, 0, provider, Options{SkipSSH: test.skipSSH})
+			if look.NeedsLogin() {
+				look.RecordLogin(test.sshFault)
 			}
 			assert.Equal(t, test.cleared, look.Cleared(open, test.answers))
 		})

@@ -36,8 +36,8 @@ func LastComparison(state *cluster.State) (last Comparison) {
 	return last
 }
 
-// Fresh reports whether a scheduled sync may repeat the comparison's findings, and not make its own.
-func (c Comparison) Fresh(now time.Time) bool { return now.Sub(c.At) < compareEvery }
+// IsFresh reports whether a scheduled sync may repeat the comparison's findings, and not make its own.
+func (c Comparison) IsFresh(now time.Time) bool { return now.Sub(c.At) < compareEvery }
 
 // Difference is drift in the cloud and, if a sync can put it right, how.
 type Difference struct {
@@ -46,9 +46,9 @@ type Difference struct {
 	Step   *changeset.Step `json:"step,omitempty"`
 }
 
-// Compare returns what applying the input's plan again would change at Hetzner.
-func Compare(input changeset.Input) (differences []Difference) {
-	result := changeset.Of(input)
+// CompareHetzner returns what applying the input's plan again would change at Hetzner.
+func CompareHetzner(input changeset.Input) (differences []Difference) {
+	result := changeset.Compute(input)
 	add := func(subject, detail string) *Difference {
 		differences = append(differences, Difference{Finding: cluster.Finding{Kind: cluster.CloudDrift, Subject: subject, Detail: detail}})
 		return &differences[len(differences)-1]
@@ -65,9 +65,9 @@ func Compare(input changeset.Input) (differences []Difference) {
 		}
 		subject := string(change.Kind) + " " + change.Name
 		if step := relabelling(input, change); step != nil && repairable {
-			d := add(subject, describe(change.Action, changeset.SetLabels))
+			d := add(subject, describe(change.Action, changeset.DetailSetLabels))
 			d.Repair, d.Step = desired.RepairLabels, step
-			if change.Details = slices.DeleteFunc(change.Details, func(detail string) bool { return detail == changeset.SetLabels }); len(change.Details) == 0 {
+			if change.Details = slices.DeleteFunc(change.Details, func(detail string) bool { return detail == changeset.DetailSetLabels }); len(change.Details) == 0 {
 				continue
 			}
 		}
@@ -85,21 +85,21 @@ func describe(action changeset.Action, details ...string) string {
 
 // relabelling returns the step that gives a server the labels that its last apply gave it.
 func relabelling(input changeset.Input, change changeset.Change) *changeset.Step {
-	i := slices.IndexFunc(input.Known, func(known changeset.Known) bool { return known.ProviderID == change.ID })
-	if change.Kind != inventory.KindServer || i < 0 || i >= len(input.Plan.Servers) || !slices.Contains(change.Details, changeset.SetLabels) {
+	i := slices.IndexFunc(input.Records, func(known changeset.ServerRecord) bool { return known.ProviderID == change.ID })
+	if change.Kind != inventory.KindServer || i < 0 || i >= len(input.Desired.Servers) || !slices.Contains(change.Details, changeset.DetailSetLabels) {
 		return nil
 	}
 	// Labels that no apply has set yet are not for a sync to set.
-	if !maps.Equal(input.Known[i].CloudLabels, input.Plan.Servers[i].Labels) {
+	if !maps.Equal(input.Records[i].HetznerLabels, input.Desired.Servers[i].Labels) {
 		return nil
 	}
-	return &changeset.Step{Verb: changeset.Relabel, Resource: cluster.Resource{Kind: change.Kind, Name: change.Name, ID: change.ID}, Marks: input.Known[i].CloudLabels}
+	return &changeset.Step{Verb: changeset.VerbRelabel, Resource: cluster.Resource{Kind: change.Kind, Name: change.Name, ID: change.ID}, Labels: input.Records[i].HetznerLabels}
 }
 
 // firewalling returns the step that makes a firewall as it should be. It takes none off a server, and deletes none.
 func firewalling(work changeset.Work, change changeset.Change) *changeset.Step {
 	i := slices.IndexFunc(work.Setup, func(step changeset.Step) bool {
-		return step.Verb == changeset.Ensure && step.Kind == inventory.KindFirewall && step.Kind == change.Kind && step.Name == change.Name
+		return step.Verb == changeset.VerbEnsure && step.Kind == inventory.KindFirewall && step.Kind == change.Kind && step.Name == change.Name
 	})
 	if i < 0 {
 		return nil

@@ -19,33 +19,33 @@ const (
 	Unknown State = "unknown"
 )
 
-// Provider is how servers stand, by their index in the roster. Any that is in none of the sets is unknown.
-type Provider struct {
+// ServerStates is how servers stand, by their index in the roster. Any that is in none of the sets is unknown.
+type ServerStates struct {
 	Running dag.Set `json:"running,omitempty"`
 	Off     dag.Set `json:"off,omitempty"`
 	Absent  dag.Set `json:"absent,omitempty"`
-	// Silent says why the provider could not be asked.
-	Silent string `json:"silent,omitempty"`
+	// Error says why the provider could not be asked.
+	Error string `json:"silent,omitempty"`
 }
 
-// Observe takes each server's ID, which is zero if it has none, and all that the cluster's own project holds.
-func Observe(ids []int64, servers []inventory.Server) (p Provider) {
+// HetznerServerStates takes each server's ID, which is zero if it has none, and all that the cluster's own project holds.
+func HetznerServerStates(ids []int64, servers []inventory.Server) (p ServerStates) {
 	statuses := make(map[int64]string, len(servers))
 	for _, server := range servers {
 		statuses[server.ID] = server.Status
 	}
 	for i, id := range ids {
 		if status, exists := statuses[id]; exists && status != string(Absent) {
-			p.Put(i, State(status))
+			p.Set(i, State(status))
 		} else if !exists && id != 0 {
-			p.Put(i, Absent)
+			p.Set(i, Absent)
 		}
 	}
 	return p
 }
 
-// Put records a server's state. Any word but the three that are certain leaves it unknown.
-func (p *Provider) Put(server int, state State) {
+// Set records a server's state. Any word but the three that are certain leaves it unknown.
+func (p *ServerStates) Set(server int, state State) {
 	switch state {
 	case Running:
 		p.Running.Add(server)
@@ -57,8 +57,8 @@ func (p *Provider) Put(server int, state State) {
 	}
 }
 
-// Of returns one server's state.
-func (p Provider) Of(server int) State {
+// Get returns one server's state.
+func (p ServerStates) Get(server int) State {
 	switch {
 	case p.Running.Has(server):
 		return Running
@@ -70,7 +70,7 @@ func (p Provider) Of(server int) State {
 	return Unknown
 }
 
-func (p Provider) explain(state State) string {
+func (p ServerStates) explain(state State) string {
 	switch state {
 	case Running:
 		return "it is running at Hetzner"
@@ -79,6 +79,6 @@ func (p Provider) explain(state State) string {
 	case Absent:
 		return "it is gone from Hetzner; slipway plan offers to make it again"
 	default:
-		return cmp.Or(p.Silent, "Hetzner shows it as neither running nor off")
+		return cmp.Or(p.Error, "Hetzner shows it as neither running nor off")
 	}
 }

@@ -11,16 +11,16 @@ import (
 // PublicationDrift is the kind of drift that load balancers and DNS have.
 const PublicationDrift cluster.DriftKind = "publication"
 
-// OfPublication counts as drift what a pass has changed or would. An instance that is down and withdrawn is only a note.
-func OfPublication(pass publish.Report) (report cluster.SyncReport) {
+// PublicationReport counts as drift what a pass has changed or would. An instance that is down and withdrawn is only a note.
+func PublicationReport(pass publish.Report) (report cluster.SyncReport) {
 	for _, change := range pass.Changes {
-		report.Find(cluster.Finding{
+		report.AddFindings(cluster.Finding{
 			Kind: PublicationDrift, Subject: publicationSubject(change),
 			Detail: strings.TrimSuffix(string(change.Action)+": "+change.Detail, ": "), Repaired: !pass.DryRun,
 		})
 	}
-	report.Fail(pass.Errors...)
-	report.Note(pass.Warnings...)
+	report.AddErrors(pass.Errors...)
+	report.AddNotes(pass.Warnings...)
 	return report
 }
 

@@ -21,17 +21,17 @@ type Condition struct {
 	Unreachable bool `json:"unreachable,omitempty"`
 }
 
-// Record is what a sync needs of a server's state.
-type Record struct {
+// ServerRecord is what a sync needs of a server's state.
+type ServerRecord struct {
 	cluster.Member
 	Condition
-	// Made is true once a Hetzner server has an ID, and Reached once a run has logged in and pinned its key.
-	Made, Reached bool
-	Entries       []ledger.Entry
+	// Created is true once a Hetzner server has an ID, and Reached once a run has logged in and pinned its key.
+	Created, Reached bool
+	Entries          []ledger.Entry
 }
 
-// News is what a server's workflow is told. It is told nothing that it knows.
-type News struct {
+// Observation is what a server's workflow is told. It is told nothing that it knows.
+type Observation struct {
 	Condition
 	// Notes explain how the condition has changed.
 	Notes   []string     `json:"notes,omitempty"`
@@ -42,28 +42,28 @@ type News struct {
 // TaskAnswer is a probe's answer, and the task that it is about.
 type TaskAnswer struct {
 	Task string `json:"task"`
-	ledger.Answer
+	ledger.ProbeResult
 }
 
-// Look is one sync's look at one server.
-type Look struct {
+// ServerCheck is one sync's look at one server.
+type ServerCheck struct {
 	// Report is about this server alone.
 	Report  cluster.SyncReport
-	record  Record
+	record  ServerRecord
 	options Options
-	news    News
+	news    Observation
 	// open is true while nothing has been seen that keeps the server from being probed further.
 	open bool
 }
 
-// Begin takes in what the provider says of the server with this index.
-func Begin(record Record, index int, provider Provider, options Options) *Look {
-	l := &Look{record: record, options: options, news: News{Condition: record.Condition, Confirm: options.Confirm}, open: !record.Dropped}
+// NewServerCheck takes in what the provider says of the server with this index.
+func NewServerCheck(record ServerRecord, index int, provider ServerStates, options Options) *ServerCheck {
+	l := &ServerCheck{record: record, options: options, news: Observation{Condition: record.Condition, Confirm: options.Confirm}, open: !record.Dropped}
 	l.Report.Totals.Servers = 1
-	if record.Cloud && !record.Made {
+	if record.Hetzner && !record.Created {
 		l.open = false
-	} else if record.Cloud {
-		l.seeProvider(provider.Of(index), provider)
+	} else if record.Hetzner {
+		l.seeProvider(provider.Get(index), provider)
 	}
 	l.seeLedger()
 	if l.open && !record.Reached {
@@ -74,7 +74,7 @@ func Begin(record Record, index int, provider Provider, options Options) *Look {
 }
 
 // seeLedger reports the tasks that are known not to be as the spec has them, whatever their probes say.
-func (l *Look) seeLedger() {
+func (l *ServerCheck) seeLedger() {
 	for _, entry := range l.record.Entries {
 		subject := l.record.Name + "/" + entry.Task
 		switch {
@@ -87,7 +87,7 @@ func (l *Look) seeLedger() {
 	}
 }
 
-func (l *Look) seeProvider(state State, provider Provider) {
+func (l *ServerCheck) seeProvider(state State, provider ServerStates) {
 	if state != l.record.State {
 		l.news.State, l.news.Notes = state, append(l.news.Notes, string(state)+": "+provider.explain(state))
 	}
@@ -96,20 +96,20 @@ func (l *Look) seeProvider(state State, provider Provider) {
 		return
 	}
 	// A provider that gives no answer is told of once, and not for each server.
-	if l.open = false; provider.Silent == "" {
+	if l.open = false; provider.Error == "" {
 		l.find(cluster.ServerDrift, l.record.Name, provider.explain(state))
 	}
 }
 
-func (l *Look) find(kind cluster.DriftKind, subject, detail string) {
-	l.Report.Find(cluster.Finding{Kind: kind, Subject: subject, Detail: detail})
+func (l *ServerCheck) find(kind cluster.DriftKind, subject, detail string) {
+	l.Report.AddFindings(cluster.Finding{Kind: kind, Subject: subject, Detail: detail})
 }
 
-// WantsSSH reports whether to log in.
-func (l *Look) WantsSSH() bool { return l.open && !l.options.SkipSSH }
+// NeedsLogin reports whether to log in.
+func (l *ServerCheck) NeedsLogin() bool { return l.open && !l.options.SkipSSH }
 
-// SeeSSH takes in why the login failed, which is empty if it did not. For an existing host, SSH is the only witness.
-func (l *Look) SeeSSH(fault string) {
+// RecordLogin takes in why the login failed, which is empty if it did not. For an existing host, SSH is the only witness.
+func (l *ServerCheck) RecordLogin(fault string) {
 	l.news.Unreachable, l.open = fault != "", fault == ""
 	note, state := "SSH answers", Running
 	if fault != "" {
@@ -118,54 +118,54 @@ func (l *Look) SeeSSH(fault string) {
 	} else {
 		l.Report.Totals.Running = 1
 	}
-	if !l.record.Cloud {
+	if !l.record.Hetzner {
 		l.news.State = state
 	}
-	if l.news.Unreachable != l.record.Unreachable || !l.record.Cloud && state != l.record.State {
+	if l.news.Unreachable != l.record.Unreachable || !l.record.Hetzner && state != l.record.State {
 		l.news.Notes = append(l.news.Notes, note)
 	}
 }
 
-// Tasks returns those to probe, if they have a probe.
-func (l *Look) Tasks() (entries []ledger.Entry) {
+// TasksToProbe returns those to probe, if they have a probe.
+func (l *ServerCheck) TasksToProbe() (entries []ledger.Entry) {
 	for _, entry := range l.record.Entries {
-		if l.open && entry.Probeable(l.options.Confirm) {
+		if l.open && entry.CanProbe(l.options.Confirm) {
 			entries = append(entries, entry)
 		}
 	}
 	return entries
 }
 
-// SeeAnswer takes in what the probe of one of those tasks says.
-func (l *Look) SeeAnswer(entry ledger.Entry, answer ledger.Answer) {
+// RecordAnswer takes in what the probe of one of those tasks says.
+func (l *ServerCheck) RecordAnswer(entry ledger.Entry, answer ledger.ProbeResult) {
 	if answer.Readiness == "" {
 		return
 	}
-	totals, subject, state := &l.Report.Totals, l.record.Name+"/"+entry.Task, entry.After(answer, l.options.Confirm)
+	totals, subject, state := &l.Report.Totals, l.record.Name+"/"+entry.Task, entry.StateAfterProbe(answer, l.options.Confirm)
 	if totals.Probed++; state != entry.State {
-		l.news.Answers = append(l.news.Answers, TaskAnswer{Task: entry.Task, Answer: answer})
+		l.news.Answers = append(l.news.Answers, TaskAnswer{Task: entry.Task, ProbeResult: answer})
 	}
 	switch {
 	case answer.Readiness != ledger.Ready:
 		if l.find(cluster.TaskDrift, subject, fmt.Sprintf("%s: %s", state, answer.Reason)); state != entry.State {
-			totals.Doubted++
+			totals.Invalidated++
 		}
 	case state != entry.State:
 		totals.Ready, totals.Confirmed = totals.Ready+1, totals.Confirmed+1
-		l.Report.Note(fmt.Sprintf("%s was %s, and is completed: %s", subject, entry.State, answer.Reason))
+		l.Report.AddNotes(fmt.Sprintf("%s was %s, and is completed: %s", subject, entry.State, answer.Reason))
 	default:
 		totals.Ready++
 	}
 }
 
-// News returns what has changed, if anything has.
-func (l *Look) News() (News, bool) {
+// Observation returns what has changed, if anything has.
+func (l *ServerCheck) Observation() (Observation, bool) {
 	return l.news, l.news.Condition != l.record.Condition || len(l.news.Answers) > 0
 }
 
-// Observed returns the provider state that this look has seen. What was only on record is unknown.
-func (l *Look) Observed() State {
-	if l.record.Made || l.Report.Totals.Running > 0 {
+// ObservedState returns the provider state that this look has seen. What was only on record is unknown.
+func (l *ServerCheck) ObservedState() State {
+	if l.record.Created || l.Report.Totals.Running > 0 {
 		return l.news.State
 	}
 	return Unknown

@@ -47,8 +47,8 @@ func printable(values ...string) bool {
 	})
 }
 
-// Checked returns the claim in one spelling, with only usable addresses, and first the one that it came from.
-func (c Claim) Checked(source netip.Addr) (_ Claim, err error) {
+// Normalize returns the claim in one spelling, with only usable addresses, and first the one that it came from.
+func (c Claim) Normalize(source netip.Addr) (_ Claim, err error) {
 	if c.MachineID, err = ParseMachineID(c.MachineID); err != nil {
 		return c, fmt.Errorf("machine_id: %w", err)
 	}

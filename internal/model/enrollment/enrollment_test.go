@@ -52,7 +52,7 @@ func TestAllOfARulesConditionsMustHold(t *testing.T) {
 
 func TestAClaimKeepsOnlyAddressesThatAreSafeToCall(t *testing.T) {
 	claim := Claim{MachineID: " AB\n", HostKey: oneKey + " root@a\n", Addresses: []string{"169.254.1.1", "127.0.0.1", "fe80::1", "0.0.0.0", "10.0.0.1", "::ffff:192.0.2.7"}}
-	checked, err := claim.Checked(netip.MustParseAddr("192.0.2.7"))
+	checked, err := claim.Normalize(netip.MustParseAddr("192.0.2.7"))
 	require.NoError(t, err)
 	assert.Equal(t, Claim{MachineID: "ab", HostKey: oneKey, Addresses: []string{"192.0.2.7", "10.0.0.1"}}, checked)
 	for want, spoil := range map[string]func(*Claim){
@@ -61,7 +61,7 @@ func TestAClaimKeepsOnlyAddressesThatAreSafeToCall(t *testing.T) {
 	} {
 		spoilt := claim
 		spoil(&spoilt)
-		_, err := spoilt.Checked(netip.MustParseAddr("192.0.2.7"))
+		_, err := spoilt.Normalize(netip.MustParseAddr("192.0.2.7"))
 		assert.ErrorContains(t, err, want)
 	}
 }
@@ -72,9 +72,9 @@ func proposalFor(n int) Proposal {
 }
 
 func TestNoNameIsGivenTwice(t *testing.T) {
-	var r Register
+	var r Registry
 	first, second := proposalFor(1), proposalFor(2)
-	second.Taken = []int{2, 3}
+	second.UsedNumbers = []int{2, 3}
 	assert.Equal(t, "web-1", r.Admit(first, time.Time{}).Name)
 	r.Amend(Amendment{Forget: []string{"web-1"}}, time.Time{})
 	assert.Equal(t, "web-4", r.Admit(second, time.Time{}).Name)
@@ -82,23 +82,23 @@ func TestNoNameIsGivenTwice(t *testing.T) {
 }
 
 func TestAClaimToBeAKnownMachineChangesNothingUntilApproved(t *testing.T) {
-	var r Register
+	var r Registry
 	known := proposalFor(1)
 	r.Admit(known, time.Time{})
 	before, pretender := slices.Clone(r.Machines), known
 	pretender.Claim.HostKey = anotherKey
-	assert.Equal(t, Pending, r.Admit(pretender, time.Time{}).Standing)
+	assert.Equal(t, Pending, r.Admit(pretender, time.Time{}).Status)
 	r.Amend(Amendment{Reject: &pretender.Claim}, time.Time{})
-	assert.Equal(t, Rejected, r.Admit(pretender, time.Time{}).Standing)
-	assert.Equal(t, Enrolled, r.Admit(known, time.Time{}).Standing)
+	assert.Equal(t, Rejected, r.Admit(pretender, time.Time{}).Status)
+	assert.Equal(t, Enrolled, r.Admit(known, time.Time{}).Status)
 	assert.Equal(t, before, r.Machines)
 	pretender.ApprovedBy = "someone"
-	assert.Equal(t, Verdict{Standing: Enrolled, Name: "web-1"}, r.Admit(pretender, time.Time{}))
+	assert.Equal(t, Decision{Status: Enrolled, Name: "web-1"}, r.Admit(pretender, time.Time{}))
 	assert.Equal(t, anotherKey, r.Machines[0].HostKey)
 }
 
 func TestAFullRegisterFitsOnePayload(t *testing.T) {
-	var r Register
+	var r Registry
 	for n := range 2500 {
 		r.Admit(proposalFor(n), time.Now())
 	}
@@ -106,5 +106,5 @@ func TestAFullRegisterFitsOnePayload(t *testing.T) {
 	require.NoError(t, err)
 	assert.Less(t, len(encoded), 512<<10)
 	assert.Greater(t, len(r.Machines), 1300)
-	assert.Greater(t, len(r.Held), 250)
+	assert.Greater(t, len(r.HeldClaims), 250)
 }

@@ -15,69 +15,69 @@ import (
 type Proposal struct {
 	Claim   Claim  `json:"claim"`
 	Address string `json:"address"`
-	// Registered is the name of the spec's entry for the machine. Otherwise Template says what it becomes.
-	Registered string `json:"registered,omitempty"`
-	Template   string `json:"template,omitempty"`
-	Prefix     string `json:"prefix,omitempty"`
-	// Taken has the numbers that other servers have after Prefix.
-	Taken []int `json:"taken,omitempty"`
+	// SpecName is the name of the spec's entry for the machine. Otherwise Template says what it becomes.
+	SpecName string `json:"registered,omitempty"`
+	Template string `json:"template,omitempty"`
+	Prefix   string `json:"prefix,omitempty"`
+	// UsedNumbers has the numbers that other servers have after Prefix.
+	UsedNumbers []int `json:"taken,omitempty"`
 	// Room, if set, is how many machines Pool has place for.
-	Pool string `json:"pool,omitempty"`
-	Room *int   `json:"room,omitempty"`
-	// Doubt says why someone must approve. Bar says why not even that would do.
-	Doubt string `json:"doubt,omitempty"`
-	Bar   string `json:"bar,omitempty"`
-	// Settled is true if the machine's tasks have all been completed before.
-	Settled    bool   `json:"settled,omitempty"`
-	ApprovedBy string `json:"approved_by,omitempty"`
+	Pool         string `json:"pool,omitempty"`
+	PoolCapacity *int   `json:"room,omitempty"`
+	// ApprovalReason says why someone must approve. Bar says why not even that would do.
+	ApprovalReason string `json:"doubt,omitempty"`
+	BlockReason    string `json:"bar,omitempty"`
+	// TasksCompleted is true if the machine's tasks have all been completed before.
+	TasksCompleted bool   `json:"settled,omitempty"`
+	ApprovedBy     string `json:"approved_by,omitempty"`
 }
 
-// Known is what the cluster's state has on a machine's server.
-type Known struct {
-	HostKey hostkey.Key
-	Settled bool
+// KnownServer is what the cluster's state has on a machine's server.
+type KnownServer struct {
+	HostKey        hostkey.Key
+	TasksCompleted bool
 }
 
-// ServerOf returns the plan's server with this machine ID, or nil.
-func ServerOf(p *desired.Plan, machineID string) *desired.Server {
-	if i := slices.IndexFunc(p.Servers, func(s desired.Server) bool { return s.Model.MachineID == machineID }); i >= 0 {
+// FindServer returns the plan's server with this machine ID, or nil.
+func FindServer(p *desired.Cluster, machineID string) *desired.Server {
+	if i := slices.IndexFunc(p.Servers, func(s desired.Server) bool { return s.FleetNode.MachineID == machineID }); i >= 0 {
 		return &p.Servers[i]
 	}
 	return nil
 }
 
 // Propose takes the names of all servers that have state, and a template only if an approval has chosen one.
-func Propose(p *desired.Plan, roster []string, claim Claim, known Known, template string) Proposal {
-	proposal := Proposal{Claim: claim, Address: claim.Addresses[0], Settled: known.Settled}
-	server := ServerOf(p, claim.MachineID)
+func Propose(p *desired.Cluster, roster []string, claim Claim, known KnownServer, template string) Proposal {
+	proposal := Proposal{Claim: claim, Address: claim.Addresses[0], TasksCompleted: known.TasksCompleted}
+	server := FindServer(p, claim.MachineID)
 	if server != nil && server.Template == "" {
 		proposal.register(server, known)
 	} else {
 		proposal.place(p, roster, template)
 	}
 	for _, other := range p.Servers {
-		if other.Template == "" && other.Model.MachineID != claim.MachineID && (other.Address == proposal.Address || other.PrivateAddress == proposal.Address) {
-			proposal.Bar = fmt.Sprintf("%s is the address of %s; if this is that machine, add its machine_id there", proposal.Address, other.Name)
+		if other.Template == "" && other.FleetNode.MachineID != claim.MachineID && (other.Address == proposal.Address || other.PrivateAddress == proposal.Address) {
+			proposal.BlockReason = fmt.Sprintf("%s is the address of %s; if this is that machine, add its machine_id there", proposal.Address, other.Name)
 		}
 	}
 	return proposal
 }
 
-func (p *Proposal) register(server *desired.Server, known Known) {
-	if p.Registered = server.Name; server.Address != "" && !server.Enrolled {
+func (p *Proposal) register(server *desired.Server, known KnownServer) {
+	if p.SpecName = server.Name; server.Address != "" && !server.Enrolled {
 		p.Address = server.Address
 	}
 	switch trust := server.SSH.Trust; {
 	case server.Hetzner != nil:
-		p.Bar = server.Name + " is a server that Slipway makes at Hetzner"
+		p.BlockReason = server.Name + " is a server that Slipway makes at Hetzner"
 	case len(trust.Keys) > 0 && !server.TrustsEnrolledKey() && !slices.Contains(trust.Keys, p.Claim.HostKey):
-		p.Bar = fmt.Sprintf("its host key is not the one %s; change that first", trust.Source)
+		p.BlockReason = fmt.Sprintf("its host key is not the one %s; change that first", trust.Source)
 	case known.HostKey != "" && known.HostKey != p.Claim.HostKey:
-		p.Doubt = server.Name + " has a new host key"
+		p.ApprovalReason = server.Name + " has a new host key"
 	}
 }
 
-func (p *Proposal) place(applied *desired.Plan, roster []string, chosen string) {
+func (p *Proposal) place(applied *desired.Cluster, roster []string, chosen string) {
 	rules := applied.Enrollment.Rules
 	at := slices.IndexFunc(rules, func(rule desired.EnrollmentRule) bool {
 		return desired.RuleTemplate(rule.Name) == chosen || chosen == "" && matches(rule, p.Claim)
@@ -85,11 +85,11 @@ func (p *Proposal) place(applied *desired.Plan, roster []string, chosen string) 
 	if p.Template = cmp.Or(chosen, desired.DefaultTemplate); at >= 0 {
 		p.Template, p.Address = desired.RuleTemplate(rules[at].Name), cmp.Or(addressWithin(rules[at], p.Claim), p.Address)
 	} else {
-		p.Doubt = "no rule matches it"
+		p.ApprovalReason = "no rule matches it"
 	}
 	template := applied.Enrollment.Template(p.Template)
-	if template.Role == desired.ControlPlane || slices.Contains(template.Model.Roles, desired.ControlPlane) {
-		p.Doubt = "it would be a control plane"
+	if template.Role == desired.RoleControlPlane || slices.Contains(template.FleetNode.Roles, desired.RoleControlPlane) {
+		p.ApprovalReason = "it would be a control plane"
 	}
 	p.Prefix, p.Pool = template.Prefix, template.Pool
 	listed, enrolled := 0, map[string]bool{}
@@ -100,16 +100,16 @@ func (p *Proposal) place(applied *desired.Plan, roster []string, chosen string) 
 	}
 	for _, name := range roster {
 		if number := numberAfter(p.Prefix, name); number > 0 && !enrolled[name] {
-			p.Taken = append(p.Taken, number)
+			p.UsedNumbers = append(p.UsedNumbers, number)
 		}
 	}
 	for _, pool := range applied.Fleet.Pools {
 		if pool.Name == p.Pool && pool.Max != nil {
-			p.Room = new(*pool.Max - listed)
+			p.PoolCapacity = new(*pool.Max - listed)
 		}
 	}
 	if len(applied.Servers) >= desired.MaxServers {
-		p.Bar = "the cluster is at the limit of 5,000 servers"
+		p.BlockReason = "the cluster is at the limit of 5,000 servers"
 	}
 }
 

@@ -18,27 +18,27 @@ const (
 	maxClaimBytes  = 96 << 10
 )
 
-// Standing is how a machine's last claim has fared.
-type Standing string
+// Status is how a machine's last claim has fared.
+type Status string
 
 // The standings.
 const (
-	Enrolled Standing = "enrolled"
-	Pending  Standing = "pending"
-	Rejected Standing = "rejected"
+	Enrolled Status = "enrolled"
+	Pending  Status = "pending"
+	Rejected Status = "rejected"
 )
 
-// Register is what the Fleet workflow holds.
-type Register struct {
+// Registry is what the Fleet workflow holds.
+type Registry struct {
 	Cluster string `json:"cluster"`
 	// UID is the cluster's.
 	UID      string   `json:"uid"`
 	Tokens   []Token  `json:"tokens,omitempty"`
 	Machines []Record `json:"machines,omitempty"`
-	// Held has the claims that are pending, or have been rejected.
-	Held []Held `json:"held,omitempty"`
-	// Numbers has the last one given after each prefix. No name is given twice.
-	Numbers map[string]int `json:"numbers,omitempty"`
+	// HeldClaims has the claims that are pending, or have been rejected.
+	HeldClaims []HeldClaim `json:"held,omitempty"`
+	// LastNumbers has the last one given after each prefix. No name is given twice.
+	LastNumbers map[string]int `json:"numbers,omitempty"`
 	// Due names the servers whose tasks are yet to be run; Running, those of the run that is under way.
 	Due     []string `json:"due,omitempty"`
 	Running []string `json:"running,omitempty"`
@@ -54,23 +54,23 @@ type Record struct {
 	ApprovedBy string `json:"approved_by,omitempty"`
 }
 
-// Held is a claim that has not been accepted.
-type Held struct {
+// HeldClaim is a claim that has not been accepted.
+type HeldClaim struct {
 	Claim
-	Standing Standing  `json:"state"`
-	Reason   string    `json:"reason"`
-	Since    time.Time `json:"since,omitzero"`
+	Status Status    `json:"state"`
+	Reason string    `json:"reason"`
+	Since  time.Time `json:"since,omitzero"`
 }
 
-// Verdict is the answer to a claim.
-type Verdict struct {
-	Standing Standing `json:"state"`
-	Name     string   `json:"name,omitempty"`
-	Reason   string   `json:"reason,omitempty"`
+// Decision is the answer to a claim.
+type Decision struct {
+	Status Status `json:"state"`
+	Name   string `json:"name,omitempty"`
+	Reason string `json:"reason,omitempty"`
 }
 
-// Enrolled returns the machines as a plan takes them.
-func (r *Register) Enrolled() []desired.Machine {
+// EnrolledMachines returns the machines as a plan takes them.
+func (r *Registry) EnrolledMachines() []desired.Machine {
 	machines := make([]desired.Machine, len(r.Machines))
 	for i, record := range r.Machines {
 		machines[i] = record.Machine
@@ -78,30 +78,30 @@ func (r *Register) Enrolled() []desired.Machine {
 	return machines
 }
 
-// Record returns a machine's, or nil.
-func (r *Register) Record(machineID string) *Record {
+// FindMachine returns a machine's, or nil.
+func (r *Registry) FindMachine(machineID string) *Record {
 	if i := slices.IndexFunc(r.Machines, func(m Record) bool { return m.ID == machineID }); i >= 0 {
 		return &r.Machines[i]
 	}
 	return nil
 }
 
-func (c Claim) same(other Held) bool {
+func (c Claim) same(other HeldClaim) bool {
 	return c.MachineID == other.MachineID && c.HostKey == other.HostKey
 }
 
 // Admit decides about a claim. Making the same one again changes nothing.
-func (r *Register) Admit(p Proposal, now time.Time) Verdict {
-	if i := slices.IndexFunc(r.Held, p.Claim.same); i >= 0 && r.Held[i].Standing == Rejected && p.ApprovedBy == "" {
-		return Verdict{Standing: Rejected, Reason: r.Held[i].Reason}
+func (r *Registry) Admit(p Proposal, now time.Time) Decision {
+	if i := slices.IndexFunc(r.HeldClaims, p.Claim.same); i >= 0 && r.HeldClaims[i].Status == Rejected && p.ApprovedBy == "" {
+		return Decision{Status: Rejected, Reason: r.HeldClaims[i].Reason}
 	}
-	record := r.Record(p.Claim.MachineID)
+	record := r.FindMachine(p.Claim.MachineID)
 	if record != nil && record.HostKey == p.Claim.HostKey && (record.Address == p.Address || slices.Contains(p.Claim.Addresses, record.Address)) {
-		r.Held = slices.DeleteFunc(r.Held, p.Claim.same)
-		if record.Name = cmp.Or(p.Registered, record.Name); !p.Settled {
+		r.HeldClaims = slices.DeleteFunc(r.HeldClaims, p.Claim.same)
+		if record.Name = cmp.Or(p.SpecName, record.Name); !p.TasksCompleted {
 			r.makeDue(record.Name)
 		}
-		return Verdict{Standing: Enrolled, Name: record.Name}
+		return Decision{Status: Enrolled, Name: record.Name}
 	}
 	if reason := r.objection(p, record); reason != "" {
 		return r.hold(p.Claim, reason, now)
@@ -110,14 +110,14 @@ func (r *Register) Admit(p Proposal, now time.Time) Verdict {
 		r.Machines = append(r.Machines, Record{Machine: desired.Machine{ID: p.Claim.MachineID, Name: r.name(p), Template: p.Template}, Pool: p.Pool})
 		record = &r.Machines[len(r.Machines)-1]
 	}
-	record.Name, record.Hostname, record.Address = cmp.Or(p.Registered, record.Name), p.Claim.Hostname, p.Address
+	record.Name, record.Hostname, record.Address = cmp.Or(p.SpecName, record.Name), p.Claim.Hostname, p.Address
 	record.HostKey, record.ApprovedBy = p.Claim.HostKey, p.ApprovedBy
-	r.Held = slices.DeleteFunc(r.Held, p.Claim.same)
+	r.HeldClaims = slices.DeleteFunc(r.HeldClaims, p.Claim.same)
 	r.makeDue(record.Name)
-	return Verdict{Standing: Enrolled, Name: record.Name}
+	return Decision{Status: Enrolled, Name: record.Name}
 }
 
-func (r *Register) objection(p Proposal, record *Record) string {
+func (r *Registry) objection(p Proposal, record *Record) string {
 	members, size := 0, 0
 	for _, other := range r.Machines {
 		if size += 140 + len(other.ID+other.Name+other.Hostname+other.Address+other.Template+other.Pool+other.ApprovedBy) + len(other.Name) + len(other.HostKey); other.Pool == p.Pool {
@@ -128,11 +128,11 @@ func (r *Register) objection(p Proposal, record *Record) string {
 		}
 	}
 	switch {
-	case p.Bar != "":
-		return p.Bar
+	case p.BlockReason != "":
+		return p.BlockReason
 	case record == nil && size > maxRecordBytes:
 		return "the cluster's register of machines is full; list further ones in the spec, with their addresses"
-	case record == nil && p.Room != nil && members >= *p.Room:
+	case record == nil && p.PoolCapacity != nil && members >= *p.PoolCapacity:
 		return fmt.Sprintf("pool %s is full", p.Pool)
 	case p.ApprovedBy != "":
 		return ""
@@ -142,27 +142,27 @@ func (r *Register) objection(p Proposal, record *Record) string {
 	case record != nil:
 		return record.Name + " has a new address"
 	}
-	return p.Doubt
+	return p.ApprovalReason
 }
 
-func (r *Register) hold(claim Claim, reason string, now time.Time) Verdict {
-	if i := slices.IndexFunc(r.Held, claim.same); i >= 0 {
-		now, r.Held = r.Held[i].Since, slices.Delete(r.Held, i, i+1)
+func (r *Registry) hold(claim Claim, reason string, now time.Time) Decision {
+	if i := slices.IndexFunc(r.HeldClaims, claim.same); i >= 0 {
+		now, r.HeldClaims = r.HeldClaims[i].Since, slices.Delete(r.HeldClaims, i, i+1)
 	}
-	held := append(r.Held, Held{Claim: claim, Standing: Pending, Reason: reason, Since: now})
+	held := append(r.HeldClaims, HeldClaim{Claim: claim, Status: Pending, Reason: reason, Since: now})
 	size := 0
 	for _, one := range held {
 		size += one.size()
 	}
 	if size > maxClaimBytes {
-		return Verdict{Standing: Rejected, Reason: reason + ", and too many machines are pending already; phone home again once they have been seen to"}
+		return Decision{Status: Rejected, Reason: reason + ", and too many machines are pending already; phone home again once they have been seen to"}
 	}
-	r.Held = held
-	return Verdict{Standing: Pending, Reason: reason}
+	r.HeldClaims = held
+	return Decision{Status: Pending, Reason: reason}
 }
 
 //workflowcheck:ignore A sum does not depend on the order of a map.
-func (h Held) size() int {
+func (h HeldClaim) size() int {
 	size := 150 + len(h.MachineID+h.Hostname+h.Reason+strings.Join(h.Addresses, "   ")) + len(h.HostKey)
 	for key, value := range h.Labels {
 		size += 6 + len(key+value)
@@ -170,20 +170,20 @@ func (h Held) size() int {
 	return size
 }
 
-func (r *Register) name(p Proposal) string {
-	if p.Registered != "" {
-		return p.Registered
+func (r *Registry) name(p Proposal) string {
+	if p.SpecName != "" {
+		return p.SpecName
 	}
-	if r.Numbers == nil {
-		r.Numbers = map[string]int{}
+	if r.LastNumbers == nil {
+		r.LastNumbers = map[string]int{}
 	}
-	for r.Numbers[p.Prefix]++; slices.Contains(p.Taken, r.Numbers[p.Prefix]); {
-		r.Numbers[p.Prefix]++
+	for r.LastNumbers[p.Prefix]++; slices.Contains(p.UsedNumbers, r.LastNumbers[p.Prefix]); {
+		r.LastNumbers[p.Prefix]++
 	}
-	return p.Prefix + "-" + strconv.Itoa(r.Numbers[p.Prefix])
+	return p.Prefix + "-" + strconv.Itoa(r.LastNumbers[p.Prefix])
 }
 
-func (r *Register) makeDue(name string) {
+func (r *Registry) makeDue(name string) {
 	if !slices.Contains(r.Due, name) {
 		r.Due = append(r.Due, name)
 	}
@@ -205,7 +205,7 @@ type Amendment struct {
 }
 
 // Amend makes the change. Making it again changes nothing.
-func (r *Register) Amend(a Amendment, now time.Time) {
+func (r *Registry) Amend(a Amendment, now time.Time) {
 	r.Tokens = slices.DeleteFunc(r.Tokens, func(t Token) bool {
 		return a.RevokeTokens || !t.Expires.After(now) || a.Token != nil && t.Hash == a.Token.Hash
 	})
@@ -213,31 +213,31 @@ func (r *Register) Amend(a Amendment, now time.Time) {
 		r.Tokens = append(r.Tokens, *a.Token)
 	}
 	if a.Dismiss != nil {
-		r.Held = slices.DeleteFunc(r.Held, a.Dismiss.same)
+		r.HeldClaims = slices.DeleteFunc(r.HeldClaims, a.Dismiss.same)
 	}
-	for i, held := range r.Held {
+	for i, held := range r.HeldClaims {
 		if a.Reject != nil && a.Reject.same(held) {
-			r.Held[i] = Held{Claim: held.Claim, Standing: Rejected, Reason: "rejected by " + a.By, Since: now}
+			r.HeldClaims[i] = HeldClaim{Claim: held.Claim, Status: Rejected, Reason: "rejected by " + a.By, Since: now}
 		}
 	}
 	r.Machines = slices.DeleteFunc(r.Machines, func(m Record) bool { return slices.Contains(a.Forget, m.Name) || slices.Contains(a.ForgetIDs, m.ID) })
 	r.Closed = r.Closed || a.Close
 }
 
-// FindHeld returns the one claim with this machine ID, hostname or fingerprint of its host key.
-func (r *Register) FindHeld(word string) (Held, error) {
-	var found []Held
+// FindHeldClaim returns the one claim with this machine ID, hostname or fingerprint of its host key.
+func (r *Registry) FindHeldClaim(word string) (HeldClaim, error) {
+	var found []HeldClaim
 	var fingerprints []string
-	for _, held := range r.Held {
+	for _, held := range r.HeldClaims {
 		if strings.EqualFold(word, held.MachineID) || word == held.Hostname || word == held.HostKey.Fingerprint() {
 			found, fingerprints = append(found, held), append(fingerprints, held.HostKey.Fingerprint())
 		}
 	}
 	switch len(found) {
 	case 0:
-		return Held{}, fmt.Errorf("no machine %q is pending; slipway status lists those that are", word)
+		return HeldClaim{}, fmt.Errorf("no machine %q is pending; slipway status lists those that are", word)
 	case 1:
 		return found[0], nil
 	}
-	return Held{}, fmt.Errorf("%d machines say that they are %s; name one by its host key: %s", len(found), word, text.List(fingerprints))
+	return HeldClaim{}, fmt.Errorf("%d machines say that they are %s; name one by its host key: %s", len(found), word, text.List(fingerprints))
 }

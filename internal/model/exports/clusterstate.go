@@ -66,13 +66,13 @@ type Instance struct {
 }
 
 // ClusterStateOf leaves out the addresses that are not known.
-func ClusterStateOf(p *desired.Plan, addresses Addresses) ClusterState {
+func ClusterStateOf(p *desired.Cluster, addresses Addresses) ClusterState {
 	state := ClusterState{
 		Classes: byName(p.Fleet.Classes, func(c desired.Class) string { return c.Name }), Pools: byName(p.Fleet.Pools, func(p desired.Pool) string { return p.Name }),
 		Rules: byName(cmp.Or(p.Enrollment, &desired.Enrollment{}).Rules, func(r desired.EnrollmentRule) string { return r.Name }),
 		Nodes: []Node{}, Services: []Service{}, Instances: []Instance{}, Policies: []struct{}{},
 	}
-	state.Cluster.ID, state.Cluster.Environment = cmp.Or(p.Fleet.ClusterID, p.Cluster), p.Environment
+	state.Cluster.ID, state.Cluster.Environment = cmp.Or(p.Fleet.ClusterID, p.Name), p.Environment
 	ips := map[string]string{}
 	for _, server := range byName(p.Servers, func(s desired.Server) string { return s.Name }) {
 		ips[server.Name] = addresses.of(&server.Host)
@@ -98,7 +98,7 @@ func ClusterStateOf(p *desired.Plan, addresses Addresses) ClusterState {
 }
 
 func nodeOf(host desired.Host, ip string) Node {
-	model := host.Model
+	model := host.FleetNode
 	node := Node{
 		ID: host.Name, Hostname: cmp.Or(model.Hostname, host.Name), IP: ip, Roles: sorted(append([]string{host.Role}, model.Roles...)), Labels: orEmpty(host.Labels),
 		MachineID: model.MachineID, Pool: host.Pool, Class: model.Class, FailureDomain: host.FailureDomain, NixProfile: model.NixProfile,

@@ -18,8 +18,8 @@ type Login struct {
 	// Address is the one that SSH connects to. KeyFile and HostKey are empty where they are not known.
 	Address, KeyFile string
 	HostKey          hostkey.Key
-	// Jump is the bastion, as USER@HOST:PORT.
-	Jump string
+	// ProxyJump is the bastion, as USER@HOST:PORT.
+	ProxyJump string
 }
 
 // configWord quotes a value for ssh_config, which would also expand %x.
@@ -29,8 +29,8 @@ func configWord(value string) string {
 
 // options are the settings beside the address, user, port and key.
 func (l Login) options() (options []string) {
-	if l.Jump != "" {
-		options = append(options, "ProxyJump "+l.Jump)
+	if l.ProxyJump != "" {
+		options = append(options, "ProxyJump "+l.ProxyJump)
 	}
 	if l.HostKey != "" {
 		// No file is needed for the pinned key, and none that has a recycled address in it gets a say.
@@ -57,21 +57,21 @@ func WriteSSHConfig(out io.Writer, logins []Login) {
 	}
 }
 
-// Inventory is one for Ansible's yaml plugin, which reads JSON too.
-type Inventory struct {
+// AnsibleInventory is one for Ansible's yaml plugin, which reads JSON too.
+type AnsibleInventory struct {
 	All struct {
-		Hosts    map[string]Variables `json:"hosts"`
-		Children map[string]Group     `json:"children"`
+		Hosts    map[string]AnsibleHostVars `json:"hosts"`
+		Children map[string]AnsibleGroup    `json:"children"`
 	} `json:"all"`
 }
 
-// Group is the hosts that share a role, a pool, a class or a label.
-type Group struct {
+// AnsibleGroup is the hosts that share a role, a pool, a class or a label.
+type AnsibleGroup struct {
 	Hosts map[string]struct{} `json:"hosts"`
 }
 
-// Variables are one host's.
-type Variables struct {
+// AnsibleHostVars are one host's.
+type AnsibleHostVars struct {
 	Host     string             `json:"ansible_host"`
 	User     string             `json:"ansible_user"`
 	Port     int                `json:"ansible_port"`
@@ -93,9 +93,9 @@ func (l literal) MarshalJSON() ([]byte, error) {
 	return json.Marshal(map[string]string{"__ansible_unsafe": string(l)})
 }
 
-// InventoryOf groups the servers as role_X, pool_X, class_X and label_KEY_VALUE.
-func InventoryOf(logins []Login) (inventory Inventory) {
-	inventory.All.Hosts, inventory.All.Children = map[string]Variables{}, map[string]Group{}
+// AnsibleInventoryOf groups the servers as role_X, pool_X, class_X and label_KEY_VALUE.
+func AnsibleInventoryOf(logins []Login) (inventory AnsibleInventory) {
+	inventory.All.Hosts, inventory.All.Children = map[string]AnsibleHostVars{}, map[string]AnsibleGroup{}
 	unfit := regexp.MustCompile(`[^A-Za-z0-9_]`)
 	for _, l := range logins {
 		join := func(kind, name string) {
@@ -104,26 +104,26 @@ func InventoryOf(logins []Login) (inventory Inventory) {
 			}
 			name = kind + "_" + unfit.ReplaceAllString(name, "_")
 			if _, known := inventory.All.Children[name]; !known {
-				inventory.All.Children[name] = Group{Hosts: map[string]struct{}{}}
+				inventory.All.Children[name] = AnsibleGroup{Hosts: map[string]struct{}{}}
 			}
 			inventory.All.Children[name].Hosts[l.Name] = struct{}{}
 		}
 		join("pool", l.Pool)
-		join("class", l.Model.Class)
-		for _, role := range append([]string{l.Role}, l.Model.Roles...) {
+		join("class", l.FleetNode.Class)
+		for _, role := range append([]string{l.Role}, l.FleetNode.Roles...) {
 			join("role", role)
 		}
 		for key, value := range l.Labels {
 			join("label", key+"_"+value)
 		}
-		variables := Variables{
+		variables := AnsibleHostVars{
 			Host: l.Address, User: l.SSH.User, Port: l.SSH.Port, KeyFile: literal(l.KeyFile), Become: l.SSH.Sudo,
 			Role: l.Role, Labels: orEmpty(l.Labels), Metadata: map[string]literal{},
 		}
 		for _, option := range l.options() {
 			variables.Options = strings.TrimSpace(variables.Options + " -o " + text.ShellQuote(option))
 		}
-		for key, value := range l.Model.Metadata {
+		for key, value := range l.FleetNode.Metadata {
 			variables.Metadata[key] = literal(value)
 		}
 		inventory.All.Hosts[l.Name] = variables

@@ -38,9 +38,9 @@ func (a Addresses) at(host *desired.Host, port int) (string, error) {
 }
 
 // HighestAPIPort is what a peer group's offset must leave room for.
-func HighestAPIPort(p *desired.Plan) (highest int) {
+func HighestAPIPort(p *desired.Cluster) (highest int) {
 	for _, server := range p.Servers {
-		highest = max(highest, cmp.Or(server.Model.APIPort, defaultAPIPort))
+		highest = max(highest, cmp.Or(server.FleetNode.APIPort, defaultAPIPort))
 	}
 	return highest
 }
@@ -85,14 +85,14 @@ func (c NodeConfig) MarshalJSON() ([]byte, error) {
 }
 
 // NodeConfigOf takes a bootstrap node that wins over the spec's, or "". With an error, it still returns what is the node's own.
-func NodeConfigOf(p *desired.Plan, addresses Addresses, index int, bootstrapNode string) (NodeConfig, error) {
+func NodeConfigOf(p *desired.Cluster, addresses Addresses, index int, bootstrapNode string) (NodeConfig, error) {
 	host := &p.Servers[index].Host
 	own := NodeConfig{
-		NodeID: host.Name, NodeRole: host.Role, ClusterName: p.Cluster, InitialPeers: []Peer{},
-		Services: sorted(host.Model.Services), Metadata: orEmpty(host.Model.Metadata), ASN: p.Fleet.ASN,
+		NodeID: host.Name, NodeRole: host.Role, ClusterName: p.Name, InitialPeers: []Peer{},
+		Services: sorted(host.FleetNode.Services), Metadata: orEmpty(host.FleetNode.Metadata), ASN: p.Fleet.ASN,
 	}
 	var missing error
-	own.RaftAddr, missing = addresses.at(host, cmp.Or(host.Model.RaftPort, defaultRaftPort))
+	own.RaftAddr, missing = addresses.at(host, cmp.Or(host.FleetNode.RaftPort, defaultRaftPort))
 	planes := controlPlanes(p)
 	leader, err := bootstrap(p, planes, bootstrapNode)
 	if err != nil {
@@ -106,12 +106,12 @@ func NodeConfigOf(p *desired.Plan, addresses Addresses, index int, bootstrapNode
 	}
 	config.LeaderURL = "http://" + at(leader, cmp.Or(p.Fleet.LeaderPort, defaultLeaderPort))
 	for _, plane := range planes {
-		config.InitialPeers = append(config.InitialPeers, Peer{ID: plane.Name, Addr: at(plane, cmp.Or(plane.Model.RaftPort, defaultRaftPort))})
+		config.InitialPeers = append(config.InitialPeers, Peer{ID: plane.Name, Addr: at(plane, cmp.Or(plane.FleetNode.RaftPort, defaultRaftPort))})
 	}
 	for _, wanted := range byName(p.Fleet.PeerGroups, func(g desired.PeerGroup) string { return g.Name }) {
 		g := group{name: wanted.Name, leaderURL: "http://" + at(leader, wanted.LeaderPort), peers: []string{}}
 		for _, plane := range planes {
-			g.peers = append(g.peers, at(plane, cmp.Or(plane.Model.APIPort, defaultAPIPort)+wanted.Offset))
+			g.peers = append(g.peers, at(plane, cmp.Or(plane.FleetNode.APIPort, defaultAPIPort)+wanted.Offset))
 		}
 		config.groups = append(config.groups, g)
 	}
@@ -121,16 +121,16 @@ func NodeConfigOf(p *desired.Plan, addresses Addresses, index int, bootstrapNode
 	return config, nil
 }
 
-func controlPlanes(p *desired.Plan) (planes []*desired.Host) {
+func controlPlanes(p *desired.Cluster) (planes []*desired.Host) {
 	for i := range p.Servers {
-		if p.Servers[i].Role == desired.ControlPlane {
+		if p.Servers[i].Role == desired.RoleControlPlane {
 			planes = append(planes, &p.Servers[i].Host)
 		}
 	}
 	return byName(planes, func(h *desired.Host) string { return h.Name })
 }
 
-func bootstrap(p *desired.Plan, planes []*desired.Host, chosen string) (*desired.Host, error) {
+func bootstrap(p *desired.Cluster, planes []*desired.Host, chosen string) (*desired.Host, error) {
 	name := cmp.Or(append([]string{chosen, p.Fleet.BootstrapNode}, p.Fleet.InitialPeers...)...)
 	if name == "" && len(planes) == 0 {
 		return nil, errors.New("there is no bootstrap node; give a server the role control-plane, set bootstrap_node, or use --bootstrap-node")

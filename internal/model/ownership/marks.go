@@ -15,8 +15,8 @@ const (
 	LabelMarkSerial = "slipway/mark-serial"
 )
 
-// CloudPlace is what messages call the place of a mark in the cloud.
-const CloudPlace = "the Hetzner project"
+// HetznerPlace is what messages call the place of a mark in the cloud.
+const HetznerPlace = "the Hetzner project"
 
 // keptMarks bounds a History.
 const keptMarks = 100
@@ -30,11 +30,13 @@ func NewMark(started time.Time, nonce string) Mark {
 	return Mark(fmt.Sprintf("%d-%s", started.Unix(), nonce))
 }
 
-// IsOf reports whether the run with this nonce has left the mark.
-func (m Mark) IsOf(nonce string) bool { return nonce != "" && strings.HasSuffix(string(m), "-"+nonce) }
+// IsFromRun reports whether the run with this nonce has left the mark.
+func (m Mark) IsFromRun(nonce string) bool {
+	return nonce != "" && strings.HasSuffix(string(m), "-"+nonce)
+}
 
-// Time returns when the mark's run started, in Unix seconds. It is 0 if the mark is damaged.
-func (m Mark) Time() int64 {
+// UnixTime returns when the mark's run started, in Unix seconds. It is 0 if the mark is damaged.
+func (m Mark) UnixTime() int64 {
 	seconds, _, _ := strings.Cut(string(m), "-")
 	parsed, err := strconv.ParseInt(seconds, 10, 64)
 	if err != nil {
@@ -43,11 +45,11 @@ func (m Mark) Time() int64 {
 	return parsed
 }
 
-// History has the marks of a state's latest changing runs, oldest first.
-type History []Mark
+// MarkHistory has the marks of a state's latest changing runs, oldest first.
+type MarkHistory []Mark
 
 // With returns the history with one more mark. Adding a mark twice changes nothing.
-func (h History) With(mark Mark) History {
+func (h MarkHistory) With(mark Mark) MarkHistory {
 	if slices.Contains(h, mark) {
 		return h
 	}
@@ -55,44 +57,44 @@ func (h History) With(mark Mark) History {
 }
 
 // Latest returns the newest mark, which is empty if there is none.
-func (h History) Latest() Mark {
+func (h MarkHistory) Latest() Mark {
 	if len(h) == 0 {
 		return ""
 	}
 	return h[len(h)-1]
 }
 
-// ForgottenUntil is the time up to which marks may have dropped out of the history, or 0 if none has.
-func (h History) ForgottenUntil() int64 {
+// TrimmedUntil is the time up to which marks may have dropped out of the history, or 0 if none has.
+func (h MarkHistory) TrimmedUntil() int64 {
 	if len(h) < keptMarks {
 		return 0
 	}
-	return h[0].Time()
+	return h[0].UnixTime()
 }
 
-// Knows reports whether the mark is this state's own. A place with no mark is accepted, and so is one that no run
+// Accepts reports whether the mark is this state's own. A place with no mark is accepted, and so is one that no run
 // has touched for as long as the history goes back.
-func (h History) Knows(mark Mark) bool {
-	return mark == "" || slices.Contains(h, mark) || mark.Time() > 0 && mark.Time() <= h.ForgottenUntil()
+func (h MarkHistory) Accepts(mark Mark) bool {
+	return mark == "" || slices.Contains(h, mark) || mark.UnixTime() > 0 && mark.UnixTime() <= h.TrimmedUntil()
 }
 
 // Check returns why this state must change nothing, given the mark that a place has.
-func (h History) Check(place string, mark Mark) error {
-	if h.Knows(mark) {
+func (h MarkHistory) Check(place string, mark Mark) error {
+	if h.Accepts(mark) {
 		return nil
 	}
-	return Overtaken(place, mark)
+	return OvertakenError(place, mark)
 }
 
-// Overtaken is the error for a mark that this state does not know.
-func Overtaken(place string, mark Mark) error {
-	started := time.Unix(mark.Time(), 0).UTC().Format("2006-01-02 15:04:05 MST")
+// OvertakenError is the error for a mark that this state does not know.
+func OvertakenError(place string, mark Mark) error {
+	started := time.Unix(mark.UnixTime(), 0).UTC().Format("2006-01-02 15:04:05 MST")
 	return fmt.Errorf("another copy of the state has overtaken this one: %s has the mark of a run from %s that this state "+
 		"does not know; restore a newer backup, or run slipway state recover", place, started)
 }
 
-// ForeignHost is the error for a folder on a host that another state has claimed.
-func ForeignHost(dir, cluster, uid string) error {
+// ForeignHostError is the error for a folder on a host that another state has claimed.
+func ForeignHostError(dir, cluster, uid string) error {
 	return fmt.Errorf("%s on the host belongs to a cluster %s with other state (UID %s); use that state or, if it is lost, "+
 		"run slipway state recover; apply with --force would take the host over and run every task again", dir, cluster, uid)
 }

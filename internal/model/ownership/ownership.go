@@ -23,18 +23,18 @@ const (
 	// LabelServer names a volume's server.
 	LabelServer = "slipway/server"
 	// An image has its name, the nonce of the run that built it, and the content of each task in it.
-	LabelImage = "slipway/image"
-	LabelBuild = "slipway/build"
-	TaskPrefix = "task.slipway/"
-	// InputsPrefix is for the keyed hash of a task's secrets and uploads.
-	InputsPrefix = "inputs.slipway/"
+	LabelImage      = "slipway/image"
+	LabelBuild      = "slipway/build"
+	LabelTaskPrefix = "task.slipway/"
+	// LabelInputsPrefix is for the keyed hash of a task's secrets and uploads.
+	LabelInputsPrefix = "inputs.slipway/"
 )
 
-// Marks returns the labels that go when they are no longer wanted.
-func Marks() map[string]string { return map[string]string{LabelProtect: "", LabelKept: ""} }
+// OptionalLabels returns the labels that go when they are no longer wanted.
+func OptionalLabels() map[string]string { return map[string]string{LabelProtect: "", LabelKept: ""} }
 
-// Protection returns the labels of a resource that the spec protects, or does not.
-func Protection(protect bool) map[string]string {
+// ProtectionLabels returns the labels of a resource that the spec protects, or does not.
+func ProtectionLabels(protect bool) map[string]string {
 	if protect {
 		return map[string]string{LabelProtect: "true"}
 	}

@@ -157,8 +157,8 @@ func TestOnlyWhatAFailedStepNeedsGoesBeforeIt(t *testing.T) {
 		statuses := slices.Repeat([]dag.Status{dag.Waiting}, len(steps))
 		return Server{Selected: true, Prepared: true, WantsTurn: true, Steps: steps, Statuses: statuses}
 	}
-	app := []dag.Step{{Task: "app", Awaits: []int{database}, Feeds: []int{everyApp}}, {Task: "smoke", Awaits: []int{everyApp}}}
-	servers := []Server{waiting(app...), waiting(app...), waiting(dag.Step{Task: "db", Feeds: []int{database}})}
+	app := []dag.Step{{Task: "app", Awaits: []int{database}, ReportsTo: []int{everyApp}}, {Task: "smoke", Awaits: []int{everyApp}}}
+	servers := []Server{waiting(app...), waiting(app...), waiting(dag.Step{Task: "db", ReportsTo: []int{database}})}
 	servers[1].Name, servers[1].FailedBefore, servers[1].FailedSteps, servers[1].WantsTurn = "failed", true, []int{0}, false
 	var s State
 	s.Ask(0, Member{})
@@ -166,7 +166,7 @@ func TestOnlyWhatAFailedStepNeedsGoesBeforeIt(t *testing.T) {
 	assert.Equal(t, []int{2}, s.Grant(new(NewReview(servers, nil, nil))))
 	s.Leave(2, false)
 
-	review := new(NewReview(servers, nil, dag.Verdicts{{Barrier: database, Open: true}}))
+	review := new(NewReview(servers, nil, dag.BarrierResults{{Barrier: database, Open: true}}))
 	assert.Empty(t, s.Grant(review))
 	assert.Equal(t, Hold{Reason: "failed to be repaired, before any other server changes"}, s.Hold(review))
 

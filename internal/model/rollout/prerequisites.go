@@ -12,7 +12,7 @@ type slot struct{ server, step int }
 // walk follows dependencies from server to server.
 type walk struct {
 	servers  []Server
-	verdicts dag.Verdicts
+	verdicts dag.BarrierResults
 	// feeders has, by barrier, what it counts and has yet to start.
 	feeders map[int][]slot
 	seen    map[slot]bool
@@ -22,7 +22,7 @@ type walk struct {
 
 // prerequisites returns the servers that wait for a turn, and that hold up the failed steps of the given ones.
 // Where no failed step is left to run, every step counts.
-func prerequisites(servers []Server, verdicts dag.Verdicts, of []int) []int {
+func prerequisites(servers []Server, verdicts dag.BarrierResults, of []int) []int {
 	if len(of) == 0 {
 		return nil
 	}
@@ -33,9 +33,9 @@ func prerequisites(servers []Server, verdicts dag.Verdicts, of []int) []int {
 			w.visit(slot{i, -1})
 			continue
 		}
-		open := slices.DeleteFunc(slices.Clone(server.FailedSteps), func(step int) bool { return server.Statuses[step].Final() })
+		open := slices.DeleteFunc(slices.Clone(server.FailedSteps), func(step int) bool { return server.Statuses[step].IsFinal() })
 		for step, status := range server.Statuses {
-			if !status.Final() && (len(open) == 0 || slices.Contains(open, step)) {
+			if !status.IsFinal() && (len(open) == 0 || slices.Contains(open, step)) {
 				w.visit(slot{i, step})
 			}
 		}
@@ -54,7 +54,7 @@ func feeders(servers []Server) map[int][]slot {
 			if status != dag.Waiting {
 				continue
 			}
-			for _, barrier := range server.Steps[step].Feeds {
+			for _, barrier := range server.Steps[step].ReportsTo {
 				byBarrier[barrier] = append(byBarrier[barrier], slot{i, step})
 			}
 		}

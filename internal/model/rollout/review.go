@@ -51,7 +51,7 @@ type Server struct {
 }
 
 // NewReview takes the servers by their indexes in the run, and the verdicts so far.
-func NewReview(servers []Server, services []Service, verdicts dag.Verdicts) Review {
+func NewReview(servers []Server, services []Service, verdicts dag.BarrierResults) Review {
 	review := Review{Services: services, Names: map[int]string{}}
 	var unhealthy dag.Set
 	for _, service := range services {

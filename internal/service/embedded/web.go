@@ -22,7 +22,7 @@ import (
 
 // startWeb serves Temporal Web below a secret path. A cookie would not do: browsers send one to every port of a host, and so to other users' servers.
 func startWeb(ctx context.Context, options Options) error {
-	listener, err := listen.Endpoint{Address: loopback(options.WebPort)}.Open(ctx)
+	listener, err := listen.Endpoint{Address: loopback(options.WebPort)}.Listen(ctx)
 	if err != nil {
 		return fmt.Errorf("starting Temporal Web: %w", err)
 	}

@@ -27,8 +27,8 @@ type Endpoint struct {
 	Address, CertFile, KeyFile string
 }
 
-// Open binds the port, so that a fault shows before anything else has started.
-func (e Endpoint) Open(ctx context.Context) (net.Listener, error) {
+// Listen binds the port, so that a fault shows before anything else has started.
+func (e Endpoint) Listen(ctx context.Context) (net.Listener, error) {
 	// Read for each connection, so that a renewed certificate needs no restart.
 	load := func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return e.readCertificate() }
 	if _, err := load(nil); err != nil && e.CertFile != "" {

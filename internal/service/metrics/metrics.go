@@ -42,15 +42,15 @@ func New() *Registry {
 	}
 	r.registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	r.counter(protocol.RunsMetric, "Runs that have ended.", "cluster", "operation", "state")
-	r.timer(protocol.RunTimeMetric, "How long runs took.", "cluster", "operation")
-	r.timer(protocol.TaskTimeMetric, "How long attempts took.", "cluster", "task", "operation", "state")
+	r.timer(protocol.RunDurationMetric, "How long runs took.", "cluster", "operation")
+	r.timer(protocol.TaskDurationMetric, "How long attempts took.", "cluster", "task", "operation", "state")
 	r.counter(protocol.SyncsMetric, "Syncs that have ended.", "cluster", "state")
-	r.gauge(protocol.DriftMetric, "Findings of the last sync that this worker ran, less those that it repaired.", "cluster")
+	r.gauge(protocol.DriftFindingsMetric, "Findings of the last sync that this worker ran, less those that it repaired.", "cluster")
 	r.counter(protocol.HealsMetric, "Heals in Kubernetes.", "cluster", "action", "outcome")
-	r.counter(protocol.EventsMetric, "Tries to deliver events.", "cluster", "outcome")
-	r.gauge(protocol.BudgetMetric, "Requests that Hetzner's rate limit had left at its last reply.", "cluster")
-	r.gauge(protocol.BudgetLimitMetric, "Requests that it allows at once.", "cluster")
-	r.counter(protocol.RequestsMetric, "Requests to Hetzner.", "cluster")
+	r.counter(protocol.EventDeliveriesMetric, "Tries to deliver events.", "cluster", "outcome")
+	r.gauge(protocol.HetznerBudgetMetric, "Requests that Hetzner's rate limit had left at its last reply.", "cluster")
+	r.gauge(protocol.HetznerBudgetLimitMetric, "Requests that it allows at once.", "cluster")
+	r.counter(protocol.HetznerRequestsMetric, "Requests to Hetzner.", "cluster")
 	return r
 }
 
@@ -70,13 +70,13 @@ func (r *Registry) timer(name, help string, labels ...string) {
 	r.registry.MustRegister(r.timers[name].vector)
 }
 
-// Page serves them.
-func (r *Registry) Page() http.Handler {
+// HTTPHandler serves them.
+func (r *Registry) HTTPHandler() http.Handler {
 	return promhttp.HandlerFor(r.registry, promhttp.HandlerOpts{})
 }
 
-// Handler drops whatever has not been declared, and so the SDK's own metrics. That of a nil Registry drops all.
-func (r *Registry) Handler() client.MetricsHandler {
+// TemporalHandler drops whatever has not been declared, and so the SDK's own metrics. That of a nil Registry drops all.
+func (r *Registry) TemporalHandler() client.MetricsHandler {
 	if r == nil {
 		return client.MetricsNopHandler
 	}

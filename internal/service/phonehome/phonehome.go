@@ -72,7 +72,7 @@ type call struct {
 // subject is the cluster that is called.
 type subject struct {
 	state   cluster.State
-	applied *desired.Plan
+	applied *desired.Cluster
 }
 
 // refusal is an error that the caller may be told.
@@ -123,18 +123,20 @@ func (e *endpoint) admit(r *http.Request) (c call, err error) {
 	}
 	var tokens []enrollment.Token
 	if c.token != "" && spec.CheckClusterName(name) == nil {
-		tokens, err = e.tokens.get(r.Context(), name, func(ctx context.Context) ([]enrollment.Token, error) { return entity.Tokens(ctx, e.client, name) })
+		tokens, err = e.tokens.get(r.Context(), name, func(ctx context.Context) ([]enrollment.Token, error) {
+			return entity.EnrollmentTokens(ctx, e.client, name)
+		})
 		if err != nil {
 			return c, err
 		}
 	}
-	if !enrollment.Accepts(tokens, c.token, time.Now()) {
+	if !enrollment.IsValidToken(tokens, c.token, time.Now()) {
 		limiter.ReserveN(time.Now(), penalty)
 		return c, refusal{http.StatusUnauthorized, errors.New("the token is wrong or has expired; get a new one with slipway node enroll-script")}
 	}
 	c.subject, err = e.subjects.get(r.Context(), name, func(ctx context.Context) (s subject, err error) {
-		if s.state, err = entity.Cluster(ctx, e.client, name); err == nil && s.state.Living().Plan != "" {
-			s.applied, err = e.blobs.Plan(ctx, name, s.state.Plan)
+		if s.state, err = entity.Cluster(ctx, e.client, name); err == nil && s.state.UnlessDestroyed().Desired != "" {
+			s.applied, err = e.blobs.Desired(ctx, name, s.state.Desired)
 		}
 		return s, err
 	})
@@ -166,7 +168,7 @@ func (e *endpoint) takeClaim(w http.ResponseWriter, c call) error {
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
 		return refusal{http.StatusRequestEntityTooLarge, errors.New("the request is over the limit of 32 KiB")}
 	} else if err == nil {
-		claim, err = claim.Checked(c.source)
+		claim, err = claim.Normalize(c.source)
 	}
 	if err != nil {
 		return refusal{http.StatusBadRequest, err}
@@ -177,17 +179,17 @@ func (e *endpoint) takeClaim(w http.ResponseWriter, c call) error {
 	case <-c.Context().Done():
 		return c.Context().Err()
 	}
-	proposal, err := entity.Propose(c.Context(), e.client, c.state, c.applied, claim, "")
+	proposal, err := entity.BuildProposal(c.Context(), e.client, c.state, c.applied, claim, "")
 	if err != nil {
 		return err
 	}
-	verdict, err := entity.Claim(c.Context(), e.client, c.state, proposal)
+	verdict, err := entity.SubmitProposal(c.Context(), e.client, c.state, proposal)
 	if err != nil {
 		return err
 	}
-	e.log.Info("a machine phoned home", "cluster", c.state.Cluster, "source", c.source, "machine_id", claim.MachineID, "state", verdict.Standing, "server", verdict.Name)
+	e.log.Info("a machine phoned home", "cluster", c.state.Cluster, "source", c.source, "machine_id", claim.MachineID, "state", verdict.Status, "server", verdict.Name)
 	w.Header().Set("Content-Type", "application/json")
-	w.WriteHeader(map[enrollment.Standing]int{enrollment.Enrolled: http.StatusOK, enrollment.Pending: http.StatusAccepted, enrollment.Rejected: http.StatusForbidden}[verdict.Standing])
+	w.WriteHeader(map[enrollment.Status]int{enrollment.Enrolled: http.StatusOK, enrollment.Pending: http.StatusAccepted, enrollment.Rejected: http.StatusForbidden}[verdict.Status])
 	_ = json.NewEncoder(w).Encode(verdict) // A machine that has hung up can ask again.
 	return nil
 }

@@ -10,19 +10,23 @@ import (
 )
 
 // driversLock is shared by the commands that carry out one cluster's run.
-func driversLock(cluster string) statedir.Lock { return statedir.Lock(cluster+".") + statedir.Drivers }
+func driversLock(cluster string) statedir.Lock {
+	return statedir.Lock(cluster+".") + statedir.ChangeWorkersLock
+}
 
-// Lasting reports whether runs go on when no command is waiting for them.
-func (s *Session) Lasting() bool { return !s.Embedded() || s.dir.IsHeld(statedir.Resident) }
+// HasPersistentWorker reports whether runs go on when no command is waiting for them.
+func (s *Session) HasPersistentWorker() bool {
+	return !s.IsEmbedded() || s.dir.IsLockedExclusive(statedir.DaemonLock)
+}
 
 // Driver says what is carrying out a cluster's run at the moment, or is empty if nothing is.
 func (s *Session) Driver(cluster string) string {
 	switch {
-	case !s.Embedded():
+	case !s.IsEmbedded():
 		return "a worker"
-	case s.Lasting():
+	case s.HasPersistentWorker():
 		return "slipway server"
-	case s.dir.IsShared(driversLock(cluster)):
+	case s.dir.IsLockedShared(driversLock(cluster)):
 		return "another command"
 	}
 	return ""
@@ -34,10 +38,10 @@ func (s *Session) Driven(cluster string) bool { return s.Driver(cluster) != "" }
 // IntendToDrive makes the cluster count as driven from now on, so that a run is not taken for abandoned
 // between its start and that of its worker.
 func (s *Session) IntendToDrive(ctx context.Context, cluster string) error {
-	if !s.Embedded() || s.releaseCluster != nil {
+	if !s.IsEmbedded() || s.releaseCluster != nil {
 		return nil
 	}
-	release, err := s.dir.Share(ctx, driversLock(cluster))
+	release, err := s.dir.LockShared(ctx, driversLock(cluster))
 	if err == nil {
 		s.releaseCluster = release
 	}
@@ -50,16 +54,16 @@ func (s *Session) Drive(ctx context.Context, cluster string) error {
 	if err := s.IntendToDrive(ctx, cluster); err != nil {
 		return err
 	}
-	return s.driveQueues(ctx, protocol.RunQueue(cluster), protocol.UpkeepQueue(cluster))
+	return s.driveQueues(ctx, protocol.RunQueue(cluster), protocol.MaintenanceQueue(cluster))
 }
 
 // DriveUpkeep is Drive for a cluster's repairs, publication and events. It sets no run going.
 func (s *Session) DriveUpkeep(ctx context.Context, cluster string) error {
-	return s.driveQueues(ctx, protocol.UpkeepQueue(cluster))
+	return s.driveQueues(ctx, protocol.MaintenanceQueue(cluster))
 }
 
 func (s *Session) driveQueues(ctx context.Context, queues ...string) error {
-	if slices.Equal(s.driving, queues) || s.Lasting() {
+	if slices.Equal(s.driving, queues) || s.HasPersistentWorker() {
 		return nil
 	}
 	if err := s.Work(ctx, worker.Options{OnlyQueues: queues}); err != nil {
@@ -85,4 +89,4 @@ func (s *Session) StopChanges() {
 func (s *Session) Unconfirmed() []string { return s.guards.Unconfirmed() }
 
 // ConfirmAttempts sees those attempts through, and names the ones whose hosts have stopped answering.
-func (s *Session) ConfirmAttempts(ctx context.Context) []string { return s.guards.Confirm(ctx) }
+func (s *Session) ConfirmAttempts(ctx context.Context) []string { return s.guards.ConfirmAll(ctx) }

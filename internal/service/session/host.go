@@ -38,7 +38,7 @@ func (h Host) ServeOnDemand(ctx context.Context) error {
 	if err := h.start(ctx, session); err != nil {
 		return err
 	}
-	release, err := dir.Hold(ctx, statedir.Clients)
+	release, err := dir.LockExclusive(ctx, statedir.ClientsLock)
 	if errors.Is(err, context.Canceled) {
 		return nil
 	}
@@ -53,12 +53,12 @@ func (h Host) Serve(ctx context.Context, ready func(*Session, statedir.Endpoint)
 	if err != nil {
 		return err
 	}
-	release, err := holdSoon(ctx, dir, statedir.Resident)
+	release, err := holdSoon(ctx, dir, statedir.DaemonLock)
 	if err != nil {
 		return fmt.Errorf("slipway server is already running for %s; see slipway server status", dir)
 	}
 	defer release()
-	if err := dir.PublishResident(os.Getpid()); err != nil {
+	if err := dir.WriteDaemonPID(os.Getpid()); err != nil {
 		return err
 	}
 	session, err := h.startOrJoin(ctx, dir)
@@ -66,18 +66,18 @@ func (h Host) Serve(ctx context.Context, ready func(*Session, statedir.Endpoint)
 		return err
 	}
 	defer session.Close()
-	if err := session.Work(ctx, worker.Options{Changes: true, Schedules: true}); err != nil {
+	if err := session.Work(ctx, worker.Options{ServeChanges: true, ServeSchedules: true}); err != nil {
 		return err
 	}
-	return ready(session, dir.Endpoint())
+	return ready(session, dir.ReadEndpoint())
 }
 
 func (h Host) startOrJoin(ctx context.Context, dir statedir.Dir) (*Session, error) {
-	release, err := dir.Hold(ctx, statedir.Starting)
+	release, err := dir.LockExclusive(ctx, statedir.StartupLock)
 	if err != nil {
 		return nil, err
 	}
-	if dir.IsHeld(statedir.Server) {
+	if dir.IsLockedExclusive(statedir.ServerLock) {
 		release()
 		return Open(ctx, h.Settings, h.Observer)
 	}
@@ -88,17 +88,17 @@ func (h Host) startOrJoin(ctx context.Context, dir statedir.Dir) (*Session, erro
 
 func (h Host) start(ctx context.Context, session *Session) error {
 	dir := session.dir
-	release, err := holdSoon(ctx, dir, statedir.Server)
+	release, err := holdSoon(ctx, dir, statedir.ServerLock)
 	if err != nil {
 		return fmt.Errorf("another server holds %s", dir)
 	}
 	holdUntilExit(release)
-	former := dir.Endpoint()
-	former.Ready, former.OnDemand, former.Fault = false, h.Wanted.OnDemand, ""
-	err = dir.Explain(h.launch(ctx, session, former))
+	former := dir.ReadEndpoint()
+	former.Ready, former.OnDemand, former.StartError = false, h.Wanted.OnDemand, ""
+	err = dir.WithRecoverySteps(h.launch(ctx, session, former))
 	if damage, damaged := errors.AsType[*statedir.DamageError](err); damaged {
-		former.Fault = damage.Message
-		_ = dir.Publish(former) // The log has it too.
+		former.StartError = damage.Message
+		_ = dir.WriteEndpoint(former) // The log has it too.
 	}
 	return err
 }
@@ -106,7 +106,7 @@ func (h Host) start(ctx context.Context, session *Session) error {
 func (h Host) launch(ctx context.Context, session *Session, former statedir.Endpoint) error {
 	dir := session.dir
 	logs, logErr := dir.OpenLog()
-	if err := errors.Join(logErr, dir.Publish(former)); err != nil {
+	if err := errors.Join(logErr, dir.WriteEndpoint(former)); err != nil {
 		return err
 	}
 	if err := dir.CheckFiles(); err != nil {
@@ -123,18 +123,18 @@ func (h Host) launch(ctx context.Context, session *Session, former statedir.Endp
 	if err := session.dialEmbedded(ctx, logs, func(context.Context) (statedir.Endpoint, error) { return endpoint, nil }); err != nil {
 		return err
 	}
-	if err := session.Work(ctx, worker.Options{Workflows: true}); err != nil {
+	if err := session.Work(ctx, worker.Options{ServeWorkflows: true}); err != nil {
 		return err
 	}
 	endpoint.PID, endpoint.Ready = os.Getpid(), true
-	return dir.Publish(endpoint)
+	return dir.WriteEndpoint(endpoint)
 }
 
 // holdSoon allows for others who take the lock for an instant, to see whether it is free.
 func holdSoon(ctx context.Context, dir statedir.Dir, lock statedir.Lock) (func(), error) {
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
-	return dir.Hold(ctx, lock)
+	return dir.LockExclusive(ctx, lock)
 }
 
 // holdUntilExit keeps a lock's file from being collected. The database stays open until the

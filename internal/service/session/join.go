@@ -37,7 +37,7 @@ func (s *Session) join(ctx context.Context) (err error) {
 		return err
 	}
 	s.atClose(func() { _ = logs.Close() })
-	release, err := s.dir.Share(ctx, statedir.Clients)
+	release, err := s.dir.LockShared(ctx, statedir.ClientsLock)
 	if err != nil {
 		return err
 	}
@@ -82,7 +82,7 @@ func (s *Session) dialEmbedded(ctx context.Context, logs io.Writer, locate func(
 func ensureServer(ctx context.Context, dir statedir.Dir) (statedir.Endpoint, error) {
 	ctx, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
-	release, err := dir.Hold(ctx, statedir.Starting)
+	release, err := dir.LockExclusive(ctx, statedir.StartupLock)
 	if err != nil {
 		return statedir.Endpoint{}, fmt.Errorf("waiting for another command to start the embedded server: %w", err)
 	}
@@ -90,7 +90,7 @@ func ensureServer(ctx context.Context, dir statedir.Dir) (statedir.Endpoint, err
 	var child *exec.Cmd
 	exited := make(chan error, 1)
 	for {
-		held, endpoint := dir.IsHeld(statedir.Server), dir.Endpoint()
+		held, endpoint := dir.IsLockedExclusive(statedir.ServerLock), dir.ReadEndpoint()
 		if held && endpoint.Ready && (child == nil || child.Process.Pid == endpoint.PID) {
 			return endpoint, nil
 		}
@@ -103,7 +103,7 @@ func ensureServer(ctx context.Context, dir statedir.Dir) (statedir.Endpoint, err
 		select {
 		case err := <-exited:
 			// It may have given way to one that was started by a command which then died.
-			if child = nil; !dir.IsHeld(statedir.Server) {
+			if child = nil; !dir.IsLockedExclusive(statedir.ServerLock) {
 				return endpoint, explainExit(dir, err)
 			}
 		case <-ctx.Done():
@@ -115,10 +115,10 @@ func ensureServer(ctx context.Context, dir statedir.Dir) (statedir.Endpoint, err
 
 // explainExit says why a server that has just been started has ended.
 func explainExit(dir statedir.Dir, exit error) error {
-	if err := dir.CheckRoom(); err != nil {
+	if err := dir.CheckFreeSpace(); err != nil {
 		return err
 	}
-	if fault := dir.Endpoint().Fault; fault != "" {
+	if fault := dir.ReadEndpoint().StartError; fault != "" {
 		return &statedir.DamageError{Message: fault}
 	}
 	// A larger log was set aside when the server started.
@@ -145,7 +145,7 @@ func spawn(dir statedir.Dir) (*exec.Cmd, error) {
 // awaitDeparture lets the last client leave nothing running behind it.
 func awaitDeparture(dir statedir.Dir) {
 	for deadline := time.Now().Add(10 * time.Second); time.Now().Before(deadline); time.Sleep(poll) {
-		if !dir.IsHeld(statedir.Server) || !dir.Endpoint().OnDemand || dir.IsShared(statedir.Clients) {
+		if !dir.IsLockedExclusive(statedir.ServerLock) || !dir.ReadEndpoint().OnDemand || dir.IsLockedShared(statedir.ClientsLock) {
 			return
 		}
 	}

@@ -18,7 +18,7 @@ import (
 // workerKey returns the workers' key, unless the clusters in Temporal are sealed to another. Only where there
 // are none does it make one.
 func (s *Session) workerKey(ctx context.Context) (seal.Key, error) {
-	if s.Embedded() {
+	if s.IsEmbedded() {
 		return s.embeddedKey(ctx)
 	}
 	return s.externalKey(ctx)
@@ -35,7 +35,7 @@ func (s *Session) embeddedKey(ctx context.Context) (seal.Key, error) {
 		return seal.Key{}, fmt.Errorf("checking %s against the state: %w", s.dir.KeyPath(), err)
 	}
 	if !fits(key, samples) {
-		return seal.Key{}, s.dir.WrongKey()
+		return seal.Key{}, s.dir.WrongKeyError()
 	}
 	_ = s.dir.SetCheckedKey(key.Recipient()) // On a full disk, the next command asks again.
 	return key, nil

@@ -19,7 +19,7 @@ import (
 // EnsureSearchAttributes registers Slipway's search attributes on an external Temporal.
 // Workflows would stall on their first task without them.
 func (s *Session) EnsureSearchAttributes(ctx context.Context) error {
-	if s.Embedded() {
+	if s.IsEmbedded() {
 		return nil
 	}
 	var refusal error

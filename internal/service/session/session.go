@@ -44,7 +44,7 @@ type Session struct {
 	driving       []string
 	// releaseCluster is set while the session counts as the driver of a cluster's run.
 	releaseCluster func()
-	guards         *ssh.Guards
+	guards         *ssh.PendingConfirmations
 }
 
 // Open connects. Without a Temporal address it joins the state directory's server, or starts one.
@@ -71,7 +71,7 @@ type Observer struct {
 func (o Observer) clientOptions(options client.Options, fallback io.Writer) client.Options {
 	logger := cmp.Or(o.Log, slog.New(slog.NewTextHandler(fallback, &slog.HandlerOptions{Level: slog.LevelWarn})))
 	if options.Logger = log.NewStructuredLogger(logger); o.Metrics != nil {
-		options.MetricsHandler = o.Metrics.Handler()
+		options.MetricsHandler = o.Metrics.TemporalHandler()
 	}
 	return options
 }
@@ -107,20 +107,20 @@ func (s *Session) Close() {
 	s.closers = nil
 }
 
-// Embedded reports whether Temporal is the state directory's.
-func (s *Session) Embedded() bool { return s.dir != "" }
+// IsEmbedded reports whether Temporal is the state directory's.
+func (s *Session) IsEmbedded() bool { return s.dir != "" }
 
 // Address is where Temporal listens.
 func (s *Session) Address() string {
-	if s.Embedded() {
-		return s.dir.Endpoint().Address()
+	if s.IsEmbedded() {
+		return s.dir.ReadEndpoint().Address()
 	}
 	return s.settings.Temporal.Address
 }
 
 // Namespace is the one in use.
 func (s *Session) Namespace() string {
-	if s.Embedded() {
+	if s.IsEmbedded() {
 		return Namespace
 	}
 	return cmp.Or(s.settings.Temporal.Namespace, Namespace)
@@ -128,11 +128,11 @@ func (s *Session) Namespace() string {
 
 // WebURL returns a workflow's page in the embedded Temporal Web, or "" on an external Temporal.
 func (s *Session) WebURL(workflowID string) string {
-	if !s.Embedded() {
+	if !s.IsEmbedded() {
 		return ""
 	}
 	query := url.Values{"query": {fmt.Sprintf("WorkflowId=%q", workflowID)}}
-	return s.dir.Endpoint().WebURL() + "/namespaces/" + Namespace + "/workflows?" + query.Encode()
+	return s.dir.ReadEndpoint().WebURL() + "/namespaces/" + Namespace + "/workflows?" + query.Encode()
 }
 
 // Work runs a worker until the session is closed.
@@ -144,19 +144,19 @@ func (s *Session) Work(ctx context.Context, options worker.Options) error {
 	if options.Key, err = s.workerKey(ctx); err != nil {
 		return err
 	}
-	if options.AgentSocket = s.settings.AgentSocket; s.AllowLocal || s.Embedded() {
-		options.LocalDir = dir.LocalTasks()
+	if options.AgentSocket = s.settings.AgentSocket; s.AllowLocal || s.IsEmbedded() {
+		options.LocalDir = dir.LocalTasksPath()
 	}
 	if s.guards == nil {
-		s.guards = ssh.NewGuards()
+		s.guards = ssh.NewPendingConfirmations()
 	}
 	options.Metrics, options.Log, options.Guards = s.Observer.Metrics, s.Observer.Log, s.guards
-	options.QueuesPerCluster = s.Embedded()
+	options.QueuesPerCluster = s.IsEmbedded()
 	stop, err := worker.Start(s.Client, options)
 	if err != nil {
 		return fmt.Errorf("starting a worker: %w", err)
 	}
-	if options.Changes || len(options.OnlyQueues) > 0 {
+	if options.ServeChanges || len(options.OnlyQueues) > 0 {
 		s.changeWorkers = append(s.changeWorkers, stop)
 	} else {
 		s.atClose(stop)
@@ -186,7 +186,7 @@ func Key(s settings.Settings) (seal.Key, error) {
 
 // OwnKey returns the embedded workers' key. An external Temporal's workers do not share theirs, so there it opens nothing.
 func (s *Session) OwnKey() (seal.Key, error) {
-	if s.Embedded() {
+	if s.IsEmbedded() {
 		return Key(s.settings)
 	}
 	return seal.NewKey()
@@ -194,13 +194,13 @@ func (s *Session) OwnKey() (seal.Key, error) {
 
 // WatchDisk calls warn when the embedded server's disk is full, which Temporal answers only by trying again. It ends with ctx.
 func (s *Session) WatchDisk(ctx context.Context, warn func(error)) {
-	for full := false; s.Embedded(); {
+	for full := false; s.IsEmbedded(); {
 		select {
 		case <-ctx.Done():
 			return
 		case <-time.After(3 * time.Second):
 		}
-		err := s.dir.CheckRoom()
+		err := s.dir.CheckFreeSpace()
 		if err != nil && !full {
 			warn(err)
 		}

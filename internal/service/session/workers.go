@@ -17,9 +17,9 @@ import (
 // workerPatience is how long a command waits for any worker to answer.
 const workerPatience = 8 * time.Second
 
-// NoWorker is the error for a Temporal on which nothing answers for Slipway.
-func (s *Session) NoWorker() error {
-	if s.Embedded() {
+// NoWorkerError is the error for a Temporal on which nothing answers for Slipway.
+func (s *Session) NoWorkerError() error {
+	if s.IsEmbedded() {
 		return fmt.Errorf("the embedded server does not answer; see %s", s.dir.LogPath())
 	}
 	return fmt.Errorf("no worker is polling namespace %s at %s; start one with slipway worker", s.Namespace(), s.Address())
@@ -28,9 +28,9 @@ func (s *Session) NoWorker() error {
 // DescribeWorker says who carries out runs.
 func (s *Session) DescribeWorker() string {
 	switch {
-	case !s.Embedded():
+	case !s.IsEmbedded():
 		return "one is polling"
-	case s.Lasting():
+	case s.HasPersistentWorker():
 		return "slipway server"
 	}
 	return "each command is its own; --detach needs slipway server"
@@ -39,7 +39,7 @@ func (s *Session) DescribeWorker() string {
 // CheckWorker fails within seconds where a query would otherwise hang.
 // Temporal remembers a poller for minutes after its end, so only an answer proves one.
 func (s *Session) CheckWorker(ctx context.Context) error {
-	if s.Embedded() {
+	if s.IsEmbedded() {
 		return nil
 	}
 	_, err := s.Recipient(ctx)
@@ -48,7 +48,7 @@ func (s *Session) CheckWorker(ctx context.Context) error {
 
 // Recipient returns what to seal secrets to, so that the workers can open them.
 func (s *Session) Recipient(ctx context.Context) (seal.Recipient, error) {
-	if s.Embedded() {
+	if s.IsEmbedded() {
 		key, err := s.workerKey(ctx)
 		if err != nil {
 			return "", err
@@ -61,8 +61,8 @@ func (s *Session) Recipient(ctx context.Context) (seal.Recipient, error) {
 		if err != nil {
 			return "", err
 		}
-		options := client.StartWorkflowOptions{ID: "key/" + uuid.NewString(), TaskQueue: protocol.Queue, WorkflowExecutionTimeout: workerPatience}
-		run, err := s.ExecuteWorkflow(ctx, options, protocol.KeyWorkflow)
+		options := client.StartWorkflowOptions{ID: "key/" + uuid.NewString(), TaskQueue: protocol.MainQueue, WorkflowExecutionTimeout: workerPatience}
+		run, err := s.ExecuteWorkflow(ctx, options, protocol.WorkerKeyWorkflow)
 		if err != nil {
 			return "", err
 		}
@@ -75,7 +75,7 @@ func (s *Session) Recipient(ctx context.Context) (seal.Recipient, error) {
 			return "", err
 		}
 		if slices.Equal(before, after) || try == mostTries {
-			return "", s.NoWorker()
+			return "", s.NoWorkerError()
 		}
 	}
 	return s.recipient, nil
@@ -90,12 +90,12 @@ func (s *Session) awaitPollers(ctx context.Context) ([]int64, error) {
 		}
 		time.Sleep(pause)
 	}
-	return nil, s.NoWorker()
+	return nil, s.NoWorkerError()
 }
 
 // lastPolls returns when each worker last asked for work, in order.
 func (s *Session) lastPolls(ctx context.Context) ([]int64, error) {
-	queue, err := s.DescribeTaskQueue(ctx, protocol.Queue, enums.TASK_QUEUE_TYPE_ACTIVITY)
+	queue, err := s.DescribeTaskQueue(ctx, protocol.MainQueue, enums.TASK_QUEUE_TYPE_ACTIVITY)
 	if err != nil {
 		return nil, fmt.Errorf("asking Temporal at %s: %w", s.Address(), err)
 	}

@@ -22,10 +22,10 @@ import (
 
 // Settings are the user's.
 type Settings struct {
-	StateDir    string
-	Token       string
-	Endpoint    string
-	AgentSocket string
+	StateDir        string
+	HetznerToken    string
+	HetznerEndpoint string
+	AgentSocket     string
 	// KeyFile, if set, is used in place of the state directory's key.
 	KeyFile string
 	// Temporal has no address when the embedded server is to be used.
@@ -65,10 +65,10 @@ func Load(flags *pflag.FlagSet) (Settings, error) {
 		return Settings{}, err
 	}
 	settings := Settings{
-		StateDir:    cmp.Or(inHome(chosenDir), fileDir, userDir("XDG_STATE_HOME", ".local/state")),
-		Token:       strings.TrimSpace(v.GetString("hcloud_token")),
-		Endpoint:    strings.TrimRight(strings.TrimSpace(v.GetString("hcloud_endpoint")), "/"),
-		AgentSocket: os.Getenv("SSH_AUTH_SOCK"),
+		StateDir:        cmp.Or(inHome(chosenDir), fileDir, userDir("XDG_STATE_HOME", ".local/state")),
+		HetznerToken:    strings.TrimSpace(v.GetString("hcloud_token")),
+		HetznerEndpoint: strings.TrimRight(strings.TrimSpace(v.GetString("hcloud_endpoint")), "/"),
+		AgentSocket:     os.Getenv("SSH_AUTH_SOCK"),
 	}
 	settings.KeyFile = cmp.Or(inHome(os.Getenv("SLIPWAY_KEY_FILE")), v.GetString("file.key_file"))
 	err = settings.Temporal.ApplyEnvVars(lookup{v})
@@ -140,8 +140,8 @@ func (l lookup) LookupEnv(key string) (string, bool) {
 	return value, value != ""
 }
 
-// Pin applies a spec's temporal section, and refuses settings that disagree with it.
-func (s *Settings) Pin(address, namespace string) error {
+// PinTemporal applies a spec's temporal section, and refuses settings that disagree with it.
+func (s *Settings) PinTemporal(address, namespace string) error {
 	switch t := s.Temporal; {
 	case address != "" && t.Address != "" && t.Address != address:
 		return fmt.Errorf("the spec keeps its state at %s, but TEMPORAL_ADDRESS is %s; unset that, or change the spec", address, t.Address)

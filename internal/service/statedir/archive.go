@@ -22,10 +22,10 @@ const (
 	maxDatabaseBytes = 256 << 30
 )
 
-// Archive writes a backup: a gzipped tar of the format, the key and a copy of the database, in an age file.
+// Backup writes a backup: a gzipped tar of the format, the key and a copy of the database, in an age file.
 // snapshot must write that copy to the path that it is given.
-func (d Dir) Archive(out io.Writer, snapshot func(path string) error, recipients ...age.Recipient) error {
-	if _, err := os.Stat(d.Database()); err != nil {
+func (d Dir) Backup(out io.Writer, snapshot func(path string) error, recipients ...age.Recipient) error {
+	if _, err := os.Stat(d.DatabasePath()); err != nil {
 		return fmt.Errorf("%s has no state to back up; check SLIPWAY_STATE_DIR", d)
 	}
 	if err := d.checkForBackup(); err != nil {
@@ -65,8 +65,8 @@ func (d Dir) checkForBackup() error {
 	if err != nil {
 		return err
 	}
-	if checked := d.CheckedKey(); checked != "" && !key.Has(checked) {
-		return d.WrongKey()
+	if checked := d.CheckedKey(); checked != "" && !key.CanOpen(checked) {
+		return d.WrongKeyError()
 	}
 	return nil
 }
@@ -105,17 +105,17 @@ func (d Dir) Restore(in io.Reader, check func(database string) error, identities
 	if _, err := ReadKey(fresh.KeyPath()); err != nil {
 		return "", err
 	}
-	if err := check(fresh.Database()); err != nil {
+	if err := check(fresh.DatabasePath()); err != nil {
 		return "", err
 	}
-	if replaced, err = d.SetAside(); err != nil {
+	if replaced, err = d.MoveAside(); err != nil {
 		return replaced, err
 	}
 	// The database comes last, so that a crash leaves none beside the wrong key.
 	if err := os.Rename(fresh.KeyPath(), d.KeyPath()); err != nil {
 		return replaced, err
 	}
-	return replaced, os.Rename(fresh.Database(), d.Database())
+	return replaced, os.Rename(fresh.DatabasePath(), d.DatabasePath())
 }
 
 func (d Dir) unpack(in io.Reader, identities []age.Identity) error {

@@ -19,8 +19,8 @@ func (e *DatabaseError) Error() string {
 	return fmt.Sprintf("the database %s is damaged: %s", e.Database, e.Reason)
 }
 
-// Explain adds the way back to a *DatabaseError, and returns any other error as it is.
-func (d Dir) Explain(err error) error {
+// WithRecoverySteps adds the way back to a *DatabaseError, and returns any other error as it is.
+func (d Dir) WithRecoverySteps(err error) error {
 	if damage, damaged := errors.AsType[*DatabaseError](err); damaged {
 		return d.damaged(damage.Error())
 	}
@@ -39,7 +39,7 @@ func (d Dir) damaged(fault string) error {
 		fmt.Fprintf(&message, "\n  slipway %s --state-dir %s", words, text.ShellQuote(string(d)))
 	}
 	message.WriteString(fault + ".")
-	if resident := d.Resident(); resident != 0 && resident != os.Getpid() {
+	if resident := d.DaemonPID(); resident != 0 && resident != os.Getpid() {
 		message.WriteString("\nUnless the file can be put back, first stop the server:")
 		command("server stop")
 	}
@@ -53,34 +53,34 @@ func (d Dir) damaged(fault string) error {
 
 // CheckFiles returns an error if the directory has been used, and has lost its database or its key. It makes neither.
 func (d Dir) CheckFiles() error {
-	info, err := os.Stat(d.Database())
+	info, err := os.Stat(d.DatabasePath())
 	missing := errors.Is(err, fs.ErrNotExist)
 	switch {
 	case missing && d.hasServed():
-		return d.damaged("the database " + d.Database() + " is missing, although this state directory has been used")
+		return d.damaged("the database " + d.DatabasePath() + " is missing, although this state directory has been used")
 	case missing:
 		return nil
 	case err != nil:
 		return err
 	// SQLite would take it for a new database, and delete the log beside it.
 	case info.Size() == 0 || !info.Mode().IsRegular():
-		return d.Explain(&DatabaseError{Database: d.Database(), Reason: "it is empty"})
+		return d.WithRecoverySteps(&DatabaseError{Database: d.DatabasePath(), Reason: "it is empty"})
 	}
 	_, err = d.Key()
 	return err
 }
 
 // hasServed reports whether there are traces of a database.
-func (d Dir) hasServed() bool { return d.Endpoint().Port != 0 || d.has("temporal.db-wal") }
+func (d Dir) hasServed() bool { return d.ReadEndpoint().Port != 0 || d.has("temporal.db-wal") }
 
 func (d Dir) has(name string) bool {
 	_, err := os.Lstat(d.path(name))
 	return err == nil
 }
 
-// SetAside moves the database and the key to a new folder, and returns that, or "" if there are none.
+// MoveAside moves the database and the key to a new folder, and returns that, or "" if there are none.
 // The caller holds the Server lock.
-func (d Dir) SetAside() (folder string, err error) {
+func (d Dir) MoveAside() (folder string, err error) {
 	// The database goes first, so that a crash leaves none beside the wrong key.
 	for _, name := range []string{"temporal.db", "temporal.db-wal", "temporal.db-shm", keyFile, checkedKeyFile} {
 		if !d.has(name) {
@@ -101,9 +101,9 @@ func (d Dir) SetAside() (folder string, err error) {
 
 // Reset is SetAside, after which the directory counts as one that has never been used.
 func (d Dir) Reset() (folder string, err error) {
-	folder, err = d.SetAside()
+	folder, err = d.MoveAside()
 	if err != nil {
 		return folder, err
 	}
-	return folder, d.Publish(Endpoint{})
+	return folder, d.WriteEndpoint(Endpoint{})
 }

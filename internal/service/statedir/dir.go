@@ -73,11 +73,11 @@ func (d Dir) read(name string) ([]byte, error) {
 	return fileio.ReadRegular(d.path(name), fileio.MaxKeyBytes)
 }
 
-// Database is the path of Temporal's SQLite file.
-func (d Dir) Database() string { return d.path("temporal.db") }
+// DatabasePath is the path of Temporal's SQLite file.
+func (d Dir) DatabasePath() string { return d.path("temporal.db") }
 
-// LocalTasks is the folder for the attempts of tasks that run on the worker.
-func (d Dir) LocalTasks() string { return d.path("local") }
+// LocalTasksPath is the folder for the attempts of tasks that run on the worker.
+func (d Dir) LocalTasksPath() string { return d.path("local") }
 
 // LogPath is the path of the log that the embedded server and its workers write.
 func (d Dir) LogPath() string { return d.path("server.log") }
@@ -130,8 +130,8 @@ type Endpoint struct {
 	Ready bool `json:"ready"`
 	// OnDemand is true if the server ends with its last client.
 	OnDemand bool `json:"on_demand"`
-	// Fault is why the server did not start, for the command that started it to tell.
-	Fault string `json:"fault,omitempty"`
+	// StartError is why the server did not start, for the command that started it to tell.
+	StartError string `json:"fault,omitempty"`
 }
 
 // Address is Temporal's gRPC address.
@@ -142,16 +142,16 @@ func (e Endpoint) WebURL() string {
 	return fmt.Sprintf("http://127.0.0.1:%d/%s", e.WebPort, e.WebSecret)
 }
 
-// Endpoint returns what was last published, or the zero value. It is only a hint unless the Server lock is held.
-func (d Dir) Endpoint() (endpoint Endpoint) {
+// ReadEndpoint returns what was last published, or the zero value. It is only a hint unless the Server lock is held.
+func (d Dir) ReadEndpoint() (endpoint Endpoint) {
 	if content, err := d.read("server.json"); err != nil || json.Unmarshal(content, &endpoint) != nil {
 		return Endpoint{}
 	}
 	return endpoint
 }
 
-// Publish records the endpoint.
-func (d Dir) Publish(endpoint Endpoint) error {
+// WriteEndpoint records the endpoint.
+func (d Dir) WriteEndpoint(endpoint Endpoint) error {
 	content, err := json.Marshal(endpoint)
 	if err != nil {
 		return err
@@ -159,22 +159,22 @@ func (d Dir) Publish(endpoint Endpoint) error {
 	return d.place("server.json", content, os.Rename)
 }
 
-// PublishResident records the process that holds the Resident lock, which need not be the server's.
-func (d Dir) PublishResident(pid int) error {
+// WriteDaemonPID records the process that holds the Resident lock, which need not be the server's.
+func (d Dir) WriteDaemonPID(pid int) error {
 	return d.place("server.pid", []byte(strconv.Itoa(pid)), os.Rename)
 }
 
-// Resident returns the process of slipway server, or 0 if none runs.
-func (d Dir) Resident() int {
+// DaemonPID returns the process of slipway server, or 0 if none runs.
+func (d Dir) DaemonPID() int {
 	content, _ := d.read("server.pid")
-	if pid, err := strconv.Atoi(string(content)); err == nil && d.IsHeld(Resident) {
+	if pid, err := strconv.Atoi(string(content)); err == nil && d.IsLockedExclusive(DaemonLock) {
 		return pid
 	}
 	return 0
 }
 
-// CheckRoom returns why nothing can be written in the directory, or nil. On a full disk, the log cannot say so itself.
-func (d Dir) CheckRoom() error {
+// CheckFreeSpace returns why nothing can be written in the directory, or nil. On a full disk, the log cannot say so itself.
+func (d Dir) CheckFreeSpace() error {
 	if err := d.place("server.room", make([]byte, 64<<10), func(string, string) error { return nil }); err != nil {
 		return fmt.Errorf("%w; make room for the state directory, and nothing is lost", err)
 	}

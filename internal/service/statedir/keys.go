@@ -57,8 +57,8 @@ func newKeyFile() ([]byte, error) {
 	return key.File(), nil
 }
 
-// WrongKey returns the error for a key that does not open what is in the database.
-func (d Dir) WrongKey() error { return d.keyFault("has been replaced by another") }
+// WrongKeyError returns the error for a key that does not open what is in the database.
+func (d Dir) WrongKeyError() error { return d.keyFault("has been replaced by another") }
 
 func (d Dir) keyFault(fault string) error {
 	return d.damaged(fmt.Sprintf("the key %s, to which the secrets of this state are sealed, %s; if you have a copy, put it back", d.KeyPath(), fault))
@@ -89,7 +89,7 @@ func ReadKey(path string) (seal.Key, error) {
 		// The library's message can quote a line of the file.
 		return key, fmt.Errorf("%s: %w; restore it from a backup", path, errors.New("it is not an age key"))
 	}
-	return key.Reloading(func() (seal.Key, error) { return ReadKey(path) }), nil
+	return key.WithReload(func() (seal.Key, error) { return ReadKey(path) }), nil
 }
 
 // RotateKey puts a new identity before those in a key file, or makes the file.

@@ -19,7 +19,7 @@ import (
 // Check renders and parses every task of the selected servers, and returns how many that were.
 // What only a run can know, addresses of Hetzner servers and outputs, is made up.
 func Check(ctx context.Context, s *spec.Spec, selected dag.Set, secrets map[string]string, problems *document.Problems) (steps int, err error) {
-	p := &s.Plan
+	p := &s.Desired
 	masks := mask.Masks{}.Add(slices.Collect(maps.Values(secrets))...)
 	servers := make([]payload.Server, len(p.Servers))
 	for i, server := range p.Servers {
@@ -27,8 +27,8 @@ func Check(ctx context.Context, s *spec.Spec, selected dag.Set, secrets map[stri
 	}
 	folders, static := map[int][][]taskdir.File{}, map[int]bool{}
 	runaways := map[string]bool{}
-	for _, slot := range p.Slots() {
-		index, task := p.Servers[slot.Server].Tasks[slot.Position], p.At(slot)
+	for _, slot := range p.TaskInstances() {
+		index, task := p.Servers[slot.Server].Tasks[slot.Position], p.TaskAt(slot)
 		if !selected.Has(slot.Server) {
 			continue
 		}
@@ -42,7 +42,7 @@ func Check(ctx context.Context, s *spec.Spec, selected dag.Set, secrets map[stri
 		}
 		// A task with no template is the same on every server.
 		static[index] = !slices.ContainsFunc(slices.Concat(folders[index]...), taskdir.File.IsTemplate)
-		facts := payload.NewFacts(p, task, payload.StandIns(task.Params, func(name string) string { return secrets[name] }))
+		facts := payload.NewTemplateData(p, task, payload.WithPlaceholders(task.Params, func(name string) string { return secrets[name] }))
 		facts.Server = servers[slot.Server]
 		if task.UsesServers {
 			facts.Servers = servers
@@ -51,8 +51,8 @@ func Check(ctx context.Context, s *spec.Spec, selected dag.Set, secrets map[stri
 		if err != nil {
 			return steps, err
 		}
-		runaways[task.Name] = found.Runaway
-		for _, fault := range found.Faults {
+		runaways[task.Name] = found.LimitExceeded
+		for _, fault := range found.Errors {
 			problems.Add(fault.Position, "%s: %s", task.Name, masks.Apply(fault.Message))
 		}
 	}
@@ -61,7 +61,7 @@ func Check(ctx context.Context, s *spec.Spec, selected dag.Set, secrets map[stri
 
 func unpack(s *spec.Spec, task *desired.Task) (folders [][]taskdir.File, err error) {
 	for _, part := range task.Parts {
-		files, err := taskdir.Unarchive(s.Archives[part.Files])
+		files, err := taskdir.Unarchive(s.Archives[part.Archive])
 		if err != nil {
 			return nil, err
 		}

@@ -84,7 +84,7 @@ func isUnset(node *document.Node) bool {
 }
 
 func (c *converter) fill(into, from *document.Node, s shape, path string) {
-	if !document.Expect(document.Mapping, from, path, c.problems) {
+	if !document.ExpectKind(document.Mapping, from, path, c.problems) {
 		return
 	}
 	for _, f := range from.Fields {

@@ -12,38 +12,38 @@ import (
 	"github.com/slipway/slipway/internal/model/task/taskdir"
 )
 
-// Findings are what is wrong with a task on one server.
-type Findings struct {
-	Faults []*Fault
-	// Runaway is true if a template was stopped at a limit, which takes too long to try for every server.
-	Runaway bool
+// CheckResult are what is wrong with a task on one server.
+type CheckResult struct {
+	Errors []*FileError
+	// LimitExceeded is true if a template was stopped at a limit, which takes too long to try for every server.
+	LimitExceeded bool
 }
 
 // Check renders a task for a server and parses its shell scripts. folders holds each part's files.
-func Check(ctx context.Context, task *desired.Task, folders [][]taskdir.File, facts Facts) (found Findings, err error) {
+func Check(ctx context.Context, task *desired.Task, folders [][]taskdir.File, facts TemplateData) (found CheckResult, err error) {
 	for i, stored := range folders {
 		folder := task.Parts[i].Folder
-		answer, err := renderTemplates(ctx, time.Duration(task.Timeout), folder, stored, facts, SecretParams(task.Params))
+		answer, err := renderTemplates(ctx, time.Duration(task.Timeout), folder, stored, facts, SecretParamNames(task.Params))
 		if err != nil {
 			return found, err
 		}
 		if answer.Runaway != nil {
-			found.Faults, found.Runaway = append(found.Faults, answer.Runaway), true
+			found.Errors, found.LimitExceeded = append(found.Errors, answer.Runaway), true
 			continue
 		}
 		rendered, faults := fillIn(stored, answer.Results)
 		for j, file := range stored {
 			if faults[j] != nil {
-				found.Faults = append(found.Faults, faults[j])
+				found.Errors = append(found.Errors, faults[j])
 				continue
 			}
 			if !file.IsScript() {
 				continue
 			}
-			_, notAnOp := op.Parse(strings.TrimSuffix(file.Target(), ".sh"))
+			_, notAnOp := op.Parse(strings.TrimSuffix(file.HostPath(), ".sh"))
 			err := CheckSyntax(path.Join(folder, file.Name), rendered[j], notAnOp != nil)
-			if fault, ok := errors.AsType[*Fault](err); ok {
-				found.Faults = append(found.Faults, fault)
+			if fault, ok := errors.AsType[*FileError](err); ok {
+				found.Errors = append(found.Errors, fault)
 			} else if err != nil {
 				return found, err
 			}

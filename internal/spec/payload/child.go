@@ -64,7 +64,7 @@ const tooMuchMemory = "the template was stopped here at the limit of 512 MiB of 
 
 func (c *child) abort(message string, timedOut bool) {
 	c.mutex.Lock()
-	_ = c.replies.Encode(reply{Runaway: &Fault{Position: c.at, Message: message}, TimedOut: timedOut}) // As above.
+	_ = c.replies.Encode(reply{Runaway: &FileError{Position: c.at, Message: message}, TimedOut: timedOut}) // As above.
 	os.Exit(1)
 }
 

@@ -15,9 +15,9 @@ import (
 const maxFaultBytes = 256 << 10
 
 // execute renders one template in this process, into at most room bytes. It tells reached of each action before it runs.
-func execute(folder string, file taskdir.File, facts Facts, room int, reached func(document.Position)) ([]byte, *Fault) {
+func execute(folder string, file taskdir.File, facts TemplateData, room int, reached func(document.Position)) ([]byte, *FileError) {
 	parsed, err := Parse(folder, file)
-	if fault, failed := errors.AsType[*Fault](err); failed {
+	if fault, failed := errors.AsType[*FileError](err); failed {
 		return nil, fault
 	}
 	shown := path.Join(folder, file.Name)

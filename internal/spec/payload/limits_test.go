@@ -15,8 +15,8 @@ import (
 
 const endless = "{{ range 100000000000000 }}{{ end }}"
 
-func renderOne(ctx context.Context, timeout time.Duration, source string, facts Facts) (string, error) {
-	files, err := RenderWithin(ctx, timeout, "t", []taskdir.File{{Name: "x.tmpl", Content: []byte(source)}}, facts)
+func renderOne(ctx context.Context, timeout time.Duration, source string, facts TemplateData) (string, error) {
+	files, err := Render(ctx, timeout, "t", []taskdir.File{{Name: "x.tmpl", Content: []byte(source)}}, facts)
 	if err != nil {
 		return "", err
 	}
@@ -35,14 +35,14 @@ func TestARunawayFailsAtItsLine(t *testing.T) {
 		"endless output":   `{{ range 100000000000 }}` + strings.Repeat("x", 1000) + `{{ end }}`,
 		"an endless fault": `{{ fail (repeat 9000000 "x") }}`,
 	} {
-		_, err := renderOne(t.Context(), time.Second, "{{ 1 }}\n\n"+source+"\n{{ 2 }}", Facts{})
-		var fault *Fault
+		_, err := renderOne(t.Context(), time.Second, "{{ 1 }}\n\n"+source+"\n{{ 2 }}", TemplateData{})
+		var fault *FileError
 		require.ErrorAs(t, err, &fault, name)
 		assert.Equal(t, "t/x.tmpl", fault.File, name)
 		assert.Equal(t, 3, fault.Line, name)
 		assert.Less(t, len(fault.Message), 500, name)
 	}
-	content, err := renderOne(t.Context(), time.Hour, "{{ add 1 2 }}", Facts{})
+	content, err := renderOne(t.Context(), time.Hour, "{{ add 1 2 }}", TemplateData{})
 	require.NoError(t, err)
 	assert.Equal(t, "3", content)
 }
@@ -63,7 +63,7 @@ func TestAKilledProcessFailsNoTemplate(t *testing.T) {
 	require.NoError(t, err)
 	require.NoError(t, child.Command.Process.Kill())
 	processes.putIdle(child)
-	content, err := renderOne(t.Context(), time.Hour, "{{ add 1 2 }}", Facts{})
+	content, err := renderOne(t.Context(), time.Hour, "{{ add 1 2 }}", TemplateData{})
 	require.NoError(t, err)
 	assert.Equal(t, "3", content)
 }
@@ -74,7 +74,7 @@ func TestATemplateTooDeepToParseIsRefused(t *testing.T) {
 }
 
 func TestTheChildRendersAsThisProcessWould(t *testing.T) {
-	facts := NewFacts(&desired.Plan{Cluster: "c"}, &desired.Task{Name: "t"}, []desired.Param{
+	facts := NewTemplateData(&desired.Cluster{Name: "c"}, &desired.Task{Name: "t"}, []desired.Param{
 		{Name: "binary", Value: "\xff\xfe"}, {Name: "empty"}, {Name: "word", Value: "true"},
 		{Name: "yes", Value: "true", Structured: true}, {Name: "no", Value: "FALSE", Structured: true},
 		{Name: "tree", Value: `{"a":[1.10,null,{},[],"<&>",1e3,false]}`, Structured: true},

@@ -15,7 +15,7 @@ type request struct {
 	Folder    string
 	Templates []taskdir.File
 	// Facts are without their parameters, whose types gob cannot carry.
-	Facts  Facts
+	Facts  TemplateData
 	Params []desired.Param
 	// TimeLimit is in processor time, so that a busy or suspended machine fails no template.
 	TimeLimit time.Duration
@@ -29,18 +29,18 @@ type reply struct {
 	// Results has one for each template.
 	Results []result
 	// Runaway is a template that was stopped at a limit. The child ends with it.
-	Runaway *Fault
+	Runaway *FileError
 	// TimedOut is true if that limit was the one on time.
 	TimedOut bool
 }
 
 type result struct {
 	Content []byte
-	Fault   *Fault
+	Fault   *FileError
 }
 
 // setFacts undoes templateValue, for facts to do it again in the child.
-func (r *request) setFacts(facts Facts) error {
+func (r *request) setFacts(facts TemplateData) error {
 	for name, value := range facts.Params {
 		param := desired.Param{Name: name, Structured: true}
 		switch value := value.(type) {
@@ -62,7 +62,7 @@ func (r *request) setFacts(facts Facts) error {
 	return nil
 }
 
-func (r *request) facts() Facts {
+func (r *request) facts() TemplateData {
 	facts := r.Facts
 	facts.Params = map[string]any{}
 	for _, param := range r.Params {

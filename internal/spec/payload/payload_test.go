@@ -12,7 +12,7 @@ import (
 )
 
 func TestRender(t *testing.T) {
-	facts := NewFacts(&desired.Plan{}, &desired.Task{}, []desired.Param{
+	facts := NewTemplateData(&desired.Cluster{}, &desired.Task{}, []desired.Param{
 		{Name: "off", Value: "False", Structured: true}, {Name: "db", Value: `{"a-b":[1.10]}`, Structured: true}, {Name: "raw", Value: "{{ .Cluster }}"},
 	})
 	facts.Server = NewServer(desired.Host{Labels: map[string]string{"a/b": "c"}}, "", "")
@@ -25,7 +25,7 @@ func TestRender(t *testing.T) {
 		`{{ index .Params.db "a-b" 1 }}`:    "there is no item 1",
 		`{{ repeat 40000000 "x" }}`:         "over the limit of 32 MiB",
 	} {
-		files, err := RenderWithin(t.Context(), time.Hour, "t", []taskdir.File{{Name: "x.tmpl", Content: []byte(source)}}, facts)
+		files, err := Render(t.Context(), time.Hour, "t", []taskdir.File{{Name: "x.tmpl", Content: []byte(source)}}, facts)
 		if err != nil {
 			assert.ErrorContains(t, err, want)
 		} else {

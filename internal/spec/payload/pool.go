@@ -90,7 +90,7 @@ func (p *pool) askTwice(ctx context.Context, r request) (reply, error) {
 	r.Trace = true
 	answer, err = p.ask(ctx, nil, r)
 	if crash, crashed := errors.AsType[*crashError](err); crashed && crash.at != nil {
-		return reply{Runaway: &Fault{Position: *crash.at, Message: tooMuchMemory}}, nil
+		return reply{Runaway: &FileError{Position: *crash.at, Message: tooMuchMemory}}, nil
 	}
 	return answer, err
 }

@@ -30,8 +30,8 @@ const (
 	minRenderTime    = time.Second
 )
 
-// Facts are what a template sees.
-type Facts struct {
+// TemplateData are what a template sees.
+type TemplateData struct {
 	Cluster, Environment string
 	Task, Profile, Op    string
 	// Params, like Labels, is a loose map because sprig's functions take no other.
@@ -56,25 +56,25 @@ func NewServer(host desired.Host, publicIP, privateIP string) Server {
 	return Server{Name: host.Name, Role: host.Role, Pool: host.Pool, FailureDomain: host.FailureDomain, PublicIP: publicIP, PrivateIP: privateIP, Labels: labels}
 }
 
-// NewFacts takes parameters whose values have all been filled in.
-func NewFacts(p *desired.Plan, task *desired.Task, params []desired.Param) Facts {
-	facts := Facts{Cluster: p.Cluster, Environment: p.Environment, Task: task.Name, Profile: task.Profile, Op: string(task.Operation), Params: map[string]any{}}
+// NewTemplateData takes parameters whose values have all been filled in.
+func NewTemplateData(p *desired.Cluster, task *desired.Task, params []desired.Param) TemplateData {
+	facts := TemplateData{Cluster: p.Name, Environment: p.Environment, Task: task.Name, Profile: task.Profile, Op: string(task.Operation), Params: map[string]any{}}
 	for _, param := range params {
 		facts.Params[param.Name] = templateValue(param)
 	}
 	return facts
 }
 
-// Fault is an error at a line of a task's file.
-type Fault document.Problem
+// FileError is an error at a line of a task's file.
+type FileError document.Problem
 
-func (f *Fault) Error() string { return document.Problem(*f).String() }
+func (f *FileError) Error() string { return document.Problem(*f).String() }
 
 // Parse checks a template's syntax. Its error is a *Fault.
 func Parse(folder string, file taskdir.File) (*template.Template, error) {
 	start := startOf(folder, file.Name)
 	if len(file.Content) > maxTemplateBytes || bytes.Count(file.Content, []byte("{{")) > maxActions {
-		return nil, &Fault{Position: start, Message: "this template is over the limit of 4 MiB or of 50,000 actions; split it"}
+		return nil, &FileError{Position: start, Message: "this template is over the limit of 4 MiB or of 50,000 actions; split it"}
 	}
 	functions := sprig.TxtFuncMap()
 	// These would hand the worker's own environment and network to a template.
@@ -95,8 +95,8 @@ func startOf(elements ...string) document.Position {
 }
 
 // locate takes the position out of the template package's message, which has no field for it, or else uses the fallback.
-func locate(fallback document.Position, err error) *Fault {
-	fault := &Fault{Position: fallback, Message: err.Error()}
+func locate(fallback document.Position, err error) *FileError {
+	fault := &FileError{Position: fallback, Message: err.Error()}
 	if parts := regexp.MustCompile(`(?s)^template: T:(\d+)(?::(\d+))?: (?:executing "T" )?(.*)`).FindStringSubmatch(err.Error()); parts != nil {
 		column, _ := strconv.Atoi(parts[2])
 		fault.Line, _ = strconv.Atoi(parts[1])
@@ -108,11 +108,11 @@ func locate(fallback document.Position, err error) *Fault {
 	return fault
 }
 
-// RenderWithin returns the files with each template replaced by its result. folder is where they came from.
+// Render returns the files with each template replaced by its result. folder is where they came from.
 // A template that fails, or passes the task's timeout or a limit on time or memory, gives a *Fault.
 // That tells nothing of the parameters that secrets names.
-func RenderWithin(
-	ctx context.Context, timeout time.Duration, folder string, files []taskdir.File, facts Facts, secrets ...string,
+func Render(
+	ctx context.Context, timeout time.Duration, folder string, files []taskdir.File, facts TemplateData, secrets ...string,
 ) ([]taskdir.File, error) {
 	answer, err := renderTemplates(ctx, timeout, folder, files, facts, secrets)
 	if err != nil {
@@ -129,7 +129,7 @@ func RenderWithin(
 }
 
 func renderTemplates(
-	ctx context.Context, timeout time.Duration, folder string, files []taskdir.File, facts Facts, secrets []string,
+	ctx context.Context, timeout time.Duration, folder string, files []taskdir.File, facts TemplateData, secrets []string,
 ) (reply, error) {
 	r := request{Folder: folder, TimeLimit: max(minRenderTime, min(timeout, maxRenderTime))}
 	for _, file := range files {
@@ -151,11 +151,11 @@ func renderTemplates(
 }
 
 // fillIn puts the results in place of the templates. faults has an entry for each file, which is nil for a good one.
-func fillIn(files []taskdir.File, results []result) (rendered []taskdir.File, faults []*Fault) {
-	rendered, faults = slices.Clone(files), make([]*Fault, len(files))
+func fillIn(files []taskdir.File, results []result) (rendered []taskdir.File, faults []*FileError) {
+	rendered, faults = slices.Clone(files), make([]*FileError, len(files))
 	for i, file := range files {
 		if file.IsTemplate() {
-			rendered[i].Name, rendered[i].Content, faults[i] = file.Target(), results[0].Content, results[0].Fault
+			rendered[i].Name, rendered[i].Content, faults[i] = file.HostPath(), results[0].Content, results[0].Fault
 			results = results[1:]
 		}
 	}
@@ -167,8 +167,8 @@ func UsesServers(file taskdir.File) bool {
 	return file.IsTemplate() && bytes.Contains(file.Content, []byte(".Servers"))
 }
 
-// StandIns fills in parameters without running anything: secrets as told, and outputs with their own names.
-func StandIns(params []desired.Param, secret func(name string) string) []desired.Param {
+// WithPlaceholders fills in parameters without running anything: secrets as told, and outputs with their own names.
+func WithPlaceholders(params []desired.Param, secret func(name string) string) []desired.Param {
 	filled := slices.Clone(params)
 	for i, param := range params {
 		if param.Secret != "" {

@@ -12,8 +12,8 @@ import (
 
 const reasonWithheld = "the reason is not shown, since it depends on a secret"
 
-// SecretParams returns the names of the parameters that are declared as secrets.
-func SecretParams(params []desired.Param) (names []string) {
+// SecretParamNames returns the names of the parameters that are declared as secrets.
+func SecretParamNames(params []desired.Param) (names []string) {
 	for _, param := range params {
 		if param.Secret != "" {
 			names = append(names, param.Name)
@@ -25,7 +25,7 @@ func SecretParams(params []desired.Param) (names []string) {
 // withholdSecrets takes the reason out of each fault that may tell of a secret. A template can change a value in any
 // way, and a function can quote any part of it, so no mask would fit. A reason is only kept if the template fails in
 // the same words with random text in place of the secrets.
-func withholdSecrets(ctx context.Context, r request, facts Facts, secrets []string, results []result) error {
+func withholdSecrets(ctx context.Context, r request, facts TemplateData, secrets []string, results []result) error {
 	failed := slices.ContainsFunc(results, func(one result) bool { return one.Fault != nil })
 	if !failed || len(secrets) == 0 {
 		return nil
@@ -53,7 +53,7 @@ func withholdSecrets(ctx context.Context, r request, facts Facts, secrets []stri
 	return nil
 }
 
-func (r reply) failsAlike(template int, fault *Fault) bool {
+func (r reply) failsAlike(template int, fault *FileError) bool {
 	if template >= len(r.Results) || r.Results[template].Fault == nil {
 		return false
 	}

@@ -14,7 +14,7 @@ import (
 func TestAFaultTellsNothingOfASecret(t *testing.T) {
 	params := []desired.Param{{Name: "key", Secret: "env:KEY", Value: "hunter2é\x01"}, {Name: "day", Value: "monday"}}
 	task := &desired.Task{Params: params, Parts: []desired.Part{{Folder: "t"}}}
-	facts := NewFacts(&desired.Plan{}, task, params)
+	facts := NewTemplateData(&desired.Cluster{}, task, params)
 	for source, want := range map[string]string{
 		`{{ mustToDate "2006" .Params.key }}`:       `error calling mustToDate: ` + reasonWithheld,
 		`{{ fail (upper .Params.key) }}`:            `at <fail (upper .Params.key)>: error calling fail: ` + reasonWithheld,
@@ -24,13 +24,13 @@ func TestAFaultTellsNothingOfASecret(t *testing.T) {
 		`{{ mustToDate "2006" .Params.day }}`:       `cannot parse "monday"`,
 	} {
 		files := []taskdir.File{{Name: "x.tmpl", Content: []byte(source)}}
-		_, err := RenderWithin(t.Context(), time.Hour, "t", files, facts, "key")
+		_, err := Render(t.Context(), time.Hour, "t", files, facts, "key")
 		require.ErrorContains(t, err, want)
 		assert.NotRegexp(t, "(?i)hunter", err.Error())
 
 		found, checkErr := Check(t.Context(), task, [][]taskdir.File{files}, facts)
 		require.NoError(t, checkErr)
-		require.Len(t, found.Faults, 1)
-		assert.Equal(t, err.Error(), found.Faults[0].Error())
+		require.Len(t, found.Errors, 1)
+		assert.Equal(t, err.Error(), found.Errors[0].Error())
 	}
 }

@@ -42,10 +42,10 @@ func CheckSyntax(shown string, script taskdir.File, helper bool) error {
 	}
 	err := parseScript(script.Content, variant)
 	fault := func(at syntax.Pos, message string) error {
-		return &Fault{Position: document.Position{File: shown, Line: int(at.Line()), Column: int(at.Col())}, Message: message}
+		return &FileError{Position: document.Position{File: shown, Line: int(at.Line()), Column: int(at.Col())}, Message: message}
 	}
 	if errors.Is(err, errTooDeep) {
-		return &Fault{Position: startOf(shown), Message: err.Error()}
+		return &FileError{Position: startOf(shown), Message: err.Error()}
 	}
 	if invalid, ok := errors.AsType[syntax.ParseError](err); ok {
 		return fault(invalid.Pos, invalid.Text)

@@ -9,16 +9,16 @@ import (
 	"github.com/slipway/slipway/internal/protocol/failure"
 )
 
-// Delivery opens the manifests and releases that stored credentials name. That there are none is an error, since it would prune them all.
-func (s *Store) Delivery(ctx context.Context, cluster string, credentials digest.Digest, key seal.Key) (content manifests.Content, err error) {
+// Manifests opens the manifests and releases that stored credentials name. That there are none is an error, since it would prune them all.
+func (s *Store) Manifests(ctx context.Context, cluster string, credentials digest.Digest, key seal.Key) (content manifests.Content, err error) {
 	stored, err := s.Credentials(ctx, cluster, credentials)
 	if err != nil {
 		return content, err
 	}
-	if stored.Delivery == "" {
+	if stored.Manifests == "" {
 		return content, failure.Permanent.Errorf("the plan's manifests and charts have not been stored; run slipway apply, or slipway export run-input, again")
 	}
-	sealed, err := s.Get(ctx, cluster, stored.Delivery)
+	sealed, err := s.Get(ctx, cluster, stored.Manifests)
 	if err != nil {
 		return content, err
 	}

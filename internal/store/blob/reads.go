@@ -11,21 +11,21 @@ import (
 	"github.com/slipway/slipway/internal/protocol/failure"
 )
 
-// Reads returns the facts that each of a plan's tasks reads, by the task's index. They are not in the plan itself,
+// FactsByTask returns the facts that each of a plan's tasks reads, by the task's index. They are not in the plan itself,
 // so that a spec gives the same plan however well its templates are understood.
-func (s *Store) Reads(ctx context.Context, p *desired.Plan) ([][]string, error) {
+func (s *Store) FactsByTask(ctx context.Context, p *desired.Cluster) ([][]string, error) {
 	reads := make([][]string, len(p.Tasks))
 	byFolder := map[digest.Digest][]string{}
 	for i, task := range p.Tasks {
 		for _, part := range task.Parts {
-			names, known := byFolder[part.Files]
+			names, known := byFolder[part.Archive]
 			if !known {
-				files, err := s.Files(ctx, p.Cluster, part.Files)
+				files, err := s.TaskFiles(ctx, p.Name, part.Archive)
 				if err != nil {
 					return nil, err
 				}
 				names = facts.Reads(files)
-				byFolder[part.Files] = names
+				byFolder[part.Archive] = names
 			}
 			reads[i] = append(reads[i], names...)
 		}
@@ -35,8 +35,8 @@ func (s *Store) Reads(ctx context.Context, p *desired.Plan) ([][]string, error) 
 	return reads, nil
 }
 
-// Files returns a stored task folder.
-func (s *Store) Files(ctx context.Context, cluster string, folder digest.Digest) ([]taskdir.File, error) {
+// TaskFiles returns a stored task folder.
+func (s *Store) TaskFiles(ctx context.Context, cluster string, folder digest.Digest) ([]taskdir.File, error) {
 	archive, err := s.Get(ctx, cluster, folder)
 	if err != nil {
 		return nil, err

@@ -31,7 +31,7 @@ const chunkSize = 256 << 10
 type Store struct {
 	client   client.Client
 	values   *lru.Cache[protocol.BlobRef, []byte]
-	plans    *lru.Cache[protocol.BlobRef, *desired.Plan]
+	plans    *lru.Cache[protocol.BlobRef, *desired.Cluster]
 	previews *lru.Cache[protocol.BlobRef, *changeset.Result]
 }
 
@@ -39,7 +39,7 @@ type Store struct {
 func NewStore(c client.Client) *Store {
 	// Only a size below one is an error.
 	values, _ := lru.New[protocol.BlobRef, []byte](256)
-	plans, _ := lru.New[protocol.BlobRef, *desired.Plan](8)
+	plans, _ := lru.New[protocol.BlobRef, *desired.Cluster](8)
 	previews, _ := lru.New[protocol.BlobRef, *changeset.Result](8)
 	return &Store{client: c, values: values, plans: plans, previews: previews}
 }
@@ -56,9 +56,9 @@ func (s *Store) Put(ctx context.Context, cluster string, value []byte) (digest.D
 	chunks := slices.Collect(slices.Chunk(packed.Bytes(), chunkSize))
 	for i, data := range chunks {
 		id := protocol.BlobID(cluster, ref.Digest, i)
-		options := client.StartWorkflowOptions{TaskQueue: protocol.Queue, StaticSummary: "stored data of " + cluster}
-		chunk := protocol.Chunk{BlobRef: ref, Of: len(chunks), Data: data}
-		if _, err := s.client.SignalWithStartWorkflow(ctx, id, protocol.KeepSignal, nil, options, protocol.BlobWorkflow, chunk); err != nil {
+		options := client.StartWorkflowOptions{TaskQueue: protocol.MainQueue, StaticSummary: "stored data of " + cluster}
+		chunk := protocol.BlobChunk{BlobRef: ref, ChunkCount: len(chunks), Data: data}
+		if _, err := s.client.SignalWithStartWorkflow(ctx, id, protocol.KeepBlobSignal, nil, options, protocol.BlobWorkflow, chunk); err != nil {
 			return "", fmt.Errorf("storing %s: %w", id, err)
 		}
 	}
@@ -93,7 +93,7 @@ func (s *Store) Get(ctx context.Context, cluster string, content digest.Digest) 
 		if err != nil {
 			return nil, err
 		}
-		count = chunk.Of
+		count = chunk.ChunkCount
 		packed.Write(chunk.Data)
 	}
 	var value []byte
@@ -109,7 +109,7 @@ func (s *Store) Get(ctx context.Context, cluster string, content digest.Digest) 
 }
 
 // chunk reads the workflow's input from its history, which needs no worker.
-func (s *Store) chunk(ctx context.Context, id string) (chunk protocol.Chunk, err error) {
+func (s *Store) chunk(ctx context.Context, id string) (chunk protocol.BlobChunk, err error) {
 	events := s.client.GetWorkflowHistory(ctx, id, "", false, enums.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT)
 	if !events.HasNext() {
 		return chunk, fmt.Errorf("%s has no history", id)
@@ -124,13 +124,13 @@ func (s *Store) chunk(ctx context.Context, id string) (chunk protocol.Chunk, err
 	return chunk, err
 }
 
-// Plan returns a stored plan, which the caller must not change.
-func (s *Store) Plan(ctx context.Context, cluster string, content digest.Digest) (*desired.Plan, error) {
+// Desired returns a stored plan, which the caller must not change.
+func (s *Store) Desired(ctx context.Context, cluster string, content digest.Digest) (*desired.Cluster, error) {
 	ref := protocol.BlobRef{Cluster: cluster, Digest: content}
 	if p, cached := s.plans.Get(ref); cached {
 		return p, nil
 	}
-	p, err := getJSON[desired.Plan](ctx, s, ref)
+	p, err := getJSON[desired.Cluster](ctx, s, ref)
 	if err != nil {
 		return nil, err
 	}
@@ -157,8 +157,8 @@ func (s *Store) Outputs(ctx context.Context, cluster string, content digest.Dige
 	return getJSON[protocol.Outputs](ctx, s, protocol.BlobRef{Cluster: cluster, Digest: content})
 }
 
-// Preview returns a stored preview, which the caller must not change.
-func (s *Store) Preview(ctx context.Context, cluster string, content digest.Digest) (*changeset.Result, error) {
+// ChangeSet returns a stored preview, which the caller must not change.
+func (s *Store) ChangeSet(ctx context.Context, cluster string, content digest.Digest) (*changeset.Result, error) {
 	ref := protocol.BlobRef{Cluster: cluster, Digest: content}
 	if result, cached := s.previews.Get(ref); cached {
 		return result, nil

@@ -14,7 +14,7 @@ import (
 func UpdateCluster[In any](ctx context.Context, c client.Client, state cluster.State, name string, input In) (client.WorkflowUpdateHandle, error) {
 	start := c.NewWithStartWorkflowOperation(client.StartWorkflowOptions{
 		ID:                       protocol.ClusterID(state.Cluster),
-		TaskQueue:                protocol.Queue,
+		TaskQueue:                protocol.MainQueue,
 		WorkflowIDConflictPolicy: enums.WORKFLOW_ID_CONFLICT_POLICY_USE_EXISTING,
 		StaticSummary:            "cluster " + state.Cluster,
 	}, protocol.ClusterWorkflow, state)

@@ -12,8 +12,8 @@ import (
 	"github.com/slipway/slipway/internal/protocol"
 )
 
-// FollowConvergence brings a run's gates up to date. The run itself hears of them only at their end, which keeps its history small.
-func FollowConvergence(ctx context.Context, c client.Client, clusterName string, run *protocol.RunProgress) error {
+// RefreshConvergence brings a run's gates up to date. The run itself hears of them only at their end, which keeps its history small.
+func RefreshConvergence(ctx context.Context, c client.Client, clusterName string, run *protocol.RunProgress) error {
 	if run.Convergence == nil || run.Convergence.Ended() {
 		return nil
 	}
@@ -51,6 +51,6 @@ func convergence(ctx context.Context, c client.Client, clusterName string, run c
 	case !report.Ended() && (!open || run.State == cluster.Terminated):
 		report.Stop(converge.Failed, "its workflow was terminated", time.Now())
 	}
-	report.CountDown(time.Now())
+	report.SetTimeLeft(time.Now())
 	return &report, nil
 }

@@ -34,13 +34,13 @@ func Cluster(ctx context.Context, c client.Client, name string) (cluster.State, 
 func Server(ctx context.Context, c client.Client, clusterName, name string, filter protocol.StatusFilter) (protocol.ServerState, error) {
 	state, err := query[protocol.ServerState](ctx, c, protocol.ServerID(clusterName, name), filter)
 	if IsNotFound(err) {
-		return BlankServer(clusterName, name), nil
+		return EmptyServer(clusterName, name), nil
 	}
 	return state, err
 }
 
-// BlankServer is the state of a server of which nothing is known.
-func BlankServer(clusterName, name string) protocol.ServerState {
+// EmptyServer is the state of a server of which nothing is known.
+func EmptyServer(clusterName, name string) protocol.ServerState {
 	return protocol.ServerState{Cluster: clusterName, Name: name, Machine: protocol.Machine{ProviderState: protocol.ProviderUnknown}}
 }
 
@@ -57,8 +57,8 @@ func query[T any](ctx context.Context, c client.Client, workflowID string, args 
 	return state, err
 }
 
-// Status returns how a workflow stands, or the unspecified status if there is no such workflow.
-func Status(ctx context.Context, c client.Client, workflowID string) (enums.WorkflowExecutionStatus, error) {
+// WorkflowStatus returns how a workflow stands, or the unspecified status if there is no such workflow.
+func WorkflowStatus(ctx context.Context, c client.Client, workflowID string) (enums.WorkflowExecutionStatus, error) {
 	description, err := c.DescribeWorkflowExecution(ctx, workflowID, "")
 	if IsNotFound(err) {
 		err = nil
@@ -68,12 +68,12 @@ func Status(ctx context.Context, c client.Client, workflowID string) (enums.Work
 
 // IsOpen reports whether a workflow exists and has not ended.
 func IsOpen(ctx context.Context, c client.Client, workflowID string) (bool, error) {
-	status, err := Status(ctx, c, workflowID)
-	return Open(status), err
+	status, err := WorkflowStatus(ctx, c, workflowID)
+	return IsOpenStatus(status), err
 }
 
-// Open reports whether a workflow with this status will go on.
-func Open(status enums.WorkflowExecutionStatus) bool {
+// IsOpenStatus reports whether a workflow with this status will go on.
+func IsOpenStatus(status enums.WorkflowExecutionStatus) bool {
 	return status == enums.WORKFLOW_EXECUTION_STATUS_RUNNING || status == enums.WORKFLOW_EXECUTION_STATUS_CONTINUED_AS_NEW ||
 		status == enums.WORKFLOW_EXECUTION_STATUS_PAUSED
 }
@@ -99,13 +99,13 @@ func FilteredServers(ctx context.Context, c client.Client, clusterName string, n
 	return states, group.Wait()
 }
 
-// Wait returns what a Preview workflow is waiting for, if anything.
-func Wait(ctx context.Context, c client.Client, workflowID string) (string, error) {
+// WaitReason returns what a Preview workflow is waiting for, if anything.
+func WaitReason(ctx context.Context, c client.Client, workflowID string) (string, error) {
 	return query[string](ctx, c, workflowID)
 }
 
-// Control returns the commands that a run has had.
-func Control(ctx context.Context, c client.Client, workflowID string) (control protocol.Control, err error) {
+// RunControl returns the commands that a run has had.
+func RunControl(ctx context.Context, c client.Client, workflowID string) (control protocol.Control, err error) {
 	answer, err := c.QueryWorkflow(ctx, workflowID, "", protocol.ControlQuery)
 	if err == nil {
 		err = answer.Get(&control)

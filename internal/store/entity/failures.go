@@ -30,10 +30,10 @@ const (
 type Failure struct {
 	WorkflowID string `json:"workflow_id"`
 	// Activity is empty for a workflow task.
-	Activity   string `json:"activity,omitempty"`
-	ActivityID string `json:"-"`
-	Count      int    `json:"failures,omitempty"`
-	Last       string `json:"last_failure"`
+	Activity    string `json:"activity,omitempty"`
+	ActivityID  string `json:"-"`
+	Count       int    `json:"failures,omitempty"`
+	LastMessage string `json:"last_failure"`
 }
 
 // Subject says what fails.
@@ -46,31 +46,31 @@ func (f Failure) Subject() string {
 
 func (f Failure) String() string {
 	if f.Count == 0 {
-		return fmt.Sprintf("%s does not answer: %s", f.Subject(), f.Last)
+		return fmt.Sprintf("%s does not answer: %s", f.Subject(), f.LastMessage)
 	}
-	return fmt.Sprintf("%s has failed %d times, last with: %s", f.Subject(), f.Count, f.Last)
+	return fmt.Sprintf("%s has failed %d times, last with: %s", f.Subject(), f.Count, f.LastMessage)
 }
 
-// IsUnanswered reports whether a query has failed because its workflow's code does.
-func IsUnanswered(err error) bool {
+// IsQueryFailure reports whether a query has failed because its workflow's code does.
+func IsQueryFailure(err error) bool {
 	_, notReady := errors.AsType[*serviceerror.WorkflowNotReady](err)
 	_, failed := errors.AsType[*serviceerror.QueryFailed](err)
 	return notReady || failed
 }
 
-// Unanswered describes a workflow by the error of a query to it.
-func Unanswered(workflowID string, err error) Failure {
-	return Failure{WorkflowID: workflowID, Last: text.Line(err.Error(), 500)}
+// QueryFailure describes a workflow by the error of a query to it.
+func QueryFailure(workflowID string, err error) Failure {
+	return Failure{WorkflowID: workflowID, LastMessage: text.Line(err.Error(), 500)}
 }
 
-// Temporal is a connection that knows its namespace.
-type Temporal interface {
+// Client is a connection that knows its namespace.
+type Client interface {
 	client.Client
 	Namespace() string
 }
 
-// Failures returns what keeps failing in those of the workflows that are open. It needs no worker.
-func Failures(ctx context.Context, c Temporal, workflowIDs ...string) ([]Failure, error) {
+// PendingFailures returns what keeps failing in those of the workflows that are open. It needs no worker.
+func PendingFailures(ctx context.Context, c Client, workflowIDs ...string) ([]Failure, error) {
 	found := make([][]Failure, len(workflowIDs))
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(16)
@@ -84,12 +84,12 @@ func Failures(ctx context.Context, c Temporal, workflowIDs ...string) ([]Failure
 	return slices.Concat(found...), err
 }
 
-func failuresOf(ctx context.Context, c Temporal, workflowID string) ([]Failure, error) {
+func failuresOf(ctx context.Context, c Client, workflowID string) ([]Failure, error) {
 	description, err := c.DescribeWorkflowExecution(ctx, workflowID, "")
 	if IsNotFound(err) {
 		return nil, nil
 	}
-	if err != nil || !Open(description.GetWorkflowExecutionInfo().GetStatus()) {
+	if err != nil || !IsOpenStatus(description.GetWorkflowExecutionInfo().GetStatus()) {
 		return nil, err
 	}
 	var failures []Failure
@@ -97,7 +97,7 @@ func failuresOf(ctx context.Context, c Temporal, workflowID string) ([]Failure, 
 		if keepsFailing(pending, time.Now()) {
 			failures = append(failures, Failure{
 				WorkflowID: workflowID, Activity: pending.GetActivityType().GetName(), ActivityID: pending.GetActivityId(),
-				Count: int(pending.GetAttempt()) - 1, Last: text.Line(pending.GetLastFailure().GetMessage(), 500),
+				Count: int(pending.GetAttempt()) - 1, LastMessage: text.Line(pending.GetLastFailure().GetMessage(), 500),
 			})
 		}
 	}
@@ -108,7 +108,7 @@ func failuresOf(ctx context.Context, c Temporal, workflowID string) ([]Failure, 
 	}
 	last, err := lastTaskFailure(ctx, c, description.GetWorkflowExecutionInfo().GetExecution())
 	if last != "" {
-		failures = append(failures, Failure{WorkflowID: workflowID, Count: attempt - 1, Last: last})
+		failures = append(failures, Failure{WorkflowID: workflowID, Count: attempt - 1, LastMessage: last})
 	}
 	return failures, err
 }
@@ -129,7 +129,7 @@ func keepsFailing(pending *workflowpb.PendingActivityInfo, now time.Time) bool {
 
 // lastTaskFailure reads the history from its end. It is empty if the tasks have only timed out, as they do when
 // workers are killed or overloaded.
-func lastTaskFailure(ctx context.Context, c Temporal, execution *common.WorkflowExecution) (string, error) {
+func lastTaskFailure(ctx context.Context, c Client, execution *common.WorkflowExecution) (string, error) {
 	request := &workflowservice.GetWorkflowExecutionHistoryReverseRequest{
 		Namespace: c.Namespace(), Execution: execution, MaximumPageSize: 50,
 	}

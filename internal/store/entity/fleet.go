@@ -15,16 +15,16 @@ import (
 )
 
 // Fleet returns a cluster's register, which is blank if it has none, or that of an earlier cluster of this name.
-func Fleet(ctx context.Context, c client.Client, state cluster.State) (enrollment.Register, error) {
-	register, err := query[enrollment.Register](ctx, c, protocol.FleetID(state.Cluster))
+func Fleet(ctx context.Context, c client.Client, state cluster.State) (enrollment.Registry, error) {
+	register, err := query[enrollment.Registry](ctx, c, protocol.FleetID(state.Cluster))
 	if IsNotFound(err) || err == nil && (register.Closed || state.Destroyed || register.UID != state.UID) {
-		return enrollment.Register{Cluster: state.Cluster, UID: state.UID}, nil
+		return enrollment.Registry{Cluster: state.Cluster, UID: state.UID}, nil
 	}
 	return register, err
 }
 
-// Tokens returns none if the Fleet workflow is not open.
-func Tokens(ctx context.Context, c client.Client, clusterName string) (tokens []enrollment.Token, err error) {
+// EnrollmentTokens returns none if the Fleet workflow is not open.
+func EnrollmentTokens(ctx context.Context, c client.Client, clusterName string) (tokens []enrollment.Token, err error) {
 	answer, err := c.QueryWorkflow(ctx, protocol.FleetID(clusterName), "", protocol.TokensQuery)
 	if err == nil {
 		err = answer.Get(&tokens)
@@ -34,10 +34,10 @@ func Tokens(ctx context.Context, c client.Client, clusterName string) (tokens []
 	return tokens, err
 }
 
-// Claim puts a proposal to the register. One that meets the workflow as it continues as new is turned away, and so is made again.
-func Claim(ctx context.Context, c client.Client, state cluster.State, proposal enrollment.Proposal) (enrollment.Verdict, error) {
+// SubmitProposal puts a proposal to the register. One that meets the workflow as it continues as new is turned away, and so is made again.
+func SubmitProposal(ctx context.Context, c client.Client, state cluster.State, proposal enrollment.Proposal) (enrollment.Decision, error) {
 	for pause := 50 * time.Millisecond; ; pause *= 2 {
-		verdict, err := updateFleet[enrollment.Verdict](ctx, c, state, protocol.ClaimUpdate, proposal)
+		verdict, err := updateFleet[enrollment.Decision](ctx, c, state, protocol.ClaimUpdate, proposal)
 		if err == nil || ctx.Err() != nil || pause > 5*time.Second {
 			return verdict, err
 		}
@@ -45,8 +45,8 @@ func Claim(ctx context.Context, c client.Client, state cluster.State, proposal e
 	}
 }
 
-// Amend changes the register.
-func Amend(ctx context.Context, c client.Client, state cluster.State, amendment enrollment.Amendment) error {
+// AmendFleet changes the register.
+func AmendFleet(ctx context.Context, c client.Client, state cluster.State, amendment enrollment.Amendment) error {
 	_, err := updateFleet[protocol.None](ctx, c, state, protocol.AmendUpdate, amendment)
 	return err
 }
@@ -57,12 +57,12 @@ func updateFleet[Out, In any](ctx context.Context, c client.Client, state cluste
 	update := client.UpdateWorkflowOptions{WorkflowID: id, UpdateName: name, Args: []any{input}, WaitForStage: client.WorkflowUpdateStageCompleted}
 	handle, err := c.UpdateWorkflow(ctx, update)
 	if IsNotFound(err) {
-		var register enrollment.Register
+		var register enrollment.Registry
 		if register, err = Fleet(ctx, c, state); err != nil {
 			return result, err
 		}
 		start := c.NewWithStartWorkflowOperation(client.StartWorkflowOptions{
-			ID: id, TaskQueue: protocol.Queue, WorkflowIDConflictPolicy: enums.WORKFLOW_ID_CONFLICT_POLICY_USE_EXISTING, StaticSummary: "machines of " + state.Cluster,
+			ID: id, TaskQueue: protocol.MainQueue, WorkflowIDConflictPolicy: enums.WORKFLOW_ID_CONFLICT_POLICY_USE_EXISTING, StaticSummary: "machines of " + state.Cluster,
 		}, protocol.FleetWorkflow, register)
 		handle, err = c.UpdateWithStartWorkflow(ctx, client.UpdateWithStartWorkflowOptions{StartWorkflowOperation: start, UpdateOptions: update})
 	}
@@ -72,15 +72,15 @@ func updateFleet[Out, In any](ctx context.Context, c client.Client, state cluste
 	return result, err
 }
 
-// Propose works out what the applied plan says of a claim.
-func Propose(ctx context.Context, c client.Client, state cluster.State, applied *desired.Plan, claim enrollment.Claim, template string) (enrollment.Proposal, error) {
-	var known enrollment.Known
-	if server := enrollment.ServerOf(applied, claim.MachineID); server != nil {
+// BuildProposal works out what the applied plan says of a claim.
+func BuildProposal(ctx context.Context, c client.Client, state cluster.State, applied *desired.Cluster, claim enrollment.Claim, template string) (enrollment.Proposal, error) {
+	var known enrollment.KnownServer
+	if server := enrollment.FindServer(applied, claim.MachineID); server != nil {
 		last, err := Server(ctx, c, state.Cluster, server.Name, protocol.StatusFilter{EventsAfter: math.MaxInt32})
 		if err != nil {
 			return enrollment.Proposal{}, err
 		}
-		known = enrollment.Known{HostKey: last.HostKey, Settled: !last.Removed && last.NodeState() != desired.NodeFailed && last.NodeState() != desired.NodePending}
+		known = enrollment.KnownServer{HostKey: last.HostKey, TasksCompleted: !last.Removed && last.NodeState() != desired.NodeFailed && last.NodeState() != desired.NodePending}
 	}
 	return enrollment.Propose(applied, cluster.Names(state.Roster), claim, known, template), nil
 }

@@ -16,7 +16,7 @@ func Nodes(ctx context.Context, c client.Client, clusterName string) (cluster.St
 	if err != nil {
 		return state, nil, err
 	}
-	servers, err := Servers(ctx, c, clusterName, cluster.Names(state.Living().Roster))
+	servers, err := Servers(ctx, c, clusterName, cluster.Names(state.UnlessDestroyed().Roster))
 	return state, slices.DeleteFunc(servers, func(s protocol.ServerState) bool { return s.Removed || s.Host.Node == nil }), err
 }
 
@@ -26,7 +26,7 @@ func ControlPlanes(ctx context.Context, c client.Client, clusterName string) (cl
 	if err != nil {
 		return state, nil, err
 	}
-	members := slices.DeleteFunc(slices.Clone(state.Living().Roster), func(m cluster.Member) bool { return !m.ControlPlane })
+	members := slices.DeleteFunc(slices.Clone(state.UnlessDestroyed().Roster), func(m cluster.Member) bool { return !m.ControlPlane })
 	servers, err := Servers(ctx, c, clusterName, cluster.Names(members))
 	return state, slices.DeleteFunc(servers, func(s protocol.ServerState) bool { return s.Removed || s.Host.Node == nil }), err
 }

@@ -34,8 +34,8 @@ func (c *Channel) Close(ctx context.Context) {
 	_ = c.client.SignalWorkflow(ctx, c.workflowID, "", protocol.RetireSignal, nil)
 }
 
-// Fetched returns the files that a task has fetched, by name.
-func (c *Channel) Fetched(ctx context.Context, outputs digest.Digest) (map[string][]byte, error) {
+// FetchedFiles returns the files that a task has fetched, by name.
+func (c *Channel) FetchedFiles(ctx context.Context, outputs digest.Digest) (map[string][]byte, error) {
 	sealed, err := ask[map[string]seal.Sealed](ctx, c, protocol.FetchUpdate, protocol.FetchRequest{Cluster: c.cluster, Outputs: outputs, Reader: c.key.Recipient()})
 	files := map[string][]byte{}
 	for name, content := range sealed {
@@ -55,7 +55,7 @@ func ask[Out, In any](ctx context.Context, c *Channel, update string, request In
 	// A request can meet the workflow just as it ends. The next one starts another.
 	for range 3 {
 		start := c.client.NewWithStartWorkflowOperation(client.StartWorkflowOptions{
-			ID: c.workflowID, TaskQueue: protocol.Queue, StaticSummary: "hand logs or fetched files to a command",
+			ID: c.workflowID, TaskQueue: protocol.MainQueue, StaticSummary: "hand logs or fetched files to a command",
 			WorkflowIDConflictPolicy: enums.WORKFLOW_ID_CONFLICT_POLICY_USE_EXISTING,
 		}, protocol.LogsWorkflow)
 		var handle client.WorkflowUpdateHandle

@@ -86,7 +86,7 @@ func (r *Reader) discover(server protocol.ServerState) {
 	r.lastSeq[server.Name] = seen
 	for _, event := range server.Events {
 		wanted := event.Attempt == r.selection.Attempt || known && r.selection.Attempt == 0
-		if event.Kind == ledger.Started && event.Seq > seen && wanted {
+		if event.Kind == ledger.EventStarted && event.Seq > seen && wanted {
 			lastLines := 0
 			if !known {
 				lastLines = r.selection.LastLines
@@ -97,7 +97,7 @@ func (r *Reader) discover(server protocol.ServerState) {
 	}
 	for _, c := range r.cursors {
 		if entry := server.Find(c.Task); c.Server == server.Name && entry != nil {
-			if c.open = entry.Last.ID == c.request.AttemptID && entry.Open(); entry.Last.ID == c.request.AttemptID {
+			if c.open = entry.Last.ID == c.request.AttemptID && entry.HasOpenAttempt(); entry.Last.ID == c.request.AttemptID {
 				c.savedTail = entry.Last.LogTail
 			}
 		}
@@ -110,7 +110,7 @@ func (r *Reader) add(server protocol.ServerState, from source, attemptID string,
 		entry := server.Entry(from.Task)
 		request := protocol.LogRequest{
 			Cluster: server.Cluster, Server: server.Name,
-			Target: server.TargetOf(entry.Last.Local), AttemptID: attemptID, LastLines: lastLines, Reader: r.key.Recipient(),
+			Target: server.AttemptTarget(entry.Last.Local), AttemptID: attemptID, LastLines: lastLines, Reader: r.key.Recipient(),
 		}
 		r.cursors = append(r.cursors, &cursor{source: from, request: request})
 	}

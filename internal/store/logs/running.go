@@ -12,12 +12,12 @@ import (
 func (c *Channel) RunningTask(ctx context.Context, server protocol.ServerState, entry ledger.Entry) (string, error) {
 	type attempt struct{ task, id string }
 	attempts := []attempt{{entry.Task, entry.Last.ID}}
-	for _, follower := range entry.Last.Followers {
-		attempts = append(attempts, attempt{follower.Task, follower.ID()})
+	for _, follower := range entry.Last.Batch {
+		attempts = append(attempts, attempt{follower.Task, follower.AttemptID()})
 	}
 	for _, attempt := range attempts {
 		page, err := ask[protocol.LogPage](ctx, c, protocol.ReadUpdate, protocol.LogRequest{
-			Cluster: server.Cluster, Server: server.Name, Target: server.TargetOf(entry.Last.Local),
+			Cluster: server.Cluster, Server: server.Name, Target: server.AttemptTarget(entry.Last.Local),
 			AttemptID: attempt.id, LastLines: 1, Reader: c.key.Recipient(),
 		})
 		// They start in order, so none has started after one that is missing.

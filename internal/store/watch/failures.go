@@ -22,12 +22,12 @@ func (w *Watcher) pollFailures(ctx context.Context) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
-	ids := slices.Concat(RunWorkflows(w.view.Cluster, w.view.Run), w.nextUnfinishedServers())
+	ids := slices.Concat(RunWorkflowIDs(w.view.Cluster, w.view.Run), w.nextUnfinishedServers())
 	for _, failure := range w.view.Failures {
 		ids = append(ids, failure.WorkflowID)
 	}
 	slices.Sort(ids)
-	failures, err := entity.Failures(ctx, w.client, slices.Compact(ids)...)
+	failures, err := entity.PendingFailures(ctx, w.client, slices.Compact(ids)...)
 	// The other queries say so if Temporal does not answer.
 	if err == nil {
 		w.view.Failures = failures
@@ -35,8 +35,8 @@ func (w *Watcher) pollFailures(ctx context.Context) {
 	w.lookedAt = time.Now()
 }
 
-// RunWorkflows returns the IDs of the workflows that can hold up a run, apart from its servers'.
-func RunWorkflows(clusterName string, run protocol.RunProgress) []string {
+// RunWorkflowIDs returns the IDs of the workflows that can hold up a run, apart from its servers'.
+func RunWorkflowIDs(clusterName string, run protocol.RunProgress) []string {
 	ids := []string{run.WorkflowID, protocol.ClusterID(clusterName), protocol.ConvergeID(clusterName, run.Number)}
 	if run.Publishes {
 		ids = append(ids, protocol.PublisherID(clusterName))

@@ -28,15 +28,15 @@ type View struct {
 	// Servers are those that have had their part in the run, unless they are left out of it.
 	// Their events are only those of this run that are new since the last view.
 	Servers []protocol.ServerState
-	// Trouble is set while Temporal does not answer.
-	Trouble error
+	// PollError is set while Temporal does not answer.
+	PollError error
 	// Failures are what Temporal keeps retrying for the run.
 	Failures []entity.Failure
 }
 
 // Watcher follows one run.
 type Watcher struct {
-	client     entity.Temporal
+	client     entity.Client
 	workflowID string
 	view       View
 	servers    []watched
@@ -53,12 +53,12 @@ type watched struct {
 }
 
 // New returns a watcher of a run and the named servers.
-func New(c entity.Temporal, clusterName, workflowID string, servers []string) *Watcher {
+func New(c entity.Client, clusterName, workflowID string, servers []string) *Watcher {
 	w := &Watcher{client: c, workflowID: workflowID, view: View{Cluster: clusterName}, lookedAt: time.Now()}
 	// This is all that is ever known of a run that does not answer.
 	w.view.Run.Run = cluster.Run{Number: protocol.RunNumber(clusterName, workflowID), WorkflowID: workflowID, StartedAt: time.Now()}
 	for _, name := range servers {
-		w.servers = append(w.servers, watched{state: entity.BlankServer(clusterName, name)})
+		w.servers = append(w.servers, watched{state: entity.EmptyServer(clusterName, name)})
 	}
 	return w
 }
@@ -78,7 +78,7 @@ func (w *Watcher) Follow(ctx context.Context, show func(View) error) (View, erro
 		if ctx.Err() != nil {
 			return w.view, ctx.Err()
 		}
-		w.view.Trouble = err
+		w.view.PollError = err
 		if !ended {
 			w.pollFailures(ctx)
 		}
@@ -106,25 +106,25 @@ func (w *Watcher) poll(ctx context.Context) (ended bool, err error) {
 		return false, err
 	}
 	run, err := entity.Run(runCtx, w.client, w.workflowID)
-	unanswered := entity.IsUnanswered(err)
+	unanswered := entity.IsQueryFailure(err)
 	if err != nil && !unanswered {
 		return false, err
 	}
 	if !unanswered {
 		w.view.Run = *run.Progress
 	}
-	if !open && w.view.Run.Phase != protocol.Ended {
+	if !open && w.view.Run.Phase != protocol.PhaseEnded {
 		w.view.Run.State, w.view.Run.EndedAt, w.view.Run.Error = cluster.Terminated, time.Now(), "its workflow was terminated"
 	}
 	// Why a workflow does not answer is among the view's failures.
 	if unanswered {
 		return !open, nil
 	}
-	err = entity.FollowConvergence(runCtx, w.client, w.view.Cluster, &w.view.Run)
-	if entity.IsUnanswered(err) {
+	err = entity.RefreshConvergence(runCtx, w.client, w.view.Cluster, &w.view.Run)
+	if entity.IsQueryFailure(err) {
 		err = nil
 	}
-	if err == nil && !w.view.Run.Phase.Early() {
+	if err == nil && !w.view.Run.Phase.BeforeServerWork() {
 		err = w.pollServers(ctx, open)
 	}
 	return !open && err == nil, err
@@ -168,11 +168,11 @@ func (w *Watcher) pollServer(ctx context.Context, i int, patience time.Duration)
 	defer cancel()
 	server := &w.servers[i]
 	state, err := entity.Server(ctx, w.client, w.view.Cluster, server.state.Name, protocol.StatusFilter{EventsAfter: server.lastSeq})
-	if entity.IsUnanswered(err) {
+	if entity.IsQueryFailure(err) {
 		return nil
 	}
-	if err == nil && w.view.Run.Outline.Resting.Has(i) && state.Job != nil {
-		state = state.AsRested(w.view.Run.Run)
+	if err == nil && w.view.Run.PlanSummary.UpToDate.Has(i) && state.Job != nil {
+		state = state.WithSkippedJob(w.view.Run.Run)
 	}
 	if err != nil || !w.inRun(state) {
 		return err
@@ -192,7 +192,7 @@ func (w *Watcher) inRun(state protocol.ServerState) bool {
 func (w *Watcher) collect() {
 	w.view.Servers = nil
 	for _, server := range w.servers {
-		if w.inRun(server.state) && !server.state.Job.LeftOut {
+		if w.inRun(server.state) && !server.state.Job.Excluded {
 			w.view.Servers = append(w.view.Servers, server.state)
 		}
 	}

@@ -19,31 +19,31 @@ const gapPatience = 5 * time.Second
 type Planner struct {
 	// Interactive asks for every detail, and for a prompt answer.
 	Interactive bool
-	Waiting     *string
+	WaitingFor  *string
 }
 
-func (e Planner) Plan(ctx workflow.Context, request protocol.Request) (scope protocol.Scope, outline protocol.Outline, err error) {
+func (e Planner) Plan(ctx workflow.Context, request protocol.Request) (scope protocol.Scope, outline protocol.PlanSummary, err error) {
 	if scope, err = wf.Execute(ctx, wf.Options("check the request against the cluster's state"), protocol.ScopeRun, request); err != nil {
 		return scope, outline, err
 	}
-	query := protocol.PreviewQuery{Request: request, Selected: scope.Selected, Cloud: scope.Cloud, Inputs: e.Interactive || request.Exact}
-	wait := wf.RetryPolicy{Subject: "Hetzner's API", Limit: scope.Cloud.Patience(), Waiting: e.Waiting}
-	var checkWorker protocol.Activity[protocol.WorkerCheck, map[string]hostkey.Key] = protocol.CheckRunWorker
+	query := protocol.ChangeSetRequest{Request: request, Selected: scope.Selected, Hetzner: scope.Cloud, CompareInputs: e.Interactive || request.Exact}
+	wait := wf.RetryPolicy{Subject: "Hetzner's API", Timeout: scope.Cloud.RetryTimeout(), WaitingFor: e.WaitingFor}
+	var checkWorker protocol.Activity[protocol.CheckWorkerRequest, map[string]hostkey.Key] = protocol.CheckRunWorker
 	if e.Interactive {
-		wait.Limit = min(wait.Limit, wf.BriefTimeout)
+		wait.Timeout = min(wait.Timeout, wf.BriefTimeout)
 		checkWorker = protocol.CheckWorker
 	}
-	if request.Operation.Planned() {
-		check := protocol.WorkerCheck{Cluster: request.Cluster, Plan: request.Plan, Credentials: request.Credentials, Selected: scope.Selected}
-		if query.Keys, err = wf.Execute(ctx, wf.Options("check the worker's keys and files"), checkWorker, check); err != nil {
+	if request.Operation.WorksFromDesired() {
+		check := protocol.CheckWorkerRequest{Cluster: request.Cluster, Desired: request.Desired, Credentials: request.Credentials, Selected: scope.Selected}
+		if query.LoginKeys, err = wf.Execute(ctx, wf.Options("check the worker's keys and files"), checkWorker, check); err != nil {
 			return scope, outline, err
 		}
 	}
-	if request.Operation.Previewed() || request.Operation == cluster.List {
-		if query.Inputs {
-			query.Patience = gapPatience
+	if request.Operation.HasChangeSet() || request.Operation == cluster.List {
+		if query.CompareInputs {
+			query.RetryTimeout = gapPatience
 		}
-		outline, err = wf.ExecuteWithRetry(ctx, wait, wf.Options("work out what would change"), protocol.PreviewRun, query)
+		outline, err = wf.ExecuteWithRetry(ctx, wait, wf.Options("work out what would change"), protocol.ComputeChangeSet, query)
 	}
 	return scope, outline, err
 }

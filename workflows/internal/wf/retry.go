@@ -16,13 +16,13 @@ import (
 type RetryPolicy struct {
 	// Subject ends the sentence "waiting for ...".
 	Subject string
-	Limit   time.Duration
-	// ReadyLimit replaces readyTimeout.
-	ReadyLimit time.Duration
+	Timeout time.Duration
+	// ReadyTimeout replaces readyTimeout.
+	ReadyTimeout time.Duration
 	// Booting excuses a wrong host key: a recycled address may still answer as its last holder.
 	Booting bool
-	// Waiting receives what is being waited for.
-	Waiting *string
+	// WaitingFor receives what is being waited for.
+	WaitingFor *string
 }
 
 // ExecuteWithRetry is call, repeated while the other side is unreachable, not ready or rate limited.
@@ -39,11 +39,11 @@ func ExecuteWithRetry[In, Out any](ctx workflow.Context, p RetryPolicy, o workfl
 // an afternoon with the laptop shut says nothing about a host.
 func (p RetryPolicy) Retry(ctx workflow.Context, try func() error) error {
 	const longestTry = 35 * time.Second
-	defer func() { *p.Waiting = "" }()
+	defer func() { *p.WaitingFor = "" }()
 	var unreachable, unready time.Duration
 	// A long wait takes longer steps, or it would fill the history and start afresh after each hand-over.
 	const firstDelay, mostOutages = 500 * time.Millisecond, 50
-	outages, longestDelay := 0, max(10*time.Second, p.Limit/60)
+	outages, longestDelay := 0, max(10*time.Second, p.Timeout/60)
 	for delay := firstDelay; ; delay = min(2*delay, longestDelay) {
 		began := workflow.Now(ctx)
 		err := try()
@@ -52,23 +52,23 @@ func (p RetryPolicy) Retry(ctx workflow.Context, try func() error) error {
 		case kind == failure.RateLimited:
 			pause = max(delay, failure.DetailOf[failure.Hint](err).RetryAfter)
 		case kind == failure.NotReady:
-			if unreachable, unready = 0, unready+took+pause; unready > cmp.Or(p.ReadyLimit, ReadyTimeout) {
-				return p.giveUp(cmp.Or(p.ReadyLimit, ReadyTimeout), err)
+			if unreachable, unready = 0, unready+took+pause; unready > cmp.Or(p.ReadyTimeout, ReadyTimeout) {
+				return p.giveUp(cmp.Or(p.ReadyTimeout, ReadyTimeout), err)
 			}
 		case kind == failure.Unreachable, kind == failure.WrongHostKey && p.Booting:
 			// A try that got through before it was cut off starts a new outage.
 			if failure.DetailOf[failure.Hint](err).SeenOnHost && outages < mostOutages {
 				outages, unreachable, took, delay = outages+1, 0, 0, firstDelay
 			}
-			if unreachable += took; unreachable >= p.Limit {
-				return p.giveUp(p.Limit, err)
+			if unreachable += took; unreachable >= p.Timeout {
+				return p.giveUp(p.Timeout, err)
 			}
-			pause = min(delay, p.Limit-unreachable)
+			pause = min(delay, p.Timeout-unreachable)
 			unreachable += pause
 		default:
 			return err
 		}
-		*p.Waiting = text.Line(p.Subject+": "+failure.Message(err), ledger.MaxReason)
+		*p.WaitingFor = text.Line(p.Subject+": "+failure.Message(err), ledger.MaxReason)
 		timer := workflow.TimerOptions{Summary: "wait for " + text.Line(p.Subject, 150)}
 		if err := workflow.NewTimerWithOptions(ctx, pause, timer).Get(ctx, nil); err != nil {
 			return err

@@ -13,8 +13,8 @@ type Settings struct {
 	LoginKey string
 	// The throwaway host key, in OpenSSH's formats.
 	HostPrivateKey, HostPublicKey string
-	// Extra is the user's own user data, which has passed Check.
-	Extra string
+	// ExtraUserData is the user's own user data, which has passed Check.
+	ExtraUserData string
 }
 
 type config struct {
@@ -55,8 +55,8 @@ func UserData(s Settings) (string, error) {
 	}
 	body, err := json.Marshal(c)
 	own := "#cloud-config\n" + string(body) + "\n"
-	if s.Extra == "" {
+	if s.ExtraUserData == "" {
 		return own, err
 	}
-	return beside(own, s.Extra), err
+	return beside(own, s.ExtraUserData), err
 }

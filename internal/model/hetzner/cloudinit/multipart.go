@@ -24,8 +24,8 @@ const (
 	mergeType = "list(append)+dict(no_replace,recurse_list)+str()"
 )
 
-// Check returns why a user's own user data cannot go beside Slipway's, or nil.
-func Check(data string) error {
+// Validate returns why a user's own user data cannot go beside Slipway's, or nil.
+func Validate(data string) error {
 	switch {
 	case contentType(data) == "":
 		return errors.New("cloud-init would ignore this user data; start it with the line #cloud-config, or with #! for a script")

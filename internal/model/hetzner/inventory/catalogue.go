@@ -13,9 +13,9 @@ type Catalogue struct {
 	Zones    map[string]string
 	Currency string
 	// The prices of addresses go by location; those of floating IPs, by type and location.
-	IPv4              map[string]Money
-	FloatingIP        map[[2]string]Money
-	VolumeGB, ImageGB Money
+	IPv4Prices                        map[string]Money
+	FloatingIPPrices                  map[[2]string]Money
+	VolumePricePerGB, ImagePricePerGB Money
 }
 
 // ServerType is a size of server.
@@ -23,19 +23,19 @@ type ServerType struct {
 	Resource
 	Architecture string
 	Disk         int
-	// Offered lists the locations where it has not been retired.
-	Offered []string
-	Prices  map[string]Money
+	// Locations lists the locations where it has not been retired.
+	Locations []string
+	Prices    map[string]Money
 }
 
-// Named reports whether a spec's word for the resource, a name or an ID, means this one.
-func (r Resource) Named(word string) bool {
+// HasNameOrID reports whether a spec's word for the resource, a name or an ID, means this one.
+func (r Resource) HasNameOrID(word string) bool {
 	return word == r.Name || word == strconv.FormatInt(r.ID, 10)
 }
 
-// Type returns the type with this name or ID, or nil.
-func (c *Catalogue) Type(word string) *ServerType {
-	return find(c.Types, func(t ServerType) bool { return t.Named(word) })
+// FindType returns the type with this name or ID, or nil.
+func (c *Catalogue) FindType(word string) *ServerType {
+	return find(c.Types, func(t ServerType) bool { return t.HasNameOrID(word) })
 }
 
 // Money is a net monthly price in millionths of the project's currency. Zero means none, or not known.

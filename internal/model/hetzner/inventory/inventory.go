@@ -36,14 +36,14 @@ type Inventory struct {
 	PlacementGroups []PlacementGroup
 	Volumes         []Volume
 	FloatingIPs     []FloatingIP
-	// Marks are the empty placement groups that runs leave, of any cluster.
-	Marks []PlacementGroup
+	// StateMarks are the empty placement groups that runs leave, of any cluster.
+	StateMarks []PlacementGroup
 	// LoadBalancers is read only if one is in a network of the cluster's.
 	LoadBalancers []Resource
 	// Images has Hetzner's own as well as the project's snapshots.
 	Images []Image
 	Catalogue
-	Budget Budget
+	RateLimit RateLimit
 }
 
 // Resource is what all kinds have.
@@ -146,12 +146,12 @@ type Network struct {
 // Firewall is a set of rules and the servers that it guards.
 type Firewall struct {
 	Resource
-	Rules   []desired.Rule
+	Rules   []desired.HetznerFirewallRule
 	Servers []int64
 	// Selectors are label selectors that it is applied to, which Slipway never uses.
 	Selectors []string
-	// Selected are the servers that those select.
-	Selected []int64
+	// SelectedServers are the servers that those select.
+	SelectedServers []int64
 }
 
 // PlacementGroup keeps servers on different machines.
@@ -189,8 +189,8 @@ type Image struct {
 	Disk int
 }
 
-// Budget is a project's rate limit. A zero Limit means that the API has not said.
-type Budget struct{ Limit, Remaining int }
+// RateLimit is a project's rate limit. A zero Limit means that the API has not said.
+type RateLimit struct{ Limit, Remaining int }
 
-// Reserve is the part of a rate limit that is left to the cluster's own controllers.
-func Reserve(limit int) int { return limit / 10 }
+// RateLimitReserve is the part of a rate limit that is left to the cluster's own controllers.
+func RateLimitReserve(limit int) int { return limit / 10 }

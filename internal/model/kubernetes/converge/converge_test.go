@@ -20,12 +20,12 @@ func at(seconds int) time.Time { return time.Date(2030, 1, 1, 0, 0, seconds, 0, 
 func seconds(n int) text.Duration { return text.Duration(time.Duration(n) * time.Second) }
 
 // settings have a stability gate with a window of 60s. Every gate gets 300s.
-func settings(change func(*desired.Kubernetes, desired.Timing)) Machine {
-	timing := desired.Timing{Timeout: seconds(300), Poll: seconds(5)}
-	k := &desired.Kubernetes{Labelling: timing, Gates: desired.Gates{Stability: desired.StabilityGate{Timing: timing, Window: seconds(60)}}}
+func settings(change func(*desired.Kubernetes, desired.Timing)) StateMachine {
+	timing := desired.Timing{Timeout: seconds(300), PollInterval: seconds(5)}
+	k := &desired.Kubernetes{NodeLabelTiming: timing, Gates: desired.Gates{Stability: desired.StabilityGate{Timing: timing, Window: seconds(60)}}}
 	change(k, timing)
 	m := New(k)
-	m.Current(at(0))
+	m.CurrentStep(at(0))
 	return m
 }
 
@@ -37,15 +37,15 @@ func healing(k *desired.Kubernetes, timing desired.Timing) {
 }
 
 // see ends a watch that began when the last one ended.
-func (m *Machine) see(second int, holds bool, remedies ...Remedy) {
-	verdict := Judge("fine", nil)
+func (m *StateMachine) see(second int, holds bool, remedies ...HealProposal) {
+	verdict := NewCheckResult("fine", nil)
 	if !holds {
-		verdict = Judge("", []string{"broken"})
+		verdict = NewCheckResult("", []string{"broken"})
 	}
-	m.See(Sighting{Verdict: verdict, Remedies: remedies, Took: text.Duration(at(second).Sub(m.SeenAt))}, at(second))
+	m.RecordObservation(Observation{CheckResult: verdict, Proposals: remedies, Duration: text.Duration(at(second).Sub(m.LastObservedAt))}, at(second))
 }
 
-func (m *Machine) states() string {
+func (m *StateMachine) states() string {
 	var states []string
 	for _, gate := range m.Steps() {
 		states = append(states, string(gate.Name)+" "+string(gate.State))
@@ -53,8 +53,8 @@ func (m *Machine) states() string {
 	return strings.Join(states, ", ")
 }
 
-func deletion(pod string) Remedy {
-	return Remedy{Action: DeletePod, Target: desired.Object{Namespace: "n", Kind: desired.Pod, Name: pod}, UID: pod, Why: "stuck"}
+func deletion(pod string) HealProposal {
+	return HealProposal{Action: DeletePod, Target: desired.Object{Namespace: "n", Kind: desired.Pod, Name: pod}, UID: pod, Reason: "stuck"}
 }
 
 func TestGatesGoInOrderEachOnItsOwnClock(t *testing.T) {
@@ -65,13 +65,13 @@ func TestGatesGoInOrderEachOnItsOwnClock(t *testing.T) {
 	m.see(299, false)
 	assert.Equal(t, "ingress running, services pending, endpoints pending, flux pending, workloads pending, stability pending", m.states())
 	m.see(300, true)
-	assert.Equal(t, at(600), m.Current(at(300)).Deadline)
-	m.CountDown(at(400))
+	assert.Equal(t, at(600), m.CurrentStep(at(300)).Deadline)
+	m.SetTimeLeft(at(400))
 	assert.Equal(t, seconds(200), *m.Gates[1].TimeLeft)
-	m.See(Sighting{Verdict: Undecided("no API")}, at(600))
+	m.RecordObservation(Observation{CheckResult: UnknownResult("no API")}, at(600))
 	assert.Equal(t, "ingress passed, services failed, endpoints pending, flux pending, workloads pending, stability pending", m.states())
 	assert.Equal(t, "the services gate did not pass within 5m: no API", m.Error)
-	assert.Nil(t, m.Current(at(601)))
+	assert.Nil(t, m.CurrentStep(at(601)))
 }
 
 func TestTheWindow(t *testing.T) {
@@ -104,11 +104,11 @@ func TestTimeWithNoWorkerFillsNoWindowAndMovesNoDeadline(t *testing.T) {
 	m.see(1, true)
 	encoded, err := json.Marshal(m)
 	require.NoError(t, err)
-	var next Machine
+	var next StateMachine
 	require.NoError(t, json.Unmarshal(encoded, &next))
-	next.See(Sighting{Unchanged: true, Took: seconds(1)}, at(200))
+	next.RecordObservation(Observation{Unchanged: true, Duration: seconds(1)}, at(200))
 	assert.Equal(t, Running, next.State)
-	assert.Equal(t, []time.Time{at(200), at(300)}, []time.Time{next.Gates[0].HoldingSince, next.Gates[0].Deadline})
+	assert.Equal(t, []time.Time{at(200), at(300)}, []time.Time{next.Gates[0].HealthySince, next.Gates[0].Deadline})
 }
 
 func TestAPauseStopsTheClock(t *testing.T) {
@@ -116,7 +116,7 @@ func TestAPauseStopsTheClock(t *testing.T) {
 	m.see(1, true)
 	m.Pause(at(10))
 	m.Pause(at(20))
-	m.CountDown(at(500))
+	m.SetTimeLeft(at(500))
 	assert.Equal(t, seconds(290), *m.Gates[0].TimeLeft)
 	m.Resume(at(1010))
 	m.see(1011, true)
@@ -125,13 +125,13 @@ func TestAPauseStopsTheClock(t *testing.T) {
 }
 
 func TestAWatchEndsWhenSomethingFallsDue(t *testing.T) {
-	lasts := func(m Machine, now int) time.Duration {
-		return time.Duration(m.NextWatch(at(now)).For).Round(time.Second)
+	lasts := func(m StateMachine, now int) time.Duration {
+		return time.Duration(m.NextWatch(at(now)).Duration).Round(time.Second)
 	}
 	m := settings(stabilityAlone)
-	assert.Empty(t, m.NextWatch(at(0)).Seen, "the first look is at once")
+	assert.Empty(t, m.NextWatch(at(0)).LastFingerprint, "the first look is at once")
 	m.see(1, true)
-	assert.Equal(t, ReportEvery, lasts(m, 1))
+	assert.Equal(t, ReportInterval, lasts(m, 1))
 	assert.Equal(t, 11*time.Second, lasts(m, 50), "the window")
 	m.see(280, false)
 	assert.Equal(t, 20*time.Second, lasts(m, 280), "the deadline")
@@ -139,25 +139,25 @@ func TestAWatchEndsWhenSomethingFallsDue(t *testing.T) {
 
 	m = settings(healing)
 	m.see(1, false, deletion("a"))
-	m.Record(Workloads, deletion("a"), Result{Outcome: Done}, at(1))
+	m.RecordHeal(WorkloadsGate, deletion("a"), HealResult{Outcome: HealDone}, at(1))
 	assert.Equal(t, 15*time.Second, lasts(m, 31), "the cooldown")
 }
 
 func TestHealingIsBounded(t *testing.T) {
 	m, a, b := settings(healing), deletion("a"), deletion("b")
 	m.see(1, false, a, b)
-	assert.Equal(t, []Remedy{a, b}, m.Round(at(1)))
-	m.Record(Workloads, a, Result{Outcome: Needless}, at(1))
-	m.Record(Workloads, b, Result{Outcome: Blocked, Detail: "budget"}, at(1))
-	m.Record(Workloads, b, Result{Outcome: Blocked, Detail: "budget"}, at(1))
+	assert.Equal(t, []HealProposal{a, b}, m.DueHeals(at(1)))
+	m.RecordHeal(WorkloadsGate, a, HealResult{Outcome: HealNotNeeded}, at(1))
+	m.RecordHeal(WorkloadsGate, b, HealResult{Outcome: HealBlocked, Detail: "budget"}, at(1))
+	m.RecordHeal(WorkloadsGate, b, HealResult{Outcome: HealBlocked, Detail: "budget"}, at(1))
 	assert.Len(t, m.Heals, 1, "a needless heal is none, and a blocked one is recorded once")
-	assert.Empty(t, m.Round(at(45)))
-	assert.NotEmpty(t, m.Round(at(46)))
+	assert.Empty(t, m.DueHeals(at(45)))
+	assert.NotEmpty(t, m.DueHeals(at(46)))
 
-	m.Record(Workloads, a, Result{Outcome: NotDone, Detail: "forbidden"}, at(46))
+	m.RecordHeal(WorkloadsGate, a, HealResult{Outcome: HealFailed, Detail: "forbidden"}, at(46))
 	assert.True(t, m.MayHeal(), "a blocked heal uses up nothing")
-	m.Record(Workloads, a, Result{Outcome: Done}, at(46))
-	assert.Empty(t, m.Round(at(200)))
+	m.RecordHeal(WorkloadsGate, a, HealResult{Outcome: HealDone}, at(46))
+	assert.Empty(t, m.DueHeals(at(200)))
 	assert.Equal(t, Running, m.State)
 	assert.Equal(t, []string{
 		"could not delete n/pod/b (stuck): budget", "could not delete n/pod/a (stuck): forbidden",
@@ -166,15 +166,15 @@ func TestHealingIsBounded(t *testing.T) {
 }
 
 func TestOnlyAWaitingGateIsHealed(t *testing.T) {
-	for name, prepare := range map[string]func(*Machine){
-		"passed":      func(m *Machine) { m.see(1, true, deletion("a")) },
-		"out of time": func(m *Machine) { m.see(300, false, deletion("a")) },
-		"off":         func(m *Machine) { m.Limits = nil; m.see(1, false, deletion("a")) },
-		"a dry run":   func(m *Machine) { m.DryRun = true; m.see(1, false, deletion("a")) },
+	for name, prepare := range map[string]func(*StateMachine){
+		"passed":      func(m *StateMachine) { m.see(1, true, deletion("a")) },
+		"out of time": func(m *StateMachine) { m.see(300, false, deletion("a")) },
+		"off":         func(m *StateMachine) { m.HealLimits = nil; m.see(1, false, deletion("a")) },
+		"a dry run":   func(m *StateMachine) { m.DryRun = true; m.see(1, false, deletion("a")) },
 	} {
 		m := settings(healing)
 		prepare(&m)
-		assert.Empty(t, m.Round(at(300)), name)
+		assert.Empty(t, m.DueHeals(at(300)), name)
 	}
 }
 
@@ -186,7 +186,7 @@ func TestADryRunLooksOnceAtEveryGate(t *testing.T) {
 	assert.Equal(t, "workloads failed, stability passed", m.states())
 	assert.Equal(t, "not converged: workloads", m.Error)
 	require.Len(t, m.Heals, 2)
-	assert.Equal(t, Planned, m.Heals[1].Outcome)
+	assert.Equal(t, HealPlanned, m.Heals[1].Outcome)
 }
 
 func TestCompareLabels(t *testing.T) {
@@ -195,8 +195,8 @@ func TestCompareLabels(t *testing.T) {
 		{Names: []string{"b"}, Labels: map[string]string{"k": "v"}},
 		{Names: []string{"c"}, Required: true},
 	}, map[string]map[string]string{"shop-a": {"z": "old", "same": "1", "blanked": "x", "other": "kept"}})
-	assert.Equal(t, LabelDrift{Count: 3, Absent: []string{"b"}, Missing: []string{"c"}, Changes: []LabelChange{
-		{Node: "shop-a", Key: "blanked", Was: new("x")}, {Node: "shop-a", Key: "empty"}, {Node: "shop-a", Key: "z", Value: "new", Was: new("old")},
+	assert.Equal(t, LabelDrift{Count: 3, AbsentOptional: []string{"b"}, AbsentRequired: []string{"c"}, Changes: []LabelChange{
+		{Node: "shop-a", Key: "blanked", Previous: new("x")}, {Node: "shop-a", Key: "empty"}, {Node: "shop-a", Key: "z", Value: "new", Previous: new("old")},
 	}}, drift)
 }
 
@@ -205,27 +205,27 @@ func TestLabelsComeFirst(t *testing.T) {
 		drift  LabelDrift
 		second int
 	}{
-		"passed: nothing to change": {LabelDrift{Absent: []string{"a"}}, 1},
+		"passed: nothing to change": {LabelDrift{AbsentOptional: []string{"a"}}, 1},
 		"passed: set 1 label":       {LabelDrift{Count: 1, Changes: []LabelChange{{Node: "a"}}}, 1},
 		"running: no API":           {LabelDrift{Unknown: "no API"}, 299},
 		"failed: no API":            {LabelDrift{Unknown: "no API"}, 300},
-		"failed: the cluster lacks the required nodes a, b;": {LabelDrift{Missing: []string{"a", "b"}}, 1},
+		"failed: the cluster lacks the required nodes a, b;": {LabelDrift{AbsentRequired: []string{"a", "b"}}, 1},
 	} {
 		m := settings(func(k *desired.Kubernetes, _ desired.Timing) { k.Nodes = []desired.Node{{}} })
-		m.SeeLabels(c.drift, at(c.second))
+		m.RecordLabels(c.drift, at(c.second))
 		assert.Contains(t, fmt.Sprintf("%s: %s", m.Labels.State, m.Labels.Reason), want)
 		assert.Equal(t, m.Labels.State == Failed, m.Ended(), want)
-		assert.Len(t, m.Warnings, len(c.drift.Absent), want)
+		assert.Len(t, m.Warnings, len(c.drift.AbsentOptional), want)
 	}
 }
 
 func TestAReportStaysSmall(t *testing.T) {
 	m := settings(stabilityAlone)
-	verdict := Judge("", slices.Repeat([]string{strings.Repeat("<", 1000)}, 20_000))
+	verdict := NewCheckResult("", slices.Repeat([]string{strings.Repeat("<", 1000)}, 20_000))
 	for i := range 20_000 {
 		verdict.Warnings = append(verdict.Warnings, fmt.Sprint(i, strings.Repeat("x", 1000)))
 	}
-	m.See(Sighting{Verdict: verdict}, at(1))
+	m.RecordObservation(Observation{CheckResult: verdict}, at(1))
 	encoded, err := json.Marshal(m)
 	require.NoError(t, err)
 	assert.Less(t, len(encoded), 1<<20)

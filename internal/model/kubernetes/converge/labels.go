@@ -18,8 +18,8 @@ type LabelChange struct {
 	Node  string `json:"node"`
 	Key   string `json:"key"`
 	Value string `json:"value"`
-	// Was is nil if the node did not have the key.
-	Was *string `json:"was,omitempty"`
+	// Previous is nil if the node did not have the key.
+	Previous *string `json:"was,omitempty"`
 }
 
 func (c LabelChange) String() string { return fmt.Sprintf("%s=%s on %s", c.Key, c.Value, c.Node) }
@@ -29,9 +29,9 @@ type LabelDrift struct {
 	// Changes has the first few of Count, by node and key.
 	Changes []LabelChange `json:"changes,omitempty"`
 	Count   int           `json:"count,omitempty"`
-	// Absent has the nodes that the cluster lacks, and Missing those that it must not lack.
-	Absent  []string `json:"absent,omitempty"`
-	Missing []string `json:"missing,omitempty"`
+	// AbsentOptional has the nodes that the cluster lacks, and Missing those that it must not lack.
+	AbsentOptional []string `json:"absent,omitempty"`
+	AbsentRequired []string `json:"missing,omitempty"`
 	// Repaired is true if all the changes have been made.
 	Repaired bool `json:"repaired,omitempty"`
 	// Unknown says why the nodes could not be read, or not all be changed.
@@ -43,9 +43,9 @@ func CompareLabels(wanted []desired.Node, nodes map[string]map[string]string) (d
 	for _, node := range wanted {
 		i := slices.IndexFunc(node.Names, func(name string) bool { _, exists := nodes[name]; return exists })
 		if i < 0 && node.Required {
-			drift.Missing = append(drift.Missing, node.Names[0])
+			drift.AbsentRequired = append(drift.AbsentRequired, node.Names[0])
 		} else if i < 0 {
-			drift.Absent = append(drift.Absent, node.Names[0])
+			drift.AbsentOptional = append(drift.AbsentOptional, node.Names[0])
 		}
 		for _, key := range slices.Sorted(maps.Keys(node.Labels)) {
 			if i < 0 {
@@ -53,9 +53,9 @@ func CompareLabels(wanted []desired.Node, nodes map[string]map[string]string) (d
 			}
 			change := LabelChange{Node: node.Names[i], Key: key, Value: node.Labels[key]}
 			if was, has := nodes[change.Node][key]; has {
-				change.Was = &was
+				change.Previous = &was
 			}
-			if change.Was == nil || *change.Was != change.Value {
+			if change.Previous == nil || *change.Previous != change.Value {
 				drift.Changes = append(drift.Changes, change)
 			}
 		}
@@ -64,20 +64,20 @@ func CompareLabels(wanted []desired.Node, nodes map[string]map[string]string) (d
 	return drift
 }
 
-// Abridged returns the drift with lists that fit in a payload.
-func (d LabelDrift) Abridged() LabelDrift {
+// Truncated returns the drift with lists that fit in a payload.
+func (d LabelDrift) Truncated() LabelDrift {
 	d.Changes, d.Unknown = d.Changes[:min(len(d.Changes), maxListed)], text.Line(d.Unknown, maxLine)
-	d.Absent, d.Missing = d.Absent[:min(len(d.Absent), maxListed)], d.Missing[:min(len(d.Missing), maxListed)]
+	d.AbsentOptional, d.AbsentRequired = d.AbsentOptional[:min(len(d.AbsentOptional), maxListed)], d.AbsentRequired[:min(len(d.AbsentRequired), maxListed)]
 	return d
 }
 
-// SeeLabels takes in a try at the node labels. Only an API that does not answer is waited for.
-func (m *Machine) SeeLabels(drift LabelDrift, now time.Time) {
-	gate := m.Current(now)
+// RecordLabels takes in a try at the node labels. Only an API that does not answer is waited for.
+func (m *StateMachine) RecordLabels(drift LabelDrift, now time.Time) {
+	gate := m.CurrentStep(now)
 	for _, change := range drift.Changes {
-		known := slices.ContainsFunc(m.Labelled, func(other LabelChange) bool { return other.Node == change.Node && other.Key == change.Key })
-		if !known && len(m.Labelled) < maxListed {
-			m.Labelled = append(m.Labelled, change)
+		known := slices.ContainsFunc(m.LabelChanges, func(other LabelChange) bool { return other.Node == change.Node && other.Key == change.Key })
+		if !known && len(m.LabelChanges) < maxListed {
+			m.LabelChanges = append(m.LabelChanges, change)
 		}
 	}
 	if drift.Unknown != "" {
@@ -85,15 +85,15 @@ func (m *Machine) SeeLabels(drift LabelDrift, now time.Time) {
 		m.decide(gate, false, now)
 		return
 	}
-	for _, node := range drift.Absent {
+	for _, node := range drift.AbsentOptional {
 		m.Warn(fmt.Sprintf("there is no node %s, so its labels were not set", node))
 	}
-	switch count := text.Count(max(drift.Count, len(m.Labelled)), "label"); {
-	case len(drift.Missing) > 0:
-		gate.Reason = "the cluster lacks the required " + nodeList(drift.Missing) + "; look at the kubelet there, or use ignore_nodes"
+	switch count := text.Count(max(drift.Count, len(m.LabelChanges)), "label"); {
+	case len(drift.AbsentRequired) > 0:
+		gate.Reason = "the cluster lacks the required " + nodeList(drift.AbsentRequired) + "; look at the kubelet there, or use ignore_nodes"
 		m.end(gate, Failed, now)
 		return
-	case len(m.Labelled) == 0:
+	case len(m.LabelChanges) == 0:
 		gate.Reason = "nothing to change"
 	case m.DryRun:
 		gate.Reason = "would set " + count
@@ -110,8 +110,8 @@ func nodeList(names []string) string {
 	return "nodes " + text.List(names)
 }
 
-// LabelsRetry is how long to wait before the next try. A long outage takes longer steps, to keep the history small.
-func (m *Machine) LabelsRetry(now time.Time) time.Duration {
+// LabelsRetryDelay is how long to wait before the next try. A long outage takes longer steps, to keep the history small.
+func (m *StateMachine) LabelsRetryDelay(now time.Time) time.Duration {
 	gate := m.Labels
-	return min(max(time.Second, now.Sub(gate.StartedAt)/4), ReportEvery, gate.Deadline.Sub(now))
+	return min(max(time.Second, now.Sub(gate.StartedAt)/4), ReportInterval, gate.Deadline.Sub(now))
 }

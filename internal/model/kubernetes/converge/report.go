@@ -12,18 +12,18 @@ import (
 
 const maxWarnings = 100
 
-// Name is a gate's.
-type Name string
+// GateName is a gate's.
+type GateName string
 
 // The gates, in order. Labels is the step before them, which is timed and shown like one.
 const (
-	Labels    Name = "labels"
-	Ingress   Name = "ingress"
-	Services  Name = "services"
-	Endpoints Name = "endpoints"
-	Flux      Name = "flux"
-	Workloads Name = "workloads"
-	Stability Name = "stability"
+	LabelsStep    GateName = "labels"
+	IngressGate   GateName = "ingress"
+	ServicesGate  GateName = "services"
+	EndpointsGate GateName = "endpoints"
+	FluxGate      GateName = "flux"
+	WorkloadsGate GateName = "workloads"
+	StabilityGate GateName = "stability"
 )
 
 // State is how a gate or a whole convergence stands.
@@ -46,12 +46,12 @@ type Report struct {
 	DryRun bool   `json:"dry_run,omitempty"`
 	Error  string `json:"error,omitempty"`
 	// Labels is nil if the spec asks nothing of nodes. Labelled has the first few changes.
-	Labels   *Gate         `json:"labels,omitempty"`
-	Labelled []LabelChange `json:"labelled,omitempty"`
-	Gates    []Gate        `json:"gates"`
-	Heals    []Heal        `json:"heals"`
-	Warnings []string      `json:"warnings"`
-	PausedAt time.Time     `json:"paused_at,omitzero"`
+	Labels       *Gate         `json:"labels,omitempty"`
+	LabelChanges []LabelChange `json:"labelled,omitempty"`
+	Gates        []Gate        `json:"gates"`
+	Heals        []HealRecord  `json:"heals"`
+	Warnings     []string      `json:"warnings"`
+	PausedAt     time.Time     `json:"paused_at,omitzero"`
 }
 
 // ReachedAPI reports whether anything has passed, which nothing does without an answer from the API.
@@ -62,9 +62,9 @@ func (r *Report) ReachedAPI() bool {
 
 // Gate is how one gate stands.
 type Gate struct {
-	Name   Name   `json:"name"`
-	State  State  `json:"state"`
-	Reason string `json:"reason,omitempty"`
+	Name   GateName `json:"name"`
+	State  State    `json:"state"`
+	Reason string   `json:"reason,omitempty"`
 	// Problems has everything that keeps the gate from passing.
 	Problems []string `json:"problems,omitempty"`
 	desired.Timing
@@ -75,31 +75,31 @@ type Gate struct {
 	TimeLeft *text.Duration `json:"time_left,omitempty"`
 	// The rest is for stability.
 	Window       text.Duration `json:"window,omitempty"`
-	HoldingSince time.Time     `json:"holding_since,omitzero"`
+	HealthySince time.Time     `json:"holding_since,omitzero"`
 	Relapses     int           `json:"relapses,omitempty"`
 }
 
-// Enabled lists the gates that run, in order.
-func Enabled(gates desired.Gates) (enabled []Gate) {
-	add := func(name Name, timing desired.Timing) {
+// EnabledGates lists the gates that run, in order.
+func EnabledGates(gates desired.Gates) (enabled []Gate) {
+	add := func(name GateName, timing desired.Timing) {
 		enabled = append(enabled, Gate{Name: name, State: Pending, Timing: timing})
 	}
 	if gates.Ingress != nil {
-		add(Ingress, gates.Ingress.Timing)
+		add(IngressGate, gates.Ingress.Timing)
 	}
 	if gates.Services != nil {
-		add(Services, gates.Services.Timing)
+		add(ServicesGate, gates.Services.Timing)
 	}
 	if gates.Endpoints != nil {
-		add(Endpoints, gates.Endpoints.Timing)
+		add(EndpointsGate, gates.Endpoints.Timing)
 	}
 	if gates.Flux != nil {
-		add(Flux, gates.Flux.Timing)
+		add(FluxGate, gates.Flux.Timing)
 	}
 	if gates.Workloads != nil {
-		add(Workloads, gates.Workloads.Timing)
+		add(WorkloadsGate, gates.Workloads.Timing)
 	}
-	return append(enabled, Gate{Name: Stability, State: Pending, Timing: gates.Stability.Timing, Window: gates.Stability.Window})
+	return append(enabled, Gate{Name: StabilityGate, State: Pending, Timing: gates.Stability.Timing, Window: gates.Stability.Window})
 }
 
 // Steps returns the labels, if there are any, and the gates.
@@ -116,8 +116,8 @@ func (r *Report) Steps() (steps []*Gate) {
 // Ended reports whether nothing more will happen.
 func (r *Report) Ended() bool { return r.State != Running }
 
-// CountDown fills in the time that the running gate has left. It stands still during a pause.
-func (r *Report) CountDown(now time.Time) {
+// SetTimeLeft fills in the time that the running gate has left. It stands still during a pause.
+func (r *Report) SetTimeLeft(now time.Time) {
 	if !r.PausedAt.IsZero() {
 		now = r.PausedAt
 	}

@@ -19,31 +19,31 @@ const (
 	Join Action = "join"
 )
 
-// Standing is all that is known of whether the cluster exists.
-type Standing struct {
+// BootstrapState is all that is known of whether the cluster exists.
+type BootstrapState struct {
 	cluster.Kubernetes
 	// Recovered is true if the state was rebuilt, and so may not know of an initialisation.
 	Recovered bool `json:"recovered,omitempty"`
 	// Joined names the control planes whose node task has been completed; Tried, all on which it has run.
-	Joined []string `json:"joined,omitempty"`
-	Tried  []string `json:"tried,omitempty"`
+	Joined    []string `json:"joined,omitempty"`
+	Attempted []string `json:"tried,omitempty"`
 }
 
-// Exists reports whether the cluster has been initialised.
-func (s Standing) Exists() bool { return s.Initialised || len(s.Joined) > 0 }
+// ClusterExists reports whether the cluster has been initialised.
+func (s BootstrapState) ClusterExists() bool { return s.Initialised || len(s.Joined) > 0 }
 
-// Decide never answers Init if the cluster may exist, since that would leave two behind one address.
-func (s Standing) Decide(server string, controlPlane bool) (Action, error) {
+// ChooseAction never answers Init if the cluster may exist, since that would leave two behind one address.
+func (s BootstrapState) ChooseAction(server string, controlPlane bool) (Action, error) {
 	switch {
-	case s.Exists():
+	case s.ClusterExists():
 		return Join, nil
 	case s.Recovered:
 		return "", errors.New("since the state was recovered, it is unknown whether Kubernetes was initialised, so it is not initialised again; " +
 			"if a control plane runs, mark its task with slipway state set, and else destroy the cluster and apply afresh")
 	case !controlPlane:
 		return "", errors.New("no control plane has initialised Kubernetes yet; apply one first")
-	case s.Founder != server && slices.Contains(s.Tried, s.Founder):
-		return "", fmt.Errorf("%s has begun to initialise Kubernetes; apply that server first, or destroy it", s.Founder)
+	case s.InitNode != server && slices.Contains(s.Attempted, s.InitNode):
+		return "", fmt.Errorf("%s has begun to initialise Kubernetes; apply that server first, or destroy it", s.InitNode)
 	}
 	return Init, nil
 }

@@ -10,24 +10,24 @@ import (
 )
 
 func TestKubernetesIsInitialisedOnce(t *testing.T) {
-	begun := cluster.Kubernetes{Founder: "a"}
+	begun := cluster.Kubernetes{InitNode: "a"}
 	for name, test := range map[string]struct {
-		Standing
+		BootstrapState
 		worker  bool
 		want    Action
 		refusal string
 	}{
 		"new":                                 {want: Init},
 		"a worker first":                      {worker: true, refusal: "no control plane"},
-		"every control plane is new":          {Standing: Standing{Kubernetes: cluster.Kubernetes{Initialised: true}}, want: Join},
-		"completed, and not yet recorded":     {Standing: Standing{Kubernetes: begun, Joined: []string{"a"}}, want: Join},
-		"half done elsewhere":                 {Standing: Standing{Kubernetes: begun, Tried: []string{"a"}}, refusal: "a has begun"},
-		"half done here":                      {Standing: Standing{Kubernetes: cluster.Kubernetes{Founder: "b"}, Tried: []string{"b"}}, want: Init},
-		"half done on a machine that is gone": {Standing: Standing{Kubernetes: begun}, want: Init},
-		"recovered":                           {Standing: Standing{Recovered: true}, refusal: "unknown whether"},
-		"recovered with a marker":             {Standing: Standing{Recovered: true, Joined: []string{"a"}}, want: Join},
+		"every control plane is new":          {BootstrapState: BootstrapState{Kubernetes: cluster.Kubernetes{Initialised: true}}, want: Join},
+		"completed, and not yet recorded":     {BootstrapState: BootstrapState{Kubernetes: begun, Joined: []string{"a"}}, want: Join},
+		"half done elsewhere":                 {BootstrapState: BootstrapState{Kubernetes: begun, Attempted: []string{"a"}}, refusal: "a has begun"},
+		"half done here":                      {BootstrapState: BootstrapState{Kubernetes: cluster.Kubernetes{InitNode: "b"}, Attempted: []string{"b"}}, want: Init},
+		"half done on a machine that is gone": {BootstrapState: BootstrapState{Kubernetes: begun}, want: Init},
+		"recovered":                           {BootstrapState: BootstrapState{Recovered: true}, refusal: "unknown whether"},
+		"recovered with a marker":             {BootstrapState: BootstrapState{Recovered: true, Joined: []string{"a"}}, want: Join},
 	} {
-		action, err := test.Decide("b", !test.worker)
+		action, err := test.ChooseAction("b", !test.worker)
 		if assert.Equal(t, test.want, action, name); test.refusal != "" {
 			assert.ErrorContains(t, err, test.refusal, name)
 		}
@@ -41,7 +41,7 @@ func TestVersions(t *testing.T) {
 		assert.Equal(t, want == "", err != nil, written)
 	}
 	for to, want := range map[string]string{"1.9.0": "", "1.9.9": "", "1.10.0": "", "1.11.0": "apply a 1.10 release first", "1.8.7": "no way back"} {
-		if err := CheckStep("1.9.3", to); want == "" {
+		if err := CheckUpgrade("1.9.3", to); want == "" {
 			assert.NoError(t, err, to)
 		} else {
 			assert.ErrorContains(t, err, want, to)
@@ -56,14 +56,14 @@ func TestQuorum(t *testing.T) {
 		"uuu": {true, true}, "uud": {false, false}, "duu": {true, true}, "dud": {true, false}, "uul": {false, true},
 		"uuud": {false, true}, "uuuud": {true, true}, "uuudd": {false, false}, "duuud": {true, true},
 	} {
-		var members Members
+		var members EtcdMembers
 		for i, letter := range letters {
-			members = append(members, Member{ID: uint64(i + 1), Name: strconv.Itoa(i), Learner: letter == 'l', Trouble: map[rune]string{'d': "no answer"}[letter]})
+			members = append(members, EtcdMember{ID: uint64(i + 1), Name: strconv.Itoa(i), Learner: letter == 'l', Problem: map[rune]string{'d': "no answer"}[letter]})
 		}
 		one := members.Find("0")
-		assert.Equal(t, want, [2]bool{members.MayStop(one) == nil, members.MayRemove(one) == nil}, "%s: may stop, may be removed", letters)
+		assert.Equal(t, want, [2]bool{members.CheckStop(one) == nil, members.CheckRemove(one) == nil}, "%s: may stop, may be removed", letters)
 	}
-	unstarted := Members{{ID: 1, Name: "a", Address: "10.0.0.2"}, {ID: 2, Address: "10.0.0.3"}}
+	unstarted := EtcdMembers{{ID: 1, Name: "a", Address: "10.0.0.2"}, {ID: 2, Address: "10.0.0.3"}}
 	assert.Equal(t, uint64(2), unstarted.Find("b", "10.0.0.3").ID)
 	assert.Nil(t, unstarted.Find("b", "10.0.0.2"), "an address that has been given to another is no match")
 }

@@ -9,24 +9,24 @@ import (
 	"github.com/slipway/slipway/internal/base/text"
 )
 
-// Member is one of etcd's.
-type Member struct {
+// EtcdMember is one of etcd's.
+type EtcdMember struct {
 	ID uint64 `json:"id"`
 	// Name is the node's. It is empty for a member that was added and has never started.
 	Name    string `json:"name,omitempty"`
 	Address string `json:"address"`
 	Learner bool   `json:"learner,omitempty"`
 	Leader  bool   `json:"leader,omitempty"`
-	// Trouble is empty if it answers, and has a leader.
-	Trouble string `json:"trouble,omitempty"`
+	// Problem is empty if it answers, and has a leader.
+	Problem string `json:"trouble,omitempty"`
 }
 
-// Members is etcd as one of them sees it.
-type Members []Member
+// EtcdMembers is etcd as one of them sees it.
+type EtcdMembers []EtcdMember
 
 // Find returns a node's member, or nil.
-func (m Members) Find(node string, addresses ...string) *Member {
-	at := slices.IndexFunc(m, func(member Member) bool {
+func (m EtcdMembers) Find(node string, addresses ...string) *EtcdMember {
+	at := slices.IndexFunc(m, func(member EtcdMember) bool {
 		return member.Name == node || member.Name == "" && slices.Contains(addresses, member.Address)
 	})
 	if at < 0 {
@@ -36,21 +36,21 @@ func (m Members) Find(node string, addresses ...string) *Member {
 }
 
 // others counts the voters but one, and names those among them that are in trouble.
-func (m Members) others(one *Member) (voters int, troubled []string) {
+func (m EtcdMembers) others(one *EtcdMember) (voters int, troubled []string) {
 	for _, member := range m {
 		if member.Learner || member.ID == one.ID {
 			continue
 		}
-		if voters++; member.Trouble != "" {
-			troubled = append(troubled, fmt.Sprintf("%s is down (%s)", cmp.Or(member.Name, member.Address), member.Trouble))
+		if voters++; member.Problem != "" {
+			troubled = append(troubled, fmt.Sprintf("%s is down (%s)", cmp.Or(member.Name, member.Address), member.Problem))
 		}
 	}
 	return voters, troubled
 }
 
-// MayStop says why a member must not be down for a while. A lone one has no quorum to keep, and one that is down already takes none away.
-func (m Members) MayStop(one *Member) error {
-	if one == nil || one.Learner || one.Trouble != "" {
+// CheckStop says why a member must not be down for a while. A lone one has no quorum to keep, and one that is down already takes none away.
+func (m EtcdMembers) CheckStop(one *EtcdMember) error {
+	if one == nil || one.Learner || one.Problem != "" {
 		return nil
 	}
 	others, troubled := m.others(one)
@@ -64,8 +64,8 @@ func (m Members) MayStop(one *Member) error {
 	}
 }
 
-// MayRemove says why a member must not leave for good.
-func (m Members) MayRemove(one *Member) error {
+// CheckRemove says why a member must not leave for good.
+func (m EtcdMembers) CheckRemove(one *EtcdMember) error {
 	if one == nil || one.Learner {
 		return nil
 	}
@@ -76,7 +76,7 @@ func (m Members) MayRemove(one *Member) error {
 		return errors.New("it is etcd's only member, and the cluster's data would go with it; add another control plane first, or destroy the whole cluster")
 	case healthy < others/2+1:
 		return fmt.Errorf("etcd would lose its quorum of %d in the %s left, since %s; mend or remove that first", others/2+1, text.Count(others, "member"), text.List(troubled))
-	case one.Trouble != "" && healthy < (others+1)/2+1:
+	case one.Problem != "" && healthy < (others+1)/2+1:
 		return fmt.Errorf("etcd has lost its quorum of %d in %d members, and cannot agree to any change; bring a control plane back, or restore a backup", (others+1)/2+1, others+1)
 	}
 	return nil

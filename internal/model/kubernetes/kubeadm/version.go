@@ -22,8 +22,8 @@ func minor(version string) int {
 	return number
 }
 
-// CheckStep refuses a change of version that Kubernetes does not support.
-func CheckStep(from, to string) error {
+// CheckUpgrade refuses a change of version that Kubernetes does not support.
+func CheckUpgrade(from, to string) error {
 	switch step := minor(to) - minor(from); {
 	case step > 1:
 		return fmt.Errorf("going from Kubernetes %s to %s skips a minor version; apply a 1.%d release first", from, to, minor(from)+1)

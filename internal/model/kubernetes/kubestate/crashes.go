@@ -45,8 +45,8 @@ func backingOff(container corev1.ContainerStatus) bool {
 }
 
 // Baseline returns the containers that are in a crash loop already, also those that are between two crashes just now.
-func (c CrashWatch) Baseline(now time.Time) *converge.Crashes {
-	crashes := &converge.Crashes{}
+func (c CrashWatch) Baseline(now time.Time) *converge.CrashBaseline {
+	crashes := &converge.CrashBaseline{}
 	c.each(func(_ member, container corev1.ContainerStatus, hash string) {
 		last := container.LastTerminationState.Terminated
 		between := last != nil && container.RestartCount > 1 && now.Sub(last.FinishedAt.Time) < forgiveAfter && last.FinishedAt.Sub(last.StartedAt.Time) < forgiveAfter
@@ -59,7 +59,7 @@ func (c CrashWatch) Baseline(now time.Time) *converge.Crashes {
 }
 
 // Verdict holds if every crash loop is one of the baseline's. Those are warned of.
-func (c CrashWatch) Verdict(baseline converge.Crashes) converge.Verdict {
+func (c CrashWatch) Verdict(baseline converge.CrashBaseline) converge.CheckResult {
 	var problems, old []string
 	c.each(func(m member, container corev1.ContainerStatus, hash string) {
 		if _, known := slices.BinarySearch(baseline.Known, hash); known && backingOff(container) {
@@ -68,7 +68,7 @@ func (c CrashWatch) Verdict(baseline converge.Crashes) converge.Verdict {
 			problems = append(problems, fmt.Sprintf("%s: container %s has begun a crash loop", m.object(), container.Name))
 		}
 	})
-	verdict := converge.Judge("no new crash loops", problems)
+	verdict := converge.NewCheckResult("no new crash loops", problems)
 	if len(old) > 0 {
 		verdict.Warnings = []string{"in a crash loop since before the stability window: " + text.List(slices.Compact(old))}
 	}

@@ -11,7 +11,7 @@ import (
 )
 
 // Endpoints is the verdict of the endpoints gate on the required Services, each named NAMESPACE/NAME.
-func Endpoints(required []string, services []corev1.Service, endpointSlices []discoveryv1.EndpointSlice) converge.Verdict {
+func Endpoints(required []string, services []corev1.Service, endpointSlices []discoveryv1.EndpointSlice) converge.CheckResult {
 	types, ready, unready := map[string]corev1.ServiceType{}, map[string]int{}, map[string]int{}
 	for _, service := range services {
 		types[service.Namespace+"/"+service.Name] = service.Spec.Type
@@ -41,5 +41,5 @@ func Endpoints(required []string, services []corev1.Service, endpointSlices []di
 			problems = append(problems, name+": no endpoints")
 		}
 	}
-	return converge.Judge(text.Count(len(required), "Service")+" with ready endpoints", problems)
+	return converge.NewCheckResult(text.Count(len(required), "Service")+" with ready endpoints", problems)
 }

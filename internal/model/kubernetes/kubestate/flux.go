@@ -35,7 +35,7 @@ type FluxKind struct {
 }
 
 // Flux is the verdict of the flux gate. One missing CRD is only warned of, since each of Flux's controllers is optional.
-func Flux(kinds []FluxKind, ignore desired.Patterns) converge.Verdict {
+func Flux(kinds []FluxKind, ignore desired.Patterns) converge.CheckResult {
 	var problems, undefined []string
 	ready, suspended := 0, 0
 	for _, kind := range kinds {
@@ -56,7 +56,7 @@ func Flux(kinds []FluxKind, ignore desired.Patterns) converge.Verdict {
 		}
 	}
 	if len(undefined) == len(kinds) {
-		return converge.Judge("", []string{"Flux is not installed: the cluster lacks the CRDs " + strings.Join(undefined, " and ") + "; install it, or remove the flux gate"})
+		return converge.NewCheckResult("", []string{"Flux is not installed: the cluster lacks the CRDs " + strings.Join(undefined, " and ") + "; install it, or remove the flux gate"})
 	}
 	// Stalled objects come first: what waits for them would otherwise push them out of the reason.
 	slices.Sort(problems)
@@ -65,7 +65,7 @@ func Flux(kinds []FluxKind, ignore desired.Patterns) converge.Verdict {
 	if suspended > 0 {
 		good += fmt.Sprintf(", %d suspended", suspended)
 	}
-	verdict := converge.Judge(good, problems)
+	verdict := converge.NewCheckResult(good, problems)
 	for _, crd := range undefined {
 		verdict.Warnings = append(verdict.Warnings, "the cluster lacks the CRD "+crd+", so the flux gate has none of those to wait for")
 	}

@@ -71,9 +71,9 @@ func TestRollouts(t *testing.T) {
 	} {
 		workloads := []Workload{workload(t, c.kind, "web", c.spec, c.status)}
 		verdict := Rollouts(workloads, Pods{}, nil, nil)
-		assert.Equal(t, c.lack == "", verdict.Holds, "%s: %s", name, verdict.Reason)
+		assert.Equal(t, c.lack == "", verdict.Healthy, "%s: %s", name, verdict.Reason)
 		assert.Contains(t, verdict.Reason, c.lack, name)
-		assert.True(t, Rollouts(workloads, Pods{}, desired.Patterns{"ns/*/w*"}, nil).Holds, name)
+		assert.True(t, Rollouts(workloads, Pods{}, desired.Patterns{"ns/*/w*"}, nil).Healthy, name)
 	}
 }
 
@@ -81,9 +81,9 @@ func TestIgnoredNodesExcuseOnlyTheirOwnPods(t *testing.T) {
 	agent := []Workload{workload(t, desired.DaemonSet, "agent", "",
 		"observedGeneration: 2, desiredNumberScheduled: 3, currentNumberScheduled: 3, updatedNumberScheduled: 3, numberAvailable: 1, numberReady: 1")}
 	pods := Pods{Items: []corev1.Pod{pod(t, "pa", "agent", "a", ""), pod(t, "pb", "agent", "b", "Other"), pod(t, "pc", "agent", "c", "ErrImagePull")}}
-	assert.False(t, Rollouts(agent, pods, nil, []string{"a", "c"}).Holds)
+	assert.False(t, Rollouts(agent, pods, nil, []string{"a", "c"}).Healthy)
 	assert.Equal(t, "ns/daemonset/agent: Available: 1/3 (pod pc is unable to pull its image)", Rollouts(agent, pods, nil, []string{"b"}).Reason)
-	assert.True(t, Rollouts(agent, pods, nil, []string{"b", "c"}).Holds)
+	assert.True(t, Rollouts(agent, pods, nil, []string{"b", "c"}).Healthy)
 }
 
 func TestPresence(t *testing.T) {
@@ -143,7 +143,7 @@ func TestFlux(t *testing.T) {
 		assert.Equal(t, []string{"the cluster lacks the CRD hr, so the flux gate has none of those to wait for"}, verdict.Warnings)
 	}
 	assert.Equal(t, "ns/kustomization/z is stalled: Gone", Flux(kinds(object("a", ""), object("z", stalledNow)), nil).Problems[0])
-	assert.True(t, Flux(kinds(object("a", stalledNow)), desired.Patterns{"ns/*/a"}).Holds)
+	assert.True(t, Flux(kinds(object("a", stalledNow)), desired.Patterns{"ns/*/a"}).Healthy)
 	assert.Contains(t, Flux([]FluxKind{{CRD: "ks"}, {CRD: "hr"}}, nil).Problems[0], "Flux is not installed")
 }
 
@@ -171,10 +171,10 @@ func TestOnlyNewCrashLoopsCount(t *testing.T) {
 	baseline := *watch.Baseline(noon())
 
 	watch.Pods.Items[1] = pod(t, "between", "", "a", crashLoopBackOff)
-	assert.True(t, watch.Verdict(baseline).Holds)
+	assert.True(t, watch.Verdict(baseline).Healthy)
 	assert.Equal(t, []string{"in a crash loop since before the stability window: ns/pod/between, ns/pod/old"}, watch.Verdict(baseline).Warnings)
 	watch.Pods.Items[2] = pod(t, "calm", "", "b", crashLoopBackOff)
 	assert.Equal(t, []string{"ns/pod/calm: container main has begun a crash loop"}, watch.Verdict(baseline).Problems)
 	watch.IgnoreNodes = []string{"b"}
-	assert.True(t, watch.Verdict(baseline).Holds)
+	assert.True(t, watch.Verdict(baseline).Healthy)
 }

@@ -32,10 +32,10 @@ type Patient struct {
 }
 
 // Remedies returns what could be healed, in a stable order. Scaling comes first, so that stuck pods cannot use up the cap.
-func (p Patient) Remedies(now time.Time) []converge.Remedy {
+func (p Patient) Remedies(now time.Time) []converge.HealProposal {
 	remedies := p.restores()
 	for _, revival := range p.revivals() {
-		if !slices.ContainsFunc(remedies, func(other converge.Remedy) bool { return other.Target == revival.Target }) {
+		if !slices.ContainsFunc(remedies, func(other converge.HealProposal) bool { return other.Target == revival.Target }) {
 			remedies = append(remedies, revival)
 		}
 	}
@@ -54,12 +54,12 @@ func (p Patient) mayTouch(object metav1.ObjectMeta) bool {
 	return i >= 0 && p.Namespaces[i].DeletionTimestamp == nil && !optedOut(p.Namespaces[i].ObjectMeta) && object.DeletionTimestamp == nil && !optedOut(object)
 }
 
-func (p Patient) restores() (remedies []converge.Remedy) {
+func (p Patient) restores() (remedies []converge.HealProposal) {
 	for _, critical := range p.Settings.Heal.Critical {
 		for _, w := range p.Workloads {
 			if w.Object == critical.Workload && w.Wanted < critical.Replicas && p.mayTouch(w.Meta) {
-				remedies = append(remedies, converge.Remedy{
-					Action: converge.Restore, Target: w.Object, UID: string(w.Meta.UID), Replicas: critical.Replicas, Why: fmt.Sprintf("it is critical, and scaled to %d", w.Wanted),
+				remedies = append(remedies, converge.HealProposal{
+					Action: converge.ScaleUpCritical, Target: w.Object, UID: string(w.Meta.UID), Replicas: critical.Replicas, Reason: fmt.Sprintf("it is critical, and scaled to %d", w.Wanted),
 				})
 			}
 		}
@@ -67,15 +67,15 @@ func (p Patient) restores() (remedies []converge.Remedy) {
 	return remedies
 }
 
-func (p Patient) revivals() (remedies []converge.Remedy) {
+func (p Patient) revivals() (remedies []converge.HealProposal) {
 	for _, host := range p.FailingHosts {
 		for _, service := range p.Services {
 			if !slices.Contains(p.Routes.behind(host), service.Namespace+"/"+service.Name) {
 				continue
 			}
 			if w := p.dormant(service); w != nil {
-				remedies = append(remedies, converge.Remedy{
-					Action: converge.Revive, Target: w.Object, UID: string(w.Meta.UID), Replicas: 1, Host: host, Why: "it is scaled to 0, and " + host + " fails",
+				remedies = append(remedies, converge.HealProposal{
+					Action: converge.ScaleUpBackend, Target: w.Object, UID: string(w.Meta.UID), Replicas: 1, Host: host, Reason: "it is scaled to 0, and " + host + " fails",
 				})
 			}
 		}
@@ -93,7 +93,7 @@ func (p Patient) dormant(service corev1.Service) *Workload {
 		if w.Wanted > 0 {
 			return nil
 		}
-		if w.Kind != desired.DaemonSet && p.mayTouch(w.Meta) && !p.Settings.Gates.Unwatched().Match(w.String()) {
+		if w.Kind != desired.DaemonSet && p.mayTouch(w.Meta) && !p.Settings.Gates.IgnoredWorkloads().Match(w.String()) {
 			candidates = append(candidates, w)
 		}
 	}
@@ -108,11 +108,11 @@ func (p Patient) dormant(service corev1.Service) *Workload {
 }
 
 func (p Patient) critical(w Workload) bool {
-	return slices.ContainsFunc(p.Settings.Heal.Critical, func(critical desired.Critical) bool { return critical.Workload == w.Object })
+	return slices.ContainsFunc(p.Settings.Heal.Critical, func(critical desired.CriticalWorkload) bool { return critical.Workload == w.Object })
 }
 
-func (p Patient) deletions(now time.Time) (remedies []converge.Remedy) {
-	ignored := p.Settings.Gates.Unwatched()
+func (p Patient) deletions(now time.Time) (remedies []converge.HealProposal) {
+	ignored := p.Settings.Gates.IgnoredWorkloads()
 	for _, m := range p.Pods.members(p.Workloads) {
 		trouble := m.trouble()
 		if trouble == "" || m.ready() || m.finished() || m.leftOut(ignored, p.Settings.IgnoreNodes) || !p.mayTouch(m.ObjectMeta) || !p.wouldReplace(m) {
@@ -120,7 +120,7 @@ func (p Patient) deletions(now time.Time) (remedies []converge.Remedy) {
 		}
 		since := cmp.Or(m.readiness().LastTransitionTime, m.CreationTimestamp)
 		if now.Sub(since.Time) >= time.Duration(p.Settings.Heal.Grace) {
-			remedies = append(remedies, converge.Remedy{Action: converge.DeletePod, Target: m.object(), UID: string(m.UID), Why: "it is " + trouble})
+			remedies = append(remedies, converge.HealProposal{Action: converge.DeletePod, Target: m.object(), UID: string(m.UID), Reason: "it is " + trouble})
 		}
 	}
 	return remedies
@@ -143,7 +143,7 @@ func (p Patient) wouldReplace(m member) bool {
 }
 
 // Shortfalls names the critical workloads that are missing, or scaled below their replicas.
-func Shortfalls(critical []desired.Critical, workloads []Workload) (warnings []string) {
+func Shortfalls(critical []desired.CriticalWorkload, workloads []Workload) (warnings []string) {
 	for _, c := range critical {
 		if i := slices.IndexFunc(workloads, func(w Workload) bool { return w.Object == c.Workload }); i < 0 {
 			warnings = append(warnings, fmt.Sprintf("%s is critical, but does not exist", c.Workload))

@@ -71,7 +71,7 @@ func TestWhichPodsAreDeleted(t *testing.T) {
 
 func TestWhichWorkloadsAreScaled(t *testing.T) {
 	critical := func(p *Patient) {
-		p.Settings.Heal.Critical = []desired.Critical{{Workload: p.Workloads[0].Object, Replicas: 2}}
+		p.Settings.Heal.Critical = []desired.CriticalWorkload{{Workload: p.Workloads[0].Object, Replicas: 2}}
 	}
 	for name, c := range map[string]struct {
 		change func(*Patient)

@@ -15,7 +15,7 @@ import (
 )
 
 // Rollouts is the verdict of the workloads gate. Pods only explain, or excuse, a workload that is not rolled out.
-func Rollouts(workloads []Workload, pods Pods, ignore desired.Patterns, ignoreNodes []string) converge.Verdict {
+func Rollouts(workloads []Workload, pods Pods, ignore desired.Patterns, ignoreNodes []string) converge.CheckResult {
 	own := map[desired.Object][]member{}
 	for _, m := range pods.members(workloads) {
 		if m.workload != nil {
@@ -38,7 +38,7 @@ func Rollouts(workloads []Workload, pods Pods, ignore desired.Patterns, ignoreNo
 		}
 	}
 	slices.Sort(problems)
-	verdict := converge.Judge(text.Count(count, "workload")+" rolled out", problems)
+	verdict := converge.NewCheckResult(text.Count(count, "workload")+" rolled out", problems)
 	verdict.Warnings = warnings
 	return verdict
 }

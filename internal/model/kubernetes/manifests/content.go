@@ -14,8 +14,8 @@ import (
 	"github.com/slipway/slipway/internal/base/text"
 )
 
-// Secret names the digest of the packed Content among the credentials.
-const Secret = "kubernetes.delivery" //nolint:gosec // A name.
+// SecretName names the digest of the packed Content among the credentials.
+const SecretName = "kubernetes.delivery" //nolint:gosec // A name.
 
 // FieldManager is the name under which manifests are applied.
 const FieldManager = "slipway"
@@ -35,8 +35,8 @@ type Object struct {
 	// Source is the file and line, for messages.
 	Source string          `json:"source"`
 	JSON   json.RawMessage `json:"json"`
-	// Defines is the kind that a CustomResourceDefinition adds.
-	Defines string `json:"defines,omitempty"`
+	// DefinedKind is the kind that a CustomResourceDefinition adds.
+	DefinedKind string `json:"defines,omitempty"`
 }
 
 // Release is a chart and its values.
@@ -46,7 +46,7 @@ type Release struct {
 	// Values are JSON maps, of which the later win. Secrets win over all.
 	Values  []json.RawMessage `json:"values,omitempty"`
 	Secrets []SecretValue     `json:"secrets,omitempty"`
-	Login   Login             `json:"login,omitzero"`
+	Auth    RepoAuth          `json:"login,omitzero"`
 	Wait    bool              `json:"wait,omitempty"`
 	Timeout text.Duration     `json:"timeout"`
 }
@@ -72,15 +72,15 @@ type SecretValue struct {
 	Value string   `json:"value"`
 }
 
-// Login is the way into a chart repository or a registry. CA is trusted beside the system's roots.
-type Login struct {
+// RepoAuth is the way into a chart repository or a registry. CA is trusted beside the system's roots.
+type RepoAuth struct {
 	Username string `json:"username,omitempty"`
 	Password string `json:"password,omitempty"`
 	CA       string `json:"ca,omitempty"`
 }
 
-// Empty reports whether nothing is wanted.
-func (c Content) Empty() bool { return len(c.Objects)+len(c.Releases) == 0 }
+// IsEmpty reports whether nothing is wanted.
+func (c Content) IsEmpty() bool { return len(c.Objects)+len(c.Releases) == 0 }
 
 // Digest stands for the content in a plan. It leaves secrets out, as a hash with no key would let them be guessed.
 func (c Content) Digest() digest.Digest {
@@ -91,7 +91,7 @@ func (c Content) Digest() digest.Digest {
 		}
 	}
 	for i := range public.Releases {
-		public.Releases[i].Secrets, public.Releases[i].Login = nil, Login{}
+		public.Releases[i].Secrets, public.Releases[i].Auth = nil, RepoAuth{}
 	}
 	encoded, _ := json.Marshal(public) // Its raw parts have been parsed.
 	return digest.Of(encoded)
@@ -115,7 +115,7 @@ func Unpack(packed []byte) (c Content, err error) {
 	return c, err
 }
 
-// InOrder returns the objects as they are applied: each after what it may need, and otherwise as written.
-func (c Content) InOrder() []Object {
+// ObjectsInApplyOrder returns the objects as they are applied: each after what it may need, and otherwise as written.
+func (c Content) ObjectsInApplyOrder() []Object {
 	return slices.SortedStableFunc(slices.Values(c.Objects), func(a, b Object) int { return cmp.Compare(a.rank(), b.rank()) })
 }

@@ -13,12 +13,12 @@ import (
 type Item struct {
 	Ref
 	// Hash is keyed. It is empty until what the spec said is known to have arrived.
-	Hash    string `json:"hash,omitempty"`
-	Defines string `json:"defines,omitempty"`
+	Hash        string `json:"hash,omitempty"`
+	DefinedKind string `json:"defines,omitempty"`
 }
 
-// Work leads from one inventory to the next.
-type Work struct {
+// Diff leads from one inventory to the next.
+type Diff struct {
 	Wanted []Item `json:"wanted,omitempty"`
 	// Create and Change are among the wanted. Remove is in the order of removal.
 	Create []Ref  `json:"create,omitempty"`
@@ -26,10 +26,10 @@ type Work struct {
 	Remove []Item `json:"remove,omitempty"`
 }
 
-// Items returns the content as an inventory.
-func (c Content) Items(key []byte) (items []Item) {
-	for _, object := range c.InOrder() {
-		items = append(items, Item{Ref: object.Ref, Hash: keyed(key, object.JSON), Defines: object.Defines})
+// Inventory returns the content as an inventory.
+func (c Content) Inventory(key []byte) (items []Item) {
+	for _, object := range c.ObjectsInApplyOrder() {
+		items = append(items, Item{Ref: object.Ref, Hash: keyed(key, object.JSON), DefinedKind: object.DefinedKind})
 	}
 	for _, release := range c.Releases {
 		items = append(items, Item{Ref: release.Ref, Hash: release.Hash(key)})
@@ -50,8 +50,8 @@ func keyed(key, data []byte) string {
 }
 
 // Compare returns the work that turns what has been applied into what is wanted.
-func Compare(applied, wanted []Item) Work {
-	work, left := Work{Wanted: wanted}, map[Ref]string{}
+func Compare(applied, wanted []Item) Diff {
+	work, left := Diff{Wanted: wanted}, map[Ref]string{}
 	for _, item := range applied {
 		left[item.Ref] = item.Hash
 	}
@@ -73,7 +73,7 @@ func Compare(applied, wanted []Item) Work {
 }
 
 // Inventory returns what may be in the cluster once the work has begun, or what is there once it is done.
-func (w Work) Inventory(done bool) []Item {
+func (w Diff) Inventory(done bool) []Item {
 	if done {
 		return w.Wanted
 	}
@@ -95,11 +95,11 @@ func (w Work) Inventory(done bool) []Item {
 
 // Contains reports whether deleting this namespace or definition would delete the other too.
 func (i Item) Contains(other Ref) bool {
-	return i.Kind == KindNamespace && other.Namespace == i.Name || i.Defines == other.Kind
+	return i.Kind == KindNamespace && other.Namespace == i.Name || i.DefinedKind == other.Kind
 }
 
-// Dependent returns something wanted that a removal would take along.
-func (w Work) Dependent(removal Item) (dependent Ref, found bool) {
+// WantedDependent returns something wanted that a removal would take along.
+func (w Diff) WantedDependent(removal Item) (dependent Ref, found bool) {
 	for _, item := range w.Wanted {
 		if removal.Contains(item.Ref) {
 			return item.Ref, true
@@ -109,6 +109,6 @@ func (w Work) Dependent(removal Item) (dependent Ref, found bool) {
 }
 
 // ChangesReleases reports whether any release is installed or upgraded.
-func (w Work) ChangesReleases() bool {
+func (w Diff) ChangesReleases() bool {
 	return slices.ContainsFunc(slices.Concat(w.Create, w.Change), func(ref Ref) bool { return ref.Kind == KindRelease })
 }

@@ -24,8 +24,8 @@ type Document struct {
 	JSON json.RawMessage
 }
 
-// Documents reads YAML or JSON in any encoding, and skips empty documents. Scalars mean what they do to kubectl and Helm, so 0644 is octal.
-func Documents(file string, data []byte, problems *document.Problems) (documents []Document) {
+// ParseDocuments reads YAML or JSON in any encoding, and skips empty documents. Scalars mean what they do to kubectl and Helm, so 0644 is octal.
+func ParseDocuments(file string, data []byte, problems *document.Problems) (documents []Document) {
 	text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(document.ToUTF8(data)))
 	if !utf8.ValidString(text) {
 		problems.Add(document.Position{File: file}, "is not text; save the file as UTF-8")
@@ -134,8 +134,8 @@ func (d Document) Objects(namespace string) ([]Object, error) {
 	switch object.Kind {
 	case KindSecret:
 		object.JSON, err = foldStringData(d.JSON)
-	case KindDefinition:
-		object.Defines, err = definedKind(d.JSON)
+	case KindCRD:
+		object.DefinedKind, err = definedKind(d.JSON)
 	}
 	return []Object{object}, err
 }
@@ -209,8 +209,8 @@ func foldStringData(encoded json.RawMessage) (json.RawMessage, error) {
 	return json.Marshal(all)
 }
 
-// Secrets returns what no message about the object may hold.
-func (o Object) Secrets() (secrets []string) {
+// SecretValues returns what no message about the object may hold.
+func (o Object) SecretValues() (secrets []string) {
 	var secret secretData
 	if o.Kind == KindSecret && json.Unmarshal(o.JSON, &secret) == nil {
 		for _, value := range secret.Data {

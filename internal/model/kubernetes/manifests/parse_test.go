@@ -15,7 +15,7 @@ import (
 func objectsIn(t *testing.T, data []byte) (objects []Object) {
 	t.Helper()
 	var problems document.Problems
-	for _, doc := range Documents("m.yaml", data, &problems) {
+	for _, doc := range ParseDocuments("m.yaml", data, &problems) {
 		some, err := doc.Objects("shop")
 		require.NoError(t, err)
 		objects = append(objects, some...)
@@ -48,5 +48,5 @@ func TestAFileIsReadAlikeHoweverItWasSaved(t *testing.T) {
 func TestASecretsTextIsFoldedIntoItsData(t *testing.T) {
 	secret := objectsIn(t, []byte("{apiVersion: v1, kind: Secret, metadata: {name: a}, data: {k: b2xk}, stringData: {k: new}}"))[0]
 	assert.JSONEq(t, `{"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "a"}, "data": {"k": "bmV3"}}`, string(secret.JSON))
-	assert.Equal(t, []string{"new", "bmV3"}, secret.Secrets())
+	assert.Equal(t, []string{"new", "bmV3"}, secret.SecretValues())
 }

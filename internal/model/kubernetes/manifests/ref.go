@@ -7,10 +7,10 @@ import (
 
 // Kinds that get a treatment of their own.
 const (
-	KindRelease    = "release"
-	KindNamespace  = "Namespace"
-	KindSecret     = "Secret"
-	KindDefinition = "CustomResourceDefinition.apiextensions.k8s.io"
+	KindRelease   = "release"
+	KindNamespace = "Namespace"
+	KindSecret    = "Secret"
+	KindCRD       = "CustomResourceDefinition.apiextensions.k8s.io"
 )
 
 // Ref names an object or a release. It has no API version, so that moving to another deletes nothing.
@@ -26,15 +26,15 @@ func (r Ref) Path() string { return strings.TrimPrefix(r.Namespace+"/"+r.Name, "
 
 func (r Ref) String() string { return r.Kind + " " + r.Path() }
 
-// Names reports whether a wanted object is this live one. A wanted object of a kind that has no namespaces may have
+// Matches reports whether a wanted object is this live one. A wanted object of a kind that has no namespaces may have
 // been given one, since only the API knows which kinds those are.
-func (r Ref) Names(live Ref) bool {
+func (r Ref) Matches(live Ref) bool {
 	return r.Kind == live.Kind && r.Name == live.Name && (live.Namespace == "" || r.Namespace == live.Namespace)
 }
 
 // HoldsData reports whether deleting one of this kind can lose what no spec brings back. A release may have any of the others in it.
 func HoldsData(kind string) bool {
-	return slices.Contains([]string{KindRelease, KindNamespace, KindDefinition, "PersistentVolumeClaim", "PersistentVolume"}, kind)
+	return slices.Contains([]string{KindRelease, KindNamespace, KindCRD, "PersistentVolumeClaim", "PersistentVolume"}, kind)
 }
 
 func (r Ref) rank() int {
@@ -42,7 +42,7 @@ func (r Ref) rank() int {
 	switch {
 	case r.Kind == KindNamespace:
 		return 0
-	case r.Kind == KindDefinition:
+	case r.Kind == KindCRD:
 		return 1
 	case group == "" && name != "Pod", slices.Contains([]string{"rbac.authorization.k8s.io", "scheduling.k8s.io", "storage.k8s.io"}, group):
 		return 2

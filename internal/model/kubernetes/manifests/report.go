@@ -19,8 +19,8 @@ const (
 	Installed   Action = "installed"
 	Upgraded    Action = "upgraded"
 	Uninstalled Action = "uninstalled"
-	// Left is for what has left the manifests or a release, and is still wanted or is not Slipway's to remove.
-	Left Action = "left"
+	// Kept is for what has left the manifests or a release, and is still wanted or is not Slipway's to remove.
+	Kept Action = "left"
 )
 
 // Result is what became of one object or release.

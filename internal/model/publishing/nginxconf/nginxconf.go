@@ -30,7 +30,7 @@ const noBackend = "\tserver 127.0.0.1:1 down;\n"
 // String returns the file's content.
 func (f File) String() string {
 	var out strings.Builder
-	fmt.Fprintf(&out, "# %s\n# Slipway undoes any edit to this file.\n\nupstream %s {\n\tzone %[2]s 2m;\n", publish.Stamp(f.Owner), f.upstream())
+	fmt.Fprintf(&out, "# %s\n# Slipway undoes any edit to this file.\n\nupstream %s {\n\tzone %[2]s 2m;\n", publish.FormatOwnerLabels(f.Owner), f.upstream())
 	if f.Balancer.Algorithm == "least_connections" {
 		out.WriteString("\tleast_conn;\n")
 	}
@@ -71,7 +71,7 @@ func (f File) Listener() publish.Listener {
 		// Without reuseport, one client's datagrams are spread over the workers, and so over the backends.
 		listen += " udp reuseport"
 		lines = append(lines, "proxy_timeout 30s;", "proxy_pass "+f.upstream()+";")
-	case b.Streams():
+	case b.IsStream():
 		lines = append(lines, "proxy_connect_timeout 5s;", "proxy_timeout 1h;", "proxy_pass "+f.upstream()+";")
 	default:
 		listen += " default_server"
@@ -101,10 +101,10 @@ func (f File) location() []string {
 }
 
 // Read returns the ownership labels of a file, and what it holds as far as that can be told.
-func Read(content string) (map[string]string, publish.Balancer) {
+func Read(content string) (map[string]string, publish.BalancerConfig) {
 	first, _, _ := strings.Cut(content, "\n")
-	labels := publish.ReadStamp(first)
-	found := publish.Balancer{Settings: publish.Settings{Algorithm: "round_robin", Epoch: publish.Epoch(labels)}}
+	labels := publish.ParseOwnerLabels(first)
+	found := publish.BalancerConfig{Settings: publish.BalancerSettings{Algorithm: "round_robin", Epoch: publish.Epoch(labels)}}
 	if strings.Contains(content, "\tleast_conn;") {
 		found.Settings.Algorithm = "least_connections"
 	}

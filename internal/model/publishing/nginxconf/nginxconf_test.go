@@ -20,8 +20,8 @@ func TestWhatIsWrittenReadsBackTheSame(t *testing.T) {
 				file := File{Owner: owner, Balancer: balancer, Listen: listen, Backends: backends}
 				labels, found := Read(file.String())
 				assert.Equal(t, owner.Labels(nil, nil, nil), labels)
-				assert.Equal(t, publish.Balancer{
-					Settings: publish.Settings{Algorithm: "least_connections", Epoch: 2}, Listeners: []publish.Listener{file.Listener()}, Backends: backends,
+				assert.Equal(t, publish.BalancerConfig{
+					Settings: publish.BalancerSettings{Algorithm: "least_connections", Epoch: 2}, Listeners: []publish.Listener{file.Listener()}, Backends: backends,
 				}, found)
 			}
 		}

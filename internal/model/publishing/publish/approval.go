@@ -37,14 +37,14 @@ func (a *Approval) unlisted(changes []Change) (unlisted []Deletion) {
 	return unlisted
 }
 
-// Expect takes note of an approved apply before its plan is published.
+// RecordApproval takes note of an approved apply before its plan is published.
 // An earlier approval of a deletion lapses unless this apply lists it too, since its spec may want the thing again.
-func (s *State) Expect(services desired.Services, approved Approval) {
-	s.Protected = services.Protected()
+func (s *State) RecordApproval(services desired.Services, approved Approval) {
+	s.Protected = services.ProtectedNames()
 	earlier := s.Approval
 	s.Approval = &Approval{}
 	// With nothing published yet, a pass would take all that it finds after a recovery for dropped.
-	if s.Plan == "" && earlier == nil {
+	if s.Desired == "" && earlier == nil {
 		return
 	}
 	for _, deletion := range approved.Deletions {
@@ -54,82 +54,82 @@ func (s *State) Expect(services desired.Services, approved Approval) {
 	}
 }
 
-func (s Site) deletion() Deletion {
+func (s LoadBalancer) deletion() Deletion {
 	id, _ := strconv.ParseInt(s.ID, 10, 64) // An nginx balancer has none.
 	return Deletion{Kind: KindBalancer, Name: s.Title(), ID: id}
 }
 
-func (r Record) deletion() Deletion {
-	return Deletion{Kind: KindRecord, Name: r.Record.FullName()}
+func (r DNSRecord) deletion() Deletion {
+	return Deletion{Kind: KindRecord, Name: r.Spec.FullName()}
 }
 
-func (r Record) zoneDeletion() Deletion {
+func (r DNSRecord) zoneDeletion() Deletion {
 	id, _ := strconv.ParseInt(r.ID, 10, 64) // Only a zone at Hetzner has one, and only such a zone is ever deleted.
-	return Deletion{Kind: KindZone, Name: r.Record.Zone.Name, ID: id}
+	return Deletion{Kind: KindZone, Name: r.Spec.Zone.Name, ID: id}
 }
 
 // deleteSite carries out a removal if it is approved. Otherwise it only looks whether the balancer is still there.
-func (p *pass) deleteSite(site Site) Outcome {
-	order := BalancerOrder{Order: p.order(site.Entry), Balancer: site.Balancer, Edge: p.survey.Machine(site.Edge)}
+func (p *pass) deleteSite(site LoadBalancer) Outcome {
+	order := BalancerRequest{Request: p.order(site.Resource), Balancer: site.Spec, Edge: p.survey.Server(site.Edge)}
 	if successor := p.successor(site); successor != nil {
-		outcome := p.world.Balance(order)
+		outcome := p.world.ReconcileBalancer(order)
 		for i, change := range outcome.Changes {
 			if change.Action == Delete {
 				outcome.Changes[i].Action = Update
-				outcome.Changes[i].Detail = "its port passes to " + successor.Balancer.File()
+				outcome.Changes[i].Detail = "its port passes to " + successor.Spec.NginxConfigPath()
 			}
 		}
 		return outcome
 	}
 	// nginx goes with its server, whose removal has had an approval of its own.
 	mark := p.mark(site.Edge)
-	edgeGoes := site.Edge != "" && (order.Edge.Gone || mark != nil && mark.ForGood)
+	edgeGoes := site.Edge != "" && (order.Edge.Gone || mark != nil && mark.Permanent)
 	if edgeGoes || p.Approval.allows(site.deletion()) {
-		return p.world.Balance(order)
+		return p.world.ReconcileBalancer(order)
 	}
 	trial := order
 	trial.DryRun = true
-	foreseen := p.world.Balance(trial)
-	if foreseen.Fault != "" {
-		return Outcome{Fault: foreseen.Fault}
+	foreseen := p.world.ReconcileBalancer(trial)
+	if foreseen.Error != "" {
+		return Outcome{Error: foreseen.Error}
 	}
 	if unlisted := p.Approval.unlisted(foreseen.Changes); len(unlisted) > 0 {
-		return Outcome{Fault: p.keep(unlisted)}
+		return Outcome{Error: p.keep(unlisted)}
 	}
-	return p.world.Balance(order)
+	return p.world.ReconcileBalancer(order)
 }
 
 // successor returns the nginx balancer of the same service that has taken over a retired one's port, or nil.
-func (p *pass) successor(old Site) *Site {
-	return find(p.Sites, func(site Site) bool {
-		return !site.Retired && site.Proven && site.Service == old.Service && site.supersedes(old)
+func (p *pass) successor(old LoadBalancer) *LoadBalancer {
+	return find(p.LoadBalancers, func(site LoadBalancer) bool {
+		return !site.PendingDeletion && site.Verified && site.Service == old.Service && site.supersedes(old)
 	})
 }
 
 // deleteRecord carries out as much of a removal as is approved. A record whose zone has to stay
 // remains on the books, so that a later plan lists the zone.
-func (p *pass) deleteRecord(record *Record, lastInZone bool) Outcome {
-	order := RecordOrder{Order: p.order(record.Entry), Record: record.Record, LastInZone: lastInZone}
-	takesZone := lastInZone && record.Record.Zone.Provider == desired.ProviderHetzner
+func (p *pass) deleteRecord(record *DNSRecord, lastInZone bool) Outcome {
+	order := RecordRequest{Request: p.order(record.Resource), Record: record.Spec, LastInZone: lastInZone}
+	takesZone := lastInZone && record.Spec.Zone.Provider == desired.ProviderHetzner
 	if p.Approval.allows(record.deletion()) && (!takesZone || p.Approval.allows(record.zoneDeletion())) {
-		return p.world.Point(order)
+		return p.world.ReconcileRecord(order)
 	}
 	trial := order
 	trial.DryRun = true
-	foreseen := p.world.Point(trial)
-	if foreseen.Fault != "" {
-		return Outcome{Fault: foreseen.Fault}
+	foreseen := p.world.ReconcileRecord(trial)
+	if foreseen.Error != "" {
+		return Outcome{Error: foreseen.Error}
 	}
 	unlisted := p.Approval.unlisted(foreseen.Changes)
 	if slices.Contains(unlisted, record.deletion()) {
-		return Outcome{Fault: p.keep(unlisted)}
+		return Outcome{Error: p.keep(unlisted)}
 	}
 	order.LastInZone = len(unlisted) == 0 && slices.ContainsFunc(foreseen.Changes, func(c Change) bool { return c.Kind == KindZone })
-	outcome := p.world.Point(order)
-	if outcome.Fault == "" && len(unlisted) > 0 {
-		p.noteDepartures(record.Entry, nil, p.world.Now())
+	outcome := p.world.ReconcileRecord(order)
+	if outcome.Error == "" && len(unlisted) > 0 {
+		p.noteDepartures(record.Resource, nil, p.world.Now())
 		record.Addresses, record.Servers = nil, nil
-		outcome.Fault = p.keep(unlisted)
+		outcome.Error = p.keep(unlisted)
 	}
 	return outcome
 }

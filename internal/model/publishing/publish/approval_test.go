@@ -27,12 +27,12 @@ func TestOnlyListedDeletionsHappen(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := newScene(t)
 			s.service.Record.Zone.Provider, s.ownsZone = desired.ProviderHetzner, true
-			s.pass(Passed, Passed)
+			s.pass(ProbePassed, ProbePassed)
 			left := func() [3]bool { return [3]bool{len(s.balancers) > 0, len(s.values()) > 0, s.ownsZone} }
 
 			s.Switch(Source{}, &Approval{Deletions: c.listed})
 			for range 2 {
-				report := s.Reconcile(&Survey{}, s.model, false)
+				report := s.Reconcile(&Observation{}, s.model, false)
 				require.ErrorContains(t, report.Err(), "no approved plan has listed")
 				assert.Positive(t, report.Unapproved)
 				assert.Equal(t, c.left, left())
@@ -42,31 +42,31 @@ func TestOnlyListedDeletionsHappen(t *testing.T) {
 			// The next plan lists what is left.
 			forecast := throughJSON(t, &s.State)
 			forecast.Switch(Source{}, nil)
-			s.Switch(Source{}, &Approval{Deletions: new(Approval).unlisted(forecast.Reconcile(&Survey{}, s.model, true).Changes)})
-			require.NoError(t, s.Reconcile(&Survey{}, s.model, false).Err())
+			s.Switch(Source{}, &Approval{Deletions: new(Approval).unlisted(forecast.Reconcile(&Observation{}, s.model, true).Changes)})
+			require.NoError(t, s.Reconcile(&Observation{}, s.model, false).Err())
 			assert.Equal(t, [3]bool{}, left())
-			assert.True(t, s.Idle())
+			assert.True(t, s.IsIdle())
 		})
 	}
 }
 
 func TestWhatIsGoneAlreadyNeedsNoApproval(t *testing.T) {
 	s := newScene(t)
-	s.pass(Passed, Passed)
+	s.pass(ProbePassed, ProbePassed)
 	clear(s.balancers)
 	clear(s.sets)
 	s.Switch(Source{}, &Approval{})
-	require.NoError(t, s.Reconcile(&Survey{}, s.model, false).Err())
-	assert.True(t, s.Idle())
+	require.NoError(t, s.Reconcile(&Observation{}, s.model, false).Err())
+	assert.True(t, s.IsIdle())
 }
 
 func TestAPassBeforeTheFirstPlanDeletesNothingRecovered(t *testing.T) {
 	s := newScene(t)
-	s.pass(Passed, Passed)
-	stock := &Stock{Sites: s.Sites}
+	s.pass(ProbePassed, ProbePassed)
+	stock := &Discovered{LoadBalancers: s.LoadBalancers}
 	s.State = State{}
-	s.Expect(desired.Services{s.service}, Approval{})
-	s.Reconcile(&Survey{Stock: stock}, s.model, false)
+	s.RecordApproval(desired.Services{s.service}, Approval{})
+	s.Reconcile(&Observation{Discovered: stock}, s.model, false)
 	assert.Len(t, s.balancers, 1)
 }
 
@@ -74,16 +74,16 @@ func TestAnApplyWithdrawsTheApprovalsThatItDoesNotRepeat(t *testing.T) {
 	wanted, dropped := Deletion{Kind: KindBalancer, Name: "shop-api", ID: 1}, Deletion{Kind: KindBalancer, Name: "shop-old", ID: 2}
 	next := Deletion{Kind: KindRecord, Name: "www.example.com"}
 	var s State
-	s.Switch(Source{Plan: "without api"}, &Approval{Deletions: []Deletion{wanted, dropped}})
-	s.Expect(nil, Approval{Deletions: []Deletion{dropped, next}})
+	s.Switch(Source{Desired: "without api"}, &Approval{Deletions: []Deletion{wanted, dropped}})
+	s.RecordApproval(nil, Approval{Deletions: []Deletion{dropped, next}})
 	assert.Equal(t, []Deletion{dropped}, s.Approval.Deletions, "a new deletion waits until its plan is published")
 }
 
 func TestARenamedServiceKeepsItsBalancer(t *testing.T) {
 	s := newScene(t)
-	s.service.Record.Mode, s.service.Health.Type = desired.ToBalancer, desired.HealthHeartbeat
+	s.service.Record.Mode, s.service.Health.Type = desired.RecordToBalancer, desired.HealthHeartbeat
 	s.pass("", "")
-	s.Hear(Heartbeat{Service: "web", Server: "s0"}, s.now)
+	s.RecordHeartbeat(Heartbeat{Service: "web", Server: "s0"}, s.now)
 	s.pass("", "")
 	address, old := s.values(), s.survey("", "")
 
@@ -92,24 +92,24 @@ func TestARenamedServiceKeepsItsBalancer(t *testing.T) {
 	s.service.Name, s.service.RenamedFrom, s.service.Balancer, s.service.Record = "site", "web", &balancer, &record
 	s.writes = nil
 	s.Prepare(desired.Services{s.service}, "", s.model)
-	s.Enlist(s.survey("", ""), "site", "s0", "", s.model)
+	s.Preregister(s.survey("", ""), "site", "s0", "", s.model)
 	s.Reconcile(old, s.model, false)
 	assert.Empty(t, s.writes, "nothing changes until the plan is published")
 
-	s.Switch(Source{Plan: "renamed"}, &Approval{Deletions: []Deletion{{Kind: KindRecord, Name: "web.example.com"}}})
+	s.Switch(Source{Desired: "renamed"}, &Approval{Deletions: []Deletion{{Kind: KindRecord, Name: "web.example.com"}}})
 	assert.Equal(t, "[s0]", s.pass("", ""), "its heartbeat still counts")
-	assert.Equal(t, []string{"new: " + string(Rename), "site.example.com: A " + address[0] + ", ttl 60", "web.example.com: withdraw A " + address[0]}, s.writes)
-	s.Hear(Heartbeat{Service: "web", Server: "s1"}, s.now)
+	assert.Equal(t, []string{"new: " + string(RenameBalancer), "site.example.com: A " + address[0] + ", ttl 60", "web.example.com: withdraw A " + address[0]}, s.writes)
+	s.RecordHeartbeat(Heartbeat{Service: "web", Server: "s1"}, s.now)
 	assert.Equal(t, "[s0 s1]", s.pass("", ""), "so does one under the former name")
 }
 
 func TestNginxPassesItsPortOnWithoutADeletion(t *testing.T) {
 	s := newScene(t)
-	s.service.Record, s.service.Edges, s.service.Balancer.Provider = nil, []string{"s0"}, desired.ProviderNginx
-	s.pass(Passed, Passed)
+	s.service.Record, s.service.NginxServers, s.service.Balancer.Provider = nil, []string{"s0"}, desired.ProviderNginx
+	s.pass(ProbePassed, ProbePassed)
 	s.service.Name, s.service.RenamedFrom, s.service.Balancer.Name = "site", "web", "new"
-	s.Switch(Source{Plan: "renamed"}, &Approval{})
-	report := s.Reconcile(s.survey(Passed, Passed), s.model, false)
+	s.Switch(Source{Desired: "renamed"}, &Approval{})
+	report := s.Reconcile(s.survey(ProbePassed, ProbePassed), s.model, false)
 	require.NoError(t, report.Err())
 	assert.Empty(t, new(Approval).unlisted(report.Changes))
 	assert.Len(t, s.balancers, 1)

@@ -18,17 +18,17 @@ type Availability struct {
 
 // Availability judges the published instances that a run's plan keeps. It changes the state, which is then to be thrown away.
 // A service whose health.wait is zero does not want a rollout to go by its health.
-func (s *State) Availability(survey *Survey, coming *desired.Plan, now time.Time) (all []Availability) {
+func (s *State) Availability(survey *Observation, coming *desired.Cluster, now time.Time) (all []Availability) {
 	s.Uptime.Tick = survey.UptimeTick
-	s.Uptime.Note(now)
-	s.lift(func(mark Mark) bool { return slices.Contains(survey.Ended, mark.Nonce) })
+	s.Uptime.Record(now)
+	s.lift(func(mark DrainMark) bool { return slices.Contains(survey.EndedRuns, mark.Nonce) })
 	nowCalled := map[string]string{}
 	for _, server := range coming.Servers {
 		nowCalled[server.Name] = server.Name
 		nowCalled[server.RenamedFrom] = server.Name
 	}
 	for i, published := range survey.Services {
-		next := coming.Services.Named(published.Name)
+		next := coming.Services.Find(published.Name)
 		if next == nil || next.Health.Wait == 0 {
 			continue
 		}
@@ -51,19 +51,19 @@ func (s *State) Availability(survey *Survey, coming *desired.Plan, now time.Time
 }
 
 // startsLate reports whether an instance may be waiting for what Kubernetes runs, which comes after the tasks.
-func startsLate(coming *desired.Plan, instance *Instance) bool {
-	return coming.HasKubeconfig() && (instance == nil || instance.SeenAt.IsZero())
+func startsLate(coming *desired.Cluster, instance *Instance) bool {
+	return coming.HasKubeconfig() && (instance == nil || instance.LastHealthyAt.IsZero())
 }
 
-// Reconsider takes an instance for serving if it passes the check of a run's own plan, which may have another port or path.
-func (a *Availability) Reconsider(survey *Survey) {
+// ApplyProbes takes an instance for serving if it passes the check of a run's own plan, which may have another port or path.
+func (a *Availability) ApplyProbes(survey *Observation) {
 	i := slices.IndexFunc(survey.Services, func(service desired.Service) bool { return service.Name == a.Service })
 	if i < 0 {
 		return
 	}
 	for j, instance := range survey.Services[i].Instances {
 		at := slices.Index(a.Unhealthy, instance.Server)
-		if at >= 0 && survey.Probes[i][j].Result == Passed {
+		if at >= 0 && survey.Probes[i][j].Result == ProbePassed {
 			a.Unhealthy = slices.Delete(a.Unhealthy, at, at+1)
 			a.Serving = append(a.Serving, instance.Server)
 		}

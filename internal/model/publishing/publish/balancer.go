@@ -6,15 +6,15 @@ import (
 	"slices"
 )
 
-// Balancer is what a load balancer holds, in terms that fit any provider.
-type Balancer struct {
-	Settings  Settings
+// BalancerConfig is what a load balancer holds, in terms that fit any provider.
+type BalancerConfig struct {
+	Settings  BalancerSettings
 	Listeners []Listener
 	Backends  []Backend
 }
 
-// Settings are those of a balancer as a whole.
-type Settings struct {
+// BalancerSettings are those of a balancer as a whole.
+type BalancerSettings struct {
 	Name, Type, Algorithm string
 	Epoch                 int
 	// Disabled is true if it cannot be reached; Detached, if it is not on the network that it needs.
@@ -50,13 +50,13 @@ func (b Backend) String() string {
 
 // BalancerGoal is what a balancer should hold.
 type BalancerGoal struct {
-	Settings Settings
+	Settings BalancerSettings
 	Listener Listener
 	Backends []Backend
 	// NeedsNetwork is true if a new balancer must join the cluster's.
 	NeedsNetwork bool
-	// Held servers keep the backends that they have.
-	Held []string
+	// KeptServers servers keep the backends that they have.
+	KeptServers []string
 	// The most that the wanted type takes, or zero for no limit.
 	MaxListeners, MaxBackends int
 }
@@ -67,14 +67,14 @@ type Verb string
 // The verbs.
 const (
 	CreateBalancer  Verb = "create"
-	Rename          Verb = "restore its name and labels"
+	RenameBalancer  Verb = "restore its name and labels"
 	ChangeType      Verb = "change its type"
 	ChangeAlgorithm Verb = "change its algorithm"
 	EnableBalancer  Verb = "enable it"
-	Attach          Verb = "attach it to the network"
-	Rewrite         Verb = "rewrite its configuration"
+	AttachToNetwork Verb = "attach it to the network"
+	RewriteConfig   Verb = "rewrite its configuration"
 	AddListener     Verb = "listen on"
-	CorrectListener Verb = "correct"
+	UpdateListener  Verb = "correct"
 	RemoveListener  Verb = "stop listening on"
 	AddBackend      Verb = "add"
 	ReplaceBackend  Verb = "replace"
@@ -82,14 +82,14 @@ const (
 	RemoveBackend   Verb = "remove"
 )
 
-// Step is one write to a balancer.
-type Step struct {
+// BalancerStep is one write to a balancer.
+type BalancerStep struct {
 	Verb     Verb
 	Listener Listener
 	Backend  Backend
 }
 
-func (s Step) String() string {
+func (s BalancerStep) String() string {
 	switch {
 	case s.Listener.Port != 0:
 		return string(s.Verb) + " " + s.Listener.String()
@@ -100,63 +100,63 @@ func (s Step) String() string {
 }
 
 // Steps returns the writes that take a balancer, which is nil if there is none, to the goal. Additions come before removals.
-func (g BalancerGoal) Steps(actual *Balancer) (steps []Step) {
+func (g BalancerGoal) Steps(actual *BalancerConfig) (steps []BalancerStep) {
 	if actual == nil {
-		steps, actual = []Step{{Verb: CreateBalancer}}, &Balancer{Settings: g.Settings}
+		steps, actual = []BalancerStep{{Verb: CreateBalancer}}, &BalancerConfig{Settings: g.Settings}
 		actual.Settings.Detached = g.NeedsNetwork
 	}
 	has, wants := actual.Settings, g.Settings
 	when := func(needed bool, verb Verb) {
 		if needed {
-			steps = append(steps, Step{Verb: verb})
+			steps = append(steps, BalancerStep{Verb: verb})
 		}
 	}
 	// A smaller type fits only once the surplus is gone.
 	fits := !exceeds(len(actual.Backends), g.MaxBackends) && !exceeds(len(actual.Listeners), g.MaxListeners)
-	when(has.Name != wants.Name || has.Epoch != wants.Epoch, Rename)
+	when(has.Name != wants.Name || has.Epoch != wants.Epoch, RenameBalancer)
 	when(has.Type != wants.Type && fits, ChangeType)
 	when(has.Algorithm != wants.Algorithm, ChangeAlgorithm)
 	when(has.Disabled, EnableBalancer)
-	when(has.Detached, Attach)
+	when(has.Detached, AttachToNetwork)
 	steps = slices.Concat(steps, g.listenerSteps(actual.Listeners), g.backendSteps(actual.Backends))
 	when(has.Type != wants.Type && !fits, ChangeType)
-	when(has.Edited && len(steps) == 0, Rewrite)
+	when(has.Edited && len(steps) == 0, RewriteConfig)
 	return steps
 }
 
 func exceeds(count, limit int) bool { return limit > 0 && count > limit }
 
-func (g BalancerGoal) listenerSteps(actual []Listener) []Step {
-	var corrections, additions, removals []Step
+func (g BalancerGoal) listenerSteps(actual []Listener) []BalancerStep {
+	var corrections, additions, removals []BalancerStep
 	for _, listener := range actual {
 		if listener.Port != g.Listener.Port {
-			removals = append(removals, Step{Verb: RemoveListener, Listener: listener})
+			removals = append(removals, BalancerStep{Verb: RemoveListener, Listener: listener})
 		} else if listener != g.Listener {
-			corrections = append(corrections, Step{Verb: CorrectListener, Listener: g.Listener})
+			corrections = append(corrections, BalancerStep{Verb: UpdateListener, Listener: g.Listener})
 		}
 	}
 	if len(removals) == len(actual) {
-		additions = append(additions, Step{Verb: AddListener, Listener: g.Listener})
+		additions = append(additions, BalancerStep{Verb: AddListener, Listener: g.Listener})
 	}
 	return interleave(additions, corrections, removals, len(actual), g.MaxListeners)
 }
 
-func (g BalancerGoal) backendSteps(actual []Backend) []Step {
-	var corrections, additions, removals []Step
-	wanted := g.Result(actual)
+func (g BalancerGoal) backendSteps(actual []Backend) []BalancerStep {
+	var corrections, additions, removals []BalancerStep
+	wanted := g.FinalBackends(actual)
 	for _, backend := range wanted {
 		switch has := find(actual, backend.sameTarget); {
 		case has == nil:
-			additions = append(additions, Step{Verb: AddBackend, Backend: backend})
+			additions = append(additions, BalancerStep{Verb: AddBackend, Backend: backend})
 		case has.Private != backend.Private:
-			corrections = append(corrections, Step{Verb: ReplaceBackend, Backend: backend})
+			corrections = append(corrections, BalancerStep{Verb: ReplaceBackend, Backend: backend})
 		case has.Disabled && !backend.Disabled:
-			corrections = append(corrections, Step{Verb: EnableBackend, Backend: backend})
+			corrections = append(corrections, BalancerStep{Verb: EnableBackend, Backend: backend})
 		}
 	}
 	for _, backend := range actual {
 		if !slices.ContainsFunc(wanted, backend.sameTarget) {
-			removals = append(removals, Step{Verb: RemoveBackend, Backend: backend})
+			removals = append(removals, BalancerStep{Verb: RemoveBackend, Backend: backend})
 		}
 	}
 	return interleave(additions, corrections, removals, len(actual), g.MaxBackends)
@@ -164,9 +164,9 @@ func (g BalancerGoal) backendSteps(actual []Backend) []Step {
 
 func (b Backend) sameTarget(other Backend) bool { return b.Target == other.Target }
 
-// Result returns the backends that a balancer with the given ones ends up with. Servers that share a target count once.
-func (g BalancerGoal) Result(actual []Backend) (result []Backend) {
-	held := slices.DeleteFunc(slices.Clone(actual), func(b Backend) bool { return !slices.Contains(g.Held, b.Server) })
+// FinalBackends returns the backends that a balancer with the given ones ends up with. Servers that share a target count once.
+func (g BalancerGoal) FinalBackends(actual []Backend) (result []Backend) {
+	held := slices.DeleteFunc(slices.Clone(actual), func(b Backend) bool { return !slices.Contains(g.KeptServers, b.Server) })
 	for _, backend := range slices.Concat(g.Backends, held) {
 		if !slices.ContainsFunc(result, backend.sameTarget) {
 			result = append(result, backend)
@@ -176,7 +176,7 @@ func (g BalancerGoal) Result(actual []Backend) (result []Backend) {
 }
 
 // interleave brings a removal forward only to make room in a balancer that is full.
-func interleave(additions, corrections, removals []Step, count, limit int) (steps []Step) {
+func interleave(additions, corrections, removals []BalancerStep, count, limit int) (steps []BalancerStep) {
 	for _, addition := range additions {
 		for ; exceeds(count+1, limit) && len(removals) > 0; count-- {
 			steps, removals = append(steps, removals[0]), removals[1:]

@@ -9,8 +9,8 @@ import (
 	"github.com/slipway/slipway/internal/model/ownership"
 )
 
-// Claim returns why the owner must leave a resource with these labels alone, or nil. rename is the setting that avoids the clash.
-func Claim(owner ownership.Owner, labels map[string]string, rename string) error {
+// CheckOwnership returns why the owner must leave a resource with these labels alone, or nil. rename is the setting that avoids the clash.
+func CheckOwnership(owner ownership.Owner, labels map[string]string, rename string) error {
 	switch other := labels[ownership.LabelCluster]; {
 	case owner.Owns(labels) || other == owner.Cluster:
 		return owner.Check("it", labels)
@@ -20,13 +20,13 @@ func Claim(owner ownership.Owner, labels map[string]string, rename string) error
 	return fmt.Errorf("it exists and Slipway did not make it, so it is left alone; remove it, or choose another %s", rename)
 }
 
-// Stamp is the owner's labels in a line, for places that have no labels.
-func Stamp(owner ownership.Owner) string {
+// FormatOwnerLabels is the owner's labels in a line, for places that have no labels.
+func FormatOwnerLabels(owner ownership.Owner) string {
 	return fmt.Sprintf("slipway/uid=%s slipway/cluster=%s slipway/epoch=%d", owner.UID, owner.Cluster, owner.Epoch)
 }
 
-// ReadStamp returns the labels in a line that Stamp has written.
-func ReadStamp(line string) map[string]string {
+// ParseOwnerLabels returns the labels in a line that Stamp has written.
+func ParseOwnerLabels(line string) map[string]string {
 	labels := map[string]string{}
 	for word := range strings.FieldsSeq(line) {
 		if key, value, found := strings.Cut(word, "="); found && strings.HasPrefix(key, "slipway/") {

@@ -14,35 +14,35 @@ type lockedWorld struct {
 	accepted digest.Digest
 }
 
-func (w lockedWorld) admit(order Order, do func() Outcome) Outcome {
-	if order.Credentials != w.accepted && order.Earlier != w.accepted {
-		return Outcome{Fault: "refused"}
+func (w lockedWorld) admit(order Request, do func() Outcome) Outcome {
+	if order.Credentials != w.accepted && order.PreviousCredentials != w.accepted {
+		return Outcome{Error: "refused"}
 	}
 	outcome := do()
-	outcome.UsedEarlier = order.Credentials != w.accepted
+	outcome.UsedPreviousCredentials = order.Credentials != w.accepted
 	return outcome
 }
 
-func (w lockedWorld) Balance(order BalancerOrder) Outcome {
-	return w.admit(order.Order, func() Outcome { return w.model.Balance(order) })
+func (w lockedWorld) ReconcileBalancer(order BalancerRequest) Outcome {
+	return w.admit(order.Request, func() Outcome { return w.model.ReconcileBalancer(order) })
 }
 
-func (w lockedWorld) Point(order RecordOrder) Outcome {
-	return w.admit(order.Order, func() Outcome { return w.model.Point(order) })
+func (w lockedWorld) ReconcileRecord(order RecordRequest) Outcome {
+	return w.admit(order.Request, func() Outcome { return w.model.ReconcileRecord(order) })
 }
 
 func TestRefusedCredentialsFailOnlyTheirApply(t *testing.T) {
 	s := newScene(t)
 	world := lockedWorld{model: s.model, accepted: "good"}
 	apply := func(credentials digest.Digest) Report {
-		s.Switch(Source{Plan: "plan", Credentials: credentials}, nil)
-		return s.Reconcile(s.survey(Passed, Passed), world, false)
+		s.Switch(Source{Desired: "plan", Credentials: credentials}, nil)
+		return s.Reconcile(s.survey(ProbePassed, ProbePassed), world, false)
 	}
 	assert.Empty(t, apply("good").Errors)
 	for _, wrong := range []digest.Digest{"wrong", "wrong again"} {
 		assert.Len(t, apply(wrong).Errors, 2)
-		assert.Empty(t, s.Reconcile(s.survey(Failed, Passed), world, false).Errors)
-		assert.Equal(t, []string{"s1"}, s.Sites[0].Servers)
+		assert.Empty(t, s.Reconcile(s.survey(ProbeFailed, ProbePassed), world, false).Errors)
+		assert.Equal(t, []string{"s1"}, s.LoadBalancers[0].Servers)
 		assert.Equal(t, []string{"192.0.2.2"}, s.values())
 		assert.Contains(t, s.Blobs(), world.accepted)
 	}

@@ -16,8 +16,8 @@ type Uptime struct {
 	SeenAt time.Time `json:"seen_at,omitzero"`
 }
 
-// Note records that the publisher runs.
-func (u *Uptime) Note(now time.Time) {
+// Record records that the publisher runs.
+func (u *Uptime) Record(now time.Time) {
 	if u.Tick == 0 {
 		*u = Uptime{}
 		return

@@ -14,8 +14,8 @@ func beating(t *testing.T) *scene {
 	s := newScene(t)
 	s.service.Health.Type = desired.HealthHeartbeat
 	s.pass("", "")
-	s.Hear(Heartbeat{Service: "web", Server: "s0"}, s.now)
-	s.Hear(Heartbeat{Service: "web", Server: "s1"}, s.now)
+	s.RecordHeartbeat(Heartbeat{Service: "web", Server: "s0"}, s.now)
+	s.RecordHeartbeat(Heartbeat{Service: "web", Server: "s1"}, s.now)
 	s.pass("", "")
 	return s
 }
@@ -24,7 +24,7 @@ func beating(t *testing.T) *scene {
 func (s *scene) listen(d time.Duration) {
 	for end := s.now.Add(d); s.now.Before(end); {
 		s.now = s.now.Add(min(s.Uptime.Tick, end.Sub(s.now)))
-		s.Uptime.Note(s.now)
+		s.Uptime.Record(s.now)
 	}
 }
 
@@ -37,7 +37,7 @@ func TestDowntimeExpiresNoHeartbeat(t *testing.T) {
 			assert.Equal(t, "[s0 s1]", s.pass("", ""))
 			assert.Equal(t, Unknown, s.instance("web", "s0").Health)
 			s.listen(15 * time.Minute)
-			s.Hear(Heartbeat{Service: "web", Server: "s1"}, s.now)
+			s.RecordHeartbeat(Heartbeat{Service: "web", Server: "s1"}, s.now)
 			assert.Equal(t, "[s0 s1]", s.pass("", ""))
 			s.listen(time.Second)
 			assert.Equal(t, "[s1]", s.pass("", ""), "a whole timeout of silence is evidence")
@@ -49,21 +49,21 @@ func TestDowntimeExpiresNoHeartbeat(t *testing.T) {
 func TestDowntimeExcusesNothingElse(t *testing.T) {
 	s := beating(t)
 	s.listen(16 * time.Minute)
-	s.Hear(Heartbeat{Service: "web", Server: "s1"}, s.now)
+	s.RecordHeartbeat(Heartbeat{Service: "web", Server: "s1"}, s.now)
 	assert.Equal(t, "[s1]", s.pass("", ""))
 	s.now = s.now.Add(time.Hour)
-	s.Hear(Heartbeat{Service: "web", Server: "s1", Healthy: new(false)}, s.now)
+	s.RecordHeartbeat(Heartbeat{Service: "web", Server: "s1", Healthy: new(false)}, s.now)
 	assert.Equal(t, "[]", s.pass("", ""))
 	assert.Equal(t, Unhealthy, s.instance("web", "s0").Health)
 }
 
 func TestDowntimeLengthensTheWaitForAHeartbeat(t *testing.T) {
 	s := beating(t)
-	mark := Mark{Server: "s0"}
-	s.Drain(mark)
+	mark := DrainMark{Server: "s0"}
+	s.AddDrainMark(mark)
 	s.listen(time.Second)
-	question := Recovery{Mark: mark, Plan: &desired.Plan{}, Survey: s.survey("", ""), Since: s.now}
-	assert.Equal(t, time.Minute, s.Recovery(question).Limit)
-	s.Uptime.Note(s.now.Add(time.Hour))
-	assert.Equal(t, 3*time.Minute, s.Recovery(question).Limit)
+	question := HealthQuery{Mark: mark, Desired: &desired.Cluster{}, Observation: s.survey("", ""), Since: s.now}
+	assert.Equal(t, time.Minute, s.HealthWait(question).Limit)
+	s.Uptime.Record(s.now.Add(time.Hour))
+	assert.Equal(t, 3*time.Minute, s.HealthWait(question).Limit)
 }

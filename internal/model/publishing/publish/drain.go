@@ -9,126 +9,126 @@ import (
 	"github.com/slipway/slipway/internal/model/desired"
 )
 
-// Mark keeps a server unpublished while a run works on it. It lapses with that run.
-type Mark struct {
+// DrainMark keeps a server unpublished while a run works on it. It lapses with that run.
+type DrainMark struct {
 	Server string `json:"server"`
-	// Formerly is the name that the published plan may still have for the server.
-	Formerly string `json:"formerly,omitempty"`
+	// FormerName is the name that the published plan may still have for the server.
+	FormerName string `json:"formerly,omitempty"`
 	// Nonce is the run's.
 	Nonce string `json:"nonce"`
-	// ForGood is true if the server is about to be deleted or forgotten.
-	ForGood bool `json:"for_good,omitempty"`
-	// Served has the services that the server was serving, and that it must be healthy for to come back.
-	Served []string `json:"served,omitempty"`
+	// Permanent is true if the server is about to be deleted or forgotten.
+	Permanent bool `json:"for_good,omitempty"`
+	// ServedServices has the services that the server was serving, and that it must be healthy for to come back.
+	ServedServices []string `json:"served,omitempty"`
 }
 
 // Names returns the server's names.
-func (m Mark) Names() []string {
-	return slices.Compact([]string{m.Server, cmp.Or(m.Formerly, m.Server)})
+func (m DrainMark) Names() []string {
+	return slices.Compact([]string{m.Server, cmp.Or(m.FormerName, m.Server)})
 }
 
-func (m Mark) among(servers []string) bool {
-	return slices.Contains(servers, m.Server) || m.Formerly != "" && slices.Contains(servers, m.Formerly)
+func (m DrainMark) among(servers []string) bool {
+	return slices.Contains(servers, m.Server) || m.FormerName != "" && slices.Contains(servers, m.FormerName)
 }
 
-// Departure is a server that has been taken out of a balancer or a record.
-type Departure struct {
-	Server  string    `json:"server"`
-	Drained time.Time `json:"drained_at"`
+// DrainingServer is a server that has been taken out of a balancer or a record.
+type DrainingServer struct {
+	Server    string    `json:"server"`
+	DrainedAt time.Time `json:"drained_at"`
 }
 
-func (s *State) mark(server string) *Mark {
-	return find(s.Marks, func(m Mark) bool { return m.among([]string{server}) })
+func (s *State) mark(server string) *DrainMark {
+	return find(s.DrainMarks, func(m DrainMark) bool { return m.among([]string{server}) })
 }
 
-// Drain sets a mark. Setting it again changes nothing.
-func (s *State) Drain(mark Mark) {
+// AddDrainMark sets a mark. Setting it again changes nothing.
+func (s *State) AddDrainMark(mark DrainMark) {
 	if known := s.mark(mark.Server); known != nil {
-		known.Nonce, known.ForGood = mark.Nonce, mark.ForGood
+		known.Nonce, known.Permanent = mark.Nonce, mark.Permanent
 		return
 	}
 	for _, service := range s.Services {
 		if instance := s.instance(service.Name, mark.Names()...); instance != nil && s.serves(service.Name, *instance) {
-			mark.Served = append(mark.Served, service.Name)
+			mark.ServedServices = append(mark.ServedServices, service.Name)
 		}
 	}
-	s.Marks = append(s.Marks, mark)
+	s.DrainMarks = append(s.DrainMarks, mark)
 }
 
-// Lift removes a run's mark.
-func (s *State) Lift(mark Mark) {
-	s.lift(func(m Mark) bool { return m.Server == mark.Server && m.Nonce == mark.Nonce })
+// RemoveDrainMark removes a run's mark.
+func (s *State) RemoveDrainMark(mark DrainMark) {
+	s.lift(func(m DrainMark) bool { return m.Server == mark.Server && m.Nonce == mark.Nonce })
 }
 
-// Release removes all of a run's marks, and returns the names of their servers.
-func (s *State) Release(nonce string) (servers []string) {
-	for _, mark := range s.Marks {
+// ReleaseDrainMarks removes all of a run's marks, and returns the names of their servers.
+func (s *State) ReleaseDrainMarks(nonce string) (servers []string) {
+	for _, mark := range s.DrainMarks {
 		if mark.Nonce == nonce {
 			servers = append(servers, mark.Names()...)
 		}
 	}
-	s.Expecting = false
-	s.lift(func(m Mark) bool { return m.Nonce == nonce })
+	s.ApplyInProgress = false
+	s.lift(func(m DrainMark) bool { return m.Nonce == nonce })
 	return servers
 }
 
 // lift also voids what probes saw before the server was worked on.
-func (s *State) lift(which func(Mark) bool) {
-	for _, mark := range s.Marks {
+func (s *State) lift(which func(DrainMark) bool) {
+	for _, mark := range s.DrainMarks {
 		for i := range s.Services {
 			service := &s.Services[i]
 			at := slices.IndexFunc(service.Instances, func(i Instance) bool { return mark.among([]string{i.Server}) })
-			if at >= 0 && which(mark) && !service.Pushed {
+			if at >= 0 && which(mark) && !service.UsesHeartbeats {
 				service.Instances = slices.Clone(service.Instances)
-				service.Instances[at].Verdict = ""
+				service.Instances[at].LastResult = ""
 			}
 		}
 	}
-	s.Marks = slices.DeleteFunc(s.Marks, which)
+	s.DrainMarks = slices.DeleteFunc(s.DrainMarks, which)
 }
 
 // Publishes reports whether a balancer or a record of the service sends clients to the server.
 func (s *State) Publishes(service, server string) bool {
-	sends := func(e Entry) bool { return e.Service == service && slices.Contains(e.Servers, server) }
-	return slices.ContainsFunc(s.Sites, func(site Site) bool { return sends(site.Entry) }) ||
-		slices.ContainsFunc(s.Records, func(record Record) bool { return sends(record.Entry) })
+	sends := func(e Resource) bool { return e.Service == service && slices.Contains(e.Servers, server) }
+	return slices.ContainsFunc(s.LoadBalancers, func(site LoadBalancer) bool { return sends(site.Resource) }) ||
+		slices.ContainsFunc(s.Records, func(record DNSRecord) bool { return sends(record.Resource) })
 }
 
-// Withdrawal is how far a marked server has got out.
-type Withdrawal struct {
+// Deregistration is how far a marked server has got out.
+type Deregistration struct {
 	// Stuck has the balancers that still send it clients, and why.
 	Stuck []string `json:"stuck,omitempty"`
-	// Drained is when its last connections have had their time.
-	Drained time.Time `json:"drained_at,omitzero"`
+	// DrainedAt is when its last connections have had their time.
+	DrainedAt time.Time `json:"drained_at,omitzero"`
 }
 
-// Withdrawal returns how things stand after a pass.
-func (s *State) Withdrawal(mark Mark) (w Withdrawal) {
-	for _, site := range s.Sites {
+// Deregistration returns how things stand after a pass.
+func (s *State) Deregistration(mark DrainMark) (w Deregistration) {
+	for _, site := range s.LoadBalancers {
 		instance := s.instance(site.Service, mark.Names()...)
 		// A removal is tried only once no name points there.
-		kept, unused := instance != nil && instance.Standing == Held, site.Retired && site.Error != ""
+		kept, unused := instance != nil && instance.Membership == Kept, site.PendingDeletion && site.Error != ""
 		if mark.among(site.Servers) && !mark.among([]string{site.Edge}) && !kept && !unused {
 			addLine(&w.Stuck, "%s: %s", site.Title(), cmp.Or(site.Error, "it is retired, and stays until its successor and DNS are in order"))
 		}
 	}
-	for _, departure := range s.Departures {
-		if mark.among([]string{departure.Server}) && departure.Drained.After(w.Drained) {
-			w.Drained = departure.Drained
+	for _, departure := range s.DrainingServers {
+		if mark.among([]string{departure.Server}) && departure.DrainedAt.After(w.DrainedAt) {
+			w.DrainedAt = departure.DrainedAt
 		}
 	}
 	return w
 }
 
-func (s *State) noteDepartures(before Entry, after []string, now time.Time) {
+func (s *State) noteDepartures(before Resource, after []string, now time.Time) {
 	drained := now.Add(time.Duration(before.Drain))
 	for _, server := range before.Servers {
-		switch known := find(s.Departures, func(d Departure) bool { return d.Server == server }); {
+		switch known := find(s.DrainingServers, func(d DrainingServer) bool { return d.Server == server }); {
 		case slices.Contains(after, server):
 		case known == nil:
-			s.Departures = append(s.Departures, Departure{Server: server, Drained: drained})
-		case drained.After(known.Drained):
-			known.Drained = drained
+			s.DrainingServers = append(s.DrainingServers, DrainingServer{Server: server, DrainedAt: drained})
+		case drained.After(known.DrainedAt):
+			known.DrainedAt = drained
 		}
 	}
 }
@@ -140,31 +140,31 @@ type Wait struct {
 	Limit time.Duration `json:"limit,omitempty"`
 }
 
-// Recovery is the question whether a server is healthy after a change.
-type Recovery struct {
-	Mark Mark
-	// Plan defines the services, and Survey has their probes on this server alone.
-	Plan   *desired.Plan
-	Survey *Survey
+// HealthQuery is the question whether a server is healthy after a change.
+type HealthQuery struct {
+	Mark DrainMark
+	// Desired defines the services, and Survey has their probes on this server alone.
+	Desired     *desired.Cluster
+	Observation *Observation
 	// Since is when the change ended. Only a later heartbeat counts.
 	Since time.Time
-	// All also asks about the instances that did not serve before the change.
-	All bool
+	// AllInstances also asks about the instances that did not serve before the change.
+	AllInstances bool
 }
 
-// Recovery says what a server's instances still lack.
-func (s *State) Recovery(r Recovery) Wait {
-	s.FollowRenames(r.Survey.Services)
+// HealthWait says what a server's instances still lack.
+func (s *State) HealthWait(r HealthQuery) Wait {
+	s.ApplyRenames(r.Observation.Services)
 	mark := s.mark(r.Mark.Server)
-	for i, service := range r.Survey.Services {
+	for i, service := range r.Observation.Services {
 		if len(service.Instances) == 0 || service.Health.Type == desired.HealthNone {
 			continue
 		}
-		probe, instance := r.Survey.Probes[i][0], s.instance(service.Name, r.Mark.Names()...)
-		served := mark != nil && slices.Contains(mark.Served, service.Name)
+		probe, instance := r.Observation.Probes[i][0], s.instance(service.Name, r.Mark.Names()...)
+		served := mark != nil && slices.Contains(mark.ServedServices, service.Name)
 		// Of an instance that has never answered, only a refusal is evidence: the worker may have no way to reach it.
-		evident := probe.Result == Failed || instance != nil && !instance.SeenAt.IsZero()
-		if !served && (!r.All || !evident || startsLate(r.Plan, instance)) {
+		evident := probe.Result == ProbeFailed || instance != nil && !instance.LastHealthyAt.IsZero()
+		if !served && (!r.AllInstances || !evident || startsLate(r.Desired, instance)) {
 			continue
 		}
 		if wait := s.lack(service, instance, probe, r.Since); wait.Reason != "" {
@@ -177,12 +177,12 @@ func (s *State) Recovery(r Recovery) Wait {
 func (s *State) lack(service desired.Service, instance *Instance, probe Probe, since time.Time) Wait {
 	limit := time.Duration(service.Health.Wait)
 	if service.Health.Type != desired.HealthHeartbeat {
-		if probe.Result == Passed {
+		if probe.Result == ProbePassed {
 			return Wait{}
 		}
 		return Wait{Reason: fmt.Sprintf("service %s to be healthy: %s", service.Name, probe.Reason), Limit: limit}
 	}
-	if instance == nil || !s.service(service.Name).Pushed || instance.Verdict == Healthy && !instance.SeenAt.Before(since) {
+	if instance == nil || !s.service(service.Name).UsesHeartbeats || instance.LastResult == Healthy && !instance.LastHealthyAt.Before(since) {
 		return Wait{}
 	}
 	// The wait starts afresh after Slipway's own downtime. Of that, a waiting server has counted a minute at most.
@@ -192,15 +192,15 @@ func (s *State) lack(service desired.Service, instance *Instance, probe Probe, s
 	return Wait{Reason: "a heartbeat of service " + service.Name, Limit: limit}
 }
 
-// Return says, after a pass, whether the balancers of a server's healthy instances send it clients again.
-func (s *State) Return(mark Mark, services desired.Services) Wait {
+// RegistrationWait says, after a pass, whether the balancers of a server's healthy instances send it clients again.
+func (s *State) RegistrationWait(mark DrainMark, services desired.Services) Wait {
 	for _, service := range services {
 		instance := s.instance(service.Name, mark.Names()...)
-		for _, site := range s.Sites {
-			if site.Service != service.Name || site.Retired || instance == nil || instance.Standing != In {
+		for _, site := range s.LoadBalancers {
+			if site.Service != service.Name || site.PendingDeletion || instance == nil || instance.Membership != Included {
 				continue
 			}
-			if wait := (Wait{Limit: time.Duration(service.Health.Wait)}); mark.among(site.Warming) {
+			if wait := (Wait{Limit: time.Duration(service.Health.Wait)}); mark.among(site.FailingChecks) {
 				wait.Reason = "the health check of load balancer " + site.Title() + " to pass"
 				return wait
 			} else if site.Error != "" && !site.Down && !mark.among(site.Servers) {

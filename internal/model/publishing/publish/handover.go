@@ -9,14 +9,14 @@ import (
 	"github.com/slipway/slipway/internal/model/desired"
 )
 
-// Redefined returns the services to which a coming plan gives other instances or another health check.
+// RedefinedServices returns the services to which a coming plan gives other instances or another health check.
 // With Kubernetes there are none to wait for, since pods may only come up while the gates wait.
-func Redefined(published desired.Services, coming *desired.Plan) (names []string) {
+func RedefinedServices(published desired.Services, coming *desired.Cluster) (names []string) {
 	if coming.HasKubeconfig() {
 		return nil
 	}
 	for _, was := range published {
-		is := coming.Services.Named(was.Name)
+		is := coming.Services.Find(was.Name)
 		if is == nil || is.Health.Wait == 0 {
 			continue
 		}
@@ -27,10 +27,10 @@ func Redefined(published desired.Services, coming *desired.Plan) (names []string
 	return names
 }
 
-// Handover says whether publishing a coming plan now would leave one of the named services with no healthy instance,
+// CutoverWait says whether publishing a coming plan now would leave one of the named services with no healthy instance,
 // though it has one as it is published.
-func Handover(names []string, published, coming *Survey) Wait {
-	passed := func(probe Probe) bool { return probe.Result == Passed }
+func CutoverWait(names []string, published, coming *Observation) Wait {
+	passed := func(probe Probe) bool { return probe.Result == ProbePassed }
 	answered := func(probe Probe) bool { return probe.Result != "" }
 	for i, service := range coming.Services {
 		was := slices.IndexFunc(published.Services, func(s desired.Service) bool { return s.Name == service.Name || s.Name == service.RenamedFrom })

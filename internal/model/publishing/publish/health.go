@@ -23,34 +23,34 @@ const (
 	Draining  Health = "draining"
 )
 
-// Standing is what to do about an instance.
-type Standing string
+// Membership is what to do about an instance.
+type Membership string
 
 // The standings.
 const (
-	In  Standing = "in"
-	Out Standing = "out"
-	// Held instances stay wherever they are published, and are added nowhere.
-	Held Standing = "held"
+	Included Membership = "in"
+	Excluded Membership = "out"
+	// Kept instances stay wherever they are published, and are added nowhere.
+	Kept Membership = "held"
 )
 
 // Instance is a service on one server.
 type Instance struct {
-	Server   string   `json:"server"`
-	Address  string   `json:"address,omitempty"`
-	Port     int      `json:"port"`
-	Health   Health   `json:"health"`
-	Reason   string   `json:"reason,omitempty"`
-	Standing Standing `json:"standing"`
-	// Verdict is the last answer, by probe or heartbeat, and SeenAt the time of the last good one.
-	Verdict Health    `json:"verdict,omitempty"`
-	SeenAt  time.Time `json:"seen_healthy_at,omitzero"`
-	AddedAt time.Time `json:"added_at"`
+	Server     string     `json:"server"`
+	Address    string     `json:"address,omitempty"`
+	Port       int        `json:"port"`
+	Health     Health     `json:"health"`
+	Reason     string     `json:"reason,omitempty"`
+	Membership Membership `json:"standing"`
+	// LastResult is the last answer, by probe or heartbeat, and SeenAt the time of the last good one.
+	LastResult    Health    `json:"verdict,omitempty"`
+	LastHealthyAt time.Time `json:"seen_healthy_at,omitzero"`
+	AddedAt       time.Time `json:"added_at"`
 }
 
 // evidence is all that bears on one instance in one pass.
 type evidence struct {
-	machine Machine
+	machine Server
 	probe   Probe
 	cutOff  bool
 	marked  bool
@@ -61,67 +61,67 @@ type evidence struct {
 
 // judge returns an instance as it stands after new evidence.
 func judge(service desired.Service, instance Instance, e evidence) Instance {
-	stand := func(standing Standing, health Health, reason string) Instance {
-		instance.Standing, instance.Health, instance.Reason = standing, health, text.Line(reason, MaxReason)
+	stand := func(standing Membership, health Health, reason string) Instance {
+		instance.Membership, instance.Health, instance.Reason = standing, health, text.Line(reason, MaxReason)
 		return instance
 	}
 	pushed := service.Health.Type == desired.HealthHeartbeat
 	switch {
 	case e.machine.Gone, e.machine.Off:
-		instance.Verdict = Unhealthy
+		instance.LastResult = Unhealthy
 		if e.machine.Gone {
-			return stand(Out, Unhealthy, "the server does not exist")
+			return stand(Excluded, Unhealthy, "the server does not exist")
 		}
-		return stand(Out, Unhealthy, "the server is off")
+		return stand(Excluded, Unhealthy, "the server is off")
 	case e.marked:
-		return stand(Out, Draining, "")
+		return stand(Excluded, Draining, "")
 	case pushed:
 		e.probe.Reason = "no heartbeat has come yet"
-	case e.probe.Result == Passed:
-		instance.Verdict, instance.SeenAt = Healthy, e.now
-		return stand(In, Healthy, "")
-	case e.probe.Result == Failed, e.probe.Result == Silent && !e.cutOff:
-		instance.Verdict = Unhealthy
-		return stand(Out, Unhealthy, e.probe.Reason)
-	case e.probe.Result == Silent:
+	case e.probe.Result == ProbePassed:
+		instance.LastResult, instance.LastHealthyAt = Healthy, e.now
+		return stand(Included, Healthy, "")
+	case e.probe.Result == ProbeFailed, e.probe.Result == ProbeTimedOut && !e.cutOff:
+		instance.LastResult = Unhealthy
+		return stand(Excluded, Unhealthy, e.probe.Reason)
+	case e.probe.Result == ProbeTimedOut:
 		e.probe.Reason = "no probe was answered, so the worker may be cut off; behind a firewall, set health.via to ssh"
 	}
-	fresh := service.HeartbeatTimeout == 0 || e.now.Sub(instance.SeenAt) <= time.Duration(service.HeartbeatTimeout)
+	fresh := service.HeartbeatTimeout == 0 || e.now.Sub(instance.LastHealthyAt) <= time.Duration(service.HeartbeatTimeout)
 	// No heartbeat can arrive while Slipway is down, so afterwards each has the whole timeout again, unless it had expired before.
 	excused := instance.Health != Unhealthy && e.now.Sub(e.upSince) <= time.Duration(service.HeartbeatTimeout)
 	switch {
-	case instance.Verdict == Unhealthy && pushed:
-		return stand(Out, Unhealthy, "no good heartbeat has come since it was down")
-	case instance.Verdict == Unhealthy:
-		return stand(Out, Unknown, e.probe.Reason)
-	case instance.Verdict == Healthy && pushed && !fresh && excused:
-		return stand(Held, Unknown, "Slipway has been down, and no heartbeat has come since")
-	case instance.Verdict == Healthy && pushed && !fresh:
-		return stand(Out, Unhealthy, "no heartbeat for over "+service.HeartbeatTimeout.String())
-	case instance.Verdict != Healthy || !fresh || instance.Address == "":
-		return stand(Held, Unknown, e.probe.Reason)
+	case instance.LastResult == Unhealthy && pushed:
+		return stand(Excluded, Unhealthy, "no good heartbeat has come since it was down")
+	case instance.LastResult == Unhealthy:
+		return stand(Excluded, Unknown, e.probe.Reason)
+	case instance.LastResult == Healthy && pushed && !fresh && excused:
+		return stand(Kept, Unknown, "Slipway has been down, and no heartbeat has come since")
+	case instance.LastResult == Healthy && pushed && !fresh:
+		return stand(Excluded, Unhealthy, "no heartbeat for over "+service.HeartbeatTimeout.String())
+	case instance.LastResult != Healthy || !fresh || instance.Address == "":
+		return stand(Kept, Unknown, e.probe.Reason)
 	case pushed:
-		return stand(In, Healthy, "")
+		return stand(Included, Healthy, "")
 	}
-	return stand(In, Unknown, e.probe.Reason)
+	return stand(Included, Unknown, e.probe.Reason)
 }
 
 // assess returns a service with its instances judged by a survey.
-func (s *State) assess(survey *Survey, index int, now time.Time) Service {
+func (s *State) assess(survey *Observation, index int, now time.Time) Service {
 	planned, cutOff := survey.Services[index], survey.cutOff()
-	service := Service{Name: planned.Name, Formerly: planned.RenamedFrom, Pushed: planned.Health.Type == desired.HealthHeartbeat, ObservedAt: now}
+	service := Service{Name: planned.Name, FormerName: planned.RenamedFrom, UsesHeartbeats: planned.Health.Type == desired.HealthHeartbeat, ObservedAt: now}
 	for i, wanted := range planned.Instances {
-		machine := survey.Machine(wanted.Server)
+		machine := survey.Server(wanted.Server)
 		instance := Instance{Address: machine.Address(wanted.Private), Port: wanted.Port, AddedAt: now}
 		// What was seen of another address or port, or by other means, says nothing of this one.
-		if known := s.instance(planned.Name, machine.Name, machine.Formerly); known != nil && known.Port == wanted.Port &&
-			cmp.Or(instance.Address, known.Address) == cmp.Or(known.Address, instance.Address) && s.service(planned.Name).Pushed == service.Pushed {
+		if known := s.instance(planned.Name, machine.Name, machine.FormerName); known != nil && known.Port == wanted.Port &&
+			cmp.Or(instance.Address, known.Address) == cmp.Or(known.Address, instance.Address) && s.service(planned.Name).UsesHeartbeats == service.UsesHeartbeats {
 			known := *known
 			known.Address = cmp.Or(instance.Address, known.Address)
 			instance = known
 		}
 		instance.Server = wanted.Server
-		if heard := find(s.Unplaced, func(h Heard) bool { return h.Service == planned.Name && h.Server == wanted.Server }); heard != nil && service.Pushed {
+		if heard := find(s.PendingHeartbeats, func(h ReceivedHeartbeat) bool { return h.Service == planned.Name && h.Server == wanted.Server }); heard != nil && service.UsesHeartbeats {
 			heard.tell(&instance)
 		}
 		e := evidence{machine: machine, probe: survey.Probes[index][i], cutOff: cutOff, marked: s.mark(wanted.Server) != nil, now: now}
@@ -139,14 +139,14 @@ func (s *State) keepTheLast(service *Service) {
 		return
 	}
 	for i, instance := range service.Instances {
-		if instance.Health == Draining && !s.mark(instance.Server).ForGood {
-			service.Instances[i].Standing, service.Instances[i].Reason = Held, "no other instance serves"
+		if instance.Health == Draining && !s.mark(instance.Server).Permanent {
+			service.Instances[i].Membership, service.Instances[i].Reason = Kept, "no other instance serves"
 		}
 	}
 }
 
 func (s *State) serves(service string, instance Instance) bool {
-	return instance.Standing == In || instance.Standing == Held && s.Publishes(service, instance.Server)
+	return instance.Membership == Included || instance.Membership == Kept && s.Publishes(service, instance.Server)
 }
 
 // instance finds one by any of its server's names.
@@ -157,8 +157,8 @@ func (s *State) instance(service string, servers ...string) *Instance {
 	return nil
 }
 
-// Knows reports whether a pass has judged the instance before, at this address and port.
-func (s *State) Knows(service string, instance desired.Instance, machine Machine) bool {
-	known := s.instance(service, machine.Name, machine.Formerly)
+// HasInstance reports whether a pass has judged the instance before, at this address and port.
+func (s *State) HasInstance(service string, instance desired.Instance, machine Server) bool {
+	known := s.instance(service, machine.Name, machine.FormerName)
 	return known != nil && known.Port == instance.Port && known.Address == machine.Address(instance.Private)
 }

@@ -22,33 +22,33 @@ type Heartbeat struct {
 	Healthy *bool `json:"healthy,omitempty"`
 }
 
-// Heard is a heartbeat, and when it came.
-type Heard struct {
+// ReceivedHeartbeat is a heartbeat, and when it came.
+type ReceivedHeartbeat struct {
 	Heartbeat
 	At time.Time `json:"at"`
 }
 
-func (h Heard) tell(instance *Instance) {
-	if instance.Verdict = Unhealthy; h.Healthy == nil || *h.Healthy {
-		instance.Verdict, instance.SeenAt = Healthy, h.At
+func (h ReceivedHeartbeat) tell(instance *Instance) {
+	if instance.LastResult = Unhealthy; h.Healthy == nil || *h.Healthy {
+		instance.LastResult, instance.LastHealthyAt = Healthy, h.At
 	}
 }
 
-// Hear notes a heartbeat, for the next pass to act on.
-func (s *State) Hear(beat Heartbeat, now time.Time) {
-	renamed := find(s.Services, func(service Service) bool { return service.Formerly == beat.Service })
+// RecordHeartbeat notes a heartbeat, for the next pass to act on.
+func (s *State) RecordHeartbeat(beat Heartbeat, now time.Time) {
+	renamed := find(s.Services, func(service Service) bool { return service.FormerName == beat.Service })
 	if renamed != nil && beat.Service != "" {
 		beat.Service = renamed.Name
 	}
-	heard := Heard{Heartbeat: beat, At: now}
-	s.Unplaced = slices.DeleteFunc(slices.Clone(s.Unplaced), func(h Heard) bool { return h.Service == beat.Service && h.Server == beat.Server })
+	heard := ReceivedHeartbeat{Heartbeat: beat, At: now}
+	s.PendingHeartbeats = slices.DeleteFunc(slices.Clone(s.PendingHeartbeats), func(h ReceivedHeartbeat) bool { return h.Service == beat.Service && h.Server == beat.Server })
 	// The coming plan may add the instance, or change it so that it starts afresh.
-	kept := s.Expecting && len(s.Unplaced) < maxUnplaced && len(beat.Service+beat.Server) <= maxNames
+	kept := s.ApplyInProgress && len(s.PendingHeartbeats) < maxUnplaced && len(beat.Service+beat.Server) <= maxNames
 	if kept {
-		s.Unplaced = append(s.Unplaced, heard)
+		s.PendingHeartbeats = append(s.PendingHeartbeats, heard)
 	}
 	switch instance := s.instance(beat.Service, beat.Server); {
-	case instance != nil && s.service(beat.Service).Pushed:
+	case instance != nil && s.service(beat.Service).UsesHeartbeats:
 		heard.tell(instance)
 	case kept:
 	case instance == nil:

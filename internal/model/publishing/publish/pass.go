@@ -17,8 +17,8 @@ const startingTime = 10 * time.Second
 // pass is one round over the surveyed services.
 type pass struct {
 	*State
-	survey *Survey
-	world  World
+	survey *Observation
+	world  Providers
 	report Report
 	// failed has the services for which something has gone wrong so far.
 	failed []string
@@ -26,15 +26,15 @@ type pass struct {
 
 // Reconcile makes one pass: balancers, then records, then the removal of old records, then that of old
 // balancers. One service's failure stops no other. A dry run changes only the state, which is then to be thrown away.
-func (s *State) Reconcile(survey *Survey, world World, dryRun bool) Report {
+func (s *State) Reconcile(survey *Observation, world Providers, dryRun bool) Report {
 	p := &pass{State: s, survey: survey, world: world, report: Report{DryRun: dryRun}}
 	now := world.Now()
 	s.Uptime.Tick = survey.UptimeTick
-	s.Uptime.Note(now)
-	s.FollowRenames(survey.Services)
-	s.lift(func(mark Mark) bool { return slices.Contains(survey.Ended, mark.Nonce) })
-	p.restock(survey.Stock)
-	s.Departures = slices.DeleteFunc(s.Departures, func(d Departure) bool { return d.Drained.Before(now) })
+	s.Uptime.Record(now)
+	s.ApplyRenames(survey.Services)
+	s.lift(func(mark DrainMark) bool { return slices.Contains(survey.EndedRuns, mark.Nonce) })
+	p.restock(survey.Discovered)
+	s.DrainingServers = slices.DeleteFunc(s.DrainingServers, func(d DrainingServer) bool { return d.DrainedAt.Before(now) })
 	p.assessAll(now)
 	p.retire()
 	for _, service := range survey.Services {
@@ -52,39 +52,39 @@ func (s *State) Reconcile(survey *Survey, world World, dryRun bool) Report {
 
 // Prepare orders the Hetzner balancers that a coming plan adds, and leaves them empty. A fault here
 // is met again when that plan is published, so it is only a warning.
-func (s *State) Prepare(services desired.Services, credentials digest.Digest, world World) Report {
+func (s *State) Prepare(services desired.Services, credentials digest.Digest, world Providers) Report {
 	p := &pass{State: s, world: world}
-	s.Newest, s.Expecting = credentials, true
+	s.NewestCredentials, s.ApplyInProgress = credentials, true
 	for _, service := range services {
 		if service.Balancer == nil || service.Balancer.Provider != desired.ProviderHetzner || service.Balancer.Hetzner.Location == "" {
 			continue
 		}
-		site := Site{Balancer: *service.Balancer}
-		if slices.ContainsFunc(s.Sites, site.samePlace) || s.inherited(service) != nil {
+		site := LoadBalancer{Spec: *service.Balancer}
+		if slices.ContainsFunc(s.LoadBalancers, site.samePlace) || s.inherited(service) != nil {
 			continue
 		}
-		outcome := world.Balance(BalancerOrder{Order: Order{Owner: s.Owner, Credentials: credentials}, Balancer: site.Balancer, Health: service.Health, Bare: true})
+		outcome := world.ReconcileBalancer(BalancerRequest{Request: Request{Owner: s.Owner, Credentials: credentials}, Balancer: site.Spec, Health: service.Health, CreateOnly: true})
 		if fault := p.note(service.Name, KindBalancer, site.Title(), outcome); outcome.tells() {
-			site.Entry = p.entry(service, outcome, fault)
-			site.Credentials, site.Early = credentials, true
-			s.Sites = append(s.Sites, site)
+			site.Resource = p.entry(service, outcome, fault)
+			site.Credentials, site.Precreated = credentials, true
+			s.LoadBalancers = append(s.LoadBalancers, site)
 		}
 	}
 	return Report{Changes: p.report.Changes, Warnings: p.report.Errors}
 }
 
 // restock puts on the books what was found to be the cluster's after they were lost.
-func (p *pass) restock(stock *Stock) {
+func (p *pass) restock(stock *Discovered) {
 	if stock == nil {
 		return
 	}
-	if stock.Fault != "" {
-		addLine(&p.report.Errors, "%s", stock.Fault)
+	if stock.Error != "" {
+		addLine(&p.report.Errors, "%s", stock.Error)
 		return
 	}
-	for _, site := range stock.Sites {
-		if !slices.ContainsFunc(p.Sites, func(known Site) bool { return known.ID == site.ID }) {
-			p.Sites = append(p.Sites, site)
+	for _, site := range stock.LoadBalancers {
+		if !slices.ContainsFunc(p.LoadBalancers, func(known LoadBalancer) bool { return known.ID == site.ID }) {
+			p.LoadBalancers = append(p.LoadBalancers, site)
 		}
 	}
 	for _, record := range stock.Records {
@@ -92,7 +92,7 @@ func (p *pass) restock(stock *Stock) {
 			p.Records = append(p.Records, record)
 		}
 	}
-	p.Stocked = p.Epoch
+	p.DiscoveredEpoch = p.Epoch
 }
 
 func (p *pass) covers(service string) bool {
@@ -107,21 +107,21 @@ func (p *pass) assessAll(now time.Time) {
 			if instance.Health == Unhealthy || instance.Health == Unknown {
 				addLine(&p.report.Warnings, "%s: %s is %s: %s", service.Name, instance.Server, instance.Health, instance.Reason)
 			}
-			young := instance.SeenAt.IsZero() && now.Sub(instance.AddedAt) < min(startingTime, time.Duration(planned.Health.Wait))
-			p.report.Starting = p.report.Starting || young && instance.Health == Unhealthy && instance.Address != "" && !service.Pushed
+			young := instance.LastHealthyAt.IsZero() && now.Sub(instance.AddedAt) < min(startingTime, time.Duration(planned.Health.Wait))
+			p.report.Starting = p.report.Starting || young && instance.Health == Unhealthy && instance.Address != "" && !service.UsesHeartbeats
 		}
 		services = append(services, service)
 	}
 	slices.SortFunc(services, func(a, b Service) int { return cmp.Compare(a.Name, b.Name) })
-	if p.Services = services; !p.Expecting {
-		p.Unplaced = nil
+	if p.Services = services; !p.ApplyInProgress {
+		p.PendingHeartbeats = nil
 	}
 }
 
-func (p *pass) order(entry Entry) Order {
-	order := Order{Owner: p.Owner, DryRun: p.report.DryRun, ID: entry.ID, Credentials: p.Credentials, Newest: p.Newest}
-	if entry.Retired {
-		order.Remove, order.Credentials = true, entry.Credentials
+func (p *pass) order(entry Resource) Request {
+	order := Request{Owner: p.Owner, DryRun: p.report.DryRun, ID: entry.ID, Credentials: p.Credentials, NewestCredentials: p.NewestCredentials}
+	if entry.PendingDeletion {
+		order.Delete, order.Credentials = true, entry.Credentials
 	}
 	return order
 }
@@ -133,12 +133,12 @@ func (p *pass) note(service string, kind Kind, name string, outcome Outcome) str
 			p.report.Changes = append(p.report.Changes, change)
 		}
 	}
-	if p.report.Monthly += outcome.Monthly; outcome.Fault == "" {
+	if p.report.Monthly += outcome.Monthly; outcome.Error == "" {
 		return ""
 	}
-	fault := text.Line(outcome.Fault, maxLine)
+	fault := text.Line(outcome.Error, maxLine)
 	problem := fmt.Sprintf("%s %s: %s", kind, name, fault)
-	if p.fail(service, problem); outcome.Impossible {
+	if p.fail(service, problem); outcome.Unsupported {
 		addLine(&p.report.Refusals, "%s: %s", service, problem)
 	}
 	return fault
@@ -153,12 +153,12 @@ func (p *pass) fail(service, problem string) {
 }
 
 // entry is what the books say after an outcome that has told something.
-func (p *pass) entry(service desired.Service, outcome Outcome, fault string) Entry {
-	return Entry{
+func (p *pass) entry(service desired.Service, outcome Outcome, fault string) Resource {
+	return Resource{
 		Service: service.Name, ID: outcome.ID, Credentials: p.Credentials, Addresses: outcome.Addresses, Servers: outcome.Servers,
-		Drain: service.Drain, Error: fault, ObservedAt: p.world.Now(),
+		Drain: service.DrainDelay, Error: fault, ObservedAt: p.world.Now(),
 	}
 }
 
 // tells reports whether an outcome says more than that the resource could not be read, or is another's.
-func (o Outcome) tells() bool { return o.Fault == "" || o.Found || o.Touched }
+func (o Outcome) tells() bool { return o.Error == "" || o.Found || o.MayHaveWritten }

@@ -9,16 +9,16 @@ import (
 )
 
 // sites returns those that a service should have. An edge that is gone, or about to be, has none.
-func (p *pass) sites(service desired.Service) (sites []Site) {
+func (p *pass) sites(service desired.Service) (sites []LoadBalancer) {
 	if service.Balancer == nil {
 		return nil
 	}
 	if service.Balancer.Provider == desired.ProviderHetzner {
-		return []Site{{Balancer: *service.Balancer}}
+		return []LoadBalancer{{Spec: *service.Balancer}}
 	}
-	for _, edge := range service.Edges {
-		if mark := p.mark(edge); !p.survey.Machine(edge).Gone && (mark == nil || !mark.ForGood) {
-			sites = append(sites, Site{Balancer: *service.Balancer, Edge: edge})
+	for _, edge := range service.NginxServers {
+		if mark := p.mark(edge); !p.survey.Server(edge).Gone && (mark == nil || !mark.Permanent) {
+			sites = append(sites, LoadBalancer{Spec: *service.Balancer, Edge: edge})
 		}
 	}
 	return sites
@@ -34,14 +34,14 @@ func (p *pass) balance(service desired.Service) bool {
 }
 
 // balanceSite returns whether the site's address is known afterwards.
-func (p *pass) balanceSite(service desired.Service, site Site) bool {
-	before := find(p.Sites, func(s Site) bool { return !s.Retired && s.samePlace(site) })
-	order := BalancerOrder{Order: p.order(Entry{}), Balancer: site.Balancer, Health: service.Health, Members: p.members(service)}
+func (p *pass) balanceSite(service desired.Service, site LoadBalancer) bool {
+	before := find(p.LoadBalancers, func(s LoadBalancer) bool { return !s.PendingDeletion && s.samePlace(site) })
+	order := BalancerRequest{Request: p.order(Resource{}), Balancer: site.Spec, Health: service.Health, Members: p.members(service)}
 	if before != nil {
-		order.ID, order.Earlier = before.ID, p.fallback(before.Entry)
+		order.ID, order.PreviousCredentials = before.ID, p.fallback(before.Resource)
 	}
 	if site.Edge != "" {
-		order.Edge = p.survey.Machine(site.Edge)
+		order.Edge = p.survey.Server(site.Edge)
 	}
 	if order.Edge.Off {
 		addLine(&p.report.Warnings, "%s: load balancer %s is off", service.Name, site.Title())
@@ -51,58 +51,58 @@ func (p *pass) balanceSite(service desired.Service, site Site) bool {
 			p.failed = append(p.failed, service.Name)
 		}
 		// With no other edge, a successor that has never run must not take the name from what works.
-		return before != nil && before.Proven
+		return before != nil && before.Verified
 	}
 	if site.Edge != "" && p.survey.SkipSSH {
 		// What it is to replace must stay.
 		p.failed = append(p.failed, service.Name)
-		return before != nil && before.Proven
+		return before != nil && before.Verified
 	}
-	for _, old := range p.Sites {
+	for _, old := range p.LoadBalancers {
 		if site.supersedes(old) {
-			order.Supersedes = append(order.Supersedes, old.Balancer.File())
+			order.Supersedes = append(order.Supersedes, old.Spec.NginxConfigPath())
 		}
 	}
-	outcome := p.world.Balance(order)
+	outcome := p.world.ReconcileBalancer(order)
 	fault := p.note(service.Name, KindBalancer, site.Title(), outcome)
 	if !outcome.tells() {
 		if before != nil {
 			before.Error = fault
 		}
-		return before != nil && before.Proven && len(before.Addresses) > 0
+		return before != nil && before.Verified && len(before.Addresses) > 0
 	}
-	site.Entry, site.Down, site.Warming = p.entry(service, outcome, fault), outcome.Down, outcome.Warming
-	site.Proven = fault == "" || before != nil && before.Proven
-	if len(site.Warming) > 0 {
-		addLine(&p.report.Warnings, "%s: the health check of load balancer %s does not pass for %s", service.Name, site.Title(), text.List(site.Warming))
+	site.Resource, site.Down, site.FailingChecks = p.entry(service, outcome, fault), outcome.Down, outcome.FailingChecks
+	site.Verified = fault == "" || before != nil && before.Verified
+	if len(site.FailingChecks) > 0 {
+		addLine(&p.report.Warnings, "%s: the health check of load balancer %s does not pass for %s", service.Name, site.Title(), text.List(site.FailingChecks))
 	}
 	if before != nil {
-		site.Credentials = p.credentialsAfter(before.Entry, outcome)
+		site.Credentials = p.credentialsAfter(before.Resource, outcome)
 	}
 	p.bookSite(before, site)
-	return site.Proven && (len(site.Addresses) > 0 || fault == "" && !order.Edge.Unresolved)
+	return site.Verified && (len(site.Addresses) > 0 || fault == "" && !order.Edge.Unresolved)
 }
 
-func (p *pass) bookSite(before *Site, site Site) {
+func (p *pass) bookSite(before *LoadBalancer, site LoadBalancer) {
 	switch {
 	case before == nil:
-		p.Sites = append(p.Sites, site)
+		p.LoadBalancers = append(p.LoadBalancers, site)
 	// The new credentials do not see the old balancer, which may live on in another project.
 	case before.ID != "" && before.ID != site.ID && before.Credentials != site.Credentials:
-		before.Retired = true
-		p.Sites = append(p.Sites, site)
+		before.PendingDeletion = true
+		p.LoadBalancers = append(p.LoadBalancers, site)
 	default:
-		p.noteDepartures(before.Entry, site.Servers, site.ObservedAt)
+		p.noteDepartures(before.Resource, site.Servers, site.ObservedAt)
 		*before = site
 	}
-	p.Sites = slices.DeleteFunc(p.Sites, func(old Site) bool { return old.Retired && old.samePlace(site) && old.ID == site.ID })
+	p.LoadBalancers = slices.DeleteFunc(p.LoadBalancers, func(old LoadBalancer) bool { return old.PendingDeletion && old.samePlace(site) && old.ID == site.ID })
 }
 
 func (p *pass) members(service desired.Service) (members []Member) {
 	for _, instance := range p.service(service.Name).Instances {
-		machine := p.survey.Machine(instance.Server)
+		machine := p.survey.Server(instance.Server)
 		members = append(members, Member{
-			Server: instance.Server, Formerly: machine.Formerly, ID: machine.ID, Address: instance.Address, Port: instance.Port, Standing: instance.Standing,
+			Server: instance.Server, FormerName: machine.FormerName, ID: machine.ID, Address: instance.Address, Port: instance.Port, Membership: instance.Membership,
 		})
 	}
 	return members
@@ -110,19 +110,19 @@ func (p *pass) members(service desired.Service) (members []Member) {
 
 // fronts returns the addresses of a service's balancer. An edge that is down or drained is the last resort.
 func (p *pass) fronts(service desired.Service) (candidates []Candidate) {
-	for _, site := range p.Sites {
-		if site.Service != service.Name || site.Retired || !site.Proven {
+	for _, site := range p.LoadBalancers {
+		if site.Service != service.Name || site.PendingDeletion || !site.Verified {
 			continue
 		}
 		// nginx on all addresses has none of its own, and its server's may be behind the one that the spec gives.
-		if listen := site.Balancer.Nginx.Listen; site.Edge != "" && cmp.Or(listen, "::") == "::" && len(service.PublishAddresses) > 0 {
+		if listen := site.Spec.Nginx.Listen; site.Edge != "" && cmp.Or(listen, "::") == "::" && len(service.PublishAddresses) > 0 {
 			return nil
 		}
-		if site.Edge != "" && p.survey.Machine(site.Edge).Off {
+		if site.Edge != "" && p.survey.Server(site.Edge).Off {
 			continue
 		}
 		for _, address := range site.Addresses {
-			candidates = append(candidates, Candidate{Value: address, Server: site.Edge, Reserve: site.Down || site.Edge != "" && p.mark(site.Edge) != nil})
+			candidates = append(candidates, Candidate{Value: address, Server: site.Edge, Fallback: site.Down || site.Edge != "" && p.mark(site.Edge) != nil})
 		}
 	}
 	return candidates

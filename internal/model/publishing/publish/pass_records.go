@@ -8,20 +8,20 @@ import (
 
 // point brings a service's record in line. While its balancer's address is unknown, the record stays as it is.
 func (p *pass) point(service desired.Service, balanced bool) {
-	if service.Record == nil || service.Record.Mode == desired.ToBalancer && !balanced {
+	if service.Record == nil || service.Record.Mode == desired.RecordToBalancer && !balanced {
 		return
 	}
-	record := Record{Record: *service.Record}
-	before := find(p.Records, func(r Record) bool { return !r.Retired && r.samePlace(record) })
-	order := RecordOrder{Order: p.order(Entry{}), Record: record.Record, Goal: p.recordGoal(service)}
+	record := DNSRecord{Spec: *service.Record}
+	before := find(p.Records, func(r DNSRecord) bool { return !r.PendingDeletion && r.samePlace(record) })
+	order := RecordRequest{Request: p.order(Resource{}), Record: record.Spec, Goal: p.recordGoal(service)}
 	if before != nil {
-		order.Earlier = p.fallback(before.Entry)
+		order.PreviousCredentials = p.fallback(before.Resource)
 	}
-	outcome := Outcome{Fault: p.unresolved(order.Goal)}
-	if outcome.Fault == "" {
-		outcome = p.world.Point(order)
+	outcome := Outcome{Error: p.unresolved(order.Goal)}
+	if outcome.Error == "" {
+		outcome = p.world.ReconcileRecord(order)
 	}
-	fault := p.note(service.Name, KindRecord, record.Record.FullName(), outcome)
+	fault := p.note(service.Name, KindRecord, record.Spec.FullName(), outcome)
 	if !outcome.tells() {
 		if before != nil {
 			before.Error = fault
@@ -34,11 +34,11 @@ func (p *pass) point(service desired.Service, balanced bool) {
 		}
 	}
 	if len(outcome.Addresses) == 0 && fault == "" {
-		addLine(&p.report.Warnings, "%s: %s has no address to point at", service.Name, record.Record.FullName())
+		addLine(&p.report.Warnings, "%s: %s has no address to point at", service.Name, record.Spec.FullName())
 	}
-	record.Entry = p.entry(service, outcome, fault)
+	record.Resource = p.entry(service, outcome, fault)
 	if before != nil {
-		record.Credentials = p.credentialsAfter(before.Entry, outcome)
+		record.Credentials = p.credentialsAfter(before.Resource, outcome)
 	}
 	p.bookRecord(before, record, outcome.Found)
 }
@@ -46,34 +46,34 @@ func (p *pass) point(service desired.Service, balanced bool) {
 // unresolved says why a goal cannot be trusted: an address that is not known may be one that the record has.
 func (p *pass) unresolved(goal RecordGoal) string {
 	for _, candidate := range goal.Candidates {
-		if candidate.Value == "" && !candidate.Held && p.survey.Machine(candidate.Server).Unresolved {
+		if candidate.Value == "" && !candidate.Kept && p.survey.Server(candidate.Server).Unresolved {
 			return "the host name of " + candidate.Server + " does not resolve, so the record stays as it is"
 		}
 	}
 	return ""
 }
 
-func (p *pass) bookRecord(before *Record, record Record, found bool) {
+func (p *pass) bookRecord(before *DNSRecord, record DNSRecord, found bool) {
 	switch {
 	case before == nil:
 		p.Records = append(p.Records, record)
 	case movedFrom(*before, record, found):
-		before.Retired = true
+		before.PendingDeletion = true
 		p.Records = append(p.Records, record)
 	default:
-		p.noteDepartures(before.Entry, record.Servers, record.ObservedAt)
+		p.noteDepartures(before.Resource, record.Servers, record.ObservedAt)
 		*before = record
 	}
-	p.Records = slices.DeleteFunc(p.Records, func(old Record) bool { return old.Retired && old.samePlace(record) && old.ID == record.ID })
+	p.Records = slices.DeleteFunc(p.Records, func(old DNSRecord) bool { return old.PendingDeletion && old.samePlace(record) && old.ID == record.ID })
 }
 
 // movedFrom reports whether a record lives on in another project, or on another name server.
 // A name server that has the record already is the old one under a new address.
-func movedFrom(before, after Record, found bool) bool {
+func movedFrom(before, after DNSRecord, found bool) bool {
 	if before.ID == "" || before.ID == after.ID {
 		return false
 	}
-	if before.Record.Zone.Provider == desired.ProviderHetzner {
+	if before.Spec.Zone.Provider == desired.ProviderHetzner {
 		return before.Credentials != after.Credentials
 	}
 	return !found && len(before.Addresses) > 0
@@ -82,7 +82,7 @@ func movedFrom(before, after Record, found bool) bool {
 func (p *pass) recordGoal(service desired.Service) RecordGoal {
 	record := service.Record
 	goal := RecordGoal{TTL: record.TTL, Types: record.Types, KeepEmpty: record.KeepEmpty}
-	if record.Mode == desired.ToBalancer {
+	if record.Mode == desired.RecordToBalancer {
 		if goal.Candidates = p.fronts(service); len(goal.Candidates) == 0 {
 			for _, address := range service.PublishAddresses {
 				goal.Candidates = append(goal.Candidates, Candidate{Value: address})
@@ -92,14 +92,14 @@ func (p *pass) recordGoal(service desired.Service) RecordGoal {
 			return goal
 		}
 	}
-	goal.First = record.Mode != desired.DirectMulti
+	goal.FirstOnly = record.Mode != desired.RecordDirectMulti
 	for i, instance := range p.service(service.Name).Instances {
-		candidate := Candidate{Value: instance.Address, Server: instance.Server, Held: instance.Standing == Held}
+		candidate := Candidate{Value: instance.Address, Server: instance.Server, Kept: instance.Membership == Kept}
 		if service.Instances[i].Private != record.Private {
-			candidate.Value = p.survey.Machine(instance.Server).Address(record.Private)
+			candidate.Value = p.survey.Server(instance.Server).Address(record.Private)
 		}
 		// Resolvers remember a missing name for longer than a restart takes, so a drain never empties a record.
-		if candidate.Reserve = instance.Health == Draining && !p.mark(instance.Server).ForGood; instance.Standing != Out || candidate.Reserve {
+		if candidate.Fallback = instance.Health == Draining && !p.mark(instance.Server).Permanent; instance.Membership != Excluded || candidate.Fallback {
 			goal.Candidates = append(goal.Candidates, candidate)
 		}
 	}

@@ -31,10 +31,10 @@ func addressOf(server int) string {
 }
 
 // survey draws services that share a few names, so that one plan takes over what another has left.
-func (d dice) survey(results ...Result) *Survey {
-	survey, balancers, records := &Survey{}, d.Perm(4), d.Perm(4)
+func (d dice) survey(results ...ProbeResult) *Observation {
+	survey, balancers, records := &Observation{}, d.Perm(4), d.Perm(4)
 	for i := range largeLimit {
-		survey.Machines = append(survey.Machines, Machine{Name: fmt.Sprint("s", i), Public: addressOf(i), Off: i > 1 && d.chance(10)})
+		survey.Servers = append(survey.Servers, Server{Name: fmt.Sprint("s", i), Public: addressOf(i), Off: i > 1 && d.chance(10)})
 	}
 	for i := range 3 {
 		if d.chance(4) {
@@ -51,13 +51,13 @@ func (d dice) survey(results ...Result) *Survey {
 				Algorithm: pick(d, "round_robin", "least_connections"), Hetzner: desired.HetznerBalancer{Type: kind, Location: "fsn1", Private: d.chance(2)},
 			}
 			if service.Balancer.Provider == desired.ProviderNginx {
-				service.Edges = pick(d, []string{"s0"}, []string{"s1"}, []string{"s0", "s1"})
+				service.NginxServers = pick(d, []string{"s0"}, []string{"s1"}, []string{"s0", "s1"})
 			}
 		}
 		if !d.chance(3) {
-			service.Record = &desired.Record{
-				Zone: desired.Zone{Name: "example.com"}, Name: fmt.Sprint("name", records[i]), TTL: pick(d, 60, 300), Types: []string{"A", "AAAA"},
-				Mode: pick(d, desired.ToBalancer, desired.Direct, desired.DirectMulti),
+			service.Record = &desired.DNSRecord{
+				Zone: desired.DNSZone{Name: "example.com"}, Name: fmt.Sprint("name", records[i]), TTL: pick(d, 60, 300), Types: []string{"A", "AAAA"},
+				Mode: pick(d, desired.RecordToBalancer, desired.RecordDirect, desired.RecordDirectMulti),
 			}
 		}
 		survey.Services, survey.Probes = append(survey.Services, service), append(survey.Probes, probes)
@@ -73,7 +73,7 @@ func (d dice) meddle(m *model) {
 		case d.chance(5):
 			delete(m.balancers, title)
 		default:
-			b.Balancer = Balancer{Settings: Settings{Name: pick(d, title, "other"), Type: pick(d, "small", "large"), Algorithm: "round_robin", Disabled: d.chance(4)}}
+			b.BalancerConfig = BalancerConfig{Settings: BalancerSettings{Name: pick(d, title, "other"), Type: pick(d, "small", "large"), Algorithm: "round_robin", Disabled: d.chance(4)}}
 			for _, i := range d.Perm(8)[:d.IntN(limitOf(b.Settings.Type)+1)] {
 				b.Backends = append(b.Backends, Backend{Target: fmt.Sprint("s", i), Server: fmt.Sprint("s", i), Private: d.chance(2), Disabled: d.chance(3)})
 			}
@@ -84,7 +84,7 @@ func (d dice) meddle(m *model) {
 	}
 	for _, name := range slices.Sorted(maps.Keys(m.sets)) {
 		for i := range m.sets[name] {
-			if set := &m.sets[name][i]; set.Clash == nil && d.chance(2) {
+			if set := &m.sets[name][i]; set.Conflict == nil && d.chance(2) {
 				extra := map[string]string{"A": "198.51.100.1", "AAAA": "2001:db8::ff"}[set.Type]
 				set.TTL, set.Stale, set.Values = pick(d, 60, 999), d.chance(3), SortValues(append(set.Values[:d.IntN(len(set.Values)+1)], extra))
 			}
@@ -93,12 +93,12 @@ func (d dice) meddle(m *model) {
 }
 
 // requireGoal is written from the manual, and shares nothing with the pass.
-func requireGoal(t *testing.T, m *model, survey *Survey, clashes bool) {
+func requireGoal(t *testing.T, m *model, survey *Observation, clashes bool) {
 	wantedBalancers, wantedNames := []string{}, []string{}
 	for i, service := range survey.Services {
 		var healthy, values, fronts []string
 		for j, instance := range service.Instances {
-			if machine := survey.Machine(instance.Server); survey.Probes[i][j].Result == Passed && !machine.Off {
+			if machine := survey.Server(instance.Server); survey.Probes[i][j].Result == ProbePassed && !machine.Off {
 				healthy, values = append(healthy, instance.Server), append(values, machine.Public)
 			}
 		}
@@ -108,7 +108,7 @@ func requireGoal(t *testing.T, m *model, survey *Survey, clashes bool) {
 		for _, title := range titles(service) {
 			b, wanted := m.balancers[title], service.Balancer
 			require.NotNil(t, b, title)
-			require.Equal(t, Settings{Name: title, Type: wanted.Hetzner.Type, Algorithm: wanted.Algorithm, Epoch: 1}, b.Settings)
+			require.Equal(t, BalancerSettings{Name: title, Type: wanted.Hetzner.Type, Algorithm: wanted.Algorithm, Epoch: 1}, b.Settings)
 			require.Equal(t, []Listener{{Port: wanted.Port, Protocol: string(wanted.Protocol)}}, b.Listeners)
 			var backends []Backend
 			for _, server := range healthy {
@@ -118,9 +118,9 @@ func requireGoal(t *testing.T, m *model, survey *Survey, clashes bool) {
 			wantedBalancers, fronts = append(wantedBalancers, title), append(fronts, b.address())
 		}
 		if record := service.Record; record != nil {
-			if record.Mode == desired.ToBalancer && len(fronts) > 0 {
+			if record.Mode == desired.RecordToBalancer && len(fronts) > 0 {
 				values = fronts
-			} else if record.Mode != desired.DirectMulti {
+			} else if record.Mode != desired.RecordDirectMulti {
 				values = values[:min(1, len(values))]
 			}
 			require.ElementsMatch(t, values, OwnValues(m.sets[record.FullName()]), record.FullName())
@@ -140,10 +140,10 @@ func requireGoal(t *testing.T, m *model, survey *Survey, clashes bool) {
 }
 
 func titles(service desired.Service) (all []string) {
-	if service.Balancer != nil && len(service.Edges) == 0 {
+	if service.Balancer != nil && len(service.NginxServers) == 0 {
 		return []string{service.Balancer.Name}
 	}
-	for _, edge := range service.Edges {
+	for _, edge := range service.NginxServers {
 		all = append(all, service.Balancer.Name+" on "+edge)
 	}
 	return all
@@ -151,7 +151,7 @@ func titles(service desired.Service) (all []string) {
 
 func clash(m *model, service desired.Service) bool {
 	return slices.ContainsFunc(titles(service), func(title string) bool { return m.balancers[title] != nil && m.balancers[title].foreign }) ||
-		service.Record != nil && slices.ContainsFunc(m.sets[service.Record.FullName()], func(set RecordSet) bool { return set.Clash != nil })
+		service.Record != nil && slices.ContainsFunc(m.sets[service.Record.FullName()], func(set RecordSet) bool { return set.Conflict != nil })
 }
 
 // Each seed lives through some plans with outages, drains and meddling. Then one pass must reach the goal, and a second change nothing.
@@ -160,28 +160,28 @@ func TestOnePassReachesTheGoalFromAnyState(t *testing.T) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			d, m := dice{rand.New(rand.NewPCG(seed, 6))}, newModel(t)
 			clashes := d.chance(4)
-			theirs := []RecordSet{{Type: pick(d, "A", "CNAME"), Values: []string{"198.51.100.9"}, Clash: errors.New("another's")}}
+			theirs := []RecordSet{{Type: pick(d, "A", "CNAME"), Values: []string{"198.51.100.9"}, Conflict: errors.New("another's")}}
 			if clashes {
 				m.balancers["lb0"], m.sets["name0.example.com"] = &modelBalancer{foreign: true}, slices.Clone(theirs)
 			}
 			state := &State{Owner: ownership.Owner{Cluster: "shop", UID: "u", Epoch: 1}}
 			m.faults = d.Rand
-			last := d.survey(Passed, Passed, Failed)
+			last := d.survey(ProbePassed, ProbePassed, ProbeFailed)
 			for range d.IntN(5) {
-				survey := pick(d, last, d.survey(Passed, Passed, Failed, Silent, ""))
+				survey := pick(d, last, d.survey(ProbePassed, ProbePassed, ProbeFailed, ProbeTimedOut, ""))
 				if state.Prepare(survey.Services, "credentials", m); d.chance(4) {
 					continue
 				}
-				if state.Switch(Source{Plan: "plan", Credentials: pick(d, state.Credentials, "credentials", "rotated")}, nil); d.chance(3) {
-					state.Drain(Mark{Server: pick(d, "s0", "s3"), Nonce: "run", ForGood: d.chance(2)})
+				if state.Switch(Source{Desired: "plan", Credentials: pick(d, state.Credentials, "credentials", "rotated")}, nil); d.chance(3) {
+					state.AddDrainMark(DrainMark{Server: pick(d, "s0", "s3"), Nonce: "run", Permanent: d.chance(2)})
 				}
 				state.Reconcile(survey, m, false)
 				d.meddle(m)
 				m.now, state = m.now.Add(time.Minute), throughJSON(t, state)
 			}
 			survey := last
-			survey.Ended, m.faults, m.writes = []string{"run"}, nil, nil
-			state.Switch(Source{Plan: "plan", Credentials: "credentials"}, nil)
+			survey.EndedRuns, m.faults, m.writes = []string{"run"}, nil, nil
+			state.Switch(Source{Desired: "plan", Credentials: "credentials"}, nil)
 			report := state.Reconcile(survey, m, false)
 			require.True(t, clashes || len(report.Errors) == 0, report.Errors)
 			requireGoal(t, m, survey, clashes)
@@ -192,15 +192,15 @@ func TestOnePassReachesTheGoalFromAnyState(t *testing.T) {
 			require.Empty(t, m.writes, "after:\n%s", first)
 
 			state.Switch(Source{}, nil)
-			state.Reconcile(&Survey{}, m, false)
-			require.True(t, state.Idle())
+			state.Reconcile(&Observation{}, m, false)
+			require.True(t, state.IsIdle())
 			if clashes {
 				require.Equal(t, &modelBalancer{foreign: true}, m.balancers["lb0"])
 				require.Equal(t, theirs, m.sets["name0.example.com"])
 				delete(m.balancers, "lb0")
 				delete(m.sets, "name0.example.com")
 			}
-			requireGoal(t, m, &Survey{}, false)
+			requireGoal(t, m, &Observation{}, false)
 		})
 	}
 }

@@ -19,63 +19,63 @@ type scene struct {
 	*model
 	State
 	service  desired.Service
-	machines []Machine
+	machines []Server
 }
 
 func newScene(t *testing.T) *scene {
 	return &scene{
-		model: newModel(t), machines: []Machine{{Name: "s0", Public: "192.0.2.1"}, {Name: "s1", Public: "192.0.2.2"}},
+		model: newModel(t), machines: []Server{{Name: "s0", Public: "192.0.2.1"}, {Name: "s1", Public: "192.0.2.2"}},
 		service: desired.Service{
 			Name: "web", Instances: []desired.Instance{{Server: "s0", Port: 80}, {Server: "s1", Port: 80}},
-			Health: desired.Health{Type: desired.HealthTCP, Wait: text.Duration(time.Minute)}, HeartbeatTimeout: text.Duration(15 * time.Minute), Drain: text.Duration(10 * time.Second),
+			Health: desired.Health{Type: desired.HealthTCP, Wait: text.Duration(time.Minute)}, HeartbeatTimeout: text.Duration(15 * time.Minute), DrainDelay: text.Duration(10 * time.Second),
 			Balancer: &desired.Balancer{Provider: desired.ProviderHetzner, Name: "lb", Port: 80, Hetzner: desired.HetznerBalancer{Type: "small", Location: "fsn1"}},
-			Record:   &desired.Record{Zone: desired.Zone{Name: "example.com"}, Name: "web", TTL: 60, Mode: desired.DirectMulti, Types: []string{"A", "AAAA"}},
+			Record:   &desired.DNSRecord{Zone: desired.DNSZone{Name: "example.com"}, Name: "web", TTL: 60, Mode: desired.RecordDirectMulti, Types: []string{"A", "AAAA"}},
 		},
 	}
 }
 
-func (s *scene) survey(first, second Result) *Survey {
+func (s *scene) survey(first, second ProbeResult) *Observation {
 	services := desired.Services{s.service}
-	return &Survey{Services: services, Machines: s.machines, Probes: [][]Probe{{{Result: first}, {Result: second}}}, UptimeTick: UptimeTick(services)}
+	return &Observation{Services: services, Servers: s.machines, Probes: [][]Probe{{{Result: first}, {Result: second}}}, UptimeTick: UptimeTick(services)}
 }
 
 // pass returns the servers that the balancer sends to afterwards.
-func (s *scene) pass(first, second Result) string {
+func (s *scene) pass(first, second ProbeResult) string {
 	s.Reconcile(s.survey(first, second), s.model, false)
-	return fmt.Sprint(slices.Sorted(slices.Values(s.Sites[0].Servers)))
+	return fmt.Sprint(slices.Sorted(slices.Values(s.LoadBalancers[0].Servers)))
 }
 
 func (s *scene) values() []string { return OwnValues(s.sets["web.example.com"]) }
 
 func TestWhatWithdrawsAnInstance(t *testing.T) {
 	for name, c := range map[string]struct {
-		first, second Result
-		machine       Machine
+		first, second ProbeResult
+		machine       Server
 		want          string
 	}{
-		"a failed probe":                       {first: Failed, second: Passed, want: "[s1]"},
-		"every probe failing":                  {first: Failed, second: Failed, want: "[]"},
-		"silence while another answers":        {first: Silent, second: Passed, want: "[s1]"},
-		"not silence everywhere":               {first: Silent, second: Silent, want: "[s0 s1]"},
-		"not silence beside a probe not made":  {first: Silent, want: "[s0 s1]"},
-		"not a probe that could not be made":   {second: Passed, want: "[s0 s1]"},
-		"a server that is off":                 {machine: Machine{Off: true}, want: "[s1]"},
-		"one that is gone, whoever has its IP": {first: Passed, second: Passed, machine: Machine{Gone: true}, want: "[s1]"},
+		"a failed probe":                       {first: ProbeFailed, second: ProbePassed, want: "[s1]"},
+		"every probe failing":                  {first: ProbeFailed, second: ProbeFailed, want: "[]"},
+		"silence while another answers":        {first: ProbeTimedOut, second: ProbePassed, want: "[s1]"},
+		"not silence everywhere":               {first: ProbeTimedOut, second: ProbeTimedOut, want: "[s0 s1]"},
+		"not silence beside a probe not made":  {first: ProbeTimedOut, want: "[s0 s1]"},
+		"not a probe that could not be made":   {second: ProbePassed, want: "[s0 s1]"},
+		"a server that is off":                 {machine: Server{Off: true}, want: "[s1]"},
+		"one that is gone, whoever has its IP": {first: ProbePassed, second: ProbePassed, machine: Server{Gone: true}, want: "[s1]"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newScene(t)
-			s.pass(Passed, Passed)
+			s.pass(ProbePassed, ProbePassed)
 			s.now, s.machines[0].Off, s.machines[0].Gone = s.now.Add(1000*time.Hour), c.machine.Off, c.machine.Gone
 			assert.Equal(t, c.want, s.pass(c.first, c.second))
-			assert.Len(t, s.values(), len(s.Sites[0].Servers))
+			assert.Len(t, s.values(), len(s.LoadBalancers[0].Servers))
 		})
 	}
 }
 
 func TestUnknownPublishesNothingNew(t *testing.T) {
 	s := newScene(t)
-	assert.Equal(t, "[s1]", s.pass("", Passed))
-	assert.Equal(t, "[]", s.pass("", Failed))
+	assert.Equal(t, "[s1]", s.pass("", ProbePassed))
+	assert.Equal(t, "[]", s.pass("", ProbeFailed))
 	assert.Equal(t, "[]", s.pass("", ""))
 	assert.Empty(t, s.values())
 }
@@ -84,57 +84,57 @@ func TestHeartbeats(t *testing.T) {
 	s := newScene(t)
 	s.service.Health.Type = desired.HealthHeartbeat
 	s.Prepare(desired.Services{s.service}, "credentials", s.model)
-	s.Hear(Heartbeat{Service: "web", Server: "s0"}, s.now)
-	s.Switch(Source{Plan: "plan"}, nil)
+	s.RecordHeartbeat(Heartbeat{Service: "web", Server: "s0"}, s.now)
+	s.Switch(Source{Desired: "plan"}, nil)
 	assert.Equal(t, "[s0]", s.pass("", ""), "one that came during the apply counts")
 	s.listen(15 * time.Minute)
-	s.Hear(Heartbeat{Service: "web", Server: "s1"}, s.now)
+	s.RecordHeartbeat(Heartbeat{Service: "web", Server: "s1"}, s.now)
 	assert.Equal(t, "[s0 s1]", s.pass("", ""))
 	s.now = s.now.Add(time.Second)
 	assert.Equal(t, "[s1]", s.pass("", ""))
 	s.service.HeartbeatTimeout = 0
 	assert.Equal(t, "[s0 s1]", s.pass("", ""))
-	s.Hear(Heartbeat{Service: "web", Server: "s1", Healthy: new(false)}, s.now)
+	s.RecordHeartbeat(Heartbeat{Service: "web", Server: "s1", Healthy: new(false)}, s.now)
 	assert.Equal(t, "[s0]", s.pass("", ""))
 	assert.Empty(t, s.IgnoredHeartbeat)
 }
 
 func TestDrain(t *testing.T) {
 	s := newScene(t)
-	s.pass(Passed, Passed)
-	mark := Mark{Server: "s0", Nonce: "run"}
-	s.Drain(mark)
-	assert.NotEmpty(t, s.Withdrawal(mark).Stuck)
-	assert.Equal(t, "[s1]", s.pass(Passed, Passed))
-	assert.Equal(t, Withdrawal{Drained: s.now.Add(10 * time.Second)}, s.Withdrawal(mark))
+	s.pass(ProbePassed, ProbePassed)
+	mark := DrainMark{Server: "s0", Nonce: "run"}
+	s.AddDrainMark(mark)
+	assert.NotEmpty(t, s.Deregistration(mark).Stuck)
+	assert.Equal(t, "[s1]", s.pass(ProbePassed, ProbePassed))
+	assert.Equal(t, Deregistration{DrainedAt: s.now.Add(10 * time.Second)}, s.Deregistration(mark))
 
-	alone := s.survey(Failed, "")
-	assert.Contains(t, s.Recovery(Recovery{Mark: mark, Plan: &desired.Plan{}, Survey: alone, Since: s.now}).Reason, "service web to be healthy")
+	alone := s.survey(ProbeFailed, "")
+	assert.Contains(t, s.HealthWait(HealthQuery{Mark: mark, Desired: &desired.Cluster{}, Observation: alone, Since: s.now}).Reason, "service web to be healthy")
 	alone.Services[0].Health.Type = desired.HealthNone
-	assert.Zero(t, s.Recovery(Recovery{Mark: mark, Plan: &desired.Plan{}, Survey: alone, Since: s.now}))
+	assert.Zero(t, s.HealthWait(HealthQuery{Mark: mark, Desired: &desired.Cluster{}, Observation: alone, Since: s.now}))
 
-	last := Mark{Server: "s1", Nonce: "run"}
-	s.Drain(last)
-	assert.Equal(t, "[s1]", s.pass(Passed, Passed), "clients have nowhere else to go")
-	assert.Empty(t, s.Withdrawal(last).Stuck)
+	last := DrainMark{Server: "s1", Nonce: "run"}
+	s.AddDrainMark(last)
+	assert.Equal(t, "[s1]", s.pass(ProbePassed, ProbePassed), "clients have nowhere else to go")
+	assert.Empty(t, s.Deregistration(last).Stuck)
 	assert.Equal(t, []string{"192.0.2.2"}, s.values())
-	last.ForGood = true
-	s.Drain(last)
-	assert.Equal(t, "[]", s.pass(Passed, Passed))
+	last.Permanent = true
+	s.AddDrainMark(last)
+	assert.Equal(t, "[]", s.pass(ProbePassed, ProbePassed))
 	assert.Empty(t, s.values())
 
-	s.Lift(Mark{Server: "s0", Nonce: "an earlier run"})
-	assert.Equal(t, "[]", s.pass(Passed, Passed))
-	s.Release("run")
-	assert.Equal(t, "[s1]", s.pass("", Passed), "what was seen before the change is void")
+	s.RemoveDrainMark(DrainMark{Server: "s0", Nonce: "an earlier run"})
+	assert.Equal(t, "[]", s.pass(ProbePassed, ProbePassed))
+	s.ReleaseDrainMarks("run")
+	assert.Equal(t, "[s1]", s.pass("", ProbePassed), "what was seen before the change is void")
 }
 
 func TestOrderOfARename(t *testing.T) {
 	s := newScene(t)
-	s.service.Record.Mode = desired.ToBalancer
-	s.pass(Passed, Failed)
+	s.service.Record.Mode = desired.RecordToBalancer
+	s.pass(ProbePassed, ProbeFailed)
 	s.service.Balancer.Name, s.service.Record.Name, s.writes = "new", "www", nil
-	s.pass(Passed, Failed)
+	s.pass(ProbePassed, ProbeFailed)
 	assert.Equal(t, []string{
 		"new: create", "new: listen on  port 80", "new: add s0 (s0)", "www.example.com: A 203.0.0.3, ttl 60", "web.example.com: withdraw A 203.0.0.2", "delete lb",
 	}, s.writes)
@@ -142,7 +142,7 @@ func TestOrderOfARename(t *testing.T) {
 
 func TestAdditionsComeFirstUnlessThereIsNoRoom(t *testing.T) {
 	goal := BalancerGoal{Listener: Listener{Port: 80, Protocol: "tcp"}, Backends: []Backend{{Target: "c"}, {Target: "d"}}}
-	actual := &Balancer{Listeners: []Listener{{Port: 81, Protocol: "tcp"}}, Backends: []Backend{{Target: "a"}, {Target: "b"}}}
+	actual := &BalancerConfig{Listeners: []Listener{{Port: 81, Protocol: "tcp"}}, Backends: []Backend{{Target: "a"}, {Target: "b"}}}
 	assert.Equal(t, "[listen on tcp port 80 stop listening on tcp port 81 add c add d remove a remove b]", fmt.Sprint(goal.Steps(actual)))
 	goal.MaxBackends = 3
 	assert.Equal(t, "[add c remove a add d remove b]", fmt.Sprint(goal.Steps(actual)[2:]))
@@ -160,33 +160,33 @@ func TestValuesAreSortedAndNeverUnspecified(t *testing.T) {
 
 func TestAPreparedBalancerOutlivesPassesOfTheOldPlan(t *testing.T) {
 	s := newScene(t)
-	s.Switch(Source{Plan: "old", Credentials: "old secrets"}, nil)
+	s.Switch(Source{Desired: "old", Credentials: "old secrets"}, nil)
 	s.Prepare(desired.Services{s.service}, "new secrets", s.model)
-	s.Reconcile(&Survey{}, s.model, false)
+	s.Reconcile(&Observation{}, s.model, false)
 	assert.Len(t, s.balancers, 1)
 	assert.Equal(t, []digest.Digest{"new secrets", "old", "old secrets"}, s.Blobs())
-	s.Switch(Source{Plan: "another", Credentials: "other secrets"}, nil)
+	s.Switch(Source{Desired: "another", Credentials: "other secrets"}, nil)
 	assert.Contains(t, s.Blobs(), digest.Digest("new secrets"), "they are needed for the clean-up")
-	s.Reconcile(&Survey{}, s.model, false)
+	s.Reconcile(&Observation{}, s.model, false)
 	assert.Empty(t, s.balancers)
 }
 
 func TestANameMovesOnlyToABalancerThatWorks(t *testing.T) {
-	for name, hinder := range map[string]func(*scene) Result{
-		"its set-up fails":  func(s *scene) Result { s.broken = "new"; return Passed },
-		"health is unknown": func(s *scene) Result { s.now = s.now.Add(time.Hour); return "" },
+	for name, hinder := range map[string]func(*scene) ProbeResult{
+		"its set-up fails":  func(s *scene) ProbeResult { s.broken = "new"; return ProbePassed },
+		"health is unknown": func(s *scene) ProbeResult { s.now = s.now.Add(time.Hour); return "" },
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newScene(t)
-			s.service.Record.Mode = desired.ToBalancer
-			s.pass(Passed, Passed)
+			s.service.Record.Mode = desired.RecordToBalancer
+			s.pass(ProbePassed, ProbePassed)
 			old, result := s.values(), hinder(s)
 			s.service.Balancer.Name = "new"
 			assert.Len(t, s.Reconcile(s.survey(result, result), s.model, false).Errors, 1)
 			assert.Equal(t, old, s.values())
 			assert.Contains(t, s.balancers, "lb")
 			s.broken = ""
-			assert.Equal(t, "[s0 s1]", s.pass(Passed, Passed))
+			assert.Equal(t, "[s0 s1]", s.pass(ProbePassed, ProbePassed))
 			assert.Equal(t, []string{s.balancers["new"].address()}, s.values())
 			assert.NotContains(t, s.balancers, "lb")
 		})
@@ -196,8 +196,8 @@ func TestANameMovesOnlyToABalancerThatWorks(t *testing.T) {
 func TestAHostNameThatDoesNotResolveWithdrawsNothing(t *testing.T) {
 	s := newScene(t)
 	s.service.Instances[0].Private, s.machines[0].Private = true, "10.0.0.2"
-	s.pass(Passed, Passed)
+	s.pass(ProbePassed, ProbePassed)
 	s.machines[0].Public, s.machines[0].Unresolved = "", true
-	s.pass(Passed, Passed)
+	s.pass(ProbePassed, ProbePassed)
 	assert.Equal(t, []string{"192.0.2.1", "192.0.2.2"}, s.values())
 }

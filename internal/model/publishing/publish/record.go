@@ -14,8 +14,8 @@ type RecordSet struct {
 	Values []string
 	// Stale is true if its ownership marker is from an earlier epoch.
 	Stale bool
-	// Clash says why the set is not the cluster's to change. It is nil for its own.
-	Clash error
+	// Conflict says why the set is not the cluster's to change. It is nil for its own.
+	Conflict error
 }
 
 // Candidate is an address that a name may point at.
@@ -23,17 +23,17 @@ type Candidate struct {
 	Value string `json:"value"`
 	// Server is empty for an address that is no server's.
 	Server string `json:"server,omitempty"`
-	// Held candidates count only if the name points at them already.
-	Held bool `json:"held,omitempty"`
-	// Reserve candidates count, like held ones, if there is no other.
-	Reserve bool `json:"reserve,omitempty"`
+	// Kept candidates count only if the name points at them already.
+	Kept bool `json:"held,omitempty"`
+	// Fallback candidates count, like held ones, if there is no other.
+	Fallback bool `json:"reserve,omitempty"`
 }
 
 // RecordGoal is what a name should point at. The zero value is nothing.
 type RecordGoal struct {
 	Candidates []Candidate `json:"candidates,omitempty"`
-	// First takes only the first candidate that counts.
-	First     bool     `json:"first,omitempty"`
+	// FirstOnly takes only the first candidate that counts.
+	FirstOnly bool     `json:"first,omitempty"`
 	TTL       int      `json:"ttl,omitempty"`
 	Types     []string `json:"types,omitempty"`
 	KeepEmpty bool     `json:"keep_empty,omitempty"`
@@ -85,7 +85,7 @@ func SortValues(values []string) (ordered []string) {
 // OwnValues returns the values of the sets that are the cluster's.
 func OwnValues(sets []RecordSet) (values []string) {
 	for _, set := range sets {
-		if set.Clash == nil {
+		if set.Conflict == nil {
 			values = append(values, set.Values...)
 		}
 	}
@@ -98,8 +98,8 @@ func (g RecordGoal) values(present []string) []string {
 		address, _ := netip.ParseAddr(c.Value)
 		switch {
 		case c.Value == "" || address.IsUnspecified() || !slices.Contains(g.Types, typeOf(c.Value)):
-		case (c.Held || c.Reserve) && !slices.Contains(present, c.Value):
-		case c.Reserve:
+		case (c.Kept || c.Fallback) && !slices.Contains(present, c.Value):
+		case c.Fallback:
 			reserve = append(reserve, c.Value)
 		default:
 			values = append(values, c.Value)
@@ -111,7 +111,7 @@ func (g RecordGoal) values(present []string) []string {
 	if len(values) == 0 && g.KeepEmpty {
 		return slices.DeleteFunc(slices.Clone(present), func(value string) bool { return !slices.Contains(g.Types, typeOf(value)) })
 	}
-	if g.First {
+	if g.FirstOnly {
 		values = values[:min(1, len(values))]
 	}
 	return SortValues(values)
@@ -124,13 +124,13 @@ func (g RecordGoal) Steps(actual []RecordSet) (steps []RecordStep, clash error) 
 	var creations, changes, removals []RecordStep
 	for _, kind := range []string{"A", "AAAA"} {
 		to := RecordSet{Type: kind, TTL: g.TTL, Values: slices.DeleteFunc(slices.Clone(values), func(value string) bool { return typeOf(value) != kind })}
-		obstacle := find(actual, func(set RecordSet) bool { return set.Clash != nil && (set.Type == kind || set.Type == "CNAME") })
-		switch from := find(actual, func(set RecordSet) bool { return set.Clash == nil && set.Type == kind }); {
+		obstacle := find(actual, func(set RecordSet) bool { return set.Conflict != nil && (set.Type == kind || set.Type == "CNAME") })
+		switch from := find(actual, func(set RecordSet) bool { return set.Conflict == nil && set.Type == kind }); {
 		case len(to.Values) == 0 && from != nil:
 			removals = append(removals, RecordStep{From: *from, To: to})
 		case len(to.Values) == 0:
 		case obstacle != nil:
-			clash = fmt.Errorf("its %s record is in the way: %w", obstacle.Type, obstacle.Clash)
+			clash = fmt.Errorf("its %s record is in the way: %w", obstacle.Type, obstacle.Conflict)
 		case from == nil:
 			creations = append(creations, RecordStep{To: to})
 		case from.Stale || from.TTL != to.TTL || !slices.Equal(from.Values, to.Values):
@@ -143,8 +143,8 @@ func (g RecordGoal) Steps(actual []RecordSet) (steps []RecordStep, clash error) 
 	return slices.Concat(creations, changes, removals), clash
 }
 
-// After returns the sets once the step has been taken.
-func (s RecordStep) After(sets []RecordSet) []RecordSet {
+// Apply returns the sets once the step has been taken.
+func (s RecordStep) Apply(sets []RecordSet) []RecordSet {
 	sets = slices.DeleteFunc(slices.Clone(sets), func(set RecordSet) bool { return set.Type == s.To.Type })
 	if len(s.To.Values) > 0 {
 		sets = append(sets, s.To)

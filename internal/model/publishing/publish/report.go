@@ -87,8 +87,8 @@ func (r Report) Err() error {
 	return errors.New("not everything is published: " + strings.Join(r.Errors, ". "))
 }
 
-// Then returns the report of two passes: the changes of both, and how things stood after the later.
-func (r Report) Then(later Report) Report {
+// Merge returns the report of two passes: the changes of both, and how things stood after the later.
+func (r Report) Merge(later Report) Report {
 	changes := slices.Concat(r.Changes, later.Changes)
 	later.Changes = changes[:min(len(changes), 4*maxLines)]
 	return later

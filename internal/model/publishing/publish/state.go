@@ -15,7 +15,7 @@ import (
 
 // Source is the plan that is published, and what to publish it with. With no Plan, nothing is.
 type Source struct {
-	Plan        digest.Digest `json:"plan,omitempty"`
+	Desired     digest.Digest `json:"plan,omitempty"`
 	Credentials digest.Digest `json:"credentials,omitempty"`
 }
 
@@ -23,23 +23,23 @@ type Source struct {
 type State struct {
 	ownership.Owner
 	Source
-	// Newest are the credentials of the last apply or destroy, even one that got no further than its start.
-	Newest digest.Digest `json:"newest_credentials,omitempty"`
-	// Expecting is true while an apply is on its way to publishing another plan.
-	Expecting bool      `json:"expecting,omitempty"`
-	Services  []Service `json:"services,omitempty"`
-	// Sites and Records are the books: all that Slipway has made, or may have, until it is known to be gone.
-	Sites   []Site   `json:"load_balancers,omitempty"`
-	Records []Record `json:"records,omitempty"`
-	Marks   []Mark   `json:"drain_marks,omitempty"`
-	// Departures are the servers that clients may still be connected to.
-	Departures []Departure `json:"departures,omitempty"`
+	// NewestCredentials are the credentials of the last apply or destroy, even one that got no further than its start.
+	NewestCredentials digest.Digest `json:"newest_credentials,omitempty"`
+	// ApplyInProgress is true while an apply is on its way to publishing another plan.
+	ApplyInProgress bool      `json:"expecting,omitempty"`
+	Services        []Service `json:"services,omitempty"`
+	// LoadBalancers and Records are the books: all that Slipway has made, or may have, until it is known to be gone.
+	LoadBalancers []LoadBalancer `json:"load_balancers,omitempty"`
+	Records       []DNSRecord    `json:"records,omitempty"`
+	DrainMarks    []DrainMark    `json:"drain_marks,omitempty"`
+	// DrainingServers are the servers that clients may still be connected to.
+	DrainingServers []DrainingServer `json:"departures,omitempty"`
 	// IgnoredHeartbeat says what was wrong with the last one that could not be used.
 	IgnoredHeartbeat string `json:"ignored_heartbeat,omitempty"`
-	// Unplaced has the heartbeats that have come before the plan with their instances.
-	Unplaced []Heard `json:"unplaced_heartbeats,omitempty"`
-	// Stocked is the last epoch at which the project was searched for what lost books had.
-	Stocked int `json:"stocked,omitempty"`
+	// PendingHeartbeats has the heartbeats that have come before the plan with their instances.
+	PendingHeartbeats []ReceivedHeartbeat `json:"unplaced_heartbeats,omitempty"`
+	// DiscoveredEpoch is the last epoch at which the project was searched for what lost books had.
+	DiscoveredEpoch int `json:"stocked,omitempty"`
 	// Approval says what may be deleted.
 	Approval *Approval `json:"approval,omitempty"`
 	// Protected names the services that had protect set in the last apply, even one that did not get to publish.
@@ -54,17 +54,17 @@ type State struct {
 // Service is how one service stood at its last pass.
 type Service struct {
 	Name string `json:"name"`
-	// Formerly is a name that heartbeats may still have for it.
-	Formerly string `json:"formerly,omitempty"`
-	// Pushed is true if its health comes from heartbeats.
-	Pushed     bool       `json:"pushed,omitempty"`
-	Instances  []Instance `json:"instances,omitempty"`
-	Errors     []string   `json:"errors,omitempty"`
-	ObservedAt time.Time  `json:"observed_at"`
+	// FormerName is a name that heartbeats may still have for it.
+	FormerName string `json:"formerly,omitempty"`
+	// UsesHeartbeats is true if its health comes from heartbeats.
+	UsesHeartbeats bool       `json:"pushed,omitempty"`
+	Instances      []Instance `json:"instances,omitempty"`
+	Errors         []string   `json:"errors,omitempty"`
+	ObservedAt     time.Time  `json:"observed_at"`
 }
 
-// Entry is what the books have on any resource.
-type Entry struct {
+// Resource is what the books have on any resource.
+type Resource struct {
 	Service string `json:"service"`
 	// ID is the balancer's or the zone's at Hetzner, or the name server.
 	ID string `json:"id,omitempty"`
@@ -75,82 +75,82 @@ type Entry struct {
 	// Servers are those that it sends clients to.
 	Servers []string      `json:"servers,omitempty"`
 	Drain   text.Duration `json:"drain,omitempty"`
-	// Early is true if it was made for a plan that has yet to be published.
-	Early bool `json:"early,omitempty"`
-	// Retired is true once it is only waiting to be removed.
-	Retired    bool      `json:"retired,omitempty"`
-	Error      string    `json:"error,omitempty"`
-	ObservedAt time.Time `json:"observed_at,omitzero"`
+	// Precreated is true if it was made for a plan that has yet to be published.
+	Precreated bool `json:"early,omitempty"`
+	// PendingDeletion is true once it is only waiting to be removed.
+	PendingDeletion bool      `json:"retired,omitempty"`
+	Error           string    `json:"error,omitempty"`
+	ObservedAt      time.Time `json:"observed_at,omitzero"`
 }
 
-// Site is a Hetzner balancer, or an nginx balancer on one server.
-type Site struct {
-	Entry
-	Balancer desired.Balancer `json:"balancer"`
-	Edge     string           `json:"edge,omitempty"`
-	// Proven is true once a pass has found or made it as it should be. Until then, no name points at it.
-	Proven bool `json:"proven,omitempty"`
+// LoadBalancer is a Hetzner balancer, or an nginx balancer on one server.
+type LoadBalancer struct {
+	Resource
+	Spec desired.Balancer `json:"balancer"`
+	Edge string           `json:"edge,omitempty"`
+	// Verified is true once a pass has found or made it as it should be. Until then, no name points at it.
+	Verified bool `json:"proven,omitempty"`
 	// Down is true if nginx was seen not to run.
 	Down bool `json:"down,omitempty"`
-	// Warming are the servers that the balancer's own checks have yet to pass.
-	Warming []string `json:"warming,omitempty"`
+	// FailingChecks are the servers that the balancer's own checks have yet to pass.
+	FailingChecks []string `json:"warming,omitempty"`
 }
 
 // Title is the site's name for people.
-func (s Site) Title() string {
+func (s LoadBalancer) Title() string {
 	if s.Edge != "" {
-		return s.Balancer.Name + " on " + s.Edge
+		return s.Spec.Name + " on " + s.Edge
 	}
-	return s.Balancer.Name
+	return s.Spec.Name
 }
 
-func (s Site) samePlace(other Site) bool {
-	return s.Edge == other.Edge && s.Balancer.Name == other.Balancer.Name && (s.Edge == "" || s.Balancer.File() == other.Balancer.File())
+func (s LoadBalancer) samePlace(other LoadBalancer) bool {
+	return s.Edge == other.Edge && s.Spec.Name == other.Spec.Name && (s.Edge == "" || s.Spec.NginxConfigPath() == other.Spec.NginxConfigPath())
 }
 
 // supersedes reports whether an nginx balancer takes the port of a retired one, which must then go in the same reload.
-func (s Site) supersedes(old Site) bool {
-	sameNginx := old.Edge != "" && old.Edge == s.Edge && old.Balancer.Nginx.PIDFile == s.Balancer.Nginx.PIDFile
-	return old.Retired && sameNginx && old.Balancer.SharesPort(s.Balancer)
+func (s LoadBalancer) supersedes(old LoadBalancer) bool {
+	sameNginx := old.Edge != "" && old.Edge == s.Edge && old.Spec.Nginx.PIDFile == s.Spec.Nginx.PIDFile
+	return old.PendingDeletion && sameNginx && old.Spec.SharesPort(s.Spec)
 }
 
-// Record is the A and AAAA records of one name.
-type Record struct {
-	Entry
-	Record desired.Record `json:"record"`
+// DNSRecord is the A and AAAA records of one name.
+type DNSRecord struct {
+	Resource
+	Spec desired.DNSRecord `json:"record"`
 }
 
-func (r Record) samePlace(other Record) bool {
-	mine, theirs := r.Record, other.Record
+func (r DNSRecord) samePlace(other DNSRecord) bool {
+	mine, theirs := r.Spec, other.Spec
 	return mine.Zone.Provider == theirs.Zone.Provider && mine.Zone.Name == theirs.Zone.Name && mine.Name == theirs.Name
 }
 
-// Empty reports whether the books are.
-func (s *State) Empty() bool { return len(s.Sites)+len(s.Records) == 0 }
+// IsEmpty reports whether the books are.
+func (s *State) IsEmpty() bool { return len(s.LoadBalancers)+len(s.Records) == 0 }
 
-// Idle reports whether there is nothing to keep a publisher for.
-func (s *State) Idle() bool { return s.Empty() && s.Plan == "" && !s.Expecting }
+// IsIdle reports whether there is nothing to keep a publisher for.
+func (s *State) IsIdle() bool { return s.IsEmpty() && s.Desired == "" && !s.ApplyInProgress }
 
-// Troubled reports whether anything failed when it was last tried.
-func (s *State) Troubled() bool {
+// HasErrors reports whether anything failed when it was last tried.
+func (s *State) HasErrors() bool {
 	return slices.ContainsFunc(s.Services, func(service Service) bool { return len(service.Errors) > 0 }) ||
-		slices.ContainsFunc(s.Sites, func(site Site) bool { return site.Error != "" }) ||
-		slices.ContainsFunc(s.Records, func(record Record) bool { return record.Error != "" })
+		slices.ContainsFunc(s.LoadBalancers, func(site LoadBalancer) bool { return site.Error != "" }) ||
+		slices.ContainsFunc(s.Records, func(record DNSRecord) bool { return record.Error != "" })
 }
 
 // Switch makes a source the published one, for the next pass to act on. A nil approval allows every deletion.
 func (s *State) Switch(source Source, approval *Approval) {
-	s.Source, s.Newest, s.Expecting = source, cmp.Or(source.Credentials, s.Newest), false
+	s.Source, s.NewestCredentials, s.ApplyInProgress = source, cmp.Or(source.Credentials, s.NewestCredentials), false
 	s.Approval, s.IgnoredHeartbeat, s.Suspended = approval, "", false
 	s.RequireCredentials()
-	for i := range s.Sites {
-		s.Sites[i].Early = false
+	for i := range s.LoadBalancers {
+		s.LoadBalancers[i].Precreated = false
 	}
 }
 
 // Edges returns the servers that the books have nginx balancers on.
 func (s *State) Edges() (edges []string) {
-	for _, site := range s.Sites {
+	for _, site := range s.LoadBalancers {
 		if site.Edge != "" && !slices.Contains(edges, site.Edge) {
 			edges = append(edges, site.Edge)
 		}
@@ -160,8 +160,8 @@ func (s *State) Edges() (edges []string) {
 
 // Blobs returns the stored values that the publisher cannot do without.
 func (s *State) Blobs() []digest.Digest {
-	blobs := []digest.Digest{s.Plan, s.Credentials, s.Newest}
-	for _, site := range s.Sites {
+	blobs := []digest.Digest{s.Desired, s.Credentials, s.NewestCredentials}
+	for _, site := range s.LoadBalancers {
 		blobs = append(blobs, site.Credentials)
 	}
 	for _, record := range s.Records {
@@ -175,17 +175,17 @@ func (s *State) Blobs() []digest.Digest {
 func (s *State) Forget(names []string) (report Report) {
 	for _, name := range names {
 		before := len(report.Changes)
-		forgets := func(entry Entry, kind Kind, title string, named bool) bool {
-			if named && entry.Retired {
+		forgets := func(entry Resource, kind Kind, title string, named bool) bool {
+			if named && entry.PendingDeletion {
 				report.Changes = append(report.Changes, Change{Service: entry.Service, Kind: kind, Name: title, Action: Forget, Detail: "remove it by hand if it still exists"})
 			}
-			return named && entry.Retired
+			return named && entry.PendingDeletion
 		}
-		s.Sites = slices.DeleteFunc(s.Sites, func(site Site) bool {
-			return forgets(site.Entry, KindBalancer, site.Title(), site.Balancer.Name == name)
+		s.LoadBalancers = slices.DeleteFunc(s.LoadBalancers, func(site LoadBalancer) bool {
+			return forgets(site.Resource, KindBalancer, site.Title(), site.Spec.Name == name)
 		})
-		s.Records = slices.DeleteFunc(s.Records, func(r Record) bool {
-			return forgets(r.Entry, KindRecord, r.Record.FullName(), r.Record.FullName() == name)
+		s.Records = slices.DeleteFunc(s.Records, func(r DNSRecord) bool {
+			return forgets(r.Resource, KindRecord, r.Spec.FullName(), r.Spec.FullName() == name)
 		})
 		if len(report.Changes) == before {
 			report.Errors = append(report.Errors, "nothing named "+text.Line(name, maxLine)+" is waiting to be removed; slipway status lists what is")
@@ -194,16 +194,16 @@ func (s *State) Forget(names []string) (report Report) {
 	return report
 }
 
-// Abandon takes the nginx balancers that could not be removed off the books, if nothing else is left
+// AbandonNginxBalancers takes the nginx balancers that could not be removed off the books, if nothing else is left
 // on them. A server that is down for good must not keep its cluster alive.
-func (s *State) Abandon(report *Report) {
-	if len(s.Records) > 0 || s.Scope().Restock || slices.ContainsFunc(s.Sites, func(site Site) bool { return site.Edge == "" }) {
+func (s *State) AbandonNginxBalancers(report *Report) {
+	if len(s.Records) > 0 || s.Scope().Discover || slices.ContainsFunc(s.LoadBalancers, func(site LoadBalancer) bool { return site.Edge == "" }) {
 		return
 	}
-	for _, site := range s.Sites {
-		addLine(&report.Warnings, "%s is still on %s; if that server stays, remove the file by hand (%s)", site.Balancer.File(), site.Edge, site.Error)
+	for _, site := range s.LoadBalancers {
+		addLine(&report.Warnings, "%s is still on %s; if that server stays, remove the file by hand (%s)", site.Spec.NginxConfigPath(), site.Edge, site.Error)
 	}
-	s.Sites, report.Errors = nil, nil
+	s.LoadBalancers, report.Errors = nil, nil
 }
 
 func (s *State) service(name string) *Service {
@@ -220,8 +220,8 @@ func find[T any](items []T, matches func(T) bool) *T {
 // Suspend is for a recovery. Another copy of the state may have published a newer plan, so this one's is dropped,
 // and no pass is made until an apply brings another. The books stay.
 func (s *State) Suspend() {
-	s.Plan, s.Expecting, s.Suspended = "", false, true
-	s.Approval, s.Marks = &Approval{}, nil
+	s.Desired, s.ApplyInProgress, s.Suspended = "", false, true
+	s.Approval, s.DrainMarks = &Approval{}, nil
 }
 
 // SuspendedReport is the report of a pass that was not made.

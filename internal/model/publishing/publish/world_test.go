@@ -38,7 +38,7 @@ type model struct {
 }
 
 type modelBalancer struct {
-	Balancer
+	BalancerConfig
 	id      int
 	foreign bool
 }
@@ -53,40 +53,40 @@ func (m *model) Now() time.Time { return m.now }
 
 func (m *model) fails() bool { return m.faults != nil && m.faults.IntN(6) == 0 }
 
-func (m *model) Balance(order BalancerOrder) (outcome Outcome) {
-	title := Site{Balancer: order.Balancer, Edge: order.Edge.Name}.Title()
+func (m *model) ReconcileBalancer(order BalancerRequest) (outcome Outcome) {
+	title := LoadBalancer{Spec: order.Balancer, Edge: order.Edge.Name}.Title()
 	m.retitle(order, title)
 	found := m.balancers[title]
 	switch {
 	case m.fails():
-		return Outcome{Fault: "down"}
-	case order.Remove && (found == nil || found.foreign || order.ID != "" && order.ID != strconv.Itoa(found.id)):
+		return Outcome{Error: "down"}
+	case order.Delete && (found == nil || found.foreign || order.ID != "" && order.ID != strconv.Itoa(found.id)):
 		return Outcome{}
-	case order.Remove:
+	case order.Delete:
 		if !order.DryRun {
 			delete(m.balancers, title)
 			m.writes = append(m.writes, "delete "+title)
 		}
 		return Outcome{Found: true, Changes: []Change{{Action: Delete, Kind: KindBalancer, Name: title, ID: int64(found.id)}}}
 	case found != nil && found.foreign:
-		return Outcome{Fault: "another's"}
+		return Outcome{Error: "another's"}
 	}
 	goal := order.Goal(func(member Member) string { return member.Server })
-	goal.Settings = Settings{Name: title, Type: order.Balancer.Hetzner.Type, Algorithm: order.Balancer.Algorithm, Epoch: order.Owner.Epoch}
+	goal.Settings = BalancerSettings{Name: title, Type: order.Balancer.Hetzner.Type, Algorithm: order.Balancer.Algorithm, Epoch: order.Owner.Epoch}
 	goal.Listener = Listener{Port: order.Balancer.Port, Protocol: string(order.Balancer.Protocol)}
 	goal.MaxBackends, goal.MaxListeners = limitOf(goal.Settings.Type), limitOf(goal.Settings.Type)
-	var actual *Balancer
+	var actual *BalancerConfig
 	if outcome.Found = found != nil; outcome.Found {
-		actual = &found.Balancer
+		actual = &found.BalancerConfig
 	}
 	for _, step := range goal.Steps(actual) {
-		if order.Bare && step.Verb != CreateBalancer {
+		if order.CreateOnly && step.Verb != CreateBalancer {
 			break
 		}
 		m.take(title, goal, step)
-		outcome.Touched, outcome.Changes, m.writes = true, []Change{{Action: Update}}, append(m.writes, title+": "+step.String())
+		outcome.MayHaveWritten, outcome.Changes, m.writes = true, []Change{{Action: Update}}, append(m.writes, title+": "+step.String())
 		if m.fails() || title == m.broken {
-			outcome.Fault = "cut off"
+			outcome.Error = "cut off"
 			break
 		}
 	}
@@ -99,9 +99,9 @@ func (m *model) Balance(order BalancerOrder) (outcome Outcome) {
 }
 
 // retitle finds a Hetzner balancer by its ID, whatever it is called.
-func (m *model) retitle(order BalancerOrder, title string) {
+func (m *model) retitle(order BalancerRequest, title string) {
 	for old, b := range m.balancers {
-		if order.Edge.Name == "" && !order.Remove && old != title && order.ID == strconv.Itoa(b.id) {
+		if order.Edge.Name == "" && !order.Delete && old != title && order.ID == strconv.Itoa(b.id) {
 			delete(m.balancers, old)
 			m.balancers[title] = b
 			return
@@ -109,17 +109,17 @@ func (m *model) retitle(order BalancerOrder, title string) {
 	}
 }
 
-func (m *model) take(title string, goal BalancerGoal, step Step) {
+func (m *model) take(title string, goal BalancerGoal, step BalancerStep) {
 	if step.Verb == CreateBalancer {
 		m.lastID++
-		m.balancers[title] = &modelBalancer{id: m.lastID, Balancer: Balancer{Settings: goal.Settings}}
+		m.balancers[title] = &modelBalancer{id: m.lastID, BalancerConfig: BalancerConfig{Settings: goal.Settings}}
 		return
 	}
 	b := m.balancers[title]
 	listener := slices.IndexFunc(b.Listeners, func(l Listener) bool { return l.Port == step.Listener.Port })
 	backend := slices.IndexFunc(b.Backends, step.Backend.sameTarget)
 	switch step.Verb {
-	case Rename:
+	case RenameBalancer:
 		b.Settings.Name, b.Settings.Epoch = goal.Settings.Name, goal.Settings.Epoch
 	case ChangeType:
 		b.Settings.Type = goal.Settings.Type
@@ -130,7 +130,7 @@ func (m *model) take(title string, goal BalancerGoal, step Step) {
 	case AddListener:
 		require.Negative(m.t, listener, step)
 		b.Listeners = append(b.Listeners, step.Listener)
-	case CorrectListener:
+	case UpdateListener:
 		b.Listeners[listener] = step.Listener
 	case RemoveListener:
 		b.Listeners = slices.Delete(b.Listeners, listener, listener+1)
@@ -147,31 +147,31 @@ func (m *model) take(title string, goal BalancerGoal, step Step) {
 	require.LessOrEqual(m.t, max(len(b.Backends), len(b.Listeners)), limitOf(b.Settings.Type), "%s after: %s", title, step)
 }
 
-func (m *model) Point(order RecordOrder) Outcome {
+func (m *model) ReconcileRecord(order RecordRequest) Outcome {
 	if m.fails() {
-		return Outcome{Fault: "down"}
+		return Outcome{Error: "down"}
 	}
 	name := order.Record.FullName()
-	if order.Remove && m.ownsZone {
+	if order.Delete && m.ownsZone {
 		return m.removeFromOwnZone(order)
 	}
 	outcome := Outcome{ID: "7", Found: len(OwnValues(m.sets[name])) > 0}
 	steps, err := order.Goal.Steps(m.sets[name])
 	for _, step := range steps {
-		require.False(m.t, slices.ContainsFunc(m.sets[name], func(set RecordSet) bool { return set.Type == step.To.Type && set.Clash != nil }), step)
-		m.sets[name], m.writes = step.After(m.sets[name]), append(m.writes, name+": "+step.String())
-		if outcome.Touched, outcome.Changes = true, []Change{{Action: Update}}; m.fails() {
+		require.False(m.t, slices.ContainsFunc(m.sets[name], func(set RecordSet) bool { return set.Type == step.To.Type && set.Conflict != nil }), step)
+		m.sets[name], m.writes = step.Apply(m.sets[name]), append(m.writes, name+": "+step.String())
+		if outcome.MayHaveWritten, outcome.Changes = true, []Change{{Action: Update}}; m.fails() {
 			err = errors.New("cut off")
 			break
 		}
 	}
 	if outcome.Addresses = OwnValues(m.sets[name]); err != nil {
-		outcome.Fault = err.Error()
+		outcome.Error = err.Error()
 	}
 	return outcome
 }
 
-func (m *model) removeFromOwnZone(order RecordOrder) (outcome Outcome) {
+func (m *model) removeFromOwnZone(order RecordRequest) (outcome Outcome) {
 	name := order.Record.FullName()
 	if len(m.sets[name]) > 0 {
 		outcome.Changes = append(outcome.Changes, Change{Action: Delete, Kind: KindRecord, Name: name})

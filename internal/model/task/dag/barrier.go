@@ -6,30 +6,30 @@ import (
 	"slices"
 )
 
-// Verdict says that a barrier, a dependency on other servers, is open or will never open in this run.
-type Verdict struct {
+// BarrierResult says that a barrier, a dependency on other servers, is open or will never open in this run.
+type BarrierResult struct {
 	Barrier int    `json:"barrier"`
 	Open    bool   `json:"open"`
 	Reason  string `json:"reason,omitempty"`
 }
 
-// Verdicts is a set of verdicts, ordered by barrier.
-type Verdicts []Verdict
+// BarrierResults is a set of verdicts, ordered by barrier.
+type BarrierResults []BarrierResult
 
-func (v Verdicts) search(barrier int) (int, bool) {
-	return slices.BinarySearchFunc(v, barrier, func(verdict Verdict, barrier int) int { return verdict.Barrier - barrier })
+func (v BarrierResults) search(barrier int) (int, bool) {
+	return slices.BinarySearchFunc(v, barrier, func(verdict BarrierResult, barrier int) int { return verdict.Barrier - barrier })
 }
 
 // Find returns the verdict on a barrier, if there is one.
-func (v Verdicts) Find(barrier int) (Verdict, bool) {
+func (v BarrierResults) Find(barrier int) (BarrierResult, bool) {
 	if i, found := v.search(barrier); found {
 		return v[i], true
 	}
-	return Verdict{}, false
+	return BarrierResult{}, false
 }
 
 // Add records verdicts. The first verdict on a barrier stands.
-func (v *Verdicts) Add(verdicts ...Verdict) {
+func (v *BarrierResults) Add(verdicts ...BarrierResult) {
 	for _, verdict := range verdicts {
 		if i, found := v.search(verdict.Barrier); !found {
 			*v = slices.Insert(*v, i, verdict)
@@ -37,41 +37,41 @@ func (v *Verdicts) Add(verdicts ...Verdict) {
 	}
 }
 
-// Tally counts how one task has ended on the servers behind a barrier or, with no Task, which have an address.
-type Tally struct {
-	Task string `json:"task"`
-	Need int    `json:"need"`
-	Of   int    `json:"of"`
-	// Heard makes a repeated report harmless.
-	Heard     Set `json:"heard,omitempty"`
-	Satisfied int `json:"satisfied,omitempty"`
-	Lost      int `json:"lost,omitempty"`
+// BarrierCounter counts how one task has ended on the servers behind a barrier or, with no Task, which have an address.
+type BarrierCounter struct {
+	Task  string `json:"task"`
+	Need  int    `json:"need"`
+	Total int    `json:"of"`
+	// Counted makes a repeated report harmless.
+	Counted     Set `json:"heard,omitempty"`
+	Satisfied   int `json:"satisfied,omitempty"`
+	Unsatisfied int `json:"lost,omitempty"`
 }
 
-// Count takes one server's final status, and returns the verdict if that decides the barrier.
-func (t *Tally) Count(barrier, server int, serverName string, status Status) (Verdict, bool) {
-	if t.Satisfied >= t.Need || t.Of-t.Lost < t.Need || !t.Heard.Add(server) {
-		return Verdict{}, false
+// Record takes one server's final status, and returns the verdict if that decides the barrier.
+func (t *BarrierCounter) Record(barrier, server int, serverName string, status Status) (BarrierResult, bool) {
+	if t.Satisfied >= t.Need || t.Total-t.Unsatisfied < t.Need || !t.Counted.Add(server) {
+		return BarrierResult{}, false
 	}
-	verdict := Verdict{Barrier: barrier}
+	verdict := BarrierResult{Barrier: barrier}
 	if status.Satisfies() {
 		t.Satisfied++
 	} else {
-		t.Lost++
+		t.Unsatisfied++
 	}
 	switch {
 	case t.Satisfied >= t.Need:
 		verdict.Open = true
-	case t.Of-t.Lost >= t.Need:
-		return Verdict{}, false
+	case t.Total-t.Unsatisfied >= t.Need:
+		return BarrierResult{}, false
 	case t.Task == "":
 		verdict.Reason = "it needs the other servers' addresses, and " + serverName + " has no address"
-	case t.Need == t.Of:
+	case t.Need == t.Total:
 		verdict.Reason = fmt.Sprintf("needs %s on %s, which %s", t.Task, serverName, status.Explain())
 	default:
-		verdict.Reason = fmt.Sprintf("needs %s on %d of %d servers; on %s, the last chance, it %s", t.Task, t.Need, t.Of, serverName, status.Explain())
+		verdict.Reason = fmt.Sprintf("needs %s on %d of %d servers; on %s, the last chance, it %s", t.Task, t.Need, t.Total, serverName, status.Explain())
 	}
-	t.Heard = nil
+	t.Counted = nil
 	return verdict, true
 }
 

@@ -11,14 +11,14 @@ import (
 
 // world is a random cluster. Dependencies point only to steps made earlier, which keeps it free of cycles.
 type world struct {
-	boards  []Board
-	tallies []Tally
+	boards  []Scheduler
+	tallies []BarrierCounter
 	// members lists each barrier's steps, as server and index.
 	members [][][2]int
 }
 
 func newWorld(random *rand.Rand) *world {
-	w := &world{boards: make([]Board, 1+random.IntN(4))}
+	w := &world{boards: make([]Scheduler, 1+random.IntN(4))}
 	for range 1 + random.IntN(25) {
 		server := random.IntN(len(w.boards))
 		board := &w.boards[server]
@@ -32,24 +32,24 @@ func newWorld(random *rand.Rand) *world {
 		for other, b := range w.boards {
 			if len(b.Steps) > 0 && random.IntN(4) == 0 {
 				index := random.IntN(len(b.Steps))
-				members, b.Steps[index].Feeds = append(members, [2]int{other, index}), append(b.Steps[index].Feeds, len(w.tallies))
+				members, b.Steps[index].ReportsTo = append(members, [2]int{other, index}), append(b.Steps[index].ReportsTo, len(w.tallies))
 			}
 		}
 		if len(members) > 0 {
 			step.Awaits = []int{len(w.tallies)}
-			w.tallies, w.members = append(w.tallies, Tally{Task: "t", Need: 1 + random.IntN(len(members)), Of: len(members)}), append(w.members, members)
+			w.tallies, w.members = append(w.tallies, BarrierCounter{Task: "t", Need: 1 + random.IntN(len(members)), Total: len(members)}), append(w.members, members)
 		}
-		board.Steps, board.Statuses, board.Slots = append(board.Steps, step), append(board.Statuses, Waiting), 1+random.IntN(3)
+		board.Steps, board.Statuses, board.MaxParallel = append(board.Steps, step), append(board.Statuses, Waiting), 1+random.IntN(3)
 	}
 	return w
 }
 
 func (w *world) end(server, index int, status Status) {
 	w.boards[server].Statuses[index] = status
-	for _, barrier := range w.boards[server].Steps[index].Feeds {
-		if verdict, decided := w.tallies[barrier].Count(barrier, server, "s", status); decided {
+	for _, barrier := range w.boards[server].Steps[index].ReportsTo {
+		if verdict, decided := w.tallies[barrier].Record(barrier, server, "s", status); decided {
 			for i := range w.boards {
-				w.boards[i].Verdicts.Add(verdict)
+				w.boards[i].BarrierResults.Add(verdict)
 			}
 		}
 	}
@@ -70,11 +70,11 @@ func (w *world) satisfied(server, index int) bool {
 // advance starts and blocks whatever it can, checks the limits, and returns the active steps.
 func (w *world) advance(t *testing.T) (active [][2]int, moved bool) {
 	for server, board := range w.boards {
-		for _, block := range board.Blocks() {
+		for _, block := range board.BlockedSteps() {
 			w.end(server, block.Step, Blocked)
 			moved = true
 		}
-		ready := w.boards[server].Ready()
+		ready := w.boards[server].ReadySteps()
 		require.True(t, slices.IsSorted(ready))
 		for _, index := range ready {
 			require.True(t, w.satisfied(server, index), "started before its dependencies")
@@ -87,7 +87,7 @@ func (w *world) advance(t *testing.T) (active [][2]int, moved bool) {
 				active, locks[lock] = append(active, [2]int{server, index}), true
 			}
 		}
-		require.LessOrEqual(t, len(active)-before, board.Slots)
+		require.LessOrEqual(t, len(active)-before, board.MaxParallel)
 	}
 	return active, moved
 }
@@ -105,7 +105,7 @@ func TestRandomGraphsRunToTheEnd(t *testing.T) {
 			}
 			for server, board := range w.boards {
 				for index, status := range board.Statuses {
-					require.True(t, status.Final(), "deadlock")
+					require.True(t, status.IsFinal(), "deadlock")
 					require.Equal(t, !w.satisfied(server, index), status == Blocked, "blocked exactly when a dependency is missing")
 				}
 			}

@@ -24,8 +24,8 @@ const (
 	NotRun   Status = "not_run"
 )
 
-// Final reports whether the run will do no more about the step.
-func (s Status) Final() bool { return s != Waiting && s != Active && s != Paused }
+// IsFinal reports whether the run will do no more about the step.
+func (s Status) IsFinal() bool { return s != Waiting && s != Active && s != Paused }
 
 // Satisfies reports whether the step's dependents may run.
 func (s Status) Satisfies() bool { return s == Completed || s == Skipped || s == Outdated }
@@ -44,26 +44,26 @@ func (s Status) Explain() string {
 	}
 }
 
-// Board is everything that the order of one server's steps depends on.
-type Board struct {
-	Steps    []Step
-	Statuses []Status
-	Verdicts Verdicts
-	// Slots is how many steps may be active at once.
-	Slots int
+// Scheduler is everything that the order of one server's steps depends on.
+type Scheduler struct {
+	Steps          []Step
+	Statuses       []Status
+	BarrierResults BarrierResults
+	// MaxParallel is how many steps may be active at once.
+	MaxParallel int
 }
 
-// Block is a waiting step that can no longer run.
-type Block struct {
+// BlockedStep is a waiting step that can no longer run.
+type BlockedStep struct {
 	Step   int
 	Reason string
 }
 
-// Blocks returns the waiting steps with a dependency that will not complete, directly or
+// BlockedSteps returns the waiting steps with a dependency that will not complete, directly or
 // through another of the returned steps.
-func (b Board) Blocks() []Block {
+func (b Scheduler) BlockedSteps() []BlockedStep {
 	b.Statuses = slices.Clone(b.Statuses)
-	var blocks []Block
+	var blocks []BlockedStep
 	for found := true; found; {
 		found = false
 		for i, status := range b.Statuses {
@@ -72,31 +72,31 @@ func (b Board) Blocks() []Block {
 			}
 			if reason := b.blocker(b.Steps[i]); reason != "" {
 				b.Statuses[i], found = Blocked, true
-				blocks = append(blocks, Block{Step: i, Reason: reason})
+				blocks = append(blocks, BlockedStep{Step: i, Reason: reason})
 			}
 		}
 	}
 	return blocks
 }
 
-func (b Board) blocker(step Step) string {
+func (b Scheduler) blocker(step Step) string {
 	for _, i := range step.After {
-		if status := b.Statuses[i]; status.Final() && !status.Satisfies() {
+		if status := b.Statuses[i]; status.IsFinal() && !status.Satisfies() {
 			return fmt.Sprintf("needs %s, which %s", b.Steps[i].Task, status.Explain())
 		}
 	}
 	for _, barrier := range step.Awaits {
-		if verdict, decided := b.Verdicts.Find(barrier); decided && !verdict.Open {
+		if verdict, decided := b.BarrierResults.Find(barrier); decided && !verdict.Open {
 			return verdict.Reason
 		}
 	}
 	return ""
 }
 
-// Ready returns the steps to start now, in listed order. A step that waits holds no slot,
+// ReadySteps returns the steps to start now, in listed order. A step that waits holds no slot,
 // so a limit can never deadlock with a dependency on another server.
-func (b Board) Ready() []int {
-	slots := b.Slots
+func (b Scheduler) ReadySteps() []int {
+	slots := b.MaxParallel
 	var locks []string
 	for i, status := range b.Statuses {
 		switch status {
@@ -120,14 +120,14 @@ func (b Board) Ready() []int {
 	return ready
 }
 
-func (b Board) satisfied(step Step) bool {
+func (b Scheduler) satisfied(step Step) bool {
 	for _, i := range step.After {
 		if !b.Statuses[i].Satisfies() {
 			return false
 		}
 	}
 	for _, barrier := range step.Awaits {
-		if verdict, _ := b.Verdicts.Find(barrier); !verdict.Open {
+		if verdict, _ := b.BarrierResults.Find(barrier); !verdict.Open {
 			return false
 		}
 	}
@@ -136,21 +136,21 @@ func (b Board) satisfied(step Step) bool {
 
 // upstreamIsQuiet reports whether nothing that a step builds on is still to change. A skipped
 // dependency satisfies at once, but what is under it may be in the middle of an update.
-func (b Board) upstreamIsQuiet(i int, known map[int]bool) bool {
+func (b Scheduler) upstreamIsQuiet(i int, known map[int]bool) bool {
 	if quiet, seen := known[i]; seen {
 		return quiet
 	}
-	undecided := func(barrier int) bool { _, decided := b.Verdicts.Find(barrier); return !decided }
-	busy := func(after int) bool { return !b.Statuses[after].Final() || !b.upstreamIsQuiet(after, known) }
+	undecided := func(barrier int) bool { _, decided := b.BarrierResults.Find(barrier); return !decided }
+	busy := func(after int) bool { return !b.Statuses[after].IsFinal() || !b.upstreamIsQuiet(after, known) }
 	known[i] = !slices.ContainsFunc(b.Steps[i].Awaits, undecided) && !slices.ContainsFunc(b.Steps[i].After, busy)
 	return known[i]
 }
 
-// Pending returns the first barrier that is undecided.
-func (b Board) Pending() (barrier int, found bool) {
+// PendingBarrier returns the first barrier that is undecided.
+func (b Scheduler) PendingBarrier() (barrier int, found bool) {
 	for _, step := range b.Steps {
 		for _, barrier := range step.Awaits {
-			if _, decided := b.Verdicts.Find(barrier); !decided {
+			if _, decided := b.BarrierResults.Find(barrier); !decided {
 				return barrier, true
 			}
 		}

@@ -42,8 +42,8 @@ type Limit struct {
 	MaxFailures int `json:"max_failures,omitempty"`
 }
 
-// And returns the limit that keeps to both. The zero Limit stands for none yet.
-func (l Limit) And(other Limit) Limit {
+// Stricter returns the limit that keeps to both. The zero Limit stands for none yet.
+func (l Limit) Stricter(other Limit) Limit {
 	if l == (Limit{}) {
 		return other
 	}
@@ -97,6 +97,6 @@ type Step struct {
 	// After lists steps of the same server, by index, that must complete first.
 	After []int `json:"after,omitempty"`
 	// Awaits lists the barriers that must open first; Feeds, those that count this step.
-	Awaits []int `json:"awaits,omitempty"`
-	Feeds  []int `json:"feeds,omitempty"`
+	Awaits    []int `json:"awaits,omitempty"`
+	ReportsTo []int `json:"feeds,omitempty"`
 }

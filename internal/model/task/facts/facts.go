@@ -119,7 +119,7 @@ func HashParamTypes(task *desired.Task) digest.Digest {
 }
 
 // HashServers stands for what templates see of a plan's servers, except the addresses, which a plan cannot know.
-func HashServers(p *desired.Plan) digest.Digest {
+func HashServers(p *desired.Cluster) digest.Digest {
 	seen := make([][]any, len(p.Servers))
 	for i, s := range p.Servers {
 		seen[i] = []any{s.Name, s.Role, s.Pool, s.FailureDomain, labelsOf(s.Host)}

@@ -45,13 +45,13 @@ func Reads(files []taskdir.File) []string {
 // servesOtherOperation reports whether a file is a script such as probe.sh, which gets the facts of the day
 // whenever it runs. One that another file names may be called or copied by the install.
 func servesOtherOperation(file taskdir.File, files []taskdir.File) bool {
-	name, isScript := strings.CutSuffix(file.Target(), ".sh")
-	isOther := slices.Contains(op.Names(), name) && !op.Op(name).Delivers()
+	name, isScript := strings.CutSuffix(file.HostPath(), ".sh")
+	isOther := slices.Contains(op.Names(), name) && !op.Op(name).IsInstallOrUpdate()
 	if !isScript || !isOther && !file.IsProbe() && !file.IsRollback() {
 		return false
 	}
 	return !slices.ContainsFunc(files, func(other taskdir.File) bool {
-		return other.Name != file.Name && bytes.Contains(other.Content, []byte(file.Target()))
+		return other.Name != file.Name && bytes.Contains(other.Content, []byte(file.HostPath()))
 	})
 }
 

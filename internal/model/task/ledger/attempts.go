@@ -5,10 +5,10 @@ import (
 	"github.com/slipway/slipway/internal/model/task/op"
 )
 
-// Start opens an attempt, of which the caller gives the operation, the version and the place.
+// StartAttempt opens an attempt, of which the caller gives the operation, the version and the place.
 // nonce must differ between runs: an attempt's ID is its lock on the host, and must not come
 // round again even after a database is restored.
-func (l *Ledger) Start(task, profile string, attempt Attempt, nonce string, cause Cause) {
+func (l *Ledger) StartAttempt(task, profile string, attempt Attempt, nonce string, cause Cause) {
 	entry := l.Find(task)
 	attempt.Number, attempt.State, attempt.StartedAt = entry.Last.Number+1, Running, cause.Time
 	attempt.ID = attemptID(task, attempt.Number, nonce)
@@ -16,26 +16,26 @@ func (l *Ledger) Start(task, profile string, attempt Attempt, nonce string, caus
 	l.retireOutputs(entry)
 	if entry.touch(cause); attempt.Operation == op.Install {
 		entry.Incomplete = entry.Incomplete || entry.State == Completed
-		entry.Repeat = entry.Repeats()
+		entry.Repeat = entry.IgnoresMarker()
 		entry.uninstall(Running, "")
 		entry.Attempts, entry.StartedAt = entry.Attempts+1, cause.Time
 	}
-	l.record(Event{Cause: cause, Kind: Started, Task: task, Operation: attempt.Operation, Attempt: attempt.Number, AttemptID: attempt.ID})
+	l.record(Event{Cause: cause, Kind: EventStarted, Task: task, Operation: attempt.Operation, Attempt: attempt.Number, AttemptID: attempt.ID})
 }
 
-// End records how the open attempt ended, and what has followed it. It returns the state that it ended in,
+// EndAttempt records how the open attempt ended, and what has followed it. It returns the state that it ended in,
 // which is Unknown if the host has lost its folder. The attempt is closed even then.
-func (l *Ledger) End(task string, outcome Outcome, cause Cause) State {
+func (l *Ledger) EndAttempt(task string, outcome Outcome, cause Cause) State {
 	last := &l.Find(task).Last
-	followers, ended := last.Followers, cause.Time
-	for _, sequel := range outcome.Sequels {
-		ended = ended.Add(-sequel.Took)
+	followers, ended := last.Batch, cause.Time
+	for _, sequel := range outcome.BatchResults {
+		ended = ended.Add(-sequel.Duration)
 	}
-	if last.Followers = nil; ended.After(last.StartedAt) {
+	if last.Batch = nil; ended.After(last.StartedAt) {
 		cause.Time = ended
 	}
 	state := l.end(task, outcome, cause)
-	l.follow(followers, outcome.Sequels, cause)
+	l.follow(followers, outcome.BatchResults, cause)
 	return state
 }
 
@@ -95,12 +95,12 @@ func (e *Entry) concludeChange(outcome Outcome) {
 	installed := e.State == Completed || e.WasCompleted()
 	e.Last.Facts = ""
 	switch {
-	case !operation.Delivers() && !operation.Undoes():
+	case !operation.IsInstallOrUpdate() && !operation.Uninstalls():
 		return
-	case outcome.Kind == Installed:
+	case outcome.Kind == AlreadyInstalled:
 		e.Attempts--
-		e.Version = Version{Content: outcome.Marked}
-		e.Incomplete = outcome.Marked == IncompleteContent
+		e.Version = Version{Content: outcome.MarkerContent}
+		e.Incomplete = outcome.MarkerContent == IncompleteContent
 	case operation == op.Reinstall && e.Last.State != Pending:
 		e.Incomplete, e.Repeat = false, true
 	case outcome.Succeeded() && e.State == Completed:
@@ -117,8 +117,8 @@ func (e *Entry) concludeChange(outcome Outcome) {
 	}
 }
 
-// Lose records that the open attempt's outcome could not be read. It stays open.
-func (l *Ledger) Lose(task, reason string, cause Cause) {
+// MarkOutcomeUnknown records that the open attempt's outcome could not be read. It stays open.
+func (l *Ledger) MarkOutcomeUnknown(task, reason string, cause Cause) {
 	entry := l.Find(task)
 	entry.Last.State, entry.Last.Reason = Unknown, text.Line(reason, MaxReason)
 	if entry.Last.Operation == op.Install {

@@ -12,9 +12,9 @@ const IncompleteContent digest.Digest = "incomplete"
 // ChangeFailed reports whether the last install or update failed, or was cancelled or lost.
 func (e Entry) ChangeFailed() bool { return e.Incomplete || e.State == Failed }
 
-// Repeats reports whether an install that starts now is meant to run even where the host has the task's marker.
+// IgnoresMarker reports whether an install that starts now is meant to run even where the host has the task's marker.
 // A completed task is only installed again for a change, and an unknown one only by name.
-func (e Entry) Repeats() bool { return e.Repeat || e.State == Completed || e.State == Unknown }
+func (e Entry) IgnoresMarker() bool { return e.Repeat || e.State == Completed || e.State == Unknown }
 
 // MarkerContent is what the task's completion marker should say. It is empty if there should be no marker.
 func (e Entry) MarkerContent() digest.Digest {
@@ -28,7 +28,7 @@ func (e Entry) MarkerContent() digest.Digest {
 // The task stays installed, and the next apply runs it again whichever version the spec has then.
 func (l *Ledger) FailChange(task, reason string, cause Cause) {
 	entry := l.Find(task)
-	if entry == nil || entry.State != Completed || entry.Open() {
+	if entry == nil || entry.State != Completed || entry.HasOpenAttempt() {
 		return
 	}
 	last := &entry.Last
@@ -43,7 +43,7 @@ func (l *Ledger) FailChange(task, reason string, cause Cause) {
 // RetryChange takes a task that is unknown after a failed change to be installed, so that the change can be made again.
 func (l *Ledger) RetryChange(task string) {
 	entry := l.Find(task)
-	if entry.Doubted() && entry.Incomplete {
+	if entry.IsUnverified() && entry.Incomplete {
 		entry.State, entry.Reason = Completed, ""
 	}
 }

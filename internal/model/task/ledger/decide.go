@@ -20,7 +20,7 @@ type Decision struct {
 // the host is known not to have what the spec says, so the change is made again.
 func NeedsProbe(step dag.Step, entry Entry) bool {
 	repeatable := entry.Incomplete && step.OnChange != ""
-	return step.Operation == op.Install && entry.Doubted() && !repeatable
+	return step.Operation == op.Install && entry.IsUnverified() && !repeatable
 }
 
 // ChangedFacts returns the facts that a completed task has read, and that are different now.
@@ -42,7 +42,7 @@ func Decide(step dag.Step, entry Entry, force bool) Decision {
 		return Decision{Status: dag.NotRun}
 	case op.Install:
 		switch {
-		case entry.Incomplete && (completed || entry.Doubted()):
+		case entry.Incomplete && (completed || entry.IsUnverified()):
 			return DecideChanged(step)
 		case !completed:
 		case step.IgnoresChanges:
@@ -55,7 +55,7 @@ func Decide(step dag.Step, entry Entry, force bool) Decision {
 			return Decision{Status: dag.Skipped}
 		}
 	case op.Delete:
-		if !entry.Recorded() && !force {
+		if !entry.HasRun() && !force {
 			return Decision{Status: dag.Skipped}
 		}
 	default:

@@ -48,7 +48,7 @@ type host struct {
 
 // run puts one operation through the gate and the ledger, and returns the script that ran, if any.
 func (h *host) run(operation, onChange op.Op, succeeds bool) op.Op {
-	h.ledger.Track([]Listing{{Task: "t", Origin: Origin{Plan: "p", Listed: h.wanted.Content}}})
+	h.ledger.TrackTasks([]ListedTask{{Task: "t", Origin: Origin{Desired: "p", Content: h.wanted.Content}}})
 	step := dag.Step{Task: "t", Work: dag.Work{Operation: operation, OnChange: onChange, Content: h.wanted.Content, HasInputs: true}}
 	decision := Decide(step, h.ledger.Entry("t"), false)
 	if decision == (Decision{Status: dag.Waiting}) {
@@ -69,8 +69,8 @@ func (h *host) run(operation, onChange op.Op, succeeds bool) op.Op {
 	if succeeds {
 		outcome.ExitCode = 0
 	}
-	h.ledger.Start("t", "default", Attempt{Operation: decision.Op, Version: h.wanted}, "n", Cause{})
-	h.ledger.End("t", outcome, Cause{})
+	h.ledger.StartAttempt("t", "default", Attempt{Operation: decision.Op, Version: h.wanted}, "n", Cause{})
+	h.ledger.EndAttempt("t", outcome, Cause{})
 	return decision.Op
 }
 

@@ -67,11 +67,11 @@ type Version struct {
 
 // Origin is the last plan that listed a task. It keeps the task's files stored after it has left the spec.
 type Origin struct {
-	Plan        digest.Digest `json:"plan"`
+	Desired     digest.Digest `json:"plan"`
 	Credentials digest.Digest `json:"credentials,omitempty"`
 	// Task is an index into the plan's tasks, and Listed is that task's content.
-	Task   int           `json:"task"`
-	Listed digest.Digest `json:"listed"`
+	Task    int           `json:"task"`
+	Content digest.Digest `json:"listed"`
 }
 
 // Attempt is one execution of a script.
@@ -91,25 +91,25 @@ type Attempt struct {
 	Version
 	// SeenOnHost is true once the host is known to have started an attempt that is still open.
 	SeenOnHost bool `json:"seen_on_host,omitempty"`
-	// Followers are set while it is open.
-	Followers []Follower `json:"followers,omitempty"`
+	// Batch are set while it is open.
+	Batch []BatchedTask `json:"followers,omitempty"`
 }
 
 // FoundInstalled reports whether the attempt is completed by the host's marker, with no script run.
 func (a Attempt) FoundInstalled() bool { return a.State == Completed && a.ExitCode == nil }
 
-// Open reports whether the last attempt's outcome has yet to be read from the host.
-func (e Entry) Open() bool { return e.Last.State == Running || e.Last.State == Unknown }
+// HasOpenAttempt reports whether the last attempt's outcome has yet to be read from the host.
+func (e Entry) HasOpenAttempt() bool { return e.Last.State == Running || e.Last.State == Unknown }
 
-// Doubted reports whether the task is unknown for want of proof, and not for an outcome that has yet to be read.
-func (e Entry) Doubted() bool { return e.State == Unknown && !e.Open() }
+// IsUnverified reports whether the task is unknown for want of proof, and not for an outcome that has yet to be read.
+func (e Entry) IsUnverified() bool { return e.State == Unknown && !e.HasOpenAttempt() }
 
-// Inherited reports whether the task is completed by an install that this ledger has not seen, so that its outputs
+// IsAdopted reports whether the task is completed by an install that this ledger has not seen, so that its outputs
 // may be missing. An install that succeeds leaves no reason.
-func (e Entry) Inherited() bool { return e.State == Completed && (e.Reason != "" || e.Attempts == 0) }
+func (e Entry) IsAdopted() bool { return e.State == Completed && (e.Reason != "" || e.Attempts == 0) }
 
-// Recorded reports whether the task may have left anything on the host.
-func (e Entry) Recorded() bool {
+// HasRun reports whether the task may have left anything on the host.
+func (e Entry) HasRun() bool {
 	return e.Last.Number > 0 || e.State == Completed || e.State == Failed || e.State == Unknown
 }
 

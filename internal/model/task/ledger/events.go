@@ -27,10 +27,10 @@ type Event struct {
 
 // Kinds of events, besides the states that a task or an attempt enters.
 const (
-	Started   = "started"
-	Renamed   = "renamed"
-	Corrected = "corrected"
-	Server    = "server"
+	EventStarted   = "started"
+	EventRenamed   = "renamed"
+	EventCorrected = "corrected"
+	EventServer    = "server"
 )
 
 // Cause says when something happened, and who asked for it.
@@ -41,9 +41,9 @@ type Cause struct {
 	Source      Source    `json:"source"`
 }
 
-// Note logs something that happened to the server itself.
-func (l *Ledger) Note(detail string, cause Cause) {
-	l.record(Event{Cause: cause, Kind: Server, Detail: detail})
+// LogServerEvent logs something that happened to the server itself.
+func (l *Ledger) LogServerEvent(detail string, cause Cause) {
+	l.record(Event{Cause: cause, Kind: EventServer, Detail: detail})
 }
 
 func (l *Ledger) record(event Event) {

@@ -23,14 +23,14 @@ const (
 type Ledger struct {
 	Entries []Entry `json:"tasks"`
 	Events  []Event `json:"events"`
-	// Receipts and FormerOutputs lead to the secrets that the server's logs are masked with, oldest first.
-	Receipts      []Receipt       `json:"receipts,omitempty"`
+	// SecretRefs and FormerOutputs lead to the secrets that the server's logs are masked with, oldest first.
+	SecretRefs    []SecretRef     `json:"receipts,omitempty"`
 	FormerOutputs []digest.Digest `json:"former_outputs,omitempty"`
 }
 
 // SameTask reports whether two names mean one task: - and _ are alike.
 func SameTask(a, b string) bool {
-	return len(a) == len(b) && taskdir.Fold(a) == taskdir.Fold(b)
+	return len(a) == len(b) && taskdir.NormalizeName(a) == taskdir.NormalizeName(b)
 }
 
 // Find returns a task's entry, or nil. The pointer is good until an entry is added or removed.
@@ -49,14 +49,14 @@ func (l *Ledger) Entry(task string) Entry {
 	return pending(task)
 }
 
-// Listing is a task as a plan has it. One with no Origin keeps the entry's own.
-type Listing struct {
+// ListedTask is a task as a plan has it. One with no Origin keeps the entry's own.
+type ListedTask struct {
 	Task   string
 	Origin Origin
 }
 
-// Track makes the ledger list these tasks, in this order. Any other that is recorded stays, marked as dropped.
-func (l *Ledger) Track(listings []Listing) {
+// TrackTasks makes the ledger list these tasks, in this order. Any other that is recorded stays, marked as dropped.
+func (l *Ledger) TrackTasks(listings []ListedTask) {
 	l.receiveUnrecorded()
 	entries := make([]Entry, 0, len(listings))
 	for _, listing := range listings {
@@ -67,7 +67,7 @@ func (l *Ledger) Track(listings []Listing) {
 		entries = append(entries, entry)
 	}
 	for _, entry := range l.Entries {
-		if entry.Recorded() && !slices.ContainsFunc(listings, func(listing Listing) bool { return SameTask(listing.Task, entry.Task) }) {
+		if entry.HasRun() && !slices.ContainsFunc(listings, func(listing ListedTask) bool { return SameTask(listing.Task, entry.Task) }) {
 			entry.Dropped, entry.Last.LogTail = true, ""
 			entries = append(entries, entry)
 		}
@@ -81,14 +81,14 @@ func (l *Ledger) remove(task string) {
 
 // Rename gives the old task's entry to the new name, unless that has a past of its own.
 func (l *Ledger) Rename(old, task string, cause Cause) {
-	if !l.Entry(old).Recorded() || l.Entry(task).Recorded() {
+	if !l.Entry(old).HasRun() || l.Entry(task).HasRun() {
 		return
 	}
 	l.remove(task)
 	entry := l.Find(old)
 	entry.MarkedAs = cmp.Or(entry.MarkedAs, entry.Task)
 	entry.Task = task
-	l.record(Event{Cause: cause, Kind: Renamed, Task: task, Detail: "was " + old})
+	l.record(Event{Cause: cause, Kind: EventRenamed, Task: task, Detail: "was " + old})
 }
 
 // Reset forgets all progress, for a machine that no longer exists.
@@ -98,13 +98,13 @@ func (l *Ledger) Reset() {
 		l.Entries[i] = pending(entry.Task)
 		l.Entries[i].Origin = entry.Origin
 		// Its markers may have outlived it, on a volume.
-		l.Entries[i].Repeat = entry.Recorded() || entry.Repeat
+		l.Entries[i].Repeat = entry.HasRun() || entry.Repeat
 	}
 }
 
 // Block logs that a task cannot run. A completed or unknown task stays so.
 func (l *Ledger) Block(task, reason string, installing bool, cause Cause) {
-	if entry := l.Find(task); installing && entry.State != Completed && entry.State != Unknown && !entry.Open() {
+	if entry := l.Find(task); installing && entry.State != Completed && entry.State != Unknown && !entry.HasOpenAttempt() {
 		entry.State, entry.Reason = Blocked, text.Line(reason, MaxReason)
 	}
 	l.record(Event{Cause: cause, Kind: string(Blocked), Task: task, Detail: reason})
@@ -125,12 +125,12 @@ func (l *Ledger) Correct(task string, state State, cause Cause) {
 	entry.uninstall(state, "set by "+cause.RequestedBy)
 	entry.Incomplete, entry.Repeat = false, state != Completed
 	if entry.touch(cause); state == Completed {
-		entry.Content, entry.Outputs, entry.EndedAt = entry.Origin.Listed, outputs, cause.Time
+		entry.Content, entry.Outputs, entry.EndedAt = entry.Origin.Content, outputs, cause.Time
 	}
-	if entry.Open() {
+	if entry.HasOpenAttempt() {
 		entry.Last.State, entry.Last.Reason, entry.Last.SeenOnHost = Failed, "its outcome was never read", false
 	}
-	l.record(Event{Cause: cause, Kind: Corrected, Task: entry.Task, Detail: fmt.Sprintf("from %s to %s", before, state)})
+	l.record(Event{Cause: cause, Kind: EventCorrected, Task: entry.Task, Detail: fmt.Sprintf("from %s to %s", before, state)})
 	if entry.Dropped && state == Pending {
 		l.remove(task)
 	}

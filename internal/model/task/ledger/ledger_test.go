@@ -11,9 +11,9 @@ import (
 	"github.com/slipway/slipway/internal/model/task/op"
 )
 
-func tracking(tasks ...string) (listings []Listing) {
+func tracking(tasks ...string) (listings []ListedTask) {
 	for _, task := range tasks {
-		listings = append(listings, Listing{Task: task, Origin: Origin{Plan: "p"}})
+		listings = append(listings, ListedTask{Task: task, Origin: Origin{Desired: "p"}})
 	}
 	return listings
 }
@@ -33,29 +33,29 @@ func TestHowAnInstallEnds(t *testing.T) {
 		"started, and gone": {Outcome{Kind: NotStarted}, true, Failed, 1, Outcome{Kind: Vanished}.Explain()},
 	} {
 		var l Ledger
-		l.Track(tracking("t"))
-		l.Start("t", "default", Attempt{Operation: op.Install, SeenOnHost: c.seen}, "n", Cause{})
-		l.Lose("t", "cut off", Cause{})
-		require.True(t, l.Entry("t").Open())
-		l.End("t", c.outcome, Cause{})
+		l.TrackTasks(tracking("t"))
+		l.StartAttempt("t", "default", Attempt{Operation: op.Install, SeenOnHost: c.seen}, "n", Cause{})
+		l.MarkOutcomeUnknown("t", "cut off", Cause{})
+		require.True(t, l.Entry("t").HasOpenAttempt())
+		l.EndAttempt("t", c.outcome, Cause{})
 		entry := l.Entry("t")
 		assert.Equal(t, c.state, entry.State, name)
 		assert.Equal(t, c.attempts, entry.Attempts, name)
 		assert.Equal(t, c.reason, entry.Reason, name)
 
-		l.Start("t", "default", Attempt{Operation: op.Install}, "n", Cause{})
+		l.StartAttempt("t", "default", Attempt{Operation: op.Install}, "n", Cause{})
 		assert.Equal(t, "t/2-n", l.Entry("t").Last.ID, "%s: an ID never comes again", name)
 	}
 }
 
 func TestTrackDropsAndRenames(t *testing.T) {
 	var l Ledger
-	l.Track(tracking("a-b", "old", "gone", "untouched"))
+	l.TrackTasks(tracking("a-b", "old", "gone", "untouched"))
 	for _, task := range []string{"a-b", "old", "gone"} {
 		l.Correct(task, Completed, Cause{})
 	}
 	l.Rename("old", "new", Cause{})
-	l.Track(tracking("new", "a_b"))
+	l.TrackTasks(tracking("new", "a_b"))
 	var got []string
 	for _, entry := range l.Entries {
 		got = append(got, fmt.Sprint(entry.Task, " ", entry.State, " ", entry.Dropped))
@@ -66,7 +66,7 @@ func TestTrackDropsAndRenames(t *testing.T) {
 func TestEventsAreBounded(t *testing.T) {
 	var l Ledger
 	for range 3 * MaxEvents {
-		l.Note(strings.Repeat("x", 10000), Cause{})
+		l.LogServerEvent(strings.Repeat("x", 10000), Cause{})
 	}
 	require.Len(t, l.Events, MaxEvents)
 	assert.Equal(t, 3*MaxEvents, l.Events[MaxEvents-1].Seq)

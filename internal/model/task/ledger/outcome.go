@@ -26,28 +26,28 @@ const (
 	FolderLost OutcomeKind = "folder_lost"
 	// Vanished is how recorded histories have a lost folder, which they took for a failure.
 	Vanished OutcomeKind = "vanished"
-	// Installed means that the host did not start an install, since it has the task's completion marker.
-	Installed OutcomeKind = "installed"
+	// AlreadyInstalled means that the host did not start an install, since it has the task's completion marker.
+	AlreadyInstalled OutcomeKind = "installed"
 	// Busy means that the host did not start the script, since an earlier attempt at the task still runs.
 	Busy OutcomeKind = "busy"
-	// Unstartable means that the host could not take the task's files.
-	Unstartable OutcomeKind = "unstartable"
+	// UploadFailed means that the host could not take the task's files.
+	UploadFailed OutcomeKind = "unstartable"
 	// Rejected means that Slipway found fault with what went into the script or came out of it.
 	Rejected OutcomeKind = "rejected"
 )
 
-// Trouble is what a guard has found, beside a script that fails.
-type Trouble string
+// GuardFailure is what a guard has found, beside a script that fails.
+type GuardFailure string
 
 // Rollback is how a rollback.sh ended. It is empty if none ran.
 type Rollback string
 
 // What a guard can say.
 const (
-	Unhealthy      Trouble  = "health"
-	Unconfirmed    Trouble  = "unconfirmed"
-	RolledBack     Rollback = "done"
-	RollbackFailed Rollback = "failed"
+	Unhealthy      GuardFailure = "health"
+	Unconfirmed    GuardFailure = "unconfirmed"
+	RolledBack     Rollback     = "done"
+	RollbackFailed Rollback     = "failed"
 )
 
 // Outcome is the end of an attempt.
@@ -55,20 +55,20 @@ type Outcome struct {
 	Kind     OutcomeKind `json:"kind"`
 	ExitCode int         `json:"exit_code"`
 	LogTail  string      `json:"log_tail,omitempty"`
-	// Fault says why the attempt was rejected.
-	Fault string `json:"fault,omitempty"`
+	// RejectReason says why the attempt was rejected.
+	RejectReason string `json:"fault,omitempty"`
 	// Outputs names the blob with the task's outputs, if the script left any.
 	Outputs digest.Digest `json:"outputs,omitempty"`
-	// Marked is the content in the marker of a task that was found Installed.
-	Marked digest.Digest `json:"marked,omitempty"`
-	// Touched is true if the host may have changed though the kind does not say so: by uploads, or by a script
+	// MarkerContent is the content in the marker of a task that was found Installed.
+	MarkerContent digest.Digest `json:"marked,omitempty"`
+	// HostChanged is true if the host may have changed though the kind does not say so: by uploads, or by a script
 	// whose outputs were rejected.
-	Touched bool `json:"touched,omitempty"`
-	// Cause and Rollback are set by a task's guard.
-	Cause    Trouble  `json:"cause,omitempty"`
-	Rollback Rollback `json:"rollback,omitempty"`
-	// Sequels go by the attempt's followers. Those without one have not started, and never will.
-	Sequels []Sequel `json:"sequels,omitempty"`
+	HostChanged bool `json:"touched,omitempty"`
+	// GuardFailure and Rollback are set by a task's guard.
+	GuardFailure GuardFailure `json:"cause,omitempty"`
+	Rollback     Rollback     `json:"rollback,omitempty"`
+	// BatchResults go by the attempt's followers. Those without one have not started, and never will.
+	BatchResults []BatchedResult `json:"sequels,omitempty"`
 }
 
 // Succeeded reports whether the script ran and exited with 0.
@@ -76,7 +76,7 @@ func (o Outcome) Succeeded() bool { return o.Kind == Exited && o.ExitCode == 0 }
 
 func (o Outcome) state() State {
 	switch {
-	case o.Succeeded(), o.Kind == Installed:
+	case o.Succeeded(), o.Kind == AlreadyInstalled:
 		return Completed
 	case o.Kind == NotStarted:
 		return Pending
@@ -86,13 +86,13 @@ func (o Outcome) state() State {
 
 // mayHaveChangedHost is false only if the attempt is known to have done nothing.
 func (o Outcome) mayHaveChangedHost() bool {
-	return o.Touched || !slices.Contains([]OutcomeKind{NotStarted, Unstartable, Rejected, Busy}, o.Kind)
+	return o.HostChanged || !slices.Contains([]OutcomeKind{NotStarted, UploadFailed, Rejected, Busy}, o.Kind)
 }
 
 // Explain says why the attempt did not succeed.
 func (o Outcome) Explain() string {
 	reason := o.explainEnd()
-	switch o.Cause {
+	switch o.GuardFailure {
 	case Unhealthy:
 		reason = "its health check failed, with " + reason
 	case Unconfirmed:
@@ -130,13 +130,13 @@ func (o Outcome) explainEnd() string {
 		return "the script started, but the host has lost its record; is ssh.work_dir on a disk that lasts?"
 	case FolderLost:
 		return "the attempt's folder has vanished from the host, so its outcome is unknown; is ssh.work_dir on a disk that lasts?"
-	case Installed:
+	case AlreadyInstalled:
 		return "not run, since the host has its completion marker"
 	case Busy:
 		return "not run, since an earlier attempt is still running on the host; apply again once it has ended"
 	case Rejected:
-		return o.Fault
-	case Unstartable:
+		return o.RejectReason
+	case UploadFailed:
 		return "the task's files could not be put on the host"
 	}
 	return string(o.Kind)

@@ -8,23 +8,23 @@ import (
 
 // These bound what a ledger remembers for masking. What has been out of use for longest goes first.
 const (
-	MaxReceipts      = 200
+	MaxSecretRefs    = 200
 	MaxFormerOutputs = 32
 )
 
-// Receipt says where to find a secret that the server was given. A host can print it long after it has been rotated.
-type Receipt struct {
+// SecretRef says where to find a secret that the server was given. A host can print it long after it has been rotated.
+type SecretRef struct {
 	// ID tells one value from another, and gives neither away.
 	ID string `json:"id"`
 	// Blob names the credentials, or another task's outputs, that hold it sealed.
 	Blob digest.Digest `json:"blob"`
 }
 
-// Receive remembers secrets. A value that is known already moves to its newest blob, so that older blobs can expire.
-func (l *Ledger) Receive(receipts ...Receipt) {
+// AddSecretRefs remembers secrets. A value that is known already moves to its newest blob, so that older blobs can expire.
+func (l *Ledger) AddSecretRefs(receipts ...SecretRef) {
 	for _, receipt := range receipts {
-		others := slices.DeleteFunc(slices.Clone(l.Receipts), func(r Receipt) bool { return r.ID == receipt.ID })
-		l.Receipts = newest(append(others, receipt), MaxReceipts)
+		others := slices.DeleteFunc(slices.Clone(l.SecretRefs), func(r SecretRef) bool { return r.ID == receipt.ID })
+		l.SecretRefs = newest(append(others, receipt), MaxSecretRefs)
 	}
 }
 
@@ -37,13 +37,13 @@ func (l *Ledger) retireOutputs(entry *Entry) {
 
 // receiveUnrecorded stands in for the receipts of a ledger that has none, before its tasks move to other credentials.
 func (l *Ledger) receiveUnrecorded() {
-	if len(l.Receipts) > 0 {
+	if len(l.SecretRefs) > 0 {
 		return
 	}
 	for _, entry := range l.Entries {
 		stored := entry.Origin.Credentials
 		if stored != "" && entry.Inputs+entry.Last.Inputs != "" {
-			l.Receive(Receipt{ID: string(stored), Blob: stored})
+			l.AddSecretRefs(SecretRef{ID: string(stored), Blob: stored})
 		}
 	}
 }
@@ -51,7 +51,7 @@ func (l *Ledger) receiveUnrecorded() {
 // SecretBlobs lists every blob that may hold a secret which the server has been given or has made.
 func (l *Ledger) SecretBlobs() []digest.Digest {
 	blobs := slices.Clone(l.FormerOutputs)
-	for _, receipt := range l.Receipts {
+	for _, receipt := range l.SecretRefs {
 		blobs = append(blobs, receipt.Blob)
 	}
 	for _, entry := range l.Entries {

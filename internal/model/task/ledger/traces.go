@@ -11,32 +11,32 @@ import (
 
 const recoveredReason = "recovered from its marker"
 
-// Traces are what a host shows of its tasks.
-type Traces struct {
+// HostMarkers are what a host shows of its tasks.
+type HostMarkers struct {
 	// Claimed is false if the host has no folder of the cluster's.
-	Claimed bool    `json:"claimed,omitempty"`
-	Tasks   []Trace `json:"tasks,omitempty"`
-	// Given has the markers whose attempts have left a fingerprint of their inputs.
-	Given []Given `json:"given,omitempty"`
+	Claimed bool     `json:"claimed,omitempty"`
+	Tasks   []Marker `json:"tasks,omitempty"`
+	// Inputs has the markers whose attempts have left a fingerprint of their inputs.
+	Inputs []MarkerInputs `json:"given,omitempty"`
 }
 
-// Trace is a task that has started on a host. Content is set if it has a completion marker.
-type Trace struct {
+// Marker is a task that has started on a host. Content is set if it has a completion marker.
+type Marker struct {
 	Task    string        `json:"task"`
 	Content digest.Digest `json:"content,omitempty"`
 }
 
-// Given is what a task was given by the attempt that its completion marker names. Only a recovery reads
+// MarkerInputs is what a task was given by the attempt that its completion marker names. Only a recovery reads
 // Inputs and Facts.
-type Given struct {
-	Task    string         `json:"task"`
-	Attempt string         `json:"attempt"`
-	Inputs  digest.Digest  `json:"inputs,omitempty"`
-	Facts   facts.Snapshot `json:"facts,omitempty"`
+type MarkerInputs struct {
+	Task      string         `json:"task"`
+	AttemptID string         `json:"attempt"`
+	Inputs    digest.Digest  `json:"inputs,omitempty"`
+	Facts     facts.Snapshot `json:"facts,omitempty"`
 }
 
 // Find returns a task's trace, a completed one before any other.
-func (t Traces) Find(task string) (found Trace, started bool) {
+func (t HostMarkers) Find(task string) (found Marker, started bool) {
 	for _, trace := range t.Tasks {
 		if SameTask(trace.Task, task) && found.Content == "" {
 			found, started = trace, true
@@ -45,28 +45,28 @@ func (t Traces) Find(task string) (found Trace, started bool) {
 	return found, started
 }
 
-func (t Traces) given(marker string) Given {
-	for _, given := range t.Given {
+func (t HostMarkers) given(marker string) MarkerInputs {
+	for _, given := range t.Inputs {
 		if given.Task == marker {
 			return given
 		}
 	}
-	return Given{}
+	return MarkerInputs{}
 }
 
 // MissesLastChange reports whether the marker is that of another attempt than the ledger's last install or update,
 // as on a host that was restored from a snapshot. Its content cannot show that for secrets, uploads or facts.
-func (t Traces) MissesLastChange(entry Entry) bool {
+func (t HostMarkers) MissesLastChange(entry Entry) bool {
 	marker, _ := t.Find(entry.Task)
-	attempt, last := t.given(marker.Task).Attempt, entry.Last
-	ran := last.Operation.Delivers() && last.State == Completed && !last.FoundInstalled()
+	attempt, last := t.given(marker.Task).AttemptID, entry.Last
+	ran := last.Operation.IsInstallOrUpdate() && last.State == Completed && !last.FoundInstalled()
 	hasInputs := entry.Inputs != "" || entry.Facts != ""
 	return ran && hasInputs && attempt != "" && attempt != last.ID && attempt != entry.RecoveredFrom
 }
 
-// Renamed returns the traces with those of a task's former name counted as its own, unless it has a marker itself.
+// WithRename returns the traces with those of a task's former name counted as its own, unless it has a marker itself.
 // If it has run under its new name and left no marker, the old marker may be out of date, and is passed over.
-func (t Traces) Renamed(former, task string) Traces {
+func (t HostMarkers) WithRename(former, task string) HostMarkers {
 	trace, started := t.Find(former)
 	_, ranSince := t.Find(task)
 	if !started || ranSince {
@@ -74,14 +74,14 @@ func (t Traces) Renamed(former, task string) Traces {
 	}
 	given := t.given(trace.Task)
 	trace.Task, given.Task = task, task
-	t.Given = append(slices.Clip(t.Given), given)
+	t.Inputs = append(slices.Clip(t.Inputs), given)
 	t.Tasks = append(slices.Clip(t.Tasks), trace)
 	return t
 }
 
-// Inherit completes a task that this ledger has not seen run: one from an image, or from a marker.
+// AdoptInstalled completes a task that this ledger has not seen run: one from an image, or from a marker.
 // The marker of a change that did not succeed leaves it incomplete.
-func (l *Ledger) Inherit(task string, content digest.Digest, reason string, cause Cause) {
+func (l *Ledger) AdoptInstalled(task string, content digest.Digest, reason string, cause Cause) {
 	entry := l.Find(task)
 	entry.Incomplete = entry.Incomplete || content == IncompleteContent
 	if entry.State == Completed && (entry.Content == content || content == IncompleteContent) {
@@ -96,13 +96,13 @@ func (l *Ledger) Inherit(task string, content digest.Digest, reason string, caus
 }
 
 // Recover takes a host's word on a task. With no marker, only a task that is proven never to have started is pending.
-func (l *Ledger) Recover(task string, traces Traces, mayHaveRun bool, cause Cause) {
+func (l *Ledger) Recover(task string, traces HostMarkers, mayHaveRun bool, cause Cause) {
 	entry := l.Find(task)
 	switch trace, started := traces.Find(task); {
 	case trace.Content != "":
-		l.Inherit(task, trace.Content, recoveredReason, cause)
+		l.AdoptInstalled(task, trace.Content, recoveredReason, cause)
 		l.recoverInputs(entry, traces.given(trace.Task))
-	case entry.Recorded() && (entry.State != Completed || entry.Last.Local):
+	case entry.HasRun() && (entry.State != Completed || entry.Last.Local):
 	case started || mayHaveRun || entry.State == Completed:
 		entry.State, entry.Reason = Unknown, "it may have run, and has left no completion marker"
 		entry.touch(cause)
@@ -112,15 +112,15 @@ func (l *Ledger) Recover(task string, traces Traces, mayHaveRun bool, cause Caus
 
 // recoverInputs takes the host's word on what a task was given. If the task has run again since this ledger last saw
 // it, its outputs may have been replaced, and must not be handed to other tasks.
-func (l *Ledger) recoverInputs(entry *Entry, given Given) {
+func (l *Ledger) recoverInputs(entry *Entry, given MarkerInputs) {
 	if given.Inputs == "" {
 		return
 	}
-	if entry.Outputs != "" && !l.knowsAttempt(entry, given.Attempt) {
+	if entry.Outputs != "" && !l.knowsAttempt(entry, given.AttemptID) {
 		l.retireOutputs(entry)
 		entry.Outputs, entry.Reason = "", recoveredReason
 	}
-	entry.Inputs, entry.Facts, entry.RecoveredFrom = given.Inputs, given.Facts, given.Attempt
+	entry.Inputs, entry.Facts, entry.RecoveredFrom = given.Inputs, given.Facts, given.AttemptID
 }
 
 func (l *Ledger) knowsAttempt(entry *Entry, id string) bool {
@@ -132,6 +132,6 @@ func (l *Ledger) knowsAttempt(entry *Entry, id string) bool {
 	_, name, _ := strings.Cut(id, "/")
 	digits, _, _ := strings.Cut(name, "-")
 	number, err := strconv.Atoi(digits)
-	delivered := entry.Last.Operation.Delivers() && entry.Last.State == Completed
+	delivered := entry.Last.Operation.IsInstallOrUpdate() && entry.Last.State == Completed
 	return err == nil && number < entry.Last.Number && !delivered
 }

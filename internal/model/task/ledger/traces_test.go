@@ -10,10 +10,10 @@ import (
 )
 
 func TestRecover(t *testing.T) {
-	done, started := Traces{Tasks: []Trace{{Task: "a-b"}, {Task: "a_b", Content: "c"}}}, Traces{Tasks: []Trace{{Task: "a-b"}}}
+	done, started := HostMarkers{Tasks: []Marker{{Task: "a-b"}, {Task: "a_b", Content: "c"}}}, HostMarkers{Tasks: []Marker{{Task: "a-b"}}}
 	for name, test := range map[string]struct {
 		before     Entry
-		traces     Traces
+		traces     HostMarkers
 		mayHaveRun bool
 		want       State
 	}{
@@ -30,14 +30,14 @@ func TestRecover(t *testing.T) {
 		l := Ledger{Entries: []Entry{test.before}}
 		l.Recover("a-b", test.traces, test.mayHaveRun, Cause{})
 		assert.Equal(t, test.want, l.Entries[0].State, name)
-		assert.False(t, l.Entries[0].Open(), name)
+		assert.False(t, l.Entries[0].HasOpenAttempt(), name)
 	}
 }
 
 func TestRecoverTakesWhatTheHostWasGiven(t *testing.T) {
-	host := Traces{
-		Tasks: []Trace{{Task: "a", Content: "c"}},
-		Given: []Given{{Task: "a", Attempt: "a/2-new", Inputs: "host", Facts: ".Task=1"}},
+	host := HostMarkers{
+		Tasks:  []Marker{{Task: "a", Content: "c"}},
+		Inputs: []MarkerInputs{{Task: "a", AttemptID: "a/2-new", Inputs: "host", Facts: ".Task=1"}},
 	}
 	for name, test := range map[string]struct {
 		last        Attempt
@@ -59,11 +59,11 @@ func TestRecoverTakesWhatTheHostWasGiven(t *testing.T) {
 }
 
 func TestMissesLastChange(t *testing.T) {
-	host := Traces{Tasks: []Trace{{Task: "a", Content: "c"}}, Given: []Given{{Task: "a", Attempt: "a/1-x"}}}
+	host := HostMarkers{Tasks: []Marker{{Task: "a", Content: "c"}}, Inputs: []MarkerInputs{{Task: "a", AttemptID: "a/1-x"}}}
 	update := Attempt{ID: "a/2-y", Operation: op.Update, State: Completed, ExitCode: new(0)}
 	entry := Entry{Task: "a", State: Completed, Last: update, Version: Version{Content: "c", Inputs: "i"}}
 	assert.True(t, host.MissesLastChange(entry))
-	assert.False(t, Traces{Tasks: host.Tasks}.MissesLastChange(entry), "the marker has no fingerprint")
+	assert.False(t, HostMarkers{Tasks: host.Tasks}.MissesLastChange(entry), "the marker has no fingerprint")
 	for name, change := range map[string]func(*Entry){
 		"the same attempt":    func(e *Entry) { e.Last.ID = "a/1-x" },
 		"recovered since":     func(e *Entry) { e.RecoveredFrom = "a/1-x" },

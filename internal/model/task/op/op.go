@@ -42,8 +42,8 @@ func Parse(name string) (Op, error) {
 // Script is the file that the operation runs.
 func (o Op) Script() string { return string(o) + ".sh" }
 
-// Undoes reports whether the task is no longer installed afterwards. Such an operation needs no script.
-func (o Op) Undoes() bool { return o == Reinstall || o == Delete }
+// Uninstalls reports whether the task is no longer installed afterwards. Such an operation needs no script.
+func (o Op) Uninstalls() bool { return o == Reinstall || o == Delete }
 
-// Delivers reports whether success brings the host up to the task's files, parameters and uploads.
-func (o Op) Delivers() bool { return o == Install || o == Update }
+// IsInstallOrUpdate reports whether success brings the host up to the task's files, parameters and uploads.
+func (o Op) IsInstallOrUpdate() bool { return o == Install || o == Update }

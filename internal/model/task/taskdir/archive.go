@@ -25,8 +25,8 @@ func (f File) IsTemplate() bool {
 	return strings.HasSuffix(f.Name, TemplateSuffix) && path.Base(f.Name) != TemplateSuffix
 }
 
-// Target is the file's name on the host.
-func (f File) Target() string {
+// HostPath is the file's name on the host.
+func (f File) HostPath() string {
 	if f.IsTemplate() {
 		return strings.TrimSuffix(f.Name, TemplateSuffix)
 	}
@@ -34,7 +34,7 @@ func (f File) Target() string {
 }
 
 // IsScript reports whether the file is a *.sh on the host.
-func (f File) IsScript() bool { return strings.HasSuffix(f.Target(), ".sh") }
+func (f File) IsScript() bool { return strings.HasSuffix(f.HostPath(), ".sh") }
 
 // Archive returns a tar with no owner or time that could vary.
 func Archive(files []File) ([]byte, error) {

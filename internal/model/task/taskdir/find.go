@@ -73,12 +73,12 @@ func (d Dir) HasScripts() bool {
 	})
 }
 
-// Fold makes names that differ only in - and _ the same.
-func Fold(name string) string { return strings.ReplaceAll(name, "-", "_") }
+// NormalizeName makes names that differ only in - and _ the same.
+func NormalizeName(name string) string { return strings.ReplaceAll(name, "-", "_") }
 
 // Named returns the subfolders with this name.
 func (d Dir) Named(name string) []Dir {
-	return slices.DeleteFunc(d.Subfolders(), func(sub Dir) bool { return Fold(sub.Name()) != Fold(name) })
+	return slices.DeleteFunc(d.Subfolders(), func(sub Dir) bool { return NormalizeName(sub.Name()) != NormalizeName(name) })
 }
 
 // Profile returns the folders that hold a profile of the task. More than one is ambiguous.
@@ -137,7 +137,7 @@ func (x *Index) add(dir Dir, names ...string) (plainlyTask bool) {
 		into = x.plain
 	}
 	for _, name := range names {
-		into[Fold(name)] = append(into[Fold(name)], dir)
+		into[NormalizeName(name)] = append(into[NormalizeName(name)], dir)
 	}
 	x.Names = append(x.Names, names[0])
 	return plainlyTask
@@ -145,8 +145,8 @@ func (x *Index) add(dir Dir, names ...string) (plainlyTask bool) {
 
 // Find returns the folders of this name. More than one is ambiguous.
 func (x Index) Find(name string) []Dir {
-	if found := x.plain[Fold(name)]; len(found) > 0 {
+	if found := x.plain[NormalizeName(name)]; len(found) > 0 {
 		return found
 	}
-	return x.doubtful[Fold(name)]
+	return x.doubtful[NormalizeName(name)]
 }

@@ -40,7 +40,7 @@ type Folder struct {
 // Ops returns the operations that the folder has a script for.
 func (f Folder) Ops() (ops []op.Op) {
 	for _, name := range op.Names() {
-		if slices.ContainsFunc(f.Files, func(file File) bool { return file.Target() == op.Op(name).Script() }) {
+		if slices.ContainsFunc(f.Files, func(file File) bool { return file.HostPath() == op.Op(name).Script() }) {
 			ops = append(ops, op.Op(name))
 		}
 	}
@@ -95,10 +95,10 @@ func (p *packer) add(name string, parents []fs.FileInfo) error {
 	if file.IsScript() {
 		file.Content, file.Mode = asScript(file.Content), 0o755
 	}
-	if p.targets[file.Target()] {
-		return fmt.Errorf("%s and its template would be the same file on the host; remove one", p.Dir.Join(file.Target()))
+	if p.targets[file.HostPath()] {
+		return fmt.Errorf("%s and its template would be the same file on the host; remove one", p.Dir.Join(file.HostPath()))
 	}
-	p.Files, p.size, p.targets[file.Target()] = append(p.Files, file), p.size+info.Size()+512, true
+	p.Files, p.size, p.targets[file.HostPath()] = append(p.Files, file), p.size+info.Size()+512, true
 	return nil
 }
 

@@ -34,16 +34,16 @@ type Item struct {
 // ErrNoMatch is in the error for a request that touches nothing.
 var ErrNoMatch = errors.New("nothing matches")
 
-// Plan returns the plan that does what is asked. Only a delete needs ledgers, one for each of the plan's servers.
-func Plan(p *desired.Plan, request Request, ledgers []ledger.Ledger) (*desired.Plan, []Item, error) {
+// Select returns the plan that does what is asked. Only a delete needs ledgers, one for each of the plan's servers.
+func Select(p *desired.Cluster, request Request, ledgers []ledger.Ledger) (*desired.Cluster, []Item, error) {
 	choose := request.chooseScripted
 	if request.Op == op.Delete {
 		p = request.withStored(p, ledgers)
-		choose = func(p *desired.Plan, matches []desired.Slot) (map[desired.Slot]string, error) {
+		choose = func(p *desired.Cluster, matches []desired.TaskInstance) (map[desired.TaskInstance]string, error) {
 			return request.chooseDeletes(p, matches, ledgers)
 		}
 	}
-	matches := slices.DeleteFunc(p.Slots(), func(slot desired.Slot) bool { return !request.matches(slot.Server, p.At(slot).Name) })
+	matches := slices.DeleteFunc(p.TaskInstances(), func(slot desired.TaskInstance) bool { return !request.matches(slot.Server, p.TaskAt(slot).Name) })
 	if len(matches) == 0 {
 		return nil, nil, request.noMatch(p, ledgers)
 	}
@@ -51,14 +51,14 @@ func Plan(p *desired.Plan, request Request, ledgers []ledger.Ledger) (*desired.P
 	if err != nil {
 		return nil, nil, err
 	}
-	operations := map[desired.Slot]op.Op{}
+	operations := map[desired.TaskInstance]op.Op{}
 	var items []Item
-	for _, slot := range p.Slots() {
+	for _, slot := range p.TaskInstances() {
 		if note, runs := chosen[slot]; runs {
-			operations[slot], items = request.Op, append(items, Item{Server: p.Servers[slot.Server].Name, Task: p.At(slot).Name, Note: note})
+			operations[slot], items = request.Op, append(items, Item{Server: p.Servers[slot.Server].Name, Task: p.TaskAt(slot).Name, Note: note})
 		}
 	}
-	narrowed := p.Narrow(operations, request.Op == op.Install)
+	narrowed := p.WithOperations(operations, request.Op == op.Install)
 	// It is apply that updates. An install only says that a task is outdated.
 	for i := range narrowed.Tasks {
 		narrowed.Tasks[i].OnChange = ""
@@ -70,7 +70,7 @@ func (r Request) matches(server int, task string) bool {
 	return r.Selected.Has(server) && (r.Task == "" || ledger.SameTask(r.Task, task))
 }
 
-func (r Request) noMatch(p *desired.Plan, ledgers []ledger.Ledger) error {
+func (r Request) noMatch(p *desired.Cluster, ledgers []ledger.Ledger) error {
 	for i, l := range ledgers {
 		if r.Task != "" && r.Selected.Has(i) && l.Entry(r.Task).Dropped {
 			return fmt.Errorf("%s has left the spec; add --force to delete it with the files that it last ran from", r.Task)
@@ -83,10 +83,10 @@ func (r Request) noMatch(p *desired.Plan, ledgers []ledger.Ledger) error {
 }
 
 // chooseScripted passes over tasks with no script for the operation, unless one was asked for by name.
-func (r Request) chooseScripted(p *desired.Plan, matches []desired.Slot) (map[desired.Slot]string, error) {
-	chosen := map[desired.Slot]string{}
+func (r Request) chooseScripted(p *desired.Cluster, matches []desired.TaskInstance) (map[desired.TaskInstance]string, error) {
+	chosen := map[desired.TaskInstance]string{}
 	for _, slot := range matches {
-		if task := p.At(slot); task.Has(r.Op) || r.Op.Undoes() {
+		if task := p.TaskAt(slot); task.HasScript(r.Op) || r.Op.Uninstalls() {
 			chosen[slot] = ""
 		} else if r.Task != "" {
 			return nil, fmt.Errorf("%s on %s has no %s; add one to %s", task.Name, p.Servers[slot.Server].Name, r.Op.Script(), task.Parts[0].Folder)
@@ -100,7 +100,7 @@ func (r Request) chooseScripted(p *desired.Plan, matches []desired.Slot) (map[de
 
 // withStored adds the tasks that have left the spec, if they are asked for. What they depend on
 // is no longer known, so they go before all others, last-installed first.
-func (r Request) withStored(p *desired.Plan, ledgers []ledger.Ledger) *desired.Plan {
+func (r Request) withStored(p *desired.Cluster, ledgers []ledger.Ledger) *desired.Cluster {
 	extended := *p
 	extended.Servers, extended.Tasks = slices.Clone(p.Servers), slices.Clone(p.Tasks)
 	for i, server := range p.Servers {
@@ -111,7 +111,7 @@ func (r Request) withStored(p *desired.Plan, ledgers []ledger.Ledger) *desired.P
 		}
 		for _, entry := range entries {
 			listed := slices.ContainsFunc(slices.Concat(listedNames, formerNames), func(name string) bool { return ledger.SameTask(name, entry.Task) })
-			if !r.Force || listed || !entry.Recorded() || !r.matches(i, entry.Task) {
+			if !r.Force || listed || !entry.HasRun() || !r.matches(i, entry.Task) {
 				continue
 			}
 			extended.Servers[i].Tasks = append(slices.Clip(extended.Servers[i].Tasks), len(extended.Tasks))
@@ -125,11 +125,11 @@ func (r Request) withStored(p *desired.Plan, ledgers []ledger.Ledger) *desired.P
 }
 
 // chooseDeletes adds the dependents. One on a server that is not selected stops the delete, unless it is forced.
-func (r Request) chooseDeletes(p *desired.Plan, matches []desired.Slot, ledgers []ledger.Ledger) (map[desired.Slot]string, error) {
-	recorded := func(slot desired.Slot) bool {
-		return ledgers[slot.Server].Entry(p.At(slot).Name).Recorded() || ledgers[slot.Server].Entry(p.At(slot).RenamedFrom).Recorded()
+func (r Request) chooseDeletes(p *desired.Cluster, matches []desired.TaskInstance, ledgers []ledger.Ledger) (map[desired.TaskInstance]string, error) {
+	recorded := func(slot desired.TaskInstance) bool {
+		return ledgers[slot.Server].Entry(p.TaskAt(slot).Name).HasRun() || ledgers[slot.Server].Entry(p.TaskAt(slot).RenamedFrom).HasRun()
 	}
-	chosen, gone := map[desired.Slot]string{}, map[desired.Slot]bool{}
+	chosen, gone := map[desired.TaskInstance]string{}, map[desired.TaskInstance]bool{}
 	for _, slot := range matches {
 		if recorded(slot) || r.Force {
 			chosen[slot], gone[slot] = "", true
@@ -145,13 +145,13 @@ func (r Request) chooseDeletes(p *desired.Plan, matches []desired.Slot, ledgers 
 			chosen[slot] = "depends on it, and goes first"
 		case !r.Force:
 			return nil, fmt.Errorf("%s on %s depends on what this would delete; select that server too, or add --force to leave it as it is",
-				p.At(slot).Name, p.Servers[slot.Server].Name)
+				p.TaskAt(slot).Name, p.Servers[slot.Server].Name)
 		}
 	}
 	for slot, note := range chosen {
-		if task := p.At(slot); task.Stored {
+		if task := p.TaskAt(slot); task.Stored {
 			chosen[slot] = "has left the spec; from its stored files"
-		} else if !task.Has(op.Delete) {
+		} else if !task.HasScript(op.Delete) {
 			chosen[slot] = strings.TrimPrefix(note+"; has no delete.sh, so it is only forgotten", "; ")
 		}
 	}
