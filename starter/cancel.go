@@ -19,7 +19,8 @@ const triesAfterCancel = 6
 // cancelActive cancels the unfinished run, and carries out what is left of it.
 func (t *target) cancelActive(ctx context.Context) (render.Result, error) {
 	err := t.command(ctx, protocol.CancelSignal)
-	if _, stuck := errors.AsType[stuckError](err); stuck {
+	_, stuck := errors.AsType[stuckError](err)
+	if stuck {
 		err = t.cancelServers(ctx)
 	}
 	// Not found means that the run has just ended by itself.

@@ -26,7 +26,8 @@ func (a *app) check(ctx context.Context, flags runFlags, upload bool) error {
 	var problems document.Problems
 	values := bundle.ReadSecrets(s, selected, new(secrets.Reader), &problems)
 	steps, err := dryrun.Check(ctx, s, selected, values, &problems)
-	if err = cmp.Or(err, problems.Err()); err != nil {
+	err = cmp.Or(err, problems.Err())
+	if err != nil {
 		return err
 	}
 	passed := findings{Cluster: s.Cluster, Findings: []protocol.InspectFinding{

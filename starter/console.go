@@ -111,7 +111,8 @@ func (c console) display() render.Progress {
 		return render.NewPlainProgress(c.progress)
 	}
 	return render.NewLiveProgress(render.Terminal{Out: c.progress, Colour: os.Getenv("NO_COLOR") == "", Size: func() (int, int) {
-		if width, height, err := term.GetSize(int(c.progress.Fd())); err == nil && width > 0 {
+		width, height, err := term.GetSize(int(c.progress.Fd()))
+		if err == nil && width > 0 {
 			return width, height
 		}
 		return 80, 24
@@ -121,7 +122,8 @@ func (c console) display() render.Progress {
 // whoAsks names the operator for the ledger. It is a record, not a proof.
 func whoAsks() string {
 	name := "uid " + strconv.Itoa(os.Getuid())
-	if current, err := user.Current(); err == nil {
+	current, err := user.Current()
+	if err == nil {
 		name = current.Username
 	}
 	host, _ := os.Hostname()

@@ -51,7 +51,8 @@ With --cluster in place of a spec, it uses the spec and the kubeconfig of the la
 
 func (f convergeFlags) request(clusterName string) protocol.Request {
 	request := protocol.Request{Cluster: clusterName, Operation: cluster.Converge, RequestedBy: whoAsks()}
-	if request.ConvergeFlags = f.ConvergeFlags; f.DryRun {
+	request.ConvergeFlags = f.ConvergeFlags
+	if f.DryRun {
 		request.Detail = "--dry-run"
 	}
 	if f.NoHeal {

@@ -73,7 +73,8 @@ func (t *target) destruction(request protocol.Request) (application, error) {
 	}
 	state.Roster = slices.Clone(state.Roster)
 	if files, err := t.specFiles(); err == nil && !slices.Contains(files, "-") {
-		if s, err := spec.Load(spec.Options{}, files...); err == nil && s.Cluster == state.Cluster {
+		s, err := spec.Load(spec.Options{}, files...)
+		if err == nil && s.Cluster == state.Cluster {
 			state.AddProtection(&s.Desired)
 			request.ProtectedInSpec = s.Desired.ProtectedNames()
 		}

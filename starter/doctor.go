@@ -51,7 +51,8 @@ func (a *app) doctor(ctx context.Context, flags runFlags) error {
 	add("spec", "valid, with "+text.Count(len(s.Desired.Servers), "server"), nil)
 	wanted, gatherErr := a.gather(ctx, s, flags)
 	add("keys and secrets", "readable on this machine", gatherErr)
-	if tokenErr := a.checkToken(wanted); gatherErr == nil && tokenErr != nil {
+	tokenErr := a.checkToken(wanted)
+	if gatherErr == nil && tokenErr != nil {
 		add("Hetzner", "", tokenErr)
 		a.settings.HetznerToken = ""
 	}
@@ -120,7 +121,8 @@ func (a *app) blameDatabase(ctx context.Context, failure error) error {
 		return failure
 	}
 	err = embedded.CheckIntegrity(ctx, dir.DatabasePath())
-	if _, damaged := errors.AsType[*statedir.DatabaseError](err); damaged {
+	_, damaged := errors.AsType[*statedir.DatabaseError](err)
+	if damaged {
 		return dir.WithRecoverySteps(err)
 	}
 	return failure

@@ -32,7 +32,8 @@ func (a *app) loadFleet(ctx context.Context, flags runFlags, task string) (*spec
 	}
 	// The command's next connection then finds the embedded server running.
 	if a.kept == nil {
-		if a.kept, err = a.open(ctx, s.Identity); err != nil {
+		a.kept, err = a.open(ctx, s.Identity)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -105,7 +106,8 @@ func (t *target) invite(ctx context.Context, flags invitationFlags) error {
 		return usagef("--pin: %w", err)
 	}
 	register, err := entity.Fleet(ctx, t.session, t.state)
-	if register.Amend(enrollment.Amendment{RevokeTokens: flags.revoke}, time.Now()); err != nil || len(register.Tokens) >= enrollment.MaxTokens {
+	register.Amend(enrollment.Amendment{RevokeTokens: flags.revoke}, time.Now())
+	if err != nil || len(register.Tokens) >= enrollment.MaxTokens {
 		return cmp.Or(err, fmt.Errorf("%d tokens are valid already; add --revoke to end them", len(register.Tokens)))
 	}
 	secret, token := enrollment.NewToken(time.Now().Add(flags.ttl), whoAsks())
@@ -181,7 +183,8 @@ func (t *target) approveMachine(ctx context.Context, held enrollment.HeldClaim, 
 		return err
 	}
 	var becomes string
-	if known := enrollment.FindServer(applied, held.MachineID); known != nil {
+	known := enrollment.FindServer(applied, held.MachineID)
+	if known != nil {
 		becomes = known.Name
 	} else {
 		becomes = "a new server with the role " + applied.Enrollment.Template(proposal.Template).Role

@@ -73,7 +73,8 @@ func (t *target) restore(ctx context.Context, name, identity string) error {
 		names = append(names, backup.Name)
 	}
 	newest, found := cluster.NewestBackup(backups, t.state.UID)
-	switch name = strings.TrimSuffix(filepath.Base(name), ".db.age"); {
+	name = strings.TrimSuffix(filepath.Base(name), ".db.age")
+	switch {
 	case len(names) == 0:
 		return fmt.Errorf("there is no backup of %s in kubernetes.backups.folder", t.state.Cluster)
 	case name == "." && !found:
@@ -85,8 +86,10 @@ func (t *target) restore(ctx context.Context, name, identity string) error {
 		return usagef("there is no backup %q; see slipway etcd list", name)
 	}
 	request := protocol.Request{Cluster: t.state.Cluster, Operation: cluster.Restore, Detail: name, RequestedBy: whoAsks()}
-	if request.Subject = name; identity != "" {
-		if request.Identity, err = t.sealFile(ctx, identity); err != nil {
+	request.Subject = name
+	if identity != "" {
+		request.Identity, err = t.sealFile(ctx, identity)
+		if err != nil {
 			return err
 		}
 	}

@@ -117,7 +117,8 @@ func (t *target) logins(p *desired.Cluster, states []protocol.ServerState, keyFi
 			continue
 		}
 		login := exports.Login{Host: state.Host, Address: way.Address, KeyFile: keyFiles[i], HostKey: cmp.Or(append([]hostkey.Key{state.HostKey}, way.Trust.Keys...)...)}
-		if via := way.Via; via != nil {
+		via := way.Via
+		if via != nil {
 			login.ProxyJump = via.User + "@" + net.JoinHostPort(via.Address, strconv.Itoa(via.Port))
 		}
 		logins = append(logins, login)

@@ -45,7 +45,8 @@ func (t *target) saveFetched(ctx context.Context, dirs map[[2]string]string, res
 func (t *target) save(dir string, files map[string][]byte, overwrite bool) error {
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		path := filepath.Join(dir, filepath.Base(name))
-		if _, err := os.Lstat(path); err == nil && !overwrite {
+		_, err := os.Lstat(path)
+		if err == nil && !overwrite {
 			continue
 		}
 		if err := os.MkdirAll(dir, 0o700); err != nil {

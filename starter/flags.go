@@ -22,7 +22,8 @@ func (a *app) specFiles() ([]string, error) {
 	if len(a.files) > 0 {
 		return a.files, nil
 	}
-	if _, err := os.Stat(defaultSpec); os.IsNotExist(err) {
+	_, err := os.Stat(defaultSpec)
+	if os.IsNotExist(err) {
 		return nil, usagef("there is no %s here; name a spec with -f, or write one with slipway init", defaultSpec)
 	}
 	return []string{defaultSpec}, nil
@@ -100,7 +101,8 @@ func (k *addressKind) String() string { return string(*k) }
 func (k *addressKind) Type() string   { return "public|private" }
 
 func (k *addressKind) Set(value string) error {
-	if *k = addressKind(strings.ToLower(value)); *k != "public" && *k != "private" {
+	*k = addressKind(strings.ToLower(value))
+	if *k != "public" && *k != "private" {
 		return errors.New("it is public or private")
 	}
 	return nil

@@ -127,7 +127,8 @@ func nextStep(request protocol.Request, result render.Result) string {
 func (t *target) finish(ctx context.Context, wanted application, workflowID string, detach bool) error {
 	request := wanted.request
 	// The link lets its holder in, so it stays out of logs.
-	if url := t.session.WebURL(workflowID); url != "" && isTerminal(t.progress) {
+	url := t.session.WebURL(workflowID)
+	if url != "" && isTerminal(t.progress) {
 		t.say("Temporal Web: %s", url)
 	}
 	if detach {

@@ -34,7 +34,8 @@ func (a *app) imageBuildCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if flags.image, err = chooseImage(s.Images, args); err != nil {
+			flags.image, err = chooseImage(s.Images, args)
+			if err != nil {
 				return err
 			}
 			ctx := command.Context()

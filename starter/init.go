@@ -33,7 +33,8 @@ func (a *app) initCommand() *cobra.Command {
 		Example: "  slipway init --template kubernetes shop\n  slipway init --eject shop",
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
-			if templates := []string{"basic", "kubernetes"}; !slices.Contains(templates, template) {
+			templates := []string{"basic", "kubernetes"}
+			if !slices.Contains(templates, template) {
 				return usagef("there is no template %q%s", template, text.Suggest(template, templates))
 			}
 			if fromNix != "" {
@@ -101,7 +102,8 @@ func (a *app) scaffold(dir, template string, eject bool) error {
 // writeNew writes nothing if any of the files exists.
 func writeNew(paths []string, contents [][]byte) error {
 	for _, path := range paths {
-		if _, err := os.Lstat(path); err == nil {
+		_, err := os.Lstat(path)
+		if err == nil {
 			return fmt.Errorf("%s exists, and init overwrites nothing; give it another folder", path)
 		}
 	}

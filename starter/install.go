@@ -28,11 +28,13 @@ func (a *app) nodeInstallCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if flags.Servers = args; !slices.Contains(s.Desired.ServerNames(), args[0]) {
+			flags.Servers = args
+			if !slices.Contains(s.Desired.ServerNames(), args[0]) {
 				return usagef("there is no server %q%s", args[0], text.Suggest(args[0], s.Desired.ServerNames()))
 			}
 			return a.onSpec(ctx, s.Identity, func(t *target) error {
-				if flags.install, err = t.approveInstallation(ctx, s.Desired.Servers[slices.Index(s.Desired.ServerNames(), args[0])].Host, disk); err != nil {
+				flags.install, err = t.approveInstallation(ctx, s.Desired.Servers[slices.Index(s.Desired.ServerNames(), args[0])].Host, disk)
+				if err != nil {
 					return err
 				}
 				return a.onTask(ctx, []string{string(op.Install), desired.InstallTask}, flags, func(t *target, wanted application, _ func() error) error {

@@ -38,7 +38,8 @@ func (a *app) watchInterrupts() (context.Context, context.CancelFunc) {
 
 func (a *app) leaveAtOnce() {
 	a.say("Leaving at once. No run is cancelled, and scripts that have started go on on their hosts.")
-	if connection := a.draining.Load(); connection != nil {
+	connection := a.draining.Load()
+	if connection != nil {
 		a.warnOfRollback(connection.Unconfirmed())
 	}
 	os.Exit(exitFailed)

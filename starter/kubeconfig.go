@@ -72,7 +72,8 @@ func (t *target) saveKubeconfig(content []byte, path string, merge, force bool) 
 	case err != nil:
 		return err
 	case merge:
-		if content, err = kubeconfig.Merge(existing, content, force); err != nil {
+		content, err = kubeconfig.Merge(existing, content, force)
+		if err != nil {
 			return fmt.Errorf("%s is left as it is: %w", path, err)
 		}
 	case len(existing) > 0 && !force:

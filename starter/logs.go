@@ -65,7 +65,8 @@ func (t *target) logs(ctx context.Context, args []string, flags logsFlags) error
 		}
 		if err == nil && more && (t.session.Driven(t.state.Cluster) || reader.Unfinished()) {
 			time.Sleep(500 * time.Millisecond)
-			if err = t.refresh(ctx); err == nil {
+			err = t.refresh(ctx)
+			if err == nil {
 				continue
 			}
 		}
@@ -97,7 +98,8 @@ func (t *target) interpret(ctx context.Context, args []string, flags *logsFlags)
 	}
 	name, names, tasks := args[len(args)-1], cluster.Names(t.state.Roster), taskNames(servers)
 	if t.active != nil && t.active.Desired != "" {
-		if p, err := t.blobs.Desired(ctx, t.state.Cluster, t.active.Desired); err == nil {
+		p, err := t.blobs.Desired(ctx, t.state.Cluster, t.active.Desired)
+		if err == nil {
 			tasks = append(tasks, p.TaskNames()...)
 		}
 	}

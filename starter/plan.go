@@ -97,7 +97,8 @@ func (a *app) applySaved(command *cobra.Command, path string, detach bool) (err 
 	}
 	wanted := application{request: saved.Request}
 	wanted.request.Exact, wanted.request.RequestedBy = true, whoAsks()
-	if wanted.saveDirs, err = a.compareSpec(saved); err != nil {
+	wanted.saveDirs, err = a.compareSpec(saved)
+	if err != nil {
 		return err
 	}
 	ctx := command.Context()

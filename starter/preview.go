@@ -52,7 +52,8 @@ func (t *target) preview(ctx context.Context, request protocol.Request) (digest.
 func (t *target) tellWaits(ctx context.Context, workflowID string) {
 	defer t.watchFailures(ctx, workflowID)()
 	for told := ""; sleep(ctx, time.Second) == nil; {
-		if reason, err := entity.WaitReason(ctx, t.session, workflowID); err == nil && reason != "" && reason != told {
+		reason, err := entity.WaitReason(ctx, t.session, workflowID)
+		if err == nil && reason != "" && reason != told {
 			t.say("waiting for %s", reason)
 			told = reason
 		}

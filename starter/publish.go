@@ -95,7 +95,8 @@ func (t *target) pass(ctx context.Context, request protocol.PublishRequest) (rep
 	if err := run.Get(ctx, &report); ctx.Err() != nil {
 		return report, ctx.Err()
 	} else if err != nil {
-		if report = failure.DetailOf[publish.Report](err); len(report.Errors) == 0 {
+		report = failure.DetailOf[publish.Report](err)
+		if len(report.Errors) == 0 {
 			return report, errors.New(failure.Message(err))
 		}
 	}

@@ -119,7 +119,8 @@ func (a *app) exit(err error) int {
 	if err == nil {
 		return exitOK
 	}
-	if told, ok := errors.AsType[toldError](err); ok {
+	told, ok := errors.AsType[toldError](err)
+	if ok {
 		return cmp.Or(told.status, exitFailed)
 	}
 	status, report := exitFailed, errorReport{Error: err.Error()}

@@ -73,7 +73,8 @@ func (t *target) launchReviewed(
 			return "", err
 		}
 		number = max(number+1, t.state.NextRunNumber())
-		if started, err := t.start(ctx, request, number); started || err != nil {
+		started, err := t.start(ctx, request, number)
+		if started || err != nil {
 			return protocol.RunID(request.Cluster, number), err
 		}
 	}
@@ -94,7 +95,8 @@ func (t *target) start(ctx context.Context, request protocol.Request, number int
 		StaticSummary: text.Line(request.Title()+" of "+request.Cluster, 200),
 	}
 	_, err = t.session.ExecuteWorkflow(ctx, options, protocol.RunWorkflow, protocol.RunInput{Request: request})
-	if _, taken := errors.AsType[*serviceerror.WorkflowExecutionAlreadyStarted](err); !taken {
+	_, taken := errors.AsType[*serviceerror.WorkflowExecutionAlreadyStarted](err)
+	if !taken {
 		if err == nil {
 			t.say("Started run %d, %s of %s.", number, request.Title(), request.Cluster)
 		}

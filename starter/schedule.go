@@ -26,7 +26,8 @@ func (a *app) scheduleCommand(name, short string, pause bool) *cobra.Command {
 }
 
 func (t *target) steerSchedule(ctx context.Context, pause bool) (err error) {
-	if handle := t.session.ScheduleClient().GetHandle(ctx, protocol.SyncID(t.state.Cluster)); pause {
+	handle := t.session.ScheduleClient().GetHandle(ctx, protocol.SyncID(t.state.Cluster))
+	if pause {
 		err = handle.Pause(ctx, client.SchedulePauseOptions{Note: "by " + whoAsks()})
 	} else {
 		err = handle.Unpause(ctx, client.ScheduleUnpauseOptions{Note: "resumed by " + whoAsks()})
@@ -60,7 +61,8 @@ func (t *target) addSync(ctx context.Context, status *render.Status) {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
 	var err error
-	if status.Schedule, err = t.schedule(ctx); err != nil {
+	status.Schedule, err = t.schedule(ctx)
+	if err != nil {
 		t.say("The sync's Schedule could not be read: %v", err)
 	}
 }

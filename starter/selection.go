@@ -31,7 +31,8 @@ func (s selection) among(hosts []desired.Host) (cluster.Filter, dag.Set, error) 
 	filter := cluster.Filter{Servers: slices.Clone(s.Servers), Exclude: s.Exclude}
 	var names, pools []string
 	for _, host := range hosts {
-		if names = append(names, host.Name); slices.Contains(s.pools, host.Pool) && host.Pool != "" {
+		names = append(names, host.Name)
+		if slices.Contains(s.pools, host.Pool) && host.Pool != "" {
 			filter.Servers = append(filter.Servers, host.Name)
 		}
 		if host.Pool != "" && !slices.Contains(pools, host.Pool) {

@@ -72,14 +72,17 @@ func launch(ctx context.Context, dir statedir.Dir, wanted, former statedir.Endpo
 		}
 		return asked, nil
 	}
-	if wanted.Port, err = choose(wanted.Port, former.Port, wanted.WebPort); err != nil {
+	wanted.Port, err = choose(wanted.Port, former.Port, wanted.WebPort)
+	if err != nil {
 		return wanted, err
 	}
-	if wanted.WebPort, err = choose(wanted.WebPort, former.WebPort, wanted.Port); err != nil {
+	wanted.WebPort, err = choose(wanted.WebPort, former.WebPort, wanted.Port)
+	if err != nil {
 		return wanted, err
 	}
 	certificate, err := dir.Certificate()
-	if wanted.WebSecret = strings.ToLower(rand.Text()); err != nil {
+	wanted.WebSecret = strings.ToLower(rand.Text())
+	if err != nil {
 		return wanted, err
 	}
 	return wanted, embedded.Start(ctx, embedded.Options{

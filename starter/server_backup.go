@@ -29,7 +29,8 @@ func (a *app) backupPassphrase(file, otherwise string, isNew bool) (string, erro
 	}
 	passphrase, err := a.askPassphrase(file)
 	if err == nil && isNew {
-		if again, _ := a.askPassphrase(file + ", again"); again != passphrase {
+		again, _ := a.askPassphrase(file + ", again")
+		if again != passphrase {
 			err = errors.New("the two passphrases differ")
 		}
 	}
@@ -124,7 +125,8 @@ func (a *app) serverRestoreCommand() *cobra.Command {
 		}
 		defer release()
 		done := stateCopy{File: args[0], StateDir: string(dir), message: "Restored " + string(dir) + ". Use the state in one place at a time. Next: slipway plan"}
-		if done.Replaced, err = dir.Restore(file, func(database string) error { return embedded.CheckSchema(ctx, database) }, identities...); err != nil {
+		done.Replaced, err = dir.Restore(file, func(database string) error { return embedded.CheckSchema(ctx, database) }, identities...)
+		if err != nil {
 			return fmt.Errorf("%s: %w", args[0], err)
 		}
 		return a.print(done)

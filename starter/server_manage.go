@@ -67,7 +67,8 @@ func (s serverStatus) Write(out io.Writer) {
 func (a *app) serverStatusCommand() *cobra.Command {
 	return a.embeddedCommand("status", "Show whether the embedded server runs, and where; exits with 1 if it does not", cobra.NoArgs, func(_ context.Context, dir statedir.Dir, _ []string) error {
 		status := statusOf(dir)
-		if err := a.print(status); err != nil || status.Running {
+		err := a.print(status)
+		if err != nil || status.Running {
 			return err
 		}
 		return toldError{}
@@ -76,7 +77,8 @@ func (a *app) serverStatusCommand() *cobra.Command {
 
 func (a *app) serverStopCommand() *cobra.Command {
 	return a.embeddedCommand("stop", "Stop slipway server; unfinished runs go on at its next start", cobra.NoArgs, func(ctx context.Context, dir statedir.Dir, _ []string) error {
-		if pid := dir.DaemonPID(); pid > 0 {
+		pid := dir.DaemonPID()
+		if pid > 0 {
 			if err := syscall.Kill(pid, syscall.SIGTERM); err != nil {
 				return err
 			}
@@ -172,7 +174,8 @@ Give the file to every worker before the next command; they need no restart.`,
 			}
 			if path == "" {
 				dir, err := session.OpenStateDir(a.settings)
-				if path = dir.KeyPath(); err != nil {
+				path = dir.KeyPath()
+				if err != nil {
 					return err
 				}
 			}

@@ -24,7 +24,8 @@ func (a *app) serverResetCommand() *cobra.Command {
 		}
 		defer release()
 		done := stateReset{StateDir: string(dir)}
-		if done.Replaced, err = dir.Reset(); err != nil {
+		done.Replaced, err = dir.Reset()
+		if err != nil {
 			return err
 		}
 		return a.print(done)

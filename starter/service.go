@@ -63,19 +63,23 @@ func (f serviceFlags) open(ctx context.Context, logs io.Writer) (s service, err 
 	if level.UnmarshalText([]byte(f.logLevel)) != nil || f.logFormat != "text" && f.logFormat != "json" {
 		return s, usagef("--log-level is debug, info, warn or error, and --log-format is text or json")
 	}
-	if s.Log = slog.New(slog.NewTextHandler(logs, &slog.HandlerOptions{Level: level})); f.logFormat == "json" {
+	s.Log = slog.New(slog.NewTextHandler(logs, &slog.HandlerOptions{Level: level}))
+	if f.logFormat == "json" {
 		s.Log = slog.New(slog.NewJSONHandler(logs, &slog.HandlerOptions{Level: level}))
 	}
 	if f.enroll.Address != "" {
-		if host, _, _ := net.SplitHostPort(f.enroll.Address); f.enroll.CertFile == "" && !listen.IsLoopback(host) {
+		host, _, _ := net.SplitHostPort(f.enroll.Address)
+		if f.enroll.CertFile == "" && !listen.IsLoopback(host) {
 			return s, usagef("tokens would cross the network in the clear; add --enroll-cert and --enroll-key, or listen on 127.0.0.1:PORT behind a proxy with TLS")
 		}
-		if s.enroll, err = f.enroll.Listen(ctx); err != nil {
+		s.enroll, err = f.enroll.Listen(ctx)
+		if err != nil {
 			return s, fmt.Errorf("--enroll-listen: %w", err)
 		}
 	}
 	if f.monitor.Address != "" {
-		if s.monitor, err = f.monitor.Listen(ctx); err != nil {
+		s.monitor, err = f.monitor.Listen(ctx)
+		if err != nil {
 			return s, fmt.Errorf("--metrics-listen: %w", err)
 		}
 		s.Metrics = metrics.New()
@@ -118,7 +122,8 @@ func (s service) monitoring(life context.Context, connection *session.Session) h
 		ctx, cancel := context.WithTimeout(r.Context(), 3*time.Second)
 		defer cancel()
 		// This reads from Temporal's database, which its own health check does not.
-		if _, err := entity.WorkflowStatus(ctx, connection, protocol.ClusterID("-")); err != nil || life.Err() != nil {
+		_, err := entity.WorkflowStatus(ctx, connection, protocol.ClusterID("-"))
+		if err != nil || life.Err() != nil {
 			http.Error(w, "Temporal does not answer, or this worker is stopping", http.StatusServiceUnavailable)
 			return
 		}

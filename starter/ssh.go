@@ -67,10 +67,12 @@ func (a *app) findHost(ctx context.Context, name string, flags runFlags) (keys s
 		if state.HostKey == "" {
 			return fmt.Errorf("%s has no pinned host key yet; run slipway apply first", name)
 		}
-		if keys.Key, err = t.loginKeys(ctx, &state, flags); err != nil {
+		keys.Key, err = t.loginKeys(ctx, &state, flags)
+		if err != nil {
 			return err
 		}
-		if via := state.Host.SSH.Bastion; via != nil && via.Server != "" {
+		via := state.Host.SSH.Bastion
+		if via != nil && via.Server != "" {
 			bastion, err := t.servers(ctx, cluster.Filter{Servers: []string{via.Server}})
 			if err != nil {
 				return err
@@ -98,7 +100,8 @@ func (t *target) loginKeys(ctx context.Context, state *protocol.ServerState, fla
 	}
 	// Only this server's keys need be at hand, and its bastion's.
 	servers, access := []desired.Server{s.Desired.Servers[index]}, []spec.Access{s.SSHAccess[index]}
-	if bastion := servers[0].SSH.Bastion; bastion != nil && bastion.Server != "" {
+	bastion := servers[0].SSH.Bastion
+	if bastion != nil && bastion.Server != "" {
 		index = slices.Index(s.Desired.ServerNames(), bastion.Server)
 		servers, access = append(servers, s.Desired.Servers[index]), append(access, s.SSHAccess[index])
 	}
@@ -139,7 +142,8 @@ func (a *app) logIn(ctx context.Context, keys sshconn.Keyring, host protocol.Tar
 	}
 	defer context.AfterFunc(ctx, func() { remote.Release(true) })()
 	err = remote.Wait()
-	if exit, ok := errors.AsType[*ssh.ExitError](err); ok {
+	exit, ok := errors.AsType[*ssh.ExitError](err)
+	if ok {
 		return toldError{status: exit.ExitStatus()}
 	}
 	return cmp.Or(ctx.Err(), err)

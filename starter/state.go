@@ -59,7 +59,8 @@ func (a *app) stateSubcommand(use, short string, accepts cobra.PositionalArgs, a
 
 func onlyTask(servers []protocol.ServerState, task string) (having []protocol.ServerState, err error) {
 	for _, server := range servers {
-		if entry := server.Find(task); entry != nil {
+		entry := server.Find(task)
+		if entry != nil {
 			server.Entries = []ledger.Entry{*entry}
 			server.Events = slices.DeleteFunc(server.Events, func(event ledger.Event) bool { return !ledger.SameTask(event.Task, task) })
 			having = append(having, server)

@@ -111,8 +111,10 @@ func (t *target) statusOf(
 // writePage keeps the file private, as it has the ends of logs in it.
 func (t *target) writePage(ctx context.Context, path string, status render.Status, servers []protocol.ServerState) (err error) {
 	var applied *desired.Cluster
-	if stored := t.state.UnlessDestroyed().Desired; stored != "" {
-		if applied, err = t.blobs.Desired(ctx, t.state.Cluster, stored); err != nil {
+	stored := t.state.UnlessDestroyed().Desired
+	if stored != "" {
+		applied, err = t.blobs.Desired(ctx, t.state.Cluster, stored)
+		if err != nil {
 			return err
 		}
 	}
@@ -126,7 +128,8 @@ func (t *target) writePage(ctx context.Context, path string, status render.Statu
 func (t *target) history(ctx context.Context, filter cluster.Filter) (err error) {
 	var servers []protocol.ServerState
 	if !filter.SelectsAll() {
-		if servers, err = t.servers(ctx, filter); err != nil {
+		servers, err = t.servers(ctx, filter)
+		if err != nil {
 			return err
 		}
 	}

@@ -55,7 +55,8 @@ func (t *target) inTurn(ctx context.Context, do func(*target) error) error {
 		if err := t.awaitTurn(ctx); err != nil {
 			return err
 		}
-		if err := do(t); !errors.Is(err, overtakenError{}) {
+		err := do(t)
+		if !errors.Is(err, overtakenError{}) {
 			return err
 		}
 	}
@@ -71,7 +72,8 @@ func (t *target) awaitTurn(ctx context.Context) error {
 		if err != nil || activity == "" {
 			return err
 		}
-		if message := fmt.Sprintf("Waiting for %s: %s.", t.describeActive(), activity); message != told {
+		message := fmt.Sprintf("Waiting for %s: %s.", t.describeActive(), activity)
+		if message != told {
 			t.say("%s", message)
 			told = message
 		}
@@ -102,7 +104,8 @@ func (t *target) describeActive() string {
 // activeWork says who is carrying out the unfinished run, or which of its scripts is running.
 // It is empty for a run that has been abandoned.
 func (t *target) activeWork(ctx context.Context) (string, error) {
-	if driver := t.session.Driver(t.state.Cluster); driver != "" {
+	driver := t.session.Driver(t.state.Cluster)
+	if driver != "" {
 		return driver + " is carrying it out", nil
 	}
 	names, err := t.participants(ctx, t.active.Request)
@@ -119,7 +122,8 @@ func (t *target) activeWork(ctx context.Context) (string, error) {
 	}
 	defer channel.Close(ctx)
 	for _, server := range servers {
-		if script := runningScript(ctx, channel, server); script != "" {
+		script := runningScript(ctx, channel, server)
+		if script != "" {
 			return script, ctx.Err()
 		}
 	}
@@ -183,7 +187,8 @@ func (t *target) agreeToSupersede(ctx context.Context, request protocol.Request,
 }
 
 func (t *target) difference(request protocol.Request) string {
-	switch run := t.active.Progress; {
+	run := t.active.Progress
+	switch {
 	case t.activeUnanswered:
 		return "Its workflow does not answer; see slipway status."
 	case run.Title() != request.Title():

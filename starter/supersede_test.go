@@ -18,7 +18,8 @@ func TestExactlyTheRunCommandsCanWaitAndSupersede(t *testing.T) {
 		if command.Flags().Lookup("wait") != nil && command.Flags().Lookup("supersede") != nil {
 			found = append(found, path)
 		}
-		if detach := command.Flags().Lookup("detach"); detach != nil && !detach.Hidden {
+		detach := command.Flags().Lookup("detach")
+		if detach != nil && !detach.Hidden {
 			assert.True(t, slices.Contains(runCommands(), path), "%s starts a run", path)
 		}
 	}

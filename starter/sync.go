@@ -76,7 +76,8 @@ func (t *target) prepareSync(ctx context.Context, request *protocol.SyncRequest)
 	if err := t.session.EnsureSearchAttributes(ctx); err != nil {
 		return err
 	}
-	if request.Cluster = t.state.Cluster; t.settings.HetznerToken != "" {
+	request.Cluster = t.state.Cluster
+	if t.settings.HetznerToken != "" {
 		recipient, err := t.session.Recipient(ctx)
 		if err == nil {
 			request.Cloud.Endpoint = t.settings.HetznerEndpoint
@@ -87,7 +88,8 @@ func (t *target) prepareSync(ctx context.Context, request *protocol.SyncRequest)
 		}
 	}
 	// A repair would have the publisher finish what an interrupted run has asked of it.
-	if request.NoRepair = request.NoRepair || t.active != nil; request.NoRepair {
+	request.NoRepair = request.NoRepair || t.active != nil
+	if request.NoRepair {
 		return nil
 	}
 	return t.session.DriveUpkeep(ctx, request.Cluster)
@@ -107,7 +109,8 @@ func (t *target) runSync(ctx context.Context, request protocol.SyncRequest) (rep
 	telling.Go(func() { t.tellWaits(waiting, run.GetID()) })
 	err = run.Get(ctx, &report)
 	stop()
-	if telling.Wait(); err == nil {
+	telling.Wait()
+	if err == nil {
 		return report, nil
 	}
 	if ctx.Err() != nil {
@@ -116,7 +119,8 @@ func (t *target) runSync(ctx context.Context, request protocol.SyncRequest) (rep
 		_ = t.session.TerminateWorkflow(ending, run.GetID(), "", "interrupted") // Its timeout ends it otherwise.
 		return report, ctx.Err()
 	}
-	if report = failure.DetailOf[cluster.SyncReport](err); len(report.Errors) > 0 {
+	report = failure.DetailOf[cluster.SyncReport](err)
+	if len(report.Errors) > 0 {
 		return report, nil
 	}
 	return report, errors.New(failure.Message(err))

@@ -62,7 +62,8 @@ func (a *app) onSpec(ctx context.Context, identity spec.Identity, do func(*targe
 		return usagef("--cluster says %s, but the spec is for %s; give only one of them", a.cluster, identity.Cluster)
 	}
 	return a.connect(ctx, identity, func(t *target) error {
-		if err := t.state.CheckEnvironment(identity.Environment); err != nil && !t.state.Destroyed {
+		err := t.state.CheckEnvironment(identity.Environment)
+		if err != nil && !t.state.Destroyed {
 			return err
 		}
 		return do(t)
@@ -109,7 +110,8 @@ func (t *target) refresh(ctx context.Context) error {
 		err = t.findActive(ctx)
 	}
 	_, timedOut := errors.AsType[*serviceerror.DeadlineExceeded](err)
-	if _, unserved := errors.AsType[*serviceerror.FailedPrecondition](err); timedOut || unserved || errors.Is(err, context.DeadlineExceeded) {
+	_, unserved := errors.AsType[*serviceerror.FailedPrecondition](err)
+	if timedOut || unserved || errors.Is(err, context.DeadlineExceeded) {
 		return t.session.NoWorkerError()
 	}
 	return err
@@ -118,7 +120,8 @@ func (t *target) refresh(ctx context.Context) error {
 // findActive also finds a run that has been started, and has yet to be admitted.
 func (t *target) findActive(ctx context.Context) error {
 	workflowID, holder := protocol.RunID(t.state.Cluster, t.state.NextRunNumber()), t.state.ActiveRun()
-	if t.active = nil; holder != nil {
+	t.active = nil
+	if holder != nil {
 		workflowID = holder.WorkflowID
 	}
 	open, err := entity.IsOpen(ctx, t.session, workflowID)

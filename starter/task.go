@@ -65,7 +65,8 @@ func (a *app) onTask(ctx context.Context, args []string, flags runFlags, do func
 	if err != nil {
 		return err
 	}
-	if _, request.Selected, err = flags.resolve(&s.Desired); err != nil {
+	_, request.Selected, err = flags.resolve(&s.Desired)
+	if err != nil {
 		return err
 	}
 	return a.onSpec(ctx, s.Identity, func(t *target) error {
@@ -91,7 +92,8 @@ func (a *app) onTask(ctx context.Context, args []string, flags runFlags, do func
 func (t *target) planTask(ctx context.Context, s *spec.Spec, request taskop.Request, flags runFlags) (_ *spec.Spec, _ []taskop.Item, err error) {
 	var ledgers []ledger.Ledger
 	if request.Op == op.Delete {
-		if ledgers, err = t.ledgersOf(ctx, &s.Desired); err != nil {
+		ledgers, err = t.ledgersOf(ctx, &s.Desired)
+		if err != nil {
 			return nil, nil, err
 		}
 	}
@@ -99,7 +101,8 @@ func (t *target) planTask(ctx context.Context, s *spec.Spec, request taskop.Requ
 	// A task that no server lists or records can still be deleted by force, if it has a folder.
 	if errors.Is(err, taskop.ErrNoMatch) && request.Force && request.Task != "" {
 		flags.addTo = dag.Pick(request.Selected, s.Desired.ServerNames())
-		if extended, loadErr := t.loadFleet(ctx, flags, request.Task); loadErr == nil {
+		extended, loadErr := t.loadFleet(ctx, flags, request.Task)
+		if loadErr == nil {
 			s = extended
 			narrowed, items, err = taskop.Select(&s.Desired, request, ledgers)
 		}

@@ -35,7 +35,8 @@ func (w *routedWorkflow) Init(outbound interceptor.WorkflowOutboundInterceptor) 
 
 func (w *routedWorkflow) ExecuteWorkflow(ctx workflow.Context, in *interceptor.ExecuteWorkflowInput) (any, error) {
 	for _, input := range in.Args {
-		if name := clusterOfInput(input); name != "" {
+		name := clusterOfInput(input)
+		if name != "" {
 			w.activities.queue = protocol.ClusterQueue(workflow.GetInfo(ctx).WorkflowType.Name, name)
 		}
 	}

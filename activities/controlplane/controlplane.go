@@ -83,7 +83,8 @@ func (a *activities) onSurvivor(ctx context.Context, clusterName, avoid string, 
 			continue
 		}
 		err := try(server)
-		if _, final := errors.AsType[finalError](err); err == nil || final {
+		_, final := errors.AsType[finalError](err)
+		if err == nil || final {
 			return failure.Permanent.Wrap(err)
 		}
 		faults = append(faults, server.Name+": "+text.Line(failure.Message(err), 200))
@@ -119,7 +120,8 @@ func (a *activities) invite(ctx context.Context, invitee protocol.JoinTokenReque
 			return errors.New("slipway-invite printed something other than a token and a hash")
 		}
 		invitation.CAHash = words[1]
-		if invitation.Token, err = a.key.Recipient().Seal([]byte(words[0])); err == nil && invitee.ControlPlane {
+		invitation.Token, err = a.key.Recipient().Seal([]byte(words[0]))
+		if err == nil && invitee.ControlPlane {
 			invitation.CertificateKey, err = a.key.Recipient().Seal([]byte(words[2]))
 		}
 		return err

@@ -115,7 +115,8 @@ func survey(ctx context.Context, etcd *clientv3.Client) (kubeadm.EtcdMembers, er
 	var asking sync.WaitGroup
 	for i, member := range listed.Members {
 		members[i] = kubeadm.EtcdMember{ID: member.ID, Name: member.Name, Learner: member.IsLearner, Problem: "it has never started"}
-		if peer, err := url.Parse(strings.Join(member.PeerURLs[:min(1, len(member.PeerURLs))], "")); err == nil {
+		peer, err := url.Parse(strings.Join(member.PeerURLs[:min(1, len(member.PeerURLs))], ""))
+		if err == nil {
 			members[i].Address = peer.Hostname()
 		}
 		if len(member.ClientURLs) > 0 {
@@ -129,7 +130,8 @@ func survey(ctx context.Context, etcd *clientv3.Client) (kubeadm.EtcdMembers, er
 func examine(ctx context.Context, etcd *clientv3.Client, endpoint string, member *kubeadm.EtcdMember) {
 	ctx, cancel := context.WithTimeout(ctx, etcdTimeout)
 	defer cancel()
-	switch status, err := etcd.Status(ctx, endpoint); {
+	status, err := etcd.Status(ctx, endpoint)
+	switch {
 	// A new machine may have been given the address.
 	case err != nil || status.Header.MemberId != member.ID:
 		member.Problem = "it does not answer"
@@ -146,7 +148,8 @@ func (a *activities) removeMember(ctx context.Context, removal protocol.RemoveEt
 		return a.onEtcd(ctx, server, func(etcd *clientv3.Client) error {
 			ctx, cancel := context.WithTimeout(ctx, briefly)
 			defer cancel()
-			if _, err := etcd.MemberRemove(ctx, removal.MemberID); !errors.Is(err, rpctypes.ErrMemberNotFound) {
+			_, err := etcd.MemberRemove(ctx, removal.MemberID)
+			if !errors.Is(err, rpctypes.ErrMemberNotFound) {
 				return err
 			}
 			return nil

@@ -31,7 +31,8 @@ func (a *activities) isBlobInUse(ctx context.Context, ref protocol.BlobRef) (boo
 	}
 	a.census.mutex.Lock()
 	defer a.census.mutex.Unlock()
-	if last := state.Runs[len(state.Runs)-1].Nonce; a.census.after != last {
+	last := state.Runs[len(state.Runs)-1].Nonce
+	if a.census.after != last {
 		inUse, err := a.blobsInUse(ctx, state)
 		if err != nil {
 			return false, err

@@ -29,11 +29,13 @@ func (a *activities) admitRun(ctx context.Context, admission protocol.AdmissionR
 			return admitted, failure.Permanent.Errorf("there is no cluster %s in this state", admission.Cluster)
 		}
 		state = cluster.State{Owner: ownership.Owner{Cluster: admission.Cluster, UID: uuid.NewString(), Epoch: 1}, Runs: state.Runs}
-		if state.HashKey, err = a.key.Latest().Recipient().Seal([]byte(rand.Text() + rand.Text())); err != nil {
+		state.HashKey, err = a.key.Latest().Recipient().Seal([]byte(rand.Text() + rand.Text()))
+		if err != nil {
 			return admitted, err
 		}
 	}
-	if holder := state.ActiveRun(); holder != nil && holder.Nonce != admission.Run.Nonce {
+	holder := state.ActiveRun()
+	if holder != nil && holder.Nonce != admission.Run.Nonce {
 		open, err := entity.IsOpen(ctx, a.client, holder.WorkflowID)
 		if err != nil {
 			return admitted, err
@@ -100,11 +102,13 @@ func (a *activities) commitPlan(ctx context.Context, commit protocol.CommitReque
 		}
 		state.KeepProtection(roster, renames)
 	} else if commit.TokenUnverified {
-		if applied.Credentials, err = a.withAppliedToken(ctx, state, request.Credentials); err != nil {
+		applied.Credentials, err = a.withAppliedToken(ctx, state, request.Credentials)
+		if err != nil {
 			return none, err
 		}
 	}
-	if applied.FallbackLogin, err = a.earlierLogin(ctx, state, commit.Nonce, applied.Credentials, p); err != nil {
+	applied.FallbackLogin, err = a.earlierLogin(ctx, state, commit.Nonce, applied.Credentials, p)
+	if err != nil {
 		return none, err
 	}
 	state.KeepProtectionOutside(request.Filter, roster, renames)

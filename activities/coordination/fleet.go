@@ -52,7 +52,8 @@ func (a *activities) runEnrolled(ctx context.Context, clusterName string) (none 
 		if err == nil {
 			return none, a.awaitEnrollment(ctx, run, request)
 		}
-		if _, taken := errors.AsType[*serviceerror.WorkflowExecutionAlreadyStarted](err); !taken {
+		_, taken := errors.AsType[*serviceerror.WorkflowExecutionAlreadyStarted](err)
+		if !taken {
 			return none, err
 		}
 		open, err := entity.IsOpen(ctx, a.client, options.ID)
@@ -124,7 +125,8 @@ func (a *activities) enrollmentRequest(ctx context.Context, state cluster.State,
 // awaitEnrollment is NotReady if another run got in first.
 func (a *activities) awaitEnrollment(ctx context.Context, run client.WorkflowRun, request protocol.Request) error {
 	runErr := run.Get(ctx, nil)
-	if _, ended := errors.AsType[*temporal.WorkflowExecutionError](runErr); !ended {
+	_, ended := errors.AsType[*temporal.WorkflowExecutionError](runErr)
+	if !ended {
 		return runErr
 	}
 	state, err := entity.Cluster(ctx, a.client, request.Cluster)

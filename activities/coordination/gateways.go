@@ -38,7 +38,8 @@ func (a *activities) watchGateway(ctx context.Context, query protocol.GatewayQue
 			return protocol.BastionPin{}, err
 		}
 		state, err := entity.Server(ctx, a.client, query.Cluster, query.Server, protocol.StatusFilter{EventsAfter: math.MaxInt32})
-		switch job := state.Job; {
+		job := state.Job
+		switch {
 		case err != nil:
 			return protocol.BastionPin{}, err
 		case job == nil || job.Run.Nonce != query.Nonce || open && !job.Prepared && !job.Done:

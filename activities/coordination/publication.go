@@ -24,7 +24,8 @@ func (a *activities) scopeWithServices(ctx context.Context, request protocol.Req
 		return scope, err
 	}
 	publisher, err := entity.Publisher(ctx, a.client, state.UnlessDestroyed().Owner)
-	if scope.Publishes = !publisher.IsIdle() || publisher.Scope().Discover; err != nil || request.Operation != cluster.Apply {
+	scope.Publishes = !publisher.IsIdle() || publisher.Scope().Discover
+	if err != nil || request.Operation != cluster.Apply {
 		return scope, err
 	}
 	p, err := a.blobs.Desired(ctx, request.Cluster, request.Desired)

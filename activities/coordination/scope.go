@@ -119,7 +119,8 @@ type cast struct {
 func (a *activities) cast(ctx context.Context, run protocol.RunRef) (cast, error) {
 	if !run.Operation.WorksFromDesired() {
 		state, err := entity.Cluster(ctx, a.client, run.Owner.Cluster)
-		if active := state.ActiveRun(); err == nil && (active == nil || active.Nonce != run.Nonce) {
+		active := state.ActiveRun()
+		if err == nil && (active == nil || active.Nonce != run.Nonce) {
 			err = failure.Permanent.Errorf("this run no longer holds the cluster")
 		}
 		if err != nil || run.Drain == nil {
@@ -154,7 +155,8 @@ func (a *activities) scopeEvents(ctx context.Context, request protocol.Request, 
 	stored := request.Desired
 	if request.Operation != cluster.Apply {
 		state, err := entity.Cluster(ctx, a.client, request.Cluster)
-		if stored = state.UnlessDestroyed().Desired; err != nil || stored == "" {
+		stored = state.UnlessDestroyed().Desired
+		if err != nil || stored == "" {
 			return err
 		}
 	}

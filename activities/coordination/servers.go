@@ -38,7 +38,8 @@ func (a *activities) assignServers(ctx context.Context, dispatch protocol.Assign
 	}
 	work := new(changeset.Result)
 	if dispatch.ChangeSet != "" {
-		if work, err = a.blobs.ChangeSet(ctx, clusterName, dispatch.ChangeSet); err != nil {
+		work, err = a.blobs.ChangeSet(ctx, clusterName, dispatch.ChangeSet)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -143,7 +144,8 @@ func (a *activities) rename(ctx context.Context, clusterName string, rename clus
 }
 
 func (a *activities) signalIfOpen(ctx context.Context, workflowID, signal string, payload any) error {
-	if err := a.client.SignalWorkflow(ctx, workflowID, "", signal, payload); !entity.IsNotFound(err) {
+	err := a.client.SignalWorkflow(ctx, workflowID, "", signal, payload)
+	if !entity.IsNotFound(err) {
 		return err
 	}
 	return nil

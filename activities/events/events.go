@@ -79,7 +79,8 @@ func (a *activities) sendEvents(ctx context.Context, sending protocol.SendEvents
 	}
 	credentials, err := a.blobs.Credentials(ctx, sending.Cluster, stored)
 	var secret []byte
-	if sealed := credentials.Secrets[sinks[at].Secret]; sealed != "" {
+	sealed := credentials.Secrets[sinks[at].Secret]
+	if sealed != "" {
 		secret, err = a.key.Open(sealed)
 	}
 	if err != nil {
@@ -89,7 +90,8 @@ func (a *activities) sendEvents(ctx context.Context, sending protocol.SendEvents
 	if sinks[at].NATS {
 		send = publishTo
 	}
-	if err = send(ctx, sinks[at], string(secret), wanted(sinks[at], sending.Events)); err != nil {
+	err = send(ctx, sinks[at], string(secret), wanted(sinks[at], sending.Events))
+	if err != nil {
 		outcome, err = "failed", fmt.Errorf("%s: %w", sending.Sink, err)
 	}
 	activity.GetMetricsHandler(ctx).WithTags(map[string]string{"cluster": sending.Cluster, "outcome": outcome}).Counter(protocol.EventDeliveriesMetric).Inc(1)

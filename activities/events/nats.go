@@ -24,7 +24,8 @@ func publishTo(ctx context.Context, sink desired.EventSink, secret string, event
 	case secret != "":
 		options = append(options, nats.Token(secret))
 	}
-	if config := trust(sink); config != nil {
+	config := trust(sink)
+	if config != nil {
 		options = append(options, nats.Secure(config))
 	}
 	connection, err := nats.Connect(sink.URL, options...)

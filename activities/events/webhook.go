@@ -21,8 +21,10 @@ import (
 // post sends one request for each event, signed as the Standard Webhooks specification has it.
 func post(ctx context.Context, sink desired.EventSink, secret string, events []protocol.Event) error {
 	key := []byte(secret)
-	if encoded, standard := strings.CutPrefix(secret, "whsec_"); standard {
-		if decoded, err := base64.StdEncoding.DecodeString(encoded); err == nil {
+	encoded, standard := strings.CutPrefix(secret, "whsec_")
+	if standard {
+		decoded, err := base64.StdEncoding.DecodeString(encoded)
+		if err == nil {
 			key = decoded
 		}
 	}

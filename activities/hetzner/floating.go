@@ -55,11 +55,13 @@ func (p project) floatingIP(ctx context.Context, step changeset.Step) (*handle, 
 // assign moves an address in one call where Hetzner allows that, so that it is never nobody's.
 func (p project) assign(ctx context.Context, ip *hcloud.FloatingIP, server int64) error {
 	if server != 0 {
-		if err := p.finish(ctx)(p.FloatingIP.Assign(ctx, ip, &hcloud.Server{ID: server})); !hcloud.IsError(err, "floating_ip_assigned") {
+		err := p.finish(ctx)(p.FloatingIP.Assign(ctx, ip, &hcloud.Server{ID: server}))
+		if !hcloud.IsError(err, "floating_ip_assigned") {
 			return err
 		}
 	}
-	if err := p.finish(ctx)(p.FloatingIP.Unassign(ctx, ip)); err != nil || server == 0 {
+	err := p.finish(ctx)(p.FloatingIP.Unassign(ctx, ip))
+	if err != nil || server == 0 {
 		return err
 	}
 	return p.finish(ctx)(p.FloatingIP.Assign(ctx, ip, &hcloud.Server{ID: server}))

@@ -55,7 +55,8 @@ func (l *listings) since(ctx context.Context, api project, ref protocol.HetznerS
 		return listing{}, err
 	}
 	defer shared.turn.Give()
-	if last := shared.last; last.began.After(asked) || last.began.After(since) && last.err == nil {
+	last := shared.last
+	if last.began.After(asked) || last.began.After(since) && last.err == nil {
 		return last, last.err
 	}
 	// A small cluster's first few looks cost next to nothing, and are what makes it feel quick.

@@ -64,7 +64,8 @@ func cloudSubnet(subnet netip.Prefix, zone string) hcloud.NetworkSubnet {
 }
 
 func (p project) extend(ctx context.Context, network *hcloud.Network, actual inventory.Network, step changeset.Step) (err error) {
-	if wanted := step.Network.Range; wanted != actual.Range {
+	wanted := step.Network.Range
+	if wanted != actual.Range {
 		err = p.finish(ctx)(p.Network.ChangeIPRange(ctx, network, hcloud.NetworkChangeIPRangeOpts{IPRange: hetznerapi.IPNet(wanted)}))
 	}
 	for _, subnet := range step.Network.Subnets {
@@ -105,7 +106,8 @@ func (a *activities) moveServer(ctx context.Context, move protocol.ServerNetwork
 		return protocol.None{}, err
 	}
 	network := &hcloud.Network{ID: move.NetworkID}
-	switch inside := server.PrivateNetFor(network) != nil; {
+	inside := server.PrivateNetFor(network) != nil
+	switch {
 	case !inside && move.Subnet.IsValid():
 		err = api.finish(ctx)(api.Server.AttachToNetwork(ctx, server, hcloud.ServerAttachToNetworkOpts{Network: network, IPRange: hetznerapi.IPNet(move.Subnet)}))
 	case inside && !move.Subnet.IsValid():

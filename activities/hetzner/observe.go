@@ -43,7 +43,8 @@ func (a *activities) observeServer(ctx context.Context, ref protocol.HetznerServ
 		// A new server is off until it starts, and stays off if that fails. Only then are its actions worth a request of their own.
 		if !awaited {
 			awaited = true
-			if err := api.AwaitActionIDs(ctx, ref.ActionIDs); failure.KindOf(err) != failure.Permanent && failure.KindOf(err) != failure.NotReady {
+			err := api.AwaitActionIDs(ctx, ref.ActionIDs)
+			if failure.KindOf(err) != failure.Permanent && failure.KindOf(err) != failure.NotReady {
 				return false, err
 			}
 		}
@@ -77,7 +78,8 @@ func (a *activities) watch(ctx context.Context, api project, ref protocol.Hetzne
 		}
 		server := listing.servers[ref.ID]
 		if server == nil {
-			if server, _, err = api.Server.GetByID(ctx, ref.ID); err != nil || server == nil {
+			server, _, err = api.Server.GetByID(ctx, ref.ID)
+			if err != nil || server == nil {
 				return nil, hetznerapi.Classify("looking at "+ref.Name, err)
 			}
 		}

@@ -33,7 +33,8 @@ func (a *activities) stopServer(ctx context.Context, ref protocol.HetznerServerR
 	}
 	server, err := api.own(ctx, ref)
 	if err == nil && server != nil && server.Status != hcloud.ServerStatusOff {
-		if err = hetznerapi.Classify("shutting down "+ref.Name, api.finish(ctx)(api.Server.Shutdown(ctx, server))); err == nil {
+		err = hetznerapi.Classify("shutting down "+ref.Name, api.finish(ctx)(api.Server.Shutdown(ctx, server)))
+		if err == nil {
 			server, err = a.watch(ctx, api, ref, time.Now(), isOff)
 		}
 	}

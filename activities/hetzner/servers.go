@@ -175,7 +175,8 @@ func (a *activities) deleteServer(ctx context.Context, ref protocol.HetznerServe
 	if err != nil || server == nil {
 		return none, err
 	}
-	if ref.ID = server.ID; server.Status != hcloud.ServerStatusDeleting {
+	ref.ID = server.ID
+	if server.Status != hcloud.ServerStatusDeleting {
 		return none, hetznerapi.Classify("deleting "+ref.Name, hetznerapi.IgnoreNotFound(api.server(ctx, server).remove()))
 	}
 	server, err = a.watch(ctx, api, ref, time.Now(), func(*hcloud.Server) (bool, error) { return false, nil })

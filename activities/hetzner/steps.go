@@ -135,7 +135,8 @@ func (p project) keepUp(ctx context.Context, h *handle, name string, labels map[
 			return err
 		}
 	}
-	if err := relabel(h, name, labels); err != nil || h.Protected || !protect {
+	err := relabel(h, name, labels)
+	if err != nil || h.Protected || !protect {
 		return err
 	}
 	return p.finish(ctx)(h.protect(true))
@@ -166,7 +167,8 @@ func fetch[T any](ctx context.Context, step changeset.Step, byID getter[int64, T
 	found, err = create()
 	// The first order has only just got through.
 	if hcloud.IsError(err, hcloud.ErrorCodeUniquenessError) {
-		if raced, _, lookupErr := byName(ctx, step.Name); raced != nil || lookupErr != nil {
+		raced, _, lookupErr := byName(ctx, step.Name)
+		if raced != nil || lookupErr != nil {
 			return raced, lookupErr
 		}
 	}

@@ -31,20 +31,24 @@ type access struct {
 
 // readAccess connects to nothing but Temporal. Its failures have a kind, unless they are Temporal's.
 func (a *activities) readAccess(ctx context.Context, ref protocol.KubeRef) (found access, err error) {
-	if ref, err = a.resolve(ctx, ref); err != nil {
+	ref, err = a.resolve(ctx, ref)
+	if err != nil {
 		return found, err
 	}
 	p, err := a.blobs.Desired(ctx, ref.Cluster, ref.Desired)
 	if err != nil {
 		return found, err
 	}
-	if found.Kubernetes = p.Kubernetes; !p.HasKubeconfig() {
+	found.Kubernetes = p.Kubernetes
+	if !p.HasKubeconfig() {
 		return found, notYet.Errorf("the spec names no kubeconfig; set kubernetes.version or kubernetes.kubeconfig, and apply")
 	}
-	if found.credentials, err = a.blobs.Credentials(ctx, ref.Cluster, ref.Credentials); err != nil {
+	found.credentials, err = a.blobs.Credentials(ctx, ref.Cluster, ref.Credentials)
+	if err != nil {
 		return found, err
 	}
-	if output := found.Kubeconfig.Output; output != nil {
+	output := found.Kubeconfig.Output
+	if output != nil {
 		found.kubeconfig, err = a.output(ctx, ref.Cluster, *output)
 	} else {
 		found.kubeconfig, err = a.secret(found.credentials, desired.KubeconfigSecret)
@@ -61,7 +65,8 @@ func (a *activities) resolve(ctx context.Context, ref protocol.KubeRef) (protoco
 		return ref, nil
 	}
 	state, err := entity.Cluster(ctx, a.client, ref.Cluster)
-	if ref.Desired, ref.Credentials = state.UnlessDestroyed().Desired, state.Credentials; err == nil && ref.Desired == "" {
+	ref.Desired, ref.Credentials = state.UnlessDestroyed().Desired, state.Credentials
+	if err == nil && ref.Desired == "" {
 		err = notYet.Errorf("cluster %s has not been applied; run slipway apply", ref.Cluster)
 	}
 	return ref, err
@@ -82,7 +87,8 @@ func (a *activities) server(ctx context.Context, cluster, name string) (protocol
 
 func (a *activities) output(ctx context.Context, cluster string, ref desired.OutputRef) (_ []byte, err error) {
 	if ref.Server == "" {
-		if ref.Server, err = a.freshest(ctx, cluster); err != nil {
+		ref.Server, err = a.freshest(ctx, cluster)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -112,7 +118,8 @@ func (a *activities) through(ctx context.Context, p *desired.Cluster, credential
 	var state protocol.ServerState
 	if i >= 0 {
 		var err error
-		if state, err = a.server(ctx, p.Name, p.Servers[i].Name); err != nil {
+		state, err = a.server(ctx, p.Name, p.Servers[i].Name)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -124,10 +131,12 @@ func (a *activities) through(ctx context.Context, p *desired.Cluster, credential
 	if i < 0 {
 		return nil, nil
 	}
-	if state.SetHost(p.Servers[i].Host, credentials.KeysFor(p.Servers[i].Host)); state.Host.Hetzner != nil && state.HostKey == "" {
+	state.SetHost(p.Servers[i].Host, credentials.KeysFor(p.Servers[i].Host))
+	if state.Host.Hetzner != nil && state.HostKey == "" {
 		return nil, notYet.Errorf("the Kubernetes API is reached through %s, which has not been made yet; run slipway apply", state.Name)
 	}
-	if own := state.Host.SSH.Bastion; own != nil && own.Server != "" && state.Bastion.Address == "" {
+	own := state.Host.SSH.Bastion
+	if own != nil && own.Server != "" && state.Bastion.Address == "" {
 		return nil, notYet.Errorf("the Kubernetes API is reached through %s, which no run has reached by way of %s yet; run slipway apply", state.Name, own.Server)
 	}
 	return new(state.Target()), nil
@@ -164,7 +173,8 @@ func (a *activities) connect(ctx context.Context, found access) (*link, error) {
 		}
 		l.tunnel = l.ssh.Dial
 	}
-	if l.Client, err = kubeclient.New(config, l.tunnel); err != nil {
+	l.Client, err = kubeclient.New(config, l.tunnel)
+	if err != nil {
 		l.close()
 		return nil, failure.Permanent.Errorf("the kubeconfig cannot be used: %v", err)
 	}

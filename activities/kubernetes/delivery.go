@@ -35,7 +35,8 @@ func (a *activities) prepareDelivery(ctx context.Context, ref protocol.DeployReq
 	if err != nil {
 		return outline, err
 	}
-	if outline.KubeRef, outline.Removals = ref.KubeRef, len(work.Remove); len(work.Wanted)+len(work.Remove) == 0 {
+	outline.KubeRef, outline.Removals = ref.KubeRef, len(work.Remove)
+	if len(work.Wanted)+len(work.Remove) == 0 {
 		return outline, nil
 	}
 	p, err := a.blobs.Desired(ctx, ref.Cluster, ref.Desired)
@@ -56,7 +57,8 @@ func (a *activities) prepareDelivery(ctx context.Context, ref protocol.DeployReq
 	} else if err != nil {
 		return outline, err
 	}
-	if outline.RetryTimeout = found.NodeLabelTiming.Timeout; len(work.Wanted) == 0 {
+	outline.RetryTimeout = found.NodeLabelTiming.Timeout
+	if len(work.Wanted) == 0 {
 		return outline, nil
 	}
 	content, err := a.blobs.Manifests(ctx, ref.Cluster, ref.Credentials, a.Key)
@@ -113,14 +115,17 @@ func (a *activities) delivering(do func(*shipment, context.Context) error) func(
 		if err != nil {
 			return s.progress, err
 		}
-		if s.link, err = a.open(ctx, ref.KubeRef); err != nil {
+		s.link, err = a.open(ctx, ref.KubeRef)
+		if err != nil {
 			return s.progress, err
 		}
 		defer s.link.close()
-		if err = s.connect(ctx, target); err == nil {
+		err = s.connect(ctx, target)
+		if err == nil {
 			err = do(s, ctx)
 		}
-		if kind := failure.KindOf(err); kind != "" {
+		kind := failure.KindOf(err)
+		if kind != "" {
 			err = failure.Detailed(kind, failure.Message(err), s.progress)
 		}
 		return s.progress, err

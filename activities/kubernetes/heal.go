@@ -48,7 +48,8 @@ var errNeedless = errors.New("a fresh look finds no cause for this heal")
 // apply reads the target's namespace afresh, and acts only if the very same remedy is chosen again.
 func (l *link) apply(ctx context.Context, remedy converge.HealProposal) error {
 	s := newSurvey(ctx, l, nil)
-	if s.scope = (kubeclient.Scope{remedy.Target.Namespace}); remedy.Host != "" {
+	s.scope = (kubeclient.Scope{remedy.Target.Namespace})
+	if remedy.Host != "" {
 		s.failingHosts = []string{remedy.Host}
 	}
 	patient, err := s.patient()

@@ -49,7 +49,8 @@ func Register(r registry.Queue, c client.Client, blobs *blob.Store, options Opti
 }
 
 func (a *activities) prepare(ctx context.Context, ref protocol.KubeRef) (prepared protocol.PreparedConvergence, err error) {
-	if ref, err = a.resolve(ctx, ref); err != nil {
+	ref, err = a.resolve(ctx, ref)
+	if err != nil {
 		return prepared, err
 	}
 	p, err := a.blobs.Desired(ctx, ref.Cluster, ref.Desired)
@@ -57,7 +58,8 @@ func (a *activities) prepare(ctx context.Context, ref protocol.KubeRef) (prepare
 		return prepared, err
 	}
 	prepared.StateMachine = new(converge.New(p.Kubernetes))
-	if _, err = a.readAccess(ctx, ref); failure.KindOf(err) == notYet {
+	_, err = a.readAccess(ctx, ref)
+	if failure.KindOf(err) == notYet {
 		prepared.NoKubeconfig, err = failure.Message(err), nil
 	}
 	return prepared, err

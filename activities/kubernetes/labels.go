@@ -18,7 +18,8 @@ func (a *activities) compareNodeLabels(ctx context.Context, comparison protocol.
 	if err == nil {
 		l, err = a.connect(ctx, found)
 	}
-	if kind := failure.KindOf(err); kind == notYet || kind == failure.Unreachable {
+	kind := failure.KindOf(err)
+	if kind == notYet || kind == failure.Unreachable {
 		compared.Unknown, compared.NoKubeconfig = failure.Message(err), kind == notYet
 		return compared, nil
 	} else if err != nil {
@@ -44,7 +45,8 @@ func (a *activities) compareNodeLabels(ctx context.Context, comparison protocol.
 func (l *link) label(ctx context.Context, changes []converge.LabelChange) error {
 	labels := map[string]string{}
 	for i, change := range changes {
-		if labels[change.Key] = change.Value; i+1 < len(changes) && changes[i+1].Node == change.Node {
+		labels[change.Key] = change.Value
+		if i+1 < len(changes) && changes[i+1].Node == change.Node {
 			continue
 		}
 		if err := l.LabelNode(ctx, change.Node, labels); err != nil {

@@ -31,7 +31,8 @@ func (s *shipment) applyManifests(ctx context.Context) error {
 		if failure.KindOf(err) != failure.NotReady {
 			return err
 		}
-		if s.progress.Deferred++; waiting == nil && !s.MayDefer {
+		s.progress.Deferred++
+		if waiting == nil && !s.MayDefer {
 			waiting = err
 		}
 	}

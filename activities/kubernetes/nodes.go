@@ -29,7 +29,8 @@ func (a *activities) onAPI(ctx context.Context, ref protocol.KubeRef, do func(*l
 		return err
 	}
 	defer l.close()
-	if err = do(l); err != nil && failure.KindOf(err) == "" {
+	err = do(l)
+	if err != nil && failure.KindOf(err) == "" {
 		return failure.Unreachable.Errorf("%s", l.Explain(err))
 	}
 	return err
@@ -39,7 +40,8 @@ func (a *activities) onAPI(ctx context.Context, ref protocol.KubeRef, do func(*l
 func (a *activities) onNode(ctx context.Context, ref protocol.NodeRef, do func(*link, kubeclient.Machine) error) (found bool, err error) {
 	err = a.onAPI(ctx, ref.KubeRef, func(l *link) error {
 		machine, err := l.Machine(ctx, ref.Names)
-		if found = machine.Name != ""; !found {
+		found = machine.Name != ""
+		if !found {
 			return err
 		}
 		return do(l, machine)
@@ -77,7 +79,8 @@ func (a *activities) checkNode(ctx context.Context, check protocol.CheckNodeRequ
 	found, err := a.onNode(ctx, check.NodeRef, func(_ *link, m kubeclient.Machine) error {
 		// A build may add to the version, as in 1.34.3+local.
 		version, _, _ := strings.Cut(strings.ReplaceAll(m.Version, "+", "-"), "-")
-		switch wanted, _, _ := strings.Cut(check.Version, "-"); {
+		wanted, _, _ := strings.Cut(check.Version, "-")
+		switch {
 		case check.BootID != "" && m.Boot != check.BootID:
 			reason = "its kubelet has not reported since the boot"
 		case wanted != "" && version != wanted:
@@ -109,12 +112,14 @@ func (a *activities) listNodes(ctx context.Context, clusterName string) (nodes [
 	servers, err := entity.Servers(ctx, a.client, clusterName, cluster.Names(state.Roster))
 	for _, server := range servers {
 		node := protocol.Node{State: "absent"}
-		if at := slices.IndexFunc(machines, func(m kubeclient.Machine) bool { return slices.Contains(server.NodeNames(), m.Name) }); at >= 0 {
+		at := slices.IndexFunc(machines, func(m kubeclient.Machine) bool { return slices.Contains(server.NodeNames(), m.Name) })
+		if at >= 0 {
 			node, machines = nodeOf(machines[at]), slices.Delete(machines, at, at+1)
 		} else if server.Host.Node == nil {
 			continue
 		}
-		if node.Server, node.Role = server.Name, server.Host.Role; server.Host.IsControlPlane() {
+		node.Server, node.Role = server.Name, server.Host.Role
+		if server.Host.IsControlPlane() {
 			node.Etcd = "unknown"
 		}
 		nodes = append(nodes, node)

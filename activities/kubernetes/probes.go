@@ -23,7 +23,8 @@ type Prober struct{ a *activities }
 // Where the API gives no answer, each is unsure. It fails only if Temporal does.
 func (p Prober) Probe(ctx context.Context, ref protocol.KubeRef, probes []protocol.WorkloadProbe) ([]ledger.ProbeResult, error) {
 	l, err := p.a.open(ctx, ref)
-	switch kind := failure.KindOf(err); {
+	kind := failure.KindOf(err)
+	switch {
 	case kind == notYet:
 		return nil, nil
 	case kind != "":
@@ -34,7 +35,8 @@ func (p Prober) Probe(ctx context.Context, ref protocol.KubeRef, probes []protoc
 	defer l.close()
 	answers, scopes := make([]ledger.ProbeResult, len(probes)), map[desired.Kind]kubeclient.Scope{}
 	for _, probe := range probes {
-		if object := probe.Workload; !slices.Contains(scopes[object.Kind], object.Namespace) {
+		object := probe.Workload
+		if !slices.Contains(scopes[object.Kind], object.Namespace) {
 			scopes[object.Kind] = append(scopes[object.Kind], object.Namespace)
 		}
 	}
@@ -46,7 +48,8 @@ func (p Prober) Probe(ctx context.Context, ref protocol.KubeRef, probes []protoc
 			presence, err = l.presence(ctx, kind, scope)
 		}
 		for i, probe := range probes {
-			switch ready, reason := presence.Ready(probe.Workload, probe.Nodes); {
+			ready, reason := presence.Ready(probe.Workload, probe.Nodes)
+			switch {
 			case probe.Workload.Kind != kind:
 			case err != nil:
 				answers[i] = ledger.ReadinessUnknown.Because(l.Explain(err))

@@ -61,7 +61,8 @@ func (s *shipment) prune(ctx context.Context, item manifests.Item) error {
 	}
 	if live.GetDeletionTimestamp() == nil {
 		options := metav1.DeleteOptions{Preconditions: metav1.NewUIDPreconditions(string(live.GetUID())), PropagationPolicy: new(metav1.DeletePropagationBackground)}
-		if err := collection.Delete(ctx, ref.Name, options); err != nil && !apierrors.IsNotFound(err) {
+		err := collection.Delete(ctx, ref.Name, options)
+		if err != nil && !apierrors.IsNotFound(err) {
 			return err
 		}
 		s.progress.Add(manifests.Result{Action: manifests.Deleted, Ref: ref})

@@ -74,7 +74,8 @@ func (s *survey) probe(checks []desired.HTTPCheck) (problems []string) {
 			continue
 		}
 		problems = append(problems, checks[i].Name+": "+fault)
-		if asked, err := url.Parse(checks[i].URL); err == nil {
+		asked, err := url.Parse(checks[i].URL)
+		if err == nil {
 			s.failingHosts = append(s.failingHosts, strings.TrimSuffix(strings.ToLower(asked.Hostname()), "."))
 		}
 	}
@@ -88,7 +89,8 @@ func (s *survey) endpoints() (converge.CheckResult, error) {
 	}
 	var scope kubeclient.Scope
 	for _, name := range required {
-		if namespace, _, _ := strings.Cut(name, "/"); !slices.Contains(scope, namespace) {
+		namespace, _, _ := strings.Cut(name, "/")
+		if !slices.Contains(scope, namespace) {
 			scope = append(scope, namespace)
 		}
 	}
@@ -108,7 +110,8 @@ func (s *survey) flux() (converge.CheckResult, error) {
 // rollouts reads pods, by far the longest list, only if a workload is not rolled out.
 func (s *survey) rollouts() (converge.CheckResult, error) {
 	workloads, err := s.workloads()
-	if verdict := kubestate.Rollouts(workloads, kubestate.Pods{}, s.Gates.Workloads.Ignore, nil); verdict.Healthy || err != nil {
+	verdict := kubestate.Rollouts(workloads, kubestate.Pods{}, s.Gates.Workloads.Ignore, nil)
+	if verdict.Healthy || err != nil {
 		return verdict, err
 	}
 	pods, err := s.pods()
@@ -116,7 +119,8 @@ func (s *survey) rollouts() (converge.CheckResult, error) {
 }
 
 func (s *survey) workloadsAndPods() (workloads []kubestate.Workload, pods kubestate.Pods, err error) {
-	if workloads, err = s.workloads(); err == nil {
+	workloads, err = s.workloads()
+	if err == nil {
 		pods, err = s.pods()
 	}
 	return workloads, pods, err
@@ -133,7 +137,8 @@ func (s *survey) stability(baseline *converge.CrashBaseline) (converge.CheckResu
 	var names []converge.GateName
 	var verdicts []converge.CheckResult
 	for _, gate := range converge.EnabledGates(s.Gates) {
-		if names = append(names, gate.Name); gate.Name == converge.StabilityGate {
+		names = append(names, gate.Name)
+		if gate.Name == converge.StabilityGate {
 			verdicts = append(verdicts, crashes.Verdict(*baseline))
 		} else {
 			verdicts = append(verdicts, s.verdict(gate.Name))
@@ -149,13 +154,16 @@ func (s *survey) stability(baseline *converge.CrashBaseline) (converge.CheckResu
 // patient reads what the choice of heals rests on.
 func (s *survey) patient() (p kubestate.Patient, err error) {
 	p.Settings, p.FailingHosts = s.Kubernetes, s.failingHosts
-	if p.Workloads, p.Pods, err = s.workloadsAndPods(); err != nil {
+	p.Workloads, p.Pods, err = s.workloadsAndPods()
+	if err != nil {
 		return p, err
 	}
-	if p.Namespaces, err = s.Namespaces(s.ctx, s.scope); err != nil || len(p.FailingHosts) == 0 {
+	p.Namespaces, err = s.Namespaces(s.ctx, s.scope)
+	if err != nil || len(p.FailingHosts) == 0 {
 		return p, err
 	}
-	if p.Routes, err = s.routes(); err == nil {
+	p.Routes, err = s.routes()
+	if err == nil {
 		p.Services, err = s.Services(s.ctx, s.scope)
 	}
 	return p, err

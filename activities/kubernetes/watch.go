@@ -22,10 +22,12 @@ func (a *activities) watchGate(ctx context.Context, watch protocol.WatchGateRequ
 	until := began.Add(time.Duration(watch.Duration) - info.StartedTime.Sub(info.ScheduledTime))
 	w := watcher{activities: a, Watch: watch.Watch}
 	defer func() { w.link.close() }()
-	if w.access, err = a.locate(ctx, watch.KubeRef); err != nil {
+	w.access, err = a.locate(ctx, watch.KubeRef)
+	if err != nil {
 		return sighting, err
 	}
-	if w.checks, err = a.checks(w.access); err != nil {
+	w.checks, err = a.checks(w.access)
+	if err != nil {
 		return sighting, err
 	}
 	for {
@@ -36,7 +38,8 @@ func (a *activities) watchGate(ctx context.Context, watch protocol.WatchGateRequ
 			}
 		}
 		// A look that was cut short says nothing about the gate.
-		if sighting, err = w.look(ctx); err != nil || ctx.Err() != nil {
+		sighting, err = w.look(ctx)
+		if err != nil || ctx.Err() != nil {
 			return sighting, cmp.Or(ctx.Err(), err)
 		}
 		if sighting.Fingerprint() != watch.LastFingerprint {
@@ -47,7 +50,8 @@ func (a *activities) watchGate(ctx context.Context, watch protocol.WatchGateRequ
 			break
 		}
 	}
-	if sighting.Duration = text.Duration(time.Since(began)); watch.CrashBaseline == nil {
+	sighting.Duration = text.Duration(time.Since(began))
+	if watch.CrashBaseline == nil {
 		sighting.CrashBaseline = w.CrashBaseline
 	}
 	return sighting, nil
@@ -64,7 +68,8 @@ type watcher struct {
 
 func (w *watcher) look(ctx context.Context) (sighting converge.Observation, err error) {
 	if w.link == nil {
-		if w.link, err = w.connect(ctx, w.access); failure.KindOf(err) == failure.Unreachable {
+		w.link, err = w.connect(ctx, w.access)
+		if failure.KindOf(err) == failure.Unreachable {
 			return converge.Observation{CheckResult: converge.UnknownResult(failure.Message(err))}, nil
 		} else if err != nil {
 			return sighting, err

@@ -96,7 +96,8 @@ func (c *cloudMarks) replace(ctx context.Context, history ownership.MarkHistory,
 		}
 	}
 	// Another copy may have gone so far since the first listing that the name was free again.
-	if overtaken := refuseUnknown(history, c, nil); overtaken != nil && !recovers {
+	overtaken := refuseUnknown(history, c, nil)
+	if overtaken != nil && !recovers {
 		if err := c.remove(ctx, isOwn); err != nil {
 			return "", err
 		}
@@ -144,7 +145,8 @@ func (c *cloudMarks) remove(ctx context.Context, which func(ownership.Mark) bool
 		if !which(markOf(group)) {
 			continue
 		}
-		if _, err := c.api.PlacementGroup.Delete(ctx, group); hetznerapi.IgnoreNotFound(err) != nil {
+		_, err := c.api.PlacementGroup.Delete(ctx, group)
+		if hetznerapi.IgnoreNotFound(err) != nil {
 			return hetznerapi.Classify("removing the mark of an earlier run", err)
 		}
 	}

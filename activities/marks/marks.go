@@ -78,7 +78,8 @@ func (m *Guard) leave(ctx context.Context, order protocol.StateMarkRequest) (res
 	var hosts []host
 	// A failover must not wait for the host that has died, and a recovery marks every host itself.
 	if !recovers && order.Operation != cluster.MoveFloatingIP {
-		if hosts, _, err = m.readHosts(ctx, state, order.Exclude); err != nil {
+		hosts, _, err = m.readHosts(ctx, state, order.Exclude)
+		if err != nil {
 			return result, err
 		}
 	}

@@ -14,7 +14,8 @@ func (a *activities) gatherDelivery(ctx context.Context, query protocol.ChangeSe
 	if query.Operation != cluster.Apply {
 		return nil
 	}
-	if last := input.State.Deployed; last.ChangeSet != "" {
+	last := input.State.Deployed
+	if last.ChangeSet != "" {
 		earlier, err := a.blobs.ChangeSet(ctx, query.Cluster, last.ChangeSet)
 		if err != nil {
 			return err

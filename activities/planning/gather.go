@@ -77,14 +77,17 @@ func (a *activities) rereadMarks(ctx context.Context, input *changeset.Input) er
 // cast fills in the plans and the roster, and returns the names that the roster's states are still under.
 func (a *activities) cast(ctx context.Context, query protocol.ChangeSetRequest, input *changeset.Input) (names []string, err error) {
 	state := &input.State
-	if input.Roster = state.Roster; !query.Operation.WorksFromDesired() {
+	input.Roster = state.Roster
+	if !query.Operation.WorksFromDesired() {
 		return cluster.Names(input.Roster), nil
 	}
-	if input.Desired, err = a.blobs.Desired(ctx, query.Cluster, query.Desired); err != nil {
+	input.Desired, err = a.blobs.Desired(ctx, query.Cluster, query.Desired)
+	if err != nil {
 		return nil, err
 	}
 	if state.Desired != "" {
-		if input.Applied, err = a.blobs.Desired(ctx, query.Cluster, state.Desired); err != nil {
+		input.Applied, err = a.blobs.Desired(ctx, query.Cluster, state.Desired)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -112,7 +115,8 @@ func (a *activities) survey(ctx context.Context, cloud protocol.HetznerAccess, i
 		}
 	}
 	for _, server := range cmp.Or(input.Desired, &desired.Cluster{}).Servers {
-		if id, err := strconv.ParseInt(cmp.Or(server.Hetzner, &desired.HetznerServer{}).Image, 10, 64); err == nil && !slices.Contains(images, id) {
+		id, err := strconv.ParseInt(cmp.Or(server.Hetzner, &desired.HetznerServer{}).Image, 10, 64)
+		if err == nil && !slices.Contains(images, id) {
 			images = append(images, id)
 		}
 	}
@@ -122,10 +126,12 @@ func (a *activities) survey(ctx context.Context, cloud protocol.HetznerAccess, i
 
 // compareInputs finds the secrets that have changed since the last apply, and the completed tasks that would notice anything.
 func (a *activities) compareInputs(ctx context.Context, query protocol.ChangeSetRequest, input *changeset.Input) (err error) {
-	if input.ChangedSecrets, err = a.changedSecrets(ctx, query.Cluster, input.State.Credentials, query.Credentials); err != nil {
+	input.ChangedSecrets, err = a.changedSecrets(ctx, query.Cluster, input.State.Credentials, query.Credentials)
+	if err != nil {
 		return err
 	}
-	if input.Facts, err = a.readFacts(ctx, input.Desired); err != nil {
+	input.Facts, err = a.readFacts(ctx, input.Desired)
+	if err != nil {
 		return err
 	}
 	nonce := uuid.NewString()

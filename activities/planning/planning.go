@@ -49,7 +49,8 @@ func (a *activities) previewRun(ctx context.Context, query protocol.ChangeSetReq
 	result := changeset.Compute(input)
 	approved := &changeset.Result{}
 	if query.Approved != "" {
-		if approved, err = a.blobs.ChangeSet(ctx, query.Cluster, query.Approved); err != nil {
+		approved, err = a.blobs.ChangeSet(ctx, query.Cluster, query.Approved)
+		if err != nil {
 			return protocol.PlanSummary{}, err
 		}
 	}

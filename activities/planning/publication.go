@@ -20,7 +20,8 @@ func (a *activities) foreseePublication(ctx context.Context, query protocol.Chan
 	if query.Operation != cluster.Apply && query.Operation != cluster.Destroy {
 		return nil
 	}
-	if input.ProtectedServices, err = a.protectedServices(ctx, input); err != nil {
+	input.ProtectedServices, err = a.protectedServices(ctx, input)
+	if err != nil {
 		return err
 	}
 	if query.Operation == cluster.Destroy && !input.WholeCluster {

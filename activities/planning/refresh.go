@@ -63,7 +63,8 @@ func (a *activities) refresh(ctx context.Context, query protocol.ChangeSetReques
 // canLogIn is false for a machine that the run has yet to make, start or replace, and for one behind such a bastion.
 // It gives the server the address and the key of a bastion of the cluster's own.
 func canLogIn(input *changeset.Input, server *protocol.ServerState, all []protocol.ServerState) bool {
-	if bastion := server.Host.SSH.Bastion; bastion != nil && bastion.Server != "" {
+	bastion := server.Host.SSH.Bastion
+	if bastion != nil && bastion.Server != "" {
 		at := slices.Index(input.Desired.ServerNames(), bastion.Server)
 		if at < 0 || all[at].HostKey == "" || !isUp(input, &all[at]) {
 			return false
@@ -101,7 +102,8 @@ func (a *activities) readHost(ctx context.Context, server *protocol.ServerState,
 }
 
 func newKeys(server string, target protocol.Target, folder ssh.WorkDirState) (keys []changeset.HostKey) {
-	if via := target.Via; via != nil && via.Trust.TrustsOnFirstUse() {
+	via := target.Via
+	if via != nil && via.Trust.TrustsOnFirstUse() {
 		keys = append(keys, changeset.HostKey{Server: "bastion " + via.Address, Address: via.Address, Fingerprint: folder.BastionKey.Fingerprint()})
 	}
 	if target.Trust.TrustsOnFirstUse() {

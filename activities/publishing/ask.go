@@ -16,10 +16,12 @@ import (
 
 // askPublisher leaves it to Temporal to try again if the publisher is closing or handing over.
 func (a *Activities) askPublisher(ctx context.Context, errand protocol.PublisherRequest) (done protocol.PublisherResponse, err error) {
-	if errand.Source, err = a.complete(ctx, errand); err != nil {
+	errand.Source, err = a.complete(ctx, errand)
+	if err != nil {
 		return done, err
 	}
-	if errand.Approval, err = a.approval(ctx, errand); err != nil {
+	errand.Approval, err = a.approval(ctx, errand)
+	if err != nil {
 		return done, err
 	}
 	// The ID makes a retry wait for the same errand, and get its report.
@@ -76,7 +78,8 @@ func (a *Activities) approval(ctx context.Context, errand protocol.PublisherRequ
 // startWith starts the publisher afresh, or from its last state if someone has terminated it. If there is no use for one, it returns no handle.
 func (a *Activities) startWith(ctx context.Context, errand protocol.PublisherRequest, update client.UpdateWorkflowOptions) (client.WorkflowUpdateHandle, error) {
 	state, err := entity.Publisher(ctx, a.client, errand.Owner)
-	if restocks := errand.Source.Credentials != "" && state.Scope().Discover; err != nil || state.IsIdle() && errand.Source.Desired == "" && !restocks {
+	restocks := errand.Source.Credentials != "" && state.Scope().Discover
+	if err != nil || state.IsIdle() && errand.Source.Desired == "" && !restocks {
 		return nil, err
 	}
 	start := a.client.NewWithStartWorkflowOperation(client.StartWorkflowOptions{

@@ -25,7 +25,8 @@ type fleet struct {
 
 // muster reads what the state has on servers, under whatever name it has them by now.
 func (a *Activities) muster(ctx context.Context, clusterName string, p *desired.Cluster, names []string) (f fleet, err error) {
-	if f.cluster, err = entity.Cluster(ctx, a.client, clusterName); err != nil {
+	f.cluster, err = entity.Cluster(ctx, a.client, clusterName)
+	if err != nil {
 		return f, err
 	}
 	applied, err := a.plan(ctx, protocol.BlobRef{Cluster: clusterName, Digest: f.cluster.Desired})
@@ -52,7 +53,8 @@ func (a *Activities) muster(ctx context.Context, clusterName string, p *desired.
 		}
 		f.machines, holders = append(f.machines, machine), append(holders, holder)
 	}
-	if f.states, err = entity.Servers(ctx, a.client, clusterName, holders); err != nil {
+	f.states, err = entity.Servers(ctx, a.client, clusterName, holders)
+	if err != nil {
 		return f, err
 	}
 	for i := range f.machines {
@@ -62,7 +64,8 @@ func (a *Activities) muster(ctx context.Context, clusterName string, p *desired.
 }
 
 func describe(ctx context.Context, machine *publish.Server, state *protocol.ServerState) {
-	if machine.Gone = machine.Gone || state.Removed; machine.Gone {
+	machine.Gone = machine.Gone || state.Removed
+	if machine.Gone {
 		return
 	}
 	machine.ID, machine.Public, machine.Private = state.ProviderID, resolve(ctx, state.PublicIP), resolve(ctx, state.PrivateIP)
@@ -82,7 +85,8 @@ func resolve(ctx context.Context, host string) string {
 	for i := range found {
 		found[i] = found[i].Unmap().WithZone("")
 	}
-	if found = slices.DeleteFunc(found, netip.Addr.IsUnspecified); err != nil || len(found) == 0 {
+	found = slices.DeleteFunc(found, netip.Addr.IsUnspecified)
+	if err != nil || len(found) == 0 {
 		return ""
 	}
 	return slices.MinFunc(found, netip.Addr.Compare).String()
@@ -105,7 +109,8 @@ func (a *Activities) askProvider(ctx context.Context, scope publish.Scope, f fle
 	for i := 0; i < len(f.machines) && err == nil; i++ {
 		machine := &f.machines[i]
 		var server *hcloud.Server
-		if at := slices.IndexFunc(listed, func(s *hcloud.Server) bool { return s.ID == machine.ID }); at >= 0 {
+		at := slices.IndexFunc(listed, func(s *hcloud.Server) bool { return s.ID == machine.ID })
+		if at >= 0 {
 			server = listed[at]
 		} else if machine.ID == 0 || machine.Gone || api.TokenHash != f.cluster.Project.Token {
 			continue
@@ -123,7 +128,8 @@ func (f fleet) anticipate(ctx context.Context, servers []desired.Server) {
 		if !found {
 			continue
 		}
-		switch machine, unknown := &f.machines[at], publish.Placeholder(server.Name); {
+		machine, unknown := &f.machines[at], publish.Placeholder(server.Name)
+		switch {
 		case server.Hetzner == nil:
 			machine.Gone, machine.Public, machine.Private = false, resolve(ctx, server.Address), resolve(ctx, server.PrivateAddress)
 		case machine.Gone || machine.ID == 0:

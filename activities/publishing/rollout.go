@@ -84,7 +84,8 @@ func (a *Activities) availability(ctx context.Context, run protocol.RunRef, comi
 	if run.Desired != "" {
 		scope.Desired = run.Desired
 	}
-	if survey, err = a.survey(ctx, scope, nil); err != nil {
+	survey, err = a.survey(ctx, scope, nil)
+	if err != nil {
 		return nil, err
 	}
 	for i := range available {

@@ -58,10 +58,12 @@ func (a *Activities) survey(ctx context.Context, scope publish.Scope, coming *fo
 	if err != nil {
 		return survey, err
 	}
-	if a.askProvider(ctx, scope, f); coming != nil {
+	a.askProvider(ctx, scope, f)
+	if coming != nil {
 		f.anticipate(ctx, dag.Pick(coming.selected, p.Servers))
 	}
-	if survey.EndedRuns, err = a.ended(ctx, f, scope.RunNonces); err != nil {
+	survey.EndedRuns, err = a.ended(ctx, f, scope.RunNonces)
+	if err != nil {
 		return survey, err
 	}
 	if scope.SkipSSH {
@@ -71,7 +73,8 @@ func (a *Activities) survey(ctx context.Context, scope publish.Scope, coming *fo
 	}
 	if scope.Discover {
 		stock, err := a.takeStock(ctx, scope)
-		if survey.Discovered = &stock; err != nil {
+		survey.Discovered = &stock
+		if err != nil {
 			survey.Discovered = &publish.Discovered{Error: failure.Message(hetznerapi.Classify("searching the project for the cluster's balancers and records", err))}
 		}
 	}
@@ -98,7 +101,8 @@ func (a *Activities) probeAll(ctx context.Context, services desired.Services, f 
 		for j, instance := range service.Instances {
 			at, _ := f.index(instance.Server)
 			group.Go(func() error {
-				if probes[i][j].Result = publish.ProbePassed; !coming.trusts(service, instance, f.machines[at]) {
+				probes[i][j].Result = publish.ProbePassed
+				if !coming.trusts(service, instance, f.machines[at]) {
 					probes[i][j] = a.probe(ctx, service.Health, instance, f.machines[at], &f.states[at])
 					probes[i][j].Reason = text.Line(probes[i][j].Reason, publish.MaxReason)
 				}

@@ -44,7 +44,8 @@ func (t *trial) read(try func() (publish.Outcome, error)) publish.Outcome {
 		if kind != failure.Unreachable {
 			return outcome
 		}
-		if t.patience -= time.Since(began) + pause; t.patience < 0 || t.ctx.Err() != nil {
+		t.patience -= time.Since(began) + pause
+		if t.patience < 0 || t.ctx.Err() != nil {
 			return outcome
 		}
 		time.Sleep(pause)

@@ -22,12 +22,14 @@ func (c *conversation) answer() ([]string, error) {
 	var noise boundedBuffer
 	for {
 		line, err := c.output.ReadSlice('\n')
-		if rest, found := bytes.CutPrefix(line, []byte("slipway: ")); found && err == nil && len(bytes.Fields(rest)) > 0 {
+		rest, found := bytes.CutPrefix(line, []byte("slipway: "))
+		if found && err == nil && len(bytes.Fields(rest)) > 0 {
 			return strings.Fields(string(rest)), nil
 		}
 		_, _ = noise.Write(line)
 		status, exited := exitStatus(err)
-		switch said := c.errors.String() + " " + noise.String(); {
+		said := c.errors.String() + " " + noise.String()
+		switch {
 		case err == nil || errors.Is(err, bufio.ErrBufferFull):
 		case exited && strings.HasPrefix(said, "sudo:"):
 			return nil, failure.Permanent.Errorf("%s; ssh.sudo needs sudo to work without a password or a terminal", text.Line(said, 300))
@@ -69,11 +71,13 @@ func (s shell) await(ctx context.Context, target protocol.Target, call invocatio
 	}
 	defer c.close()
 	r := reply{hostKey: c.hostKey, bastionKey: c.bastionKey}
-	if r.words, err = c.answer(); err != nil {
+	r.words, err = c.answer()
+	if err != nil {
 		return r, err
 	}
 	var whole bool
-	if r.rest, whole = c.rest(1 << 20); !whole {
+	r.rest, whole = c.rest(1 << 20)
+	if !whole {
 		return r, failure.Unreachable.Errorf("the host's answer broke off: %s", text.Line(c.errors.String(), 300))
 	}
 	return r, nil

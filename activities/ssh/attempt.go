@@ -87,13 +87,15 @@ func (e *execution) history() string {
 }
 
 func (a *activities) execute(ctx context.Context, e *execution) (_ ledger.Outcome, err error) {
-	if e.task, err = a.task(ctx, e.TaskRef); err != nil {
+	e.task, err = a.task(ctx, e.TaskRef)
+	if err != nil {
 		return ledger.Outcome{}, err
 	}
 	var files []taskdir.File
 	var fault error
 	if e.Mode == protocol.StartAttempt {
-		if files, fault = a.prepare(ctx, e); fault != nil && failure.KindOf(fault) != failure.Permanent {
+		files, fault = a.prepare(ctx, e)
+		if fault != nil && failure.KindOf(fault) != failure.Permanent {
 			return ledger.Outcome{}, fault
 		}
 	}
@@ -145,7 +147,8 @@ func (a *activities) prepare(ctx context.Context, e *execution) ([]taskdir.File,
 		return nil, err
 	}
 	folder := newWorkFolder(e, facts, params.filled)
-	if folder.inputs, err = a.inputsLine(ctx, e, params); err != nil {
+	folder.inputs, err = a.inputsLine(ctx, e, params)
+	if err != nil {
 		return nil, err
 	}
 	folder.files = append(folder.files, taskdir.File{Name: "node-config.json", Mode: 0o644, Content: config})
@@ -191,7 +194,8 @@ func (a *activities) attend(ctx context.Context, e *execution, script string, fi
 	words, err := c.answer()
 	for err == nil && words[0] == "started" {
 		e.seen.Store(true)
-		if words, err = c.answer(); failure.KindOf(err) == failure.Unreachable {
+		words, err = c.answer()
+		if failure.KindOf(err) == failure.Unreachable {
 			// Unclassified, so that Temporal tries again at once.
 			return ledger.Outcome{}, errors.New("the connection was lost while the script ran; attaching again")
 		}
@@ -234,7 +238,8 @@ func (a *activities) readOutcome(ctx context.Context, e *execution, c *conversat
 	}
 	outcome.GuardFailure, outcome.Rollback = ledger.GuardFailure(words[3]), ledger.Rollback(words[4])
 	tail, _ := c.rest(8 << 10)
-	if outcome.LogTail = string(tail); outcome.Kind == ledger.UploadFailed {
+	outcome.LogTail = string(tail)
+	if outcome.Kind == ledger.UploadFailed {
 		outcome.LogTail = c.errors.String()
 	}
 	return outcome, nil

@@ -44,7 +44,8 @@ func (a *activities) runScript(ctx context.Context, attempt protocol.Attempt) (l
 		if !started {
 			break
 		}
-		if outputs, outcome.BatchResults = sequel.Outputs, append(outcome.BatchResults, sequel); sequel.Open {
+		outputs, outcome.BatchResults = sequel.Outputs, append(outcome.BatchResults, sequel)
+		if sequel.Open {
 			break
 		}
 	}
@@ -63,7 +64,8 @@ func (a *activities) runFollower(ctx context.Context, attempt protocol.Attempt, 
 	began, e := time.Now(), &execution{Attempt: attempt, seen: new(atomic.Bool)}
 	outcome, err := a.execute(ctx, e)
 	sequel = ledger.BatchedResult{Task: follower.Task, AttemptID: attempt.ID, Duration: time.Since(began), Outputs: outcome.Outputs}
-	if sequel.Open = err != nil || !outcome.Succeeded(); sequel.Open {
+	sequel.Open = err != nil || !outcome.Succeeded()
+	if sequel.Open {
 		sequel.SeenOnHost = e.seen.Load()
 	} else {
 		a.pace.note(sequel.Duration)

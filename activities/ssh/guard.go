@@ -24,7 +24,8 @@ func (e *execution) guard() desired.Guard {
 
 // guardTime is the longest that a guard can add to an attempt.
 func (e *execution) guardTime() time.Duration {
-	if guard := e.guard(); !guard.IsZero() {
+	guard := e.guard()
+	if !guard.IsZero() {
 		return time.Duration(guard.HealthTimeout + guard.ConfirmTimeout + e.task.Timeout)
 	}
 	return 0

@@ -42,7 +42,8 @@ func (a *activities) releaseHost(ctx context.Context, contact protocol.ConnectRe
 func (a *activities) markTasks(ctx context.Context, marks protocol.WriteMarkersRequest) (protocol.None, error) {
 	var args []string
 	for i, task := range marks.Tasks {
-		if args = append(args, task, ""); marks.Content[i] != "" {
+		args = append(args, task, "")
+		if marks.Content[i] != "" {
 			args[len(args)-1] = completion("set-by-hand", marks.Content[i])
 		}
 	}
@@ -118,7 +119,8 @@ func (a *activities) makeBootKey(context.Context, protocol.None) (protocol.BootK
 func (a *activities) makeHostKey(ctx context.Context, target protocol.Target) (key hostkey.Key, err error) {
 	target.Sudo = true
 	r, err := a.shell.ask(ctx, target, invocation{script: "make_host_key.sh", args: []string{sshConfigDir}})
-	switch words := r.words; {
+	words := r.words
+	switch {
 	case err != nil:
 		return "", err
 	case words[0] == "booting":

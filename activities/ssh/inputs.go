@@ -52,7 +52,8 @@ func (a *activities) params(ctx context.Context, ref protocol.TaskRef, task *des
 		if err != nil {
 			return r, err
 		}
-		if r.filled[i].Value = value; source != "" {
+		r.filled[i].Value = value
+		if source != "" {
 			r.secrets = append(r.secrets, value)
 			r.sources = append(r.sources, source)
 		}
@@ -132,7 +133,8 @@ func (a *activities) resolveInputs(ctx context.Context, query protocol.InputQuer
 	if err != nil {
 		return inputs, err
 	}
-	if encoded, recovered := strings.CutPrefix(string(query.Installed), recoveredPrefix); recovered {
+	encoded, recovered := strings.CutPrefix(string(query.Installed), recoveredPrefix)
+	if recovered {
 		installed, _ := parseFingerprint(encoded) // The recovery has checked it.
 		return a.compareRecovered(ctx, query, *task, installed)
 	}

@@ -28,12 +28,14 @@ func leaveLasts(took time.Duration) time.Duration {
 func (a *activities) mayFollow(ctx context.Context, run string) bool {
 	a.leave.mutex.Lock()
 	defer a.leave.mutex.Unlock()
-	if asked := time.Now(); a.leave.run != run || asked.After(a.leave.until) {
+	asked := time.Now()
+	if a.leave.run != run || asked.After(a.leave.until) {
 		ctx, cancel := context.WithTimeout(ctx, leaveTimeout)
 		defer cancel()
 		control, err := entity.RunControl(ctx, a.client, run)
 		lasts := leaveLasts(0)
-		if a.leave.granted = err == nil && !control.Paused && !control.Cancelled; a.leave.granted {
+		a.leave.granted = err == nil && !control.Paused && !control.Cancelled
+		if a.leave.granted {
 			lasts = leaveLasts(time.Since(asked))
 		}
 		a.leave.run, a.leave.until = run, time.Now().Add(lasts)

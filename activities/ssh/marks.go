@@ -74,7 +74,8 @@ func (s shell) readFolder(ctx context.Context, target protocol.Target) (WorkDirS
 	folder.inputs = map[string]inputsFile{}
 	for line := range strings.Lines(listing) {
 		// A marker that cannot be understood proves only that its task has started.
-		switch words := strings.Fields(line); {
+		words := strings.Fields(line)
+		switch {
 		case len(words) > 1 && words[0] == "/":
 			file, valid := parseInputsFile(words[2:])
 			if valid {

@@ -56,7 +56,8 @@ func (n Nginx) Write(ctx context.Context, site NginxSite, content string, supers
 	}
 	// What comes before the message is the time and a process ID.
 	said := regexp.MustCompile(`(?m)^.*\[(emerg|alert|crit)\] (\d+#\d+: )?`).ReplaceAllString(string(r.rest), "")
-	if problem := nginxProblem(r.words[0], text.Line(said, 280), site.Balancer); problem != "" {
+	problem := nginxProblem(r.words[0], text.Line(said, 280), site.Balancer)
+	if problem != "" {
 		return false, failure.Permanent.Errorf("%s", problem)
 	}
 	return r.words[0] == "running", nil

@@ -57,7 +57,8 @@ func (a *activities) enrol(enrolment *protocol.JoinConfig, r *resolved) error {
 	set("api_endpoint", enrolment.Endpoint)
 	set("ca_hash", enrolment.CAHash)
 	for name, sealed := range map[string]seal.Sealed{"join_token": enrolment.Token, "certificate_key": enrolment.CertificateKey} {
-		if set(name, ""); sealed == "" {
+		set(name, "")
+		if sealed == "" {
 			continue
 		}
 		value, err := a.open(sealed)

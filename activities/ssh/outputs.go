@@ -49,7 +49,8 @@ func (a *activities) collect(ctx context.Context, e *execution, c *conversation,
 		return ledger.Outcome{Kind: ledger.Rejected, HostChanged: true, RejectReason: "its outputs or fetched files were missing or over a limit"}, nil
 	case resultsFollow:
 		var whole bool
-		if archive, whole = c.rest(maxResults); len(archive) == maxResults {
+		archive, whole = c.rest(maxResults)
+		if len(archive) == maxResults {
 			fault = errors.New("its outputs are over the limit of 256 KiB for a task; keep large files on the host")
 		} else if !whole {
 			return outcome, failure.Unreachable.Errorf("the outputs could not be read: %s", text.Line(c.errors.String(), 300))
@@ -59,7 +60,8 @@ func (a *activities) collect(ctx context.Context, e *execution, c *conversation,
 		return outcome, nil
 	}
 	if fault == nil {
-		if outcome.Outputs, fault = a.store(ctx, e, archive); fault != nil && failure.KindOf(fault) != failure.Permanent {
+		outcome.Outputs, fault = a.store(ctx, e, archive)
+		if fault != nil && failure.KindOf(fault) != failure.Permanent {
 			return outcome, fault
 		}
 	}
@@ -131,12 +133,14 @@ func sortResults(e *execution, files []taskdir.File) (results, error) {
 			return r, fmt.Errorf("an output cannot be read: %s", file.Content)
 		}
 		into := map[string]map[string][]byte{"outputs": r.values, "secret-outputs": r.secrets, "fetched": r.fetched}[kind]
-		if number, err := strconv.Atoi(name); kind == "fetched" && err == nil && number >= 0 && number < len(e.fetched()) {
+		number, err := strconv.Atoi(name)
+		if kind == "fetched" && err == nil && number >= 0 && number < len(e.fetched()) {
 			name = path.Base(e.fetched()[number])
 		} else if into == nil || name == "" || kind == "fetched" {
 			continue
 		}
-		switch total += len(file.Content); {
+		total += len(file.Content)
+		switch {
 		case strings.Contains(name, "/"):
 			return r, fmt.Errorf("output %q is a folder; write one file for each output", name)
 		case len(file.Content) > maxOutput:
@@ -169,12 +173,14 @@ func (r results) mergeInto(outputs *protocol.Outputs, masks mask.Masks, recipien
 	}
 	for name, value := range r.secrets {
 		delete(merged.Values, name)
-		if merged.Secrets[name], err = recipient.Seal(value); err != nil {
+		merged.Secrets[name], err = recipient.Seal(value)
+		if err != nil {
 			return err
 		}
 	}
 	for name, value := range r.fetched {
-		if merged.Fetched[name], err = recipient.Seal(value); err != nil {
+		merged.Fetched[name], err = recipient.Seal(value)
+		if err != nil {
 			return err
 		}
 	}

@@ -62,7 +62,8 @@ func (a *activities) checkTask(task *desired.Task) error {
 		return fmt.Errorf("%s has mode local, which this worker does not allow; start it with --allow-local", task.Name)
 	}
 	for _, upload := range task.Uploads {
-		if info, err := os.Stat(upload.Source); task.Operation.IsInstallOrUpdate() && (err != nil || !info.Mode().IsRegular()) {
+		info, err := os.Stat(upload.Source)
+		if task.Operation.IsInstallOrUpdate() && (err != nil || !info.Mode().IsRegular()) {
 			return fmt.Errorf("%s uploads %s, which is not a file on the worker; put it there, or correct source", task.Name, upload.Source)
 		}
 	}

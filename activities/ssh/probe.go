@@ -91,7 +91,8 @@ func (a *activities) prepareProbe(ctx context.Context, e *execution, server *pro
 	e.masks = e.masks.Add(params.secrets...)
 	facts := payload.NewTemplateData(p, e.task, params.filled)
 	facts.Task, facts.Op, facts.Server = e.Task, string(e.Op), payload.NewServer(server.Host, e.PublicIP, e.PrivateIP)
-	if facts.Servers, err = a.servers(ctx, e.TaskRef, e.task); err != nil {
+	facts.Servers, err = a.servers(ctx, e.TaskRef, e.task)
+	if err != nil {
 		return nil, err
 	}
 	folder := newWorkFolder(e, facts, params.filled)
@@ -140,7 +141,8 @@ func (s shell) probe(ctx context.Context, target protocol.Target, archive []byte
 	if r.words[2] != "1" {
 		_, output, _ = strings.Cut(output, "\n")
 	}
-	switch code := r.words[1]; {
+	code := r.words[1]
+	switch {
 	case r.words[0] != string(ledger.Exited):
 		return ledger.ReadinessUnknown.Because(fmt.Sprintf("probe.sh was killed after %s", text.Duration(timeout))), output, nil
 	case code == "0":

@@ -29,7 +29,8 @@ func (w *workFolder) render(ctx context.Context, part desired.Part, stored []tas
 		timeout = w.task.Probe.ScriptTimeout
 	}
 	files, err := payload.Render(ctx, time.Duration(timeout), part.Folder, stored, w.facts, w.secretParams()...)
-	if _, isFault := errors.AsType[*payload.FileError](err); isFault {
+	_, isFault := errors.AsType[*payload.FileError](err)
+	if isFault {
 		return nil, failure.Permanent.Wrap(err)
 	}
 	if err != nil {

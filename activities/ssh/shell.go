@@ -53,7 +53,8 @@ func source(name string) []byte {
 	for _, file := range files {
 		content, _ := scripts.ReadFile("scripts/" + file) // Embedded, and each is run by a test.
 		for line := range bytes.Lines(content) {
-			if line = bytes.TrimLeft(line, "\t"); line[0] != '#' && line[0] != '\n' {
+			line = bytes.TrimLeft(line, "\t")
+			if line[0] != '#' && line[0] != '\n' {
 				out = append(out, line...)
 			}
 		}
@@ -202,7 +203,8 @@ func isSlipways(variable string) bool {
 
 // exitStatus returns the status that a script exited with. It has none if it was killed or cut off.
 func exitStatus(err error) (status int, exited bool) {
-	if remote, ok := errors.AsType[*ssh.ExitError](err); ok {
+	remote, ok := errors.AsType[*ssh.ExitError](err)
+	if ok {
 		return remote.ExitStatus(), remote.Signal() == ""
 	}
 	if local, ok := errors.AsType[*exec.ExitError](err); ok {

@@ -109,7 +109,8 @@ func (a *activities) sendBySFTP(ctx context.Context, target protocol.Target, sou
 	}
 	_, err = remote.ReadFrom(source)
 	err = errors.Join(err, remote.Close())
-	if _, answered := errors.AsType[*sftp.StatusError](err); answered {
+	_, answered := errors.AsType[*sftp.StatusError](err)
+	if answered {
 		return true, failure.Permanent.Errorf("writing %s: %v; is the host's disk full?", part, err)
 	}
 	return true, failure.Unreachable.Wrap(err)

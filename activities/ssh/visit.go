@@ -40,7 +40,8 @@ func (a *activities) visitHosts(ctx context.Context, visit protocol.InspectHosts
 			if err == nil && state.Host.Name == "" && host.RenamedFrom != "" {
 				state, err = entity.Server(ctx, a.client, visit.Cluster, host.RenamedFrom, protocol.StatusFilter{})
 			}
-			if via := host.SSH.Bastion; err == nil && via != nil && via.Server != "" {
+			via := host.SSH.Bastion
+			if err == nil && via != nil && via.Server != "" {
 				var bastion protocol.ServerState
 				bastion, err = entity.Server(ctx, a.client, visit.Cluster, via.Server, protocol.StatusFilter{})
 				state.Bastion = bastion.AsBastion()
@@ -61,7 +62,8 @@ func (a *activities) visitHost(ctx context.Context, visit protocol.InspectHostsR
 	if state.Host.Hetzner != nil && (state.HostKey == "" || state.BootKey != nil) {
 		return protocol.InspectFinding{Subject: name, Result: protocol.InspectSkipped, Detail: "not made yet"}
 	}
-	if via := state.Host.SSH.Bastion; via != nil && via.Server != "" && state.Bastion.Key == "" {
+	via := state.Host.SSH.Bastion
+	if via != nil && via.Server != "" && state.Bastion.Key == "" {
 		return protocol.InspectFinding{Subject: name, Result: protocol.InspectSkipped, Detail: "its bastion " + via.Server + " is not made yet"}
 	}
 	target, call := state.Target(), invocation{script: "visit.sh", inDir: true}
@@ -89,7 +91,8 @@ func (a *activities) preview(ctx context.Context, visit protocol.InspectHostsReq
 		task := &p.Tasks[i]
 		facts := payload.NewTemplateData(p, task, payload.WithPlaceholders(task.Params, func(string) string { return mask.Placeholder }))
 		var err error
-		if facts.Servers, err = a.servers(ctx, protocol.TaskRef{Cluster: visit.Cluster, Desired: visit.Desired, Nonce: visit.Nonce}, task); err != nil {
+		facts.Servers, err = a.servers(ctx, protocol.TaskRef{Cluster: visit.Cluster, Desired: visit.Desired, Nonce: visit.Nonce}, task)
+		if err != nil {
 			return nil, err
 		}
 		facts.Server = payload.NewServer(state.Host, state.PublicIP, state.PrivateIP)

@@ -42,7 +42,8 @@ func (a *activities) surveyCloud(ctx context.Context, query protocol.HetznerQuer
 	if err != nil {
 		return survey, err
 	}
-	if survey.Servers = drift.HetznerServerStates(ids, project.Servers); incomplete != nil {
+	survey.Servers = drift.HetznerServerStates(ids, project.Servers)
+	if incomplete != nil {
 		survey.CompareError = text.Line(failure.Message(incomplete), 400)
 	} else if query.Compare {
 		err = a.compare(ctx, state, servers, project, &survey)
@@ -62,7 +63,8 @@ func (a *activities) read(ctx context.Context, query protocol.HetznerQuery, stat
 		project, incomplete = api.ReadInventory(ctx, ids, nil)
 	}
 	if project == nil {
-		if project, err = api.ReadServers(ctx, ids); err != nil {
+		project, err = api.ReadServers(ctx, ids)
+		if err != nil {
 			return nil, nil, failure.Unreachable.Wrap(err)
 		}
 	}
@@ -76,7 +78,8 @@ func (a *activities) compare(ctx context.Context, state cluster.State, servers [
 		return err
 	}
 	input := changeset.Input{Operation: cluster.Apply, WholeCluster: true, State: state, Desired: p, Applied: p, Project: project}
-	if input.Roster, _, err = state.NextRoster(p); err != nil {
+	input.Roster, _, err = state.NextRoster(p)
+	if err != nil {
 		return failure.Permanent.Wrap(err)
 	}
 	known := make(map[string]changeset.ServerRecord, len(servers))

@@ -35,15 +35,18 @@ func (a *activities) scope(ctx context.Context, request protocol.SyncRequest) (s
 		ServerCount: len(state.Roster), Repairs: p.Sync.Repairs(), UnappliedRun: state.RunAwaitingApply(),
 		HasNodeLabels: p.HasKubeconfig() && len(p.Kubernetes.Nodes) > 0, LastComparison: drift.LastComparison(&state),
 	}
-	if scope.EmitsDriftEvents = p.HasSinkFor("drift"); scope.EmitsDriftEvents {
+	scope.EmitsDriftEvents = p.HasSinkFor("drift")
+	if scope.EmitsDriftEvents {
 		scope.OpenDrift = state.OpenFindings()
 	}
 	publisher, err := entity.Publisher(ctx, a.client, state.Owner)
-	if scope.Publishes = !publisher.IsIdle(); err != nil {
+	scope.Publishes = !publisher.IsIdle()
+	if err != nil {
 		return scope, err
 	}
 	// A run that was terminated stays on the books until the next one.
-	if run := state.ActiveRun(); run != nil {
+	run := state.ActiveRun()
+	if run != nil {
 		open, err := entity.IsOpen(ctx, a.client, run.WorkflowID)
 		if err != nil {
 			return scope, err
@@ -56,7 +59,8 @@ func (a *activities) scope(ctx context.Context, request protocol.SyncRequest) (s
 		return scope, nil
 	}
 	credentials, err := a.blobs.Credentials(ctx, state.Cluster, state.Credentials)
-	if scope.Account = (&protocol.HetznerAccount{Access: credentials.Cloud, Owner: state.Owner}); request.Cloud.Token != "" {
+	scope.Account = (&protocol.HetznerAccount{Access: credentials.Cloud, Owner: state.Owner})
+	if request.Cloud.Token != "" {
 		scope.Account.Access.Token, scope.Account.Access.Endpoint = request.Cloud.Token, request.Cloud.Endpoint
 	}
 	return scope, err
@@ -82,7 +86,8 @@ func (a *activities) isUndisturbed(ctx context.Context, basis cluster.SyncBasis)
 
 func (a *activities) record(ctx context.Context, result cluster.SyncResult) (none protocol.None, err error) {
 	name := result.Basis.Cluster
-	if err = a.update(ctx, protocol.ClusterID(name), protocol.SyncedUpdate, result); failure.KindOf(err) == failure.Superseded {
+	err = a.update(ctx, protocol.ClusterID(name), protocol.SyncedUpdate, result)
+	if failure.KindOf(err) == failure.Superseded {
 		return none, superseded(result.Basis)
 	} else if !entity.IsNotFound(err) {
 		return none, err

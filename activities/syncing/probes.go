@@ -37,7 +37,8 @@ func (a *activities) askKubernetes(ctx context.Context, ref protocol.KubeRef, qu
 		if err != nil {
 			return err
 		}
-		if q.task = &p.Tasks[q.entry.Origin.Task]; q.task.Probe.Workload != (desired.Object{}) {
+		q.task = &p.Tasks[q.entry.Origin.Task]
+		if q.task.Probe.Workload != (desired.Object{}) {
 			asked, probes = append(asked, q), append(probes, protocol.WorkloadProbe{Workload: q.task.Probe.Workload, Nodes: p.NodeNames(q.server.Name)})
 		}
 	}
@@ -66,7 +67,8 @@ func (a *activities) probeTask(ctx context.Context, query protocol.ProbeTaskRequ
 		return ledger.ProbeResult{}, err
 	}
 	q := &question{server: &server, entry: entry}
-	if err = a.askKubernetes(ctx, query.KubeRef, []*question{q}); err == nil {
+	err = a.askKubernetes(ctx, query.KubeRef, []*question{q})
+	if err == nil {
 		err = a.askScript(ctx, q, query.Nonce)
 	}
 	return q.answer, cmp.Or(ctx.Err(), err)

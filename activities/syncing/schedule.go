@@ -23,7 +23,8 @@ const catchUp = 10 * time.Second
 func (a *activities) keepSchedule(ctx context.Context, ref protocol.BlobRef) (none protocol.None, err error) {
 	p := &desired.Cluster{}
 	if ref.Digest != "" {
-		if p, err = a.blobs.Desired(ctx, ref.Cluster, ref.Digest); err != nil {
+		p, err = a.blobs.Desired(ctx, ref.Cluster, ref.Digest)
+		if err != nil {
 			return none, err
 		}
 	}
@@ -41,7 +42,8 @@ func (a *activities) keepSchedule(ctx context.Context, ref protocol.BlobRef) (no
 
 // keep makes, corrects or, with no interval, removes one Schedule.
 func (a *activities) keep(ctx context.Context, id, key string, every, jitter text.Duration, action *client.ScheduleWorkflowAction) (err error) {
-	if action.ID, action.TaskQueue = id+"/scheduled", protocol.ScheduleQueue; every > 0 {
+	action.ID, action.TaskQueue = id+"/scheduled", protocol.ScheduleQueue
+	if every > 0 {
 		spec := client.ScheduleSpec{Intervals: []client.ScheduleIntervalSpec{{Every: time.Duration(every)}}, Jitter: time.Duration(jitter)}
 		err = a.ensureSchedule(ctx, id, spec, action)
 	} else if err = a.client.ScheduleClient().GetHandle(ctx, id).Delete(ctx); entity.IsNotFound(err) {
@@ -49,7 +51,8 @@ func (a *activities) keep(ctx context.Context, id, key string, every, jitter tex
 	}
 	_, denied := errors.AsType[*serviceerror.PermissionDenied](err)
 	_, invalid := errors.AsType[*serviceerror.InvalidArgument](err)
-	switch _, unimplemented := errors.AsType[*serviceerror.Unimplemented](err); {
+	_, unimplemented := errors.AsType[*serviceerror.Unimplemented](err)
+	switch {
 	case !denied && !invalid && !unimplemented:
 		return err
 	// A worker that may have no Schedules has made none.

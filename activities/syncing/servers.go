@@ -51,7 +51,8 @@ func (a *activities) syncServers(ctx context.Context, batch protocol.SyncBatch) 
 	}
 	var visits []*visit
 	for i := range servers {
-		if server, index := &servers[i], batch.From+i; !server.IsBusySince(batch.Basis) {
+		server, index := &servers[i], batch.From+i
+		if !server.IsBusySince(batch.Basis) {
 			visits = append(visits, &visit{ServerCheck: drift.NewServerCheck(server.DriftRecord(members[i]), index, batch.ProviderStates, batch.Options), index: index, state: server})
 		}
 	}
@@ -128,7 +129,8 @@ func (a *activities) tell(ctx context.Context, batch protocol.SyncBatch, v *visi
 		return nil
 	}
 	id := protocol.ServerID(v.state.Cluster, v.state.Name)
-	switch err := a.update(ctx, id, protocol.ObservedUpdate, protocol.SyncObservation{Basis: batch.Basis, Observation: news}); {
+	err := a.update(ctx, id, protocol.ObservedUpdate, protocol.SyncObservation{Basis: batch.Basis, Observation: news})
+	switch {
 	case failure.KindOf(err) == failure.Superseded:
 		v.ServerCheck = nil
 	case entity.IsNotFound(err):

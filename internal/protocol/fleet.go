@@ -32,7 +32,8 @@ const EnrollmentRequester = "enrollment"
 func (s *ServerState) NodeState() desired.NodeState {
 	job, state := s.Job, desired.NodeActive
 	builds := job != nil && !job.Excluded && job.Run.Operation.WorksFromDesired()
-	switch install := s.Entry(desired.InstallTask); {
+	install := s.Entry(desired.InstallTask)
+	switch {
 	case s.Host.IsDraining():
 		return desired.NodeDraining
 	case builds && !job.Done && !s.InService:

@@ -144,7 +144,8 @@ func (j *Job) Totals() cluster.Totals {
 			totals.Count(status)
 		}
 	}
-	if totals.Servers = 1; j.Created {
+	totals.Servers = 1
+	if j.Created {
 		totals.Created = 1
 	}
 	if j.Error != "" || totals.Failed+totals.Blocked+totals.Unknown+totals.NotRun > 0 {

@@ -79,7 +79,8 @@ func RunID(cluster string, number int) string { return fmt.Sprintf("run/%s/%d", 
 // RunNumber returns the number in an ID made by RunID, or 0.
 func RunNumber(cluster, workflowID string) int {
 	suffix, found := strings.CutPrefix(workflowID, "run/"+cluster+"/")
-	if number, err := strconv.ParseInt(suffix, 10, 32); found && err == nil {
+	number, err := strconv.ParseInt(suffix, 10, 32)
+	if found && err == nil {
 		return int(number)
 	}
 	return 0

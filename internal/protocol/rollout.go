@@ -45,7 +45,8 @@ func (s *ServerState) RolloutServer(run RunRef, finished bool) rollout.Server {
 	if job.AddressStatus == "" {
 		server.AddressFeeds = job.AddressBarriers
 	}
-	if bastion := s.Host.SSH.Bastion; bastion != nil && run.Operation.WorksFromDesired() {
+	bastion := s.Host.SSH.Bastion
+	if bastion != nil && run.Operation.WorksFromDesired() {
 		server.Gateways = append(server.Gateways, bastion.Server)
 	}
 	if job.Changes.NATServer != "" {

@@ -49,7 +49,8 @@ type LoginKeys struct {
 // KeysFor picks a host's keys from the credentials.
 func (c Credentials) KeysFor(host desired.Host) LoginKeys {
 	keys := LoginKeys{Host: c.Keys[host.SSH.Key]}
-	if bastion := host.SSH.Bastion; bastion != nil {
+	bastion := host.SSH.Bastion
+	if bastion != nil {
 		keys.Bastion = c.Keys[bastion.Key]
 	}
 	return keys
@@ -119,7 +120,8 @@ func (s *ServerState) WantedDir() string {
 
 // SetHost takes on what a plan says of the host.
 func (s *ServerState) SetHost(host desired.Host, keys LoginKeys) {
-	if s.Host, s.Keys = host, keys; host.Hetzner == nil {
+	s.Host, s.Keys = host, keys
+	if host.Hetzner == nil {
 		s.PublicIP, s.PrivateIP = host.Address, host.PrivateAddress
 	}
 }
@@ -146,7 +148,8 @@ func (s *ServerState) AsBastion() BastionPin {
 func (s *ServerState) Target() Target {
 	settings := s.Host.SSH
 	target := Target{Hop: newHop(s.SSHAddress(), settings.Login, s.Keys.Host, s.HostKey), Sudo: settings.Sudo, Dir: s.Dir}
-	if bastion := settings.Bastion; bastion != nil {
+	bastion := settings.Bastion
+	if bastion != nil {
 		address, pin := bastion.Address, hostkey.Key("")
 		if bastion.Server != "" {
 			address = s.Bastion.Address

@@ -154,7 +154,8 @@ func (s *ServerState) ValidateObservation(news SyncObservation) error {
 
 // RecordObservation records news that has passed CheckNews. Taking it twice changes nothing.
 func (s *ServerState) RecordObservation(news SyncObservation, cause ledger.Cause) {
-	if state := ProviderState(news.State); state != s.ProviderState || news.Unreachable != s.Unreachable {
+	state := ProviderState(news.State)
+	if state != s.ProviderState || news.Unreachable != s.Unreachable {
 		s.ProviderState, s.Unreachable = state, news.Unreachable
 		for _, note := range news.Notes {
 			s.LogServerEvent(note, cause)

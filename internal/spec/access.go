@@ -23,7 +23,8 @@ func (l *loader) sshSettings(m member, section sshSection) desired.SSH {
 	if settings.PrivateIP && l.options.PrivateIP == nil && m.own.Address.IsSet() && !m.own.PrivateAddress.IsSet() {
 		l.problems.Add(m.at, "ssh.ip is private, but %s has no private_address; add one, or set ssh.ip to public for it", m.name)
 	}
-	if bastion := section.Bastion.V; bastion.Address.Valid {
+	bastion := section.Bastion.V
+	if bastion.Address.Valid {
 		settings.Bastion = &desired.Bastion{Address: string(bastion.Address.V), Login: bastion.planned()}
 	} else if bastion.Server.Valid {
 		settings.Bastion = &desired.Bastion{Server: bastion.Server.V}
@@ -45,7 +46,8 @@ func (l *loader) access(section sshSection, at document.Position) Access {
 		Host: l.login(section.loginSection), Bastion: l.login(section.Bastion.V.loginSection), BastionGiven: section.Bastion.IsSet(),
 		KnownHosts: l.locate(section.KnownHosts), Config: l.locate(section.Config), At: at,
 	}
-	switch bastion := section.Bastion; {
+	bastion := section.Bastion
+	switch {
 	case !bastion.IsSet() || len(bastion.Node.Fields) == 0:
 	case bastion.V.Server.IsSet() && (bastion.V.Address.IsSet() || bastion.V.loginSection != loginSection{}):
 		l.problems.Add(bastion.At(), "a bastion that is one of the cluster's servers is reached by that server's own settings; keep only server here")

@@ -68,7 +68,8 @@ func asValuesKey(field document.Field, problems *document.Problems) string {
 		return field.Key
 	}
 	var inFile map[string]int
-	if err := yaml.Unmarshal([]byte(field.Key+": 0"), &inFile); err == nil {
+	err := yaml.Unmarshal([]byte(field.Key+": 0"), &inFile)
+	if err == nil {
 		for key := range inFile {
 			return key
 		}

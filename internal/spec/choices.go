@@ -19,7 +19,8 @@ type choice interface {
 
 func choose[T choice](target *T, data []byte) error {
 	word := strings.ReplaceAll(strings.ToLower(string(data)), "_", "-")
-	if choices := (*target).choices(); !slices.Contains(choices, word) {
+	choices := (*target).choices()
+	if !slices.Contains(choices, word) {
 		return fmt.Errorf("%q is not one of the choices%s", data, text.Suggest(word, choices))
 	}
 	*target = T(word)
@@ -72,7 +73,8 @@ type role string
 func (r *role) UnmarshalText(data []byte) error {
 	var word keyword
 	err := word.UnmarshalText(data)
-	if *r = role(word); word == "control_plane" || word == "controlplane" {
+	*r = role(word)
+	if word == "control_plane" || word == "controlplane" {
 		*r = desired.RoleControlPlane
 	}
 	return err

@@ -76,7 +76,8 @@ func (b *taskBuilder) checkUnusedCycles() {
 	var unused []link
 	nodes := map[string]int{}
 	for _, entry := range b.file.Tasks {
-		if name := b.spell(identifier(entry.Key)); !used[string(name)] && spelled(entry.Key, alphanumeric, "-_.") {
+		name := b.spell(identifier(entry.Key))
+		if !used[string(name)] && spelled(entry.Key, alphanumeric, "-_.") {
 			settings, _ := b.resolve(listing{variant: variant{name: name}, at: entry.At})
 			nodes[string(name)], unused = len(unused), append(unused, link{task: string(name), settings: settings})
 		}

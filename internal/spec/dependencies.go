@@ -86,12 +86,14 @@ func (b *taskBuilder) checkList(m member, tasks []int) {
 	}
 	for _, index := range tasks {
 		task, settings := &b.spec.Desired.Tasks[index], &b.settings[index]
-		if old := task.RenamedFrom; old != "" && (runs[string(b.spell(identifier(old)))] || heirs[old]) {
+		old := task.RenamedFrom
+		if old != "" && (runs[string(b.spell(identifier(old)))] || heirs[old]) {
 			b.problems.Add(settings.RenamedFrom.At(), "on %s, another task is called %s or is renamed from it; only one can have its state", m.subject(), old)
 		}
 		heirs[task.RenamedFrom] = true
 		for _, dependency := range settings.DependsOn.V {
-			if name := string(dependency.Task.V); dependency.selectors() == 0 && !runs[name] && b.exists(name) {
+			name := string(dependency.Task.V)
+			if dependency.selectors() == 0 && !runs[name] && b.exists(name) {
 				b.problems.Add(dependency.Task.At(), "%s depends on %s, which %s does not run; add it there, or say where it runs: {task: %[2]s, server: NAME}",
 					task.Name, name, m.subject())
 			}
@@ -137,7 +139,8 @@ func (b *taskBuilder) reportEmpty(chosen selection, selector optional[string]) {
 		}
 	}
 	slices.Sort(names)
-	if names = slices.Compact(names); slices.Contains(names, chosen.name) {
+	names = slices.Compact(names)
+	if slices.Contains(names, chosen.name) {
 		b.problems.Add(selector.At(), "%s %s does not run %s; add the task there, or change this dependency", chosen.kind, chosen.name, chosen.task)
 		return
 	}
@@ -157,7 +160,8 @@ func (b *taskBuilder) awaitAddresses(members []member) {
 		if members[i].prefix != "" {
 			continue
 		}
-		if roster = append(roster, payload.NewServer(server.Host, server.Address, server.PrivateAddress)); server.Hetzner != nil {
+		roster = append(roster, payload.NewServer(server.Host, server.Address, server.PrivateAddress))
+		if server.Hetzner != nil {
 			barrier.Servers, barrier.Required = append(barrier.Servers, i), barrier.Required+1
 		}
 	}

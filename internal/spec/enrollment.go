@@ -29,7 +29,8 @@ func (l *loader) templates() []member {
 	members := []member{{name: desired.DefaultTemplate, at: section.At(), prefix: "node", pool: &pool{}, own: &server{}}}
 	for _, entry := range l.file.Pools {
 		// A control plane is never made by a pool's say-so.
-		if p := l.hostPools[entry.Key]; p != nil && p.Role.Over(l.file.Classes.ByKey()[p.Class.V].V.Role).V != desired.RoleControlPlane && len(entry.Key) <= maxPrefix {
+		p := l.hostPools[entry.Key]
+		if p != nil && p.Role.Over(l.file.Classes.ByKey()[p.Class.V].V.Role).V != desired.RoleControlPlane && len(entry.Key) <= maxPrefix {
 			members = append(members, member{name: desired.PoolTemplate(entry.Key), at: entry.At, prefix: entry.Key, poolName: entry.Key, pool: p, own: &server{}, joined: true})
 		}
 	}
@@ -61,7 +62,8 @@ func (l *loader) liftTemplates(members []member) {
 	}
 	for i := range p.Barriers {
 		barrier := &p.Barriers[i]
-		if barrier.SetServers(slices.DeleteFunc(barrier.Servers, func(s int) bool { return s >= first })); barrier.Required > len(barrier.Servers) {
+		barrier.SetServers(slices.DeleteFunc(barrier.Servers, func(s int) bool { return s >= first }))
+		if barrier.Required > len(barrier.Servers) {
 			l.problems.Add(l.file.Enrollment.At(), "the dependency on %s needs more servers than the spec lists, and machines that may enroll do not count; lower require, or leave it out", barrier.Label)
 		}
 	}
@@ -83,7 +85,8 @@ func (l *loader) lift(index int, m member) desired.ServerTemplate {
 	}
 	for i := range p.Services {
 		service := &p.Services[i]
-		if at := slices.IndexFunc(service.Instances, func(i desired.Instance) bool { return i.Server == m.name }); at >= 0 {
+		at := slices.IndexFunc(service.Instances, func(i desired.Instance) bool { return i.Server == m.name })
+		if at >= 0 {
 			template.Instances[service.Name] = service.Instances[at]
 			service.Instances = slices.Delete(service.Instances, at, at+1)
 		}

@@ -47,7 +47,8 @@ type natsURL string
 func (u *natsURL) UnmarshalText(data []byte) error {
 	*u = natsURL(data)
 	for one := range strings.SplitSeq(string(data), ",") {
-		if parsed, err := url.Parse(strings.TrimSpace(one)); err != nil || parsed.Scheme != "nats" && parsed.Scheme != "tls" || parsed.Hostname() == "" || parsed.User != nil {
+		parsed, err := url.Parse(strings.TrimSpace(one))
+		if err != nil || parsed.Scheme != "nats" && parsed.Scheme != "tls" || parsed.Hostname() == "" || parsed.User != nil {
 			return errors.New("write this like nats://nats.example.com:4222 or tls://..., and give any login as user and secret")
 		}
 	}
@@ -55,7 +56,8 @@ func (u *natsURL) UnmarshalText(data []byte) error {
 }
 
 func (l *loader) addSinks() {
-	if section := l.file.Events.NATS; section.Valid {
+	section := l.file.Events.NATS
+	if section.Valid {
 		l.addSink(desired.EventSink{Name: "nats", NATS: true, URL: string(section.V.URL.V), User: section.V.User.V, JetStream: section.V.JetStream.V}, section.V.sinkSection, section.At())
 	}
 	for i, entry := range l.file.Events.Webhooks {
@@ -74,7 +76,8 @@ func (l *loader) addSink(sink desired.EventSink, section sinkSection, at documen
 		l.problems.Add(at, "%s has no url; add one", sink.Name)
 	}
 	data, read := l.readWhole(l.locate(section.CA))
-	if sink.CA = string(document.ToUTF8(data)); read && !x509.NewCertPool().AppendCertsFromPEM([]byte(sink.CA)) {
+	sink.CA = string(document.ToUTF8(data))
+	if read && !x509.NewCertPool().AppendCertsFromPEM([]byte(sink.CA)) {
 		l.problems.Add(section.CA.At(), "%s has no certificate in it; name a PEM file", section.CA.V)
 	}
 	sink.Secret, sink.Kinds = l.secretName(section.Secret), texts(section.Kinds)

@@ -33,7 +33,8 @@ func (r *rule) DecodeNode(node *document.Node, key string, problems *document.Pr
 		}
 	}
 	protocol := r.Protocol.Or("tcp")
-	switch hasPorts := protocol == "tcp" || protocol == "udp"; {
+	hasPorts := protocol == "tcp" || protocol == "udp"
+	switch {
 	case hasPorts && !r.Port.IsSet() && r.Protocol.Valid == r.Protocol.IsSet():
 		problems.Add(node.At, "this %s rule has no port; add one, or write port: any", protocol)
 	case !hasPorts && r.Port.IsSet():

@@ -65,7 +65,8 @@ func (l *loader) model(m member, merged modelTraits) desired.FleetNode {
 	if len(system.HealthCheck.V) > 0 {
 		model.DesiredSystem.HealthCheck = texts(system.HealthCheck.V)
 	}
-	if encoded, _ := json.Marshal(model); len(encoded) > maxModel {
+	encoded, _ := json.Marshal(model)
+	if len(encoded) > maxModel {
 		l.problems.Add(m.at, "the metadata, roles and services of %s are over the limit of 16 KiB; put large values in a task's files", m.subject())
 	}
 	return model
@@ -88,7 +89,8 @@ func (l *loader) addFleet(members []member) {
 	}
 	// An enrolled machine's name is not known here, so then only an export can tell.
 	for _, name := range append(section.Bootstrap.InitialPeers, section.BootstrapNode) {
-		if names := l.spec.Desired.ServerNames(); name.Valid && !section.Enrollment.Valid && !slices.Contains(names, name.V) {
+		names := l.spec.Desired.ServerNames()
+		if name.Valid && !section.Enrollment.Valid && !slices.Contains(names, name.V) {
 			l.problems.Add(name.At(), "unknown server %q%s", name.V, hintOr(name.V, names, "define it under servers"))
 		}
 	}
@@ -117,7 +119,8 @@ func (l *loader) addFleet(members []member) {
 
 func (l *loader) addPeerGroup(entry document.Entry[peerGroup]) {
 	group := desired.PeerGroup{Name: entry.Key, LeaderPort: int(entry.V.LeaderPort.V), Offset: entry.V.Offset.V}
-	switch highest := exports.HighestAPIPort(&l.spec.Desired); {
+	highest := exports.HighestAPIPort(&l.spec.Desired)
+	switch {
 	case !spelled(entry.Key, lowerAndDigits, "_") || entry.Key == "initial":
 		l.problems.Add(entry.At, "%q cannot name a peer group; use lower-case letters, digits and underscores, and not the word initial", entry.Key)
 	case !entry.V.LeaderPort.IsSet():
@@ -135,7 +138,8 @@ func (l *loader) checkMachineIDs(members []member) {
 		if other, taken := owners[id.V]; id.Valid && taken {
 			l.problems.Add(id.At(), "%s and %s have the same machine_id; give a cloned machine a new one with systemd-machine-id-setup", other, m.name)
 		}
-		if owners[id.V] = m.name; l.spec.Desired.Servers[i].AwaitsEnrollment() && !l.file.Enrollment.Valid {
+		owners[id.V] = m.name
+		if l.spec.Desired.Servers[i].AwaitsEnrollment() && !l.file.Enrollment.Valid {
 			l.problems.Add(m.at, "%s has no address, and cannot phone home; add an address, or enrollment: {}", m.name)
 		}
 	}

@@ -24,7 +24,8 @@ func (l *loader) join(m *member, name optional[string]) {
 	if !name.Valid {
 		return
 	}
-	switch found := l.hostPools[name.V]; {
+	found := l.hostPools[name.V]
+	switch {
 	case found != nil:
 		m.poolName, m.pool, m.joined = name.V, found, true
 	case slices.Contains(l.file.Pools.Keys(), name.V):
@@ -43,7 +44,8 @@ func (l *loader) checkHostPools(members []member) {
 		if !m.own.Address.IsSet() && !m.own.MachineID.IsSet() {
 			l.problems.Add(m.own.Pool.At(), "only an existing host can join a pool; give %s an address or a machine_id", m.name)
 		}
-		if sizes[m.poolName]++; m.pool.Max.Valid && sizes[m.poolName] == m.pool.Max.V+1 {
+		sizes[m.poolName]++
+		if m.pool.Max.Valid && sizes[m.poolName] == m.pool.Max.V+1 {
 			l.problems.Add(m.own.Pool.At(), "%s takes pool %s over its max of %d; raise that", m.name, m.poolName, m.pool.Max.V)
 		}
 	}

@@ -18,7 +18,8 @@ import (
 type oneLine string
 
 func (l *oneLine) UnmarshalText(data []byte) error {
-	if *l = oneLine(data); len(data) > 1024 || strings.ContainsFunc(string(data), unicode.IsControl) {
+	*l = oneLine(data)
+	if len(data) > 1024 || strings.ContainsFunc(string(data), unicode.IsControl) {
 		return errors.New("keep this to one line of 1,024 bytes")
 	}
 	return nil
@@ -28,7 +29,8 @@ func (l *oneLine) UnmarshalText(data []byte) error {
 type argument string
 
 func (a *argument) UnmarshalText(data []byte) error {
-	if *a = argument(data); len(data) > 4096 || slices.Contains(data, 0) {
+	*a = argument(data)
+	if len(data) > 4096 || slices.Contains(data, 0) {
 		return errors.New("an argument holds up to 4 KiB, and no NUL character; put the command in a script")
 	}
 	return nil
@@ -54,7 +56,8 @@ func (p *ipPrefix) UnmarshalText(data []byte) error {
 type namePrefix string
 
 func (p *namePrefix) UnmarshalText(data []byte) error {
-	if *p = namePrefix(strings.TrimSuffix(string(data), "-")); len(*p) > maxPrefix || new(serverName).UnmarshalText([]byte(*p)) != nil {
+	*p = namePrefix(strings.TrimSuffix(string(data), "-"))
+	if len(*p) > maxPrefix || new(serverName).UnmarshalText([]byte(*p)) != nil {
 		return fmt.Errorf("%q cannot start a name; use up to %d lower-case letters and digits, with hyphens between", data, maxPrefix)
 	}
 	return nil
@@ -64,7 +67,8 @@ type priority int
 
 func (p *priority) UnmarshalText(data []byte) error {
 	number, err := strconv.ParseInt(string(data), 10, 32)
-	if *p = priority(number); err != nil {
+	*p = priority(number)
+	if err != nil {
 		return fmt.Errorf("%q is not a priority; use a whole number", data)
 	}
 	return nil
@@ -79,7 +83,8 @@ func (n *systemNumber) UnmarshalText(data []byte) error {
 type flakeRef string
 
 func (r *flakeRef) UnmarshalText(data []byte) error {
-	if *r = flakeRef(data); len(data) == 0 || data[0] == '-' || slices.Contains(data, '#') {
+	*r = flakeRef(data)
+	if len(data) == 0 || data[0] == '-' || slices.Contains(data, '#') {
 		return fmt.Errorf("%q is not a flake; write one like github:org/fleet/REVISION, and put what follows # in nixos_configuration", data)
 	}
 	return new(oneLine).UnmarshalText(data)
@@ -88,7 +93,8 @@ func (r *flakeRef) UnmarshalText(data []byte) error {
 type storePath string
 
 func (p *storePath) UnmarshalText(data []byte) error {
-	if *p = storePath(data); !path.IsAbs(string(data)) {
+	*p = storePath(data)
+	if !path.IsAbs(string(data)) {
 		return fmt.Errorf("%q is not a store path; write one like /nix/store/HASH-nixos-system-web", data)
 	}
 	return new(oneLine).UnmarshalText(data)
@@ -97,7 +103,8 @@ func (p *storePath) UnmarshalText(data []byte) error {
 type device string
 
 func (d *device) UnmarshalText(data []byte) error {
-	if *d = device(data); !strings.HasPrefix(string(data), "/dev/") || path.Clean(string(data)) != string(data) {
+	*d = device(data)
+	if !strings.HasPrefix(string(data), "/dev/") || path.Clean(string(data)) != string(data) {
 		return fmt.Errorf("%q is not a disk; write one like /dev/nvme0n1", data)
 	}
 	return new(oneLine).UnmarshalText(data)

@@ -70,7 +70,8 @@ func (b *taskBuilder) installTask(m member, model desired.FleetNode, erase bool)
 		"flake_ref", cmp.Or(install.FlakeRef, model.DesiredSystem.FlakeRef), "configuration", cmp.Or(install.Configuration, model.DesiredSystem.Configuration),
 		"user", approval.Host.SSH.User, "port", strconv.Itoa(approval.Host.SSH.Port), "host_key", string(approval.HostKey))
 	use.Profile = writtenAt[identifier](desired.EraseProfile, m.at)
-	if key := b.merge(m).SSH.Key; key.Valid {
+	key := b.merge(m).SSH.Key
+	if key.Valid {
 		use.Params = append(use.Params, document.Entry[param]{Key: "identity", At: m.at, V: param{secret: secretRef{File: key}}})
 	}
 	return use
@@ -98,7 +99,8 @@ func (b *taskBuilder) listFor(m member, model desired.FleetNode) []listing {
 		return listTasks(m.layers)
 	}
 	listed := listTasks(append([]*traits{layer}, m.layers...))
-	if install := b.spell(desired.InstallTask); len(listed) > 0 && listed[0].name == install {
+	install := b.spell(desired.InstallTask)
+	if len(listed) > 0 && listed[0].name == install {
 		for i := range listed[1:] {
 			listed[i+1].after = install
 		}
@@ -112,7 +114,8 @@ func (b *taskBuilder) guard(settings *taskSettings, task *desired.Task) (guard d
 		guard.HealthCheck, guard.HealthTimeout = texts(settings.HealthCheck.V), text.Duration(settings.HealthTimeout.Or(duration(time.Minute)))
 	}
 	if slices.ContainsFunc(task.Parts, func(part desired.Part) bool { return part.HasRollback }) {
-		if guard.RollbackOnFailure = settings.RollbackOnFailure.Or(true); !task.Local {
+		guard.RollbackOnFailure = settings.RollbackOnFailure.Or(true)
+		if !task.Local {
 			guard.ConfirmTimeout = text.Duration(settings.ConfirmTimeout.Or(durationOrZero(2 * time.Minute)))
 		}
 	} else if settings.RollbackOnFailure.V && len(task.Parts) > 0 {

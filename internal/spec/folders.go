@@ -98,7 +98,8 @@ func (b *taskBuilder) hostFolder(task listing, settings *taskSettings, alone boo
 	if !alone && len(dir.Profile(profile)) == 0 && dir.HasScripts() {
 		return &dir
 	}
-	if dir, exists = b.profile(dir, profile, at); !exists {
+	dir, exists = b.profile(dir, profile, at)
+	if !exists {
 		return nil
 	}
 	return &dir

@@ -98,7 +98,8 @@ func (l *loader) checkRenames(members []member) {
 	}
 	for i, server := range servers {
 		at := members[i].own.RenamedFrom.Over(members[i].pool.RenamedFrom).At()
-		switch other, taken := heirs[server.RenamedFrom]; {
+		other, taken := heirs[server.RenamedFrom]
+		switch {
 		case server.RenamedFrom == "":
 		case present[server.RenamedFrom]:
 			l.problems.Add(at, "%s is renamed from a name that is still in the spec; remove the old one", members[i].subject())

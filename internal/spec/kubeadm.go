@@ -79,7 +79,8 @@ func (b *taskBuilder) addNodeTasks() {
 		if p.TaskAt(slot).Name != nodeTask {
 			continue
 		}
-		if host.Node = (&desired.KubeadmNode{Task: nodeTask, Name: host.Name, Version: string(section.Version.V)}); host.Hetzner != nil {
+		host.Node = (&desired.KubeadmNode{Task: nodeTask, Name: host.Name, Version: string(section.Version.V)})
+		if host.Hetzner != nil {
 			host.Node.Name = desired.HetznerName(p.Name, host.Name)
 		}
 		if host.IsControlPlane() {
@@ -111,11 +112,13 @@ func (b *taskBuilder) specialise(slots []desired.TaskInstance, barrier *desired.
 		index := &p.Servers[slot.Server].Tasks[slot.Position]
 		if _, copied := copies[*index]; !copied {
 			task, settings := p.Tasks[*index], b.settings[*index]
-			if at := slices.IndexFunc(task.Params, func(param desired.Param) bool { return strings.EqualFold(param.Name, "version") }); at >= 0 {
+			at := slices.IndexFunc(task.Params, func(param desired.Param) bool { return strings.EqualFold(param.Name, "version") })
+			if at >= 0 {
 				b.problems.Add(settings.Params[at].At, "%s gets its version from kubernetes.version; remove this", nodeTask)
 			}
 			task.Params, task.Drain = append(slices.Clone(task.Params), desired.Param{Name: "version", Value: version}), true
-			if task.Content = digestOf([]string{string(task.Content), version}); barrier != nil {
+			task.Content = digestOf([]string{string(task.Content), version})
+			if barrier != nil {
 				task.Awaits = append(slices.Clone(task.Awaits), len(p.Barriers))
 			}
 			copies[*index], p.Tasks, b.settings = len(p.Tasks), append(p.Tasks, task), append(b.settings, settings)
@@ -134,7 +137,8 @@ func (l *loader) addKubeadm() {
 		return
 	}
 	if !section.Version.IsSet() {
-		if at := cmp.Or(section.API.At(), section.Backups.At()); at.Line > 0 {
+		at := cmp.Or(section.API.At(), section.Backups.At())
+		if at.Line > 0 {
 			l.problems.Add(at, "this is for a cluster that Slipway builds; add kubernetes.version, or remove it")
 		}
 		return
@@ -160,7 +164,8 @@ func (l *loader) api(section kubeadmSection) (service, endpoint string) {
 		l.problems.Add(section.Version.At(), "the API needs an address that outlasts any control plane; set kubernetes.api to a service with a load balancer, or to HOST:PORT")
 		return "", ""
 	}
-	if host, number, err := net.SplitHostPort(written.V); strings.Contains(written.V, ":") {
+	host, number, err := net.SplitHostPort(written.V)
+	if strings.Contains(written.V, ":") {
 		if err != nil || new(address).UnmarshalText([]byte(host)) != nil || new(port).UnmarshalText([]byte(number)) != nil {
 			l.problems.Add(written.At(), "%q is not a host and a port; write one like api.example.com:6443", written.V)
 		}
@@ -168,7 +173,8 @@ func (l *loader) api(section kubeadmSection) (service, endpoint string) {
 	}
 	var names []string
 	for _, service := range p.Services {
-		if names = append(names, service.Name); service.Name == written.V {
+		names = append(names, service.Name)
+		if service.Name == written.V {
 			l.checkAPIService(service, written.At())
 			return service.Name, ""
 		}

@@ -52,7 +52,8 @@ func TestOnlyTheSpecChangesARecipe(t *testing.T) {
 
 	// A default parameter would go in, and so roll every cluster when it changed.
 	require.NoError(t, fs.WalkDir(recipes.Tasks(), "tasks", func(path string, _ fs.DirEntry, err error) error {
-		if defaults, _ := fs.ReadFile(recipes.Tasks(), path); strings.HasSuffix(path, "/task.yaml") {
+		defaults, _ := fs.ReadFile(recipes.Tasks(), path)
+		if strings.HasSuffix(path, "/task.yaml") {
 			assert.NotContains(t, string(defaults), "params", path)
 		}
 		return err

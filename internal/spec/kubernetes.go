@@ -50,7 +50,8 @@ func (l *loader) addKubernetes(tasks *library) {
 	if section.APIServer.Valid && !strings.HasPrefix(strings.ToLower(k.APIServer), "https:") {
 		l.problems.Add(section.APIServer.At(), "credentials go to the API only over TLS; start api_server with https://")
 	}
-	if ref := section.Kubeconfig; ref.Valid {
+	ref := section.Kubeconfig
+	if ref.Valid {
 		k.Kubeconfig, l.spec.Kubernetes.Kubeconfig = &desired.Kubeconfig{Output: tasks.producer(ref.V.output)}, l.secret(ref.V.secret)
 	}
 	l.addThrough(k, section.Through)

@@ -17,7 +17,8 @@ const (
 
 func (l *loader) addGates(gates *desired.Gates, section convergeSection) {
 	gates.Namespaces = sortedOnce(section.Namespaces)
-	if gate := section.Ingress; gate.On {
+	gate := section.Ingress
+	if gate.On {
 		gates.Ingress = &desired.IngressGate{
 			Timing:      l.timing(gate.V.timingSection, 7*time.Minute),
 			Probe:       l.probe(gate.V.probeSection, 200, 301, 302, 307, 308, 401, 403, 404),

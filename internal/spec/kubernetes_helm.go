@@ -127,7 +127,8 @@ func (l *loader) chartLogin(section releaseSection) manifests.RepoAuth {
 		l.problems.Add(cmp.Or(section.Username.At(), section.Password.At()), "username and password go together; add the other")
 	}
 	data, read := l.readWhole(l.locate(section.CA))
-	if data = document.ToUTF8(data); read && !x509.NewCertPool().AppendCertsFromPEM(data) {
+	data = document.ToUTF8(data)
+	if read && !x509.NewCertPool().AppendCertsFromPEM(data) {
 		l.problems.Add(section.CA.At(), "%s has no certificate in it; name a PEM file", section.CA.V)
 	}
 	return manifests.RepoAuth{Username: section.Username.V, CA: string(data)}
@@ -151,7 +152,8 @@ func (l *loader) addValues(release *manifests.Release, secrets *ReleaseSecrets, 
 		// A key cannot hold a NUL, which makes that free to stand for an escaped dot.
 		path := strings.Split(strings.ReplaceAll(entry.Key, `\.`, "\x00"), ".")
 		for i, key := range path {
-			if path[i] = strings.ReplaceAll(key, "\x00", "."); key == "" || strings.ContainsAny(key, "[]") {
+			path[i] = strings.ReplaceAll(key, "\x00", ".")
+			if key == "" || strings.ContainsAny(key, "[]") {
 				l.problems.Add(entry.At, `%q is no path through maps; write it like auth.password, with \. for a dot in a key`, entry.Key)
 			}
 		}

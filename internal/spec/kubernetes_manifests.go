@@ -88,7 +88,8 @@ func (l *loader) manifestFiles(source File) (files []File) {
 	}
 	err := fs.WalkDir(os.DirFS(source.Path), ".", func(name string, entry fs.DirEntry, err error) error {
 		path := filepath.Join(source.Path, name)
-		switch hidden := name != "." && strings.HasPrefix(filepath.Base(name), "."); {
+		hidden := name != "." && strings.HasPrefix(filepath.Base(name), ".")
+		switch {
 		case err != nil:
 			return err
 		case hidden && entry.IsDir():
@@ -98,7 +99,8 @@ func (l *loader) manifestFiles(source File) (files []File) {
 			files = append(files, File{Path: path, At: source.At})
 		default:
 			// Passing over it in silence would prune all that is behind it.
-			if info, err := os.Stat(path); err == nil && info.IsDir() {
+			info, err := os.Stat(path)
+			if err == nil && info.IsDir() {
 				l.problems.Add(source.At, "%s is a link to a folder, which is not followed; name that folder in manifests, and move the link away", path)
 			}
 		}

@@ -27,14 +27,16 @@ func (l *loader) addNodes(k *desired.Kubernetes, section kubernetesSection) {
 		node.Required = slices.ContainsFunc(p.Servers, func(s desired.Server) bool {
 			return s.Role == desired.RoleControlPlane && slices.Contains(node.Names, s.Name)
 		})
-		if other := find(entry.Key); other >= 0 {
+		other := find(entry.Key)
+		if other >= 0 {
 			l.problems.Add(entry.At, "%s and %s are the same node; join them", k.Nodes[other].Names[0], entry.Key)
 		} else if !ignored(entry.Key) {
 			k.Nodes = append(k.Nodes, node)
 		}
 	}
 	for _, required := range section.RequiredNodes {
-		switch name := string(required.V); {
+		name := string(required.V)
+		switch {
 		case ignored(name):
 			l.problems.Add(required.At(), "%s is in ignore_nodes too; take it out of one list", name)
 		case find(name) >= 0:

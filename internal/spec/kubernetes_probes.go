@@ -20,8 +20,10 @@ func (l *loader) probe(section probeSection, statuses ...int) desired.Probe {
 		Statuses: statuses, RequestTimeout: text.Duration(section.RequestTimeout.Or(duration(12 * time.Second))),
 		Via: string(section.Via.V), Insecure: section.Insecure.V, CA: l.certificates(l.locate(section.CA)), Tunnel: section.Tunnel.V,
 	}
-	if written := section.Statuses; written.Valid {
-		if probe.Statuses = nil; len(written.Node.Items) == 0 {
+	written := section.Statuses
+	if written.Valid {
+		probe.Statuses = nil
+		if len(written.Node.Items) == 0 {
 			l.problems.Add(written.At(), "with no statuses no answer could pass; list some, or remove the key")
 		}
 		for _, status := range written.V {
@@ -52,7 +54,8 @@ func (l *loader) certificates(file File) string {
 	}
 	var kept strings.Builder
 	for block, rest := pem.Decode(document.ToUTF8(content)); block != nil; block, rest = pem.Decode(rest) {
-		if _, err := x509.ParseCertificate(block.Bytes); err == nil {
+		_, err := x509.ParseCertificate(block.Bytes)
+		if err == nil {
 			kept.Write(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: block.Bytes}))
 		}
 	}
@@ -80,7 +83,8 @@ func (l *loader) checks(section servicesSection) (checks []desired.HTTPCheck) {
 		}
 		for _, entry := range written.Headers {
 			header := desired.Header{Name: l.headerName(entry.Key, entry.At), Value: string(entry.V.text)}
-			if secret := l.secret(entry.V.secret); secret.Kind != "" {
+			secret := l.secret(entry.V.secret)
+			if secret.Kind != "" {
 				header.Secret = l.register(secret)
 			}
 			check.Headers = append(check.Headers, header)

@@ -22,7 +22,8 @@ const (
 type objectName string
 
 func (n *objectName) UnmarshalText(data []byte) error {
-	if *n = objectName(data); !desired.IsObjectName(string(data)) {
+	*n = objectName(data)
+	if !desired.IsObjectName(string(data)) {
 		return fmt.Errorf("%q is not a name in Kubernetes; use lower-case letters and digits, with hyphens or dots between", data)
 	}
 	return nil
@@ -33,7 +34,8 @@ func isNamePattern(s string) bool { return desired.IsObjectName(strings.ReplaceA
 type namePattern string
 
 func (p *namePattern) UnmarshalText(data []byte) error {
-	if *p = namePattern(data); !isNamePattern(string(data)) {
+	*p = namePattern(data)
+	if !isNamePattern(string(data)) {
 		return fmt.Errorf("%q is not a name in Kubernetes; use lower-case letters, digits, hyphens and dots, and * for anything", data)
 	}
 	return nil
@@ -42,7 +44,8 @@ func (p *namePattern) UnmarshalText(data []byte) error {
 type hostPattern string
 
 func (p *hostPattern) UnmarshalText(data []byte) error {
-	if *p = hostPattern(strings.TrimSuffix(strings.ToLower(string(data)), ".")); !isNamePattern(string(*p)) {
+	*p = hostPattern(strings.TrimSuffix(strings.ToLower(string(data)), "."))
+	if !isNamePattern(string(*p)) {
 		return fmt.Errorf("%q is not a host name; write it like old.example.com or *.example.com, with no scheme, port or path", data)
 	}
 	return nil
@@ -52,7 +55,8 @@ type serviceName string
 
 func (n *serviceName) UnmarshalText(data []byte) error {
 	*n = serviceName(data)
-	if namespace, name, _ := strings.Cut(string(data), "/"); !desired.IsObjectName(namespace) || !desired.IsObjectName(name) {
+	namespace, name, _ := strings.Cut(string(data), "/")
+	if !desired.IsObjectName(namespace) || !desired.IsObjectName(name) {
 		return fmt.Errorf("%q is not a Service's NAMESPACE/NAME; write it in lower case, like shop/storefront", data)
 	}
 	return nil
@@ -90,7 +94,8 @@ func (v *viaAddress) UnmarshalText(data []byte) error {
 	if strings.Contains(string(data), "/") {
 		return fmt.Errorf("%q is not an address; write it like 192.0.2.10 or 192.0.2.10:8443", data)
 	}
-	if _, _, err := net.SplitHostPort(string(data)); err == nil {
+	_, _, err := net.SplitHostPort(string(data))
+	if err == nil {
 		*v = viaAddress(data)
 		return new(hostPort).UnmarshalText(data)
 	}

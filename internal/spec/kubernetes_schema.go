@@ -135,7 +135,8 @@ func (r *kubeconfigRef) DecodeNode(node *document.Node, key string, problems *do
 	case "env", "file", "sops":
 		return document.Decode(node, key, &r.secret, problems)
 	case "output":
-		if document.Decode(node, key, &r.output, problems); r.output.Output.IsSet() {
+		document.Decode(node, key, &r.output, problems)
+		if r.output.Output.IsSet() {
 			return r.output.Output.Valid
 		}
 	}

@@ -39,7 +39,8 @@ func (l *loader) newLibrary() *library {
 	}
 	var roots []taskdir.Dir
 	for i, root := range files {
-		if _, err := os.ReadDir(root.Path); err != nil && (root.At.Line > 0 || !errors.Is(err, fs.ErrNotExist)) {
+		_, err := os.ReadDir(root.Path)
+		if err != nil && (root.At.Line > 0 || !errors.Is(err, fs.ErrNotExist)) {
 			l.problems.Add(root.At, "cannot list task folders: %v", err)
 		}
 		if !slices.ContainsFunc(files[:i], func(earlier File) bool { return earlier.Path == root.Path }) {
@@ -53,7 +54,8 @@ func (l *loader) newLibrary() *library {
 }
 
 func (lib *library) find(name string) []taskdir.Dir {
-	if found := lib.own.Find(name); len(found) > 0 {
+	found := lib.own.Find(name)
+	if len(found) > 0 {
 		return found
 	}
 	return lib.builtIn.Find(name)
@@ -79,7 +81,8 @@ func (lib *library) reportMissing(name string, at document.Position) {
 // profile returns the folder of a task's profile.
 func (lib *library) profile(dir taskdir.Dir, profile string, at document.Position) (taskdir.Dir, bool) {
 	found := dir.Profile(profile)
-	switch profiles := dir.Profiles(); {
+	profiles := dir.Profiles()
+	switch {
 	case len(found) > 1:
 		lib.problems.Add(at, "profile %s could be %s or %s; keep the scripts in one of them", profile, found[0], found[1])
 	case len(found) == 1:
@@ -98,7 +101,8 @@ func (lib *library) pack(dir taskdir.Dir, at document.Position) *taskdir.Folder 
 		return folder
 	}
 	folder, err := taskdir.Pack(dir)
-	if lib.packed[dir.String()] = nil; err != nil {
+	lib.packed[dir.String()] = nil
+	if err != nil {
 		lib.problems.Add(at, "%v", err)
 		return nil
 	}
@@ -107,7 +111,8 @@ func (lib *library) pack(dir taskdir.Dir, at document.Position) *taskdir.Folder 
 			continue
 		}
 		_, err := payload.Parse(dir.String(), file)
-		if fault, ok := errors.AsType[*payload.FileError](err); ok {
+		fault, ok := errors.AsType[*payload.FileError](err)
+		if ok {
 			lib.problems.Add(fault.Position, "%s", fault.Message)
 		}
 	}
@@ -142,7 +147,8 @@ func (lib *library) readDefaults(dir taskdir.Dir) *taskSettings {
 		return settings
 	}
 	defer file.Close()
-	if node := document.Read(source.String(), file, lib.problems); node != nil {
+	node := document.Read(source.String(), file, lib.problems)
+	if node != nil {
 		lib.defaultSources = append(lib.defaultSources, node)
 		document.Decode(node, taskdir.DefaultsFile, settings, lib.problems)
 		lib.checkSettings(settings)

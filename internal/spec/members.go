@@ -42,7 +42,8 @@ func (l *loader) members() []member {
 			continue
 		}
 		count := l.poolSize(entry)
-		if total += count; total > maxServers {
+		total += count
+		if total > maxServers {
 			l.problems.Add(entry.At, "pool %s takes the cluster over the limit of 5,000 servers; lower its count, or split the cluster", entry.Key)
 			return nil
 		}
@@ -149,7 +150,8 @@ func (l *loader) addLayers(members []member) {
 
 // hintOr suggests a near name, or else gives the cure.
 func hintOr(typed string, candidates []string, cure string) string {
-	if _, near := text.Nearest(typed, candidates); near {
+	_, near := text.Nearest(typed, candidates)
+	if near {
 		return text.Suggest(typed, candidates)
 	}
 	return "; " + cure

@@ -49,7 +49,8 @@ func (l *loader) joinNetwork(m member, merged traits, order *desired.HetznerServ
 	}
 	l.needLocation(m, merged, "is in a private network")
 	network.Location, order.Subnet = cmp.Or(network.Location, order.Location), network.Subnets[0]
-	if i := slices.Index(subnets, merged.Subnet.V); i >= 0 {
+	i := slices.Index(subnets, merged.Subnet.V)
+	if i >= 0 {
 		order.Subnet = network.Subnets[i]
 	} else if merged.Subnet.Valid {
 		l.problems.Add(merged.Subnet.At(), "unknown subnet %q%s", merged.Subnet.V, hintOr(merged.Subnet.V, subnets, "define it under hetzner.network.subnets"))
@@ -79,14 +80,17 @@ func (l *loader) linkGateways(members []member, merged []traits) {
 	p := &l.spec.Desired
 	names := p.ServerNames()
 	find := func(name optional[string]) *desired.Server {
-		if i := slices.Index(names, name.V); i >= 0 {
+		i := slices.Index(names, name.V)
+		if i >= 0 {
 			return &p.Servers[i]
 		}
 		l.problems.Add(name.At(), "unknown server %q%s", name.V, text.Suggest(name.V, names))
 		return nil
 	}
-	if name := l.file.Hetzner.Network.V.NAT; name.Valid {
-		if nat := find(name); nat != nil && (nat.Hetzner == nil || nat.Hetzner.PrivateOnly) {
+	name := l.file.Hetzner.Network.V.NAT
+	if name.Valid {
+		nat := find(name)
+		if nat != nil && (nat.Hetzner == nil || nat.Hetzner.PrivateOnly) {
 			l.problems.Add(name.At(), "%s cannot carry the others' traffic; name a Hetzner server that has a public address", name.V)
 		}
 	}
@@ -95,7 +99,8 @@ func (l *loader) linkGateways(members []member, merged []traits) {
 		if host.SSH.Bastion == nil || host.SSH.Bastion.Server == "" {
 			continue
 		}
-		switch bastion := find(name); {
+		bastion := find(name)
+		switch {
 		case bastion == nil:
 		case bastion.SSH.Bastion != nil:
 			l.problems.Add(name.At(), "%s is itself behind a bastion, and Slipway makes only one jump; give it bastion: {}", bastion.Name)
@@ -121,11 +126,13 @@ func (l *loader) addFloatingIPs() {
 				l.problems.Add(entry.At, "%s cannot hold floating IP %s; choose Hetzner servers that have a public address", holder.Name, entry.Key)
 				continue
 			}
-			if ip.Location = cmp.Or(ip.Location, holder.Hetzner.Location); !slices.Contains(ip.Servers, holder.Name) {
+			ip.Location = cmp.Or(ip.Location, holder.Hetzner.Location)
+			if !slices.Contains(ip.Servers, holder.Name) {
 				ip.Servers = append(ip.Servers, holder.Name)
 			}
 		}
-		if ip.Location = cmp.Or(ip.Location, string(l.file.Hetzner.Location.V)); ip.Location == "" {
+		ip.Location = cmp.Or(ip.Location, string(l.file.Hetzner.Location.V))
+		if ip.Location == "" {
 			l.problems.Add(entry.At, "floating IP %s has no location; add one here, or set hetzner.location", entry.Key)
 		}
 		p.Hetzner.FloatingIPs = append(p.Hetzner.FloatingIPs, ip)
@@ -149,13 +156,15 @@ func (l *loader) holders(ip floatingIP) (holders []desired.Server) {
 	p := &l.spec.Desired
 	names := p.ServerNames()
 	for _, name := range append([]optional[string]{ip.Server}, ip.Servers...) {
-		if i := slices.Index(names, name.V); i >= 0 {
+		i := slices.Index(names, name.V)
+		if i >= 0 {
 			holders = append(holders, p.Servers[i])
 		} else if name.Valid {
 			l.problems.Add(name.At(), "unknown server %q%s", name.V, text.Suggest(name.V, names))
 		}
 	}
-	if pools := l.file.Pools.Keys(); ip.Pool.Valid && !slices.Contains(pools, ip.Pool.V) {
+	pools := l.file.Pools.Keys()
+	if ip.Pool.Valid && !slices.Contains(pools, ip.Pool.V) {
 		l.problems.Add(ip.Pool.At(), "unknown pool %q%s", ip.Pool.V, text.Suggest(ip.Pool.V, pools))
 	}
 	for _, server := range p.Servers {

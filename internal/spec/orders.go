@@ -49,7 +49,8 @@ func (l *loader) order(m member, merged traits) *desired.HetznerServer {
 
 func (l *loader) checkExisting(m member) {
 	own := m.own.cloudTraits
-	if order := own.Type.Over(own.Image); order.IsSet() {
+	order := own.Type.Over(own.Image)
+	if order.IsSet() {
 		l.problems.Add(order.At(), "%s has an address, so it exists already and takes no type or image; remove one or the other", m.name)
 	}
 	at := cmp.Or(own.Firewall.At(), own.UserData.At(), own.PublicIP.At(), own.Subnet.At(), own.PlacementGroup.At(), own.Fallbacks.At())
@@ -98,7 +99,8 @@ func (l *loader) addVolumes(m member, merged traits, order *desired.HetznerServe
 			volume.Format = cmp.Or(volume.Format, "ext4")
 		}
 		name := desired.HetznerName(l.spec.Cluster, desired.VolumeName(m.name, volume.Name))
-		switch other, taken := l.volumeOwners[name]; {
+		other, taken := l.volumeOwners[name]
+		switch {
 		case !written.Name.IsSet() || !written.Size.IsSet():
 			l.problems.Add(item.At(), "a volume needs a name and a size in GB; write {name: data, size: 50, mount: /srv/data}")
 		case other == m.name:
@@ -134,7 +136,8 @@ func (l *loader) addUserData(written optional[string]) digest.Digest {
 	if !strings.HasPrefix(written.V, "#") && !strings.Contains(written.V, "\n") {
 		file := l.locate(optional[localPath]{V: localPath(written.V), Node: written.Node, Valid: true})
 		var err error
-		if content, err = fileio.Read(file.Path, maxUserDataFileBytes); err != nil {
+		content, err = fileio.Read(file.Path, maxUserDataFileBytes)
+		if err != nil {
 			l.problems.Add(written.At(), "cannot read the user data: %v", err)
 			return ""
 		}

@@ -23,7 +23,8 @@ func (b *taskBuilder) linkOutputs(task *desired.Task, settings *taskSettings, ru
 		}
 		needs := dependency{Task: optional[identifier]{V: identifier(ref.Task), Node: written.Output.Node, Valid: true}, Server: written.Server}
 		isLocal := func(d dependency) bool { return d.Task.V == needs.Task.V && d.selectors() == 0 }
-		switch producers := runners[ref.Task]; {
+		producers := runners[ref.Task]
+		switch {
 		case written.Server.IsSet(), slices.ContainsFunc(settings.DependsOn.V, isLocal):
 		case len(producers) == 1 && !strings.Contains(b.spec.Desired.Servers[producers[0]].Name, ":"): // A template stands for many.
 			needs.Server = optional[string]{V: b.spec.Desired.Servers[producers[0]].Name, Node: written.Output.Node, Valid: true}
@@ -51,11 +52,13 @@ func (b *taskBuilder) linkOutputs(task *desired.Task, settings *taskSettings, ru
 // splitOutput takes the longest task name that fits, since both halves may hold dots.
 func (b *taskBuilder) splitOutput(written optional[string], runners map[string][]int) (desired.OutputRef, bool) {
 	for end := len(written.V) - 2; end > 0; end-- {
-		if task := string(b.spellings[taskdir.NormalizeName(written.V[:end])]); written.V[end] == '.' && len(runners[task]) > 0 {
+		task := string(b.spellings[taskdir.NormalizeName(written.V[:end])])
+		if written.V[end] == '.' && len(runners[task]) > 0 {
 			return desired.OutputRef{Task: task, Name: written.V[end+1:]}, true
 		}
 	}
-	if task, name, _ := strings.Cut(written.V, "."); name == "" {
+	task, name, _ := strings.Cut(written.V, ".")
+	if name == "" {
 		b.problems.Add(written.At(), "%q is not an output; write TASK.NAME", written.V)
 	} else {
 		b.problems.Add(written.At(), "no server runs a task %q%s", task, text.Suggest(task, slices.Sorted(maps.Keys(runners))))

@@ -51,7 +51,8 @@ func (p *param) DecodeNode(node *document.Node, key string, problems *document.P
 	case "env", "file", "sops":
 		return document.Decode(node, key, &p.secret, problems)
 	case "output":
-		if document.Decode(node, key, &p.output, problems); !p.output.Output.IsSet() {
+		document.Decode(node, key, &p.output, problems)
+		if !p.output.Output.IsSet() {
 			problems.Add(node.At, "%s names no output; write {output: TASK.NAME}", key)
 		}
 		return p.output.Output.Valid
@@ -69,7 +70,8 @@ func referenceKind(node *document.Node) string {
 	}
 	lead := node.Fields[0].Key
 	// Tools that sort keys put "key" before "sops", and people put "server" before "output".
-	if pair := lead + " " + node.Fields[len(node.Fields)-1].Key; len(node.Fields) == 2 && (pair == "key sops" || pair == "server output") {
+	pair := lead + " " + node.Fields[len(node.Fields)-1].Key
+	if len(node.Fields) == 2 && (pair == "key sops" || pair == "server output") {
 		lead = node.Fields[1].Key
 	}
 	if slices.Contains([]string{"env", "file", "sops", "output"}, lead) || lead == "value" && len(node.Fields) == 1 {
@@ -182,7 +184,8 @@ func winners(layered named[param]) (params named[param]) {
 func (l *loader) plannedParams(params named[param]) (planned []desired.Param, size int) {
 	for _, entry := range params {
 		param := desired.Param{Name: entry.Key, Value: entry.V.value, Structured: entry.V.structured}
-		if secret := l.secret(entry.V.secret); secret.Kind != "" {
+		secret := l.secret(entry.V.secret)
+		if secret.Kind != "" {
 			param.Secret = l.register(secret)
 		}
 		planned, size = append(planned, param), size+len("PARAM_=")+len(param.Name)+len(param.Value)

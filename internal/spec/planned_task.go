@@ -71,10 +71,12 @@ func (b *taskBuilder) addParams(listed listing, settings *taskSettings, task *de
 		return
 	}
 	var size int
-	if task.Params, size = b.plannedParams(settings.Params); size > maxTaskParamBytes {
+	task.Params, size = b.plannedParams(settings.Params)
+	if size > maxTaskParamBytes {
 		b.problems.Add(listed.at, "the parameters of %s are over the limit of 512 KiB for a task; put large values in files in its folder", task.Name)
 	}
-	if b.paramBytes += size; b.paramBytes > maxPlanParamBytes {
+	b.paramBytes += size
+	if b.paramBytes > maxPlanParamBytes {
 		b.problems.Add(listed.at, "with each server's own settings, parameters come to more than the limit of 32 MiB; put large values in files in the task's folder")
 	}
 	task.HasInputs = slices.ContainsFunc(task.Params, func(param desired.Param) bool { return param.Secret != "" })
@@ -99,7 +101,8 @@ func contentOf(task *desired.Task, folders []*taskdir.Folder) digest.Digest {
 	var facts []string
 	for _, folder := range folders {
 		// A recipe counts by its name, so that a new Slipway changes nothing that runs.
-		if name := folder.Dir.String(); strings.HasPrefix(name, builtIn) {
+		name := folder.Dir.String()
+		if strings.HasPrefix(name, builtIn) {
 			facts = append(facts, "recipe", path.Base(name))
 		} else {
 			facts = append(facts, "files", string(folder.Digest))

@@ -26,7 +26,8 @@ func keysOf(schema document.Schema, prefix string) (keys []string) {
 		keys = append(keys, keysOf(*schema.Items, prefix)...)
 	}
 	for key, inner := range schema.Properties {
-		if keys = append(keys, prefix+key); !slices.Contains([]string{"ssh", "tasks", "passphrase", "firewall", "kubernetes", "kubeconfig", "converge", "events"}, key) {
+		keys = append(keys, prefix+key)
+		if !slices.Contains([]string{"ssh", "tasks", "passphrase", "firewall", "kubernetes", "kubeconfig", "converge", "events"}, key) {
 			keys = append(keys, keysOf(inner, prefix+key+".")...)
 		}
 	}

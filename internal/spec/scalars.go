@@ -42,7 +42,8 @@ func CheckClusterName(name string) error { return new(label).UnmarshalText([]byt
 type label string
 
 func (l *label) UnmarshalText(data []byte) error {
-	if *l = label(data); !spelled(string(data), lowerAndDigits, "-") {
+	*l = label(data)
+	if !spelled(string(data), lowerAndDigits, "-") {
 		return fmt.Errorf("%q is not a valid name; use up to 63 lower-case letters and digits, with hyphens between", data)
 	}
 	return nil
@@ -51,7 +52,8 @@ func (l *label) UnmarshalText(data []byte) error {
 type serverName string
 
 func (n *serverName) UnmarshalText(data []byte) error {
-	if *n = serverName(data); len(data) > 63 || !isHostname(string(data), lowerAndDigits, "-") {
+	*n = serverName(data)
+	if len(data) > 63 || !isHostname(string(data), lowerAndDigits, "-") {
 		return fmt.Errorf("%q is not a valid name; use up to 63 lower-case letters and digits, with hyphens or dots between", data)
 	}
 	return nil
@@ -60,7 +62,8 @@ func (n *serverName) UnmarshalText(data []byte) error {
 type identifier string
 
 func (i *identifier) UnmarshalText(data []byte) error {
-	if *i = identifier(data); !spelled(string(data), alphanumeric, "-_.") {
+	*i = identifier(data)
+	if !spelled(string(data), alphanumeric, "-_.") {
 		return fmt.Errorf("%q is not a valid name; use up to 63 letters and digits, with - _ or . between", data)
 	}
 	return nil
@@ -77,7 +80,8 @@ func (k *keyword) UnmarshalText(data []byte) error {
 type labelValue string
 
 func (v *labelValue) UnmarshalText(data []byte) error {
-	if *v = labelValue(data); len(data) > 0 && !spelled(string(data), alphanumeric, "-_.") {
+	*v = labelValue(data)
+	if len(data) > 0 && !spelled(string(data), alphanumeric, "-_.") {
 		return fmt.Errorf("%q is not a valid label value; use up to 63 letters and digits, with - _ or . between", data)
 	}
 	return nil
@@ -100,7 +104,8 @@ func checkLabelKey(key string) error {
 type userName string
 
 func (u *userName) UnmarshalText(data []byte) error {
-	if *u = userName(data); !spelled(string(data), alphanumeric+"_$", `-.@\`) {
+	*u = userName(data)
+	if !spelled(string(data), alphanumeric+"_$", `-.@\`) {
 		return fmt.Errorf("%q is not a valid user name; use letters, digits and - _ . @", data)
 	}
 	return nil
@@ -110,7 +115,8 @@ type address string
 
 func (a *address) UnmarshalText(data []byte) error {
 	host := string(data)
-	if ip, err := netip.ParseAddr(strings.TrimSuffix(strings.TrimPrefix(host, "["), "]")); err == nil {
+	ip, err := netip.ParseAddr(strings.TrimSuffix(strings.TrimPrefix(host, "["), "]"))
+	if err == nil {
 		if ip.IsUnspecified() || ip.IsMulticast() {
 			return fmt.Errorf("%s is not the address of one host", ip)
 		}
@@ -206,7 +212,8 @@ func (d *duration) UnmarshalText(data []byte) error {
 type localPath string
 
 func (p *localPath) UnmarshalText(data []byte) error {
-	if *p = localPath(data); len(data) == 0 || strings.ContainsFunc(string(data), unicode.IsControl) {
+	*p = localPath(data)
+	if len(data) == 0 || strings.ContainsFunc(string(data), unicode.IsControl) {
 		return errors.New("this is not a path; name a file, not its content")
 	}
 	return nil
@@ -230,7 +237,8 @@ type fetchPath string
 
 func (p *fetchPath) UnmarshalText(data []byte) error {
 	name := path.Base(string(data))
-	if *p = fetchPath(data); strings.HasSuffix(string(data), "/") || name == "." || name == ".." || name == "~" || strings.ContainsFunc(string(data), unicode.IsControl) {
+	*p = fetchPath(data)
+	if strings.HasSuffix(string(data), "/") || name == "." || name == ".." || name == "~" || strings.ContainsFunc(string(data), unicode.IsControl) {
 		return fmt.Errorf("%q does not name a file; list each file to fetch", data)
 	}
 	return nil
@@ -263,7 +271,8 @@ func (m *fileMode) UnmarshalText(data []byte) error {
 type batchSize struct{ count, percent int }
 
 func (b *batchSize) UnmarshalText(data []byte) error {
-	if number, isPercent := strings.CutSuffix(string(data), "%"); isPercent {
+	number, isPercent := strings.CutSuffix(string(data), "%")
+	if isPercent {
 		return parseRange(&b.percent, []byte(strings.TrimSpace(number)), 1, 100, "a percentage")
 	}
 	return parseRange(&b.count, data, 1, maxServers, "a percentage such as 25% or a number of servers")

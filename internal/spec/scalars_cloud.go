@@ -20,7 +20,8 @@ func (s *addressSpan) UnmarshalText(data []byte) (err error) {
 		s.prefix = netip.PrefixFrom(single, single.BitLen())
 		return nil
 	}
-	switch s.prefix, err = netip.ParsePrefix(string(data)); {
+	s.prefix, err = netip.ParsePrefix(string(data))
+	switch {
 	case err != nil:
 		return fmt.Errorf("%q is neither an address nor a range; write one like 198.51.100.7 or 198.51.100.0/24", data)
 	case s.prefix != s.prefix.Masked():
@@ -78,7 +79,8 @@ func (s *volumeSize) UnmarshalText(data []byte) error {
 type mountPoint string
 
 func (m *mountPoint) UnmarshalText(data []byte) error {
-	if *m = mountPoint(path.Clean(string(data))); !path.IsAbs(string(data)) || *m == "/" || len(data) > 255 || strings.ContainsFunc(string(data), unicode.IsControl) {
+	*m = mountPoint(path.Clean(string(data)))
+	if !path.IsAbs(string(data)) || *m == "/" || len(data) > 255 || strings.ContainsFunc(string(data), unicode.IsControl) {
 		return fmt.Errorf("%q is not a place to mount a volume; write a folder like /srv/data", data)
 	}
 	return nil

@@ -82,7 +82,8 @@ func (f *firewall) DecodeNode(node *document.Node, key string, problems *documen
 	if node.Kind != document.Scalar {
 		return document.Decode(node, key, &f.rules, problems)
 	}
-	if f.none = strings.EqualFold(node.Text, "none"); !f.none {
+	f.none = strings.EqualFold(node.Text, "none")
+	if !f.none {
 		problems.Add(node.At, "%s must be a list of rules, such as [{port: 22}], or the word none", key)
 	}
 	return f.none

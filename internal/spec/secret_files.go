@@ -68,7 +68,8 @@ func isNamedByUser(key string) bool {
 func (f TaskFolders) Withhold(s *Spec, paths []string) error {
 	var secrets []fs.FileInfo
 	for _, path := range paths {
-		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
+		info, err := os.Stat(path)
+		if err == nil && info.Mode().IsRegular() {
 			secrets = append(secrets, info)
 		}
 	}
@@ -123,7 +124,8 @@ func (f TaskFolders) repack(s *Spec, before digest.Digest, found []foundSecret) 
 	delete(s.Archives, before)
 	for _, task := range s.Desired.Tasks {
 		for i := range task.Parts {
-			if part := &task.Parts[i]; part.Archive == before {
+			part := &task.Parts[i]
+			if part.Archive == before {
 				part.Archive, s.Archives[after] = after, archive
 				part.SecretFiles = append(part.SecretFiles, ownSecretFiles(task, s.Secrets, found)...)
 			}

@@ -118,7 +118,8 @@ func (lib *library) exists(name string) bool {
 
 // checkReference reports a name that is no task's, and gives any other its first spelling.
 func (lib *library) checkReference(name *optional[identifier], what string) {
-	if name.V = lib.spell(name.V); lib.exists(string(name.V)) {
+	name.V = lib.spell(name.V)
+	if lib.exists(string(name.V)) {
 		return
 	}
 	known := slices.Clone(lib.own.Names)
@@ -145,7 +146,8 @@ func (lib *library) checkSettings(settings *taskSettings) {
 		lib.problems.Add(cmp.Or(settings.Uploads.At(), settings.Fetch.At()), "over the limit of %d files to upload and fetch for a task; put them in an archive", maxTransfers)
 	}
 	for _, item := range settings.Uploads.V {
-		if lib.locate(item.V.Source); !item.V.Source.IsSet() || !item.V.Dest.IsSet() {
+		lib.locate(item.V.Source)
+		if !item.V.Source.IsSet() || !item.V.Dest.IsSet() {
 			lib.problems.Add(item.At(), "an upload needs a source on the worker and a dest on the host")
 		} else if dest := item.V.Dest; strings.HasSuffix(dest.Node.Text, "/") {
 			lib.problems.Add(dest.At(), "dest is the file's whole path; write %s%s", dest.Node.Text, path.Base(string(item.V.Source.V)))

@@ -42,11 +42,13 @@ func (l *loader) addServices() {
 		l.checkName("service", entry.Key, entry.At, new(identifier))
 		b := &serviceBuilder{loader: l, serviceSection: entry.V, at: entry.At, hosts: hosts, planned: desired.Service{Name: entry.Key}}
 		b.build(zones, syncPeriod)
-		if instances += len(b.planned.Instances); i >= maxServices || instances > maxInstances {
+		instances += len(b.planned.Instances)
+		if i >= maxServices || instances > maxInstances {
 			l.problems.Add(entry.At, "service %s takes the cluster over the limit of 100 services or 2,000 instances; split the cluster", entry.Key)
 			return
 		}
-		if books += bookSize(b.planned); books > maxBooks {
+		books += bookSize(b.planned)
+		if books > maxBooks {
 			l.problems.Add(entry.At, "service %s takes the state of all services over the limit of 1.25 MiB; use fewer instances or nginx servers, or shorter names", entry.Key)
 			return
 		}
@@ -104,7 +106,8 @@ func (b *serviceBuilder) addHealth() {
 	h := b.Health
 	forHTTP := cmp.Or(h.Path.At(), h.Host.At(), h.Statuses.At())
 	usual := desired.HealthTCP
-	switch asks := forHTTP != (document.Position{}); {
+	asks := forHTTP != (document.Position{})
+	switch {
 	case asks && b.speaks() == desired.HTTPS && !h.Port.IsSet():
 		usual = desired.HealthHTTPS
 	case asks:
@@ -177,7 +180,8 @@ func (l *loader) refuseKeys(owner desired.Provider, places ...document.Position)
 
 // secretName is empty for a reference that is missing or bad.
 func (l *loader) secretName(ref optional[secretRef]) string {
-	if secret := l.secret(ref.V); secret.Kind != "" {
+	secret := l.secret(ref.V)
+	if secret.Kind != "" {
 		return l.register(secret)
 	}
 	return ""

@@ -27,7 +27,8 @@ func (b *serviceBuilder) addBalancer() {
 		b.problems.Add(b.Balancer.At(), "this balancer has no port to listen on; add one here, or to the service")
 	}
 	b.addBackendProtocol(balancer)
-	switch terminates := balancer.Protocol == desired.TerminatedHTTPS; {
+	terminates := balancer.Protocol == desired.TerminatedHTTPS
+	switch {
 	case terminates && balancer.Certificate == "":
 		b.problems.Add(b.Balancer.At(), "terminated_https needs a certificate: its name at Hetzner, or for nginx its path on the servers")
 	case !terminates && section.Certificate.Over(optional[string]{Node: section.Key.Node}).IsSet():
@@ -46,7 +47,8 @@ func (b *serviceBuilder) addBalancer() {
 // sanitise keeps letters and digits, with single hyphens between. A name that must be cut short ends in a hash of the whole.
 func sanitise(name string) string {
 	words := strings.FieldsFunc(strings.ToLower(name), func(r rune) bool { return !strings.ContainsRune(lowerAndDigits, r) })
-	if name = strings.Join(words, "-"); len(name) > 63 {
+	name = strings.Join(words, "-")
+	if len(name) > 63 {
 		hash := string(digest.Of([]byte(name)))
 		return strings.TrimSuffix(name[:54], "-") + "-" + hash[len(hash)-8:]
 	}
@@ -59,7 +61,8 @@ func (b *serviceBuilder) addBackendProtocol(balancer *desired.Balancer) {
 		desired.TCP: {"tcp", "http", "https"}, desired.UDP: {"udp"}, desired.HTTP: {"http", "https"}, desired.HTTPS: {"https", "tcp"}, desired.TerminatedHTTPS: {"http", "https", "tcp"},
 	}[balancer.Protocol]
 	given := b.Balancer.V.BackendProtocol
-	if balancer.BackendProtocol = desired.Protocol(given.Or(serviceProtocol(possible[0]))); !slices.Contains(possible, string(balancer.BackendProtocol)) {
+	balancer.BackendProtocol = desired.Protocol(given.Or(serviceProtocol(possible[0])))
+	if !slices.Contains(possible, string(balancer.BackendProtocol)) {
 		b.problems.Add(given.At(), "a %s listener cannot have %s backends; choose from %s", balancer.Protocol, given.V, strings.Join(possible, ", "))
 	}
 }
@@ -79,12 +82,14 @@ func (b *serviceBuilder) addHetznerBalancer(balancer *desired.Balancer) {
 	}
 	var foreign []string
 	for _, instance := range instances {
-		if host := b.hosts[instance.Server]; host.Hetzner != nil {
+		host := b.hosts[instance.Server]
+		if host.Hetzner != nil {
 			order.Location = cmp.Or(order.Location, host.Hetzner.Location)
 		} else {
 			foreign = append(foreign, host.Name)
 		}
-		if order.BackendPort, order.Private = instances[0].Port, instances[0].Private; instance.Port != order.BackendPort {
+		order.BackendPort, order.Private = instances[0].Port, instances[0].Private
+		if instance.Port != order.BackendPort {
 			b.problems.Add(b.Instances.At(), "a Hetzner balancer has one port for all its targets; give the instances the same, or use provider nginx")
 		}
 	}
@@ -113,7 +118,8 @@ func (b *serviceBuilder) addNginx(balancer *desired.Balancer) {
 		Command:   settings.Command.Or([]string{"nginx"}),
 		PIDFile:   string(settings.PIDFile.Or("/run/nginx.pid")),
 	}
-	if command := balancer.Nginx.Command; len(command) == 0 || len(strings.Join(command, " ")) > 512 {
+	command := balancer.Nginx.Command
+	if len(command) == 0 || len(strings.Join(command, " ")) > 512 {
 		b.problems.Add(settings.Command.At(), "command is the program and its options, in up to 512 bytes; write it like [nginx, -c, /srv/nginx.conf]")
 	}
 	if len(section.Servers.V) == 0 {

@@ -41,7 +41,8 @@ func (l *loader) zone(name string, entry document.Entry[zoneSection]) desired.DN
 	case zone.Provider == desired.ProviderHetzner:
 		l.refuseKeys(desired.ProviderRFC2136, section.Server.At(), section.TSIG.At())
 		zone.Secret = l.secretName(section.Token)
-		if domain, err := publicsuffix.EffectiveTLDPlusOne(name); err == nil && domain != name {
+		domain, err := publicsuffix.EffectiveTLDPlusOne(name)
+		if err == nil && domain != name {
 			l.problems.Add(entry.At, "Hetzner has zones only for whole domains; use zone %s, and put the rest into dns.name", domain)
 		}
 	case zone.Provider == desired.ProviderRFC2136:
@@ -86,7 +87,8 @@ func (b *serviceBuilder) addRecord(zones map[string]desired.DNSZone) {
 	if section.Types.Valid && len(section.Types.Node.Items) == 0 {
 		b.problems.Add(section.Types.At(), "types is empty; list A, AAAA or both")
 	}
-	if b.planned.Record = record; zone.Provider != desired.ProviderHetzner {
+	b.planned.Record = record
+	if zone.Provider != desired.ProviderHetzner {
 		return
 	}
 	if record.TTL < lowestHetznerTTL {

@@ -15,7 +15,8 @@ func (b *serviceBuilder) addInstances() {
 		return
 	}
 	listed, faults := b.listedInstances(), len(b.problems.List())
-	if pools := b.file.Pools.Keys(); chosen.Pool.Valid && !slices.Contains(pools, chosen.Pool.V) {
+	pools := b.file.Pools.Keys()
+	if chosen.Pool.Valid && !slices.Contains(pools, chosen.Pool.V) {
 		b.problems.Add(chosen.Pool.At(), "unknown pool %q%s", chosen.Pool.V, hintOr(chosen.Pool.V, pools, "define it under pools"))
 	}
 	for _, server := range b.spec.Desired.Servers {
@@ -70,7 +71,8 @@ func (b *serviceBuilder) hasPrivateAddress(host desired.Host) bool {
 
 // usesPrivate prefers the cluster's network wherever the balancer is on it too.
 func (b *serviceBuilder) usesPrivate(host desired.Host) bool {
-	if ip := b.Instances.V.IP; ip.Valid {
+	ip := b.Instances.V.IP
+	if ip.Valid {
 		if ip.V == "private" && !b.hasPrivateAddress(host) {
 			b.problems.Add(ip.At(), "not every instance has a private address; set hetzner.network, give existing hosts a private_address, or remove this")
 		}
@@ -90,7 +92,8 @@ func (b *serviceBuilder) addEdges() {
 		}
 	}
 	slices.Sort(b.planned.NginxServers)
-	if b.planned.NginxServers = slices.Compact(b.planned.NginxServers); len(b.planned.NginxServers) > maxEdges {
+	b.planned.NginxServers = slices.Compact(b.planned.NginxServers)
+	if len(b.planned.NginxServers) > maxEdges {
 		b.problems.Add(b.Balancer.V.Servers.At(), "over the limit of %d servers for one balancer; remove some", maxEdges)
 	}
 }

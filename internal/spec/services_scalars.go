@@ -19,7 +19,8 @@ type domainName string
 
 func (n *domainName) UnmarshalText(data []byte) error {
 	name := strings.TrimSuffix(strings.ToLower(string(data)), ".")
-	if *n = domainName(name); !isHostname(name, lowerAndDigits+"_", "-") {
+	*n = domainName(name)
+	if !isHostname(name, lowerAndDigits+"_", "-") {
 		return fmt.Errorf("%q is not a domain name; write one like example.com, and an international one in its xn-- form", data)
 	}
 	return nil
@@ -44,7 +45,8 @@ func (s *nameServer) UnmarshalText(data []byte) error {
 type durationOrZero duration
 
 func (d *durationOrZero) UnmarshalText(data []byte) error {
-	if parsed, err := time.ParseDuration(string(data)); err == nil && parsed == 0 {
+	parsed, err := time.ParseDuration(string(data))
+	if err == nil && parsed == 0 {
 		*d = 0
 		return nil
 	}
@@ -72,7 +74,8 @@ type publicAddress string
 
 func (a *publicAddress) UnmarshalText(data []byte) error {
 	ip, err := netip.ParseAddr(string(data))
-	if ip = ip.Unmap(); err != nil || ip.IsUnspecified() || ip.IsMulticast() || ip.Zone() != "" {
+	ip = ip.Unmap()
+	if err != nil || ip.IsUnspecified() || ip.IsMulticast() || ip.Zone() != "" {
 		return fmt.Errorf("%q cannot stand in an A or AAAA record; write the IP address that clients connect to", data)
 	}
 	*a = publicAddress(ip.String())
@@ -95,7 +98,8 @@ func (publicAddresses) Schema() document.Schema { return nameOr[[]string]() }
 type listenAddress string
 
 func (a *listenAddress) UnmarshalText(data []byte) error {
-	switch word := strings.ToLower(string(data)); word {
+	word := strings.ToLower(string(data))
+	switch word {
 	case "public", "private", "::":
 		*a = listenAddress(word)
 	case "0.0.0.0":

@@ -112,7 +112,8 @@ func Load(options Options, paths ...string) (*Spec, error) {
 	l.addHosts(members)
 	l.addTasks(members, library)
 	l.checkImages(members)
-	if l.addSync(); options.Image == "" {
+	l.addSync()
+	if options.Image == "" {
 		l.addKubernetes(library)
 		l.addServices()
 		l.addFleet(members)
@@ -146,7 +147,8 @@ func Identify(paths ...string) (Identity, error) {
 	for _, field := range l.root.Fields {
 		if field.Key == "temporal" {
 			var own document.Problems
-			if document.Decode(field.Value, field.Key, new(temporalSection), &own); own.Err() != nil {
+			document.Decode(field.Value, field.Key, new(temporalSection), &own)
+			if own.Err() != nil {
 				return Identity{}, &own
 			}
 		}
@@ -209,7 +211,8 @@ func (l *loader) identity() Identity {
 	if !l.file.Name.IsSet() {
 		l.problems.Add(l.root.At, `the spec has no name; add a line such as "name: shop"`)
 	}
-	if version := l.file.Version.Or(1); version != 1 {
+	version := l.file.Version.Or(1)
+	if version != 1 {
 		l.problems.Add(l.file.Version.At(), "version %d is not one that this Slipway reads; write 1, or upgrade Slipway", version)
 	}
 	return Identity{
@@ -226,11 +229,13 @@ func (l *loader) locate(value optional[localPath]) File {
 		return File{}
 	}
 	path := string(value.V)
-	if rest, inHome := strings.CutPrefix(path, "~/"); inHome {
+	rest, inHome := strings.CutPrefix(path, "~/")
+	if inHome {
 		home, _ := os.UserHomeDir()
 		return File{Path: filepath.Join(cmp.Or(home, "~"), rest), At: value.At()}
 	}
-	if dir := filepath.Dir(value.At().File); !filepath.IsAbs(path) {
+	dir := filepath.Dir(value.At().File)
+	if !filepath.IsAbs(path) {
 		path = filepath.Join(dir, path)
 		if dir != l.dir {
 			l.rebased[value.Node] = relativeTo(l.dir, path)

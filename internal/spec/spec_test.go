@@ -270,7 +270,8 @@ func FuzzLoad(f *testing.F) {
 	writeProject(f, filepath.Dir(path), map[string]string{"tasks/database/install.sh": "", "tasks/proxy/install.sh": ""})
 	f.Fuzz(func(t *testing.T, source []byte) {
 		// These would have the loader read the rest of the machine.
-		if normal := document.ToUTF8(source); bytes.Contains(normal, []byte("task_paths")) {
+		normal := document.ToUTF8(source)
+		if bytes.Contains(normal, []byte("task_paths")) {
 			t.Skip()
 		}
 		require.NoError(t, os.WriteFile(path, source, 0o600))

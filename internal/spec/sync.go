@@ -27,7 +27,8 @@ func (repair) choices() []string {
 
 func (r *repair) UnmarshalText(data []byte) error {
 	word := taskdir.NormalizeName(strings.ToLower(string(data)))
-	if *r = repair(word); !slices.Contains(r.choices(), word) {
+	*r = repair(word)
+	if !slices.Contains(r.choices(), word) {
 		return fmt.Errorf("%q is not something that a sync can repair%s", data, text.Suggest(word, r.choices()))
 	}
 	return nil
@@ -36,7 +37,8 @@ func (r *repair) UnmarshalText(data []byte) error {
 func (l *loader) addSync() {
 	section, sync := l.file.Sync, &l.spec.Desired.Sync
 	sync.Every, sync.Jitter = text.Duration(section.Every.V), text.Duration(section.Jitter.Or(section.Every.V/10))
-	switch every := time.Duration(section.Every.V); {
+	every := time.Duration(section.Every.V)
+	switch {
 	case every%time.Second != 0:
 		l.problems.Add(section.Every.At(), "a schedule counts in whole seconds; write every like 30s or 5m")
 	case section.Jitter.Valid && !section.Every.IsSet():

@@ -17,7 +17,8 @@ import (
 // usages returns the usage line of every command under one, without its optional parts.
 func (w *world) usages(parent ...string) (all []string) {
 	for _, offered := range regexp.MustCompile(`(?m)^([a-z][a-z-]*)\t`).FindAllStringSubmatch(w.ok(slices.Concat([]string{"__complete"}, parent, []string{""})...).stdout.String(), -1) {
-		if command := append(slices.Clone(parent), offered[1]); offered[1] != "help" && offered[1] != "completion" {
+		command := append(slices.Clone(parent), offered[1])
+		if offered[1] != "help" && offered[1] != "completion" {
 			usage := regexp.MustCompile(`Usage:\n  slipway ([^[.\n]*)`).FindStringSubmatch(w.ok(append(command, "--help")...).stdout.String())
 			all = slices.Concat(all, []string{strings.TrimSpace(usage[1])}, w.usages(command...))
 		}

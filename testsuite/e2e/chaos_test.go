@@ -111,7 +111,8 @@ func (c *chaos) tell(event string) { c.story = append(c.story, event) }
 // chooseOperation changes the spec, and returns the command that makes it true.
 func (c *chaos) chooseOperation() (args []string) {
 	defer func() { c.tell(strings.Join(args, " ")) }()
-	switch choice := c.random.IntN(10); {
+	choice := c.random.IntN(10)
+	switch {
 	case c.count == 0 || choice < 3:
 		c.count = 1 + (c.count+c.random.IntN(3))%4
 	case choice < 5:
@@ -183,7 +184,8 @@ func (c *chaos) strike(command *process) (name string, restart bool) {
 		return "kill a worker", false
 	case 3:
 		for i := 1; i <= 4; i++ {
-			if machine := c.cloud.Machine(fmt.Sprint("shop-web-", i)); machine != nil {
+			machine := c.cloud.Machine(fmt.Sprint("shop-web-", i))
+			if machine != nil {
 				machine.Cut()
 			}
 		}

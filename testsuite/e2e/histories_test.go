@@ -47,7 +47,8 @@ func (w *world) storedHistories(address string) string {
 	for _, run := range w.histories(address) {
 		raw, err := proto.Marshal(run.History)
 		require.NoError(w.t, err)
-		if all.Write(raw); run.GetType().GetName() != "Blob" {
+		all.Write(raw)
+		if run.GetType().GetName() != "Blob" {
 			continue
 		}
 		var chunk struct{ Data []byte }

@@ -148,7 +148,8 @@ func TestAnOutageIsWaitedOutQuietly(t *testing.T) {
 	var probes atomic.Int32
 	var up atomic.Bool
 	via := w.edge(func(out http.ResponseWriter, _ *http.Request) {
-		if probes.Add(1); !up.Load() {
+		probes.Add(1)
+		if !up.Load() {
 			out.WriteHeader(http.StatusBadGateway)
 		}
 	})

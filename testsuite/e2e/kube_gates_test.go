@@ -99,7 +99,8 @@ func TestIngressReportsEveryFailingHost(t *testing.T) {
 	arrived := map[string]func(){"first": sync.OnceFunc(func() { close(first) }), "second": sync.OnceFunc(func() { close(second) })}
 	via := w.edge(func(out http.ResponseWriter, request *http.Request) {
 		asked.Store(request.Host, request.TLS.ServerName)
-		switch name, _, _ := strings.Cut(request.Host, "."); {
+		name, _, _ := strings.Cut(request.Host, ".")
+		switch {
 		case arrived[name] != nil:
 			arrived[name]()
 			for _, other := range []chan struct{}{first, second} {

@@ -32,7 +32,8 @@ func TestHealingBringsBackWhatIsScaledToZero(t *testing.T) {
 	// As an ingress controller would, the edge answers for a host only while its Deployment has a ready pod.
 	via := w.edge(func(out http.ResponseWriter, request *http.Request) {
 		name, _, _ := strings.Cut(request.Host, ".")
-		if d, err := w.ns.API.AppsV1().Deployments(w.ns.Name).Get(request.Context(), name, metav1.GetOptions{}); err != nil || d.Status.ReadyReplicas == 0 {
+		d, err := w.ns.API.AppsV1().Deployments(w.ns.Name).Get(request.Context(), name, metav1.GetOptions{})
+		if err != nil || d.Status.ReadyReplicas == 0 {
 			out.WriteHeader(http.StatusServiceUnavailable)
 		}
 	})

@@ -41,7 +41,8 @@ func listening(t *testing.T, pid int) (ports []int) {
 		if !isSocket {
 			continue
 		}
-		if found := regexp.MustCompile(`: (\w+):(\w+) \S+ 0A( +\S+){5} ` + inode + ` `).FindSubmatch(slices.Concat(table, table6)); found != nil {
+		found := regexp.MustCompile(`: (\w+):(\w+) \S+ 0A( +\S+){5} ` + inode + ` `).FindSubmatch(slices.Concat(table, table6))
+		if found != nil {
 			require.Equal(t, "0100007F", string(found[1]), "it listens on loopback only")
 			port, _ := strconv.ParseInt(string(found[2]), 16, 32)
 			ports = append(ports, int(port))
@@ -73,7 +74,8 @@ func TestTheEmbeddedServerIsPrivate(t *testing.T) {
 	ports := listening(t, server.command.Process.Pid)
 	require.GreaterOrEqual(t, len(ports), 4)
 	for _, port := range ports {
-		if address := hostPort("127.0.0.1", port); address != link.Host {
+		address := hostPort("127.0.0.1", port)
+		if address != link.Host {
 			assert.True(t, reaches(address, credentials.NewTLS(own.TLS)), address)
 			assert.False(t, reaches(address, insecure.NewCredentials()), address)
 			assert.False(t, reaches(address, credentials.NewTLS(&tls.Config{InsecureSkipVerify: true})), address)

@@ -84,7 +84,8 @@ func (a *app) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		time.Sleep(40 * time.Millisecond)
 	}
 	_, notBroken := os.Stat(a.w.path("trace/broken-" + a.name))
-	if restarted, err := os.Stat(a.w.path("trace/restarted-" + a.name)); notBroken == nil || err == nil && time.Since(restarted.ModTime()) < appStartup {
+	restarted, err := os.Stat(a.w.path("trace/restarted-" + a.name))
+	if notBroken == nil || err == nil && time.Since(restarted.ModTime()) < appStartup {
 		w.WriteHeader(http.StatusInternalServerError)
 	}
 	fmt.Fprint(w, a.name)
@@ -116,7 +117,8 @@ func visitor() *http.Client {
 
 // visit returns who has answered, or what went wrong.
 func visit(client *http.Client, url string) string {
-	if address, isUDP := strings.CutPrefix(url, "udp://"); isUDP {
+	address, isUDP := strings.CutPrefix(url, "udp://")
+	if isUDP {
 		return visitUDP(address)
 	}
 	request, _ := http.NewRequestWithContext(context.Background(), http.MethodGet, url, nil)

@@ -33,7 +33,8 @@ func (w *world) recordIfAsked() {
 				rename(event.GetWorkflowExecutionStartedEventAttributes().GetSearchAttributes(), aliases)
 				rename(event.GetUpsertWorkflowSearchAttributesEventAttributes().GetSearchAttributes(), aliases)
 			}
-			if run := recordings.Of(events); !strings.HasPrefix(run.GetType().GetName(), "temporal-sys-") {
+			run := recordings.Of(events)
+			if !strings.HasPrefix(run.GetType().GetName(), "temporal-sys-") {
 				require.NoError(w.t, recordings.KeepIfAsked([]recordings.Recording{run}))
 			}
 		}

@@ -24,7 +24,8 @@ import (
 
 // certificateFor returns the one that opens the Temporal at an address, if that asks for one.
 func (w *world) certificateFor(address string) string {
-	if said, _ := os.ReadFile(w.path("state/server.json")); strings.Contains(string(said), `"port":`+address[strings.LastIndex(address, ":")+1:]+",") {
+	said, _ := os.ReadFile(w.path("state/server.json"))
+	if strings.Contains(string(said), `"port":`+address[strings.LastIndex(address, ":")+1:]+",") {
 		return w.path("state/tls.pem")
 	}
 	return w.certificate
@@ -40,7 +41,8 @@ func tlsVariables(certificate string) []string {
 func (w *world) dial(address string) client.Client {
 	w.t.Helper()
 	options := client.Options{HostPort: address, Namespace: w.namespace, Logger: silent()}
-	if path := w.certificateFor(address); path != "" {
+	path := w.certificateFor(address)
+	if path != "" {
 		certificate, err := statedir.Dir(filepath.Dir(path)).Certificate()
 		require.NoError(w.t, err)
 		options.ConnectionOptions.TLS = certificate.TLS
@@ -204,7 +206,8 @@ func listeners(t *testing.T, descriptors []string) (addresses []string) {
 	for _, table := range []string{"/proc/net/tcp", "/proc/net/tcp6"} {
 		content, _ := os.ReadFile(table)
 		for line := range strings.Lines(string(content)) {
-			if fields := strings.Fields(line); fields[3] == "0A" && own["socket:["+fields[9]+"]"] {
+			fields := strings.Fields(line)
+			if fields[3] == "0A" && own["socket:["+fields[9]+"]"] {
 				addresses = append(addresses, fields[1])
 			}
 		}

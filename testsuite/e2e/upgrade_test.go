@@ -90,7 +90,8 @@ func (w *world) sql(statements string) {
 
 func TestStateOfEarlierBuildsOpensAndItsRunCompletes(t *testing.T) {
 	w := newWorld(t)
-	if folder := os.Getenv(recordings.Variable); folder != "" {
+	folder := os.Getenv(recordings.Variable)
+	if folder != "" {
 		recordState(w, filepath.Join(folder, "state.tar.gz"))
 		return
 	}

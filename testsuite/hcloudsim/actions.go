@@ -133,7 +133,8 @@ func listActions(r request) reply {
 	}
 	found := []schema.Action{}
 	for _, text := range ids {
-		if id, _ := strconv.ParseInt(text, 10, 64); r.project.actions[id] != nil {
+		id, _ := strconv.ParseInt(text, 10, 64)
+		if r.project.actions[id] != nil {
 			found = append(found, *r.project.actions[id])
 		}
 	}
@@ -154,7 +155,8 @@ func listServerActions(r request, s *server) reply {
 }
 
 func getAction(r request) reply {
-	if action := r.project.actions[r.id()]; action != nil {
+	action := r.project.actions[r.id()]
+	if action != nil {
 		return respond(http.StatusOK, schema.ActionGetResponse{Action: *action})
 	}
 	return notFound("action")

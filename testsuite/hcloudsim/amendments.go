@@ -17,7 +17,8 @@ import (
 //  5. It sends {} to detach a volume and to unassign a floating IP, which take no body.
 
 func (c *Contract) amendOperations() {
-	if balancer, zone := c.paths["/load_balancers/{id}"]["delete"], c.paths["/zones/{id_or_name}"]["delete"]; balancer != nil && zone != nil {
+	balancer, zone := c.paths["/load_balancers/{id}"]["delete"], c.paths["/zones/{id_or_name}"]["delete"]
+	if balancer != nil && zone != nil {
 		balancer.Responses = zone.Responses // 1
 	}
 }

@@ -76,7 +76,8 @@ func balancerChange[B any](c *Cloud, command string, change func(*project, *bala
 	return withBody(func(r request, b *balancer, body B) reply {
 		next := *b
 		next.Services, next.Targets = slices.Clone(b.Services), slices.Clone(b.Targets)
-		if refusal := change(r.project, &next, body); refusal.refused() {
+		refusal := change(r.project, &next, body)
+		if refusal.refused() {
 			return refusal
 		}
 		return c.act(r, job{command: command, on: ref("load_balancer", b.ID), work: func() error {
@@ -118,7 +119,8 @@ func (c *Cloud) createBalancer(r request, o balancerOrder) reply {
 	p := r.project
 	t, typeFound := findBalancerType(o.Type)
 	location, located := find(locations(), func(l schema.Location) bool { return o.Location.names(l.ID, l.Name) || o.Zone == l.NetworkZone })
-	switch refusal := balancerKind().check(p, o.Name, o.Labels, nil); {
+	refusal := balancerKind().check(p, o.Name, o.Labels, nil)
+	switch {
 	case refusal.refused():
 		return refusal
 	case !typeFound:

@@ -89,7 +89,8 @@ func serveCatalogue[T any](routes handlers, kind string, items []T, identify fun
 	}
 	routes["GET /v1/"+kind+"s/{id}"] = func(r request) reply {
 		for _, item := range items {
-			if id, _ := identify(item); id == r.id() {
+			id, _ := identify(item)
+			if id == r.id() {
 				return object(http.StatusOK, fieldOf(kind, item))
 			}
 		}

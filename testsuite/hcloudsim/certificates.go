@@ -47,7 +47,8 @@ type certificateOrder struct {
 
 func (c *Cloud) createCertificate(r request, o certificateOrder) reply {
 	pair, err := tls.X509KeyPair([]byte(o.Certificate.Certificate), []byte(o.PrivateKey))
-	switch refusal := certificateKind().check(r.project, o.Name, o.Labels, nil); {
+	refusal := certificateKind().check(r.project, o.Name, o.Labels, nil)
+	switch {
 	case refusal.refused():
 		return refusal
 	case o.Type != "" && o.Type != "uploaded":

@@ -68,7 +68,8 @@ func New(options Options) *Cloud {
 	}
 	if options.Contract == nil {
 		var err error
-		if c.options.Contract, err = environmentContract(); err != nil {
+		c.options.Contract, err = environmentContract()
+		if err != nil {
 			c.violations = []string{err.Error()}
 		}
 	}
@@ -98,7 +99,8 @@ func (c *Cloud) Machine(name string) *simhost.Machine {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	for _, p := range c.projects {
-		if s := serverKind().named(p, name); s != nil {
+		s := serverKind().named(p, name)
+		if s != nil {
 			return s.pretended()
 		}
 	}

@@ -70,7 +70,8 @@ func (s *shape) UnmarshalJSON(data []byte) error {
 // LoadContract reads the file, gzipped or plain.
 func LoadContract(path string) (*Contract, error) {
 	data, err := os.ReadFile(path)
-	if unzipped, notZipped := gzip.NewReader(bytes.NewReader(data)); notZipped == nil {
+	unzipped, notZipped := gzip.NewReader(bytes.NewReader(data))
+	if notZipped == nil {
 		data, err = io.ReadAll(unzipped)
 	}
 	var file struct {
@@ -92,7 +93,8 @@ func LoadContract(path string) (*Contract, error) {
 
 //nolint:gochecknoglobals // The file is large, and a process makes many clouds.
 var environmentContract = sync.OnceValues(func() (*Contract, error) {
-	if path := os.Getenv(ContractVariable); path != "" {
+	path := os.Getenv(ContractVariable)
+	if path != "" {
 		return LoadContract(path)
 	}
 	return nil, nil
@@ -125,7 +127,8 @@ func (c *Contract) find(path string) (best string, values map[string][]string) {
 	for template := range c.paths {
 		found := map[string][]string{}
 		fits := slices.EqualFunc(strings.Split(template, "/"), words, func(part, word string) bool {
-			if name, isPlaceholder := strings.CutPrefix(part, "{"); isPlaceholder {
+			name, isPlaceholder := strings.CutPrefix(part, "{")
+			if isPlaceholder {
 				found[strings.TrimSuffix(name, "}")] = []string{word}
 				return word != ""
 			}

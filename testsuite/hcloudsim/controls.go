@@ -13,7 +13,8 @@ func (c *Cloud) SellOut(serverType string) {
 func (c *Cloud) Retire(serverType string) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
-	if t := c.serverType(idOrName(serverType)); t != nil {
+	t := c.serverType(idOrName(serverType))
+	if t != nil {
 		t.retire()
 	}
 }

@@ -39,7 +39,8 @@ func unlessFalse(setting *bool) bool { return setting == nil || *setting }
 func (c *Cloud) createServer(r request, o order) reply {
 	p := r.project
 	// Which check comes first is not documented. The quota does here, as the harder case for a repeated order.
-	if quota := c.options.ServerQuota; quota > 0 && len(p.servers) >= quota {
+	quota := c.options.ServerQuota
+	if quota > 0 && len(p.servers) >= quota {
 		return overLimit("project_limit", "server limit reached")
 	}
 	s, refusal := c.newServer(p, o)
@@ -47,7 +48,8 @@ func (c *Cloud) createServer(r request, o order) reply {
 		return refusal
 	}
 	p.servers[s.ID] = s
-	if refusal = c.equip(p, s, o); refusal.refused() {
+	refusal = c.equip(p, s, o)
+	if refusal.refused() {
 		p.discard(s)
 		return refusal
 	}
@@ -74,7 +76,8 @@ func (c *Cloud) createServer(r request, o order) reply {
 }
 
 func (c *Cloud) newServer(p *project, o order) (*server, reply) {
-	if refusal := serverKind().check(p, o.Name, o.Labels, nil); refusal.refused() {
+	refusal := serverKind().check(p, o.Name, o.Labels, nil)
+	if refusal.refused() {
 		return nil, refusal
 	}
 	t := c.serverType(o.Type)
@@ -120,7 +123,8 @@ func (c *Cloud) install(p *project, s *server, o order) (err error) {
 	if unlessFalse(o.PublicNet.IPv6) {
 		s.PublicNet.IPv6 = schema.ServerPublicNetIPv6{ID: c.nextID(), IP: ipv6Prefix(s.ID) + "/64", DNSPtr: []schema.ServerPublicNetIPv6DNSPtr{}}
 	}
-	if site := c.options.Site; site != nil {
+	site := c.options.Site
+	if site != nil {
 		s.machine, err = site.NewMachine(Blueprint{ID: s.ID, Name: o.Name, IP: address, NoIPv4: !s.hasIPv4(), RootKeys: p.publicKeys(o.SSHKeys), UserData: o.UserData})
 		return err
 	}
@@ -147,13 +151,16 @@ func (c *Cloud) equip(p *project, s *server, o order) reply {
 	case o.Automount:
 		return noAutomount()
 	}
-	if s.group = o.Group; o.Group != 0 {
-		if refusal := p.checkGroup(o.Group, s); refusal.refused() {
+	s.group = o.Group
+	if o.Group != 0 {
+		refusal := p.checkGroup(o.Group, s)
+		if refusal.refused() {
 			return refusal
 		}
 	}
 	for _, id := range o.Networks {
-		if refusal := c.joinServer(p, s, joining{Network: id}); refusal.refused() {
+		refusal := c.joinServer(p, s, joining{Network: id})
+		if refusal.refused() {
 			return refusal
 		}
 	}
@@ -162,7 +169,8 @@ func (c *Cloud) equip(p *project, s *server, o order) reply {
 		if f == nil {
 			return invalid("firewalls", "firewall not found")
 		}
-		if refusal := p.checkApplying(f, []schema.FirewallResource{serverResource(s.ID)}); refusal.refused() {
+		refusal := p.checkApplying(f, []schema.FirewallResource{serverResource(s.ID)})
+		if refusal.refused() {
 			return refusal
 		}
 		f.AppliedTo = append(f.AppliedTo, serverResource(s.ID))
@@ -174,7 +182,8 @@ func (c *Cloud) equip(p *project, s *server, o order) reply {
 		if p.volumes[id] == nil {
 			return invalid("volumes", "volume not found")
 		}
-		if refusal := c.checkAttaching(p, p.volumes[id], s); refusal.refused() {
+		refusal := c.checkAttaching(p, p.volumes[id], s)
+		if refusal.refused() {
 			return refusal
 		}
 	}

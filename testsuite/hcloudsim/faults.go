@@ -53,7 +53,8 @@ func (c *Cloud) serveInject(w http.ResponseWriter, r *http.Request) {
 
 func (c *Cloud) takeFault(call, query string) Fault {
 	for i, fault := range c.faults {
-		if matched, _ := path.Match(fault.Request, call); !matched || !strings.Contains(query, fault.Query) {
+		matched, _ := path.Match(fault.Request, call)
+		if !matched || !strings.Contains(query, fault.Query) {
 			continue
 		}
 		if fault.Skip > 0 {

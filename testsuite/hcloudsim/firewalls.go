@@ -95,7 +95,8 @@ func (c *Cloud) setRules(r request, f *schema.Firewall, change schema.Firewall) 
 	if change.Rules == nil {
 		return invalid("rules", "is required")
 	}
-	if refusal := checkRules(change.Rules); refusal.refused() {
+	refusal := checkRules(change.Rules)
+	if refusal.refused() {
 		return refusal
 	}
 	action := c.begin(r, job{command: "set_firewall_rules", on: ref("firewall", f.ID), work: surely(func() { f.Rules = change.Rules })})
@@ -108,7 +109,8 @@ func tooManyFirewalls() reply {
 
 func (p *project) checkApplying(f *schema.Firewall, resources []schema.FirewallResource) reply {
 	for i, to := range resources {
-		switch isServer := to.Type == "server" && to.Server != nil; {
+		isServer := to.Type == "server" && to.Server != nil
+		switch {
 		case !isServer && (to.Type != "label_selector" || to.LabelSelector == nil || to.LabelSelector.Selector == ""):
 			return invalid("apply_to", "must be a server or a label selector")
 		case isServer && p.servers[to.Server.ID] == nil:
@@ -121,7 +123,8 @@ func (p *project) checkApplying(f *schema.Firewall, resources []schema.FirewallR
 			return refuse("firewall_already_applied", "the firewall is already applied to the resource")
 		}
 		for _, s := range p.servers {
-			if has := p.firewallsOf(s); covering(s)(to) && len(has) >= firewallsPerServer && !slices.Contains(has, f.ID) {
+			has := p.firewallsOf(s)
+			if covering(s)(to) && len(has) >= firewallsPerServer && !slices.Contains(has, f.ID) {
 				return tooManyFirewalls()
 			}
 		}
@@ -141,7 +144,8 @@ func (c *Cloud) applications(r request, f *schema.Firewall, resources []schema.F
 }
 
 func (c *Cloud) applyFirewall(r request, f *schema.Firewall, wanted schema.FirewallActionApplyToResourcesRequest) reply {
-	if refusal := r.project.checkApplying(f, wanted.ApplyTo); refusal.refused() {
+	refusal := r.project.checkApplying(f, wanted.ApplyTo)
+	if refusal.refused() {
 		return refusal
 	}
 	return object(http.StatusCreated, fieldOf("actions", c.applications(r, f, wanted.ApplyTo)))

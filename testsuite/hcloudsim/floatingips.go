@@ -23,7 +23,8 @@ func (c *Cloud) serveFloatingIPs(routes handlers) {
 		"change_protection": protector(c, "floating_ip", func(f *schema.FloatingIP) *bool { return &f.Protection.Delete }),
 	})
 	routes["PUT /v1/floating_ips/{id}"] = k.on(withBody(func(r request, f *schema.FloatingIP, o floatingIPOrder) reply {
-		if answer := k.update(r, f, o.tagChange); answer.refused() {
+		answer := k.update(r, f, o.tagChange)
+		if answer.refused() {
 			return answer
 		}
 		f.Description = cmp.Or(o.Description, f.Description)
@@ -50,7 +51,8 @@ func (c *Cloud) createFloatingIP(r request, o floatingIPOrder) reply {
 	if s != nil && o.Home == "" {
 		home, located = s.Location, true
 	}
-	switch refusal := floatingIPKind().check(r.project, f.Name, o.Labels, nil); {
+	refusal := floatingIPKind().check(r.project, f.Name, o.Labels, nil)
+	switch {
 	case refusal.refused():
 		return refusal
 	case o.Type != "ipv4" && o.Type != "ipv6":
@@ -102,7 +104,8 @@ func (c *Cloud) assignment(p *project, f *schema.FloatingIP, s *server) job {
 
 func (c *Cloud) assign(r request, f *schema.FloatingIP, o floatingIPOrder) reply {
 	s := r.project.servers[o.Server]
-	if refusal := c.checkAssigning(r.project, s); refusal.refused() {
+	refusal := c.checkAssigning(r.project, s)
+	if refusal.refused() {
 		return refusal
 	}
 	if f.Server != nil && !c.options.ReassignFloatingIPs {

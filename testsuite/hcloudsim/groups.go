@@ -34,7 +34,8 @@ func viewGroup(p *project, g *schema.PlacementGroup) schema.PlacementGroup {
 }
 
 func (c *Cloud) createGroup(r request, g schema.PlacementGroup) reply {
-	switch refusal := groupKind().check(r.project, g.Name, g.Labels, nil); {
+	refusal := groupKind().check(r.project, g.Name, g.Labels, nil)
+	switch {
 	case refusal.refused():
 		return refusal
 	case g.Type != "spread":
@@ -58,7 +59,8 @@ func (p *project) checkGroup(id int64, joiner *server) reply {
 }
 
 func (c *Cloud) addToGroup(r request, s *server, wanted schema.ServerActionAddToPlacementGroupRequest) reply {
-	switch refusal := r.project.checkGroup(wanted.PlacementGroup, s); {
+	refusal := r.project.checkGroup(wanted.PlacementGroup, s)
+	switch {
 	case refusal.refused():
 		return refusal
 	case r.project.groups[s.group] != nil:

@@ -32,7 +32,8 @@ type backend struct {
 func (l *listener) refresh() {
 	servers := l.project.backends(l.balancer)
 	for id, b := range l.backends {
-		if s := l.project.servers[id]; !slices.Contains(servers, s) || l.project.wayTo(l.balancer, s) != b.address {
+		s := l.project.servers[id]
+		if !slices.Contains(servers, s) || l.project.wayTo(l.balancer, s) != b.address {
 			b.drop()
 			delete(l.backends, id)
 		}
@@ -69,7 +70,8 @@ func (b *backend) record(passed bool, retries int) {
 	if passed {
 		seen = "healthy"
 	}
-	if b.doubts++; b.status == seen || b.status == "unknown" || b.doubts >= retries {
+	b.doubts++
+	if b.status == seen || b.status == "unknown" || b.doubts >= retries {
 		b.status, b.doubts = seen, 0
 	}
 }

@@ -124,7 +124,8 @@ func (c *Cloud) answer(header http.Header, r request, handle func(request) reply
 	if !allowed {
 		return refuse("rate_limit_exceeded", "limit of requests per hour reached"), Fault{}
 	}
-	if r.fault = c.takeFault(call, r.URL.RawQuery); r.fault.Code != "" {
+	r.fault = c.takeFault(call, r.URL.RawQuery)
+	if r.fault.Code != "" {
 		return refuse(r.fault.Code, "injected fault"), r.fault
 	}
 	answer := handle(r)

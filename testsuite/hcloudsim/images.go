@@ -56,7 +56,8 @@ func listImages(r request) reply {
 
 func onImage(handle func(request, *image) reply) func(request) reply {
 	return func(r request) reply {
-		if i, found := find(r.project.images(), func(i *image) bool { return i.ID == r.id() }); found {
+		i, found := find(r.project.images(), func(i *image) bool { return i.ID == r.id() })
+		if found {
 			return handle(r, i)
 		}
 		return notFound("image")

@@ -64,7 +64,8 @@ func (c *Cloud) listen(p *project, b *balancer, services []service) error {
 
 // followNetwork listens on the load balancer's private address while it has one. Only at a Site is that address real.
 func (l *listener) followNetwork() error {
-	switch nets := l.project.privateNets(l.balancer.ID); {
+	nets := l.project.privateNets(l.balancer.ID)
+	switch {
 	case len(nets) == 0 && l.closePrivate != nil:
 		l.closePrivate()
 		l.closePrivate = nil
@@ -100,7 +101,8 @@ func (l *listener) serve(conn net.Conn) {
 	l.cloud.mutex.Lock()
 	protocol, secure := l.service.Protocol, &tls.Config{}
 	for _, id := range l.service.certificates() {
-		if certificate := l.project.certificates[id]; certificate != nil {
+		certificate := l.project.certificates[id]
+		if certificate != nil {
 			secure.Certificates = append(secure.Certificates, certificate.pair)
 		}
 	}
@@ -115,7 +117,8 @@ func (l *listener) serve(conn net.Conn) {
 		// Like tcp, https with no certificate is passed through.
 		defer forget()
 		defer conn.Close()
-		if to, err := l.dial(l.alive, "", ""); err == nil {
+		to, err := l.dial(l.alive, "", "")
+		if err == nil {
 			simhost.Splice(conn, to)
 		}
 	}

@@ -21,7 +21,8 @@ type pagination struct {
 // page answers with the requested page of the items, under the given key.
 func page[T any](r request, key string, items []T) reply {
 	number := func(name string, fallback int) int {
-		if n, err := strconv.Atoi(r.URL.Query().Get(name)); err == nil && n > 0 && n < 1<<20 {
+		n, err := strconv.Atoi(r.URL.Query().Get(name))
+		if err == nil && n > 0 && n < 1<<20 {
 			return n
 		}
 		return fallback
@@ -59,7 +60,8 @@ func idsWhere[T any](items map[int64]T, wanted func(T) bool) []int64 {
 }
 
 func find[T any](items []T, wanted func(T) bool) (item T, found bool) {
-	if i := slices.IndexFunc(items, wanted); i >= 0 {
+	i := slices.IndexFunc(items, wanted)
+	if i >= 0 {
 		return items[i], true
 	}
 	return item, false
@@ -100,7 +102,8 @@ func termMatches(term string, labels map[string]string) bool {
 		return present && (len(values) == 0 || slices.ContainsFunc(values, func(v string) bool { return strings.Trim(v, " ()") == value }))
 	}
 	for _, operator := range []string{" notin ", " in ", "!=", "==", "="} {
-		if key, values, found := strings.Cut(term, operator); found {
+		key, values, found := strings.Cut(term, operator)
+		if found {
 			return among(key, strings.Split(values, ",")...) != (operator == " notin " || operator == "!=")
 		}
 	}

@@ -35,7 +35,8 @@ func (r request) groupLabels() map[string]string {
 		return nil
 	}
 	id, _ := strconv.ParseInt(strings.TrimPrefix(rest, "/"), 10, 64) // No group has the ID zero.
-	if group := r.project.groups[id]; group != nil {
+	group := r.project.groups[id]
+	if group != nil {
 		return maps.Clone(group.Labels)
 	}
 	var order struct{ Labels map[string]string }

@@ -77,7 +77,8 @@ func (p *project) wire() (err error) {
 	for _, s := range p.servers {
 		var links []Link
 		for _, n := range p.networksOf(s.ID) {
-			if m := n.members[s.ID]; m.connected {
+			m := n.members[s.ID]
+			if m.connected {
 				links = append(links, Link{IP: m.ip, Gateway: n.gateway(), Range: n.whole()})
 			}
 		}

@@ -36,7 +36,8 @@ func (n *network) allot(location schema.Location, wanted joining) (netip.Addr, r
 		used[m.ip] = true
 	}
 	exact, err := netip.ParseAddr(wanted.IP)
-	if within, _ := netip.ParsePrefix(wanted.IPRange); wanted.IP != "" && (err != nil || wanted.IPRange != "" && !within.Contains(exact)) {
+	within, _ := netip.ParsePrefix(wanted.IPRange)
+	if wanted.IP != "" && (err != nil || wanted.IPRange != "" && !within.Contains(exact)) {
 		return exact, invalid("ip", "must be an address, and part of ip_range")
 	}
 	for _, subnet := range n.Subnets {
@@ -98,7 +99,8 @@ func (p *project) connection(kind string, id int64, n *network) job {
 }
 
 func (c *Cloud) attachServer(r request, s *server, wanted joining) reply {
-	if refusal := c.joinServer(r.project, s, wanted); refusal.refused() {
+	refusal := c.joinServer(r.project, s, wanted)
+	if refusal.refused() {
 		return refusal
 	}
 	return c.act(r, r.project.connection("server", s.ID, r.project.networks[wanted.Network]))
@@ -118,7 +120,8 @@ func (c *Cloud) detachServer(r request, s *server, wanted joining) reply {
 func (p *project) privateNets(id int64) []schema.ServerPrivateNet {
 	nets := []schema.ServerPrivateNet{}
 	for _, n := range p.networksOf(id) {
-		if m := n.members[id]; m.connected {
+		m := n.members[id]
+		if m.connected {
 			mac := append(net.HardwareAddr{0x86, 0}, m.ip.AsSlice()...)
 			nets = append(nets, schema.ServerPrivateNet{Network: n.ID, IP: m.ip.String(), AliasIPs: []string{}, MACAddress: mac.String()})
 		}
@@ -158,7 +161,8 @@ func (p *project) joinBalancer(b *balancer, wanted joining) reply {
 }
 
 func (c *Cloud) attachBalancer(r request, b *balancer, wanted joining) reply {
-	if refusal := r.project.joinBalancer(b, wanted); refusal.refused() {
+	refusal := r.project.joinBalancer(b, wanted)
+	if refusal.refused() {
 		return refusal
 	}
 	return c.act(r, r.project.connection("load_balancer", b.ID, r.project.networks[wanted.Network]))

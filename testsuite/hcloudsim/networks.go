@@ -36,7 +36,8 @@ func networkChange[B any](c *Cloud, command string, change func(*network, B) rep
 	return withBody(func(r request, n *network, body B) reply {
 		next := *n
 		next.Subnets, next.Routes = slices.Clone(n.Subnets), slices.Clone(n.Routes)
-		if refusal := change(&next, body); refusal.refused() {
+		refusal := change(&next, body)
+		if refusal.refused() {
 			return refusal
 		}
 		return c.act(r, job{command: command, on: ref("network", n.ID), work: surely(func() { *n = next })})
@@ -51,10 +52,12 @@ func viewNetwork(_ *project, n *network) schema.Network {
 }
 
 func (c *Cloud) createNetwork(r request, o schema.Network) reply {
-	if refusal := c.networkKind().check(r.project, o.Name, o.Labels, nil); refusal.refused() {
+	refusal := c.networkKind().check(r.project, o.Name, o.Labels, nil)
+	if refusal.refused() {
 		return refusal
 	}
-	if whole, ok := privateRange(o.IPRange); !ok || whole.Bits() > 24 {
+	whole, ok := privateRange(o.IPRange)
+	if !ok || whole.Bits() > 24 {
 		return invalid("ip_range", "must be a private IPv4 range, /24 or larger")
 	}
 	n := &network{members: map[int64]*member{}, Network: schema.Network{
@@ -62,12 +65,14 @@ func (c *Cloud) createNetwork(r request, o schema.Network) reply {
 		Subnets: []schema.NetworkSubnet{}, Routes: []schema.NetworkRoute{}, ExposeRoutesToVSwitch: o.ExposeRoutesToVSwitch,
 	}}
 	for _, subnet := range o.Subnets {
-		if refusal := n.addSubnet(subnet); refusal.refused() {
+		refusal := n.addSubnet(subnet)
+		if refusal.refused() {
 			return refusal
 		}
 	}
 	for _, route := range o.Routes {
-		if refusal := n.addRoute(route); refusal.refused() {
+		refusal := n.addRoute(route)
+		if refusal.refused() {
 			return refusal
 		}
 	}
@@ -113,11 +118,13 @@ const everywhere = "0.0.0.0/0"
 
 func (n *network) addSubnet(s schema.NetworkSubnet) reply {
 	for ip := n.whole().Addr(); s.IPRange == "" && n.whole().Contains(ip); ip = ip.Next() {
-		if free := netip.PrefixFrom(ip, 24); free == free.Masked() && !n.taken(free) {
+		free := netip.PrefixFrom(ip, 24)
+		if free == free.Masked() && !n.taken(free) {
 			s.IPRange = free.String()
 		}
 	}
-	switch wanted, ok := privateRange(s.IPRange); {
+	wanted, ok := privateRange(s.IPRange)
+	switch {
 	case s.Type != "cloud" && s.Type != "server":
 		return invalid("type", "must be cloud, as there is no vSwitch")
 	case !slices.ContainsFunc(locations(), func(l schema.Location) bool { return l.NetworkZone == s.NetworkZone }):
@@ -148,7 +155,8 @@ func (n *network) deleteSubnet(wanted schema.NetworkActionDeleteSubnetRequest) r
 
 func (n *network) addRoute(route schema.NetworkRoute) reply {
 	destination, private := privateRange(route.Destination)
-	switch gateway, _ := netip.ParseAddr(route.Gateway); {
+	gateway, _ := netip.ParseAddr(route.Gateway)
+	switch {
 	case !private && route.Destination != everywhere:
 		return invalid("destination", "must be a private IPv4 range, or "+everywhere)
 	case private && (n.taken(destination) || destination.Contains(publicGateway())),
@@ -171,7 +179,8 @@ func (n *network) deleteRoute(route schema.NetworkRoute) reply {
 }
 
 func (n *network) extend(change schema.NetworkActionChangeIPRangeRequest) reply {
-	if wanted, ok := privateRange(change.IPRange); !ok || wanted.Addr() != n.whole().Addr() || !spans(wanted, n.whole()) {
+	wanted, ok := privateRange(change.IPRange)
+	if !ok || wanted.Addr() != n.whole().Addr() || !spans(wanted, n.whole()) {
 		return invalid("ip_range", "can only be extended at its end")
 	}
 	n.IPRange = change.IPRange

@@ -28,7 +28,8 @@ func (c *Cloud) start(r request, s *server) job {
 
 func (c *Cloud) boot(s *server) error {
 	s.boots++
-	if s.Status = "running"; c.options.SSHDelay == 0 {
+	s.Status = "running"
+	if c.options.SSHDelay == 0 {
 		return s.machine.PowerOn()
 	}
 	boots := s.boots
@@ -98,7 +99,8 @@ func (c *Cloud) changeServerType(r request, s *server, change schema.ServerActio
 		if c.soldOut[t.Name] {
 			return codedError("resource_unavailable")
 		}
-		if s.serverType = t; change.UpgradeDisk {
+		s.serverType = t
+		if change.UpgradeDisk {
 			s.PrimaryDiskSize = t.Disk
 		}
 		return c.boot(s)

@@ -46,7 +46,8 @@ func checkRecords(recordType string, records []schema.ZoneRRSetRecord) reply {
 }
 
 func validValue(recordType, value string) bool {
-	switch ip, _ := netip.ParseAddr(value); recordType {
+	ip, _ := netip.ParseAddr(value)
+	switch recordType {
 	case "A":
 		return ip.Is4()
 	case "AAAA":

@@ -36,7 +36,8 @@ func (k kind[T, V]) serve(routes handlers, create func(request) reply, remove fu
 
 func (k kind[T, V]) on(handle func(request, *T) reply) func(request) reply {
 	return func(r request) reply {
-		if item := k.stored(r.project)[r.id()]; item != nil {
+		item := k.stored(r.project)[r.id()]
+		if item != nil {
 			return handle(r, item)
 		}
 		return notFound(k.name)
@@ -58,7 +59,8 @@ func (k kind[T, V]) onIdle(handle func(request, *T) reply) func(request) reply {
 func (k kind[T, V]) list(r request) reply {
 	var found []V
 	for _, item := range byID(k.stored(r.project)) {
-		if name, labels := k.tags(item); r.has("name", *name) && r.selects(*labels) && (k.matches == nil || k.matches(r, item)) {
+		name, labels := k.tags(item)
+		if r.has("name", *name) && r.selects(*labels) && (k.matches == nil || k.matches(r, item)) {
 			found = append(found, k.view(r.project, item))
 		}
 	}
@@ -87,10 +89,12 @@ func (k kind[T, V]) update(r request, item *T, change tagChange) reply {
 	if k.busyCode != "" && r.project.busy(r.id()) {
 		return refuse(k.busyCode, "the "+k.name+" is being changed")
 	}
-	if refusal := k.check(r.project, *change.Name, change.Labels, item); refusal.refused() {
+	refusal := k.check(r.project, *change.Name, change.Labels, item)
+	if refusal.refused() {
 		return refusal
 	}
-	if *name = *change.Name; change.Labels != nil {
+	*name = *change.Name
+	if change.Labels != nil {
 		*labels = change.Labels
 	}
 	return k.get(r, item)
@@ -98,7 +102,8 @@ func (k kind[T, V]) update(r request, item *T, change tagChange) reply {
 
 // check refuses a name or labels that self, or a new resource if it is nil, cannot have.
 func (k kind[T, V]) check(p *project, name string, labels map[string]string, self *T) reply {
-	switch holder := k.named(p, name); {
+	holder := k.named(p, name)
+	switch {
 	case !k.validName(name):
 		return invalid("name", "not a valid name for a "+k.name)
 	case !validLabels(labels):
@@ -111,7 +116,8 @@ func (k kind[T, V]) check(p *project, name string, labels map[string]string, sel
 
 func (k kind[T, V]) named(p *project, wanted string) *T {
 	for _, item := range k.stored(p) {
-		if name, _ := k.tags(item); *name == wanted {
+		name, _ := k.tags(item)
+		if *name == wanted {
 			return item
 		}
 	}

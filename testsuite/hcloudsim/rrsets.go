@@ -43,7 +43,8 @@ func (r request) rrsetID() string { return r.PathValue("name") + "/" + r.PathVal
 
 func onRRSet(handle func(request, *schema.ZoneRRSet) reply) func(request, *zone) reply {
 	return func(r request, z *zone) reply {
-		if set := z.rrsets[r.rrsetID()]; set != nil {
+		set := z.rrsets[r.rrsetID()]
+		if set != nil {
 			return handle(r, set)
 		}
 		return notFound("rrset")
@@ -53,7 +54,8 @@ func onRRSet(handle func(request, *schema.ZoneRRSet) reply) func(request, *zone)
 // put stores an RRSet, or deletes one that has no records.
 func (z *zone) put(set schema.ZoneRRSet) *schema.ZoneRRSet {
 	set.ID, set.Zone, set.Labels = set.Name+"/"+set.Type, z.ID, orEmpty(set.Labels)
-	if z.rrsets[set.ID] = &set; len(set.Records) == 0 {
+	z.rrsets[set.ID] = &set
+	if len(set.Records) == 0 {
 		delete(z.rrsets, set.ID)
 	}
 	return &set
@@ -69,7 +71,8 @@ func shuffled(set schema.ZoneRRSet) schema.ZoneRRSet {
 func listRRSets(r request, z *zone) reply {
 	var found []schema.ZoneRRSet
 	for _, id := range slices.Sorted(maps.Keys(z.rrsets)) {
-		if set := z.rrsets[id]; r.has("name", set.Name) && r.has("type", set.Type) && r.selects(set.Labels) {
+		set := z.rrsets[id]
+		if r.has("name", set.Name) && r.has("type", set.Type) && r.selects(set.Labels) {
 			found = append(found, shuffled(*set))
 		}
 	}
@@ -91,7 +94,8 @@ func labelRRSet(r request, set *schema.ZoneRRSet, change tagChange) reply {
 }
 
 func (c *Cloud) createRRSet(r request, z *zone, o schema.ZoneRRSet) reply {
-	if refusal := z.checkNew(o); refusal.refused() {
+	refusal := z.checkNew(o)
+	if refusal.refused() {
 		return refusal
 	}
 	set := z.put(o)
@@ -120,12 +124,14 @@ func rrsetChange(c *Cloud, command string, change func(*schema.ZoneRRSet, rrsetF
 			case known != nil:
 				set = shuffled(*known)
 			}
-			if refusal := change(&set, fields); refusal.refused() || known != nil {
+			refusal := change(&set, fields)
+			if refusal.refused() || known != nil {
 				return set, refusal
 			}
 			return set, z.checkNew(set)
 		}
-		if _, refusal := attempt(); refusal.refused() {
+		_, refusal := attempt()
+		if refusal.refused() {
 			return refusal
 		}
 		answer := c.act(r, job{command: command, on: ref("zone", z.ID), work: func() error {

@@ -15,7 +15,8 @@ func checkRules(rules []schema.FirewallRule) reply {
 	for i := range rules {
 		rule := &rules[i]
 		rule.SourceIPs, rule.DestinationIPs = append([]string{}, rule.SourceIPs...), append([]string{}, rule.DestinationIPs...)
-		if problem := ruleProblem(*rule); problem != "" {
+		problem := ruleProblem(*rule)
+		if problem != "" {
 			return invalid("rules["+strconv.Itoa(i)+"]", problem)
 		}
 		effective += len(rule.SourceIPs) + len(rule.DestinationIPs)
@@ -31,7 +32,8 @@ func ruleProblem(rule schema.FirewallRule) string {
 	if rule.Direction == "out" {
 		ranges, other = other, ranges
 	}
-	switch hasPorts := rule.Protocol == "tcp" || rule.Protocol == "udp"; {
+	hasPorts := rule.Protocol == "tcp" || rule.Protocol == "udp"
+	switch {
 	case rule.Direction != "in" && rule.Direction != "out":
 		return "direction must be in or out"
 	case !hasPorts && !slices.Contains([]string{"icmp", "esp", "gre"}, rule.Protocol):

@@ -76,7 +76,8 @@ func viewServer(p *project, s *server) serverView {
 	if s.image.Deleted == nil {
 		v.Image = s.image
 	}
-	if group := p.groups[s.group]; group != nil {
+	group := p.groups[s.group]
+	if group != nil {
 		v.PlacementGroup = new(viewGroup(p, group))
 	}
 	return v

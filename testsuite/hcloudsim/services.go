@@ -42,7 +42,8 @@ func (s service) with(fields serviceFields) (service, error) {
 	if changed.Protocol == "tcp" {
 		changed.HTTP = nil
 	}
-	if changed.Check.Protocol = cmp.Or(changed.Check.Protocol, strings.TrimSuffix(changed.Protocol, "s")); changed.Check.Protocol == "tcp" {
+	changed.Check.Protocol = cmp.Or(changed.Check.Protocol, strings.TrimSuffix(changed.Protocol, "s"))
+	if changed.Check.Protocol == "tcp" {
 		changed.Check.HTTP = nil
 	}
 	return changed, err
@@ -57,7 +58,8 @@ func (s service) certificates() []int64 {
 
 func (p *project) checkService(b *balancer, s service) reply {
 	between := func(n, low, high int) bool { return low <= n && n <= high }
-	switch check := s.Check; {
+	check := s.Check
+	switch {
 	case !slices.Contains([]string{"tcp", "http", "https"}, s.Protocol) || s.Protocol != "tcp" && s.HTTP == nil:
 		return invalid("protocol", "must be tcp, http or https")
 	case !validPort(s.ListenPort) || !validPort(s.DestinationPort):
@@ -89,7 +91,8 @@ func (c *Cloud) addService(p *project, b *balancer, fields serviceFields) reply 
 		s.ListenPort, s.DestinationPort = cmp.Or(s.ListenPort, map[string]int{"http": 80, "https": 443}[s.Protocol]), cmp.Or(s.DestinationPort, 80)
 	}
 	s.Check.Port = cmp.Or(s.Check.Port, s.DestinationPort)
-	switch refusal := p.checkService(b, s); {
+	refusal := p.checkService(b, s)
+	switch {
 	case refusal.refused():
 		return refusal
 	case serviceOn(b.Services, s.ListenPort) >= 0:

@@ -34,7 +34,8 @@ func (c *Cloud) createKey(r request, key schema.SSHKey) reply {
 			return notUnique("public_key")
 		}
 	}
-	if refusal := keyKind().check(r.project, key.Name, key.Labels, nil); refusal.refused() {
+	refusal := keyKind().check(r.project, key.Name, key.Labels, nil)
+	if refusal.refused() {
 		return refusal
 	}
 	key.ID, key.Created, key.Labels = c.nextID(), time.Now().UTC(), orEmpty(key.Labels)
@@ -45,7 +46,8 @@ func (c *Cloud) createKey(r request, key schema.SSHKey) reply {
 // publicKeys returns those of the named keys that exist.
 func (p *project) publicKeys(wanted []idOrName) (keys []string) {
 	for _, name := range wanted {
-		if key, found := find(byID(p.keys), func(k *schema.SSHKey) bool { return name.names(k.ID, k.Name) }); found {
+		key, found := find(byID(p.keys), func(k *schema.SSHKey) bool { return name.names(k.ID, k.Name) })
+		if found {
 			keys = append(keys, key.PublicKey)
 		}
 	}

@@ -42,7 +42,8 @@ func (p *project) addressFor(b *balancer, s *server, private bool) string {
 		return s.PublicNet.IPv4.IP
 	}
 	for _, n := range p.networksOf(b.ID) {
-		if m := n.members[s.ID]; m != nil && m.connected {
+		m := n.members[s.ID]
+		if m != nil && m.connected {
 			return m.ip.String()
 		}
 	}
@@ -59,7 +60,8 @@ func (p *project) backends(b *balancer) []*server {
 // wayTo returns the address at which a server is a load balancer's target, or nothing.
 func (p *project) wayTo(b *balancer, s *server) string {
 	for _, t := range b.Targets {
-		if address := p.addressFor(b, s, t.Private); t.covers(s) && address != "" {
+		address := p.addressFor(b, s, t.Private)
+		if t.covers(s) && address != "" {
 			return address
 		}
 	}
@@ -77,7 +79,8 @@ func (p *project) viewTarget(b *balancer, t target) target {
 	t.Server.IP, t.Health = p.addressFor(b, p.servers[t.Server.ID], t.Private), []targetHealth{}
 	for _, s := range b.Services {
 		health := targetHealth{ListenPort: s.ListenPort, Status: "unknown"}
-		if l := b.listeners[s.ListenPort]; l != nil && l.backends[t.Server.ID] != nil {
+		l := b.listeners[s.ListenPort]
+		if l != nil && l.backends[t.Server.ID] != nil {
 			health.Status = l.backends[t.Server.ID].status
 		}
 		t.Health = append(t.Health, health)
@@ -86,7 +89,8 @@ func (p *project) viewTarget(b *balancer, t target) target {
 }
 
 func (c *Cloud) addTarget(p *project, b *balancer, t target) reply {
-	switch s := p.servers[t.Server.ID]; {
+	s := p.servers[t.Server.ID]
+	switch {
 	case t.Type == "ip":
 		return c.refuseIPTarget(p, b, t.IP.IP)
 	case t.Type != "server" && (t.Type != "label_selector" || t.Selector.Selector == ""):
@@ -107,7 +111,8 @@ func (c *Cloud) addTarget(p *project, b *balancer, t target) reply {
 	case !t.Private && !s.hasIPv4():
 		return refuse("resolve_cloud_public_targets_error", "the server has no public IPv4 address")
 	}
-	if b.Targets = append(b.Targets, t); len(p.backends(b)) > b.Type.MaxTargets {
+	b.Targets = append(b.Targets, t)
+	if len(p.backends(b)) > b.Type.MaxTargets {
 		return refuse(c.options.FullBalancerCode, "the load balancer has as many targets as its type allows")
 	}
 	return reply{}
@@ -115,7 +120,8 @@ func (c *Cloud) addTarget(p *project, b *balancer, t target) reply {
 
 // refuseIPTarget refuses all, since the project's owner has no dedicated servers.
 func (c *Cloud) refuseIPTarget(p *project, b *balancer, text string) reply {
-	switch ip, err := netip.ParseAddr(text); {
+	ip, err := netip.ParseAddr(text)
+	switch {
 	case err != nil:
 		return invalid("ip", "not an IP address")
 	case ip.IsPrivate() && len(p.networksOf(b.ID)) == 0:

@@ -54,7 +54,8 @@ func (c *Cloud) createVolume(r request, o volumeOrder) reply {
 	if s != nil && o.Location == "" {
 		location, located = s.Location, true
 	}
-	switch refusal := volumeKind().check(p, o.Name, o.Labels, nil); {
+	refusal := volumeKind().check(p, o.Name, o.Labels, nil)
+	switch {
 	case refusal.refused():
 		return refusal
 	case o.Size < 10 || o.Size > largestVolume:
@@ -77,7 +78,8 @@ func (c *Cloud) createVolume(r request, o volumeOrder) reply {
 		v.Format = &o.Format
 	}
 	if s != nil {
-		if refusal := c.checkAttaching(p, v, s); refusal.refused() {
+		refusal := c.checkAttaching(p, v, s)
+		if refusal.refused() {
 			return refusal
 		}
 	}
@@ -142,7 +144,8 @@ func (c *Cloud) attachVolume(r request, v *volume, o volumeOrder) reply {
 	if o.Automount {
 		return noAutomount()
 	}
-	if refusal := c.checkAttaching(r.project, v, s); refusal.refused() {
+	refusal := c.checkAttaching(r.project, v, s)
+	if refusal.refused() {
 		return refusal
 	}
 	return c.act(r, c.attachment(r.project, v, s))

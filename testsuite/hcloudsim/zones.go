@@ -46,7 +46,8 @@ func (c *Cloud) serveZones(routes handlers) {
 	// A zone's name does as well as its ID.
 	for pattern, handle := range own {
 		routes[pattern] = func(r request) reply {
-			if z := k.named(r.project, r.PathValue("id")); z != nil {
+			z := k.named(r.project, r.PathValue("id"))
+			if z != nil {
 				r.SetPathValue("id", decimal(z.ID))
 			}
 			return handle(r)
@@ -77,7 +78,8 @@ func badTTL() reply { return invalid("ttl", "must be between 60 and 2147483647")
 
 func (c *Cloud) createZone(r request, o schema.ZoneCreateRequest) reply {
 	labels := orEmpty(*cmp.Or(o.Labels, new(map[string]string)))
-	switch refusal := zoneKind().check(r.project, o.Name, labels, nil); {
+	refusal := zoneKind().check(r.project, o.Name, labels, nil)
+	switch {
 	case refusal.refused():
 		return refusal
 	case o.Mode != "primary" && (o.Mode != "secondary" || len(o.PrimaryNameservers) == 0):
@@ -99,7 +101,8 @@ func (c *Cloud) createZone(r request, o schema.ZoneCreateRequest) reply {
 	z.put(schema.ZoneRRSet{Name: "@", Type: "NS", Records: []schema.ZoneRRSetRecord{{Value: servers[0]}, {Value: servers[1]}, {Value: servers[2]}}})
 	for _, given := range o.RRSets {
 		set := schema.ZoneRRSet{Name: given.Name, Type: given.Type, TTL: given.TTL, Records: given.Records, Labels: *cmp.Or(given.Labels, new(map[string]string))}
-		if refusal := z.checkNew(set); refusal.refused() {
+		refusal := z.checkNew(set)
+		if refusal.refused() {
 			return refusal
 		}
 		z.put(set)

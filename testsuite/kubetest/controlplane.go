@@ -59,7 +59,8 @@ func (s *Shared) Reserve(t *testing.T) func() *ControlPlane {
 	t.Cleanup(func() {
 		s.mutex.Lock()
 		defer s.mutex.Unlock()
-		if s.users--; s.users == 0 && s.plane != nil {
+		s.users--
+		if s.users == 0 && s.plane != nil {
 			s.plane.stop()
 			s.plane = nil
 		}

@@ -39,12 +39,14 @@ func (p *ControlPlane) playKubelet() {
 
 func (p *ControlPlane) admit(pod *corev1.Pod) {
 	pods := p.API.CoreV1().Pods(pod.Namespace)
-	if affinity := pod.Spec.Affinity; pod.Spec.NodeName == "" && affinity != nil {
+	affinity := pod.Spec.Affinity
+	if pod.Spec.NodeName == "" && affinity != nil {
 		node := affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms[0].MatchFields[0].Values[0]
 		_ = pods.Bind(p.life, &corev1.Binding{ObjectMeta: metav1.ObjectMeta{Name: pod.Name}, Target: corev1.ObjectReference{Name: node}}, metav1.CreateOptions{})
 		return
 	}
-	if node, err := p.API.CoreV1().Nodes().Get(p.life, pod.Spec.NodeName, metav1.GetOptions{}); err != nil || node.Labels[Dead] == "" {
+	node, err := p.API.CoreV1().Nodes().Get(p.life, pod.Spec.NodeName, metav1.GetOptions{})
+	if err != nil || node.Labels[Dead] == "" {
 		pod.Status = status(pod, pod.Spec.Containers[0].Image)
 		_, _ = pods.UpdateStatus(p.life, pod, metav1.UpdateOptions{})
 	}

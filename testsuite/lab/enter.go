@@ -44,7 +44,8 @@ func Enter() {
 	if err == nil {
 		err = runInside()
 	}
-	if exit, ok := errors.AsType[*exec.ExitError](err); ok && err.Error() == exit.Error() {
+	exit, ok := errors.AsType[*exec.ExitError](err)
+	if ok && err.Error() == exit.Error() {
 		os.Exit(max(exit.ExitCode(), 1))
 	} else if err != nil {
 		fmt.Fprintln(os.Stderr, "lab:", err)

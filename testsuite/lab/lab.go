@@ -47,7 +47,8 @@ func Main(m *testing.M) {
 // Start opens a lab until the test ends, or skips the test.
 func Start(t testing.TB) *Lab {
 	t.Helper()
-	if reason := Lacks(); reason != "" {
+	reason := Lacks()
+	if reason != "" {
 		peer.Skip(t, reason)
 	}
 	l, err := Open()

@@ -64,7 +64,8 @@ func (m *machine) DialAt(ctx context.Context, address string, port int) (net.Con
 func (m *machine) Connect(links []hcloudsim.Link) error {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
-	if m.links = links; m.boot == nil {
+	m.links = links
+	if m.boot == nil {
 		return nil
 	}
 	return m.boot.wiring.connect(links)
@@ -87,7 +88,8 @@ func (m *machine) start() error {
 	}
 	defer console.Close()
 	b := &boot{nspawn: script("boot", m.folder, name, m.stock.debian, m.stock.bundle), ended: make(chan struct{})}
-	if b.wiring, err = newWiring(name, m.blueprint, m.links); err != nil {
+	b.wiring, err = newWiring(name, m.blueprint, m.links)
+	if err != nil {
 		return err
 	}
 	// As the first process of a namespace, it takes the whole machine with it when it is killed.
@@ -110,7 +112,8 @@ func (m *machine) watch(b *boot) {
 		return
 	}
 	m.stop()
-	switch status := b.nspawn.ProcessState.ExitCode(); status {
+	status := b.nspawn.ProcessState.ExitCode()
+	switch status {
 	case 0:
 	case rebootStatus:
 		m.report(m.start())
@@ -169,7 +172,8 @@ func (m *machine) run(ctx context.Context, script string) (string, error) {
 	children, _ := os.ReadFile(fmt.Sprintf("/proc/%d/task/%[1]d/children", b.nspawn.Process.Pid))
 	systemd := strings.TrimSpace(string(children))
 	// Before that, the child is a helper that still has the lab's own files around it.
-	if name, _ := os.ReadFile("/proc/" + systemd + "/comm"); string(name) != "systemd\n" {
+	name, _ := os.ReadFile("/proc/" + systemd + "/comm")
+	if string(name) != "systemd\n" {
 		return "", fmt.Errorf("%s has not booted yet", m.blueprint.Name)
 	}
 	command := exec.CommandContext(ctx, "nsenter", "--target", systemd, "--all", "--root", "--wd", "/bin/sh", "-c", script)

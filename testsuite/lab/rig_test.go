@@ -95,7 +95,8 @@ func (r *rig) await(server, script string) (said string) {
 	r.t.Helper()
 	peer.Await(r.t, script+" on "+server, func() bool {
 		var err error
-		if said, err = r.Run(r.t.Context(), server, script); err != nil {
+		said, err = r.Run(r.t.Context(), server, script)
+		if err != nil {
 			time.Sleep(500 * time.Millisecond)
 		}
 		return err == nil

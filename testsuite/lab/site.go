@@ -42,7 +42,8 @@ func (s *site) NewMachine(blueprint hcloudsim.Blueprint) (hcloudsim.Machine, err
 func (s *site) machine(name string) (*machine, error) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	if m := s.machines[name]; m != nil {
+	m := s.machines[name]
+	if m != nil {
 		return m, nil
 	}
 	return nil, fmt.Errorf("the lab has no server named %s", name)
@@ -64,7 +65,8 @@ func (s *site) Listen(ctx context.Context, address netip.AddrPort) (net.Listener
 func (s *site) hold(address netip.Addr, change int) error {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	if s.sockets[address] += change; s.sockets[address] == 0 {
+	s.sockets[address] += change
+	if s.sockets[address] == 0 {
 		return ip("", fmt.Sprintf("address del %s/32 dev lo", address))
 	}
 	return ip("", fmt.Sprintf("address replace %s/32 dev lo", address))

@@ -63,7 +63,8 @@ func fillStock() error {
 // fill runs a script in an empty folder, unless it has finished there before.
 func fill(name, folder string, args ...string) error {
 	done := folder + ".done"
-	if _, err := os.Stat(done); err == nil {
+	_, err := os.Stat(done)
+	if err == nil {
 		return nil
 	}
 	fmt.Fprintf(os.Stderr, "lab: preparing %s, once\n", folder)

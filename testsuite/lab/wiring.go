@@ -51,7 +51,8 @@ func newWiring(namespace string, blueprint hcloudsim.Blueprint, links []hcloudsi
 		public := hcloudsim.Link{IP: blueprint.IP, Gateway: netip.MustParseAddr("172.31.1.1"), Range: netip.MustParsePrefix("0.0.0.0/0")}
 		err = w.add(cable{Link: public, device: publicDevice, mtu: 1500})
 	}
-	if err = errors.Join(err, ip(namespace, "link set lo up"), w.connect(links)); err != nil {
+	err = errors.Join(err, ip(namespace, "link set lo up"), w.connect(links))
+	if err != nil {
 		return nil, errors.Join(err, w.remove())
 	}
 	return w, nil
@@ -76,7 +77,8 @@ func (w *wiring) connect(links []hcloudsim.Link) error {
 
 func (w *wiring) freeDevice() string {
 	for slot := 7; ; slot++ {
-		if name := fmt.Sprintf("enp%ds0", slot); !slices.ContainsFunc(w.cables, func(c cable) bool { return c.device == name }) {
+		name := fmt.Sprintf("enp%ds0", slot)
+		if !slices.ContainsFunc(w.cables, func(c cable) bool { return c.device == name }) {
 			return name
 		}
 	}

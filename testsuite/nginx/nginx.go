@@ -64,7 +64,8 @@ func (s *Server) loadStream() string {
 	}
 	const module = "/usr/lib/nginx/modules/ngx_stream_module.so"
 	for _, root := range []string{filepath.Join(filepath.Dir(s.program), "../debian/libnginx-mod-stream"), ""} {
-		if _, err := os.Stat(root + module); err == nil {
+		_, err := os.Stat(root + module)
+		if err == nil {
 			return fmt.Sprintf("load_module %q;\n", root+module)
 		}
 	}
@@ -97,7 +98,8 @@ func (s *Server) Workers() (workers []string) {
 		if strings.TrimRight(string(title), "\x00 ") != "nginx: worker process" {
 			continue
 		}
-		if status, _ := os.ReadFile(process + "/status"); strings.Contains(string(status), fmt.Sprintf("PPid:\t%d\n", s.process.Process.Pid)) {
+		status, _ := os.ReadFile(process + "/status")
+		if strings.Contains(string(status), fmt.Sprintf("PPid:\t%d\n", s.process.Process.Pid)) {
 			workers = append(workers, process)
 		}
 	}

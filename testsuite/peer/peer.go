@@ -14,8 +14,10 @@ import (
 func Find(t testing.TB, program string) string {
 	t.Helper()
 	for _, candidate := range []string{program, "/usr/sbin/" + program} {
-		if path, err := exec.LookPath(candidate); err == nil {
-			if path, err = filepath.Abs(path); err == nil {
+		path, err := exec.LookPath(candidate)
+		if err == nil {
+			path, err = filepath.Abs(path)
+			if err == nil {
 				return path
 			}
 		}
@@ -30,7 +32,8 @@ func Skip(t testing.TB, reason string) {
 	if os.Getenv("CI") == "true" {
 		t.Fatalf("%s, and nothing may be skipped in CI", reason)
 	}
-	if list, err := os.OpenFile(os.Getenv("SLIPWAY_TEST_SKIPS"), os.O_WRONLY|os.O_APPEND, 0); err == nil {
+	list, err := os.OpenFile(os.Getenv("SLIPWAY_TEST_SKIPS"), os.O_WRONLY|os.O_APPEND, 0)
+	if err == nil {
 		fmt.Fprintf(list, "%s: %s\n", t.Name(), reason)
 		_ = list.Close()
 	}

@@ -16,7 +16,8 @@ func (r Recording) Features() map[string]bool {
 	activities := map[int64]string{}
 	operation, previous := "", "start"
 	for _, event := range r.History.GetEvents() {
-		if asked := operationOf(event); asked != "" {
+		asked := operationOf(event)
+		if asked != "" {
 			operation = asked
 			note("operation", operation)
 		}
@@ -24,15 +25,18 @@ func (r Recording) Features() map[string]bool {
 			previous = "continuation"
 			note(previous)
 		}
-		if scheduled := event.GetActivityTaskScheduledEventAttributes(); scheduled != nil {
+		scheduled := event.GetActivityTaskScheduledEventAttributes()
+		if scheduled != nil {
 			activities[event.GetEventId()] = scheduled.GetActivityType().GetName()
 			note("operation", operation, "runs", activities[event.GetEventId()])
 		}
-		if command := commandOf(event, activities); command != "" {
+		command := commandOf(event, activities)
+		if command != "" {
 			note(command)
 			note(previous, "then", command)
 		}
-		if outcome := outcomeOf(event, activities); outcome != "" {
+		outcome := outcomeOf(event, activities)
+		if outcome != "" {
 			note(outcome)
 			previous = outcome
 		}

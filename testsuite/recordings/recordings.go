@@ -48,7 +48,8 @@ func Read(ctx context.Context, c client.Client) (all []Recording, err error) {
 			}
 			all = append(all, Recording{info, events})
 		}
-		if request.NextPageToken = list.GetNextPageToken(); len(request.NextPageToken) == 0 {
+		request.NextPageToken = list.GetNextPageToken()
+		if len(request.NextPageToken) == 0 {
 			return all, nil
 		}
 	}

@@ -125,7 +125,8 @@ func (s *script) tell(broadcast protocol.Broadcast, members []member) error {
 			news.Batch = broadcast.Batch
 		}
 		err := s.client.SignalWorkflow(context.Background(), protocol.ServerID(s.cluster, m.Name), "", protocol.RunUpdateSignal, news)
-		if _, removed := errors.AsType[*serviceerror.NotFound](err); err != nil && !removed {
+		_, removed := errors.AsType[*serviceerror.NotFound](err)
+		if err != nil && !removed {
 			return err
 		}
 	}

@@ -73,7 +73,8 @@ func startScriptedService(t *testing.T, longHistory string) *scriptedService {
 func (s *scriptedService) answer(ctx context.Context, input converter.EncodedValues) (any, error) {
 	info := activity.GetInfo(ctx)
 	cluster := strings.Split(info.WorkflowExecution.ID, "/")[1]
-	if scripted, found := s.answers.Load(cluster + " " + info.ActivityType.Name); found {
+	scripted, found := s.answers.Load(cluster + " " + info.ActivityType.Name)
+	if found {
 		return scripted.(answer)(ctx, input)
 	}
 	return nil, nil

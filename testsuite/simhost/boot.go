@@ -45,7 +45,8 @@ func (m *Machine) boot() (err error) {
 	} {
 		err = errors.Join(err, m.write(path, content))
 	}
-	if units, _ := os.ReadDir(m.Path("etc/systemd/system/multi-user.target.wants")); err == nil && (len(units) > 0 || m.read("etc/fstab") != "") {
+	units, _ := os.ReadDir(m.Path("etc/systemd/system/multi-user.target.wants"))
+	if err == nil && (len(units) > 0 || m.read("etc/fstab") != "") {
 		_ = m.shell("mount -a; systemctl default").Run() // A machine comes up even if a mount or a unit does not.
 	}
 	return err

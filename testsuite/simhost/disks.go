@@ -45,7 +45,8 @@ func copyDisk(from, to string, except []string) error {
 		}
 		info, err := entry.Info()
 		source, copied := filepath.Join(from, path), filepath.Join(to, path)
-		switch excepted := slices.Contains(except, "/"+path); {
+		excepted := slices.Contains(except, "/"+path)
+		switch {
 		case err != nil:
 			return err
 		case excepted && entry.IsDir():

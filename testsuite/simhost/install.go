@@ -64,7 +64,8 @@ func (m *Machine) installUsers() error {
 	for _, user := range slices.Sorted(maps.Keys(m.keys)) {
 		passwd += user + ":x:0:0::/home:/bin/sh\n"
 		for _, key := range m.keys[user] {
-			if key = strings.TrimSpace(key); !strings.Contains(keys, key) {
+			key = strings.TrimSpace(key)
+			if !strings.Contains(keys, key) {
 				keys += key + "\n"
 			}
 		}

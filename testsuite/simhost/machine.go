@@ -106,7 +106,8 @@ func (m *Machine) PowerOff() {
 	// Scripts detach themselves, but keep the variable that says where they were started.
 	environs, _ := filepath.Glob("/proc/[0-9]*/environ")
 	for _, path := range environs {
-		if environ, _ := os.ReadFile(path); bytes.Contains(environ, []byte(m.tag()+"\x00")) {
+		environ, _ := os.ReadFile(path)
+		if bytes.Contains(environ, []byte(m.tag()+"\x00")) {
 			pid, _ := strconv.Atoi(filepath.Base(filepath.Dir(path)))
 			_ = syscall.Kill(pid, syscall.SIGKILL)
 		}

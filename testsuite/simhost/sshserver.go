@@ -41,7 +41,8 @@ func (m *Machine) hold(conn net.Conn) {
 func (m *Machine) serve(conn net.Conn) {
 	pem, _ := os.ReadFile(m.Path(loadedKeyPath))
 	hostKey, err := ssh.ParsePrivateKey(pem)
-	if _, missing := os.Stat(m.Path(HostKeyPath)); err != nil || missing != nil {
+	_, missing := os.Stat(m.Path(HostKeyPath))
+	if err != nil || missing != nil {
 		return
 	}
 	config := &ssh.ServerConfig{PublicKeyCallback: m.authorize}
@@ -64,7 +65,8 @@ func (m *Machine) serve(conn net.Conn) {
 
 func (m *Machine) authorize(conn ssh.ConnMetadata, offered ssh.PublicKey) (*ssh.Permissions, error) {
 	for _, line := range m.keys[conn.User()] {
-		if key, _, _, _, err := ssh.ParseAuthorizedKey([]byte(line)); err == nil && bytes.Equal(key.Marshal(), offered.Marshal()) {
+		key, _, _, _, err := ssh.ParseAuthorizedKey([]byte(line))
+		if err == nil && bytes.Equal(key.Marshal(), offered.Marshal()) {
 			return &ssh.Permissions{}, nil
 		}
 	}
@@ -80,7 +82,8 @@ func (m *Machine) session(channel ssh.Channel, requests <-chan *ssh.Request) {
 			continue
 		}
 		go ssh.DiscardRequests(requests)
-		if status := m.run(channel, payload.Command); status >= 0 {
+		status := m.run(channel, payload.Command)
+		if status >= 0 {
 			_, _ = channel.SendRequest("exit-status", false, ssh.Marshal(struct{ Status uint32 }{uint32(status)}))
 		}
 		return

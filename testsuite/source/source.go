@@ -51,7 +51,8 @@ func root(t testing.TB) string {
 	dir, err := os.Getwd()
 	require.NoError(t, err)
 	for {
-		if _, err := os.Stat(filepath.Join(dir, "go.mod")); err == nil {
+		_, err := os.Stat(filepath.Join(dir, "go.mod"))
+		if err == nil {
 			return dir
 		}
 		require.NotEqual(t, dir, filepath.Dir(dir), "the test does not run inside the module")

@@ -25,7 +25,8 @@ func Workflow(ctx workflow.Context, chunk protocol.BlobChunk) error {
 		if workflow.GetInfo(ctx).GetCurrentHistoryLength() > 200 {
 			return workflow.NewContinueAsNewError(ctx, protocol.BlobWorkflow, chunk)
 		}
-		if renewed, _ := keep.ReceiveWithTimeout(ctx, blobLease, nil); renewed {
+		renewed, _ := keep.ReceiveWithTimeout(ctx, blobLease, nil)
+		if renewed {
 			continue
 		}
 		inUse, err := wf.Execute(ctx, wf.Options("ask whether this is still needed"), protocol.IsBlobInUse, chunk.BlobRef)

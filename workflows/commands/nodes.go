@@ -18,7 +18,8 @@ func NodesWorkflow(ctx workflow.Context, clusterName string) ([]protocol.Node, e
 	}
 	members, _ := wf.Execute(ctx, wf.Options("look at etcd's members"), protocol.InspectEtcdMembers, clusterName) // They then stay unknown.
 	for i, node := range nodes {
-		switch member := members.Find(node.Name); {
+		member := members.Find(node.Name)
+		switch {
 		case member == nil || node.Name == "":
 		case member.Problem != "":
 			nodes[i].Etcd = "down"

@@ -42,7 +42,8 @@ func Workflow(outer workflow.Context, input protocol.ConvergeInput) (converge.Re
 			c.step(ctx)
 		}
 	}
-	if sign.Upsert(ctx, string(c.State)); c.State != converge.Passed {
+	sign.Upsert(ctx, string(c.State))
+	if c.State != converge.Passed {
 		return c.Report, failure.Detailed("NotConverged", c.Error, c.Report)
 	}
 	return c.Report, nil
@@ -86,7 +87,8 @@ func (c *convergence) step(ctx workflow.Context) {
 		return
 	}
 	var err error
-	if gate := c.CurrentStep(workflow.Now(ctx)); gate.Name == converge.LabelsStep {
+	gate := c.CurrentStep(workflow.Now(ctx))
+	if gate.Name == converge.LabelsStep {
 		err = c.labelNodes(ctx)
 	} else {
 		err = c.awaitGate(ctx, gate)

@@ -22,7 +22,8 @@ func (c *convergence) labelNodes(ctx workflow.Context) error {
 		return err
 	}
 	c.RecordLabels(compared.LabelDrift, workflow.Now(ctx))
-	if c.log(ctx, c.Labels); c.Labels.State != converge.Running {
+	c.log(ctx, c.Labels)
+	if c.Labels.State != converge.Running {
 		return nil
 	}
 	return workflow.NewTimerWithOptions(ctx, c.LabelsRetryDelay(workflow.Now(ctx)), workflow.TimerOptions{Summary: "wait for the Kubernetes API"}).Get(ctx, nil)
@@ -59,7 +60,8 @@ func (c *convergence) heal(ctx workflow.Context, gate converge.GateName, remedy 
 		result = converge.HealResult{Outcome: converge.HealFailed, Detail: failure.Message(err)}
 	}
 	before := len(c.Heals)
-	if c.RecordHeal(gate, remedy, result, workflow.Now(ctx)); len(c.Heals) > before {
+	c.RecordHeal(gate, remedy, result, workflow.Now(ctx))
+	if len(c.Heals) > before {
 		c.announceHeal(ctx, remedy, result)
 	}
 }

@@ -24,9 +24,10 @@ func Workflow(ctx workflow.Context, register enrollment.Registry) error {
 	}
 	(&wf.SearchAttributes{Cluster: register.Cluster}).Upsert(ctx, "ready")
 	workflow.Go(ctx, func(ctx workflow.Context) { runEnrolled(ctx, &register) })
-	if err := workflow.Await(ctx, func() bool {
+	err := workflow.Await(ctx, func() bool {
 		return workflow.AllHandlersFinished(ctx) && (register.Closed || wf.ShouldContinueAsNew(ctx))
-	}); err != nil || register.Closed {
+	})
+	if err != nil || register.Closed {
 		return err
 	}
 	return workflow.NewContinueAsNewError(ctx, protocol.FleetWorkflow, register)
@@ -66,7 +67,8 @@ func runEnrolled(ctx workflow.Context, register *enrollment.Registry) {
 			pause = min(2*pause, 30*time.Second)
 			continue
 		}
-		if pause, register.Running = enrollGather, nil; err != nil {
+		pause, register.Running = enrollGather, nil
+		if err != nil {
 			workflow.GetLogger(ctx).Warn("enrolled machines are left to the next apply", "cluster", register.Cluster, "error", failure.Message(err))
 		}
 	}

@@ -35,7 +35,8 @@ func RequestWithRetry(ctx workflow.Context, summary string, errand protocol.Publ
 	for pass := 1; ; pass++ {
 		earlier := done.Report
 		done, err = Request(ctx, summary, errand)
-		if done.Report = earlier.Merge(done.Report); err != nil || !done.Outage || len(done.Report.Errors) == 0 || pass == mostPasses {
+		done.Report = earlier.Merge(done.Report)
+		if err != nil || !done.Outage || len(done.Report.Errors) == 0 || pass == mostPasses {
 			return done, err
 		}
 		if err := workflow.NewTimerWithOptions(ctx, time.Second, workflow.TimerOptions{Summary: "wait out an outage"}).Get(ctx, nil); err != nil {

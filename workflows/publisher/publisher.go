@@ -81,7 +81,8 @@ func (p *publisher) serve(ctx workflow.Context, errand protocol.PublisherRequest
 	defer p.turn.Unlock()
 	wasTroubled := p.HasErrors()
 	defer func() { p.announcePublication(ctx, done.Report, wasTroubled) }()
-	if p.served = true; errand.Owner.UID != "" {
+	p.served = true
+	if errand.Owner.UID != "" {
 		p.Owner = errand.Owner
 	}
 	world := &providers{ctx: ctx, run: errand.RunWorkflowID}
@@ -113,7 +114,8 @@ func (p *publisher) serve(ctx workflow.Context, errand protocol.PublisherRequest
 		if errand.Cancelled {
 			p.Approval = &publish.Approval{}
 		}
-		if only = p.ReleaseDrainMarks(errand.Mark.Nonce); len(only) == 0 {
+		only = p.ReleaseDrainMarks(errand.Mark.Nonce)
+		if len(only) == 0 {
 			return done, nil
 		}
 	case protocol.PublisherRefresh:
@@ -216,7 +218,8 @@ func carryOut[Order any](w *providers, subject string, name protocol.Activity[Or
 			latest = failure.DetailOf[publish.Outcome](err)
 			latest.Error = failure.Message(err)
 		}
-		if outcome = outcome.Merge(latest); failure.KindOf(err) != failure.RateLimited {
+		outcome = outcome.Merge(latest)
+		if failure.KindOf(err) != failure.RateLimited {
 			tries++
 		}
 		if tries >= mostTries {

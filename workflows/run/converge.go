@@ -35,7 +35,8 @@ func (r *run) converge(ctx workflow.Context) error {
 	if err != nil || prepared.StateMachine == nil {
 		return err
 	}
-	if r.startConvergence(ctx, ref, prepared); r.Convergence.State == converge.Passed || r.Convergence.State == converge.Skipped {
+	r.startConvergence(ctx, ref, prepared)
+	if r.Convergence.State == converge.Passed || r.Convergence.State == converge.Skipped {
 		return nil
 	}
 	if r.PlanSummary.RemovalSteps+r.PlanSummary.RemoveServers.Len() > 0 {
@@ -46,7 +47,8 @@ func (r *run) converge(ctx workflow.Context) error {
 
 func (r *run) startConvergence(ctx workflow.Context, ref protocol.KubeRef, prepared protocol.PreparedConvergence) {
 	machine := *prepared.StateMachine
-	if machine.Run, machine.DryRun = r.Number, r.request.DryRun; r.request.NoHeal {
+	machine.Run, machine.DryRun = r.Number, r.request.DryRun
+	if r.request.NoHeal {
 		machine.HealLimits = nil
 	}
 	r.Convergence = new(machine.Report)

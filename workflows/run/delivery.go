@@ -30,10 +30,12 @@ func (r *run) deliver(haltable, ctx workflow.Context) (err error) {
 		KubeRef: protocol.KubeRef{Cluster: r.request.Cluster, Desired: r.Desired, Credentials: r.request.Credentials},
 		Owner:   r.Owner, HashKey: r.HashKey, ChangeSet: r.PlanSummary.ChangeSet,
 	}}
-	if c.outline, err = wf.Execute(haltable, wf.Options("read the manifests and charts"), protocol.PrepareDeploy, c.job); err != nil {
+	c.outline, err = wf.Execute(haltable, wf.Options("read the manifests and charts"), protocol.PrepareDeploy, c.job)
+	if err != nil {
 		return err
 	}
-	if why := c.outline.NoKubeconfig; why != "" {
+	why := c.outline.NoKubeconfig
+	if why != "" {
 		// The server that would make the kubeconfig may be one that the run leaves out.
 		if r.request.SelectsAll() {
 			return failure.Permanent.Errorf("%s", why)
@@ -51,7 +53,8 @@ func (r *run) deliver(haltable, ctx workflow.Context) (err error) {
 	if err := c.work(haltable); err != nil {
 		return err
 	}
-	if record.Done = true; c.outline.Objects+len(c.outline.Releases) == 0 {
+	record.Done = true
+	if c.outline.Objects+len(c.outline.Releases) == 0 {
 		record = cluster.Deployed{}
 	}
 	r.Deployment.Done = true
@@ -74,7 +77,8 @@ func (c courier) work(ctx workflow.Context) error {
 			return err
 		}
 	}
-	if _, err = c.applyManifests(ctx, deferred, false); err != nil || c.outline.Removals == 0 {
+	_, err = c.applyManifests(ctx, deferred, false)
+	if err != nil || c.outline.Removals == 0 {
 		return err
 	}
 	_, err = c.step(ctx, "the removal of what has left the spec", protocol.RemoveDropped, 0)

@@ -26,7 +26,8 @@ func (r *run) checkGates(ctx workflow.Context) error {
 	phase, sent := r.Phase, r.ControlSent
 	r.startConvergence(ctx, ref, prepared)
 	r.ControlSent = sent
-	if r.enter(ctx, phase); r.Convergence.State != converge.Passed {
+	r.enter(ctx, phase)
+	if r.Convergence.State != converge.Passed {
 		return failure.Permanent.Errorf("%s", cmp.Or(r.Convergence.Error, prepared.NoKubeconfig))
 	}
 	return nil

@@ -21,7 +21,8 @@ const approvalTimeout = 24 * time.Hour
 // commits the plan. Checks run under haltable; what must not be left half done, under ctx.
 func (r *run) preflight(haltable, ctx workflow.Context) (err error) {
 	look := planner.Planner{WaitingFor: &r.WaitingFor}
-	if r.Scope, r.PlanSummary, err = look.Plan(haltable, r.request); err != nil {
+	r.Scope, r.PlanSummary, err = look.Plan(haltable, r.request)
+	if err != nil {
 		return err
 	}
 	if r.PlanSummary.Refusal == "" && r.PlanSummary.Unapproved != "" && r.request.Approved == "" {
@@ -30,7 +31,8 @@ func (r *run) preflight(haltable, ctx workflow.Context) (err error) {
 		}
 		// The approval is of the plan that was shown, and the world has had time to move.
 		r.request.Approved = r.PlanSummary.ChangeSet
-		if r.Scope, r.PlanSummary, err = look.Plan(haltable, r.request); err != nil {
+		r.Scope, r.PlanSummary, err = look.Plan(haltable, r.request)
+		if err != nil {
 			return err
 		}
 	}
@@ -60,7 +62,8 @@ func (r *run) awaitApproval(ctx workflow.Context) error {
 	r.enter(ctx, protocol.PhaseApproval)
 	r.tellOf(ctx, "waiting")
 	approved, err := workflow.AwaitWithTimeout(ctx, approvalTimeout, func() bool { return r.ApprovedBy != "" })
-	if r.WaitingFor = ""; err == nil && !approved {
+	r.WaitingFor = ""
+	if err == nil && !approved {
 		err = failure.Permanent.Errorf("nobody approved it within %s; start it again, and run slipway approve", text.Duration(approvalTimeout))
 	}
 	r.enter(ctx, protocol.PhasePreflight)

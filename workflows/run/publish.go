@@ -24,7 +24,8 @@ func (r *run) openPublication(ctx workflow.Context) error {
 	case r.Operation == cluster.Apply:
 		return r.awaitErrand(ctx, "any new load balancers", protocol.PublisherPrepare)
 	case r.Operation == cluster.Destroy && r.request.SelectsAll():
-		if err := r.awaitErrand(ctx, "the services to be unpublished", protocol.PublisherUnpublish); err != nil || r.Publication.Err() == nil {
+		err := r.awaitErrand(ctx, "the services to be unpublished", protocol.PublisherUnpublish)
+		if err != nil || r.Publication.Err() == nil {
 			return err
 		}
 		return failure.Permanent.Errorf("no server was deleted, since not all could be unpublished; destroy again, or give up on a resource with slipway publish --forget NAME")
@@ -48,7 +49,8 @@ func (r *run) publish(ctx workflow.Context) error {
 	}
 	err := r.awaitErrand(ctx, "the services to be published", chore)
 	for err == nil && r.Publication.Starting {
-		if err = workflow.NewTimerWithOptions(ctx, time.Second, workflow.TimerOptions{Summary: "wait for new instances"}).Get(ctx, nil); err == nil {
+		err = workflow.NewTimerWithOptions(ctx, time.Second, workflow.TimerOptions{Summary: "wait for new instances"}).Get(ctx, nil)
+		if err == nil {
 			err = r.awaitErrand(ctx, "new instances to start", protocol.PublisherRefresh)
 		}
 	}
@@ -124,11 +126,13 @@ func (r *run) closePublication(ctx workflow.Context) error {
 	if len(r.Publication.Errors) == 0 {
 		r.Publication.Warnings = append(r.Publication.Warnings, done.Report.Errors...)
 	}
-	if kept := r.Publication.Unapproved; kept > 0 && r.Totals.FailedServers == 0 && err == nil {
+	kept := r.Publication.Unapproved
+	if kept > 0 && r.Totals.FailedServers == 0 && err == nil {
 		return failure.Permanent.Errorf("the approved plan lacked %s, now left undone; run slipway apply again to see and approve the rest",
 			text.Count(kept, "deletion"))
 	}
-	if failed := len(r.Publication.Errors); failed > 0 && r.Totals.FailedServers == 0 {
+	failed := len(r.Publication.Errors)
+	if failed > 0 && r.Totals.FailedServers == 0 {
 		err = cmp.Or(err, failure.Permanent.Errorf("publication ended with %s; it is tried again by every sync, and by slipway publish", text.Count(failed, "error")))
 	}
 	return err

@@ -118,7 +118,8 @@ func (r *run) listRemains(ctx workflow.Context) {
 	}
 	wait := r.cloudPatience()
 	wait.Timeout = min(wait.Timeout, wf.BriefTimeout)
-	if remains, err := wf.ExecuteWithRetry(ctx, wait, wf.Options("list what still costs money"), protocol.ListLeftovers, r.stepRef()); err != nil {
+	remains, err := wf.ExecuteWithRetry(ctx, wait, wf.Options("list what still costs money"), protocol.ListLeftovers, r.stepRef())
+	if err != nil {
 		r.Notes = append(r.Notes, "what still costs money is unknown: "+text.Line(failure.Message(err), ledger.MaxReason))
 	} else {
 		r.Leftovers = &remains

@@ -25,7 +25,8 @@ func (r *run) restore(haltable, ctx workflow.Context) error {
 	}
 	if r.Step == len(stages) {
 		err := r.checkGates(ctx)
-		if r.enter(ctx, protocol.PhaseCleanUp); err != nil {
+		r.enter(ctx, protocol.PhaseCleanUp)
+		if err != nil {
 			return failure.Permanent.Errorf("the backup is restored, but the cluster has not converged: %s", failure.Message(err))
 		}
 		return nil
@@ -54,7 +55,8 @@ func (r *run) restore(haltable, ctx workflow.Context) error {
 		working, options.WaitForCancellation = haltable, true
 	}
 	order := protocol.RestoreRequest{Cluster: r.request.Cluster, Backup: r.request.Subject, Stage: stage.RestoreStage, Nonce: r.Nonce, Identity: r.request.Identity}
-	switch _, err := wf.ExecuteWithRetry(working, wait, options, protocol.RestoreEtcd, order); {
+	_, err := wf.ExecuteWithRetry(working, wait, options, protocol.RestoreEtcd, order)
+	switch {
 	case undoable && haltable.Err() != nil:
 		return r.resumeControlPlanes(ctx, order)
 	case err == nil:

@@ -72,7 +72,8 @@ func (r *run) outdatesReview(report protocol.ServerReport) bool {
 
 func (r *run) stopRollout(reason string) {
 	r.WaitingFor = ""
-	if r.Rollout.Stopped = true; r.Control.RolloutStopped == "" {
+	r.Rollout.Stopped = true
+	if r.Control.RolloutStopped == "" {
 		r.Control.Seq++
 		r.Control.RolloutStopped = text.Line(reason, ledger.MaxReason)
 	}

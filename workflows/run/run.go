@@ -48,7 +48,8 @@ func Workflow(outer workflow.Context, input protocol.RunInput) (protocol.RunResu
 	}
 	var err error
 	for err == nil && r.Phase != protocol.PhaseCleanUp {
-		if r.inboxes.drain(ctx); wf.ShouldContinueAsNew(ctx) {
+		r.inboxes.drain(ctx)
+		if wf.ShouldContinueAsNew(ctx) {
 			// Temporal does not carry its cancel request over, and the coroutine that takes it may not have had its turn.
 			if outer.Err() != nil {
 				r.obey(ctx, protocol.CancelSignal, protocol.Command{})
@@ -165,7 +166,8 @@ func (r *run) admit(ctx workflow.Context) error {
 	if err != nil {
 		return err
 	}
-	if holder := admitted.Holder; holder.Nonce != r.Nonce {
+	holder := admitted.Holder
+	if holder.Nonce != r.Nonce {
 		return failure.Permanent.Errorf("cluster %s is busy with %s (%s by %s); wait for that, or run slipway cancel",
 			r.request.Cluster, holder.WorkflowID, holder.Title(), holder.RequestedBy)
 	}

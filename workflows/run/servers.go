@@ -71,7 +71,8 @@ func (r *run) audience(from, to int) protocol.ServerRange {
 func (r *run) tell(ctx workflow.Context) error {
 	news := protocol.Broadcast{ServerRange: r.audience(0, r.Assigned), Control: r.Control, ControlChanged: r.ControlSent != r.Control.Seq, BarrierResults: r.UnsentResults}
 	summary := "tell servers how their dependencies ended"
-	if r.UnsentResults = nil; news.ControlChanged {
+	r.UnsentResults = nil
+	if news.ControlChanged {
 		summary = "pass on a command from " + r.Control.By
 	}
 	_, err := wf.Execute(ctx, wf.Options(summary), protocol.NotifyServers, news)

@@ -89,7 +89,8 @@ func (r *run) hear(report protocol.ServerReport) {
 		return
 	}
 	for _, feed := range report.BarrierReports {
-		if verdict, decided := r.Tallies[feed.Barrier].Record(feed.Barrier, report.Server, report.Name, feed.Status); decided {
+		verdict, decided := r.Tallies[feed.Barrier].Record(feed.Barrier, report.Server, report.Name, feed.Status)
+		if decided {
 			r.BarrierResults.Add(verdict)
 			r.UnsentResults.Add(verdict)
 		}

@@ -65,7 +65,8 @@ func (j *job) work(ctx workflow.Context) {
 	case cluster.MoveFloatingIP:
 		err = j.takeFloatingIPs(ctx)
 	default:
-		if err = j.apply(ctx); err == nil && j.Totals().FailedServers == 0 {
+		err = j.apply(ctx)
+		if err == nil && j.Totals().FailedServers == 0 {
 			err = j.assignFloatingIPs(ctx, true)
 		}
 	}
@@ -84,7 +85,8 @@ func (j *job) apply(ctx workflow.Context) error {
 		if err := j.followState(ctx); err != nil {
 			return err
 		}
-		if err := j.prepare(ctx); err != nil || j.Excluded {
+		err := j.prepare(ctx)
+		if err != nil || j.Excluded {
 			return err
 		}
 		j.Prepared = true
@@ -96,11 +98,13 @@ func (j *job) apply(ctx workflow.Context) error {
 func (j *job) trackTasks(ctx workflow.Context) {
 	listings := make([]ledger.ListedTask, len(j.Steps))
 	for i, step := range j.Steps {
-		if listings[i].Task = step.Task; !step.Stored {
+		listings[i].Task = step.Task
+		if !step.Stored {
 			listings[i].Origin = ledger.Origin{Desired: j.Run.Desired, Credentials: j.Run.Credentials, Task: step.Index, Content: step.Content}
 		}
 		// Only a run that works on a task has its secrets and its profile.
-		if known := j.server.Entry(step.Task).Origin; (j.Excluded || step.Operation == "") && known.Desired != "" {
+		known := j.server.Entry(step.Task).Origin
+		if (j.Excluded || step.Operation == "") && known.Desired != "" {
 			listings[i].Origin = known
 		}
 		if step.RenamedFrom != "" {
@@ -132,7 +136,8 @@ func (j *job) prepare(ctx workflow.Context) (err error) {
 	for i := range j.Steps {
 		j.decide(i)
 	}
-	if j.joinRollout(); j.Excluded {
+	j.joinRollout()
+	if j.Excluded {
 		j.followBastion(ctx)
 	}
 	if err != nil || j.Excluded {
@@ -151,7 +156,8 @@ func (j *job) prepare(ctx workflow.Context) (err error) {
 }
 
 func (j *job) tellAddress() {
-	if j.AddressStatus = dag.NotRun; j.server.PublicIP != "" || j.server.PrivateIP != "" {
+	j.AddressStatus = dag.NotRun
+	if j.server.PublicIP != "" || j.server.PrivateIP != "" {
 		j.AddressStatus = dag.Completed
 	}
 }
@@ -164,7 +170,8 @@ func (j *job) wrapUp(ctx workflow.Context) {
 		}
 	}
 	for i, status := range j.Statuses {
-		switch entry := j.server.Entry(j.Steps[i].Task); {
+		entry := j.server.Entry(j.Steps[i].Task)
+		switch {
 		case status.IsFinal():
 		case entry.HasOpenAttempt():
 			j.Statuses[i] = dag.Unknown
@@ -210,7 +217,8 @@ func (j *job) hear(ctx workflow.Context, news protocol.RunUpdate) {
 			j.server.LogServerEvent("resumed by "+news.Control.By, j.cause(ctx))
 		}
 	}
-	if j.Control = news.Control; j.Control.Cancelled {
+	j.Control = news.Control
+	if j.Control.Cancelled {
 		j.halt()
 	}
 }
@@ -232,7 +240,8 @@ func (j *job) retryPolicy(subject string) wf.RetryPolicy {
 }
 
 func (j *job) warn(message string) {
-	if message = text.Line(message, ledger.MaxReason); !slices.Contains(j.Warnings, message) {
+	message = text.Line(message, ledger.MaxReason)
+	if !slices.Contains(j.Warnings, message) {
 		j.Warnings = append(j.Warnings, message)
 	}
 }

@@ -51,7 +51,8 @@ func (j *job) redecide(ctx workflow.Context, task string, operation op.Op, state
 	default:
 		// A delete has taken the entry along, and this run may be about to install the task again.
 		j.trackTasks(ctx)
-		if j.decide(i); j.Statuses[i] == dag.Skipped && state == ledger.Completed {
+		j.decide(i)
+		if j.Statuses[i] == dag.Skipped && state == ledger.Completed {
 			j.Statuses[i] = dag.Completed
 		}
 	}

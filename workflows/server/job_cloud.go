@@ -61,7 +61,8 @@ func (j *job) obtain(ctx workflow.Context) (seen protocol.ServerObservation, err
 		j.server.LogServerEvent(fmt.Sprintf("server %d no longer exists; making a new one, whose tasks start afresh", m.ProviderID), j.cause(ctx))
 		j.forgetMachine()
 	case j.Changes.ReplaceID:
-		if err = j.takeTurn(ctx); err == nil {
+		err = j.takeTurn(ctx)
+		if err == nil {
 			err = j.vacate(ctx, true)
 		}
 		if err == nil {
@@ -72,7 +73,8 @@ func (j *job) obtain(ctx workflow.Context) (seen protocol.ServerObservation, err
 		}
 		j.forgetMachine()
 	default:
-		if seen, err = j.observe(ctx, j.cloudServer()); err == nil && seen.State == protocol.ProviderAbsent {
+		seen, err = j.observe(ctx, j.cloudServer())
+		if err == nil && seen.State == protocol.ProviderAbsent {
 			err = failure.Permanent.Errorf("%s has just been deleted; apply again to make a new one", m.CloudName)
 		}
 		return seen, err
@@ -108,7 +110,8 @@ func (j *job) placeInNetwork(ctx workflow.Context, seen protocol.ServerObservati
 // observeChange looks at a server that has just been acted on.
 func (j *job) observeChange(ctx workflow.Context, actions []int64) (protocol.ServerObservation, error) {
 	ref := j.cloudServer()
-	if ref.ActionIDs, ref.NeedsFreshListing = actions, true; len(actions) > 0 {
+	ref.ActionIDs, ref.NeedsFreshListing = actions, true
+	if len(actions) > 0 {
 		j.WaitingFor = "the server to boot"
 	}
 	return j.observe(ctx, ref)

@@ -37,7 +37,8 @@ func (j *job) remove(ctx workflow.Context) error {
 		}
 	case m.Dir != "":
 		// A host that is gone for good must not keep its cluster alive.
-		if err := j.releaseHost(ctx); ctx.Err() != nil {
+		err := j.releaseHost(ctx)
+		if ctx.Err() != nil {
 			return ctx.Err()
 		} else if err != nil {
 			j.warn(m.Dir + " is still on the host; remove it by hand (" + failure.Message(err) + ")")
@@ -59,7 +60,8 @@ func (j *job) remove(ctx workflow.Context) error {
 func (j *job) deleteMachine(ctx workflow.Context) error {
 	m := &j.server.Machine
 	if len(m.Volumes) > 0 && m.ProviderID != 0 {
-		if err := j.shutDown(ctx, deleteShutdownTimeout); failure.KindOf(err) == failure.NotReady {
+		err := j.shutDown(ctx, deleteShutdownTimeout)
+		if failure.KindOf(err) == failure.NotReady {
 			j.warn("it did not shut down, so its volumes may need a file system check")
 		} else if err != nil {
 			return err

@@ -35,7 +35,8 @@ func (j *job) vacate(ctx workflow.Context, forGood bool) error {
 		return j.leave(ctx, forGood)
 	}
 	if j.server.Host.Node != nil {
-		if standing, err := j.standing(ctx); err != nil || !standing.ClusterExists() {
+		standing, err := j.standing(ctx)
+		if err != nil || !standing.ClusterExists() {
 			return cmp.Or(err, j.leave(ctx, forGood))
 		}
 	}
@@ -58,21 +59,24 @@ func (j *job) withdrawNode(ctx workflow.Context, forGood bool) error {
 			return err
 		}
 	}
-	if j.NodeDrained, j.NodeDisrupted = true, true; !forGood {
+	j.NodeDrained, j.NodeDisrupted = true, true
+	if !forGood {
 		return nil
 	}
 	// The drain may have taken minutes.
 	member, err := j.checkQuorum(ctx, true)
 	if err == nil && member != nil {
 		removal := protocol.RemoveEtcdMemberRequest{Cluster: j.server.Cluster, Server: j.server.Name, MemberID: member.ID}
-		if _, err = wf.ExecuteWithRetry(ctx, j.kubePatience("etcd"), wf.WaitForCancelOptions("take "+j.server.Name+" out of etcd"), protocol.RemoveEtcdMember, removal); err == nil {
+		_, err = wf.ExecuteWithRetry(ctx, j.kubePatience("etcd"), wf.WaitForCancelOptions("take "+j.server.Name+" out of etcd"), protocol.RemoveEtcdMember, removal)
+		if err == nil {
 			j.server.LogServerEvent("left etcd", j.cause(ctx))
 		}
 	}
 	if err != nil {
 		return err
 	}
-	if err = j.deleteNode(ctx); err == nil {
+	err = j.deleteNode(ctx)
+	if err == nil {
 		j.server.LogServerEvent("deleted its node", j.cause(ctx))
 	}
 	return j.unlessForced(ctx, err)
@@ -129,11 +133,13 @@ func (j *job) drain(ctx workflow.Context, passing bool) error {
 	case err == nil && !found:
 		j.server.Cordoned = false
 	case err == nil:
-		if j.server.LogServerEvent("drained its node", j.cause(ctx)); !passing {
+		j.server.LogServerEvent("drained its node", j.cause(ctx))
+		if !passing {
 			_, err = j.cordon(ctx, protocol.CordonRequest{})
 		}
 	case found && !j.dismissed:
-		if _, liftErr := j.cordon(wf.Uncancellable(ctx), protocol.CordonRequest{Uncordon: true, Temporary: true}); liftErr != nil {
+		_, liftErr := j.cordon(wf.Uncancellable(ctx), protocol.CordonRequest{Uncordon: true, Temporary: true})
+		if liftErr != nil {
 			j.warn("its node is still cordoned, until the next apply: " + failure.Message(liftErr))
 		}
 	}
@@ -142,7 +148,8 @@ func (j *job) drain(ctx workflow.Context, passing bool) error {
 
 func (j *job) cordon(ctx workflow.Context, cordon protocol.CordonRequest) (found bool, err error) {
 	verb := "cordon "
-	if cordon.NodeRef = j.node(); cordon.Uncordon {
+	cordon.NodeRef = j.node()
+	if cordon.Uncordon {
 		verb = "uncordon "
 	}
 	found, err = wf.ExecuteWithRetry(ctx, j.kubePatience("the Kubernetes API"), wf.WaitForCancelOptions(verb+j.server.Name), protocol.CordonNode, cordon)
@@ -179,7 +186,8 @@ func (j *job) awaitNode(ctx workflow.Context) error {
 		if err == nil && reason == "" && j.server.Host.IsControlPlane() {
 			var members kubeadm.EtcdMembers
 			members, err = wf.ExecuteWithRetry(ctx, j.kubePatience("etcd"), wf.Options("look at etcd's members"), protocol.ListEtcdMembers, j.server.Cluster)
-			if member := members.Find(check.Names[0]); member == nil || member.Problem != "" || member.Learner {
+			member := members.Find(check.Names[0])
+			if member == nil || member.Problem != "" || member.Learner {
 				reason = "its etcd is not a healthy member"
 			}
 		}

@@ -35,13 +35,15 @@ func (j *job) enrol(ctx workflow.Context, operation op.Op) error {
 		j.JoinConfig.ProviderID = fmt.Sprintf("hcloud://%d", m.ProviderID)
 	}
 	if operation == op.Install {
-		if j.JoinConfig.Action, err = standing.ChooseAction(j.server.Name, host.IsControlPlane()); err != nil {
+		j.JoinConfig.Action, err = standing.ChooseAction(j.server.Name, host.IsControlPlane())
+		if err != nil {
 			return failure.Permanent.Wrap(err)
 		}
 	}
 	if j.JoinConfig.Action == kubeadm.Join {
 		invitee := protocol.JoinTokenRequest{Cluster: j.server.Cluster, Server: j.server.Name, ControlPlane: host.IsControlPlane()}
-		if j.JoinConfig.JoinToken, err = wf.ExecuteWithRetry(ctx, j.kubePatience("a control plane to join"), wf.Options("get an invitation for "+m.NodeName), protocol.CreateJoinToken, invitee); err != nil {
+		j.JoinConfig.JoinToken, err = wf.ExecuteWithRetry(ctx, j.kubePatience("a control plane to join"), wf.Options("get an invitation for "+m.NodeName), protocol.CreateJoinToken, invitee)
+		if err != nil {
 			return err
 		}
 	}
@@ -71,10 +73,12 @@ func (j *job) findEndpoint(ctx workflow.Context, enlist bool) error {
 	if err != nil {
 		return err
 	}
-	if j.notePublication(ctx, done.Report); done.Endpoint == "" {
+	j.notePublication(ctx, done.Report)
+	if done.Endpoint == "" {
 		return failure.Permanent.Errorf("the API's load balancer is not ready: %v", cmp.Or(done.Report.Err(), errors.New("it has no address")))
 	}
-	if known := j.JoinConfig.Endpoint; known != "" && known != done.Endpoint && j.JoinConfig.Action != kubeadm.Init {
+	known := j.JoinConfig.Endpoint
+	if known != "" && known != done.Endpoint && j.JoinConfig.Action != kubeadm.Init {
 		return failure.Permanent.Errorf("the cluster was initialised for the address %s, but its load balancer now has %s; Slipway cannot move an API", known, done.Endpoint)
 	}
 	j.JoinConfig.Endpoint = done.Endpoint

@@ -20,7 +20,8 @@ func (j *job) followState(ctx workflow.Context) (err error) {
 	switch {
 	case draining:
 		// The plan no longer has its instances, so there is nothing to rejoin.
-		if note, err = "out of service", j.leave(ctx, false); err == nil && hasNode {
+		note, err = "out of service", j.leave(ctx, false)
+		if err == nil && hasNode {
 			err = j.drain(ctx, false)
 		}
 		j.Deregistered = false

@@ -75,7 +75,8 @@ func (j *job) passOn(followers []ledger.BatchedTask) (open int) {
 	open = -1
 	for _, follower := range followers {
 		i := slices.IndexFunc(j.Steps, func(step dag.Step) bool { return step.Task == follower.Task })
-		switch entry := j.server.Entry(follower.Task); {
+		entry := j.server.Entry(follower.Task)
+		switch {
 		case entry.Last.ID != follower.AttemptID():
 		case entry.HasOpenAttempt():
 			open, j.Statuses[i] = i, dag.Active

@@ -67,7 +67,8 @@ func (j *job) equip(ctx workflow.Context) error {
 	}
 	guest := protocol.GuestConfig{NATFor: j.Changes.NATRange, Gateway: j.Changes.Gateway}
 	for _, step := range j.Changes.Volumes {
-		if volume := step.Volume; volume.Mount != "" {
+		volume := step.Volume
+		if volume.Mount != "" {
 			guest.Mounts = append(guest.Mounts, protocol.Mount{Device: step.Address, Path: volume.Mount, Format: volume.Format})
 		}
 	}
@@ -124,7 +125,8 @@ func (j *job) takeFloatingIPs(ctx workflow.Context) error {
 	wait := j.sshPatience()
 	wait.Timeout = min(wait.Timeout, wf.BriefTimeout)
 	for _, step := range j.Changes.FloatingIPs {
-		switch known := j.server.Guest; {
+		known := j.server.Guest
+		switch {
 		case known == nil:
 			j.warn("whether the server answers at " + step.Address + " is unknown until the next slipway apply")
 		case !slices.Contains(known.FloatingIPs, step.Address):

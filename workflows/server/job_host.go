@@ -42,7 +42,8 @@ func (j *job) connect(ctx workflow.Context) error {
 		return err
 	}
 	j.noteLostContact()
-	switch kind := failure.KindOf(err); {
+	kind := failure.KindOf(err)
+	switch {
 	case kind == failure.Unreachable:
 		return kind.Errorf("%s; apply again once it is back, or use --exclude %s", failure.Message(err), j.server.Name)
 	case kind == failure.WrongHostKey && j.server.Host.Hetzner == nil:
@@ -55,7 +56,8 @@ func (j *job) connect(ctx workflow.Context) error {
 
 // awaitGateways waits for the cluster's own bastion and NAT server, and takes the bastion's key from its state.
 func (j *job) awaitGateways(ctx workflow.Context) (err error) {
-	if via := j.server.Host.SSH.Bastion; via != nil && via.Server != "" {
+	via := j.server.Host.SSH.Bastion
+	if via != nil && via.Server != "" {
 		pin, err := j.awaitGateway(ctx, via.Server)
 		if err != nil {
 			return err
@@ -105,7 +107,8 @@ func (j *job) replaceBootKey(ctx workflow.Context) (err error) {
 	target.Trust = hostkey.Trust{Source: "given to cloud-init", Keys: []hostkey.Key{m.BootKey.Public}}
 	if m.HostKey == "" {
 		j.WaitingFor = "SSH and cloud-init"
-		if m.HostKey, err = wf.ExecuteWithRetry(ctx, j.sshPatience(), wf.Options("wait for cloud-init and make a host key on "+name), protocol.GenerateHostKey, target); err != nil {
+		m.HostKey, err = wf.ExecuteWithRetry(ctx, j.sshPatience(), wf.Options("wait for cloud-init and make a host key on "+name), protocol.GenerateHostKey, target)
+		if err != nil {
 			return err
 		}
 	}
@@ -119,7 +122,8 @@ func (j *job) claim(ctx workflow.Context) error {
 	contact := protocol.ConnectRequest{Target: j.server.Target(), UID: uid, Claim: protocol.ClaimIfFree}
 	contact.Cluster, contact.Nonce, contact.Recovers = j.server.Cluster, j.Run.Nonce, j.Run.Operation == cluster.Recover
 	contact.OpenAttempt = slices.ContainsFunc(j.server.Entries, ledger.Entry.HasOpenAttempt)
-	if contact.Target.Dir = j.server.WantedDir(); m.Dir != contact.Target.Dir {
+	contact.Target.Dir = j.server.WantedDir()
+	if m.Dir != contact.Target.Dir {
 		contact.FormerDir = m.Dir
 	}
 	hasProgress := slices.ContainsFunc(j.server.Entries, func(e ledger.Entry) bool { return e.State == ledger.Completed })
@@ -152,7 +156,8 @@ func (j *job) claim(ctx workflow.Context) error {
 	case reached.HostKey != m.HostKey || m.BootKey != nil:
 		j.server.LogServerEvent("pinned host key "+reached.HostKey.Fingerprint(), j.cause(ctx))
 	}
-	if via := contact.Target.Via; via != nil {
+	via := contact.Target.Via
+	if via != nil {
 		m.Bastion = protocol.BastionPin{Address: via.Address, Port: via.Port, Key: reached.BastionKey}
 	}
 	m.HostKey, m.BootKey, m.Dir, m.ProviderState = reached.HostKey, nil, contact.Target.Dir, protocol.ProviderRunning

@@ -23,7 +23,8 @@ func (j *job) build(ctx workflow.Context) error {
 	m := &j.server.Machine
 	if !j.BuildStarted {
 		j.forgetMachine()
-		if m.ProviderID, j.BuildStarted = j.Changes.ReplaceID, true; m.ProviderID != 0 {
+		m.ProviderID, j.BuildStarted = j.Changes.ReplaceID, true
+		if m.ProviderID != 0 {
 			m.CloudName = desired.HetznerName(j.server.Cluster, j.server.Name)
 		}
 	}
@@ -66,7 +67,8 @@ func (j *job) bake(ctx workflow.Context) (err error) {
 	}
 	wait := j.cloudPatience()
 	wait.ReadyTimeout, j.WaitingFor = snapshotTimeout, "the snapshot"
-	if j.ImageID, err = wf.ExecuteWithRetry(ctx, wait, wf.WaitForCancelOptions("snapshot "+order.Name), protocol.SnapshotServer, order); err == nil {
+	j.ImageID, err = wf.ExecuteWithRetry(ctx, wait, wf.WaitForCancelOptions("snapshot "+order.Name), protocol.SnapshotServer, order)
+	if err == nil {
 		j.server.LogServerEvent(fmt.Sprintf("built image %s with ID %d", j.Image, j.ImageID), j.cause(ctx))
 	}
 	return err

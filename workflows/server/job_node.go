@@ -46,7 +46,8 @@ func (j *job) reboot(ctx workflow.Context) (err error) {
 	}
 	// Asking first also shows that the host can be reached, before anything is drained.
 	if j.BootIDBefore == "" {
-		if j.BootIDBefore, err = j.bootID(ctx, ""); err != nil {
+		j.BootIDBefore, err = j.bootID(ctx, "")
+		if err != nil {
 			return err
 		}
 	}

@@ -47,7 +47,8 @@ func (j *job) resize(ctx workflow.Context, seen protocol.ServerObservation) (pro
 		return j.observeChange(ctx, nil)
 	case j.dismissed, undoable && ctx.Err() != nil:
 	default:
-		if _, startErr := j.powerOn(wf.Uncancellable(ctx)); startErr != nil {
+		_, startErr := j.powerOn(wf.Uncancellable(ctx))
+		if startErr != nil {
 			j.warn(m.CloudName + " may be off, and the next apply starts it: " + failure.Message(startErr))
 		}
 	}

@@ -29,7 +29,8 @@ func (j *job) leave(ctx workflow.Context, forGood bool) error {
 	}
 	var done protocol.PublisherResponse
 	err := wf.Poll(ctx, &j.WaitingFor, func() (wait publish.Wait, err error) {
-		if done, err = publisher.Request(ctx, "withdraw "+j.server.Name, j.errand(protocol.PublisherDeregister, forGood)); len(done.Deregistration.Stuck) > 0 {
+		done, err = publisher.Request(ctx, "withdraw "+j.server.Name, j.errand(protocol.PublisherDeregister, forGood))
+		if len(done.Deregistration.Stuck) > 0 {
 			wait = publish.Wait{Reason: "its removal from load balancer " + strings.Join(done.Deregistration.Stuck, ", and "), Limit: wf.BriefTimeout}
 		}
 		return wait, err
@@ -42,7 +43,8 @@ func (j *job) leave(ctx workflow.Context, forGood bool) error {
 	for _, line := range done.Report.Errors[:min(3, len(done.Report.Errors))] {
 		j.warn(line)
 	}
-	if left := done.Deregistration.DrainedAt.Sub(workflow.Now(ctx)); left > 0 {
+	left := done.Deregistration.DrainedAt.Sub(workflow.Now(ctx))
+	if left > 0 {
 		j.WaitingFor = "its clients to finish"
 		err = workflow.NewTimerWithOptions(ctx, left, workflow.TimerOptions{Summary: "drain " + j.server.Name}).Get(ctx, nil)
 	}

@@ -52,8 +52,10 @@ func (j *job) create(ctx workflow.Context, serverType string) (protocol.ServerOb
 		HetznerAccount: j.account(), Name: m.CloudName, Type: serverType, Hetzner: *host.Hetzner, Options: *j.Changes.Create, NetworkID: j.Changes.Network.ID,
 		Desired: j.Run.Desired, Labels: host.Labels, User: host.SSH.User, Port: host.SSH.Port, BootKey: *m.BootKey,
 	})
-	if j.ordering = false; err != nil {
-		if kind := failure.KindOf(err); kind == failure.Permanent || kind == failure.SoldOut {
+	j.ordering = false
+	if err != nil {
+		kind := failure.KindOf(err)
+		if kind == failure.Permanent || kind == failure.SoldOut {
 			m.ProviderState = protocol.ProviderAbsent
 		}
 		return protocol.ServerObservation{}, err
@@ -72,7 +74,8 @@ func (j *job) create(ctx workflow.Context, serverType string) (protocol.ServerOb
 func (j *job) inheritImage(ctx workflow.Context) {
 	j.server.Reset()
 	for _, baked := range j.Changes.Create.BakedTasks {
-		if entry := j.server.Find(baked.Task); entry != nil {
+		entry := j.server.Find(baked.Task)
+		if entry != nil {
 			j.server.UnmarkedTasks = append(j.server.UnmarkedTasks, entry.Task)
 			j.server.AdoptInstalled(baked.Task, baked.Content, "in image "+j.server.Host.Hetzner.Image, j.cause(ctx))
 			entry.Inputs = baked.Inputs

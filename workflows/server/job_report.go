@@ -23,7 +23,8 @@ func (j *job) report(ctx workflow.Context) {
 		report := j.takeReport()
 		j.reporting = true
 		delivered := j.deliver(ctx, report)
-		if j.reporting = false; !delivered {
+		j.reporting = false
+		if !delivered {
 			return
 		}
 		j.Reported = report.Totals != nil
@@ -58,7 +59,8 @@ func (j *job) takeReport() protocol.ServerReport {
 		j.ReportedSteps.Add(i)
 	}
 	totals := j.Totals()
-	if report.FailedInSlot = totals.Failed+totals.Unknown > 0 || j.Error != ""; j.Done {
+	report.FailedInSlot = totals.Failed+totals.Unknown > 0 || j.Error != ""
+	if j.Done {
 		report.Totals, report.Failure = &totals, j.failure()
 	}
 	return report
@@ -96,7 +98,8 @@ func (j *job) unfed() []int {
 func (j *job) failure() string {
 	reason := j.Error
 	for i, step := range j.Steps {
-		if status := j.Statuses[i]; reason == "" && !j.Excluded && step.Operation != "" && !status.Satisfies() {
+		status := j.Statuses[i]
+		if reason == "" && !j.Excluded && step.Operation != "" && !status.Satisfies() {
 			reason = step.Task + " " + status.Explain() + ": " + cmp.Or(j.StepStates[i].Reason, j.server.Entry(step.Task).Last.Reason, j.StopReason)
 		}
 	}

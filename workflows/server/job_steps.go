@@ -25,7 +25,8 @@ func (j *job) runSteps(ctx workflow.Context) {
 	steps := workflow.NewWaitGroup(ctx)
 	start := func(i int) {
 		do := j.runStep
-		if j.Statuses[i] = dag.Active; j.StepStates[i].Op == "" {
+		j.Statuses[i] = dag.Active
+		if j.StepStates[i].Op == "" {
 			do = j.compare
 		}
 		steps.Go(ctx, func(ctx workflow.Context) { do(ctx, i) })
@@ -61,7 +62,8 @@ func (j *job) runSteps(ctx workflow.Context) {
 
 func (j *job) explainWait() {
 	barrier, barred := j.board().PendingBarrier()
-	switch paused := slices.Index(j.Statuses, dag.Paused); {
+	paused := slices.Index(j.Statuses, dag.Paused)
+	switch {
 	case paused >= 0:
 		j.WaitingFor = fmt.Sprintf("slipway resume (%s failed, and its on_error is pause)", j.Steps[paused].Task)
 	case slices.Contains(j.Statuses, dag.Active):
@@ -89,7 +91,8 @@ func (j *job) runStep(ctx workflow.Context, i int) {
 			j.decide(i)
 		case state == ledger.Completed:
 			j.Statuses[i] = dag.Completed
-			if i = j.passOn(followers); i >= 0 {
+			i = j.passOn(followers)
+			if i >= 0 {
 				continue
 			}
 		case state == "" && j.StepStates[i].Failures > 0:
@@ -102,7 +105,8 @@ func (j *job) runStep(ctx workflow.Context, i int) {
 			j.Statuses[i], j.StopsRollout = dag.Failed, true
 			j.StopReason = cmp.Or(j.StopReason, j.Steps[i].Task+" had to be rolled back")
 		default:
-			if j.StepStates[i].Failures++; j.StepStates[i].Failures <= j.Steps[i].Retries || ctx.Err() != nil {
+			j.StepStates[i].Failures++
+			if j.StepStates[i].Failures <= j.Steps[i].Retries || ctx.Err() != nil {
 				continue
 			}
 			j.giveUp(i)
@@ -114,7 +118,8 @@ func (j *job) runStep(ctx workflow.Context, i int) {
 // tryStep returns how one attempt ended and what may have followed it, or nothing if the job was stopped before it could start.
 func (j *job) tryStep(ctx workflow.Context, i int) (ledger.State, []ledger.BatchedTask, error) {
 	step, operation := j.Steps[i], j.StepStates[i].Op
-	if entry := j.server.Entry(step.Task); entry.HasOpenAttempt() {
+	entry := j.server.Entry(step.Task)
+	if entry.HasOpenAttempt() {
 		state, err := j.attempt(ctx, step.Task, protocol.StartAttempt, false)
 		return state, entry.Last.Batch, err
 	}
@@ -139,7 +144,8 @@ func (j *job) tryStep(ctx workflow.Context, i int) (ledger.State, []ledger.Batch
 	if j.VerifiesTasks && step.Operation == op.Install && !slices.Contains(j.Changes.Rerun, step.Task) {
 		j.server.RetryChange(step.Task)
 	}
-	if j.server.StartAttempt(step.Task, step.Profile, attempt, j.Run.Nonce, j.cause(ctx)); fault != nil {
+	j.server.StartAttempt(step.Task, step.Profile, attempt, j.Run.Nonce, j.cause(ctx))
+	if fault != nil {
 		return j.server.EndAttempt(step.Task, ledger.Outcome{Kind: ledger.Rejected, RejectReason: failure.Message(fault)}, j.cause(ctx)), nil, nil
 	}
 	state, err := j.attempt(ctx, step.Task, protocol.StartAttempt, true)
@@ -148,7 +154,8 @@ func (j *job) tryStep(ctx workflow.Context, i int) (ledger.State, []ledger.Batch
 
 // awaitRetry sits out the backoff, and reports whether the job is still going.
 func (j *job) awaitRetry(ctx workflow.Context, i int) bool {
-	if step, failures := j.Steps[i], j.StepStates[i].Failures; failures > 0 && ctx.Err() == nil {
+	step, failures := j.Steps[i], j.StepStates[i].Failures
+	if failures > 0 && ctx.Err() == nil {
 		delay := step.Backoff(failures)
 		j.WaitingFor = fmt.Sprintf("retry %d of %d of %s, in %s", failures, step.Retries, step.Task, text.Duration(delay))
 		_ = workflow.NewTimerWithOptions(ctx, delay, workflow.TimerOptions{Summary: j.WaitingFor}).Get(ctx, nil) // Only a halt makes it fail.
@@ -170,7 +177,8 @@ func (j *job) stopAtLostFolder(i int) {
 
 func (j *job) giveUp(i int) {
 	j.Statuses[i] = dag.Failed
-	switch step := j.Steps[i]; step.OnError {
+	step := j.Steps[i]
+	switch step.OnError {
 	case dag.Stop:
 		j.StopReason = cmp.Or(j.StopReason, step.Task+" failed, and its on_error is stop")
 	case dag.Pause:

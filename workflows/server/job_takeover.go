@@ -19,7 +19,8 @@ import (
 
 // adopt labels a server only once it has let Slipway in, so that a wrong name or key leaves it as it was.
 func (j *job) adopt(ctx workflow.Context) error {
-	if j.onlyTrackTasks(ctx); j.Excluded {
+	j.onlyTrackTasks(ctx)
+	if j.Excluded {
 		return nil
 	}
 	if j.server.Host.Hetzner == nil {
@@ -46,7 +47,8 @@ func (j *job) adopt(ctx workflow.Context) error {
 // recover rebuilds the ledger from the host's markers. Until they have been read, no apply touches the server.
 func (j *job) recover(ctx workflow.Context) error {
 	m, inCloud := &j.server.Machine, j.server.Host.Hetzner != nil
-	if j.onlyTrackTasks(ctx); j.Excluded || inCloud && j.Changes.AdoptID == 0 {
+	j.onlyTrackTasks(ctx)
+	if j.Excluded || inCloud && j.Changes.AdoptID == 0 {
 		return nil
 	}
 	if inCloud {
@@ -102,9 +104,11 @@ func (j *job) readMarkers(ctx workflow.Context) error {
 		return wf.ExecuteWithRetry(ctx, j.sshPatience(), wf.Options("read the markers on "+j.server.Name), protocol.ReadMarkers, query)
 	}
 	traces, err := read(cmp.Or(j.server.Dir, j.server.WantedDir()))
-	if former := j.server.Host.RenamedFrom; err == nil && !traces.Claimed && former != "" {
+	former := j.server.Host.RenamedFrom
+	if err == nil && !traces.Claimed && former != "" {
 		dir := path.Join(path.Dir(j.server.WantedDir()), former)
-		if traces, err = read(dir); traces.Claimed {
+		traces, err = read(dir)
+		if traces.Claimed {
 			j.server.Dir = dir
 		}
 	}

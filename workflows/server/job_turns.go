@@ -34,7 +34,8 @@ func (j *job) joinRollout() {
 }
 
 func (j *job) joinWith(limit dag.Limit) {
-	if host := j.server.Host; j.Slot.Member == nil {
+	host := j.server.Host
+	if j.Slot.Member == nil {
 		j.Slot.JoinUnreported, j.Slot.Member = true, &rollout.Member{Pool: host.Pool, Domain: host.FailureDomain, ControlPlane: host.Role == desired.RoleControlPlane, Limit: limit}
 	}
 }
@@ -54,14 +55,16 @@ func (j *job) takeTurn(ctx workflow.Context) error {
 	for _, step := range j.Steps {
 		limit = limit.Stricter(step.Rollout)
 	}
-	if j.joinWith(limit); !j.Slot.Requested {
+	j.joinWith(limit)
+	if !j.Slot.Requested {
 		j.Slot.Requested, j.Slot.RequestUnreported = true, true
 	}
 	j.WaitingFor = "its turn in the rollout"
 	if err := workflow.Await(ctx, func() bool { return j.Slot.Held || j.Control.RolloutStopped != "" }); err != nil {
 		return err
 	}
-	if j.WaitingFor = ""; !j.Slot.Held {
+	j.WaitingFor = ""
+	if !j.Slot.Held {
 		return failure.Permanent.Errorf("left as it is: %s", j.Control.RolloutStopped)
 	}
 	return j.awaitUnpaused(ctx)

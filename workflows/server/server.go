@@ -111,7 +111,8 @@ func (s *server) accept(ctx workflow.Context, assignment protocol.Assignment) {
 		s.SetHost(*assignment.Host, assignment.Keys)
 	}
 	assignment.Host, assignment.Keys = nil, protocol.LoginKeys{}
-	if s.Removed = false; !s.unannounced() {
+	s.Removed = false
+	if !s.unannounced() {
 		s.LastEmittedSeq = s.LastSeq()
 	}
 	s.Job = &protocol.Job{

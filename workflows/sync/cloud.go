@@ -36,7 +36,8 @@ func (s *syncing) askProvider(ctx workflow.Context) (err error) {
 			return err
 		}
 	}
-	if kind := failure.KindOf(err); kind == "" || kind == failure.Superseded {
+	kind := failure.KindOf(err)
+	if kind == "" || kind == failure.Superseded {
 		return err
 	}
 	s.cloud.Servers.Error = text.Line(failure.Message(err), ledger.MaxReason)

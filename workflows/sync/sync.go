@@ -60,7 +60,8 @@ func Workflow(ctx workflow.Context, request protocol.SyncRequest) (cluster.SyncR
 			return s.report, err
 		}
 	}
-	if sign.Upsert(ctx, s.condition()); len(s.report.Errors) > 0 {
+	sign.Upsert(ctx, s.condition())
+	if len(s.report.Errors) > 0 {
 		return s.report, failure.Detailed("SyncIncomplete", strings.Join(s.report.Errors, "; "), s.report)
 	}
 	return s.report, nil
@@ -70,7 +71,8 @@ func (s *syncing) begin(ctx workflow.Context) (err error) {
 	if s.request.Scheduled && workflow.Now(ctx).Sub(workflow.GetInfo(ctx).WorkflowStartTime) > lateStart {
 		return failure.Permanent.Errorf("no worker was there when this sync fell due, so it is left to the next")
 	}
-	if s.SyncScope, err = wf.Execute(ctx, wf.Options("read cluster "+s.request.Cluster), protocol.ScopeSync, s.request); err != nil {
+	s.SyncScope, err = wf.Execute(ctx, wf.Options("read cluster "+s.request.Cluster), protocol.ScopeSync, s.request)
+	if err != nil {
 		// Nobody reads the result of a scheduled sync.
 		workflow.GetLogger(ctx).Warn("sync refused", "cluster", s.request.Cluster, "error", failure.Message(err))
 		return err
@@ -139,7 +141,8 @@ func (s *syncing) mayRepair(ctx workflow.Context, repair desired.Repair) bool {
 	if s.request.NoRepair || s.ActiveRun > 0 || !slices.Contains(s.Repairs, repair) {
 		return false
 	}
-	if run := s.UnappliedRun; run != nil {
+	run := s.UnappliedRun
+	if run != nil {
 		s.report.AddNotes(fmt.Sprintf("nothing is repaired until an apply has followed run %d, %s", run.Number, run.Title()))
 		return false
 	}

@@ -79,7 +79,8 @@ func remove(ctx context.Context, b backend, order publish.BalancerRequest, outco
 	}
 	removal := change(order, publish.Delete, strings.Join(outcome.Addresses, " "))
 	removal.ID, _, _ = b.bill()
-	if removal.Monthly = -outcome.Monthly; !order.DryRun {
+	removal.Monthly = -outcome.Monthly
+	if !order.DryRun {
 		if err := b.remove(ctx); err != nil {
 			return err
 		}
@@ -102,7 +103,8 @@ func reconcile(ctx context.Context, b backend, order publish.BalancerRequest, ac
 	}
 	made := change(order, publish.Update, summary(steps, goal))
 	id, now, wanted := b.bill()
-	if made.ID, made.Monthly = id, wanted-now; actual == nil {
+	made.ID, made.Monthly = id, wanted-now
+	if actual == nil {
 		made.Action = publish.Create
 	}
 	if order.DryRun {
@@ -113,12 +115,14 @@ func reconcile(ctx context.Context, b backend, order publish.BalancerRequest, ac
 		b.describe(outcome)
 	}
 	// A balancer that has been bought must be reported, whatever failed after that.
-	if bought, _, _ := b.bill(); err != nil && bought != id {
+	bought, _, _ := b.bill()
+	if err != nil && bought != id {
 		made.Detail = goal.Settings.Type
 	} else if err != nil {
 		return err
 	}
-	if outcome.Changes = append(outcome.Changes, made); err != nil {
+	outcome.Changes = append(outcome.Changes, made)
+	if err != nil {
 		return err
 	}
 	return b.verify()
@@ -144,7 +148,8 @@ func foresee(order publish.BalancerRequest, goal publish.BalancerGoal, actual *p
 	if actual == nil {
 		actual = &publish.BalancerConfig{}
 	}
-	if outcome.Servers, outcome.FailingChecks = servers(goal.FinalBackends(actual.Backends)), nil; len(outcome.Addresses) == 0 {
+	outcome.Servers, outcome.FailingChecks = servers(goal.FinalBackends(actual.Backends)), nil
+	if len(outcome.Addresses) == 0 {
 		outcome.Addresses = []string{publish.Placeholder(order.Balancer.Name)}
 	}
 }

@@ -47,7 +47,8 @@ func (h *hetzner) read(ctx context.Context) (*publish.BalancerConfig, error) {
 	if err := publish.CheckOwnership(h.order.Owner, found.Labels, "load_balancer.name"); err != nil {
 		return nil, clash{err}
 	}
-	if h.found = found; h.order.Delete {
+	h.found = found
+	if h.order.Delete {
 		return &publish.BalancerConfig{}, nil
 	}
 	if err := h.lookUpMembers(ctx); err != nil {
@@ -106,7 +107,8 @@ func (h *hetzner) lookUpMembers(ctx context.Context) error {
 
 func (h *hetzner) goal(ctx context.Context) (goal publish.BalancerGoal, err error) {
 	if h.found == nil {
-		if err = h.lookUpMembers(ctx); err == nil {
+		err = h.lookUpMembers(ctx)
+		if err == nil {
 			err = h.lookUpNetwork(ctx)
 		}
 	}
@@ -120,7 +122,8 @@ func (h *hetzner) goal(ctx context.Context) (goal publish.BalancerGoal, err erro
 		return goal, err
 	}
 	wanted := h.order.Balancer
-	if count := len(h.order.Members); count > h.kind.MaxTargets {
+	count := len(h.order.Members)
+	if count > h.kind.MaxTargets {
 		return goal, credentials.Refuse("type %s takes %d targets, and there are %d instances; set a larger load_balancer.type, or use provider nginx", h.kind.Name, h.kind.MaxTargets, count)
 	}
 	goal = h.order.Goal(func(member publish.Member) string {
@@ -137,8 +140,10 @@ func (h *hetzner) goal(ctx context.Context) (goal publish.BalancerGoal, err erro
 
 func (h *hetzner) lookUpType(ctx context.Context) error {
 	wanted := h.order.Balancer.Hetzner
-	if h.location = wanted.Location; h.found != nil {
-		if h.location, h.kind = h.found.Location.Name, h.found.LoadBalancerType; h.kind.Name == wanted.Type {
+	h.location = wanted.Location
+	if h.found != nil {
+		h.location, h.kind = h.found.Location.Name, h.found.LoadBalancerType
+		if h.kind.Name == wanted.Type {
 			return nil
 		}
 	}
@@ -176,7 +181,8 @@ func (h *hetzner) backend(target hcloud.LoadBalancerTarget) publish.Backend {
 	switch {
 	case target.Server != nil:
 		backend.Target = serverTarget(target.Server.Server.ID)
-		if at := slices.IndexFunc(h.order.Members, func(m publish.Member) bool { return m.ID == target.Server.Server.ID }); at >= 0 {
+		at := slices.IndexFunc(h.order.Members, func(m publish.Member) bool { return m.ID == target.Server.Server.ID })
+		if at >= 0 {
 			backend.Server = h.order.Members[at].Server
 		}
 	case target.LabelSelector != nil:
@@ -203,7 +209,8 @@ func (h *hetzner) targetsWith(states ...hcloud.LoadBalancerTargetHealthStatusSta
 				state = health.Status
 			}
 		}
-		if server := h.backend(target).Server; server != "" && slices.Contains(states, state) {
+		server := h.backend(target).Server
+		if server != "" && slices.Contains(states, state) {
 			names = append(names, server)
 		}
 	}
@@ -243,7 +250,8 @@ func price(kind *hcloud.LoadBalancerType, location string) inventory.Money {
 }
 
 func (h *hetzner) verify() error {
-	if wanted := h.order.Balancer.Hetzner; h.found != nil && wanted.LocationPinned && wanted.Location != h.found.Location.Name {
+	wanted := h.order.Balancer.Hetzner
+	if h.found != nil && wanted.LocationPinned && wanted.Location != h.found.Location.Name {
 		return credentials.Refuse("it is in %s, and Hetzner cannot move it to %s; to have a new one made there, give it another load_balancer.name", h.found.Location.Name, wanted.Location)
 	}
 	return nil

@@ -65,7 +65,8 @@ func checkOf(health desired.Health, port int) hcloud.LoadBalancerServiceHealthCh
 func listenerOf(service hcloud.LoadBalancerService) publish.Listener {
 	check := service.HealthCheck
 	detail := fmt.Sprintln(service.DestinationPort, service.Proxyprotocol, check.Protocol, check.Port, check.Interval, check.Timeout, check.Retries)
-	if http := check.HTTP; http != nil && check.Protocol != hcloud.LoadBalancerServiceProtocolTCP {
+	http := check.HTTP
+	if http != nil && check.Protocol != hcloud.LoadBalancerServiceProtocolTCP {
 		detail += fmt.Sprintf("%q %q %q %v %v", http.Domain, http.Path, http.Response, slices.Sorted(slices.Values(http.StatusCodes)), http.TLS)
 	}
 	for _, certificate := range service.HTTP.Certificates {
@@ -82,10 +83,12 @@ func additionOf(service hcloud.LoadBalancerService) hcloud.LoadBalancerAddServic
 			Protocol: check.Protocol, Port: &check.Port, Interval: &check.Interval, Timeout: &check.Timeout, Retries: &check.Retries,
 		},
 	}
-	if certificates := service.HTTP.Certificates; len(certificates) > 0 {
+	certificates := service.HTTP.Certificates
+	if len(certificates) > 0 {
 		options.HTTP = &hcloud.LoadBalancerAddServiceOptsHTTP{Certificates: certificates}
 	}
-	if http := check.HTTP; http != nil {
+	http := check.HTTP
+	if http != nil {
 		options.HealthCheck.HTTP = &hcloud.LoadBalancerAddServiceOptsHealthCheckHTTP{Domain: &http.Domain, Path: &http.Path, StatusCodes: http.StatusCodes, TLS: &http.TLS}
 	}
 	return options
@@ -101,7 +104,8 @@ func correctionOf(service hcloud.LoadBalancerService) hcloud.LoadBalancerUpdateS
 			HTTP: (*hcloud.LoadBalancerUpdateServiceOptsHealthCheckHTTP)(check.HTTP),
 		},
 	}
-	if http := options.HealthCheck.HTTP; http != nil {
+	http := options.HealthCheck.HTTP
+	if http != nil {
 		http.Response = new("")
 	}
 	return options

@@ -24,7 +24,8 @@ func (h *hetzner) take(ctx context.Context, steps []publish.BalancerStep) (err e
 		removes := step.Verb == publish.RemoveBackend || step.Verb == publish.RemoveListener || step.Verb == publish.ReplaceBackend
 		// A new target gets no clients until its check has passed, so only then has it been added.
 		if removes && unchecked {
-			if unchecked, err = false, h.awaitChecks(ctx); err != nil {
+			unchecked, err = false, h.awaitChecks(ctx)
+			if err != nil {
 				return err
 			}
 		}
@@ -48,7 +49,8 @@ func (h *hetzner) reread(ctx context.Context) error {
 	if err != nil {
 		return h.api.Classify("reading it", err)
 	}
-	if h.found = found; found == nil {
+	h.found = found
+	if found == nil {
 		return failure.NotReady.Errorf("it was deleted while it was being changed")
 	}
 	return nil
@@ -57,7 +59,8 @@ func (h *hetzner) reread(ctx context.Context) error {
 func (h *hetzner) awaitChecks(ctx context.Context) error {
 	deadline := time.Now().Add(firstCheck)
 	for pause := 100 * time.Millisecond; ; pause = min(3*pause, 3*time.Second) {
-		if err := h.reread(ctx); err != nil || len(h.targetsWith(hcloud.LoadBalancerTargetHealthStatusStatusUnknown)) == 0 || time.Now().After(deadline) {
+		err := h.reread(ctx)
+		if err != nil || len(h.targetsWith(hcloud.LoadBalancerTargetHealthStatusStatusUnknown)) == 0 || time.Now().After(deadline) {
 			return err
 		}
 		if err := hetznerapi.Sleep(ctx, pause); err != nil {
@@ -68,7 +71,8 @@ func (h *hetzner) awaitChecks(ctx context.Context) error {
 
 func (h *hetzner) step(ctx context.Context, step publish.BalancerStep) (err error) {
 	var action *hcloud.Action
-	switch api := &h.api.LoadBalancer; step.Verb {
+	api := &h.api.LoadBalancer
+	switch step.Verb {
 	case publish.CreateBalancer:
 		return h.create(ctx)
 	case publish.RenameBalancer:
@@ -157,7 +161,8 @@ func (h *hetzner) attach(ctx context.Context) error {
 
 func (h *hetzner) removeTarget(ctx context.Context, backend publish.Backend) (action *hcloud.Action, err error) {
 	for _, target := range h.found.Targets {
-		switch api := &h.api.LoadBalancer; {
+		api := &h.api.LoadBalancer
+		switch {
 		case h.backend(target).Target != backend.Target:
 		case target.Server != nil:
 			action, _, err = api.RemoveServerTarget(ctx, h.found, target.Server.Server)

@@ -49,7 +49,8 @@ func (n *nginx) read(ctx context.Context) (*publish.BalancerConfig, error) {
 	}
 	n.site = ssh.NginxSite{Target: target, UID: n.order.Owner.UID, Balancer: n.order.Balancer}
 	file, err := n.edges.Nginx.Read(ctx, n.site)
-	if n.stopped = !file.Running; err != nil || !file.Exists {
+	n.stopped = !file.Running
+	if err != nil || !file.Exists {
 		return nil, err
 	}
 	labels, actual := nginxconf.Read(file.Content)
@@ -57,7 +58,8 @@ func (n *nginx) read(ctx context.Context) (*publish.BalancerConfig, error) {
 		return nil, clash{err}
 	}
 	for i, backend := range actual.Backends {
-		if at := slices.IndexFunc(n.order.Members, func(m publish.Member) bool { return m.FormerName != "" && m.FormerName == backend.Server }); at >= 0 {
+		at := slices.IndexFunc(n.order.Members, func(m publish.Member) bool { return m.FormerName != "" && m.FormerName == backend.Server })
+		if at >= 0 {
 			actual.Backends[i].Server = n.order.Members[at].Server
 		}
 	}
@@ -80,7 +82,8 @@ func (n *nginx) plan() (publish.BalancerGoal, nginxconf.File) {
 }
 
 func (n *nginx) listen() string {
-	switch listen := n.order.Balancer.Nginx.Listen; {
+	listen := n.order.Balancer.Nginx.Listen
+	switch {
 	case listen == "public" || listen == "private":
 		return n.order.Edge.Address(listen == "private")
 	case listen == "" && strings.Contains(n.order.Edge.Public, ":"):
@@ -92,7 +95,8 @@ func (n *nginx) listen() string {
 
 func (n *nginx) goal(context.Context) (goal publish.BalancerGoal, err error) {
 	// Listening everywhere instead could open a private service to the world.
-	if asked := n.order.Balancer.Nginx.Listen; asked != "" && n.listen() == "" {
+	asked := n.order.Balancer.Nginx.Listen
+	if asked != "" && n.listen() == "" {
 		return goal, errors.New("the server has no " + asked + " address to listen on; change load_balancer.listen")
 	}
 	goal, n.wanted = n.plan()
@@ -118,7 +122,8 @@ func (n *nginx) describe(outcome *publish.Outcome) {
 	if address == "" || address == "::" {
 		address = cmp.Or(n.order.Edge.Public, n.order.Edge.Private)
 	}
-	if outcome.Addresses, outcome.Servers, outcome.Down = nil, nil, n.stopped; address != "" {
+	outcome.Addresses, outcome.Servers, outcome.Down = nil, nil, n.stopped
+	if address != "" {
 		outcome.Addresses = []string{address}
 	}
 	if !n.stopped {

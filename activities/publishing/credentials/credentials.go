@@ -63,7 +63,8 @@ func (v Vault) Carry(ctx context.Context, order publish.Request, do func(Access,
 	}
 	err = try(order.Credentials, false)
 	if errors.As(err, new(Denied)) && order.NewestCredentials != "" && order.NewestCredentials != order.Credentials {
-		if second := try(order.NewestCredentials, true); errors.Is(second, ErrUnproven) {
+		second := try(order.NewestCredentials, true)
+		if errors.Is(second, ErrUnproven) {
 			err = fmt.Errorf("the credentials that it was published with are refused, and %w", second)
 		} else {
 			err = second

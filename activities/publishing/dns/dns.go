@@ -71,7 +71,8 @@ func reconcile(ctx context.Context, b backend, order publish.RecordRequest, sets
 	for _, step := range steps {
 		if !order.DryRun {
 			outcome.MayHaveWritten = true
-			if failure := b.write(ctx, step); failure != nil {
+			failure := b.write(ctx, step)
+			if failure != nil {
 				err = failure
 				break
 			}

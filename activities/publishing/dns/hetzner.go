@@ -24,10 +24,12 @@ type hetzner struct {
 
 func (h *hetzner) read(ctx context.Context) (sets []publish.RecordSet, id string, err error) {
 	record := h.order.Record
-	if h.zone, _, err = h.api.Zone.GetByName(ctx, record.Zone.Name); err != nil || h.zone == nil {
+	h.zone, _, err = h.api.Zone.GetByName(ctx, record.Zone.Name)
+	if err != nil || h.zone == nil {
 		return nil, "", h.api.Classify("reading its zone", err)
 	}
-	if h.sets, err = h.api.Zone.AllRRSetsWithOpts(ctx, h.zone, hcloud.ZoneRRSetListOpts{ListOpts: hetznerapi.ListAll(), Name: record.Name}); err != nil {
+	h.sets, err = h.api.Zone.AllRRSetsWithOpts(ctx, h.zone, hcloud.ZoneRRSetListOpts{ListOpts: hetznerapi.ListAll(), Name: record.Name})
+	if err != nil {
 		return nil, "", h.api.Classify("reading it", err)
 	}
 	for _, found := range h.sets {
@@ -105,7 +107,8 @@ func (h *hetzner) write(ctx context.Context, step publish.RecordStep) error {
 }
 
 func (h *hetzner) close(ctx context.Context, outcome *publish.Outcome) error {
-	if own := h.zone != nil && publish.CheckOwnership(h.order.Owner, h.zone.Labels, "") == nil; !own || h.zone.Protection.Delete {
+	own := h.zone != nil && publish.CheckOwnership(h.order.Owner, h.zone.Labels, "") == nil
+	if !own || h.zone.Protection.Delete {
 		return nil
 	}
 	left, err := h.api.Zone.AllRRSetsWithOpts(ctx, h.zone, hcloud.ZoneRRSetListOpts{ListOpts: hetznerapi.ListAll()})

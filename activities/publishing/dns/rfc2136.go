@@ -38,7 +38,8 @@ type rfc2136 struct {
 func (r *rfc2136) name() string { return r.order.Record.FullName() + "." }
 
 func (r *rfc2136) read(ctx context.Context) (sets []publish.RecordSet, id string, err error) {
-	if r.markers, err = r.lookUp(ctx, markerPrefix+r.name(), wire.TypeTXT); err != nil {
+	r.markers, err = r.lookUp(ctx, markerPrefix+r.name(), wire.TypeTXT)
+	if err != nil {
 		return nil, "", err
 	}
 	used, err := r.inUse(ctx, r.name())
@@ -48,7 +49,8 @@ func (r *rfc2136) read(ctx context.Context) (sets []publish.RecordSet, id string
 	for _, kind := range []uint16{wire.TypeA, wire.TypeAAAA, wire.TypeCNAME} {
 		var records []wire.RR
 		if used {
-			if records, err = r.query(ctx, r.name(), kind); err != nil {
+			records, err = r.query(ctx, r.name(), kind)
+			if err != nil {
 				return nil, "", err
 			}
 		}
@@ -57,7 +59,8 @@ func (r *rfc2136) read(ctx context.Context) (sets []publish.RecordSet, id string
 		for _, record := range records {
 			set.TTL, set.Values = int(record.Header().Ttl), append(set.Values, wire.Field(record, 1))
 		}
-		if set.Values = publish.SortValues(set.Values); len(records) > 0 || labels != nil {
+		set.Values = publish.SortValues(set.Values)
+		if len(records) > 0 || labels != nil {
 			sets = append(sets, set)
 		}
 	}
@@ -68,7 +71,8 @@ func (r *rfc2136) read(ctx context.Context) (sets []publish.RecordSet, id string
 func (r *rfc2136) marker(kind string) (int, map[string]string) {
 	for i, record := range r.markers {
 		if txt, ok := record.(*wire.TXT); ok {
-			if labels := publish.ParseOwnerLabels(strings.Join(txt.Txt, "")); labels[markerType] == kind {
+			labels := publish.ParseOwnerLabels(strings.Join(txt.Txt, ""))
+			if labels[markerType] == kind {
 				return i, labels
 			}
 		}
@@ -77,7 +81,8 @@ func (r *rfc2136) marker(kind string) (int, map[string]string) {
 }
 
 func (r *rfc2136) lookUp(ctx context.Context, name string, kind uint16) ([]wire.RR, error) {
-	if used, err := r.inUse(ctx, name); err != nil || !used {
+	used, err := r.inUse(ctx, name)
+	if err != nil || !used {
 		return nil, err
 	}
 	return r.query(ctx, name, kind)
@@ -115,7 +120,8 @@ func (r *rfc2136) write(ctx context.Context, step publish.RecordStep) error {
 		return []wire.RR{&wire.ANY{Hdr: wire.RR_Header{Name: r.name(), Rrtype: kind}}}
 	}
 	markers := slices.Clone(r.markers)
-	if at, _ := r.marker(to.Type); at >= 0 {
+	at, _ := r.marker(to.Type)
+	if at >= 0 {
 		// These calls change the records that they are given.
 		message.Used(copies(r.markers))
 		message.Remove(copies(r.markers[at : at+1]))

@@ -25,7 +25,8 @@ func TestEveryUpdatePassesTheFence(t *testing.T) {
 	}
 	lost, checks := errors.New("the work was taken over"), 0
 	ctx := fence.WithCheck(t.Context(), func(context.Context) error {
-		if checks++; checks > 1 {
+		checks++
+		if checks > 1 {
 			return lost
 		}
 		return nil

@@ -5,7 +5,8 @@ import "runtime/debug"
 
 // Version returns the module version that the Go toolchain stamped, or "devel".
 func Version() string {
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" && info.Main.Version != "(devel)" {
+	info, ok := debug.ReadBuildInfo()
+	if ok && info.Main.Version != "" && info.Main.Version != "(devel)" {
 		return info.Main.Version
 	}
 	return "devel"
@@ -13,7 +14,8 @@ func Version() string {
 
 // Dependency returns the version of a module that is built in, or "unknown".
 func Dependency(path string) string {
-	if info, ok := debug.ReadBuildInfo(); ok {
+	info, ok := debug.ReadBuildInfo()
+	if ok {
 		for _, module := range info.Deps {
 			if module.Path == path {
 				return module.Version

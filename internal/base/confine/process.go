@@ -29,7 +29,8 @@ func Start(name string) (*Process, error) {
 	self := "/proc/self/exe"
 	if runtime.GOOS != "linux" {
 		var err error
-		if self, err = os.Executable(); err != nil {
+		self, err = os.Executable()
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -26,7 +26,8 @@ func Decode[T any](node *Node, key string, target *T, problems *Problems) bool {
 }
 
 func decode(node *Node, key string, target reflect.Value, problems *Problems) bool {
-	if custom, ok := reflect.TypeAssert[Decodable](target.Addr()); ok {
+	custom, ok := reflect.TypeAssert[Decodable](target.Addr())
+	if ok {
 		return custom.DecodeNode(node, key, problems)
 	}
 	if text, ok := reflect.TypeAssert[encoding.TextUnmarshaler](target.Addr()); ok {
@@ -146,7 +147,8 @@ func keyedFields(structType reflect.Type, prefix []int) []keyedField {
 	var fields []keyedField
 	for field := range structType.Fields() {
 		index := slices.Concat(prefix, field.Index)
-		if key := field.Tag.Get("key"); key != "" {
+		key := field.Tag.Get("key")
+		if key != "" {
 			fields = append(fields, keyedField{key: key, index: index, unsupported: field.Type == reflect.TypeFor[Unsupported]()})
 		} else if field.Anonymous {
 			fields = append(fields, keyedFields(field.Type, index)...)

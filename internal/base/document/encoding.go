@@ -33,7 +33,8 @@ func fromUnits(data []byte, width int, order binary.ByteOrder) []byte {
 		if width == 4 {
 			r = rune(order.Uint32(data))
 		} else if utf16.IsSurrogate(r) && len(data) >= 4 {
-			if pair := utf16.DecodeRune(r, rune(order.Uint16(data[2:]))); pair != utf8.RuneError {
+			pair := utf16.DecodeRune(r, rune(order.Uint16(data[2:])))
+			if pair != utf8.RuneError {
 				r, data = pair, data[2:]
 			}
 		}

@@ -27,7 +27,8 @@ func ReadFile(path string, problems *Problems) *Node {
 // Read parses YAML or JSON. It returns nil if the input cannot be read as a whole.
 func Read(name string, input io.Reader, problems *Problems) *Node {
 	data, err := fileio.ReadAll(name, input, MaxBytes)
-	if _, tooLarge := errors.AsType[fileio.TooLargeError](err); tooLarge {
+	_, tooLarge := errors.AsType[fileio.TooLargeError](err)
+	if tooLarge {
 		problems.Add(Position{File: name}, "is larger than the limit of 8 MiB; use pools and classes for what repeats")
 		return nil
 	}
@@ -36,7 +37,8 @@ func Read(name string, input io.Reader, problems *Problems) *Node {
 		return nil
 	}
 	text := unixLines(ToUTF8(data))
-	if offset := firstUnreadable(text); offset >= 0 {
+	offset := firstUnreadable(text)
+	if offset >= 0 {
 		problems.Add(newCursor(name, text).advance(offset), "byte 0x%02X is not text; save the file as UTF-8", text[offset])
 		return nil
 	}
@@ -48,7 +50,8 @@ func Read(name string, input io.Reader, problems *Problems) *Node {
 }
 
 func withoutPath(err error) error {
-	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+	pathErr, ok := errors.AsType[*fs.PathError](err)
+	if ok {
 		return pathErr.Err
 	}
 	return err

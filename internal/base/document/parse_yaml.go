@@ -16,7 +16,8 @@ func parseYAML(name string, text []byte, problems *Problems) *Node {
 	root := &Node{At: Position{File: name, Line: 1, Column: 1}}
 	for {
 		var doc yaml.Node
-		if err := decoder.Decode(&doc); errors.Is(err, io.EOF) {
+		err := decoder.Decode(&doc)
+		if errors.Is(err, io.EOF) {
 			return root
 		} else if err != nil {
 			reportSyntax(name, text, err, problems)
@@ -60,7 +61,8 @@ func reportSyntax(name string, text []byte, err error, problems *Problems) {
 func syntaxCure(text []byte, at Position) string {
 	lines := strings.Split(string(text), "\n")
 	for number := min(at.Line, len(lines)); number > max(0, at.Line-3); number-- {
-		switch line := strings.TrimLeft(lines[number-1], " "); {
+		line := strings.TrimLeft(lines[number-1], " ")
+		switch {
 		case strings.HasPrefix(line, "\t"):
 			return "indent with spaces, not tabs"
 		case strings.Contains(line, "\u00a0"):

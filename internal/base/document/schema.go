@@ -26,10 +26,12 @@ type SchemaProvider interface{ Schema() Schema }
 func SchemaOf[T any]() Schema { return schemaOf(reflect.TypeFor[T]()) }
 
 func schemaOf(t reflect.Type) Schema {
-	if described, ok := reflect.TypeAssert[SchemaProvider](reflect.New(t)); ok {
+	described, ok := reflect.TypeAssert[SchemaProvider](reflect.New(t))
+	if ok {
 		return described.Schema()
 	}
-	switch isText := reflect.PointerTo(t).Implements(reflect.TypeFor[encoding.TextUnmarshaler]()); {
+	isText := reflect.PointerTo(t).Implements(reflect.TypeFor[encoding.TextUnmarshaler]())
+	switch {
 	case t.Kind() == reflect.Int && !isText:
 		return Schema{Type: []string{"integer", "string", "null"}}
 	case t.Kind() == reflect.Bool:

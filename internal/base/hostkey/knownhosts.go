@@ -98,7 +98,8 @@ func (k KnownHosts) lookupName(name string) (trust Trust) {
 
 func (l knownLine) matches(name string) bool {
 	// A hashed name stands alone.
-	if hashed, isHashed := strings.CutPrefix(l.patterns[0], "|1|"); isHashed {
+	hashed, isHashed := strings.CutPrefix(l.patterns[0], "|1|")
+	if isHashed {
 		return len(l.patterns) == 1 && matchesHash(hashed, name)
 	}
 	matched := false

@@ -135,7 +135,8 @@ func visible(raw string) (shown string, offsets []int) {
 	const escape, del = 0x1b, 0x7f
 	kept := make([]byte, 0, len(raw))
 	for i := 0; i < len(raw); i++ {
-		switch octet := raw[i]; {
+		octet := raw[i]
+		switch {
 		case octet == escape:
 			i += sequenceLength(raw[i+1:])
 		case octet >= ' ' && octet != del, octet == '\t', octet == '\n', octet == '\r':

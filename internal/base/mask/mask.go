@@ -42,7 +42,8 @@ func (m Masks) Add(secrets ...string) Masks {
 			parts = append(append(parts, line, inOctal(line), strings.ReplaceAll(line, "'", `'\''`)), strings.Split(line, "'")...)
 		}
 		for _, part := range parts {
-			if part = strings.TrimSpace(part); len(part) >= shortest {
+			part = strings.TrimSpace(part)
+			if len(part) >= shortest {
 				m = append(m, part)
 			}
 		}

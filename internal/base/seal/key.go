@@ -73,7 +73,8 @@ func (k Key) CanOpen(recipient Recipient) bool {
 // Latest returns the key as its file has it now, or as it was if that cannot be read.
 func (k Key) Latest() Key {
 	if k.reload != nil {
-		if latest, err := k.reload(); err == nil {
+		latest, err := k.reload()
+		if err == nil {
 			return latest
 		}
 	}

@@ -17,7 +17,8 @@ func Nearest(typed string, candidates []string) (string, bool) {
 	folded := fold(typed)
 	best, bestDistance := "", min(1+len(folded)/4, 3)+1
 	for _, candidate := range candidates {
-		if d := distance(folded, fold(candidate)); d < bestDistance {
+		d := distance(folded, fold(candidate))
+		if d < bestDistance {
 			best, bestDistance = candidate, d
 		}
 	}
@@ -26,7 +27,8 @@ func Nearest(typed string, candidates []string) (string, bool) {
 
 // Suggest returns a clause to end an error with: the nearest candidate, or else all of them if they are few.
 func Suggest(typed string, candidates []string) string {
-	if nearest, ok := Nearest(typed, candidates); ok {
+	nearest, ok := Nearest(typed, candidates)
+	if ok {
 		return fmt.Sprintf("; did you mean %q?", nearest)
 	}
 	if len(candidates) == 0 || len(candidates) > 20 {

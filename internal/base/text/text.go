@@ -35,7 +35,8 @@ func Line(s string, limit int) string {
 	s = strings.Join(strings.Fields(Printable(s)), " ")
 	size := 0
 	for i, r := range s {
-		if size += jsonSize(r); size > limit-len("…") {
+		size += jsonSize(r)
+		if size > limit-len("…") {
 			return s[:i] + "…"
 		}
 	}
@@ -48,7 +49,8 @@ func Tail(s string, lines, limit int) string {
 	start, lineStart := len(s), len(s)
 	for start > 0 && lines > 0 {
 		r, width := utf8.DecodeLastRuneInString(s[:start])
-		if limit -= jsonSize(r); limit < 0 {
+		limit -= jsonSize(r)
+		if limit < 0 {
 			break
 		}
 		if r == '\n' {
@@ -97,7 +99,8 @@ func Printable(s string) string {
 // FileValue reads a file as one value. A single line loses its line break, as it would in $(...);
 // anything longer stays byte for byte.
 func FileValue(content string) string {
-	if line, ended := strings.CutSuffix(content, "\n"); ended && !strings.Contains(line, "\n") {
+	line, ended := strings.CutSuffix(content, "\n")
+	if ended && !strings.Contains(line, "\n") {
 		return strings.TrimSuffix(line, "\r")
 	}
 	return content

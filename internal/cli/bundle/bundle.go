@@ -55,7 +55,8 @@ func Gather(ctx context.Context, s *spec.Spec, operator Operator) (*Bundle, erro
 	}
 	names := s.Desired.ServerNames()
 	for _, server := range s.Desired.Servers {
-		if bastion := server.SSH.Bastion; bastion != nil && bastion.Server != "" {
+		bastion := server.SSH.Bastion
+		if bastion != nil && bastion.Server != "" {
 			bastion.Login = s.Desired.Servers[slices.Index(names, bastion.Server)].SSH.Login
 		}
 	}
@@ -103,7 +104,8 @@ func ReadSecrets(s *spec.Spec, selected dag.Set, reader *secrets.Reader, problem
 		if !needed[name] && secret.Kind == "sops" {
 			continue
 		}
-		if value, err := reader.Read(secret); err == nil {
+		value, err := reader.Read(secret)
+		if err == nil {
 			values[name] = value
 		} else if needed[name] {
 			problems.Add(secret.At, "%v", err)
@@ -129,7 +131,8 @@ func (b *Bundle) Credentials(sealing SealOptions) (_ protocol.Credentials, err e
 	}
 	credentials := protocol.Credentials{Keys: map[string]protocol.LoginKey{}, Secrets: map[string]seal.Sealed{}}
 	// A service's own token goes to the same endpoint.
-	if credentials.Cloud = (protocol.HetznerAccess{Endpoint: sealing.Endpoint, Timeout: sealing.Timeout}); sealing.Token != "" {
+	credentials.Cloud = (protocol.HetznerAccess{Endpoint: sealing.Endpoint, Timeout: sealing.Timeout})
+	if sealing.Token != "" {
 		credentials.Cloud.Token = sealed([]byte(sealing.Token))
 	}
 	for name, key := range b.keys {
@@ -171,7 +174,8 @@ func (b *Bundle) Store(ctx context.Context, blobs *blob.Store, sealing SealOptio
 // StoreToken stores credentials again, with another cloud token.
 func StoreToken(ctx context.Context, blobs *blob.Store, cluster string, credentials protocol.Credentials, sealing SealOptions) (_ digest.Digest, err error) {
 	credentials.Cloud.Endpoint = sealing.Endpoint
-	if credentials.Cloud.Token, err = sealing.Recipient.Seal([]byte(sealing.Token)); err != nil {
+	credentials.Cloud.Token, err = sealing.Recipient.Seal([]byte(sealing.Token))
+	if err != nil {
 		return "", err
 	}
 	return storeCredentials(ctx, blobs, cluster, credentials)

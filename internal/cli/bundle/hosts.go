@@ -45,7 +45,8 @@ type configured struct {
 func configFile(access spec.Access) string {
 	home, _ := os.UserHomeDir()
 	path := cmp.Or(access.Config.Path, filepath.Join(home, ".ssh", "config"))
-	if info, err := os.Stat(path); err == nil && isEmpty(info) || err != nil && access.Config.Path == "" {
+	info, err := os.Stat(path)
+	if err == nil && isEmpty(info) || err != nil && access.Config.Path == "" {
 		return ""
 	}
 	return path
@@ -61,7 +62,8 @@ func (g *gatherer) readConfig(ctx context.Context, access spec.Access, destinati
 		return c
 	}
 	var paths []string
-	if path := configFile(access); path != "" {
+	path := configFile(access)
+	if path != "" {
 		paths = append(paths, path)
 		c.Host, c.err = sshconfig.Read(ctx, destination, path)
 	}
@@ -90,7 +92,8 @@ func (g *gatherer) readConfigs(ctx context.Context) []configured {
 	for i, access := range g.SSHAccess {
 		group.Go(func() error {
 			// An enrolled machine is reached as it was when no command was at hand.
-			if server := g.Desired.Servers[i]; !server.Enrolled {
+			server := g.Desired.Servers[i]
+			if !server.Enrolled {
 				configs[i] = g.readHostConfig(ctx, access, server.Host)
 			}
 			return nil
@@ -127,7 +130,8 @@ func (g *gatherer) completeBastion(ctx context.Context, bastion *desired.Bastion
 	key := [2]string{access.Config.Path, bastion.Address}
 	config, known := g.bastions[key]
 	if !known {
-		if config = g.readConfig(ctx, access, bastion.Address); g.bastions == nil {
+		config = g.readConfig(ctx, access, bastion.Address)
+		if g.bastions == nil {
 			g.bastions = map[[2]string]configured{}
 		}
 		g.bastions[key] = config
@@ -153,7 +157,8 @@ func (g *gatherer) completeLogin(login *desired.Login, names []hostName, files s
 		at := document.Position{File: configFile(access)}
 		files.Key, files.Certificate = spec.File{Path: config.IdentityFile, At: at}, cmp.Or(files.Certificate, spec.File{Path: config.CertificateFile, At: at})
 	}
-	if login.Key = g.loginKey(files); configuredKey && !config.IdentitiesOnly {
+	login.Key = g.loginKey(files)
+	if configuredKey && !config.IdentitiesOnly {
 		key := g.keys[login.Key]
 		key.OrAgent, login.Key = true, login.Key+" or the agent"
 		g.keys[login.Key] = key
@@ -191,7 +196,8 @@ func (g *gatherer) readAuthorizedKeys(source spec.File) (lines []string) {
 		g.problems.Add(source.At, "this is neither a public key nor a readable file of them: %v", err)
 	}
 	for number, line := range strings.Split(string(document.ToUTF8(content)), "\n") {
-		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
+		line = strings.TrimSpace(line)
+		if line == "" || line[0] == '#' {
 			continue
 		}
 		if strings.Contains(line, "\r") || new(hostkey.Key).UnmarshalText([]byte(line)) != nil {
@@ -210,10 +216,12 @@ func (g *gatherer) completeTemplates(ctx context.Context) {
 	}
 	for i, access := range g.TemplateSSHAccess {
 		host := &g.Desired.Enrollment.Templates[i].Host
-		if g.completeHost(ctx, host, access, configured{}); host.SSH.Bastion == nil {
+		g.completeHost(ctx, host, access, configured{})
+		if host.SSH.Bastion == nil {
 			continue
 		}
-		if at := slices.Index(g.Desired.ServerNames(), host.SSH.Bastion.Server); at >= 0 {
+		at := slices.Index(g.Desired.ServerNames(), host.SSH.Bastion.Server)
+		if at >= 0 {
 			host.SSH.Bastion.Login = g.Desired.Servers[at].SSH.Login
 		}
 	}

@@ -105,7 +105,8 @@ func (g *gatherer) readCertificate(files spec.Login) (certificate hostkey.Key) {
 	file := files.Certificate
 	if file.Path == "" {
 		file = spec.File{Path: strings.TrimSuffix(files.Key.Path, ".pub") + "-cert.pub", At: files.Key.At}
-		if _, err := os.Stat(file.Path); err != nil || files.Key.Path == "" {
+		_, err := os.Stat(file.Path)
+		if err != nil || files.Key.Path == "" {
 			return ""
 		}
 	}

@@ -17,7 +17,8 @@ import (
 )
 
 func (g *gatherer) completeKubernetes(ctx context.Context) {
-	if k := g.Desired.Kubernetes; k != nil && k.ThroughBastion != nil {
+	k := g.Desired.Kubernetes
+	if k != nil && k.ThroughBastion != nil {
 		g.completeBastion(ctx, k.ThroughBastion, g.Kubernetes.Bastion)
 	}
 }
@@ -30,7 +31,8 @@ func ForConvergence(ctx context.Context, whole *spec.Spec, operator Operator) (*
 	s.Desired = desired.Cluster{Format: desired.Format, Name: whole.Cluster, Environment: whole.Environment, Kubernetes: k}
 	var pinners []desired.Server
 	hops := []string{k.ThroughServer}
-	if i := slices.Index(whole.Desired.ServerNames(), k.ThroughServer); i >= 0 && whole.Desired.Servers[i].SSH.Bastion != nil {
+	i := slices.Index(whole.Desired.ServerNames(), k.ThroughServer)
+	if i >= 0 && whole.Desired.Servers[i].SSH.Bastion != nil {
 		hops = append(hops, whole.Desired.Servers[i].SSH.Bastion.Server)
 	}
 	for i, server := range whole.Desired.Servers {
@@ -63,13 +65,16 @@ func (b *Bundle) ReadKubernetes() error {
 	var problems document.Problems
 	var err error
 	k := b.Desired.Kubernetes
-	if source := b.Kubernetes.Kubeconfig; k.Kubeconfig.Output == nil {
-		if b.SecretValues[desired.KubeconfigSecret], err = b.readKubeconfig(source, k.Context); err != nil {
+	source := b.Kubernetes.Kubeconfig
+	if k.Kubeconfig.Output == nil {
+		b.SecretValues[desired.KubeconfigSecret], err = b.readKubeconfig(source, k.Context)
+		if err != nil {
 			problems.Add(source.At, "%v", err)
 		}
 	}
 	for _, name := range k.Gates.HeaderSecrets() {
-		if b.SecretValues[name], err = b.reader.Read(b.Secrets[name]); err == nil {
+		b.SecretValues[name], err = b.reader.Read(b.Secrets[name])
+		if err == nil {
 			err = spec.CheckHeaderValue(b.SecretValues[name])
 		}
 		if err != nil {
@@ -81,7 +86,8 @@ func (b *Bundle) ReadKubernetes() error {
 
 func (b *Bundle) readKubeconfig(source spec.Secret, context string) (string, error) {
 	if source.Kind == "file" {
-		if _, err := os.Stat(source.Name); errors.Is(err, fs.ErrNotExist) {
+		_, err := os.Stat(source.Name)
+		if errors.Is(err, fs.ErrNotExist) {
 			return "", fmt.Errorf("cannot read the kubeconfig: there is no %s; for one that a task makes, write kubeconfig: {output: TASK.NAME}", source.Name)
 		}
 		return kubeconfig.PackFiles([]string{source.Name}, context)

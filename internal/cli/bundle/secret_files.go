@@ -19,7 +19,8 @@ func (g *gatherer) withholdSecrets() {
 		}
 	}
 	var kubeconfigs []string
-	switch source := g.Kubernetes.Kubeconfig; source.Kind {
+	source := g.Kubernetes.Kubeconfig
+	switch source.Kind {
 	case "file":
 		kubeconfigs = []string{source.Name}
 	case "env":
@@ -27,7 +28,8 @@ func (g *gatherer) withholdSecrets() {
 	}
 	for _, path := range kubeconfigs {
 		// Even opening a pipe would take its content from the reader that is to come.
-		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
+		info, err := os.Stat(path)
+		if err == nil && info.Mode().IsRegular() {
 			paths = append(append(paths, path), kubeconfig.SecretFiles(path)...)
 		}
 	}

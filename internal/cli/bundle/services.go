@@ -12,10 +12,12 @@ import (
 func (b *Bundle) ReadServiceSecrets() error {
 	var problems document.Problems
 	for _, service := range b.Desired.Services {
-		if balancer := service.Balancer; balancer != nil {
+		balancer := service.Balancer
+		if balancer != nil {
 			b.readServiceSecret(balancer.Hetzner.Token, balancer.Provider, &problems)
 		}
-		if record := service.Record; record != nil {
+		record := service.Record
+		if record != nil {
 			b.readServiceSecret(record.Zone.Secret, record.Zone.Provider, &problems)
 		}
 	}

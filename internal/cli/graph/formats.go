@@ -39,7 +39,8 @@ func (g Graph) WriteMermaid(out io.Writer) {
 		}
 		for _, node := range nodes {
 			label := node.Task
-			if ids[node.ID] = len(ids); node.Server == "" {
+			ids[node.ID] = len(ids)
+			if node.Server == "" {
 				label = node.Label
 			}
 			fmt.Fprintf(out, shape, ids[node.ID], label)

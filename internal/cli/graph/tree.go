@@ -57,7 +57,8 @@ func (t tree) draw(parent, indent string) {
 			branch, below = "└── ", "    "
 		}
 		line := fmt.Sprintf("%s%s%s %s [%s]", indent, branch, cmp.Or(marks[node.State], "○"), node.Task, cmp.Or(node.State, ledger.Pending))
-		if others := t.others[node.ID]; len(others) > 0 {
+		others := t.others[node.ID]
+		if len(others) > 0 {
 			line += " ← " + strings.Join(others, ", ")
 		}
 		fmt.Fprintln(t.out, line)

@@ -51,7 +51,8 @@ func NewDiagram(p *desired.Cluster, ledgers []ledger.Ledger) (d Diagram) {
 			index[name], d.Boxes = len(d.Boxes), append(d.Boxes, Box{Task: name, Short: text.Line(name, 20), State: ledger.Completed})
 		}
 		box, state := &d.Boxes[index[name]], ledgers[slot.Server].Entry(name).State
-		if box.Runs++; state == ledger.Completed {
+		box.Runs++
+		if state == ledger.Completed {
 			box.Completed++
 		} else if slices.Index(byHarm, state) > slices.Index(byHarm, box.State) {
 			box.State = state
@@ -88,7 +89,8 @@ func dependenciesOf(p *desired.Cluster, index map[string]int) (links []dependenc
 		add := func(name string, across bool) {
 			from, exists := index[name]
 			to, runs := index[task.Name]
-			if link := (dependency{from, to, across}); exists && runs && from != to && !slices.Contains(links, link) {
+			link := (dependency{from, to, across})
+			if exists && runs && from != to && !slices.Contains(links, link) {
 				links = append(links, link)
 			}
 		}

@@ -41,7 +41,8 @@ func New(status render.Status, applied *desired.Cluster, states []protocol.Serve
 	shown.Servers = slices.Clone(shown.Servers)
 	for i, server := range shown.Servers {
 		var selected bool
-		if ledgers[i], selected = byName[server.Name]; !selected {
+		ledgers[i], selected = byName[server.Name]
+		if !selected {
 			shown.Servers[i].Tasks = nil
 		}
 	}

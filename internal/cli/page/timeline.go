@@ -80,7 +80,8 @@ func NewTimeline(p *desired.Cluster, ledgers []ledger.Ledger, now time.Time) (t 
 
 func (t *Timeline) latest(passes func(*Bar) bool) (last *Bar) {
 	for i := range t.Bars {
-		if bar := &t.Bars[i]; passes(bar) && (last == nil || !bar.EndedAt.Before(last.EndedAt)) {
+		bar := &t.Bars[i]
+		if passes(bar) && (last == nil || !bar.EndedAt.Before(last.EndedAt)) {
 			last = bar
 		}
 	}

@@ -61,7 +61,8 @@ func (f File) Save(path string) error {
 	old, err := fileio.ReadRegular(path, maxBytes)
 	_, tooLarge := errors.AsType[fileio.TooLargeError](err)
 	if tooLarge || len(old) > 0 {
-		if other, _ := parse(old); other.Kind != kind {
+		other, _ := parse(old)
+		if other.Kind != kind {
 			return fmt.Errorf("%s exists and is not a saved plan; give --out another file", path)
 		}
 	}

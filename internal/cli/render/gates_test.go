@@ -15,7 +15,8 @@ func TestAWaitIsToldOnChangeOrEvery30Seconds(t *testing.T) {
 	var told []string
 	for second := range 80 {
 		now := start.Add(time.Duration(second) * time.Second)
-		if report.Gates[0].Reason = "status 502"; second >= 40 {
+		report.Gates[0].Reason = "status 502"
+		if second >= 40 {
 			report.Gates[0].Reason = "status 503"
 		}
 		report.SetTimeLeft(now)

@@ -41,7 +41,8 @@ func (l Ledgers) Write(out io.Writer) {
 	for _, server := range l.Servers {
 		for _, entry := range server.Entries {
 			fmt.Fprintf(out, "%s on %s: %s", entry.Task, server.Name, entry.State)
-			if detail := (Task{Entry: entry}).detail(); detail != "" {
+			detail := (Task{Entry: entry}).detail()
+			if detail != "" {
 				fmt.Fprintf(out, " (%s)", detail)
 			}
 			fmt.Fprintf(out, "\n  profile %s, %s to install\n", entry.Profile, text.Count(entry.Attempts, "attempt"))

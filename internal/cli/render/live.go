@@ -59,7 +59,8 @@ func (l *live) Show(view watch.View, now time.Time) {
 // rows fits the view in room lines. If not all servers fit, those that need attention come first.
 func (l *live) rows(view watch.View, now time.Time, room int) []string {
 	heading := fmt.Sprintf("%s of %s: %s, %s", view.Run.Title(), view.Cluster, view.Run.Phase, text.Duration(now.Sub(view.Run.StartedAt).Truncate(time.Second)))
-	if reason := runWait(view); reason != "" {
+	reason := runWait(view)
+	if reason != "" {
 		heading += ", waiting for " + reason
 	}
 	rows, servers := []string{heading}, slices.Clone(view.Servers)
@@ -74,7 +75,8 @@ func (l *live) rows(view watch.View, now time.Time, room int) []string {
 		}
 		rows = append(rows, fmt.Sprintf("%s %-*s  %s%s", mark, l.width, server.Name, bar(server.Job), activity(server, now)))
 	}
-	if hidden := len(view.Servers) - len(servers); hidden > 0 {
+	hidden := len(view.Servers) - len(servers)
+	if hidden > 0 {
 		rows = append(rows, fmt.Sprintf("  and %d more; %d of %d have finished", hidden, view.Run.Totals.Servers, len(view.Servers)))
 	}
 	return rows
@@ -125,7 +127,8 @@ func activity(server protocol.ServerState, now time.Time) string {
 			lastEnd = entry.EndedAt
 		}
 	}
-	switch totals := job.Totals(); {
+	totals := job.Totals()
+	switch {
 	case job.Done && job.Error != "":
 		return job.Error
 	case job.Done && server.Removed:

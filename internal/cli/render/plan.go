@@ -94,7 +94,8 @@ func (p Plan) writeHostKeys(out io.Writer) {
 		line := fmt.Sprintf("%s at %s: %s", key.Server, key.Address, key.Fingerprint)
 		fmt.Fprintln(out, "  "+text.Line(line, 1000))
 	}
-	if more := len(p.NewHostKeys) - len(shown); more > 0 {
+	more := len(p.NewHostKeys) - len(shown)
+	if more > 0 {
 		fmt.Fprintf(out, "  and %d more, which slipway plan --json lists\n", more)
 	}
 }
@@ -103,7 +104,8 @@ func (p Plan) summary() string {
 	actions := []changeset.Action{changeset.Create, changeset.Adopt, changeset.Update, changeset.Replace, changeset.Delete, changeset.Forget}
 	var parts []string
 	for _, action := range actions {
-		if count := len(p.DescribeChanges(func(c changeset.Change) bool { return c.Action == action })); count > 0 {
+		count := len(p.DescribeChanges(func(c changeset.Change) bool { return c.Action == action }))
+		if count > 0 {
 			parts = append(parts, fmt.Sprintf("%d to %s", count, action))
 		}
 	}
@@ -123,14 +125,16 @@ func (p Plan) summary() string {
 }
 
 func (p Plan) writeCost(out io.Writer) {
-	switch cost := p.Cost; {
+	cost := p.Cost
+	switch {
 	case cost == nil:
 	case cost.Before == cost.After:
 		fmt.Fprintf(out, "Monthly cost: %s %s before and after, without VAT.\n", cost.Before, cost.Currency)
 	default:
 		fmt.Fprintf(out, "Monthly cost: %s %s before, %s %[2]s after, without VAT.\n", cost.Before, cost.Currency, cost.After)
 	}
-	if estimate := p.Requests; estimate != nil && estimate.Wait > 0 {
+	estimate := p.Requests
+	if estimate != nil && estimate.Wait > 0 {
 		fmt.Fprintf(out, "Rate limit: this takes about %d requests and %d are free, so expect to wait about %s for it.\n", estimate.Needed, estimate.Available, estimate.Wait)
 	}
 }
@@ -149,7 +153,8 @@ func writeRemains(out io.Writer, remains *changeset.Leftovers) {
 		fmt.Fprintln(out, "Nothing of the cluster's costs money any more.")
 	default:
 		fmt.Fprintf(out, "Still costing money, %s %s a month:\n", remains.Monthly, remains.Currency)
-		if writeBills(out, remains.Items); remains.Count > len(remains.Items) {
+		writeBills(out, remains.Items)
+		if remains.Count > len(remains.Items) {
 			fmt.Fprintf(out, "  and %d more\n", remains.Count-len(remains.Items))
 		}
 	}

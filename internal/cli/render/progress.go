@@ -47,12 +47,14 @@ func newNarrator() *narrator {
 func (n *narrator) lines(view watch.View, now time.Time) []line {
 	var lines []line
 	once := func(l line) {
-		if key := [2]string{l.subject, l.message}; !n.told[key] {
+		key := [2]string{l.subject, l.message}
+		if !n.told[key] {
 			n.told[key], lines = true, append(lines, l)
 		}
 	}
 	wait := func(subject, reason string) {
-		if n.width = max(n.width, len(subject)); reason != n.waits[subject] && reason != "" {
+		n.width = max(n.width, len(subject))
+		if reason != n.waits[subject] && reason != "" {
 			lines = append(lines, line{time: now, subject: subject, message: "waiting for " + reason, routine: true})
 		}
 		n.waits[subject] = reason
@@ -76,7 +78,8 @@ func (n *narrator) lines(view watch.View, now time.Time) []line {
 	}
 	for _, server := range view.Servers {
 		for i, step := range server.Job.Steps {
-			if message := passMessage(server, step, server.Job.Statuses[i]); message != "" {
+			message := passMessage(server, step, server.Job.Statuses[i])
+			if message != "" {
 				// Without inputs to compare, the gate decided before anything ran.
 				decided := view.Run.StartedAt
 				if step.HasInputs {
@@ -118,7 +121,8 @@ func runWait(view watch.View) string {
 
 // passMessage says why the gate passed over a step, if it did.
 func passMessage(server protocol.ServerState, step dag.Step, status dag.Status) string {
-	switch entry := server.Entry(step.Task); {
+	entry := server.Entry(step.Task)
+	switch {
 	case step.Operation != op.Install:
 	case status == dag.Skipped:
 		return fmt.Sprintf("%s: skipped, completed %s", step.Task, Timestamp(entry.EndedAt))

@@ -32,7 +32,8 @@ func NewResult(view watch.View) Result {
 	for _, state := range view.Servers {
 		server := newServer(state)
 		for i, step := range state.Job.Steps {
-			if task := slices.IndexFunc(server.Tasks, func(t Task) bool { return t.Task == step.Task }); task >= 0 && step.Operation != "" {
+			task := slices.IndexFunc(server.Tasks, func(t Task) bool { return t.Task == step.Task })
+			if task >= 0 && step.Operation != "" {
 				server.Tasks[task].Result, server.Tasks[task].ResultReason = state.Job.Statuses[i], state.Job.StepStates[i].Reason
 			}
 		}
@@ -57,7 +58,8 @@ func (r Result) Write(out io.Writer) {
 	writeDelivery(out, r.Deployment)
 	writeConvergence(out, r.Convergence)
 	fmt.Fprintf(out, "Run %d, %s of %s, %s after %s", r.Number, r.Title(), r.Cluster, ending(r.State), text.Duration(r.EndedAt.Sub(r.StartedAt)))
-	if summary := RunSummary(r.Run); summary != "" {
+	summary := RunSummary(r.Run)
+	if summary != "" {
 		fmt.Fprintf(out, ": %s", summary)
 	}
 	fmt.Fprintln(out, ".")
@@ -81,7 +83,8 @@ func (s Server) writeFailures(out io.Writer, operation cluster.Operation) {
 	}
 	var notRun []string
 	for _, task := range s.Tasks {
-		switch last := task.Last; {
+		last := task.Last
+		switch {
 		case task.Result == dag.Failed && task.ResultReason != "":
 			fmt.Fprintf(out, "%s: %s failed: %s\n", s.Name, task.Task, task.ResultReason)
 		case task.Result == dag.Failed:
@@ -124,7 +127,8 @@ func (t Task) title() string {
 // RunSummary is a run's error and totals, in a line.
 func RunSummary(run cluster.Run) string {
 	parts := []string{run.Error}
-	if totals := run.Totals; totals.Servers > 0 {
+	totals := run.Totals
+	if totals.Servers > 0 {
 		servers := counts([]int{totals.Created, totals.Removed}, "created", "removed")
 		if servers != "" {
 			servers = " (" + servers + ")"
@@ -132,7 +136,8 @@ func RunSummary(run cluster.Run) string {
 		if run.State == cluster.Succeeded || servers != "" {
 			parts = append(parts, text.Count(totals.Servers, "server")+servers)
 		}
-		if tasks := taskCounts(totals); tasks != "" {
+		tasks := taskCounts(totals)
+		if tasks != "" {
 			parts = append(parts, "tasks: "+tasks)
 		}
 	}

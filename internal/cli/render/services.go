@@ -153,7 +153,8 @@ type PublicationResult struct {
 func (p PublicationResult) Write(out io.Writer) {
 	writeEach(out, "", p.Lines())
 	writeTroubles(out, p.Report)
-	switch count := text.Count(len(p.Changes), "change"); {
+	count := text.Count(len(p.Changes), "change")
+	switch {
 	case len(p.Errors) > 0:
 		fmt.Fprintf(out, "Publication of %s: %s, %s.\n", p.Cluster, count, text.Count(len(p.Errors), "error"))
 	case len(p.Changes) == 0:

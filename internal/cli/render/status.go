@@ -82,7 +82,8 @@ func newServer(state protocol.ServerState) Server {
 		Role: state.Host.Role, Pool: state.Host.Pool, Labels: state.Host.Labels,
 		PublicIP: state.PublicIP, PrivateIP: state.PrivateIP, HostKey: string(state.HostKey), Volumes: state.Volumes, Tasks: []Task{},
 	}
-	if job := state.Job; job != nil {
+	job := state.Job
+	if job != nil {
 		server.WaitingFor, server.Error, server.Warnings, server.finished = job.WaitingFor, job.Error, job.Warnings, job.Done
 	}
 	for _, entry := range state.Entries {
@@ -97,7 +98,8 @@ func NewStatus(state cluster.State, servers []protocol.ServerState) Status {
 		Cluster: state.Cluster, UID: state.UID, Environment: state.Environment, Generation: state.Generation,
 		Destroyed: state.Destroyed, Servers: []Server{},
 	}
-	if n := len(state.Runs); n > 0 {
+	n := len(state.Runs)
+	if n > 0 {
 		status.LastRun = &state.Runs[n-1]
 	}
 	for _, resource := range state.UnlessDestroyed().Resources {
@@ -139,7 +141,8 @@ func (s Status) Write(out io.Writer) {
 	default:
 		fmt.Fprintf(out, "Cluster %s, generation %d.\n", name, s.Generation)
 	}
-	if run := s.LastRun; run != nil {
+	run := s.LastRun
+	if run != nil {
 		fmt.Fprintf(out, "Run %d, %s by %s, started %s: %s.\n", run.Number, run.Title(), run.RequestedBy, Timestamp(run.StartedAt), run.State)
 	}
 	writeLastBackup(out, s.Backups)
@@ -195,7 +198,8 @@ func (t Task) detail() string {
 		notes = []string{"since " + Timestamp(t.StartedAt)}
 	default:
 	}
-	if last := t.Last; last.Number > 0 && last.Operation != op.Install {
+	last := t.Last
+	if last.Number > 0 && last.Operation != op.Install {
 		notes = append(notes, string(last.Operation)+" "+string(last.State))
 	}
 	if t.Outdated {

@@ -80,7 +80,8 @@ func writeFindings(out io.Writer, report cluster.SyncReport, most int) {
 		}
 		fmt.Fprintf(out, "%s: %s: %s\n", lead, subject, finding.Detail)
 	}
-	if more := report.Totals.Drift - len(shown); more > 0 {
+	more := report.Totals.Drift - len(shown)
+	if more > 0 {
 		fmt.Fprintf(out, "Drift: and %d more\n", more)
 	}
 	for _, why := range report.Errors {
@@ -138,7 +139,8 @@ func (s Schedule) Write(out io.Writer) {
 }
 
 func (s Status) writeSync(out io.Writer) {
-	if last := s.LastSync; last != nil {
+	last := s.LastSync
+	if last != nil {
 		before := ""
 		if last.Generation != s.Generation || s.LastRun != nil && s.LastRun.EndedAt.After(last.EndedAt) {
 			before = ", before the last run"

@@ -26,7 +26,8 @@ type Reader struct{ decrypted map[string][]byte }
 func (r *Reader) Read(secret spec.Secret) (value string, err error) {
 	switch secret.Kind {
 	case "env":
-		if value = os.Getenv(secret.Name); value == "" {
+		value = os.Getenv(secret.Name)
+		if value == "" {
 			err = fmt.Errorf("the variable %s is empty or not set; export it", secret.Name)
 		}
 	case "file":
@@ -48,14 +49,16 @@ func (r *Reader) Read(secret spec.Secret) (value string, err error) {
 func readFile(path string) (string, error) {
 	// In UTF-32, a value that is within its limit takes four times the room.
 	content, err := fileio.Read(path, 4*spec.MaxParamBytes+1<<10)
-	if _, tooLarge := errors.AsType[fileio.TooLargeError](err); tooLarge {
+	_, tooLarge := errors.AsType[fileio.TooLargeError](err)
+	if tooLarge {
 		return "", tooLargeError(path)
 	}
 	if err != nil {
 		return "", fmt.Errorf("cannot read the secret: %w", err)
 	}
 	// PowerShell's > writes UTF-16, and Notepad a mark that would become part of the password.
-	if converted := document.ToUTF8(content); utf8.Valid(converted) && !bytes.ContainsRune(converted, 0) && !bytes.HasPrefix(content, []byte{0}) {
+	converted := document.ToUTF8(content)
+	if utf8.Valid(converted) && !bytes.ContainsRune(converted, 0) && !bytes.HasPrefix(content, []byte{0}) {
 		content = converted
 	}
 	return text.FileValue(string(content)), nil
@@ -87,7 +90,8 @@ func (r *Reader) readSops(secret spec.Secret) (string, error) {
 	plain, known := r.decrypted[secret.Name]
 	if !known {
 		var err error
-		if plain, err = decryptFile(secret.Name, format); err != nil {
+		plain, err = decryptFile(secret.Name, format)
+		if err != nil {
 			return "", err
 		}
 		if r.decrypted == nil {
@@ -104,7 +108,8 @@ func (r *Reader) readSops(secret spec.Secret) (string, error) {
 		root = cmp.Or(document.Read(secret.Name, bytes.NewReader(plain), &document.Problems{}), root)
 	case "dotenv":
 		for line := range strings.Lines(string(plain)) {
-			if key, value, found := strings.Cut(strings.TrimSuffix(line, "\n"), "="); found && !strings.HasPrefix(key, "#") {
+			key, value, found := strings.Cut(strings.TrimSuffix(line, "\n"), "=")
+			if found && !strings.HasPrefix(key, "#") {
 				root.Fields = append(root.Fields, document.Field{Key: key, Value: &document.Node{Text: strings.ReplaceAll(value, `\n`, "\n")}})
 			}
 		}
@@ -127,7 +132,8 @@ func lookUp(node *document.Node, path string, secret spec.Secret) (string, error
 		}
 	}
 	for _, field := range node.Fields {
-		if rest, below := strings.CutPrefix(path, field.Key+"."); below && field.Value.Kind == document.Mapping {
+		rest, below := strings.CutPrefix(path, field.Key+".")
+		if below && field.Value.Kind == document.Mapping {
 			return lookUp(field.Value, rest, secret)
 		}
 	}

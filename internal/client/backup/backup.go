@@ -79,7 +79,8 @@ func (s Store) Save(
 	if err != nil {
 		return backup, err
 	}
-	if backup.Size, err = s.write(ctx, backup.Name+snapshotSuffix, &checked{source: snapshot, hash: sha256.New()}, recipients); err != nil {
+	backup.Size, err = s.write(ctx, backup.Name+snapshotSuffix, &checked{source: snapshot, hash: sha256.New()}, recipients)
+	if err != nil {
 		_ = s.Remove(backup.Name + pkiSuffix) // The next prune gets it otherwise.
 	}
 	return backup, err
@@ -99,7 +100,8 @@ func (s Store) write(ctx context.Context, name string, content io.Reader, recipi
 		_, err = io.Copy(encrypted, content)
 		err = cmp.Or(err, encrypted.Close(), file.Sync())
 	}
-	if err = cmp.Or(err, file.Close()); err == nil {
+	err = cmp.Or(err, file.Close())
+	if err == nil {
 		err = fence.Check(ctx)
 	}
 	if err == nil {
@@ -131,7 +133,8 @@ type checked struct {
 func (c *checked) Read(data []byte) (int, error) {
 	n, err := c.source.Read(data)
 	c.tail = append(c.tail, data[:n]...)
-	if body := len(c.tail) - sha256.Size; body > 0 {
+	body := len(c.tail) - sha256.Size
+	if body > 0 {
 		c.hash.Write(c.tail[:body])
 		c.tail = c.tail[:copy(c.tail, c.tail[body:])]
 	}
@@ -175,7 +178,8 @@ func (s Store) made(backup cluster.Backup) bool { return backup.UID != "" && bac
 
 // OpenSnapshot opens a backup. Reading it fails, rather than ends, if the file has been cut or changed.
 func (s Store) OpenSnapshot(name string, identities []age.Identity) (io.ReadCloser, error) {
-	if _, found := s.parse(name, ""); !found {
+	_, found := s.parse(name, "")
+	if !found {
 		return nil, fmt.Errorf("%q is not the name of a backup of %s; see slipway etcd list", name, s.Cluster)
 	}
 	file, err := s.Open(name + snapshotSuffix)

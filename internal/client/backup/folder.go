@@ -36,7 +36,8 @@ func (l LocalFolder) path(name string) string { return filepath.Join(string(l), 
 func (l LocalFolder) List() (files []fs.FileInfo, err error) {
 	entries, err := os.ReadDir(string(l))
 	for _, entry := range entries {
-		if info, err := entry.Info(); err == nil {
+		info, err := entry.Info()
+		if err == nil {
 			files = append(files, info)
 		}
 	}
@@ -89,7 +90,8 @@ type remoteFile struct{ *sftp.File }
 
 func (f remoteFile) Sync() error {
 	err := f.File.Sync()
-	if status, ok := errors.AsType[*sftp.StatusError](err); ok && status.FxCode() == sftp.ErrSSHFxOpUnsupported {
+	status, ok := errors.AsType[*sftp.StatusError](err)
+	if ok && status.FxCode() == sftp.ErrSSHFxOpUnsupported {
 		return nil
 	}
 	return err

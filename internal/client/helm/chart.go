@@ -64,7 +64,8 @@ func fetch(ctx context.Context, wanted manifests.Release) (packedChart, error) {
 	if err != nil {
 		return packedChart{}, err
 	}
-	if sum := checksum(archive); source.SHA256 != "" && sum != source.SHA256 {
+	sum := checksum(archive)
+	if source.SHA256 != "" && sum != source.SHA256 {
 		return packedChart{}, fmt.Errorf("%s %s has the SHA-256 %s, and not the spec's %s; it was not installed",
 			source.Name, source.Version, sum, source.SHA256)
 	}
@@ -106,7 +107,8 @@ func staySecure(next *http.Request, earlier []*http.Request) error {
 }
 
 func isPassing(err error) bool {
-	if answer, answered := errors.AsType[*errcode.ErrorResponse](err); answered {
+	answer, answered := errors.AsType[*errcode.ErrorResponse](err)
+	if answered {
 		return isBusy(answer.StatusCode)
 	}
 	_, onTheWire := errors.AsType[*net.OpError](err)
@@ -173,7 +175,8 @@ func (r repository) fetch(ctx context.Context) ([]byte, error) {
 	}
 	var versions []string
 	for _, entry := range index.Entries[r.source.Name] {
-		if versions = append(versions, entry.Version); strings.TrimPrefix(entry.Version, "v") != strings.TrimPrefix(r.source.Version, "v") || len(entry.URLs) == 0 {
+		versions = append(versions, entry.Version)
+		if strings.TrimPrefix(entry.Version, "v") != strings.TrimPrefix(r.source.Version, "v") || len(entry.URLs) == 0 {
 			continue
 		}
 		address, err := listing.Parse(entry.URLs[0])
@@ -181,7 +184,8 @@ func (r repository) fetch(ctx context.Context) ([]byte, error) {
 			return nil, fmt.Errorf("the repository keeps the chart at %s; for an oci:// address, give that as chart, and for http, set sha256", entry.URLs[0])
 		}
 		archive, err := r.get(ctx, home, address)
-		if listed := strings.TrimPrefix(entry.Digest, "sha256:"); err == nil && r.source.SHA256 == "" && listed != "" && listed != checksum(archive) {
+		listed := strings.TrimPrefix(entry.Digest, "sha256:")
+		if err == nil && r.source.SHA256 == "" && listed != "" && listed != checksum(archive) {
 			err = fmt.Errorf("%s has the SHA-256 %s, and not the %s that the repository lists; it was not installed", address, checksum(archive), listed)
 		}
 		return archive, err

@@ -32,7 +32,8 @@ func lacksNamespace(ctx context.Context, c *action.Configuration, name string) (
 	if err != nil {
 		return false, err
 	}
-	if _, err = client.CoreV1().Namespaces().Get(ctx, name, metav1.GetOptions{}); apierrors.IsNotFound(err) || apierrors.IsForbidden(err) {
+	_, err = client.CoreV1().Namespaces().Get(ctx, name, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) || apierrors.IsForbidden(err) {
 		return apierrors.IsNotFound(err), nil
 	}
 	return false, err

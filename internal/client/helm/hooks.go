@@ -23,7 +23,8 @@ func deleteInterruptedHooks(c *action.Configuration, interrupted *release.Releas
 		if err != nil {
 			return err
 		}
-		if _, failures := c.KubeClient.Delete(objects); len(failures) > 0 {
+		_, failures := c.KubeClient.Delete(objects)
+		if len(failures) > 0 {
 			return errors.Join(failures...)
 		}
 		waiter, waits := c.KubeClient.(kube.InterfaceExt)

@@ -89,7 +89,8 @@ func (c *Client) Ensure(ctx context.Context, wanted manifests.Release) ([]manife
 		if err := c.Owner.Check("it", last.Labels); err != nil {
 			return nil, err
 		}
-		if after, err = unlock(r.actions, r.history); err != nil {
+		after, err = unlock(r.actions, r.history)
+		if err != nil {
 			return nil, err
 		}
 		revision = last.Version + 1
@@ -121,7 +122,8 @@ func (c *Client) Ensure(ctx context.Context, wanted manifests.Release) ([]manife
 // unlock marks a revision as failed that a lost worker has left unfinished. Only one run holds the cluster, so none is still at it.
 func unlock(c *action.Configuration, h history) (note string, err error) {
 	last := h[0]
-	switch status := last.Info.Status; {
+	status := last.Info.Status
+	switch {
 	case status.IsPending() && !h.lastIsSlipways():
 		return "", ErrBusy
 	case !status.IsPending() && status != release.StatusUninstalling:
@@ -156,7 +158,8 @@ func deploy(ctx context.Context, g *guard, wanted manifests.Release, labels map[
 	install.Namespace, install.Labels, install.Timeout, install.Wait, install.WaitForJobs = wanted.Namespace, labels, timeout, wanted.Wait, wanted.Wait
 	install.ReleaseName, install.Replace = wanted.Name, true
 	install.PostRenderer, install.TakeOwnership = g, true
-	if install.CreateNamespace, err = lacksNamespace(ctx, c, wanted.Namespace); err != nil {
+	install.CreateNamespace, err = lacksNamespace(ctx, c, wanted.Namespace)
+	if err != nil {
 		return nil, err
 	}
 	return install.RunWithContext(ctx, chart, values)
@@ -193,7 +196,8 @@ func (c *Client) Uninstall(ctx context.Context, ref manifests.Ref) ([]manifests.
 		uninstall.DisableHooks = true
 		result.Detail = "no hook was run, since objects of it have moved"
 	}
-	if _, err = uninstall.Run(ref.Name); err != nil {
+	_, err = uninstall.Run(ref.Name)
+	if err != nil {
 		return nil, err
 	}
 	return append(change.spared, result), nil

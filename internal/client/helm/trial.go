@@ -87,17 +87,20 @@ func (c *Client) loadTried(ctx context.Context, wanted manifests.Release, revisi
 	t := trial{TimeLimit: maxRenderTime, Release: chartutil.ReleaseOptions{
 		Name: wanted.Name, Namespace: wanted.Namespace, Revision: revision, IsInstall: !installed, IsUpgrade: installed,
 	}}
-	if t.Chart, err = fetch(ctx, wanted); err != nil {
+	t.Chart, err = fetch(ctx, wanted)
+	if err != nil {
 		return nil, nil, err
 	}
 	values, err := valuesOf(wanted)
 	if err != nil {
 		return nil, nil, err
 	}
-	if t.Values, err = json.Marshal(values); err != nil {
+	t.Values, err = json.Marshal(values)
+	if err != nil {
 		return nil, nil, err
 	}
-	if t.Capabilities, err = c.capabilities(); err != nil {
+	t.Capabilities, err = c.capabilities()
+	if err != nil {
 		return nil, nil, err
 	}
 	if err := t.run(ctx, engine.NewLookupFunction(c.config)); err != nil {

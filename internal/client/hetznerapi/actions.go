@@ -125,7 +125,8 @@ func (p *poller) poll(ctx context.Context, api *hcloud.Client) error {
 	var err error
 	for chunk := range slices.Chunk(ids, idsPerPoll) {
 		var actions []*hcloud.Action
-		if actions, _, err = api.Action.List(ctx, hcloud.ActionListOpts{ID: chunk}); err != nil {
+		actions, _, err = api.Action.List(ctx, hcloud.ActionListOpts{ID: chunk})
+		if err != nil {
 			break
 		}
 		p.update(actions)
@@ -153,7 +154,8 @@ func (p *poller) update(actions []*hcloud.Action) {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
 	for w := range p.watched {
-		if i := slices.IndexFunc(actions, func(a *hcloud.Action) bool { return a.ID == w.action.ID }); i >= 0 {
+		i := slices.IndexFunc(actions, func(a *hcloud.Action) bool { return a.ID == w.action.ID })
+		if i >= 0 {
 			w.action = actions[i]
 		}
 	}

@@ -44,8 +44,10 @@ func (b *budget) left(now time.Time) float64 {
 func (b *budget) spend(now time.Time) time.Duration {
 	b.mutex.Lock()
 	defer b.mutex.Unlock()
-	if short := float64(inventory.RateLimitReserve(int(b.limit))) + 1 - b.left(now); b.limit > 0 && short > 0 {
-		if wait := min(time.Duration(short*float64(time.Second)), b.lastSent.Add(crawl).Sub(now)); wait > 0 {
+	short := float64(inventory.RateLimitReserve(int(b.limit))) + 1 - b.left(now)
+	if b.limit > 0 && short > 0 {
+		wait := min(time.Duration(short*float64(time.Second)), b.lastSent.Add(crawl).Sub(now))
+		if wait > 0 {
 			return wait
 		}
 	}

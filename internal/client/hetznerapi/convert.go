@@ -44,7 +44,8 @@ func ServerOf(s *hcloud.Server) inventory.Server {
 		Resource: inventory.Resource{ID: s.ID, Name: s.Name, Labels: s.Labels, Protected: s.Protection.Delete},
 		Status:   string(s.Status), Type: serverType.Name, Architecture: serverType.Architecture, Location: locationName(s.Location), Disk: s.PrimaryDiskSize,
 	}
-	if server.Price = serverType.Prices[server.Location]; s.Image != nil {
+	server.Price = serverType.Prices[server.Location]
+	if s.Image != nil {
 		server.Image, server.ImageID = s.Image.Name, s.Image.ID
 	}
 	if !s.PublicNet.IPv4.IsUnspecified() {

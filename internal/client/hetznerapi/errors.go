@@ -20,13 +20,15 @@ func Classify(doing string, err error) error {
 	}
 	apiErr, answered := errors.AsType[hcloud.Error](err)
 	if !answered {
-		if transport, ok := errors.AsType[*url.Error](err); ok {
+		transport, ok := errors.AsType[*url.Error](err)
+		if ok {
 			err = transport.Err
 		}
 		return failure.Unreachable.Errorf("%s: %v", doing, err)
 	}
 	status := apiErr.Response().StatusCode
-	switch code := apiErr.Code; {
+	code := apiErr.Code
+	switch {
 	case code == hcloud.ErrorCodeRateLimitExceeded:
 		return rateLimited(crawl)
 	case code == hcloud.ErrorCodeLocked || code == hcloud.ErrorCodeConflict:

@@ -39,7 +39,8 @@ func listCustom[T any](ctx context.Context, c *Client, scope Scope, group, resou
 				return raw.Get().AbsPath("/apis", version.GroupVersion).NamespaceIfScoped(namespace, namespace != "").Resource(resource)
 			}
 		}
-		if objects, err = list(ctx, scope, in, func(l *customList[T]) []T { return l.Items }); !apierrors.IsNotFound(err) {
+		objects, err = list(ctx, scope, in, func(l *customList[T]) []T { return l.Items })
+		if !apierrors.IsNotFound(err) {
 			return objects, true, err
 		}
 	}

@@ -58,7 +58,8 @@ func (c *Client) Machines(ctx context.Context) (machines []Machine, err error) {
 		for i := range page.Items {
 			machines = append(machines, machineOf(&page.Items[i]))
 		}
-		if options.Continue = page.Continue; page.Continue == "" {
+		options.Continue = page.Continue
+		if page.Continue == "" {
 			return machines, nil
 		}
 	}
@@ -67,7 +68,8 @@ func (c *Client) Machines(ctx context.Context) (machines []Machine, err error) {
 // Machine returns the node with the first of the names that one has, or one with no name.
 func (c *Client) Machine(ctx context.Context, names []string) (Machine, error) {
 	for _, name := range names {
-		if node, err := c.api.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{}); err == nil {
+		node, err := c.api.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
+		if err == nil {
 			return machineOf(node), nil
 		} else if !apierrors.IsNotFound(err) {
 			return Machine{}, err
@@ -92,7 +94,8 @@ func (c *Client) Cordon(ctx context.Context, m Machine, on, passing bool) error 
 
 // DeleteNode counts one that is gone already as deleted.
 func (c *Client) DeleteNode(ctx context.Context, name string) error {
-	if err := c.api.CoreV1().Nodes().Delete(ctx, name, metav1.DeleteOptions{}); !apierrors.IsNotFound(err) {
+	err := c.api.CoreV1().Nodes().Delete(ctx, name, metav1.DeleteOptions{})
+	if !apierrors.IsNotFound(err) {
 		return err
 	}
 	return nil
@@ -122,7 +125,8 @@ func (c *Client) Drain(ctx context.Context, node string, force bool, limit time.
 	if failure == nil {
 		return nil, nil
 	}
-	if pods, faults = helper.GetPodsForDeletion(node); len(faults) > 0 {
+	pods, faults = helper.GetPodsForDeletion(node)
+	if len(faults) > 0 {
 		return nil, errors.Join(faults...)
 	}
 	for _, pod := range pods.Pods() {

@@ -96,12 +96,14 @@ func (o *Objects) Of(ctx context.Context, kind schema.GroupVersionKind, namespac
 			if version.Group == "" {
 				root = "/api"
 			}
-			if err := o.client.api.RESTClient().Get().AbsPath(root, version.String()).Do(ctx).Into(&list); err != nil && !apierrors.IsNotFound(err) {
+			err := o.client.api.RESTClient().Get().AbsPath(root, version.String()).Do(ctx).Into(&list)
+			if err != nil && !apierrors.IsNotFound(err) {
 				return Collection{}, err
 			}
 			o.served[version] = list.APIResources
 		}
-		if i := slices.IndexFunc(o.served[version], isIt); i >= 0 {
+		i := slices.IndexFunc(o.served[version], isIt)
+		if i >= 0 {
 			resource := o.served[version][i]
 			if !resource.Namespaced {
 				namespace = ""

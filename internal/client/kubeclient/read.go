@@ -49,7 +49,8 @@ func asWorkloads[T any](items []T, convert func(*T) kubestate.Workload) (workloa
 
 // WorkloadsOf returns the Deployments, the StatefulSets or the DaemonSets.
 func (c *Client) WorkloadsOf(ctx context.Context, scope Scope, kind desired.Kind) ([]kubestate.Workload, error) {
-	switch apps := c.api.AppsV1(); kind {
+	apps := c.api.AppsV1()
+	switch kind {
 	case desired.Deployment:
 		return list(ctx, scope, apps.Deployments, func(l *appsv1.DeploymentList) []kubestate.Workload {
 			return asWorkloads(l.Items, kubestate.FromDeployment)
@@ -119,7 +120,8 @@ func (c *Client) Namespaces(ctx context.Context, scope Scope) (namespaces []core
 		return list(ctx, nil, func(string) lister[*corev1.NamespaceList] { return api }, func(l *corev1.NamespaceList) []corev1.Namespace { return l.Items })
 	}
 	for _, name := range scope {
-		if namespace, err := api.Get(ctx, name, metav1.GetOptions{}); err == nil {
+		namespace, err := api.Get(ctx, name, metav1.GetOptions{})
+		if err == nil {
 			namespaces = append(namespaces, *namespace)
 		} else if !apierrors.IsNotFound(err) {
 			return nil, err

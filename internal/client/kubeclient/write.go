@@ -43,7 +43,8 @@ func (c *Client) Evict(ctx context.Context, pod desired.Object, uid string) erro
 	// Left to itself, the client would wait for the budget.
 	err := c.api.PolicyV1().RESTClient().Post().AbsPath("/api/v1").Namespace(pod.Namespace).Resource("pods").Name(pod.Name).SubResource("eviction").
 		MaxRetries(0).Body(eviction).Do(ctx).Error()
-	if cause, found := apierrors.StatusCause(err, policyv1.DisruptionBudgetCause); found {
+	cause, found := apierrors.StatusCause(err, policyv1.DisruptionBudgetCause)
+	if found {
 		return BudgetError(cause.Message)
 	}
 	return unlessChanged(err)

@@ -46,7 +46,8 @@ func Merge(existing, named []byte, replace bool) ([]byte, error) {
 	if !replace && (old == nil && taken || old != nil && old.Server != from.Clusters[name].Server) {
 		return nil, fmt.Errorf("it has entries called %q for another cluster; add --force to replace them", name)
 	}
-	if context := into.Contexts[name]; context != nil {
+	context := into.Contexts[name]
+	if context != nil {
 		from.Contexts[name].Namespace = context.Namespace
 	}
 	into.Clusters[name], into.AuthInfos[name], into.Contexts[name] = from.Clusters[name], from.AuthInfos[name], from.Contexts[name]

@@ -60,7 +60,8 @@ func Pack(content []byte, dir, context string) (string, error) {
 	if err != nil {
 		return "", errMalformed
 	}
-	if dir, err = filepath.Abs(dir); err == nil {
+	dir, err = filepath.Abs(dir)
+	if err == nil {
 		err = clientcmd.ResolveConfigPaths(config, dir)
 	}
 	if err != nil {
@@ -80,7 +81,8 @@ func pack(config *api.Config, context string) (string, error) {
 		data *[]byte
 	}{{&cluster.CertificateAuthority, &cluster.CertificateAuthorityData}, {&user.ClientCertificate, &user.ClientCertificateData}, {&user.ClientKey, &user.ClientKeyData}, {&user.TokenFile, &token}} {
 		if *file.path != "" && len(*file.data) == 0 {
-			if *file.data, err = fileio.Read(*file.path, fileio.MaxKeyBytes); err != nil {
+			*file.data, err = fileio.Read(*file.path, fileio.MaxKeyBytes)
+			if err != nil {
 				return "", fmt.Errorf("the kubeconfig names a file that cannot be read: %w", err)
 			}
 		}
@@ -103,7 +105,8 @@ func pack(config *api.Config, context string) (string, error) {
 // narrow drops all but one context, and returns its cluster and user.
 func narrow(config *api.Config, context string) (*api.Cluster, *api.AuthInfo, error) {
 	names := slices.Sorted(maps.Keys(config.Contexts))
-	if context = cmp.Or(context, config.CurrentContext); context == "" && len(names) == 1 {
+	context = cmp.Or(context, config.CurrentContext)
+	if context == "" && len(names) == 1 {
 		context = names[0]
 	}
 	chosen, exists := config.Contexts[context]

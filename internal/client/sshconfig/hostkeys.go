@@ -68,7 +68,8 @@ func splitPaths(printed []string, expand func(string) string) []string {
 	for len(words) > 0 && printed[0] != "none" {
 		length := len(words)
 		for ; length > 1; length-- {
-			if _, err := os.Stat(expand(strings.Join(words[:length], " "))); err == nil {
+			_, err := os.Stat(expand(strings.Join(words[:length], " ")))
+			if err == nil {
 				break
 			}
 		}

@@ -86,7 +86,8 @@ func Read(ctx context.Context, destination string, configFiles ...string) (Host,
 func parse(output, alias string) (host Host) {
 	values := map[string][]string{}
 	for line := range strings.Lines(output) {
-		if key, value, _ := strings.Cut(strings.TrimSpace(line), " "); !strings.HasSuffix(value, unset) {
+		key, value, _ := strings.Cut(strings.TrimSpace(line), " ")
+		if !strings.HasSuffix(value, unset) {
 			values[key] = append(values[key], value)
 		}
 	}
@@ -97,14 +98,16 @@ func parse(output, alias string) (host Host) {
 	home, _ := os.UserHomeDir()
 	tokens := strings.NewReplacer("%%", "%", "%d", home, "%h", host.HostName, "%n", alias, "%r", cmp.Or(host.User, "root"), "%p", first("port"))
 	expand := func(path string) string {
-		if rest, inHome := strings.CutPrefix(path, "~/"); inHome {
+		rest, inHome := strings.CutPrefix(path, "~/")
+		if inHome {
 			path = "%d/" + rest
 		}
 		return tokens.Replace(path)
 	}
 	existing := func(paths []string) (found []string) {
 		for _, path := range paths {
-			if _, err := os.Stat(expand(path)); err == nil && path != "none" {
+			_, err := os.Stat(expand(path))
+			if err == nil && path != "none" {
 				found = append(found, expand(path))
 			}
 		}
@@ -117,7 +120,8 @@ func parse(output, alias string) (host Host) {
 
 // firstValue returns "" for an option that is switched off.
 func firstValue(values map[string][]string, key string) string {
-	if value := cmp.Or(values[key]...); value != "none" {
+	value := cmp.Or(values[key]...)
+	if value != "none" {
 		return value
 	}
 	return ""

@@ -57,7 +57,8 @@ func acquire(ctx context.Context, slots chan struct{}) (release func(), err erro
 func (p *Pool) dialThroughBastion(ctx context.Context, target protocol.Target, conn *connection) error {
 	b := p.bastion(*target.Via)
 	via, key, err := b.join(ctx, p.keyring, *target.Via)
-	if kind := failure.KindOf(err); kind == failure.WrongHostKey {
+	kind := failure.KindOf(err)
+	if kind == failure.WrongHostKey {
 		return failure.Permanent.Errorf("bastion %s; if the change is expected, put the new key in ssh.bastion.host_key", failure.Message(err))
 	} else if kind != "" {
 		return kind.Errorf("bastion: %s", failure.Message(err))
@@ -83,7 +84,8 @@ func (p *Pool) dialThroughBastion(ctx context.Context, target protocol.Target, c
 func forwarder(via *ssh.Client, name string) dialer {
 	return func(ctx context.Context, network, address string) (net.Conn, error) {
 		socket, err := via.DialContext(ctx, network, address)
-		if refusal, ok := errors.AsType[*ssh.OpenChannelError](err); ok && refusal.Reason == ssh.Prohibited {
+		refusal, ok := errors.AsType[*ssh.OpenChannelError](err)
+		if ok && refusal.Reason == ssh.Prohibited {
 			return nil, failure.Permanent.Errorf("bastion %s does not forward to %s; allow that with AllowTcpForwarding and PermitOpen", name, address)
 		} else if err != nil {
 			return nil, fmt.Errorf("%s, from bastion %s: %w", address, name, err)
@@ -105,7 +107,8 @@ func (b *bastion) join(ctx context.Context, keys Keyring, hop protocol.Hop) (*ss
 			return nil, nil, b.failure
 		}
 		client, key, err := keys.dial(ctx, hop, new(net.Dialer).DialContext)
-		if b.failure, b.failedAt = err, time.Now(); err != nil {
+		b.failure, b.failedAt = err, time.Now()
+		if err != nil {
 			return nil, nil, err
 		}
 		b.client, b.key, b.users = client, key, 0

@@ -47,7 +47,8 @@ func TestHandshakesThroughABastionAreBounded(t *testing.T) {
 		conn, err := silent.Accept()
 		require.NoError(t, err)
 		// A lower bound, which no slow machine can break.
-		if held = append(held, conn); len(held) > handshakesPerBastion {
+		held = append(held, conn)
+		if len(held) > handshakesPerBastion {
 			assert.GreaterOrEqual(t, time.Since(began), slotTimeout, "it has to wait for a place, and does get one")
 		}
 	}

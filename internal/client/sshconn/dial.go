@@ -68,14 +68,16 @@ func (k Keyring) dial(ctx context.Context, target protocol.Hop, connect dialer) 
 }
 
 func classifyHandshake(ctx context.Context, target protocol.Hop, address string, err error) error {
-	if mismatch, ok := errors.AsType[*hostkey.MismatchError](err); ok {
+	mismatch, ok := errors.AsType[*hostkey.MismatchError](err)
+	if ok {
 		return failure.WrongHostKey.Errorf("%s: %v", address, mismatch)
 	}
 	if _, ok := errors.AsType[*ssh.AlgorithmNegotiationError](err); ok {
 		return failure.Permanent.Errorf("%s: %v; upgrade the host's SSH server", address, err)
 	}
 	// The library has no type for either of these.
-	if message := strings.ToLower(err.Error()); strings.Contains(message, "unable to authenticate") || strings.Contains(message, "too many authentication failures") {
+	message := strings.ToLower(err.Error())
+	if strings.Contains(message, "unable to authenticate") || strings.Contains(message, "too many authentication failures") {
 		return failure.Permanent.Errorf("authentication failed for %s@%s; check ssh.user and ssh.key, and the host's authorized_keys", target.User, address)
 	}
 	if ctx.Err() != nil {
@@ -90,7 +92,8 @@ func keepAlive(client *ssh.Client) {
 		time.Sleep(keepaliveEvery)
 		watchdog := time.AfterFunc(keepaliveEvery, func() { _ = client.Close() })
 		_, _, err := client.SendRequest("keepalive@openssh.com", true, nil)
-		if watchdog.Stop(); err != nil {
+		watchdog.Stop()
+		if err != nil {
 			return
 		}
 	}

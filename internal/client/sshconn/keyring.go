@@ -34,7 +34,8 @@ func (k Keyring) Signers(ctx context.Context, login protocol.LoginKey) ([]ssh.Si
 		if certificate == nil {
 			break
 		}
-		if certified, err := ssh.NewCertSigner(certificate, signer); err == nil {
+		certified, err := ssh.NewCertSigner(certificate, signer)
+		if err == nil {
 			return append([]ssh.Signer{certified}, signers...), done, nil
 		}
 	}
@@ -55,7 +56,8 @@ func (k Keyring) plainSigners(ctx context.Context, login protocol.LoginKey) ([]s
 	}
 	signer, err := ssh.ParsePrivateKey(private)
 	if err == nil && login.OrAgent {
-		if more, done, err := k.agentSigners(ctx, ""); err == nil {
+		more, done, err := k.agentSigners(ctx, "")
+		if err == nil {
 			return append([]ssh.Signer{signer}, more...), done, nil
 		}
 	}

@@ -54,7 +54,8 @@ func NewPool(keys Keyring) *Pool {
 
 func loginOf(target protocol.Target) login {
 	key := login{address: target.Address, user: target.User, dir: target.Dir, port: target.Port, key: target.Key}
-	if via := target.Via; via != nil {
+	via := target.Via
+	if via != nil {
 		key.via = fmt.Sprint(via.Address, " ", via.Port)
 	}
 	return key
@@ -88,7 +89,8 @@ func (s *Session) Release(abandoned bool) {
 // Session opens a session on a pooled connection or else a new one. The caller releases it.
 func (p *Pool) Session(ctx context.Context, target protocol.Target) (*Session, error) {
 	if conn := p.borrow(target); conn != nil {
-		if session, err := p.newSession(ctx, conn); err == nil {
+		session, err := p.newSession(ctx, conn)
+		if err == nil {
 			return &Session{Session: session, pool: p, conn: conn}, nil
 		}
 	}
@@ -142,7 +144,8 @@ func (p *Pool) release(conn *connection) {
 	if conn.idle != nil {
 		conn.idle.Stop()
 	}
-	if conn.sessions--; conn.sessions == 0 && !slices.Contains(p.open[conn.login], conn) {
+	conn.sessions--
+	if conn.sessions == 0 && !slices.Contains(p.open[conn.login], conn) {
 		_ = conn.client.Close()
 		return
 	}

@@ -75,7 +75,8 @@ func newTransport(probe desired.Probe, roots *x509.CertPool, tunnel Dialer) *htt
 
 // redirect keeps the address's port, unless via has one.
 func redirect(address, via string) string {
-	if _, _, err := net.SplitHostPort(via); err == nil || via == "" {
+	_, _, err := net.SplitHostPort(via)
+	if err == nil || via == "" {
 		return cmp.Or(via, address)
 	}
 	_, port, _ := net.SplitHostPort(address)
@@ -105,7 +106,8 @@ func ask(ctx context.Context, transport *http.Transport, check desired.HTTPCheck
 		return strings.TrimSpace(fmt.Sprintf("status %d %s", response.StatusCode, http.StatusText(response.StatusCode)))
 	}
 	for _, wanted := range check.ExpectHeaders {
-		if values := response.Header.Values(wanted.Name); len(values) == 0 {
+		values := response.Header.Values(wanted.Name)
+		if len(values) == 0 {
 			return "the answer has no header " + wanted.Name
 		} else if !strings.Contains(strings.Join(values, ", "), wanted.Value) {
 			return fmt.Sprintf("the header %s lacks %q", wanted.Name, wanted.Value)
@@ -125,7 +127,8 @@ func ask(ctx context.Context, transport *http.Transport, check desired.HTTPCheck
 
 // Explain puts a request's error in words that stay the same from try to try: without local ports, and without the time.
 func Explain(err error, limit time.Duration) string {
-	if request, ok := errors.AsType[*url.Error](err); ok {
+	request, ok := errors.AsType[*url.Error](err)
+	if ok {
 		err = request.Err
 	}
 	if lookup, ok := errors.AsType[*net.DNSError](err); ok && lookup.IsNotFound {

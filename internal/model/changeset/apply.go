@@ -13,7 +13,8 @@ import (
 
 func (b *builder) apply() {
 	for _, name := range b.Replace {
-		if i := slices.Index(b.Desired.ServerNames(), name); i < 0 || b.Desired.Servers[i].Hetzner == nil || !b.Selected.Has(i) {
+		i := slices.Index(b.Desired.ServerNames(), name)
+		if i < 0 || b.Desired.Servers[i].Hetzner == nil || !b.Selected.Has(i) {
 			b.refuse("--replace takes a selected Hetzner server of the spec, and %q is none%s", name, text.Suggest(name, b.Desired.ServerNames()))
 		}
 	}
@@ -55,7 +56,8 @@ func (b *builder) apply() {
 // dropServers dooms the Hetzner servers that have left the spec. An existing host is only ever forgotten by name.
 func (b *builder) dropServers() {
 	for i := len(b.Desired.Servers); i < len(b.Roster); i++ {
-		switch member := b.Roster[i]; {
+		member := b.Roster[i]
+		switch {
 		case !b.Selected.Has(i):
 		case !member.Hetzner:
 			b.warn("%s is no longer in the spec, and is left alone; forget it with: slipway destroy --server %[1]s", member.Name)
@@ -71,8 +73,10 @@ func (b *builder) dropServers() {
 
 // doom marks a member's machine as going, also one that was ordered and never heard of again.
 func (b *builder) doom(i int) {
-	if known := b.Records[i]; known.ProviderID == 0 && known.HetznerName != "" {
-		if ordered := inventory.ByName(b.project.Servers, known.HetznerName); ordered != nil && b.owner.Owns(ordered.Labels) {
+	known := b.Records[i]
+	if known.ProviderID == 0 && known.HetznerName != "" {
+		ordered := inventory.ByName(b.project.Servers, known.HetznerName)
+		if ordered != nil && b.owner.Owns(ordered.Labels) {
 			b.machines[i] = ordered
 		}
 	}
@@ -104,7 +108,8 @@ func (b *builder) removeDropped() {
 func (b *builder) describeRemoval(i int) {
 	name, known := b.Roster[i].Name, b.Records[i]
 	change := Change{Action: Forget, Kind: KindHost, Name: name}
-	switch machine := b.machines[i]; {
+	machine := b.machines[i]
+	switch {
 	case machine != nil:
 		change = Change{Action: Delete, Kind: inventory.KindServer, Name: machine.Name, ID: machine.ID, Monthly: -b.serverPrice(machine)}
 		change.Details = []string{fmt.Sprintf("%s at %s, and all the data on its disk", machine.Type, cmp.Or(machine.IPv4, known.Address))}
@@ -137,7 +142,8 @@ func (b *builder) removeUnwanted() {
 func (b *builder) removeStrays() {
 	members := map[int64]bool{}
 	for i, machine := range b.machines {
-		if ordered := inventory.ByName(b.project.Servers, b.cloudName(b.Roster[i].Name)); ordered != nil && b.Operation != cluster.Destroy {
+		ordered := inventory.ByName(b.project.Servers, b.cloudName(b.Roster[i].Name))
+		if ordered != nil && b.Operation != cluster.Destroy {
 			members[ordered.ID] = true
 		}
 		if machine != nil {
@@ -180,7 +186,8 @@ func (b *builder) keys() {
 		purchase.SSHKey = cluster.Resource{Kind: inventory.KindSSHKey, Name: b.cloudName("key-" + string(digest.Of([]byte(public))[:8]))}
 		fingerprint := public.LegacyFingerprint()
 		// A project holds each key once, so one that is there already is borrowed.
-		if at := slices.IndexFunc(b.project.SSHKeys, func(k inventory.SSHKey) bool { return k.Fingerprint == fingerprint }); at >= 0 {
+		at := slices.IndexFunc(b.project.SSHKeys, func(k inventory.SSHKey) bool { return k.Fingerprint == fingerprint })
+		if at >= 0 {
 			purchase.SSHKey = reference(inventory.KindSSHKey, b.project.SSHKeys[at].Resource)
 			b.out.Work.Resources.Put(purchase.SSHKey)
 		} else if !slices.ContainsFunc(b.out.Work.Setup, func(s Step) bool { return s.Resource == purchase.SSHKey }) {

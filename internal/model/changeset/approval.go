@@ -46,10 +46,12 @@ func (p *ChangeSet) StaleReason(saved *ChangeSet) string {
 		return "the cluster has been changed since"
 	}
 	now, then := p.lines(), saved.lines()
-	if added := without(now, then); len(added) > 0 {
+	added := without(now, then)
+	if len(added) > 0 {
 		return "it would now also " + text.List(added)
 	}
-	if dropped := without(then, now); len(dropped) > 0 {
+	dropped := without(then, now)
+	if len(dropped) > 0 {
 		return "it would no longer " + text.List(dropped)
 	}
 	return ""

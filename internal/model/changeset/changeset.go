@@ -119,7 +119,8 @@ func (p *ChangeSet) afterRenames(message string) error {
 func firstLines(lines []string) string {
 	const mostTold = 5
 	message := strings.Join(lines[:min(len(lines), mostTold)], "\n")
-	if more := len(lines) - mostTold; more > 0 {
+	more := len(lines) - mostTold
+	if more > 0 {
 		message += fmt.Sprintf("\nand %d more", more)
 	}
 	return message

@@ -40,10 +40,12 @@ func FindLeftovers(destroy Result, owner ownership.Owner, project *inventory.Inv
 	b := &builder{owner: owner, project: project}
 	remains := Leftovers{Currency: project.Currency, Items: []BilledResource{}}
 	for _, bill := range b.bills(destroy.Work.ForeignAttachments) {
-		if i := slices.IndexFunc(destroy.Kept, func(kept BilledResource) bool { return kept.Kind == bill.Kind && kept.ID == bill.ID }); i >= 0 {
+		i := slices.IndexFunc(destroy.Kept, func(kept BilledResource) bool { return kept.Kind == bill.Kind && kept.ID == bill.ID })
+		if i >= 0 {
 			bill.Note = destroy.Kept[i].Note
 		}
-		if remains.Monthly, remains.Count = remains.Monthly+bill.Monthly, remains.Count+1; remains.Count <= mostListed {
+		remains.Monthly, remains.Count = remains.Monthly+bill.Monthly, remains.Count+1
+		if remains.Count <= mostListed {
 			remains.Items = append(remains.Items, bill)
 		}
 	}
@@ -53,7 +55,8 @@ func FindLeftovers(destroy Result, owner ownership.Owner, project *inventory.Inv
 // bills lists what the cluster pays for, and the resources with the given IDs.
 func (b *builder) bills(others []int64) (bills []BilledResource) {
 	add := func(kind inventory.Kind, r inventory.Resource, monthly inventory.Money) {
-		if bill := (BilledResource{Kind: kind, Name: r.Name, ID: r.ID, Monthly: monthly}); b.mine(r) {
+		bill := (BilledResource{Kind: kind, Name: r.Name, ID: r.ID, Monthly: monthly})
+		if b.mine(r) {
 			bills = append(bills, bill)
 		} else if bill.Note = "not the cluster's"; kind != inventory.KindServer && kind != inventory.KindImage && slices.Contains(others, r.ID) {
 			bills = append(bills, bill)

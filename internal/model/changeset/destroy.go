@@ -26,7 +26,8 @@ func (b *builder) destroy() {
 	b.removeUnwanted()
 	b.warnOfBystanders()
 	for _, image := range b.ownImages() {
-		switch r, price := imageResource(image), b.project.ImagePricePerGB.Times(image.Size); {
+		r, price := imageResource(image), b.project.ImagePricePerGB.Times(image.Size)
+		switch {
 		case r.Protected:
 			b.keep(inventory.KindImage, r, price, "it is protected")
 		case b.DeleteImages:

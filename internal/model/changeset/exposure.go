@@ -38,7 +38,8 @@ func (b *builder) exposure() (losing map[int]bool) {
 			continue
 		}
 		b.out.NoFirewall = append(b.out.NoFirewall, host.Name)
-		if machine := b.machines[i]; machine != nil {
+		machine := b.machines[i]
+		if machine != nil {
 			losing[i] = guards.own[machine.ID]
 		} else if was := b.Records[i].Host.Hetzner; was != nil && b.orders[i].GoneID != 0 {
 			losing[i] = was.Firewall != ""

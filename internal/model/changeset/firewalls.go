@@ -30,7 +30,8 @@ func (b *builder) firewalls() {
 		}
 		var newcomers []string
 		for i, host := range b.wanted {
-			switch machine := b.stays(i); {
+			machine := b.stays(i)
+			switch {
 			case host.Hetzner.Firewall != wanted.Name:
 			case machine != nil && machine.IsPublic() && !slices.Contains(present.Servers, machine.ID):
 				step.ServerIDs, newcomers, changing[wanted.Name] = append(step.ServerIDs, machine.ID), append(newcomers, host.Name), true
@@ -78,7 +79,8 @@ func (b *builder) unapplyFirewalls() {
 		step := Step{Verb: VerbDetach, Resource: reference(inventory.KindFirewall, firewall.Resource)}
 		var names []string
 		for i, host := range b.wanted {
-			if machine := b.stays(i); machine != nil && b.leavesFirewalls(i) && slices.Contains(firewall.Servers, machine.ID) && b.cloudName(host.Hetzner.Firewall) != firewall.Name {
+			machine := b.stays(i)
+			if machine != nil && b.leavesFirewalls(i) && slices.Contains(firewall.Servers, machine.ID) && b.cloudName(host.Hetzner.Firewall) != firewall.Name {
 				step.ServerIDs, names = append(step.ServerIDs, machine.ID), append(names, host.Name)
 			}
 		}
@@ -102,7 +104,8 @@ func (b *builder) warnOfLockout(firewall desired.HetznerFirewall, port int) {
 			sources = append(sources, rule.Peers...)
 		}
 	}
-	switch name := b.cloudName(firewall.Name); {
+	name := b.cloudName(firewall.Name)
+	switch {
 	case len(sources) == 0:
 		b.warn("firewall %s will lock the worker out: no rule allows SSH; add {port: %d}", name, port)
 	case !slices.Contains(sources, desired.Anywhere()[0]):

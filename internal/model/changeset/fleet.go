@@ -11,7 +11,8 @@ func (b *builder) fleet() {
 	planned := map[string]bool{}
 	for i, server := range b.Desired.Servers {
 		planned[server.Name], planned[server.RenamedFrom] = !server.AwaitsEnrollment(), !server.AwaitsEnrollment()
-		switch change := (Change{Action: Update, Kind: KindHost, Name: server.Name}); {
+		change := (Change{Action: Update, Kind: KindHost, Name: server.Name})
+		switch {
 		case server.AwaitsEnrollment() && b.Records[i].Address == "" && b.WholeCluster:
 			b.warn("%s has yet to phone home, and is left out", server.Name)
 		case !b.Selected.Has(i) || server.IsDraining() == b.Records[i].Drained:

@@ -38,7 +38,8 @@ func (b *builder) floatingIPs() {
 		}
 		b.ensure(actual != nil, step, details, b.project.FloatingIPPrices[[2]string{wanted.Type, wanted.Location}])
 		for i, host := range b.wanted {
-			if own := (Step{Resource: step.Resource}); slices.Contains(wanted.Servers, host.Name) || i == holder {
+			own := (Step{Resource: step.Resource})
+			if slices.Contains(wanted.Servers, host.Name) || i == holder {
 				if i == heir {
 					// While another server answers at the address, it moves only to one whose tasks have succeeded.
 					own.Verb, own.SkipAfterFailure = VerbAssign, holder >= 0 && holder != i
@@ -74,7 +75,8 @@ func (b *builder) heir(wanted desired.HetznerFloatingIP, holder int, names []str
 		return -1
 	}
 	for _, name := range wanted.Servers {
-		if i := slices.Index(names, name); b.Selected.Has(i) {
+		i := slices.Index(names, name)
+		if b.Selected.Has(i) {
 			return i
 		}
 	}
@@ -86,7 +88,8 @@ func (b *builder) removeFloatingIPs() {
 		if !b.WholeCluster || !b.mine(ip.Resource) || b.isWanted(inventory.KindFloatingIP, ip.Resource) {
 			continue
 		}
-		switch protected, price := ip.Protected || slices.Contains(b.ProtectedInSpec, ip.Name), b.floatingIPPrice(ip); {
+		protected, price := ip.Protected || slices.Contains(b.ProtectedInSpec, ip.Name), b.floatingIPPrice(ip)
+		switch {
 		case protected && b.Operation == cluster.Apply && !b.owner.Inherits(ip.Labels):
 			b.refuse("floating IP %s has left the spec, but is protected; if it has a new name, use renamed_from; "+
 				"otherwise apply it with protect: false first", ip.Name)
@@ -118,12 +121,14 @@ func (b *builder) move() {
 		if !b.Selected.Has(i) {
 			continue
 		}
-		if machine := b.machines[i]; machine == nil || !machine.IsPublic() {
+		machine := b.machines[i]
+		if machine == nil || !machine.IsPublic() {
 			b.refuse("%s cannot hold a floating IP; choose a Hetzner server that exists and has a public address", member.Name)
 		}
 		b.orders[i].FloatingIPs, change.Details = []Step{step}, []string{"assign to " + member.Name}
 	}
-	if b.change(change); b.Selected.Len() == 0 {
+	b.change(change)
+	if b.Selected.Len() == 0 {
 		b.setup(step)
 	}
 }

@@ -61,7 +61,8 @@ func (b *builder) list() {
 	}
 	for _, ip := range b.project.FloatingIPs {
 		listed := FloatingIP{Name: short(ip.Name), ID: ip.ID, Address: ip.Address, Location: ip.Location}
-		if holder := inventory.ByID(b.project.Servers, ip.Server); holder != nil {
+		holder := inventory.ByID(b.project.Servers, ip.Server)
+		if holder != nil {
 			listed.Server = short(holder.Name)
 		}
 		if b.mine(ip.Resource) {
@@ -89,7 +90,8 @@ func imageResource(image inventory.Image) inventory.Resource {
 
 func bakedInto(image inventory.Image) (baked []BakedTask) {
 	for _, key := range slices.Sorted(maps.Keys(image.Labels)) {
-		if task, found := strings.CutPrefix(key, ownership.LabelTaskPrefix); found {
+		task, found := strings.CutPrefix(key, ownership.LabelTaskPrefix)
+		if found {
 			baked = append(baked, BakedTask{Task: task, Content: digest.Digest(image.Labels[key]), Inputs: digest.Digest(image.Labels[ownership.LabelInputsPrefix+task])})
 		}
 	}
@@ -103,7 +105,8 @@ func (b *builder) build() {
 		b.refuse("the cluster has a server called %s, which is the name of this image's builder; rename the image", host.Name)
 	}
 	left, _ := claim(b, inventory.KindServer, b.project.Servers, b.cloudName(host.Name))
-	if b.machines[0], b.Records[0] = nil, (ServerRecord{}); left != nil {
+	b.machines[0], b.Records[0] = nil, (ServerRecord{})
+	if left != nil {
 		b.orders[0].ReplaceID = left.ID
 		b.change(Change{Action: Delete, Kind: inventory.KindServer, Name: left.Name, ID: left.ID, Monthly: -b.serverPrice(left), Details: []string{"left by an earlier build"}})
 	}

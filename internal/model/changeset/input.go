@@ -172,7 +172,8 @@ func (b *builder) refuse(format string, args ...any) { addOnce(&b.out.Refusals, 
 
 func addOnce(lines *[]string, format string, args ...any) {
 	const most = 200
-	if line := fmt.Sprintf(format, args...); len(*lines) < most && !slices.Contains(*lines, line) {
+	line := fmt.Sprintf(format, args...)
+	if len(*lines) < most && !slices.Contains(*lines, line) {
 		*lines = append(*lines, line)
 	}
 }
@@ -182,7 +183,8 @@ func (b *builder) cloudName(name string) string { return desired.HetznerName(b.o
 // wanted yields the plan's selected servers that are Slipway's to make.
 func (b *builder) wanted(yield func(int, *desired.Host) bool) {
 	for i := range b.Desired.Servers {
-		if host := &b.Desired.Servers[i].Host; b.Selected.Has(i) && host.Hetzner != nil && !yield(i, host) {
+		host := &b.Desired.Servers[i].Host
+		if b.Selected.Has(i) && host.Hetzner != nil && !yield(i, host) {
 			return
 		}
 	}

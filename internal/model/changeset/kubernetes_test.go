@@ -56,7 +56,8 @@ func TestWhatWouldBreakKubernetesIsRefused(t *testing.T) {
 			if test.world != nil {
 				test.world(&in)
 			}
-			if result := Compute(in); test.refusal == "" {
+			result := Compute(in)
+			if test.refusal == "" {
 				assert.NoError(t, result.Err())
 			} else {
 				assert.ErrorContains(t, result.Err(), test.refusal)

@@ -56,7 +56,8 @@ func (b *builder) networkDifferences(wanted *desired.HetznerNetwork, actual *inv
 	}
 	var obsolete []netip.Prefix
 	for _, subnet := range b.obsoleteSubnets(wanted, actual) {
-		if users := b.inSubnet(actual.ID, subnet); len(users) > 0 {
+		users := b.inSubnet(actual.ID, subnet)
+		if len(users) > 0 {
 			b.warn("subnet %s has left the spec, but stays while it holds %s", subnet, text.List(users))
 		} else {
 			obsolete, details = append(obsolete, subnet), append(details, "remove subnet "+subnet.String())
@@ -66,7 +67,8 @@ func (b *builder) networkDifferences(wanted *desired.HetznerNetwork, actual *inv
 		b.setup(Step{Verb: VerbDetach, Resource: reference(inventory.KindNetwork, actual.Resource), Network: &desired.HetznerNetwork{Subnets: obsolete}})
 	}
 	for _, subnet := range without(wanted.Subnets, actual.Subnets) {
-		if details = append(details, "add subnet "+subnet.String()); slices.ContainsFunc(without(actual.Subnets, obsolete), subnet.Overlaps) {
+		details = append(details, "add subnet "+subnet.String())
+		if slices.ContainsFunc(without(actual.Subnets, obsolete), subnet.Overlaps) {
 			b.refuse("subnet %s overlaps one that is in use; keep the old one, and add another beside it", subnet)
 		}
 	}
@@ -86,7 +88,8 @@ func (b *builder) listParts(wanted *desired.HetznerNetwork, actual *inventory.Ne
 	for _, subnet := range slices.Concat(wanted.Subnets, b.obsoleteSubnets(wanted, actual)) {
 		b.out.Work.Resources.Put(cluster.Resource{Kind: inventory.KindSubnet, Name: subnet.String()})
 	}
-	if everywhere := desired.Anywhere()[0]; wanted.NAT != "" || actual.DefaultRoute.IsValid() && b.made(inventory.KindRoute, everywhere) {
+	everywhere := desired.Anywhere()[0]
+	if wanted.NAT != "" || actual.DefaultRoute.IsValid() && b.made(inventory.KindRoute, everywhere) {
 		b.out.Work.Resources.Put(cluster.Resource{Kind: inventory.KindRoute, Name: everywhere.String()})
 	}
 }
@@ -108,13 +111,15 @@ func (b *builder) joinNetwork(network Step, actual *inventory.Network) {
 		orders.Network = network.Resource
 		b.routeServer(i, host, actual)
 		var address netip.Addr
-		if machine := b.machines[i]; machine != nil {
+		machine := b.machines[i]
+		if machine != nil {
 			address = machine.AddressIn(actual.ID)
 		}
 		if machine := b.stays(i); machine != nil {
 			location = machine.Location
 		}
-		if zone := b.project.Zones[location]; zone != network.Zone && zone != "" {
+		zone := b.project.Zones[location]
+		if zone != network.Zone && zone != "" {
 			b.refuse("%s is in %s, outside the network's zone %s; keep all servers in one zone", subject(host), location, network.Zone)
 		}
 		if orders.Create != nil {
@@ -131,7 +136,8 @@ func (b *builder) joinNetwork(network Step, actual *inventory.Network) {
 	}
 	for _, subnet := range wanted.Subnets {
 		// The first two addresses and the last are not for servers.
-		if room := 1<<(32-subnet.Bits()) - 3 - len(b.inSubnet(actual.ID, subnet)); joining[subnet] > max(room, 0) {
+		room := 1<<(32-subnet.Bits()) - 3 - len(b.inSubnet(actual.ID, subnet))
+		if joining[subnet] > max(room, 0) {
 			b.refuse("subnet %s is full: it has room for %d more, and %d would join; choose a larger one", subnet, room, joining[subnet])
 		}
 	}
@@ -140,10 +146,12 @@ func (b *builder) joinNetwork(network Step, actual *inventory.Network) {
 
 func (b *builder) routeServer(i int, host *desired.Host, actual *inventory.Network) {
 	private := host.Hetzner.PrivateOnly
-	if machine := b.stays(i); machine != nil {
+	machine := b.stays(i)
+	if machine != nil {
 		private = !machine.IsPublic()
 	}
-	switch wanted, orders := b.Desired.Hetzner.Network, &b.orders[i]; {
+	wanted, orders := b.Desired.Hetzner.Network, &b.orders[i]
+	switch {
 	case wanted.NAT == host.Name:
 		orders.NATRange, orders.CurrentDefaultRoute = wanted.Range.String(), actual.DefaultRoute.String()
 	case wanted.NAT != "" && private:
@@ -166,7 +174,8 @@ func (b *builder) routeNetwork(network Step, actual *inventory.Network) {
 	default:
 		return
 	}
-	if last := &b.out.Changes; len(*last) > 0 && (*last)[len(*last)-1].Kind == inventory.KindNetwork {
+	last := &b.out.Changes
+	if len(*last) > 0 && (*last)[len(*last)-1].Kind == inventory.KindNetwork {
 		(*last)[len(*last)-1].Details = append((*last)[len(*last)-1].Details, change.Details...)
 		return
 	}
@@ -175,7 +184,8 @@ func (b *builder) routeNetwork(network Step, actual *inventory.Network) {
 
 func (b *builder) leaveNetwork(actual *inventory.Network) {
 	for i, host := range b.wanted {
-		switch machine := b.stays(i); {
+		machine := b.stays(i)
+		switch {
 		case machine == nil || actual == nil || !machine.AddressIn(actual.ID).IsValid():
 		case !machine.IsPublic():
 			b.refuse("%s has no public address, so it cannot leave the network; keep hetzner.network, or use --replace %[1]s", host.Name)
@@ -193,7 +203,8 @@ func (b *builder) removeNetworks() {
 		}
 		users := b.strangers(network.Servers)
 		for _, id := range network.LoadBalancers {
-			if balancer := inventory.ByID(b.project.LoadBalancers, id); balancer != nil && !b.owner.Owns(balancer.Labels) {
+			balancer := inventory.ByID(b.project.LoadBalancers, id)
+			if balancer != nil && !b.owner.Owns(balancer.Labels) {
 				users = append(users, fmt.Sprintf("load balancer %s (ID %d)", balancer.Name, id))
 			}
 		}

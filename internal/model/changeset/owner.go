@@ -171,7 +171,8 @@ func (b *builder) remove(kind inventory.Kind, r inventory.Resource, monthly inve
 // strangers names those of the servers that are not the cluster's.
 func (b *builder) strangers(servers []int64) (names []string) {
 	for _, id := range servers {
-		if server := inventory.ByID(b.project.Servers, id); server != nil && !b.owner.Owns(server.Labels) {
+		server := inventory.ByID(b.project.Servers, id)
+		if server != nil && !b.owner.Owns(server.Labels) {
 			names = append(names, fmt.Sprintf("server %s (ID %d)", server.Name, id))
 		}
 	}

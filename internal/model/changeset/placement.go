@@ -18,8 +18,10 @@ func (b *builder) placementGroups() {
 	}
 	for i, host := range b.wanted {
 		group, present := host.Hetzner.PlacementGroup, ""
-		if machine := b.machines[i]; machine != nil {
-			if shard := inventory.ByID(b.project.PlacementGroups, machine.PlacementGroup); shard != nil && b.isShardOf(shard.Name, group) {
+		machine := b.machines[i]
+		if machine != nil {
+			shard := inventory.ByID(b.project.PlacementGroups, machine.PlacementGroup)
+			if shard != nil && b.isShardOf(shard.Name, group) {
 				present = shard.Name
 			}
 		}
@@ -32,7 +34,8 @@ func (b *builder) placementGroups() {
 		}
 		// A replacement takes the place of the server that it replaces.
 		for number := 1; present == ""; number++ {
-			if shard := b.cloudName(group + "-" + strconv.Itoa(number)); taken[shard] < desired.MaxServersPerPlacementGroup {
+			shard := b.cloudName(group + "-" + strconv.Itoa(number))
+			if taken[shard] < desired.MaxServersPerPlacementGroup {
 				present = shard
 				taken[shard]++
 			}

@@ -62,7 +62,8 @@ func (b *builder) checkBalancerZones() {
 		}
 		location := service.Balancer.Hetzner.Location
 		zone := b.project.Zones[location]
-		if at := slices.IndexFunc(service.Instances, func(i desired.Instance) bool { return zones[i.Server] != "" && zones[i.Server] != zone }); at >= 0 && zone != "" {
+		at := slices.IndexFunc(service.Instances, func(i desired.Instance) bool { return zones[i.Server] != "" && zones[i.Server] != zone })
+		if at >= 0 && zone != "" {
 			b.refuse("service %s: a Hetzner balancer in %s reaches only servers in zone %s, and %s is not; keep them in one zone, or use provider nginx",
 				service.Name, location, zone, service.Instances[at].Server)
 		}

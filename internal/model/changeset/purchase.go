@@ -37,7 +37,8 @@ func (b *builder) purchase(i int, host *desired.Host) {
 	}
 	switch {
 	case len(purchase.Types) > 0:
-		if b.chooseImage(host, purchase); firstFault != "" {
+		b.chooseImage(host, purchase)
+		if firstFault != "" {
 			b.warn("%s: %s", subject(host), firstFault)
 		}
 	case firstFault != "":
@@ -118,13 +119,15 @@ func (b *builder) describePurchase(i int, host *desired.Host, change *Change) {
 	if order.Location != "" {
 		facts = append(facts, order.Location)
 	}
-	if change.Monthly = serverType.Prices[location]; order.PrivateOnly {
+	change.Monthly = serverType.Prices[location]
+	if order.PrivateOnly {
 		facts = append(facts, "no public address")
 	} else {
 		change.Monthly += b.project.IPv4Prices[location]
 	}
 	change.Action, change.Details = Create, []string{strings.Join(facts, ", ")}
-	switch machine := b.machines[i]; {
+	machine := b.machines[i]
+	switch {
 	case orders.ReplaceID != 0:
 		change.Action, change.Monthly = Replace, change.Monthly-b.serverPrice(machine)
 		change.Details = append(change.Details, "all the data on its disk is lost, and its tasks start afresh")

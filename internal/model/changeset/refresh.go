@@ -30,7 +30,8 @@ func (b *builder) refresh() {
 		return
 	}
 	for i, server := range b.Desired.Servers {
-		switch seen := b.Records[i].Observed; {
+		seen := b.Records[i].Observed
+		switch {
 		case seen == nil:
 		case seen.Error != "":
 			b.Records[i].UpToDate = false

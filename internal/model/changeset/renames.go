@@ -117,7 +117,8 @@ func (b *builder) flagTaskRenames(i int, server desired.Server) {
 			continue
 		}
 		for _, index := range server.Tasks {
-			if task := b.Desired.Tasks[index]; task.Content == old.Content && !entries.Entry(task.Name).HasRun() {
+			task := b.Desired.Tasks[index]
+			if task.Content == old.Content && !entries.Entry(task.Name).HasRun() {
 				b.likelyRename("task %s looks like a new name for %s; if it is, give it renamed_from: %[2]s, and it is not installed again", task.Name, old.Task)
 			}
 		}

@@ -43,7 +43,8 @@ func (b *builder) decideServer(i int, host *desired.Host) {
 		orders.GoneID = known.ProviderID
 		b.purchase(i, host)
 	case slices.Contains(b.Replace, host.Name):
-		if orders.ReplaceID = machine.ID; host.Protect || b.wasProtected(host) {
+		orders.ReplaceID = machine.ID
+		if host.Protect || b.wasProtected(host) {
 			b.refuse("protect is set on %s, so it is not replaced; apply it with protect: false first", host.Name)
 		}
 		b.doom(i)
@@ -74,7 +75,8 @@ func (b *builder) compareServer(i int, host *desired.Host, machine *inventory.Se
 	if order.Location != "" && !isID(order.Location) && order.Location != machine.Location {
 		differs("location", machine.Location, order.Location)
 	}
-	if actual, same := b.sameImage(order, machine); !same {
+	actual, same := b.sameImage(order, machine)
+	if !same {
 		differs("image", actual, order.Image)
 	}
 	if order.PrivateOnly == machine.IsPublic() {
@@ -87,7 +89,8 @@ func (b *builder) compareServer(i int, host *desired.Host, machine *inventory.Se
 	if slices.ContainsFunc(order.Types(), func(word string) bool { return word == machine.Type || present != nil && present.HasNameOrID(word) }) {
 		return
 	}
-	switch wanted, fault := b.offered(order.Type, machine.Location); {
+	wanted, fault := b.offered(order.Type, machine.Location)
+	switch {
 	case fault != "":
 		b.refuse("%s: %s", subject(host), fault)
 	case wanted.Architecture != machine.Architecture:
@@ -104,7 +107,8 @@ func isID(word string) bool { return strings.Trim(word, "0123456789") == "" }
 // sameImage takes an image that is gone for the right one, and any build of a golden image for that image.
 func (b *builder) sameImage(order *desired.HetznerServer, machine *inventory.Server) (actual string, same bool) {
 	actual = machine.Image
-	if image := inventory.ByID(b.project.Images, machine.ImageID); image != nil && actual == "" {
+	image := inventory.ByID(b.project.Images, machine.ImageID)
+	if image != nil && actual == "" {
 		actual = cmp.Or(image.Labels[ownership.LabelImage], strconv.FormatInt(image.ID, 10))
 	}
 	return actual, actual == "" || order.Image == actual || order.Image == strconv.FormatInt(machine.ImageID, 10)

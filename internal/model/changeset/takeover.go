@@ -20,7 +20,8 @@ func (b *builder) adopt() {
 	taken := map[int64]bool{}
 	for i, host := range b.wanted {
 		server := b.adoptee(host)
-		switch known := b.Records[i]; {
+		known := b.Records[i]
+		switch {
 		case server == nil:
 			continue
 		case b.machines[i] != nil && b.machines[i] != server:
@@ -31,7 +32,8 @@ func (b *builder) adopt() {
 			b.refuse("%v", b.owner.Check("server "+server.Name, server.Labels))
 		}
 		change := Change{Action: Adopt, Kind: inventory.KindServer, Name: server.Name, ID: server.ID, Details: []string{"as " + host.Name + "; from then on destroy deletes it"}}
-		if name := b.cloudName(host.Name); name != server.Name {
+		name := b.cloudName(host.Name)
+		if name != server.Name {
 			change.Details = append(change.Details, "rename it to "+name)
 			if inventory.ByName(b.project.Servers, name) != nil {
 				b.refuse("another server is called %s already; rename that one", name)
@@ -57,13 +59,15 @@ func (b *builder) adopt() {
 
 func (b *builder) adoptee(host *desired.Host) *inventory.Server {
 	words := []string{b.cloudName(host.Name), host.Name}
-	if given := b.Adopt[host.Name]; given != "" {
+	given := b.Adopt[host.Name]
+	if given != "" {
 		words = []string{given}
 	}
 	var names []string
 	for _, word := range words {
 		for i, server := range b.project.Servers {
-			if names = append(names, server.Name); server.HasNameOrID(word) {
+			names = append(names, server.Name)
+			if server.HasNameOrID(word) {
 				return &b.project.Servers[i]
 			}
 		}

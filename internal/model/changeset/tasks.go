@@ -71,7 +71,8 @@ func (b *builder) tasks() {
 		entries := b.ledgerOf(i)
 		for _, index := range server.Tasks {
 			task := &b.Desired.Tasks[index]
-			if operation, reason := b.decideTask(i, index, entries, used); operation+reason != "" {
+			operation, reason := b.decideTask(i, index, entries, used)
+			if operation+reason != "" {
 				add(server.Name, task.Name, operation, reason)
 			} else if task.HasInputs && task.OnChange != "" && task.Operation == op.Install {
 				skipped = append(skipped, undecided{server.Name, task})
@@ -111,7 +112,8 @@ func (b *builder) ledgerOf(i int) *ledger.Ledger {
 func (b *builder) decideTask(i, index int, entries *ledger.Ledger, usedReruns map[string]bool) (operation, reason string) {
 	task := &b.Desired.Tasks[index]
 	entry, step := entries.Entry(task.Name), dag.Step{Work: task.Work}
-	if former := entries.Entry(task.RenamedFrom); task.RenamedFrom != "" && !entry.HasRun() && former.HasRun() {
+	former := entries.Entry(task.RenamedFrom)
+	if task.RenamedFrom != "" && !entry.HasRun() && former.HasRun() {
 		entry = former
 	}
 	if entry.HasOpenAttempt() {

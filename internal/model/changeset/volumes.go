@@ -14,7 +14,8 @@ import (
 func (b *builder) volumes() {
 	for i, host := range b.wanted {
 		for _, wanted := range host.Hetzner.Volumes {
-			if step, change, ok := b.volume(i, host, wanted); ok {
+			step, change, ok := b.volume(i, host, wanted)
+			if ok {
 				if len(change.Details) > 0 {
 					step.Verb = VerbEnsure
 					b.change(change)
@@ -35,7 +36,8 @@ func (b *builder) volumeStep(host *desired.Host, wanted desired.HetznerVolume) S
 func (b *builder) findVolume(i int, host *desired.Host, wanted desired.HetznerVolume) (actual *inventory.Volume, vanished int64) {
 	servers := []string{host.Name, host.RenamedFrom}
 	for _, known := range b.Records[i].Volumes {
-		if volume := inventory.ByID(b.project.Volumes, known.ID); volume != nil {
+		volume := inventory.ByID(b.project.Volumes, known.ID)
+		if volume != nil {
 			servers = append(servers, volume.Labels[ownership.LabelServer])
 		}
 	}
@@ -43,7 +45,8 @@ func (b *builder) findVolume(i int, host *desired.Host, wanted desired.HetznerVo
 		for _, volume := range []string{wanted.Name, wanted.RenamedFrom} {
 			name := b.cloudName(desired.VolumeName(server, volume))
 			actual = inventory.ByName(b.project.Volumes, name)
-			if at := slices.IndexFunc(b.Records[i].Volumes, func(r cluster.Resource) bool { return r.Name == name }); at >= 0 && actual == nil {
+			at := slices.IndexFunc(b.Records[i].Volumes, func(r cluster.Resource) bool { return r.Name == name })
+			if at >= 0 && actual == nil {
 				vanished = b.Records[i].Volumes[at].ID
 				actual = inventory.ByID(b.project.Volumes, vanished)
 			}
@@ -58,7 +61,8 @@ func (b *builder) findVolume(i int, host *desired.Host, wanted desired.HetznerVo
 func (b *builder) volume(i int, host *desired.Host, wanted desired.HetznerVolume) (Step, Change, bool) {
 	step := b.volumeStep(host, wanted)
 	change := Change{Action: Create, Kind: step.Kind, Name: step.Name, Monthly: b.project.VolumePricePerGB.Times(float64(wanted.Size))}
-	if _, free := claim(b, step.Kind, b.project.Volumes, step.Name); !free {
+	_, free := claim(b, step.Kind, b.project.Volumes, step.Name)
+	if !free {
 		return step, change, false
 	}
 	actual, vanished := b.findVolume(i, host, wanted)
@@ -75,7 +79,8 @@ func (b *builder) volume(i int, host *desired.Host, wanted desired.HetznerVolume
 	if wanted.Size > actual.Size {
 		change.Details = append(change.Details, fmt.Sprintf("grow from %d to %d GB", actual.Size, wanted.Size))
 	}
-	if machine := b.stays(i); machine == nil || actual.Server != machine.ID {
+	machine := b.stays(i)
+	if machine == nil || actual.Server != machine.ID {
 		change.Details = append(change.Details, "attach it to "+host.Name+", with its data")
 	}
 	if actual.Format != "" && wanted.Format != "" && actual.Format != wanted.Format {
@@ -88,7 +93,8 @@ func (b *builder) volume(i int, host *desired.Host, wanted desired.HetznerVolume
 
 func (b *builder) checkVolume(i int, host *desired.Host, wanted desired.HetznerVolume, actual *inventory.Volume) {
 	location, holder := host.Hetzner.Location, inventory.ByID(b.project.Servers, actual.Server)
-	if machine := b.stays(i); machine != nil {
+	machine := b.stays(i)
+	if machine != nil {
 		location = machine.Location
 	}
 	switch {

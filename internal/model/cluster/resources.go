@@ -24,7 +24,8 @@ func (r Resources) index(of Resource) int {
 
 // Put adds or replaces a resource.
 func (r *Resources) Put(resource Resource) {
-	if i := r.index(resource); i >= 0 {
+	i := r.index(resource)
+	if i >= 0 {
 		(*r)[i] = resource
 	} else {
 		*r = append(*r, resource)
@@ -33,7 +34,8 @@ func (r *Resources) Put(resource Resource) {
 
 // Resolve returns what is known of a resource.
 func (r Resources) Resolve(resource Resource) Resource {
-	if i := r.index(resource); i >= 0 {
+	i := r.index(resource)
+	if i >= 0 {
 		return r[i]
 	}
 	return resource

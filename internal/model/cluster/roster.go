@@ -48,7 +48,8 @@ func (s *State) NextRoster(p *desired.Cluster) ([]Member, []Rename, error) {
 		member := Member{Name: server.Name, Hetzner: server.Hetzner != nil, Protect: server.Protect, ControlPlane: server.IsControlPlane()}
 		before, known := left[server.Name]
 		if !known {
-			if before, known = left[server.RenamedFrom]; known {
+			before, known = left[server.RenamedFrom]
+			if known {
 				renames = append(renames, Rename{From: before.Name, To: server.Name})
 			}
 		}

@@ -134,7 +134,8 @@ func (t *Totals) Count(status dag.Status) {
 
 // ActiveRun returns the run that holds the cluster, or nil.
 func (s *State) ActiveRun() *Run {
-	if n := len(s.Runs); n > 0 && s.Runs[n-1].EndedAt.IsZero() {
+	n := len(s.Runs)
+	if n > 0 && s.Runs[n-1].EndedAt.IsZero() {
 		return &s.Runs[n-1]
 	}
 	return nil
@@ -142,7 +143,8 @@ func (s *State) ActiveRun() *Run {
 
 // NextRunNumber returns the lowest number that a new run can have.
 func (s *State) NextRunNumber() int {
-	if n := len(s.Runs); n > 0 {
+	n := len(s.Runs)
+	if n > 0 {
 		return s.Runs[n-1].Number + 1
 	}
 	return 1
@@ -151,7 +153,8 @@ func (s *State) NextRunNumber() int {
 // Admit gives the cluster to the candidate if it is free, or held by the run with the nonce
 // deadHolder. It returns whichever run holds the cluster then. Asking twice is harmless.
 func (s *State) Admit(candidate Run, deadHolder string, now time.Time) Run {
-	if active := s.ActiveRun(); active != nil {
+	active := s.ActiveRun()
+	if active != nil {
 		if active.Nonce != deadHolder {
 			return *active
 		}
@@ -211,7 +214,8 @@ func (s *State) Record(change Change) {
 	if active == nil || active.Nonce != change.Nonce {
 		return
 	}
-	if applied := change.Applied; applied != nil {
+	applied := change.Applied
+	if applied != nil {
 		if applied.Desired != s.Desired || !slices.Equal(applied.Roster, s.Roster) {
 			s.Generation++
 		}
@@ -233,7 +237,8 @@ func (s *State) Record(change Change) {
 	if change.Deployed != nil {
 		s.Deployed = *change.Deployed
 	}
-	if recovery := change.Recovered; recovery != nil {
+	recovery := change.Recovered
+	if recovery != nil {
 		s.Owner, s.Unknown = recovery.Owner, recovery.Unknown
 		// A sync that was refused has advised this very recovery.
 		if s.LastSync != nil {
@@ -241,7 +246,8 @@ func (s *State) Record(change Change) {
 			last.Errors, s.LastSync = nil, &last
 		}
 	}
-	if end := change.End; end != nil {
+	end := change.End
+	if end != nil {
 		*active, s.Destroyed = end.Run, end.Destroyed
 		s.remove(end.Removed)
 		if end.ReachedAPI && s.FallbackLogin != nil && s.FallbackLogin.ReplacedBy == change.Nonce {

@@ -68,7 +68,8 @@ type Finding struct {
 // AddFindings counts each finding, and keeps the first.
 func (r *SyncReport) AddFindings(findings ...Finding) {
 	for _, finding := range findings {
-		if r.Totals.Drift++; finding.Repaired {
+		r.Totals.Drift++
+		if finding.Repaired {
 			r.Totals.Repaired++
 		}
 		r.keep(finding)
@@ -90,7 +91,8 @@ func (r *SyncReport) AddNotes(what ...string) { r.Notes = remark(r.Notes, what) 
 
 func remark(lines, more []string) []string {
 	for _, line := range more {
-		switch line = text.Line(line, maxDetail); {
+		line = text.Line(line, maxDetail)
+		switch {
 		case slices.Contains(lines, line):
 		case len(lines) < maxRemarks:
 			lines = append(lines, line)

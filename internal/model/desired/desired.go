@@ -103,7 +103,8 @@ func (p *Cluster) Steps(server int) []dag.Step {
 			}
 		}
 		for _, index := range task.Awaits {
-			switch barrier := p.Barriers[index]; {
+			barrier := p.Barriers[index]
+			switch {
 			case barrier.Required == 0:
 			case barrier.Task == "" || !barrier.isOnly(barrier.Task, server):
 				steps[i].Awaits = append(steps[i].Awaits, index)
@@ -114,7 +115,8 @@ func (p *Cluster) Steps(server int) []dag.Step {
 		}
 	}
 	for index, barrier := range p.Barriers {
-		if _, member := slices.BinarySearch(barrier.Servers, server); member && barrier.Task != "" {
+		_, member := slices.BinarySearch(barrier.Servers, server)
+		if member && barrier.Task != "" {
 			step := &steps[position[barrier.Task]]
 			step.ReportsTo = append(step.ReportsTo, index)
 		}

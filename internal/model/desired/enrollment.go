@@ -60,7 +60,8 @@ type ServerTemplate struct {
 
 // Template finds one by name, or returns nil.
 func (e *Enrollment) Template(name string) *ServerTemplate {
-	if i := slices.IndexFunc(e.Templates, func(t ServerTemplate) bool { return t.Name == name }); i >= 0 {
+	i := slices.IndexFunc(e.Templates, func(t ServerTemplate) bool { return t.Name == name })
+	if i >= 0 {
 		return &e.Templates[i]
 	}
 	return nil
@@ -86,10 +87,12 @@ func (p *Cluster) WithMachines(machines []Machine) (next *Cluster, orphans []Mac
 	}
 	for _, machine := range machines {
 		i, registered := byID[machine.ID]
-		switch template := p.Enrollment.Template(machine.Template); {
+		template := p.Enrollment.Template(machine.Template)
+		switch {
 		case registered:
 			host := &next.Servers[i].Host
-			if host.reachAs(machine); host.RenamedFrom == "" && !names[machine.Name] {
+			host.reachAs(machine)
+			if host.RenamedFrom == "" && !names[machine.Name] {
 				host.RenamedFrom = machine.Name
 			}
 		case names[machine.Name], machine.Template == "":
@@ -115,7 +118,8 @@ func (h *Host) reachAs(machine Machine) {
 		h.Address, h.Enrolled = machine.Address, true
 		h.FleetNode.Hostname = cmp.Or(h.FleetNode.Hostname, machine.Hostname)
 	}
-	if trust := &h.SSH.Trust; trust.TrustsOnFirstUse() || h.TrustsEnrolledKey() {
+	trust := &h.SSH.Trust
+	if trust.TrustsOnFirstUse() || h.TrustsEnrolledKey() {
 		trust.Source, trust.Keys = enrolledTrust, []hostkey.Key{machine.HostKey}
 	}
 }
@@ -126,7 +130,8 @@ func (h *Host) TrustsEnrolledKey() bool { return h.SSH.Trust.Source == enrolledT
 func (p *Cluster) instantiate(template *ServerTemplate, machine Machine) {
 	server := template.Server
 	server.Name, server.Template, server.FleetNode.MachineID = machine.Name, template.Name, machine.ID
-	if server.reachAs(machine); server.Node != nil {
+	server.reachAs(machine)
+	if server.Node != nil {
 		server.Node = new(*server.Node)
 		server.Node.Name = machine.Name
 	}
@@ -147,7 +152,8 @@ func (p *Cluster) withoutMachines() *Cluster {
 	next, gone := new(*p), map[string]bool{}
 	next.Servers, next.Barriers, next.Services = nil, slices.Clone(p.Barriers), slices.Clone(p.Services)
 	for _, server := range p.Servers {
-		if gone[server.Name] = server.Template != ""; gone[server.Name] {
+		gone[server.Name] = server.Template != ""
+		if gone[server.Name] {
 			continue
 		}
 		if server.Enrolled {
@@ -166,7 +172,8 @@ func (p *Cluster) withoutMachines() *Cluster {
 
 // SetServers makes the barrier stand for these servers.
 func (b *Barrier) SetServers(servers []int) {
-	if b.Servers = servers; b.RequiresAll {
+	b.Servers = servers
+	if b.RequiresAll {
 		b.Required = len(servers)
 	}
 }

@@ -72,7 +72,8 @@ func (p *Cluster) poolEdit(pool string, stays func(string) bool) string {
 		}
 	}
 	for number, found := 1, 0; found < len(staying); number++ {
-		if name := pool + "-" + strconv.Itoa(number); slices.Contains(staying, name) {
+		name := pool + "-" + strconv.Itoa(number)
+		if slices.Contains(staying, name) {
 			found++
 		} else {
 			excluded = append(excluded, name)

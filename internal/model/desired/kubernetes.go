@@ -84,10 +84,12 @@ func (p *Cluster) NodeNames(name string) []string {
 	isServer := func(name string) bool {
 		return slices.ContainsFunc(p.Servers, func(s Server) bool { return s.Name == name })
 	}
-	if short, isLong := strings.CutPrefix(name, HetznerName(p.Name, "")); isLong && !isServer(name) && isServer(short) {
+	short, isLong := strings.CutPrefix(name, HetznerName(p.Name, ""))
+	if isLong && !isServer(name) && isServer(short) {
 		return []string{name, short}
 	}
-	if long := HetznerName(p.Name, name); !isServer(long) {
+	long := HetznerName(p.Name, name)
+	if !isServer(long) {
 		return []string{name, long}
 	}
 	return []string{name}

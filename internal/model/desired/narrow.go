@@ -83,7 +83,8 @@ func (n *narrowing) reverseBarriers() {
 				n.to.Barriers = append(n.to.Barriers, Barrier{Task: task.Name, Label: "the deletion of " + task.Name + " elsewhere", RequiresAll: true})
 			}
 			reversed := &n.to.Barriers[n.backward[key]]
-			if old := n.from.Barriers[barrier]; !slices.Contains(reversed.Servers, slot.Server) && !old.isOnly(task.Name, slot.Server) {
+			old := n.from.Barriers[barrier]
+			if !slices.Contains(reversed.Servers, slot.Server) && !old.isOnly(task.Name, slot.Server) {
 				reversed.Servers, reversed.Required = append(reversed.Servers, slot.Server), reversed.Required+1
 			}
 		}
@@ -111,14 +112,16 @@ func (n *narrowing) inherit(slot TaskInstance, task *Task, seen map[string]bool)
 			continue
 		}
 		seen[name] = true
-		if dependency := n.from.slotOf(slot.Server, name); n.gated || n.operations[dependency] != "" {
+		dependency := n.from.slotOf(slot.Server, name)
+		if n.gated || n.operations[dependency] != "" {
 			task.After = append(task.After, name)
 		} else {
 			n.inherit(dependency, task, seen)
 		}
 	}
 	for _, barrier := range n.from.TaskAt(slot).Awaits {
-		if kept := n.keep(barrier); kept >= 0 && !slices.Contains(task.Awaits, kept) {
+		kept := n.keep(barrier)
+		if kept >= 0 && !slices.Contains(task.Awaits, kept) {
 			task.Awaits = append(task.Awaits, kept)
 		}
 	}
@@ -133,7 +136,8 @@ func (n *narrowing) awaitDependents(slot TaskInstance, task *Task) {
 	}
 	for _, key := range n.reversed {
 		old := n.from.Barriers[key.barrier]
-		if _, member := slices.BinarySearch(old.Servers, slot.Server); member && old.Task == task.Name && n.to.Barriers[n.backward[key]].Required > 0 {
+		_, member := slices.BinarySearch(old.Servers, slot.Server)
+		if member && old.Task == task.Name && n.to.Barriers[n.backward[key]].Required > 0 {
 			task.Awaits = append(task.Awaits, n.backward[key])
 		}
 	}
@@ -149,7 +153,8 @@ func (n *narrowing) keep(index int) int {
 		barrier.Servers = slices.DeleteFunc(slices.Clone(barrier.Servers), func(s int) bool { return n.operations[n.from.slotOf(s, barrier.Task)] == "" })
 		barrier.Required = min(barrier.Required, len(barrier.Servers))
 	}
-	if n.forward[index] = -1; barrier.Required > 0 {
+	n.forward[index] = -1
+	if barrier.Required > 0 {
 		n.forward[index], n.to.Barriers = len(n.to.Barriers), append(n.to.Barriers, barrier)
 	}
 	return n.forward[index]

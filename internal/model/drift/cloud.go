@@ -64,10 +64,12 @@ func CompareHetzner(input changeset.Input) (differences []Difference) {
 			continue
 		}
 		subject := string(change.Kind) + " " + change.Name
-		if step := relabelling(input, change); step != nil && repairable {
+		step := relabelling(input, change)
+		if step != nil && repairable {
 			d := add(subject, describe(change.Action, changeset.DetailSetLabels))
 			d.Repair, d.Step = desired.RepairLabels, step
-			if change.Details = slices.DeleteFunc(change.Details, func(detail string) bool { return detail == changeset.DetailSetLabels }); len(change.Details) == 0 {
+			change.Details = slices.DeleteFunc(change.Details, func(detail string) bool { return detail == changeset.DetailSetLabels })
+			if len(change.Details) == 0 {
 				continue
 			}
 		}

@@ -19,7 +19,8 @@ func NodeReport(labels converge.LabelDrift) (report cluster.SyncReport) {
 		}
 		report.AddFindings(cluster.Finding{Kind: cluster.NodeLabelDrift, Subject: change.Node, Detail: detail, Repaired: labels.Repaired})
 	}
-	if report.Totals.Drift += labels.Count - len(labels.Changes); labels.Repaired {
+	report.Totals.Drift += labels.Count - len(labels.Changes)
+	if labels.Repaired {
 		report.Totals.Repaired = labels.Count
 	}
 	for _, node := range labels.AbsentOptional {

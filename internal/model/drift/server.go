@@ -96,7 +96,8 @@ func (l *ServerCheck) seeProvider(state State, provider ServerStates) {
 		return
 	}
 	// A provider that gives no answer is told of once, and not for each server.
-	if l.open = false; provider.Error == "" {
+	l.open = false
+	if provider.Error == "" {
 		l.find(cluster.ServerDrift, l.record.Name, provider.explain(state))
 	}
 }
@@ -142,12 +143,14 @@ func (l *ServerCheck) RecordAnswer(entry ledger.Entry, answer ledger.ProbeResult
 		return
 	}
 	totals, subject, state := &l.Report.Totals, l.record.Name+"/"+entry.Task, entry.StateAfterProbe(answer, l.options.Confirm)
-	if totals.Probed++; state != entry.State {
+	totals.Probed++
+	if state != entry.State {
 		l.news.Answers = append(l.news.Answers, TaskAnswer{Task: entry.Task, ProbeResult: answer})
 	}
 	switch {
 	case answer.Readiness != ledger.Ready:
-		if l.find(cluster.TaskDrift, subject, fmt.Sprintf("%s: %s", state, answer.Reason)); state != entry.State {
+		l.find(cluster.TaskDrift, subject, fmt.Sprintf("%s: %s", state, answer.Reason))
+		if state != entry.State {
 			totals.Invalidated++
 		}
 	case state != entry.State:

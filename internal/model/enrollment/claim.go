@@ -49,7 +49,8 @@ func printable(values ...string) bool {
 
 // Normalize returns the claim in one spelling, with only usable addresses, and first the one that it came from.
 func (c Claim) Normalize(source netip.Addr) (_ Claim, err error) {
-	if c.MachineID, err = ParseMachineID(c.MachineID); err != nil {
+	c.MachineID, err = ParseMachineID(c.MachineID)
+	if err != nil {
 		return c, fmt.Errorf("machine_id: %w", err)
 	}
 	if err := c.HostKey.UnmarshalText([]byte(c.HostKey)); err != nil || c.HostKey == "" || len(c.HostKey) > maxKeyBytes || strings.Contains(string(c.HostKey), "-cert-") {
@@ -66,13 +67,15 @@ func (c Claim) Normalize(source netip.Addr) (_ Claim, err error) {
 			return c, fmt.Errorf("%q is not an IP address", text.Line(typed, 80))
 		}
 		// A link-local address may be a cloud's metadata service, and a loopback one is the worker itself.
-		if address = address.Unmap(); address == source && !address.IsLinkLocalUnicast() {
+		address = address.Unmap()
+		if address == source && !address.IsLinkLocalUnicast() {
 			c.Addresses = slices.Insert(c.Addresses, 0, address.String())
 		} else if address.Zone() == "" && (address.IsGlobalUnicast() || address.IsLoopback() && source.IsLoopback()) {
 			c.Addresses = append(c.Addresses, address.String())
 		}
 	}
-	if c.Addresses = c.Addresses[:min(len(c.Addresses), maxAddresses)]; len(c.Addresses) == 0 {
+	c.Addresses = c.Addresses[:min(len(c.Addresses), maxAddresses)]
+	if len(c.Addresses) == 0 {
 		return c, errors.New("none of the addresses is one that a worker could reach the machine at")
 	}
 	return c, nil

@@ -25,7 +25,8 @@ func TestPrefixesEndOnOctets(t *testing.T) {
 		"10.1": "10.1.0.0/16", "10.1.": "10.1.0.0/16", "10": "10.0.0.0/8", "10.1.2.3": "10.1.2.3/32", "10.1.2.3/24": "10.1.2.0/24", "fd00::/8": "fd00::/8", "fd00::1": "fd00::1/128",
 		"": "", "10.300": "", "10..1": "", "010.1": "", "1.2.3.4.5": "", "rack": "",
 	} {
-		if prefix, err := ParsePrefix(typed); want == "" {
+		prefix, err := ParsePrefix(typed)
+		if want == "" {
 			assert.Error(t, err, typed)
 		} else {
 			assert.Equal(t, want, prefix.String(), typed)

@@ -40,7 +40,8 @@ type KnownServer struct {
 
 // FindServer returns the plan's server with this machine ID, or nil.
 func FindServer(p *desired.Cluster, machineID string) *desired.Server {
-	if i := slices.IndexFunc(p.Servers, func(s desired.Server) bool { return s.FleetNode.MachineID == machineID }); i >= 0 {
+	i := slices.IndexFunc(p.Servers, func(s desired.Server) bool { return s.FleetNode.MachineID == machineID })
+	if i >= 0 {
 		return &p.Servers[i]
 	}
 	return nil
@@ -64,10 +65,12 @@ func Propose(p *desired.Cluster, roster []string, claim Claim, known KnownServer
 }
 
 func (p *Proposal) register(server *desired.Server, known KnownServer) {
-	if p.SpecName = server.Name; server.Address != "" && !server.Enrolled {
+	p.SpecName = server.Name
+	if server.Address != "" && !server.Enrolled {
 		p.Address = server.Address
 	}
-	switch trust := server.SSH.Trust; {
+	trust := server.SSH.Trust
+	switch {
 	case server.Hetzner != nil:
 		p.BlockReason = server.Name + " is a server that Slipway makes at Hetzner"
 	case len(trust.Keys) > 0 && !server.TrustsEnrolledKey() && !slices.Contains(trust.Keys, p.Claim.HostKey):
@@ -82,7 +85,8 @@ func (p *Proposal) place(applied *desired.Cluster, roster []string, chosen strin
 	at := slices.IndexFunc(rules, func(rule desired.EnrollmentRule) bool {
 		return desired.RuleTemplate(rule.Name) == chosen || chosen == "" && matches(rule, p.Claim)
 	})
-	if p.Template = cmp.Or(chosen, desired.DefaultTemplate); at >= 0 {
+	p.Template = cmp.Or(chosen, desired.DefaultTemplate)
+	if at >= 0 {
 		p.Template, p.Address = desired.RuleTemplate(rules[at].Name), cmp.Or(addressWithin(rules[at], p.Claim), p.Address)
 	} else {
 		p.ApprovalReason = "no rule matches it"
@@ -94,12 +98,14 @@ func (p *Proposal) place(applied *desired.Cluster, roster []string, chosen strin
 	p.Prefix, p.Pool = template.Prefix, template.Pool
 	listed, enrolled := 0, map[string]bool{}
 	for _, server := range applied.Servers {
-		if enrolled[server.Name] = server.Template != ""; server.Template == "" && server.Pool == p.Pool {
+		enrolled[server.Name] = server.Template != ""
+		if server.Template == "" && server.Pool == p.Pool {
 			listed++
 		}
 	}
 	for _, name := range roster {
-		if number := numberAfter(p.Prefix, name); number > 0 && !enrolled[name] {
+		number := numberAfter(p.Prefix, name)
+		if number > 0 && !enrolled[name] {
 			p.UsedNumbers = append(p.UsedNumbers, number)
 		}
 	}
@@ -116,7 +122,8 @@ func (p *Proposal) place(applied *desired.Cluster, roster []string, chosen strin
 // numberAfter returns 0 for a name that is not PREFIX-NUMBER.
 func numberAfter(prefix, name string) int {
 	rest, found := strings.CutPrefix(name, prefix+"-")
-	if number, err := strconv.Atoi(rest); found && err == nil {
+	number, err := strconv.Atoi(rest)
+	if found && err == nil {
 		return number
 	}
 	return 0

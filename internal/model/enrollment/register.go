@@ -80,7 +80,8 @@ func (r *Registry) EnrolledMachines() []desired.Machine {
 
 // FindMachine returns a machine's, or nil.
 func (r *Registry) FindMachine(machineID string) *Record {
-	if i := slices.IndexFunc(r.Machines, func(m Record) bool { return m.ID == machineID }); i >= 0 {
+	i := slices.IndexFunc(r.Machines, func(m Record) bool { return m.ID == machineID })
+	if i >= 0 {
 		return &r.Machines[i]
 	}
 	return nil
@@ -92,18 +93,21 @@ func (c Claim) same(other HeldClaim) bool {
 
 // Admit decides about a claim. Making the same one again changes nothing.
 func (r *Registry) Admit(p Proposal, now time.Time) Decision {
-	if i := slices.IndexFunc(r.HeldClaims, p.Claim.same); i >= 0 && r.HeldClaims[i].Status == Rejected && p.ApprovedBy == "" {
+	i := slices.IndexFunc(r.HeldClaims, p.Claim.same)
+	if i >= 0 && r.HeldClaims[i].Status == Rejected && p.ApprovedBy == "" {
 		return Decision{Status: Rejected, Reason: r.HeldClaims[i].Reason}
 	}
 	record := r.FindMachine(p.Claim.MachineID)
 	if record != nil && record.HostKey == p.Claim.HostKey && (record.Address == p.Address || slices.Contains(p.Claim.Addresses, record.Address)) {
 		r.HeldClaims = slices.DeleteFunc(r.HeldClaims, p.Claim.same)
-		if record.Name = cmp.Or(p.SpecName, record.Name); !p.TasksCompleted {
+		record.Name = cmp.Or(p.SpecName, record.Name)
+		if !p.TasksCompleted {
 			r.makeDue(record.Name)
 		}
 		return Decision{Status: Enrolled, Name: record.Name}
 	}
-	if reason := r.objection(p, record); reason != "" {
+	reason := r.objection(p, record)
+	if reason != "" {
 		return r.hold(p.Claim, reason, now)
 	}
 	if record == nil {
@@ -120,7 +124,8 @@ func (r *Registry) Admit(p Proposal, now time.Time) Decision {
 func (r *Registry) objection(p Proposal, record *Record) string {
 	members, size := 0, 0
 	for _, other := range r.Machines {
-		if size += 140 + len(other.ID+other.Name+other.Hostname+other.Address+other.Template+other.Pool+other.ApprovedBy) + len(other.Name) + len(other.HostKey); other.Pool == p.Pool {
+		size += 140 + len(other.ID+other.Name+other.Hostname+other.Address+other.Template+other.Pool+other.ApprovedBy) + len(other.Name) + len(other.HostKey)
+		if other.Pool == p.Pool {
 			members++
 		}
 		if other.Address == p.Address && other.ID != p.Claim.MachineID {
@@ -146,7 +151,8 @@ func (r *Registry) objection(p Proposal, record *Record) string {
 }
 
 func (r *Registry) hold(claim Claim, reason string, now time.Time) Decision {
-	if i := slices.IndexFunc(r.HeldClaims, claim.same); i >= 0 {
+	i := slices.IndexFunc(r.HeldClaims, claim.same)
+	if i >= 0 {
 		now, r.HeldClaims = r.HeldClaims[i].Since, slices.Delete(r.HeldClaims, i, i+1)
 	}
 	held := append(r.HeldClaims, HeldClaim{Claim: claim, Status: Pending, Reason: reason, Since: now})

@@ -12,7 +12,8 @@ import (
 // ParsePrefix reads a CIDR, an address, or the first octets of one, such as 10.1 or 10.1. for 10.1.0.0/16.
 func ParsePrefix(typed string) (netip.Prefix, error) {
 	cidr := typed
-	if octets := strings.Split(strings.TrimSuffix(typed, "."), "."); !strings.ContainsAny(typed, "/:") && len(octets) <= 4 {
+	octets := strings.Split(strings.TrimSuffix(typed, "."), ".")
+	if !strings.ContainsAny(typed, "/:") && len(octets) <= 4 {
 		cidr = fmt.Sprintf("%s%s/%d", strings.Join(octets, "."), strings.Repeat(".0", 4-len(octets)), 8*len(octets))
 	} else if !strings.Contains(typed, "/") {
 		cidr += "/128"

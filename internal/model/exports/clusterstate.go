@@ -104,7 +104,8 @@ func nodeOf(host desired.Host, ip string) Node {
 		MachineID: model.MachineID, Pool: host.Pool, Class: model.Class, FailureDomain: host.FailureDomain, NixProfile: model.NixProfile,
 		InstallPlan: model.InstallPlan, State: model.State,
 	}
-	if system := model.DesiredSystem; !system.IsZero() {
+	system := model.DesiredSystem
+	if !system.IsZero() {
 		node.DesiredSystem = &System{NodeID: host.Name, DesiredSystem: system, HealthCheck: append([]string{}, system.HealthCheck...)}
 	}
 	return node

@@ -48,7 +48,8 @@ func WriteSSHConfig(out io.Writer, logins []Login) {
 			fmt.Fprintf(out, "  IdentityFile %s\n", configWord(l.KeyFile))
 		}
 		for _, option := range l.options() {
-			if bastion := l.SSH.Bastion; bastion != nil && bastion.Server != "" && strings.HasPrefix(option, "ProxyJump") {
+			bastion := l.SSH.Bastion
+			if bastion != nil && bastion.Server != "" && strings.HasPrefix(option, "ProxyJump") {
 				option = "ProxyJump " + bastion.Server
 			}
 			fmt.Fprintf(out, "  %s\n", option)

@@ -75,7 +75,8 @@ func (o Owner) Labels(present, formerlyWanted, wanted map[string]string) map[str
 // Check returns why the owner must leave a resource alone, or nil.
 func (o Owner) Check(resource string, labels map[string]string) error {
 	epoch, _ := strconv.Atoi(labels[LabelEpoch])
-	switch other := labels[LabelCluster]; {
+	other := labels[LabelCluster]
+	switch {
 	case o.Owns(labels) && epoch > o.Epoch:
 		return fmt.Errorf("%s has been taken over by newer state (epoch %d, ours is %d); use that state, restore a newer backup, or run slipway state recover", resource, epoch, o.Epoch)
 	case o.Owns(labels):

@@ -167,7 +167,8 @@ func (s *State) Hold(review *Review) Hold {
 }
 
 func (g *guard) explain(server int, stage Stage) string {
-	if service := g.lastOf(server); service != nil {
+	service := g.lastOf(server)
+	if service != nil {
 		return fmt.Sprintf("the rollout stopped before the last healthy instance of service %s; "+
 			"repair it on %s, or take that out of the service's instances, and apply again", service.Name, text.List(g.names(service.Down)))
 	}

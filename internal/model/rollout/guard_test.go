@@ -49,7 +49,8 @@ func (f *fleet) apply(release string) (batches [][]int, stopped string) {
 	for len(unasked) > 0 || s.Waiting() > 0 {
 		for ; len(unasked) > 0 && (!f.slow || f.random.IntN(3) > 0); unasked = unasked[1:] {
 			i := unasked[0]
-			if done[i] = f.hosts[i].release == release && !f.hosts[i].failed; !done[i] {
+			done[i] = f.hosts[i].release == release && !f.hosts[i].failed
+			if !done[i] {
 				s.Ask(i, Member{Limit: f.limit})
 			}
 		}
@@ -73,7 +74,8 @@ func (f *fleet) apply(release string) (batches [][]int, stopped string) {
 			f.hosts[i] = host{release: release, unhealthy: failed[i], failed: failed[i]}
 			s.Leave(i, failed[i])
 		}
-		if batches = append(batches, batch); s.Stopped {
+		batches = append(batches, batch)
+		if s.Stopped {
 			return batches, "max_failures"
 		}
 	}

@@ -85,7 +85,8 @@ func (w *walk) visit(at slot) {
 		w.visit(slot{at.server, after})
 	}
 	for _, barrier := range server.Steps[at.step].Awaits {
-		if _, decided := w.verdicts.Find(barrier); decided || !w.passed.Add(barrier) {
+		_, decided := w.verdicts.Find(barrier)
+		if decided || !w.passed.Add(barrier) {
 			continue
 		}
 		for _, feeder := range w.feeders[barrier] {

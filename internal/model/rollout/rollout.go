@@ -58,7 +58,8 @@ func (s *State) Join(server int, member Member) {
 func (s *State) Ask(server int, member Member) {
 	s.Join(server, member)
 	g := s.group(member)
-	if at, waits := slices.BinarySearch(g.Waiting, server); !waits && !slices.Contains(g.Holding, server) {
+	at, waits := slices.BinarySearch(g.Waiting, server)
+	if !waits && !slices.Contains(g.Holding, server) {
 		g.Waiting = slices.Insert(g.Waiting, at, server)
 	}
 }

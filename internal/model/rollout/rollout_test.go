@@ -70,7 +70,8 @@ func TestRandomRolloutsKeepTheirLimitsAndFinish(t *testing.T) {
 				unasked = unasked[1:]
 			} else {
 				failed := random.IntN(4) == 0
-				if s.Leave(holding[0], failed); failed {
+				s.Leave(holding[0], failed)
+				if failed {
 					failures++
 				}
 				holding = holding[1:]

@@ -22,7 +22,8 @@ func Update(file, cluster string, lines []string, own []hostkey.Key) (string, er
 	var out strings.Builder
 	inside := false
 	for line := range strings.Lines(file) {
-		switch marker := strings.TrimSpace(line); {
+		marker := strings.TrimSpace(line)
+		switch {
 		case marker == begin && !inside:
 			out.WriteString(block)
 			inside, block = true, ""

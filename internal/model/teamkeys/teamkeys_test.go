@@ -26,7 +26,8 @@ func TestUpdate(t *testing.T) {
 		"no end":            {"# BEGIN slipway shop: changes here are undone\n" + own, nil, "", "mend it by hand"},
 	} {
 		got, err := Update(c.file, "shop", c.lines, []hostkey.Key{own})
-		if assert.Equal(t, c.want, got, name); c.fault != "" {
+		assert.Equal(t, c.want, got, name)
+		if c.fault != "" {
 			assert.ErrorContains(t, err, c.fault, name)
 		}
 	}

@@ -48,7 +48,8 @@ func Start(ctx context.Context, options Options) error {
 		return nil
 	}
 	// The cause may lie in a page that has not been checked.
-	if damage, damaged := errors.AsType[*statedir.DatabaseError](CheckIntegrity(ctx, options.Database)); damaged {
+	damage, damaged := errors.AsType[*statedir.DatabaseError](CheckIntegrity(ctx, options.Database))
+	if damaged {
 		return damage
 	}
 	return err

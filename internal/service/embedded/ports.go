@@ -44,7 +44,8 @@ func FreePort(ctx context.Context, preferred int, taken ...int) (int, error) {
 	var err error
 	for range 100 {
 		if preferred != 0 && !slices.Contains(taken, preferred) {
-			if err = reserve(ctx, preferred); err == nil {
+			err = reserve(ctx, preferred)
+			if err == nil {
 				return preferred, nil
 			}
 		}

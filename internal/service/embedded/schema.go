@@ -111,7 +111,8 @@ func pendingUpdates(ctx context.Context, db *sql.DB) (statements []string, err e
 			}
 		}
 		more, err := p.updatesSince(found)
-		if statements = append(statements, more...); err != nil {
+		statements = append(statements, more...)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -132,7 +133,8 @@ func (p part) updatesSince(found string) (statements []string, err error) {
 			return nil, fmt.Errorf("there is no way from %s schema %s to %s: %w", p.name, found, p.current, err)
 		}
 		for _, name := range manifest.SchemaUpdateCqlFiles {
-			if content, err = fs.ReadFile(schema.Assets(), folder+name); err != nil {
+			content, err = fs.ReadFile(schema.Assets(), folder+name)
+			if err != nil {
 				return nil, err
 			}
 			statements = append(statements, string(content))

@@ -38,7 +38,8 @@ func (e Endpoint) Listen(ctx context.Context) (net.Listener, error) {
 	if err != nil {
 		return nil, err
 	}
-	if listener = netutil.LimitListener(listener, 1024); e.CertFile != "" {
+	listener = netutil.LimitListener(listener, 1024)
+	if e.CertFile != "" {
 		listener = tls.NewListener(listener, &tls.Config{GetCertificate: load, MinVersion: tls.VersionTLS12})
 	}
 	return listener, nil
@@ -51,7 +52,8 @@ func Serve(listener net.Listener, handler http.Handler, log *slog.Logger) (stop 
 		ReadHeaderTimeout: 20 * time.Second, ReadTimeout: 2 * time.Minute, WriteTimeout: 3 * time.Minute, IdleTimeout: 10 * time.Second,
 	}
 	go func() {
-		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+		err := server.Serve(listener)
+		if !errors.Is(err, http.ErrServerClosed) {
 			log.Error("an endpoint has stopped", "address", listener.Addr().String(), "error", err)
 		}
 	}()

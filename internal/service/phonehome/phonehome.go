@@ -107,7 +107,8 @@ func (e *endpoint) guarded(serve func(http.ResponseWriter, call) error) http.Han
 func (e *endpoint) limiter(source netip.Addr) *rate.Limiter {
 	network, _ := source.Prefix(min(source.BitLen(), 64))
 	fresh := rate.NewLimiter(perSecond, burst)
-	if known, found, _ := e.callers.PeekOrAdd(network, fresh); found {
+	known, found, _ := e.callers.PeekOrAdd(network, fresh)
+	if found {
 		return known
 	}
 	return fresh
@@ -135,7 +136,8 @@ func (e *endpoint) admit(r *http.Request) (c call, err error) {
 		return c, refusal{http.StatusUnauthorized, errors.New("the token is wrong or has expired; get a new one with slipway node enroll-script")}
 	}
 	c.subject, err = e.subjects.get(r.Context(), name, func(ctx context.Context) (s subject, err error) {
-		if s.state, err = entity.Cluster(ctx, e.client, name); err == nil && s.state.UnlessDestroyed().Desired != "" {
+		s.state, err = entity.Cluster(ctx, e.client, name)
+		if err == nil && s.state.UnlessDestroyed().Desired != "" {
 			s.applied, err = e.blobs.Desired(ctx, name, s.state.Desired)
 		}
 		return s, err
@@ -165,7 +167,8 @@ func (e *endpoint) sendScript(w http.ResponseWriter, c call) error {
 
 func (e *endpoint) takeClaim(w http.ResponseWriter, c call) error {
 	claim, err := readClaim(c.Request)
-	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+	_, tooLarge := errors.AsType[*http.MaxBytesError](err)
+	if tooLarge {
 		return refusal{http.StatusRequestEntityTooLarge, errors.New("the request is over the limit of 32 KiB")}
 	} else if err == nil {
 		claim, err = claim.Normalize(c.source)
@@ -210,7 +213,8 @@ func readClaim(r *http.Request) (claim enrollment.Claim, err error) {
 		Addresses: strings.Fields(form.Get("addresses")), Labels: map[string]string{},
 	}
 	for line := range strings.Lines(strings.TrimPrefix(form.Get("labels"), "\ufeff")) {
-		if key, value, _ := strings.Cut(strings.TrimSpace(line), "="); key != "" && key[0] != '#' {
+		key, value, _ := strings.Cut(strings.TrimSpace(line), "=")
+		if key != "" && key[0] != '#' {
 			claim.Labels[strings.TrimSpace(key)] = strings.TrimSpace(value)
 		}
 	}

@@ -32,7 +32,8 @@ func (s *sharedRead[T]) get(ctx context.Context, key string, read func(context.C
 			value, err := read(ctx)
 			return reading[T]{number, value}, err
 		})
-		if got := result.(reading[T]); got.number > stale {
+		got := result.(reading[T])
+		if got.number > stale {
 			return got.value, err
 		}
 	}

@@ -96,7 +96,8 @@ func (h Host) start(ctx context.Context, session *Session) error {
 	former := dir.ReadEndpoint()
 	former.Ready, former.OnDemand, former.StartError = false, h.Wanted.OnDemand, ""
 	err = dir.WithRecoverySteps(h.launch(ctx, session, former))
-	if damage, damaged := errors.AsType[*statedir.DamageError](err); damaged {
+	damage, damaged := errors.AsType[*statedir.DamageError](err)
+	if damaged {
 		former.StartError = damage.Message
 		_ = dir.WriteEndpoint(former) // The log has it too.
 	}

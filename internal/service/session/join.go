@@ -29,7 +29,8 @@ const (
 // join becomes a client of the state directory's server. That is a process of its own, so
 // that the command which happened to start it need not outlive the others.
 func (s *Session) join(ctx context.Context) (err error) {
-	if s.dir, err = OpenStateDir(s.settings); err != nil {
+	s.dir, err = OpenStateDir(s.settings)
+	if err != nil {
 		return err
 	}
 	logs, err := s.dir.OpenLog()
@@ -95,7 +96,8 @@ func ensureServer(ctx context.Context, dir statedir.Dir) (statedir.Endpoint, err
 			return endpoint, nil
 		}
 		if !held && child == nil {
-			if child, err = spawn(dir); err != nil {
+			child, err = spawn(dir)
+			if err != nil {
 				return endpoint, fmt.Errorf("starting the embedded server: %w", err)
 			}
 			go func() { exited <- child.Wait() }()
@@ -103,7 +105,8 @@ func ensureServer(ctx context.Context, dir statedir.Dir) (statedir.Endpoint, err
 		select {
 		case err := <-exited:
 			// It may have given way to one that was started by a command which then died.
-			if child = nil; !dir.IsLockedExclusive(statedir.ServerLock) {
+			child = nil
+			if !dir.IsLockedExclusive(statedir.ServerLock) {
 				return endpoint, explainExit(dir, err)
 			}
 		case <-ctx.Done():
@@ -118,7 +121,8 @@ func explainExit(dir statedir.Dir, exit error) error {
 	if err := dir.CheckFreeSpace(); err != nil {
 		return err
 	}
-	if fault := dir.ReadEndpoint().StartError; fault != "" {
+	fault := dir.ReadEndpoint().StartError
+	if fault != "" {
 		return &statedir.DamageError{Message: fault}
 	}
 	// A larger log was set aside when the server started.

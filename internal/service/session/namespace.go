@@ -33,7 +33,8 @@ func (s *Session) EnsureSearchAttributes(ctx context.Context) error {
 			return nil
 		}
 		_, refusal = s.OperatorService().AddSearchAttributes(ctx, &operatorservice.AddSearchAttributesRequest{Namespace: s.Namespace(), SearchAttributes: missing})
-		if _, raced := errors.AsType[*serviceerror.AlreadyExists](refusal); raced {
+		_, raced := errors.AsType[*serviceerror.AlreadyExists](refusal)
+		if raced {
 			refusal = nil
 		}
 	}
@@ -46,7 +47,8 @@ func (s *Session) missingAttributes(ctx context.Context) (map[string]enums.Index
 	missing := map[string]enums.IndexedValueType{}
 	for _, name := range protocol.SearchAttributes() {
 		_, err := s.CountWorkflow(ctx, &workflowservice.CountWorkflowExecutionsRequest{Query: name + " = 'x'"})
-		if _, unknown := errors.AsType[*serviceerror.InvalidArgument](err); unknown {
+		_, unknown := errors.AsType[*serviceerror.InvalidArgument](err)
+		if unknown {
 			missing[name] = enums.INDEXED_VALUE_TYPE_KEYWORD
 		} else if err != nil {
 			return nil, err
@@ -58,18 +60,21 @@ func (s *Session) missingAttributes(ctx context.Context) (map[string]enums.Index
 // EnsureNamespace makes the session's namespace on an external Temporal, and reports whether it had to.
 func (s *Session) EnsureNamespace(ctx context.Context, retention time.Duration) (made bool, err error) {
 	_, err = s.WorkflowService().DescribeNamespace(ctx, &workflowservice.DescribeNamespaceRequest{Namespace: s.Namespace()})
-	if _, missing := errors.AsType[*serviceerror.NamespaceNotFound](err); !missing {
+	_, missing := errors.AsType[*serviceerror.NamespaceNotFound](err)
+	if !missing {
 		return false, err
 	}
 	_, err = s.WorkflowService().RegisterNamespace(ctx, &workflowservice.RegisterNamespaceRequest{
 		Namespace: s.Namespace(), Description: "Slipway's clusters", WorkflowExecutionRetentionPeriod: durationpb.New(retention),
 	})
-	if _, raced := errors.AsType[*serviceerror.NamespaceAlreadyExists](err); err != nil && !raced {
+	_, raced := errors.AsType[*serviceerror.NamespaceAlreadyExists](err)
+	if err != nil && !raced {
 		return false, fmt.Errorf("making namespace %s at %s: %w", s.Namespace(), s.Address(), err)
 	}
 	// Temporal's caches take some seconds to learn of it.
 	for deadline := time.Now().Add(time.Minute); ; time.Sleep(250 * time.Millisecond) {
-		if _, err = s.missingAttributes(ctx); err == nil || ctx.Err() != nil || time.Now().After(deadline) {
+		_, err = s.missingAttributes(ctx)
+		if err == nil || ctx.Err() != nil || time.Now().After(deadline) {
 			return true, err
 		}
 	}

@@ -14,7 +14,8 @@ import (
 func explainedRefusals(namespace string) grpc.DialOption {
 	return grpc.WithChainUnaryInterceptor(func(ctx context.Context, method string, request, reply any, connection *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption) error {
 		err := invoke(ctx, method, request, reply, connection, options...)
-		if code := status.Code(err); code != codes.PermissionDenied && code != codes.Unauthenticated {
+		code := status.Code(err)
+		if code != codes.PermissionDenied && code != codes.Unauthenticated {
 			return err
 		}
 		refusal := status.Convert(err).Proto()

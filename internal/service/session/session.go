@@ -70,7 +70,8 @@ type Observer struct {
 
 func (o Observer) clientOptions(options client.Options, fallback io.Writer) client.Options {
 	logger := cmp.Or(o.Log, slog.New(slog.NewTextHandler(fallback, &slog.HandlerOptions{Level: slog.LevelWarn})))
-	if options.Logger = log.NewStructuredLogger(logger); o.Metrics != nil {
+	options.Logger = log.NewStructuredLogger(logger)
+	if o.Metrics != nil {
 		options.MetricsHandler = o.Metrics.TemporalHandler()
 	}
 	return options
@@ -87,7 +88,8 @@ func (s *Session) dial(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
 	s.Client, err = client.DialContext(ctx, options)
-	if _, refused := errors.AsType[*serviceerror.PermissionDenied](err); refused {
+	_, refused := errors.AsType[*serviceerror.PermissionDenied](err)
+	if refused {
 		return err
 	}
 	if err != nil {
@@ -141,10 +143,12 @@ func (s *Session) Work(ctx context.Context, options worker.Options) error {
 	if err != nil {
 		return err
 	}
-	if options.Key, err = s.workerKey(ctx); err != nil {
+	options.Key, err = s.workerKey(ctx)
+	if err != nil {
 		return err
 	}
-	if options.AgentSocket = s.settings.AgentSocket; s.AllowLocal || s.IsEmbedded() {
+	options.AgentSocket = s.settings.AgentSocket
+	if s.AllowLocal || s.IsEmbedded() {
 		options.LocalDir = dir.LocalTasksPath()
 	}
 	if s.guards == nil {

@@ -85,7 +85,8 @@ func (s *Session) Recipient(ctx context.Context) (seal.Recipient, error) {
 func (s *Session) awaitPollers(ctx context.Context) ([]int64, error) {
 	const pause = 200 * time.Millisecond
 	for range workerPatience / pause {
-		if polls, err := s.lastPolls(ctx); err != nil || len(polls) > 0 {
+		polls, err := s.lastPolls(ctx)
+		if err != nil || len(polls) > 0 {
 			return polls, err
 		}
 		time.Sleep(pause)

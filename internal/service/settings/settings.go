@@ -74,7 +74,8 @@ func Load(flags *pflag.FlagSet) (Settings, error) {
 	err = settings.Temporal.ApplyEnvVars(lookup{v})
 	settings.Temporal.APIKey = strings.TrimSpace(settings.Temporal.APIKey)
 	// What slipway server env prints is for other programs, and still means the embedded server.
-	if own, _ := filepath.Abs(settings.StateDir); settings.Temporal.TLS != nil && settings.Temporal.TLS.ClientKeyPath == statedir.Dir(own).CertificatePath() && !flags.Changed("temporal-address") {
+	own, _ := filepath.Abs(settings.StateDir)
+	if settings.Temporal.TLS != nil && settings.Temporal.TLS.ClientKeyPath == statedir.Dir(own).CertificatePath() && !flags.Changed("temporal-address") {
 		settings.Temporal = envconfig.ClientConfigProfile{}
 	}
 	return settings, err
@@ -89,7 +90,8 @@ func readFile(v *viper.Viper, chosen string) (stateDir string, err error) {
 	}
 	var problems document.Problems
 	var values document.Map[document.Value[string]]
-	if node := document.ReadFile(path, &problems); node != nil {
+	node := document.ReadFile(path, &problems)
+	if node != nil {
 		document.Decode(node, "settings", &values, &problems)
 	}
 	for _, entry := range values {
@@ -97,12 +99,15 @@ func readFile(v *viper.Viper, chosen string) (stateDir string, err error) {
 		if !slices.Contains(keys(), entry.Key) {
 			problems.Add(entry.At, "unknown setting %q%s", entry.Key, text.Suggest(entry.Key, keys()))
 		}
-		if isPath := entry.Key == "state_dir" || entry.Key == "key_file" || strings.HasSuffix(entry.Key, "_path"); isPath && value != "" {
-			if value = inHome(value); !filepath.IsAbs(value) {
+		isPath := entry.Key == "state_dir" || entry.Key == "key_file" || strings.HasSuffix(entry.Key, "_path")
+		if isPath && value != "" {
+			value = inHome(value)
+			if !filepath.IsAbs(value) {
 				value = filepath.Join(filepath.Dir(path), value)
 			}
 		}
-		if v.SetDefault(entry.Key, value); entry.Key == "state_dir" {
+		v.SetDefault(entry.Key, value)
+		if entry.Key == "state_dir" {
 			stateDir = value
 		} else if entry.Key == "key_file" {
 			// Under a name that no variable has.
@@ -114,17 +119,20 @@ func readFile(v *viper.Viper, chosen string) (stateDir string, err error) {
 
 // userDir is empty for a user with no home.
 func userDir(variable, fallback string) string {
-	if dir := os.Getenv(variable); dir != "" {
+	dir := os.Getenv(variable)
+	if dir != "" {
 		return filepath.Join(dir, "slipway")
 	}
-	if home, err := os.UserHomeDir(); err == nil {
+	home, err := os.UserHomeDir()
+	if err == nil {
 		return filepath.Join(home, fallback, "slipway")
 	}
 	return ""
 }
 
 func inHome(path string) string {
-	if home, err := os.UserHomeDir(); err == nil && strings.HasPrefix(path, "~/") {
+	home, err := os.UserHomeDir()
+	if err == nil && strings.HasPrefix(path, "~/") {
 		return filepath.Join(home, path[len("~/"):])
 	}
 	return path
@@ -142,7 +150,8 @@ func (l lookup) LookupEnv(key string) (string, bool) {
 
 // PinTemporal applies a spec's temporal section, and refuses settings that disagree with it.
 func (s *Settings) PinTemporal(address, namespace string) error {
-	switch t := s.Temporal; {
+	t := s.Temporal
+	switch {
 	case address != "" && t.Address != "" && t.Address != address:
 		return fmt.Errorf("the spec keeps its state at %s, but TEMPORAL_ADDRESS is %s; unset that, or change the spec", address, t.Address)
 	case namespace != "" && t.Namespace != "" && t.Namespace != namespace:

@@ -65,7 +65,8 @@ func (d Dir) checkForBackup() error {
 	if err != nil {
 		return err
 	}
-	if checked := d.CheckedKey(); checked != "" && !key.CanOpen(checked) {
+	checked := d.CheckedKey()
+	if checked != "" && !key.CanOpen(checked) {
 		return d.WrongKeyError()
 	}
 	return nil
@@ -99,7 +100,8 @@ func (d Dir) Restore(in io.Reader, check func(database string) error, identities
 	if err := fresh.unpack(in, identities); err != nil {
 		return "", fmt.Errorf("this is not a whole backup that these keys open: %w", err)
 	}
-	if found, _ := fresh.read("format"); string(found) != format {
+	found, _ := fresh.read("format")
+	if string(found) != format {
 		return "", fmt.Errorf("the backup has format %q, which this Slipway cannot read; upgrade it", strings.TrimSpace(string(found)))
 	}
 	if _, err := ReadKey(fresh.KeyPath()); err != nil {
@@ -108,7 +110,8 @@ func (d Dir) Restore(in io.Reader, check func(database string) error, identities
 	if err := check(fresh.DatabasePath()); err != nil {
 		return "", err
 	}
-	if replaced, err = d.MoveAside(); err != nil {
+	replaced, err = d.MoveAside()
+	if err != nil {
 		return replaced, err
 	}
 	// The database comes last, so that a crash leaves none beside the wrong key.

@@ -21,7 +21,8 @@ func (e *DatabaseError) Error() string {
 
 // WithRecoverySteps adds the way back to a *DatabaseError, and returns any other error as it is.
 func (d Dir) WithRecoverySteps(err error) error {
-	if damage, damaged := errors.AsType[*DatabaseError](err); damaged {
+	damage, damaged := errors.AsType[*DatabaseError](err)
+	if damaged {
 		return d.damaged(damage.Error())
 	}
 	return err
@@ -39,7 +40,8 @@ func (d Dir) damaged(fault string) error {
 		fmt.Fprintf(&message, "\n  slipway %s --state-dir %s", words, text.ShellQuote(string(d)))
 	}
 	message.WriteString(fault + ".")
-	if resident := d.DaemonPID(); resident != 0 && resident != os.Getpid() {
+	resident := d.DaemonPID()
+	if resident != 0 && resident != os.Getpid() {
 		message.WriteString("\nUnless the file can be put back, first stop the server:")
 		command("server stop")
 	}

@@ -84,7 +84,8 @@ func (d Dir) LogPath() string { return d.path("server.log") }
 
 // OpenLog opens the log for appending, after setting a large one aside.
 func (d Dir) OpenLog() (*os.File, error) {
-	if info, err := os.Stat(d.LogPath()); err == nil && info.Size() > 10<<20 {
+	info, err := os.Stat(d.LogPath())
+	if err == nil && info.Size() > 10<<20 {
 		_ = os.Rename(d.LogPath(), d.LogPath()+".old") // If another process was quicker, so much the better.
 	}
 	return os.OpenFile(d.LogPath(), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
@@ -144,7 +145,8 @@ func (e Endpoint) WebURL() string {
 
 // ReadEndpoint returns what was last published, or the zero value. It is only a hint unless the Server lock is held.
 func (d Dir) ReadEndpoint() (endpoint Endpoint) {
-	if content, err := d.read("server.json"); err != nil || json.Unmarshal(content, &endpoint) != nil {
+	content, err := d.read("server.json")
+	if err != nil || json.Unmarshal(content, &endpoint) != nil {
 		return Endpoint{}
 	}
 	return endpoint
@@ -167,7 +169,8 @@ func (d Dir) WriteDaemonPID(pid int) error {
 // DaemonPID returns the process of slipway server, or 0 if none runs.
 func (d Dir) DaemonPID() int {
 	content, _ := d.read("server.pid")
-	if pid, err := strconv.Atoi(string(content)); err == nil && d.IsLockedExclusive(DaemonLock) {
+	pid, err := strconv.Atoi(string(content))
+	if err == nil && d.IsLockedExclusive(DaemonLock) {
 		return pid
 	}
 	return 0

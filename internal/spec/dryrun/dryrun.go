@@ -32,11 +32,13 @@ func Check(ctx context.Context, s *spec.Spec, selected dag.Set, secrets map[stri
 		if !selected.Has(slot.Server) {
 			continue
 		}
-		if steps++; static[index] || runaways[task.Name] {
+		steps++
+		if static[index] || runaways[task.Name] {
 			continue
 		}
 		if folders[index] == nil {
-			if folders[index], err = unpack(s, task); err != nil {
+			folders[index], err = unpack(s, task)
+			if err != nil {
 				return steps, err
 			}
 		}

@@ -89,7 +89,8 @@ func (c *converter) fill(into, from *document.Node, s shape, path string) {
 	}
 	for _, f := range from.Fields {
 		known, isKnown := s.fields[f.Key]
-		switch within := strings.TrimPrefix(path+"."+f.Key, "the definition."); {
+		within := strings.TrimPrefix(path+"."+f.Key, "the definition.")
+		switch {
 		case s.each != nil:
 			entry := &document.Node{Kind: document.Mapping}
 			into.Fields = append(into.Fields, document.Field{Key: f.Key, Value: entry})
@@ -106,7 +107,8 @@ func (c *converter) fill(into, from *document.Node, s shape, path string) {
 }
 
 func field(node *document.Node, key string) *document.Node {
-	if i := slices.IndexFunc(node.Fields, func(f document.Field) bool { return f.Key == key }); i >= 0 {
+	i := slices.IndexFunc(node.Fields, func(f document.Field) bool { return f.Key == key })
+	if i >= 0 {
 		return node.Fields[i].Value
 	}
 	return nil

@@ -42,7 +42,8 @@ func Check(ctx context.Context, task *desired.Task, folders [][]taskdir.File, fa
 			}
 			_, notAnOp := op.Parse(strings.TrimSuffix(file.HostPath(), ".sh"))
 			err := CheckSyntax(path.Join(folder, file.Name), rendered[j], notAnOp != nil)
-			if fault, ok := errors.AsType[*FileError](err); ok {
+			fault, ok := errors.AsType[*FileError](err)
+			if ok {
 				found.Errors = append(found.Errors, fault)
 			} else if err != nil {
 				return found, err

@@ -65,7 +65,8 @@ func (o *output) markActions(list *parse.ListNode, file string, lineStarts []int
 	}
 	var marked []parse.Node
 	for _, node := range list.Nodes {
-		if branch := branchOf(node); branch != nil {
+		branch := branchOf(node)
+		if branch != nil {
 			o.markActions(branch.List, file, lineStarts)
 			o.markActions(branch.ElseList, file, lineStarts)
 		}

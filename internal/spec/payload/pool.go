@@ -84,7 +84,8 @@ func (p *pool) join(name string) (q *queue, leave func()) {
 // someone has killed, and finds the action: the runtime dies on the spot when it is denied memory.
 func (p *pool) askTwice(ctx context.Context, r request) (reply, error) {
 	answer, err := p.ask(ctx, p.takeIdle(), r)
-	if _, crashed := errors.AsType[*crashError](err); !crashed {
+	_, crashed := errors.AsType[*crashError](err)
+	if !crashed {
 		return answer, err
 	}
 	r.Trace = true
@@ -98,7 +99,8 @@ func (p *pool) askTwice(ctx context.Context, r request) (reply, error) {
 // ask starts a process if it is given none.
 func (p *pool) ask(ctx context.Context, child *process, r request) (answer reply, err error) {
 	if child == nil {
-		if child, err = startProcess(); err != nil {
+		child, err = startProcess()
+		if err != nil {
 			return reply{}, err
 		}
 	}
@@ -130,7 +132,8 @@ func (p *pool) putIdle(child *process) {
 	child.idle = time.AfterFunc(idleTimeout, func() {
 		p.mutex.Lock()
 		defer p.mutex.Unlock()
-		if i := slices.Index(p.idle, child); i >= 0 {
+		i := slices.Index(p.idle, child)
+		if i >= 0 {
 			p.idle = slices.Delete(p.idle, i, i+1)
 			child.Stop()
 		}

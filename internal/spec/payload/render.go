@@ -97,7 +97,8 @@ func startOf(elements ...string) document.Position {
 // locate takes the position out of the template package's message, which has no field for it, or else uses the fallback.
 func locate(fallback document.Position, err error) *FileError {
 	fault := &FileError{Position: fallback, Message: err.Error()}
-	if parts := regexp.MustCompile(`(?s)^template: T:(\d+)(?::(\d+))?: (?:executing "T" )?(.*)`).FindStringSubmatch(err.Error()); parts != nil {
+	parts := regexp.MustCompile(`(?s)^template: T:(\d+)(?::(\d+))?: (?:executing "T" )?(.*)`).FindStringSubmatch(err.Error())
+	if parts != nil {
 		column, _ := strconv.Atoi(parts[2])
 		fault.Line, _ = strconv.Atoi(parts[1])
 		fault.Column, fault.Message = column+1, parts[3]
@@ -122,7 +123,8 @@ func Render(
 		return nil, answer.Runaway
 	}
 	rendered, faults := fillIn(files, answer.Results)
-	if fault := cmp.Or(faults...); fault != nil {
+	fault := cmp.Or(faults...)
+	if fault != nil {
 		return nil, fault
 	}
 	return rendered, nil

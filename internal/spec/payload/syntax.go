@@ -47,7 +47,8 @@ func CheckSyntax(shown string, script taskdir.File, helper bool) error {
 	if errors.Is(err, errTooDeep) {
 		return &FileError{Position: startOf(shown), Message: err.Error()}
 	}
-	if invalid, ok := errors.AsType[syntax.ParseError](err); ok {
+	invalid, ok := errors.AsType[syntax.ParseError](err)
+	if ok {
 		return fault(invalid.Pos, invalid.Text)
 	}
 	if lang, ok := errors.AsType[syntax.LangError](err); ok {

@@ -43,9 +43,11 @@ func strictIndex(item reflect.Value, keys ...reflect.Value) (reflect.Value, erro
 		return v
 	}
 	for _, key := range keys {
-		switch item, key = unwrap(item), unwrap(key); {
+		item, key = unwrap(item), unwrap(key)
+		switch {
 		case item.Kind() == reflect.Map && key.IsValid() && key.Type().AssignableTo(item.Type().Key()):
-			if item = item.MapIndex(key); !item.IsValid() {
+			item = item.MapIndex(key)
+			if !item.IsValid() {
 				return item, fmt.Errorf("map has no entry for key %q", key)
 			}
 		case item.Kind() == reflect.Slice && key.CanInt() && key.Int() >= 0 && key.Int() < int64(item.Len()):

@@ -115,7 +115,8 @@ func (s *Store) chunk(ctx context.Context, id string) (chunk protocol.BlobChunk,
 		return chunk, fmt.Errorf("%s has no history", id)
 	}
 	first, err := events.Next()
-	if _, missing := errors.AsType[*serviceerror.NotFound](err); missing {
+	_, missing := errors.AsType[*serviceerror.NotFound](err)
+	if missing {
 		return chunk, failure.Permanent.Errorf("%s is not stored in this namespace; run slipway apply, or slipway export run-input, again", id)
 	} else if err != nil {
 		return chunk, err

@@ -139,7 +139,8 @@ func lastTaskFailure(ctx context.Context, c Client, execution *common.WorkflowEx
 			return "", err
 		}
 		for _, event := range page.GetHistory().GetEvents() {
-			if failed := event.GetWorkflowTaskFailedEventAttributes(); failed != nil {
+			failed := event.GetWorkflowTaskFailedEventAttributes()
+			if failed != nil {
 				return text.Line(failed.GetCause().String()+": "+failed.GetFailure().GetMessage(), 500), nil
 			}
 			if event.GetEventType() == enums.EVENT_TYPE_WORKFLOW_TASK_COMPLETED {

@@ -58,7 +58,8 @@ func updateFleet[Out, In any](ctx context.Context, c client.Client, state cluste
 	handle, err := c.UpdateWorkflow(ctx, update)
 	if IsNotFound(err) {
 		var register enrollment.Registry
-		if register, err = Fleet(ctx, c, state); err != nil {
+		register, err = Fleet(ctx, c, state)
+		if err != nil {
 			return result, err
 		}
 		start := c.NewWithStartWorkflowOperation(client.StartWorkflowOptions{
@@ -75,7 +76,8 @@ func updateFleet[Out, In any](ctx context.Context, c client.Client, state cluste
 // BuildProposal works out what the applied plan says of a claim.
 func BuildProposal(ctx context.Context, c client.Client, state cluster.State, applied *desired.Cluster, claim enrollment.Claim, template string) (enrollment.Proposal, error) {
 	var known enrollment.KnownServer
-	if server := enrollment.FindServer(applied, claim.MachineID); server != nil {
+	server := enrollment.FindServer(applied, claim.MachineID)
+	if server != nil {
 		last, err := Server(ctx, c, state.Cluster, server.Name, protocol.StatusFilter{EventsAfter: math.MaxInt32})
 		if err != nil {
 			return enrollment.Proposal{}, err

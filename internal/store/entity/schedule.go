@@ -28,10 +28,12 @@ func SyncSchedule(ctx context.Context, c client.Client, clusterName string) (*Sc
 		return nil, err
 	}
 	schedule := &Schedule{Paused: description.Schedule.State.Paused, Note: text.Line(description.Schedule.State.Note, 200)}
-	if intervals := description.Schedule.Spec.Intervals; len(intervals) > 0 {
+	intervals := description.Schedule.Spec.Intervals
+	if len(intervals) > 0 {
 		schedule.Every = text.Duration(intervals[0].Every)
 	}
-	if next := description.Info.NextActionTimes; len(next) > 0 && !schedule.Paused {
+	next := description.Info.NextActionTimes
+	if len(next) > 0 && !schedule.Paused {
 		schedule.NextAt = next[0]
 	}
 	return schedule, nil

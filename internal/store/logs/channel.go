@@ -39,7 +39,8 @@ func (c *Channel) FetchedFiles(ctx context.Context, outputs digest.Digest) (map[
 	sealed, err := ask[map[string]seal.Sealed](ctx, c, protocol.FetchUpdate, protocol.FetchRequest{Cluster: c.cluster, Outputs: outputs, Reader: c.key.Recipient()})
 	files := map[string][]byte{}
 	for name, content := range sealed {
-		if files[name], err = c.key.Open(content); err != nil {
+		files[name], err = c.key.Open(content)
+		if err != nil {
 			break
 		}
 	}

@@ -96,8 +96,10 @@ func (r *Reader) discover(server protocol.ServerState) {
 		r.lastSeq[server.Name] = event.Seq
 	}
 	for _, c := range r.cursors {
-		if entry := server.Find(c.Task); c.Server == server.Name && entry != nil {
-			if c.open = entry.Last.ID == c.request.AttemptID && entry.HasOpenAttempt(); entry.Last.ID == c.request.AttemptID {
+		entry := server.Find(c.Task)
+		if c.Server == server.Name && entry != nil {
+			c.open = entry.Last.ID == c.request.AttemptID && entry.HasOpenAttempt()
+			if entry.Last.ID == c.request.AttemptID {
 				c.savedTail = entry.Last.LogTail
 			}
 		}
@@ -131,7 +133,8 @@ func (r *Reader) drain(ctx context.Context, c *cursor) error {
 		}
 		c.request.Offset, c.request.LastLines, c.trouble = page.Next, 0, ""
 		c.done, c.running = !page.More && (page.Ended || !c.open), !page.Ended && !page.Missing
-		if c.partial, err = r.printer.lines(c.source, append(c.partial, data...), c.done); err != nil || !page.More {
+		c.partial, err = r.printer.lines(c.source, append(c.partial, data...), c.done)
+		if err != nil || !page.More {
 			return err
 		}
 	}
@@ -142,7 +145,8 @@ func (r *Reader) excuse(c *cursor, reason string, again bool) error {
 	if reason != c.trouble {
 		fmt.Fprintf(r.printer.Warnings, "%s: cannot read the log of %s: %s\n", c.Server, c.Task, reason)
 	}
-	if c.trouble, c.running = reason, false; again {
+	c.trouble, c.running = reason, false
+	if again {
 		return nil
 	}
 	c.done, r.failed = true, true

@@ -177,7 +177,8 @@ func (w *Watcher) pollServer(ctx context.Context, i int, patience time.Duration)
 	if err != nil || !w.inRun(state) {
 		return err
 	}
-	if n := len(state.Events); n > 0 {
+	n := len(state.Events)
+	if n > 0 {
 		server.lastSeq = state.Events[n-1].Seq
 	}
 	state.Events = slices.DeleteFunc(state.Events, func(e ledger.Event) bool { return e.Run != state.Job.Run.Number })

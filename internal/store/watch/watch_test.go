@@ -25,7 +25,8 @@ type overloaded struct {
 
 func (o *overloaded) QueryWorkflow(ctx context.Context, workflowID, _, _ string, _ ...any) (converter.EncodedValue, error) {
 	name := path.Base(workflowID)
-	if number, _ := strconv.Atoi(name); number >= o.inLine {
+	number, _ := strconv.Atoi(name)
+	if number >= o.inLine {
 		<-ctx.Done()
 		return nil, ctx.Err()
 	}

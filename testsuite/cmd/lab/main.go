@@ -15,13 +15,15 @@ import (
 )
 
 func main() {
-	if reason := lab.Lacks(); reason != "" {
+	reason := lab.Lacks()
+	if reason != "" {
 		fmt.Fprintln(os.Stderr, reason)
 		os.Exit(1)
 	}
 	lab.Enter()
 	err := run(os.Args[1:])
-	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
+	exit, ok := errors.AsType[*exec.ExitError](err)
+	if ok {
 		os.Exit(max(exit.ExitCode(), 1))
 	} else if err != nil {
 		fmt.Fprintln(os.Stderr, "lab:", err)
@@ -45,7 +47,8 @@ func run(args []string) (err error) {
 	self, err := os.Executable()
 	home := filepath.Join(os.TempDir(), "home")
 	overlay := filepath.Join(home, "lab.yaml")
-	if err = errors.Join(err, os.Mkdir(home, 0o700), os.WriteFile(overlay, []byte(l.Overlay), 0o600)); err != nil {
+	err = errors.Join(err, os.Mkdir(home, 0o700), os.WriteFile(overlay, []byte(l.Overlay), 0o600))
+	if err != nil {
 		return err
 	}
 	dir := ""

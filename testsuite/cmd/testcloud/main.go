@@ -66,7 +66,8 @@ func serve(address string, options hcloudsim.Options) (err error) {
 	if err != nil {
 		return err
 	}
-	if options.Dir, err = os.MkdirTemp("", "testcloud-"); err != nil {
+	options.Dir, err = os.MkdirTemp("", "testcloud-")
+	if err != nil {
 		return err
 	}
 	cloud := hcloudsim.New(options)
@@ -74,7 +75,8 @@ func serve(address string, options hcloudsim.Options) (err error) {
 	context.AfterFunc(ctx, func() { _ = server.Close() })
 	fmt.Fprintf(os.Stderr, "A simulated cloud. Its servers run scripts on this machine, as you, under %s.\n", options.Dir)
 	fmt.Printf("HCLOUD_ENDPOINT=http://%s/v1\n", listener.Addr())
-	if err = server.Serve(listener); errors.Is(err, http.ErrServerClosed) {
+	err = server.Serve(listener)
+	if errors.Is(err, http.ErrServerClosed) {
 		err = nil
 	}
 	for _, violation := range cloud.Violations() {

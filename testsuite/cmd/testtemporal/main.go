@@ -83,7 +83,8 @@ func serve(ip, database, certificate, issuer string) error {
 		Services: map[string]config.Service{},
 	}
 	services := []primitives.ServiceName{primitives.FrontendService, primitives.HistoryService, primitives.MatchingService, primitives.WorkerService}
-	if global := &settings.Global; issuer == "" {
+	global := &settings.Global
+	if issuer == "" {
 		global.TLS.Frontend.Server.ClientCAFiles, global.TLS.Frontend.Server.RequireClientAuth = []string{certificate}, true
 		global.TLS.SystemWorker = config.WorkerTLS{CertFile: certificate, KeyFile: certificate, Client: trust}
 		settings.PublicClient.HostPort = ip + ":7233"

@@ -23,7 +23,8 @@ type Planner struct {
 }
 
 func (e Planner) Plan(ctx workflow.Context, request protocol.Request) (scope protocol.Scope, outline protocol.PlanSummary, err error) {
-	if scope, err = wf.Execute(ctx, wf.Options("check the request against the cluster's state"), protocol.ScopeRun, request); err != nil {
+	scope, err = wf.Execute(ctx, wf.Options("check the request against the cluster's state"), protocol.ScopeRun, request)
+	if err != nil {
 		return scope, outline, err
 	}
 	query := protocol.ChangeSetRequest{Request: request, Selected: scope.Selected, Hetzner: scope.Cloud, CompareInputs: e.Interactive || request.Exact}
@@ -35,7 +36,8 @@ func (e Planner) Plan(ctx workflow.Context, request protocol.Request) (scope pro
 	}
 	if request.Operation.WorksFromDesired() {
 		check := protocol.CheckWorkerRequest{Cluster: request.Cluster, Desired: request.Desired, Credentials: request.Credentials, Selected: scope.Selected}
-		if query.LoginKeys, err = wf.Execute(ctx, wf.Options("check the worker's keys and files"), checkWorker, check); err != nil {
+		query.LoginKeys, err = wf.Execute(ctx, wf.Options("check the worker's keys and files"), checkWorker, check)
+		if err != nil {
 			return scope, outline, err
 		}
 	}

@@ -21,7 +21,8 @@ func Poll(ctx workflow.Context, waitingFor *string, try func() (publish.Wait, er
 		if err != nil || wait.Reason == "" || wait.Limit == 0 {
 			return err
 		}
-		if waited += min(workflow.Now(ctx).Sub(began), time.Minute); waited >= wait.Limit {
+		waited += min(workflow.Now(ctx).Sub(began), time.Minute)
+		if waited >= wait.Limit {
 			return failure.Permanent.Errorf("gave up after %s of waiting for %s", text.Duration(wait.Limit), wait.Reason)
 		}
 		*waitingFor = text.Line(wait.Reason, ledger.MaxReason)

@@ -48,11 +48,13 @@ func (p RetryPolicy) Retry(ctx workflow.Context, try func() error) error {
 		began := workflow.Now(ctx)
 		err := try()
 		took, pause := min(workflow.Now(ctx).Sub(began), longestTry), delay
-		switch kind := failure.KindOf(err); {
+		kind := failure.KindOf(err)
+		switch {
 		case kind == failure.RateLimited:
 			pause = max(delay, failure.DetailOf[failure.Hint](err).RetryAfter)
 		case kind == failure.NotReady:
-			if unreachable, unready = 0, unready+took+pause; unready > cmp.Or(p.ReadyTimeout, ReadyTimeout) {
+			unreachable, unready = 0, unready+took+pause
+			if unready > cmp.Or(p.ReadyTimeout, ReadyTimeout) {
 				return p.giveUp(cmp.Or(p.ReadyTimeout, ReadyTimeout), err)
 			}
 		case kind == failure.Unreachable, kind == failure.WrongHostKey && p.Booting:
@@ -60,7 +62,8 @@ func (p RetryPolicy) Retry(ctx workflow.Context, try func() error) error {
 			if failure.DetailOf[failure.Hint](err).SeenOnHost && outages < mostOutages {
 				outages, unreachable, took, delay = outages+1, 0, 0, firstDelay
 			}
-			if unreachable += took; unreachable >= p.Timeout {
+			unreachable += took
+			if unreachable >= p.Timeout {
 				return p.giveUp(p.Timeout, err)
 			}
 			pause = min(delay, p.Timeout-unreachable)

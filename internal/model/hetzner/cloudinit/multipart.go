@@ -32,7 +32,8 @@ func Validate(data string) error {
 	case !utf8.ValidString(data) || strings.ContainsRune(data, 0):
 		return errors.New("this user data is not text; save it as UTF-8")
 	}
-	if size := len(encode(data)); size > maxBytes-ownBytes {
+	size := len(encode(data))
+	if size > maxBytes-ownBytes {
 		return fmt.Errorf("this user data takes %d bytes, and Hetzner's limit of 32 KiB leaves %d beside Slipway's own; move some of it to a task", size, maxBytes-ownBytes)
 	}
 	if contentType(data) == "text/cloud-config" {
@@ -48,7 +49,8 @@ func Validate(data string) error {
 }
 
 func contentType(data string) string {
-	switch first, _, _ := strings.Cut(data, "\n"); {
+	first, _, _ := strings.Cut(data, "\n")
+	switch {
 	case strings.TrimSpace(first) == "#cloud-config":
 		return "text/cloud-config"
 	case strings.HasPrefix(first, "#!"):

@@ -71,7 +71,8 @@ func ByName[T Item](items []T, name string) *T {
 }
 
 func find[T any](items []T, wanted func(T) bool) *T {
-	if i := slices.IndexFunc(items, wanted); i >= 0 {
+	i := slices.IndexFunc(items, wanted)
+	if i >= 0 {
 		return &items[i]
 	}
 	return nil
@@ -108,7 +109,8 @@ func (s *Server) IsPublic() bool { return s.IPv4 != "" || s.IPv6 != "" }
 
 // AddressIn returns the server's address in a network, which is not valid if it is not there.
 func (s *Server) AddressIn(network int64) netip.Addr {
-	if attachment := find(s.Networks, func(a Attachment) bool { return a.Network == network }); attachment != nil {
+	attachment := find(s.Networks, func(a Attachment) bool { return a.Network == network })
+	if attachment != nil {
 		return attachment.IP
 	}
 	return netip.Addr{}
@@ -116,7 +118,8 @@ func (s *Server) AddressIn(network int64) netip.Addr {
 
 // PrivateIP returns the server's address in the given network or else in its first, or "".
 func (s *Server) PrivateIP(network int64) string {
-	if address := s.AddressIn(network); address.IsValid() {
+	address := s.AddressIn(network)
+	if address.IsValid() {
 		return address.String()
 	}
 	if len(s.Networks) > 0 {

@@ -88,7 +88,8 @@ func (m *StateMachine) RecordLabels(drift LabelDrift, now time.Time) {
 	for _, node := range drift.AbsentOptional {
 		m.Warn(fmt.Sprintf("there is no node %s, so its labels were not set", node))
 	}
-	switch count := text.Count(max(drift.Count, len(m.LabelChanges)), "label"); {
+	count := text.Count(max(drift.Count, len(m.LabelChanges)), "label")
+	switch {
 	case len(drift.AbsentRequired) > 0:
 		gate.Reason = "the cluster lacks the required " + nodeList(drift.AbsentRequired) + "; look at the kubelet there, or use ignore_nodes"
 		m.end(gate, Failed, now)

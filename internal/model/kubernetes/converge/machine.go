@@ -77,7 +77,8 @@ func (m *StateMachine) NextWatch(now time.Time) Watch {
 func (m *StateMachine) RecordObservation(sighting Observation, now time.Time) {
 	gate := m.CurrentStep(now)
 	unwatched := now.Sub(m.LastObservedAt)-time.Duration(sighting.Duration) > longestGap
-	if m.LastObservedAt = now; !sighting.Unchanged {
+	m.LastObservedAt = now
+	if !sighting.Unchanged {
 		m.LastFingerprint, m.LastResult, m.Proposals = sighting.Fingerprint(), sighting.CheckResult, sighting.Proposals
 		m.Warn(sighting.Warnings...)
 		m.LastResult.Warnings = nil
@@ -108,7 +109,8 @@ func (g *Gate) hold(holds, unwatched bool, now time.Time) bool {
 		return false
 	}
 	full := !now.Before(after(g.HealthySince, g.Window))
-	if g.Reason = fmt.Sprintf("all is well, and must stay so for %s", g.Window); full {
+	g.Reason = fmt.Sprintf("all is well, and must stay so for %s", g.Window)
+	if full {
 		g.Reason = fmt.Sprintf("all was well for %s", g.Window)
 	}
 	if g.Relapses > 0 {
@@ -141,7 +143,8 @@ func (m *StateMachine) end(gate *Gate, state State, now time.Time) {
 			failed = append(failed, string(step.Name))
 		}
 	}
-	switch last := gate.Name == StabilityGate; {
+	last := gate.Name == StabilityGate
+	switch {
 	case state == Failed && !m.DryRun:
 		m.State, m.Error = Failed, gate.title()+" failed: "+gate.Reason
 	case last && len(failed) > 0:

@@ -141,7 +141,8 @@ func (r *Report) Stop(state State, why string, now time.Time) {
 // Warn records each warning once.
 func (r *Report) Warn(warnings ...string) {
 	for _, warning := range warnings {
-		switch warning = text.Line(warning, maxLine); {
+		warning = text.Line(warning, maxLine)
+		switch {
 		case slices.Contains(r.Warnings, warning):
 		case len(r.Warnings) < maxWarnings:
 			r.Warnings = append(r.Warnings, warning)

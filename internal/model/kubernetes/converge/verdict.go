@@ -37,13 +37,15 @@ func NewCheckResult(good string, problems []string) CheckResult {
 	size := 0
 	for i, problem := range problems {
 		problem = text.Line(problem, maxLine)
-		if size += len(problem); size > maxProblemBytes {
+		size += len(problem)
+		if size > maxProblemBytes {
 			verdict.Problems = append(verdict.Problems, fmt.Sprintf("and %d more", len(problems)-i))
 			break
 		}
 		verdict.Problems = append(verdict.Problems, problem)
 	}
-	if verdict.Reason = strings.Join(verdict.Problems[:min(len(problems), namedInReason)], "; "); len(problems) > namedInReason {
+	verdict.Reason = strings.Join(verdict.Problems[:min(len(problems), namedInReason)], "; ")
+	if len(problems) > namedInReason {
 		verdict.Reason += fmt.Sprintf("; and %d more", len(problems)-namedInReason)
 	}
 	return verdict

@@ -28,7 +28,8 @@ func TestKubernetesIsInitialisedOnce(t *testing.T) {
 		"recovered with a marker":             {BootstrapState: BootstrapState{Recovered: true, Joined: []string{"a"}}, want: Join},
 	} {
 		action, err := test.ChooseAction("b", !test.worker)
-		if assert.Equal(t, test.want, action, name); test.refusal != "" {
+		assert.Equal(t, test.want, action, name)
+		if test.refusal != "" {
 			assert.ErrorContains(t, err, test.refusal, name)
 		}
 	}
@@ -41,7 +42,8 @@ func TestVersions(t *testing.T) {
 		assert.Equal(t, want == "", err != nil, written)
 	}
 	for to, want := range map[string]string{"1.9.0": "", "1.9.9": "", "1.10.0": "", "1.11.0": "apply a 1.10 release first", "1.8.7": "no way back"} {
-		if err := CheckUpgrade("1.9.3", to); want == "" {
+		err := CheckUpgrade("1.9.3", to)
+		if want == "" {
 			assert.NoError(t, err, to)
 		} else {
 			assert.ErrorContains(t, err, want, to)

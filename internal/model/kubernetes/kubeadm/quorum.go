@@ -41,7 +41,8 @@ func (m EtcdMembers) others(one *EtcdMember) (voters int, troubled []string) {
 		if member.Learner || member.ID == one.ID {
 			continue
 		}
-		if voters++; member.Problem != "" {
+		voters++
+		if member.Problem != "" {
 			troubled = append(troubled, fmt.Sprintf("%s is down (%s)", cmp.Or(member.Name, member.Address), member.Problem))
 		}
 	}
@@ -54,7 +55,8 @@ func (m EtcdMembers) CheckStop(one *EtcdMember) error {
 		return nil
 	}
 	others, troubled := m.others(one)
-	switch needed := (others+1)/2 + 1; {
+	needed := (others+1)/2 + 1
+	switch {
 	case others == 0 || others-len(troubled) >= needed:
 		return nil
 	case len(troubled) == 0:

@@ -24,7 +24,8 @@ func minor(version string) int {
 
 // CheckUpgrade refuses a change of version that Kubernetes does not support.
 func CheckUpgrade(from, to string) error {
-	switch step := minor(to) - minor(from); {
+	step := minor(to) - minor(from)
+	switch {
 	case step > 1:
 		return fmt.Errorf("going from Kubernetes %s to %s skips a minor version; apply a 1.%d release first", from, to, minor(from)+1)
 	case step < 0:

@@ -62,7 +62,8 @@ func (c CrashWatch) Baseline(now time.Time) *converge.CrashBaseline {
 func (c CrashWatch) Verdict(baseline converge.CrashBaseline) converge.CheckResult {
 	var problems, old []string
 	c.each(func(m member, container corev1.ContainerStatus, hash string) {
-		if _, known := slices.BinarySearch(baseline.Known, hash); known && backingOff(container) {
+		_, known := slices.BinarySearch(baseline.Known, hash)
+		if known && backingOff(container) {
 			old = append(old, m.object().String())
 		} else if backingOff(container) {
 			problems = append(problems, fmt.Sprintf("%s: container %s has begun a crash loop", m.object(), container.Name))

@@ -20,7 +20,8 @@ func Endpoints(required []string, services []corev1.Service, endpointSlices []di
 		name := slice.Namespace + "/" + slice.Labels[discoveryv1.LabelServiceName]
 		for _, endpoint := range slice.Endpoints {
 			// The API says to take a missing condition for ready.
-			if condition := endpoint.Conditions.Ready; condition == nil || *condition {
+			condition := endpoint.Conditions.Ready
+			if condition == nil || *condition {
 				ready[name] += len(endpoint.Addresses)
 			} else {
 				unready[name]++
@@ -29,7 +30,8 @@ func Endpoints(required []string, services []corev1.Service, endpointSlices []di
 	}
 	var problems []string
 	for _, name := range required {
-		switch kind, exists := types[name]; {
+		kind, exists := types[name]
+		switch {
 		case !exists:
 			problems = append(problems, name+": there is no such Service")
 		case ready[name] > 0:

@@ -44,7 +44,8 @@ func Flux(kinds []FluxKind, ignore desired.Patterns) converge.CheckResult {
 		}
 		for _, o := range kind.Objects {
 			name := desired.Object{Namespace: o.Namespace, Kind: kind.Kind, Name: o.Name}.String()
-			switch lack := o.lack(); {
+			lack := o.lack()
+			switch {
 			case ignore.Match(name) || o.DeletionTimestamp != nil:
 			case o.Spec.Suspend:
 				suspended++
@@ -84,10 +85,12 @@ func (o FluxObject) lack() string {
 		}
 		return nil
 	}
-	if condition := current("Stalled"); condition != nil && condition.Status == metav1.ConditionTrue {
+	condition := current("Stalled")
+	if condition != nil && condition.Status == metav1.ConditionTrue {
 		return stalled + describe(condition)
 	}
-	switch ready := current("Ready"); {
+	ready := current("Ready")
+	switch {
 	case ready != nil && ready.Status != metav1.ConditionTrue:
 		return " is not ready: " + describe(ready)
 	case ready == nil, o.Status.ObservedGeneration != 0 && o.Status.ObservedGeneration != o.Generation:

@@ -73,7 +73,8 @@ func (p Patient) revivals() (remedies []converge.HealProposal) {
 			if !slices.Contains(p.Routes.behind(host), service.Namespace+"/"+service.Name) {
 				continue
 			}
-			if w := p.dormant(service); w != nil {
+			w := p.dormant(service)
+			if w != nil {
 				remedies = append(remedies, converge.HealProposal{
 					Action: converge.ScaleUpBackend, Target: w.Object, UID: string(w.Meta.UID), Replicas: 1, Host: host, Reason: "it is scaled to 0, and " + host + " fails",
 				})
@@ -128,7 +129,8 @@ func (p Patient) deletions(now time.Time) (remedies []converge.HealProposal) {
 
 // wouldReplace reports whether a live controller would make the pod again. A Job would count the deletion as a failure.
 func (p Patient) wouldReplace(m member) bool {
-	if set := m.replicaSet; set != nil && (replicas(set.Spec.Replicas) == 0 || !p.mayTouch(set.ObjectMeta)) {
+	set := m.replicaSet
+	if set != nil && (replicas(set.Spec.Replicas) == 0 || !p.mayTouch(set.ObjectMeta)) {
 		return false
 	}
 	if m.workload != nil {
@@ -145,7 +147,8 @@ func (p Patient) wouldReplace(m member) bool {
 // Shortfalls names the critical workloads that are missing, or scaled below their replicas.
 func Shortfalls(critical []desired.CriticalWorkload, workloads []Workload) (warnings []string) {
 	for _, c := range critical {
-		if i := slices.IndexFunc(workloads, func(w Workload) bool { return w.Object == c.Workload }); i < 0 {
+		i := slices.IndexFunc(workloads, func(w Workload) bool { return w.Object == c.Workload })
+		if i < 0 {
 			warnings = append(warnings, fmt.Sprintf("%s is critical, but does not exist", c.Workload))
 		} else if wanted := workloads[i].Wanted; wanted < c.Replicas {
 			warnings = append(warnings, fmt.Sprintf("%s is scaled to %d, below its %d, and no gate waits for it", c.Workload, wanted, c.Replicas))

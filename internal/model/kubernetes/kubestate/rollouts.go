@@ -29,7 +29,8 @@ func Rollouts(workloads []Workload, pods Pods, ignore desired.Patterns, ignoreNo
 			continue
 		}
 		count++
-		switch lack := w.lack(); {
+		lack := w.lack()
+		switch {
 		case lack == "":
 		case w.excused(own[w.Object], ignoreNodes):
 			warnings = append(warnings, fmt.Sprintf("%s is rolled out except on ignored nodes", w))
@@ -99,7 +100,8 @@ func (w Workload) outdated(m member) bool {
 
 func explain(pods []member, ignoreNodes []string) string {
 	for _, m := range pods {
-		if trouble := m.trouble(); trouble != "" && !slices.Contains(ignoreNodes, m.node()) {
+		trouble := m.trouble()
+		if trouble != "" && !slices.Contains(ignoreNodes, m.node()) {
 			return fmt.Sprintf(" (pod %s is %s)", m.Name, trouble)
 		}
 	}

@@ -85,11 +85,13 @@ func (p Pods) members(workloads []Workload) []member {
 	members := make([]member, len(p.Items))
 	for i := range p.Items {
 		m := member{Pod: &p.Items[i]}
-		if controller := metav1.GetControllerOfNoCopy(m.Pod); controller != nil {
+		controller := metav1.GetControllerOfNoCopy(m.Pod)
+		if controller != nil {
 			m.workload, m.replicaSet = owners[controller.UID], sets[controller.UID]
 		}
 		if m.replicaSet != nil {
-			if controller := metav1.GetControllerOfNoCopy(m.replicaSet); controller != nil {
+			controller := metav1.GetControllerOfNoCopy(m.replicaSet)
+			if controller != nil {
 				m.workload = owners[controller.UID]
 			}
 		}
@@ -107,8 +109,10 @@ func (m member) object() desired.Object {
 
 // node is where the pod runs or, for a DaemonSet's pod that has not been scheduled, where it is bound to run.
 func (m member) node() string {
-	if affinity := m.Spec.Affinity; m.Spec.NodeName == "" && affinity != nil && affinity.NodeAffinity != nil {
-		if required := affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution; required != nil && len(required.NodeSelectorTerms) > 0 {
+	affinity := m.Spec.Affinity
+	if m.Spec.NodeName == "" && affinity != nil && affinity.NodeAffinity != nil {
+		required := affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution
+		if required != nil && len(required.NodeSelectorTerms) > 0 {
 			for _, field := range required.NodeSelectorTerms[0].MatchFields {
 				if field.Key == metav1.ObjectNameField && field.Operator == corev1.NodeSelectorOpIn && len(field.Values) == 1 {
 					return field.Values[0]
@@ -148,7 +152,8 @@ const crashLoopBackOff = "CrashLoopBackOff"
 // trouble says what the pod is stuck in, in words that do not change while the kubelet goes on trying.
 func (m member) trouble() string {
 	for _, container := range m.containers() {
-		if waiting := container.State.Waiting; waiting != nil {
+		waiting := container.State.Waiting
+		if waiting != nil {
 			switch waiting.Reason {
 			case crashLoopBackOff:
 				return "in a crash loop"

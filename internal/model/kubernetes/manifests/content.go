@@ -86,7 +86,8 @@ func (c Content) IsEmpty() bool { return len(c.Objects)+len(c.Releases) == 0 }
 func (c Content) Digest() digest.Digest {
 	public := Content{Objects: slices.Clone(c.Objects), Releases: slices.Clone(c.Releases)}
 	for i, object := range public.Objects {
-		if public.Objects[i].Source = ""; object.Kind == KindSecret {
+		public.Objects[i].Source = ""
+		if object.Kind == KindSecret {
 			public.Objects[i].JSON = nil
 		}
 	}

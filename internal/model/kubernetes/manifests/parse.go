@@ -31,7 +31,8 @@ func ParseDocuments(file string, data []byte, problems *document.Problems) (docu
 		problems.Add(document.Position{File: file}, "is not text; save the file as UTF-8")
 		return nil
 	}
-	if documents = jsonStream(file, text); documents != nil {
+	documents = jsonStream(file, text)
+	if documents != nil {
 		return documents
 	}
 	line := 1
@@ -41,7 +42,8 @@ func ParseDocuments(file string, data []byte, problems *document.Problems) (docu
 		if strings.Contains(part, "<<:") {
 			convert = yaml.YAMLToJSON
 		}
-		if encoded, err := convert([]byte(part)); err != nil {
+		encoded, err := convert([]byte(part))
+		if err != nil {
 			reportSyntax(document.Position{File: file, Line: line, Column: 1}, err, problems)
 		} else if string(encoded) != "null" {
 			documents = append(documents, Document{At: document.Position{File: file, Line: line + leadingLines(part), Column: 1}, JSON: encoded})
@@ -69,7 +71,8 @@ func jsonStream(file, text string) (documents []Document) {
 
 func leadingLines(part string) (count int) {
 	for line := range strings.Lines(part) {
-		if line = strings.TrimSpace(line); line != "" && line[0] != '#' {
+		line = strings.TrimSpace(line)
+		if line != "" && line[0] != '#' {
 			break
 		}
 		count++
@@ -79,7 +82,8 @@ func leadingLines(part string) (count int) {
 
 func reportSyntax(start document.Position, err error, problems *document.Problems) {
 	message := strings.TrimPrefix(err.Error(), "yaml: ")
-	if found := regexp.MustCompile(`line (\d+): (.*)`).FindStringSubmatch(message); found != nil {
+	found := regexp.MustCompile(`line (\d+): (.*)`).FindStringSubmatch(message)
+	if found != nil {
 		within, _ := strconv.Atoi(found[1])
 		start.Line, message = start.Line+within-1, found[2]
 	}
@@ -203,7 +207,8 @@ func foldStringData(encoded json.RawMessage) (json.RawMessage, error) {
 		secret.Data[key] = []byte(value)
 	}
 	delete(all, "stringData")
-	if all["data"], err = json.Marshal(secret.Data); err != nil {
+	all["data"], err = json.Marshal(secret.Data)
+	if err != nil {
 		return nil, err
 	}
 	return json.Marshal(all)

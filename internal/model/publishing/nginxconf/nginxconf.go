@@ -53,7 +53,8 @@ func (f File) upstream() string { return "slipway-" + f.Balancer.Name }
 func (f File) Listener() publish.Listener {
 	b := f.Balancer
 	listen := strconv.Itoa(b.Port)
-	if ip, err := netip.ParseAddr(f.Listen); err == nil {
+	ip, err := netip.ParseAddr(f.Listen)
+	if err == nil {
 		listen = netip.AddrPortFrom(ip, uint16(b.Port)).String()
 	}
 	if f.Listen == "::" {
@@ -110,11 +111,13 @@ func Read(content string) (map[string]string, publish.BalancerConfig) {
 	}
 	backend := regexp.MustCompile(`(?m)^\s*server\s+([^\s;]+)([^;\n]*);(?: # ([\w.-]+))?`)
 	for _, line := range backend.FindAllStringSubmatch(strings.Replace(content, noBackend, "", 1), -1) {
-		if _, err := netip.ParseAddrPort(line[1]); err == nil {
+		_, err := netip.ParseAddrPort(line[1])
+		if err == nil {
 			found.Backends = append(found.Backends, publish.Backend{Target: line[1], Server: line[3], Disabled: slices.Contains(strings.Fields(line[2]), "down")})
 		}
 	}
-	if block := regexp.MustCompile(`(?s)server \{ # (\w+)\n\s*listen (?:\S*:)?(\d+).*`).FindStringSubmatch(content); block != nil {
+	block := regexp.MustCompile(`(?s)server \{ # (\w+)\n\s*listen (?:\S*:)?(\d+).*`).FindStringSubmatch(content)
+	if block != nil {
 		port, _ := strconv.Atoi(block[2]) // One too large is no listener's.
 		found.Listeners = []publish.Listener{{Port: port, Protocol: block[1], Detail: block[0]}}
 	}

@@ -71,7 +71,8 @@ func (r DNSRecord) zoneDeletion() Deletion {
 // deleteSite carries out a removal if it is approved. Otherwise it only looks whether the balancer is still there.
 func (p *pass) deleteSite(site LoadBalancer) Outcome {
 	order := BalancerRequest{Request: p.order(site.Resource), Balancer: site.Spec, Edge: p.survey.Server(site.Edge)}
-	if successor := p.successor(site); successor != nil {
+	successor := p.successor(site)
+	if successor != nil {
 		outcome := p.world.ReconcileBalancer(order)
 		for i, change := range outcome.Changes {
 			if change.Action == Delete {
@@ -93,7 +94,8 @@ func (p *pass) deleteSite(site LoadBalancer) Outcome {
 	if foreseen.Error != "" {
 		return Outcome{Error: foreseen.Error}
 	}
-	if unlisted := p.Approval.unlisted(foreseen.Changes); len(unlisted) > 0 {
+	unlisted := p.Approval.unlisted(foreseen.Changes)
+	if len(unlisted) > 0 {
 		return Outcome{Error: p.keep(unlisted)}
 	}
 	return p.world.ReconcileBalancer(order)

@@ -145,7 +145,8 @@ func (g BalancerGoal) backendSteps(actual []Backend) []BalancerStep {
 	var corrections, additions, removals []BalancerStep
 	wanted := g.FinalBackends(actual)
 	for _, backend := range wanted {
-		switch has := find(actual, backend.sameTarget); {
+		has := find(actual, backend.sameTarget)
+		switch {
 		case has == nil:
 			additions = append(additions, BalancerStep{Verb: AddBackend, Backend: backend})
 		case has.Private != backend.Private:

@@ -11,7 +11,8 @@ import (
 
 // CheckOwnership returns why the owner must leave a resource with these labels alone, or nil. rename is the setting that avoids the clash.
 func CheckOwnership(owner ownership.Owner, labels map[string]string, rename string) error {
-	switch other := labels[ownership.LabelCluster]; {
+	other := labels[ownership.LabelCluster]
+	switch {
 	case owner.Owns(labels) || other == owner.Cluster:
 		return owner.Check("it", labels)
 	case other != "":
@@ -29,7 +30,8 @@ func FormatOwnerLabels(owner ownership.Owner) string {
 func ParseOwnerLabels(line string) map[string]string {
 	labels := map[string]string{}
 	for word := range strings.FieldsSeq(line) {
-		if key, value, found := strings.Cut(word, "="); found && strings.HasPrefix(key, "slipway/") {
+		key, value, found := strings.Cut(word, "=")
+		if found && strings.HasPrefix(key, "slipway/") {
 			labels[key] = value
 		}
 	}

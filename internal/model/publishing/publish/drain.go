@@ -43,12 +43,14 @@ func (s *State) mark(server string) *DrainMark {
 
 // AddDrainMark sets a mark. Setting it again changes nothing.
 func (s *State) AddDrainMark(mark DrainMark) {
-	if known := s.mark(mark.Server); known != nil {
+	known := s.mark(mark.Server)
+	if known != nil {
 		known.Nonce, known.Permanent = mark.Nonce, mark.Permanent
 		return
 	}
 	for _, service := range s.Services {
-		if instance := s.instance(service.Name, mark.Names()...); instance != nil && s.serves(service.Name, *instance) {
+		instance := s.instance(service.Name, mark.Names()...)
+		if instance != nil && s.serves(service.Name, *instance) {
 			mark.ServedServices = append(mark.ServedServices, service.Name)
 		}
 	}
@@ -123,7 +125,8 @@ func (s *State) Deregistration(mark DrainMark) (w Deregistration) {
 func (s *State) noteDepartures(before Resource, after []string, now time.Time) {
 	drained := now.Add(time.Duration(before.Drain))
 	for _, server := range before.Servers {
-		switch known := find(s.DrainingServers, func(d DrainingServer) bool { return d.Server == server }); {
+		known := find(s.DrainingServers, func(d DrainingServer) bool { return d.Server == server })
+		switch {
 		case slices.Contains(after, server):
 		case known == nil:
 			s.DrainingServers = append(s.DrainingServers, DrainingServer{Server: server, DrainedAt: drained})
@@ -167,7 +170,8 @@ func (s *State) HealthWait(r HealthQuery) Wait {
 		if !served && (!r.AllInstances || !evident || startsLate(r.Desired, instance)) {
 			continue
 		}
-		if wait := s.lack(service, instance, probe, r.Since); wait.Reason != "" {
+		wait := s.lack(service, instance, probe, r.Since)
+		if wait.Reason != "" {
 			return wait
 		}
 	}
@@ -186,7 +190,8 @@ func (s *State) lack(service desired.Service, instance *Instance, probe Probe, s
 		return Wait{}
 	}
 	// The wait starts afresh after Slipway's own downtime. Of that, a waiting server has counted a minute at most.
-	if before := s.Uptime.Since.Sub(since); before > 0 && limit > 0 {
+	before := s.Uptime.Since.Sub(since)
+	if before > 0 && limit > 0 {
 		limit += min(before, limit+time.Minute)
 	}
 	return Wait{Reason: "a heartbeat of service " + service.Name, Limit: limit}
@@ -200,7 +205,8 @@ func (s *State) RegistrationWait(mark DrainMark, services desired.Services) Wait
 			if site.Service != service.Name || site.PendingDeletion || instance == nil || instance.Membership != Included {
 				continue
 			}
-			if wait := (Wait{Limit: time.Duration(service.Health.Wait)}); mark.among(site.FailingChecks) {
+			wait := (Wait{Limit: time.Duration(service.Health.Wait)})
+			if mark.among(site.FailingChecks) {
 				wait.Reason = "the health check of load balancer " + site.Title() + " to pass"
 				return wait
 			} else if site.Error != "" && !site.Down && !mark.among(site.Servers) {

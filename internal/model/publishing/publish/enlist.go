@@ -21,7 +21,8 @@ func (s *State) Preregister(survey *Observation, serviceName, server string, cre
 	site := LoadBalancer{Spec: *service.Balancer}
 	before := find(s.LoadBalancers, func(known LoadBalancer) bool { return !known.PendingDeletion && known.samePlace(site) })
 	// The published plan still knows a renamed service and its balancer by their former names.
-	if inherited := s.inherited(*service); inherited != nil {
+	inherited := s.inherited(*service)
+	if inherited != nil {
 		before = inherited
 		site.Spec.Name = inherited.Spec.Name
 	}
@@ -36,7 +37,8 @@ func (s *State) Preregister(survey *Observation, serviceName, server string, cre
 	}
 	// Those that the coming plan drops must serve until it is published.
 	for _, name := range cmp.Or(before, &site).Servers {
-		if machine := survey.Server(name); !slices.ContainsFunc(order.Members, func(m Member) bool { return m.Server == name || m.FormerName == name }) {
+		machine := survey.Server(name)
+		if !slices.ContainsFunc(order.Members, func(m Member) bool { return m.Server == name || m.FormerName == name }) {
 			address := machine.Address(site.Spec.Hetzner.Private)
 			order.Members = append(order.Members, Member{Server: name, ID: machine.ID, Address: address, Port: site.Spec.Hetzner.BackendPort, Membership: Kept})
 		}
@@ -52,7 +54,8 @@ func (s *State) Preregister(survey *Observation, serviceName, server string, cre
 		site.Service = before.Service
 	}
 	site.Credentials, site.Precreated = credentials, before == nil || before.Precreated
-	if p.bookSite(before, site); fault != "" || len(site.Addresses) == 0 {
+	p.bookSite(before, site)
+	if fault != "" || len(site.Addresses) == 0 {
 		return "", p.report
 	}
 	return net.JoinHostPort(site.Addresses[0], strconv.Itoa(site.Spec.Port)), p.report

@@ -114,14 +114,16 @@ func (s *State) assess(survey *Observation, index int, now time.Time) Service {
 		machine := survey.Server(wanted.Server)
 		instance := Instance{Address: machine.Address(wanted.Private), Port: wanted.Port, AddedAt: now}
 		// What was seen of another address or port, or by other means, says nothing of this one.
-		if known := s.instance(planned.Name, machine.Name, machine.FormerName); known != nil && known.Port == wanted.Port &&
+		known := s.instance(planned.Name, machine.Name, machine.FormerName)
+		if known != nil && known.Port == wanted.Port &&
 			cmp.Or(instance.Address, known.Address) == cmp.Or(known.Address, instance.Address) && s.service(planned.Name).UsesHeartbeats == service.UsesHeartbeats {
 			known := *known
 			known.Address = cmp.Or(instance.Address, known.Address)
 			instance = known
 		}
 		instance.Server = wanted.Server
-		if heard := find(s.PendingHeartbeats, func(h ReceivedHeartbeat) bool { return h.Service == planned.Name && h.Server == wanted.Server }); heard != nil && service.UsesHeartbeats {
+		heard := find(s.PendingHeartbeats, func(h ReceivedHeartbeat) bool { return h.Service == planned.Name && h.Server == wanted.Server })
+		if heard != nil && service.UsesHeartbeats {
 			heard.tell(&instance)
 		}
 		e := evidence{machine: machine, probe: survey.Probes[index][i], cutOff: cutOff, marked: s.mark(wanted.Server) != nil, now: now}
@@ -151,7 +153,8 @@ func (s *State) serves(service string, instance Instance) bool {
 
 // instance finds one by any of its server's names.
 func (s *State) instance(service string, servers ...string) *Instance {
-	if known := s.service(service); known != nil {
+	known := s.service(service)
+	if known != nil {
 		return find(known.Instances, func(i Instance) bool { return slices.Contains(servers, i.Server) })
 	}
 	return nil

@@ -29,7 +29,8 @@ type ReceivedHeartbeat struct {
 }
 
 func (h ReceivedHeartbeat) tell(instance *Instance) {
-	if instance.LastResult = Unhealthy; h.Healthy == nil || *h.Healthy {
+	instance.LastResult = Unhealthy
+	if h.Healthy == nil || *h.Healthy {
 		instance.LastResult, instance.LastHealthyAt = Healthy, h.At
 	}
 }
@@ -47,7 +48,8 @@ func (s *State) RecordHeartbeat(beat Heartbeat, now time.Time) {
 	if kept {
 		s.PendingHeartbeats = append(s.PendingHeartbeats, heard)
 	}
-	switch instance := s.instance(beat.Service, beat.Server); {
+	instance := s.instance(beat.Service, beat.Server)
+	switch {
 	case instance != nil && s.service(beat.Service).UsesHeartbeats:
 		heard.tell(instance)
 	case kept:

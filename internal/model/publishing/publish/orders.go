@@ -102,7 +102,8 @@ func (o Outcome) Merge(later Outcome) Outcome {
 // Goal returns the members' part of a balancer's goal. target is empty for a member that the provider does not know.
 func (o BalancerRequest) Goal(target func(Member) string) (goal BalancerGoal) {
 	for _, member := range o.Members {
-		switch to := target(member); {
+		to := target(member)
+		switch {
 		case member.Membership == Kept:
 			goal.KeptServers = append(goal.KeptServers, member.Server)
 		case member.Membership == Included && to != "":

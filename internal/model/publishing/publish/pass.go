@@ -64,7 +64,8 @@ func (s *State) Prepare(services desired.Services, credentials digest.Digest, wo
 			continue
 		}
 		outcome := world.ReconcileBalancer(BalancerRequest{Request: Request{Owner: s.Owner, Credentials: credentials}, Balancer: site.Spec, Health: service.Health, CreateOnly: true})
-		if fault := p.note(service.Name, KindBalancer, site.Title(), outcome); outcome.tells() {
+		fault := p.note(service.Name, KindBalancer, site.Title(), outcome)
+		if outcome.tells() {
 			site.Resource = p.entry(service, outcome, fault)
 			site.Credentials, site.Precreated = credentials, true
 			s.LoadBalancers = append(s.LoadBalancers, site)
@@ -113,7 +114,8 @@ func (p *pass) assessAll(now time.Time) {
 		services = append(services, service)
 	}
 	slices.SortFunc(services, func(a, b Service) int { return cmp.Compare(a.Name, b.Name) })
-	if p.Services = services; !p.ApplyInProgress {
+	p.Services = services
+	if !p.ApplyInProgress {
 		p.PendingHeartbeats = nil
 	}
 }
@@ -129,16 +131,19 @@ func (p *pass) order(entry Resource) Request {
 // note puts an outcome into the report, and returns its fault as the books keep it.
 func (p *pass) note(service string, kind Kind, name string, outcome Outcome) string {
 	for _, change := range outcome.Changes {
-		if change.Service, change.Detail = service, text.Line(change.Detail, maxLine); len(p.report.Changes) < 4*maxLines {
+		change.Service, change.Detail = service, text.Line(change.Detail, maxLine)
+		if len(p.report.Changes) < 4*maxLines {
 			p.report.Changes = append(p.report.Changes, change)
 		}
 	}
-	if p.report.Monthly += outcome.Monthly; outcome.Error == "" {
+	p.report.Monthly += outcome.Monthly
+	if outcome.Error == "" {
 		return ""
 	}
 	fault := text.Line(outcome.Error, maxLine)
 	problem := fmt.Sprintf("%s %s: %s", kind, name, fault)
-	if p.fail(service, problem); outcome.Unsupported {
+	p.fail(service, problem)
+	if outcome.Unsupported {
 		addLine(&p.report.Refusals, "%s: %s", service, problem)
 	}
 	return fault
@@ -146,7 +151,8 @@ func (p *pass) note(service string, kind Kind, name string, outcome Outcome) str
 
 func (p *pass) fail(service, problem string) {
 	addLine(&p.report.Errors, "%s: %s", service, problem)
-	if known := p.service(service); known != nil && len(known.Errors) < 3 {
+	known := p.service(service)
+	if known != nil && len(known.Errors) < 3 {
 		addLine(&known.Errors, "%s", problem)
 	}
 	p.failed = append(p.failed, service)

@@ -17,7 +17,8 @@ func (p *pass) sites(service desired.Service) (sites []LoadBalancer) {
 		return []LoadBalancer{{Spec: *service.Balancer}}
 	}
 	for _, edge := range service.NginxServers {
-		if mark := p.mark(edge); !p.survey.Server(edge).Gone && (mark == nil || !mark.Permanent) {
+		mark := p.mark(edge)
+		if !p.survey.Server(edge).Gone && (mark == nil || !mark.Permanent) {
 			sites = append(sites, LoadBalancer{Spec: *service.Balancer, Edge: edge})
 		}
 	}
@@ -115,7 +116,8 @@ func (p *pass) fronts(service desired.Service) (candidates []Candidate) {
 			continue
 		}
 		// nginx on all addresses has none of its own, and its server's may be behind the one that the spec gives.
-		if listen := site.Spec.Nginx.Listen; site.Edge != "" && cmp.Or(listen, "::") == "::" && len(service.PublishAddresses) > 0 {
+		listen := site.Spec.Nginx.Listen
+		if site.Edge != "" && cmp.Or(listen, "::") == "::" && len(service.PublishAddresses) > 0 {
 			return nil
 		}
 		if site.Edge != "" && p.survey.Server(site.Edge).Off {

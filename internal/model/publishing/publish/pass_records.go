@@ -83,7 +83,8 @@ func (p *pass) recordGoal(service desired.Service) RecordGoal {
 	record := service.Record
 	goal := RecordGoal{TTL: record.TTL, Types: record.Types, KeepEmpty: record.KeepEmpty}
 	if record.Mode == desired.RecordToBalancer {
-		if goal.Candidates = p.fronts(service); len(goal.Candidates) == 0 {
+		goal.Candidates = p.fronts(service)
+		if len(goal.Candidates) == 0 {
 			for _, address := range service.PublishAddresses {
 				goal.Candidates = append(goal.Candidates, Candidate{Value: address})
 			}
@@ -99,7 +100,8 @@ func (p *pass) recordGoal(service desired.Service) RecordGoal {
 			candidate.Value = p.survey.Server(instance.Server).Address(record.Private)
 		}
 		// Resolvers remember a missing name for longer than a restart takes, so a drain never empties a record.
-		if candidate.Fallback = instance.Health == Draining && !p.mark(instance.Server).Permanent; instance.Membership != Excluded || candidate.Fallback {
+		candidate.Fallback = instance.Health == Draining && !p.mark(instance.Server).Permanent
+		if instance.Membership != Excluded || candidate.Fallback {
 			goal.Candidates = append(goal.Candidates, candidate)
 		}
 	}

@@ -11,7 +11,8 @@ import (
 func (p *pass) retire() {
 	for i := range p.LoadBalancers {
 		site := &p.LoadBalancers[i]
-		if renamed := find(p.survey.Servers, func(m Server) bool { return m.FormerName != "" && m.FormerName == site.Edge }); renamed != nil {
+		renamed := find(p.survey.Servers, func(m Server) bool { return m.FormerName != "" && m.FormerName == site.Edge })
+		if renamed != nil {
 			site.Edge = renamed.Name
 		}
 		wanted := find(p.survey.Services, func(s desired.Service) bool { return slices.ContainsFunc(p.sites(s), site.samePlace) })
@@ -57,7 +58,8 @@ func (p *pass) removeRecords() {
 			continue
 		}
 		outcome := p.deleteRecord(&p.Records[i], p.lastInZone(i))
-		if p.Records[i].Error = p.note(record.Service, KindRecord, record.Spec.FullName(), outcome); outcome.Error == "" {
+		p.Records[i].Error = p.note(record.Service, KindRecord, record.Spec.FullName(), outcome)
+		if outcome.Error == "" {
 			p.noteDepartures(record.Resource, nil, p.world.Now())
 			p.Records, i = slices.Delete(p.Records, i, i+1), i-1
 		}
@@ -83,7 +85,8 @@ func (p *pass) removeSites() {
 			continue
 		}
 		outcome := p.deleteSite(site)
-		if p.LoadBalancers[i].Error = p.note(site.Service, KindBalancer, site.Title(), outcome); outcome.Error == "" {
+		p.LoadBalancers[i].Error = p.note(site.Service, KindBalancer, site.Title(), outcome)
+		if outcome.Error == "" {
 			p.noteDepartures(site.Resource, nil, p.world.Now())
 			p.LoadBalancers, i = slices.Delete(p.LoadBalancers, i, i+1), i-1
 		}
@@ -114,7 +117,8 @@ func (s *State) PendingDeletions() (changes []Change) {
 		}
 	}
 	for _, site := range s.LoadBalancers {
-		if id, _ := strconv.ParseInt(site.ID, 10, 64); site.PendingDeletion {
+		id, _ := strconv.ParseInt(site.ID, 10, 64)
+		if site.PendingDeletion {
 			changes = append(changes, Change{Service: site.Service, Kind: KindBalancer, Name: site.Title(), ID: id, Action: Delete, Detail: detail})
 		}
 	}

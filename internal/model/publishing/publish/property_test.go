@@ -68,7 +68,8 @@ func (d dice) survey(results ...ProbeResult) *Observation {
 // meddle does what people do by hand to what Slipway has made.
 func (d dice) meddle(m *model) {
 	for _, title := range slices.Sorted(maps.Keys(m.balancers)) {
-		switch b := m.balancers[title]; {
+		b := m.balancers[title]
+		switch {
 		case b.foreign || d.chance(3):
 		case d.chance(5):
 			delete(m.balancers, title)
@@ -84,7 +85,8 @@ func (d dice) meddle(m *model) {
 	}
 	for _, name := range slices.Sorted(maps.Keys(m.sets)) {
 		for i := range m.sets[name] {
-			if set := &m.sets[name][i]; set.Conflict == nil && d.chance(2) {
+			set := &m.sets[name][i]
+			if set.Conflict == nil && d.chance(2) {
 				extra := map[string]string{"A": "198.51.100.1", "AAAA": "2001:db8::ff"}[set.Type]
 				set.TTL, set.Stale, set.Values = pick(d, 60, 999), d.chance(3), SortValues(append(set.Values[:d.IntN(len(set.Values)+1)], extra))
 			}
@@ -98,7 +100,8 @@ func requireGoal(t *testing.T, m *model, survey *Observation, clashes bool) {
 	for i, service := range survey.Services {
 		var healthy, values, fronts []string
 		for j, instance := range service.Instances {
-			if machine := survey.Server(instance.Server); survey.Probes[i][j].Result == ProbePassed && !machine.Off {
+			machine := survey.Server(instance.Server)
+			if survey.Probes[i][j].Result == ProbePassed && !machine.Off {
 				healthy, values = append(healthy, instance.Server), append(values, machine.Public)
 			}
 		}
@@ -117,7 +120,8 @@ func requireGoal(t *testing.T, m *model, survey *Observation, clashes bool) {
 			require.ElementsMatch(t, backends, b.Backends, title)
 			wantedBalancers, fronts = append(wantedBalancers, title), append(fronts, b.address())
 		}
-		if record := service.Record; record != nil {
+		record := service.Record
+		if record != nil {
 			if record.Mode == desired.RecordToBalancer && len(fronts) > 0 {
 				values = fronts
 			} else if record.Mode != desired.RecordDirectMulti {
@@ -169,10 +173,12 @@ func TestOnePassReachesTheGoalFromAnyState(t *testing.T) {
 			last := d.survey(ProbePassed, ProbePassed, ProbeFailed)
 			for range d.IntN(5) {
 				survey := pick(d, last, d.survey(ProbePassed, ProbePassed, ProbeFailed, ProbeTimedOut, ""))
-				if state.Prepare(survey.Services, "credentials", m); d.chance(4) {
+				state.Prepare(survey.Services, "credentials", m)
+				if d.chance(4) {
 					continue
 				}
-				if state.Switch(Source{Desired: "plan", Credentials: pick(d, state.Credentials, "credentials", "rotated")}, nil); d.chance(3) {
+				state.Switch(Source{Desired: "plan", Credentials: pick(d, state.Credentials, "credentials", "rotated")}, nil)
+				if d.chance(3) {
 					state.AddDrainMark(DrainMark{Server: pick(d, "s0", "s3"), Nonce: "run", Permanent: d.chance(2)})
 				}
 				state.Reconcile(survey, m, false)

@@ -43,7 +43,8 @@ type RecordGoal struct {
 type RecordStep struct{ From, To RecordSet }
 
 func (s RecordStep) String() string {
-	switch from, to := s.From, s.To; {
+	from, to := s.From, s.To
+	switch {
 	case len(to.Values) == 0:
 		return strings.TrimSpace("withdraw " + to.Type + " " + strings.Join(from.Values, " "))
 	case slices.Equal(from.Values, to.Values) && from.TTL == to.TTL:
@@ -66,7 +67,8 @@ func typeOf(value string) string {
 // SortValues returns addresses in their usual spelling and numeric order, each once.
 func SortValues(values []string) (ordered []string) {
 	for _, value := range values {
-		if address, err := netip.ParseAddr(value); err == nil {
+		address, err := netip.ParseAddr(value)
+		if err == nil {
 			value = address.String()
 		}
 		ordered = append(ordered, value)
@@ -74,7 +76,8 @@ func SortValues(values []string) (ordered []string) {
 	slices.SortFunc(ordered, func(a, b string) int {
 		first, _ := netip.ParseAddr(a)
 		second, _ := netip.ParseAddr(b)
-		if order := first.Compare(second); order != 0 {
+		order := first.Compare(second)
+		if order != 0 {
 			return order
 		}
 		return strings.Compare(a, b)
@@ -125,7 +128,8 @@ func (g RecordGoal) Steps(actual []RecordSet) (steps []RecordStep, clash error) 
 	for _, kind := range []string{"A", "AAAA"} {
 		to := RecordSet{Type: kind, TTL: g.TTL, Values: slices.DeleteFunc(slices.Clone(values), func(value string) bool { return typeOf(value) != kind })}
 		obstacle := find(actual, func(set RecordSet) bool { return set.Conflict != nil && (set.Type == kind || set.Type == "CNAME") })
-		switch from := find(actual, func(set RecordSet) bool { return set.Conflict == nil && set.Type == kind }); {
+		from := find(actual, func(set RecordSet) bool { return set.Conflict == nil && set.Type == kind })
+		switch {
 		case len(to.Values) == 0 && from != nil:
 			removals = append(removals, RecordStep{From: *from, To: to})
 		case len(to.Values) == 0:

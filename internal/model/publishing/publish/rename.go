@@ -18,7 +18,8 @@ func (s *State) ApplyRenames(services desired.Services) {
 func (s *State) rename(service desired.Service) {
 	former := service.RenamedFrom
 	// The next pass finds the balancer by its ID, and gives it the new name.
-	if site := s.inherited(service); site != nil {
+	site := s.inherited(service)
+	if site != nil {
 		site.Spec.Name = service.Balancer.Name
 	}
 	for i := range s.LoadBalancers {
@@ -32,11 +33,13 @@ func (s *State) rename(service desired.Service) {
 		}
 	}
 	for _, mark := range s.DrainMarks {
-		if i := slices.Index(mark.ServedServices, former); i >= 0 {
+		i := slices.Index(mark.ServedServices, former)
+		if i >= 0 {
 			mark.ServedServices[i] = service.Name
 		}
 	}
-	if known := s.service(former); known != nil && s.service(service.Name) == nil {
+	known := s.service(former)
+	if known != nil && s.service(service.Name) == nil {
 		known.Name = service.Name
 	}
 }
@@ -52,7 +55,8 @@ func (s *State) inherited(service desired.Service) *LoadBalancer {
 	former := func(site LoadBalancer) bool {
 		return site.Service == service.RenamedFrom && site.Edge == "" && site.ID != ""
 	}
-	if site := find(s.LoadBalancers, func(site LoadBalancer) bool { return former(site) && !site.PendingDeletion && !site.Precreated }); site != nil {
+	site := find(s.LoadBalancers, func(site LoadBalancer) bool { return former(site) && !site.PendingDeletion && !site.Precreated })
+	if site != nil {
 		return site
 	}
 	return find(s.LoadBalancers, former)

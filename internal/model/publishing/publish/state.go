@@ -211,7 +211,8 @@ func (s *State) service(name string) *Service {
 }
 
 func find[T any](items []T, matches func(T) bool) *T {
-	if i := slices.IndexFunc(items, matches); i >= 0 {
+	i := slices.IndexFunc(items, matches)
+	if i >= 0 {
 		return &items[i]
 	}
 	return nil

@@ -98,7 +98,8 @@ func (m Server) Address(private bool) string {
 
 // Server returns what was seen of a server.
 func (s *Observation) Server(name string) Server {
-	if i, found := slices.BinarySearchFunc(s.Servers, name, func(m Server, name string) int { return cmp.Compare(m.Name, name) }); found {
+	i, found := slices.BinarySearchFunc(s.Servers, name, func(m Server, name string) int { return cmp.Compare(m.Name, name) })
+	if found {
 		return s.Servers[i]
 	}
 	return Server{Name: name}

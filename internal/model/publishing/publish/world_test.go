@@ -76,7 +76,8 @@ func (m *model) ReconcileBalancer(order BalancerRequest) (outcome Outcome) {
 	goal.Listener = Listener{Port: order.Balancer.Port, Protocol: string(order.Balancer.Protocol)}
 	goal.MaxBackends, goal.MaxListeners = limitOf(goal.Settings.Type), limitOf(goal.Settings.Type)
 	var actual *BalancerConfig
-	if outcome.Found = found != nil; outcome.Found {
+	outcome.Found = found != nil
+	if outcome.Found {
 		actual = &found.BalancerConfig
 	}
 	for _, step := range goal.Steps(actual) {
@@ -160,12 +161,14 @@ func (m *model) ReconcileRecord(order RecordRequest) Outcome {
 	for _, step := range steps {
 		require.False(m.t, slices.ContainsFunc(m.sets[name], func(set RecordSet) bool { return set.Type == step.To.Type && set.Conflict != nil }), step)
 		m.sets[name], m.writes = step.Apply(m.sets[name]), append(m.writes, name+": "+step.String())
-		if outcome.MayHaveWritten, outcome.Changes = true, []Change{{Action: Update}}; m.fails() {
+		outcome.MayHaveWritten, outcome.Changes = true, []Change{{Action: Update}}
+		if m.fails() {
 			err = errors.New("cut off")
 			break
 		}
 	}
-	if outcome.Addresses = OwnValues(m.sets[name]); err != nil {
+	outcome.Addresses = OwnValues(m.sets[name])
+	if err != nil {
 		outcome.Error = err.Error()
 	}
 	return outcome

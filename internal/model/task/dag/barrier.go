@@ -22,7 +22,8 @@ func (v BarrierResults) search(barrier int) (int, bool) {
 
 // Find returns the verdict on a barrier, if there is one.
 func (v BarrierResults) Find(barrier int) (BarrierResult, bool) {
-	if i, found := v.search(barrier); found {
+	i, found := v.search(barrier)
+	if found {
 		return v[i], true
 	}
 	return BarrierResult{}, false
@@ -31,7 +32,8 @@ func (v BarrierResults) Find(barrier int) (BarrierResult, bool) {
 // Add records verdicts. The first verdict on a barrier stands.
 func (v *BarrierResults) Add(verdicts ...BarrierResult) {
 	for _, verdict := range verdicts {
-		if i, found := v.search(verdict.Barrier); !found {
+		i, found := v.search(verdict.Barrier)
+		if !found {
 			*v = slices.Insert(*v, i, verdict)
 		}
 	}

@@ -47,7 +47,8 @@ func newWorld(random *rand.Rand) *world {
 func (w *world) end(server, index int, status Status) {
 	w.boards[server].Statuses[index] = status
 	for _, barrier := range w.boards[server].Steps[index].ReportsTo {
-		if verdict, decided := w.tallies[barrier].Record(barrier, server, "s", status); decided {
+		verdict, decided := w.tallies[barrier].Record(barrier, server, "s", status)
+		if decided {
 			for i := range w.boards {
 				w.boards[i].BarrierResults.Add(verdict)
 			}
@@ -82,7 +83,8 @@ func (w *world) advance(t *testing.T) (active [][2]int, moved bool) {
 		}
 		before, locks := len(active), map[string]bool{}
 		for index, status := range board.Statuses {
-			if lock := board.Steps[index].Lock; status == Active {
+			lock := board.Steps[index].Lock
+			if status == Active {
 				require.False(t, lock != "" && locks[lock], "a lock is held twice")
 				active, locks[lock] = append(active, [2]int{server, index}), true
 			}

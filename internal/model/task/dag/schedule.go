@@ -70,7 +70,8 @@ func (b Scheduler) BlockedSteps() []BlockedStep {
 			if status != Waiting {
 				continue
 			}
-			if reason := b.blocker(b.Steps[i]); reason != "" {
+			reason := b.blocker(b.Steps[i])
+			if reason != "" {
 				b.Statuses[i], found = Blocked, true
 				blocks = append(blocks, BlockedStep{Step: i, Reason: reason})
 			}
@@ -81,12 +82,14 @@ func (b Scheduler) BlockedSteps() []BlockedStep {
 
 func (b Scheduler) blocker(step Step) string {
 	for _, i := range step.After {
-		if status := b.Statuses[i]; status.IsFinal() && !status.Satisfies() {
+		status := b.Statuses[i]
+		if status.IsFinal() && !status.Satisfies() {
 			return fmt.Sprintf("needs %s, which %s", b.Steps[i].Task, status.Explain())
 		}
 	}
 	for _, barrier := range step.Awaits {
-		if verdict, decided := b.BarrierResults.Find(barrier); decided && !verdict.Open {
+		verdict, decided := b.BarrierResults.Find(barrier)
+		if decided && !verdict.Open {
 			return verdict.Reason
 		}
 	}
@@ -127,7 +130,8 @@ func (b Scheduler) satisfied(step Step) bool {
 		}
 	}
 	for _, barrier := range step.Awaits {
-		if verdict, _ := b.BarrierResults.Find(barrier); !verdict.Open {
+		verdict, _ := b.BarrierResults.Find(barrier)
+		if !verdict.Open {
 			return false
 		}
 	}
@@ -150,7 +154,8 @@ func (b Scheduler) upstreamIsQuiet(i int, known map[int]bool) bool {
 func (b Scheduler) PendingBarrier() (barrier int, found bool) {
 	for _, step := range b.Steps {
 		for _, barrier := range step.Awaits {
-			if _, decided := b.BarrierResults.Find(barrier); !decided {
+			_, decided := b.BarrierResults.Find(barrier)
+			if !decided {
 				return barrier, true
 			}
 		}

@@ -14,7 +14,8 @@ func (l *Ledger) StartAttempt(task, profile string, attempt Attempt, nonce strin
 	attempt.ID = attemptID(task, attempt.Number, nonce)
 	entry.Last, entry.Operation, entry.Profile = attempt, attempt.Operation, profile
 	l.retireOutputs(entry)
-	if entry.touch(cause); attempt.Operation == op.Install {
+	entry.touch(cause)
+	if attempt.Operation == op.Install {
 		entry.Incomplete = entry.Incomplete || entry.State == Completed
 		entry.Repeat = entry.IgnoresMarker()
 		entry.uninstall(Running, "")
@@ -31,7 +32,8 @@ func (l *Ledger) EndAttempt(task string, outcome Outcome, cause Cause) State {
 	for _, sequel := range outcome.BatchResults {
 		ended = ended.Add(-sequel.Duration)
 	}
-	if last.Batch = nil; ended.After(last.StartedAt) {
+	last.Batch = nil
+	if ended.After(last.StartedAt) {
 		cause.Time = ended
 	}
 	state := l.end(task, outcome, cause)
@@ -47,7 +49,8 @@ func (l *Ledger) end(task string, outcome Outcome, cause Cause) State {
 	}
 	state := outcome.state()
 	last.State, last.Reason, last.EndedAt, last.SeenOnHost = state, text.Line(outcome.Explain(), MaxReason), cause.Time, false
-	if last.Rollback = outcome.Rollback; outcome.Kind == Exited {
+	last.Rollback = outcome.Rollback
+	if outcome.Kind == Exited {
 		last.ExitCode = &outcome.ExitCode
 	}
 	detail := last.Reason
@@ -73,7 +76,8 @@ func (l *Ledger) end(task string, outcome Outcome, cause Cause) State {
 
 // conclude carries the last attempt's end over to the install state, for the operations that touch it.
 func (e *Entry) conclude() {
-	switch last := e.Last; {
+	last := e.Last
+	switch {
 	case last.Operation == op.Install && last.State == Pending:
 		e.uninstall(Pending, "")
 		e.Attempts--

@@ -60,7 +60,8 @@ func (l *Ledger) follow(followers []BatchedTask, sequels []BatchedResult, cause 
 		attempt := Attempt{Operation: op.Install, Version: Version{Content: follower.Content, Facts: follower.Facts}}
 		l.StartAttempt(follower.Task, follower.Profile, attempt, follower.Nonce, cause)
 		last := &l.Find(follower.Task).Last
-		if last.ID, cause.Time = follower.AttemptID(), cause.Time.Add(sequel.Duration); sequel.Open {
+		last.ID, cause.Time = follower.AttemptID(), cause.Time.Add(sequel.Duration)
+		if sequel.Open {
 			last.SeenOnHost, last.Batch = sequel.SeenOnHost, followers[i+1:]
 			return
 		}

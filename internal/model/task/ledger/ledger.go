@@ -35,7 +35,8 @@ func SameTask(a, b string) bool {
 
 // Find returns a task's entry, or nil. The pointer is good until an entry is added or removed.
 func (l *Ledger) Find(task string) *Entry {
-	if i := slices.IndexFunc(l.Entries, func(e Entry) bool { return SameTask(e.Task, task) }); i >= 0 {
+	i := slices.IndexFunc(l.Entries, func(e Entry) bool { return SameTask(e.Task, task) })
+	if i >= 0 {
 		return &l.Entries[i]
 	}
 	return nil
@@ -43,7 +44,8 @@ func (l *Ledger) Find(task string) *Entry {
 
 // Entry returns a copy of a task's entry, or a pending one if it has none.
 func (l *Ledger) Entry(task string) Entry {
-	if entry := l.Find(task); entry != nil {
+	entry := l.Find(task)
+	if entry != nil {
 		return *entry
 	}
 	return pending(task)
@@ -61,7 +63,8 @@ func (l *Ledger) TrackTasks(listings []ListedTask) {
 	entries := make([]Entry, 0, len(listings))
 	for _, listing := range listings {
 		entry := l.Entry(listing.Task)
-		if entry.Task, entry.Dropped = listing.Task, listing.Origin == (Origin{}); !entry.Dropped {
+		entry.Task, entry.Dropped = listing.Task, listing.Origin == (Origin{})
+		if !entry.Dropped {
 			entry.Origin = listing.Origin
 		}
 		entries = append(entries, entry)
@@ -104,7 +107,8 @@ func (l *Ledger) Reset() {
 
 // Block logs that a task cannot run. A completed or unknown task stays so.
 func (l *Ledger) Block(task, reason string, installing bool, cause Cause) {
-	if entry := l.Find(task); installing && entry.State != Completed && entry.State != Unknown && !entry.HasOpenAttempt() {
+	entry := l.Find(task)
+	if installing && entry.State != Completed && entry.State != Unknown && !entry.HasOpenAttempt() {
 		entry.State, entry.Reason = Blocked, text.Line(reason, MaxReason)
 	}
 	l.record(Event{Cause: cause, Kind: string(Blocked), Task: task, Detail: reason})
@@ -112,7 +116,8 @@ func (l *Ledger) Block(task, reason string, installing bool, cause Cause) {
 
 // Unblock makes a blocked task pending, since a new run gives its blockers a new chance.
 func (l *Ledger) Unblock(task string) {
-	if entry := l.Find(task); entry != nil && entry.State == Blocked {
+	entry := l.Find(task)
+	if entry != nil && entry.State == Blocked {
 		entry.State, entry.Reason = Pending, ""
 	}
 }
@@ -124,7 +129,8 @@ func (l *Ledger) Correct(task string, state State, cause Cause) {
 	l.retireOutputs(entry)
 	entry.uninstall(state, "set by "+cause.RequestedBy)
 	entry.Incomplete, entry.Repeat = false, state != Completed
-	if entry.touch(cause); state == Completed {
+	entry.touch(cause)
+	if state == Completed {
 		entry.Content, entry.Outputs, entry.EndedAt = entry.Origin.Content, outputs, cause.Time
 	}
 	if entry.HasOpenAttempt() {

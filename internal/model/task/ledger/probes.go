@@ -59,7 +59,8 @@ func (l *Ledger) RecordProbe(task string, answer ProbeResult, confirm bool, caus
 		return
 	}
 	event := Event{Cause: cause, Kind: EventSyncUnknown, Task: entry.Task, Detail: answer.Reason}
-	if entry.touch(cause); entry.State == Completed {
+	entry.touch(cause)
+	if entry.State == Completed {
 		entry.State, entry.Reason = Unknown, answer.Reason
 	} else {
 		if !entry.WasCompleted() {

@@ -98,7 +98,8 @@ func (l *Ledger) AdoptInstalled(task string, content digest.Digest, reason strin
 // Recover takes a host's word on a task. With no marker, only a task that is proven never to have started is pending.
 func (l *Ledger) Recover(task string, traces HostMarkers, mayHaveRun bool, cause Cause) {
 	entry := l.Find(task)
-	switch trace, started := traces.Find(task); {
+	trace, started := traces.Find(task)
+	switch {
 	case trace.Content != "":
 		l.AdoptInstalled(task, trace.Content, recoveredReason, cause)
 		l.recoverInputs(entry, traces.given(trace.Task))

@@ -30,7 +30,8 @@ func Names() []string {
 
 // Parse reads an operation in any case, and takes reset for reinstall.
 func Parse(name string) (Op, error) {
-	switch name = strings.ToLower(name); {
+	name = strings.ToLower(name)
+	switch {
 	case name == "reset":
 		return Reinstall, nil
 	case slices.Contains(Names(), name):

@@ -65,7 +65,8 @@ func Unarchive(archive []byte) (files []File, err error) {
 			return nil, err
 		}
 		file := File{Name: header.Name, Mode: header.Mode}
-		if file.Content, err = io.ReadAll(io.LimitReader(reader, MaxUnpacked)); err != nil {
+		file.Content, err = io.ReadAll(io.LimitReader(reader, MaxUnpacked))
+		if err != nil {
 			return nil, err
 		}
 		if header.Typeflag == tar.TypeLink {

@@ -59,7 +59,8 @@ func (d Dir) Subfolders() (dirs []Dir) {
 	entries, _ := fs.ReadDir(d.FS, d.Path) // What cannot be listed has none.
 	for _, entry := range entries {
 		sub := d.Join(entry.Name())
-		if info, err := fs.Stat(sub.FS, sub.Path); err == nil && info.IsDir() && !strings.HasPrefix(entry.Name(), ".") {
+		info, err := fs.Stat(sub.FS, sub.Path)
+		if err == nil && info.IsDir() && !strings.HasPrefix(entry.Name(), ".") {
 			dirs = append(dirs, sub)
 		}
 	}
@@ -133,7 +134,8 @@ func NewIndex(roots ...Dir) Index {
 
 func (x *Index) add(dir Dir, names ...string) (plainlyTask bool) {
 	into := x.doubtful
-	if plainlyTask = dir.isPlainlyTask(); plainlyTask {
+	plainlyTask = dir.isPlainlyTask()
+	if plainlyTask {
 		into = x.plain
 	}
 	for _, name := range names {
@@ -145,7 +147,8 @@ func (x *Index) add(dir Dir, names ...string) (plainlyTask bool) {
 
 // Find returns the folders of this name. More than one is ambiguous.
 func (x Index) Find(name string) []Dir {
-	if found := x.plain[NormalizeName(name)]; len(found) > 0 {
+	found := x.plain[NormalizeName(name)]
+	if len(found) > 0 {
 		return found
 	}
 	return x.doubtful[NormalizeName(name)]

@@ -54,10 +54,12 @@ func Pack(dir Dir) (Folder, error) {
 		return Folder{}, err
 	}
 	var err error
-	if p.Archive, err = Archive(p.Files); err != nil {
+	p.Archive, err = Archive(p.Files)
+	if err != nil {
 		return Folder{}, err
 	}
-	if size := compressedSize(p.Archive); size > MaxCompressed {
+	size := compressedSize(p.Archive)
+	if size > MaxCompressed {
 		return Folder{}, fmt.Errorf("%s is %d KiB compressed, over the limit of 1 MiB; send large files by uploads", dir, size>>10)
 	}
 	p.Digest = digest.Of(p.Archive)
@@ -86,7 +88,8 @@ func (p *packer) add(name string, parents []fs.FileInfo) error {
 		return fmt.Errorf("%s is neither a file nor a folder; remove it", source)
 	}
 	file := File{Name: name, Mode: 0o644}
-	if file.Content, err = readFile(source); err != nil {
+	file.Content, err = readFile(source)
+	if err != nil {
 		return err
 	}
 	if info.Mode()&0o100 != 0 {

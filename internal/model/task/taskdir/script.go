@@ -12,10 +12,12 @@ import (
 // asScript undoes what Windows editors do to a script. A file whose first line ends the Unix
 // way keeps its carriage returns: they are meant, or belong to a payload.
 func asScript(content []byte) []byte {
-	if converted := document.ToUTF8(content); utf8.Valid(converted) || bytes.HasPrefix(content, []byte("\ufeff")) {
+	converted := document.ToUTF8(content)
+	if utf8.Valid(converted) || bytes.HasPrefix(content, []byte("\ufeff")) {
 		content = converted
 	}
-	if first, _, _ := bytes.Cut(content, []byte("\n")); bytes.HasSuffix(first, []byte("\r")) {
+	first, _, _ := bytes.Cut(content, []byte("\n"))
+	if bytes.HasSuffix(first, []byte("\r")) {
 		return bytes.ReplaceAll(content, []byte("\r\n"), []byte("\n"))
 	}
 	return content
@@ -27,10 +29,12 @@ func (f File) Command() []string {
 	name := f.Name
 	first, _, _ := bytes.Cut(f.Content, []byte("\n"))
 	line, found := strings.CutPrefix(string(first), "#!")
-	if line = strings.TrimSpace(line); !found || line == "" {
+	line = strings.TrimSpace(line)
+	if !found || line == "" {
 		return []string{"sh", "./" + name}
 	}
-	if end := strings.IndexAny(line, " \t"); end >= 0 {
+	end := strings.IndexAny(line, " \t")
+	if end >= 0 {
 		return []string{line[:end], strings.TrimSpace(line[end:]), "./" + name}
 	}
 	return []string{line, "./" + name}
@@ -40,7 +44,8 @@ func (f File) Command() []string {
 func (f File) Interpreter() string {
 	command := f.Command()
 	for word := range strings.FieldsSeq(strings.Join(command[:len(command)-1], " ")) {
-		if name := path.Base(word); name != "env" && name != "busybox" && !strings.HasPrefix(word, "-") && !strings.Contains(word, "=") {
+		name := path.Base(word)
+		if name != "env" && name != "busybox" && !strings.HasPrefix(word, "-") && !strings.Contains(word, "=") {
 			return name
 		}
 	}

@@ -86,7 +86,8 @@ func (r Request) noMatch(p *desired.Cluster, ledgers []ledger.Ledger) error {
 func (r Request) chooseScripted(p *desired.Cluster, matches []desired.TaskInstance) (map[desired.TaskInstance]string, error) {
 	chosen := map[desired.TaskInstance]string{}
 	for _, slot := range matches {
-		if task := p.TaskAt(slot); task.HasScript(r.Op) || r.Op.Uninstalls() {
+		task := p.TaskAt(slot)
+		if task.HasScript(r.Op) || r.Op.Uninstalls() {
 			chosen[slot] = ""
 		} else if r.Task != "" {
 			return nil, fmt.Errorf("%s on %s has no %s; add one to %s", task.Name, p.Servers[slot.Server].Name, r.Op.Script(), task.Parts[0].Folder)
@@ -149,7 +150,8 @@ func (r Request) chooseDeletes(p *desired.Cluster, matches []desired.TaskInstanc
 		}
 	}
 	for slot, note := range chosen {
-		if task := p.TaskAt(slot); task.Stored {
+		task := p.TaskAt(slot)
+		if task.Stored {
 			chosen[slot] = "has left the spec; from its stored files"
 		} else if !task.HasScript(op.Delete) {
 			chosen[slot] = strings.TrimPrefix(note+"; has no delete.sh, so it is only forgotten", "; ")
