@@ -32,17 +32,6 @@ const (
 // StatusQuery is answered by Run, Cluster and Server, each with its whole state.
 const StatusQuery = "status"
 
-// ControlQuery is answered by a Run, with the sum of its commands.
-const ControlQuery = "control"
-
-// Signals that operators send to a Run.
-const (
-	PauseSignal   = "pause"
-	ResumeSignal  = "resume"
-	CancelSignal  = "cancel"
-	ApproveSignal = "approve"
-)
-
 // Signals and updates between Slipway's own parts.
 const (
 	ReportSignal    = "report"

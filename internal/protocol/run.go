@@ -196,24 +196,6 @@ type ServerFailure struct {
 	Reason string `json:"reason"`
 }
 
-// Command is the optional payload of the signals that operators send.
-type Command struct {
-	RequestedBy string `json:"requested_by"`
-	// Plan, in an approval, makes it count only for the preview with this digest.
-	Plan digest.Digest `json:"plan,omitempty"`
-}
-
-// Control is the sum of the commands that a run has had.
-type Control struct {
-	Seq       int    `json:"seq"`
-	Paused    bool   `json:"paused,omitempty"`
-	Cancelled bool   `json:"cancelled,omitempty"`
-	Resumes   int    `json:"resumes,omitempty"`
-	By        string `json:"by,omitempty"`
-	// RolloutStopped says why no more running servers may change.
-	RolloutStopped string `json:"rollout_stopped,omitempty"`
-}
-
 // ServerReport is a server's message to its run.
 type ServerReport struct {
 	Nonce          string          `json:"nonce"`

@@ -30,6 +30,8 @@ const (
 	ScriptFailed Kind = "ScriptFailed"
 	// Superseded means that a run has changed the cluster since a sync observed it.
 	Superseded Kind = "Superseded"
+	// RunEnded means that a command came after its run had ended.
+	RunEnded Kind = "RunEnded"
 )
 
 // Errorf returns a failure of this kind.
