@@ -5,10 +5,10 @@ import (
 	"time"
 )
 
-// Duration is a time.Duration that reads "10m" in JSON, for people who browse histories.
+// Duration is a time.Duration that is written like "10m" in JSON, so that people can read it in workflow histories.
 type Duration time.Duration
 
-// String rounds to what matters at that scale, and leaves out zero units.
+// String formats the duration for people: the longer it is, the more it is rounded. MarshalText does not round.
 func (d Duration) String() string {
 	exact := time.Duration(d)
 	switch {
@@ -22,6 +22,7 @@ func (d Duration) String() string {
 	return trimZeroUnits(exact)
 }
 
+// trimZeroUnits formats d without trailing units that are zero, so 1h0m0s becomes 1h.
 func trimZeroUnits(d time.Duration) string {
 	s := d.String()
 	if strings.HasSuffix(s, "m0s") {

@@ -8,37 +8,59 @@ import (
 	"github.com/agnivade/levenshtein"
 )
 
-// Nearest returns the candidate closest to typed, if any is close enough to be a slip.
+const (
+	// maxTypoDistance is the most edits that still count as a typo. A short name is allowed fewer.
+	maxTypoDistance = 3
+	// maxTypedBytes is longer than any name. The time to compute a distance grows with the square of the length.
+	maxTypedBytes = 300
+	// maxListedCandidates is the most candidates that Suggest lists.
+	maxListedCandidates = 20
+)
+
+// Nearest returns the candidate that is closest to typed, if typed could be a typo for it.
 func Nearest(typed string, candidates []string) (string, bool) {
-	// No name is this long, and the distance takes time by the square of the length.
-	if len(typed) > 300 {
+	if len(typed) > maxTypedBytes {
 		return "", false
 	}
-	folded := fold(typed)
-	best, bestDistance := "", min(1+len(folded)/4, 3)+1
+	normalized := normalizeName(typed)
+	allowed := min(1+len(normalized)/4, maxTypoDistance)
+
+	nearest := ""
+	shortest := allowed + 1
 	for _, candidate := range candidates {
-		d := distance(folded, fold(candidate))
-		if d < bestDistance {
-			best, bestDistance = candidate, d
+		distance := editDistance(normalized, normalizeName(candidate))
+		if distance < shortest {
+			nearest = candidate
+			shortest = distance
 		}
 	}
-	return best, best != ""
+	return nearest, nearest != ""
 }
 
-// Suggest returns a clause to end an error with: the nearest candidate, or else all of them if they are few.
+// Suggest returns a clause to append to an error about an unknown name. It offers the nearest candidate, or else lists
+// the candidates if there are few. Otherwise it is empty.
 func Suggest(typed string, candidates []string) string {
-	nearest, ok := Nearest(typed, candidates)
-	if ok {
+	nearest, found := Nearest(typed, candidates)
+	if found {
 		return fmt.Sprintf("; did you mean %q?", nearest)
 	}
-	if len(candidates) == 0 || len(candidates) > 20 {
+	if len(candidates) == 0 || len(candidates) > maxListedCandidates {
 		return ""
 	}
 	return "; choose from " + strings.Join(candidates, ", ")
 }
 
-// fold hides the differences between dependsOn, depends-on and depends_on.
-func fold(name string) string {
+// SuggestOr is like Suggest, but gives the advice when no candidate is near.
+func SuggestOr(typed string, candidates []string, advice string) string {
+	_, found := Nearest(typed, candidates)
+	if found {
+		return Suggest(typed, candidates)
+	}
+	return "; " + advice
+}
+
+// normalizeName removes the differences between dependsOn, depends-on and depends_on.
+func normalizeName(name string) string {
 	return strings.Map(func(r rune) rune {
 		if r == '-' || r == '_' || r == ' ' {
 			return -1
@@ -47,15 +69,29 @@ func fold(name string) string {
 	}, name)
 }
 
-// distance counts two swapped neighbours as one slip, which plain edit distance counts as two.
-func distance(a, b string) int {
-	if max(len(a)-len(b), len(b)-len(a)) > 3 {
-		return max(len(a), len(b))
+// editDistance is the Levenshtein distance, except that two swapped neighbours count as one edit.
+// For strings whose lengths alone rule out a typo, it returns an upper bound.
+func editDistance(a, b string) int {
+	longer := max(len(a), len(b))
+	if longer-min(len(a), len(b)) > maxTypoDistance {
+		return longer
 	}
-	for i := 0; len(a) == len(b) && i+1 < len(a); i++ {
-		if a[i] != b[i] && a[i] == b[i+1] && a[i+1] == b[i] && a[:i] == b[:i] && a[i+2:] == b[i+2:] {
-			return 1
-		}
+	if isTransposition(a, b) {
+		return 1
 	}
 	return levenshtein.ComputeDistance(a, b)
+}
+
+// isTransposition reports whether a and b differ only in the order of two neighbouring bytes.
+func isTransposition(a, b string) bool {
+	if len(a) != len(b) {
+		return false
+	}
+	for i := range len(a) - 1 {
+		if a[i] != b[i] {
+			swapped := a[i] == b[i+1] && a[i+1] == b[i]
+			return swapped && a[i+2:] == b[i+2:]
+		}
+	}
+	return false
 }

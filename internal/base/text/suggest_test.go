@@ -6,7 +6,7 @@ import (
 	"github.com/stretchr/testify/assert"
 )
 
-func TestHint(t *testing.T) {
+func TestSuggest(t *testing.T) {
 	candidates := []string{"depends_on", "name", "timeout"}
 	for typed, want := range map[string]string{
 		"dependsOn": `; did you mean "depends_on"?`,
@@ -18,4 +18,9 @@ func TestHint(t *testing.T) {
 		assert.Equal(t, want, Suggest(typed, candidates), typed)
 	}
 	assert.Empty(t, Suggest("x", nil))
+}
+
+func TestSuggestOrGivesAdviceWhenNothingIsNear(t *testing.T) {
+	assert.Equal(t, `; did you mean "web"?`, SuggestOr("wbe", []string{"web"}, "define it"))
+	assert.Equal(t, "; define it", SuggestOr("database", []string{"web"}, "define it"))
 }
