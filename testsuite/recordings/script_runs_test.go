@@ -34,7 +34,7 @@ type member struct {
 // controlPlane is an existing host that has joined Kubernetes.
 func (s *script) controlPlane(number int) member {
 	name, address := fmt.Sprintf("cp-%d", number), fmt.Sprintf("192.0.2.%d", number)
-	return member{ServerState: protocol.ServerState{
+	state := protocol.ServerState{
 		Cluster: s.cluster,
 		Name:    name,
 		Host: desired.Host{
@@ -42,11 +42,15 @@ func (s *script) controlPlane(number int) member {
 			Node: &desired.KubeadmNode{Task: "kubeadm", Name: name, Version: "1.34.1", Endpoint: "192.0.2.100:6443"},
 			SSH:  desired.SSH{ConnectTimeout: text.Duration(time.Hour)},
 		},
-		Machine: protocol.Machine{PublicIP: address, HostKey: hostKey, Dir: "/slipway", InService: true},
 		Ledger: ledger.Ledger{Entries: []ledger.Entry{
 			{Task: "kubeadm", State: ledger.Completed, Attempts: 1, Version: ledger.Version{Content: "old"}},
 		}},
-	}}
+	}
+	state.PublicIP = address
+	state.HostKey = hostKey
+	state.Dir = "/slipway"
+	state.InService = true
+	return member{ServerState: state}
 }
 
 // atHetzner makes the member a server that Slipway has bought.
