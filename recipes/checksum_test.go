@@ -12,7 +12,8 @@ import (
 
 // The lists are laid out as each publisher's release scripts write them. RIGHT and OTHER stand for checksums.
 func TestEveryPublishersChecksumIsFound(t *testing.T) {
-	// runc runs sha256sum over all its files, and then gpg --clear-sign. A line of the signature has 64 characters too.
+	// runc runs sha256sum over all its files, and then gpg --clear-sign.
+	// A line of the signature has 64 characters, as a checksum does.
 	const runc = `-----BEGIN PGP SIGNED MESSAGE-----
 Hash: SHA256
 
@@ -27,9 +28,15 @@ iQIzBAEBCAAdFiEEbm90IGEgcmVhbCBzaWduYXR1cmUsIG9ubHkgaXRzIHNoYXBl
 =AbCd
 -----END PGP SIGNATURE-----
 `
-	const containerd, cni = "containerd-2.1.4-linux-amd64.tar.gz", "cni-plugins-linux-amd64-v1.8.0.tgz"
-	const flux = "OTHER  flux_2.8.3_darwin_amd64.tar.gz\nRIGHT  flux_2.8.3_linux_amd64.tar.gz\nOTHER  flux_2.8.3_linux_arm.tar.gz\n"
-	right, other := strings.Repeat("0a", 32), strings.Repeat("1b", 32)
+	const flux = `OTHER  flux_2.8.3_darwin_amd64.tar.gz
+RIGHT  flux_2.8.3_linux_amd64.tar.gz
+OTHER  flux_2.8.3_linux_arm.tar.gz
+`
+	const containerd = "containerd-2.1.4-linux-amd64.tar.gz"
+	const cni = "cni-plugins-linux-amd64-v1.8.0.tgz"
+	right := strings.Repeat("0a", 32)
+	other := strings.Repeat("1b", 32)
+
 	for _, c := range []struct{ name, file, list, want string }{
 		{"runc", "runc.amd64", runc, right},
 		{"containerd", containerd, "RIGHT  " + containerd + "\n", right},
@@ -49,13 +56,15 @@ iQIzBAEBCAAdFiEEbm90IGEgcmVhbCBzaWduYXR1cmUsIG9ubHkgaXRzIHNoYXBl
 	}
 }
 
-// checksumOf runs only that function, since the rest of a recipe changes the machine that it runs on.
+// checksumOf runs the function checksum_of from common.sh. It runs nothing else of a recipe, because a recipe
+// changes the machine that it runs on.
 func checksumOf(t *testing.T, file, list string) string {
 	t.Helper()
-	common, err := Tasks().ReadFile("tasks/kubernetes/containerd/common.sh")
+	common, err := embedded.ReadFile("lib/common.sh")
 	require.NoError(t, err)
 	function := regexp.MustCompile(`(?ms)^checksum_of\(\) \{$.*?^\}$`).Find(common)
 	require.NotNil(t, function)
+
 	command := exec.CommandContext(t.Context(), "sh", "-euc", string(function)+"\nchecksum_of \"$1\"", "sh", file)
 	command.Stdin = strings.NewReader(list)
 	printed, err := command.CombinedOutput()

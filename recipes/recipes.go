@@ -1,10 +1,53 @@
-// Package recipes holds the tasks that are built into the binary. A folder of the user's with the same name wins.
+// Package recipes holds the tasks that are built into the binary. A user's task folder with the same name wins.
+//
+// The folder tasks has one folder for each task. The folder lib has the files that several tasks share, and
+// [Tasks] copies them into the tasks that need them.
+//
+// A task's files decide its content digest, and a task whose digest changes runs again on every server that has it.
+// Any edit here, even to a comment, therefore makes an upgrade of Slipway change users' servers.
 package recipes
 
-import "embed"
+import (
+	"embed"
+	"io/fs"
+	"path"
+	"slices"
+	"testing/fstest"
+)
 
-//go:embed tasks
-var tasks embed.FS
+//go:embed tasks lib
+var embedded embed.FS
 
-// Tasks returns a file system with a folder "tasks" in it.
-func Tasks() embed.FS { return tasks }
+// sharedFiles maps each file in lib to the tasks that get a copy of it.
+func sharedFiles() map[string][]string {
+	addOns := []string{"addons/flux", "addons/hetzner-ccm", "addons/hetzner-csi", "addons/ingress"}
+	nodeTasks := []string{"kubernetes/base", "kubernetes/containerd", "kubernetes/kubeadm", "kubernetes/pod-network"}
+	return map[string][]string{
+		"common.sh":  slices.Concat(addOns, nodeTasks),
+		"objects.jq": addOns,
+	}
+}
+
+// Tasks returns a file system whose folder "tasks" holds the built-in tasks. Each task's folder is complete, with
+// its own copy of the shared files, because that is how a host receives it and how slipway init --eject writes it.
+func Tasks() fs.FS {
+	// MapFS is the standard library's only in-memory file system. Its package does not import package testing.
+	files := fstest.MapFS{}
+	add := func(name, source string) {
+		content, _ := embedded.ReadFile(source) // The file is in the binary, so reading it cannot fail.
+		files[name] = &fstest.MapFile{Data: content, Mode: 0o444}
+	}
+
+	_ = fs.WalkDir(embedded, "tasks", func(name string, entry fs.DirEntry, _ error) error { // As above.
+		if !entry.IsDir() {
+			add(name, name)
+		}
+		return nil
+	})
+	for file, tasks := range sharedFiles() {
+		for _, task := range tasks {
+			add(path.Join("tasks", task, file), path.Join("lib", file))
+		}
+	}
+	return files
+}

@@ -1,24 +1,48 @@
 package recipes
 
 import (
+	"bytes"
 	"io/fs"
+	"path"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 )
 
-func TestRecipesHaveTheSameCommonFiles(t *testing.T) {
-	for name, want := range map[string]int{"common.sh": 8, "objects.jq": 4} {
-		copies, err := fs.Glob(Tasks(), "tasks/*/*/"+name)
+func TestEveryTaskThatSourcesCommonShHasIt(t *testing.T) {
+	tasks := Tasks()
+	scripts, err := fs.Glob(tasks, "tasks/*/*/*.sh")
+	require.NoError(t, err)
+	want, err := embedded.ReadFile("lib/common.sh")
+	require.NoError(t, err)
+
+	users := map[string]bool{}
+	for _, script := range scripts {
+		content, err := fs.ReadFile(tasks, script)
 		require.NoError(t, err)
-		require.Len(t, copies, want)
-		first, err := Tasks().ReadFile(copies[0])
+		if !bytes.Contains(content, []byte("./common.sh")) {
+			continue
+		}
+		users[path.Dir(script)] = true
+
+		got, err := fs.ReadFile(tasks, path.Join(path.Dir(script), "common.sh"))
+		require.NoError(t, err, script)
+		assert.Equal(t, string(want), string(got), script)
+	}
+	assert.Len(t, users, len(sharedFiles()["common.sh"]), "no task gets a copy that it does not use")
+}
+
+func TestSharedFilesGoOnlyToTasksThatExistAndReplaceNothing(t *testing.T) {
+	for file, tasks := range sharedFiles() {
+		_, err := fs.Stat(embedded, path.Join("lib", file))
 		require.NoError(t, err)
-		for _, path := range copies[1:] {
-			copied, err := Tasks().ReadFile(path)
-			require.NoError(t, err)
-			assert.Equal(t, string(first), string(copied), "%s differs from %s", path, copies[0])
+
+		for _, task := range tasks {
+			_, err := fs.Stat(embedded, path.Join("tasks", task, "install.sh"))
+			assert.NoError(t, err, task)
+			_, err = fs.Stat(embedded, path.Join("tasks", task, file))
+			assert.ErrorIs(t, err, fs.ErrNotExist, "%s has its own %s", task, file)
 		}
 	}
 }
