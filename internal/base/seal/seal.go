@@ -1,20 +1,21 @@
-// Package seal encrypts single values with age, so that they can stand in Temporal's history.
+// Package seal encrypts single values with age, so that secrets can pass through Temporal's history.
+//
+// Anyone can encrypt a value to a [Recipient]. Only the holder of the matching [Key] can open it.
 package seal
 
 import (
 	"bytes"
 	"encoding/base64"
-	"errors"
 
 	"filippo.io/age"
 )
 
-const prefix = "age:"
+const sealedPrefix = "age:"
 
-// Sealed is an encrypted value: "age:" and an age file in base64.
+// Sealed is an encrypted value: "age:", followed by an age file in base64.
 type Sealed string
 
-// Recipient is the public half of a Key.
+// Recipient is the public half of a [Key].
 type Recipient string
 
 // Seal encrypts a value for whoever holds the recipient's key.
@@ -23,14 +24,17 @@ func (r Recipient) Seal(value []byte) (Sealed, error) {
 	if err != nil {
 		return "", err
 	}
-	var sealed bytes.Buffer
-	writer, err := age.Encrypt(&sealed, recipient)
+
+	var encrypted bytes.Buffer
+	writer, err := age.Encrypt(&encrypted, recipient)
 	if err != nil {
 		return "", err
 	}
-	_, err = writer.Write(value)
-	if err := errors.Join(err, writer.Close()); err != nil {
+	if _, err := writer.Write(value); err != nil {
 		return "", err
 	}
-	return Sealed(prefix + base64.StdEncoding.EncodeToString(sealed.Bytes())), nil
+	if err := writer.Close(); err != nil {
+		return "", err
+	}
+	return Sealed(sealedPrefix + base64.StdEncoding.EncodeToString(encrypted.Bytes())), nil
 }
