@@ -4,17 +4,15 @@ import (
 	"bytes"
 	"path"
 	"strings"
-	"unicode/utf8"
 
-	"github.com/slipway/slipway/internal/base/document"
+	"github.com/slipway/slipway/internal/base/text"
 )
 
 // asScript undoes what Windows editors do to a script. A file whose first line ends the Unix
 // way keeps its carriage returns: they are meant, or belong to a payload.
 func asScript(content []byte) []byte {
-	converted := document.ToUTF8(content)
-	if utf8.Valid(converted) || bytes.HasPrefix(content, []byte("\ufeff")) {
-		content = converted
+	if decoded, err := text.Decode(content); err == nil {
+		content = decoded
 	}
 	first, _, _ := bytes.Cut(content, []byte("\n"))
 	if bytes.HasSuffix(first, []byte("\r")) {
