@@ -49,7 +49,7 @@ func (t *target) logs(ctx context.Context, args []string, flags logsFlags) error
 	if err := t.interpret(ctx, args, &flags); err != nil {
 		return err
 	}
-	printer := logs.Printer{Out: t.out, Warnings: t.progress, JSON: t.json, Terminal: isTerminal(t.out), Bare: flags.Task != "" && len(flags.filter.Servers) == 1}
+	printer := logs.Printer{Out: t.out, Warnings: t.progress, JSON: t.json, IsTerminal: isTerminal(t.out), NoPrefix: flags.Task != "" && len(flags.filter.Servers) == 1}
 	channel, err := logs.NewChannel(t.session, t.state.Cluster)
 	if err != nil {
 		return err
@@ -63,7 +63,7 @@ func (t *target) logs(ctx context.Context, args []string, flags logsFlags) error
 		if err == nil {
 			err = reader.Read(ctx, servers, more)
 		}
-		if err == nil && more && (t.session.Driven(t.state.Cluster) || reader.Unfinished()) {
+		if err == nil && more && (t.session.Driven(t.state.Cluster) || reader.HasRunningScript()) {
 			time.Sleep(500 * time.Millisecond)
 			err = t.refresh(ctx)
 			if err == nil {
@@ -77,7 +77,7 @@ func (t *target) logs(ctx context.Context, args []string, flags logsFlags) error
 			return err
 		case more:
 			t.say("No script is running, and nothing is carrying out run %d.", t.active.Progress.Number)
-		case reader.Empty():
+		case reader.IsEmpty():
 			t.say("No such attempt has started.")
 		}
 		return reader.Finish()

@@ -1,67 +1,39 @@
-// Package entity reads the state of Slipway's workflows from outside them.
+// Package entity reads and updates Slipway's long-lived workflows from outside them: Cluster, Server, Run, Publisher
+// and Fleet. Temporal is the only store, so this is Slipway's data access layer. Commands and activities both use it.
+//
+// Start with Cluster in cluster.go and Server in server.go. Reads are queries, so they need a worker but add nothing
+// to a history. failures.go explains why a workflow makes no progress, and needs no worker.
 package entity
 
 import (
 	"context"
 	"errors"
-	"time"
 
 	"go.temporal.io/api/enums/v1"
 	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/sdk/client"
-	"golang.org/x/sync/errgroup"
 
-	"github.com/slipway/slipway/internal/model/cluster"
 	"github.com/slipway/slipway/internal/protocol"
 )
 
-// IsNotFound reports whether Temporal knows no such workflow or, after a signal, no such open one.
+// Client is a Temporal client that knows its namespace, which raw service calls need.
+type Client interface {
+	client.Client
+	Namespace() string
+}
+
+// IsNotFound reports whether Temporal knows no such workflow. For a signal or an update it is also true of a
+// workflow that has closed.
 func IsNotFound(err error) bool {
-	_, missing := errors.AsType[*serviceerror.NotFound](err)
-	return missing
+	_, notFound := errors.AsType[*serviceerror.NotFound](err)
+	return notFound
 }
 
-// Cluster returns a cluster's last state, also after its workflow has closed. With none, the UID is empty.
-func Cluster(ctx context.Context, c client.Client, name string) (cluster.State, error) {
-	state, err := query[cluster.State](ctx, c, protocol.ClusterID(name))
-	if IsNotFound(err) {
-		state.Cluster, err = name, nil
-	}
-	return state, err
-}
-
-// Server returns a server's last state, or a blank one if it has none.
-func Server(ctx context.Context, c client.Client, clusterName, name string, filter protocol.StatusFilter) (protocol.ServerState, error) {
-	state, err := query[protocol.ServerState](ctx, c, protocol.ServerID(clusterName, name), filter)
-	if IsNotFound(err) {
-		return EmptyServer(clusterName, name), nil
-	}
-	return state, err
-}
-
-// EmptyServer is the state of a server of which nothing is known.
-func EmptyServer(clusterName, name string) protocol.ServerState {
-	return protocol.ServerState{Cluster: clusterName, Name: name, Machine: protocol.Machine{ProviderState: protocol.ProviderUnknown}}
-}
-
-// Run returns a run's request and progress.
-func Run(ctx context.Context, c client.Client, workflowID string) (protocol.RunInput, error) {
-	return query[protocol.RunInput](ctx, c, workflowID)
-}
-
-func query[T any](ctx context.Context, c client.Client, workflowID string, args ...any) (state T, err error) {
-	answer, err := c.QueryWorkflow(ctx, workflowID, "", protocol.StatusQuery, args...)
-	if err == nil {
-		err = answer.Get(&state)
-	}
-	return state, err
-}
-
-// WorkflowStatus returns how a workflow stands, or the unspecified status if there is no such workflow.
+// WorkflowStatus returns a workflow's execution status, or the unspecified status if there is no such workflow.
 func WorkflowStatus(ctx context.Context, c client.Client, workflowID string) (enums.WorkflowExecutionStatus, error) {
 	description, err := c.DescribeWorkflowExecution(ctx, workflowID, "")
 	if IsNotFound(err) {
-		err = nil
+		return enums.WORKFLOW_EXECUTION_STATUS_UNSPECIFIED, nil
 	}
 	return description.GetWorkflowExecutionInfo().GetStatus(), err
 }
@@ -72,43 +44,25 @@ func IsOpen(ctx context.Context, c client.Client, workflowID string) (bool, erro
 	return IsOpenStatus(status), err
 }
 
-// IsOpenStatus reports whether a workflow with this status will go on.
+// IsOpenStatus reports whether a workflow with this status has not ended. One that has continued as new has not.
 func IsOpenStatus(status enums.WorkflowExecutionStatus) bool {
-	return status == enums.WORKFLOW_EXECUTION_STATUS_RUNNING || status == enums.WORKFLOW_EXECUTION_STATUS_CONTINUED_AS_NEW ||
+	return status == enums.WORKFLOW_EXECUTION_STATUS_RUNNING ||
+		status == enums.WORKFLOW_EXECUTION_STATUS_CONTINUED_AS_NEW ||
 		status == enums.WORKFLOW_EXECUTION_STATUS_PAUSED
 }
 
-// Servers returns the states of the named servers.
-func Servers(ctx context.Context, c client.Client, clusterName string, names []string) ([]protocol.ServerState, error) {
-	return FilteredServers(ctx, c, clusterName, names, protocol.StatusFilter{})
-}
-
-// FilteredServers is Servers, for a caller that can do with less.
-func FilteredServers(ctx context.Context, c client.Client, clusterName string, names []string, filter protocol.StatusFilter) ([]protocol.ServerState, error) {
-	states := make([]protocol.ServerState, len(names))
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(64)
-	for i, name := range names {
-		group.Go(func() (err error) {
-			ctx, cancel := context.WithTimeout(ctx, time.Minute)
-			defer cancel()
-			states[i], err = Server(ctx, c, clusterName, name, filter)
-			return err
-		})
-	}
-	return states, group.Wait()
-}
-
-// WaitReason returns what a Preview workflow is waiting for, if anything.
+// WaitReason returns what a Plan or Sync workflow is waiting for, or "" if it is not waiting.
 func WaitReason(ctx context.Context, c client.Client, workflowID string) (string, error) {
-	return query[string](ctx, c, workflowID)
+	return query[string](ctx, c, workflowID, protocol.StatusQuery)
 }
 
-// RunControl returns the commands that a run has had.
-func RunControl(ctx context.Context, c client.Client, workflowID string) (control protocol.Control, err error) {
-	answer, err := c.QueryWorkflow(ctx, workflowID, "", protocol.ControlQuery)
-	if err == nil {
-		err = answer.Get(&control)
+// query queries a workflow's latest execution, whether it is open or closed.
+func query[T any](ctx context.Context, c client.Client, workflowID, queryType string, args ...any) (T, error) {
+	var result T
+	encoded, err := c.QueryWorkflow(ctx, workflowID, "", queryType, args...)
+	if err != nil {
+		return result, err
 	}
-	return control, err
+	err = encoded.Get(&result)
+	return result, err
 }

@@ -12,7 +12,6 @@ import (
 	"go.temporal.io/api/serviceerror"
 	workflowpb "go.temporal.io/api/workflow/v1"
 	"go.temporal.io/api/workflowservice/v1"
-	"go.temporal.io/sdk/client"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/slipway/slipway/internal/base/text"
@@ -20,23 +19,31 @@ import (
 )
 
 const (
-	// fewestFailures tells what keeps failing from a worker that has stopped once or twice.
-	fewestFailures = 3
-	// attachedAfter is how long a script's activity must have lasted for its earlier failures to be over.
-	attachedAfter = 15 * time.Second
+	// minFailures is how often something must fail before it is reported. One or two failures may only mean that a
+	// worker was stopped.
+	minFailures = 3
+	// scriptAttachedAfter is how long a retry of the RunScript activity must have been running to count as attached to
+	// its script. Such an activity lasts as long as the script, and its earlier failures no longer matter.
+	scriptAttachedAfter = 15 * time.Second
+
+	maxMessageLength  = 500
+	parallelDescribes = 16
+	historyPageSize   = 50
 )
 
-// Failure is an activity or a workflow task that Temporal keeps retrying. No workflow hears of those failures.
+// Failure is an activity or a workflow task that Temporal keeps retrying. Workflow code never sees such failures, so
+// no workflow's status can report them.
 type Failure struct {
 	WorkflowID string `json:"workflow_id"`
-	// Activity is empty for a workflow task.
-	Activity    string `json:"activity,omitempty"`
-	ActivityID  string `json:"-"`
+	// Activity is the activity's type. It is empty for a workflow task.
+	Activity   string `json:"activity,omitempty"`
+	ActivityID string `json:"-"`
+	// Count is the number of failed attempts. It is zero if all that is known is that a query failed.
 	Count       int    `json:"failures,omitempty"`
 	LastMessage string `json:"last_failure"`
 }
 
-// Subject says what fails.
+// Subject names the workflow or the activity that fails.
 func (f Failure) Subject() string {
 	if f.Activity == "" {
 		return "workflow " + f.WorkflowID
@@ -44,6 +51,7 @@ func (f Failure) Subject() string {
 	return "activity " + f.Activity + " of " + f.WorkflowID
 }
 
+// String describes the failure in one line.
 func (f Failure) String() string {
 	if f.Count == 0 {
 		return fmt.Sprintf("%s does not answer: %s", f.Subject(), f.LastMessage)
@@ -51,102 +59,117 @@ func (f Failure) String() string {
 	return fmt.Sprintf("%s has failed %d times, last with: %s", f.Subject(), f.Count, f.LastMessage)
 }
 
-// IsQueryFailure reports whether a query has failed because its workflow's code does.
+// IsQueryFailure reports whether a query failed because the workflow's code fails, for example by a panic or a
+// nondeterminism error.
 func IsQueryFailure(err error) bool {
 	_, notReady := errors.AsType[*serviceerror.WorkflowNotReady](err)
 	_, failed := errors.AsType[*serviceerror.QueryFailed](err)
 	return notReady || failed
 }
 
-// QueryFailure describes a workflow by the error of a query to it.
+// QueryFailure returns the Failure of a workflow of which only the error of a query is known.
 func QueryFailure(workflowID string, err error) Failure {
-	return Failure{WorkflowID: workflowID, LastMessage: text.Line(err.Error(), 500)}
+	return Failure{WorkflowID: workflowID, LastMessage: text.Line(err.Error(), maxMessageLength)}
 }
 
-// Client is a connection that knows its namespace.
-type Client interface {
-	client.Client
-	Namespace() string
-}
-
-// PendingFailures returns what keeps failing in those of the workflows that are open. It needs no worker.
+// PendingFailures returns what Temporal keeps retrying in those of the workflows that are open. It needs no worker.
 func PendingFailures(ctx context.Context, c Client, workflowIDs ...string) ([]Failure, error) {
-	found := make([][]Failure, len(workflowIDs))
+	byWorkflow := make([][]Failure, len(workflowIDs))
 	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(16)
-	for i, id := range workflowIDs {
-		group.Go(func() (err error) {
-			found[i], err = failuresOf(ctx, c, id)
+	group.SetLimit(parallelDescribes)
+	for i, workflowID := range workflowIDs {
+		group.Go(func() error {
+			failures, err := pendingFailuresOf(ctx, c, workflowID)
+			byWorkflow[i] = failures
 			return err
 		})
 	}
 	err := group.Wait()
-	return slices.Concat(found...), err
+	return slices.Concat(byWorkflow...), err
 }
 
-func failuresOf(ctx context.Context, c Client, workflowID string) ([]Failure, error) {
+// pendingFailuresOf returns a workflow's failing activities and, last, its failing workflow task.
+func pendingFailuresOf(ctx context.Context, c Client, workflowID string) ([]Failure, error) {
 	description, err := c.DescribeWorkflowExecution(ctx, workflowID, "")
 	if IsNotFound(err) {
 		return nil, nil
 	}
-	if err != nil || !IsOpenStatus(description.GetWorkflowExecutionInfo().GetStatus()) {
+	if err != nil {
 		return nil, err
 	}
+	info := description.GetWorkflowExecutionInfo()
+	if !IsOpenStatus(info.GetStatus()) {
+		return nil, nil
+	}
+
 	var failures []Failure
-	for _, pending := range description.GetPendingActivities() {
-		if keepsFailing(pending, time.Now()) {
+	for _, activity := range description.GetPendingActivities() {
+		if keepsFailing(activity, time.Now()) {
 			failures = append(failures, Failure{
-				WorkflowID: workflowID, Activity: pending.GetActivityType().GetName(), ActivityID: pending.GetActivityId(),
-				Count: int(pending.GetAttempt()) - 1, LastMessage: text.Line(pending.GetLastFailure().GetMessage(), 500),
+				WorkflowID:  workflowID,
+				Activity:    activity.GetActivityType().GetName(),
+				ActivityID:  activity.GetActivityId(),
+				Count:       int(activity.GetAttempt()) - 1,
+				LastMessage: text.Line(activity.GetLastFailure().GetMessage(), maxMessageLength),
 			})
 		}
 	}
-	// Temporal refuses queries from the third attempt on.
+
+	// Temporal refuses queries from a workflow task's third attempt on, so that is when an explanation is needed.
 	attempt := int(description.GetPendingWorkflowTask().GetAttempt())
-	if attempt < fewestFailures {
+	if attempt < minFailures {
 		return failures, nil
 	}
-	last, err := lastTaskFailure(ctx, c, description.GetWorkflowExecutionInfo().GetExecution())
-	if last != "" {
-		failures = append(failures, Failure{WorkflowID: workflowID, Count: attempt - 1, LastMessage: last})
+	message, err := lastWorkflowTaskFailure(ctx, c, info.GetExecution())
+	if message != "" {
+		failures = append(failures, Failure{WorkflowID: workflowID, Count: attempt - 1, LastMessage: message})
 	}
 	return failures, err
 }
 
-func keepsFailing(pending *workflowpb.PendingActivityInfo, now time.Time) bool {
-	last := pending.GetLastFailure()
-	if pending.GetAttempt() <= fewestFailures || last == nil {
+// keepsFailing reports whether a pending activity has failed often enough, and recently enough, to be reported.
+func keepsFailing(activity *workflowpb.PendingActivityInfo, now time.Time) bool {
+	lastFailure := activity.GetLastFailure()
+	if activity.GetAttempt() <= minFailures || lastFailure == nil {
 		return false
 	}
-	if last.GetApplicationFailureInfo().GetType() == protocol.DeclinedFailure {
+	// A worker that declines an activity leaves it for another worker. Nothing is wrong with the activity.
+	if lastFailure.GetApplicationFailureInfo().GetType() == protocol.DeclinedFailure {
 		return false
 	}
-	attached := pending.GetActivityType().GetName() == string(protocol.RunScript) &&
-		pending.GetState() != enums.PENDING_ACTIVITY_STATE_SCHEDULED &&
-		now.Sub(pending.GetLastStartedTime().AsTime()) > attachedAfter
-	return !attached
+
+	isScript := activity.GetActivityType().GetName() == string(protocol.RunScript)
+	isRunning := activity.GetState() != enums.PENDING_ACTIVITY_STATE_SCHEDULED
+	runningFor := now.Sub(activity.GetLastStartedTime().AsTime())
+	isAttached := isScript && isRunning && runningFor > scriptAttachedAfter
+	return !isAttached
 }
 
-// lastTaskFailure reads the history from its end. It is empty if the tasks have only timed out, as they do when
-// workers are killed or overloaded.
-func lastTaskFailure(ctx context.Context, c Client, execution *common.WorkflowExecution) (string, error) {
+// lastWorkflowTaskFailure reads a history backwards, and returns why its latest workflow task failed. It returns ""
+// if the tasks since the last completed one have only timed out, as they do when workers are killed or overloaded.
+func lastWorkflowTaskFailure(ctx context.Context, c Client, execution *common.WorkflowExecution) (string, error) {
 	request := &workflowservice.GetWorkflowExecutionHistoryReverseRequest{
-		Namespace: c.Namespace(), Execution: execution, MaximumPageSize: 50,
+		Namespace:       c.Namespace(),
+		Execution:       execution,
+		MaximumPageSize: historyPageSize,
 	}
 	for {
 		page, err := c.WorkflowService().GetWorkflowExecutionHistoryReverse(ctx, request)
 		if err != nil {
 			return "", err
 		}
+
 		for _, event := range page.GetHistory().GetEvents() {
 			failed := event.GetWorkflowTaskFailedEventAttributes()
 			if failed != nil {
-				return text.Line(failed.GetCause().String()+": "+failed.GetFailure().GetMessage(), 500), nil
+				message := failed.GetCause().String() + ": " + failed.GetFailure().GetMessage()
+				return text.Line(message, maxMessageLength), nil
 			}
 			if event.GetEventType() == enums.EVENT_TYPE_WORKFLOW_TASK_COMPLETED {
 				return "", nil
 			}
 		}
+
 		request.NextPageToken = page.GetNextPageToken()
 		if len(request.NextPageToken) == 0 {
 			return "", nil
