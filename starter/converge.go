@@ -8,11 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/slipway/slipway/internal/base/document"
 	"github.com/slipway/slipway/internal/cli/bundle"
 	"github.com/slipway/slipway/internal/model/cluster"
 	"github.com/slipway/slipway/internal/protocol"
-	"github.com/slipway/slipway/internal/spec"
 )
 
 type convergeFlags struct {
@@ -67,7 +65,7 @@ func (a *app) converge(ctx context.Context, flags convergeFlags) error {
 		return err
 	}
 	if flags.kubeconfig != "" {
-		s.UseKubeconfig(spec.File{Path: flags.kubeconfig, At: document.Position{File: flags.kubeconfig}})
+		s.SetKubeconfigFile(flags.kubeconfig)
 	}
 	if !s.Desired.HasKubeconfig() {
 		return usagef("there is no kubeconfig; name one with --kubeconfig, or in the spec as kubernetes.kubeconfig")

@@ -14,8 +14,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/slipway/slipway/internal/base/document"
 	"github.com/slipway/slipway/internal/base/fileio"
+	"github.com/slipway/slipway/internal/base/text"
 	"github.com/slipway/slipway/internal/model/desired"
 	"github.com/slipway/slipway/internal/model/enrollment"
 	"github.com/slipway/slipway/internal/service/listen"
@@ -122,7 +122,10 @@ func readCertificate(path string) (*x509.Certificate, error) {
 		return nil, nil //nolint:nilnil // None is wanted.
 	}
 	content, err := fileio.Read(path, fileio.MaxKeyBytes)
-	for block, rest := pem.Decode(document.ToUTF8(content)); block != nil; block, rest = pem.Decode(rest) {
+	if err == nil {
+		content, err = text.Decode(content)
+	}
+	for block, rest := pem.Decode(content); block != nil; block, rest = pem.Decode(rest) {
 		if block.Type == "CERTIFICATE" {
 			return x509.ParseCertificate(block.Bytes)
 		}

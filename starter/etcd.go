@@ -1,7 +1,6 @@
 package starter
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"path/filepath"
@@ -10,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/slipway/slipway/internal/base/document"
 	"github.com/slipway/slipway/internal/base/fileio"
 	"github.com/slipway/slipway/internal/base/seal"
+	"github.com/slipway/slipway/internal/base/text"
 	"github.com/slipway/slipway/internal/cli/render"
 	"github.com/slipway/slipway/internal/model/cluster"
 	"github.com/slipway/slipway/internal/protocol"
@@ -105,5 +104,9 @@ func (t *target) sealFile(ctx context.Context, path string) (seal.Sealed, error)
 	if err != nil {
 		return "", err
 	}
-	return recipient.Seal(bytes.ReplaceAll(document.ToUTF8(content), []byte("\r"), nil))
+	content, err = text.Decode(content)
+	if err != nil {
+		return "", usagef("--identity: %s: %w", path, err)
+	}
+	return recipient.Seal(text.NormalizeNewlines(content))
 }

@@ -19,7 +19,6 @@ import (
 	"github.com/slipway/slipway/internal/cli/bundle"
 	"github.com/slipway/slipway/internal/client/sshconn"
 	"github.com/slipway/slipway/internal/model/cluster"
-	"github.com/slipway/slipway/internal/model/desired"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/protocol/failure"
 	"github.com/slipway/slipway/internal/spec"
@@ -99,13 +98,7 @@ func (t *target) loginKeys(ctx context.Context, state *protocol.ServerState, fla
 		return t.session.OwnKey()
 	}
 	// Only this server's keys need be at hand, and its bastion's.
-	servers, access := []desired.Server{s.Desired.Servers[index]}, []spec.Access{s.SSHAccess[index]}
-	bastion := servers[0].SSH.Bastion
-	if bastion != nil && bastion.Server != "" {
-		index = slices.Index(s.Desired.ServerNames(), bastion.Server)
-		servers, access = append(servers, s.Desired.Servers[index]), append(access, s.SSHAccess[index])
-	}
-	s.Desired.Servers, s.SSHAccess = servers, access
+	s.KeepOnlyServer(index)
 	b, err := bundle.Gather(ctx, s, t.operator())
 	if err != nil {
 		return seal.Key{}, err
