@@ -100,7 +100,7 @@ tasks: {os: {params: {password: {env: PASSWORD}}}}`)
 
 func TestRunFromTheTemporalCLIWaitsForApproval(t *testing.T) {
 	w, _, api := withCloud(t, hcloudsim.Options{})
-	address := w.serve().Address
+	address := w.serveEmbedded().Address
 	launch := func(id string, args ...string) {
 		w.write("run.json", w.ok(append([]string{"export", "run-input"}, args...)...).stdout.String())
 		w.temporal(address, "workflow", "start", "--type", "Run", "--task-queue", "slipway", "--workflow-id", id, "--input-file", "run.json").exits(0)

@@ -88,7 +88,7 @@ func (w *world) bareLoop(hosts, scripts int) float64 {
 
 func TestBenchFiftyHosts(t *testing.T) {
 	w := withHost(t)
-	w.serve()
+	w.serveEmbedded()
 	ip, port := w.direct()
 	tasks, servers, inventory, play := w.trivialTasks(), "", "", "- {hosts: all, gather_facts: false, strategy: free, tasks: ["
 	sockets, err := os.MkdirTemp("", "cp")
@@ -132,7 +132,7 @@ func TestBenchFiftyHosts(t *testing.T) {
 
 func TestBenchACriticalPath(t *testing.T) {
 	w := withHost(t)
-	w.serve()
+	w.serveEmbedded()
 	w.direct()
 	spec := "\nservers:\n"
 	for i := range 20 {
@@ -186,7 +186,7 @@ func benchScale(t *testing.T, count int, onPostgreSQL bool) {
 		w, address = w.onPostgreSQL()
 		worker, label = w.worker().says("Ready"), label+" on PostgreSQL"
 	} else {
-		server := w.serve()
+		server := w.serveEmbedded()
 		worker, address = server.process, server.Address
 	}
 	w.spec(fmt.Sprintf("\npools: {web: {count: %d, type: cx23, image: debian-12, tasks: [%s]}}", count, strings.Join(w.trivialTasks(), ", ")))
@@ -219,7 +219,7 @@ func TestBenchCommands(t *testing.T) {
 func TestBenchASpecAtTheLimits(t *testing.T) {
 	w, _, _ := withCloud(t, hcloudsim.Options{})
 	w.startHost()
-	address := w.serve().Address
+	address := w.serveEmbedded().Address
 	var tasks []string
 	for i := range 200 {
 		tasks = append(tasks, fmt.Sprintf("%s%03d", strings.Repeat("t", 60), i))

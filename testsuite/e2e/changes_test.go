@@ -68,7 +68,7 @@ tasks: {label: {on_change: install}, address: {on_change: install}}`
 // The worker dies before it can tell anyone that the script has started, and the script ends before anyone looks.
 func TestAnAttemptWhoseFolderIsGoneIsUnknown(t *testing.T) {
 	w := withHost(t)
-	server := w.serve()
+	server := w.serveEmbedded()
 	w.task("db", fmt.Sprintf(`kill -9 %d; echo $PPID >"$T/supervisor"`, server.command.Process.Pid))
 	w.spec("\nservers: {a: {@HOST@, tasks: [db]}}\ntasks: {db: {retries: 2, retry_delay: 10ms}}")
 	w.start("apply", "--yes", "--detach")

@@ -96,7 +96,7 @@ b
 func TestDoctor(t *testing.T) {
 	w, cloud, _ := withCloud(t, hcloudsim.Options{Projects: map[string]string{token: "main"}})
 	w.startHost()
-	w.serve()
+	w.serveEmbedded()
 	deadIP, _ := sshd.Address()
 	w.spec(`
 servers:

@@ -120,7 +120,7 @@ func (w *world) onTerminal(args ...string) (*process, io.Writer) {
 
 func TestOnATerminal(t *testing.T) {
 	w, cloud, _ := withCloud(t, hcloudsim.Options{})
-	w.serve()
+	w.serveEmbedded()
 	w.pool(2, "")
 	w.task("os", "hold go")
 	answer := func(word string, args ...string) *process {

@@ -78,7 +78,7 @@ func TestACommandCarriesOutOnlyItsOwnClustersRun(t *testing.T) {
 	w.ok("sync", "--cluster", "staging")
 	assert.Equal(t, []string{"a/slow running 1", "a/next pending 0"}, w.states())
 
-	w.serve()
+	w.serveEmbedded()
 	peer.Await(t, "slipway server to finish the run", func() bool { return w.status().LastRun.State == "succeeded" })
 }
 
@@ -94,7 +94,7 @@ func TestAnInterruptLetsAGuardedChangeBeConfirmed(t *testing.T) {
 	apply.signal(syscall.SIGINT).exits(1).says("Leaving at once", "Not confirmed: slow on a")
 
 	connections := w.host.Connections()
-	resident := w.serve()
+	resident := w.serveEmbedded()
 	peer.Await(t, "the server to attach", func() bool { return w.host.Connections() > connections })
 	resident.signal(syscall.SIGTERM).says("waiting to confirm")
 	w.release("go")
@@ -105,7 +105,7 @@ func TestAnInterruptLetsAGuardedChangeBeConfirmed(t *testing.T) {
 
 func TestARunWhoseWorkflowKeepsFailingIsShownAndCancelled(t *testing.T) {
 	w, apply := midScript(t)
-	c := w.dial(w.serve().Address)
+	c := w.dial(w.serveEmbedded().Address)
 	run, err := entity.Run(t.Context(), c, "run/shop/1")
 	require.NoError(t, err)
 	// There is no such barrier, so the workflow's code panics.
@@ -125,7 +125,7 @@ func TestARunWhoseWorkflowKeepsFailingIsShownAndCancelled(t *testing.T) {
 
 func TestARunWhoseActivityKeepsFailingIsShownAndCancelled(t *testing.T) {
 	w := withHost(t)
-	c := w.dial(w.serve().Address)
+	c := w.dial(w.serveEmbedded().Address)
 	w.spec("\nservers:\n  a: {@HOST@}")
 	w.ok("apply", "--yes")
 	var input protocol.RunInput

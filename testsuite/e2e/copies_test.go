@@ -42,12 +42,12 @@ tasks: {app: {on_change: install, params: {version: %s}}}`, version))
 
 func TestAnOvertakenCopyChangesNothingUntilItIsRecovered(t *testing.T) {
 	w := withHost(t)
-	w.serve()
+	w.serveEmbedded()
 	w.tasks("app")
 	w.releaseSpec("one")
 	w.ok("apply", "--yes")
 	stale := w.copyOfState()
-	stale.serve()
+	stale.serveEmbedded()
 	w.ok("apply", "--yes")
 	stale.ok("plan", "--exit-code") // A run with nothing to change outdates no copy.
 
@@ -109,7 +109,7 @@ func TestARecoveredBackupPublishesNothingUntilItIsApplied(t *testing.T) {
 	w.edit("port: 8001", "port: 8002")
 	w.ok("apply", "--yes")
 
-	stale.serve()
+	stale.serveEmbedded()
 	stale.fails("sync").says(overtaken)
 	stale.fails("publish").says(overtaken)
 	stale.ok("state", "recover", "--yes")
@@ -130,7 +130,7 @@ func TestACopyDoesNotBringBackWhatAnotherHasDestroyed(t *testing.T) {
 	w.ok("destroy", "--yes")
 
 	before := writes(cloud)
-	stale.serve()
+	stale.serveEmbedded()
 	stale.fails("publish").says("may have destroyed the cluster")
 	assert.Equal(t, before, writes(cloud))
 	stale.ok("apply", "--yes")

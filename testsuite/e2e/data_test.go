@@ -59,6 +59,7 @@ tasks:
 
 func TestTemplatesWaitForTheAddressesOfNewServers(t *testing.T) {
 	w, cloud, _ := withCloud(t, hcloudsim.Options{})
+	w.serve()
 	w.pool(3, "")
 	w.task("os", `cp hosts "$T/$SLIPWAY_SERVER"`)
 	w.write("tasks/os/hosts.tmpl", "{{ range .Servers }}{{ .PublicIP }} {{ end }}")
@@ -75,6 +76,7 @@ func TestTemplatesWaitForTheAddressesOfNewServers(t *testing.T) {
 
 func TestOutputsThatAreMissingOrTooLarge(t *testing.T) {
 	w := withHost(t)
+	w.serve()
 	w.task("big", `head -c 65537 /dev/zero >"$SLIPWAY_OUTPUTS/one"`)
 	w.task("many", `for n in 1 2 3 4 5; do head -c 65536 /dev/zero >"$SLIPWAY_OUTPUTS/$n"; done`)
 	w.task("huge", `head -c 9000000 /dev/zero >"$SLIPWAY_SECRET_OUTPUTS/one"`)
@@ -176,7 +178,7 @@ func commandLines(t *testing.T) string {
 func TestSecretsAppearNowhere(t *testing.T) {
 	fromEnv, fromFile, fromSops, made, fetched := rand.Text(), rand.Text(), rand.Text(), rand.Text(), rand.Text()
 	w := withHost(t)
-	address := w.serve().Address
+	address := w.serveEmbedded().Address
 	w.write("secret.pem", "-----\n"+fromFile+"\n-----\n")
 	w = w.with("WORD=it's "+fromEnv, w.writeSops("vault.yaml", "db:\n  password: "+fromSops))
 	w.write("trace/made", made)

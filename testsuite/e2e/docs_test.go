@@ -67,7 +67,7 @@ func TestEveryDocumentedCommandExists(t *testing.T) {
 func TestGettingStarted(t *testing.T) {
 	w, _, api := withCloud(t, hcloudsim.Options{})
 	w.write("home/.ssh/id_ed25519", w.read("id"))
-	w.serve()
+	w.serveEmbedded()
 	w.shell(documented(t, "getting-started", "Write a spec")).exits(0)
 	w = w.with()
 	w.dir = w.path("shop")

@@ -171,14 +171,14 @@ servers:
   a: {@HOST@, tasks: [slow, next]}`)
 	w.start("apply", "--yes", "--detach").exits(2).says("would not run", "slipway server")
 
-	first := w.serve()
+	first := w.serveEmbedded()
 	w.fails("server").says("already running")
 	w.ok("server", "status").says(first.Web)
 	w.ok("apply", "--yes", "--detach").says("run/shop/1")
 	w.awaitStart("a/slow")
 	first.signal(syscall.SIGTERM).exits(0)
 
-	second := w.serve()
+	second := w.serveEmbedded()
 	assert.Equal(t, first.Address, second.Address, "the ports stay")
 	assert.NotEqual(t, first.Web, second.Web, "another user may have had the port meanwhile, and so the link")
 	w.release("go")
@@ -188,7 +188,7 @@ servers:
 
 func TestApplyTakesOverWhenTheServerStops(t *testing.T) {
 	w := withHost(t)
-	resident := w.serve()
+	resident := w.serveEmbedded()
 	w.task("slow", "hold go")
 	w.tasks("next")
 	w.spec(`
@@ -280,7 +280,7 @@ servers:
 
 func TestAChangedSecretIsNotAttachedTo(t *testing.T) {
 	w := withHost(t).with("WORD=mistyped")
-	w.serve()
+	w.serveEmbedded()
 	w.task("db", `[ "$PARAM_WORD" = correct ]`)
 	w.spec("\nservers:\n  a: {@HOST@, tasks: [{name: db, on_error: pause, params: {word: {env: WORD}}}]}")
 	w.ok("apply", "--yes", "--detach")

@@ -33,7 +33,7 @@ func withFleet(t *testing.T, spec string) *fleetWorld {
 	require.NoError(t, os.WriteFile(w.host.AuthorizedKeys(), []byte("# no line break"), 0o600))
 	certificate, key := testCertificatePEM(t)
 	w.write("endpoint.pem", certificate+key)
-	server := w.serve("--enroll-listen", "127.0.0.1:0", "--enroll-cert", "endpoint.pem", "--enroll-key", "endpoint.pem")
+	server := w.serveEmbedded("--enroll-listen", "127.0.0.1:0", "--enroll-cert", "endpoint.pem", "--enroll-key", "endpoint.pem")
 	w.address, w.endpoint = server.Address, server.Enroll
 	w.task("app", `cp "$SLIPWAY_NODE_CONFIG" "$T/$SLIPWAY_SERVER.json"; [ "$PARAM_PASSWORD" = "$(cat "$T/../password")" ]`)
 	w.write("password", "hunter-two")

@@ -36,7 +36,7 @@ func TestAScriptThatPrintsAGigabyte(t *testing.T) {
 	peer.Slow(t)
 	const mebibyte = 1 << 20
 	w := withHost(t)
-	server := w.serve()
+	server := w.serveEmbedded()
 	w.task("loud", `yes "$(printf %0999d 0)" | head -c 1000000000; echo the last words; exit 3`)
 	w.spec("\nservers:\n  a: {@HOST@, tasks: [loud]}")
 	w.fails("apply", "--yes").says("the last words")

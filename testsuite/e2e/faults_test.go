@@ -80,6 +80,7 @@ func TestNoFailedReadIsTakenForGone(t *testing.T) {
 
 func TestATimedOutOrderIsFoundAgain(t *testing.T) {
 	w, cloud, api := withCloud(t, hcloudsim.Options{})
+	w.serve()
 	w.pool(1, "volumes: [{name: data, size: 10}]")
 	w.edit("location: fsn1", "location: fsn1, timeout: 21s")
 	cloud.Inject(hcloudsim.Fault{Request: "POST /servers", DelayMillis: never})

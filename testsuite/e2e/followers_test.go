@@ -61,7 +61,7 @@ func TestNoQuickTaskRunsTwice(t *testing.T) {
 	for _, fate := range []string{"resumed", "cancelled", "terminated"} {
 		t.Run(fate, func(t *testing.T) {
 			w := withHost(t)
-			server := w.serve()
+			server := w.serveEmbedded()
 			list, starts := w.quickTasks(6)
 			w.task("t3", fmt.Sprint("kill -9 ", server.command.Process.Pid))
 			w.spec("\nservers: {a: {@HOST@, tasks: [" + list + "]}}")

@@ -105,6 +105,7 @@ func TestNothingIsBoughtWithABadTokenOrKey(t *testing.T) {
 
 func TestDestroyOfServersThatWereNeverMade(t *testing.T) {
 	w, cloud, _ := withCloud(t, hcloudsim.Options{})
+	w.serve()
 	w.startHost()
 	w.spec("\nservers:\n  a: {@HOST@}\n  b: {type: cx23, image: debian-12}")
 	w.with("HCLOUD_TOKEN=").ok("apply", "--yes", "--exclude", "b")
@@ -117,6 +118,7 @@ func TestLostCreateReplyIsAdopted(t *testing.T) {
 	for name, quota := range map[string]int{"name is taken": 0, "quota is used up": 1} {
 		t.Run(name, func(t *testing.T) {
 			w, cloud, api := withCloud(t, hcloudsim.Options{ServerQuota: quota})
+			w.serve()
 			w.pool(1, "")
 			cloud.Inject(hcloudsim.Fault{Request: "POST /ssh_keys", LoseReply: true})
 			cloud.Inject(hcloudsim.Fault{Request: "POST /servers", LoseReply: true})
@@ -234,6 +236,7 @@ func TestFailedOrdersAreNamedAndMadeUpFor(t *testing.T) {
 
 func TestFailedCloudInitRunsNoTask(t *testing.T) {
 	w, _, _ := withCloud(t, hcloudsim.Options{CloudInitFails: true})
+	w.serve()
 	w.pool(1, "")
 	w.fails("apply", "--yes").says("cloud-init failed")
 	assert.Empty(t, w.started())

@@ -34,9 +34,12 @@ func (w *world) histories(address string) []recordings.Recording {
 	return all
 }
 
-// everythingStored returns all histories and the embedded server's log.
+// everythingStored returns all histories, and the embedded server's log if there is one.
 func (w *world) everythingStored(address string) string {
 	w.t.Helper()
+	if w.sharedNamespace() != "" {
+		return w.storedHistories(address)
+	}
 	return w.storedHistories(address) + w.read("state/server.log")
 }
 
@@ -75,7 +78,7 @@ func assertReplays(t *testing.T, runs []recordings.Recording) {
 
 func TestEveryWorkflowReplays(t *testing.T) {
 	w, cloud, _ := withCloud(t, hcloudsim.Options{})
-	address := w.serve().Address
+	address := w.serveEmbedded().Address
 	w.task("flaky", `[ -e "$HOME/once" ] || { touch "$HOME/once"; exit 1; }`)
 	w.task("slow", "hold go")
 	w.tasks("last")

@@ -96,7 +96,7 @@ func TestConvergeNeedsOnlyANameAndAKubeconfig(t *testing.T) {
 	w.start("converge", "--kubeconfig", "kube/config", "--detach").exits(2).says("start slipway server first")
 	assert.Equal(t, []string{"stability passed"}, w.converge(0, "--kubeconfig", "kube/config", "--context", "shop", "--dry-run").states())
 
-	w.serve()
+	w.serveEmbedded()
 	w.write("cluster.yaml", w.expand("name: shop\nkubernetes: {kubeconfig: {env: KUBECONFIG}, context: shop, converge: {@OWN@}}"))
 	w.with("KUBECONFIG="+w.path("kube/config")+":"+w.path("kubeconfig")).ok("converge", "--detach").says("goes on in the background")
 	w.awaitStatus("the detached run to pass", func(c convergence) bool { return c.Run == 2 && c.State == "passed" })
@@ -144,7 +144,7 @@ echo '{"apiVersion": "client.authentication.k8s.io/v1", "kind": "ExecCredential"
 
 func TestAnOutageIsWaitedOutQuietly(t *testing.T) {
 	w := withKubernetes(t)
-	address, relay := w.serve().Address, w.throughRelay()
+	address, relay := w.serveEmbedded().Address, w.throughRelay()
 	var probes atomic.Int32
 	var up atomic.Bool
 	via := w.edge(func(out http.ResponseWriter, _ *http.Request) {

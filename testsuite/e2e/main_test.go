@@ -20,6 +20,7 @@ func TestMain(m *testing.M) {
 			panic(err)
 		}
 	}
+	defer shared.stop()
 	m.Run()
 }
 

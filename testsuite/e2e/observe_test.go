@@ -65,7 +65,7 @@ func (in *inbox) await(t *testing.T, want ...string) {
 
 func TestEventsArriveAndHoldUpNothing(t *testing.T) {
 	w := withHost(t)
-	server := w.serve("--metrics-listen", "127.0.0.1:0", "--log-format", "json")
+	server := w.serveEmbedded("--metrics-listen", "127.0.0.1:0", "--log-format", "json")
 	hooked, published := &inbox{byID: map[string]event{}}, &inbox{byID: map[string]event{}}
 	var up atomic.Bool
 	hook := httptest.NewServer(http.HandlerFunc(func(answer http.ResponseWriter, r *http.Request) {

@@ -313,6 +313,7 @@ func TestRepeatingALostDeleteDoesNotRunItAgain(t *testing.T) {
 
 func TestOrderHoldsThroughATaskThatDoesNotRun(t *testing.T) {
 	w := withHost(t)
+	w.serve()
 	w.tasks("db", "schema", "app")
 	w.ops("db", "exit 1", "restart")
 	w.ops("app", "", "restart")

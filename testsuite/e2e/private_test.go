@@ -53,7 +53,7 @@ func listening(t *testing.T, pid int) (ports []int) {
 
 func TestTheEmbeddedServerIsPrivate(t *testing.T) {
 	w := withHost(t)
-	server := w.serve()
+	server := w.serveEmbedded()
 	w.spec("\nservers: {a: {@HOST@}}")
 	assert.NotContains(t, w.ok("apply", "--yes").output(), server.Web, "the link stays out of logs")
 	own, err := statedir.Dir(w.path("state")).Certificate()
@@ -99,7 +99,7 @@ func TestTheEmbeddedServerIsPrivate(t *testing.T) {
 
 func TestABackupCarriesTheState(t *testing.T) {
 	w := withHost(t).with("SLIPWAY_BACKUP_PASSPHRASE=correct horse")
-	server := w.serve()
+	server := w.serveEmbedded()
 	w.task("db", `echo kept-secret >"$SLIPWAY_SECRET_OUTPUTS/dsn"`)
 	w.task("app", `[ "$PARAM_DSN" = kept-secret ]`)
 	w.spec("\nservers: {a: {@HOST@, tasks: [db]}}")

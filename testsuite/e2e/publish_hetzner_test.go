@@ -304,6 +304,7 @@ func TestKillNineDuringPublicationBuysOnce(t *testing.T) {
 func TestPublicationSitsOutAShortOutage(t *testing.T) {
 	peer.Slow(t)
 	w, cloud, api := withCloud(t, hcloudsim.Options{})
+	w.serve()
 	w.spec(onlyABalancer)
 	cloud.Inject(hcloudsim.Fault{Request: "POST /load_balancers/*/actions/add_service", Code: "server_error", Times: 9})
 	w.ok("apply", "--yes")

@@ -95,7 +95,7 @@ func TestNoCommandSetsAScheduleOff(t *testing.T) {
 	w.release("go")
 	apply.exits(0).says("The sync every 1s will not run: a schedule needs slipway server")
 
-	w.serve()
+	w.serveEmbedded()
 	assert.True(t, w.awaitSync("slipway server to run one", func(r syncReport) bool { return r.Totals["running"] == 1 }).Scheduled)
 }
 

@@ -58,6 +58,7 @@ tasks:
 
 func TestScriptSeesItsContract(t *testing.T) {
 	w := withHost(t)
+	w.serve()
 	w.write("tasks/show/install.sh", "\ufeff#!/bin/sh -e\r\n"+strings.ReplaceAll(w.script("", `
 for name in SLIPWAY_CLUSTER SLIPWAY_SERVER SLIPWAY_TASK SLIPWAY_OP SLIPWAY_ROLE SLIPWAY_PUBLIC_IP SLIPWAY_PRIVATE_IP \
   PARAM_VERSION PARAM_ANSWER PARAM_MODE PARAM_TRICKY PARAM_LIST PARAM_FROM_DEFAULTS PARAM_ESCAPED; do
@@ -129,6 +130,7 @@ tasks:
 
 func TestOnErrorStopEndsOnlyThatServer(t *testing.T) {
 	w := withHost(t)
+	w.serve()
 	w.tasks("later")
 	w.task("first", `[ "$SLIPWAY_SERVER" = good ]`)
 	w.spec(`
@@ -185,6 +187,7 @@ servers:
 
 func TestParallelTasksAndLocks(t *testing.T) {
 	w := withHost(t)
+	w.serve()
 	var free []string
 	for i := range 11 {
 		free = append(free, fmt.Sprintf("free%d", i))
@@ -211,6 +214,7 @@ tasks:
 
 func TestDependenciesOnPools(t *testing.T) {
 	w := withHost(t)
+	w.serve()
 	w.task("app", `case $SLIPWAY_SERVER in web-1) hold go ;; web-3) exit 1 ;; esac`)
 	w.tasks("any", "two", "all")
 	w.spec(`
@@ -237,6 +241,7 @@ echo waiting; wait`
 
 func TestTimeoutKillsTheProcessGroup(t *testing.T) {
 	w := withHost(t)
+	w.serve()
 	w.task("slow", stubborn)
 	w.spec(`
 servers:
@@ -267,6 +272,7 @@ tasks:
 
 func TestDaemonsOutliveTheirScript(t *testing.T) {
 	w := withHost(t)
+	w.serve()
 	w.task("service", `hold never & echo $! >"$T/daemon"`)
 	w.spec(`
 servers:

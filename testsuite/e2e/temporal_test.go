@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"cmp"
 	"encoding/base64"
 	"fmt"
 	"io"
@@ -40,7 +41,7 @@ func tlsVariables(certificate string) []string {
 
 func (w *world) dial(address string) client.Client {
 	w.t.Helper()
-	options := client.Options{HostPort: address, Namespace: w.namespace, Logger: silent()}
+	options := client.Options{HostPort: address, Namespace: cmp.Or(w.namespace, w.sharedNamespace()), Logger: silent()}
 	path := w.certificateFor(address)
 	if path != "" {
 		certificate, err := statedir.Dir(filepath.Dir(path)).Certificate()
@@ -60,7 +61,7 @@ func (w *world) temporal(address string, args ...string) *process {
 
 func TestDocumentedTemporalCommands(t *testing.T) {
 	w := withHost(t)
-	address := w.serve().Address
+	address := w.serveEmbedded().Address
 	shell := func(heading string) *process {
 		return w.shell(documented(t, "temporal", "With the `temporal` CLI") + documented(t, "temporal", heading)).exits(0)
 	}
@@ -162,7 +163,7 @@ func get(t *testing.T, url string) string {
 
 func TestWebShowsSummariesAndNoSecret(t *testing.T) {
 	w, _, _ := withCloud(t, hcloudsim.Options{})
-	server := w.serve()
+	server := w.serveEmbedded()
 	w.pool(1, "")
 	w.ok("apply", "--yes")
 

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 
@@ -34,12 +35,14 @@ type world struct {
 	host *sshd.Server
 	// certificate and namespace are those of an external Temporal that has them.
 	certificate, namespace string
+	// sharedNamespaces maps state directories to their namespaces in the shared Temporal. Copies of a world share it.
+	sharedNamespaces *sync.Map
 }
 
 func newWorld(t *testing.T) *world {
 	t.Helper()
 	t.Parallel()
-	w := &world{t: t, dir: t.TempDir()}
+	w := &world{t: t, dir: t.TempDir(), sharedNamespaces: new(sync.Map)}
 	// The endpoint is never left to its default, so no mistake can reach the real API.
 	w.env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + w.path("home"), "SLIPWAY_STATE_DIR=" + w.path("state"), "HCLOUD_ENDPOINT=http://127.0.0.1:1/v1", "SLIPWAY_ACTOR=tester"}
 	private, public, err := simhost.NewKey()
@@ -182,7 +185,8 @@ func alive(pid int) bool {
 
 func (w *world) command(program string, args ...string) *exec.Cmd {
 	command := exec.CommandContext(w.t.Context(), program, args...)
-	command.Dir, command.Env = w.dir, w.env
+	command.Dir = w.dir
+	command.Env = slices.Concat(w.sharedVariables(), w.env)
 	return command
 }
 
@@ -208,10 +212,16 @@ type server struct {
 	Address, Web, Metrics, Enroll string
 }
 
-// serve starts slipway server, which also spares each command the start of its own.
-func (w *world) serve(flags ...string) server {
+// serveEmbedded starts slipway server. It is for tests that stop or kill it, or look into the state directory.
+// Others use serve.
+func (w *world) serveEmbedded(flags ...string) server {
 	w.t.Helper()
-	p := w.start(append([]string{"server", "--json"}, flags...)...).says(`"state_dir"`, "\n}")
+	p := w.start(append([]string{"server", "--json"}, flags...)...)
+	return describeServer(p.says(`"state_dir"`, "\n}"))
+}
+
+// describeServer reads what slipway server or slipway worker has printed once it is ready.
+func describeServer(p *process) server {
 	s := decode[struct{ Address, Web, Metrics, Enroll string }](p)
 	return server{process: p, Address: s.Address, Web: s.Web, Metrics: s.Metrics, Enroll: s.Enroll}
 }
