@@ -1,4 +1,4 @@
-# Slipway as a team's service. docs/operating.md says how to start it.
+# Slipway as a team's service. docs/reference/operating.md says how to start it.
 name: slipway
 
 x-database: &database

@@ -116,7 +116,7 @@ func TestRunFromTheTemporalCLIWaitsForApproval(t *testing.T) {
 	launch("nightly")
 	waits("delete server shop-web-2")
 	assert.Len(t, cloudServers(t, api), 2)
-	w.shell(documented(t, "temporal", "With the `temporal` CLI") + documented(t, "temporal", "Approve")).exits(0)
+	w.shell(documented(t, "reference/temporal", "With the `temporal` CLI") + documented(t, "reference/temporal", "Approve")).exits(0)
 	w.temporal(address, "workflow", "result", "--workflow-id", "nightly").exits(0).says(`"approved_by":"on-call"`)
 	assert.Len(t, cloudServers(t, api), 1)
 

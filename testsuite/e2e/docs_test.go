@@ -33,7 +33,7 @@ func (w *world) shell(script string) *process {
 // Commands that need a real project, or a cluster, are only parsed.
 func TestEveryDocumentedCommandExists(t *testing.T) {
 	w := newWorld(t)
-	pages, err := filepath.Glob("../../docs/*.md")
+	pages, err := filepath.Glob("../../docs/*/*.md")
 	require.NoError(t, err)
 	commands := map[string]string{}
 	for _, page := range append(pages, "../../README.md") {
@@ -68,14 +68,14 @@ func TestGettingStarted(t *testing.T) {
 	w, _, api := withCloud(t, hcloudsim.Options{})
 	w.write("home/.ssh/id_ed25519", w.read("id"))
 	w.serveEmbedded()
-	w.shell(documented(t, "getting-started", "Write a spec")).exits(0)
+	w.shell(documented(t, "learn/getting-started", "Write a spec")).exits(0)
 	w = w.with()
 	w.dir = w.path("shop")
-	w.write("cluster.yaml", strings.Replace(documented(t, "getting-started", "Describe the servers"), "ssh: {", "ssh: {port: 2222, ", 1))
-	w.shell(documented(t, "getting-started", "Build it")).exits(0).says("web-1", "completed")
+	w.write("cluster.yaml", strings.Replace(documented(t, "learn/getting-started", "Describe the servers"), "ssh: {", "ssh: {port: 2222, ", 1))
+	w.shell(documented(t, "learn/getting-started", "Build it")).exits(0).says("web-1", "completed")
 	assert.Len(t, cloudServers(t, api), 2)
-	w.shell(documented(t, "getting-started", "Change it")).exits(0)
+	w.shell(documented(t, "learn/getting-started", "Change it")).exits(0)
 	assert.Len(t, cloudServers(t, api), 3)
-	w.shell(documented(t, "getting-started", "Take it down")).exits(0)
+	w.shell(documented(t, "learn/getting-started", "Take it down")).exits(0)
 	assert.Empty(t, cloudServers(t, api))
 }

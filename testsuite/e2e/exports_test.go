@@ -61,7 +61,7 @@ func TestAnsibleAndSSHReadTheExports(t *testing.T) {
 	w.write("tasks/peers/task.yaml", "on_change: install")
 	w.spec("\nservers:\n  web-1: {@HOST@, role: control-plane, labels: {tier: front}, metadata: {note: '{{ 6 * 7 }}'}, tasks: [peers]}")
 	w.ok("apply", "--yes")
-	w.shell(documented(t, "fleets", "Exports")).exits(0).says("@role_control_plane", "@label_tier_front", "web-1")
+	w.shell(documented(t, "reference/fleets", "Exports")).exits(0).says("@role_control_plane", "@label_tier_front", "web-1")
 	assert.JSONEq(t, w.read("web-1.json"), w.read("trace/given.json"))
 	w.write("play.yaml", `[{hosts: all, gather_facts: false, tasks: [{raw: "true"}, {debug: {var: slipway_metadata.note}}]}]`)
 	w.shell("ansible-playbook -i inventory.json play.yaml").exits(0).says("{{ 6 * 7 }}")

@@ -48,7 +48,7 @@ func TestAnAPIKeyForOneNamespaceIsEnough(t *testing.T) {
 	with := func(key string) *world { return keyless.with("TEMPORAL_API_KEY=" + key) }
 	w := with(issue("slipway:write"))
 	w.fails("server", "setup").says("Temporal refuses", "administrator")
-	with(issue("temporal-system:admin")).shell(documented(t, "operating", "Setting up")).exits(0)
+	with(issue("temporal-system:admin")).shell(documented(t, "reference/operating", "Setting up")).exits(0)
 
 	w.worker().says("Ready")
 	w.tasks("app")

@@ -106,7 +106,7 @@ func TestABackupCarriesTheState(t *testing.T) {
 	w.ok("apply", "--yes")
 	w.ok("server", "rotate-key")
 	w.ok("apply", "--yes")
-	w.shell(documented(t, "operating", "Backups")).exits(0).says("completed")
+	w.shell(documented(t, "reference/operating", "Backups")).exits(0).says("completed")
 	assert.NotContains(t, w.read("state.age"), "AGE-SECRET-KEY")
 	w.fails("server", "backup", "state.age").says("--force")
 	w.fails("server", "restore", "state.age").says("has state already")

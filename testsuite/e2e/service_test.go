@@ -52,7 +52,7 @@ func (w *world) onPostgreSQL() (_ *world, address string) {
 	w.t.Helper()
 	w, address = w.startPostgreSQL()
 	w = w.with(tlsVariables(w.certificate)...)
-	w.shell(documented(w.t, "operating", "Setting up")).exits(0)
+	w.shell(documented(w.t, "reference/operating", "Setting up")).exits(0)
 	return w, address
 }
 

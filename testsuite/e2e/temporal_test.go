@@ -63,7 +63,7 @@ func TestDocumentedTemporalCommands(t *testing.T) {
 	w := withHost(t)
 	address := w.serveEmbedded().Address
 	shell := func(heading string) *process {
-		return w.shell(documented(t, "temporal", "With the `temporal` CLI") + documented(t, "temporal", heading)).exits(0)
+		return w.shell(documented(t, "reference/temporal", "With the `temporal` CLI") + documented(t, "reference/temporal", heading)).exits(0)
 	}
 	w.task("slow", `echo $$ >"$T/pid"; hold go`)
 	w.spec(`

@@ -29,7 +29,7 @@ func Lacks() string {
 	}
 	for _, program := range []string{"debootstrap", "systemd-nspawn", "ip", "unshare", "nsenter", "mkfs.ext4", "micromamba", "go"} {
 		if _, err := exec.LookPath(program); err != nil {
-			return "the lab needs " + program + "; see docs/lab.md"
+			return "the lab needs " + program + "; see docs/internals/lab.md"
 		}
 	}
 	return ""

@@ -60,5 +60,5 @@ func TestEverythingIsInARecording(t *testing.T) {
 	expect("", append(longLived, "Events"), ": is running")
 	expect("", longLived, ": is continued")
 	expect("", longLived, ": continuation")
-	assert.Empty(t, missing, "no recorded history has these; record a build with make record, as docs/testing.md describes")
+	assert.Empty(t, missing, "no recorded history has these; record a build with make record, as docs/internals/testing.md describes")
 }
