@@ -2,6 +2,11 @@ version: "2"
 
 run:
   timeout: 30m
+  build-tags: [live, lab, bench]
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0
 
 formatters:
   enable: [gofmt, goimports]
@@ -21,6 +26,7 @@ linters:
     - gochecknoglobals
     - gochecknoinits
     - gosec
+    - lll
     - misspell
     - nilerr
     - noctx
@@ -32,53 +38,163 @@ linters:
   settings:
     depguard:
       rules:
-        pure:
-          files:
-            - "**/internal/cloudinit/**"
-            - "**/internal/cluster/**"
-            - "**/internal/converge/**"
-            - "**/internal/dag/**"
-            - "**/internal/delivery/**"
-            - "**/internal/document/**"
-            - "**/internal/drift/**"
-            - "**/internal/enrollment/**"
-            - "**/internal/exports/**"
-            - "**/internal/hostkey/**"
-            - "**/internal/inventory/**"
-            - "**/internal/kubestate/**"
-            - "**/internal/kubeadm/**"
-            - "**/internal/ledger/**"
-            - "**/internal/ownership/**"
-            - "**/internal/plan/**"
-            - "**/internal/preview/**"
-            - "**/internal/publish/**"
-            - "**/internal/nginxconf/**"
-            - "**/internal/spec/**"
-            - "**/internal/taskdir/**"
+        # One rule for each folder says which of the project's packages it may import. Tests may import any.
+        base:
+          list-mode: lax
+          files: ["${config-path}/internal/base/**", "!$test"]
+          allow:
+            - github.com/slipway/slipway/internal/base
           deny:
-            - {pkg: go.temporal.io, desc: pure packages know nothing of Temporal}
-            - {pkg: github.com/hetznercloud, desc: pure packages know no provider}
-            - {pkg: github.com/slipway/slipway/internal/protocol, desc: it brings Temporal along}
+            - pkg: github.com/slipway/slipway/
+              desc: base imports nothing else of the project
+            - {pkg: go.temporal.io, desc: only protocol and the layers above it know Temporal}
+        model:
+          list-mode: lax
+          files: ["${config-path}/internal/model/**", "!$test"]
+          allow:
+            - github.com/slipway/slipway/internal/base
+            - github.com/slipway/slipway/internal/model
+          deny:
+            - pkg: github.com/slipway/slipway/
+              desc: model imports only base
+            - {pkg: go.temporal.io, desc: only protocol and the layers above it know Temporal}
+            - {pkg: github.com/hetznercloud, desc: model knows no client library}
+            - {pkg: os, desc: model does no I/O}
+            - {pkg: net/http, desc: model does no I/O}
+        spec:
+          list-mode: lax
+          files: ["${config-path}/internal/spec/**", "!$test"]
+          allow:
+            - github.com/slipway/slipway/internal/base
+            - github.com/slipway/slipway/internal/model
+            - github.com/slipway/slipway/internal/spec
+            - github.com/slipway/slipway/recipes
+          deny:
+            - pkg: github.com/slipway/slipway/
+              desc: spec imports only base, model and recipes
+            - {pkg: go.temporal.io, desc: only protocol and the layers above it know Temporal}
+            - {pkg: github.com/hetznercloud, desc: a spec loads without Hetzner}
+        protocol:
+          list-mode: lax
+          files: ["${config-path}/internal/protocol/**", "!$test"]
+          allow:
+            - github.com/slipway/slipway/internal/base
+            - github.com/slipway/slipway/internal/model
+            - github.com/slipway/slipway/internal/protocol
+          deny:
+            - pkg: github.com/slipway/slipway/
+              desc: protocol imports only base and model
+            - {pkg: os, desc: protocol does no I/O}
+            - {pkg: net/http, desc: protocol does no I/O}
+        client:
+          list-mode: lax
+          files: ["${config-path}/internal/client/**", "!$test"]
+          allow:
+            - github.com/slipway/slipway/internal/base
+            - github.com/slipway/slipway/internal/model
+            - github.com/slipway/slipway/internal/protocol/failure
+            - github.com/slipway/slipway/internal/client
+          deny:
+            - pkg: github.com/slipway/slipway/
+              desc: client imports only base, model and protocol/failure
+        store:
+          list-mode: lax
+          files: ["${config-path}/internal/store/**", "!$test"]
+          allow:
+            - github.com/slipway/slipway/internal/base
+            - github.com/slipway/slipway/internal/model
+            - github.com/slipway/slipway/internal/protocol
+            - github.com/slipway/slipway/internal/store
+          deny:
+            - pkg: github.com/slipway/slipway/
+              desc: store imports only base, model and protocol
+        service:
+          list-mode: lax
+          files: ["${config-path}/internal/service/**", "!$test"]
+          allow:
+            - github.com/slipway/slipway/internal/base
+            - github.com/slipway/slipway/internal/model
+            - github.com/slipway/slipway/internal/protocol
+            - github.com/slipway/slipway/internal/spec
+            - github.com/slipway/slipway/internal/store
+            - github.com/slipway/slipway/internal/service
+          deny:
+            - pkg: github.com/slipway/slipway/
+              desc: service imports only base, model, protocol, spec and store
+        cli:
+          list-mode: lax
+          files: ["${config-path}/internal/cli/**", "!$test"]
+          allow:
+            - github.com/slipway/slipway/internal
+          deny:
+            - pkg: github.com/slipway/slipway/
+              desc: nothing in internal imports workflows, activities, worker or starter
         workflows:
-          files: ["**/workflows/**", "!$test"]
+          list-mode: lax
+          files: ["${config-path}/workflows/**", "!$test", "!**/wftest/**"]
+          allow:
+            - github.com/slipway/slipway/internal/base
+            - github.com/slipway/slipway/internal/model
+            - github.com/slipway/slipway/internal/protocol
+            - github.com/slipway/slipway/workflows
           deny:
-            - {pkg: github.com/slipway/slipway/activities, desc: workflows know activities only by name}
+            - pkg: github.com/slipway/slipway/
+              desc: workflows know activities only by their definitions in protocol
             - {pkg: go.temporal.io/sdk/client, desc: workflows do no I/O}
-            - {pkg: os, desc: workflows do no I/O}
             - {pkg: net$, desc: workflows do no I/O}
+            - {pkg: os, desc: workflows do no I/O}
             - {pkg: net/http, desc: workflows do no I/O}
+        activities:
+          list-mode: lax
+          files: ["${config-path}/activities/**", "!$test"]
+          allow:
+            - github.com/slipway/slipway/internal/base
+            - github.com/slipway/slipway/internal/model
+            - github.com/slipway/slipway/internal/protocol
+            - github.com/slipway/slipway/internal/spec
+            - github.com/slipway/slipway/internal/client
+            - github.com/slipway/slipway/internal/store
+            - github.com/slipway/slipway/activities
+          deny:
+            - pkg: github.com/slipway/slipway/
+              desc: activities know nothing of workflows, the service or the command line
+        worker:
+          list-mode: lax
+          files: ["${config-path}/worker/**", "!$test"]
+          allow:
+            - github.com/slipway/slipway/internal
+            - github.com/slipway/slipway/activities
+            - github.com/slipway/slipway/workflows
+          deny:
+            - pkg: github.com/slipway/slipway/
+              desc: worker imports only what it serves
+        starter:
+          list-mode: lax
+          files: ["${config-path}/starter/**", "!$test"]
+          allow:
+            - github.com/slipway/slipway/internal
+            - github.com/slipway/slipway/worker
+            - github.com/slipway/slipway/starter
+            - github.com/slipway/slipway/recipes
+          deny:
+            - pkg: github.com/slipway/slipway/
+              desc: starter reaches workflows and activities only through Temporal
+        cmd:
+          list-mode: lax
+          files: ["${config-path}/cmd/**", "!$test"]
+          allow:
+            - github.com/slipway/slipway/starter
+          deny:
+            - pkg: github.com/slipway/slipway/
+              desc: main only calls starter
         one-importer-of-the-server:
-          files: ["!**/internal/embedded/**", "!**/testsuite/cmd/testtemporal/**"]
+          files: ["!**/internal/service/embedded/**", "!**/testsuite/cmd/testtemporal/**"]
           deny:
             - {pkg: go.temporal.io/server, desc: it takes minutes to compile}
-        product:
-          files: ["!**/testsuite/**", "!$test"]
-          deny:
-            - {pkg: github.com/slipway/slipway/testsuite, desc: the product has no test mode}
     exhaustive:
       default-signifies-exhaustive: true
     funlen:
-      lines: 60
+      lines: 80
       statements: 50
     gosec:
       excludes:
@@ -86,6 +202,9 @@ linters:
         - G204 # Starting programs is the product's job.
         - G304 # So is reading the files that the user names.
         - G703
+    lll:
+      line-length: 120
+      tab-width: 2
     nolintlint:
       require-explanation: true
       require-specific: true

@@ -57,9 +57,9 @@ func TestFormatsKeepTheirFields(t *testing.T) {
 	expect("update", product.WithSuffix(t, "Update"))
 	expect("query", product.WithSuffix(t, "Query"))
 
-	// The first two packages have tests of their own. The other packages, and the types, read or write the formats of
+	// The first four packages have tests of their own. The other packages, and the types, read or write the formats of
 	// Kubernetes, cloud-init and JSON Schema.
-	packages := []string{"starter", "logs", "kubeclient", "kubestate", "cloudinit", "document"}
+	packages := []string{"starter", "console", "runner", "logs", "kubeclient", "kubestate", "cloudinit", "document"}
 	types := []string{"head", "secretData"}
 	for _, name := range product.JSONStructs() {
 		exempt := slices.Contains(packages, path.Base(name.Dir)) || slices.Contains(types, name.Name)

@@ -8,13 +8,14 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
-	"os"
 	"strings"
 	"time"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 	"github.com/stretchr/testify/require"
 	"go.yaml.in/yaml/v4"
+
+	"github.com/slipway/slipway/recipes"
 )
 
 // params are a task's parameters, as a script sees them.
@@ -62,7 +63,8 @@ func quote(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\'
 func (n *node) setup(task string, extra params) string {
 	var script strings.Builder
 	script.WriteString("mkdir -p /root/outputs && cd $(mktemp -d /root/task.XXXXXX) || exit\n")
-	folder := os.DirFS("../../recipes/tasks/kubernetes/" + task)
+	folder, err := fs.Sub(recipes.Tasks(), "tasks/kubernetes/"+task)
+	require.NoError(n.t, err)
 	files, err := fs.Glob(folder, "*")
 	require.NoError(n.t, err)
 	for _, name := range files {
