@@ -5,59 +5,71 @@ import (
 	"fmt"
 
 	"go.yaml.in/yaml/v4"
+
+	"github.com/slipway/slipway/internal/base/text"
 )
 
-// maxAliasBytes is how much aliases may add to a text that another parser reads.
+// maxAliasBytes is how much aliases may add to YAML that another library parses.
 const maxAliasBytes = 32 << 20
 
-// CheckAliases guards YAML that goes to another library's parser, which would expand an alias without a limit.
-// Any other fault is left for that parser to report.
-func CheckAliases(text []byte) error {
-	text = ToUTF8(text)
-	if !bytes.Contains(text, []byte("&")) || !bytes.Contains(text, []byte("*")) {
+// CheckAliases refuses YAML whose aliases expand to too much. Call it before passing a user's file to a library, such
+// as Helm or sops, that would expand them until memory runs out. Any other error is left for that library to report.
+func CheckAliases(content []byte) error {
+	// What Decode refuses is checked as it is, because the other library may still read it.
+	decoded, err := text.Decode(content)
+	if err == nil {
+		content = decoded
+	}
+	if !bytes.Contains(content, []byte("&")) || !bytes.Contains(content, []byte("*")) {
 		return nil
 	}
-	counter := aliasCounter{sizes: map[*yaml.Node]int{}}
-	decoder := yaml.NewDecoder(bytes.NewReader(text))
-	for counter.line == 0 {
+
+	counter := aliasCounter{anchorSizes: map[*yaml.Node]int{}}
+	decoder := yaml.NewDecoder(bytes.NewReader(content))
+	for counter.exceededAtLine == 0 {
 		var root yaml.Node
-		if decoder.Decode(&root) != nil {
-			return nil //nolint:nilerr // It is the end, or a fault for the other parser.
+		if err := decoder.Decode(&root); err != nil {
+			return nil //nolint:nilerr // This is the end of the file, or an error for the other library to report.
 		}
-		counter.size(&root)
+		counter.measure(&root)
 	}
-	return fmt.Errorf("by line %d, its aliases expand to more than the limit of 32 MiB; use fewer of them", counter.line)
+	return fmt.Errorf("by line %d, its aliases expand to more than the limit of 32 MiB; use fewer of them",
+		counter.exceededAtLine)
 }
 
+// aliasCounter adds up what aliases would expand to, without expanding them.
 type aliasCounter struct {
-	// sizes has each anchor's size, with its aliases expanded.
-	sizes map[*yaml.Node]int
-	added int
-	// line is where the limit was passed, or 0.
-	line int
+	// anchorSizes has the expanded size of every anchored node that has been measured completely.
+	anchorSizes map[*yaml.Node]int
+	addedBytes  int
+	// exceededAtLine is zero until the limit is exceeded.
+	exceededAtLine int
 }
 
-func (c *aliasCounter) size(node *yaml.Node) int {
+// measure returns the size of a node with its aliases expanded.
+func (c *aliasCounter) measure(node *yaml.Node) int {
 	// Even an empty value takes memory.
 	const nodeBytes = 16
-	if c.line != 0 {
+	if c.exceededAtLine != 0 {
 		return 0
 	}
+
 	if node.Kind == yaml.AliasNode {
-		size, finished := c.sizes[node.Alias]
-		c.added += size
-		// An alias inside its own anchor never ends.
-		if !finished || c.added > maxAliasBytes {
-			c.line = node.Line
+		size, isComplete := c.anchorSizes[node.Alias]
+		c.addedBytes += size
+		// An alias inside its own anchor would expand for ever.
+		if !isComplete || c.addedBytes > maxAliasBytes {
+			c.exceededAtLine = node.Line
 		}
 		return size
 	}
+
 	size := nodeBytes + len(node.Value)
 	for _, child := range node.Content {
-		size += c.size(child)
+		size += c.measure(child)
 	}
 	if node.Anchor != "" {
-		c.sizes[node] = size
+		c.anchorSizes[node] = size
 	}
 	return size
 }

@@ -12,38 +12,44 @@ import (
 	"github.com/slipway/slipway/internal/base/text"
 )
 
-// Decodable is a type that reads itself from a node.
+// extensionPrefix starts the keys that Decode ignores. As in Docker Compose, users put their anchors under them.
+const extensionPrefix = "x-"
+
+// Decodable is a type that decodes itself from a node.
 type Decodable interface {
-	// DecodeNode reports its own problems, and returns whether it got a usable value.
+	// DecodeNode reports its own problems, and returns whether the value is usable.
 	DecodeNode(node *Node, key string, problems *Problems) bool
 }
 
-// Decode fills target from node. Structs name their keys in `key` tags, and embedded structs
-// lend theirs; any other key is a problem. Scalars go to strings, integers, booleans and
-// encoding.TextUnmarshaler. key is what messages call the value.
+// Decode fills target from node, and returns whether the value is usable. key is what messages call the value.
+//
+// A struct names its keys in `key` tags, and also has the keys of the structs that it embeds. Any other key is a
+// problem, unless it starts with "x-". A scalar decodes into a string, an int, a bool or an encoding.TextUnmarshaler.
 func Decode[T any](node *Node, key string, target *T, problems *Problems) bool {
 	return decode(node, key, reflect.ValueOf(target).Elem(), problems)
 }
 
 func decode(node *Node, key string, target reflect.Value, problems *Problems) bool {
-	custom, ok := reflect.TypeAssert[Decodable](target.Addr())
-	if ok {
+	if custom, ok := reflect.TypeAssert[Decodable](target.Addr()); ok {
 		return custom.DecodeNode(node, key, problems)
 	}
-	if text, ok := reflect.TypeAssert[encoding.TextUnmarshaler](target.Addr()); ok {
-		return decodeScalar(node, key, problems, func() error { return text.UnmarshalText([]byte(node.Text)) })
-	}
-	switch target.Kind() {
-	case reflect.Struct:
+	switch {
+	case isTextUnmarshaler(target.Type()):
+		return decodeScalar(node, key, target, problems)
+	case target.Kind() == reflect.Struct:
 		return decodeStruct(node, key, target, problems)
-	case reflect.Slice:
+	case target.Kind() == reflect.Slice:
 		return decodeList(node, key, target, problems)
 	default:
-		return decodeScalar(node, key, problems, func() error { return setBasic(target, node.Text) })
+		return decodeScalar(node, key, target, problems)
 	}
 }
 
-// ExpectKind reports whether node has the given shape. Null passes as an empty list or map.
+func isTextUnmarshaler(t reflect.Type) bool {
+	return reflect.PointerTo(t).Implements(reflect.TypeFor[encoding.TextUnmarshaler]())
+}
+
+// ExpectKind reports whether node is of the given kind, and adds a problem if it is not. Null passes for any kind.
 func ExpectKind(kind Kind, node *Node, key string, problems *Problems) bool {
 	switch {
 	case node.Kind == kind || node.IsNull():
@@ -56,100 +62,125 @@ func ExpectKind(kind Kind, node *Node, key string, problems *Problems) bool {
 	return false
 }
 
-func decodeScalar(node *Node, key string, problems *Problems, set func() error) bool {
+func decodeScalar(node *Node, key string, target reflect.Value, problems *Problems) bool {
 	if !ExpectKind(Scalar, node, key, problems) {
 		return false
 	}
-	if err := set(); err != nil {
+	if err := setScalar(target, node.Text); err != nil {
 		problems.Add(node.At, "%s: %v", key, err)
 		return false
 	}
 	return true
 }
 
-func setBasic(target reflect.Value, text string) error {
+func setScalar(target reflect.Value, value string) error {
+	if unmarshaler, ok := reflect.TypeAssert[encoding.TextUnmarshaler](target.Addr()); ok {
+		return unmarshaler.UnmarshalText([]byte(value))
+	}
+
 	switch target.Kind() {
 	case reflect.String:
-		if strings.ContainsRune(text, 0) {
+		if strings.ContainsRune(value, 0) {
 			return errors.New("text cannot hold a NUL character; encode it, for example as base64")
 		}
-		target.SetString(text)
+		target.SetString(value)
 	case reflect.Int:
-		number, err := ParseInt(text)
+		number, err := ParseInt(value)
 		if err != nil || number < 0 {
-			return fmt.Errorf("%q is not a whole number of 0 or more", text)
+			return fmt.Errorf("%q is not a whole number of 0 or more", value)
 		}
 		target.SetInt(int64(number))
 	case reflect.Bool:
-		word := strings.ToLower(text)
-		yes := slices.Contains([]string{"true", "yes", "on"}, word)
-		if !yes && !slices.Contains([]string{"false", "no", "off"}, word) {
-			return fmt.Errorf("%q is neither true nor false", text)
+		truth, err := parseBool(value)
+		if err != nil {
+			return err
 		}
-		target.SetBool(yes)
+		target.SetBool(truth)
 	default:
 		panic("document: cannot decode into " + target.Type().String())
 	}
 	return nil
 }
 
-// ParseInt reads a decimal integer. It takes 4.0 too, as programs with only one kind of number write it.
-func ParseInt(text string) (int, error) {
-	number, err := strconv.ParseInt(strings.TrimSuffix(text, ".0"), 10, 32)
+// ParseInt parses a decimal integer of up to 32 bits. It also accepts 4.0, which is how programs that have only
+// floating-point numbers write 4.
+func ParseInt(value string) (int, error) {
+	number, err := strconv.ParseInt(strings.TrimSuffix(value, ".0"), 10, 32)
 	return int(number), err
 }
 
+func parseBool(value string) (bool, error) {
+	switch strings.ToLower(value) {
+	case "true", "yes", "on":
+		return true, nil
+	case "false", "no", "off":
+		return false, nil
+	}
+	return false, fmt.Errorf("%q is neither true nor false", value)
+}
+
+// decodeList leaves out the items that have problems.
 func decodeList(node *Node, key string, target reflect.Value, problems *Problems) bool {
-	if !ExpectKind(List, node, key, problems) || !problems.reserve(node, key, target.Type().Elem()) {
+	elementType := target.Type().Elem()
+	if !ExpectKind(List, node, key, problems) {
 		return false
 	}
+	if !problems.reserveMemory(node, key, elementType) {
+		return false
+	}
+
 	target.Grow(len(node.Items))
 	for _, item := range node.Items {
 		if problems.IsFull() {
 			return false
 		}
-		element := reflect.New(target.Type().Elem()).Elem()
 		if item.IsNull() {
 			problems.Add(item.At, "%s has an empty item; fill it in or remove it", key)
-		} else if decode(item, key, element, problems) {
+			continue
+		}
+		element := reflect.New(elementType).Elem()
+		usable := decode(item, key, element, problems)
+		if usable {
 			target.Set(reflect.Append(target, element))
 		}
 	}
 	return true
 }
 
+// decodeStruct decodes every known key, even when problems is full, so that a broken spec still gives its name.
 func decodeStruct(node *Node, key string, target reflect.Value, problems *Problems) bool {
 	if !ExpectKind(Mapping, node, key, problems) {
 		return false
 	}
+
 	fields := keyedFields(target.Type(), nil)
 	for _, given := range node.Fields {
-		i := slices.IndexFunc(fields, func(f keyedField) bool { return f.key == given.Key })
-		switch {
-		case i >= 0 && fields[i].unsupported:
-			problems.Add(given.At, "%q is not supported by this version of Slipway; remove it", given.Key)
-		case i >= 0:
+		i := slices.IndexFunc(fields, func(field keyedField) bool { return field.key == given.Key })
+		if i >= 0 {
 			decode(given.Value, given.Key, target.FieldByIndex(fields[i].index), problems)
-		case !strings.HasPrefix(given.Key, "x-") && !problems.IsFull():
-			problems.Add(given.At, "unknown key %q in %s%s", given.Key, key, text.Suggest(given.Key, supportedKeys(fields)))
+			continue
+		}
+		if !strings.HasPrefix(given.Key, extensionPrefix) && !problems.IsFull() {
+			problems.Add(given.At, "unknown key %q in %s%s", given.Key, key, text.Suggest(given.Key, keysOf(fields)))
 		}
 	}
 	return true
 }
 
+// keyedField is a struct field that has a `key` tag.
 type keyedField struct {
-	key         string
-	index       []int
-	unsupported bool
+	key string
+	// index is the argument for reflect's FieldByIndex.
+	index []int
 }
 
-func keyedFields(structType reflect.Type, prefix []int) []keyedField {
+func keyedFields(structType reflect.Type, indexPrefix []int) []keyedField {
 	var fields []keyedField
 	for field := range structType.Fields() {
-		index := slices.Concat(prefix, field.Index)
+		index := slices.Concat(indexPrefix, field.Index)
 		key := field.Tag.Get("key")
 		if key != "" {
-			fields = append(fields, keyedField{key: key, index: index, unsupported: field.Type == reflect.TypeFor[Unsupported]()})
+			fields = append(fields, keyedField{key: key, index: index})
 		} else if field.Anonymous {
 			fields = append(fields, keyedFields(field.Type, index)...)
 		}
@@ -157,12 +188,10 @@ func keyedFields(structType reflect.Type, prefix []int) []keyedField {
 	return fields
 }
 
-func supportedKeys(fields []keyedField) []string {
-	var keys []string
-	for _, field := range fields {
-		if !field.unsupported {
-			keys = append(keys, field.key)
-		}
+func keysOf(fields []keyedField) []string {
+	keys := make([]string, len(fields))
+	for i, field := range fields {
+		keys[i] = field.key
 	}
 	return keys
 }

@@ -3,15 +3,14 @@ package document
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
 	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v4"
 )
 
-// JSON returns the tree as compact JSON. An unquoted scalar that is a JSON literal as typed
-// stays one, digit for digit; every other scalar is a string.
+// JSON returns the tree as compact JSON. An unquoted scalar that is a valid JSON literal is copied digit for digit.
+// Every other scalar becomes a string.
 func (n *Node) JSON() []byte {
 	var out bytes.Buffer
 	n.writeJSON(&out)
@@ -52,17 +51,24 @@ func (n *Node) writeJSON(out *bytes.Buffer) {
 func writeJSONString(out *bytes.Buffer, text string) {
 	encoder := json.NewEncoder(out)
 	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(text) // A string always encodes, and a buffer always takes it.
+	_ = encoder.Encode(text) // A string always encodes, and writing to a buffer cannot fail.
+
+	// The encoder ends each value with a newline.
 	out.Truncate(out.Len() - len("\n"))
 }
 
-// YAML returns the tree as YAML that reads back to the same tree.
+// YAML returns the tree as YAML that Read parses to the same tree.
 func (n *Node) YAML() ([]byte, error) {
 	var out bytes.Buffer
 	encoder := yaml.NewEncoder(&out)
 	encoder.SetIndent(2)
-	err := errors.Join(encoder.Encode(n.yamlNode()), encoder.Close())
-	return out.Bytes(), err
+	if err := encoder.Encode(n.yamlNode()); err != nil {
+		return nil, err
+	}
+	if err := encoder.Close(); err != nil {
+		return nil, err
+	}
+	return out.Bytes(), nil
 }
 
 func (n *Node) yamlNode() *yaml.Node {
@@ -76,10 +82,7 @@ func (n *Node) yamlNode() *yaml.Node {
 	case Mapping:
 		mapping := &yaml.Node{Kind: yaml.MappingNode}
 		for _, field := range n.Fields {
-			key := Node{Text: field.Key, Quoted: field.Key == "<<" || field.Key == ""}
-			if field.Quoted && mayBeNoText(field.Key) {
-				key.Quoted = true
-			}
+			key := Node{Text: field.Key, Quoted: keyNeedsQuotes(field)}
 			mapping.Content = append(mapping.Content, key.yamlNode(), field.Value.yamlNode())
 		}
 		return mapping
@@ -92,8 +95,14 @@ func (n *Node) yamlNode() *yaml.Node {
 	}
 }
 
-// mayBeNoText reports whether YAML 1.1 might read a key without quotes as a boolean, a null or a number.
-func mayBeNoText(key string) bool {
-	words := []string{"y", "n", "yes", "no", "on", "off", "true", "false", "null", "~"}
-	return slices.Contains(words, strings.ToLower(key)) || strings.IndexAny(key, "+-.0123456789") == 0
+// keyNeedsQuotes reports whether a key would mean something else without quotes. That holds for the merge key, for the
+// empty key, and for a quoted key that YAML 1.1, and so Helm, might read as a boolean, a null or a number.
+func keyNeedsQuotes(field Field) bool {
+	if field.Key == "<<" || field.Key == "" {
+		return true
+	}
+	keywords := []string{"y", "n", "yes", "no", "on", "off", "true", "false", "null", "~"}
+	isKeyword := slices.Contains(keywords, strings.ToLower(field.Key))
+	startsLikeNumber := strings.IndexAny(field.Key, "+-.0123456789") == 0
+	return field.Quoted && (isKeyword || startsLikeNumber)
 }

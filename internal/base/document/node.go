@@ -1,5 +1,8 @@
-// Package document reads YAML and JSON into a tree that keeps every scalar as typed and
-// remembers where it stood, merges such trees, and decodes them strictly into Go values.
+// Package document reads YAML and JSON into a tree that keeps the text and the position of every value, so that
+// 1.10 stays 1.10 and every error can name its line.
+//
+// Start with Read, which returns a Node. Merge applies one tree on top of another, and Decode fills a Go struct from a
+// tree. All of them add what is wrong to a Problems and continue, so that the user sees every error at once.
 package document
 
 import "fmt"
@@ -10,13 +13,19 @@ const (
 	MaxDepth = 64
 )
 
-// Position is a place in a file. Lines and columns count from 1.
+// Position is a place in a file. Lines and columns count from 1. A Line of zero stands for the whole file.
 type Position struct {
 	File   string `json:"file,omitempty"`
 	Line   int    `json:"line,omitempty"`
 	Column int    `json:"column,omitempty"`
 }
 
+// StartOf returns the position of a file's first character.
+func StartOf(file string) Position {
+	return Position{File: file, Line: 1, Column: 1}
+}
+
+// String returns FILE:LINE:COLUMN, or only the file.
 func (p Position) String() string {
 	if p.Line == 0 {
 		return p.File
@@ -34,32 +43,37 @@ const (
 	Mapping
 )
 
+// String returns what messages call the kind.
 func (k Kind) String() string {
 	return [...]string{"a single value", "a list", "a map"}[k]
 }
 
-// Node is one value. Aliases share their anchor's node, so a tree is never changed in place.
+// Node is one value. An alias shares the node of its anchor, so a parsed tree must not be changed in place.
 type Node struct {
-	Kind   Kind
-	At     Position
-	Text   string
+	Kind Kind
+	At   Position
+	// Text is a scalar as it was typed, without its quotes.
+	Text string
+	// Quoted is true for a scalar that is a string whatever it looks like.
 	Quoted bool
-	Items  []*Node
-	Fields []Field
 	// Tag is set only on a scalar that was written with one, such as !!int.
 	Tag string
+	// Items are the elements of a list.
+	Items []*Node
+	// Fields are the entries of a map, in the order of the file.
+	Fields []Field
 }
 
-// Field is one key of a map.
+// Field is one entry of a map.
 type Field struct {
 	Key   string
 	At    Position
 	Value *Node
-	// Quoted tells the key "on" from on, which YAML 1.1 reads as a boolean.
+	// Quoted distinguishes the key "on" from on, which YAML 1.1 reads as a boolean.
 	Quoted bool
 }
 
-// IsNull reports whether the node is empty or spells out null.
+// IsNull reports whether the node is empty or is one of YAML's spellings of null.
 func (n *Node) IsNull() bool {
 	if n.Kind != Scalar || n.Quoted {
 		return false
@@ -71,28 +85,20 @@ func (n *Node) IsNull() bool {
 	return false
 }
 
-// mapBuilder collects a map's fields and reports keys that stand twice.
-type mapBuilder struct {
-	node     *Node
-	seen     map[string]Position
-	problems *Problems
+// IsExplicitNull reports whether null was written out, as opposed to a key with nothing after it.
+func (n *Node) IsExplicitNull() bool {
+	return n.IsNull() && n.Text != ""
 }
 
-func newMapBuilder(at Position, problems *Problems) mapBuilder {
-	return mapBuilder{node: &Node{Kind: Mapping, At: at}, seen: map[string]Position{}, problems: problems}
-}
-
-func (b mapBuilder) add(field Field) {
-	if first, repeated := b.seen[field.Key]; repeated {
-		b.problems.Add(field.At, "duplicate key %q, first written on line %d; keep one of them", field.Key, first.Line)
-		return
+// Get returns the value at a path of keys, or nil if there is none. It may be called on nil.
+func (n *Node) Get(path ...string) *Node {
+	if n == nil || len(path) == 0 {
+		return n
 	}
-	b.addIfAbsent(field)
-}
-
-func (b mapBuilder) addIfAbsent(field Field) {
-	if _, present := b.seen[field.Key]; !present {
-		b.seen[field.Key] = field.At
-		b.node.Fields = append(b.node.Fields, field)
+	for _, field := range n.Fields {
+		if field.Key == path[0] {
+			return field.Value.Get(path[1:]...)
+		}
 	}
+	return nil
 }

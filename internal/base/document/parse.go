@@ -1,62 +1,97 @@
 package document
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"io"
 	"io/fs"
 	"os"
+	"unicode/utf8"
 
 	"github.com/slipway/slipway/internal/base/fileio"
+	"github.com/slipway/slipway/internal/base/text"
 )
 
-// ReadFile parses the file at path, or stdin for "-". It returns nil if the file cannot be read as a whole.
+// ReadFile is Read for the file at path. The path "-" stands for standard input.
 func ReadFile(path string, problems *Problems) *Node {
 	if path == "-" {
 		return Read("stdin", os.Stdin, problems)
 	}
+
 	file, err := fileio.Open(path)
 	if err != nil {
-		problems.Add(Position{File: path}, "cannot be read: %v", withoutPath(err))
+		reportUnreadable(path, err, problems)
 		return nil
 	}
 	defer file.Close()
 	return Read(path, file, problems)
 }
 
-// Read parses YAML or JSON. It returns nil if the input cannot be read as a whole.
+// Read parses YAML or JSON, and uses name as the file in positions. It returns nil after a problem that leaves no
+// usable tree, such as a syntax error. After a lesser one, such as a duplicate key, it still returns the tree.
 func Read(name string, input io.Reader, problems *Problems) *Node {
 	data, err := fileio.ReadAll(name, input, MaxBytes)
-	_, tooLarge := errors.AsType[fileio.TooLargeError](err)
-	if tooLarge {
-		problems.Add(Position{File: name}, "is larger than the limit of 8 MiB; use pools and classes for what repeats")
-		return nil
-	}
 	if err != nil {
-		problems.Add(Position{File: name}, "cannot be read: %v", withoutPath(err))
+		reportUnreadable(name, err, problems)
 		return nil
 	}
-	text := unixLines(ToUTF8(data))
-	offset := firstUnreadable(text)
+
+	content, err := text.Decode(data)
+	if err != nil {
+		problems.Add(Position{File: name}, "%v", err)
+		return nil
+	}
+	content = text.NormalizeNewlines(content)
+
+	offset := indexNonText(content)
 	if offset >= 0 {
-		problems.Add(newCursor(name, text).advance(offset), "byte 0x%02X is not text; save the file as UTF-8", text[offset])
+		at := positionOf(name, content, offset)
+		problems.Add(at, "byte 0x%02X is not text; save the file as UTF-8", content[offset])
 		return nil
 	}
-	// YAML parsers refuse some valid JSON, such as surrogate pairs and very long keys.
-	if json.Valid(text) {
-		return parseJSON(name, text, problems)
+
+	if json.Valid(content) {
+		content = jsonToYAML(content)
 	}
-	return parseYAML(name, text, problems)
+	return parseYAML(name, content, problems)
 }
 
-func withoutPath(err error) error {
-	pathErr, ok := errors.AsType[*fs.PathError](err)
-	if ok {
-		return pathErr.Err
+func reportUnreadable(name string, err error, problems *Problems) {
+	at := Position{File: name}
+	if _, tooLarge := errors.AsType[fileio.TooLargeError](err); tooLarge {
+		problems.Add(at, "is larger than the limit of 8 MiB; use pools and classes for what repeats")
+		return
 	}
-	return err
+
+	// The position names the file already.
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		err = pathErr.Err
+	}
+	problems.Add(at, "cannot be read: %v", err)
 }
 
-func reportTooDeep(at Position, problems *Problems) {
-	problems.Add(at, "nested deeper than the limit of %d levels", MaxDepth)
+// indexNonText returns the offset of the first invalid byte or control character, or -1 if there is none.
+func indexNonText(content []byte) int {
+	for offset := 0; offset < len(content); {
+		r, size := utf8.DecodeRune(content[offset:])
+		isInvalid := r == utf8.RuneError && size == 1
+		isControl := r < ' ' && r != '\n' && r != '\t'
+		if isInvalid || isControl {
+			return offset
+		}
+		offset += size
+	}
+	return -1
+}
+
+// positionOf converts a byte offset to a line and a column.
+func positionOf(file string, content []byte, offset int) Position {
+	before := content[:offset]
+	lineStart := bytes.LastIndexByte(before, '\n') + 1
+	return Position{
+		File:   file,
+		Line:   1 + bytes.Count(before, []byte("\n")),
+		Column: 1 + utf8.RuneCount(before[lineStart:]),
+	}
 }

@@ -1,11 +1,8 @@
 package document
 
-import (
-	"encoding"
-	"reflect"
-)
+import "reflect"
 
-// Schema is the part of JSON Schema that describes what Decode accepts.
+// Schema is the subset of JSON Schema that is needed to describe what Decode accepts.
 type Schema struct {
 	Dialect    string            `json:"$schema,omitempty"`
 	Title      string            `json:"title,omitempty"`
@@ -15,22 +12,22 @@ type Schema struct {
 	Items      *Schema           `json:"items,omitempty"`
 	Properties map[string]Schema `json:"properties,omitempty"`
 	Patterns   map[string]Schema `json:"patternProperties,omitempty"`
-	// OtherKeys is false for a map that takes no other keys.
-	OtherKeys *bool `json:"additionalProperties,omitempty"`
+	// AdditionalProperties points at false for a map that takes no other keys.
+	AdditionalProperties *bool `json:"additionalProperties,omitempty"`
 }
 
-// SchemaProvider is a type that knows its own schema.
+// SchemaProvider is a type that gives its own schema. A Decodable that accepts several shapes implements it.
 type SchemaProvider interface{ Schema() Schema }
 
-// SchemaOf returns the schema of what decodes into T. Null is allowed everywhere, as in an overlay.
+// SchemaOf returns the schema of what decodes into T. It allows null everywhere, since an overlay removes keys with it.
 func SchemaOf[T any]() Schema { return schemaOf(reflect.TypeFor[T]()) }
 
 func schemaOf(t reflect.Type) Schema {
-	described, ok := reflect.TypeAssert[SchemaProvider](reflect.New(t))
-	if ok {
-		return described.Schema()
+	if provider, ok := reflect.TypeAssert[SchemaProvider](reflect.New(t)); ok {
+		return provider.Schema()
 	}
-	isText := reflect.PointerTo(t).Implements(reflect.TypeFor[encoding.TextUnmarshaler]())
+
+	isText := isTextUnmarshaler(t)
 	switch {
 	case t.Kind() == reflect.Int && !isText:
 		return Schema{Type: []string{"integer", "string", "null"}}
@@ -39,22 +36,33 @@ func schemaOf(t reflect.Type) Schema {
 	case t.Kind() == reflect.Slice:
 		return Schema{Type: []string{"array", "null"}, Items: new(schemaOf(t.Elem()))}
 	case t.Kind() == reflect.Struct && !isText:
-		object := Schema{Type: []string{"object", "null"}, Properties: map[string]Schema{}, Patterns: map[string]Schema{"^x-": {}}, OtherKeys: new(false)}
-		for _, field := range keyedFields(t, nil) {
-			if !field.unsupported {
-				object.Properties[field.key] = schemaOf(t.FieldByIndex(field.index).Type)
-			}
-		}
-		return object
+		return structSchema(t)
+	default:
+		// Decode takes any scalar as text, also one that an editor sees as a number or a boolean.
+		return Schema{Type: []string{"string", "number", "boolean", "null"}}
 	}
-	// Text stays as typed, also where YAML would take it for something else.
-	return Schema{Type: []string{"string", "number", "boolean", "null"}}
 }
 
-// Schema implements Described.
+func structSchema(t reflect.Type) Schema {
+	properties := map[string]Schema{}
+	for _, field := range keyedFields(t, nil) {
+		properties[field.key] = schemaOf(t.FieldByIndex(field.index).Type)
+	}
+	return Schema{
+		Type:                 []string{"object", "null"},
+		Properties:           properties,
+		Patterns:             map[string]Schema{"^" + extensionPrefix: {}},
+		AdditionalProperties: new(false),
+	}
+}
+
+// Schema implements SchemaProvider.
 func (Value[T]) Schema() Schema { return SchemaOf[T]() }
 
-// Schema implements Described.
+// Schema implements SchemaProvider.
 func (Map[T]) Schema() Schema {
-	return Schema{Type: []string{"object", "null"}, Patterns: map[string]Schema{"": SchemaOf[T]()}}
+	return Schema{
+		Type:     []string{"object", "null"},
+		Patterns: map[string]Schema{"": SchemaOf[T]()},
+	}
 }
