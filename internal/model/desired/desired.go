@@ -1,5 +1,9 @@
-// Package desired is a spec with everything resolved: what each server is and what it runs.
-// A plan holds no secret, and its JSON is a stored format.
+// Package desired defines the desired state of a cluster: a spec in which all inheritance, defaults and references have
+// been resolved, so that it says exactly what each server is and what it runs.
+//
+// Start with Cluster. Package spec builds one from the user's files, and package changeset compares it with what
+// exists. The desired state holds no secrets, only their names. Its JSON is stored in Temporal and hashed, so JSON tags
+// and the order of fields must not change.
 package desired
 
 import (
@@ -12,7 +16,10 @@ import (
 // Format is the version of the JSON that this package writes.
 const Format = 1
 
-// RoleControlPlane is the role whose servers change one at a time.
+// MaxServers is the most servers that a cluster can have, including its enrolled machines.
+const MaxServers = 5000
+
+// RoleControlPlane is the role whose servers are changed one at a time.
 const RoleControlPlane = "control-plane"
 
 // Cluster is the desired state of one cluster.
@@ -20,37 +27,37 @@ type Cluster struct {
 	Format      int    `json:"format"`
 	Name        string `json:"cluster"`
 	Environment string `json:"environment,omitempty"`
-	// SpecDigest stands for the spec and its task files, and is the same on every machine.
+	// SpecDigest identifies the spec and its task files. It is the same on every operator's machine.
 	SpecDigest digest.Digest `json:"spec,omitempty"`
 	Servers    []Server      `json:"servers"`
-	// Tasks holds each distinct task once, so that a pool's size does not multiply it.
+	// Tasks holds each distinct task once, so that the size of a pool does not multiply its tasks.
 	Tasks    []Task           `json:"tasks"`
 	Barriers []Barrier        `json:"barriers,omitempty"`
 	Hetzner  HetznerResources `json:"cloud,omitzero"`
-	// Rollout limits the changes that are no task's, such as a resize.
+	// Rollout limits the changes that do not belong to a task, such as a resize.
 	Rollout  dag.Limit `json:"rollout,omitzero"`
 	Services Services  `json:"services,omitempty"`
-	// ImageToBuild is set in a plan that builds one. Its only server is the builder.
+	// ImageToBuild is set if this describes the build of an image. The only server is then the temporary builder.
 	ImageToBuild string `json:"image,omitempty"`
-	// KeySets holds each distinct list of authorized keys once, under its digest.
+	// KeySets holds each distinct list of authorized SSH keys once, under its digest.
 	KeySets map[digest.Digest][]string `json:"key_sets,omitempty"`
-	// Kubernetes is nil if the spec has no such section.
+	// Kubernetes is nil if the spec has no kubernetes section.
 	Kubernetes *Kubernetes `json:"kubernetes,omitempty"`
 	Sync       Sync        `json:"sync,omitzero"`
 	Fleet      Fleet       `json:"fleet,omitzero"`
 	EventSinks []EventSink `json:"sinks,omitempty"`
-	// Enrollment is nil if the spec takes in no machines.
+	// Enrollment is nil if the spec does not let machines enroll.
 	Enrollment *Enrollment `json:"enrollment,omitempty"`
 }
 
 // Server is a host and its tasks.
 type Server struct {
 	Host
-	// Tasks are indexes into Plan.Tasks, in listed order.
+	// Tasks are indexes into Cluster.Tasks, in the order in which the spec lists them.
 	Tasks []int `json:"tasks"`
 }
 
-// Host is what a server is, and how to reach it.
+// Host describes a server and how to connect to it.
 type Host struct {
 	Name          string            `json:"name"`
 	RenamedFrom   string            `json:"renamed_from,omitempty"`
@@ -60,115 +67,58 @@ type Host struct {
 	Labels        map[string]string `json:"labels,omitempty"`
 	Protect       bool              `json:"protect,omitempty"`
 	ParallelTasks int               `json:"parallel_tasks"`
-	// An existing host has an Address; a server that Slipway makes has Hetzner.
-	Address        string         `json:"address,omitempty"`
-	PrivateAddress string         `json:"private_address,omitempty"`
-	Hetzner        *HetznerServer `json:"hetzner,omitempty"`
+	// Address and PrivateAddress are those of an existing host.
+	Address        string `json:"address,omitempty"`
+	PrivateAddress string `json:"private_address,omitempty"`
+	// Hetzner is set for a server that Slipway creates, and is nil for an existing host.
+	Hetzner *HetznerServer `json:"hetzner,omitempty"`
 	// Node is set for a node of a Kubernetes cluster that Slipway builds.
-	Node *KubeadmNode `json:"node,omitempty"`
-	SSH  SSH          `json:"ssh"`
-
-	FleetNode FleetNode `json:"model,omitzero"`
-	// Enrolled is true if Address is the machine's own word. Template is set if the spec has no entry for it.
-	Enrolled bool   `json:"enrolled,omitempty"`
+	Node      *KubeadmNode `json:"node,omitempty"`
+	SSH       SSH          `json:"ssh"`
+	FleetNode FleetNode    `json:"model,omitzero"`
+	// Enrolled is true if Address was reported by the machine when it enrolled, and is not from the spec.
+	Enrolled bool `json:"enrolled,omitempty"`
+	// Template names the ServerTemplate of an enrolled machine that has no entry of its own in the spec.
 	Template string `json:"template,omitempty"`
 }
 
-// Barrier is a dependency on a task on other servers or, with no Task, on their having addresses.
-type Barrier struct {
-	Task string `json:"task"`
-	// Label ends the sentence "waiting for ...".
-	Label string `json:"label"`
-	// Servers are rising indexes into Plan.Servers. Need of them must complete the task.
-	Servers  []int `json:"servers"`
-	Required int   `json:"need"`
-	// RequiresAll is true if Need is to stay the number of Servers, as machines enroll.
-	RequiresAll bool `json:"all,omitempty"`
-}
-
-// Steps returns one server's part of the graph.
-func (p *Cluster) Steps(server int) []dag.Step {
-	tasks := p.Servers[server].Tasks
-	steps := make([]dag.Step, len(tasks))
-	position := make(map[string]int, len(tasks))
-	for i, task := range tasks {
-		position[p.Tasks[task].Name] = i
-	}
-	for i, index := range tasks {
-		task := &p.Tasks[index]
-		steps[i] = dag.Step{Task: task.Name, RenamedFrom: task.RenamedFrom, Index: index, Work: task.Work, Policy: task.Policy}
-		for _, name := range task.After {
-			if after, runs := position[name]; runs {
-				steps[i].After = append(steps[i].After, after)
-			}
-		}
-		for _, index := range task.Awaits {
-			barrier := p.Barriers[index]
-			switch {
-			case barrier.Required == 0:
-			case barrier.Task == "" || !barrier.isOnly(barrier.Task, server):
-				steps[i].Awaits = append(steps[i].Awaits, index)
-			// A wait for this very server is a local one. But "everyone waits for init on cp-1" must not make cp-1 wait for itself.
-			case barrier.Task != task.Name:
-				steps[i].After = append(steps[i].After, position[barrier.Task])
-			}
-		}
-	}
-	for index, barrier := range p.Barriers {
-		_, member := slices.BinarySearch(barrier.Servers, server)
-		if member && barrier.Task != "" {
-			step := &steps[position[barrier.Task]]
-			step.ReportsTo = append(step.ReportsTo, index)
-		}
-	}
-	return steps
-}
-
-// ArchiveDigests returns the digests of the task folders, sorted.
-func (p *Cluster) ArchiveDigests() []digest.Digest {
-	var files []digest.Digest
-	for _, task := range p.Tasks {
-		for _, part := range task.Parts {
-			files = append(files, part.Archive)
-		}
-	}
-	slices.Sort(files)
-	return slices.Compact(files)
-}
-
-// ServerNames returns the servers' names in order.
-func (p *Cluster) ServerNames() []string {
-	names := make([]string, len(p.Servers))
-	for i, server := range p.Servers {
+// ServerNames returns the names of the servers, in the order of Servers.
+func (c *Cluster) ServerNames() []string {
+	names := make([]string, len(c.Servers))
+	for i, server := range c.Servers {
 		names[i] = server.Name
 	}
 	return names
 }
 
-// UsesHetzner reports whether anything is Slipway's to make.
-func (p *Cluster) UsesHetzner() bool {
-	return len(p.Hetzner.FloatingIPs) > 0 || slices.ContainsFunc(p.Servers, func(s Server) bool { return s.Hetzner != nil })
+// FindServer returns the server that has a name, or nil.
+func (c *Cluster) FindServer(name string) *Server {
+	for i := range c.Servers {
+		if c.Servers[i].Name == name {
+			return &c.Servers[i]
+		}
+	}
+	return nil
 }
 
-// HetznerName is what a cluster's resource is called at the provider.
-func HetznerName(cluster, name string) string { return cluster + "-" + name }
-
-// TaskNames returns the names of the tasks, sorted.
-func (p *Cluster) TaskNames() []string {
+// TaskNames returns the distinct names of the tasks, sorted.
+func (c *Cluster) TaskNames() []string {
 	var names []string
-	for _, task := range p.Tasks {
+	for _, task := range c.Tasks {
 		names = append(names, task.Name)
 	}
 	slices.Sort(names)
 	return slices.Compact(names)
 }
 
-// AddressBarriers returns the barriers that wait for a server's address.
-func (p *Cluster) AddressBarriers(server int) (barriers []int) {
-	for index, barrier := range p.Barriers {
-		if barrier.Task == "" && slices.Contains(barrier.Servers, server) {
-			barriers = append(barriers, index)
+// ArchiveDigests returns the distinct digests of the tasks' archives, sorted.
+func (c *Cluster) ArchiveDigests() []digest.Digest {
+	var digests []digest.Digest
+	for _, task := range c.Tasks {
+		for _, part := range task.Parts {
+			digests = append(digests, part.Archive)
 		}
 	}
-	return barriers
+	slices.Sort(digests)
+	return slices.Compact(digests)
 }

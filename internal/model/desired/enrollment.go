@@ -7,30 +7,38 @@ import (
 	"github.com/slipway/slipway/internal/base/hostkey"
 )
 
-// MaxServers bounds a plan, with its enrolled machines.
-const MaxServers = 5000
+// enrolledKeySource is the hostkey.Trust.Source of a key that a machine reported. It is stored and compared.
+const enrolledKeySource = "that the machine enrolled with"
 
-// enrolledTrust is the source of a host key that a machine has reported.
-const enrolledTrust = "that the machine enrolled with"
-
-// DefaultTemplate is for a machine that is approved with no rule and no pool.
+// DefaultTemplate names the template for a machine that is approved without a rule or a pool.
+// Template names have a colon, so that no server can have the same name.
 const DefaultTemplate = "default:"
 
-// RuleTemplate names a rule's template. No server can have such a name.
+// RuleTemplate returns the name of an enrollment rule's template.
 func RuleTemplate(rule string) string { return "rule:" + rule }
 
-// PoolTemplate names the template of a pool of existing hosts.
+// PoolTemplate returns the name of the template for a pool of existing hosts.
 func PoolTemplate(pool string) string { return "pool:" + pool }
 
-// Enrollment is what a worker needs to take in a machine with no spec at hand.
+// Enrollment is what a worker needs to add a machine that phones home, without access to the spec's files.
 type Enrollment struct {
 	URL string `json:"url,omitempty"`
-	// Rules are in the order that they are tried in.
+	// Rules are in the order in which they are tried.
 	Rules     []EnrollmentRule `json:"rules,omitempty"`
 	Templates []ServerTemplate `json:"templates"`
 }
 
-// EnrollmentRule is what is written under one name in enrollment.rules.
+// Template returns the template that has a name, or nil.
+func (e *Enrollment) Template(name string) *ServerTemplate {
+	for i := range e.Templates {
+		if e.Templates[i].Name == name {
+			return &e.Templates[i]
+		}
+	}
+	return nil
+}
+
+// EnrollmentRule is an entry of enrollment.rules, as it was written.
 type EnrollmentRule struct {
 	Name           string            `json:"name"`
 	Priority       int               `json:"priority"`
@@ -48,132 +56,140 @@ type EnrollmentRule struct {
 	NodeIDPrefix   string            `json:"node_id_prefix,omitempty"`
 }
 
-// ServerTemplate is a server that lacks only a name, an address and a host key.
+// ServerTemplate becomes a server when an enrolling machine gives it a name, an address and a host key.
 type ServerTemplate struct {
 	Server
-	// Prefix starts the names of its servers.
+	// Prefix starts the names of the servers that are created from the template.
 	Prefix string `json:"prefix"`
-	// Barriers lists the barriers that count its servers; Instances has their part in each service.
-	Barriers  []int               `json:"feeds,omitempty"`
+	// Barriers are the indexes of the barriers that those servers are added to.
+	Barriers []int `json:"feeds,omitempty"`
+	// Instances has the instance that each of those servers adds to a service, by the service's name.
 	Instances map[string]Instance `json:"instances,omitempty"`
 }
 
-// Template finds one by name, or returns nil.
-func (e *Enrollment) Template(name string) *ServerTemplate {
-	i := slices.IndexFunc(e.Templates, func(t ServerTemplate) bool { return t.Name == name })
-	if i >= 0 {
-		return &e.Templates[i]
-	}
-	return nil
-}
-
-// Machine is one that has been enrolled.
+// Machine is a machine that has enrolled.
 type Machine struct {
 	ID       string      `json:"machine_id"`
 	Name     string      `json:"name,omitempty"`
 	Hostname string      `json:"hostname,omitempty"`
 	Address  string      `json:"address,omitempty"`
 	HostKey  hostkey.Key `json:"host_key,omitempty"`
-	// Template is empty for a machine that the spec has an entry for.
+	// Template is empty for a machine that has its own entry in the spec.
 	Template string `json:"template,omitempty"`
 }
 
-// WithMachines returns the plan with just these machines enrolled. Those whose template is gone are left out, and returned.
-func (p *Cluster) WithMachines(machines []Machine) (next *Cluster, orphans []Machine) {
-	next = p.withoutMachines()
-	byID, names := map[string]int{}, map[string]bool{}
-	for i, server := range next.Servers {
-		byID[server.FleetNode.MachineID], names[server.Name] = i, true
+// WithMachines returns a copy in which exactly these machines are enrolled. The orphans are the machines that were left
+// out because their template is not in the spec.
+func (c *Cluster) WithMachines(machines []Machine) (result *Cluster, orphans []Machine) {
+	result = c.withoutMachines()
+	indexByMachineID := map[string]int{}
+	namesInSpec := map[string]bool{}
+	for i, server := range result.Servers {
+		indexByMachineID[server.FleetNode.MachineID] = i
+		namesInSpec[server.Name] = true
 	}
+
 	for _, machine := range machines {
-		i, registered := byID[machine.ID]
-		template := p.Enrollment.Template(machine.Template)
+		index, hasEntry := indexByMachineID[machine.ID]
+		template := c.Enrollment.Template(machine.Template)
 		switch {
-		case registered:
-			host := &next.Servers[i].Host
-			host.reachAs(machine)
-			if host.RenamedFrom == "" && !names[machine.Name] {
+		case hasEntry:
+			host := &result.Servers[index].Host
+			host.fillFromMachine(machine)
+			// The machine enrolled under another name than its entry has, and keeps its state.
+			if host.RenamedFrom == "" && !namesInSpec[machine.Name] {
 				host.RenamedFrom = machine.Name
 			}
-		case names[machine.Name], machine.Template == "":
-			// The spec has the last word on the entries that it has, or had.
+		case namesInSpec[machine.Name], machine.Template == "":
+			// The spec has given the name to another server, or has dropped the machine's entry. The spec wins.
 		case template == nil:
 			orphans = append(orphans, machine)
 		default:
-			next.instantiate(template, machine)
+			result.addFromTemplate(template, machine)
 		}
 	}
-	for _, service := range next.Services {
+
+	for _, service := range result.Services {
 		slices.SortFunc(service.Instances, func(a, b Instance) int { return cmp.Compare(a.Server, b.Server) })
 	}
-	return next, orphans
+	return result, orphans
 }
 
-// reachAs takes from a machine's word only what the spec leaves open.
-func (h *Host) reachAs(machine Machine) {
+// fillFromMachine takes the address, host name and host key that a machine reported, unless the spec sets them.
+func (h *Host) fillFromMachine(machine Machine) {
 	if h.Hetzner != nil {
 		return
 	}
 	if h.Address == "" {
-		h.Address, h.Enrolled = machine.Address, true
+		h.Address = machine.Address
+		h.Enrolled = true
 		h.FleetNode.Hostname = cmp.Or(h.FleetNode.Hostname, machine.Hostname)
 	}
-	trust := &h.SSH.Trust
-	if trust.TrustsOnFirstUse() || h.TrustsEnrolledKey() {
-		trust.Source, trust.Keys = enrolledTrust, []hostkey.Key{machine.HostKey}
+	if h.SSH.Trust.TrustsOnFirstUse() || h.TrustsEnrolledKey() {
+		h.SSH.Trust.Source = enrolledKeySource
+		h.SSH.Trust.Keys = []hostkey.Key{machine.HostKey}
 	}
 }
 
-// TrustsEnrolledKey reports whether the host's key is known from its enrollment.
-func (h *Host) TrustsEnrolledKey() bool { return h.SSH.Trust.Source == enrolledTrust }
+// TrustsEnrolledKey reports whether the trusted host key is the one that the machine reported when it enrolled.
+func (h *Host) TrustsEnrolledKey() bool { return h.SSH.Trust.Source == enrolledKeySource }
 
-func (p *Cluster) instantiate(template *ServerTemplate, machine Machine) {
+// addFromTemplate appends a server for a machine, and adds it to the template's barriers and services.
+func (c *Cluster) addFromTemplate(template *ServerTemplate, machine Machine) {
 	server := template.Server
-	server.Name, server.Template, server.FleetNode.MachineID = machine.Name, template.Name, machine.ID
-	server.reachAs(machine)
+	server.Name = machine.Name
+	server.Template = template.Name
+	server.FleetNode.MachineID = machine.ID
+	server.fillFromMachine(machine)
 	if server.Node != nil {
-		server.Node = new(*server.Node)
-		server.Node.Name = machine.Name
+		node := *server.Node
+		node.Name = machine.Name
+		server.Node = &node
 	}
+	serverIndex := len(c.Servers)
+	c.Servers = append(c.Servers, server)
+
 	for _, index := range template.Barriers {
-		p.Barriers[index].SetServers(append(p.Barriers[index].Servers, len(p.Servers)))
+		barrier := &c.Barriers[index]
+		barrier.SetServers(append(barrier.Servers, serverIndex))
 	}
-	for i := range p.Services {
-		if instance, serves := template.Instances[p.Services[i].Name]; serves {
+	for i := range c.Services {
+		service := &c.Services[i]
+		if instance, ok := template.Instances[service.Name]; ok {
 			instance.Server = machine.Name
-			p.Services[i].Instances = append(p.Services[i].Instances, instance)
+			service.Instances = append(service.Instances, instance)
 		}
 	}
-	p.Servers = append(p.Servers, server)
 }
 
-// withoutMachines returns a copy that is safe to add to. Servers made from templates always come last.
-func (p *Cluster) withoutMachines() *Cluster {
-	next, gone := new(*p), map[string]bool{}
-	next.Servers, next.Barriers, next.Services = nil, slices.Clone(p.Barriers), slices.Clone(p.Services)
-	for _, server := range p.Servers {
-		gone[server.Name] = server.Template != ""
-		if gone[server.Name] {
+// withoutMachines undoes WithMachines. The copy has its own servers, barriers and instances, so they can be appended to.
+func (c *Cluster) withoutMachines() *Cluster {
+	result := *c
+	result.Servers = nil
+	removed := map[string]bool{}
+	for _, server := range c.Servers {
+		if server.Template != "" {
+			removed[server.Name] = true
 			continue
 		}
 		if server.Enrolled {
-			server.Address, server.Enrolled = "", false
+			server.Address = ""
+			server.Enrolled = false
 		}
-		next.Servers = append(next.Servers, server)
+		result.Servers = append(result.Servers, server)
 	}
-	for i, barrier := range p.Barriers {
-		next.Barriers[i].SetServers(slices.DeleteFunc(slices.Clone(barrier.Servers), func(s int) bool { return s >= len(next.Servers) }))
-	}
-	for i, service := range p.Services {
-		next.Services[i].Instances = slices.DeleteFunc(slices.Clone(service.Instances), func(i Instance) bool { return gone[i.Server] })
-	}
-	return next
-}
 
-// SetServers makes the barrier stand for these servers.
-func (b *Barrier) SetServers(servers []int) {
-	b.Servers = servers
-	if b.RequiresAll {
-		b.Required = len(servers)
+	// Servers from templates always come last, so the others keep their indexes.
+	isRemovedIndex := func(server int) bool { return server >= len(result.Servers) }
+	result.Barriers = slices.Clone(c.Barriers)
+	for i, barrier := range c.Barriers {
+		result.Barriers[i].SetServers(slices.DeleteFunc(slices.Clone(barrier.Servers), isRemovedIndex))
 	}
+
+	isRemovedInstance := func(instance Instance) bool { return removed[instance.Server] }
+	result.Services = slices.Clone(c.Services)
+	for i, service := range c.Services {
+		result.Services[i].Instances = slices.DeleteFunc(slices.Clone(service.Instances), isRemovedInstance)
+	}
+	return &result
 }

@@ -7,15 +7,15 @@ import (
 	"github.com/slipway/slipway/internal/model/task/dag"
 )
 
-// Built-in tasks that a server gets from its install plan and its desired system.
+// Built-in tasks that a server gets from its install_plan and its desired_system.
 const (
 	InstallTask = "install-plan"
 	SystemTask  = "desired-system"
-	// EraseProfile is InstallTask's profile that installs. Its default one only looks.
+	// EraseProfile is the profile of InstallTask that erases the disk and installs. The default profile only checks.
 	EraseProfile = "erase"
 )
 
-// NodeState is where a server is in its life.
+// NodeState is the stage of a server in its life cycle.
 type NodeState string
 
 // The node states.
@@ -27,7 +27,7 @@ const (
 	NodeDraining     NodeState = "draining"
 )
 
-// FleetNode is what a spec says of a server as a node of a fleet.
+// FleetNode holds the settings that describe a server as a node of a NixOS fleet.
 type FleetNode struct {
 	MachineID     string            `json:"machine_id,omitempty"`
 	Hostname      string            `json:"hostname,omitempty"`
@@ -40,11 +40,11 @@ type FleetNode struct {
 	NixProfile    string            `json:"nix_profile,omitempty"`
 	InstallPlan   InstallPlan       `json:"install_plan,omitzero"`
 	DesiredSystem DesiredSystem     `json:"desired_system,omitzero"`
-	// State is the desired one.
+	// State is the state that the spec asks for, not the observed one.
 	State NodeState `json:"state,omitempty"`
 }
 
-// InstallPlan says how to put NixOS on an empty machine.
+// InstallPlan is the spec's install_plan, which says how to install NixOS on an empty machine.
 type InstallPlan struct {
 	Configuration   string `json:"nixos_configuration,omitempty"`
 	FlakeRef        string `json:"flake_ref,omitempty"`
@@ -53,7 +53,7 @@ type InstallPlan struct {
 	TargetDiskByID  string `json:"target_disk_by_id,omitempty"`
 }
 
-// Disk returns the one to erase. A name such as /dev/sda can be another disk after a reboot, so an ID wins.
+// Disk returns the path of the disk to erase. It prefers the ID, because /dev/sda can be another disk after a reboot.
 func (p InstallPlan) Disk() string {
 	if p.TargetDiskByID != "" && !path.IsAbs(p.TargetDiskByID) {
 		return "/dev/disk/by-id/" + p.TargetDiskByID
@@ -71,12 +71,13 @@ type DesiredSystem struct {
 	RollbackOnFailure *bool    `json:"rollback_on_failure,omitempty"`
 }
 
-// IsZero reports whether the spec says nothing of it.
+// IsZero reports whether the spec sets none of the fields.
 func (s DesiredSystem) IsZero() bool {
-	return s.Configuration+s.FlakeRef+s.StorePath+s.SwitchAction == "" && s.HealthCheck == nil && s.RollbackOnFailure == nil
+	hasNoText := s.Configuration+s.FlakeRef+s.StorePath+s.SwitchAction == ""
+	return hasNoText && s.HealthCheck == nil && s.RollbackOnFailure == nil
 }
 
-// Fleet is what a spec says of its nodes as a whole. Only exports read it.
+// Fleet holds the settings for the fleet as a whole. Only the exports use them.
 type Fleet struct {
 	ClusterID     string      `json:"cluster_id,omitempty"`
 	BootstrapNode string      `json:"bootstrap_node,omitempty"`
@@ -88,7 +89,7 @@ type Fleet struct {
 	Pools         []Pool      `json:"pools,omitempty"`
 }
 
-// PeerGroup is a program that runs on every control plane.
+// PeerGroup is a clustered program, such as a database, that runs on every control plane.
 type PeerGroup struct {
 	Name       string `json:"name"`
 	LeaderPort int    `json:"leader_port"`
@@ -96,7 +97,7 @@ type PeerGroup struct {
 	Offset int `json:"peer_offset,omitempty"`
 }
 
-// Class is what is written under one name in classes.
+// Class is an entry of the spec's classes, as it was written.
 type Class struct {
 	Name        string            `json:"name"`
 	Description string            `json:"description,omitempty"`
@@ -106,7 +107,7 @@ type Class struct {
 	Labels      map[string]string `json:"labels"`
 }
 
-// Pool is what is written under one name in pools.
+// Pool is an entry of the spec's pools, as it was written.
 type Pool struct {
 	Name        string            `json:"name"`
 	Description string            `json:"description,omitempty"`
@@ -124,12 +125,15 @@ func (h *Host) AwaitsEnrollment() bool {
 // IsDraining reports whether the spec takes the host out of service.
 func (h *Host) IsDraining() bool { return h.FleetNode.State == NodeDraining }
 
-// WithoutUnenrolled leaves the awaited servers out of a selection, which may go beyond the plan's.
-func (p *Cluster) WithoutUnenrolled(selected dag.Set, count int) (present dag.Set) {
+// WithoutUnenrolled returns the selected indexes below count, without the servers that await enrollment.
+// Indexes beyond Servers, which belong to servers that have left the spec, stay selected.
+func (c *Cluster) WithoutUnenrolled(selected dag.Set, count int) dag.Set {
+	var result dag.Set
 	for i := range count {
-		if selected.Has(i) && (i >= len(p.Servers) || !p.Servers[i].AwaitsEnrollment()) {
-			present.Add(i)
+		awaitsEnrollment := i < len(c.Servers) && c.Servers[i].AwaitsEnrollment()
+		if selected.Has(i) && !awaitsEnrollment {
+			result.Add(i)
 		}
 	}
-	return present
+	return result
 }

@@ -1,139 +1,82 @@
 package desired
 
 import (
-	"cmp"
-	"fmt"
 	"net/netip"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/slipway/slipway/internal/base/digest"
 	"github.com/slipway/slipway/internal/base/text"
 )
 
-// Hetzner's own limits.
+// Limits that Hetzner sets.
 const (
 	MaxServersPerNetwork        = 100
 	MaxServersPerPlacementGroup = 10
 )
+
+// NetworkName is the name of a cluster's only network. Pass it to HetznerName for the name at Hetzner.
+const NetworkName = "network"
 
 // HetznerResources is what a cluster's Hetzner servers share.
 type HetznerResources struct {
 	Network     *HetznerNetwork     `json:"network,omitempty"`
 	Firewalls   []HetznerFirewall   `json:"firewalls,omitempty"`
 	FloatingIPs []HetznerFloatingIP `json:"floating_ips,omitempty"`
-	// NodesWithoutFirewall names the Kubernetes nodes of which the spec says firewall: none. The spec's digest leaves it out.
+	// NodesWithoutFirewall names the Kubernetes nodes that have "firewall: none". It is not part of SpecDigest.
 	NodesWithoutFirewall []string `json:"open_nodes,omitempty"`
-	// UserData holds each distinct document once, under its digest.
+	// UserData holds each distinct cloud-init document once, under its digest.
 	UserData map[digest.Digest]string `json:"user_data,omitempty"`
-	// Timeout is how long to keep trying while the API does not answer.
+	// Timeout is how long to retry while Hetzner's API does not answer.
 	Timeout text.Duration `json:"timeout,omitempty"`
 }
-
-// NetworkName is the name of a cluster's one network, before the cluster's is put in front.
-const NetworkName = "network"
 
 // HetznerNetwork is a private network.
 type HetznerNetwork struct {
 	Range   netip.Prefix   `json:"range"`
 	Subnets []netip.Prefix `json:"subnets"`
-	// Location is any of the servers', and stands for the network zone.
+	// Location is that of one of the servers. It determines the network zone.
 	Location string `json:"location"`
-	// NAT names the server through which those without a public address reach the internet.
+	// NAT names the server through which servers without a public address reach the internet.
 	NAT string `json:"nat,omitempty"`
 }
 
-// Gateway is the address that Hetzner's router has.
+// Gateway returns the address of Hetzner's router, which is the first in the range.
 func (n *HetznerNetwork) Gateway() netip.Addr { return n.Range.Addr().Next() }
 
-// HetznerFirewall is named after the part of the spec that has its rules.
-type HetznerFirewall struct {
-	Name  string                `json:"name"`
-	Rules []HetznerFirewallRule `json:"rules"`
-}
-
-// HetznerFirewallRule lets traffic pass.
-type HetznerFirewallRule struct {
-	Outbound bool   `json:"outbound,omitempty"`
-	Protocol string `json:"protocol"`
-	// FromPort and ToPort are zero for protocols that have no ports.
-	FromPort int `json:"from_port,omitempty"`
-	ToPort   int `json:"to_port,omitempty"`
-	// Peers are the sources or the destinations, sorted.
-	Peers       []netip.Prefix `json:"peers"`
-	Description string         `json:"description,omitempty"`
-}
-
-// Ports returns the rule's port or range as Hetzner writes it.
-func (r HetznerFirewallRule) Ports() string {
-	switch r.FromPort {
-	case 0:
-		return ""
-	case r.ToPort:
-		return strconv.Itoa(r.FromPort)
-	}
-	return fmt.Sprintf("%d-%d", r.FromPort, r.ToPort)
-}
-
-// Anywhere returns all of IPv4 and IPv6.
-func Anywhere() []netip.Prefix {
-	return []netip.Prefix{netip.PrefixFrom(netip.IPv4Unspecified(), 0), netip.PrefixFrom(netip.IPv6Unspecified(), 0)}
-}
-
-// String has all that there is to a rule, so rules can be compared by it.
-func (r HetznerFirewallRule) String() string {
-	peers, direction := []string{"anywhere"}, "from"
-	if !slices.Equal(r.Peers, Anywhere()) {
-		peers = nil
-		for _, peer := range r.Peers {
-			peers = append(peers, peer.String())
-		}
-	}
-	if r.Outbound {
-		direction = "to"
-	}
-	line := strings.TrimSpace(r.Protocol+" "+r.Ports()) + " " + direction + " " + strings.Join(peers, ", ")
-	if r.Description != "" {
-		line += " " + strconv.Quote(r.Description)
-	}
-	return line
-}
-
-// HetznerFloatingIP is an address that any of some servers may hold.
+// HetznerFloatingIP is an address that can move between servers.
 type HetznerFloatingIP struct {
 	Name     string `json:"name"`
 	Type     string `json:"type"`
 	Location string `json:"location"`
-	// Servers are all configured for it. The first gets it if none of them has it.
-	Servers []string `json:"servers,omitempty"`
-	Protect bool     `json:"protect,omitempty"`
-	// RenamedFrom is its former name in the spec.
-	RenamedFrom string `json:"renamed_from,omitempty"`
+	// Servers are all configured to accept the address. It is assigned to the first, unless one of them has it already.
+	Servers     []string `json:"servers,omitempty"`
+	Protect     bool     `json:"protect,omitempty"`
+	RenamedFrom string   `json:"renamed_from,omitempty"`
 }
 
-// HetznerServer is what to order.
+// HetznerServer holds the settings with which a server is created.
 type HetznerServer struct {
 	Type string `json:"type"`
 	// FallbackTypes are tried in order if Type is sold out.
 	FallbackTypes []string `json:"fallbacks,omitempty"`
 	Image         string   `json:"image"`
-	// IsGoldenImage is true if Image is one that the spec builds.
+	// IsGoldenImage is true if Image is one that the spec builds, and not one of Hetzner's.
 	IsGoldenImage bool   `json:"golden,omitempty"`
 	Location      string `json:"location,omitempty"`
-	// PrivateOnly servers have no public address.
-	PrivateOnly    bool            `json:"private_only,omitempty"`
-	Subnet         netip.Prefix    `json:"subnet,omitzero"`
-	Firewall       string          `json:"firewall,omitempty"`
-	PlacementGroup string          `json:"placement_group,omitempty"`
-	UserData       digest.Digest   `json:"user_data,omitempty"`
-	Volumes        []HetznerVolume `json:"volumes,omitempty"`
+	// PrivateOnly is true for a server without a public address.
+	PrivateOnly    bool         `json:"private_only,omitempty"`
+	Subnet         netip.Prefix `json:"subnet,omitzero"`
+	Firewall       string       `json:"firewall,omitempty"`
+	PlacementGroup string       `json:"placement_group,omitempty"`
+	// UserData is a key of HetznerResources.UserData.
+	UserData digest.Digest   `json:"user_data,omitempty"`
+	Volumes  []HetznerVolume `json:"volumes,omitempty"`
 }
 
-// Types returns the type and its fallbacks.
+// Types returns the server type, followed by its fallbacks.
 func (h *HetznerServer) Types() []string { return append([]string{h.Type}, h.FallbackTypes...) }
 
-// HetznerVolume is a block device that outlives its server.
+// HetznerVolume is a block device that is kept when its server is replaced.
 type HetznerVolume struct {
 	Name        string `json:"name"`
 	RenamedFrom string `json:"renamed_from,omitempty"`
@@ -145,34 +88,51 @@ type HetznerVolume struct {
 	Protect bool   `json:"protect,omitempty"`
 }
 
-// VolumeName is what a server's volume is called, before the cluster's name is put in front.
+// HetznerName returns the name that a cluster's resource has at Hetzner.
+func HetznerName(cluster, name string) string { return cluster + "-" + name }
+
+// VolumeName returns the name of a server's volume within the cluster. Pass it to HetznerName for the name at Hetzner.
 func VolumeName(server, volume string) string { return server + "-" + volume }
 
-// ImageBuilderName is what the temporary server for an image is called.
+// ImageBuilderName returns the name of the temporary server on which an image is built.
 func ImageBuilderName(image string) string { return "image-" + image }
 
-// ProtectedNames returns what the protected volumes and floating IPs are called at the provider, and the protected services.
-func (p *Cluster) ProtectedNames() (names []string) {
-	for _, ip := range p.Hetzner.FloatingIPs {
-		if ip.Protect {
-			names = append(names, HetznerName(p.Name, ip.Name))
+// UsesHetzner reports whether the cluster has a Hetzner server or a floating IP.
+func (c *Cluster) UsesHetzner() bool {
+	isAtHetzner := func(server Server) bool { return server.Hetzner != nil }
+	return len(c.Hetzner.FloatingIPs) > 0 || slices.ContainsFunc(c.Servers, isAtHetzner)
+}
+
+// ProtectedServicePrefix marks a service in the result of ProtectedNames. No name at Hetzner has a colon.
+const ProtectedServicePrefix = "service:"
+
+// ProtectedNames returns the names at Hetzner of the protected floating IPs and volumes, followed by the names of the
+// protected services. A renamed floating IP is protected under both of its names.
+func (c *Cluster) ProtectedNames() []string {
+	var names []string
+	for _, ip := range c.Hetzner.FloatingIPs {
+		if !ip.Protect {
+			continue
 		}
-		if ip.Protect && ip.RenamedFrom != "" {
-			names = append(names, HetznerName(p.Name, ip.RenamedFrom))
+		names = append(names, HetznerName(c.Name, ip.Name))
+		if ip.RenamedFrom != "" {
+			names = append(names, HetznerName(c.Name, ip.RenamedFrom))
 		}
 	}
-	for _, server := range p.Servers {
-		for _, volume := range cmp.Or(server.Hetzner, &HetznerServer{}).Volumes {
+
+	for _, server := range c.Servers {
+		if server.Hetzner == nil {
+			continue
+		}
+		for _, volume := range server.Hetzner.Volumes {
 			if volume.Protect {
-				names = append(names, HetznerName(p.Name, VolumeName(server.Name, volume.Name)))
+				names = append(names, HetznerName(c.Name, VolumeName(server.Name, volume.Name)))
 			}
 		}
 	}
-	for _, service := range p.Services.ProtectedNames() {
+
+	for _, service := range c.Services.ProtectedNames() {
 		names = append(names, ProtectedServicePrefix+service)
 	}
 	return names
 }
-
-// ProtectedServicePrefix starts a service's name in the result of Protected. No name at Hetzner can be mistaken for it.
-const ProtectedServicePrefix = "service:"

@@ -1,17 +1,16 @@
 package desired
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/slipway/slipway/internal/base/digest"
 	"github.com/slipway/slipway/internal/base/text"
 )
 
-// KubeconfigSecret names the sealed kubeconfig among the credentials.
+// KubeconfigSecret names the sealed kubeconfig in the run's credentials.
 const KubeconfigSecret = "kubeconfig"
 
-// Kubernetes is how to reach a cluster's API, and what must hold there.
+// Kubernetes says how to reach a cluster's API, and what state the cluster must reach.
 type Kubernetes struct {
 	// Kubeconfig is nil if the spec names none.
 	Kubeconfig *Kubeconfig `json:"kubeconfig,omitempty"`
@@ -25,70 +24,71 @@ type Kubernetes struct {
 	Nodes []Node `json:"nodes,omitempty"`
 	// IgnoreNodes has each ignored node under all its names.
 	IgnoreNodes []string `json:"ignore_nodes,omitempty"`
-	// NodeLabelTiming is how long the node labels wait for the API.
+	// NodeLabelTiming says how long to wait for the API when nodes are labelled.
 	NodeLabelTiming Timing `json:"labelling"`
 	Gates           Gates  `json:"gates"`
 	// Heal is nil if healing is off.
 	Heal *Heal `json:"heal,omitempty"`
-	// ManifestsDigest stands for the manifests and releases, which are stored sealed.
+	// ManifestsDigest identifies the manifests and Helm releases. They may hold secrets, so they are stored sealed.
 	ManifestsDigest digest.Digest `json:"delivery,omitempty"`
 	Drain           Drain         `json:"drain,omitzero"`
 	Backups         *Backups      `json:"backups,omitempty"`
 }
 
-// Kubeconfig is a task's output or, without one, the secret KubeconfigSecret. An output with no server is any control plane's.
+// Kubeconfig says where the kubeconfig comes from.
 type Kubeconfig struct {
+	// Output is nil if the kubeconfig is the secret KubeconfigSecret. If its Server is empty, any control plane will do.
 	Output *OutputRef `json:"output,omitempty"`
 }
 
-// Node is what the spec asks of one Kubernetes node.
+// Node is what the spec requires of one Kubernetes node.
 type Node struct {
-	// Names are what it may be called, the spec's spelling first.
+	// Names are the names that the node may have, starting with the one in the spec. See Cluster.NodeNames.
 	Names    []string          `json:"names"`
 	Labels   map[string]string `json:"labels,omitempty"`
 	Required bool              `json:"required,omitempty"`
 }
 
-// Timing is how long something is waited for, and how often it is looked at.
+// Timing says how long to wait for a condition, and how often to check it.
 type Timing struct {
 	Timeout      text.Duration `json:"timeout"`
 	PollInterval text.Duration `json:"poll"`
 }
 
-// Heal is what may be done while a gate waits.
+// Heal holds the settings for restarting stuck pods and scaling up critical workloads while a gate waits.
 type Heal struct {
 	HealLimits
-	// Grace is how long a pod must have been stuck.
+	// Grace is how long a pod must have been stuck before it is healed.
 	Grace    text.Duration      `json:"grace"`
 	Critical []CriticalWorkload `json:"critical,omitempty"`
 }
 
-// HealLimits bound the healing of one run.
+// HealLimits limits how much one run may heal.
 type HealLimits struct {
 	Cooldown   text.Duration `json:"cooldown"`
 	MaxActions int           `json:"max_actions"`
 }
 
-// CriticalWorkload is a workload and the least number of replicas that it should have.
+// CriticalWorkload is a workload and the minimum number of replicas that it should have.
 type CriticalWorkload struct {
 	Workload Object `json:"workload"`
 	Replicas int    `json:"replicas"`
 }
 
-// HasKubeconfig reports whether the plan says how to reach a Kubernetes API.
-func (p *Cluster) HasKubeconfig() bool { return p.Kubernetes != nil && p.Kubernetes.Kubeconfig != nil }
+// HasKubeconfig reports whether there is a way to reach a Kubernetes API.
+func (c *Cluster) HasKubeconfig() bool { return c.Kubernetes != nil && c.Kubernetes.Kubeconfig != nil }
 
-// NodeNames returns the name and, where that cannot be another server's node, its other
-// spelling: a server's node is called like the server, or like its cloud resource.
-func (p *Cluster) NodeNames(name string) []string {
-	isServer := func(name string) bool {
-		return slices.ContainsFunc(p.Servers, func(s Server) bool { return s.Name == name })
-	}
-	short, isLong := strings.CutPrefix(name, HetznerName(p.Name, ""))
-	if isLong && !isServer(name) && isServer(short) {
+// NodeNames returns the names that a node may have, starting with the given one. A server's node is named either like
+// the server ("web-1") or like its Hetzner resource ("shop-web-1"). The other spelling is left out if it could be the
+// node of a different server.
+func (c *Cluster) NodeNames(name string) []string {
+	isServer := func(name string) bool { return c.FindServer(name) != nil }
+
+	short, hasPrefix := strings.CutPrefix(name, HetznerName(c.Name, ""))
+	if hasPrefix && !isServer(name) && isServer(short) {
 		return []string{name, short}
 	}
-	long := HetznerName(p.Name, name)
+	long := HetznerName(c.Name, name)
 	if !isServer(long) {
 		return []string{name, long}
 	}

@@ -6,9 +6,9 @@ import (
 	"github.com/slipway/slipway/internal/base/text"
 )
 
-// Gates has the settings of each gate that runs.
+// Gates holds the settings of the readiness gates. A gate that is nil does not run.
 type Gates struct {
-	// Namespaces, if any, are the only ones that gates and heals look through.
+	// Namespaces restricts the gates and healing to these namespaces. It is empty for all of them.
 	Namespaces []string       `json:"namespaces,omitempty"`
 	Ingress    *IngressGate   `json:"ingress,omitempty"`
 	Services   *ServicesGate  `json:"services,omitempty"`
@@ -18,7 +18,8 @@ type Gates struct {
 	Stability  StabilityGate  `json:"stability"`
 }
 
-// IgnoredWorkloads matches what the gates have been told not to wait for. Its crash loops do not count, and it is not healed.
+// IgnoredWorkloads matches the workloads that the gates do not wait for. They are not healed, and their crash loops do
+// not count against stability.
 func (g Gates) IgnoredWorkloads() Patterns {
 	if g.Workloads == nil {
 		return g.Stability.Ignore
@@ -26,11 +27,12 @@ func (g Gates) IgnoredWorkloads() Patterns {
 	return slices.Concat(g.Workloads.Ignore, g.Stability.Ignore)
 }
 
-// HeaderSecrets names the secrets that the services gate sends.
-func (g Gates) HeaderSecrets() (names []string) {
+// HeaderSecrets returns the names of the secrets that the services gate sends as HTTP headers.
+func (g Gates) HeaderSecrets() []string {
 	if g.Services == nil {
 		return nil
 	}
+	var names []string
 	for _, check := range g.Services.Checks {
 		for _, header := range check.Headers {
 			if header.Secret != "" {
@@ -41,16 +43,16 @@ func (g Gates) HeaderSecrets() (names []string) {
 	return names
 }
 
-// Probe is how to send an HTTP request, and which statuses to accept.
+// Probe says how to send an HTTP request, and which statuses to accept.
 type Probe struct {
 	Statuses       []int         `json:"statuses"`
 	RequestTimeout text.Duration `json:"within"`
-	// Via is HOST or HOST:PORT, to connect to in place of the URL's.
+	// Via is a HOST or HOST:PORT to connect to instead of the one in the URL.
 	Via      string `json:"via,omitempty"`
 	Insecure bool   `json:"insecure,omitempty"`
-	// CA holds certificates in PEM, to trust beside the system's.
+	// CA holds certificates in PEM format, which are trusted in addition to the system's.
 	CA string `json:"ca,omitempty"`
-	// Tunnel sends the request the way that the API is reached.
+	// Tunnel sends the request through the SSH tunnel that is used for the Kubernetes API.
 	Tunnel bool `json:"tunnel,omitempty"`
 }
 
@@ -67,7 +69,7 @@ type ServicesGate struct {
 	Checks []HTTPCheck `json:"checks,omitempty"`
 }
 
-// HTTPCheck is one URL, and what it must answer.
+// HTTPCheck is one URL and the response that is expected from it.
 type HTTPCheck struct {
 	Name string `json:"name"`
 	URL  string `json:"url"`
@@ -77,14 +79,14 @@ type HTTPCheck struct {
 	ExpectHeaders []Header `json:"expect_headers,omitempty"`
 }
 
-// Header has a value, or names a sealed one among the credentials.
+// Header is an HTTP header. It has either a Value, or the name of a Secret in the run's credentials.
 type Header struct {
 	Name   string `json:"name"`
 	Value  string `json:"value,omitempty"`
 	Secret string `json:"secret,omitempty"`
 }
 
-// EndpointsGate waits for Services, each named NAMESPACE/NAME.
+// EndpointsGate waits until Services have ready endpoints. Each required one is named NAMESPACE/NAME.
 type EndpointsGate struct {
 	Timing
 	Required []string `json:"required,omitempty"`
@@ -96,7 +98,7 @@ type ObjectsGate struct {
 	Ignore Patterns `json:"ignore,omitempty"`
 }
 
-// StabilityGate waits until the other gates have held for a whole window.
+// StabilityGate waits until the other gates have passed for a whole window.
 type StabilityGate struct {
 	Timing
 	Window text.Duration `json:"window"`

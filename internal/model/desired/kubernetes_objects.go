@@ -22,13 +22,21 @@ const (
 	HelmRelease   Kind = "helmrelease"
 )
 
-// ParseKind reads one of the allowed kinds in any case, in the plural, or by its short name.
+// ParseKind parses one of the allowed kinds in any case, in the plural, or by its short name.
 func ParseKind(word string, allowed ...Kind) (Kind, error) {
-	short := map[string]Kind{"deploy": Deployment, "sts": StatefulSet, "ds": DaemonSet, "po": Pod, "ks": Kustomization, "hr": HelmRelease}
+	shortNames := map[string]Kind{
+		"deploy": Deployment,
+		"sts":    StatefulSet,
+		"ds":     DaemonSet,
+		"po":     Pod,
+		"ks":     Kustomization,
+		"hr":     HelmRelease,
+	}
 	lower := strings.ToLower(word)
+
 	var names []string
 	for _, kind := range allowed {
-		if kind == short[lower] || string(kind) == strings.TrimSuffix(lower, "s") {
+		if kind == shortNames[lower] || string(kind) == strings.TrimSuffix(lower, "s") {
 			return kind, nil
 		}
 		names = append(names, string(kind))
@@ -43,13 +51,15 @@ type Object struct {
 	Name      string `json:"name"`
 }
 
+// String returns NAMESPACE/KIND/NAME.
 func (o Object) String() string { return o.Namespace + "/" + string(o.Kind) + "/" + o.Name }
 
-// ParseWorkload reads the NAMESPACE/KIND/NAME of a Deployment, a StatefulSet or a DaemonSet.
+// ParseWorkload parses the NAMESPACE/KIND/NAME of a Deployment, a StatefulSet or a DaemonSet.
 func ParseWorkload(written string) (Object, error) {
 	parts := strings.Split(written, "/")
 	if len(parts) != 3 || !IsObjectName(parts[0]) || !IsObjectName(parts[2]) {
-		return Object{}, fmt.Errorf("%q is not NAMESPACE/KIND/NAME; write it in lower case, like shop/deployment/storefront", written)
+		return Object{}, fmt.Errorf(
+			"%q is not NAMESPACE/KIND/NAME; write it in lower case, like shop/deployment/storefront", written)
 	}
 	kind, err := ParseKind(parts[1], Deployment, StatefulSet, DaemonSet)
 	return Object{Namespace: parts[0], Kind: kind, Name: parts[2]}, err
@@ -57,16 +67,21 @@ func ParseWorkload(written string) (Object, error) {
 
 // IsObjectName reports whether Kubernetes could have an object or a namespace of this name.
 func IsObjectName(name string) bool {
-	return name != "" && len(name) <= 253 && strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789-.") == "" && strings.Trim(name, "-.") == name
+	if name == "" || len(name) > 253 {
+		return false
+	}
+	hasValidCharacters := strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789-.") == ""
+	hasValidEnds := strings.Trim(name, "-.") == name
+	return hasValidCharacters && hasValidEnds
 }
 
 // Patterns are names in which * stands for anything but a slash.
 type Patterns []string
 
-// Match reports whether any pattern fits the name.
+// Match reports whether any pattern matches the name.
 func (p Patterns) Match(name string) bool {
 	return slices.ContainsFunc(p, func(pattern string) bool {
-		matched, _ := path.Match(pattern, name) // The spec lets no malformed pattern through.
+		matched, _ := path.Match(pattern, name) // Malformed patterns are refused when the spec is loaded.
 		return matched
 	})
 }

@@ -2,187 +2,193 @@ package desired
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/slipway/slipway/internal/model/task/op"
 )
 
-// TaskInstance is a place in a server's task list.
-type TaskInstance struct{ Server, Position int }
-
-// TaskAt returns the task in a slot.
-func (p *Cluster) TaskAt(slot TaskInstance) *Task {
-	return &p.Tasks[p.Servers[slot.Server].Tasks[slot.Position]]
-}
-
-// TaskInstances lists every task on every server.
-func (p *Cluster) TaskInstances() (slots []TaskInstance) {
-	for s, server := range p.Servers {
-		for position := range server.Tasks {
-			slots = append(slots, TaskInstance{s, position})
+// OnlyRemovesTasks reports whether every operation uninstalls a task. Services are then expected to go down.
+func (c *Cluster) OnlyRemovesTasks() bool {
+	removesAny := false
+	for _, task := range c.Tasks {
+		if task.Operation.Uninstalls() {
+			removesAny = true
+		} else if task.Operation != "" {
+			return false
 		}
 	}
-	return slots
+	return removesAny
 }
 
-// slotOf finds a task on a server by name. Its Position is negative if there is none.
-func (p *Cluster) slotOf(server int, name string) TaskInstance {
-	return TaskInstance{server, slices.IndexFunc(p.Servers[server].Tasks, func(task int) bool { return p.Tasks[task].Name == name })}
-}
+// WithOperations returns a copy that runs the given operations. All other tasks get no operation, and so do not run.
+//
+// With keepDependencies, a task keeps its dependencies on tasks that do not run, so that an install can check them
+// against the ledger. Without it, dependencies only order the tasks that run. Dependencies between deletes are always
+// reversed, so that a task is deleted after those that depend on it.
+func (c *Cluster) WithOperations(operations map[TaskInstance]op.Op, keepDependencies bool) *Cluster {
+	rewriter := graphRewriter{
+		original:         c,
+		operations:       operations,
+		keepDependencies: keepDependencies,
+		keptBarriers:     map[int]int{},
+	}
+	rewriter.reverseBarriers()
 
-// WithOperations returns a plan that runs the given operations and leaves all other tasks alone.
-// With gated, dependencies stay as they are, for install to check against the ledger. Without,
-// they only order the tasks that run. Between deletes they are always turned round.
-func (p *Cluster) WithOperations(operations map[TaskInstance]op.Op, gated bool) *Cluster {
-	n := narrowing{from: p, operations: operations, gated: gated, forward: map[int]int{}, backward: map[waiters]int{}}
-	n.to = new(*p)
-	n.to.Servers, n.to.Tasks, n.to.Barriers, n.to.Enrollment = slices.Clone(p.Servers), nil, nil, nil
-	n.reverseBarriers()
-	known := map[string]int{}
-	for s := range p.Servers {
-		n.to.Servers[s].Tasks = nil
-		for position, index := range p.Servers[s].Tasks {
-			task := n.task(TaskInstance{s, position})
-			key := fmt.Sprint(index, task.Operation, task.After, task.Awaits)
-			if _, seen := known[key]; !seen {
-				known[key], n.to.Tasks = len(n.to.Tasks), append(n.to.Tasks, task)
+	result := *c
+	result.Servers = slices.Clone(c.Servers)
+	result.Tasks = nil
+	result.Enrollment = nil
+
+	// Instances of a task that end up with the same operation and dependencies still share one entry.
+	taskIndexes := map[string]int{}
+	for i, server := range c.Servers {
+		var tasks []int
+		for position, originalIndex := range server.Tasks {
+			task := rewriter.rewriteTask(TaskInstance{Server: i, Position: position})
+			key := fmt.Sprint(originalIndex, task.Operation, task.After, task.Awaits)
+			if _, seen := taskIndexes[key]; !seen {
+				taskIndexes[key] = len(result.Tasks)
+				result.Tasks = append(result.Tasks, task)
 			}
-			n.to.Servers[s].Tasks = append(n.to.Servers[s].Tasks, known[key])
+			tasks = append(tasks, taskIndexes[key])
 		}
+		result.Servers[i].Tasks = tasks
 	}
-	return n.to
+
+	result.Barriers = rewriter.barriers
+	return &result
 }
 
-// waiters are the instances of one task that await one barrier.
-type waiters struct {
-	barrier int
-	task    string
+// noBarrier takes the place of the index of a barrier that has nothing left to wait for.
+const noBarrier = -1
+
+// graphRewriter computes the dependencies and barriers for WithOperations.
+type graphRewriter struct {
+	original         *Cluster
+	operations       map[TaskInstance]op.Op
+	keepDependencies bool
+
+	// barriers are those of the result. The reversed ones come first, and reversals[i] describes barriers[i].
+	barriers  []Barrier
+	reversals []reversal
+	// keptBarriers maps the index of an original barrier to its index in barriers, or to noBarrier.
+	keptBarriers map[int]int
 }
 
-type narrowing struct {
-	from, to   *Cluster
-	operations map[TaskInstance]op.Op
-	gated      bool
-	// forward and backward give the new index of an old barrier, and of those that replace it for deletes.
-	forward  map[int]int
-	backward map[waiters]int
-	reversed []waiters
+// reversal identifies a reversed barrier by the original barrier and the deleted task that awaited it.
+type reversal struct {
+	originalBarrier int
+	deletedTask     string
 }
 
-func (n *narrowing) reverseBarriers() {
-	for _, slot := range n.from.TaskInstances() {
-		if n.operations[slot] != op.Delete {
+// reverseBarriers adds a barrier for each one that a deleted task awaited. The new one opens when the deletes are done.
+func (r *graphRewriter) reverseBarriers() {
+	indexes := map[reversal]int{}
+	for _, instance := range r.original.TaskInstances() {
+		if r.operations[instance] != op.Delete {
 			continue
 		}
-		task := n.from.TaskAt(slot)
-		for _, barrier := range task.Awaits {
-			key := waiters{barrier, task.Name}
-			if _, seen := n.backward[key]; !seen {
-				n.backward[key], n.reversed = len(n.to.Barriers), append(n.reversed, key)
-				n.to.Barriers = append(n.to.Barriers, Barrier{Task: task.Name, Label: "the deletion of " + task.Name + " elsewhere", RequiresAll: true})
+		task := r.original.TaskAt(instance)
+		for _, originalIndex := range task.Awaits {
+			key := reversal{originalBarrier: originalIndex, deletedTask: task.Name}
+			if _, seen := indexes[key]; !seen {
+				indexes[key] = len(r.barriers)
+				r.reversals = append(r.reversals, key)
+				r.barriers = append(r.barriers, Barrier{
+					Task:        task.Name,
+					Label:       "the deletion of " + task.Name + " elsewhere",
+					RequiresAll: true,
+				})
 			}
-			reversed := &n.to.Barriers[n.backward[key]]
-			old := n.from.Barriers[barrier]
-			if !slices.Contains(reversed.Servers, slot.Server) && !old.isOnly(task.Name, slot.Server) {
-				reversed.Servers, reversed.Required = append(reversed.Servers, slot.Server), reversed.Required+1
+
+			reversed := &r.barriers[indexes[key]]
+			original := r.original.Barriers[originalIndex]
+			awaitsItself := original.Task == task.Name && original.hasOnlyServer(instance.Server)
+			if !awaitsItself && !slices.Contains(reversed.Servers, instance.Server) {
+				reversed.SetServers(append(reversed.Servers, instance.Server))
 			}
 		}
 	}
 }
 
-func (n *narrowing) task(slot TaskInstance) Task {
-	old := n.from.TaskAt(slot)
-	task := *old
-	task.Operation, task.After, task.Awaits = n.operations[slot], nil, nil
-	switch task.Operation {
-	case "":
-	case op.Delete:
-		n.awaitDependents(slot, &task)
-	default:
-		n.inherit(slot, &task, map[string]bool{})
+// rewriteTask returns a copy of an instance's task, with its new operation and dependencies.
+func (r *graphRewriter) rewriteTask(instance TaskInstance) Task {
+	task := *r.original.TaskAt(instance)
+	task.Operation = r.operations[instance]
+	task.After = nil
+	task.Awaits = nil
+
+	if task.Operation == op.Delete {
+		r.dependOnDeletedDependents(instance, &task)
+	} else if task.Operation != "" {
+		r.copyDependencies(instance, &task, map[string]bool{})
 	}
 	return task
 }
 
-// inherit gives a task the dependencies of the one in slot, looking through those on its server that do not run.
-func (n *narrowing) inherit(slot TaskInstance, task *Task, seen map[string]bool) {
-	for _, name := range n.from.TaskAt(slot).After {
-		if seen[name] {
+// copyDependencies adds the dependencies of an instance to task. A dependency on the same server that is not kept is
+// replaced by its own dependencies, so that the tasks that do run stay in order.
+func (r *graphRewriter) copyDependencies(from TaskInstance, task *Task, visited map[string]bool) {
+	original := r.original.TaskAt(from)
+	for _, name := range original.After {
+		if visited[name] {
 			continue
 		}
-		seen[name] = true
-		dependency := n.from.slotOf(slot.Server, name)
-		if n.gated || n.operations[dependency] != "" {
+		visited[name] = true
+
+		dependency := r.original.findInstance(from.Server, name)
+		if r.keepDependencies || r.operations[dependency] != "" {
 			task.After = append(task.After, name)
 		} else {
-			n.inherit(dependency, task, seen)
+			r.copyDependencies(dependency, task, visited)
 		}
 	}
-	for _, barrier := range n.from.TaskAt(slot).Awaits {
-		kept := n.keep(barrier)
-		if kept >= 0 && !slices.Contains(task.Awaits, kept) {
-			task.Awaits = append(task.Awaits, kept)
+
+	for _, originalIndex := range original.Awaits {
+		index := r.keepBarrier(originalIndex)
+		if index != noBarrier && !slices.Contains(task.Awaits, index) {
+			task.Awaits = append(task.Awaits, index)
 		}
 	}
 }
 
-func (n *narrowing) awaitDependents(slot TaskInstance, task *Task) {
-	for position := range n.from.Servers[slot.Server].Tasks {
-		other := TaskInstance{slot.Server, position}
-		if n.operations[other] == op.Delete && slices.Contains(n.from.TaskAt(other).After, task.Name) {
-			task.After = append(task.After, n.from.TaskAt(other).Name)
+// dependOnDeletedDependents makes the delete of a task wait for the deletes of the tasks that depend on it.
+func (r *graphRewriter) dependOnDeletedDependents(instance TaskInstance, task *Task) {
+	for position := range r.original.Servers[instance.Server].Tasks {
+		otherInstance := TaskInstance{Server: instance.Server, Position: position}
+		other := r.original.TaskAt(otherInstance)
+		if r.operations[otherInstance] == op.Delete && slices.Contains(other.After, task.Name) {
+			task.After = append(task.After, other.Name)
 		}
 	}
-	for _, key := range n.reversed {
-		old := n.from.Barriers[key.barrier]
-		_, member := slices.BinarySearch(old.Servers, slot.Server)
-		if member && old.Task == task.Name && n.to.Barriers[n.backward[key]].Required > 0 {
-			task.Awaits = append(task.Awaits, n.backward[key])
+
+	for index, reversal := range r.reversals {
+		original := r.original.Barriers[reversal.originalBarrier]
+		wasAwaited := original.Task == task.Name && original.hasServer(instance.Server)
+		if wasAwaited && r.barriers[index].Required > 0 {
+			task.Awaits = append(task.Awaits, index)
 		}
 	}
 }
 
-// keep returns a barrier's new index, or -1 if nothing is left of it.
-func (n *narrowing) keep(index int) int {
-	if kept, seen := n.forward[index]; seen {
-		return kept
+// keepBarrier copies an original barrier to the result, once, and returns its new index or noBarrier.
+func (r *graphRewriter) keepBarrier(originalIndex int) int {
+	if index, seen := r.keptBarriers[originalIndex]; seen {
+		return index
 	}
-	barrier := n.from.Barriers[index]
-	if !n.gated && barrier.Task != "" {
-		barrier.Servers = slices.DeleteFunc(slices.Clone(barrier.Servers), func(s int) bool { return n.operations[n.from.slotOf(s, barrier.Task)] == "" })
+
+	barrier := r.original.Barriers[originalIndex]
+	if !r.keepDependencies && barrier.Task != "" {
+		doesNotRun := func(server int) bool { return r.operations[r.original.findInstance(server, barrier.Task)] == "" }
+		barrier.Servers = slices.DeleteFunc(slices.Clone(barrier.Servers), doesNotRun)
 		barrier.Required = min(barrier.Required, len(barrier.Servers))
 	}
-	n.forward[index] = -1
+
+	index := noBarrier
 	if barrier.Required > 0 {
-		n.forward[index], n.to.Barriers = len(n.to.Barriers), append(n.to.Barriers, barrier)
+		index = len(r.barriers)
+		r.barriers = append(r.barriers, barrier)
 	}
-	return n.forward[index]
-}
-
-// isOnly reports whether the barrier stands for just this task on just this server.
-func (b Barrier) isOnly(task string, server int) bool {
-	return b.Task == task && slices.Equal(b.Servers, []int{server})
-}
-
-// Dependents returns the slots that cannot do without the given ones, directly or not. A task
-// that needs only some servers of a pool is among them only if too few would be left.
-func (p *Cluster) Dependents(gone map[TaskInstance]bool) (dependents []TaskInstance) {
-	gone = maps.Clone(gone)
-	for found := true; found; {
-		found = false
-		broken := make([]bool, len(p.Barriers))
-		for i, barrier := range p.Barriers {
-			left := slices.DeleteFunc(slices.Clone(barrier.Servers), func(s int) bool { return gone[p.slotOf(s, barrier.Task)] })
-			broken[i] = len(left) < barrier.Required
-		}
-		for _, slot := range p.TaskInstances() {
-			task := p.TaskAt(slot)
-			if !gone[slot] && (slices.ContainsFunc(task.After, func(name string) bool { return gone[p.slotOf(slot.Server, name)] }) ||
-				slices.ContainsFunc(task.Awaits, func(barrier int) bool { return broken[barrier] })) {
-				gone[slot], found, dependents = true, true, append(dependents, slot)
-			}
-		}
-	}
-	return dependents
+	r.keptBarriers[originalIndex] = index
+	return index
 }

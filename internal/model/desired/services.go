@@ -7,7 +7,7 @@ import (
 	"github.com/slipway/slipway/internal/base/text"
 )
 
-// Provider is a back end for balancers or for DNS.
+// Provider is a back end for load balancers or for DNS.
 type Provider string
 
 // The providers.
@@ -17,10 +17,10 @@ const (
 	ProviderRFC2136 Provider = "rfc2136"
 )
 
-// Protocol is what a listener or a backend speaks.
+// Protocol is the protocol of a balancer's listener or of its backends.
 type Protocol string
 
-// The protocols. HTTPS passes through a balancer unopened.
+// The protocols. A balancer passes HTTPS through without decrypting it, and decrypts TerminatedHTTPS.
 const (
 	TCP             Protocol = "tcp"
 	UDP             Protocol = "udp"
@@ -29,10 +29,10 @@ const (
 	TerminatedHTTPS Protocol = "terminated_https"
 )
 
-// HealthType is where an instance's health comes from.
+// HealthType says how the health of an instance is determined.
 type HealthType string
 
-// The sources of health.
+// The kinds of health check.
 const (
 	HealthTCP       HealthType = "tcp"
 	HealthHTTP      HealthType = "http"
@@ -41,7 +41,7 @@ const (
 	HealthNone      HealthType = "none"
 )
 
-// RecordMode says what a name points at.
+// RecordMode says what a DNS name points at.
 type RecordMode string
 
 // The modes of a record.
@@ -51,10 +51,10 @@ const (
 	RecordDirectMulti RecordMode = "direct_multi"
 )
 
-// Services are sorted by name.
+// Services is a list of services, sorted by name.
 type Services []Service
 
-// Service is something that some servers offer, and how it is published.
+// Service is a port on some servers, and the load balancer and DNS record that publish it.
 type Service struct {
 	Name        string `json:"name"`
 	RenamedFrom string `json:"renamed_from,omitempty"`
@@ -63,7 +63,7 @@ type Service struct {
 	// Instances are sorted by server.
 	Instances []Instance `json:"instances,omitempty"`
 	Health    Health     `json:"health"`
-	// HeartbeatTimeout is zero if health never gets too old.
+	// HeartbeatTimeout is how long an instance's last health report stays valid. Zero means for ever.
 	HeartbeatTimeout text.Duration `json:"heartbeat_timeout"`
 	DrainDelay       text.Duration `json:"drain"`
 	PublishAddresses []string      `json:"publish_addresses,omitempty"`
@@ -81,19 +81,19 @@ type Instance struct {
 	Private bool `json:"private,omitempty"`
 }
 
-// Health is how to tell whether an instance works.
+// Health describes the health check of an instance.
 type Health struct {
 	Type HealthType `json:"type"`
-	// Port is zero for the instance's own.
+	// Port is zero to use the instance's port.
 	Port int    `json:"port,omitempty"`
 	Path string `json:"path,omitempty"`
 	Host string `json:"host,omitempty"`
-	// Statuses is empty for any from 200 to 399.
+	// Statuses is empty to accept any status from 200 to 399.
 	Statuses []int `json:"statuses,omitempty"`
-	// Via is direct or ssh, or empty to go by the address.
+	// Via is "direct" or "ssh". If it is empty, the route depends on the address.
 	Via     string        `json:"via,omitempty"`
 	Timeout text.Duration `json:"timeout"`
-	// Wait is how long an instance may take to come back after a change.
+	// Wait is how long an instance may take to become healthy again after a change.
 	Wait text.Duration `json:"wait"`
 }
 
@@ -111,24 +111,24 @@ type Balancer struct {
 	Nginx       Nginx           `json:"nginx,omitzero"`
 }
 
-// HetznerBalancer is what to order.
+// HetznerBalancer holds the settings with which a Hetzner load balancer is created.
 type HetznerBalancer struct {
 	Type     string `json:"type"`
 	Location string `json:"location,omitempty"`
-	// LocationPinned is true if the spec names the location, which is otherwise just where the instances are.
+	// LocationPinned is true if the spec names the location. Otherwise it is that of the first instance.
 	LocationPinned bool `json:"pinned,omitempty"`
 	BackendPort    int  `json:"backend_port"`
 	Private        bool `json:"private,omitempty"`
-	// Token names a secret among the credentials. Empty means the cluster's own token.
+	// Token names a secret in the run's credentials. If it is empty, the cluster's own token is used.
 	Token string `json:"token,omitempty"`
 }
 
-// Nginx is how nginx is set up on a server.
+// Nginx describes the nginx installation that a balancer is added to.
 type Nginx struct {
-	// Listen is an IP address, public or private, or empty for all addresses.
+	// Listen is an IP address, the word "public" or "private", or empty for all addresses.
 	Listen string `json:"listen,omitempty"`
 	Key    string `json:"key,omitempty"`
-	// The folders are those that nginx includes in its http block, in its stream block, and outside any.
+	// nginx includes these three folders in its http block, in its stream block and at the top level.
 	HTTPDir   string   `json:"http_dir"`
 	StreamDir string   `json:"stream_dir"`
 	MainDir   string   `json:"main_dir"`
@@ -138,10 +138,13 @@ type Nginx struct {
 
 // IsStream reports whether the balancer passes bytes on without reading them as HTTP.
 func (b Balancer) IsStream() bool {
-	return b.Protocol != HTTP && (b.Protocol != TerminatedHTTPS || b.BackendProtocol == TCP)
+	if b.Protocol == TerminatedHTTPS {
+		return b.BackendProtocol == TCP
+	}
+	return b.Protocol != HTTP
 }
 
-// NginxConfigPath is where an nginx balancer's configuration is.
+// NginxConfigPath returns the path of an nginx balancer's configuration file.
 func (b Balancer) NginxConfigPath() string {
 	if b.IsStream() {
 		return path.Join(b.Nginx.StreamDir, "slipway-"+b.Name+".conf")
@@ -149,16 +152,18 @@ func (b Balancer) NginxConfigPath() string {
 	return path.Join(b.Nginx.HTTPDir, "slipway-"+b.Name+".conf")
 }
 
-// SharesPort reports whether two balancers would want the same socket on one server.
+// SharesPort reports whether two balancers would need the same socket if they ran on one server.
 func (b Balancer) SharesPort(other Balancer) bool {
-	mine, theirs := b.Nginx.Listen, other.Nginx.Listen
-	return b.Port == other.Port && (b.Protocol == UDP) == (other.Protocol == UDP) && (mine == theirs || mine == "" || theirs == "")
+	sameTransport := (b.Protocol == UDP) == (other.Protocol == UDP)
+	eitherListensOnAll := b.Nginx.Listen == "" || other.Nginx.Listen == ""
+	addressesOverlap := eitherListensOnAll || b.Nginx.Listen == other.Nginx.Listen
+	return b.Port == other.Port && sameTransport && addressesOverlap
 }
 
 // DNSRecord is a name in a zone.
 type DNSRecord struct {
 	Zone DNSZone `json:"zone"`
-	// Name is in lower case and relative to the zone, or @.
+	// Name is in lower case and relative to the zone. It is @ for the zone itself.
 	Name string     `json:"name"`
 	TTL  int        `json:"ttl"`
 	Mode RecordMode `json:"mode"`
@@ -169,7 +174,7 @@ type DNSRecord struct {
 	Private bool `json:"private,omitempty"`
 }
 
-// FullName is the name with its zone, and no dot at the end.
+// FullName returns the name with its zone, without a final dot.
 func (r DNSRecord) FullName() string {
 	if r.Name == "@" {
 		return r.Zone.Name
@@ -181,14 +186,14 @@ func (r DNSRecord) FullName() string {
 type DNSZone struct {
 	Name     string   `json:"name"`
 	Provider Provider `json:"provider"`
-	// Secret names the token or the TSIG secret among the credentials. Empty means the cluster's own token.
+	// Secret names the token or the TSIG secret in the run's credentials. If it is empty, the cluster's token is used.
 	Secret    string `json:"secret,omitempty"`
 	Server    string `json:"server,omitempty"`
 	KeyName   string `json:"key_name,omitempty"`
 	Algorithm string `json:"algorithm,omitempty"`
 }
 
-// Servers returns the instances' servers and the edges.
+// Servers returns the names of the nginx servers, followed by those of the instances' servers.
 func (s Service) Servers() []string {
 	names := slices.Clone(s.NginxServers)
 	for _, instance := range s.Instances {
@@ -199,14 +204,18 @@ func (s Service) Servers() []string {
 
 // NeedHetznerToken reports whether anything is published with the cluster's own Hetzner token.
 func (services Services) NeedHetznerToken() bool {
-	return slices.ContainsFunc(services, func(s Service) bool {
-		return s.Balancer != nil && s.Balancer.Provider == ProviderHetzner && s.Balancer.Hetzner.Token == "" ||
-			s.Record != nil && s.Record.Zone.Provider == ProviderHetzner && s.Record.Zone.Secret == ""
-	})
+	return slices.ContainsFunc(services, Service.needsHetznerToken)
+}
+
+func (s Service) needsHetznerToken() bool {
+	forBalancer := s.Balancer != nil && s.Balancer.Provider == ProviderHetzner && s.Balancer.Hetzner.Token == ""
+	forRecord := s.Record != nil && s.Record.Zone.Provider == ProviderHetzner && s.Record.Zone.Secret == ""
+	return forBalancer || forRecord
 }
 
 // ProtectedNames returns the names of the services that have protect set.
-func (services Services) ProtectedNames() (names []string) {
+func (services Services) ProtectedNames() []string {
+	var names []string
 	for _, service := range services {
 		if service.Protect {
 			names = append(names, service.Name)

@@ -6,17 +6,17 @@ import (
 	"github.com/slipway/slipway/internal/base/text"
 )
 
-// Login is how to log in to a host or a bastion.
+// Login says how to log in to a host or a bastion.
 type Login struct {
 	User string `json:"user"`
 	Port int    `json:"port"`
-	// Key names the login key among the credentials. Empty means the worker's agent.
+	// Key names the login key in the run's credentials. If it is empty, the worker's SSH agent is used.
 	Key string `json:"key,omitempty"`
-	// Trust is what the spec or known_hosts says of the host's key.
+	// Trust is what the spec or known_hosts says about the host key.
 	Trust hostkey.Trust `json:"trust,omitzero"`
 }
 
-// SSH is how to work on a host.
+// SSH holds the settings for connecting to a host and running scripts on it.
 type SSH struct {
 	Login
 	Sudo bool `json:"sudo,omitempty"`
@@ -25,19 +25,19 @@ type SSH struct {
 	WorkDir        string        `json:"work_dir,omitempty"`
 	ConnectTimeout text.Duration `json:"connect_timeout"`
 	Bastion        *Bastion      `json:"bastion,omitempty"`
-	// AuthorizedKeys names one of the plan's KeySets.
+	// AuthorizedKeys is a key of Cluster.KeySets.
 	AuthorizedKeys digest.Digest `json:"authorized_keys,omitempty"`
 }
 
-// Bastion is a host to connect through.
+// Bastion is a jump host.
 type Bastion struct {
 	Address string `json:"address"`
-	// Server names one of the cluster's servers, whose state then has the address and the host key.
+	// Server is set if the bastion is one of the cluster's servers. The address and the host key then come from its state.
 	Server string `json:"server,omitempty"`
 	Login
 }
 
-// WorkDirOrDefault returns the work_dir, or its default.
+// WorkDirOrDefault returns the folder on the host in which tasks run. The default depends on whether they run as root.
 func (s SSH) WorkDirOrDefault() string {
 	switch {
 	case s.WorkDir != "":

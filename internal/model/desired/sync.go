@@ -2,10 +2,10 @@ package desired
 
 import "github.com/slipway/slipway/internal/base/text"
 
-// Repair is a kind of drift that a sync may put right.
+// Repair is a kind of drift that a sync may correct.
 type Repair string
 
-// The repairs. None deletes anything that holds data.
+// The kinds of repair. None of them deletes anything that holds data.
 const (
 	RepairPublication Repair = "publication"
 	RepairNodeLabels  Repair = "node_labels"
@@ -13,27 +13,19 @@ const (
 	RepairFirewall    Repair = "firewall"
 )
 
-// Sync is how a cluster is kept an eye on.
+// Sync holds the settings of the periodic check for drift.
 type Sync struct {
 	// Every is zero if there is no schedule.
 	Every  text.Duration `json:"every,omitempty"`
 	Jitter text.Duration `json:"jitter,omitempty"`
-	// Repair is nil if the spec leaves it to the default.
+	// Repair is nil for the default, and empty to repair nothing. The tag omitzero keeps the two apart in JSON.
 	Repair []Repair `json:"repair,omitzero"`
 }
 
-// Repairs returns what a sync may put right.
+// Repairs returns the kinds of drift that a sync may correct.
 func (s Sync) Repairs() []Repair {
 	if s.Repair == nil {
 		return []Repair{RepairPublication}
 	}
 	return s.Repair
-}
-
-// TaskProbe is how to ask whether a task is ready. The zero value is for a task that cannot be asked.
-type TaskProbe struct {
-	// Workload decides where there is a kubeconfig.
-	Workload Object `json:"workload,omitzero"`
-	// ScriptTimeout is set if the task has a probe.sh.
-	ScriptTimeout text.Duration `json:"script_timeout,omitempty"`
 }

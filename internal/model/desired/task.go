@@ -9,53 +9,33 @@ import (
 	"github.com/slipway/slipway/internal/model/task/op"
 )
 
-// DefaultBatchPercent is how much of a pool changes at once, unless the spec says otherwise.
+// DefaultBatchPercent is the share of a pool that is changed at once, unless the spec says otherwise.
 const DefaultBatchPercent = 25
 
-// Task is one or two task folders with their settings.
+// Task is one or two folders of scripts, with their settings.
 type Task struct {
 	Name        string `json:"name"`
 	RenamedFrom string `json:"renamed_from,omitempty"`
 	dag.Work
 	dag.Policy
-	// Parts run in order, each only if the one before has succeeded.
+	// Parts run in order, each only if the one before it has succeeded.
 	Parts   []Part   `json:"parts"`
 	Params  []Param  `json:"params,omitempty"`
 	Uploads []Upload `json:"uploads,omitempty"`
-	// Fetch lists files to bring back from the host.
+	// Fetch lists the files to download from the host.
 	Fetch []string `json:"fetch,omitempty"`
-	// RebootTimeout is set for a task that reboots its host.
+	// RebootTimeout is set only for a task that reboots its host.
 	RebootTimeout text.Duration `json:"reboot_timeout,omitempty"`
 	Probe         TaskProbe     `json:"probe,omitzero"`
-	// UsesServers is true if a template may look at the cluster's other servers.
+	// UsesServers is true if one of the task's templates may read the list of the cluster's servers.
 	UsesServers bool `json:"uses_servers,omitempty"`
-	// UsesNodeConfig is true if a file names the variable with the node's configuration.
-	UsesNodeConfig bool     `json:"uses_node_config,omitempty"`
-	Guard          Guard    `json:"guard,omitzero"`
-	After          []string `json:"after,omitempty"`
-	Awaits         []int    `json:"awaits,omitempty"`
-}
-
-// Part is a stored folder.
-type Part struct {
-	Archive digest.Digest `json:"files"`
-	// Folder is where it came from, for messages.
-	Folder string  `json:"folder"`
-	Ops    []op.Op `json:"ops"`
-	// HasRollback is true if the folder has a rollback.sh.
-	HasRollback bool `json:"rollback,omitempty"`
-	// SecretFiles are left out of Files.
-	SecretFiles []SecretFile `json:"secret_files,omitempty"`
-}
-
-// SecretFile is a file in a task's folder that is also one of its secret parameters.
-// The worker makes it again from the sealed value, since a script may read it.
-type SecretFile struct {
-	Name  string `json:"name"`
-	Mode  int64  `json:"mode"`
-	Param string `json:"param"`
-	// LineEnding is the line break that the value of a file of one line has lost.
-	LineEnding string `json:"ending,omitempty"`
+	// UsesNodeConfig is true if one of the task's files names the variable that holds the node's configuration.
+	UsesNodeConfig bool  `json:"uses_node_config,omitempty"`
+	Guard          Guard `json:"guard,omitzero"`
+	// After names the tasks on the same server that this one depends on.
+	After []string `json:"after,omitempty"`
+	// Awaits holds its dependencies on other servers, as indexes into Cluster.Barriers.
+	Awaits []int `json:"awaits,omitempty"`
 }
 
 // HasScript reports whether any part has a script for the operation.
@@ -63,46 +43,80 @@ func (t *Task) HasScript(operation op.Op) bool {
 	return slices.ContainsFunc(t.Parts, func(part Part) bool { return slices.Contains(part.Ops, operation) })
 }
 
-// Param is one parameter: a value, a secret or another task's output.
+// Part is one folder of a task: the shared one from the library, or the server's own.
+type Part struct {
+	// Archive is the digest under which the folder's files are stored.
+	Archive digest.Digest `json:"files"`
+	// Folder is the path that messages show.
+	Folder string `json:"folder"`
+	// Ops are the operations for which the folder has a script.
+	Ops []op.Op `json:"ops"`
+	// HasRollback is true if the folder has a rollback.sh.
+	HasRollback bool `json:"rollback,omitempty"`
+	// SecretFiles are in the folder, but have been left out of the archive.
+	SecretFiles []SecretFile `json:"secret_files,omitempty"`
+}
+
+// SecretFile is a file in a task's folder that is also the source of one of the task's secret parameters.
+// A script may read it, so the worker recreates it from the parameter's sealed value.
+type SecretFile struct {
+	Name  string `json:"name"`
+	Mode  int64  `json:"mode"`
+	Param string `json:"param"`
+	// LineEnding is what was trimmed from a file of one line to get the parameter's value.
+	LineEnding string `json:"ending,omitempty"`
+}
+
+// Param is one parameter of a task. It is a literal value, a secret or the output of another task.
 type Param struct {
-	// Name is as typed. The variable's is upper-cased.
+	// Name is spelled as in the spec. The environment variable has it in upper case.
 	Name  string `json:"name"`
 	Value string `json:"value,omitempty"`
-	// Structured is true if Value is JSON, which templates get as a list, a map or a boolean.
+	// Structured is true if Value is JSON, which templates receive as a list, a map or a boolean.
 	Structured bool `json:"structured,omitempty"`
-	// Secret names a sealed value among the credentials.
+	// Secret names a sealed value in the run's credentials.
 	Secret string     `json:"secret,omitempty"`
 	Output *OutputRef `json:"output,omitempty"`
 }
 
-// OutputRef points at an output. An empty Server is the one that asks.
+// OutputRef refers to an output of a task.
 type OutputRef struct {
+	// Server is empty for the server on which the reading task runs.
 	Server string `json:"server,omitempty"`
 	Task   string `json:"task"`
 	Name   string `json:"name"`
 }
 
+// String returns TASK.NAME, as the spec writes it.
 func (o OutputRef) String() string { return o.Task + "." + o.Name }
 
-// Upload is a file that goes from the worker to the host.
+// Upload is a file that is copied from the worker to the host.
 type Upload struct {
 	Source string `json:"source"`
 	Dest   string `json:"dest"`
 	Mode   string `json:"mode"`
 }
 
-// Guard is what follows an install or an update.
+// Guard says how an install or an update is verified, and whether it is rolled back.
 type Guard struct {
 	// HealthCheck is a program and its arguments.
 	HealthCheck   []string      `json:"health_check,omitempty"`
 	HealthTimeout text.Duration `json:"health_timeout,omitempty"`
-	// RollbackOnFailure is true if a failed script or check is rolled back.
+	// RollbackOnFailure is true if rollback.sh runs when the script or the health check fails.
 	RollbackOnFailure bool `json:"rollback_on_failure,omitempty"`
-	// ConfirmTimeout, if set, is how long the host waits for a new connection before it rolls back.
+	// ConfirmTimeout, if set, is how long the host waits for a new SSH connection before it rolls back by itself.
 	ConfirmTimeout text.Duration `json:"confirm_timeout,omitempty"`
 }
 
-// IsZero reports whether nothing follows the script.
+// IsZero reports whether the task has neither a health check nor a rollback.
 func (g Guard) IsZero() bool {
 	return len(g.HealthCheck) == 0 && !g.RollbackOnFailure && g.ConfirmTimeout == 0
+}
+
+// TaskProbe says how a sync checks that a task is ready. It is zero for a task that cannot be checked.
+type TaskProbe struct {
+	// Workload is checked in preference to probe.sh if the cluster has a kubeconfig.
+	Workload Object `json:"workload,omitzero"`
+	// ScriptTimeout is set only if the task has a probe.sh.
+	ScriptTimeout text.Duration `json:"script_timeout,omitempty"`
 }
