@@ -30,7 +30,8 @@ func Decode[T any](node *Node, key string, target *T, problems *Problems) bool {
 }
 
 func decode(node *Node, key string, target reflect.Value, problems *Problems) bool {
-	if custom, ok := reflect.TypeAssert[Decodable](target.Addr()); ok {
+	custom, ok := reflect.TypeAssert[Decodable](target.Addr())
+	if ok {
 		return custom.DecodeNode(node, key, problems)
 	}
 	switch {
@@ -74,7 +75,8 @@ func decodeScalar(node *Node, key string, target reflect.Value, problems *Proble
 }
 
 func setScalar(target reflect.Value, value string) error {
-	if unmarshaler, ok := reflect.TypeAssert[encoding.TextUnmarshaler](target.Addr()); ok {
+	unmarshaler, ok := reflect.TypeAssert[encoding.TextUnmarshaler](target.Addr())
+	if ok {
 		return unmarshaler.UnmarshalText([]byte(value))
 	}
 

@@ -59,13 +59,15 @@ func Read(name string, input io.Reader, problems *Problems) *Node {
 
 func reportUnreadable(name string, err error, problems *Problems) {
 	at := Position{File: name}
-	if _, tooLarge := errors.AsType[fileio.TooLargeError](err); tooLarge {
+	_, tooLarge := errors.AsType[fileio.TooLargeError](err)
+	if tooLarge {
 		problems.Add(at, "is larger than the limit of 8 MiB; use pools and classes for what repeats")
 		return
 	}
 
 	// The position names the file already.
-	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+	pathErr, ok := errors.AsType[*fs.PathError](err)
+	if ok {
 		err = pathErr.Err
 	}
 	problems.Add(at, "cannot be read: %v", err)

@@ -23,7 +23,8 @@ type SchemaProvider interface{ Schema() Schema }
 func SchemaOf[T any]() Schema { return schemaOf(reflect.TypeFor[T]()) }
 
 func schemaOf(t reflect.Type) Schema {
-	if provider, ok := reflect.TypeAssert[SchemaProvider](reflect.New(t)); ok {
+	provider, ok := reflect.TypeAssert[SchemaProvider](reflect.New(t))
+	if ok {
 		return provider.Schema()
 	}
 

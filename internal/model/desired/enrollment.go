@@ -162,7 +162,7 @@ func (c *Cluster) addFromTemplate(template *ServerTemplate, machine Machine) {
 	}
 }
 
-// withoutMachines undoes WithMachines. The copy has its own servers, barriers and instances, so they can be appended to.
+// withoutMachines undoes WithMachines. The copy has its own servers, barriers and instances to append to.
 func (c *Cluster) withoutMachines() *Cluster {
 	result := *c
 	result.Servers = nil

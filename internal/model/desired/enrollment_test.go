@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/slipway/slipway/internal/base/hostkey"
+	"github.com/slipway/slipway/internal/model/task/dag"
 )
 
 func newFleet() *Cluster {
@@ -89,7 +90,12 @@ func TestMachinesThatAreLeftOut(t *testing.T) {
 }
 
 func TestWithoutUnenrolledKeepsServersThatHaveLeftTheSpec(t *testing.T) {
-	selected := newFleet().WithoutUnenrolled(nil, 3)
+	var all dag.Set
+	for i := range 3 {
+		all.Add(i)
+	}
+
+	selected := newFleet().WithoutUnenrolled(all, 3)
 	assert.Equal(t, []bool{false, true, true}, []bool{selected.Has(0), selected.Has(1), selected.Has(2)})
 }
 

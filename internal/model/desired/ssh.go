@@ -32,7 +32,7 @@ type SSH struct {
 // Bastion is a jump host.
 type Bastion struct {
 	Address string `json:"address"`
-	// Server is set if the bastion is one of the cluster's servers. The address and the host key then come from its state.
+	// Server is set if the bastion is one of the cluster's servers, whose state has the address and host key.
 	Server string `json:"server,omitempty"`
 	Login
 }
