@@ -1,7 +1,6 @@
 package changeset
 
 import (
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -9,59 +8,85 @@ import (
 	"github.com/slipway/slipway/internal/model/cluster"
 )
 
-const managed = `hetzner: {location: fsn1, firewall: none}
+const kubernetesSpec = `hetzner: {location: fsn1, firewall: none}
 classes: {node: {type: cx23, image: debian-12, tasks: [{name: kubeadm, uses: os}]}}
 pools: {cp: {class: node, count: 2, role: control-plane}, w: {class: node, count: 1}}
 kubernetes: {version: 1.34.0, api: "api.example.com:6443"}`
 
 func TestWhatWouldBreakKubernetesIsRefused(t *testing.T) {
-	only := func(indexes ...int) func(*Input) {
-		return func(in *Input) {
-			in.Selected, in.WholeCluster = nil, false
-			for _, i := range indexes {
-				in.Selected.Add(i)
-			}
-		}
-	}
-	destroying := func(indexes ...int) func(*Input) {
-		return func(in *Input) { in.Operation, in.Desired = cluster.Destroy, nil; only(indexes...)(in) }
-	}
-	replacing := func(in *Input) { in.Replace = []string{"cp-1"} }
-	for name, test := range map[string]struct {
-		edits   []string
-		world   func(*Input)
-		refusal string
-	}{
-		"next minor":                 {edits: []string{"1.34.0", "1.35.1"}},
-		"skipped minor":              {edits: []string{"1.34.0", "1.36.0"}, refusal: "skips a minor"},
-		"worker first":               {edits: []string{"1.34.0", "1.34.3"}, world: only(2), refusal: "control planes go first"},
-		"first control plane alone":  {edits: []string{"1.34.0", "1.34.3"}, world: only(0)},
-		"replace":                    {world: replacing},
-		"replace and upgrade":        {edits: []string{"1.34.0", "1.34.3"}, world: replacing, refusal: "cannot be made again in the apply"},
-		"another address":            {edits: []string{"api.example", "k8s.example"}, refusal: "cannot change"},
-		"another role":               {edits: []string{"count: 1", "count: 1, role: control-plane"}, refusal: "slipway node remove w-1"},
-		"no longer a node":           {edits: []string{"count: 1", "count: 1, skip_tasks: [kubeadm]"}, refusal: "without leaving the cluster"},
-		"new control planes for old": {edits: []string{"cp: {", "main: {"}},
-		"remove one":                 {world: destroying(0)},
-		"remove all":                 {world: destroying(0, 1), refusal: "no other control plane stays"},
-		"all gone":                   {world: func(in *Input) { in.Project.Servers = in.Project.Servers[2:] }, refusal: "none to join"},
-	} {
-		t.Run(name, func(t *testing.T) {
-			in := applying(t, managed, strings.NewReplacer(test.edits...).Replace(managed))
-			for i, known := range in.Records {
-				if known.ProviderID != 0 {
-					in.Records[i].NodeVersion = "1.34.0"
-				}
-			}
-			if test.world != nil {
-				test.world(&in)
-			}
-			result := Compute(in)
-			if test.refusal == "" {
-				assert.NoError(t, result.Err())
-			} else {
-				assert.ErrorContains(t, result.Err(), test.refusal)
-			}
-		})
-	}
+	nextPatch := []string{"1.34.0", "1.34.3"}
+	const leaves = "; first it is drained, and leaves Kubernetes"
+	balancedAPI := edited(kubernetesSpec, `"api.example.com:6443"`, "api") +
+		"\nservices: {api: {instances: {pool: cp}, port: 6443, load_balancer: {provider: hetzner, port: 6443}}}"
+
+	runCases(t, kubernetesSpec, []testCase{
+		{name: "the next minor version", edits: []string{"1.34.0", "1.35.1"}},
+		{name: "a skipped minor version", edits: []string{"1.34.0", "1.36.0"}, refusal: "skips a minor"},
+		{name: "a worker first", edits: nextPatch, given: []option{selecting("w-1")}, refusal: "control planes go first"},
+		{name: "the first control plane alone", edits: nextPatch, given: []option{selecting("cp-1")}},
+		{name: "a replacement", given: []option{replacing("cp-1")}, changes: []string{replaced("cp-1")}},
+		{
+			name:    "replacing all control planes in one apply",
+			given:   []option{replacing("cp-1", "cp-2")},
+			changes: []string{replaced("cp-1"), replaced("cp-2")},
+		},
+		{
+			name:    "replacing the only control plane",
+			before:  edited(kubernetesSpec, "count: 2", "count: 1"),
+			given:   []option{replacing("cp-1")},
+			refusal: "no other control plane stays",
+		},
+		{
+			name:    "a replacement and an upgrade",
+			edits:   nextPatch,
+			given:   []option{replacing("cp-1")},
+			refusal: "in the apply that changes the version",
+		},
+		{name: "another address", edits: []string{"api.example", "k8s.example"}, refusal: "cannot change"},
+		{name: "the same balancer", before: balancedAPI},
+		{
+			name:    "another port on the balancer",
+			before:  balancedAPI,
+			edits:   []string{"hetzner, port: 6443", "hetzner, port: 443"},
+			refusal: "cannot change",
+		},
+		{
+			name:    "another role",
+			edits:   []string{"count: 1", "count: 1, role: control-plane"},
+			refusal: "slipway node remove w-1",
+		},
+		{
+			name:    "no longer a node",
+			edits:   []string{"count: 1", "count: 1, skip_tasks: [kubeadm]"},
+			refusal: "without leaving the cluster",
+		},
+		{
+			name:    "new control planes for the old ones",
+			edits:   []string{"cp: {", "main: {"},
+			changes: []string{created("main-1"), created("main-2"), deleted("cp-1", 1) + leaves, deleted("cp-2", 2) + leaves},
+			warning: "renamed_from: cp",
+		},
+		{
+			name:    "destroying one control plane",
+			given:   []option{destroying, selecting("cp-1")},
+			changes: []string{deleted("cp-1", 1) + leaves},
+		},
+		{
+			name:    "destroying all control planes",
+			given:   []option{destroying, selecting("cp-1", "cp-2")},
+			refusal: "no other control plane stays",
+		},
+		{name: "all control planes are gone", given: []option{deletedByHand(1), deletedByHand(2)}, refusal: "none to join"},
+	})
+}
+
+func TestRestoringEtcdNeedsApproval(t *testing.T) {
+	in := newInput(t, kubernetesSpec, kubernetesSpec)
+	operation(cluster.Restore)(&in)
+	in.Subject = "monday"
+
+	result := Compute(in)
+
+	assert.Equal(t, []string{"replace etcd shop"}, result.Unapproved(&ChangeSet{}))
+	assert.Contains(t, result.Changes[0].Details, "with backup monday")
 }

@@ -1,86 +1,133 @@
 package changeset
 
 import (
-	"encoding/json"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 
-	"github.com/slipway/slipway/internal/model/cluster"
 	"github.com/slipway/slipway/internal/model/publishing/publish"
 )
 
-func withService(name, settings string) string {
-	return web + "\nservices: {" + name + ": {instances: {pool: web}, port: 80, load_balancer: {provider: hetzner}, " + settings + "}}"
+const (
+	serviceSetting = "\nservices: {www: {instances: {pool: web}, port: 80, load_balancer: {provider: hetzner}}}"
+	serviceSpec    = webSpec + serviceSetting
+)
+
+func publishing(changes ...publish.Change) option {
+	return func(in *Input) { in.Publication.Changes = changes }
+}
+
+func balancerDeletion() publish.Change {
+	return publish.Change{Service: "www", Kind: publish.KindBalancer, Name: "shop-www", ID: 5, Action: publish.Delete}
+}
+
+func TestThePublishersDryRunIsShown(t *testing.T) {
+	zone := publish.Change{Kind: publish.KindZone, Name: "shop.test", Action: "create", Detail: "at Hetzner; primary"}
+	reporting := func(report publish.Report) option {
+		return func(in *Input) { in.Publication = report }
+	}
+	runCases(t, serviceSpec, []testCase{
+		{
+			name:    "a change that two records share",
+			given:   []option{publishing(zone, zone)},
+			changes: []string{"create DNS zone shop.test: at Hetzner; primary"},
+		},
+		{
+			name:    "a deletion",
+			given:   []option{publishing(balancerDeletion())},
+			changes: []string{"delete load balancer shop-www"},
+			check: func(t *testing.T, result Result) {
+				want := []publish.Deletion{{Kind: publish.KindBalancer, Name: "shop-www", ID: 5}}
+				assert.Equal(t, want, result.PublicationApproval().Deletions)
+			},
+		},
+		{
+			name:    "an error of one service",
+			given:   []option{reporting(publish.Report{Errors: []string{"www: timeout"}})},
+			warning: "publication: www: timeout",
+		},
+		{
+			name:    "a refusal",
+			given:   []option{reporting(publish.Report{Refusals: []string{"www: no such type"}})},
+			refusal: "service www: no such type",
+		},
+		{
+			name:    "a balancer in another zone",
+			edits:   []string{"provider: hetzner", "provider: hetzner, location: ash"},
+			refusal: "reaches only servers in zone us",
+		},
+		{name: "a new name without renamed_from", edits: []string{"www:", "site:"}, warning: "give it renamed_from: www"},
+		{
+			name:    "a new name",
+			edits:   []string{"www: {", "site: {renamed_from: www, "},
+			changes: []string{"change service site: renamed from www"},
+		},
+		{name: "a service that has only left the spec", edits: []string{serviceSetting, ""}},
+	})
 }
 
 func TestProtectedServices(t *testing.T) {
-	deletion := publish.Change{Service: "www", Kind: publish.KindBalancer, Name: "shop-www", ID: 5, Action: publish.Delete}
-	move := publish.Change{Service: "site", Kind: publish.KindRecord, Name: "www.example.com", Action: publish.Delete}
-	for name, c := range map[string]struct {
-		after   string
-		changes []publish.Change
-		refusal string
-		lifts   bool
-	}{
-		"unchanged":             {after: withService("www", "protect: true")},
-		"lifted":                {after: withService("www", ""), lifts: true},
-		"removed":               {after: web, refusal: "service www has left the spec, but protect is set"},
-		"another balancer":      {after: withService("www", "protect: true"), changes: []publish.Change{deletion}, refusal: "would delete load balancer shop-www"},
-		"lifted and deleted":    {after: withService("www", ""), changes: []publish.Change{deletion}, refusal: "would delete", lifts: true},
-		"renamed and unguarded": {after: withService("site", "renamed_from: www"), lifts: true},
-		"renamed, with its record": {
-			after: withService("site", "renamed_from: www, protect: true, dns: {}") + "\ndns: {example.com: {provider: hetzner}}", changes: []publish.Change{move},
+	protectedSpec := edited(serviceSpec, "port: 80", "port: 80, protect: true")
+	protected := func(in *Input) { in.Publication.Protected = []string{"www"} }
+	destroyingServers := func(names ...string) option {
+		return func(in *Input) {
+			in.ProtectedServices = in.Applied.Services
+			destroying(in)
+			selecting(names...)(in)
+		}
+	}
+	lift := []string{", protect: true", ""}
+	oldRecord := publish.Change{Service: "site", Kind: publish.KindRecord, Name: "www.example.com", Action: publish.Delete}
+
+	runCases(t, protectedSpec, []testCase{
+		{name: "no difference", given: []option{protected}},
+		{name: "lifted", edits: lift, given: []option{protected}, changes: []string{"change service www: lift its protection"}},
+		{
+			name:    "dropped",
+			edits:   []string{protectedSpec, webSpec},
+			given:   []option{protected},
+			refusal: "service www has left the spec, but protect is set",
 		},
-	} {
-		t.Run(name, func(t *testing.T) {
-			in := applying(t, withService("www", "protect: true"), c.after)
-			in.Publication = publish.Report{Protected: []string{"www"}, Changes: c.changes}
-			result := Compute(in)
-			if c.refusal == "" {
-				require.NoError(t, result.Err())
-			} else {
-				require.ErrorContains(t, result.Err(), c.refusal)
-			}
-			lifted := result.DescribeChanges(func(c Change) bool { return c.Kind == KindService && c.Details[0] == DetailLiftProtection })
-			assert.Equal(t, c.lifts, len(lifted) > 0)
-		})
-	}
-}
-
-func TestADestroyHeedsAServicesProtection(t *testing.T) {
-	in := applying(t, withService("www", ""), withService("www", "protect: true"))
-	in.Operation, in.ProtectedInSpec, in.Desired = cluster.Destroy, in.Desired.ProtectedNames(), nil
-	in.Publication.Changes = []publish.Change{{Service: "www", Kind: publish.KindBalancer, Name: "shop-www", ID: 5, Action: publish.Delete}}
-	result := Compute(in)
-	require.ErrorContains(t, result.Err(), "the spec sets protect on service www")
-	assert.Equal(t, []publish.Deletion{{Kind: publish.KindBalancer, Name: "shop-www", ID: 5}}, result.PublicationApproval().Deletions)
-
-	in.ProtectedInSpec, in.Publication.Protected = nil, []string{"www"}
-	result = Compute(in)
-	require.ErrorContains(t, result.Err(), "protect is set on service www")
-}
-
-func TestADestroyOfServersLeavesAProtectedServiceOne(t *testing.T) {
-	in := applying(t, withService("www", "protect: true"), withService("www", "protect: true"))
-	in.Operation, in.ProtectedServices, in.Desired, in.Applied, in.WholeCluster = cluster.Destroy, in.Desired.Services, nil, nil, false
-	result := Compute(in)
-	require.ErrorContains(t, result.Err(), "protect is set on service www, and this would leave it without a server")
-
-	in.Selected = nil
-	in.Selected.Add(0)
-	result = Compute(in)
-	require.NoError(t, result.Err())
-}
-
-func TestALikelyRenameOfAServiceIsPointedOut(t *testing.T) {
-	shown := func(after string) string {
-		encoded, err := json.Marshal(Compute(applying(t, withService("www", ""), after)).ChangeSet)
-		require.NoError(t, err)
-		return string(encoded)
-	}
-	assert.Contains(t, shown(withService("site", "")), "give it renamed_from: www")
-	assert.NotContains(t, shown(withService("site", "renamed_from: www")), "looks like")
-	assert.NotContains(t, shown(web), "looks like")
+		{
+			name:    "another balancer",
+			given:   []option{protected, publishing(balancerDeletion())},
+			refusal: "would delete load balancer shop-www",
+		},
+		{
+			name:    "lifted and deleted in one apply",
+			edits:   lift,
+			given:   []option{protected, publishing(balancerDeletion())},
+			refusal: "would delete",
+		},
+		{
+			name:    "renamed and lifted",
+			edits:   []string{"www:", "site:", "protect: true", "renamed_from: www"},
+			given:   []option{protected},
+			changes: []string{"change service site: renamed from www", "change service site: lift its protection"},
+		},
+		{
+			name: "renamed, with its record",
+			edits: []string{
+				"services: {www: {", "dns: {example.com: {provider: hetzner}}\nservices: {site: {renamed_from: www, dns: {}, ",
+			},
+			given:   []option{protected, publishing(oldRecord)},
+			changes: []string{"delete DNS record www.example.com", "change service site: renamed from www"},
+		},
+		{name: "a destroy", given: []option{protected, destroying}, refusal: "protect is set on service www"},
+		{
+			name: "a destroy, with the protection only in the spec so far",
+			given: []option{
+				publishing(balancerDeletion()),
+				func(in *Input) { in.ProtectedInSpec = in.Desired.ProtectedNames() },
+				destroying,
+			},
+			refusal: "the spec sets protect on service www",
+		},
+		{name: "destroying one server", given: []option{destroyingServers("web-1")}, changes: []string{deleted("web-1", 1)}},
+		{
+			name:    "destroying all its servers",
+			given:   []option{destroyingServers("web-1", "web-2")},
+			refusal: "would leave it without a server",
+		},
+	})
 }
