@@ -30,7 +30,8 @@ func TestATerseStateGivesTheSameTable(t *testing.T) {
 		"a: no route":             {entry: ledger.Entry{State: ledger.Pending, Operation: op.Install}, job: &protocol.Job{Assignment: applying, Done: true, Error: "no route"}},
 	} {
 		given.entry.Task, given.entry.RequestedBy = "app", "tester"
-		state := protocol.ServerState{Name: "a", Machine: protocol.Machine{HostKey: "key"}, Ledger: ledger.Ledger{Entries: []ledger.Entry{given.entry}}, Job: given.job}
+		state := protocol.ServerState{Name: "a", Ledger: ledger.Ledger{Entries: []ledger.Entry{given.entry}}, Job: given.job}
+		state.HostKey = "key"
 		terse := protocol.StatusFilter{Terse: true}.Apply(state)
 		assert.Contains(t, table(terse), wanted)
 		assert.Equal(t, table(state), table(terse), wanted)
