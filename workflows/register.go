@@ -1,5 +1,8 @@
-// Package workflows is Slipway's orchestration: order, retries and what to do about errors.
-// It does no I/O, and knows activities only by their names in package protocol.
+// Package workflows registers Slipway's Temporal workflows, each of which has a package below this one.
+//
+// Workflows hold the policy: the order of steps, retries, and what to do about errors. They do no I/O, and know
+// activities only by their definitions in package protocol. Start with package run, whose phases.go lists everything
+// that an apply does, and then package server.
 package workflows
 
 import (
@@ -19,29 +22,38 @@ import (
 	"github.com/slipway/slipway/workflows/sync"
 )
 
-// Registry is a worker or a replayer.
+// Registry is a worker, a replayer or a test environment.
 type Registry interface {
 	RegisterWorkflowWithOptions(definition any, options workflow.RegisterOptions)
 }
 
-// Register adds every workflow to a worker.
-func Register(r Registry) {
-	r.RegisterWorkflowWithOptions(run.Workflow, workflow.RegisterOptions{Name: protocol.RunWorkflow})
-	r.RegisterWorkflowWithOptions(cluster.Workflow, workflow.RegisterOptions{Name: protocol.ClusterWorkflow})
-	r.RegisterWorkflowWithOptions(server.Workflow, workflow.RegisterOptions{Name: protocol.ServerWorkflow})
-	r.RegisterWorkflowWithOptions(events.Workflow, workflow.RegisterOptions{Name: protocol.EventsWorkflow})
-	r.RegisterWorkflowWithOptions(fleet.Workflow, workflow.RegisterOptions{Name: protocol.FleetWorkflow})
-	r.RegisterWorkflowWithOptions(converge.Workflow, workflow.RegisterOptions{Name: protocol.ConvergeWorkflow})
-	r.RegisterWorkflowWithOptions(sync.Workflow, workflow.RegisterOptions{Name: protocol.SyncWorkflow})
-	r.RegisterWorkflowWithOptions(publisher.Workflow, workflow.RegisterOptions{Name: protocol.PublisherWorkflow})
-	r.RegisterWorkflowWithOptions(commands.PublishWorkflow, workflow.RegisterOptions{Name: protocol.PublishWorkflow})
-	r.RegisterWorkflowWithOptions(blob.Workflow, workflow.RegisterOptions{Name: protocol.BlobWorkflow})
-	r.RegisterWorkflowWithOptions(commands.LogsWorkflow, workflow.RegisterOptions{Name: protocol.LogsWorkflow})
-	r.RegisterWorkflowWithOptions(commands.InspectWorkflow, workflow.RegisterOptions{Name: protocol.InspectWorkflow})
-	r.RegisterWorkflowWithOptions(commands.PlanWorkflow, workflow.RegisterOptions{Name: protocol.PlanWorkflow})
-	r.RegisterWorkflowWithOptions(backup.Workflow, workflow.RegisterOptions{Name: protocol.BackupWorkflow})
-	r.RegisterWorkflowWithOptions(commands.ListBackupsWorkflow, workflow.RegisterOptions{Name: protocol.ListBackupsWorkflow})
-	r.RegisterWorkflowWithOptions(commands.NodesWorkflow, workflow.RegisterOptions{Name: protocol.NodesWorkflow})
-	r.RegisterWorkflowWithOptions(commands.KubeconfigWorkflow, workflow.RegisterOptions{Name: protocol.KubeconfigWorkflow})
-	r.RegisterWorkflowWithOptions(commands.WorkerKeyWorkflow, workflow.RegisterOptions{Name: protocol.WorkerKeyWorkflow})
+// Register adds every workflow to the registry, under the name that package protocol gives it.
+func Register(registry Registry) {
+	register := func(name string, definition any) {
+		registry.RegisterWorkflowWithOptions(definition, workflow.RegisterOptions{Name: name})
+	}
+
+	// These hold state, and stay open for as long as it is needed.
+	register(protocol.ClusterWorkflow, cluster.Workflow)
+	register(protocol.ServerWorkflow, server.Workflow)
+	register(protocol.PublisherWorkflow, publisher.Workflow)
+	register(protocol.FleetWorkflow, fleet.Workflow)
+	register(protocol.BlobWorkflow, blob.Workflow)
+
+	// These carry out one piece of work, and end.
+	register(protocol.RunWorkflow, run.Workflow)
+	register(protocol.ConvergeWorkflow, converge.Workflow)
+	register(protocol.SyncWorkflow, sync.Workflow)
+	register(protocol.BackupWorkflow, backup.Workflow)
+	register(protocol.EventsWorkflow, events.Workflow)
+
+	// These each serve one CLI command.
+	register(protocol.PlanWorkflow, commands.PlanWorkflow)
+	register(protocol.PublishWorkflow, commands.PublishWorkflow)
+	register(protocol.LogsWorkflow, commands.LogsWorkflow)
+	register(protocol.InspectWorkflow, commands.InspectWorkflow)
+	register(protocol.ListBackupsWorkflow, commands.ListBackupsWorkflow)
+	register(protocol.NodesWorkflow, commands.NodesWorkflow)
+	register(protocol.KubeconfigWorkflow, commands.KubeconfigWorkflow)
+	register(protocol.WorkerKeyWorkflow, commands.WorkerKeyWorkflow)
 }

@@ -5,49 +5,82 @@ import (
 	"math"
 	"time"
 
-	"golang.org/x/sync/singleflight"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/protocol/failure"
 	"github.com/slipway/slipway/internal/store/entity"
 )
 
-// gateways lets all the servers behind one gateway wait on one question.
-type gateways struct{ singleflight.Group }
+const (
+	gatewayPollInterval = 250 * time.Millisecond
+	// gatewayPollTimeout is how long one activity waits. The Server workflow then retries it.
+	gatewayPollTimeout = time.Minute
+	// gatewayCallTimeout also allows for a call to Temporal that is in flight when that time is up.
+	gatewayCallTimeout = 2 * time.Minute
+)
 
+// awaitGateway waits until a bastion or a NAT server has been reached in this run, and returns the way through it.
 func (a *activities) awaitGateway(ctx context.Context, query protocol.GatewayQuery) (protocol.BastionPin, error) {
-	answers := a.gateways.DoChan(query.Nonce+"/"+query.Server, func() (any, error) {
-		// The question outlasts any one who asks it.
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Minute)
+	results := a.gatewayWaits.DoChan(query.Nonce+"/"+query.Server, func() (any, error) {
+		// Other servers share this wait, so it must outlast the activity that happened to start it.
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), gatewayCallTimeout)
 		defer cancel()
-		return a.watchGateway(ctx, query)
+		return a.pollGateway(ctx, query)
 	})
+
 	select {
-	case answer := <-answers:
-		pin, _ := answer.Val.(protocol.BastionPin)
-		return pin, answer.Err
+	case result := <-results:
+		pin, _ := result.Val.(protocol.BastionPin)
+		return pin, result.Err
 	case <-ctx.Done():
 		return protocol.BastionPin{}, ctx.Err()
 	}
 }
 
-func (a *activities) watchGateway(ctx context.Context, query protocol.GatewayQuery) (protocol.BastionPin, error) {
-	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(250 * time.Millisecond) {
-		open, err := entity.IsOpen(ctx, a.client, protocol.ServerID(query.Cluster, query.Server))
-		if err != nil {
-			return protocol.BastionPin{}, err
-		}
-		state, err := entity.Server(ctx, a.client, query.Cluster, query.Server, protocol.StatusFilter{EventsAfter: math.MaxInt32})
-		job := state.Job
-		switch {
-		case err != nil:
-			return protocol.BastionPin{}, err
-		case job == nil || job.Run.Nonce != query.Nonce || open && !job.Prepared && !job.Done:
-		case state.HostKey == "" || state.BootKey != nil:
-			return protocol.BastionPin{}, failure.Permanent.Errorf("it goes through %s, which is not up; apply that server first", query.Server)
-		default:
-			return state.AsBastion(), nil
-		}
+func (a *activities) pollGateway(ctx context.Context, query protocol.GatewayQuery) (protocol.BastionPin, error) {
+	var gateway protocol.ServerState
+	var observeErr error
+	// The calls use ctx and not the poll's own context, so that the timeout does not turn into a failed call.
+	err := wait.PollUntilContextTimeout(ctx, gatewayPollInterval, gatewayPollTimeout, true,
+		func(context.Context) (bool, error) {
+			var isSettled bool
+			gateway, isSettled, observeErr = a.observeGateway(ctx, query)
+			return isSettled, observeErr
+		})
+
+	switch {
+	case observeErr != nil:
+		return protocol.BastionPin{}, observeErr
+	case err != nil:
+		return protocol.BastionPin{}, failure.NotReady.Errorf("%s is not ready", query.Server)
+	case gateway.HostKey == "" || gateway.BootKey != nil:
+		// Slipway has never logged in to it, or has yet to replace the host key that it booted with.
+		return protocol.BastionPin{}, failure.Permanent.Errorf(
+			"this server is reached through %s, which is not up; apply that server first", query.Server)
+	default:
+		return gateway.AsBastion(), nil
 	}
-	return protocol.BastionPin{}, failure.NotReady.Errorf("%s is not ready", query.Server)
+}
+
+// observeGateway returns the gateway's state. isSettled is true once this run has reached the gateway, or never will.
+func (a *activities) observeGateway(
+	ctx context.Context, query protocol.GatewayQuery,
+) (state protocol.ServerState, isSettled bool, err error) {
+	isOpen, err := entity.IsOpen(ctx, a.client, protocol.ServerID(query.Cluster, query.Server))
+	if err != nil {
+		return protocol.ServerState{}, false, err
+	}
+
+	withoutEvents := protocol.StatusFilter{EventsAfter: math.MaxInt32}
+	state, err = entity.Server(ctx, a.client, query.Cluster, query.Server, withoutEvents)
+	if err != nil {
+		return protocol.ServerState{}, false, err
+	}
+
+	job := state.Job
+	if job == nil || job.Run.Nonce != query.Nonce {
+		return state, false, nil
+	}
+	return state, job.Prepared || job.Done || !isOpen, nil
 }

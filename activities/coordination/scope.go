@@ -3,8 +3,6 @@ package coordination
 import (
 	"cmp"
 	"context"
-	"fmt"
-	"slices"
 
 	"github.com/slipway/slipway/internal/base/digest"
 	"github.com/slipway/slipway/internal/model/cluster"
@@ -15,154 +13,137 @@ import (
 	"github.com/slipway/slipway/internal/store/entity"
 )
 
-// scopeRun reads the plan and the roster, which are too large to pass through a run's history.
+// scopeRun reads the cluster's state and the desired state, and returns the little of them that a run needs.
 func (a *activities) scopeRun(ctx context.Context, request protocol.Request) (protocol.Scope, error) {
-	if !request.Operation.WorksFromDesired() {
-		return a.scopeRoster(ctx, request)
-	}
-	state, p, err := a.stateAndPlan(ctx, request)
+	state, err := a.liveState(ctx, request.Cluster)
 	if err != nil {
 		return protocol.Scope{}, err
 	}
-	roster, _, rosterErr := state.NextRoster(p)
-	if request.Operation != cluster.Apply {
-		roster = roster[:len(p.Servers)]
+
+	var scope protocol.Scope
+	if request.Operation.WorksFromDesired() {
+		scope, err = a.scopeFromDesired(ctx, request, state)
+	} else {
+		scope, err = a.scopeFromRoster(ctx, request, state)
 	}
-	scope := protocol.Scope{ServerCount: len(p.Servers), RosterCount: len(roster)}
-	scope.Selected, err = request.Select(cluster.Names(roster))
-	if err := cmp.Or(state.CheckEnvironment(p.Environment), rosterErr, err); err != nil {
-		return scope, failure.Permanent.Wrap(err)
+	if err != nil {
+		return protocol.Scope{}, err
 	}
-	if request.ExpectedDesired != "" && request.ExpectedDesired != state.Desired {
-		return scope, failure.Permanent.Errorf("another plan has been applied meanwhile")
+
+	// Event sinks and services are those of the desired state that the cluster will have after the run.
+	effective, err := a.effectiveDesired(ctx, request, state)
+	if err != nil {
+		return protocol.Scope{}, err
 	}
-	scope.Selected = p.WithoutUnenrolled(scope.Selected, len(roster))
-	if request.Operation == cluster.Apply || request.Operation == cluster.Task {
-		scope.Drain = p.DrainSettings()
+	if effective != nil {
+		scope.EmitsRunEvents = effective.HasSinkFor("run")
+		scope.EmitsTaskEvents = effective.HasSinkFor("task")
 	}
-	for _, barrier := range p.Barriers {
-		scope.Tallies = append(scope.Tallies, dag.BarrierCounter{Task: barrier.Task, Need: barrier.Required, Total: len(barrier.Servers)})
-	}
-	if request.Operation == cluster.Task {
+
+	traits := request.Operation.Traits()
+	scope.GuardsRollout = traits.GuardsRollout
+	if !traits.AffectsServices {
 		return scope, nil
 	}
-	needed := cluster.AnyHetzner(roster, scope.Selected) || request.SelectsAll() && p.UsesHetzner()
-	// A cluster that has lost its last Hetzner server may still have shared resources to remove.
-	if needed || request.SelectsAll() && state.Project.IsBound() {
-		scope.Cloud, err = a.cloud(ctx, request.Cluster, request.Credentials, needed)
+
+	// A run that has nothing to do with the publisher saves the calls to it.
+	publisherState, err := entity.Publisher(ctx, a.client, state.Owner)
+	if err != nil {
+		return protocol.Scope{}, err
 	}
+	publisherHasWork := !publisherState.IsIdle() || publisherState.Scope().Discover
+	appliesServices := request.Operation == cluster.Apply && effective != nil && len(effective.Services) > 0
+	scope.Publishes = publisherHasWork || appliesServices
+	return scope, nil
+}
+
+func (a *activities) scopeFromDesired(
+	ctx context.Context, request protocol.Request, state cluster.State,
+) (protocol.Scope, error) {
+	want, err := a.blobs.Desired(ctx, request.Cluster, request.Desired)
+	if err != nil {
+		return protocol.Scope{}, err
+	}
+	selection, err := state.SelectFromDesired(request.ClusterRequest(), want)
+	if err != nil {
+		return protocol.Scope{}, failure.Permanent.Wrap(err)
+	}
+
+	scope := newScope(selection)
+	if selection.Drains {
+		scope.Drain = want.DrainSettings()
+	}
+	for _, barrier := range want.Barriers {
+		scope.Tallies = append(scope.Tallies, dag.BarrierCounter{
+			Task:  barrier.Task,
+			Need:  barrier.Required,
+			Total: len(barrier.Servers),
+		})
+	}
+
+	scope.Cloud, err = a.hetznerAccess(ctx, request.Cluster, request.Credentials, selection.Token)
 	return scope, err
 }
 
-func (a *activities) scopeRoster(ctx context.Context, request protocol.Request) (protocol.Scope, error) {
-	last, err := entity.Cluster(ctx, a.client, request.Cluster)
+func (a *activities) scopeFromRoster(
+	ctx context.Context, request protocol.Request, state cluster.State,
+) (protocol.Scope, error) {
+	selection, err := state.SelectFromRoster(request.ClusterRequest())
 	if err != nil {
-		return protocol.Scope{}, err
+		return protocol.Scope{}, failure.Permanent.Wrap(err)
 	}
-	state := last.UnlessDestroyed()
-	scope, needed := protocol.Scope{ServerCount: len(state.Roster)}, true
-	switch {
-	case request.Operation == cluster.Destroy:
-		scope.Selected, err = state.SelectForDestroy(request.Filter)
-		needed = cluster.AnyHetzner(state.Roster, scope.Selected) || request.SelectsAll() && (state.Project.IsBound() || state.Generation == 0 && request.WorksWithoutState())
-	case request.Operation == cluster.MoveFloatingIP && !state.Project.IsBound():
-		err = fmt.Errorf("cluster %s has no floating IPs; add floating_ips to its spec, and run slipway apply", request.Cluster)
-	case request.Operation == cluster.Restore:
-		needed = false
-	case request.Operation == cluster.CorrectLedger, request.Operation == cluster.Node:
-		scope.Selected, err = request.Select(cluster.Names(state.Roster))
-		needed = false
-	case len(request.Servers) > 0:
-		scope.Selected, err = request.Select(cluster.Names(state.Roster))
-	}
-	if err != nil {
-		return scope, failure.Permanent.Wrap(err)
-	}
-	if state.Desired != "" && (request.Operation != cluster.Destroy || !request.SelectsAll()) {
+
+	scope := newScope(selection)
+	if selection.Drains {
 		applied, err := a.blobs.Desired(ctx, request.Cluster, state.Desired)
 		if err != nil {
-			return scope, err
+			return protocol.Scope{}, err
 		}
 		scope.Drain = applied.DrainSettings()
 	}
-	if !needed {
-		return scope, nil
-	}
-	scope.Cloud, err = a.cloud(ctx, request.Cluster, cmp.Or(request.Credentials, state.Credentials), true)
+
+	credentials := cmp.Or(request.Credentials, state.Credentials)
+	scope.Cloud, err = a.hetznerAccess(ctx, request.Cluster, credentials, selection.Token)
 	return scope, err
 }
 
-func (a *activities) cloud(ctx context.Context, clusterName string, credentials digest.Digest, needed bool) (protocol.HetznerAccess, error) {
-	stored, err := a.blobs.Credentials(ctx, clusterName, credentials)
-	if err == nil && needed && stored.Cloud.Token == "" {
-		err = failure.Permanent.Errorf("this needs a Hetzner API token; set HCLOUD_TOKEN")
+func newScope(selection cluster.Selection) protocol.Scope {
+	return protocol.Scope{
+		ServerCount: selection.ServerCount,
+		RosterCount: selection.RosterCount,
+		Selected:    selection.Selected,
 	}
-	return stored.Cloud, err
 }
 
-func (a *activities) stateAndPlan(ctx context.Context, request protocol.Request) (cluster.State, *desired.Cluster, error) {
-	state, err := entity.Cluster(ctx, a.client, request.Cluster)
+// effectiveDesired returns the request's desired state for an apply, and otherwise the applied one, or nil if there is
+// none.
+func (a *activities) effectiveDesired(
+	ctx context.Context, request protocol.Request, state cluster.State,
+) (*desired.Cluster, error) {
+	switch {
+	case request.Operation == cluster.Apply:
+		return a.blobs.Desired(ctx, request.Cluster, request.Desired)
+	case state.Desired != "":
+		return a.blobs.Desired(ctx, request.Cluster, state.Desired)
+	default:
+		return nil, nil
+	}
+}
+
+// hetznerAccess reads the way into the Hetzner project from stored credentials, if the run has a use for it.
+func (a *activities) hetznerAccess(
+	ctx context.Context, clusterName string, credentialsDigest digest.Digest, need cluster.TokenNeed,
+) (protocol.HetznerAccess, error) {
+	if need == cluster.TokenUnused {
+		return protocol.HetznerAccess{}, nil
+	}
+
+	credentials, err := a.blobs.Credentials(ctx, clusterName, credentialsDigest)
 	if err != nil {
-		return state, nil, err
+		return protocol.HetznerAccess{}, err
 	}
-	p, err := a.blobs.Desired(ctx, request.Cluster, request.Desired)
-	return state.UnlessDestroyed(), p, err
-}
-
-// cast is the servers of a run, by index. Not every run has a plan.
-type cast struct {
-	names   []string
-	plan    *desired.Cluster
-	rollout dag.Limit
-}
-
-func (a *activities) cast(ctx context.Context, run protocol.RunRef) (cast, error) {
-	if !run.Operation.WorksFromDesired() {
-		state, err := entity.Cluster(ctx, a.client, run.Owner.Cluster)
-		active := state.ActiveRun()
-		if err == nil && (active == nil || active.Nonce != run.Nonce) {
-			err = failure.Permanent.Errorf("this run no longer holds the cluster")
-		}
-		if err != nil || run.Drain == nil {
-			return cast{names: cluster.Names(state.Roster)}, err
-		}
-		applied, err := a.blobs.Desired(ctx, state.Cluster, state.Desired)
-		return cast{names: cluster.Names(state.Roster), rollout: cmp.Or(applied, &desired.Cluster{}).Rollout}, err
+	if need == cluster.TokenRequired && credentials.Cloud.Token == "" {
+		return protocol.HetznerAccess{}, failure.Permanent.Errorf("this needs a Hetzner API token; set HCLOUD_TOKEN")
 	}
-	p, err := a.blobs.Desired(ctx, run.Owner.Cluster, run.Desired)
-	if err != nil {
-		return cast{}, err
-	}
-	return cast{names: p.ServerNames(), plan: p, rollout: p.Rollout}, nil
-}
-
-func (c cast) steps(server int) []dag.Step {
-	if c.plan == nil {
-		return nil
-	}
-	return c.plan.Steps(server)
-}
-
-// concerning returns the verdicts that any of the steps awaits.
-func concerning(steps []dag.Step, verdicts dag.BarrierResults) dag.BarrierResults {
-	return slices.DeleteFunc(slices.Clone(verdicts), func(verdict dag.BarrierResult) bool {
-		return !slices.ContainsFunc(steps, func(step dag.Step) bool { return slices.Contains(step.Awaits, verdict.Barrier) })
-	})
-}
-
-// scopeEvents goes by the request's plan if that is to be the cluster's, and else by the applied one.
-func (a *activities) scopeEvents(ctx context.Context, request protocol.Request, scope *protocol.Scope) error {
-	stored := request.Desired
-	if request.Operation != cluster.Apply {
-		state, err := entity.Cluster(ctx, a.client, request.Cluster)
-		stored = state.UnlessDestroyed().Desired
-		if err != nil || stored == "" {
-			return err
-		}
-	}
-	p, err := a.blobs.Desired(ctx, request.Cluster, stored)
-	if err == nil {
-		scope.EmitsRunEvents, scope.EmitsTaskEvents = p.HasSinkFor("run"), p.HasSinkFor("task")
-	}
-	return err
+	return credentials.Cloud, nil
 }

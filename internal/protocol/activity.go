@@ -12,7 +12,7 @@ type Activity[In, Out any] interface {
 	signature(In, Out)
 }
 
-// MainActivity runs on Queue, which every command serves. It must not change a host or the cloud.
+// MainActivity runs on MainQueue, which every command serves. It must not change a host or the cloud.
 type MainActivity[In, Out any] string
 
 // Name returns the activity's type in Temporal.

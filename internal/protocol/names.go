@@ -1,5 +1,3 @@
-// Package protocol is everything that passes through Temporal: the names of workflows, messages
-// and activities, and their payloads. All of it is a stored format: add, but never rename.
 package protocol
 
 import (
@@ -10,14 +8,7 @@ import (
 	"github.com/slipway/slipway/internal/base/digest"
 )
 
-// Task queues. Activities that reach out to change something have their own, so that a
-// command that only looks can serve workflows without setting an unfinished run going.
-const (
-	MainQueue    = "slipway"
-	ChangesQueue = "slipway-changes"
-)
-
-// Workflow types.
+// Workflow types. The others are defined beside their payloads.
 const (
 	RunWorkflow       = "Run"
 	ClusterWorkflow   = "Cluster"
@@ -29,21 +20,33 @@ const (
 	WorkerKeyWorkflow = "WorkerKey"
 )
 
-// StatusQuery is answered by Run, Cluster and Server, each with its whole state.
+// StatusQuery asks a Run, Cluster or Server workflow for its whole state.
 const StatusQuery = "status"
 
-// Signals and updates between Slipway's own parts.
+// Signals and updates between Slipway's own parts. Those for operators are in commands.go.
 const (
-	ReportSignal    = "report"
-	AssignSignal    = "assign"
+	// ReportSignal carries a ServerReport to a Run workflow.
+	ReportSignal = "report"
+
+	// AssignSignal carries an Assignment to a Server workflow.
+	AssignSignal = "assign"
+	// RunUpdateSignal carries a RunUpdate to a Server workflow.
 	RunUpdateSignal = "news"
-	KeepBlobSignal  = "keep"
-	RetireSignal    = "retire"
-	AdmitUpdate     = "admit"
-	RecordUpdate    = "record"
-	ReadUpdate      = "read"
-	CompareUpdate   = "compare"
-	FetchUpdate     = "fetch"
+	// RetireSignal ends a Server workflow whose state has moved to a new name.
+	RetireSignal = "retire"
+
+	// KeepBlobSignal renews the lease of a Blob workflow.
+	KeepBlobSignal = "keep"
+
+	// AdmitUpdate carries an AdmissionRequest to a Cluster workflow.
+	AdmitUpdate = "admit"
+	// RecordUpdate carries a cluster.Change to a Cluster workflow.
+	RecordUpdate = "record"
+
+	// ReadUpdate, CompareUpdate and FetchUpdate ask a Logs workflow to look at a host.
+	ReadUpdate    = "read"
+	CompareUpdate = "compare"
+	FetchUpdate   = "fetch"
 )
 
 // Search attributes, all of type Keyword.
@@ -53,29 +56,41 @@ const (
 	StateAttribute   = "SlipwayState"
 )
 
-// SearchAttributes lists what a namespace must have registered.
-func SearchAttributes() []string { return []string{ClusterAttribute, ServerAttribute, StateAttribute} }
-
-// ClusterID is the ID of a cluster's workflow.
-func ClusterID(cluster string) string { return "cluster/" + cluster }
-
-// ServerID is the ID of a server's workflow.
-func ServerID(cluster, server string) string { return "server/" + cluster + "/" + server }
-
-// RunID is the workflow ID that the CLI gives a run.
-func RunID(cluster string, number int) string { return fmt.Sprintf("run/%s/%d", cluster, number) }
-
-// RunNumber returns the number in an ID made by RunID, or 0.
-func RunNumber(cluster, workflowID string) int {
-	suffix, found := strings.CutPrefix(workflowID, "run/"+cluster+"/")
-	number, err := strconv.ParseInt(suffix, 10, 32)
-	if found && err == nil {
-		return int(number)
-	}
-	return 0
+// SearchAttributes returns the search attributes that a namespace must have registered.
+func SearchAttributes() []string {
+	return []string{ClusterAttribute, ServerAttribute, StateAttribute}
 }
 
-// BlobID is the ID of the workflow that holds one chunk of a value.
+// ClusterID returns the ID of a cluster's workflow.
+func ClusterID(cluster string) string {
+	return "cluster/" + cluster
+}
+
+// ServerID returns the ID of a server's workflow.
+func ServerID(cluster, server string) string {
+	return "server/" + cluster + "/" + server
+}
+
+// RunID returns the workflow ID that Slipway gives a run. Other clients may choose any ID.
+func RunID(cluster string, number int) string {
+	return fmt.Sprintf("run/%s/%d", cluster, number)
+}
+
+// RunNumber returns the number in a workflow ID from RunID, or 0 for any other ID.
+func RunNumber(cluster, workflowID string) int {
+	suffix, found := strings.CutPrefix(workflowID, "run/"+cluster+"/")
+	if !found {
+		return 0
+	}
+
+	number, err := strconv.ParseInt(suffix, 10, 32)
+	if err != nil {
+		return 0
+	}
+	return int(number)
+}
+
+// BlobID returns the ID of the workflow that holds one chunk of a blob.
 func BlobID(cluster string, content digest.Digest, chunk int) string {
 	return fmt.Sprintf("blob/%s/%s/%d", cluster, content, chunk)
 }

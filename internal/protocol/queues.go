@@ -1,25 +1,37 @@
 package protocol
 
-// On the embedded Temporal, commands carry out changes themselves, and each must carry out only its own.
-// So there, what would go to ChangesQueue goes to one of two queues of its cluster.
+// Task queues. Activities that change a host, Hetzner or Kubernetes have a queue of their own. A read-only command can
+// therefore serve workflows and answer queries without carrying on an unfinished run.
+const (
+	MainQueue    = "slipway"
+	ChangesQueue = "slipway-changes"
+)
 
-// RunQueue has the changes of a cluster's runs.
-func RunQueue(cluster string) string { return "slipway-runs/" + cluster }
-
-// MaintenanceQueue has a cluster's other changes: repairs, publication and events.
-func MaintenanceQueue(cluster string) string { return "slipway-upkeep/" + cluster }
-
-// ClusterQueue returns the one that has the changes of a type of workflow.
+// ClusterQueue returns the queue that replaces ChangesQueue for one type of workflow of one cluster.
+//
+// It is used on the embedded Temporal, where CLI commands carry out the changes themselves. Each command must carry out
+// only the changes that it was started for, and none of another cluster.
 func ClusterQueue(workflowType, cluster string) string {
 	switch workflowType {
 	case RunWorkflow, ServerWorkflow, ConvergeWorkflow:
 		return RunQueue(cluster)
 	case FleetWorkflow:
-		// It starts runs, which no command should do in passing.
+		// A fleet starts runs, which no CLI command should do as a side effect.
 		return ScheduleQueue
+	default:
+		return MaintenanceQueue(cluster)
 	}
-	return MaintenanceQueue(cluster)
 }
 
-// DeclinedFailure is the type of the failure with which a command gives back an activity that is not its own.
+// RunQueue returns the queue for the changes of a cluster's runs. See ClusterQueue.
+func RunQueue(cluster string) string {
+	return "slipway-runs/" + cluster
+}
+
+// MaintenanceQueue returns the queue for a cluster's other changes: repairs, publication and events. See ClusterQueue.
+func MaintenanceQueue(cluster string) string {
+	return "slipway-upkeep/" + cluster
+}
+
+// DeclinedFailure is the type of the failure with which a CLI command gives back an activity that is not its own.
 const DeclinedFailure = "Declined"

@@ -9,42 +9,55 @@ import (
 	"github.com/slipway/slipway/internal/model/task/op"
 )
 
-// ReviewRollout looks at health and at earlier failures, before a batch. It only reads.
+// ReviewRollout observes the servers' health and their earlier failures, before a batch.
+// It only reads, but it is a ChangeActivity because its result lets the rollout go on.
 const ReviewRollout ChangeActivity[RolloutQuery, rollout.Review] = "ReviewRollout"
 
-// RolloutQuery is what a review needs to know of its run.
+// RolloutQuery is the input of ReviewRollout.
 type RolloutQuery struct {
 	Run            RunRef             `json:"run"`
 	Selected       dag.Set            `json:"selected,omitempty"`
 	UpToDate       dag.Set            `json:"resting,omitempty"`
 	Finished       dag.Set            `json:"finished,omitempty"`
 	BarrierResults dag.BarrierResults `json:"verdicts,omitempty"`
-	// NoneFailedBefore is true once a review has found that, so that not every batch reads every server.
+	// NoneFailedBefore is true once a review has found no server with a failed change from an earlier run.
+	// Later reviews then need not query every server.
 	NoneFailedBefore bool `json:"none_failed_before,omitempty"`
 }
 
-// RolloutServer returns what a review needs of a server. finished is true if the run expects no more of it.
+// RolloutServer returns what a review needs to know of a selected server.
+// finished is true if the run expects no more reports from it.
 func (s *ServerState) RolloutServer(run RunRef, finished bool) rollout.Server {
-	server := rollout.Server{Name: s.Name, Selected: true, Done: finished}
 	job := s.Job
 	if job == nil || job.Run.Nonce != run.Nonce {
-		server.FailedBefore, server.Failed = s.UnverifiedRun != 0, finished
-		return server
+		// The server has not started on this run. If it is finished all the same, its workflow was terminated.
+		return rollout.Server{
+			Name:         s.Name,
+			Selected:     true,
+			FailedBefore: s.UnverifiedRun != 0,
+			Failed:       finished,
+			Done:         finished,
+		}
 	}
-	server.FailedSteps = s.FailedSteps(job.Steps)
-	server.FailedBefore = s.UnverifiedRun != 0 && s.UnverifiedRun != run.Number || s.InService && len(server.FailedSteps) > 0
-	failure := func(status dag.Status) bool { return status == dag.Failed || status == dag.Unknown }
-	// A server whose workflow was terminated is finished, and its job is not done.
-	server.Failed = job.Error != "" || slices.ContainsFunc(job.Statuses, failure) || finished && !job.Done
-	if job.Done {
-		server.Done = true
-		server.Failed = job.Totals().FailedServers > 0
+
+	failedSteps := s.FailedSteps(job.Steps)
+	unverifiedEarlier := s.UnverifiedRun != 0 && s.UnverifiedRun != run.Number
+	server := rollout.Server{
+		Name:         s.Name,
+		Selected:     true,
+		FailedBefore: unverifiedEarlier || (s.InService && len(failedSteps) > 0),
+		FailedSteps:  failedSteps,
+		Failed:       jobHasFailed(job, finished),
+		Done:         finished || job.Done,
+		Prepared:     job.Prepared,
+		WantsSlot:    job.Slot.Requested,
+		Steps:        job.Steps,
+		Statuses:     job.Statuses,
 	}
-	server.Prepared, server.WantsTurn = job.Prepared, job.Slot.Requested
-	server.Steps, server.Statuses = job.Steps, job.Statuses
 	if job.AddressStatus == "" {
-		server.AddressFeeds = job.AddressBarriers
+		server.AddressBarriers = job.AddressBarriers
 	}
+
 	bastion := s.Host.SSH.Bastion
 	if bastion != nil && run.Operation.WorksFromDesired() {
 		server.Gateways = append(server.Gateways, bastion.Server)
@@ -55,17 +68,40 @@ func (s *ServerState) RolloutServer(run RunRef, finished bool) rollout.Server {
 	return server
 }
 
-// FailedSteps returns the steps that would repeat or undo a change that has failed on the server.
-func (s *ServerState) FailedSteps(steps []dag.Step) (failed []int) {
+// jobHasFailed reports whether anything in the job has failed so far.
+func jobHasFailed(job *Job, finished bool) bool {
+	if job.Done {
+		return job.Totals().FailedServers > 0
+	}
+	// A server that is finished while its job is not done has had its workflow terminated.
+	if finished || job.Error != "" {
+		return true
+	}
+	return slices.Contains(job.Statuses, dag.Failed) || slices.Contains(job.Statuses, dag.Unknown)
+}
+
+// FailedSteps returns the indexes of the steps that would repeat or undo a change that has failed on the server.
+func (s *ServerState) FailedSteps(steps []dag.Step) []int {
+	var failed []int
 	for i, step := range steps {
-		entry := s.Entry(step.Task)
-		redone := entry.Last.Operation == step.Operation && (entry.Last.State == ledger.Failed || entry.HasOpenAttempt())
-		if step.Operation == op.Install {
-			redone = entry.ChangeFailed() || entry.HasOpenAttempt() && entry.Last.Operation.IsInstallOrUpdate()
-		}
-		if redone && step.Operation != "" {
+		if s.redoesFailedChange(step) {
 			failed = append(failed, i)
 		}
 	}
 	return failed
+}
+
+// redoesFailedChange counts an attempt that never ended as failed.
+func (s *ServerState) redoesFailedChange(step dag.Step) bool {
+	entry := s.Entry(step.Task)
+	switch step.Operation {
+	case "":
+		return false
+	case op.Install:
+		// An install step also stands for the update that a changed task gets.
+		return entry.ChangeFailed() || (entry.HasOpenAttempt() && entry.Last.Operation.IsInstallOrUpdate())
+	default:
+		lastFailed := entry.Last.State == ledger.Failed || entry.HasOpenAttempt()
+		return lastFailed && entry.Last.Operation == step.Operation
+	}
 }

@@ -87,7 +87,7 @@ func TestFullestRunFitsAPayload(t *testing.T) {
 	for i := range servers {
 		everyone.Add(i)
 		run.Servers = append(run.Servers, name(i))
-		run.Progress.Rollout.Ask(i, rollout.Member{Domain: name(i), Limit: dag.Limit{Percent: 25}})
+		run.Progress.Rollout.RequestSlot(i, rollout.Member{Domain: name(i), Limit: dag.Limit{Percent: 25}})
 	}
 	for i := range barriers {
 		run.Progress.Tallies = append(run.Progress.Tallies, dag.BarrierCounter{Task: name(i), Need: servers, Total: servers, Counted: everyone})

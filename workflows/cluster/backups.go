@@ -7,24 +7,28 @@ import (
 	"github.com/slipway/slipway/internal/protocol"
 )
 
-// hearOfBackups keeps the cluster's record of its backups.
-func hearOfBackups(ctx workflow.Context, state *cluster.State) {
+// receiveBackups records the outcomes of backups as their signals arrive. It runs in a coroutine of its own.
+func (c *clusterWorkflow) receiveBackups(ctx workflow.Context) {
 	outcomes := workflow.GetSignalChannel(ctx, protocol.BackedUpSignal)
-	workflow.Go(ctx, func(ctx workflow.Context) {
-		// A blocked Receive would take the signal out of the channel, where drainBackups could no longer find it.
-		for workflow.Await(ctx, func() bool { return outcomes.Len() > 0 }) == nil {
-			drainBackups(ctx, state)
+	for {
+		// A blocked Receive would take the signal out of the channel before this coroutine gets to run. If the workflow
+		// continued as new in between, drainBackups could not find the signal, and it would be lost.
+		if err := workflow.Await(ctx, func() bool { return outcomes.Len() > 0 }); err != nil {
+			return
 		}
-	})
+		c.drainBackups(ctx)
+	}
 }
 
-// drainBackups takes the outcomes that have arrived. It must also come last before the workflow continues as new.
-func drainBackups(ctx workflow.Context, state *cluster.State) {
+// drainBackups records the outcomes that have arrived, and does not wait.
+// It must be the last thing that the workflow does before it continues as new.
+func (c *clusterWorkflow) drainBackups(ctx workflow.Context) {
 	outcomes := workflow.GetSignalChannel(ctx, protocol.BackedUpSignal)
 	for outcomes.Len() > 0 {
-		var news cluster.BackupStatus
-		if outcomes.ReceiveAsync(&news) {
-			state.Backups.Record(news)
+		var outcome cluster.BackupStatus
+		isReadable := outcomes.ReceiveAsync(&outcome)
+		if isReadable {
+			c.state.Backups.Record(outcome)
 		}
 	}
 }

@@ -1,3 +1,6 @@
+// Package cluster is the Cluster workflow. There is one for each cluster, and it stays open until the cluster is
+// destroyed. It holds the cluster's state and admits one run at a time. It runs no activity: runs, syncs and backups
+// send it updates and signals, and the rules for applying them are in internal/model/cluster. Start with Workflow.
 package cluster
 
 import (
@@ -12,32 +15,33 @@ import (
 	"github.com/slipway/slipway/workflows/internal/wf"
 )
 
-// Workflow holds a cluster's state until it is destroyed, and admits one run at a time.
+// clusterWorkflow is one execution of the workflow.
+type clusterWorkflow struct {
+	state cluster.State
+	// runHasEnded makes the workflow continue as new. A history with a run in it therefore never stays open for years,
+	// and code that is kept only to replay old histories can be dropped one day.
+	runHasEnded bool
+	attributes  wf.SearchAttributes
+}
+
+// Workflow answers messages about a cluster's state until the cluster is destroyed. It ignores cancel requests.
 func Workflow(ctx workflow.Context, state cluster.State) error {
 	ctx = wf.Uncancellable(ctx)
-	// released is true once a run has ended. No history that has work in it then stays open for years.
-	released := false
-	if err := serveCluster(ctx, &state, &released); err != nil {
+	c := &clusterWorkflow{state: state, attributes: wf.SearchAttributes{Cluster: state.Cluster}}
+	if err := c.registerHandlers(ctx); err != nil {
 		return err
 	}
-	sign := wf.SearchAttributes{Cluster: state.Cluster}
+
 	for {
-		sign.Upsert(ctx, clusterCondition(&state))
-		workflow.SetCurrentDetails(ctx, fmt.Sprintf("Cluster `%s` is %s: generation %d, %s.",
-			state.Cluster, sign.State, state.Generation, text.Count(len(state.Roster), "server")))
-		settled := func() bool {
-			return workflow.AllHandlersFinished(ctx) && (state.Destroyed || released || wf.ShouldContinueAsNew(ctx))
+		c.describe(ctx)
+		if c.shouldClose(ctx) {
+			return c.close(ctx)
 		}
-		switch {
-		case settled() && state.Destroyed:
-			return nil
-		case settled():
-			drainBackups(ctx, &state)
-			return workflow.NewContinueAsNewError(ctx, protocol.ClusterWorkflow, state)
-		}
-		generation := state.Generation
+
+		generation := c.state.Generation
 		err := workflow.Await(ctx, func() bool {
-			return settled() || clusterCondition(&state) != sign.State || state.Generation != generation
+			descriptionIsStale := c.condition() != c.attributes.State || c.state.Generation != generation
+			return descriptionIsStale || c.shouldClose(ctx)
 		})
 		if err != nil {
 			return err
@@ -45,41 +49,89 @@ func Workflow(ctx workflow.Context, state cluster.State) error {
 	}
 }
 
-func serveCluster(ctx workflow.Context, state *cluster.State, released *bool) error {
-	if err := workflow.SetQueryHandler(ctx, protocol.StatusQuery, func() (cluster.State, error) { return *state, nil }); err != nil {
+// registerHandlers must keep its order, since registering an update handler lets other coroutines run.
+func (c *clusterWorkflow) registerHandlers(ctx workflow.Context) error {
+	if err := workflow.SetQueryHandler(ctx, protocol.StatusQuery, c.status); err != nil {
 		return err
 	}
-	hearOfBackups(ctx, state)
-	if err := serveSyncResults(ctx, state); err != nil {
+
+	workflow.Go(ctx, c.receiveBackups)
+
+	syncOptions := workflow.UpdateHandlerOptions{Validator: c.validateSync}
+	if err := workflow.SetUpdateHandlerWithOptions(ctx, protocol.SyncedUpdate, c.recordSync, syncOptions); err != nil {
 		return err
 	}
-	err := workflow.SetUpdateHandler(ctx, protocol.AdmitUpdate, func(ctx workflow.Context, admission protocol.AdmissionRequest) (protocol.AdmissionResult, error) {
-		if state.Destroyed {
-			return protocol.AdmissionResult{}, failure.NotReady.Errorf("the cluster's last workflow is closing")
-		}
-		return protocol.AdmissionResult{Owner: state.Owner, HashKey: state.HashKey, Holder: state.Admit(admission.Run, admission.ClosedHolder, workflow.Now(ctx))}, nil
-	})
-	if err != nil {
+	if err := workflow.SetUpdateHandler(ctx, protocol.AdmitUpdate, c.admit); err != nil {
 		return err
 	}
-	return workflow.SetUpdateHandler(ctx, protocol.RecordUpdate, func(ctx workflow.Context, change cluster.Change) error {
-		state.Record(change)
-		if change.End != nil && change.End.ContinueAsNew {
-			*released = true
-		}
-		clearOrphanedDrift(ctx, state)
-		return nil
-	})
+	return workflow.SetUpdateHandler(ctx, protocol.RecordUpdate, c.recordChange)
 }
 
-func clusterCondition(state *cluster.State) string {
-	switch {
-	case state.Destroyed:
-		return "destroyed"
-	case len(state.Runs) == 0 || state.ActiveRun() != nil:
-		return "working"
-	case state.Runs[len(state.Runs)-1].State == cluster.Succeeded:
-		return "ready"
+func (c *clusterWorkflow) status() (cluster.State, error) {
+	return c.state, nil
+}
+
+func (c *clusterWorkflow) admit(
+	ctx workflow.Context, request protocol.AdmissionRequest,
+) (protocol.AdmissionResult, error) {
+	// The activity tries again, and then starts a new workflow for the new cluster.
+	if c.state.Destroyed {
+		return protocol.AdmissionResult{}, failure.NotReady.Errorf("the cluster's last workflow is closing")
 	}
-	return "failed"
+
+	holder := c.state.Admit(request.Run, request.ClosedHolder, workflow.Now(ctx))
+	return protocol.AdmissionResult{
+		Owner:   c.state.Owner,
+		Holder:  holder,
+		HashKey: c.state.HashKey,
+	}, nil
+}
+
+func (c *clusterWorkflow) recordChange(ctx workflow.Context, change cluster.Change) error {
+	c.state.Record(change)
+	if change.End != nil && change.End.ContinueAsNew {
+		c.runHasEnded = true
+	}
+	c.clearOrphanedDrift(ctx)
+	return nil
+}
+
+// shouldClose reports whether this execution should end. It never does while an update is unanswered.
+func (c *clusterWorkflow) shouldClose(ctx workflow.Context) bool {
+	if !workflow.AllHandlersFinished(ctx) {
+		return false
+	}
+	return c.state.Destroyed || c.runHasEnded || wf.ShouldContinueAsNew(ctx)
+}
+
+// close completes the workflow of a destroyed cluster, and continues any other as new.
+func (c *clusterWorkflow) close(ctx workflow.Context) error {
+	if c.state.Destroyed {
+		return nil
+	}
+	c.drainBackups(ctx)
+	return workflow.NewContinueAsNewError(ctx, protocol.ClusterWorkflow, c.state)
+}
+
+// describe updates what Temporal's own tools show of the cluster.
+func (c *clusterWorkflow) describe(ctx workflow.Context) {
+	condition := c.condition()
+	c.attributes.Upsert(ctx, condition)
+	workflow.SetCurrentDetails(ctx, fmt.Sprintf("Cluster `%s` is %s: generation %d, %s.",
+		c.state.Cluster, condition, c.state.Generation, text.Count(len(c.state.Roster), "server")))
+}
+
+// condition returns the value of the search attribute for the state.
+func (c *clusterWorkflow) condition() string {
+	lastRun := c.state.LastRun()
+	switch {
+	case c.state.Destroyed:
+		return "destroyed"
+	case lastRun == nil || c.state.ActiveRun() != nil:
+		return "working"
+	case lastRun.State == cluster.Succeeded:
+		return "ready"
+	default:
+		return "failed"
+	}
 }

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"fmt"
+	"slices"
 
 	"go.temporal.io/sdk/workflow"
 
@@ -9,49 +10,58 @@ import (
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/protocol/failure"
 	"github.com/slipway/slipway/workflows/events"
+	"github.com/slipway/slipway/workflows/internal/wf"
 )
 
-func serveSyncResults(ctx workflow.Context, state *cluster.State) error {
-	check := func(result cluster.SyncResult) error {
-		if !result.Basis.IsCurrent(state) {
-			return failure.Superseded.Errorf("the cluster has left generation %d", result.Basis.Generation)
-		}
-		return nil
+// validateSync refuses the result of a sync that a run has superseded, so that it adds nothing to the history.
+func (c *clusterWorkflow) validateSync(result cluster.SyncResult) error {
+	if !result.Basis.IsCurrent(&c.state) {
+		return failure.Superseded.Errorf("the cluster has left generation %d", result.Basis.Generation)
 	}
-	return workflow.SetUpdateHandlerWithOptions(ctx, protocol.SyncedUpdate, func(ctx workflow.Context, result cluster.SyncResult) error {
-		err := check(result)
-		found, cleared := state.RecordSync(result)
-		announceForCluster(ctx, state, append(events.DriftEvents("found", found), events.DriftEvents("cleared", cleared)...))
-		return err
-	}, workflow.UpdateHandlerOptions{Validator: check})
+	return nil
 }
 
-// clearOrphanedDrift announces the end of the drift of a server that has gone, or of a destroyed cluster.
-func clearOrphanedDrift(ctx workflow.Context, state *cluster.State) {
-	orphaned := state.OrphanedDrift()
+// recordSync keeps a sync's report, and emits events for the drift that has appeared or cleared.
+func (c *clusterWorkflow) recordSync(ctx workflow.Context, result cluster.SyncResult) error {
+	// Validators do not run in a replay, so the handler does not rely on one.
+	if err := c.validateSync(result); err != nil {
+		return err
+	}
+
+	found, cleared := c.state.RecordSync(result)
+	c.emitDriftEvents(ctx, slices.Concat(events.DriftEvents("found", found), events.DriftEvents("cleared", cleared)))
+	return nil
+}
+
+// clearOrphanedDrift emits "cleared" events for the drift of servers that are gone, or of a destroyed cluster.
+func (c *clusterWorkflow) clearOrphanedDrift(ctx workflow.Context) {
+	orphaned := c.state.OrphanedDrift()
 	if len(orphaned) == 0 {
 		return
 	}
-	// Only a history in which the cluster tracks no drift can be from before this.
-	if !state.TracksDrift {
-		if workflow.GetVersion(ctx, "clear-orphaned-drift", workflow.DefaultVersion, 1) == workflow.DefaultVersion {
-			return
-		}
+	// A history in which the cluster tracks drift was written by a build that has this step, and needs no marker.
+	if !c.state.TracksDrift && !wf.HasChange(ctx, "clear-orphaned-drift") {
+		return
 	}
-	state.CloseDrift(orphaned)
-	batch := events.DriftEvents("cleared", orphaned)
-	for i := range batch {
-		batch[i].Detail = "it is no longer part of the cluster"
+
+	c.state.CloseDrift(orphaned)
+	cleared := events.DriftEvents("cleared", orphaned)
+	for i := range cleared {
+		cleared[i].Detail = "it is no longer part of the cluster"
 	}
-	announceForCluster(ctx, state, batch)
+	c.emitDriftEvents(ctx, cleared)
 }
 
-// announceForCluster names the events after the update at hand, since one workflow task can handle several.
-func announceForCluster(ctx workflow.Context, state *cluster.State, batch []protocol.Event) {
-	for i := range batch {
-		batch[i].ID = fmt.Sprintf("%s-drift-%d", workflow.GetCurrentUpdateInfo(ctx).ID, i)
+// emitDriftEvents must be called from an update handler. It takes the events' IDs from the update, since one workflow
+// task can handle several updates, whose events would get the same default IDs.
+func (c *clusterWorkflow) emitDriftEvents(ctx workflow.Context, driftEvents []protocol.Event) {
+	for i := range driftEvents {
+		driftEvents[i].ID = fmt.Sprintf("%s-drift-%d", workflow.GetCurrentUpdateInfo(ctx).ID, i)
 	}
 	events.Emit(ctx, protocol.EventBatch{
-		Cluster: state.Cluster, Desired: state.Desired, Credentials: state.Credentials, Events: batch,
+		Cluster:     c.state.Cluster,
+		Desired:     c.state.Desired,
+		Credentials: c.state.Credentials,
+		Events:      driftEvents,
 	})
 }

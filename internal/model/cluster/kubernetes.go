@@ -2,52 +2,38 @@ package cluster
 
 import (
 	"cmp"
-	"time"
+
+	"github.com/slipway/slipway/internal/base/digest"
 )
 
 // Kubernetes is what is true of the cluster's Kubernetes, whichever servers it runs on.
 type Kubernetes struct {
-	// InitNode is the server that was told to initialise it. Initialised is true once one has, and stays so.
-	InitNode    string `json:"founder,omitempty"`
-	Initialised bool   `json:"initialised,omitempty"`
-	// Endpoint is in every node's certificates and configuration, so it never changes.
+	// InitNode is the server that was chosen to run kubeadm init.
+	InitNode string `json:"founder,omitempty"`
+	// Initialised is true once kubeadm init has succeeded, and stays true.
+	Initialised bool `json:"initialised,omitempty"`
+	// Endpoint is in every node's certificates and configuration, so it never changes after that.
 	Endpoint string `json:"endpoint,omitempty"`
 }
 
-func (k *Kubernetes) learn(news Kubernetes) {
-	if !k.Initialised {
-		k.InitNode, k.Endpoint = cmp.Or(news.InitNode, k.InitNode), cmp.Or(news.Endpoint, k.Endpoint)
+// merge takes over the fields that are set in update. Once Kubernetes is initialised, only a missing endpoint is.
+func (k *Kubernetes) merge(update Kubernetes) {
+	if k.Initialised {
+		k.Endpoint = cmp.Or(k.Endpoint, update.Endpoint)
+		return
 	}
-	k.Initialised, k.Endpoint = k.Initialised || news.Initialised, cmp.Or(k.Endpoint, news.Endpoint)
+	k.InitNode = cmp.Or(update.InitNode, k.InitNode)
+	k.Endpoint = cmp.Or(update.Endpoint, k.Endpoint)
+	k.Initialised = update.Initialised
 }
 
-// Backup is one snapshot of etcd.
-type Backup struct {
-	Name    string    `json:"name"`
-	TakenAt time.Time `json:"taken_at"`
-	Size    int64     `json:"size"`
-	// UID is that of the cluster that made it. It is empty if the backup does not say.
-	UID string `json:"uid,omitempty"`
-}
-
-// NewestBackup returns the first of the backups, which are listed newest first, that no other cluster UID made.
-func NewestBackup(backups []Backup, uid string) (newest Backup, found bool) {
-	for _, backup := range backups {
-		if backup.UID == "" || backup.UID == uid {
-			return backup, true
-		}
-	}
-	return Backup{}, false
-}
-
-// BackupStatus is the last one that was made, and why any later try failed.
-type BackupStatus struct {
-	Last     Backup    `json:"last,omitzero"`
-	Error    string    `json:"error,omitempty"`
-	FailedAt time.Time `json:"failed_at,omitzero"`
-}
-
-// Record takes the outcome of one try.
-func (b *BackupStatus) Record(news BackupStatus) {
-	b.Last, b.Error, b.FailedAt = cmp.Or(news.Last, b.Last), news.Error, news.FailedAt
+// Deployed refers to the inventory of the manifests and Helm releases that Slipway has put into Kubernetes.
+type Deployed struct {
+	// ChangeSet is that of the last run that started to deploy. It holds the inventory.
+	ChangeSet digest.Digest `json:"preview,omitempty"`
+	// Done is true if that run finished deploying.
+	Done bool `json:"done,omitempty"`
+	// Desired and Credentials lead to the Kubernetes API, for the time when the spec has no kubeconfig any more.
+	Desired     digest.Digest `json:"plan,omitempty"`
+	Credentials digest.Digest `json:"credentials,omitempty"`
 }

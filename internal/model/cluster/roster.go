@@ -5,23 +5,28 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/slipway/slipway/internal/base/text"
 	"github.com/slipway/slipway/internal/model/desired"
 	"github.com/slipway/slipway/internal/model/task/dag"
 )
 
-// maxRoster leaves room for servers that have left the spec, and keeps the state within one payload.
+// maxRoster leaves room for servers that have left the spec, and keeps the state within one Temporal payload.
 const maxRoster = 7500
 
 // Member is a server that the cluster has state for.
 type Member struct {
-	Name    string `json:"name"`
-	Hetzner bool   `json:"cloud,omitempty"`
-	// ControlPlane is true if it runs etcd for a cluster that Slipway builds.
+	Name string `json:"name"`
+	// Hetzner is false for an existing host.
+	Hetzner bool `json:"cloud,omitempty"`
+	// ControlPlane is true if the server runs etcd for a Kubernetes cluster that Slipway builds.
 	ControlPlane bool `json:"control_plane,omitempty"`
-	Protect      bool `json:"protect,omitempty"`
-	Dropped      bool `json:"dropped,omitempty"`
+	// Protect keeps the server from being destroyed.
+	Protect bool `json:"protect,omitempty"`
+	// Dropped is true if the server has left the spec, and has yet to be removed.
+	Dropped bool `json:"dropped,omitempty"`
 }
+
+// Rename moves one server's state to a new name.
+type Rename struct{ From, To string }
 
 // Names returns the members' names in order.
 func Names(roster []Member) []string {
@@ -30,94 +35,6 @@ func Names(roster []Member) []string {
 		names[i] = member.Name
 	}
 	return names
-}
-
-// Rename hands one server's state to a new name.
-type Rename struct{ From, To string }
-
-// NextRoster returns the roster once the plan is applied, and the renames that lead to it.
-func (s *State) NextRoster(p *desired.Cluster) ([]Member, []Rename, error) {
-	left := make(map[string]Member, len(s.Roster))
-	for _, member := range s.Roster {
-		left[member.Name] = member
-	}
-	roster := make([]Member, 0, len(p.Servers))
-	var renames []Rename
-	var faults []error
-	for _, server := range p.Servers {
-		member := Member{Name: server.Name, Hetzner: server.Hetzner != nil, Protect: server.Protect, ControlPlane: server.IsControlPlane()}
-		before, known := left[server.Name]
-		if !known {
-			before, known = left[server.RenamedFrom]
-			if known {
-				renames = append(renames, Rename{From: before.Name, To: server.Name})
-			}
-		}
-		if known && before.Hetzner != member.Hetzner {
-			faults = append(faults, fmt.Errorf("%s cannot change between an existing host and a Hetzner server; first run: slipway destroy --server %s",
-				server.Name, before.Name))
-		}
-		delete(left, before.Name)
-		roster = append(roster, member)
-	}
-	for _, member := range s.Roster {
-		if _, dropped := left[member.Name]; dropped {
-			member.Dropped = true
-			roster = append(roster, member)
-		}
-	}
-	if len(roster) > maxRoster {
-		faults = append(faults, fmt.Errorf("with those that have left the spec, %d servers are over the limit of %d; destroy the old ones first", len(roster), maxRoster))
-	}
-	return roster, renames, errors.Join(faults...)
-}
-
-// Filter narrows a run to some servers. The zero value selects all.
-type Filter struct {
-	Servers []string `json:"servers,omitempty"`
-	Exclude []string `json:"exclude,omitempty"`
-}
-
-// SelectsAll reports whether the filter names no server.
-func (f Filter) SelectsAll() bool { return len(f.Servers)+len(f.Exclude) == 0 }
-
-func (f Filter) passes(name string) bool {
-	return (len(f.Servers) == 0 || slices.Contains(f.Servers, name)) && !slices.Contains(f.Exclude, name)
-}
-
-// Select returns the indexes of the names that pass. A name that matches nothing is an error:
-// a mistyped --exclude must not leave its server in.
-func (f Filter) Select(names []string) (dag.Set, error) {
-	for _, name := range slices.Concat(f.Servers, f.Exclude) {
-		if !slices.Contains(names, name) {
-			return nil, fmt.Errorf("there is no server %q%s", name, text.Suggest(name, names))
-		}
-	}
-	var selected dag.Set
-	for i, name := range names {
-		if f.passes(name) {
-			selected.Add(i)
-		}
-	}
-	if selected == nil && !f.SelectsAll() {
-		return nil, errors.New("--server and --exclude leave no server to work on")
-	}
-	return selected, nil
-}
-
-// SelectForDestroy is Select on the roster, refusing protected servers.
-func (s *State) SelectForDestroy(filter Filter) (dag.Set, error) {
-	selected, err := filter.Select(Names(s.Roster))
-	var protected []string
-	for i, member := range s.Roster {
-		if member.Protect && selected.Has(i) {
-			protected = append(protected, member.Name)
-		}
-	}
-	if len(protected) > 0 {
-		return nil, fmt.Errorf("protect is set on %s; apply the spec with protect: false first, or use --exclude", text.List(protected))
-	}
-	return selected, err
 }
 
 // AnyHetzner reports whether any selected member is a Hetzner server.
@@ -130,19 +47,72 @@ func AnyHetzner(roster []Member, selected dag.Set) bool {
 	return false
 }
 
-// AddProtection marks the members that a plan protects, and unmarks none.
-func (s *State) AddProtection(p *desired.Cluster) {
+// NextRoster returns the roster once want is applied, and the renames that lead to it.
+// Both are complete even if it also returns an error.
+func (s *State) NextRoster(want *desired.Cluster) ([]Member, []Rename, error) {
+	// unmatched holds the current members that no server of the desired state has claimed yet.
+	unmatched := make(map[string]Member, len(s.Roster))
+	for _, member := range s.Roster {
+		unmatched[member.Name] = member
+	}
+
+	var renames []Rename
+	var problems []error
+	roster := make([]Member, 0, len(want.Servers))
+	for _, server := range want.Servers {
+		member := Member{
+			Name:         server.Name,
+			Hetzner:      server.Hetzner != nil,
+			ControlPlane: server.IsControlPlane(),
+			Protect:      server.Protect,
+		}
+		roster = append(roster, member)
+
+		current, exists := unmatched[server.Name]
+		if !exists {
+			current, exists = unmatched[server.RenamedFrom]
+		}
+		if !exists {
+			continue
+		}
+		delete(unmatched, current.Name)
+
+		if current.Name != server.Name {
+			renames = append(renames, Rename{From: current.Name, To: server.Name})
+		}
+		if current.Hetzner != member.Hetzner {
+			problems = append(problems, fmt.Errorf("%s cannot change between an existing host and a Hetzner server; "+
+				"first run: slipway destroy --server %s", server.Name, current.Name))
+		}
+	}
+
+	for _, member := range s.Roster {
+		if _, isUnmatched := unmatched[member.Name]; isUnmatched {
+			member.Dropped = true
+			roster = append(roster, member)
+		}
+	}
+	if len(roster) > maxRoster {
+		problems = append(problems, fmt.Errorf("with those that have left the spec, %d servers are over the limit of %d; "+
+			"destroy the old ones first", len(roster), maxRoster))
+	}
+	return roster, renames, errors.Join(problems...)
+}
+
+// AddProtection protects the members that want protects, under their new or their old name. It unprotects none.
+func (s *State) AddProtection(want *desired.Cluster) {
 	protected := map[string]bool{}
-	for _, server := range p.Servers {
+	for _, server := range want.Servers {
 		if server.Protect {
-			protected[server.Name], protected[server.RenamedFrom] = true, true
+			protected[server.Name] = true
+			protected[server.RenamedFrom] = true
 		}
 	}
 	protect(s.Roster, protected)
 }
 
-// KeepProtection carries protect over to the next roster, for a run that has no business lifting it.
-func (s *State) KeepProtection(next []Member, renames []Rename) {
+// keepProtection carries every member's protection over into the next roster, for a run that may not lift any.
+func (s *State) keepProtection(next []Member, renames []Rename) {
 	protected := map[string]bool{}
 	for _, member := range s.Roster {
 		protected[member.Name] = member.Protect
@@ -153,12 +123,12 @@ func (s *State) KeepProtection(next []Member, renames []Rename) {
 	protect(next, protected)
 }
 
-// KeepProtectionOutside is KeepProtection for the members that an apply's filter leaves out.
-// Its plan says nothing of them, so nobody has agreed to lift theirs.
-func (s *State) KeepProtectionOutside(filter Filter, next []Member, renames []Rename) {
-	kept := slices.Clone(next)
-	s.KeepProtection(kept, renames)
-	for i, member := range kept {
+// keepProtectionOutside is keepProtection for the members that a run's filter leaves out.
+// The change set says nothing about them, so nobody has agreed to lift their protection.
+func (s *State) keepProtectionOutside(filter Filter, next []Member, renames []Rename) {
+	protected := slices.Clone(next)
+	s.keepProtection(protected, renames)
+	for i, member := range protected {
 		if !filter.passes(member.Name) {
 			next[i] = member
 		}
@@ -167,6 +137,8 @@ func (s *State) KeepProtectionOutside(filter Filter, next []Member, renames []Re
 
 func protect(roster []Member, names map[string]bool) {
 	for i, member := range roster {
-		roster[i].Protect = member.Protect || names[member.Name]
+		if names[member.Name] {
+			roster[i].Protect = true
+		}
 	}
 }

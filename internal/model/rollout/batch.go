@@ -5,95 +5,142 @@ import (
 	"math"
 )
 
-// everywhere stands for all pools or all domains in a place. No name can be mistaken for it.
-const everywhere = "*"
+// wildcard stands for all pools or all failure domains in a bucket. It is not a valid name of either.
+const wildcard = "*"
 
-type place struct{ pool, domain string }
+// bucket is a set of servers that is counted: those of one pool or all pools, in one failure domain or all domains.
+type bucket struct{ pool, domain string }
 
-// batch is the arithmetic of filling one batch.
+// bucketsOf returns the buckets that count a member.
+func bucketsOf(member Member) [4]bucket {
+	return [4]bucket{
+		{wildcard, wildcard},
+		{wildcard, member.Domain},
+		{member.Pool, wildcard},
+		{member.Pool, member.Domain},
+	}
+}
+
+// batch keeps the counts that decide whether one more server fits into the current batch.
 type batch struct {
-	changing, taken map[place]int
-	// domains counts the failure domains that have changes, by pool.
+	// changing counts the servers that have changes in this run. Control planes are left out, since they go alone.
+	changing map[bucket]int
+	// domains counts, by pool, the failure domains that have such servers.
 	domains map[string]int
-	// room is the smallest size that a server in the batch allows it.
-	room int
+	// size counts the servers in the batch.
+	size map[bucket]int
+	// maxSize is the strictest limit among the servers in the batch.
+	maxSize int
 }
 
-func places(m Member) [4]place {
-	return [4]place{{everywhere, everywhere}, {everywhere, m.Domain}, {m.Pool, everywhere}, {m.Pool, m.Domain}}
-}
-
-func (s *State) survey() *batch {
-	b := &batch{changing: map[place]int{}, taken: map[place]int{}, domains: map[string]int{}, room: math.MaxInt}
-	for _, g := range s.Groups {
+func newBatch(groups []group) *batch {
+	b := &batch{
+		changing: map[bucket]int{},
+		domains:  map[string]int{},
+		size:     map[bucket]int{},
+		maxSize:  math.MaxInt,
+	}
+	for _, g := range groups {
 		if !g.ControlPlane && g.Changing > 0 {
-			for _, at := range places(g.Member) {
-				if b.changing[at] == 0 && at.domain != everywhere {
-					b.domains[at.pool]++
-				}
-				b.changing[at] += g.Changing
-			}
+			b.countChanging(g.Member, g.Changing)
 		}
-		if g.Taken > 0 {
-			b.take(g.Member, g.Taken)
+		if g.InBatch > 0 {
+			b.add(g.Member, g.InBatch)
 		}
 	}
 	return b
 }
 
-func (b *batch) take(m Member, count int) {
-	for _, at := range places(m) {
-		b.taken[at] += count
+func (b *batch) countChanging(member Member, count int) {
+	for _, key := range bucketsOf(member) {
+		isNewDomain := key.domain != wildcard && b.changing[key] == 0
+		if isNewDomain {
+			b.domains[key.pool]++
+		}
+		b.changing[key] += count
 	}
-	b.room = min(b.room, sizeAllowedBy(m))
 }
 
-func sizeAllowedBy(m Member) int {
-	if m.ControlPlane {
+// add puts count servers of one group into the batch.
+func (b *batch) add(member Member, count int) {
+	for _, key := range bucketsOf(member) {
+		b.size[key] += count
+	}
+	b.maxSize = min(b.maxSize, maxBatchSize(member))
+}
+
+// maxBatchSize returns the size of the largest batch that the member may be in.
+func maxBatchSize(member Member) int {
+	if member.ControlPlane {
 		return 1
 	}
-	return cmp.Or(m.Limit.Count, math.MaxInt)
+	return cmp.Or(member.Limit.Count, math.MaxInt)
 }
 
-// choose returns the group to take a server from: a control plane's first, then one in the
-// domain with the fewest in the batch, then the one whose server is listed first.
-// next has each group's candidate, as a place in its line. The result is an index, or -1.
-func (b *batch) choose(groups []group, next []int) int {
-	rank := func(g group) int {
-		if g.ControlPlane {
-			return -1
-		}
-		return b.taken[place{everywhere, g.Domain}]
-	}
-	best := -1
+// chooseGroup returns the index of the group to take the next server from, or -1 if no group's candidate fits.
+// candidates holds each group's candidate, as a position in its queue.
+//
+// A control plane goes first. Next is a server in the failure domain with the fewest servers in the batch, and among
+// those the one that the spec lists first.
+func (b *batch) chooseGroup(groups []group, candidates []int) int {
+	best, bestRank, bestServer := -1, 0, 0
 	for i, g := range groups {
-		if next[i] == len(g.Waiting) || !b.admits(g.Member) {
+		if candidates[i] == len(g.Waiting) || !b.admits(g.Member) {
 			continue
 		}
-		if best < 0 || cmp.Or(rank(g)-rank(groups[best]), g.Waiting[next[i]]-groups[best].Waiting[next[best]]) < 0 {
-			best = i
+
+		rank := b.rank(g.Member)
+		server := g.Waiting[candidates[i]]
+		isBetter := rank < bestRank || (rank == bestRank && server < bestServer)
+		if best < 0 || isBetter {
+			best, bestRank, bestServer = i, rank, server
 		}
 	}
 	return best
 }
 
-func (b *batch) admits(m Member) bool {
-	switch {
-	case b.taken[place{everywhere, everywhere}] >= min(b.room, sizeAllowedBy(m)):
-		return false
-	case m.ControlPlane:
-		return true
-	case m.Limit.Count > 0 && !b.fits(everywhere, m.Domain, m.Limit.Count):
-		return false
+// rank orders the candidates for the batch. The lowest goes first.
+func (b *batch) rank(member Member) int {
+	if member.ControlPlane {
+		return -1
 	}
-	// A percentage is of each pool, or a small pool beside a large one would go down whole.
-	return m.Limit.Percent == 0 || b.fits(m.Pool, m.Domain, max(1, b.changing[place{m.Pool, everywhere}]*m.Limit.Percent/100))
+	return b.size[bucket{wildcard, member.Domain}]
 }
 
-// fits reports whether a pool's part of the batch has room, and the domain has not had its
-// share of it. A size that takes in everyone leaves nothing to spread.
-func (b *batch) fits(pool, domain string, size int) bool {
+// admits reports whether the batch has room for one more server like the member.
+func (b *batch) admits(member Member) bool {
+	if b.size[bucket{wildcard, wildcard}] >= min(b.maxSize, maxBatchSize(member)) {
+		return false
+	}
+	if member.ControlPlane {
+		return true
+	}
+
+	limit := member.Limit
+	if limit.Count > 0 && !b.hasRoom(wildcard, member.Domain, limit.Count) {
+		return false
+	}
+	if limit.Percent == 0 {
+		return true
+	}
+
+	// A percentage applies to each pool separately. Otherwise a small pool beside a large one could go down whole.
+	poolLimit := max(1, b.changing[bucket{member.Pool, wildcard}]*limit.Percent/100)
+	return b.hasRoom(member.Pool, member.Domain, poolLimit)
+}
+
+// hasRoom reports whether the pool has fewer than limit servers in the batch, and the failure domain has not used up
+// its even share of that limit.
+func (b *batch) hasRoom(pool, domain string, limit int) bool {
+	if b.size[bucket{pool, wildcard}] >= limit {
+		return false
+	}
+	// A limit that takes in every server leaves nothing to spread.
+	if limit >= b.changing[bucket{pool, wildcard}] {
+		return true
+	}
+
 	domains := max(1, b.domains[pool])
-	spread := size >= b.changing[place{pool, everywhere}] || b.taken[place{pool, domain}] < (size+domains-1)/domains
-	return spread && b.taken[place{pool, everywhere}] < size
+	share := (limit + domains - 1) / domains // Rounded up.
+	return b.size[bucket{pool, domain}] < share
 }

@@ -6,103 +6,140 @@ import (
 	"github.com/slipway/slipway/internal/model/task/dag"
 )
 
-// slot is a step on a server. A negative step stands for getting the machine ready.
-type slot struct{ server, step int }
+// prepareStep is the step index that stands for creating a server's machine and reaching its host.
+const prepareStep = -1
 
-// walk follows dependencies from server to server.
-type walk struct {
-	servers  []Server
-	verdicts dag.BarrierResults
-	// feeders has, by barrier, what it counts and has yet to start.
-	feeders map[int][]slot
-	seen    map[slot]bool
-	passed  dag.Set
-	found   []int
-}
+// stepRef is one step on one server.
+type stepRef struct{ server, step int }
 
-// prerequisites returns the servers that wait for a turn, and that hold up the failed steps of the given ones.
-// Where no failed step is left to run, every step counts.
-func prerequisites(servers []Server, verdicts dag.BarrierResults, of []int) []int {
-	if len(of) == 0 {
+// prerequisites returns the servers that are queued for a slot, and that the failed steps of the given servers depend
+// on, directly or not. The result is sorted.
+func prerequisites(servers []Server, results dag.BarrierResults, dependents []int) []int {
+	if len(dependents) == 0 {
 		return nil
 	}
-	w := &walk{servers: servers, verdicts: verdicts, feeders: feeders(servers), seen: map[slot]bool{}}
-	for _, i := range of {
-		server := servers[i]
-		if !server.Prepared {
-			w.visit(slot{i, -1})
-			continue
-		}
-		open := slices.DeleteFunc(slices.Clone(server.FailedSteps), func(step int) bool { return server.Statuses[step].IsFinal() })
-		for step, status := range server.Statuses {
-			if !status.IsFinal() && (len(open) == 0 || slices.Contains(open, step)) {
-				w.visit(slot{i, step})
-			}
+
+	walk := &dependencyWalk{
+		servers:      servers,
+		results:      results,
+		reporters:    pendingReporters(servers),
+		visitedSteps: map[stepRef]bool{},
+	}
+	for _, i := range dependents {
+		for _, step := range stepsToRepair(servers[i]) {
+			walk.visit(stepRef{i, step})
 		}
 	}
-	slices.Sort(w.found)
-	return slices.Compact(w.found)
+
+	slices.Sort(walk.found)
+	return slices.Compact(walk.found)
 }
 
-func feeders(servers []Server) map[int][]slot {
-	byBarrier := map[int][]slot{}
+// stepsToRepair returns the server's failed steps that have yet to run again.
+// If there are none, it is unknown which step repairs the server, so every unfinished step counts.
+func stepsToRepair(server Server) []int {
+	if !server.Prepared {
+		return []int{prepareStep}
+	}
+
+	var unfinished, failed []int
+	for step, status := range server.Statuses {
+		if status.IsFinal() {
+			continue
+		}
+		unfinished = append(unfinished, step)
+		if slices.Contains(server.FailedSteps, step) {
+			failed = append(failed, step)
+		}
+	}
+	if len(failed) > 0 {
+		return failed
+	}
+	return unfinished
+}
+
+// pendingReporters returns, by barrier, the steps that the barrier counts and that have yet to start.
+func pendingReporters(servers []Server) map[int][]stepRef {
+	reporters := map[int][]stepRef{}
 	for i, server := range servers {
-		for _, barrier := range server.AddressFeeds {
-			byBarrier[barrier] = append(byBarrier[barrier], slot{i, -1})
+		for _, barrier := range server.AddressBarriers {
+			reporters[barrier] = append(reporters[barrier], stepRef{i, prepareStep})
 		}
 		for step, status := range server.Statuses {
 			if status != dag.Waiting {
 				continue
 			}
 			for _, barrier := range server.Steps[step].ReportsTo {
-				byBarrier[barrier] = append(byBarrier[barrier], slot{i, step})
+				reporters[barrier] = append(reporters[barrier], stepRef{i, step})
 			}
 		}
 	}
-	return byBarrier
+	return reporters
 }
 
-// need takes something on another server that has to happen first.
-func (w *walk) need(at slot) {
-	if w.servers[at.server].WantsTurn {
-		w.found = append(w.found, at.server)
-	}
-	w.visit(slot{at.server, -1})
-	w.visit(at)
+// dependencyWalk follows the dependencies of steps from server to server.
+type dependencyWalk struct {
+	servers   []Server
+	results   dag.BarrierResults
+	reporters map[int][]stepRef
+
+	visitedSteps    map[stepRef]bool
+	visitedBarriers dag.Set
+	// found collects the servers on the way that are queued for a slot. It may list one several times.
+	found []int
 }
 
-func (w *walk) visit(at slot) {
-	if w.seen[at] {
+// visit follows everything that a step waits for.
+func (w *dependencyWalk) visit(ref stepRef) {
+	if w.visitedSteps[ref] {
 		return
 	}
-	w.seen[at] = true
-	server := w.servers[at.server]
-	if at.step < 0 {
+	w.visitedSteps[ref] = true
+
+	server := w.servers[ref.server]
+	if ref.step == prepareStep {
 		w.visitGateways(server)
 		return
 	}
-	for _, after := range server.Steps[at.step].After {
-		w.visit(slot{at.server, after})
+
+	step := server.Steps[ref.step]
+	for _, earlier := range step.After {
+		w.visit(stepRef{ref.server, earlier})
 	}
-	for _, barrier := range server.Steps[at.step].Awaits {
-		_, decided := w.verdicts.Find(barrier)
-		if decided || !w.passed.Add(barrier) {
-			continue
-		}
-		for _, feeder := range w.feeders[barrier] {
-			w.need(feeder)
-		}
+	for _, barrier := range step.Awaits {
+		w.visitBarrier(barrier)
 	}
 }
 
-func (w *walk) visitGateways(server Server) {
+func (w *dependencyWalk) visitBarrier(barrier int) {
+	_, isDecided := w.results.Find(barrier)
+	if isDecided || w.visitedBarriers.Has(barrier) {
+		return
+	}
+	w.visitedBarriers.Add(barrier)
+
+	for _, reporter := range w.reporters[barrier] {
+		w.require(reporter)
+	}
+}
+
+func (w *dependencyWalk) visitGateways(server Server) {
 	if server.Prepared {
 		return
 	}
 	for _, name := range server.Gateways {
-		i := slices.IndexFunc(w.servers, func(other Server) bool { return other.Name == name })
-		if i >= 0 && !w.servers[i].Prepared {
-			w.need(slot{i, -1})
+		gateway := slices.IndexFunc(w.servers, func(other Server) bool { return other.Name == name })
+		if gateway >= 0 && !w.servers[gateway].Prepared {
+			w.require(stepRef{gateway, prepareStep})
 		}
 	}
+}
+
+// require records that a step on another server has to happen first, and follows what that step waits for.
+func (w *dependencyWalk) require(ref stepRef) {
+	if w.servers[ref.server].WantsSlot {
+		w.found = append(w.found, ref.server)
+	}
+	w.visit(stepRef{ref.server, prepareStep})
+	w.visit(ref)
 }

@@ -1,33 +1,36 @@
 package rollout
 
 import (
-	"slices"
-
 	"github.com/slipway/slipway/internal/model/task/dag"
 )
 
-// Review is how the servers stand before a batch. The zero value has found nothing wrong.
+// Review is the health and the earlier failures of a run's servers, as observed before a batch.
+// Its lists hold rising server indexes. The zero value has found nothing wrong.
 type Review struct {
-	// Retrying servers had a change fail in an earlier run, and are still at work in this one. Failed ones have failed again.
+	// Retrying lists the servers on which a change failed in an earlier run, and which are still at work in this one.
 	Retrying []int `json:"retrying,omitempty"`
-	Failed   []int `json:"failed,omitempty"`
-	// Unhealthy servers are selected, and have an unhealthy instance. Repairing are those of them that are still at work.
+	// Failed lists the servers on which a change failed in an earlier run, and which have failed again in this one.
+	Failed []int `json:"failed,omitempty"`
+	// Unhealthy lists the selected servers that have an unhealthy instance of a service.
 	Unhealthy []int `json:"unhealthy,omitempty"`
+	// Repairing lists the unhealthy servers that are still at work, and not in Retrying.
 	Repairing []int `json:"repairing,omitempty"`
-	// These servers wait for a turn, and those that are retrying or repairing cannot go on without them.
+	// BeforeRetrying and BeforeRepairing list the servers that are queued for a slot, and without whose changes the
+	// servers in Retrying or Repairing cannot go on.
 	BeforeRetrying  []int     `json:"before_retrying,omitempty"`
 	BeforeRepairing []int     `json:"before_repairing,omitempty"`
 	Services        []Service `json:"services,omitempty"`
-	// Names has the servers that a message may mention.
+	// Names holds the names of the servers that a message may mention, by index.
 	Names map[int]string `json:"names,omitempty"`
 }
 
-// Service is the instances of one service, by server.
+// Service lists the instances of one service, as rising indexes of their servers.
 type Service struct {
 	Name    string `json:"name"`
 	Healthy []int  `json:"healthy,omitempty"`
-	// Down instances do not serve, whatever the reason. Unhealthy are those of them that fail their health check.
-	Down      []int `json:"down,omitempty"`
+	// Down instances do not serve, whatever the reason.
+	Down []int `json:"down,omitempty"`
+	// Unhealthy instances are those in Down that fail their health check.
 	Unhealthy []int `json:"unhealthy,omitempty"`
 }
 
@@ -35,24 +38,30 @@ type Service struct {
 type Server struct {
 	Name     string
 	Selected bool
-	// FailedBefore is true if an earlier run has left a change failed or unproven. FailedSteps are known to be part of it.
+	// FailedBefore is true if an earlier run has left a change failed or unverified.
 	FailedBefore bool
-	FailedSteps  []int
-	// Failed is true if anything has failed in this run.
-	Failed, Done bool
-	// Prepared is true once the host has been reached. Until then, it waits for its Gateways.
-	Prepared  bool
+	// FailedSteps lists the steps of this run that are known to repeat or undo that change.
+	FailedSteps []int
+	// Failed is true if anything has failed on the server in this run.
+	Failed bool
+	Done   bool
+	// Prepared is true once the host has been reached. Until then, the server waits for its Gateways.
+	Prepared bool
+	// Gateways names the bastion and the NAT server that the server goes through.
 	Gateways  []string
-	WantsTurn bool
-	Steps     []dag.Step
-	Statuses  []dag.Status
-	// AddressFeeds lists the barriers that still wait for its address.
-	AddressFeeds []int
+	WantsSlot bool
+	// Steps and Statuses run parallel.
+	Steps    []dag.Step
+	Statuses []dag.Status
+	// AddressBarriers lists the barriers that still wait for the server's address.
+	AddressBarriers []int
 }
 
-// NewReview takes the servers by their indexes in the run, and the verdicts so far.
-func NewReview(servers []Server, services []Service, verdicts dag.BarrierResults) Review {
+// NewReview classifies the servers, which are given by their indexes in the run.
+// results holds the barriers that have been decided so far.
+func NewReview(servers []Server, services []Service, results dag.BarrierResults) Review {
 	review := Review{Services: services, Names: map[int]string{}}
+
 	var unhealthy dag.Set
 	for _, service := range services {
 		for _, i := range service.Down {
@@ -62,36 +71,42 @@ func NewReview(servers []Server, services []Service, verdicts dag.BarrierResults
 			unhealthy.Add(i)
 		}
 	}
+
 	for i, server := range servers {
-		if !server.Selected {
-			continue
-		}
-		working := !server.Failed && !server.Done
-		switch {
-		case server.FailedBefore && working:
-			review.Retrying, review.Names[i] = append(review.Retrying, i), server.Name
-		case server.FailedBefore && server.Failed:
-			review.Failed, review.Names[i] = append(review.Failed, i), server.Name
-		case unhealthy.Has(i) && working:
-			review.Repairing = append(review.Repairing, i)
-		}
-		if unhealthy.Has(i) {
-			review.Unhealthy = append(review.Unhealthy, i)
+		if server.Selected {
+			review.classify(i, server, unhealthy.Has(i))
 		}
 	}
-	review.BeforeRetrying = prerequisites(servers, verdicts, review.Retrying)
-	review.BeforeRepairing = prerequisites(servers, verdicts, review.Repairing)
+
+	review.BeforeRetrying = prerequisites(servers, results, review.Retrying)
+	review.BeforeRepairing = prerequisites(servers, results, review.Repairing)
 	return review
 }
 
-// Pending reports whether any server is still retrying or repairing.
-func (r *Review) Pending() bool { return len(r.Retrying)+len(r.Repairing) > 0 }
+func (r *Review) classify(index int, server Server, isUnhealthy bool) {
+	isAtWork := !server.Failed && !server.Done
+	switch {
+	case server.FailedBefore && isAtWork:
+		r.Retrying = append(r.Retrying, index)
+		r.Names[index] = server.Name
+	case server.FailedBefore && server.Failed:
+		r.Failed = append(r.Failed, index)
+		r.Names[index] = server.Name
+	case isUnhealthy && isAtWork:
+		r.Repairing = append(r.Repairing, index)
+	}
 
-// Awaits reports whether a server is retrying or repairing.
-func (r *Review) Awaits(server int) bool { return has(r.Retrying, server) || has(r.Repairing, server) }
+	if isUnhealthy {
+		r.Unhealthy = append(r.Unhealthy, index)
+	}
+}
 
-// has takes rising indexes.
-func has(servers []int, server int) bool {
-	_, found := slices.BinarySearch(servers, server)
-	return found
+// HasPendingRepairs reports whether any server is in Retrying or Repairing.
+func (r *Review) HasPendingRepairs() bool {
+	return len(r.Retrying)+len(r.Repairing) > 0
+}
+
+// IsPendingRepair reports whether the server is in Retrying or Repairing.
+func (r *Review) IsPendingRepair(server int) bool {
+	return containsSorted(r.Retrying, server) || containsSorted(r.Repairing, server)
 }

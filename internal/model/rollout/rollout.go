@@ -1,4 +1,10 @@
 // Package rollout decides which running servers may change at the same time.
+//
+// A server requests a slot before it changes, and releases the slot afterwards. Slots are granted in batches. Start
+// with State.Grant in rollout.go. batch.go sizes a batch and spreads it over failure domains. guard.go keeps servers
+// out of a batch because of health and earlier failures, which review.go collects.
+//
+// The Run workflow calls this package, so a change to what it grants changes how recorded histories replay.
 package rollout
 
 import (
@@ -7,147 +13,200 @@ import (
 	"github.com/slipway/slipway/internal/model/task/dag"
 )
 
-// Member is what the choice depends on. Servers that agree in all of it are interchangeable.
+// Member holds the properties of a server that decide which batch it goes into.
+// Servers that agree in all of them are interchangeable.
 type Member struct {
-	Pool         string    `json:"pool,omitempty"`
+	Pool string `json:"pool,omitempty"`
+	// Domain is the failure domain.
 	Domain       string    `json:"domain,omitempty"`
 	ControlPlane bool      `json:"control_plane,omitempty"`
 	Limit        dag.Limit `json:"limit"`
 }
 
+// group is the servers that have the same Member. Grouping keeps the state small for thousands of servers.
 type group struct {
 	Member
-	// Changing counts the group's servers that have changes in this run.
+	// Changing counts the group's servers that have changes to make in this run.
 	Changing int `json:"changing"`
-	// Waiting and Holding are rising server indexes. Taken counts the group's places in the present batch.
+	// Waiting lists the servers that have requested a slot, by rising index.
 	Waiting []int `json:"waiting,omitempty"`
+	// Holding lists the servers that hold a slot.
 	Holding []int `json:"holding,omitempty"`
-	Taken   int   `json:"taken,omitempty"`
+	// InBatch counts the group's servers in the current batch, including those that have released their slot.
+	InBatch int `json:"taken,omitempty"`
 }
 
-// State is a run's rollout. A server asks for a turn only when it has a step that is ready,
-// and gives the turn back when it has none, so a turn never waits for a dependency.
+// State is the rollout of one run. Servers are identified by their index in the run. Its JSON is a stored format.
+//
+// A server requests a slot only when it has a step that is ready, and releases the slot when it has none. So a server
+// that holds a slot never waits for a dependency, and the rollout cannot deadlock.
 type State struct {
 	Groups []group `json:"groups,omitempty"`
+	// Joined holds the servers that have changes to make in this run.
 	Joined dag.Set `json:"joined,omitempty"`
-	// Batch numbers the present batch. It takes latecomers until its first server is done, and is then Closed.
-	Batch  int     `json:"batch,omitempty"`
-	Closed bool    `json:"closed,omitempty"`
-	Stage  Stage   `json:"stage,omitempty"`
+	// Batch is the number of the current batch. It is 0 before the first.
+	Batch int `json:"batch,omitempty"`
+	// Closed is true once a server of the current batch has released its slot. Until then, late requests may still join.
+	Closed bool `json:"closed,omitempty"`
+	// Stage is the stage of the current batch.
+	Stage Stage `json:"stage,omitempty"`
+	// Failed holds the servers that failed while they held a slot.
 	Failed dag.Set `json:"failed,omitempty"`
-	// Stopped is true once more servers have failed than one of them allows.
+	// Stopped is true once more servers have failed than the limit of one of them allows.
 	Stopped bool `json:"stopped,omitempty"`
 }
 
-func (s *State) group(member Member) *group {
-	i := slices.IndexFunc(s.Groups, func(g group) bool { return g.Member == member })
-	if i < 0 {
-		i, s.Groups = len(s.Groups), append(s.Groups, group{Member: member})
-	}
-	return &s.Groups[i]
-}
-
-// Join counts a server as one that has changes to make.
+// Join counts a server as one that has changes to make. Percentages are taken of that count. Joining twice is harmless.
 func (s *State) Join(server int, member Member) {
-	if s.Joined.Add(server) {
-		s.group(member).Changing++
+	if s.Joined.Has(server) {
+		return
 	}
+	s.Joined.Add(server)
+	s.groupOf(member).Changing++
 }
 
-// Ask puts a server in line for a turn.
-func (s *State) Ask(server int, member Member) {
+// RequestSlot queues a server for a slot, unless it is queued or holds one already.
+func (s *State) RequestSlot(server int, member Member) {
 	s.Join(server, member)
-	g := s.group(member)
-	at, waits := slices.BinarySearch(g.Waiting, server)
-	if !waits && !slices.Contains(g.Holding, server) {
-		g.Waiting = slices.Insert(g.Waiting, at, server)
+
+	g := s.groupOf(member)
+	position, isWaiting := slices.BinarySearch(g.Waiting, server)
+	if !isWaiting && !slices.Contains(g.Holding, server) {
+		g.Waiting = slices.Insert(g.Waiting, position, server)
 	}
 }
 
-// Leave ends a server's turn, or its wait for one. A failure counts only if it had the turn.
-func (s *State) Leave(server int, failed bool) {
+// ReleaseSlot takes back a server's slot, or withdraws its request for one.
+// A failure counts against max_failures only if the server held a slot.
+func (s *State) ReleaseSlot(server int, failed bool) {
 	for i := range s.Groups {
 		g := &s.Groups[i]
 		g.Waiting = slices.DeleteFunc(g.Waiting, func(other int) bool { return other == server })
-		at := slices.Index(g.Holding, server)
-		if at < 0 {
+
+		position := slices.Index(g.Holding, server)
+		if position < 0 {
 			continue
 		}
-		g.Holding, s.Closed = slices.Delete(g.Holding, at, at+1), true
-		if failed && s.Failed.Add(server) && s.Failed.Len() > g.Limit.MaxFailures {
+		g.Holding = slices.Delete(g.Holding, position, position+1)
+		s.Closed = true
+
+		if !failed || s.Failed.Has(server) {
+			continue
+		}
+		s.Failed.Add(server)
+		if s.Failed.Len() > g.Limit.MaxFailures {
 			s.Stopped = true
 		}
 	}
 }
 
-// Waiting counts the servers in line.
-func (s *State) Waiting() (count int) {
+// WaitingCount returns the number of servers that are queued for a slot.
+func (s *State) WaitingCount() int {
+	count := 0
 	for _, g := range s.Groups {
 		count += len(g.Waiting)
 	}
 	return count
 }
 
-// Between reports whether no server has a turn.
-func (s *State) Between() bool {
+// IsBetweenBatches reports whether no server holds a slot.
+func (s *State) IsBetweenBatches() bool {
 	return !slices.ContainsFunc(s.Groups, func(g group) bool { return len(g.Holding) > 0 })
 }
 
-// Holds reports whether a server has a turn.
-func (s *State) Holds(server int) bool {
+// HoldsSlot reports whether the server holds a slot.
+func (s *State) HoldsSlot(server int) bool {
 	return slices.ContainsFunc(s.Groups, func(g group) bool { return slices.Contains(g.Holding, server) })
 }
 
-// MayGrant reports whether any server waits, and a batch is open or due.
+// MayGrant reports whether a server is queued, and either the current batch is still open or the next one is due.
 func (s *State) MayGrant() bool {
-	return !s.Stopped && s.Waiting() > 0 && (s.Between() || !s.Closed)
+	if s.Stopped || s.WaitingCount() == 0 {
+		return false
+	}
+	return s.IsBetweenBatches() || !s.Closed
 }
 
-// Grant returns the servers whose turn it now is.
+// Grant gives slots to as many queued servers as the limits and the review allow, and returns those servers.
+// It adds to the current batch while that is open, and starts the next one once every slot has been released.
 func (s *State) Grant(review *Review) []int {
 	if !s.MayGrant() {
 		return nil
 	}
-	guard := s.guard(review)
-	if !s.Between() {
-		return s.fill(guard)
+
+	guard := newGuard(s, review)
+	if !s.IsBetweenBatches() {
+		return s.fillBatch(guard)
 	}
+
 	for i := range s.Groups {
-		s.Groups[i].Taken = 0
+		s.Groups[i].InBatch = 0
 	}
-	for _, stage := range guard.stages() {
+	for _, stage := range guard.openStages() {
 		s.Stage = stage
-		granted := s.fill(guard)
+		granted := s.fillBatch(guard)
 		if len(granted) > 0 {
-			s.Batch, s.Closed = s.Batch+1, false
+			s.Batch++
+			s.Closed = false
 			return granted
 		}
 	}
 	return nil
 }
 
-// fill adds to the present batch for as long as a server fits.
-func (s *State) fill(guard *guard) (granted []int) {
-	b := s.survey()
+// fillBatch adds queued servers to the current batch for as long as one fits, and returns them.
+func (s *State) fillBatch(guard *guard) []int {
+	var granted []int
+	batch := newBatch(s.Groups)
+
+	// candidates holds, for each group, the position in its queue of the first server that the guard admits.
 	// A batch only gets fuller, so a server that the guard has turned down need not be looked at again.
-	next := make([]int, len(s.Groups))
+	candidates := make([]int, len(s.Groups))
 	for {
 		for i, g := range s.Groups {
-			for next[i] < len(g.Waiting) && !guard.admits(g.Waiting[next[i]], g.Limit, s.Stage) {
-				next[i]++
+			for candidates[i] < len(g.Waiting) && !guard.admits(g.Waiting[candidates[i]], g.Limit, s.Stage) {
+				candidates[i]++
 			}
 		}
-		i := b.choose(s.Groups, next)
-		if i < 0 {
+
+		chosen := batch.chooseGroup(s.Groups, candidates)
+		if chosen < 0 {
 			return granted
 		}
-		g := &s.Groups[i]
-		server := g.Waiting[next[i]]
-		g.Waiting = slices.Delete(g.Waiting, next[i], next[i]+1)
+
+		g := &s.Groups[chosen]
+		position := candidates[chosen]
+		server := g.Waiting[position]
+		g.Waiting = slices.Delete(g.Waiting, position, position+1)
 		g.Holding = append(g.Holding, server)
-		g.Taken++
-		b.take(g.Member, 1)
-		guard.take(server)
+		g.InBatch++
+
+		batch.add(g.Member, 1)
+		guard.takeOutOfService(server)
 		granted = append(granted, server)
 	}
+}
+
+// groupOf returns the group of the member, and creates it if there is none.
+func (s *State) groupOf(member Member) *group {
+	i := slices.IndexFunc(s.Groups, func(g group) bool { return g.Member == member })
+	if i < 0 {
+		i = len(s.Groups)
+		s.Groups = append(s.Groups, group{Member: member})
+	}
+	return &s.Groups[i]
+}
+
+func (s *State) isWaiting(server int) bool {
+	return slices.ContainsFunc(s.Groups, func(g group) bool { return containsSorted(g.Waiting, server) })
+}
+
+func (s *State) areAllWaiting(servers []int) bool {
+	return !slices.ContainsFunc(servers, func(server int) bool { return !s.isWaiting(server) })
+}
+
+// containsSorted is slices.Contains for a list of rising server indexes.
+func containsSorted(servers []int, server int) bool {
+	_, found := slices.BinarySearch(servers, server)
+	return found
 }

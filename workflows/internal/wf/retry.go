@@ -12,73 +12,143 @@ import (
 	"github.com/slipway/slipway/internal/protocol/failure"
 )
 
-// RetryPolicy is how long to keep trying something that fails for now.
+const (
+	firstRetryDelay = 500 * time.Millisecond
+	// maxCountedAttempt is the most that one attempt adds to the time waited. The clock also runs while no worker does,
+	// and an afternoon with the laptop shut says nothing about a host.
+	maxCountedAttempt = 35 * time.Second
+	// maxOutages is how often a connection that got through and then broke may restart the timeout.
+	maxOutages = 50
+)
+
+// RetryPolicy says how long a workflow retries an operation whose failure may pass.
+//
+// It retries three kinds of failure. Unreachable counts against Timeout, NotReady counts against ReadyTimeout, and
+// RateLimited counts against neither. Any other error ends the retries.
 type RetryPolicy struct {
-	// Subject ends the sentence "waiting for ...".
+	// Subject completes the sentence "waiting for ...".
 	Subject string
+	// Timeout limits one outage. With zero, the first Unreachable failure is final.
 	Timeout time.Duration
-	// ReadyTimeout replaces readyTimeout.
+	// ReadyTimeout limits the time that the other side may be not ready. The default is the constant ReadyTimeout.
 	ReadyTimeout time.Duration
-	// Booting excuses a wrong host key: a recycled address may still answer as its last holder.
+	// Booting treats a wrong host key as an outage. While a new server boots, its recycled address may still be answered
+	// by the machine that had it before.
 	Booting bool
-	// WaitingFor receives what is being waited for.
+	// WaitingFor receives the subject and the last failure during the retries, and is cleared afterwards.
+	// It must not be nil.
 	WaitingFor *string
 }
 
-// ExecuteWithRetry is call, repeated while the other side is unreachable, not ready or rate limited.
-func ExecuteWithRetry[In, Out any](ctx workflow.Context, p RetryPolicy, o workflow.ActivityOptions, name protocol.Activity[In, Out], input In) (Out, error) {
+// ExecuteWithRetry is Execute, repeated as the policy says.
+func ExecuteWithRetry[In, Out any](
+	ctx workflow.Context,
+	policy RetryPolicy,
+	options workflow.ActivityOptions,
+	activity protocol.Activity[In, Out],
+	input In,
+) (Out, error) {
 	var result Out
-	err := p.Retry(ctx, func() (err error) {
-		result, err = Execute(ctx, o, name, input)
+	err := policy.Retry(ctx, func() error {
+		var err error
+		result, err = Execute(ctx, options, activity, input)
 		return err
 	})
 	return result, err
 }
 
-// Retry counts only the time spent trying. The clock also runs while no worker does, and
-// an afternoon with the laptop shut says nothing about a host.
-func (p RetryPolicy) Retry(ctx workflow.Context, try func() error) error {
-	const longestTry = 35 * time.Second
+// Retry calls attempt until it succeeds, fails in a way that is not retried, or a timeout has passed.
+// After a timeout it returns a failure of the kind Unreachable.
+func (p RetryPolicy) Retry(ctx workflow.Context, attempt func() error) error {
 	defer func() { *p.WaitingFor = "" }()
-	var unreachable, unready time.Duration
-	// A long wait takes longer steps, or it would fill the history and start afresh after each hand-over.
-	const firstDelay, mostOutages = 500 * time.Millisecond, 50
-	outages, longestDelay := 0, max(10*time.Second, p.Timeout/60)
-	for delay := firstDelay; ; delay = min(2*delay, longestDelay) {
+
+	backoff := retryBackoff{policy: p, delay: firstRetryDelay}
+	for {
 		began := workflow.Now(ctx)
-		err := try()
-		took, pause := min(workflow.Now(ctx).Sub(began), longestTry), delay
-		kind := failure.KindOf(err)
-		switch {
-		case kind == failure.RateLimited:
-			pause = max(delay, failure.DetailOf[failure.Hint](err).RetryAfter)
-		case kind == failure.NotReady:
-			unreachable, unready = 0, unready+took+pause
-			if unready > cmp.Or(p.ReadyTimeout, ReadyTimeout) {
-				return p.giveUp(cmp.Or(p.ReadyTimeout, ReadyTimeout), err)
-			}
-		case kind == failure.Unreachable, kind == failure.WrongHostKey && p.Booting:
-			// A try that got through before it was cut off starts a new outage.
-			if failure.DetailOf[failure.Hint](err).SeenOnHost && outages < mostOutages {
-				outages, unreachable, took, delay = outages+1, 0, 0, firstDelay
-			}
-			unreachable += took
-			if unreachable >= p.Timeout {
-				return p.giveUp(p.Timeout, err)
-			}
-			pause = min(delay, p.Timeout-unreachable)
-			unreachable += pause
-		default:
+		attemptErr := attempt()
+		if attemptErr == nil {
+			return nil
+		}
+
+		took := min(workflow.Now(ctx).Sub(began), maxCountedAttempt)
+		pause, err := backoff.pauseAfter(attemptErr, took)
+		if err != nil {
 			return err
 		}
-		*p.WaitingFor = text.Line(p.Subject+": "+failure.Message(err), ledger.MaxReason)
-		timer := workflow.TimerOptions{Summary: "wait for " + text.Line(p.Subject, 150)}
-		if err := workflow.NewTimerWithOptions(ctx, pause, timer).Get(ctx, nil); err != nil {
+
+		*p.WaitingFor = text.Line(p.Subject+": "+failure.Message(attemptErr), ledger.MaxReason)
+		if err := Sleep(ctx, pause, "wait for "+text.Line(p.Subject, maxTimerSummary)); err != nil {
 			return err
 		}
+		backoff.grow()
 	}
 }
 
-func (p RetryPolicy) giveUp(after time.Duration, last error) error {
-	return failure.Unreachable.Errorf("gave up waiting for %s after %s: %s", p.Subject, text.Duration(after), failure.Message(last))
+// retryBackoff keeps the account of one call of Retry.
+type retryBackoff struct {
+	policy RetryPolicy
+	delay  time.Duration
+	// unreachableFor is the length of the current outage, and notReadyFor the total time spent on NotReady failures.
+	unreachableFor time.Duration
+	notReadyFor    time.Duration
+	outages        int
+}
+
+// pauseAfter accounts for a failed attempt. It returns the pause before the next one, or the error to end with.
+func (b *retryBackoff) pauseAfter(err error, took time.Duration) (time.Duration, error) {
+	kind := failure.KindOf(err)
+	switch {
+	case kind == failure.RateLimited:
+		return max(b.delay, failure.DetailOf[failure.Hint](err).RetryAfter), nil
+	case kind == failure.NotReady:
+		return b.pauseAfterNotReady(err, took)
+	case kind == failure.Unreachable, kind == failure.WrongHostKey && b.policy.Booting:
+		return b.pauseAfterUnreachable(err, took)
+	default:
+		return 0, err
+	}
+}
+
+func (b *retryBackoff) pauseAfterNotReady(err error, took time.Duration) (time.Duration, error) {
+	// The other side has answered, so any outage is over.
+	b.unreachableFor = 0
+	b.notReadyFor += took + b.delay
+
+	timeout := cmp.Or(b.policy.ReadyTimeout, ReadyTimeout)
+	if b.notReadyFor > timeout {
+		return 0, b.timeoutError(timeout, err)
+	}
+	return b.delay, nil
+}
+
+func (b *retryBackoff) pauseAfterUnreachable(err error, took time.Duration) (time.Duration, error) {
+	// An attempt that got through before it was cut off starts a new outage.
+	if failure.DetailOf[failure.Hint](err).SeenOnHost && b.outages < maxOutages {
+		b.outages++
+		b.unreachableFor = 0
+		b.delay = firstRetryDelay
+	} else {
+		b.unreachableFor += took
+	}
+
+	remaining := b.policy.Timeout - b.unreachableFor
+	if remaining <= 0 {
+		return 0, b.timeoutError(b.policy.Timeout, err)
+	}
+
+	pause := min(b.delay, remaining)
+	b.unreachableFor += pause
+	return pause, nil
+}
+
+// grow doubles the delay. A long timeout allows a long delay. Otherwise the retries would fill the history, and the
+// timeout would start afresh each time that the workflow continues as new.
+func (b *retryBackoff) grow() {
+	maxDelay := max(10*time.Second, b.policy.Timeout/60)
+	b.delay = min(2*b.delay, maxDelay)
+}
+
+func (b *retryBackoff) timeoutError(timeout time.Duration, last error) error {
+	return failure.Unreachable.Errorf("gave up waiting for %s after %s: %s",
+		b.policy.Subject, text.Duration(timeout), failure.Message(last))
 }

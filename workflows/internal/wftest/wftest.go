@@ -1,4 +1,5 @@
-// Package wftest runs workflows in Temporal's test environment, where time is skipped.
+// Package wftest runs workflows in Temporal's test environment, where timers fire without any real wait.
+// A test calls NewEnvironment, answers the activities that it expects with Stub, and executes a workflow by its name.
 package wftest
 
 import (
@@ -25,24 +26,33 @@ func NewEnvironment() *testsuite.TestWorkflowEnvironment {
 	var suite testsuite.WorkflowTestSuite
 	suite.SetLogger(log.NewStructuredLogger(slog.New(slog.DiscardHandler)))
 	env := suite.NewTestWorkflowEnvironment()
+
 	// A busy machine must not look like a test that hangs, or like a deadlock.
 	env.SetTestTimeout(5 * time.Minute)
 	env.SetWorkerOptions(worker.Options{DeadlockDetectionTimeout: 5 * time.Minute})
+
+	// The history is long enough for SetContinueAsNewSuggested alone to make a workflow continue as new.
 	env.SetCurrentHistoryLength(100)
+
 	workflows.Register(env)
 	return env
 }
 
 // Stub answers an activity with a function.
-func Stub[In, Out any](env *testsuite.TestWorkflowEnvironment, name protocol.Activity[In, Out], do func(In) (Out, error)) {
-	env.RegisterActivityWithOptions(func(_ context.Context, input In) (Out, error) { return do(input) }, activity.RegisterOptions{Name: name.Name()})
+func Stub[In, Out any](
+	env *testsuite.TestWorkflowEnvironment, definition protocol.Activity[In, Out], answer func(In) (Out, error),
+) {
+	implementation := func(_ context.Context, input In) (Out, error) { return answer(input) }
+	env.RegisterActivityWithOptions(implementation, activity.RegisterOptions{Name: definition.Name()})
 }
 
-// ContinuedAsNew returns the input with which the workflow has continued as new.
-func ContinuedAsNew[T any](t *testing.T, env *testsuite.TestWorkflowEnvironment) (next T) {
+// ContinuedAsNew returns the input with which the workflow has continued as new. It fails the test if it has not.
+func ContinuedAsNew[T any](t *testing.T, env *testsuite.TestWorkflowEnvironment) T {
 	t.Helper()
 	continued, ok := errors.AsType[*workflow.ContinueAsNewError](env.GetWorkflowError())
-	require.True(t, ok, "%v", env.GetWorkflowError())
-	require.NoError(t, converter.GetDefaultDataConverter().FromPayloads(continued.Input, &next))
-	return next
+	require.True(t, ok, "the workflow has not continued as new; its error is: %v", env.GetWorkflowError())
+
+	var input T
+	require.NoError(t, converter.GetDefaultDataConverter().FromPayloads(continued.Input, &input))
+	return input
 }

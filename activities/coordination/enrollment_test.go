@@ -21,7 +21,9 @@ type enrolledBefore struct {
 	awaited []string
 }
 
-func (e *enrolledBefore) QueryWorkflow(_ context.Context, workflowID, _, _ string, _ ...any) (converter.EncodedValue, error) {
+func (e *enrolledBefore) QueryWorkflow(
+	_ context.Context, workflowID, _, _ string, _ ...any,
+) (converter.EncodedValue, error) {
 	payloads, err := converter.GetDefaultDataConverter().ToPayloads(e.states[workflowID])
 	return client.NewValue(payloads), err
 }
