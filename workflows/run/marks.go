@@ -3,56 +3,58 @@ package run
 import (
 	"go.temporal.io/sdk/workflow"
 
-	"github.com/slipway/slipway/internal/model/cluster"
 	"github.com/slipway/slipway/internal/model/ownership"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/workflows/internal/wf"
-	"github.com/slipway/slipway/workflows/publisher"
 )
 
-// leaveMark comes before a run changes anything. It fails if another copy of the state has overtaken this one.
-// A run with nothing to change leaves no mark, so that it outdates no backup.
-func (r *run) leaveMark(ctx workflow.Context) error {
-	if r.PlanSummary.NoChanges || !leavesMarks(ctx) {
+// stateMarksChange is the ID under which state marks were added to the workflow.
+const stateMarksChange = "run-marks"
+
+// stateMarks writes the run's mark to hosts and to Hetzner. A copy of the state that finds a mark that it does not know
+// has been overtaken by another copy, and must change nothing.
+type stateMarks struct {
+	info   *runInfo
+	status *status
+}
+
+// write comes before a run changes anything. It fails if another copy of the state has overtaken this one.
+// A run with nothing to change writes no mark, so that it does not make backups of the state out of date.
+func (m *stateMarks) write(ctx workflow.Context) error {
+	if m.info.plan.NoChanges || !wf.HasChange(ctx, stateMarksChange) {
 		return nil
 	}
-	order := protocol.StateMarkRequest{
-		HetznerAccount: protocol.HetznerAccount{Owner: r.Owner}, Nonce: r.Nonce, Mark: ownership.NewMark(r.StartedAt, r.Nonce),
-		Operation: r.Operation, Exclude: r.request.Exclude,
+
+	record := m.info.record
+	request := protocol.StateMarkRequest{
+		HetznerAccount: protocol.HetznerAccount{Owner: *m.info.owner},
+		Nonce:          record.Nonce,
+		Mark:           ownership.NewMark(record.StartedAt, record.Nonce),
+		Operation:      m.info.request.Operation,
+		Exclude:        m.info.request.Exclude,
 	}
-	if r.PlanSummary.MarksHetzner {
-		order.Access = r.Cloud
+	if m.info.plan.MarksHetzner {
+		request.Access = m.info.scope.Cloud
 	}
-	left, err := wf.ExecuteWithRetry(ctx, r.cloudPatience(), wf.Options("leave the mark of this run"), protocol.WriteStateMark, order)
+
+	options := wf.Options("write the state mark of this run")
+	result, err := wf.ExecuteWithRetry(ctx, m.status.hetznerRetryPolicy(), options, protocol.WriteStateMark, request)
 	if err != nil {
 		return err
 	}
-	r.Mark = order.Mark
-	r.note(left.Note)
+	*m.info.mark = request.Mark
+	m.status.note(result.Note)
 	return nil
 }
 
-// leavesMarks is false in the replay of a run from before there were marks.
-func leavesMarks(ctx workflow.Context) bool {
-	return workflow.GetVersion(ctx, "run-marks", workflow.DefaultVersion, 1) != workflow.DefaultVersion
-}
-
-// suspendPublisher comes before a recovery replaces the marks, which until then keep a stale publisher from writing.
-func (r *run) suspendPublisher(ctx workflow.Context) error {
-	if !leavesMarks(ctx) {
+// clear removes the marks from Hetzner. It is the last step of a destroy that has left nothing else there.
+func (m *stateMarks) clear(ctx workflow.Context) error {
+	if !m.info.plan.MarksHetzner {
 		return nil
 	}
-	errand := protocol.PublisherRequest{Op: protocol.PublisherSuspend, Owner: ownership.Owner{Cluster: r.request.Cluster}}
-	_, err := publisher.Request(ctx, "suspend publication until the next apply", errand)
-	return err
-}
 
-// clearMarks is the last step of a destroy that has left nothing else.
-func (r *run) clearMarks(ctx workflow.Context) error {
-	if !r.PlanSummary.MarksHetzner || r.Operation != cluster.Destroy || !r.request.SelectsAll() {
-		return nil
-	}
-	account := protocol.HetznerAccount{Access: r.Cloud, Owner: r.Owner}
-	_, err := wf.ExecuteWithRetry(ctx, r.cloudPatience(), wf.Options("remove the mark of this run"), protocol.ClearStateMarks, account)
+	policy := m.status.hetznerRetryPolicy()
+	options := wf.Options("remove the state marks")
+	_, err := wf.ExecuteWithRetry(ctx, policy, options, protocol.ClearStateMarks, m.info.hetznerAccount())
 	return err
 }

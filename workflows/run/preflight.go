@@ -2,111 +2,108 @@ package run
 
 import (
 	"cmp"
-	"time"
 
 	"go.temporal.io/sdk/workflow"
 
-	"github.com/slipway/slipway/internal/base/text"
 	"github.com/slipway/slipway/internal/model/cluster"
 	"github.com/slipway/slipway/internal/protocol"
-	"github.com/slipway/slipway/internal/protocol/failure"
 	"github.com/slipway/slipway/workflows/internal/planner"
 	"github.com/slipway/slipway/workflows/internal/wf"
 )
 
-// approvalTimeout keeps a run that nobody answers from holding the cluster for ever.
-const approvalTimeout = 24 * time.Hour
+// preflight checks everything that can be checked before anything is created or run, and then makes the request's
+// desired state the cluster's.
+type preflight struct {
+	info     *runInfo
+	status   *status
+	approval *approval
 
-// preflight checks everything that can be checked before anything is bought or run, then
-// commits the plan. Checks run under haltable; what must not be left half done, under ctx.
-func (r *run) preflight(haltable, ctx workflow.Context) (err error) {
-	look := planner.Planner{WaitingFor: &r.WaitingFor}
-	r.Scope, r.PlanSummary, err = look.Plan(haltable, r.request)
-	if err != nil {
+	// unknown receives what an adoption or a recovery could not find out.
+	unknown *[]string
+}
+
+// computePlan works out which servers the run involves, and what it would change.
+func (p *preflight) computePlan(ctx workflow.Context) error {
+	scope, plan, err := planner.Planner{WaitingFor: p.status.waitingFor}.Plan(ctx, *p.info.request)
+	// The scope is kept after an error too, since it tells the clean-up whether to call the publisher and emit events.
+	*p.info.scope = scope
+	*p.info.plan = plan
+	return err
+}
+
+// awaitApproval waits for an approval if the plan destroys something and the request came without one.
+func (p *preflight) awaitApproval(ctx workflow.Context) error {
+	plan := p.info.plan
+	needsApproval := plan.Unapproved != "" && p.info.request.Approved == ""
+	if !needsApproval || plan.Refusal != "" {
+		return nil
+	}
+
+	if err := p.approval.await(ctx); err != nil {
 		return err
 	}
-	if r.PlanSummary.Refusal == "" && r.PlanSummary.Unapproved != "" && r.request.Approved == "" {
-		if err := r.awaitApproval(haltable); err != nil {
-			return err
+
+	// The approval is of the plan that was shown, and the cluster may have changed during the wait.
+	// checkPlan fails if the new plan destroys more.
+	p.info.request.Approved = plan.ChangeSet
+	return p.computePlan(ctx)
+}
+
+// checkPlan fails if the plan is refused, stale, or destroys something that was not approved.
+func (p *preflight) checkPlan(workflow.Context) error {
+	return p.info.plan.Err()
+}
+
+// commit records the request's desired state in the cluster. A cancel does not interrupt it.
+func (p *preflight) commit(ctx workflow.Context) error {
+	p.copyPlanToResult()
+
+	request := *p.info.request
+	if request.Operation.Traits().Desired >= cluster.DesiredUpdatesRoster {
+		commit := protocol.CommitRequest{
+			Request:         request,
+			Nonce:           p.info.record.Nonce,
+			TokenUnverified: p.info.scope.Cloud.Token == "",
 		}
-		// The approval is of the plan that was shown, and the world has had time to move.
-		r.request.Approved = r.PlanSummary.ChangeSet
-		r.Scope, r.PlanSummary, err = look.Plan(haltable, r.request)
+		_, err := wf.Execute(wf.Uncancellable(ctx), wf.Options("record the desired state"), protocol.CommitDesired, commit)
 		if err != nil {
 			return err
 		}
 	}
-	if err := r.PlanSummary.Err(); err != nil {
-		return err
-	}
-	if err := r.awaitUnpaused(haltable); err != nil {
-		return err
-	}
-	if err := r.markAndCommit(haltable, ctx); err != nil {
-		return err
-	}
-	r.tellOf(ctx, "started")
-	if err := r.keepSchedule(ctx); err != nil {
-		return err
-	}
-	next := protocol.PhaseResources
-	if r.Operation == cluster.Restore {
-		next = protocol.PhaseRestore
-	}
-	r.enter(ctx, next)
-	return nil
-}
 
-func (r *run) awaitApproval(ctx workflow.Context) error {
-	r.WaitingFor = "slipway approve, or the signal approve, since it would " + r.PlanSummary.Unapproved
-	r.enter(ctx, protocol.PhaseApproval)
-	r.tellOf(ctx, "waiting")
-	approved, err := workflow.AwaitWithTimeout(ctx, approvalTimeout, func() bool { return r.ApprovedBy != "" })
-	r.WaitingFor = ""
-	if err == nil && !approved {
-		err = failure.Permanent.Errorf("nobody approved it within %s; start it again, and run slipway approve", text.Duration(approvalTimeout))
-	}
-	r.enter(ctx, protocol.PhasePreflight)
-	return err
-}
-
-func (r *run) awaitUnpaused(ctx workflow.Context) error {
-	return cmp.Or(workflow.Await(ctx, func() bool { return !r.Control.Paused }), ctx.Err())
-}
-
-// markAndCommit commits nothing in a state that has been overtaken. A recovery must first take on the UID that it marks under.
-func (r *run) markAndCommit(haltable, ctx workflow.Context) error {
-	if r.Operation == cluster.Recover {
-		if err := r.suspendPublisher(haltable); err != nil {
-			return err
-		}
-		if err := r.commit(ctx); err != nil {
-			return err
-		}
-		return r.leaveMark(haltable)
-	}
-	if err := r.leaveMark(haltable); err != nil {
-		return err
-	}
-	return r.commit(ctx)
-}
-
-func (r *run) commit(ctx workflow.Context) error {
-	r.Unknown, r.ChangeSet, r.ChangeSummary = r.PlanSummary.Unknown, cmp.Or(r.request.Approved, r.PlanSummary.ChangeSet), r.PlanSummary.ChangeSummary
-	if r.request.Approved != "" && r.request.ExpectedDesired == "" {
-		r.ApprovedBy = cmp.Or(r.ApprovedBy, r.RequestedBy)
-	}
-	// A builder is no member of the cluster.
-	if r.Operation.WorksFromDesired() && r.Operation != cluster.BuildImage {
-		commit := protocol.CommitRequest{Request: r.request, Nonce: r.Nonce, TokenUnverified: r.Cloud.Token == ""}
-		if _, err := wf.Execute(ctx, wf.Options("record the plan"), protocol.CommitDesired, commit); err != nil {
-			return err
-		}
-	}
-	recovery := r.PlanSummary.Recovery
+	recovery := p.info.plan.Recovery
 	if recovery == nil {
 		return nil
 	}
-	r.Owner = recovery.Owner
-	return r.record(ctx, "take on the UID in the labels", cluster.Change{Recovered: recovery})
+	*p.info.owner = recovery.Owner
+	return recordChange(ctx, p.info, "record the UID found in the labels", cluster.Change{Recovered: recovery})
+}
+
+func (p *preflight) copyPlanToResult() {
+	record := p.info.record
+	record.ChangeSet = p.info.approvedChangeSet()
+	record.ChangeSummary = p.info.plan.ChangeSummary
+	*p.unknown = p.info.plan.Unknown
+
+	// A request that came with its approval was approved by whoever sent it. The exception is an enrollment, which sets
+	// ExpectedDesired: it comes with an empty change set, which no person has seen.
+	request := p.info.request
+	if request.Approved != "" && request.ExpectedDesired == "" {
+		record.ApprovedBy = cmp.Or(record.ApprovedBy, record.RequestedBy)
+	}
+}
+
+// reconcileSchedules makes the Temporal Schedules for syncs and backups match the committed desired state.
+func (p *preflight) reconcileSchedules(ctx workflow.Context) error {
+	desiredState := protocol.BlobRef{Cluster: p.info.request.Cluster, Digest: p.info.request.Desired}
+	options := wf.Options("update the Schedules")
+	_, err := wf.Execute(wf.Uncancellable(ctx), options, protocol.ReconcileSchedules, desiredState)
+	return err
+}
+
+// deleteSchedules comes before a destroy removes anything, so that no sync repairs what the destroy takes apart.
+func (p *preflight) deleteSchedules(ctx workflow.Context) error {
+	nothing := protocol.BlobRef{Cluster: p.info.request.Cluster}
+	_, err := wf.Execute(wf.Uncancellable(ctx), wf.Options("remove the Schedules"), protocol.ReconcileSchedules, nothing)
+	return err
 }

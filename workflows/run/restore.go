@@ -6,94 +6,192 @@ import (
 
 	"go.temporal.io/sdk/workflow"
 
-	"github.com/slipway/slipway/internal/base/text"
-	"github.com/slipway/slipway/internal/model/task/ledger"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/protocol/failure"
 	"github.com/slipway/slipway/workflows/internal/wf"
 )
 
-// restore takes the next stage. A cancel undoes it until the data is being swapped. From then on it is seen through,
-// since half a restore is no cluster.
-func (r *run) restore(haltable, ctx workflow.Context) error {
-	stages := []struct {
-		protocol.RestoreStage
-		doing string
-	}{
-		{protocol.StageSnapshot, "put the snapshot on every control plane"}, {protocol.HaltControlPlanes, "stop the control planes"},
-		{protocol.SwapData, "start them with the restored data"}, {protocol.RestartKubelets, "restart the kubelets"},
+const (
+	// restoreStageTimeout limits one attempt at a stage, which may have to copy a large snapshot.
+	restoreStageTimeout = 2 * time.Hour
+	// controlPlaneRetryTimeout is how long the control planes may be unreachable once the restore has started to
+	// stop them.
+	controlPlaneRetryTimeout = 5 * time.Minute
+)
+
+// restore replaces etcd's data with a backup, in stages that every control plane finishes before any starts the next.
+//
+// Until the data is being swapped, a pause holds the restore and a cancel undoes it. From then on it ignores both,
+// since half a restore leaves no working cluster.
+type restore struct {
+	info    *runInfo
+	status  *status
+	control *control
+	gates   *gates
+
+	stagesDone *int
+	failures   *[]protocol.ServerFailure
+}
+
+// runNextStage runs one stage, or reports that none is left.
+func (r *restore) runNextStage(ctx workflow.Context) (done bool, err error) {
+	stages := []step{r.uploadSnapshot, r.stopControlPlanes, r.swapData, r.restartKubelets}
+	if *r.stagesDone == len(stages) {
+		return true, nil
 	}
-	if r.Step == len(stages) {
-		err := r.checkGates(ctx)
-		r.enter(ctx, protocol.PhaseCleanUp)
-		if err != nil {
-			return failure.Permanent.Errorf("the backup is restored, but the cluster has not converged: %s", failure.Message(err))
-		}
-		return nil
+
+	if err := stages[*r.stagesDone](ctx); err != nil {
+		return false, err
 	}
-	stage, working := stages[r.Step], ctx
-	if r.Step <= 1 {
-		if err := r.awaitUnpaused(haltable); err != nil {
-			return err
-		}
+	*r.stagesDone++
+	return false, nil
+}
+
+// uploadSnapshot changes nothing that runs, so it gives up quickly on a control plane that does not answer.
+func (r *restore) uploadSnapshot(ctx workflow.Context) error {
+	if err := r.control.awaitUnpaused(ctx); err != nil {
+		return err
 	}
-	wait := wf.RetryPolicy{Subject: "the control planes", Timeout: 5 * time.Minute, WaitingFor: &r.WaitingFor}
-	if r.Step == 0 {
-		working, wait.Timeout = haltable, wf.BriefTimeout
-	}
-	if stage.RestoreStage == protocol.RestartKubelets {
-		if err := r.awaitEtcd(ctx); err != nil {
-			return err
-		}
-		wait.Subject, wait.Timeout = "the nodes", wf.BriefTimeout
-	}
-	options := wf.Options(stage.doing)
-	options.StartToCloseTimeout, r.WaitingFor = 2*time.Hour, "Slipway to "+stage.doing
-	undoable := stage.RestoreStage == protocol.HaltControlPlanes &&
-		workflow.GetVersion(ctx, "cancel-resumes-control-planes", workflow.DefaultVersion, 1) == 1
-	if undoable {
-		working, options.WaitForCancellation = haltable, true
-	}
-	order := protocol.RestoreRequest{Cluster: r.request.Cluster, Backup: r.request.Subject, Stage: stage.RestoreStage, Nonce: r.Nonce, Identity: r.request.Identity}
-	_, err := wf.ExecuteWithRetry(working, wait, options, protocol.RestoreEtcd, order)
-	switch {
-	case undoable && haltable.Err() != nil:
-		return r.resumeControlPlanes(ctx, order)
-	case err == nil:
-		r.note("done: " + stage.doing)
-	case stage.RestoreStage == protocol.RestartKubelets:
-		r.note("restart this kubelet by hand: " + text.Line(failure.Message(err), ledger.MaxReason))
-	case r.Step == 0:
+
+	options := stageOptions("put the snapshot on every control plane")
+	policy := r.status.retryPolicy("the control planes", wf.BriefTimeout)
+	if err := r.runStage(ctx, policy, options, protocol.StageSnapshot); err != nil {
 		return failure.Permanent.Errorf("nothing was restored: %s", failure.Message(err))
-	default:
-		return failure.Permanent.Errorf("the control planes are stopped or half restored; run the restore again: %s", failure.Message(err))
 	}
-	r.Step++
+	r.noteDone(options)
+	return nil
+}
+
+func (r *restore) stopControlPlanes(ctx workflow.Context) error {
+	if err := r.control.awaitUnpaused(ctx); err != nil {
+		return err
+	}
+
+	options := stageOptions("stop the control planes")
+	if wf.HasChange(ctx, "cancel-resumes-control-planes") {
+		// The activity must have returned before the control planes are started again.
+		options.WaitForCancellation = true
+	} else {
+		ctx = wf.Uncancellable(ctx)
+	}
+
+	policy := r.status.retryPolicy("the control planes", controlPlaneRetryTimeout)
+	err := r.runStage(ctx, policy, options, protocol.HaltControlPlanes)
+	if ctx.Err() != nil {
+		return r.resumeControlPlanes(wf.Uncancellable(ctx))
+	}
+	if err != nil {
+		return halfRestoredError(err)
+	}
+	r.noteDone(options)
 	return nil
 }
 
 // resumeControlPlanes starts whichever control planes a cancelled restore has stopped, with the data that they had.
-func (r *run) resumeControlPlanes(ctx workflow.Context, order protocol.RestoreRequest) error {
-	order.Stage = protocol.ResumeControlPlanes
-	wait := wf.RetryPolicy{Subject: "the control planes", Timeout: time.Minute, WaitingFor: &r.WaitingFor}
-	_, err := wf.ExecuteWithRetry(ctx, wait, wf.Options("start the control planes again"), protocol.RestoreEtcd, order)
+// It always returns an error, which ends the restore.
+func (r *restore) resumeControlPlanes(ctx workflow.Context) error {
+	policy := r.status.retryPolicy("the control planes", time.Minute)
+	options := wf.Options("start the control planes again")
+	_, err := wf.ExecuteWithRetry(ctx, policy, options, protocol.RestoreEtcd, r.request(protocol.ResumeControlPlanes))
 	if err != nil {
-		reason := "may still be stopped; run the restore again: " + text.Line(failure.Message(err), ledger.MaxReason)
-		r.Failures = append(r.Failures, protocol.ServerFailure{Server: "the control planes", Reason: reason})
+		// The error of a cancelled run says only who cancelled it, so this goes into the list of failures.
+		*r.failures = append(*r.failures, protocol.ServerFailure{
+			Server: "the control planes",
+			Reason: "may still be stopped; run the restore again: " + shortMessage(err),
+		})
 		return err
 	}
-	r.note("nothing was restored, and any control plane that had been stopped is started again")
+
+	r.status.note("nothing was restored, and any control plane that had been stopped is started again")
 	return failure.Permanent.Errorf("nothing was restored")
 }
 
-func (r *run) awaitEtcd(ctx workflow.Context) error {
-	return wf.RetryPolicy{Subject: "the restored etcd", Timeout: 5 * time.Minute, WaitingFor: &r.WaitingFor}.Retry(ctx, func() error {
-		members, err := wf.Execute(ctx, wf.Options("look at etcd's members"), protocol.ListEtcdMembers, r.request.Cluster)
+func (r *restore) swapData(ctx workflow.Context) error {
+	ctx = wf.Uncancellable(ctx)
+
+	options := stageOptions("start them with the restored data")
+	policy := r.status.retryPolicy("the control planes", controlPlaneRetryTimeout)
+	if err := r.runStage(ctx, policy, options, protocol.SwapData); err != nil {
+		return halfRestoredError(err)
+	}
+	r.noteDone(options)
+	return nil
+}
+
+// restartKubelets waits for the restored etcd first. A kubelet that cannot be restarted does not fail the restore.
+func (r *restore) restartKubelets(ctx workflow.Context) error {
+	ctx = wf.Uncancellable(ctx)
+	if err := r.awaitEtcd(ctx); err != nil {
+		return err
+	}
+
+	options := stageOptions("restart the kubelets")
+	policy := r.status.retryPolicy("the nodes", wf.BriefTimeout)
+	if err := r.runStage(ctx, policy, options, protocol.RestartKubelets); err != nil {
+		r.status.note("restart this kubelet by hand: " + shortMessage(err))
+	} else {
+		r.noteDone(options)
+	}
+	return nil
+}
+
+// awaitEtcd waits until every member of etcd is healthy.
+func (r *restore) awaitEtcd(ctx workflow.Context) error {
+	policy := r.status.retryPolicy("the restored etcd", controlPlaneRetryTimeout)
+	return policy.Retry(ctx, func() error {
+		options := wf.Options("look at etcd's members")
+		members, err := wf.Execute(ctx, options, protocol.ListEtcdMembers, r.info.request.Cluster)
+		if err != nil {
+			return err
+		}
 		for _, member := range members {
 			if member.Problem != "" {
 				return failure.Unreachable.Errorf("%s: %s", cmp.Or(member.Name, member.Address), member.Problem)
 			}
 		}
-		return err
+		return nil
 	})
+}
+
+// awaitGates follows the last stage.
+func (r *restore) awaitGates(ctx workflow.Context) error {
+	if err := r.gates.check(ctx); err != nil {
+		return failure.Permanent.Errorf("the backup is restored, but the cluster has not converged: %s",
+			failure.Message(err))
+	}
+	return nil
+}
+
+func (r *restore) runStage(
+	ctx workflow.Context, policy wf.RetryPolicy, options workflow.ActivityOptions, stage protocol.RestoreStage,
+) error {
+	r.status.startWaiting("Slipway to " + options.Summary)
+	_, err := wf.ExecuteWithRetry(ctx, policy, options, protocol.RestoreEtcd, r.request(stage))
+	return err
+}
+
+func (r *restore) noteDone(options workflow.ActivityOptions) {
+	r.status.note("done: " + options.Summary)
+}
+
+func (r *restore) request(stage protocol.RestoreStage) protocol.RestoreRequest {
+	return protocol.RestoreRequest{
+		Cluster:  r.info.request.Cluster,
+		Backup:   r.info.request.Subject,
+		Stage:    stage,
+		Nonce:    r.info.record.Nonce,
+		Identity: r.info.request.Identity,
+	}
+}
+
+// stageOptions returns the options for a stage. The summary is also shown in the run's status and in its notes.
+func stageOptions(summary string) workflow.ActivityOptions {
+	options := wf.Options(summary)
+	options.StartToCloseTimeout = restoreStageTimeout
+	return options
+}
+
+func halfRestoredError(cause error) error {
+	return failure.Permanent.Errorf("the control planes are stopped or half restored; run the restore again: %s",
+		failure.Message(cause))
 }

@@ -15,164 +15,221 @@ import (
 	"github.com/slipway/slipway/workflows/internal/wf"
 )
 
-// gatherFor is the longest that the first batch waits to hear who else wants a turn, so that
-// it is chosen by order and failure domain, and not by who was quickest.
-const gatherFor = 3 * time.Second
+const (
+	// firstBatchDelay is the longest that the first batch waits for more servers to request a slot. The batch is then
+	// chosen by order and failure domain, and not by which server was quickest.
+	firstBatchDelay = 3 * time.Second
+	// maxRecheckDelay limits the pause between two reviews while the rollout waits for repairs.
+	maxRecheckDelay = 30 * time.Second
+)
 
-// longestRecheck bounds the pause between two reviews that hold a rollout up.
-const longestRecheck = 30 * time.Second
+// rolloutSlots grants running servers their slots to change, batch by batch. Package rollout chooses the servers.
+// This part decides when: it checks the gates and reviews the servers' health first, and stops the rollout
+// if necessary.
+type rolloutSlots struct {
+	info    *runInfo
+	status  *status
+	control *control
+	servers *servers
+	gates   *gates
 
-// rolling is what a run need not carry over when it continues as new.
-type rolling struct {
-	// settled is true while nothing has happened that could free a turn.
-	settled bool
-	gather  workflow.Future
-	// review is the last look at health and at earlier failures. reviewed is true while nothing has outdated it.
-	review   rollout.Review
-	reviewed bool
-	// noneFailedBefore is true once a review has found no server left whose earlier change failed.
+	state *rollout.State
+	// gatesDue is true from the disruption of a Kubernetes node until the gates are next checked.
+	gatesDue *bool
+
+	// The fields below start afresh when the run continues as new.
+
+	// isIdle is true from an attempt to grant slots until something happens that could change its result.
+	isIdle bool
+	// firstBatchTimer is nil until a server has requested the first slot.
+	firstBatchTimer workflow.Future
+
+	review        rollout.Review
+	reviewIsFresh bool
+	// noneFailedBefore is true once a review has found no server whose change failed in an earlier run.
 	noneFailedBefore bool
-	// recheck is set while the review keeps every waiting server from its turn, and rechecks counts how often it was.
-	recheck  workflow.Future
-	rechecks int
+	// recheckTimer is set while the review keeps every queued server from a slot. rechecks counts how often it was set.
+	recheckTimer workflow.Future
+	rechecks     int
 }
 
-func (r *run) hearRollout(report protocol.ServerReport) {
-	if r.outdatesReview(report) {
-		r.rolling.reviewed = false
+// recordReport takes the part of a server's report that is about the rollout.
+func (r *rolloutSlots) recordReport(report protocol.ServerReport) {
+	isLastReport := report.Totals != nil
+	leavesRollout := report.ReleasesSlot || isLastReport
+
+	if r.isReviewOutdatedBy(report.Server, leavesRollout, report.WantsSlot) {
+		r.reviewIsFresh = false
 	}
+
 	if report.RolloutMember != nil {
-		r.Rollout.Join(report.Server, *report.RolloutMember)
+		r.state.Join(report.Server, *report.RolloutMember)
 	}
-	if report.ReleasesSlot || report.Totals != nil {
-		r.Rollout.Leave(report.Server, report.FailedInSlot)
+	if leavesRollout {
+		r.state.ReleaseSlot(report.Server, report.FailedInSlot)
 	}
-	if report.WantsSlot && report.Totals == nil {
-		r.Rollout.Ask(report.Server, *report.RolloutMember)
+	if report.WantsSlot && !isLastReport {
+		r.state.RequestSlot(report.Server, *report.RolloutMember)
 	}
-	if r.rolling.review.Pending() && r.Rollout.Waiting() == 0 {
-		r.WaitingFor = ""
+
+	r.isIdle = false
+	if report.NodeDisrupted {
+		*r.gatesDue = true
 	}
-	r.rolling.settled, r.GatesDue = false, r.GatesDue || report.NodeDisrupted
-	if report.StopsRollout != "" {
-		r.stopRollout(report.StopsRollout)
-	} else if r.Rollout.Stopped {
-		r.stopRollout(fmt.Sprintf("the rollout stopped after %s, more than max_failures allows; "+
-			"fix or revert the change and apply again, which starts where it failed", text.Count(r.Rollout.Failed.Len(), "failed server")))
+	// With no server queued, the run is not waiting for repairs any more.
+	if r.review.HasPendingRepairs() && r.state.WaitingCount() == 0 {
+		r.status.stopWaiting()
+	}
+
+	switch {
+	case report.StopsRollout != "":
+		r.stop(report.StopsRollout)
+	case r.state.Stopped:
+		r.stop(fmt.Sprintf("the rollout stopped after %s, more than max_failures allows; "+
+			"fix or revert the change and apply again, which starts where it failed",
+			text.Count(r.state.Failed.Len(), "failed server")))
 	}
 }
 
-func (r *run) outdatesReview(report protocol.ServerReport) bool {
-	if report.ReleasesSlot || report.Totals != nil {
-		return r.Rollout.Holds(report.Server) || r.rolling.review.Awaits(report.Server)
+func (r *rolloutSlots) isReviewOutdatedBy(server int, leavesRollout, wantsSlot bool) bool {
+	if leavesRollout {
+		return r.state.HoldsSlot(server) || r.review.IsPendingRepair(server)
 	}
-	// The server that asks may be one that a pending server depends on.
-	return report.WantsSlot && r.rolling.review.Pending()
+	// The server that requests a slot may be one that a pending repair depends on.
+	return wantsSlot && r.review.HasPendingRepairs()
 }
 
-func (r *run) stopRollout(reason string) {
-	r.WaitingFor = ""
-	r.Rollout.Stopped = true
-	if r.Control.RolloutStopped == "" {
-		r.Control.Seq++
-		r.Control.RolloutStopped = text.Line(reason, ledger.MaxReason)
-	}
-}
-
-func (r *run) gathering() bool {
-	return r.Rollout.Batch == 0 && r.Rollout.Waiting()+r.Finished.Len() < r.ServerCount && (r.rolling.gather == nil || !r.rolling.gather.IsReady())
-}
-
-// rolloutStirs reports whether mayGrant has something to do.
-func (r *run) rolloutStirs() bool {
-	settled := r.rolling.settled && !r.recheckIsDue()
-	if settled || r.Control.Paused || r.Control.Cancelled || r.Rollout.Waiting() == 0 {
+// hasWork reports whether advance has something to do.
+func (r *rolloutSlots) hasWork() bool {
+	if r.control.isPausedOrCancelled() || r.state.WaitingCount() == 0 {
 		return false
 	}
-	return !r.gathering() || r.rolling.gather == nil
+	if r.isIdle && !r.isRecheckDue() {
+		return false
+	}
+	if r.awaitsMoreRequests() {
+		return r.firstBatchTimer == nil
+	}
+	return true
 }
 
-func (r *run) recheckIsDue() bool { return r.rolling.recheck != nil && r.rolling.recheck.IsReady() }
-
-func (r *run) mayGrant(ctx workflow.Context) bool {
-	if r.rolloutStirs() && r.gathering() {
-		r.rolling.gather = workflow.NewTimerWithOptions(ctx, gatherFor, workflow.TimerOptions{Summary: "gather the first batch"})
+// awaitsMoreRequests reports whether the first batch is held back for servers that have yet to request a slot
+// or finish.
+func (r *rolloutSlots) awaitsMoreRequests() bool {
+	delayIsOver := r.firstBatchTimer != nil && r.firstBatchTimer.IsReady()
+	if r.state.Batch > 0 || delayIsOver {
+		return false
 	}
-	return r.rolloutStirs()
+	reported := r.state.WaitingCount() + r.servers.progress.Finished.Len()
+	return reported < r.info.scope.ServerCount
 }
 
-func (r *run) grant(ctx workflow.Context) error {
-	if r.GatesDue && !r.Rollout.Stopped && r.Rollout.Between() {
-		r.GatesDue = false
-		if err := r.checkGates(ctx); err != nil {
-			r.stopRollout("the rollout stopped between two batches: " + failure.Message(err))
-		} else {
-			r.Convergence = nil
-			r.note(fmt.Sprintf("the gates hold after batch %d", r.Rollout.Batch))
-		}
-		// A command may have come meanwhile.
-		return nil
+func (r *rolloutSlots) isRecheckDue() bool {
+	return r.recheckTimer != nil && r.recheckTimer.IsReady()
+}
+
+// advance takes one step towards the next grant of slots. It returns after each step, since a command or a report may
+// have arrived meanwhile, which the coordinator handles first.
+func (r *rolloutSlots) advance(ctx workflow.Context) {
+	if r.awaitsMoreRequests() {
+		r.firstBatchTimer = wf.NewTimer(ctx, firstBatchDelay, "gather the first batch")
+		return
 	}
-	if r.recheckIsDue() {
-		r.rolling.recheck, r.rolling.reviewed, r.rolling.settled = nil, false, false
+	if *r.gatesDue && !r.state.Stopped && r.state.IsBetweenBatches() {
+		r.checkGates(ctx)
+		return
 	}
-	if r.GuardsRollout && !r.rolling.reviewed && r.Rollout.MayGrant() {
-		r.reviewRollout(ctx)
-		return nil
+
+	if r.isRecheckDue() {
+		r.recheckTimer = nil
+		r.reviewIsFresh = false
+		r.isIdle = false
 	}
-	r.rolling.settled = true
-	granted := r.Rollout.Grant(&r.rolling.review)
+	if r.info.scope.GuardsRollout && !r.reviewIsFresh && r.state.MayGrant() {
+		r.refreshReview(ctx)
+		return
+	}
+
+	r.isIdle = true
+	granted := r.state.Grant(&r.review)
 	if len(granted) == 0 {
-		r.holdRollout(ctx)
-		return nil
-	}
-	r.WaitingFor = ""
-	news := protocol.Broadcast{ServerRange: r.audience(slices.Min(granted), slices.Max(granted)+1), Control: r.Control, Batch: r.Rollout.Batch}
-	for _, server := range granted {
-		news.Granted.Add(server)
-	}
-	summary := fmt.Sprintf("batch %d: let %s change", r.Rollout.Batch, text.Count(len(granted), "server"))
-	_, err := wf.Execute(ctx, wf.Options(summary), protocol.NotifyServers, news)
-	return err
-}
-
-// reviewRollout comes before each batch. Servers that are being removed for good roll without one.
-func (r *run) reviewRollout(ctx workflow.Context) {
-	r.rolling.reviewed = true
-	if r.Phase == protocol.PhaseScaleDown {
-		r.rolling.review = rollout.Review{}
+		r.handleBlocker(ctx)
 		return
 	}
+	r.status.stopWaiting()
+	r.servers.grantSlots(ctx, granted, r.state.Batch)
+}
+
+// checkGates waits for Kubernetes to recover from the last batch, and stops the rollout if it does not.
+func (r *rolloutSlots) checkGates(ctx workflow.Context) {
+	*r.gatesDue = false
+	if err := r.gates.check(ctx); err != nil {
+		r.stop("the rollout stopped between two batches: " + failure.Message(err))
+		return
+	}
+	r.gates.discardReport()
+	r.status.note(fmt.Sprintf("the gates hold after batch %d", r.state.Batch))
+}
+
+// refreshReview observes the servers' health and earlier failures. Servers that are being removed need no review.
+func (r *rolloutSlots) refreshReview(ctx workflow.Context) {
+	// This is set first, so that a report that arrives during the review can mark it as outdated.
+	r.reviewIsFresh = true
+	if r.servers.areBeingRemoved() {
+		r.review = rollout.Review{}
+		return
+	}
+
+	progress := r.servers.progress
 	query := protocol.RolloutQuery{
-		Run: r.ref(), Selected: r.Selected, UpToDate: r.PlanSummary.UpToDate, Finished: r.Finished, BarrierResults: r.BarrierResults,
-		NoneFailedBefore: r.rolling.noneFailedBefore,
+		Run:              r.servers.runRef(),
+		Selected:         r.info.scope.Selected,
+		UpToDate:         r.info.plan.UpToDate,
+		Finished:         progress.Finished,
+		BarrierResults:   progress.BarrierResults,
+		NoneFailedBefore: r.noneFailedBefore,
 	}
-	review, err := wf.Execute(ctx, wf.Options("look at health and at earlier failures"), protocol.ReviewRollout, query)
+	pending := wf.Start(ctx, wf.Options("look at health and at earlier failures"), protocol.ReviewRollout, query)
+	r.servers.forwardCommandsUntil(ctx, pending.IsReady)
+	review, err := pending.Get(ctx)
 	if err != nil {
-		r.stopRollout("the rollout stopped, since the servers' health could not be read; apply again: " + failure.Message(err))
+		r.stop("the rollout stopped, since the servers' health could not be read; apply again: " + failure.Message(err))
 		return
 	}
-	r.rolling.review = review
-	r.rolling.noneFailedBefore = len(review.Retrying)+len(review.Failed) == 0
-	// A server may have finished while the review was made.
-	finished := slices.ContainsFunc(slices.Concat(review.Retrying, review.Repairing), r.Finished.Has)
-	r.rolling.reviewed = r.rolling.reviewed && !finished
+
+	r.review = review
+	r.noneFailedBefore = len(review.Retrying) == 0 && len(review.Failed) == 0
+	// A server that the review lists as a pending repair may have finished since it was observed.
+	if slices.ContainsFunc(slices.Concat(review.Retrying, review.Repairing), progress.Finished.Has) {
+		r.reviewIsFresh = false
+	}
 }
 
-// holdRollout follows a grant of no turn. If the review is the reason, the rollout stops, or looks again in a while.
-func (r *run) holdRollout(ctx workflow.Context) {
-	if !r.Rollout.MayGrant() || !r.Rollout.Between() {
+// handleBlocker follows an attempt that granted no slot. If the review is the reason, it either stops the rollout or
+// schedules another review.
+func (r *rolloutSlots) handleBlocker(ctx workflow.Context) {
+	isBlockedByReview := r.state.MayGrant() && r.state.IsBetweenBatches()
+	if !isBlockedByReview {
 		return
 	}
-	hold := r.Rollout.Hold(&r.rolling.review)
-	if hold.Final {
-		r.stopRollout(hold.Reason)
+
+	blocker := r.state.Blocker(&r.review)
+	if blocker.Permanent {
+		r.stop(blocker.Reason)
 		return
 	}
-	r.WaitingFor = text.Line(hold.Reason, ledger.MaxReason)
-	if r.rolling.recheck == nil {
-		r.rolling.rechecks++
-		pause := min(time.Duration(r.rolling.rechecks)*time.Second, longestRecheck)
-		r.rolling.recheck = workflow.NewTimerWithOptions(ctx, pause, workflow.TimerOptions{Summary: "wait for failed servers to be repaired"})
+
+	r.status.startWaiting(text.Line(blocker.Reason, ledger.MaxReason))
+	if r.recheckTimer == nil {
+		r.rechecks++
+		delay := min(time.Duration(r.rechecks)*time.Second, maxRecheckDelay)
+		r.recheckTimer = wf.NewTimer(ctx, delay, "wait for failed servers to be repaired")
 	}
+}
+
+// stop grants no more slots. The queued servers learn of it through the control, and finish without changing.
+func (r *rolloutSlots) stop(reason string) {
+	r.status.stopWaiting()
+	r.state.Stopped = true
+	r.control.stopRollout(reason)
 }

@@ -1,9 +1,14 @@
+// Package run is the Run workflow, which carries out one operation on a cluster, such as an apply or a destroy.
+//
+// Start with the table in phases.go, which lists everything that a run does, in order. Each step in it belongs to one
+// of the run's parts, and each part has a file of its own. newRun in run.go shows which state and which other parts
+// each of them is given.
+//
+// A run does no work on a server itself. It sends each Server workflow an assignment, passes messages between the
+// servers, and grants them rollout slots (coordinator.go). Operators steer it with commands (inbox.go).
 package run
 
 import (
-	"cmp"
-	"fmt"
-	"slices"
 	"strings"
 
 	"go.temporal.io/sdk/temporal"
@@ -11,220 +16,256 @@ import (
 
 	"github.com/slipway/slipway/internal/base/text"
 	"github.com/slipway/slipway/internal/model/cluster"
-	"github.com/slipway/slipway/internal/model/task/ledger"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/protocol/failure"
 	"github.com/slipway/slipway/workflows/internal/wf"
 )
 
-// run is one operation on a cluster.
-type run struct {
-	request protocol.Request
-	protocol.RunProgress
-	sign    wf.SearchAttributes
-	inboxes runInboxes
-	// halt cancels the run's own work. What its servers do is always seen through.
-	halt    workflow.CancelFunc
-	rolling rolling
-}
+// Workflow acquires the cluster, goes through the phases, and releases the cluster however they went.
+func Workflow(root workflow.Context, input protocol.RunInput) (protocol.RunResult, error) {
+	// Temporal's cancel request cancels root. The run handles it like the cancel command, which cancels only ctx.
+	ctx, cancelWork := workflow.WithCancel(wf.Uncancellable(root))
 
-// Workflow takes the cluster, goes through the phases, and lets the cluster go.
-func Workflow(outer workflow.Context, input protocol.RunInput) (protocol.RunResult, error) {
-	ctx := wf.Uncancellable(outer)
-	haltable, halt := workflow.WithCancel(ctx)
-	r := &run{request: input.Request, sign: wf.SearchAttributes{Cluster: input.Cluster}, halt: halt}
-	r.RunProgress = *cmp.Or(input.Progress, newRunProgress(ctx, input.Request))
-	if err := r.listen(ctx, outer); err != nil {
-		return r.RunResult, err
+	progress := input.Progress
+	if progress == nil {
+		progress = newProgress(ctx, input.Request)
 	}
-	if r.Control.Cancelled {
-		halt()
+	r := newRun(&input.Request, progress, cancelWork)
+	if err := r.registerHandlers(root); err != nil {
+		return progress.RunResult, err
 	}
-	if r.Phase == protocol.PhaseAdmission {
-		if err := r.admit(ctx); err != nil {
-			r.conclude(ctx, err)
-			return r.result(ctx)
+	// The run may have been cancelled before it continued as new.
+	if progress.Control.Cancelled {
+		cancelWork()
+	}
+
+	if r.status.phase == protocol.PhaseAdmission {
+		if err := r.advance(ctx); err != nil {
+			// The run does not hold the cluster, so it has nothing to clean up.
+			r.outcome.setState(ctx, err)
+			return r.close(ctx)
 		}
 	}
+
 	var err error
-	for err == nil && r.Phase != protocol.PhaseCleanUp {
-		r.inboxes.drain(ctx)
-		if wf.ShouldContinueAsNew(ctx) {
-			// Temporal does not carry its cancel request over, and the coroutine that takes it may not have had its turn.
-			if outer.Err() != nil {
-				r.obey(ctx, protocol.CancelSignal, protocol.Command{})
-			}
-			return r.RunResult, workflow.NewContinueAsNewError(ctx, protocol.RunWorkflow, protocol.RunInput{Request: r.request, Progress: &r.RunProgress})
+	for err == nil && r.status.phase != protocol.PhaseCleanUp {
+		r.inbox.drain(ctx)
+		if shouldContinueAsNew(ctx) {
+			return progress.RunResult, r.continueAsNew(ctx, root)
 		}
-		err = r.advance(haltable, ctx)
+		err = r.advance(ctx)
 	}
-	r.release(haltable, ctx, err)
-	r.tellOf(ctx, string(r.State))
-	return r.result(ctx)
+
+	r.cleanUp(ctx, err)
+	return r.close(ctx)
 }
 
-// advance does some of the present phase's work, and enters the next phase if that was all.
-func (r *run) advance(haltable, ctx workflow.Context) error {
-	switch r.Phase {
-	case protocol.PhasePreflight:
-		if r.Operation == cluster.Converge {
-			return r.convergeAlone(ctx)
-		}
-		return r.preflight(haltable, ctx)
-	case protocol.PhaseResources:
-		return r.provision(haltable, ctx)
-	case protocol.PhaseServers:
-		if r.coordinate(ctx) {
-			r.enter(ctx, protocol.PhaseConvergence)
-		}
-	case protocol.PhaseConvergence:
-		if err := r.deliver(haltable, ctx); err != nil {
-			return err
-		}
-		if err := r.publish(haltable); err != nil {
-			return err
-		}
-		if err := r.converge(ctx); err != nil {
-			return err
-		}
-		return r.beginRemovals(haltable, ctx)
-	case protocol.PhaseRestore:
-		return r.restore(haltable, ctx)
-	case protocol.PhaseScaleDown:
-		if r.coordinate(ctx) {
-			r.enter(ctx, protocol.PhaseRemovals)
-		}
-	case protocol.PhaseRemovals:
-		return r.clear(haltable, ctx)
-	default:
-		return failure.Permanent.Errorf("a run cannot start in phase %q; leave progress out of its input", r.Phase)
-	}
-	return nil
+// run is the parts of one execution of the workflow. It has no logic of its own but the order of the phases.
+type run struct {
+	// progress is what the run carries over when it continues as new. The parts point at their own fields of it.
+	progress *protocol.RunProgress
+	info     *runInfo
+
+	status      *status
+	control     *control
+	inbox       *inbox
+	events      *eventEmitter
+	outcome     *outcome
+	admission   *admission
+	preflight   *preflight
+	marks       *stateMarks
+	resources   *sharedResources
+	servers     *servers
+	coordinator *coordinator
+	deployer    *deployer
+	publication *publication
+	gates       *gates
+	restore     *restore
 }
 
-func newRunProgress(ctx workflow.Context, request protocol.Request) *protocol.RunProgress {
+// newRun connects the parts. Each gets the stored fields that it writes, and the other parts that it calls.
+//
+//nolint:funlen // It is a list of assignments, and meant to be read as a whole.
+func newRun(request *protocol.Request, p *protocol.RunProgress, cancelWork workflow.CancelFunc) *run {
+	info := &runInfo{
+		request: request,
+		record:  &p.Run,
+		owner:   &p.Owner,
+		hashKey: &p.HashKey,
+		mark:    &p.Mark,
+		scope:   &p.Scope,
+		plan:    &p.PlanSummary,
+	}
+	status := &status{
+		info:       info,
+		phase:      p.Phase,
+		shownPhase: &p.Phase,
+		waitingFor: &p.WaitingFor,
+		notes:      &p.Notes,
+		attributes: wf.SearchAttributes{Cluster: request.Cluster},
+	}
+	control := &control{
+		info:       info,
+		status:     status,
+		state:      &p.Control,
+		sentSeq:    &p.ControlSent,
+		cancelWork: cancelWork,
+	}
+	events := &eventEmitter{info: info, status: status}
+	approval := &approval{info: info, status: status, events: events}
+	outcome := &outcome{info: info, control: control}
+
+	servers := &servers{
+		info:     info,
+		status:   status,
+		control:  control,
+		progress: &p.ServerProgress,
+		failures: &p.Failures,
+	}
+	publication := &publication{
+		info:    info,
+		status:  status,
+		control: control,
+		report:  &p.Publication,
+	}
+	gates := &gates{
+		info:        info,
+		status:      status,
+		control:     control,
+		servers:     servers,
+		publication: publication,
+		report:      &p.Convergence,
+	}
+	slots := &rolloutSlots{
+		info:     info,
+		status:   status,
+		control:  control,
+		servers:  servers,
+		gates:    gates,
+		state:    &p.Rollout,
+		gatesDue: &p.GatesDue,
+	}
+	servers.onReport = slots.recordReport
+
+	inbox := &inbox{
+		info:     info,
+		status:   status,
+		control:  control,
+		approval: approval,
+		servers:  servers,
+		gates:    gates,
+	}
+
+	return &run{
+		progress:    p,
+		info:        info,
+		status:      status,
+		control:     control,
+		inbox:       inbox,
+		events:      events,
+		outcome:     outcome,
+		servers:     servers,
+		publication: publication,
+		gates:       gates,
+		admission:   &admission{info: info, outcome: outcome, servers: servers, gates: gates},
+		preflight:   &preflight{info: info, status: status, approval: approval, unknown: &p.Unknown},
+		marks:       &stateMarks{info: info, status: status},
+		coordinator: &coordinator{status: status, inbox: inbox, servers: servers, slots: slots},
+		deployer:    &deployer{info: info, status: status, control: control, report: &p.Deployment},
+		resources: &sharedResources{
+			info:      info,
+			status:    status,
+			control:   control,
+			servers:   servers,
+			progress:  &p.StepProgress,
+			leftovers: &p.Leftovers,
+		},
+		restore: &restore{
+			info:       info,
+			status:     status,
+			control:    control,
+			gates:      gates,
+			stagesDone: &p.Step,
+			failures:   &p.Failures,
+		},
+	}
+}
+
+// newProgress returns the progress of a run that has just been started.
+func newProgress(ctx workflow.Context, request protocol.Request) *protocol.RunProgress {
+	const nonceLength, maxDetailLength = 12, 200
+
+	// Temporal's ID for the first execution is unique, and the same in every replay.
 	execution := workflow.GetInfo(ctx).WorkflowExecution
-	nonce := strings.ReplaceAll(execution.RunID, "-", "")
-	return &protocol.RunProgress{Phase: protocol.PhaseAdmission, RunResult: protocol.RunResult{Run: cluster.Run{
+	digits := strings.ReplaceAll(execution.RunID, "-", "")
+
+	progress := &protocol.RunProgress{Phase: protocol.PhaseAdmission}
+	progress.Run = cluster.Run{
 		Number:      protocol.RunNumber(request.Cluster, execution.ID),
 		WorkflowID:  execution.ID,
-		Nonce:       nonce[max(0, len(nonce)-12):],
+		Nonce:       digits[max(0, len(digits)-nonceLength):],
 		Operation:   request.Operation,
-		Detail:      text.Line(request.Detail, 200),
+		Detail:      text.Line(request.Detail, maxDetailLength),
 		Desired:     request.Desired,
 		RequestedBy: wf.Requester(request.RequestedBy),
 		State:       cluster.Running,
 		StartedAt:   workflow.Now(ctx),
-	}}}
-}
-
-func (r *run) ref() protocol.RunRef {
-	operation := r.Operation
-	// To a server that has left the spec, an apply is a destroy.
-	if r.Phase == protocol.PhaseScaleDown {
-		operation = cluster.Destroy
 	}
-	return protocol.RunRef{
-		Owner: r.Owner, WorkflowID: r.WorkflowID, Number: r.Number, Nonce: r.Nonce,
-		Operation: operation, Desired: r.Desired, RequestedBy: r.RequestedBy, Publishes: r.Publishes, EmitsTaskEvents: r.EmitsTaskEvents,
-		Credentials: r.request.Credentials, HashKey: r.HashKey, Correction: r.request.Correction, Drain: r.Drain, Flags: r.request.Flags,
-		GuardsRollout: r.GuardsRollout, Mark: r.Mark,
-	}
+	return progress
 }
 
-func (r *run) enter(ctx workflow.Context, phase protocol.Phase) {
-	r.Phase = phase
-	r.describe(ctx)
-}
-
-func (r *run) describe(ctx workflow.Context) {
-	r.sign.Upsert(ctx, string(r.State))
-	workflow.SetCurrentDetails(ctx, fmt.Sprintf("%s of `%s` is %s (%s). Servers finished: %d, of which failed: %d.",
-		r.Title(), r.request.Cluster, r.State, r.Phase, r.Totals.Servers, r.Totals.FailedServers))
-}
-
-func wellFormed(request protocol.Request) bool {
-	switch {
-	case request.Cluster == "":
-		return false
-	case request.Operation.CarriesDesired():
-		return request.Desired != ""
-	case request.Operation == cluster.Node:
-		return request.NodeAction.IsValid() && len(request.Servers) > 0
-	case request.Operation == cluster.CorrectLedger:
-		return slices.Contains([]ledger.State{ledger.Pending, ledger.Completed, ledger.Failed}, request.Correction.State)
-	}
-	return request.Operation.HasChangeSet() && request.KeepImages >= 0 && (request.Operation != cluster.MoveFloatingIP || len(request.Servers) <= 1)
-}
-
-func (r *run) admit(ctx workflow.Context) error {
-	if !wellFormed(r.request) {
-		return failure.Permanent.Errorf("the input needs a cluster, an operation, and its plan or correction; slipway export run-input prints one")
-	}
-	admission := protocol.AdmissionRequest{Cluster: r.request.Cluster, Run: r.Run, MayCreateCluster: r.request.WorksWithoutState()}
-	admitted, err := wf.Execute(ctx, wf.Options("take cluster "+r.request.Cluster), protocol.AdmitRun, admission)
+func (r *run) registerHandlers(root workflow.Context) error {
+	err := workflow.SetQueryHandler(root, protocol.ControlQuery, func() (protocol.Control, error) {
+		return r.progress.Control, nil
+	})
 	if err != nil {
 		return err
 	}
-	holder := admitted.Holder
-	if holder.Nonce != r.Nonce {
-		return failure.Permanent.Errorf("cluster %s is busy with %s (%s by %s); wait for that, or run slipway cancel",
-			r.request.Cluster, holder.WorkflowID, holder.Title(), holder.RequestedBy)
+
+	err = workflow.SetQueryHandler(root, protocol.StatusQuery, func() (protocol.RunInput, error) {
+		return r.snapshot(), nil
+	})
+	if err != nil {
+		return err
 	}
-	r.Owner, r.HashKey, r.Number = admitted.Owner, admitted.HashKey, admitted.Holder.Number
-	r.enter(ctx, protocol.PhasePreflight)
-	return nil
+	return r.inbox.listen(root)
 }
 
-// release gives the cluster back however the run went.
-func (r *run) release(haltable, ctx workflow.Context, runErr error) {
-	began, whole := !r.Phase.BeforeServerWork(), r.Operation == cluster.Destroy && r.request.SelectsAll()
-	r.enter(ctx, protocol.PhaseCleanUp)
-	if began && whole {
-		r.listRemains(haltable)
-	}
-	r.conclude(ctx, cmp.Or(runErr, r.closePublication(ctx)))
-	end := &cluster.RunEnd{Run: r.Run, Removed: r.Removed, Destroyed: whole && r.State == cluster.Succeeded}
-	end.ReachedAPI = r.Convergence != nil && r.Convergence.ReachedAPI()
-	if err := r.record(ctx, "release cluster "+r.request.Cluster, cluster.Change{End: end}); err != nil {
-		r.conclude(ctx, err)
-	}
+func (r *run) snapshot() protocol.RunInput {
+	return protocol.RunInput{Request: *r.info.request, Progress: r.progress}
 }
 
-func (r *run) record(ctx workflow.Context, summary string, c cluster.Change) error {
-	c.Nonce = r.Nonce
-	_, err := wf.Execute(ctx, wf.Options(summary), protocol.RecordChange, protocol.ClusterChange{Cluster: r.request.Cluster, Change: c})
-	return err
+// shouldContinueAsNew is false while an update is unanswered, since the next execution could not answer it.
+func shouldContinueAsNew(ctx workflow.Context) bool {
+	return wf.ShouldContinueAsNew(ctx) && workflow.AllHandlersFinished(ctx)
 }
 
-func (r *run) conclude(ctx workflow.Context, runErr error) {
-	if runErr == nil {
-		runErr = r.checkOutdated(ctx)
+func (r *run) continueAsNew(ctx, root workflow.Context) error {
+	// Temporal does not carry its cancel request over, and the coroutine that handles the request may not have run yet.
+	if root.Err() != nil {
+		r.control.cancel(ctx, protocol.Command{})
 	}
-	r.EndedAt, r.State = workflow.Now(ctx), cluster.Failed
-	switch {
-	case runErr == nil && r.Totals.FailedServers == 0:
-		r.State = cluster.Succeeded
-	case r.Control.Cancelled:
-		r.State, r.Error = cluster.Cancelled, "cancelled by "+r.Control.By
-	case runErr != nil:
-		r.Error = text.Line(failure.Message(runErr), 2000)
-	case r.Control.RolloutStopped != "":
-		r.Error = r.Control.RolloutStopped
-	default:
-		r.Error = fmt.Sprintf("%d of %s failed", r.Totals.FailedServers, text.Count(r.Totals.Servers, "server"))
-	}
+	return workflow.NewContinueAsNewError(ctx, protocol.RunWorkflow, r.snapshot())
 }
 
-// result closes the workflow in the state that the run ended in, so that Temporal's own tools tell the truth.
-func (r *run) result(ctx workflow.Context) (protocol.RunResult, error) {
-	r.enter(ctx, protocol.PhaseEnded)
-	switch r.State {
+// close closes the workflow in the state that the run ended in, so that Temporal's own tools show the same outcome.
+func (r *run) close(ctx workflow.Context) (protocol.RunResult, error) {
+	r.end(ctx)
+	// No update handler has anything left to wait for, but one may not have had the chance to answer.
+	awaitUncancellable(ctx, func() bool { return workflow.AllHandlersFinished(ctx) })
+
+	result := r.progress.RunResult
+	switch result.State {
 	case cluster.Succeeded:
-		return r.RunResult, nil
+		return result, nil
 	case cluster.Cancelled:
-		return r.RunResult, temporal.NewCanceledError(r.RunResult)
+		return result, temporal.NewCanceledError(result)
 	default:
-		return r.RunResult, failure.Detailed("RunFailed", r.Error, r.RunResult)
+		return result, failure.Detailed("RunFailed", result.Error, result)
 	}
+}
+
+// awaitUncancellable blocks until the condition holds, even if ctx is cancelled.
+func awaitUncancellable(ctx workflow.Context, condition func() bool) {
+	_ = workflow.Await(wf.Uncancellable(ctx), condition) // Await fails only if its context is cancelled.
 }

@@ -1,0 +1,81 @@
+package run
+
+import (
+	"cmp"
+
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/slipway/slipway/internal/base/digest"
+	"github.com/slipway/slipway/internal/base/seal"
+	"github.com/slipway/slipway/internal/model/cluster"
+	"github.com/slipway/slipway/internal/model/ownership"
+	"github.com/slipway/slipway/internal/protocol"
+	"github.com/slipway/slipway/workflows/internal/wf"
+)
+
+// runInfo is what every part of a run may read: what was asked for, and what admission and the preflight found.
+// Apart from request, the fields point into the run's progress.
+type runInfo struct {
+	request *protocol.Request
+	// record is the entry that the cluster keeps for the run.
+	record *cluster.Run
+
+	// owner and hashKey are set at admission.
+	owner   *ownership.Owner
+	hashKey *seal.Sealed
+
+	// scope, plan and mark are set in the preflight.
+	scope *protocol.Scope
+	plan  *protocol.PlanSummary
+	mark  *ownership.Mark
+}
+
+// ref returns what servers and activities need to know of the run.
+func (i *runInfo) ref() protocol.RunRef {
+	return protocol.RunRef{
+		Owner:           *i.owner,
+		WorkflowID:      i.record.WorkflowID,
+		Number:          i.record.Number,
+		Nonce:           i.record.Nonce,
+		Operation:       i.request.Operation,
+		Desired:         i.request.Desired,
+		RequestedBy:     i.record.RequestedBy,
+		Credentials:     i.request.Credentials,
+		HashKey:         *i.hashKey,
+		Correction:      i.request.Correction,
+		Publishes:       i.scope.Publishes,
+		GuardsRollout:   i.scope.GuardsRollout,
+		EmitsTaskEvents: i.scope.EmitsTaskEvents,
+		Drain:           i.scope.Drain,
+		Mark:            *i.mark,
+		Flags:           i.request.Flags,
+	}
+}
+
+// kubeRef returns the way to the Kubernetes API that the run's own desired state has.
+func (i *runInfo) kubeRef() protocol.KubeRef {
+	return protocol.KubeRef{
+		Cluster:     i.request.Cluster,
+		Desired:     i.request.Desired,
+		Credentials: i.request.Credentials,
+	}
+}
+
+func (i *runInfo) hetznerAccount() protocol.HetznerAccount {
+	return protocol.HetznerAccount{Access: i.scope.Cloud, Owner: *i.owner}
+}
+
+// approvedChangeSet returns the change set that limits what the run may delete.
+// A run that needed no approval goes by its own change set, which then deletes nothing.
+func (i *runInfo) approvedChangeSet() digest.Digest {
+	return cmp.Or(i.request.Approved, i.plan.ChangeSet)
+}
+
+// recordChange records a change in the cluster's state. A cancel does not stop it, since the state must say what the
+// run has done.
+func recordChange(ctx workflow.Context, info *runInfo, summary string, change cluster.Change) error {
+	change.Nonce = info.record.Nonce
+	input := protocol.ClusterChange{Cluster: info.request.Cluster, Change: change}
+	_, err := wf.Execute(wf.Uncancellable(ctx), wf.Options(summary), protocol.RecordChange, input)
+	return err
+}
