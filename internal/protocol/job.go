@@ -1,157 +1,132 @@
 package protocol
 
 import (
-	"github.com/slipway/slipway/internal/base/digest"
-	"github.com/slipway/slipway/internal/base/seal"
-	"github.com/slipway/slipway/internal/model/changeset"
 	"github.com/slipway/slipway/internal/model/cluster"
-	"github.com/slipway/slipway/internal/model/desired"
-	"github.com/slipway/slipway/internal/model/ownership"
 	"github.com/slipway/slipway/internal/model/rollout"
+	"github.com/slipway/slipway/internal/model/serverjob"
 	"github.com/slipway/slipway/internal/model/task/dag"
 	"github.com/slipway/slipway/internal/model/task/op"
 )
 
-// RunRef is what a server needs to know of its run.
-type RunRef struct {
-	Owner           ownership.Owner   `json:"owner"`
-	WorkflowID      string            `json:"workflow_id"`
-	Number          int               `json:"number"`
-	Nonce           string            `json:"nonce"`
-	Operation       cluster.Operation `json:"operation"`
-	Desired         digest.Digest     `json:"plan,omitempty"`
-	RequestedBy     string            `json:"requested_by"`
-	Credentials     digest.Digest     `json:"credentials,omitempty"`
-	HashKey         seal.Sealed       `json:"hash_key,omitempty"`
-	Correction      Correction        `json:"correction,omitzero"`
-	Publishes       bool              `json:"publishes,omitempty"`
-	GuardsRollout   bool              `json:"guards_rollout,omitempty"`
-	EmitsTaskEvents bool              `json:"announces_tasks,omitempty"`
-	Drain           *desired.Drain    `json:"drain,omitempty"`
-	// Mark is empty if the run leaves none.
-	Mark ownership.Mark `json:"mark,omitempty"`
-	Flags
+// Job is an assignment, and how far the server has got with it.
+//
+// Each of the embedded progress structs, and the slot, is written by one package under workflows/server. Embedding
+// keeps their fields at the top level of the JSON.
+type Job struct {
+	Assignment
+	MachineProgress
+	HostProgress
+	TaskProgress
+	NodeProgress
+	TrafficProgress
+	Slot RolloutSlot `json:"turn,omitzero"`
+
+	// Prepared is true once the machine is set up and its host has been reached, so that only the tasks are left.
+	Prepared bool `json:"prepared,omitempty"`
+	// BuildStarted is true once an image build has discarded the state that an earlier build left behind.
+	BuildStarted bool `json:"begun,omitempty"`
+
+	// AddressStatus is completed if the server has an address, not_run if it got none, and empty until that is known.
+	AddressStatus dag.Status `json:"address,omitempty"`
+	// ReportedSteps holds the indexes of the steps whose final status has been reported to the run.
+	ReportedSteps dag.Set `json:"fed,omitempty"`
+	// StopsRollout is true if the job has failed in a way after which no further server may be changed.
+	StopsRollout bool `json:"stops_rollout,omitempty"`
+
+	// Error says what has failed, if that was not a task.
+	Error    string   `json:"error,omitempty"`
+	Warnings []string `json:"warnings,omitempty"`
+	// WaitingFor completes the sentence "waiting for ...".
+	WaitingFor string `json:"waiting_for,omitempty"`
+	// Done is true once the work has ended, and Reported once the run has been sent the result.
+	Done     bool `json:"done,omitempty"`
+	Reported bool `json:"reported,omitempty"`
 }
 
-// Assignment is a server's part in a run.
-type Assignment struct {
-	Run   RunRef `json:"run"`
-	Index int    `json:"index"`
-	// Excluded servers only say what their ledger holds, for the sake of those that depend on them.
-	Excluded bool                 `json:"left_out,omitempty"`
-	Host     *desired.Host        `json:"host,omitempty"`
-	Keys     LoginKeys            `json:"keys,omitzero"`
-	Hetzner  HetznerAccess        `json:"cloud,omitzero"`
-	Changes  changeset.ServerWork `json:"orders,omitzero"`
-	// Image is set for a builder. Rollout limits the changes that are no task's.
-	Image   string     `json:"image,omitempty"`
-	Rollout dag.Limit  `json:"rollout,omitzero"`
-	Steps   []dag.Step `json:"steps,omitempty"`
-	// VerifiesTasks is true if failed changes are made again, and hosts check their markers before an install.
-	// The assignments in older histories lack it.
-	VerifiesTasks bool `json:"verifies_tasks,omitempty"`
-	// ServersHash stands for what templates see of the plan's servers.
-	ServersHash digest.Digest `json:"servers_hash,omitempty"`
-	// AddressBarriers lists the barriers that wait for this server's address.
-	AddressBarriers []int `json:"address_feeds,omitempty"`
-	// BarrierNames names those that the steps await.
-	BarrierNames   map[int]string     `json:"barriers,omitempty"`
-	Control        Control            `json:"control"`
-	BarrierResults dag.BarrierResults `json:"verdicts,omitempty"`
-	// ContinueWhenIdle has the workflow start a new history after the job. Histories without it replay as they were written.
-	ContinueWhenIdle bool `json:"continue_when_idle,omitempty"`
+// MachineProgress is what a job has done at Hetzner.
+type MachineProgress struct {
+	// Created is true if the job has created the server's present machine.
+	Created bool `json:"created,omitempty"`
+	// SoldOutTypes counts the server types that were sold out. It is also the index of the next type to try.
+	SoldOutTypes int `json:"sold_out,omitempty"`
+	// ImageID is the ID of the snapshot that an image build has taken.
+	ImageID int64 `json:"image_id,omitempty"`
 }
 
-// RunUpdate tells a server of commands and verdicts that came after its assignment.
-type RunUpdate struct {
-	Nonce          string             `json:"nonce"`
-	Control        Control            `json:"control"`
-	BarrierResults dag.BarrierResults `json:"verdicts,omitempty"`
-	// Batch, if set, says that it is the server's turn in that batch of the rollout.
-	Batch int `json:"batch,omitempty"`
+// HostProgress is what a job has done on the host, apart from tasks.
+type HostProgress struct {
+	// BootIDBefore and BootIDAfter are the kernel's boot IDs on either side of a reboot.
+	BootIDBefore string `json:"former_boot,omitempty"`
+	BootIDAfter  string `json:"boot,omitempty"`
+	// Generalized is true once an image build has removed the host's identity. No login works after that.
+	Generalized bool `json:"sealed,omitempty"`
 }
 
-// StepState is what a job does about one step.
+// TaskProgress is how far a job has got with its steps.
+type TaskProgress struct {
+	// Statuses and StepStates run parallel to the assignment's Steps.
+	Statuses   []dag.Status `json:"statuses,omitempty"`
+	StepStates []StepState  `json:"efforts,omitempty"`
+	// StopReason, if it is not empty, says why no more steps will start.
+	StopReason string `json:"stopped,omitempty"`
+}
+
+// StepState is what a job knows about one step, beside its status.
 type StepState struct {
-	// Op is empty while that depends on the step's inputs.
-	Op       op.Op `json:"op,omitempty"`
-	Failures int   `json:"failures,omitempty"`
-	// Reason says why the step failed or is blocked, where no attempt does.
+	// Op is the operation to run. It is empty while that depends on a probe, or on a comparison of the step's inputs.
+	Op op.Op `json:"op,omitempty"`
+	// Failures counts the job's failed attempts at the step.
+	Failures int `json:"failures,omitempty"`
+	// Reason says why the step has failed or is blocked, if no attempt in the ledger says so.
 	Reason string `json:"reason,omitempty"`
 }
 
-// RolloutSlot is a server's part in a rollout.
+// NodeProgress is what a job has done to the server's Kubernetes node.
+type NodeProgress struct {
+	// NodeDrained is true from the end of a drain until the node is uncordoned.
+	NodeDrained bool `json:"vacated,omitempty"`
+	// NodeDisrupted is true from the end of a drain until that has been reported to the run.
+	NodeDisrupted bool `json:"disturbed,omitempty"`
+	// MachineGone is true if the node's machine no longer exists, so that there are no pods to evict.
+	MachineGone bool `json:"dead,omitempty"`
+	// JoinConfig is set from just before an attempt of the node task until one has succeeded.
+	JoinConfig *JoinConfig `json:"enrolment,omitempty"`
+}
+
+// TrafficProgress is what a job has done about the server's load balancers and DNS records.
+type TrafficProgress struct {
+	// Deregistered is true while the job keeps the server out of them.
+	Deregistered bool `json:"withdrawn,omitempty"`
+}
+
+// RolloutSlot is a server's part in a rollout. A server that is in use changes only while it holds a slot.
 type RolloutSlot struct {
-	Member    *rollout.Member `json:"member,omitempty"`
-	Requested bool            `json:"wanted,omitempty"`
-	Held      bool            `json:"held,omitempty"`
-	// Batch is the last one that the server was in.
+	// Member is set once the server has joined the rollout, by declaring that it has changes to make.
+	Member *rollout.Member `json:"member,omitempty"`
+	// Requested is true while the server waits for a slot, and Held while it has one.
+	Requested bool `json:"wanted,omitempty"`
+	Held      bool `json:"held,omitempty"`
+	// Batch is the number of the last batch in which the server had a slot.
 	Batch int `json:"batch,omitempty"`
-	// These are true while the run has yet to be told.
+
+	// Each of these is true from the event until it has been reported to the run.
 	JoinUnreported    bool `json:"to_join,omitempty"`
 	RequestUnreported bool `json:"to_ask,omitempty"`
 	ReleaseUnreported bool `json:"to_give,omitempty"`
 }
 
-// Job is an assignment and how far it has got.
-type Job struct {
-	Assignment
-	// Statuses, Efforts and Fed run parallel to Steps.
-	Statuses      []dag.Status `json:"statuses,omitempty"`
-	StepStates    []StepState  `json:"efforts,omitempty"`
-	ReportedSteps dag.Set      `json:"fed,omitempty"`
-	// AddressStatus is how the wait for an address ended, until the run has been told.
-	AddressStatus dag.Status  `json:"address,omitempty"`
-	Slot          RolloutSlot `json:"turn,omitzero"`
-	// Prepared is true once the host has been reached, and only steps are left.
-	Prepared bool `json:"prepared,omitempty"`
-	Created  bool `json:"created,omitempty"`
-	// Deregistered is true while the server is out of its balancers and records.
-	Deregistered bool `json:"withdrawn,omitempty"`
-	// NodeDrained is true while the server's node is drained, and Disturbed until the run has been told that it was.
-	NodeDrained   bool `json:"vacated,omitempty"`
-	NodeDisrupted bool `json:"disturbed,omitempty"`
-	StopsRollout  bool `json:"stops_rollout,omitempty"`
-	// MachineGone is true if the machine that was a node is known to be gone.
-	MachineGone bool        `json:"dead,omitempty"`
-	JoinConfig  *JoinConfig `json:"enrolment,omitempty"`
-	// BootIDBefore and Boot are the boot IDs before and after a reboot.
-	BootIDBefore string `json:"former_boot,omitempty"`
-	BootIDAfter  string `json:"boot,omitempty"`
-	// SoldOutTypes counts the purchase's types that could not be had.
-	SoldOutTypes int `json:"sold_out,omitempty"`
-	// BuildStarted, Sealed and ImageID say how far a build has got.
-	BuildStarted bool  `json:"begun,omitempty"`
-	Generalized  bool  `json:"sealed,omitempty"`
-	ImageID      int64 `json:"image_id,omitempty"`
-	// StopReason says why no more steps will start.
-	StopReason string   `json:"stopped,omitempty"`
-	Error      string   `json:"error,omitempty"`
-	Warnings   []string `json:"warnings,omitempty"`
-	WaitingFor string   `json:"waiting_for,omitempty"`
-	Done       bool     `json:"done,omitempty"`
-	Reported   bool     `json:"reported,omitempty"`
+// Totals returns the job's share of its run's totals.
+func (j *Job) Totals() cluster.Totals {
+	return j.result().Totals()
 }
 
-// Totals counts what the job has done.
-func (j *Job) Totals() cluster.Totals {
-	var totals cluster.Totals
-	if j.Excluded {
-		return totals
+func (j *Job) result() serverjob.Result {
+	return serverjob.Result{
+		Operation:      j.Run.Operation,
+		Excluded:       j.Excluded,
+		Steps:          j.Steps,
+		Statuses:       j.Statuses,
+		CreatedMachine: j.Created,
+		HasError:       j.Error != "",
 	}
-	for i, status := range j.Statuses {
-		if j.Steps[i].Operation != "" {
-			totals.Count(status)
-		}
-	}
-	totals.Servers = 1
-	if j.Created {
-		totals.Created = 1
-	}
-	if j.Error != "" || totals.Failed+totals.Blocked+totals.Unknown+totals.NotRun > 0 {
-		totals.FailedServers = 1
-	} else if j.Run.Operation == cluster.Destroy {
-		totals.Removed = 1
-	}
-	return totals
 }

@@ -6,35 +6,61 @@ import (
 	"github.com/slipway/slipway/internal/model/task/ledger"
 )
 
-// StatusFilter is the optional argument of a Server's status query.
+// StatusFilter is the optional argument of a Server's status query. It makes the result smaller, which matters to
+// commands that query thousands of servers.
 type StatusFilter struct {
-	// EventsAfter leaves out the events up to this Seq.
+	// EventsAfter omits the ledger's events up to and including this Seq.
 	EventsAfter int `json:"events_after"`
-	// Brief leaves out the keys, and the job's steps.
+	// Brief omits the login keys and the job's steps, from a server that has a job.
 	Brief bool `json:"brief,omitempty"`
-	// Terse also leaves out all that the table of slipway status does not show of the tasks and the job, which is most of the bytes.
+	// Terse implies Brief. It also omits whatever the table of slipway status does not show about the tasks and the
+	// job, which is most of the bytes.
 	Terse bool `json:"terse,omitempty"`
 }
 
-// Apply returns the parts of a state that pass, and leaves the state as it is.
+// Apply returns a filtered copy of the state. It does not modify anything that the state points to.
 func (f StatusFilter) Apply(state ServerState) ServerState {
-	state.Events = slices.DeleteFunc(slices.Clone(state.Events), func(e ledger.Event) bool { return e.Seq <= f.EventsAfter })
+	isOld := func(event ledger.Event) bool { return event.Seq <= f.EventsAfter }
+	state.Events = slices.DeleteFunc(slices.Clone(state.Events), isOld)
+
 	if (f.Brief || f.Terse) && state.Job != nil {
-		state.Job, state.Keys = new(*state.Job), LoginKeys{}
-		state.Job.Steps, state.Job.Statuses, state.Job.StepStates = nil, nil, nil
+		state.Job = f.shortenJob(*state.Job)
+		state.Keys = LoginKeys{}
 	}
-	if !f.Terse {
-		return state
-	}
-	if state.Job != nil {
-		state.Job.Assignment = Assignment{Run: RunRef{Operation: state.Job.Run.Operation}, Excluded: state.Job.Excluded}
-	}
-	state.SecretRefs, state.FormerOutputs = nil, nil
-	state.Entries = slices.Clone(state.Entries)
-	for i := range state.Entries {
-		entry := &state.Entries[i]
-		entry.Version, entry.Origin, entry.RequestedBy, entry.Source = ledger.Version{}, ledger.Origin{}, "", ""
-		entry.Last = ledger.Attempt{Number: entry.Last.Number, Operation: entry.Last.Operation, State: entry.Last.State}
+	if f.Terse {
+		state.SecretRefs = nil
+		state.FormerOutputs = nil
+		state.Entries = shortenEntries(state.Entries)
 	}
 	return state
+}
+
+func (f StatusFilter) shortenJob(job Job) *Job {
+	job.Steps = nil
+	job.Statuses = nil
+	job.StepStates = nil
+	if f.Terse {
+		job.Assignment = Assignment{
+			Run:      RunRef{Operation: job.Run.Operation},
+			Excluded: job.Excluded,
+		}
+	}
+	return &job
+}
+
+func shortenEntries(entries []ledger.Entry) []ledger.Entry {
+	entries = slices.Clone(entries)
+	for i := range entries {
+		entry := &entries[i]
+		entry.Version = ledger.Version{}
+		entry.Origin = ledger.Origin{}
+		entry.RequestedBy = ""
+		entry.Source = ""
+		entry.Last = ledger.Attempt{
+			Number:    entry.Last.Number,
+			Operation: entry.Last.Operation,
+			State:     entry.Last.State,
+		}
+	}
+	return entries
 }
