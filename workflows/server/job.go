@@ -2,246 +2,146 @@ package server
 
 import (
 	"slices"
-	"time"
 
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/slipway/slipway/internal/base/text"
-	"github.com/slipway/slipway/internal/model/cluster"
-	"github.com/slipway/slipway/internal/model/task/dag"
 	"github.com/slipway/slipway/internal/model/task/ledger"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/protocol/failure"
-	"github.com/slipway/slipway/workflows/internal/wf"
+	"github.com/slipway/slipway/workflows/server/jobenv"
 )
 
-// job carries out one assignment. All that it must remember is in the server's state.
+// maxErrorLength bounds the job's error message, which is stored.
+const maxErrorLength = 1000
+
+// job carries out one assignment. It has two coroutines: one runs the operation's steps, and the other sends reports
+// to the run. All that the job must remember is in the server's state.
 type job struct {
-	*protocol.Job
-	server *protocol.ServerState
-	// dismiss lets go of running scripts, for another job to pick up; halt has them killed.
-	dismiss, halt       workflow.CancelFunc
-	dismissed           bool
-	running             workflow.WaitGroup
-	ordering, reporting bool
+	state *protocol.ServerState
+	// progress is state.Job.
+	progress *protocol.Job
+
+	env jobenv.Env
+	parts
+	reporter *reporter
+
+	coroutines      workflow.WaitGroup
+	cancelWork      workflow.CancelFunc
+	cancelReporting workflow.CancelFunc
+	// superseded is true once the job has been told to make way. See jobenv.Env.IsSuperseded.
+	superseded bool
 }
 
+// startJob starts the job that is in the state, or goes on with it after a continue-as-new.
 func startJob(ctx workflow.Context, state *protocol.ServerState) *job {
-	j := &job{Job: state.Job, server: state, running: workflow.NewWaitGroup(ctx)}
-	reporting, stopReporting := workflow.WithCancel(ctx)
-	working, halt := workflow.WithCancel(ctx)
-	j.halt = halt
-	j.dismiss = func() {
-		j.dismissed = true
-		stopReporting()
-		halt()
+	j := &job{
+		state:      state,
+		progress:   state.Job,
+		coroutines: workflow.NewWaitGroup(ctx),
 	}
-	if j.Control.Cancelled {
-		halt()
+	j.env = j.newEnv()
+	j.parts = j.newParts()
+	j.reporter = &reporter{state: state, parts: j.parts}
+
+	// The reporter has a context of its own, because a cancelled job still reports its result.
+	reportingCtx, cancelReporting := workflow.WithCancel(ctx)
+	workCtx, cancelWork := workflow.WithCancel(ctx)
+	j.cancelReporting = cancelReporting
+	j.cancelWork = cancelWork
+	if j.progress.Control.Cancelled {
+		cancelWork()
 	}
-	j.running.Go(working, j.work)
-	j.running.Go(reporting, j.report)
+
+	j.coroutines.Go(workCtx, j.work)
+	j.coroutines.Go(reportingCtx, j.reporter.run)
 	return j
 }
 
+// supersede ends the job without cleaning up or reporting, and waits for its coroutines. Its scripts keep running on
+// the host, where the next job attaches to them.
+func (j *job) supersede(ctx workflow.Context) {
+	j.superseded = true
+	j.cancelReporting()
+	j.cancelWork()
+	j.coroutines.Wait(ctx)
+}
+
+// work runs the operation, and records its result.
 func (j *job) work(ctx workflow.Context) {
-	var err error
-	if j.Done {
+	if j.progress.Done {
 		return
 	}
-	switch j.Run.Operation {
-	case cluster.Destroy:
-		err = j.destroy(ctx)
-	case cluster.CorrectLedger:
-		j.correct(ctx)
-	case cluster.Adopt:
-		err = j.adopt(ctx)
-	case cluster.Recover:
-		err = j.recover(ctx)
-	case cluster.BuildImage:
-		err = j.build(ctx)
-	case cluster.Node:
-		err = j.tendNode(ctx)
-	case cluster.MoveFloatingIP:
-		err = j.takeFloatingIPs(ctx)
-	default:
-		err = j.apply(ctx)
-		if err == nil && j.Totals().FailedServers == 0 {
-			err = j.assignFloatingIPs(ctx, true)
-		}
-	}
-	if j.dismissed {
+
+	err := runSteps(ctx, j.chooseOperation()...)
+	if j.superseded {
 		return
 	}
 	if err != nil {
-		j.Error = text.Line(failure.Message(err), 1000)
+		j.recordError(err)
 	}
-	j.wrapUp(ctx)
+
+	j.tasks.Runner.Finish(ctx)
+	hasAppliedTasks := j.env.IsApply() && j.progress.Prepared && len(j.progress.Steps) > 0
+	if hasAppliedTasks && j.isSucceeding() {
+		j.state.InService = true
+	}
+	j.progress.WaitingFor = ""
+	j.progress.Done = true
 }
 
-func (j *job) apply(ctx workflow.Context) error {
-	if !j.Prepared {
-		j.trackTasks(ctx)
-		if err := j.followState(ctx); err != nil {
-			return err
-		}
-		err := j.prepare(ctx)
-		if err != nil || j.Excluded {
-			return err
-		}
-		j.Prepared = true
-	}
-	j.runSteps(ctx)
-	return j.comeBack(ctx)
-}
-
-func (j *job) trackTasks(ctx workflow.Context) {
-	listings := make([]ledger.ListedTask, len(j.Steps))
-	for i, step := range j.Steps {
-		listings[i].Task = step.Task
-		if !step.Stored {
-			listings[i].Origin = ledger.Origin{Desired: j.Run.Desired, Credentials: j.Run.Credentials, Task: step.Index, Content: step.Content}
-		}
-		// Only a run that works on a task has its secrets and its profile.
-		known := j.server.Entry(step.Task).Origin
-		if (j.Excluded || step.Operation == "") && known.Desired != "" {
-			listings[i].Origin = known
-		}
-		if step.RenamedFrom != "" {
-			j.server.Rename(step.RenamedFrom, step.Task, j.cause(ctx))
-		}
-	}
-	j.server.TrackTasks(listings)
-	if j.server.Host.Hetzner != nil && j.server.CloudName == "" {
-		j.server.ProviderState = protocol.ProviderAbsent
-	}
-}
-
-// prepare gets the server ready for its steps. They go through the gate as soon as the machine
-// is known not to have been replaced, so that a host that is down holds up no other.
-func (j *job) prepare(ctx workflow.Context) (err error) {
-	builds := j.Run.Operation != cluster.Task && !j.Excluded
-	j.server.SetupIncomplete = j.server.SetupIncomplete || builds
-	switch {
-	case j.Excluded:
-	case j.server.NeedsRecovery && j.Changes.Create == nil:
-		err = failure.Permanent.Errorf("what the server has installed is unknown; run slipway state recover first")
-	case j.server.Host.Hetzner == nil:
-	case builds:
-		err = j.provision(ctx)
-	case j.server.HostKey == "":
-		err = failure.Permanent.Errorf("the server has not been made yet; run slipway apply first")
-	}
-	j.tellAddress()
-	for i := range j.Steps {
-		j.decide(i)
-	}
-	j.joinRollout()
-	if j.Excluded {
-		j.followBastion(ctx)
-	}
-	if err != nil || j.Excluded {
-		return err
-	}
-	if err := j.connect(ctx); err != nil {
-		return err
-	}
-	if builds {
-		if err := j.equip(ctx); err != nil {
-			return err
-		}
-		j.server.SetupIncomplete = false
-	}
-	return j.settle(ctx, protocol.AttachAttempt)
-}
-
-func (j *job) tellAddress() {
-	j.AddressStatus = dag.NotRun
-	if j.server.PublicIP != "" || j.server.PrivateIP != "" {
-		j.AddressStatus = dag.Completed
-	}
-}
-
-// wrapUp gives every step a final status.
-func (j *job) wrapUp(ctx workflow.Context) {
-	for _, entry := range j.server.Entries {
-		if entry.Last.State == ledger.Running {
-			j.server.MarkOutcomeUnknown(entry.Task, "the run ended before its outcome was read", j.cause(ctx))
-		}
-	}
-	for i, status := range j.Statuses {
-		entry := j.server.Entry(j.Steps[i].Task)
-		switch {
-		case status.IsFinal():
-		case entry.HasOpenAttempt():
-			j.Statuses[i] = dag.Unknown
-		case status == dag.Paused:
-			j.Statuses[i] = dag.Failed
-		// A completed task that a lost host kept from being compared must not hold up other servers.
-		case j.StepStates[i].Op == "" && entry.State == ledger.Completed && j.StopReason == "" && !j.Control.Cancelled:
-			j.Statuses[i] = dag.Skipped
-		}
-	}
-	if !j.Excluded && !j.Control.Cancelled {
-		j.block(ctx)
-	}
-	for i, status := range j.Statuses {
-		if !status.IsFinal() {
-			j.Statuses[i] = dag.NotRun
-		}
-	}
-	if j.Run.Operation == cluster.Apply && j.Prepared && len(j.Steps) > 0 && j.Totals().FailedServers == 0 {
-		j.server.InService = true
-	}
-	j.WaitingFor, j.Done = "", true
-}
-
-// hear takes the run's news.
-func (j *job) hear(ctx workflow.Context, news protocol.RunUpdate) {
-	if news.Nonce != j.Run.Nonce || j.Done {
+// handleRunUpdate takes barrier results, a rollout slot, and the commands pause, resume and cancel from the run.
+func (j *job) handleRunUpdate(ctx workflow.Context, update protocol.RunUpdate) {
+	run := j.env.Run
+	if update.Nonce != run.Nonce || j.progress.Done {
 		return
 	}
-	j.BarrierResults.Add(news.BarrierResults...)
-	if j.Slot.Requested && news.Batch > j.Slot.Batch {
-		j.Slot.Requested, j.Slot.Held, j.Slot.Batch = false, true, news.Batch
-		if j.Run.GuardsRollout && j.server.UnverifiedRun == 0 {
-			j.server.UnverifiedRun = j.Run.Number
-		}
+
+	j.progress.BarrierResults.Add(update.BarrierResults...)
+
+	// From the moment that it has a slot, the server's changes count as unverified until they are seen to work.
+	granted := j.slot.Grant(update.Batch)
+	if granted && run.GuardsRollout && j.state.UnverifiedRun == 0 {
+		j.state.UnverifiedRun = run.Number
 	}
-	if news.Control.Seq <= j.Control.Seq {
-		return
-	}
-	for i, status := range j.Statuses {
-		if status == dag.Paused && news.Control.Resumes > j.Control.Resumes {
-			j.Statuses[i], j.StepStates[i].Failures = dag.Waiting, 0
-			j.server.LogServerEvent("resumed by "+news.Control.By, j.cause(ctx))
-		}
-	}
-	j.Control = news.Control
-	if j.Control.Cancelled {
-		j.halt()
+
+	if update.Control.Seq > j.progress.Control.Seq {
+		j.handleControl(ctx, update.Control)
 	}
 }
 
-// awaitUnpaused returns an error only if the job is halted.
-func (j *job) awaitUnpaused(ctx workflow.Context) error {
-	if err := workflow.Await(ctx, func() bool { return !j.Control.Paused }); err != nil {
-		return err
+func (j *job) handleControl(ctx workflow.Context, control protocol.Control) {
+	if control.Resumes > j.progress.Control.Resumes {
+		j.tasks.Runner.Resume(ctx, control.By)
 	}
-	return ctx.Err()
+	j.progress.Control = control
+	if control.Cancelled {
+		j.cancelWork()
+	}
 }
 
-func (j *job) cause(ctx workflow.Context) ledger.Cause {
-	return ledger.Cause{Time: workflow.Now(ctx), Run: j.Run.Number, RequestedBy: j.Run.RequestedBy, Source: ledger.FromRun}
+// isAwaitingResponse reports whether a request is in flight whose response must not be lost to a continue-as-new.
+func (j *job) isAwaitingResponse() bool {
+	return j.machine.IsCreating() || j.reporter.sending
 }
 
-func (j *job) retryPolicy(subject string) wf.RetryPolicy {
-	return wf.RetryPolicy{Subject: subject, Timeout: time.Duration(j.server.Host.SSH.ConnectTimeout), WaitingFor: &j.WaitingFor}
+// isSucceeding reports whether nothing has failed so far, in a task or elsewhere.
+func (j *job) isSucceeding() bool {
+	return j.progress.Totals().FailedServers == 0
 }
 
+func (j *job) recordError(err error) {
+	j.progress.Error = text.Line(failure.Message(err), maxErrorLength)
+}
+
+// warn adds a warning once, although a step that is repeated may give it again.
 func (j *job) warn(message string) {
 	message = text.Line(message, ledger.MaxReason)
-	if !slices.Contains(j.Warnings, message) {
-		j.Warnings = append(j.Warnings, message)
+	if !slices.Contains(j.progress.Warnings, message) {
+		j.progress.Warnings = append(j.progress.Warnings, message)
 	}
+}
+
+func (j *job) logEvent(ctx workflow.Context, detail string) {
+	j.state.LogServerEvent(detail, j.env.Cause(ctx))
 }
