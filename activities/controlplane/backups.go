@@ -1,13 +1,11 @@
 package controlplane
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"strings"
-	"sync"
 	"time"
 
 	"filippo.io/age"
@@ -15,121 +13,106 @@ import (
 
 	"github.com/slipway/slipway/internal/client/backup"
 	"github.com/slipway/slipway/internal/model/cluster"
-	"github.com/slipway/slipway/internal/model/desired"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/protocol/failure"
-	"github.com/slipway/slipway/internal/store/entity"
 )
 
-// onStore opens the folder that the last apply has named.
-func (a *activities) onStore(ctx context.Context, clusterName string, do func(backup.Store, *desired.Backups) error) error {
-	state, err := entity.Cluster(ctx, a.client, clusterName)
+func (a *activities) listBackups(ctx context.Context, clusterName string) ([]cluster.Backup, error) {
+	store, err := a.openBackupStore(ctx, clusterName)
 	if err != nil {
-		return err
+		return nil, failure.Permanent.Wrap(err)
 	}
-	if state.UnlessDestroyed().Desired == "" {
-		return failure.Permanent.Errorf("cluster %s has not been applied; run slipway apply", clusterName)
-	}
-	p, err := a.blobs.Desired(ctx, clusterName, state.Desired)
-	if err != nil {
-		return err
-	}
-	settings := cmp.Or(p.Kubernetes, &desired.Kubernetes{}).Backups
-	if settings == nil {
-		return failure.Permanent.Errorf("cluster %s has no place for backups; set kubernetes.backups.folder, and apply", clusterName)
-	}
-	store := backup.Store{Cluster: clusterName, UID: state.UID}
-	if settings.Server == "" {
-		store.Folder = backup.LocalFolder(settings.Folder)
-		return do(store, settings)
-	}
-	server, err := entity.Server(ctx, a.client, clusterName, settings.Server, protocol.StatusFilter{})
-	if err != nil {
-		return err
-	}
-	if server.HostKey == "" {
-		return failure.Permanent.Errorf("backups go to %s, which has not been reached yet; apply that server first", settings.Server)
-	}
-	session, err := a.shell.Pool().Session(ctx, server.Target())
-	if err != nil {
-		return fmt.Errorf("backups go to %s: %s", settings.Server, failure.Message(err))
-	}
-	release := sync.OnceFunc(func() { session.Release(ctx.Err() != nil) })
-	defer release()
-	defer context.AfterFunc(ctx, release)()
-	files, err := session.SFTP()
-	if err != nil {
-		return failure.Permanent.Errorf("backups go to %s, which offers no SFTP; add the subsystem to its sshd: %v", settings.Server, err)
-	}
-	store.Folder = backup.SFTPFolder{Client: files, Path: settings.Folder}
-	return do(store, settings)
-}
+	defer store.close()
 
-func (a *activities) listBackups(ctx context.Context, clusterName string) (backups []cluster.Backup, err error) {
-	err = a.onStore(ctx, clusterName, func(store backup.Store, _ *desired.Backups) (err error) {
-		backups, err = store.Backups()
-		return err
-	})
+	backups, err := store.Backups()
 	return backups, failure.Permanent.Wrap(err)
 }
 
-func (a *activities) takeBackup(ctx context.Context, clusterName string) (taken cluster.Backup, err error) {
-	err = a.onStore(ctx, clusterName, func(store backup.Store, settings *desired.Backups) error {
-		recipients, err := age.ParseRecipients(strings.NewReader(strings.Join(append([]string{string(a.key.Recipient())}, settings.Recipients...), "\n")))
-		if err != nil {
-			return err
-		}
-		err = a.onSurvivor(ctx, clusterName, "", func(server protocol.ServerState) error {
-			pki, err := a.ask(ctx, server, "pki")
-			if err != nil {
-				return err
-			}
-			return a.onEtcd(ctx, server, func(etcd *clientv3.Client) (err error) {
-				taken, err = snapshot(ctx, etcd, func(data io.Reader) (cluster.Backup, error) {
-					return store.Save(ctx, time.Now(), data, pki, recipients)
-				})
-				return err
-			})
-		})
-		if err != nil {
-			return err
-		}
-		if err := store.Prune(ctx, settings.Keep); err != nil {
-			return fmt.Errorf("backup %s was made, but older ones could not be removed: %w", taken.Name, err)
-		}
-		return nil
+// takeBackup saves a snapshot of etcd and the cluster's certificates, and then deletes the oldest backups.
+func (a *activities) takeBackup(ctx context.Context, clusterName string) (cluster.Backup, error) {
+	store, err := a.openBackupStore(ctx, clusterName)
+	if err != nil {
+		return cluster.Backup{}, failure.Permanent.Wrap(err)
+	}
+	defer store.close()
+
+	// The worker's own key can always decrypt a backup. The spec may list further keys.
+	keys := append([]string{string(a.key.Recipient())}, store.settings.Recipients...)
+	recipients, err := age.ParseRecipients(strings.NewReader(strings.Join(keys, "\n")))
+	if err != nil {
+		return cluster.Backup{}, failure.Permanent.Wrap(err)
+	}
+
+	var taken cluster.Backup
+	err = a.onAnyControlPlane(ctx, clusterName, "", func(server protocol.ServerState) error {
+		var err error
+		taken, err = a.takeBackupFrom(ctx, server, store, recipients)
+		return err
 	})
-	return taken, failure.Permanent.Wrap(err)
+	if err != nil {
+		return cluster.Backup{}, failure.Permanent.Wrap(err)
+	}
+
+	if err := store.Prune(ctx, store.settings.Keep); err != nil {
+		err = fmt.Errorf("backup %s was made, but older ones could not be removed: %w", taken.Name, err)
+		return taken, failure.Permanent.Wrap(err)
+	}
+	return taken, nil
 }
 
-func snapshot(ctx context.Context, etcd *clientv3.Client, save func(io.Reader) (cluster.Backup, error)) (cluster.Backup, error) {
-	// A read that needs the quorum shows that this member has all that has been written.
-	reading, cancel := context.WithTimeout(ctx, etcdTimeout)
-	defer cancel()
-	if _, err := etcd.Get(reading, "health"); err != nil {
-		return cluster.Backup{}, fmt.Errorf("its etcd is not in step with a quorum: %w", err)
-	}
-	stream, err := etcd.Snapshot(ctx)
+func (a *activities) takeBackupFrom(
+	ctx context.Context, server protocol.ServerState, store backupStore, recipients []age.Recipient,
+) (cluster.Backup, error) {
+	pki, err := a.query(ctx, server, "pki")
 	if err != nil {
 		return cluster.Backup{}, err
 	}
-	defer stream.Close()
-	source := &watched{Reader: stream}
-	taken, err := save(source)
-	if err != nil && !source.failed && !errors.Is(err, backup.ErrDamaged) {
-		err = finalError{fmt.Errorf("the backup cannot be written: %w", err)}
-	}
+
+	var taken cluster.Backup
+	err = a.withEtcd(ctx, server, func(etcd *clientv3.Client) error {
+		snapshot, err := openSnapshot(ctx, etcd)
+		if err != nil {
+			return err
+		}
+		defer snapshot.Close()
+
+		source := &trackingReader{Reader: snapshot}
+		taken, err = store.Save(ctx, time.Now(), source, pki, recipients)
+		return classifySaveError(err, source)
+	})
 	return taken, err
 }
 
-// watched tells a source that has failed from a place that cannot be written to.
-type watched struct {
+// openSnapshot starts streaming a member's data, once it is known to be current.
+func openSnapshot(ctx context.Context, etcd *clientv3.Client) (io.ReadCloser, error) {
+	readCtx, cancel := context.WithTimeout(ctx, etcdTimeout)
+	defer cancel()
+
+	// A linearizable read needs the quorum, and returns only when this member has all that has been written.
+	if _, err := etcd.Get(readCtx, "health"); err != nil {
+		return nil, fmt.Errorf("its etcd is not in sync with a quorum: %w", err)
+	}
+	return etcd.Snapshot(ctx)
+}
+
+// classifySaveError makes an error final if the store is at fault. If the snapshot is, another member may do better.
+func classifySaveError(err error, source *trackingReader) error {
+	if err == nil || source.failed || errors.Is(err, backup.ErrDamaged) {
+		return err
+	}
+	return finalError{fmt.Errorf("the backup cannot be written: %w", err)}
+}
+
+// trackingReader remembers whether a read has failed.
+type trackingReader struct {
 	io.Reader
 	failed bool
 }
 
-func (w *watched) Read(data []byte) (int, error) {
-	n, err := w.Reader.Read(data)
-	w.failed = w.failed || err != nil && !errors.Is(err, io.EOF)
+func (r *trackingReader) Read(data []byte) (int, error) {
+	n, err := r.Reader.Read(data)
+	if err != nil && !errors.Is(err, io.EOF) {
+		r.failed = true
+	}
 	return n, err
 }

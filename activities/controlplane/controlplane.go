@@ -1,11 +1,13 @@
-// Package controlplane holds the activities on the control planes of a cluster that Slipway builds. They go
-// over SSH, so they work while the API does not.
+// Package controlplane holds the activities on the control planes of a cluster that Slipway builds with kubeadm: join
+// tokens, etcd's membership, and etcd's backups. They go over SSH, so they work while the Kubernetes API does not.
+//
+// Start with onAnyControlPlane in this file, which most of the activities are built on. The rules that they follow are
+// in package kubeadm.
 package controlplane
 
 import (
 	"context"
 	"errors"
-	"slices"
 	"strings"
 	"time"
 
@@ -15,7 +17,6 @@ import (
 	"github.com/slipway/slipway/activities/ssh"
 	"github.com/slipway/slipway/internal/base/seal"
 	"github.com/slipway/slipway/internal/base/text"
-	"github.com/slipway/slipway/internal/model/desired"
 	"github.com/slipway/slipway/internal/model/kubernetes/kubeadm"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/protocol/failure"
@@ -23,8 +24,18 @@ import (
 	"github.com/slipway/slipway/internal/store/entity"
 )
 
-// briefly is how long one control plane has to answer, before the next is asked.
-const briefly = 30 * time.Second
+const (
+	// requestTimeout is how long one control plane has to answer, before the next is tried.
+	requestTimeout = 30 * time.Second
+	// maxProblemLength bounds each control plane's share of an error message.
+	maxProblemLength = 200
+)
+
+// The scripts that these activities run as root. They are in package ssh.
+const (
+	controlPlaneScript = "control_plane.sh"
+	restoreScript      = "etcd_restore.sh"
+)
 
 type activities struct {
 	client client.Client
@@ -34,102 +45,86 @@ type activities struct {
 }
 
 // Register adds the activities to a worker.
-func Register(r registry.Queue, c client.Client, blobs *blob.Store, options ssh.Options) {
-	a := &activities{client: c, blobs: blobs, key: options.Key, shell: ssh.NewRootShell(options)}
-	registry.Add(r, protocol.ReadBootstrapState, a.readStanding)
-	registry.Add(r, protocol.CreateJoinToken, a.invite)
-	registry.Add(r, protocol.ResetNode, a.resetNode)
-	registry.Add(r, protocol.ListEtcdMembers, a.readEtcd)
-	registry.Add(r, protocol.InspectEtcdMembers, a.readEtcd)
-	registry.Add(r, protocol.RemoveEtcdMember, a.removeMember)
-	registry.Add(r, protocol.TakeBackup, a.takeBackup)
-	registry.Add(r, protocol.ListBackups, a.listBackups)
-	registry.Add(r, protocol.RestoreEtcd, a.restore)
-}
-
-func (a *activities) readStanding(ctx context.Context, clusterName string) (kubeadm.BootstrapState, error) {
-	state, servers, err := entity.ControlPlanes(ctx, a.client, clusterName)
-	standing := kubeadm.BootstrapState{Kubernetes: state.Kubernetes, Recovered: len(state.Unknown) > 0}
-	for _, server := range servers {
-		if server.HasJoined() {
-			standing.Joined = append(standing.Joined, server.Name)
-		}
-		if server.NodeEntry().HasRun() {
-			standing.Attempted = append(standing.Attempted, server.Name)
-		}
+func Register(queue registry.Queue, c client.Client, blobs *blob.Store, options ssh.Options) {
+	a := &activities{
+		client: c,
+		blobs:  blobs,
+		key:    options.Key,
+		shell:  ssh.NewRootShell(options),
 	}
-	return standing, err
+	registry.Add(queue, protocol.ReadBootstrapState, a.readBootstrapState)
+	registry.Add(queue, protocol.CreateJoinToken, a.createJoinToken)
+	registry.Add(queue, protocol.ResetNode, a.resetNode)
+	registry.Add(queue, protocol.ListEtcdMembers, a.listEtcdMembers)
+	registry.Add(queue, protocol.InspectEtcdMembers, a.listEtcdMembers)
+	registry.Add(queue, protocol.RemoveEtcdMember, a.removeEtcdMember)
+	registry.Add(queue, protocol.TakeBackup, a.takeBackup)
+	registry.Add(queue, protocol.ListBackups, a.listBackups)
+	registry.Add(queue, protocol.RestoreEtcd, a.restoreEtcd)
 }
 
-// onSurvivor tries the control planes that have joined until one succeeds. The server to avoid comes last, as do those that a run is working on.
-func (a *activities) onSurvivor(ctx context.Context, clusterName, avoid string, try func(protocol.ServerState) error) error {
+// finalError is an error that another control plane would give too, so that none is tried.
+type finalError struct{ error }
+
+// onAnyControlPlane calls try for the control planes that have joined, until it succeeds for one. subject names the
+// server that the request is about, if there is one. That server is tried last.
+func (a *activities) onAnyControlPlane(
+	ctx context.Context, clusterName, subject string, try func(protocol.ServerState) error,
+) error {
 	_, servers, err := entity.ControlPlanes(ctx, a.client, clusterName)
 	if err != nil {
 		return err
 	}
-	rank := func(s protocol.ServerState) int {
-		switch {
-		case s.Name == avoid:
-			return 2
-		case s.ProviderState != protocol.ProviderRunning || s.Job != nil && s.Job.NodeDrained:
-			return 1
-		}
-		return 0
+	return tryInContactOrder(servers, subject, try)
+}
+
+func tryInContactOrder(servers []protocol.ServerState, subject string, try func(protocol.ServerState) error) error {
+	order := kubeadm.ContactOrder(describeControlPlanes(servers), subject)
+	if len(order) == 0 {
+		return failure.Permanent.Errorf("no control plane that has joined the cluster is left, " +
+			"and Slipway initialises a cluster only once; destroy the cluster, and apply again")
 	}
-	slices.SortStableFunc(servers, func(a, b protocol.ServerState) int { return rank(a) - rank(b) })
-	var faults []string
+
+	byName := map[string]protocol.ServerState{}
 	for _, server := range servers {
-		if !server.HasJoined() {
-			continue
+		byName[server.Name] = server
+	}
+
+	var problems []string
+	for _, name := range order {
+		err := try(byName[name])
+		if err == nil {
+			return nil
 		}
-		err := try(server)
-		_, final := errors.AsType[finalError](err)
-		if err == nil || final {
+
+		_, isFinal := errors.AsType[finalError](err)
+		if isFinal {
 			return failure.Permanent.Wrap(err)
 		}
-		faults = append(faults, server.Name+": "+text.Line(failure.Message(err), 200))
+		problems = append(problems, name+": "+text.Line(failure.Message(err), maxProblemLength))
 	}
-	if len(faults) == 0 {
-		return failure.Permanent.Errorf("no control plane that has joined the cluster is left, and Slipway initialises a cluster only once; destroy it, and apply afresh")
-	}
-	return failure.Unreachable.Errorf("no control plane answers (%s)", strings.Join(faults, "; "))
+	return failure.Unreachable.Errorf("no control plane answers (%s)", strings.Join(problems, "; "))
 }
 
-// finalError is one that no other control plane would mend.
-type finalError struct{ error }
+func describeControlPlanes(servers []protocol.ServerState) []kubeadm.ControlPlane {
+	controlPlanes := make([]kubeadm.ControlPlane, len(servers))
+	for i, server := range servers {
+		controlPlanes[i] = kubeadm.ControlPlane{
+			Name:      server.Name,
+			Attempted: server.NodeEntry().HasRun(),
+			Joined:    server.HasJoined(),
+			Running:   server.ProviderState == protocol.ProviderRunning,
+			Drained:   server.Job != nil && server.Job.NodeDrained,
+		}
+	}
+	return controlPlanes
+}
 
-func (a *activities) ask(ctx context.Context, server protocol.ServerState, args ...string) ([]byte, error) {
-	ctx, cancel := context.WithTimeout(ctx, briefly)
+// query runs a command of the control plane script, and returns what it prints after its status line.
+func (a *activities) query(ctx context.Context, server protocol.ServerState, args ...string) ([]byte, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	_, rest, err := a.shell.Run(ctx, server.Target(), nil, "control_plane.sh", args...)
-	return rest, err
-}
 
-func (a *activities) invite(ctx context.Context, invitee protocol.JoinTokenRequest) (invitation protocol.JoinToken, err error) {
-	role, count := "worker", 2
-	if invitee.ControlPlane {
-		role, count = desired.RoleControlPlane, 3
-	}
-	err = a.onSurvivor(ctx, invitee.Cluster, invitee.Server, func(server protocol.ServerState) error {
-		line, err := a.ask(ctx, server, "invite", role)
-		if err != nil {
-			return err
-		}
-		words := strings.Fields(string(line))
-		if len(words) != count || !strings.HasPrefix(words[1], "sha256:") {
-			return errors.New("slipway-invite printed something other than a token and a hash")
-		}
-		invitation.CAHash = words[1]
-		invitation.Token, err = a.key.Recipient().Seal([]byte(words[0]))
-		if err == nil && invitee.ControlPlane {
-			invitation.CertificateKey, err = a.key.Recipient().Seal([]byte(words[2]))
-		}
-		return err
-	})
-	return invitation, err
-}
-
-func (a *activities) resetNode(ctx context.Context, target protocol.Target) (protocol.None, error) {
-	_, _, err := a.shell.Run(ctx, target, nil, "control_plane.sh", "reset")
-	return protocol.None{}, err
+	_, output, err := a.shell.Run(ctx, server.Target(), nil, controlPlaneScript, args...)
+	return output, err
 }

@@ -18,7 +18,8 @@ import (
 	"github.com/slipway/slipway/internal/base/fence"
 )
 
-func TestAWorkerThatLostItsWorkOnlyReadsEtcd(t *testing.T) {
+func TestAWorkerThatHasLostItsActivityOnlyReadsEtcd(t *testing.T) {
+	// The server refuses every call with the word "arrived", which shows that the call was sent.
 	var arrived atomic.Int32
 	server := grpc.NewServer(grpc.UnknownServiceHandler(func(any, grpc.ServerStream) error {
 		arrived.Add(1)
@@ -28,8 +29,10 @@ func TestAWorkerThatLostItsWorkOnlyReadsEtcd(t *testing.T) {
 	require.NoError(t, err)
 	go func() { _ = server.Serve(listener) }()
 	defer server.Stop()
+
 	etcd, err := clientv3.New(clientv3.Config{
-		Endpoints: []string{listener.Addr().String()}, Logger: zap.NewNop(),
+		Endpoints:   []string{listener.Addr().String()},
+		Logger:      zap.NewNop(),
 		DialOptions: []grpc.DialOption{grpc.WithChainUnaryInterceptor(fenceWrites)},
 	})
 	require.NoError(t, err)
