@@ -205,8 +205,8 @@ func (p *publication) finish(ctx workflow.Context) error {
 		return failure.Permanent.Errorf("the approved plan lacked %s, now left undone; "+
 			"run slipway apply again to see and approve the rest", text.Count(p.report.Unapproved, "deletion"))
 	case len(p.report.Errors) > 0:
-		return failure.Permanent.Errorf("publication ended with %s; it is tried again by every sync, and by slipway publish",
-			text.Count(len(p.report.Errors), "error"))
+		return failure.Permanent.Errorf("publication ended with %s; "+
+			"it is tried again by every sync, and by slipway publish", text.Count(len(p.report.Errors), "error"))
 	default:
 		return nil
 	}

@@ -38,12 +38,36 @@ func NewEnvironment() *testsuite.TestWorkflowEnvironment {
 	return env
 }
 
-// Stub answers an activity with a function.
+// Stub answers an activity with a function. A later stub for the same activity replaces an earlier one.
 func Stub[In, Out any](
 	env *testsuite.TestWorkflowEnvironment, definition protocol.Activity[In, Out], answer func(In) (Out, error),
 ) {
 	implementation := func(_ context.Context, input In) (Out, error) { return answer(input) }
 	env.RegisterActivityWithOptions(implementation, activity.RegisterOptions{Name: definition.Name()})
+}
+
+// StubAllOthers answers every activity that has no stub with the zero value of its result.
+func StubAllOthers(env *testsuite.TestWorkflowEnvironment) {
+	succeed := func(context.Context, converter.EncodedValues) (*protocol.None, error) { return nil, nil }
+	env.RegisterDynamicActivity(succeed, activity.DynamicRegisterOptions{})
+}
+
+// StubWorkflow replaces a workflow, such as a child of the one under test, with a function.
+func StubWorkflow[In, Out any](
+	env *testsuite.TestWorkflowEnvironment, name string, definition func(workflow.Context, In) (Out, error),
+) {
+	env.RegisterWorkflowWithOptions(definition, workflow.RegisterOptions{Name: name, DisableAlreadyRegisteredCheck: true})
+}
+
+// Status returns the workflow's answer to the status query.
+func Status[T any](t *testing.T, env *testsuite.TestWorkflowEnvironment) T {
+	t.Helper()
+	encoded, err := env.QueryWorkflow(protocol.StatusQuery)
+	require.NoError(t, err)
+
+	var status T
+	require.NoError(t, encoded.Get(&status))
+	return status
 }
 
 // ContinuedAsNew returns the input with which the workflow has continued as new. It fails the test if it has not.
