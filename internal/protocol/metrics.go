@@ -2,7 +2,7 @@ package protocol
 
 import "go.temporal.io/sdk/client"
 
-// The names of Slipway's metrics.
+// These are the names of Slipway's own metrics. Package internal/service/metrics gives each its labels and help text.
 const (
 	RunsMetric               = "slipway_runs_total"
 	RunDurationMetric        = "slipway_run_duration_seconds"
@@ -16,5 +16,5 @@ const (
 	HetznerRequestsMetric    = "slipway_hetzner_requests_total"
 )
 
-// Metrics is what they are counted through.
+// Metrics records metrics. The alias lets workflows name the type, since they may not import Temporal's client.
 type Metrics = client.MetricsHandler

@@ -1,125 +1,71 @@
-// Package metrics counts what a worker does, for Prometheus. Workflows count through Temporal's
-// handler, which leaves out what is only replayed.
+// Package metrics exports a worker's metrics to Prometheus: Slipway's own, the Temporal SDK's and the Go runtime's.
+//
+// Workflows and activities record through Temporal's metrics handler, which skips whatever is only replayed. That
+// handler is the SDK's one for OpenTelemetry. To add a metric, name it in package protocol and describe it in views.go.
 package metrics
 
 import (
 	"net/http"
-	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+	otelprometheus "go.opentelemetry.io/otel/exporters/prometheus"
+	sdkmetric "go.opentelemetry.io/otel/sdk/metric"
+	"go.opentelemetry.io/otel/sdk/metric/exemplar"
 	"go.temporal.io/sdk/client"
-
-	"github.com/slipway/slipway/internal/protocol"
+	"go.temporal.io/sdk/contrib/opentelemetry"
 )
 
-// Registry is one process's metrics.
+// Registry holds the metrics of one process.
 type Registry struct {
-	registry *prometheus.Registry
-	counters map[string]family[*prometheus.CounterVec]
-	gauges   map[string]family[*prometheus.GaugeVec]
-	timers   map[string]family[*prometheus.HistogramVec]
+	gatherer prometheus.Gatherer
+	handler  client.MetricsHandler
 }
 
-type family[T any] struct {
-	vector T
-	labels []string
-}
-
-func (f family[T]) values(tags map[string]string) (values []string) {
-	for _, label := range f.labels {
-		values = append(values, tags[label])
-	}
-	return values
-}
-
-// New declares every metric.
+// New returns a registry in which nothing has been recorded.
 func New() *Registry {
-	r := &Registry{
-		registry: prometheus.NewRegistry(), counters: map[string]family[*prometheus.CounterVec]{},
-		gauges: map[string]family[*prometheus.GaugeVec]{}, timers: map[string]family[*prometheus.HistogramVec]{},
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(
+		collectors.NewGoCollector(),
+		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
+	)
+
+	exporter, err := otelprometheus.New(
+		otelprometheus.WithRegisterer(registry),
+		otelprometheus.WithoutScopeInfo(), // It would add two labels to every metric.
+		otelprometheus.WithoutTargetInfo(),
+	)
+	if err != nil {
+		panic(err) // As with MustRegister, only a programming error makes a new registry refuse a collector.
 	}
-	r.registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	r.counter(protocol.RunsMetric, "Runs that have ended.", "cluster", "operation", "state")
-	r.timer(protocol.RunDurationMetric, "How long runs took.", "cluster", "operation")
-	r.timer(protocol.TaskDurationMetric, "How long attempts took.", "cluster", "task", "operation", "state")
-	r.counter(protocol.SyncsMetric, "Syncs that have ended.", "cluster", "state")
-	r.gauge(protocol.DriftFindingsMetric, "Findings of the last sync that this worker ran, less those that it repaired.", "cluster")
-	r.counter(protocol.HealsMetric, "Heals in Kubernetes.", "cluster", "action", "outcome")
-	r.counter(protocol.EventDeliveriesMetric, "Tries to deliver events.", "cluster", "outcome")
-	r.gauge(protocol.HetznerBudgetMetric, "Requests that Hetzner's rate limit had left at its last reply.", "cluster")
-	r.gauge(protocol.HetznerBudgetLimitMetric, "Requests that it allows at once.", "cluster")
-	r.counter(protocol.HetznerRequestsMetric, "Requests to Hetzner.", "cluster")
-	return r
+
+	provider := sdkmetric.NewMeterProvider(
+		sdkmetric.WithReader(exporter),
+		sdkmetric.WithView(view),
+		// By default, a metric's label sets beyond the first 2,000 are merged into one. Large fleets have more.
+		sdkmetric.WithCardinalityLimit(0),
+		sdkmetric.WithExemplarFilter(exemplar.AlwaysOffFilter),
+	)
+	handler := opentelemetry.NewMetricsHandler(opentelemetry.MetricsHandlerOptions{
+		Meter: provider.Meter("slipway"),
+		// Without this, Prometheus would be told that every counter is a gauge.
+		UseMonotonicCounters: true,
+		// The default is to panic. A metric with an invalid name is dropped instead, since it must not fail a workflow.
+		OnError: func(error) {},
+	})
+	return &Registry{gatherer: registry, handler: handler}
 }
 
-func (r *Registry) counter(name, help string, labels ...string) {
-	r.counters[name] = family[*prometheus.CounterVec]{prometheus.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels), labels}
-	r.registry.MustRegister(r.counters[name].vector)
-}
-
-func (r *Registry) gauge(name, help string, labels ...string) {
-	r.gauges[name] = family[*prometheus.GaugeVec]{prometheus.NewGaugeVec(prometheus.GaugeOpts{Name: name, Help: help}, labels), labels}
-	r.registry.MustRegister(r.gauges[name].vector)
-}
-
-func (r *Registry) timer(name, help string, labels ...string) {
-	options := prometheus.HistogramOpts{Name: name, Help: help, Buckets: []float64{0.1, 0.5, 1, 5, 15, 60, 300, 900, 3600}}
-	r.timers[name] = family[*prometheus.HistogramVec]{prometheus.NewHistogramVec(options, labels), labels}
-	r.registry.MustRegister(r.timers[name].vector)
-}
-
-// HTTPHandler serves them.
+// HTTPHandler serves the metrics in Prometheus's format. A metric that cannot be gathered does not hide the others.
 func (r *Registry) HTTPHandler() http.Handler {
-	return promhttp.HandlerFor(r.registry, promhttp.HandlerOpts{})
+	return promhttp.HandlerFor(r.gatherer, promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError})
 }
 
-// TemporalHandler drops whatever has not been declared, and so the SDK's own metrics. That of a nil Registry drops all.
+// TemporalHandler returns the handler to give to a Temporal client. That of a nil Registry discards everything.
 func (r *Registry) TemporalHandler() client.MetricsHandler {
 	if r == nil {
 		return client.MetricsNopHandler
 	}
-	return handler{Registry: r}
-}
-
-type handler struct {
-	*Registry
-	tags map[string]string
-}
-
-// WithTags forgets the earlier ones: Slipway gives all of its own at once.
-func (h handler) WithTags(tags map[string]string) client.MetricsHandler {
-	return handler{h.Registry, tags}
-}
-
-type (
-	counter struct{ prometheus.Counter }
-	gauge   struct{ prometheus.Gauge }
-	timer   struct{ prometheus.Observer }
-)
-
-func (c counter) Inc(by int64)             { c.Add(float64(by)) }
-func (g gauge) Update(value float64)       { g.Set(value) }
-func (t timer) Record(spent time.Duration) { t.Observe(spent.Seconds()) }
-
-func (h handler) Counter(name string) client.MetricsCounter {
-	if f, declared := h.counters[name]; declared {
-		return counter{f.vector.WithLabelValues(f.values(h.tags)...)}
-	}
-	return client.MetricsNopHandler.Counter(name)
-}
-
-func (h handler) Gauge(name string) client.MetricsGauge {
-	if f, declared := h.gauges[name]; declared {
-		return gauge{f.vector.WithLabelValues(f.values(h.tags)...)}
-	}
-	return client.MetricsNopHandler.Gauge(name)
-}
-
-func (h handler) Timer(name string) client.MetricsTimer {
-	if f, declared := h.timers[name]; declared {
-		return timer{f.vector.WithLabelValues(f.values(h.tags)...)}
-	}
-	return client.MetricsNopHandler.Timer(name)
+	return r.handler
 }

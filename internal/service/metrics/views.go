@@ -1,0 +1,51 @@
+package metrics
+
+import (
+	"go.opentelemetry.io/otel/attribute"
+	sdkmetric "go.opentelemetry.io/otel/sdk/metric"
+
+	"github.com/slipway/slipway/internal/protocol"
+)
+
+// definition describes one of Slipway's own metrics, as docs/operating.md documents it.
+type definition struct {
+	help string
+	// labels are those that the metric has besides "cluster", which all have.
+	labels []attribute.Key
+}
+
+func definitions() map[string]definition {
+	define := func(help string, labels ...attribute.Key) definition {
+		return definition{help: help, labels: labels}
+	}
+	return map[string]definition{
+		protocol.RunsMetric:               define("Runs that have ended.", "operation", "state"),
+		protocol.RunDurationMetric:        define("How long runs took.", "operation"),
+		protocol.TaskDurationMetric:       define("How long task attempts took.", "task", "operation", "state"),
+		protocol.SyncsMetric:              define("Syncs that have ended.", "state"),
+		protocol.DriftFindingsMetric:      define("Unrepaired findings of the last sync that this worker ran."),
+		protocol.HealsMetric:              define("Heals in Kubernetes.", "action", "outcome"),
+		protocol.EventDeliveriesMetric:    define("Attempts to deliver events.", "outcome"),
+		protocol.HetznerBudgetMetric:      define("Requests left in Hetzner's rate limit at its last reply."),
+		protocol.HetznerBudgetLimitMetric: define("The most requests that Hetzner's rate limit allows in a burst."),
+		protocol.HetznerRequestsMetric:    define("Requests to Hetzner."),
+	}
+}
+
+// view decides how an instrument is exported. It implements sdkmetric.View.
+func view(instrument sdkmetric.Instrument) (sdkmetric.Stream, bool) {
+	stream := sdkmetric.Stream{Name: instrument.Name, Unit: instrument.Unit}
+	// Timers record seconds, and OpenTelemetry's default buckets are meant for milliseconds.
+	buckets := []float64{0.005, 0.025, 0.1, 0.5, 1, 5, 15, 60, 300}
+
+	if own, isOwn := definitions()[instrument.Name]; isOwn {
+		stream.Description = own.help
+		// The SDK adds labels such as the task queue and the workflow type. Slipway's metrics have only their own.
+		stream.AttributeFilter = attribute.NewAllowKeysFilter(append(own.labels, "cluster")...)
+		buckets = []float64{0.1, 0.5, 1, 5, 15, 60, 300, 900, 3600}
+	}
+	if instrument.Kind == sdkmetric.InstrumentKindHistogram {
+		stream.Aggregation = sdkmetric.AggregationExplicitBucketHistogram{Boundaries: buckets}
+	}
+	return stream, true
+}
