@@ -1,5 +1,5 @@
-// Package embedded runs the real Temporal server and Temporal Web in this process, on loopback.
-// It is the only package that imports them.
+// Package embedded runs the real Temporal server and Temporal Web inside this process, on loopback, with SQLite as
+// the store. It is the only package of the product that imports them. Start is the entry point.
 package embedded
 
 import (
@@ -21,69 +21,89 @@ import (
 	"github.com/slipway/slipway/internal/service/statedir"
 )
 
-// Options say where the server keeps its data and listens.
+// Options say where the server keeps its data and where it listens.
 type Options struct {
-	Database  string
-	Namespace string
-	// SearchAttributes are registered as keywords when the database is made.
+	// Database is the path of the SQLite file, which is created if it does not exist.
+	Database string
+	// Namespace and SearchAttributes are registered when the database is created. The attributes are keywords.
+	Namespace        string
 	SearchAttributes []string
-	Port, WebPort    int
-	// Certificate is the PEM file, with its key, that clients must have. WebSecret starts every path of Temporal Web.
-	Certificate, WebSecret string
-	Log                    io.Writer
+	// Port is that of Temporal's gRPC API, and WebPort that of Temporal Web.
+	Port    int
+	WebPort int
+	// Certificate is the path of a PEM file with a certificate and its key, which every client must present.
+	Certificate string
+	// WebSecret is the first segment of every path of Temporal Web.
+	WebSecret string
+	// Log receives the server's errors.
+	Log io.Writer
 }
 
-// Start returns once Temporal and Temporal Web listen. They run until the process ends: every
-// write is durable when it is acknowledged, so there is nothing to flush, and no shutdown to wait for.
-// A database that is damaged gives a *statedir.DatabaseError.
+// Start returns once Temporal and Temporal Web listen. For a damaged database it returns a *statedir.DatabaseError.
+//
+// Both run until the process ends. Every write is durable when it is acknowledged, so there is nothing to flush and
+// no shutdown to wait for.
 func Start(ctx context.Context, options Options) error {
-	if err := ensureDatabase(ctx, options); err != nil {
+	if err := createDatabaseIfMissing(ctx, options); err != nil {
 		return fmt.Errorf("preparing %s: %w", options.Database, err)
 	}
-	if err := checkAtStart(ctx, options.Database); err != nil {
+	if err := checkIntegrityAtStart(ctx, options.Database); err != nil {
 		return err
 	}
-	err := start(ctx, options)
-	if err == nil {
+
+	startErr := migrateAndServe(ctx, options)
+	if startErr == nil {
 		return nil
 	}
-	// The cause may lie in a page that has not been checked.
-	damage, damaged := errors.AsType[*statedir.DatabaseError](CheckIntegrity(ctx, options.Database))
-	if damaged {
+
+	// A large database has been checked only in part, so damage in another page may be the real cause.
+	integrityErr := CheckIntegrity(ctx, options.Database)
+	if damage, isDamaged := errors.AsType[*statedir.DatabaseError](integrityErr); isDamaged {
 		return damage
 	}
-	return err
+	return startErr
 }
 
-func start(ctx context.Context, options Options) error {
+func migrateAndServe(ctx context.Context, options Options) error {
 	if err := migrate(ctx, options.Database); err != nil {
 		return fmt.Errorf("preparing %s: %w", options.Database, err)
 	}
-	growStacksEarly()
-	ports, err := servicePorts(ctx, options)
+	ports, err := chooseServicePorts(ctx, options)
 	if err != nil {
 		return err
 	}
+	if err := startTemporal(options, ports); err != nil {
+		return fmt.Errorf("starting Temporal: %w", err)
+	}
+	return startWeb(ctx, options)
+}
+
+func startTemporal(options Options, ports servicePorts) error {
 	hosts := map[primitives.ServiceName]static.Hosts{}
 	for service, port := range ports {
-		hosts[service] = static.SingleLocalHost(loopback(port))
+		hosts[service] = static.SingleLocalHost(loopbackAddress(port))
 	}
-	encoder := zapcore.NewConsoleEncoder(zap.NewDevelopmentEncoderConfig())
+	// Mutual TLS is the only access control, so whoever can connect may do anything.
+	noClaims := func(*config.Config) authorization.ClaimMapper { return authorization.NewNoopClaimMapper() }
+
 	server, err := temporal.NewServer(
 		temporal.WithConfig(serverConfig(options, ports)),
 		temporal.ForServices(temporal.DefaultServices),
 		temporal.WithStaticHosts(hosts),
-		temporal.WithDynamicConfigClient(tuning()),
-		temporal.WithLogger(log.NewZapLogger(zap.New(zapcore.NewCore(encoder, zapcore.AddSync(options.Log), zap.ErrorLevel)))),
+		temporal.WithDynamicConfigClient(dynamicConfig()),
+		temporal.WithLogger(newErrorLogger(options.Log)),
 		temporal.WithCustomMetricsHandler(metrics.NoopMetricsHandler),
 		temporal.WithAuthorizer(authorization.NewNoopAuthorizer()),
-		temporal.WithClaimMapper(func(*config.Config) authorization.ClaimMapper { return authorization.NewNoopClaimMapper() }),
+		temporal.WithClaimMapper(noClaims),
 	)
-	if err == nil {
-		err = server.Start()
-	}
 	if err != nil {
-		return fmt.Errorf("starting Temporal: %w", err)
+		return err
 	}
-	return startWeb(ctx, options)
+	return server.Start()
+}
+
+func newErrorLogger(out io.Writer) log.Logger {
+	encoder := zapcore.NewConsoleEncoder(zap.NewDevelopmentEncoderConfig())
+	core := zapcore.NewCore(encoder, zapcore.AddSync(out), zap.ErrorLevel)
+	return log.NewZapLogger(zap.New(core))
 }

@@ -10,56 +10,83 @@ import (
 	"github.com/slipway/slipway/internal/service/statedir"
 )
 
-// maxCheckedAtStart is the size up to which every start can afford to check all of a database.
-const maxCheckedAtStart = 16 << 20
+// maxFullyCheckedBytes is the size up to which every start can afford to check all pages of the database.
+const maxFullyCheckedBytes = 16 << 20
 
-// CheckIntegrity reads all of a database, also while a server has it open, and changes nothing.
-// It returns a *statedir.DatabaseError for one that is damaged.
+// damageFinder returns what is wrong with a database, or "" if it finds nothing.
+type damageFinder func(context.Context, *sql.DB) (string, error)
+
+// CheckIntegrity reads every page of a database, and returns a *statedir.DatabaseError if it is damaged.
+// It changes nothing, and works while a server has the database open.
 func CheckIntegrity(ctx context.Context, database string) error {
-	return check(ctx, database, true)
+	return checkForDamage(ctx, database, findAnyDamage)
 }
 
-func checkAtStart(ctx context.Context, database string) error {
+func checkIntegrityAtStart(ctx context.Context, database string) error {
 	info, err := os.Stat(database)
 	if err != nil {
 		return err
 	}
-	return check(ctx, database, info.Size() <= maxCheckedAtStart)
+	if info.Size() > maxFullyCheckedBytes {
+		return checkForDamage(ctx, database, findMissingTables)
+	}
+	return CheckIntegrity(ctx, database)
 }
 
-func check(ctx context.Context, database string, everyPage bool) error {
-	verdict := "ok"
-	err := withDatabaseIn("ro", database, func(db *sql.DB) error {
-		var tables int
-		const query = "SELECT count(*) FROM sqlite_master WHERE name IN ('namespaces', 'executions')"
-		if err := db.QueryRowContext(ctx, query).Scan(&tables); err != nil {
-			return err
-		}
-		if tables < 2 {
-			verdict = "it lacks Temporal's tables"
-			return nil
-		}
-		if !everyPage {
-			return nil
-		}
-		return db.QueryRowContext(ctx, "PRAGMA quick_check(1)").Scan(&verdict)
+func checkForDamage(ctx context.Context, database string, find damageFinder) error {
+	var damage string
+	err := withDatabase(database, readOnly, func(db *sql.DB) error {
+		var err error
+		damage, err = find(ctx, db)
+		return err
 	})
 	if isCorruption(err) {
-		verdict = err.Error()
+		damage = err.Error()
 	}
-	if verdict != "ok" {
-		return &statedir.DatabaseError{Database: database, Reason: text.Line(verdict, 200)}
+	if damage != "" {
+		return &statedir.DatabaseError{Database: database, Reason: text.Line(damage, 200)}
 	}
 	return err
 }
 
+func findMissingTables(ctx context.Context, db *sql.DB) (string, error) {
+	const query = "SELECT count(*) FROM sqlite_master WHERE name IN ('namespaces', 'executions')"
+	var tables int
+	if err := db.QueryRowContext(ctx, query).Scan(&tables); err != nil {
+		return "", err
+	}
+	if tables < 2 {
+		return "it lacks Temporal's tables", nil
+	}
+	return "", nil
+}
+
+func findAnyDamage(ctx context.Context, db *sql.DB) (string, error) {
+	damage, err := findMissingTables(ctx, db)
+	if damage != "" || err != nil {
+		return damage, err
+	}
+
+	var firstProblem string
+	if err := db.QueryRowContext(ctx, "PRAGMA quick_check(1)").Scan(&firstProblem); err != nil {
+		return "", err
+	}
+	if firstProblem == "ok" {
+		return "", nil
+	}
+	return firstProblem, nil
+}
+
 func isCorruption(err error) bool {
-	// SQLite's primary result codes, which are the low byte of the extended ones.
-	const corrupt, notADatabase = 11, 26
-	var coded interface{ Code() int }
-	if !errors.As(err, &coded) {
+	// These are SQLITE_CORRUPT and SQLITE_NOTADB. A primary result code is the low byte of an extended one.
+	const (
+		corrupt      = 11
+		notADatabase = 26
+	)
+	var sqliteErr interface{ Code() int }
+	if !errors.As(err, &sqliteErr) {
 		return false
 	}
-	code := coded.Code() & 0xff
-	return code == corrupt || code == notADatabase
+	primaryCode := sqliteErr.Code() & 0xff
+	return primaryCode == corrupt || primaryCode == notADatabase
 }

@@ -3,7 +3,6 @@ package embedded
 import (
 	"context"
 	"crypto/subtle"
-	"errors"
 	"fmt"
 	"io/fs"
 	"log/slog"
@@ -20,50 +19,87 @@ import (
 	"github.com/slipway/slipway/internal/service/listen"
 )
 
-// startWeb serves Temporal Web below a secret path. A cookie would not do: browsers send one to every port of a host, and so to other users' servers.
 func startWeb(ctx context.Context, options Options) error {
-	listener, err := listen.Endpoint{Address: loopback(options.WebPort)}.Listen(ctx)
+	endpoint := listen.Endpoint{Address: loopbackAddress(options.WebPort)}
+	listener, err := endpoint.Listen(ctx)
 	if err != nil {
 		return fmt.Errorf("starting Temporal Web: %w", err)
 	}
-	// Most servers end without anyone having looked.
-	web := sync.OnceValues(func() (http.Handler, error) { return newWeb(options) })
-	listen.Serve(listener, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		w.Header().Set("Referrer-Policy", "no-referrer")
-		first, _, deeper := strings.Cut(strings.TrimPrefix(r.URL.Path, "/"), "/")
-		if subtle.ConstantTimeCompare([]byte(first), []byte(options.WebSecret)) != 1 {
-			http.Error(w, "This is private. Its owner gets a link from: slipway server status", http.StatusUnauthorized)
-		} else if handler, err := web(); err != nil {
-			http.Error(w, err.Error(), http.StatusInternalServerError)
-		} else if !deeper {
-			http.Redirect(w, r, "/"+options.WebSecret+"/", http.StatusFound)
-		} else {
-			handler.ServeHTTP(w, r)
-		}
-	}), slog.New(slog.NewTextHandler(options.Log, nil)))
+
+	handler := secretPathHandler{
+		secret: options.WebSecret,
+		// Nobody opens Temporal Web during most servers' lives, so it is built on first use.
+		web: sync.OnceValues(func() (http.Handler, error) { return newWebHandler(options) }),
+	}
+	listen.Serve(listener, handler, slog.New(slog.NewTextHandler(options.Log, nil)))
 	return nil
 }
 
-// newWeb has the routes of Temporal's own server for it, which cannot be had without an open port.
-func newWeb(options Options) (http.Handler, error) {
-	root, certificate := "/"+options.WebSecret, options.Certificate
+// secretPathHandler serves Temporal Web only below a secret path. A cookie would not be safe, since browsers send a
+// cookie to every port of a host, and so to the servers of other users of this machine.
+type secretPathHandler struct {
+	secret string
+	web    func() (http.Handler, error)
+}
+
+func (h secretPathHandler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	w.Header().Set("Referrer-Policy", "no-referrer") // The referrer would contain the secret.
+
+	firstSegment, _, hasSlash := strings.Cut(strings.TrimPrefix(r.URL.Path, "/"), "/")
+	if subtle.ConstantTimeCompare([]byte(firstSegment), []byte(h.secret)) != 1 {
+		http.Error(w, "This is private. Its owner gets a link from: slipway server status", http.StatusUnauthorized)
+		return
+	}
+	web, err := h.web()
+	if err != nil {
+		http.Error(w, err.Error(), http.StatusInternalServerError)
+		return
+	}
+	if !hasSlash {
+		http.Redirect(w, r, "/"+h.secret+"/", http.StatusFound)
+		return
+	}
+	web.ServeHTTP(w, r)
+}
+
+// newWebHandler sets up the same routes as Temporal's own UI server, which offers no handler without a port of its own.
+func newWebHandler(options Options) (http.Handler, error) {
+	root := "/" + options.WebSecret
 	config, err := uiconfig.NewConfigProviderWithRefresh(&uiconfig.Config{
-		TemporalGRPCAddress: loopback(options.Port), DefaultNamespace: options.Namespace, PublicPath: root, EnableUI: true, DisableNewsFetch: true,
-		TLS: uiconfig.TLS{CaFile: certificate, CertFile: certificate, KeyFile: certificate, EnableHostVerification: true, ServerName: "localhost"},
+		TemporalGRPCAddress: loopbackAddress(options.Port),
+		DefaultNamespace:    options.Namespace,
+		PublicPath:          root,
+		EnableUI:            true,
+		DisableNewsFetch:    true,
+		TLS: uiconfig.TLS{
+			CaFile:                 options.Certificate,
+			CertFile:               options.Certificate,
+			KeyFile:                options.Certificate,
+			EnableHostVerification: true,
+			ServerName:             "localhost",
+		},
 	})
 	if err != nil {
 		return nil, err
 	}
-	assets, err := ui.Assets()
-	if err == nil {
-		assets, err = fs.Sub(assets, "local")
-	}
+	allAssets, err := ui.Assets()
 	if err != nil {
 		return nil, err
 	}
+	assets, err := fs.Sub(allAssets, "local")
+	if err != nil {
+		return nil, err
+	}
+
 	web := echo.New()
 	web.Pre(route.PublicPath(root))
 	web.Use(middleware.Recover(), middleware.Secure())
 	route.SetRenderRoute(web, root)
-	return web, errors.Join(route.SetAPIRoutes(web, config, nil), route.SetUIRoutes(web, root, assets))
+	if err := route.SetAPIRoutes(web, config, nil); err != nil {
+		return nil, err
+	}
+	if err := route.SetUIRoutes(web, root, assets); err != nil {
+		return nil, err
+	}
+	return web, nil
 }
