@@ -1,4 +1,4 @@
-// Package listen serves Slipway's HTTP endpoints.
+// Package listen opens and serves Slipway's HTTP endpoints, with the same limits and timeouts for all of them.
 package listen
 
 import (
@@ -16,52 +16,52 @@ import (
 	"github.com/slipway/slipway/internal/base/fileio"
 )
 
-// IsLoopback reports whether a host name or address means this machine alone.
+const (
+	maxConnections  = 1024
+	shutdownTimeout = 5 * time.Second
+)
+
+// IsLoopback reports whether a host name or an IP address can be reached only from this machine.
 func IsLoopback(host string) bool {
-	address, err := netip.ParseAddr(host)
-	return host == "localhost" || err == nil && address.IsLoopback()
-}
-
-// Endpoint is where to listen. With no Address it is off, and with no certificate it speaks plain HTTP.
-type Endpoint struct {
-	Address, CertFile, KeyFile string
-}
-
-// Listen binds the port, so that a fault shows before anything else has started.
-func (e Endpoint) Listen(ctx context.Context) (net.Listener, error) {
-	// Read for each connection, so that a renewed certificate needs no restart.
-	load := func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return e.readCertificate() }
-	if _, err := load(nil); err != nil && e.CertFile != "" {
-		return nil, err
+	if host == "localhost" {
+		return true
 	}
+	address, err := netip.ParseAddr(host)
+	return err == nil && address.IsLoopback()
+}
+
+// Endpoint says where to listen.
+type Endpoint struct {
+	// Address is HOST:PORT. It is empty for an endpoint that is turned off.
+	Address string
+	// CertFile and KeyFile are PEM files. Without a certificate, the endpoint speaks plain HTTP.
+	CertFile string
+	KeyFile  string
+}
+
+// Listen checks the certificate and binds the port. It is separate from Serve so that a command can report a bad
+// endpoint before it starts anything else.
+func (e Endpoint) Listen(ctx context.Context) (net.Listener, error) {
+	usesTLS := e.CertFile != ""
+	if usesTLS {
+		if _, err := e.readCertificate(); err != nil {
+			return nil, err
+		}
+	}
+
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", e.Address)
 	if err != nil {
 		return nil, err
 	}
-	listener = netutil.LimitListener(listener, 1024)
-	if e.CertFile != "" {
-		listener = tls.NewListener(listener, &tls.Config{GetCertificate: load, MinVersion: tls.VersionTLS12})
+	listener = netutil.LimitListener(listener, maxConnections)
+	if !usesTLS {
+		return listener, nil
 	}
-	return listener, nil
-}
-
-// Serve answers until the returned function is called, which lets requests finish.
-func Serve(listener net.Listener, handler http.Handler, log *slog.Logger) (stop func()) {
-	server := &http.Server{
-		Handler: handler, ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelDebug), MaxHeaderBytes: 16 << 10,
-		ReadHeaderTimeout: 20 * time.Second, ReadTimeout: 2 * time.Minute, WriteTimeout: 3 * time.Minute, IdleTimeout: 10 * time.Second,
-	}
-	go func() {
-		err := server.Serve(listener)
-		if !errors.Is(err, http.ErrServerClosed) {
-			log.Error("an endpoint has stopped", "address", listener.Addr().String(), "error", err)
-		}
-	}()
-	return func() {
-		ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
-		defer cancel()
-		_ = server.Shutdown(ctx) // Whoever is cut off asks again.
-	}
+	return tls.NewListener(listener, &tls.Config{
+		// The files are read for each connection, so that a renewed certificate needs no restart.
+		GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return e.readCertificate() },
+		MinVersion:     tls.VersionTLS12,
+	}), nil
 }
 
 func (e Endpoint) readCertificate() (*tls.Certificate, error) {
@@ -74,5 +74,31 @@ func (e Endpoint) readCertificate() (*tls.Certificate, error) {
 		return nil, err
 	}
 	pair, err := tls.X509KeyPair(certificate, key)
-	return &pair, err
+	if err != nil {
+		return nil, err
+	}
+	return &pair, nil
+}
+
+// Serve answers requests in the background until stop is called. Stopping gives open requests some seconds to finish.
+func Serve(listener net.Listener, handler http.Handler, log *slog.Logger) (stop func()) {
+	server := &http.Server{
+		Handler:           handler,
+		ErrorLog:          slog.NewLogLogger(log.Handler(), slog.LevelDebug),
+		MaxHeaderBytes:    16 << 10,
+		ReadHeaderTimeout: 20 * time.Second,
+		ReadTimeout:       2 * time.Minute,
+		WriteTimeout:      3 * time.Minute,
+		IdleTimeout:       10 * time.Second,
+	}
+	go func() {
+		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+			log.Error("an endpoint has stopped", "address", listener.Addr().String(), "error", err)
+		}
+	}()
+	return func() {
+		ctx, cancel := context.WithTimeout(context.Background(), shutdownTimeout)
+		defer cancel()
+		_ = server.Shutdown(ctx) // A client that is cut off will retry.
+	}
 }

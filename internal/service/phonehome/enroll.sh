@@ -1,6 +1,7 @@
 # shellcheck shell=sh disable=SC2154
 # Usage: URL [CURL_OPTION...], as root, after the lines that set $token, $user and $keys.
-# Lets Slipway log in, and tells it of this machine. All is in a function, so a download that breaks off runs nothing.
+# Authorizes Slipway's SSH key, and sends Slipway a description of this machine.
+# Everything runs from main, on the last line, so that a download that is cut short runs nothing.
 
 fail() {
 	printf 'slipway: %s\n' "$*" >&2

@@ -16,38 +16,53 @@ import (
 //go:embed enroll.sh
 var enrollScript string
 
-// Path is where a cluster's machines call.
-func Path(cluster string) string { return "/v1/enroll/" + cluster }
-
-func script(token, user string, keys []string) string {
-	return fmt.Sprintf("token=%s\nuser=%s\nkeys=%s\n%s", text.ShellQuote(token), text.ShellQuote(user), text.ShellQuote(strings.Join(keys, "\n")), enrollScript)
+// renderScript returns enroll.sh, preceded by the variables that it needs.
+func renderScript(token, user string, keys []string) string {
+	return "token=" + text.ShellQuote(token) + "\n" +
+		"user=" + text.ShellQuote(user) + "\n" +
+		"keys=" + text.ShellQuote(strings.Join(keys, "\n")) + "\n" +
+		enrollScript
 }
 
-// Instructions is what a machine needs to phone home. Its JSON is what scripts get.
+// Instructions say how a machine can phone home. Their JSON is the output of "slipway node enroll-script --json".
 type Instructions struct {
-	URL       string    `json:"url"`
-	Token     string    `json:"token"`
-	Expires   time.Time `json:"expires"`
-	Command   string    `json:"command"`
-	CloudInit string    `json:"cloud_init"`
+	URL     string    `json:"url"`
+	Token   string    `json:"token"`
+	Expires time.Time `json:"expires"`
+	// Command is a line of shell to run as root, and CloudInit is user data that runs it.
+	Command   string `json:"command"`
+	CloudInit string `json:"cloud_init"`
 }
 
-// NewInstructions takes a certificate if the machines are to trust just its key, and labels as KEY=VALUE.
+// NewInstructions returns the instructions for a token. If pinned is not nil, the machine trusts only the public key of
+// that certificate. Each label is KEY=VALUE.
 func NewInstructions(url, token string, expires time.Time, pinned *x509.Certificate, labels []string) Instructions {
-	target, variables := text.ShellQuote(url), ""
+	curlArguments := text.ShellQuote(url)
 	if pinned != nil {
-		sum := sha256.Sum256(pinned.RawSubjectPublicKeyInfo)
-		target += " --insecure --pinnedpubkey sha256//" + base64.StdEncoding.EncodeToString(sum[:])
+		keyHash := sha256.Sum256(pinned.RawSubjectPublicKeyInfo)
+		curlArguments += " --insecure --pinnedpubkey sha256//" + base64.StdEncoding.EncodeToString(keyHash[:])
 	}
+	environment := ""
 	if len(labels) > 0 {
-		variables = "SLIPWAY_LABELS=" + text.ShellQuote(strings.Join(labels, ",")) + " "
+		environment = "SLIPWAY_LABELS=" + text.ShellQuote(strings.Join(labels, ",")) + " "
 	}
-	// The token goes by stdin, since every user of a machine can read command lines.
-	command := fmt.Sprintf("{ echo 'Authorization: Bearer %s' | curl -fsS --retry 8 -H @- %s || echo exit 1; } | %ssh -s -- %[2]s", token, target, variables)
-	return Instructions{URL: url, Token: token, Expires: expires, Command: command, CloudInit: "#cloud-config\nruncmd:\n  - |\n    " + command + "\n"}
+
+	// The token reaches curl on stdin, since every user of a machine can read command lines.
+	download := fmt.Sprintf("echo 'Authorization: Bearer %s' | curl -fsS --retry 8 -H @- %s", token, curlArguments)
+	// A failed download feeds "exit 1" to the shell, so that the whole pipeline fails.
+	command := fmt.Sprintf("{ %s || echo exit 1; } | %ssh -s -- %s", download, environment, curlArguments)
+
+	return Instructions{
+		URL:       url,
+		Token:     token,
+		Expires:   expires,
+		Command:   command,
+		CloudInit: "#cloud-config\nruncmd:\n  - |\n    " + command + "\n",
+	}
 }
 
-// Write shows both forms.
+// Write prints the instructions for a person.
 func (i Instructions) Write(out io.Writer) {
-	fmt.Fprintf(out, "Until %s, run this as root on a machine:\n\n%s\n\nOr give it this user data:\n\n%s", i.Expires.Format(time.RFC3339), i.Command, i.CloudInit)
+	fmt.Fprintf(out, "Until %s, run this as root on a machine:\n\n%s\n\n", i.Expires.Format(time.RFC3339), i.Command)
+	fmt.Fprintf(out, "Or give it this user data:\n\n%s", i.CloudInit)
 }

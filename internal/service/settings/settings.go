@@ -1,47 +1,34 @@
-// Package settings reads what is not in the spec: from flags, then the environment, then the settings file.
+// Package settings reads the user's settings, which are what a spec does not say: where state is kept, and the
+// credentials for Hetzner and Temporal. Flags override the environment, which overrides the settings file.
+// Load is the entry point.
 package settings
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/spf13/pflag"
 	"github.com/spf13/viper"
 	"go.temporal.io/sdk/contrib/envconfig"
-
-	"github.com/slipway/slipway/internal/base/document"
-	"github.com/slipway/slipway/internal/base/text"
-	"github.com/slipway/slipway/internal/service/statedir"
 )
 
-// Settings are the user's.
+// Settings are the user's settings, from all sources.
 type Settings struct {
-	StateDir        string
+	// StateDir is empty only for a user who has no home directory and has named no folder.
+	StateDir string
+	// KeyFile, if set, is used in place of the state directory's key.
+	KeyFile         string
 	HetznerToken    string
 	HetznerEndpoint string
-	AgentSocket     string
-	// KeyFile, if set, is used in place of the state directory's key.
-	KeyFile string
+	// AgentSocket is the socket of the user's SSH agent, if any.
+	AgentSocket string
 	// Temporal has no address when the embedded server is to be used.
 	Temporal envconfig.ClientConfigProfile
 }
 
-// keys are those of the settings file. In upper case they are the environment's, the first two after SLIPWAY_.
-func keys() []string {
-	return []string{
-		"state_dir", "key_file", "hcloud_token", "hcloud_endpoint", "temporal_address", "temporal_namespace", "temporal_api_key", "temporal_tls",
-		"temporal_tls_client_cert_path", "temporal_tls_client_cert_data", "temporal_tls_client_key_path", "temporal_tls_client_key_data",
-		"temporal_tls_server_ca_cert_path", "temporal_tls_server_ca_cert_data", "temporal_tls_server_name", "temporal_tls_disable_host_verification",
-	}
-}
-
-// AddFlags declares the settings that have flags. Secrets have none, since a command line is public.
+// AddFlags declares the settings that have flags. Secrets have none, since other users can read a command line.
 func AddFlags(flags *pflag.FlagSet) {
 	flags.String("settings", "", "settings `file` (default ~/.config/slipway/settings.yaml; SLIPWAY_SETTINGS)")
 	flags.String("state-dir", "", "state `folder` (default ~/.local/state/slipway; SLIPWAY_STATE_DIR)")
@@ -49,116 +36,72 @@ func AddFlags(flags *pflag.FlagSet) {
 	flags.String("temporal-namespace", "", "`namespace` on the external Temporal (TEMPORAL_NAMESPACE)")
 }
 
-// Load reads the settings.
+// Load reads the settings. The flags must be those that AddFlags has declared.
 func Load(flags *pflag.FlagSet) (Settings, error) {
-	v := viper.New()
-	v.AutomaticEnv()
-	var err error
-	for _, name := range []string{"settings", "state-dir", "temporal-address", "temporal-namespace"} {
-		err = errors.Join(err, v.BindPFlag(strings.ReplaceAll(name, "-", "_"), flags.Lookup(name)))
-	}
-	// AutomaticEnv would look for these two without their prefix.
-	chosenFile := cmp.Or(flags.Lookup("settings").Value.String(), os.Getenv("SLIPWAY_SETTINGS"))
-	chosenDir := cmp.Or(flags.Lookup("state-dir").Value.String(), os.Getenv("SLIPWAY_STATE_DIR"))
-	fileDir, fileErr := readFile(v, chosenFile)
-	if err := errors.Join(err, fileErr); err != nil {
+	file, err := readFile(flagOrVariable(flags, "settings", "SLIPWAY_SETTINGS"))
+	if err != nil {
 		return Settings{}, err
 	}
+	merged, err := mergeSources(flags, file)
+	if err != nil {
+		return Settings{}, err
+	}
+
+	// These two do not go through viper, which would look for their variables without the prefix SLIPWAY_.
+	stateDir := expandHome(flagOrVariable(flags, "state-dir", "SLIPWAY_STATE_DIR"))
+	keyFile := expandHome(os.Getenv("SLIPWAY_KEY_FILE"))
+
 	settings := Settings{
-		StateDir:        cmp.Or(inHome(chosenDir), fileDir, userDir("XDG_STATE_HOME", ".local/state")),
-		HetznerToken:    strings.TrimSpace(v.GetString("hcloud_token")),
-		HetznerEndpoint: strings.TrimRight(strings.TrimSpace(v.GetString("hcloud_endpoint")), "/"),
+		StateDir:        cmp.Or(stateDir, file["state_dir"], userDir("XDG_STATE_HOME", ".local/state")),
+		KeyFile:         cmp.Or(keyFile, file["key_file"]),
+		HetznerToken:    strings.TrimSpace(merged.GetString("hcloud_token")),
+		HetznerEndpoint: strings.TrimRight(strings.TrimSpace(merged.GetString("hcloud_endpoint")), "/"),
 		AgentSocket:     os.Getenv("SSH_AUTH_SOCK"),
 	}
-	settings.KeyFile = cmp.Or(inHome(os.Getenv("SLIPWAY_KEY_FILE")), v.GetString("file.key_file"))
-	err = settings.Temporal.ApplyEnvVars(lookup{v})
-	settings.Temporal.APIKey = strings.TrimSpace(settings.Temporal.APIKey)
-	// What slipway server env prints is for other programs, and still means the embedded server.
-	own, _ := filepath.Abs(settings.StateDir)
-	if settings.Temporal.TLS != nil && settings.Temporal.TLS.ClientKeyPath == statedir.Dir(own).CertificatePath() && !flags.Changed("temporal-address") {
-		settings.Temporal = envconfig.ClientConfigProfile{}
-	}
+	err = settings.loadTemporal(merged, flags.Changed("temporal-address"))
 	return settings, err
 }
 
-// readFile gives the file's values the lowest rank, and returns the state directory that it names.
-// It is parsed like a spec, so that values stay as typed and faults have a position.
-func readFile(v *viper.Viper, chosen string) (stateDir string, err error) {
-	path := cmp.Or(inHome(chosen), filepath.Join(userDir("XDG_CONFIG_HOME", ".config"), "settings.yaml"))
-	if _, err := os.Stat(path); chosen == "" && (errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission)) {
-		return "", nil
-	}
-	var problems document.Problems
-	var values document.Map[document.Value[string]]
-	node := document.ReadFile(path, &problems)
-	if node != nil {
-		document.Decode(node, "settings", &values, &problems)
-	}
-	for _, entry := range values {
-		value := entry.V.V
-		if !slices.Contains(keys(), entry.Key) {
-			problems.Add(entry.At, "unknown setting %q%s", entry.Key, text.Suggest(entry.Key, keys()))
-		}
-		isPath := entry.Key == "state_dir" || entry.Key == "key_file" || strings.HasSuffix(entry.Key, "_path")
-		if isPath && value != "" {
-			value = inHome(value)
-			if !filepath.IsAbs(value) {
-				value = filepath.Join(filepath.Dir(path), value)
-			}
-		}
-		v.SetDefault(entry.Key, value)
-		if entry.Key == "state_dir" {
-			stateDir = value
-		} else if entry.Key == "key_file" {
-			// Under a name that no variable has.
-			v.SetDefault("file.key_file", value)
+// mergeSources looks a key up in the flags, then in the environment in upper case, and then in the file.
+func mergeSources(flags *pflag.FlagSet, file map[string]string) (*viper.Viper, error) {
+	merged := viper.New()
+	merged.AutomaticEnv()
+	for _, flag := range []string{"temporal-address", "temporal-namespace"} {
+		key := strings.ReplaceAll(flag, "-", "_")
+		if err := merged.BindPFlag(key, flags.Lookup(flag)); err != nil {
+			return nil, err
 		}
 	}
-	return stateDir, problems.Err()
+	for key, value := range file {
+		merged.SetDefault(key, value)
+	}
+	return merged, nil
 }
 
-// userDir is empty for a user with no home.
-func userDir(variable, fallback string) string {
-	dir := os.Getenv(variable)
+func flagOrVariable(flags *pflag.FlagSet, flag, variable string) string {
+	return cmp.Or(flags.Lookup(flag).Value.String(), os.Getenv(variable))
+}
+
+// userDir returns Slipway's folder in the directory that an XDG variable names, or else in that variable's default
+// below the home directory. It returns "" for a user who has no home.
+func userDir(xdgVariable, defaultBelowHome string) string {
+	dir := os.Getenv(xdgVariable)
 	if dir != "" {
 		return filepath.Join(dir, "slipway")
 	}
 	home, err := os.UserHomeDir()
-	if err == nil {
-		return filepath.Join(home, fallback, "slipway")
+	if err != nil {
+		return ""
 	}
-	return ""
+	return filepath.Join(home, defaultBelowHome, "slipway")
 }
 
-func inHome(path string) string {
+// expandHome replaces a leading ~/ with the home directory, if there is one.
+func expandHome(path string) string {
+	belowHome, hasTilde := strings.CutPrefix(path, "~/")
 	home, err := os.UserHomeDir()
-	if err == nil && strings.HasPrefix(path, "~/") {
-		return filepath.Join(home, path[len("~/"):])
+	if !hasTilde || err != nil {
+		return path
 	}
-	return path
-}
-
-// lookup shows Temporal's own loader the settings as if they were all in the environment.
-type lookup struct{ *viper.Viper }
-
-func (lookup) Environ() []string { return os.Environ() }
-
-func (l lookup) LookupEnv(key string) (string, bool) {
-	value := l.GetString(key)
-	return value, value != ""
-}
-
-// PinTemporal applies a spec's temporal section, and refuses settings that disagree with it.
-func (s *Settings) PinTemporal(address, namespace string) error {
-	t := s.Temporal
-	switch {
-	case address != "" && t.Address != "" && t.Address != address:
-		return fmt.Errorf("the spec keeps its state at %s, but TEMPORAL_ADDRESS is %s; unset that, or change the spec", address, t.Address)
-	case namespace != "" && t.Namespace != "" && t.Namespace != namespace:
-		return fmt.Errorf("the spec keeps its state in namespace %s, but TEMPORAL_NAMESPACE is %s; unset that, or change the spec", namespace, t.Namespace)
-	case namespace != "" && address == "" && t.Address == "":
-		return fmt.Errorf("the spec keeps its state in namespace %s of an external Temporal; set temporal.address or TEMPORAL_ADDRESS", namespace)
-	}
-	s.Temporal.Address, s.Temporal.Namespace = cmp.Or(address, s.Temporal.Address), cmp.Or(namespace, s.Temporal.Namespace)
-	return nil
+	return filepath.Join(home, belowHome)
 }

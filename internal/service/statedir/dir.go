@@ -1,9 +1,10 @@
-// Package statedir is the folder that holds the embedded Temporal's database and the workers'
-// key, and the locks through which the processes that share it find each other.
+// Package statedir manages the state directory. That folder holds the embedded Temporal's database, the key to which
+// secrets are sealed, and the locks and files through which the processes that share it find each other.
+//
+// Start with Open. The names of the files are a stored format.
 package statedir
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -16,170 +17,182 @@ import (
 	"github.com/slipway/slipway/internal/base/fileio"
 )
 
-// format is the version of the folder's layout.
-const format = "1\n"
+// These are the files in a state directory, apart from the locks.
+const (
+	formatFile   = "format"
+	databaseFile = "temporal.db"
+	walFile      = databaseFile + "-wal"
+	shmFile      = databaseFile + "-shm"
+	keyFile      = "key.txt"
+	// checkedKeyFile has the public half of the key that was last found to match the database.
+	checkedKeyFile  = "key.txt.checked"
+	certificateFile = "tls.pem"
+	endpointFile    = "server.json"
+	daemonPIDFile   = "server.pid"
+	logFile         = "server.log"
+	localTasksDir   = "local"
+)
+
+// currentFormat is the content of formatFile, which is the version of the folder's layout.
+const currentFormat = "1\n"
+
+// maxLogBytes is the size above which the log is rotated when it is opened.
+const maxLogBytes = 10 << 20
 
 // Dir is the absolute path of a state directory.
 type Dir string
 
-// Open creates the directory if need be, and closes it to other users.
+// Open creates the directory if necessary, closes it to other users, and checks that this build knows its format.
 func Open(path string) (Dir, error) {
-	path, err := filepath.Abs(path)
-	if err == nil {
-		err = os.MkdirAll(path, 0o700)
-	}
-	if err == nil {
-		err = Dir(path).claim()
-	}
+	dir, err := prepare(path)
 	if err != nil {
 		return "", fmt.Errorf("state directory: %w; set SLIPWAY_STATE_DIR to a folder that you can write to", err)
 	}
-	return Dir(path), nil
+	return dir, nil
 }
 
-func (d Dir) claim() error {
+func prepare(path string) (Dir, error) {
+	absolute, err := filepath.Abs(path)
+	if err != nil {
+		return "", err
+	}
+	if err := os.MkdirAll(absolute, 0o700); err != nil {
+		return "", err
+	}
+	dir := Dir(absolute)
+	if err := dir.restrictPermissions(); err != nil {
+		return "", err
+	}
+	return dir, dir.checkFormat()
+}
+
+// restrictPermissions leaves alone a folder that also serves other purposes, such as /tmp. Each of Slipway's files is
+// private in any case.
+func (d Dir) restrictPermissions() error {
 	entries, err := os.ReadDir(string(d))
 	if err != nil {
 		return err
 	}
-	// A folder that serves other ends, /tmp say, is not ours to close. The files in it are private anyway.
-	shared := slices.ContainsFunc(entries, func(entry fs.DirEntry) bool { return !isOurs(entry.Name()) })
-	if !shared {
-		if err := os.Chmod(string(d), 0o700); err != nil { //nolint:gosec // A folder needs its x bit.
-			return err
+	for _, entry := range entries {
+		if !isExpectedEntry(entry.Name()) {
+			return nil
 		}
 	}
-	found, err := d.readOrCreate("format", func() ([]byte, error) { return []byte(format), nil })
-	if err != nil || string(found) == format {
-		return err
-	}
-	if _, err := strconv.Atoi(strings.TrimSpace(string(found))); err != nil {
-		return fmt.Errorf("%s is damaged; delete it, and it is written anew", d.path("format"))
-	}
-	return fmt.Errorf("%s was written by a newer Slipway (format %q); upgrade this one", d, found)
+	return os.Chmod(string(d), 0o700) //nolint:gosec // A folder needs its execute bit.
 }
 
-func isOurs(name string) bool {
-	return slices.ContainsFunc([]string{"format*", "key.txt*", "temporal.db*", "server.*", "tls.pem*", "replaced-*", "restoring-*", "*.lock", "local", "lost+found"}, func(pattern string) bool {
-		matched, _ := filepath.Match(pattern, name)
+// isExpectedEntry reports whether a folder that only Slipway uses may have an entry of this name.
+func isExpectedEntry(name string) bool {
+	patterns := []string{
+		formatFile + "*", keyFile + "*", databaseFile + "*", certificateFile + "*", localTasksDir,
+		"server.*", "replaced-*", "restoring-*", "*.lock",
+		"lost+found", // The folder may be the root of a volume.
+	}
+	return slices.ContainsFunc(patterns, func(pattern string) bool {
+		matched, _ := filepath.Match(pattern, name) // The patterns are valid.
 		return matched
 	})
 }
 
-func (d Dir) path(name string) string { return filepath.Join(string(d), name) }
-
-// read is for the directory's small files.
-func (d Dir) read(name string) ([]byte, error) {
-	return fileio.ReadRegular(d.path(name), fileio.MaxKeyBytes)
+func (d Dir) checkFormat() error {
+	format, err := d.readOrCreate(formatFile, func() ([]byte, error) { return []byte(currentFormat), nil })
+	if err != nil {
+		return err
+	}
+	if string(format) == currentFormat {
+		return nil
+	}
+	if _, err := strconv.Atoi(strings.TrimSpace(string(format))); err != nil {
+		return fmt.Errorf("%s is damaged; delete it, and it is written anew", d.path(formatFile))
+	}
+	return fmt.Errorf("%s was written by a newer Slipway (format %q); upgrade this one", d, format)
 }
 
-// DatabasePath is the path of Temporal's SQLite file.
-func (d Dir) DatabasePath() string { return d.path("temporal.db") }
+// DatabasePath returns the path of Temporal's SQLite file.
+func (d Dir) DatabasePath() string { return d.path(databaseFile) }
 
-// LocalTasksPath is the folder for the attempts of tasks that run on the worker.
-func (d Dir) LocalTasksPath() string { return d.path("local") }
+// LocalTasksPath returns the folder for the attempts of tasks that run on the worker itself.
+func (d Dir) LocalTasksPath() string { return d.path(localTasksDir) }
 
-// LogPath is the path of the log that the embedded server and its workers write.
-func (d Dir) LogPath() string { return d.path("server.log") }
+// LogPath returns the path of the log that the embedded server and its workers write.
+func (d Dir) LogPath() string { return d.path(logFile) }
 
-// OpenLog opens the log for appending, after setting a large one aside.
+// OpenLog opens the log for appending. A log that has grown large is renamed first.
 func (d Dir) OpenLog() (*os.File, error) {
 	info, err := os.Stat(d.LogPath())
-	if err == nil && info.Size() > 10<<20 {
-		_ = os.Rename(d.LogPath(), d.LogPath()+".old") // If another process was quicker, so much the better.
+	if err == nil && info.Size() > maxLogBytes {
+		_ = os.Rename(d.LogPath(), d.LogPath()+".old") // Another process may have renamed it already.
 	}
 	return os.OpenFile(d.LogPath(), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
 }
 
-// readOrCreate makes sure that all who ask at once get the same content.
-func (d Dir) readOrCreate(name string, create func() ([]byte, error)) ([]byte, error) {
-	if content, err := d.read(name); !errors.Is(err, fs.ErrNotExist) {
-		return content, err
+// CheckFreeSpace returns an error if nothing can be written to the directory. A full disk needs this check of its own,
+// since the server cannot write the reason for its failure to the log.
+func (d Dir) CheckFreeSpace() error {
+	discard := func(_, _ string) error { return nil }
+	if err := d.writeTemporary("server.room", make([]byte, 64<<10), discard); err != nil {
+		return fmt.Errorf("%w; make room for the state directory, and nothing is lost", err)
 	}
-	content, err := create()
-	if err == nil {
-		err = d.place(name, content, os.Link)
+	return nil
+}
+
+func (d Dir) path(name string) string { return filepath.Join(string(d), name) }
+
+func (d Dir) has(name string) bool {
+	_, err := os.Lstat(d.path(name))
+	return err == nil
+}
+
+// read returns the content of one of the directory's small files.
+func (d Dir) read(name string) ([]byte, error) {
+	return fileio.ReadRegular(d.path(name), fileio.MaxKeyBytes)
+}
+
+// readOrCreate returns a file's content, and creates the file if it is missing. Processes that race to create it all
+// get the content of the winner, because a hard link, unlike a rename, never replaces a file.
+func (d Dir) readOrCreate(name string, generate func() ([]byte, error)) ([]byte, error) {
+	existing, err := d.read(name)
+	if !errors.Is(err, fs.ErrNotExist) {
+		return existing, err
 	}
+
+	content, err := generate()
+	if err != nil {
+		return nil, err
+	}
+	err = d.writeTemporary(name, content, os.Link)
 	if err != nil && !errors.Is(err, fs.ErrExist) {
 		return nil, err
 	}
 	return d.read(name)
 }
 
-// place writes a file in full before it gets its name, so that no crash leaves half of it.
-func (d Dir) place(name string, content []byte, move func(from, to string) error) error {
+// write replaces a file atomically, so that a crash never leaves half of it.
+func (d Dir) write(name string, content []byte) error {
+	return d.writeTemporary(name, content, os.Rename)
+}
+
+// writeTemporary writes a temporary file to disk, and then calls commit to give it its name.
+func (d Dir) writeTemporary(name string, content []byte, commit func(temporary, final string) error) error {
 	file, err := os.CreateTemp(string(d), name+".*")
 	if err != nil {
 		return err
 	}
 	defer os.Remove(file.Name())
-	_, err = file.Write(content)
-	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
+	defer file.Close()
+
+	if _, err := file.Write(content); err != nil {
 		return err
 	}
-	return move(file.Name(), d.path(name))
-}
-
-// Endpoint is where the embedded server listens, or last did.
-type Endpoint struct {
-	Port    int `json:"port"`
-	WebPort int `json:"web_port"`
-	PID     int `json:"pid"`
-	// WebSecret starts every path of Temporal Web, and is all that it asks for.
-	WebSecret string `json:"web_secret,omitempty"`
-	// Ready is false while the server starts.
-	Ready bool `json:"ready"`
-	// OnDemand is true if the server ends with its last client.
-	OnDemand bool `json:"on_demand"`
-	// StartError is why the server did not start, for the command that started it to tell.
-	StartError string `json:"fault,omitempty"`
-}
-
-// Address is Temporal's gRPC address.
-func (e Endpoint) Address() string { return fmt.Sprintf("127.0.0.1:%d", e.Port) }
-
-// WebURL lets whoever has it, and is on this machine, into Temporal Web.
-func (e Endpoint) WebURL() string {
-	return fmt.Sprintf("http://127.0.0.1:%d/%s", e.WebPort, e.WebSecret)
-}
-
-// ReadEndpoint returns what was last published, or the zero value. It is only a hint unless the Server lock is held.
-func (d Dir) ReadEndpoint() (endpoint Endpoint) {
-	content, err := d.read("server.json")
-	if err != nil || json.Unmarshal(content, &endpoint) != nil {
-		return Endpoint{}
-	}
-	return endpoint
-}
-
-// WriteEndpoint records the endpoint.
-func (d Dir) WriteEndpoint(endpoint Endpoint) error {
-	content, err := json.Marshal(endpoint)
-	if err != nil {
+	if err := syncAndClose(file); err != nil {
 		return err
 	}
-	return d.place("server.json", content, os.Rename)
+	return commit(file.Name(), d.path(name))
 }
 
-// WriteDaemonPID records the process that holds the Resident lock, which need not be the server's.
-func (d Dir) WriteDaemonPID(pid int) error {
-	return d.place("server.pid", []byte(strconv.Itoa(pid)), os.Rename)
-}
-
-// DaemonPID returns the process of slipway server, or 0 if none runs.
-func (d Dir) DaemonPID() int {
-	content, _ := d.read("server.pid")
-	pid, err := strconv.Atoi(string(content))
-	if err == nil && d.IsLockedExclusive(DaemonLock) {
-		return pid
+func syncAndClose(file *os.File) error {
+	if err := file.Sync(); err != nil {
+		return err
 	}
-	return 0
-}
-
-// CheckFreeSpace returns why nothing can be written in the directory, or nil. On a full disk, the log cannot say so itself.
-func (d Dir) CheckFreeSpace() error {
-	if err := d.place("server.room", make([]byte, 64<<10), func(string, string) error { return nil }); err != nil {
-		return fmt.Errorf("%w; make room for the state directory, and nothing is lost", err)
-	}
-	return nil
+	return file.Close()
 }

@@ -7,55 +7,56 @@ import (
 	"github.com/gofrs/flock"
 )
 
-// Lock names a file lock. The kernel frees one when its holder dies, so none is ever stale.
+// Lock is the name of a lock file. The kernel releases a file lock when its holder dies, so none is ever stale.
 type Lock string
 
-// The locks.
 const (
-	// ServerLock is held by the process that has the database open.
+	// ServerLock is held exclusively by the process that has the database open.
 	ServerLock Lock = "server.lock"
-	// StartupLock is held by whoever is starting a server.
+	// StartupLock is held exclusively by a process that is launching a server.
 	StartupLock Lock = "starting.lock"
-	// ClientsLock is shared by the commands that need the server.
-	ClientsLock Lock = "clients.lock"
-	// DaemonLock is held by slipway server, whose worker outlasts any command.
+	// DaemonLock is held exclusively by "slipway server", whose worker outlasts every other command.
 	DaemonLock Lock = "resident.lock"
-	// ChangeWorkersLock is shared by the processes that carry out changes.
+	// ClientsLock is shared by the commands that need the server to keep running.
+	ClientsLock Lock = "clients.lock"
+	// ChangeWorkersLock is shared by the processes whose workers carry out changes.
 	ChangeWorkersLock Lock = "drivers.lock"
 )
 
-const lockPoll = 20 * time.Millisecond
+const lockRetryInterval = 20 * time.Millisecond
 
-func (d Dir) file(lock Lock) *flock.Flock {
+func (d Dir) lockFile(lock Lock) *flock.Flock {
 	return flock.New(d.path(string(lock)), flock.SetPermissions(0o600))
 }
 
-// LockExclusive waits until it has the lock alone, and returns the function that frees it.
+// LockExclusive waits until nobody else holds the lock, and takes it. Calling release is safe after an error too.
 func (d Dir) LockExclusive(ctx context.Context, lock Lock) (release func(), err error) {
-	file := d.file(lock)
-	_, err = file.TryLockContext(ctx, lockPoll)
+	file := d.lockFile(lock)
+	_, err = file.TryLockContext(ctx, lockRetryInterval)
 	return func() { _ = file.Close() }, err
 }
 
-// LockShared waits until nobody holds the lock alone, and returns the function that frees it.
+// LockShared waits until nobody holds the lock exclusively, and shares it. Calling release is safe after an error too.
 func (d Dir) LockShared(ctx context.Context, lock Lock) (release func(), err error) {
-	file := d.file(lock)
-	_, err = file.TryRLockContext(ctx, lockPoll)
+	file := d.lockFile(lock)
+	_, err = file.TryRLockContext(ctx, lockRetryInterval)
 	return func() { _ = file.Close() }, err
 }
 
-// IsLockedExclusive reports whether someone holds the lock alone.
+// IsLockedExclusive reports whether some process holds the lock exclusively.
 func (d Dir) IsLockedExclusive(lock Lock) bool {
-	file := d.file(lock)
+	file := d.lockFile(lock)
 	defer file.Close()
-	got, err := file.TryRLock()
-	return err == nil && !got
+	acquired, err := file.TryRLock()
+	return err == nil && !acquired
 }
 
-// IsLockedShared reports whether anyone shares the lock.
+// IsLockedShared reports whether at least one process shares the lock.
 func (d Dir) IsLockedShared(lock Lock) bool {
-	file := d.file(lock)
-	got, err := file.TryLock()
+	file := d.lockFile(lock)
+	acquired, err := file.TryLock()
 	_ = file.Close()
-	return err == nil && !got && !d.IsLockedExclusive(lock)
+
+	isHeld := err == nil && !acquired
+	return isHeld && !d.IsLockedExclusive(lock)
 }
