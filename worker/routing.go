@@ -9,41 +9,44 @@ import (
 	"github.com/slipway/slipway/internal/protocol"
 )
 
-// clusterRouting sends each change to a queue of its workflow's cluster.
-// Replay does not compare queues, so a workflow can move between workers that do this and workers that do not.
-type clusterRouting struct {
+// clusterRouter redirects each activity that a workflow schedules on protocol.ChangesQueue to a queue of that
+// workflow's cluster. A command can then carry out one cluster's changes without touching another's.
+//
+// Replay does not compare task queues, so a workflow can move between workers with and without this interceptor.
+type clusterRouter struct {
 	interceptor.WorkerInterceptorBase
 }
 
-func (*clusterRouting) InterceptWorkflow(
+func (*clusterRouter) InterceptWorkflow(
 	_ workflow.Context, next interceptor.WorkflowInboundInterceptor,
 ) interceptor.WorkflowInboundInterceptor {
-	routed := &routedWorkflow{}
-	routed.Next = next
-	return routed
+	inbound := &routingInbound{}
+	inbound.Next = next
+	return inbound
 }
 
-type routedWorkflow struct {
+// routingInbound reads the cluster from a workflow's input.
+type routingInbound struct {
 	interceptor.WorkflowInboundInterceptorBase
-	activities routedActivities
+	outbound routingOutbound
 }
 
-func (w *routedWorkflow) Init(outbound interceptor.WorkflowOutboundInterceptor) error {
-	w.activities.Next = outbound
-	return w.Next.Init(&w.activities)
+func (r *routingInbound) Init(next interceptor.WorkflowOutboundInterceptor) error {
+	r.outbound.Next = next
+	return r.Next.Init(&r.outbound)
 }
 
-func (w *routedWorkflow) ExecuteWorkflow(ctx workflow.Context, in *interceptor.ExecuteWorkflowInput) (any, error) {
+func (r *routingInbound) ExecuteWorkflow(ctx workflow.Context, in *interceptor.ExecuteWorkflowInput) (any, error) {
 	for _, input := range in.Args {
-		name := clusterOfInput(input)
-		if name != "" {
-			w.activities.queue = protocol.ClusterQueue(workflow.GetInfo(ctx).WorkflowType.Name, name)
+		cluster := clusterOfInput(input)
+		if cluster != "" {
+			r.outbound.clusterQueue = protocol.ClusterQueue(workflow.GetInfo(ctx).WorkflowType.Name, cluster)
 		}
 	}
-	return w.Next.ExecuteWorkflow(ctx, in)
+	return r.Next.ExecuteWorkflow(ctx, in)
 }
 
-// clusterOfInput knows the input of every workflow that changes something.
+// clusterOfInput must have a case for the input of every workflow that runs a protocol.ChangeActivity.
 func clusterOfInput(input any) string {
 	switch input := input.(type) {
 	case protocol.RunInput:
@@ -66,14 +69,17 @@ func clusterOfInput(input any) string {
 	return ""
 }
 
-type routedActivities struct {
+// routingOutbound replaces the task queue of the activities that change something.
+type routingOutbound struct {
 	interceptor.WorkflowOutboundInterceptorBase
-	queue string
+	// clusterQueue is empty for a workflow whose input names no cluster.
+	clusterQueue string
 }
 
-func (a *routedActivities) ExecuteActivity(ctx workflow.Context, name string, args ...any) workflow.Future {
-	if a.queue != "" && workflow.GetActivityOptions(ctx).TaskQueue == protocol.ChangesQueue {
-		ctx = workflow.WithTaskQueue(ctx, a.queue)
+func (r *routingOutbound) ExecuteActivity(ctx workflow.Context, name string, args ...any) workflow.Future {
+	isChange := workflow.GetActivityOptions(ctx).TaskQueue == protocol.ChangesQueue
+	if isChange && r.clusterQueue != "" {
+		ctx = workflow.WithTaskQueue(ctx, r.clusterQueue)
 	}
-	return a.Next.ExecuteActivity(ctx, name, args...)
+	return r.Next.ExecuteActivity(ctx, name, args...)
 }

@@ -23,79 +23,124 @@ import (
 	"github.com/slipway/slipway/internal/protocol"
 )
 
+// activityCall describes a workflow that schedules one activity.
+type activityCall struct {
+	interceptor  interceptor.WorkerInterceptor
+	workflowType string
+	workflowID   string
+	queue        string
+}
+
 func queueOfActivity(ctx context.Context) (string, error) {
 	return activity.GetInfo(ctx).TaskQueue, nil
 }
 
-// schedule has a workflow call an activity on a queue, and returns the queue on which that arrives.
-func schedule[In any](with interceptor.WorkerInterceptor, workflowType, id string, input In, queue string) (string, error) {
+// execute runs the workflow with an input, and returns the queue on which its activity arrives.
+func execute[In any](call activityCall, input In) (string, error) {
+	callActivity := func(ctx workflow.Context, _ In) (string, error) {
+		ctx = workflow.WithActivityOptions(ctx, workflow.ActivityOptions{
+			TaskQueue:           call.queue,
+			StartToCloseTimeout: time.Hour,
+			RetryPolicy:         &temporal.RetryPolicy{MaximumAttempts: 1},
+		})
+		var queue string
+		err := workflow.ExecuteActivity(ctx, queueOfActivity).Get(ctx, &queue)
+		return queue, err
+	}
+
 	env := new(testsuite.WorkflowTestSuite).NewTestWorkflowEnvironment()
 	env.SetTestTimeout(time.Minute)
-	env.SetWorkerOptions(sdk.Options{Interceptors: []interceptor.WorkerInterceptor{with}})
-	env.SetStartWorkflowOptions(client.StartWorkflowOptions{ID: id})
+	env.SetWorkerOptions(sdk.Options{
+		Interceptors:             []interceptor.WorkerInterceptor{call.interceptor},
+		DeadlockDetectionTimeout: time.Minute,
+	})
+	env.SetStartWorkflowOptions(client.StartWorkflowOptions{ID: call.workflowID})
 	env.RegisterActivity(queueOfActivity)
-	env.RegisterWorkflowWithOptions(func(ctx workflow.Context, _ In) (arrived string, err error) {
-		ctx = workflow.WithActivityOptions(ctx, workflow.ActivityOptions{
-			TaskQueue: queue, StartToCloseTimeout: time.Hour, RetryPolicy: &temporal.RetryPolicy{MaximumAttempts: 1},
-		})
-		err = workflow.ExecuteActivity(ctx, queueOfActivity).Get(ctx, &arrived)
-		return arrived, err
-	}, workflow.RegisterOptions{Name: workflowType})
-	env.ExecuteWorkflow(workflowType, input)
-	var arrived string
-	err := env.GetWorkflowResult(&arrived)
-	return arrived, err
+	env.RegisterWorkflowWithOptions(callActivity, workflow.RegisterOptions{Name: call.workflowType})
+	env.ExecuteWorkflow(call.workflowType, input)
+
+	var queue string
+	err := env.GetWorkflowResult(&queue)
+	return queue, err
+}
+
+// routedQueue returns the queue on which an activity arrives that a workflow schedules on the given one.
+func routedQueue[In any](t *testing.T, workflowType string, input In, queue string) string {
+	t.Helper()
+	call := activityCall{interceptor: &clusterRouter{}, workflowType: workflowType, workflowID: "any", queue: queue}
+	routed, err := execute(call, input)
+	require.NoError(t, err)
+	return routed
 }
 
 func TestChangesGoToTheQueuesOfTheirCluster(t *testing.T) {
-	arrives := func(queue string, err error) string {
-		require.NoError(t, err)
-		return queue
-	}
-	routing, changes := &clusterRouting{}, protocol.ChangesQueue
-	run, upkeep := protocol.RunQueue("shop"), protocol.MaintenanceQueue("shop")
-	input := protocol.RunInput{Request: protocol.Request{Cluster: "shop"}}
-	assert.Equal(t, run, arrives(schedule(routing, protocol.RunWorkflow, "nightly", input, changes)))
-	assert.Equal(t, protocol.MainQueue, arrives(schedule(routing, protocol.RunWorkflow, "nightly", input, protocol.MainQueue)))
-	assert.Equal(t, run, arrives(schedule(routing, protocol.ServerWorkflow, "x", protocol.ServerState{Cluster: "shop"}, changes)))
-	assert.Equal(t, upkeep, arrives(schedule(routing, protocol.SyncWorkflow, "x", protocol.SyncRequest{Cluster: "shop"}, changes)))
+	const changes = protocol.ChangesQueue
+	runQueue := protocol.RunQueue("shop")
+	maintenanceQueue := protocol.MaintenanceQueue("shop")
+
+	run := protocol.RunInput{Request: protocol.Request{Cluster: "shop"}}
+	assert.Equal(t, runQueue, routedQueue(t, protocol.RunWorkflow, run, changes))
+	assert.Equal(t, protocol.MainQueue, routedQueue(t, protocol.RunWorkflow, run, protocol.MainQueue))
+
+	server := protocol.ServerState{Cluster: "shop"}
+	assert.Equal(t, runQueue, routedQueue(t, protocol.ServerWorkflow, server, changes))
+
+	sync := protocol.SyncRequest{Cluster: "shop"}
+	assert.Equal(t, maintenanceQueue, routedQueue(t, protocol.SyncWorkflow, sync, changes))
+
 	var publisher publish.State
 	publisher.Cluster = "shop"
-	assert.Equal(t, upkeep, arrives(schedule(routing, protocol.PublisherWorkflow, "x", publisher, changes)))
+	assert.Equal(t, maintenanceQueue, routedQueue(t, protocol.PublisherWorkflow, publisher, changes))
 }
 
-// described knows the cluster of one run that was started by hand.
-type described struct{ client.Client }
+// customRunID is the ID of a run of cluster shop that a user has started through Temporal.
+const customRunID = "nightly/other"
 
-func (described) DescribeWorkflowExecution(_ context.Context, id, _ string) (*workflowservice.DescribeWorkflowExecutionResponse, error) {
-	info := &workflowpb.WorkflowExecutionInfo{}
-	name, err := converter.GetDefaultDataConverter().ToPayload("shop")
-	if id == "nightly/other" {
-		info.SearchAttributes = &common.SearchAttributes{IndexedFields: map[string]*common.Payload{protocol.ClusterAttribute: name}}
+// describingClient gives only the run with customRunID a search attribute.
+type describingClient struct{ client.Client }
+
+func (describingClient) DescribeWorkflowExecution(
+	_ context.Context, id, _ string,
+) (*workflowservice.DescribeWorkflowExecutionResponse, error) {
+	cluster, err := converter.GetDefaultDataConverter().ToPayload("shop")
+	if err != nil {
+		return nil, err
 	}
-	return &workflowservice.DescribeWorkflowExecutionResponse{WorkflowExecutionInfo: info}, err
+	info := &workflowpb.WorkflowExecutionInfo{}
+	if id == customRunID {
+		fields := map[string]*common.Payload{protocol.ClusterAttribute: cluster}
+		info.SearchAttributes = &common.SearchAttributes{IndexedFields: fields}
+	}
+	return &workflowservice.DescribeWorkflowExecutionResponse{WorkflowExecutionInfo: info}, nil
 }
 
 func TestACommandTakesOnlyItsOwnChangesFromTheSharedQueue(t *testing.T) {
-	apply := []string{protocol.RunQueue("shop"), protocol.MaintenanceQueue("shop")}
-	sync := []string{protocol.MaintenanceQueue("shop")}
-	for _, c := range []struct {
-		queues           []string
-		workflowType, id string
-		taken            bool
+	applyQueues := []string{protocol.RunQueue("shop"), protocol.MaintenanceQueue("shop")}
+	syncQueues := []string{protocol.MaintenanceQueue("shop")}
+	for name, c := range map[string]struct {
+		ownQueues    []string
+		workflowType string
+		workflowID   string
+		isTaken      bool
 	}{
-		{apply, protocol.ServerWorkflow, "server/shop/a", true},
-		{apply, protocol.RunWorkflow, "nightly/other", true},
-		{apply, protocol.ServerWorkflow, "server/shop-2/a", false},
-		{apply, protocol.FleetWorkflow, "fleet/shop", false},
-		{sync, protocol.ServerWorkflow, "server/shop/a", false},
-		{sync, protocol.EventsWorkflow, "events/shop/1", true},
+		"an apply takes its server's":       {applyQueues, protocol.ServerWorkflow, "server/shop/a", true},
+		"the search attribute decides":      {applyQueues, protocol.RunWorkflow, customRunID, true},
+		"an apply declines other clusters'": {applyQueues, protocol.ServerWorkflow, "server/shop-2/a", false},
+		"an apply declines the fleet's":     {applyQueues, protocol.FleetWorkflow, "fleet/shop", false},
+		"a sync declines a server's":        {syncQueues, protocol.ServerWorkflow, "server/shop/a", false},
+		"a sync takes events":               {syncQueues, protocol.EventsWorkflow, "events/shop/1", true},
 	} {
-		_, err := schedule(&ownChangesOnly{client: described{}, queues: c.queues}, c.workflowType, c.id, "", protocol.ChangesQueue)
-		if c.taken {
-			assert.NoError(t, err, c.id)
+		call := activityCall{
+			interceptor:  &sharedQueueFilter{client: describingClient{}, ownQueues: c.ownQueues},
+			workflowType: c.workflowType,
+			workflowID:   c.workflowID,
+			queue:        protocol.ChangesQueue,
+		}
+		_, err := execute(call, "")
+		if c.isTaken {
+			assert.NoError(t, err, name)
 		} else {
-			assert.ErrorContains(t, err, protocol.DeclinedFailure, c.id)
+			assert.ErrorContains(t, err, protocol.DeclinedFailure, name)
 		}
 	}
 }

@@ -14,52 +14,60 @@ import (
 	"github.com/slipway/slipway/internal/protocol"
 )
 
-// ownChangesOnly is for a command that polls the queue which all clusters share. A run that an earlier version has
-// left open still has activities there. The command declines those that would not be on its own queues.
-type ownChangesOnly struct {
+// sharedQueueFilter restricts what a command takes from protocol.ChangesQueue, which all clusters share.
+//
+// A run that an earlier version of Slipway has left open still has activities on that queue, so the command must poll
+// it. The filter declines every activity that clusterRouter would not have sent to one of the command's own queues.
+// Temporal then retries the activity, until a command for its cluster takes it.
+type sharedQueueFilter struct {
 	interceptor.WorkerInterceptorBase
-	client client.Client
-	queues []string
+	client    client.Client
+	ownQueues []string
 }
 
-func (o *ownChangesOnly) InterceptActivity(
+func (f *sharedQueueFilter) InterceptActivity(
 	_ context.Context, next interceptor.ActivityInboundInterceptor,
 ) interceptor.ActivityInboundInterceptor {
-	checked := &checkedActivity{filter: o}
-	checked.Next = next
-	return checked
+	inbound := &filteringInbound{filter: f}
+	inbound.Next = next
+	return inbound
 }
 
-type checkedActivity struct {
+type filteringInbound struct {
 	interceptor.ActivityInboundInterceptorBase
-	filter *ownChangesOnly
+	filter *sharedQueueFilter
 }
 
-func (a *checkedActivity) ExecuteActivity(ctx context.Context, in *interceptor.ExecuteActivityInput) (any, error) {
+func (f *filteringInbound) ExecuteActivity(ctx context.Context, in *interceptor.ExecuteActivityInput) (any, error) {
 	info := activity.GetInfo(ctx)
-	name, err := clusterOfWorkflow(ctx, a.filter.client, info.WorkflowExecution.ID)
+	cluster, err := clusterOfWorkflow(ctx, f.filter.client, info.WorkflowExecution.ID)
 	if err != nil {
 		return nil, err
 	}
-	if !slices.Contains(a.filter.queues, protocol.ClusterQueue(info.WorkflowType.Name, name)) {
-		return nil, temporal.NewApplicationError("this is left to a command for cluster "+name, protocol.DeclinedFailure)
+	queue := protocol.ClusterQueue(info.WorkflowType.Name, cluster)
+	if !slices.Contains(f.filter.ownQueues, queue) {
+		return nil, temporal.NewApplicationError("this is left to a command for cluster "+cluster, protocol.DeclinedFailure)
 	}
-	return a.Next.ExecuteActivity(ctx, in)
+	return f.Next.ExecuteActivity(ctx, in)
 }
 
-// clusterOfWorkflow prefers the search attribute, since users choose the IDs of the runs that they start by hand.
+// clusterOfWorkflow prefers the search attribute to the workflow ID, since a user who starts a run through Temporal
+// can choose any ID. Slipway's own IDs are KIND/CLUSTER or KIND/CLUSTER/NAME.
 func clusterOfWorkflow(ctx context.Context, c client.Client, workflowID string) (string, error) {
 	description, err := c.DescribeWorkflowExecution(ctx, workflowID, "")
 	if err != nil {
 		return "", err
 	}
-	attribute := description.GetWorkflowExecutionInfo().GetSearchAttributes().GetIndexedFields()[protocol.ClusterAttribute]
+
+	attributes := description.GetWorkflowExecutionInfo().GetSearchAttributes().GetIndexedFields()
+	attribute := attributes[protocol.ClusterAttribute]
 	if attribute == nil {
-		_, rest, _ := strings.Cut(workflowID, "/")
-		name, _, _ := strings.Cut(rest, "/")
-		return name, nil
+		_, afterKind, _ := strings.Cut(workflowID, "/")
+		cluster, _, _ := strings.Cut(afterKind, "/")
+		return cluster, nil
 	}
-	var name string
-	err = converter.GetDefaultDataConverter().FromPayload(attribute, &name)
-	return name, err
+
+	var cluster string
+	err = converter.GetDefaultDataConverter().FromPayload(attribute, &cluster)
+	return cluster, err
 }

@@ -9,14 +9,18 @@ import (
 	"github.com/slipway/slipway/activities/ssh"
 )
 
-// An activity mostly waits for a script, and every server of the largest cluster may have several.
-const mostActivities = 50_000
+const (
+	// maxActivities is this high because an activity mostly waits for a script, and every server of the largest
+	// cluster may run several.
+	maxActivities = 50_000
+	maxPollers    = 8
+)
 
-func tuning() sdk.Options {
+func baseOptions() sdk.Options {
 	return sdk.Options{
-		MaxConcurrentActivityExecutionSize: mostActivities,
-		MaxConcurrentActivityTaskPollers:   8,
-		MaxConcurrentWorkflowTaskPollers:   8,
+		MaxConcurrentActivityExecutionSize: maxActivities,
+		MaxConcurrentActivityTaskPollers:   maxPollers,
+		MaxConcurrentWorkflowTaskPollers:   maxPollers,
 		MaxHeartbeatThrottleInterval:       6 * time.Second,
 		WorkerStopTimeout:                  3 * time.Second,
 		// The default of one second is too short on a machine that is also busy with other things.
@@ -24,39 +28,51 @@ func tuning() sdk.Options {
 	}
 }
 
-// changesTuning takes no work while every seat is taken. In Temporal's queue, work waits at no cost, and another
-// worker may take it. Here it would heartbeat, and hundreds of those leave the database time for nothing else.
-func changesTuning(seats ssh.BatchLimiter) (sdk.Options, error) {
-	options := tuning()
-	fixed, err := sdk.NewFixedSizeTuner(sdk.FixedSizeTunerOptions{NumActivitySlots: mostActivities})
-	options.DisableWorkflowWorker, options.MaxConcurrentActivityExecutionSize, options.Tuner = true, 0, seatedTuner{fixed, seats}
-	return options, err
+// scheduleOptions are for the schedule queue, which has little traffic.
+func scheduleOptions() sdk.Options {
+	options := baseOptions()
+	options.MaxConcurrentWorkflowTaskPollers = 2
+	options.MaxConcurrentActivityTaskPollers = 2
+	return options
 }
 
-// scalePollers is for a worker that serves many queues, most of them idle: Temporal limits the polls of a namespace.
-func scalePollers(options *sdk.Options) {
+// autoscalingOptions are for a process that serves many queues, of which most are idle. A fixed number of pollers for
+// each would reach Temporal's limit on the polls of a namespace.
+func autoscalingOptions() sdk.Options {
+	options := baseOptions()
+	options.MaxConcurrentActivityTaskPollers = 0 // The SDK refuses this option beside a poller behavior.
 	options.ActivityTaskPollerBehavior = sdk.NewPollerBehaviorAutoscaling(sdk.PollerBehaviorAutoscalingOptions{
-		InitialNumberOfPollers: 2, MaximumNumberOfPollers: options.MaxConcurrentActivityTaskPollers,
+		InitialNumberOfPollers: 2,
+		MaximumNumberOfPollers: maxPollers,
 	})
-	options.MaxConcurrentActivityTaskPollers = 0
+	return options
 }
 
-type seatedTuner struct {
+// limitedTuner stops a worker from polling for activities while the limiter of task batches is full.
+//
+// An activity that waits in Temporal's queue costs nothing, and another worker may take it. One that waited inside this
+// worker would heartbeat, and hundreds of heartbeats leave the database no time for anything else.
+type limitedTuner struct {
 	sdk.WorkerTuner
-	seats ssh.BatchLimiter
+	limiter ssh.BatchLimiter
 }
 
-func (t seatedTuner) GetActivityTaskSlotSupplier() sdk.SlotSupplier {
-	return seatedSlots{t.WorkerTuner.GetActivityTaskSlotSupplier(), t.seats}
+func newLimitedTuner(limiter ssh.BatchLimiter) (limitedTuner, error) {
+	fixed, err := sdk.NewFixedSizeTuner(sdk.FixedSizeTunerOptions{NumActivitySlots: maxActivities})
+	return limitedTuner{WorkerTuner: fixed, limiter: limiter}, err
 }
 
-type seatedSlots struct {
+func (t limitedTuner) GetActivityTaskSlotSupplier() sdk.SlotSupplier {
+	return limitedSlotSupplier{SlotSupplier: t.WorkerTuner.GetActivityTaskSlotSupplier(), limiter: t.limiter}
+}
+
+type limitedSlotSupplier struct {
 	sdk.SlotSupplier
-	seats ssh.BatchLimiter
+	limiter ssh.BatchLimiter
 }
 
-func (s seatedSlots) ReserveSlot(ctx context.Context, info sdk.SlotReservationInfo) (*sdk.SlotPermit, error) {
-	if err := s.seats.WaitForCapacity(ctx); err != nil {
+func (s limitedSlotSupplier) ReserveSlot(ctx context.Context, info sdk.SlotReservationInfo) (*sdk.SlotPermit, error) {
+	if err := s.limiter.WaitForCapacity(ctx); err != nil {
 		return nil, err
 	}
 	return s.SlotSupplier.ReserveSlot(ctx, info)

@@ -1,9 +1,12 @@
-// Package worker builds Slipway's Temporal workers.
+// Package worker builds and runs Slipway's Temporal workers. Start is the entry point.
+//
+// A process runs one worker for each task queue that it serves. The main queue has the workflows and the activities
+// that only read. Activities that change something go to separate queues, so that a command such as "slipway status"
+// can answer queries without carrying an interrupted run forward.
 package worker
 
 import (
 	"context"
-	"errors"
 	"log/slog"
 	"sync"
 
@@ -11,174 +14,156 @@ import (
 	"go.temporal.io/sdk/interceptor"
 	sdk "go.temporal.io/sdk/worker"
 
-	"github.com/slipway/slipway/activities/controlplane"
-	"github.com/slipway/slipway/activities/coordination"
-	"github.com/slipway/slipway/activities/events"
-	"github.com/slipway/slipway/activities/hetzner"
-	"github.com/slipway/slipway/activities/kubernetes"
-	"github.com/slipway/slipway/activities/marks"
-	"github.com/slipway/slipway/activities/planning"
-	"github.com/slipway/slipway/activities/publishing"
 	"github.com/slipway/slipway/activities/registry"
 	"github.com/slipway/slipway/activities/ssh"
-	"github.com/slipway/slipway/activities/syncing"
 	"github.com/slipway/slipway/internal/base/fence"
 	"github.com/slipway/slipway/internal/base/seal"
-	"github.com/slipway/slipway/internal/client/hetznerapi"
-	"github.com/slipway/slipway/internal/client/sshconn"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/service/metrics"
-	"github.com/slipway/slipway/internal/store/blob"
 	"github.com/slipway/slipway/workflows"
 )
 
-// Options say what a worker serves, and with what.
+// Options say which queues a process serves, and what its activities may use.
 type Options struct {
-	// ServeWorkflows serves workflows, queries and logs. Changes reaches out to hosts and the cloud.
-	// ServeSchedules serves the syncs that Schedules start and the runs that enrollment starts, and is for a worker that lasts.
-	ServeWorkflows, ServeChanges, ServeSchedules bool
-	// QueuesPerCluster gives each cluster's changes queues of their own. Changes then serves those of every cluster.
+	// ServeWorkflows serves the main queue: workflows, queries, logs and other reads.
+	ServeWorkflows bool
+	// ServeChanges serves the activities that change hosts and the cloud, for every cluster.
+	ServeChanges bool
+	// ServeSchedules serves the syncs that Schedules start, and the runs that enrollment starts.
+	// It is meant for a long-running process.
+	ServeSchedules bool
+	// QueuesPerCluster sends each cluster's changes to queues of its own, and makes ServeChanges serve all of those.
 	QueuesPerCluster bool
-	// OnlyQueues is in place of Changes, for a command that carries out some of one cluster's changes.
-	OnlyQueues  []string
-	Key         seal.Key
+	// OnlyQueues is an alternative to ServeChanges, for a command that carries out some of one cluster's changes.
+	OnlyQueues []string
+
+	// Key decrypts secrets.
+	Key seal.Key
+	// AgentSocket is the socket of an SSH agent, if any.
 	AgentSocket string
-	// LocalDir holds the attempts of local tasks. If it is empty, they are refused.
+	// LocalDir holds the attempts of local tasks. If it is empty, local tasks and kubeconfig plugins are refused.
 	LocalDir string
-	// Metrics, Log and Guards may be nil.
+
+	// The remaining fields may be nil.
 	Metrics *metrics.Registry
 	Log     *slog.Logger
 	Guards  *ssh.PendingConfirmations
 }
 
-// pool is one process's workers, one for each queue, and what they share.
-type pool struct {
-	Options
-	client     client.Client
-	blobs      *blob.Store
-	hosts      ssh.Options
-	clouds     *hetznerapi.Clients
-	kubernetes kubernetes.Options
-	services   *publishing.Activities
-	folders    ssh.WorkDirs
-	marks      *marks.Guard
-	workers    []sdk.Worker
-}
-
-// Start starts polling, and returns the function that stops it. Stopping leaves scripts
-// running on their hosts, for the next worker to attach to.
+// Start starts the workers, and returns the function that stops them. Stopping leaves scripts running on their hosts,
+// where the next worker attaches to them.
 func Start(c client.Client, options Options) (stop func(), err error) {
-	p := &pool{Options: options, client: c, blobs: blob.NewStore(c)}
-	p.hosts = ssh.Options{
-		Key: options.Key, AgentSocket: options.AgentSocket, LocalDir: options.LocalDir, BatchLimiter: ssh.NewBatchLimiter(), Confirmations: options.Guards,
+	p := &pool{
+		client:     c,
+		options:    options,
+		activities: newActivitySet(c, options),
 	}
-	p.clouds = hetznerapi.NewClients(options.Key, options.Metrics.TemporalHandler())
-	p.kubernetes = kubernetes.Options{Key: options.Key, AgentSocket: options.AgentSocket, AllowExec: options.LocalDir != ""}
-	p.services = publishing.New(c, p.blobs, p.clouds, sshconn.Keyring{Key: options.Key, AgentSocket: options.AgentSocket})
-	p.folders = ssh.NewWorkDirs(sshconn.Keyring{Key: options.Key, AgentSocket: options.AgentSocket})
-	p.marks = marks.New(c, p.blobs, p.clouds, p.folders)
-	if err := p.start(); err != nil {
-		p.stop()
+	if err := p.startWorkers(); err != nil {
+		p.stopWorkers()
 		return nil, err
 	}
-	ctx, cancel := context.WithCancel(context.Background())
+
+	ctx, stopDiscovery := context.WithCancel(context.Background())
 	var discovering sync.WaitGroup
 	if options.ServeChanges && options.QueuesPerCluster {
-		discovering.Go(func() { p.serveEveryCluster(ctx) })
+		discovery := newClusterDiscovery(c, options.Log, p.startClusterWorker)
+		discovering.Go(func() { discovery.run(ctx) })
 	}
+
 	return func() {
-		cancel()
+		// Discovery adds workers to the pool, so it has to end first.
+		stopDiscovery()
 		discovering.Wait()
-		p.stop()
+		p.stopWorkers()
 	}, nil
 }
 
-func (p *pool) start() error {
-	var errs []error
-	if p.ServeWorkflows {
-		errs = append(errs, p.serveWorkflows())
-	}
-	if p.ServeChanges {
-		errs = append(errs, p.serveChanges(protocol.ChangesQueue))
-	}
-	for _, queue := range p.OnlyQueues {
-		errs = append(errs, p.serveChanges(queue))
-	}
-	if len(p.OnlyQueues) > 0 {
-		errs = append(errs, p.serveChanges(protocol.ChangesQueue, func(options *sdk.Options) {
-			options.MaxConcurrentActivityTaskPollers = 1
-			options.Interceptors = []interceptor.WorkerInterceptor{&ownChangesOnly{client: p.client, queues: p.OnlyQueues}}
-		}))
-	}
-	if p.ServeSchedules {
-		errs = append(errs, p.serveSchedules())
-	}
-	return errors.Join(errs...)
+// pool is the set of workers of one process.
+type pool struct {
+	client     client.Client
+	options    Options
+	activities *activitySet
+	workers    []sdk.Worker
 }
 
-// stop stops all at once, since each may wait some seconds for its activities.
-func (p *pool) stop() {
+func (p *pool) startWorkers() error {
+	if p.options.ServeWorkflows {
+		if err := p.startWorkflowWorker(protocol.MainQueue, baseOptions()); err != nil {
+			return err
+		}
+	}
+	if p.options.ServeChanges {
+		if err := p.startChangeWorker(protocol.ChangesQueue, baseOptions()); err != nil {
+			return err
+		}
+	}
+	if len(p.options.OnlyQueues) > 0 {
+		if err := p.startCommandWorkers(p.options.OnlyQueues); err != nil {
+			return err
+		}
+	}
+	if p.options.ServeSchedules {
+		return p.startWorkflowWorker(protocol.ScheduleQueue, scheduleOptions())
+	}
+	return nil
+}
+
+// startCommandWorkers serves some of one cluster's queues, and that cluster's share of the queue common to all.
+func (p *pool) startCommandWorkers(queues []string) error {
+	for _, queue := range queues {
+		if err := p.startChangeWorker(queue, baseOptions()); err != nil {
+			return err
+		}
+	}
+	options := baseOptions()
+	options.MaxConcurrentActivityTaskPollers = 1
+	options.Interceptors = []interceptor.WorkerInterceptor{&sharedQueueFilter{client: p.client, ownQueues: queues}}
+	return p.startChangeWorker(protocol.ChangesQueue, options)
+}
+
+// startClusterWorker serves one queue of a cluster that discovery has found.
+func (p *pool) startClusterWorker(queue string) error {
+	return p.startChangeWorker(queue, autoscalingOptions())
+}
+
+// startWorkflowWorker serves every workflow on a queue, and the activities whose definitions name that queue.
+func (p *pool) startWorkflowWorker(queue string, options sdk.Options) error {
+	if p.options.QueuesPerCluster {
+		options.Interceptors = []interceptor.WorkerInterceptor{&clusterRouter{}}
+	}
+	w := sdk.New(p.client, queue, options)
+	workflows.Register(w)
+	p.activities.register(registry.Queue{Name: queue, Worker: w})
+	return p.start(w)
+}
+
+// startChangeWorker serves the activities that change something, on the common queue or on one of a cluster's own.
+func (p *pool) startChangeWorker(queue string, options sdk.Options) error {
+	tuner, err := newLimitedTuner(p.activities.sshOptions.BatchLimiter)
+	if err != nil {
+		return err
+	}
+	options.Tuner = tuner
+	options.MaxConcurrentActivityExecutionSize = 0 // The SDK refuses this option beside a tuner.
+	options.DisableWorkflowWorker = true
+	// Before each write, an activity checks that this copy of the state has not been overtaken by another.
+	options.BackgroundActivityContext = fence.WithCheck(context.Background(), p.activities.stateMarks.CheckWrite)
+
+	w := sdk.New(p.client, queue, options)
+	p.activities.register(registry.Queue{Name: protocol.ChangesQueue, Worker: w})
+	return p.start(w)
+}
+
+func (p *pool) start(w sdk.Worker) error {
+	p.workers = append(p.workers, w)
+	return w.Start()
+}
+
+// stopWorkers stops all workers concurrently, since each may wait some seconds for its activities.
+func (p *pool) stopWorkers() {
 	var stopping sync.WaitGroup
 	for _, w := range p.workers {
 		stopping.Go(w.Stop)
 	}
 	stopping.Wait()
-}
-
-func (p *pool) serve(w sdk.Worker) error {
-	p.workers = append(p.workers, w)
-	return w.Start()
-}
-
-func (p *pool) workflowTuning() sdk.Options {
-	options := tuning()
-	if p.QueuesPerCluster {
-		options.Interceptors = []interceptor.WorkerInterceptor{&clusterRouting{}}
-	}
-	return options
-}
-
-func (p *pool) serveWorkflows() error {
-	w := sdk.New(p.client, protocol.MainQueue, p.workflowTuning())
-	workflows.Register(w)
-	p.registerActivities(registry.Queue{Name: protocol.MainQueue, Worker: w})
-	return p.serve(w)
-}
-
-func (p *pool) serveChanges(queue string, adjustments ...func(*sdk.Options)) error {
-	options, err := changesTuning(p.hosts.BatchLimiter)
-	if err != nil {
-		return err
-	}
-	for _, adjust := range adjustments {
-		adjust(&options)
-	}
-	options.BackgroundActivityContext = fence.WithCheck(context.Background(), p.marks.CheckWrite)
-	w := sdk.New(p.client, queue, options)
-	p.registerActivities(registry.Queue{Name: protocol.ChangesQueue, Worker: w})
-	return p.serve(w)
-}
-
-func (p *pool) serveSchedules() error {
-	options := p.workflowTuning()
-	options.MaxConcurrentWorkflowTaskPollers, options.MaxConcurrentActivityTaskPollers = 2, 2
-	w := sdk.New(p.client, protocol.ScheduleQueue, options)
-	workflows.Register(w)
-	p.registerActivities(registry.Queue{Name: protocol.ScheduleQueue, Worker: w})
-	return p.serve(w)
-}
-
-// registerActivities offers every activity to a worker, which takes those whose definitions name its queue.
-func (p *pool) registerActivities(queue registry.Queue) {
-	c, blobs := p.client, p.blobs
-	hosts := ssh.Register(queue, c, blobs, p.hosts)
-	workloads := kubernetes.Register(queue, c, blobs, p.kubernetes)
-	coordination.Register(queue, c, blobs, p.Key)
-	planning.Register(queue, c, blobs, p.Key, p.clouds, ssh.NewInputHasher(c, blobs, p.Key), p.services.Plan, p.folders)
-	hetzner.Register(queue, p.Key, blobs, p.clouds)
-	controlplane.Register(queue, c, blobs, p.hosts)
-	syncing.Register(queue, c, blobs, p.clouds, hosts, workloads, p.marks)
-	events.Register(queue, c, blobs, p.Key)
-	p.marks.Register(queue)
-	p.services.Register(queue)
 }

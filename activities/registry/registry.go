@@ -1,4 +1,5 @@
-// Package registry adds activities to workers, each only to the worker of its own task queue.
+// Package registry adds activities to workers, each only to a worker of the task queue that its definition names.
+// Every activity package has a Register function that calls Add for each of its activities.
 package registry
 
 import (
@@ -18,7 +19,8 @@ type Queue struct {
 	Worker worker.ActivityRegistry
 }
 
-// Add registers an activity if its definition names this queue. The activity heartbeats while it runs.
+// Add registers an activity if its definition names this queue, and otherwise does nothing.
+// The activity heartbeats while it runs, and its writes are fenced.
 func Add[In, Out any](queue Queue, definition protocol.Activity[In, Out], run func(context.Context, In) (Out, error)) {
 	if definition.Queue() != queue.Name {
 		return

@@ -1,4 +1,6 @@
-// Package heartbeat makes activities heartbeat, and let go at once when their worker stops.
+// Package heartbeat wraps every activity with what it needs to run safely on a worker that may stop or be replaced.
+// A wrapped activity heartbeats, is cancelled as soon as its worker stops, and may write only while Temporal confirms
+// that it is the current attempt. Wrap is the entry point.
 package heartbeat
 
 import (
@@ -15,57 +17,74 @@ import (
 
 const interval = 2 * time.Second
 
-type markKey struct{}
+type flagKey struct{}
 
-// Wrap returns an activity that heartbeats while do runs.
-func Wrap[In, Out any](do func(context.Context, In) (Out, error)) func(context.Context, In) (Out, error) {
+// Flag returns a flag that an activity can set, and that Temporal's retries of the activity find set.
+// It is stored as the details of the heartbeats. Outside a wrapped activity, Flag returns nil.
+func Flag(ctx context.Context) *atomic.Bool {
+	flag, _ := ctx.Value(flagKey{}).(*atomic.Bool)
+	return flag
+}
+
+// Wrap returns an activity that heartbeats while run is running.
+func Wrap[In, Out any](run func(context.Context, In) (Out, error)) func(context.Context, In) (Out, error) {
 	return func(ctx context.Context, input In) (Out, error) {
-		mark := new(atomic.Bool)
-		var markedBefore bool
-		mark.Store(activity.GetHeartbeatDetails(ctx, &markedBefore) == nil && markedBefore)
-		living, stop := context.WithCancelCause(context.WithValue(ctx, markKey{}, mark))
-		defer stop(nil)
-		// A heartbeat that is cut off in mid-write upsets the server, so the last one is seen through.
-		done := make(chan struct{})
-		var beating sync.WaitGroup
-		beating.Go(func() { beat(ctx, done, stop, mark) })
-		result, err := do(withFence(living, mark, stop), input)
-		close(done)
-		beating.Wait()
+		flag := flagFromLastAttempt(ctx)
+		runCtx, cancelRun := context.WithCancelCause(context.WithValue(ctx, flagKey{}, flag))
+		defer cancelRun(nil)
+
+		stopHeartbeats := startHeartbeats(ctx, flag, cancelRun)
+		result, err := run(withOwnershipCheck(runCtx, flag, cancelRun), input)
+		stopHeartbeats()
 		if err == nil {
 			return result, nil
 		}
-		if mark.Load() && failure.KindOf(err) == "" {
+
+		// Temporal retries an error that has no kind, and that retry must see the flag.
+		if flag.Load() && failure.KindOf(err) == "" {
 			activity.RecordHeartbeat(ctx, true)
 		}
-		// Being interrupted says nothing about the other side, however the error was classified.
-		if living.Err() != nil {
-			err = context.Cause(living)
+		// An interrupted activity has learned nothing about the host or API, however it has classified its error.
+		if runCtx.Err() != nil {
+			return result, context.Cause(runCtx)
 		}
 		return result, err
 	}
 }
 
-func beat(ctx context.Context, done <-chan struct{}, stop context.CancelCauseFunc, mark *atomic.Bool) {
-	ticker := time.NewTicker(interval)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ticker.C:
-			activity.RecordHeartbeat(ctx, mark.Load())
-		case <-activity.GetWorkerStopChannel(ctx):
-			stop(errors.New("the worker stopped; the next one picks this up"))
-			return
-		case <-ctx.Done():
-			return
-		case <-done:
-			return
-		}
+func flagFromLastAttempt(ctx context.Context) *atomic.Bool {
+	flag := new(atomic.Bool)
+	var wasSet bool
+	if err := activity.GetHeartbeatDetails(ctx, &wasSet); err == nil {
+		flag.Store(wasSet)
 	}
+	return flag
 }
 
-// Flag returns a flag that the activity can raise, and that its retries will find raised.
-func Flag(ctx context.Context) *atomic.Bool {
-	mark, _ := ctx.Value(markKey{}).(*atomic.Bool)
-	return mark
+// startHeartbeats heartbeats in the background, and calls cancelRun if the worker stops. The function that it returns
+// waits for a heartbeat that is in flight, because one that is cut off in the middle of its write disturbs the server.
+func startHeartbeats(ctx context.Context, flag *atomic.Bool, cancelRun context.CancelCauseFunc) (stop func()) {
+	stopped := make(chan struct{})
+	var running sync.WaitGroup
+	running.Go(func() {
+		ticker := time.NewTicker(interval)
+		defer ticker.Stop()
+		for {
+			select {
+			case <-ticker.C:
+				activity.RecordHeartbeat(ctx, flag.Load())
+			case <-activity.GetWorkerStopChannel(ctx):
+				cancelRun(errors.New("the worker stopped; the next one picks this up"))
+				return
+			case <-ctx.Done():
+				return
+			case <-stopped:
+				return
+			}
+		}
+	})
+	return func() {
+		close(stopped)
+		running.Wait()
+	}
 }
