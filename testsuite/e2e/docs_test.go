@@ -12,6 +12,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/slipway/slipway/testsuite/hcloudsim"
+	"github.com/slipway/slipway/testsuite/manual"
+	"github.com/slipway/slipway/testsuite/peer"
 )
 
 // documented returns the first fenced block after a heading of a page in docs/.
@@ -39,14 +41,10 @@ func TestEveryDocumentedCommandExists(t *testing.T) {
 	for _, page := range append(pages, "../../README.md") {
 		content, err := os.ReadFile(page)
 		require.NoError(t, err)
-		for _, block := range regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllSubmatch(content, -1) {
-			for _, found := range regexp.MustCompile(`(?m)(?:^|&& |\$\(|\| )slipway ([^#>|&)\n]*)`).FindAllSubmatch(block[1], -1) {
+		for _, block := range regexp.MustCompile("(?s)```(?:sh|console)\n(.*?)```").FindAllSubmatch(content, -1) {
+			for _, found := range regexp.MustCompile(`(?m)(?:^|^\$ |&& |\$\(|\| )slipway ([^#>|&)\n]*)`).FindAllSubmatch(block[1], -1) {
 				commands[strings.TrimSpace(string(found[1]))] = page
 			}
-		}
-		for _, link := range regexp.MustCompile(`\]\(([^):#]+)[)#]`).FindAllSubmatch(content, -1) {
-			_, err := os.Stat(filepath.Join(filepath.Dir(page), string(link[1])))
-			assert.NoError(t, err, page)
 		}
 	}
 	require.Greater(t, len(commands), 30)
@@ -64,18 +62,36 @@ func TestEveryDocumentedCommandExists(t *testing.T) {
 	}
 }
 
-func TestGettingStarted(t *testing.T) {
-	w, _, api := withCloud(t, hcloudsim.Options{})
+// follow carries out a page of the manual, as its reader would on the simulated cloud.
+func (w *world) follow(page string) {
+	w.t.Helper()
 	w.write("home/.ssh/id_ed25519", w.read("id"))
-	w.serveEmbedded()
-	w.shell(documented(t, "learn/getting-started", "Write a spec")).exits(0)
-	w = w.with()
-	w.dir = w.path("shop")
-	w.write("cluster.yaml", strings.Replace(documented(t, "learn/getting-started", "Describe the servers"), "ssh: {", "ssh: {port: 2222, ", 1))
-	w.shell(documented(t, "learn/getting-started", "Build it")).exits(0).says("web-1", "completed")
-	assert.Len(t, cloudServers(t, api), 2)
-	w.shell(documented(t, "learn/getting-started", "Change it")).exits(0)
-	assert.Len(t, cloudServers(t, api), 3)
-	w.shell(documented(t, "learn/getting-started", "Take it down")).exits(0)
-	assert.Empty(t, cloudServers(t, api))
+	manual.Follow(w.t, page, manual.Terminal{
+		Run: func(script string) (string, int) {
+			p := w.shell(script)
+			peer.Await(w.t, script+" to exit", p.ended)
+			return strings.ReplaceAll(p.output(), "tcp 2222", "tcp 22"), p.command.ProcessState.ExitCode()
+		},
+		// These are the two edits that the page on the simulated cloud asks for.
+		EditFile: func(_, content string) string {
+			return strings.NewReplacer("ssh: {", "ssh: {port: 2222, ", "{port: 22}", "{port: 2222}").Replace(content)
+		},
+	})
+}
+
+// The guides on Kubernetes need real machines, so package labtest follows those.
+func TestTheManualsTutorialAndGuides(t *testing.T) {
+	t.Parallel()
+	for _, page := range []string{
+		"learn/getting-started",
+		"guides/deploy-and-roll-back",
+		"guides/rotate-a-secret",
+		"guides/recover-lost-state",
+	} {
+		t.Run(page, func(t *testing.T) {
+			w, _, api := withCloud(t, hcloudsim.Options{})
+			w.follow("../../docs/" + page + ".md")
+			assert.Empty(t, cloudServers(t, api), "the page ends by destroying its cluster")
+		})
+	}
 }

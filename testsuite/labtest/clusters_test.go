@@ -61,9 +61,9 @@ func TestASmallCluster(t *testing.T) {
 	o.deploy()
 	o.ok("converge")
 
-	o.edit("common.yaml", o.Versions[0], "1.36.0")
+	o.edit("cluster.yaml", o.Versions[0], "1.36.0")
 	assert.Contains(t, o.exits(1, "plan"), "skips a minor version")
-	o.edit("common.yaml", "1.36.0", o.Versions[0])
+	o.edit("cluster.yaml", "1.36.0", o.Versions[0])
 	assert.Contains(t, o.exits(1, "node", "remove", "cp-1", "--yes"), "no other control plane stays")
 
 	o.kubectl(budget, "apply", "-f", "-")
@@ -104,7 +104,7 @@ func TestTheLifeOfAHighlyAvailableCluster(t *testing.T) {
 	o.drainsBySpec(answers)
 
 	before, stop := o.nodes()[0].ProviderID, o.watchAPI()
-	o.ok("node", "replace", "cp-1", "--yes")
+	o.follow("replace-a-control-plane")
 	reads, faults := stop()
 	t.Logf("%d reads through the balancer, of which %d failed", reads, len(faults))
 	assert.Empty(t, faults)
@@ -115,8 +115,7 @@ func TestTheLifeOfAHighlyAvailableCluster(t *testing.T) {
 	o.edit("cluster.yaml", "count: 3}", "count: 2, exclude: [worker-2]}")
 	o.serving(old, "cp-1", "cp-2", "cp-3", "worker-1", "worker-3")
 
-	o.edit("common.yaml", old, latest)
-	rolled := o.ok("apply", "--yes")
+	rolled := o.follow("upgrade-kubernetes")
 	var order []string
 	for _, step := range regexp.MustCompile(`(\S+) +kubeadm: update (started|completed)|the gates hold`).FindAllStringSubmatch(rolled, -1) {
 		order = append(order, cmp.Or(step[1], "gates"))

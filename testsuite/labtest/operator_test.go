@@ -30,6 +30,7 @@ import (
 
 	"github.com/slipway/slipway/internal/service/statedir"
 	"github.com/slipway/slipway/testsuite/lab"
+	"github.com/slipway/slipway/testsuite/manual"
 	"github.com/slipway/slipway/testsuite/recordings"
 	"github.com/slipway/slipway/testsuite/simhost"
 )
@@ -56,11 +57,11 @@ func newOperator(t *testing.T, overlay string) *operator {
 	require.NoError(t, err)
 	o.write(".ssh/id_ed25519", key)
 	o.write("lab.yaml", o.Overlay)
-	o.write("common.yaml", fmt.Sprintf(`
-kubernetes: {version: %s, converge: {workloads: {poll: 1s}, stability: {window: 2s, poll: 1s}}}`, o.Versions[0]))
+	o.write("common.yaml", "kubernetes: {converge: {workloads: {poll: 1s}, stability: {window: 2s, poll: 1s}}}")
 	o.write("test.yaml", overlay)
 	output, err := o.command("init", "--template", "kubernetes", "--cluster", "shop").CombinedOutput()
 	require.NoError(t, err, "%s", output)
+	o.edit("cluster.yaml", "version: "+o.Versions[len(o.Versions)-1], "version: "+o.Versions[0])
 	o.serve()
 	t.Cleanup(o.killServer)
 	return o
@@ -89,6 +90,27 @@ func (o *operator) command(args ...string) *exec.Cmd {
 	command := exec.CommandContext(o.t.Context(), filepath.Join(os.Getenv("SLIPWAY_TEST_BIN"), "slipway"), args...)
 	command.Dir, command.Env = o.dir, []string{"PATH=" + os.Getenv("PATH"), "HOME=" + o.dir, "HCLOUD_ENDPOINT=" + o.Endpoint, "HCLOUD_TOKEN=lab"}
 	return command
+}
+
+// follow carries out a guide of the manual on this cluster. It returns all that the guide's commands have printed.
+func (o *operator) follow(guide string) string {
+	o.t.Helper()
+	var printed strings.Builder
+	run := func(script string) (string, int) {
+		// The shell's slipway is the built binary, with the lab's overlays.
+		slipway := o.command("")
+		function := fmt.Sprintf(`slipway() { %s"$@"; }; `, strings.Join(slipway.Args, " "))
+		shell := exec.CommandContext(o.t.Context(), "sh", "-ec", function+script)
+		shell.Dir = slipway.Dir
+		shell.Env = slipway.Env
+
+		output, _ := shell.CombinedOutput() // The exit status says it all.
+		o.t.Logf("%4.0fs  %s\n%s", time.Since(o.began).Seconds(), script, output)
+		printed.Write(output)
+		return string(output), shell.ProcessState.ExitCode()
+	}
+	manual.Follow(o.t, "../../docs/guides/"+guide+".md", manual.Terminal{Run: run})
+	return printed.String()
 }
 
 // serve starts Temporal and the worker.
