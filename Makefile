@@ -2,7 +2,7 @@
 export CGO_ENABLED := 0
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: build demo lab lab-test test test-all chaos bench dist record live-test lint clean
+.PHONY: build check demo lab lab-test test test-all chaos bench dist record live-test lint clean
 
 build: ## Write bin/slipway and bin/testcloud
 	@test -x bin/slipway || echo "The first build compiles Temporal, and takes some minutes."
@@ -18,6 +18,10 @@ lab: build ## Open a shell on a simulated cloud whose servers are real Debian ma
 lab-test: build ## Take a real cluster of three control planes through its whole life in the lab; needs root
 	@scripts/peers.sh knotd
 	CI=true SLIPWAY_LAB_TEST=full SLIPWAY_TEST_BIN=$(CURDIR)/bin go test -count=1 -timeout 90m -v -run Life ./testsuite/labtest
+
+check: lint ## Run lint, and the tests that need no built binary; run it before every commit
+	@scripts/peers.sh sshd temporal busybox knotd nginx etcd kube-apiserver
+	go test -short -vet=off $$(go list ./... | grep -v -e /testsuite/e2e -e /testsuite/lab)
 
 test: TEST_FLAGS := -short
 test test-all: build ## Run the tests, fetching the real peers that are missing; test leaves out the slowest
