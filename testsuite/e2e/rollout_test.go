@@ -41,7 +41,7 @@ func TestRolloutGoesInBatchesAndPausesBetween(t *testing.T) {
 	// Which of two equals goes first can depend on which host answers first.
 	next := func(size int) []string {
 		peer.Await(t, "a batch", func() bool { return len(w.started()) >= done+size })
-		restart.says("waiting for its turn")
+		restart.says("waiting for a rollout slot")
 		w.ok("status")
 		batch := w.started()[done:]
 		require.Len(t, batch, size)
@@ -54,7 +54,7 @@ func TestRolloutGoesInBatchesAndPausesBetween(t *testing.T) {
 		}
 	}
 	awaitLine := func(server string) {
-		inLine := regexp.MustCompile(server + " +waiting for its turn")
+		inLine := regexp.MustCompile(server + " +waiting for a rollout slot")
 		peer.Await(t, server+" to get in line", func() bool { return inLine.MatchString(restart.output()) })
 	}
 	first := next(1)

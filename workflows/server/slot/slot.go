@@ -18,7 +18,7 @@ import (
 )
 
 // WaitingFor is what the status says that a server waits for while it has requested a slot.
-const WaitingFor = "its turn in the rollout"
+const WaitingFor = "a rollout slot"
 
 // Slot is a server's slot in the rollout.
 type Slot struct {
