@@ -116,18 +116,22 @@ func (a *activities) removeEtcdMember(
 
 	err := a.onAnyControlPlane(ctx, request.Cluster, request.Server, func(server protocol.ServerState) error {
 		return a.withEtcd(ctx, server, func(etcd *clientv3.Client) error {
-			ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-			defer cancel()
-
-			_, err := etcd.MemberRemove(ctx, request.MemberID)
-			if errors.Is(err, rpctypes.ErrMemberNotFound) {
-				// An earlier try has removed it.
-				return nil
-			}
-			return err
+			return removeMember(ctx, etcd, request.MemberID)
 		})
 	})
 	return protocol.None{}, err
+}
+
+// removeMember succeeds also if an earlier try has removed the member.
+func removeMember(ctx context.Context, etcd *clientv3.Client, memberID uint64) error {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+
+	_, err := etcd.MemberRemove(ctx, memberID)
+	if errors.Is(err, rpctypes.ErrMemberNotFound) {
+		return nil
+	}
+	return err
 }
 
 // transferLeadership makes another member the leader, if the one that is about to be removed leads.
