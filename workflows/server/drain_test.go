@@ -265,3 +265,16 @@ func TestTheStateDrainingInTheSpecDrainsTheNodeBeforeAnyLogin(t *testing.T) {
 	h.run(h.apply())
 	h.assertCalls("remove any cordon", "connect")
 }
+
+func TestAServerStaysRegisteredIfItIsUnknownWhetherItIsANode(t *testing.T) {
+	for name, job := range disruptions() {
+		t.Run(name, func(t *testing.T) {
+			h := installedServer(t, atHetzner, asWorker)
+			h.failures["read bootstrap state"] = refusal()
+			h.run(job(h))
+
+			assert.Empty(t, h.callsAfter("read bootstrap state"))
+			h.assertFailed("refused")
+		})
+	}
+}

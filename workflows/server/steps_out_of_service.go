@@ -7,6 +7,7 @@ import (
 
 	"github.com/slipway/slipway/internal/model/desired"
 	"github.com/slipway/slipway/internal/model/task/dag"
+	"github.com/slipway/slipway/workflows/internal/wf"
 	"github.com/slipway/slipway/workflows/server/node"
 )
 
@@ -35,7 +36,7 @@ func (j *job) acquireSlot(ctx workflow.Context) error {
 	return j.env.AwaitUnpaused(ctx)
 }
 
-// joinRollout tells the run that this server has tasks that need a slot, if it has any.
+// joinRollout reports to the run that this server has tasks that need a slot, if it has any.
 func (j *job) joinRollout() {
 	limit, needsSlot := j.tasks.Planner.RolloutLimit()
 	if needsSlot && !j.progress.Excluded {
@@ -47,9 +48,8 @@ func (j *job) joinRollout() {
 func (j *job) findNode(disruption *node.Disruption) step {
 	return func(ctx workflow.Context) error {
 		err := disruption.Begin(ctx)
-		if err != nil {
-			// Recorded histories deregister the server even after this failure, so the commands must stay.
-			// The first error is the one to report.
+		if err != nil && !wf.HasChange(ctx, "stay-registered-if-node-unknown") {
+			// Older histories deregister the server even after this failure. The first error is the one to report.
 			_ = j.traffic.Deregister(ctx, disruption.IsPermanent())
 		}
 		return err
