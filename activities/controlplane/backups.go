@@ -54,7 +54,7 @@ func (a *activities) takeBackup(ctx context.Context, clusterName string) (cluste
 	}
 
 	if err := store.Prune(ctx, store.settings.Keep); err != nil {
-		err = fmt.Errorf("backup %s was made, but older ones could not be removed: %w", taken.Name, err)
+		err = fmt.Errorf("backup %s was saved, but older ones could not be removed: %w", taken.Name, err)
 		return taken, failure.Permanent.Wrap(err)
 	}
 	return taken, nil

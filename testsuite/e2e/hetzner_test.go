@@ -229,7 +229,7 @@ func TestFailedOrdersAreNamedAndMadeUpFor(t *testing.T) {
 	cloud.Inject(hcloudsim.Fault{Request: "POST /servers", Code: "resource_unavailable"})
 	cloud.Inject(hcloudsim.Fault{Request: "POST /servers", FailAction: "start_server"})
 	cloud.Inject(hcloudsim.Fault{Request: "POST /servers", FailAction: "create_server"})
-	w.fails("apply", "--yes").says("choose another type or location", "start_server failed", "Hetzner could not make", "3 of 4 servers failed")
+	w.fails("apply", "--yes").says("choose another type or location", "start_server failed", "Hetzner could not create", "3 of 4 servers failed")
 	w.ok("apply", "--yes").says("2 created", "3 completed, 1 skipped")
 	assert.Len(t, cloudServers(t, api), 4)
 }

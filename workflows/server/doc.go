@@ -23,5 +23,6 @@
 // either find in that state that it is done, or be safe to repeat.
 //
 // Histories that earlier releases recorded must replay. To add, remove or reorder a step that schedules an activity or
-// a timer, guard the change with workflow.GetVersion, or with a new field in protocol.Assignment.
+// a timer, guard the change with wf.HasChange, or with a new field in protocol.Assignment. operations_test.go lists
+// the activities of each operation in order, and continues as new after each of them.
 package server

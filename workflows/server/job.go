@@ -29,7 +29,7 @@ type job struct {
 	coroutines      workflow.WaitGroup
 	cancelWork      workflow.CancelFunc
 	cancelReporting workflow.CancelFunc
-	// superseded is true once the job has been told to make way. See jobenv.Env.IsSuperseded.
+	// superseded is true once a later job, or a retirement, ends this one. See jobenv.Env.IsSuperseded.
 	superseded bool
 }
 

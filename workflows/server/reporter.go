@@ -66,7 +66,7 @@ func (r *reporter) unreportedSteps() []int {
 	return steps
 }
 
-// takeReport returns all that the run has not been told, and counts it as reported.
+// takeReport returns all that has not been sent to the run, and counts it as reported.
 func (r *reporter) takeReport() protocol.ServerReport {
 	job := r.state.Job
 	totals := job.Totals()

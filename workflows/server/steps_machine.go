@@ -76,7 +76,7 @@ func absentMachine() protocol.Machine {
 }
 
 func (j *job) logMachineGone(ctx workflow.Context) error {
-	j.logEvent(ctx, fmt.Sprintf("server %d no longer exists; creating a new one, whose tasks start afresh",
+	j.logEvent(ctx, fmt.Sprintf("server %d no longer exists; creating a new one, on which all tasks run again",
 		j.state.ProviderID))
 	return nil
 }

@@ -36,7 +36,7 @@ func (j *job) skipTasks(workflow.Context) error {
 	return nil
 }
 
-// reportAddress tells the servers that wait for this one's address whether it has one.
+// reportAddress reports whether the server has an address, for the sake of the servers that wait for it.
 func (j *job) reportAddress(workflow.Context) error {
 	if j.state.PublicIP != "" || j.state.PrivateIP != "" {
 		j.progress.AddressStatus = dag.Completed

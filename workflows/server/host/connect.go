@@ -10,7 +10,7 @@ import (
 	"github.com/slipway/slipway/workflows/internal/wf"
 )
 
-// ConnectOptions tells Connect what the rest of the job expects to find on the host.
+// ConnectOptions describes what the rest of the job expects to find on the host.
 type ConnectOptions struct {
 	// IsNewMachine is true if this job has created the machine.
 	IsNewMachine bool

@@ -155,7 +155,7 @@ func (a *Attachments) assign(ctx workflow.Context, step changeset.Step) error {
 	if !isCancelled || !step.Reassigns {
 		return err
 	}
-	if workflow.GetVersion(ctx, "cancel-finishes-move", workflow.DefaultVersion, 1) == workflow.DefaultVersion {
+	if !wf.HasChange(ctx, "cancel-finishes-move") {
 		return err
 	}
 

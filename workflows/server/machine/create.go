@@ -87,7 +87,7 @@ func (m *Machine) AwaitBoot(ctx workflow.Context, actionIDs []int64) (vanished b
 		kind = failure.SoldOut
 	}
 	reason := cmp.Or(m.observed.ActionError, "it has been deleted again")
-	return true, kind.Errorf("Hetzner could not make %s: %s; apply again to retry", m.status.CloudName, reason)
+	return true, kind.Errorf("Hetzner could not create %s: %s; apply again to retry", m.status.CloudName, reason)
 }
 
 // FallBackToNextType makes Create use the plan's next server type, and reports whether there is one.

@@ -54,7 +54,7 @@ func (j *Joiner) Task() string {
 	return j.env.Host.Node.Task
 }
 
-// ConfigFor returns what an attempt of a task is told about joining. It is nil for any task but the node task.
+// ConfigFor returns the JoinConfig for an attempt of a task. It is nil for any task but the node task.
 func (j *Joiner) ConfigFor(task string) *protocol.JoinConfig {
 	if task != j.Task() {
 		return nil

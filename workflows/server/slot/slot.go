@@ -105,12 +105,12 @@ func (s *Slot) LastBatch() int {
 	return s.state.Batch
 }
 
-// HasUnreported reports whether the run has yet to be told of a join, a request or a release.
+// HasUnreported reports whether a join, a request or a release has yet to be sent to the run.
 func (s *Slot) HasUnreported() bool {
 	return s.state.JoinUnreported || s.state.RequestUnreported || s.state.ReleaseUnreported
 }
 
-// AddToReport writes what the run has yet to be told into a report, and counts it as reported.
+// AddToReport writes what has yet to be sent to the run into a report, and counts it as reported.
 func (s *Slot) AddToReport(report *protocol.ServerReport) {
 	report.RolloutMember = s.state.Member
 	report.WantsSlot = s.state.RequestUnreported

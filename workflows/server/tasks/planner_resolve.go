@@ -110,7 +110,7 @@ func (p *Planner) hashInputs(
 	return inputs.Hash, err
 }
 
-// taskRef tells an activity where to find a task's files and parameters.
+// taskRef returns the reference by which an activity finds a task's files and parameters.
 func (p *Planner) taskRef(task string, operation op.Op) protocol.TaskRef {
 	return protocol.TaskRef{
 		Cluster: p.env.Cluster,

@@ -58,7 +58,7 @@ type Connection struct {
 	// RetryPolicy returns the policy for activities that use SSH.
 	RetryPolicy func() wf.RetryPolicy
 	// NewAttempt returns a request to run a task, filled in with where it runs and with whatever the rest of the job
-	// tells its script.
+	// passes to its script.
 	NewAttempt func(task string, local bool) protocol.Attempt
 	// OnLost is called when an attempt's outcome cannot be read.
 	OnLost func()

@@ -97,8 +97,8 @@ func (t *Traffic) StayDeregistered() {
 // AwaitHealthy waits until the server's instances pass their health checks. With allInstances, that includes those
 // that were unhealthy before the change.
 //
-// unhealthy is true if the last check ran and found an instance unhealthy. It tells a server that has not come back
-// from a check that could not be made.
+// unhealthy is true if the last check ran and found an instance unhealthy. That distinguishes a server that has not
+// come back from a check that could not be made.
 func (t *Traffic) AwaitHealthy(ctx workflow.Context, allInstances bool) (unhealthy bool, err error) {
 	options := wf.Options("probe the services on " + t.env.Server)
 	check := protocol.ServerHealthCheck{
