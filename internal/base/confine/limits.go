@@ -12,37 +12,41 @@ import (
 )
 
 const (
-	// maxAddressSpace is for one allocation that is so large that the child would not live to see it.
+	// maxAddressSpace is how far the child may grow. It stops a single allocation that is so large that it would
+	// exhaust the machine before Run's next check.
 	maxAddressSpace = 2 << 30
-	watchInterval   = 10 * time.Millisecond
+	// checkInterval is how often Run checks the limits.
+	checkInterval = 10 * time.Millisecond
 )
 
 // Outcome says how work under limits has ended.
 type Outcome int
 
-// The outcomes.
+// The ways in which work ends.
 const (
 	Finished Outcome = iota
 	OutOfMemory
 	OutOfTime
 )
 
-// LimitMemory prepares a child, once, for work that may use this many bytes.
+// LimitMemory prepares a child for work that may use this many bytes. The child calls it once.
 func LimitMemory(maxMemory int64) {
+	// Garbage is collected well before the limit, so that it does not count against the work.
 	debug.SetMemoryLimit(maxMemory / 2)
 	limitAddressSpace()
 }
 
-// Run waits until the work has finished or has passed a limit. In that case it goes on, so the child must exit.
-// The time is processor time, so that a busy or suspended machine fails nothing.
+// Run waits until work has finished or has exceeded a limit. In the second case work keeps running, so the child must
+// exit. maxTime is CPU time, so that work does not fail because the machine is busy or suspended.
 func Run(maxMemory uint64, maxTime time.Duration, work func()) Outcome {
-	start := processorTime()
+	start := cpuTime()
 	done := make(chan struct{})
 	go func() {
 		work()
 		close(done)
 	}()
-	ticker := time.NewTicker(watchInterval)
+
+	ticker := time.NewTicker(checkInterval)
 	defer ticker.Stop()
 	for {
 		select {
@@ -53,34 +57,37 @@ func Run(maxMemory uint64, maxTime time.Duration, work func()) Outcome {
 		if memoryInUse() > maxMemory {
 			return OutOfMemory
 		}
-		if processorTime()-start > maxTime {
+		if cpuTime()-start > maxTime {
 			return OutOfTime
 		}
 	}
 }
 
-func processorTime() time.Duration {
+func cpuTime() time.Duration {
 	var usage syscall.Rusage
 	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage) // It fails only for bad arguments.
 	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }
 
 func memoryInUse() uint64 {
-	samples := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}, {Name: "/memory/classes/heap/stacks:bytes"}}
+	samples := []metrics.Sample{
+		{Name: "/memory/classes/heap/objects:bytes"},
+		{Name: "/memory/classes/heap/stacks:bytes"},
+	}
 	metrics.Read(samples)
 	return samples[0].Value.Uint64() + samples[1].Value.Uint64()
 }
 
-// limitAddressSpace works only on Linux. Elsewhere, or under a lower limit already, Run has to do alone.
+// limitAddressSpace works only on Linux. Elsewhere, or if the limit is lower already, only Run's checks apply.
 func limitAddressSpace() {
-	status, err := fileio.ReadRegular("/proc/self/statm", 1<<10)
+	statm, err := fileio.ReadRegular("/proc/self/statm", 1<<10)
 	if err != nil {
 		return
 	}
-	var pages uint64
-	if _, err := fmt.Sscan(string(status), &pages); err != nil {
+	var pagesInUse uint64
+	if _, err := fmt.Sscan(string(statm), &pagesInUse); err != nil {
 		return
 	}
-	limit := pages*uint64(os.Getpagesize()) + maxAddressSpace
+	limit := pagesInUse*uint64(os.Getpagesize()) + maxAddressSpace
 	_ = syscall.Setrlimit(syscall.RLIMIT_AS, &syscall.Rlimit{Cur: limit, Max: limit})
 }

@@ -1,4 +1,5 @@
-// Package digest names content by its hash.
+// Package digest names content by its hash. Blobs and the versions of tasks are named this way, so the format is a
+// stored one.
 package digest
 
 import (

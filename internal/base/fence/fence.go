@@ -1,7 +1,10 @@
 // Package fence stops the writes of a worker that no longer owns its work.
 //
-// Every client that can change something calls Check just before it does. What remains is the time between the
-// answer and the arrival of that one write: a worker that is suspended exactly there still makes it.
+// A worker that was suspended, or cut off from Temporal, may go on with an activity that has since been cancelled or
+// given to another worker. The activity's context therefore carries a check ([WithCheck]), and every client that can
+// change something calls [Check] just before it does.
+//
+// A gap remains between the check and the write: a worker that is suspended exactly there still makes that one write.
 package fence
 
 import (
@@ -16,7 +19,7 @@ func WithCheck(ctx context.Context, check func(context.Context) error) context.C
 	return context.WithValue(ctx, checkKey{}, check)
 }
 
-// Check returns why no write may be made. Outside an activity there is no ownership to lose, so it returns nil.
+// Check returns an error if no write may be made. Outside an activity the context has no check, so it returns nil.
 func Check(ctx context.Context) error {
 	check, fenced := ctx.Value(checkKey{}).(func(context.Context) error)
 	if !fenced {
@@ -25,7 +28,7 @@ func Check(ctx context.Context) error {
 	return check(ctx)
 }
 
-// CheckRequest is Check for an HTTP request. One that only reads always passes.
+// CheckRequest is Check for an HTTP request. A request that only reads always passes.
 func CheckRequest(ctx context.Context, request *http.Request) error {
 	if request.Method == http.MethodGet || request.Method == http.MethodHead {
 		return nil
@@ -33,10 +36,11 @@ func CheckRequest(ctx context.Context, request *http.Request) error {
 	return Check(ctx)
 }
 
-// Transport checks every request that writes. It takes the context of the activity, because some libraries
-// send their requests without one.
+// Transport returns a RoundTripper that checks every request that writes. It takes the activity's context, because
+// some libraries send their requests without it.
 func Transport(ctx context.Context, next http.RoundTripper) http.RoundTripper {
-	return transport{next: next, check: func(request *http.Request) error { return CheckRequest(ctx, request) }}
+	check := func(request *http.Request) error { return CheckRequest(ctx, request) }
+	return transport{next: next, check: check}
 }
 
 type transport struct {

@@ -19,7 +19,7 @@ func newFIFO(t *testing.T) string {
 	return path
 }
 
-func TestWhatIsNoFileIsRefused(t *testing.T) {
+func TestHugeFilesFoldersDevicesAndIdlePipesAreRefused(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
 	require.NoError(t, os.WriteFile(dir+"/huge", nil, 0o600))
@@ -37,12 +37,15 @@ func TestWhatIsNoFileIsRefused(t *testing.T) {
 			assert.ErrorContains(t, err, path)
 		}
 	}
+}
+
+func TestDevNullReadsAsAnEmptyFile(t *testing.T) {
 	content, err := ReadRegular(os.DevNull, 1)
 	require.NoError(t, err)
 	assert.Empty(t, content)
 }
 
-func TestPipesAreRead(t *testing.T) {
+func TestAPipeFromAShellIsRead(t *testing.T) {
 	t.Parallel()
 	for _, written := range []string{"", "secret"} {
 		reader, writer, err := os.Pipe()
@@ -56,7 +59,9 @@ func TestPipesAreRead(t *testing.T) {
 		assert.Equal(t, written, string(content))
 		require.NoError(t, reader.Close())
 	}
+}
 
+func TestANamedPipeWithAWriterIsRead(t *testing.T) {
 	path := newFIFO(t)
 	writer, err := os.OpenFile(path, os.O_RDWR, 0)
 	require.NoError(t, err)
@@ -90,8 +95,10 @@ func TestWritePrivateReplacesAnOpenFileBehindALink(t *testing.T) {
 	assert.Equal(t, "new", string(content))
 	content, err = ReadAll("earlier", earlier, 10)
 	require.NoError(t, err)
-	assert.Equal(t, "old", string(content))
+	assert.Equal(t, "old", string(content), "whoever had the old file open does not see the new content")
+}
 
+func TestWritePrivateWritesToADeviceButNotToAPipeWithoutAReader(t *testing.T) {
 	assert.NoError(t, WritePrivate(os.DevNull, []byte("new")))
 	assert.Error(t, WritePrivate(newFIFO(t), []byte("new")))
 }

@@ -1,7 +1,11 @@
-// Package fileio reads files within a limit, without hanging on what is no file, and writes private ones.
+// Package fileio reads and writes files whose paths come from users.
+//
+// Every read has a size limit, and none hangs on a device or on a pipe that has no writer. Use [Read] for a path that
+// the user has typed, [ReadRegular] for one that Slipway finds by itself, and [WritePrivate] to write a secret.
 package fileio
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -12,6 +16,7 @@ import (
 	"time"
 
 	"golang.org/x/term"
+	"k8s.io/apimachinery/pkg/util/wait"
 )
 
 // Limits that several kinds of files share.
@@ -22,8 +27,12 @@ const (
 	MaxConfigBytes = 8 << 20
 )
 
-// writerWait is how long a named pipe may be without a writer, which may have been started beside this command.
-const writerWait = 2 * time.Second
+const (
+	// writerTimeout is how long a named pipe may be without a writer. A shell may start the writer together with this
+	// command, so it need not be there at once.
+	writerTimeout      = 2 * time.Second
+	writerPollInterval = 20 * time.Millisecond
+)
 
 // TooLargeError says that a file is over its limit.
 type TooLargeError struct{ Limit int }
@@ -56,7 +65,7 @@ func ReadRegular(path string, limit int) ([]byte, error) {
 	return ReadAll(path, file, limit)
 }
 
-// ReadAll reads input to its end, unless that lies past the limit. name is what the error calls it.
+// ReadAll reads input to its end, and fails if it is longer than the limit. name is what the error calls it.
 func ReadAll(name string, input io.Reader, limit int) ([]byte, error) {
 	content, err := io.ReadAll(io.LimitReader(input, int64(limit)+1))
 	if err != nil {
@@ -68,7 +77,7 @@ func ReadAll(name string, input io.Reader, limit int) ([]byte, error) {
 	return content, nil
 }
 
-// Open opens what Read reads, for a caller that streams it and keeps to a limit of its own.
+// Open accepts the same paths as [Read]. It is for a caller that streams the content, and applies its own limit.
 func Open(path string) (io.ReadCloser, error) {
 	file, info, err := open(path)
 	if err != nil {
@@ -82,7 +91,7 @@ func Open(path string) (io.ReadCloser, error) {
 		return file, nil
 	}
 	_ = file.Close()
-	return nil, notAFile(path, info)
+	return nil, notAFileError(path, info)
 }
 
 // OpenRegular opens a regular file, or /dev/null, which stands for an empty one.
@@ -93,12 +102,12 @@ func OpenRegular(path string) (*os.File, error) {
 	}
 	if !isRegular(info) {
 		_ = file.Close()
-		return nil, notAFile(path, info)
+		return nil, notAFileError(path, info)
 	}
 	return file, nil
 }
 
-// open does not wait for a pipe's writer, as os.Open would. Reads from the file block as usual.
+// open is os.Open, except that it does not wait for a pipe's writer. Reads from the file block as usual.
 func open(path string) (*os.File, fs.FileInfo, error) {
 	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0)
 	if err != nil {
@@ -115,6 +124,7 @@ func open(path string) (*os.File, fs.FileInfo, error) {
 	return file, info, nil
 }
 
+// isRegular also accepts /dev/null.
 func isRegular(info fs.FileInfo) bool {
 	if info.Mode().IsRegular() {
 		return true
@@ -123,12 +133,13 @@ func isRegular(info fs.FileInfo) bool {
 	return err == nil && os.SameFile(info, null)
 }
 
-// isDescriptor reports whether the path is one that a shell gives to a pipe that it has connected already.
+// isDescriptor reports whether the path names an open file descriptor, as <(command) in a shell does.
+// Such a pipe is already connected, so there is no writer to wait for.
 func isDescriptor(path string) bool {
 	return path == "/dev/stdin" || strings.HasPrefix(path, "/dev/fd/") || strings.HasPrefix(path, "/proc/self/fd/")
 }
 
-func notAFile(path string, info fs.FileInfo) error {
+func notAFileError(path string, info fs.FileInfo) error {
 	reason := errors.New("it is a device, and not a file")
 	switch {
 	case info.IsDir():
@@ -139,23 +150,30 @@ func notAFile(path string, info fs.FileInfo) error {
 	return &fs.PathError{Op: "read", Path: path, Err: reason}
 }
 
-// namedPipe waits a little for a writer. Without one, a pipe reads as if it were empty.
+// namedPipe waits for a writer on its first read. A pipe that has none reads as if it were empty, which would hide
+// the user's mistake.
 type namedPipe struct {
-	file    *os.File
-	started bool
+	file      *os.File
+	hasWriter bool
 }
 
 func (p *namedPipe) Read(buffer []byte) (int, error) {
-	const pause = 20 * time.Millisecond
-	for range writerWait / pause {
-		n, err := p.file.Read(buffer)
-		if p.started || !errors.Is(err, io.EOF) {
-			p.started = true
-			return n, err
-		}
-		time.Sleep(pause)
+	if p.hasWriter {
+		return p.file.Read(buffer)
 	}
-	return 0, &fs.PathError{Op: "read", Path: p.file.Name(), Err: errors.New("it is a pipe that nothing writes to")}
+
+	var n int
+	var readErr error
+	tryRead := func(context.Context) (bool, error) {
+		n, readErr = p.file.Read(buffer)
+		return !errors.Is(readErr, io.EOF), nil
+	}
+	err := wait.PollUntilContextTimeout(context.Background(), writerPollInterval, writerTimeout, true, tryRead)
+	if err != nil {
+		return 0, &fs.PathError{Op: "read", Path: p.file.Name(), Err: errors.New("it is a pipe that nothing writes to")}
+	}
+	p.hasWriter = true
+	return n, readErr
 }
 
 func (p *namedPipe) Close() error { return p.file.Close() }

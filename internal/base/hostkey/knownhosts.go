@@ -3,69 +3,85 @@ package hostkey
 import (
 	"bytes"
 	"crypto/hmac"
-	"crypto/sha1" //nolint:gosec // The hash that known_hosts is defined with.
+	"crypto/sha1" //nolint:gosec // The format of known_hosts is defined with this hash.
 	"encoding/base64"
 	"path"
-	"slices"
 	"strconv"
 	"strings"
 
 	"golang.org/x/crypto/ssh"
 )
 
-// KnownHosts is a parsed known_hosts file. The knownhosts package can only check a key against
-// a file, and gives up on one odd line; a worker on another machine needs the keys themselves.
-type KnownHosts []knownLine
+const defaultSSHPort = 22
 
-type knownLine struct {
+// The markers that a line of known_hosts can start with, after an @.
+const (
+	markerRevoked   = "revoked"
+	markerAuthority = "cert-authority"
+)
+
+// KnownHosts is a parsed known_hosts file.
+//
+// Package knownhosts of x/crypto does not serve here. It can only check a key against a file, whereas a worker on
+// another machine needs the keys themselves, and it rejects the whole file for one line that it cannot read.
+type KnownHosts []knownHostsLine
+
+type knownHostsLine struct {
 	marker   string
 	patterns []string
 	key      Key
 }
 
-// ParseKnownHosts reads the file's content and, like OpenSSH, passes over lines that it cannot read.
+// ParseKnownHosts parses the content of a known_hosts file. Like OpenSSH, it skips the lines that it cannot read.
 func ParseKnownHosts(content []byte) KnownHosts {
 	var known KnownHosts
 	for line := range bytes.Lines(content) {
-		fields := bytes.Fields(line)
-		if len(fields) == 0 {
-			continue
-		}
-		// The library refuses comments of several words.
-		length := 3
-		if fields[0][0] == '@' {
-			length = 4
-		}
-		marker, patterns, key, _, _, err := ssh.ParseKnownHosts(bytes.Join(fields[:min(length, len(fields))], []byte(" ")))
-		if err != nil || key.Type() != string(fields[length-2]) {
-			continue
-		}
-		switch marker {
-		case "revoked":
-			known = append(known, knownLine{marker: marker, patterns: patterns, key: PlainKeyOf(key)})
-		case "", "cert-authority":
-			known = append(known, knownLine{marker: marker, patterns: patterns, key: KeyOf(key)})
+		parsed, ok := parseKnownHostsLine(line)
+		if ok {
+			known = append(known, parsed)
 		}
 	}
 	return known
 }
 
-// Lookup returns what the file says of a host. On another port than 22, ssh also looks at the host's name alone:
-// for authorities and revocations always, and for keys if it knows none for that port.
+// parseKnownHostsLine parses [@MARKER] PATTERNS TYPE BASE64 [COMMENT].
+func parseKnownHostsLine(line []byte) (knownHostsLine, bool) {
+	fields := bytes.Fields(line)
+	fieldCount := 3
+	if len(fields) > 0 && fields[0][0] == '@' {
+		fieldCount = 4
+	}
+	if len(fields) < fieldCount {
+		return knownHostsLine{}, false
+	}
+
+	// The comment is cut off, because the library rejects one that has several words.
+	marker, patterns, key, _, _, err := ssh.ParseKnownHosts(bytes.Join(fields[:fieldCount], []byte(" ")))
+	statedType := string(fields[fieldCount-2])
+	if err != nil || key.Type() != statedType {
+		return knownHostsLine{}, false
+	}
+
+	switch marker {
+	case markerRevoked:
+		return knownHostsLine{marker: marker, patterns: patterns, key: PlainKeyOf(key)}, true
+	case markerAuthority, "":
+		return knownHostsLine{marker: marker, patterns: patterns, key: KeyOf(key)}, true
+	default:
+		return knownHostsLine{}, false
+	}
+}
+
+// Lookup returns what the file says about a host, together with the policy.
 func (k KnownHosts) Lookup(host string, port int, policy Policy) Trust {
 	name := strings.ToLower(host)
-	trust := k.lookupName(name)
-	if port != 22 {
-		portless := trust
-		trust = k.lookupName("[" + name + "]:" + strconv.Itoa(port))
-		trust.KeepsPin = !policy.Strict && !trust.HasKeys() && len(portless.Authorities) > 0
-		// To ssh, a key that differs from these is a new one and not a changed one. So they count only if a new one is refused.
-		if len(trust.Keys) == 0 && (policy.Strict || len(portless.Authorities) > 0) {
-			trust.Keys = portless.Keys
-		}
-		trust.Authorities = append(trust.Authorities, missingKeys(trust.Authorities, portless.Authorities)...)
-		trust.AddRevocations(portless)
+	var trust Trust
+	if port == defaultSSHPort {
+		trust = k.lookupName(name)
+	} else {
+		trust = k.lookupWithPort(name, port, policy)
 	}
+
 	if trust.HasKeys() || len(trust.Revoked) > 0 {
 		trust.Source = "in known_hosts"
 	}
@@ -73,59 +89,80 @@ func (k KnownHosts) Lookup(host string, port int, policy Policy) Trust {
 	return trust
 }
 
-func missingKeys(have, others []Key) []Key {
-	return slices.DeleteFunc(others, func(key Key) bool { return slices.Contains(have, key) })
+// lookupWithPort looks for [NAME]:PORT. Like OpenSSH, it also looks at the name alone: always for authorities and
+// revocations, and for keys if there are none for the port.
+func (k KnownHosts) lookupWithPort(name string, port int, policy Policy) Trust {
+	trust := k.lookupName("[" + name + "]:" + strconv.Itoa(port))
+	portless := k.lookupName(name)
+	hasPortlessAuthority := len(portless.Authorities) > 0
+	trust.KeepsPin = !policy.Strict && !trust.HasKeys() && hasPortlessAuthority
+
+	// To OpenSSH, a key that differs from the portless ones is a new key and not a changed one. So those keys only
+	// matter where a new key would be refused.
+	refusesNewKey := policy.Strict || hasPortlessAuthority
+	if len(trust.Keys) == 0 && refusesNewKey {
+		trust.Keys = portless.Keys
+	}
+	trust.Authorities = appendMissing(trust.Authorities, portless.Authorities...)
+	trust.AddRevocations(portless)
+	return trust
 }
 
-func (k KnownHosts) lookupName(name string) (trust Trust) {
+func (k KnownHosts) lookupName(name string) Trust {
+	var trust Trust
 	for _, line := range k {
 		if !line.matches(name) {
 			continue
 		}
-		keys := &trust.Keys
 		switch line.marker {
-		case "revoked":
-			keys = &trust.Revoked
-		case "cert-authority":
-			keys = &trust.Authorities
-		}
-		if !slices.Contains(*keys, line.key) {
-			*keys = append(*keys, line.key)
+		case markerRevoked:
+			trust.Revoked = appendMissing(trust.Revoked, line.key)
+		case markerAuthority:
+			trust.Authorities = appendMissing(trust.Authorities, line.key)
+		default:
+			trust.Keys = appendMissing(trust.Keys, line.key)
 		}
 	}
 	return trust
 }
 
-func (l knownLine) matches(name string) bool {
-	// A hashed name stands alone.
+// matches reports whether any pattern matches the name, and no negated one does.
+func (l knownHostsLine) matches(name string) bool {
 	hashed, isHashed := strings.CutPrefix(l.patterns[0], "|1|")
 	if isHashed {
+		// A hashed name cannot be combined with other patterns.
 		return len(l.patterns) == 1 && matchesHash(hashed, name)
 	}
+
 	matched := false
 	for _, pattern := range l.patterns {
 		pattern, negated := strings.CutPrefix(pattern, "!")
-		if matchesPattern(pattern, name) {
-			if negated {
-				return false
-			}
-			matched = true
+		if !matchesPattern(pattern, name) {
+			continue
 		}
+		if negated {
+			return false
+		}
+		matched = true
 	}
 	return matched
 }
 
+// matchesHash compares a name with SALT|HASH, as HashKnownHosts writes it.
 func matchesHash(hashed, name string) bool {
-	encodedSalt, sum, _ := strings.Cut(hashed, "|")
+	encodedSalt, encodedHash, _ := strings.Cut(hashed, "|")
 	salt, err := base64.StdEncoding.DecodeString(encodedSalt)
+	if err != nil {
+		return false
+	}
 	mac := hmac.New(sha1.New, salt)
 	mac.Write([]byte(name))
-	return err == nil && base64.StdEncoding.EncodeToString(mac.Sum(nil)) == sum
+	return base64.StdEncoding.EncodeToString(mac.Sum(nil)) == encodedHash
 }
 
-// matchesPattern knows only * and ?, as ssh does.
+// matchesPattern treats only * and ? as wildcards, as OpenSSH does.
 func matchesPattern(pattern, name string) bool {
-	pattern = strings.ReplaceAll(strings.ToLower(pattern), `\`, `\\`)
-	matched, _ := path.Match(strings.ReplaceAll(pattern, "[", `\[`), name)
+	escaped := strings.NewReplacer(`\`, `\\`, `[`, `\[`).Replace(strings.ToLower(pattern))
+	matched, _ := path.Match(escaped, name) // With those two escaped, no pattern is malformed.
 	return matched
 }

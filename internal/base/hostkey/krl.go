@@ -2,10 +2,11 @@ package hostkey
 
 import (
 	"bytes"
-	"crypto/sha1" //nolint:gosec // One of the hashes that the format is defined with.
+	"crypto/sha1" //nolint:gosec // The format of a KRL is defined with this hash, among others.
 	"crypto/sha256"
 	"errors"
 	"math/big"
+	"slices"
 
 	"golang.org/x/crypto/cryptobyte"
 	"golang.org/x/crypto/ssh"
@@ -14,36 +15,45 @@ import (
 // KRL is a key revocation list as ssh-keygen -k writes it. OpenSSH describes the format in PROTOCOL.krl.
 type KRL []byte
 
-const krlMagic = "SSHKRL\n\x00"
-
-// The kinds of sections, and of the sections within one for certificates.
 const (
-	krlCertificates = 1
-	krlKeys         = 2
-	krlSHA1         = 3
-	krlSignature    = 4
-	krlSHA256       = 5
+	krlMagic         = "SSHKRL\n\x00"
+	krlFormatVersion = 1
+)
 
-	krlSerials      = 0x20
-	krlSerialRange  = 0x21
-	krlSerialBitmap = 0x22
-	krlKeyIDs       = 0x23
+// The types of a KRL's sections.
+const (
+	sectionCertificates = 1
+	sectionKeys         = 2
+	sectionSHA1         = 3
+	sectionSignature    = 4
+	sectionSHA256       = 5
+)
+
+// The types of the subsections of a section for certificates.
+const (
+	subsectionSerials      = 0x20
+	subsectionSerialRange  = 0x21
+	subsectionSerialBitmap = 0x22
+	subsectionKeyIDs       = 0x23
 )
 
 var errBadKRL = errors.New("it is a damaged key revocation list, or one of a newer kind")
 
-// ParseRevoked reads a file that RevokedHostKeys names: a KRL, or public keys on a line each.
-func ParseRevoked(content []byte) (trust Trust, err error) {
+// ParseRevoked parses a file that RevokedHostKeys names. That is either a KRL, or one public key on each line.
+func ParseRevoked(content []byte) (Trust, error) {
 	if bytes.HasPrefix(content, []byte(krlMagic)) {
-		_, err := KRL(content).revokes(nil, &ssh.Certificate{})
+		// Looking for an empty certificate reads every section, and so finds any damage.
+		_, err := KRL(content).lists(nil, &ssh.Certificate{})
 		return Trust{KRL: content}, err
 	}
+
+	var trust Trust
 	for line := range bytes.Lines(content) {
 		line = bytes.TrimSpace(line)
 		if len(line) == 0 || line[0] == '#' {
 			continue
 		}
-		key, _, _, _, err := ssh.ParseAuthorizedKey(line)
+		key, err := Key(line).Parse()
 		if err != nil {
 			return Trust{}, errors.New("it has a line that is no public key")
 		}
@@ -52,136 +62,193 @@ func ParseRevoked(content []byte) (trust Trust, err error) {
 	return trust, nil
 }
 
-// Revokes reports whether the list has the key or, for a certificate, that or its authority.
+// Revokes reports whether the list has the key. For a certificate it also looks for the certified key and for the
+// authority. A damaged list revokes every key.
 func (k KRL) Revokes(presented ssh.PublicKey) bool {
 	if len(k) == 0 {
 		return false
 	}
 	keys := [][]byte{presented.Marshal()}
-	certificate, certified := presented.(*ssh.Certificate)
-	if certified {
+	certificate, isCertificate := presented.(*ssh.Certificate)
+	if isCertificate {
 		keys = [][]byte{certificate.Key.Marshal(), certificate.SignatureKey.Marshal()}
 	}
-	revoked, err := k.revokes(keys, certificate)
-	return revoked || err != nil
+	listed, err := k.lists(keys, certificate)
+	return listed || err != nil
 }
 
-// revokes reads the whole list, so that it finds any damage. certificate is nil for a plain key.
-func (k KRL) revokes(keys [][]byte, certificate *ssh.Certificate) (revoked bool, err error) {
-	// The list's own version, its date and its flags.
-	const unusedBytes = 3 * 8
+// lists reports whether the KRL has any of the keys, which are in wire format, or the certificate, which may be nil.
+// It reads on after a match, so that it finds any damage.
+func (k KRL) lists(keys [][]byte, certificate *ssh.Certificate) (bool, error) {
 	input := cryptobyte.String(k)
-	var format uint32
-	var reserved, comment cryptobyte.String
-	if !input.Skip(len(krlMagic)) || !input.ReadUint32(&format) || format != 1 ||
-		!input.Skip(unusedBytes) || !readString(&input, &reserved) || !readString(&input, &comment) {
-		return false, errBadKRL
+	if err := skipKRLHeader(&input); err != nil {
+		return false, err
 	}
+
+	listed := false
 	for !input.Empty() {
-		var kind uint8
-		var section cryptobyte.String
-		if !input.ReadUint8(&kind) || !readString(&input, &section) {
-			return false, errBadKRL
+		kind, section, err := readSection(&input)
+		if err != nil {
+			return false, err
 		}
-		var found, whole bool
+
+		var found bool
 		switch kind {
-		case krlCertificates:
-			found, whole = listsCertificate(section, certificate)
-		case krlKeys, krlSHA1, krlSHA256:
-			found, whole = listsAny(section, fingerprints(kind, keys))
-		case krlSignature:
-			// Only signatures follow, which ssh does not need either.
-			return revoked, nil
+		case sectionCertificates:
+			found, err = listsCertificate(section, certificate)
+		case sectionKeys, sectionSHA1, sectionSHA256:
+			found, err = listsAny(section, asListedIn(kind, keys))
+		case sectionSignature:
+			// Only signatures follow, and OpenSSH does not need them either.
+			return listed, nil
+		default:
+			err = errBadKRL
 		}
-		if !whole {
-			return false, errBadKRL
+		if err != nil {
+			return false, err
 		}
-		revoked = revoked || found
+		listed = listed || found
 	}
-	return revoked, nil
+	return listed, nil
 }
 
+func skipKRLHeader(input *cryptobyte.String) error {
+	var format uint32
+	hasFormat := input.Skip(len(krlMagic)) && input.ReadUint32(&format)
+	if !hasFormat || format != krlFormatVersion {
+		return errBadKRL
+	}
+
+	// The list's own version, its date and its flags take eight bytes each.
+	var reserved, comment cryptobyte.String
+	hasRest := input.Skip(3*8) && readString(input, &reserved) && readString(input, &comment)
+	if !hasRest {
+		return errBadKRL
+	}
+	return nil
+}
+
+// readSection reads a section or a subsection.
+func readSection(input *cryptobyte.String) (kind uint8, body cryptobyte.String, err error) {
+	ok := input.ReadUint8(&kind) && readString(input, &body)
+	if !ok {
+		return 0, nil, errBadKRL
+	}
+	return kind, body, nil
+}
+
+// readString reads a string of the SSH wire format, which starts with its length in 32 bits.
 func readString(input, into *cryptobyte.String) bool {
 	var length uint32
 	return input.ReadUint32(&length) && input.ReadBytes((*[]byte)(into), int(length))
 }
 
-// fingerprints returns the keys as a section of this kind would list them.
-func fingerprints(kind uint8, keys [][]byte) (listed [][]byte) {
+// asListedIn returns the keys as a section of this kind would list them: hashed, or as they are.
+func asListedIn(kind uint8, keys [][]byte) [][]byte {
+	var forms [][]byte
 	for _, key := range keys {
 		switch kind {
-		case krlSHA1:
-			sum := sha1.Sum(key) //nolint:gosec // As above.
-			key = sum[:]
-		case krlSHA256:
+		case sectionSHA1:
+			sum := sha1.Sum(key) //nolint:gosec // The format is defined with this hash.
+			forms = append(forms, sum[:])
+		case sectionSHA256:
 			sum := sha256.Sum256(key)
-			key = sum[:]
+			forms = append(forms, sum[:])
+		default:
+			forms = append(forms, key)
 		}
-		listed = append(listed, key)
 	}
-	return listed
+	return forms
 }
 
-func listsAny(section cryptobyte.String, wanted [][]byte) (found, whole bool) {
+// listsAny reports whether a sequence of strings has any of the wanted ones.
+func listsAny(section cryptobyte.String, wanted [][]byte) (bool, error) {
+	listed := false
 	for !section.Empty() {
 		var item cryptobyte.String
 		if !readString(&section, &item) {
-			return false, false
+			return false, errBadKRL
 		}
-		for _, value := range wanted {
-			found = found || bytes.Equal(value, item)
+		if slices.ContainsFunc(wanted, func(value []byte) bool { return bytes.Equal(value, item) }) {
+			listed = true
 		}
 	}
-	return found, true
+	return listed, nil
 }
 
-func listsCertificate(section cryptobyte.String, certificate *ssh.Certificate) (found, whole bool) {
+func listsCertificate(section cryptobyte.String, certificate *ssh.Certificate) (bool, error) {
 	if certificate == nil {
-		return false, true
+		return false, nil
 	}
 	var authority, reserved cryptobyte.String
-	if !readString(&section, &authority) || !readString(&section, &reserved) {
-		return false, false
+	hasHeader := readString(&section, &authority) && readString(&section, &reserved)
+	if !hasHeader {
+		return false, errBadKRL
 	}
+
+	listed := false
 	for !section.Empty() {
-		var kind uint8
-		var part cryptobyte.String
-		if !section.ReadUint8(&kind) || !readString(&section, &part) {
-			return false, false
+		kind, subsection, err := readSection(&section)
+		if err != nil {
+			return false, err
 		}
-		var listed bool
-		if kind == krlKeyIDs {
-			listed, whole = listsAny(part, [][]byte{[]byte(certificate.KeyId)})
-		} else {
-			listed, whole = listsSerial(kind, part, certificate.Serial)
+		found, err := subsectionLists(kind, subsection, certificate)
+		if err != nil {
+			return false, err
 		}
-		if !whole {
-			return false, false
-		}
-		found = found || listed
+		listed = listed || found
 	}
-	// A section that names no authority is for all of them.
+
+	// A section that names no authority applies to all of them.
 	signer := certificate.SignatureKey
-	applies := authority.Empty() || signer != nil && bytes.Equal(authority, signer.Marshal())
-	return found && applies, true
+	isSignedByAuthority := signer != nil && bytes.Equal(authority, signer.Marshal())
+	return listed && (authority.Empty() || isSignedByAuthority), nil
 }
 
-func listsSerial(kind uint8, part cryptobyte.String, serial uint64) (found, whole bool) {
-	var first, last uint64
+func subsectionLists(kind uint8, subsection cryptobyte.String, certificate *ssh.Certificate) (bool, error) {
 	switch kind {
-	case krlSerials:
-		for part.ReadUint64(&first) {
-			found = found || first == serial
-		}
-		return found, part.Empty()
-	case krlSerialRange:
-		whole = part.ReadUint64(&first) && part.ReadUint64(&last)
-		return first <= serial && serial <= last, whole
-	case krlSerialBitmap:
-		var bitmap cryptobyte.String
-		whole = part.ReadUint64(&first) && readString(&part, &bitmap)
-		inside := serial >= first && serial-first < 8*uint64(len(bitmap))
-		return inside && new(big.Int).SetBytes(bitmap).Bit(int(serial-first)) == 1, whole
+	case subsectionKeyIDs:
+		return listsAny(subsection, [][]byte{[]byte(certificate.KeyId)})
+	case subsectionSerials:
+		return serialListHas(subsection, certificate.Serial)
+	case subsectionSerialRange:
+		return serialRangeHas(subsection, certificate.Serial)
+	case subsectionSerialBitmap:
+		return serialBitmapHas(subsection, certificate.Serial)
+	default:
+		return false, errBadKRL
 	}
-	return false, false
+}
+
+func serialListHas(subsection cryptobyte.String, serial uint64) (bool, error) {
+	listed := false
+	for !subsection.Empty() {
+		var revoked uint64
+		if !subsection.ReadUint64(&revoked) {
+			return false, errBadKRL
+		}
+		listed = listed || revoked == serial
+	}
+	return listed, nil
+}
+
+func serialRangeHas(subsection cryptobyte.String, serial uint64) (bool, error) {
+	var first, last uint64
+	ok := subsection.ReadUint64(&first) && subsection.ReadUint64(&last)
+	if !ok {
+		return false, errBadKRL
+	}
+	return first <= serial && serial <= last, nil
+}
+
+// serialBitmapHas reads a first serial number and a big-endian integer, whose bit N stands for the serial first+N.
+func serialBitmapHas(subsection cryptobyte.String, serial uint64) (bool, error) {
+	var first uint64
+	var bitmap cryptobyte.String
+	ok := subsection.ReadUint64(&first) && readString(&subsection, &bitmap)
+	if !ok {
+		return false, errBadKRL
+	}
+	isCovered := serial >= first && serial-first < 8*uint64(len(bitmap))
+	return isCovered && new(big.Int).SetBytes(bitmap).Bit(int(serial-first)) == 1, nil
 }

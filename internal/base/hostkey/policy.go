@@ -7,41 +7,48 @@ import (
 	"golang.org/x/crypto/ssh"
 )
 
-// defaultRSABits is the least that ssh takes of an RSA key, unless RequiredRSASize asks for more.
-const defaultRSABits = 1024
+// defaultMinRSABits is the shortest RSA key that OpenSSH accepts, unless RequiredRSASize asks for more.
+const defaultMinRSABits = 1024
 
-// Policy is where the SSH configuration is stricter than OpenSSH's defaults.
+// Policy holds the settings in which the operator's SSH configuration is stricter than OpenSSH's defaults.
 type Policy struct {
-	// Strict allows no first contact, and no key that was pinned at one.
+	// Strict refuses an unknown key, and also a key that was pinned on first use.
 	Strict bool `json:"strict,omitempty"`
-	// Principal is the name that a certificate must have, if not the host's address.
+	// Principal is the name that a certificate must have. If it is empty, that is the host's address.
 	Principal string `json:"principal,omitempty"`
-	// ExcludedAlgorithms are for the host's key, and ExcludedSignatures for an authority's signature.
+	// ExcludedAlgorithms are not accepted for the host's key.
 	ExcludedAlgorithms []string `json:"excluded_algorithms,omitempty"`
+	// ExcludedSignatures are not accepted for an authority's signature.
 	ExcludedSignatures []string `json:"excluded_signatures,omitempty"`
 	MinRSABits         int      `json:"min_rsa_bits,omitempty"`
 }
 
-// Restrict takes on the values of HostKeyAlgorithms, CASignatureAlgorithms and RequiredRSASize. A zero one says nothing.
+// Restrict applies the values of HostKeyAlgorithms, CASignatureAlgorithms and RequiredRSASize. A zero value restricts
+// nothing.
 func (p *Policy) Restrict(algorithms, signatures []string, minRSABits int) {
-	p.ExcludedAlgorithms = missingFrom(algorithms, ssh.SupportedAlgorithms().HostKeys)
-	p.ExcludedSignatures = missingFrom(signatures, signatureAlgorithms())
-	if minRSABits > defaultRSABits {
+	p.ExcludedAlgorithms = notAllowed(ssh.SupportedAlgorithms().HostKeys, algorithms)
+	p.ExcludedSignatures = notAllowed(defaultSignatureAlgorithms(), signatures)
+	if minRSABits > defaultMinRSABits {
 		p.MinRSABits = minRSABits
 	}
 }
 
-func missingFrom(allowed, all []string) (missing []string) {
+// notAllowed returns the names in all that are missing from allowed. An empty list allows everything.
+func notAllowed(all, allowed []string) []string {
+	if len(allowed) == 0 {
+		return nil
+	}
+	var excluded []string
 	for _, name := range all {
-		if len(allowed) > 0 && !slices.Contains(allowed, name) {
-			missing = append(missing, name)
+		if !slices.Contains(allowed, name) {
+			excluded = append(excluded, name)
 		}
 	}
-	return missing
+	return excluded
 }
 
-// signatureAlgorithms are those that OpenSSH lets an authority use by default.
-func signatureAlgorithms() []string {
+// defaultSignatureAlgorithms are those that OpenSSH lets an authority use by default.
+func defaultSignatureAlgorithms() []string {
 	return []string{
 		ssh.KeyAlgoED25519, ssh.KeyAlgoECDSA256, ssh.KeyAlgoECDSA384, ssh.KeyAlgoECDSA521,
 		ssh.KeyAlgoSKED25519, ssh.KeyAlgoSKECDSA256, ssh.KeyAlgoRSASHA512, ssh.KeyAlgoRSASHA256,
@@ -49,17 +56,15 @@ func signatureAlgorithms() []string {
 }
 
 func (p Policy) allowsSignature(algorithm string) bool {
-	return slices.Contains(signatureAlgorithms(), algorithm) && !slices.Contains(p.ExcludedSignatures, algorithm)
+	return slices.Contains(defaultSignatureAlgorithms(), algorithm) && !slices.Contains(p.ExcludedSignatures, algorithm)
 }
 
+// isTooShort reports whether the key is an RSA key with too few bits.
 func (p Policy) isTooShort(key ssh.PublicKey) bool {
-	if certificate, certified := key.(*ssh.Certificate); certified {
-		key = certificate.Key
-	}
-	plain, isPlain := key.(ssh.CryptoPublicKey)
-	if !isPlain {
+	cryptoKey, ok := withoutCertificate(key).(ssh.CryptoPublicKey)
+	if !ok {
 		return false
 	}
-	public, isRSA := plain.CryptoPublicKey().(*rsa.PublicKey)
-	return isRSA && public.N.BitLen() < max(p.MinRSABits, defaultRSABits)
+	rsaKey, isRSA := cryptoKey.CryptoPublicKey().(*rsa.PublicKey)
+	return isRSA && rsaKey.N.BitLen() < max(p.MinRSABits, defaultMinRSABits)
 }

@@ -6,163 +6,149 @@ import (
 	"github.com/slipway/slipway/internal/base/text"
 )
 
-// role is what a byte is to the secrets in a text.
-type role byte
-
-const (
-	outside role = iota
-	first
-	inside
-)
-
-// Apply returns text with the secrets hidden, also those that colours or control characters run through.
+// Apply returns the text with the secrets hidden, including those that colours or control characters interrupt.
 func (m Masks) Apply(raw string) string {
 	hidden := m.hide(raw)
-	// Whoever shows the text may strip it, and must not put a secret together by that.
+
+	// Whoever shows the text may strip it with text.Printable, which must not join the pieces of a secret. If it would,
+	// the stripped text is returned. Otherwise the text keeps its colours.
 	printable := text.Printable(hidden)
 	if printable == hidden {
 		return hidden
 	}
-	again := m.hide(printable)
-	if again != printable {
-		return again
+	hiddenAgain := m.hide(printable)
+	if hiddenAgain != printable {
+		return hiddenAgain
 	}
 	return hidden
 }
 
-// FoundIn reports whether text holds a secret.
+// FoundIn reports whether the text holds a secret.
 func (m Masks) FoundIn(raw string) bool { return m.Apply(raw) != raw }
 
-// Line is text.Line with the secrets hidden, also those that joining words brings about.
+// Line is text.Line with the secrets hidden, including those that only appear once the lines are joined.
 func (m Masks) Line(raw string, limit int) string {
-	joined := strings.Join(strings.Fields(text.Printable(m.Apply(raw))), " ")
+	printable := text.Printable(m.Apply(raw))
+	joined := strings.Join(strings.Fields(printable), " ")
 	return text.Line(m.hide(joined), limit)
 }
 
 // DropPartialFirstLine returns the part of a log that can be masked, given that its start was cut off.
-// The first line may begin with the end of a secret, which no mask fits.
-func (m Masks) DropPartialFirstLine(cut string) string {
+// The first line may begin with the end of a secret, which no mask matches.
+func (m Masks) DropPartialFirstLine(tail string) string {
 	if len(m) == 0 {
-		return cut
+		return tail
 	}
-	_, rest, _ := strings.Cut(cut, "\n")
+	_, rest, _ := strings.Cut(tail, "\n")
 	return rest
 }
 
-// PageEnd returns how much of a page can be masked without knowing what follows it.
-// That is more than nothing, unless the page is hardly longer than a secret.
+// PageEnd returns how many bytes of a page of a log can be masked without knowing what follows it.
+// That is more than zero, unless the page shows hardly more text than the longest mask has.
 func (m Masks) PageEnd(page string) int {
 	if len(m) == 0 {
 		return len(page)
 	}
-	lineEnd := strings.LastIndexByte(page, '\n')
-	if lineEnd >= 0 {
-		return lineEnd + 1
+	// No mask spans two lines.
+	lastNewline := strings.LastIndexByte(page, '\n')
+	if lastNewline >= 0 {
+		return lastNewline + 1
 	}
-	_, offsets := visible(page)
-	if len(offsets) <= len(m[0]) {
+
+	// Hold back as much as the start of a secret could take, and then do not cut a whole secret in two.
+	longest := len(m[0])
+	_, offsets := visibleText(page)
+	if len(offsets) <= longest {
 		return 0
 	}
-	end := offsets[len(offsets)-len(m[0])]
-	roles := m.find(page)
-	for roles[end] == inside {
+	end := offsets[len(offsets)-longest]
+	classes := m.classify(page)
+	for classes[end] == restOfSecret {
 		end--
 	}
 	return end
 }
 
-// hide puts stars in the place of each secret. Secrets that overlap are hidden together.
+// hide replaces each secret with the placeholder. Secrets that overlap share one.
 func (m Masks) hide(raw string) string {
 	if len(m) == 0 {
 		return raw
 	}
 	var out strings.Builder
-	for i, role := range m.find(raw) {
-		switch role {
-		case outside:
+	for i, class := range m.classify(raw) {
+		switch class {
+		case notSecret:
 			out.WriteByte(raw[i])
-		case first:
+		case startOfSecret:
 			out.WriteString(Placeholder)
-		case inside:
+		case restOfSecret:
 		}
 	}
 	return out.String()
 }
 
-// find says of each byte whether it belongs to a secret, in the text as it is or as a terminal shows it.
-func (m Masks) find(raw string) []role {
-	roles := make([]role, len(raw))
-	mark := func(from, to int) {
-		roles[from] = max(roles[from], first)
-		for i := from + 1; i < to; i++ {
-			roles[i] = inside
+// byteClass says whether a byte of a text belongs to a secret.
+type byteClass byte
+
+const (
+	notSecret byteClass = iota
+	startOfSecret
+	restOfSecret
+)
+
+// classify returns the class of each byte. It finds secrets in the text as it is, and as a terminal shows it.
+func (m Masks) classify(raw string) []byteClass {
+	classes := make([]byteClass, len(raw))
+	markSecret := func(match span) {
+		if classes[match.start] == notSecret {
+			classes[match.start] = startOfSecret
+		}
+		for i := match.start + 1; i < match.end; i++ {
+			classes[i] = restOfSecret
 		}
 	}
-	m.eachMatch(raw, mark)
-	shown, offsets := visible(raw)
-	if len(shown) < len(raw) {
-		m.eachMatch(shown, func(from, to int) { mark(offsets[from], offsets[to-1]+1) })
+
+	for _, match := range m.matches(raw) {
+		markSecret(match)
 	}
-	return roles
+	visible, offsets := visibleText(raw)
+	if len(visible) < len(raw) {
+		for _, match := range m.matches(visible) {
+			markSecret(span{start: offsets[match.start], end: offsets[match.end-1] + 1})
+		}
+	}
+	return classes
 }
 
-// eachMatch reports where the masks occur. Occurrences of one mask that overlap are reported as one.
-func (m Masks) eachMatch(raw string, found func(from, to int)) {
+// span is a range of bytes. It does not include end.
+type span struct{ start, end int }
+
+// matches returns where the masks occur in a text.
+func (m Masks) matches(haystack string) []span {
+	var all []span
 	for _, mask := range m {
-		from, to := 0, 0
-		for next := 0; ; next++ {
-			at := strings.Index(raw[next:], mask)
-			if at < 0 {
-				break
-			}
-			next += at
-			if next >= to && to > 0 {
-				found(from, to)
-			}
-			if next >= to {
-				from = next
-			}
-			to = next + len(mask)
-		}
-		if to > 0 {
-			found(from, to)
-		}
+		all = append(all, occurrences(haystack, mask)...)
 	}
+	return all
 }
 
-// visible returns text without escape sequences and control characters, and where each of its bytes came from.
-func visible(raw string) (shown string, offsets []int) {
-	const escape, del = 0x1b, 0x7f
-	kept := make([]byte, 0, len(raw))
-	for i := 0; i < len(raw); i++ {
-		octet := raw[i]
-		switch {
-		case octet == escape:
-			i += sequenceLength(raw[i+1:])
-		case octet >= ' ' && octet != del, octet == '\t', octet == '\n', octet == '\r':
-			kept = append(kept, octet)
-			offsets = append(offsets, i)
+// occurrences returns where one mask occurs. Occurrences that overlap are merged, which keeps the work of marking them
+// in proportion to the length of the text.
+func occurrences(haystack, mask string) []span {
+	var found []span
+	for start := 0; ; start++ {
+		distance := strings.Index(haystack[start:], mask)
+		if distance < 0 {
+			return found
 		}
-	}
-	return string(kept), offsets
-}
+		start += distance
+		end := start + len(mask)
 
-// sequenceLength returns how many of the bytes after an escape character belong to its sequence, as in ECMA-48.
-func sequenceLength(rest string) int {
-	if strings.HasPrefix(rest, "]") {
-		// A title or a link ends with a bell, or with another sequence.
-		end := strings.IndexAny(rest, "\a\x1b\n")
-		return max(end, 1)
-	}
-	length, firstFinal := 0, byte('0')
-	if strings.HasPrefix(rest, "[") {
-		length, firstFinal = 1, '@'
-	}
-	for length < len(rest) && rest[length] >= ' ' {
-		length++
-		if rest[length-1] >= firstFinal {
-			break
+		last := len(found) - 1
+		if last >= 0 && start < found[last].end {
+			found[last].end = end
+		} else {
+			found = append(found, span{start: start, end: end})
 		}
 	}
-	return length
 }

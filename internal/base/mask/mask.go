@@ -1,4 +1,8 @@
-// Package mask hides secrets in text.
+// Package mask hides secrets in text that comes from a host, before it is stored or shown.
+//
+// [Masks.Add] turns secrets into the forms in which scripts print them, and [Masks.Apply] replaces those. A secret
+// that is cut in two matches no mask, so text must be masked before it is shortened, or be cut where
+// [Masks.PageEnd] and [Masks.DropPartialFirstLine] say.
 package mask
 
 import (
@@ -14,37 +18,33 @@ import (
 // Placeholder stands where a secret stood.
 const Placeholder = "***"
 
-// shortest is the least length of a part of a secret that is worth hiding. Shorter parts,
-// such as the "}" of a JSON key file, would only make logs unreadable.
-const shortest = 6
+// minPartLength is the least length at which a part or an encoding of a secret is hidden. Hiding shorter ones, such
+// as the "}" of a JSON key file, would only make logs unreadable.
+const minPartLength = 6
 
-// Masks are single-line texts to hide, longest first.
+// lineSeparators are the characters at which a secret is split into lines.
+const lineSeparators = "\r\n\x00"
+
+// Masks are the texts to hide. Each is a single line, and the longest comes first.
 type Masks []string
 
-// Add includes secrets, in the forms that scripts commonly print: as they are, line by line,
-// in base64, and quoted for JSON, Go or a shell trace.
+// Add returns the masks with those for more secrets. It covers the forms that scripts commonly print: the secret as it
+// is, line by line, in base64, and quoted for JSON, Go or a shell trace.
 func (m Masks) Add(secrets ...string) Masks {
 	m = slices.Clone(m)
 	for _, secret := range secrets {
-		whole := strings.TrimSpace(secret)
-		if whole == "" {
+		trimmed := strings.TrimSpace(secret)
+		if trimmed == "" {
 			continue
 		}
-		if !strings.ContainsAny(whole, "\r\n\x00") {
-			m = append(m, whole)
+		// A whole secret is hidden however short it is.
+		if !strings.ContainsAny(trimmed, lineSeparators) {
+			m = append(m, trimmed)
 		}
-		asJSON, _ := json.Marshal(secret) // A string always encodes.
-		parts := []string{
-			unquote(string(asJSON)), unquote(strconv.Quote(secret)),
-		}
-		parts = slices.Concat(parts, inBase64(secret), inBase64(secret+"\n"))
-		for _, line := range strings.FieldsFunc(whole, func(r rune) bool { return r == '\n' || r == '\r' || r == 0 }) {
-			parts = append(append(parts, line, inOctal(line), strings.ReplaceAll(line, "'", `'\''`)), strings.Split(line, "'")...)
-		}
-		for _, part := range parts {
-			part = strings.TrimSpace(part)
-			if len(part) >= shortest {
-				m = append(m, part)
+		for _, form := range printedForms(secret) {
+			form = strings.TrimSpace(form)
+			if len(form) >= minPartLength {
+				m = append(m, form)
 			}
 		}
 	}
@@ -59,13 +59,31 @@ func (m Masks) sorted() Masks {
 	return slices.Compact(m)
 }
 
-func unquote(quoted string) string { return quoted[1 : len(quoted)-1] }
+func printedForms(secret string) []string {
+	asJSON, _ := json.Marshal(secret) // A string always encodes.
+	forms := []string{withoutQuotes(string(asJSON)), withoutQuotes(strconv.Quote(secret))}
+	forms = append(forms, base64Forms(secret)...)
+	// echo "$secret" | base64 also encodes a newline.
+	forms = append(forms, base64Forms(secret+"\n")...)
 
-// inBase64 returns the whole encoding, and its lines as base64 and openssl wrap them.
-func inBase64(secret string) []string {
+	isSeparator := func(r rune) bool { return strings.ContainsRune(lineSeparators, r) }
+	for _, line := range strings.FieldsFunc(strings.TrimSpace(secret), isSeparator) {
+		forms = append(forms, line, bashEscaped(line), strings.ReplaceAll(line, "'", `'\''`))
+		// Other shells quote an apostrophe in other ways, but leave the text around it as it is.
+		forms = append(forms, strings.Split(line, "'")...)
+	}
+	return forms
+}
+
+func withoutQuotes(quoted string) string { return quoted[1 : len(quoted)-1] }
+
+// base64Forms returns the whole encoding, and its lines as base64 and openssl wrap them.
+func base64Forms(secret string) []string {
+	const coreutilsWidth, opensslWidth = 76, 64
+
 	encoded := base64.StdEncoding.AppendEncode(nil, []byte(secret))
 	forms := []string{string(encoded)}
-	for _, width := range []int{76, 64} {
+	for _, width := range []int{coreutilsWidth, opensslWidth} {
 		for line := range slices.Chunk(encoded, width) {
 			forms = append(forms, string(line))
 		}
@@ -73,8 +91,8 @@ func inBase64(secret string) []string {
 	return forms
 }
 
-// inOctal is how bash traces text that its locale cannot print.
-func inOctal(line string) string {
+// bashEscaped returns a line as bash traces it, inside $'...', if its locale cannot print it.
+func bashEscaped(line string) string {
 	var out strings.Builder
 	for _, octet := range []byte(line) {
 		switch {

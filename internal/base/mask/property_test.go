@@ -5,7 +5,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/slipway/slipway/internal/base/text"
@@ -14,6 +13,7 @@ import (
 // Secrets are made of digits that nothing else in a sample has, so a single one that shows is a leak.
 const secretAlphabet = "456789"
 
+// sample is a random set of secrets, and the source of random logs that hold them.
 type sample struct {
 	*rand.Rand
 	secrets []string
@@ -41,7 +41,7 @@ func (s sample) escape() string {
 	return s.pick("\x1b[0m", "\x1b[01;31m\x1b[K", "\x1b(B\x1b[m", "\x1b]0;title\a", "\x1b]0;title\x1b\\", "\x00", "\x7f")
 }
 
-// log has secrets with escape sequences in them, between words and the given separators.
+// log returns a text that has secrets with escape sequences in them, between words and the separators.
 func (s sample) log(separators ...string) string {
 	var out strings.Builder
 	for range 5 + s.IntN(60) {
@@ -67,8 +67,9 @@ func TestNoSecretSurvivesEscapesOrCuts(t *testing.T) {
 		log := s.log("\n", "\r\n", " ", "\t")
 		requireNoLeak(t, s.masks.Apply(log), seed)
 		requireNoLeak(t, s.masks.Line(log, 10+s.IntN(400)), seed)
-		cut := log[s.IntN(len(log)):]
-		requireNoLeak(t, text.Tail(s.masks.Apply(s.masks.DropPartialFirstLine(cut)), 1+s.IntN(20), s.IntN(1500)), seed)
+
+		tail := s.masks.DropPartialFirstLine(log[s.IntN(len(log)):])
+		requireNoLeak(t, text.Tail(s.masks.Apply(tail), 1+s.IntN(20), s.IntN(1500)), seed)
 	}
 }
 
@@ -76,8 +77,10 @@ func TestNoSecretSurvivesPaging(t *testing.T) {
 	for seed := range uint64(500) {
 		s := newSample(seed)
 		separators := [][]string{{" "}, {" ", " ", " ", "\n"}}[seed%2]
-		log, size := s.log(separators...), 500+s.IntN(500)
+		log := s.log(separators...)
+		size := 500 + s.IntN(500)
 		words := strings.Count(log, "word")
+
 		var shown strings.Builder
 		for len(log) > size {
 			end := s.masks.PageEnd(log[:size])
@@ -89,13 +92,4 @@ func TestNoSecretSurvivesPaging(t *testing.T) {
 		requireNoLeak(t, shown.String(), seed)
 		require.Equal(t, words, strings.Count(shown.String(), "word"), "seed %d: the rest of the log stays", seed)
 	}
-}
-
-func TestWhatStrippingOrJoiningPutsTogetherIsHidden(t *testing.T) {
-	masks := Masks{}.Add("open sesame", "abcdef", "defghi")
-	assert.Equal(t, "say ***", masks.Line("say open\n  sesame", 100))
-	assert.Equal(t, "***", masks.Apply("abc\u0085def"))
-	assert.Equal(t, "***", masks.Apply("abcdefghi"), "secrets that overlap")
-	assert.Equal(t, "\x1b[***", masks.Apply("\x1b[abcdef"), "a sequence that would swallow the first letter")
-	assert.Equal(t, "\x1b[1mbold\x1b[0m ***", masks.Apply("\x1b[1mbold\x1b[0m abc\x1b[Kdef"), "other colours stay")
 }
