@@ -3,7 +3,6 @@ package sshconfig
 import (
 	"os"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -13,14 +12,16 @@ import (
 
 const systemDir = "/etc/ssh"
 
-// HostKeys is what the configuration says about a host's key. Its zero value is OpenSSH's default.
+// HostKeys is what the configuration says about a host's key. Its zero value stands for OpenSSH's defaults.
 type HostKeys struct {
 	// Policy has the HostKeyAlias as its Principal. That is also the name to look up in known_hosts.
 	Policy hostkey.Policy
-	// RevokedFile is that of RevokedHostKeys.
+	// RevokedFile is the value of RevokedHostKeys.
 	RevokedFile string
-	// These are nil unless they are configured.
-	userFiles, globalFiles []string
+
+	// userFiles and globalFiles are nil unless they are configured.
+	userFiles   []string
+	globalFiles []string
 }
 
 // UserFiles returns the user's known_hosts files, which need not exist.
@@ -28,7 +29,7 @@ func (h HostKeys) UserFiles() []string {
 	if h.userFiles != nil {
 		return h.userFiles
 	}
-	home, _ := os.UserHomeDir()
+	home, _ := os.UserHomeDir() // Without a home folder, the files are simply not found.
 	return []string{filepath.Join(home, ".ssh", "known_hosts"), filepath.Join(home, ".ssh", "known_hosts2")}
 }
 
@@ -40,47 +41,37 @@ func (h HostKeys) GlobalFiles() []string {
 	return []string{systemDir + "/ssh_known_hosts", systemDir + "/ssh_known_hosts2"}
 }
 
-func parseHostKeys(values map[string][]string, expand func(string) string) (keys HostKeys) {
-	first := func(key string) string { return firstValue(values, key) }
-	list := func(key string) []string {
-		return strings.FieldsFunc(first(key), func(r rune) bool { return r == ',' })
+func parseHostKeys(opts options, paths pathExpander) HostKeys {
+	policy := hostkey.Policy{Strict: refusesUnknownKeys(opts), Principal: opts.first("hostkeyalias")}
+	minRSABits, _ := strconv.Atoi(opts.first("requiredrsasize")) // An older ssh does not have this option.
+	policy.Restrict(opts.list("hostkeyalgorithms"), opts.list("casignaturealgorithms"), minRSABits)
+
+	return HostKeys{
+		Policy:      policy,
+		RevokedFile: paths.expand(opts.first("revokedhostkeys")),
+		userFiles:   paths.splitList(opts["userknownhostsfile"]),
+		globalFiles: paths.splitList(opts["globalknownhostsfile"]),
 	}
-	checking := first("stricthostkeychecking")
-	cannotAsk := checking == "ask" && first("batchmode") == "yes"
+}
+
+func refusesUnknownKeys(opts options) bool {
 	// Slipway does not run a KnownHostsCommand, which might know the host by another key.
-	keys.Policy.Strict = checking == "true" || checking == "yes" || cannotAsk || first("knownhostscommand") != ""
-	keys.Policy.Principal = first("hostkeyalias")
-	minRSABits, _ := strconv.Atoi(first("requiredrsasize")) // An older ssh does not have it.
-	keys.Policy.Restrict(list("hostkeyalgorithms"), list("casignaturealgorithms"), minRSABits)
-	keys.RevokedFile = expand(first("revokedhostkeys"))
-	keys.userFiles = splitPaths(values["userknownhostsfile"], expand)
-	keys.globalFiles = splitPaths(values["globalknownhostsfile"], expand)
-	return keys
+	if opts.first("knownhostscommand") != "" {
+		return true
+	}
+	switch opts.first("stricthostkeychecking") {
+	case "true", "yes":
+		return true
+	case "ask":
+		// In batch mode ssh cannot ask, and so refuses.
+		return opts.first("batchmode") == "yes"
+	default:
+		return false
+	}
 }
 
-// splitPaths undoes the way ssh prints a list of files: with spaces between them, and no quotes around one that has spaces.
-func splitPaths(printed []string, expand func(string) string) []string {
-	if len(printed) == 0 {
-		return nil
-	}
-	paths := []string{}
-	words := strings.Split(printed[0], " ")
-	for len(words) > 0 && printed[0] != "none" {
-		length := len(words)
-		for ; length > 1; length-- {
-			_, err := os.Stat(expand(strings.Join(words[:length], " ")))
-			if err == nil {
-				break
-			}
-		}
-		paths = append(paths, expand(strings.Join(words[:length], " ")))
-		words = words[length:]
-	}
-	return paths
-}
-
-// SystemFile returns the machine's configuration if it says anything about host keys, and otherwise "".
-// Most say nothing, and that spares a run of ssh for every host.
+// SystemFile returns the path of the machine's ssh_config if that says anything about host keys, and otherwise "".
+// Most say nothing, which saves running ssh once for every host.
 func SystemFile() string {
 	const path = systemDir + "/ssh_config"
 	if !mentionsHostKeys(path, map[string]bool{}) {
@@ -89,34 +80,41 @@ func SystemFile() string {
 	return path
 }
 
-func mentionsHostKeys(path string, seen map[string]bool) bool {
-	if seen[path] {
+// mentionsHostKeys reports whether a file, or one that it includes, has an option that parseHostKeys reads.
+// visited keeps files that include each other from being read for ever.
+func mentionsHostKeys(path string, visited map[string]bool) bool {
+	if visited[path] {
 		return false
 	}
-	seen[path] = true
-	options := []string{
-		"stricthostkeychecking", "batchmode", "knownhostscommand", "hostkeyalias", "requiredrsasize", "hostkeyalgorithms",
-		"casignaturealgorithms", "revokedhostkeys", "userknownhostsfile", "globalknownhostsfile",
-	}
-	content, _ := fileio.ReadRegular(path, fileio.MaxConfigBytes) // Like ssh, this does without a file that it cannot read.
+	visited[path] = true
+
+	content, _ := fileio.ReadRegular(path, fileio.MaxConfigBytes) // Like ssh, this ignores a file that it cannot read.
 	for line := range strings.Lines(string(content)) {
 		words := strings.FieldsFunc(line, func(r rune) bool { return r <= ' ' || r == '=' || r == '"' })
 		if len(words) == 0 {
 			continue
 		}
-		option := strings.ToLower(words[0])
-		if slices.Contains(options, option) {
+
+		switch strings.ToLower(words[0]) {
+		case "stricthostkeychecking", "batchmode", "knownhostscommand", "hostkeyalias", "requiredrsasize",
+			"hostkeyalgorithms", "casignaturealgorithms", "revokedhostkeys", "userknownhostsfile", "globalknownhostsfile":
 			return true
-		}
-		if option != "include" {
-			continue
-		}
-		for _, pattern := range words[1:] {
-			included, _ := filepath.Glob(pattern) // A bad pattern matches nothing.
-			if slices.ContainsFunc(included, func(path string) bool { return mentionsHostKeys(path, seen) }) {
-				return true
+		case "include":
+			for _, included := range globAll(words[1:]) {
+				if mentionsHostKeys(included, visited) {
+					return true
+				}
 			}
 		}
 	}
 	return false
+}
+
+func globAll(patterns []string) []string {
+	var paths []string
+	for _, pattern := range patterns {
+		matches, _ := filepath.Glob(pattern) // A bad pattern matches nothing.
+		paths = append(paths, matches...)
+	}
+	return paths
 }

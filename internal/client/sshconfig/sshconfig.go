@@ -1,5 +1,7 @@
-// Package sshconfig reads what ~/.ssh/config says of a host. It asks OpenSSH's own client,
-// since no other parser gets Include, Match and the order of precedence all right.
+// Package sshconfig reads what the operator's ssh_config says about a host. Start reading at [Read].
+//
+// It runs ssh -G rather than parsing the files, because no other parser gets Include, Match and the order of
+// precedence all right.
 package sshconfig
 
 import (
@@ -19,110 +21,152 @@ import (
 	"github.com/slipway/slipway/internal/base/text"
 )
 
-// unset is what the fallback file gives every host, to tell a configured value from OpenSSH's default.
-const unset = "slipway-unset"
+// unsetValue is given to every host as a last resort, for the options whose default must be told from a configured
+// value. ssh -G prints both in the same way.
+const unsetValue = "slipway-unset"
 
-// readTimeout is for an Include of a pipe, or a Match exec that hangs.
+// readTimeout ends an ssh that hangs, on an Include of a pipe or on a Match exec.
 const readTimeout = 30 * time.Second
 
-// Host is what the configuration says. Whatever it leaves open is zero.
+// Host is what the configuration says about one host.
 type Host struct {
-	HostName, User string
-	Port           int
-	// The first of each that exists.
-	IdentityFile, CertificateFile string
-	IdentitiesOnly                bool
-	HostKeys                      HostKeys
+	// HostName and Port have OpenSSH's defaults if they are not configured. The other fields are zero then.
+	HostName string
+	Port     int
+	User     string
+	// IdentityFile and CertificateFile are the first of the configured files that exist.
+	IdentityFile    string
+	CertificateFile string
+	IdentitiesOnly  bool
+	HostKeys        HostKeys
 	// ProxyJump is the bastion, as [user@]host[:port].
-	ProxyJump string
-	// HasProxyCommand is true for a ProxyCommand.
+	ProxyJump       string
 	HasProxyCommand bool
 }
 
-// Read asks about a destination, which may be [user@]host[:port] if it comes from Jump. Earlier files win, as in ssh.
+// Read returns what the files say about a destination. Earlier files win, as in ssh.
+// The destination is a host, or the [user@]host[:port] of a ProxyJump.
 func Read(ctx context.Context, destination string, configFiles ...string) (Host, error) {
+	combined, err := writeCombinedConfig(configFiles)
+	if err != nil {
+		return Host{}, err
+	}
+	defer os.Remove(combined)
+
+	destination = asSSHArgument(destination)
+	output, err := runSSH(ctx, combined, destination)
+	if err != nil {
+		return Host{}, fmt.Errorf("ssh cannot read %s (%w); fix that, or set ssh.config to /dev/null",
+			text.List(configFiles), err)
+	}
+	return parse(output, destination), nil
+}
+
+// writeCombinedConfig writes a temporary file that includes the given ones, and returns its path.
+func writeCombinedConfig(configFiles []string) (string, error) {
 	var content strings.Builder
 	for _, path := range configFiles {
-		// A pipe could be read for only one host, and a device might never end.
+		// Only a regular file will do. A pipe could be read for just one host, and a device might never end.
 		if _, err := fileio.ReadRegular(path, fileio.MaxConfigBytes); err != nil {
-			return Host{}, fmt.Errorf("cannot read the SSH configuration: %w", err)
+			return "", fmt.Errorf("cannot read the SSH configuration: %w", err)
 		}
-		absolute, _ := filepath.Abs(path)
+		absolute, err := filepath.Abs(path)
+		if err != nil {
+			return "", err
+		}
 		fmt.Fprintf(&content, "Include \"%s\"\n", absolute)
 	}
-	fmt.Fprintf(&content, "Host *\nUser %s\nIdentityFile /%[1]s\n", unset)
-	fmt.Fprintf(&content, "UserKnownHostsFile /%s\nGlobalKnownHostsFile /%[1]s\n", unset)
-	fallback, err := os.CreateTemp("", "slipway-ssh-config-")
+	fmt.Fprintf(&content, "Host *\nUser %s\n", unsetValue)
+	for _, option := range []string{"IdentityFile", "UserKnownHostsFile", "GlobalKnownHostsFile"} {
+		fmt.Fprintf(&content, "%s /%s\n", option, unsetValue)
+	}
+
+	file, err := os.CreateTemp("", "slipway-ssh-config-")
 	if err != nil {
-		return Host{}, err
+		return "", err
 	}
-	defer os.Remove(fallback.Name())
-	_, err = fallback.WriteString(content.String())
-	if err := errors.Join(err, fallback.Close()); err != nil {
-		return Host{}, err
+	_, writeErr := file.WriteString(content.String())
+	// The file must be closed even if the write has failed.
+	closeErr := file.Close()
+	if err := errors.Join(writeErr, closeErr); err != nil {
+		_ = os.Remove(file.Name())
+		return "", err
 	}
-	if _, err := netip.ParseAddr(destination); err != nil && strings.ContainsAny(destination, "@:") {
-		destination = "ssh://" + strings.TrimPrefix(destination, "ssh://")
+	return file.Name(), nil
+}
+
+// asSSHArgument turns a destination with a user or a port into a URL, the only form in which ssh takes a port.
+func asSSHArgument(destination string) string {
+	_, err := netip.ParseAddr(destination)
+	isIPAddress := err == nil
+	if isIPAddress || !strings.ContainsAny(destination, "@:") {
+		return destination
 	}
+	return "ssh://" + strings.TrimPrefix(destination, "ssh://")
+}
+
+// runSSH returns the configuration that ssh would use for the destination. It makes no connection.
+func runSSH(ctx context.Context, configFile, destination string) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
-	command := exec.CommandContext(ctx, "ssh", "-G", "-F", fallback.Name(), "--", destination)
+	command := exec.CommandContext(ctx, "ssh", "-G", "-F", configFile, "--", destination)
 	command.WaitDelay = time.Second
+
 	output, err := command.Output()
-	if errors.Is(err, exec.ErrWaitDelay) {
-		// What a Match exec has left running holds the pipe. The answer is whole.
-		err = nil
-	} else if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
-		err = fmt.Errorf("it gave no answer within %s", readTimeout)
-	} else if exit, ok := errors.AsType[*exec.ExitError](err); ok {
-		err = errors.New(text.Line(string(exit.Stderr), 300))
+	// ErrWaitDelay means that ssh has succeeded, and that something which a Match exec started still holds the pipe.
+	if err == nil || errors.Is(err, exec.ErrWaitDelay) {
+		return string(output), nil
 	}
-	if err != nil {
-		return Host{}, fmt.Errorf("ssh cannot read %s (%w); mend that, or set ssh.config to /dev/null", text.List(configFiles), err)
+	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		return "", fmt.Errorf("it gave no answer within %s", readTimeout)
 	}
-	return parse(string(output), destination), nil
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
+		return "", errors.New(text.Line(string(exit.Stderr), 300))
+	}
+	return "", err
 }
 
-func parse(output, alias string) (host Host) {
-	values := map[string][]string{}
+// options is the output of ssh -G: the values of each option, by its name in lower case.
+type options map[string][]string
+
+func parseOptions(output string) options {
+	parsed := options{}
 	for line := range strings.Lines(output) {
-		key, value, _ := strings.Cut(strings.TrimSpace(line), " ")
-		if !strings.HasSuffix(value, unset) {
-			values[key] = append(values[key], value)
+		name, value, _ := strings.Cut(strings.TrimSpace(line), " ")
+		if !strings.HasSuffix(value, unsetValue) {
+			parsed[name] = append(parsed[name], value)
 		}
 	}
-	first := func(key string) string { return firstValue(values, key) }
-	host = Host{HostName: first("hostname"), User: first("user"), ProxyJump: first("proxyjump"), HasProxyCommand: first("proxycommand") != ""}
-	host.IdentitiesOnly = first("identitiesonly") == "yes"
-	host.Port, _ = strconv.Atoi(first("port"))
-	home, _ := os.UserHomeDir()
-	tokens := strings.NewReplacer("%%", "%", "%d", home, "%h", host.HostName, "%n", alias, "%r", cmp.Or(host.User, "root"), "%p", first("port"))
-	expand := func(path string) string {
-		rest, inHome := strings.CutPrefix(path, "~/")
-		if inHome {
-			path = "%d/" + rest
-		}
-		return tokens.Replace(path)
-	}
-	existing := func(paths []string) (found []string) {
-		for _, path := range paths {
-			_, err := os.Stat(expand(path))
-			if err == nil && path != "none" {
-				found = append(found, expand(path))
-			}
-		}
-		return found
-	}
-	host.IdentityFile, host.CertificateFile = cmp.Or(existing(values["identityfile"])...), cmp.Or(existing(values["certificatefile"])...)
-	host.HostKeys = parseHostKeys(values, expand)
-	return host
+	return parsed
 }
 
-// firstValue returns "" for an option that is switched off.
-func firstValue(values map[string][]string, key string) string {
-	value := cmp.Or(values[key]...)
-	if value != "none" {
-		return value
+// first returns an option's first value, or "" if it is unset or switched off with "none".
+func (o options) first(name string) string {
+	value := cmp.Or(o[name]...)
+	if value == "none" {
+		return ""
 	}
-	return ""
+	return value
+}
+
+// list returns the elements of an option whose value is separated by commas.
+func (o options) list(name string) []string {
+	return strings.FieldsFunc(o.first(name), func(r rune) bool { return r == ',' })
+}
+
+func parse(output, alias string) Host {
+	opts := parseOptions(output)
+	paths := newPathExpander(opts, alias)
+	port, _ := strconv.Atoi(opts.first("port")) // ssh always prints a number.
+	return Host{
+		HostName:        opts.first("hostname"),
+		Port:            port,
+		User:            opts.first("user"),
+		IdentityFile:    paths.firstExisting(opts["identityfile"]),
+		CertificateFile: paths.firstExisting(opts["certificatefile"]),
+		IdentitiesOnly:  opts.first("identitiesonly") == "yes",
+		HostKeys:        parseHostKeys(opts, paths),
+		ProxyJump:       opts.first("proxyjump"),
+		HasProxyCommand: opts.first("proxycommand") != "",
+	}
 }

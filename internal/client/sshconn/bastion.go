@@ -9,131 +9,169 @@ import (
 	"time"
 
 	"golang.org/x/crypto/ssh"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/protocol/failure"
 )
 
 const (
-	// handshakesPerBastion stays under OpenSSH's default MaxStartups of 10, and spares the bastion a flood.
+	// handshakesPerBastion limits the handshakes that go through one bastion at once. It stays under OpenSSH's default
+	// MaxStartups of 10.
 	handshakesPerBastion = 8
-	// slotTimeout frees the place of a host that does not answer, so that it holds up no other.
-	slotTimeout = 3 * time.Second
+	// handshakeSlotTimeout is how long a handshake counts towards that limit, so that hosts which do not answer hold
+	// up no others.
+	handshakeSlotTimeout = 3 * time.Second
 )
 
 // bastion is the one connection that all servers behind a bastion share.
 type bastion struct {
-	// turn is a lock that can be given up on. It guards the rest.
-	turn       chan struct{}
-	handshakes chan struct{}
-	client     *ssh.Client
-	key        ssh.PublicKey
-	// users counts the connections through client, and the attempts at one.
-	users    int
-	failure  error
-	failedAt time.Time
+	handshakes *semaphore.Weighted
+
+	// lock guards the fields below. It is held while dialling, so it is a semaphore, whose waiters can be cancelled.
+	lock *semaphore.Weighted
+	// conn is nil while there is no connection.
+	conn *connection
+	// users counts the connections through conn, including those that are still being opened.
+	users int
+	// lastDialErr is the result of the last dial, which ended at lastDialAt.
+	lastDialErr error
+	lastDialAt  time.Time
 }
 
-func (p *Pool) bastion(hop protocol.Hop) *bastion {
-	p.mutex.Lock()
-	defer p.mutex.Unlock()
-	// The sealed key differs from run to run, and its public half does not.
-	key := login{address: hop.Address, port: hop.Port, user: hop.User, key: protocol.LoginKey{Public: hop.Key.Public, Certificate: hop.Key.Certificate}}
-	if p.bastions[key] == nil {
-		p.bastions[key] = &bastion{turn: make(chan struct{}, 1), handshakes: make(chan struct{}, handshakesPerBastion)}
+func newBastion() *bastion {
+	return &bastion{handshakes: semaphore.NewWeighted(handshakesPerBastion), lock: semaphore.NewWeighted(1)}
+}
+
+// connect logs in to a target through the bastion.
+func (b *bastion) connect(ctx context.Context, keys Keyring, target protocol.Target) (*connection, error) {
+	via, err := b.acquire(ctx, keys, *target.Via)
+	if err != nil {
+		return nil, bastionError(err)
 	}
-	return p.bastions[key]
-}
+	// The shared connection stays open for a while after its last use, for the next server or the next try.
+	releaseLater := func() { time.AfterFunc(idleTimeout, func() { b.release(via) }) }
 
-func acquire(ctx context.Context, slots chan struct{}) (release func(), err error) {
-	select {
-	case slots <- struct{}{}:
-		return sync.OnceFunc(func() { <-slots }), nil
-	case <-ctx.Done():
-		return nil, ctx.Err()
+	conn, err := b.dialThrough(ctx, keys, via, target)
+	if err != nil {
+		releaseLater()
+		return nil, err
 	}
+	conn.bastionKey = via.hostKey
+	go func() {
+		_ = conn.client.Wait()
+		releaseLater()
+	}()
+	return conn, nil
 }
 
-func (p *Pool) dialThroughBastion(ctx context.Context, target protocol.Target, conn *connection) error {
-	b := p.bastion(*target.Via)
-	via, key, err := b.join(ctx, p.keyring, *target.Via)
+// bastionError says that an error is the bastion's. A wrong key there must not be taken for one of the target's.
+func bastionError(err error) error {
 	kind := failure.KindOf(err)
-	if kind == failure.WrongHostKey {
-		return failure.Permanent.Errorf("bastion %s; if the change is expected, put the new key in ssh.bastion.host_key", failure.Message(err))
-	} else if kind != "" {
-		return kind.Errorf("bastion: %s", failure.Message(err))
-	} else if err != nil {
+	switch kind {
+	case "":
 		return err
+	case failure.WrongHostKey:
+		return failure.Permanent.Errorf(
+			"bastion %s; if the change is expected, put the new key in ssh.bastion.host_key", failure.Message(err))
+	default:
+		return kind.Errorf("bastion: %s", failure.Message(err))
 	}
-	release, err := acquire(ctx, b.handshakes)
-	if err == nil {
-		defer release()
-		defer time.AfterFunc(slotTimeout, release).Stop()
-		conn.bastionKey = key
-		conn.client, conn.hostKey, err = p.keyring.dial(ctx, target.Hop, forwarder(via, target.Via.Address))
-	}
-	go func(client *ssh.Client) {
-		if client != nil {
-			_ = client.Wait()
-		}
-		time.AfterFunc(idleTimeout, func() { b.leave(via) })
-	}(conn.client)
-	return err
 }
 
-func forwarder(via *ssh.Client, name string) dialer {
+func (b *bastion) dialThrough(
+	ctx context.Context, keys Keyring, via *connection, target protocol.Target,
+) (*connection, error) {
+	if err := b.handshakes.Acquire(ctx, 1); err != nil {
+		return nil, err
+	}
+	releaseSlot := sync.OnceFunc(func() { b.handshakes.Release(1) })
+	defer releaseSlot()
+	slotTimer := time.AfterFunc(handshakeSlotTimeout, releaseSlot)
+	defer slotTimer.Stop()
+
+	return dial(ctx, keys, target.Hop, dialerThrough(via.client, target.Via.Address))
+}
+
+// dialerThrough returns a dialer that has an SSH server open the connections. name is what errors call that server.
+func dialerThrough(via *ssh.Client, name string) tcpDialer {
 	return func(ctx context.Context, network, address string) (net.Conn, error) {
 		socket, err := via.DialContext(ctx, network, address)
-		refusal, ok := errors.AsType[*ssh.OpenChannelError](err)
-		if ok && refusal.Reason == ssh.Prohibited {
-			return nil, failure.Permanent.Errorf("bastion %s does not forward to %s; allow that with AllowTcpForwarding and PermitOpen", name, address)
-		} else if err != nil {
+		refusal, isRefusal := errors.AsType[*ssh.OpenChannelError](err)
+		if isRefusal && refusal.Reason == ssh.Prohibited {
+			return nil, failure.Permanent.Errorf(
+				"bastion %s does not forward to %s; allow that with AllowTcpForwarding and PermitOpen", name, address)
+		}
+		if err != nil {
 			return nil, fmt.Errorf("%s, from bastion %s: %w", address, name, err)
 		}
 		return socket, nil
 	}
 }
 
-// join returns the shared connection, and makes it if need be. Those who waited for one that failed share its error.
-func (b *bastion) join(ctx context.Context, keys Keyring, hop protocol.Hop) (*ssh.Client, ssh.PublicKey, error) {
-	asked := time.Now()
-	release, err := acquire(ctx, b.turn)
-	if err != nil {
-		return nil, nil, err
+// acquire returns the shared connection, and counts one more user of it. It dials if there is no connection, or if
+// hop does not trust the key of the present one.
+func (b *bastion) acquire(ctx context.Context, keys Keyring, hop protocol.Hop) (*connection, error) {
+	waitingSince := time.Now()
+	if err := b.lock.Acquire(ctx, 1); err != nil {
+		return nil, err
 	}
-	defer release()
-	if b.client == nil || hop.Trust.Check(hop.Address, b.key) != nil {
-		if failure.KindOf(b.failure) == failure.Unreachable && b.failedAt.After(asked) {
-			return nil, nil, b.failure
+	defer b.lock.Release(1)
+
+	isUsable := b.conn != nil && hop.Trust.Check(hop.Address, b.conn.hostKey) == nil
+	if !isUsable {
+		// Callers that waited for a dial which got no answer share its error. Otherwise each would wait for a timeout
+		// of its own, one after the other.
+		if failure.KindOf(b.lastDialErr) == failure.Unreachable && b.lastDialAt.After(waitingSince) {
+			return nil, b.lastDialErr
 		}
-		client, key, err := keys.dial(ctx, hop, new(net.Dialer).DialContext)
-		b.failure, b.failedAt = err, time.Now()
-		if err != nil {
-			return nil, nil, err
+		if err := b.redial(ctx, keys, hop); err != nil {
+			return nil, err
 		}
-		b.client, b.key, b.users = client, key, 0
-		go func() {
-			_ = client.Wait()
-			b.drop(client, func() bool { return true })
-		}()
 	}
 	b.users++
-	return b.client, b.key, nil
+	return b.conn, nil
 }
 
-func (b *bastion) leave(client *ssh.Client) {
-	b.drop(client, func() bool {
+// redial replaces the shared connection. The lock must be held.
+func (b *bastion) redial(ctx context.Context, keys Keyring, hop protocol.Hop) error {
+	conn, err := dial(ctx, keys, hop, new(net.Dialer).DialContext)
+	b.lastDialErr = err
+	b.lastDialAt = time.Now()
+	if err != nil {
+		return err
+	}
+
+	b.conn = conn
+	b.users = 0
+	go func() {
+		_ = conn.client.Wait()
+		b.ifCurrent(conn, b.disconnect)
+	}()
+	return nil
+}
+
+// release counts one user less, and closes the shared connection after the last.
+func (b *bastion) release(conn *connection) {
+	b.ifCurrent(conn, func() {
 		b.users--
-		return b.users == 0
+		if b.users == 0 {
+			b.disconnect()
+		}
 	})
 }
 
-// drop closes the shared connection if it is still this one, and due.
-func (b *bastion) drop(client *ssh.Client, due func() bool) {
-	b.turn <- struct{}{}
-	defer func() { <-b.turn }()
-	if b.client == client && due() {
-		_ = client.Close()
-		b.client = nil
+// ifCurrent calls do with the lock held, unless conn has been replaced or closed.
+func (b *bastion) ifCurrent(conn *connection, do func()) {
+	_ = b.lock.Acquire(context.Background(), 1) // It only fails if the context ends.
+	defer b.lock.Release(1)
+	if b.conn == conn {
+		do()
 	}
+}
+
+// disconnect closes the shared connection. The lock must be held.
+func (b *bastion) disconnect() {
+	_ = b.conn.client.Close()
+	b.conn = nil
 }

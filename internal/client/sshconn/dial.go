@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"golang.org/x/crypto/ssh"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/slipway/slipway/internal/base/hostkey"
 	"github.com/slipway/slipway/internal/protocol"
@@ -18,67 +19,79 @@ import (
 const (
 	dialTimeout      = 10 * time.Second
 	handshakeTimeout = 20 * time.Second
-	// A connection is dead when a keepalive goes unanswered for as long as the next one is due.
-	keepaliveEvery = 15 * time.Second
+	// keepaliveInterval is the time between two keepalives, and also how long the answer to one may take.
+	keepaliveInterval = 15 * time.Second
 )
 
-// dialer opens a TCP connection: directly, or from a bastion.
-type dialer func(ctx context.Context, network, address string) (net.Conn, error)
+// tcpDialer opens a TCP connection, either directly or from a bastion.
+type tcpDialer func(ctx context.Context, network, address string) (net.Conn, error)
 
-// dial logs in, and returns the key that the host presented.
-func (k Keyring) dial(ctx context.Context, target protocol.Hop, connect dialer) (*ssh.Client, ssh.PublicKey, error) {
-	if target.Address == "" {
-		return nil, nil, failure.Permanent.Errorf("the server has no address of the kind that ssh.ip or --ip asks for")
+// dial connects to a host and logs in.
+func dial(ctx context.Context, keys Keyring, hop protocol.Hop, dialTCP tcpDialer) (*connection, error) {
+	if hop.Address == "" {
+		return nil, failure.Permanent.Errorf("the server has no address of the kind that ssh.ip or --ip asks for")
 	}
-	address := net.JoinHostPort(target.Address, strconv.Itoa(target.Port))
-	dialing, stopDialing := context.WithTimeout(ctx, dialTimeout)
-	defer stopDialing()
-	socket, err := connect(dialing, "tcp", address)
-	if err != nil {
-		return nil, nil, failure.Unreachable.Wrap(err)
-	}
-	signers, done, err := k.Signers(ctx, target.Key)
-	if err != nil {
-		return nil, nil, failure.Permanent.Wrap(errors.Join(err, socket.Close()))
-	}
-	defer done()
-	ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
+
+	dialCtx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
-	defer context.AfterFunc(ctx, func() { _ = socket.Close() })()
-	var presented ssh.PublicKey
-	conn, channels, requests, err := ssh.NewClientConn(socket, address, &ssh.ClientConfig{
-		User:              target.User,
-		Auth:              []ssh.AuthMethod{ssh.PublicKeys(signers...)},
-		HostKeyAlgorithms: target.Trust.Algorithms(),
-		HostKeyCallback: func(_ string, _ net.Addr, key ssh.PublicKey) error {
-			// Later calls are for re-keying, in which the host must stay the same.
-			if presented != nil {
-				return ssh.FixedHostKey(presented)("", nil, key)
-			}
-			presented = key
-			return target.Trust.Check(target.Address, key)
-		},
-	})
+	socket, err := dialTCP(dialCtx, "tcp", addressOf(hop))
 	if err != nil {
-		return nil, nil, classifyHandshake(ctx, target, address, err)
+		return nil, failure.Unreachable.Wrap(err)
 	}
-	client := ssh.NewClient(conn, channels, requests)
-	go keepAlive(client)
-	return client, presented, nil
+
+	signers, closeAgent, err := keys.Signers(ctx, hop.Key)
+	if err != nil {
+		_ = socket.Close()
+		return nil, failure.Permanent.Wrap(err)
+	}
+	defer closeAgent()
+	return handshake(ctx, socket, hop, signers)
 }
 
-func classifyHandshake(ctx context.Context, target protocol.Hop, address string, err error) error {
-	mismatch, ok := errors.AsType[*hostkey.MismatchError](err)
-	if ok {
+func addressOf(hop protocol.Hop) string { return net.JoinHostPort(hop.Address, strconv.Itoa(hop.Port)) }
+
+func handshake(ctx context.Context, socket net.Conn, hop protocol.Hop, signers []ssh.Signer) (*connection, error) {
+	// NewClientConn takes no context, and only returns early if the socket is closed.
+	ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
+	defer cancel()
+	stopWatching := context.AfterFunc(ctx, func() { _ = socket.Close() })
+	defer stopWatching()
+
+	var hostKey ssh.PublicKey
+	checkHostKey := func(_ string, _ net.Addr, presented ssh.PublicKey) error {
+		// Later calls are for re-keying, in which the host must present the same key.
+		if hostKey != nil {
+			return ssh.FixedHostKey(hostKey)("", nil, presented)
+		}
+		hostKey = presented
+		return hop.Trust.Check(hop.Address, presented)
+	}
+	conn, channels, requests, err := ssh.NewClientConn(socket, addressOf(hop), &ssh.ClientConfig{
+		User:              hop.User,
+		Auth:              []ssh.AuthMethod{ssh.PublicKeys(signers...)},
+		HostKeyAlgorithms: hop.Trust.Algorithms(),
+		HostKeyCallback:   checkHostKey,
+	})
+	if err != nil {
+		return nil, classifyHandshakeError(ctx, hop, err)
+	}
+
+	client := ssh.NewClient(conn, channels, requests)
+	go keepAlive(client)
+	return &connection{client: client, hostKey: hostKey}, nil
+}
+
+func classifyHandshakeError(ctx context.Context, hop protocol.Hop, err error) error {
+	address := addressOf(hop)
+	if mismatch, ok := errors.AsType[*hostkey.MismatchError](err); ok {
 		return failure.WrongHostKey.Errorf("%s: %v", address, mismatch)
 	}
 	if _, ok := errors.AsType[*ssh.AlgorithmNegotiationError](err); ok {
 		return failure.Permanent.Errorf("%s: %v; upgrade the host's SSH server", address, err)
 	}
-	// The library has no type for either of these.
-	message := strings.ToLower(err.Error())
-	if strings.Contains(message, "unable to authenticate") || strings.Contains(message, "too many authentication failures") {
-		return failure.Permanent.Errorf("authentication failed for %s@%s; check ssh.user and ssh.key, and the host's authorized_keys", target.User, address)
+	if isAuthenticationError(err) {
+		return failure.Permanent.Errorf(
+			"authentication failed for %s@%s; check ssh.user and ssh.key, and the host's authorized_keys", hop.User, address)
 	}
 	if ctx.Err() != nil {
 		return failure.Unreachable.Errorf("%s: no SSH handshake within %s", address, handshakeTimeout)
@@ -86,15 +99,22 @@ func classifyHandshake(ctx context.Context, target protocol.Hop, address string,
 	return failure.Unreachable.Errorf("%s: %v", address, err)
 }
 
-// keepAlive closes a connection that has gone silent, which a waiting session would never notice.
+// isAuthenticationError goes by the message, because the library has no type for either of these errors.
+func isAuthenticationError(err error) bool {
+	message := strings.ToLower(err.Error())
+	return strings.Contains(message, "unable to authenticate") ||
+		strings.Contains(message, "too many authentication failures")
+}
+
+// keepAlive closes a connection whose host has stopped answering, which a waiting session would never notice.
+// It returns once the connection is closed.
 func keepAlive(client *ssh.Client) {
-	for {
-		time.Sleep(keepaliveEvery)
-		watchdog := time.AfterFunc(keepaliveEvery, func() { _ = client.Close() })
-		_, _, err := client.SendRequest("keepalive@openssh.com", true, nil)
-		watchdog.Stop()
-		if err != nil {
-			return
-		}
+	sendKeepalive := func(context.Context) (done bool, err error) {
+		watchdog := time.AfterFunc(keepaliveInterval, func() { _ = client.Close() })
+		defer watchdog.Stop()
+		_, _, err = client.SendRequest("keepalive@openssh.com", true, nil)
+		return false, err
 	}
+	// The error only says that the connection has ended, which its sessions find out by themselves.
+	_ = wait.PollUntilContextCancel(context.Background(), keepaliveInterval, false, sendKeepalive)
 }

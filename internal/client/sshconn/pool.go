@@ -1,4 +1,7 @@
-// Package sshconn makes and shares SSH connections.
+// Package sshconn opens SSH connections, directly or through a bastion, and shares them between activities.
+//
+// Start reading at [Pool.Session]. A [Keyring] supplies the keys to log in with, and each target's hostkey.Trust
+// decides whether the host is accepted. Errors are classified with package failure.
 package sshconn
 
 import (
@@ -12,164 +15,208 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
-	"github.com/slipway/slipway/internal/base/hostkey"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/protocol/failure"
 )
 
 const (
+	// idleTimeout is how long a connection stays open without a session.
 	idleTimeout = 30 * time.Second
 	// sessionsPerConnection stays under OpenSSH's default MaxSessions of 10.
 	sessionsPerConnection = 8
 )
 
-// Pool keeps one connection to each server, and more only while one cannot hold its sessions.
+// Pool keeps one connection to each server. It opens more only while one cannot hold all of the sessions.
 type Pool struct {
-	keyring  Keyring
-	bastions map[login]*bastion
-	mutex    sync.Mutex
-	open     map[login][]*connection
+	keyring Keyring
+
+	// mutex guards the maps, and the counts and timers of the connections.
+	mutex       sync.Mutex
+	connections map[poolKey][]*connection
+	bastions    map[poolKey]*bastion
 }
 
-// login is what makes two targets able to share a connection.
-type login struct {
-	address, user, dir, via string
-	port                    int
-	key                     protocol.LoginKey
+// poolKey is equal for two targets that can share a connection.
+type poolKey struct {
+	address string
+	port    int
+	user    string
+	key     protocol.LoginKey
+	// dir keeps servers apart that are on the same host, so that disconnecting one does not affect the other.
+	dir string
+	// via is the bastion's address and port, if there is one.
+	via string
 }
 
-type connection struct {
-	client              *ssh.Client
-	hostKey, bastionKey ssh.PublicKey
-	login               login
-	// The pool's mutex guards the rest.
-	sessions int
-	idle     *time.Timer
-}
-
-// NewPool returns an empty pool.
-func NewPool(keys Keyring) *Pool {
-	return &Pool{keyring: keys, open: map[login][]*connection{}, bastions: map[login]*bastion{}}
-}
-
-func loginOf(target protocol.Target) login {
-	key := login{address: target.Address, user: target.User, dir: target.Dir, port: target.Port, key: target.Key}
-	via := target.Via
-	if via != nil {
-		key.via = fmt.Sprint(via.Address, " ", via.Port)
+func poolKeyOf(target protocol.Target) poolKey {
+	key := poolKey{
+		address: target.Address,
+		port:    target.Port,
+		user:    target.User,
+		key:     target.Key,
+		dir:     target.Dir,
+	}
+	if target.Via != nil {
+		key.via = fmt.Sprint(target.Via.Address, " ", target.Via.Port)
 	}
 	return key
 }
 
-// Session is an SSH session on a pooled connection.
-type Session struct {
-	*ssh.Session
-	pool *Pool
-	conn *connection
+type connection struct {
+	client  *ssh.Client
+	hostKey ssh.PublicKey
+	// bastionKey is nil for a direct connection.
+	bastionKey ssh.PublicKey
+	poolKey    poolKey
+
+	sessions  int
+	idleTimer *time.Timer
 }
 
-// HostKeys returns those that the host and, if there is one, its bastion presented.
-func (s *Session) HostKeys() (host, bastion hostkey.Key) {
-	if s.conn.bastionKey != nil {
-		bastion = hostkey.PlainKeyOf(s.conn.bastionKey)
+// NewPool returns an empty pool.
+func NewPool(keys Keyring) *Pool {
+	return &Pool{
+		keyring:     keys,
+		connections: map[poolKey][]*connection{},
+		bastions:    map[poolKey]*bastion{},
 	}
-	return hostkey.PlainKeyOf(s.conn.hostKey), bastion
 }
 
-// Release ends the session. OpenSSH keeps one open until its command ends, so a connection
-// whose session was abandoned has one too many, and is not used again.
-func (s *Session) Release(abandoned bool) {
-	if abandoned {
-		s.pool.retire(s.conn.login, func(other *connection) bool { return other == s.conn })
-	}
-	_ = s.Close()
-	s.pool.release(s.conn)
-}
-
-// Session opens a session on a pooled connection or else a new one. The caller releases it.
+// Session opens a session on a pooled connection, or else on a new one. The caller must release it.
 func (p *Pool) Session(ctx context.Context, target protocol.Target) (*Session, error) {
-	if conn := p.borrow(target); conn != nil {
-		session, err := p.newSession(ctx, conn)
+	pooled := p.reserve(target)
+	if pooled != nil {
+		session, err := p.openSession(ctx, pooled)
 		if err == nil {
-			return &Session{Session: session, pool: p, conn: conn}, nil
+			return session, nil
 		}
+		// The connection may have died while it was idle, so a new one gets a try.
 	}
-	conn := &connection{login: loginOf(target), sessions: 1}
-	var err error
-	if target.Via != nil {
-		err = p.dialThroughBastion(ctx, target, conn)
-	} else {
-		conn.client, conn.hostKey, err = p.keyring.dial(ctx, target.Hop, new(net.Dialer).DialContext)
-	}
+
+	conn, err := p.connect(ctx, target)
 	if err != nil {
 		return nil, err
 	}
-	p.mutex.Lock()
-	p.open[conn.login] = append(p.open[conn.login], conn)
-	p.mutex.Unlock()
-	session, err := p.newSession(ctx, conn)
-	return &Session{Session: session, pool: p, conn: conn}, failure.Unreachable.Wrap(err)
+	p.addReserved(conn, poolKeyOf(target))
+	session, err := p.openSession(ctx, conn)
+	return session, failure.Unreachable.Wrap(err)
 }
 
-// newSession takes a connection that has no more sessions to give out of the pool.
-func (p *Pool) newSession(ctx context.Context, conn *connection) (*ssh.Session, error) {
-	ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
-	defer cancel()
-	defer context.AfterFunc(ctx, func() { _ = conn.client.Close() })()
-	session, err := conn.client.NewSession()
-	if err != nil {
-		p.retire(conn.login, func(c *connection) bool { return c == conn })
-		p.release(conn)
-		return nil, errors.Join(errors.New("cannot open an SSH session"), err)
+// Disconnect makes the next session for a target start with a new handshake. Sessions that are open go on.
+func (p *Pool) Disconnect(target protocol.Target) {
+	p.evict(poolKeyOf(target), func(*connection) bool { return true })
+}
+
+// connect logs in to the target. The connection is not in the pool.
+func (p *Pool) connect(ctx context.Context, target protocol.Target) (*connection, error) {
+	if target.Via != nil {
+		return p.bastionFor(*target.Via).connect(ctx, p.keyring, target)
 	}
-	return session, nil
+	return dial(ctx, p.keyring, target.Hop, new(net.Dialer).DialContext)
 }
 
-// borrow checks the host key again, since what is trusted may have changed since the handshake.
-func (p *Pool) borrow(target protocol.Target) *connection {
+func (p *Pool) bastionFor(hop protocol.Hop) *bastion {
+	// The private key is left out, because its sealed form differs from run to run.
+	key := poolKey{
+		address: hop.Address,
+		port:    hop.Port,
+		user:    hop.User,
+		key:     protocol.LoginKey{Public: hop.Key.Public, Certificate: hop.Key.Certificate},
+	}
+
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
-	for _, conn := range p.open[loginOf(target)] {
-		if conn.sessions < sessionsPerConnection && target.Trust.Check(target.Address, conn.hostKey) == nil {
-			conn.sessions++
-			return conn
+	if p.bastions[key] == nil {
+		p.bastions[key] = newBastion()
+	}
+	return p.bastions[key]
+}
+
+// reserve counts one more session on a pooled connection that has room for it. It returns nil if there is none.
+func (p *Pool) reserve(target protocol.Target) *connection {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	for _, conn := range p.connections[poolKeyOf(target)] {
+		if conn.sessions >= sessionsPerConnection {
+			continue
 		}
+		// The host key is checked again, because what is trusted may have changed since the handshake.
+		if err := target.Trust.Check(target.Address, conn.hostKey); err != nil {
+			continue
+		}
+		conn.sessions++
+		return conn
 	}
 	return nil
 }
 
+// addReserved puts a new connection in the pool, with its first session counted.
+func (p *Pool) addReserved(conn *connection, key poolKey) {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	conn.poolKey = key
+	conn.sessions = 1
+	p.connections[key] = append(p.connections[key], conn)
+}
+
+// openSession opens the session that was reserved. If that fails, the connection leaves the pool.
+func (p *Pool) openSession(ctx context.Context, conn *connection) (*Session, error) {
+	// NewSession takes no context, and only returns early if the connection is closed.
+	ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
+	defer cancel()
+	stopWatching := context.AfterFunc(ctx, func() { _ = conn.client.Close() })
+	defer stopWatching()
+
+	session, err := conn.client.NewSession()
+	if err != nil {
+		p.evictConnection(conn)
+		p.release(conn)
+		return nil, errors.Join(errors.New("cannot open an SSH session"), err)
+	}
+	return &Session{Session: session, pool: p, conn: conn}, nil
+}
+
+// release counts one session less. An evicted connection is closed with its last session, and a pooled one once it
+// has been idle for long enough.
 func (p *Pool) release(conn *connection) {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
-	if conn.idle != nil {
-		conn.idle.Stop()
+	if conn.idleTimer != nil {
+		conn.idleTimer.Stop()
 	}
+
 	conn.sessions--
-	if conn.sessions == 0 && !slices.Contains(p.open[conn.login], conn) {
+	isPooled := slices.Contains(p.connections[conn.poolKey], conn)
+	if conn.sessions == 0 && !isPooled {
 		_ = conn.client.Close()
 		return
 	}
-	conn.idle = time.AfterFunc(idleTimeout, func() {
-		p.retire(conn.login, func(c *connection) bool { return c == conn && c.sessions == 0 })
+	conn.idleTimer = time.AfterFunc(idleTimeout, func() {
+		p.evict(conn.poolKey, func(other *connection) bool { return other == conn && conn.sessions == 0 })
 	})
 }
 
-// Disconnect makes the next session for a target start with a handshake.
-func (p *Pool) Disconnect(target protocol.Target) {
-	p.retire(loginOf(target), func(*connection) bool { return true })
+func (p *Pool) evictConnection(conn *connection) {
+	p.evict(conn.poolKey, func(other *connection) bool { return other == conn })
 }
 
-// retire takes connections out of the pool. Each closes once its last session has ended.
-func (p *Pool) retire(key login, which func(*connection) bool) {
+// evict takes the matching connections out of the pool, and closes those that have no session.
+// It calls matches with the mutex held.
+func (p *Pool) evict(key poolKey, matches func(*connection) bool) {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
-	p.open[key] = slices.DeleteFunc(p.open[key], func(conn *connection) bool {
-		if which(conn) && conn.sessions == 0 {
+
+	var kept []*connection
+	for _, conn := range p.connections[key] {
+		if !matches(conn) {
+			kept = append(kept, conn)
+		} else if conn.sessions == 0 {
 			_ = conn.client.Close()
 		}
-		return which(conn)
-	})
-	if len(p.open[key]) == 0 {
-		delete(p.open, key)
 	}
+	if len(kept) == 0 {
+		delete(p.connections, key)
+		return
+	}
+	p.connections[key] = kept
 }

@@ -1,0 +1,94 @@
+package sshconn
+
+import (
+	"net"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/slipway/slipway/internal/base/hostkey"
+	"github.com/slipway/slipway/internal/base/seal"
+	"github.com/slipway/slipway/internal/protocol"
+	"github.com/slipway/slipway/internal/protocol/failure"
+	"github.com/slipway/slipway/testsuite/simhost"
+	"github.com/slipway/slipway/testsuite/sshd"
+)
+
+// startServer starts an sshd, and returns a pool that can log in to it.
+func startServer(t *testing.T) (*Pool, *sshd.Server, protocol.Hop) {
+	t.Helper()
+	private, public, err := simhost.NewKey()
+	require.NoError(t, err)
+	key, err := seal.NewKey()
+	require.NoError(t, err)
+	sealed, err := key.Recipient().Seal([]byte(private))
+	require.NoError(t, err)
+
+	server := sshd.Start(t, public)
+	hop := protocol.Hop{Address: server.IP, Port: server.Port, User: server.User, Key: protocol.LoginKey{Private: sealed}}
+	return NewPool(Keyring{Key: key}), server, hop
+}
+
+func TestSessionsShareAConnectionUntilItIsDisconnectedOrAbandoned(t *testing.T) {
+	t.Parallel()
+	pool, _, hop := startServer(t)
+	target := protocol.Target{Hop: hop}
+	connectionOfASession := func(abandoned bool) *connection {
+		session, err := pool.Session(t.Context(), target)
+		require.NoError(t, err)
+		session.Release(abandoned)
+		return session.conn
+	}
+
+	first := connectionOfASession(false)
+	assert.Same(t, first, connectionOfASession(false))
+
+	pool.Disconnect(target)
+	second := connectionOfASession(true)
+	assert.NotSame(t, first, second)
+	assert.NotSame(t, second, connectionOfASession(false))
+
+	_, otherKey, err := simhost.NewKey()
+	require.NoError(t, err)
+	target.Trust = hostkey.Trust{}.OrPinned(hostkey.Key(otherKey))
+	_, err = pool.Session(t.Context(), target)
+	assert.Equal(t, failure.WrongHostKey, failure.KindOf(err), "a pooled connection is checked against the new pin")
+}
+
+func TestHandshakesThroughABastionAreLimited(t *testing.T) {
+	t.Parallel()
+	const callerCount = handshakesPerBastion + 2
+	pool, gateway, via := startServer(t)
+	silentHost, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	defer silentHost.Close()
+	hop := protocol.Hop{Address: "127.0.0.1", Port: silentHost.Addr().(*net.TCPAddr).Port, Key: via.Key}
+
+	began := time.Now()
+	var callers sync.WaitGroup
+	for range callerCount {
+		callers.Go(func() {
+			_, err := pool.Session(t.Context(), protocol.Target{Hop: hop, Via: &via})
+			assert.Equal(t, failure.Unreachable, failure.KindOf(err))
+		})
+	}
+
+	var accepted []net.Conn
+	for range callerCount {
+		conn, err := silentHost.Accept()
+		require.NoError(t, err)
+		accepted = append(accepted, conn)
+		if len(accepted) > handshakesPerBastion {
+			// This is a lower bound, which a slow machine cannot break.
+			assert.GreaterOrEqual(t, time.Since(began), handshakeSlotTimeout, "a caller over the limit waits for a slot")
+		}
+	}
+	for _, conn := range accepted {
+		require.NoError(t, conn.Close())
+	}
+	callers.Wait()
+	assert.Equal(t, 1, gateway.Connections())
+}
