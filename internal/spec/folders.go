@@ -7,11 +7,12 @@ import (
 
 	"github.com/slipway/slipway/internal/base/document"
 	"github.com/slipway/slipway/internal/model/task/taskdir"
+	"github.com/slipway/slipway/internal/spec/tasksource"
 )
 
 // resolve layers a task's settings: its folder's task.yaml, its profile's, the spec's entry,
 // and the list items. It also returns the profile's folder in the library, if there is one.
-func (b *taskBuilder) resolve(task listing) (taskSettings, *taskdir.Dir) {
+func (b *taskBuilder) resolve(task listing) (taskSettings, *tasksource.Dir) {
 	declared := b.declared[string(task.name)].V
 	written := declared.over(taskSettings{})
 	for _, use := range task.uses {
@@ -49,7 +50,7 @@ func (b *taskBuilder) resolve(task listing) (taskSettings, *taskdir.Dir) {
 }
 
 // overrideProfile applies --profile: to the task that the command names, or to each that has such a profile.
-func (b *taskBuilder) overrideProfile(task listing, settings *taskSettings, dir taskdir.Dir) {
+func (b *taskBuilder) overrideProfile(task listing, settings *taskSettings, dir tasksource.Dir) {
 	wanted := b.options.Profile
 	if wanted != "" && (b.spell(identifier(b.options.Task)) == task.name || b.options.Task == "" && len(dir.Profile(wanted)) > 0) {
 		settings.Profile = optional[identifier]{V: identifier(wanted), Valid: true}
@@ -57,7 +58,7 @@ func (b *taskBuilder) overrideProfile(task listing, settings *taskSettings, dir 
 }
 
 // folders returns what a task runs on a server, in order, or nil if a problem has been reported.
-func (b *taskBuilder) folders(task listing, settings *taskSettings, shared *taskdir.Dir) (folders []*taskdir.Folder) {
+func (b *taskBuilder) folders(task listing, settings *taskSettings, shared *tasksource.Dir) (folders []*tasksource.Folder) {
 	for _, perHost := range settings.Mode.V.perHost() {
 		dir := shared
 		if perHost {
@@ -76,8 +77,8 @@ func (b *taskBuilder) folders(task listing, settings *taskSettings, shared *task
 }
 
 // hostFolder finds hosts/SERVER/TASK. Beside a library folder, a flat one serves every profile.
-func (b *taskBuilder) hostFolder(task listing, settings *taskSettings, alone bool) *taskdir.Dir {
-	home := taskdir.OnDisk(filepath.Join(b.dir, "hosts", task.server))
+func (b *taskBuilder) hostFolder(task listing, settings *taskSettings, alone bool) *tasksource.Dir {
+	home := tasksource.OnDisk(filepath.Join(b.dir, "hosts", task.server))
 	found, at := home.Named(string(task.name)), cmp.Or(settings.Mode.At(), task.at)
 	if len(found) == 0 {
 		b.problems.Add(at, "the mode of %s is %s, but there is no folder %s; create it, or give this server another mode",
@@ -87,8 +88,8 @@ func (b *taskBuilder) hostFolder(task listing, settings *taskSettings, alone boo
 	if !exists {
 		return nil
 	}
-	if dir.Has(taskdir.DefaultsFile) {
-		b.problems.Add(document.Position{File: dir.Join(taskdir.DefaultsFile).String(), Line: 1, Column: 1},
+	if dir.Has(tasksource.DefaultsFile) {
+		b.problems.Add(document.Position{File: dir.Join(tasksource.DefaultsFile).String(), Line: 1, Column: 1},
 			"a per-host folder takes no task.yaml; put these settings in the server's task list")
 	}
 	if alone {

@@ -10,8 +10,8 @@ import (
 
 	"github.com/slipway/slipway/internal/base/document"
 	"github.com/slipway/slipway/internal/base/text"
-	"github.com/slipway/slipway/internal/model/task/taskdir"
 	"github.com/slipway/slipway/internal/spec/payload"
+	"github.com/slipway/slipway/internal/spec/tasksource"
 	"github.com/slipway/slipway/recipes"
 )
 
@@ -20,8 +20,8 @@ type library struct {
 	*loader
 	// home is where a missing task is expected.
 	home         string
-	own, builtIn taskdir.Index
-	packed       map[string]*taskdir.Folder
+	own, builtIn tasksource.Index
+	packed       map[string]*tasksource.Folder
 	defaults     map[string]*taskSettings
 	// defaultSources has each task.yaml as it was written.
 	defaultSources []*document.Node
@@ -37,23 +37,23 @@ func (l *loader) newLibrary() *library {
 			files = append(files, l.locate(path))
 		}
 	}
-	var roots []taskdir.Dir
+	var roots []tasksource.Dir
 	for i, root := range files {
 		_, err := os.ReadDir(root.Path)
 		if err != nil && (root.At.Line > 0 || !errors.Is(err, fs.ErrNotExist)) {
 			l.problems.Add(root.At, "cannot list task folders: %v", err)
 		}
 		if !slices.ContainsFunc(files[:i], func(earlier File) bool { return earlier.Path == root.Path }) {
-			roots = append(roots, taskdir.OnDisk(root.Path))
+			roots = append(roots, tasksource.OnDisk(root.Path))
 		}
 	}
 	return &library{
-		loader: l, home: files[0].Path, packed: map[string]*taskdir.Folder{}, defaults: map[string]*taskSettings{},
-		own: taskdir.NewIndex(roots...), builtIn: taskdir.NewIndex(taskdir.Dir{FS: recipes.Tasks(), Path: "tasks", Shown: builtIn}),
+		loader: l, home: files[0].Path, packed: map[string]*tasksource.Folder{}, defaults: map[string]*taskSettings{},
+		own: tasksource.NewIndex(roots...), builtIn: tasksource.NewIndex(tasksource.Dir{FS: recipes.Tasks(), Path: "tasks", Shown: builtIn}),
 	}
 }
 
-func (lib *library) find(name string) []taskdir.Dir {
+func (lib *library) find(name string) []tasksource.Dir {
 	found := lib.own.Find(name)
 	if len(found) > 0 {
 		return found
@@ -62,12 +62,12 @@ func (lib *library) find(name string) []taskdir.Dir {
 }
 
 // one returns the only folder among the found, and reports more than one.
-func (lib *library) one(found []taskdir.Dir, what string, at document.Position) (taskdir.Dir, bool) {
+func (lib *library) one(found []tasksource.Dir, what string, at document.Position) (tasksource.Dir, bool) {
 	if len(found) > 1 {
 		lib.problems.Add(at, "%s could be %s or %s; rename or remove one, or choose with uses: CATEGORY/NAME", what, found[0], found[1])
 	}
 	if len(found) != 1 {
-		return taskdir.Dir{}, false
+		return tasksource.Dir{}, false
 	}
 	return found[0], true
 }
@@ -79,7 +79,7 @@ func (lib *library) reportMissing(name string, at document.Position) {
 }
 
 // profile returns the folder of a task's profile.
-func (lib *library) profile(dir taskdir.Dir, profile string, at document.Position) (taskdir.Dir, bool) {
+func (lib *library) profile(dir tasksource.Dir, profile string, at document.Position) (tasksource.Dir, bool) {
 	found := dir.Profile(profile)
 	profiles := dir.Profiles()
 	switch {
@@ -92,15 +92,15 @@ func (lib *library) profile(dir taskdir.Dir, profile string, at document.Positio
 	default:
 		lib.problems.Add(at, "%s has no profile %q%s", dir, profile, text.Suggest(profile, profiles))
 	}
-	return taskdir.Dir{}, false
+	return tasksource.Dir{}, false
 }
 
 // pack returns nil if a problem with the folder has been reported.
-func (lib *library) pack(dir taskdir.Dir, at document.Position) *taskdir.Folder {
+func (lib *library) pack(dir tasksource.Dir, at document.Position) *tasksource.Folder {
 	if folder, seen := lib.packed[dir.String()]; seen {
 		return folder
 	}
-	folder, err := taskdir.Pack(dir)
+	folder, err := tasksource.Pack(dir)
 	lib.packed[dir.String()] = nil
 	if err != nil {
 		lib.problems.Add(at, "%v", err)
@@ -121,7 +121,7 @@ func (lib *library) pack(dir taskdir.Dir, at document.Position) *taskdir.Folder 
 }
 
 // shown names a folder the same wherever the command is run.
-func (lib *library) shown(dir taskdir.Dir) string {
+func (lib *library) shown(dir tasksource.Dir) string {
 	if strings.HasPrefix(dir.String(), builtIn) {
 		return dir.String()
 	}
@@ -129,7 +129,7 @@ func (lib *library) shown(dir taskdir.Dir) string {
 }
 
 // readDefaults returns a folder's task.yaml, which is empty if it has none.
-func (lib *library) readDefaults(dir taskdir.Dir) *taskSettings {
+func (lib *library) readDefaults(dir tasksource.Dir) *taskSettings {
 	if settings, seen := lib.defaults[dir.String()]; seen {
 		return settings
 	}
@@ -138,7 +138,7 @@ func (lib *library) readDefaults(dir taskdir.Dir) *taskSettings {
 	if dir.Has("task.yml") {
 		lib.problems.Add(document.Position{File: dir.Join("task.yml").String(), Line: 1, Column: 1}, "this file would be ignored; rename it to task.yaml")
 	}
-	source := dir.Join(taskdir.DefaultsFile)
+	source := dir.Join(tasksource.DefaultsFile)
 	file, err := source.Open()
 	if err != nil {
 		if !errors.Is(err, fs.ErrNotExist) {
@@ -150,7 +150,7 @@ func (lib *library) readDefaults(dir taskdir.Dir) *taskSettings {
 	node := document.Read(source.String(), file, lib.problems)
 	if node != nil {
 		lib.defaultSources = append(lib.defaultSources, node)
-		document.Decode(node, taskdir.DefaultsFile, settings, lib.problems)
+		document.Decode(node, tasksource.DefaultsFile, settings, lib.problems)
 		lib.checkSettings(settings)
 	}
 	if settings.Uses.IsSet() {

@@ -16,10 +16,11 @@ import (
 	"github.com/slipway/slipway/internal/model/task/op"
 	"github.com/slipway/slipway/internal/model/task/taskdir"
 	"github.com/slipway/slipway/internal/spec/payload"
+	"github.com/slipway/slipway/internal/spec/tasksource"
 )
 
 // plan turns a task's settings and folders into its entry in the plan, with every default filled in.
-func (b *taskBuilder) plan(listed listing, settings *taskSettings, folders []*taskdir.Folder) desired.Task {
+func (b *taskBuilder) plan(listed listing, settings *taskSettings, folders []*tasksource.Folder) desired.Task {
 	task := desired.Task{Name: string(listed.name), RenamedFrom: string(settings.RenamedFrom.V), Policy: b.policy(settings)}
 	task.Operation, _ = op.Parse(string(settings.Operation.Or("install")))
 	task.Profile, task.Local = string(settings.Profile.Or(taskdir.DefaultProfile)), settings.Mode.V == "local"
@@ -97,7 +98,7 @@ func (b *taskBuilder) addTransfers(settings *taskSettings, task *desired.Task) {
 // contentOf covers what reaches the host, and not where it comes from: moving a secret from a
 // variable to a file, or a checkout to another folder, changes no task. Every ledger holds
 // these digests, so a change to this function would make every task look changed.
-func contentOf(task *desired.Task, folders []*taskdir.Folder) digest.Digest {
+func contentOf(task *desired.Task, folders []*tasksource.Folder) digest.Digest {
 	var facts []string
 	for _, folder := range folders {
 		// A recipe counts by its name, so that a new Slipway changes nothing that runs.

@@ -12,10 +12,11 @@ import (
 	"github.com/slipway/slipway/internal/base/text"
 	"github.com/slipway/slipway/internal/model/desired"
 	"github.com/slipway/slipway/internal/model/task/taskdir"
+	"github.com/slipway/slipway/internal/spec/tasksource"
 )
 
 // TaskFolders are the user's packed folders, by digest. Folders with the same content share one.
-type TaskFolders map[digest.Digest][]taskdir.Folder
+type TaskFolders map[digest.Digest][]tasksource.Folder
 
 // withholdSecrets keeps every declared secret out of the archives. It looks at all that was written, in the spec's
 // files and in task.yaml, since a secret is one also if an overlay replaces it or this command does not use it.
@@ -94,7 +95,7 @@ type foundSecret struct {
 	info fs.FileInfo
 }
 
-func findFiles(folders []taskdir.Folder, secrets []fs.FileInfo) (found []foundSecret) {
+func findFiles(folders []tasksource.Folder, secrets []fs.FileInfo) (found []foundSecret) {
 	for _, folder := range folders {
 		for _, file := range folder.Files {
 			source := folder.Dir.Join(file.Name)
@@ -119,7 +120,7 @@ func (f TaskFolders) repack(s *Spec, before digest.Digest, found []foundSecret) 
 	after := digest.Of(archive)
 	delete(f, before)
 	for _, folder := range folders {
-		f[after] = append(f[after], taskdir.Folder{Dir: folder.Dir, Files: files, Archive: archive, Digest: after})
+		f[after] = append(f[after], tasksource.Folder{Dir: folder.Dir, Files: files, Archive: archive, Digest: after})
 	}
 	delete(s.Archives, before)
 	for _, task := range s.Desired.Tasks {

@@ -19,7 +19,7 @@ import (
 	"github.com/slipway/slipway/internal/base/text"
 	"github.com/slipway/slipway/internal/model/desired"
 	"github.com/slipway/slipway/internal/model/task/dag"
-	"github.com/slipway/slipway/internal/model/task/taskdir"
+	"github.com/slipway/slipway/internal/spec/tasksource"
 )
 
 // project writes files, and an install.sh for each of the usual tasks, and makes their folder the working one.
@@ -220,7 +220,7 @@ func TestProblems(t *testing.T) {
 }
 
 func TestLimitsOnTasks(t *testing.T) {
-	noise := make([]byte, taskdir.MaxCompressed+1)
+	noise := make([]byte, tasksource.MaxCompressed+1)
 	_, _ = rand.Read(noise)
 	_, err := load(t, "servers: {a: {address: a, tasks: [os]}}", map[string]string{"tasks/os/big": string(noise)})
 	assert.ErrorContains(t, err, "over the limit of 1 MiB")

@@ -9,6 +9,7 @@ import (
 	"github.com/slipway/slipway/internal/base/text"
 	"github.com/slipway/slipway/internal/model/desired"
 	"github.com/slipway/slipway/internal/model/task/taskdir"
+	"github.com/slipway/slipway/internal/spec/tasksource"
 )
 
 const longestProbe = 5 * time.Minute
@@ -65,7 +66,7 @@ func (p taskProbeSection) over(inherited taskProbeSection) taskProbeSection {
 }
 
 // taskProbe prefers what the spec names to a probe.sh, and that to the usual workload of a task of this name.
-func (l *loader) taskProbe(name string, section taskProbeSection, folders []*taskdir.Folder) desired.TaskProbe {
+func (l *loader) taskProbe(name string, section taskProbeSection, folders []*tasksource.Folder) desired.TaskProbe {
 	if !section.Enabled.Or(true) {
 		return desired.TaskProbe{}
 	}
@@ -74,7 +75,7 @@ func (l *loader) taskProbe(name string, section taskProbeSection, folders []*tas
 		l.problems.Add(section.Timeout.At(), "a probe only looks, and holds up the whole sync; give it at most %s", text.Duration(longestProbe))
 	}
 	probe := desired.TaskProbe{Workload: desired.Object(section.Kubernetes.V)}
-	if slices.ContainsFunc(folders, func(folder *taskdir.Folder) bool { return slices.ContainsFunc(folder.Files, taskdir.File.IsProbe) }) {
+	if slices.ContainsFunc(folders, func(folder *tasksource.Folder) bool { return slices.ContainsFunc(folder.Files, taskdir.File.IsProbe) }) {
 		probe.ScriptTimeout = text.Duration(timeout)
 	}
 	if probe == (desired.TaskProbe{}) {

@@ -2,114 +2,99 @@ package dag
 
 import (
 	"fmt"
-	"math/bits"
 	"slices"
 )
 
-// BarrierResult says that a barrier, a dependency on other servers, is open or will never open in this run.
+// BarrierResult says that a barrier is open, or that it will never open in this run.
 type BarrierResult struct {
-	Barrier int    `json:"barrier"`
-	Open    bool   `json:"open"`
-	Reason  string `json:"reason,omitempty"`
+	// Barrier is the barrier's index in the desired state.
+	Barrier int  `json:"barrier"`
+	Open    bool `json:"open"`
+	// Reason says why the barrier stays closed.
+	Reason string `json:"reason,omitempty"`
 }
 
-// BarrierResults is a set of verdicts, ordered by barrier.
+// BarrierResults has at most one result for each barrier, sorted by barrier.
 type BarrierResults []BarrierResult
 
-func (v BarrierResults) search(barrier int) (int, bool) {
-	return slices.BinarySearchFunc(v, barrier, func(verdict BarrierResult, barrier int) int { return verdict.Barrier - barrier })
-}
-
-// Find returns the verdict on a barrier, if there is one.
-func (v BarrierResults) Find(barrier int) (BarrierResult, bool) {
-	i, found := v.search(barrier)
-	if found {
-		return v[i], true
+// Find returns the result of a barrier, if it has one.
+func (r BarrierResults) Find(barrier int) (BarrierResult, bool) {
+	i, found := r.search(barrier)
+	if !found {
+		return BarrierResult{}, false
 	}
-	return BarrierResult{}, false
+	return r[i], true
 }
 
-// Add records verdicts. The first verdict on a barrier stands.
-func (v *BarrierResults) Add(verdicts ...BarrierResult) {
-	for _, verdict := range verdicts {
-		i, found := v.search(verdict.Barrier)
+// Add records results. It ignores a result for a barrier that already has one.
+func (r *BarrierResults) Add(results ...BarrierResult) {
+	for _, result := range results {
+		i, found := r.search(result.Barrier)
 		if !found {
-			*v = slices.Insert(*v, i, verdict)
+			*r = slices.Insert(*r, i, result)
 		}
 	}
 }
 
-// BarrierCounter counts how one task has ended on the servers behind a barrier or, with no Task, which have an address.
+func (r BarrierResults) search(barrier int) (index int, found bool) {
+	return slices.BinarySearchFunc(r, barrier, func(result BarrierResult, barrier int) int {
+		return result.Barrier - barrier
+	})
+}
+
+// BarrierCounter counts how one task has ended on the servers that a barrier waits for.
 type BarrierCounter struct {
-	Task  string `json:"task"`
-	Need  int    `json:"need"`
-	Total int    `json:"of"`
-	// Counted makes a repeated report harmless.
+	// Task is empty for the barrier that waits for the servers to have addresses.
+	Task string `json:"task"`
+	// The barrier opens once Need of the Total servers have satisfied it.
+	Need  int `json:"need"`
+	Total int `json:"of"`
+	// Counted has the servers that have reported, so that a repeated report is not counted twice.
 	Counted     Set `json:"heard,omitempty"`
 	Satisfied   int `json:"satisfied,omitempty"`
 	Unsatisfied int `json:"lost,omitempty"`
 }
 
-// Record takes one server's final status, and returns the verdict if that decides the barrier.
-func (t *BarrierCounter) Record(barrier, server int, serverName string, status Status) (BarrierResult, bool) {
-	if t.Satisfied >= t.Need || t.Total-t.Unsatisfied < t.Need || !t.Counted.Add(server) {
+// Record counts one server's final status. It returns the barrier's result if this report is the one that decides it.
+func (c *BarrierCounter) Record(barrier, server int, serverName string, status Status) (BarrierResult, bool) {
+	if c.isDecided() || c.Counted.Has(server) {
 		return BarrierResult{}, false
 	}
-	verdict := BarrierResult{Barrier: barrier}
+
+	c.Counted.Add(server)
 	if status.Satisfies() {
-		t.Satisfied++
+		c.Satisfied++
 	} else {
-		t.Unsatisfied++
+		c.Unsatisfied++
 	}
-	switch {
-	case t.Satisfied >= t.Need:
-		verdict.Open = true
-	case t.Total-t.Unsatisfied >= t.Need:
+	if !c.isDecided() {
 		return BarrierResult{}, false
-	case t.Task == "":
-		verdict.Reason = "it needs the other servers' addresses, and " + serverName + " has no address"
-	case t.Need == t.Total:
-		verdict.Reason = fmt.Sprintf("needs %s on %s, which %s", t.Task, serverName, status.Explain())
+	}
+
+	// Later reports are ignored anyway, and the counter is part of the run's stored progress.
+	c.Counted = nil
+	if c.isOpen() {
+		return BarrierResult{Barrier: barrier, Open: true}, true
+	}
+	return BarrierResult{Barrier: barrier, Reason: c.closedReason(serverName, status)}, true
+}
+
+func (c *BarrierCounter) isOpen() bool { return c.Satisfied >= c.Need }
+
+func (c *BarrierCounter) isDecided() bool {
+	canStillOpen := c.Total-c.Unsatisfied >= c.Need
+	return c.isOpen() || !canStillOpen
+}
+
+// closedReason names the server whose report has closed the barrier for good.
+func (c *BarrierCounter) closedReason(server string, status Status) string {
+	switch {
+	case c.Task == "":
+		return "it needs the other servers' addresses, and " + server + " has no address"
+	case c.Need == c.Total:
+		return fmt.Sprintf("needs %s on %s, which %s", c.Task, server, status.Explain())
 	default:
-		verdict.Reason = fmt.Sprintf("needs %s on %d of %d servers; on %s, the last chance, it %s", t.Task, t.Need, t.Total, serverName, status.Explain())
+		return fmt.Sprintf("needs %s on %d of %d servers; on %s, the last chance, it %s",
+			c.Task, c.Need, c.Total, server, status.Explain())
 	}
-	t.Counted = nil
-	return verdict, true
-}
-
-// Set is a set of server indexes, one bit each, small enough to carry thousands in a snapshot.
-type Set []byte
-
-// Has reports whether i is in the set.
-func (s Set) Has(i int) bool { return i/8 < len(s) && s[i/8]&(1<<(i%8)) != 0 }
-
-// Add puts i in the set, and reports whether it is new.
-func (s *Set) Add(i int) bool {
-	if s.Has(i) {
-		return false
-	}
-	for len(*s) <= i/8 {
-		*s = append(*s, 0)
-	}
-	(*s)[i/8] |= 1 << (i % 8)
-	return true
-}
-
-// Len returns the number of members.
-func (s Set) Len() (count int) {
-	for _, octet := range s {
-		count += bits.OnesCount8(octet)
-	}
-	return count
-}
-
-// Pick returns the items whose indexes are in the set.
-func Pick[T any](s Set, items []T) []T {
-	var picked []T
-	for i, item := range items {
-		if s.Has(i) {
-			picked = append(picked, item)
-		}
-	}
-	return picked
 }

@@ -2,8 +2,15 @@ package dag
 
 import "time"
 
-// HeadStart is how long the servers that wait for no other get a worker to themselves, before those that do wait are woken.
-// All connecting at once would hold up the first steps of the critical path, by about this much.
+const (
+	// headStartPerServer is about how long a worker is busy with connecting to one server.
+	headStartPerServer = 15 * time.Millisecond
+	maxHeadStart       = 300 * time.Millisecond
+)
+
+// HeadStart returns how long to delay the servers that wait for a barrier, given how many of them there are.
+// The servers that wait for nothing are on the critical path, and their first steps would be held up by about this
+// much if all servers connected at once.
 func HeadStart(waiting int) time.Duration {
-	return min(time.Duration(waiting)*15*time.Millisecond, 300*time.Millisecond)
+	return min(time.Duration(waiting)*headStartPerServer, maxHeadStart)
 }

@@ -9,130 +9,204 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// world is a random cluster. Dependencies point only to steps made earlier, which keeps it free of cycles.
-type world struct {
-	boards  []Scheduler
-	tallies []BarrierCounter
-	// members lists each barrier's steps, as server and index.
-	members [][][2]int
+// stepID finds a step in a randomCluster.
+type stepID struct{ server, index int }
+
+// randomCluster plays a run on random steps. A step depends only on steps that were created before it, so the graph
+// has no cycle.
+type randomCluster struct {
+	random  *rand.Rand
+	servers []Scheduler
+	// counters and members have an element for each barrier. members lists the steps that the barrier counts.
+	counters []BarrierCounter
+	members  [][]stepID
 }
 
-func newWorld(random *rand.Rand) *world {
-	w := &world{boards: make([]Scheduler, 1+random.IntN(4))}
+func newRandomCluster(seed uint64) *randomCluster {
+	random := rand.New(rand.NewPCG(seed, 0))
+	c := &randomCluster{random: random, servers: make([]Scheduler, 1+random.IntN(4))}
 	for range 1 + random.IntN(25) {
-		server := random.IntN(len(w.boards))
-		board := &w.boards[server]
-		step := Step{Policy: Policy{Lock: []string{"", "", "a", "b"}[random.IntN(4)]}}
-		for earlier := range board.Steps {
-			if random.IntN(4) == 0 {
-				step.After = append(step.After, earlier)
-			}
-		}
-		var members [][2]int
-		for other, b := range w.boards {
-			if len(b.Steps) > 0 && random.IntN(4) == 0 {
-				index := random.IntN(len(b.Steps))
-				members, b.Steps[index].ReportsTo = append(members, [2]int{other, index}), append(b.Steps[index].ReportsTo, len(w.tallies))
-			}
-		}
-		if len(members) > 0 {
-			step.Awaits = []int{len(w.tallies)}
-			w.tallies, w.members = append(w.tallies, BarrierCounter{Task: "t", Need: 1 + random.IntN(len(members)), Total: len(members)}), append(w.members, members)
-		}
-		board.Steps, board.Statuses, board.MaxParallel = append(board.Steps, step), append(board.Statuses, Waiting), 1+random.IntN(3)
+		c.addStep(&c.servers[random.IntN(len(c.servers))])
 	}
-	return w
+	return c
 }
 
-func (w *world) end(server, index int, status Status) {
-	w.boards[server].Statuses[index] = status
-	for _, barrier := range w.boards[server].Steps[index].ReportsTo {
-		verdict, decided := w.tallies[barrier].Record(barrier, server, "s", status)
-		if decided {
-			for i := range w.boards {
-				w.boards[i].BarrierResults.Add(verdict)
-			}
+func oneOf[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN(len(choices))] }
+
+func (c *randomCluster) addStep(server *Scheduler) {
+	step := Step{Policy: Policy{Lock: oneOf(c.random, "", "", "a", "b")}}
+	for earlier := range server.Steps {
+		if c.random.IntN(4) == 0 {
+			step.After = append(step.After, earlier)
+		}
+	}
+	step.Awaits = c.maybeAddBarrier()
+
+	server.Steps = append(server.Steps, step)
+	server.Statuses = append(server.Statuses, Waiting)
+	server.MaxParallel = 1 + c.random.IntN(3)
+}
+
+// maybeAddBarrier returns a new barrier over some of the existing steps, or none.
+func (c *randomCluster) maybeAddBarrier() []int {
+	barrier := len(c.counters)
+	var members []stepID
+	for i, server := range c.servers {
+		if len(server.Steps) == 0 || c.random.IntN(4) != 0 {
+			continue
+		}
+		index := c.random.IntN(len(server.Steps))
+		members = append(members, stepID{i, index})
+		server.Steps[index].ReportsTo = append(server.Steps[index].ReportsTo, barrier)
+	}
+	if len(members) == 0 {
+		return nil
+	}
+
+	counter := BarrierCounter{Task: "t", Need: 1 + c.random.IntN(len(members)), Total: len(members)}
+	c.counters = append(c.counters, counter)
+	c.members = append(c.members, members)
+	return []int{barrier}
+}
+
+func (c *randomCluster) status(id stepID) Status { return c.servers[id.server].Statuses[id.index] }
+
+// end gives a step its final status, and tells all servers of any barrier that this decides.
+func (c *randomCluster) end(id stepID, status Status) {
+	server := c.servers[id.server]
+	server.Statuses[id.index] = status
+	for _, barrier := range server.Steps[id.index].ReportsTo {
+		result, decided := c.counters[barrier].Record(barrier, id.server, "s", status)
+		if !decided {
+			continue
+		}
+		for i := range c.servers {
+			c.servers[i].BarrierResults.Add(result)
 		}
 	}
 }
 
-// satisfied works out from the statuses alone, without verdicts, whether a step has what it needs.
-func (w *world) satisfied(server, index int) bool {
-	step := w.boards[server].Steps[index]
+// hasDependencies works out from the statuses alone, without the barriers' results, whether a step may run.
+func (c *randomCluster) hasDependencies(id stepID) bool {
+	step := c.servers[id.server].Steps[id.index]
 	for _, barrier := range step.Awaits {
-		done := slices.DeleteFunc(slices.Clone(w.members[barrier]), func(m [2]int) bool { return !w.boards[m[0]].Statuses[m[1]].Satisfies() })
-		if len(done) < w.tallies[barrier].Need {
+		satisfied := 0
+		for _, member := range c.members[barrier] {
+			if c.status(member).Satisfies() {
+				satisfied++
+			}
+		}
+		if satisfied < c.counters[barrier].Need {
 			return false
 		}
 	}
-	return !slices.ContainsFunc(step.After, func(i int) bool { return !w.boards[server].Statuses[i].Satisfies() })
+	for _, index := range step.After {
+		if !c.status(stepID{id.server, index}).Satisfies() {
+			return false
+		}
+	}
+	return true
 }
 
-// advance starts and blocks whatever it can, checks the limits, and returns the active steps.
-func (w *world) advance(t *testing.T) (active [][2]int, moved bool) {
-	for server, board := range w.boards {
-		for _, block := range board.BlockedSteps() {
-			w.end(server, block.Step, Blocked)
-			moved = true
+// advance blocks and starts every step that it can. It returns the active steps, and whether any step was blocked.
+func (c *randomCluster) advance(t *testing.T) (active []stepID, blockedAny bool) {
+	for i := range c.servers {
+		for _, blocked := range c.servers[i].BlockedSteps() {
+			c.end(stepID{i, blocked.Step}, Blocked)
+			blockedAny = true
 		}
-		ready := w.boards[server].ReadySteps()
+
+		ready := c.servers[i].ReadySteps()
 		require.True(t, slices.IsSorted(ready))
 		for _, index := range ready {
-			require.True(t, w.satisfied(server, index), "started before its dependencies")
-			board.Statuses[index] = Active
+			require.True(t, c.hasDependencies(stepID{i, index}), "a step started before its dependencies")
+			c.servers[i].Statuses[index] = Active
 		}
-		before, locks := len(active), map[string]bool{}
-		for index, status := range board.Statuses {
-			lock := board.Steps[index].Lock
-			if status == Active {
-				require.False(t, lock != "" && locks[lock], "a lock is held twice")
-				active, locks[lock] = append(active, [2]int{server, index}), true
-			}
-		}
-		require.LessOrEqual(t, len(active)-before, board.MaxParallel)
+		active = append(active, c.checkActiveSteps(t, i)...)
 	}
-	return active, moved
+	return active, blockedAny
+}
+
+// checkActiveSteps returns a server's active steps, and checks them against its locks and its limit.
+func (c *randomCluster) checkActiveSteps(t *testing.T, server int) []stepID {
+	var active []stepID
+	held := map[string]bool{}
+	for index, step := range c.servers[server].Steps {
+		id := stepID{server, index}
+		if c.status(id) != Active {
+			continue
+		}
+		require.False(t, step.Lock != "" && held[step.Lock], "a lock is held twice")
+		held[step.Lock] = true
+		active = append(active, id)
+	}
+	require.LessOrEqual(t, len(active), c.servers[server].MaxParallel)
+	return active
 }
 
 func TestRandomGraphsRunToTheEnd(t *testing.T) {
 	for seed := range uint64(1000) {
 		t.Run(strconv.FormatUint(seed, 10), func(t *testing.T) {
-			random := rand.New(rand.NewPCG(seed, 0))
-			w := newWorld(random)
-			for active, moved := w.advance(t); len(active) > 0 || moved; active, moved = w.advance(t) {
+			c := newRandomCluster(seed)
+			for {
+				active, blockedAny := c.advance(t)
 				if len(active) > 0 {
-					step := active[random.IntN(len(active))]
-					w.end(step[0], step[1], []Status{Completed, Completed, Completed, Outdated, Failed, Unknown}[random.IntN(6)])
+					status := oneOf(c.random, Completed, Completed, Completed, Outdated, Failed, Unknown)
+					c.end(oneOf(c.random, active...), status)
+				} else if !blockedAny {
+					break
 				}
 			}
-			for server, board := range w.boards {
-				for index, status := range board.Statuses {
-					require.True(t, status.IsFinal(), "deadlock")
-					require.Equal(t, !w.satisfied(server, index), status == Blocked, "blocked exactly when a dependency is missing")
+
+			for i, server := range c.servers {
+				for index, status := range server.Statuses {
+					require.True(t, status.IsFinal(), "the run is deadlocked")
+					require.Equal(t, !c.hasDependencies(stepID{i, index}), status == Blocked,
+						"a step is blocked exactly when a dependency is missing")
 				}
 			}
 		})
 	}
 }
 
+// hasCycle decides by the transitive closure, which shares no code with Cycles.
+func hasCycle(edges [][]int) bool {
+	count := len(edges)
+	reaches := map[[2]int]bool{}
+	for from, targets := range edges {
+		for _, to := range targets {
+			reaches[[2]int{from, to}] = true
+		}
+	}
+	for via := range count {
+		for from := range count {
+			for to := range count {
+				if reaches[[2]int{from, via}] && reaches[[2]int{via, to}] {
+					reaches[[2]int{from, to}] = true
+				}
+			}
+		}
+	}
+	for node := range count {
+		if reaches[[2]int{node, node}] {
+			return true
+		}
+	}
+	return false
+}
+
 func TestCyclesAreFoundExactlyWhenThereAreAny(t *testing.T) {
+	const count = 8
 	for seed := range uint64(1000) {
 		random := rand.New(rand.NewPCG(seed, 1))
-		const count = 8
-		var edges [count][]int
-		var reaches [count][count]bool
+		edges := make([][]int, count)
 		for range random.IntN(12) {
-			from, to := random.IntN(count), random.IntN(count)
-			edges[from], reaches[from][to] = append(edges[from], to), true
+			from := random.IntN(count)
+			edges[from] = append(edges[from], random.IntN(count))
 		}
-		cyclic := false
-		for step := range count * count * count {
-			via, from, to := step/count/count, step/count%count, step%count
-			reaches[from][to] = reaches[from][to] || reaches[from][via] && reaches[via][to]
-			cyclic = cyclic || reaches[from][from]
-		}
+
 		cycles := Cycles(count, func(node int) []int { return edges[node] })
-		require.Equal(t, cyclic, len(cycles) > 0, "seed %d", seed)
+		require.Equal(t, hasCycle(edges), len(cycles) > 0, "seed %d", seed)
 		for _, cycle := range cycles {
 			for i, node := range cycle {
 				require.Contains(t, edges[node], cycle[(i+1)%len(cycle)], "seed %d", seed)

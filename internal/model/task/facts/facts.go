@@ -1,5 +1,8 @@
-// Package facts tracks what a task's files can read of their surroundings, such as the server's addresses and labels.
-// A task has changed when a fact that it reads has. The names of facts are a stored format.
+// Package facts tracks what a task's files read about their surroundings, such as the server's addresses and labels.
+//
+// A task's content digest covers its files before they are rendered, so it misses a new address or label. [Reads]
+// therefore finds the facts that the files use, the ledger keeps a [Snapshot] of their values, and the task counts
+// as changed when one of them has. The names of facts and their hashes are a stored format.
 package facts
 
 import (
@@ -11,38 +14,44 @@ import (
 	"github.com/slipway/slipway/internal/model/desired"
 )
 
-// Facts are named as templates name them. The cluster's name and environment are not among them, since neither can change.
+// Facts have the names that templates use for them. The cluster's name and environment are not facts, because
+// neither can change.
 const (
-	task          = ".Task"
-	profile       = ".Profile"
-	params        = ".Params"
-	servers       = ".Servers"
-	server        = ".Server"
-	name          = ".Server.Name"
-	role          = ".Server.Role"
-	pool          = ".Server.Pool"
-	failureDomain = ".Server.FailureDomain"
-	publicIP      = ".Server.PublicIP"
-	privateIP     = ".Server.PrivateIP"
-	labels        = ".Server.Labels"
+	factTask          = ".Task"
+	factProfile       = ".Profile"
+	factParams        = ".Params"
+	factServers       = ".Servers"
+	factName          = ".Server.Name"
+	factRole          = ".Server.Role"
+	factPool          = ".Server.Pool"
+	factFailureDomain = ".Server.FailureDomain"
+	factPublicIP      = ".Server.PublicIP"
+	factPrivateIP     = ".Server.PrivateIP"
+	factLabels        = ".Server.Labels"
+	// labelPrefix, followed by a key, names a single label.
+	labelPrefix = factLabels + "."
 )
 
-// hashLength keeps ledgers small. Facts are no secrets, and nobody gains from a collision.
+// hashLength keeps ledgers small. A short hash is enough, because facts are not secret and a collision helps nobody.
 const hashLength = 12
 
-// Values are the facts of one task on one server. An empty Profile, ParamTypes or Servers is one that is not known.
+// Values are the facts of one task on one server. An empty Profile, ParamTypes or Servers means that it is unknown.
 type Values struct {
-	Task, Profile       string
-	Host                desired.Host
-	PublicIP, PrivateIP string
-	// ParamTypes and Servers are the results of HashParamTypes and HashServers.
-	ParamTypes, Servers digest.Digest
+	Task      string
+	Profile   string
+	Host      desired.Host
+	PublicIP  string
+	PrivateIP string
+	// ParamTypes is the result of [HashParamTypes].
+	ParamTypes digest.Digest
+	// Servers is the result of [HashServers].
+	Servers digest.Digest
 }
 
 // Snapshot has a hash of each fact that a task reads, as words of the form NAME=HASH.
 type Snapshot string
 
-// Snapshot records the named facts, as far as they are known.
+// Snapshot records the named facts. It leaves out those that are unknown.
 func (v Values) Snapshot(names []string) Snapshot {
 	var words []string
 	for _, fact := range names {
@@ -54,37 +63,40 @@ func (v Values) Snapshot(names []string) Snapshot {
 	return Snapshot(strings.Join(words, " "))
 }
 
+// lookUp returns a fact's value in the shape whose JSON is hashed.
 func (v Values) lookUp(fact string) (value any, known bool) {
 	switch fact {
-	case task:
+	case factTask:
 		return v.Task, true
-	case profile:
+	case factProfile:
 		return v.Profile, v.Profile != ""
-	case params:
+	case factParams:
 		return v.ParamTypes, v.ParamTypes != ""
-	case servers:
+	case factServers:
 		return v.Servers, v.Servers != ""
-	case name:
+	case factName:
 		return v.Host.Name, true
-	case role:
+	case factRole:
 		return v.Host.Role, true
-	case pool:
+	case factPool:
 		return v.Host.Pool, true
-	case failureDomain:
+	case factFailureDomain:
 		return v.Host.FailureDomain, true
-	case publicIP:
+	case factPublicIP:
 		return v.PublicIP, true
-	case privateIP:
+	case factPrivateIP:
 		return v.PrivateIP, true
-	case labels:
+	case factLabels:
 		return labelsOf(v.Host), true
 	}
-	key, isLabel := strings.CutPrefix(fact, labels+".")
-	label, set := v.Host.Labels[key]
-	return []any{label, set}, isLabel
+
+	// A label that is missing differs from one that is empty.
+	key, isLabel := strings.CutPrefix(fact, labelPrefix)
+	label, isSet := v.Host.Labels[key]
+	return []any{label, isSet}, isLabel
 }
 
-// labelsOf makes no difference between a nil map and an empty one.
+// labelsOf returns nil for an empty map, so that both have the same hash.
 func labelsOf(host desired.Host) map[string]string {
 	if len(host.Labels) == 0 {
 		return nil
@@ -92,22 +104,25 @@ func labelsOf(host desired.Host) map[string]string {
 	return host.Labels
 }
 
-// Changed returns the facts that differ in a later snapshot. A fact that only one of the two has is no change:
-// a task that reads other facts has other files, or is a recipe that a new Slipway has brought.
+// Changed returns the facts that have another value in a later snapshot.
+//
+// A fact that only one of the two has is no change. A task that reads other facts either has other files, which its
+// content digest shows, or is a recipe that came with a new version of Slipway, which must not run it again.
 func (s Snapshot) Changed(later Snapshot) []string {
+	laterWords := strings.Fields(string(later))
 	var changed []string
-	now := strings.Fields(string(later))
 	for word := range strings.FieldsSeq(string(s)) {
 		fact, _, _ := strings.Cut(word, "=")
-		differs := func(other string) bool { return other != word && strings.HasPrefix(other, fact+"=") }
-		if slices.ContainsFunc(now, differs) {
+		hasOtherValue := func(other string) bool { return other != word && strings.HasPrefix(other, fact+"=") }
+		if slices.ContainsFunc(laterWords, hasOtherValue) {
 			changed = append(changed, fact)
 		}
 	}
 	return changed
 }
 
-// HashParamTypes stands for what a task's content leaves out: that a template tells false from "false".
+// HashParamTypes hashes which of a task's parameters are structured values rather than text. A template can tell
+// false from "false", but the task's content digest cannot.
 func HashParamTypes(task *desired.Task) digest.Digest {
 	var structured []string
 	for _, param := range task.Params {
@@ -118,16 +133,16 @@ func HashParamTypes(task *desired.Task) digest.Digest {
 	return hash(structured)[:hashLength]
 }
 
-// HashServers stands for what templates see of a plan's servers, except the addresses, which a plan cannot know.
-func HashServers(p *desired.Cluster) digest.Digest {
-	seen := make([][]any, len(p.Servers))
-	for i, s := range p.Servers {
-		seen[i] = []any{s.Name, s.Role, s.Pool, s.FailureDomain, labelsOf(s.Host)}
+// HashServers hashes what templates see in .Servers. It leaves out the addresses, which the desired state lacks.
+func HashServers(want *desired.Cluster) digest.Digest {
+	rows := make([][]any, len(want.Servers))
+	for i, server := range want.Servers {
+		rows[i] = []any{server.Name, server.Role, server.Pool, server.FailureDomain, labelsOf(server.Host)}
 	}
-	return hash(seen)
+	return hash(rows)
 }
 
-// hash is deterministic, since the encoder sorts the keys of maps.
+// hash is safe to call from a workflow, because the JSON encoder sorts the keys of maps.
 //
 //workflowcheck:ignore
 func hash(value any) digest.Digest {

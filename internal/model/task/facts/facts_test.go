@@ -1,6 +1,7 @@
 package facts
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -11,7 +12,8 @@ import (
 )
 
 func TestWhatATemplateReads(t *testing.T) {
-	const server = ".Server.FailureDomain .Server.Labels .Server.Name .Server.Pool .Server.PrivateIP .Server.PublicIP .Server.Role"
+	const server = ".Server.FailureDomain .Server.Labels .Server.Name .Server.Pool " +
+		".Server.PrivateIP .Server.PublicIP .Server.Role"
 	for source, want := range map[string]string{
 		`plain .Server.Name {{ .Cluster }} {{/* .Server.Role */}}`:         "",
 		`{{ .Server.PrivateIP }} {{ .Server.Labels.tier | upper }}`:        ".Server.Labels.tier .Server.PrivateIP",
@@ -34,8 +36,11 @@ func TestWhatATemplateReads(t *testing.T) {
 	}
 }
 
-func TestWhatScriptsRead(t *testing.T) {
-	install := taskdir.File{Name: "install.sh", Content: []byte(`echo "$SLIPWAY_SERVER $SLIPWAY_ROLE" {{ .Server.Pool }}`)}
+func TestAProbeReadsFactsOnlyIfTheInstallNamesIt(t *testing.T) {
+	install := taskdir.File{
+		Name:    "install.sh",
+		Content: []byte(`echo "$SLIPWAY_SERVER $SLIPWAY_ROLE" {{ .Server.Pool }}`),
+	}
 	probe := taskdir.File{Name: "probe.sh", Content: []byte(`curl "$SLIPWAY_PUBLIC_IP"`)}
 	assert.Equal(t, []string{".Server.Role"}, Reads([]taskdir.File{install, probe}))
 
@@ -45,14 +50,21 @@ func TestWhatScriptsRead(t *testing.T) {
 
 func TestOnlyFactsThatAreReadChange(t *testing.T) {
 	reads := []string{".Server.Labels.tier", ".Server.PrivateIP"}
-	before := Values{PrivateIP: "10.0.0.1", Host: desired.Host{Labels: map[string]string{"tier": "a"}}}.Snapshot(reads)
+	now := Values{PrivateIP: "10.0.0.1", Host: desired.Host{Labels: map[string]string{"tier": "a"}}}
+	before := now.Snapshot(reads)
 
-	now := Values{PrivateIP: "10.0.0.1", PublicIP: "192.0.2.1", Host: desired.Host{Labels: map[string]string{"tier": "a", "team": "x"}}}
+	now.PublicIP = "192.0.2.1"
+	now.Host.Labels["team"] = "x"
 	assert.Empty(t, before.Changed(now.Snapshot(reads)))
-	assert.Empty(t, before.Changed(now.Snapshot([]string{".Server.PublicIP"})), "a recipe that has come to read more")
+	assert.Empty(
+		t,
+		before.Changed(now.Snapshot([]string{".Server.PublicIP"})),
+		"a recipe that reads more facts after an upgrade",
+	)
 	assert.Empty(t, Snapshot("").Changed(now.Snapshot(reads)), "a ledger that has no facts")
 
-	now.PrivateIP, now.Host.Labels = "10.0.0.2", nil
+	now.PrivateIP = "10.0.0.2"
+	now.Host.Labels = nil
 	assert.Equal(t, reads, before.Changed(now.Snapshot(reads)))
 }
 
@@ -60,5 +72,15 @@ func TestOnlyFactsThatAreReadChange(t *testing.T) {
 func TestSnapshotsAreStable(t *testing.T) {
 	values := Values{PrivateIP: "10.0.0.1", Host: desired.Host{Labels: map[string]string{"tier": "a"}}}
 	want := ".Server.PrivateIP=274f088a498c .Server.Labels.tier=2bbb0bfe6bdf .Server.Labels=a0c04c12e20a"
-	assert.Equal(t, Snapshot(want), values.Snapshot([]string{".Server.PrivateIP", ".Server.Labels.tier", ".Server.Labels"}))
+	reads := []string{".Server.PrivateIP", ".Server.Labels.tier", ".Server.Labels"}
+	assert.Equal(t, Snapshot(want), values.Snapshot(reads))
+}
+
+func TestATaskThatReadsManyLabelsCountsAsReadingAll(t *testing.T) {
+	var source string
+	for i := range maxSingleLabels + 1 {
+		source += fmt.Sprintf("{{ .Server.Labels.key%d }}", i)
+	}
+	reads := Reads([]taskdir.File{{Name: "conf.tmpl", Content: []byte(source)}})
+	assert.Equal(t, []string{".Server.Labels"}, reads)
 }

@@ -9,28 +9,33 @@ import (
 	"github.com/slipway/slipway/internal/model/task/taskdir"
 )
 
-// A task that reads more labels than this, or one with a longer key, counts as reading all. That bounds a ledger.
+// A task that reads more labels than this, or one with a longer key, counts as reading all labels. That bounds the
+// size of a snapshot, and so of a ledger.
 const (
-	maxLabels   = 6
-	maxLabelKey = 63
+	maxSingleLabels   = 6
+	maxLabelKeyLength = 63
 )
 
-// Reads returns the facts that a folder's install or update may read, sorted.
+// Reads returns the facts that an install or update from these files may read, sorted.
 // A template reads the fields that it uses, and any file reads the variables that it names.
 func Reads(files []taskdir.File) []string {
-	// $SLIPWAY_SERVER and $SLIPWAY_TASK are left out: scripts log them, and renamed_from is there to run nothing.
-	variables := map[string]string{
-		"SLIPWAY_PUBLIC_IP":  publicIP,
-		"SLIPWAY_PRIVATE_IP": privateIP,
-		"SLIPWAY_ROLE":       role,
-		"SLIPWAY_PROFILE":    profile,
+	// $SLIPWAY_SERVER and $SLIPWAY_TASK are left out. Scripts commonly log them, and renaming a server or a task with
+	// renamed_from is meant to run nothing.
+	factByVariable := map[string]string{
+		"SLIPWAY_PUBLIC_IP":  factPublicIP,
+		"SLIPWAY_PRIVATE_IP": factPrivateIP,
+		"SLIPWAY_ROLE":       factRole,
+		"SLIPWAY_PROFILE":    factProfile,
 	}
+
 	var paths []string
 	for _, file := range files {
-		if servesOtherOperation(file, files) {
+		// The scripts of other operations get the current facts whenever they run, so they leave nothing stale behind.
+		// If another file names one, though, the install may call or copy it.
+		if isScriptOfOtherOperation(file) && !isNamedByAnother(file, files) {
 			continue
 		}
-		for variable, fact := range variables {
+		for variable, fact := range factByVariable {
 			if bytes.Contains(file.Content, []byte(variable)) {
 				paths = append(paths, fact)
 			}
@@ -42,47 +47,62 @@ func Reads(files []taskdir.File) []string {
 	return factsAt(paths)
 }
 
-// servesOtherOperation reports whether a file is a script such as probe.sh, which gets the facts of the day
-// whenever it runs. One that another file names may be called or copied by the install.
-func servesOtherOperation(file taskdir.File, files []taskdir.File) bool {
-	name, isScript := strings.CutSuffix(file.HostPath(), ".sh")
-	isOther := slices.Contains(op.Names(), name) && !op.Op(name).IsInstallOrUpdate()
-	if !isScript || !isOther && !file.IsProbe() && !file.IsRollback() {
-		return false
+// isScriptOfOtherOperation reports whether a file is a script that Slipway runs, but not to install or update.
+func isScriptOfOtherOperation(file taskdir.File) bool {
+	if file.IsProbe() || file.IsRollback() {
+		return true
 	}
-	return !slices.ContainsFunc(files, func(other taskdir.File) bool {
+	name, isScript := strings.CutSuffix(file.HostPath(), ".sh")
+	return isScript && slices.Contains(op.Names(), name) && !op.Op(name).IsInstallOrUpdate()
+}
+
+func isNamedByAnother(file taskdir.File, files []taskdir.File) bool {
+	return slices.ContainsFunc(files, func(other taskdir.File) bool {
 		return other.Name != file.Name && bytes.Contains(other.Content, []byte(file.HostPath()))
 	})
 }
 
-// factsAt returns the facts that lie at or under any of the paths.
+// factsAt returns the facts that lie at or under any of the paths, sorted.
 func factsAt(paths []string) []string {
 	slices.Sort(paths)
-	paths = slices.Compact(paths)
-	var read, single []string
-	for _, path := range paths {
-		key, isLabel := strings.CutPrefix(path, labels+".")
+
+	var read, singleLabels []string
+	for _, path := range slices.Compact(paths) {
+		key, isLabel := strings.CutPrefix(path, labelPrefix)
 		switch {
-		case isLabel && (len(key) > maxLabelKey || len(strings.Fields(key)) != 1 || strings.ContainsAny(key, "= ")):
-			read = append(read, labels)
+		case isLabel && fitsInSnapshot(key):
+			singleLabels = append(singleLabels, path)
 		case isLabel:
-			single = append(single, path)
-		case path == servers:
-			read = append(read, servers)
-		}
-		// Only a template that names .Servers is given any, so they are not under the root.
-		for _, fact := range []string{task, profile, params, name, role, pool, failureDomain, publicIP, privateIP, labels} {
-			if strings.HasPrefix(fact+".", path+".") {
-				read = append(read, fact)
-			}
+			read = append(read, factLabels)
+		case path == factServers:
+			read = append(read, factServers)
+		default:
+			read = append(read, factsUnder(path)...)
 		}
 	}
-	if len(single) > maxLabels {
-		read = append(read, labels)
+
+	if len(singleLabels) > maxSingleLabels {
+		read = append(read, factLabels)
 	}
-	if !slices.Contains(read, labels) {
-		read = append(read, single...)
+	if !slices.Contains(read, factLabels) {
+		read = append(read, singleLabels...)
 	}
 	slices.Sort(read)
 	return slices.Compact(read)
+}
+
+// fitsInSnapshot reports whether a label's key can be part of the name in a word NAME=HASH.
+func fitsInSnapshot(key string) bool {
+	isOneWord := len(strings.Fields(key)) == 1 && !strings.ContainsAny(key, "= ")
+	return isOneWord && len(key) <= maxLabelKeyLength
+}
+
+// factsUnder returns the fact at a path, or those below it. It never returns .Servers, because a template that uses
+// its whole data without naming .Servers is given none.
+func factsUnder(path string) []string {
+	all := []string{
+		factTask, factProfile, factParams,
+		factName, factRole, factPool, factFailureDomain, factPublicIP, factPrivateIP, factLabels,
+	}
+	return slices.DeleteFunc(all, func(fact string) bool { return !strings.HasPrefix(fact+".", path+".") })
 }

@@ -6,152 +6,176 @@ import (
 	"text/template/parse"
 )
 
-// A path such as ".Server.Labels" names a value by the way to it from a template's data.
+// A path such as ".Server.Labels" names a value by the fields that lead to it from a template's data.
 const (
-	root = ""
-	// derived stands for any other value. Whatever it was made from has been counted as read.
-	derived = "?"
+	rootPath   = ""
+	serverPath = ".Server"
+	// derivedPath stands for any computed value. Whatever it was computed from has already been counted as read.
+	derivedPath = "?"
 )
 
-// templatePaths returns the paths of the values that a template prints, tests or hands to a function.
-// It does not run the template, whose result may be random, and it takes every branch.
+// templatePaths returns the paths of the values that a template prints, tests or passes to a function.
+// It walks every branch of the syntax tree. Running the template would not do, because its result may be random.
 func templatePaths(source string) []string {
+	w := &templateWalker{templates: map[string]*parse.Tree{}, walked: map[templateCall]bool{}}
 	tree := parse.New("")
 	tree.Mode = parse.SkipFuncCheck
-	w := &walker{defined: map[string]*parse.Tree{}, called: map[[2]string]bool{}}
-	if _, err := tree.Parse(source, "", "", w.defined); err != nil {
-		// It cannot be rendered either, and that error is the one to report.
+	if _, err := tree.Parse(source, "", "", w.templates); err != nil {
+		// The template cannot be rendered either, and that is where the error is reported.
 		return nil
 	}
-	w.call("", root)
+	w.walkTemplate(templateCall{name: "", dot: rootPath})
 	return w.read
 }
 
-type walker struct {
-	defined map[string]*parse.Tree
-	// called has each template's name with the path that it was given, so that recursion ends.
-	called map[[2]string]bool
+// templateWalker collects the paths that a template reads.
+type templateWalker struct {
+	// templates has the main template under "", and those that it defines.
+	templates map[string]*parse.Tree
+	// walked ends the walk of a recursive template.
+	walked map[templateCall]bool
 	read   []string
 }
 
-// scope has the paths of the variables, and of the dot under ".".
+// templateCall is a named template together with the path of the data that it is given.
+type templateCall struct{ name, dot string }
+
+// scope maps each variable to the path of its value. The dot is under ".".
 type scope map[string]string
 
-func (w *walker) use(path string) {
-	if path != derived {
+func (w *templateWalker) markRead(path string) {
+	if path != derivedPath {
 		w.read = append(w.read, path)
 	}
 }
 
-func (w *walker) call(template, dot string) {
-	tree, key := w.defined[template], [2]string{template, dot}
-	if tree == nil || w.called[key] {
+func (w *templateWalker) walkTemplate(call templateCall) {
+	tree := w.templates[call.name]
+	if tree == nil || w.walked[call] {
 		return
 	}
-	w.called[key] = true
-	w.list(tree.Root, scope{".": dot, "$": dot})
+	w.walked[call] = true
+	w.walkList(tree.Root, scope{".": call.dot, "$": call.dot})
 }
 
-func (w *walker) list(list *parse.ListNode, s scope) {
+func (w *templateWalker) walkList(list *parse.ListNode, variables scope) {
 	if list == nil {
 		return
 	}
 	for _, node := range list.Nodes {
 		switch node := node.(type) {
 		case *parse.ActionNode:
-			path := w.pipe(node.Pipe, s)
-			if len(node.Pipe.Decl) == 0 {
-				w.use(path)
+			path := w.pathOfPipeline(node.Pipe, variables)
+			isPrinted := len(node.Pipe.Decl) == 0
+			if isPrinted {
+				w.markRead(path)
 			}
 		case *parse.IfNode:
-			w.branch(&node.BranchNode, s)
+			w.walkBranch(&node.BranchNode, variables)
 		case *parse.WithNode:
-			w.branch(&node.BranchNode, s)
+			w.walkBranch(&node.BranchNode, variables)
 		case *parse.RangeNode:
-			w.branch(&node.BranchNode, s)
+			w.walkBranch(&node.BranchNode, variables)
 		case *parse.TemplateNode:
-			w.call(node.Name, w.pipe(node.Pipe, s))
+			w.walkTemplate(templateCall{name: node.Name, dot: w.pathOfPipeline(node.Pipe, variables)})
 		}
 	}
 }
 
-func (w *walker) branch(node *parse.BranchNode, outer scope) {
-	s := maps.Clone(outer)
-	path := w.pipe(node.Pipe, s)
-	// A struct is always true, so testing one reads nothing.
-	if path != root && path != server {
-		w.use(path)
+// walkBranch walks an if, a with or a range.
+func (w *templateWalker) walkBranch(node *parse.BranchNode, outer scope) {
+	variables := maps.Clone(outer)
+	path := w.pathOfPipeline(node.Pipe, variables)
+	// A struct is always true, so testing one reads none of its fields.
+	if path != rootPath && path != serverPath {
+		w.markRead(path)
 	}
-	w.list(node.ElseList, maps.Clone(s))
+
+	// The else branch keeps the outer dot.
+	w.walkList(node.ElseList, maps.Clone(variables))
 	if node.NodeType == parse.NodeWith {
-		s["."] = path
+		variables["."] = path
 	}
 	if node.NodeType == parse.NodeRange {
-		s["."] = derived
+		variables["."] = derivedPath
 	}
-	w.list(node.List, s)
+	w.walkList(node.List, variables)
 }
 
-// pipe returns the path of a pipeline's value, and binds the variables that it declares.
-func (w *walker) pipe(pipe *parse.PipeNode, s scope) string {
-	path := derived
-	if pipe == nil {
-		return path
+// pathOfPipeline returns the path of a pipeline's value, and binds the variables that the pipeline declares.
+func (w *templateWalker) pathOfPipeline(pipeline *parse.PipeNode, variables scope) string {
+	if pipeline == nil {
+		return derivedPath
 	}
-	for _, command := range pipe.Cmds {
-		w.use(path)
-		path = w.command(command, s)
+
+	path := derivedPath
+	for _, command := range pipeline.Cmds {
+		// The value so far is passed to this command.
+		w.markRead(path)
+		path = w.pathOfCommand(command, variables)
 	}
-	for _, variable := range pipe.Decl {
-		if pipe.IsAssign {
-			// The variable may hold either value from here on, and also in earlier rounds of a loop.
-			w.use(path)
+	for _, variable := range pipeline.Decl {
+		if pipeline.IsAssign {
+			// After an assignment the variable may hold either value, also earlier in the body of a loop. Counting the
+			// new value as read in full covers all of those uses.
+			w.markRead(path)
 		} else {
-			s[variable.Ident[0]] = path
+			variables[variable.Ident[0]] = path
 		}
 	}
 	return path
 }
 
-func (w *walker) command(command *parse.CommandNode, s scope) string {
-	args := command.Args
-	if len(args) == 1 {
-		return w.operand(args[0], s)
+func (w *templateWalker) pathOfCommand(command *parse.CommandNode, variables scope) string {
+	if len(command.Args) == 1 {
+		return w.pathOfOperand(command.Args[0], variables)
 	}
-	function, isFunction := args[0].(*parse.IdentifierNode)
-	if isFunction && len(args) == 3 && slices.Contains([]string{"index", "get", "hasKey"}, function.Ident) {
-		key, isLiteral := args[2].(*parse.StringNode)
-		if isLiteral {
-			return descend(w.operand(args[1], s), key.Text)
-		}
+	key, isLookup := literalLookupKey(command)
+	if isLookup {
+		return descend(w.pathOfOperand(command.Args[1], variables), key)
 	}
-	for _, arg := range args {
-		w.use(w.operand(arg, s))
+
+	for _, arg := range command.Args {
+		w.markRead(w.pathOfOperand(arg, variables))
 	}
-	return derived
+	return derivedPath
 }
 
-func (w *walker) operand(node parse.Node, s scope) string {
+// literalLookupKey returns the key of a command such as index .Server.Labels "tier", which reads only that key.
+func literalLookupKey(command *parse.CommandNode) (key string, isLookup bool) {
+	if len(command.Args) != 3 {
+		return "", false
+	}
+	function, isFunction := command.Args[0].(*parse.IdentifierNode)
+	literal, isLiteral := command.Args[2].(*parse.StringNode)
+	if !isFunction || !isLiteral {
+		return "", false
+	}
+	return literal.Text, slices.Contains([]string{"index", "get", "hasKey"}, function.Ident)
+}
+
+func (w *templateWalker) pathOfOperand(node parse.Node, variables scope) string {
 	switch node := node.(type) {
 	case *parse.DotNode:
-		return s["."]
+		return variables["."]
 	case *parse.FieldNode:
-		return descend(s["."], node.Ident...)
+		return descend(variables["."], node.Ident...)
 	case *parse.VariableNode:
-		return descend(s[node.Ident[0]], node.Ident[1:]...)
+		return descend(variables[node.Ident[0]], node.Ident[1:]...)
 	case *parse.ChainNode:
-		return descend(w.operand(node.Node, s), node.Field...)
+		return descend(w.pathOfOperand(node.Node, variables), node.Field...)
 	case *parse.PipeNode:
-		return w.pipe(node, s)
+		return w.pathOfPipeline(node, variables)
 	}
-	return derived
+	return derivedPath
 }
 
-// descend goes no deeper than facts lie, so that there are only so many paths.
+// descend appends fields to a path. It goes no deeper than facts lie, so that a recursive template cannot produce
+// ever longer paths.
 func descend(path string, fields ...string) string {
 	for _, field := range fields {
-		hasFacts := path == root || path == server || path == labels
-		if hasFacts {
+		hasFactsBelow := path == rootPath || path == serverPath || path == factLabels
+		if hasFactsBelow {
 			path += "." + field
 		}
 	}

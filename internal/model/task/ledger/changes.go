@@ -6,17 +6,18 @@ import (
 )
 
 // IncompleteContent stands in a host's completion marker from the start of a change until it has succeeded.
-// It equals no task's content.
+// It equals no task's content digest.
 const IncompleteContent digest.Digest = "incomplete"
 
-// ChangeFailed reports whether the last install or update failed, or was cancelled or lost.
+// ChangeFailed reports whether the last install or update failed, was cancelled or was lost.
 func (e Entry) ChangeFailed() bool { return e.Incomplete || e.State == Failed }
 
-// IgnoresMarker reports whether an install that starts now is meant to run even where the host has the task's marker.
-// A completed task is only installed again for a change, and an unknown one only by name.
-func (e Entry) IgnoresMarker() bool { return e.Repeat || e.State == Completed || e.State == Unknown }
+// IgnoresMarker reports whether an install that starts now must run even where the host has the task's marker.
+// That is safe for a completed task, which is only installed again when it has changed, and for an unknown one, which
+// is only installed again when a user names it.
+func (e Entry) IgnoresMarker() bool { return e.Repeat || e.mayBeInstalled() }
 
-// MarkerContent is what the task's completion marker should say. It is empty if there should be no marker.
+// MarkerContent returns what the task's completion marker should say. It is empty if there should be no marker.
 func (e Entry) MarkerContent() digest.Digest {
 	if e.Incomplete {
 		return IncompleteContent
@@ -24,26 +25,26 @@ func (e Entry) MarkerContent() digest.Digest {
 	return e.Content
 }
 
-// FailChange turns a completed install or update into a failed change, when it is seen to have done harm.
-// The task stays installed, and the next apply runs it again whichever version the spec has then.
+// FailChange turns a completed install or update into a failed change, for example when the server is unhealthy
+// afterwards. The task stays installed, and the next apply runs it again whichever version the spec has then.
 func (l *Ledger) FailChange(task, reason string, cause Cause) {
 	entry := l.Find(task)
 	if entry == nil || entry.State != Completed || entry.HasOpenAttempt() {
 		return
 	}
-	last := &entry.Last
+
 	entry.Incomplete = true
-	entry.touch(cause)
-	last.State, last.Reason = Failed, text.Line(reason, MaxReason)
-	l.record(Event{
-		Cause: cause, Kind: string(Failed), Task: entry.Task, Operation: last.Operation, Attempt: last.Number, Detail: reason,
-	})
+	entry.setCause(cause)
+	entry.Last.State = Failed
+	entry.Last.Reason = text.Line(reason, MaxReason)
+	l.log(attemptEvent(string(Failed), entry.Task, entry.Last, reason, cause))
 }
 
-// RetryChange takes a task that is unknown after a failed change to be installed, so that the change can be made again.
+// RetryChange makes a task completed again if it is unknown after a failed change, so that the change can be
+// repeated. The task stays incomplete until that has succeeded.
 func (l *Ledger) RetryChange(task string) {
 	entry := l.Find(task)
 	if entry.IsUnverified() && entry.Incomplete {
-		entry.State, entry.Reason = Completed, ""
+		entry.setState(Completed, "")
 	}
 }

@@ -1,4 +1,3 @@
-// Package ledger is one server's record of its tasks, across all runs. Its JSON is a stored format.
 package ledger
 
 import (
@@ -13,130 +12,156 @@ import (
 
 // These bounds keep a full ledger within one Temporal payload.
 const (
-	MaxEvents    = 300
-	MaxReason    = 400
+	// MaxEvents is how many events a ledger keeps.
+	MaxEvents = 300
+	// MaxReason is the most bytes in a reason, or in an event's detail.
+	MaxReason = 400
+	// MaxTailBytes and MaxTailLines bound the end of the log that is kept of a failed attempt.
 	MaxTailBytes = 1500
 	MaxTailLines = 20
 )
 
-// Ledger holds an entry for each task, and the newest events.
+// Ledger holds an entry for each of a server's tasks, and the newest events.
 type Ledger struct {
 	Entries []Entry `json:"tasks"`
 	Events  []Event `json:"events"`
-	// SecretRefs and FormerOutputs lead to the secrets that the server's logs are masked with, oldest first.
+	// SecretRefs and FormerOutputs lead to the secrets that the server's logs are masked with. The oldest come first.
 	SecretRefs    []SecretRef     `json:"receipts,omitempty"`
 	FormerOutputs []digest.Digest `json:"former_outputs,omitempty"`
 }
 
-// SameTask reports whether two names mean one task: - and _ are alike.
+// SameTask reports whether two names mean the same task. The characters - and _ count as the same.
 func SameTask(a, b string) bool {
 	return len(a) == len(b) && taskdir.NormalizeName(a) == taskdir.NormalizeName(b)
 }
 
-// Find returns a task's entry, or nil. The pointer is good until an entry is added or removed.
+// Find returns a task's entry, or nil. The pointer is valid until an entry is added or removed.
 func (l *Ledger) Find(task string) *Entry {
-	i := slices.IndexFunc(l.Entries, func(e Entry) bool { return SameTask(e.Task, task) })
-	if i >= 0 {
-		return &l.Entries[i]
+	for i := range l.Entries {
+		if SameTask(l.Entries[i].Task, task) {
+			return &l.Entries[i]
+		}
 	}
 	return nil
 }
 
-// Entry returns a copy of a task's entry, or a pending one if it has none.
+// Entry returns a copy of a task's entry, or a pending entry if it has none.
 func (l *Ledger) Entry(task string) Entry {
 	entry := l.Find(task)
-	if entry != nil {
-		return *entry
+	if entry == nil {
+		return pendingEntry(task)
 	}
-	return pending(task)
-}
-
-// ListedTask is a task as a plan has it. One with no Origin keeps the entry's own.
-type ListedTask struct {
-	Task   string
-	Origin Origin
-}
-
-// TrackTasks makes the ledger list these tasks, in this order. Any other that is recorded stays, marked as dropped.
-func (l *Ledger) TrackTasks(listings []ListedTask) {
-	l.receiveUnrecorded()
-	entries := make([]Entry, 0, len(listings))
-	for _, listing := range listings {
-		entry := l.Entry(listing.Task)
-		entry.Task, entry.Dropped = listing.Task, listing.Origin == (Origin{})
-		if !entry.Dropped {
-			entry.Origin = listing.Origin
-		}
-		entries = append(entries, entry)
-	}
-	for _, entry := range l.Entries {
-		if entry.HasRun() && !slices.ContainsFunc(listings, func(listing ListedTask) bool { return SameTask(listing.Task, entry.Task) }) {
-			entry.Dropped, entry.Last.LogTail = true, ""
-			entries = append(entries, entry)
-		}
-	}
-	l.Entries = entries
+	return *entry
 }
 
 func (l *Ledger) remove(task string) {
 	l.Entries = slices.DeleteFunc(l.Entries, func(e Entry) bool { return SameTask(e.Task, task) })
 }
 
-// Rename gives the old task's entry to the new name, unless that has a past of its own.
-func (l *Ledger) Rename(old, task string, cause Cause) {
-	if !l.Entry(old).HasRun() || l.Entry(task).HasRun() {
+// ListedTask is a task that a run has for the server.
+type ListedTask struct {
+	Task string
+	// Origin is zero for a task that has left the spec, and that the run deletes with its stored files.
+	Origin Origin
+}
+
+// TrackTasks makes the ledger list these tasks, in this order. Any other task that has run stays behind them, marked
+// as dropped, so that it can still be deleted.
+func (l *Ledger) TrackTasks(tasks []ListedTask) {
+	l.backfillSecretRefs()
+
+	entries := make([]Entry, 0, len(tasks))
+	for _, listed := range tasks {
+		entry := l.Entry(listed.Task)
+		entry.Task = listed.Task
+		entry.Dropped = listed.Origin == (Origin{})
+		if !entry.Dropped {
+			entry.Origin = listed.Origin
+		}
+		entries = append(entries, entry)
+	}
+
+	for _, entry := range l.Entries {
+		isListed := slices.ContainsFunc(tasks, func(listed ListedTask) bool { return SameTask(listed.Task, entry.Task) })
+		if isListed || !entry.HasRun() {
+			continue
+		}
+		entry.Dropped = true
+		entry.Last.LogTail = ""
+		entries = append(entries, entry)
+	}
+	l.Entries = entries
+}
+
+// renamedDetailPrefix precedes the former name in the detail of an EventRenamed, which is read back later.
+const renamedDetailPrefix = "was "
+
+// Rename gives the entry of the task named former to the name task, unless a task of that name has run.
+func (l *Ledger) Rename(former, task string, cause Cause) {
+	if !l.Entry(former).HasRun() || l.Entry(task).HasRun() {
 		return
 	}
+
 	l.remove(task)
-	entry := l.Find(old)
+	entry := l.Find(former)
 	entry.MarkedAs = cmp.Or(entry.MarkedAs, entry.Task)
 	entry.Task = task
-	l.record(Event{Cause: cause, Kind: EventRenamed, Task: task, Detail: "was " + old})
+	l.logTaskEvent(EventRenamed, task, renamedDetailPrefix+former, cause)
 }
 
-// Reset forgets all progress, for a machine that no longer exists.
+// Reset makes every task pending and forgets the dropped ones. It is for a server whose machine has been deleted.
 func (l *Ledger) Reset() {
 	l.Entries = slices.DeleteFunc(l.Entries, func(e Entry) bool { return e.Dropped })
-	for i, entry := range l.Entries {
-		l.Entries[i] = pending(entry.Task)
-		l.Entries[i].Origin = entry.Origin
-		// Its markers may have outlived it, on a volume.
-		l.Entries[i].Repeat = entry.HasRun() || entry.Repeat
+	for i, before := range l.Entries {
+		entry := pendingEntry(before.Task)
+		entry.Origin = before.Origin
+		// The completion markers may be on a volume that outlives the machine. They must not stop the new install.
+		entry.Repeat = before.HasRun() || before.Repeat
+		l.Entries[i] = entry
 	}
 }
 
-// Block logs that a task cannot run. A completed or unknown task stays so.
+// Block logs that a task cannot run. Its state only becomes blocked if it was to be installed, and is known not to be.
 func (l *Ledger) Block(task, reason string, installing bool, cause Cause) {
 	entry := l.Find(task)
-	if installing && entry.State != Completed && entry.State != Unknown && !entry.HasOpenAttempt() {
-		entry.State, entry.Reason = Blocked, text.Line(reason, MaxReason)
+	if installing && !entry.mayBeInstalled() && !entry.HasOpenAttempt() {
+		entry.setState(Blocked, text.Line(reason, MaxReason))
 	}
-	l.record(Event{Cause: cause, Kind: string(Blocked), Task: task, Detail: reason})
+	l.logTaskEvent(string(Blocked), task, reason, cause)
 }
 
-// Unblock makes a blocked task pending, since a new run gives its blockers a new chance.
+// Unblock makes a blocked task pending again, because a new run tries its dependencies again.
 func (l *Ledger) Unblock(task string) {
 	entry := l.Find(task)
 	if entry != nil && entry.State == Blocked {
-		entry.State, entry.Reason = Pending, ""
+		entry.setState(Pending, "")
 	}
 }
 
-// Correct sets a task's state on someone's word. That also closes an attempt whose outcome is unknown.
+// Correct sets a task's state because a user says so. It also closes an attempt whose outcome is unknown.
+// A task that is set to completed is taken to be at the version in the spec, and keeps its outputs.
 func (l *Ledger) Correct(task string, state State, cause Cause) {
 	entry := l.Find(task)
-	before, outputs := entry.State, entry.Outputs
-	l.retireOutputs(entry)
-	entry.uninstall(state, "set by "+cause.RequestedBy)
-	entry.Incomplete, entry.Repeat = false, state != Completed
-	entry.touch(cause)
+	before := *entry
+
+	l.rememberOutputs(entry)
+	entry.resetInstall(state, "set by "+cause.RequestedBy)
+	entry.setCause(cause)
+	entry.Incomplete = false
+	entry.Repeat = state != Completed
 	if state == Completed {
-		entry.Content, entry.Outputs, entry.EndedAt = entry.Origin.Content, outputs, cause.Time
+		entry.Content = entry.Origin.Content
+		entry.Outputs = before.Outputs
+		entry.EndedAt = cause.Time
 	}
+
 	if entry.HasOpenAttempt() {
-		entry.Last.State, entry.Last.Reason, entry.Last.SeenOnHost = Failed, "its outcome was never read", false
+		entry.Last.State = Failed
+		entry.Last.Reason = "its outcome was never read"
+		entry.Last.SeenOnHost = false
 	}
-	l.record(Event{Cause: cause, Kind: EventCorrected, Task: entry.Task, Detail: fmt.Sprintf("from %s to %s", before, state)})
+
+	l.logTaskEvent(EventCorrected, entry.Task, fmt.Sprintf("from %s to %s", before.State, state), cause)
 	if entry.Dropped && state == Pending {
 		l.remove(task)
 	}

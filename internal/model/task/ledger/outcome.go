@@ -2,96 +2,114 @@ package ledger
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/slipway/slipway/internal/base/digest"
 )
 
-// OutcomeKind is how an attempt ended, as far as its host knows.
+// OutcomeKind is how an attempt ended. The scripts in activities/ssh write these words on the host.
 type OutcomeKind string
 
 // The ways in which an attempt ends.
 const (
-	Exited    OutcomeKind = "exited"
-	TimedOut  OutcomeKind = "timeout"
+	// Exited means that the script ended by itself, with any exit code.
+	Exited OutcomeKind = "exited"
+	// TimedOut means that the host killed the script at the task's timeout.
+	TimedOut OutcomeKind = "timeout"
+	// Cancelled means that the host killed the script because a worker asked it to.
 	Cancelled OutcomeKind = "cancelled"
-	Rebooted  OutcomeKind = "rebooted"
+	// Rebooted means that the host rebooted during a task that does not have reboot: true.
+	Rebooted OutcomeKind = "rebooted"
 	// NotRebooted means that the script of a task with reboot: true exited with 0, and no reboot came.
 	NotRebooted OutcomeKind = "not_rebooted"
 	// Killed means that the script's supervisor died without leaving an exit marker.
 	Killed OutcomeKind = "killed"
-	// NotStarted means that the script never ran, and now never will under this ID.
+	// NotStarted means that the script never ran, and never will under this attempt's ID.
 	NotStarted OutcomeKind = "not_started"
-	// FolderLost means that the attempt's folder is gone. Its script may have run, and is not running now.
+	// FolderLost means that the attempt's folder is gone. Its script may have run, and is not running.
 	FolderLost OutcomeKind = "folder_lost"
-	// Vanished is how recorded histories have a lost folder, which they took for a failure.
+	// Vanished is a NotStarted for an attempt that was seen to start. Hosts report that as FolderLost, but recorded
+	// histories have it in this form, which counts as a failure.
 	Vanished OutcomeKind = "vanished"
-	// AlreadyInstalled means that the host did not start an install, since it has the task's completion marker.
+	// AlreadyInstalled means that the host did not start an install, because it has the task's completion marker.
 	AlreadyInstalled OutcomeKind = "installed"
-	// Busy means that the host did not start the script, since an earlier attempt at the task still runs.
+	// Busy means that the host did not start the script, because an earlier attempt at the task is still running.
 	Busy OutcomeKind = "busy"
-	// UploadFailed means that the host could not take the task's files.
+	// UploadFailed means that the task's files could not be put on the host.
 	UploadFailed OutcomeKind = "unstartable"
-	// Rejected means that Slipway found fault with what went into the script or came out of it.
+	// Rejected means that the worker found an error in what was to go into the script, such as a template, or in
+	// what came out of it, such as an output that is too large.
 	Rejected OutcomeKind = "rejected"
 )
 
-// GuardFailure is what a guard has found, beside a script that fails.
+// GuardFailure is a check after the script that has failed. A task's guard is its health check, its rollback.sh and
+// the confirmation that the host can still be reached.
 type GuardFailure string
+
+// The checks that can fail.
+const (
+	// Unhealthy means that the task's health check failed.
+	Unhealthy GuardFailure = "health"
+	// Unconfirmed means that no worker logged in over a new connection in time.
+	Unconfirmed GuardFailure = "unconfirmed"
+)
 
 // Rollback is how a rollback.sh ended. It is empty if none ran.
 type Rollback string
 
-// What a guard can say.
+// The ways in which a rollback ends.
 const (
-	Unhealthy      GuardFailure = "health"
-	Unconfirmed    GuardFailure = "unconfirmed"
-	RolledBack     Rollback     = "done"
-	RollbackFailed Rollback     = "failed"
+	RolledBack     Rollback = "done"
+	RollbackFailed Rollback = "failed"
 )
 
-// Outcome is the end of an attempt.
+// Outcome is the end of an attempt, as the RunScript activity reports it.
 type Outcome struct {
 	Kind     OutcomeKind `json:"kind"`
 	ExitCode int         `json:"exit_code"`
 	LogTail  string      `json:"log_tail,omitempty"`
-	// RejectReason says why the attempt was rejected.
+	// RejectReason is set if the kind is Rejected.
 	RejectReason string `json:"fault,omitempty"`
 	// Outputs names the blob with the task's outputs, if the script left any.
 	Outputs digest.Digest `json:"outputs,omitempty"`
-	// MarkerContent is the content in the marker of a task that was found Installed.
+	// MarkerContent is what the completion marker says, if the kind is AlreadyInstalled.
 	MarkerContent digest.Digest `json:"marked,omitempty"`
-	// HostChanged is true if the host may have changed though the kind does not say so: by uploads, or by a script
-	// whose outputs were rejected.
-	HostChanged bool `json:"touched,omitempty"`
-	// GuardFailure and Rollback are set by a task's guard.
+	// HostChanged is true if the host may have changed although the kind does not imply it: by the task's uploads, or
+	// by a script whose outputs were rejected.
+	HostChanged  bool         `json:"touched,omitempty"`
 	GuardFailure GuardFailure `json:"cause,omitempty"`
 	Rollback     Rollback     `json:"rollback,omitempty"`
-	// BatchResults go by the attempt's followers. Those without one have not started, and never will.
+	// BatchResults are in the order of the attempt's batch. The tasks that have no result have not started, and never
+	// will under their reserved IDs.
 	BatchResults []BatchedResult `json:"sequels,omitempty"`
 }
 
 // Succeeded reports whether the script ran and exited with 0.
 func (o Outcome) Succeeded() bool { return o.Kind == Exited && o.ExitCode == 0 }
 
-func (o Outcome) state() State {
+func (o Outcome) attemptState() State {
 	switch {
 	case o.Succeeded(), o.Kind == AlreadyInstalled:
 		return Completed
 	case o.Kind == NotStarted:
 		return Pending
+	default:
+		return Failed
 	}
-	return Failed
 }
 
 // mayHaveChangedHost is false only if the attempt is known to have done nothing.
 func (o Outcome) mayHaveChangedHost() bool {
-	return o.HostChanged || !slices.Contains([]OutcomeKind{NotStarted, UploadFailed, Rejected, Busy}, o.Kind)
+	switch o.Kind {
+	case NotStarted, UploadFailed, Rejected, Busy:
+		return o.HostChanged
+	default:
+		return true
+	}
 }
 
-// Explain says why the attempt did not succeed.
+// Explain says why the attempt did not succeed. It is empty for one that did.
 func (o Outcome) Explain() string {
-	reason := o.explainEnd()
+	reason := o.explainKind()
 	switch o.GuardFailure {
 	case Unhealthy:
 		reason = "its health check failed, with " + reason
@@ -107,7 +125,8 @@ func (o Outcome) Explain() string {
 	return reason
 }
 
-func (o Outcome) explainEnd() string {
+func (o Outcome) explainKind() string {
+	const workDirHint = "; is ssh.work_dir on a disk that lasts?"
 	switch o.Kind {
 	case Exited:
 		if o.ExitCode == 0 {
@@ -127,9 +146,9 @@ func (o Outcome) explainEnd() string {
 	case NotStarted:
 		return "the script never started"
 	case Vanished:
-		return "the script started, but the host has lost its record; is ssh.work_dir on a disk that lasts?"
+		return "the script started, but the host has lost its record" + workDirHint
 	case FolderLost:
-		return "the attempt's folder has vanished from the host, so its outcome is unknown; is ssh.work_dir on a disk that lasts?"
+		return "the attempt's folder has vanished from the host, so its outcome is unknown" + workDirHint
 	case AlreadyInstalled:
 		return "not run, since the host has its completion marker"
 	case Busy:

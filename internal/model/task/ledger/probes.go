@@ -2,19 +2,7 @@ package ledger
 
 import "github.com/slipway/slipway/internal/base/text"
 
-// FromSync marks changes that a sync has made.
-const FromSync Source = "sync"
-
-// SystemActor is the actor of those changes, whoever asked for the sync.
-const SystemActor = "system"
-
-// Kinds of events that a probe's answer leads to.
-const (
-	EventSyncConfirmed = "sync-confirmed"
-	EventSyncUnknown   = "sync-unknown"
-)
-
-// Readiness is what a probe says of a task.
+// Readiness is what a probe says about a task.
 type Readiness string
 
 // What a probe can say.
@@ -24,53 +12,62 @@ const (
 	ReadinessUnknown Readiness = "unknown"
 )
 
-// ProbeResult is a probe's, with its reason. The zero value stands for a task that has no probe.
+// ProbeResult is a probe's answer with its reason. The zero value stands for a task that has no probe.
 type ProbeResult struct {
 	Readiness Readiness `json:"readiness,omitempty"`
 	Reason    string    `json:"reason,omitempty"`
 }
 
-// Because returns an answer with a reason that fits in a ledger.
+// Because returns a result with the reason cut to fit in a ledger.
 func (r Readiness) Because(reason string) ProbeResult {
 	return ProbeResult{Readiness: r, Reason: text.Line(reason, MaxReason)}
 }
 
-// CanProbe reports whether any answer could change the entry. confirm lets one complete a task that never was.
+// CanProbe reports whether a probe's result could change the entry. With confirm, a probe may also complete a task
+// that is pending, blocked or failed.
 func (e Entry) CanProbe(confirm bool) bool {
-	return !e.HasOpenAttempt() && !e.Dropped && e.Origin.Desired != "" && (confirm || e.State == Completed || e.State == Unknown)
+	hasStoredFiles := e.Origin.Desired != ""
+	if e.HasOpenAttempt() || e.Dropped || !hasStoredFiles {
+		return false
+	}
+	return confirm || e.mayBeInstalled()
 }
 
-// StateAfterProbe returns the state that an answer leaves the entry in.
-func (e Entry) StateAfterProbe(answer ProbeResult, confirm bool) State {
+// StateAfterProbe returns the state that a probe's result leaves the entry in. A completed task that is not ready
+// becomes unknown rather than pending, so that a failing probe never causes an install by itself.
+func (e Entry) StateAfterProbe(result ProbeResult, confirm bool) State {
 	switch {
-	case answer.Readiness == "" || !e.CanProbe(confirm):
-	case answer.Readiness == Ready:
+	case result.Readiness == "" || !e.CanProbe(confirm):
+		return e.State
+	case result.Readiness == Ready:
 		return Completed
 	case e.State == Completed:
 		return Unknown
+	default:
+		return e.State
 	}
-	return e.State
 }
 
-// RecordProbe records an answer that changes a task's state. Doubt keeps the version and the outputs, which are likely still right.
-func (l *Ledger) RecordProbe(task string, answer ProbeResult, confirm bool, cause Cause) {
+// RecordProbe records a probe's result if it changes the task's state. A task that becomes unknown keeps its version
+// and its outputs, which are likely still right.
+func (l *Ledger) RecordProbe(task string, result ProbeResult, confirm bool, cause Cause) {
 	entry := l.Find(task)
-	if entry == nil || entry.StateAfterProbe(answer, confirm) == entry.State {
+	if entry == nil || entry.StateAfterProbe(result, confirm) == entry.State {
 		return
 	}
-	event := Event{Cause: cause, Kind: EventSyncUnknown, Task: entry.Task, Detail: answer.Reason}
-	entry.touch(cause)
-	if entry.State == Completed {
-		entry.State, entry.Reason = Unknown, answer.Reason
-	} else {
-		if !entry.WasCompleted() {
-			entry.Version, entry.EndedAt = Version{Content: entry.Origin.Content}, cause.Time
-		}
-		event.Kind, event.Detail = EventSyncConfirmed, "was "+string(entry.State)+"; "+answer.Reason
-		entry.State, entry.Reason = Completed, ""
-	}
-	l.record(event)
-}
+	entry.setCause(cause)
 
-// WasCompleted reports whether the entry is unknown, and still knows which version was installed.
-func (e Entry) WasCompleted() bool { return e.State == Unknown && e.Content != "" }
+	if entry.State == Completed {
+		entry.setState(Unknown, result.Reason)
+		l.logTaskEvent(EventSyncUnknown, entry.Task, result.Reason, cause)
+		return
+	}
+
+	// With no version on record, the task is taken to be at the one in the spec.
+	if !entry.WasCompleted() {
+		entry.Version = Version{Content: entry.Origin.Content}
+		entry.EndedAt = cause.Time
+	}
+	l.logTaskEvent(EventSyncConfirmed, entry.Task, "was "+string(entry.State)+"; "+result.Reason, cause)
+	entry.setState(Completed, "")
+}

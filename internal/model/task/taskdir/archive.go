@@ -5,73 +5,61 @@ import (
 	"bytes"
 	"errors"
 	"io"
-	"path"
-	"strings"
 	"time"
 )
 
-// File is a file or, if its name ends in a slash, a folder.
-type File struct {
-	Name    string
-	Mode    int64
-	Content []byte
-}
+// MaxUnpacked is the most that the files of one folder may take together.
+const MaxUnpacked = 32 << 20
 
-// Directory returns the entry for a folder.
-func Directory(name string, mode int64) File { return File{Name: name + "/", Mode: mode} }
-
-// IsTemplate reports whether the file is rendered before it is sent.
-func (f File) IsTemplate() bool {
-	return strings.HasSuffix(f.Name, TemplateSuffix) && path.Base(f.Name) != TemplateSuffix
-}
-
-// HostPath is the file's name on the host.
-func (f File) HostPath() string {
-	if f.IsTemplate() {
-		return strings.TrimSuffix(f.Name, TemplateSuffix)
-	}
-	return f.Name
-}
-
-// IsScript reports whether the file is a *.sh on the host.
-func (f File) IsScript() bool { return strings.HasSuffix(f.HostPath(), ".sh") }
-
-// Archive returns a tar with no owner or time that could vary.
+// Archive returns a tar of the files. It holds no owner and a fixed time, so equal files give equal bytes.
 func Archive(files []File) ([]byte, error) {
-	var out bytes.Buffer
-	archive := tar.NewWriter(&out)
-	// Not the epoch, which GNU tar warns about.
-	fixed := time.Date(2000, 1, 1, 0, 0, 0, 0, time.UTC)
+	// The time is not the Unix epoch, because GNU tar warns about that.
+	fixedTime := time.Date(2000, 1, 1, 0, 0, 0, 0, time.UTC)
+
+	var archive bytes.Buffer
+	writer := tar.NewWriter(&archive)
 	for _, file := range files {
-		if err := archive.WriteHeader(&tar.Header{Name: file.Name, Mode: file.Mode, Size: int64(len(file.Content)), ModTime: fixed}); err != nil {
+		header := &tar.Header{
+			Name:    file.Name,
+			Mode:    file.Mode,
+			Size:    int64(len(file.Content)),
+			ModTime: fixedTime,
+		}
+		if err := writer.WriteHeader(header); err != nil {
 			return nil, err
 		}
-		if _, err := archive.Write(file.Content); err != nil {
+		if _, err := writer.Write(file.Content); err != nil {
 			return nil, err
 		}
 	}
-	err := archive.Close()
-	return out.Bytes(), err
+	if err := writer.Close(); err != nil {
+		return nil, err
+	}
+	return archive.Bytes(), nil
 }
 
-// Unarchive reads a tar. A hard link becomes a copy.
-func Unarchive(archive []byte) (files []File, err error) {
-	contents := map[string][]byte{}
-	for reader := tar.NewReader(bytes.NewReader(archive)); ; {
+// Unarchive returns the files in a tar. A hard link, which a host's tar may write, becomes a copy.
+func Unarchive(archive []byte) ([]File, error) {
+	var files []File
+	contentByName := map[string][]byte{}
+	reader := tar.NewReader(bytes.NewReader(archive))
+	for {
 		header, err := reader.Next()
 		if errors.Is(err, io.EOF) {
 			return files, nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil, err
 		}
-		file := File{Name: header.Name, Mode: header.Mode}
-		file.Content, err = io.ReadAll(io.LimitReader(reader, MaxUnpacked))
+
+		content, err := io.ReadAll(io.LimitReader(reader, MaxUnpacked))
 		if err != nil {
 			return nil, err
 		}
 		if header.Typeflag == tar.TypeLink {
-			file.Content = contents[header.Linkname]
+			content = contentByName[header.Linkname]
 		}
-		files, contents[file.Name] = append(files, file), file.Content
+		contentByName[header.Name] = content
+		files = append(files, File{Name: header.Name, Mode: header.Mode, Content: content})
 	}
 }

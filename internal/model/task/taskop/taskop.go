@@ -1,12 +1,11 @@
-// Package taskop works out which tasks on which servers an operation touches.
+// Package taskop works out what the command slipway task runs: which tasks on which servers, and in what order.
+// Start reading at [Select].
 package taskop
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/slipway/slipway/internal/base/text"
 	"github.com/slipway/slipway/internal/model/desired"
@@ -15,147 +14,113 @@ import (
 	"github.com/slipway/slipway/internal/model/task/op"
 )
 
-// Request is what slipway task was asked.
+// Request is what slipway task was asked to do.
 type Request struct {
 	Op op.Op
 	// Task is empty for all tasks.
-	Task     string
+	Task string
+	// Selected has the indexes of the servers to run on.
 	Selected dag.Set
-	Force    bool
+	// Force only affects a delete. It includes tasks that have never run or have left the spec, and ignores dependents
+	// on servers that are not selected.
+	Force bool
 }
 
 // Item is one task on one server that the operation will run for.
 type Item struct {
-	Server, Task string
-	// Note says what is unusual about it.
+	Server string
+	Task   string
+	// Note tells the user what is unusual about it, if anything.
 	Note string
 }
 
-// ErrNoMatch is in the error for a request that touches nothing.
+// ErrNoMatch is wrapped by the error for a request that selects nothing.
 var ErrNoMatch = errors.New("nothing matches")
 
-// Select returns the plan that does what is asked. Only a delete needs ledgers, one for each of the plan's servers.
-func Select(p *desired.Cluster, request Request, ledgers []ledger.Ledger) (*desired.Cluster, []Item, error) {
-	choose := request.chooseScripted
-	if request.Op == op.Delete {
-		p = request.withStored(p, ledgers)
-		choose = func(p *desired.Cluster, matches []desired.TaskInstance) (map[desired.TaskInstance]string, error) {
-			return request.chooseDeletes(p, matches, ledgers)
-		}
+// selection has the task instances that the operation runs for, each with its note.
+type selection map[desired.TaskInstance]string
+
+// Select returns a desired state in which only the requested operation runs, and the list of what it runs.
+// ledgers is needed only for a delete, and then has one ledger for each of the servers in want.
+func Select(want *desired.Cluster, request Request, ledgers []ledger.Ledger) (*desired.Cluster, []Item, error) {
+	if request.Op == op.Delete && request.Force {
+		want = request.withDroppedTasks(want, ledgers)
 	}
-	matches := slices.DeleteFunc(p.TaskInstances(), func(slot desired.TaskInstance) bool { return !request.matches(slot.Server, p.TaskAt(slot).Name) })
-	if len(matches) == 0 {
-		return nil, nil, request.noMatch(p, ledgers)
-	}
-	chosen, err := choose(p, matches)
+	selected, err := request.selectInstances(want, ledgers)
 	if err != nil {
 		return nil, nil, err
 	}
+
 	operations := map[desired.TaskInstance]op.Op{}
 	var items []Item
-	for _, slot := range p.TaskInstances() {
-		if note, runs := chosen[slot]; runs {
-			operations[slot], items = request.Op, append(items, Item{Server: p.Servers[slot.Server].Name, Task: p.TaskAt(slot).Name, Note: note})
+	for _, instance := range want.TaskInstances() {
+		if note, isSelected := selected[instance]; isSelected {
+			operations[instance] = request.Op
+			items = append(items, Item{
+				Server: want.Servers[instance.Server].Name,
+				Task:   want.TaskAt(instance).Name,
+				Note:   note,
+			})
 		}
 	}
-	narrowed := p.WithOperations(operations, request.Op == op.Install)
-	// It is apply that updates. An install only says that a task is outdated.
+
+	keepDependencies := request.Op == op.Install
+	narrowed := want.WithOperations(operations, keepDependencies)
+	// Only apply updates a changed task. slipway task install reports it as outdated.
 	for i := range narrowed.Tasks {
 		narrowed.Tasks[i].OnChange = ""
 	}
 	return narrowed, items, nil
 }
 
+func (r Request) selectInstances(want *desired.Cluster, ledgers []ledger.Ledger) (selection, error) {
+	matches := slices.DeleteFunc(want.TaskInstances(), func(instance desired.TaskInstance) bool {
+		return !r.matches(instance.Server, want.TaskAt(instance).Name)
+	})
+	switch {
+	case len(matches) == 0:
+		return nil, r.noMatchError(want, ledgers)
+	case r.Op == op.Delete:
+		return r.selectDeletes(want, matches, ledgers)
+	default:
+		return r.selectWithScript(want, matches)
+	}
+}
+
 func (r Request) matches(server int, task string) bool {
 	return r.Selected.Has(server) && (r.Task == "" || ledger.SameTask(r.Task, task))
 }
 
-func (r Request) noMatch(p *desired.Cluster, ledgers []ledger.Ledger) error {
-	for i, l := range ledgers {
-		if r.Task != "" && r.Selected.Has(i) && l.Entry(r.Task).Dropped {
+func (r Request) noMatchError(want *desired.Cluster, ledgers []ledger.Ledger) error {
+	if r.Task == "" {
+		return fmt.Errorf("%w: none of the selected servers has any task", ErrNoMatch)
+	}
+	for server := range ledgers {
+		if r.Selected.Has(server) && ledgers[server].Entry(r.Task).Dropped {
 			return fmt.Errorf("%s has left the spec; add --force to delete it with the files that it last ran from", r.Task)
 		}
 	}
-	if r.Task == "" || slices.Contains(p.TaskNames(), r.Task) {
-		return fmt.Errorf("%w: none of the selected servers has %s", ErrNoMatch, cmp.Or(r.Task, "any task"))
+	if slices.Contains(want.TaskNames(), r.Task) {
+		return fmt.Errorf("%w: none of the selected servers has %s", ErrNoMatch, r.Task)
 	}
-	return fmt.Errorf("%w: no server has a task %q%s", ErrNoMatch, r.Task, text.Suggest(r.Task, p.TaskNames()))
+	return fmt.Errorf("%w: no server has a task %q%s", ErrNoMatch, r.Task, text.Suggest(r.Task, want.TaskNames()))
 }
 
-// chooseScripted passes over tasks with no script for the operation, unless one was asked for by name.
-func (r Request) chooseScripted(p *desired.Cluster, matches []desired.TaskInstance) (map[desired.TaskInstance]string, error) {
-	chosen := map[desired.TaskInstance]string{}
-	for _, slot := range matches {
-		task := p.TaskAt(slot)
+// selectWithScript skips the tasks that have no script for the operation. That is an error for a task that the user
+// has named.
+func (r Request) selectWithScript(want *desired.Cluster, matches []desired.TaskInstance) (selection, error) {
+	selected := selection{}
+	for _, instance := range matches {
+		task := want.TaskAt(instance)
 		if task.HasScript(r.Op) || r.Op.Uninstalls() {
-			chosen[slot] = ""
+			selected[instance] = ""
 		} else if r.Task != "" {
-			return nil, fmt.Errorf("%s on %s has no %s; add one to %s", task.Name, p.Servers[slot.Server].Name, r.Op.Script(), task.Parts[0].Folder)
+			return nil, fmt.Errorf("%s on %s has no %s; add one to %s",
+				task.Name, want.Servers[instance.Server].Name, r.Op.Script(), task.Parts[0].Folder)
 		}
 	}
-	if len(chosen) == 0 {
+	if len(selected) == 0 {
 		return nil, fmt.Errorf("%w: no task of the selected servers has a %s", ErrNoMatch, r.Op.Script())
 	}
-	return chosen, nil
-}
-
-// withStored adds the tasks that have left the spec, if they are asked for. What they depend on
-// is no longer known, so they go before all others, last-installed first.
-func (r Request) withStored(p *desired.Cluster, ledgers []ledger.Ledger) *desired.Cluster {
-	extended := *p
-	extended.Servers, extended.Tasks = slices.Clone(p.Servers), slices.Clone(p.Tasks)
-	for i, server := range p.Servers {
-		entries := slices.SortedStableFunc(slices.Values(ledgers[i].Entries), func(a, b ledger.Entry) int { return b.StartedAt.Compare(a.StartedAt) })
-		var listedNames, formerNames []string
-		for _, task := range server.Tasks {
-			listedNames, formerNames = append(listedNames, p.Tasks[task].Name), append(formerNames, p.Tasks[task].RenamedFrom)
-		}
-		for _, entry := range entries {
-			listed := slices.ContainsFunc(slices.Concat(listedNames, formerNames), func(name string) bool { return ledger.SameTask(name, entry.Task) })
-			if !r.Force || listed || !entry.HasRun() || !r.matches(i, entry.Task) {
-				continue
-			}
-			extended.Servers[i].Tasks = append(slices.Clip(extended.Servers[i].Tasks), len(extended.Tasks))
-			extended.Tasks = append(extended.Tasks, desired.Task{
-				Name: entry.Task, After: listedNames, Work: dag.Work{Profile: entry.Profile, Local: entry.Last.Local, Stored: true},
-				Policy: dag.Policy{OnError: dag.Continue, Rollout: dag.Limit{Percent: desired.DefaultBatchPercent}},
-			})
-		}
-	}
-	return &extended
-}
-
-// chooseDeletes adds the dependents. One on a server that is not selected stops the delete, unless it is forced.
-func (r Request) chooseDeletes(p *desired.Cluster, matches []desired.TaskInstance, ledgers []ledger.Ledger) (map[desired.TaskInstance]string, error) {
-	recorded := func(slot desired.TaskInstance) bool {
-		return ledgers[slot.Server].Entry(p.TaskAt(slot).Name).HasRun() || ledgers[slot.Server].Entry(p.TaskAt(slot).RenamedFrom).HasRun()
-	}
-	chosen, gone := map[desired.TaskInstance]string{}, map[desired.TaskInstance]bool{}
-	for _, slot := range matches {
-		if recorded(slot) || r.Force {
-			chosen[slot], gone[slot] = "", true
-		}
-	}
-	if len(chosen) == 0 {
-		return nil, fmt.Errorf("%w: %s has never run on the selected servers; add --force to run delete.sh anyway", ErrNoMatch, cmp.Or(r.Task, "any task that they have"))
-	}
-	for _, slot := range p.Dependents(gone) {
-		switch {
-		case !recorded(slot):
-		case r.Selected.Has(slot.Server):
-			chosen[slot] = "depends on it, and goes first"
-		case !r.Force:
-			return nil, fmt.Errorf("%s on %s depends on what this would delete; select that server too, or add --force to leave it as it is",
-				p.TaskAt(slot).Name, p.Servers[slot.Server].Name)
-		}
-	}
-	for slot, note := range chosen {
-		task := p.TaskAt(slot)
-		if task.Stored {
-			chosen[slot] = "has left the spec; from its stored files"
-		} else if !task.HasScript(op.Delete) {
-			chosen[slot] = strings.TrimPrefix(note+"; has no delete.sh, so it is only forgotten", "; ")
-		}
-	}
-	return chosen, nil
+	return selected, nil
 }

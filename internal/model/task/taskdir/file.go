@@ -1,0 +1,89 @@
+// Package taskdir describes the files of a task's folder, and the tar archive in which they are stored and sent.
+//
+// It does no I/O. Package tasksource finds and reads the folders, and package payload renders their templates.
+package taskdir
+
+import (
+	"bytes"
+	"path"
+	"strings"
+
+	"github.com/slipway/slipway/internal/model/task/op"
+)
+
+// DefaultProfile is the profile of a task that names none.
+const DefaultProfile = "default"
+
+// TemplateSuffix ends the name of a file that is rendered before it is sent.
+const TemplateSuffix = ".tmpl"
+
+// NormalizeName returns the form in which the names of tasks and profiles are compared: - and _ count as the same.
+func NormalizeName(name string) string { return strings.ReplaceAll(name, "-", "_") }
+
+// File is a file or, if its name ends in a slash, a folder.
+type File struct {
+	// Name is relative to the task's folder.
+	Name    string
+	Mode    int64
+	Content []byte
+}
+
+// Directory returns the entry for a folder.
+func Directory(name string, mode int64) File { return File{Name: name + "/", Mode: mode} }
+
+// IsTemplate reports whether the file is rendered before it is sent.
+func (f File) IsTemplate() bool {
+	return strings.HasSuffix(f.Name, TemplateSuffix) && path.Base(f.Name) != TemplateSuffix
+}
+
+// HostPath returns the file's name on the host, where a template has lost its suffix.
+func (f File) HostPath() string {
+	if f.IsTemplate() {
+		return strings.TrimSuffix(f.Name, TemplateSuffix)
+	}
+	return f.Name
+}
+
+// IsScript reports whether the file's name on the host ends in .sh.
+func (f File) IsScript() bool { return strings.HasSuffix(f.HostPath(), ".sh") }
+
+// IsProbe reports whether the file is a task's probe.sh, or its template.
+func (f File) IsProbe() bool { return f.HostPath() == op.Probe.Script() }
+
+// IsRollback reports whether the file is a task's rollback.sh, or its template.
+func (f File) IsRollback() bool { return f.HostPath() == "rollback.sh" }
+
+// Command returns the words of the command that runs the script from its own folder. It reads the #! line as the
+// kernel does, as an interpreter and at most one argument. A script without that line runs under sh.
+// Naming the interpreter lets scripts run from a file system that is mounted noexec.
+func (f File) Command() []string {
+	script := "./" + f.Name
+	firstLine, _, _ := bytes.Cut(f.Content, []byte("\n"))
+	shebang, hasShebang := strings.CutPrefix(string(firstLine), "#!")
+	shebang = strings.TrimSpace(shebang)
+	if !hasShebang || shebang == "" {
+		return []string{"sh", script}
+	}
+
+	end := strings.IndexAny(shebang, " \t")
+	if end < 0 {
+		return []string{shebang, script}
+	}
+	return []string{shebang[:end], strings.TrimSpace(shebang[end:]), script}
+}
+
+// Interpreter returns the name of the program that runs the script. It skips env and busybox, which only start
+// another program, together with their options and variables.
+func (f File) Interpreter() string {
+	command := f.Command()
+	withoutScript := strings.Join(command[:len(command)-1], " ")
+	for word := range strings.FieldsSeq(withoutScript) {
+		name := path.Base(word)
+		isLauncher := name == "env" || name == "busybox"
+		isOptionOrVariable := strings.HasPrefix(word, "-") || strings.Contains(word, "=")
+		if !isLauncher && !isOptionOrVariable {
+			return name
+		}
+	}
+	return ""
+}
