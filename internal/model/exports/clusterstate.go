@@ -6,7 +6,7 @@ import (
 	"github.com/slipway/slipway/internal/model/desired"
 )
 
-// ClusterState is a whole fleet, as it is meant to be.
+// ClusterState describes a whole fleet as the spec wants it.
 type ClusterState struct {
 	Cluster struct {
 		ID          string `json:"cluster_id"`
@@ -39,24 +39,24 @@ type Node struct {
 	State         desired.NodeState   `json:"state,omitempty"`
 }
 
-// System is a node's desired one.
+// System is the NixOS system that a node is meant to run.
 type System struct {
 	NodeID string `json:"node_id"`
 	desired.DesiredSystem
-	// HealthCheck hides the embedded one, which is left out when empty.
+	// HealthCheck shadows the embedded field, so that an empty command is written as [] and not left out.
 	HealthCheck []string `json:"health_check_command"`
 }
 
-// Service is one of the spec's.
+// Service is one of the spec's services.
 type Service struct {
 	Name    string `json:"name"`
 	DNSName string `json:"dns_name,omitempty"`
-	// Port is the load balancer's.
+	// Port and Protocol are those of the service's load balancer.
 	Port     int              `json:"port,omitempty"`
 	Protocol desired.Protocol `json:"protocol,omitempty"`
 }
 
-// Instance is a service on a node.
+// Instance is a service on one node.
 type Instance struct {
 	ID      string `json:"instance_id"`
 	Service string `json:"service"`
@@ -65,48 +65,88 @@ type Instance struct {
 	Port    int    `json:"port"`
 }
 
-// ClusterStateOf leaves out the addresses that are not known.
-func ClusterStateOf(p *desired.Cluster, addresses Addresses) ClusterState {
+// ClusterStateOf describes the fleet. It leaves out the addresses that are not known.
+func ClusterStateOf(want *desired.Cluster, addresses Addresses) ClusterState {
+	var rules []desired.EnrollmentRule
+	if want.Enrollment != nil {
+		rules = want.Enrollment.Rules
+	}
 	state := ClusterState{
-		Classes: byName(p.Fleet.Classes, func(c desired.Class) string { return c.Name }), Pools: byName(p.Fleet.Pools, func(p desired.Pool) string { return p.Name }),
-		Rules: byName(cmp.Or(p.Enrollment, &desired.Enrollment{}).Rules, func(r desired.EnrollmentRule) string { return r.Name }),
-		Nodes: []Node{}, Services: []Service{}, Instances: []Instance{}, Policies: []struct{}{},
+		Nodes:     []Node{},
+		Classes:   sortedByName(want.Fleet.Classes, func(class desired.Class) string { return class.Name }),
+		Pools:     sortedByName(want.Fleet.Pools, func(pool desired.Pool) string { return pool.Name }),
+		Rules:     sortedByName(rules, func(rule desired.EnrollmentRule) string { return rule.Name }),
+		Services:  []Service{},
+		Instances: []Instance{},
+		Policies:  []struct{}{},
 	}
-	state.Cluster.ID, state.Cluster.Environment = cmp.Or(p.Fleet.ClusterID, p.Name), p.Environment
-	ips := map[string]string{}
-	for _, server := range byName(p.Servers, func(s desired.Server) string { return s.Name }) {
-		ips[server.Name] = addresses.of(&server.Host)
-		state.Nodes = append(state.Nodes, nodeOf(server.Host, ips[server.Name]))
-	}
+	state.Cluster.ID = cmp.Or(want.Fleet.ClusterID, want.Name)
+	state.Cluster.Environment = want.Environment
 	for i, class := range state.Classes {
-		state.Classes[i].Roles = sorted(class.Roles)
+		state.Classes[i].Roles = sortedSet(class.Roles)
 	}
-	for _, planned := range p.Services {
-		service := Service{Name: planned.Name}
-		if planned.Record != nil {
-			service.DNSName = planned.Record.FullName()
-		}
-		if planned.Balancer != nil {
-			service.Port, service.Protocol = planned.Balancer.Port, planned.Balancer.Protocol
-		}
-		state.Services = append(state.Services, service)
-		for _, i := range planned.Instances {
-			state.Instances = append(state.Instances, Instance{ID: planned.Name + "/" + i.Server, Service: planned.Name, NodeID: i.Server, IP: ips[i.Server], Port: i.Port})
+
+	ipByServer := map[string]string{}
+	for _, server := range sortedByName(want.Servers, func(server desired.Server) string { return server.Name }) {
+		ip := addresses.of(&server.Host)
+		ipByServer[server.Name] = ip
+		state.Nodes = append(state.Nodes, nodeOf(server.Host, ip))
+	}
+
+	for _, service := range want.Services {
+		state.Services = append(state.Services, serviceOf(service))
+		for _, instance := range service.Instances {
+			state.Instances = append(state.Instances, Instance{
+				ID:      service.Name + "/" + instance.Server,
+				Service: service.Name,
+				NodeID:  instance.Server,
+				IP:      ipByServer[instance.Server],
+				Port:    instance.Port,
+			})
 		}
 	}
 	return state
 }
 
-func nodeOf(host desired.Host, ip string) Node {
-	model := host.FleetNode
-	node := Node{
-		ID: host.Name, Hostname: cmp.Or(model.Hostname, host.Name), IP: ip, Roles: sorted(append([]string{host.Role}, model.Roles...)), Labels: orEmpty(host.Labels),
-		MachineID: model.MachineID, Pool: host.Pool, Class: model.Class, FailureDomain: host.FailureDomain, NixProfile: model.NixProfile,
-		InstallPlan: model.InstallPlan, State: model.State,
+func serviceOf(want desired.Service) Service {
+	service := Service{Name: want.Name}
+	if want.Record != nil {
+		service.DNSName = want.Record.FullName()
 	}
-	system := model.DesiredSystem
-	if !system.IsZero() {
-		node.DesiredSystem = &System{NodeID: host.Name, DesiredSystem: system, HealthCheck: append([]string{}, system.HealthCheck...)}
+	if want.Balancer != nil {
+		service.Port = want.Balancer.Port
+		service.Protocol = want.Balancer.Protocol
+	}
+	return service
+}
+
+func nodeOf(host desired.Host, ip string) Node {
+	fleet := host.FleetNode
+	node := Node{
+		ID:            host.Name,
+		Hostname:      cmp.Or(fleet.Hostname, host.Name),
+		IP:            ip,
+		Roles:         sortedSet(rolesOf(host)),
+		Labels:        orEmpty(host.Labels),
+		MachineID:     fleet.MachineID,
+		Pool:          host.Pool,
+		Class:         fleet.Class,
+		FailureDomain: host.FailureDomain,
+		NixProfile:    fleet.NixProfile,
+		InstallPlan:   fleet.InstallPlan,
+		State:         fleet.State,
+	}
+	if !fleet.DesiredSystem.IsZero() {
+		node.DesiredSystem = &System{
+			NodeID:        host.Name,
+			DesiredSystem: fleet.DesiredSystem,
+			HealthCheck:   append([]string{}, fleet.DesiredSystem.HealthCheck...),
+		}
 	}
 	return node
+}
+
+// rolesOf returns a host's main role, followed by its further ones.
+func rolesOf(host desired.Host) []string {
+	return append([]string{host.Role}, host.FleetNode.Roles...)
 }

@@ -1,55 +1,29 @@
-// Package exports turns a plan into the files that other tools read. Their JSON is what scripts get:
-// sorted, without unset fields, and with every list and map, be it empty.
 package exports
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"net"
-	"slices"
-	"strconv"
 
 	"github.com/slipway/slipway/internal/base/text"
 	"github.com/slipway/slipway/internal/model/desired"
 )
 
-// The ports that a spec need not name.
+// The ports that apply where the spec names none.
 const (
 	defaultRaftPort   = 2380
 	defaultAPIPort    = 2379
 	defaultLeaderPort = 8081
 )
 
-// Addresses has, by name, those that a plan cannot know.
-type Addresses map[string]string
-
-// of prefers the private network, where peers talk to each other.
-func (a Addresses) of(host *desired.Host) string {
-	return cmp.Or(host.PrivateAddress, host.Address, a[host.Name])
-}
-
-func (a Addresses) at(host *desired.Host, port int) (string, error) {
-	if a.of(host) == "" {
-		return "", fmt.Errorf("%s has no address yet; run slipway apply, or have it phone home", host.Name)
-	}
-	return net.JoinHostPort(a.of(host), strconv.Itoa(port)), nil
-}
-
-// HighestAPIPort is what a peer group's offset must leave room for.
-func HighestAPIPort(p *desired.Cluster) (highest int) {
-	for _, server := range p.Servers {
-		highest = max(highest, cmp.Or(server.FleetNode.APIPort, defaultAPIPort))
-	}
-	return highest
-}
-
 // NodeConfig is what a node needs to know to find its peers.
 type NodeConfig struct {
-	NodeID       string            `json:"node_id"`
-	NodeRole     string            `json:"node_role"`
-	ClusterName  string            `json:"cluster_name"`
+	NodeID      string `json:"node_id"`
+	NodeRole    string `json:"node_role"`
+	ClusterName string `json:"cluster_name"`
+	// Bootstrap is true on the node that the others join.
 	Bootstrap    bool              `json:"bootstrap"`
 	LeaderURL    string            `json:"leader_url,omitempty"`
 	RaftAddr     string            `json:"raft_addr,omitempty"`
@@ -58,104 +32,164 @@ type NodeConfig struct {
 	Metadata     map[string]string `json:"metadata"`
 	ASN          uint32            `json:"bgp_asn,omitempty"`
 
-	groups []group
+	peerGroups []peerGroup
 }
 
-// Peer is a control plane.
+// Peer is a control plane, with the address of its Raft port.
 type Peer struct {
 	ID   string `json:"id"`
 	Addr string `json:"addr"`
 }
 
-type group struct {
-	name, leaderURL string
-	peers           []string
+// peerGroup is a further service that runs on the control planes, on ports of its own.
+type peerGroup struct {
+	name      string
+	leaderURL string
+	peers     []string
 }
 
-// MarshalJSON adds two fields for each peer group.
+// MarshalJSON adds the fields NAME_leader_url and NAME_peers for each peer group.
 func (c NodeConfig) MarshalJSON() ([]byte, error) {
-	type fixed NodeConfig
-	encoded, err := json.Marshal(fixed(c))
-	for _, g := range c.groups {
-		leader, _ := json.Marshal(g.leaderURL) // Text always encodes.
-		peers, _ := json.Marshal(g.peers)
-		encoded = fmt.Appendf(encoded[:len(encoded)-1], `,"%s_leader_url":%s,"%[1]s_peers":%[3]s}`, g.name, leader, peers)
+	type withoutMethods NodeConfig
+	encoded, err := json.Marshal(withoutMethods(c))
+	if err != nil {
+		return nil, err
 	}
-	return encoded, err
+
+	// The fields are appended as text, because tasks' input hashes depend on their order.
+	encoded = bytes.TrimSuffix(encoded, []byte("}"))
+	for _, group := range c.peerGroups {
+		leaderURL, _ := json.Marshal(group.leaderURL) // Text always encodes.
+		peers, _ := json.Marshal(group.peers)
+		encoded = fmt.Appendf(encoded, `,"%s_leader_url":%s,"%s_peers":%s`, group.name, leaderURL, group.name, peers)
+	}
+	return append(encoded, '}'), nil
 }
 
-// NodeConfigOf takes a bootstrap node that wins over the spec's, or "". With an error, it still returns what is the node's own.
-func NodeConfigOf(p *desired.Cluster, addresses Addresses, index int, bootstrapNode string) (NodeConfig, error) {
-	host := &p.Servers[index].Host
-	own := NodeConfig{
-		NodeID: host.Name, NodeRole: host.Role, ClusterName: p.Name, InitialPeers: []Peer{},
-		Services: sorted(host.FleetNode.Services), Metadata: orEmpty(host.FleetNode.Metadata), ASN: p.Fleet.ASN,
+// HighestAPIPort returns the highest API port of any server. A peer group's offset is added to it.
+func HighestAPIPort(want *desired.Cluster) int {
+	highest := 0
+	for i := range want.Servers {
+		highest = max(highest, apiPort(&want.Servers[i].Host))
 	}
-	var missing error
-	own.RaftAddr, missing = addresses.at(host, cmp.Or(host.FleetNode.RaftPort, defaultRaftPort))
-	planes := controlPlanes(p)
-	leader, err := bootstrap(p, planes, bootstrapNode)
+	return highest
+}
+
+func apiPort(host *desired.Host) int  { return cmp.Or(host.FleetNode.APIPort, defaultAPIPort) }
+func raftPort(host *desired.Host) int { return cmp.Or(host.FleetNode.RaftPort, defaultRaftPort) }
+
+// NodeConfigOf returns the configuration of the server at index. A bootstrapNode that is not empty overrides the
+// spec's.
+//
+// If there is no bootstrap node, or a server has no address, it returns an error together with the part of the
+// configuration that is about the node itself.
+func NodeConfigOf(want *desired.Cluster, addresses Addresses, index int, bootstrapNode string) (NodeConfig, error) {
+	host := &want.Servers[index].Host
+	raftAddr, ownAddressErr := addresses.hostPort(host, raftPort(host))
+	config := NodeConfig{
+		NodeID:       host.Name,
+		NodeRole:     host.Role,
+		ClusterName:  want.Name,
+		RaftAddr:     raftAddr,
+		InitialPeers: []Peer{},
+		Services:     sortedSet(host.FleetNode.Services),
+		Metadata:     orEmpty(host.FleetNode.Metadata),
+		ASN:          want.Fleet.ASN,
+	}
+
+	topology := topology{addresses: addresses, controlPlanes: controlPlanes(want)}
+	leader, err := findBootstrapNode(want, topology.controlPlanes, bootstrapNode)
 	if err != nil {
-		return own, err
+		return config, err
 	}
-	own.Bootstrap = leader.Name == host.Name
-	config, at := own, func(host *desired.Host, port int) string {
-		address, err := addresses.at(host, port)
-		missing = cmp.Or(missing, err)
-		return address
+	topology.leader = leader
+	config.Bootstrap = leader.Name == host.Name
+	if ownAddressErr != nil {
+		return config, ownAddressErr
 	}
-	config.LeaderURL = "http://" + at(leader, cmp.Or(p.Fleet.LeaderPort, defaultLeaderPort))
-	for _, plane := range planes {
-		config.InitialPeers = append(config.InitialPeers, Peer{ID: plane.Name, Addr: at(plane, cmp.Or(plane.FleetNode.RaftPort, defaultRaftPort))})
+
+	complete, err := topology.addPeers(config, want.Fleet)
+	if err != nil {
+		return config, err
 	}
-	for _, wanted := range byName(p.Fleet.PeerGroups, func(g desired.PeerGroup) string { return g.Name }) {
-		g := group{name: wanted.Name, leaderURL: "http://" + at(leader, wanted.LeaderPort), peers: []string{}}
-		for _, plane := range planes {
-			g.peers = append(g.peers, at(plane, cmp.Or(plane.FleetNode.APIPort, defaultAPIPort)+wanted.Offset))
+	return complete, nil
+}
+
+// topology is the servers that a node must be able to find.
+type topology struct {
+	addresses     Addresses
+	leader        *desired.Host
+	controlPlanes []*desired.Host
+}
+
+func (t topology) addPeers(config NodeConfig, fleet desired.Fleet) (NodeConfig, error) {
+	leader, err := t.addresses.hostPort(t.leader, cmp.Or(fleet.LeaderPort, defaultLeaderPort))
+	if err != nil {
+		return NodeConfig{}, err
+	}
+	config.LeaderURL = "http://" + leader
+
+	for _, plane := range t.controlPlanes {
+		address, err := t.addresses.hostPort(plane, raftPort(plane))
+		if err != nil {
+			return NodeConfig{}, err
 		}
-		config.groups = append(config.groups, g)
+		config.InitialPeers = append(config.InitialPeers, Peer{ID: plane.Name, Addr: address})
 	}
-	if missing != nil {
-		return own, missing
+
+	for _, wanted := range sortedByName(fleet.PeerGroups, func(g desired.PeerGroup) string { return g.Name }) {
+		group, err := t.peerGroup(wanted)
+		if err != nil {
+			return NodeConfig{}, err
+		}
+		config.peerGroups = append(config.peerGroups, group)
 	}
 	return config, nil
 }
 
-func controlPlanes(p *desired.Cluster) (planes []*desired.Host) {
-	for i := range p.Servers {
-		if p.Servers[i].Role == desired.RoleControlPlane {
-			planes = append(planes, &p.Servers[i].Host)
-		}
+func (t topology) peerGroup(wanted desired.PeerGroup) (peerGroup, error) {
+	leader, err := t.addresses.hostPort(t.leader, wanted.LeaderPort)
+	if err != nil {
+		return peerGroup{}, err
 	}
-	return byName(planes, func(h *desired.Host) string { return h.Name })
+
+	group := peerGroup{name: wanted.Name, leaderURL: "http://" + leader, peers: []string{}}
+	for _, plane := range t.controlPlanes {
+		address, err := t.addresses.hostPort(plane, apiPort(plane)+wanted.Offset)
+		if err != nil {
+			return peerGroup{}, err
+		}
+		group.peers = append(group.peers, address)
+	}
+	return group, nil
 }
 
-func bootstrap(p *desired.Cluster, planes []*desired.Host, chosen string) (*desired.Host, error) {
-	name := cmp.Or(append([]string{chosen, p.Fleet.BootstrapNode}, p.Fleet.InitialPeers...)...)
-	if name == "" && len(planes) == 0 {
-		return nil, errors.New("there is no bootstrap node; give a server the role control-plane, set bootstrap_node, or use --bootstrap-node")
-	} else if name == "" {
+// controlPlanes returns the servers with that role, sorted by name.
+func controlPlanes(want *desired.Cluster) []*desired.Host {
+	var planes []*desired.Host
+	for i := range want.Servers {
+		if want.Servers[i].Role == desired.RoleControlPlane {
+			planes = append(planes, &want.Servers[i].Host)
+		}
+	}
+	return sortedByName(planes, func(host *desired.Host) string { return host.Name })
+}
+
+// findBootstrapNode takes the first that is set of override, bootstrap_node, initial_peers and the control planes.
+func findBootstrapNode(want *desired.Cluster, planes []*desired.Host, override string) (*desired.Host, error) {
+	name := cmp.Or(override, want.Fleet.BootstrapNode, cmp.Or(want.Fleet.InitialPeers...))
+	if name == "" && len(planes) > 0 {
 		return planes[0], nil
 	}
-	for i := range p.Servers {
-		if p.Servers[i].Name == name {
-			return &p.Servers[i].Host, nil
+	if name == "" {
+		return nil, errors.New("there is no bootstrap node; " +
+			"give a server the role control-plane, set bootstrap_node, or use --bootstrap-node")
+	}
+
+	for i := range want.Servers {
+		if want.Servers[i].Name == name {
+			return &want.Servers[i].Host, nil
 		}
 	}
-	return nil, fmt.Errorf("the bootstrap node %q is no server%s", name, text.Suggest(name, p.ServerNames()))
-}
-
-func sorted(values []string) []string {
-	return append([]string{}, slices.Compact(slices.Sorted(slices.Values(values)))...)
-}
-
-func byName[T any](items []T, name func(T) string) []T {
-	return append([]T{}, slices.SortedFunc(slices.Values(items), func(a, b T) int { return cmp.Compare(name(a), name(b)) })...)
-}
-
-func orEmpty(values map[string]string) map[string]string {
-	if values == nil {
-		return map[string]string{}
-	}
-	return values
+	return nil, fmt.Errorf("the bootstrap node %q is no server%s", name, text.Suggest(name, want.ServerNames()))
 }

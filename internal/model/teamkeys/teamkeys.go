@@ -1,4 +1,5 @@
-// Package teamkeys keeps one cluster's block in an authorized_keys file, and leaves the rest of the file alone.
+// Package teamkeys maintains one cluster's block of keys in an authorized_keys file, and leaves the rest of the file
+// alone. The keys are those of ssh.authorized_keys in the spec.
 package teamkeys
 
 import (
@@ -10,46 +11,63 @@ import (
 	"github.com/slipway/slipway/internal/base/hostkey"
 )
 
-// Update returns the file with the cluster's block holding exactly these lines, or with no block
-// if there are none. own lists the keys that Slipway may have logged in with.
-func Update(file, cluster string, lines []string, own []hostkey.Key) (string, error) {
-	// These two lines are a stored format.
-	begin, end := "# BEGIN slipway "+cluster+": changes here are undone", "# END slipway "+cluster
-	block := ""
-	if len(lines) > 0 {
-		block = begin + "\n" + strings.Join(lines, "\n") + "\n" + end + "\n"
+// Update returns the file with the cluster's block holding exactly these lines, or without the block if there are none.
+//
+// loginKeys are the keys that Slipway may have logged in with. Update refuses to remove the last of them.
+func Update(file, cluster string, lines []string, loginKeys []hostkey.Key) (string, error) {
+	updated, err := replaceBlock(file, cluster, lines)
+	if err != nil {
+		return "", err
 	}
+	if authorizesAny(file, loginKeys) && !authorizesAny(updated, loginKeys) {
+		return "", errors.New("the new ssh.authorized_keys would lock Slipway out; " +
+			"keep its login key in the list, or log in with one that stays")
+	}
+	return updated, nil
+}
+
+// replaceBlock puts the new block in the place of the first old one, or else at the end. It removes any further ones.
+func replaceBlock(file, cluster string, lines []string) (string, error) {
+	// Hosts have these two lines, so they must stay as they are.
+	begin := "# BEGIN slipway " + cluster + ": changes here are undone"
+	end := "# END slipway " + cluster
+
+	unwritten := ""
+	if len(lines) > 0 {
+		unwritten = begin + "\n" + strings.Join(lines, "\n") + "\n" + end + "\n"
+	}
+
 	var out strings.Builder
-	inside := false
+	inBlock := false
 	for line := range strings.Lines(file) {
-		marker := strings.TrimSpace(line)
+		trimmed := strings.TrimSpace(line)
 		switch {
-		case marker == begin && !inside:
-			out.WriteString(block)
-			inside, block = true, ""
-		case marker == end && inside:
-			inside = false
-		case !inside:
+		case inBlock:
+			inBlock = trimmed != end
+		case trimmed == begin:
+			inBlock = true
+			out.WriteString(unwritten)
+			unwritten = ""
+		default:
 			out.WriteString(line)
 		}
 	}
-	if block != "" && out.Len() > 0 && !strings.HasSuffix(out.String(), "\n") {
+	if inBlock {
+		return "", fmt.Errorf("authorized_keys on the host has the line %q but not %q; fix it by hand", begin, end)
+	}
+
+	lacksFinalNewline := out.Len() > 0 && !strings.HasSuffix(out.String(), "\n")
+	if unwritten != "" && lacksFinalNewline {
 		out.WriteString("\n")
 	}
-	out.WriteString(block)
-	switch {
-	case inside:
-		return "", fmt.Errorf("authorized_keys on the host has the line %q but not %q; mend it by hand", begin, end)
-	case admits(file, own) && !admits(out.String(), own):
-		return "", errors.New("the new ssh.authorized_keys would lock Slipway out; keep its login key in the list, or log in with one that stays")
-	}
-	return out.String(), nil
+	return out.String() + unwritten, nil
 }
 
-func admits(file string, keys []hostkey.Key) bool {
+func authorizesAny(file string, keys []hostkey.Key) bool {
 	for line := range strings.Lines(file) {
 		var key hostkey.Key
-		if key.UnmarshalText([]byte(line)) == nil && slices.Contains(keys, key) {
+		err := key.UnmarshalText([]byte(line))
+		if err == nil && slices.Contains(keys, key) {
 			return true
 		}
 	}
