@@ -1,11 +1,14 @@
-// Package nginxconf writes the configuration of one nginx balancer, and reads back what it has written.
+// Package nginxconf renders the configuration file of one nginx load balancer, and parses such a file back.
+// Start with [File].
+//
+// A file on a server is compared with a fresh rendering, byte for byte. Any change to the output therefore makes every
+// existing load balancer look edited, and has it rewritten and reloaded.
 package nginxconf
 
 import (
 	"cmp"
 	"fmt"
 	"net/netip"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,79 +18,127 @@ import (
 	"github.com/slipway/slipway/internal/model/publishing/publish"
 )
 
-// File is one balancer on one server. The spec's loader has kept from its paths all that nginx would read inside quotes.
+// The balancing algorithms, as the spec names them.
+const (
+	roundRobin       = "round_robin"
+	leastConnections = "least_connections"
+)
+
+// placeholderBackend fills the upstream of a load balancer with no backends, since nginx rejects an empty one.
+const placeholderBackend = "\tserver 127.0.0.1:1 down;\n"
+
+// File is the configuration of one load balancer on one server.
+//
+// Paths are written between quotes without escaping. The spec's loader rejects every character that nginx would
+// interpret there.
 type File struct {
 	Owner    ownership.Owner
 	Balancer desired.Balancer
-	// Listen is an IP address, or empty for all of IPv4.
+	// Listen is an IP address, "::" for all addresses, or empty for all IPv4 addresses.
 	Listen   string
 	Backends []publish.Backend
 }
 
-// noBackend is there because nginx takes no empty upstream.
-const noBackend = "\tserver 127.0.0.1:1 down;\n"
-
-// String returns the file's content.
+// String returns the content of the file.
 func (f File) String() string {
-	var out strings.Builder
-	fmt.Fprintf(&out, "# %s\n# Slipway undoes any edit to this file.\n\nupstream %s {\n\tzone %[2]s 2m;\n", publish.FormatOwnerLabels(f.Owner), f.upstream())
-	if f.Balancer.Algorithm == "least_connections" {
-		out.WriteString("\tleast_conn;\n")
-	}
-	for _, backend := range slices.SortedFunc(slices.Values(f.Backends), func(a, b publish.Backend) int { return cmp.Compare(a.Target, b.Target) }) {
-		state := ""
-		if backend.Disabled {
-			state = " down"
-		}
-		fmt.Fprintf(&out, "\tserver %s%s; # %s\n", backend.Target, state, backend.Server)
-	}
-	if len(f.Backends) == 0 {
-		out.WriteString(noBackend)
-	}
-	return out.String() + "}\n\n" + f.Listener().Detail
+	header := "# " + publish.FormatOwnerLabels(f.Owner) + "\n# Slipway undoes any edit to this file.\n"
+	return header + "\n" + f.upstreamBlock() + "\n" + f.serverBlock()
 }
 
-func (f File) upstream() string { return "slipway-" + f.Balancer.Name }
-
-// Listener has the whole server block for its detail.
+// Listener returns the file's listener. Its detail is the whole server block.
 func (f File) Listener() publish.Listener {
-	b := f.Balancer
-	listen := strconv.Itoa(b.Port)
+	return publish.Listener{
+		Port:     f.Balancer.Port,
+		Protocol: string(f.Balancer.Protocol),
+		Detail:   f.serverBlock(),
+	}
+}
+
+func (f File) upstreamName() string { return "slipway-" + f.Balancer.Name }
+
+func (f File) upstreamBlock() string {
+	var block strings.Builder
+	fmt.Fprintf(&block, "upstream %s {\n", f.upstreamName())
+	fmt.Fprintf(&block, "\tzone %s 2m;\n", f.upstreamName())
+	if f.Balancer.Algorithm == leastConnections {
+		block.WriteString("\tleast_conn;\n")
+	}
+
+	byTarget := func(a, b publish.Backend) int { return cmp.Compare(a.Target, b.Target) }
+	for _, backend := range slices.SortedFunc(slices.Values(f.Backends), byTarget) {
+		flags := ""
+		if backend.Disabled {
+			flags = " down"
+		}
+		fmt.Fprintf(&block, "\tserver %s%s; # %s\n", backend.Target, flags, backend.Server)
+	}
+	if len(f.Backends) == 0 {
+		block.WriteString(placeholderBackend)
+	}
+
+	block.WriteString("}\n")
+	return block.String()
+}
+
+func (f File) serverBlock() string {
+	directives := slices.Concat([]string{f.listenDirective()}, f.tlsDirectives(), f.proxyDirectives())
+	return fmt.Sprintf("server { # %s\n\t%s\n}\n", f.Balancer.Protocol, strings.Join(directives, "\n\t"))
+}
+
+func (f File) listenDirective() string {
+	listen := strconv.Itoa(f.Balancer.Port)
 	ip, err := netip.ParseAddr(f.Listen)
 	if err == nil {
-		listen = netip.AddrPortFrom(ip, uint16(b.Port)).String()
+		listen = netip.AddrPortFrom(ip, uint16(f.Balancer.Port)).String()
 	}
+
 	if f.Listen == "::" {
 		listen += " ipv6only=off"
 	}
-	var lines []string
-	if b.Protocol == desired.TerminatedHTTPS {
+	if f.Balancer.Protocol == desired.TerminatedHTTPS {
 		listen += " ssl"
-		lines = []string{
-			`ssl_certificate "` + b.Certificate + `";`, `ssl_certificate_key "` + cmp.Or(b.Nginx.Key, b.Certificate) + `";`, "ssl_protocols TLSv1.2 TLSv1.3;",
-		}
 	}
-	switch {
-	case b.Protocol == desired.UDP:
-		// Without reuseport, one client's datagrams are spread over the workers, and so over the backends.
+	if f.Balancer.Protocol == desired.UDP {
+		// Without reuseport, one client's datagrams are spread over nginx's workers, and so over the backends.
 		listen += " udp reuseport"
-		lines = append(lines, "proxy_timeout 30s;", "proxy_pass "+f.upstream()+";")
-	case b.IsStream():
-		lines = append(lines, "proxy_connect_timeout 5s;", "proxy_timeout 1h;", "proxy_pass "+f.upstream()+";")
-	default:
-		listen += " default_server"
-		lines = append(lines, f.location()...)
 	}
-	block := fmt.Sprintf("server { # %s\n\tlisten %s;\n\t%s\n}\n", b.Protocol, listen, strings.Join(lines, "\n\t"))
-	return publish.Listener{Port: b.Port, Protocol: string(b.Protocol), Detail: block}
+	if !f.Balancer.IsStream() {
+		listen += " default_server"
+	}
+	return "listen " + listen + ";"
 }
 
-// location passes requests on as they come, so that their size is the backend's business.
-func (f File) location() []string {
+func (f File) tlsDirectives() []string {
+	if f.Balancer.Protocol != desired.TerminatedHTTPS {
+		return nil
+	}
+
+	keyPath := cmp.Or(f.Balancer.Nginx.Key, f.Balancer.Certificate)
+	return []string{
+		`ssl_certificate "` + f.Balancer.Certificate + `";`,
+		`ssl_certificate_key "` + keyPath + `";`,
+		"ssl_protocols TLSv1.2 TLSv1.3;",
+	}
+}
+
+func (f File) proxyDirectives() []string {
+	proxyPass := "proxy_pass " + f.upstreamName() + ";"
+	switch {
+	case f.Balancer.Protocol == desired.UDP:
+		return []string{"proxy_timeout 30s;", proxyPass}
+	case f.Balancer.IsStream():
+		return []string{"proxy_connect_timeout 5s;", "proxy_timeout 1h;", proxyPass}
+	default:
+		return f.httpDirectives()
+	}
+}
+
+// httpDirectives pass requests on unbuffered and with no size limit, which leaves such limits to the backend.
+func (f File) httpDirectives() []string {
 	return []string{
 		"client_max_body_size 0;",
 		"location / {",
-		"\tproxy_pass " + string(f.Balancer.BackendProtocol) + "://" + f.upstream() + ";",
+		"\tproxy_pass " + string(f.Balancer.BackendProtocol) + "://" + f.upstreamName() + ";",
 		"\tproxy_http_version 1.1;",
 		"\tproxy_connect_timeout 5s;",
 		"\tproxy_request_buffering off;",
@@ -99,27 +150,4 @@ func (f File) location() []string {
 		"\tproxy_set_header X-Forwarded-Proto $scheme;",
 		"}",
 	}
-}
-
-// Read returns the ownership labels of a file, and what it holds as far as that can be told.
-func Read(content string) (map[string]string, publish.BalancerConfig) {
-	first, _, _ := strings.Cut(content, "\n")
-	labels := publish.ParseOwnerLabels(first)
-	found := publish.BalancerConfig{Settings: publish.BalancerSettings{Algorithm: "round_robin", Epoch: publish.Epoch(labels)}}
-	if strings.Contains(content, "\tleast_conn;") {
-		found.Settings.Algorithm = "least_connections"
-	}
-	backend := regexp.MustCompile(`(?m)^\s*server\s+([^\s;]+)([^;\n]*);(?: # ([\w.-]+))?`)
-	for _, line := range backend.FindAllStringSubmatch(strings.Replace(content, noBackend, "", 1), -1) {
-		_, err := netip.ParseAddrPort(line[1])
-		if err == nil {
-			found.Backends = append(found.Backends, publish.Backend{Target: line[1], Server: line[3], Disabled: slices.Contains(strings.Fields(line[2]), "down")})
-		}
-	}
-	block := regexp.MustCompile(`(?s)server \{ # (\w+)\n\s*listen (?:\S*:)?(\d+).*`).FindStringSubmatch(content)
-	if block != nil {
-		port, _ := strconv.Atoi(block[2]) // One too large is no listener's.
-		found.Listeners = []publish.Listener{{Port: port, Protocol: block[1], Detail: block[0]}}
-	}
-	return labels, found
 }

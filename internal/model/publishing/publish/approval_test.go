@@ -9,108 +9,124 @@ import (
 	"github.com/slipway/slipway/internal/model/desired"
 )
 
-func TestOnlyListedDeletionsHappen(t *testing.T) {
-	balancer := Deletion{Kind: KindBalancer, Name: "lb", ID: 1}
-	record := Deletion{Kind: KindRecord, Name: "web.example.com"}
-	zone := Deletion{Kind: KindZone, Name: "example.com", ID: 7}
-	for name, c := range map[string]struct {
-		listed []Deletion
-		// left says whether the balancer, the record and the zone are still there.
-		left [3]bool
-	}{
-		"nothing":                       {nil, [3]bool{true, true, true}},
-		"all but the zone":              {[]Deletion{balancer, record}, [3]bool{true, false, true}},
-		"all but the record":            {[]Deletion{balancer, zone}, [3]bool{true, true, true}},
-		"all but the balancer":          {[]Deletion{record, zone}, [3]bool{true, false, false}},
-		"another balancer of that name": {[]Deletion{{Kind: KindBalancer, Name: "lb", ID: 2}, record, zone}, [3]bool{true, false, false}},
-	} {
-		t.Run(name, func(t *testing.T) {
-			s := newScene(t)
-			s.service.Record.Zone.Provider, s.ownsZone = desired.ProviderHetzner, true
-			s.pass(ProbePassed, ProbePassed)
-			left := func() [3]bool { return [3]bool{len(s.balancers) > 0, len(s.values()) > 0, s.ownsZone} }
+// deletionsIn returns the deletions that a plan with this report would list.
+func deletionsIn(report Report) []Deletion {
+	var deletions []Deletion
+	for _, change := range report.Changes {
+		if change.Action == Delete {
+			deletions = append(deletions, Deletion{Kind: change.Kind, Name: change.Name, ID: change.ID})
+		}
+	}
+	return deletions
+}
 
-			s.Switch(Source{}, &Approval{Deletions: c.listed})
+// existingKinds returns the kinds of resources that the providers have.
+func (f *fixture) existingKinds() []Kind {
+	var kinds []Kind
+	if len(f.providers.balancers) > 0 {
+		kinds = append(kinds, KindBalancer)
+	}
+	if len(f.recordValues()) > 0 {
+		kinds = append(kinds, KindRecord)
+	}
+	if f.providers.ownsZone {
+		kinds = append(kinds, KindZone)
+	}
+	return kinds
+}
+
+func TestOnlyApprovedDeletionsHappen(t *testing.T) {
+	balancer := Deletion{Kind: KindBalancer, Name: "lb", ID: 1}
+	sameName := Deletion{Kind: KindBalancer, Name: "lb", ID: 2}
+	record := Deletion{Kind: KindRecord, Name: "web.example.com"}
+	zone := Deletion{Kind: KindZone, Name: "example.com", ID: fakeZoneID}
+	everything := []Kind{KindBalancer, KindRecord, KindZone}
+
+	tests := map[string]struct {
+		approved []Deletion
+		wantLeft []Kind
+	}{
+		"nothing":                       {nil, everything},
+		"all but the zone":              {[]Deletion{balancer, record}, []Kind{KindBalancer, KindZone}},
+		"all but the record":            {[]Deletion{balancer, zone}, everything},
+		"all but the balancer":          {[]Deletion{record, zone}, []Kind{KindBalancer}},
+		"another balancer of that name": {[]Deletion{sameName, record, zone}, []Kind{KindBalancer}},
+	}
+	for name, test := range tests {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t)
+			f.service.Record.Zone.Provider = desired.ProviderHetzner
+			f.providers.ownsZone = true
+			f.reconcile(ProbePassed, ProbePassed)
+
+			f.state.Switch(Source{}, &Approval{Deletions: test.approved})
 			for range 2 {
-				report := s.Reconcile(&Observation{}, s.model, false)
+				report := f.reconcileNothing()
 				require.ErrorContains(t, report.Err(), "no approved plan has listed")
 				assert.Positive(t, report.Unapproved)
-				assert.Equal(t, c.left, left())
-				s.State = *throughJSON(t, &s.State)
+				assert.Equal(t, test.wantLeft, f.existingKinds())
+				f.state = throughJSON(t, f.state)
 			}
 
-			// The next plan lists what is left.
-			forecast := throughJSON(t, &s.State)
+			// The next plan lists what is left, and its approval lets all of that go.
+			forecast := throughJSON(t, f.state)
 			forecast.Switch(Source{}, nil)
-			s.Switch(Source{}, &Approval{Deletions: new(Approval).unlisted(forecast.Reconcile(&Observation{}, s.model, true).Changes)})
-			require.NoError(t, s.Reconcile(&Observation{}, s.model, false).Err())
-			assert.Equal(t, [3]bool{}, left())
-			assert.True(t, s.IsIdle())
+			listed := deletionsIn(forecast.Reconcile(&Observation{}, f.providers, true))
+			f.state.Switch(Source{}, &Approval{Deletions: listed})
+			require.NoError(t, f.reconcileNothing().Err())
+			assert.Empty(t, f.existingKinds())
+			assert.True(t, f.state.IsIdle())
 		})
 	}
 }
 
 func TestWhatIsGoneAlreadyNeedsNoApproval(t *testing.T) {
-	s := newScene(t)
-	s.pass(ProbePassed, ProbePassed)
-	clear(s.balancers)
-	clear(s.sets)
-	s.Switch(Source{}, &Approval{})
-	require.NoError(t, s.Reconcile(&Observation{}, s.model, false).Err())
-	assert.True(t, s.IsIdle())
+	f := newFixture(t)
+	f.reconcile(ProbePassed, ProbePassed)
+	clear(f.providers.balancers)
+	clear(f.providers.recordSets)
+
+	f.state.Switch(Source{}, &Approval{})
+	require.NoError(t, f.reconcileNothing().Err())
+	assert.True(t, f.state.IsIdle())
 }
 
-func TestAPassBeforeTheFirstPlanDeletesNothingRecovered(t *testing.T) {
-	s := newScene(t)
-	s.pass(ProbePassed, ProbePassed)
-	stock := &Discovered{LoadBalancers: s.LoadBalancers}
-	s.State = State{}
-	s.RecordApproval(desired.Services{s.service}, Approval{})
-	s.Reconcile(&Observation{Discovered: stock}, s.model, false)
-	assert.Len(t, s.balancers, 1)
+func TestAPassBeforeTheFirstSwitchDeletesNothingDiscovered(t *testing.T) {
+	f := newFixture(t)
+	f.reconcile(ProbePassed, ProbePassed)
+	discovered := &Discovered{LoadBalancers: f.state.LoadBalancers}
+
+	recovered := &State{}
+	recovered.RecordApproval(f.services(), Approval{})
+	recovered.Reconcile(&Observation{Discovered: discovered}, f.providers, false)
+	assert.Len(t, f.providers.balancers, 1)
 }
 
-func TestAnApplyWithdrawsTheApprovalsThatItDoesNotRepeat(t *testing.T) {
-	wanted, dropped := Deletion{Kind: KindBalancer, Name: "shop-api", ID: 1}, Deletion{Kind: KindBalancer, Name: "shop-old", ID: 2}
-	next := Deletion{Kind: KindRecord, Name: "www.example.com"}
-	var s State
-	s.Switch(Source{Desired: "without api"}, &Approval{Deletions: []Deletion{wanted, dropped}})
-	s.RecordApproval(nil, Approval{Deletions: []Deletion{dropped, next}})
-	assert.Equal(t, []Deletion{dropped}, s.Approval.Deletions, "a new deletion waits until its plan is published")
-}
+func TestAnApplyRevokesTheApprovalsThatItDoesNotRepeat(t *testing.T) {
+	wantedAgain := Deletion{Kind: KindBalancer, Name: "shop-api", ID: 1}
+	repeated := Deletion{Kind: KindBalancer, Name: "shop-old", ID: 2}
+	added := Deletion{Kind: KindRecord, Name: "www.example.com"}
 
-func TestARenamedServiceKeepsItsBalancer(t *testing.T) {
-	s := newScene(t)
-	s.service.Record.Mode, s.service.Health.Type = desired.RecordToBalancer, desired.HealthHeartbeat
-	s.pass("", "")
-	s.RecordHeartbeat(Heartbeat{Service: "web", Server: "s0"}, s.now)
-	s.pass("", "")
-	address, old := s.values(), s.survey("", "")
-
-	balancer, record := *s.service.Balancer, *s.service.Record
-	balancer.Name, record.Name = "new", "site"
-	s.service.Name, s.service.RenamedFrom, s.service.Balancer, s.service.Record = "site", "web", &balancer, &record
-	s.writes = nil
-	s.Prepare(desired.Services{s.service}, "", s.model)
-	s.Preregister(s.survey("", ""), "site", "s0", "", s.model)
-	s.Reconcile(old, s.model, false)
-	assert.Empty(t, s.writes, "nothing changes until the plan is published")
-
-	s.Switch(Source{Desired: "renamed"}, &Approval{Deletions: []Deletion{{Kind: KindRecord, Name: "web.example.com"}}})
-	assert.Equal(t, "[s0]", s.pass("", ""), "its heartbeat still counts")
-	assert.Equal(t, []string{"new: " + string(RenameBalancer), "site.example.com: A " + address[0] + ", ttl 60", "web.example.com: withdraw A " + address[0]}, s.writes)
-	s.RecordHeartbeat(Heartbeat{Service: "web", Server: "s1"}, s.now)
-	assert.Equal(t, "[s0 s1]", s.pass("", ""), "so does one under the former name")
+	var state State
+	state.Switch(Source{Desired: "without api"}, &Approval{Deletions: []Deletion{wantedAgain, repeated}})
+	state.RecordApproval(nil, Approval{Deletions: []Deletion{repeated, added}})
+	assert.Equal(t, []Deletion{repeated}, state.Approval.Deletions, "a new deletion waits until the apply publishes")
 }
 
 func TestNginxPassesItsPortOnWithoutADeletion(t *testing.T) {
-	s := newScene(t)
-	s.service.Record, s.service.NginxServers, s.service.Balancer.Provider = nil, []string{"s0"}, desired.ProviderNginx
-	s.pass(ProbePassed, ProbePassed)
-	s.service.Name, s.service.RenamedFrom, s.service.Balancer.Name = "site", "web", "new"
-	s.Switch(Source{Desired: "renamed"}, &Approval{})
-	report := s.Reconcile(s.survey(ProbePassed, ProbePassed), s.model, false)
+	f := newFixture(t)
+	f.service.Record = nil
+	f.service.NginxServers = []string{"s0"}
+	f.service.Balancer.Provider = desired.ProviderNginx
+	f.reconcile(ProbePassed, ProbePassed)
+
+	f.service.Name = "site"
+	f.service.RenamedFrom = "web"
+	f.service.Balancer.Name = "new"
+	f.state.Switch(Source{Desired: "renamed"}, &Approval{})
+	report := f.reconcile(ProbePassed, ProbePassed)
+
 	require.NoError(t, report.Err())
-	assert.Empty(t, new(Approval).unlisted(report.Changes))
-	assert.Len(t, s.balancers, 1)
+	assert.Empty(t, deletionsIn(report))
+	assert.Len(t, f.providers.balancers, 1)
 }

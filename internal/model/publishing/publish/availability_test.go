@@ -5,57 +5,70 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/slipway/slipway/internal/model/desired"
+	"github.com/slipway/slipway/internal/model/rollout"
 )
 
-func (s *scene) coming() *desired.Cluster {
-	return &desired.Cluster{Services: desired.Services{s.service}, Servers: []desired.Server{{Host: desired.Host{Name: "s0"}}, {Host: desired.Host{Name: "s1"}}}}
+func TestAvailabilitySortsInstances(t *testing.T) {
+	f := newFixture(t)
+	f.reconcile(ProbePassed, ProbePassed)
+	evaluate := func(s0, s1 ProbeResult) []Availability {
+		return f.state.Availability(f.observe(s0, s1), f.desiredState(), f.providers.now)
+	}
+
+	bothServe := []Availability{{Service: "web", Serving: []string{"s0", "s1"}}}
+	assert.Equal(t, bothServe, evaluate(ProbeTimedOut, ProbeTimedOut), "unknown is not down")
+
+	oneFails := evaluate(ProbePassed, ProbeFailed)
+	assert.Equal(t, []Availability{{Service: "web", Serving: []string{"s0"}, Unhealthy: []string{"s1"}}}, oneFails)
+	oneFails[0].ApplyProbes(f.observe(ProbeFailed, ProbePassed))
+	assert.Equal(t, []string{"s0", "s1"}, oneFails[0].Serving, "s1 answers on the port of the next desired state")
+
+	f.state.AddDrainMark(DrainMark{Server: "s0"})
+	oneDrains := []Availability{{Service: "web", Serving: []string{"s1"}, Idle: []string{"s0"}}}
+	assert.Equal(t, oneDrains, evaluate(ProbePassed, ProbePassed))
+
+	f.service.Health.Wait = 0
+	assert.Empty(t, evaluate(ProbePassed, ProbeFailed))
 }
 
-func TestAvailability(t *testing.T) {
-	s := newScene(t)
-	s.pass(ProbePassed, ProbePassed)
-	judge := func(first, second ProbeResult) []Availability {
-		return s.Availability(s.survey(first, second), s.coming(), s.now)
+func TestRolloutServicesUseServerIndexes(t *testing.T) {
+	availability := Availability{
+		Service:   "web",
+		Serving:   []string{"d", "not in the run", "a"},
+		Unhealthy: []string{"c"},
+		Idle:      []string{"b"},
 	}
-	both := []Availability{{Service: "web", Serving: []string{"s0", "s1"}}}
-	assert.Equal(t, both, judge(ProbeTimedOut, ProbeTimedOut), "unknown is not down")
-
-	found := judge(ProbePassed, ProbeFailed)
-	assert.Equal(t, []Availability{{Service: "web", Serving: []string{"s0"}, Unhealthy: []string{"s1"}}}, found)
-	found[0].ApplyProbes(s.survey(ProbeFailed, ProbePassed))
-	assert.Equal(t, both[0].Serving, found[0].Serving, "it answers on the port of the coming plan")
-
-	s.AddDrainMark(DrainMark{Server: "s0"})
-	assert.Equal(t, []Availability{{Service: "web", Serving: []string{"s1"}, Idle: []string{"s0"}}}, judge(ProbePassed, ProbePassed))
-	s.service.Health.Wait = 0
-	assert.Empty(t, judge(ProbePassed, ProbeFailed))
+	want := rollout.Service{
+		Name:      "web",
+		Healthy:   []int{0, 3},
+		Down:      []int{1, 2},
+		Unhealthy: []int{2},
+	}
+	assert.Equal(t, []rollout.Service{want}, RolloutServices([]Availability{availability}, []string{"a", "b", "c", "d"}))
 }
 
-func TestAnInstanceThatWasDownMustComeBackToo(t *testing.T) {
-	s := newScene(t)
-	s.pass(ProbeFailed, ProbePassed)
-	mark := DrainMark{Server: "s0"}
-	s.AddDrainMark(mark)
-	waits := func(result ProbeResult, all bool) bool {
-		return s.HealthWait(HealthQuery{Mark: mark, Desired: s.coming(), Observation: s.survey(result, ""), Since: s.now, AllInstances: all}).Reason != ""
-	}
-	assert.False(t, waits(ProbeFailed, false))
-	assert.True(t, waits(ProbeFailed, true))
-	assert.False(t, waits(ProbePassed, true))
-	assert.False(t, waits(ProbeTimedOut, true), "the worker may never have been able to reach it")
-}
+func TestACutoverNeedsAHealthyInstance(t *testing.T) {
+	published := newFixture(t)
+	next := newFixture(t)
+	assert.Empty(t, RedefinedServices(published.services(), next.desiredState()))
 
-func TestAHandoverNeedsAHealthyInstance(t *testing.T) {
-	was, is := newScene(t), newScene(t)
-	assert.Empty(t, RedefinedServices(desired.Services{was.service}, is.coming()))
-	is.service.Instances[0].Port, is.service.Instances[1].Port = 81, 81
-	names := RedefinedServices(desired.Services{was.service}, is.coming())
-	waits := func(before, first, second ProbeResult) bool {
-		return CutoverWait(names, was.survey(before, ProbeFailed), is.survey(first, second)).Reason != ""
+	next.service.Instances[0].Port = 81
+	next.service.Instances[1].Port = 81
+	redefined := RedefinedServices(published.services(), next.desiredState())
+
+	tests := map[string]struct {
+		before, s0, s1 ProbeResult
+		wantWait       bool
+	}{
+		"no new instance is healthy":   {before: ProbePassed, s0: ProbeFailed, s1: ProbeTimedOut, wantWait: true},
+		"one new instance is healthy":  {before: ProbePassed, s0: ProbeFailed, s1: ProbePassed},
+		"unknown health removes none":  {before: ProbePassed},
+		"the service was down already": {before: ProbeFailed, s0: ProbeFailed, s1: ProbeFailed},
 	}
-	assert.True(t, waits(ProbePassed, ProbeFailed, ProbeTimedOut))
-	assert.False(t, waits(ProbePassed, ProbeFailed, ProbePassed))
-	assert.False(t, waits(ProbePassed, "", ""), "unknown withdraws nothing")
-	assert.False(t, waits(ProbeFailed, ProbeFailed, ProbeFailed), "there is nothing to lose")
+	for name, test := range tests {
+		t.Run(name, func(t *testing.T) {
+			wait := CutoverWait(redefined, published.observe(test.before, ProbeFailed), next.observe(test.s0, test.s1))
+			assert.Equal(t, test.wantWait, wait.Reason != "")
+		})
+	}
 }

@@ -2,25 +2,33 @@ package publish
 
 import "github.com/slipway/slipway/internal/base/digest"
 
-// RequireCredentials has the next pass fail where the published credentials are refused, as the apply that brought them must.
-func (s *State) RequireCredentials() { s.strict = true }
-
-// fallback returns the credentials that have worked for a resource, if they are worth a try after the published ones.
-func (p *pass) fallback(before Resource) digest.Digest {
-	if p.strict || before.Credentials == p.Credentials {
-		return ""
-	}
-	return before.Credentials
+// RequireCredentials makes the next pass fail wherever the published credentials are denied, so that the apply that
+// brought them fails. Later passes fall back to the credentials that last worked, and keep the services published.
+func (s *State) RequireCredentials() {
+	s.noCredentialFallback = true
 }
 
-// credentialsAfter returns those to keep on the books. The published ones take over once they have worked, or see another resource.
-func (p *pass) credentialsAfter(before Resource, outcome Outcome) digest.Digest {
+// fallbackCredentials returns the credentials to try for a resource if the published ones are denied, or "".
+func (s *State) fallbackCredentials(resource Resource) digest.Digest {
+	if s.noCredentialFallback || resource.Credentials == s.Credentials {
+		return ""
+	}
+	return resource.Credentials
+}
+
+// credentialsToKeep returns the credentials to store with a resource after a request.
+// The published ones replace the previous ones once they have worked, or have found another resource.
+func (p pass) credentialsToKeep(previous Resource, outcome Outcome) digest.Digest {
 	if outcome.UsedPreviousCredentials {
-		addLine(&p.report.Warnings, "%s: the last apply's credentials are refused, so earlier ones were used; apply with the right ones",
-			before.Service)
+		p.reporter.addWarning(
+			"%s: the last apply's credentials are refused, so earlier ones were used; apply with the right ones",
+			previous.Service)
+		return previous.Credentials
 	}
-	if outcome.UsedPreviousCredentials || outcome.Error != "" && outcome.ID == before.ID && before.Credentials != "" {
-		return before.Credentials
+
+	failedOnSameResource := outcome.Error != "" && outcome.ID == previous.ID
+	if failedOnSameResource && previous.Credentials != "" {
+		return previous.Credentials
 	}
-	return p.Credentials
+	return p.state.Credentials
 }

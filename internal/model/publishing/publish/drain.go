@@ -2,218 +2,191 @@ package publish
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"time"
-
-	"github.com/slipway/slipway/internal/model/desired"
 )
 
-// DrainMark keeps a server unpublished while a run works on it. It lapses with that run.
+// DrainMark keeps a server out of load balancers and DNS records while a run works on it. It expires with that run.
 type DrainMark struct {
 	Server string `json:"server"`
-	// FormerName is the name that the published plan may still have for the server.
+	// FormerName is the name from before a rename, which the published desired state may still use.
 	FormerName string `json:"formerly,omitempty"`
-	// Nonce is the run's.
+	// Nonce identifies the run.
 	Nonce string `json:"nonce"`
 	// Permanent is true if the server is about to be deleted or forgotten.
 	Permanent bool `json:"for_good,omitempty"`
-	// ServedServices has the services that the server was serving, and that it must be healthy for to come back.
+	// ServedServices are those that the server was serving when the mark was added.
+	// It has to be healthy for them before it is registered again.
 	ServedServices []string `json:"served,omitempty"`
 }
 
-// Names returns the server's names.
+// Names returns the server's name and, if it has one, its former name.
 func (m DrainMark) Names() []string {
-	return slices.Compact([]string{m.Server, cmp.Or(m.FormerName, m.Server)})
+	if m.FormerName == "" || m.FormerName == m.Server {
+		return []string{m.Server}
+	}
+	return []string{m.Server, m.FormerName}
 }
 
-func (m DrainMark) among(servers []string) bool {
-	return slices.Contains(servers, m.Server) || m.FormerName != "" && slices.Contains(servers, m.FormerName)
+// isFor reports whether the mark is for the server with this name.
+func (m DrainMark) isFor(server string) bool {
+	return server == m.Server || m.FormerName != "" && server == m.FormerName
 }
 
-// DrainingServer is a server that has been taken out of a balancer or a record.
-type DrainingServer struct {
-	Server    string    `json:"server"`
-	DrainedAt time.Time `json:"drained_at"`
+// isForAny reports whether the mark is for one of these servers.
+func (m DrainMark) isForAny(servers []string) bool {
+	return slices.ContainsFunc(servers, m.isFor)
 }
 
-func (s *State) mark(server string) *DrainMark {
-	return find(s.DrainMarks, func(m DrainMark) bool { return m.among([]string{server}) })
+// findDrainMark returns the server's mark, or nil.
+func (s *State) findDrainMark(server string) *DrainMark {
+	return find(s.DrainMarks, func(mark DrainMark) bool { return mark.isFor(server) })
 }
 
-// AddDrainMark sets a mark. Setting it again changes nothing.
+// isLeavingPermanently reports whether a run is about to delete or forget the server.
+func (s *State) isLeavingPermanently(server string) bool {
+	mark := s.findDrainMark(server)
+	return mark != nil && mark.Permanent
+}
+
+// isDrainingTemporarily reports whether the instance is out of service for a change, and is expected back.
+func (s *State) isDrainingTemporarily(instance Instance) bool {
+	return instance.Health == Draining && !s.isLeavingPermanently(instance.Server)
+}
+
+// AddDrainMark adds a mark. If the server has one already, that one passes to the new mark's run, and still remembers
+// the services that the server had been serving.
 func (s *State) AddDrainMark(mark DrainMark) {
-	known := s.mark(mark.Server)
-	if known != nil {
-		known.Nonce, known.Permanent = mark.Nonce, mark.Permanent
+	existing := s.findDrainMark(mark.Server)
+	if existing != nil {
+		existing.Nonce = mark.Nonce
+		existing.Permanent = mark.Permanent
 		return
 	}
+
 	for _, service := range s.Services {
-		instance := s.instance(service.Name, mark.Names()...)
-		if instance != nil && s.serves(service.Name, *instance) {
+		instance := s.findInstance(service.Name, mark.Names()...)
+		if instance != nil && s.isServing(service.Name, *instance) {
 			mark.ServedServices = append(mark.ServedServices, service.Name)
 		}
 	}
 	s.DrainMarks = append(s.DrainMarks, mark)
 }
 
-// RemoveDrainMark removes a run's mark.
+// RemoveDrainMark removes the server's mark, if it belongs to the same run.
 func (s *State) RemoveDrainMark(mark DrainMark) {
-	s.lift(func(m DrainMark) bool { return m.Server == mark.Server && m.Nonce == mark.Nonce })
+	s.removeDrainMarks(func(other DrainMark) bool { return other.Server == mark.Server && other.Nonce == mark.Nonce })
 }
 
-// ReleaseDrainMarks removes all of a run's marks, and returns the names of their servers.
-func (s *State) ReleaseDrainMarks(nonce string) (servers []string) {
+// ReleaseDrainMarks is called at the end of a run. It removes the run's marks, and returns the names of their servers.
+func (s *State) ReleaseDrainMarks(nonce string) []string {
+	var servers []string
 	for _, mark := range s.DrainMarks {
 		if mark.Nonce == nonce {
 			servers = append(servers, mark.Names()...)
 		}
 	}
+
 	s.ApplyInProgress = false
-	s.lift(func(m DrainMark) bool { return m.Nonce == nonce })
+	s.removeDrainMarks(func(mark DrainMark) bool { return mark.Nonce == nonce })
 	return servers
 }
 
-// lift also voids what probes saw before the server was worked on.
-func (s *State) lift(which func(DrainMark) bool) {
+// expireDrainMarks removes the marks of runs that have ended without releasing them.
+func (s *State) expireDrainMarks(endedRuns []string) {
+	s.removeDrainMarks(func(mark DrainMark) bool { return slices.Contains(endedRuns, mark.Nonce) })
+}
+
+func (s *State) removeDrainMarks(matches func(DrainMark) bool) {
 	for _, mark := range s.DrainMarks {
-		for i := range s.Services {
-			service := &s.Services[i]
-			at := slices.IndexFunc(service.Instances, func(i Instance) bool { return mark.among([]string{i.Server}) })
-			if at >= 0 && which(mark) && !service.UsesHeartbeats {
-				service.Instances = slices.Clone(service.Instances)
-				service.Instances[at].LastResult = ""
-			}
+		if matches(mark) {
+			s.discardProbeResults(mark)
 		}
 	}
-	s.DrainMarks = slices.DeleteFunc(s.DrainMarks, which)
+	s.DrainMarks = slices.DeleteFunc(s.DrainMarks, matches)
 }
 
-// Publishes reports whether a balancer or a record of the service sends clients to the server.
-func (s *State) Publishes(service, server string) bool {
-	sends := func(e Resource) bool { return e.Service == service && slices.Contains(e.Servers, server) }
-	return slices.ContainsFunc(s.LoadBalancers, func(site LoadBalancer) bool { return sends(site.Resource) }) ||
-		slices.ContainsFunc(s.Records, func(record DNSRecord) bool { return sends(record.Resource) })
+// discardProbeResults forgets what probes saw of a server before a run changed it.
+func (s *State) discardProbeResults(mark DrainMark) {
+	for i := range s.Services {
+		service := &s.Services[i]
+		index := slices.IndexFunc(service.Instances, func(instance Instance) bool { return mark.isFor(instance.Server) })
+		if index < 0 || service.UsesHeartbeats {
+			continue
+		}
+
+		// Shallow copies of the state share the slice.
+		service.Instances = slices.Clone(service.Instances)
+		service.Instances[index].LastResult = ""
+	}
 }
 
-// Deregistration is how far a marked server has got out.
+// DrainingServer is a server that has been taken out of a load balancer or a DNS record.
+type DrainingServer struct {
+	Server string `json:"server"`
+	// DrainedAt is when the time for its remaining connections ends.
+	DrainedAt time.Time `json:"drained_at"`
+}
+
+// startDraining starts the drain time of each server that a resource sent clients to, and that is not in remaining.
+func (s *State) startDraining(previous Resource, remaining []string, now time.Time) {
+	drainedAt := now.Add(time.Duration(previous.Drain))
+	for _, server := range previous.Servers {
+		if slices.Contains(remaining, server) {
+			continue
+		}
+
+		existing := find(s.DrainingServers, func(draining DrainingServer) bool { return draining.Server == server })
+		if existing == nil {
+			s.DrainingServers = append(s.DrainingServers, DrainingServer{Server: server, DrainedAt: drainedAt})
+		} else if drainedAt.After(existing.DrainedAt) {
+			existing.DrainedAt = drainedAt
+		}
+	}
+}
+
+// dropDrainedServers forgets the servers whose drain time is over.
+func (s *State) dropDrainedServers(now time.Time) {
+	isOver := func(draining DrainingServer) bool { return draining.DrainedAt.Before(now) }
+	s.DrainingServers = slices.DeleteFunc(s.DrainingServers, isOver)
+}
+
+// Deregistration says how far a server with a drain mark has been taken out of service.
 type Deregistration struct {
-	// Stuck has the balancers that still send it clients, and why.
+	// Stuck lists the load balancers that still send clients to the server, each with the reason.
 	Stuck []string `json:"stuck,omitempty"`
-	// DrainedAt is when its last connections have had their time.
+	// DrainedAt is when the time for its remaining connections ends.
 	DrainedAt time.Time `json:"drained_at,omitzero"`
 }
 
-// Deregistration returns how things stand after a pass.
-func (s *State) Deregistration(mark DrainMark) (w Deregistration) {
-	for _, site := range s.LoadBalancers {
-		instance := s.instance(site.Service, mark.Names()...)
-		// A removal is tried only once no name points there.
-		kept, unused := instance != nil && instance.Membership == Kept, site.PendingDeletion && site.Error != ""
-		if mark.among(site.Servers) && !mark.among([]string{site.Edge}) && !kept && !unused {
-			addLine(&w.Stuck, "%s: %s", site.Title(), cmp.Or(site.Error, "it is retired, and stays until its successor and DNS are in order"))
+// Deregistration returns the progress of the mark's server. Call it after a pass.
+func (s *State) Deregistration(mark DrainMark) Deregistration {
+	var result Deregistration
+	for _, lb := range s.LoadBalancers {
+		if s.blocksDeregistration(lb, mark) {
+			reason := cmp.Or(lb.Error, "it is being replaced, and stays until its replacement and DNS are in order")
+			addLine(&result.Stuck, "%s: %s", lb.Title(), reason)
 		}
 	}
-	for _, departure := range s.DrainingServers {
-		if mark.among([]string{departure.Server}) && departure.DrainedAt.After(w.DrainedAt) {
-			w.DrainedAt = departure.DrainedAt
+
+	for _, draining := range s.DrainingServers {
+		if mark.isFor(draining.Server) && draining.DrainedAt.After(result.DrainedAt) {
+			result.DrainedAt = draining.DrainedAt
 		}
 	}
-	return w
+	return result
 }
 
-func (s *State) noteDepartures(before Resource, after []string, now time.Time) {
-	drained := now.Add(time.Duration(before.Drain))
-	for _, server := range before.Servers {
-		known := find(s.DrainingServers, func(d DrainingServer) bool { return d.Server == server })
-		switch {
-		case slices.Contains(after, server):
-		case known == nil:
-			s.DrainingServers = append(s.DrainingServers, DrainingServer{Server: server, DrainedAt: drained})
-		case drained.After(known.DrainedAt):
-			known.DrainedAt = drained
-		}
+// blocksDeregistration reports whether a load balancer still sends clients to the mark's server although it should not.
+func (s *State) blocksDeregistration(lb LoadBalancer, mark DrainMark) bool {
+	// An nginx on the drained server itself is out of service together with that server.
+	if !mark.isForAny(lb.Servers) || mark.isFor(lb.Edge) {
+		return false
 	}
-}
 
-// Wait is what keeps a server from serving again. The zero value is nothing.
-type Wait struct {
-	Reason string `json:"reason,omitempty"`
-	// Limit is how long that may take.
-	Limit time.Duration `json:"limit,omitempty"`
-}
-
-// HealthQuery is the question whether a server is healthy after a change.
-type HealthQuery struct {
-	Mark DrainMark
-	// Desired defines the services, and Survey has their probes on this server alone.
-	Desired     *desired.Cluster
-	Observation *Observation
-	// Since is when the change ended. Only a later heartbeat counts.
-	Since time.Time
-	// AllInstances also asks about the instances that did not serve before the change.
-	AllInstances bool
-}
-
-// HealthWait says what a server's instances still lack.
-func (s *State) HealthWait(r HealthQuery) Wait {
-	s.ApplyRenames(r.Observation.Services)
-	mark := s.mark(r.Mark.Server)
-	for i, service := range r.Observation.Services {
-		if len(service.Instances) == 0 || service.Health.Type == desired.HealthNone {
-			continue
-		}
-		probe, instance := r.Observation.Probes[i][0], s.instance(service.Name, r.Mark.Names()...)
-		served := mark != nil && slices.Contains(mark.ServedServices, service.Name)
-		// Of an instance that has never answered, only a refusal is evidence: the worker may have no way to reach it.
-		evident := probe.Result == ProbeFailed || instance != nil && !instance.LastHealthyAt.IsZero()
-		if !served && (!r.AllInstances || !evident || startsLate(r.Desired, instance)) {
-			continue
-		}
-		wait := s.lack(service, instance, probe, r.Since)
-		if wait.Reason != "" {
-			return wait
-		}
-	}
-	return Wait{}
-}
-
-func (s *State) lack(service desired.Service, instance *Instance, probe Probe, since time.Time) Wait {
-	limit := time.Duration(service.Health.Wait)
-	if service.Health.Type != desired.HealthHeartbeat {
-		if probe.Result == ProbePassed {
-			return Wait{}
-		}
-		return Wait{Reason: fmt.Sprintf("service %s to be healthy: %s", service.Name, probe.Reason), Limit: limit}
-	}
-	if instance == nil || !s.service(service.Name).UsesHeartbeats || instance.LastResult == Healthy && !instance.LastHealthyAt.Before(since) {
-		return Wait{}
-	}
-	// The wait starts afresh after Slipway's own downtime. Of that, a waiting server has counted a minute at most.
-	before := s.Uptime.Since.Sub(since)
-	if before > 0 && limit > 0 {
-		limit += min(before, limit+time.Minute)
-	}
-	return Wait{Reason: "a heartbeat of service " + service.Name, Limit: limit}
-}
-
-// RegistrationWait says, after a pass, whether the balancers of a server's healthy instances send it clients again.
-func (s *State) RegistrationWait(mark DrainMark, services desired.Services) Wait {
-	for _, service := range services {
-		instance := s.instance(service.Name, mark.Names()...)
-		for _, site := range s.LoadBalancers {
-			if site.Service != service.Name || site.PendingDeletion || instance == nil || instance.Membership != Included {
-				continue
-			}
-			wait := (Wait{Limit: time.Duration(service.Health.Wait)})
-			if mark.among(site.FailingChecks) {
-				wait.Reason = "the health check of load balancer " + site.Title() + " to pass"
-				return wait
-			} else if site.Error != "" && !site.Down && !mark.among(site.Servers) {
-				wait.Reason = "load balancer " + site.Title() + " to take it back: " + site.Error
-				return wait
-			}
-		}
-	}
-	return Wait{}
+	instance := s.findInstance(lb.Service, mark.Names()...)
+	keptOnPurpose := instance != nil && instance.Membership == Kept
+	// A deletion is attempted only once no record points at the load balancer, so one that has failed gets no clients.
+	unused := lb.PendingDeletion && lb.Error != ""
+	return !keptOnPurpose && !unused
 }

@@ -1,7 +1,6 @@
 package publish
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -17,205 +16,304 @@ import (
 	"github.com/slipway/slipway/internal/model/ownership"
 )
 
-type dice struct{ *rand.Rand }
-
-func pick[T any](d dice, options ...T) T { return options[d.IntN(len(options))] }
-
-func (d dice) chance(in int) bool { return d.IntN(in) == 0 }
-
-func addressOf(server int) string {
-	if server%3 == 2 {
-		return fmt.Sprintf("2001:db8::%d", server)
-	}
-	return fmt.Sprintf("192.0.2.%d", 12-server)
-}
-
-// survey draws services that share a few names, so that one plan takes over what another has left.
-func (d dice) survey(results ...ProbeResult) *Observation {
-	survey, balancers, records := &Observation{}, d.Perm(4), d.Perm(4)
-	for i := range largeLimit {
-		survey.Servers = append(survey.Servers, Server{Name: fmt.Sprint("s", i), Public: addressOf(i), Off: i > 1 && d.chance(10)})
-	}
-	for i := range 3 {
-		if d.chance(4) {
-			continue
-		}
-		service, kind := desired.Service{Name: fmt.Sprint("service", i), Health: desired.Health{Type: desired.HealthTCP}}, pick(d, "small", "large")
-		var probes []Probe
-		for _, server := range slices.Sorted(slices.Values(d.Perm(largeLimit)[:d.IntN(limitOf(kind)+1)])) {
-			service.Instances, probes = append(service.Instances, desired.Instance{Server: fmt.Sprint("s", server), Port: 80}), append(probes, Probe{Result: pick(d, results...)})
-		}
-		if !d.chance(3) {
-			service.Balancer = &desired.Balancer{
-				Provider: pick(d, desired.ProviderHetzner, desired.ProviderNginx), Name: fmt.Sprint("lb", balancers[i]), Port: pick(d, 80, 81), Protocol: pick(d, desired.TCP, desired.HTTPS),
-				Algorithm: pick(d, "round_robin", "least_connections"), Hetzner: desired.HetznerBalancer{Type: kind, Location: "fsn1", Private: d.chance(2)},
-			}
-			if service.Balancer.Provider == desired.ProviderNginx {
-				service.NginxServers = pick(d, []string{"s0"}, []string{"s1"}, []string{"s0", "s1"})
-			}
-		}
-		if !d.chance(3) {
-			service.Record = &desired.DNSRecord{
-				Zone: desired.DNSZone{Name: "example.com"}, Name: fmt.Sprint("name", records[i]), TTL: pick(d, 60, 300), Types: []string{"A", "AAAA"},
-				Mode: pick(d, desired.RecordToBalancer, desired.RecordDirect, desired.RecordDirectMulti),
-			}
-		}
-		survey.Services, survey.Probes = append(survey.Services, service), append(survey.Probes, probes)
-	}
-	return survey
-}
-
-// meddle does what people do by hand to what Slipway has made.
-func (d dice) meddle(m *model) {
-	for _, title := range slices.Sorted(maps.Keys(m.balancers)) {
-		b := m.balancers[title]
-		switch {
-		case b.foreign || d.chance(3):
-		case d.chance(5):
-			delete(m.balancers, title)
-		default:
-			b.BalancerConfig = BalancerConfig{Settings: BalancerSettings{Name: pick(d, title, "other"), Type: pick(d, "small", "large"), Algorithm: "round_robin", Disabled: d.chance(4)}}
-			for _, i := range d.Perm(8)[:d.IntN(limitOf(b.Settings.Type)+1)] {
-				b.Backends = append(b.Backends, Backend{Target: fmt.Sprint("s", i), Server: fmt.Sprint("s", i), Private: d.chance(2), Disabled: d.chance(3)})
-			}
-			for _, i := range d.Perm(8)[:d.IntN(limitOf(b.Settings.Type)+1)] {
-				b.Listeners = append(b.Listeners, Listener{Port: 80 + i, Protocol: "tcp", Detail: pick(d, "", "other")})
-			}
-		}
-	}
-	for _, name := range slices.Sorted(maps.Keys(m.sets)) {
-		for i := range m.sets[name] {
-			set := &m.sets[name][i]
-			if set.Conflict == nil && d.chance(2) {
-				extra := map[string]string{"A": "198.51.100.1", "AAAA": "2001:db8::ff"}[set.Type]
-				set.TTL, set.Stale, set.Values = pick(d, 60, 999), d.chance(3), SortValues(append(set.Values[:d.IntN(len(set.Values)+1)], extra))
-			}
-		}
-	}
-}
-
-// requireGoal is written from the manual, and shares nothing with the pass.
-func requireGoal(t *testing.T, m *model, survey *Observation, clashes bool) {
-	wantedBalancers, wantedNames := []string{}, []string{}
-	for i, service := range survey.Services {
-		var healthy, values, fronts []string
-		for j, instance := range service.Instances {
-			machine := survey.Server(instance.Server)
-			if survey.Probes[i][j].Result == ProbePassed && !machine.Off {
-				healthy, values = append(healthy, instance.Server), append(values, machine.Public)
-			}
-		}
-		if clashes && clash(m, service) {
-			continue
-		}
-		for _, title := range titles(service) {
-			b, wanted := m.balancers[title], service.Balancer
-			require.NotNil(t, b, title)
-			require.Equal(t, BalancerSettings{Name: title, Type: wanted.Hetzner.Type, Algorithm: wanted.Algorithm, Epoch: 1}, b.Settings)
-			require.Equal(t, []Listener{{Port: wanted.Port, Protocol: string(wanted.Protocol)}}, b.Listeners)
-			var backends []Backend
-			for _, server := range healthy {
-				backends = append(backends, Backend{Target: server, Server: server, Private: wanted.Hetzner.Private})
-			}
-			require.ElementsMatch(t, backends, b.Backends, title)
-			wantedBalancers, fronts = append(wantedBalancers, title), append(fronts, b.address())
-		}
-		record := service.Record
-		if record != nil {
-			if record.Mode == desired.RecordToBalancer && len(fronts) > 0 {
-				values = fronts
-			} else if record.Mode != desired.RecordDirectMulti {
-				values = values[:min(1, len(values))]
-			}
-			require.ElementsMatch(t, values, OwnValues(m.sets[record.FullName()]), record.FullName())
-			for _, set := range m.sets[record.FullName()] {
-				require.True(t, set.TTL == record.TTL && !set.Stale, record.FullName())
-			}
-			wantedNames = append(wantedNames, record.FullName())
-		}
-	}
-	if clashes {
-		return
-	}
-	require.ElementsMatch(t, wantedBalancers, slices.Collect(maps.Keys(m.balancers)), "nothing is left behind")
-	for name, sets := range m.sets {
-		require.True(t, len(sets) == 0 || slices.Contains(wantedNames, name), "%s is left behind", name)
-	}
-}
-
-func titles(service desired.Service) (all []string) {
-	if service.Balancer != nil && len(service.NginxServers) == 0 {
-		return []string{service.Balancer.Name}
-	}
-	for _, edge := range service.NginxServers {
-		all = append(all, service.Balancer.Name+" on "+edge)
-	}
-	return all
-}
-
-func clash(m *model, service desired.Service) bool {
-	return slices.ContainsFunc(titles(service), func(title string) bool { return m.balancers[title] != nil && m.balancers[title].foreign }) ||
-		service.Record != nil && slices.ContainsFunc(m.sets[service.Record.FullName()], func(set RecordSet) bool { return set.Conflict != nil })
-}
-
-// Each seed lives through some plans with outages, drains and meddling. Then one pass must reach the goal, and a second change nothing.
+// Each seed goes through a few random applies, with outages, drains and manual edits.
+// After that, one pass must reach the goal, a second must change nothing, and a destroy must leave nothing.
 func TestOnePassReachesTheGoalFromAnyState(t *testing.T) {
+	const (
+		foreignBalancer = "lb0"
+		foreignName     = "name0.example.com"
+	)
 	for seed := range uint64(500) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
-			d, m := dice{rand.New(rand.NewPCG(seed, 6))}, newModel(t)
-			clashes := d.chance(4)
-			theirs := []RecordSet{{Type: pick(d, "A", "CNAME"), Values: []string{"198.51.100.9"}, Conflict: errors.New("another's")}}
-			if clashes {
-				m.balancers["lb0"], m.sets["name0.example.com"] = &modelBalancer{foreign: true}, slices.Clone(theirs)
+			random := generator{rand.New(rand.NewPCG(seed, 6))}
+			providers := newFakeProviders(t)
+			hasForeign := random.oneIn(4)
+			foreignSets := []RecordSet{{
+				Type:     pick(random, "A", "CNAME"),
+				Values:   []string{"198.51.100.9"},
+				Conflict: errors.New("it belongs to someone else"),
+			}}
+			if hasForeign {
+				providers.balancers[foreignBalancer] = &fakeBalancer{foreign: true}
+				providers.recordSets[foreignName] = slices.Clone(foreignSets)
 			}
-			state := &State{Owner: ownership.Owner{Cluster: "shop", UID: "u", Epoch: 1}}
-			m.faults = d.Rand
-			last := d.survey(ProbePassed, ProbePassed, ProbeFailed)
-			for range d.IntN(5) {
-				survey := pick(d, last, d.survey(ProbePassed, ProbePassed, ProbeFailed, ProbeTimedOut, ""))
-				state.Prepare(survey.Services, "credentials", m)
-				if d.chance(4) {
-					continue
-				}
-				state.Switch(Source{Desired: "plan", Credentials: pick(d, state.Credentials, "credentials", "rotated")}, nil)
-				if d.chance(3) {
-					state.AddDrainMark(DrainMark{Server: pick(d, "s0", "s3"), Nonce: "run", Permanent: d.chance(2)})
-				}
-				state.Reconcile(survey, m, false)
-				d.meddle(m)
-				m.now, state = m.now.Add(time.Minute), throughJSON(t, state)
-			}
-			survey := last
-			survey.EndedRuns, m.faults, m.writes = []string{"run"}, nil, nil
-			state.Switch(Source{Desired: "plan", Credentials: "credentials"}, nil)
-			report := state.Reconcile(survey, m, false)
-			require.True(t, clashes || len(report.Errors) == 0, report.Errors)
-			requireGoal(t, m, survey, clashes)
 
-			first := strings.Join(m.writes, "\n")
-			m.writes = nil
-			require.Empty(t, state.Reconcile(survey, m, false).Changes)
-			require.Empty(t, m.writes, "after:\n%s", first)
+			final := random.observation(ProbePassed, ProbePassed, ProbeFailed)
+			state := random.history(t, providers, final)
+
+			final.EndedRuns = []string{"run"}
+			providers.writes = nil
+			state.Switch(Source{Desired: "desired", Credentials: "credentials"}, nil)
+			report := state.Reconcile(final, providers, false)
+			require.True(t, hasForeign || len(report.Errors) == 0, report.Errors)
+			requireGoal(t, providers, final, hasForeign)
+
+			firstWrites := strings.Join(providers.writes, "\n")
+			providers.writes = nil
+			require.Empty(t, state.Reconcile(final, providers, false).Changes)
+			require.Empty(t, providers.writes, "after:\n%s", firstWrites)
 
 			state.Switch(Source{}, nil)
-			state.Reconcile(&Observation{}, m, false)
+			state.Reconcile(&Observation{}, providers, false)
 			require.True(t, state.IsIdle())
-			if clashes {
-				require.Equal(t, &modelBalancer{foreign: true}, m.balancers["lb0"])
-				require.Equal(t, theirs, m.sets["name0.example.com"])
-				delete(m.balancers, "lb0")
-				delete(m.sets, "name0.example.com")
+			if hasForeign {
+				require.Equal(t, &fakeBalancer{foreign: true}, providers.balancers[foreignBalancer])
+				require.Equal(t, foreignSets, providers.recordSets[foreignName])
+				delete(providers.balancers, foreignBalancer)
+				delete(providers.recordSets, foreignName)
 			}
-			requireGoal(t, m, &Observation{}, false)
+			requireGoal(t, providers, &Observation{}, false)
 		})
 	}
 }
 
-// throughJSON is what continuing as new does.
-func throughJSON(t *testing.T, state *State) *State {
-	encoded, err := json.Marshal(state)
-	require.NoError(t, err)
-	var decoded State
-	require.NoError(t, json.Unmarshal(encoded, &decoded))
-	return &decoded
+// generator draws random inputs.
+type generator struct{ *rand.Rand }
+
+func pick[T any](g generator, options ...T) T { return options[g.IntN(len(options))] }
+
+func (g generator) oneIn(n int) bool { return g.IntN(n) == 0 }
+
+// history returns the state after up to four applies against unreliable providers. Some of them apply final.
+func (g generator) history(t *testing.T, providers *fakeProviders, final *Observation) *State {
+	providers.faults = g.Rand
+	defer func() { providers.faults = nil }()
+
+	state := &State{Owner: ownership.Owner{Cluster: "shop", UID: "u", Epoch: 1}}
+	for range g.IntN(5) {
+		observed := pick(g, final, g.observation(ProbePassed, ProbePassed, ProbeFailed, ProbeTimedOut, notProbed))
+		state.Prepare(observed.Services, "credentials", providers)
+		if g.oneIn(4) {
+			// The apply fails before it publishes.
+			continue
+		}
+
+		credentials := pick(g, state.Credentials, "credentials", "rotated")
+		state.Switch(Source{Desired: "desired", Credentials: credentials}, nil)
+		if g.oneIn(3) {
+			state.AddDrainMark(DrainMark{Server: pick(g, "s0", "s3"), Nonce: "run", Permanent: g.oneIn(2)})
+		}
+		state.Reconcile(observed, providers, false)
+
+		g.editBalancers(providers)
+		g.editRecords(providers)
+		providers.now = providers.now.Add(time.Minute)
+		state = throughJSON(t, state)
+	}
+	return state
+}
+
+// observation draws up to three services. They share a few names, so that one apply reuses what another has left.
+func (g generator) observation(results ...ProbeResult) *Observation {
+	observed := &Observation{}
+	for i := range largeLimit {
+		address := fmt.Sprintf("192.0.2.%d", 12-i)
+		if i%3 == 2 {
+			address = fmt.Sprintf("2001:db8::%d", i)
+		}
+		server := Server{Name: fmt.Sprint("s", i), Public: address, Off: i > 1 && g.oneIn(10)}
+		observed.Servers = append(observed.Servers, server)
+	}
+
+	balancerNumbers := g.Perm(4)
+	recordNumbers := g.Perm(4)
+	for i := range 3 {
+		if g.oneIn(4) {
+			continue
+		}
+		service := g.service(fmt.Sprint("service", i), balancerNumbers[i], recordNumbers[i])
+
+		var probes []Probe
+		for range service.Instances {
+			probes = append(probes, Probe{Result: pick(g, results...)})
+		}
+		observed.Services = append(observed.Services, service)
+		observed.Probes = append(observed.Probes, probes)
+	}
+	return observed
+}
+
+func (g generator) service(name string, balancerNumber, recordNumber int) desired.Service {
+	service := desired.Service{Name: name, Health: desired.Health{Type: desired.HealthTCP}}
+	balancerType := pick(g, "small", "large")
+
+	servers := g.Perm(largeLimit)[:g.IntN(limitOf(balancerType)+1)]
+	slices.Sort(servers)
+	for _, server := range servers {
+		service.Instances = append(service.Instances, desired.Instance{Server: fmt.Sprint("s", server), Port: 80})
+	}
+
+	if !g.oneIn(3) {
+		service.Balancer = &desired.Balancer{
+			Provider:  pick(g, desired.ProviderHetzner, desired.ProviderNginx),
+			Name:      fmt.Sprint("lb", balancerNumber),
+			Port:      pick(g, 80, 81),
+			Protocol:  pick(g, desired.TCP, desired.HTTPS),
+			Algorithm: pick(g, "round_robin", "least_connections"),
+			Hetzner:   desired.HetznerBalancer{Type: balancerType, Location: "fsn1", Private: g.oneIn(2)},
+		}
+		if service.Balancer.Provider == desired.ProviderNginx {
+			service.NginxServers = pick(g, []string{"s0"}, []string{"s1"}, []string{"s0", "s1"})
+		}
+	}
+	if !g.oneIn(3) {
+		service.Record = &desired.DNSRecord{
+			Zone:  desired.DNSZone{Name: "example.com"},
+			Name:  fmt.Sprint("name", recordNumber),
+			TTL:   pick(g, 60, 300),
+			Types: []string{"A", "AAAA"},
+			Mode:  pick(g, desired.RecordToBalancer, desired.RecordDirect, desired.RecordDirectMulti),
+		}
+	}
+	return service
+}
+
+// editBalancers deletes or reconfigures some of the cluster's load balancers, as a person might.
+func (g generator) editBalancers(providers *fakeProviders) {
+	for _, title := range slices.Sorted(maps.Keys(providers.balancers)) {
+		balancer := providers.balancers[title]
+		if balancer.foreign || g.oneIn(3) {
+			continue
+		}
+
+		if g.oneIn(5) {
+			delete(providers.balancers, title)
+		} else {
+			balancer.BalancerConfig = g.balancerConfig(title)
+		}
+	}
+}
+
+func (g generator) balancerConfig(title string) BalancerConfig {
+	config := BalancerConfig{Settings: BalancerSettings{
+		Name:      pick(g, title, "other"),
+		Type:      pick(g, "small", "large"),
+		Algorithm: "round_robin",
+		Disabled:  g.oneIn(4),
+	}}
+	limit := limitOf(config.Settings.Type)
+
+	for _, i := range g.Perm(8)[:g.IntN(limit+1)] {
+		server := fmt.Sprint("s", i)
+		backend := Backend{Target: server, Server: server, Private: g.oneIn(2), Disabled: g.oneIn(3)}
+		config.Backends = append(config.Backends, backend)
+	}
+	for _, i := range g.Perm(8)[:g.IntN(limit+1)] {
+		config.Listeners = append(config.Listeners, Listener{Port: 80 + i, Protocol: "tcp", Detail: pick(g, "", "other")})
+	}
+	return config
+}
+
+// editRecords changes the values and the TTL of some of the cluster's records, as a person might.
+func (g generator) editRecords(providers *fakeProviders) {
+	strayValues := map[string]string{"A": "198.51.100.1", "AAAA": "2001:db8::ff"}
+	for _, name := range slices.Sorted(maps.Keys(providers.recordSets)) {
+		for i := range providers.recordSets[name] {
+			set := &providers.recordSets[name][i]
+			if set.Conflict != nil || g.oneIn(2) {
+				continue
+			}
+
+			kept := set.Values[:g.IntN(len(set.Values)+1)]
+			set.Values = SortValues(append(kept, strayValues[set.Type]))
+			set.TTL = pick(g, 60, 999)
+			set.Stale = g.oneIn(3)
+		}
+	}
+}
+
+// requireGoal checks the providers against the manual's rules. It shares no logic with Reconcile.
+func requireGoal(t *testing.T, providers *fakeProviders, observed *Observation, hasForeign bool) {
+	var wantedBalancers, wantedNames []string
+	for i, service := range observed.Services {
+		if hasForeign && meetsForeignResource(providers, service) {
+			continue
+		}
+
+		var healthy []Server
+		for j, instance := range service.Instances {
+			server := observed.Server(instance.Server)
+			if observed.Probes[i][j].Result == ProbePassed && !server.Off {
+				healthy = append(healthy, server)
+			}
+		}
+
+		var balancerAddresses []string
+		for _, title := range balancerTitles(service) {
+			requireBalancer(t, providers.balancers[title], title, service.Balancer, healthy)
+			wantedBalancers = append(wantedBalancers, title)
+			balancerAddresses = append(balancerAddresses, providers.balancers[title].address())
+		}
+		if service.Record != nil {
+			name := service.Record.FullName()
+			requireRecord(t, providers.recordSets[name], service.Record, healthy, balancerAddresses)
+			wantedNames = append(wantedNames, name)
+		}
+	}
+	if hasForeign {
+		return
+	}
+
+	require.ElementsMatch(t, wantedBalancers, slices.Collect(maps.Keys(providers.balancers)), "nothing is left behind")
+	for name, sets := range providers.recordSets {
+		require.True(t, len(sets) == 0 || slices.Contains(wantedNames, name), "%s is left behind", name)
+	}
+}
+
+func requireBalancer(t *testing.T, actual *fakeBalancer, title string, want *desired.Balancer, healthy []Server) {
+	require.NotNil(t, actual, title)
+
+	settings := BalancerSettings{Name: title, Type: want.Hetzner.Type, Algorithm: want.Algorithm, Epoch: 1}
+	require.Equal(t, settings, actual.Settings)
+	require.Equal(t, []Listener{{Port: want.Port, Protocol: string(want.Protocol)}}, actual.Listeners)
+
+	var backends []Backend
+	for _, server := range healthy {
+		backends = append(backends, Backend{Target: server.Name, Server: server.Name, Private: want.Hetzner.Private})
+	}
+	require.ElementsMatch(t, backends, actual.Backends, title)
+}
+
+func requireRecord(t *testing.T, sets []RecordSet, want *desired.DNSRecord, healthy []Server, balancers []string) {
+	var values []string
+	for _, server := range healthy {
+		values = append(values, server.Public)
+	}
+	if want.Mode == desired.RecordToBalancer && len(balancers) > 0 {
+		values = balancers
+	} else if want.Mode != desired.RecordDirectMulti {
+		values = values[:min(1, len(values))]
+	}
+
+	require.ElementsMatch(t, values, OwnValues(sets), want.FullName())
+	for _, set := range sets {
+		require.Equal(t, want.TTL, set.TTL, want.FullName())
+		require.False(t, set.Stale, want.FullName())
+	}
+}
+
+func balancerTitles(service desired.Service) []string {
+	if service.Balancer != nil && len(service.NginxServers) == 0 {
+		return []string{service.Balancer.Name}
+	}
+
+	var titles []string
+	for _, edge := range service.NginxServers {
+		titles = append(titles, service.Balancer.Name+" on "+edge)
+	}
+	return titles
+}
+
+func meetsForeignResource(providers *fakeProviders, service desired.Service) bool {
+	for _, title := range balancerTitles(service) {
+		if balancer, ok := providers.balancers[title]; ok && balancer.foreign {
+			return true
+		}
+	}
+	if service.Record == nil {
+		return false
+	}
+
+	isForeign := func(set RecordSet) bool { return set.Conflict != nil }
+	return slices.ContainsFunc(providers.recordSets[service.Record.FullName()], isForeign)
 }

@@ -6,22 +6,24 @@ import (
 	"github.com/slipway/slipway/internal/model/desired"
 )
 
-// ApplyRenames hands what the books have under a service's former name to the service. Doing it again changes nothing.
+// ApplyRenames moves everything that the state has under a service's former name to its new name. It is idempotent.
 func (s *State) ApplyRenames(services desired.Services) {
 	for _, service := range services {
 		if service.RenamedFrom != "" {
-			s.rename(service)
+			s.renameService(service)
 		}
 	}
 }
 
-func (s *State) rename(service desired.Service) {
+func (s *State) renameService(service desired.Service) {
 	former := service.RenamedFrom
-	// The next pass finds the balancer by its ID, and gives it the new name.
-	site := s.inherited(service)
-	if site != nil {
-		site.Spec.Name = service.Balancer.Name
+
+	// The next pass finds the load balancer by its ID, and renames it at Hetzner.
+	inherited := s.inheritedBalancer(service)
+	if inherited != nil {
+		inherited.Spec.Name = service.Balancer.Name
 	}
+
 	for i := range s.LoadBalancers {
 		if s.LoadBalancers[i].Service == former {
 			s.LoadBalancers[i].Service = service.Name
@@ -38,26 +40,32 @@ func (s *State) rename(service desired.Service) {
 			mark.ServedServices[i] = service.Name
 		}
 	}
-	known := s.service(former)
-	if known != nil && s.service(service.Name) == nil {
+
+	known := s.findService(former)
+	if known != nil && s.findService(service.Name) == nil {
 		known.Name = service.Name
 	}
 }
 
-// inherited returns the Hetzner balancer that a service takes over from its former name, or nil.
-func (s *State) inherited(service desired.Service) *LoadBalancer {
-	if service.RenamedFrom == "" || service.Balancer == nil || service.Balancer.Provider != desired.ProviderHetzner {
+// inheritedBalancer returns the Hetzner load balancer that a renamed service keeps from its former name, and with it
+// its IP addresses. It returns nil if there is none, or if the state tracks one under the new name already.
+func (s *State) inheritedBalancer(service desired.Service) *LoadBalancer {
+	if service.RenamedFrom == "" || !hasHetznerBalancer(service) {
 		return nil
 	}
-	if slices.ContainsFunc(s.LoadBalancers, LoadBalancer{Spec: *service.Balancer}.samePlace) {
+	wanted := LoadBalancer{Spec: *service.Balancer}
+	if slices.ContainsFunc(s.LoadBalancers, wanted.sameIdentity) {
 		return nil
 	}
-	former := func(site LoadBalancer) bool {
-		return site.Service == service.RenamedFrom && site.Edge == "" && site.ID != ""
+
+	isCandidate := func(lb LoadBalancer) bool {
+		return lb.Service == service.RenamedFrom && !lb.isNginx() && lb.ID != ""
 	}
-	site := find(s.LoadBalancers, func(site LoadBalancer) bool { return former(site) && !site.PendingDeletion && !site.Precreated })
-	if site != nil {
-		return site
+	inUse := find(s.LoadBalancers, func(lb LoadBalancer) bool {
+		return isCandidate(lb) && !lb.PendingDeletion && !lb.Precreated
+	})
+	if inUse != nil {
+		return inUse
 	}
-	return find(s.LoadBalancers, former)
+	return find(s.LoadBalancers, isCandidate)
 }

@@ -10,13 +10,16 @@ import (
 	"github.com/slipway/slipway/internal/model/hetzner/inventory"
 )
 
+// These limits keep a report, and the state, within one Temporal payload.
 const (
-	// maxLine and maxLines keep reports and the state within one payload.
-	maxLine  = 500
-	maxLines = 200
+	// maxLine is the length of one detail or error.
+	maxLine = 500
+	// maxLines is the number of warnings, and that of errors.
+	maxLines   = 200
+	maxChanges = 4 * maxLines
 )
 
-// Kind is a kind of resource, as people say it.
+// Kind is a kind of resource, spelled as in messages.
 type Kind string
 
 // The kinds of resources.
@@ -26,7 +29,7 @@ const (
 	KindZone     Kind = "DNS zone"
 )
 
-// Action is what happens to a resource.
+// Action is what a change does to a resource.
 type Action string
 
 // The actions.
@@ -34,6 +37,7 @@ const (
 	Create Action = "create"
 	Update Action = "change"
 	Delete Action = "delete"
+	// Forget stops tracking a resource, and leaves it where it is.
 	Forget Action = "forget"
 )
 
@@ -44,42 +48,54 @@ type Change struct {
 	Name    string `json:"name"`
 	Action  Action `json:"action"`
 	Detail  string `json:"detail,omitempty"`
-	// ID is a Hetzner balancer's, and Monthly what the change adds to the bill.
-	ID      int64           `json:"id,omitempty"`
+	// ID is that of a load balancer or a zone at Hetzner.
+	ID int64 `json:"id,omitempty"`
+	// Monthly is what the change adds to the bill. It is negative for a saving.
 	Monthly inventory.Money `json:"monthly,omitempty"`
 }
 
+// String returns the change as one line, such as "shop: create load balancer shop-web: lb11".
 func (c Change) String() string {
-	return strings.TrimSuffix(fmt.Sprintf("%s: %s %s %s: %s", c.Service, c.Action, c.Kind, c.Name, c.Detail), ": ")
+	line := fmt.Sprintf("%s: %s %s %s: %s", c.Service, c.Action, c.Kind, c.Name, c.Detail)
+	return strings.TrimSuffix(line, ": ")
 }
 
-// Report is how a pass went.
+// Report is the result of a pass.
 type Report struct {
 	DryRun   bool     `json:"dry_run,omitempty"`
 	Changes  []Change `json:"changes"`
 	Warnings []string `json:"warnings,omitempty"`
 	Errors   []string `json:"errors,omitempty"`
-	// Refusals are those of the errors that only another spec can cure.
+	// Refusals repeats those of the errors that only a change to the spec can fix.
 	Refusals []string `json:"refusals,omitempty"`
-	// Monthly is what the balancers cost that were there before the pass.
+	// Monthly is the price of the load balancers that existed before the pass.
 	Monthly inventory.Money `json:"monthly,omitempty"`
-	// Starting is true while a new instance may only need a moment longer.
+	// Starting is true if a new instance is unhealthy, but may only need a moment longer to start.
 	Starting bool `json:"starting,omitempty"`
-	// Unapproved counts the deletions that were left undone, since no approved plan has listed them.
+	// Unapproved counts the deletions that were skipped because no approved plan has listed them.
 	Unapproved int `json:"unapproved,omitempty"`
-	// Protected, in a forecast, names the services that are protected now.
+	// Protected is set only in a forecast. It names the services that the last apply protected.
 	Protected []string `json:"protected,omitempty"`
 }
 
-// Lines returns what drifted or changed.
-func (r Report) Lines() (lines []string) {
+// SuspendedReport returns the report of a pass that was skipped because the state is suspended.
+func SuspendedReport(dryRun bool) Report {
+	return Report{
+		DryRun:   dryRun,
+		Warnings: []string{"the state has been recovered, so nothing is published until the next slipway apply"},
+	}
+}
+
+// Lines returns a line for each change.
+func (r Report) Lines() []string {
+	var lines []string
 	for _, change := range r.Changes {
 		lines = append(lines, change.String())
 	}
 	return lines
 }
 
-// Err joins the errors.
+// Err returns the report's errors as one, or nil if it has none.
 func (r Report) Err() error {
 	if len(r.Errors) == 0 {
 		return nil
@@ -87,13 +103,14 @@ func (r Report) Err() error {
 	return errors.New("not everything is published: " + strings.Join(r.Errors, ". "))
 }
 
-// Merge returns the report of two passes: the changes of both, and how things stood after the later.
+// Merge returns the report of this pass and a later one: the changes of both, and all else from the later one.
 func (r Report) Merge(later Report) Report {
 	changes := slices.Concat(r.Changes, later.Changes)
-	later.Changes = changes[:min(len(changes), 4*maxLines)]
+	later.Changes = changes[:min(len(changes), maxChanges)]
 	return later
 }
 
+// addLine appends a formatted line, unless the list is full.
 func addLine(lines *[]string, format string, args ...any) {
 	if len(*lines) < maxLines {
 		*lines = append(*lines, text.Line(fmt.Sprintf(format, args...), 2*maxLine))

@@ -1,0 +1,126 @@
+package publish
+
+import (
+	"time"
+
+	"github.com/slipway/slipway/internal/base/digest"
+	"github.com/slipway/slipway/internal/model/desired"
+	"github.com/slipway/slipway/internal/model/hetzner/inventory"
+	"github.com/slipway/slipway/internal/model/ownership"
+)
+
+// Providers is how a pass reaches load balancers and DNS zones. In the Publisher workflow each Reconcile call runs an
+// activity, so the order of the calls is part of replay. In a dry run the calls read the providers directly.
+type Providers interface {
+	// ReconcileBalancer reads one load balancer, and writes what differs from the request.
+	ReconcileBalancer(BalancerRequest) Outcome
+	// ReconcileRecord reads the records of one name, and writes what differs from the request.
+	ReconcileRecord(RecordRequest) Outcome
+	// Now returns the current time, which in a workflow is the workflow's.
+	Now() time.Time
+}
+
+// Request is the part that requests for load balancers and for records share.
+type Request struct {
+	Owner ownership.Owner `json:"owner"`
+	// DryRun reports the changes without making them.
+	DryRun bool `json:"dry_run,omitempty"`
+	// Delete asks for the resource to be deleted.
+	Delete bool `json:"remove,omitempty"`
+	// ID is the tracked [Resource.ID], if there is one.
+	ID          string        `json:"id,omitempty"`
+	Credentials digest.Digest `json:"credentials,omitempty"`
+	// NewestCredentials are tried if Credentials are denied, since those may have been rotated.
+	NewestCredentials digest.Digest `json:"newest,omitempty"`
+	// PreviousCredentials have worked for the resource. They are tried last, since an apply may have brought wrong ones.
+	PreviousCredentials digest.Digest `json:"earlier,omitempty"`
+	// RunWorkflowID, if set, names a run whose cancellation stops the request.
+	RunWorkflowID string `json:"run,omitempty"`
+}
+
+// BalancerRequest asks for one load balancer to be reconciled or deleted.
+type BalancerRequest struct {
+	Request
+	Balancer desired.Balancer `json:"balancer"`
+	Health   desired.Health   `json:"health,omitzero"`
+	// Edge is the server that runs an nginx load balancer.
+	Edge Server `json:"edge,omitzero"`
+	// Members has all instances, also the excluded ones, so that any backend can be reported by its server's name.
+	Members []Member `json:"members,omitempty"`
+	// CreateOnly asks only for the load balancer to exist, with no listener and no backends.
+	CreateOnly bool `json:"bare,omitempty"`
+	// Supersedes has the nginx files that hold the same port, and have to be deleted in the same reload.
+	Supersedes []string `json:"supersedes,omitempty"`
+}
+
+// Title returns the name of the load balancer for messages.
+func (r BalancerRequest) Title() string {
+	return LoadBalancer{Spec: r.Balancer, Edge: r.Edge.Name}.Title()
+}
+
+// Member is what a load balancer needs to know of an instance.
+type Member struct {
+	Server     string `json:"server"`
+	FormerName string `json:"formerly,omitempty"`
+	// ID is the server's ID at Hetzner, or zero.
+	ID         int64      `json:"id,omitempty"`
+	Address    string     `json:"address,omitempty"`
+	Port       int        `json:"port"`
+	Membership Membership `json:"standing"`
+}
+
+// RecordRequest asks for the records of one name to be reconciled or deleted.
+type RecordRequest struct {
+	Request
+	Record desired.DNSRecord `json:"record"`
+	// Goal is the zero value in a deletion.
+	Goal RecordGoal `json:"goal,omitzero"`
+	// LastInZone lets a deletion also delete the zone, if the cluster created it and it is then empty.
+	LastInZone bool `json:"last_in_zone,omitempty"`
+}
+
+// Outcome is the result of a request, also of one that failed partway.
+type Outcome struct {
+	// Found is true if the resource existed before the request, and belongs to the cluster.
+	Found bool `json:"found,omitempty"`
+	// MayHaveWritten is true if a write was attempted, even if its result is not known.
+	MayHaveWritten bool `json:"touched,omitempty"`
+
+	// These describe the resource after the request. See [Resource] and [LoadBalancer].
+	ID            string   `json:"id,omitempty"`
+	Addresses     []string `json:"addresses,omitempty"`
+	Servers       []string `json:"servers,omitempty"`
+	FailingChecks []string `json:"warming,omitempty"`
+	Down          bool     `json:"down,omitempty"`
+
+	Changes []Change `json:"changes,omitempty"`
+	Error   string   `json:"fault,omitempty"`
+	// Unsupported is true if the error is that the provider cannot do what the spec asks for.
+	Unsupported bool `json:"impossible,omitempty"`
+	// UsedPreviousCredentials is true if only the request's PreviousCredentials were accepted.
+	UsedPreviousCredentials bool `json:"used_earlier,omitempty"`
+	// Monthly is the price of the resource as it was found.
+	Monthly inventory.Money `json:"monthly,omitempty"`
+}
+
+// describesResource reports whether the outcome says anything about the resource. It does not if the resource could
+// not be read, or belongs to someone else. What the state has on it must then stay as it is.
+func (o Outcome) describesResource() bool {
+	return o.Error == "" || o.Found || o.MayHaveWritten
+}
+
+// Merge returns the combined outcome of this attempt at a request and a later one.
+func (o Outcome) Merge(later Outcome) Outcome {
+	if !later.describesResource() {
+		o.Error = later.Error
+		o.Unsupported = later.Unsupported
+		return o
+	}
+
+	merged := later
+	// If the earlier attempt created the resource, the later one finds it, but it did not exist before the request.
+	merged.Found = o.Found || later.Found && !o.MayHaveWritten
+	merged.MayHaveWritten = o.MayHaveWritten || later.MayHaveWritten
+	merged.Changes = append(o.Changes, later.Changes...)
+	return merged
+}
