@@ -5,49 +5,59 @@ import (
 	"github.com/slipway/slipway/internal/model/cluster"
 )
 
-// Activities on etcd's backups.
+// The workflows for etcd's backups. Both take the cluster's name.
 const (
+	// BackupWorkflow takes a backup, and returns a cluster.Backup.
+	BackupWorkflow = "Backup"
+	// ListBackupsWorkflow returns the stored backups, newest first.
+	ListBackupsWorkflow = "Backups"
+)
+
+// BackedUpSignal carries a cluster.BackupStatus from a Backup workflow to the Cluster workflow.
+const BackedUpSignal = "backed-up"
+
+// BackupID returns the ID of a cluster's backup Schedule. It is also the prefix of the IDs of its Backup workflows.
+func BackupID(clusterName string) string { return "backup/" + clusterName }
+
+// The activities for etcd's backups.
+const (
+	// TakeBackup takes the cluster's name, and stores a snapshot of its etcd.
 	TakeBackup MainActivity[string, cluster.Backup] = "TakeBackup"
-	// ListBackups returns the newest first.
+	// ListBackups takes the cluster's name, and returns its backups, newest first.
 	ListBackups MainActivity[string, []cluster.Backup] = "ListBackups"
-	// RestoreEtcd takes one stage of a restore on every node that it concerns.
+	// RestoreEtcd runs one stage of a restore on every node that the stage concerns.
 	RestoreEtcd ChangeActivity[RestoreRequest, None] = "RestoreEtcd"
 )
 
-// Workflows that take a cluster's name, and the signal by which the first tells the Cluster workflow how it went.
-const (
-	BackupWorkflow      = "Backup"
-	ListBackupsWorkflow = "Backups"
-	BackedUpSignal      = "backed-up"
-)
-
-// PhaseRestore is the phase in which a restore does all its work.
+// PhaseRestore is the phase of a run in which a restore does all its work.
 const PhaseRestore Phase = "restore"
 
-// BackupID is the ID of a cluster's Schedule for backups, and starts those of its Backup workflows.
-func BackupID(clusterName string) string { return "backup/" + clusterName }
-
-// RestoreStage is a part of a restore that every control plane finishes before any starts the next.
+// RestoreStage is a part of a restore. Every control plane finishes one stage before any starts the next.
 type RestoreStage string
 
-// The stages, in order. The first changes nothing that runs.
+// The stages of a restore, in order.
 const (
-	StageSnapshot     RestoreStage = "stage"
+	// StageSnapshot puts the backup on the control planes. It changes nothing that is running.
+	StageSnapshot RestoreStage = "stage"
+	// HaltControlPlanes stops etcd and the other components of the control planes.
 	HaltControlPlanes RestoreStage = "halt"
-	SwapData          RestoreStage = "swap"
-	RestartKubelets   RestoreStage = "restart"
+	// SwapData replaces etcd's data with the backup's.
+	SwapData RestoreStage = "swap"
+	// RestartKubelets makes the nodes pick up the restored state.
+	RestartKubelets RestoreStage = "restart"
 )
 
-// ResumeControlPlanes undoes HaltControlPlanes after a cancel, and leaves the data as it is.
+// ResumeControlPlanes undoes HaltControlPlanes when a restore is cancelled. It leaves etcd's data as it is.
 const ResumeControlPlanes RestoreStage = "resume"
 
-// RestoreRequest puts a backup in the place of etcd's data.
+// RestoreRequest is the input of RestoreEtcd.
 type RestoreRequest struct {
-	Cluster string       `json:"cluster"`
-	Backup  string       `json:"backup"`
-	Stage   RestoreStage `json:"stage"`
-	// Nonce is the run's. It names the new etcd cluster, so that no old member can speak to it.
+	Cluster string `json:"cluster"`
+	// Backup names the backup to restore.
+	Backup string       `json:"backup"`
+	Stage  RestoreStage `json:"stage"`
+	// Nonce is the run's. It names the new etcd cluster, so that no member of the old one can talk to it.
 	Nonce string `json:"nonce"`
-	// Identity is an age key for a backup that the workers' own does not open.
+	// Identity is an age key, for a backup that the workers' own key cannot decrypt.
 	Identity seal.Sealed `json:"identity,omitempty"`
 }

@@ -7,162 +7,149 @@ import (
 	"github.com/slipway/slipway/internal/model/desired"
 	"github.com/slipway/slipway/internal/model/drift"
 	"github.com/slipway/slipway/internal/model/task/ledger"
-	"github.com/slipway/slipway/internal/protocol/failure"
 )
 
-// SyncWorkflow looks once for drift. It takes a SyncRequest, and returns a cluster.SyncReport, or carries it in its failure.
+// SyncWorkflow checks a cluster for drift once. It takes a SyncRequest, and returns a cluster.SyncReport.
+// If the report has errors, the workflow fails, and the failure carries the report as its detail.
 const SyncWorkflow = "Sync"
 
-// SyncTimeout ends a sync whose worker has gone, since what it has seen grows old.
+// SyncTimeout ends a sync whose worker has gone, since its observations become stale.
 const SyncTimeout = time.Hour
 
-// ScheduleQueue has the syncs that a Schedule starts. Only workers that are meant to last serve it, so no command sets one off.
+// ScheduleQueue is the task queue of the work that starts without a command, such as scheduled syncs.
+// Only long-running workers serve it, so that a short-lived command never starts such work and leaves it unfinished.
 const ScheduleQueue = "slipway-schedules"
 
-// The updates through which a sync reports: to a Server with a SyncNews, and to the Cluster with a cluster.SyncResult.
+// The updates through which a sync reports.
 const (
+	// ObservedUpdate carries a SyncObservation to a Server workflow.
 	ObservedUpdate = "observed"
-	SyncedUpdate   = "synced"
+	// SyncedUpdate carries a cluster.SyncResult to the Cluster workflow.
+	SyncedUpdate = "synced"
 )
 
-// SyncID is the ID of a cluster's Schedule, and the start of those of its Sync workflows.
+// SyncID returns the ID of a cluster's sync Schedule. It is also the prefix of the IDs of its Sync workflows.
 func SyncID(cluster string) string { return "sync/" + cluster }
 
-// Activities of syncs.
+// The activities of the Sync workflow.
 const (
-	ScopeSync      MainActivity[SyncRequest, SyncScope]           = "ScopeSync"
+	// ScopeSync reads what a sync needs to know of the cluster.
+	ScopeSync MainActivity[SyncRequest, SyncScope] = "ScopeSync"
+	// ObserveHetzner lists the cluster's servers at Hetzner, and can compare all its resources with the desired state.
 	ObserveHetzner MainActivity[HetznerQuery, HetznerObservation] = "SurveyCloud"
-	SyncServers    MainActivity[SyncBatch, SyncBatchResult]       = "SyncServers"
-	// CheckNoRunStarted reports whether no run has been at work since the sync set out.
-	CheckNoRunStarted MainActivity[cluster.SyncBasis, bool]  = "IsUndisturbed"
-	RecordSync        MainActivity[cluster.SyncResult, None] = "RecordSync"
-	// ReconcileSchedules makes the cluster's Schedule what the plan says. With no plan, it removes it.
-	ReconcileSchedules MainActivity[BlobRef, None]                          = "KeepSchedule"
-	ProbeTask          ChangeActivity[ProbeTaskRequest, ledger.ProbeResult] = "ProbeTask"
+	// SyncServers probes a batch of servers, and sends what has changed to their workflows.
+	SyncServers MainActivity[SyncBatch, SyncBatchResult] = "SyncServers"
+	// CheckNoRunStarted returns true if no run has been active since the sync started.
+	CheckNoRunStarted MainActivity[cluster.SyncBasis, bool] = "IsUndisturbed"
+	// RecordSync sends the result to the Cluster workflow.
+	RecordSync MainActivity[cluster.SyncResult, None] = "RecordSync"
 )
 
-// SyncRequest starts a Sync workflow.
+// The activities that runs share with syncs.
+const (
+	// ReconcileSchedules makes the cluster's Schedules for syncs and backups match a desired state.
+	// With no digest, it deletes them.
+	ReconcileSchedules MainActivity[BlobRef, None] = "KeepSchedule"
+	// ProbeTask runs the probe of one task on one server. It returns the zero value if the task cannot be probed.
+	ProbeTask ChangeActivity[ProbeTaskRequest, ledger.ProbeResult] = "ProbeTask"
+)
+
+// SyncRequest is the input of a Sync workflow.
 type SyncRequest struct {
 	Cluster string `json:"cluster"`
 	drift.Options
-	NoRepair  bool `json:"no_repair,omitempty"`
+	// NoRepair only reports, whatever the spec allows to be repaired.
+	NoRepair bool `json:"no_repair,omitempty"`
+	// Scheduled is true if the cluster's Schedule started the sync.
 	Scheduled bool `json:"scheduled,omitempty"`
-	// Cloud, if it has a token, is used in place of the last apply's.
+	// Cloud, if it has a token, is used instead of the token of the last apply.
 	Cloud HetznerAccess `json:"cloud,omitzero"`
 }
 
 // SyncScope is what a sync needs to know of the cluster.
 type SyncScope struct {
 	Basis cluster.SyncBasis `json:"basis"`
-	// Applied names the applied plan and credentials.
+	// Applied names the applied desired state and its credentials.
 	Applied     KubeRef `json:"applied"`
 	ServerCount int     `json:"server_count"`
-	// ActiveRun is the number of the unfinished run, if there is one.
-	ActiveRun int              `json:"active_run,omitempty"`
-	Repairs   []desired.Repair `json:"repairs,omitempty"`
-	// UnappliedRun is a run since which nothing may be repaired.
+	// ActiveRun is the number of the unfinished run, or zero.
+	ActiveRun int `json:"active_run,omitempty"`
+	// Repairs are the kinds of drift that the spec allows a sync to repair.
+	Repairs []desired.Repair `json:"repairs,omitempty"`
+	// UnappliedRun, if set, has changed the cluster apart from its applied desired state.
+	// Nothing at Hetzner or in Kubernetes is repaired until an apply has followed it.
 	UnappliedRun *cluster.Run `json:"unapplied,omitempty"`
 	// Account is set if the cluster has anything at Hetzner.
-	Account       *HetznerAccount `json:"account,omitempty"`
-	HasNodeLabels bool            `json:"has_labels,omitempty"`
-	// EmitsDriftEvents is true if a sink wants to hear of drift. Drifted is then what has been announced and has not cleared.
-	EmitsDriftEvents bool              `json:"announces,omitempty"`
-	OpenDrift        []cluster.Finding `json:"drifted,omitempty"`
-	Publishes        bool              `json:"publishes,omitempty"`
-	// LastComparison is the last comparison of the cloud's resources with this generation's plan.
+	Account *HetznerAccount `json:"account,omitempty"`
+	// HasNodeLabels is true if the spec sets labels on Kubernetes nodes.
+	HasNodeLabels bool `json:"has_labels,omitempty"`
+	// EmitsDriftEvents is true if a sink wants events about drift.
+	EmitsDriftEvents bool `json:"announces,omitempty"`
+	// OpenDrift has the findings for which an event was emitted, and that have not cleared.
+	OpenDrift []cluster.Finding `json:"drifted,omitempty"`
+	// Publishes is true if the cluster has load balancers or DNS records, or should have.
+	Publishes bool `json:"publishes,omitempty"`
+	// LastComparison is the last comparison of the Hetzner resources with the applied desired state.
 	LastComparison drift.Comparison `json:"compared,omitzero"`
 }
 
-// HetznerQuery asks how the servers stand and, with Compare, how all resources differ from the plan.
+// HetznerQuery is the input of ObserveHetzner.
 type HetznerQuery struct {
 	Basis   cluster.SyncBasis `json:"basis"`
 	Account HetznerAccount    `json:"account"`
-	Compare bool              `json:"compare,omitempty"`
+	// Compare asks for all resources to be compared with the desired state. Otherwise only the servers are listed.
+	Compare bool `json:"compare,omitempty"`
 }
 
-// HetznerObservation is the answer.
+// HetznerObservation is the result of ObserveHetzner.
 type HetznerObservation struct {
 	Servers     drift.ServerStates `json:"provider"`
 	Differences []drift.Difference `json:"differences,omitempty"`
-	// Unlisted counts further differences.
+	// Unlisted counts the differences for which there was no room.
 	Unlisted int `json:"unlisted,omitempty"`
-	// Cleared has the announced findings that are not among all the differences.
+	// Cleared has the open findings that are among neither the listed nor the unlisted differences.
 	Cleared []cluster.Finding `json:"cleared,omitempty"`
 	// CompareError says why only the servers could be read.
 	CompareError string `json:"not_compared,omitempty"`
 }
 
-// SyncBatch asks for the roster's servers from From up to To to be probed, and told what is new.
+// SyncBatch is the input of SyncServers. It covers the servers whose index in the roster is in [From, To).
 type SyncBatch struct {
 	Basis cluster.SyncBasis `json:"basis"`
 	drift.Options
-	From           int                `json:"from"`
-	To             int                `json:"to"`
+	From int `json:"from"`
+	To   int `json:"to"`
+	// ProviderStates are the states that Hetzner has reported.
 	ProviderStates drift.ServerStates `json:"provider"`
 }
 
-// SyncBatchResult is what was found.
+// SyncBatchResult is the result of SyncServers.
 type SyncBatchResult struct {
 	Report cluster.SyncReport `json:"report"`
-	// Observed has existing hosts too, and none of the servers that a run is working on.
+	// Observed has the states of existing hosts too. It leaves out the servers that a run is working on.
 	Observed drift.ServerStates `json:"observed"`
-	// Cleared has the announced findings about these servers that were seen to be gone.
+	// Cleared has the open findings about these servers that were seen to be gone.
 	Cleared []cluster.Finding `json:"cleared,omitempty"`
 }
 
-// SyncObservation is what a sync tells a server.
+// SyncObservation is the argument of ObservedUpdate.
 type SyncObservation struct {
 	Basis cluster.SyncBasis `json:"basis"`
 	drift.Observation
 }
 
-// ProbeTaskRequest asks a run's probe of one task.
+// ProbeTaskRequest is the input of ProbeTask.
 type ProbeTaskRequest struct {
 	KubeRef
 	Server string `json:"server"`
 	Task   string `json:"task"`
-	Nonce  string `json:"nonce"`
+	// Nonce is the run's.
+	Nonce string `json:"nonce"`
 }
 
-// WorkloadProbe asks whether a workload is ready, as seen from a node with one of these names.
+// WorkloadProbe asks whether a Kubernetes workload is ready, from the point of view of one server.
 type WorkloadProbe struct {
 	Workload desired.Object
-	Nodes    []string
-}
-
-// IsBusySince reports whether a sync must leave the server alone: a run is working on it, or has been since the sync set out.
-func (s *ServerState) IsBusySince(basis cluster.SyncBasis) bool {
-	job := s.Job
-	return s.Removed || job != nil && (!job.Done || basis.MayHaveChangedServer(job.Run.Number, job.Excluded))
-}
-
-// DriftRecord returns what a sync needs of the state.
-func (s *ServerState) DriftRecord(member cluster.Member) drift.ServerRecord {
-	return drift.ServerRecord{
-		Member: member, Condition: drift.Condition{State: drift.State(s.ProviderState), Unreachable: s.Unreachable},
-		Created: s.ProviderID != 0, Reached: s.Dir != "" && s.HostKey != "" && s.BootKey == nil, Entries: s.Entries,
-	}
-}
-
-// ValidateObservation refuses what a run, or a later sync, has overtaken.
-func (s *ServerState) ValidateObservation(news SyncObservation) error {
-	if s.IsBusySince(news.Basis) || news.Basis.StartedAt.Before(s.SyncedAt) {
-		return failure.Superseded.Errorf("%s has been worked on since this sync set out", s.Name)
-	}
-	return nil
-}
-
-// RecordObservation records news that has passed CheckNews. Taking it twice changes nothing.
-func (s *ServerState) RecordObservation(news SyncObservation, cause ledger.Cause) {
-	state := ProviderState(news.State)
-	if state != s.ProviderState || news.Unreachable != s.Unreachable {
-		s.ProviderState, s.Unreachable = state, news.Unreachable
-		for _, note := range news.Notes {
-			s.LogServerEvent(note, cause)
-		}
-	}
-	for _, answer := range news.Answers {
-		s.RecordProbe(answer.Task, answer.ProbeResult, news.Confirm, cause)
-	}
-	s.SyncedAt = news.Basis.StartedAt
+	// Nodes are the names that the server's node may have.
+	Nodes []string
 }

@@ -1,10 +1,8 @@
-// Package enrollment decides what becomes of a machine that phones home. Its JSON is a stored format.
 package enrollment
 
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"net/netip"
 	"slices"
 	"strings"
@@ -15,15 +13,19 @@ import (
 	"github.com/slipway/slipway/internal/base/text"
 )
 
-// These bound what one machine can make the cluster keep.
+// These limit what one machine can make the cluster store.
 const (
-	maxAddresses = 16
-	maxLabels    = 32
-	maxText      = 253
-	maxKeyBytes  = 1500
+	maxAddresses      = 16
+	maxLabels         = 32
+	maxTextBytes      = 253
+	maxHostKeyBytes   = 1500
+	maxMachineIDBytes = 64
 )
 
-// Claim is what a machine says of itself. None of it is proof.
+// maxQuoted is how much of a bad value an error message repeats.
+const maxQuoted = 80
+
+// Claim is what a machine says about itself. None of it is proven.
 type Claim struct {
 	MachineID string            `json:"machine_id"`
 	Hostname  string            `json:"hostname,omitempty"`
@@ -32,51 +34,97 @@ type Claim struct {
 	HostKey   hostkey.Key       `json:"host_key"`
 }
 
-// ParseMachineID returns an ID in lower case.
-func ParseMachineID(typed string) (string, error) {
-	id := strings.ToLower(strings.TrimSpace(typed))
-	if id == "" || id == "uninitialized" || len(id) > 64 || strings.Trim(id, "abcdefghijklmnopqrstuvwxyz0123456789-_.") != "" || strings.Trim(id, "0-") == "" {
-		return "", fmt.Errorf("%q is not a machine ID; use what /etc/machine-id holds", text.Line(typed, 80))
+// ParseMachineID validates the content of /etc/machine-id, and returns it in lower case.
+func ParseMachineID(input string) (string, error) {
+	id := strings.ToLower(strings.TrimSpace(input))
+
+	// An image that has not booted yet has no ID, only zeros, or systemd's word "uninitialized".
+	isUnset := strings.Trim(id, "0-") == "" || id == "uninitialized"
+	hasOtherCharacters := strings.Trim(id, "abcdefghijklmnopqrstuvwxyz0123456789-_.") != ""
+	if isUnset || hasOtherCharacters || len(id) > maxMachineIDBytes {
+		return "", fmt.Errorf("%q is not a machine ID; use what /etc/machine-id holds", text.Line(input, maxQuoted))
 	}
 	return id, nil
 }
 
-func printable(values ...string) bool {
-	return !slices.ContainsFunc(values, func(value string) bool {
-		return len(value) > maxText || !utf8.ValidString(value) || strings.ContainsFunc(value, func(r rune) bool { return !unicode.IsPrint(r) })
-	})
+// Normalize validates the claim, and returns it in canonical form. source is the address that the claim came from.
+// The result has only addresses that a worker may connect to, with source first if the machine reported it.
+func (c Claim) Normalize(source netip.Addr) (Claim, error) {
+	machineID, err := ParseMachineID(c.MachineID)
+	if err != nil {
+		return Claim{}, fmt.Errorf("machine_id: %w", err)
+	}
+
+	hostKey, err := parseHostKey(c.HostKey)
+	if err != nil {
+		return Claim{}, err
+	}
+
+	if !c.hasAcceptableText() {
+		return Claim{}, fmt.Errorf(
+			"send up to %d labels, and keep them and the hostname to %d bytes of printable text each",
+			maxLabels, maxTextBytes)
+	}
+
+	addresses, err := usableAddresses(c.Addresses, source)
+	if err != nil {
+		return Claim{}, err
+	}
+
+	c.MachineID = machineID
+	c.HostKey = hostKey
+	c.Addresses = addresses
+	return c, nil
 }
 
-// Normalize returns the claim in one spelling, with only usable addresses, and first the one that it came from.
-func (c Claim) Normalize(source netip.Addr) (_ Claim, err error) {
-	c.MachineID, err = ParseMachineID(c.MachineID)
-	if err != nil {
-		return c, fmt.Errorf("machine_id: %w", err)
+// parseHostKey returns a public key without its comment. It rejects a certificate, which cannot be pinned as a key.
+func parseHostKey(input hostkey.Key) (hostkey.Key, error) {
+	var key hostkey.Key
+	err := key.UnmarshalText([]byte(input))
+
+	isPlainKey := key != "" && !strings.Contains(string(key), "-cert-")
+	if err != nil || !isPlainKey || len(key) > maxHostKeyBytes {
+		return "", errors.New("host_key is not a public key; send /etc/ssh/ssh_host_ed25519_key.pub")
 	}
-	if err := c.HostKey.UnmarshalText([]byte(c.HostKey)); err != nil || c.HostKey == "" || len(c.HostKey) > maxKeyBytes || strings.Contains(string(c.HostKey), "-cert-") {
-		return c, errors.New("host_key is not a public key; send /etc/ssh/ssh_host_ed25519_key.pub")
+	return key, nil
+}
+
+func (c Claim) hasAcceptableText() bool {
+	for key, value := range c.Labels {
+		if !isShortAndPrintable(key) || !isShortAndPrintable(value) {
+			return false
+		}
 	}
-	if len(c.Labels) > maxLabels || !printable(c.Hostname) || !printable(slices.Collect(maps.Keys(c.Labels))...) || !printable(slices.Collect(maps.Values(c.Labels))...) {
-		return c, fmt.Errorf("send up to %d labels, and keep them and the hostname to %d bytes of printable text each", maxLabels, maxText)
-	}
-	reported := c.Addresses
-	c.Addresses = nil
-	for _, typed := range reported {
-		address, err := netip.ParseAddr(typed)
+	return len(c.Labels) <= maxLabels && isShortAndPrintable(c.Hostname)
+}
+
+func isShortAndPrintable(value string) bool {
+	isUnprintable := func(r rune) bool { return !unicode.IsPrint(r) }
+	return len(value) <= maxTextBytes && utf8.ValidString(value) && !strings.ContainsFunc(value, isUnprintable)
+}
+
+// usableAddresses drops the reported addresses that would send a worker somewhere else than to the machine.
+// A link-local address may be a cloud's metadata service, and a loopback address is the worker itself.
+func usableAddresses(reported []string, source netip.Addr) ([]string, error) {
+	var usable []string
+	for _, input := range reported {
+		address, err := netip.ParseAddr(input)
 		if err != nil {
-			return c, fmt.Errorf("%q is not an IP address", text.Line(typed, 80))
+			return nil, fmt.Errorf("%q is not an IP address", text.Line(input, maxQuoted))
 		}
-		// A link-local address may be a cloud's metadata service, and a loopback one is the worker itself.
 		address = address.Unmap()
-		if address == source && !address.IsLinkLocalUnicast() {
-			c.Addresses = slices.Insert(c.Addresses, 0, address.String())
-		} else if address.Zone() == "" && (address.IsGlobalUnicast() || address.IsLoopback() && source.IsLoopback()) {
-			c.Addresses = append(c.Addresses, address.String())
+
+		isOnThisHost := address.IsLoopback() && source.IsLoopback()
+		switch {
+		case address == source && !address.IsLinkLocalUnicast():
+			usable = slices.Insert(usable, 0, address.String())
+		case address.Zone() == "" && (address.IsGlobalUnicast() || isOnThisHost):
+			usable = append(usable, address.String())
 		}
 	}
-	c.Addresses = c.Addresses[:min(len(c.Addresses), maxAddresses)]
-	if len(c.Addresses) == 0 {
-		return c, errors.New("none of the addresses is one that a worker could reach the machine at")
+
+	if len(usable) == 0 {
+		return nil, errors.New("none of the addresses is one that a worker could reach the machine at")
 	}
-	return c, nil
+	return usable[:min(len(usable), maxAddresses)], nil
 }

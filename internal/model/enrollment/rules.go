@@ -9,42 +9,55 @@ import (
 	"github.com/slipway/slipway/internal/model/desired"
 )
 
-// ParsePrefix reads a CIDR, an address, or the first octets of one, such as 10.1 or 10.1. for 10.1.0.0/16.
-func ParsePrefix(typed string) (netip.Prefix, error) {
-	cidr := typed
-	octets := strings.Split(strings.TrimSuffix(typed, "."), ".")
-	if !strings.ContainsAny(typed, "/:") && len(octets) <= 4 {
-		cidr = fmt.Sprintf("%s%s/%d", strings.Join(octets, "."), strings.Repeat(".0", 4-len(octets)), 8*len(octets))
-	} else if !strings.Contains(typed, "/") {
-		cidr += "/128"
-	}
-	prefix, err := netip.ParsePrefix(cidr)
+// ParsePrefix parses a CIDR, a single address, or the first octets of an IPv4 address.
+// Both "10.1" and "10.1." mean 10.1.0.0/16.
+func ParsePrefix(input string) (netip.Prefix, error) {
+	prefix, err := netip.ParsePrefix(toCIDR(input))
 	if err != nil {
-		return prefix, fmt.Errorf("%q is not a range of addresses; write one like 10.1.0.0/16 or 10.1.", typed) //nolint:revive,staticcheck // The dot is the example's.
+		const example = "10.1.0.0/16 or 10.1."
+		return netip.Prefix{}, fmt.Errorf("%q is not a range of addresses; write one like %s", input, example)
 	}
 	return prefix.Masked(), nil
 }
 
-// addressWithin returns the first of the claim's addresses that the rule allows, or "".
-func addressWithin(rule desired.EnrollmentRule, claim Claim) string {
+func toCIDR(input string) string {
+	if strings.Contains(input, "/") {
+		return input
+	}
+
+	octets := strings.Split(strings.TrimSuffix(input, "."), ".")
+	if strings.Contains(input, ":") || len(octets) > 4 {
+		return input + "/128"
+	}
+	padding := strings.Repeat(".0", 4-len(octets))
+	return fmt.Sprintf("%s%s/%d", strings.Join(octets, "."), padding, 8*len(octets))
+}
+
+// ruleMatches reports whether the claim meets all conditions of the rule.
+func ruleMatches(rule desired.EnrollmentRule, claim Claim) bool {
+	for key, want := range rule.MatchLabels {
+		if value, ok := claim.Labels[key]; !ok || value != want {
+			return false
+		}
+	}
+
+	hostnameMatches := strings.HasPrefix(strings.ToLower(claim.Hostname), strings.ToLower(rule.HostnamePrefix))
+	return hostnameMatches && firstAllowedAddress(rule, claim) != ""
+}
+
+// firstAllowedAddress returns the first of the claim's addresses that is within the rule's prefixes, or "".
+// A rule without prefixes allows any.
+func firstAllowedAddress(rule desired.EnrollmentRule, claim Claim) string {
 	for _, address := range claim.Addresses {
-		within := func(typed string) bool {
-			prefix, _ := ParsePrefix(typed) // The spec's loader has checked it.
-			parsed, _ := netip.ParseAddr(address)
+		parsed, _ := netip.ParseAddr(address) // Normalize has validated it.
+		contains := func(input string) bool {
+			prefix, _ := ParsePrefix(input) // The spec's loader has validated it.
 			return prefix.Contains(parsed)
 		}
-		if len(rule.IPPrefixes) == 0 || slices.ContainsFunc(rule.IPPrefixes, within) {
+
+		if len(rule.IPPrefixes) == 0 || slices.ContainsFunc(rule.IPPrefixes, contains) {
 			return address
 		}
 	}
 	return ""
-}
-
-func matches(rule desired.EnrollmentRule, claim Claim) bool {
-	for key, wanted := range rule.MatchLabels {
-		if value, has := claim.Labels[key]; !has || value != wanted {
-			return false
-		}
-	}
-	return strings.HasPrefix(strings.ToLower(claim.Hostname), strings.ToLower(rule.HostnamePrefix)) && addressWithin(rule, claim) != ""
 }

@@ -8,27 +8,37 @@ import (
 	"github.com/slipway/slipway/internal/base/digest"
 )
 
-// MaxTokens is how many can be valid at once.
+// MaxTokens is how many tokens can be valid at once.
 const MaxTokens = 100
 
-// Token is what is kept of one: enough to know it by, and not to use it.
+// Token is the stored form of an enrollment token. It is enough to recognize the secret, and not to use it.
 type Token struct {
 	Hash      digest.Digest `json:"hash"`
 	Expires   time.Time     `json:"expires"`
 	CreatedBy string        `json:"by"`
 }
 
-// NewToken returns a token's secret, and what to keep of it.
-func NewToken(expires time.Time, by string) (string, Token) {
+// NewToken returns a new secret, and its stored form.
+func NewToken(expires time.Time, createdBy string) (string, Token) {
 	secret := rand.Text() + rand.Text()
-	return secret, Token{Hash: digest.Of([]byte(secret)), Expires: expires, CreatedBy: by}
+	return secret, Token{
+		Hash:      digest.Of([]byte(secret)),
+		Expires:   expires,
+		CreatedBy: createdBy,
+	}
 }
 
-// IsValidToken takes the same time whichever token the secret is like.
+// IsValidToken reports whether the secret belongs to a token that has not expired.
+// It compares with every token in constant time, so that its duration reveals nothing about them.
 func IsValidToken(tokens []Token, secret string, now time.Time) bool {
-	hash, accepted := []byte(digest.Of([]byte(secret))), false
+	hash := []byte(digest.Of([]byte(secret)))
+
+	valid := false
 	for _, token := range tokens {
-		accepted = subtle.ConstantTimeCompare(hash, []byte(token.Hash)) == 1 && now.Before(token.Expires) || accepted
+		matches := subtle.ConstantTimeCompare(hash, []byte(token.Hash)) == 1
+		if matches && now.Before(token.Expires) {
+			valid = true
+		}
 	}
-	return accepted
+	return valid
 }
