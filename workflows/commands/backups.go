@@ -8,6 +8,7 @@ import (
 	"github.com/slipway/slipway/workflows/internal/wf"
 )
 
+// ListBackupsWorkflow returns the stored backups of a cluster's etcd, newest first.
 func ListBackupsWorkflow(ctx workflow.Context, clusterName string) ([]cluster.Backup, error) {
 	return wf.Execute(ctx, wf.Options("list the backups"), protocol.ListBackups, clusterName)
 }

@@ -5,35 +5,43 @@ import (
 
 	"go.temporal.io/sdk/workflow"
 
-	"github.com/slipway/slipway/internal/base/seal"
+	"github.com/slipway/slipway/internal/model/kubernetes/kubeadm"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/workflows/internal/wf"
 )
 
-// NodesWorkflow lists the nodes with what etcd says of the control planes. It changes nothing.
+// NodesWorkflow lists the Kubernetes nodes, with each control plane's status in etcd.
 func NodesWorkflow(ctx workflow.Context, clusterName string) ([]protocol.Node, error) {
 	nodes, err := wf.Execute(ctx, wf.Options("list the nodes"), protocol.ListNodes, clusterName)
-	if err != nil || !slices.ContainsFunc(nodes, func(node protocol.Node) bool { return node.Etcd != "" }) {
+	if err != nil {
 		return nodes, err
 	}
-	members, _ := wf.Execute(ctx, wf.Options("look at etcd's members"), protocol.InspectEtcdMembers, clusterName) // They then stay unknown.
+	runsEtcd := func(node protocol.Node) bool { return node.Etcd != "" }
+	if !slices.ContainsFunc(nodes, runsEtcd) {
+		return nodes, nil
+	}
+
+	// The list is most needed when etcd is down. So an error only leaves the statuses unknown.
+	members, _ := wf.Execute(ctx, wf.Options("look at etcd's members"), protocol.InspectEtcdMembers, clusterName)
 	for i, node := range nodes {
 		member := members.Find(node.Name)
-		switch {
-		case member == nil || node.Name == "":
-		case member.Problem != "":
-			nodes[i].Etcd = "down"
-		case member.Learner:
-			nodes[i].Etcd = "learner"
-		case member.Leader:
-			nodes[i].Etcd = "leader"
-		default:
-			nodes[i].Etcd = "member"
+		// A member that has never started has no name, and must not match a node that has none.
+		if member != nil && node.Name != "" {
+			nodes[i].Etcd = etcdStatus(*member)
 		}
 	}
 	return nodes, nil
 }
 
-func KubeconfigWorkflow(ctx workflow.Context, request protocol.KubeconfigRequest) (seal.Sealed, error) {
-	return wf.Execute(ctx, wf.Options("seal the kubeconfig for a command"), protocol.ResealKubeconfig, request)
+func etcdStatus(member kubeadm.EtcdMember) string {
+	switch {
+	case member.Problem != "":
+		return "down"
+	case member.Learner:
+		return "learner"
+	case member.Leader:
+		return "leader"
+	default:
+		return "member"
+	}
 }

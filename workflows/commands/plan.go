@@ -7,13 +7,16 @@ import (
 	"github.com/slipway/slipway/workflows/internal/planner"
 )
 
-// PlanWorkflow stores what a request would do. It takes no cluster, changes no state, and
-// uses the queue that changes nothing.
+// PlanWorkflow computes and stores the change set of a request, and returns its summary.
+// It answers the status query with what it is waiting for.
 func PlanWorkflow(ctx workflow.Context, request protocol.Request) (protocol.PlanSummary, error) {
-	look := planner.Planner{WaitingFor: new(string), Interactive: true}
-	if err := workflow.SetQueryHandler(ctx, protocol.StatusQuery, func() (string, error) { return *look.WaitingFor, nil }); err != nil {
+	waitingFor := ""
+	queryStatus := func() (string, error) { return waitingFor, nil }
+	if err := workflow.SetQueryHandler(ctx, protocol.StatusQuery, queryStatus); err != nil {
 		return protocol.PlanSummary{}, err
 	}
-	_, outline, err := look.Plan(ctx, request)
-	return outline, err
+
+	interactive := planner.Planner{WaitingFor: &waitingFor, Interactive: true}
+	_, summary, err := interactive.Plan(ctx, request)
+	return summary, err
 }

@@ -10,14 +10,27 @@ import (
 	"github.com/slipway/slipway/workflows/publisher"
 )
 
-// PublishWorkflow makes one pass. It takes no cluster, so it works beside a run, whose drain marks the publisher honours.
+const (
+	// publicationFailure is the type of the failure that carries a report with errors.
+	publicationFailure failure.Kind = "PublicationFailed"
+	maxFailureMessage               = 2000
+)
+
+// PublishWorkflow reconciles the load balancers and DNS records once, and fails if the report has errors.
+// It is safe beside a run, since the publisher respects the run's drain marks.
 func PublishWorkflow(ctx workflow.Context, request protocol.PublishRequest) (publish.Report, error) {
-	if request.Cluster == "" || request.DryRun && len(request.Forget) > 0 {
-		return publish.Report{}, failure.Permanent.Errorf(`the input needs a cluster, and takes either dry_run or forget: {"cluster": "shop"}`)
+	hasBothModes := request.DryRun && len(request.Forget) > 0
+	if request.Cluster == "" || hasBothModes {
+		return publish.Report{}, failure.Permanent.Errorf(
+			`the input needs a cluster, and takes either dry_run or forget: {"cluster": "shop"}`)
 	}
+
 	report, err := publisher.Refresh(ctx, request, publisher.RequestWithRetry)
-	if err == nil && len(report.Errors) > 0 {
-		err = failure.Detailed("PublicationFailed", text.Line(report.Err().Error(), 2000), report)
+	if err != nil {
+		return report, err
 	}
-	return report, err
+	if err := report.Err(); err != nil {
+		return report, failure.Detailed(publicationFailure, text.Line(err.Error(), maxFailureMessage), report)
+	}
+	return report, nil
 }

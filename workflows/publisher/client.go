@@ -11,36 +11,61 @@ import (
 	"github.com/slipway/slipway/workflows/internal/wf"
 )
 
-// Refresh is a pass over what was last applied.
-func Refresh(ctx workflow.Context, request protocol.PublishRequest, ask func(workflow.Context, string, protocol.PublisherRequest) (protocol.PublisherResponse, error)) (publish.Report, error) {
+// The functions in this file run in other workflows than the Publisher.
+
+// maxRequestAttempts is how often RequestWithRetry sends a request.
+const maxRequestAttempts = 4
+
+// Request sends a request to the cluster's publisher, and waits for the response. summary is for Temporal Web.
+// The activity runs on the queue for changes, so that a read-only command starts no request.
+func Request(
+	ctx workflow.Context, summary string, request protocol.PublisherRequest,
+) (protocol.PublisherResponse, error) {
+	return wf.Execute(ctx, wf.Options(summary), protocol.CallPublisher, request)
+}
+
+// RequestWithRetry is Request for a caller that fails if the report has errors. It repeats the request during a short
+// outage of a provider. The publisher does not wait that long itself, since it would hold up all other requests.
+// The report has the changes of all attempts.
+func RequestWithRetry(
+	ctx workflow.Context, summary string, request protocol.PublisherRequest,
+) (protocol.PublisherResponse, error) {
+	var report publish.Report
+	for attempt := 1; ; attempt++ {
+		response, err := Request(ctx, summary, request)
+		report = report.Merge(response.Report)
+		response.Report = report
+
+		failedByOutage := err == nil && response.Outage && len(report.Errors) > 0
+		if !failedByOutage || attempt == maxRequestAttempts {
+			return response, err
+		}
+		if err := wf.Sleep(ctx, time.Second, "wait out an outage"); err != nil {
+			return response, err
+		}
+	}
+}
+
+// Sender is Request or RequestWithRetry.
+type Sender func(workflow.Context, string, protocol.PublisherRequest) (protocol.PublisherResponse, error)
+
+// Refresh reconciles what was last published, or forgets the resources that the request names.
+// A dry run does not go through the publisher, and so does not use send.
+func Refresh(ctx workflow.Context, request protocol.PublishRequest, send Sender) (publish.Report, error) {
 	if request.DryRun {
-		return wf.Execute(ctx, wf.Options("compare balancers and DNS with the healthy instances"), protocol.DryRunPublication, request)
+		options := wf.Options("compare balancers and DNS with the healthy instances")
+		return wf.Execute(ctx, options, protocol.DryRunPublication, request)
 	}
-	errand := protocol.PublisherRequest{Op: protocol.PublisherRefresh, Owner: ownership.Owner{Cluster: request.Cluster}, Names: request.Forget, SkipSSH: request.SkipSSH}
+
+	op := protocol.PublisherRefresh
 	if len(request.Forget) > 0 {
-		errand.Op = protocol.PublisherForget
+		op = protocol.PublisherForget
 	}
-	done, err := ask(ctx, "publish the services", errand)
-	return done.Report, err
-}
-
-// Request goes by the queue for changes, so that a command that only looks starts no errand.
-func Request(ctx workflow.Context, summary string, errand protocol.PublisherRequest) (protocol.PublisherResponse, error) {
-	return wf.Execute(ctx, wf.Options(summary), protocol.CallPublisher, errand)
-}
-
-// RequestWithRetry is for a pass that a command would fail by. It sits out a short outage, which the publisher does not, as others wait for it.
-func RequestWithRetry(ctx workflow.Context, summary string, errand protocol.PublisherRequest) (done protocol.PublisherResponse, err error) {
-	const mostPasses = 4
-	for pass := 1; ; pass++ {
-		earlier := done.Report
-		done, err = Request(ctx, summary, errand)
-		done.Report = earlier.Merge(done.Report)
-		if err != nil || !done.Outage || len(done.Report.Errors) == 0 || pass == mostPasses {
-			return done, err
-		}
-		if err := workflow.NewTimerWithOptions(ctx, time.Second, workflow.TimerOptions{Summary: "wait out an outage"}).Get(ctx, nil); err != nil {
-			return done, err
-		}
-	}
+	response, err := send(ctx, "publish the services", protocol.PublisherRequest{
+		Op:      op,
+		Owner:   ownership.Owner{Cluster: request.Cluster},
+		Names:   request.Forget,
+		SkipSSH: request.SkipSSH,
+	})
+	return response.Report, err
 }

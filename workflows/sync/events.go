@@ -11,44 +11,58 @@ import (
 	"github.com/slipway/slipway/workflows/internal/wf"
 )
 
-// The Cluster workflow announces drift as found and as cleared, in the update that records this. So no sync that is
-// superseded, or that runs beside another, announces anything that the state does not remember.
+// clusterEmitsDriftChange moved the events for found and cleared drift from this workflow to the Cluster workflow.
+const clusterEmitsDriftChange = "cluster-announces-drift"
 
-func (s *syncing) clear(findings []cluster.Finding) { s.cleared = append(s.cleared, findings...) }
-
-// announceDrift announces the repairs, and returns what the cluster needs to announce the rest.
-func (s *syncing) announceDrift(ctx workflow.Context) *cluster.DriftUpdate {
-	metrics := wf.Metrics(ctx, s.request.Cluster, "state", s.condition())
-	metrics.Counter(protocol.SyncsMetric).Inc(1)
-	metrics.Gauge(protocol.DriftFindingsMetric).Update(float64(s.report.Totals.Drift - s.report.Totals.Repaired))
-	if !s.EmitsDriftEvents {
+// emitEvents emits the events for repairs, and returns what the Cluster workflow needs to emit the others.
+//
+// That workflow emits "found" and "cleared" in the same update that records the sync. So a sync that is superseded, or
+// that runs beside another, causes no event that the cluster's state does not know of.
+func (s *syncer) emitEvents(ctx workflow.Context) *cluster.DriftUpdate {
+	if !s.scope.EmitsDriftEvents {
 		return &cluster.DriftUpdate{}
 	}
-	if workflow.GetVersion(ctx, "cluster-announces-drift", workflow.DefaultVersion, 1) == workflow.DefaultVersion {
-		s.announceDifferenceFromLastSync(ctx)
+	if !wf.HasChange(ctx, clusterEmitsDriftChange) {
+		s.emit(ctx, s.legacyEvents())
 		return nil
 	}
-	repaired := slices.DeleteFunc(slices.Clone(s.report.Drift), func(f cluster.Finding) bool { return !f.Repaired })
-	events.Emit(ctx, protocol.EventBatch{Cluster: s.request.Cluster, Events: events.DriftEvents("repaired", repaired)})
+
+	var repaired []cluster.Finding
+	for _, finding := range s.report.Drift {
+		if finding.Repaired {
+			repaired = append(repaired, finding)
+		}
+	}
+	s.emit(ctx, events.DriftEvents("repaired", repaired))
 	return &cluster.DriftUpdate{EmitsEvents: true, Cleared: s.cleared}
 }
 
-// announceDifferenceFromLastSync is for the replay of syncs from before the cluster kept the open drift.
-func (s *syncing) announceDifferenceFromLastSync(ctx workflow.Context) {
+func (s *syncer) emit(ctx workflow.Context, batch []protocol.Event) {
+	events.Emit(ctx, protocol.EventBatch{Cluster: s.request.Cluster, Events: batch})
+}
+
+// legacyEvents returns the events that a sync emitted before clusterEmitsDriftChange. It is needed only for replay.
+func (s *syncer) legacyEvents() []protocol.Event {
 	var batch []protocol.Event
 	for _, finding := range s.report.Drift {
-		if finding.Repaired {
+		switch {
+		case finding.Repaired:
 			batch = append(batch, events.DriftEvent("repaired", finding))
-		} else if !slices.ContainsFunc(s.OpenDrift, finding.SameSubject) {
+		case !slices.ContainsFunc(s.scope.OpenDrift, finding.SameSubject):
 			batch = append(batch, events.DriftEvent("found", finding))
 		}
 	}
-	if len(s.report.Errors) == 0 && s.ActiveRun == 0 && s.report.Totals.Drift == len(s.report.Drift) {
-		for _, finding := range s.OpenDrift {
-			if !slices.ContainsFunc(s.report.Drift, finding.SameSubject) {
-				batch = append(batch, events.DriftEvent("cleared", finding))
-			}
+
+	listsAllDrift := s.report.Totals.Drift == len(s.report.Drift)
+	sawEverything := len(s.report.Errors) == 0 && !s.hasActiveRun() && listsAllDrift
+	if !sawEverything {
+		return batch
+	}
+
+	for _, finding := range s.scope.OpenDrift {
+		if !slices.ContainsFunc(s.report.Drift, finding.SameSubject) {
+			batch = append(batch, events.DriftEvent("cleared", finding))
 		}
 	}
-	events.Emit(ctx, protocol.EventBatch{Cluster: s.request.Cluster, Events: batch})
+	return batch
 }

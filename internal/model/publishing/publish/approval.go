@@ -63,6 +63,9 @@ func (s *State) RecordApproval(services desired.Services, approved Approval) {
 	}
 }
 
+// RevokeApproval is called when a run is cancelled. The deletions that have not happened yet need a new approval.
+func (s *State) RevokeApproval() { s.Approval = &Approval{} }
+
 func (lb LoadBalancer) deletion() Deletion {
 	return Deletion{
 		Kind: KindBalancer,

@@ -110,7 +110,7 @@ func (s *State) Suspend() {
 	s.Suspended = true
 	s.Desired = ""
 	s.ApplyInProgress = false
-	s.Approval = &Approval{}
+	s.RevokeApproval()
 	s.DrainMarks = nil
 }
 

@@ -8,7 +8,7 @@ import (
 	"github.com/slipway/slipway/workflows/internal/wf"
 )
 
-// WorkerKeyWorkflow tells a command on another machine what to seal secrets to.
+// WorkerKeyWorkflow returns the workers' public key, to which a command on another machine seals its secrets.
 func WorkerKeyWorkflow(ctx workflow.Context) (seal.Recipient, error) {
 	return wf.Execute(ctx, wf.Options("read the worker's public key"), protocol.ReadWorkerKey, protocol.None{})
 }
