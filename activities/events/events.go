@@ -1,8 +1,9 @@
-// Package events holds the activities that send events to NATS and to webhooks.
+// Package events holds the activities that send events to a cluster's sinks.
+//
+// Start with sendEvents. webhook.go and nats.go each speak to one kind of sink.
 package events
 
 import (
-	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -22,8 +23,8 @@ import (
 	"github.com/slipway/slipway/internal/store/entity"
 )
 
-// timeout bounds one request.
-const timeout = 15 * time.Second
+// requestTimeout limits one request to a sink.
+const requestTimeout = 15 * time.Second
 
 type activities struct {
 	client client.Client
@@ -32,74 +33,116 @@ type activities struct {
 }
 
 // Register adds the activities to a worker.
-func Register(r registry.Queue, c client.Client, blobs *blob.Store, key seal.Key) {
+func Register(queue registry.Queue, c client.Client, blobs *blob.Store, key seal.Key) {
 	a := &activities{client: c, blobs: blobs, key: key}
-	registry.Add(r, protocol.ListSinks, a.listSinks)
-	registry.Add(r, protocol.SendEvents, a.sendEvents)
+	registry.Add(queue, protocol.ListSinks, a.listSinks)
+	registry.Add(queue, protocol.SendEvents, a.sendEvents)
 }
 
-// sinks prefers the applied plan's, so that mending one also redirects the events that wait for it.
-func (a *activities) sinks(ctx context.Context, announcement protocol.EventBatch) ([]desired.EventSink, digest.Digest, error) {
-	state, err := entity.Cluster(ctx, a.client, announcement.Cluster)
+// sinkConfig is the sinks of one desired state, and the credentials that hold their secrets.
+type sinkConfig struct {
+	sinks       []desired.EventSink
+	credentials digest.Digest
+}
+
+func (a *activities) listSinks(ctx context.Context, batch protocol.EventBatch) ([]string, error) {
+	config, err := a.currentSinks(ctx, batch)
 	if err != nil {
-		return nil, "", err
+		return nil, err
 	}
-	for _, source := range [][2]digest.Digest{{state.Desired, state.Credentials}, {announcement.Desired, announcement.Credentials}} {
-		if source[0] == "" {
-			continue
-		}
-		p, err := a.blobs.Desired(ctx, announcement.Cluster, source[0])
-		if err != nil || len(p.EventSinks) > 0 {
-			return cmp.Or(p, &desired.Cluster{}).EventSinks, source[1], err
-		}
-	}
-	return nil, "", nil
-}
 
-func wanted(sink desired.EventSink, events []protocol.Event) []protocol.Event {
-	return slices.DeleteFunc(slices.Clone(events), func(e protocol.Event) bool { return !sink.Accepts(e.Kind) })
-}
-
-func (a *activities) listSinks(ctx context.Context, announcement protocol.EventBatch) (names []string, err error) {
-	sinks, _, err := a.sinks(ctx, announcement)
-	for _, sink := range sinks {
-		if len(wanted(sink, announcement.Events)) > 0 {
+	var names []string
+	for _, sink := range config.sinks {
+		if len(batch.EventsFor(sink)) > 0 {
 			names = append(names, sink.Name)
 		}
 	}
-	return names, err
+	return names, nil
 }
 
-// sendEvents leaves a sink's failures unclassified, for Temporal to try again.
-func (a *activities) sendEvents(ctx context.Context, sending protocol.SendEventsRequest) (none protocol.None, err error) {
-	sinks, stored, err := a.sinks(ctx, sending.EventBatch)
-	at := slices.IndexFunc(sinks, func(s desired.EventSink) bool { return s.Name == sending.Sink })
-	if err != nil || at < 0 {
-		return none, err
-	}
-	credentials, err := a.blobs.Credentials(ctx, sending.Cluster, stored)
-	var secret []byte
-	sealed := credentials.Secrets[sinks[at].Secret]
-	if sealed != "" {
-		secret, err = a.key.Open(sealed)
-	}
+// sendEvents leaves the errors of a sink unclassified, so that Temporal retries them.
+// It does nothing if the sink has left the spec since it was listed.
+func (a *activities) sendEvents(ctx context.Context, request protocol.SendEventsRequest) (protocol.None, error) {
+	config, err := a.currentSinks(ctx, request.EventBatch)
 	if err != nil {
-		return none, err
+		return protocol.None{}, err
 	}
-	send, outcome := post, "delivered"
-	if sinks[at].NATS {
-		send = publishTo
+	i := slices.IndexFunc(config.sinks, func(sink desired.EventSink) bool { return sink.Name == request.Sink })
+	if i < 0 {
+		return protocol.None{}, nil
 	}
-	err = send(ctx, sinks[at], string(secret), wanted(sinks[at], sending.Events))
+	sink := config.sinks[i]
+
+	secret, err := a.openSecret(ctx, request.Cluster, config.credentials, sink.Secret)
 	if err != nil {
-		outcome, err = "failed", fmt.Errorf("%s: %w", sending.Sink, err)
+		return protocol.None{}, err
 	}
-	activity.GetMetricsHandler(ctx).WithTags(map[string]string{"cluster": sending.Cluster, "outcome": outcome}).Counter(protocol.EventDeliveriesMetric).Inc(1)
-	return none, err
+
+	send := sendToWebhook
+	if sink.NATS {
+		send = sendToNATS
+	}
+	if err := send(ctx, sink, secret, request.EventsFor(sink)); err != nil {
+		countDelivery(ctx, request.Cluster, "failed")
+		return protocol.None{}, fmt.Errorf("%s: %w", sink.Name, err)
+	}
+	countDelivery(ctx, request.Cluster, "delivered")
+	return protocol.None{}, nil
 }
 
-// trust is nil for a sink with no authority of its own.
-func trust(sink desired.EventSink) *tls.Config {
+// currentSinks prefers the sinks of the applied desired state to those that the batch names. An apply that corrects a
+// sink therefore also redirects the events that are still waiting for it.
+func (a *activities) currentSinks(ctx context.Context, batch protocol.EventBatch) (sinkConfig, error) {
+	state, err := entity.Cluster(ctx, a.client, batch.Cluster)
+	if err != nil {
+		return sinkConfig{}, err
+	}
+
+	applied, err := a.readSinks(ctx, batch.Cluster, state.Desired)
+	if err != nil || len(applied) > 0 {
+		return sinkConfig{sinks: applied, credentials: state.Credentials}, err
+	}
+	ofBatch, err := a.readSinks(ctx, batch.Cluster, batch.Desired)
+	return sinkConfig{sinks: ofBatch, credentials: batch.Credentials}, err
+}
+
+func (a *activities) readSinks(
+	ctx context.Context, cluster string, content digest.Digest,
+) ([]desired.EventSink, error) {
+	if content == "" {
+		return nil, nil
+	}
+	want, err := a.blobs.Desired(ctx, cluster, content)
+	if err != nil {
+		return nil, err
+	}
+	return want.EventSinks, nil
+}
+
+// openSecret returns "" for a sink that has no secret.
+func (a *activities) openSecret(
+	ctx context.Context, cluster string, credentials digest.Digest, name string,
+) (string, error) {
+	stored, err := a.blobs.Credentials(ctx, cluster, credentials)
+	if err != nil {
+		return "", err
+	}
+	sealed := stored.Secrets[name]
+	if sealed == "" {
+		return "", nil
+	}
+
+	secret, err := a.key.Open(sealed)
+	return string(secret), err
+}
+
+func countDelivery(ctx context.Context, cluster, outcome string) {
+	tags := map[string]string{"cluster": cluster, "outcome": outcome}
+	activity.GetMetricsHandler(ctx).WithTags(tags).Counter(protocol.EventDeliveriesMetric).Inc(1)
+}
+
+// tlsConfig trusts only the sink's own certificate authority. It returns nil, for the system's, if the sink has none.
+func tlsConfig(sink desired.EventSink) *tls.Config {
 	if sink.CA == "" {
 		return nil
 	}

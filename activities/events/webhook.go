@@ -18,48 +18,72 @@ import (
 	"github.com/slipway/slipway/internal/protocol"
 )
 
-// post sends one request for each event, signed as the Standard Webhooks specification has it.
-func post(ctx context.Context, sink desired.EventSink, secret string, events []protocol.Event) error {
-	key := []byte(secret)
-	encoded, standard := strings.CutPrefix(secret, "whsec_")
-	if standard {
-		decoded, err := base64.StdEncoding.DecodeString(encoded)
-		if err == nil {
-			key = decoded
-		}
-	}
+// sendToWebhook posts one request for each event, in order, signed as the Standard Webhooks specification says.
+func sendToWebhook(ctx context.Context, sink desired.EventSink, secret string, events []protocol.Event) error {
 	client := &http.Client{
-		Timeout: timeout, Transport: &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: trust(sink)},
-		// A redirect would turn the POST into a GET, whose success says nothing.
+		Timeout:   requestTimeout,
+		Transport: &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: tlsConfig(sink)},
+		// Following a redirect would turn the POST into a GET, whose success does not mean that the event arrived.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
 	defer client.CloseIdleConnections()
+
+	key := signingKey(secret)
 	for _, event := range events {
-		if err := postOne(ctx, client, sink.URL, key, event); err != nil {
+		request, err := newSignedRequest(ctx, sink.URL, key, event)
+		if err != nil {
+			return err
+		}
+		if err := post(client, request); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func postOne(ctx context.Context, client *http.Client, url string, key []byte, event protocol.Event) error {
-	body, _ := json.Marshal(event) // Plain data always encodes.
+// signingKey decodes a secret in the specification's form, which is whsec_ and base64. It uses any other as it is.
+func signingKey(secret string) []byte {
+	encoded, hasPrefix := strings.CutPrefix(secret, "whsec_")
+	decoded, err := base64.StdEncoding.DecodeString(encoded)
+	if !hasPrefix || err != nil {
+		return []byte(secret)
+	}
+	return decoded
+}
+
+func newSignedRequest(ctx context.Context, url string, key []byte, event protocol.Event) (*http.Request, error) {
+	body, err := json.Marshal(event)
+	if err != nil {
+		return nil, err
+	}
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, url, bytes.NewReader(body))
 	if err != nil {
-		return err
+		return nil, err
 	}
-	now, signature := strconv.FormatInt(time.Now().Unix(), 10), hmac.New(sha256.New, key)
-	fmt.Fprintf(signature, "%s.%s.%s", event.ID, now, body)
+
+	timestamp := strconv.FormatInt(time.Now().Unix(), 10)
+	mac := hmac.New(sha256.New, key)
+	fmt.Fprintf(mac, "%s.%s.%s", event.ID, timestamp, body)
+	signature := base64.StdEncoding.EncodeToString(mac.Sum(nil))
+
 	request.Header = http.Header{
-		"Content-Type": {"application/json"}, "User-Agent": {"slipway/" + buildinfo.Version()}, "Webhook-Id": {event.ID}, "Webhook-Timestamp": {now},
-		"Webhook-Signature": {"v1," + base64.StdEncoding.EncodeToString(signature.Sum(nil))},
+		"Content-Type":      {"application/json"},
+		"User-Agent":        {"slipway/" + buildinfo.Version()},
+		"Webhook-Id":        {event.ID},
+		"Webhook-Timestamp": {timestamp},
+		"Webhook-Signature": {"v1," + signature},
 	}
+	return request, nil
+}
+
+func post(client *http.Client, request *http.Request) error {
 	response, err := client.Do(request)
 	if err != nil {
 		return err
 	}
 	defer response.Body.Close()
-	if response.StatusCode/100 != 2 {
+
+	if response.StatusCode < http.StatusOK || response.StatusCode >= http.StatusMultipleChoices {
 		return fmt.Errorf("it answered with status %d", response.StatusCode)
 	}
 	return nil

@@ -1,4 +1,8 @@
-// Package publishing holds the activities of a cluster's publisher, and those that lead to it.
+// Package publishing holds the activities of the Publisher workflow, and those through which other workflows use it.
+//
+// Start with Activities.Register, which lists them. A pass is one ObserveServices (observer.go), and then one activity
+// for each load balancer and DNS record (reconcile.go), which the packages balancer and dns carry out. What to publish
+// is decided in package publish.
 package publishing
 
 import (
@@ -12,6 +16,7 @@ import (
 	"github.com/slipway/slipway/activities/publishing/health"
 	"github.com/slipway/slipway/activities/registry"
 	"github.com/slipway/slipway/activities/ssh"
+	"github.com/slipway/slipway/internal/base/digest"
 	"github.com/slipway/slipway/internal/client/hetznerapi"
 	"github.com/slipway/slipway/internal/client/sshconn"
 	"github.com/slipway/slipway/internal/model/desired"
@@ -20,55 +25,83 @@ import (
 	"github.com/slipway/slipway/internal/store/entity"
 )
 
-// Activities are shared by a worker's queues.
+// Activities is shared by all queues of a process, so that they share its SSH connections.
 type Activities struct {
-	client    client.Client
-	blobs     *blob.Store
-	clouds    *hetznerapi.Clients
-	prober    health.Prober
-	balancers balancer.Balancers
-	zones     dns.Zones
+	caller     publisherCaller
+	observer   observer
+	reconciler reconciler
+	dryRunner  dryRunner
+	rollouts   rolloutChecker
 }
 
-// New returns the activities of a worker.
-func New(c client.Client, blobs *blob.Store, clouds *hetznerapi.Clients, keys sshconn.Keyring) *Activities {
-	pool, secrets := sshconn.NewPool(keys), credentials.Vault{Blobs: blobs, Key: keys.Key, Clouds: clouds}
-	a := &Activities{client: c, blobs: blobs, clouds: clouds, prober: health.Prober{Pool: pool}, zones: dns.Zones{Vault: secrets}}
-	a.balancers = balancer.Balancers{Vault: secrets, Edges: balancer.Edges{Nginx: ssh.NewNginx(pool), Target: a.target}}
-	return a
+// New returns the activities of a process.
+func New(c client.Client, blobs *blob.Store, hetzner *hetznerapi.Clients, keys sshconn.Keyring) *Activities {
+	pool := sshconn.NewPool(keys)
+	resolver := credentials.Resolver{Blobs: blobs, Key: keys.Key, Hetzner: hetzner}
+	stored := store{client: c, blobs: blobs}
+
+	observe := observer{
+		store:   stored,
+		hetzner: hetznerReader{blobs: blobs, clients: hetzner},
+		prober:  health.Prober{Pool: pool},
+	}
+	reconcile := reconciler{
+		client: c,
+		balancers: balancer.Reconciler{
+			Credentials: resolver,
+			NginxHosts:  balancer.NginxHosts{Nginx: ssh.NewNginx(pool), Target: stored.sshTarget},
+		},
+		records: dns.Reconciler{Credentials: resolver},
+	}
+
+	return &Activities{
+		caller:     publisherCaller{store: stored},
+		observer:   observe,
+		reconciler: reconcile,
+		dryRunner:  dryRunner{store: stored, observer: observe, reconciler: reconcile},
+		rollouts:   rolloutChecker{store: stored, observer: observe},
+	}
 }
 
 // Register adds the activities to a worker.
-func (a *Activities) Register(r registry.Queue) {
-	registry.Add(r, protocol.CallPublisher, a.askPublisher)
-	registry.Add(r, protocol.DryRunPublication, a.tryPublication)
-	registry.Add(r, protocol.ReadServices, a.readServices)
-	registry.Add(r, protocol.ObserveServices, a.surveyServices)
-	registry.Add(r, protocol.CheckServerHealth, a.checkRecovery)
-	registry.Add(r, protocol.ReviewRollout, a.reviewRollout)
-	registry.Add(r, protocol.CheckCutover, a.checkHandover)
-	registry.Add(r, protocol.ReconcileBalancer, a.balance)
-	registry.Add(r, protocol.ReconcileRecord, a.point)
+func (a *Activities) Register(queue registry.Queue) {
+	// The Publisher workflow runs these.
+	registry.Add(queue, protocol.ReadServices, a.observer.readServices)
+	registry.Add(queue, protocol.ObserveServices, a.observer.observe)
+	registry.Add(queue, protocol.ReconcileBalancer, a.reconciler.reconcileBalancer)
+	registry.Add(queue, protocol.ReconcileRecord, a.reconciler.reconcileRecord)
+
+	// Other workflows run these. Only the first changes the publisher's state.
+	registry.Add(queue, protocol.CallPublisher, a.caller.call)
+	registry.Add(queue, protocol.DryRunPublication, a.dryRunner.dryRun)
+	registry.Add(queue, protocol.CheckServerHealth, a.rollouts.checkServerHealth)
+	registry.Add(queue, protocol.CheckCutover, a.rollouts.checkCutover)
+	registry.Add(queue, protocol.ReviewRollout, a.rollouts.review)
 }
 
-func (a *Activities) target(ctx context.Context, cluster, server string) (protocol.Target, error) {
-	state, err := entity.Server(ctx, a.client, cluster, server, protocol.StatusFilter{})
-	return state.Target(), err
+// store reads what Temporal holds.
+type store struct {
+	client client.Client
+	blobs  *blob.Store
 }
 
-func (a *Activities) readServices(ctx context.Context, ref protocol.BlobRef) (desired.Services, error) {
-	p, err := a.plan(ctx, ref)
-	return p.Services, err
-}
-
-// plan returns an empty one for no digest, and with any error.
-func (a *Activities) plan(ctx context.Context, ref protocol.BlobRef) (*desired.Cluster, error) {
-	if ref.Digest == "" {
+// desiredState returns an empty desired state for an empty digest, which is what a cluster that publishes nothing has.
+func (s store) desiredState(ctx context.Context, cluster string, content digest.Digest) (*desired.Cluster, error) {
+	if content == "" {
 		return &desired.Cluster{}, nil
 	}
-	p, err := a.blobs.Desired(ctx, ref.Cluster, ref.Digest)
+	return s.blobs.Desired(ctx, cluster, content)
+}
+
+func (s store) services(ctx context.Context, cluster string, content digest.Digest) (desired.Services, error) {
+	want, err := s.desiredState(ctx, cluster, content)
 	if err != nil {
-		return &desired.Cluster{}, err
+		return nil, err
 	}
-	return p, nil
+	return want.Services, nil
+}
+
+func (s store) sshTarget(ctx context.Context, cluster, server string) (protocol.Target, error) {
+	state, err := entity.Server(ctx, s.client, cluster, server, protocol.StatusFilter{})
+	return state.Target(), err
 }

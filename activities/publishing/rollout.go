@@ -1,6 +1,7 @@
 package publishing
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"slices"
@@ -8,110 +9,183 @@ import (
 
 	"github.com/slipway/slipway/internal/model/cluster"
 	"github.com/slipway/slipway/internal/model/desired"
+	"github.com/slipway/slipway/internal/model/ownership"
 	"github.com/slipway/slipway/internal/model/publishing/publish"
 	"github.com/slipway/slipway/internal/model/rollout"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/store/entity"
 )
 
-// reviewRollout probes the services and reads the servers, for a run that is about to start a batch.
-func (a *Activities) reviewRollout(ctx context.Context, query protocol.RolloutQuery) (rollout.Review, error) {
-	name := query.Run.Owner.Cluster
-	coming, names, err := a.rolloutPlan(ctx, query.Run)
-	if err != nil || coming.OnlyRemovesTasks() {
+// rolloutChecker has the activities with which a run finds out whether it can go on without an outage of a service.
+// They probe on their own, and work on a copy of the publisher's state.
+type rolloutChecker struct {
+	store
+	observer observer
+}
+
+// checkServerHealth probes the instances on one drained server.
+func (c rolloutChecker) checkServerHealth(ctx context.Context, check protocol.ServerHealthCheck) (publish.Wait, error) {
+	state, err := entity.Publisher(ctx, c.client, ownership.Owner{Cluster: check.Cluster})
+	if err != nil {
+		return publish.Wait{}, err
+	}
+	want, err := c.desiredState(ctx, check.Cluster, cmp.Or(check.Desired, state.Desired))
+	if err != nil {
+		return publish.Wait{}, err
+	}
+	servers, err := c.readServers(ctx, check.Cluster, want, []string{check.Mark.Server})
+	if err != nil {
+		return publish.Wait{}, err
+	}
+
+	services := publish.InstancesOn(check.Mark.Server, want.Services)
+	observed := publish.Observation{Services: services, Probes: c.observer.probeAll(ctx, services, servers)}
+
+	state.Uptime.Record(time.Now())
+	wait := state.HealthWait(publish.HealthQuery{
+		Mark:         check.Mark,
+		Desired:      want,
+		Observation:  &observed,
+		Since:        check.Since,
+		AllInstances: check.AllInstances,
+	})
+	return wait, ctx.Err()
+}
+
+// checkCutover probes the services that a run redefines, both as they are published and as the run wants them.
+func (c rolloutChecker) checkCutover(ctx context.Context, run protocol.RunRef) (publish.Wait, error) {
+	state, err := entity.Publisher(ctx, c.client, run.Owner)
+	if err != nil {
+		return publish.Wait{}, err
+	}
+	publishedServices, err := c.services(ctx, run.Owner.Cluster, state.Desired)
+	if err != nil {
+		return publish.Wait{}, err
+	}
+	want, err := c.desiredState(ctx, run.Owner.Cluster, run.Desired)
+	if err != nil {
+		return publish.Wait{}, err
+	}
+
+	redefined := publish.RedefinedServices(publishedServices, want)
+	if len(redefined) == 0 {
+		return publish.Wait{}, nil
+	}
+
+	scope := state.ProbeScope()
+	asPublished, err := c.observer.observe(ctx, scope)
+	if err != nil {
+		return publish.Wait{}, err
+	}
+	scope.Desired = run.Desired
+	asWanted, err := c.observer.observe(ctx, scope)
+	if err != nil {
+		return publish.Wait{}, err
+	}
+	return publish.CutoverWait(redefined, &asPublished, &asWanted), nil
+}
+
+// review probes the services and reads the servers, for a run that is about to start its next batch.
+func (c rolloutChecker) review(ctx context.Context, query protocol.RolloutQuery) (rollout.Review, error) {
+	want, names, err := c.runServers(ctx, query.Run)
+	if err != nil || want.OnlyRemovesTasks() {
 		return rollout.Review{}, err
 	}
+
 	var services []rollout.Service
 	if query.Run.Publishes {
-		available, err := a.availability(ctx, query.Run, coming)
+		availability, err := c.availability(ctx, query.Run, want)
 		if err != nil {
 			return rollout.Review{}, err
 		}
-		services = byIndex(available, names)
+		services = publish.RolloutServices(availability, names)
 	}
-	servers := make([]rollout.Server, len(names))
-	var indexes []int
-	var asked []string
-	unhealthy := slices.ContainsFunc(services, func(service rollout.Service) bool { return len(service.Unhealthy) > 0 })
-	for i, server := range names {
-		servers[i] = rollout.Server{Name: server, Selected: query.Selected.Has(i), Done: query.Finished.Has(i)}
-		if servers[i].Selected && !query.UpToDate.Has(i) && (unhealthy || !query.NoneFailedBefore) {
-			indexes, asked = append(indexes, i), append(asked, server)
-		}
-	}
-	states, err := entity.FilteredServers(ctx, a.client, name, asked, protocol.StatusFilter{EventsAfter: math.MaxInt32})
+
+	hasUnhealthy := func(service rollout.Service) bool { return len(service.Unhealthy) > 0 }
+	needsStates := slices.ContainsFunc(services, hasUnhealthy) || !query.NoneFailedBefore
+	servers, err := c.rolloutServers(ctx, query, names, needsStates)
 	if err != nil {
 		return rollout.Review{}, err
-	}
-	for at, i := range indexes {
-		servers[i] = states[at].RolloutServer(query.Run, query.Finished.Has(i))
 	}
 	return rollout.NewReview(servers, services, query.BarrierResults), nil
 }
 
-// rolloutPlan returns a run's plan or else the applied one, and the names of the run's servers by index.
-func (a *Activities) rolloutPlan(ctx context.Context, run protocol.RunRef) (*desired.Cluster, []string, error) {
+// runServers returns the run's desired state, or the applied one if it has none, and its servers' names by index.
+func (c rolloutChecker) runServers(ctx context.Context, run protocol.RunRef) (*desired.Cluster, []string, error) {
 	if run.Operation.WorksFromDesired() {
-		p, err := a.plan(ctx, protocol.BlobRef{Cluster: run.Owner.Cluster, Digest: run.Desired})
-		return p, p.ServerNames(), err
+		want, err := c.desiredState(ctx, run.Owner.Cluster, run.Desired)
+		if err != nil {
+			return nil, nil, err
+		}
+		return want, want.ServerNames(), nil
 	}
-	state, err := entity.Cluster(ctx, a.client, run.Owner.Cluster)
+
+	state, err := entity.Cluster(ctx, c.client, run.Owner.Cluster)
 	if err != nil {
 		return nil, nil, err
 	}
-	p, err := a.plan(ctx, protocol.BlobRef{Cluster: run.Owner.Cluster, Digest: state.Desired})
-	return p, cluster.Names(state.Roster), err
+	applied, err := c.desiredState(ctx, run.Owner.Cluster, state.Desired)
+	return applied, cluster.Names(state.Roster), err
 }
 
-func (a *Activities) availability(ctx context.Context, run protocol.RunRef, coming *desired.Cluster) ([]publish.Availability, error) {
-	state, err := entity.Publisher(ctx, a.client, run.Owner)
+// rolloutServers queries the servers' workflows only if needsStates is true, since that is slow in a large cluster.
+// Even then it leaves out the servers that the run does not change.
+func (c rolloutChecker) rolloutServers(
+	ctx context.Context, query protocol.RolloutQuery, names []string, needsStates bool,
+) ([]rollout.Server, error) {
+	servers := make([]rollout.Server, len(names))
+	var queriedIndexes []int
+	var queriedNames []string
+	for i, name := range names {
+		servers[i] = rollout.Server{Name: name, Selected: query.Selected.Has(i), Done: query.Finished.Has(i)}
+		if needsStates && servers[i].Selected && !query.UpToDate.Has(i) {
+			queriedIndexes = append(queriedIndexes, i)
+			queriedNames = append(queriedNames, name)
+		}
+	}
+
+	withoutEvents := protocol.StatusFilter{EventsAfter: math.MaxInt32}
+	states, err := entity.FilteredServers(ctx, c.client, query.Run.Owner.Cluster, queriedNames, withoutEvents)
+	if err != nil {
+		return nil, err
+	}
+	for position, i := range queriedIndexes {
+		servers[i] = states[position].RolloutServer(query.Run, query.Finished.Has(i))
+	}
+	return servers, nil
+}
+
+// availability probes the published services. It probes an unhealthy instance once more, with the run's own health
+// check, since a server that the run has changed already may answer only that one.
+func (c rolloutChecker) availability(
+	ctx context.Context, run protocol.RunRef, want *desired.Cluster,
+) ([]publish.Availability, error) {
+	state, err := entity.Publisher(ctx, c.client, run.Owner)
 	if err != nil || state.Desired == "" {
 		return nil, err
 	}
-	scope := state.Scope()
-	scope.Discover = false
-	survey, err := a.survey(ctx, scope, nil)
+
+	scope := state.ProbeScope()
+	asPublished, err := c.observer.observe(ctx, scope)
 	if err != nil {
 		return nil, err
 	}
-	available := state.Availability(&survey, coming, time.Now())
-	for _, service := range available {
+	services := state.Availability(&asPublished, want, time.Now())
+
+	for _, service := range services {
 		scope.OnlyServers = append(scope.OnlyServers, service.Unhealthy...)
 	}
 	if len(scope.OnlyServers) == 0 {
-		return available, nil
+		return services, nil
 	}
-	if run.Desired != "" {
-		scope.Desired = run.Desired
-	}
-	survey, err = a.survey(ctx, scope, nil)
+
+	scope.Desired = cmp.Or(run.Desired, scope.Desired)
+	asWanted, err := c.observer.observe(ctx, scope)
 	if err != nil {
 		return nil, err
 	}
-	for i := range available {
-		available[i].ApplyProbes(&survey)
+	for i := range services {
+		services[i].ApplyProbes(&asWanted)
 	}
-	return available, nil
-}
-
-func byIndex(available []publish.Availability, names []string) (services []rollout.Service) {
-	index := map[string]int{}
-	for i, name := range names {
-		index[name] = i
-	}
-	indexes := func(servers []string) (found []int) {
-		for _, server := range servers {
-			if i, known := index[server]; known {
-				found = append(found, i)
-			}
-		}
-		slices.Sort(found)
-		return found
-	}
-	for _, a := range available {
-		services = append(services, rollout.Service{
-			Name: a.Service, Healthy: indexes(a.Serving), Down: indexes(slices.Concat(a.Unhealthy, a.Idle)), Unhealthy: indexes(a.Unhealthy),
-		})
-	}
-	return services
+	return services, nil
 }

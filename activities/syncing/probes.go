@@ -1,75 +1,94 @@
 package syncing
 
 import (
-	"cmp"
 	"context"
 
-	"github.com/slipway/slipway/internal/model/cluster"
+	"go.temporal.io/sdk/client"
+
 	"github.com/slipway/slipway/internal/model/desired"
+	"github.com/slipway/slipway/internal/model/drift"
 	"github.com/slipway/slipway/internal/model/task/ledger"
 	"github.com/slipway/slipway/internal/protocol"
+	"github.com/slipway/slipway/internal/store/blob"
 	"github.com/slipway/slipway/internal/store/entity"
 )
 
-// question is whether one task on one server is ready. It keeps a zero answer if the task has no probe.
-type question struct {
+// taskProbe is the probe of one task on one server.
+type taskProbe struct {
 	server *protocol.ServerState
 	entry  ledger.Entry
-	task   *desired.Task
-	answer ledger.ProbeResult
+	// task is the task as the server last ran it. probeWorkloads sets it.
+	task *desired.Task
+	// result stays zero if the task has no probe.
+	result ledger.ProbeResult
 }
 
-// cleared returns the announced findings that the visit has seen to be gone.
-func (v *visit) cleared(announced []cluster.Finding) []cluster.Finding {
-	answers := make(map[string]ledger.ProbeResult, len(v.questions))
-	for _, q := range v.questions {
-		answers[q.entry.Task] = q.answer
+// taskProber finds out whether tasks are ready. Call probeWorkloads first, and then runScript for each probe.
+type taskProber struct {
+	client    client.Client
+	blobs     *blob.Store
+	hosts     Hosts
+	workloads Workloads
+}
+
+// probeOne is the activity that probes a single task for a run.
+func (p taskProber) probeOne(ctx context.Context, request protocol.ProbeTaskRequest) (ledger.ProbeResult, error) {
+	server, err := entity.Server(ctx, p.client, request.Cluster, request.Server, protocol.StatusFilter{})
+	if err != nil {
+		return ledger.ProbeResult{}, err
 	}
-	return v.Cleared(announced, answers)
+	probe := &taskProbe{server: &server, entry: server.Entry(request.Task)}
+	if !probe.entry.CanProbe(false) {
+		return ledger.ProbeResult{}, nil
+	}
+
+	err = p.probeWorkloads(ctx, request.KubeRef, []*taskProbe{probe})
+	if err == nil {
+		err = p.runScript(ctx, probe, drift.Options{}, request.Nonce)
+	}
+
+	// A probe that was cut short must not be taken for a result.
+	if ctx.Err() != nil {
+		return ledger.ProbeResult{}, ctx.Err()
+	}
+	return probe.result, err
 }
 
-// askKubernetes finds each question's task, and answers those that a workload decides, all at once.
-func (a *activities) askKubernetes(ctx context.Context, ref protocol.KubeRef, questions []*question) error {
-	var asked []*question
-	var probes []protocol.WorkloadProbe
-	for _, q := range questions {
-		p, err := a.blobs.Desired(ctx, ref.Cluster, q.entry.Origin.Desired)
+// probeWorkloads looks up each probe's task, and gets the results of all that name a workload in one call.
+func (p taskProber) probeWorkloads(ctx context.Context, ref protocol.KubeRef, probes []*taskProbe) error {
+	var withWorkload []*taskProbe
+	var requests []protocol.WorkloadProbe
+	for _, probe := range probes {
+		origin := probe.entry.Origin
+		want, err := p.blobs.Desired(ctx, ref.Cluster, origin.Desired)
 		if err != nil {
 			return err
 		}
-		q.task = &p.Tasks[q.entry.Origin.Task]
-		if q.task.Probe.Workload != (desired.Object{}) {
-			asked, probes = append(asked, q), append(probes, protocol.WorkloadProbe{Workload: q.task.Probe.Workload, Nodes: p.NodeNames(q.server.Name)})
+		probe.task = &want.Tasks[origin.Task]
+
+		workload := probe.task.Probe.Workload
+		if workload != (desired.Object{}) {
+			withWorkload = append(withWorkload, probe)
+			requests = append(requests, protocol.WorkloadProbe{Workload: workload, Nodes: want.NodeNames(probe.server.Name)})
 		}
 	}
-	if len(probes) == 0 {
+	if len(requests) == 0 {
 		return nil
 	}
-	answers, err := a.workloads.Probe(ctx, ref, probes)
-	for i, answer := range answers {
-		asked[i].answer = answer
+
+	results, err := p.workloads.Probe(ctx, ref, requests)
+	for i, result := range results {
+		withWorkload[i].result = result
 	}
 	return err
 }
 
-// askScript answers a question that Kubernetes has not, if its task has a probe.sh.
-func (a *activities) askScript(ctx context.Context, q *question, nonce string) (err error) {
-	if q.answer.Readiness == "" && q.task.Probe.ScriptTimeout > 0 {
-		q.answer, err = a.hosts.RunProbe(ctx, q.server, q.entry, nonce)
+// runScript runs the task's probe.sh, if it has one and Kubernetes has given no result.
+func (p taskProber) runScript(ctx context.Context, probe *taskProbe, options drift.Options, nonce string) error {
+	if !options.NeedsProbeScript(probe.task, probe.result) {
+		return nil
 	}
+	result, err := p.hosts.RunProbe(ctx, probe.server, probe.entry, nonce)
+	probe.result = result
 	return err
-}
-
-func (a *activities) probeTask(ctx context.Context, query protocol.ProbeTaskRequest) (ledger.ProbeResult, error) {
-	server, err := entity.Server(ctx, a.client, query.Cluster, query.Server, protocol.StatusFilter{})
-	entry := server.Entry(query.Task)
-	if err != nil || !entry.CanProbe(false) {
-		return ledger.ProbeResult{}, err
-	}
-	q := &question{server: &server, entry: entry}
-	err = a.askKubernetes(ctx, query.KubeRef, []*question{q})
-	if err == nil {
-		err = a.askScript(ctx, q, query.Nonce)
-	}
-	return q.answer, cmp.Or(ctx.Err(), err)
 }

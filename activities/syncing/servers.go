@@ -6,164 +6,207 @@ import (
 	"slices"
 
 	"go.temporal.io/sdk/activity"
+	"go.temporal.io/sdk/client"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/slipway/slipway/internal/model/cluster"
 	"github.com/slipway/slipway/internal/model/drift"
-	"github.com/slipway/slipway/internal/model/task/ledger"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/protocol/failure"
 	"github.com/slipway/slipway/internal/store/entity"
 )
 
 const (
-	atOnce = 32
-	// atOnceByBastion is as many handshakes as a bastion is given. Waiting for a turn there would count against a host.
-	atOnceByBastion = 8
+	parallelServers = 32
+	// parallelBastionLogins is as many handshakes as a bastion is given at once. With more, the wait for the bastion
+	// would count against the timeout of the host behind it.
+	parallelBastionLogins = 8
 )
 
-// visit is a look at a server, and what the activity has to hand for it.
-type visit struct {
-	*drift.ServerCheck
-	index     int
-	state     *protocol.ServerState
-	questions []*question
+// serverChecker does the I/O for the drift.ServerCheck of each server.
+type serverChecker struct {
+	client client.Client
+	hosts  Hosts
+	states clusterStates
+	tasks  taskProber
 }
 
-func each[T any](ctx context.Context, limit int, items []T, do func(context.Context, T) error) error {
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(limit)
-	for _, item := range items {
-		group.Go(func() error { return do(ctx, item) })
-	}
-	return group.Wait()
+// checkedServer is one server of a batch.
+type checkedServer struct {
+	// index is the server's in the roster.
+	index  int
+	state  *protocol.ServerState
+	check  *drift.ServerCheck
+	probes []*taskProbe
+	// superseded is true if a run got to the server before the result was recorded. The result is then dropped.
+	superseded bool
 }
 
-// syncServers does it all in one activity, so that a sync's history does not grow with the number of tasks.
-func (a *activities) syncServers(ctx context.Context, batch protocol.SyncBatch) (synced protocol.SyncBatchResult, err error) {
-	state, err := a.current(ctx, batch.Basis)
+// checkBatch logs in, probes and records in one activity, so that a sync's history does not grow with the number of
+// servers and tasks.
+func (c serverChecker) checkBatch(ctx context.Context, batch protocol.SyncBatch) (protocol.SyncBatchResult, error) {
+	state, err := c.states.readCurrent(ctx, batch.Basis)
 	if err != nil {
-		return synced, err
+		return protocol.SyncBatchResult{}, err
 	}
+	servers, err := c.startChecks(ctx, batch, &state)
+	if err != nil {
+		return protocol.SyncBatchResult{}, err
+	}
+
+	c.logIn(ctx, servers)
+	if err := c.probeTasks(ctx, appliedRef(&state), servers, batch.Options); err != nil {
+		return protocol.SyncBatchResult{}, err
+	}
+
+	// This also fails if the context has ended, so a login that was cut short is not recorded as a failed one.
+	if _, err := c.states.readCurrent(ctx, batch.Basis); err != nil {
+		return protocol.SyncBatchResult{}, err
+	}
+	record := func(ctx context.Context, server *checkedServer) error { return c.record(ctx, batch, server) }
+	if err := forEachServer(ctx, parallelServers, servers, record); err != nil {
+		return protocol.SyncBatchResult{}, err
+	}
+	return batchResult(batch, servers, state.OpenFindings()), nil
+}
+
+// startChecks leaves out the servers that a run is working on.
+func (c serverChecker) startChecks(
+	ctx context.Context, batch protocol.SyncBatch, state *cluster.State,
+) ([]*checkedServer, error) {
 	members := state.Roster[batch.From:batch.To]
-	servers, err := a.servers(ctx, state.Cluster, members)
+	states, err := entity.Servers(ctx, c.client, state.Cluster, cluster.Names(members))
 	if err != nil {
-		return synced, err
+		return nil, err
 	}
-	var visits []*visit
-	for i := range servers {
-		server, index := &servers[i], batch.From+i
-		if !server.IsBusySince(batch.Basis) {
-			visits = append(visits, &visit{ServerCheck: drift.NewServerCheck(server.DriftRecord(members[i]), index, batch.ProviderStates, batch.Options), index: index, state: server})
+
+	var servers []*checkedServer
+	for i, member := range members {
+		server := &checkedServer{index: batch.From + i, state: &states[i]}
+		if server.state.IsBusySince(batch.Basis) {
+			continue
 		}
+		record := server.state.DriftRecord(member)
+		server.check = drift.NewServerCheck(record, server.index, batch.ProviderStates, batch.Options)
+		servers = append(servers, server)
 	}
-	a.logIn(ctx, visits)
-	if err := a.probeAll(ctx, protocol.KubeRef{Cluster: state.Cluster, Desired: state.Desired, Credentials: state.Credentials}, visits, batch.SkipSSH); err != nil {
-		return synced, err
-	}
-	// This also keeps a look that was cut short from being taken for an answer.
-	if _, err := a.current(ctx, batch.Basis); err != nil {
-		return synced, err
-	}
-	if err := each(ctx, atOnce, visits, func(ctx context.Context, v *visit) error { return a.tell(ctx, batch, v) }); err != nil {
-		return synced, err
-	}
-	announced := state.OpenFindings()
-	for _, v := range visits {
-		if v.ServerCheck != nil {
-			synced.Cleared = append(synced.Cleared, v.cleared(announced)...)
-			synced.Report.Merge(v.Report)
-			synced.Observed.Set(v.index, v.ObservedState())
-		}
-	}
-	synced.Report.Totals.Busy = len(servers) - synced.Report.Totals.Servers
-	return synced, nil
+	return servers, nil
 }
 
-func (a *activities) logIn(ctx context.Context, visits []*visit) {
-	limit := atOnce
-	if slices.ContainsFunc(visits, func(v *visit) bool { return v.state.Host.SSH.Bastion != nil }) {
-		limit = atOnceByBastion
+func (c serverChecker) logIn(ctx context.Context, servers []*checkedServer) {
+	limit := parallelServers
+	hasBastion := func(server *checkedServer) bool { return server.state.Host.SSH.Bastion != nil }
+	if slices.ContainsFunc(servers, hasBastion) {
+		limit = parallelBastionLogins
 	}
-	_ = each(ctx, limit, visits, func(ctx context.Context, v *visit) error { // Each fault goes to its own look.
-		if !v.NeedsLogin() {
+
+	// A failed login is a finding about its server, and no error.
+	_ = forEachServer(ctx, limit, servers, func(ctx context.Context, server *checkedServer) error {
+		if !server.check.NeedsLogin() {
 			return nil
 		}
-		fault := ""
-		if err := a.hosts.CheckLogin(ctx, v.state.Target()); err != nil {
-			fault = failure.Message(err)
+
+		loginError := ""
+		if err := c.hosts.CheckLogin(ctx, server.state.Target()); err != nil {
+			loginError = failure.Message(err)
 		}
-		v.RecordLogin(fault)
+		server.check.RecordLogin(loginError)
 		return nil
 	})
 }
 
-func (a *activities) probeAll(ctx context.Context, ref protocol.KubeRef, visits []*visit, skipSSH bool) error {
-	var all []*question
-	for _, v := range visits {
-		for _, entry := range v.TasksToProbe() {
-			v.questions = append(v.questions, &question{server: v.state, entry: entry})
+func (c serverChecker) probeTasks(
+	ctx context.Context, ref protocol.KubeRef, servers []*checkedServer, options drift.Options,
+) error {
+	var allProbes []*taskProbe
+	for _, server := range servers {
+		for _, entry := range server.check.TasksToProbe() {
+			server.probes = append(server.probes, &taskProbe{server: server.state, entry: entry})
 		}
-		all = append(all, v.questions...)
+		allProbes = append(allProbes, server.probes...)
 	}
-	if err := a.askKubernetes(ctx, ref, all); err != nil {
+	if err := c.tasks.probeWorkloads(ctx, ref, allProbes); err != nil {
 		return err
 	}
+
 	nonce := activity.GetInfo(ctx).WorkflowExecution.RunID
-	return each(ctx, atOnce, visits, func(ctx context.Context, v *visit) error {
-		for _, q := range v.questions {
-			if !skipSSH || q.task.Local {
-				if err := a.askScript(ctx, q, nonce); err != nil {
-					return err
-				}
+	return forEachServer(ctx, parallelServers, servers, func(ctx context.Context, server *checkedServer) error {
+		for _, probe := range server.probes {
+			if err := c.tasks.runScript(ctx, probe, options, nonce); err != nil {
+				return err
 			}
-			v.RecordAnswer(q.entry, q.answer)
+			server.check.RecordAnswer(probe.entry, probe.result)
 		}
 		return nil
 	})
 }
 
-// tell passes on what is new, if anything is. It drops the look at a server that a run has got to first.
-func (a *activities) tell(ctx context.Context, batch protocol.SyncBatch, v *visit) error {
-	news, changed := v.Observation()
+// record sends the observation to the server's workflow, unless it would change nothing there.
+func (c serverChecker) record(ctx context.Context, batch protocol.SyncBatch, server *checkedServer) error {
+	observation, changed := server.check.Observation()
 	if !changed {
 		return nil
 	}
-	id := protocol.ServerID(v.state.Cluster, v.state.Name)
-	err := a.update(ctx, id, protocol.ObservedUpdate, protocol.SyncObservation{Basis: batch.Basis, Observation: news})
+
+	workflowID := protocol.ServerID(server.state.Cluster, server.state.Name)
+	argument := protocol.SyncObservation{Basis: batch.Basis, Observation: observation}
+	err := sendUpdate(ctx, c.client, workflowID, protocol.ObservedUpdate, argument)
 	switch {
 	case failure.KindOf(err) == failure.Superseded:
-		v.ServerCheck = nil
+		server.superseded = true
 	case entity.IsNotFound(err):
-		v.Report.AddErrors(fmt.Sprintf("the workflow %s was terminated, so what is new there is not recorded; the next apply starts it again", id))
+		server.check.Report.AddErrors(fmt.Sprintf(
+			"the workflow %s was terminated, so what is new there is not recorded; the next apply starts it again",
+			workflowID))
 	case err != nil:
 		return err
 	case !batch.SkipSSH:
-		a.mark(ctx, v, news)
+		c.writeMissingMarkers(ctx, server)
 	}
 	return nil
 }
 
-// mark leaves a completion marker for each confirmed task that has none, from which its state could be recovered.
-func (a *activities) mark(ctx context.Context, v *visit, news drift.Observation) {
-	marks := protocol.WriteMarkersRequest{Target: v.state.Target()}
-	for _, answer := range news.Answers {
-		entry := v.state.Entry(answer.Task)
-		if answer.Readiness != ledger.Ready {
-			continue
-		}
-		switch {
-		case entry.Incomplete:
-			marks.Tasks, marks.Content = append(marks.Tasks, entry.Task), append(marks.Content, ledger.IncompleteContent)
-		case !entry.WasCompleted():
-			marks.Tasks, marks.Content = append(marks.Tasks, entry.Task), append(marks.Content, entry.Origin.Content)
-		case entry.LostMarker():
-			marks.Tasks, marks.Content = append(marks.Tasks, entry.Task), append(marks.Content, entry.Content)
-		}
-	}
-	if len(marks.Tasks) == 0 {
+func (c serverChecker) writeMissingMarkers(ctx context.Context, server *checkedServer) {
+	markers := server.check.MissingMarkers()
+	if len(markers) == 0 {
 		return
 	}
-	if err := a.hosts.WriteMarkers(ctx, marks); err != nil {
-		v.Report.AddErrors(fmt.Sprintf("the ledger of %s is up to date, but not its markers in %s/done: %s", v.state.Name, v.state.Dir, failure.Message(err)))
+
+	request := protocol.WriteMarkersRequest{Target: server.state.Target()}
+	for _, marker := range markers {
+		request.Tasks = append(request.Tasks, marker.Task)
+		request.Content = append(request.Content, marker.Content)
 	}
+	if err := c.hosts.WriteMarkers(ctx, request); err != nil {
+		server.check.Report.AddErrors(fmt.Sprintf("the ledger of %s is up to date, but not its markers in %s/done: %s",
+			server.state.Name, server.state.Dir, failure.Message(err)))
+	}
+}
+
+func batchResult(batch protocol.SyncBatch, servers []*checkedServer, open []cluster.Finding) protocol.SyncBatchResult {
+	var result protocol.SyncBatchResult
+	for _, server := range servers {
+		if server.superseded {
+			continue
+		}
+		result.Report.Merge(server.check.Report)
+		result.Observed.Set(server.index, server.check.ObservedState())
+		result.Cleared = append(result.Cleared, server.check.Cleared(open)...)
+	}
+
+	batchSize := batch.To - batch.From
+	result.Report.Totals.Busy = batchSize - result.Report.Totals.Servers
+	return result
+}
+
+// forEachServer calls do for at most limit servers at a time. The first error cancels the other calls.
+func forEachServer(
+	ctx context.Context, limit int, servers []*checkedServer, do func(context.Context, *checkedServer) error,
+) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(limit)
+	for _, server := range servers {
+		group.Go(func() error { return do(ctx, server) })
+	}
+	return group.Wait()
 }

@@ -1,10 +1,13 @@
-// Package balancer brings one load balancer to its goal, at Hetzner or in nginx.
+// Package balancer reads one load balancer, at Hetzner or in nginx, and writes what differs from a request.
+//
+// Start with Reconciler.Reconcile. Which writes are needed is decided by publish.BalancerGoal, so a back end only reads
+// and writes. To add one, implement backend in a file of its own, and add a case to Reconciler.newBackend.
 package balancer
 
 import (
 	"context"
 	"errors"
-	"slices"
+	"fmt"
 	"strings"
 
 	"github.com/slipway/slipway/activities/publishing/credentials"
@@ -13,153 +16,167 @@ import (
 	"github.com/slipway/slipway/internal/model/publishing/publish"
 )
 
-// backend is one balancer at one provider, for the length of one order.
+// backend is one load balancer at one provider. It lives for one request, and read is always called first.
 type backend interface {
-	// read returns nil if there is no such balancer, and a clash if there is another's.
+	// read returns nil if the load balancer does not exist, and a notOwnedError if it is not the cluster's.
 	read(ctx context.Context) (*publish.BalancerConfig, error)
+	// goal returns the request's goal in the provider's terms. It is called before apply.
 	goal(ctx context.Context) (publish.BalancerGoal, error)
-	take(ctx context.Context, steps []publish.BalancerStep) error
-	remove(ctx context.Context) error
-	// describe says how the balancer stands now.
+	// apply takes the steps in order. Like delete, it is not called in a dry run.
+	apply(ctx context.Context, steps []publish.BalancerStep) error
+	delete(ctx context.Context) error
+
+	// describe records in the outcome how the load balancer was last seen.
 	describe(outcome *publish.Outcome)
-	// bill returns its ID, its price now, and its price at the goal.
-	bill() (id int64, now, wanted inventory.Money)
-	// verify returns what is wrong with it that no step can cure.
+	// billing returns the zero value for a load balancer that costs nothing.
+	billing() billing
+	// verify returns an error if something is wrong with the load balancer that no step can fix.
 	verify() error
 }
 
-// clash is a balancer that is not the cluster's to change.
-type clash struct{ error }
-
-// Balancers carries out orders.
-type Balancers struct {
-	Vault credentials.Vault
-	Edges Edges
+// billing is the monthly price of a load balancer.
+type billing struct {
+	// id is what the provider bills it under. It is zero while the load balancer does not exist.
+	id      int64
+	current inventory.Money
+	// atGoal is known once goal has been called.
+	atGoal inventory.Money
 }
 
-// Balance reads a balancer, and writes what differs. Its outcome counts also if it fails.
-func (b Balancers) Balance(ctx context.Context, order publish.BalancerRequest) (publish.Outcome, error) {
-	return b.Vault.Carry(ctx, order.Request, func(access credentials.Access, outcome *publish.Outcome) error {
-		var chosen backend = &nginx{order: order, edges: b.Edges}
-		if order.Balancer.Provider == desired.ProviderHetzner {
-			project, err := access.Hetzner(order.Balancer.Hetzner.Token)
-			if err != nil {
-				return err
-			}
-			chosen = &hetzner{order: order, api: project}
-		}
-		actual, err := chosen.read(ctx)
-		switch {
-		case errors.As(err, new(clash)) && order.Delete:
-			outcome.Changes = []publish.Change{change(order, publish.Forget, "it is no longer the cluster's")}
-			return nil
-		case err != nil:
-			return err
-		case actual == nil && access.Stopgap:
-			return credentials.ErrUnproven
-		}
-		_, outcome.Monthly, _ = chosen.bill()
-		outcome.Found = actual != nil
-		chosen.describe(outcome)
-		if order.Delete {
-			return remove(ctx, chosen, order, outcome)
-		}
-		return reconcile(ctx, chosen, order, actual, outcome)
-	})
-}
+// notOwnedError says why the cluster must leave a load balancer alone.
+type notOwnedError struct{ error }
 
-func change(order publish.BalancerRequest, action publish.Action, detail string) publish.Change {
-	title := publish.LoadBalancer{Spec: order.Balancer, Edge: order.Edge.Name}.Title()
-	return publish.Change{Kind: publish.KindBalancer, Name: title, Action: action, Detail: detail}
-}
-
-func remove(ctx context.Context, b backend, order publish.BalancerRequest, outcome *publish.Outcome) error {
-	if !outcome.Found {
-		return nil
+// checkOwnership returns a notOwnedError unless the labels are those of the request's cluster.
+func checkOwnership(request publish.BalancerRequest, labels map[string]string) error {
+	if err := publish.CheckOwnership(request.Owner, labels, "load_balancer.name"); err != nil {
+		return notOwnedError{err}
 	}
-	removal := change(order, publish.Delete, strings.Join(outcome.Addresses, " "))
-	removal.ID, _, _ = b.bill()
-	removal.Monthly = -outcome.Monthly
-	if !order.DryRun {
-		if err := b.remove(ctx); err != nil {
-			return err
-		}
-	}
-	outcome.Changes = append(outcome.Changes, removal)
 	return nil
 }
 
-func reconcile(ctx context.Context, b backend, order publish.BalancerRequest, actual *publish.BalancerConfig, outcome *publish.Outcome) error {
-	goal, err := b.goal(ctx)
+// Reconciler carries out requests for load balancers.
+type Reconciler struct {
+	Credentials credentials.Resolver
+	NginxHosts  NginxHosts
+}
+
+func (r Reconciler) newBackend(secrets credentials.Set, request publish.BalancerRequest) (backend, error) {
+	switch request.Balancer.Provider {
+	case desired.ProviderHetzner:
+		return newHetznerBackend(secrets, request)
+	case desired.ProviderNginx:
+		return &nginxBackend{request: request, hosts: r.NginxHosts}, nil
+	default:
+		return nil, fmt.Errorf("this worker has no load balancer provider %q; upgrade the worker",
+			request.Balancer.Provider)
+	}
+}
+
+// Reconcile reads a load balancer, and writes what differs. The outcome is valid even with an error.
+func (r Reconciler) Reconcile(ctx context.Context, request publish.BalancerRequest) (publish.Outcome, error) {
+	return r.Credentials.Do(ctx, request.Request, func(secrets credentials.Set, outcome *publish.Outcome) error {
+		provider, err := r.newBackend(secrets, request)
+		if err != nil {
+			return err
+		}
+		return reconciliation{provider: provider, request: request, outcome: outcome}.run(ctx, secrets.MayBeForeign)
+	})
+}
+
+// reconciliation is one attempt at a request, with one set of credentials.
+type reconciliation struct {
+	provider backend
+	request  publish.BalancerRequest
+	outcome  *publish.Outcome
+}
+
+func (r reconciliation) run(ctx context.Context, mayBeForeignProject bool) error {
+	actual, err := r.provider.read(ctx)
+	_, notOwned := errors.AsType[notOwnedError](err)
+	switch {
+	case notOwned && r.request.Delete:
+		r.outcome.Changes = []publish.Change{r.request.Change(publish.Forget, "it is no longer the cluster's")}
+		return nil
+	case err != nil:
+		return err
+	case actual == nil && mayBeForeignProject:
+		return credentials.ErrNotVisible
+	}
+
+	r.outcome.Found = actual != nil
+	r.outcome.Monthly = r.provider.billing().current
+	r.provider.describe(r.outcome)
+
+	if r.request.Delete {
+		return r.delete(ctx)
+	}
+	if err := r.update(ctx, actual); err != nil {
+		return err
+	}
+	return r.provider.verify()
+}
+
+func (r reconciliation) delete(ctx context.Context) error {
+	if !r.outcome.Found {
+		return nil
+	}
+
+	change := r.request.Change(publish.Delete, strings.Join(r.outcome.Addresses, " "))
+	change.ID = r.provider.billing().id
+	change.Monthly = -r.outcome.Monthly
+
+	if !r.request.DryRun {
+		if err := r.provider.delete(ctx); err != nil {
+			return err
+		}
+	}
+	r.addChange(change)
+	return nil
+}
+
+// update takes the load balancer to its goal. It creates it if actual is nil.
+func (r reconciliation) update(ctx context.Context, actual *publish.BalancerConfig) error {
+	goal, err := r.provider.goal(ctx)
 	if err != nil {
 		return err
 	}
-	steps := goal.Steps(actual)
-	if order.CreateOnly {
-		steps = slices.DeleteFunc(steps, func(step publish.BalancerStep) bool { return step.Verb != publish.CreateBalancer })
-	}
+	steps := r.request.Steps(goal, actual)
 	if len(steps) == 0 {
-		return b.verify()
+		return nil
 	}
-	made := change(order, publish.Update, summary(steps, goal))
-	id, now, wanted := b.bill()
-	made.ID, made.Monthly = id, wanted-now
+
+	action := publish.Update
 	if actual == nil {
-		made.Action = publish.Create
+		action = publish.Create
 	}
-	if order.DryRun {
-		foresee(order, goal, actual, outcome)
-	} else {
-		outcome.MayHaveWritten = true
-		err = b.take(ctx, steps)
-		b.describe(outcome)
+	before := r.provider.billing()
+	change := r.request.Change(action, goal.Describe(steps))
+	change.ID = before.id
+	change.Monthly = before.atGoal - before.current
+
+	if r.request.DryRun {
+		r.request.Predict(goal, actual, r.outcome)
+		r.addChange(change)
+		return nil
 	}
-	// A balancer that has been bought must be reported, whatever failed after that.
-	bought, _, _ := b.bill()
-	if err != nil && bought != id {
-		made.Detail = goal.Settings.Type
-	} else if err != nil {
-		return err
+
+	r.outcome.MayHaveWritten = true
+	err = r.provider.apply(ctx, steps)
+	r.provider.describe(r.outcome)
+	if err == nil {
+		r.addChange(change)
+		return nil
 	}
-	outcome.Changes = append(outcome.Changes, made)
-	if err != nil {
-		return err
+
+	// A load balancer that costs money from now on must be reported, even though a later step has failed.
+	wasCreated := before.id == 0 && r.provider.billing().id != 0
+	if wasCreated {
+		change.Detail = goal.Settings.Type
+		r.addChange(change)
 	}
-	return b.verify()
+	return err
 }
 
-func summary(steps []publish.BalancerStep, goal publish.BalancerGoal) string {
-	var words []string
-	for _, step := range steps {
-		switch {
-		case step.Verb == publish.ChangeType:
-			words = append(words, step.String()+" to "+goal.Settings.Type)
-		case step.Verb != publish.CreateBalancer:
-			words = append(words, step.String())
-		case goal.Settings.Type != "":
-			words = append(words, goal.Settings.Type)
-		}
-	}
-	return strings.Join(words, "; ")
-}
-
-// foresee says how a dry run would have left the balancer.
-func foresee(order publish.BalancerRequest, goal publish.BalancerGoal, actual *publish.BalancerConfig, outcome *publish.Outcome) {
-	if actual == nil {
-		actual = &publish.BalancerConfig{}
-	}
-	outcome.Servers, outcome.FailingChecks = servers(goal.FinalBackends(actual.Backends)), nil
-	if len(outcome.Addresses) == 0 {
-		outcome.Addresses = []string{publish.Placeholder(order.Balancer.Name)}
-	}
-}
-
-func servers(backends []publish.Backend) (names []string) {
-	for _, backend := range backends {
-		if backend.Server != "" && !backend.Disabled {
-			names = append(names, backend.Server)
-		}
-	}
-	slices.Sort(names)
-	return names
+func (r reconciliation) addChange(change publish.Change) {
+	r.outcome.Changes = append(r.outcome.Changes, change)
 }

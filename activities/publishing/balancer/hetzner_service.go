@@ -2,7 +2,6 @@ package balancer
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"slices"
 	"strconv"
@@ -10,103 +9,147 @@ import (
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 
-	"github.com/slipway/slipway/activities/publishing/credentials"
 	"github.com/slipway/slipway/internal/model/desired"
 	"github.com/slipway/slipway/internal/model/publishing/publish"
 )
 
-// The balancer's own check notices a dead target long before the next sync does.
+// Hetzner calls a listener a service. This file converts between the two.
+
+// The load balancer's own health check notices a dead target long before the next sync does.
 const (
-	checkEvery   = 5 * time.Second
-	checkRetries = 2
+	hetznerCheckInterval = 5 * time.Second
+	hetznerCheckRetries  = 2
 )
 
-func (h *hetzner) wantedService(ctx context.Context) (hcloud.LoadBalancerService, error) {
-	wanted := h.order.Balancer
-	// Hetzner's https opens the connection, so passing it through is tcp.
-	service := hcloud.LoadBalancerService{
-		Protocol: hcloud.LoadBalancerServiceProtocolTCP, ListenPort: wanted.Port, DestinationPort: wanted.Hetzner.BackendPort,
-		HealthCheck: checkOf(h.order.Health, wanted.Hetzner.BackendPort),
+// newHetznerService returns the service for a load balancer's spec, without its certificate.
+func newHetznerService(spec desired.Balancer, health desired.Health) hcloud.LoadBalancerService {
+	return hcloud.LoadBalancerService{
+		Protocol:        hetznerProtocol(spec.Protocol),
+		ListenPort:      spec.Port,
+		DestinationPort: spec.Hetzner.BackendPort,
+		HealthCheck:     hetznerHealthCheck(health, spec.Hetzner.BackendPort),
 	}
-	if wanted.Protocol == desired.HTTP {
-		service.Protocol = hcloud.LoadBalancerServiceProtocolHTTP
-	}
-	if wanted.Protocol != desired.TerminatedHTTPS {
-		return service, nil
-	}
-	certificate, _, err := h.api.Certificate.Get(ctx, wanted.Certificate)
-	if err == nil && certificate == nil {
-		return service, credentials.Refuse("the project has no certificate %q; upload or order it at Hetzner first", wanted.Certificate)
-	}
-	service.Protocol, service.HTTP.Certificates = hcloud.LoadBalancerServiceProtocolHTTPS, []*hcloud.Certificate{certificate}
-	return service, h.api.Classify("looking for the certificate", err)
 }
 
-func checkOf(health desired.Health, port int) hcloud.LoadBalancerServiceHealthCheck {
+// hetznerProtocol maps HTTPS to tcp, since Hetzner's https always terminates TLS.
+func hetznerProtocol(protocol desired.Protocol) hcloud.LoadBalancerServiceProtocol {
+	switch protocol {
+	case desired.HTTP:
+		return hcloud.LoadBalancerServiceProtocolHTTP
+	case desired.TerminatedHTTPS:
+		return hcloud.LoadBalancerServiceProtocolHTTPS
+	default:
+		return hcloud.LoadBalancerServiceProtocolTCP
+	}
+}
+
+// hetznerHealthCheck returns a TCP check for every type of health but HTTP and HTTPS.
+func hetznerHealthCheck(health desired.Health, backendPort int) hcloud.LoadBalancerServiceHealthCheck {
+	// Hetzner counts in whole seconds.
 	timeout := max(time.Second, time.Duration(health.Timeout).Round(time.Second))
 	check := hcloud.LoadBalancerServiceHealthCheck{
-		Protocol: hcloud.LoadBalancerServiceProtocolTCP, Port: cmp.Or(health.Port, port), Interval: max(checkEvery, timeout), Timeout: timeout, Retries: checkRetries,
+		Protocol: hcloud.LoadBalancerServiceProtocolTCP,
+		Port:     cmp.Or(health.Port, backendPort),
+		Interval: max(hetznerCheckInterval, timeout),
+		Timeout:  timeout,
+		Retries:  hetznerCheckRetries,
 	}
 	if health.Type != desired.HealthHTTP && health.Type != desired.HealthHTTPS {
 		return check
 	}
+
 	check.Protocol = hcloud.LoadBalancerServiceProtocolHTTP
-	check.HTTP = &hcloud.LoadBalancerServiceHealthCheckHTTP{Domain: health.Host, Path: health.Path, TLS: health.Type == desired.HealthHTTPS}
-	for _, status := range health.Statuses {
-		check.HTTP.StatusCodes = append(check.HTTP.StatusCodes, strconv.Itoa(status))
-	}
-	if len(health.Statuses) == 0 {
-		check.HTTP.StatusCodes = []string{"2??", "3??"}
+	check.HTTP = &hcloud.LoadBalancerServiceHealthCheckHTTP{
+		Domain:      health.Host,
+		Path:        health.Path,
+		TLS:         health.Type == desired.HealthHTTPS,
+		StatusCodes: hetznerStatusCodes(health.Statuses),
 	}
 	return check
 }
 
-// listenerOf leaves out what the spec has no word for, such as sticky sessions, so that it can be set by hand.
-func listenerOf(service hcloud.LoadBalancerService) publish.Listener {
+func hetznerStatusCodes(statuses []int) []string {
+	if len(statuses) == 0 {
+		return []string{"2??", "3??"}
+	}
+
+	var codes []string
+	for _, status := range statuses {
+		codes = append(codes, strconv.Itoa(status))
+	}
+	return codes
+}
+
+// hetznerListener leaves out the settings that the spec has no key for, such as sticky sessions. They can then be set
+// by hand, and do not count as drift.
+func hetznerListener(service hcloud.LoadBalancerService) publish.Listener {
 	check := service.HealthCheck
-	detail := fmt.Sprintln(service.DestinationPort, service.Proxyprotocol, check.Protocol, check.Port, check.Interval, check.Timeout, check.Retries)
+	detail := fmt.Sprintln(service.DestinationPort, service.Proxyprotocol,
+		check.Protocol, check.Port, check.Interval, check.Timeout, check.Retries)
+
 	http := check.HTTP
 	if http != nil && check.Protocol != hcloud.LoadBalancerServiceProtocolTCP {
-		detail += fmt.Sprintf("%q %q %q %v %v", http.Domain, http.Path, http.Response, slices.Sorted(slices.Values(http.StatusCodes)), http.TLS)
+		statusCodes := slices.Sorted(slices.Values(http.StatusCodes))
+		detail += fmt.Sprintf("%q %q %q %v %v", http.Domain, http.Path, http.Response, statusCodes, http.TLS)
 	}
 	for _, certificate := range service.HTTP.Certificates {
 		detail += fmt.Sprint(" certificate ", certificate.ID)
 	}
+
 	return publish.Listener{Port: service.ListenPort, Protocol: string(service.Protocol), Detail: detail}
 }
 
-func additionOf(service hcloud.LoadBalancerService) hcloud.LoadBalancerAddServiceOpts {
+func hetznerAddServiceOpts(service hcloud.LoadBalancerService) hcloud.LoadBalancerAddServiceOpts {
 	check := service.HealthCheck
 	options := hcloud.LoadBalancerAddServiceOpts{
-		Protocol: service.Protocol, ListenPort: &service.ListenPort, DestinationPort: &service.DestinationPort, Proxyprotocol: new(false),
+		Protocol:        service.Protocol,
+		ListenPort:      &service.ListenPort,
+		DestinationPort: &service.DestinationPort,
+		Proxyprotocol:   new(false),
 		HealthCheck: &hcloud.LoadBalancerAddServiceOptsHealthCheck{
-			Protocol: check.Protocol, Port: &check.Port, Interval: &check.Interval, Timeout: &check.Timeout, Retries: &check.Retries,
+			Protocol: check.Protocol,
+			Port:     &check.Port,
+			Interval: &check.Interval,
+			Timeout:  &check.Timeout,
+			Retries:  &check.Retries,
 		},
 	}
-	certificates := service.HTTP.Certificates
-	if len(certificates) > 0 {
-		options.HTTP = &hcloud.LoadBalancerAddServiceOptsHTTP{Certificates: certificates}
+
+	if len(service.HTTP.Certificates) > 0 {
+		options.HTTP = &hcloud.LoadBalancerAddServiceOptsHTTP{Certificates: service.HTTP.Certificates}
 	}
-	http := check.HTTP
-	if http != nil {
-		options.HealthCheck.HTTP = &hcloud.LoadBalancerAddServiceOptsHealthCheckHTTP{Domain: &http.Domain, Path: &http.Path, StatusCodes: http.StatusCodes, TLS: &http.TLS}
+	if check.HTTP != nil {
+		options.HealthCheck.HTTP = &hcloud.LoadBalancerAddServiceOptsHealthCheckHTTP{
+			Domain:      &check.HTTP.Domain,
+			Path:        &check.HTTP.Path,
+			StatusCodes: check.HTTP.StatusCodes,
+			TLS:         &check.HTTP.TLS,
+		}
 	}
 	return options
 }
 
-func correctionOf(service hcloud.LoadBalancerService) hcloud.LoadBalancerUpdateServiceOpts {
-	added := additionOf(service)
-	check := added.HealthCheck
+func hetznerUpdateServiceOpts(service hcloud.LoadBalancerService) hcloud.LoadBalancerUpdateServiceOpts {
+	add := hetznerAddServiceOpts(service)
+	check := add.HealthCheck
 	options := hcloud.LoadBalancerUpdateServiceOpts{
-		Protocol: added.Protocol, DestinationPort: added.DestinationPort, Proxyprotocol: added.Proxyprotocol, HTTP: (*hcloud.LoadBalancerUpdateServiceOptsHTTP)(added.HTTP),
+		Protocol:        add.Protocol,
+		DestinationPort: add.DestinationPort,
+		Proxyprotocol:   add.Proxyprotocol,
+		HTTP:            (*hcloud.LoadBalancerUpdateServiceOptsHTTP)(add.HTTP),
 		HealthCheck: &hcloud.LoadBalancerUpdateServiceOptsHealthCheck{
-			Protocol: check.Protocol, Port: check.Port, Interval: check.Interval, Timeout: check.Timeout, Retries: check.Retries,
-			HTTP: (*hcloud.LoadBalancerUpdateServiceOptsHealthCheckHTTP)(check.HTTP),
+			Protocol: check.Protocol,
+			Port:     check.Port,
+			Interval: check.Interval,
+			Timeout:  check.Timeout,
+			Retries:  check.Retries,
+			HTTP:     (*hcloud.LoadBalancerUpdateServiceOptsHealthCheckHTTP)(check.HTTP),
 		},
 	}
-	http := options.HealthCheck.HTTP
-	if http != nil {
-		http.Response = new("")
+
+	// An update keeps what it does not mention, so an expected response that was set by hand has to be cleared.
+	if options.HealthCheck.HTTP != nil {
+		options.HealthCheck.HTTP.Response = new("")
 	}
 	return options
 }

@@ -4,178 +4,250 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"net"
 	"slices"
 	"time"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/slipway/slipway/internal/client/hetznerapi"
 	"github.com/slipway/slipway/internal/model/publishing/publish"
 	"github.com/slipway/slipway/internal/protocol/failure"
 )
 
-// firstCheck is how long to wait for the balancer's first word on new targets.
-const firstCheck = 20 * time.Second
+// firstCheckTimeout is how long to wait for the first result of the load balancer's health check on new targets.
+const firstCheckTimeout = 20 * time.Second
 
-func (h *hetzner) take(ctx context.Context, steps []publish.BalancerStep) (err error) {
-	unchecked := false
+// apply waits for the health check of new targets before it removes anything. Hetzner sends a target no clients until
+// its check has passed, so the service could otherwise be left without any for a moment.
+func (h *hetznerBackend) apply(ctx context.Context, steps []publish.BalancerStep) error {
+	removals := []publish.Verb{publish.RemoveBackend, publish.ReplaceBackend, publish.RemoveListener}
+	additions := []publish.Verb{publish.AddBackend, publish.ReplaceBackend, publish.AddListener}
+
+	hasUncheckedTargets := false
 	for _, step := range steps {
-		removes := step.Verb == publish.RemoveBackend || step.Verb == publish.RemoveListener || step.Verb == publish.ReplaceBackend
-		// A new target gets no clients until its check has passed, so only then has it been added.
-		if removes && unchecked {
-			unchecked, err = false, h.awaitChecks(ctx)
-			if err != nil {
+		if hasUncheckedTargets && slices.Contains(removals, step.Verb) {
+			if err := h.awaitFirstChecks(ctx); err != nil {
 				return err
 			}
+			hasUncheckedTargets = false
 		}
-		if err := h.step(ctx, step); err != nil {
-			_ = h.reread(ctx) // The step's error says more.
+
+		if err := h.applyStep(ctx, step); err != nil {
+			// The outcome should show what the earlier steps have done, but the error to report is the step's.
+			_ = h.refresh(ctx)
 			return err
 		}
-		unchecked = unchecked || slices.Contains([]publish.Verb{publish.AddBackend, publish.ReplaceBackend, publish.AddListener}, step.Verb)
+		hasUncheckedTargets = hasUncheckedTargets || slices.Contains(additions, step.Verb)
 	}
-	if unchecked {
-		return h.awaitChecks(ctx)
+
+	if hasUncheckedTargets {
+		return h.awaitFirstChecks(ctx)
 	}
-	return h.reread(ctx)
+	return h.refresh(ctx)
 }
 
-func (h *hetzner) reread(ctx context.Context) error {
-	if h.found == nil {
+// refresh reads the load balancer again.
+func (h *hetznerBackend) refresh(ctx context.Context) error {
+	if h.lb == nil {
 		return nil
 	}
-	found, _, err := h.api.LoadBalancer.GetByID(ctx, h.found.ID)
+	lb, _, err := h.api.LoadBalancer.GetByID(ctx, h.lb.ID)
 	if err != nil {
 		return h.api.Classify("reading it", err)
 	}
-	h.found = found
-	if found == nil {
+
+	h.lb = lb
+	if lb == nil {
 		return failure.NotReady.Errorf("it was deleted while it was being changed")
 	}
 	return nil
 }
 
-func (h *hetzner) awaitChecks(ctx context.Context) error {
-	deadline := time.Now().Add(firstCheck)
-	for pause := 100 * time.Millisecond; ; pause = min(3*pause, 3*time.Second) {
-		err := h.reread(ctx)
-		if err != nil || len(h.targetsWith(hcloud.LoadBalancerTargetHealthStatusStatusUnknown)) == 0 || time.Now().After(deadline) {
-			return err
+// awaitFirstChecks refreshes the load balancer until every target has passed or failed its check.
+// The timeout is no error: the outcome lists the targets that are still unchecked.
+func (h *hetznerBackend) awaitFirstChecks(ctx context.Context) error {
+	deadline := time.Now().Add(firstCheckTimeout)
+	backoff := wait.Backoff{Duration: 100 * time.Millisecond, Factor: 3, Cap: 3 * time.Second, Steps: math.MaxInt}
+
+	return backoff.DelayFunc().Until(ctx, true, true, func(ctx context.Context) (bool, error) {
+		if err := h.refresh(ctx); err != nil {
+			return false, err
 		}
-		if err := hetznerapi.Sleep(ctx, pause); err != nil {
-			return err
-		}
-	}
+		unchecked := h.serversWithHealth(hcloud.LoadBalancerTargetHealthStatusStatusUnknown)
+		return len(unchecked) == 0 || time.Now().After(deadline), nil
+	})
 }
 
-func (h *hetzner) step(ctx context.Context, step publish.BalancerStep) (err error) {
-	var action *hcloud.Action
-	api := &h.api.LoadBalancer
-	switch step.Verb {
-	case publish.CreateBalancer:
+func (h *hetznerBackend) applyStep(ctx context.Context, step publish.BalancerStep) error {
+	switch {
+	case step.Verb == publish.CreateBalancer:
 		return h.create(ctx)
-	case publish.RenameBalancer:
-		_, _, err = api.Update(ctx, h.found, hcloud.LoadBalancerUpdateOpts{Name: h.order.Balancer.Name, Labels: h.order.Owner.Labels(h.found.Labels, nil, nil)})
-	case publish.ChangeType:
-		action, _, err = api.ChangeType(ctx, h.found, hcloud.LoadBalancerChangeTypeOpts{LoadBalancerType: h.kind})
-	case publish.ChangeAlgorithm:
-		action, _, err = api.ChangeAlgorithm(ctx, h.found, hcloud.LoadBalancerChangeAlgorithmOpts{Type: hcloud.LoadBalancerAlgorithmType(h.order.Balancer.Algorithm)})
-	case publish.EnableBalancer:
-		action, _, err = api.EnablePublicInterface(ctx, h.found)
-	case publish.AttachToNetwork:
-		return h.attach(ctx)
-	case publish.UpdateListener:
-		// An update cannot take away what only the old protocol has, such as certificates.
-		if !slices.ContainsFunc(h.found.Services, func(s hcloud.LoadBalancerService) bool {
-			return s.ListenPort == h.service.ListenPort && s.Protocol == h.service.Protocol
-		}) {
-			return h.both(ctx, step, publish.RemoveListener, publish.AddListener)
-		}
-		action, _, err = api.UpdateService(ctx, h.found, h.service.ListenPort, correctionOf(h.service))
-	case publish.AddListener:
-		action, _, err = api.AddService(ctx, h.found, additionOf(h.service))
-	case publish.RemoveListener:
-		action, _, err = api.DeleteService(ctx, h.found, step.Listener.Port)
-		err = hetznerapi.IgnoreNotFound(err)
-	case publish.ReplaceBackend, publish.EnableBackend:
-		return h.both(ctx, step, publish.RemoveBackend, publish.AddBackend)
-	case publish.AddBackend:
-		at := slices.IndexFunc(h.order.Members, func(m publish.Member) bool { return m.Server == step.Backend.Server })
-		options := hcloud.LoadBalancerAddServerTargetOpts{Server: &hcloud.Server{ID: h.order.Members[at].ID}, UsePrivateIP: &step.Backend.Private}
-		action, _, err = api.AddServerTarget(ctx, h.found, options)
-	case publish.RemoveBackend:
-		action, err = h.removeTarget(ctx, step.Backend)
-	case publish.RewriteConfig:
+	case step.Verb == publish.AttachToNetwork:
+		return h.attachToNetwork(ctx)
+	case step.Verb == publish.ReplaceBackend, step.Verb == publish.EnableBackend:
+		// Hetzner cannot change a target in place.
+		return h.applyAs(ctx, step, publish.RemoveBackend, publish.AddBackend)
+	case step.Verb == publish.UpdateListener && !h.hasWantedProtocol():
+		// An update cannot remove what only the old protocol has, such as certificates.
+		return h.applyAs(ctx, step, publish.RemoveListener, publish.AddListener)
+	default:
+		return h.applyAs(ctx, step, step.Verb)
 	}
-	return h.api.Finish(ctx, step.String(), action, err)
 }
 
-func (h *hetzner) both(ctx context.Context, step publish.BalancerStep, verbs ...publish.Verb) error {
-	for _, step.Verb = range verbs {
-		if err := h.step(ctx, step); err != nil {
+func (h *hetznerBackend) hasWantedProtocol() bool {
+	wanted := h.want.service
+	return slices.ContainsFunc(h.lb.Services, func(service hcloud.LoadBalancerService) bool {
+		return service.ListenPort == wanted.ListenPort && service.Protocol == wanted.Protocol
+	})
+}
+
+// applyAs makes one API call for each of the verbs, on the step's listener or backend, and waits for each.
+func (h *hetznerBackend) applyAs(ctx context.Context, step publish.BalancerStep, verbs ...publish.Verb) error {
+	for _, verb := range verbs {
+		step.Verb = verb
+		action, err := h.call(ctx, step)
+		if err := h.api.AwaitWrite(ctx, step.String(), action, err); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (h *hetzner) create(ctx context.Context) error {
-	for _, member := range h.order.Members {
-		if h.location != "" || member.ID == 0 {
+// call makes the API call for a step that needs exactly one. The action is nil if there is nothing to wait for.
+func (h *hetznerBackend) call(ctx context.Context, step publish.BalancerStep) (*hcloud.Action, error) {
+	api := &h.api.LoadBalancer
+	service := h.want.service
+
+	var action *hcloud.Action
+	var err error
+	switch step.Verb {
+	case publish.RenameBalancer:
+		labels := h.request.Owner.Labels(h.lb.Labels, nil, nil)
+		_, _, err = api.Update(ctx, h.lb, hcloud.LoadBalancerUpdateOpts{Name: h.request.Balancer.Name, Labels: labels})
+	case publish.ChangeType:
+		action, _, err = api.ChangeType(ctx, h.lb, hcloud.LoadBalancerChangeTypeOpts{LoadBalancerType: h.want.lbType})
+	case publish.ChangeAlgorithm:
+		action, _, err = api.ChangeAlgorithm(ctx, h.lb, hcloud.LoadBalancerChangeAlgorithmOpts{Type: h.algorithm()})
+	case publish.EnableBalancer:
+		action, _, err = api.EnablePublicInterface(ctx, h.lb)
+	case publish.AddListener:
+		action, _, err = api.AddService(ctx, h.lb, hetznerAddServiceOpts(service))
+	case publish.UpdateListener:
+		action, _, err = api.UpdateService(ctx, h.lb, service.ListenPort, hetznerUpdateServiceOpts(service))
+	case publish.RemoveListener:
+		action, _, err = api.DeleteService(ctx, h.lb, step.Listener.Port)
+		err = hetznerapi.IgnoreNotFound(err)
+	case publish.AddBackend:
+		action, err = h.addTarget(ctx, step.Backend)
+	case publish.RemoveBackend:
+		action, err = h.removeTarget(ctx, step.Backend)
+	default:
+		err = failure.Permanent.Errorf("a Hetzner load balancer has no step %q; this is a bug in Slipway", step.Verb)
+	}
+	return action, err
+}
+
+func (h *hetznerBackend) algorithm() hcloud.LoadBalancerAlgorithmType {
+	return hcloud.LoadBalancerAlgorithmType(h.request.Balancer.Algorithm)
+}
+
+func (h *hetznerBackend) create(ctx context.Context) error {
+	if h.want.location == "" {
+		location, err := h.firstMemberLocation(ctx)
+		if err != nil {
+			return err
+		}
+		h.want.location = location
+	}
+
+	result, _, err := h.api.LoadBalancer.Create(ctx, hcloud.LoadBalancerCreateOpts{
+		Name:             h.request.Balancer.Name,
+		LoadBalancerType: h.want.lbType,
+		Location:         &hcloud.Location{Name: h.want.location},
+		Labels:           h.request.Owner.Labels(nil, nil, nil),
+		Algorithm:        &hcloud.LoadBalancerAlgorithm{Type: h.algorithm()},
+	})
+	h.lb = result.LoadBalancer
+	return h.api.AwaitWrite(ctx, "creating it", result.Action, err)
+}
+
+// firstMemberLocation returns the location of the first member that exists at Hetzner.
+func (h *hetznerBackend) firstMemberLocation(ctx context.Context) (string, error) {
+	for _, member := range h.request.Members {
+		if member.ID == 0 {
 			continue
 		}
 		server, _, err := h.api.Server.GetByID(ctx, member.ID)
 		if err != nil {
-			return h.api.Classify("looking where "+member.Server+" is", err)
+			return "", h.api.Classify("reading the location of "+member.Server, err)
 		}
 		if server != nil && server.Location != nil {
-			h.location = server.Location.Name
+			return server.Location.Name, nil
 		}
 	}
-	if h.location == "" {
-		return errors.New("no instance says where to put it; set load_balancer.location")
-	}
-	created, _, err := h.api.LoadBalancer.Create(ctx, hcloud.LoadBalancerCreateOpts{
-		Name: h.order.Balancer.Name, LoadBalancerType: h.kind, Location: &hcloud.Location{Name: h.location}, Labels: h.order.Owner.Labels(nil, nil, nil),
-		Algorithm: &hcloud.LoadBalancerAlgorithm{Type: hcloud.LoadBalancerAlgorithmType(h.order.Balancer.Algorithm)},
-	})
-	h.found = created.LoadBalancer
-	return h.api.Finish(ctx, "creating it", created.Action, err)
+	return "", errors.New("no instance is at Hetzner to take the location from; set load_balancer.location")
 }
 
-// attach leaves any other network first, since a balancer joins only one.
-func (h *hetzner) attach(ctx context.Context) error {
-	if h.network == nil {
-		return errors.New("its targets are private, and the cluster's network is not in its project; run slipway apply, or set instances.ip to public")
+// attachToNetwork first detaches the load balancer from any other network, since it can be in only one.
+func (h *hetznerBackend) attachToNetwork(ctx context.Context) error {
+	if h.want.network == nil {
+		return errors.New("its targets are private, and the cluster's network is not in its project; " +
+			"run slipway apply, or set instances.ip to public")
 	}
-	for _, other := range h.found.PrivateNet {
-		action, _, err := h.api.LoadBalancer.DetachFromNetwork(ctx, h.found, hcloud.LoadBalancerDetachFromNetworkOpts{Network: other.Network})
-		if err := h.api.Finish(ctx, fmt.Sprintf("taking it out of network %d", other.Network.ID), action, err); err != nil {
+
+	for _, attachment := range h.lb.PrivateNet {
+		options := hcloud.LoadBalancerDetachFromNetworkOpts{Network: attachment.Network}
+		action, _, err := h.api.LoadBalancer.DetachFromNetwork(ctx, h.lb, options)
+		doing := fmt.Sprintf("detaching it from network %d", attachment.Network.ID)
+		if err := h.api.AwaitWrite(ctx, doing, action, err); err != nil {
 			return err
 		}
 	}
-	action, _, err := h.api.LoadBalancer.AttachToNetwork(ctx, h.found, hcloud.LoadBalancerAttachToNetworkOpts{Network: h.network})
-	return h.api.Finish(ctx, "attaching it to the network", action, err)
+
+	options := hcloud.LoadBalancerAttachToNetworkOpts{Network: h.want.network}
+	action, _, err := h.api.LoadBalancer.AttachToNetwork(ctx, h.lb, options)
+	return h.api.AwaitWrite(ctx, "attaching it to the network", action, err)
 }
 
-func (h *hetzner) removeTarget(ctx context.Context, backend publish.Backend) (action *hcloud.Action, err error) {
-	for _, target := range h.found.Targets {
-		api := &h.api.LoadBalancer
-		switch {
-		case h.backend(target).Target != backend.Target:
-		case target.Server != nil:
-			action, _, err = api.RemoveServerTarget(ctx, h.found, target.Server.Server)
-		case target.LabelSelector != nil:
-			action, _, err = api.RemoveLabelSelectorTarget(ctx, h.found, target.LabelSelector.Selector)
-		case target.IP != nil:
-			action, _, err = api.RemoveIPTarget(ctx, h.found, net.ParseIP(target.IP.IP))
-		}
+// addTarget takes a backend of the goal, which is always that of a member.
+func (h *hetznerBackend) addTarget(ctx context.Context, backend publish.Backend) (*hcloud.Action, error) {
+	i := slices.IndexFunc(h.request.Members, func(member publish.Member) bool { return member.Server == backend.Server })
+	action, _, err := h.api.LoadBalancer.AddServerTarget(ctx, h.lb, hcloud.LoadBalancerAddServerTargetOpts{
+		Server:       &hcloud.Server{ID: h.request.Members[i].ID},
+		UsePrivateIP: &backend.Private,
+	})
+	return action, err
+}
+
+func (h *hetznerBackend) removeTarget(ctx context.Context, backend publish.Backend) (*hcloud.Action, error) {
+	i := slices.IndexFunc(h.lb.Targets, func(target hcloud.LoadBalancerTarget) bool {
+		return h.toBackend(target).Target == backend.Target
+	})
+	if i < 0 {
+		return nil, nil
+	}
+
+	api := &h.api.LoadBalancer
+	target := h.lb.Targets[i]
+
+	var action *hcloud.Action
+	var err error
+	switch {
+	case target.Server != nil:
+		action, _, err = api.RemoveServerTarget(ctx, h.lb, target.Server.Server)
+	case target.LabelSelector != nil:
+		action, _, err = api.RemoveLabelSelectorTarget(ctx, h.lb, target.LabelSelector.Selector)
+	case target.IP != nil:
+		action, _, err = api.RemoveIPTarget(ctx, h.lb, net.ParseIP(target.IP.IP))
 	}
 	return action, hetznerapi.IgnoreNotFound(err)
 }
 
-func (h *hetzner) remove(ctx context.Context) error {
-	deleted, _, err := h.api.LoadBalancer.DeleteWithResult(ctx, h.found)
-	return h.api.Finish(ctx, "deleting it", deleted.Action, hetznerapi.IgnoreNotFound(err))
+func (h *hetznerBackend) delete(ctx context.Context) error {
+	result, _, err := h.api.LoadBalancer.DeleteWithResult(ctx, h.lb)
+	return h.api.AwaitWrite(ctx, "deleting it", result.Action, hetznerapi.IgnoreNotFound(err))
 }

@@ -1,141 +1,121 @@
 package balancer
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"net"
-	"slices"
-	"strconv"
-	"strings"
+	"fmt"
 
 	"github.com/slipway/slipway/activities/ssh"
-	"github.com/slipway/slipway/internal/model/hetzner/inventory"
 	"github.com/slipway/slipway/internal/model/publishing/nginxconf"
 	"github.com/slipway/slipway/internal/model/publishing/publish"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/protocol/failure"
 )
 
-// Edges reaches the servers that run nginx.
-type Edges struct {
+// NginxHosts reaches the servers that run nginx.
+type NginxHosts struct {
 	Nginx ssh.Nginx
-	// Target says how to reach the server whose state is under a name.
+	// Target returns how to log in to the server whose state is stored under this name.
 	Target func(ctx context.Context, cluster, server string) (protocol.Target, error)
 }
 
-// nginx is a file in the configuration of nginx on one server.
-type nginx struct {
-	order publish.BalancerRequest
-	edges Edges
-	site  ssh.NginxSite
-	// backends are those in the file; wanted is the file at its goal.
+// nginxBackend is one file in the configuration of nginx on one server.
+type nginxBackend struct {
+	request publish.BalancerRequest
+	hosts   NginxHosts
+
+	site ssh.NginxSite
+	// backends are those that the file has.
 	backends []publish.Backend
-	wanted   nginxconf.File
-	stopped  bool
+	// stopped is true if nginx was seen not to run.
+	stopped bool
 }
 
-func (n *nginx) read(ctx context.Context) (*publish.BalancerConfig, error) {
-	edge := n.order.Edge
-	if edge.Gone || edge.StateName == "" && n.order.DryRun {
+func (n *nginxBackend) read(ctx context.Context) (*publish.BalancerConfig, error) {
+	edge := n.request.Edge
+	neverReached := edge.StateName == ""
+	// A plan must be able to show the load balancer of a server that the apply is about to create.
+	if edge.Gone || neverReached && n.request.DryRun {
 		return nil, nil
 	}
-	if edge.StateName == "" {
-		return nil, errors.New("Slipway has yet to reach this server; run slipway apply") //nolint:staticcheck // It is a name.
+	if neverReached {
+		return nil, errors.New("no run has reached this server yet; run slipway apply")
 	}
-	target, err := n.edges.Target(ctx, n.order.Owner.Cluster, edge.StateName)
+
+	target, err := n.hosts.Target(ctx, n.request.Owner.Cluster, edge.StateName)
 	if err != nil {
 		return nil, failure.Unreachable.Wrap(err)
 	}
-	n.site = ssh.NginxSite{Target: target, UID: n.order.Owner.UID, Balancer: n.order.Balancer}
-	file, err := n.edges.Nginx.Read(ctx, n.site)
-	n.stopped = !file.Running
-	if err != nil || !file.Exists {
+	n.site = ssh.NginxSite{Target: target, UID: n.request.Owner.UID, Balancer: n.request.Balancer}
+
+	file, err := n.hosts.Nginx.Read(ctx, n.site)
+	if err != nil {
 		return nil, err
 	}
+	n.stopped = !file.Running
+	if !file.Exists {
+		return nil, nil
+	}
+
 	labels, actual := nginxconf.Read(file.Content)
-	if err := publish.CheckOwnership(n.order.Owner, labels, "load_balancer.name"); err != nil {
-		return nil, clash{err}
+	if err := checkOwnership(n.request, labels); err != nil {
+		return nil, err
 	}
-	for i, backend := range actual.Backends {
-		at := slices.IndexFunc(n.order.Members, func(m publish.Member) bool { return m.FormerName != "" && m.FormerName == backend.Server })
-		if at >= 0 {
-			actual.Backends[i].Server = n.order.Members[at].Server
-		}
-	}
+	nginxconf.RenameBackends(actual.Backends, n.request.Members)
 	n.backends = actual.Backends
-	_, wanted := n.plan()
+
+	_, wanted := nginxconf.Goal(n.request, n.backends)
 	actual.Settings.Edited = file.Unloaded || file.Content != wanted.String()
 	return &actual, nil
 }
 
-func (n *nginx) plan() (publish.BalancerGoal, nginxconf.File) {
-	goal := n.order.Goal(func(member publish.Member) string {
-		if member.Address == "" {
-			return ""
-		}
-		return net.JoinHostPort(member.Address, strconv.Itoa(member.Port))
-	})
-	file := nginxconf.File{Owner: n.order.Owner, Balancer: n.order.Balancer, Listen: n.listen(), Backends: goal.FinalBackends(n.backends)}
-	goal.Settings, goal.Listener = publish.BalancerSettings{Algorithm: n.order.Balancer.Algorithm, Epoch: n.order.Owner.Epoch}, file.Listener()
-	return goal, file
-}
-
-func (n *nginx) listen() string {
-	listen := n.order.Balancer.Nginx.Listen
-	switch {
-	case listen == "public" || listen == "private":
-		return n.order.Edge.Address(listen == "private")
-	case listen == "" && strings.Contains(n.order.Edge.Public, ":"):
-		return "::"
-	default:
-		return listen
+func (n *nginxBackend) goal(context.Context) (publish.BalancerGoal, error) {
+	if err := nginxconf.CheckListenAddress(n.request); err != nil {
+		return publish.BalancerGoal{}, err
 	}
-}
-
-func (n *nginx) goal(context.Context) (goal publish.BalancerGoal, err error) {
-	// Listening everywhere instead could open a private service to the world.
-	asked := n.order.Balancer.Nginx.Listen
-	if asked != "" && n.listen() == "" {
-		return goal, errors.New("the server has no " + asked + " address to listen on; change load_balancer.listen")
-	}
-	goal, n.wanted = n.plan()
+	goal, _ := nginxconf.Goal(n.request, n.backends)
 	return goal, nil
 }
 
-// take makes all steps in one reload.
-func (n *nginx) take(ctx context.Context, _ []publish.BalancerStep) error {
-	running, err := n.edges.Nginx.Write(ctx, n.site, n.wanted.String(), n.order.Supersedes)
-	if err == nil {
-		n.backends, n.stopped = n.wanted.Backends, !running
+// apply writes the whole file, so that all steps take effect in one reload.
+func (n *nginxBackend) apply(ctx context.Context, _ []publish.BalancerStep) error {
+	_, wanted := nginxconf.Goal(n.request, n.backends)
+	running, err := n.hosts.Nginx.Write(ctx, n.site, wanted.String(), n.request.Supersedes)
+	if err != nil {
+		return err
 	}
+
+	n.backends = wanted.Backends
+	n.stopped = !running
+	return nil
+}
+
+func (n *nginxBackend) delete(ctx context.Context) error {
+	_, err := n.hosts.Nginx.Write(ctx, n.site, "", nil)
 	return err
 }
 
-func (n *nginx) remove(ctx context.Context) error {
-	_, err := n.edges.Nginx.Write(ctx, n.site, "", nil)
-	return err
-}
+func (n *nginxBackend) describe(outcome *publish.Outcome) {
+	outcome.Down = n.stopped
 
-func (n *nginx) describe(outcome *publish.Outcome) {
-	address := n.listen()
-	if address == "" || address == "::" {
-		address = cmp.Or(n.order.Edge.Public, n.order.Edge.Private)
-	}
-	outcome.Addresses, outcome.Servers, outcome.Down = nil, nil, n.stopped
+	outcome.Addresses = nil
+	address := nginxconf.ClientAddress(n.request)
 	if address != "" {
 		outcome.Addresses = []string{address}
 	}
+
+	outcome.Servers = nil
 	if !n.stopped {
-		outcome.Servers = servers(n.backends)
+		outcome.Servers = publish.EnabledServers(n.backends)
 	}
 }
 
-func (n *nginx) bill() (int64, inventory.Money, inventory.Money) { return 0, 0, 0 }
+func (n *nginxBackend) billing() billing { return billing{} }
 
-func (n *nginx) verify() error {
+func (n *nginxBackend) verify() error {
 	if n.stopped {
-		return errors.New("nginx does not run, going by " + n.order.Balancer.Nginx.PIDFile + "; start it, or set load_balancer.nginx.pid_file")
+		return fmt.Errorf("nginx does not run, going by %s; start it, or set load_balancer.nginx.pid_file",
+			n.request.Balancer.Nginx.PIDFile)
 	}
 	return nil
 }

@@ -1,4 +1,7 @@
-// Package credentials opens the credentials that an order to a balancer or a zone names.
+// Package credentials opens the stored credentials for a request to a load balancer or a DNS zone, falls back to others
+// if the provider denies them, and classifies the request's error for the workflow.
+//
+// Start with Resolver.Do. A back end gets its secrets from a Set, and returns the errors in errors.go.
 package credentials
 
 import (
@@ -6,126 +9,105 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 
-	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 	"go.temporal.io/sdk/activity"
 
 	"github.com/slipway/slipway/internal/base/digest"
 	"github.com/slipway/slipway/internal/base/seal"
 	"github.com/slipway/slipway/internal/client/hetznerapi"
+	"github.com/slipway/slipway/internal/model/ownership"
 	"github.com/slipway/slipway/internal/model/publishing/publish"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/protocol/failure"
 	"github.com/slipway/slipway/internal/store/blob"
 )
 
-// Vault has all that it takes to get at a secret.
-type Vault struct {
-	Blobs  *blob.Store
-	Key    seal.Key
-	Clouds *hetznerapi.Clients
+// Resolver turns the digests in a request into credentials that can be used.
+type Resolver struct {
+	Blobs   *blob.Store
+	Key     seal.Key
+	Hetzner *hetznerapi.Clients
 }
 
-// Access is one set of credentials, for one order.
-type Access struct {
-	vault       Vault
-	order       publish.Request
-	credentials protocol.Credentials
-	// Stopgap is true for credentials that may be another project's, so that not finding something proves nothing.
-	Stopgap bool
-}
+// Operation carries out a request with one set of credentials. It records its progress in the outcome as it goes, since
+// that counts even if it fails.
+type Operation func(Set, *publish.Outcome) error
 
-// Denied is a key or a token that the other side does not accept.
-type Denied struct{ error }
-
-// Deny returns a Denied.
-func Deny(format string, args ...any) error { return Denied{fmt.Errorf(format, args...)} }
-
-// Impossible is something that the provider cannot do, whoever asks and whenever.
-type Impossible struct{ error }
-
-// Refuse returns an Impossible.
-func Refuse(format string, args ...any) error { return Impossible{fmt.Errorf(format, args...)} }
-
-// ErrUnproven is for a resource that stopgap credentials do not see.
-var ErrUnproven = errors.New("the newest credentials do not see it")
-
-// Carry carries out an order with its credentials or, if they are denied, with the newest, and then with the earlier ones.
-// The outcome has the fault, and the error's kind says whether another try may help.
-func (v Vault) Carry(ctx context.Context, order publish.Request, do func(Access, *publish.Outcome) error) (outcome publish.Outcome, err error) {
-	try := func(stored digest.Digest, stopgap bool) error {
-		credentials, err := v.Blobs.Credentials(ctx, order.Owner.Cluster, stored)
-		if err != nil {
-			return failure.Unreachable.Wrap(err)
-		}
-		return do(Access{vault: v, order: order, credentials: credentials, Stopgap: stopgap}, &outcome)
-	}
-	err = try(order.Credentials, false)
-	if errors.As(err, new(Denied)) && order.NewestCredentials != "" && order.NewestCredentials != order.Credentials {
-		second := try(order.NewestCredentials, true)
-		if errors.Is(second, ErrUnproven) {
-			err = fmt.Errorf("the credentials that it was published with are refused, and %w", second)
-		} else {
-			err = second
-		}
-	}
-	if order.PreviousCredentials != "" && (errors.As(err, new(Denied)) || errors.Is(err, ErrUnproven)) {
-		last := try(order.PreviousCredentials, false)
-		if !errors.As(last, new(Denied)) {
-			err, outcome.UsedPreviousCredentials = last, true
-		}
-	}
+// Do runs an operation, and falls back to other credentials if those of the request are denied.
+//
+// A failure has a kind that says whether a retry may help, and carries the outcome as its detail.
+// The context must be an activity's.
+func (r Resolver) Do(ctx context.Context, request publish.Request, operation Operation) (publish.Outcome, error) {
+	var outcome publish.Outcome
+	err := r.runWithFallbacks(ctx, request, operation, &outcome)
 	if err == nil {
 		return outcome, nil
 	}
-	// A worker that died may have written before it could say so.
-	outcome.MayHaveWritten = outcome.MayHaveWritten || !order.DryRun && !outcome.Found && order.ID == "" && activity.GetInfo(ctx).Attempt > 1
-	outcome.Error, outcome.Unsupported = failure.Message(err), errors.As(err, new(Impossible))
-	return outcome, failure.Detailed(cmp.Or(failure.KindOf(err), failure.Permanent), outcome.Error, outcome)
+
+	// A worker that died in an earlier attempt may have created the resource before it could report that.
+	mayBeUntracked := !request.DryRun && !outcome.Found && request.ID == ""
+	if mayBeUntracked && activity.GetInfo(ctx).Attempt > 1 {
+		outcome.MayHaveWritten = true
+	}
+	outcome.Error = failure.Message(err)
+	outcome.Unsupported = isUnsupported(err)
+
+	kind := cmp.Or(failure.KindOf(err), failure.Permanent)
+	return outcome, failure.Detailed(kind, outcome.Error, outcome)
 }
 
-// Secret returns one of the plan's secrets.
-func (a Access) Secret(name string) (string, error) {
-	sealed := a.credentials.Secrets[name]
+// runWithFallbacks tries the request's own credentials, then the newest ones, and then the previous ones.
+func (r Resolver) runWithFallbacks(
+	ctx context.Context, request publish.Request, operation Operation, outcome *publish.Outcome,
+) error {
+	runWith := func(stored digest.Digest, mayBeForeign bool) error {
+		credentials, err := r.Blobs.Credentials(ctx, request.Owner.Cluster, stored)
+		if err != nil {
+			return failure.Unreachable.Wrap(err)
+		}
+		return operation(Set{MayBeForeign: mayBeForeign, resolver: r, owner: request.Owner, stored: credentials}, outcome)
+	}
+
+	err := runWith(request.Credentials, false)
+
+	hasNewer := request.NewestCredentials != "" && request.NewestCredentials != request.Credentials
+	if hasNewer && isDenied(err) {
+		err = runWith(request.NewestCredentials, true)
+		if errors.Is(err, ErrNotVisible) {
+			err = fmt.Errorf("the credentials that it was published with are refused, and %w", err)
+		}
+	}
+
+	lacksAccess := isDenied(err) || errors.Is(err, ErrNotVisible)
+	if !lacksAccess || request.PreviousCredentials == "" {
+		return err
+	}
+
+	previousErr := runWith(request.PreviousCredentials, false)
+	if isDenied(previousErr) {
+		return err // The user has to correct the current credentials, so their error is the one to show.
+	}
+	outcome.UsedPreviousCredentials = true
+	return previousErr
+}
+
+// Set is one stored set of credentials.
+type Set struct {
+	// MayBeForeign is true if the credentials may belong to another project than the resource does. Not finding the
+	// resource then proves nothing, and the back end must return ErrNotVisible.
+	MayBeForeign bool
+
+	resolver Resolver
+	owner    ownership.Owner
+	stored   protocol.Credentials
+}
+
+// Secret decrypts the secret that the desired state knows under this name.
+func (s Set) Secret(name string) (string, error) {
+	sealed := s.stored.Secrets[name]
 	if sealed == "" {
-		return "", Deny("the secret %s is not among the stored credentials; run slipway apply", name)
+		return "", Denied("the secret %s is not among the stored credentials; run slipway apply", name)
 	}
-	value, err := a.vault.Key.Open(sealed)
+	value, err := s.resolver.Key.Open(sealed)
 	return string(value), err
-}
-
-// Project is a Hetzner project, and what its token is called.
-type Project struct {
-	hetznerapi.Client
-	token string
-}
-
-// Hetzner opens the project of the named token or, with no name, the cluster's.
-func (a Access) Hetzner(secret string) (Project, error) {
-	cloud, token := a.credentials.Cloud, "HCLOUD_TOKEN"
-	if secret != "" {
-		cloud.Token, token = a.credentials.Secrets[secret], "the token "+secret
-	}
-	if cloud.Token == "" {
-		return Project{}, Deny("%s is not among the stored credentials; set it, and run slipway apply", token)
-	}
-	client, err := a.vault.Clouds.Open(protocol.HetznerAccount{Access: cloud, Owner: a.order.Owner})
-	return Project{Client: client, token: token}, err
-}
-
-// Classify is hetznerapi.Classify for a token that need not be the cluster's.
-func (p Project) Classify(doing string, err error) error {
-	if hcloud.IsError(err, hcloud.ErrorCodeUnauthorized, hcloud.ErrorCodeForbidden) {
-		return Deny("%s", strings.Replace(failure.Message(hetznerapi.Classify(doing, err)), "HCLOUD_TOKEN", p.token, 1))
-	}
-	return hetznerapi.Classify(doing, err)
-}
-
-// Finish waits for the action of a write.
-func (p Project) Finish(ctx context.Context, doing string, action *hcloud.Action, err error) error {
-	if err != nil {
-		return p.Classify(doing, err)
-	}
-	return p.AwaitActions(ctx, action)
 }

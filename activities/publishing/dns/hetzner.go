@@ -13,120 +13,188 @@ import (
 	"github.com/slipway/slipway/internal/model/publishing/publish"
 )
 
-// hetzner is a name in a Hetzner zone. Each of its sets carries the cluster's labels.
-type hetzner struct {
-	order publish.RecordRequest
-	api   credentials.Project
-	// zone is nil while there is none.
+// hetznerBackend is a name in a Hetzner zone. Each of its RRSets carries the cluster's labels.
+type hetznerBackend struct {
+	request publish.RecordRequest
+	api     credentials.HetznerProject
+
+	// zone is nil while it does not exist.
 	zone *hcloud.Zone
-	sets []*hcloud.ZoneRRSet
+	// rrsets are those of the name, as read found them.
+	rrsets []*hcloud.ZoneRRSet
 }
 
-func (h *hetzner) read(ctx context.Context) (sets []publish.RecordSet, id string, err error) {
-	record := h.order.Record
-	h.zone, _, err = h.api.Zone.GetByName(ctx, record.Zone.Name)
-	if err != nil || h.zone == nil {
+func newHetznerBackend(secrets credentials.Set, request publish.RecordRequest) (backend, error) {
+	project, err := secrets.HetznerProject(request.Record.Zone.Secret)
+	if err != nil {
+		return nil, err
+	}
+	return &hetznerBackend{request: request, api: project}, nil
+}
+
+func (h *hetznerBackend) read(ctx context.Context) ([]publish.RecordSet, string, error) {
+	zone, _, err := h.api.Zone.GetByName(ctx, h.request.Record.Zone.Name)
+	if err != nil {
 		return nil, "", h.api.Classify("reading its zone", err)
 	}
-	h.sets, err = h.api.Zone.AllRRSetsWithOpts(ctx, h.zone, hcloud.ZoneRRSetListOpts{ListOpts: hetznerapi.ListAll(), Name: record.Name})
+	if zone == nil {
+		return nil, "", nil
+	}
+	h.zone = zone
+
+	options := hcloud.ZoneRRSetListOpts{ListOpts: hetznerapi.ListAll(), Name: h.request.Record.Name}
+	h.rrsets, err = h.api.Zone.AllRRSetsWithOpts(ctx, zone, options)
 	if err != nil {
 		return nil, "", h.api.Classify("reading it", err)
 	}
-	for _, found := range h.sets {
-		if !slices.Contains([]string{"A", "AAAA", "CNAME"}, string(found.Type)) {
-			continue
+
+	relevantTypes := []hcloud.ZoneRRSetType{hcloud.ZoneRRSetTypeA, hcloud.ZoneRRSetTypeAAAA, hcloud.ZoneRRSetTypeCNAME}
+	var sets []publish.RecordSet
+	for _, rrset := range h.rrsets {
+		if slices.Contains(relevantTypes, rrset.Type) {
+			sets = append(sets, h.toRecordSet(rrset))
 		}
-		set := publish.RecordSet{
-			Type: string(found.Type), TTL: h.zone.TTL, Stale: publish.Epoch(found.Labels) < h.order.Owner.Epoch,
-			Conflict: publish.CheckOwnership(h.order.Owner, found.Labels, "dns.name"),
-		}
-		if found.TTL != nil {
-			set.TTL = *found.TTL
-		}
-		for _, record := range found.Records {
-			set.Values = append(set.Values, record.Value)
-		}
-		set.Values = publish.SortValues(set.Values)
-		sets = append(sets, set)
 	}
-	return sets, strconv.FormatInt(h.zone.ID, 10), nil
+	return sets, strconv.FormatInt(zone.ID, 10), nil
 }
 
-func (h *hetzner) open(ctx context.Context, outcome *publish.Outcome) error {
+func (h *hetznerBackend) toRecordSet(rrset *hcloud.ZoneRRSet) publish.RecordSet {
+	ttl := h.zone.TTL
+	if rrset.TTL != nil {
+		ttl = *rrset.TTL
+	}
+
+	var values []string
+	for _, record := range rrset.Records {
+		values = append(values, record.Value)
+	}
+	return newRecordSet(h.request.Owner, rrset.Labels, string(rrset.Type), ttl, values)
+}
+
+func (h *hetznerBackend) write(ctx context.Context, step publish.RecordStep) error {
+	i := slices.IndexFunc(h.rrsets, func(rrset *hcloud.ZoneRRSet) bool { return string(rrset.Type) == step.To.Type })
+	switch {
+	case i < 0:
+		return h.createRRSet(ctx, step.To)
+	case len(step.To.Values) == 0:
+		return h.deleteRRSet(ctx, h.rrsets[i])
+	default:
+		return h.updateRRSet(ctx, h.rrsets[i], step)
+	}
+}
+
+func (h *hetznerBackend) createRRSet(ctx context.Context, set publish.RecordSet) error {
+	result, _, err := h.api.Zone.CreateRRSet(ctx, h.zone, hcloud.ZoneRRSetCreateOpts{
+		Name:    h.request.Record.Name,
+		Type:    hcloud.ZoneRRSetType(set.Type),
+		TTL:     &set.TTL,
+		Labels:  h.request.Owner.Labels(nil, nil, nil),
+		Records: hetznerRecords(set),
+	})
+	return h.api.AwaitWrite(ctx, "writing its "+set.Type+" record", result.Action, err)
+}
+
+func (h *hetznerBackend) deleteRRSet(ctx context.Context, rrset *hcloud.ZoneRRSet) error {
+	result, _, err := h.api.Zone.DeleteRRSet(ctx, rrset)
+	doing := "deleting its " + string(rrset.Type) + " record"
+	return h.api.AwaitWrite(ctx, doing, result.Action, hetznerapi.IgnoreNotFound(err))
+}
+
+// updateRRSet changes the labels, the values and the TTL, as far as they differ. Hetzner has a call for each.
+func (h *hetznerBackend) updateRRSet(ctx context.Context, rrset *hcloud.ZoneRRSet, step publish.RecordStep) error {
+	doing := "writing its " + step.To.Type + " record"
+
+	if step.From.Stale {
+		options := hcloud.ZoneRRSetUpdateOpts{Labels: h.request.Owner.Labels(rrset.Labels, nil, nil)}
+		if _, _, err := h.api.Zone.UpdateRRSet(ctx, rrset, options); err != nil {
+			return h.api.Classify(doing, err)
+		}
+	}
+
+	if !slices.Equal(step.From.Values, step.To.Values) {
+		options := hcloud.ZoneRRSetSetRecordsOpts{Records: hetznerRecords(step.To)}
+		action, _, err := h.api.Zone.SetRRSetRecords(ctx, rrset, options)
+		if err := h.api.AwaitWrite(ctx, doing, action, err); err != nil {
+			return err
+		}
+	}
+
+	if step.From.TTL == step.To.TTL {
+		return nil
+	}
+	action, _, err := h.api.Zone.ChangeRRSetTTL(ctx, rrset, hcloud.ZoneRRSetChangeTTLOpts{TTL: &step.To.TTL})
+	return h.api.AwaitWrite(ctx, doing, action, err)
+}
+
+func hetznerRecords(set publish.RecordSet) []hcloud.ZoneRRSetRecord {
+	var records []hcloud.ZoneRRSetRecord
+	for _, value := range set.Values {
+		records = append(records, hcloud.ZoneRRSetRecord{Value: value})
+	}
+	return records
+}
+
+func (h *hetznerBackend) ensureZone(ctx context.Context, outcome *publish.Outcome) error {
 	if h.zone != nil {
 		return nil
 	}
-	change := publish.Change{Kind: publish.KindZone, Name: h.order.Record.Zone.Name, Action: publish.Create}
-	if !h.order.DryRun {
-		outcome.MayHaveWritten = true
-		created, _, err := h.api.Zone.Create(ctx, hcloud.ZoneCreateOpts{Name: change.Name, Mode: hcloud.ZoneModePrimary, Labels: h.order.Owner.Labels(nil, nil, nil)})
-		if err := h.api.Finish(ctx, "creating its zone", created.Action, err); err != nil {
-			return err
-		}
-		h.zone, outcome.ID = created.Zone, strconv.FormatInt(created.Zone.ID, 10)
-		change.Detail = "delegate it to " + strings.Join(h.zone.AuthoritativeNameservers.Assigned, " ")
+
+	change := publish.Change{Kind: publish.KindZone, Name: h.request.Record.Zone.Name, Action: publish.Create}
+	if h.request.DryRun {
+		outcome.Changes = append(outcome.Changes, change)
+		return nil
 	}
+
+	outcome.MayHaveWritten = true
+	result, _, err := h.api.Zone.Create(ctx, hcloud.ZoneCreateOpts{
+		Name:   change.Name,
+		Mode:   hcloud.ZoneModePrimary,
+		Labels: h.request.Owner.Labels(nil, nil, nil),
+	})
+	if err := h.api.AwaitWrite(ctx, "creating its zone", result.Action, err); err != nil {
+		return err
+	}
+	h.zone = result.Zone
+
+	change.Detail = "delegate it to " + strings.Join(h.zone.AuthoritativeNameservers.Assigned, " ")
+	outcome.ID = strconv.FormatInt(h.zone.ID, 10)
 	outcome.Changes = append(outcome.Changes, change)
 	return nil
 }
 
-func (h *hetzner) write(ctx context.Context, step publish.RecordStep) error {
-	api, to, doing := &h.api.Zone, step.To, "writing its "+step.To.Type+" record"
-	var records []hcloud.ZoneRRSetRecord
-	for _, value := range to.Values {
-		records = append(records, hcloud.ZoneRRSetRecord{Value: value})
-	}
-	at := slices.IndexFunc(h.sets, func(set *hcloud.ZoneRRSet) bool { return string(set.Type) == to.Type })
-	if at < 0 {
-		created, _, err := api.CreateRRSet(ctx, h.zone, hcloud.ZoneRRSetCreateOpts{
-			Name: h.order.Record.Name, Type: hcloud.ZoneRRSetType(to.Type), TTL: &to.TTL, Labels: h.order.Owner.Labels(nil, nil, nil), Records: records,
-		})
-		return h.api.Finish(ctx, doing, created.Action, err)
-	}
-	set := h.sets[at]
-	if len(records) == 0 {
-		deleted, _, err := api.DeleteRRSet(ctx, set)
-		return h.api.Finish(ctx, "deleting its "+to.Type+" record", deleted.Action, hetznerapi.IgnoreNotFound(err))
-	}
-	if step.From.Stale {
-		if _, _, err := api.UpdateRRSet(ctx, set, hcloud.ZoneRRSetUpdateOpts{Labels: h.order.Owner.Labels(set.Labels, nil, nil)}); err != nil {
-			return h.api.Classify(doing, err)
-		}
-	}
-	if !slices.Equal(step.From.Values, to.Values) {
-		action, _, err := api.SetRRSetRecords(ctx, set, hcloud.ZoneRRSetSetRecordsOpts{Records: records})
-		if err := h.api.Finish(ctx, doing, action, err); err != nil {
-			return err
-		}
-	}
-	if step.From.TTL == to.TTL {
+func (h *hetznerBackend) deleteZoneIfEmpty(ctx context.Context, outcome *publish.Outcome) error {
+	isOwn := h.zone != nil && publish.CheckOwnership(h.request.Owner, h.zone.Labels, "") == nil
+	if !isOwn || h.zone.Protection.Delete {
 		return nil
 	}
-	action, _, err := api.ChangeRRSetTTL(ctx, set, hcloud.ZoneRRSetChangeTTLOpts{TTL: &to.TTL})
-	return h.api.Finish(ctx, doing, action, err)
-}
 
-func (h *hetzner) close(ctx context.Context, outcome *publish.Outcome) error {
-	own := h.zone != nil && publish.CheckOwnership(h.order.Owner, h.zone.Labels, "") == nil
-	if !own || h.zone.Protection.Delete {
-		return nil
-	}
-	left, err := h.api.Zone.AllRRSetsWithOpts(ctx, h.zone, hcloud.ZoneRRSetListOpts{ListOpts: hetznerapi.ListAll()})
-	if err != nil || slices.ContainsFunc(left, h.keepsZone) {
+	remaining, err := h.api.Zone.AllRRSetsWithOpts(ctx, h.zone, hcloud.ZoneRRSetListOpts{ListOpts: hetznerapi.ListAll()})
+	if err != nil {
 		return h.api.Classify("reading what is left in its zone", err)
 	}
-	if !h.order.DryRun {
-		deleted, _, err := h.api.Zone.Delete(ctx, h.zone)
-		if err := h.api.Finish(ctx, "deleting its zone", deleted.Action, hetznerapi.IgnoreNotFound(err)); err != nil {
+	if slices.ContainsFunc(remaining, h.keepsZoneInUse) {
+		return nil
+	}
+
+	if !h.request.DryRun {
+		result, _, err := h.api.Zone.Delete(ctx, h.zone)
+		if err := h.api.AwaitWrite(ctx, "deleting its zone", result.Action, hetznerapi.IgnoreNotFound(err)); err != nil {
 			return err
 		}
 	}
-	outcome.Changes = append(outcome.Changes, publish.Change{Kind: publish.KindZone, Name: h.zone.Name, ID: h.zone.ID, Action: publish.Delete, Detail: "nothing else is in it"})
+	outcome.Changes = append(outcome.Changes, publish.Change{
+		Kind:   publish.KindZone,
+		Name:   h.zone.Name,
+		ID:     h.zone.ID,
+		Action: publish.Delete,
+		Detail: "nothing else is in it",
+	})
 	return nil
 }
 
-// keepsZone is false for what every zone has, and for what a dry run has only pretended to remove.
-func (h *hetzner) keepsZone(set *hcloud.ZoneRRSet) bool {
-	automatic := set.Name == "@" && (set.Type == hcloud.ZoneRRSetTypeSOA || set.Type == hcloud.ZoneRRSetTypeNS)
-	return !automatic && (!h.order.DryRun || !h.order.Owner.Owns(set.Labels))
+// keepsZoneInUse is false for the RRSets that every zone has, and for those that a dry run would have deleted by now.
+func (h *hetznerBackend) keepsZoneInUse(rrset *hcloud.ZoneRRSet) bool {
+	isAutomatic := rrset.Name == "@" && (rrset.Type == hcloud.ZoneRRSetTypeSOA || rrset.Type == hcloud.ZoneRRSetTypeNS)
+	wouldBeDeleted := h.request.DryRun && h.request.Owner.Owns(rrset.Labels)
+	return !isAutomatic && !wouldBeDeleted
 }

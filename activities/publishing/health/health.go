@@ -1,4 +1,5 @@
-// Package health probes instances, from the worker or from their own servers.
+// Package health probes one instance of a service, from the worker or from the instance's own server.
+// Start with Prober.Probe. What a result means for the instance is decided in package publish.
 package health
 
 import (
@@ -32,85 +33,126 @@ type Check struct {
 	Address string
 	// InstancePort is probed if Health has no port.
 	InstancePort int
-	// Through, if set, is the server that makes the connection.
-	Through *protocol.Target
+	// From, if set, is the server that makes the connection, through SSH port forwarding.
+	From *protocol.Target
+}
+
+func (c Check) hostPort() string {
+	port := cmp.Or(c.Port, c.InstancePort)
+	return net.JoinHostPort(c.Address, strconv.Itoa(port))
+}
+
+func (c Check) acceptsStatus(status int) bool {
+	if len(c.Statuses) > 0 {
+		return slices.Contains(c.Statuses, status)
+	}
+	return status >= http.StatusOK && status < http.StatusBadRequest
 }
 
 // Prober makes probes.
-type Prober struct{ Pool *sshconn.Pool }
+type Prober struct {
+	Pool *sshconn.Pool
+}
 
-// Probe fails only on the word of the instance or of its server's kernel. Whatever else goes wrong says nothing of it.
+// Probe reports a failure only if the instance, or its server's kernel, has answered. Any other problem, such as a
+// failed SSH login, says nothing about the instance, and yields no result.
 func (p Prober) Probe(ctx context.Context, check Check) publish.Probe {
 	dial := new(net.Dialer).DialContext
-	if check.Through != nil {
-		session, err := p.Pool.Session(ctx, *check.Through)
+	if check.From != nil {
+		session, err := p.Pool.Session(ctx, *check.From)
 		if err != nil {
 			return publish.Probe{Reason: "no probe could be made over SSH: " + failure.Message(err)}
 		}
 		defer session.Release(false)
 		dial = session.Dial
 	}
+
+	// The timeout starts here, so that a slow SSH login does not count against the instance.
 	ctx, cancel := context.WithTimeout(ctx, time.Duration(check.Timeout))
 	defer cancel()
-	address := net.JoinHostPort(check.Address, strconv.Itoa(cmp.Or(check.Port, check.InstancePort)))
-	conn, err := dial(ctx, "tcp", address)
+
+	conn, err := dial(ctx, "tcp", check.hostPort())
 	if err != nil {
-		return unconnected(address, check.Timeout, err)
+		return classifyDialError(check.hostPort(), check.Timeout, err)
 	}
 	defer conn.Close()
+
 	if check.Type == desired.HealthTCP {
 		return publish.Probe{Result: publish.ProbePassed}
 	}
-	switch status, err := get(ctx, conn, address, check.Health); {
-	case err != nil && ctx.Err() != nil:
-		return silent(address, check.Timeout)
-	case err != nil:
-		return publish.Probe{Result: publish.ProbeFailed, Reason: fmt.Sprintf("%s gives no %s answer: %v", address, check.Type, err)}
-	case slices.Contains(check.Statuses, status), len(check.Statuses) == 0 && status >= http.StatusOK && status < http.StatusBadRequest:
-		return publish.Probe{Result: publish.ProbePassed}
-	default:
-		return publish.Probe{Result: publish.ProbeFailed, Reason: fmt.Sprintf("%s answers %s with status %d", address, check.Path, status)}
-	}
+	return probeHTTP(ctx, conn, check)
 }
 
-func silent(address string, timeout text.Duration) publish.Probe {
-	return publish.Probe{Result: publish.ProbeTimedOut, Reason: address + " does not answer within " + timeout.String()}
-}
-
-func unconnected(address string, timeout text.Duration, err error) publish.Probe {
-	// An SSH server passes on the kernel's error only as text.
-	forward, forwarded := errors.AsType[*ssh.OpenChannelError](err)
-	is := func(errno syscall.Errno) bool {
-		return errors.Is(err, errno) || forwarded && strings.Contains(strings.ToLower(forward.Message), errno.Error())
-	}
-	network, _ := errors.AsType[net.Error](err)
+func probeHTTP(ctx context.Context, conn net.Conn, check Check) publish.Probe {
+	address := check.hostPort()
+	status, err := getStatus(ctx, conn, check)
 	switch {
-	case is(syscall.ECONNREFUSED):
-		return publish.Probe{Result: publish.ProbeFailed, Reason: address + " refuses connections"}
-	case is(syscall.EHOSTUNREACH), is(syscall.ETIMEDOUT), network != nil && network.Timeout():
-		return silent(address, timeout)
-	case forwarded:
-		return publish.Probe{Reason: "its SSH server does not forward to " + address + "; allow that with AllowTcpForwarding, or set health.via to direct"}
+	case err != nil && ctx.Err() != nil:
+		return timedOut(address, check.Timeout)
+	case err != nil:
+		return failed("%s gives no %s answer: %v", address, check.Type, err)
+	case !check.acceptsStatus(status):
+		return failed("%s answers %s with status %d", address, check.Path, status)
+	default:
+		return publish.Probe{Result: publish.ProbePassed}
 	}
-	return publish.Probe{Reason: "no probe could be made: " + err.Error()}
 }
 
-// get follows no redirect, and uses no proxy.
-func get(ctx context.Context, conn net.Conn, address string, health desired.Health) (int, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, string(health.Type)+"://"+address+health.Path, nil)
+// getStatus sends one GET over the connection. It follows no redirect, and uses no proxy.
+func getStatus(ctx context.Context, conn net.Conn, check Check) (int, error) {
+	url := string(check.Type) + "://" + check.hostPort() + check.Path
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
 	if err != nil {
 		return 0, err
 	}
-	request.Host = health.Host
+	request.Host = check.Host
 	request.Header.Set("User-Agent", "slipway/"+buildinfo.Version())
+
 	transport := http.Transport{
-		DialContext: func(context.Context, string, string) (net.Conn, error) { return conn, nil }, DisableKeepAlives: true,
-		TLSClientConfig: &tls.Config{ServerName: health.Host, InsecureSkipVerify: true}, //nolint:gosec // A certificate is for the service's name, and a probe sends no secret.
+		DialContext:       func(context.Context, string, string) (net.Conn, error) { return conn, nil },
+		DisableKeepAlives: true,
+		TLSClientConfig: &tls.Config{
+			ServerName: check.Host,
+			// The certificate is for the service's name, and not for the instance's address.
+			InsecureSkipVerify: true, //nolint:gosec // A probe sends no secret, and reads only the status.
+		},
 	}
 	response, err := transport.RoundTrip(request)
 	if err != nil {
 		return 0, err
 	}
-	_ = response.Body.Close() // Only the status counts.
+	defer response.Body.Close()
 	return response.StatusCode, nil
+}
+
+func classifyDialError(address string, timeout text.Duration, err error) publish.Probe {
+	// An SSH server passes its kernel's error on only as text.
+	forwardErr, isForwardErr := errors.AsType[*ssh.OpenChannelError](err)
+	isErrno := func(errno syscall.Errno) bool {
+		if isForwardErr {
+			return strings.Contains(strings.ToLower(forwardErr.Message), errno.Error())
+		}
+		return errors.Is(err, errno)
+	}
+	netErr, isNetErr := errors.AsType[net.Error](err)
+
+	switch {
+	case isErrno(syscall.ECONNREFUSED):
+		return failed("%s refuses connections", address)
+	case isErrno(syscall.EHOSTUNREACH), isErrno(syscall.ETIMEDOUT), isNetErr && netErr.Timeout():
+		return timedOut(address, timeout)
+	case isForwardErr:
+		const advice = "allow that with AllowTcpForwarding, or set health.via to direct"
+		return publish.Probe{Reason: "its SSH server does not forward to " + address + "; " + advice}
+	default:
+		return publish.Probe{Reason: "no probe could be made: " + err.Error()}
+	}
+}
+
+func failed(format string, args ...any) publish.Probe {
+	return publish.Probe{Result: publish.ProbeFailed, Reason: fmt.Sprintf(format, args...)}
+}
+
+func timedOut(address string, timeout text.Duration) publish.Probe {
+	return publish.Probe{Result: publish.ProbeTimedOut, Reason: address + " does not answer within " + timeout.String()}
 }

@@ -56,7 +56,7 @@ func TestProbes(t *testing.T) {
 }
 
 func TestAnSSHServerThatWillNotForwardSaysNothingOfTheInstance(t *testing.T) {
-	probe := unconnected("10.0.0.2:80", 0, &ssh.OpenChannelError{Reason: ssh.Prohibited, Message: "open failed"})
+	probe := classifyDialError("10.0.0.2:80", 0, &ssh.OpenChannelError{Reason: ssh.Prohibited, Message: "open failed"})
 	assert.Empty(t, probe.Result)
 	assert.Contains(t, probe.Reason, "AllowTcpForwarding")
 }

@@ -1,5 +1,5 @@
 // Package nginxconf renders the configuration file of one nginx load balancer, and parses such a file back.
-// Start with [File].
+// Start with [File], and then [Goal], which turns a request into one.
 //
 // A file on a server is compared with a fresh rendering, byte for byte. Any change to the output therefore makes every
 // existing load balancer look edited, and has it rewritten and reloaded.
@@ -92,7 +92,7 @@ func (f File) listenDirective() string {
 		listen = netip.AddrPortFrom(ip, uint16(f.Balancer.Port)).String()
 	}
 
-	if f.Listen == "::" {
+	if f.Listen == allAddresses {
 		listen += " ipv6only=off"
 	}
 	if f.Balancer.Protocol == desired.TerminatedHTTPS {

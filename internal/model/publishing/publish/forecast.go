@@ -25,11 +25,11 @@ func (s *State) AssumesHealthy(service string, instance desired.Instance, server
 	if address == "" {
 		return false
 	}
-	return IsPlaceholder(address) || !s.HasInstance(service, instance, server)
+	return IsPlaceholder(address) || !s.hasInstance(service, instance, server)
 }
 
-// HasInstance reports whether an earlier pass has evaluated the instance, at this address and port.
-func (s *State) HasInstance(service string, instance desired.Instance, server Server) bool {
+// hasInstance reports whether an earlier pass has evaluated the instance, at this address and port.
+func (s *State) hasInstance(service string, instance desired.Instance, server Server) bool {
 	known := s.findInstance(service, server.Name, server.FormerName)
 	return known != nil && known.Port == instance.Port && known.Address == server.Address(instance.Private)
 }

@@ -43,6 +43,13 @@ func (s *State) Scope(onlyServers ...string) Scope {
 	return scope
 }
 
+// ProbeScope returns the scope for probing all published services outside a pass, which needs no discovery.
+func (s *State) ProbeScope() Scope {
+	scope := s.Scope()
+	scope.Discover = false
+	return scope
+}
+
 // needsDiscovery reports whether the cluster's state has been recovered since the project was last searched.
 // The epoch starts at 1, and only a recovery raises it.
 func (s *State) needsDiscovery() bool {
@@ -98,14 +105,6 @@ type Observation struct {
 	Discovered *Discovered `json:"stock,omitempty"`
 	// UptimeTick is computed from all services of the desired state, even in a partial observation.
 	UptimeTick time.Duration `json:"uptime_tick,omitempty"`
-}
-
-// Discovered holds the resources at Hetzner that carry the cluster's labels.
-type Discovered struct {
-	LoadBalancers []LoadBalancer `json:"load_balancers,omitempty"`
-	Records       []DNSRecord    `json:"records,omitempty"`
-	// Error says why the search failed.
-	Error string `json:"fault,omitempty"`
 }
 
 // Server returns what was seen of a server. Of one that was not observed, only the name is set.

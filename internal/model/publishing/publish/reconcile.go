@@ -164,13 +164,13 @@ func (p pass) assignResource(resource *Resource, wantedBy *desired.Service, iden
 	resource.Error = ""
 }
 
-// wantedBalancers returns the load balancers that a service should have, with only their identity set: one at Hetzner,
-// or one for each nginx server that is not gone or about to go.
+// wantedBalancers returns the load balancers that a service should have, with only their identity set: one for each
+// nginx server that is not gone or about to go, or a single one at any other provider.
 func (p pass) wantedBalancers(service desired.Service) []LoadBalancer {
 	if service.Balancer == nil {
 		return nil
 	}
-	if hasHetznerBalancer(service) {
+	if service.Balancer.Provider != desired.ProviderNginx {
 		return []LoadBalancer{{Spec: *service.Balancer}}
 	}
 

@@ -1,0 +1,186 @@
+package balancer
+
+import (
+	"cmp"
+	"context"
+	"net"
+	"slices"
+
+	"github.com/hetznercloud/hcloud-go/v2/hcloud"
+
+	"github.com/slipway/slipway/activities/publishing/credentials"
+	"github.com/slipway/slipway/internal/base/text"
+	"github.com/slipway/slipway/internal/client/hetznerapi"
+	"github.com/slipway/slipway/internal/model/desired"
+	"github.com/slipway/slipway/internal/model/publishing/publish"
+)
+
+// hetznerGoal holds the Hetzner objects that a request refers to.
+type hetznerGoal struct {
+	lbType *hcloud.LoadBalancerType
+	// location is empty for a new load balancer that goes where its first instance is.
+	location string
+	// network is nil if the targets are public, or if the project lacks the cluster's network.
+	network *hcloud.Network
+	service hcloud.LoadBalancerService
+}
+
+func (h *hetznerBackend) goal(ctx context.Context) (publish.BalancerGoal, error) {
+	// For a load balancer that exists, read has done this already.
+	if h.lb == nil {
+		if err := h.lookUpTargets(ctx); err != nil {
+			return publish.BalancerGoal{}, err
+		}
+	}
+	if err := h.lookUpType(ctx); err != nil {
+		return publish.BalancerGoal{}, err
+	}
+	if err := h.lookUpService(ctx); err != nil {
+		return publish.BalancerGoal{}, err
+	}
+
+	lbType := h.want.lbType
+	if len(h.request.Members) > lbType.MaxTargets {
+		return publish.BalancerGoal{}, credentials.Unsupported(
+			"type %s takes %d targets, and there are %d instances; set a larger load_balancer.type, or use provider nginx",
+			lbType.Name, lbType.MaxTargets, len(h.request.Members))
+	}
+
+	spec := h.request.Balancer
+	goal := h.request.Goal(hetznerMemberTarget)
+	goal.Settings = publish.BalancerSettings{
+		Name:      spec.Name,
+		Type:      lbType.Name,
+		Algorithm: spec.Algorithm,
+		Epoch:     h.request.Owner.Epoch,
+	}
+	goal.Listener = hetznerListener(h.want.service)
+	goal.NeedsNetwork = spec.Hetzner.Private
+	goal.MaxListeners = lbType.MaxServices
+	goal.MaxBackends = lbType.MaxTargets
+	return goal, nil
+}
+
+func hetznerMemberTarget(member publish.Member) string {
+	// In a plan, a server that does not exist yet has no ID.
+	if publish.IsPlaceholder(member.Address) {
+		return member.Address
+	}
+	return hetznerServerTarget(member.ID)
+}
+
+// lookUpTargets finds the members' servers, and the network through which they are reached.
+func (h *hetznerBackend) lookUpTargets(ctx context.Context) error {
+	if err := h.lookUpMemberIDs(ctx); err != nil {
+		return err
+	}
+	return h.lookUpNetwork(ctx)
+}
+
+// lookUpMemberIDs is for a load balancer with a token of its own. Its members may be existing hosts, of which Slipway
+// knows only the address, and which have to be servers in that token's project.
+func (h *hetznerBackend) lookUpMemberIDs(ctx context.Context) error {
+	if h.request.Balancer.Hetzner.Token == "" || len(h.request.Members) == 0 {
+		return nil
+	}
+	servers, err := h.api.Server.AllWithOpts(ctx, hcloud.ServerListOpts{ListOpts: hetznerapi.ListAll()})
+	if err != nil {
+		return h.api.Classify("listing the project's servers", err)
+	}
+
+	// The caller may use its request again, with other credentials.
+	h.request.Members = slices.Clone(h.request.Members)
+	for i, member := range h.request.Members {
+		ip := net.ParseIP(member.Address)
+		match := slices.IndexFunc(servers, func(server *hcloud.Server) bool {
+			return server.ID == member.ID || ip != nil && server.PublicNet.IPv4.IP.Equal(ip)
+		})
+
+		switch {
+		case match >= 0:
+			h.request.Members[i].ID = servers[match].ID
+		case ip != nil && member.Membership == publish.Included:
+			return credentials.Unsupported("%s (%s) is no server in the project of load_balancer.token, "+
+				"and Hetzner's balancers take no foreign address; use provider nginx", member.Server, member.Address)
+		}
+	}
+	return nil
+}
+
+// lookUpNetwork takes the newest network that carries the cluster's labels.
+func (h *hetznerBackend) lookUpNetwork(ctx context.Context) error {
+	if !h.request.Balancer.Hetzner.Private || h.request.CreateOnly {
+		return nil
+	}
+	networks, err := h.api.Network.AllWithOpts(ctx, hcloud.NetworkListOpts{ListOpts: h.api.ListOwned()})
+	if err != nil {
+		return h.api.Classify("looking for the cluster's network", err)
+	}
+
+	if len(networks) > 0 {
+		h.want.network = slices.MaxFunc(networks, func(a, b *hcloud.Network) int { return cmp.Compare(a.ID, b.ID) })
+	}
+	return nil
+}
+
+// lookUpType finds the wanted type, and checks that Hetzner offers it in the load balancer's location.
+func (h *hetznerBackend) lookUpType(ctx context.Context) error {
+	spec := h.request.Balancer.Hetzner
+	h.want.location = spec.Location
+	if h.lb != nil {
+		h.want.location = h.lb.Location.Name
+	}
+
+	if h.lb != nil && h.lb.LoadBalancerType.Name == spec.Type {
+		h.want.lbType = h.lb.LoadBalancerType
+		return nil
+	}
+
+	types, err := h.api.LoadBalancerType.AllWithOpts(ctx, hcloud.LoadBalancerTypeListOpts{ListOpts: hetznerapi.ListAll()})
+	if err != nil {
+		return h.api.Classify("listing the types", err)
+	}
+	h.want.lbType, err = findHetznerType(types, spec.Type, h.want.location)
+	return err
+}
+
+func findHetznerType(types []*hcloud.LoadBalancerType, name, location string) (*hcloud.LoadBalancerType, error) {
+	var names []string
+	for _, lbType := range types {
+		names = append(names, lbType.Name)
+	}
+	i := slices.Index(names, name)
+	if i < 0 {
+		return nil, credentials.Unsupported("Hetzner has no load_balancer.type %q%s", name, text.Suggest(name, names))
+	}
+
+	var locations []string
+	for _, pricing := range types[i].Pricings {
+		locations = append(locations, pricing.Location.Name)
+	}
+	if location != "" && len(locations) > 0 && !slices.Contains(locations, location) {
+		suggestion := text.Suggest(location, locations)
+		return nil, credentials.Unsupported("Hetzner has no %s in location %q%s", name, location, suggestion)
+	}
+	return types[i], nil
+}
+
+// lookUpService builds the wanted service, and finds its certificate if it terminates TLS.
+func (h *hetznerBackend) lookUpService(ctx context.Context) error {
+	spec := h.request.Balancer
+	h.want.service = newHetznerService(spec, h.request.Health)
+	if spec.Protocol != desired.TerminatedHTTPS {
+		return nil
+	}
+
+	certificate, _, err := h.api.Certificate.Get(ctx, spec.Certificate)
+	if err != nil {
+		return h.api.Classify("looking for the certificate", err)
+	}
+	if certificate == nil {
+		return credentials.Unsupported("the project has no certificate %q; upload or order it at Hetzner first",
+			spec.Certificate)
+	}
+	h.want.service.HTTP.Certificates = []*hcloud.Certificate{certificate}
+	return nil
+}
