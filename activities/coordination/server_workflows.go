@@ -2,6 +2,8 @@ package coordination
 
 import (
 	"context"
+	"math"
+	"time"
 
 	"go.temporal.io/api/enums/v1"
 	"go.temporal.io/sdk/client"
@@ -12,8 +14,12 @@ import (
 	"github.com/slipway/slipway/internal/store/entity"
 )
 
-// maxLostReports limits the reports that one call of findLostServers returns. The next call finds the rest.
-const maxLostReports = 20
+const (
+	// maxLostReports limits the reports that one call of findLostServers returns. The next call finds the rest.
+	maxLostReports = 20
+	// commandQueryTimeout limits how long one server can delay the answer to a pause or a cancel.
+	commandQueryTimeout = 30 * time.Second
+)
 
 // sendAssignment starts the Server workflow if it is not open. One that was terminated goes on from its last state, so
 // that nothing is created or installed a second time.
@@ -79,13 +85,15 @@ func serverStartOptions(state protocol.ServerState) client.StartWorkflowOptions 
 }
 
 // notifyServers sends each server the part of the broadcast that concerns it, and nothing if no part does.
+// After a pause or a cancel, it also waits until the servers have handled it.
 func (a *activities) notifyServers(ctx context.Context, broadcast protocol.Broadcast) (protocol.None, error) {
 	servers, err := a.loadRunServers(ctx, broadcast.Run)
 	if err != nil {
 		return protocol.None{}, err
 	}
 
-	err = forEach(ctx, unfinished(broadcast.ServerRange), func(ctx context.Context, server int) error {
+	recipients := unfinished(broadcast.ServerRange)
+	err = forEach(ctx, recipients, func(ctx context.Context, server int) error {
 		update := protocol.RunUpdate{
 			Nonce:          broadcast.Run.Nonce,
 			Control:        broadcast.Control,
@@ -103,7 +111,29 @@ func (a *activities) notifyServers(ctx context.Context, broadcast protocol.Broad
 		err := a.client.SignalWorkflow(ctx, servers.workflowID(server), "", protocol.RunUpdateSignal, update)
 		return ignoreNotFound(err)
 	})
-	return protocol.None{}, err
+	if err != nil {
+		return protocol.None{}, err
+	}
+
+	stopsWork := broadcast.ControlChanged && (broadcast.Control.Paused || broadcast.Control.Cancelled)
+	if !stopsWork {
+		return protocol.None{}, nil
+	}
+	return protocol.None{}, a.awaitSignalsHandled(ctx, servers, recipients)
+}
+
+// awaitSignalsHandled returns once the servers have handled the signals that they have been sent. Until then, one of
+// them could still start a script. It queries each, since a query is answered only after the signals before it.
+func (a *activities) awaitSignalsHandled(ctx context.Context, servers runServers, recipients []int) error {
+	smallest := protocol.StatusFilter{EventsAfter: math.MaxInt32, Terse: true}
+	return forEach(ctx, recipients, func(ctx context.Context, server int) error {
+		queryCtx, cancel := context.WithTimeout(ctx, commandQueryTimeout)
+		defer cancel()
+
+		// A workflow that cannot answer is stuck or gone, and starts nothing. It must not keep the run from being steered.
+		_, _ = entity.Server(queryCtx, a.client, servers.run.Owner.Cluster, servers.names[server], smallest)
+		return ctx.Err()
+	})
 }
 
 // findLostServers returns the reports that terminated Server workflows will never send.

@@ -11,7 +11,8 @@ import (
 // failure.RunEnded if the run has ended, and failure.Permanent otherwise.
 //
 // Pause, resume and cancel answer once the command has been signalled to every Server and Converge workflow that is at
-// work for the run. That takes only a worker for MainQueue, so steering a run does not carry out any of its changes.
+// work for the run. Pause and cancel also wait until the servers have handled it, so no script starts after the answer.
+// That takes only a worker for MainQueue, so steering a run does not carry out any of its changes.
 const (
 	PauseUpdate   = "pause"
 	ResumeUpdate  = "resume"

@@ -14,6 +14,7 @@ const (
 	// Servers that are up to date get none, and the activity returns the reports for them.
 	AssignServers MainActivity[AssignRequest, []ServerReport] = "AssignServers"
 	// NotifyServers sends a RunUpdate to each server that the broadcast concerns.
+	// After a pause or a cancel, it returns only once the servers have handled it.
 	NotifyServers MainActivity[Broadcast, None] = "TellServers"
 	// FindLostServers returns reports of failure for the servers whose workflows have been terminated.
 	FindLostServers MainActivity[ServerRange, []ServerReport] = "FindLostServers"
