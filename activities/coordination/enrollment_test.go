@@ -1,57 +1,44 @@
 package coordination
 
 import (
-	"context"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
-	"go.temporal.io/sdk/client"
-	"go.temporal.io/sdk/converter"
+	"github.com/stretchr/testify/require"
 
 	"github.com/slipway/slipway/internal/model/cluster"
 	"github.com/slipway/slipway/internal/model/enrollment"
 	"github.com/slipway/slipway/internal/protocol"
+	"github.com/slipway/slipway/internal/protocol/failure"
 )
 
-// enrolledBefore answers queries, and knows how runs have ended. Any other call, such as a start, panics.
-type enrolledBefore struct {
-	client.Client
-	states  map[string]any
-	awaited []string
-}
-
-func (e *enrolledBefore) QueryWorkflow(
-	_ context.Context, workflowID, _, _ string, _ ...any,
-) (converter.EncodedValue, error) {
-	payloads, err := converter.GetDefaultDataConverter().ToPayloads(e.states[workflowID])
-	return client.NewValue(payloads), err
-}
-
-func (e *enrolledBefore) GetWorkflow(_ context.Context, workflowID, _ string) client.WorkflowRun {
-	e.awaited = append(e.awaited, workflowID)
-	return succeededRun{}
-}
-
-type succeededRun struct{ client.WorkflowRun }
-
-func (succeededRun) Get(context.Context, any) error { return nil }
-
-func TestARepeatedEnrollmentJoinsItsRunAndStartsNoOther(t *testing.T) {
-	since := time.Now()
+func TestARepeatedEnrollmentWaitsForItsRunAndStartsNoOther(t *testing.T) {
+	since := time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 	runs := []cluster.Run{
 		{WorkflowID: "run/shop/1", RequestedBy: protocol.EnrollmentRequester, StartedAt: since.Add(-time.Hour)},
 		{WorkflowID: "run/shop/2", RequestedBy: "someone", StartedAt: since.Add(time.Second)},
 		{WorkflowID: "run/shop/3", RequestedBy: protocol.EnrollmentRequester, StartedAt: since.Add(time.Minute)},
 	}
-	var state cluster.State
-	state.Cluster, state.UID, state.Desired, state.Runs = "shop", "u", "p", runs
-	temporal := &enrolledBefore{states: map[string]any{
-		protocol.ClusterID("shop"): state,
-		protocol.FleetID("shop"):   enrollment.Registry{UID: "u", Running: []string{"a"}, RunningSince: since},
-		"run/shop/3":               protocol.RunInput{Progress: &protocol.RunProgress{RunResult: protocol.RunResult{Run: runs[2]}}},
-	}}
-	_, err := (&activities{client: temporal}).runEnrolled(t.Context(), "shop")
-	assert.NoError(t, err)
+	a, temporal := newActivities()
+	temporal.add(protocol.ClusterID("shop"), cluster.State{Owner: shop(), Desired: "applied", Runs: runs})
+	temporal.add(protocol.FleetID("shop"), enrollment.Registry{UID: "uid", Running: []string{"a"}, RunningSince: since})
+	progress := &protocol.RunProgress{RunResult: protocol.RunResult{Run: runs[2]}}
+	temporal.add("run/shop/3", protocol.RunInput{Progress: progress})
+
+	_, err := a.runEnrolled(t.Context(), "shop")
+
+	require.NoError(t, err)
 	assert.Equal(t, []string{"run/shop/3"}, temporal.awaited)
+	assert.NotContains(t, temporal.workflows, "run/shop/4")
+}
+
+func TestAnEnrollmentIsNotReadyWhileAnotherRunHoldsTheCluster(t *testing.T) {
+	a, temporal := newActivities()
+	temporal.addCluster(cluster.State{Desired: "applied"})
+	temporal.add("run/shop/1", nil)
+
+	_, err := a.runEnrolled(t.Context(), "shop")
+
+	assert.Equal(t, failure.NotReady, failure.KindOf(err))
 }

@@ -27,11 +27,11 @@ func TestDriftStaysOpenUntilItIsSeenToBeGone(t *testing.T) {
 		assert.Empty(t, append(found, cleared...))
 	}
 
-	troubled := synced(a)
-	troubled.Report.AddErrors("another provider is down")
-	_, cleared := s.RecordSync(troubled)
+	withErrors := synced(a)
+	withErrors.Report.AddErrors("another provider is down")
+	_, cleared := s.RecordSync(withErrors)
 	assert.Equal(t, a, cleared)
-	_, cleared = s.RecordSync(troubled)
+	_, cleared = s.RecordSync(withErrors)
 	assert.Empty(t, cleared)
 }
 
@@ -46,31 +46,32 @@ func TestRepairedDriftIsCleared(t *testing.T) {
 	assert.Equal(t, []Finding{open}, cleared)
 }
 
-func TestASupersededSyncAnnouncesNothing(t *testing.T) {
+func TestASupersededSyncFindsNoDrift(t *testing.T) {
 	s := State{Generation: 1}
 	found, _ := s.RecordSync(synced(nil, offline("a")))
 	assert.Empty(t, found)
 	assert.Empty(t, s.OpenFindings())
 }
 
-func TestAllThatIsAnnouncedIsRemembered(t *testing.T) {
+func TestEveryFindingThatHasHadAnEventStaysOpen(t *testing.T) {
 	var s State
-	var announced []Finding
+	var emitted []Finding
 	for sync := range 10 {
 		var findings []Finding
 		for i := range 2 * maxFindings {
 			findings = append(findings, offline(fmt.Sprint(sync, "-", i)))
 		}
 		found, _ := s.RecordSync(synced(nil, findings...))
-		announced = append(announced, found...)
+		emitted = append(emitted, found...)
 	}
-	assert.Len(t, announced, maxOpenDrift)
-	assert.Equal(t, announced, s.OpenFindings())
+	assert.Len(t, emitted, maxOpenDrift)
+	assert.Equal(t, emitted, s.OpenFindings())
 }
 
 func TestDriftOfWhatIsGoneIsOrphaned(t *testing.T) {
-	task, firewall := Finding{Kind: TaskDrift, Subject: "b/app"}, Finding{Kind: CloudDrift, Subject: "firewall f"}
-	// The released state has only the last report.
+	task := Finding{Kind: TaskDrift, Subject: "b/app"}
+	firewall := Finding{Kind: CloudDrift, Subject: "firewall f"}
+	// A state from before OpenDrift existed has only the last report.
 	s := State{Roster: []Member{{Name: "a"}}, LastSync: &SyncReport{Drift: []Finding{offline("a"), task, firewall}}}
 	assert.Equal(t, []Finding{task}, s.OrphanedDrift())
 	s.CloseDrift(s.OrphanedDrift())

@@ -13,20 +13,32 @@ import (
 func TestOnlyTheNewestSyncOfThisGenerationIsKept(t *testing.T) {
 	s := State{Owner: ownership.Owner{UID: "u"}, Generation: 2}
 	result := func(uid string, generation int, second int64) SyncResult {
-		return SyncResult{Basis: SyncBasis{UID: uid, Generation: generation}, Report: SyncReport{StartedAt: time.Unix(second, 0)}}
+		return SyncResult{
+			Basis:  SyncBasis{UID: uid, Generation: generation},
+			Report: SyncReport{StartedAt: time.Unix(second, 0)},
+		}
 	}
-	for _, r := range []SyncResult{result("u", 2, 1), result("u", 2, 3), result("u", 2, 2), result("u", 1, 4), result("destroyed", 2, 5)} {
-		s.RecordSync(r)
-	}
+
+	s.RecordSync(result("u", 2, 1))
+	s.RecordSync(result("u", 2, 3))
+	s.RecordSync(result("u", 2, 2))
+	s.RecordSync(result("u", 1, 4))
+	s.RecordSync(result("destroyed", 2, 5))
+
 	assert.Equal(t, time.Unix(3, 0), s.LastSync.StartedAt)
 }
 
 func TestASyncKnowsWhenARunHasComeBetween(t *testing.T) {
-	basis, s := SyncBasis{LastEndedRun: 4}, State{Runs: []Run{{Number: 4}}}
+	basis := SyncBasis{LastEndedRun: 4}
+	s := State{Runs: []Run{{Number: 4}}}
 	assert.True(t, basis.NoRunSince(&s))
 	s.Runs = append(s.Runs, Run{Number: 5})
 	assert.False(t, basis.NoRunSince(&s))
-	assert.Equal(t, []bool{false, true, false, true}, []bool{basis.MayHaveChangedServer(4, false), basis.MayHaveChangedServer(5, false), basis.MayHaveChangedServer(5, true), basis.MayHaveChangedServer(6, true)})
+
+	assert.False(t, basis.MayHaveChangedServer(4, false))
+	assert.True(t, basis.MayHaveChangedServer(5, false))
+	assert.False(t, basis.MayHaveChangedServer(5, true), "the only new run has left the server out")
+	assert.True(t, basis.MayHaveChangedServer(6, true), "the run before it may not have")
 }
 
 func TestRepairsNeedAnApply(t *testing.T) {
