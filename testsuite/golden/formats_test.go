@@ -114,6 +114,10 @@ func addMessages(f Formats) {
 		"signal/" + protocol.BackedUpSignal:  reflect.TypeFor[cluster.BackupStatus](),
 		"signal/" + protocol.HeartbeatSignal: reflect.TypeFor[publish.Heartbeat](),
 
+		"update/" + protocol.PauseUpdate:            exchange[protocol.Command, protocol.CommandResult](),
+		"update/" + protocol.ResumeUpdate:           exchange[protocol.Command, protocol.CommandResult](),
+		"update/" + protocol.CancelUpdate:           exchange[protocol.Command, protocol.CommandResult](),
+		"update/" + protocol.ApproveUpdate:          exchange[protocol.Command, protocol.CommandResult](),
 		"update/" + protocol.AdmitUpdate:            exchange[protocol.AdmissionRequest, protocol.AdmissionResult](),
 		"update/" + protocol.RecordUpdate:           exchange[cluster.Change, none](),
 		"update/" + protocol.SyncedUpdate:           exchange[cluster.SyncResult, none](),
