@@ -13,6 +13,7 @@ import (
 
 // Activities that change a Hetzner project.
 const (
+	// ApplyStoredStep carries out a run's step on a shared resource, and ApplyStep a server's step on one of its own.
 	ApplyStoredStep ChangeActivity[StepRef, AppliedStep]               = "TakeRunStep"
 	ApplyStep       ChangeActivity[ApplyStepRequest, cluster.Resource] = "TakeStep"
 
@@ -29,34 +30,35 @@ const (
 	DeleteServer        ChangeActivity[HetznerServerRef, None]       = "DeleteServer"
 )
 
-// HetznerAccount is a cluster's standing in a project.
+// HetznerAccount is the way into a project, and the cluster that owns resources there.
 type HetznerAccount struct {
 	Access HetznerAccess   `json:"cloud"`
 	Owner  ownership.Owner `json:"owner"`
 }
 
-// StepRef points at a step of a stored preview. The removals are counted on from the setup.
+// StepRef names a step of a stored change set. The indexes of the removal steps follow those of the setup steps.
 type StepRef struct {
 	HetznerAccount
 	ChangeSet digest.Digest `json:"preview"`
 	Index     int           `json:"index"`
-	// AfterFailure is true once something could not be removed.
+	// AfterFailure is true once the run has failed to remove something.
 	AfterFailure bool `json:"after_failure,omitempty"`
 }
 
-// AppliedStep is a step's resource, and a line for people. It is empty for a step that was left out.
+// AppliedStep is the resource that a step was about, and a note for the run's result.
+// It is empty for a step that was skipped.
 type AppliedStep struct {
 	cluster.Resource
 	Note string `json:"note,omitempty"`
 }
 
-// ApplyStepRequest is a step that a server takes for itself.
+// ApplyStepRequest holds a step on a resource that belongs to one server, such as its volume.
 type ApplyStepRequest struct {
 	HetznerAccount
 	Step changeset.Step `json:"step"`
 }
 
-// CreateServerRequest asks for a server.
+// CreateServerRequest is the input of CreateServer.
 type CreateServerRequest struct {
 	HetznerAccount
 	Name      string                  `json:"name"`
@@ -64,7 +66,7 @@ type CreateServerRequest struct {
 	Hetzner   desired.HetznerServer   `json:"hetzner"`
 	Options   changeset.CreateOptions `json:"purchase"`
 	NetworkID int64                   `json:"network,omitempty"`
-	// Desired has the user data.
+	// Desired names the desired state, which has the server's user data.
 	Desired digest.Digest     `json:"plan"`
 	Labels  map[string]string `json:"labels,omitempty"`
 	User    string            `json:"user"`
@@ -72,35 +74,35 @@ type CreateServerRequest struct {
 	BootKey BootKey           `json:"boot_key"`
 }
 
-// ServerActions is a server with work under way on it.
+// ServerActions identifies a server, and the Hetzner actions that have been started on it.
 type ServerActions struct {
 	ID        int64   `json:"id"`
 	ActionIDs []int64 `json:"actions,omitempty"`
-	// AlreadyExisted is true if an earlier order had made it.
+	// AlreadyExisted is true if an earlier attempt had created the server.
 	AlreadyExisted bool `json:"adopted,omitempty"`
 }
 
-// HetznerServerRef points at a server: by ID, or by name where the ID was never learnt.
+// HetznerServerRef identifies a server by its ID or, if that was never recorded, by its name.
 type HetznerServerRef struct {
 	HetznerAccount
 	Name      string  `json:"name"`
 	ID        int64   `json:"id,omitempty"`
 	ActionIDs []int64 `json:"actions,omitempty"`
-	// Nonce is the run's. Servers in one run share their listings.
+	// Nonce identifies the run. The servers of one run share their listings of the project.
 	Nonce string `json:"nonce"`
-	// NeedsFreshListing is true if no listing from before this call will do.
+	// NeedsFreshListing rules out any listing from before this call.
 	NeedsFreshListing bool `json:"changed,omitempty"`
-	// AfterShutdown has ObserveServer find out whether a shutdown is under way, and wait a while for it.
+	// AfterShutdown makes ObserveServer find out whether a shutdown is under way, and wait a while for it.
 	AfterShutdown bool `json:"after_shutdown,omitempty"`
-	// AllowAdoption allows a server that is no cluster's.
+	// AllowAdoption accepts a server that belongs to no cluster.
 	AllowAdoption bool `json:"take_over,omitempty"`
 }
 
-// ServerObservation is what the provider says of a server.
+// ServerObservation is what Hetzner's API reports about a server.
 type ServerObservation struct {
 	State  ProviderState    `json:"state"`
 	Server inventory.Server `json:"server,omitzero"`
-	// ActionError says why one of the given actions failed; SoldOut, whether that was for want of room.
+	// ActionError says why one of the given actions failed. SoldOut is true if Hetzner had no capacity for it.
 	ActionError string `json:"action_error,omitempty"`
 	SoldOut     bool   `json:"sold_out,omitempty"`
 	// ShutdownPending is true if the server has been asked to shut down, and still runs.
@@ -114,20 +116,20 @@ type UpdateServerRequest struct {
 	Protect bool              `json:"protect,omitempty"`
 }
 
-// ResizeServerRequest gives a server that is off another type.
+// ResizeServerRequest changes the type of a server that is off.
 type ResizeServerRequest struct {
 	HetznerServerRef
 	Type string `json:"type"`
 }
 
-// ServerNetworkRequest puts a server into a subnet or, with none, takes it out of the network.
+// ServerNetworkRequest attaches a server to a subnet or, if Subnet is zero, detaches it from the network.
 type ServerNetworkRequest struct {
 	HetznerServerRef
 	NetworkID int64        `json:"network"`
 	Subnet    netip.Prefix `json:"subnet,omitzero"`
 }
 
-// SnapshotServerRequest makes an image of a server that is off.
+// SnapshotServerRequest creates an image from a server that is off.
 type SnapshotServerRequest struct {
 	HetznerServerRef
 	Image      string                `json:"image"`

@@ -5,17 +5,17 @@ import (
 	"github.com/slipway/slipway/internal/model/ownership"
 )
 
-// Activities on the marks by which a copy of the state notices that another has overtaken it.
+// Activities on state marks, by which a copy of the state notices that another copy has changed the cluster since.
 const (
-	// WriteStateMark refuses if it finds a mark that the state does not know. Otherwise it leaves the run's own.
+	// WriteStateMark fails if it finds a mark that the state does not know. Otherwise it writes the run's mark.
 	WriteStateMark ChangeActivity[StateMarkRequest, StateMarkResult] = "LeaveMark"
-	// ClearStateMarks removes the cluster's marks from the cloud.
+	// ClearStateMarks removes the cluster's marks from its Hetzner project.
 	ClearStateMarks ChangeActivity[HetznerAccount, None] = "ClearMarks"
 )
 
-// StateMarkRequest asks for a run's mark to be left.
+// StateMarkRequest is the input of WriteStateMark.
 type StateMarkRequest struct {
-	// Account has no token if the run has no business in the cloud.
+	// HetznerAccount has no token if the run does not call Hetzner.
 	HetznerAccount
 	Nonce     string            `json:"nonce"`
 	Mark      ownership.Mark    `json:"mark"`
@@ -24,7 +24,7 @@ type StateMarkRequest struct {
 	Exclude []string `json:"exclude,omitempty"`
 }
 
-// StateMarkResult has a note if a mark could not be left, and the run may go on all the same.
+// StateMarkResult has a note if a mark could not be written, and the run may go on all the same.
 type StateMarkResult struct {
 	Note string `json:"note,omitempty"`
 }

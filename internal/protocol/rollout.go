@@ -5,8 +5,6 @@ import (
 
 	"github.com/slipway/slipway/internal/model/rollout"
 	"github.com/slipway/slipway/internal/model/task/dag"
-	"github.com/slipway/slipway/internal/model/task/ledger"
-	"github.com/slipway/slipway/internal/model/task/op"
 )
 
 // ReviewRollout observes the servers' health and their earlier failures, before a batch.
@@ -82,26 +80,5 @@ func jobHasFailed(job *Job, finished bool) bool {
 
 // FailedSteps returns the indexes of the steps that would repeat or undo a change that has failed on the server.
 func (s *ServerState) FailedSteps(steps []dag.Step) []int {
-	var failed []int
-	for i, step := range steps {
-		if s.redoesFailedChange(step) {
-			failed = append(failed, i)
-		}
-	}
-	return failed
-}
-
-// redoesFailedChange counts an attempt that never ended as failed.
-func (s *ServerState) redoesFailedChange(step dag.Step) bool {
-	entry := s.Entry(step.Task)
-	switch step.Operation {
-	case "":
-		return false
-	case op.Install:
-		// An install step also stands for the update that a changed task gets.
-		return entry.ChangeFailed() || (entry.HasOpenAttempt() && entry.Last.Operation.IsInstallOrUpdate())
-	default:
-		lastFailed := entry.Last.State == ledger.Failed || entry.HasOpenAttempt()
-		return lastFailed && entry.Last.Operation == step.Operation
-	}
+	return rollout.FailedSteps(&s.Ledger, steps)
 }

@@ -6,7 +6,6 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/slipway/slipway/internal/base/text"
-	"github.com/slipway/slipway/internal/model/publishing/publish"
 	"github.com/slipway/slipway/internal/model/task/ledger"
 	"github.com/slipway/slipway/internal/protocol/failure"
 )
@@ -60,12 +59,4 @@ func PollUntilReady(ctx workflow.Context, waitingFor *string, check func() (Poll
 		maxInterval := max(3*time.Second, result.Timeout/40)
 		interval = min(2*interval, maxInterval)
 	}
-}
-
-// Poll is PollUntilReady for a check that returns a publish.Wait.
-func Poll(ctx workflow.Context, waitingFor *string, check func() (publish.Wait, error)) error {
-	return PollUntilReady(ctx, waitingFor, func() (PollResult, error) {
-		wait, err := check()
-		return PollResult{WaitingFor: wait.Reason, Timeout: wait.Limit}, err
-	})
 }

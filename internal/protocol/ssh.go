@@ -10,13 +10,13 @@ import (
 
 // Activities over SSH.
 const (
-	// CheckWorker returns the public halves of the selected Hetzner servers' login keys, once the worker
-	// is known to have what the selected servers need of it: keys, uploads and leave to run local tasks.
+	// CheckWorker checks that the worker has what the selected servers need: keys, files to upload, and permission to
+	// run local tasks. It returns the public login keys of the selected Hetzner servers.
 	CheckWorker MainActivity[CheckWorkerRequest, map[string]hostkey.Key] = "CheckWorker"
 	// CheckRunWorker is CheckWorker on the worker that will make a run's changes.
 	CheckRunWorker  ChangeActivity[CheckWorkerRequest, map[string]hostkey.Key] = "CheckWorker"
 	GenerateBootKey MainActivity[None, BootKey]                                = "MakeBootKey"
-	// GenerateHostKey waits for cloud-init, then has the host make a key that it does not use yet.
+	// GenerateHostKey waits for cloud-init, and then has the host generate a key. ActivateHostKey switches to it.
 	GenerateHostKey ChangeActivity[Target, hostkey.Key]                 = "MakeHostKey"
 	ActivateHostKey ChangeActivity[Target, None]                        = "UseHostKey"
 	ConnectHost     ChangeActivity[ConnectRequest, ConnectResult]       = "ReachHost"
@@ -33,7 +33,7 @@ const (
 	ReadLog        MainActivity[LogRequest, LogPage]                  = "ReadLog"
 )
 
-// Hop is one SSH login.
+// Hop is one SSH login: to a host, or to the bastion in front of it.
 type Hop struct {
 	Address string        `json:"address,omitempty"`
 	Port    int           `json:"port,omitempty"`
@@ -42,23 +42,23 @@ type Hop struct {
 	Trust   hostkey.Trust `json:"trust,omitzero"`
 }
 
-// Target is a host, and Slipway's folder on it.
+// Target is the way to a host, and Slipway's folder on that host.
 type Target struct {
 	Hop
 	Via  *Hop   `json:"via,omitempty"`
 	Sudo bool   `json:"sudo,omitempty"`
 	Dir  string `json:"dir,omitempty"`
-	// Local stands for the worker itself. Dir is then relative to its folder for local tasks.
+	// Local makes the worker itself the target. Dir is then relative to the worker's folder for local tasks.
 	Local bool `json:"local,omitempty"`
 }
 
-// MarkerQuery asks what a host shows of its tasks. The fingerprints of their inputs come back keyed with HashKey.
+// MarkerQuery asks for a host's completion markers. The fingerprints of the tasks' inputs are keyed with HashKey.
 type MarkerQuery struct {
 	Target
 	HashKey seal.Sealed `json:"hash_key,omitempty"`
 }
 
-// CheckWorkerRequest names a run's servers.
+// CheckWorkerRequest names the servers of a run, and their credentials.
 type CheckWorkerRequest struct {
 	Cluster     string        `json:"cluster"`
 	Desired     digest.Digest `json:"plan"`
@@ -66,7 +66,7 @@ type CheckWorkerRequest struct {
 	Selected    dag.Set       `json:"selected,omitempty"`
 }
 
-// Claim says when to put the cluster's marker on a host.
+// Claim says when to write the cluster's ownership marker to a host.
 type Claim string
 
 // The kinds of claims.
@@ -77,30 +77,32 @@ const (
 	ClaimAlways Claim = "always"
 )
 
-// ConnectRequest is a visit to a host outside any task.
+// ConnectRequest is the input of ConnectHost and ReleaseHost, which log in to a host outside any task.
 type ConnectRequest struct {
 	Target Target `json:"target"`
 	UID    string `json:"uid"`
 	Claim  Claim  `json:"claim,omitempty"`
-	// FormerDir is moved to the target's, after a rename or a change of work_dir.
+	// FormerDir is moved to Target.Dir. It is set after a rename, or a change of work_dir.
 	FormerDir string `json:"former_dir,omitempty"`
-	// Cluster and Nonce name the run, whose state must know the host's mark unless the run Recovers it.
+	// Cluster and Nonce identify the run. Its state must know the host's state mark, unless Recovers is true.
 	Cluster  string `json:"cluster,omitempty"`
 	Nonce    string `json:"nonce,omitempty"`
 	Recovers bool   `json:"recovers,omitempty"`
-	// OpenAttempt is true if an outcome has yet to be read. A missing folder of attempts then stays missing, as proof of the loss.
+	// OpenAttempt is true if an attempt's outcome has yet to be read. If the folder for attempts is missing, it is then
+	// not created again, since its absence proves that the attempt was lost.
 	OpenAttempt bool `json:"open_attempt,omitempty"`
 }
 
-// ConnectResult is what a host showed.
+// ConnectResult is what ConnectHost has found on a host.
 type ConnectResult struct {
 	HostKey    hostkey.Key `json:"host_key"`
 	BastionKey hostkey.Key `json:"bastion_key,omitempty"`
-	// UID is the one in the host's marker afterwards, if it has one.
+	// UID is the cluster UID in the host's ownership marker afterwards. It is empty if there is no marker.
 	UID string `json:"uid,omitempty"`
 }
 
-// TeamKeysRequest asks for the login user's authorized_keys to hold one of a plan's key sets, or none.
+// TeamKeysRequest puts one of a desired state's key sets into the login user's authorized_keys.
+// With an empty KeySet, it removes the team's keys.
 type TeamKeysRequest struct {
 	Target  Target        `json:"target"`
 	Cluster string        `json:"cluster"`
@@ -108,10 +110,10 @@ type TeamKeysRequest struct {
 	KeySet  digest.Digest `json:"set,omitempty"`
 }
 
-// WriteMarkersRequest brings the completion markers on a host in line with a correction.
+// WriteMarkersRequest makes the completion markers on a host match a correction of the ledger.
 type WriteMarkersRequest struct {
 	Target Target `json:"target"`
-	// Content is empty for a task that is not completed.
+	// Tasks and Content have the same order. The content digest is empty for a task that is not completed.
 	Tasks   []string        `json:"tasks"`
 	Content []digest.Digest `json:"content"`
 }
@@ -120,13 +122,13 @@ type WriteMarkersRequest struct {
 type LogRequest struct {
 	Target    Target `json:"target"`
 	AttemptID string `json:"attempt_id"`
-	// Cluster and Server find secrets to hide, beside those that the host hides itself.
+	// Cluster and Server are used to find the secrets to mask, beside those that the host masks itself.
 	Cluster string `json:"cluster"`
 	Server  string `json:"server"`
 	Offset  int64  `json:"offset"`
 	// LastLines, if above zero, replaces Offset.
 	LastLines int `json:"last_lines,omitempty"`
-	// Reader is a key of the asking command's own, so that whole logs never stand in history.
+	// Reader is a key that only the requesting command has, so that whole logs are never readable in a history.
 	Reader seal.Recipient `json:"reader"`
 }
 
@@ -134,14 +136,14 @@ type LogRequest struct {
 type LogPage struct {
 	Text seal.Sealed `json:"text"`
 	Next int64       `json:"next"`
-	// More is true if the next page can be read at once; Ended, if the script has ended.
+	// More is true if the next page can be read at once. Ended is true if the script has ended.
 	More  bool `json:"more,omitempty"`
 	Ended bool `json:"ended,omitempty"`
 	// Missing is true if the host has no folder for the attempt, or none yet.
 	Missing bool `json:"missing,omitempty"`
 }
 
-// FetchRequest asks for the files that a task has fetched, sealed to the asking command's own key.
+// FetchRequest asks for the files that a task has fetched, sealed to a key that only the requesting command has.
 type FetchRequest struct {
 	Cluster string         `json:"cluster"`
 	Outputs digest.Digest  `json:"outputs"`

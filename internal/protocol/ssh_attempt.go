@@ -9,10 +9,10 @@ import (
 	"github.com/slipway/slipway/internal/model/task/op"
 )
 
-// AttemptMode says what to do about an attempt before waiting for its end.
+// AttemptMode says what RunScript does about an attempt before it waits for the attempt to end.
 type AttemptMode string
 
-// The modes. All of them attach to an attempt that has started; only one starts an attempt that has not.
+// Every mode attaches to an attempt that has started. Only StartAttempt starts one that has not.
 const (
 	StartAttempt  AttemptMode = "start"
 	AttachAttempt AttemptMode = "follow"
@@ -25,9 +25,9 @@ type TaskRef struct {
 	Server  string `json:"server"`
 	Task    string `json:"task"`
 	Op      op.Op  `json:"op"`
-	// Origin finds the task's files and parameters.
+	// Origin names the desired state that has the task's files and parameters.
 	Origin ledger.Origin `json:"origin"`
-	// Desired and Index find the server.
+	// Desired names the desired state that has the server, at Index.
 	Desired digest.Digest `json:"plan,omitempty"`
 	Index   int           `json:"index"`
 	Nonce   string        `json:"nonce"`
@@ -44,42 +44,45 @@ type Attempt struct {
 	PrivateIP string        `json:"private_ip,omitempty"`
 	Keep      bool          `json:"keep,omitempty"`
 	Debug     bool          `json:"debug,omitempty"`
-	// Mark is the run's, which the host has had since the run reached it. A host with another starts nothing.
+	// Mark is the run's state mark, which was written to the host when the run connected.
+	// A host that has another mark starts nothing.
 	Mark ownership.Mark `json:"mark,omitempty"`
 	// JoinConfig is set for the task that makes the server a Kubernetes node.
 	JoinConfig *JoinConfig `json:"enrolment,omitempty"`
-	// Batch may be started only by the first try of a call that is Fresh. Any other finds out how far that one got.
+	// Batch lists short installs that the same activity runs after this one. Only the first try of an activity that is
+	// Fresh may start them. Any other try only finds out how far the first one got.
 	Batch []ledger.BatchedTask `json:"followers,omitempty"`
 	Fresh bool                 `json:"fresh,omitempty"`
 	// SeenOnHost is true if the host is known to have started the attempt.
 	SeenOnHost bool `json:"seen,omitempty"`
-	// AttemptsDirPrepared is true if the host was given its folder for attempts beforehand. Without that, it has lost them all.
+	// AttemptsDirPrepared is true if the host's folder for attempts was created beforehand.
+	// If that folder is then missing, the host has lost all its attempts.
 	AttemptsDirPrepared bool `json:"witnessed,omitempty"`
-	// ChecksMarker has the host refuse an install whose task has a completion marker, unless a Repeat was asked for.
+	// ChecksMarker makes the host refuse to install a task that has a completion marker, unless Repeat is true.
 	ChecksMarker bool `json:"checks_marker,omitempty"`
 	Repeat       bool `json:"repeat,omitempty"`
 	// Installed is true if the ledger has the task as completed.
 	Installed bool `json:"installed,omitempty"`
-	// Facts are those that the task reads. The host keeps them for a recovery.
+	// Facts holds the facts that the task's templates read. The host keeps them for a recovery.
 	Facts facts.Snapshot `json:"facts,omitempty"`
-	// RunWorkflowID is the ID of the workflow that may pause them.
+	// RunWorkflowID identifies the run, whose pause keeps the rest of Batch from starting.
 	RunWorkflowID string `json:"run,omitempty"`
 	Target        Target `json:"target"`
 }
 
-// InputQuery asks what a task's secrets, uploads and received outputs come to.
+// InputQuery asks for the hash of a task's inputs: its secrets, its uploads, and the outputs that it receives.
 type InputQuery struct {
 	TaskRef
 	HashKey seal.Sealed `json:"hash_key"`
-	// Installed is the ledger's hash, if the answer will be compared with it. One that a recovery has taken from a
-	// host comes back as it is, unless the inputs differ.
+	// Installed is the hash in the ledger, if the result will be compared with it. A hash that a recovery has read from
+	// a host is returned unchanged, unless the inputs differ.
 	Installed digest.Digest `json:"installed,omitempty"`
 }
 
-// Inputs is a keyed hash, from which no secret can be guessed.
+// Inputs is the result of ResolveInputs. The hash is keyed, so that no secret can be guessed from it.
 type Inputs struct {
 	Hash digest.Digest `json:"hash"`
-	// SecretRefs stand for the secrets among the inputs.
+	// SecretRefs refer to the secrets among the inputs.
 	SecretRefs []ledger.SecretRef `json:"receipts,omitempty"`
 }
 
