@@ -2,86 +2,101 @@ package starter
 
 import (
 	"context"
-	"strings"
-	"unicode"
+	"slices"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/slipway/slipway/internal/cli/doctor"
+	"github.com/slipway/slipway/internal/cli/exit"
+	"github.com/slipway/slipway/internal/cli/planfile"
+	"github.com/slipway/slipway/internal/cli/prepare"
+	"github.com/slipway/slipway/internal/cli/runner"
+	"github.com/slipway/slipway/internal/cli/target"
 )
 
-func (a *app) applyCommand() *cobra.Command {
-	var flags runFlags
-	var check, upload, allowDestroy bool
-	var saved string
+func newApplyCommand(a *app) *cobra.Command {
+	var options prepare.Options
+	var savedPlan string
+	var allowDestroy, check, upload bool
 	command := &cobra.Command{
-		Use:     "apply",
-		GroupID: "build",
-		Short:   "Show the plan, ask, and make the cluster what the spec says",
-		Long: `Show the plan, ask, and make the cluster what the spec says. Completed tasks are skipped, and
+		Use:   "apply",
+		Short: "Show the plan, ask, and change the cluster to match the spec",
+		Long: `Show the plan, ask, and change the cluster to match the spec. Completed tasks are skipped, and
 servers in service change a few at a time. The run destroys nothing that the plan did not show.
+
 It logs in to every selected host to compare its markers, unless --no-refresh is given, and
 fails if one does not answer.
+
 An interrupted apply loses nothing: run it again to attach to the unfinished run.`,
-		Example: "  slipway apply --check\n  slipway apply -f base.yaml -f production.yaml --exclude nas --yes\n  slipway apply --plan reviewed.json",
-		Args:    cobra.NoArgs,
+		Example: `  slipway apply --check
+  slipway apply -f base.yaml -f production.yaml --exclude nas --yes
+  slipway apply --plan reviewed.json`,
+		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			ctx := command.Context()
 			switch {
-			case command.Flags().Changed("plan"):
-				return a.applySaved(command, saved, flags.detach)
+			case savedPlan != "":
+				return applySavedPlan(command, a, savedPlan)
 			case check:
-				return a.check(ctx, flags, upload)
+				return doctor.CheckTasks(command.Context(), a.connector, options, upload)
 			case upload:
-				return usagef("--upload goes with --check")
+				return exit.Usagef("--upload goes with --check")
 			}
-			return a.onApply(ctx, flags, func(t *target, wanted application) error {
-				return t.carryOut(ctx, wanted, flags.detach, consent{question: "Apply this plan?", guardsData: !allowDestroy, checksHosts: true, converges: wanted.Desired.HasKubeconfig()})
-			})
+			return apply(command.Context(), a, options, allowDestroy)
 		},
 	}
-	a.addApplyFlags(command, &flags)
-	command.Flags().BoolVar(&allowDestroy, "allow-destroy", false,
+
+	addApplyFlags(command, a, &options)
+	addConflictFlags(command, a)
+	flags := command.Flags()
+	flags.BoolVar(&allowDestroy, "allow-destroy", false,
 		"let the plan delete servers, volumes, addresses, balancers and zones, lift protection, or drop a firewall")
-	command.Flags().StringVar(&saved, "plan", "", "carry out the plan in this `file` without asking, unless it is stale")
-	command.Flags().BoolVar(&check, "check", false, "only resolve, render and syntax-check every task, touching no host and no state")
-	command.Flags().BoolVar(&upload, "upload", false, "with --check, also copy the rendered files to the hosts, with secrets masked")
+	flags.StringVar(&savedPlan, "plan", "", "apply the plan in this `file` without asking, unless it is stale")
+	flags.BoolVar(&check, "check", false,
+		"only resolve, render and syntax-check every task, touching no host and no state")
+	flags.BoolVar(&upload, "upload", false,
+		"with --check, also copy the rendered files to the hosts, with secrets masked")
 	return command
 }
 
-// onApply reads and checks all that an apply needs, and connects.
-func (a *app) onApply(ctx context.Context, flags runFlags, do func(*target, application) error) error {
-	wanted, err := a.gatherApply(ctx, flags)
-	if err != nil {
-		return err
-	}
-	return a.onSpec(ctx, wanted.Identity, func(t *target) error {
-		if err := t.checkNames(wanted); err != nil {
-			return err
-		}
-		return do(t, wanted)
+func apply(ctx context.Context, a *app, options prepare.Options, allowDestroy bool) error {
+	return prepare.WithApply(ctx, a.connector, options, func(c *target.Cluster, request prepare.Request) error {
+		return a.runner(c).PlanAndRun(ctx, request, runner.Approval{
+			Question:           "Apply this plan?",
+			RefuseLosses:       !allowDestroy,
+			VerifyHosts:        true,
+			WaitsForKubernetes: request.Bundle.Desired.HasKubeconfig(),
+		})
 	})
 }
 
-func (a *app) gatherApply(ctx context.Context, flags runFlags) (application, error) {
-	s, err := a.loadFleet(ctx, flags, "")
+func applySavedPlan(command *cobra.Command, a *app, path string) error {
+	if err := checkSavedPlanFlags(command.LocalFlags()); err != nil {
+		return err
+	}
+	saved, err := planfile.Load(path)
 	if err != nil {
-		return application{}, err
+		return exit.Usage(err)
 	}
-	wanted, err := a.gather(ctx, s, flags)
-	if err == nil {
-		err = a.checkToken(wanted)
+	request, err := prepare.ForSavedPlan(a.connector, saved)
+	if err != nil {
+		return err
 	}
-	return wanted, err
+
+	ctx := command.Context()
+	return a.connector.WithClusterOf(ctx, saved.Identity(), func(c *target.Cluster) error {
+		return a.runner(c).RunSavedPlan(ctx, request, path)
+	})
 }
 
-func (a *app) checkToken(wanted application) error {
-	switch {
-	case wanted.publishesAtHetzner() && a.settings.HetznerToken == "":
-		return usagef("the spec publishes at Hetzner; set HCLOUD_TOKEN to an API token with read and write permission")
-	case !wanted.usesHetzner() && !wanted.publishesAtHetzner():
-	case a.settings.HetznerToken == "":
-		return usagef("the spec has Hetzner servers; set HCLOUD_TOKEN to an API token with read and write permission")
-	case strings.ContainsFunc(a.settings.HetznerToken, func(r rune) bool { return r <= ' ' || r > unicode.MaxASCII }):
-		return usagef("HCLOUD_TOKEN has spaces or other characters that no token has; copy it again")
-	}
-	return nil
+// checkSavedPlanFlags refuses the flags that would change what is applied, since a saved plan has fixed that.
+func checkSavedPlanFlags(flags *pflag.FlagSet) error {
+	allowed := []string{"plan", "detach", "allow-destroy", "wait", "supersede"}
+	var err error
+	flags.VisitAll(func(flag *pflag.Flag) {
+		if flag.Changed && !slices.Contains(allowed, flag.Name) {
+			err = exit.Usagef("--%s cannot change a saved plan; give it to slipway plan --out", flag.Name)
+		}
+	})
+	return err
 }

@@ -11,7 +11,7 @@ import (
 )
 
 // refuseEmptyValues makes an empty flag value or argument a usage error, for a command and all below it.
-// An empty value is nearly always an unset shell variable, and no value means "all" or "the default".
+// An empty value is nearly always an unset shell variable, and would be taken to mean "all" or "the default".
 func refuseEmptyValues(command *cobra.Command) {
 	command.Flags().VisitAll(requireValue)
 	command.PersistentFlags().VisitAll(requireValue)
@@ -24,7 +24,9 @@ func refuseEmptyValues(command *cobra.Command) {
 }
 
 func requireValue(flag *pflag.Flag) {
-	if _, wrapped := flag.Value.(nonEmptyValue); wrapped || !strings.HasPrefix(flag.Value.Type(), "string") {
+	_, isWrapped := flag.Value.(nonEmptyValue)
+	takesStrings := strings.HasPrefix(flag.Value.Type(), "string")
+	if isWrapped || !takesStrings {
 		return
 	}
 	flag.Value = nonEmptyValue{flag.Value}
@@ -34,7 +36,7 @@ func requireValue(flag *pflag.Flag) {
 	}
 }
 
-// nonEmptyValue checks each use of a flag, since a list keeps no trace of an empty one.
+// nonEmptyValue checks each use of a flag, since pflag drops an empty value from a list.
 type nonEmptyValue struct{ pflag.Value }
 
 func (v nonEmptyValue) Set(value string) error {

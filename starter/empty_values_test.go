@@ -24,7 +24,7 @@ func wordsOf(command *cobra.Command) []string { return strings.Fields(command.Co
 
 // parse returns what cobra makes of a command line, and runs nothing.
 func parse(args ...string) error {
-	root := new(app).rootCommand()
+	root := newRootCommand(newApp())
 	root.PersistentPreRunE = nil
 	for _, command := range allCommands(root) {
 		command.RunE = func(*cobra.Command, []string) error { return nil }
@@ -37,7 +37,7 @@ func parse(args ...string) error {
 
 func TestNoFlagOfAnyCommandTakesAnEmptyValue(t *testing.T) {
 	tried := map[string]bool{}
-	for _, command := range allCommands(new(app).rootCommand()) {
+	for _, command := range allCommands(newRootCommand(newApp())) {
 		try := func(flag *pflag.Flag) {
 			if flag.Value.Type() == "bool" {
 				return
@@ -46,7 +46,7 @@ func TestNoFlagOfAnyCommandTakesAnEmptyValue(t *testing.T) {
 			name := "--" + flag.Name
 			cases := [][]string{{name, ""}, {name + "="}, {name, " \t"}}
 			if flag.Value.Type() == "stringSlice" {
-				cases = append(cases, []string{name, "a,"}, []string{name, "a, ,b"}, []string{name, "a", name, ""}, []string{name, `""`})
+				cases = append(cases, [][]string{{name, "a,"}, {name, "a, ,b"}, {name, "a", name, ""}, {name, `""`}}...)
 			}
 			for _, flags := range cases {
 				args := slices.Concat(wordsOf(command), flags)
@@ -56,13 +56,16 @@ func TestNoFlagOfAnyCommandTakesAnEmptyValue(t *testing.T) {
 		command.LocalFlags().VisitAll(try)
 		command.InheritedFlags().VisitAll(try)
 	}
-	for _, name := range []string{"server", "exclude", "pool", "cluster", "file", "state-dir", "replace", "rerun", "temporal-address"} {
+	dangerous := []string{
+		"server", "exclude", "pool", "cluster", "file", "state-dir", "replace", "rerun", "temporal-address",
+	}
+	for _, name := range dangerous {
 		assert.True(t, tried[name], name)
 	}
 }
 
 func TestNoCommandTakesAnEmptyArgument(t *testing.T) {
-	for _, command := range allCommands(new(app).rootCommand())[1:] {
+	for _, command := range allCommands(newRootCommand(newApp()))[1:] {
 		for _, args := range [][]string{{""}, {" "}, {"", "a"}, {"a", ""}} {
 			args = slices.Concat(wordsOf(command), args)
 			if !slices.Equal(args, []string{"ssh", "a", ""}) {
@@ -79,7 +82,7 @@ func TestValuesThatAreNotEmptyStillPass(t *testing.T) {
 	assert.NoError(t, parse("state", "adopt", "db=old", "web"))
 	assert.NoError(t, parse("ssh", "web", "printf", ""))
 	assert.NoError(t, parse(cobra.ShellCompRequestCmd, "task", ""))
-	destroy, _, err := new(app).rootCommand().Find([]string{"destroy"})
+	destroy, _, err := newRootCommand(newApp()).Find([]string{"destroy"})
 	require.NoError(t, err)
 	assert.NotContains(t, destroy.UsageString(), "[])")
 }

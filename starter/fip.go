@@ -1,38 +1,67 @@
 package starter
 
 import (
+	"context"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/slipway/slipway/internal/cli/prepare"
 	"github.com/slipway/slipway/internal/cli/render"
-	"github.com/slipway/slipway/internal/model/changeset"
+	"github.com/slipway/slipway/internal/cli/runner"
+	"github.com/slipway/slipway/internal/cli/target"
 	"github.com/slipway/slipway/internal/model/cluster"
 	"github.com/slipway/slipway/internal/protocol"
 )
 
-func (a *app) fipCommand() *cobra.Command {
-	command := groupCommand("fip", "steer", "List and move floating IPs")
-	list := a.listCommand("List the cluster's floating IPs, and who has them", func(name string, listing changeset.Listing) result {
-		return render.FloatingIPs{Cluster: name, FloatingIPs: append([]changeset.FloatingIP{}, listing.FloatingIPs...)}
-	})
-	command.AddCommand(
-		list,
-		a.moveCommand("assign IP SERVER", "Move a floating IP, by name or address, to a server that is first made to answer there", 2),
-		a.moveCommand("unassign IP", "Take a floating IP off its server", 1),
-	)
+func newFloatingIPCommand(a *app) *cobra.Command {
+	assign := newMoveFloatingIPCommand(a, "assign")
+	assign.Use = "assign IP SERVER"
+	assign.Short = "Configure a floating IP, given by name or address, on a server, and then move it there"
+	assign.Args = cobra.ExactArgs(2)
+
+	unassign := newMoveFloatingIPCommand(a, "unassign")
+	unassign.Use = "unassign IP"
+	unassign.Short = "Take a floating IP off its server"
+	unassign.Args = cobra.ExactArgs(1)
+
+	return newParentCommand("fip", "List and move floating IPs", newFloatingIPListCommand(a), assign, unassign)
+}
+
+func newFloatingIPListCommand(a *app) *cobra.Command {
+	command := &cobra.Command{
+		Use:   "list",
+		Short: "List the cluster's floating IPs, and the servers that they are assigned to",
+		Args:  cobra.NoArgs,
+		RunE: a.withCluster(func(ctx context.Context, c *target.Cluster, _ []string) error {
+			listing, err := prepare.ListHetznerProject(ctx, c)
+			if err != nil {
+				return err
+			}
+			return a.console.Print(render.FloatingIPs{Cluster: c.Name(), FloatingIPs: nonNil(listing.FloatingIPs)})
+		}),
+	}
+	addClusterFlag(command, a)
 	return command
 }
 
-func (a *app) moveCommand(use, short string, words int) *cobra.Command {
+// newMoveFloatingIPCommand returns a command that moves the floating IP in its first argument to the server in its
+// second, or to no server.
+func newMoveFloatingIPCommand(a *app, name string) *cobra.Command {
 	command := &cobra.Command{
-		Use: use, Short: short, Args: cobra.ExactArgs(words),
-		RunE: func(command *cobra.Command, args []string) error {
-			request := protocol.Request{Operation: cluster.MoveFloatingIP, Detail: command.Name() + " " + strings.Join(args, " ")}
-			request.Subject, request.Servers = args[0], args[1:]
-			return a.onProject(command.Context(), request, consent{})
-		},
+		RunE: a.withCluster(func(ctx context.Context, c *target.Cluster, args []string) error {
+			move := protocol.Request{Operation: cluster.MoveFloatingIP, Detail: name + " " + strings.Join(args, " ")}
+			move.Subject = args[0]
+			move.Servers = args[1:]
+
+			request, err := prepare.ForHetznerProject(c, move)
+			if err != nil {
+				return err
+			}
+			return a.runner(c).PlanAndRun(ctx, request, runner.Approval{})
+		}),
 	}
-	a.addClusterFlag(command)
+	addClusterFlag(command, a)
+	addConflictFlags(command, a)
 	return command
 }

@@ -2,148 +2,126 @@ package starter
 
 import (
 	"errors"
-	"os"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/slipway/slipway/internal/cli/exit"
+	"github.com/slipway/slipway/internal/cli/prepare"
+	"github.com/slipway/slipway/internal/cli/target"
 	"github.com/slipway/slipway/internal/model/changeset"
 	"github.com/slipway/slipway/internal/model/cluster"
-	"github.com/slipway/slipway/internal/model/desired"
-	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/spec"
+	"github.com/slipway/slipway/internal/store/runs"
 )
 
-const defaultSpec = "cluster.yaml"
+// This file has the flags that several commands share.
 
-// specFiles returns the files that -f names, or the default.
-func (a *app) specFiles() ([]string, error) {
-	if len(a.files) > 0 {
-		return a.files, nil
-	}
-	_, err := os.Stat(defaultSpec)
-	if os.IsNotExist(err) {
-		return nil, usagef("there is no %s here; name a spec with -f, or write one with slipway init", defaultSpec)
-	}
-	return []string{defaultSpec}, nil
+func addClusterFlag(command *cobra.Command, a *app) {
+	command.Flags().StringVar(&a.connector.ClusterName, "cluster", "", "the cluster's `name`, in place of a spec")
 }
 
-func (a *app) loadSpec() (*spec.Spec, error) { return a.loadSpecWith(runFlags{}, "") }
-
-// loadSpecWith applies the flags that change how a spec is read. task is the one that the command names, if any.
-func (a *app) loadSpecWith(flags runFlags, task string) (*spec.Spec, error) {
-	files, err := a.specFiles()
-	if err != nil {
-		return nil, err
-	}
-	options := spec.Options{Profile: flags.profile, Task: task, AddTo: flags.addTo, KeepDeleteOrder: flags.asWritten, Image: flags.image, Install: flags.install}
-	if flags.ip != "" {
-		options.PrivateIP = new(flags.ip == "private")
-	}
-	s, err := spec.Load(options, files...)
-	if err == nil && flags.profile != "" && task == "" && !slices.ContainsFunc(s.Desired.Tasks, func(t desired.Task) bool { return t.Profile == flags.profile }) {
-		return nil, usagef("no task has a profile %q", flags.profile)
-	}
-	return s, err
+// addConflictFlags adds --wait and --supersede. Every command that starts a run has them.
+func addConflictFlags(command *cobra.Command, a *app) {
+	policy := &a.connector.OnConflict
+	flags := command.Flags()
+	flags.BoolVar(&policy.Wait, "wait", false, "if a run is under way, wait for it to end, and then plan")
+	flags.BoolVar(&policy.Supersede, "supersede", false, "cancel a run that does other work, and kill its scripts")
 }
 
-// runFlags are those of the commands that run tasks.
-type runFlags struct {
-	selection
-	protocol.Flags
-	profile string
-	ip      addressKind
-	detach  bool
-	options changeset.Options
-	// These are not flags, but set by slipway task, image and node.
-	install   spec.InstallApproval
-	image     string
-	addTo     []string
-	asWritten bool
-}
-
-func (a *app) addRunFlags(command *cobra.Command, flags *runFlags, force string) {
-	a.addSelectionFlags(command, &flags.selection)
-	addIPFlag(command, &flags.ip)
-	addDetachFlag(command, &flags.detach)
-	command.Flags().StringVar(&flags.profile, "profile", "", "run the profile with this `name`, where a task has it")
-	command.Flags().BoolVar(&flags.Force, "force", false, force)
-	command.Flags().BoolVar(&flags.Keep, "keep", false, "leave the work folders on the hosts, without their secrets")
-	command.Flags().BoolVar(&flags.Debug, "debug", false, "trace shell scripts into their logs")
-}
-
-// addApplyFlags adds what an apply takes, whether it is run, planned or exported.
-func (a *app) addApplyFlags(command *cobra.Command, flags *runFlags) {
-	a.addRunFlags(command, flags, "take over hosts that carry another state's marker, or have lost their own")
-	a.addServerFlag(command, &flags.options.Replace, "replace", "delete the server with this `name` and make it again, keeping its volumes; can be repeated")
-	command.Flags().StringSliceVar(&flags.options.Rerun, "rerun", nil, "install an unknown `task` again, as TASK or SERVER/TASK; can be repeated")
-	command.Flags().BoolVar(&flags.options.NoRefresh, "no-refresh", false, "trust the state, and log in to no host to compare its markers")
-	addDeleteVolumesFlag(command, &flags.options)
-}
-
-func addDeleteVolumesFlag(command *cobra.Command, options *changeset.Options) {
-	command.Flags().BoolVar(&options.DeleteVolumes, "delete-volumes", false, "also delete the volumes of servers that are gone or going")
-}
-
-func addDetachFlag(command *cobra.Command, detach *bool) {
-	command.Flags().BoolVar(detach, "detach", false, "start the run and return; needs slipway server or an external Temporal")
-}
-
-// addressKind is the value of --ip.
-type addressKind string
-
-func addIPFlag(command *cobra.Command, kind *addressKind) {
-	command.Flags().Var(kind, "ip", "connect to this address of each server (default: ssh.ip, or public)")
-}
-
-func (k *addressKind) String() string { return string(*k) }
-func (k *addressKind) Type() string   { return "public|private" }
-
-func (k *addressKind) Set(value string) error {
-	*k = addressKind(strings.ToLower(value))
-	if *k != "public" && *k != "private" {
-		return errors.New("it is public or private")
+func checkConflictFlags(policy runs.ConflictPolicy) error {
+	if policy.Wait && policy.Supersede {
+		return exit.Usagef("--wait lets an unfinished run end, and --supersede cancels it; give only one of them")
 	}
 	return nil
 }
 
-// groupCommand is a command that only has subcommands.
-func groupCommand(name, group, short string) *cobra.Command {
-	return &cobra.Command{
-		Use: name, GroupID: group, Short: short, Args: cobra.NoArgs,
-		RunE: func(command *cobra.Command, _ []string) error {
-			var names []string
-			for _, sub := range command.Commands() {
-				names = append(names, sub.Name())
-			}
-			return usagef("%s needs one of: %s", name, strings.Join(names, ", "))
-		},
+func addDetachFlag(command *cobra.Command, a *app) {
+	command.Flags().BoolVar(&a.detach, "detach", false,
+		"start the run and return; needs slipway server or an external Temporal")
+}
+
+// hideDetachFlag is for a command that starts no run, but accepts the whole command line of an apply.
+func hideDetachFlag(command *cobra.Command) {
+	command.Flags().Lookup("detach").Hidden = true
+}
+
+// addServersFlag adds a flag that takes the names of servers.
+func addServersFlag(command *cobra.Command, a *app, servers *[]string, name, usage string) {
+	command.Flags().StringSliceVar(servers, name, nil, usage)
+	_ = command.RegisterFlagCompletionFunc(name, completeServers(a)) // It fails only for a flag that does not exist.
+}
+
+// addFilterFlags adds --server and --exclude.
+func addFilterFlags(command *cobra.Command, a *app, filter *cluster.Filter) {
+	addServersFlag(command, a, &filter.Servers, "server", "only the server with this `name`; can be repeated")
+	addServersFlag(command, a, &filter.Exclude, "exclude", "leave out the server with this `name`; can be repeated")
+}
+
+// addSelectionFlags adds --server, --exclude and --pool.
+func addSelectionFlags(command *cobra.Command, a *app, selection *target.Selection) {
+	addFilterFlags(command, a, &selection.Filter)
+	command.Flags().StringSliceVar(&selection.Pools, "pool", nil,
+		"only the servers of the pool with this `name`; can be repeated")
+}
+
+// addTaskFlags adds the flags of a command that runs tasks. What --force means depends on the command.
+func addTaskFlags(command *cobra.Command, a *app, options *prepare.Options, forceUsage string) {
+	addSelectionFlags(command, a, &options.Selection)
+	addIPFlag(command, &options.Spec)
+	addDetachFlag(command, a)
+	addDebugFlag(command, options)
+
+	flags := command.Flags()
+	flags.StringVar(&options.Spec.Profile, "profile", "", "run the profile with this `name`, where a task has it")
+	flags.BoolVar(&options.Run.Force, "force", false, forceUsage)
+	flags.BoolVar(&options.Run.Keep, "keep", false, "leave the work folders on the hosts, without their secrets")
+}
+
+// addApplyFlags adds the flags of an apply, whether that is run, planned or exported.
+func addApplyFlags(command *cobra.Command, a *app, options *prepare.Options) {
+	addTaskFlags(command, a, options, "also manage hosts that have another state's marker, or have lost their own")
+	addDeleteVolumesFlag(command, &options.Plan)
+	addServersFlag(command, a, &options.Plan.Replace, "replace",
+		"delete the server with this `name` and create it again, keeping its volumes; can be repeated")
+
+	flags := command.Flags()
+	flags.StringSliceVar(&options.Plan.Rerun, "rerun", nil,
+		"install a `task` again whose state is unknown, as TASK or SERVER/TASK; can be repeated")
+	flags.BoolVar(&options.Plan.NoRefresh, "no-refresh", false,
+		"trust the state, and do not log in to the hosts to compare their markers")
+}
+
+func addDebugFlag(command *cobra.Command, options *prepare.Options) {
+	command.Flags().BoolVar(&options.Run.Debug, "debug", false, "trace shell scripts into their logs")
+}
+
+func addDeleteVolumesFlag(command *cobra.Command, options *changeset.Options) {
+	command.Flags().BoolVar(&options.DeleteVolumes, "delete-volumes", false,
+		"also delete the volumes of the servers that are deleted, now or earlier")
+}
+
+func addDeleteImagesFlag(command *cobra.Command, options *changeset.Options) {
+	command.Flags().BoolVar(&options.DeleteImages, "delete-images", false, "also delete the cluster's images")
+}
+
+func addIPFlag(command *cobra.Command, options *spec.Options) {
+	command.Flags().Var(ipValue{options: options}, "ip",
+		"connect to this address of each server (default: ssh.ip, or public)")
+}
+
+// ipValue is the pflag.Value of --ip.
+type ipValue struct{ options *spec.Options }
+
+func (v ipValue) String() string { return target.IPFlagValue(v.options.PrivateIP) }
+
+func (v ipValue) Type() string { return "public|private" }
+
+func (v ipValue) Set(value string) error {
+	value = strings.ToLower(value)
+	if value != "public" && value != "private" {
+		return errors.New("it is public or private")
 	}
-}
-
-func (a *app) addClusterFlag(command *cobra.Command) {
-	command.Flags().StringVar(&a.cluster, "cluster", "", "the cluster's `name`, in place of a spec")
-}
-
-func (a *app) addServerFlag(command *cobra.Command, target *[]string, name, usage string) {
-	command.Flags().StringSliceVar(target, name, nil, usage)
-	// Fails only for a flag that does not exist.
-	_ = command.RegisterFlagCompletionFunc(name, a.complete(func(s *spec.Spec) []string { return s.Desired.ServerNames() }))
-}
-
-func (a *app) addFilterFlags(command *cobra.Command, filter *cluster.Filter) {
-	a.addServerFlag(command, &filter.Servers, "server", "only the server with this `name`; can be repeated")
-	a.addServerFlag(command, &filter.Exclude, "exclude", "leave out the server with this `name`; can be repeated")
-}
-
-// complete offers names from the spec, which needs no server to be started.
-func (a *app) complete(names func(*spec.Spec) []string) cobra.CompletionFunc {
-	return func(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
-		s, err := a.loadSpec()
-		if err != nil {
-			return nil, cobra.ShellCompDirectiveNoFileComp
-		}
-		return names(s), cobra.ShellCompDirectiveNoFileComp
-	}
+	v.options.PrivateIP = target.PrivateIPOption(value)
+	return nil
 }

@@ -2,111 +2,139 @@ package starter
 
 import (
 	"context"
-	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/slipway/slipway/internal/base/text"
+	"github.com/slipway/slipway/internal/cli/prepare"
 	"github.com/slipway/slipway/internal/cli/render"
-	"github.com/slipway/slipway/internal/model/cluster"
+	"github.com/slipway/slipway/internal/cli/runner"
+	"github.com/slipway/slipway/internal/cli/target"
 	"github.com/slipway/slipway/internal/protocol"
-	"github.com/slipway/slipway/internal/spec"
 )
 
-func (a *app) nodeCommand() *cobra.Command {
-	command := groupCommand("node", "steer", "Enroll, install, list, drain, reboot, replace and remove nodes")
-	list := &cobra.Command{
-		Use: "list", Short: "List the nodes, with their servers, versions and places in etcd", Args: cobra.NoArgs,
-		RunE: func(command *cobra.Command, _ []string) error {
-			return a.onCluster(command.Context(), func(t *target) error {
-				nodes, err := ask[[]protocol.Node](command.Context(), t, protocol.NodesWorkflow, "nodes/"+t.state.Cluster, t.state.Cluster)
-				if err != nil {
-					return err
-				}
-				return t.print(render.Nodes{Cluster: t.state.Cluster, Nodes: append([]protocol.Node{}, nodes...)})
-			})
-		},
-	}
-	a.addClusterFlag(list)
-	command.AddCommand(
-		list,
-		a.nodeActionCommand(protocol.CordonAction, "Keep new pods off the servers' nodes"),
-		a.nodeActionCommand(protocol.UncordonAction, "Let pods onto the servers' nodes again"),
-		a.nodeActionCommand(protocol.DrainAction, "Cordon the servers' nodes, and evict their pods"),
-		a.nodeActionCommand(protocol.RebootAction, "Drain, reboot and wait for each server, as a rollout"),
-		a.nodeReplaceCommand(), a.nodeRemoveCommand(),
-		a.enrollScriptCommand(), a.nodeApproveCommand(), a.nodeRejectCommand(), a.nodeInstallCommand(),
+func newNodeCommand(a *app) *cobra.Command {
+	return newParentCommand("node", "Enroll, install, list, drain, reboot, replace and remove nodes",
+		newNodeListCommand(a),
+		newNodeActionCommand(a, protocol.CordonAction, "Keep new pods off the servers' nodes"),
+		newNodeActionCommand(a, protocol.UncordonAction, "Let pods onto the servers' nodes again"),
+		newNodeActionCommand(a, protocol.DrainAction, "Cordon the servers' nodes, and evict their pods"),
+		newNodeActionCommand(a, protocol.RebootAction, "Drain, reboot and wait for each server, as a rollout"),
+		newNodeReplaceCommand(a),
+		newNodeRemoveCommand(a),
+		newNodeInstallCommand(a),
+		newNodeEnrollScriptCommand(a),
+		newNodeApproveCommand(a),
+		newNodeRejectCommand(a),
 	)
-	return command
 }
 
-func (a *app) serversCommand(name, short string, run func(ctx context.Context, servers []string) error) *cobra.Command {
-	return &cobra.Command{
-		Use: name + " SERVER...", Short: short, Args: cobra.MinimumNArgs(1),
-		RunE: func(command *cobra.Command, args []string) error {
-			return run(command.Context(), slices.Compact(slices.Sorted(slices.Values(args))))
-		},
-		ValidArgsFunction: a.complete(func(s *spec.Spec) []string { return s.Desired.ServerNames() }),
+func newNodeListCommand(a *app) *cobra.Command {
+	command := &cobra.Command{
+		Use:   "list",
+		Short: "List the nodes, with their servers, versions and etcd membership",
+		Args:  cobra.NoArgs,
+		RunE: a.withCluster(func(ctx context.Context, c *target.Cluster, _ []string) error {
+			nodes, err := c.Commands.ListNodes(ctx)
+			if err != nil {
+				return err
+			}
+			return a.console.Print(render.Nodes{Cluster: c.Name(), Nodes: nonNil(nodes)})
+		}),
 	}
+	addClusterFlag(command, a)
+	return command
 }
 
-func (a *app) nodeActionCommand(action protocol.NodeAction, short string) *cobra.Command {
-	command := a.serversCommand(string(action), short, func(ctx context.Context, servers []string) error {
-		return a.onCluster(ctx, func(t *target) error {
-			request := protocol.Request{
-				Cluster: t.state.Cluster, Operation: cluster.Node, Desired: t.state.UnlessDestroyed().Desired, Detail: string(action) + " " + text.List(servers), RequestedBy: whoAsks(),
+func newNodeActionCommand(a *app, action protocol.NodeAction, short string) *cobra.Command {
+	command := &cobra.Command{
+		Use:               string(action) + " SERVER...",
+		Short:             short,
+		Args:              cobra.MinimumNArgs(1),
+		ValidArgsFunction: completeServers(a),
+		RunE: a.withCluster(func(ctx context.Context, c *target.Cluster, args []string) error {
+			request, err := prepare.ForNodeAction(c, action, sortedSet(args))
+			if err != nil {
+				return err
 			}
-			request.NodeAction, request.Servers = action, servers
-			if _, err := request.Select(cluster.Names(t.state.UnlessDestroyed().Roster)); err != nil {
-				return usageError{err}
+			var confirm func() error
+			if action == protocol.RebootAction {
+				confirm = func() error { return a.console.Confirm(ctx, "Reboot "+text.List(request.Servers)+"?") }
 			}
-			workflowID, err := t.launch(ctx, request, func(*protocol.Request) error {
-				if action != protocol.RebootAction {
-					return nil
-				}
-				return t.confirm(ctx, "Reboot "+text.List(servers)+"?")
+			return a.runner(c).RunStored(ctx, request, confirm)
+		}),
+	}
+	addClusterFlag(command, a)
+	addConflictFlags(command, a)
+	return command
+}
+
+func newNodeReplaceCommand(a *app) *cobra.Command {
+	command := &cobra.Command{
+		Use:               "replace SERVER...",
+		Short:             "Take the servers out of the cluster, create them again, and have them join",
+		Args:              cobra.MinimumNArgs(1),
+		ValidArgsFunction: completeServers(a),
+		RunE: func(command *cobra.Command, args []string) error {
+			// This is an apply of only these servers, with --replace.
+			servers := sortedSet(args)
+			var options prepare.Options
+			options.Selection.Servers = servers
+			options.Plan.Replace = servers
+
+			ctx := command.Context()
+			return prepare.WithApply(ctx, a.connector, options, func(c *target.Cluster, request prepare.Request) error {
+				return a.runner(c).PlanAndRun(ctx, request, runner.Approval{Question: "Replace " + text.List(servers) + "?"})
 			})
-			if err != nil {
-				return err
-			}
-			return t.finish(ctx, application{request: request}, workflowID, false)
-		})
-	})
-	a.addClusterFlag(command)
+		},
+	}
+	addDetachFlag(command, a)
+	addConflictFlags(command, a)
 	return command
 }
 
-func (a *app) nodeReplaceCommand() *cobra.Command {
-	var flags runFlags
-	command := a.serversCommand("replace", "Take the servers out of the cluster, make them again, and have them join", func(ctx context.Context, servers []string) error {
-		flags.Servers, flags.options.Replace = servers, servers
-		return a.onApply(ctx, flags, func(t *target, wanted application) error {
-			return t.carryOut(ctx, wanted, flags.detach, consent{question: "Replace " + text.List(servers) + "?"})
-		})
-	})
-	addDetachFlag(command, &flags.detach)
+func newNodeRemoveCommand(a *app) *cobra.Command {
+	var flags protocol.Request
+	command := &cobra.Command{
+		Use:               "remove SERVER...",
+		Short:             "Take the servers out of the cluster, delete them, and print the edit that the spec needs",
+		Args:              cobra.MinimumNArgs(1),
+		ValidArgsFunction: completeServers(a),
+		RunE: a.withCluster(func(ctx context.Context, c *target.Cluster, args []string) error {
+			flags.Servers = sortedSet(args)
+			request, err := prepare.ForRemoval(ctx, a.connector, c, flags)
+			if err != nil {
+				return err
+			}
+			return a.runner(c).PlanAndRun(ctx, request, runner.Approval{Question: "Remove " + text.List(flags.Servers) + "?"})
+		}),
+	}
+
+	addClusterFlag(command, a)
+	addConflictFlags(command, a)
+	addDeleteVolumesFlag(command, &flags.Options)
+	command.Flags().BoolVar(&flags.Force, "force", false,
+		"continue if the node cannot be drained or deleted, but never at the cost of etcd's quorum")
 	return command
 }
 
-func (a *app) nodeRemoveCommand() *cobra.Command {
-	request := protocol.Request{Operation: cluster.Destroy}
-	command := a.serversCommand("remove", "Take the servers out of the cluster, delete them, and print the edit that the spec needs", func(ctx context.Context, servers []string) error {
-		return a.onCluster(ctx, func(t *target) error {
-			request.Servers = servers
-			wanted, err := t.destruction(request)
-			if err != nil {
-				return err
-			}
-			applied, err := t.blobs.Desired(ctx, t.state.Cluster, t.state.Desired)
-			if err != nil {
-				return err
-			}
-			wanted.specEdits = applied.SpecEditsToRemove(servers, cluster.Names(t.state.Roster))
-			return t.carryOut(ctx, wanted, false, consent{question: "Remove " + text.List(servers) + "?"})
-		})
-	})
-	a.addClusterFlag(command)
-	addDeleteVolumesFlag(command, &request.Options)
-	command.Flags().BoolVar(&request.Force, "force", false, "go on if the node cannot be drained or deleted; etcd's quorum is never forced")
+func newNodeInstallCommand(a *app) *cobra.Command {
+	var disk string
+	command := &cobra.Command{
+		Use:     "install SERVER",
+		Short:   "Erase a disk of a server that was never installed, and put NixOS on it",
+		Example: "  slipway node install web-1 --disk /dev/disk/by-id/nvme-eui.01",
+		Args:    cobra.ExactArgs(1),
+		RunE: func(command *cobra.Command, args []string) error {
+			ctx := command.Context()
+			run := func(c *target.Cluster, request prepare.Request) error { return a.runner(c).Run(ctx, request, nil) }
+			return prepare.WithInstall(ctx, a.connector, args[0], disk, run)
+		},
+	}
+
+	addDetachFlag(command, a)
+	addConflictFlags(command, a)
+	command.Flags().StringVar(&disk, "disk", "",
+		"agree to erase the disk with this `path`, which must be the install plan's")
 	return command
 }

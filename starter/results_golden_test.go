@@ -1,37 +1,49 @@
 package starter
 
 import (
+	"path"
 	"reflect"
+	"slices"
 	"testing"
 
+	"github.com/slipway/slipway/internal/cli/admin"
+	"github.com/slipway/slipway/internal/cli/console"
+	"github.com/slipway/slipway/internal/cli/daemon"
+	"github.com/slipway/slipway/internal/cli/doctor"
+	"github.com/slipway/slipway/internal/cli/enroll"
+	"github.com/slipway/slipway/internal/cli/runner"
+	"github.com/slipway/slipway/internal/cli/scaffold"
 	"github.com/slipway/slipway/testsuite/golden"
 	"github.com/slipway/slipway/testsuite/source"
 )
 
-// Scripts read these results. Those whose types other packages own are in testsuite/golden.
+// Scripts read these results. Those of package render and of the model are in testsuite/golden.
 func TestJSONResultsKeepTheirFields(t *testing.T) {
 	product := source.Parse(t)
 	covered := golden.Check(t, product, golden.Formats{
 		"result/error":             reflect.TypeFor[errorReport](),
-		"result/notice":            reflect.TypeFor[notice](),
-		"result/detach":            reflect.TypeFor[detached](),
-		"result/doctor":            reflect.TypeFor[findings](),
-		"result/enroll-approve":    reflect.TypeFor[admitted](),
-		"result/init":              reflect.TypeFor[scaffolded](),
-		"result/validate":          reflect.TypeFor[validSpec](),
+		"result/notice":            reflect.TypeFor[console.Notice](),
+		"result/detach":            reflect.TypeFor[runner.Detached](),
+		"result/doctor":            reflect.TypeFor[doctor.Report](),
+		"result/enroll-approve":    reflect.TypeFor[enroll.Approved](),
+		"result/init":              reflect.TypeFor[scaffold.Result](),
+		"result/validate":          reflect.TypeFor[specSummary](),
 		"result/version":           reflect.TypeFor[versions](),
-		"result/worker":            reflect.TypeFor[working](),
-		"result/server":            reflect.TypeFor[serving](),
-		"result/server-status":     reflect.TypeFor[serverStatus](),
-		"result/server-env":        reflect.TypeFor[environment](),
-		"result/server-backup":     reflect.TypeFor[stateCopy](),
-		"result/server-setup":      reflect.TypeFor[setUp](),
-		"result/server-reset":      reflect.TypeFor[stateReset](),
-		"result/server-rotate-key": reflect.TypeFor[rotated](),
+		"result/worker":            reflect.TypeFor[daemon.WorkerInfo](),
+		"result/server":            reflect.TypeFor[daemon.ServerInfo](),
+		"result/server-status":     reflect.TypeFor[admin.Status](),
+		"result/server-env":        reflect.TypeFor[admin.Environment](),
+		"result/server-backup":     reflect.TypeFor[admin.BackupResult](),
+		"result/server-setup":      reflect.TypeFor[admin.SetupResult](),
+		"result/server-reset":      reflect.TypeFor[admin.ResetResult](),
+		"result/server-rotate-key": reflect.TypeFor[admin.RotatedKey](),
 	})
+
+	// testsuite/golden leaves these packages to this test.
+	packages := []string{"starter", "admin", "console", "daemon", "doctor", "enroll", "runner", "scaffold"}
 	for _, name := range product.JSONStructs() {
-		if name.Dir == "starter" && !covered[name] {
-			t.Errorf("%s is in no golden file; list it in this test", name.Name)
+		if slices.Contains(packages, path.Base(name.Dir)) && !covered[name] {
+			t.Errorf("%s in %s is in no golden file; list it in this test", name.Name, name.Dir)
 		}
 	}
 }

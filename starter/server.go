@@ -2,106 +2,164 @@ package starter
 
 import (
 	"context"
-	"crypto/rand"
-	"fmt"
-	"io"
-	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/slipway/slipway/internal/protocol"
-	"github.com/slipway/slipway/internal/service/embedded"
+	"github.com/slipway/slipway/internal/cli/admin"
+	"github.com/slipway/slipway/internal/cli/daemon"
 	"github.com/slipway/slipway/internal/service/session"
 	"github.com/slipway/slipway/internal/service/statedir"
 )
 
-func (a *app) serverCommand() *cobra.Command {
+func newServerCommand(a *app) *cobra.Command {
 	var wanted statedir.Endpoint
-	var flags serviceFlags
+	var options daemon.Options
 	command := &cobra.Command{
-		Use:     "server",
-		GroupID: "serve",
-		Short:   "Keep the embedded Temporal, Temporal Web and a worker running",
+		Use:   "server",
+		Short: "Keep the embedded Temporal, Temporal Web and a worker running",
 		Long: `Keep the embedded Temporal, Temporal Web and a worker running, on loopback.
 
-Other commands with the same state directory use it, and their runs go on when they end.`,
+Other commands with the same state directory use it, and their runs continue after they have exited.`,
 		Args: cobra.NoArgs,
-		RunE: func(command *cobra.Command, _ []string) error { return a.serve(command.Context(), wanted, flags) },
+		RunE: func(command *cobra.Command, _ []string) error {
+			return newDaemon(a, options).RunServer(command.Context(), wanted)
+		},
 	}
-	command.Flags().IntVar(&wanted.Port, "port", 0, "Temporal's `port` (default: the last one used, or a free one)")
-	command.Flags().IntVar(&wanted.WebPort, "web-port", 0, "Temporal Web's `port` (default: the last one used, or a free one)")
-	command.Flags().BoolVar(&wanted.OnDemand, session.OnDemandFlag, false, "")
-	command.Flags().Lookup(session.OnDemandFlag).Hidden = true
-	addServiceFlags(command, &flags)
-	command.AddCommand(a.serverStatusCommand(), a.serverStopCommand(), a.serverEnvCommand(), a.serverBackupCommand(), a.serverRestoreCommand(), a.serverResetCommand(), a.serverSetupCommand(), a.rotateKeyCommand())
+
+	addDaemonFlags(command, &options)
+	flags := command.Flags()
+	flags.IntVar(&wanted.Port, "port", 0, "Temporal's `port` (default: the last one used, or a free one)")
+	flags.IntVar(&wanted.WebPort, "web-port", 0, "Temporal Web's `port` (default: the last one used, or a free one)")
+	flags.BoolVar(&wanted.OnDemand, session.OnDemandFlag, false, "")
+	flags.Lookup(session.OnDemandFlag).Hidden = true
+
+	command.AddCommand(
+		newServerStatusCommand(a), newServerStopCommand(a), newServerEnvCommand(a),
+		newServerBackupCommand(a), newServerRestoreCommand(a), newServerResetCommand(a),
+		newServerSetupCommand(a), newServerRotateKeyCommand(a),
+	)
 	return command
 }
 
-func (a *app) serve(ctx context.Context, wanted statedir.Endpoint, flags serviceFlags) error {
-	host := session.Host{Settings: a.settings, Launch: launch, Wanted: wanted}
-	switch {
-	case wanted.OnDemand:
-		return host.ServeOnDemand(ctx)
-	case a.settings.Temporal.Address != "":
-		return usagef("TEMPORAL_ADDRESS is set, so commands would not use this server; unset it, or run slipway worker")
-	case min(wanted.Port, wanted.WebPort) < 0, max(wanted.Port, wanted.WebPort) > 65535, wanted.Port != 0 && wanted.Port == wanted.WebPort:
-		return usagef("--port and --web-port take two different numbers from 1 to 65535")
-	}
-	s, err := flags.open(ctx, a.progress)
-	if err != nil {
-		return err
-	}
-	host.Observer = s.Observer
-	return host.Serve(ctx, func(connection *session.Session, endpoint statedir.Endpoint) error {
-		if endpoint.OnDemand {
-			a.say("Another command had started the server already; keeping it running, on its ports.")
+// withEmbeddedServer returns the RunE of a command that manages the embedded server, and does not start it.
+func withEmbeddedServer(a *app, run func(ctx context.Context, server admin.Server, args []string) error) runFunc {
+	return func(command *cobra.Command, args []string) error {
+		server, err := admin.OpenServer(a.console, a.connector.Settings)
+		if err != nil {
+			return err
 		}
-		return s.run(ctx, a, connection, func(at endpoints) error {
-			return a.print(serving{Address: endpoint.Address(), Namespace: session.Namespace, Web: endpoint.WebURL(), StateDir: a.settings.StateDir, endpoints: at})
-		})
-	})
+		return run(command.Context(), server, args)
+	}
 }
 
-func launch(ctx context.Context, dir statedir.Dir, wanted, former statedir.Endpoint, logs io.Writer) (_ statedir.Endpoint, err error) {
-	choose := func(asked, last, other int) (int, error) {
-		if asked == 0 {
-			return embedded.FreePort(ctx, last, other)
-		}
-		if err := embedded.CheckPort(ctx, asked); err != nil {
-			return 0, fmt.Errorf("%w; choose another port", err)
-		}
-		return asked, nil
+func newServerStatusCommand(a *app) *cobra.Command {
+	return &cobra.Command{
+		Use:   "status",
+		Short: "Show whether the embedded server runs, and where; exits with 1 if it does not",
+		Args:  cobra.NoArgs,
+		RunE: withEmbeddedServer(a, func(_ context.Context, server admin.Server, _ []string) error {
+			return server.ShowStatus()
+		}),
 	}
-	wanted.Port, err = choose(wanted.Port, former.Port, wanted.WebPort)
-	if err != nil {
-		return wanted, err
-	}
-	wanted.WebPort, err = choose(wanted.WebPort, former.WebPort, wanted.Port)
-	if err != nil {
-		return wanted, err
-	}
-	certificate, err := dir.Certificate()
-	wanted.WebSecret = strings.ToLower(rand.Text())
-	if err != nil {
-		return wanted, err
-	}
-	return wanted, embedded.Start(ctx, embedded.Options{
-		Certificate: certificate.Path, WebSecret: wanted.WebSecret,
-		Database: dir.DatabasePath(), Namespace: session.Namespace, SearchAttributes: protocol.SearchAttributes(),
-		Port: wanted.Port, WebPort: wanted.WebPort, Log: logs,
-	})
 }
 
-type serving struct {
-	Address   string `json:"address"`
-	Namespace string `json:"namespace"`
-	Web       string `json:"web"`
-	StateDir  string `json:"state_dir"`
-	endpoints
+func newServerStopCommand(a *app) *cobra.Command {
+	return &cobra.Command{
+		Use:   "stop",
+		Short: "Stop slipway server; unfinished runs continue at its next start",
+		Args:  cobra.NoArgs,
+		RunE: withEmbeddedServer(a, func(ctx context.Context, server admin.Server, _ []string) error {
+			return server.Stop(ctx)
+		}),
+	}
 }
 
-func (s serving) Write(out io.Writer) {
-	fmt.Fprintf(out, "Temporal:     %s (namespace %s)\nTemporal Web: %s\nState:        %s\n", s.Address, s.Namespace, s.Web, s.StateDir)
-	s.write(out)
-	fmt.Fprintln(out, "Ready. Stop with Ctrl-C; unfinished runs go on at the next start.")
+func newServerEnvCommand(a *app) *cobra.Command {
+	return &cobra.Command{
+		Use:     "env",
+		Short:   "Print the variables with which the temporal CLI connects to the embedded server",
+		Example: `  eval "$(slipway server env)" && temporal workflow list`,
+		Args:    cobra.NoArgs,
+		RunE: withEmbeddedServer(a, func(_ context.Context, server admin.Server, _ []string) error {
+			return server.ShowEnvironment()
+		}),
+	}
+}
+
+func newServerBackupCommand(a *app) *cobra.Command {
+	var publicKeys []string
+	var force bool
+	command := &cobra.Command{
+		Use:   "backup FILE",
+		Short: "Write all state, with its keys, to one encrypted file; the server may be running",
+		Args:  cobra.ExactArgs(1),
+		RunE: withEmbeddedServer(a, func(ctx context.Context, server admin.Server, args []string) error {
+			return server.Backup(ctx, args[0], publicKeys, force)
+		}),
+	}
+	flags := command.Flags()
+	flags.StringArrayVar(&publicKeys, "recipient", nil,
+		"encrypt to this age public `key`, and not with a passphrase; can be repeated")
+	flags.BoolVar(&force, "force", false, "replace the file if it exists")
+	return command
+}
+
+func newServerRestoreCommand(a *app) *cobra.Command {
+	var keyFile string
+	var force bool
+	command := &cobra.Command{
+		Use:   "restore FILE",
+		Short: "Put a backup in the state directory",
+		Args:  cobra.ExactArgs(1),
+		RunE: withEmbeddedServer(a, func(ctx context.Context, server admin.Server, args []string) error {
+			return server.Restore(ctx, args[0], keyFile, force)
+		}),
+	}
+	flags := command.Flags()
+	flags.StringVar(&keyFile, "identity", "", "decrypt it with the age key in this `file`, and not with a passphrase")
+	flags.BoolVar(&force, "force", false, "move any state that is there to a folder of its own")
+	return command
+}
+
+func newServerResetCommand(a *app) *cobra.Command {
+	return &cobra.Command{
+		Use:   "reset",
+		Short: "Move the database and the key aside, when one is lost and there is no backup",
+		Args:  cobra.NoArgs,
+		RunE: withEmbeddedServer(a, func(ctx context.Context, server admin.Server, _ []string) error {
+			return server.Reset(ctx)
+		}),
+	}
+}
+
+func newServerSetupCommand(a *app) *cobra.Command {
+	var retention time.Duration
+	command := &cobra.Command{
+		Use:   "setup",
+		Short: "Create the namespace and the search attributes on an external Temporal",
+		Args:  cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			result, err := admin.SetUpNamespace(command.Context(), a.connector.SessionConfig(), retention)
+			return a.printResult(result, err)
+		},
+	}
+	command.Flags().DurationVar(&retention, "retention", 30*24*time.Hour, "how long a new namespace keeps finished runs")
+	return command
+}
+
+func newServerRotateKeyCommand(a *app) *cobra.Command {
+	return &cobra.Command{
+		Use:   "rotate-key [FILE]",
+		Short: "Encrypt secrets to a new key from now on, or create the workers' first one",
+		Long: `Put a new key before those in FILE, which is by default the workers' key file. The earlier keys stay,
+since stored values are encrypted to them.
+
+Give the file to every worker before the next command; they need no restart.`,
+		Args: cobra.MaximumNArgs(1),
+		RunE: func(_ *cobra.Command, args []string) error {
+			result, err := admin.RotateKey(a.connector.Settings, optionalArg(args, 0))
+			return a.printResult(result, err)
+		},
+	}
 }

@@ -1,110 +1,106 @@
 package starter
 
 import (
-	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/slipway/slipway/internal/base/text"
+	"github.com/slipway/slipway/internal/cli/exit"
+	"github.com/slipway/slipway/internal/cli/prepare"
 	"github.com/slipway/slipway/internal/cli/render"
-	"github.com/slipway/slipway/internal/model/cluster"
+	"github.com/slipway/slipway/internal/cli/target"
 	"github.com/slipway/slipway/internal/model/task/ledger"
 	"github.com/slipway/slipway/internal/protocol"
-	"github.com/slipway/slipway/internal/spec"
 )
 
-func (a *app) stateCommand() *cobra.Command {
-	command := groupCommand("state", "steer", "Read and correct the ledger; adopt servers; recover lost state")
-	command.AddCommand(
-		a.stateSubcommand("show [TASK]", "Show all that the ledger holds", cobra.MaximumNArgs(1), (*target).showState),
-		a.stateSubcommand("reset [TASK]", "Make a task pending, so that the next apply installs it; run nothing", cobra.MaximumNArgs(1),
-			func(t *target, ctx context.Context, servers []protocol.ServerState, args []string) error {
-				return t.correct(ctx, servers, protocol.Correction{Task: strings.Join(args, ""), State: ledger.Pending})
-			}),
-		a.stateSubcommand("set TASK STATE", "Set a task to pending, completed or failed; run nothing", cobra.ExactArgs(2), (*target).setState),
-		a.adoptCommand(), a.recoverCommand(),
-	)
-	return command
+func newStateCommand(a *app) *cobra.Command {
+	return newParentCommand("state", "Read and correct the ledger; adopt servers; recover lost state",
+		newStateShowCommand(a), newStateResetCommand(a), newStateSetCommand(a),
+		newStateAdoptCommand(a), newStateRecoverCommand(a))
 }
 
-type stateAction func(t *target, ctx context.Context, servers []protocol.ServerState, args []string) error
-
-// stateSubcommand finds the selected servers that have the task in the first argument, with only that task's entries and events.
-func (a *app) stateSubcommand(use, short string, accepts cobra.PositionalArgs, action stateAction) *cobra.Command {
-	var chosen selection
+func newStateShowCommand(a *app) *cobra.Command {
+	var selection target.Selection
 	command := &cobra.Command{
-		Use: use, Short: short, Args: accepts,
-		RunE: func(command *cobra.Command, args []string) error {
-			return a.onCluster(command.Context(), func(t *target) error {
-				servers, err := t.selectServers(command.Context(), chosen)
-				if err == nil && len(args) > 0 {
-					servers, err = onlyTask(servers, args[0])
-				}
-				if err != nil {
-					return err
-				}
-				return action(t, command.Context(), servers, args)
-			})
-		},
-		ValidArgsFunction: a.complete(func(s *spec.Spec) []string { return s.Desired.TaskNames() }),
+		Use:               "show [TASK]",
+		Short:             "Show everything in the ledger",
+		Args:              cobra.MaximumNArgs(1),
+		ValidArgsFunction: completeTasks(a),
+		RunE: a.withCluster(func(ctx context.Context, c *target.Cluster, args []string) error {
+			servers, err := c.ServersWithTask(ctx, selection, optionalArg(args, 0))
+			if err != nil {
+				return err
+			}
+			return a.console.Print(render.NewLedgers(c.Name(), servers))
+		}),
 	}
-	a.addClusterFlag(command)
-	a.addSelectionFlags(command, &chosen)
+	addClusterFlag(command, a)
+	addSelectionFlags(command, a, &selection)
 	return command
 }
 
-func onlyTask(servers []protocol.ServerState, task string) (having []protocol.ServerState, err error) {
-	for _, server := range servers {
-		entry := server.Find(task)
-		if entry != nil {
-			server.Entries = []ledger.Entry{*entry}
-			server.Events = slices.DeleteFunc(server.Events, func(event ledger.Event) bool { return !ledger.SameTask(event.Task, task) })
-			having = append(having, server)
-		}
+func newStateResetCommand(a *app) *cobra.Command {
+	var selection target.Selection
+	command := &cobra.Command{
+		Use:               "reset [TASK]",
+		Short:             "Set a task to pending, so that the next apply installs it; run nothing",
+		Args:              cobra.MaximumNArgs(1),
+		ValidArgsFunction: completeTasks(a),
+		RunE: a.withCluster(func(ctx context.Context, c *target.Cluster, args []string) error {
+			return correctLedger(ctx, a, c, selection, protocol.Correction{Task: optionalArg(args, 0), State: ledger.Pending})
+		}),
 	}
-	if len(having) == 0 {
-		err = usagef("no selected server has a task %q in its ledger%s", task, text.Suggest(task, taskNames(servers)))
-	}
-	return having, err
+	addClusterFlag(command, a)
+	addSelectionFlags(command, a, &selection)
+	addConflictFlags(command, a)
+	return command
 }
 
-func (t *target) showState(_ context.Context, servers []protocol.ServerState, _ []string) error {
-	return t.print(render.NewLedgers(t.state.Cluster, servers))
+func newStateSetCommand(a *app) *cobra.Command {
+	var selection target.Selection
+	command := &cobra.Command{
+		Use:               "set TASK STATE",
+		Short:             "Set a task to pending, completed or failed; run nothing",
+		Args:              cobra.ExactArgs(2),
+		ValidArgsFunction: completeTasks(a),
+		RunE: a.withCluster(func(ctx context.Context, c *target.Cluster, args []string) error {
+			allowed := []string{string(ledger.Pending), string(ledger.Completed), string(ledger.Failed)}
+			state := strings.ToLower(args[1])
+			if !slices.Contains(allowed, state) {
+				return exit.Usagef("a task cannot be set to %q%s", args[1], text.Suggest(state, allowed))
+			}
+			return correctLedger(ctx, a, c, selection, protocol.Correction{Task: args[0], State: ledger.State(state)})
+		}),
+	}
+	addClusterFlag(command, a)
+	addSelectionFlags(command, a, &selection)
+	addConflictFlags(command, a)
+	return command
 }
 
-func (t *target) setState(ctx context.Context, servers []protocol.ServerState, args []string) error {
-	states, state := []string{"pending", "completed", "failed"}, strings.ToLower(args[1])
-	if !slices.Contains(states, state) {
-		return usagef("a task cannot be set to %q%s", args[1], text.Suggest(state, states))
-	}
-	return t.correct(ctx, servers, protocol.Correction{Task: args[0], State: ledger.State(state)})
-}
-
-// correct is a run like any other, so that it is in the history, and never races one.
-func (t *target) correct(ctx context.Context, servers []protocol.ServerState, correction protocol.Correction) error {
-	if len(servers) == 0 {
-		return usagef("cluster %s has no servers in this state", t.state.Cluster)
-	}
-	request := protocol.Request{
-		Cluster: t.state.Cluster, Operation: cluster.CorrectLedger, Correction: correction, RequestedBy: whoAsks(),
-		Detail: fmt.Sprintf("set %s %s", cmp.Or(correction.Task, "all tasks"), correction.State),
-	}
-	for _, server := range servers {
-		request.Servers = append(request.Servers, server.Name)
-	}
-	workflowID, err := t.launch(ctx, request, func(*protocol.Request) error {
-		if correction.Task != "" {
-			return nil
-		}
-		t.say("This makes every task pending on %s, so that the next apply installs them all again.", text.List(request.Servers))
-		return t.confirm(ctx, "Go ahead?")
-	})
+// correctLedger sets the state of one task on the selected servers that have it or, after asking, of all their tasks.
+func correctLedger(
+	ctx context.Context, a *app, c *target.Cluster, selection target.Selection, correction protocol.Correction,
+) error {
+	servers, err := c.ServersWithTask(ctx, selection, correction.Task)
 	if err != nil {
 		return err
 	}
-	return t.finish(ctx, application{request: request}, workflowID, false)
+	request, err := prepare.ForCorrection(c, servers, correction)
+	if err != nil {
+		return err
+	}
+
+	var confirm func() error
+	if correction.Task == "" {
+		confirm = func() error {
+			a.console.Say("This makes every task pending on %s, so that the next apply installs them all again.",
+				text.List(request.Servers))
+			return a.console.Confirm(ctx, "Go ahead?")
+		}
+	}
+	return a.runner(c).RunStored(ctx, request, confirm)
 }

@@ -7,30 +7,30 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/slipway/slipway/internal/base/text"
+	"github.com/slipway/slipway/internal/spec"
 )
 
-func (a *app) validateCommand() *cobra.Command {
+func newValidateCommand(a *app) *cobra.Command {
 	return &cobra.Command{
-		Use:     "validate",
-		GroupID: "build",
-		Short:   "Check the spec and its task folders, with no keys and no connection",
-		Args:    cobra.NoArgs,
+		Use:   "validate",
+		Short: "Check the spec and its task folders, with no keys and no connection",
+		Args:  cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
-			s, err := a.loadSpec()
+			loaded, err := a.connector.Specs.Load(spec.Options{})
 			if err != nil {
 				return err
 			}
-			valid := validSpec{Cluster: s.Cluster, Servers: len(s.Desired.Servers), Tasks: len(s.Desired.TaskNames())}
-			for _, server := range s.Desired.Servers {
-				valid.Steps += len(server.Tasks)
+			if err := a.console.Print(newSpecSummary(loaded)); err != nil {
+				return err
 			}
-			defer a.hint("slipway apply --check, then slipway apply")
-			return a.print(valid)
+			a.console.Hint("slipway apply --check, then slipway apply")
+			return nil
 		},
 	}
 }
 
-type validSpec struct {
+// specSummary is the result of slipway validate.
+type specSummary struct {
 	Cluster string `json:"cluster"`
 	Servers int    `json:"servers"`
 	Tasks   int    `json:"tasks"`
@@ -38,7 +38,19 @@ type validSpec struct {
 	Steps int `json:"steps"`
 }
 
-func (v validSpec) Write(out io.Writer) {
+func newSpecSummary(loaded *spec.Spec) specSummary {
+	summary := specSummary{
+		Cluster: loaded.Cluster,
+		Servers: len(loaded.Desired.Servers),
+		Tasks:   len(loaded.Desired.TaskNames()),
+	}
+	for _, server := range loaded.Desired.Servers {
+		summary.Steps += len(server.Tasks)
+	}
+	return summary
+}
+
+func (s specSummary) Write(out io.Writer) {
 	fmt.Fprintf(out, "The spec of %s is valid: %s, %s, %s in all.\n",
-		v.Cluster, text.Count(v.Servers, "server"), text.Count(v.Tasks, "task"), text.Count(v.Steps, "step"))
+		s.Cluster, text.Count(s.Servers, "server"), text.Count(s.Tasks, "task"), text.Count(s.Steps, "step"))
 }

@@ -10,15 +10,22 @@ import (
 	"github.com/slipway/slipway/internal/base/buildinfo"
 )
 
-func (a *app) versionCommand() *cobra.Command {
+func newVersionCommand(a *app) *cobra.Command {
 	return &cobra.Command{
-		Use: "version", Short: "Print the versions of Slipway and its embedded Temporal", Args: cobra.NoArgs,
+		Use:   "version",
+		Short: "Print the versions of Slipway and its embedded Temporal",
+		Args:  cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
-			return a.print(versions{Slipway: buildinfo.Version(), Temporal: buildinfo.Dependency("go.temporal.io/server"), Go: runtime.Version()})
+			return a.console.Print(versions{
+				Slipway:  buildinfo.Version(),
+				Temporal: buildinfo.Dependency("go.temporal.io/server"),
+				Go:       runtime.Version(),
+			})
 		},
 	}
 }
 
+// versions is the result of slipway version.
 type versions struct {
 	Slipway  string `json:"version"`
 	Temporal string `json:"temporal"`

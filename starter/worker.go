@@ -1,76 +1,67 @@
 package starter
 
 import (
-	"context"
-	"fmt"
-	"io"
-
 	"github.com/spf13/cobra"
 
-	"github.com/slipway/slipway/internal/service/session"
+	"github.com/slipway/slipway/internal/cli/daemon"
 	"github.com/slipway/slipway/internal/spec"
-	"github.com/slipway/slipway/worker"
 )
 
-func (a *app) workerCommand() *cobra.Command {
+func newWorkerCommand(a *app) *cobra.Command {
+	var options daemon.Options
 	var allowLocal bool
-	var flags serviceFlags
 	command := &cobra.Command{
-		Use:     "worker",
-		GroupID: "serve",
-		Short:   "Run only a worker, for an external Temporal",
+		Use:   "worker",
+		Short: "Run only a worker, for an external Temporal",
 		Long: `Run only a worker, for the Temporal at TEMPORAL_ADDRESS. It needs no spec and no task files.
 
-Secrets are sealed to SLIPWAY_KEY_FILE, or to key.txt in the state directory, so all workers need the same one.`,
+Secrets are encrypted to SLIPWAY_KEY_FILE, or to key.txt in the state directory, so all workers need the same one.`,
 		Args: cobra.NoArgs,
-		RunE: func(command *cobra.Command, _ []string) error { return a.work(command.Context(), allowLocal, flags) },
+		RunE: func(command *cobra.Command, _ []string) error {
+			if err := pinTemporalOfSpec(a); err != nil {
+				return err
+			}
+			process := newDaemon(a, options)
+			process.Session.AllowLocal = allowLocal
+			return process.RunWorker(command.Context())
+		},
 	}
+	addDaemonFlags(command, &options)
 	command.Flags().BoolVar(&allowLocal, "allow-local", false, "run tasks with mode local on this machine, as this user")
-	addServiceFlags(command, &flags)
 	return command
 }
 
-func (a *app) work(ctx context.Context, allowLocal bool, flags serviceFlags) error {
-	if len(a.files) > 0 {
-		identity, err := spec.Identify(a.files...)
-		if err != nil {
-			return err
-		}
-		if err := a.settings.PinTemporal(identity.TemporalAddress, identity.TemporalNamespace); err != nil {
-			return usageError{err}
-		}
+// pinTemporalOfSpec lets --file name the Temporal to work for. A worker does not look for the default spec.
+func pinTemporalOfSpec(a *app) error {
+	if len(a.connector.Specs.Files) == 0 {
+		return nil
 	}
-	if a.settings.Temporal.Address == "" {
-		return usagef("a worker needs a Temporal to work for; set TEMPORAL_ADDRESS, or run slipway server for the embedded one")
-	}
-	offered, err := flags.open(ctx, a.progress)
+	identity, err := spec.Identify(a.connector.Specs.Files...)
 	if err != nil {
 		return err
 	}
-	s, err := session.Open(ctx, a.settings, offered.Observer)
-	if err != nil {
-		return err
-	}
-	defer s.Close()
-	s.AllowLocal = allowLocal
-	if err := s.EnsureSearchAttributes(ctx); err != nil {
-		return err
-	}
-	if err := s.Work(ctx, worker.Options{ServeWorkflows: true, ServeChanges: true, ServeSchedules: true}); err != nil {
-		return err
-	}
-	return offered.run(ctx, a, s, func(at endpoints) error {
-		return a.print(working{Address: s.Address(), Namespace: s.Namespace(), endpoints: at})
-	})
+	return a.connector.PinTemporal(identity)
 }
 
-type working struct {
-	Address   string `json:"address"`
-	Namespace string `json:"namespace"`
-	endpoints
+func newDaemon(a *app, options daemon.Options) *daemon.Daemon {
+	return &daemon.Daemon{
+		Console:    a.console,
+		Interrupts: a.interrupts,
+		Session:    a.connector.SessionConfig(),
+		Options:    options,
+	}
 }
 
-func (w working) Write(out io.Writer) {
-	w.write(out)
-	fmt.Fprintf(out, "Ready: working for namespace %s at %s. Stop with Ctrl-C; running scripts go on.\n", w.Namespace, w.Address)
+// addDaemonFlags adds the flags that slipway server and slipway worker share.
+func addDaemonFlags(command *cobra.Command, options *daemon.Options) {
+	flags := command.Flags()
+	flags.StringVar(&options.Metrics.Address, "metrics-listen", "",
+		"serve /healthz, /readyz and /metrics at this `host:port`")
+	flags.StringVar(&options.Enroll.Address, "enroll-listen", "", "let machines phone home at this `host:port`")
+	flags.StringVar(&options.Enroll.CertFile, "enroll-cert", "",
+		"the certificate `file` for --enroll-listen; needed unless that is on loopback")
+	flags.StringVar(&options.Enroll.KeyFile, "enroll-key", "", "the `file` with the key of --enroll-cert")
+	flags.StringVar(&options.LogFormat, "log-format", "text", "text or json")
+	flags.StringVar(&options.LogLevel, "log-level", "info", "debug, info, warn or error")
+	command.MarkFlagsRequiredTogether("enroll-cert", "enroll-key")
 }

@@ -114,7 +114,7 @@ func TestARunWhoseWorkflowKeepsFailingIsShownAndCancelled(t *testing.T) {
 
 	apply.says("workflow run/shop/1 keeps failing", "index out of range")
 	w.ok("status").says("Failing: workflow run/shop/1", "index out of range")
-	w.fails("pause").says("cannot pass the command on", "slipway cancel")
+	w.fails("pause").says("has not confirmed it", "slipway cancel")
 	w.ok("cancel").says("Run 1 cannot end by itself")
 	apply.exits(1)
 	assert.False(t, alive(w.awaitPID("pid")))

@@ -98,7 +98,7 @@ func TestConvergeNeedsOnlyANameAndAKubeconfig(t *testing.T) {
 
 	w.serveEmbedded()
 	w.write("cluster.yaml", w.expand("name: shop\nkubernetes: {kubeconfig: {env: KUBECONFIG}, context: shop, converge: {@OWN@}}"))
-	w.with("KUBECONFIG="+w.path("kube/config")+":"+w.path("kubeconfig")).ok("converge", "--detach").says("goes on in the background")
+	w.with("KUBECONFIG="+w.path("kube/config")+":"+w.path("kubeconfig")).ok("converge", "--detach").says("continues in the background")
 	w.awaitStatus("the detached run to pass", func(c convergence) bool { return c.Run == 2 && c.State == "passed" })
 	peer.Await(t, "the run to end", func() bool { return w.runs()[1].State == "succeeded" })
 	w.write("kube/token", "a-stale-token")

@@ -158,7 +158,7 @@ tasks:
 	assert.Equal(t, []string{"a/first failed 1", "a/later pending 0", "b/app pending 0"}, w.states())
 
 	w.release("mended")
-	w.ok("resume").says("Run 1 goes on")
+	w.ok("resume").says("Run 1 is resumed")
 	apply.exits(0)
 	assert.Equal(t, []string{"a/first completed 2", "a/later completed 1", "b/app completed 1"}, w.states())
 }

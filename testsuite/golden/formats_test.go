@@ -57,9 +57,12 @@ func TestFormatsKeepTheirFields(t *testing.T) {
 	expect("update", product.WithSuffix(t, "Update"))
 	expect("query", product.WithSuffix(t, "Query"))
 
-	// The first four packages have tests of their own. The other packages, and the types, read or write the formats of
-	// Kubernetes, cloud-init and JSON Schema.
-	packages := []string{"starter", "console", "runner", "logs", "kubeclient", "kubestate", "cloudinit", "document"}
+	packages := []string{
+		// The tests of starter and of logs cover these.
+		"starter", "admin", "console", "daemon", "doctor", "enroll", "runner", "scaffold", "logs",
+		// These, and the types below, read or write the formats of Kubernetes, cloud-init and JSON Schema.
+		"kubeclient", "kubestate", "cloudinit", "document",
+	}
 	types := []string{"head", "secretData"}
 	for _, name := range product.JSONStructs() {
 		exempt := slices.Contains(packages, path.Base(name.Dir)) || slices.Contains(types, name.Name)

@@ -12,43 +12,89 @@ import (
 	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/api/workflowservice/v1"
 	"google.golang.org/protobuf/types/known/durationpb"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/slipway/slipway/internal/protocol"
 )
 
-// EnsureSearchAttributes registers Slipway's search attributes on an external Temporal.
-// Workflows would stall on their first task without them.
+// Temporal's caches take some seconds to learn of a new namespace or search attribute.
+const (
+	propagationTimeout      = time.Minute
+	propagationPollInterval = 250 * time.Millisecond
+	addAttributesInterval   = 500 * time.Millisecond
+)
+
+// EnsureNamespace creates the session's namespace on an external Temporal, and waits until it can be used. It reports
+// whether the namespace was missing.
+func (s *Session) EnsureNamespace(ctx context.Context, retention time.Duration) (bool, error) {
+	service := s.WorkflowService()
+	_, err := service.DescribeNamespace(ctx, &workflowservice.DescribeNamespaceRequest{Namespace: s.Namespace()})
+	_, isMissing := errors.AsType[*serviceerror.NamespaceNotFound](err)
+	if !isMissing {
+		return false, err
+	}
+
+	_, err = service.RegisterNamespace(ctx, &workflowservice.RegisterNamespaceRequest{
+		Namespace:                        s.Namespace(),
+		Description:                      "Slipway's clusters",
+		WorkflowExecutionRetentionPeriod: durationpb.New(retention),
+	})
+	_, createdByAnother := errors.AsType[*serviceerror.NamespaceAlreadyExists](err)
+	if err != nil && !createdByAnother {
+		return false, fmt.Errorf("creating namespace %s at %s: %w", s.Namespace(), s.Address(), err)
+	}
+
+	// Any visibility query proves that the namespace is usable. The last one's error says more than a timeout would.
+	var queryErr error
+	isUsable := func(context.Context) (bool, error) {
+		_, queryErr = s.missingSearchAttributes(ctx)
+		return queryErr == nil, nil
+	}
+	_ = wait.PollUntilContextTimeout(ctx, propagationPollInterval, propagationTimeout, true, isUsable)
+	return true, queryErr
+}
+
+// EnsureSearchAttributes registers Slipway's search attributes on an external Temporal, and waits until they can be
+// used. Without them, workflows would fail their first workflow task for ever. The embedded server has them already.
 func (s *Session) EnsureSearchAttributes(ctx context.Context) error {
 	if s.IsEmbedded() {
 		return nil
 	}
-	var refusal error
-	// Temporal's caches take some seconds to learn of new attributes.
-	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline) && refusal == nil; time.Sleep(500 * time.Millisecond) {
-		missing, err := s.missingAttributes(ctx)
-		if err != nil {
-			return fmt.Errorf("reading namespace %s at %s: %w; if it does not exist yet, run slipway server setup", s.Namespace(), s.Address(), err)
+
+	var queryErr, addErr error
+	addIfMissing := func(context.Context) (bool, error) {
+		var missing map[string]enums.IndexedValueType
+		missing, queryErr = s.missingSearchAttributes(ctx)
+		if queryErr != nil || len(missing) == 0 {
+			return true, queryErr
 		}
-		if len(missing) == 0 {
-			return nil
-		}
-		_, refusal = s.OperatorService().AddSearchAttributes(ctx, &operatorservice.AddSearchAttributesRequest{Namespace: s.Namespace(), SearchAttributes: missing})
-		_, raced := errors.AsType[*serviceerror.AlreadyExists](refusal)
-		if raced {
-			refusal = nil
-		}
+		addErr = s.addSearchAttributes(ctx, missing)
+		return false, addErr
 	}
-	return errors.Join(fmt.Errorf("namespace %s needs the Keyword search attributes %s; add them with: temporal operator search-attribute create",
-		s.Namespace(), strings.Join(protocol.SearchAttributes(), ", ")), refusal)
+	err := wait.PollUntilContextTimeout(ctx, addAttributesInterval, propagationTimeout, true, addIfMissing)
+
+	switch {
+	case err == nil:
+		return nil
+	case queryErr != nil:
+		return fmt.Errorf("reading namespace %s at %s: %w; if it does not exist yet, run slipway server setup",
+			s.Namespace(), s.Address(), queryErr)
+	case ctx.Err() != nil:
+		return ctx.Err()
+	}
+	advice := fmt.Errorf(
+		"namespace %s needs the Keyword search attributes %s; add them with: temporal operator search-attribute create",
+		s.Namespace(), strings.Join(protocol.SearchAttributes(), ", "))
+	return errors.Join(advice, addErr)
 }
 
-// missingAttributes tries each in a query, which needs no operator's rights.
-func (s *Session) missingAttributes(ctx context.Context) (map[string]enums.IndexedValueType, error) {
+// missingSearchAttributes tries each attribute in a query. Unlike listing them, that needs no operator's permissions.
+func (s *Session) missingSearchAttributes(ctx context.Context) (map[string]enums.IndexedValueType, error) {
 	missing := map[string]enums.IndexedValueType{}
 	for _, name := range protocol.SearchAttributes() {
 		_, err := s.CountWorkflow(ctx, &workflowservice.CountWorkflowExecutionsRequest{Query: name + " = 'x'"})
-		_, unknown := errors.AsType[*serviceerror.InvalidArgument](err)
-		if unknown {
+		_, isUnknown := errors.AsType[*serviceerror.InvalidArgument](err)
+		if isUnknown {
 			missing[name] = enums.INDEXED_VALUE_TYPE_KEYWORD
 		} else if err != nil {
 			return nil, err
@@ -57,25 +103,15 @@ func (s *Session) missingAttributes(ctx context.Context) (map[string]enums.Index
 	return missing, nil
 }
 
-// EnsureNamespace makes the session's namespace on an external Temporal, and reports whether it had to.
-func (s *Session) EnsureNamespace(ctx context.Context, retention time.Duration) (made bool, err error) {
-	_, err = s.WorkflowService().DescribeNamespace(ctx, &workflowservice.DescribeNamespaceRequest{Namespace: s.Namespace()})
-	_, missing := errors.AsType[*serviceerror.NamespaceNotFound](err)
-	if !missing {
-		return false, err
-	}
-	_, err = s.WorkflowService().RegisterNamespace(ctx, &workflowservice.RegisterNamespaceRequest{
-		Namespace: s.Namespace(), Description: "Slipway's clusters", WorkflowExecutionRetentionPeriod: durationpb.New(retention),
+func (s *Session) addSearchAttributes(ctx context.Context, attributes map[string]enums.IndexedValueType) error {
+	_, err := s.OperatorService().AddSearchAttributes(ctx, &operatorservice.AddSearchAttributesRequest{
+		Namespace:        s.Namespace(),
+		SearchAttributes: attributes,
 	})
-	_, raced := errors.AsType[*serviceerror.NamespaceAlreadyExists](err)
-	if err != nil && !raced {
-		return false, fmt.Errorf("making namespace %s at %s: %w", s.Namespace(), s.Address(), err)
+	// Another worker has added them, or this one has and the caches do not show them yet.
+	_, alreadyExist := errors.AsType[*serviceerror.AlreadyExists](err)
+	if alreadyExist {
+		return nil
 	}
-	// Temporal's caches take some seconds to learn of it.
-	for deadline := time.Now().Add(time.Minute); ; time.Sleep(250 * time.Millisecond) {
-		_, err = s.missingAttributes(ctx)
-		if err == nil || ctx.Err() != nil || time.Now().After(deadline) {
-			return true, err
-		}
-	}
+	return err
 }

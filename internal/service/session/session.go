@@ -1,4 +1,8 @@
-// Package session connects a command to Temporal: an external one, or the embedded one of its state directory.
+// Package session connects a command to Temporal: to an external one, or to the embedded one of its state directory.
+//
+// Start with Open. external.go dials an external Temporal, and embedded.go joins the embedded one, starting its
+// process if none runs. host.go is the other side of that: the process that runs the embedded server. Workers, in
+// workers.go, are the Temporal workers that a process runs over its session.
 package session
 
 import (
@@ -12,160 +16,125 @@ import (
 	"slices"
 	"time"
 
-	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/log"
+	"k8s.io/apimachinery/pkg/util/wait"
 
-	"github.com/slipway/slipway/activities/ssh"
 	"github.com/slipway/slipway/internal/base/seal"
 	"github.com/slipway/slipway/internal/service/metrics"
 	"github.com/slipway/slipway/internal/service/settings"
 	"github.com/slipway/slipway/internal/service/statedir"
-	"github.com/slipway/slipway/worker"
 )
 
-// Namespace is the embedded server's, and the default on an external one.
-const Namespace = "default"
+// DefaultNamespace is the embedded server's namespace, and the default on an external Temporal.
+const DefaultNamespace = "default"
+
+const diskCheckInterval = 3 * time.Second
+
+// Config is what a session needs from the process that opens it.
+type Config struct {
+	Settings    settings.Settings
+	StartWorker StartWorker
+	// AllowLocal lets workers for an external Temporal run local tasks. Those for the embedded one always do.
+	AllowLocal bool
+	// Log may be nil. The SDK's warnings then go to the state directory's log or, on an external Temporal, nowhere.
+	Log *slog.Logger
+	// Metrics may be nil.
+	Metrics *metrics.Registry
+}
 
 // Session is a connection to Temporal.
 type Session struct {
 	client.Client
-	// AllowLocal lets workers for an external Temporal run local tasks. Those of the embedded one always do.
-	AllowLocal bool
-	// Observer is what the session's workers tell of their work.
-	Observer Observer
-	settings settings.Settings
+	Workers *Workers
+
+	config Config
 	// dir is empty on an external Temporal.
-	dir       statedir.Dir
+	dir statedir.Dir
+	// recipient caches the public key of an external Temporal's workers.
 	recipient seal.Recipient
-	closers   []func()
-	// changeWorkers stop the workers that carry out changes. driving has the queues that a command polls.
-	changeWorkers []func()
-	driving       []string
-	// releaseCluster is set while the session counts as the driver of a cluster's run.
-	releaseCluster func()
-	guards         *ssh.PendingConfirmations
+	// cleanups run in reverse order when the session is closed.
+	cleanups []func()
 }
 
-// Open connects. Without a Temporal address it joins the state directory's server, or starts one.
-func Open(ctx context.Context, s settings.Settings, observer Observer) (*Session, error) {
-	session := &Session{settings: s, Observer: observer}
-	connect := session.join
-	if s.Temporal.Address != "" {
-		connect = session.dial
+func newSession(config Config) *Session {
+	s := &Session{config: config}
+	s.Workers = &Workers{session: s}
+	return s
+}
+
+// Open connects to the Temporal that the settings name. If they name none, it joins the state directory's embedded
+// server, and starts that if it is not running.
+func Open(ctx context.Context, config Config) (*Session, error) {
+	s := newSession(config)
+	connect := s.joinEmbedded
+	if config.Settings.Temporal.Address != "" {
+		connect = s.dialExternal
 	}
+
 	if err := connect(ctx); err != nil {
-		session.Close()
+		s.Close()
 		return nil, err
 	}
-	session.atClose(session.Client.Close)
-	return session, nil
+	s.onClose(s.Client.Close)
+	return s, nil
 }
 
-// Observer is zero for a command that nobody watches. Its warnings then go to the state directory's log, if it has one.
-type Observer struct {
-	Log     *slog.Logger
-	Metrics *metrics.Registry
-}
-
-func (o Observer) clientOptions(options client.Options, fallback io.Writer) client.Options {
-	logger := cmp.Or(o.Log, slog.New(slog.NewTextHandler(fallback, &slog.HandlerOptions{Level: slog.LevelWarn})))
-	options.Logger = log.NewStructuredLogger(logger)
-	if o.Metrics != nil {
-		options.MetricsHandler = o.Metrics.TemporalHandler()
-	}
-	return options
-}
-
-func (s *Session) dial(ctx context.Context) error {
-	options, err := s.settings.ClientOptions()
-	if err != nil {
-		return fmt.Errorf("the TEMPORAL_ settings: %w", err)
-	}
-	options.Namespace = s.Namespace()
-	options.ConnectionOptions.DialOptions = append(options.ConnectionOptions.DialOptions, quickReconnects(), patientPolls(), explainedRefusals(options.Namespace))
-	options = s.Observer.clientOptions(options, io.Discard)
-	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
-	defer cancel()
-	s.Client, err = client.DialContext(ctx, options)
-	_, refused := errors.AsType[*serviceerror.PermissionDenied](err)
-	if refused {
-		return err
-	}
-	if err != nil {
-		return fmt.Errorf("cannot reach Temporal at %s: %w; check TEMPORAL_ADDRESS and the TEMPORAL_TLS_ settings", options.HostPort, err)
-	}
-	return nil
-}
-
-func (s *Session) atClose(do func()) { s.closers = append(s.closers, do) }
-
-// Close stops the session's workers, and lets an on-demand server go.
+// Close stops the session's workers and disconnects. An on-demand server exits when its last session has closed.
 func (s *Session) Close() {
-	s.StopChanges()
-	for _, do := range slices.Backward(s.closers) {
-		do()
+	s.Workers.StopChangeWorkers()
+	for _, cleanup := range slices.Backward(s.cleanups) {
+		cleanup()
 	}
-	s.closers = nil
+	s.cleanups = nil
 }
 
-// IsEmbedded reports whether Temporal is the state directory's.
+func (s *Session) onClose(cleanup func()) { s.cleanups = append(s.cleanups, cleanup) }
+
+// IsEmbedded reports whether the session is connected to the state directory's embedded server.
 func (s *Session) IsEmbedded() bool { return s.dir != "" }
 
-// Address is where Temporal listens.
+// Address returns the host and port on which Temporal listens.
 func (s *Session) Address() string {
 	if s.IsEmbedded() {
 		return s.dir.ReadEndpoint().Address()
 	}
-	return s.settings.Temporal.Address
+	return s.config.Settings.Temporal.Address
 }
 
-// Namespace is the one in use.
+// Namespace returns the Temporal namespace in use.
 func (s *Session) Namespace() string {
 	if s.IsEmbedded() {
-		return Namespace
+		return DefaultNamespace
 	}
-	return cmp.Or(s.settings.Temporal.Namespace, Namespace)
+	return cmp.Or(s.config.Settings.Temporal.Namespace, DefaultNamespace)
 }
 
-// WebURL returns a workflow's page in the embedded Temporal Web, or "" on an external Temporal.
+// WebURL returns the address of a workflow in the embedded Temporal Web, or "" on an external Temporal.
 func (s *Session) WebURL(workflowID string) string {
 	if !s.IsEmbedded() {
 		return ""
 	}
 	query := url.Values{"query": {fmt.Sprintf("WorkflowId=%q", workflowID)}}
-	return s.dir.ReadEndpoint().WebURL() + "/namespaces/" + Namespace + "/workflows?" + query.Encode()
+	return s.dir.ReadEndpoint().WebURL() + "/namespaces/" + DefaultNamespace + "/workflows?" + query.Encode()
 }
 
-// Work runs a worker until the session is closed.
-func (s *Session) Work(ctx context.Context, options worker.Options) error {
-	dir, err := OpenStateDir(s.settings)
-	if err != nil {
-		return err
+// WatchDisk calls warn each time the embedded server's disk becomes full, until ctx ends. Temporal itself only retries
+// its writes, so a full disk would otherwise look like a hang. On an external Temporal it returns at once.
+func (s *Session) WatchDisk(ctx context.Context, warn func(error)) {
+	if !s.IsEmbedded() {
+		return
 	}
-	options.Key, err = s.workerKey(ctx)
-	if err != nil {
-		return err
-	}
-	options.AgentSocket = s.settings.AgentSocket
-	if s.AllowLocal || s.IsEmbedded() {
-		options.LocalDir = dir.LocalTasksPath()
-	}
-	if s.guards == nil {
-		s.guards = ssh.NewPendingConfirmations()
-	}
-	options.Metrics, options.Log, options.Guards = s.Observer.Metrics, s.Observer.Log, s.guards
-	options.QueuesPerCluster = s.IsEmbedded()
-	stop, err := worker.Start(s.Client, options)
-	if err != nil {
-		return fmt.Errorf("starting a worker: %w", err)
-	}
-	if options.ServeChanges || len(options.OnlyQueues) > 0 {
-		s.changeWorkers = append(s.changeWorkers, stop)
-	} else {
-		s.atClose(stop)
-	}
-	return nil
+	wasFull := false
+	// The poll can end only with ctx, so its error says nothing.
+	_ = wait.PollUntilContextCancel(ctx, diskCheckInterval, false, func(context.Context) (bool, error) {
+		err := s.dir.CheckFreeSpace()
+		if err != nil && !wasFull {
+			warn(err)
+		}
+		wasFull = err != nil
+		return false, nil
+	})
 }
 
 // OpenStateDir opens the state directory that the settings name.
@@ -176,38 +145,17 @@ func OpenStateDir(s settings.Settings) (statedir.Dir, error) {
 	return statedir.Open(s.StateDir)
 }
 
-// Key returns the workers' key. The embedded server's is always its state directory's, so that a backup has it.
-func Key(s settings.Settings) (seal.Key, error) {
-	if s.KeyFile != "" && s.Temporal.Address != "" {
-		return statedir.ReadKey(s.KeyFile)
+// withTelemetry adds the logger and the metrics handler to client options. Without a configured logger, the SDK's
+// warnings and errors go to fallbackLog.
+func (c Config) withTelemetry(options client.Options, fallbackLog io.Writer) client.Options {
+	logger := c.Log
+	if logger == nil {
+		logger = slog.New(slog.NewTextHandler(fallbackLog, &slog.HandlerOptions{Level: slog.LevelWarn}))
 	}
-	dir, err := OpenStateDir(s)
-	if err != nil {
-		return seal.Key{}, err
-	}
-	return dir.Key()
-}
+	options.Logger = log.NewStructuredLogger(logger)
 
-// OwnKey returns the embedded workers' key. An external Temporal's workers do not share theirs, so there it opens nothing.
-func (s *Session) OwnKey() (seal.Key, error) {
-	if s.IsEmbedded() {
-		return Key(s.settings)
+	if c.Metrics != nil {
+		options.MetricsHandler = c.Metrics.TemporalHandler()
 	}
-	return seal.NewKey()
-}
-
-// WatchDisk calls warn when the embedded server's disk is full, which Temporal answers only by trying again. It ends with ctx.
-func (s *Session) WatchDisk(ctx context.Context, warn func(error)) {
-	for full := false; s.IsEmbedded(); {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(3 * time.Second):
-		}
-		err := s.dir.CheckFreeSpace()
-		if err != nil && !full {
-			warn(err)
-		}
-		full = err != nil
-	}
+	return options
 }

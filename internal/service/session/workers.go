@@ -3,107 +3,186 @@ package session
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"slices"
-	"time"
 
-	"github.com/google/uuid"
-	"go.temporal.io/api/enums/v1"
 	"go.temporal.io/sdk/client"
 
 	"github.com/slipway/slipway/internal/base/seal"
 	"github.com/slipway/slipway/internal/protocol"
+	"github.com/slipway/slipway/internal/service/metrics"
+	"github.com/slipway/slipway/internal/service/statedir"
 )
 
-// workerPatience is how long a command waits for any worker to answer.
-const workerPatience = 8 * time.Second
+// StartWorker starts Temporal workers, and returns the function that stops them. A session is given this function so
+// that this package need not import every workflow and activity.
+type StartWorker func(c client.Client, options WorkerOptions) (stop func(), err error)
 
-// NoWorkerError is the error for a Temporal on which nothing answers for Slipway.
-func (s *Session) NoWorkerError() error {
+// Queues says which task queues a worker polls.
+type Queues struct {
+	// Workflows is the main queue: workflow tasks, queries, and activities that change nothing outside Temporal.
+	Workflows bool
+	// Changes is the queues of the activities that change hosts and the cloud, for every cluster.
+	Changes bool
+	// Schedules is the queue of the work that no command starts: scheduled syncs and backups, and runs for enrollment.
+	Schedules bool
+	// OnlyChanges replaces Changes with the named queues of one cluster.
+	OnlyChanges []string
+}
+
+// WorkerOptions is what a session passes to StartWorker.
+type WorkerOptions struct {
+	Queues Queues
+	// QueuesPerCluster gives each cluster's changes queues of their own, so that a command can execute one cluster's run
+	// without resuming another's.
+	QueuesPerCluster bool
+	Key              seal.Key
+	AgentSocket      string
+	// LocalDir holds the attempts of local tasks. If it is empty, local tasks are refused.
+	LocalDir string
+	// Log and Metrics may be nil.
+	Log     *slog.Logger
+	Metrics *metrics.Registry
+}
+
+// Workers are the Temporal workers that this process runs, and what it knows of the workers of other processes.
+//
+// With an external Temporal or with slipway server, a persistent worker executes every run. Otherwise, the on-demand
+// server only executes workflows, and a run's changes make progress only while a command runs a worker for them.
+type Workers struct {
+	session *Session
+	// stopChangeWorkers has a function for each running worker that executes changes.
+	stopChangeWorkers []func()
+	// clusterQueues has the queues of one cluster that this command polls.
+	clusterQueues []string
+	// unlockRunWorker is set while this process counts as a worker for a cluster's run.
+	unlockRunWorker func()
+}
+
+// Start runs a worker until the session is closed or, if it executes changes, until StopChangeWorkers is called.
+func (w *Workers) Start(ctx context.Context, queues Queues) error {
+	config := w.session.config
+	dir, err := OpenStateDir(config.Settings)
+	if err != nil {
+		return err
+	}
+	key, err := w.session.workerKey(ctx)
+	if err != nil {
+		return err
+	}
+
+	options := WorkerOptions{
+		Queues:           queues,
+		QueuesPerCluster: w.session.IsEmbedded(),
+		Key:              key,
+		AgentSocket:      config.Settings.AgentSocket,
+		Log:              config.Log,
+		Metrics:          config.Metrics,
+	}
+	if config.AllowLocal || w.session.IsEmbedded() {
+		options.LocalDir = dir.LocalTasksPath()
+	}
+	stop, err := config.StartWorker(w.session.Client, options)
+	if err != nil {
+		return fmt.Errorf("starting a worker: %w", err)
+	}
+
+	if queues.Changes || len(queues.OnlyChanges) > 0 {
+		w.stopChangeWorkers = append(w.stopChangeWorkers, stop)
+	} else {
+		w.session.onClose(stop)
+	}
+	return nil
+}
+
+// EnsureRunWorker has this process execute a cluster's run, unless a persistent worker does. It is cheap to call
+// again, and a command that follows a run must do so, in case slipway server stops meanwhile.
+func (w *Workers) EnsureRunWorker(ctx context.Context, cluster string) error {
+	if err := w.AnnounceRunWorker(ctx, cluster); err != nil {
+		return err
+	}
+	return w.ensureClusterWorker(ctx, protocol.RunQueue(cluster), protocol.MaintenanceQueue(cluster))
+}
+
+// EnsureMaintenanceWorker is like EnsureRunWorker for a cluster's repairs, publication and events. It does not resume
+// an interrupted run.
+func (w *Workers) EnsureMaintenanceWorker(ctx context.Context, cluster string) error {
+	return w.ensureClusterWorker(ctx, protocol.MaintenanceQueue(cluster))
+}
+
+func (w *Workers) ensureClusterWorker(ctx context.Context, queues ...string) error {
+	if slices.Equal(w.clusterQueues, queues) || w.HasPersistentWorker() {
+		return nil
+	}
+	if err := w.Start(ctx, Queues{OnlyChanges: queues}); err != nil {
+		return err
+	}
+	w.clusterQueues = queues
+	return nil
+}
+
+// AnnounceRunWorker tells other commands that this process executes a cluster's run. A command calls it before it
+// starts a run, so that the run does not look abandoned until the command's worker has started.
+func (w *Workers) AnnounceRunWorker(ctx context.Context, cluster string) error {
+	if !w.session.IsEmbedded() || w.unlockRunWorker != nil {
+		return nil
+	}
+	unlock, err := w.session.dir.LockShared(ctx, runWorkersLock(cluster))
+	if err != nil {
+		return err
+	}
+	w.unlockRunWorker = unlock
+	return nil
+}
+
+// StopChangeWorkers stops the workers that execute changes, and undoes AnnounceRunWorker. Scripts that have started
+// keep running on their hosts.
+func (w *Workers) StopChangeWorkers() {
+	for _, stop := range w.stopChangeWorkers {
+		stop()
+	}
+	w.stopChangeWorkers = nil
+	w.clusterQueues = nil
+
+	if w.unlockRunWorker != nil {
+		w.unlockRunWorker()
+		w.unlockRunWorker = nil
+	}
+}
+
+// HasPersistentWorker reports whether runs continue when no command is waiting for them.
+func (w *Workers) HasPersistentWorker() bool {
+	return !w.session.IsEmbedded() || w.session.dir.IsLockedExclusive(statedir.DaemonLock)
+}
+
+// HasRunWorker reports whether any process would execute a cluster's run at this moment.
+func (w *Workers) HasRunWorker(cluster string) bool { return w.DescribeRunWorker(cluster) != "" }
+
+// DescribeRunWorker names, for a message, what would execute a cluster's run at this moment. It returns "" if nothing
+// would.
+func (w *Workers) DescribeRunWorker(cluster string) string {
+	switch {
+	case !w.session.IsEmbedded():
+		return "a worker"
+	case w.HasPersistentWorker():
+		return "slipway server"
+	case w.session.dir.IsLockedShared(runWorkersLock(cluster)):
+		return "another command"
+	}
+	return ""
+}
+
+// NoWorkerError returns the error for a Temporal on which no worker answers.
+func (w *Workers) NoWorkerError() error {
+	s := w.session
 	if s.IsEmbedded() {
 		return fmt.Errorf("the embedded server does not answer; see %s", s.dir.LogPath())
 	}
-	return fmt.Errorf("no worker is polling namespace %s at %s; start one with slipway worker", s.Namespace(), s.Address())
+	return fmt.Errorf("no worker is polling namespace %s at %s; start one with slipway worker",
+		s.Namespace(), s.Address())
 }
 
-// DescribeWorker says who carries out runs.
-func (s *Session) DescribeWorker() string {
-	switch {
-	case !s.IsEmbedded():
-		return "one is polling"
-	case s.HasPersistentWorker():
-		return "slipway server"
-	}
-	return "each command is its own; --detach needs slipway server"
-}
-
-// CheckWorker fails within seconds where a query would otherwise hang.
-// Temporal remembers a poller for minutes after its end, so only an answer proves one.
-func (s *Session) CheckWorker(ctx context.Context) error {
-	if s.IsEmbedded() {
-		return nil
-	}
-	_, err := s.Recipient(ctx)
-	return err
-}
-
-// Recipient returns what to seal secrets to, so that the workers can open them.
-func (s *Session) Recipient(ctx context.Context) (seal.Recipient, error) {
-	if s.IsEmbedded() {
-		key, err := s.workerKey(ctx)
-		if err != nil {
-			return "", err
-		}
-		return key.Recipient(), nil
-	}
-	const mostTries = 3
-	for try := 1; s.recipient == ""; try++ {
-		before, err := s.awaitPollers(ctx)
-		if err != nil {
-			return "", err
-		}
-		options := client.StartWorkflowOptions{ID: "key/" + uuid.NewString(), TaskQueue: protocol.MainQueue, WorkflowExecutionTimeout: workerPatience}
-		run, err := s.ExecuteWorkflow(ctx, options, protocol.WorkerKeyWorkflow)
-		if err != nil {
-			return "", err
-		}
-		if run.Get(ctx, &s.recipient) == nil {
-			break
-		}
-		// If the pollers have changed, the question was lost with a Temporal or a worker that restarted.
-		after, err := s.lastPolls(ctx)
-		if err != nil {
-			return "", err
-		}
-		if slices.Equal(before, after) || try == mostTries {
-			return "", s.NoWorkerError()
-		}
-	}
-	return s.recipient, nil
-}
-
-// awaitPollers allows for a worker, or a Temporal, that has only just started. Time in which Temporal does not answer is not counted.
-func (s *Session) awaitPollers(ctx context.Context) ([]int64, error) {
-	const pause = 200 * time.Millisecond
-	for range workerPatience / pause {
-		polls, err := s.lastPolls(ctx)
-		if err != nil || len(polls) > 0 {
-			return polls, err
-		}
-		time.Sleep(pause)
-	}
-	return nil, s.NoWorkerError()
-}
-
-// lastPolls returns when each worker last asked for work, in order.
-func (s *Session) lastPolls(ctx context.Context) ([]int64, error) {
-	queue, err := s.DescribeTaskQueue(ctx, protocol.MainQueue, enums.TASK_QUEUE_TYPE_ACTIVITY)
-	if err != nil {
-		return nil, fmt.Errorf("asking Temporal at %s: %w", s.Address(), err)
-	}
-	var polls []int64
-	for _, poller := range queue.GetPollers() {
-		polls = append(polls, poller.GetLastAccessTime().AsTime().UnixNano())
-	}
-	slices.Sort(polls)
-	return polls, nil
+// runWorkersLock returns the lock that the commands which execute one cluster's run share.
+func runWorkersLock(cluster string) statedir.Lock {
+	return statedir.Lock(cluster+".") + statedir.ChangeWorkersLock
 }

@@ -1,0 +1,113 @@
+// Package login is slipway ssh: it logs in to a server from the operator's machine, and checks its pinned host key.
+//
+// Find reads from the cluster's state how to reach the server, and Destination.Run, in session.go, logs in.
+package login
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/slipway/slipway/internal/base/seal"
+	"github.com/slipway/slipway/internal/cli/bundle"
+	"github.com/slipway/slipway/internal/cli/prepare"
+	"github.com/slipway/slipway/internal/cli/target"
+	"github.com/slipway/slipway/internal/client/sshconn"
+	"github.com/slipway/slipway/internal/protocol"
+	"github.com/slipway/slipway/internal/spec"
+)
+
+// Destination is a host, and the keys with which to log in to it.
+type Destination struct {
+	host protocol.Target
+	keys sshconn.Keyring
+}
+
+// Find returns how to log in to a server. It closes its connection to Temporal, since the login may last all day.
+func Find(ctx context.Context, connector *target.Connector, name string, options spec.Options) (Destination, error) {
+	destination := Destination{keys: sshconn.Keyring{AgentSocket: connector.Settings.AgentSocket}}
+	err := connector.WithCluster(ctx, func(c *target.Cluster) error {
+		server, err := c.Server(ctx, name)
+		if err != nil {
+			return err
+		}
+		if server.HostKey == "" {
+			return fmt.Errorf("%s has no pinned host key yet; run slipway apply first", name)
+		}
+
+		// The operator's own keys are preferred. The stored ones can be decrypted only with the embedded server's key.
+		loaded := loadSpecOf(ctx, connector, server, options)
+		if loaded != nil {
+			destination.keys.Key, err = useSpecKeys(ctx, connector, loaded, &server)
+		} else {
+			destination.keys.Key, err = c.Session.LocalKey()
+		}
+		if err != nil {
+			return err
+		}
+
+		if err := resolveBastion(ctx, c, &server); err != nil {
+			return err
+		}
+		if options.PrivateIP != nil {
+			server.Host.SSH.PrivateIP = *options.PrivateIP
+		}
+		destination.host = server.Target()
+		return nil
+	})
+	return destination, err
+}
+
+// loadSpecOf returns the spec narrowed to one server, so that only the keys of that server and of its bastion need be
+// available. It returns nil if there is no valid spec that has the server.
+func loadSpecOf(
+	ctx context.Context, connector *target.Connector, server protocol.ServerState, options spec.Options,
+) *spec.Spec {
+	loaded, err := connector.LoadSpecWithEnrolled(ctx, options)
+	if err != nil || loaded.Cluster != server.Cluster {
+		return nil
+	}
+	index := slices.Index(loaded.Desired.ServerNames(), server.Name)
+	if index < 0 {
+		return nil
+	}
+	loaded.KeepOnlyServer(index)
+	return loaded
+}
+
+// useSpecKeys replaces a server's SSH settings and login keys with those of the spec. It returns the temporary key to
+// which the login keys are encrypted.
+func useSpecKeys(
+	ctx context.Context, connector *target.Connector, loaded *spec.Spec, server *protocol.ServerState,
+) (seal.Key, error) {
+	gathered, err := bundle.Gather(ctx, loaded, prepare.BundleOperator(connector))
+	if err != nil {
+		return seal.Key{}, err
+	}
+	key, err := seal.NewKey()
+	if err != nil {
+		return seal.Key{}, err
+	}
+	credentials, err := gathered.Credentials(bundle.SealOptions{Recipient: key.Recipient()})
+	if err != nil {
+		return seal.Key{}, err
+	}
+
+	host := loaded.Desired.Servers[0].Host
+	server.SetHost(host, credentials.KeysFor(host))
+	return key, nil
+}
+
+// resolveBastion fills in the current address and host key of a bastion that is another server of the cluster.
+func resolveBastion(ctx context.Context, c *target.Cluster, server *protocol.ServerState) error {
+	via := server.Host.SSH.Bastion
+	if via == nil || via.Server == "" {
+		return nil
+	}
+	bastion, err := c.Server(ctx, via.Server)
+	if err != nil {
+		return err
+	}
+	server.Bastion = bastion.AsBastion()
+	return nil
+}

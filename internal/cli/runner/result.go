@@ -1,0 +1,132 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/slipway/slipway/internal/base/text"
+	"github.com/slipway/slipway/internal/cli/console"
+	"github.com/slipway/slipway/internal/cli/exit"
+	"github.com/slipway/slipway/internal/cli/prepare"
+	"github.com/slipway/slipway/internal/cli/render"
+	"github.com/slipway/slipway/internal/model/cluster"
+	"github.com/slipway/slipway/internal/protocol"
+	"github.com/slipway/slipway/internal/store/runs"
+)
+
+// Detached is the result of a command with --detach.
+type Detached struct {
+	Cluster    string `json:"cluster"`
+	Number     int    `json:"run"`
+	WorkflowID string `json:"workflow_id"`
+}
+
+// Write says how to follow the run.
+func (d Detached) Write(out io.Writer) {
+	fmt.Fprintf(out, "%s continues in the background; see slipway status, or slipway logs --follow.\n", d.WorkflowID)
+}
+
+// finish follows a run that has started, or detaches from it, and prints the command's result.
+func (r Runner) finish(ctx context.Context, request prepare.Request, workflowID string) error {
+	// The link contains the secret that grants access, so it is kept out of CI logs.
+	url := r.Cluster.Session.WebURL(workflowID)
+	if url != "" && console.IsTerminal(r.Console.Stderr) {
+		r.Console.Say("Temporal Web: %s", url)
+	}
+	if r.Detach {
+		return r.Console.Print(Detached{
+			Cluster:    request.Cluster,
+			Number:     protocol.RunNumber(request.Cluster, workflowID),
+			WorkflowID: workflowID,
+		})
+	}
+
+	view, err := runs.Follow(ctx, r.Cluster.Cluster, r.Console, request.Request, workflowID)
+	if err != nil {
+		return r.handleInterrupt(ctx, err)
+	}
+	result := render.NewResult(view)
+	if result.State == cluster.Succeeded {
+		result.SpecEdits = request.SpecEdits
+	}
+
+	if err := r.Console.Print(result); err != nil {
+		return err
+	}
+	if err := r.saveFetchedFiles(ctx, request.SaveDirs, result); err != nil {
+		return err
+	}
+	if request.Operation == cluster.Apply {
+		r.warnOfIdleSchedules(ctx, request.Request)
+	}
+	return r.conclude(request.Request, result)
+}
+
+// conclude suggests the next step, and returns the error that gives the command its exit status.
+func (r Runner) conclude(request protocol.Request, result render.Result) error {
+	switch {
+	case result.State == cluster.Succeeded:
+		r.Console.Hint(hintAfterSuccess(request, result))
+		return nil
+	case result.Totals.FailedServers > 0:
+		r.Console.Hint(hintAfterFailedServers(request.Operation))
+	case r.Console.IsResultRedirected():
+		// The result has the error too, but the operator may not see that.
+		r.Console.Say("slipway: %s", result.Error)
+	}
+	return exit.With(exit.Failed)
+}
+
+// warnOfIdleSchedules warns if the applied spec has schedules that no persistent worker will execute.
+func (r Runner) warnOfIdleSchedules(ctx context.Context, request protocol.Request) {
+	if r.Cluster.Session.Workers.HasPersistentWorker() {
+		return
+	}
+	want, err := r.Cluster.Blobs.Desired(ctx, request.Cluster, request.Desired)
+	if err != nil {
+		// A warning is no reason to fail an apply that has ended.
+		return
+	}
+
+	const warning = "The %s every %s will not run: " +
+		"a schedule needs slipway server, or an external Temporal with a worker."
+	if want.Sync.Every > 0 {
+		r.Console.Say(warning, "sync", want.Sync.Every)
+	}
+	if want.BackupEvery() > 0 {
+		r.Console.Say(warning, "backup", want.BackupEvery())
+	}
+}
+
+// handleInterrupt returns err. If that is the interruption of a command that was following a run, it first stops the
+// command's worker safely, and says what becomes of the run.
+func (r Runner) handleInterrupt(ctx context.Context, err error) error {
+	interrupted, isInterrupted := errors.AsType[*runs.InterruptedError](err)
+	if !isInterrupted {
+		return err
+	}
+	if interrupted.IsCancelled {
+		r.Console.Say("\nInterrupted. %s is cancelled, but has not ended yet; run slipway cancel to finish that.",
+			interrupted.WorkflowID)
+		return err
+	}
+
+	r.Console.Say("\nInterrupted. %s is not cancelled.", interrupted.WorkflowID)
+	workers := r.Cluster.Session.Workers
+	if workers.HasPersistentWorker() {
+		r.Console.Say("It continues without this command.")
+	} else {
+		unconfirmed := r.Interrupts.Drain(ctx, workers.StopChangeWorkers, func(attempts []string) {
+			r.Console.Say("Waiting to confirm %s, which would otherwise be rolled back. Press Ctrl-C again to leave at once.",
+				text.List(attempts))
+		})
+		r.Interrupts.WarnOfRollback(unconfirmed)
+		r.Console.Say("Scripts keep running on their hosts. Nothing new starts until a command attaches to the run.")
+	}
+
+	r.Console.Say("  To attach:   %s", AttachCommand(interrupted.Request))
+	r.Console.Say("  To stop it:  slipway cancel --cluster %s", interrupted.Request.Cluster)
+	return err
+}
