@@ -35,6 +35,7 @@ chaos: build ## Run 300 seeded rounds of faults and operators' mistakes; set SLI
 	CI=true SLIPWAY_CHAOS_ROUNDS=$${SLIPWAY_CHAOS_ROUNDS:-300} SLIPWAY_TEST_BIN=$(CURDIR)/bin go test -count=1 -timeout 3h -parallel 5 -v -run '^TestChaos$$' ./testsuite/e2e
 
 dist: build ## Write archives, Debian packages and their checksums to dist/; set PLATFORMS for fewer
+	SLIPWAY_RELEASE=yes go test -count=1 -run 'FormatsKeep|IsInARecording' ./testsuite/golden ./testsuite/recordings
 	@scripts/dist.sh dist $(or $(PLATFORMS),linux/amd64 linux/arm64 darwin/arm64)
 	CI=true SLIPWAY_TEST_CLONE=yes SLIPWAY_TEST_BIN=$(CURDIR)/bin go test -count=1 -timeout 30m -run '^TestGoInstallFromAClone' ./testsuite/e2e
 

@@ -24,4 +24,4 @@ go test -count=1 -timeout 90m -parallel 4 -run "$pattern|^TestStateOfEarlierBuil
 mkdir "$folder"
 go run ./testsuite/cmd/pickrecordings "$SLIPWAY_RECORD" "$folder"
 cp "$SLIPWAY_RECORD/state.tar.gz" "$folder"
-go test -count=1 -run 'Replay|IsInARecording' ./testsuite/recordings
+SLIPWAY_RELEASE=yes go test -count=1 -run 'Replay|IsInARecording' ./testsuite/recordings

@@ -29,9 +29,6 @@ const (
 	RestoreEtcd ChangeActivity[RestoreRequest, None] = "RestoreEtcd"
 )
 
-// PhaseRestore is the phase of a run in which a restore does all its work.
-const PhaseRestore Phase = "restore"
-
 // RestoreStage is a part of a restore. Every control plane finishes one stage before any starts the next.
 type RestoreStage string
 

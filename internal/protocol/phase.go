@@ -8,6 +8,7 @@ type Phase string
 const (
 	PhaseAdmission Phase = "admission"
 	PhasePreflight Phase = "preflight"
+	PhaseRestore   Phase = "restore"
 	PhaseResources Phase = "resources"
 	PhaseServers   Phase = "servers"
 	PhaseScaleDown Phase = "scale-down"

@@ -43,19 +43,19 @@ func TestFormatsKeepTheirFields(t *testing.T) {
 	covered := Check(t, product, formats)
 
 	names := slices.Collect(maps.Keys(formats))
-	expect := func(folder string, wireNames []string) {
-		for _, wireName := range wireNames {
-			found := slices.ContainsFunc(names, func(name string) bool {
+	unlisted := func(folder string, wireNames []string) []string {
+		return slices.DeleteFunc(wireNames, func(wireName string) bool {
+			return slices.ContainsFunc(names, func(name string) bool {
 				return name == folder+"/"+wireName || strings.HasPrefix(name, folder+"/"+wireName+".")
 			})
-			assert.True(t, found, "%s/%s has no golden file; list it in this package's tests", folder, wireName)
-		}
+		})
 	}
-	expect("activity", product.Activities(t))
-	expect("workflow", product.WithSuffix(t, "Workflow"))
-	expect("signal", product.WithSuffix(t, "Signal"))
-	expect("update", product.WithSuffix(t, "Update"))
-	expect("query", product.WithSuffix(t, "Query"))
+	const advice = "list these in this package's tests, and write their golden files"
+	assert.Empty(t, unlisted("workflow", product.WithSuffix(t, "Workflow")), advice)
+	assert.Empty(t, unlisted("signal", product.WithSuffix(t, "Signal")), advice)
+	assert.Empty(t, unlisted("update", product.WithSuffix(t, "Update")), advice)
+	assert.Empty(t, unlisted("query", product.WithSuffix(t, "Query")), advice)
+	source.RequireForRelease(t, unlisted("activity", product.Activities(t)), advice)
 
 	packages := []string{
 		// The tests of starter and of logs cover these.
@@ -64,12 +64,19 @@ func TestFormatsKeepTheirFields(t *testing.T) {
 		"kubeclient", "kubestate", "cloudinit", "document",
 	}
 	types := []string{"head", "secretData"}
+	var payloads []string
 	for _, name := range product.JSONStructs() {
 		exempt := slices.Contains(packages, path.Base(name.Dir)) || slices.Contains(types, name.Name)
-		if !covered[name] && !exempt {
+		switch {
+		case covered[name] || exempt:
+		case path.Base(name.Dir) == "protocol":
+			// It may be the input or the result of an activity that has not been released.
+			payloads = append(payloads, name.Name)
+		default:
 			t.Errorf("%s in %s is in no golden file; list its format in this package's tests", name.Name, name.Dir)
 		}
 	}
+	source.RequireForRelease(t, payloads, advice)
 }
 
 func pair(input, result reflect.Type) reflect.Type {

@@ -50,6 +50,9 @@ func TestEverythingIsInARecording(t *testing.T) {
 
 	product := source.Parse(t)
 	expect(": activity ", product.Activities(t), "")
+	source.RequireForRelease(t, missing, "record these with make record, as docs/internals/testing.md describes")
+	missing = nil
+
 	expect(": signal ", product.WithSuffix(t, "Signal"), "")
 	expect(": update ", product.WithSuffix(t, "Update"), "")
 	// The operation list is only ever previewed.
