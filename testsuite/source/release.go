@@ -6,7 +6,7 @@ import (
 	"testing"
 )
 
-// ReleaseVariable is set by make dist and make record. See RequireForRelease.
+// ReleaseVariable is set by .ci/run, make dist and make record. See RequireForRelease.
 const ReleaseVariable = "SLIPWAY_RELEASE"
 
 // RequireForRelease reports things that have yet to be pinned by a golden file or a recording. It fails the test only
