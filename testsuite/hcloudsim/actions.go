@@ -11,19 +11,22 @@ import (
 	"github.com/hetznercloud/hcloud-go/v2/hcloud/schema"
 )
 
-// job is what an action does.
-type job struct {
+// actionSpec describes an asynchronous action of the API.
+type actionSpec struct {
 	command string
-	// on are the resources that it locks, and also those that it only names.
-	on, also []schema.ActionResourceReference
-	// time is how long it runs, if not Options.ActionTime.
-	time time.Duration
-	// work is done at the end, unless a fault makes the action fail; undo, if it fails. Either may be nil.
+	// locks lists the resources that are locked while the action runs.
+	locks []schema.ActionResourceReference
+	// related lists the resources that the action names but does not lock.
+	related []schema.ActionResourceReference
+	// duration is how long the action runs. It defaults to Options.ActionTime.
+	duration time.Duration
+	// work runs when the action ends, unless an injected fault makes the action fail. It may be nil.
 	work func() error
+	// undo runs if the action fails. It may be nil.
 	undo func()
 }
 
-// codedError is the failure of an action that has a code of its own.
+// codedError fails an action with a specific error code, in place of action_failed.
 type codedError string
 
 func (e codedError) Error() string { return string(e) }
@@ -32,8 +35,8 @@ func ref(kind string, id int64) []schema.ActionResourceReference {
 	return []schema.ActionResourceReference{{ID: id, Type: kind}}
 }
 
-// surely is work that cannot fail.
-func surely(do func()) func() error {
+// noError adapts a function that cannot fail to the type of actionSpec.work.
+func noError(do func()) func() error {
 	return func() error {
 		do()
 		return nil
@@ -42,25 +45,33 @@ func surely(do func()) func() error {
 
 func (p *project) busy(id int64) bool { return p.lastAction[id] != nil }
 
-// begin starts an action after the earlier ones on its resources, and keeps those locked until it ends.
-func (c *Cloud) begin(r request, j job) schema.Action {
-	action := &schema.Action{ID: c.nextID(), Command: j.command, Status: "running", Started: time.Now().UTC(), Resources: append(j.also, j.on...)}
+// startAction queues an action behind the earlier ones on its resources, and keeps those locked until it ends.
+func (c *Cloud) startAction(r request, j actionSpec) schema.Action {
+	action := &schema.Action{
+		ID:        c.nextID(),
+		Command:   j.command,
+		Status:    "running",
+		Started:   time.Now().UTC(),
+		Resources: append(j.related, j.locks...),
+	}
 	r.project.actions[action.ID] = action
+
 	done := make(chan struct{})
 	var earlier []chan struct{}
-	for _, resource := range j.on {
+	for _, resource := range j.locks {
 		if r.project.busy(resource.ID) {
 			earlier = append(earlier, r.project.lastAction[resource.ID])
 		}
 		r.project.lastAction[resource.ID] = done
 	}
+
 	go func() {
 		for _, other := range earlier {
 			<-other
 		}
-		c.later(cmp.Or(j.time, c.options.ActionTime), func() {
-			c.finish(r, j, action)
-			for _, resource := range j.on {
+		c.afterDelay(cmp.Or(j.duration, c.options.ActionTime), func() {
+			c.finishAction(r, j, action)
+			for _, resource := range j.locks {
 				if r.project.lastAction[resource.ID] == done {
 					delete(r.project.lastAction, resource.ID)
 				}
@@ -71,62 +82,75 @@ func (c *Cloud) begin(r request, j job) schema.Action {
 	return *action
 }
 
-func (c *Cloud) finish(r request, j job, action *schema.Action) {
+func (c *Cloud) finishAction(r request, j actionSpec, action *schema.Action) {
 	var err error
 	if r.fault.FailAction == j.command {
 		err = errors.New("injected fault")
 	} else if j.work != nil {
 		err = j.work()
 	}
-	action.Status, action.Progress, action.Finished = "success", 100, new(time.Now().UTC())
+
+	action.Status = "success"
+	action.Progress = 100
+	action.Finished = new(time.Now().UTC())
 	if err != nil {
 		code, _ := errors.AsType[codedError](err)
-		action.Status, action.Error = "error", &schema.ActionError{Code: string(cmp.Or(code, "action_failed")), Message: err.Error()}
+		action.Status = "error"
+		action.Error = &schema.ActionError{
+			Code:    string(cmp.Or(code, "action_failed")),
+			Message: err.Error(),
+		}
 		if j.undo != nil {
 			j.undo()
 		}
 	}
-	if err := errors.Join(r.project.wire(), r.project.refreshBalancers()); err != nil {
-		c.violations = append(c.violations, "the site failed: "+err.Error())
+
+	if err := errors.Join(r.project.connectMachines(), r.project.refreshBalancers()); err != nil {
+		c.violations = append(c.violations, "the machine provider failed: "+err.Error())
 	}
 	if c.options.ActionRetention > 0 {
-		c.later(c.options.ActionRetention, func() { delete(r.project.actions, action.ID) })
+		c.afterDelay(c.options.ActionRetention, func() { delete(r.project.actions, action.ID) })
 	}
 }
 
-// act answers with a new action.
-func (c *Cloud) act(r request, j job) reply {
-	return respond(http.StatusCreated, schema.ActionGetResponse{Action: c.begin(r, j)})
+// respondAction starts an action and responds with it.
+func (c *Cloud) respondAction(r request, j actionSpec) response {
+	return respond(http.StatusCreated, schema.ActionGetResponse{Action: c.startAction(r, j)})
 }
 
-// withServer makes a job on something that is attached to a server lock that server too.
-func (c *Cloud) withServer(j job, id int64) job {
+// withServer adds the server that a volume or a floating IP is attached to. The action locks that server too, unless
+// Options.LooseLocks is set.
+func (c *Cloud) withServer(j actionSpec, id int64) actionSpec {
 	if c.options.LooseLocks {
-		j.also = ref("server", id)
+		j.related = ref("server", id)
 	} else {
-		j.on = append(j.on, ref("server", id)...)
+		j.locks = append(j.locks, ref("server", id)...)
 	}
 	return j
 }
 
-// idle answers a request to undo what is not done.
-func (c *Cloud) idle(r request, j job) reply {
+// respondNoOp handles a request that has nothing to do, such as detaching a volume that is not attached.
+func (c *Cloud) respondNoOp(r request, j actionSpec) response {
 	if c.options.RefuseIdleActions {
 		return refuse("service_error", "there is nothing for "+j.command+" to do")
 	}
-	return c.act(r, j)
+	return c.respondAction(r, j)
 }
 
-// protector returns the change_protection action of a kind.
-func protector[T any](c *Cloud, kind string, protected func(*T) *bool) func(request, *T) reply {
-	return withBody(func(r request, item *T, change schema.VolumeActionChangeProtectionRequest) reply {
-		return c.act(r, job{command: "change_protection", on: ref(kind, r.id()), work: surely(func() {
-			*protected(item) = *cmp.Or(change.Delete, protected(item))
-		})})
+// protectionHandler returns the handler of change_protection for a kind of resource.
+func protectionHandler[T any](c *Cloud, kind string, protected func(*T) *bool) func(request, *T) response {
+	return withBody(func(r request, item *T, change schema.VolumeActionChangeProtectionRequest) response {
+		return c.respondAction(r, actionSpec{
+			command: "change_protection",
+			locks:   ref(kind, r.id()),
+			work: noError(func() {
+				*protected(item) = *cmp.Or(change.Delete, protected(item))
+			}),
+		})
 	})
 }
 
-func listActions(r request) reply {
+func listActions(r request) response {
 	ids := r.URL.Query()["id"]
 	if len(ids) == 0 {
 		return refuse("deprecated_api_endpoint", "listing all actions has been removed; give their IDs")
@@ -141,7 +165,7 @@ func listActions(r request) reply {
 	return respond(http.StatusOK, schema.ActionListResponse{Actions: found})
 }
 
-func listServerActions(r request, s *server) reply {
+func listServerActions(r request, s *server) response {
 	var found []schema.Action
 	for _, action := range byID(r.project.actions) {
 		if slices.Contains(action.Resources, ref("server", s.ID)[0]) {
@@ -154,10 +178,10 @@ func listServerActions(r request, s *server) reply {
 	return page(r, "actions", found)
 }
 
-func getAction(r request) reply {
+func getAction(r request) response {
 	action := r.project.actions[r.id()]
-	if action != nil {
-		return respond(http.StatusOK, schema.ActionGetResponse{Action: *action})
+	if action == nil {
+		return notFound("action")
 	}
-	return notFound("action")
+	return respond(http.StatusOK, schema.ActionGetResponse{Action: *action})
 }

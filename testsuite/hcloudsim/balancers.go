@@ -14,20 +14,26 @@ const balancersPerProject = 20
 
 type balancerType struct {
 	schema.LoadBalancerType
-	Deprecated gone `json:"deprecated,omitempty"`
+	Deprecated omitted `json:"deprecated,omitempty"`
 }
 
 func balancerTypes() (all []balancerType) {
-	for i, size := range []struct {
+	sizes := []struct {
 		name                     string
 		services, targets, cents int
-	}{{"lb11", 5, 25, 600}, {"lb21", 15, 75, 1800}, {"lb31", 30, 150, 3600}} {
+	}{{"lb11", 5, 25, 600}, {"lb21", 15, 75, 1800}, {"lb31", 30, 150, 3600}}
+	for i, size := range sizes {
 		t := schema.LoadBalancerType{
-			ID: int64(301 + i), Name: size.name, Description: strings.ToUpper(size.name),
-			MaxServices: size.services, MaxTargets: size.targets, MaxConnections: 10_000 << i, MaxAssignedCertificates: 2 * size.services,
+			ID:                      int64(301 + i),
+			Name:                    size.name,
+			Description:             strings.ToUpper(size.name),
+			MaxServices:             size.services,
+			MaxTargets:              size.targets,
+			MaxConnections:          10_000 << i,
+			MaxAssignedCertificates: 2 * size.services,
 		}
 		for _, location := range locations() {
-			t.Prices = append(t.Prices, schema.PricingLoadBalancerTypePrice(rent(location.Name, size.cents)))
+			t.Prices = append(t.Prices, schema.PricingLoadBalancerTypePrice(hourlyPrice(location.Name, size.cents)))
 		}
 		all = append(all, balancerType{LoadBalancerType: t})
 	}
@@ -35,7 +41,7 @@ func balancerTypes() (all []balancerType) {
 }
 
 func findBalancerType(wanted idOrName) (balancerType, bool) {
-	return find(balancerTypes(), func(t balancerType) bool { return wanted.names(t.ID, t.Name) })
+	return find(balancerTypes(), func(t balancerType) bool { return wanted.matches(t.ID, t.Name) })
 }
 
 type balancer struct {
@@ -50,49 +56,70 @@ type balancer struct {
 func balancerKind() kind[balancer, balancer] {
 	trimmed := regexp.MustCompile(`^\S(.*\S)?$`)
 	return kind[balancer, balancer]{
-		name: "load_balancer", view: viewBalancer, validName: func(name string) bool { return shortName(name) && trimmed.MatchString(name) },
-		stored: func(p *project) map[int64]*balancer { return p.balancers },
-		tags:   func(b *balancer) (*string, *map[string]string) { return &b.Name, &b.Labels },
+		name:      "load_balancer",
+		view:      viewBalancer,
+		validName: func(name string) bool { return shortName(name) && trimmed.MatchString(name) },
+		stored:    func(p *project) map[int64]*balancer { return p.balancers },
+		metadata:  func(b *balancer) (*string, *map[string]string) { return &b.Name, &b.Labels },
 	}
 }
 
 func (c *Cloud) serveBalancers(routes handlers) {
-	serveCatalogue(routes, "load_balancer_type", balancerTypes(), func(t balancerType) (int64, string) { return t.ID, t.Name })
-	balancerKind().serve(routes, decoded(c.createBalancer), c.deleteBalancer, map[string]func(request, *balancer) reply{
-		"add_service":       balancerChange(c, "add_service", c.addService),
-		"update_service":    balancerChange(c, "update_service", updateService),
-		"delete_service":    balancerChange(c, "delete_service", deleteService),
-		"add_target":        balancerChange(c, "add_target", c.addTarget),
-		"remove_target":     balancerChange(c, "remove_target", removeTarget),
-		"change_algorithm":  balancerChange(c, "change_algorithm", changeAlgorithm),
-		"change_type":       balancerChange(c, "change_load_balancer_type", changeBalancerType),
-		"attach_to_network": withBody(c.attachBalancer), "detach_from_network": withBody(c.detachBalancer),
-		"change_protection": protector(c, "load_balancer", func(b *balancer) *bool { return &b.Protection.Delete }),
+	serveCatalogue(routes, "load_balancer_type", balancerTypes(), func(t balancerType) (int64, string) {
+		return t.ID, t.Name
 	})
+	protection := func(b *balancer) *bool { return &b.Protection.Delete }
+	actions := map[string]func(request, *balancer) response{
+		"add_service":         balancerChange(c, "add_service", c.addService),
+		"update_service":      balancerChange(c, "update_service", updateService),
+		"delete_service":      balancerChange(c, "delete_service", deleteService),
+		"add_target":          balancerChange(c, "add_target", c.addTarget),
+		"remove_target":       balancerChange(c, "remove_target", removeTarget),
+		"change_algorithm":    balancerChange(c, "change_algorithm", changeAlgorithm),
+		"change_type":         balancerChange(c, "change_load_balancer_type", changeBalancerType),
+		"attach_to_network":   withBody(c.attachBalancer),
+		"detach_from_network": withBody(c.detachBalancer),
+		"change_protection":   protectionHandler(c, "load_balancer", protection),
+	}
+	balancerKind().serve(routes, decoded(c.createBalancer), c.deleteBalancer, actions)
 }
 
-// balancerChange tries a change on a copy, which counts once the action has ended.
-func balancerChange[B any](c *Cloud, command string, change func(*project, *balancer, B) reply) func(request, *balancer) reply {
-	return withBody(func(r request, b *balancer, body B) reply {
+// balancerChange returns a handler that validates a change on a copy, and stores the copy when the action ends.
+func balancerChange[B any](
+	c *Cloud,
+	command string,
+	change func(*project, *balancer, B) response,
+) func(request, *balancer) response {
+	return withBody(func(r request, b *balancer, body B) response {
 		next := *b
-		next.Services, next.Targets = slices.Clone(b.Services), slices.Clone(b.Targets)
+		next.Services = slices.Clone(b.Services)
+		next.Targets = slices.Clone(b.Targets)
 		refusal := change(r.project, &next, body)
 		if refusal.refused() {
 			return refusal
 		}
-		return c.act(r, job{command: command, on: ref("load_balancer", b.ID), work: func() error {
-			if err := c.listen(r.project, b, next.Services); err != nil {
-				return err
-			}
-			b.Services, b.Targets, b.Type, b.Algorithm = next.Services, next.Targets, next.Type, next.Algorithm
-			return nil
-		}})
+		return c.respondAction(r, actionSpec{
+			command: command,
+			locks:   ref("load_balancer", b.ID),
+			work: func() error {
+				if err := c.listen(r.project, b, next.Services); err != nil {
+					return err
+				}
+				b.Services = next.Services
+				b.Targets = next.Targets
+				b.Type = next.Type
+				b.Algorithm = next.Algorithm
+				return nil
+			},
+		})
 	})
 }
 
 func viewBalancer(p *project, b *balancer) balancer {
 	v := *b
-	v.Services, v.Targets, v.PrivateNet = append([]service{}, b.Services...), []target{}, []schema.LoadBalancerPrivateNet{}
+	v.Services = append([]service{}, b.Services...)
+	v.Targets = []target{}
+	v.PrivateNet = []schema.LoadBalancerPrivateNet{}
 	for _, t := range b.Targets {
 		v.Targets = append(v.Targets, p.viewTarget(b, t))
 	}
@@ -102,7 +129,7 @@ func viewBalancer(p *project, b *balancer) balancer {
 	return v
 }
 
-type balancerOrder struct {
+type balancerRequest struct {
 	Name      string                        `json:"name"`
 	Labels    map[string]string             `json:"labels"`
 	Type      idOrName                      `json:"load_balancer_type"`
@@ -115,10 +142,12 @@ type balancerOrder struct {
 	Targets   []target                      `json:"targets"`
 }
 
-func (c *Cloud) createBalancer(r request, o balancerOrder) reply {
+func (c *Cloud) createBalancer(r request, o balancerRequest) response {
 	p := r.project
 	t, typeFound := findBalancerType(o.Type)
-	location, located := find(locations(), func(l schema.Location) bool { return o.Location.names(l.ID, l.Name) || o.Zone == l.NetworkZone })
+	location, located := find(locations(), func(l schema.Location) bool {
+		return o.Location.matches(l.ID, l.Name) || o.Zone == l.NetworkZone
+	})
 	refusal := balancerKind().check(p, o.Name, o.Labels, nil)
 	switch {
 	case refusal.refused():
@@ -127,35 +156,54 @@ func (c *Cloud) createBalancer(r request, o balancerOrder) reply {
 		return invalid("load_balancer_type", "load balancer type not found")
 	case !located || o.Location != "" && o.Zone != "":
 		return invalid("location", "give either a location or a network zone that exists")
-	case !unlessFalse(o.Public) && o.Network == 0:
+	case !trueByDefault(o.Public) && o.Network == 0:
 		return notInNetwork()
 	case len(p.balancers) >= balancersPerProject:
 		return overLimit("load_balancer_limit", "load balancer limit reached")
 	}
+
 	id := c.nextID()
-	b := &balancer{Type: t, listeners: map[int]*listener{}, LoadBalancer: schema.LoadBalancer{
-		ID: id, Name: o.Name, Labels: orEmpty(o.Labels), Created: time.Now().UTC(), Location: location, IncludedTraffic: t.Prices[0].IncludedTraffic,
-		PublicNet: schema.LoadBalancerPublicNet{
-			Enabled: unlessFalse(o.Public),
-			IPv4:    schema.LoadBalancerPublicNetIPv4{ID: c.nextID(), IP: c.freeIP().String()},
-			IPv6:    schema.LoadBalancerPublicNetIPv6{ID: c.nextID(), IP: ipv6Prefix(id) + "1"},
+	b := &balancer{
+		Type:      t,
+		listeners: map[int]*listener{},
+		LoadBalancer: schema.LoadBalancer{
+			ID:              id,
+			Name:            o.Name,
+			Labels:          orEmpty(o.Labels),
+			Created:         time.Now().UTC(),
+			Location:        location,
+			IncludedTraffic: t.Prices[0].IncludedTraffic,
+			PublicNet: schema.LoadBalancerPublicNet{
+				Enabled: trueByDefault(o.Public),
+				IPv4:    schema.LoadBalancerPublicNetIPv4{ID: c.nextID(), IP: c.freeIP().String()},
+				IPv6:    schema.LoadBalancerPublicNetIPv6{ID: c.nextID(), IP: ipv6Prefix(id) + "1"},
+			},
 		},
-	}}
-	if refusal := c.equipBalancer(p, b, o); refusal.refused() {
-		p.discardBalancer(b)
+	}
+	refusal = c.configureBalancer(p, b, o)
+	if refusal.refused() {
+		p.removeBalancer(b)
 		return refusal
 	}
 	p.balancers[id] = b
-	return balancerKind().created(r, b, fieldOf("action", c.begin(r, job{command: "create_load_balancer", on: ref("load_balancer", id), work: func() error {
-		p.connect(id)
-		return c.listen(p, b, b.Services)
-	}, undo: func() { p.discardBalancer(b) }})))
+	action := c.startAction(r, actionSpec{
+		command: "create_load_balancer",
+		locks:   ref("load_balancer", id),
+		work: func() error {
+			p.connect(id)
+			return c.listen(p, b, b.Services)
+		},
+		undo: func() { p.removeBalancer(b) },
+	})
+	return balancerKind().created(r, b, fieldOf("action", action))
 }
 
-func (c *Cloud) equipBalancer(p *project, b *balancer, o balancerOrder) reply {
-	refusals := []reply{changeAlgorithm(p, b, *cmp.Or(o.Algorithm, &schema.LoadBalancerAlgorithm{Type: "round_robin"}))}
+// configureBalancer applies the algorithm, network, services and targets of a request, and returns the first error.
+func (c *Cloud) configureBalancer(p *project, b *balancer, o balancerRequest) response {
+	algorithm := cmp.Or(o.Algorithm, &schema.LoadBalancerAlgorithm{Type: "round_robin"})
+	refusals := []response{changeAlgorithm(p, b, *algorithm)}
 	if o.Network != 0 {
-		refusals = append(refusals, p.joinBalancer(b, joining{Network: o.Network}))
+		refusals = append(refusals, p.joinBalancer(b, attachRequest{Network: o.Network}))
 	}
 	for _, s := range o.Services {
 		refusals = append(refusals, c.addService(p, b, s))
@@ -163,18 +211,22 @@ func (c *Cloud) equipBalancer(p *project, b *balancer, o balancerOrder) reply {
 	for _, t := range o.Targets {
 		refusals = append(refusals, c.addTarget(p, b, t))
 	}
-	refusal, _ := find(refusals, reply.refused)
+	refusal, _ := find(refusals, response.refused)
 	return refusal
 }
 
-func (c *Cloud) deleteBalancer(r request, b *balancer) reply {
+func (c *Cloud) deleteBalancer(r request, b *balancer) response {
 	if b.Protection.Delete {
 		return protected("load_balancer")
 	}
-	return c.act(r, job{command: "delete_load_balancer", on: ref("load_balancer", b.ID), work: surely(func() { r.project.discardBalancer(b) })})
+	return c.respondAction(r, actionSpec{
+		command: "delete_load_balancer",
+		locks:   ref("load_balancer", b.ID),
+		work:    noError(func() { r.project.removeBalancer(b) }),
+	})
 }
 
-func (p *project) discardBalancer(b *balancer) {
+func (p *project) removeBalancer(b *balancer) {
 	delete(p.balancers, b.ID)
 	for _, n := range p.networks {
 		delete(n.members, b.ID)
@@ -184,15 +236,15 @@ func (p *project) discardBalancer(b *balancer) {
 	}
 }
 
-func changeAlgorithm(_ *project, b *balancer, algorithm schema.LoadBalancerAlgorithm) reply {
+func changeAlgorithm(_ *project, b *balancer, algorithm schema.LoadBalancerAlgorithm) response {
 	if algorithm.Type != "round_robin" && algorithm.Type != "least_connections" {
 		return invalid("algorithm", "must be round_robin or least_connections")
 	}
 	b.Algorithm = algorithm
-	return reply{}
+	return response{}
 }
 
-func changeBalancerType(p *project, b *balancer, o balancerOrder) reply {
+func changeBalancerType(p *project, b *balancer, o balancerRequest) response {
 	t, found := findBalancerType(o.Type)
 	switch {
 	case !found:
@@ -201,5 +253,5 @@ func changeBalancerType(p *project, b *balancer, o balancerOrder) reply {
 		return refuse("invalid_load_balancer_type", "the type does not fit the load balancer")
 	}
 	b.Type = t
-	return reply{}
+	return response{}
 }

@@ -9,42 +9,63 @@ import (
 	"github.com/hetznercloud/hcloud-go/v2/hcloud/schema"
 )
 
-// The names are Hetzner's. Sizes, prices and IDs are made up.
+// The names in this file are Hetzner's. The sizes, prices and IDs are invented.
 
-// gone hides a field that the client's types still have, and that Hetzner no longer sends.
-type gone *struct{}
+// omitted hides a field that the client's types still have, but that Hetzner no longer sends.
+type omitted *struct{}
 
 func locations() (all []schema.Location) {
-	for i, entry := range []string{"fsn1 DE eu-central", "nbg1 DE eu-central", "hel1 FI eu-central", "ash US us-east", "hil US us-west", "sin SG ap-southeast"} {
+	entries := []string{
+		"fsn1 DE eu-central", "nbg1 DE eu-central", "hel1 FI eu-central",
+		"ash US us-east", "hil US us-west", "sin SG ap-southeast",
+	}
+	for i, entry := range entries {
 		words := strings.Fields(entry)
-		all = append(all, schema.Location{ID: int64(i + 1), Name: words[0], Description: words[0], City: words[0], Country: words[1], NetworkZone: words[2]})
+		all = append(all, schema.Location{
+			ID:          int64(i + 1),
+			Name:        words[0],
+			Description: words[0],
+			City:        words[0],
+			Country:     words[1],
+			NetworkZone: words[2],
+		})
 	}
 	return all
 }
 
 func findLocation(wanted idOrName) (schema.Location, bool) {
-	return find(locations(), func(l schema.Location) bool { return wanted.names(l.ID, l.Name) })
+	return find(locations(), func(l schema.Location) bool { return wanted.matches(l.ID, l.Name) })
 }
 
 type serverType struct {
 	schema.ServerType
-	Deprecated      gone `json:"deprecated,omitempty"`
-	IncludedTraffic gone `json:"included_traffic,omitempty"`
+	Deprecated      omitted `json:"deprecated,omitempty"`
+	IncludedTraffic omitted `json:"included_traffic,omitempty"`
 }
 
 func serverTypes() (all []*serverType) {
-	for i, size := range []struct {
+	sizes := []struct {
 		name               string
 		cores, disk, cents int
 	}{
 		{"cx23", 2, 40, 400}, {"cx33", 4, 80, 700}, {"cx43", 8, 160, 1200}, {"cx53", 16, 320, 2200},
-		{"cpx12", 1, 40, 600}, {"cpx22", 2, 80, 800}, {"cpx32", 4, 160, 1400}, {"cpx42", 8, 320, 2500}, {"cpx52", 12, 480, 3600}, {"cpx62", 16, 640, 5000},
+		{"cpx12", 1, 40, 600}, {"cpx22", 2, 80, 800}, {"cpx32", 4, 160, 1400},
+		{"cpx42", 8, 320, 2500}, {"cpx52", 12, 480, 3600}, {"cpx62", 16, 640, 5000},
 		{"cax11", 2, 40, 450}, {"cax21", 4, 80, 800}, {"cax31", 8, 160, 1600}, {"cax41", 16, 320, 3100},
 		{"ccx13", 2, 80, 1600}, {"ccx23", 4, 160, 3100}, {"ccx33", 8, 240, 6200},
-	} {
+	}
+	for i, size := range sizes {
 		t := schema.ServerType{
-			ID: int64(101 + i), Name: size.name, Description: strings.ToUpper(size.name), Cores: size.cores, Memory: float32(2 * size.cores), Disk: size.disk,
-			StorageType: "local", CPUType: "shared", Architecture: "x86", Category: "regular_purpose",
+			ID:           int64(101 + i),
+			Name:         size.name,
+			Description:  strings.ToUpper(size.name),
+			Cores:        size.cores,
+			Memory:       float32(2 * size.cores),
+			Disk:         size.disk,
+			StorageType:  "local",
+			CPUType:      "shared",
+			Architecture: "x86",
+			Category:     "regular_purpose",
 		}
 		if strings.HasPrefix(t.Name, "cax") {
 			t.Architecture = "arm"
@@ -53,8 +74,12 @@ func serverTypes() (all []*serverType) {
 		}
 		for _, location := range locations() {
 			if t.Architecture == "x86" || location.NetworkZone == "eu-central" {
-				t.Locations = append(t.Locations, schema.ServerTypeLocation{ID: location.ID, Name: location.Name, Available: true})
-				t.Prices = append(t.Prices, rent(location.Name, size.cents))
+				t.Locations = append(t.Locations, schema.ServerTypeLocation{
+					ID:        location.ID,
+					Name:      location.Name,
+					Available: true,
+				})
+				t.Prices = append(t.Prices, hourlyPrice(location.Name, size.cents))
 			}
 		}
 		all = append(all, &serverType{ServerType: t})
@@ -63,7 +88,7 @@ func serverTypes() (all []*serverType) {
 }
 
 func (c *Cloud) serverType(wanted idOrName) *serverType {
-	t, _ := find(c.serverTypes, func(t *serverType) bool { return wanted.names(t.ID, t.Name) })
+	t, _ := find(c.serverTypes, func(t *serverType) bool { return wanted.matches(t.ID, t.Name) })
 	return t
 }
 
@@ -71,23 +96,28 @@ func (t *serverType) retire() {
 	now := time.Now().UTC().Truncate(time.Second)
 	for i := range t.Locations {
 		t.Locations[i].Available = false
-		t.Locations[i].Deprecation = &schema.DeprecationInfo{Announced: now.AddDate(0, -4, 0), UnavailableAfter: now.AddDate(0, -1, 0)}
+		t.Locations[i].Deprecation = &schema.DeprecationInfo{
+			Announced:        now.AddDate(0, -4, 0),
+			UnavailableAfter: now.AddDate(0, -1, 0),
+		}
 	}
 }
 
 func (t *serverType) offeredIn(location schema.Location) bool {
-	return slices.ContainsFunc(t.Locations, func(l schema.ServerTypeLocation) bool { return l.ID == location.ID && l.Deprecation == nil })
+	return slices.ContainsFunc(t.Locations, func(l schema.ServerTypeLocation) bool {
+		return l.ID == location.ID && l.Deprecation == nil
+	})
 }
 
-// serveCatalogue adds the routes of a fixed list.
+// serveCatalogue adds the routes that read a fixed list, such as the locations.
 func serveCatalogue[T any](routes handlers, kind string, items []T, identify func(T) (int64, string)) {
-	routes["GET /v1/"+kind+"s"] = func(r request) reply {
+	routes["GET /v1/"+kind+"s"] = func(r request) response {
 		return page(r, kind+"s", slices.DeleteFunc(slices.Clone(items), func(item T) bool {
 			_, name := identify(item)
 			return !r.has("name", name)
 		}))
 	}
-	routes["GET /v1/"+kind+"s/{id}"] = func(r request) reply {
+	routes["GET /v1/"+kind+"s/{id}"] = func(r request) response {
 		for _, item := range items {
 			id, _ := identify(item)
 			if id == r.id() {

@@ -18,10 +18,12 @@ type certificate struct {
 
 func certificateKind() kind[certificate, schema.Certificate] {
 	return kind[certificate, schema.Certificate]{
-		name: "certificate", view: viewCertificate, validName: shortName,
-		stored:  func(p *project) map[int64]*certificate { return p.certificates },
-		tags:    func(c *certificate) (*string, *map[string]string) { return &c.Name, &c.Labels },
-		matches: func(r request, c *certificate) bool { return r.has("type", c.Type) },
+		name:      "certificate",
+		view:      viewCertificate,
+		validName: shortName,
+		stored:    func(p *project) map[int64]*certificate { return p.certificates },
+		metadata:  func(c *certificate) (*string, *map[string]string) { return &c.Name, &c.Labels },
+		matches:   func(r request, c *certificate) bool { return r.has("type", c.Type) },
 	}
 }
 
@@ -40,12 +42,12 @@ func viewCertificate(p *project, c *certificate) schema.Certificate {
 	return v
 }
 
-type certificateOrder struct {
+type certificateRequest struct {
 	schema.Certificate
 	PrivateKey string `json:"private_key"`
 }
 
-func (c *Cloud) createCertificate(r request, o certificateOrder) reply {
+func (c *Cloud) createCertificate(r request, o certificateRequest) response {
 	pair, err := tls.X509KeyPair([]byte(o.Certificate.Certificate), []byte(o.PrivateKey))
 	refusal := certificateKind().check(r.project, o.Name, o.Labels, nil)
 	switch {
@@ -56,16 +58,27 @@ func (c *Cloud) createCertificate(r request, o certificateOrder) reply {
 	case err != nil:
 		return invalid("certificate", err.Error())
 	}
-	made := &certificate{pair: pair, Certificate: schema.Certificate{
-		ID: c.nextID(), Name: o.Name, Labels: orEmpty(o.Labels), Type: "uploaded", Certificate: o.Certificate.Certificate, Created: time.Now().UTC(),
-		NotValidBefore: pair.Leaf.NotBefore, NotValidAfter: pair.Leaf.NotAfter, DomainNames: append([]string{}, pair.Leaf.DNSNames...),
-		Fingerprint: strings.ReplaceAll(fmt.Sprintf("% x", sha256.Sum256(pair.Leaf.Raw)), " ", ":"),
-	}}
-	r.project.certificates[made.ID] = made
-	return certificateKind().created(r, made)
+
+	created := &certificate{
+		pair: pair,
+		Certificate: schema.Certificate{
+			ID:             c.nextID(),
+			Name:           o.Name,
+			Labels:         orEmpty(o.Labels),
+			Type:           "uploaded",
+			Certificate:    o.Certificate.Certificate,
+			Created:        time.Now().UTC(),
+			NotValidBefore: pair.Leaf.NotBefore,
+			NotValidAfter:  pair.Leaf.NotAfter,
+			DomainNames:    append([]string{}, pair.Leaf.DNSNames...),
+			Fingerprint:    strings.ReplaceAll(fmt.Sprintf("% x", sha256.Sum256(pair.Leaf.Raw)), " ", ":"),
+		},
+	}
+	r.project.certificates[created.ID] = created
+	return certificateKind().created(r, created)
 }
 
-func deleteCertificate(r request, c *certificate) reply {
+func deleteCertificate(r request, c *certificate) response {
 	if len(viewCertificate(r.project, c).UsedBy) > 0 {
 		return refuse("resource_in_use", "a load balancer still uses the certificate")
 	}

@@ -1,5 +1,10 @@
-// Package hcloudsim is a stateful stand-in for the Hetzner Cloud API, for the real client to
-// talk to over HTTP. Its servers answer SSH on loopback addresses, or are the machines of a Site.
+// Package hcloudsim is a stateful stand-in for the Hetzner Cloud API, which the real client calls over HTTP.
+//
+// By default each server is a simhost.Machine that answers SSH on a loopback address. With a machine provider,
+// such as the lab, the servers are real machines.
+//
+// Start with Options, Cloud and Fault. To follow a request, read http.go, then resources.go for the routes that all
+// resources share, and actions.go for asynchronous actions. Each kind of resource has a file of its own.
 package hcloudsim
 
 import (
@@ -34,10 +39,11 @@ type Cloud struct {
 
 	serverTypes []*serverType
 	soldOut     map[string]bool
-	// fullAt is when the budget of a project that has made no request is full.
+	// fullAt is the initial rateLimiter.fullAt of a project that has not sent a request yet.
 	fullAt time.Time
 }
 
+// project holds the resources of one Hetzner project.
 type project struct {
 	servers      map[int64]*server
 	keys         map[int64]*schema.SSHKey
@@ -51,16 +57,20 @@ type project struct {
 	certificates map[int64]*certificate
 	zones        map[int64]*zone
 	actions      map[int64]*schema.Action
-	// lastAction holds, for each locked resource, what is closed when its newest action ends.
+	// lastAction holds a channel for each locked resource. It is closed when the resource's newest action ends.
 	lastAction map[int64]chan struct{}
-	budget     budget
+	limiter    rateLimiter
 }
 
 // New returns an empty cloud.
 func New(options Options) *Cloud {
 	c := &Cloud{
-		options: options.withDefaults(), projects: map[string]*project{}, lastID: 1000, serverTypes: serverTypes(), soldOut: map[string]bool{},
-		// A random block lets several clouds share a machine.
+		options:     options.withDefaults(),
+		projects:    map[string]*project{},
+		lastID:      1000,
+		serverTypes: serverTypes(),
+		soldOut:     map[string]bool{},
+		// A random block of loopback addresses lets several clouds run on one machine.
 		firstIP: netip.AddrFrom4([4]byte{127, byte(16 + rand.IntN(200)), byte(rand.IntN(200)), 1}),
 	}
 	if options.Site != nil {
@@ -88,25 +98,26 @@ func (c *Cloud) Close() error {
 			err = errors.Join(err, s.machine.Remove())
 		}
 		for _, b := range p.balancers {
-			p.discardBalancer(b)
+			p.removeBalancer(b)
 		}
 	}
 	return err
 }
 
-// Machine returns the pretend machine behind a server, or nil.
+// Machine returns the simulated machine of the named server, or nil if there is none.
 func (c *Cloud) Machine(name string) *simhost.Machine {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	for _, p := range c.projects {
-		s := serverKind().named(p, name)
+		s := serverKind().byName(p, name)
 		if s != nil {
-			return s.pretended()
+			return s.simulated()
 		}
 	}
 	return nil
 }
 
+// project returns the project that a token belongs to, and creates it on first use. It is nil for an invalid token.
 func (c *Cloud) project(token string) *project {
 	name, valid := c.options.Projects[token]
 	if token == "" || !valid && c.options.Projects != nil {
@@ -114,17 +125,26 @@ func (c *Cloud) project(token string) *project {
 	}
 	if c.projects[name] == nil {
 		c.projects[name] = &project{
-			servers: map[int64]*server{}, keys: map[int64]*schema.SSHKey{}, actions: map[int64]*schema.Action{},
-			networks: map[int64]*network{}, firewalls: map[int64]*schema.Firewall{}, groups: map[int64]*schema.PlacementGroup{},
-			volumes: map[int64]*volume{}, floatingIPs: map[int64]*schema.FloatingIP{}, snapshots: map[int64]*image{},
-			balancers: map[int64]*balancer{}, certificates: map[int64]*certificate{}, zones: map[int64]*zone{},
-			lastAction: map[int64]chan struct{}{}, budget: budget{limit: c.options.RateLimit, fullAt: c.fullAt},
+			servers:      map[int64]*server{},
+			keys:         map[int64]*schema.SSHKey{},
+			actions:      map[int64]*schema.Action{},
+			networks:     map[int64]*network{},
+			firewalls:    map[int64]*schema.Firewall{},
+			groups:       map[int64]*schema.PlacementGroup{},
+			volumes:      map[int64]*volume{},
+			floatingIPs:  map[int64]*schema.FloatingIP{},
+			snapshots:    map[int64]*image{},
+			balancers:    map[int64]*balancer{},
+			certificates: map[int64]*certificate{},
+			zones:        map[int64]*zone{},
+			lastAction:   map[int64]chan struct{}{},
+			limiter:      rateLimiter{limit: c.options.RateLimit, fullAt: c.fullAt},
 		}
 	}
 	return c.projects[name]
 }
 
-// nextID counts across projects and kinds, so an ID never means two things.
+// nextID returns an ID that is unique across all projects and kinds of resource.
 func (c *Cloud) nextID() int64 {
 	c.lastID++
 	return c.lastID
@@ -146,28 +166,29 @@ func (c *Cloud) usedIPs() map[string]bool {
 	return used
 }
 
-// freeIP returns the lowest free address: like Hetzner, it hands a deleted server's to the next.
+// freeIP returns the lowest free address. As at Hetzner, the next server reuses the address of a deleted one.
 func (c *Cloud) freeIP() netip.Addr {
-	ip, used := c.firstIP, c.usedIPs()
+	ip := c.firstIP
+	used := c.usedIPs()
 	for used[ip.String()] {
 		ip = ip.Next()
 	}
 	return ip
 }
 
-// ipv6Prefix is in the range for documentation. Nothing answers there.
+// ipv6Prefix returns a prefix in the range that is reserved for documentation. Nothing listens there.
 func ipv6Prefix(id int64) string {
 	return netip.MustParseAddr(fmt.Sprintf("2001:db8:%x:%x::", id>>16, id&0xffff)).String()
 }
 
 func numbered(name string, id int64) string { return fmt.Sprintf("%s-%d", name, id) }
 
-func (c *Cloud) folder(name string, id int64) string {
+func (c *Cloud) scratchDir(name string, id int64) string {
 	return filepath.Join(c.options.Dir, fmt.Sprintf("%s.%d", name, id))
 }
 
-// later runs do with the lock held, unless the cloud has been closed.
-func (c *Cloud) later(delay time.Duration, do func()) {
+// afterDelay calls do after a delay, with the lock held, unless the cloud has been closed by then.
+func (c *Cloud) afterDelay(delay time.Duration, do func()) {
 	time.AfterFunc(delay, func() {
 		c.mutex.Lock()
 		defer c.mutex.Unlock()
@@ -177,13 +198,13 @@ func (c *Cloud) later(delay time.Duration, do func()) {
 	})
 }
 
-// budget is a token bucket, kept as the time at which it will be full again.
-type budget struct {
+// rateLimiter is a token bucket that gains one token a second. Its state is the time at which it will be full again.
+type rateLimiter struct {
 	limit  int
 	fullAt time.Time
 }
 
-func (b *budget) spend(now time.Time) (remaining int, allowed bool) {
+func (b *rateLimiter) take(now time.Time) (remaining int, allowed bool) {
 	if b.fullAt.Before(now) {
 		b.fullAt = now
 	}

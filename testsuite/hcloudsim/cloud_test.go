@@ -23,26 +23,33 @@ func start(t *testing.T, options Options) (*Cloud, *hcloud.Client) {
 		assert.NoError(t, cloud.Close())
 		assert.Empty(t, cloud.Violations())
 	})
-	return cloud, hcloud.NewClient(hcloud.WithEndpoint(server.URL+"/v1"), hcloud.WithToken("any"), hcloud.WithRetryOpts(hcloud.RetryOpts{}),
-		hcloud.WithPollOpts(hcloud.PollOpts{BackoffFunc: hcloud.ConstantBackoff(10 * time.Millisecond)}))
+	return cloud, hcloud.NewClient(
+		hcloud.WithEndpoint(server.URL+"/v1"),
+		hcloud.WithToken("any"),
+		hcloud.WithRetryOpts(hcloud.RetryOpts{}),
+		hcloud.WithPollOpts(hcloud.PollOpts{BackoffFunc: hcloud.ConstantBackoff(10 * time.Millisecond)}),
+	)
 }
 
-func orderOf(name string) hcloud.ServerCreateOpts {
+func serverOpts(name string) hcloud.ServerCreateOpts {
 	return hcloud.ServerCreateOpts{
-		Name: name, ServerType: &hcloud.ServerType{Name: "cax11"}, Image: &hcloud.Image{Name: "debian-12"}, Labels: map[string]string{"name": name},
-		UserData: "#cloud-config\nwrite_files: [{path: /etc/ssh/sshd_config.d/port.conf, content: Port 2222}]",
+		Name:       name,
+		ServerType: &hcloud.ServerType{Name: "cax11"},
+		Image:      &hcloud.Image{Name: "debian-12"},
+		Labels:     map[string]string{"name": name},
+		UserData:   "#cloud-config\nwrite_files: [{path: /etc/ssh/sshd_config.d/port.conf, content: Port 2222}]",
 	}
 }
 
-func TestLifeOfAServer(t *testing.T) {
+func TestServerLifecycle(t *testing.T) {
 	_, api := start(t, Options{ActionTime: 5 * time.Millisecond})
 	ctx := t.Context()
-	made, _, err := api.Server.Create(ctx, orderOf("a"))
+	created, _, err := api.Server.Create(ctx, serverOpts("a"))
 	require.NoError(t, err)
-	assert.Equal(t, hcloud.ServerStatusInitializing, made.Server.Status)
-	assert.Equal(t, hcloud.ActionStatusRunning, made.Action.Status)
-	assert.NotEmpty(t, made.RootPassword)
-	require.NoError(t, api.Action.WaitFor(ctx, append(made.NextActions, made.Action)...))
+	assert.Equal(t, hcloud.ServerStatusInitializing, created.Server.Status)
+	assert.Equal(t, hcloud.ActionStatusRunning, created.Action.Status)
+	assert.NotEmpty(t, created.RootPassword)
+	require.NoError(t, api.Action.WaitFor(ctx, append(created.NextActions, created.Action)...))
 
 	server, _, err := api.Server.GetByName(ctx, "a")
 	require.NoError(t, err)
@@ -59,37 +66,49 @@ func TestLifeOfAServer(t *testing.T) {
 
 func TestErrorCodes(t *testing.T) {
 	_, api := start(t, Options{ActionTime: time.Hour})
-	made, _, err := api.Server.Create(t.Context(), orderOf("a"))
+	created, _, err := api.Server.Create(t.Context(), serverOpts("a"))
 	require.NoError(t, err)
 	refused := func(code hcloud.ErrorCode, status int, response *hcloud.Response, err error) {
 		t.Helper()
 		assert.True(t, hcloud.IsError(err, code), "%v", err)
 		assert.Equal(t, status, response.StatusCode)
 	}
-	_, response, err := api.Server.Create(t.Context(), orderOf("a"))
+	_, response, err := api.Server.Create(t.Context(), serverOpts("a"))
 	refused(hcloud.ErrorCodeUniquenessError, 409, response, err)
-	_, response, err = api.Server.Create(t.Context(), orderOf("under_score"))
+	_, response, err = api.Server.Create(t.Context(), serverOpts("under_score"))
 	refused(hcloud.ErrorCodeInvalidInput, 422, response, err)
-	_, response, err = api.Server.DeleteWithResult(t.Context(), made.Server)
+	_, response, err = api.Server.DeleteWithResult(t.Context(), created.Server)
 	refused(hcloud.ErrorCodeLocked, 423, response, err)
 }
 
 func TestPagesSelectorsAndFaults(t *testing.T) {
 	cloud, api := start(t, Options{ActionTime: time.Hour})
 	for i := range 60 {
-		_, _, err := api.Server.Create(t.Context(), orderOf(fmt.Sprint("s", i)))
+		_, _, err := api.Server.Create(t.Context(), serverOpts(fmt.Sprint("s", i)))
 		require.NoError(t, err)
 	}
 	for perPage, want := range map[int]int{0: 25, 7: 7, 500: 50} {
-		servers, response, err := api.Server.List(t.Context(), hcloud.ServerListOpts{ListOpts: hcloud.ListOpts{PerPage: perPage}})
+		servers, response, err := api.Server.List(t.Context(), hcloud.ServerListOpts{
+			ListOpts: hcloud.ListOpts{PerPage: perPage},
+		})
 		require.NoError(t, err)
 		assert.Len(t, servers, want)
 		assert.Equal(t, 2, response.Meta.Pagination.NextPage)
 	}
-	for selector, want := range map[string]int{
-		"": 60, "name": 60, "!name": 0, "name=s1": 1, "name==s1": 1, "name!=s1": 59, "name in (s1, s2),name!=s2": 1, "name notin (s1,s2)": 58,
-	} {
-		servers, err := api.Server.AllWithOpts(t.Context(), hcloud.ServerListOpts{ListOpts: hcloud.ListOpts{LabelSelector: selector}})
+	matches := map[string]int{
+		"":                          60,
+		"name":                      60,
+		"!name":                     0,
+		"name=s1":                   1,
+		"name==s1":                  1,
+		"name!=s1":                  59,
+		"name in (s1, s2),name!=s2": 1,
+		"name notin (s1,s2)":        58,
+	}
+	for selector, want := range matches {
+		servers, err := api.Server.AllWithOpts(t.Context(), hcloud.ServerListOpts{
+			ListOpts: hcloud.ListOpts{LabelSelector: selector},
+		})
 		require.NoError(t, err)
 		assert.Len(t, servers, want, selector)
 	}
@@ -106,14 +125,14 @@ func TestPagesSelectorsAndFaults(t *testing.T) {
 
 func TestRateLimit(t *testing.T) {
 	now := time.Unix(1000, 0)
-	b := budget{limit: 2}
+	b := rateLimiter{limit: 2}
 	for _, c := range []struct {
 		wait      time.Duration
 		remaining int
 		allowed   bool
 	}{{0, 1, true}, {0, 0, true}, {0, 0, false}, {time.Second, 0, true}, {0, 0, false}, {time.Hour, 1, true}} {
 		now = now.Add(c.wait)
-		remaining, allowed := b.spend(now)
+		remaining, allowed := b.take(now)
 		assert.Equal(t, c.remaining, remaining)
 		assert.Equal(t, c.allowed, allowed)
 	}

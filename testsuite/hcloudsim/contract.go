@@ -15,7 +15,7 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6"
 )
 
-// ContractVariable may name Hetzner's OpenAPI file.
+// ContractVariable is the environment variable that holds the path of Hetzner's OpenAPI file. It is optional.
 const ContractVariable = "HCLOUD_OPENAPI"
 
 // Contract is Hetzner's OpenAPI file. Any number of clouds can share one.
@@ -32,24 +32,24 @@ type operation struct {
 }
 
 type parameter struct {
-	Name     string `json:"name"`
-	In       string `json:"in"`
-	Required bool   `json:"required"`
-	Schema   *shape `json:"schema"`
+	Name     string      `json:"name"`
+	In       string      `json:"in"`
+	Required bool        `json:"required"`
+	Schema   *lazySchema `json:"schema"`
 }
 
 type content struct {
 	Types map[string]struct {
-		Schema *shape `json:"schema"`
+		Schema *lazySchema `json:"schema"`
 	} `json:"content"`
 }
 
-// shape is a JSON schema, compiled when it is first needed.
-type shape struct {
+// lazySchema is a JSON schema that is compiled on first use.
+type lazySchema struct {
 	compiled func() (*jsonschema.Schema, error)
 }
 
-func (s *shape) UnmarshalJSON(data []byte) error {
+func (s *lazySchema) UnmarshalJSON(data []byte) error {
 	data = slices.Clone(data)
 	s.compiled = sync.OnceValues(func() (*jsonschema.Schema, error) {
 		document, err := jsonschema.UnmarshalJSON(bytes.NewReader(data))
@@ -67,7 +67,7 @@ func (s *shape) UnmarshalJSON(data []byte) error {
 	return nil
 }
 
-// LoadContract reads the file, gzipped or plain.
+// LoadContract reads an OpenAPI file, which may be compressed with gzip.
 func LoadContract(path string) (*Contract, error) {
 	data, err := os.ReadFile(path)
 	unzipped, notZipped := gzip.NewReader(bytes.NewReader(data))
@@ -91,7 +91,7 @@ func LoadContract(path string) (*Contract, error) {
 	return contract, nil
 }
 
-//nolint:gochecknoglobals // The file is large, and a process makes many clouds.
+//nolint:gochecknoglobals // The file is large, and one process creates many clouds.
 var environmentContract = sync.OnceValues(func() (*Contract, error) {
 	path := os.Getenv(ContractVariable)
 	if path != "" {
@@ -100,18 +100,18 @@ var environmentContract = sync.OnceValues(func() (*Contract, error) {
 	return nil, nil
 })
 
-// Violations returns each way in which a request or a reply has gone against the contract, once.
+// Violations lists the ways in which requests and responses have broken the contract, without duplicates.
 func (c *Cloud) Violations() []string {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	return slices.Clone(c.violations)
 }
 
-func (c *Cloud) audit(r *http.Request, body []byte, answer reply) {
+func (c *Cloud) recordViolations(r *http.Request, body []byte, resp response) {
 	if c.options.Contract == nil {
 		return
 	}
-	found := c.options.Contract.check(r, body, answer)
+	found := c.options.Contract.check(r, body, resp)
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	for _, violation := range found {
@@ -121,7 +121,7 @@ func (c *Cloud) audit(r *http.Request, body []byte, answer reply) {
 	}
 }
 
-// find returns the path that fits with the fewest placeholders, and their values.
+// find returns the path template that matches with the fewest placeholders, and the values of those placeholders.
 func (c *Contract) find(path string) (best string, values map[string][]string) {
 	words := strings.Split(path, "/")
 	for template := range c.paths {
@@ -135,7 +135,8 @@ func (c *Contract) find(path string) (best string, values map[string][]string) {
 			return part == word
 		})
 		if fits && (best == "" || len(found) < len(values)) {
-			best, values = template, found
+			best = template
+			values = found
 		}
 	}
 	return best, values

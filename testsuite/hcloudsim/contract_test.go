@@ -17,7 +17,7 @@ import (
 	"github.com/slipway/slipway/testsuite/simhost"
 )
 
-// needContract skips plainly, even in CI: the file is Hetzner's, and cannot be kept here.
+// needContract skips the test without the OpenAPI file, even in CI. The file is Hetzner's, and cannot be kept here.
 func needContract(t *testing.T) {
 	if os.Getenv(ContractVariable) == "" {
 		t.Skip(ContractVariable + " does not name Hetzner's OpenAPI file")
@@ -28,11 +28,15 @@ func TestEveryEndpointKeepsTheContract(t *testing.T) {
 	needContract(t)
 	unvisited := New(Options{}).api()
 	delete(unvisited, "/v1/")
-	delete(unvisited, "GET /v1/datacenters") // It has been removed, and only says so.
-	for _, tour := range []func(rig){tourServers, tourSnapshots, tourVolumes, tourFloatingIPs, tourNetworks, tourFirewalls, tourBalancers, tourZones} {
-		r := newRig(t, Options{HealthInterval: 20 * time.Millisecond})
+	delete(unvisited, "GET /v1/datacenters") // Hetzner has removed this endpoint, so it only returns an error.
+	scenarios := []func(fixture){
+		exerciseServers, exerciseSnapshots, exerciseVolumes, exerciseFloatingIPs,
+		exerciseNetworks, exerciseFirewalls, exerciseBalancers, exerciseZones,
+	}
+	for _, scenario := range scenarios {
+		r := newFixture(t, Options{HealthInterval: 20 * time.Millisecond})
 		require.NotNil(t, r.cloud.options.Contract, r.cloud.Violations())
-		tour(r)
+		scenario(r)
 		assert.Empty(t, r.cloud.Violations())
 		for _, call := range r.cloud.Requests() {
 			method, path, _ := strings.Cut(call, " ")
@@ -66,7 +70,8 @@ func TestViolationsAreCaught(t *testing.T) {
 		cloud.ServeHTTP(httptest.NewRecorder(), request)
 		if c.want == "" {
 			assert.Empty(t, cloud.Violations())
-			assert.Equal(t, []string{"GET /servers: reply 204: there is no such status"}, cloud.options.Contract.check(request, nil, noContent()))
+			assert.Equal(t, []string{"GET /servers: reply 204: there is no such status"},
+				cloud.options.Contract.check(request, nil, noContent()))
 		} else if assert.Len(t, cloud.Violations(), 1, c.call) {
 			assert.Contains(t, cloud.Violations()[0], c.want)
 		}
@@ -84,25 +89,31 @@ func TestContractMustBeOpenAPI(t *testing.T) {
 
 func TestHetznersCLIListsEverything(t *testing.T) {
 	program := peer.Find(t, "hcloud")
-	r := newRig(t, Options{})
+	r := newFixture(t, Options{})
 	_, public, err := simhost.NewKey()
 	require.NoError(t, err)
 	must(r.SSHKey.Create(r.ctx, hcloud.SSHKeyCreateOpts{Name: "my-ssh-key", PublicKey: public}))
 	n := r.network("my-network")
-	group := must(r.PlacementGroup.Create(r.ctx, hcloud.PlacementGroupCreateOpts{Name: "my-placement-group", Type: "spread"})).PlacementGroup
-	wall := must(r.Firewall.Create(r.ctx, hcloud.FirewallCreateOpts{Name: "my-firewall"})).Firewall
+	groupOptions := hcloud.PlacementGroupCreateOpts{Name: "my-placement-group", Type: "spread"}
+	group := must(r.PlacementGroup.Create(r.ctx, groupOptions)).PlacementGroup
+	firewall := must(r.Firewall.Create(r.ctx, hcloud.FirewallCreateOpts{Name: "my-firewall"})).Firewall
 	r.server("private", privateOnly(n))
 	s := r.server("my-server", func(o *hcloud.ServerCreateOpts) {
-		o.Networks, o.PlacementGroup, o.Firewalls = []*hcloud.Network{n}, group, []*hcloud.ServerCreateFirewall{{Firewall: *wall}}
+		o.Networks = []*hcloud.Network{n}
+		o.PlacementGroup = group
+		o.Firewalls = []*hcloud.ServerCreateFirewall{{Firewall: *firewall}}
 	})
 	r.wait(must(r.Volume.Create(r.ctx, hcloud.VolumeCreateOpts{Name: "my-volume", Size: 10, Server: s})).NextActions...)
-	r.wait(must(r.FloatingIP.Create(r.ctx, hcloud.FloatingIPCreateOpts{Name: new("my-floating-ip"), Type: "ipv4", Server: s})).Action)
-	r.wait(must(r.Server.CreateImage(r.ctx, s, &hcloud.ServerCreateImageOpts{Type: "snapshot", Description: new("my-image")})).Action)
+	ipOptions := hcloud.FloatingIPCreateOpts{Name: new("my-floating-ip"), Type: "ipv4", Server: s}
+	r.wait(must(r.FloatingIP.Create(r.ctx, ipOptions)).Action)
+	imageOptions := &hcloud.ServerCreateImageOpts{Type: "snapshot", Description: new("my-image")}
+	r.wait(must(r.Server.CreateImage(r.ctx, s, imageOptions)).Action)
 	must(r.LoadBalancer.Update(r.ctx, r.balancer(), hcloud.LoadBalancerUpdateOpts{Name: "my-load-balancer"}))
 
 	api := httptest.NewServer(r.cloud)
 	defer api.Close()
-	for _, kind := range strings.Fields("server network firewall volume floating-ip placement-group image ssh-key load-balancer") {
+	const kinds = "server network firewall volume floating-ip placement-group image ssh-key load-balancer"
+	for kind := range strings.FieldsSeq(kinds) {
 		list := exec.CommandContext(r.ctx, program, kind, "list")
 		list.Env = []string{"HOME=" + t.TempDir(), "HCLOUD_TOKEN=any", "HCLOUD_ENDPOINT=" + api.URL + "/v1"}
 		output, err := list.CombinedOutput()

@@ -2,14 +2,16 @@ package hcloudsim
 
 import "time"
 
-// SellOut makes creating or changing to a server type fail with resource_unavailable. The catalogue still calls it available.
+// SellOut makes creating a server of a type, or resizing one to it, fail with resource_unavailable.
+// The catalogue still lists the type as available.
 func (c *Cloud) SellOut(serverType string) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	c.soldOut[serverType] = true
 }
 
-// Retire deprecates a server type everywhere, with its last day in the past. Servers that have it keep it.
+// Retire deprecates a server type in all locations, with an end date in the past.
+// Existing servers keep the type.
 func (c *Cloud) Retire(serverType string) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
@@ -26,12 +28,12 @@ func (c *Cloud) SetServerQuota(n int) {
 	c.options.ServerQuota = n
 }
 
-// SetRemaining sets how many requests every project has left, also one that has made none yet.
+// SetRemaining sets how many requests each project has left of its rate limit, including projects not used yet.
 func (c *Cloud) SetRemaining(n int) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	c.fullAt = time.Now().Add(time.Duration(c.options.RateLimit-n) * time.Second)
 	for _, p := range c.projects {
-		p.budget.fullAt = c.fullAt
+		p.limiter.fullAt = c.fullAt
 	}
 }

@@ -52,34 +52,38 @@ func statusOf(code string) int {
 	return http.StatusUnprocessableEntity
 }
 
-func refuse(code, message string) reply { return refuseWith(code, message, nil) }
+func refuse(code, message string) response { return refuseWith(code, message, nil) }
 
-func refuseWith(code, message string, details *errorDetails) reply {
+func refuseWith(code, message string, details *errorDetails) response {
 	var body errorBody
-	body.Error.Code, body.Error.Message, body.Error.Details = code, message, details
+	body.Error.Code = code
+	body.Error.Message = message
+	body.Error.Details = details
 	return respond(statusOf(code), body)
 }
 
-func invalid(field, message string) reply {
-	return refuseWith("invalid_input", "invalid input in field '"+field+"'", &errorDetails{Fields: []errorField{{Name: field, Messages: []string{message}}}})
+func invalid(field, message string) response {
+	return refuseWith("invalid_input", "invalid input in field '"+field+"'", &errorDetails{
+		Fields: []errorField{{Name: field, Messages: []string{message}}},
+	})
 }
 
-func notUnique(field string) reply {
+func notUnique(field string) response {
 	return refuseWith("uniqueness_error", field+" is already used", &errorDetails{Fields: []errorField{{Name: field}}})
 }
 
-func overLimit(limit, message string) reply {
+func overLimit(limit, message string) response {
 	return refuseWith("resource_limit_exceeded", message, &errorDetails{Limits: []errorField{{Name: limit}}})
 }
 
-func notFound(kind string) reply { return refuse("not_found", kind+" not found") }
+func notFound(kind string) response { return refuse("not_found", kind+" not found") }
 
-func locked(kind string) reply { return refuse("locked", "another action is running on the "+kind) }
+func locked(kind string) response { return refuse("locked", "another action is running on the "+kind) }
 
-func protected(kind string) reply { return refuse("protected", kind+" is protected") }
+func protected(kind string) response { return refuse("protected", kind+" is protected") }
 
-func notStopped() reply { return refuse("server_not_stopped", "the server must be powered off") }
+func notStopped() response { return refuse("server_not_stopped", "the server must be powered off") }
 
-func soldOut(serverType string) reply {
+func soldOut(serverType string) response {
 	return refuse("resource_unavailable", "server type "+serverType+" is unavailable")
 }

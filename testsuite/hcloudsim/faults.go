@@ -8,20 +8,23 @@ import (
 	"strings"
 )
 
-// Fault makes matching requests go wrong. POST /faults takes it as JSON.
+// Fault makes matching requests fail. POST /faults accepts it as JSON.
 type Fault struct {
-	// Request is a pattern such as "POST /servers" or "* /servers/*". Query, if set, must be part of the query.
+	// Request is a pattern such as "POST /servers" or "* /servers/*".
 	Request string `json:"request"`
-	Query   string `json:"query"`
-	// Skip matching requests pass first. Then Times of them go wrong: one if it is zero, all if it is negative.
-	Skip  int `json:"skip"`
+	// Query, if set, must be a substring of the request's query.
+	Query string `json:"query"`
+	// Skip is how many matching requests succeed before the fault begins.
+	Skip int `json:"skip"`
+	// Times is how many requests fail. Zero means one, and a negative number means all.
 	Times int `json:"times"`
-	// Code is an error to answer with, in place of doing the work.
+	// Code is an error code to respond with. The request then has no effect.
 	Code string `json:"code"`
-	// LoseReply and DelayMillis do the work, and then drop the connection or answer late.
-	LoseReply   bool `json:"lose_reply"`
-	DelayMillis int  `json:"delay_ms"`
-	// FailAction is the command of an action of this request that ends in error.
+	// LoseReply handles the request, and then drops the connection without a response.
+	LoseReply bool `json:"lose_reply"`
+	// DelayMillis handles the request, and then delays the response.
+	DelayMillis int `json:"delay_ms"`
+	// FailAction names the command of one of the request's actions. That action ends with an error.
 	FailAction string `json:"fail_action"`
 }
 

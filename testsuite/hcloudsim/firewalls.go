@@ -17,16 +17,22 @@ const (
 
 func firewallKind() kind[schema.Firewall, schema.Firewall] {
 	return kind[schema.Firewall, schema.Firewall]{
-		name: "firewall", view: viewFirewall, validName: shortName, busyCode: "conflict",
-		stored: func(p *project) map[int64]*schema.Firewall { return p.firewalls },
-		tags:   func(f *schema.Firewall) (*string, *map[string]string) { return &f.Name, &f.Labels },
+		name:      "firewall",
+		view:      viewFirewall,
+		validName: shortName,
+		busyCode:  "conflict",
+		stored:    func(p *project) map[int64]*schema.Firewall { return p.firewalls },
+		metadata:  func(f *schema.Firewall) (*string, *map[string]string) { return &f.Name, &f.Labels },
 	}
 }
 
 func (c *Cloud) serveFirewalls(routes handlers) {
-	firewallKind().serve(routes, decoded(c.createFirewall), deleteFirewall, map[string]func(request, *schema.Firewall) reply{
-		"set_rules": withBody(c.setRules), "apply_to_resources": withBody(c.applyFirewall), "remove_from_resources": withBody(c.removeFirewall),
-	})
+	actions := map[string]func(request, *schema.Firewall) response{
+		"set_rules":             withBody(c.setRules),
+		"apply_to_resources":    withBody(c.applyFirewall),
+		"remove_from_resources": withBody(c.removeFirewall),
+	}
+	firewallKind().serve(routes, decoded(c.createFirewall), deleteFirewall, actions)
 }
 
 func serverResource(id int64) schema.FirewallResource {
@@ -35,7 +41,9 @@ func serverResource(id int64) schema.FirewallResource {
 
 func sameResource(a schema.FirewallResource) func(schema.FirewallResource) bool {
 	return func(b schema.FirewallResource) bool {
-		return a.Type == b.Type && (a.Server != nil && is(b.Server, *a.Server) || a.LabelSelector != nil && is(b.LabelSelector, *a.LabelSelector))
+		sameServer := a.Server != nil && pointsTo(b.Server, *a.Server)
+		sameSelector := a.LabelSelector != nil && pointsTo(b.LabelSelector, *a.LabelSelector)
+		return a.Type == b.Type && (sameServer || sameSelector)
 	}
 }
 
@@ -56,21 +64,33 @@ func viewFirewall(p *project, f *schema.Firewall) schema.Firewall {
 	v := *f
 	v.AppliedTo = append([]schema.FirewallResource{}, f.AppliedTo...)
 	for i, to := range v.AppliedTo {
-		for _, id := range idsWhere(p.servers, func(s *server) bool { return to.Type == "label_selector" && covering(s)(to) }) {
+		selected := func(s *server) bool { return to.Type == "label_selector" && covering(s)(to) }
+		for _, id := range idsWhere(p.servers, selected) {
 			v.AppliedTo[i].AppliedToResources = append(v.AppliedTo[i].AppliedToResources, serverResource(id))
 		}
 	}
 	return v
 }
 
-type firewallOrder struct {
+type firewallRequest struct {
 	schema.Firewall
 	ApplyTo []schema.FirewallResource `json:"apply_to"`
 }
 
-func (c *Cloud) createFirewall(r request, o firewallOrder) reply {
-	f := &schema.Firewall{ID: c.nextID(), Name: o.Name, Labels: orEmpty(o.Labels), Created: time.Now().UTC(), Rules: append([]schema.FirewallRule{}, o.Rules...)}
-	for _, refusal := range []reply{firewallKind().check(r.project, o.Name, o.Labels, nil), checkRules(f.Rules), r.project.checkApplying(f, o.ApplyTo)} {
+func (c *Cloud) createFirewall(r request, o firewallRequest) response {
+	f := &schema.Firewall{
+		ID:      c.nextID(),
+		Name:    o.Name,
+		Labels:  orEmpty(o.Labels),
+		Created: time.Now().UTC(),
+		Rules:   append([]schema.FirewallRule{}, o.Rules...),
+	}
+	checks := []response{
+		firewallKind().check(r.project, o.Name, o.Labels, nil),
+		checkRules(f.Rules),
+		r.project.checkApplying(f, o.ApplyTo),
+	}
+	for _, refusal := range checks {
 		if refusal.refused() {
 			return refusal
 		}
@@ -78,12 +98,18 @@ func (c *Cloud) createFirewall(r request, o firewallOrder) reply {
 	if len(r.project.firewalls) >= firewallsPerProject {
 		return overLimit("firewall_limit", "firewall limit reached")
 	}
+
 	r.project.firewalls[f.ID] = f
-	rules := c.begin(r, job{command: "set_firewall_rules", on: ref("firewall", f.ID), undo: func() { f.Rules = []schema.FirewallRule{} }})
-	return firewallKind().created(r, f, fieldOf("actions", append([]schema.Action{rules}, c.applications(r, f, o.ApplyTo)...)))
+	rules := c.startAction(r, actionSpec{
+		command: "set_firewall_rules",
+		locks:   ref("firewall", f.ID),
+		undo:    func() { f.Rules = []schema.FirewallRule{} },
+	})
+	actions := append([]schema.Action{rules}, c.startApplyActions(r, f, o.ApplyTo)...)
+	return firewallKind().created(r, f, fieldOf("actions", actions))
 }
 
-func deleteFirewall(r request, f *schema.Firewall) reply {
+func deleteFirewall(r request, f *schema.Firewall) response {
 	if len(f.AppliedTo) > 0 {
 		return refuse("resource_in_use", "the firewall is still applied to a resource")
 	}
@@ -91,7 +117,7 @@ func deleteFirewall(r request, f *schema.Firewall) reply {
 	return noContent()
 }
 
-func (c *Cloud) setRules(r request, f *schema.Firewall, change schema.Firewall) reply {
+func (c *Cloud) setRules(r request, f *schema.Firewall, change schema.Firewall) response {
 	if change.Rules == nil {
 		return invalid("rules", "is required")
 	}
@@ -99,15 +125,19 @@ func (c *Cloud) setRules(r request, f *schema.Firewall, change schema.Firewall) 
 	if refusal.refused() {
 		return refusal
 	}
-	action := c.begin(r, job{command: "set_firewall_rules", on: ref("firewall", f.ID), work: surely(func() { f.Rules = change.Rules })})
+	action := c.startAction(r, actionSpec{
+		command: "set_firewall_rules",
+		locks:   ref("firewall", f.ID),
+		work:    noError(func() { f.Rules = change.Rules }),
+	})
 	return object(http.StatusCreated, fieldOf("actions", []schema.Action{action}))
 }
 
-func tooManyFirewalls() reply {
+func tooManyFirewalls() response {
 	return overLimit("firewalls_per_server", "a server can have five firewalls")
 }
 
-func (p *project) checkApplying(f *schema.Firewall, resources []schema.FirewallResource) reply {
+func (p *project) checkApplying(f *schema.Firewall, resources []schema.FirewallResource) response {
 	for i, to := range resources {
 		isServer := to.Type == "server" && to.Server != nil
 		switch {
@@ -129,43 +159,64 @@ func (p *project) checkApplying(f *schema.Firewall, resources []schema.FirewallR
 			}
 		}
 	}
-	return reply{}
+	return response{}
 }
 
-func (c *Cloud) applications(r request, f *schema.Firewall, resources []schema.FirewallResource) []schema.Action {
+func (c *Cloud) startApplyActions(r request, f *schema.Firewall, resources []schema.FirewallResource) []schema.Action {
 	actions := []schema.Action{}
 	for _, to := range resources {
 		f.AppliedTo = append(f.AppliedTo, to)
-		actions = append(actions, c.begin(r, job{command: "apply_firewall", on: ref("firewall", f.ID), undo: func() {
-			f.AppliedTo = slices.DeleteFunc(f.AppliedTo, sameResource(to))
-		}}))
+		actions = append(actions, c.startAction(r, actionSpec{
+			command: "apply_firewall",
+			locks:   ref("firewall", f.ID),
+			undo: func() {
+				f.AppliedTo = slices.DeleteFunc(f.AppliedTo, sameResource(to))
+			},
+		}))
 	}
 	return actions
 }
 
-func (c *Cloud) applyFirewall(r request, f *schema.Firewall, wanted schema.FirewallActionApplyToResourcesRequest) reply {
+func (c *Cloud) applyFirewall(
+	r request,
+	f *schema.Firewall,
+	wanted schema.FirewallActionApplyToResourcesRequest,
+) response {
 	refusal := r.project.checkApplying(f, wanted.ApplyTo)
 	if refusal.refused() {
 		return refusal
 	}
-	return object(http.StatusCreated, fieldOf("actions", c.applications(r, f, wanted.ApplyTo)))
+	return object(http.StatusCreated, fieldOf("actions", c.startApplyActions(r, f, wanted.ApplyTo)))
 }
 
-func (c *Cloud) removeFirewall(r request, f *schema.Firewall, wanted schema.FirewallActionRemoveFromResourcesRequest) reply {
+func (c *Cloud) removeFirewall(
+	r request,
+	f *schema.Firewall,
+	wanted schema.FirewallActionRemoveFromResourcesRequest,
+) response {
 	for _, from := range wanted.RemoveFrom {
-		switch {
-		case slices.ContainsFunc(f.AppliedTo, sameResource(from)):
-		case from.Server != nil && r.project.servers[from.Server.ID] != nil && slices.ContainsFunc(f.AppliedTo, covering(r.project.servers[from.Server.ID])):
-			return refuse("firewall_managed_by_label_selector", "the firewall is applied by a label selector")
-		default:
-			return refuse("firewall_resource_not_found", "the firewall is not applied to the resource")
+		if slices.ContainsFunc(f.AppliedTo, sameResource(from)) {
+			continue
 		}
+		if from.Server != nil {
+			s := r.project.servers[from.Server.ID]
+			if s != nil && slices.ContainsFunc(f.AppliedTo, covering(s)) {
+				return refuse("firewall_managed_by_label_selector", "the firewall is applied by a label selector")
+			}
+		}
+		return refuse("firewall_resource_not_found", "the firewall is not applied to the resource")
 	}
+
 	actions := []schema.Action{}
 	for _, from := range wanted.RemoveFrom {
-		actions = append(actions, c.begin(r, job{command: "remove_firewall", on: ref("firewall", f.ID), work: surely(func() {
-			f.AppliedTo = slices.DeleteFunc(f.AppliedTo, sameResource(from))
-		})}))
+		action := c.startAction(r, actionSpec{
+			command: "remove_firewall",
+			locks:   ref("firewall", f.ID),
+			work: noError(func() {
+				f.AppliedTo = slices.DeleteFunc(f.AppliedTo, sameResource(from))
+			}),
+		})
+		actions = append(actions, action)
 	}
 	return object(http.StatusCreated, fieldOf("actions", actions))
 }

@@ -20,24 +20,24 @@ type request struct {
 	options *Options
 }
 
-// reply is a status and a JSON body.
-type reply struct {
+// response is an HTTP status and a JSON body.
+type response struct {
 	status int
 	body   []byte
 }
 
-func respond[T any](status int, body T) reply {
+func respond[T any](status int, body T) response {
 	encoded, err := json.Marshal(body)
 	if err != nil {
 		return refuse("server_error", err.Error())
 	}
-	return reply{status: status, body: encoded}
+	return response{status: status, body: encoded}
 }
 
-// refused is false for the zero reply, which is how checks say that all is well.
-func (r reply) refused() bool { return r.status >= http.StatusBadRequest }
+// refused reports whether the response is an error. Validation functions return the zero response for success.
+func (r response) refused() bool { return r.status >= http.StatusBadRequest }
 
-func noContent() reply { return reply{status: http.StatusNoContent} }
+func noContent() response { return response{status: http.StatusNoContent} }
 
 // field is one member of a JSON object.
 type field struct {
@@ -47,7 +47,7 @@ type field struct {
 
 func fieldOf[T any](key string, value T) field { return field{key, respond(0, value).body} }
 
-func object(status int, fields ...field) reply {
+func object(status int, fields ...field) response {
 	body := map[string]json.RawMessage{}
 	for _, f := range fields {
 		body[f.key] = f.value
@@ -65,14 +65,14 @@ func (c *Cloud) api() handlers {
 		"GET /v1/actions":      listActions,
 		"GET /v1/actions/{id}": getAction,
 		"GET /v1/pricing":      c.getPricing,
-		"GET /v1/datacenters":  func(request) reply { return refuse("deprecated_api_endpoint", "use /locations") },
-		"/v1/":                 func(request) reply { return notFound("endpoint") },
+		"GET /v1/datacenters":  func(request) response { return refuse("deprecated_api_endpoint", "use /locations") },
+		"/v1/":                 func(request) response { return notFound("endpoint") },
 	}
 	serveCatalogue(api, "location", locations(), func(l schema.Location) (int64, string) { return l.ID, l.Name })
 	serveCatalogue(api, "server_type", c.serverTypes, func(t *serverType) (int64, string) { return t.ID, t.Name })
 	for _, serve := range []func(handlers){
-		c.serveServers, c.serveKeys, c.serveImages, c.serveNetworks, c.serveFirewalls, c.serveGroups, c.serveVolumes, c.serveFloatingIPs,
-		c.serveBalancers, c.serveCertificates, c.serveZones,
+		c.serveServers, c.serveKeys, c.serveImages, c.serveNetworks, c.serveFirewalls, c.serveGroups, c.serveVolumes,
+		c.serveFloatingIPs, c.serveBalancers, c.serveCertificates, c.serveZones,
 	} {
 		serve(api)
 	}
@@ -93,10 +93,10 @@ func (c *Cloud) newRoutes() *http.ServeMux {
 
 func (c *Cloud) ServeHTTP(w http.ResponseWriter, r *http.Request) { c.routes.ServeHTTP(w, r) }
 
-func (c *Cloud) serveAPI(w http.ResponseWriter, r *http.Request, handle func(request) reply) {
+func (c *Cloud) serveAPI(w http.ResponseWriter, r *http.Request, handle func(request) response) {
 	body, _ := io.ReadAll(io.LimitReader(r.Body, 1<<20))
-	answer, fault := c.answer(w.Header(), request{Request: r, body: body, options: &c.options}, handle)
-	c.audit(r, body, answer)
+	resp, fault := c.dispatch(w.Header(), request{Request: r, body: body, options: &c.options}, handle)
+	c.recordViolations(r, body, resp)
 	select {
 	case <-time.After(time.Duration(fault.DelayMillis) * time.Millisecond):
 	case <-r.Context().Done():
@@ -104,12 +104,14 @@ func (c *Cloud) serveAPI(w http.ResponseWriter, r *http.Request, handle func(req
 	if fault.LoseReply {
 		panic(http.ErrAbortHandler)
 	}
-	write(w, answer)
+	write(w, resp)
 }
 
-func (c *Cloud) answer(header http.Header, r request, handle func(request) reply) (reply, Fault) {
+// dispatch logs and authenticates a request, applies the rate limit and any fault, and then calls the handler.
+func (c *Cloud) dispatch(header http.Header, r request, handle func(request) response) (response, Fault) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
+
 	call := r.Method + " " + strings.TrimPrefix(r.URL.Path, "/v1")
 	token, _ := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer ")
 	r.project = c.project(token)
@@ -117,28 +119,31 @@ func (c *Cloud) answer(header http.Header, r request, handle func(request) reply
 	if r.project == nil {
 		return refuse("unauthorized", "unable to authenticate"), Fault{}
 	}
-	remaining, allowed := r.project.budget.spend(time.Now())
-	header.Set("RateLimit-Limit", strconv.Itoa(r.project.budget.limit))
+
+	remaining, allowed := r.project.limiter.take(time.Now())
+	header.Set("RateLimit-Limit", strconv.Itoa(r.project.limiter.limit))
 	header.Set("RateLimit-Remaining", strconv.Itoa(remaining))
-	header.Set("RateLimit-Reset", strconv.FormatInt(r.project.budget.fullAt.Unix(), 10))
+	header.Set("RateLimit-Reset", strconv.FormatInt(r.project.limiter.fullAt.Unix(), 10))
 	if !allowed {
 		return refuse("rate_limit_exceeded", "limit of requests per hour reached"), Fault{}
 	}
+
 	r.fault = c.takeFault(call, r.URL.RawQuery)
 	if r.fault.Code != "" {
 		return refuse(r.fault.Code, "injected fault"), r.fault
 	}
-	answer := handle(r)
+	resp := handle(r)
 	if r.Method == http.MethodPut {
-		_ = r.project.refreshBalancers() // Labels may have changed, which opens no socket.
+		// Changed labels can change the targets. That opens no socket, so it cannot fail.
+		_ = r.project.refreshBalancers()
 	}
-	return answer, r.fault
+	return resp, r.fault
 }
 
-func write(w http.ResponseWriter, answer reply) {
-	if answer.body != nil {
+func write(w http.ResponseWriter, resp response) {
+	if resp.body != nil {
 		w.Header().Set("Content-Type", "application/json")
 	}
-	w.WriteHeader(answer.status)
-	_, _ = w.Write(answer.body)
+	w.WriteHeader(resp.status)
+	_, _ = w.Write(resp.body)
 }

@@ -18,8 +18,8 @@ type pagination struct {
 	TotalEntries int  `json:"total_entries"`
 }
 
-// page answers with the requested page of the items, under the given key.
-func page[T any](r request, key string, items []T) reply {
+// page responds with the requested page of the items, under the given key.
+func page[T any](r request, key string, items []T) response {
 	number := func(name string, fallback int) int {
 		n, err := strconv.Atoi(r.URL.Query().Get(name))
 		if err == nil && n > 0 && n < 1<<20 {
@@ -43,8 +43,11 @@ func page[T any](r request, key string, items []T) reply {
 	if p.Page < p.LastPage {
 		p.NextPage = new(p.Page + 1)
 	}
+
 	from := min((p.Page-1)*p.PerPage, len(items))
-	return object(http.StatusOK, fieldOf(key, append([]T{}, items[from:min(from+p.PerPage, len(items))]...)), fieldOf("meta", map[string]pagination{"pagination": p}))
+	to := min(from+p.PerPage, len(items))
+	shown := append([]T{}, items[from:to]...)
+	return object(http.StatusOK, fieldOf(key, shown), fieldOf("meta", map[string]pagination{"pagination": p}))
 }
 
 // idsWhere returns the keys of the wanted values, in order.
@@ -67,7 +70,8 @@ func find[T any](items []T, wanted func(T) bool) (item T, found bool) {
 	return item, false
 }
 
-func is[T comparable](optional *T, value T) bool { return optional != nil && *optional == value }
+// pointsTo reports whether an optional value is set and equal to value.
+func pointsTo[T comparable](optional *T, value T) bool { return optional != nil && *optional == value }
 
 // byID returns a map's values in the order of their keys.
 func byID[T any](items map[int64]T) []T {
@@ -88,7 +92,7 @@ func (r request) selects(labels map[string]string) bool {
 	return selects(r.URL.Query().Get("label_selector"), labels)
 }
 
-// selectorTerm is compiled once, since lists match every server against every firewall.
+// selectorTerm is compiled only once, because listing matches every server against every firewall.
 var selectorTerm = regexp.MustCompile(`[^,(]+(\([^)]*\))?`)
 
 func selects(selector string, labels map[string]string) bool {
@@ -99,7 +103,8 @@ func selects(selector string, labels map[string]string) bool {
 func termMatches(term string, labels map[string]string) bool {
 	among := func(key string, values ...string) bool {
 		value, present := labels[strings.TrimSpace(key)]
-		return present && (len(values) == 0 || slices.ContainsFunc(values, func(v string) bool { return strings.Trim(v, " ()") == value }))
+		return present &&
+			(len(values) == 0 || slices.ContainsFunc(values, func(v string) bool { return strings.Trim(v, " ()") == value }))
 	}
 	for _, operator := range []string{" notin ", " in ", "!=", "==", "="} {
 		key, values, found := strings.Cut(term, operator)
@@ -113,7 +118,8 @@ func termMatches(term string, labels map[string]string) bool {
 
 func validLabels(labels map[string]string) bool {
 	const word = `[a-zA-Z0-9]([a-zA-Z0-9_.-]{0,61}[a-zA-Z0-9])?`
-	keys, values := regexp.MustCompile(`^([a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?/)?`+word+`$`), regexp.MustCompile(`^(`+word+`)?$`)
+	keys := regexp.MustCompile(`^([a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?/)?` + word + `$`)
+	values := regexp.MustCompile(`^(` + word + `)?$`)
 	for key, value := range labels {
 		if !keys.MatchString(key) || !values.MatchString(value) || strings.HasPrefix(key, "hetzner.cloud/") {
 			return false

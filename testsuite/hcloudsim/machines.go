@@ -10,17 +10,18 @@ import (
 	"github.com/slipway/slipway/testsuite/simhost"
 )
 
-// Site is a place where servers are real machines, and all addresses are real.
+// Site supplies real machines and real addresses for the cloud's servers and load balancers.
+// The lab implements it.
 type Site interface {
 	// FirstIP is the lowest public address.
 	FirstIP() netip.Addr
-	// NewMachine installs a machine, switched off.
+	// NewMachine creates a machine that is powered off.
 	NewMachine(Blueprint) (Machine, error)
 	// Listen opens a port on an address of a load balancer.
 	Listen(ctx context.Context, address netip.AddrPort) (net.Listener, error)
 }
 
-// Blueprint is what a machine is made from.
+// Blueprint describes the machine to create.
 type Blueprint struct {
 	ID   int64
 	Name string
@@ -31,7 +32,7 @@ type Blueprint struct {
 	UserData string
 }
 
-// Link is a machine's place in a private network.
+// Link is a machine's attachment to a private network.
 type Link struct {
 	IP, Gateway netip.Addr
 	Range       netip.Prefix
@@ -40,10 +41,11 @@ type Link struct {
 // Machine is what runs behind a server.
 type Machine interface {
 	IP() string
-	// Connect makes these the machine's private networks, now or at its next boot.
+	// Connect sets the machine's private networks. They take effect now, or at its next boot.
 	Connect([]Link) error
 	PowerOn() error
-	// ShutDown asks the guest to stop, and returns what is closed when it has, or nil if PowerOff is all it needs.
+	// ShutDown asks the guest to stop, and returns a channel that is closed when it has stopped.
+	// The channel is nil if the machine needs only PowerOff.
 	ShutDown() <-chan struct{}
 	PowerOff()
 	Remove() error
@@ -51,35 +53,36 @@ type Machine interface {
 	DialAt(ctx context.Context, address string, port int) (net.Conn, error)
 }
 
-// pretend is the machine of a cloud that has no Site. One loopback address stands for all of its addresses.
-type pretend struct{ *simhost.Machine }
+// simulatedMachine is the Machine of a cloud that has no machine provider.
+// One loopback address stands for all its addresses.
+type simulatedMachine struct{ *simhost.Machine }
 
-func (pretend) Connect([]Link) error { return nil }
+func (simulatedMachine) Connect([]Link) error { return nil }
 
-func (pretend) ShutDown() <-chan struct{} { return nil }
+func (simulatedMachine) ShutDown() <-chan struct{} { return nil }
 
-func (p pretend) DialAt(ctx context.Context, _ string, port int) (net.Conn, error) {
+func (p simulatedMachine) DialAt(ctx context.Context, _ string, port int) (net.Conn, error) {
 	return p.Dial(ctx, port)
 }
 
-// pretended returns the server's machine if it is a pretend one, and else nil.
-func (s *server) pretended() *simhost.Machine {
-	p, _ := s.machine.(pretend)
+// simulated returns the server's simhost machine, or nil if the server runs on a machine provider.
+func (s *server) simulated() *simhost.Machine {
+	p, _ := s.machine.(simulatedMachine)
 	return p.Machine
 }
 
-func noDisks() reply {
+func disksUnsupported() response {
 	return refuse("unsupported_error", "the stand-in's real machines have neither volumes nor snapshots")
 }
 
-// wire tells every machine which networks it is in.
-func (p *project) wire() (err error) {
+// connectMachines updates the private networks of every machine.
+func (p *project) connectMachines() (err error) {
 	for _, s := range p.servers {
 		var links []Link
 		for _, n := range p.networksOf(s.ID) {
 			m := n.members[s.ID]
 			if m.connected {
-				links = append(links, Link{IP: m.ip, Gateway: n.gateway(), Range: n.whole()})
+				links = append(links, Link{IP: m.ip, Gateway: n.gateway(), Range: n.prefix()})
 			}
 		}
 		err = errors.Join(err, s.machine.Connect(links))
@@ -87,7 +90,7 @@ func (p *project) wire() (err error) {
 	return err
 }
 
-func (c *Cloud) open(ctx context.Context, ip string, port int) (net.Listener, error) {
+func (c *Cloud) openSocket(ctx context.Context, ip string, port int) (net.Listener, error) {
 	if c.options.Site != nil {
 		return c.options.Site.Listen(ctx, netip.AddrPortFrom(netip.MustParseAddr(ip), uint16(port)))
 	}

@@ -11,10 +11,11 @@ import (
 	"github.com/hetznercloud/hcloud-go/v2/hcloud/schema"
 )
 
-func (z *zone) checkNew(set schema.ZoneRRSet) reply {
+func (z *zone) checkNew(set schema.ZoneRRSet) response {
 	const label = `[a-z0-9_]([a-z0-9_-]{0,61}[a-z0-9_])?`
+	namePattern := regexp.MustCompile(`^(@|(\*|` + label + `)(\.` + label + `)*)$`)
 	switch {
-	case !regexp.MustCompile(`^(@|(\*|`+label+`)(\.`+label+`)*)$`).MatchString(set.Name) || strings.HasSuffix("."+set.Name, "."+z.Name):
+	case !namePattern.MatchString(set.Name) || strings.HasSuffix("."+set.Name, "."+z.Name):
 		return invalid("name", "must be in lower case, and end neither with a dot nor with the zone's name")
 	case !slices.Contains(strings.Fields("A AAAA CAA CNAME DS HINFO HTTPS MX NS PTR RP SOA SRV SVCB TLSA TXT"), set.Type):
 		return invalid("type", "unknown type")
@@ -33,7 +34,7 @@ func (z *zone) checkNew(set schema.ZoneRRSet) reply {
 	return checkRecords(set.Type, set.Records)
 }
 
-func checkRecords(recordType string, records []schema.ZoneRRSetRecord) reply {
+func checkRecords(recordType string, records []schema.ZoneRRSetRecord) response {
 	if len(records) == 0 || len(records) > 50 {
 		return invalid("records", "must be 1 to 50")
 	}
@@ -42,7 +43,7 @@ func checkRecords(recordType string, records []schema.ZoneRRSetRecord) reply {
 			return invalid("records", record.Value+" is repeated, or not a value of type "+recordType)
 		}
 	}
-	return reply{}
+	return response{}
 }
 
 func validValue(recordType, value string) bool {
@@ -63,20 +64,20 @@ func indexOfValue(records []schema.ZoneRRSetRecord, wanted schema.ZoneRRSetRecor
 	return slices.IndexFunc(records, func(r schema.ZoneRRSetRecord) bool { return r.Value == wanted.Value })
 }
 
-func clearRRSet(set *schema.ZoneRRSet, _ rrsetFields) reply {
+func clearRRSet(set *schema.ZoneRRSet, _ rrsetFields) response {
 	if set.Type == "SOA" {
 		return invalid("type", "a zone needs its SOA record")
 	}
 	set.Records = nil
-	return reply{}
+	return response{}
 }
 
-func setRecords(set *schema.ZoneRRSet, given rrsetFields) reply {
+func setRecords(set *schema.ZoneRRSet, given rrsetFields) response {
 	set.Records = given.Records
 	return checkRecords(set.Type, given.Records)
 }
 
-func addRecords(set *schema.ZoneRRSet, given rrsetFields) reply {
+func addRecords(set *schema.ZoneRRSet, given rrsetFields) response {
 	var ttl *int
 	switch {
 	case given.TTL != nil && json.Unmarshal(given.TTL, &ttl) != nil || !validTTL(ttl):
@@ -93,12 +94,14 @@ func addRecords(set *schema.ZoneRRSet, given rrsetFields) reply {
 	return checkRecords(set.Type, given.Records)
 }
 
-func removeRecords(set *schema.ZoneRRSet, given rrsetFields) reply {
-	set.Records = slices.DeleteFunc(set.Records, func(r schema.ZoneRRSetRecord) bool { return indexOfValue(given.Records, r) >= 0 })
+func removeRecords(set *schema.ZoneRRSet, given rrsetFields) response {
+	set.Records = slices.DeleteFunc(set.Records, func(r schema.ZoneRRSetRecord) bool {
+		return indexOfValue(given.Records, r) >= 0
+	})
 	return checkRecords(set.Type, given.Records)
 }
 
-func commentRecords(set *schema.ZoneRRSet, given rrsetFields) reply {
+func commentRecords(set *schema.ZoneRRSet, given rrsetFields) response {
 	for _, record := range given.Records {
 		i := indexOfValue(set.Records, record)
 		if i < 0 {
@@ -109,19 +112,19 @@ func commentRecords(set *schema.ZoneRRSet, given rrsetFields) reply {
 	return checkRecords(set.Type, given.Records)
 }
 
-func changeRRSetTTL(set *schema.ZoneRRSet, given rrsetFields) reply {
+func changeRRSetTTL(set *schema.ZoneRRSet, given rrsetFields) response {
 	var ttl *int
 	if json.Unmarshal(given.TTL, &ttl) != nil || !validTTL(ttl) {
 		return invalid("ttl", "is required, and must be null or between 60 and 2147483647")
 	}
 	set.TTL = ttl
-	return reply{}
+	return response{}
 }
 
-func protectRRSet(set *schema.ZoneRRSet, given rrsetFields) reply {
+func protectRRSet(set *schema.ZoneRRSet, given rrsetFields) response {
 	if given.Change == nil {
 		return invalid("change", "is required")
 	}
 	set.Protection.Change = *given.Change
-	return reply{}
+	return response{}
 }

@@ -6,36 +6,45 @@ import (
 	"strconv"
 )
 
-// kind is what all resources with a name and labels have in common. T is what is stored, and V what is shown.
+// kind implements the routes that all resources with a name and labels share.
+// T is the stored type, and V is the type in responses.
 type kind[T, V any] struct {
-	// name is the key of one in a reply. The key of a list, and the path, add an "s".
+	// name is the JSON key of a single resource. The key of a list and the URL path add an "s" to it.
 	name      string
 	stored    func(*project) map[int64]*T
-	tags      func(*T) (name *string, labels *map[string]string)
+	metadata  func(*T) (name *string, labels *map[string]string)
 	view      func(*project, *T) V
 	validName func(string) bool
 	// matches applies the list's filters other than name and label_selector. It may be nil.
 	matches func(request, *T) bool
-	// busyCode is the refusal while an action runs, if it is not "locked". It then applies to updates too.
-	busyCode    string
+	// busyCode is the error code while an action runs, if that is not "locked". If it is set, updates are refused too.
+	busyCode string
+	// sharedNames allows several resources to have the same name.
 	sharedNames bool
 }
 
-type handlers map[string]func(request) reply
+type handlers map[string]func(request) response
 
-// serve adds the routes that read and update, and those for deletion and the actions, which need the resource to be idle.
-func (k kind[T, V]) serve(routes handlers, create func(request) reply, remove func(request, *T) reply, actions map[string]func(request, *T) reply) {
+// serve adds the routes of a kind. Deletion and the actions are refused while another action runs on the resource.
+func (k kind[T, V]) serve(
+	routes handlers,
+	create func(request) response,
+	remove func(request, *T) response,
+	actions map[string]func(request, *T) response,
+) {
 	path := "/v1/" + k.name + "s"
-	routes["GET "+path], routes["POST "+path] = k.list, create
-	routes["GET "+path+"/{id}"], routes["PUT "+path+"/{id}"] = k.on(k.get), k.on(withBody(k.update))
+	routes["GET "+path] = k.list
+	routes["POST "+path] = create
+	routes["GET "+path+"/{id}"] = k.on(k.get)
+	routes["PUT "+path+"/{id}"] = k.on(withBody(k.update))
 	routes["DELETE "+path+"/{id}"] = k.onIdle(remove)
 	for verb, handle := range actions {
 		routes["POST "+path+"/{id}/actions/"+verb] = k.onIdle(handle)
 	}
 }
 
-func (k kind[T, V]) on(handle func(request, *T) reply) func(request) reply {
-	return func(r request) reply {
+func (k kind[T, V]) on(handle func(request, *T) response) func(request) response {
+	return func(r request) response {
 		item := k.stored(r.project)[r.id()]
 		if item != nil {
 			return handle(r, item)
@@ -44,8 +53,8 @@ func (k kind[T, V]) on(handle func(request, *T) reply) func(request) reply {
 	}
 }
 
-func (k kind[T, V]) onIdle(handle func(request, *T) reply) func(request) reply {
-	return k.on(func(r request, item *T) reply {
+func (k kind[T, V]) onIdle(handle func(request, *T) response) func(request) response {
+	return k.on(func(r request, item *T) response {
 		switch {
 		case !r.project.busy(r.id()):
 			return handle(r, item)
@@ -56,10 +65,10 @@ func (k kind[T, V]) onIdle(handle func(request, *T) reply) func(request) reply {
 	})
 }
 
-func (k kind[T, V]) list(r request) reply {
+func (k kind[T, V]) list(r request) response {
 	var found []V
 	for _, item := range byID(k.stored(r.project)) {
-		name, labels := k.tags(item)
+		name, labels := k.metadata(item)
 		if r.has("name", *name) && r.selects(*labels) && (k.matches == nil || k.matches(r, item)) {
 			found = append(found, k.view(r.project, item))
 		}
@@ -67,22 +76,22 @@ func (k kind[T, V]) list(r request) reply {
 	return page(r, k.name+"s", found)
 }
 
-func (k kind[T, V]) get(r request, item *T) reply {
+func (k kind[T, V]) get(r request, item *T) response {
 	return respond(http.StatusOK, map[string]V{k.name: k.view(r.project, item)})
 }
 
-// created answers with a new resource, and the given fields beside it.
-func (k kind[T, V]) created(r request, item *T, beside ...field) reply {
+// created responds with a new resource, and the given fields beside it.
+func (k kind[T, V]) created(r request, item *T, beside ...field) response {
 	return object(http.StatusCreated, append(beside, fieldOf(k.name, k.view(r.project, item)))...)
 }
 
-type tagChange struct {
+type metadataUpdate struct {
 	Name   *string           `json:"name"`
 	Labels map[string]string `json:"labels"`
 }
 
-func (k kind[T, V]) update(r request, item *T, change tagChange) reply {
-	name, labels := k.tags(item)
+func (k kind[T, V]) update(r request, item *T, change metadataUpdate) response {
+	name, labels := k.metadata(item)
 	if change.Name == nil {
 		change.Name = name
 	}
@@ -100,9 +109,9 @@ func (k kind[T, V]) update(r request, item *T, change tagChange) reply {
 	return k.get(r, item)
 }
 
-// check refuses a name or labels that self, or a new resource if it is nil, cannot have.
-func (k kind[T, V]) check(p *project, name string, labels map[string]string, self *T) reply {
-	holder := k.named(p, name)
+// check validates a name and labels. self is the resource that is being updated, or nil for a new one.
+func (k kind[T, V]) check(p *project, name string, labels map[string]string, self *T) response {
+	holder := k.byName(p, name)
 	switch {
 	case !k.validName(name):
 		return invalid("name", "not a valid name for a "+k.name)
@@ -111,12 +120,12 @@ func (k kind[T, V]) check(p *project, name string, labels map[string]string, sel
 	case holder != nil && holder != self && !k.sharedNames:
 		return notUnique("name")
 	}
-	return reply{}
+	return response{}
 }
 
-func (k kind[T, V]) named(p *project, wanted string) *T {
+func (k kind[T, V]) byName(p *project, wanted string) *T {
 	for _, item := range k.stored(p) {
-		name, _ := k.tags(item)
+		name, _ := k.metadata(item)
 		if *name == wanted {
 			return item
 		}
@@ -126,11 +135,11 @@ func (k kind[T, V]) named(p *project, wanted string) *T {
 
 func shortName(name string) bool { return name != "" && len([]rune(name)) <= 128 }
 
-func itself[T any](_ *project, item *T) T { return *item }
+func viewAsStored[T any](_ *project, item *T) T { return *item }
 
-// decoded gives a handler the request's body.
-func decoded[B any](handle func(request, B) reply) func(request) reply {
-	return func(r request) reply {
+// decoded wraps a handler so that it receives the decoded body of the request.
+func decoded[B any](handle func(request, B) response) func(request) response {
+	return func(r request) response {
 		var body B
 		if !json.Valid(r.body) {
 			return refuse("json_error", "invalid JSON")
@@ -142,10 +151,10 @@ func decoded[B any](handle func(request, B) reply) func(request) reply {
 	}
 }
 
-// withBody is decoded for a handler that also takes a resource.
-func withBody[T, B any](handle func(request, *T, B) reply) func(request, *T) reply {
-	return func(r request, item *T) reply {
-		return decoded(func(r request, body B) reply { return handle(r, item, body) })(r)
+// withBody is like decoded, for a handler that also takes a resource.
+func withBody[T, B any](handle func(request, *T, B) response) func(request, *T) response {
+	return func(r request, item *T) response {
+		return decoded(func(r request, body B) response { return handle(r, item, body) })(r)
 	}
 }
 
@@ -159,7 +168,7 @@ func (i *idOrName) UnmarshalJSON(data []byte) error {
 	return nil
 }
 
-func (i idOrName) names(id int64, name string) bool {
+func (i idOrName) matches(id int64, name string) bool {
 	return i != "" && string(i) == name || string(i) == decimal(id)
 }
 

@@ -16,27 +16,31 @@ const largestVolume = 10240
 type volume struct {
 	schema.Volume
 	disk simhost.Volume
-	// claim is the server that a running action attaches it to.
-	claim int64
+	// attachingTo is the ID of the server that a running action is attaching the volume to.
+	attachingTo int64
 }
 
 func volumeKind() kind[volume, volume] {
 	return kind[volume, volume]{
-		name: "volume", view: itself[volume], validName: regexp.MustCompile(`^[a-zA-Z0-9]([a-zA-Z0-9_.-]{0,62}[a-zA-Z0-9])?$`).MatchString,
-		stored:  func(p *project) map[int64]*volume { return p.volumes },
-		tags:    func(v *volume) (*string, *map[string]string) { return &v.Name, &v.Labels },
-		matches: func(r request, v *volume) bool { return r.has("status", v.Status) },
+		name:      "volume",
+		view:      viewAsStored[volume],
+		validName: regexp.MustCompile(`^[a-zA-Z0-9]([a-zA-Z0-9_.-]{0,62}[a-zA-Z0-9])?$`).MatchString,
+		stored:    func(p *project) map[int64]*volume { return p.volumes },
+		metadata:  func(v *volume) (*string, *map[string]string) { return &v.Name, &v.Labels },
+		matches:   func(r request, v *volume) bool { return r.has("status", v.Status) },
 	}
 }
 
 func (c *Cloud) serveVolumes(routes handlers) {
-	volumeKind().serve(routes, decoded(c.createVolume), deleteVolume, map[string]func(request, *volume) reply{
-		"attach": withBody(c.attachVolume), "detach": c.detachVolume, "resize": withBody(c.resizeVolume),
-		"change_protection": protector(c, "volume", func(v *volume) *bool { return &v.Protection.Delete }),
+	volumeKind().serve(routes, decoded(c.createVolume), deleteVolume, map[string]func(request, *volume) response{
+		"attach":            withBody(c.attachVolume),
+		"detach":            c.detachVolume,
+		"resize":            withBody(c.resizeVolume),
+		"change_protection": protectionHandler(c, "volume", func(v *volume) *bool { return &v.Protection.Delete }),
 	})
 }
 
-type volumeOrder struct {
+type volumeRequest struct {
 	Name      string            `json:"name"`
 	Labels    map[string]string `json:"labels"`
 	Size      int               `json:"size"`
@@ -46,13 +50,17 @@ type volumeOrder struct {
 	Automount bool              `json:"automount"`
 }
 
-func noAutomount() reply { return refuse("unsupported_error", "the stand-in has no automount") }
+func automountUnsupported() response {
+	return refuse("unsupported_error", "the stand-in has no automount")
+}
 
-func (c *Cloud) createVolume(r request, o volumeOrder) reply {
-	p, s := r.project, r.project.servers[o.Server]
+func (c *Cloud) createVolume(r request, o volumeRequest) response {
+	p := r.project
+	s := r.project.servers[o.Server]
 	location, located := findLocation(o.Location)
 	if s != nil && o.Location == "" {
-		location, located = s.Location, true
+		location = s.Location
+		located = true
 	}
 	refusal := volumeKind().check(p, o.Name, o.Labels, nil)
 	switch {
@@ -67,13 +75,23 @@ func (c *Cloud) createVolume(r request, o volumeOrder) reply {
 	case !located:
 		return invalid("location", "location not found")
 	case o.Automount:
-		return noAutomount()
+		return automountUnsupported()
 	}
+
 	id := c.nextID()
-	v := &volume{disk: simhost.Volume(c.folder("volume", id)), Volume: schema.Volume{
-		ID: id, Name: o.Name, Labels: orEmpty(o.Labels), Size: o.Size, Status: "creating", Location: location, Created: time.Now().UTC(),
-		LinuxDevice: "/dev/disk/by-id/scsi-0HC_Volume_" + decimal(id),
-	}}
+	v := &volume{
+		disk: simhost.Volume(c.scratchDir("volume", id)),
+		Volume: schema.Volume{
+			ID:          id,
+			Name:        o.Name,
+			Labels:      orEmpty(o.Labels),
+			Size:        o.Size,
+			Status:      "creating",
+			Location:    location,
+			Created:     time.Now().UTC(),
+			LinuxDevice: "/dev/disk/by-id/scsi-0HC_Volume_" + decimal(id),
+		},
+	}
 	if o.Format != "" {
 		v.Format = &o.Format
 	}
@@ -83,19 +101,25 @@ func (c *Cloud) createVolume(r request, o volumeOrder) reply {
 			return refusal
 		}
 	}
+
 	p.volumes[id] = v
-	action := c.begin(r, job{command: "create_volume", on: ref("volume", id), work: func() error {
-		v.Status = "available"
-		return v.disk.Create(o.Size, o.Format)
-	}, undo: func() { delete(p.volumes, id) }})
+	action := c.startAction(r, actionSpec{
+		command: "create_volume",
+		locks:   ref("volume", id),
+		work: func() error {
+			v.Status = "available"
+			return v.disk.Create(o.Size, o.Format)
+		},
+		undo: func() { delete(p.volumes, id) },
+	})
 	next := []schema.Action{}
 	if s != nil {
-		next = append(next, c.begin(r, c.attachment(p, v, s)))
+		next = append(next, c.startAction(r, c.attachVolumeAction(p, v, s)))
 	}
 	return volumeKind().created(r, v, fieldOf("action", action), fieldOf("next_actions", next))
 }
 
-func deleteVolume(r request, v *volume) reply {
+func deleteVolume(r request, v *volume) response {
 	switch {
 	case v.Protection.Delete:
 		return protected("volume")
@@ -103,14 +127,15 @@ func deleteVolume(r request, v *volume) reply {
 		return refuse("service_error", "the volume is still attached to a server")
 	}
 	delete(r.project.volumes, v.ID)
-	_ = os.RemoveAll(string(v.disk)) // What is left goes with the cloud's folder.
+	_ = os.RemoveAll(string(v.disk)) // Anything that is left is deleted with Options.Dir.
 	return noContent()
 }
 
-func (c *Cloud) checkAttaching(p *project, v *volume, s *server) reply {
+func (c *Cloud) checkAttaching(p *project, v *volume, s *server) response {
+	usesSlot := func(other *volume) bool { return pointsTo(other.Server, s.ID) || other.attachingTo == s.ID }
 	switch {
-	case s.pretended() == nil:
-		return noDisks()
+	case s.simulated() == nil:
+		return disksUnsupported()
 	case p.busy(v.ID):
 		return locked("volume")
 	case v.Server != nil:
@@ -119,60 +144,74 @@ func (c *Cloud) checkAttaching(p *project, v *volume, s *server) reply {
 		return invalid("server", "the server and the volume are in different locations")
 	case p.busy(s.ID) && !c.options.LooseLocks:
 		return locked("server")
-	case len(idsWhere(p.volumes, func(v *volume) bool { return is(v.Server, s.ID) || v.claim == s.ID })) >= c.options.VolumesPerServer:
+	case len(idsWhere(p.volumes, usesSlot)) >= c.options.VolumesPerServer:
 		return overLimit("volumes_per_server", "the server has too many volumes")
 	}
-	return reply{}
+	return response{}
 }
 
-func (c *Cloud) attachment(p *project, v *volume, s *server) job {
-	v.claim = s.ID
-	return c.withServer(job{command: "attach_volume", on: ref("volume", v.ID), work: func() error {
-		if p.servers[s.ID] == nil || p.volumes[v.ID] == nil {
-			return errors.New("the server or the volume is gone")
-		}
-		v.Server, v.claim = &s.ID, 0
-		return s.pretended().Attach(v.LinuxDevice, v.disk)
-	}, undo: func() { v.Server, v.claim = nil, 0 }}, s.ID)
+func (c *Cloud) attachVolumeAction(p *project, v *volume, s *server) actionSpec {
+	v.attachingTo = s.ID
+	attach := actionSpec{
+		command: "attach_volume",
+		locks:   ref("volume", v.ID),
+		work: func() error {
+			if p.servers[s.ID] == nil || p.volumes[v.ID] == nil {
+				return errors.New("the server or the volume is gone")
+			}
+			v.Server = &s.ID
+			v.attachingTo = 0
+			return s.simulated().Attach(v.LinuxDevice, v.disk)
+		},
+		undo: func() {
+			v.Server = nil
+			v.attachingTo = 0
+		},
+	}
+	return c.withServer(attach, s.ID)
 }
 
-func (c *Cloud) attachVolume(r request, v *volume, o volumeOrder) reply {
+func (c *Cloud) attachVolume(r request, v *volume, o volumeRequest) response {
 	s := r.project.servers[o.Server]
 	if s == nil {
 		return notFound("server")
 	}
 	if o.Automount {
-		return noAutomount()
+		return automountUnsupported()
 	}
 	refusal := c.checkAttaching(r.project, v, s)
 	if refusal.refused() {
 		return refusal
 	}
-	return c.act(r, c.attachment(r.project, v, s))
+	return c.respondAction(r, c.attachVolumeAction(r.project, v, s))
 }
 
-func (c *Cloud) detachVolume(r request, v *volume) reply {
-	j := job{command: "detach_volume", on: ref("volume", v.ID)}
+func (c *Cloud) detachVolume(r request, v *volume) response {
+	j := actionSpec{command: "detach_volume", locks: ref("volume", v.ID)}
 	if v.Server == nil {
-		return c.idle(r, j)
+		return c.respondNoOp(r, j)
 	}
 	s := r.project.servers[*v.Server]
 	if r.project.busy(s.ID) && !c.options.LooseLocks {
 		return locked("server")
 	}
-	j.work = surely(func() {
+	j.work = noError(func() {
 		v.Server = nil
-		_ = s.pretended().Detach(v.LinuxDevice) // It fails only if the machine has gone meanwhile.
+		_ = s.simulated().Detach(v.LinuxDevice) // This fails only if the machine was deleted in the meantime.
 	})
-	return c.act(r, c.withServer(j, s.ID))
+	return c.respondAction(r, c.withServer(j, s.ID))
 }
 
-func (c *Cloud) resizeVolume(r request, v *volume, o volumeOrder) reply {
+func (c *Cloud) resizeVolume(r request, v *volume, o volumeRequest) response {
 	if o.Size <= v.Size || o.Size > largestVolume {
 		return invalid("size", "must be greater than the current size, and at most 10240")
 	}
-	return c.act(r, job{command: "resize_volume", on: ref("volume", v.ID), work: func() error {
-		v.Size = o.Size
-		return v.disk.Resize(o.Size)
-	}})
+	return c.respondAction(r, actionSpec{
+		command: "resize_volume",
+		locks:   ref("volume", v.ID),
+		work: func() error {
+			v.Size = o.Size
+			return v.disk.Resize(o.Size)
+		},
+	})
 }

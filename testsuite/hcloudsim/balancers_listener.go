@@ -15,32 +15,42 @@ import (
 	"github.com/slipway/slipway/testsuite/simhost"
 )
 
-// listener is a service at work. The cloud's lock guards it.
+// listener is a running service of a load balancer. The cloud's lock guards it.
 type listener struct {
-	cloud    *Cloud
-	project  *project
-	balancer *balancer
-	service  service
-	backends map[int64]*backend
-	turn     int
-	// alive ends with the service, and its connections with it.
-	alive context.Context
+	cloud      *Cloud
+	project    *project
+	balancer   *balancer
+	service    service
+	backends   map[int64]*backend
+	roundRobin int
+	// ctx is cancelled when the service is removed, which closes its connections.
+	ctx   context.Context
 	close func()
 	// closePrivate is set while it listens on the load balancer's private address.
 	closePrivate func()
 }
 
-// listen makes the given services a load balancer's running ones. Those that stay keep their sockets.
+// listen starts and stops a load balancer's listeners to match the services. A service that stays keeps its socket.
 func (c *Cloud) listen(p *project, b *balancer, services []service) error {
 	for _, s := range services {
-		if l := b.listeners[s.ListenPort]; l != nil {
+		l := b.listeners[s.ListenPort]
+		if l != nil {
 			l.service = s
 			continue
 		}
+
 		alive, cancel := context.WithCancel(context.Background())
-		l := &listener{cloud: c, project: p, balancer: b, service: s, backends: map[int64]*backend{}, alive: alive, close: cancel}
+		l = &listener{
+			cloud:    c,
+			project:  p,
+			balancer: b,
+			service:  s,
+			backends: map[int64]*backend{},
+			ctx:      alive,
+			close:    cancel,
+		}
 		if b.PublicNet.Enabled {
-			socket, err := c.open(alive, b.PublicNet.IPv4.IP, s.ListenPort)
+			socket, err := c.openSocket(alive, b.PublicNet.IPv4.IP, s.ListenPort)
 			if err != nil {
 				cancel()
 				return err
@@ -53,6 +63,7 @@ func (c *Cloud) listen(p *project, b *balancer, services []service) error {
 		}
 		b.listeners[s.ListenPort] = l
 	}
+
 	for port, l := range b.listeners {
 		if serviceOn(services, port) < 0 {
 			l.stop()
@@ -62,15 +73,16 @@ func (c *Cloud) listen(p *project, b *balancer, services []service) error {
 	return nil
 }
 
-// followNetwork listens on the load balancer's private address while it has one. Only at a Site is that address real.
-func (l *listener) followNetwork() error {
+// syncPrivateSocket listens on the load balancer's private address while it has one. That address exists only when
+// the cloud has a machine provider.
+func (l *listener) syncPrivateSocket() error {
 	nets := l.project.privateNets(l.balancer.ID)
 	switch {
 	case len(nets) == 0 && l.closePrivate != nil:
 		l.closePrivate()
 		l.closePrivate = nil
 	case len(nets) > 0 && l.closePrivate == nil && l.cloud.options.Site != nil:
-		socket, err := l.cloud.open(l.alive, nets[0].IP, l.service.ListenPort)
+		socket, err := l.cloud.openSocket(l.ctx, nets[0].IP, l.service.ListenPort)
 		if err != nil {
 			return err
 		}
@@ -99,7 +111,8 @@ func (l *listener) accept(socket net.Listener) {
 
 func (l *listener) serve(conn net.Conn) {
 	l.cloud.mutex.Lock()
-	protocol, secure := l.service.Protocol, &tls.Config{}
+	protocol := l.service.Protocol
+	secure := &tls.Config{}
 	for _, id := range l.service.certificates() {
 		certificate := l.project.certificates[id]
 		if certificate != nil {
@@ -107,7 +120,8 @@ func (l *listener) serve(conn net.Conn) {
 		}
 	}
 	l.cloud.mutex.Unlock()
-	forget := context.AfterFunc(l.alive, func() { _ = conn.Close() })
+
+	forget := context.AfterFunc(l.ctx, func() { _ = conn.Close() })
 	switch {
 	case protocol == "http":
 		l.serveHTTP(conn, forget)
@@ -117,7 +131,7 @@ func (l *listener) serve(conn net.Conn) {
 		// Like tcp, https with no certificate is passed through.
 		defer forget()
 		defer conn.Close()
-		to, err := l.dial(l.alive, "", "")
+		to, err := l.dial(l.ctx, "", "")
 		if err == nil {
 			simhost.Splice(conn, to)
 		}
@@ -129,24 +143,36 @@ func (l *listener) serveHTTP(conn net.Conn, forget func() bool) {
 	quiet := log.New(io.Discard, "", 0)
 	proxy := &httputil.ReverseProxy{
 		Rewrite: func(r *httputil.ProxyRequest) {
-			r.Out.URL.Scheme, r.Out.URL.Host = "http", "target"
+			r.Out.URL.Scheme = "http"
+			r.Out.URL.Host = "target"
 			r.SetXForwarded()
 		},
-		Transport: &http.Transport{DialContext: l.dial, DisableKeepAlives: true}, FlushInterval: -1, ErrorLog: quiet,
-		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, _ error) { w.WriteHeader(http.StatusServiceUnavailable) },
+		Transport:     &http.Transport{DialContext: l.dial, DisableKeepAlives: true},
+		FlushInterval: -1,
+		ErrorLog:      quiet,
+		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, _ error) {
+			w.WriteHeader(http.StatusServiceUnavailable)
+		},
 	}
-	server := &http.Server{Handler: proxy, ErrorLog: quiet, ReadHeaderTimeout: time.Minute, ConnState: func(_ net.Conn, state http.ConnState) {
-		if state == http.StateClosed {
-			forget()
-		}
-	}}
-	_ = server.Serve(&oneConnection{conn: conn}) // It returns at once, and the connection goes on.
+	server := &http.Server{
+		Handler:           proxy,
+		ErrorLog:          quiet,
+		ReadHeaderTimeout: time.Minute,
+		ConnState: func(_ net.Conn, state http.ConnState) {
+			if state == http.StateClosed {
+				forget()
+			}
+		},
+	}
+	// Serve returns at once, and serves the connection in the background.
+	_ = server.Serve(&singleConnListener{conn: conn})
 }
 
-// dial connects to the next healthy target. It tries no other: Hetzner does not promise to.
+// dial connects to the next healthy target. It does not fall back to another, because Hetzner does not promise to.
 func (l *listener) dial(ctx context.Context, _, _ string) (net.Conn, error) {
 	l.cloud.mutex.Lock()
-	chosen, port := l.choose(), l.service.DestinationPort
+	chosen := l.choose()
+	port := l.service.DestinationPort
 	l.cloud.mutex.Unlock()
 	if chosen == nil {
 		return nil, errors.New("no healthy target")
@@ -156,11 +182,12 @@ func (l *listener) dial(ctx context.Context, _, _ string) (net.Conn, error) {
 		return nil, err
 	}
 	chosen.open.Add(1)
-	cut := l.alive
+	cut := l.ctx
 	if l.cloud.options.CutOnTargetRemoval {
-		cut = chosen.wanted
+		cut = chosen.ctx
 	}
-	return &counted{Conn: conn, backend: chosen, forget: context.AfterFunc(cut, func() { _ = conn.Close() })}, nil
+	forget := context.AfterFunc(cut, func() { _ = conn.Close() })
+	return &countedConn{Conn: conn, backend: chosen, forget: forget}, nil
 }
 
 func (l *listener) choose() *backend {
@@ -171,37 +198,38 @@ func (l *listener) choose() *backend {
 	if l.balancer.Algorithm.Type == "least_connections" {
 		return slices.MinFunc(healthy, func(a, b *backend) int { return int(a.open.Load() - b.open.Load()) })
 	}
-	l.turn++
-	return healthy[l.turn%len(healthy)]
+	l.roundRobin++
+	return healthy[l.roundRobin%len(healthy)]
 }
 
-// counted is a connection that counts as open to its backend.
-type counted struct {
+// countedConn is a connection that is counted in backend.open until it is closed.
+type countedConn struct {
 	net.Conn
 	backend *backend
 	forget  func() bool
 }
 
-func (c *counted) Close() error {
+func (c *countedConn) Close() error {
 	if c.forget() {
 		c.backend.open.Add(-1)
 	}
 	return c.Conn.Close()
 }
 
-func (c *counted) CloseWrite() error {
+func (c *countedConn) CloseWrite() error {
 	if tcp, ok := c.Conn.(*net.TCPConn); ok {
 		return tcp.CloseWrite()
 	}
 	return errors.ErrUnsupported
 }
 
-type oneConnection struct {
+// singleConnListener is a net.Listener that accepts one given connection.
+type singleConnListener struct {
 	conn  net.Conn
 	taken bool
 }
 
-func (o *oneConnection) Accept() (net.Conn, error) {
+func (o *singleConnListener) Accept() (net.Conn, error) {
 	if o.taken {
 		return nil, net.ErrClosed
 	}
@@ -209,5 +237,5 @@ func (o *oneConnection) Accept() (net.Conn, error) {
 	return o.conn, nil
 }
 
-func (o *oneConnection) Close() error   { return nil }
-func (o *oneConnection) Addr() net.Addr { return o.conn.LocalAddr() }
+func (o *singleConnListener) Close() error   { return nil }
+func (o *singleConnListener) Addr() net.Addr { return o.conn.LocalAddr() }

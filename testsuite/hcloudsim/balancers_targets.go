@@ -33,10 +33,11 @@ func (t target) same(other target) bool {
 }
 
 func (t target) covers(s *server) bool {
-	return t.Type == "server" && t.Server.ID == s.ID || t.Type == "label_selector" && selects(t.Selector.Selector, s.Labels)
+	return t.Type == "server" && t.Server.ID == s.ID ||
+		t.Type == "label_selector" && selects(t.Selector.Selector, s.Labels)
 }
 
-// addressFor returns where a load balancer finds a server, or nothing if it has no way there.
+// addressFor returns the address at which a load balancer can reach a server, or "" if it cannot.
 func (p *project) addressFor(b *balancer, s *server, private bool) string {
 	if !private {
 		return s.PublicNet.IPv4.IP
@@ -50,15 +51,15 @@ func (p *project) addressFor(b *balancer, s *server, private bool) string {
 	return ""
 }
 
-// backends returns the servers that a load balancer has as targets, and a way to.
+// backends returns the servers that are targets of a load balancer, and that it can reach.
 func (p *project) backends(b *balancer) []*server {
 	return slices.DeleteFunc(byID(p.servers), func(s *server) bool {
-		return p.wayTo(b, s) == ""
+		return p.targetAddress(b, s) == ""
 	})
 }
 
-// wayTo returns the address at which a server is a load balancer's target, or nothing.
-func (p *project) wayTo(b *balancer, s *server) string {
+// targetAddress returns the address at which a server is a load balancer's target, or "" if it is not one.
+func (p *project) targetAddress(b *balancer, s *server) string {
 	for _, t := range b.Targets {
 		address := p.addressFor(b, s, t.Private)
 		if t.covers(s) && address != "" {
@@ -72,11 +73,13 @@ func (p *project) viewTarget(b *balancer, t target) target {
 	if t.Type == "label_selector" {
 		t.Targets = []target{}
 		for _, id := range idsWhere(p.servers, t.covers) {
-			t.Targets = append(t.Targets, p.viewTarget(b, target{Type: "server", Server: targetServer{ID: id}, Private: t.Private}))
+			selected := target{Type: "server", Server: targetServer{ID: id}, Private: t.Private}
+			t.Targets = append(t.Targets, p.viewTarget(b, selected))
 		}
 		return t
 	}
-	t.Server.IP, t.Health = p.addressFor(b, p.servers[t.Server.ID], t.Private), []targetHealth{}
+	t.Server.IP = p.addressFor(b, p.servers[t.Server.ID], t.Private)
+	t.Health = []targetHealth{}
 	for _, s := range b.Services {
 		health := targetHealth{ListenPort: s.ListenPort, Status: "unknown"}
 		l := b.listeners[s.ListenPort]
@@ -88,7 +91,7 @@ func (p *project) viewTarget(b *balancer, t target) target {
 	return t
 }
 
-func (c *Cloud) addTarget(p *project, b *balancer, t target) reply {
+func (c *Cloud) addTarget(p *project, b *balancer, t target) response {
 	s := p.servers[t.Server.ID]
 	switch {
 	case t.Type == "ip":
@@ -104,6 +107,7 @@ func (c *Cloud) addTarget(p *project, b *balancer, t target) reply {
 	case !t.Private && !b.PublicNet.Enabled:
 		return refuse("load_balancer_public_interface_disabled", "the load balancer has no public interface")
 	case s == nil:
+		// The remaining checks do not apply to a label selector.
 	case s.Location.NetworkZone != b.Location.NetworkZone:
 		return invalid("server", "the server is in another network zone")
 	case t.Private && p.addressFor(b, s, true) == "":
@@ -115,11 +119,11 @@ func (c *Cloud) addTarget(p *project, b *balancer, t target) reply {
 	if len(p.backends(b)) > b.Type.MaxTargets {
 		return refuse(c.options.FullBalancerCode, "the load balancer has as many targets as its type allows")
 	}
-	return reply{}
+	return response{}
 }
 
-// refuseIPTarget refuses all, since the project's owner has no dedicated servers.
-func (c *Cloud) refuseIPTarget(p *project, b *balancer, text string) reply {
+// refuseIPTarget returns the error for an IP target. None is valid, because the project has no dedicated servers.
+func (c *Cloud) refuseIPTarget(p *project, b *balancer, text string) response {
 	ip, err := netip.ParseAddr(text)
 	switch {
 	case err != nil:
@@ -134,22 +138,24 @@ func (c *Cloud) refuseIPTarget(p *project, b *balancer, text string) reply {
 	return refuse("ip_not_owned", "the IP is not owned by the project's owner")
 }
 
-func removeTarget(_ *project, b *balancer, t target) reply {
+func removeTarget(_ *project, b *balancer, t target) response {
 	i := slices.IndexFunc(b.Targets, t.same)
 	if i < 0 {
 		return notFound("target")
 	}
 	b.Targets = slices.Delete(b.Targets, i, i+1)
-	return reply{}
+	return response{}
 }
 
-// refreshBalancers forgets deleted servers, and has the listeners look at the targets that there are now.
+// refreshBalancers removes deleted servers from the targets, and updates each listener's backends.
 func (p *project) refreshBalancers() (err error) {
 	for _, b := range p.balancers {
-		b.Targets = slices.DeleteFunc(b.Targets, func(t target) bool { return t.Type == "server" && p.servers[t.Server.ID] == nil })
+		b.Targets = slices.DeleteFunc(b.Targets, func(t target) bool {
+			return t.Type == "server" && p.servers[t.Server.ID] == nil
+		})
 		for _, l := range b.listeners {
 			l.refresh()
-			err = errors.Join(err, l.followNetwork())
+			err = errors.Join(err, l.syncPrivateSocket())
 		}
 	}
 	return err

@@ -15,7 +15,7 @@ type loggedRequest struct {
 // Requests returns "METHOD /path" for every API request so far.
 func (c *Cloud) Requests() []string { return c.RequestsExceptGroupsWith("") }
 
-// RequestsExceptGroupsWith is Requests, less those for a placement group that has a label.
+// RequestsExceptGroupsWith is like Requests, but leaves out the requests for placement groups that have the label.
 func (c *Cloud) RequestsExceptGroupsWith(label string) []string {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
@@ -28,7 +28,7 @@ func (c *Cloud) RequestsExceptGroupsWith(label string) []string {
 	return calls
 }
 
-// groupLabels returns those of the placement group that the request names or would create, if there is one.
+// groupLabels returns the labels of the placement group that the request names or would create, if there is one.
 func (r request) groupLabels() map[string]string {
 	rest, isGroup := strings.CutPrefix(r.URL.Path, "/v1/placement_groups")
 	if !isGroup || r.project == nil {
@@ -39,7 +39,7 @@ func (r request) groupLabels() map[string]string {
 	if group != nil {
 		return maps.Clone(group.Labels)
 	}
-	var order struct{ Labels map[string]string }
-	_ = json.Unmarshal(r.body, &order) // The handler refuses a bad body.
-	return order.Labels
+	var body struct{ Labels map[string]string }
+	_ = json.Unmarshal(r.body, &body) // The handler rejects an invalid body.
+	return body.Labels
 }

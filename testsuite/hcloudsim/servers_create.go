@@ -12,7 +12,7 @@ import (
 	"github.com/slipway/slipway/testsuite/simhost"
 )
 
-type order struct {
+type serverRequest struct {
 	Name      string                         `json:"name"`
 	Type      idOrName                       `json:"server_type"`
 	Image     idOrName                       `json:"image"`
@@ -34,48 +34,58 @@ type order struct {
 	} `json:"public_net"`
 }
 
-func unlessFalse(setting *bool) bool { return setting == nil || *setting }
+func trueByDefault(setting *bool) bool { return setting == nil || *setting }
 
-func (c *Cloud) createServer(r request, o order) reply {
+func (c *Cloud) createServer(r request, o serverRequest) response {
 	p := r.project
-	// Which check comes first is not documented. The quota does here, as the harder case for a repeated order.
+	// Hetzner does not document the order of its checks. The quota comes first here, because that is the harder case
+	// for a client that retries a create request.
 	quota := c.options.ServerQuota
 	if quota > 0 && len(p.servers) >= quota {
 		return overLimit("project_limit", "server limit reached")
 	}
+
 	s, refusal := c.newServer(p, o)
 	if s == nil {
 		return refusal
 	}
 	p.servers[s.ID] = s
-	refusal = c.equip(p, s, o)
+	refusal = c.configureServer(p, s, o)
 	if refusal.refused() {
-		p.discard(s)
+		p.removeServer(s)
 		return refusal
 	}
-	action := c.begin(r, job{command: "create_server", on: ref("server", s.ID), work: func() error {
-		if c.options.SoldOutInAction && c.soldOut[s.serverType.Name] {
-			return codedError("resource_unavailable")
-		}
-		p.connect(s.ID)
-		s.Status = "off"
-		return nil
-	}, undo: func() { p.discard(s) }})
+
+	action := c.startAction(r, actionSpec{
+		command: "create_server",
+		locks:   ref("server", s.ID),
+		work: func() error {
+			if c.options.SoldOutInAction && c.soldOut[s.serverType.Name] {
+				return codedError("resource_unavailable")
+			}
+			p.connect(s.ID)
+			s.Status = "off"
+			return nil
+		},
+		undo: func() { p.removeServer(s) },
+	})
 	next := []schema.Action{}
 	for _, id := range o.Volumes {
-		next = append(next, c.begin(r, c.attachment(p, p.volumes[id], s)))
+		next = append(next, c.startAction(r, c.attachVolumeAction(p, p.volumes[id], s)))
 	}
-	if unlessFalse(o.Start) {
-		next = append(next, c.begin(r, c.start(r, s)))
+	if trueByDefault(o.Start) {
+		next = append(next, c.startAction(r, c.bootAction(r, s)))
 	}
+
 	var password *string
 	if len(o.SSHKeys) == 0 {
 		password = new(rand.Text())
 	}
-	return serverKind().created(r, s, fieldOf("action", action), fieldOf("next_actions", next), fieldOf("root_password", password))
+	return serverKind().created(r, s,
+		fieldOf("action", action), fieldOf("next_actions", next), fieldOf("root_password", password))
 }
 
-func (c *Cloud) newServer(p *project, o order) (*server, reply) {
+func (c *Cloud) newServer(p *project, o serverRequest) (*server, response) {
 	refusal := serverKind().check(p, o.Name, o.Labels, nil)
 	if refusal.refused() {
 		return nil, refusal
@@ -84,7 +94,9 @@ func (c *Cloud) newServer(p *project, o order) (*server, reply) {
 	if t == nil {
 		return nil, invalid("server_type", fmt.Sprintf("server type %s not found", o.Type))
 	}
-	source, imageFound := find(p.images(), func(i *image) bool { return o.Image.names(i.ID, i.name()) && i.Architecture == t.Architecture })
+	source, imageFound := find(p.images(), func(i *image) bool {
+		return o.Image.matches(i.ID, i.name()) && i.Architecture == t.Architecture
+	})
 	location, locationFound := findLocation(cmp.Or(o.Location, "nbg1"))
 	switch {
 	case !imageFound:
@@ -94,7 +106,8 @@ func (c *Cloud) newServer(p *project, o order) (*server, reply) {
 	case !locationFound:
 		return nil, invalid("location", fmt.Sprintf("location %s not found", o.Location))
 	case !t.offeredIn(location):
-		return nil, invalid("server_type", fmt.Sprintf("server type %s is not, or no longer, offered in %s", t.Name, location.Name))
+		message := fmt.Sprintf("server type %s is not, or no longer, offered in %s", t.Name, location.Name)
+		return nil, invalid("server_type", message)
 	case len(p.publicKeys(o.SSHKeys)) != len(o.SSHKeys):
 		return nil, invalid("ssh_keys", "SSH key not found")
 	case len(o.UserData) > 32<<10:
@@ -104,53 +117,87 @@ func (c *Cloud) newServer(p *project, o order) (*server, reply) {
 	case c.soldOut[t.Name] && !c.options.SoldOutInAction:
 		return nil, soldOut(t.Name)
 	}
-	s := &server{serverType: t, image: source, Server: schema.Server{
-		ID: c.nextID(), Name: o.Name, Status: "initializing", Created: time.Now().UTC(), Labels: orEmpty(o.Labels), Location: location, PrimaryDiskSize: t.Disk,
-	}}
-	if err := c.install(p, s, o); err != nil {
+
+	s := &server{
+		serverType: t,
+		image:      source,
+		Server: schema.Server{
+			ID:              c.nextID(),
+			Name:            o.Name,
+			Status:          "initializing",
+			Created:         time.Now().UTC(),
+			Labels:          orEmpty(o.Labels),
+			Location:        location,
+			PrimaryDiskSize: t.Disk,
+		},
+	}
+	if err := c.createMachine(p, s, o); err != nil {
 		return nil, refuse("service_error", err.Error())
 	}
-	return s, reply{}
+	return s, response{}
 }
 
-// install gives a server its public addresses and its machine.
-func (c *Cloud) install(p *project, s *server, o order) (err error) {
+// createMachine allocates a server's public addresses and creates its machine.
+func (c *Cloud) createMachine(p *project, s *server, o serverRequest) (err error) {
 	address := c.freeIP()
 	ip := address.String()
-	if unlessFalse(o.PublicNet.IPv4) {
+	if trueByDefault(o.PublicNet.IPv4) {
 		s.PublicNet.IPv4 = schema.ServerPublicNetIPv4{ID: c.nextID(), IP: ip, DNSPtr: "static." + ip + ".invalid"}
 	}
-	if unlessFalse(o.PublicNet.IPv6) {
-		s.PublicNet.IPv6 = schema.ServerPublicNetIPv6{ID: c.nextID(), IP: ipv6Prefix(s.ID) + "/64", DNSPtr: []schema.ServerPublicNetIPv6DNSPtr{}}
+	if trueByDefault(o.PublicNet.IPv6) {
+		s.PublicNet.IPv6 = schema.ServerPublicNetIPv6{
+			ID:     c.nextID(),
+			IP:     ipv6Prefix(s.ID) + "/64",
+			DNSPtr: []schema.ServerPublicNetIPv6DNSPtr{},
+		}
 	}
-	site := c.options.Site
-	if site != nil {
-		s.machine, err = site.NewMachine(Blueprint{ID: s.ID, Name: o.Name, IP: address, NoIPv4: !s.hasIPv4(), RootKeys: p.publicKeys(o.SSHKeys), UserData: o.UserData})
+
+	provider := c.options.Site
+	if provider != nil {
+		s.machine, err = provider.NewMachine(Blueprint{
+			ID:       s.ID,
+			Name:     o.Name,
+			IP:       address,
+			NoIPv4:   !s.hasIPv4(),
+			RootKeys: p.publicKeys(o.SSHKeys),
+			UserData: o.UserData,
+		})
 		return err
 	}
+
 	machine, err := simhost.New(simhost.Config{
-		Root: c.folder(o.Name, s.ID), IP: ip, RootKeys: p.publicKeys(o.SSHKeys), UserData: o.UserData, Image: s.image.folder,
-		CloudInit: c.options.CloudInit, CloudInitFails: c.options.CloudInitFails, NoIPv4: !s.hasIPv4(), NoIPv6: !s.hasIPv6(),
+		Root:           c.scratchDir(o.Name, s.ID),
+		IP:             ip,
+		RootKeys:       p.publicKeys(o.SSHKeys),
+		UserData:       o.UserData,
+		Image:          s.image.dir,
+		CloudInit:      c.options.CloudInit,
+		CloudInitFails: c.options.CloudInitFails,
+		NoIPv4:         !s.hasIPv4(),
+		NoIPv6:         !s.hasIPv6(),
 		Neighbour: func(address string) *simhost.Machine {
 			c.mutex.Lock()
 			defer c.mutex.Unlock()
 			return p.neighbour(s.ID, address)
 		},
 	})
-	s.machine = pretend{machine}
+	s.machine = simulatedMachine{machine}
 	return err
 }
 
-// equip puts a new server in its group, networks and firewalls, and checks that it can have its volumes.
-func (c *Cloud) equip(p *project, s *server, o order) reply {
+// configureServer adds a new server to its placement group, networks and firewalls, and checks that its volumes can
+// be attached.
+func (c *Cloud) configureServer(p *project, s *server, o serverRequest) response {
+	distinctVolumes := slices.Compact(slices.Sorted(slices.Values(o.Volumes)))
 	switch {
-	case !s.public() && len(o.Networks) == 0 && unlessFalse(o.Start):
+	case !s.public() && len(o.Networks) == 0 && trueByDefault(o.Start):
 		return invalid("public_net", "a server needs a network interface to start")
-	case len(o.Volumes) > c.options.VolumesPerServer || len(slices.Compact(slices.Sorted(slices.Values(o.Volumes)))) != len(o.Volumes):
+	case len(o.Volumes) > c.options.VolumesPerServer || len(distinctVolumes) != len(o.Volumes):
 		return invalid("volumes", "too many, or one is named twice")
 	case o.Automount:
-		return noAutomount()
+		return automountUnsupported()
 	}
+
 	s.group = o.Group
 	if o.Group != 0 {
 		refusal := p.checkGroup(o.Group, s)
@@ -159,11 +206,12 @@ func (c *Cloud) equip(p *project, s *server, o order) reply {
 		}
 	}
 	for _, id := range o.Networks {
-		refusal := c.joinServer(p, s, joining{Network: id})
+		refusal := c.joinServer(p, s, attachRequest{Network: id})
 		if refusal.refused() {
 			return refusal
 		}
 	}
+
 	for _, wanted := range o.Firewalls {
 		f := p.firewalls[wanted.Firewall]
 		if f == nil {
@@ -178,6 +226,7 @@ func (c *Cloud) equip(p *project, s *server, o order) reply {
 	if len(p.firewallsOf(s)) > firewallsPerServer {
 		return tooManyFirewalls()
 	}
+
 	for _, id := range o.Volumes {
 		if p.volumes[id] == nil {
 			return invalid("volumes", "volume not found")
@@ -187,5 +236,5 @@ func (c *Cloud) equip(p *project, s *server, o order) reply {
 			return refusal
 		}
 	}
-	return reply{}
+	return response{}
 }

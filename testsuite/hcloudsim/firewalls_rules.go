@@ -9,12 +9,13 @@ import (
 	"github.com/hetznercloud/hcloud-go/v2/hcloud/schema"
 )
 
-// checkRules refuses bad firewall rules, and brings good ones into the form that Hetzner shows.
-func checkRules(rules []schema.FirewallRule) reply {
+// checkRules validates firewall rules, and normalizes them in place to the form that Hetzner returns.
+func checkRules(rules []schema.FirewallRule) response {
 	effective := 0
 	for i := range rules {
 		rule := &rules[i]
-		rule.SourceIPs, rule.DestinationIPs = append([]string{}, rule.SourceIPs...), append([]string{}, rule.DestinationIPs...)
+		rule.SourceIPs = append([]string{}, rule.SourceIPs...)
+		rule.DestinationIPs = append([]string{}, rule.DestinationIPs...)
 		problem := ruleProblem(*rule)
 		if problem != "" {
 			return invalid("rules["+strconv.Itoa(i)+"]", problem)
@@ -24,11 +25,12 @@ func checkRules(rules []schema.FirewallRule) reply {
 	if len(rules) > 50 || effective > 500 {
 		return invalid("rules", "more than 50 rules, or 500 effective ones")
 	}
-	return reply{}
+	return response{}
 }
 
 func ruleProblem(rule schema.FirewallRule) string {
-	ranges, other := rule.SourceIPs, rule.DestinationIPs
+	ranges := rule.SourceIPs
+	other := rule.DestinationIPs
 	if rule.Direction == "out" {
 		ranges, other = other, ranges
 	}

@@ -28,16 +28,23 @@ type healthCheck struct {
 	HTTP     *schema.LoadBalancerServiceHealthCheckHTTP `json:"http,omitempty"`
 }
 
-// serviceFields are those that a request names. The others keep their values.
+// serviceFields holds the fields that a request sets. The other fields of the service keep their values.
 type serviceFields = json.RawMessage
 
-// with returns a changed copy.
+// with returns a copy of the service with the fields applied.
 func (s service) with(fields serviceFields) (service, error) {
 	changed := service{
-		HTTP:  &schema.LoadBalancerServiceHTTP{CookieName: "HCLBSTICKY", CookieLifetime: 300, TimeoutIdle: 50, Certificates: []int64{}},
-		Check: healthCheck{HTTP: &schema.LoadBalancerServiceHealthCheckHTTP{Path: "/", StatusCodes: []string{"2??", "3??"}}},
+		HTTP: &schema.LoadBalancerServiceHTTP{
+			CookieName:     "HCLBSTICKY",
+			CookieLifetime: 300,
+			TimeoutIdle:    50,
+			Certificates:   []int64{},
+		},
+		Check: healthCheck{
+			HTTP: &schema.LoadBalancerServiceHealthCheckHTTP{Path: "/", StatusCodes: []string{"2??", "3??"}},
+		},
 	}
-	_ = json.Unmarshal(respond(0, s).body, &changed) // It has just been written.
+	_ = json.Unmarshal(respond(0, s).body, &changed) // This JSON has just been encoded, so it is valid.
 	err := json.Unmarshal(fields, &changed)
 	if changed.Protocol == "tcp" {
 		changed.HTTP = nil
@@ -56,8 +63,8 @@ func (s service) certificates() []int64 {
 	return s.HTTP.Certificates
 }
 
-func (p *project) checkService(b *balancer, s service) reply {
-	between := func(n, low, high int) bool { return low <= n && n <= high }
+func (p *project) checkService(b *balancer, s service) response {
+	isUnknown := func(id int64) bool { return p.certificates[id] == nil }
 	check := s.Check
 	switch {
 	case !slices.Contains([]string{"tcp", "http", "https"}, s.Protocol) || s.Protocol != "tcp" && s.HTTP == nil:
@@ -68,27 +75,36 @@ func (p *project) checkService(b *balancer, s service) reply {
 		return invalid("health_check", "needs a port, and the protocol tcp or http")
 	case !between(check.Interval, 3, 60) || !between(check.Timeout, 1, 60) || !between(check.Retries, 1, 5):
 		return invalid("health_check", "interval must be 3 to 60, timeout 1 to 60, and retries 1 to 5")
-	case check.HTTP != nil && (!between(len(check.HTTP.Path), 1, 256) || strings.Contains(check.HTTP.Path, " ") || strings.ContainsAny(check.HTTP.Domain, ` %\`)):
+	case check.HTTP != nil && !validHTTPCheck(check.HTTP):
 		return invalid("health_check.http", "not a valid path or domain")
 	case s.Protocol == "http" && (len(s.certificates()) > 0 || s.HTTP.RedirectHTTP):
 		return invalid("http", "certificates and redirect_http are only for https")
-	case len(s.certificates()) > b.Type.MaxAssignedCertificates || slices.ContainsFunc(s.certificates(), func(id int64) bool { return p.certificates[id] == nil }):
+	case len(s.certificates()) > b.Type.MaxAssignedCertificates || slices.ContainsFunc(s.certificates(), isUnknown):
 		return invalid("http.certificates", "too many, or one was not found")
 	}
-	return reply{}
+	return response{}
+}
+
+func between(n, low, high int) bool { return low <= n && n <= high }
+
+func validHTTPCheck(check *schema.LoadBalancerServiceHealthCheckHTTP) bool {
+	validPath := between(len(check.Path), 1, 256) && !strings.Contains(check.Path, " ")
+	return validPath && !strings.ContainsAny(check.Domain, ` %\`)
 }
 
 func serviceOn(services []service, port int) int {
 	return slices.IndexFunc(services, func(s service) bool { return s.ListenPort == port })
 }
 
-func (c *Cloud) addService(p *project, b *balancer, fields serviceFields) reply {
+func (c *Cloud) addService(p *project, b *balancer, fields serviceFields) response {
 	s, err := service{Check: healthCheck{Interval: 15, Timeout: 10, Retries: 3}}.with(fields)
 	if err != nil {
 		return invalid("service", err.Error())
 	}
 	if s.Protocol != "tcp" {
-		s.ListenPort, s.DestinationPort = cmp.Or(s.ListenPort, map[string]int{"http": 80, "https": 443}[s.Protocol]), cmp.Or(s.DestinationPort, 80)
+		defaultPorts := map[string]int{"http": 80, "https": 443}
+		s.ListenPort = cmp.Or(s.ListenPort, defaultPorts[s.Protocol])
+		s.DestinationPort = cmp.Or(s.DestinationPort, 80)
 	}
 	s.Check.Port = cmp.Or(s.Check.Port, s.DestinationPort)
 	refusal := p.checkService(b, s)
@@ -101,10 +117,10 @@ func (c *Cloud) addService(p *project, b *balancer, fields serviceFields) reply 
 		return refuse(c.options.FullBalancerCode, "the load balancer has as many services as its type allows")
 	}
 	b.Services = append(b.Services, s)
-	return reply{}
+	return response{}
 }
 
-func updateService(p *project, b *balancer, fields serviceFields) reply {
+func updateService(p *project, b *balancer, fields serviceFields) response {
 	var named service
 	if err := json.Unmarshal(fields, &named); err != nil {
 		return invalid("service", err.Error())
@@ -113,15 +129,15 @@ func updateService(p *project, b *balancer, fields serviceFields) reply {
 	if i < 0 {
 		return notFound("service")
 	}
-	b.Services[i], _ = b.Services[i].with(fields) // The fields have been read above.
+	b.Services[i], _ = b.Services[i].with(fields) // The same fields were decoded without an error above.
 	return p.checkService(b, b.Services[i])
 }
 
-func deleteService(_ *project, b *balancer, named service) reply {
+func deleteService(_ *project, b *balancer, named service) response {
 	i := serviceOn(b.Services, named.ListenPort)
 	if i < 0 {
 		return notFound("service")
 	}
 	b.Services = slices.Delete(b.Services, i, i+1)
-	return reply{}
+	return response{}
 }

@@ -15,17 +15,17 @@ import (
 	"time"
 )
 
-// backend is a target as one service sees it.
+// backend is the state of one target for one service of a load balancer.
 type backend struct {
 	machine Machine
 	address string
 	status  string
-	// doubts counts the latest checks that went against the status.
-	doubts int
+	// streak counts the consecutive health checks that disagreed with the status.
+	streak int
 	open   atomic.Int64
-	// wanted ends when it is no longer a target.
-	wanted context.Context
-	drop   func()
+	// ctx is cancelled when the server is no longer a target.
+	ctx    context.Context
+	cancel func()
 }
 
 // refresh starts checking new targets, and stops checking old ones.
@@ -33,15 +33,15 @@ func (l *listener) refresh() {
 	servers := l.project.backends(l.balancer)
 	for id, b := range l.backends {
 		s := l.project.servers[id]
-		if !slices.Contains(servers, s) || l.project.wayTo(l.balancer, s) != b.address {
-			b.drop()
+		if !slices.Contains(servers, s) || l.project.targetAddress(l.balancer, s) != b.address {
+			b.cancel()
 			delete(l.backends, id)
 		}
 	}
 	for _, s := range servers {
 		if l.backends[s.ID] == nil {
-			b := &backend{machine: s.machine, address: l.project.wayTo(l.balancer, s), status: "unknown"}
-			b.wanted, b.drop = context.WithCancel(l.alive)
+			b := &backend{machine: s.machine, address: l.project.targetAddress(l.balancer, s), status: "unknown"}
+			b.ctx, b.cancel = context.WithCancel(l.ctx)
 			l.backends[s.ID] = b
 			go l.watch(b)
 		}
@@ -49,30 +49,33 @@ func (l *listener) refresh() {
 }
 
 func (l *listener) watch(b *backend) {
-	for b.wanted.Err() == nil {
+	for b.ctx.Err() == nil {
 		l.cloud.mutex.Lock()
 		check := l.service.Check
 		l.cloud.mutex.Unlock()
-		passed := check.passes(b.wanted, b)
+
+		passed := check.passes(b.ctx, b)
 		l.cloud.mutex.Lock()
 		b.record(passed, check.Retries)
 		l.cloud.mutex.Unlock()
+
 		select {
 		case <-time.After(cmp.Or(l.cloud.options.HealthInterval, time.Duration(check.Interval)*time.Second)):
-		case <-b.wanted.Done():
+		case <-b.ctx.Done():
 		}
 	}
 }
 
-// record lets the first check decide. After that, a change takes as many in a row as the service says.
+// record updates the status. The first check sets it. After that, it changes when retries checks in a row disagree.
 func (b *backend) record(passed bool, retries int) {
 	seen := "unhealthy"
 	if passed {
 		seen = "healthy"
 	}
-	b.doubts++
-	if b.status == seen || b.status == "unknown" || b.doubts >= retries {
-		b.status, b.doubts = seen, 0
+	b.streak++
+	if b.status == seen || b.status == "unknown" || b.streak >= retries {
+		b.status = seen
+		b.streak = 0
 	}
 }
 
@@ -87,26 +90,32 @@ func (check healthCheck) passes(ctx context.Context, b *backend) bool {
 	if check.HTTP == nil {
 		return true
 	}
+
 	scheme := "http"
 	if check.HTTP.TLS {
 		scheme = "https"
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, scheme+"://"+b.machine.IP()+"/"+strings.TrimPrefix(check.HTTP.Path, "/"), nil)
+	url := scheme + "://" + b.machine.IP() + "/" + strings.TrimPrefix(check.HTTP.Path, "/")
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
 	if err != nil {
 		return false
 	}
 	request.Host = check.HTTP.Domain
-	response, err := (&http.Transport{
+	transport := &http.Transport{
 		DialContext:       func(context.Context, string, string) (net.Conn, error) { return conn, nil },
-		DisableKeepAlives: true, TLSClientConfig: &tls.Config{InsecureSkipVerify: true},
-	}).RoundTrip(request)
+		DisableKeepAlives: true,
+		TLSClientConfig:   &tls.Config{InsecureSkipVerify: true},
+	}
+	response, err := transport.RoundTrip(request)
 	if err != nil {
 		return false
 	}
 	defer response.Body.Close()
+
 	body, _ := io.ReadAll(io.LimitReader(response.Body, 1<<20))
-	return strings.Contains(string(body), check.HTTP.Response) && slices.ContainsFunc(check.HTTP.StatusCodes, func(pattern string) bool {
-		matched, _ := path.Match(pattern, strconv.Itoa(response.StatusCode))
-		return matched
-	})
+	return strings.Contains(string(body), check.HTTP.Response) &&
+		slices.ContainsFunc(check.HTTP.StatusCodes, func(pattern string) bool {
+			matched, _ := path.Match(pattern, strconv.Itoa(response.StatusCode))
+			return matched
+		})
 }

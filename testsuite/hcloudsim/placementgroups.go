@@ -13,15 +13,17 @@ const (
 
 func groupKind() kind[schema.PlacementGroup, schema.PlacementGroup] {
 	return kind[schema.PlacementGroup, schema.PlacementGroup]{
-		name: "placement_group", view: viewGroup, validName: shortName,
-		stored:  func(p *project) map[int64]*schema.PlacementGroup { return p.groups },
-		tags:    func(g *schema.PlacementGroup) (*string, *map[string]string) { return &g.Name, &g.Labels },
-		matches: func(r request, g *schema.PlacementGroup) bool { return r.has("type", g.Type) },
+		name:      "placement_group",
+		view:      viewGroup,
+		validName: shortName,
+		stored:    func(p *project) map[int64]*schema.PlacementGroup { return p.groups },
+		metadata:  func(g *schema.PlacementGroup) (*string, *map[string]string) { return &g.Name, &g.Labels },
+		matches:   func(r request, g *schema.PlacementGroup) bool { return r.has("type", g.Type) },
 	}
 }
 
 func (c *Cloud) serveGroups(routes handlers) {
-	groupKind().serve(routes, decoded(c.createGroup), func(r request, g *schema.PlacementGroup) reply {
+	groupKind().serve(routes, decoded(c.createGroup), func(r request, g *schema.PlacementGroup) response {
 		delete(r.project.groups, g.ID)
 		return noContent()
 	}, nil)
@@ -33,7 +35,7 @@ func viewGroup(p *project, g *schema.PlacementGroup) schema.PlacementGroup {
 	return v
 }
 
-func (c *Cloud) createGroup(r request, g schema.PlacementGroup) reply {
+func (c *Cloud) createGroup(r request, g schema.PlacementGroup) response {
 	refusal := groupKind().check(r.project, g.Name, g.Labels, nil)
 	switch {
 	case refusal.refused():
@@ -43,22 +45,24 @@ func (c *Cloud) createGroup(r request, g schema.PlacementGroup) reply {
 	case len(r.project.groups) >= groupsPerProject:
 		return overLimit("placement_group_limit", "placement group limit reached")
 	}
-	g.ID, g.Created, g.Labels = c.nextID(), time.Now().UTC(), orEmpty(g.Labels)
+	g.ID = c.nextID()
+	g.Created = time.Now().UTC()
+	g.Labels = orEmpty(g.Labels)
 	r.project.groups[g.ID] = &g
 	return groupKind().created(r, &g)
 }
 
-func (p *project) checkGroup(id int64, joiner *server) reply {
+func (p *project) checkGroup(id int64, joiner *server) response {
 	switch {
 	case p.groups[id] == nil:
 		return invalid("placement_group", "placement group not found")
 	case len(idsWhere(p.servers, func(s *server) bool { return s.group == id && s != joiner })) >= serversPerGroup:
 		return refuse("placement_group_member_limit_reached", "the placement group is full")
 	}
-	return reply{}
+	return response{}
 }
 
-func (c *Cloud) addToGroup(r request, s *server, wanted schema.ServerActionAddToPlacementGroupRequest) reply {
+func (c *Cloud) addToGroup(r request, s *server, wanted schema.ServerActionAddToPlacementGroupRequest) response {
 	refusal := r.project.checkGroup(wanted.PlacementGroup, s)
 	switch {
 	case refusal.refused():
@@ -69,9 +73,17 @@ func (c *Cloud) addToGroup(r request, s *server, wanted schema.ServerActionAddTo
 		return notStopped()
 	}
 	s.group = wanted.PlacementGroup
-	return c.act(r, job{command: "add_to_placement_group", on: ref("server", s.ID), undo: func() { s.group = 0 }})
+	return c.respondAction(r, actionSpec{
+		command: "add_to_placement_group",
+		locks:   ref("server", s.ID),
+		undo:    func() { s.group = 0 },
+	})
 }
 
-func (c *Cloud) removeFromGroup(r request, s *server) reply {
-	return c.act(r, job{command: "remove_from_placement_group", on: ref("server", s.ID), work: surely(func() { s.group = 0 })})
+func (c *Cloud) removeFromGroup(r request, s *server) response {
+	return c.respondAction(r, actionSpec{
+		command: "remove_from_placement_group",
+		locks:   ref("server", s.ID),
+		work:    noError(func() { s.group = 0 }),
+	})
 }

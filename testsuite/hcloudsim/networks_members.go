@@ -15,22 +15,22 @@ const (
 	networksPerServer = 3
 )
 
-// member is a server in a network, or else a load balancer. It holds its address before it is connected.
+// member is a server in a network, or a load balancer if server is nil. Its address is reserved before it connects.
 type member struct {
 	server    *server
 	ip        netip.Addr
 	connected bool
 }
 
-type joining struct {
+type attachRequest struct {
 	Network  int64    `json:"network"`
 	IP       string   `json:"ip"`
 	IPRange  string   `json:"ip_range"`
 	AliasIPs []string `json:"alias_ips"`
 }
 
-// allot finds the address for a new member.
-func (n *network) allot(location schema.Location, wanted joining) (netip.Addr, reply) {
+// allocateIP returns a free address for a new member.
+func (n *network) allocateIP(location schema.Location, wanted attachRequest) (netip.Addr, response) {
 	used := map[netip.Addr]bool{n.gateway(): true, publicGateway(): true}
 	for _, m := range n.members {
 		used[m.ip] = true
@@ -40,6 +40,7 @@ func (n *network) allot(location schema.Location, wanted joining) (netip.Addr, r
 	if wanted.IP != "" && (err != nil || wanted.IPRange != "" && !within.Contains(exact)) {
 		return exact, invalid("ip", "must be an address, and part of ip_range")
 	}
+
 	for _, subnet := range n.Subnets {
 		if subnet.NetworkZone != location.NetworkZone || wanted.IPRange != "" && wanted.IPRange != subnet.IPRange {
 			continue
@@ -47,10 +48,11 @@ func (n *network) allot(location schema.Location, wanted joining) (netip.Addr, r
 		prefix := netip.MustParsePrefix(subnet.IPRange)
 		for ip := prefix.Addr().Next(); prefix.Contains(ip.Next()); ip = ip.Next() {
 			if !used[ip] && (wanted.IP == "" || ip == exact) {
-				return ip, reply{}
+				return ip, response{}
 			}
 		}
 	}
+
 	if wanted.IP != "" {
 		return exact, refuse("ip_not_available", "the IP is not available")
 	}
@@ -61,8 +63,9 @@ func (p *project) networksOf(id int64) []*network {
 	return slices.DeleteFunc(byID(p.networks), func(n *network) bool { return n.members[id] == nil })
 }
 
-func (c *Cloud) joinServer(p *project, s *server, wanted joining) reply {
-	n, joined := p.networks[wanted.Network], p.networksOf(s.ID)
+func (c *Cloud) joinServer(p *project, s *server, wanted attachRequest) response {
+	n := p.networks[wanted.Network]
+	joined := p.networksOf(s.ID)
 	switch {
 	case n == nil:
 		return notFound("network")
@@ -70,14 +73,14 @@ func (c *Cloud) joinServer(p *project, s *server, wanted joining) reply {
 		return refuse("unsupported_error", "the stand-in has no alias IPs")
 	case n.members[s.ID] != nil:
 		return refuse("server_already_attached", "the server is already attached to the network")
-	case slices.ContainsFunc(joined, func(other *network) bool { return other.whole().Overlaps(n.whole()) }):
+	case slices.ContainsFunc(joined, func(other *network) bool { return other.prefix().Overlaps(n.prefix()) }):
 		return refuse("networks_overlap", "the network overlaps one of the server's")
 	case len(joined) >= networksPerServer:
 		return overLimit("networks_per_server", "the server has too many networks")
 	case len(idsWhere(n.members, func(m *member) bool { return m.server != nil })) >= serversPerNetwork:
 		return refuse(c.options.FullNetworkCode, "the network is full")
 	}
-	ip, refusal := n.allot(s.Location, wanted)
+	ip, refusal := n.allocateIP(s.Location, wanted)
 	if !refusal.refused() {
 		n.members[s.ID] = &member{server: s, ip: ip}
 	}
@@ -90,23 +93,26 @@ func (p *project) connect(id int64) {
 	}
 }
 
-// connection is the action that follows joining a network.
-func (p *project) connection(kind string, id int64, n *network) job {
-	return job{
-		command: "attach_to_network", on: ref(kind, id), also: ref("network", n.ID),
-		work: surely(func() { p.connect(id) }), undo: func() { delete(n.members, id) },
+// attachAction returns the action that connects a member after it has been added to a network.
+func (p *project) attachAction(kind string, id int64, n *network) actionSpec {
+	return actionSpec{
+		command: "attach_to_network",
+		locks:   ref(kind, id),
+		related: ref("network", n.ID),
+		work:    noError(func() { p.connect(id) }),
+		undo:    func() { delete(n.members, id) },
 	}
 }
 
-func (c *Cloud) attachServer(r request, s *server, wanted joining) reply {
+func (c *Cloud) attachServer(r request, s *server, wanted attachRequest) response {
 	refusal := c.joinServer(r.project, s, wanted)
 	if refusal.refused() {
 		return refusal
 	}
-	return c.act(r, r.project.connection("server", s.ID, r.project.networks[wanted.Network]))
+	return c.respondAction(r, r.project.attachAction("server", s.ID, r.project.networks[wanted.Network]))
 }
 
-func (c *Cloud) detachServer(r request, s *server, wanted joining) reply {
+func (c *Cloud) detachServer(r request, s *server, wanted attachRequest) response {
 	n := r.project.networks[wanted.Network]
 	switch {
 	case n == nil:
@@ -114,7 +120,12 @@ func (c *Cloud) detachServer(r request, s *server, wanted joining) reply {
 	case n.members[s.ID] == nil:
 		return refuse("server_not_attached_to_network", "the server is not attached to the network")
 	}
-	return c.act(r, job{command: "detach_from_network", on: ref("server", s.ID), also: ref("network", n.ID), work: surely(func() { delete(n.members, s.ID) })})
+	return c.respondAction(r, actionSpec{
+		command: "detach_from_network",
+		locks:   ref("server", s.ID),
+		related: ref("network", n.ID),
+		work:    noError(func() { delete(n.members, s.ID) }),
+	})
 }
 
 func (p *project) privateNets(id int64) []schema.ServerPrivateNet {
@@ -123,7 +134,12 @@ func (p *project) privateNets(id int64) []schema.ServerPrivateNet {
 		m := n.members[id]
 		if m.connected {
 			mac := append(net.HardwareAddr{0x86, 0}, m.ip.AsSlice()...)
-			nets = append(nets, schema.ServerPrivateNet{Network: n.ID, IP: m.ip.String(), AliasIPs: []string{}, MACAddress: mac.String()})
+			nets = append(nets, schema.ServerPrivateNet{
+				Network:    n.ID,
+				IP:         m.ip.String(),
+				AliasIPs:   []string{},
+				MACAddress: mac.String(),
+			})
 		}
 	}
 	return nets
@@ -134,18 +150,18 @@ func (p *project) neighbour(id int64, address string) *simhost.Machine {
 	for _, n := range p.networksOf(id) {
 		for _, m := range n.members {
 			if m.server != nil && m.connected && n.members[id].connected && m.ip.String() == address {
-				return m.server.pretended()
+				return m.server.simulated()
 			}
 		}
 	}
 	return nil
 }
 
-func notInNetwork() reply {
+func notInNetwork() response {
 	return refuse("load_balancer_not_attached_to_network", "the load balancer is not attached to the network")
 }
 
-func (p *project) joinBalancer(b *balancer, wanted joining) reply {
+func (p *project) joinBalancer(b *balancer, wanted attachRequest) response {
 	n := p.networks[wanted.Network]
 	switch {
 	case n == nil:
@@ -153,25 +169,30 @@ func (p *project) joinBalancer(b *balancer, wanted joining) reply {
 	case len(p.networksOf(b.ID)) > 0:
 		return refuse("load_balancer_already_attached", "the load balancer is already attached to a network")
 	}
-	ip, refusal := n.allot(b.Location, wanted)
+	ip, refusal := n.allocateIP(b.Location, wanted)
 	if !refusal.refused() {
 		n.members[b.ID] = &member{ip: ip}
 	}
 	return refusal
 }
 
-func (c *Cloud) attachBalancer(r request, b *balancer, wanted joining) reply {
+func (c *Cloud) attachBalancer(r request, b *balancer, wanted attachRequest) response {
 	refusal := r.project.joinBalancer(b, wanted)
 	if refusal.refused() {
 		return refusal
 	}
-	return c.act(r, r.project.connection("load_balancer", b.ID, r.project.networks[wanted.Network]))
+	return c.respondAction(r, r.project.attachAction("load_balancer", b.ID, r.project.networks[wanted.Network]))
 }
 
-func (c *Cloud) detachBalancer(r request, b *balancer, wanted joining) reply {
+func (c *Cloud) detachBalancer(r request, b *balancer, wanted attachRequest) response {
 	n := r.project.networks[wanted.Network]
 	if n == nil || n.members[b.ID] == nil {
 		return notInNetwork()
 	}
-	return c.act(r, job{command: "detach_from_network", on: ref("load_balancer", b.ID), also: ref("network", n.ID), work: surely(func() { delete(n.members, b.ID) })})
+	return c.respondAction(r, actionSpec{
+		command: "detach_from_network",
+		locks:   ref("load_balancer", b.ID),
+		related: ref("network", n.ID),
+		work:    noError(func() { delete(n.members, b.ID) }),
+	})
 }

@@ -13,44 +13,49 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6"
 )
 
-func (c *Contract) check(r *http.Request, body []byte, answer reply) (violations []string) {
+func (c *Contract) check(r *http.Request, body []byte, resp response) (violations []string) {
 	path := strings.TrimPrefix(r.URL.Path, "/v1")
 	template, placeholders := c.find(path)
 	op := c.paths[template][strings.ToLower(r.Method)]
 	if op == nil {
 		return []string{r.Method + " " + path + ": there is no such operation"}
 	}
+
 	call := r.Method + " " + template
 	note := func(part string, err error) {
 		if err != nil {
-			violations = append(violations, fmt.Sprintf("%s: %s: %s", call, part, strings.Join(strings.Fields(err.Error()), " ")))
+			message := strings.Join(strings.Fields(err.Error()), " ")
+			violations = append(violations, fmt.Sprintf("%s: %s: %s", call, part, message))
 		}
 	}
+
 	given := map[string]map[string][]string{"path": placeholders, "query": r.URL.Query()}
 	for _, p := range op.Parameters {
 		note("parameter "+p.Name, p.check(given[p.In][p.Name]))
 		delete(given[p.In], p.Name)
 	}
 	for name := range given["query"] {
-		if !excusedParameter(call, name) {
+		if !isExemptParameter(call, name) {
 			note("parameter "+name, errors.New("there is no such parameter"))
 		}
 	}
+
 	if op.Body != nil && !strings.HasPrefix(r.Header.Get("Content-Type"), "application/json") {
 		note("request", errors.New("the content type is not JSON"))
 	}
-	if !excusedBody(call, body) {
+	if !isExemptBody(call, body) {
 		note("request", op.Body.check(body))
 	}
-	status := strconv.Itoa(answer.status)
-	response := op.Responses[status]
-	if response == nil {
-		response = op.Responses[status[:1]+"xx"]
+
+	status := strconv.Itoa(resp.status)
+	expected := op.Responses[status]
+	if expected == nil {
+		expected = op.Responses[status[:1]+"xx"]
 	}
-	if response == nil {
+	if expected == nil {
 		note("reply "+status, errors.New("there is no such status"))
 	} else {
-		note("reply "+status, response.check(answer.body))
+		note("reply "+status, expected.check(resp.body))
 	}
 	return violations
 }
@@ -65,7 +70,7 @@ func (c *content) check(body []byte) error {
 	return nil
 }
 
-func (s *shape) check(body []byte) error {
+func (s *lazySchema) check(body []byte) error {
 	compiled, err := s.compiled()
 	if err != nil {
 		return err
@@ -88,7 +93,7 @@ func (p parameter) check(values []string) error {
 	if err != nil {
 		return err
 	}
-	// A URL has only text, so the schema has to say what it stands for.
+	// A URL holds only text, so the schema decides which JSON type a value has.
 	asJSON := func(text string, s *jsonschema.Schema) json.RawMessage {
 		if hasType(s, "string") || !json.Valid([]byte(text)) {
 			return respond(0, text).body
