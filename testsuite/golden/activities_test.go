@@ -2,6 +2,7 @@ package golden
 
 import "github.com/slipway/slipway/internal/protocol"
 
+// addActivities lists every activity. It is one long list on purpose, so that adding an activity adds one line.
 func addActivities(f Formats) {
 	activity(f, protocol.AdmitRun)
 	activity(f, protocol.ApplyManifests)

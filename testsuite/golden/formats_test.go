@@ -58,9 +58,9 @@ func TestFormatsKeepTheirFields(t *testing.T) {
 	source.RequireForRelease(t, unlisted("activity", product.Activities(t)), advice)
 
 	packages := []string{
-		// The tests of starter and of logs cover these.
+		// The tests of starter and of logs check the formats of these packages.
 		"starter", "admin", "console", "daemon", "doctor", "enroll", "runner", "scaffold", "logs",
-		// These, and the types below, read or write the formats of Kubernetes, cloud-init and JSON Schema.
+		// These packages, and the types below, use the formats of Kubernetes, cloud-init and JSON Schema.
 		"kubeclient", "kubestate", "cloudinit", "document",
 	}
 	types := []string{"head", "secretData"}
@@ -92,12 +92,13 @@ func activity[In, Out any](f Formats, name protocol.Activity[In, Out]) {
 	f["activity/"+name.Name()] = exchange[In, Out]()
 }
 
-// workflowFormats learns the workflows' inputs and results from their registration.
+// workflowFormats is a workflow registry that records the input and result types of each workflow.
 type workflowFormats Formats
 
 func (f workflowFormats) RegisterWorkflowWithOptions(definition any, options workflow.RegisterOptions) {
 	signature := reflect.TypeOf(definition)
-	input, result := reflect.TypeFor[protocol.None](), reflect.TypeFor[protocol.None]()
+	input := reflect.TypeFor[protocol.None]()
+	result := reflect.TypeFor[protocol.None]()
 	if signature.NumIn() > 1 {
 		input = signature.In(1)
 	}
@@ -166,7 +167,7 @@ func addFiles(f Formats) {
 	})
 }
 
-// addResults has what commands print as JSON, except for the types that are the command line's own.
+// addResults lists the types that commands print as JSON, except those private to the command line's packages.
 func addResults(f Formats) {
 	maps.Copy(f, Formats{
 		"result/run":                  reflect.TypeFor[render.Result](),

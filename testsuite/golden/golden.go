@@ -1,5 +1,7 @@
-// Package golden holds JSON formats to what earlier builds have written: fields and values may be added,
-// but none may be renamed, removed or given another type.
+// Package golden checks that JSON formats stay compatible with what earlier builds have written. Fields and values may
+// be added, but none may be renamed, removed or given another type.
+//
+// Start with Check. The tests of this package list the formats, and testdata/golden holds a sample of each.
 package golden
 
 import (
@@ -22,13 +24,13 @@ import (
 	"github.com/slipway/slipway/testsuite/source"
 )
 
-// Variable can be set to add, which has Check write the files that are missing, and add new fields to the others.
+// Variable is an environment variable. If it is "add", Check writes the missing files, and adds new fields to the rest.
 const Variable = "SLIPWAY_GOLDEN"
 
-// Formats are Go types by the names of their files, which are their names on the wire and outlive any Go name.
+// Formats maps the name of a golden file to its Go type. Files are named after wire names, which outlive Go names.
 type Formats map[string]reflect.Type
 
-// Check compares each format with its file in testdata. It returns the struct types that the formats are made of.
+// Check compares each format with its file in testdata. It returns the struct types that the formats contain.
 func Check(t *testing.T, product source.Product, formats Formats) map[source.TypeName]bool {
 	t.Helper()
 	samples := newSampler(product)
@@ -67,7 +69,8 @@ func checkFile(t *testing.T, path string, format reflect.Type, current []byte) {
 	}
 }
 
-// Losses lists what a stored sample has and the current one lacks, and what does not survive being read and written again.
+// Losses lists what a stored sample has and the current one lacks, and what is lost when the stored sample is decoded
+// and encoded again.
 func Losses(stored []byte, format reflect.Type, current []byte) ([]string, error) {
 	losses, err := compareJSON(stored, current)
 	if err != nil || len(losses) > 0 {

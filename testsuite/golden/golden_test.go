@@ -15,7 +15,7 @@ import (
 
 func TestOnlyAdditionsAreAccepted(t *testing.T) {
 	type state string
-	// The field under test lies in a list, behind a pointer.
+	// The fields under test are nested in a slice and behind a pointer.
 	sample := func(fields []reflect.StructField, states ...string) (reflect.Type, []byte) {
 		format := reflect.SliceOf(reflect.PointerTo(reflect.StructOf(fields)))
 		samples := newSampler(nil)
@@ -28,23 +28,30 @@ func TestOnlyAdditionsAreAccepted(t *testing.T) {
 		return reflect.StructField{Name: name, Type: reflect.TypeOf(zero), Tag: reflect.StructTag(`json:"` + tag + `"`)}
 	}
 	type fields = []reflect.StructField
-	wait, status := field("Wait", text.Duration(0), "wait"), field("Status", state(""), "status")
+	wait := field("Wait", text.Duration(0), "wait")
+	status := field("Status", state(""), "status")
 	_, stored := sample(fields{wait, status}, "off", "on")
 
-	for name, c := range map[string]struct {
+	const (
+		gone    = "$[].wait is gone"
+		changed = "$[].wait was like"
+	)
+	same := []string{"off", "on"}
+	cases := map[string]struct {
 		fields fields
 		states []string
 		loss   string
 	}{
-		"a new field":         {fields{field("New", 0, "new"), wait, status}, []string{"off", "on"}, ""},
+		"a new field":         {fields{field("New", 0, "new"), wait, status}, same, ""},
 		"a new value":         {fields{wait, status}, []string{"off", "on", "unknown"}, ""},
-		"other names in Go":   {fields{status, field("Delay", text.Duration(0), "wait")}, []string{"off", "on"}, ""},
-		"a removed field":     {fields{status}, []string{"off", "on"}, "$[].wait is gone"},
-		"a renamed field":     {fields{field("Wait", text.Duration(0), "Wait"), status}, []string{"off", "on"}, "$[].wait is gone"},
-		"a number for a text": {fields{field("Wait", time.Duration(0), "wait"), status}, []string{"off", "on"}, "$[].wait was like"},
-		"another syntax":      {fields{field("Wait", time.Time{}, "wait"), status}, []string{"off", "on"}, "$[].wait was like"},
+		"other names in Go":   {fields{status, field("Delay", text.Duration(0), "wait")}, same, ""},
+		"a removed field":     {fields{status}, same, gone},
+		"a renamed field":     {fields{field("Wait", text.Duration(0), "Wait"), status}, same, gone},
+		"a number for a text": {fields{field("Wait", time.Duration(0), "wait"), status}, same, changed},
+		"another syntax":      {fields{field("Wait", time.Time{}, "wait"), status}, same, changed},
 		"a renamed value":     {fields{wait, status}, []string{"off", "running"}, "$[].status was like"},
-	} {
+	}
+	for name, c := range cases {
 		t.Run(name, func(t *testing.T) {
 			format, current := sample(c.fields, c.states...)
 			losses, err := Losses(stored, format, current)

@@ -18,7 +18,7 @@ import (
 	"github.com/slipway/slipway/internal/spec"
 )
 
-// The values in this file are in ledgers, on hosts, in Kubernetes and at Hetzner. None of them may ever change.
+// The values in this file are stored in ledgers, on hosts, in Kubernetes and at Hetzner. None may ever change.
 
 const specWithEveryKindOfTask = `name: shop
 servers:
@@ -42,7 +42,8 @@ func TestTasksKeepTheirContentDigests(t *testing.T) {
 		"tasks/profiles/small/size":   {Data: []byte("1\n")},
 		"tasks/profiles/default/size": {Data: []byte("2\n")},
 	}
-	for _, folder := range []string{"plain", "files", "params", "secret", "transfers", "templates", "profiles/small", "profiles/default"} {
+	dirs := []string{"plain", "files", "params", "secret", "transfers", "templates", "profiles/small", "profiles/default"}
+	for _, folder := range dirs {
 		files["tasks/"+folder+"/install.sh"] = &fstest.MapFile{Data: []byte("echo install\n")}
 	}
 	dir := t.TempDir()
@@ -68,7 +69,11 @@ func TestManifestsAndReleasesKeepTheirHashes(t *testing.T) {
 	content := manifests.Content{
 		Objects: []manifests.Object{{JSON: json.RawMessage(`{"kind":"ConfigMap"}`)}},
 		Releases: []manifests.Release{{
-			Chart:   manifests.Chart{Name: "app", Version: "1.0.0", Files: []manifests.File{{Name: "Chart.yaml", Data: []byte("name: app")}}},
+			Chart: manifests.Chart{
+				Name:    "app",
+				Version: "1.0.0",
+				Files:   []manifests.File{{Name: "Chart.yaml", Data: []byte("name: app")}},
+			},
 			Values:  []json.RawMessage{json.RawMessage(`{"replicas":2}`)},
 			Secrets: []manifests.SecretValue{{Path: []string{"db", "password"}, Value: "secret"}},
 		}},
@@ -85,8 +90,8 @@ func TestEnrollmentTokensKeepTheirHashes(t *testing.T) {
 	assert.True(t, enrollment.IsValidToken([]enrollment.Token{stored}, "token", now))
 }
 
-func TestNamesInTemporalAndAtHetznerStay(t *testing.T) {
-	for stored, current := range map[string]string{
+func TestNamesInTemporalAndAtHetznerDoNotChange(t *testing.T) {
+	names := map[string]string{
 		"cluster/c":    protocol.ClusterID("c"),
 		"server/c/s":   protocol.ServerID("c", "s"),
 		"run/c/1":      protocol.RunID("c", 1),
@@ -114,7 +119,8 @@ func TestNamesInTemporalAndAtHetznerStay(t *testing.T) {
 		"slipway/build":   ownership.LabelBuild,
 		"task.slipway/":   ownership.LabelTaskPrefix,
 		"inputs.slipway/": ownership.LabelInputsPrefix,
-	} {
+	}
+	for stored, current := range names {
 		assert.Equal(t, stored, current)
 	}
 }

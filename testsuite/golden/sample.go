@@ -10,20 +10,21 @@ import (
 	"github.com/slipway/slipway/testsuite/source"
 )
 
-// separator stands between the values that a string may have.
+// separator separates the allowed values of a string type in a sample.
 const separator = " | "
 
-// sampler fills every field of a type. A value shows its field's type, and nothing of any Go name or of the fields' order.
+// sampler builds a value in which every field is filled. Each value depends only on the field's type, so that Go names
+// and the order of fields can change.
 type sampler struct {
-	// choices has the constants of each string type.
+	// choices holds the constants of each string type.
 	choices map[source.TypeName][]string
 	structs map[source.TypeName]bool
-	// open counts the values of each type that are being filled, which ends the filling of a type that contains itself.
-	open map[reflect.Type]int
+	// depth counts the values of each type that are being filled. It stops the recursion in a recursive type.
+	depth map[reflect.Type]int
 }
 
 func newSampler(product source.Product) *sampler {
-	return &sampler{choices: product.Choices(), structs: map[source.TypeName]bool{}, open: map[reflect.Type]int{}}
+	return &sampler{choices: product.Choices(), structs: map[source.TypeName]bool{}, depth: map[reflect.Type]int{}}
 }
 
 func (s *sampler) of(format reflect.Type) any {
@@ -33,16 +34,16 @@ func (s *sampler) of(format reflect.Type) any {
 }
 
 func (s *sampler) fill(value reflect.Value) {
-	if s.open[value.Type()] > 1 || value.CanInterface() && fillParsed(value.Addr().Interface()) {
+	if s.depth[value.Type()] > 1 || value.CanInterface() && fillParsed(value.Addr().Interface()) {
 		return
 	}
-	s.open[value.Type()]++
-	defer func() { s.open[value.Type()]-- }()
+	s.depth[value.Type()]++
+	defer func() { s.depth[value.Type()]-- }()
 	switch {
 	case value.Kind() == reflect.Struct:
 		s.fillStruct(value)
 	case value.Kind() == reflect.String:
-		// Any string is text, so that a type can gain its first constant.
+		// Every string also allows "text", so that adding a type's first constant is compatible.
 		value.SetString(strings.Join(slices.Concat([]string{"text"}, s.choices[source.NameOf(value.Type())]), separator))
 	case value.Kind() == reflect.Bool:
 		value.SetBool(true)
@@ -97,7 +98,7 @@ func (s *sampler) fillContainer(value reflect.Value) {
 	}
 }
 
-// fillParsed fills a value that has a syntax of its own, and reports whether it was one.
+// fillParsed fills a value whose type parses its own text or JSON, and reports whether the type is such a one.
 func fillParsed(pointer any) bool {
 	switch target := pointer.(type) {
 	case *json.RawMessage:

@@ -23,7 +23,7 @@ import (
 	"github.com/slipway/slipway/testsuite/sshd"
 )
 
-// The one zone, and the key that may update it.
+// Zone is the server's only zone, and Key is the name of the TSIG key that may update it.
 const (
 	Zone = "internal.example"
 	Key  = "slipway"
@@ -68,7 +68,7 @@ type Server struct {
 // Start starts a server whose zone also has the given lines.
 func Start(t testing.TB, records ...string) *Server {
 	t.Helper()
-	// Not the test's own folder, whose name is too long for a socket.
+	// The path of t.TempDir() is too long for a Unix socket.
 	dir, err := os.MkdirTemp("", "knot")
 	require.NoError(t, err)
 	ip, port := sshd.Address()
@@ -77,7 +77,8 @@ func Start(t testing.TB, records ...string) *Server {
 		s.Stop()
 		require.NoError(t, os.RemoveAll(dir))
 	})
-	zone := "$TTL 300\n@ SOA ns admin 1 3600 600 86400 60\n@ NS ns\nns A 192.0.2.53\n" + strings.Join(records, "\n") + "\n"
+	const apex = "$TTL 300\n@ SOA ns admin 1 3600 600 86400 60\n@ NS ns\nns A 192.0.2.53\n"
+	zone := apex + strings.Join(records, "\n") + "\n"
 	require.NoError(t, os.WriteFile(filepath.Join(dir, "zone"), []byte(zone), 0o600))
 	s.ChangeSecret()
 	return s
@@ -90,14 +91,16 @@ func (s *Server) ChangeSecret() {
 	s.Secret = base64.StdEncoding.EncodeToString([]byte(rand.Text()))
 	ip, port, _ := net.SplitHostPort(s.Address)
 	number, _ := strconv.Atoi(port)
-	require.NoError(s.t, os.WriteFile(filepath.Join(s.dir, "knot.conf"), fmt.Appendf(nil, config, s.dir, ip, number, Key, s.Secret, Zone), 0o600))
+	content := fmt.Appendf(nil, config, s.dir, ip, number, Key, s.Secret, Zone)
+	require.NoError(s.t, os.WriteFile(filepath.Join(s.dir, "knot.conf"), content, 0o600))
 	s.Resume()
 }
 
 // Resume starts a stopped server, with the zone as it was.
 func (s *Server) Resume() {
 	s.t.Helper()
-	s.process = exec.Command(peer.Find(s.t, "knotd"), "-c", filepath.Join(s.dir, "knot.conf")) //nolint:noctx // Stop lets it save the zone.
+	//nolint:noctx // A context would kill it. Stop lets it save the zone first.
+	s.process = exec.Command(peer.Find(s.t, "knotd"), "-c", filepath.Join(s.dir, "knot.conf"))
 	s.process.Stderr = s.t.Output()
 	require.NoError(s.t, s.process.Start())
 	peer.Await(s.t, "Knot to answer", func() bool {
@@ -115,7 +118,7 @@ func (s *Server) Stop() {
 	}
 }
 
-// Records asks for a name in the zone, as a resolver would.
+// Records queries a name in the zone, as a resolver would.
 func (s *Server) Records(name string, kind uint16) []dns.RR {
 	s.t.Helper()
 	question := new(dns.Msg).SetQuestion(strings.TrimPrefix(name+"."+Zone+".", "@."), kind)
@@ -134,10 +137,10 @@ func (s *Server) Resolve(name string) (addresses []string) {
 	return addresses
 }
 
-// Serial rises with every write.
+// Serial returns the zone's serial number, which increases with every update.
 func (s *Server) Serial() string { return dns.Field(s.Records("@", dns.TypeSOA)[0], 3) }
 
-// Add puts in a record, as someone else with the key might.
+// Add adds a record, as another holder of the key might.
 func (s *Server) Add(name string, ttl int, rest string) {
 	s.t.Helper()
 	record, err := dns.NewRR(fmt.Sprintf("%s.%s. %d %s", name, Zone, ttl, rest))

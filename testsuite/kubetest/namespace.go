@@ -25,7 +25,7 @@ type Namespace struct {
 	t    *testing.T
 }
 
-// Namespace makes one with a name that no other has.
+// Namespace creates a namespace with a unique name.
 func (p *ControlPlane) Namespace(t *testing.T) *Namespace {
 	t.Helper()
 	n := &Namespace{ControlPlane: p, Name: "t" + strings.ToLower(rand.Text()[:7]), t: t}
@@ -44,8 +44,15 @@ func (n *Namespace) Apply(objects ...string) {
 		require.NoError(n.t, json.Unmarshal(encoded, &head))
 		var status int
 		peer.Await(n.t, head.Kind+" to be served", func() bool {
-			err = n.API.RESTClient().Patch(types.ApplyPatchType).AbsPath(n.path(head)).Param("fieldManager", "test").Param("force", "true").
-				Body(encoded).Do(n.t.Context()).StatusCode(&status).Error()
+			err = n.API.RESTClient().
+				Patch(types.ApplyPatchType).
+				AbsPath(n.path(head)).
+				Param("fieldManager", "test").
+				Param("force", "true").
+				Body(encoded).
+				Do(n.t.Context()).
+				StatusCode(&status).
+				Error()
 			return status != http.StatusNotFound
 		})
 		require.NoError(n.t, err, object)
@@ -53,7 +60,8 @@ func (n *Namespace) Apply(objects ...string) {
 }
 
 func (n *Namespace) path(head metav1.PartialObjectMetadata) string {
-	root, resource := "/apis/", strings.ToLower(head.Kind)+"s"
+	root := "/apis/"
+	resource := strings.ToLower(head.Kind) + "s"
 	if head.APIVersion == "v1" {
 		root = "/api/"
 	}
@@ -67,19 +75,21 @@ func (n *Namespace) path(head metav1.PartialObjectMetadata) string {
 	return root + head.APIVersion + "/" + resource + "/" + head.Name
 }
 
-// Node makes a node, with labels written as the inside of a YAML map.
+// Node creates a node. The labels are written as the inside of a YAML flow map, such as "a: b, c: d".
 func (n *Namespace) Node(name, labels string) {
 	n.t.Helper()
 	n.Apply(fmt.Sprintf(`{apiVersion: v1, kind: Node, metadata: {name: %s, labels: {%s}}}`, name, labels))
 }
 
-// Define makes a custom resource that takes any fields, its status too.
+// Define creates a CustomResourceDefinition that accepts any fields, also in its status.
 func (n *Namespace) Define(group, version, kind string) {
 	n.t.Helper()
-	n.Apply(fmt.Sprintf(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition,
+	const definition = `{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition,
 metadata: {name: %[4]s.%[1]s, annotations: {api-approved.kubernetes.io: unapproved}},
-spec: {group: %[1]s, scope: Namespaced, names: {kind: %[3]s, plural: %[4]s}, versions: [{name: %[2]s, served: true, storage: true, subresources: {status: {}},
-  schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}}`, group, version, kind, strings.ToLower(kind)+"s"))
+spec: {group: %[1]s, scope: Namespaced, names: {kind: %[3]s, plural: %[4]s},
+  versions: [{name: %[2]s, served: true, storage: true, subresources: {status: {}},
+    schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}}`
+	n.Apply(fmt.Sprintf(definition, group, version, kind, strings.ToLower(kind)+"s"))
 }
 
 // SetStatus writes a custom object's status, as its controller would.
@@ -87,35 +97,49 @@ func (n *Namespace) SetStatus(apiVersion, kind, name, status string) {
 	n.t.Helper()
 	encoded, err := yaml.YAMLToJSON([]byte("status: " + status))
 	require.NoError(n.t, err)
-	path := n.path(metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: apiVersion, Kind: kind}, ObjectMeta: metav1.ObjectMeta{Name: name}})
-	require.NoError(n.t, n.API.RESTClient().Patch(types.MergePatchType).AbsPath(path, "status").Body(encoded).Do(n.t.Context()).Error())
+	path := n.path(metav1.PartialObjectMetadata{
+		TypeMeta:   metav1.TypeMeta{APIVersion: apiVersion, Kind: kind},
+		ObjectMeta: metav1.ObjectMeta{Name: name},
+	})
+	patch := n.API.RESTClient().Patch(types.MergePatchType).AbsPath(path, "status").Body(encoded)
+	require.NoError(n.t, patch.Do(n.t.Context()).Error())
 }
 
-// Workload is a Deployment or a StatefulSet whose pods have the label app: NAME. meta is more of its metadata.
+// Workload returns the manifest of a Deployment or a StatefulSet whose pods have the label app: NAME.
+// meta holds further fields of its metadata.
 func Workload(kind, name, image string, replicas int, meta ...string) string {
-	return fmt.Sprintf(`{apiVersion: apps/v1, kind: %s, metadata: {name: %s, %s}, spec: {replicas: %d, selector: {matchLabels: {app: %[2]s}},
-template: {metadata: {labels: {app: %[2]s}}, spec: {nodeName: @NS@, terminationGracePeriodSeconds: 0, containers: [{name: main, image: %[5]s}]}}}}`,
-		kind, name, strings.Join(meta, ", "), replicas, image)
+	const manifest = `{apiVersion: apps/v1, kind: %s, metadata: {name: %s, %s},
+spec: {replicas: %d, selector: {matchLabels: {app: %[2]s}},
+  template: {metadata: {labels: {app: %[2]s}},
+    spec: {nodeName: @NS@, terminationGracePeriodSeconds: 0, containers: [{name: main, image: %[5]s}]}}}}`
+	return fmt.Sprintf(manifest, kind, name, strings.Join(meta, ", "), replicas, image)
 }
 
-// DaemonSet runs on the nodes that have the label test: NAMESPACE.
+// DaemonSet returns the manifest of a DaemonSet that runs on the nodes with the label test: NAMESPACE.
 func DaemonSet(name string) string {
-	return fmt.Sprintf(`{apiVersion: apps/v1, kind: DaemonSet, metadata: {name: %s}, spec: {selector: {matchLabels: {app: %[1]s}},
-template: {metadata: {labels: {app: %[1]s}}, spec: {nodeSelector: {test: @NS@}, terminationGracePeriodSeconds: 0, containers: [{name: main, image: fine}]}}}}`, name)
+	const manifest = `{apiVersion: apps/v1, kind: DaemonSet, metadata: {name: %s},
+spec: {selector: {matchLabels: {app: %[1]s}},
+  template: {metadata: {labels: {app: %[1]s}},
+    spec: {nodeSelector: {test: @NS@}, terminationGracePeriodSeconds: 0, containers: [{name: main, image: fine}]}}}}`
+	return fmt.Sprintf(manifest, name)
 }
 
-// Service selects the pods of the workload of the same name.
+// Service returns the manifest of a Service that selects the pods of the workload of the same name.
 func Service(name string) string {
-	return fmt.Sprintf(`{apiVersion: v1, kind: Service, metadata: {name: %s}, spec: {selector: {app: %[1]s}, ports: [{port: 80}]}}`, name)
+	const manifest = `{apiVersion: v1, kind: Service, metadata: {name: %s},
+spec: {selector: {app: %[1]s}, ports: [{port: 80}]}}`
+	return fmt.Sprintf(manifest, name)
 }
 
-// Ingress leads a host to a Service.
+// Ingress returns the manifest of an Ingress that routes a host to a Service.
 func Ingress(name, host, service string) string {
-	return fmt.Sprintf(`{apiVersion: networking.k8s.io/v1, kind: Ingress, metadata: {name: %s},
-spec: {rules: [{host: %q, http: {paths: [{path: /, pathType: Prefix, backend: {service: {name: %s, port: {number: 80}}}}]}}]}}`, name, host, service)
+	const manifest = `{apiVersion: networking.k8s.io/v1, kind: Ingress, metadata: {name: %s},
+spec: {rules: [{host: %q,
+  http: {paths: [{path: /, pathType: Prefix, backend: {service: {name: %s, port: {number: 80}}}}]}}]}}`
+	return fmt.Sprintf(manifest, name, host, service)
 }
 
-// Pods waits until an app has so many pods that have been reported on, and returns them.
+// Pods waits until exactly count pods of an app have a status, and returns them.
 func (n *Namespace) Pods(app string, count int) (pods []corev1.Pod) {
 	n.t.Helper()
 	peer.Await(n.t, fmt.Sprintf("%d pods of %s", count, app), func() bool {
@@ -132,21 +156,21 @@ func (n *Namespace) Pods(app string, count int) (pods []corev1.Pod) {
 	return pods
 }
 
-// Report says of a pod what would be said of one with that image.
-func (n *Namespace) Report(name, like string) {
+// Report sets a pod's status to the one that it would have with the given image.
+func (n *Namespace) Report(name, image string) {
 	n.t.Helper()
 	pods := n.API.CoreV1().Pods(n.Name)
 	require.NoError(n.t, retry.RetryOnConflict(retry.DefaultRetry, func() error {
 		pod, err := pods.Get(n.t.Context(), name, metav1.GetOptions{})
 		if err == nil {
-			pod.Status = status(pod, like)
+			pod.Status = podStatus(pod, image)
 			_, err = pods.UpdateStatus(n.t.Context(), pod, metav1.UpdateOptions{})
 		}
 		return err
 	}))
 }
 
-// Replicas returns how many a Deployment wants, and how many of them are ready.
+// Replicas returns a Deployment's desired and ready replicas.
 func (n *Namespace) Replicas(name string) (wanted, ready int) {
 	n.t.Helper()
 	deployment, err := n.API.AppsV1().Deployments(n.Name).Get(n.t.Context(), name, metav1.GetOptions{})
@@ -154,7 +178,7 @@ func (n *Namespace) Replicas(name string) (wanted, ready int) {
 	return int(*deployment.Spec.Replicas), int(deployment.Status.ReadyReplicas)
 }
 
-// AwaitReady waits until a Deployment counts so many pods as ready.
+// AwaitReady waits until a Deployment has exactly count ready replicas.
 func (n *Namespace) AwaitReady(name string, count int) {
 	n.t.Helper()
 	peer.Await(n.t, fmt.Sprintf("%s to have %d ready", name, count), func() bool {

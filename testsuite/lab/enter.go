@@ -22,12 +22,13 @@ const (
 
 func inside() bool { return os.Getenv(nameVariable) != "" }
 
-// Lacks says why there can be no lab on this machine, or nothing.
+// Lacks returns the reason why the lab cannot run on this machine, or "" if it can.
 func Lacks() string {
 	if os.Geteuid() != 0 {
 		return "the lab needs root"
 	}
-	for _, program := range []string{"debootstrap", "systemd-nspawn", "ip", "unshare", "nsenter", "mkfs.ext4", "micromamba", "go"} {
+	required := []string{"debootstrap", "systemd-nspawn", "ip", "unshare", "nsenter", "mkfs.ext4", "micromamba", "go"}
+	for _, program := range required {
 		if _, err := exec.LookPath(program); err != nil {
 			return "the lab needs " + program + "; see docs/internals/lab.md"
 		}
@@ -35,12 +36,13 @@ func Lacks() string {
 	return ""
 }
 
-// Enter returns only inside the lab's namespaces. Outside, it fills the cache, runs the program again inside, and exits as that did.
+// Enter returns only inside the lab's namespaces. Outside them, it fills the cache, runs the current program again
+// inside, and exits with that program's status.
 func Enter() {
 	if inside() {
 		return
 	}
-	err := fillStock()
+	err := fillCache()
 	if err == nil {
 		err = runInside()
 	}
@@ -51,7 +53,7 @@ func Enter() {
 		fmt.Fprintln(os.Stderr, "lab:", err)
 		os.Exit(1)
 	}
-	// A test binary's os.Exit(0) is fine here: its tests have not begun.
+	// A test binary may call os.Exit(0) here, because its tests have not started.
 	os.Exit(0)
 }
 
@@ -61,26 +63,36 @@ func runInside() error {
 		return err
 	}
 	name := "slipway-lab-" + strings.ToLower(rand.Text()[:8])
-	// Control groups are all that would outlast the namespaces. The sweeper removes them once its stdin closes, as it does when this process dies.
-	sweeper := script("sweep", name)
-	sweeper.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	leash, err := sweeper.StdinPipe()
-	if err == nil {
-		err = sweeper.Start()
-	}
+
+	// Only control groups would outlast the namespaces. cleanup.sh removes them once its stdin is closed, which also
+	// happens if this process is killed.
+	cleanup := script("cleanup", name)
+	cleanup.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	cleanupStdin, err := cleanup.StdinPipe()
 	if err != nil {
 		return err
 	}
-	defer func() { _, _ = leash.Close(), sweeper.Wait() }()
+	if err := cleanup.Start(); err != nil {
+		return err
+	}
+	defer func() {
+		_ = cleanupStdin.Close()
+		_ = cleanup.Wait()
+	}()
 
-	// The signal of a parent's death comes when the thread ends that started the child.
+	// Pdeathsig is sent when the thread that started the child exits, so this goroutine must keep its thread.
 	runtime.LockOSThread()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
-	args := []string{"--net", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc", "sh", "-euc", source("enter"), "enter", self}
+	args := []string{
+		"--net", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc",
+		"sh", "-euc", source("enter"), "enter", self,
+	}
 	command := exec.CommandContext(ctx, "unshare", append(args, os.Args[1:]...)...)
 	command.Env = append(os.Environ(), nameVariable+"="+name)
-	command.Stdin, command.Stdout, command.Stderr = os.Stdin, os.Stdout, os.Stderr
+	command.Stdin = os.Stdin
+	command.Stdout = os.Stdout
+	command.Stderr = os.Stderr
 	command.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	return command.Run()
 }

@@ -1,5 +1,8 @@
 // Package lab runs the Hetzner stand-in with real machines: Debian with systemd, cloud-init and OpenSSH, on which
-// the recipes build a real Kubernetes. It needs root. All of it is in namespaces of its own, with no route out.
+// the recipes build a real Kubernetes. It needs root, and runs in its own namespaces, with no route to the outside.
+//
+// Start with Main and Start. enter.go sets up the namespaces, cache.go downloads and builds what the machines need,
+// and provider.go connects the machines to hcloudsim.
 package lab
 
 import (
@@ -18,22 +21,23 @@ import (
 	"github.com/slipway/slipway/testsuite/peer"
 )
 
-// Lab is a running lab. There can be one at a time in a process.
+// Lab is a running lab. A process can have only one at a time.
 type Lab struct {
 	Cloud *hcloudsim.Cloud
-	// Endpoint is for HCLOUD_ENDPOINT. Any token will do.
+	// Endpoint is the value for HCLOUD_ENDPOINT. It accepts any token.
 	Endpoint string
-	// Overlay is YAML for a second -f. It points the recipes at the lab's bundle, and pins all versions but that of Kubernetes.
+	// Overlay is YAML to pass with a second -f. It points the recipes at the lab's bundle, and pins every version
+	// except that of Kubernetes.
 	Overlay string
-	// Versions are those of Kubernetes in the bundle, oldest first.
+	// Versions lists the Kubernetes versions in the bundle, oldest first.
 	Versions []string
-	// Image is on every node. It has BusyBox, with sh, httpd, wget and nslookup.
+	// Image names a container image that every node has. It holds BusyBox, with sh, httpd, wget and nslookup.
 	Image string
 	// Kubectl is the path of a kubectl.
 	Kubectl string
 
-	site   *site
-	server *http.Server
+	provider *provider
+	server   *http.Server
 }
 
 // Main is the TestMain of a package whose tests call Start. It runs them inside the lab's namespaces.
@@ -68,7 +72,7 @@ func Open() (*Lab, error) {
 	if !inside() {
 		return nil, errors.New("this process is not in the lab's namespaces; call lab.Main from TestMain")
 	}
-	stock, err := locateStock()
+	cache, err := locateCache()
 	if err != nil {
 		return nil, err
 	}
@@ -77,16 +81,25 @@ func Open() (*Lab, error) {
 		return nil, err
 	}
 	l := &Lab{
-		Endpoint: fmt.Sprintf("http://%s/v1", listener.Addr()), Overlay: overlay, Versions: kubernetesVersions(), Image: workloadImage,
-		Kubectl: filepath.Join(stock.conda, kubernetesVersions()[0], "bin/kubectl"), site: newSite(stock),
+		Endpoint: fmt.Sprintf("http://%s/v1", listener.Addr()),
+		Overlay:  overlay,
+		Versions: kubernetesVersions(),
+		Image:    workloadImage,
+		Kubectl:  filepath.Join(cache.conda, kubernetesVersions()[0], "bin/kubectl"),
+		provider: newProvider(cache),
 	}
-	l.Cloud = hcloudsim.New(hcloudsim.Options{Dir: os.TempDir(), Site: l.site, ActionTime: 100 * time.Millisecond, HealthInterval: 500 * time.Millisecond})
+	l.Cloud = hcloudsim.New(hcloudsim.Options{
+		Dir:            os.TempDir(),
+		Site:           l.provider,
+		ActionTime:     100 * time.Millisecond,
+		HealthInterval: 500 * time.Millisecond,
+	})
 	l.server = &http.Server{Handler: l.Cloud, ReadHeaderTimeout: time.Minute}
 	go func() { _ = l.server.Serve(listener) }() // It ends with Close.
 	return l, nil
 }
 
-// Close removes all machines, and reports what the stand-in had to complain of.
+// Close removes all machines. Its error includes any violations that the Hetzner stand-in has recorded.
 func (l *Lab) Close() error {
 	err := errors.Join(l.server.Close(), l.Cloud.Close())
 	for _, violation := range l.Cloud.Violations() {
@@ -97,7 +110,7 @@ func (l *Lab) Close() error {
 
 // Run runs a shell script as root on a server, as if at its console, and returns what it wrote to stdout.
 func (l *Lab) Run(ctx context.Context, server, script string) (string, error) {
-	m, err := l.site.machine(server)
+	m, err := l.provider.machine(server)
 	if err != nil {
 		return "", err
 	}
@@ -105,9 +118,9 @@ func (l *Lab) Run(ctx context.Context, server, script string) (string, error) {
 	return strings.TrimSuffix(output, "\n"), err
 }
 
-// Crash stops a server's machine at once, behind the back of the API, which goes on calling it running.
+// Crash stops a server's machine at once. The API does not notice, and still reports the server as running.
 func (l *Lab) Crash(server string) error {
-	m, err := l.site.machine(server)
+	m, err := l.provider.machine(server)
 	if err == nil {
 		m.PowerOff()
 	}
@@ -116,7 +129,7 @@ func (l *Lab) Crash(server string) error {
 
 // Revive boots a machine that has crashed.
 func (l *Lab) Revive(server string) error {
-	m, err := l.site.machine(server)
+	m, err := l.provider.machine(server)
 	if err != nil {
 		return err
 	}

@@ -20,11 +20,11 @@ import (
 // rebootStatus is how systemd-nspawn exits when its guest asks for a reboot.
 const rebootStatus = 133
 
-// machine is a Debian in systemd-nspawn, on an overlay of the cached root file system.
+// machine is Debian in a systemd-nspawn container, on an overlay of the cached root file system.
 type machine struct {
-	stock     stock
+	cache     cache
 	blueprint hcloudsim.Blueprint
-	folder    string
+	dir       string
 
 	mutex sync.Mutex
 	links []hcloudsim.Link
@@ -32,25 +32,34 @@ type machine struct {
 	boot *boot
 }
 
-// boot is the time from one start of a machine to its stop.
+// boot holds what exists from one start of a machine until it stops.
 type boot struct {
-	nspawn *exec.Cmd
-	wiring *wiring
-	ended  chan struct{}
+	nspawn  *exec.Cmd
+	network *netns
+	ended   chan struct{}
 }
 
-func newMachine(stock stock, blueprint hcloudsim.Blueprint) (*machine, error) {
-	m := &machine{stock: stock, blueprint: blueprint, folder: fmt.Sprintf("%s/machines/%s.%d", disk, blueprint.Name, blueprint.ID)}
+func newMachine(cache cache, blueprint hcloudsim.Blueprint) (*machine, error) {
+	m := &machine{
+		cache:     cache,
+		blueprint: blueprint,
+		dir:       fmt.Sprintf("%s/machines/%s.%d", disk, blueprint.Name, blueprint.ID),
+	}
 	metadata, err := json.Marshal(struct {
 		ID       string   `json:"instance-id"`
 		Hostname string   `json:"local-hostname"`
 		Keys     []string `json:"public-keys,omitempty"`
 	}{strconv.FormatInt(blueprint.ID, 10), blueprint.Name, blueprint.RootKeys})
-	seed := filepath.Join(m.folder, "upper/var/lib/cloud/seed/nocloud")
-	err = errors.Join(err, runScript("install", m.folder), os.MkdirAll(seed, 0o755),
-		os.WriteFile(filepath.Join(seed, "meta-data"), metadata, 0o600), os.WriteFile(filepath.Join(seed, "user-data"), []byte(blueprint.UserData), 0o600))
+	seed := filepath.Join(m.dir, "upper/var/lib/cloud/seed/nocloud")
+	err = errors.Join(
+		err,
+		runScript("install", m.dir),
+		os.MkdirAll(seed, 0o755),
+		os.WriteFile(filepath.Join(seed, "meta-data"), metadata, 0o600),
+		os.WriteFile(filepath.Join(seed, "user-data"), []byte(blueprint.UserData), 0o600),
+	)
 	if err != nil {
-		return nil, errors.Join(err, os.RemoveAll(m.folder))
+		return nil, errors.Join(err, os.RemoveAll(m.dir))
 	}
 	return m, nil
 }
@@ -68,7 +77,7 @@ func (m *machine) Connect(links []hcloudsim.Link) error {
 	if m.boot == nil {
 		return nil
 	}
-	return m.boot.wiring.connect(links)
+	return m.boot.network.connect(links)
 }
 
 func (m *machine) PowerOn() error {
@@ -82,21 +91,26 @@ func (m *machine) PowerOn() error {
 
 func (m *machine) start() error {
 	name := fmt.Sprintf("m%d", m.blueprint.ID)
-	console, err := os.OpenFile(filepath.Join(m.folder, "console"), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
+	console, err := os.OpenFile(filepath.Join(m.dir, "console"), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
 	if err != nil {
 		return err
 	}
 	defer console.Close()
-	b := &boot{nspawn: script("boot", m.folder, name, m.stock.debian, m.stock.bundle), ended: make(chan struct{})}
-	b.wiring, err = newWiring(name, m.blueprint, m.links)
+	b := &boot{nspawn: script("boot", m.dir, name, m.cache.debian, m.cache.bundle), ended: make(chan struct{})}
+	b.network, err = newNetns(name, m.blueprint, m.links)
 	if err != nil {
 		return err
 	}
-	// As the first process of a namespace, it takes the whole machine with it when it is killed.
-	b.nspawn.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWPID, Unshareflags: syscall.CLONE_NEWNS, Setsid: true}
-	b.nspawn.Stdout, b.nspawn.Stderr = console, console
+	// nspawn is the first process of a PID namespace, so killing it kills the whole machine.
+	b.nspawn.SysProcAttr = &syscall.SysProcAttr{
+		Cloneflags:   syscall.CLONE_NEWPID,
+		Unshareflags: syscall.CLONE_NEWNS,
+		Setsid:       true,
+	}
+	b.nspawn.Stdout = console
+	b.nspawn.Stderr = console
 	if err := b.nspawn.Start(); err != nil {
-		return errors.Join(err, b.wiring.remove())
+		return errors.Join(err, b.network.remove())
 	}
 	m.boot = b
 	go m.watch(b)
@@ -118,24 +132,24 @@ func (m *machine) watch(b *boot) {
 	case rebootStatus:
 		m.report(m.start())
 	default:
-		console, _ := os.ReadFile(filepath.Join(m.folder, "console"))
+		console, _ := os.ReadFile(filepath.Join(m.dir, "console"))
 		m.report(fmt.Errorf("it stopped with status %d:\n%s", status, console[max(0, len(console)-2000):]))
 	}
 }
 
-// report is for trouble that has no caller to go to.
+// report prints an error that cannot be returned to a caller.
 func (m *machine) report(err error) {
 	if err != nil {
 		fmt.Fprintf(os.Stderr, "lab: machine %s: %v\n", m.blueprint.Name, err)
 	}
 }
 
-// stop pulls the cables first, so that no peer is told that its connections have ended.
+// stop removes the network interfaces first, so that peers see a power cut and not closed connections.
 func (m *machine) stop() {
 	if m.boot == nil {
 		return
 	}
-	m.report(m.boot.wiring.remove())
+	m.report(m.boot.network.remove())
 	_ = m.boot.nspawn.Process.Kill() // It may have ended by itself.
 	<-m.boot.ended
 	m.boot = nil
@@ -159,7 +173,7 @@ func (m *machine) ShutDown() <-chan struct{} {
 
 func (m *machine) Remove() error {
 	m.PowerOff()
-	return os.RemoveAll(m.folder)
+	return os.RemoveAll(m.dir)
 }
 
 func (m *machine) run(ctx context.Context, script string) (string, error) {
@@ -171,12 +185,13 @@ func (m *machine) run(ctx context.Context, script string) (string, error) {
 	}
 	children, _ := os.ReadFile(fmt.Sprintf("/proc/%d/task/%[1]d/children", b.nspawn.Process.Pid))
 	systemd := strings.TrimSpace(string(children))
-	// Before that, the child is a helper that still has the lab's own files around it.
+	// Until it has become systemd, the child is a helper process that still sees the lab's own file system.
 	name, _ := os.ReadFile("/proc/" + systemd + "/comm")
 	if string(name) != "systemd\n" {
 		return "", fmt.Errorf("%s has not booted yet", m.blueprint.Name)
 	}
-	command := exec.CommandContext(ctx, "nsenter", "--target", systemd, "--all", "--root", "--wd", "/bin/sh", "-c", script)
+	command := exec.CommandContext(ctx, "nsenter", "--target", systemd, "--all", "--root", "--wd", "/bin/sh", "-c",
+		script)
 	command.Env = []string{"PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", "HOME=/root"}
-	return output("on "+m.blueprint.Name, command)
+	return runCommand("on "+m.blueprint.Name, command)
 }

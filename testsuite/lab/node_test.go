@@ -21,26 +21,31 @@ import (
 // params are a task's parameters, as a script sees them.
 type params map[string]string
 
-// node runs the recipes' scripts as Slipway would, but so that a test can stop them at a chosen line.
+// node runs the recipes' scripts as Slipway would, but lets a test kill them at a chosen line of output.
 type node struct {
-	*rig
+	*fixture
 	name, role string
 	server     *hcloud.Server
 	// kubeadm holds the parameters that Slipway supplies.
 	kubeadm params
 }
 
-func (r *rig) newNode(name, role, endpoint string) *node {
+func (r *fixture) newNode(name, role, endpoint string) *node {
 	labels := map[string]string{}
 	if role == "control-plane" {
 		labels["target"] = ""
 	}
-	n := &node{rig: r, name: name, role: role, server: r.create(hcloud.ServerCreateOpts{Name: name, Labels: labels})}
-	n.kubeadm = params{"version": r.Versions[0], "node_name": name, "provider_id": fmt.Sprintf("hcloud://%d", n.server.ID), "api_endpoint": endpoint}
+	n := &node{fixture: r, name: name, role: role, server: r.create(hcloud.ServerCreateOpts{Name: name, Labels: labels})}
+	n.kubeadm = params{
+		"version":      r.Versions[0],
+		"node_name":    name,
+		"provider_id":  fmt.Sprintf("hcloud://%d", n.server.ID),
+		"api_endpoint": endpoint,
+	}
 	return n
 }
 
-func (r *rig) overlay(task string) params {
+func (r *fixture) overlay(task string) params {
 	var spec struct {
 		Tasks map[string]struct{ Params map[string]any }
 	}
@@ -59,7 +64,7 @@ func (r *rig) overlay(task string) params {
 
 func quote(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
 
-// setup returns the commands that enter a fresh copy of a task's folder, with its variables set.
+// setup returns the shell commands that enter a fresh copy of a task's directory, and set its variables.
 func (n *node) setup(task string, extra params) string {
 	var script strings.Builder
 	script.WriteString("mkdir -p /root/outputs && cd $(mktemp -d /root/task.XXXXXX) || exit\n")
@@ -80,7 +85,8 @@ func (n *node) setup(task string, extra params) string {
 	for name, value := range all {
 		fmt.Fprintf(&script, "export PARAM_%s=%s\n", strings.ToUpper(name), quote(value))
 	}
-	fmt.Fprintf(&script, "export SLIPWAY_CLUSTER=lab SLIPWAY_TASK=%s SLIPWAY_ROLE=%s SLIPWAY_PRIVATE_IP=%s SLIPWAY_SECRET_OUTPUTS=/root/outputs\n", task, n.role, n.server.PrivateNet[0].IP)
+	fmt.Fprintf(&script, "export SLIPWAY_CLUSTER=lab SLIPWAY_TASK=%s SLIPWAY_ROLE=%s", task, n.role)
+	fmt.Fprintf(&script, " SLIPWAY_PRIVATE_IP=%s SLIPWAY_SECRET_OUTPUTS=/root/outputs\n", n.server.PrivateNet[0].IP)
 	return script.String()
 }
 
@@ -91,20 +97,20 @@ func (n *node) try(task, operation string, extra params) (string, error) {
 func (n *node) run(task, operation string, extra params) string {
 	n.t.Helper()
 	start := time.Now()
-	said, err := n.try(task, operation, extra)
-	require.NoError(n.t, err, said)
+	output, err := n.try(task, operation, extra)
+	require.NoError(n.t, err, output)
 	n.t.Logf("%s: %s %s took %s", n.name, task, operation, time.Since(start).Round(time.Second))
-	return said
+	return output
 }
 
 func (n *node) refuses(task, operation string, extra params, reason string) {
 	n.t.Helper()
-	said, err := n.try(task, operation, extra)
-	require.Error(n.t, err, said)
-	require.Contains(n.t, said, reason)
+	output, err := n.try(task, operation, extra)
+	require.Error(n.t, err, output)
+	require.Contains(n.t, output, reason)
 }
 
-// interrupt kills kubeadm's script, and all that it has started, as soon as it has printed some text.
+// interrupt kills the kubeadm task's script and its children as soon as it has printed the text.
 func (n *node) interrupt(operation string, extra params, text string) {
 	n.t.Helper()
 	n.on(n.name, n.setup("kubeadm", extra)+fmt.Sprintf(`mkfifo log
@@ -117,19 +123,19 @@ exit 1`, operation, quote(text)))
 	n.t.Logf("%s: %s stopped at %q", n.name, operation, text)
 }
 
-// invite returns the parameters with which a node joins.
-func (n *node) invite(role string) params {
+// joinParams creates a join token on this control plane, and returns the parameters with which another node joins.
+func (n *node) joinParams(role string) params {
 	n.t.Helper()
 	words := strings.Fields(n.await(n.name, "slipway-invite "+role))
-	invitation := params{"action": "join", "join_token": words[0], "ca_hash": words[1]}
+	join := params{"action": "join", "join_token": words[0], "ca_hash": words[1]}
 	if role == "control-plane" {
-		invitation["certificate_key"] = words[2]
+		join["certificate_key"] = words[2]
 	}
-	require.Len(n.t, invitation, len(words)+1)
-	return invitation
+	require.Len(n.t, join, len(words)+1)
+	return join
 }
 
-// kubectl repeats a command, which may go on with a pipe, until it succeeds.
+// kubectl retries a kubectl command, which may end in a pipeline, until it succeeds.
 func (n *node) kubectl(command string) string {
 	n.t.Helper()
 	return n.await(n.name, "kubectl --kubeconfig /root/outputs/kubeconfig --request-timeout 20s "+command)

@@ -1,4 +1,5 @@
-# Points the recipes at the bundle that every lab machine has, and suits them to machines that share a kernel and few cores.
+# This overlay points the recipes at the bundle that every lab machine has. It also tunes them for machines that share
+# a kernel and a few cores.
 tasks:
   containerd:
     params:

@@ -12,11 +12,11 @@ import (
 )
 
 func TestRecipesPrepareAServer(t *testing.T) {
-	r := newRig(t)
+	r := newFixture(t)
 	n := r.newNode("one", "control-plane", "198.18.0.1:6443")
 
-	// Another program has apt's lock until the recipe says that it waits.
-	said := r.on("one", n.setup("base", nil)+`: >log
+	// Another program holds apt's lock until the recipe prints that it is waiting.
+	output := r.on("one", n.setup("base", nil)+`: >log
 python3 -c '
 import fcntl, time
 lock = open("/var/lib/apt/lists/lock", "w")
@@ -26,7 +26,7 @@ while "Waiting" not in open("log").read(): time.sleep(0.1)
 print("released")' &
 until [ -e locked ]; do sleep 0.1; done
 sh install.sh >log 2>&1 && wait $! && jq -n 1`)
-	assert.Equal(t, "released\n1", said)
+	assert.Equal(t, "released\n1", output)
 	n.refuses("base", "update", params{"packages": `["-o=x"]`}, "a list of package names")
 	n.refuses("base", "update", params{"sysctls": `{"net.core.somaxconn": "1\nnet.x = 2"}`}, "the parameter sysctls")
 	n.run("base", "update", params{"sysctls": `{"net.core.somaxconn": 5000}`})
@@ -35,13 +35,21 @@ sh install.sh >log 2>&1 && wait $! && jq -n 1`)
 	n.refuses("containerd", "install", params{"version": ""}, "the parameter version of containerd")
 	n.refuses("containerd", "install", params{"sha256": `{"runc-s390x": "0"}`}, "the 64 digits for containerd-")
 	zeros := strings.Repeat("0", 64)
-	n.refuses("containerd", "install", params{"sha256": fmt.Sprintf(`{"containerd-amd64": %q, "containerd-arm64": %[1]q}`, zeros)}, "it was not installed")
+	wrongSums := fmt.Sprintf(`{"containerd-amd64": %q, "containerd-arm64": %[1]q}`, zeros)
+	n.refuses("containerd", "install", params{"sha256": wrongSums}, "it was not installed")
 
-	// From a mirror, first with a file that is not what its publisher's checksum says.
-	r.on("one", `cp -R /opt/bundle/containerd /srv/good && cp -R /srv/good /srv/bad && echo >>$(ls /srv/bad/*/*.gz) && systemd-run --quiet busybox httpd -f -p 127.0.0.1:80 -h /srv`)
+	// Install from a mirror, first with a file that does not match its publisher's checksum.
+	r.on("one", `cp -R /opt/bundle/containerd /srv/good && cp -R /srv/good /srv/bad && echo >>$(ls /srv/bad/*/*.gz) && `+
+		`systemd-run --quiet busybox httpd -f -p 127.0.0.1:80 -h /srv`)
 	n.refuses("containerd", "install", params{"bundle": "", "mirror": "http://127.0.0.1/bad"}, "it was not installed")
 	r.on("one", "test ! -e /usr/local/bin/containerd")
-	mirrored := params{"bundle": "", "mirror": "http://127.0.0.1/good/", "runc_version": "", "cni_version": "", "registry_mirrors": `{"lab.invalid": "http://127.0.0.1:5000"}`}
+	mirrored := params{
+		"bundle":           "",
+		"mirror":           "http://127.0.0.1/good/",
+		"runc_version":     "",
+		"cni_version":      "",
+		"registry_mirrors": `{"lab.invalid": "http://127.0.0.1:5000"}`,
+	}
 	n.run("containerd", "install", mirrored)
 	r.on("one", "test -x /opt/cni/bin/bridge && grep 127.0.0.1:5000 /etc/containerd/certs.d/lab.invalid/hosts.toml")
 
@@ -64,17 +72,23 @@ sh install.sh >log 2>&1 && wait $! && jq -n 1`)
 }
 
 func TestRecipesBuildAClusterThroughInterruptions(t *testing.T) {
-	r := newRig(t)
-	_, endpoint := r.balance(6443)
+	r := newFixture(t)
+	_, endpoint := r.createBalancer(6443)
 	var nodes []*node
 	for _, name := range []string{"cp-1", "cp-2", "cp-3", "worker"} {
-		role := map[bool]string{true: "worker", false: "control-plane"}[name == "worker"]
+		role := "control-plane"
+		if name == "worker" {
+			role = "worker"
+		}
 		n := r.newNode(name, role, endpoint)
 		n.run("base", "install", nil)
 		n.run("containerd", "install", nil)
 		nodes = append(nodes, n)
 	}
-	first, second, third, worker := nodes[0], nodes[1], nodes[2], nodes[3]
+	first := nodes[0]
+	second := nodes[1]
+	third := nodes[2]
+	worker := nodes[3]
 
 	start := params{"action": "init"}
 	first.interrupt("install", start, "[upload-config]")
@@ -86,27 +100,28 @@ func TestRecipesBuildAClusterThroughInterruptions(t *testing.T) {
 	cluster := first.kubectl(identity)
 	assert.Contains(t, first.run("kubeadm", "install", start), "in the cluster already")
 
-	// Stopped as a learner with no etcd yet, and then with one of two votes, without which the cluster stands still.
-	second.interrupt("install", first.invite("control-plane"), "Announced new etcd member")
-	second.interrupt("install", first.invite("control-plane"), "[mark-control-plane]")
-	invitation := first.invite("control-plane")
+	// Interrupt the join while the node is a learner whose etcd has not started, and again when it is one of two voters,
+	// so that the cluster has no quorum without it.
+	second.interrupt("install", first.joinParams("control-plane"), "Announced new etcd member")
+	second.interrupt("install", first.joinParams("control-plane"), "[mark-control-plane]")
+	join := first.joinParams("control-plane")
 	require.NoError(t, r.Crash(second.name))
 	require.NoError(t, r.Revive(second.name))
 	r.awaitBoot(second.name)
 	second.refuses("kubeadm", "install", start, "cannot start one")
-	said := second.run("kubeadm", "install", invitation)
-	assert.NotContains(t, said, "Undoing")
-	assert.NotContains(t, said, invitation["join_token"])
-	assert.NotContains(t, said, invitation["certificate_key"])
-	r.on(second.name, "! grep -r -e "+invitation["join_token"]+" -e "+invitation["certificate_key"]+" /etc/kubernetes")
+	output := second.run("kubeadm", "install", join)
+	assert.NotContains(t, output, "Undoing")
+	assert.NotContains(t, output, join["join_token"])
+	assert.NotContains(t, output, join["certificate_key"])
+	r.on(second.name, "! grep -r -e "+join["join_token"]+" -e "+join["certificate_key"]+" /etc/kubernetes")
 
-	// Stopped as a learner whose etcd is about to start.
-	third.interrupt("install", second.invite("control-plane"), `Creating static Pod manifest for "etcd"`)
-	third.run("kubeadm", "install", second.invite("control-plane"))
+	// Interrupt the join while the node is a learner whose etcd is about to start.
+	third.interrupt("install", second.joinParams("control-plane"), `Creating static Pod manifest for "etcd"`)
+	third.run("kubeadm", "install", second.joinParams("control-plane"))
 
-	worker.interrupt("install", third.invite("worker"), "[kubelet-start]")
-	worker.interrupt("install", third.invite("worker"), "This node has joined")
-	worker.run("kubeadm", "install", third.invite("worker"))
+	worker.interrupt("install", third.joinParams("worker"), "[kubelet-start]")
+	worker.interrupt("install", third.joinParams("worker"), "This node has joined")
+	worker.run("kubeadm", "install", third.joinParams("worker"))
 	for _, n := range nodes[1:] {
 		n.run("pod-network", "install", nil)
 	}
@@ -125,36 +140,52 @@ func TestRecipesBuildAClusterThroughInterruptions(t *testing.T) {
 
 func (n *node) awaitVoters(count int) {
 	n.t.Helper()
-	n.await(n.name, fmt.Sprintf(`cd /etc/kubernetes/pki/etcd && curl -sS --cacert ca.crt --cert healthcheck-client.crt --key healthcheck-client.key \
-		-d '{"linearizable": true}' https://127.0.0.1:2379/v3/cluster/member/list | jq -e '.members | length == %d and all(.isLearner | not)'`, count))
+	const script = `cd /etc/kubernetes/pki/etcd &&
+		curl -sS --cacert ca.crt --cert healthcheck-client.crt --key healthcheck-client.key \
+		-d '{"linearizable": true}' https://127.0.0.1:2379/v3/cluster/member/list |
+		jq -e '.members | length == %d and all(.isLearner | not)'`
+	n.await(n.name, fmt.Sprintf(script, count))
 }
 
-// checkTraffic reaches a pod on the worker from a pod on the control plane by the Service's name, and from outside by a NodePort.
+// checkTraffic reaches a pod on the worker in two ways: from a pod on the control plane by the Service's name, and
+// from outside by a NodePort.
 func checkTraffic(plane, worker *node) {
-	plane.kubectl("create deployment web --image " + plane.Image + " -- sh -c 'echo hello >/tmp/index.html; exec httpd -f -h /tmp'")
+	plane.kubectl(
+		"create deployment web --image " + plane.Image + " -- sh -c 'echo hello >/tmp/index.html; exec httpd -f -h /tmp'",
+	)
 	port := plane.kubectl("expose deployment web --port 80 --type NodePort -o 'jsonpath={.spec.ports[0].nodePort}'")
-	plane.kubectl(fmt.Sprintf(`run client --image %s --restart Never --overrides '{"spec": {"nodeName": %q}}' -- sh -c 'until timeout 3 wget -qO- http://web; do sleep 1; done'`, plane.Image, plane.name))
+	const runClient = `run client --image %s --restart Never --overrides '{"spec": {"nodeName": %q}}' ` +
+		`-- sh -c 'until timeout 3 wget -qO- http://web; do sleep 1; done'`
+	plane.kubectl(fmt.Sprintf(runClient, plane.Image, plane.name))
 	plane.kubectl("logs client | grep -x hello")
-	assert.Equal(plane.t, "hello", worker.await(worker.name, fmt.Sprintf("curl -fsm3 http://%s:%s", plane.server.PublicNet.IPv4.IP, port)))
+	assert.Equal(plane.t, "hello",
+		worker.await(worker.name, fmt.Sprintf("curl -fsm3 http://%s:%s", plane.server.PublicNet.IPv4.IP, port)))
 	plane.kubectl("delete deployment/web service/web pod/client --ignore-not-found --wait=false")
 }
 
 func checkUpgrade(nodes []*node) {
-	first, t := nodes[0], nodes[0].t
+	first := nodes[0]
+	t := nodes[0].t
 	first.refuses("kubeadm", "update", params{"api_endpoint": "10.0.0.99:6443"}, "replace the node")
 	first.refuses("kubeadm", "update", params{"pod_subnet": "10.200.0.0/16"}, "podSubnet is 10.244.0.0/16")
 
 	version := first.Versions[1]
 	changed := params{
-		"version":                  version,
-		"cluster_configuration":    strings.Replace(first.overlay("kubeadm")["cluster_configuration"], "{", `{"apiServer": {"certSANs": ["api.lab.invalid"], "extraArgs": [{"name": "event-ttl", "value": "2h"}]},`, 1),
+		"version": version,
+		"cluster_configuration": strings.Replace(
+			first.overlay("kubeadm")["cluster_configuration"],
+			"{",
+			`{"apiServer": {"certSANs": ["api.lab.invalid"], "extraArgs": [{"name": "event-ttl", "value": "2h"}]},`,
+			1,
+		),
 		"kubelet_configuration":    `{"fileCheckFrequency": "2s", "maxPods": 77}`,
 		"kube_proxy_configuration": `{"conntrack": {"maxPerCore": 0}, "iptables": {"syncPeriod": "41s"}}`,
 	}
 	first.interrupt("update", changed, "Moving new manifest")
 	for _, n := range nodes {
 		n.run("kubeadm", "update", changed)
-		first.kubectl(fmt.Sprintf("get node %s -o 'jsonpath={.status.nodeInfo.kubeletVersion} {.status.capacity.pods}' | grep -x 'v%s 77'", n.name, version))
+		const query = "get node %s -o 'jsonpath={.status.nodeInfo.kubeletVersion} {.status.capacity.pods}'"
+		first.kubectl(fmt.Sprintf(query+" | grep -x 'v%s 77'", n.name, version))
 		if n.role == "control-plane" {
 			own := fmt.Sprintf("--server https://%s:6443 --tls-server-name api.lab.invalid", n.server.PrivateNet[0].IP)
 			assert.Contains(t, n.kubectl(own+" version"), "Server Version: v"+version)

@@ -28,10 +28,11 @@ func script(name string, args ...string) *exec.Cmd {
 	return exec.CommandContext(context.Background(), "sh", append([]string{"-euc", source(name), name}, args...)...)
 }
 
-// output runs a command, and puts its complaints into the error.
-func output(what string, command *exec.Cmd) (string, error) {
+// runCommand runs a command and returns its stdout. If the command fails, the error includes its stderr.
+func runCommand(what string, command *exec.Cmd) (string, error) {
 	var stdout, stderr bytes.Buffer
-	command.Stdout, command.Stderr = &stdout, &stderr
+	command.Stdout = &stdout
+	command.Stderr = &stderr
 	if err := command.Run(); err != nil {
 		return stdout.String(), fmt.Errorf("%s: %w: %s", what, err, strings.TrimSpace(stderr.String()))
 	}
@@ -39,17 +40,17 @@ func output(what string, command *exec.Cmd) (string, error) {
 }
 
 func runScript(name string, args ...string) error {
-	_, err := output("the lab's "+name+".sh", script(name, args...))
+	_, err := runCommand("the lab's "+name+".sh", script(name, args...))
 	return err
 }
 
-// ip runs commands of iproute2, in a machine's network namespace or, with none, in the lab's.
+// ip runs iproute2 commands in a machine's network namespace, or in the lab's if namespace is empty.
 func ip(namespace string, commands ...string) error {
 	command := exec.CommandContext(context.Background(), "ip", "-batch", "-")
 	if namespace != "" {
 		command.Args = []string{"ip", "-netns", namespace, "-batch", "-"}
 	}
 	command.Stdin = strings.NewReader(strings.Join(commands, "\n") + "\n")
-	_, err := output("ip "+strings.Join(commands, "; "), command)
+	_, err := runCommand("ip "+strings.Join(commands, "; "), command)
 	return err
 }

@@ -9,7 +9,8 @@ import (
 	"github.com/slipway/slipway/testsuite/peer"
 )
 
-// addOns has every add-on, with text in its parameters that a shell or Kubernetes might take for code. No image can be pulled, so no gate is set.
+// addOns enables every add-on, with parameters that a shell or Kubernetes could mistake for code.
+// The lab cannot pull their images, so no readiness gate is set.
 const addOns = `
 pools:
   cp: {count: 1, tasks: [hetzner-ccm, hetzner-csi, ingress, flux]}
@@ -24,16 +25,21 @@ tasks:
       sidecars: {attacher: 4.11.0, provisioner: 6.2.0, resizer: 2.1.0, node_driver_registrar: 2.16.0}
   ingress: {params: {version: 3.5.3, trusted_proxies: [10.0.0.0/16], args: ["--log.filepath=$(HOME)"]}}
   flux:
-    params: {version: 2.8.3, bundle: /opt/bundle, url: "https://git.invalid/shop", path: "./it's here", password: {file: password}}
+    params:
+      version: 2.8.3
+      bundle: /opt/bundle
+      url: "https://git.invalid/shop"
+      path: "./it's here"
+      password: {file: password}
 `
 
-func (o *operator) takesAddOns() {
+func (o *operator) checkAddOns() {
 	const password = `pa$$ "word" $(id)`
 	o.write("token", "FirstToken")
 	o.write("password", password)
 	o.write("test.yaml", addOns)
-	said := o.ok("apply", "--yes") + o.ok("logs", "cp-1", "hetzner-ccm") + o.ok("logs", "cp-1", "flux")
-	assert.NotContains(o.t, said, "FirstToken")
+	output := o.ok("apply", "--yes") + o.ok("logs", "cp-1", "hetzner-ccm") + o.ok("logs", "cp-1", "flux")
+	assert.NotContains(o.t, output, "FirstToken")
 	field := func(namespace, object, template string) string {
 		return o.kubectl("", "--namespace", namespace, "get", object, "-o", "go-template={{"+template+"}}")
 	}
@@ -42,12 +48,16 @@ func (o *operator) takesAddOns() {
 	assert.Equal(o.t, "csi.hetzner.cloud", field("default", "storageclass/hcloud-volumes", ".provisioner"))
 	assert.Contains(o.t, field("traefik", "daemonset/traefik", ".spec.template.spec.containers"),
 		"--entrypoints.web.proxyprotocol.trustedips=10.0.0.0/16")
-	assert.Contains(o.t, field("traefik", "daemonset/traefik", ".spec.template.spec.containers"), "--log.filepath=$$(HOME)")
-	// A pod is made only if admission takes it, and its service account exists.
+	assert.Contains(o.t, field("traefik", "daemonset/traefik", ".spec.template.spec.containers"),
+		"--log.filepath=$$(HOME)")
+
+	// A pod is created only if it passes admission, and its service account exists.
+	names := []string{
+		"hcloud-cloud-controller-manager", "hcloud-csi-controller", "hcloud-csi-node", "traefik", "source-controller",
+	}
 	peer.Await(o.t, "a pod of each add-on", func() bool {
 		pods := o.kubectl("", "get", "pods", "--all-namespaces", "-o", "name")
-		return !slices.ContainsFunc([]string{"hcloud-cloud-controller-manager", "hcloud-csi-controller", "hcloud-csi-node", "traefik", "source-controller"},
-			func(name string) bool { return !strings.Contains(pods, "pod/"+name+"-") })
+		return !slices.ContainsFunc(names, func(name string) bool { return !strings.Contains(pods, "pod/"+name+"-") })
 	})
 
 	revision := func() string {
@@ -57,5 +67,5 @@ func (o *operator) takesAddOns() {
 	o.write("token", "SecondToken")
 	o.ok("apply", "--yes")
 	assert.Equal(o.t, "SecondToken", field("kube-system", "secret/hcloud-csi", ".data.token | base64decode"))
-	assert.NotEqual(o.t, before, revision(), "a new token makes new pods")
+	assert.NotEqual(o.t, before, revision(), "a new token restarts the pods")
 }

@@ -45,7 +45,8 @@ items:
     spec: {type: NodePort, selector: {app: storefront}, ports: [{port: 80, targetPort: 8080, nodePort: 30080}]}
 `
 
-const budget = `{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: all}, spec: {minAvailable: 2, selector: {matchLabels: {app: storefront}}}}`
+const budget = `{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: all},
+spec: {minAvailable: 2, selector: {matchLabels: {app: storefront}}}}`
 
 func (o *operator) deploy() {
 	o.t.Helper()
@@ -56,7 +57,7 @@ func (o *operator) deploy() {
 func TestASmallCluster(t *testing.T) {
 	o := newOperator(t, "pools: {cp: {count: 1}, worker: {count: 1}}")
 	o.ok("apply", "--yes")
-	o.serving(o.Versions[0], "cp-1", "worker-1")
+	o.checkNodes(o.Versions[0], "cp-1", "worker-1")
 	assert.Contains(t, o.ok("plan", "--exit-code"), "No changes")
 	o.deploy()
 	o.ok("converge")
@@ -67,43 +68,49 @@ func TestASmallCluster(t *testing.T) {
 	assert.Contains(t, o.exits(1, "node", "remove", "cp-1", "--yes"), "no other control plane stays")
 
 	o.kubectl(budget, "apply", "-f", "-")
-	o.write("test.yaml", "pools: {cp: {count: 1}, worker: {count: 1}}\nkubernetes: {drain: {timeout: 2s}, backups: {every: 5s, keep: 1, server: worker-1}}")
+	o.write("test.yaml", `pools: {cp: {count: 1}, worker: {count: 1}}
+kubernetes: {drain: {timeout: 2s}, backups: {every: 5s, keep: 1, server: worker-1}}`)
 	o.ok("apply", "--yes")
-	peer.Await(t, "a scheduled backup", func() bool { return regexp.MustCompile(`Last backup of etcd: \S+ ago`).MatchString(o.ok("status")) })
+	peer.Await(t, "a scheduled backup", func() bool {
+		return regexp.MustCompile(`Last backup of etcd: \S+ ago`).MatchString(o.ok("status"))
+	})
 	sent, err := o.Run(t.Context(), "shop-worker-1", "head -qc 21 /root/backups/shop-*.db.age")
 	require.NoError(t, err)
 	assert.Contains(t, sent, "age-encryption.org/v1")
 
-	assert.Regexp(t, `pod default/storefront-\S+ \(its disruption budget`, o.exits(1, "node", "remove", "worker-1", "--yes"))
-	o.serving(o.Versions[0], "cp-1", "worker-1")
+	assert.Regexp(t, `pod default/storefront-\S+ \(its disruption budget`,
+		o.exits(1, "node", "remove", "worker-1", "--yes"))
+	o.checkNodes(o.Versions[0], "cp-1", "worker-1")
 	o.ok("etcd", "list")
-	o.takesAddOns()
+	o.checkAddOns()
 	o.record()
-	o.emptied()
+	o.destroyAndCheckEmpty()
 }
 
-func TestTheLifeOfAHighlyAvailableCluster(t *testing.T) {
+func TestLifecycleOfAHighlyAvailableCluster(t *testing.T) {
 	if os.Getenv("SLIPWAY_LAB_TEST") != "full" {
 		t.Skip("make lab-test runs this")
 	}
 	o := newOperator(t, "{}")
-	old, latest := o.Versions[0], o.Versions[len(o.Versions)-1]
-	o.buildDespiteAKill()
-	o.serving(old, "cp-1", "cp-2", "cp-3", "worker-1", "worker-2")
+	old := o.Versions[0]
+	latest := o.Versions[len(o.Versions)-1]
+	o.buildAcrossRestart()
+	o.checkNodes(old, "cp-1", "cp-2", "cp-3", "worker-1", "worker-2")
 
-	answers := o.publishStorefront()
-	answers()
+	checkStorefront := o.publishStorefront()
+	checkStorefront()
 	o.kubectl("", "scale", "deployment/storefront", "--replicas=0")
 	assert.Contains(t, o.ok("converge"), "storefront")
 	assert.Equal(t, "2", o.kubectl("", "get", "deployment/storefront", "-o", "jsonpath={.status.readyReplicas}"))
-	answers()
+	checkStorefront()
 
 	o.edit("cluster.yaml", "count: 2", "count: 3")
 	o.ok("apply", "--yes")
-	o.serving(old, "cp-1", "cp-2", "cp-3", "worker-1", "worker-2", "worker-3")
-	o.drainsBySpec(answers)
+	o.checkNodes(old, "cp-1", "cp-2", "cp-3", "worker-1", "worker-2", "worker-3")
+	o.checkDrainingState(checkStorefront)
 
-	before, stop := o.nodes()[0].ProviderID, o.watchAPI()
+	before := o.nodes()[0].ProviderID
+	stop := o.watchAPI()
 	o.follow("replace-a-control-plane")
 	reads, faults := stop()
 	t.Logf("%d reads through the balancer, of which %d failed", reads, len(faults))
@@ -111,30 +118,33 @@ func TestTheLifeOfAHighlyAvailableCluster(t *testing.T) {
 	assert.NotEqual(t, before, o.nodes()[0].ProviderID)
 
 	require.NoError(t, o.Crash("shop-worker-2"))
-	assert.Contains(t, o.ok("node", "remove", "worker-2", "--yes"), "in pools.worker, set count: 2 and exclude: [worker-2]")
+	assert.Contains(t, o.ok("node", "remove", "worker-2", "--yes"),
+		"in pools.worker, set count: 2 and exclude: [worker-2]")
 	o.edit("cluster.yaml", "count: 3}", "count: 2, exclude: [worker-2]}")
-	o.serving(old, "cp-1", "cp-2", "cp-3", "worker-1", "worker-3")
+	o.checkNodes(old, "cp-1", "cp-2", "cp-3", "worker-1", "worker-3")
 
 	rolled := o.follow("upgrade-kubernetes")
 	var order []string
-	for _, step := range regexp.MustCompile(`(\S+) +kubeadm: update (started|completed)|the gates hold`).FindAllStringSubmatch(rolled, -1) {
+	steps := regexp.MustCompile(`(\S+) +kubeadm: update (started|completed)|the gates hold`)
+	for _, step := range steps.FindAllStringSubmatch(rolled, -1) {
 		order = append(order, cmp.Or(step[1], "gates"))
 	}
-	assert.Equal(t, "cp-1 cp-1 gates cp-2 cp-2 gates cp-3 cp-3 gates worker-1 worker-1 gates worker-3 worker-3", strings.Join(order, " "))
-	o.serving(latest, "cp-1", "cp-2", "cp-3", "worker-1", "worker-3")
-	answers()
+	assert.Equal(t, "cp-1 cp-1 gates cp-2 cp-2 gates cp-3 cp-3 gates worker-1 worker-1 gates worker-3 worker-3",
+		strings.Join(order, " "))
+	o.checkNodes(latest, "cp-1", "cp-2", "cp-3", "worker-1", "worker-3")
+	checkStorefront()
 
-	// From here on each command is its own Temporal and worker.
+	// From here on, each command runs its own embedded Temporal and worker.
 	o.killServer()
-	o.keepsItsQuorum()
-	o.restores()
-	o.serving(latest, "cp-1", "cp-2", "cp-3", "worker-1", "worker-3")
-	answers()
-	o.emptied()
+	o.checkQuorumGuard()
+	o.checkRestore()
+	o.checkNodes(latest, "cp-1", "cp-2", "cp-3", "worker-1", "worker-3")
+	checkStorefront()
+	o.destroyAndCheckEmpty()
 }
 
-// buildDespiteAKill kills Temporal and the worker while the second control plane joins.
-func (o *operator) buildDespiteAKill() {
+// buildAcrossRestart kills Temporal and the worker while the second control plane joins, and starts them again.
+func (o *operator) buildAcrossRestart() {
 	o.ok("apply", "--yes", "--detach")
 	// The first outputs are those of the first control plane.
 	for status := ""; !strings.Contains(status, `"outputs"`); status = o.ok("status", "--json") {
@@ -147,22 +157,31 @@ func (o *operator) buildDespiteAKill() {
 	assert.NotContains(o.t, o.ok("status", "--json"), `"attempts": 2`)
 }
 
-// publishStorefront returns the check that it answers under its name.
-func (o *operator) publishStorefront() (answers func()) {
+// publishStorefront publishes the storefront, and returns a function that checks that it answers at its DNS name.
+func (o *operator) publishStorefront() (checkStorefront func()) {
 	o.deploy()
 	names := knot.Start(o.t)
 	o.write("tsig", names.Secret)
 	o.write("test.yaml", fmt.Sprintf(`
 dns: {%s: {provider: rfc2136, server: %q, tsig: {name: %s, secret: {file: tsig}}}}
 services:
-  storefront: {instances: {pool: worker}, port: 30080, protocol: http, drain: 1s, load_balancer: {provider: hetzner, port: 80}, dns: {zone: %[1]s}}
+  storefront:
+    instances: {pool: worker}
+    port: 30080
+    protocol: http
+    drain: 1s
+    load_balancer: {provider: hetzner, port: 80}
+    dns: {zone: %[1]s}
 kubernetes:
   converge: {endpoints: {required: [default/storefront]}}
-  heal: {critical: [{workload: default/deployment/storefront, replicas: 2}]}`, knot.Zone, names.Address, knot.Key))
+  heal: {critical: [{workload: default/deployment/storefront, replicas: 2}]}`,
+		knot.Zone, names.Address, knot.Key))
 	o.ok("apply", "--yes")
 	return func() {
 		o.t.Helper()
-		addresses := slices.DeleteFunc(names.Resolve("storefront"), func(address string) bool { return strings.Contains(address, ":") })
+		addresses := slices.DeleteFunc(names.Resolve("storefront"), func(address string) bool {
+			return strings.Contains(address, ":")
+		})
 		require.Len(o.t, addresses, 1, "the lab has no IPv6")
 		peer.Await(o.t, "the storefront to answer", func() bool {
 			request, _ := http.NewRequestWithContext(o.t.Context(), http.MethodGet, "http://"+addresses[0]+"/", nil)
@@ -177,8 +196,8 @@ kubernetes:
 	}
 }
 
-// drainsBySpec takes a worker that has a pod out of service with state: draining, and puts it back.
-func (o *operator) drainsBySpec(answers func()) {
+// checkDrainingState takes a worker that has a pod out of service with state: draining, and puts it back.
+func (o *operator) checkDrainingState(checkStorefront func()) {
 	hosts := func() string {
 		return o.kubectl("", "get", "pods", "--selector=app=storefront", "-o", "jsonpath={.items[*].spec.nodeName}")
 	}
@@ -189,23 +208,25 @@ func (o *operator) drainsBySpec(answers func()) {
 	o.ok("apply", "--yes")
 	assert.NotContains(o.t, hosts(), host)
 	assert.True(o.t, cordoned())
-	answers()
+	checkStorefront()
 
 	o.edit("test.yaml", draining, "")
 	o.ok("apply", "--yes")
 	assert.False(o.t, cordoned())
 }
 
-// keepsItsQuorum also replaces a control plane that is dead.
-func (o *operator) keepsItsQuorum() {
+// checkQuorumGuard checks that operations which would lose etcd's quorum are refused, and that a dead control plane
+// can still be replaced.
+func (o *operator) checkQuorumGuard() {
 	require.NoError(o.t, o.Crash("shop-cp-3"))
-	assert.Contains(o.t, o.exits(1, "node", "reboot", "cp-2", "--yes"), "etcd would lose its quorum of 2 in 3 members, since shop-cp-3 is down")
+	assert.Contains(o.t, o.exits(1, "node", "reboot", "cp-2", "--yes"),
+		"etcd would lose its quorum of 2 in 3 members, since shop-cp-3 is down")
 	assert.Contains(o.t, o.exits(1, "node", "remove", "cp-2", "--yes"), "etcd would lose its quorum")
 	o.ok("node", "replace", "cp-3", "--yes")
 	assert.Contains(o.t, o.ok("node", "reboot", "cp-2", "--yes"), "rebooted")
 }
 
-func (o *operator) restores() {
+func (o *operator) checkRestore() {
 	o.kubectl("", "create", "configmap", "before")
 	o.ok("etcd", "backup")
 	o.kubectl("", "delete", "configmap", "before")

@@ -14,7 +14,7 @@ import (
 	"github.com/slipway/slipway/testsuite/peer"
 )
 
-// The machine is made behind Slipway's back, and knows no key of Slipway's. It enrolls with the printed user data.
+// The machine is created outside Slipway, and has none of Slipway's keys. It enrolls with the printed user data.
 func TestAMachineEnrollsItself(t *testing.T) {
 	const gateway = "172.31.1.1:8443"
 	o := newOperator(t, "{}")
@@ -24,7 +24,10 @@ func TestAMachineEnrollsItself(t *testing.T) {
 	o.serve("--enroll-listen", ":8443", "--enroll-cert", certificate.Path, "--enroll-key", certificate.Path)
 	names := knot.Start(t)
 	o.write("tsig", names.Secret)
-	o.write("tasks/shop/install.sh", `mkdir -p /www && cp "$SLIPWAY_NODE_CONFIG" /www/index.html && systemd-run busybox httpd -f -p 8080 -h /www`)
+	o.write(
+		"tasks/shop/install.sh",
+		`mkdir -p /www && cp "$SLIPWAY_NODE_CONFIG" /www/index.html && systemd-run busybox httpd -f -p 8080 -h /www`,
+	)
 	o.write("common.yaml", "{}")
 	o.write("lab.yaml", "{}")
 	o.write("cluster.yaml", fmt.Sprintf(`
@@ -35,20 +38,25 @@ enrollment:
   url: https://%s
   rules: {metal: {match_hostname_prefix: metal, match_labels: {rack: a}, match_ip_prefixes: [198.18.], pool: rack}}
 dns: {%s: {provider: rfc2136, server: %q, tsig: {name: %s, secret: {file: tsig}}}}
-services: {shop: {instances: {pool: rack}, port: 8080, dns: {zone: %[2]s, mode: direct}}}`, gateway, knot.Zone, names.Address, knot.Key))
+services: {shop: {instances: {pool: rack}, port: 8080, dns: {zone: %[2]s, mode: direct}}}`,
+		gateway, knot.Zone, names.Address, knot.Key))
 	o.ok("apply", "--yes")
-	var invitation struct {
+	var enrollScript struct {
 		CloudInit string `json:"cloud_init"`
 	}
-	require.NoError(t, json.Unmarshal([]byte(o.ok("node", "enroll-script", "--pin", certificate.Path, "--label", "rack=a", "--json")), &invitation))
+	printed := o.ok("node", "enroll-script", "--pin", certificate.Path, "--label", "rack=a", "--json")
+	require.NoError(t, json.Unmarshal([]byte(printed), &enrollScript))
 
 	api := hcloud.NewClient(hcloud.WithEndpoint(o.Endpoint), hcloud.WithToken("lab"))
-	made, _, err := api.Server.Create(t.Context(), hcloud.ServerCreateOpts{
-		Name: "metal-9", ServerType: &hcloud.ServerType{Name: "cx23"}, Image: &hcloud.Image{Name: "debian-12"}, UserData: invitation.CloudInit,
+	created, _, err := api.Server.Create(t.Context(), hcloud.ServerCreateOpts{
+		Name:       "metal-9",
+		ServerType: &hcloud.ServerType{Name: "cx23"},
+		Image:      &hcloud.Image{Name: "debian-12"},
+		UserData:   enrollScript.CloudInit,
 	})
 	require.NoError(t, err)
 	peer.Await(t, "its name", func() bool { return len(names.Resolve("shop")) > 0 })
-	assert.Equal(t, []string{made.Server.PublicNet.IPv4.IP.String()}, names.Resolve("shop"))
+	assert.Equal(t, []string{created.Server.PublicNet.IPv4.IP.String()}, names.Resolve("shop"))
 	assert.Regexp(t, `rack-1 +active`, o.ok("status"))
 	assert.Contains(t, o.ok("ssh", "rack-1", "curl -s localhost:8080"), `"node_id":"rack-1"`)
 	assert.Contains(t, o.ok("plan", "--exit-code"), "No changes")

@@ -37,22 +37,22 @@ import (
 
 func TestMain(m *testing.M) { lab.Main(m) }
 
-// operator is someone at a shell, with a cluster called shop.
+// operator runs slipway and kubectl as a user would, on a cluster called shop.
 type operator struct {
 	*lab.Lab
-	t      *testing.T
-	dir    string
-	server *exec.Cmd
-	began  time.Time
+	t       *testing.T
+	dir     string
+	server  *exec.Cmd
+	started time.Time
 }
 
-// newOperator starts from slipway init --template kubernetes, and lays the lab's settings and then these over it.
+// newOperator runs slipway init --template kubernetes, and adds the lab's overlay and then the given one.
 func newOperator(t *testing.T, overlay string) *operator {
 	t.Helper()
 	if os.Getenv("SLIPWAY_TEST_BIN") == "" {
 		t.Skip("SLIPWAY_TEST_BIN does not name the built binaries; run make test or make lab-test")
 	}
-	o := &operator{Lab: lab.Start(t), t: t, dir: t.TempDir(), began: time.Now()}
+	o := &operator{Lab: lab.Start(t), t: t, dir: t.TempDir(), started: time.Now()}
 	key, _, err := simhost.NewKey()
 	require.NoError(t, err)
 	o.write(".ssh/id_ed25519", key)
@@ -88,7 +88,13 @@ func (o *operator) command(args ...string) *exec.Cmd {
 		args = append([]string{"-f", "cluster.yaml", "-f", "lab.yaml", "-f", "common.yaml", "-f", "test.yaml"}, args...)
 	}
 	command := exec.CommandContext(o.t.Context(), filepath.Join(os.Getenv("SLIPWAY_TEST_BIN"), "slipway"), args...)
-	command.Dir, command.Env = o.dir, []string{"PATH=" + os.Getenv("PATH"), "HOME=" + o.dir, "HCLOUD_ENDPOINT=" + o.Endpoint, "HCLOUD_TOKEN=lab"}
+	command.Dir = o.dir
+	command.Env = []string{
+		"PATH=" + os.Getenv("PATH"),
+		"HOME=" + o.dir,
+		"HCLOUD_ENDPOINT=" + o.Endpoint,
+		"HCLOUD_TOKEN=lab",
+	}
 	return command
 }
 
@@ -104,8 +110,8 @@ func (o *operator) follow(guide string) string {
 		shell.Dir = slipway.Dir
 		shell.Env = slipway.Env
 
-		output, _ := shell.CombinedOutput() // The exit status says it all.
-		o.t.Logf("%4.0fs  %s\n%s", time.Since(o.began).Seconds(), script, output)
+		output, _ := shell.CombinedOutput() // The caller checks the exit status.
+		o.t.Logf("%4.0fs  %s\n%s", time.Since(o.started).Seconds(), script, output)
 		printed.Write(output)
 		return string(output), shell.ProcessState.ExitCode()
 	}
@@ -117,14 +123,14 @@ func (o *operator) follow(guide string) string {
 func (o *operator) serve(flags ...string) {
 	o.t.Helper()
 	o.server = o.command(append([]string{"server"}, flags...)...)
-	said, err := o.server.StdoutPipe()
+	output, err := o.server.StdoutPipe()
 	require.NoError(o.t, err)
 	require.NoError(o.t, o.server.Start())
-	_, err = bufio.NewReader(said).ReadString('\n')
+	_, err = bufio.NewReader(output).ReadString('\n')
 	require.NoError(o.t, err)
 }
 
-// record keeps the histories, if make record asks for them.
+// record saves the workflow histories, if the test runs under make record.
 func (o *operator) record() {
 	if os.Getenv(recordings.Variable) == "" {
 		return
@@ -132,23 +138,30 @@ func (o *operator) record() {
 	dir := statedir.Dir(o.path(".local/state/slipway"))
 	certificate, err := dir.Certificate()
 	require.NoError(o.t, err)
-	c, err := client.DialContext(o.t.Context(), client.Options{HostPort: dir.ReadEndpoint().Address(), ConnectionOptions: client.ConnectionOptions{TLS: certificate.TLS}})
+	c, err := client.DialContext(o.t.Context(), client.Options{
+		HostPort:          dir.ReadEndpoint().Address(),
+		ConnectionOptions: client.ConnectionOptions{TLS: certificate.TLS},
+	})
 	require.NoError(o.t, err)
 	defer c.Close()
 	all, err := recordings.Read(o.t.Context(), c)
 	require.NoError(o.t, errors.Join(err, recordings.KeepIfAsked(all)))
 }
 
-func (o *operator) killServer() { _, _ = o.server.Process.Kill(), o.server.Wait() }
+func (o *operator) killServer() {
+	_ = o.server.Process.Kill()
+	_ = o.server.Wait()
+}
 
-// exits runs slipway, checks its exit status, and returns its results and then its progress.
+// exits runs slipway and checks its exit status. It returns stdout followed by stderr, or only stdout with --json.
 func (o *operator) exits(status int, args ...string) string {
 	o.t.Helper()
 	var results, progress strings.Builder
 	command := o.command(args...)
-	command.Stdout, command.Stderr = &results, &progress
-	_ = command.Run() // Its exit status says it all.
-	o.t.Logf("%4.0fs  slipway %s", time.Since(o.began).Seconds(), strings.Join(args, " "))
+	command.Stdout = &results
+	command.Stderr = &progress
+	_ = command.Run() // The exit status is checked below.
+	o.t.Logf("%4.0fs  slipway %s", time.Since(o.started).Seconds(), strings.Join(args, " "))
 	require.Equal(o.t, status, command.ProcessState.ExitCode(), "%s%s", &progress, &results)
 	if slices.Contains(args, "--json") {
 		return results.String()
@@ -161,7 +174,7 @@ func (o *operator) ok(args ...string) string {
 	return o.exits(0, args...)
 }
 
-// node is written out, and not shared with the product, so that a renamed field fails a test.
+// node repeats the product's JSON fields on purpose, so that renaming one fails a test.
 type node struct {
 	Server, State, Version, Etcd string
 	Cordoned                     bool
@@ -175,8 +188,8 @@ func (o *operator) nodes() []node {
 	return list.Nodes
 }
 
-// serving checks that just these servers are nodes, and that all is well with each.
-func (o *operator) serving(version string, servers ...string) {
+// checkNodes checks that exactly these servers are nodes, and that each is healthy and at the given version.
+func (o *operator) checkNodes(version string, servers ...string) {
 	o.t.Helper()
 	var names []string
 	for _, n := range o.nodes() {
@@ -193,18 +206,22 @@ func (o *operator) serving(version string, servers ...string) {
 
 func (o *operator) kubectl(stdin string, args ...string) string {
 	o.t.Helper()
-	command := exec.CommandContext(o.t.Context(), o.Kubectl, append([]string{"--kubeconfig", o.path("kubeconfig"), "--cache-dir", o.path("cache")}, args...)...)
+	flags := []string{"--kubeconfig", o.path("kubeconfig"), "--cache-dir", o.path("cache")}
+	command := exec.CommandContext(o.t.Context(), o.Kubectl, append(flags, args...)...)
 	command.Stdin = strings.NewReader(stdin)
 	output, err := command.CombinedOutput()
 	require.NoError(o.t, err, "kubectl %s: %s", args, output)
 	return string(output)
 }
 
-// watchAPI reads from etcd through the balancer, on a new connection each time, until the function that it returns is called.
+// watchAPI keeps reading from etcd through the load balancer, on a new connection each time, until stop is called.
 func (o *operator) watchAPI() (stop func() (reads int, faults []error)) {
 	config, err := clientcmd.BuildConfigFromFlags("", o.path("kubeconfig"))
 	require.NoError(o.t, err)
-	config.Timeout, config.Proxy = 30*time.Second, func(*http.Request) (*url.URL, error) { return nil, nil } //nolint:nilnil // It keeps connections from being shared.
+	config.Timeout = 30 * time.Second
+	//nolint:nilnil // Setting any proxy function keeps client-go from sharing connections.
+	config.Proxy = func(*http.Request) (*url.URL, error) { return nil, nil }
+
 	var reads int
 	var faults []error
 	var watching sync.WaitGroup
@@ -212,7 +229,7 @@ func (o *operator) watchAPI() (stop func() (reads int, faults []error)) {
 	watching.Go(func() {
 		for ; ctx.Err() == nil; time.Sleep(250 * time.Millisecond) {
 			if err := readOnce(o.t.Context(), config); err != nil {
-				faults = append(faults, fmt.Errorf("at %.0fs: %w", time.Since(o.began).Seconds(), err))
+				faults = append(faults, fmt.Errorf("at %.0fs: %w", time.Since(o.started).Seconds(), err))
 			}
 			reads++
 		}
@@ -234,11 +251,18 @@ func readOnce(ctx context.Context, config *rest.Config) error {
 	if err != nil {
 		return err
 	}
-	return api.CoreV1().RESTClient().Get().Resource("namespaces").Name(metav1.NamespaceDefault).MaxRetries(0).Do(ctx).Error()
+	return api.CoreV1().
+		RESTClient().
+		Get().
+		Resource("namespaces").
+		Name(metav1.NamespaceDefault).
+		MaxRetries(0).
+		Do(ctx).
+		Error()
 }
 
-// emptied destroys the cluster, and checks that the project has nothing left.
-func (o *operator) emptied() {
+// destroyAndCheckEmpty destroys the cluster, and checks that the project has nothing left.
+func (o *operator) destroyAndCheckEmpty() {
 	o.t.Helper()
 	assert.Contains(o.t, o.ok("destroy", "--yes"), "Nothing of the cluster's costs money")
 	api := hcloud.NewClient(hcloud.WithEndpoint(o.Endpoint), hcloud.WithToken("lab"))

@@ -1,4 +1,4 @@
-// Package nginx runs a real nginx for a test, as the current user, with folders laid out like Debian's.
+// Package nginx runs a real nginx for a test, as the current user, with directories laid out like Debian's.
 package nginx
 
 import (
@@ -41,7 +41,7 @@ type Server struct {
 	process *exec.Cmd
 }
 
-// Start starts one that listens nowhere yet.
+// Start starts an nginx that does not listen on any port yet.
 func Start(t testing.TB) *Server {
 	t.Helper()
 	s := &Server{Dir: filepath.Join(t.TempDir(), "it's nginx"), t: t, program: peer.Find(t, "nginx")}
@@ -55,7 +55,7 @@ func Start(t testing.TB) *Server {
 	return s
 }
 
-// loadStream is empty for an nginx that has the module built in.
+// loadStream returns the directive that loads the stream module, or "" if this nginx has the module built in.
 func (s *Server) loadStream() string {
 	built, err := exec.CommandContext(s.t.Context(), s.program, "-V").CombinedOutput()
 	require.NoError(s.t, err)
@@ -76,7 +76,8 @@ func (s *Server) loadStream() string {
 // Resume starts a stopped server.
 func (s *Server) Resume() {
 	s.t.Helper()
-	s.process = exec.Command(s.program, "-c", s.Dir+"/nginx.conf") //nolint:noctx // A kill would leave its workers behind.
+	//nolint:noctx // A context would kill only the master process, and leave its workers running.
+	s.process = exec.Command(s.program, "-c", s.Dir+"/nginx.conf")
 	require.NoError(s.t, s.process.Start())
 	peer.Await(s.t, "nginx to start its workers", func() bool { return len(s.Workers()) == 2 })
 }
@@ -90,7 +91,7 @@ func (s *Server) Stop() {
 	}
 }
 
-// Workers returns the processes that take connections. Every reload changes them.
+// Workers returns the /proc directories of the worker processes. Every reload replaces them.
 func (s *Server) Workers() (workers []string) {
 	all, _ := filepath.Glob("/proc/[0-9]*")
 	for _, process := range all {
@@ -106,13 +107,14 @@ func (s *Server) Workers() (workers []string) {
 	return workers
 }
 
-// Settings is what a spec says under load_balancer.nginx to use this server.
+// Settings returns the value of load_balancer.nginx with which a spec uses this server.
 func (s *Server) Settings() string {
-	return fmt.Sprintf(`{command: [%q, -c, "%[2]s/nginx.conf"], pid_file: "%[2]s/pid", http_dir: "%[2]s/conf.d", stream_dir: "%[2]s/slipway-stream.d", main_dir: "%[2]s/modules-enabled"}`,
-		s.program, s.Dir)
+	const settings = `{command: [%q, -c, "%[2]s/nginx.conf"], pid_file: "%[2]s/pid", http_dir: "%[2]s/conf.d", ` +
+		`stream_dir: "%[2]s/slipway-stream.d", main_dir: "%[2]s/modules-enabled"}`
+	return fmt.Sprintf(settings, s.program, s.Dir)
 }
 
-// Files returns those that Slipway has put into the configuration, and its folder.
+// Files returns the files and directories that Slipway has added to the configuration.
 func (s *Server) Files() (names []string) {
 	for _, pattern := range []string{"/slipway*", "/*/slipway*", "/*/.slipway*"} {
 		found, _ := filepath.Glob(s.Dir + pattern)

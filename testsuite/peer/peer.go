@@ -1,4 +1,4 @@
-// Package peer finds the real programs that tests run against.
+// Package peer finds the real programs that tests run against, and has the helpers to skip tests and to wait in them.
 package peer
 
 import (
@@ -40,8 +40,8 @@ func Skip(t testing.TB, reason string) {
 	t.Skip(reason)
 }
 
-// Slow leaves a test to make test-all, so that make test stays within 25 minutes on two cores.
-// The test of a central promise stays in make test, however slow it is.
+// Slow skips the test under -short, so that make test stays within 25 minutes on two cores. make test-all runs it.
+// Do not use it for the test of a central guarantee, however slow that is.
 func Slow(t testing.TB) {
 	t.Helper()
 	if testing.Short() {
@@ -49,7 +49,7 @@ func Slow(t testing.TB) {
 	}
 }
 
-// Await waits for something that is bound to happen. Its limit only ends a test that would hang.
+// Await polls until a condition holds. The deadline is generous, and only ends a test that would otherwise hang.
 func Await(t testing.TB, what string, happened func() bool) {
 	t.Helper()
 	deadline := time.Now().Add(5 * time.Minute)
@@ -57,7 +57,7 @@ func Await(t testing.TB, what string, happened func() bool) {
 		if asked.After(deadline) {
 			t.Fatalf("gave up waiting for %s", what)
 		}
-		// A costly question must leave the cores to what it waits for.
+		// An expensive check is repeated less often, to leave CPU for the work that it waits for.
 		time.Sleep(min(max(25*time.Millisecond, 2*time.Since(asked)), time.Second))
 	}
 }

@@ -7,14 +7,15 @@ import (
 	"go.temporal.io/api/history/v1"
 )
 
-// Features lists what a history shows of its workflow's behaviour: each kind of event, each pair of an outcome and
-// the command that followed it, and each activity under the operation that asked for it.
+// Features lists the behaviour that a history covers: each kind of event, each pair of an outcome and the command that
+// followed it, and each activity with the operation that it ran in.
 func (r Recording) Features() map[string]bool {
 	features := map[string]bool{}
 	workflowType := r.GetType().GetName()
 	note := func(words ...string) { features[workflowType+": "+strings.Join(words, " ")] = true }
 	activities := map[int64]string{}
-	operation, previous := "", "start"
+	operation := ""
+	previous := "start"
 	for _, event := range r.History.GetEvents() {
 		asked := operationOf(event)
 		if asked != "" {
@@ -41,8 +42,8 @@ func (r Recording) Features() map[string]bool {
 			previous = outcome
 		}
 	}
-	note("operation", operation, "is", r.ending())
-	note("is", r.ending())
+	note("operation", operation, "is", r.status())
+	note("is", r.status())
 	return features
 }
 
@@ -62,7 +63,7 @@ func operationOf(event *history.HistoryEvent) string {
 	return input.Operation + input.Run.Operation
 }
 
-// commandOf describes an event that the workflow has asked for, or returns "".
+// commandOf describes an event that results from a command of the workflow. It returns "" for other events.
 func commandOf(event *history.HistoryEvent, activities map[int64]string) string {
 	switch attributes := event.GetAttributes().(type) {
 	case *history.HistoryEvent_ActivityTaskScheduledEventAttributes:
@@ -80,18 +81,20 @@ func commandOf(event *history.HistoryEvent, activities map[int64]string) string 
 	return ""
 }
 
-// outcomeOf describes an event that the workflow has waited for, or returns "".
+// outcomeOf describes an event that the workflow can wait for. It returns "" for other events.
 func outcomeOf(event *history.HistoryEvent, activities map[int64]string) string {
 	switch attributes := event.GetAttributes().(type) {
 	case *history.HistoryEvent_ActivityTaskCompletedEventAttributes:
 		return "result of " + activities[attributes.ActivityTaskCompletedEventAttributes.GetScheduledEventId()]
 	case *history.HistoryEvent_ActivityTaskFailedEventAttributes:
 		failed := attributes.ActivityTaskFailedEventAttributes
-		return failed.GetFailure().GetApplicationFailureInfo().GetType() + " from " + activities[failed.GetScheduledEventId()]
+		errorType := failed.GetFailure().GetApplicationFailureInfo().GetType()
+		return errorType + " from " + activities[failed.GetScheduledEventId()]
 	case *history.HistoryEvent_WorkflowExecutionSignaledEventAttributes:
 		return "signal " + attributes.WorkflowExecutionSignaledEventAttributes.GetSignalName()
 	case *history.HistoryEvent_WorkflowExecutionUpdateAcceptedEventAttributes:
-		return "update " + attributes.WorkflowExecutionUpdateAcceptedEventAttributes.GetAcceptedRequest().GetInput().GetName()
+		request := attributes.WorkflowExecutionUpdateAcceptedEventAttributes.GetAcceptedRequest()
+		return "update " + request.GetInput().GetName()
 	case *history.HistoryEvent_ActivityTaskCanceledEventAttributes,
 		*history.HistoryEvent_ActivityTaskTimedOutEventAttributes,
 		*history.HistoryEvent_TimerFiredEventAttributes,

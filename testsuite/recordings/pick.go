@@ -2,7 +2,8 @@ package recordings
 
 import "maps"
 
-// Pick chooses few and short histories that have, between them, every feature that any of the given ones has.
+// Pick returns a small set of short histories that together have every feature of the given ones. It is a greedy
+// set cover: each round takes the history with the most new features for its size.
 func Pick(all []Recording) []Recording {
 	// fileCost is what one more file costs, counted in events.
 	const fileCost = 100
@@ -12,11 +13,13 @@ func Pick(all []Recording) []Recording {
 	}
 	var picked []Recording
 	for {
-		best, bestWorth := -1, 0.0
+		best := -1
+		bestWorth := 0.0
 		for i, run := range all {
 			worth := float64(len(unseen[i])) / float64(fileCost+len(run.History.GetEvents()))
 			if worth > bestWorth {
-				best, bestWorth = i, worth
+				best = i
+				bestWorth = worth
 			}
 		}
 		if best < 0 {

@@ -1,4 +1,6 @@
-// Package recordings reads workflows' histories, and keeps some for every later release to replay.
+// Package recordings reads workflow histories, and stores a selection of them that every later release must replay.
+//
+// Start with Recording. Features and Pick choose what make record keeps, and replay_test.go replays testdata.
 package recordings
 
 import (
@@ -25,7 +27,7 @@ import (
 	"github.com/slipway/slipway/workflows"
 )
 
-// Variable names the folder in which tests leave all their histories, for Pick to choose from.
+// Variable is the environment variable that names the directory in which tests save their histories for Pick.
 const Variable = "SLIPWAY_RECORD"
 
 // Recording is one run of a workflow.
@@ -36,7 +38,8 @@ type Recording struct {
 
 // Read returns every run of every workflow.
 func Read(ctx context.Context, c client.Client) (all []Recording, err error) {
-	for request := (&workflowservice.ListWorkflowExecutionsRequest{PageSize: 1000}); ; {
+	request := &workflowservice.ListWorkflowExecutionsRequest{PageSize: 1000}
+	for {
 		list, err := c.ListWorkflow(ctx, request)
 		if err != nil {
 			return nil, err
@@ -55,7 +58,8 @@ func Read(ctx context.Context, c client.Client) (all []Recording, err error) {
 	}
 }
 
-// Events returns those of a workflow's last run, and of the runs that it has continued. Unlike a listing, it never lags.
+// Events returns the events of a workflow's latest run, preceded by those of the runs that it continued from.
+// Unlike Read, it does not depend on the visibility store, which lags.
 func Events(ctx context.Context, c client.Client, workflowID string) ([]*history.HistoryEvent, error) {
 	var all []*history.HistoryEvent
 	runID := ""
@@ -85,7 +89,7 @@ func readHistory(ctx context.Context, c client.Client, workflowID, runID string)
 	return run, nil
 }
 
-// Replay runs today's workflow code against the history, and writes into that.
+// Replay runs the current workflow code against the history. The SDK modifies the history as it does so.
 func (r Recording) Replay() error {
 	// A busy machine must not look like a deadlock.
 	replayer, err := worker.NewWorkflowReplayerWithOptions(worker.WorkflowReplayerOptions{DisableDeadlockDetection: true})
@@ -95,17 +99,21 @@ func (r Recording) Replay() error {
 	workflows.Register(replayer)
 	execution := sdk.Execution{ID: r.GetExecution().GetWorkflowId(), RunID: r.GetExecution().GetRunId()}
 	options := worker.ReplayWorkflowHistoryOptions{OriginalExecution: execution}
-	return replayer.ReplayWorkflowHistoryWithOptions(log.NewStructuredLogger(slog.New(slog.DiscardHandler)), r.History, options)
+	logger := log.NewStructuredLogger(slog.New(slog.DiscardHandler))
+	return replayer.ReplayWorkflowHistoryWithOptions(logger, r.History, options)
 }
 
-// Of makes a recording of a history, whose first event says which run it is.
+// Of wraps a history in a Recording, and takes the workflow's type and IDs from its first event.
 func Of(events *history.History) Recording {
 	started := events.GetEvents()[0].GetWorkflowExecutionStartedEventAttributes()
-	execution := &common.WorkflowExecution{WorkflowId: started.GetWorkflowId(), RunId: started.GetOriginalExecutionRunId()}
+	execution := &common.WorkflowExecution{
+		WorkflowId: started.GetWorkflowId(),
+		RunId:      started.GetOriginalExecutionRunId(),
+	}
 	return Recording{&workflow.WorkflowExecutionInfo{Execution: execution, Type: started.GetWorkflowType()}, events}
 }
 
-// KeepIfAsked writes histories to the folder that Variable names, if it is set.
+// KeepIfAsked saves histories in the directory that Variable names, if it is set.
 func KeepIfAsked(all []Recording) error {
 	folder := os.Getenv(Variable)
 	if folder == "" {
@@ -119,14 +127,14 @@ func KeepIfAsked(all []Recording) error {
 	return nil
 }
 
-// Save writes the history to a folder, in a file named after its workflow, its ending and its run.
+// Save writes the history to a directory, in a file named after its workflow type, its status and its run ID.
 func (r Recording) Save(folder string) error {
 	encoded, err := protojson.Marshal(r.History)
 	if err != nil {
 		return err
 	}
 	runID := r.GetExecution().GetRunId()
-	name := fmt.Sprintf("%s-%s-%s.json.gz", r.GetType().GetName(), r.ending(), runID[strings.LastIndex(runID, "-")+1:])
+	name := fmt.Sprintf("%s-%s-%s.json.gz", r.GetType().GetName(), r.status(), runID[strings.LastIndex(runID, "-")+1:])
 	file, err := os.Create(filepath.Join(folder, name))
 	if err != nil {
 		return err
@@ -158,8 +166,8 @@ func Load(path string) (Recording, error) {
 	return run, nil
 }
 
-// ending says how the run ended, or that it is still running.
-func (r Recording) ending() string {
+// status returns how the run ended, or "running".
+func (r Recording) status() string {
 	events := r.History.GetEvents()
 	last := events[len(events)-1]
 	switch {

@@ -21,7 +21,8 @@ func recordedFiles(t *testing.T) []string {
 	return paths
 }
 
-// A failure here means that a workflow which is open in someone's state would get stuck. Guard the change with workflow.GetVersion.
+// If this test fails, a workflow that an earlier build started would get stuck after an upgrade.
+// Guard the change with wf.HasChange.
 func TestHistoriesOfEarlierBuildsReplay(t *testing.T) {
 	for _, path := range recordedFiles(t) {
 		run, err := Load(path)
@@ -55,7 +56,7 @@ func TestEverythingIsInARecording(t *testing.T) {
 
 	expect(": signal ", product.WithSuffix(t, "Signal"), "")
 	expect(": update ", product.WithSuffix(t, "Update"), "")
-	// The operation list is only ever previewed.
+	// The operation "list" is only planned, and never starts a run.
 	operations := slices.DeleteFunc(product.OfType(t, "Operation"), func(name string) bool { return name == "list" })
 	expect("Run: operation ", operations, "")
 	expect("", product.WithSuffix(t, "Workflow"), ": is completed")
@@ -63,5 +64,6 @@ func TestEverythingIsInARecording(t *testing.T) {
 	expect("", append(longLived, "Events"), ": is running")
 	expect("", longLived, ": is continued")
 	expect("", longLived, ": continuation")
-	assert.Empty(t, missing, "no recorded history has these; record a build with make record, as docs/internals/testing.md describes")
+	assert.Empty(t, missing,
+		"no recorded history has these; record a build with make record, as docs/internals/testing.md describes")
 }

@@ -25,19 +25,19 @@ import (
 	"github.com/slipway/slipway/testsuite/peer"
 )
 
-// These scenarios take the workflows where only the lab, or a week of waiting, would take them with real activities.
+// These scenarios reach states of the workflows that real activities would reach only in the lab, or after a week.
 
 func TestScriptedRuns(t *testing.T) {
 	t.Parallel()
-	play(t, "4096", map[string]func(*script){
+	runScenarios(t, "4096", map[string]func(*script){
 		"restore":           restoreSucceeds,
 		"restore-fails":     restoreFailsHalfway,
 		"restore-cancelled": restoreIsCancelledBeforeItHalts,
-		"reboot":            controlPlanesRebootInTurn,
-		"upgrade":           controlPlanesAreUpgradedInTurn,
+		"reboot":            controlPlanesRebootOneAtATime,
+		"upgrade":           controlPlanesUpgradeOneAtATime,
 		"replace":           aControlPlaneIsReplaced,
 		"remove":            anExistingHostLeavesKubernetes,
-		"quorum":            theQuorumKeepsAControlPlane,
+		"quorum":            quorumCheckBlocksRemoval,
 		"destroy-cancelled": aDestroyIsCancelledWhileItDeletes,
 		"drain-cancelled":   aDestroyIsCancelledWhileItDrains,
 		"approval":          nobodyApproves,
@@ -46,47 +46,52 @@ func TestScriptedRuns(t *testing.T) {
 
 func TestScriptedWorkflowsContinueAsNew(t *testing.T) {
 	t.Parallel()
-	// Taking a control plane out of Kubernetes is not here: it starts over in each run, and needs a longer history.
+	// Removing a control plane from Kubernetes is left out. It starts again in each run, so it needs a longer history.
 	scenarios := map[string]func(*script){
 		"restore":   restoreSucceeds,
-		"reboot":    controlPlanesRebootInTurn,
-		"upgrade":   controlPlanesAreUpgradedInTurn,
+		"reboot":    controlPlanesRebootOneAtATime,
+		"upgrade":   controlPlanesUpgradeOneAtATime,
 		"converge":  aLongConvergenceIsPaused,
 		"blob":      aBlobIsKeptAndThenDropped,
 		"fleet":     aFleetTakesManyClaims,
-		"publisher": aPublisherMakesManyPasses,
+		"publisher": aPublisherReconcilesManyTimes,
 	}
 	continued := map[string]bool{}
-	for _, run := range play(t, "20", scenarios) {
-		if run.ending() == "continued" {
+	for _, run := range runScenarios(t, "20", scenarios) {
+		if run.status() == "continued" {
 			continued[run.GetType().GetName()] = true
 		}
 	}
-	assert.Subset(t, slices.Collect(maps.Keys(continued)), []string{"Run", "Server", "Converge", "Blob", "Fleet", "Publisher"})
+	assert.Subset(t, slices.Collect(maps.Keys(continued)),
+		[]string{"Run", "Server", "Converge", "Blob", "Fleet", "Publisher"})
 }
 
-// play runs the scenarios side by side, checks that their histories replay, and returns those.
-func play(t *testing.T, longHistory string, scenarios map[string]func(*script)) []Recording {
+// runScenarios runs the scenarios concurrently, checks that their histories replay, and returns the histories.
+func runScenarios(t *testing.T, longHistory string, scenarios map[string]func(*script)) []Recording {
 	service := startScriptedService(t, longHistory)
-	// They mostly wait, so they are not held to the limit of go test -parallel.
-	var playing sync.WaitGroup
+	// The scenarios mostly wait, so they use goroutines and not t.Parallel, which go test -parallel would limit.
+	var running sync.WaitGroup
 	for name, scenario := range scenarios {
-		playing.Go(func() {
+		running.Go(func() {
 			t.Run(name, func(t *testing.T) { scenario(&script{scriptedService: service, t: t, cluster: name}) })
 		})
 	}
-	playing.Wait()
-	// Temporal lists workflows in the order of their changes, but a little after them.
+	running.Wait()
+
+	// The visibility store lags, but keeps the order of changes. Once this last workflow is listed, all others are too.
 	last := &script{scriptedService: service, t: t, cluster: "last"}
-	require.NoError(t, last.end(last.start("key/last", protocol.WorkerKeyWorkflow, nil)))
+	require.NoError(t, last.await(last.start("key/last", protocol.WorkerKeyWorkflow, nil)))
 	var all []Recording
 	peer.Await(t, "the workflows to be listed", func() bool {
 		var err error
 		all, err = Read(t.Context(), service.client)
 		require.NoError(t, err)
-		return slices.ContainsFunc(all, func(run Recording) bool { return run.GetType().GetName() == protocol.WorkerKeyWorkflow })
+		return slices.ContainsFunc(all, func(run Recording) bool {
+			return run.GetType().GetName() == protocol.WorkerKeyWorkflow
+		})
 	})
-	// A replay writes into its history, so that is kept first.
+
+	// A replay modifies its history, so the histories are saved first.
 	require.NoError(t, KeepIfAsked(all))
 	for _, run := range all {
 		assert.NoError(t, run.Replay(), run.GetExecution().GetWorkflowId())
@@ -97,7 +102,7 @@ func play(t *testing.T, longHistory string, scenarios map[string]func(*script)) 
 func restoreSucceeds(s *script) {
 	s.healthyKubernetes()
 	on(s, protocol.ListEtcdMembers, func(call int, _ string) (kubeadm.EtcdMembers, error) {
-		return kubeadm.EtcdMembers{{ID: 1, Name: "cp-1", Problem: atFirst(call, "it has no leader")}}, nil
+		return kubeadm.EtcdMembers{{ID: 1, Name: "cp-1", Problem: onFirstCall(call, "it has no leader")}}, nil
 	})
 	on(s, protocol.RestoreEtcd, func(call int, _ protocol.RestoreRequest) (protocol.None, error) {
 		if call == 2 {
@@ -105,17 +110,17 @@ func restoreSucceeds(s *script) {
 		}
 		return protocol.None{}, nil
 	})
-	assert.NoError(s.t, s.end(s.run(protocol.Request{Operation: cluster.Restore})))
+	assert.NoError(s.t, s.await(s.run(protocol.Request{Operation: cluster.Restore})))
 }
 
 func restoreFailsHalfway(s *script) {
-	on(s, protocol.RestoreEtcd, func(_ int, order protocol.RestoreRequest) (protocol.None, error) {
-		if order.Stage == protocol.SwapData {
+	on(s, protocol.RestoreEtcd, func(_ int, request protocol.RestoreRequest) (protocol.None, error) {
+		if request.Stage == protocol.SwapData {
 			return protocol.None{}, failure.Permanent.Errorf("the disk is full")
 		}
 		return protocol.None{}, nil
 	})
-	assert.ErrorContains(s.t, s.end(s.run(protocol.Request{Operation: cluster.Restore})), "the disk is full")
+	assert.ErrorContains(s.t, s.await(s.run(protocol.Request{Operation: cluster.Restore})), "the disk is full")
 }
 
 func restoreIsCancelledBeforeItHalts(s *script) {
@@ -127,15 +132,15 @@ func (s *script) cancelDuring(awaitStart func(), request protocol.Request, membe
 	run := s.run(request, members...)
 	awaitStart()
 	s.signal(run.GetID(), protocol.CancelSignal, protocol.Command{RequestedBy: "tester"})
-	err := s.end(run)
+	err := s.await(run)
 	assert.True(s.t, temporal.IsCanceledError(err), "the run ended with %v", err)
 }
 
-func controlPlanesRebootInTurn(s *script) {
+func controlPlanesRebootOneAtATime(s *script) {
 	s.healthyKubernetes()
-	on(s, protocol.RebootHost, func(call int, order protocol.RebootRequest) (string, error) {
+	on(s, protocol.RebootHost, func(call int, request protocol.RebootRequest) (string, error) {
 		switch {
-		case order.BootID == "" || call == 3:
+		case request.BootID == "" || call == 3:
 			return "before", nil
 		case call == 4:
 			return "", failure.Permanent.Errorf("the system is going down")
@@ -144,7 +149,7 @@ func controlPlanesRebootInTurn(s *script) {
 	})
 	request := protocol.Request{Operation: cluster.Node, Filter: cluster.Filter{Servers: []string{"cp-1", "cp-2"}}}
 	request.NodeAction = protocol.RebootAction
-	assert.NoError(s.t, s.end(s.run(request, s.controlPlane(1), s.controlPlane(2))))
+	assert.NoError(s.t, s.await(s.run(request, s.controlPlane(1), s.controlPlane(2))))
 }
 
 func kubeadmStep() dag.Step {
@@ -155,13 +160,13 @@ func kubeadmStep() dag.Step {
 	}
 }
 
-func controlPlanesAreUpgradedInTurn(s *script) {
+func controlPlanesUpgradeOneAtATime(s *script) {
 	s.healthyKubernetes()
 	members := []member{s.controlPlane(1), s.controlPlane(2)}
 	for i := range members {
-		members[i].part.Steps = []dag.Step{kubeadmStep()}
+		members[i].assignment.Steps = []dag.Step{kubeadmStep()}
 	}
-	assert.NoError(s.t, s.end(s.run(protocol.Request{Operation: cluster.Apply, Desired: "plan"}, members...)))
+	assert.NoError(s.t, s.await(s.run(protocol.Request{Operation: cluster.Apply, Desired: "plan"}, members...)))
 }
 
 func aControlPlaneIsReplaced(s *script) {
@@ -172,20 +177,23 @@ func aControlPlaneIsReplaced(s *script) {
 	always(s, protocol.ObserveServer, running)
 	always(s, protocol.GenerateHostKey, hostKey)
 	m := s.controlPlane(1).atHetzner()
-	m.part.Steps = []dag.Step{kubeadmStep()}
-	m.part.Changes = changeset.ServerWork{ReplaceID: m.ProviderID, Create: &changeset.CreateOptions{Types: []string{"cx23"}}}
-	assert.NoError(s.t, s.end(s.run(protocol.Request{Operation: cluster.Apply, Desired: "plan"}, m)))
+	m.assignment.Steps = []dag.Step{kubeadmStep()}
+	m.assignment.Changes = changeset.ServerWork{
+		ReplaceID: m.ProviderID,
+		Create:    &changeset.CreateOptions{Types: []string{"cx23"}},
+	}
+	assert.NoError(s.t, s.await(s.run(protocol.Request{Operation: cluster.Apply, Desired: "plan"}, m)))
 }
 
 func anExistingHostLeavesKubernetes(s *script) {
 	s.healthyKubernetes()
-	assert.NoError(s.t, s.end(s.run(destroyOfFirst(), s.controlPlane(1))))
+	assert.NoError(s.t, s.await(s.run(destroyOfFirst(), s.controlPlane(1))))
 }
 
-func theQuorumKeepsAControlPlane(s *script) {
+func quorumCheckBlocksRemoval(s *script) {
 	s.healthyKubernetes()
 	always(s, protocol.ListEtcdMembers, kubeadm.EtcdMembers{{ID: 1, Name: "cp-1"}})
-	assert.ErrorContains(s.t, s.end(s.run(destroyOfFirst(), s.controlPlane(1))), "the rollout stopped at cp-1")
+	assert.ErrorContains(s.t, s.await(s.run(destroyOfFirst(), s.controlPlane(1))), "the rollout stopped at cp-1")
 }
 
 func aDestroyIsCancelledWhileItDeletes(s *script) {
@@ -200,7 +208,7 @@ func aDestroyIsCancelledWhileItDrains(s *script) {
 
 func nobodyApproves(s *script) {
 	always(s, protocol.ComputeChangeSet, protocol.PlanSummary{ChangeSet: "preview", Unapproved: "delete server cp-1"})
-	assert.ErrorContains(s.t, s.end(s.run(destroyOfFirst())), "nobody approved it")
+	assert.ErrorContains(s.t, s.await(s.run(destroyOfFirst())), "nobody approved it")
 }
 
 func aLongConvergenceIsPaused(s *script) {
@@ -221,7 +229,7 @@ func aLongConvergenceIsPaused(s *script) {
 	})
 	holds.Store(true)
 	s.signal(run.GetID(), protocol.ResumeSignal, protocol.Command{})
-	assert.NoError(s.t, s.end(run))
+	assert.NoError(s.t, s.await(run))
 }
 
 func aBlobIsKeptAndThenDropped(s *script) {
@@ -230,17 +238,22 @@ func aBlobIsKeptAndThenDropped(s *script) {
 	blob := s.start(id, protocol.BlobWorkflow, protocol.BlobChunk{ChunkCount: 1})
 	s.untilContinued(blob, func() { s.signal(id, protocol.KeepBlobSignal, nil) })
 	always(s, protocol.IsBlobInUse, false)
-	assert.NoError(s.t, s.end(blob))
+	assert.NoError(s.t, s.await(blob))
 }
 
 func aFleetTakesManyClaims(s *script) {
-	// The run of the first machines is still going when the workflow continues as new.
+	// The run for the first machines is still in progress when the workflow continues as new.
 	awaitRun := hang(s, protocol.RunEnrolled)
-	id, machines := protocol.FleetID(s.cluster), 0
+	id := protocol.FleetID(s.cluster)
+	machines := 0
 	claim := func() {
 		machines++
 		number := strconv.Itoa(machines)
-		proposal := enrollment.Proposal{Claim: enrollment.Claim{MachineID: number}, Address: "192.0.2." + number, Prefix: "edge"}
+		proposal := enrollment.Proposal{
+			Claim:   enrollment.Claim{MachineID: number},
+			Address: "192.0.2." + number,
+			Prefix:  "edge",
+		}
 		s.update(id, protocol.ClaimUpdate, proposal)
 	}
 	fleet := s.start(id, protocol.FleetWorkflow, enrollment.Registry{Cluster: s.cluster, UID: scriptedUID})
@@ -254,10 +267,10 @@ func aFleetTakesManyClaims(s *script) {
 	s.untilContinued(fleet, claim)
 	peer.Await(s.t, "the next run to take over the machines", ranAgain.Load)
 	s.update(id, protocol.AmendUpdate, enrollment.Amendment{Close: true})
-	assert.NoError(s.t, s.end(fleet))
+	assert.NoError(s.t, s.await(fleet))
 }
 
-func aPublisherMakesManyPasses(s *script) {
+func aPublisherReconcilesManyTimes(s *script) {
 	id := protocol.PublisherID(s.cluster)
 	state := publish.State{Source: publish.Source{Desired: "plan"}}
 	state.Cluster = s.cluster

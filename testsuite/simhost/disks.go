@@ -9,13 +9,18 @@ import (
 	"strconv"
 )
 
-// Volume is a folder that stands for a block device. It holds "format", "size" and "fs-size" (in GB), and the files in "data".
+// Volume is a directory that simulates a block device. It holds the files "format", "size" and "fs-size", with sizes
+// in GB, and the directory "data" for the volume's content.
 type Volume string
 
-// Create makes the volume, with a file system unless format is empty.
+// Create creates the volume, with a file system unless format is empty.
 func (v Volume) Create(size int, format string) error {
-	return errors.Join(os.MkdirAll(v.path("data"), 0o755), v.Resize(size),
-		os.WriteFile(v.path("format"), []byte(format), 0o600), os.WriteFile(v.path("fs-size"), []byte(strconv.Itoa(size)), 0o600))
+	return errors.Join(
+		os.MkdirAll(v.path("data"), 0o755),
+		v.Resize(size),
+		os.WriteFile(v.path("format"), []byte(format), 0o600),
+		os.WriteFile(v.path("fs-size"), []byte(strconv.Itoa(size)), 0o600),
+	)
 }
 
 // Resize changes the size of the device, and not that of its file system.
@@ -25,15 +30,15 @@ func (v Volume) Resize(size int) error {
 
 func (v Volume) path(name string) string { return filepath.Join(string(v), name) }
 
-// Attach makes a volume appear as a device, which is a link to its folder.
+// Attach makes a volume appear as a device, which is a symbolic link to its directory.
 func (m *Machine) Attach(device string, v Volume) error {
 	return errors.Join(os.MkdirAll(filepath.Dir(m.Path(device)), 0o755), os.Symlink(string(v), m.Path(device)))
 }
 
-// Detach takes a device away, mounted or not.
+// Detach removes a device, even if it is mounted.
 func (m *Machine) Detach(device string) error { return os.Remove(m.Path(device)) }
 
-// Snapshot copies the machine's own disk to a new folder.
+// Snapshot copies the machine's root disk, without its volumes, to a new directory.
 func (m *Machine) Snapshot(folder string) error {
 	return copyDisk(m.config.Root, folder, append(m.mountPoints(), "/bin", "/dev", "/run"))
 }
@@ -44,7 +49,8 @@ func copyDisk(from, to string, except []string) error {
 			return err
 		}
 		info, err := entry.Info()
-		source, copied := filepath.Join(from, path), filepath.Join(to, path)
+		source := filepath.Join(from, path)
+		copied := filepath.Join(to, path)
 		excepted := slices.Contains(except, "/"+path)
 		switch {
 		case err != nil:

@@ -12,7 +12,7 @@ import (
 	"golang.org/x/crypto/ssh"
 )
 
-// Dial connects to a port of the machine, as a neighbour in its network would.
+// Dial connects to a port of the machine, as another machine in its private network would.
 func (m *Machine) Dial(ctx context.Context, port int) (net.Conn, error) {
 	m.mutex.Lock()
 	on := m.on
@@ -22,13 +22,14 @@ func (m *Machine) Dial(ctx context.Context, port int) (net.Conn, error) {
 		return nil, syscall.EHOSTUNREACH
 	case port == m.port && m.config.NoIPv4:
 		near, far := net.Pipe()
-		go m.hold(far)
+		go m.trackAndServe(far)
 		return near, nil
 	}
 	return new(net.Dialer).DialContext(ctx, "tcp", net.JoinHostPort(m.config.IP, strconv.Itoa(port)))
 }
 
-// forward never dials the address that it is asked for, only the loopback address of the machine that has it.
+// forward serves an SSH port forwarding request. It never dials the requested address itself, only the loopback
+// address of the simulated machine that has that address.
 func (m *Machine) forward(offer ssh.NewChannel) {
 	var wanted struct {
 		Host       string
@@ -48,9 +49,10 @@ func (m *Machine) forward(offer ssh.NewChannel) {
 		_ = offer.Reject(ssh.Prohibited, "not an address in this machine's networks")
 		return
 	}
+
 	conn, err := to.Dial(context.Background(), int(wanted.Port))
 	if err != nil {
-		// The words are OpenSSH's.
+		// These are the messages that OpenSSH sends.
 		reason := "No route to host"
 		if errors.Is(err, syscall.ECONNREFUSED) {
 			reason = "Connection refused"
@@ -58,6 +60,7 @@ func (m *Machine) forward(offer ssh.NewChannel) {
 		_ = offer.Reject(ssh.ConnectionFailed, reason)
 		return
 	}
+
 	channel, requests, err := offer.Accept()
 	if err != nil {
 		_ = conn.Close()
@@ -67,20 +70,24 @@ func (m *Machine) forward(offer ssh.NewChannel) {
 	Splice(channel, conn)
 }
 
-// Splice copies both ways until both have ended, and closes both.
+// Splice copies data in both directions until both have ended, and then closes both connections.
 func Splice(a, b io.ReadWriteCloser) {
-	pour := func(to, from io.ReadWriteCloser) {
-		_, err := io.Copy(to, from)
-		if half, ok := to.(interface{ CloseWrite() error }); !ok || err != nil || half.CloseWrite() != nil {
-			_ = to.Close()
-		}
-	}
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		pour(a, b)
+		copyThenCloseWrite(a, b)
 	}()
-	pour(b, a)
+	copyThenCloseWrite(b, a)
 	<-done
-	_, _ = a.Close(), b.Close()
+	_ = a.Close()
+	_ = b.Close()
+}
+
+// copyThenCloseWrite passes on the end of the data with a half-close. If it cannot, it closes the destination fully.
+func copyThenCloseWrite(to, from io.ReadWriteCloser) {
+	_, err := io.Copy(to, from)
+	half, canHalfClose := to.(interface{ CloseWrite() error })
+	if err != nil || !canHalfClose || half.CloseWrite() != nil {
+		_ = to.Close()
+	}
 }

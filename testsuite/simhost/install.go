@@ -16,7 +16,7 @@ import (
 	"golang.org/x/crypto/ssh"
 )
 
-// HostKeyPath is where the machine's host key is. As with OpenSSH, a change counts after a reload.
+// HostKeyPath is the machine's private host key. As with OpenSSH, a change takes effect after a reload.
 const HostKeyPath = "etc/ssh/ssh_host_ed25519_key"
 
 const (
@@ -24,7 +24,7 @@ const (
 	cloudInitPath = "run/cloud-init"
 )
 
-// programs stand in for system programs, which must neither be needed nor reached on the real machine.
+// programs holds stand-ins for system programs, so that tests neither need nor run the real machine's.
 //
 //go:embed programs/*.sh
 var programs embed.FS
@@ -42,25 +42,36 @@ func (m *Machine) install() error {
 			_, _ = fmt.Sscanf(file.Content, "Port %d", &m.port) // Other settings leave the port as it is.
 		}
 	}
+
 	if m.config.Image != "" {
 		if err := copyDisk(m.config.Image, m.config.Root, nil); err != nil {
 			return err
 		}
 	}
+
 	hostKey, _, err := NewKey()
 	if config.HostKeys.Private != "" {
 		hostKey = config.HostKeys.Private
 	}
 	spare, sparePublic, spareErr := NewKey()
-	return errors.Join(err, spareErr, m.installUsers(), m.installPrograms(),
-		m.write(HostKeyPath, hostKey), m.write(cloudInitPath, "running\n"), m.write("var/lib/cloud/instance/user-data.txt", m.config.UserData),
-		m.write("run/spare", spare), m.write("run/spare.pub", sparePublic+" root@simhost\n"))
+	return errors.Join(
+		err,
+		spareErr,
+		m.installUsers(),
+		m.installPrograms(),
+		m.write(HostKeyPath, hostKey),
+		m.write(cloudInitPath, "running\n"),
+		m.write("var/lib/cloud/instance/user-data.txt", m.config.UserData),
+		m.write("run/spare", spare),
+		m.write("run/spare.pub", sparePublic+" root@simhost\n"),
+	)
 }
 
-// installUsers gives all users one home. Like cloud-init, it keeps the keys that an image has left there.
+// installUsers gives all users the same home. Like cloud-init, it keeps the authorized keys that the image had.
 func (m *Machine) installUsers() error {
 	const keysPath = "home/.ssh/authorized_keys"
-	passwd, keys := "", m.read(keysPath)
+	passwd := ""
+	keys := m.read(keysPath)
 	for _, user := range slices.Sorted(maps.Keys(m.keys)) {
 		passwd += user + ":x:0:0::/home:/bin/sh\n"
 		for _, key := range m.keys[user] {
@@ -79,18 +90,18 @@ func (m *Machine) installPrograms() error {
 		body, readErr := programs.ReadFile("programs/" + file.Name())
 		err = errors.Join(err, readErr, m.writeProgram(strings.TrimSuffix(file.Name(), ".sh"), string(body)))
 	}
-	// Scripts try these if others are missing. Here they must not find the real ones.
+	// Scripts fall back to these programs if others are missing. They must not find the real ones.
 	for _, name := range []string{"nft", "resolvconf"} {
 		err = errors.Join(err, m.writeProgram(name, "exit 127"))
 	}
-	// The real ones would take the real machine down.
+	// The real programs would shut down or reconfigure the machine that runs the tests.
 	for _, name := range []string{"reboot", "shutdown", "poweroff", "halt", "kexec", "kubeadm"} {
 		err = errors.Join(err, m.writeProgram(name, "echo '"+name+": not on a simulated server; use the lab' >&2; exit 1"))
 	}
 	return err
 }
 
-// read takes a file that is missing for an empty one.
+// read returns the content of one of the machine's files, or "" if it is missing.
 func (m *Machine) read(path string) string {
 	content, _ := os.ReadFile(m.Path(path))
 	return string(content)
@@ -103,7 +114,8 @@ func (m *Machine) write(path, content string) error {
 	return os.WriteFile(m.Path(path), []byte(content), 0o700)
 }
 
-// writeProgram holds off forks, since a child that inherits the open file would make it "text file busy".
+// writeProgram blocks forks while it writes. If a child inherited the open file, running the program would fail with
+// "text file busy".
 func (m *Machine) writeProgram(name, body string) error {
 	syscall.ForkLock.RLock()
 	defer syscall.ForkLock.RUnlock()
@@ -115,12 +127,12 @@ func (m *Machine) finishCloudInit() {
 	if m.config.CloudInitFails {
 		state = "error\n"
 	}
-	// Both fail only if the machine has been removed meanwhile.
+	// Both calls fail only if the machine was removed in the meantime.
 	_ = os.WriteFile(m.Path(cloudInitPath+".next"), []byte(state), 0o600)
 	_ = os.Rename(m.Path(cloudInitPath+".next"), m.Path(cloudInitPath))
 }
 
-// NewKey makes an Ed25519 key, in OpenSSH's formats.
+// NewKey generates an Ed25519 key pair, in OpenSSH's formats.
 func NewKey() (private, public string, err error) {
 	_, key, err := ed25519.GenerateKey(nil)
 	if err != nil {

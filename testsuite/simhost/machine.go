@@ -1,8 +1,9 @@
-// Package simhost is a pretend machine: a real SSH server that runs real commands, as the
-// current user, in a scratch folder. It is no sandbox. It only stands in for the few system
-// paths and programs that Slipway's own scripts need.
+// Package simhost simulates a machine with a real SSH server that runs real commands, as the current user, in a
+// scratch directory. It is not a sandbox. It replaces only the few system paths and programs that Slipway's own
+// scripts need.
 //
-// Commands see the scratch folder as SIMHOST_ROOT, and the machine's loopback address as SIMHOST_IP.
+// Commands see the scratch directory as SIMHOST_ROOT, and the machine's loopback address as SIMHOST_IP.
+// Start with Config and Machine. The stand-ins for system programs are in the directory programs.
 package simhost
 
 import (
@@ -20,23 +21,24 @@ import (
 
 // Config describes a machine.
 type Config struct {
-	// Root is the scratch folder, which the machine creates and removes.
+	// Root is the scratch directory, which the machine creates and removes.
 	Root     string
 	IP       string
 	RootKeys []string
 	UserData string
-	// CloudInit is how long cloud-init goes on after SSH answers; CloudInitFails, whether it ends in error.
-	CloudInit      time.Duration
+	// CloudInit is how long cloud-init runs after SSH starts to answer.
+	CloudInit time.Duration
+	// CloudInitFails makes cloud-init end with an error.
 	CloudInitFails bool
-	// Image is a folder written by Snapshot, which the disk starts as a copy of.
+	// Image, if set, is a directory written by Snapshot. The disk starts as a copy of it.
 	Image string
-	// NoIPv4 and NoIPv6 take away public addresses. Without IPv4, only Dial reaches the SSH server.
+	// NoIPv4 and NoIPv6 remove the public addresses. Without IPv4, only Dial reaches the SSH server.
 	NoIPv4, NoIPv6 bool
-	// Neighbour returns the machine that has a private address in one of this one's networks, or nil.
+	// Neighbour returns the machine that has a private address in one of this machine's networks, or nil.
 	Neighbour func(address string) *Machine
 }
 
-// Machine is one pretend machine.
+// Machine is one simulated machine.
 type Machine struct {
 	config Config
 	// keys holds each user's authorized keys.
@@ -49,16 +51,21 @@ type Machine struct {
 	conns    map[net.Conn]bool
 }
 
-// New installs a machine, switched off.
+// New creates a machine that is powered off.
 func New(config Config) (*Machine, error) {
-	m := &Machine{config: config, keys: map[string][]string{"root": config.RootKeys}, port: 22, conns: map[net.Conn]bool{}}
+	m := &Machine{
+		config: config,
+		keys:   map[string][]string{"root": config.RootKeys},
+		port:   22,
+		conns:  map[net.Conn]bool{},
+	}
 	if err := m.install(); err != nil {
 		return nil, errors.Join(err, os.RemoveAll(config.Root))
 	}
 	return m, nil
 }
 
-// Path returns where a path of the machine really is.
+// Path maps a path on the simulated machine to the path on the real one.
 func (m *Machine) Path(path string) string { return filepath.Join(m.config.Root, path) }
 
 // IP returns the loopback address that stands for all of the machine's addresses.
@@ -75,9 +82,11 @@ func (m *Machine) PowerOn() error {
 		return err
 	}
 	if !m.config.NoIPv4 {
-		listener, err := net.Listen("tcp", net.JoinHostPort(m.config.IP, strconv.Itoa(m.port))) //nolint:noctx // Listening does not wait.
+		address := net.JoinHostPort(m.config.IP, strconv.Itoa(m.port))
+		listener, err := net.Listen("tcp", address) //nolint:noctx // Listening does not block.
 		if err != nil {
-			return fmt.Errorf("%w; the simulated cloud needs all of 127.0.0.0/8, and without root an ssh.port above 1023", err)
+			const advice = "the simulated cloud needs all of 127.0.0.0/8, and without root an ssh.port above 1023"
+			return fmt.Errorf("%w; %s", err, advice)
 		}
 		m.listener = listener
 		go m.accept(listener)
@@ -87,7 +96,7 @@ func (m *Machine) PowerOn() error {
 	return nil
 }
 
-// PowerOff drops the connections, kills what runs on the machine, and forgets what is not on its disk.
+// PowerOff drops the connections, kills the machine's processes, and unmounts its volumes.
 func (m *Machine) PowerOff() {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
@@ -95,7 +104,7 @@ func (m *Machine) PowerOff() {
 		return
 	}
 	m.on = false
-	defer m.halt()
+	defer m.unmountAll()
 	if m.listener != nil {
 		_ = m.listener.Close()
 		m.listener = nil
@@ -103,11 +112,11 @@ func (m *Machine) PowerOff() {
 	for conn := range m.conns {
 		_ = conn.Close()
 	}
-	// Scripts detach themselves, but keep the variable that says where they were started.
+	// Scripts detach from their session, so they are found by the SIMHOST_ROOT in their environment.
 	environs, _ := filepath.Glob("/proc/[0-9]*/environ")
 	for _, path := range environs {
 		environ, _ := os.ReadFile(path)
-		if bytes.Contains(environ, []byte(m.tag()+"\x00")) {
+		if bytes.Contains(environ, []byte(m.rootVariable()+"\x00")) {
 			pid, _ := strconv.Atoi(filepath.Base(filepath.Dir(path)))
 			_ = syscall.Kill(pid, syscall.SIGKILL)
 		}
@@ -123,9 +132,9 @@ func (m *Machine) Cut() {
 	}
 }
 
-func (m *Machine) tag() string { return "SIMHOST_ROOT=" + m.config.Root }
+func (m *Machine) rootVariable() string { return "SIMHOST_ROOT=" + m.config.Root }
 
-// Remove switches the machine off and deletes its disk.
+// Remove powers the machine off and deletes its disk.
 func (m *Machine) Remove() error {
 	m.PowerOff()
 	return os.RemoveAll(m.config.Root)

@@ -19,12 +19,12 @@ func (m *Machine) accept(listener net.Listener) {
 		if err != nil {
 			return
 		}
-		go m.hold(conn)
+		go m.trackAndServe(conn)
 	}
 }
 
-// hold serves a connection until it ends, or the power goes.
-func (m *Machine) hold(conn net.Conn) {
+// trackAndServe serves a connection until it ends or the machine is powered off.
+func (m *Machine) trackAndServe(conn net.Conn) {
 	defer conn.Close()
 	m.mutex.Lock()
 	on := m.on
@@ -51,14 +51,19 @@ func (m *Machine) serve(conn net.Conn) {
 	if err != nil {
 		return
 	}
+
 	go ssh.DiscardRequests(requests)
 	for offer := range channels {
-		if offer.ChannelType() == "direct-tcpip" {
+		switch offer.ChannelType() {
+		case "direct-tcpip":
 			go m.forward(offer)
-		} else if offer.ChannelType() != "session" {
+		case "session":
+			channel, requests, err := offer.Accept()
+			if err == nil {
+				go m.session(channel, requests)
+			}
+		default:
 			_ = offer.Reject(ssh.UnknownChannelType, "only sessions and forwarding")
-		} else if channel, requests, err := offer.Accept(); err == nil {
-			go m.session(channel, requests)
 		}
 	}
 }
@@ -92,11 +97,14 @@ func (m *Machine) session(channel ssh.Channel, requests <-chan *ssh.Request) {
 
 // run returns the command's exit status, or -1 if it has none.
 func (m *Machine) run(channel ssh.Channel, command string) int {
-	// Arguments that name system folders are turned to the scratch folder.
+	// Arguments that name system directories are redirected to the scratch directory.
 	root := strings.ReplaceAll(m.config.Root, "'", `'\''`)
 	command = strings.NewReplacer(" '/etc/", " '"+root+"/etc/", " '/var/lib/", " '"+root+"/var/lib/").Replace(command)
+
 	process := m.shell(command)
-	process.Stdout, process.Stderr, process.SysProcAttr = channel, channel.Stderr(), &syscall.SysProcAttr{Setsid: true}
+	process.Stdout = channel
+	process.Stderr = channel.Stderr()
+	process.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	stdin, err := process.StdinPipe()
 	if err != nil || process.Start() != nil {
 		return -1
@@ -112,6 +120,11 @@ func (m *Machine) run(channel ssh.Channel, command string) int {
 func (m *Machine) shell(command string) *exec.Cmd {
 	process := exec.Command("sh", "-c", command) //nolint:noctx // As under sshd, it outlives its connection.
 	process.Dir = m.Path("home")
-	process.Env = []string{m.tag(), "SIMHOST_IP=" + m.config.IP, "HOME=" + process.Dir, "PATH=" + m.Path("bin") + ":" + os.Getenv("PATH")}
+	process.Env = []string{
+		m.rootVariable(),
+		"SIMHOST_IP=" + m.config.IP,
+		"HOME=" + process.Dir,
+		"PATH=" + m.Path("bin") + ":" + os.Getenv("PATH"),
+	}
 	return process
 }

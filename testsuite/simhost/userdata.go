@@ -13,7 +13,7 @@ import (
 	"go.yaml.in/yaml/v4"
 )
 
-// cloudConfig is the part of cloud-init's format that the machine obeys.
+// cloudConfig is the part of cloud-init's format that the simulated machine supports.
 type cloudConfig struct {
 	HostKeys struct {
 		Private string `yaml:"ed25519_private"`
@@ -28,7 +28,8 @@ type cloudConfig struct {
 	} `yaml:"write_files"`
 }
 
-// readUserData takes a cloud-config, or a MIME message of which it merges those parts. Lists add up, and the first of any other key stands.
+// readUserData parses a cloud-config, or merges the cloud-config parts of a MIME message. Lists are concatenated.
+// For any other key, the first value wins.
 func readUserData(data string) (config cloudConfig, err error) {
 	if strings.HasPrefix(data, "#cloud-config\n") {
 		err = yaml.Unmarshal([]byte(data), &config)
@@ -46,7 +47,8 @@ func readUserData(data string) (config cloudConfig, err error) {
 		var next cloudConfig
 		next, err = readPart(parts)
 		config.HostKeys.Private = cmp.Or(config.HostKeys.Private, next.HostKeys.Private)
-		config.Users, config.Files = append(config.Users, next.Users...), append(config.Files, next.Files...)
+		config.Users = append(config.Users, next.Users...)
+		config.Files = append(config.Files, next.Files...)
 	}
 	if errors.Is(err, io.EOF) {
 		err = nil

@@ -1,5 +1,5 @@
 // Package source reads the product's own code, for tests that must know every activity, operation or message.
-// It goes by the names of types and constants and not by packages, so that code can move.
+// It finds types and constants by name and not by package, so that code can move without breaking those tests.
 package source
 
 import (
@@ -110,7 +110,12 @@ func (p Product) constants() []constant {
 					continue
 				}
 				value, _ := strconv.Unquote(literal.Value) // The parser has accepted it.
-				all = append(all, constant{dir: path.Dir(file), name: spec.Names[i].Name, typeName: bareName(spec.Type), value: value})
+				all = append(all, constant{
+					dir:      path.Dir(file),
+					name:     spec.Names[i].Name,
+					typeName: bareName(spec.Type),
+					value:    value,
+				})
 			}
 		}
 	}

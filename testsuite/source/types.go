@@ -11,7 +11,7 @@ import (
 
 const module = "github.com/slipway/slipway/"
 
-// TypeName is a type's folder in the module, and its name.
+// TypeName identifies a type by its directory in the module and its name.
 type TypeName struct{ Dir, Name string }
 
 // NameOf returns the name of a compiled type.
@@ -20,7 +20,7 @@ func NameOf(compiled reflect.Type) TypeName {
 	return TypeName{Dir: strings.TrimPrefix(compiled.PkgPath(), module), Name: name}
 }
 
-// Choices returns, in order, the values of the string constants that stand in their type's package.
+// Choices returns the sorted values of each type's string constants, as far as they are declared in its package.
 func (p Product) Choices() map[TypeName][]string {
 	choices := map[TypeName][]string{}
 	for _, c := range p.constants() {

@@ -19,11 +19,11 @@ import (
 	"github.com/slipway/slipway/testsuite/simhost"
 )
 
-// Machine is an SSH server in mount and PID namespaces of its own, which needs root. It has its
-// own users, sudoers, /var/lib and boot ID, and changes nothing outside its folder.
+// Machine is an SSH server in its own mount and PID namespaces, which needs root. It has its own users, sudoers,
+// /var/lib and boot ID, and changes nothing outside its directory.
 type Machine struct {
 	*Relay
-	// Root holds what the machine has of its own: home/USER, var/lib and so on.
+	// Root holds the machine's own files, such as home/USER and var/lib.
 	Root string
 
 	t       testing.TB
@@ -32,7 +32,7 @@ type Machine struct {
 	process *exec.Cmd
 }
 
-// The users of a Machine, besides root. Only Admin may sudo.
+// These are the users of a Machine, besides root. Only Admin may use sudo.
 const (
 	Admin = "deploy"
 	Guest = "guest"
@@ -48,16 +48,19 @@ func StartOpenSSH(t testing.TB, authorizedKey string) *Machine {
 	private, _, err := simhost.NewKey()
 	require.NoError(t, err)
 	m.write("host_key", private, 0o600)
-	m.write("sshd_config", fmt.Sprintf("ListenAddress %s\nHostKey %s/host_key\nPidFile none\nStrictModes no\nSubsystem sftp internal-sftp\n", m.address, m.Root), 0o600)
+	const config = "ListenAddress %s\nHostKey %s/host_key\nPidFile none\nStrictModes no\nSubsystem sftp internal-sftp\n"
+	m.write("sshd_config", fmt.Sprintf(config, m.address, m.Root), 0o600)
 	m.command = "exec " + program + " -D -e -f \"$PWD/sshd_config\""
 	m.Boot()
 	return m
 }
 
-// StartDropbear starts a machine with Dropbear, no SFTP, and only BusyBox for programs, less the missing ones.
+// StartDropbear starts a machine with Dropbear and no SFTP. Its only programs are BusyBox's, except those in missing.
 func StartDropbear(t testing.TB, authorizedKey string, missing ...string) *Machine {
 	t.Helper()
-	program, keygen, busybox := peer.Find(t, "dropbear"), peer.Find(t, "dropbearkey"), peer.Find(t, "busybox")
+	program := peer.Find(t, "dropbear")
+	keygen := peer.Find(t, "dropbearkey")
+	busybox := peer.Find(t, "busybox")
 	m := newMachine(t, authorizedKey)
 	content, err := os.ReadFile(busybox)
 	require.NoError(t, err)
@@ -65,22 +68,25 @@ func StartDropbear(t testing.TB, authorizedKey string, missing ...string) *Machi
 	applets, err := exec.CommandContext(t.Context(), busybox, "--list").Output()
 	require.NoError(t, err)
 	for applet := range strings.FieldsSeq(string(applets)) {
-		// Nothing here may take the real machine down.
+		// Leave out the applets that could shut down the real machine.
 		if !slices.Contains(append(missing, "busybox", "reboot", "poweroff", "halt"), applet) {
 			require.NoError(t, os.Symlink("busybox", filepath.Join(m.Root, "bin", applet)))
 		}
 	}
 	require.NoError(t, exec.CommandContext(t.Context(), keygen, "-t", "ed25519", "-f", m.Root+"/host_key").Run())
-	m.command = "[ ! -d /usr/lib/openssh ] || mount -t tmpfs none /usr/lib/openssh; mount --bind bin /usr/bin; exec " + program + " -F -E -s -P pid -r host_key -p " + m.address
+	m.command = "[ ! -d /usr/lib/openssh ] || mount -t tmpfs none /usr/lib/openssh; mount --bind bin /usr/bin; " +
+		"exec " + program + " -F -E -s -P pid -r host_key -p " + m.address
 	m.Boot()
 	return m
 }
 
 func newMachine(t testing.TB, authorizedKey string) *Machine {
-	if os.Getuid() != 0 || exec.CommandContext(t.Context(), "unshare", "--mount", "--pid", "--fork", "true").Run() != nil {
-		peer.Skip(t, "a machine of its own needs root, and namespaces")
+	if os.Getuid() != 0 ||
+		exec.CommandContext(t.Context(), "unshare", "--mount", "--pid", "--fork", "true").Run() != nil {
+		peer.Skip(t, "an isolated machine needs root, and namespaces")
 	}
-	// Not the test's own folder, which other users cannot enter.
+
+	// Other users cannot enter t.TempDir().
 	root, err := os.MkdirTemp("", "machine")
 	require.NoError(t, err)
 	require.NoError(t, os.Chmod(root, 0o755))
@@ -89,9 +95,11 @@ func newMachine(t testing.TB, authorizedKey string) *Machine {
 	m.Relay = NewRelay(t, m.address)
 	t.Cleanup(func() {
 		m.Halt()
-		peer.Await(t, "the machine's files to go", func() bool { return os.RemoveAll(root) == nil })
+		peer.Await(t, "the machine's files to be removed", func() bool { return os.RemoveAll(root) == nil })
 	})
-	passwd, shadow := "sshd:x:4000:65534::/run/sshd:/bin/false\n", ""
+
+	passwd := "sshd:x:4000:65534::/run/sshd:/bin/false\n"
+	shadow := ""
 	for name, id := range map[string]int{"root": 0, Admin: 4001, Guest: 4002} {
 		passwd += fmt.Sprintf("%s:x:%d:%[2]d::%s/home/%[1]s:/bin/sh\n", name, id, root)
 		shadow += name + ":*:19000:0:99999:7:::\n"
@@ -117,20 +125,25 @@ func (m *Machine) write(name, content string, mode os.FileMode) {
 func (m *Machine) Boot() {
 	m.t.Helper()
 	m.write("boot_id", rand.Text()+"\n", 0o644)
-	const mounts = `for own in etc/passwd etc/shadow etc/sudoers var/lib; do [ ! -e /$own ] || mount --bind $own /$own; done
+	const mounts = `for own in etc/passwd etc/shadow etc/sudoers var/lib; do
+	[ ! -e /$own ] || mount --bind $own /$own
+done
 mount --bind boot_id /proc/sys/kernel/random/boot_id
 `
-	m.process = exec.CommandContext(m.t.Context(), "unshare", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc", "sh", "-ec", mounts+m.command)
+	m.process = exec.CommandContext(m.t.Context(),
+		"unshare", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc", "sh", "-ec", mounts+m.command)
 	m.process.Dir = m.Root
 	require.NoError(m.t, m.process.Start())
 	m.awaitPort(true)
 }
 
-// Run runs a script as root, among the machine's mounts.
+// Run runs a script as root, in the machine's mount namespace.
 func (m *Machine) Run(script string) {
 	m.t.Helper()
-	said, err := exec.CommandContext(m.t.Context(), "nsenter", "--mount", "--target", strconv.Itoa(m.process.Process.Pid), "sh", "-ec", script).CombinedOutput()
-	require.NoError(m.t, err, "%s", said)
+	pid := strconv.Itoa(m.process.Process.Pid)
+	command := exec.CommandContext(m.t.Context(), "nsenter", "--mount", "--target", pid, "sh", "-ec", script)
+	output, err := command.CombinedOutput()
+	require.NoError(m.t, err, "%s", output)
 }
 
 // Halt kills everything on the machine at once.
@@ -144,7 +157,7 @@ func (m *Machine) Halt() {
 }
 
 func (m *Machine) awaitPort(open bool) {
-	peer.Await(m.t, "the machine to come or go", func() bool {
+	peer.Await(m.t, "the machine's port to open or close", func() bool {
 		conn, err := new(net.Dialer).DialContext(context.Background(), "tcp", m.address)
 		return (err == nil && conn.Close() == nil) == open
 	})

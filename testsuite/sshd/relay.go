@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// Relay forwards TCP connections, and fails like a network when told to.
+// Relay is a TCP proxy with which a test can simulate network failures.
 type Relay struct {
 	IP   string
 	Port int
@@ -21,7 +21,7 @@ type Relay struct {
 	down     bool
 }
 
-// NewRelay listens on an address of its own until the test ends.
+// NewRelay listens on a new loopback address until the test ends.
 func NewRelay(t testing.TB, backend string) *Relay {
 	t.Helper()
 	r := &Relay{}
@@ -38,11 +38,12 @@ func NewRelay(t testing.TB, backend string) *Relay {
 			if err != nil {
 				return
 			}
-			if far, err := new(net.Dialer).DialContext(t.Context(), "tcp", backend); err == nil {
-				r.join(near, far)
-			} else {
+			far, err := new(net.Dialer).DialContext(t.Context(), "tcp", backend)
+			if err != nil {
 				_ = near.Close()
+				continue
 			}
+			r.join(near, far)
 		}
 	}()
 	return r
@@ -59,7 +60,8 @@ func (r *Relay) join(near, far net.Conn) {
 	}
 	go pipe(near, far, r.down)
 	go pipe(far, near, r.down)
-	r.conns, r.accepted = append(r.conns, near, far), r.accepted+1
+	r.conns = append(r.conns, near, far)
+	r.accepted++
 }
 
 // Cut drops the open connections.
@@ -82,7 +84,7 @@ func (r *Relay) SetDown(down bool) {
 	}
 }
 
-// Connections counts those accepted so far.
+// Connections returns how many connections have been accepted so far.
 func (r *Relay) Connections() int {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()

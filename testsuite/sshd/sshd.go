@@ -1,4 +1,7 @@
-// Package sshd runs a real OpenSSH server for a test, as the current user, on loopback.
+// Package sshd runs real SSH servers for tests, on loopback.
+//
+// Start runs OpenSSH as the current user. StartOpenSSH and StartDropbear need root, and run a server in namespaces
+// with its own users. Each server is behind a Relay, which can drop connections.
 package sshd
 
 import (
@@ -19,7 +22,7 @@ import (
 	"github.com/slipway/slipway/testsuite/simhost"
 )
 
-// Server is one sshd, behind a relay with which a test can cut it off.
+// Server is an OpenSSH server behind a Relay.
 type Server struct {
 	*Relay
 	User string
@@ -27,7 +30,7 @@ type Server struct {
 	Home, Bin string
 	// HostKeyFile is the private half of HostKey.
 	HostKeyFile, HostKey string
-	// Direct is its own address, which is not cut off with the relay.
+	// Direct is the server's own address, which bypasses the relay.
 	Direct string
 
 	t       testing.TB
@@ -37,12 +40,12 @@ type Server struct {
 	exited  chan struct{}
 }
 
-// Address returns a loopback address and a port that nothing else is likely to take: there are millions of them.
+// Address returns a random loopback address and port. There are millions, so a collision is unlikely.
 func Address() (ip string, port int) {
 	return fmt.Sprintf("127.%d.%d.%d", 220+rand.IntN(30), rand.IntN(256), 1+rand.IntN(250)), 2000 + rand.IntN(8000)
 }
 
-// Start starts a server that lets the key in. config holds further lines of sshd_config, which win over the usual ones.
+// Start starts a server that accepts the key. config holds extra lines of sshd_config, which override the defaults.
 func Start(t testing.TB, authorizedKey string, config ...string) *Server {
 	t.Helper()
 	current, err := user.Current()
@@ -50,8 +53,14 @@ func Start(t testing.TB, authorizedKey string, config ...string) *Server {
 	ip, port := Address()
 	dir := t.TempDir()
 	s := &Server{
-		User: current.Username, Home: filepath.Join(dir, "home"), Bin: filepath.Join(dir, "bin"), HostKeyFile: filepath.Join(dir, "ssh_host_ed25519_key"),
-		t: t, dir: dir, Direct: net.JoinHostPort(ip, strconv.Itoa(port)), config: config,
+		User:        current.Username,
+		Home:        filepath.Join(dir, "home"),
+		Bin:         filepath.Join(dir, "bin"),
+		HostKeyFile: filepath.Join(dir, "ssh_host_ed25519_key"),
+		t:           t,
+		dir:         dir,
+		Direct:      net.JoinHostPort(ip, strconv.Itoa(port)),
+		config:      config,
 	}
 	require.NoError(t, os.MkdirAll(filepath.Dir(s.AuthorizedKeys()), 0o700))
 	require.NoError(t, os.Mkdir(s.Bin, 0o700))
@@ -62,7 +71,7 @@ func Start(t testing.TB, authorizedKey string, config ...string) *Server {
 	return s
 }
 
-// AuthorizedKeys is the path of the file that lets users in.
+// AuthorizedKeys returns the path of the authorized_keys file.
 func (s *Server) AuthorizedKeys() string { return filepath.Join(s.Home, ".ssh", "authorized_keys") }
 
 // ChangeHostKey restarts the server with a new key.
@@ -75,18 +84,30 @@ func (s *Server) ChangeHostKey() {
 	s.Restart()
 }
 
-// Restart starts the server afresh. As with a real one, open connections live on.
+// Restart restarts the server. As on a real machine, open connections stay open.
 func (s *Server) Restart() {
 	s.t.Helper()
 	s.stop()
 	program := peer.Find(s.t, "sshd")
 	prepareForRoot(s.t)
-	config := append(s.config[:len(s.config):len(s.config)],
-		"ListenAddress "+s.Direct, fmt.Sprintf("HostKey %q", s.HostKeyFile), fmt.Sprintf("AuthorizedKeysFile %q", s.AuthorizedKeys()),
-		"PidFile none", "StrictModes no", "PasswordAuthentication no", "KbdInteractiveAuthentication no", "PermitUserRC no", "MaxStartups 200", "Subsystem sftp internal-sftp",
-		fmt.Sprintf(`SetEnv "HOME=%s" "PATH=%s:/usr/bin:/bin"`, s.Home, s.Bin))
-	configFile, logFile := filepath.Join(s.dir, "sshd_config"), filepath.Join(s.dir, "log")
+	config := append(
+		s.config[:len(s.config):len(s.config)],
+		"ListenAddress "+s.Direct,
+		fmt.Sprintf("HostKey %q", s.HostKeyFile),
+		fmt.Sprintf("AuthorizedKeysFile %q", s.AuthorizedKeys()),
+		"PidFile none",
+		"StrictModes no",
+		"PasswordAuthentication no",
+		"KbdInteractiveAuthentication no",
+		"PermitUserRC no",
+		"MaxStartups 200",
+		"Subsystem sftp internal-sftp",
+		fmt.Sprintf(`SetEnv "HOME=%s" "PATH=%s:/usr/bin:/bin"`, s.Home, s.Bin),
+	)
+	configFile := filepath.Join(s.dir, "sshd_config")
+	logFile := filepath.Join(s.dir, "log")
 	require.NoError(s.t, os.WriteFile(configFile, []byte(strings.Join(config, "\n")+"\n"), 0o600))
+
 	log, err := os.Create(logFile)
 	require.NoError(s.t, err)
 	defer log.Close()
@@ -99,14 +120,15 @@ func (s *Server) Restart() {
 		close(exited)
 	}(s.process)
 	s.exited = exited
+
 	peer.Await(s.t, "sshd to listen", func() bool {
-		said, _ := os.ReadFile(logFile)
+		output, _ := os.ReadFile(logFile)
 		select {
 		case <-exited:
-			s.t.Fatalf("sshd did not start: %s", said)
+			s.t.Fatalf("sshd did not start: %s", output)
 		default:
 		}
-		return strings.Contains(string(said), "Server listening")
+		return strings.Contains(string(output), "Server listening")
 	})
 }
 
@@ -118,7 +140,7 @@ func (s *Server) stop() {
 	}
 }
 
-// prepareForRoot gives a root sshd the empty folder that it insists on, and that its service would make.
+// prepareForRoot creates the empty directories that sshd requires when it runs as root. Its service usually does so.
 func prepareForRoot(t testing.TB) {
 	if os.Getuid() != 0 {
 		return

@@ -1,4 +1,4 @@
-// Lab starts the lab, and in it a shell, or the command that it is given.
+// Lab starts the lab, and runs the given command inside it, or a shell if there is no command.
 package main
 
 import (
@@ -51,16 +51,28 @@ func run(args []string) (err error) {
 	if err != nil {
 		return err
 	}
+
 	dir := ""
 	if len(args) == 0 {
-		args, dir = []string{"bash", "--norc"}, home
+		args = []string{"bash", "--norc"}
+		dir = home
 		fmt.Fprintf(os.Stderr, welcome, strings.Join(l.Versions, ", "), l.Image)
 	}
 	command := exec.CommandContext(context.Background(), args[0], args[1:]...)
-	command.Dir, command.Stdin, command.Stdout, command.Stderr = dir, os.Stdin, os.Stdout, os.Stderr
-	// A home of its own keeps what is known of the lab's servers apart from real clusters.
-	command.Env = append(os.Environ(), "HOME="+home, "HCLOUD_ENDPOINT="+l.Endpoint, "HCLOUD_TOKEN=lab", "LAB_OVERLAY="+overlay, `PS1=lab:\W\$ `,
-		"PATH="+strings.Join([]string{filepath.Dir(self), filepath.Dir(l.Kubectl), os.Getenv("PATH")}, ":"))
-	signal.Notify(make(chan os.Signal, 1), os.Interrupt) // Ctrl-C is the command's to answer.
+	command.Dir = dir
+	command.Stdin = os.Stdin
+	command.Stdout = os.Stdout
+	command.Stderr = os.Stderr
+	// A separate home keeps the state of the lab's clusters apart from that of real ones.
+	command.Env = append(
+		os.Environ(),
+		"HOME="+home,
+		"HCLOUD_ENDPOINT="+l.Endpoint,
+		"HCLOUD_TOKEN=lab",
+		"LAB_OVERLAY="+overlay,
+		`PS1=lab:\W\$ `,
+		"PATH="+strings.Join([]string{filepath.Dir(self), filepath.Dir(l.Kubectl), os.Getenv("PATH")}, ":"),
+	)
+	signal.Notify(make(chan os.Signal, 1), os.Interrupt) // Leave it to the command to handle Ctrl-C.
 	return command.Run()
 }

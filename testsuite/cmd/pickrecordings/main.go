@@ -1,4 +1,4 @@
-// Pickrecordings copies the histories that are worth keeping from one folder to another.
+// Pickrecordings copies the recorded histories that recordings.Pick selects from one directory to another.
 package main
 
 import (

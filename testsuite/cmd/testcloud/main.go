@@ -20,16 +20,19 @@ import (
 func main() {
 	var options hcloudsim.Options
 	listen := flag.String("listen", "127.0.0.1:0", "loopback `address` to serve on")
-	keyFile := flag.String("write-key", "", "also write a new SSH private key to this `file`, for want of ssh-keygen")
+	keyFile := flag.String("write-key", "", "also write a new SSH private key to this `file`, as ssh-keygen would")
 	flag.DurationVar(&options.ActionTime, "action-time", 300*time.Millisecond, "how long each action runs")
 	flag.DurationVar(&options.BootTime, "boot-time", 0, "how long starting a server takes (default: the action time)")
 	flag.BoolVar(&options.IgnoreShutdown, "ignore-shutdown", false, "guests ignore the signal to shut down")
 	flag.DurationVar(&options.SSHDelay, "ssh-delay", 0, "how long after it runs a server answers SSH")
-	flag.DurationVar(&options.CloudInit, "cloud-init-time", 300*time.Millisecond, "how long cloud-init goes on after that")
-	flag.DurationVar(&options.HealthInterval, "health-interval", 0, "how often load balancers check their targets (default: as each service says)")
-	flag.IntVar(&options.RateLimit, "rate-limit", 3600, "the budget of requests, which refills by one a second")
+	flag.DurationVar(&options.CloudInit, "cloud-init-time", 300*time.Millisecond,
+		"how long cloud-init goes on after that")
+	flag.DurationVar(&options.HealthInterval, "health-interval", 0,
+		"how often load balancers check their targets (default: as each service says)")
+	flag.IntVar(&options.RateLimit, "rate-limit", 3600, "the most requests in a burst; one more is allowed each second")
 	flag.IntVar(&options.ServerQuota, "server-quota", 0, "the most servers there can be (default: no limit)")
 	flag.Parse()
+
 	err := writeKey(*keyFile)
 	if err == nil {
 		err = serve(*listen, options)
@@ -59,8 +62,11 @@ func writeKey(path string) error {
 func serve(address string, options hcloudsim.Options) (err error) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
-	if tcp, err := net.ResolveTCPAddr("tcp", address); err != nil || !tcp.IP.IsLoopback() {
-		return errors.New("--listen takes a loopback address such as 127.0.0.1:8080: whoever reaches this can run commands as you")
+	tcp, err := net.ResolveTCPAddr("tcp", address)
+	if err != nil || !tcp.IP.IsLoopback() {
+		return errors.New(
+			"--listen takes a loopback address such as 127.0.0.1:8080: whoever reaches this can run commands as you",
+		)
 	}
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
 	if err != nil {
@@ -70,11 +76,13 @@ func serve(address string, options hcloudsim.Options) (err error) {
 	if err != nil {
 		return err
 	}
+
 	cloud := hcloudsim.New(options)
 	server := &http.Server{Handler: cloud, ReadHeaderTimeout: time.Minute}
 	context.AfterFunc(ctx, func() { _ = server.Close() })
 	fmt.Fprintf(os.Stderr, "A simulated cloud. Its servers run scripts on this machine, as you, under %s.\n", options.Dir)
 	fmt.Printf("HCLOUD_ENDPOINT=http://%s/v1\n", listener.Addr())
+
 	err = server.Serve(listener)
 	if errors.Is(err, http.ErrServerClosed) {
 		err = nil

@@ -1,4 +1,4 @@
-// Testtemporal is the real Temporal server on PostgreSQL, with mutual TLS or API keys on its frontend, for tests.
+// Testtemporal runs the real Temporal server on PostgreSQL for tests, with mutual TLS or API keys on its frontend.
 package main
 
 import (
@@ -30,7 +30,8 @@ func main() {
 	ip := flag.String("ip", "", "loopback `address` to listen on, at ports 7233 to 7237")
 	database := flag.String("postgres", "", "`host:port` of a PostgreSQL that trusts the user postgres")
 	certificate := flag.String("certificate", "", "PEM `file` with a self-signed certificate and its key")
-	issuer := flag.String("jwks", "", "`file` with the public keys of those who sign API keys; if set, clients need such a key and no certificate")
+	issuer := flag.String("jwks", "",
+		"`file` with the public keys of those who sign API keys; if set, clients need such a key and no certificate")
 	flag.Parse()
 	if err := serve(*ip, *database, *certificate, *issuer); err != nil {
 		fmt.Fprintln(os.Stderr, err)
@@ -40,13 +41,28 @@ func main() {
 	select {}
 }
 
-func store(address, name string) *config.SQL {
-	return &config.SQL{PluginName: postgresql.PluginName, ConnectAddr: address, ConnectProtocol: "tcp", User: "postgres", DatabaseName: name, MaxConns: 20, MaxIdleConns: 20}
+func sqlConfig(address, name string) *config.SQL {
+	return &config.SQL{
+		PluginName:      postgresql.PluginName,
+		ConnectAddr:     address,
+		ConnectProtocol: "tcp",
+		User:            "postgres",
+		DatabaseName:    name,
+		MaxConns:        20,
+		MaxIdleConns:    20,
+	}
 }
 
-func prepare(address, name, version string, logger log.Logger) error {
+// createDatabase creates one of Temporal's databases, and its schema.
+func createDatabase(address, name, version string, logger log.Logger) error {
 	open := func(database string) (sqlplugin.AdminDB, error) {
-		return sql.NewSQLAdminDB(sqlplugin.DbKindUnknown, store(address, database), resolver.NewNoopResolver(), logger, metrics.NoopMetricsHandler)
+		return sql.NewSQLAdminDB(
+			sqlplugin.DbKindUnknown,
+			sqlConfig(address, database),
+			resolver.NewNoopResolver(),
+			logger,
+			metrics.NoopMetricsHandler,
+		)
 	}
 	first, err := open("postgres")
 	if err != nil {
@@ -61,38 +77,78 @@ func prepare(address, name, version string, logger log.Logger) error {
 	}
 	defer db.Close()
 	statements, err := fs.ReadFile(schema.Assets(), "postgresql/v12/"+name+"/schema.sql")
-	return errors.Join(err, db.Exec(string(statements)), db.CreateSchemaVersionTables(), db.UpdateSchemaVersion(name, version, version))
+	return errors.Join(
+		err,
+		db.Exec(string(statements)),
+		db.CreateSchemaVersionTables(),
+		db.UpdateSchemaVersion(name, version, version),
+	)
+}
+
+// serverConfig returns the settings of a single-node cluster, and the services to run.
+func serverConfig(ip, database, certificate, issuer string) (*config.Config, []primitives.ServiceName) {
+	trust := config.ClientTLS{ServerName: "localhost", RootCAFiles: []string{certificate}}
+	settings := &config.Config{
+		Global: config.Global{
+			Membership: config.Membership{BroadcastAddress: ip},
+			TLS: config.RootTLS{
+				Frontend: config.GroupTLS{Client: trust, Server: config.ServerTLS{CertFile: certificate, KeyFile: certificate}},
+			},
+		},
+		Persistence: config.Persistence{
+			DefaultStore:     "main",
+			VisibilityStore:  "visibility",
+			NumHistoryShards: 4,
+			DataStores: map[string]config.DataStore{
+				"main":       {SQL: sqlConfig(database, "temporal")},
+				"visibility": {SQL: sqlConfig(database, "visibility")},
+			},
+		},
+		ClusterMetadata: &cluster.Config{
+			FailoverVersionIncrement: 10,
+			MasterClusterName:        "active",
+			CurrentClusterName:       "active",
+			ClusterInformation: map[string]cluster.ClusterInformation{
+				"active": {Enabled: true, InitialFailoverVersion: 1, RPCAddress: ip + ":7233"},
+			},
+		},
+		Services: map[string]config.Service{},
+	}
+
+	services := []primitives.ServiceName{
+		primitives.FrontendService,
+		primitives.HistoryService,
+		primitives.MatchingService,
+		primitives.WorkerService,
+	}
+	global := &settings.Global
+	if issuer == "" {
+		global.TLS.Frontend.Server.ClientCAFiles = []string{certificate}
+		global.TLS.Frontend.Server.RequireClientAuth = true
+		global.TLS.SystemWorker = config.WorkerTLS{CertFile: certificate, KeyFile: certificate, Client: trust}
+		settings.PublicClient.HostPort = ip + ":7233"
+	} else {
+		global.Authorization = config.Authorization{
+			Authorizer:     "default",
+			ClaimMapper:    "default",
+			JWTKeyProvider: config.JWTKeyProvider{KeySourceURIs: []string{"file://" + issuer}},
+		}
+		// Temporal's own workers have no API key, so they connect through the internal frontend.
+		services = append(services, primitives.InternalFrontendService)
+	}
+	return settings, services
 }
 
 func serve(ip, database, certificate, issuer string) error {
 	logger := log.NewZapLogger(log.BuildZapLogger(log.Config{Level: "error"}))
-	if err := errors.Join(prepare(database, "temporal", versions.Version, logger), prepare(database, "visibility", versions.VisibilityVersion, logger)); err != nil {
+	if err := createDatabase(database, "temporal", versions.Version, logger); err != nil {
 		return err
 	}
-	trust := config.ClientTLS{ServerName: "localhost", RootCAFiles: []string{certificate}}
-	settings := &config.Config{
-		Global: config.Global{Membership: config.Membership{BroadcastAddress: ip}, TLS: config.RootTLS{
-			Frontend: config.GroupTLS{Client: trust, Server: config.ServerTLS{CertFile: certificate, KeyFile: certificate}},
-		}},
-		Persistence: config.Persistence{DefaultStore: "main", VisibilityStore: "visibility", NumHistoryShards: 4, DataStores: map[string]config.DataStore{
-			"main": {SQL: store(database, "temporal")}, "visibility": {SQL: store(database, "visibility")},
-		}},
-		ClusterMetadata: &cluster.Config{FailoverVersionIncrement: 10, MasterClusterName: "active", CurrentClusterName: "active", ClusterInformation: map[string]cluster.ClusterInformation{
-			"active": {Enabled: true, InitialFailoverVersion: 1, RPCAddress: ip + ":7233"},
-		}},
-		Services: map[string]config.Service{},
+	if err := createDatabase(database, "visibility", versions.VisibilityVersion, logger); err != nil {
+		return err
 	}
-	services := []primitives.ServiceName{primitives.FrontendService, primitives.HistoryService, primitives.MatchingService, primitives.WorkerService}
-	global := &settings.Global
-	if issuer == "" {
-		global.TLS.Frontend.Server.ClientCAFiles, global.TLS.Frontend.Server.RequireClientAuth = []string{certificate}, true
-		global.TLS.SystemWorker = config.WorkerTLS{CertFile: certificate, KeyFile: certificate, Client: trust}
-		settings.PublicClient.HostPort = ip + ":7233"
-	} else {
-		global.Authorization = config.Authorization{Authorizer: "default", ClaimMapper: "default", JWTKeyProvider: config.JWTKeyProvider{KeySourceURIs: []string{"file://" + issuer}}}
-		// Temporal's own workers have no key, and come in by this one.
-		services = append(services, primitives.InternalFrontendService)
-	}
+
+	settings, services := serverConfig(ip, database, certificate, issuer)
 	var names []string
 	hosts := map[primitives.ServiceName]static.Hosts{}
 	for i, service := range services {
@@ -100,15 +156,27 @@ func serve(ip, database, certificate, issuer string) error {
 		settings.Services[string(service)] = config.Service{RPC: config.RPC{GRPCPort: 7233 + i, BindOnIP: ip}}
 		hosts[service] = static.SingleLocalHost(fmt.Sprintf("%s:%d", ip, 7233+i))
 	}
-	authorizer, authorizerErr := authorization.GetAuthorizerFromConfig(&settings.Global.Authorization)
-	claims, claimsErr := authorization.GetClaimMapperFromConfig(&settings.Global.Authorization, logger)
-	if err := errors.Join(authorizerErr, claimsErr); err != nil {
+
+	authorizer, err := authorization.GetAuthorizerFromConfig(&settings.Global.Authorization)
+	if err != nil {
 		return err
 	}
+	claims, err := authorization.GetClaimMapperFromConfig(&settings.Global.Authorization, logger)
+	if err != nil {
+		return err
+	}
+
 	server, err := temporal.NewServer(
-		temporal.WithConfig(settings), temporal.ForServices(names), temporal.WithStaticHosts(hosts), temporal.WithLogger(logger),
-		temporal.WithDynamicConfigClient(dynamicconfig.StaticClient{dynamicconfig.WorkflowIdReuseMinimalInterval.Key(): time.Duration(0), dynamicconfig.TransferProcessorMaxPollRPS.Key(): 500}),
-		temporal.WithCustomMetricsHandler(metrics.NoopMetricsHandler), temporal.WithAuthorizer(authorizer),
+		temporal.WithConfig(settings),
+		temporal.ForServices(names),
+		temporal.WithStaticHosts(hosts),
+		temporal.WithLogger(logger),
+		temporal.WithDynamicConfigClient(dynamicconfig.StaticClient{
+			dynamicconfig.WorkflowIdReuseMinimalInterval.Key(): time.Duration(0),
+			dynamicconfig.TransferProcessorMaxPollRPS.Key():    500,
+		}),
+		temporal.WithCustomMetricsHandler(metrics.NoopMetricsHandler),
+		temporal.WithAuthorizer(authorizer),
 		temporal.WithClaimMapper(func(*config.Config) authorization.ClaimMapper { return claims }),
 	)
 	if err != nil {

@@ -4,7 +4,7 @@
 folder=$1 name=$2 debian=$3 bundle=$4
 mount -t proc proc /proc
 
-# enter_group moves this process into a new control group, below the one that it is in, and so within that one's limits.
+# enter_group moves this process into a new control group below its current one, so that the same limits apply.
 enter_group() {
 	lab=$1/$SLIPWAY_LAB
 	[ ! -d "$lab/$name" ] || find "$lab/$name" -depth -type d -delete || true
@@ -12,7 +12,7 @@ enter_group() {
 	for setting in cpuset.cpus cpuset.mems; do
 		[ ! -e "$lab/$setting" ] || for group in "$lab" "$lab/$name"; do cat "$1/$setting" >"$group/$setting"; done
 	done
-	# A group competes for CPU as one process does, and the lab is many.
+	# By default a group gets the CPU share of one process, but the lab runs many.
 	[ ! -e "$lab/cpu.shares" ] || echo 4096 >"$lab/cpu.shares"
 	echo $$ >"$lab/$name/cgroup.procs"
 }
@@ -37,8 +37,8 @@ mount -t overlay -o "lowerdir=$debian/root,upperdir=$folder/upper,workdir=$folde
 mkdir -p /run/systemd
 mount -t tmpfs nspawn /run/systemd
 
-# The kernel is the host's. What the kubelet insists on setting in it, and its swap and log, are files of the machine's own.
-# For mounts in /proc, nspawn looks for the source inside the machine.
+# The machine shares the host's kernel. The sysctls that the kubelet requires, the swap list and the kernel log are
+# therefore replaced with the machine's own files. For mounts in /proc, nspawn looks for the source inside the machine.
 mkdir -p "$folder/root/etc/lab"
 set --
 for setting in vm/overcommit_memory=1 vm/panic_on_oom=0 kernel/panic=10 kernel/panic_on_oops=1 \

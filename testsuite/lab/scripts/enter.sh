@@ -4,7 +4,7 @@
 mount -t tmpfs -o mode=755 lab /run
 mkdir /run/lab /run/netns
 
-# The disk is a file with no name, so its space comes back however the lab ends. Nothing on it has to survive a crash.
+# The disk is an unlinked file, so its space is freed however the lab ends. Nothing on it has to survive a crash.
 file=$(mktemp "${XDG_CACHE_HOME:-$HOME/.cache}/slipway-lab/disk.XXXXXX")
 exec 3<>"$file"
 rm "$file"
@@ -19,5 +19,5 @@ ip link set lo up
 echo 1 >/proc/sys/net/ipv4/ip_forward
 unset http_proxy https_proxy HTTP_PROXY HTTPS_PROXY
 
-# No exec: the shell stays, to collect orphans.
+# Do not use exec: this shell is PID 1, and must stay to reap orphaned processes.
 "$@" || exit

@@ -1,6 +1,6 @@
 # shellcheck shell=sh
 # Usage: FOLDER
-# Lays out a machine's disk: what makes the cached Debian a cloud image that can run containers inside a container.
+# Prepares a machine's disk, with the files that turn the cached Debian into a cloud image that can nest containers.
 
 umask 022
 mkdir -p "$1"
@@ -10,7 +10,7 @@ cd upper || exit
 units=etc/systemd/system
 mkdir -p etc/cloud/cloud.cfg.d etc/apt $units/sysinit.target.wants
 
-# Nothing answers there, and says so at once.
+# Nothing listens at this address, so DNS lookups fail at once.
 echo 'nameserver 172.31.1.1' >etc/resolv.conf
 echo 'deb [trusted=yes] file:/opt/packages ./' >etc/apt/sources.list
 

@@ -1,5 +1,5 @@
 # shellcheck shell=sh
-# Knows added addresses and default routes.
+# Supports only added addresses and default routes.
 cd "$SIMHOST_ROOT/run" || exit
 drop() {
 	grep -qxF -- "$2" "$1" || exit 2

@@ -1,2 +1,2 @@
 # shellcheck shell=sh
-# The real one would wait for every disk of the real machine.
+# This does nothing. The real program would wait for every disk of the real machine.

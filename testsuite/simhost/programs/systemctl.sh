@@ -1,5 +1,5 @@
 # shellcheck shell=sh
-# "default" is the boot. It runs the enabled units that start a script in /etc.
+# "systemctl default" simulates the boot. It runs the enabled units that start a script in /etc.
 cd "$SIMHOST_ROOT" || exit
 wants=etc/systemd/system/multi-user.target.wants
 case $* in

@@ -25,22 +25,26 @@ const (
 	hostKey     = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA"
 )
 
-// member is a server as a run finds it, and its part in that run.
+// member is a server's state before a run, and its assignment in that run.
 type member struct {
 	protocol.ServerState
-	part protocol.Assignment
+	assignment protocol.Assignment
 }
 
-// controlPlane is an existing host that has joined Kubernetes.
+// controlPlane returns an existing host that has joined Kubernetes.
 func (s *script) controlPlane(number int) member {
-	name, address := fmt.Sprintf("cp-%d", number), fmt.Sprintf("192.0.2.%d", number)
+	name := fmt.Sprintf("cp-%d", number)
+	address := fmt.Sprintf("192.0.2.%d", number)
 	state := protocol.ServerState{
 		Cluster: s.cluster,
 		Name:    name,
 		Host: desired.Host{
-			Name: name, Role: desired.RoleControlPlane, Address: address, ParallelTasks: 1,
-			Node: &desired.KubeadmNode{Task: "kubeadm", Name: name, Version: "1.34.1", Endpoint: "192.0.2.100:6443"},
-			SSH:  desired.SSH{ConnectTimeout: text.Duration(time.Hour)},
+			Name:          name,
+			Role:          desired.RoleControlPlane,
+			Address:       address,
+			ParallelTasks: 1,
+			Node:          &desired.KubeadmNode{Task: "kubeadm", Name: name, Version: "1.34.1", Endpoint: "192.0.2.100:6443"},
+			SSH:           desired.SSH{ConnectTimeout: text.Duration(time.Hour)},
 		},
 		Ledger: ledger.Ledger{Entries: []ledger.Entry{
 			{Task: "kubeadm", State: ledger.Completed, Attempts: 1, Version: ledger.Version{Content: "old"}},
@@ -53,7 +57,7 @@ func (s *script) controlPlane(number int) member {
 	return member{ServerState: state}
 }
 
-// atHetzner makes the member a server that Slipway has bought.
+// atHetzner turns the member into a server that Slipway has created at Hetzner.
 func (m member) atHetzner() member {
 	m.Host.Address = ""
 	m.Host.Hetzner = &desired.HetznerServer{}
@@ -62,32 +66,41 @@ func (m member) atHetzner() member {
 	return m
 }
 
-// healthyKubernetes scripts a cluster of three control planes, on which everything works at the second try.
+// healthyKubernetes scripts a cluster of three control planes. Draining and the node check succeed at the second call.
 func (s *script) healthyKubernetes() {
 	always(s, protocol.ReadBootstrapState, kubeadm.BootstrapState{Joined: []string{"cp-1", "cp-2", "cp-3"}})
-	always(s, protocol.ListEtcdMembers, kubeadm.EtcdMembers{{ID: 1, Name: "cp-1"}, {ID: 2, Name: "cp-2"}, {ID: 3, Name: "cp-3"}})
+	etcd := kubeadm.EtcdMembers{{ID: 1, Name: "cp-1"}, {ID: 2, Name: "cp-2"}, {ID: 3, Name: "cp-3"}}
+	always(s, protocol.ListEtcdMembers, etcd)
 	always(s, protocol.CordonNode, true)
-	on(s, protocol.DrainNode, func(call int, _ protocol.DrainRequest) (string, error) { return atFirst(call, "a pod"), nil })
-	on(s, protocol.CheckNode, func(call int, _ protocol.CheckNodeRequest) (string, error) { return atFirst(call, "it boots"), nil })
+	on(s, protocol.DrainNode, func(call int, _ protocol.DrainRequest) (string, error) {
+		return onFirstCall(call, "a pod"), nil
+	})
+	on(s, protocol.CheckNode, func(call int, _ protocol.CheckNodeRequest) (string, error) {
+		return onFirstCall(call, "it boots"), nil
+	})
 	always(s, protocol.ConnectHost, protocol.ConnectResult{UID: scriptedUID, HostKey: hostKey})
 	always(s, protocol.RunScript, ledger.Outcome{Kind: ledger.Exited})
 	gates := desired.Gates{Stability: desired.StabilityGate{Timing: desired.Timing{Timeout: text.Duration(time.Hour)}}}
-	always(s, protocol.PrepareConvergence, protocol.PreparedConvergence{StateMachine: new(converge.New(&desired.Kubernetes{Gates: gates}))})
+	machine := converge.New(&desired.Kubernetes{Gates: gates})
+	always(s, protocol.PrepareConvergence, protocol.PreparedConvergence{StateMachine: &machine})
 	always(s, protocol.WatchGate, converge.Observation{CheckResult: converge.CheckResult{Healthy: true}})
 }
 
-func atFirst(call int, reason string) string {
+func onFirstCall(call int, reason string) string {
 	if call == 1 {
 		return reason
 	}
 	return ""
 }
 
-// run starts a Run workflow that is admitted, and that directs a real Server workflow for each member.
+// run starts a Run workflow that is admitted at once, and that assigns work to a real Server workflow for each member.
 func (s *script) run(request protocol.Request, members ...member) client.WorkflowRun {
 	s.t.Helper()
 	on(s, protocol.AdmitRun, func(_ int, admission protocol.AdmissionRequest) (protocol.AdmissionResult, error) {
-		return protocol.AdmissionResult{Owner: ownership.Owner{Cluster: s.cluster, UID: scriptedUID}, Holder: admission.Run}, nil
+		return protocol.AdmissionResult{
+			Owner:  ownership.Owner{Cluster: s.cluster, UID: scriptedUID},
+			Holder: admission.Run,
+		}, nil
 	})
 	var selected dag.Set
 	for i := range members {
@@ -99,7 +112,7 @@ func (s *script) run(request protocol.Request, members ...member) client.Workflo
 		return nil, s.assign(dispatch, members)
 	})
 	on(s, protocol.NotifyServers, func(_ int, broadcast protocol.Broadcast) (protocol.None, error) {
-		return protocol.None{}, s.tell(broadcast, members)
+		return protocol.None{}, s.notify(broadcast, members)
 	})
 	request.Cluster = s.cluster
 	return s.start(protocol.RunID(s.cluster, 1), protocol.RunWorkflow, protocol.RunInput{Request: request})
@@ -107,7 +120,7 @@ func (s *script) run(request protocol.Request, members ...member) client.Workflo
 
 func (s *script) assign(dispatch protocol.AssignRequest, members []member) error {
 	for i, m := range members {
-		assignment := m.part
+		assignment := m.assignment
 		assignment.Run = dispatch.Run
 		assignment.Index = i
 		assignment.Control = dispatch.Control
@@ -122,13 +135,14 @@ func (s *script) assign(dispatch protocol.AssignRequest, members []member) error
 	return nil
 }
 
-func (s *script) tell(broadcast protocol.Broadcast, members []member) error {
+func (s *script) notify(broadcast protocol.Broadcast, members []member) error {
 	for i, m := range members {
-		news := protocol.RunUpdate{Nonce: broadcast.Run.Nonce, Control: broadcast.Control}
+		update := protocol.RunUpdate{Nonce: broadcast.Run.Nonce, Control: broadcast.Control}
 		if broadcast.Granted.Has(i) {
-			news.Batch = broadcast.Batch
+			update.Batch = broadcast.Batch
 		}
-		err := s.client.SignalWorkflow(context.Background(), protocol.ServerID(s.cluster, m.Name), "", protocol.RunUpdateSignal, news)
+		id := protocol.ServerID(s.cluster, m.Name)
+		err := s.client.SignalWorkflow(context.Background(), id, "", protocol.RunUpdateSignal, update)
 		_, removed := errors.AsType[*serviceerror.NotFound](err)
 		if err != nil && !removed {
 			return err

@@ -28,16 +28,16 @@ import (
 
 func silent() log.Logger { return log.NewStructuredLogger(slog.New(slog.DiscardHandler)) }
 
-// scriptedService is a real Temporal whose workers run the real workflows, with scripts in place of the activities.
+// scriptedService is a real Temporal server whose workers run the real workflows, with mocks in place of activities.
 type scriptedService struct {
 	client client.Client
-	// answers holds an answer for each "CLUSTER ACTIVITY".
-	answers sync.Map
+	// mocks holds an activityMock for each key "CLUSTER ACTIVITY".
+	mocks sync.Map
 }
 
-type answer func(context.Context, converter.EncodedValues) (any, error)
+type activityMock func(context.Context, converter.EncodedValues) (any, error)
 
-// startScriptedService takes the history length at which Temporal suggests continuing as new.
+// startScriptedService starts the service. Temporal suggests continuing as new at longHistory events.
 func startScriptedService(t *testing.T, longHistory string) *scriptedService {
 	t.Helper()
 	args := []string{"--dynamic-config-value", "limit.historyCount.suggestContinueAsNew=" + longHistory}
@@ -57,46 +57,47 @@ func startScriptedService(t *testing.T, longHistory string) *scriptedService {
 	s := &scriptedService{client: server.Client()}
 	for _, queue := range []string{protocol.MainQueue, protocol.ChangesQueue, protocol.ScheduleQueue} {
 		w := worker.New(s.client, queue, worker.Options{
-			Interceptors:                 []interceptor.WorkerInterceptor{&shortDays{}},
+			Interceptors:                 []interceptor.WorkerInterceptor{&skipLongWaits{}},
 			DeadlockDetectionTimeout:     time.Minute,
 			MaxHeartbeatThrottleInterval: 200 * time.Millisecond,
 		})
 		workflows.Register(w)
-		w.RegisterDynamicActivity(s.answer, activity.DynamicRegisterOptions{})
+		w.RegisterDynamicActivity(s.runActivity, activity.DynamicRegisterOptions{})
 		require.NoError(t, w.Start())
 		t.Cleanup(w.Stop)
 	}
 	return s
 }
 
-// answer runs any activity. One that has no script succeeds with the zero value of its result.
-func (s *scriptedService) answer(ctx context.Context, input converter.EncodedValues) (any, error) {
+// runActivity runs any activity. One that has no mock succeeds with the zero value of its result.
+func (s *scriptedService) runActivity(ctx context.Context, input converter.EncodedValues) (any, error) {
 	info := activity.GetInfo(ctx)
 	cluster := strings.Split(info.WorkflowExecution.ID, "/")[1]
-	scripted, found := s.answers.Load(cluster + " " + info.ActivityType.Name)
+	scripted, found := s.mocks.Load(cluster + " " + info.ActivityType.Name)
 	if found {
-		return scripted.(answer)(ctx, input)
+		return scripted.(activityMock)(ctx, input)
 	}
 	return nil, nil
 }
 
-// script is one test's share of the service: a cluster of its own, and the answers of its activities.
+// script is one test's part of the service: its own cluster, and the mocks of that cluster's activities.
 type script struct {
 	*scriptedService
 	t       *testing.T
 	cluster string
 }
 
-// on scripts an activity. The function also learns which call this is, counting from 1.
+// on mocks an activity. The function also receives the number of the call, counting from 1.
 func on[In, Out any](s *script, name protocol.Activity[In, Out], do func(call int, input In) (Out, error)) {
 	var calls atomic.Int64
-	s.answers.Store(s.cluster+" "+name.Name(), answer(func(_ context.Context, encoded converter.EncodedValues) (any, error) {
+	mock := func(_ context.Context, encoded converter.EncodedValues) (any, error) {
 		var input In
 		if err := encoded.Get(&input); err != nil {
 			return nil, err
 		}
 		return do(int(calls.Add(1)), input)
-	}))
+	}
+	s.mocks.Store(s.cluster+" "+name.Name(), activityMock(mock))
 }
 
 // always gives every call of an activity the same result.
@@ -104,17 +105,18 @@ func always[In, Out any](s *script, name protocol.Activity[In, Out], result Out)
 	on(s, name, func(int, In) (Out, error) { return result, nil })
 }
 
-// hang makes an activity last until it is cancelled, and returns a function that waits for it to start.
+// hang makes an activity run until it is cancelled, and returns a function that waits for it to start.
 func hang[In, Out any](s *script, name protocol.Activity[In, Out]) (awaitStart func()) {
 	var started atomic.Bool
-	s.answers.Store(s.cluster+" "+name.Name(), answer(func(ctx context.Context, _ converter.EncodedValues) (any, error) {
+	mock := func(ctx context.Context, _ converter.EncodedValues) (any, error) {
 		started.Store(true)
 		for ctx.Err() == nil {
 			activity.RecordHeartbeat(ctx)
 			time.Sleep(50 * time.Millisecond)
 		}
 		return nil, ctx.Err()
-	}))
+	}
+	s.mocks.Store(s.cluster+" "+name.Name(), activityMock(mock))
 	return func() { peer.Await(s.t, name.Name()+" to start", started.Load) }
 }
 
@@ -131,15 +133,18 @@ func (s *script) signal(id, name string, input any) {
 	require.NoError(s.t, s.client.SignalWorkflow(s.t.Context(), id, "", name, input))
 }
 
-// update does not wait for a workflow that refuses because it is about to continue as new.
+// update sends an update and ignores errors, because a workflow that is about to continue as new rejects it.
 func (s *script) update(id, name string, input any) {
 	options := client.UpdateWorkflowOptions{
-		WorkflowID: id, UpdateName: name, Args: []any{input}, WaitForStage: client.WorkflowUpdateStageCompleted,
+		WorkflowID:   id,
+		UpdateName:   name,
+		Args:         []any{input},
+		WaitForStage: client.WorkflowUpdateStageCompleted,
 	}
 	_, _ = s.client.UpdateWorkflow(s.t.Context(), options)
 }
 
-// untilContinued repeats a message until the workflow has continued as new, and sends the next run one too.
+// untilContinued calls send until the workflow has continued as new, and once more for the new run.
 func (s *script) untilContinued(first client.WorkflowRun, send func()) {
 	s.t.Helper()
 	peer.Await(s.t, first.GetID()+" to continue as new", func() bool {
@@ -150,37 +155,39 @@ func (s *script) untilContinued(first client.WorkflowRun, send func()) {
 	})
 }
 
-// end waits for a workflow, and returns its error.
-func (s *script) end(run client.WorkflowRun) error {
+// await waits for a workflow to close, and returns its error.
+func (s *script) await(run client.WorkflowRun) error {
 	ctx, cancel := context.WithTimeout(s.t.Context(), 5*time.Minute)
 	defer cancel()
 	return run.Get(ctx, nil)
 }
 
-// shortDays ends the waits of a day or more at once. A replay does not compare the lengths of timers.
-type shortDays struct {
+// skipLongWaits ends waits of a day or more at once. That is safe, because a replay does not compare timer durations.
+type skipLongWaits struct {
 	interceptor.WorkerInterceptorBase
 }
 
-func (*shortDays) InterceptWorkflow(
+func (*skipLongWaits) InterceptWorkflow(
 	_ workflow.Context, next interceptor.WorkflowInboundInterceptor,
 ) interceptor.WorkflowInboundInterceptor {
-	return &shortDaysInbound{interceptor.WorkflowInboundInterceptorBase{Next: next}}
+	return &skipLongWaitsInbound{interceptor.WorkflowInboundInterceptorBase{Next: next}}
 }
 
-type shortDaysInbound struct {
+type skipLongWaitsInbound struct {
 	interceptor.WorkflowInboundInterceptorBase
 }
 
-func (i *shortDaysInbound) Init(next interceptor.WorkflowOutboundInterceptor) error {
-	return i.Next.Init(&shortDaysOutbound{interceptor.WorkflowOutboundInterceptorBase{Next: next}})
+func (i *skipLongWaitsInbound) Init(next interceptor.WorkflowOutboundInterceptor) error {
+	return i.Next.Init(&skipLongWaitsOutbound{interceptor.WorkflowOutboundInterceptorBase{Next: next}})
 }
 
-type shortDaysOutbound struct {
+type skipLongWaitsOutbound struct {
 	interceptor.WorkflowOutboundInterceptorBase
 }
 
-func (o *shortDaysOutbound) AwaitWithTimeout(ctx workflow.Context, limit time.Duration, done func() bool) (bool, error) {
+func (o *skipLongWaitsOutbound) AwaitWithTimeout(
+	ctx workflow.Context, limit time.Duration, done func() bool,
+) (bool, error) {
 	if limit >= 24*time.Hour {
 		limit = time.Millisecond
 	}

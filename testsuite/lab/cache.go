@@ -12,38 +12,41 @@ import (
 	"syscall"
 )
 
-// overlay.yaml names the same images and versions as scripts/bundle.sh.
+// workloadImage must match overlay.yaml and scripts/bundle.sh, which name the same images and versions.
 const workloadImage = "lab.invalid/busybox:1"
 
 func kubernetesVersions() []string { return []string{"1.34.0", "1.34.3"} }
 
-// stock is the folders in the user's cache that hold what has been fetched and built. Each is named after all that went into it.
-type stock struct {
-	cache                         string
+// cache holds the paths of what the lab downloads and builds, in the user's cache directory.
+// The name of each directory includes a hash of its inputs, among them the script that fills it.
+type cache struct {
+	root                          string
 	debian, conda, builds, bundle string
 }
 
-func locateStock() (stock, error) {
-	cache, err := os.UserCacheDir()
-	s := stock{cache: filepath.Join(cache, "slipway-lab")}
+func locateCache() (cache, error) {
+	userCache, err := os.UserCacheDir()
+	s := cache{root: filepath.Join(userCache, "slipway-lab")}
 	folder := func(name string, inputs ...string) string {
 		sum := sha256.Sum256([]byte(source(name) + strings.Join(inputs, " ")))
-		return filepath.Join(s.cache, fmt.Sprintf("%s-%x", name, sum[:6]))
+		return filepath.Join(s.root, fmt.Sprintf("%s-%x", name, sum[:6]))
 	}
-	s.debian, s.conda, s.builds = folder("debian"), folder("conda", kubernetesVersions()...), folder("builds")
+	s.debian = folder("debian")
+	s.conda = folder("conda", kubernetesVersions()...)
+	s.builds = folder("builds")
 	s.bundle = folder("bundle", s.debian, s.conda, s.builds)
 	return s, err
 }
 
-func fillStock() error {
-	s, err := locateStock()
+func fillCache() error {
+	s, err := locateCache()
 	if err != nil {
 		return err
 	}
-	if err := os.MkdirAll(s.cache, 0o755); err != nil {
+	if err := os.MkdirAll(s.root, 0o755); err != nil {
 		return err
 	}
-	lock, err := os.Create(filepath.Join(s.cache, "lock"))
+	lock, err := os.Create(filepath.Join(s.root, "lock"))
 	if err != nil {
 		return err
 	}
@@ -51,6 +54,7 @@ func fillStock() error {
 	if err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX); err != nil {
 		return err
 	}
+
 	results := make(chan error)
 	go func() { results <- fill("debian", s.debian) }()
 	go func() { results <- fill("conda", s.conda, kubernetesVersions()...) }()
@@ -60,7 +64,7 @@ func fillStock() error {
 	return fill("bundle", s.bundle, append([]string{s.debian, s.conda, s.builds}, kubernetesVersions()...)...)
 }
 
-// fill runs a script in an empty folder, unless it has finished there before.
+// fill runs a script in an empty directory, unless the script has already succeeded there.
 func fill(name, folder string, args ...string) error {
 	done := folder + ".done"
 	_, err := os.Stat(done)
@@ -71,15 +75,19 @@ func fill(name, folder string, args ...string) error {
 	if err := errors.Join(os.RemoveAll(folder), os.Mkdir(folder, 0o755)); err != nil {
 		return err
 	}
-	// In namespaces, so that neither a process nor a mount of debootstrap's outlasts an interruption.
+
+	// The script runs in namespaces, so that none of debootstrap's processes or mounts outlasts an interruption.
 	command := script(name, args...)
-	command.Args = append([]string{"unshare", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc"}, command.Args...)
+	unshare := []string{"unshare", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc"}
+	command.Args = append(unshare, command.Args...)
 	command.Path, command.Err = exec.LookPath("unshare")
-	command.Dir, command.SysProcAttr = folder, &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	command.Dir = folder
+	command.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	if said, err := command.CombinedOutput(); err != nil {
-		return fmt.Errorf("preparing %s: %w\n%s", folder, err, said[max(0, len(said)-4000):])
+	output, err := command.CombinedOutput()
+	if err != nil {
+		return fmt.Errorf("preparing %s: %w\n%s", folder, err, output[max(0, len(output)-4000):])
 	}
 	return os.WriteFile(done, nil, 0o644)
 }

@@ -1,0 +1,106 @@
+package lab
+
+import (
+	"errors"
+	"fmt"
+	"net/netip"
+	"slices"
+
+	"github.com/slipway/slipway/testsuite/hcloudsim"
+)
+
+// veth is a pair of virtual interfaces between a machine and the router. As at Hetzner, the machine has a /32 address,
+// and reaches everything else through a gateway.
+type veth struct {
+	hcloudsim.Link
+	device string
+	mtu    int
+}
+
+// routerDevice returns the name of the interface at the router's end.
+func (c veth) routerDevice() string { return fmt.Sprintf("to%x", c.IP.AsSlice()) }
+
+func (c veth) create(namespace string) error {
+	err := ip("",
+		fmt.Sprintf("link add %s mtu %d type veth peer name %s mtu %[2]d netns %[4]s",
+			c.routerDevice(), c.mtu, c.device, namespace),
+		fmt.Sprintf("address add %s/32 dev %s", c.Gateway, c.routerDevice()),
+		fmt.Sprintf("link set %s up", c.routerDevice()),
+		fmt.Sprintf("route replace %s/32 dev %s", c.IP, c.routerDevice()))
+	if err != nil {
+		return err
+	}
+	return ip(namespace,
+		fmt.Sprintf("address add %s/32 dev %s", c.IP, c.device),
+		fmt.Sprintf("link set %s up", c.device),
+		fmt.Sprintf("route add %s/32 dev %s", c.Gateway, c.device),
+		fmt.Sprintf("route add %s via %s", c.Range, c.Gateway))
+}
+
+// netns is a machine's network namespace. It lasts for one boot, as a kernel's routes and rules do.
+type netns struct {
+	name  string
+	veths []veth
+}
+
+func newNetns(namespace string, blueprint hcloudsim.Blueprint, links []hcloudsim.Link) (*netns, error) {
+	w := &netns{name: namespace}
+	if err := ip("", "netns add "+namespace); err != nil {
+		return nil, err
+	}
+	var err error
+	if !blueprint.NoIPv4 {
+		public := hcloudsim.Link{
+			IP:      blueprint.IP,
+			Gateway: netip.MustParseAddr("172.31.1.1"),
+			Range:   netip.MustParsePrefix("0.0.0.0/0"),
+		}
+		err = w.add(veth{Link: public, device: publicDevice, mtu: 1500})
+	}
+	err = errors.Join(err, ip(namespace, "link set lo up"), w.connect(links))
+	if err != nil {
+		return nil, errors.Join(err, w.remove())
+	}
+	return w, nil
+}
+
+const publicDevice = "eth0"
+
+func (w *netns) add(c veth) error {
+	w.veths = append(w.veths, c)
+	return c.create(w.name)
+}
+
+func (w *netns) connect(links []hcloudsim.Link) error {
+	err := w.removeVeths(func(c veth) bool { return c.device != publicDevice && !slices.Contains(links, c.Link) })
+	for _, link := range links {
+		if !slices.ContainsFunc(w.veths, func(c veth) bool { return c.Link == link }) {
+			err = errors.Join(err, w.add(veth{Link: link, device: w.freeDevice(), mtu: 1450}))
+		}
+	}
+	return err
+}
+
+func (w *netns) freeDevice() string {
+	for slot := 7; ; slot++ {
+		name := fmt.Sprintf("enp%ds0", slot)
+		if !slices.ContainsFunc(w.veths, func(c veth) bool { return c.device == name }) {
+			return name
+		}
+	}
+}
+
+func (w *netns) removeVeths(unwanted func(veth) bool) (err error) {
+	w.veths = slices.DeleteFunc(w.veths, func(c veth) bool {
+		if !unwanted(c) {
+			return false
+		}
+		err = errors.Join(err, ip("", "link del "+c.routerDevice()))
+		return true
+	})
+	return err
+}
+
+func (w *netns) remove() error {
+	return errors.Join(w.removeVeths(func(veth) bool { return true }), ip("", "netns del "+w.name))
+}
