@@ -1,10 +1,10 @@
-# One setting for every build and check, so that they share Go's cache: Temporal takes minutes to compile.
+# Every build and check uses the same setting, so that they share Go's build cache. Temporal takes minutes to compile.
 export CGO_ENABLED := 0
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
 .PHONY: build check demo lab lab-test test test-all chaos bench dist record live-test lint clean
 
-build: ## Write bin/slipway and bin/testcloud
+build: ## Build bin/slipway and bin/testcloud
 	@test -x bin/slipway || echo "The first build compiles Temporal, and takes some minutes."
 	go build -ldflags='-s -w' -o bin/ ./cmd/slipway ./testsuite/cmd/testcloud
 
@@ -15,7 +15,7 @@ lab: build ## Open a shell on a simulated cloud whose servers are real Debian ma
 	go build -o bin/ ./testsuite/cmd/lab
 	@bin/lab
 
-lab-test: build ## Take a real cluster of three control planes through its whole life in the lab; needs root
+lab-test: build ## Test the whole lifecycle of a cluster with three control planes in the lab; needs root
 	@scripts/peers.sh knotd
 	CI=true SLIPWAY_LAB_TEST=full SLIPWAY_TEST_BIN=$(CURDIR)/bin go test -count=1 -timeout 90m -v -run Life ./testsuite/labtest
 
@@ -24,31 +24,31 @@ check: lint ## Run lint, and the tests that need no built binary; run it before 
 	go test -short -vet=off $$(go list ./... | grep -v -e /testsuite/e2e -e /testsuite/lab)
 
 test: TEST_FLAGS := -short
-test test-all: build ## Run the tests, fetching the real peers that are missing; test leaves out the slowest
+test test-all: build ## Run the tests, and fetch the programs that they need; test leaves out the slowest
 	@scripts/peers.sh sshd temporal dropbear busybox iptables-nft nft mkfs.xfs hcloud knotd nginx etcd kube-apiserver \
 		nix-env ansible-inventory nats-server postgres docker-compose docker-registry
 	go build -ldflags='-s -w' -o bin/ ./testsuite/cmd/testtemporal
 	@scripts/test.sh $(TEST_FLAGS)
 
-chaos: build ## Run 300 seeded rounds of faults and operators' mistakes; set SLIPWAY_CHAOS_ROUNDS or SLIPWAY_CHAOS_SEED for others
+chaos: build ## Run 300 seeded rounds of faults and operator errors; see SLIPWAY_CHAOS_ROUNDS and SLIPWAY_CHAOS_SEED
 	@scripts/peers.sh temporal
 	CI=true SLIPWAY_CHAOS_ROUNDS=$${SLIPWAY_CHAOS_ROUNDS:-300} SLIPWAY_TEST_BIN=$(CURDIR)/bin go test -count=1 -timeout 3h -parallel 5 -v -run '^TestChaos$$' ./testsuite/e2e
 
-dist: build ## Write archives, Debian packages and their checksums to dist/; set PLATFORMS for fewer
+dist: build ## Write archives, Debian packages and checksums to dist/; PLATFORMS selects the platforms
 	SLIPWAY_RELEASE=yes go test -count=1 -run 'FormatsKeep|IsInARecording' ./testsuite/golden ./testsuite/recordings
 	@scripts/dist.sh dist $(or $(PLATFORMS),linux/amd64 linux/arm64 darwin/arm64)
 	CI=true SLIPWAY_TEST_CLONE=yes SLIPWAY_TEST_BIN=$(CURDIR)/bin go test -count=1 -timeout 30m -run '^TestGoInstallFromAClone' ./testsuite/e2e
 
-bench: build ## Measure Slipway against Ansible and bare SSH, and at a thousand servers; set BENCH to a part of a name for fewer
+bench: build ## Benchmark against Ansible and plain SSH, and at 1,000 servers; BENCH selects by part of a name
 	@scripts/peers.sh sshd ansible-inventory postgres
 	go build -ldflags='-s -w' -o bin/ ./testsuite/cmd/testtemporal
 	CI=true SLIPWAY_TEST_BIN=$(CURDIR)/bin go test -tags bench -count=1 -timeout 2h -parallel 1 -v -run '^TestBench.*$(BENCH)' ./testsuite/e2e
 
-record: build ## Keep this build's histories and a state directory for later builds to open, as NAME; TESTS is a pattern for fewer tests; needs root
+record: build ## Record histories and a state directory as NAME, for replay tests; TESTS selects tests; needs root
 	go build -ldflags='-s -w' -o bin/ ./testsuite/cmd/testtemporal
 	@scripts/record.sh '$(NAME)' '$(value TESTS)'
 
-live-test: build ## Make and destroy a small cluster in the real Hetzner project that HCLOUD_TOKEN opens
+live-test: build ## Create and destroy a small cluster in the real Hetzner project of HCLOUD_TOKEN
 	@test -n "$$HCLOUD_TOKEN" || { echo "Set HCLOUD_TOKEN to a token of an empty project. The test costs a few cents."; exit 2; }
 	SLIPWAY_TEST_BIN=$(CURDIR)/bin go test -tags live -count=1 -timeout 90m -v -run '^TestLive$$' ./testsuite/e2e
 

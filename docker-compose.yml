@@ -1,4 +1,4 @@
-# Slipway as a team's service. docs/reference/operating.md says how to start it.
+# This file runs Slipway as a shared service for a team. docs/reference/operating.md explains how to start it.
 name: slipway
 
 x-database: &database
@@ -59,7 +59,7 @@ services:
       POSTGRES_USER: temporal
       POSTGRES_PWD: ${POSTGRES_PASSWORD:?put a random POSTGRES_PASSWORD in .env}
       BIND_ON_IP: 0.0.0.0
-      # It cannot be changed later.
+      # The number of shards cannot be changed after the first start.
       NUM_HISTORY_SHARDS: "128"
       DYNAMIC_CONFIG_FILE_PATH: /etc/temporal/dynamic.yaml
     volumes: ["./deploy/temporal-dynamic.yaml:/etc/temporal/dynamic.yaml:ro"]
@@ -78,7 +78,7 @@ services:
     environment:
       TEMPORAL_ADDRESS: temporal:7233
       TEMPORAL_DEFAULT_NAMESPACE: slipway
-      # It has no login, so it only shows.
+      # The UI has no login, so it is read-only.
       TEMPORAL_DISABLE_WRITE_ACTIONS: "true"
     ports: ["127.0.0.1:8233:8080"]
     networks: [temporal]
@@ -99,10 +99,10 @@ services:
   worker:
     <<: *slipway
     restart: unless-stopped
-    # A folder, so that a rotated key is seen.
+    # Mount the directory and not the file, so that the worker sees a rotated key.
     volumes: ["./keys:/keys:ro"]
     deploy: {replicas: 2}
-    # A worker that is stopped first waits for the scripts that would be rolled back without its confirmation.
+    # Before it exits, a worker waits for the scripts that would be rolled back without its confirmation.
     stop_grace_period: 15m
     healthcheck:
       test: [CMD, curl, -fsS, "http://127.0.0.1:9464/readyz"]

@@ -1,6 +1,6 @@
-# A destroy and an apply may follow each other within the default second.
+# By default a workflow ID cannot be reused for one second, but an apply may follow a destroy sooner than that.
 history.workflowIdReuseMinimalInterval:
   - value: 0s
-# At the default of 20, each step of a workflow waits up to 50 ms for its turn.
+# At the default of 20, each step of a workflow waits up to 50 ms to be dispatched.
 history.transferProcessorMaxPollRPS:
   - value: 500

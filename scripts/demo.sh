@@ -1,6 +1,6 @@
 #!/bin/sh
-# Usage: demo.sh [FOLDER WITH THE BINARIES]
-# Builds examples/demo on the simulated cloud, in a scratch folder that goes at the end.
+# Usage: demo.sh [DIRECTORY WITH THE BINARIES]
+# Builds examples/demo on the simulated cloud, in a temporary directory that is deleted at the end.
 set -eu
 
 root=$(cd "$(dirname "$0")/.." && pwd)
@@ -18,7 +18,7 @@ clean_up() {
 trap clean_up EXIT
 trap 'exit 1' INT TERM HUP
 
-# start NAME READY COMMAND... runs a command in the background, until it has printed READY.
+# start NAME READY COMMAND... starts a command in the background, and waits until it has printed READY.
 start() {
 	output=$scratch/$1.out ready=$2
 	shift 2
@@ -36,7 +36,7 @@ step() {
 	"$slipway" "$@"
 }
 
-# None of the user's own settings may lead the demo to a real cloud or a real Temporal.
+# Override the user's settings, so that the demo cannot reach a real cloud or a real Temporal.
 unset TEMPORAL_ADDRESS TEMPORAL_NAMESPACE
 export SLIPWAY_SETTINGS=/dev/null SLIPWAY_STATE_DIR="$scratch/state" HCLOUD_TOKEN=simulated
 

@@ -1,6 +1,7 @@
 #!/bin/sh
-# Usage: dist.sh FOLDER OS/ARCH...
-# Builds an archive for each platform, a .deb for each Linux one, and their checksums. It needs bin/slipway, for the completions.
+# Usage: dist.sh DIRECTORY OS/ARCH...
+# Builds an archive for each platform, a .deb for each Linux platform, and their checksums.
+# It needs bin/slipway, which generates the shell completions.
 set -eu
 
 cd "$(dirname "$0")/.."
@@ -11,7 +12,7 @@ trap 'rm -rf "$stage"' EXIT
 umask 022
 
 version=$(bin/slipway --version | sed 's/.* v\{0,1\}//')
-# Debian wants a digit first, and takes a hyphen for the start of its own revision.
+# A Debian version must start with a digit, and a hyphen would begin the Debian revision.
 deb_version=$(echo "$version" | sed 's/^[^0-9]/0~&/; s/-/~/g')
 SOURCE_DATE_EPOCH=${SOURCE_DATE_EPOCH:-$(git log -1 --format=%ct 2>/dev/null || date +%s)}
 export SOURCE_DATE_EPOCH

@@ -1,14 +1,14 @@
 #!/bin/sh
 # Usage: peers.sh PROGRAM...
-# Fetches the programs that are missing into .tools/, where it can. It installs nothing on the
-# system and starts no service. A program that cannot be had is named, and its tests skip.
+# Fetches the missing programs into .tools/, where it can. It installs nothing on the system and starts no service.
+# If a program cannot be fetched, it prints a warning, and the tests that need the program are skipped.
 set -eu
 
 tools=$(cd "$(dirname "$0")/.." && pwd)/.tools
 PATH=$tools/bin:$PATH:/usr/sbin:/sbin
 mkdir -p "$tools/bin"
 
-# from_conda PACKAGE PROGRAM...
+# from_conda PACKAGE PROGRAM... fetches a package from conda-forge, and links its programs into .tools/bin.
 from_conda() {
 	conda=$(command -v micromamba || command -v mamba || command -v conda) || return 1
 	prefix=$tools/conda/$1
@@ -17,7 +17,7 @@ from_conda() {
 	for name; do ln -sf "$prefix/bin/$name" "$tools/bin/$name"; done
 }
 
-# from_debian PACKAGE PATH... unpacks a package, and those that it lacks, without installing any.
+# from_debian PACKAGE PATH... unpacks a package and its missing dependencies, without installing them.
 from_debian() {
 	command -v apt-get >/dev/null || return 1
 	prefix=$tools/debian/$1

@@ -1,7 +1,8 @@
 #!/bin/sh
 # Usage: record.sh NAME [PATTERN]
-# Runs the end-to-end tests that match PATTERN, or else all and the lab, on the binaries in bin/, and the scripted workflows.
-# Keeps the histories that differ, and a state directory, in testsuite/recordings/testdata/NAME.
+# Runs the scripted workflows, and the end-to-end tests that match PATTERN, on the binaries in bin/.
+# Without a pattern, it runs all end-to-end tests and the lab.
+# It saves the distinct histories, and a state directory, in testsuite/recordings/testdata/NAME.
 set -eu
 
 cd "$(dirname "$0")/.."
@@ -18,7 +19,7 @@ trap 'rm -rf "$SLIPWAY_RECORD"' EXIT
 
 go test -count=1 -run Scripted ./testsuite/recordings
 go test -count=1 -timeout 90m -parallel 4 -run "$pattern|^TestStateOfEarlierBuilds" ./testsuite/e2e
-# The lab takes minutes to prepare, even for no test.
+# Skip the lab when there is a pattern: it takes minutes to start, even if none of its tests match.
 [ "$pattern" != . ] || go test -count=1 -timeout 90m ./testsuite/labtest
 
 mkdir "$folder"

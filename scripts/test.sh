@@ -1,5 +1,5 @@
 #!/bin/sh
-# Usage: test.sh [FLAG OF GO TEST]...
+# Usage: test.sh [GO TEST FLAG]...
 # Runs the tests on the binaries in bin/, and names the suites that had to be skipped.
 set -eu
 
@@ -8,13 +8,14 @@ SLIPWAY_TEST_BIN=$PWD/bin SLIPWAY_TEST_SKIPS=$(mktemp)
 export SLIPWAY_TEST_BIN SLIPWAY_TEST_SKIPS
 trap 'rm -f "$SLIPWAY_TEST_SKIPS"' EXIT
 
-# skip REASON is what testsuite/peer does, for a part that is not a Go test.
+# skip REASON does what peer.Skip does, for a check that is not a Go test.
 skip() {
 	echo "$1" >>"$SLIPWAY_TEST_SKIPS"
 	[ "${CI-}" != true ] || status=1
 }
 
-# scratch prints a folder in memory if there is a roomy one. Every test has a Temporal that syncs each commit.
+# scratch prints the directory for temporary files. It prefers /dev/shm if that has room, because the tests' Temporal
+# servers sync every commit to disk.
 scratch() {
 	if [ -z "${TMPDIR-}" ] && [ -w /dev/shm ] && ! grep -q ' /dev/shm .*noexec' /proc/mounts && [ "$(df -Pk /dev/shm | awk 'END {print $4}')" -gt 6000000 ]; then
 		echo /dev/shm
@@ -24,11 +25,11 @@ scratch() {
 }
 
 status=0
-# The race detector would need Temporal's server compiled a second time, so it stays out of the packages that import it.
+# The race detector would compile Temporal's server a second time, so packages that import it run without.
 tested=$(go list -test -f '{{.ImportPath}} {{join .Deps " "}}' ./... | grep '^[^ ]*\.test ' | grep -v -e '^[^ ]*/testsuite/e2e' -e '^[^ ]*/testsuite/lab')
 packages=$(echo "$tested" | grep -v ' go\.temporal\.io/server/' | sed 's/\.test .*//')
 with_server=$(echo "$tested" | grep ' go\.temporal\.io/server/' | sed 's/\.test .*//')
-# The limits only end a test that hangs. They leave room for a busy machine.
+# The timeouts only end a test that hangs. They leave room for a busy machine.
 # shellcheck disable=SC2086 # One word for each package.
 if command -v "$(go env CC)" >/dev/null; then
 	CGO_ENABLED=1 go test -race -timeout 30m "$@" $packages || status=1
@@ -36,11 +37,11 @@ else
 	go test -timeout 30m "$@" $packages || status=1
 	skip "the race detector: there is no C compiler"
 fi
-# Linking each of these takes gigabytes, so they take turns.
+# Linking each of these takes gigabytes of memory, so they run one at a time.
 # shellcheck disable=SC2086 # One word for each package.
 go test -timeout 30m -p 1 "$@" $with_server || status=1
 TMPDIR=$(scratch) go test -count=1 -timeout 2h -parallel 4 "$@" ./testsuite/e2e || status=1
-# One lab at a time: real control planes need the cores to themselves.
+# Run one lab at a time, because real control planes need all the cores.
 go test -count=1 -timeout 1h -p 1 ./testsuite/lab/... ./testsuite/labtest || status=1
 
 if [ -s "$SLIPWAY_TEST_SKIPS" ]; then

@@ -5,7 +5,7 @@ name: demo
 environment: demo
 
 ssh:
-  key: id_ed25519                   # the demo makes one
+  key: id_ed25519                   # the demo generates this key
   port: 2222                        # the simulated servers can listen there without root
 
 hetzner:
