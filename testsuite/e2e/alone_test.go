@@ -62,6 +62,7 @@ services: {web: {instances: {pool: web}, port: 2222, drain: 0, load_balancer: {p
 
 func TestASimulatedServerCannotTakeTheMachineDown(t *testing.T) {
 	w, cloud, _ := withCloud(t, hcloudsim.Options{})
+	w.serve()
 	// It only looks them up: a test must not call what it fears.
 	w.task("look", `for program in systemctl reboot shutdown poweroff halt kubeadm; do command -v "$program"; done >"$HOME/found"`)
 	w.spec("\nservers: {a: {type: cx23, image: debian-12, tasks: [look]}}")

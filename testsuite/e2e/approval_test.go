@@ -34,7 +34,7 @@ func TestPoolsScaleOnlyWithLeave(t *testing.T) {
 
 	w.pool(2, "")
 	w.task("os", `[ "$SLIPWAY_SERVER" != web-2 ]`)
-	w.fails("apply", "--yes", "--allow-destroy").says("stays, until a run in which no server fails")
+	w.fails("apply", "--yes", "--allow-destroy").says("are left to a run in which no server fails")
 	assert.Len(t, cloudServers(t, api), 3, "nothing goes while what comes has failed")
 	w.tasks("os")
 	w.ok("apply", "--yes", "--allow-destroy")

@@ -35,7 +35,7 @@ func TestGoingBackAfterAFailedChangeRunsTheTask(t *testing.T) {
 	// The markers alone must tell of the failed change, and of the task that was renamed meanwhile.
 	failAndRevert("{name: postgres, uses: db, renamed_from: db}")
 	w.spec(fmt.Sprintf(spec, "{name: postgres, uses: db}", "good"))
-	laptop := w.with("SLIPWAY_STATE_DIR=" + w.path("laptop"))
+	laptop := w.serveNewState("laptop")
 	laptop.ok("state", "recover", "--yes")
 	assert.Equal(t, []string{"a/app:update"}, laptop.starts(0, "apply", "--yes"))
 }

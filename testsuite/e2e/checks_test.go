@@ -33,6 +33,7 @@ tasks:
 	assert.Zero(t, w.host.Connections())
 	assert.NoDirExists(t, w.path("state"))
 
+	w.serve()
 	w.ok("apply", "--check", "--upload", "--server", "a").says(w.path("work/shop/a/check"))
 	assert.Equal(t, "*** OUTPUT:facts.arch\nfront", w.read("work/shop/a/check/app/app.conf"))
 	assert.Empty(t, w.started())

@@ -120,7 +120,7 @@ func (w *world) onTerminal(args ...string) (*process, io.Writer) {
 
 func TestOnATerminal(t *testing.T) {
 	w, cloud, _ := withCloud(t, hcloudsim.Options{})
-	w.serveEmbedded()
+	w.serve()
 	w.pool(2, "")
 	w.task("os", "hold go")
 	answer := func(word string, args ...string) *process {
@@ -148,7 +148,9 @@ func TestTestcloudBinary(t *testing.T) {
 	stats := strings.TrimSuffix(strings.TrimPrefix(setting, "HCLOUD_ENDPOINT="), "/v1") + "/stats"
 	assert.JSONEq(t, `{"requests": 0}`, get(t, stats))
 	w.pool(1, "")
-	w.with(setting, "HCLOUD_TOKEN=anything").ok("apply", "--yes")
+	w = w.with(setting, "HCLOUD_TOKEN=anything")
+	w.serve()
+	w.ok("apply", "--yes")
 	assert.Regexp(t, `^\{"requests":[1-9]\d*\}$`, get(t, stats))
 	cloud.signal(syscall.SIGTERM).exits(0)
 }

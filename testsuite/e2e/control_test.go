@@ -125,7 +125,7 @@ func TestARunWhoseWorkflowKeepsFailingIsShownAndCancelled(t *testing.T) {
 
 func TestARunWhoseActivityKeepsFailingIsShownAndCancelled(t *testing.T) {
 	w := withHost(t)
-	c := w.dial(w.serveEmbedded().Address)
+	c := w.dial(w.serve().Address)
 	w.spec("\nservers:\n  a: {@HOST@}")
 	w.ok("apply", "--yes")
 	var input protocol.RunInput

@@ -89,13 +89,14 @@ func TestARunThatWasOpenInABackupGoesNoFurther(t *testing.T) {
 
 func TestARolloutStopsOnceAnotherStateHasItsHosts(t *testing.T) {
 	w := withHost(t)
+	w.serve()
 	w.task("app", `[ "$PARAM_VERSION" = one ] || hold go`)
 	w.releaseSpec("one")
 	w.ok("apply", "--yes")
 	w.releaseSpec("two")
 	apply := w.start("apply", "--yes")
 	peer.Await(t, "the first update", func() bool { return len(w.started()) == 3 })
-	w.with("SLIPWAY_STATE_DIR="+w.path("other")).ok("state", "recover", "--yes")
+	w.serveNewState("other").ok("state", "recover", "--yes")
 	w.release("go")
 	apply.exits(1).says("slipway state recover")
 	assert.Len(t, w.started(), 3)
@@ -139,10 +140,11 @@ func TestACopyDoesNotBringBackWhatAnotherHasDestroyed(t *testing.T) {
 
 func TestARecoveryKeepsTheProtectionOfAService(t *testing.T) {
 	w, _, api := withCloud(t, hcloudsim.Options{})
+	w.serve()
 	w.spec(balancedServer)
 	w.edit("port: 8001", "port: 8001, protect: true")
 	w.ok("apply", "--yes")
-	recovered := w.with("SLIPWAY_STATE_DIR=" + w.path("recovered"))
+	recovered := w.serveNewState("recovered")
 	recovered.ok("state", "recover", "--yes")
 	w.edit(", protect: true", "")
 	recovered.fails("destroy", "--yes").says("protect is set on service web")
@@ -152,10 +154,11 @@ func TestARecoveryKeepsTheProtectionOfAService(t *testing.T) {
 
 func TestDestroyWithTheWrongStateIsRefused(t *testing.T) {
 	w := withHost(t)
+	w.serve()
 	w.tasks("app")
 	w.releaseSpec("one")
 	w.ok("apply", "--yes")
-	wrong := w.with("SLIPWAY_STATE_DIR=" + w.path("wrong"))
+	wrong := w.serveNewState("wrong")
 	wrong.fails("destroy", "--yes").says("nothing was destroyed", "with other state")
 	w.ok("destroy", "--yes")
 	wrong.ok("destroy", "--yes").says("There is nothing")

@@ -102,6 +102,7 @@ func TestAWorkerWithoutItsKeyDoesNotStart(t *testing.T) {
 
 func TestATaskStillReadsItsSecretFileAndARunawayFailsAlone(t *testing.T) {
 	w := withHost(t)
+	w.serve()
 	w.task("app", `cp tls.key "$T/copy"; exit 1`)
 	w.write("tasks/app/tls.key", "a-private-key\n")
 	w.task("loop", "")

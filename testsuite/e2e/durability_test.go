@@ -240,12 +240,13 @@ servers:
 
 func TestOtherStateDoesNotReinstallAHost(t *testing.T) {
 	w := withHost(t)
+	w.serve()
 	w.tasks("os")
 	w.spec(`
 servers:
   a: {@HOST@, tasks: [os]}`)
 	w.ok("apply", "--yes")
-	other := w.with("SLIPWAY_STATE_DIR=" + w.path("other-state"))
+	other := w.serveNewState("other-state")
 	other.fails("apply", "--yes").says("with other state", "--force")
 	assert.Len(t, w.started(), 1)
 	other.ok("apply", "--yes", "--force")

@@ -27,13 +27,14 @@ type fleetWorld struct {
 	url, token, line  string
 }
 
-func withFleet(t *testing.T, spec string) *fleetWorld {
+// withFleet applies the spec. serve is (*world).serve or (*world).serveEmbedded.
+func withFleet(t *testing.T, serve func(*world, ...string) server, spec string) *fleetWorld {
 	t.Helper()
 	w := &fleetWorld{world: withHost(t)}
 	require.NoError(t, os.WriteFile(w.host.AuthorizedKeys(), []byte("# no line break"), 0o600))
 	certificate, key := testCertificatePEM(t)
 	w.write("endpoint.pem", certificate+key)
-	server := w.serveEmbedded("--enroll-listen", "127.0.0.1:0", "--enroll-cert", "endpoint.pem", "--enroll-key", "endpoint.pem")
+	server := serve(w.world, "--enroll-listen", "127.0.0.1:0", "--enroll-cert", "endpoint.pem", "--enroll-key", "endpoint.pem")
 	w.address, w.endpoint = server.Address, server.Enroll
 	w.task("app", `cp "$SLIPWAY_NODE_CONFIG" "$T/$SLIPWAY_SERVER.json"; [ "$PARAM_PASSWORD" = "$(cat "$T/../password")" ]`)
 	w.write("password", "hunter-two")
@@ -102,7 +103,7 @@ func (w *world) awaitNodes(want map[string]string) {
 }
 
 func TestAMachineEnrollsItselfAndStays(t *testing.T) {
-	w := withFleet(t, `
+	w := withFleet(t, (*world).serveEmbedded, `
 pools: {web: {max: 5, tasks: [app]}}
 enrollment:
   rules:
@@ -160,7 +161,7 @@ enrollment:
 }
 
 func TestWhatAMachineSaysIsOnlyAClaim(t *testing.T) {
-	w := withFleet(t, `
+	w := withFleet(t, (*world).serve, `
 pools: {full: {max: 0}}
 servers:
   db-1: {machine_id: db, tasks: [app]}
@@ -202,7 +203,7 @@ enrollment:
 }
 
 func TestTwoHundredMachinesPhoneHomeAtOnce(t *testing.T) {
-	w := withFleet(t, `
+	w := withFleet(t, (*world).serve, `
 pools: {web: {max: 201}}
 servers: {web-7: {machine_id: listed, pool: web}}
 enrollment: {rules: {all: {pool: web}}}`)

@@ -157,7 +157,7 @@ func TestForeignResourcesAreLeftAlone(t *testing.T) {
 	assert.Equal(t, before, writes(cloud), "not even the other server is bought")
 
 	w.ok("apply", "--yes", "--exclude", "web-2")
-	w.with("SLIPWAY_STATE_DIR="+w.path("other-state")).fails("apply", "--yes").says("server shop-web-1 belongs to a cluster shop with other state")
+	w.serveNewState("other-state").fails("apply", "--yes").says("server shop-web-1 belongs to a cluster shop with other state")
 	w.ok("destroy", "--yes")
 	servers := cloudServers(t, api)
 	require.Len(t, servers, 1)

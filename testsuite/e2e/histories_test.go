@@ -78,7 +78,7 @@ func assertReplays(t *testing.T, runs []recordings.Recording) {
 
 func TestEveryWorkflowReplays(t *testing.T) {
 	w, cloud, _ := withCloud(t, hcloudsim.Options{})
-	address := w.serveEmbedded().Address
+	address := w.serve().Address
 	w.task("flaky", `[ -e "$HOME/once" ] || { touch "$HOME/once"; exit 1; }`)
 	w.task("slow", "hold go")
 	w.tasks("last")

@@ -144,7 +144,7 @@ echo '{"apiVersion": "client.authentication.k8s.io/v1", "kind": "ExecCredential"
 
 func TestAnOutageIsWaitedOutQuietly(t *testing.T) {
 	w := withKubernetes(t)
-	address, relay := w.serveEmbedded().Address, w.throughRelay()
+	address, relay := w.serve().Address, w.throughRelay()
 	var probes atomic.Int32
 	var up atomic.Bool
 	via := w.edge(func(out http.ResponseWriter, _ *http.Request) {
@@ -203,7 +203,7 @@ kubernetes: {kubeconfig: {file: kubeconfig}, converge: {@OWN@, workloads: {@POLL
 
 	w.ns.Apply(kubetest.Workload("Deployment", "web", kubetest.Unready, 1))
 	w.spec(w.expand(fmt.Sprintf(spec, 1, "1ms")))
-	w.fails("apply", "--yes", "--allow-destroy").says("the workloads gate did not pass", "stays, until a run in which Kubernetes converges")
+	w.fails("apply", "--yes", "--allow-destroy").says("the workloads gate did not pass", "are left to a run in which Kubernetes converges")
 	assert.Len(t, cloudServers(t, api), 2)
 
 	w.ns.Report(w.ns.Pods("web", 1)[0].Name, "fine")

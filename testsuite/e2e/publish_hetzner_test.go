@@ -212,8 +212,7 @@ services: {web: {%s, load_balancer: {provider: hetzner, token: {env: LB_TOKEN}}}
 	assert.NotContains(t, w.everythingStored(address), otherToken)
 
 	// With the books lost, the labels say what to remove.
-	lost := w.with("SLIPWAY_STATE_DIR=" + w.path("new-state"))
-	lost.serve()
+	lost := w.serveNewState("new-state")
 	lost.ok("state", "recover", "--yes")
 	cloud.Inject(hcloudsim.Fault{Request: "GET /zones", Code: "service_error", Times: -1})
 	lost.fails("destroy", "--yes").says("searching the project", "no server was deleted")

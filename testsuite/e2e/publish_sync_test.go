@@ -66,6 +66,7 @@ func TestADeadBackendLeavesDNSAtTheNextSyncAndComesBack(t *testing.T) {
 func TestPublicationRepeatsWhileTheGatesWait(t *testing.T) {
 	w := withKubernetes(t)
 	w.startHost()
+	w.serve()
 	edge := nginx.Start(t)
 	hosts, servers := w.ownAddresses("edge", "web-1")
 	w.startApp("web-1", hosts["web-1"].IP)

@@ -54,6 +54,7 @@ func (w *world) readmeExample() {
 
 func TestTheReadmesExampleOnABadDay(t *testing.T) {
 	w := newWorld(t).with("DB_PASSWORD=a-database-password")
+	w.serve()
 	w.readmeExample()
 	deployed := func() []string {
 		return inOrder(strings.Fields(w.read("trace/web-1") + w.read("trace/web-2") + w.read("trace/web-3"))...)

@@ -11,14 +11,14 @@ import (
 
 // recovered returns the world with a new state, which has read the hosts.
 func (w *world) recovered(state string) *world {
-	fresh := w.with("SLIPWAY_STATE_DIR=" + w.path(state))
-	fresh.serve()
+	fresh := w.serveNewState(state)
 	fresh.ok("state", "recover", "--yes")
 	return fresh
 }
 
 func TestRecoveryKnowsWhatAHostWasGiven(t *testing.T) {
 	w := withHost(t)
+	w.serve()
 	for _, task := range []string{"secret", "upload", "fact", "user"} {
 		w.task(task, "")
 		w.ops(task, "", "update")
@@ -59,8 +59,7 @@ tasks:
 	for _, file := range files {
 		require.NoError(t, os.Remove(file))
 	}
-	fourth := w.with("SLIPWAY_STATE_DIR=" + w.path("fourth"))
-	fourth.serve()
+	fourth := w.serveNewState("fourth")
 	fourth.ok("state", "recover", "--yes").says("are unknown, and taken to be the spec's")
 	assert.Empty(t, fourth.starts(0, "apply", "--yes"))
 

@@ -28,8 +28,7 @@ tasks:
 	w.fails("apply", "--yes")
 	before, made, ran := w.status(), writes(cloud), len(w.started())
 
-	fresh := w.with("SLIPWAY_STATE_DIR=" + w.path("fresh"))
-	fresh.serve()
+	fresh := w.serveNewState("fresh")
 	fresh.fails("apply", "--yes").says("slipway state recover")
 	fresh.fails("state", "recover").says("adopt server shop-db", "add --yes")
 	assert.Equal(t, made, writes(cloud))
@@ -63,14 +62,14 @@ tasks:
 func TestRecoveryDoesNotGuessAtAHostItCannotRead(t *testing.T) {
 	peer.Slow(t)
 	w, cloud, api := withCloud(t, hcloudsim.Options{})
+	w.serve()
 	w.pool(3, "")
 	w.ok("apply", "--yes", "--exclude", "web-3")
 	off := serverNamed(t, api, "shop-web-1")
 	finish(t, api, must(api.Server.Poweroff(t.Context(), off)))
 	require.NoError(t, os.RemoveAll(cloud.Machine("shop-web-2").Path("var/lib/slipway")))
 
-	fresh := w.with("SLIPWAY_STATE_DIR=" + w.path("fresh"))
-	fresh.serve()
+	fresh := w.serveNewState("fresh")
 	fresh.fails("state", "recover", "--yes").says("is off at Hetzner", "web-3 has no server in the project")
 	finish(t, api, must(api.Server.Poweron(t.Context(), off)))
 	fresh.fails("apply", "--yes").says("what web-1 has installed is unknown")
@@ -81,13 +80,13 @@ func TestRecoveryDoesNotGuessAtAHostItCannotRead(t *testing.T) {
 
 func TestExistingHostsAreRecoveredFromTheirMarkers(t *testing.T) {
 	w := withHost(t)
+	w.serve()
 	w.tasks("os", "app")
 	w.spec("\nservers: {a: {@HOST@, tasks: [os]}}")
 	w.ok("apply", "--yes")
 	w.edit("[os]", "[os, app]")
 
-	fresh := w.with("SLIPWAY_STATE_DIR=" + w.path("fresh"))
-	fresh.serve()
+	fresh := w.serveNewState("fresh")
 	fresh.fails("apply", "--yes").says("slipway state recover")
 	fresh.ok("state", "recover", "--yes")
 	assert.Equal(t, []string{"a/app"}, fresh.starts(0, "apply", "--yes"))
@@ -124,11 +123,11 @@ func TestServersAreAdopted(t *testing.T) {
 
 func TestRecoveryFollowsARenameThatWasNeverApplied(t *testing.T) {
 	w, _, _ := withCloud(t, hcloudsim.Options{})
+	w.serve()
 	w.pool(1, "volumes: [{name: data, size: 10}]")
 	w.ok("apply", "--yes")
 	w.edit("web: {", "app: {renamed_from: web, ")
-	fresh := w.with("SLIPWAY_STATE_DIR=" + w.path("fresh"))
-	fresh.serve()
+	fresh := w.serveNewState("fresh")
 	fresh.ok("state", "recover", "--yes")
 	assert.Equal(t, []string{"app-1/os completed 0"}, fresh.states())
 	assert.Equal(t, []string{"change server shop-app-1", "change volume shop-app-1-data"}, fresh.plan().titles())

@@ -97,6 +97,15 @@ func (w *world) serve(flags ...string) server {
 	return describeServer(worker.says(`"namespace"`, "\n}"))
 }
 
+// serveNewState returns the same world with an empty state directory, which has a worker of its own. That is the
+// position of an operator who has lost the state, or who has never had it.
+func (w *world) serveNewState(name string) *world {
+	w.t.Helper()
+	other := w.with("SLIPWAY_STATE_DIR=" + w.path(name))
+	other.serve()
+	return other
+}
+
 func (w *world) newSharedNamespace() string {
 	w.t.Helper()
 	program := peer.Find(w.t, "temporal")

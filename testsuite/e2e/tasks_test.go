@@ -145,6 +145,7 @@ tasks:
 
 func TestOnErrorPauseWaitsForResume(t *testing.T) {
 	w := withHost(t)
+	w.serve()
 	w.tasks("later", "app")
 	w.task("first", `[ -e "$T/mended" ]`)
 	w.spec(`
