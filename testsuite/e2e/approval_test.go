@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"fmt"
 	"io"
 	"slices"
 	"strings"
@@ -17,28 +16,28 @@ import (
 	"github.com/slipway/slipway/testsuite/simhost"
 )
 
-func TestPoolsScaleOnlyWithLeave(t *testing.T) {
+func TestPoolsScaleDownOnlyWithAllowDestroy(t *testing.T) {
 	w, cloud, api := withCloud(t, hcloudsim.Options{})
 	w.serve()
 	w.pool(3, "")
 	w.ok("apply", "--yes")
 	w.pool(1, "")
 	before := writes(cloud)
-	w.fails("apply", "--yes").says("delete server shop-web-2", "--allow-destroy")
-	w.fails("apply", "--allow-destroy").says("there is no terminal")
+	w.fails("apply", "--yes").prints("delete server shop-web-2", "--allow-destroy")
+	w.fails("apply", "--allow-destroy").prints("there is no terminal")
 	assert.Equal(t, before, writes(cloud))
 
-	w.start("apply", "--yes", "--exclude", "web-9").exits(2).says(`no server "web-9"`)
-	w.ok("apply", "--yes", "--allow-destroy", "--exclude", "web-3").says("1 removed")
-	assert.Equal(t, []string{"servers shop-web-1", "servers shop-web-3", "ssh_keys shop"}, everything(t, api))
+	w.start("apply", "--yes", "--exclude", "web-9").exits(2).prints(`no server "web-9"`)
+	w.ok("apply", "--yes", "--allow-destroy", "--exclude", "web-3").prints("1 removed")
+	assert.Equal(t, []string{"servers shop-web-1", "servers shop-web-3", "ssh_keys shop"}, cloudResources(t, api))
 
 	w.pool(2, "")
 	w.task("os", `[ "$SLIPWAY_SERVER" != web-2 ]`)
-	w.fails("apply", "--yes", "--allow-destroy").says("are left to a run in which no server fails")
-	assert.Len(t, cloudServers(t, api), 3, "nothing goes while what comes has failed")
+	w.fails("apply", "--yes", "--allow-destroy").prints("are left to a run in which no server fails")
+	assert.Len(t, cloudServers(t, api), 3, "no server is deleted while a new one has failed")
 	w.tasks("os")
 	w.ok("apply", "--yes", "--allow-destroy")
-	assert.Equal(t, []string{"web-1/os completed 1", "web-2/os completed 2"}, w.states())
+	assert.Equal(t, []string{"web-1/os completed 1", "web-2/os completed 2"}, w.taskStates())
 	assert.Len(t, cloudServers(t, api), 2)
 }
 
@@ -49,13 +48,14 @@ func TestApprovalBelongsToThePlanShown(t *testing.T) {
 	w.ok("apply", "--yes")
 	w.pool(1, "")
 	asked, keyboard := w.onTerminal("apply", "--allow-destroy")
-	asked.says("delete server shop-web-2", "Apply this plan?")
+	asked.prints("delete server shop-web-2", "Apply this plan?")
 
 	stray := w.foreignServer(api, "stray")
-	must(api.Server.Update(t.Context(), stray, hcloud.ServerUpdateOpts{Labels: serverNamed(t, api, "shop-web-1").Labels}))
+	ownLabels := serverNamed(t, api, "shop-web-1").Labels
+	must(api.Server.Update(t.Context(), stray, hcloud.ServerUpdateOpts{Labels: ownLabels}))
 	_, err := io.WriteString(keyboard, "y\n")
 	require.NoError(t, err)
-	asked.exits(1).says("it would now also delete server stray")
+	asked.exits(1).prints("it would now also delete server stray")
 	assert.Len(t, cloudServers(t, api), 3)
 }
 
@@ -69,15 +69,15 @@ tasks: {os: {params: {password: {env: PASSWORD}}}}`)
 	reviewer := w.with("PASSWORD=hunter2-hunter2")
 	reviewer.ok("plan", "--out", "first.json")
 	assert.NotContains(t, w.read("first.json"), "hunter2")
-	reviewer.fails("plan", "--out", "cluster.yaml").says("is not a saved plan")
+	reviewer.fails("plan", "--out", "cluster.yaml").prints("is not a saved plan")
 
 	ci := w.with("HCLOUD_TOKEN=for-ci")
 	ci.dir = t.TempDir()
-	ci.start("apply", "--plan", w.path("first.json"), "--server", "web-1").exits(2).says("cannot change a saved plan")
-	ci.start("apply", "--plan", w.path("cluster.yaml")).exits(2).says("not a whole saved plan")
-	ci.ok("apply", "--plan", w.path("first.json")).says("2 created")
+	ci.start("apply", "--plan", w.path("first.json"), "--server", "web-1").exits(2).prints("cannot change a saved plan")
+	ci.start("apply", "--plan", w.path("cluster.yaml")).exits(2).prints("not a whole saved plan")
+	ci.ok("apply", "--plan", w.path("first.json")).prints("2 created")
 	assert.Equal(t, "hunter2-hunter2\n", w.read("trace/password"))
-	ci.fails("apply", "--plan", w.path("first.json")).says("stale", "changed since")
+	ci.fails("apply", "--plan", w.path("first.json")).prints("stale", "changed since")
 
 	changed := w.with("PASSWORD=another-password").plan()
 	assert.Len(t, changed.Secrets, 1)
@@ -86,49 +86,43 @@ tasks: {os: {params: {password: {env: PASSWORD}}}}`)
 	w.edit("count: 2", "count: 1")
 	reviewer.ok("plan", "--out", "shrink.json")
 	w.edit("count: 1", "count: 0")
-	w.fails("apply", "--plan", "shrink.json").says("the spec or its tasks have changed")
+	w.fails("apply", "--plan", "shrink.json").prints("the spec or its tasks have changed")
 	w.edit("count: 0", "count: 1")
 
-	finish(t, api, must(api.Server.DeleteWithResult(t.Context(), serverNamed(t, api, "shop-web-1"))).Action)
+	deletion := must(api.Server.DeleteWithResult(t.Context(), serverNamed(t, api, "shop-web-1")))
+	awaitAction(t, api, deletion.Action)
 	before := writes(cloud)
-	w.fails("apply", "--plan", "shrink.json").says("stale", "it would now also create server shop-web-1")
+	w.fails("apply", "--plan", "shrink.json").prints("stale", "it would now also create server shop-web-1")
 	assert.Equal(t, before, writes(cloud))
 
 	reviewer.ok("plan", "--out", "shrink.json")
-	w.ok("apply", "--plan", "shrink.json").says("1 created, 1 removed")
+	w.ok("apply", "--plan", "shrink.json").prints("1 created, 1 removed")
 }
 
 func TestRunFromTheTemporalCLIWaitsForApproval(t *testing.T) {
 	w, _, api := withCloud(t, hcloudsim.Options{})
 	address := w.serveEmbedded().Address
-	launch := func(id string, args ...string) {
-		w.write("run.json", w.ok(append([]string{"export", "run-input"}, args...)...).stdout.String())
-		w.temporal(address, "workflow", "start", "--type", "Run", "--task-queue", "slipway", "--workflow-id", id, "--input-file", "run.json").exits(0)
-	}
-	waits := func(what string) {
-		peer.Await(t, "the run to ask", func() bool { return strings.Contains(w.ok("status").output(), "since it would "+what) })
-	}
 	w.pool(2, "")
-	launch("grow")
+	w.startRunWithTemporalCLI(address, "grow")
 	w.temporal(address, "workflow", "result", "--workflow-id", "grow").exits(0)
 
 	w.pool(1, "")
-	launch("nightly")
-	waits("delete server shop-web-2")
+	w.startRunWithTemporalCLI(address, "nightly")
+	w.awaitApprovalRequest("delete server shop-web-2")
 	assert.Len(t, cloudServers(t, api), 2)
-	w.shell(documented(t, "reference/temporal", "With the `temporal` CLI") + documented(t, "reference/temporal", "Approve")).exits(0)
-	w.temporal(address, "workflow", "result", "--workflow-id", "nightly").exits(0).says(`"approved_by":"on-call"`)
+	w.runTemporalExample("Approve")
+	w.temporal(address, "workflow", "result", "--workflow-id", "nightly").exits(0).prints(`"approved_by":"on-call"`)
 	assert.Len(t, cloudServers(t, api), 1)
 
-	launch("refused", "--destroy")
-	waits("delete server shop-web-1")
+	w.startRunWithTemporalCLI(address, "refused", "--destroy")
+	w.awaitApprovalRequest("delete server shop-web-1")
 	w.ok("cancel")
-	launch("agreed", "--destroy")
-	waits("delete server shop-web-1")
-	w.fails("approve").says("delete server shop-web-1", "add --yes")
+	w.startRunWithTemporalCLI(address, "agreed", "--destroy")
+	w.awaitApprovalRequest("delete server shop-web-1")
+	w.fails("approve").prints("delete server shop-web-1", "add --yes")
 	assert.Len(t, cloudServers(t, api), 1)
 	w.ok("approve", "--yes")
-	assert.Empty(t, everything(t, api))
+	assert.Empty(t, cloudResources(t, api))
 }
 
 func TestTypeChangeRollsAndImageChangeReplacesNothing(t *testing.T) {
@@ -138,7 +132,7 @@ func TestTypeChangeRollsAndImageChangeReplacesNothing(t *testing.T) {
 	w.ok("apply", "--yes")
 	before := len(writes(cloud))
 	w.edit("cx23", "cx33", "debian-12", "ubuntu-24.04")
-	w.ok("apply", "--yes").says("resize from cx23 to cx33", "its image is debian-12, but the spec says ubuntu-24.04")
+	w.ok("apply", "--yes").prints("resize from cx23 to cx33", "its image is debian-12, but the spec says ubuntu-24.04")
 
 	var touched []string
 	for _, write := range writes(cloud)[before:] {
@@ -147,15 +141,17 @@ func TestTypeChangeRollsAndImageChangeReplacesNothing(t *testing.T) {
 	}
 	assert.Len(t, slices.Compact(touched), 3, "one server is done before the next is touched: %v", writes(cloud)[before:])
 	for _, server := range cloudServers(t, api) {
-		assert.Equal(t, "cx33 debian-12 running", fmt.Sprint(server.ServerType.Name, " ", server.Image.Name, " ", server.Status))
-		assert.Contains(t, inside(t, cloud, server.Name, simhost.MountsPath), "/srv")
+		assert.Equal(t, "cx33", server.ServerType.Name)
+		assert.Equal(t, "debian-12", server.Image.Name)
+		assert.Equal(t, hcloud.ServerStatusRunning, server.Status)
+		assert.Contains(t, readOnServer(t, cloud, server.Name, simhost.MountsPath), "/srv")
 	}
 	assert.Len(t, w.started(), 3)
 
 	cloud.SellOut("cx43")
 	w.edit("cx33", "cx43")
 	before = len(writes(cloud))
-	w.fails("apply", "--yes").says("resource_unavailable", "the rollout stopped")
+	w.fails("apply", "--yes").prints("resource_unavailable", "the rollout stopped")
 	assert.Len(t, writes(cloud)[before:], 3, "one shutdown, one try and one start")
 	for _, server := range cloudServers(t, api) {
 		assert.Equal(t, hcloud.ServerStatusRunning, server.Status)
@@ -165,10 +161,10 @@ func TestTypeChangeRollsAndImageChangeReplacesNothing(t *testing.T) {
 func TestACancelledResizeLeavesEveryServerRunning(t *testing.T) {
 	w, cloud, api := withCloud(t, hcloudsim.Options{ShutdownTime: 3 * time.Second})
 	w.serve()
-	w.spec("\npools: {web: {count: 2, type: cx23, image: debian-12}}")
+	w.spec("pools: {web: {count: 2, type: cx23, image: debian-12}}")
 	w.ok("apply", "--yes")
 	w.edit("cx23", "cx33")
-	// However late the cancel comes, the first server's turn is not over.
+	// However late the cancel comes, the first server still has its rollout slot.
 	cloud.Inject(hcloudsim.Fault{Request: "POST /servers/*/actions/change_type", Code: "maintenance", Times: -1})
 	shutdowns := func() int { return strings.Count(strings.Join(writes(cloud), " "), "/shutdown") }
 	apply := w.start("apply", "--yes")

@@ -22,18 +22,19 @@ import (
 	"github.com/slipway/slipway/testsuite/peer"
 )
 
-// These print figures, and check only what does not depend on the machine's speed. make bench runs them, one at a time.
+// These tests print figures, and check only what does not depend on the machine's speed. make bench runs them, one at a
+// time.
 
 func figure(work, format string, args ...any) {
 	fmt.Printf("FIGURE %-52s %s\n", work, fmt.Sprintf(format, args...))
 }
 
 // timed returns how many seconds a whole process takes.
-func (w *world) timed(program string, args ...string) float64 {
+func (w *workstation) timed(program string, args ...string) float64 {
 	w.t.Helper()
 	began := time.Now()
-	said, err := w.command(program, args...).CombinedOutput()
-	require.NoError(w.t, err, "%s", said[max(0, len(said)-3000):])
+	output, err := w.command(program, args...).CombinedOutput()
+	require.NoError(w.t, err, "%s", tail(string(output), 3000))
 	return time.Since(began).Seconds()
 }
 
@@ -42,15 +43,15 @@ func median(measure func(round int) float64) float64 {
 	return slices.Sorted(slices.Values(all))[1]
 }
 
-// direct has specs reach the sshd with no relay between.
-func (w *world) direct() (ip, port string) {
+// bypassRelay makes specs reach the sshd without the relay, which would be measured too.
+func (w *workstation) bypassRelay() (ip, port string) {
 	ip, port, _ = net.SplitHostPort(w.host.Direct)
 	w.host.Port, _ = strconv.Atoi(port)
 	w.host.IP = ip
 	return ip, port
 }
 
-func (w *world) trivialTasks() (names []string) {
+func (w *workstation) trivialTasks() (names []string) {
 	for i := range 10 {
 		names = append(names, fmt.Sprint("t", i))
 		w.write("tasks/"+names[i]+"/install.sh", "#!/bin/sh\ntrue\n")
@@ -58,14 +59,21 @@ func (w *world) trivialTasks() (names []string) {
 	return names
 }
 
-func (w *world) bareLoop(hosts, scripts int) float64 {
+// timeBareSSH returns how many seconds the same number of trivial commands take over plain SSH.
+func (w *workstation) timeBareSSH(hosts, scripts int) float64 {
 	signer, err := ssh.ParsePrivateKey([]byte(w.read("id")))
 	require.NoError(w.t, err)
+	config := &ssh.ClientConfig{
+		User:            w.host.User,
+		Auth:            []ssh.AuthMethod{ssh.PublicKeys(signer)},
+		HostKeyCallback: ssh.InsecureIgnoreHostKey(),
+	}
+
 	began := time.Now()
 	var group errgroup.Group
 	for range hosts {
 		group.Go(func() error {
-			connection, err := ssh.Dial("tcp", w.host.Direct, &ssh.ClientConfig{User: w.host.User, Auth: []ssh.AuthMethod{ssh.PublicKeys(signer)}, HostKeyCallback: ssh.InsecureIgnoreHostKey()})
+			connection, err := ssh.Dial("tcp", w.host.Direct, config)
 			if err != nil {
 				return err
 			}
@@ -89,24 +97,35 @@ func (w *world) bareLoop(hosts, scripts int) float64 {
 func TestBenchFiftyHosts(t *testing.T) {
 	w := withHost(t)
 	w.serveEmbedded()
-	ip, port := w.direct()
-	tasks, servers, inventory, play := w.trivialTasks(), "", "", "- {hosts: all, gather_facts: false, strategy: free, tasks: ["
+	ip, port := w.bypassRelay()
+	tasks := w.trivialTasks()
+	servers := ""
+	inventory := ""
+	play := "- {hosts: all, gather_facts: false, strategy: free, tasks: ["
 	sockets, err := os.MkdirTemp("", "cp")
 	require.NoError(t, err)
 	defer os.RemoveAll(sockets)
 	for i := range 50 {
 		servers += fmt.Sprintf("  h%d: {@HOST@, tasks: [%s]}\n", i, strings.Join(tasks, ", "))
-		inventory += fmt.Sprintf("h%d ansible_host=%s ansible_port=%s ansible_user=%s ansible_control_path=%s/%[1]d ansible_remote_tmp=%[6]s\n", i, ip, port, w.host.User, sockets, w.path("ansible"))
+		inventory += fmt.Sprintf("h%d ansible_host=%s ansible_port=%s ansible_user=%s ", i, ip, port, w.host.User)
+		inventory += fmt.Sprintf("ansible_control_path=%s/%d ansible_remote_tmp=%s\n", sockets, i, w.path("ansible"))
 	}
 	for _, task := range tasks {
 		play += "{script: tasks/" + task + "/install.sh}, "
 	}
 	w.write("inventory", inventory)
 	w.write("play.yaml", play+"]}")
-	w.write("ansible.cfg", "[defaults]\nforks = 50\nhost_key_checking = false\nprivate_key_file = id\n[ssh_connection]\npipelining = true\n"+
-		"ssh_args = -F /dev/null -o ControlMaster=auto -o ControlPersist=10s -o UserKnownHostsFile=/dev/null\n")
+	w.write("ansible.cfg", `[defaults]
+forks = 50
+host_key_checking = false
+private_key_file = id
+[ssh_connection]
+pipelining = true
+ssh_args = -F /dev/null -o ControlMaster=auto -o ControlPersist=10s -o UserKnownHostsFile=/dev/null
+`)
 
-	floor, again := median(func(int) float64 { return w.bareLoop(50, 10) }), []float64{}
+	floor := median(func(int) float64 { return w.timeBareSSH(50, 10) })
+	again := []float64{}
 	first := median(func(round int) float64 {
 		w.spec("\nservers:\n" + servers)
 		w.edit("name: shop", fmt.Sprint("name: shop", round))
@@ -117,23 +136,32 @@ func TestBenchFiftyHosts(t *testing.T) {
 	rerun := median(func(round int) float64 { return again[round] })
 	figure("50 hosts x 10 scripts", "Slipway %.2f s, again %.2f s; bare SSH %.2f s", first, rerun, floor)
 	t.Run("Ansible", func(t *testing.T) {
-		ansible, ansibleAgain := w.with("LC_ALL=C.UTF-8"), []float64{}
+		ansible := w.with("LC_ALL=C.UTF-8")
+		ansibleAgain := []float64{}
 		ansible.t = t
+		playbook := peer.Find(t, "ansible-playbook")
 		theirs := median(func(int) float64 {
-			took := ansible.timed(peer.Find(t, "ansible-playbook"), "-i", "inventory", "play.yaml")
-			ansibleAgain = append(ansibleAgain, ansible.timed(peer.Find(t, "ansible-playbook"), "-i", "inventory", "play.yaml"))
-			time.Sleep(11 * time.Second) // Until its connections have closed.
+			took := ansible.timed(playbook, "-i", "inventory", "play.yaml")
+			ansibleAgain = append(ansibleAgain, ansible.timed(playbook, "-i", "inventory", "play.yaml"))
+			time.Sleep(11 * time.Second) // Ansible keeps its connections for ten seconds.
 			return took
 		})
 		theirsAgain := median(func(round int) float64 { return ansibleAgain[round] })
-		figure("the same with Ansible", "%.2f s, again %.2f s: Slipway is %.1fx and %.0fx faster", theirs, theirsAgain, theirs/first, theirsAgain/rerun)
+		figure(
+			"the same with Ansible",
+			"%.2f s, again %.2f s: Slipway is %.1fx and %.0fx faster",
+			theirs,
+			theirsAgain,
+			theirs/first,
+			theirsAgain/rerun,
+		)
 	})
 }
 
 func TestBenchACriticalPath(t *testing.T) {
 	w := withHost(t)
 	w.serveEmbedded()
-	w.direct()
+	w.bypassRelay()
 	spec := "\nservers:\n"
 	for i := range 20 {
 		stage := fmt.Sprintf("{name: stage, depends_on: [{task: stage, role: r%d}]}", i/4-1)
@@ -153,10 +181,11 @@ func TestBenchACriticalPath(t *testing.T) {
 }
 
 // assertWithinLimits reads every history.
-func (w *world) assertWithinLimits(address, label string, largestPayload int) {
+func (w *workstation) assertWithinLimits(address, label string, largestPayload int) {
 	var events, size, payload int
 	for _, run := range w.histories(address) {
-		events, size = max(events, len(run.History.GetEvents())), max(size, proto.Size(run.History))
+		events = max(events, len(run.History.GetEvents()))
+		size = max(size, proto.Size(run.History))
 		for _, event := range run.History.GetEvents() {
 			payload = max(payload, proto.Size(event))
 		}
@@ -167,7 +196,7 @@ func (w *world) assertWithinLimits(address, label string, largestPayload int) {
 	assert.LessOrEqual(w.t, payload, largestPayload)
 }
 
-func (w *world) eventsOfAllServers(address string) (events int64) {
+func (w *workstation) eventsOfAllServers(address string) (events int64) {
 	c := w.dial(address)
 	for _, server := range w.status().Servers {
 		described, err := c.DescribeWorkflowExecution(w.t.Context(), "server/shop/"+server.Name, "")
@@ -184,19 +213,35 @@ func benchScale(t *testing.T, count int, onPostgreSQL bool) {
 	var address string
 	if onPostgreSQL {
 		w, address = w.onPostgreSQL()
-		worker, label = w.worker().says("Ready"), label+" on PostgreSQL"
+		worker = w.startRemoteWorker().prints("Ready")
+		label = label + " on PostgreSQL"
 	} else {
 		server := w.serveEmbedded()
-		worker, address = server.process, server.Address
+		worker = server.process
+		address = server.Address
 	}
-	w.spec(fmt.Sprintf("\npools: {web: {count: %d, type: cx23, image: debian-12, tasks: [%s]}}", count, strings.Join(w.trivialTasks(), ", ")))
+	w.spec(fmt.Sprintf(`
+pools: {web: {count: %d, type: cx23, image: debian-12, tasks: [%s]}}`, count, strings.Join(w.trivialTasks(), ", ")))
 	took := w.timed(binary("slipway"), "apply", "--yes")
 	requests := len(cloud.Requests())
-	figure(label+" x 10 tasks", "%.1f s: %.0f ms and %.2f requests a server; peak memory %d MiB", took, 1000*took/float64(count), float64(requests)/float64(count), worker.peakMemory()>>20)
+	figure(
+		label+" x 10 tasks",
+		"%.1f s: %.0f ms and %.2f requests a server; peak memory %d MiB",
+		took,
+		1000*took/float64(count),
+		float64(requests)/float64(count),
+		worker.peakMemory()>>20,
+	)
 	figure(label+": status", "%.2f s", median(func(int) float64 { return w.timed(binary("slipway"), "status") }))
 	before := w.eventsOfAllServers(address)
 	took = w.timed(binary("slipway"), "sync")
-	figure(label+": sync", "%.1f s, %d requests, %d events on server workflows", took, len(cloud.Requests())-requests, w.eventsOfAllServers(address)-before)
+	figure(
+		label+": sync",
+		"%.1f s, %d requests, %d events on server workflows",
+		took,
+		len(cloud.Requests())-requests,
+		w.eventsOfAllServers(address)-before,
+	)
 	figure(label+": apply with nothing to do", "%.1f s", w.timed(binary("slipway"), "apply", "--yes"))
 	w.assertWithinLimits(address, label+": histories", 512<<10)
 }
@@ -208,14 +253,20 @@ func TestBenchOnPostgreSQL(t *testing.T) { benchScale(t, 1000, true) }
 
 func TestBenchCommands(t *testing.T) {
 	w := withHost(t)
-	w.spec("\npools: {web: {count: 5000, type: cx23, image: debian-12, tasks: [" + strings.Join(w.trivialTasks(), ", ") + "]}}")
-	figure("validate of 5,000 servers", "%.2f s", median(func(int) float64 { return w.timed(binary("slipway"), "validate") }))
-	w.spec("\nservers: {a: {@HOST@, tasks: [t0]}, b: {@HOST@, tasks: [t0]}, c: {@HOST@, tasks: [t0]}}")
+	tasks := strings.Join(w.trivialTasks(), ", ")
+	w.spec("pools: {web: {count: 5000, type: cx23, image: debian-12, tasks: [" + tasks + "]}}")
+	figure("validate of 5,000 servers", "%.2f s", median(func(int) float64 {
+		return w.timed(binary("slipway"), "validate")
+	}))
+	w.spec("servers: {a: {@HOST@, tasks: [t0]}, b: {@HOST@, tasks: [t0]}, c: {@HOST@, tasks: [t0]}}")
 	w.ok("apply", "--yes")
-	figure("status of 3 servers, with no server running", "%.2f s", median(func(int) float64 { return w.timed(binary("slipway"), "status") }))
+	figure("status of 3 servers, with no server running", "%.2f s", median(func(int) float64 {
+		return w.timed(binary("slipway"), "status")
+	}))
 }
 
-// The limits cannot all be run at once on one machine: 5,000 servers are planned, and 200 tasks are run, and fail at length.
+// One machine cannot run all the limits at once. So 5,000 servers are only planned, and 200 tasks run on one server,
+// where they fail with long output.
 func TestBenchASpecAtTheLimits(t *testing.T) {
 	w, _, _ := withCloud(t, hcloudsim.Options{})
 	w.startHost()
@@ -228,10 +279,10 @@ func TestBenchASpecAtTheLimits(t *testing.T) {
 	w.spec("\npools: {web: {count: 5000, type: cx23, image: debian-12, tasks: [" + strings.Join(tasks, ", ") + "]}}")
 	figure("plan of 5,000 servers x 200 tasks", "%.1f s", w.timed(binary("slipway"), "plan"))
 	w.edit("count: 5000", "count: 5001")
-	w.start("plan").exits(2).says("limit of 5,000")
+	w.start("plan").exits(2).prints("limit of 5,000")
 	w.spec("\nservers: {a: {@HOST@, parallel_tasks: 8, tasks: [" + strings.Join(tasks, ", ") + "]}}")
 	for range 4 {
-		w.fails("apply", "--yes").says("200 failed")
+		w.fails("apply", "--yes").prints("200 failed")
 	}
 	// Temporal only warns of a payload below 2 MiB.
 	w.assertWithinLimits(address, "a spec at the limits: histories", 2<<20)

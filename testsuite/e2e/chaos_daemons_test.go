@@ -11,13 +11,13 @@ import (
 
 // daemons is what keeps runs going: slipway server, or a Temporal of its own with two workers.
 type daemons struct {
-	operator *world
+	operator *workstation
 	address  string
 	temporal *process
 	workers  []*process
 }
 
-func startDaemons(w *world, external bool) *daemons {
+func startDaemons(w *workstation, external bool) *daemons {
 	d := &daemons{operator: w}
 	if external {
 		_, port := sshd.Address()
@@ -27,7 +27,7 @@ func startDaemons(w *world, external bool) *daemons {
 	}
 	d.startTemporal()
 	for i := range d.workers {
-		d.workers[i] = w.start("worker").says("Ready")
+		d.workers[i] = w.start("worker").prints("Ready")
 	}
 	return d
 }
@@ -36,12 +36,17 @@ func (d *daemons) startTemporal() {
 	w := d.operator
 	if d.workers != nil {
 		_, port, _ := strings.Cut(d.address, ":")
-		d.temporal = w.temporal(d.address, "server", "start-dev", "--headless", "--port", port, "--db-filename", w.path("temporal.db"), "--sqlite-pragma", "journal_mode=wal").says("Server:")
+		d.temporal = w.temporal(d.address,
+			"server", "start-dev", "--headless", "--port", port,
+			"--db-filename", w.path("temporal.db"), "--sqlite-pragma", "journal_mode=wal",
+		).prints("Server:")
 		return
 	}
 	// A command that is running may have been quicker to start a server. That one ends with the command.
 	d.temporal = w.start("server", "--json")
-	peer.Await(w.t, "the server to start", func() bool { return d.temporal.ended() || strings.Contains(d.temporal.output(), "}") })
+	peer.Await(w.t, "the server to start", func() bool {
+		return d.temporal.ended() || strings.Contains(d.temporal.output(), "}")
+	})
 	d.address = decode[struct{ Address string }](d.temporal).Address
 }
 
@@ -49,17 +54,21 @@ func (d *daemons) killTemporal() {
 	if d.workers == nil {
 		d.operator.killEmbeddedServer()
 	}
-	_ = d.temporal.command.Process.Kill() // It may just have been.
+	_ = d.temporal.command.Process.Kill() // It may be dead already.
 	peer.Await(d.operator.t, "Temporal to die", d.temporal.ended)
 	d.startTemporal()
 }
 
-// without does something while nothing but commands starts the embedded server, and carries out runs.
-func (d *daemons) without(do func()) {
-	_ = d.temporal.command.Process.Signal(syscall.SIGTERM) // It has ended if a command was quicker to start a server.
-	peer.Await(d.operator.t, "the server to stop", func() bool { return d.temporal.ended() && !d.operator.serverRuns() })
+// whileServerStopped stops slipway server while do runs. Each command then starts an embedded server, and is its own
+// worker.
+func (d *daemons) whileServerStopped(do func()) {
+	// The process has ended already if a command was quicker to start a server.
+	_ = d.temporal.command.Process.Signal(syscall.SIGTERM)
+	peer.Await(d.operator.t, "the server to stop", func() bool {
+		return d.temporal.ended() && !d.operator.embeddedServerRuns()
+	})
 	do()
-	peer.Await(d.operator.t, "the commands' server to stop", func() bool { return !d.operator.serverRuns() })
+	peer.Await(d.operator.t, "the commands' server to stop", func() bool { return !d.operator.embeddedServerRuns() })
 	d.startTemporal()
 }
 
@@ -69,5 +78,5 @@ func (d *daemons) killWorker(i int) {
 		return
 	}
 	d.workers[i].kill()
-	d.workers[i] = d.operator.start("worker").says("Ready")
+	d.workers[i] = d.operator.start("worker").prints("Ready")
 }

@@ -15,12 +15,12 @@ import (
 	"github.com/slipway/slipway/testsuite/peer"
 )
 
-// playOperator does one thing that operators do on a bad day, and then brings the cluster to what the spec says.
+// runOperatorScenario does one thing that operators do on a bad day, and then brings the cluster to what the spec says.
 // It reports whether a script may have had to run again.
-func (c *chaos) playOperator() (repeats bool) {
-	plays := []struct {
+func (c *chaos) runOperatorScenario() (repeats bool) {
+	scenarios := []struct {
 		name    string
-		play    func()
+		run     func()
 		repeats bool
 	}{
 		{"suspend", c.suspend, true},
@@ -33,11 +33,11 @@ func (c *chaos) playOperator() (repeats bool) {
 	}
 	// Only the embedded server has backups.
 	if c.workers != nil {
-		plays = plays[:len(plays)-1]
+		scenarios = scenarios[:len(scenarios)-1]
 	}
-	chosen := plays[c.random.IntN(len(plays))]
-	c.tell(chosen.name)
-	chosen.play()
+	chosen := scenarios[c.random.IntN(len(scenarios))]
+	c.logEvent(chosen.name)
+	chosen.run()
 	return chosen.repeats
 }
 
@@ -46,33 +46,34 @@ func (c *chaos) nextRelease() {
 	c.writeSpec(strconv.Itoa(c.version))
 }
 
-// suspend stops whatever carries out a run, has the work end without it, and lets it wake up.
+// suspend stops the worker of a run with SIGSTOP, lets the run end without it, and then lets the worker continue.
 func (c *chaos) suspend() {
 	if c.workers == nil {
-		c.without(c.suspendCommand)
+		c.whileServerStopped(c.suspendCommand)
 		return
 	}
 	args := c.chooseOperation()
 	command := c.start(args...)
 	c.awaitProgress(command, 1+c.random.IntN(40))
 	worker := c.workers[c.random.IntN(len(c.workers))]
-	c.stop(worker)
+	c.suspendProcess(worker)
 	command.exits(0)
-	c.wake(worker, func() { c.ok("history") })
+	c.continueProcess(worker, func() { c.ok("history") })
 }
 
 func (c *chaos) suspendCommand() {
-	before := c.wanted()
+	before := c.currentSpec()
 	command := c.startChange()
-	c.stop(command)
+	c.suspendProcess(command)
 	c.cancelRun()
-	c.wake(command, func() { peer.Await(c.t, "the command to end", command.ended) })
-	c.settle(before)
+	c.continueProcess(command, func() { peer.Await(c.t, "the command to end", command.ended) })
+	c.applyAfterCancel(before)
 }
 
-// stop suspends a process while its activities wait for the cloud's answers. One that is suspended between Temporal's
-// answer and its write still makes that write, which is the window that no check can close.
-func (c *chaos) stop(running *process) {
+// suspendProcess suspends a process while its activities wait for Hetzner's responses. The moment matters: a worker
+// that is suspended between its check with Temporal and its write still makes that write, and no check can prevent
+// that.
+func (c *chaos) suspendProcess(running *process) {
 	for _, path := range []string{"/*", "/*/*", "/*/*/*", "/*/*/*/*"} {
 		c.cloud.Inject(hcloudsim.Fault{Request: "* " + path, DelayMillis: 2000, Times: -1})
 	}
@@ -81,9 +82,10 @@ func (c *chaos) stop(running *process) {
 	c.cloud.Heal()
 }
 
-// wake lets a suspended process go on, after its work has ended without it.
-func (c *chaos) wake(suspended *process, await func()) {
-	machines, written := c.cloudMachines(), len(writesAndMarks(c.cloud))
+// continueProcess lets a suspended process go on, after its work has ended without it.
+func (c *chaos) continueProcess(suspended *process, await func()) {
+	machines := c.cloudMachines()
+	written := len(writesAndMarks(c.cloud))
 	_ = suspended.command.Process.Signal(syscall.SIGCONT) // It may have ended just before it was stopped.
 	await()
 	assert.Empty(c.t, writesAndMarks(c.cloud)[written:], "a worker has written after it lost its work")
@@ -91,20 +93,20 @@ func (c *chaos) wake(suspended *process, await func()) {
 }
 
 func (c *chaos) cancel() {
-	before := c.wanted()
+	before := c.currentSpec()
 	command := c.startChange()
 	c.cancelRun()
-	c.changesNothing("a cancelled run", func() { peer.Await(c.t, "the command to end", command.ended) })
-	c.settle(before)
+	c.assertChangesNothing("a cancelled run", func() { peer.Await(c.t, "the command to end", command.ended) })
+	c.applyAfterCancel(before)
 }
 
-// wish is what the model says that the cluster should be.
-type wish struct {
+// chaosSpec is the part of the spec that the rounds change.
+type chaosSpec struct {
 	count, version int
 	record         string
 }
 
-func (c *chaos) wanted() wish { return wish{c.count, c.version, c.record} }
+func (c *chaos) currentSpec() chaosSpec { return chaosSpec{c.count, c.version, c.record} }
 
 // startChange starts an apply or a destroy, and returns somewhere in its run.
 func (c *chaos) startChange() *process {
@@ -113,7 +115,7 @@ func (c *chaos) startChange() *process {
 		c.ok(args...)
 		args = c.chooseOperation()
 	}
-	command := c.start(args...).says("Started run")
+	command := c.start(args...).prints("Started run")
 	c.awaitProgress(command, 1+c.random.IntN(40))
 	return command
 }
@@ -125,17 +127,20 @@ func (c *chaos) cancelRun() {
 	assert.NotContains(c.t, []string{"running", "paused"}, c.status().LastRun.State)
 }
 
-// settle follows a cancel: the operator goes on, or goes back to the earlier spec.
-func (c *chaos) settle(before wish) {
-	goesBack, left := c.random.IntN(2) == 0, c.cloudMachines()
+// applyAfterCancel follows a cancel. The operator either applies the new spec again, or reverts to the earlier one.
+func (c *chaos) applyAfterCancel(before chaosSpec) {
+	reverts := c.random.IntN(2) == 0
+	left := c.cloudMachines()
 	for i := 1; i <= min(before.count, c.count); i++ {
 		name := fmt.Sprint("shop-web-", i)
 		assert.Equal(c.t, c.machines[name], left[name], "no plan had the deletion of %s", name)
 	}
 	maps.DeleteFunc(c.machines, func(name string, _ int64) bool { return left[name] == 0 })
-	if goesBack {
-		c.tell("go back")
-		c.count, c.version, c.record = before.count, before.version, before.record
+	if reverts {
+		c.logEvent("revert the spec")
+		c.count = before.count
+		c.version = before.version
+		c.record = before.record
 		c.writeSpec(strconv.Itoa(c.version))
 	}
 	if c.count == 0 {
@@ -196,7 +201,7 @@ func (c *chaos) applyTwice() {
 	first, _, release := c.startHeld()
 	c.nextRelease()
 	colleague := c.with("SLIPWAY_ACTOR=colleague")
-	colleague.fails("apply", "--yes").says("tester", "--wait")
+	colleague.fails("apply", "--yes").prints("tester", "--wait")
 	second := colleague.start("apply", "--yes", "--wait")
 	release()
 	first.exits(0)
@@ -206,10 +211,11 @@ func (c *chaos) applyTwice() {
 func (c *chaos) wipeFolder() {
 	server := fmt.Sprint("web-", 1+c.random.IntN(c.count))
 	wipe := func() {
-		require.NoError(c.t, os.RemoveAll(c.cloud.Machine("shop-"+server).Path("/var/lib/slipway/shop/"+server)))
+		folder := c.cloud.Machine("shop-" + server).Path("/var/lib/slipway/shop/" + server)
+		require.NoError(c.t, os.RemoveAll(folder))
 	}
 	if c.random.IntN(2) == 0 {
-		c.tell("while a script runs")
+		c.logEvent("while a script runs")
 		apply, holding, release := c.startHeld()
 		server = holding
 		wipe()
@@ -221,19 +227,19 @@ func (c *chaos) wipeFolder() {
 		wipe()
 	}
 	c.start("plan", "--exit-code").exits(3)
-	assert.NotContains(c.t, c.starts(1, "apply", "--yes"), server+"/app")
+	assert.NotContains(c.t, c.startedBy(1, "apply", "--yes"), server+"/app")
 	c.ok("state", "set", "os", "completed", "--server", server, "--yes")
 	c.ok("apply", "--yes", "--rerun", server+"/app")
 }
 
 func (c *chaos) shrinkUnapproved() {
 	if c.count == 1 {
-		c.changesNothing("a replacement without approval", func() { c.fails("apply", "--yes", "--replace", "web-1") })
+		c.assertChangesNothing("a replacement without approval", func() { c.fails("apply", "--yes", "--replace", "web-1") })
 		return
 	}
 	c.count--
 	c.writeSpec(strconv.Itoa(c.version))
-	c.changesNothing("an apply without approval", func() { c.fails("apply", "--yes").says("--allow-destroy") })
+	c.assertChangesNothing("an apply without approval", func() { c.fails("apply", "--yes").prints("--allow-destroy") })
 	c.count++
 	c.writeSpec(strconv.Itoa(c.version))
 }
@@ -245,14 +251,14 @@ func (c *chaos) restoreOlderBackup() {
 	c.count = 1 + c.random.IntN(4)
 	c.nextRelease()
 	c.ok("apply", "--yes", "--allow-destroy")
-	c.without(func() { operator.ok("server", "restore", "older.age", "--force") })
-	c.changesNothing("an overtaken state", func() {
+	c.whileServerStopped(func() { operator.ok("server", "restore", "older.age", "--force") })
+	c.assertChangesNothing("an overtaken state", func() {
 		for _, args := range [][]string{{"apply", "--yes", "--allow-destroy"}, {"destroy", "--yes"}, {"sync"}} {
-			c.fails(args...).says(overtaken)
+			c.fails(args...).prints(overtaken)
 		}
 		peer.Await(c.t, "a publish", c.start("publish").ended)
 	})
 	c.ok("state", "recover", "--yes")
-	c.changesNothing("a sync after the recovery", func() { peer.Await(c.t, "the sync", c.start("sync").ended) })
+	c.assertChangesNothing("a sync after the recovery", func() { peer.Await(c.t, "the sync", c.start("sync").ended) })
 	c.ok("apply", "--yes", "--allow-destroy")
 }

@@ -31,9 +31,11 @@ func TestChaos(t *testing.T) {
 		require.NoError(t, err, name)
 		return value
 	}
-	seed := setting("SLIPWAY_CHAOS_SEED", "1")
-	for left := setting("SLIPWAY_CHAOS_ROUNDS", "4"); left > 0; left, seed = left-roundsPerSeed, seed+1 {
-		rounds, seed := min(left, roundsPerSeed), seed
+	firstSeed := setting("SLIPWAY_CHAOS_SEED", "1")
+	totalRounds := setting("SLIPWAY_CHAOS_ROUNDS", "4")
+	for done := 0; done < totalRounds; done += roundsPerSeed {
+		seed := firstSeed + done/roundsPerSeed
+		rounds := min(totalRounds-done, roundsPerSeed)
 		t.Run(fmt.Sprint("seed-", seed), func(t *testing.T) {
 			c := newChaos(t, seed)
 			for round := 1; round <= rounds && !t.Failed(); round++ {
@@ -45,7 +47,7 @@ func TestChaos(t *testing.T) {
 
 // chaos is a cluster, and what it should be.
 type chaos struct {
-	*world
+	*workstation
 	*daemons
 	cloud  *hcloudsim.Cloud
 	api    *hcloud.Client
@@ -55,28 +57,39 @@ type chaos struct {
 	record         string
 	// machines has the ID of each server, as of the last round.
 	machines map[string]int64
-	story    []string
+	// events lists what has happened in this round, for the test's log.
+	events []string
 }
 
 const chaosSecret = "a-password-that-must-stay-out-of-history"
 
 func newChaos(t *testing.T, seed int) *chaos {
-	w, cloud, api := withCloud(t, hcloudsim.Options{ActionTime: 30 * time.Millisecond, HealthInterval: 100 * time.Millisecond, RateLimit: 100_000})
-	c := &chaos{world: w.with("PASSWORD=" + chaosSecret), cloud: cloud, api: api, random: rand.New(rand.NewPCG(uint64(seed), 0)), record: "web"}
-	c.daemons = startDaemons(c.world, seed%2 == 0)
+	w, cloud, api := withCloud(t, hcloudsim.Options{
+		ActionTime:     30 * time.Millisecond,
+		HealthInterval: 100 * time.Millisecond,
+		RateLimit:      100_000,
+	})
+	c := &chaos{
+		workstation: w.with("PASSWORD=" + chaosSecret),
+		cloud:       cloud,
+		api:         api,
+		random:      rand.New(rand.NewPCG(uint64(seed), 0)),
+		record:      "web",
+	}
+	c.daemons = startDaemons(c.workstation, seed%2 == 0)
 	return c
 }
 
 // round lets something go wrong, and then checks the cluster against what it should be.
 func (c *chaos) round(number int) {
-	c.story = nil
+	c.events = nil
 	c.write("trace/ran", "")
-	defer func() { c.t.Logf("round %d, %d servers: %s", number, c.count, strings.Join(c.story, "; ")) }()
+	defer func() { c.t.Logf("round %d, %d servers: %s", number, c.count, strings.Join(c.events, "; ")) }()
 	repeats := false
 	if c.count > 0 && c.random.IntN(3) > 0 {
-		repeats = c.playOperator()
+		repeats = c.runOperatorScenario()
 	} else {
-		c.playFaults()
+		c.runWithFaults()
 	}
 	c.checkCloud()
 	c.checkScripts(repeats)
@@ -87,17 +100,17 @@ func (c *chaos) round(number int) {
 	}
 	if c.count > 0 {
 		c.checkLedgers()
-		c.changesNothing("the next apply", func() { c.ok("apply", "--yes") })
+		c.assertChangesNothing("the next apply", func() { c.ok("apply", "--yes") })
 	}
 }
 
-func (c *chaos) playFaults() {
+func (c *chaos) runWithFaults() {
 	args := c.chooseOperation()
 	command := c.start(args...)
 	for range 1 + c.random.IntN(3) {
 		c.awaitProgress(command, 1+c.random.IntN(25))
-		name, restart := c.strike(command)
-		c.tell(name)
+		name, restart := c.injectFault(command)
+		c.logEvent(name)
 		if restart {
 			command = c.start(args...)
 		}
@@ -106,11 +119,11 @@ func (c *chaos) playFaults() {
 	c.cloud.Heal()
 }
 
-func (c *chaos) tell(event string) { c.story = append(c.story, event) }
+func (c *chaos) logEvent(event string) { c.events = append(c.events, event) }
 
-// chooseOperation changes the spec, and returns the command that makes it true.
+// chooseOperation changes the spec or causes drift, and returns the command that reconciles the cluster.
 func (c *chaos) chooseOperation() (args []string) {
-	defer func() { c.tell(strings.Join(args, " ")) }()
+	defer func() { c.logEvent(strings.Join(args, " ")) }()
 	choice := c.random.IntN(10)
 	switch {
 	case c.count == 0 || choice < 3:
@@ -121,9 +134,12 @@ func (c *chaos) chooseOperation() (args []string) {
 		c.record += "x"
 	case choice < 8:
 		set := &hcloud.ZoneRRSet{Zone: &hcloud.Zone{Name: "example.com"}, Name: c.record, Type: "A"}
-		done := byHand(c.t, c.api)
-		done(c.api.Zone.AddRRSetRecords(c.t.Context(), set, hcloud.ZoneRRSetAddRecordsOpts{Records: []hcloud.ZoneRRSetRecord{{Value: "192.0.2.9"}}}))
-		done(c.api.LoadBalancer.RemoveServerTarget(c.t.Context(), cloudBalancer(c.t, c.api, "shop-web"), serverNamed(c.t, c.api, "shop-web-1")))
+		done := actionWaiter(c.t, c.api)
+		stray := hcloud.ZoneRRSetAddRecordsOpts{Records: []hcloud.ZoneRRSetRecord{{Value: "192.0.2.9"}}}
+		done(c.api.Zone.AddRRSetRecords(c.t.Context(), set, stray))
+		balancer := cloudBalancer(c.t, c.api, "shop-web")
+		target := serverNamed(c.t, c.api, "shop-web-1")
+		done(c.api.LoadBalancer.RemoveServerTarget(c.t.Context(), balancer, target))
 		return []string{"publish"}
 	default:
 		c.count = 0
@@ -133,9 +149,9 @@ func (c *chaos) chooseOperation() (args []string) {
 	return []string{"apply", "--yes", "--allow-destroy"}
 }
 
-// writeSpec describes the cluster with a release of its app. One that is called broken fails after it has been put in place.
+// writeSpec describes the cluster with a release of its app. The release "broken" fails after it has been installed.
 func (c *chaos) writeSpec(release string) {
-	// A machine is told from its successor by a file of its own.
+	// Each machine gets a random ID, which tells it apart from a replacement with the same name.
 	const script = `[ -s "$HOME/machine" ] || od -An -N8 -tx8 /dev/urandom | tr -d ' ' >"$HOME/machine"
 echo "$(cat "$HOME/machine")/$SLIPWAY_TASK/${PARAM_VERSION-}" >>"$T/ran"
 echo "${PARAM_PASSWORD-}"; echo "${PARAM_PASSWORD-none}" >"$SLIPWAY_SECRET_OUTPUTS/password"; sleep 0.2`
@@ -148,23 +164,33 @@ pools: {web: {count: %d, type: cx23, image: debian-12, tasks: [os, app]}}
 tasks:
   app: {depends_on: [{task: os, pool: web}], on_change: install, params: {version: %s, password: {env: PASSWORD}}}
 dns: {example.com: {provider: hetzner}}
-services: {web: {instances: {pool: web}, port: 2222, drain: 0, load_balancer: {provider: hetzner, port: 8001}, dns: {name: %s}}}`, c.count, release, c.record))
+services:
+  web:
+    instances: {pool: web}
+    port: 2222
+    drain: 0
+    load_balancer: {provider: hetzner, port: 8001}
+    dns: {name: %s}`, c.count, release, c.record))
 }
 
 // awaitProgress goes by work done and not by time, so that a fault comes in mid-run on a machine of any speed.
 func (c *chaos) awaitProgress(command *process, steps int) {
 	progress := func() int { return len(c.cloud.Requests()) + 3*len(c.started()) }
 	goal := progress() + steps
-	peer.Await(c.t, "the command to get on", func() bool { return command.ended() || progress() >= goal })
+	peer.Await(c.t, "the command to make progress", func() bool { return command.ended() || progress() >= goal })
 }
 
-// strike causes one fault, and reports whether the command has to be started again.
-func (c *chaos) strike(command *process) (name string, restart bool) {
-	// Drawn whatever the fault, so that timing cannot change what a seed draws next.
-	choice, method, times, victim := c.random.IntN(8), []string{"GET", "POST", "*"}[c.random.IntN(3)], 1+c.random.IntN(2), c.random.IntN(2)
+// injectFault causes one fault, and reports whether the command has to be started again.
+func (c *chaos) injectFault(command *process) (name string, restart bool) {
+	// All four are drawn for every fault, so that timing cannot change what a seed draws next.
+	choice := c.random.IntN(8)
+	method := []string{"GET", "POST", "*"}[c.random.IntN(3)]
+	times := 1 + c.random.IntN(2)
+	victim := c.random.IntN(2)
 	inject := func(fault hcloudsim.Fault) string {
 		for _, path := range []string{"/*", "/*/*", "/*/*/*", "/*/*/*/*"} {
-			fault.Request, fault.Times = method+" "+path, times
+			fault.Request = method + " " + path
+			fault.Times = times
 			c.cloud.Inject(fault)
 		}
 		return fmt.Sprintf(" to %s, %d times", method, times)
@@ -204,7 +230,7 @@ func (c *chaos) checkCloud() {
 	zones, err := c.api.Zone.All(c.t.Context())
 	require.NoError(c.t, err)
 	if c.count == 0 {
-		assert.Empty(c.t, everything(c.t, c.api))
+		assert.Empty(c.t, cloudResources(c.t, c.api))
 		assert.Zero(c.t, len(balancers)+len(zones))
 		return
 	}
@@ -212,32 +238,33 @@ func (c *chaos) checkCloud() {
 	for i := 1; i <= c.count; i++ {
 		wanted = append(wanted, fmt.Sprint("servers shop-web-", i))
 	}
-	assert.ElementsMatch(c.t, wanted, everything(c.t, c.api))
+	assert.ElementsMatch(c.t, wanted, cloudResources(c.t, c.api))
 	require.Len(c.t, balancers, 1)
 	assert.Len(c.t, balancers[0].Targets, c.count)
-	front := balancers[0].PublicNet
-	assert.Equal(c.t, []string{c.record + " A 60 " + front.IPv4.IP.String(), c.record + " AAAA 60 " + front.IPv6.IP.String()}, zoneLines(c.t, c.api))
+	assert.Equal(c.t, balancerRecords(c.record, balancers[0]), zoneLines(c.t, c.api))
 }
 
-// checkScripts asks for more than that no attempt starts twice: unless the round has failed or killed a script, none may run twice at all.
+// checkScripts checks what has run in this round. Unless the round has failed or killed a script, none may have run
+// twice, not even as a new attempt.
 func (c *chaos) checkScripts(repeats bool) {
-	ran := inOrder(strings.Fields(c.read("trace/ran"))...)
+	ran := sorted(strings.Fields(c.read("trace/ran"))...)
 	if !repeats {
 		assert.Equal(c.t, slices.Compact(slices.Clone(ran)), ran)
 	}
 	for i := 1; i <= c.count; i++ {
 		name := fmt.Sprint("shop-web-", i)
-		installed := slices.Contains(ran, strings.TrimSpace(inside(c.t, c.cloud, name, "/home/machine"))+"/os/")
+		machineID := strings.TrimSpace(readOnServer(c.t, c.cloud, name, "/home/machine"))
+		installed := slices.Contains(ran, machineID+"/os/")
 		assert.Equal(c.t, c.machines[name] == 0, installed, "os is installed on a new machine, and never again: %s", name)
 		assert.Equal(c.t, strconv.Itoa(c.version), c.releaseOn(name), "success means that %s has the release", name)
 	}
 }
 
 func (c *chaos) releaseOn(server string) string {
-	return strings.TrimSpace(inside(c.t, c.cloud, server, "/home/release"))
+	return strings.TrimSpace(readOnServer(c.t, c.cloud, server, "/home/release"))
 }
 
-// checkMachines finds a server that was deleted without approval, and has been made again.
+// checkMachines finds a server that was deleted without approval, and has been created again.
 func (c *chaos) checkMachines() {
 	now := c.cloudMachines()
 	for name, id := range now {
@@ -254,9 +281,10 @@ func (c *chaos) cloudMachines() map[string]int64 {
 	return machines
 }
 
-// changesNothing checks that something makes no write to the cloud, and starts no script.
-func (c *chaos) changesNothing(what string, do func()) {
-	written, started := len(writesAndMarks(c.cloud)), len(c.started())
+// assertChangesNothing checks that something makes no write to the cloud, and starts no script.
+func (c *chaos) assertChangesNothing(what string, do func()) {
+	written := len(writesAndMarks(c.cloud))
+	started := len(c.started())
 	do()
 	assert.Empty(c.t, writesAndMarks(c.cloud)[written:], "%s writes to the cloud", what)
 	assert.Empty(c.t, c.started()[started:], "%s starts a script", what)
@@ -276,7 +304,7 @@ func (c *chaos) checkLedgers() {
 		require.Len(c.t, server.Tasks, 2)
 		for _, task := range server.Tasks {
 			assert.Equal(c.t, "completed", task.State)
-			marker := inside(c.t, c.cloud, "shop-"+server.Name, "/var/lib/slipway/shop/"+server.Name+"/done/"+task.Name)
+			marker := readOnServer(c.t, c.cloud, "shop-"+server.Name, "/var/lib/slipway/shop/"+server.Name+"/done/"+task.Name)
 			assert.Regexp(c.t, `^v1 \S+ `+task.Content+"\n$", marker)
 		}
 	}

@@ -27,22 +27,25 @@ func documented(t *testing.T, page, heading string) string {
 }
 
 // shell runs commands as a reader would type them.
-func (w *world) shell(script string) *process {
+func (w *workstation) shell(script string) *process {
 	w.t.Helper()
-	return startProcess(w.t, w.with("PATH="+filepath.Dir(binary("slipway"))+":"+os.Getenv("PATH")).command("sh", "-ec", script))
+	path := filepath.Dir(binary("slipway")) + ":" + os.Getenv("PATH")
+	return startProcess(w.t, w.with("PATH="+path).command("sh", "-ec", script))
 }
 
 // Commands that need a real project, or a cluster, are only parsed.
 func TestEveryDocumentedCommandExists(t *testing.T) {
-	w := newWorld(t)
+	w := newWorkstation(t)
 	pages, err := filepath.Glob("../../docs/*/*.md")
 	require.NoError(t, err)
+	shellBlock := regexp.MustCompile("(?s)```(?:sh|console)\n(.*?)```")
+	slipwayCall := regexp.MustCompile(`(?m)(?:^|^\$ |&& |\$\(|\| )slipway ([^#>|&)\n]*)`)
 	commands := map[string]string{}
 	for _, page := range append(pages, "../../README.md") {
 		content, err := os.ReadFile(page)
 		require.NoError(t, err)
-		for _, block := range regexp.MustCompile("(?s)```(?:sh|console)\n(.*?)```").FindAllSubmatch(content, -1) {
-			for _, found := range regexp.MustCompile(`(?m)(?:^|^\$ |&& |\$\(|\| )slipway ([^#>|&)\n]*)`).FindAllSubmatch(block[1], -1) {
+		for _, block := range shellBlock.FindAllSubmatch(content, -1) {
+			for _, found := range slipwayCall.FindAllSubmatch(block[1], -1) {
 				commands[strings.TrimSpace(string(found[1]))] = page
 			}
 		}
@@ -62,8 +65,8 @@ func TestEveryDocumentedCommandExists(t *testing.T) {
 	}
 }
 
-// follow carries out a page of the manual, as its reader would on the simulated cloud.
-func (w *world) follow(page string) {
+// followPage carries out a page of the manual, as its reader would on the simulated cloud.
+func (w *workstation) followPage(page string) {
 	w.t.Helper()
 	w.write("home/.ssh/id_ed25519", w.read("id"))
 	manual.Follow(w.t, page, manual.Terminal{
@@ -90,7 +93,7 @@ func TestTheManualsTutorialAndGuides(t *testing.T) {
 	} {
 		t.Run(page, func(t *testing.T) {
 			w, _, api := withCloud(t, hcloudsim.Options{})
-			w.follow("../../docs/" + page + ".md")
+			w.followPage("../../docs/" + page + ".md")
 			assert.Empty(t, cloudServers(t, api), "the page ends by destroying its cluster")
 		})
 	}

@@ -13,8 +13,8 @@ import (
 	"github.com/slipway/slipway/testsuite/peer"
 )
 
-// midScript starts an apply, and returns it while its first task is held.
-func midScript(t *testing.T) (*world, *process) {
+// applyUntilScriptRuns starts an apply that is its own worker, and returns it while its first task waits for "go".
+func applyUntilScriptRuns(t *testing.T) (*workstation, *process) {
 	t.Helper()
 	w := withHost(t)
 	w.task("slow", `echo $$ >"$T/pid"; hold go; echo done >"$T/finished"`)
@@ -27,7 +27,7 @@ servers:
 	return w, apply
 }
 
-func (w *world) killEmbeddedServer() {
+func (w *workstation) killEmbeddedServer() {
 	w.t.Helper()
 	var endpoint struct{ PID int }
 	require.NoError(w.t, json.Unmarshal([]byte(w.read("state/server.json")), &endpoint))
@@ -35,38 +35,38 @@ func (w *world) killEmbeddedServer() {
 	peer.Await(w.t, "the server to die", func() bool { return !alive(endpoint.PID) })
 }
 
-func (w *world) assertRanOnceInOneRun() {
+func (w *workstation) assertRanOnceInOneRun() {
 	w.t.Helper()
 	assert.Equal(w.t, []string{"a/slow", "a/next"}, w.started())
-	assert.Equal(w.t, []string{"a/slow completed 1", "a/next completed 1"}, w.states())
+	assert.Equal(w.t, []string{"a/slow completed 1", "a/next completed 1"}, w.taskStates())
 	assert.Len(w.t, w.runs(), 1)
 }
 
 func TestKillNineOfEverythingInMidScript(t *testing.T) {
-	w, apply := midScript(t)
+	w, apply := applyUntilScriptRuns(t)
 	apply.signal(syscall.SIGSTOP)
 	w.killEmbeddedServer()
 	apply.kill()
 
-	again := w.start("apply", "--yes").says("Attaching to run 1")
+	again := w.start("apply", "--yes").prints("Attaching to run 1")
 	peer.Await(t, "the new worker to connect", func() bool { return w.host.Connections() > 1 })
 	w.release("go")
 	again.exits(0)
 	w.assertRanOnceInOneRun()
 }
 
-func TestScriptEndsWhileNothingWatches(t *testing.T) {
-	w, apply := midScript(t)
+func TestScriptEndsWhileNoWorkerRuns(t *testing.T) {
+	w, apply := applyUntilScriptRuns(t)
 	apply.kill()
 	w.release("go")
 	script := w.awaitPID("pid")
-	peer.Await(t, "the script and the server to end", func() bool { return !alive(script) && !w.serverRuns() })
+	peer.Await(t, "the script and the server to end", func() bool { return !alive(script) && !w.embeddedServerRuns() })
 	w.ok("apply", "--yes")
 	w.assertRanOnceInOneRun()
 }
 
 func TestKillNineOfTemporalUnderARunningApply(t *testing.T) {
-	w, apply := midScript(t)
+	w, apply := applyUntilScriptRuns(t)
 	w.killEmbeddedServer()
 	w.release("go")
 	apply.exits(0)
@@ -74,46 +74,47 @@ func TestKillNineOfTemporalUnderARunningApply(t *testing.T) {
 }
 
 func TestCutConnectionReattaches(t *testing.T) {
-	w, apply := midScript(t)
+	w, apply := applyUntilScriptRuns(t)
 	w.host.Cut()
 	peer.Await(t, "a new connection", func() bool { return w.host.Connections() > 1 })
 	w.host.SetDown(true)
-	apply.says("waiting for SSH")
+	apply.prints("waiting for SSH")
 	w.host.SetDown(false)
 	w.release("go")
 	apply.exits(0)
 	w.assertRanOnceInOneRun()
 }
 
-func TestInterruptLeavesTheRunToBePickedUp(t *testing.T) {
-	w, apply := midScript(t)
-	apply.signal(syscall.SIGINT).exits(1).says("run/shop/1 is not cancelled", "Nothing new starts", "slipway apply", "slipway cancel")
+func TestInterruptLeavesTheRunForTheNextApply(t *testing.T) {
+	w, apply := applyUntilScriptRuns(t)
+	apply.signal(syscall.SIGINT).exits(1).
+		prints("run/shop/1 is not cancelled", "Nothing new starts", "slipway apply", "slipway cancel")
 	w.release("go")
 	script := w.awaitPID("pid")
 	peer.Await(t, "the script to end", func() bool { return !alive(script) })
 
 	connections := w.host.Connections()
-	w.ok("status").says("Run 1 is unfinished")
+	w.ok("status").prints("Run 1 is unfinished")
 	w.ok("history")
-	assert.Equal(t, connections, w.host.Connections(), "looking sets nothing going")
+	assert.Equal(t, connections, w.host.Connections(), "a command that only reads does not continue the run")
 
-	w.ok("apply", "--yes").says("Attaching to run 1")
+	w.ok("apply", "--yes").prints("Attaching to run 1")
 	w.assertRanOnceInOneRun()
 }
 
 func TestChangedScriptSupersedesOnlyWhenAgreed(t *testing.T) {
-	w, apply := midScript(t)
+	w, apply := applyUntilScriptRuns(t)
 	script := w.awaitPID("pid")
 	apply.signal(syscall.SIGINT).exits(1)
 	w.task("slow", "echo quick now")
 
-	w.fails("apply").says("The spec or its scripts have changed", "nothing was done", "--yes")
-	w.fails("apply", "--yes").says("slow is running on a", "--wait", "--supersede")
+	w.fails("apply").prints("The spec or its scripts have changed", "nothing was done", "--yes")
+	w.fails("apply", "--yes").prints("slow is running on a", "--wait", "--supersede")
 	assert.True(t, alive(script))
 
-	w.ok("apply", "--yes", "--supersede").says("Cancelling run 1", "Started run 2")
+	w.ok("apply", "--yes", "--supersede").prints("Cancelling run 1", "Started run 2")
 	assert.False(t, alive(script))
-	assert.Equal(t, []string{"a/slow completed 2", "a/next completed 1"}, w.states())
+	assert.Equal(t, []string{"a/slow completed 2", "a/next completed 1"}, w.taskStates())
 	assert.Equal(t, "cancelled", w.runs()[0].State)
 }
 
@@ -131,14 +132,14 @@ tasks:
 	apply := w.start("apply", "--yes")
 	w.awaitStart("a/slow")
 	w.host.SetDown(true)
-	apply.exits(1).says("the outcome of slow is unknown", "next is blocked: needs slow, which has an unknown outcome")
-	assert.Equal(t, []string{"a/slow unknown 1", "a/next blocked 0"}, w.states())
+	apply.exits(1).prints("the outcome of slow is unknown", "next is blocked: needs slow, which has an unknown outcome")
+	assert.Equal(t, []string{"a/slow unknown 1", "a/next blocked 0"}, w.taskStates())
 
 	w.release("go")
 	w.host.SetDown(false)
 	w.ok("apply", "--yes")
 	assert.Equal(t, []string{"a/slow", "a/next"}, w.started())
-	assert.Equal(t, []string{"a/slow completed 1", "a/next completed 1"}, w.states())
+	assert.Equal(t, []string{"a/slow completed 1", "a/next completed 1"}, w.taskStates())
 }
 
 func TestCommandsStartedTogetherOnAFreshStateDirectory(t *testing.T) {
@@ -148,13 +149,14 @@ func TestCommandsStartedTogetherOnAFreshStateDirectory(t *testing.T) {
 servers:
   a: {@HOST@, tasks: [slow]}`)
 	w.write("other.yaml", "name: other")
-	first, second := w.start("apply", "--yes"), w.start("apply", "--yes")
-	looks := []*process{w.start("status"), w.start("history"), w.start("apply", "--yes", "-f", "other.yaml")}
-	for _, look := range looks {
-		look.exits(0)
+	first := w.start("apply", "--yes")
+	second := w.start("apply", "--yes")
+	others := []*process{w.start("status"), w.start("history"), w.start("apply", "--yes", "-f", "other.yaml")}
+	for _, other := range others {
+		other.exits(0)
 	}
-	first.says("slow: started")
-	second.says("slow: started")
+	first.prints("slow: started")
+	second.prints("slow: started")
 	w.release("go")
 	first.exits(0)
 	second.exits(0)
@@ -169,18 +171,18 @@ func TestServerKeepsDetachedRunsGoing(t *testing.T) {
 	w.spec(`
 servers:
   a: {@HOST@, tasks: [slow, next]}`)
-	w.start("apply", "--yes", "--detach").exits(2).says("would not run", "slipway server")
+	w.start("apply", "--yes", "--detach").exits(2).prints("would not run", "slipway server")
 
 	first := w.serveEmbedded()
-	w.fails("server").says("already running")
-	w.ok("server", "status").says(first.Web)
-	w.ok("apply", "--yes", "--detach").says("run/shop/1")
+	w.fails("server").prints("already running")
+	w.ok("server", "status").prints(first.Web)
+	w.ok("apply", "--yes", "--detach").prints("run/shop/1")
 	w.awaitStart("a/slow")
 	first.signal(syscall.SIGTERM).exits(0)
 
 	second := w.serveEmbedded()
 	assert.Equal(t, first.Address, second.Address, "the ports stay")
-	assert.NotEqual(t, first.Web, second.Web, "another user may have had the port meanwhile, and so the link")
+	assert.NotEqual(t, first.Web, second.Web, "the link is new, as another user may have listened on its port meanwhile")
 	w.release("go")
 	peer.Await(t, "the run to end", func() bool { return w.status().LastRun.State == "succeeded" })
 	w.assertRanOnceInOneRun()
@@ -188,7 +190,7 @@ servers:
 
 func TestApplyTakesOverWhenTheServerStops(t *testing.T) {
 	w := withHost(t)
-	resident := w.serveEmbedded()
+	server := w.serveEmbedded()
 	w.task("slow", "hold go")
 	w.tasks("next")
 	w.spec(`
@@ -196,7 +198,7 @@ servers:
   a: {@HOST@, tasks: [slow, next]}`)
 	apply := w.start("apply", "--yes")
 	w.awaitStart("a/slow")
-	resident.signal(syscall.SIGTERM).exits(0)
+	server.signal(syscall.SIGTERM).exits(0)
 	w.release("go")
 	apply.exits(0)
 	w.assertRanOnceInOneRun()
@@ -215,10 +217,10 @@ servers:
   new: {@HOST@, renamed_from: old, tasks: [base]}
 tasks:
   base: {renamed_from: os}`)
-	w.ok("apply", "--yes").says("extra has left the spec")
+	w.ok("apply", "--yes").prints("extra has left the spec")
 	w.ok("apply", "--yes")
 	assert.Equal(t, []string{"old/os", "old/extra"}, w.started())
-	assert.Equal(t, []string{"new/base completed 1", "new/extra completed 1"}, w.states())
+	assert.Equal(t, []string{"new/base completed 1", "new/extra completed 1"}, w.taskStates())
 	assert.NoDirExists(t, w.path("work/shop/old"))
 	assert.FileExists(t, w.path("work/shop/new/owner"))
 }
@@ -234,7 +236,7 @@ servers:
 	w.ok("apply", "--yes")
 	w.write("staging.yaml", "environment: staging")
 	for _, command := range []string{"apply", "destroy", "status"} {
-		w.fails(command, "--yes", "-f", "cluster.yaml", "-f", "staging.yaml").says(`bound to environment "production"`)
+		w.fails(command, "--yes", "-f", "cluster.yaml", "-f", "staging.yaml").prints(`bound to environment "production"`)
 	}
 }
 
@@ -247,7 +249,7 @@ servers:
   a: {@HOST@, tasks: [os]}`)
 	w.ok("apply", "--yes")
 	other := w.serveNewState("other-state")
-	other.fails("apply", "--yes").says("with other state", "--force")
+	other.fails("apply", "--yes").prints("with other state", "--force")
 	assert.Len(t, w.started(), 1)
 	other.ok("apply", "--yes", "--force")
 	assert.Len(t, w.started(), 2)
@@ -264,17 +266,17 @@ servers:
 	w.ok("apply", "--yes")
 	uid := w.status().UID
 
-	w.fails("destroy").says("keep the host", "nothing was done")
+	w.fails("destroy").prints("keep the host", "nothing was done")
 	w.spec(fmt.Sprintf(spec, true))
-	w.fails("destroy", "--yes").says("protect is set on a")
+	w.fails("destroy", "--yes").prints("protect is set on a")
 	w.spec(fmt.Sprintf(spec, false))
 	w.ok("destroy", "--yes")
 	assert.FileExists(t, w.host.Home+"/installed")
 	assert.NoDirExists(t, w.path("work/shop"))
 	assert.True(t, w.status().Destroyed)
-	w.ok("destroy", "--yes").says("nothing of cluster shop")
+	w.ok("destroy", "--yes").prints("nothing of cluster shop")
 
-	w.ok("apply", "--yes").says("Started run 3")
+	w.ok("apply", "--yes").prints("Started run 3")
 	assert.NotEqual(t, uid, w.status().UID)
 	assert.Equal(t, "a/os a/os", strings.Join(w.started(), " "))
 }
@@ -283,10 +285,12 @@ func TestAChangedSecretIsNotAttachedTo(t *testing.T) {
 	w := withHost(t).with("WORD=mistyped")
 	w.serveEmbedded()
 	w.task("db", `[ "$PARAM_WORD" = correct ]`)
-	w.spec("\nservers:\n  a: {@HOST@, tasks: [{name: db, on_error: pause, params: {word: {env: WORD}}}]}")
+	w.spec(`
+servers:
+  a: {@HOST@, tasks: [{name: db, on_error: pause, params: {word: {env: WORD}}}]}`)
 	w.ok("apply", "--yes", "--detach")
 	w.awaitStart("a/db")
-	w.ok("apply", "--yes", "--detach").says("Attaching to run 1")
-	w.with("WORD=correct").fails("apply", "--yes").says("A secret has changed", "slipway server is carrying it out")
-	w.with("WORD=correct").ok("apply", "--yes", "--supersede").says("A secret has changed", "Started run 2")
+	w.ok("apply", "--yes", "--detach").prints("Attaching to run 1")
+	w.with("WORD=correct").fails("apply", "--yes").prints("A secret has changed", "slipway server is carrying it out")
+	w.with("WORD=correct").ok("apply", "--yes", "--supersede").prints("A secret has changed", "Started run 2")
 }

@@ -18,7 +18,8 @@ import (
 	"github.com/slipway/slipway/testsuite/simhost"
 )
 
-func (w *world) pool(count int, more string) {
+// pool writes a spec with one pool of Hetzner servers, which run the task os. more has further keys for the pool.
+func (w *workstation) pool(count int, more string) {
 	w.tasks("os")
 	w.spec(fmt.Sprintf(`
 hetzner: {location: fsn1}
@@ -41,7 +42,8 @@ func cloudKeys(t *testing.T, api *hcloud.Client) []*hcloud.SSHKey {
 	return keys
 }
 
-// writes leaves out the marks, which a run leaves whether or not it changes anything else.
+// writes lists the requests that change something. It leaves out those for state marks, which a run writes whether or
+// not it changes anything else.
 func writes(cloud *hcloudsim.Cloud) []string {
 	return slices.DeleteFunc(cloud.RequestsExceptGroupsWith("slipway/mark"), isRead)
 }
@@ -52,64 +54,81 @@ func writesAndMarks(cloud *hcloudsim.Cloud) []string {
 
 func isRead(request string) bool { return strings.HasPrefix(request, "GET ") }
 
-func TestHetznerServersAreMadeAndDestroyed(t *testing.T) {
-	w, cloud, api := withCloud(t, hcloudsim.Options{ActionTime: 100 * time.Millisecond, SSHDelay: 1500 * time.Millisecond, CloudInit: 2 * time.Second})
+func TestHetznerServersAreCreatedAndDestroyed(t *testing.T) {
+	w, cloud, api := withCloud(t, hcloudsim.Options{
+		ActionTime: 100 * time.Millisecond,
+		SSHDelay:   1500 * time.Millisecond,
+		CloudInit:  2 * time.Second,
+	})
 	w.pool(2, "labels: {tier: front}")
 	w.task("os", `cloud-init status | grep done`)
-	w.ok("apply", "--yes").says("2 created")
+	w.ok("apply", "--yes").prints("2 created")
 
-	state, servers := w.status(), cloudServers(t, api)
+	state := w.status()
+	servers := cloudServers(t, api)
 	require.Len(t, servers, 2)
 	for i, server := range servers {
 		assert.Equal(t, "shop-"+state.Servers[i].Name, server.Name)
-		assert.Equal(t, map[string]string{"tier": "front", "slipway/cluster": "shop", "slipway/uid": state.UID, "slipway/epoch": "1"}, server.Labels)
-		assert.Equal(t, []string{"cx23", "debian-12", "fsn1"}, []string{server.ServerType.Name, server.Image.Name, server.Location.Name})
+		assert.Equal(t, map[string]string{
+			"tier":            "front",
+			"slipway/cluster": "shop",
+			"slipway/uid":     state.UID,
+			"slipway/epoch":   "1",
+		}, server.Labels)
+		assert.Equal(t, "cx23", server.ServerType.Name)
+		assert.Equal(t, "debian-12", server.Image.Name)
+		assert.Equal(t, "fsn1", server.Location.Name)
 		assert.Equal(t, server.ID, state.Servers[i].ProviderID)
 		assert.Equal(t, "running", state.Servers[i].ProviderState)
 
 		machine := cloud.Machine(server.Name)
-		madeOnHost, err := os.ReadFile(machine.Path("run/spare.pub"))
+		generatedOnHost, err := os.ReadFile(machine.Path("run/spare.pub"))
 		require.NoError(t, err)
-		assert.Contains(t, string(madeOnHost), state.Servers[i].HostKey, "the pinned key is the one that the host made")
+		assert.Contains(t, string(generatedOnHost), state.Servers[i].HostKey,
+			"the pinned key is the one that the host made")
 		inUse, err := os.ReadFile(machine.Path(simhost.HostKeyPath))
 		require.NoError(t, err)
 		signer, err := ssh.ParsePrivateKey(inUse)
 		require.NoError(t, err)
-		assert.Equal(t, state.Servers[i].HostKey+"\n", string(ssh.MarshalAuthorizedKey(signer.PublicKey())), "the throwaway key is gone")
+		presented := string(ssh.MarshalAuthorizedKey(signer.PublicKey()))
+		assert.Equal(t, state.Servers[i].HostKey+"\n", presented, "the throwaway key is gone")
 	}
 
 	before := writes(cloud)
-	w.ok("apply", "--yes").says("2 skipped")
+	w.ok("apply", "--yes").prints("2 skipped")
 	assert.Equal(t, before, writes(cloud))
 
-	w.fails("destroy").says("delete server shop-web-1", "nothing was done")
+	w.fails("destroy").prints("delete server shop-web-1", "nothing was done")
 	assert.Equal(t, before, writes(cloud))
 	require.NoError(t, os.Remove(w.path("cluster.yaml")))
-	w.with("HCLOUD_TOKEN=").ok("destroy", "--cluster", "shop", "--yes").says("2 removed")
+	w.with("HCLOUD_TOKEN=").ok("destroy", "--cluster", "shop", "--yes").prints("2 removed")
 	assert.Empty(t, cloudServers(t, api))
 	assert.Empty(t, cloudKeys(t, api))
 }
 
-func TestNothingIsBoughtWithABadTokenOrKey(t *testing.T) {
+func TestNothingIsCreatedWithABadTokenOrKey(t *testing.T) {
 	w, cloud, _ := withCloud(t, hcloudsim.Options{Projects: map[string]string{token: "main"}})
 	w.serve()
 	w.pool(2, "")
-	w.with("HCLOUD_TOKEN=").start("apply", "--yes").exits(2).says("set HCLOUD_TOKEN")
-	w.with("HCLOUD_TOKEN=stale").fails("apply", "--yes").says("unauthorized", "check HCLOUD_TOKEN")
+	w.with("HCLOUD_TOKEN=").start("apply", "--yes").exits(2).prints("set HCLOUD_TOKEN")
+	w.with("HCLOUD_TOKEN=stale").fails("apply", "--yes").prints("unauthorized", "check HCLOUD_TOKEN")
 	w.write("id", "not a key")
-	w.start("apply", "--yes").exits(2).says("cluster.yaml:", "is not an SSH key")
+	w.start("apply", "--yes").exits(2).prints("cluster.yaml:", "is not an SSH key")
 	w.write("id", w.publicKey)
-	w.fails("apply", "--yes").says("not in the worker's SSH agent")
+	w.fails("apply", "--yes").prints("not in the worker's SSH agent")
 	assert.Empty(t, writes(cloud))
 }
 
-func TestDestroyOfServersThatWereNeverMade(t *testing.T) {
+func TestDestroyOfServersThatWereNeverCreated(t *testing.T) {
 	w, cloud, _ := withCloud(t, hcloudsim.Options{})
 	w.serve()
 	w.startHost()
-	w.spec("\nservers:\n  a: {@HOST@}\n  b: {type: cx23, image: debian-12}")
+	w.spec(`
+servers:
+  a: {@HOST@}
+  b: {type: cx23, image: debian-12}`)
 	w.with("HCLOUD_TOKEN=").ok("apply", "--yes", "--exclude", "b")
-	w.ok("destroy", "--yes").says("forget host b: nothing was made")
+	w.ok("destroy", "--yes").prints("forget host b: nothing was made")
 	assert.Empty(t, writes(cloud))
 }
 
@@ -122,21 +141,21 @@ func TestLostCreateReplyIsAdopted(t *testing.T) {
 			w.pool(1, "")
 			cloud.Inject(hcloudsim.Fault{Request: "POST /ssh_keys", LoseReply: true})
 			cloud.Inject(hcloudsim.Fault{Request: "POST /servers", LoseReply: true})
-			w.ok("apply", "--yes").says("adopted shop-web-1")
+			w.ok("apply", "--yes").prints("adopted shop-web-1")
 			assert.Len(t, cloudServers(t, api), 1)
 			assert.Len(t, cloudKeys(t, api), 1)
 		})
 	}
 }
 
-func TestKillNineDuringAnOrderBuysOnce(t *testing.T) {
+func TestKillNineDuringACreateRequestCreatesOneServer(t *testing.T) {
 	w, cloud, api := withCloud(t, hcloudsim.Options{})
 	w.pool(1, "")
 	cloud.Inject(hcloudsim.Fault{Request: "POST /servers", DelayMillis: 600_000})
 	apply := w.start("apply", "--yes")
-	peer.Await(t, "the order", func() bool { return cloud.Machine("shop-web-1") != nil })
+	peer.Await(t, "the create request", func() bool { return cloud.Machine("shop-web-1") != nil })
 	apply.kill()
-	w.ok("apply", "--yes").says("adopted shop-web-1")
+	w.ok("apply", "--yes").prints("adopted shop-web-1")
 	assert.Len(t, cloudServers(t, api), 1)
 	assert.Equal(t, []string{"web-1/os"}, w.started())
 }
@@ -148,16 +167,20 @@ func TestForeignResourcesAreLeftAlone(t *testing.T) {
 	_, _, err := api.SSHKey.Create(t.Context(), hcloud.SSHKeyCreateOpts{Name: "mine", PublicKey: w.publicKey})
 	require.NoError(t, err)
 	foreign, _, err := api.Server.Create(t.Context(), hcloud.ServerCreateOpts{
-		Name: "shop-web-2", ServerType: &hcloud.ServerType{Name: "cx23"}, Image: &hcloud.Image{Name: "debian-12"}, StartAfterCreate: new(false),
+		Name:             "shop-web-2",
+		ServerType:       &hcloud.ServerType{Name: "cx23"},
+		Image:            &hcloud.Image{Name: "debian-12"},
+		StartAfterCreate: new(false),
 	})
 	require.NoError(t, err)
 
 	before := writes(cloud)
-	w.fails("apply", "--yes").says("server shop-web-2 exists and is not this cluster's")
-	assert.Equal(t, before, writes(cloud), "not even the other server is bought")
+	w.fails("apply", "--yes").prints("server shop-web-2 exists and is not this cluster's")
+	assert.Equal(t, before, writes(cloud), "not even the other server is created")
 
 	w.ok("apply", "--yes", "--exclude", "web-2")
-	w.serveNewState("other-state").fails("apply", "--yes").says("server shop-web-1 belongs to a cluster shop with other state")
+	w.serveNewState("other-state").fails("apply", "--yes").
+		prints("server shop-web-1 belongs to a cluster shop with other state")
 	w.ok("destroy", "--yes")
 	servers := cloudServers(t, api)
 	require.Len(t, servers, 1)
@@ -166,16 +189,18 @@ func TestForeignResourcesAreLeftAlone(t *testing.T) {
 }
 
 func TestTokenOfAnotherProjectIsRefused(t *testing.T) {
-	w, cloud, _ := withCloud(t, hcloudsim.Options{Projects: map[string]string{token: "main", "rotated": "main", "elsewhere": "other"}})
+	w, cloud, _ := withCloud(t, hcloudsim.Options{
+		Projects: map[string]string{token: "main", "rotated": "main", "elsewhere": "other"},
+	})
 	w.serve()
 	w.pool(1, "")
 	w.ok("apply", "--yes")
 	before := writes(cloud)
-	w.with("HCLOUD_TOKEN=elsewhere").fails("apply", "--yes").says("another Hetzner project")
-	w.with("HCLOUD_TOKEN=elsewhere").fails("destroy", "--yes").says("another Hetzner project")
+	w.with("HCLOUD_TOKEN=elsewhere").fails("apply", "--yes").prints("another Hetzner project")
+	w.with("HCLOUD_TOKEN=elsewhere").fails("destroy", "--yes").prints("another Hetzner project")
 	w.with("HCLOUD_TOKEN=rotated").ok("apply", "--yes")
 	assert.Equal(t, before, writes(cloud))
-	assert.Equal(t, []string{"web-1/os completed 1"}, w.states())
+	assert.Equal(t, []string{"web-1/os completed 1"}, w.taskStates())
 }
 
 func TestServerDeletedByHandGetsARecycledAddress(t *testing.T) {
@@ -188,7 +213,7 @@ func TestServerDeletedByHandGetsARecycledAddress(t *testing.T) {
 	require.NoError(t, err)
 	peer.Await(t, "the deletion", func() bool { return len(cloudServers(t, api)) == 0 })
 
-	w.ok("plan").says("create server shop-web-1", "no longer exists, so its tasks start afresh", "install os on web-1")
+	w.ok("plan").prints("create server shop-web-1", "no longer exists, so its tasks start afresh", "install os on web-1")
 	w.ok("apply", "--yes")
 	after := w.status().Servers[0]
 	assert.Equal(t, before.PublicIP, after.PublicIP)
@@ -203,34 +228,36 @@ func TestAnOutageIsNeverReadAsAbsence(t *testing.T) {
 	w.pool(1, "")
 	cloud.Inject(hcloudsim.Fault{Request: "GET /servers", Code: "server_error"})
 	cloud.Inject(hcloudsim.Fault{Request: "POST /servers", Code: "rate_limit_exceeded", Times: -1})
-	limited := w.start("apply", "--yes").says("rate limit")
+	limited := w.start("apply", "--yes").prints("rate limit")
 	cloud.Heal()
 	limited.exits(0)
 
 	before := writes(cloud)
 	w.edit("location: fsn1", "location: fsn1, timeout: 3s")
 	cloud.Inject(hcloudsim.Fault{Request: "GET /servers", Query: "label_selector", Code: "unavailable", Times: -1})
-	w.fails("apply", "--yes").says("gave up waiting for Hetzner's API")
+	w.fails("apply", "--yes").prints("gave up waiting for Hetzner's API")
 	assert.Equal(t, before, writes(cloud))
 	assert.Equal(t, "unknown", w.status().Servers[0].ProviderState)
 	cloud.Heal()
 
 	w.edit(", timeout: 3s", "")
-	finish(t, api, must(api.Server.Poweroff(t.Context(), cloudServers(t, api)[0])))
-	w.fails("apply", "--yes").says("shop-web-1 is off at Hetzner")
+	awaitAction(t, api, must(api.Server.Poweroff(t.Context(), cloudServers(t, api)[0])))
+	w.fails("apply", "--yes").prints("shop-web-1 is off at Hetzner")
 	assert.Equal(t, "off", w.status().Servers[0].ProviderState)
-	assert.Equal(t, []string{"web-1/os completed 1"}, w.states())
+	assert.Equal(t, []string{"web-1/os completed 1"}, w.taskStates())
 }
 
-func TestFailedOrdersAreNamedAndMadeUpFor(t *testing.T) {
+func TestFailedCreatesAreReportedAndRetriedByTheNextApply(t *testing.T) {
 	w, cloud, api := withCloud(t, hcloudsim.Options{})
 	w.serve()
 	w.pool(4, "")
 	cloud.Inject(hcloudsim.Fault{Request: "POST /servers", Code: "resource_unavailable"})
 	cloud.Inject(hcloudsim.Fault{Request: "POST /servers", FailAction: "start_server"})
 	cloud.Inject(hcloudsim.Fault{Request: "POST /servers", FailAction: "create_server"})
-	w.fails("apply", "--yes").says("choose another type or location", "start_server failed", "Hetzner could not create", "3 of 4 servers failed")
-	w.ok("apply", "--yes").says("2 created", "3 completed, 1 skipped")
+	w.fails("apply", "--yes").prints(
+		"choose another type or location", "start_server failed", "Hetzner could not create", "3 of 4 servers failed",
+	)
+	w.ok("apply", "--yes").prints("2 created", "3 completed, 1 skipped")
 	assert.Len(t, cloudServers(t, api), 4)
 }
 
@@ -238,7 +265,7 @@ func TestFailedCloudInitRunsNoTask(t *testing.T) {
 	w, _, _ := withCloud(t, hcloudsim.Options{CloudInitFails: true})
 	w.serve()
 	w.pool(1, "")
-	w.fails("apply", "--yes").says("cloud-init failed")
+	w.fails("apply", "--yes").prints("cloud-init failed")
 	assert.Empty(t, w.started())
 }
 
@@ -252,7 +279,7 @@ func TestPoolChanges(t *testing.T) {
 	w.spec(`
 pools:
   app: {count: 1, renamed_from: web, type: cx23, image: debian-12, tasks: [os], labels: {new: y}}`)
-	w.ok("apply", "--yes", "--exclude", "web-2").says("rename from shop-web-1")
+	w.ok("apply", "--yes", "--exclude", "web-2").prints("rename from shop-web-1")
 	after := cloudServers(t, api)
 	require.Len(t, after, 2)
 	assert.Equal(t, "shop-app-1", after[0].Name)
@@ -265,12 +292,12 @@ pools:
 	w.ok("destroy", "--server", "web-2", "--yes")
 	assert.Len(t, cloudServers(t, api), 1)
 	assert.Len(t, cloudKeys(t, api), 1)
-	assert.Equal(t, []string{"app-1/os completed 1"}, w.states())
+	assert.Equal(t, []string{"app-1/os completed 1"}, w.taskStates())
 
 	after[0].Labels["slipway/epoch"] = "2"
 	_, _, err := api.Server.Update(t.Context(), after[0], hcloud.ServerUpdateOpts{Labels: after[0].Labels})
 	require.NoError(t, err)
-	w.fails("apply", "--yes").says("taken over by newer state")
-	w.fails("destroy", "--yes").says("taken over by newer state")
+	w.fails("apply", "--yes").prints("taken over by newer state")
+	w.fails("destroy", "--yes").prints("taken over by newer state")
 	assert.Len(t, cloudServers(t, api), 1)
 }

@@ -21,10 +21,10 @@ import (
 	"github.com/slipway/slipway/testsuite/recordings"
 )
 
-func silent() log.Logger { return log.NewStructuredLogger(slog.New(slog.DiscardHandler)) }
+func discardLogger() log.Logger { return log.NewStructuredLogger(slog.New(slog.DiscardHandler)) }
 
 // histories reads every run of every workflow.
-func (w *world) histories(address string) []recordings.Recording {
+func (w *workstation) histories(address string) []recordings.Recording {
 	w.t.Helper()
 	ctx := w.t.Context()
 	c := w.dial(address)
@@ -35,7 +35,7 @@ func (w *world) histories(address string) []recordings.Recording {
 }
 
 // everythingStored returns all histories, and the embedded server's log if there is one.
-func (w *world) everythingStored(address string) string {
+func (w *workstation) everythingStored(address string) string {
 	w.t.Helper()
 	if w.sharedNamespace() != "" {
 		return w.storedHistories(address)
@@ -43,8 +43,8 @@ func (w *world) everythingStored(address string) string {
 	return w.storedHistories(address) + w.read("state/server.log")
 }
 
-// storedHistories has the blobs unpacked.
-func (w *world) storedHistories(address string) string {
+// storedHistories returns all histories as one text to search in, with the content of blobs decompressed.
+func (w *workstation) storedHistories(address string) string {
 	w.t.Helper()
 	var all strings.Builder
 	for _, run := range w.histories(address) {
@@ -55,7 +55,9 @@ func (w *world) storedHistories(address string) string {
 			continue
 		}
 		var chunk struct{ Data []byte }
-		require.NoError(w.t, json.Unmarshal(run.History.GetEvents()[0].GetWorkflowExecutionStartedEventAttributes().GetInput().GetPayloads()[0].GetData(), &chunk))
+		started := run.History.GetEvents()[0].GetWorkflowExecutionStartedEventAttributes()
+		input := started.GetInput().GetPayloads()[0]
+		require.NoError(w.t, json.Unmarshal(input.GetData(), &chunk))
 		unpacked, err := gzip.NewReader(bytes.NewReader(chunk.Data))
 		require.NoError(w.t, err)
 		_, err = io.Copy(&all, unpacked)
@@ -74,6 +76,17 @@ func assertReplays(t *testing.T, runs []recordings.Recording) {
 			assert.Empty(t, event.GetWorkflowTaskFailedEventAttributes().GetFailure().GetStackTrace(), id)
 		}
 	}
+}
+
+// continuedAsNew returns the set of workflow types of which a run has continued as new.
+func continuedAsNew(runs []recordings.Recording) map[string]bool {
+	types := map[string]bool{}
+	for _, run := range runs {
+		if run.GetStatus() == enums.WORKFLOW_EXECUTION_STATUS_CONTINUED_AS_NEW {
+			types[run.GetType().GetName()] = true
+		}
+	}
+	return types
 }
 
 func TestEveryWorkflowReplays(t *testing.T) {
@@ -99,17 +112,26 @@ tasks:
 	w.release("go")
 	w.ok("apply", "--yes")
 	w.ok("logs")
-	w.ops("last", "", "restart")
+	w.operations("last", "", "restart")
 	w.ok("task", "restart")
 	w.ok("state", "reset", "last")
 	w.ok("doctor")
 	w.ok("destroy", "--server", "web-2", "--yes")
 
-	runs, types := w.histories(address), map[string]bool{}
+	runs := w.histories(address)
+	types := map[string]bool{}
 	for _, run := range runs {
 		types[run.GetType().GetName()] = true
 	}
-	assert.Equal(t, map[string]bool{"Run": true, "Cluster": true, "Server": true, "Blob": true, "Logs": true, "Inspect": true, "Preview": true}, types)
+	assert.Equal(t, map[string]bool{
+		"Run":     true,
+		"Cluster": true,
+		"Server":  true,
+		"Blob":    true,
+		"Logs":    true,
+		"Inspect": true,
+		"Preview": true,
+	}, types)
 	assertReplays(t, runs)
 }
 
@@ -117,38 +139,39 @@ func TestEverythingSurvivesContinuingAsNew(t *testing.T) {
 	w, _, api := withCloud(t, hcloudsim.Options{})
 	address := w.externalTemporal("--dynamic-config-value", "limit.historyCount.suggestContinueAsNew=20")
 	w = w.with("TEMPORAL_ADDRESS=" + address)
-	w.start("worker").says("Ready")
+	w.start("worker").prints("Ready")
 	w.task("flaky", `[ -e "$HOME/once" ] || { touch "$HOME/once"; exit 1; }`)
 	w.task("slow", "sleep 1")
 	w.tasks("last")
 	for _, task := range []string{"flaky", "slow", "last"} {
-		w.ops(task, "", "restart")
+		w.operations(task, "", "restart")
 	}
 	w.spec(`
 hetzner: {location: fsn1, network: 10.0.0.0/16, firewall: [{port: 2222}]}
 floating_ips: {front: {pool: web}}
 pools:
-  web: {count: 3, type: cx23, image: debian-12, volumes: [{name: data, size: 10, mount: /srv}], parallel_tasks: 2, tasks: [slow, flaky, last]}
+  web:
+    count: 3
+    type: cx23
+    image: debian-12
+    volumes: [{name: data, size: 10, mount: /srv}]
+    parallel_tasks: 2
+    tasks: [slow, flaky, last]
 tasks:
   flaky: {retries: 1, retry_delay: 10ms}
   last: {depends_on: [{task: flaky, pool: web}, slow]}`)
-	assert.Len(t, w.starts(0, "apply", "--yes"), 3*4)
+	assert.Len(t, w.startedBy(0, "apply", "--yes"), 3*4)
 	assert.Len(t, cloudServers(t, api), 3)
-	assert.Len(t, w.starts(0, "task", "restart"), 3*3)
-	assert.Empty(t, w.starts(0, "apply", "--yes"))
+	assert.Len(t, w.startedBy(0, "task", "restart"), 3*3)
+	assert.Empty(t, w.startedBy(0, "apply", "--yes"))
 	w.edit("count: 3", "count: 2", "cx23", "cx33")
-	assert.Len(t, w.starts(0, "apply", "--yes", "--allow-destroy", "--replace", "web-1"), 4)
-	w.settled()
+	assert.Len(t, w.startedBy(0, "apply", "--yes", "--allow-destroy", "--replace", "web-1"), 4)
+	w.assertNoChanges()
 	w.ok("destroy", "--yes", "--delete-volumes")
-	assert.Empty(t, everything(t, api))
+	assert.Empty(t, cloudResources(t, api))
 
-	runs, continued := w.histories(address), map[string]bool{}
-	for _, run := range runs {
-		if run.GetStatus() == enums.WORKFLOW_EXECUTION_STATUS_CONTINUED_AS_NEW {
-			continued[run.GetType().GetName()] = true
-		}
-	}
-	assert.Equal(t, map[string]bool{"Run": true, "Cluster": true, "Server": true}, continued)
+	runs := w.histories(address)
+	assert.Equal(t, map[string]bool{"Run": true, "Cluster": true, "Server": true}, continuedAsNew(runs))
 	assertReplays(t, runs)
 }
 
@@ -161,7 +184,9 @@ func TestAConvergenceThatIsStillWaitingReplays(t *testing.T) {
 	peer.Await(t, "it to be listed", func() bool {
 		runs := w.histories(address)
 		assertReplays(t, runs)
-		return slices.ContainsFunc(runs, func(run recordings.Recording) bool { return run.GetType().GetName() == "Converge" })
+		return slices.ContainsFunc(runs, func(run recordings.Recording) bool {
+			return run.GetType().GetName() == "Converge"
+		})
 	})
 	w.ok("cancel")
 }

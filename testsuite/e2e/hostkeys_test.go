@@ -20,7 +20,7 @@ func TestChangedHostKeyIsRefused(t *testing.T) {
 	w.spec(`
 servers:
   a: {@HOST@, tasks: [os]}`)
-	w.ok("apply", "--yes").says("pinned host key SHA256:")
+	w.ok("apply", "--yes").prints("pinned host key SHA256:")
 	assert.Equal(t, w.host.HostKey, w.status().Servers[0].HostKey)
 
 	w.host.ChangeHostKey()
@@ -28,7 +28,7 @@ servers:
 servers:
   a: {@HOST@, tasks: [os, app], ssh: {host_key: %s}}`
 	w.spec(fmt.Sprintf(spec, ""))
-	w.fails("apply", "--yes").says("host key changed", "pinned earlier", "ssh.host_key")
+	w.fails("apply", "--yes").prints("host key changed", "pinned earlier", "ssh.host_key")
 	assert.Equal(t, []string{"a/os"}, w.started())
 
 	w.spec(fmt.Sprintf(spec, w.host.HostKey))
@@ -38,15 +38,16 @@ servers:
 	w.host.ChangeHostKey()
 	require.NoError(t, os.RemoveAll(w.path("work")))
 	w.spec(fmt.Sprintf(spec, w.host.HostKey))
-	w.fails("apply", "--yes").says("new key and no trace of its completed tasks", "slipway destroy --server a")
+	w.fails("apply", "--yes").prints("new key and no trace of its completed tasks", "slipway destroy --server a")
 	w.ok("destroy", "--server", "a", "--yes")
 	w.ok("apply", "--yes")
 	assert.Equal(t, []string{"a/os", "a/app", "a/os", "a/app"}, w.started())
 }
 
 func TestKnownHostsDecidesTheFirstContact(t *testing.T) {
-	keygen, dir := peer.Find(t, "ssh-keygen"), t.TempDir()
-	w := newWorld(t)
+	keygen := peer.Find(t, "ssh-keygen")
+	dir := t.TempDir()
+	w := newWorkstation(t)
 	startProcess(t, w.command(keygen, "-q", "-t", "rsa", "-b", "2048", "-N", "", "-f", dir+"/rsa")).exits(0)
 	w.startHost("HostKey " + dir + "/rsa")
 	w.serve()
@@ -59,7 +60,7 @@ servers:
 	_, stranger, err := simhost.NewKey()
 	require.NoError(t, err)
 	w.write("home/.ssh/known_hosts", "a line that makes no sense\n"+name+" "+stranger+"\n")
-	w.fails("apply", "--yes").says("host key changed", "in known_hosts")
+	w.fails("apply", "--yes").prints("host key changed", "in known_hosts")
 	assert.Empty(t, w.started())
 
 	rsa, err := os.ReadFile(dir + "/rsa.pub")
@@ -79,21 +80,21 @@ servers:
 	require.NoError(t, err)
 	w.write("wrong", private)
 	w.write("wrong.yaml", "ssh: {key: wrong}")
-	w.fails("apply", "--yes", "-f", "cluster.yaml", "-f", "wrong.yaml").says("authentication failed for " + w.host.User)
+	w.fails("apply", "--yes", "-f", "cluster.yaml", "-f", "wrong.yaml").prints("authentication failed for " + w.host.User)
 
 	w.write("agent.yaml", "ssh: {key: null}")
-	w.fails("apply", "--yes", "-f", "cluster.yaml", "-f", "agent.yaml").says("no key to log in with")
+	w.fails("apply", "--yes", "-f", "cluster.yaml", "-f", "agent.yaml").prints("no key to log in with")
 	w.withAgent("id").ok("apply", "--yes", "-f", "cluster.yaml", "-f", "agent.yaml")
 	assert.Equal(t, []string{"a/os"}, w.started())
 }
 
-// withAgent returns the world with a real ssh-agent that holds the keys.
-func (w *world) withAgent(keys ...string) *world {
+// withAgent returns the workstation with a real ssh-agent that holds the keys.
+func (w *workstation) withAgent(keys ...string) *workstation {
 	w.t.Helper()
 	dir, err := os.MkdirTemp("", "agent") // The path of a socket must be short.
 	require.NoError(w.t, err)
 	w.t.Cleanup(func() { _ = os.RemoveAll(dir) })
-	startProcess(w.t, w.command(peer.Find(w.t, "ssh-agent"), "-D", "-a", dir+"/socket")).says("Agent pid")
+	startProcess(w.t, w.command(peer.Find(w.t, "ssh-agent"), "-D", "-a", dir+"/socket")).prints("Agent pid")
 	agent := w.with("SSH_AUTH_SOCK=" + dir + "/socket")
 	startProcess(w.t, agent.command(peer.Find(w.t, "ssh-add"), keys...)).exits(0)
 	return agent

@@ -19,71 +19,78 @@ func TestGoldenImages(t *testing.T) {
 images: {base: {type: cx23, image: debian-12, tasks: [os]}}
 pools: {web: {count: 2, type: cx23, image: base, tasks: [os, app]}}
 tasks: {app: {depends_on: [os]}}`)
-	w.fails("plan").says("image base has not been built", "slipway image build base")
-	w.start("image", "build", "bsae").exits(2).says(`no image "bsae"`)
+	w.fails("plan").prints("image base has not been built", "slipway image build base")
+	w.start("image", "build", "bsae").exits(2).prints(`no image "bsae"`)
 
-	w.ok("image", "build").says("The image has the ID")
-	assert.Equal(t, []string{"images shop-base", "ssh_keys shop"}, everything(t, api))
-	assert.ElementsMatch(t, []string{"web-1/app", "web-2/app"}, w.starts(0, "apply", "--yes"))
-	assert.Equal(t, []string{"web-1/os completed 0", "web-1/app completed 1", "web-2/os completed 0", "web-2/app completed 1"}, w.states())
+	w.ok("image", "build").prints("The image has the ID")
+	assert.Equal(t, []string{"images shop-base", "ssh_keys shop"}, cloudResources(t, api))
+	assert.ElementsMatch(t, []string{"web-1/app", "web-2/app"}, w.startedBy(0, "apply", "--yes"))
+	assert.Equal(t, []string{
+		"web-1/os completed 0", "web-1/app completed 1", "web-2/os completed 0", "web-2/app completed 1",
+	}, w.taskStates())
 	servers := w.status().Servers
 	assert.NotEqual(t, servers[0].HostKey, servers[1].HostKey)
-	assert.NotEqual(t, inside(t, cloud, "shop-web-1", simhost.MachineIDPath), inside(t, cloud, "shop-web-2", simhost.MachineIDPath))
+	assert.NotEqual(t,
+		readOnServer(t, cloud, "shop-web-1", simhost.MachineIDPath),
+		readOnServer(t, cloud, "shop-web-2", simhost.MachineIDPath),
+	)
 	assert.FileExists(t, cloud.Machine("shop-web-1").Path("var/lib/slipway/shop/web-1/done/os"))
 
 	w.ok("image", "build", "base")
-	w.settled()
+	w.assertNoChanges()
 	images := func() []struct{ ID int64 } {
 		return decode[struct{ Images []struct{ ID int64 } }](w.ok("image", "list", "--json")).Images
 	}
 	both := images()
 	require.Len(t, both, 2)
-	w.ok("image", "prune").says("nothing needs to change")
-	w.fails("image", "prune", "--keep", "1").says("delete image base/", "add --yes")
+	w.ok("image", "prune").prints("nothing needs to change")
+	w.fails("image", "prune", "--keep", "1").prints("delete image base/", "add --yes")
 	w.ok("image", "prune", "--keep", "1", "--yes")
 	assert.Equal(t, both[:1], images())
 
-	w.ok("destroy", "--yes").says("--delete-images deletes it")
-	assert.Equal(t, []string{"images shop-base"}, everything(t, api))
+	w.ok("destroy", "--yes").prints("--delete-images deletes it")
+	assert.Equal(t, []string{"images shop-base"}, cloudResources(t, api))
 	assert.Equal(t, both[:1], images())
 	w.ok("destroy", "--yes", "--delete-images")
-	assert.Empty(t, everything(t, api))
+	assert.Empty(t, cloudResources(t, api))
 }
 
-func TestTheBuilderAlwaysGoes(t *testing.T) {
+func TestTheImageBuilderIsAlwaysDeleted(t *testing.T) {
 	w, cloud, api := withCloud(t, hcloudsim.Options{})
 	w.serve()
-	w.spec("\nimages: {base: {type: cx23, image: debian-12, tasks: [os]}}")
+	w.spec("images: {base: {type: cx23, image: debian-12, tasks: [os]}}")
 
 	w.task("os", "echo no such package; exit 100")
-	w.fails("image", "build").says("no such package")
-	assert.Equal(t, []string{"ssh_keys shop"}, everything(t, api))
+	w.fails("image", "build").prints("no such package")
+	assert.Equal(t, []string{"ssh_keys shop"}, cloudResources(t, api))
 
 	w.tasks("os")
 	cloud.Inject(hcloudsim.Fault{Request: "POST /servers/*/actions/create_image", FailAction: "create_image"})
-	w.fails("image", "build").says("create_image failed")
-	assert.Equal(t, []string{"ssh_keys shop"}, everything(t, api))
+	w.fails("image", "build").prints("create_image failed")
+	assert.Equal(t, []string{"ssh_keys shop"}, cloudResources(t, api))
 
 	w.task("os", `echo $$ >"$T/pid"; hold never`)
 	build := w.start("image", "build")
 	w.awaitPID("pid")
 	w.ok("cancel")
 	build.exits(1)
-	assert.Equal(t, []string{"ssh_keys shop"}, everything(t, api))
+	assert.Equal(t, []string{"ssh_keys shop"}, cloudResources(t, api))
 	w.ok("destroy", "--yes")
-	assert.Empty(t, everything(t, api))
+	assert.Empty(t, cloudResources(t, api))
 }
 
 func TestASecretThatHasChangedSinceTheBuildIsUpdated(t *testing.T) {
 	w, _, _ := withCloud(t, hcloudsim.Options{})
 	w.serve()
 	w.tasks("os")
-	w.ops("os", "", "update")
+	w.operations("os", "", "update")
 	w.spec(`
 images: {base: {type: cx23, image: debian-12, tasks: [os]}}
 pools: {web: {count: 2, type: cx23, image: base, tasks: [os]}}
 tasks: {os: {params: {password: {env: PASSWORD}}}}`)
 	w.with("PASSWORD=first-password").ok("image", "build")
-	assert.Empty(t, w.with("PASSWORD=first-password").starts(0, "apply", "--yes", "--server", "web-1"))
-	assert.Equal(t, []string{"web-2/os:update"}, w.with("PASSWORD=other-password").starts(0, "apply", "--yes", "--server", "web-2"))
+	assert.Empty(t, w.with("PASSWORD=first-password").startedBy(0, "apply", "--yes", "--server", "web-1"))
+	assert.Equal(t,
+		[]string{"web-2/os:update"}, w.with("PASSWORD=other-password").startedBy(0, "apply", "--yes", "--server", "web-2"),
+	)
 }

@@ -12,7 +12,6 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"go.temporal.io/api/enums/v1"
 
 	"github.com/slipway/slipway/internal/model/kubernetes/converge"
 	"github.com/slipway/slipway/testsuite/hcloudsim"
@@ -25,9 +24,9 @@ func TestApplyEndsWithConvergenceThroughAServer(t *testing.T) {
 	w := withKubernetes(t)
 	w.startHost()
 	address := w.serve().Address
-	via := w.edge(func(http.ResponseWriter, *http.Request) {})
+	via := w.startIngress(func(http.ResponseWriter, *http.Request) {})
 	w.ns.Apply(kubetest.Ingress("web", "www.shop.test", "web"))
-	w.task("k8s", `[ -e "$T/mended" ] || exit 1; cp "$T/../kubeconfig" "$SLIPWAY_SECRET_OUTPUTS/admin.conf"`)
+	w.task("k8s", `[ -e "$T/fixed" ] || exit 1; cp "$T/../kubeconfig" "$SLIPWAY_SECRET_OUTPUTS/admin.conf"`)
 	w.spec(w.expand(`
 servers:
   cp: {@HOST@, tasks: [k8s]}
@@ -37,25 +36,27 @@ kubernetes:
   through: cp
   converge: {@OWN@, ingress: {@POLL@, via: "` + via + `", ca: ca.pem, tunnel: true}}`))
 
-	w.fails("converge").says("there is no kubeconfig yet: k8s on cp has written no $SLIPWAY_SECRET_OUTPUTS/admin.conf")
+	w.fails("converge").prints("there is no kubeconfig yet: k8s on cp has written no $SLIPWAY_SECRET_OUTPUTS/admin.conf")
 	assert.Equal(t, "skipped", convergenceOf(w.ok("apply", "--yes", "--json", "--server", "other")).State)
 	assert.Empty(t, convergenceOf(w.fails("apply", "--yes", "--json")).Gates, "a server has failed")
-	w.release("mended")
+	w.release("fixed")
 	applied := w.ok("apply", "--yes", "--json")
 	assert.Equal(t, []string{"ingress passed", "stability passed"}, convergenceOf(applied).states())
 	assert.NotContains(t, w.everythingStored(address), w.ns.AdminToken)
 
 	w.host.SetDown(true)
-	alone := w.start("converge", "--cluster", "shop").says("through which the Kubernetes API is reached")
+	alone := w.start("converge", "--cluster", "shop").prints("through which the Kubernetes API is reached")
 	w.host.SetDown(false)
 	alone.exits(0)
 	assert.Equal(t, []string{"cp/k8s", "cp/k8s"}, w.started())
 
 	w.ns.Apply(kubetest.Ingress("lost", "www.elsewhere.test", "web"))
 	w.write("cluster.yaml", strings.Replace(w.read("cluster.yaml"), "tunnel: true", "tunnel: true, timeout: 1ms", 1))
-	w.fails("apply", "--yes").says("apply of shop, failed", "the ingress gate did not pass", "www.elsewhere.test: TLS: certificate is valid for")
+	w.fails("apply", "--yes").prints(
+		"apply of shop, failed", "the ingress gate did not pass", "www.elsewhere.test: TLS: certificate is valid for",
+	)
 	w.host.ChangeHostKey()
-	w.fails("converge").says("the tunnel to the Kubernetes API", "host key")
+	w.fails("converge").prints("the tunnel to the Kubernetes API", "host key")
 	assertReplays(t, w.histories(address))
 }
 
@@ -64,9 +65,13 @@ func TestTheAPIBehindTheBastion(t *testing.T) {
 	w.serve()
 	spec := `name: shop
 ssh: {key: id, bastion: {address: %s, port: %d, user: %s, host_key: %q}}
-kubernetes: {through: bastion, kubeconfig: {file: kubeconfig}, api_server: "https://` + w.ns.Address + `", converge: {namespaces: [@NS@], stability: {window: 1ms}}}`
+kubernetes:
+  through: bastion
+  kubeconfig: {file: kubeconfig}
+  api_server: "https://` + w.ns.Address + `"
+  converge: {namespaces: [@NS@], stability: {window: 1ms}}`
 	w.write("kubeconfig", w.ns.Kubeconfig("127.0.0.1:1", w.ns.AdminToken))
-	// It allows no session, and forwards to the API alone.
+	// This bastion allows no session, and forwards to the API alone.
 	bastion := sshd.Start(t, w.publicKey, "MaxSessions 0", "PermitOpen "+w.ns.Address)
 	w.write("cluster.yaml", w.expand(fmt.Sprintf(spec, bastion.IP, bastion.Port, bastion.User, bastion.HostKey)))
 	w.converge(0)
@@ -76,78 +81,94 @@ kubernetes: {through: bastion, kubeconfig: {file: kubeconfig}, api_server: "http
 	assert.Contains(t, w.converge(1, "--dry-run").Gates[0].Reason, "does not forward to "+w.ns.Address)
 }
 
-// kubeconfigWith names its CA by a relative path, and logs in as the YAML says.
-func (w kubeWorld) kubeconfigWith(user string) string {
+// kubeconfigWith returns a kubeconfig whose context shop logs in as this user, and names its CA by a relative path.
+func (w kubeWorkstation) kubeconfigWith(user string) string {
 	w.write("kube/ca.pem", w.ns.CA)
-	return fmt.Sprintf(`{current-context: other,
-contexts: [{name: shop, context: {cluster: shop, user: me}}, {name: other, context: {cluster: other, user: other}}],
-clusters: [{name: shop, cluster: {server: "https://%s", certificate-authority: ca.pem}}, {name: other, cluster: {server: "https://127.0.0.1:1"}}],
-users: [{name: me, user: %s}, {name: other, user: {token: another-clusters-token}}]}`, w.ns.Address, user)
+	return fmt.Sprintf(`current-context: other
+contexts:
+  - {name: shop, context: {cluster: shop, user: me}}
+  - {name: other, context: {cluster: other, user: other}}
+clusters:
+  - {name: shop, cluster: {server: "https://%s", certificate-authority: ca.pem}}
+  - {name: other, cluster: {server: "https://127.0.0.1:1"}}
+users:
+  - {name: me, user: %s}
+  - {name: other, user: {token: another-clusters-token}}`, w.ns.Address, user)
 }
 
 func TestConvergeNeedsOnlyANameAndAKubeconfig(t *testing.T) {
 	w := withKubernetes(t)
 	w.write("cluster.yaml", "name: shop")
-	w.start("converge").exits(2).says("there is no kubeconfig; name one with --kubeconfig")
-	w.start("converge", "--kubeconfig", "nothing").exits(2).says("cannot read the kubeconfig")
+	w.start("converge").exits(2).prints("there is no kubeconfig; name one with --kubeconfig")
+	w.start("converge", "--kubeconfig", "nothing").exits(2).prints("cannot read the kubeconfig")
 	w.write("kube/token", w.ns.AdminToken+"\n")
 	w.write("kube/config", w.kubeconfigWith("{tokenFile: token}"))
-	w.start("converge", "--kubeconfig", "kube/config", "--context", "shpo").exits(2).says(`no context "shpo"; did you mean "shop"?`)
-	w.start("converge", "--kubeconfig", "kube/config", "--detach").exits(2).says("start slipway server first")
-	assert.Equal(t, []string{"stability passed"}, w.converge(0, "--kubeconfig", "kube/config", "--context", "shop", "--dry-run").states())
+	w.start("converge", "--kubeconfig", "kube/config", "--context", "shpo").exits(2).
+		prints(`no context "shpo"; did you mean "shop"?`)
+	w.start("converge", "--kubeconfig", "kube/config", "--detach").exits(2).prints("start slipway server first")
+	assert.Equal(t,
+		[]string{"stability passed"},
+		w.converge(0, "--kubeconfig", "kube/config", "--context", "shop", "--dry-run").states(),
+	)
 
 	w.serveEmbedded()
-	w.write("cluster.yaml", w.expand("name: shop\nkubernetes: {kubeconfig: {env: KUBECONFIG}, context: shop, converge: {@OWN@}}"))
-	w.with("KUBECONFIG="+w.path("kube/config")+":"+w.path("kubeconfig")).ok("converge", "--detach").says("continues in the background")
+	w.write("cluster.yaml", w.expand(`name: shop
+kubernetes: {kubeconfig: {env: KUBECONFIG}, context: shop, converge: {@OWN@}}`))
+	w.with("KUBECONFIG="+w.path("kube/config")+":"+w.path("kubeconfig")).ok("converge", "--detach").
+		prints("continues in the background")
 	w.awaitStatus("the detached run to pass", func(c convergence) bool { return c.Run == 2 && c.State == "passed" })
 	peer.Await(t, "the run to end", func() bool { return w.runs()[1].State == "succeeded" })
 	w.write("kube/token", "a-stale-token")
-	w.with("KUBECONFIG="+w.path("kube/config")).fails("converge", "--dry-run").says("refuses the kubeconfig's credentials")
+	w.with("KUBECONFIG="+w.path("kube/config")).fails("converge", "--dry-run").
+		prints("refuses the kubeconfig's credentials")
 }
 
-func TestAWaitOutlastsItsWorker(t *testing.T) {
+func TestAGateSurvivesARestartOfItsWorker(t *testing.T) {
 	w := withKubernetes(t)
 	address := w.externalTemporal("--dynamic-config-value", "limit.historyCount.suggestContinueAsNew=20")
-	w.world = w.with("TEMPORAL_ADDRESS=" + address)
+	w.workstation = w.with("TEMPORAL_ADDRESS=" + address)
 	w.write("kube/login", fmt.Sprintf(`#!/bin/sh
 touch '%s'
-echo '{"apiVersion": "client.authentication.k8s.io/v1", "kind": "ExecCredential", "status": {"token": "%s"}}'`, w.path("ran"), w.ns.AdminToken))
+echo '{"apiVersion": "client.authentication.k8s.io/v1", "kind": "ExecCredential", "status": {"token": "%s"}}'`,
+		w.path("ran"), w.ns.AdminToken,
+	))
 	require.NoError(t, os.Chmod(w.path("kube/login"), 0o700))
 	w.write("kube/config", w.kubeconfigWith("{exec: {apiVersion: client.authentication.k8s.io/v1, command: ./login}}"))
-	w.kubernetes("\ncontext: shop\nconverge: {@OWN@, workloads: {@POLL@, timeout: 1h}}")
-	strict := w.start("worker").says("Ready")
-	w.fails("converge", "--kubeconfig", "kube/config").says("which this worker does not allow; start it with --allow-local")
+	w.kubernetes(`
+context: shop
+converge: {@OWN@, workloads: {@POLL@, timeout: 1h}}`)
+	strict := w.start("worker").prints("Ready")
+	w.fails("converge", "--kubeconfig", "kube/config").
+		prints("which this worker does not allow; start it with --allow-local")
 	assert.NoFileExists(t, w.path("ran"))
 	strict.signal(syscall.SIGINT).exits(0)
 
-	worker := w.start("worker", "--allow-local").says("Ready")
+	worker := w.start("worker", "--allow-local").prints("Ready")
 	w.ns.Apply(kubetest.Workload("Deployment", "web", kubetest.Unready, 9))
 	pods := w.ns.Pods("web", 9)
-	run := w.start("converge", "--kubeconfig", "kube/config", "--json").says("Available: 0/9")
+	run := w.start("converge", "--kubeconfig", "kube/config", "--json").prints("Available: 0/9")
 	deadline := convergenceOf(w.ok("status", "--json")).Gates[0].Deadline
 	for i, pod := range pods[:8] {
 		w.ns.Report(pod.Name, "fine")
-		run.says(fmt.Sprintf("Available: %d/9", i+1))
+		run.prints(fmt.Sprintf("Available: %d/9", i+1))
 	}
 	worker.signal(syscall.SIGINT).exits(0)
-	w.start("worker", "--allow-local").says("Ready")
+	w.start("worker", "--allow-local").prints("Ready")
 	w.ns.Report(pods[8].Name, "fine")
 	assert.Equal(t, deadline, convergenceOf(run.exits(0)).Gates[0].Deadline)
 
-	runs, continued := w.histories(address), false
-	for _, run := range runs {
-		continued = continued || run.GetType().GetName() == "Converge" && run.GetStatus() == enums.WORKFLOW_EXECUTION_STATUS_CONTINUED_AS_NEW
-	}
-	assert.True(t, continued)
+	runs := w.histories(address)
+	assert.Contains(t, continuedAsNew(runs), "Converge")
 	assertReplays(t, runs)
 }
 
-func TestAnOutageIsWaitedOutQuietly(t *testing.T) {
+func TestAGateWaitsThroughAnOutageWithoutGrowingItsHistory(t *testing.T) {
 	w := withKubernetes(t)
-	address, relay := w.serve().Address, w.throughRelay()
+	address := w.serve().Address
+	relay := w.throughRelay()
 	var probes atomic.Int32
 	var up atomic.Bool
-	via := w.edge(func(out http.ResponseWriter, _ *http.Request) {
+	via := w.startIngress(func(out http.ResponseWriter, _ *http.Request) {
 		probes.Add(1)
 		if !up.Load() {
 			out.WriteHeader(http.StatusBadGateway)
@@ -159,11 +180,11 @@ node_labels: {@NS@: {a: b}}
 converge: {@OWN@, ingress: {@POLL@, via: "` + via + `", ca: ca.pem}}`)
 	relay.SetDown(true)
 	began := time.Now()
-	run := w.start("converge").says("cannot reach the Kubernetes API")
+	run := w.start("converge").prints("cannot reach the Kubernetes API")
 	assert.Equal(t, "running", convergenceOf(w.ok("status", "--json")).Labels.State)
 	relay.SetDown(false)
-	run.says("set a=b on "+w.ns.Name, "status 502")
-	peer.Await(t, "many looks", func() bool { return probes.Load() > 20 })
+	run.prints("set a=b on "+w.ns.Name, "status 502")
+	peer.Await(t, "many probes", func() bool { return probes.Load() > 20 })
 
 	before := convergenceOf(w.ok("status", "--json")).Gates[0].Deadline
 	w.ok("pause")
@@ -185,13 +206,13 @@ converge: {@OWN@, ingress: {@POLL@, via: "` + via + `", ca: ca.pem}}`)
 	}
 	reports := int(time.Since(began) / converge.ReportInterval)
 	assert.GreaterOrEqual(t, watches, 2)
-	assert.LessOrEqual(t, watches, 10+reports, "looks that find nothing new leave no history")
+	assert.LessOrEqual(t, watches, 10+reports, "probes that find nothing new leave no history")
 }
 
-func TestNothingIsRemovedUntilTheClusterServes(t *testing.T) {
+func TestNothingIsRemovedUntilTheGatesPass(t *testing.T) {
 	plane := controlPlane.Reserve(t)
 	base, _, api := withCloud(t, hcloudsim.Options{})
-	w := kubeWorld{base, plane().Namespace(t)}
+	w := kubeWorkstation{base, plane().Namespace(t)}
 	w.serve()
 	w.write("kubeconfig", w.ns.Kubeconfig(w.ns.Address, w.ns.AdminToken))
 	spec := `
@@ -203,14 +224,15 @@ kubernetes: {kubeconfig: {file: kubeconfig}, converge: {@OWN@, workloads: {@POLL
 
 	w.ns.Apply(kubetest.Workload("Deployment", "web", kubetest.Unready, 1))
 	w.spec(w.expand(fmt.Sprintf(spec, 1, "1ms")))
-	w.fails("apply", "--yes", "--allow-destroy").says("the workloads gate did not pass", "are left to a run in which Kubernetes converges")
+	w.fails("apply", "--yes", "--allow-destroy").
+		prints("the workloads gate did not pass", "are left to a run in which Kubernetes converges")
 	assert.Len(t, cloudServers(t, api), 2)
 
 	w.ns.Report(w.ns.Pods("web", 1)[0].Name, "fine")
 	w.spec(w.expand(fmt.Sprintf(spec, 1, "1h")))
 	w.ok("apply", "--yes", "--allow-destroy")
 	assert.Len(t, cloudServers(t, api), 1)
-	w.fails("apply").says("--yes")
+	w.fails("apply").prints("--yes")
 }
 
 func TestTheAPIBehindOneOfTheClustersOwnServers(t *testing.T) {

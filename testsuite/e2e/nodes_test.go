@@ -32,42 +32,45 @@ kubernetes: {kubeconfig: {file: kubeconfig}, drain: {timeout: 1s}, converge: {@O
 	}
 
 	w.ns.Apply(kubetest.Workload("Deployment", "shop", "fine", 1),
-		`{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: shop}, spec: {minAvailable: 1, selector: {matchLabels: {app: shop}}}}`)
+		disruptionBudget("shop", "shop"))
 	w.ns.AwaitReady("shop", 1)
 	pod := w.ns.Pods("shop", 1)[0].Name
-	w.fails("node", "drain", node).says("pod " + node + "/" + pod + " (its disruption budget allows no eviction)")
+	w.fails("node", "drain", node).prints("pod " + node + "/" + pod + " (its disruption budget allows no eviction)")
 	assert.False(t, cordoned(), "it lifts its own cordon")
 
 	w.ok("node", "cordon", node)
-	w.ok("node", "list").says("ready, cordoned")
+	w.ok("node", "list").prints("ready, cordoned")
 	w.fails("node", "drain", node)
 	assert.True(t, cordoned(), "it leaves a cordon that it has not set")
 	w.ok("node", "uncordon", node)
 	assert.False(t, cordoned())
 
 	require.NoError(t, w.ns.API.AppsV1().Deployments(node).Delete(t.Context(), "shop", metav1.DeleteOptions{}))
-	// No garbage collector runs here, and no kubelet that would see a pod off.
+	// No garbage collector runs here, and no kubelet that would finish a pod's termination.
 	now := metav1.DeleteOptions{GracePeriodSeconds: new(int64(0))}
 	require.NoError(t, w.ns.API.AppsV1().ReplicaSets(node).DeleteCollection(t.Context(), now, metav1.ListOptions{}))
 	require.NoError(t, w.ns.API.CoreV1().Pods(node).DeleteCollection(t.Context(), now, metav1.ListOptions{}))
 	w.ns.Pods("shop", 0)
-	w.ns.Apply(`{apiVersion: v1, kind: Pod, metadata: {name: lone, labels: {app: lone}}, spec: {nodeName: @NS@, terminationGracePeriodSeconds: 0, containers: [{name: main, image: fine}]}}`)
-	w.fails("node", "drain", node).says("no controller would make " + node + "/lone again")
+	w.ns.Apply(`apiVersion: v1
+kind: Pod
+metadata: {name: lone, labels: {app: lone}}
+spec: {nodeName: @NS@, terminationGracePeriodSeconds: 0, containers: [{name: main, image: fine}]}`)
+	w.fails("node", "drain", node).prints("no controller would make " + node + "/lone again")
 	w.edit("timeout: 1s", "force: true")
 	w.ok("apply", "--yes")
 	w.ok("node", "drain", node)
 	assert.Empty(t, w.ns.Pods("lone", 0))
 	assert.True(t, cordoned())
-	w.start("node", "drain", "nobody").exits(2).says(`no server "nobody"`)
+	w.start("node", "drain", "nobody").exits(2).prints(`no server "nobody"`)
 }
 
 func TestTheKubeconfigOverwritesNothingUnasked(t *testing.T) {
 	w := withKubernetes(t)
 	address := w.serve().Address
 	w.kubernetes("\nconverge: {@OWN@}")
-	w.fails("kubeconfig").says("has not been applied")
+	w.fails("kubeconfig").prints("has not been applied")
 	w.ok("apply", "--yes")
-	w.ok("kubeconfig").says("current-context: shop", w.ns.AdminToken)
+	w.ok("kubeconfig").prints("current-context: shop", w.ns.AdminToken)
 	assert.NotContains(t, w.everythingStored(address), w.ns.AdminToken)
 
 	w.ok("kubeconfig", "--out", "new/config")
@@ -75,9 +78,13 @@ func TestTheKubeconfigOverwritesNothingUnasked(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, os.FileMode(0o600), info.Mode())
 
-	const mine = `{apiVersion: v1, kind: Config, current-context: home, contexts: [{name: home, context: {cluster: home}}], clusters: [{name: home, cluster: {server: "https://home.test"}}]}`
+	const mine = `apiVersion: v1
+kind: Config
+current-context: home
+contexts: [{name: home, context: {cluster: home}}]
+clusters: [{name: home, cluster: {server: "https://home.test"}}]`
 	w.write("mine", mine)
-	w.fails("kubeconfig", "--out", "mine").says("add --merge")
+	w.fails("kubeconfig", "--out", "mine").prints("add --merge")
 	assert.Equal(t, mine, w.read("mine"))
 	for range 2 {
 		w.ok("kubeconfig", "--out", "mine", "--merge")
@@ -88,16 +95,19 @@ func TestTheKubeconfigOverwritesNothingUnasked(t *testing.T) {
 	assert.Len(t, merged.Clusters, 2)
 	assert.Equal(t, w.ns.AdminToken, merged.AuthInfos["shop"].Token)
 
-	for content, want := range map[string]string{strings.ReplaceAll(mine, "home", "shop"): "for another cluster", "not: [a kubeconfig": "is not a kubeconfig"} {
+	for content, want := range map[string]string{
+		strings.ReplaceAll(mine, "home", "shop"): "for another cluster",
+		"not: [a kubeconfig":                     "is not a kubeconfig",
+	} {
 		w.write("mine", content)
-		w.fails("kubeconfig", "--out", "mine", "--merge").says(want)
+		w.fails("kubeconfig", "--out", "mine", "--merge").prints(want)
 		assert.Equal(t, content, w.read("mine"))
 	}
 }
 
 func TestTheKubernetesTemplateAndItsRecipesCanBeEjected(t *testing.T) {
-	w := newWorld(t)
-	w.start("init", "--template", "kubernets").exits(2).says(`did you mean "kubernetes"`)
+	w := newWorkstation(t)
+	w.start("init", "--template", "kubernets").exits(2).prints(`did you mean "kubernetes"`)
 	w.ok("init", "--template", "kubernetes", "--cluster", "shop")
 	w.ok("apply", "--check")
 	assert.NoDirExists(t, w.path("tasks"))
@@ -105,7 +115,7 @@ func TestTheKubernetesTemplateAndItsRecipesCanBeEjected(t *testing.T) {
 	w.ok("init", "--eject")
 	w.ok("apply", "--check")
 	w.write("tasks/kubernetes/base/install.sh", "if then")
-	w.start("apply", "--check").exits(2).says("tasks/kubernetes/base/install.sh")
-	w.fails("init", "--eject").says("overwrites nothing")
+	w.start("apply", "--check").exits(2).prints("tasks/kubernetes/base/install.sh")
+	w.fails("init", "--eject").prints("overwrites nothing")
 	assert.Equal(t, "if then", w.read("tasks/kubernetes/base/install.sh"))
 }

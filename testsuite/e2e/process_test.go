@@ -50,7 +50,8 @@ func startProcess(t *testing.T, command *exec.Cmd) *process {
 	t.Helper()
 	p := &process{t: t, command: command, exited: make(chan struct{})}
 	if command.Stdout == nil {
-		command.Stdout, command.Stderr = &p.stdout, &p.stderr
+		command.Stdout = &p.stdout
+		command.Stderr = &p.stderr
 	}
 	// This is for a child that keeps the output open. It must not cut off the output on a busy machine.
 	command.WaitDelay = 15 * time.Second
@@ -62,12 +63,14 @@ func startProcess(t *testing.T, command *exec.Cmd) *process {
 	t.Cleanup(func() {
 		<-p.exited
 		if t.Failed() {
-			said := p.output()
-			t.Logf("%s\n%s", strings.Join(command.Args[1:], " "), said[max(0, len(said)-6000):])
+			t.Logf("%s\n%s", strings.Join(command.Args[1:], " "), tail(p.output(), 6000))
 		}
 	})
 	return p
 }
+
+// tail returns the end of a text, of at most so many bytes.
+func tail(text string, size int) string { return text[max(0, len(text)-size):] }
 
 func (p *process) output() string { return p.stderr.String() + p.stdout.String() }
 
@@ -91,8 +94,8 @@ func (p *process) exits(status int) *process {
 	return p
 }
 
-// says waits until the process has printed each of the texts.
-func (p *process) says(texts ...string) *process {
+// prints waits until the process has printed each of the texts.
+func (p *process) prints(texts ...string) *process {
 	p.t.Helper()
 	for _, text := range texts {
 		peer.Await(p.t, text, func() bool { return p.ended() || strings.Contains(p.output(), text) })
@@ -109,6 +112,7 @@ func (p *process) signal(signal syscall.Signal) *process {
 
 func (p *process) kill() { p.signal(syscall.SIGKILL).exits(-1) }
 
+// decode reads the standard output of a process as JSON.
 func decode[T any](p *process) (value T) {
 	p.t.Helper()
 	require.NoError(p.t, json.Unmarshal([]byte(p.stdout.String()), &value))
@@ -119,7 +123,8 @@ func decode[T any](p *process) (value T) {
 func (p *process) peakMemory() int {
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.command.Process.Pid))
 	require.NoError(p.t, err)
-	peak, err := strconv.Atoi(string(regexp.MustCompile(`VmHWM:\s+(\d+) kB`).FindSubmatch(status)[1]))
+	kibibytes := regexp.MustCompile(`VmHWM:\s+(\d+) kB`).FindSubmatch(status)[1]
+	peak, err := strconv.Atoi(string(kibibytes))
 	require.NoError(p.t, err)
 	return peak << 10
 }

@@ -17,45 +17,58 @@ import (
 
 func TestNginxCarriesEveryProtocol(t *testing.T) {
 	w := withHost(t)
-	address, edge := w.serve().Address, nginx.Start(t)
-	names, zone := w.withKnot()
-	hosts, servers := w.ownAddresses("edge", "web-1", "web-2")
-	first, front, both := w.startApp("web-1", hosts["web-1"].IP), hosts["edge"].IP, []string{"web-1", "web-2"}
+	address := w.serve().Address
+	edge := nginx.Start(t)
+	names, zone := w.startKnot()
+	hosts, servers := w.serversWithOwnAddresses("edge", "web-1", "web-2")
+	first := w.startApp("web-1", hosts["web-1"].IP)
+	front := hosts["edge"].IP
+	both := []string{"web-1", "web-2"}
 	w.startApp("web-2", hosts["web-2"].IP)
 	certificate, key := testCertificatePEM(t)
 	w.write("tls;{cert}.pem", certificate)
 	w.write("key.pem", key)
-	service := func(name string, port int, balancer, more string) string {
-		return fmt.Sprintf("  %s: {instances: {servers: [web-1, web-2]}, port: %d, load_balancer: {provider: nginx, servers: [edge], listen: public, nginx: %s, %s}, %s}\n",
-			name, port, edge.Settings(), balancer, more)
+	service := func(name string, port int, balancer string, more ...string) string {
+		return fmt.Sprintf(`  %s:
+    instances: {servers: [web-1, web-2]}
+    port: %d
+    load_balancer: {provider: nginx, servers: [edge], listen: public, nginx: %s, %s}
+    %s
+`, name, port, edge.Settings(), balancer, strings.Join(more, "\n    "))
 	}
-	tls := fmt.Sprintf("protocol: terminated_https, certificate: %q, key: %q, ", w.path("tls;{cert}.pem"), w.path("key.pem"))
-	others := service("tls", appPort, tls+"port: 8002", "") + service("passed", appTLSPort, "port: 8003", "protocol: https, health: {path: /}") +
-		service("raw", appPort, "port: 8004, algorithm: least_connections", "") + service("packets", appPort, "port: 8005", "protocol: udp") +
-		service("sealed", appTLSPort, tls+"port: 8006, backend_protocol: https", "")
+	tls := fmt.Sprintf(
+		"protocol: terminated_https, certificate: %q, key: %q, ", w.path("tls;{cert}.pem"), w.path("key.pem"),
+	)
+	others := service("tls", appPort, tls+"port: 8002") +
+		service("passed", appTLSPort, "port: 8003", "protocol: https", "health: {path: /}") +
+		service("raw", appPort, "port: 8004, algorithm: least_connections") +
+		service("packets", appPort, "port: 8005", "protocol: udp") +
+		service("sealed", appTLSPort, tls+"port: 8006, backend_protocol: https")
 	publish := func(balancer string) {
-		w.spec(servers + zone + "services:\n" + others + service("web", appPort, balancer, "health: {path: /healthz}, dns: {}"))
+		web := service("web", appPort, balancer, "health: {path: /healthz}", "dns: {}")
+		w.spec(servers + zone + "services:\n" + others + web)
 	}
 	publish("protocol: http, port: 8001")
-	w.ok("plan").says("create load balancer shop-web on edge", "create DNS record web.internal.example")
+	w.ok("plan").prints("create load balancer shop-web on edge", "create DNS record web.internal.example")
 	assert.Empty(t, edge.Files())
 	w.ok("apply", "--yes")
 
 	require.Equal(t, []string{front}, names.Resolve("web"))
 	for port, scheme := range map[int]string{8001: "http", 8002: "https", 8003: "https", 8005: "udp", 8006: "https"} {
-		assert.Equal(t, both, answerers(scheme, names.Resolve("web")[0], port), port)
+		assert.Equal(t, both, respondingServers(scheme, names.Resolve("web")[0], port), port)
 	}
-	assert.Subset(t, both, answerers("http", front, 8004))
+	assert.Subset(t, both, respondingServers("http", front, 8004))
 	status := w.service("web")
 	assert.Equal(t, []string{front}, status.Records[0].Values)
 	assert.Equal(t, both, status.Balancers[0].Backends)
 	assert.False(t, status.Balancers[0].ObservedAt.IsZero())
 
-	workers, serial := edge.Workers(), names.Serial()
-	w.ok("publish", "--exit-code").says("no changes")
+	workers := edge.Workers()
+	serial := names.Serial()
+	w.ok("publish", "--exit-code").prints("no changes")
 	w.ok("plan", "--exit-code")
 	first.stop()
-	w.start("publish", "--dry-run", "--exit-code").exits(3).says("remove web-1", "refuses connections")
+	w.start("publish", "--dry-run", "--exit-code").exits(3).prints("remove web-1", "refuses connections")
 	assert.Equal(t, workers, edge.Workers(), "nothing was reloaded")
 	assert.Equal(t, serial, names.Serial())
 	first.start()
@@ -63,50 +76,60 @@ func TestNginxCarriesEveryProtocol(t *testing.T) {
 	file := edge.Dir + "/conf.d/slipway-shop-web.conf"
 	written, err := os.ReadFile(file)
 	require.NoError(t, err)
-	edited := strings.NewReplacer("; # web-1", " down; # web-1\n\tserver 127.0.0.1:9;", ":8001", ":8009").Replace(string(written))
+	edits := strings.NewReplacer("; # web-1", " down; # web-1\n\tserver 127.0.0.1:9;", ":8001", ":8009")
+	edited := edits.Replace(string(written))
 	require.NoError(t, os.WriteFile(file, []byte(edited), 0o600))
-	w.ok("publish").says("listen on http port 8001", "enable web-1", "remove 127.0.0.1:9")
+	w.ok("publish").prints("listen on http port 8001", "enable web-1", "remove 127.0.0.1:9")
 	assertFile := func() {
 		t.Helper()
 		content, err := os.ReadFile(file)
 		require.NoError(t, err)
 		assert.Equal(t, string(written), string(content))
-		assert.Equal(t, both, answerers("http", front, 8001))
+		assert.Equal(t, both, respondingServers("http", front, 8001))
 	}
 	assertFile()
 
 	publish("protocol: terminated_https, port: 8001, certificate: /no/such.pem")
-	w.fails("apply", "--yes").says("failed its test", "cannot load certificate")
+	w.fails("apply", "--yes").prints("failed its test", "cannot load certificate")
 	assertFile()
 
 	// The file moves to the stream block, and the port with it, in one reload.
 	others = ""
 	publish("protocol: tcp, port: 8001")
 	w.ok("apply", "--yes", "--allow-destroy")
-	assert.Equal(t, []string{"slipway-stream.d", "modules-enabled/slipway-stream.conf", "slipway-stream.d/slipway-shop-web.conf"}, edge.Files())
-	assert.Equal(t, both, answerers("http", front, 8001))
+	assert.Equal(t, []string{
+		"slipway-stream.d", "modules-enabled/slipway-stream.conf", "slipway-stream.d/slipway-shop-web.conf",
+	}, edge.Files())
+	assert.Equal(t, both, respondingServers("http", front, 8001))
 
 	assert.NotContains(t, w.everythingStored(address), names.Secret)
-	w.ok("destroy", "--yes").says("delete DNS record web.internal.example")
+	w.ok("destroy", "--yes").prints("delete DNS record web.internal.example")
 	assert.Empty(t, edge.Files())
 	assert.Empty(t, names.Resolve("web"))
 	assert.Empty(t, names.Records("_slipway.web", dns.TypeTXT))
 	assertReplays(t, w.histories(address))
 }
 
-func TestNginxKeepsWhatWorksAndWhatIsNotItsOwn(t *testing.T) {
+func TestNginxKeepsAWorkingConfigurationAndForeignFiles(t *testing.T) {
 	peer.Slow(t)
 	w := withHost(t)
 	w.serve()
 	edge := nginx.Start(t)
-	hosts, servers := w.ownAddresses("edge", "web-1")
+	hosts, servers := w.serversWithOwnAddresses("edge", "web-1")
 	w.startApp("web-1", hosts["web-1"].IP)
 	front := hosts["edge"].IP
 	publish := func(name string, port int) {
 		w.spec(servers + fmt.Sprintf(`services:
   web:
     instances: {servers: [{name: web-1, port: %d}]}
-    load_balancer: {provider: nginx, name: %s, servers: [edge], listen: %s, protocol: http, port: %d, nginx: %s}`, appPort, name, front, port, edge.Settings()))
+    load_balancer:
+      provider: nginx
+      name: %s
+      servers: [edge]
+      listen: %s
+      protocol: http
+      port: %d
+      nginx: %s`, appPort, name, front, port, edge.Settings()))
 	}
 	publish("front", 8001)
 	w.ok("apply", "--yes")
@@ -116,21 +139,22 @@ func TestNginxKeepsWhatWorksAndWhatIsNotItsOwn(t *testing.T) {
 	require.NoError(t, err)
 	defer taken.Close()
 	publish("front", 8002)
-	w.fails("apply", "--yes").says("did not take the new configuration")
-	assert.Equal(t, []string{"web-1"}, answerers("http", front, 8001))
+	w.fails("apply", "--yes").prints("did not take the new configuration")
+	assert.Equal(t, []string{"web-1"}, respondingServers("http", front, 8001))
 
 	foreign := edge.Dir + "/conf.d/slipway-theirs.conf"
 	require.NoError(t, os.WriteFile(foreign, []byte("# by hand\n"), 0o600))
 	publish("theirs", 8001)
-	w.fails("apply", "--yes", "--allow-destroy").says("Slipway did not make it")
-	assert.Equal(t, []string{"web-1"}, answerers("http", front, 8001), "the old balancer stays until its successor works")
+	w.fails("apply", "--yes", "--allow-destroy").prints("Slipway did not make it")
+	assert.Equal(t, []string{"web-1"}, respondingServers("http", front, 8001),
+		"the old balancer stays until its replacement works")
 
 	publish("front", 8001)
 	edge.Stop()
-	w.fails("apply", "--yes").says("nginx does not run")
+	w.fails("apply", "--yes").prints("nginx does not run")
 
 	hosts["edge"].SetDown(true)
-	w.ok("destroy", "--yes").says("slipway-front.conf is still on edge")
+	w.ok("destroy", "--yes").prints("slipway-front.conf is still on edge")
 	content, err := os.ReadFile(foreign)
 	require.NoError(t, err)
 	assert.Equal(t, "# by hand\n", string(content))

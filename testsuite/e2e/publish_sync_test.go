@@ -17,13 +17,16 @@ import (
 func TestADeadBackendLeavesDNSAtTheNextSyncAndComesBack(t *testing.T) {
 	w := withHost(t)
 	w.serve()
-	names, zone := w.withKnot()
-	hosts, servers := w.ownAddresses("web-1", "web-2")
-	one, two := hosts["web-1"].IP, hosts["web-2"].IP
+	names, zone := w.startKnot()
+	hosts, servers := w.serversWithOwnAddresses("web-1", "web-2")
+	one := hosts["web-1"].IP
+	two := hosts["web-2"].IP
 	first := w.startApp("web-1", one)
 	w.startApp("web-2", two)
 	apply := func(sync string) {
-		w.spec(servers + zone + fmt.Sprintf("services: {web: {instances: {servers: [web-1, web-2], ip: private}, port: %d, dns: {mode: direct_multi}}}\n", appPort) + sync)
+		w.spec(servers + zone + fmt.Sprintf(`services:
+  web: {instances: {servers: [web-1, web-2], ip: private}, port: %d, dns: {mode: direct_multi}}
+%s`, appPort, sync))
 		w.ok("apply", "--yes")
 	}
 	withdrawal := fmt.Sprintf("publication DNS record web.internal.example: change: A %s (was ", two)
@@ -32,7 +35,7 @@ func TestADeadBackendLeavesDNSAtTheNextSyncAndComesBack(t *testing.T) {
 	reported := w.sync(3).findings()
 	require.Len(t, reported, 1)
 	assert.Contains(t, reported[0], withdrawal)
-	assert.Equal(t, inOrder(one, two), names.Resolve("web"))
+	assert.Equal(t, sorted(one, two), names.Resolve("web"))
 
 	first.start()
 	apply("")
@@ -47,9 +50,9 @@ func TestADeadBackendLeavesDNSAtTheNextSyncAndComesBack(t *testing.T) {
 	assert.Equal(t, []string{two}, names.Resolve("web"))
 	first.start()
 	w.sync(3)
-	assert.Equal(t, inOrder(one, two), names.Resolve("web"))
+	assert.Equal(t, sorted(one, two), names.Resolve("web"))
 
-	// A schedule does it unasked, also while a run waits.
+	// A scheduled sync does the same, also while a run waits.
 	apply("sync: {every: 1s}")
 	w.task("slow", "hold go")
 	w.write("cluster.yaml", strings.Replace(w.read("cluster.yaml"), "web-2: {", "web-2: {tasks: [slow], ", 1))
@@ -68,19 +71,24 @@ func TestPublicationRepeatsWhileTheGatesWait(t *testing.T) {
 	w.startHost()
 	w.serve()
 	edge := nginx.Start(t)
-	hosts, servers := w.ownAddresses("edge", "web-1")
+	hosts, servers := w.serversWithOwnAddresses("edge", "web-1")
 	w.startApp("web-1", hosts["web-1"].IP)
 	w.write("trace/broken-web-1", "")
 	w.spec(servers + w.expand(fmt.Sprintf(`
 services:
   web:
-    {instances: {servers: [web-1]}, port: %d, protocol: http, health: {path: /, wait: 0},
-     load_balancer: {provider: nginx, servers: [edge], listen: public, port: 8001, nginx: %s}}
+    instances: {servers: [web-1]}
+    port: %d
+    protocol: http
+    health: {path: /, wait: 0}
+    load_balancer: {provider: nginx, servers: [edge], listen: public, port: 8001, nginx: %s}
 kubernetes:
   kubeconfig: {file: kubeconfig}
-  converge: {@OWN@, services: {@POLL@, checks: [{name: shop, url: "http://%s:8001/"}]}}`, appPort, edge.Settings(), hosts["edge"].IP)))
-	apply := w.start("apply", "--yes").says("status 502")
+  converge: {@OWN@, services: {@POLL@, checks: [{name: shop, url: "http://%s:8001/"}]}}`,
+		appPort, edge.Settings(), hosts["edge"].IP,
+	)))
+	apply := w.start("apply", "--yes").prints("status 502")
 	require.NoError(t, os.Remove(w.path("trace/broken-web-1")))
-	apply.exits(0).says("add web-1")
-	assert.NotContains(t, apply.stdout.String(), "unhealthy", "the result is that of the last pass")
+	apply.exits(0).prints("add web-1")
+	assert.NotContains(t, apply.stdout.String(), "unhealthy", "the result is that of the last reconcile")
 }

@@ -9,8 +9,8 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// recovered returns the world with a new state, which has read the hosts.
-func (w *world) recovered(state string) *world {
+// recovered returns the workstation with a new state, which has read the hosts.
+func (w *workstation) recovered(state string) *workstation {
 	fresh := w.serveNewState(state)
 	fresh.ok("state", "recover", "--yes")
 	return fresh
@@ -21,10 +21,10 @@ func TestRecoveryKnowsWhatAHostWasGiven(t *testing.T) {
 	w.serve()
 	for _, task := range []string{"secret", "upload", "fact", "user"} {
 		w.task(task, "")
-		w.ops(task, "", "update")
+		w.operations(task, "", "update")
 	}
 	w.task("token", `cat "$T/token" >"$SLIPWAY_OUTPUTS/value"`)
-	w.ops("token", `cat "$T/token" >"$SLIPWAY_OUTPUTS/value"`, "update")
+	w.operations("token", `cat "$T/token" >"$SLIPWAY_OUTPUTS/value"`, "update")
 	w.write("tasks/fact/tier.tmpl", "{{ .Server.Labels.tier }}")
 	for _, file := range []string{"password", "big", "trace/token"} {
 		w.write(file, "the first "+file)
@@ -38,19 +38,21 @@ tasks:
 	w.ok("apply", "--yes")
 
 	second := w.recovered("second")
-	assert.Empty(t, second.starts(0, "apply", "--yes"))
+	assert.Empty(t, second.startedBy(0, "apply", "--yes"))
 	second.ok("task", "update", "token")
-	assert.Empty(t, second.starts(0, "apply", "--yes"), "the output has come back as it was")
+	assert.Empty(t, second.startedBy(0, "apply", "--yes"), "the output has come back as it was")
 
 	for _, file := range []string{"password", "big", "trace/token"} {
 		w.write(file, "the second "+file)
 	}
 	w.edit("gold", "silver")
 	third := w.recovered("third")
-	third.start("plan", "--exit-code").exits(3).says("update secret", "update upload", "update fact")
-	assert.ElementsMatch(t, []string{"a/secret:update", "a/upload:update", "a/fact:update"}, third.starts(0, "apply", "--yes"))
+	third.start("plan", "--exit-code").exits(3).prints("update secret", "update upload", "update fact")
+	assert.ElementsMatch(t, []string{
+		"a/secret:update", "a/upload:update", "a/fact:update",
+	}, third.startedBy(0, "apply", "--yes"))
 	third.ok("task", "update", "token")
-	assert.Equal(t, []string{"a/user:update"}, third.starts(0, "apply", "--yes"))
+	assert.Equal(t, []string{"a/user:update"}, third.startedBy(0, "apply", "--yes"))
 
 	// The host now looks as one that was installed without fingerprints.
 	files, err := filepath.Glob(w.path("work/*/*/attempts/*/*/inputs"))
@@ -60,11 +62,11 @@ tasks:
 		require.NoError(t, os.Remove(file))
 	}
 	fourth := w.serveNewState("fourth")
-	fourth.ok("state", "recover", "--yes").says("are unknown, and taken to be the spec's")
-	assert.Empty(t, fourth.starts(0, "apply", "--yes"))
+	fourth.ok("state", "recover", "--yes").prints("are unknown, and taken to be the spec's")
+	assert.Empty(t, fourth.startedBy(0, "apply", "--yes"))
 
 	w.edit("small", "large")
-	fourth.fails("apply", "--yes").says("run slipway task update token --server a, then slipway apply")
+	fourth.fails("apply", "--yes").prints("run slipway task update token --server a, then slipway apply")
 	fourth.ok("task", "update", "token", "--server", "a")
-	assert.Equal(t, []string{"a/user:update"}, fourth.starts(0, "apply", "--yes"))
+	assert.Equal(t, []string{"a/user:update"}, fourth.startedBy(0, "apply", "--yes"))
 }

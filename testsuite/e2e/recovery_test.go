@@ -18,7 +18,7 @@ func TestLostStateIsRecovered(t *testing.T) {
 	w.serve()
 	w.tasks("os", "late")
 	w.task("token", `echo secret >"$SLIPWAY_OUTPUTS/value"`)
-	w.task("flaky", `[ -e "$T/mended" ]`)
+	w.task("flaky", `[ -e "$T/fixed" ]`)
 	w.task("user", "")
 	w.spec(everyResource + `
   app: {type: cx23, image: debian-12, tasks: [token, user, flaky, late]}
@@ -26,14 +26,17 @@ tasks:
   user: {params: {token: {output: token.value}}}
   late: {depends_on: [flaky]}`)
 	w.fails("apply", "--yes")
-	before, made, ran := w.status(), writes(cloud), len(w.started())
+	before := w.status()
+	made := writes(cloud)
+	ran := len(w.started())
 
 	fresh := w.serveNewState("fresh")
-	fresh.fails("apply", "--yes").says("slipway state recover")
-	fresh.fails("state", "recover").says("adopt server shop-db", "add --yes")
+	fresh.fails("apply", "--yes").prints("slipway state recover")
+	fresh.fails("state", "recover").prints("adopt server shop-db", "add --yes")
 	assert.Equal(t, made, writes(cloud))
 
-	fresh.ok("state", "recover", "--yes").says("Unknown: outputs", "Unknown: host keys", "Unknown: whether Kubernetes was initialised")
+	fresh.ok("state", "recover", "--yes").
+		prints("Unknown: outputs", "Unknown: host keys", "Unknown: whether Kubernetes was initialised")
 	after := fresh.status()
 	assert.Equal(t, before.UID, after.UID)
 	for i, server := range after.Servers {
@@ -41,22 +44,27 @@ tasks:
 		assert.Equal(t, before.Servers[i].HostKey, server.HostKey)
 	}
 	assert.Equal(t, []string{
-		"edge/os completed 0", "db/os completed 0", "app/token completed 0", "app/user completed 0", "app/flaky unknown 0", "app/late pending 0",
-	}, fresh.states())
+		"edge/os completed 0",
+		"db/os completed 0",
+		"app/token completed 0",
+		"app/user completed 0",
+		"app/flaky unknown 0",
+		"app/late pending 0",
+	}, fresh.taskStates())
 	assert.Empty(t, fresh.plan().Changes)
 	assert.Equal(t, "2", serverNamed(t, api, "shop-db").Labels["slipway/epoch"])
-	w.fails("apply", "--yes").says("taken over by newer state")
-	w.fails("destroy", "--yes").says("taken over by newer state")
+	w.fails("apply", "--yes").prints("taken over by newer state")
+	w.fails("destroy", "--yes").prints("taken over by newer state")
 
-	w.release("mended")
-	fresh.fails("apply", "--yes").says("flaky is unknown", "--rerun flaky", "late is blocked")
+	w.release("fixed")
+	fresh.fails("apply", "--yes").prints("flaky is unknown", "--rerun flaky", "late is blocked")
 	fresh.fails("task", "install", "flaky")
 	assert.Len(t, w.started(), ran, "nothing has run again")
-	assert.Equal(t, []string{"app/flaky", "app/late"}, fresh.starts(0, "apply", "--yes", "--rerun", "flaky"))
+	assert.Equal(t, []string{"app/flaky", "app/late"}, fresh.startedBy(0, "apply", "--yes", "--rerun", "flaky"))
 	db := serverNamed(t, api, "shop-db")
 	fresh.ok("destroy", "--yes", "--delete-volumes")
 	assert.Contains(t, writes(cloud), fmt.Sprintf("POST /servers/%d/actions/shutdown", db.ID))
-	assert.Empty(t, everything(t, api))
+	assert.Empty(t, cloudResources(t, api))
 }
 
 func TestRecoveryDoesNotGuessAtAHostItCannotRead(t *testing.T) {
@@ -66,30 +74,30 @@ func TestRecoveryDoesNotGuessAtAHostItCannotRead(t *testing.T) {
 	w.pool(3, "")
 	w.ok("apply", "--yes", "--exclude", "web-3")
 	off := serverNamed(t, api, "shop-web-1")
-	finish(t, api, must(api.Server.Poweroff(t.Context(), off)))
+	awaitAction(t, api, must(api.Server.Poweroff(t.Context(), off)))
 	require.NoError(t, os.RemoveAll(cloud.Machine("shop-web-2").Path("var/lib/slipway")))
 
 	fresh := w.serveNewState("fresh")
-	fresh.fails("state", "recover", "--yes").says("is off at Hetzner", "web-3 has no server in the project")
-	finish(t, api, must(api.Server.Poweron(t.Context(), off)))
-	fresh.fails("apply", "--yes").says("what web-1 has installed is unknown")
+	fresh.fails("state", "recover", "--yes").prints("is off at Hetzner", "web-3 has no server in the project")
+	awaitAction(t, api, must(api.Server.Poweron(t.Context(), off)))
+	fresh.fails("apply", "--yes").prints("what web-1 has installed is unknown")
 	fresh.ok("state", "recover", "--yes")
-	assert.Equal(t, []string{"web-1/os completed 0", "web-2/os unknown 0", "web-3/os pending 0"}, fresh.states())
-	assert.Equal(t, []string{"web-3/os"}, fresh.starts(1, "apply", "--yes"))
+	assert.Equal(t, []string{"web-1/os completed 0", "web-2/os unknown 0", "web-3/os pending 0"}, fresh.taskStates())
+	assert.Equal(t, []string{"web-3/os"}, fresh.startedBy(1, "apply", "--yes"))
 }
 
 func TestExistingHostsAreRecoveredFromTheirMarkers(t *testing.T) {
 	w := withHost(t)
 	w.serve()
 	w.tasks("os", "app")
-	w.spec("\nservers: {a: {@HOST@, tasks: [os]}}")
+	w.spec("servers: {a: {@HOST@, tasks: [os]}}")
 	w.ok("apply", "--yes")
 	w.edit("[os]", "[os, app]")
 
 	fresh := w.serveNewState("fresh")
-	fresh.fails("apply", "--yes").says("slipway state recover")
+	fresh.fails("apply", "--yes").prints("slipway state recover")
 	fresh.ok("state", "recover", "--yes")
-	assert.Equal(t, []string{"a/app"}, fresh.starts(0, "apply", "--yes"))
+	assert.Equal(t, []string{"a/app"}, fresh.startedBy(0, "apply", "--yes"))
 }
 
 func TestServersAreAdopted(t *testing.T) {
@@ -97,10 +105,11 @@ func TestServersAreAdopted(t *testing.T) {
 	w.serve()
 	w.pool(2, "")
 	old := w.foreignServer(api, "legacy")
-	w.fails("state", "adopt", "web-1=legcy", "--yes").says(`no server "legcy"`, "legacy")
-	w.start("state", "adopt", "db=legacy", "--yes").exits(2).says(`no server "db"`)
+	w.fails("state", "adopt", "web-1=legcy", "--yes").prints(`no server "legcy"`, "legacy")
+	w.start("state", "adopt", "db=legacy", "--yes").exits(2).prints(`no server "db"`)
 
-	before, key := writes(cloud), w.read("id")
+	before := writes(cloud)
+	key := w.read("id")
 	other, _, err := simhost.NewKey()
 	require.NoError(t, err)
 	w.write("id", other)
@@ -110,15 +119,15 @@ func TestServersAreAdopted(t *testing.T) {
 	w.write("id", key)
 	w.pool(2, "")
 
-	assert.Empty(t, w.starts(0, "state", "adopt", "web-1=legacy", "--yes"))
+	assert.Empty(t, w.startedBy(0, "state", "adopt", "web-1=legacy", "--yes"))
 	adopted := serverNamed(t, api, "shop-web-1")
 	assert.Equal(t, old.ID, adopted.ID)
 	assert.Equal(t, w.status().UID, adopted.Labels["slipway/uid"])
 	assert.Equal(t, []string{"create server shop-web-2"}, w.plan().titles())
 	w.ok("state", "set", "os", "completed", "--server", "web-1")
-	assert.Equal(t, []string{"web-2/os"}, w.starts(0, "apply", "--yes"))
+	assert.Equal(t, []string{"web-2/os"}, w.startedBy(0, "apply", "--yes"))
 	w.ok("destroy", "--yes")
-	assert.Equal(t, []string{"ssh_keys mine"}, everything(t, api))
+	assert.Equal(t, []string{"ssh_keys mine"}, cloudResources(t, api))
 }
 
 func TestRecoveryFollowsARenameThatWasNeverApplied(t *testing.T) {
@@ -129,6 +138,6 @@ func TestRecoveryFollowsARenameThatWasNeverApplied(t *testing.T) {
 	w.edit("web: {", "app: {renamed_from: web, ")
 	fresh := w.serveNewState("fresh")
 	fresh.ok("state", "recover", "--yes")
-	assert.Equal(t, []string{"app-1/os completed 0"}, fresh.states())
+	assert.Equal(t, []string{"app-1/os completed 0"}, fresh.taskStates())
 	assert.Equal(t, []string{"change server shop-app-1", "change volume shop-app-1-data"}, fresh.plan().titles())
 }

@@ -16,7 +16,7 @@ import (
 	"github.com/slipway/slipway/testsuite/peer"
 )
 
-func TestLiftingASafeguardTakesMoreThanAYes(t *testing.T) {
+func TestLiftingASafeguardNeedsAllowDestroy(t *testing.T) {
 	w, cloud, api := withCloud(t, hcloudsim.Options{})
 	address := w.serve().Address
 	w.spec(`
@@ -27,7 +27,7 @@ pools: {web: {count: 1, type: cx23, image: debian-12, protect: true}}`)
 	front := must(api.FloatingIP.GetByName(t.Context(), "shop-front"))
 
 	w.edit("front: {}", "edge: {}")
-	w.fails("apply", "--yes").says("renamed_from: front", "--allow-destroy")
+	w.fails("apply", "--yes").prints("renamed_from: front", "--allow-destroy")
 	w.edit("edge: {}", "edge: {renamed_from: front}")
 	w.ok("apply", "--yes")
 	assert.Equal(t, "shop-edge", must(api.FloatingIP.GetByID(t.Context(), front.ID)).Name)
@@ -35,16 +35,15 @@ pools: {web: {count: 1, type: cx23, image: debian-12, protect: true}}`)
 	before := writes(cloud)
 	w.edit(", firewall: [{port: 2222}]", "", ", protect: true", "")
 	const losses = "lift the protection of server shop-web-1, leave server shop-web-1 without a firewall"
-	w.fails("apply", "--yes").says(losses, "no firewall guards the public address of web-1")
-	w.write("run.json", w.ok("export", "run-input").stdout.String())
-	w.temporal(address, "workflow", "start", "--type", "Run", "--task-queue", "slipway", "--input-file", "run.json").exits(0)
-	peer.Await(t, "the run to ask", func() bool { return strings.Contains(w.ok("status").output(), "since it would "+losses) })
+	w.fails("apply", "--yes").prints(losses, "no firewall guards the public address of web-1")
+	w.startRunWithTemporalCLI(address, "nightly")
+	w.awaitApprovalRequest(losses)
 	assert.Equal(t, before, writes(cloud))
 	w.ok("approve", "--yes")
 	assert.False(t, serverNamed(t, api, "shop-web-1").Protection.Delete)
 }
 
-func TestACancelAfterCtrlCGoesByWhatHetznerHasDone(t *testing.T) {
+func TestACancelAfterCtrlCStartsOnlyAServerThatWasShutDown(t *testing.T) {
 	w, cloud, api := withCloud(t, hcloudsim.Options{})
 	w.pool(1, "volumes: [{name: data, size: 10}]")
 	w.ok("apply", "--yes")
@@ -54,18 +53,18 @@ func TestACancelAfterCtrlCGoesByWhatHetznerHasDone(t *testing.T) {
 	// The shutdown for this resize never arrives.
 	cloud.Inject(hcloudsim.Fault{Request: shutdown, Code: "maintenance", Times: -1})
 	w.edit("cx23", "cx33")
-	w.start("apply", "--yes").says("maintenance").signal(syscall.SIGINT).exits(1)
+	w.start("apply", "--yes").prints("maintenance").signal(syscall.SIGINT).exits(1)
 	cloud.Heal()
-	w.ok("cancel").says("shop-web-1 is running")
+	w.ok("cancel").prints("shop-web-1 is running")
 	assert.NotContains(t, strings.Join(writes(cloud), " "), "poweron")
 	assert.Equal(t, hcloud.ServerStatusRunning, status())
 
-	// The one for this destroy does, and its reply never comes.
+	// The shutdown for this destroy arrives, but its response never comes.
 	cloud.Inject(hcloudsim.Fault{Request: shutdown, DelayMillis: 600_000})
 	destroy := w.start("destroy", "--yes")
 	peer.Await(t, "the shutdown", func() bool { return status() == hcloud.ServerStatusOff })
 	destroy.signal(syscall.SIGINT).exits(1)
-	w.ok("cancel").says("shop-web-1 had been shut down, and has been started again")
+	w.ok("cancel").prints("shop-web-1 had been shut down, and has been started again")
 	assert.Equal(t, hcloud.ServerStatusRunning, status())
 }
 
@@ -80,19 +79,21 @@ services: {www: {instances: {pool: web}, port: 2222, drain: 0s, load_balancer: {
 
 	cloud.Inject(hcloudsim.Fault{Request: "DELETE /load_balancers/*", Code: "rate_limit_exceeded", Times: -1})
 	destroy := w.start("destroy", "--yes")
-	peer.Await(t, "the deletion", func() bool { return strings.Contains(strings.Join(writes(cloud), " "), "DELETE /load_b") })
+	peer.Await(t, "the deletion", func() bool {
+		return strings.Contains(strings.Join(writes(cloud), " "), "DELETE /load_b")
+	})
 	destroy.signal(syscall.SIGINT).exits(1)
 	cloud.Heal()
 	w.ok("cancel")
-	w.fails("publish").says("no approved plan has listed the deletion")
+	w.fails("publish").prints("no approved plan has listed the deletion")
 	w.ok("apply", "--yes")
 	assert.Equal(t, balancer, cloudBalancer(t, api, "shop-www").ID)
 }
 
-func TestAnnouncedDriftIsAlwaysCleared(t *testing.T) {
+func TestEveryDriftFoundEventIsFollowedByDriftCleared(t *testing.T) {
 	w := withHost(t)
 	server := w.serve()
-	events := &inbox{byID: map[string]event{}}
+	events := newEventCollector()
 	hook := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
 		events.add(body)
@@ -107,7 +108,7 @@ events: {webhooks: {audit: {url: %q, secret: {file: secret}, kinds: [drift]}}}`,
 	w.ok("apply", "--yes")
 	w.release("broken")
 	w.ok("sync")
-	// A sync that does not look clears nothing, so the next has nothing to announce again.
+	// A sync that skips the probes clears no drift, so the next sync has none to report again.
 	w.ok("sync", "--skip-ssh")
 	w.ok("sync")
 	events.await(t, "drift.found", "drift.found")

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -66,7 +65,7 @@ func (s *sharedTemporal) start(program string) error {
 	}
 
 	connected := func(ctx context.Context) (bool, error) {
-		connection, err := client.DialContext(ctx, client.Options{HostPort: s.address, Logger: silent()})
+		connection, err := client.DialContext(ctx, client.Options{HostPort: s.address, Logger: discardLogger()})
 		s.client = connection
 		return err == nil, nil
 	}
@@ -81,9 +80,9 @@ func (s *sharedTemporal) stop() {
 	_ = s.command.Wait()
 }
 
-// serve starts a long-running worker for the world's state directory, in a new namespace of the shared Temporal.
+// serve starts a long-running worker for the workstation's state directory, in a new namespace of the shared Temporal.
 // From then on, every command with that state directory goes to that namespace.
-func (w *world) serve(flags ...string) server {
+func (w *workstation) serve(flags ...string) server {
 	w.t.Helper()
 	// Histories are recorded from the embedded server's database.
 	if os.Getenv(embeddedVariable) != "" || os.Getenv(recordings.Variable) != "" {
@@ -94,19 +93,19 @@ func (w *world) serve(flags ...string) server {
 	require.False(w.t, served, "this state has a worker already")
 
 	worker := w.start(append([]string{"worker", "--allow-local", "--json"}, flags...)...)
-	return describeServer(worker.says(`"namespace"`, "\n}"))
+	return describeServer(worker.prints(`"namespace"`, "\n}"))
 }
 
-// serveNewState returns the same world with an empty state directory, which has a worker of its own. That is the
+// serveNewState returns the same workstation with an empty state directory, which has a worker of its own. That is the
 // position of an operator who has lost the state, or who has never had it.
-func (w *world) serveNewState(name string) *world {
+func (w *workstation) serveNewState(name string) *workstation {
 	w.t.Helper()
 	other := w.with("SLIPWAY_STATE_DIR=" + w.path(name))
 	other.serve()
 	return other
 }
 
-func (w *world) newSharedNamespace() string {
+func (w *workstation) newSharedNamespace() string {
 	w.t.Helper()
 	program := peer.Find(w.t, "temporal")
 	shared.once.Do(func() { shared.startErr = shared.start(program) })
@@ -137,20 +136,11 @@ func (w *world) newSharedNamespace() string {
 	return name
 }
 
-// stateDir returns the state directory that the world's commands use.
-func (w *world) stateDir() string {
-	dir := ""
-	for _, variable := range w.env {
-		value, found := strings.CutPrefix(variable, "SLIPWAY_STATE_DIR=")
-		if found {
-			dir = value
-		}
-	}
-	return dir
-}
+// stateDir returns the state directory that the workstation's commands use.
+func (w *workstation) stateDir() string { return w.getenv("SLIPWAY_STATE_DIR") }
 
-// sharedNamespace returns the namespace of the world's state, or "" if that is not in the shared Temporal.
-func (w *world) sharedNamespace() string {
+// sharedNamespace returns the namespace of the workstation's state, or "" if that is not in the shared Temporal.
+func (w *workstation) sharedNamespace() string {
 	name, found := w.sharedNamespaces.Load(w.stateDir())
 	if !found {
 		return ""
@@ -158,8 +148,8 @@ func (w *world) sharedNamespace() string {
 	return name.(string)
 }
 
-// sharedVariables are the settings that send a command to the world's namespace, if it has one.
-func (w *world) sharedVariables() []string {
+// sharedVariables are the settings that send a command to the workstation's namespace, if it has one.
+func (w *workstation) sharedVariables() []string {
 	if w.sharedNamespace() == "" {
 		return nil
 	}

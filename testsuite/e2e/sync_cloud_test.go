@@ -3,7 +3,6 @@ package e2e
 import (
 	"maps"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
@@ -23,41 +22,46 @@ func (r syncReport) providerStates() (states []string) {
 
 // writesSince returns the requests after the first so many that could have changed something.
 func writesSince(cloud *hcloudsim.Cloud, count int) []string {
-	return slices.DeleteFunc(cloud.Requests()[count:], func(request string) bool { return strings.HasPrefix(request, "GET ") })
+	return slices.DeleteFunc(cloud.Requests()[count:], isRead)
 }
 
-// meddle takes the rules off the firewall, and changes a label of the first server.
-func meddle(t *testing.T, api *hcloud.Client) {
+// causeDrift takes the rules off the firewall, and changes a label of the first server.
+func causeDrift(t *testing.T, api *hcloud.Client) {
 	t.Helper()
 	firewalls, err := api.Firewall.All(t.Context())
 	require.NoError(t, err)
-	_, _, err = api.Firewall.SetRules(t.Context(), firewalls[0], hcloud.FirewallSetRulesOpts{Rules: firewalls[0].Rules[:1]})
+	_, _, err = api.Firewall.SetRules(t.Context(), firewalls[0], hcloud.FirewallSetRulesOpts{
+		Rules: firewalls[0].Rules[:1],
+	})
 	require.NoError(t, err)
 	server := cloudServers(t, api)[0]
 	labels := maps.Clone(server.Labels)
-	labels["tier"], labels["theirs"] = "meddled", "kept"
+	labels["tier"] = "drifted"
+	labels["theirs"] = "kept"
 	_, _, err = api.Server.Update(t.Context(), server, hcloud.ServerUpdateOpts{Labels: labels})
 	require.NoError(t, err)
 }
 
-const guardedPool = `
+const poolWithFirewall = `
 hetzner: {firewall: [{port: 2222}, {port: 443}]}
 pools:
   web: {count: 2, type: cx23, image: debian-12, labels: {tier: web}, tasks: [os]}
 `
 
 func TestCloudDriftIsRepairedOnlyAsListed(t *testing.T) {
-	w, cloud, api := withCloud(t, hcloudsim.Options{Projects: map[string]string{token: "ours", "another-projects": "theirs"}})
+	w, cloud, api := withCloud(t, hcloudsim.Options{
+		Projects: map[string]string{token: "ours", "another-projects": "theirs"},
+	})
 	address := w.serve().Address
 	w.tasks("os")
-	w.spec(guardedPool)
+	w.spec(poolWithFirewall)
 	w.ok("apply", "--yes")
 	requests := len(cloud.Requests())
 	cloud.Inject(hcloudsim.Fault{Request: "GET /servers", Code: "server_error", Times: 2})
 	assert.Equal(t, []string{"running", "running"}, w.sync(0).providerStates(), "a bad reply is no outage")
 	assert.LessOrEqual(t, len(cloud.Requests())-requests, 15)
 
-	meddle(t, api)
+	causeDrift(t, api)
 	requests = len(cloud.Requests())
 	found := w.sync(3).findings()
 	require.Len(t, found, 2)
@@ -65,9 +69,9 @@ func TestCloudDriftIsRepairedOnlyAsListed(t *testing.T) {
 	assert.Equal(t, "cloud server shop-web-1: an apply would change it: set its labels", found[1])
 	assert.Empty(t, writesSince(cloud, requests))
 
-	w.spec(guardedPool + "sync: {repair: [firewall, labels]}")
+	w.spec(poolWithFirewall + "sync: {repair: [firewall, labels]}")
 	w.ok("apply", "--yes")
-	meddle(t, api)
+	causeDrift(t, api)
 	assert.Equal(t, found, w.sync(3, "--no-repair").findings())
 	assert.Equal(t, []string{found[0] + " (repaired)", found[1] + " (repaired)"}, w.sync(3).findings())
 	assert.Subset(t, cloudServers(t, api)[0].Labels, map[string]string{"tier": "web", "theirs": "kept"})
@@ -88,7 +92,7 @@ func TestCloudDriftIsRepairedOnlyAsListed(t *testing.T) {
 	assert.Equal(t, []string{"running", "absent"}, gone.providerStates())
 	assert.Contains(t, gone.findings()[1], "cloud server shop-web-2: an apply would create it")
 	assert.Empty(t, writesSince(cloud, requests))
-	assert.Equal(t, []string{"web-2/os"}, w.starts(0, "apply", "--yes"))
+	assert.Equal(t, []string{"web-2/os"}, w.startedBy(0, "apply", "--yes"))
 	w.sync(0)
 	assert.NotContains(t, w.everythingStored(address), token)
 	assertReplays(t, w.histories(address))
@@ -97,23 +101,24 @@ func TestCloudDriftIsRepairedOnlyAsListed(t *testing.T) {
 func TestATotalOutageChangesNothingOutsideTheLedger(t *testing.T) {
 	plane := controlPlane.Reserve(t)
 	base, cloud, api := withCloud(t, hcloudsim.Options{})
-	w := kubeWorld{base, plane().Namespace(t)}
+	w := kubeWorkstation{base, plane().Namespace(t)}
 	relay := w.throughRelay()
 	w.serve()
 	w.tasks("os", "addon")
-	w.probed("os")
+	w.addProbes("os")
 	w.ns.Apply(kubetest.Workload("Deployment", "addon", "fine", 1))
 	w.ns.AwaitReady("addon", 1)
-	w.spec(w.expand(guardedPool + `tasks:
+	w.spec(w.expand(poolWithFirewall + `tasks:
   addon: {probe: {kubernetes: @NS@/deployment/addon}}
 servers:
   web-1: {tasks: [addon]}
 kubernetes: {kubeconfig: {file: kubeconfig}, converge: {@OWN@}, node_labels: {@NS@: {tier: web}}}
 sync: {repair: [publication, firewall, labels, node_labels]}`))
 	w.ok("apply", "--yes")
-	meddle(t, api)
-	w.ns.Node(w.ns.Name, "tier: meddled")
-	started, requests := w.started(), len(cloud.Requests())
+	causeDrift(t, api)
+	w.ns.Node(w.ns.Name, "tier: drifted")
+	started := w.started()
+	requests := len(cloud.Requests())
 
 	relay.SetDown(true)
 	cloud.Inject(hcloudsim.Fault{Request: "* /*", Code: "server_error", Times: -1})
@@ -123,9 +128,9 @@ sync: {repair: [publication, firewall, labels, node_labels]}`))
 	assert.Len(t, outage.Errors, 2)
 	assert.Empty(t, outage.Drift)
 	assert.Empty(t, w.probes(), "an unknown server is probed no further")
-	assert.Equal(t, []string{"web-1/os completed 1", "web-1/addon completed 1", "web-2/os completed 1"}, w.states())
+	assert.Equal(t, []string{"web-1/os completed 1", "web-1/addon completed 1", "web-2/os completed 1"}, w.taskStates())
 	assert.Empty(t, writesSince(cloud, requests))
-	assert.Equal(t, "meddled", w.nodeLabel(w.ns.Name, "tier"))
+	assert.Equal(t, "drifted", w.nodeLabel(w.ns.Name, "tier"))
 
 	cloud.Heal()
 	assert.Contains(t, w.sync(1).findings()[0], "task web-1/addon: unknown: cannot reach the Kubernetes API")

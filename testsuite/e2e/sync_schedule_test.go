@@ -14,7 +14,7 @@ import (
 	"github.com/slipway/slipway/testsuite/peer"
 )
 
-func (w *world) describeSchedule(address string) *client.ScheduleDescription {
+func (w *workstation) describeSchedule(address string) *client.ScheduleDescription {
 	w.t.Helper()
 	c := w.dial(address)
 	description, err := c.ScheduleClient().GetHandle(w.t.Context(), "sync/shop").Describe(w.t.Context())
@@ -23,7 +23,7 @@ func (w *world) describeSchedule(address string) *client.ScheduleDescription {
 }
 
 // awaitSync returns the next report that is as wanted.
-func (w *world) awaitSync(what string, wanted func(syncReport) bool) syncReport {
+func (w *workstation) awaitSync(what string, wanted func(syncReport) bool) syncReport {
 	w.t.Helper()
 	first := w.syncStatus().Last
 	last := first
@@ -35,74 +35,86 @@ func (w *world) awaitSync(what string, wanted func(syncReport) bool) syncReport 
 	return *last
 }
 
-func TestAScheduleCatchesAServerSwitchedOff(t *testing.T) {
+func TestAScheduledSyncFindsAServerThatIsOff(t *testing.T) {
 	w, _, api := withCloud(t, hcloudsim.Options{})
 	address := w.serve().Address
 	w.tasks("os")
-	w.probed("os")
-	pool := "\npools:\n  web: {count: 2, type: cx23, image: debian-12, tasks: [os]}\n"
+	w.addProbes("os")
+	pool := `
+pools:
+  web: {count: 2, type: cx23, image: debian-12, tasks: [os]}
+`
 	w.spec(pool + "sync: {every: 1s}")
 	assert.NotContains(t, w.ok("apply", "--yes").output(), "will not run")
 	schedule := w.describeSchedule(address).Schedule
 	assert.Equal(t, enums.SCHEDULE_OVERLAP_POLICY_SKIP, schedule.Policy.Overlap)
 	assert.Equal(t, 100*time.Millisecond, schedule.Spec.Jitter)
 
-	calm := func(r syncReport) bool { return r.Totals["ready"] == 2 && len(r.Drift) == 0 }
-	assert.True(t, w.awaitSync("a sync after the apply", calm).Scheduled)
+	noDrift := func(r syncReport) bool { return r.Totals["ready"] == 2 && len(r.Drift) == 0 }
+	assert.True(t, w.awaitSync("a sync after the apply", noDrift).Scheduled)
 	before := w.serverEvents(address)
-	w.awaitSync("another", calm)
+	w.awaitSync("another", noDrift)
 	assert.Equal(t, before, w.serverEvents(address), "nothing was new")
 
-	// A server that goes down in the middle of a sync would be a probe cut off, and the ledger would say so.
-	w.ok("sync", "pause").says("The sync every 1s is paused (by tester)")
-	peer.Await(t, "the last sync to end", func() bool { return len(w.describeSchedule(address).Info.RunningWorkflows) == 0 })
+	// The schedule is paused first. A server that went down during a sync would cut off a probe, and change the ledger.
+	w.ok("sync", "pause").prints("The sync every 1s is paused (by tester)")
+	peer.Await(t, "the last sync to end", func() bool {
+		return len(w.describeSchedule(address).Info.RunningWorkflows) == 0
+	})
 	action, _, err := api.Server.Poweroff(t.Context(), cloudServers(t, api)[1])
 	require.NoError(t, err)
 	require.NoError(t, api.Action.WaitFor(t.Context(), action))
-	w.ok("sync", "resume").says("A sync runs every 1s, next at")
+	w.ok("sync", "resume").prints("A sync runs every 1s, next at")
 	caught := w.awaitSync("the server to be missed", func(r syncReport) bool { return len(r.Drift) > 0 })
 	assert.Equal(t, []string{"server web-2: it is off at Hetzner"}, caught.findings())
 	assert.Equal(t, "off", w.status().Servers[1].ProviderState)
 	assert.Equal(t, []string{"server: off: it is off at Hetzner"}, w.syncEvents("web-2"))
-	assert.Equal(t, []string{"web-1/os completed 1", "web-2/os completed 1"}, w.states())
+	assert.Equal(t, []string{"web-1/os completed 1", "web-2/os completed 1"}, w.taskStates())
 
 	w.ok("sync", "pause")
 	w.spec(pool + "sync: {every: 1h}")
 	w.ok("apply", "--yes", "--exclude", "web-2")
-	w.ok("status").says("The sync every 1h is paused")
+	w.ok("status").prints("The sync every 1h is paused")
 	w.spec(pool)
 	w.ok("apply", "--yes", "--exclude", "web-2")
 	assert.Nil(t, w.syncStatus().Schedule)
 	w.spec(pool + "sync: {every: 2h}")
 	w.ok("apply", "--yes", "--exclude", "web-2")
 	w.ok("destroy", "--yes", "--server", "web-2")
-	w.ok("status").says("A sync runs every 2h")
+	w.ok("status").prints("A sync runs every 2h")
 	w.ok("destroy", "--yes")
 	assert.Equal(t, syncStatus{}, w.syncStatus())
 }
 
-func TestNoCommandSetsAScheduleOff(t *testing.T) {
+func TestACommandDoesNotRunScheduledSyncs(t *testing.T) {
 	w := withHost(t)
 	w.task("slow", "hold go")
-	w.spec("\nservers:\n  a: {@HOST@, tasks: [slow]}\nsync: {every: 1s}")
+	w.spec(`
+servers:
+  a: {@HOST@, tasks: [slow]}
+sync: {every: 1s}`)
 	apply := w.start("apply", "--yes")
 	w.awaitStart("a/slow")
 	address := statedir.Dir(w.path("state")).ReadEndpoint().Address()
-	peer.Await(t, "a sync to fall due, and the next to find it waiting", func() bool { return w.describeSchedule(address).Info.NumActionsSkippedOverlap > 0 })
+	peer.Await(t, "a sync to fall due, and the next to find it waiting", func() bool {
+		return w.describeSchedule(address).Info.NumActionsSkippedOverlap > 0
+	})
 	status := w.syncStatus()
 	assert.Nil(t, status.Last)
 	assert.False(t, status.Schedule.Served)
 	w.release("go")
-	apply.exits(0).says("The sync every 1s will not run: a schedule needs slipway server")
+	apply.exits(0).prints("The sync every 1s will not run: a schedule needs slipway server")
 
 	w.serveEmbedded()
-	assert.True(t, w.awaitSync("slipway server to run one", func(r syncReport) bool { return r.Totals["running"] == 1 }).Scheduled)
+	assert.True(t, w.awaitSync("slipway server to run one", func(r syncReport) bool {
+		return r.Totals["running"] == 1
+	}).Scheduled)
 }
 
 func TestAWorkerRunsSchedulesOnAnExternalTemporal(t *testing.T) {
-	w := newWorld(t)
+	w := newWorkstation(t)
 	w = w.with("TEMPORAL_ADDRESS=" + w.externalTemporal())
-	w.start("worker").says("Ready")
+	w.start("worker").prints("Ready")
 	w.spec("sync: {every: 1s}")
 	w.ok("apply", "--yes")
 	assert.True(t, w.awaitSync("a sync", func(syncReport) bool { return true }).Scheduled)

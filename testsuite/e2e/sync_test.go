@@ -39,12 +39,12 @@ type (
 )
 
 // sync runs the command to its end, and checks its exit status.
-func (w *world) sync(status int, flags ...string) syncReport {
+func (w *workstation) sync(status int, flags ...string) syncReport {
 	w.t.Helper()
 	return decode[syncReport](w.start(append([]string{"sync", "--json", "--exit-code"}, flags...)...).exits(status))
 }
 
-func (w *world) syncStatus() syncStatus {
+func (w *workstation) syncStatus() syncStatus {
 	w.t.Helper()
 	return decode[syncStatus](w.ok("status", "--json"))
 }
@@ -62,7 +62,7 @@ func (r syncReport) findings() (lines []string) {
 }
 
 // syncEvents lists what syncs have put in a server's log, as "KIND TASK: DETAIL".
-func (w *world) syncEvents(server string) (lines []string) {
+func (w *workstation) syncEvents(server string) (lines []string) {
 	w.t.Helper()
 	type event struct {
 		Kind, Task, Detail, Source string
@@ -77,9 +77,9 @@ func (w *world) syncEvents(server string) (lines []string) {
 	return lines
 }
 
-// serverEvents counts the signals and updates that have woken the Server workflows. Their other events do not count,
+// serverEvents counts the signals and updates that have reached the Server workflows. Their other events do not count,
 // as some may come after a command has ended.
-func (w *world) serverEvents(address string) (count int) {
+func (w *workstation) serverEvents(address string) (count int) {
 	w.t.Helper()
 	c := w.dial(address)
 	for _, server := range w.status().Servers {
@@ -97,40 +97,41 @@ func (w *world) serverEvents(address string) (count int) {
 	return count
 }
 
-// probed gives tasks a probe that notes its start in trace/probed, and then does what the test has last told it to.
-func (w *world) probed(tasks ...string) {
+// addProbes gives tasks a probe that records its start in trace/probed, and then runs what probeDoes has last set.
+func (w *workstation) addProbes(tasks ...string) {
 	for _, task := range tasks {
-		w.write("tasks/"+task+"/probe.sh", strings.Replace(w.script("", `. "$T/$SLIPWAY_TASK.does"`), "/started", "/probed", 1))
-		w.probeDoes(task, "exit 0")
+		script := w.script("", `. "$T/$SLIPWAY_TASK.does"`)
+		w.write("tasks/"+task+"/probe.sh", strings.Replace(script, "/started", "/probed", 1))
+		w.setProbe(task, "exit 0")
 	}
 	w.write("trace/probed", "")
 }
 
-func (w *world) probeDoes(task, body string) { w.write("trace/"+task+".does", body+"\n") }
+func (w *workstation) setProbe(task, body string) { w.write("trace/"+task+".does", body+"\n") }
 
-// probes returns those that have started since it was last called.
-func (w *world) probes() []string {
+// probes returns the probes that have started since it was last called.
+func (w *workstation) probes() []string {
 	defer w.write("trace/probed", "")
 	return strings.Fields(w.read("trace/probed"))
 }
 
-func TestProbesKeepTheLedgerTrue(t *testing.T) {
+func TestProbesUpdateTheLedger(t *testing.T) {
 	w := withHost(t)
 	address := w.serve().Address
 	w.env = append(w.env, "DB_PASSWORD=a-password-that-a-probe-prints")
 	w.task("db", `echo pg >"$SLIPWAY_OUTPUTS/dsn"`)
 	w.tasks("app", "cache", "plain")
-	w.probed("db", "app", "cache")
-	w.probeDoes("app", `[ "$SLIPWAY_OP $PARAM_DSN" = "probe pg" ]`)
+	w.addProbes("db", "app", "cache")
+	w.setProbe("app", `[ "$SLIPWAY_OP $PARAM_DSN" = "probe pg" ]`)
 	w.spec(`
 servers:
   a: {@HOST@, tasks: [db, app, cache, plain]}
 tasks:
   db: {params: {password: {env: DB_PASSWORD}}}
   app: {depends_on: [db], params: {dsn: {output: db.dsn}}}`)
-	w.fails("sync").says("has not been applied")
+	w.fails("sync").prints("has not been applied")
 	w.ok("apply", "--yes")
-	w.fails("sync", "pause").says("has no scheduled sync")
+	w.fails("sync", "pause").prints("has no scheduled sync")
 	assert.Nil(t, w.syncStatus().Last)
 
 	before := w.serverEvents(address)
@@ -138,28 +139,32 @@ tasks:
 	assert.Equal(t, before, w.serverEvents(address), "nothing was new")
 	assert.Regexp(t, `Last sync \d+s ago: no drift`, w.ok("status").output())
 
-	w.probeDoes("db", `echo noise; echo "$PARAM_PASSWORD is refused" >&2; exit 1`)
-	w.probeDoes("cache", "exit 7")
-	w.ok("sync").says("Drift: a/db: unknown: probe.sh says not ready: *** is refused", "2 differences")
-	assert.Equal(t, []string{"a/db unknown 1", "a/app completed 1", "a/cache unknown 1", "a/plain completed 1"}, w.states())
+	w.setProbe("db", `echo noise; echo "$PARAM_PASSWORD is refused" >&2; exit 1`)
+	w.setProbe("cache", "exit 7")
+	w.ok("sync").prints("Drift: a/db: unknown: probe.sh says not ready: *** is refused", "2 differences")
+	assert.Equal(t, []string{
+		"a/db unknown 1", "a/app completed 1", "a/cache unknown 1", "a/plain completed 1",
+	}, w.taskStates())
 	before = w.serverEvents(address)
-	w.probeDoes("cache", "exit 1")
+	w.setProbe("cache", "exit 1")
 	assert.Len(t, w.sync(3).Drift, 2)
 	assert.Equal(t, before, w.serverEvents(address), "they were unknown already")
 
 	w.probes()
-	w.probeDoes("cache", "exit 0")
+	w.setProbe("cache", "exit 0")
 	w.sync(0, "--skip-ssh")
 	w.host.SetDown(true)
 	down := w.sync(3)
 	assert.Equal(t, []string{"ssh", "unknown"}, []string{down.Drift[0].Kind, down.Servers[0].ProviderState})
 	assert.Empty(t, w.probes())
-	assert.Contains(t, w.states(), "a/app completed 1", "it was not probed")
+	assert.Contains(t, w.taskStates(), "a/app completed 1", "it was not probed")
 	w.host.SetDown(false)
 	assert.Equal(t, "running", w.sync(3).Servers[0].ProviderState)
 	events := w.syncEvents("a")
 	require.Len(t, events, 5)
-	assert.Equal(t, []string{"sync-unknown db: probe.sh says not ready: *** is refused", "sync-unknown cache: probe.sh ended with exit status 7"}, events[:2])
+	assert.Equal(t, []string{
+		"sync-unknown db: probe.sh says not ready: *** is refused", "sync-unknown cache: probe.sh ended with exit status 7",
+	}, events[:2])
 	assert.Contains(t, events[2], "server: SSH does not answer")
 	assert.Equal(t, []string{"server: SSH answers", "sync-confirmed cache: was unknown; probe.sh says ready"}, events[3:])
 
@@ -172,23 +177,24 @@ tasks:
 }
 
 // applyProbesFirst starts with db unknown, and not ready.
-func applyProbesFirst(w *world) {
+func applyProbesFirst(w *workstation) {
 	t := w.t
-	w.fails("apply", "--yes").says("db is unknown: probe.sh says not ready: *** is refused; to install it again, use apply --rerun db")
-	w.probeDoes("db", "exit 0")
-	assert.Empty(t, w.starts(0, "apply", "--yes", "--rerun", "db"), "ready is completed, whatever the flags")
+	w.fails("apply", "--yes").prints("db is unknown: probe.sh says not ready: *** is refused; " +
+		"to install it again, use apply --rerun db")
+	w.setProbe("db", "exit 0")
+	assert.Empty(t, w.startedBy(0, "apply", "--yes", "--rerun", "db"), "ready is completed, whatever the flags")
 	assert.Len(t, w.started(), 4)
-	assert.Contains(t, w.states(), "a/db completed 1")
+	assert.Contains(t, w.taskStates(), "a/db completed 1")
 
-	w.probeDoes("db", "exit 1")
+	w.setProbe("db", "exit 1")
 	w.sync(3)
-	assert.Equal(t, []string{"a/db"}, w.starts(0, "apply", "--yes", "--rerun", "a/db"))
+	assert.Equal(t, []string{"a/db"}, w.startedBy(0, "apply", "--yes", "--rerun", "a/db"))
 
-	// A task that has changed while it was in doubt is updated once it probes ready.
+	// A task that has changed while its state was unknown is updated once it probes ready.
 	w.sync(3)
-	w.probeDoes("db", "exit 0")
-	w.ops("db", "", "update")
-	assert.Equal(t, []string{"a/db:update"}, w.starts(0, "apply", "--yes"))
+	w.setProbe("db", "exit 0")
+	w.operations("db", "", "update")
+	assert.Equal(t, []string{"a/db:update"}, w.startedBy(0, "apply", "--yes"))
 }
 
 func TestConfirmAdoptsARunningHost(t *testing.T) {
@@ -196,41 +202,47 @@ func TestConfirmAdoptsARunningHost(t *testing.T) {
 	w.serve()
 	w.task("broken", "exit 1")
 	w.tasks("db", "app", "plain")
-	w.probed("db", "app", "broken")
-	w.probeDoes("broken", "exit 1")
+	w.addProbes("db", "app", "broken")
+	w.setProbe("broken", "exit 1")
 	w.spec(`
 servers:
   a: {@HOST@, tasks: [db, app, broken, plain]}
 tasks:
   app: {depends_on: [db], params: {dsn: {output: db.dsn}}}`)
-	w.fails("sync", "--confirm").says("slipway state adopt")
+	w.fails("sync", "--confirm").prints("slipway state adopt")
 	w.ok("state", "adopt", "a", "--yes")
 	w.sync(0)
 	assert.Empty(t, w.probes(), "without --confirm no answer could change anything")
 
 	assert.Equal(t, []string{"task a/broken: pending: probe.sh says not ready"}, w.sync(3, "--confirm").findings())
-	assert.Equal(t, []string{"a/db completed 0", "a/app completed 0", "a/broken pending 0", "a/plain pending 0"}, w.states())
+	assert.Equal(t, []string{
+		"a/db completed 0", "a/app completed 0", "a/broken pending 0", "a/plain pending 0",
+	}, w.taskStates())
 	assert.FileExists(t, w.path("work/shop/a/done/db"))
-	assert.Equal(t, []string{"a/broken", "a/plain"}, w.starts(1, "apply", "--yes"))
+	assert.Equal(t, []string{"a/broken", "a/plain"}, w.startedBy(1, "apply", "--yes"))
 
-	w.probeDoes("broken", "exit 0")
+	w.setProbe("broken", "exit 0")
 	w.sync(0)
-	assert.Contains(t, w.states(), "a/broken failed 1")
+	assert.Contains(t, w.taskStates(), "a/broken failed 1")
 	w.sync(0, "--confirm")
-	assert.Empty(t, w.starts(0, "apply", "--yes"))
+	assert.Empty(t, w.startedBy(0, "apply", "--yes"))
 }
 
-func TestASyncGivesWayToRuns(t *testing.T) {
+func TestRunsTakePrecedenceOverASync(t *testing.T) {
 	w := withHost(t)
 	w.serve()
 	w.tasks("db", "app")
-	w.ops("db", "hold restarted", "restart")
-	w.probed("db", "app")
-	servers := "\ntasks: {db: {probe: {timeout: 5m}}}\nservers:\n  a: {@HOST@, tasks: [db]}\n  b: {@HOST@, tasks: [app]}"
+	w.operations("db", "hold restarted", "restart")
+	w.addProbes("db", "app")
+	servers := `
+tasks: {db: {probe: {timeout: 5m}}}
+servers:
+  a: {@HOST@, tasks: [db]}
+  b: {@HOST@, tasks: [app]}`
 	w.spec(servers)
 	w.ok("apply", "--yes")
 
-	w.probeDoes("db", "exit 1")
+	w.setProbe("db", "exit 1")
 	restart := w.start("task", "restart", "db", "--server", "a", "--yes")
 	w.awaitStart("a/db:restart")
 	peer.Await(t, "the run to be done with b", func() bool { return w.sync(0).Totals["busy"] == 1 })
@@ -240,30 +252,32 @@ func TestASyncGivesWayToRuns(t *testing.T) {
 
 	// Each of these runs overtakes a sync whose probe has seen the task broken.
 	overtaken := func(name string, args ...string) *process {
-		w.probeDoes("db", `echo $$ >"$T/`+name+`.pid"; hold `+name+"; exit 1")
+		w.setProbe("db", `echo $$ >"$T/`+name+`.pid"; hold `+name+"; exit 1")
 		sync := w.start("sync", "--exit-code")
 		w.awaitPID(name + ".pid")
 		w.ok(args...)
 		w.release(name)
 		return sync
 	}
-	overtaken("same", "task", "restart", "db", "--yes").exits(0).says("looked at 1 server")
+	overtaken("same", "task", "restart", "db", "--yes").exits(0).prints("looked at 1 server")
 	last := w.syncStatus().Last.StartedAt
 	w.spec(servers + "\nparallel_tasks: 2")
-	overtaken("newer", "apply", "--yes").exits(1).says("so the result is dropped")
+	overtaken("newer", "apply", "--yes").exits(1).prints("so the result is dropped")
 	assert.Equal(t, last, w.syncStatus().Last.StartedAt)
 	assert.Empty(t, w.syncEvents("a"))
 }
 
-func TestASyncSetsNoInterruptedRunGoing(t *testing.T) {
+func TestASyncDoesNotContinueAnInterruptedRun(t *testing.T) {
 	w := withHost(t)
 	w.task("slow", "hold go")
 	w.tasks("next")
-	w.spec("\nservers:\n  a: {@HOST@, tasks: [slow, next]}")
+	w.spec(`
+servers:
+  a: {@HOST@, tasks: [slow, next]}`)
 	apply := w.start("apply", "--yes")
 	w.awaitStart("a/slow")
 	apply.signal(syscall.SIGINT).exits(1)
 	w.release("go")
 	assert.Contains(t, w.sync(0).Notes[0], "run 1 is unfinished")
-	assert.Equal(t, []string{"a/slow running 1", "a/next pending 0"}, w.states())
+	assert.Equal(t, []string{"a/slow running 1", "a/next pending 0"}, w.taskStates())
 }

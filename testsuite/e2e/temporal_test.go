@@ -23,10 +23,12 @@ import (
 	"github.com/slipway/slipway/testsuite/sshd"
 )
 
-// certificateFor returns the one that opens the Temporal at an address, if that asks for one.
-func (w *world) certificateFor(address string) string {
-	said, _ := os.ReadFile(w.path("state/server.json"))
-	if strings.Contains(string(said), `"port":`+address[strings.LastIndex(address, ":")+1:]+",") {
+// certificateFor returns the path of the client certificate for the Temporal at an address, or "" if it needs none.
+func (w *workstation) certificateFor(address string) string {
+	endpoint, _ := os.ReadFile(w.path("state/server.json"))
+	port := address[strings.LastIndex(address, ":")+1:]
+	isEmbedded := strings.Contains(string(endpoint), `"port":`+port+",")
+	if isEmbedded {
 		return w.path("state/tls.pem")
 	}
 	return w.certificate
@@ -36,12 +38,20 @@ func tlsVariables(certificate string) []string {
 	if certificate == "" {
 		return nil
 	}
-	return []string{"TEMPORAL_TLS_CLIENT_CERT_PATH=" + certificate, "TEMPORAL_TLS_CLIENT_KEY_PATH=" + certificate, "TEMPORAL_TLS_SERVER_CA_CERT_PATH=" + certificate}
+	return []string{
+		"TEMPORAL_TLS_CLIENT_CERT_PATH=" + certificate,
+		"TEMPORAL_TLS_CLIENT_KEY_PATH=" + certificate,
+		"TEMPORAL_TLS_SERVER_CA_CERT_PATH=" + certificate,
+	}
 }
 
-func (w *world) dial(address string) client.Client {
+func (w *workstation) dial(address string) client.Client {
 	w.t.Helper()
-	options := client.Options{HostPort: address, Namespace: cmp.Or(w.namespace, w.sharedNamespace()), Logger: silent()}
+	options := client.Options{
+		HostPort:  address,
+		Namespace: cmp.Or(w.namespace, w.sharedNamespace()),
+		Logger:    discardLogger(),
+	}
 	path := w.certificateFor(address)
 	if path != "" {
 		certificate, err := statedir.Dir(filepath.Dir(path)).Certificate()
@@ -54,36 +64,50 @@ func (w *world) dial(address string) client.Client {
 	return c
 }
 
-func (w *world) temporal(address string, args ...string) *process {
+// temporal starts the temporal CLI.
+func (w *workstation) temporal(address string, args ...string) *process {
 	w.t.Helper()
-	return startProcess(w.t, w.with(append(tlsVariables(w.certificateFor(address)), "TEMPORAL_ADDRESS="+address)...).command(peer.Find(w.t, "temporal"), args...))
+	certificate := w.certificateFor(address)
+	connected := w.with(tlsVariables(certificate)...).with("TEMPORAL_ADDRESS=" + address)
+	return startProcess(w.t, connected.command(peer.Find(w.t, "temporal"), args...))
+}
+
+// runTemporalExample runs the commands under a heading of the manual's page on Temporal. They need the embedded server.
+func (w *workstation) runTemporalExample(heading string) *process {
+	w.t.Helper()
+	setUp := documented(w.t, "reference/temporal", "With the `temporal` CLI")
+	example := documented(w.t, "reference/temporal", heading)
+	return w.shell(setUp + example).exits(0)
 }
 
 func TestDocumentedTemporalCommands(t *testing.T) {
 	w := withHost(t)
 	address := w.serveEmbedded().Address
-	shell := func(heading string) *process {
-		return w.shell(documented(t, "reference/temporal", "With the `temporal` CLI") + documented(t, "reference/temporal", heading)).exits(0)
-	}
 	w.task("slow", `echo $$ >"$T/pid"; hold go`)
 	w.spec(`
 servers:
   web-1: {@HOST@, tasks: [slow]}`)
 
-	shell("Launch")
+	w.runTemporalExample("Launch")
 	script := w.awaitPID("pid")
-	shell("Query").says(`"phase":"servers"`, `"roster":[{"name":"web-1"}]`, `"name":"slow"`)
-	peer.Await(t, "the search attributes", func() bool { return strings.Contains(shell("Search").output(), "server/shop/web-1") })
-	w.temporal(address, "workflow", "execute", "--type", "Run", "--task-queue", "slipway", "--input-file", "run.json").exits(1).says("cluster shop is busy with nightly")
+	w.runTemporalExample("Query").prints(`"phase":"servers"`, `"roster":[{"name":"web-1"}]`, `"name":"slow"`)
+	peer.Await(t, "the search attributes", func() bool {
+		return strings.Contains(w.runTemporalExample("Search").output(), "server/shop/web-1")
+	})
+	w.temporal(address,
+		"workflow", "execute", "--type", "Run", "--task-queue", "slipway", "--input-file", "run.json",
+	).exits(1).prints("cluster shop is busy with nightly")
 
-	shell("Pause and resume")
-	shell("Cancel")
+	w.runTemporalExample("Pause and resume")
+	w.runTemporalExample("Cancel")
 	peer.Await(t, "the run to end", func() bool { return w.status().LastRun.State == "cancelled" })
 	assert.False(t, alive(script))
-	w.temporal(address, "workflow", "result", "--workflow-id", "nightly").exits(1).says("CANCELED")
+	w.temporal(address, "workflow", "result", "--workflow-id", "nightly").exits(1).prints("CANCELED")
 
 	w.release("go")
-	w.temporal(address, "workflow", "execute", "--type", "Run", "--task-queue", "slipway", "--input-file", "run.json").exits(0).says(`"state":"succeeded"`)
+	w.temporal(address,
+		"workflow", "execute", "--type", "Run", "--task-queue", "slipway", "--input-file", "run.json",
+	).exits(0).prints(`"state":"succeeded"`)
 }
 
 func TestTerminatedWorkflowsLoseNothing(t *testing.T) {
@@ -100,7 +124,7 @@ servers:
 	for _, id := range []string{"server/shop/a", "cluster/shop", "run/shop/1"} {
 		w.temporal(address, "workflow", "terminate", "--workflow-id", id).exits(0)
 	}
-	apply.exits(1).says("was terminated")
+	apply.exits(1).prints("was terminated")
 
 	w.release("go")
 	w.ok("apply", "--yes")
@@ -110,12 +134,13 @@ servers:
 }
 
 // externalTemporal starts the temporal CLI's development server, and returns its address.
-func (w *world) externalTemporal(args ...string) string {
+func (w *workstation) externalTemporal(args ...string) string {
 	w.t.Helper()
 	// It works only on 127.0.0.1, where nothing else here takes a port from this range.
 	_, port := sshd.Address()
 	address := fmt.Sprintf("127.0.0.1:%d", port)
-	w.temporal(address, append([]string{"server", "start-dev", "--headless", "--port", fmt.Sprint(port)}, args...)...).says("Server:")
+	startDev := []string{"server", "start-dev", "--headless", "--port", fmt.Sprint(port)}
+	w.temporal(address, append(startDev, args...)...).prints("Server:")
 	return address
 }
 
@@ -127,27 +152,31 @@ func TestExternalTemporalWithASeparateWorker(t *testing.T) {
 temporal: {address: "` + address + `", namespace: infra}
 servers:
   a: {@HOST@, tasks: [slow]}`)
-	w.fails("apply", "--yes").says("no worker is polling", "slipway worker")
-	w.with("TEMPORAL_ADDRESS=127.0.0.1:1").start("apply", "--yes").exits(2).says("the spec keeps its state at " + address)
+	w.fails("apply", "--yes").prints("no worker is polling", "slipway worker")
+	w.with("TEMPORAL_ADDRESS=127.0.0.1:1").start("apply", "--yes").exits(2).
+		prints("the spec keeps its state at " + address)
 
-	elsewhere := w.with("TEMPORAL_ADDRESS="+address, "TEMPORAL_NAMESPACE=infra", "SLIPWAY_STATE_DIR="+w.path("worker-state"))
+	elsewhere := w.with(
+		"TEMPORAL_ADDRESS="+address, "TEMPORAL_NAMESPACE=infra", "SLIPWAY_STATE_DIR="+w.path("worker-state"),
+	)
 	elsewhere.dir = t.TempDir()
-	worker := elsewhere.start("worker").says("Ready")
+	worker := elsewhere.start("worker").prints("Ready")
 	apply := w.start("apply", "--yes")
 	w.awaitStart("a/slow")
 	worker.kill()
-	worker = elsewhere.start("worker").says("Ready")
+	worker = elsewhere.start("worker").prints("Ready")
 	w.release("go")
 	apply.exits(0)
 
 	assert.Equal(t, []string{"a/slow"}, w.started())
 	w.write("local.yaml", "tasks: {slow: {mode: local, operation: reinstall}}")
-	w.fails("apply", "--yes", "-f", "cluster.yaml", "-f", "local.yaml").says("--allow-local")
-	elsewhere.ok("status", "--cluster", "shop").says("completed")
+	w.fails("apply", "--yes", "-f", "cluster.yaml", "-f", "local.yaml").prints("--allow-local")
+	elsewhere.ok("status", "--cluster", "shop").prints("completed")
 	assert.NoDirExists(t, w.path("state"), "a pinned spec never falls back to the embedded server")
 	worker.signal(syscall.SIGTERM).exits(0)
 }
 
+// get returns the body of a page, which must have status 200.
 func get(t *testing.T, url string) string {
 	t.Helper()
 	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, url, nil)
@@ -168,17 +197,18 @@ func TestWebShowsSummariesAndNoSecret(t *testing.T) {
 	w.ok("apply", "--yes")
 
 	assert.Contains(t, get(t, server.Web), "<html")
-	// The work is in the run before the one that the idle server has continued as.
+	// An idle Server workflow continues as new, so the work is in its previous execution.
 	page := server.Web + "/api/v1/namespaces/default/workflows/server%2Fshop%2Fweb-1/history"
-	var former []string
+	var previous []string
 	peer.Await(t, "the server to continue as new", func() bool {
-		former = regexp.MustCompile(`"continuedExecutionRunId": *"([^"]+)"`).FindStringSubmatch(get(t, page))
-		return former != nil
+		previous = regexp.MustCompile(`"continuedExecutionRunId": *"([^"]+)"`).FindStringSubmatch(get(t, page))
+		return previous != nil
 	})
-	history := get(t, page+"?execution.runId="+former[1])
+	history := get(t, page+"?execution.runId="+previous[1])
 	assert.Contains(t, history, base64.StdEncoding.EncodeToString([]byte(`"install os on web-1"`)))
+	search := server.Web + `/api/v1/namespaces/default/workflows?query=SlipwayServer%3D"web-1"+AND+SlipwayState%3D"ready"`
 	peer.Await(t, "the search attributes", func() bool {
-		return strings.Contains(get(t, server.Web+`/api/v1/namespaces/default/workflows?query=SlipwayServer%3D"web-1"+AND+SlipwayState%3D"ready"`), "server/shop/web-1")
+		return strings.Contains(get(t, search), "server/shop/web-1")
 	})
 
 	stored := w.everythingStored(server.Address)

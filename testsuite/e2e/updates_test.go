@@ -31,7 +31,7 @@ type (
 
 // runUpdater sends updates to one Run workflow with the temporal CLI.
 type runUpdater struct {
-	w          *world
+	w          *workstation
 	address    string
 	workflowID string
 }
@@ -41,7 +41,8 @@ const byOnCall = `{"requested_by": "on-call"}`
 func (u runUpdater) send(name, input string) *process {
 	u.w.t.Helper()
 	return u.w.temporal(u.address,
-		"workflow", "update", "execute", "--workflow-id", u.workflowID, "--name", name, "--input", input, "--output", "json",
+		"workflow", "update", "execute", "--workflow-id", u.workflowID, "--name", name, "--input", input,
+		"--output", "json",
 	)
 }
 
@@ -55,7 +56,7 @@ func (u runUpdater) accepts(name, input string) updateResult {
 // refuses sends an update, and checks that the run refuses it for this reason.
 func (u runUpdater) refuses(name, input, reason string) {
 	u.w.t.Helper()
-	u.send(name, input).exits(1).says(reason)
+	u.send(name, input).exits(1).prints(reason)
 }
 
 func TestPauseResumeAndCancelAnswerAsUpdates(t *testing.T) {
@@ -63,7 +64,7 @@ func TestPauseResumeAndCancelAnswerAsUpdates(t *testing.T) {
 	run := runUpdater{w: w, address: w.serve().Address, workflowID: "run/shop/1"}
 	w.task("first", "hold go")
 	w.task("second", `echo $$ >"$T/pid"; hold never`)
-	w.spec("\nservers: {a: {@HOST@, tasks: [first, second]}}")
+	w.spec("servers: {a: {@HOST@, tasks: [first, second]}}")
 	apply := w.start("apply", "--yes")
 	w.awaitStart("a/first")
 	run.refuses("approve", byOnCall, "run 1 is not waiting for an approval")
@@ -71,7 +72,7 @@ func TestPauseResumeAndCancelAnswerAsUpdates(t *testing.T) {
 	paused := updateResult{Run: 1, State: "paused", Phase: "servers", Control: runControl{Paused: true, By: "on-call"}}
 	assert.Equal(t, paused, run.accepts("pause", byOnCall))
 	w.release("go")
-	apply.says("first: completed", "paused by on-call")
+	apply.prints("first: completed", "paused by on-call")
 	assert.Equal(t, []string{"a/first"}, w.started(), "no script starts after the response")
 
 	resumed := updateResult{Run: 1, State: "running", Phase: "servers", Control: runControl{Resumes: 1, By: "on-call"}}
@@ -87,7 +88,7 @@ func TestPauseResumeAndCancelAnswerAsUpdates(t *testing.T) {
 	}
 
 	w.host.SetDown(false)
-	apply.exits(1).says("cancelled by on-call")
+	apply.exits(1).prints("cancelled by on-call")
 	peer.Await(t, "the script to be killed", func() bool { return !alive(script) })
 	run.refuses("cancel", byOnCall, "already completed")
 }
@@ -115,7 +116,7 @@ func TestApproveAnswersAsAnUpdate(t *testing.T) {
 }
 
 // startRunWithTemporalCLI starts a run as a scheduler would. The flags are those of slipway export run-input.
-func (w *world) startRunWithTemporalCLI(address, workflowID string, flags ...string) {
+func (w *workstation) startRunWithTemporalCLI(address, workflowID string, flags ...string) {
 	w.t.Helper()
 	export := w.ok(append([]string{"export", "run-input"}, flags...)...)
 	w.write("run.json", export.stdout.String())
@@ -126,7 +127,7 @@ func (w *world) startRunWithTemporalCLI(address, workflowID string, flags ...str
 }
 
 // awaitApprovalRequest waits until slipway status shows that a run wants this change approved.
-func (w *world) awaitApprovalRequest(change string) {
+func (w *workstation) awaitApprovalRequest(change string) {
 	w.t.Helper()
 	peer.Await(w.t, "the run to ask for approval", func() bool {
 		return strings.Contains(w.ok("status").output(), "since it would "+change)

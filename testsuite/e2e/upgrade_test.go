@@ -21,11 +21,14 @@ import (
 	"github.com/slipway/slipway/testsuite/sshd"
 )
 
-// The stored clusters' host must be where it was.
-const storedHost, storedPort = "127.218.0.1", 2218
+// The host of a stored cluster must have the address that it had when the state was recorded.
+const (
+	storedHost = "127.218.0.1"
+	storedPort = 2218
+)
 
-// atStoredAddress starts the world's sshd there, with the keys that are in the world's folder.
-func (w *world) atStoredAddress() {
+// startHostAtStoredAddress starts the workstation's sshd there, with the keys that are in the workstation's folder.
+func (w *workstation) startHostAtStoredAddress() {
 	if os.Getuid() != 0 {
 		peer.Skip(w.t, "the stored state logs in as root")
 	}
@@ -35,7 +38,7 @@ func (w *world) atStoredAddress() {
 }
 
 // writeTasksWithInputs writes a task for each kind of input, so that a later build can show that none looks changed.
-func (w *world) writeTasksWithInputs() {
+func (w *workstation) writeTasksWithInputs() {
 	const install = `touch ~/"ran-$SLIPWAY_TASK"`
 	for _, task := range []string{"params", "upload", "self", "peers", "config"} {
 		w.write("tasks/"+task+"/install.sh", install)
@@ -46,16 +49,19 @@ func (w *world) writeTasksWithInputs() {
 	w.write("tasks/peers/peers.tmpl", "{{ range .Servers }}{{ .Name }} {{ .PublicIP }}{{ end }}")
 }
 
-// recordState leaves a run paused between two tasks, of which the second needs a sealed secret and the first one's sealed output.
-func recordState(w *world, archive string) {
+// recordState archives a state with a run that is paused between two tasks. The second task needs a sealed secret, and
+// a sealed output of the first.
+func recordState(w *workstation, archive string) {
 	hostKey, _, err := simhost.NewKey()
 	require.NoError(w.t, err)
 	w.write("host_key", hostKey)
 	w.write("id.pub", w.publicKey)
-	w.atStoredAddress()
+	w.startHostAtStoredAddress()
 	server := w.serveEmbedded()
 	w.write("password", "a-stored-password")
-	w.write("tasks/first/install.sh", `touch ~/first; until [ -e ~/go ]; do sleep 0.1; done; echo a-stored-output >"$SLIPWAY_SECRET_OUTPUTS/dsn"`)
+	w.write("tasks/first/install.sh", `touch ~/first
+until [ -e ~/go ]; do sleep 0.1; done
+echo a-stored-output >"$SLIPWAY_SECRET_OUTPUTS/dsn"`)
 	w.write("tasks/second/install.sh", `echo "$PARAM_DSN $PARAM_PASSWORD" >~/second`)
 	w.writeTasksWithInputs()
 	w.write("cluster.yaml", fmt.Sprintf(`name: shop
@@ -72,16 +78,21 @@ tasks:
   second: {params: {dsn: {output: first.dsn}, password: {file: password}}}
 `, storedHost, storedPort))
 	w.ok("apply", "--yes", "--detach")
-	peer.Await(w.t, "the first task", func() bool { _, err := os.Stat(w.host.Home + "/first"); return err == nil })
+	peer.Await(w.t, "the first task", func() bool {
+		_, err := os.Stat(w.host.Home + "/first")
+		return err == nil
+	})
 	w.ok("pause")
 	require.NoError(w.t, os.WriteFile(w.host.Home+"/go", nil, 0o600))
-	peer.Await(w.t, "it to complete", func() bool { return slices.Contains(w.states(), "a/first completed 1") })
+	peer.Await(w.t, "it to complete", func() bool { return slices.Contains(w.taskStates(), "a/first completed 1") })
 	server.signal(syscall.SIGTERM).exits(0)
 	w.sql("PRAGMA wal_checkpoint(TRUNCATE); VACUUM")
-	w.shell("cp -R " + w.host.Home + "/work work && tar -czf " + archive + " cluster.yaml tasks password id id.pub host_key work state/format state/key.txt state/temporal.db").exits(0)
+	w.shell("cp -R " + w.host.Home + "/work work").exits(0)
+	const files = "cluster.yaml tasks password id id.pub host_key work state/format state/key.txt state/temporal.db"
+	w.shell("tar -czf " + archive + " " + files).exits(0)
 }
 
-func (w *world) sql(statements string) {
+func (w *workstation) sql(statements string) {
 	db, err := sql.Open("sqlite", w.path("state/temporal.db"))
 	require.NoError(w.t, err)
 	_, err = db.ExecContext(w.t.Context(), statements)
@@ -89,7 +100,7 @@ func (w *world) sql(statements string) {
 }
 
 func TestStateOfEarlierBuildsOpensAndItsRunCompletes(t *testing.T) {
-	w := newWorld(t)
+	w := newWorkstation(t)
 	folder := os.Getenv(recordings.Variable)
 	if folder != "" {
 		recordState(w, filepath.Join(folder, "state.tar.gz"))
@@ -101,21 +112,22 @@ func TestStateOfEarlierBuildsOpensAndItsRunCompletes(t *testing.T) {
 	for _, archive := range archives {
 		t.Run(filepath.Base(filepath.Dir(archive)), func(t *testing.T) {
 			w := w.with()
-			w.t, w.dir = t, t.TempDir()
+			w.t = t
+			w.dir = t.TempDir()
 			w = w.with("SLIPWAY_STATE_DIR=" + w.path("state"))
 			require.NoError(t, exec.CommandContext(t.Context(), "tar", "-xzf", archive, "-C", w.dir).Run())
-			w.atStoredAddress()
+			w.startHostAtStoredAddress()
 			require.NoError(t, os.Rename(w.path("work"), w.host.Home+"/work"))
 			w.serveEmbedded()
-			states := w.states()
+			states := w.taskStates()
 			assert.Subset(t, states, []string{"a/first completed 1", "a/second pending 0"})
 			w.ok("resume")
 			w.awaitNodes(map[string]string{"a": "active"})
-			said, err := os.ReadFile(w.host.Home + "/second")
+			output, err := os.ReadFile(w.host.Home + "/second")
 			require.NoError(t, err)
-			assert.Equal(t, "a-stored-output a-stored-password\n", string(said))
+			assert.Equal(t, "a-stored-output a-stored-password\n", string(output))
 			w.ok("plan", "--exit-code")
-			w.ok("apply", "--yes").says(fmt.Sprintf("%d skipped", len(states)))
+			w.ok("apply", "--yes").prints(fmt.Sprintf("%d skipped", len(states)))
 			ranAgain, err := filepath.Glob(w.host.Home + "/ran-*")
 			require.NoError(t, err)
 			assert.Empty(t, ranAgain)
@@ -126,7 +138,7 @@ func TestStateOfEarlierBuildsOpensAndItsRunCompletes(t *testing.T) {
 
 func TestAnOlderSchemaIsMigratedAndANewerRefused(t *testing.T) {
 	w := withHost(t)
-	w.spec("\nservers: {a: {@HOST@}}")
+	w.spec("servers: {a: {@HOST@}}")
 	w.ok("apply", "--yes")
 	// This table is all that version 0.11 has added.
 	w.sql("DROP TABLE current_chasm_executions; UPDATE slipway_schema SET version = '0.10' WHERE part = 'temporal'")
@@ -135,5 +147,5 @@ func TestAnOlderSchemaIsMigratedAndANewerRefused(t *testing.T) {
 	require.NoError(t, err)
 	assert.Len(t, backups, 1)
 	w.sql("SELECT * FROM current_chasm_executions; UPDATE slipway_schema SET version = '9.0' WHERE part = 'temporal'")
-	w.fails("status").says("a newer Slipway has written it")
+	w.fails("status").prints("a newer Slipway has written it")
 }

@@ -13,63 +13,66 @@ import (
 	"github.com/slipway/slipway/testsuite/peer"
 )
 
-// advised returns the commands that a failure has printed on lines of their own.
-func advised(p *process) (commands []string) {
-	for _, found := range regexp.MustCompile(`(?m)^ +((?:\S+=\S+ )?slipway .*)$`).FindAllStringSubmatch(p.output(), -1) {
+// suggestedCommands returns the commands that a failure has printed on lines of their own.
+func suggestedCommands(p *process) (commands []string) {
+	commandLine := regexp.MustCompile(`(?m)^ +((?:\S+=\S+ )?slipway .*)$`)
+	for _, found := range commandLine.FindAllStringSubmatch(p.output(), -1) {
 		commands = append(commands, found[1])
 	}
 	return commands
 }
 
-func withASecret(t *testing.T) *world {
+func withASecret(t *testing.T) *workstation {
 	w := withHost(t).with("PASSWORD=a-password", "SLIPWAY_BACKUP_PASSPHRASE=correct horse")
 	w.tasks("db")
-	w.spec("\nservers: {a: {@HOST@, tasks: [db]}}\ntasks: {db: {params: {password: {env: PASSWORD}}}}")
+	w.spec(`
+servers: {a: {@HOST@, tasks: [db]}}
+tasks: {db: {params: {password: {env: PASSWORD}}}}`)
 	return w
 }
 
-func TestALostKeyIsNamedWithTheWayBack(t *testing.T) {
+func TestALostKeyIsReportedWithTheCommandsThatRecover(t *testing.T) {
 	w := withASecret(t)
 	w.ok("apply", "--yes")
 	key := w.read("state/key.txt")
 
 	require.NoError(t, os.Remove(w.path("state/key.txt")))
-	w.fails("doctor").says("key.txt", "is missing", "slipway state recover")
-	w.fails("server", "rotate-key").says("is missing")
+	w.fails("doctor").prints("key.txt", "is missing", "slipway state recover")
+	w.fails("server", "rotate-key").prints("is missing")
 	assert.NoFileExists(t, w.path("state/key.txt"))
 	w.write("state/key.txt", key[:len(key)-9])
-	w.fails("status").says("key.txt", "is damaged")
+	w.fails("status").prints("key.txt", "is damaged")
 	w.write("state/key.txt", key)
 	w.ok("status")
 
 	w.ok("server", "rotate-key", "another.txt")
 	w.write("state/key.txt", w.read("another.txt"))
-	w.fails("server", "backup", "state.age").says("has been replaced")
-	commands := advised(w.fails("apply", "--yes").says("has been replaced"))
+	w.fails("server", "backup", "state.age").prints("has been replaced")
+	commands := suggestedCommands(w.fails("apply", "--yes").prints("has been replaced"))
 	require.Len(t, commands, 3)
 	w.shell(strings.Join(commands[1:], "\n")).exits(0)
 	w.ok("apply", "--yes")
 	assert.Equal(t, []string{"a/db"}, w.started())
 }
 
-func TestADamagedDatabaseIsNamedWithTheWayBack(t *testing.T) {
+func TestADamagedDatabaseIsReportedWithTheCommandsThatRecover(t *testing.T) {
 	w := withASecret(t)
 	w.ok("apply", "--yes")
 	w.ok("server", "backup", "BACKUP")
-	whole := w.read("state/temporal.db")
+	intact := w.read("state/temporal.db")
 	for _, name := range []string{"", "-wal", "-shm"} {
 		require.NoError(t, os.RemoveAll(w.path("state/temporal.db"+name)))
 	}
-	w.fails("status").says("temporal.db is missing")
+	w.fails("status").prints("temporal.db is missing")
 	assert.NoFileExists(t, w.path("state/temporal.db"))
 
-	half := len(whole) / 2
+	half := len(intact) / 2
 	var commands []string
-	for _, content := range []string{"", "no database", whole[:half], whole[:half] + strings.Repeat("x", half)} {
+	for _, content := range []string{"", "no database", intact[:half], intact[:half] + strings.Repeat("x", half)} {
 		w.write("state/temporal.db", content)
-		commands = advised(w.fails("doctor").says("temporal.db is damaged"))
+		commands = suggestedCommands(w.fails("doctor").prints("temporal.db is damaged"))
 	}
-	w.fails("server", "backup", "BACKUP", "--force").says("temporal.db is damaged")
+	w.fails("server", "backup", "BACKUP", "--force").prints("temporal.db is damaged")
 	w.shell(commands[0]).exits(0)
 	w.ok("apply", "--yes")
 	assert.Equal(t, []string{"a/db"}, w.started())
@@ -80,7 +83,7 @@ func TestAWorkerWithoutItsKeyDoesNotStart(t *testing.T) {
 	w := withASecret(t)
 	address := w.externalTemporal()
 	w = w.with("TEMPORAL_ADDRESS=" + address)
-	worker := w.start("worker").says("Ready")
+	worker := w.start("worker").prints("Ready")
 	w.ok("apply", "--yes")
 	peer.Await(t, "the cluster to be listed", func() bool {
 		return strings.Contains(w.temporal(address, "workflow", "list").exits(0).output(), "cluster/shop")
@@ -88,19 +91,19 @@ func TestAWorkerWithoutItsKeyDoesNotStart(t *testing.T) {
 	worker.signal(syscall.SIGTERM).exits(0)
 
 	require.NoError(t, os.Remove(w.path("state/key.txt")))
-	w.fails("worker").says("key.txt is missing")
+	w.fails("worker").prints("key.txt is missing")
 	assert.NoFileExists(t, w.path("state/key.txt"))
 	w.ok("server", "rotate-key")
-	commands := advised(w.fails("worker").says("key.txt is another one"))
+	commands := suggestedCommands(w.fails("worker").prints("key.txt is another one"))
 	require.Len(t, commands, 4)
 	w.shell(commands[0] + "\n" + commands[1]).exits(0)
-	w.shell("exec env " + commands[2]).says("Ready")
+	w.shell("exec env " + commands[2]).prints("Ready")
 	w.shell(commands[3]).exits(0)
 	w.ok("apply", "--yes", "--temporal-namespace", "default-2")
 	assert.Equal(t, []string{"a/db"}, w.started())
 }
 
-func TestATaskStillReadsItsSecretFileAndARunawayFailsAlone(t *testing.T) {
+func TestSecretFilesStayPrivateAndAnEndlessTemplateFailsOnlyItsTask(t *testing.T) {
 	w := withHost(t)
 	w.serve()
 	w.task("app", `cp tls.key "$T/copy"; exit 1`)
@@ -116,8 +119,8 @@ tasks:
   app: {params: {key: {file: tasks/app/tls.key}}}
   loop: {timeout: 1s}
   good: {fetch: [out]}`)
-	w.start("apply", "--check").exits(2).says("tasks/loop/c.tmpl:2:", "processor time")
-	w.fails("apply", "--yes").says("tasks/loop/c.tmpl:2:", "processor time")
+	w.start("apply", "--check").exits(2).prints("tasks/loop/c.tmpl:2:", "processor time")
+	w.fails("apply", "--yes").prints("tasks/loop/c.tmpl:2:", "processor time")
 	assert.Equal(t, []string{"a/app", "a/good"}, w.started())
 	assert.Equal(t, "a-private-key\n", w.read("trace/copy"))
 	w.shell("! grep -r a-private-key work").exits(0)

@@ -14,24 +14,26 @@ import (
 	"github.com/slipway/slipway/testsuite/peer"
 )
 
-// quickTasks returns the names of tasks that all just note their start, and the starts that one server then has.
-func (w *world) quickTasks(count int) (list string, starts []string) {
+// quickTasks writes tasks that only record their start. It returns their names for a spec, and what they record when
+// they run on server a.
+func (w *workstation) quickTasks(count int) (list string, starts []string) {
 	var names []string
 	for i := range count {
-		names, starts = append(names, fmt.Sprint("t", i)), append(starts, fmt.Sprint("a/t", i))
+		names = append(names, fmt.Sprint("t", i))
+		starts = append(starts, fmt.Sprint("a/t", i))
 	}
 	w.tasks(names...)
 	return strings.Join(names, ", "), starts
 }
 
-func TestQuickTasksShareAnActivityAndStayVisible(t *testing.T) {
+func TestQuickTasksRunInOneBatchAndStayVisible(t *testing.T) {
 	w := withHost(t)
 	address := w.serve().Address
 	list, starts := w.quickTasks(8)
 	w.task("t3", `[ -e "$T/once" ] || { touch "$T/once"; echo not yet; exit 7; }`)
 	w.spec("\nservers: {a: {@HOST@, tasks: [" + list + "]}}\ntasks: {t3: {retries: 1, retry_delay: 10ms}}")
-	assert.Equal(t, slices.Insert(starts, 3, "a/t3"), w.starts(0, "apply", "--yes"))
-	assert.Contains(t, w.states(), "a/t3 completed 2")
+	assert.Equal(t, slices.Insert(starts, 3, "a/t3"), w.startedBy(0, "apply", "--yes"))
+	assert.Contains(t, w.taskStates(), "a/t3 completed 2")
 	stored := w.storedHistories(address)
 	for i := range 8 {
 		assert.Contains(t, stored, fmt.Sprintf("install t%d on a", i))
@@ -39,12 +41,12 @@ func TestQuickTasksShareAnActivityAndStayVisible(t *testing.T) {
 	w.ok("logs", "t1")
 
 	before := w.serverEvents(address)
-	w.ok("apply", "--yes").says("8 skipped")
-	assert.Equal(t, before, w.serverEvents(address), "a server with nothing to do is not woken")
+	w.ok("apply", "--yes").prints("8 skipped")
+	assert.Equal(t, before, w.serverEvents(address), "a server with nothing to do gets no message")
 
-	// On a busy machine no task may have been quick. More servers then get a try.
+	// On a busy machine no task may have been quick. The test then tries again on another server.
 	added := 0
-	peer.Await(t, "a task to follow another", func() bool {
+	peer.Await(t, "two tasks to run in one batch", func() bool {
 		if regexp.MustCompile(`install t\d on \w+: completed in `).MatchString(w.storedHistories(address)) {
 			return true
 		}
@@ -55,11 +57,12 @@ func TestQuickTasksShareAnActivityAndStayVisible(t *testing.T) {
 	})
 }
 
-// The server dies, or its workflow does, among tasks that the ledger has yet to hear of.
+// Temporal is killed in the middle of a batch, whose tasks are not in the ledger yet. The run is then resumed,
+// cancelled or terminated.
 func TestNoQuickTaskRunsTwice(t *testing.T) {
 	t.Parallel()
-	for _, fate := range []string{"resumed", "cancelled", "terminated"} {
-		t.Run(fate, func(t *testing.T) {
+	for _, outcome := range []string{"resumed", "cancelled", "terminated"} {
+		t.Run(outcome, func(t *testing.T) {
 			w := withHost(t)
 			server := w.serveEmbedded()
 			list, starts := w.quickTasks(6)
@@ -67,11 +70,11 @@ func TestNoQuickTaskRunsTwice(t *testing.T) {
 			w.spec("\nservers: {a: {@HOST@, tasks: [" + list + "]}}")
 			w.start("apply", "--yes", "--detach")
 			server.exits(-1)
-			switch fate {
+			switch outcome {
 			case "cancelled":
 				w.ok("cancel")
 			case "terminated":
-				// This keeps the server that status starts, which carries out no changes.
+				// The lock keeps up the embedded server that status starts. That server has no worker for changes.
 				unlock, err := statedir.Dir(w.path("state")).LockShared(t.Context(), statedir.ClientsLock)
 				require.NoError(t, err)
 				w.status()
@@ -82,7 +85,14 @@ func TestNoQuickTaskRunsTwice(t *testing.T) {
 			}
 			w.ok("apply", "--yes")
 			assert.Equal(t, starts, w.started())
-			assert.Equal(t, []string{"a/t0 completed 1", "a/t1 completed 1", "a/t2 completed 1", "a/t3 completed 1", "a/t4 completed 1", "a/t5 completed 1"}, w.states())
+			assert.Equal(t, []string{
+				"a/t0 completed 1",
+				"a/t1 completed 1",
+				"a/t2 completed 1",
+				"a/t3 completed 1",
+				"a/t4 completed 1",
+				"a/t5 completed 1",
+			}, w.taskStates())
 		})
 	}
 }

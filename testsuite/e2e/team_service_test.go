@@ -19,8 +19,9 @@ import (
 	"github.com/slipway/slipway/testsuite/sshd"
 )
 
-// startPostgreSQL starts a Temporal on it, and returns the world with the variables that find and trust that.
-func (w *world) startPostgreSQL(temporalFlags ...string) (_ *world, address string) {
+// startPostgreSQL starts PostgreSQL and a Temporal on it. It returns the workstation with the variables that find and
+// trust that Temporal.
+func (w *workstation) startPostgreSQL(temporalFlags ...string) (_ *workstation, address string) {
 	t := w.t
 	t.Helper()
 	ip, port := sshd.Address()
@@ -29,7 +30,8 @@ func (w *world) startPostgreSQL(temporalFlags ...string) (_ *world, address stri
 	t.Cleanup(func() { _ = os.RemoveAll(data) })
 	postgres := func(program string, args ...string) *process {
 		command := w.command(peer.Find(t, program), args...)
-		command.Dir, command.Cancel = data, func() error { return command.Process.Signal(syscall.SIGQUIT) }
+		command.Dir = data
+		command.Cancel = func() error { return command.Process.Signal(syscall.SIGQUIT) }
 		if os.Getuid() == 0 { // PostgreSQL refuses root.
 			require.NoError(t, os.Chown(data, 65534, 65534))
 			command.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 65534, Gid: 65534}}
@@ -37,18 +39,26 @@ func (w *world) startPostgreSQL(temporalFlags ...string) (_ *world, address stri
 		return startProcess(t, command)
 	}
 	postgres("initdb", "--no-sync", "--auth=trust", "--username=postgres", "--encoding=UTF8", "--locale=C", data).exits(0)
-	postgres("postgres", "-D", data, "-h", ip, "-p", strconv.Itoa(port), "-k", "").says("ready to accept connections")
+	postgres("postgres", "-D", data, "-h", ip, "-p", strconv.Itoa(port), "-k", "").prints("ready to accept connections")
 	certificate, err := statedir.Dir(t.TempDir()).Certificate()
 	require.NoError(t, err)
-	flags := append([]string{"-ip", ip, "-postgres", hostPort(ip, port), "-certificate", certificate.Path}, temporalFlags...)
-	startProcess(t, w.command(binary("testtemporal"), flags...)).says("Ready")
-	w = w.with("TEMPORAL_ADDRESS="+ip+":7233", "TEMPORAL_NAMESPACE=slipway", "TEMPORAL_TLS_SERVER_NAME=localhost", "TEMPORAL_TLS_SERVER_CA_CERT_PATH="+certificate.Path)
-	w.certificate, w.namespace = certificate.Path, "slipway"
+	flags := []string{"-ip", ip, "-postgres", hostPort(ip, port), "-certificate", certificate.Path}
+	flags = append(flags, temporalFlags...)
+	startProcess(t, w.command(binary("testtemporal"), flags...)).prints("Ready")
+	w = w.with(
+		"TEMPORAL_ADDRESS="+ip+":7233",
+		"TEMPORAL_NAMESPACE=slipway",
+		"TEMPORAL_TLS_SERVER_NAME=localhost",
+		"TEMPORAL_TLS_SERVER_CA_CERT_PATH="+certificate.Path,
+	)
+	w.certificate = certificate.Path
+	w.namespace = "slipway"
 	return w, ip + ":7233"
 }
 
-// onPostgreSQL returns the world with the variables for a Temporal of its own, on PostgreSQL and behind mutual TLS.
-func (w *world) onPostgreSQL() (_ *world, address string) {
+// onPostgreSQL returns the workstation with the variables for a Temporal of its own, on PostgreSQL and behind mutual
+// TLS.
+func (w *workstation) onPostgreSQL() (_ *workstation, address string) {
 	w.t.Helper()
 	w, address = w.startPostgreSQL()
 	w = w.with(tlsVariables(w.certificate)...)
@@ -56,8 +66,8 @@ func (w *world) onPostgreSQL() (_ *world, address string) {
 	return w, address
 }
 
-// worker has no checkout, and no state but the key.
-func (w *world) worker(flags ...string) *process {
+// startRemoteWorker starts slipway worker as on another machine, which has no checkout, and no state but the key.
+func (w *workstation) startRemoteWorker(flags ...string) *process {
 	elsewhere := w.with("SLIPWAY_KEY_FILE="+w.path("key.txt"), "SLIPWAY_STATE_DIR="+w.t.TempDir())
 	elsewhere.dir = w.t.TempDir()
 	return elsewhere.start(append([]string{"worker"}, flags...)...)
@@ -67,11 +77,14 @@ func TestATeamsServiceOnPostgreSQL(t *testing.T) {
 	base, _, api := withCloud(t, hcloudsim.Options{})
 	w, address := base.onPostgreSQL()
 	w.ok("server", "setup")
-	w.with("TEMPORAL_TLS_CLIENT_CERT_PATH=", "TEMPORAL_TLS_CLIENT_KEY_PATH=").fails("server", "setup").says("cannot reach Temporal")
-	workers := []*process{w.worker(), w.worker(), w.worker("--metrics-listen", "127.0.0.1:0", "--json")}
-	workers[0].says("Ready")
-	workers[1].says("Ready")
-	metrics := decode[struct{ Metrics string }](workers[2].says("\n}")).Metrics
+	w.with("TEMPORAL_TLS_CLIENT_CERT_PATH=", "TEMPORAL_TLS_CLIENT_KEY_PATH=").fails("server", "setup").
+		prints("cannot reach Temporal")
+	workers := []*process{
+		w.startRemoteWorker(), w.startRemoteWorker(), w.startRemoteWorker("--metrics-listen", "127.0.0.1:0", "--json"),
+	}
+	workers[0].prints("Ready")
+	workers[1].prints("Ready")
+	metrics := decode[struct{ Metrics string }](workers[2].prints("\n}")).Metrics
 
 	w.write("password", "a-database-password")
 	w.task("db", `hold go; echo "$PARAM_PASSWORD" >"$SLIPWAY_SECRET_OUTPUTS/dsn"`)
@@ -89,32 +102,34 @@ tasks: {db: {params: {password: {file: password}}}, app: {depends_on: [db], para
 
 	w.ok("server", "rotate-key", "key.txt")
 	w.edit("count: 3", "count: 4")
-	assert.Equal(t, []string{"web-4/db", "web-4/app"}, w.starts(0, "apply", "--yes"))
+	assert.Equal(t, []string{"web-4/db", "web-4/app"}, w.startedBy(0, "apply", "--yes"))
 	assert.Regexp(t, `slipway_hetzner_budget_remaining\{cluster="shop"\} 3\d{3}`, get(t, "http://"+metrics+"/metrics"))
 	assert.NotContains(t, w.storedHistories(address), "a-database-password")
 	assert.NoDirExists(t, w.path("state"), "the command has no key of its own")
 	w.ok("destroy", "--yes")
 	assert.Empty(t, cloudServers(t, api))
 	workers[2].kill()
-	w.fails("status").says("no worker is polling")
+	w.fails("status").prints("no worker is polling")
 }
 
 func TestTheDeploymentFilesAreValid(t *testing.T) {
-	w := newWorld(t)
+	w := newWorkstation(t)
 	file, err := filepath.Abs("../../docker-compose.yml")
 	require.NoError(t, err)
-	compose := func(w *world) *process {
-		return startProcess(t, w.command(peer.Find(t, "docker-compose"), "--env-file", os.DevNull, "-f", file, "config", "--format", "json"))
+	compose := func(w *workstation) *process {
+		program := peer.Find(t, "docker-compose")
+		return startProcess(t, w.command(program, "--env-file", os.DevNull, "-f", file, "config", "--format", "json"))
 	}
-	compose(w).says("POSTGRES_PASSWORD")
-	services := decode[struct {
-		Services map[string]struct {
-			Image string
-			Ports []struct {
-				HostIP string `json:"host_ip"`
-			}
-		}
-	}](compose(w.with("POSTGRES_PASSWORD=x")).exits(0)).Services
+	compose(w).prints("POSTGRES_PASSWORD")
+	type port struct {
+		HostIP string `json:"host_ip"`
+	}
+	type service struct {
+		Image string
+		Ports []port
+	}
+	config := compose(w.with("POSTGRES_PASSWORD=x")).exits(0)
+	services := decode[struct{ Services map[string]service }](config).Services
 	require.Len(t, services, 6)
 	for name, service := range services {
 		assert.Regexp(t, `^$|:\d+\.\d+`, service.Image, name)
@@ -125,16 +140,17 @@ func TestTheDeploymentFilesAreValid(t *testing.T) {
 	unit, err := os.ReadFile("../../deploy/slipway-worker.service")
 	require.NoError(t, err)
 	w.write("slipway-worker.service", strings.Replace(string(unit), "/usr/bin/slipway", binary("slipway"), 1))
-	assert.Empty(t, startProcess(t, w.command(peer.Find(t, "systemd-analyze"), "verify", "./slipway-worker.service")).exits(0).output())
+	verify := w.command(peer.Find(t, "systemd-analyze"), "verify", "./slipway-worker.service")
+	assert.Empty(t, startProcess(t, verify).exits(0).output())
 }
 
-// works checks a binary as a new user would, far from the checkout.
-func (w *world) works(program string) {
+// assertBinaryWorks checks a binary as a new user would, far from the checkout.
+func (w *workstation) assertBinaryWorks(program string) {
 	w.t.Helper()
 	run := func(args ...string) *process { return startProcess(w.t, w.command(program, args...)).exits(0) }
 	run("init", "--cluster", "shop")
-	w.spec("\nservers: {a: {@HOST@, tasks: [{name: hello, params: {greeting: Hi}}, facts]}}")
-	run("apply", "--yes").says("2 completed")
+	w.spec("servers: {a: {@HOST@, tasks: [{name: hello, params: {greeting: Hi}}, facts]}}")
+	run("apply", "--yes").prints("2 completed")
 }
 
 func TestThePackageWorks(t *testing.T) {
@@ -144,9 +160,10 @@ func TestThePackageWorks(t *testing.T) {
 	dist := exec.CommandContext(t.Context(), "../../scripts/dist.sh", w.path("dist"), "linux/"+runtime.GOARCH)
 	dist.Env = append(os.Environ(), "GZIP_LEVEL=1")
 	startProcess(t, dist).exits(0)
-	w.shell("cd dist && sha256sum -c SHA256SUMS && dpkg-deb --extract *.deb ../root && tar -tf *.tar.gz").exits(0).says("/completions/slipway.zsh")
+	w.shell("cd dist && sha256sum -c SHA256SUMS && dpkg-deb --extract *.deb ../root && tar -tf *.tar.gz").exits(0).
+		prints("/completions/slipway.zsh")
 	assert.FileExists(t, w.path("root/usr/share/bash-completion/completions/slipway"))
-	w.works(w.path("root/usr/bin/slipway"))
+	w.assertBinaryWorks(w.path("root/usr/bin/slipway"))
 }
 
 func TestGoInstallFromACloneWorks(t *testing.T) {
@@ -154,9 +171,12 @@ func TestGoInstallFromACloneWorks(t *testing.T) {
 		t.Skip("make dist runs this")
 	}
 	w := withHost(t)
-	install := exec.CommandContext(t.Context(), "sh", "-ec", `git clone -q "file://$(git rev-parse --show-toplevel)" "$0/clone"; cd "$0/clone"; GOBIN=$0/bin go install ./cmd/slipway`, w.dir)
-	said, err := install.CombinedOutput()
-	require.NoError(t, err, "%s", said)
+	const script = `git clone -q "file://$(git rev-parse --show-toplevel)" "$0/clone"
+cd "$0/clone"
+GOBIN=$0/bin go install ./cmd/slipway`
+	install := exec.CommandContext(t.Context(), "sh", "-ec", script, w.dir)
+	output, err := install.CombinedOutput()
+	require.NoError(t, err, "%s", output)
 	require.NoError(t, os.RemoveAll(w.path("clone")))
-	w.works(w.path("bin/slipway"))
+	w.assertBinaryWorks(w.path("bin/slipway"))
 }

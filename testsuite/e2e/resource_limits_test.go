@@ -14,22 +14,23 @@ import (
 )
 
 func TestAFullDiskOnAHost(t *testing.T) {
-	w := newWorld(t)
+	w := newWorkstation(t)
 	w.serve()
 	machine := sshd.StartOpenSSH(t, w.publicKey)
 	machine.Run("mkdir /var/lib/slipway && mount -t tmpfs -o size=1m none /var/lib/slipway")
 	w.task("fills", "cat /dev/zero >/var/lib/slipway/filler || true")
 	w.task("crams", "")
-	w.onMachine(machine, "user: root", "servers: {a: {@HOST@, tasks: [fills]}}")
+	w.specForMachine(machine, "user: root", "servers: {a: {@HOST@, tasks: [fills]}}")
 	w.ok("apply", "--yes")
-	machine.Run("grep -q '^v1 fills/1-' /var/lib/slipway/shop/a/done/fills; cat /dev/zero >>/var/lib/slipway/filler || true")
+	machine.Run(`grep -q '^v1 fills/1-' /var/lib/slipway/shop/a/done/fills
+cat /dev/zero >>/var/lib/slipway/filler || true`)
 
-	w.onMachine(machine, "user: root", "servers: {a: {@HOST@, tasks: [fills, crams]}}")
-	w.fails("apply", "--yes").says("No space left on device", "make room on the host")
+	w.specForMachine(machine, "user: root", "servers: {a: {@HOST@, tasks: [fills, crams]}}")
+	w.fails("apply", "--yes").prints("No space left on device", "make room on the host")
 	assert.Equal(t, []string{"a/fills"}, w.started())
 
 	machine.Run("rm /var/lib/slipway/filler")
-	assert.Equal(t, []string{"a/crams"}, w.starts(0, "apply", "--yes"))
+	assert.Equal(t, []string{"a/crams"}, w.startedBy(0, "apply", "--yes"))
 }
 
 func TestAScriptThatPrintsAGigabyte(t *testing.T) {
@@ -38,9 +39,11 @@ func TestAScriptThatPrintsAGigabyte(t *testing.T) {
 	w := withHost(t)
 	server := w.serveEmbedded()
 	w.task("loud", `yes "$(printf %0999d 0)" | head -c 1000000000; echo the last words; exit 3`)
-	w.spec("\nservers:\n  a: {@HOST@, tasks: [loud]}")
-	w.fails("apply", "--yes").says("the last words")
-	assert.Less(t, len(w.ok("logs", "--tail", "3").says("the last words").output()), 10_000)
+	w.spec(`
+servers:
+  a: {@HOST@, tasks: [loud]}`)
+	w.fails("apply", "--yes").prints("the last words")
+	assert.Less(t, len(w.ok("logs", "--tail", "3").prints("the last words").output()), 10_000)
 
 	assert.Less(t, server.peakMemory(), 700*mebibyte, "the log has passed through the worker's memory")
 	assert.Less(t, len(w.storedHistories(server.Address)), mebibyte)
@@ -51,12 +54,14 @@ func TestNothingIsLostWithTheClosedWorkflows(t *testing.T) {
 	w := withHost(t)
 	address := w.externalTemporal("--dynamic-config-value", "limit.historyCount.suggestContinueAsNew=20")
 	w = w.with("TEMPORAL_ADDRESS=" + address)
-	worker := w.start("worker").says("Ready")
+	worker := w.start("worker").prints("Ready")
 	w.task("db", `echo kept >"$SLIPWAY_OUTPUTS/dsn"`)
-	w.ops("db", `cat farewell`, "delete")
+	w.operations("db", `cat farewell`, "delete")
 	w.write("tasks/db/farewell", "from a file of the first apply")
 	w.task("app", `[ "$PARAM_DSN" = kept ]`)
-	w.spec("\nservers:\n  a: {@HOST@, tasks: [db]}")
+	w.spec(`
+servers:
+  a: {@HOST@, tasks: [db]}`)
 	for range 4 {
 		w.ok("apply", "--yes", "--force")
 	}
@@ -65,24 +70,33 @@ func TestNothingIsLostWithTheClosedWorkflows(t *testing.T) {
 	c := w.dial(address)
 	deleted := map[string]bool{}
 	peer.Await(t, "the closed workflows to be deleted", func() bool {
-		closed, err := c.ListWorkflow(t.Context(), &workflowservice.ListWorkflowExecutionsRequest{Query: "ExecutionStatus != 'Running'"})
+		closed, err := c.ListWorkflow(t.Context(), &workflowservice.ListWorkflowExecutionsRequest{
+			Query: "ExecutionStatus != 'Running'",
+		})
 		require.NoError(t, err)
 		for _, info := range closed.GetExecutions() {
-			_, _ = c.WorkflowService().DeleteWorkflowExecution(t.Context(), &workflowservice.DeleteWorkflowExecutionRequest{Namespace: "default", WorkflowExecution: info.GetExecution()})
+			_, _ = c.WorkflowService().DeleteWorkflowExecution(t.Context(), &workflowservice.DeleteWorkflowExecutionRequest{
+				Namespace:         "default",
+				WorkflowExecution: info.GetExecution(),
+			})
 			deleted[info.GetType().GetName()] = true
 		}
 		return len(closed.GetExecutions()) == 0 && deleted["Run"] && deleted["Cluster"] && deleted["Server"]
 	})
 	// A new worker has nothing in its caches.
 	worker.signal(syscall.SIGTERM).exits(0)
-	w.start("worker").says("Ready")
+	w.start("worker").prints("Ready")
 
 	assert.Equal(t, before, w.status())
 	assert.Len(t, w.runs(), 4)
-	w.spec("\nservers:\n  a: {@HOST@, tasks: [db, {name: app, params: {dsn: {output: db.dsn}}}]}")
-	assert.Equal(t, []string{"a/app"}, w.starts(0, "apply", "--yes"))
+	w.spec(`
+servers:
+  a: {@HOST@, tasks: [db, {name: app, params: {dsn: {output: db.dsn}}}]}`)
+	assert.Equal(t, []string{"a/app"}, w.startedBy(0, "apply", "--yes"))
 	require.NoError(t, os.RemoveAll(w.path("tasks/db")))
-	w.spec("\nservers:\n  a: {@HOST@}")
+	w.spec(`
+servers:
+  a: {@HOST@}`)
 	w.ok("apply", "--yes")
 	w.ok("task", "delete", "db", "--yes", "--force")
 }

@@ -24,17 +24,21 @@ servers:
   b: {@HOST@, tasks: [app]}
 tasks:
   app: {params: {word: {env: WORD}, arch: {output: facts.arch}}}`)
-	w.start("apply", "--check").exits(2).says(
-		"tasks/app/install.sh:2:", "tasks/app/restart.sh:2:6: app: this shell has no arrays", `tasks/app/app.conf.tmpl:2:11: app: at <.Server.Labels.tier>`, "found 3 problems")
+	w.start("apply", "--check").exits(2).prints(
+		"tasks/app/install.sh:2:",
+		"tasks/app/restart.sh:2:6: app: this shell has no arrays",
+		"tasks/app/app.conf.tmpl:2:11: app: at <.Server.Labels.tier>",
+		"found 3 problems",
+	)
 	w.tasks("app")
-	w.ops("app", "", "restart")
-	w.with("WORD=").start("apply", "--check", "--server", "a").exits(2).says("WORD is empty")
-	w.ok("apply", "--check", "--server", "a").says("2 steps", "Next: slipway apply")
+	w.operations("app", "", "restart")
+	w.with("WORD=").start("apply", "--check", "--server", "a").exits(2).prints("WORD is empty")
+	w.ok("apply", "--check", "--server", "a").prints("2 steps", "Next: slipway apply")
 	assert.Zero(t, w.host.Connections())
 	assert.NoDirExists(t, w.path("state"))
 
 	w.serve()
-	w.ok("apply", "--check", "--upload", "--server", "a").says(w.path("work/shop/a/check"))
+	w.ok("apply", "--check", "--upload", "--server", "a").prints(w.path("work/shop/a/check"))
 	assert.Equal(t, "*** OUTPUT:facts.arch\nfront", w.read("work/shop/a/check/app/app.conf"))
 	assert.Empty(t, w.started())
 	assert.Empty(t, w.runs())
@@ -43,9 +47,11 @@ tasks:
 func TestKeepAndDebug(t *testing.T) {
 	w := withHost(t)
 	w.serve()
-	w.ops("app", "echo hello", "restart")
+	w.operations("app", "echo hello", "restart")
 	w.tasks("app")
-	w.spec("\nservers:\n  a: {@HOST@, tasks: [app]}")
+	w.spec(`
+servers:
+  a: {@HOST@, tasks: [app]}`)
 	kept := func() []string {
 		found, err := filepath.Glob(w.path("work/shop/a/attempts/app/*/work.*/part1/restart.sh"))
 		require.NoError(t, err)
@@ -56,7 +62,7 @@ func TestKeepAndDebug(t *testing.T) {
 	assert.Equal(t, "hello\n", w.ok("logs", "a", "app").stdout.String())
 	w.ok("task", "restart", "--keep", "--debug")
 	assert.Len(t, kept(), 1)
-	w.ok("logs", "a", "app").says("+ echo hello\nhello\n")
+	w.ok("logs", "a", "app").prints("+ echo hello\nhello\n")
 }
 
 func TestDAGCommands(t *testing.T) {
@@ -84,14 +90,16 @@ b
 `, w.ok("dag", "show").stdout.String())
 
 	type edge struct{ From, To string }
-	assert.Equal(t, []edge{{"a/app", "b/proxy"}, {"a/os", "wait:1"}, {"b/os", "wait:1"}, {"wait:1", "b/proxy"}},
-		decode[struct{ Edges []edge }](w.ok("dag", "export", "--server", "b")).Edges)
-	w.ok("dag", "export", "--format", "dot").says(`digraph "shop"`, `"a/app" -> "b/proxy";`)
-	w.ok("dag", "export", "--format", "mermaid").says("flowchart LR", `n2["app"]`, `n4["proxy"]`, "n2 --> n4")
+	graph := decode[struct{ Edges []edge }](w.ok("dag", "export", "--server", "b"))
+	wanted := []edge{{"a/app", "b/proxy"}, {"a/os", "wait:1"}, {"b/os", "wait:1"}, {"wait:1", "b/proxy"}}
+	assert.Equal(t, wanted, graph.Edges)
+	w.ok("dag", "export", "--format", "dot").prints(`digraph "shop"`, `"a/app" -> "b/proxy";`)
+	w.ok("dag", "export", "--format", "mermaid").prints("flowchart LR", `n2["app"]`, `n4["proxy"]`, "n2 --> n4")
 	w.start("dag", "export", "--format", "png").exits(2)
 
 	w.write("cycle.yaml", "tasks: {os: {depends_on: [{task: proxy, server: b}]}}")
-	w.start("dag", "validate", "-f", "cluster.yaml", "-f", "cycle.yaml").exits(2).says("dependency cycle: os on a -> proxy on b -> app on a")
+	w.start("dag", "validate", "-f", "cluster.yaml", "-f", "cycle.yaml").exits(2).
+		prints("dependency cycle: os on a -> proxy on b -> app on a")
 }
 
 func TestDoctor(t *testing.T) {
@@ -104,22 +112,29 @@ servers:
   fine: {@HOST@}
   dead: {address: ` + deadIP + `}
   new: {type: cx23, image: debian-12}`)
-	verdicts := func(p *process) map[string]string {
+	results := func(p *process) map[string]string {
 		found := map[string]string{}
-		for _, finding := range decode[struct {
-			Findings []struct{ Subject, Verdict string }
-		}](p).Findings {
+		type finding struct{ Subject, Verdict string }
+		for _, finding := range decode[struct{ Findings []finding }](p).Findings {
 			found[finding.Subject] = finding.Verdict
 		}
 		return found
 	}
 	assert.Equal(t, map[string]string{
-		"spec": "ok", "keys and secrets": "ok", "Temporal": "ok", "worker": "ok", "keys and files": "ok", "Hetzner": "ok", "fine": "ok", "dead": "failed", "new": "skipped",
-	}, verdicts(w.fails("doctor", "--json")))
-	w.ok("doctor", "--exclude", "dead").says("is not pinned yet")
-	w.with("HCLOUD_TOKEN=stale").fails("doctor", "--exclude", "dead").says("check HCLOUD_TOKEN")
-	w.with("HCLOUD_TOKEN=").fails("doctor", "--exclude", "dead").says("set HCLOUD_TOKEN")
-	assert.Equal(t, "failed", verdicts(w.with("TEMPORAL_ADDRESS=127.0.0.1:1").fails("doctor", "--json"))["Temporal"])
+		"spec":             "ok",
+		"keys and secrets": "ok",
+		"Temporal":         "ok",
+		"worker":           "ok",
+		"keys and files":   "ok",
+		"Hetzner":          "ok",
+		"fine":             "ok",
+		"dead":             "failed",
+		"new":              "skipped",
+	}, results(w.fails("doctor", "--json")))
+	w.ok("doctor", "--exclude", "dead").prints("is not pinned yet")
+	w.with("HCLOUD_TOKEN=stale").fails("doctor", "--exclude", "dead").prints("check HCLOUD_TOKEN")
+	w.with("HCLOUD_TOKEN=").fails("doctor", "--exclude", "dead").prints("set HCLOUD_TOKEN")
+	assert.Equal(t, "failed", results(w.with("TEMPORAL_ADDRESS=127.0.0.1:1").fails("doctor", "--json"))["Temporal"])
 	assert.Empty(t, writes(cloud))
 	assert.NoDirExists(t, w.path("work"))
 	assert.Empty(t, w.runs())

@@ -9,32 +9,37 @@ import (
 	"github.com/slipway/slipway/testsuite/peer"
 )
 
-func TestAKubeconfigThatNeverGotInIsNotTheOnlyOne(t *testing.T) {
+func TestARefusedKubeconfigDoesNotReplaceAWorkingOne(t *testing.T) {
 	w := withKubernetes(t)
 	w.serve()
 	w.ns.Node(w.ns.Name, "")
-	w.kubernetes("\nnode_labels: {@NS@: {a: b}}\nconverge: {@OWN@}")
+	w.kubernetes(`
+node_labels: {@NS@: {a: b}}
+converge: {@OWN@}`)
 	w.ok("apply", "--yes")
 
-	w.kubernetes("\nnode_labels: {@NS@: {a: b}}\nconnect_timeout: 1ms\nconverge: {@OWN@}")
+	w.kubernetes(`
+node_labels: {@NS@: {a: b}}
+connect_timeout: 1ms
+converge: {@OWN@}`)
 	w.write("kubeconfig", w.ns.Kubeconfig(w.ns.Address, "expired"))
-	w.fails("apply", "--yes").says("refuses the kubeconfig's credentials")
+	w.fails("apply", "--yes").prints("refuses the kubeconfig's credentials")
 	w.write("kubeconfig", w.ns.Kubeconfig("127.0.0.1:1", w.ns.AdminToken))
-	w.fails("apply", "--yes").says("cannot reach the Kubernetes API")
-	w.fails("converge", "--dry-run").says("cannot reach the Kubernetes API")
+	w.fails("apply", "--yes").prints("cannot reach the Kubernetes API")
+	w.fails("converge", "--dry-run").prints("cannot reach the Kubernetes API")
 
 	w.ok("sync", "--exit-code")
-	w.ok("node", "list").says(w.ns.Name)
+	w.ok("node", "list").prints(w.ns.Name)
 	w.ok("converge", "--cluster", "shop", "--dry-run")
-	w.ok("kubeconfig").says(w.ns.Address)
+	w.ok("kubeconfig").prints(w.ns.Address)
 }
 
 func TestARefusedDNSKeyDoesNotStopPublication(t *testing.T) {
 	peer.Slow(t)
 	w := withHost(t)
 	w.serve()
-	names, zone := w.withKnot()
-	hosts, servers := w.ownAddresses("web-1", "web-2")
+	names, zone := w.startKnot()
+	hosts, servers := w.serversWithOwnAddresses("web-1", "web-2")
 	first := w.startApp("web-1", hosts["web-1"].IP)
 	w.startApp("web-2", hosts["web-2"].IP)
 	const service = "services:\n  all: {instances: {servers: [web-1, web-2]}, port: %d, dns: {mode: direct_multi}}\n"
@@ -42,9 +47,9 @@ func TestARefusedDNSKeyDoesNotStopPublication(t *testing.T) {
 	w.ok("apply", "--yes")
 
 	w.write("tsig", "d3Jvbmcgd3Jvbmcgd3Jvbmc=")
-	w.fails("apply", "--yes").says("refuses key")
+	w.fails("apply", "--yes").prints("refuses key")
 	first.stop()
-	w.ok("publish").says("the last apply's credentials are refused")
+	w.ok("publish").prints("the last apply's credentials are refused")
 	assert.Equal(t, []string{hosts["web-2"].IP}, names.Resolve("all"))
 	first.start()
 	w.ok("sync")

@@ -17,8 +17,8 @@ import (
 )
 
 // recordIfAsked keeps the histories that a test has left in its state directories. It reads Temporal's tables, because
-// starting a server would set interrupted runs going again.
-func (w *world) recordIfAsked() {
+// starting a server would continue interrupted runs.
+func (w *workstation) recordIfAsked() {
 	if os.Getenv(recordings.Variable) == "" || w.t.Failed() {
 		return
 	}
@@ -42,9 +42,10 @@ func (w *world) recordIfAsked() {
 	}
 }
 
-func (w *world) historiesIn(db *sql.DB) map[string]*history.History {
+func (w *workstation) historiesIn(db *sql.DB) map[string]*history.History {
 	// Of the batches of events that were written for one place in a history, the last counts.
-	const query = "SELECT tree_id, data, max(txn_id) FROM history_node GROUP BY tree_id, node_id ORDER BY tree_id, node_id"
+	const query = `SELECT tree_id, data, max(txn_id) FROM history_node
+GROUP BY tree_id, node_id ORDER BY tree_id, node_id`
 	rows, err := db.QueryContext(context.Background(), query)
 	require.NoError(w.t, err)
 	defer rows.Close()
@@ -64,8 +65,8 @@ func (w *world) historiesIn(db *sql.DB) map[string]*history.History {
 	return runs
 }
 
-// searchAttributeAliases maps the columns under which Temporal stores search attributes to the names that workflows see.
-func (w *world) searchAttributeAliases(db *sql.DB) map[string]string {
+// searchAttributeAliases maps Temporal's columns for search attributes to the names that workflows see.
+func (w *workstation) searchAttributeAliases(db *sql.DB) map[string]string {
 	var namespace []byte
 	row := db.QueryRowContext(context.Background(), "SELECT data FROM namespaces WHERE name = 'default'")
 	require.NoError(w.t, row.Scan(&namespace))

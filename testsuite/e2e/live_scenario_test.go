@@ -11,8 +11,9 @@ import (
 	"github.com/slipway/slipway/testsuite/peer"
 )
 
-// tour uses one of everything, and relies on nothing that only the stand-in has.
-func (w *world) tour(name string, port int) {
+// runLiveScenario builds, changes and destroys a cluster with one of every resource.
+// It relies on nothing that only the stand-in has.
+func (w *workstation) runLiveScenario(name string, port int) {
 	run := func(args ...string) string {
 		w.t.Helper()
 		command := w.command(binary("slipway"), args...)
@@ -30,11 +31,18 @@ floating_ips: {front: {server: edge}}
 images: {base: {type: cx23, image: debian-12, tasks: [base]}}
 servers:
   edge: {type: cx23, image: debian-12, placement_group: all}
-  db: {type: cx23, image: base, public_ip: false, placement_group: all, tasks: [base, store], volumes: [{name: data, size: 10, mount: /srv/data}]}
+  db:
+    type: cx23
+    image: base
+    public_ip: false
+    placement_group: all
+    tasks: [base, store]
+    volumes: [{name: data, size: 10, mount: /srv/data}]
 `, name, port))
 	// The test's own context has ended by the time its clean-ups run.
 	defer func() {
-		assert.Contains(w.t, run("destroy", "--yes", "--delete-volumes", "--delete-images"), "Nothing of the cluster's costs money")
+		output := run("destroy", "--yes", "--delete-volumes", "--delete-images")
+		assert.Contains(w.t, output, "Nothing of the cluster's costs money")
 	}()
 
 	run("image", "build")
@@ -52,6 +60,6 @@ func TestTheLiveTestPassesOnTheStandIn(t *testing.T) {
 	peer.Slow(t)
 	w, _, api := withCloud(t, hcloudsim.Options{})
 	w.serve()
-	w.tour("shop", 2222)
-	assert.Empty(t, everything(t, api))
+	w.runLiveScenario("shop", 2222)
+	assert.Empty(t, cloudResources(t, api))
 }

@@ -26,12 +26,17 @@ import (
 func TestTemplatesAndOutputs(t *testing.T) {
 	w := withHost(t)
 	w.serve()
-	w.task("db", `echo "postgres://$SLIPWAY_SERVER/$PARAM_NAME" >"$SLIPWAY_OUTPUTS/dsn"; printf 'a\nb\n' >"$SLIPWAY_OUTPUTS/ca.crt"`)
-	w.write("tasks/db/update.sh", w.script(":update", `echo "postgres://$SLIPWAY_SERVER/$PARAM_NAME" >"$SLIPWAY_OUTPUTS/dsn"`))
-	w.write("tasks/app/install.sh.tmpl", w.script("", `cp conf/app.conf "$T/conf"; printf %s "$PARAM_CA" >"$T/ca"; printf %s {{ shquote .Params.tricky }} >"$T/tricky"`))
-	w.ops("app", `cp conf/app.conf "$T/conf"`, "update")
-	w.write("tasks/app/conf/app.conf.tmpl", `{{ .Params.dsn }} {{ .Server.Name | upper }} {{ .Server.Labels.tier }} {{ .Params.v }} {{ if .Params.off }}on{{ end }}{{ .Params.arch | empty }}
-{{ range .Params.ports }}{{ . }};{{ end }}{{ range .Servers }} {{ .Name }}={{ .PrivateIP }}{{ end }}`)
+	const writeDSN = `echo "postgres://$SLIPWAY_SERVER/$PARAM_NAME" >"$SLIPWAY_OUTPUTS/dsn"`
+	w.task("db", writeDSN+`; printf 'a\nb\n' >"$SLIPWAY_OUTPUTS/ca.crt"`)
+	w.operations("db", writeDSN, "update")
+	w.write("tasks/app/install.sh.tmpl", w.script("", `cp conf/app.conf "$T/conf"
+printf %s "$PARAM_CA" >"$T/ca"
+printf %s {{ shquote .Params.tricky }} >"$T/tricky"`))
+	w.operations("app", `cp conf/app.conf "$T/conf"`, "update")
+	template := "{{ .Params.dsn }} {{ .Server.Name | upper }} {{ .Server.Labels.tier }} {{ .Params.v }} " +
+		"{{ if .Params.off }}on{{ end }}{{ .Params.arch | empty }}\n" +
+		"{{ range .Params.ports }}{{ . }};{{ end }}{{ range .Servers }} {{ .Name }}={{ .PrivateIP }}{{ end }}"
+	w.write("tasks/app/conf/app.conf.tmpl", template)
 	spec := `
 servers:
   web: {@HOST@, private_address: 10.0.0.1, labels: {tier: front}, tasks: [app, facts]}
@@ -40,20 +45,30 @@ tasks:
   app:
     depends_on: [facts]
     params:
-      {dsn: {output: db.dsn}, ca: {output: db.ca.crt}, arch: {output: facts.arch}, v: 1.10, off: false, ports: [80, 443], tricky: "'$(id)'"}`
+      dsn: {output: db.dsn}
+      ca: {output: db.ca.crt}
+      arch: {output: facts.arch}
+      v: 1.10
+      off: false
+      ports: [80, 443]
+      tricky: "'$(id)'"`
 	w.spec(fmt.Sprintf(spec, "one"))
-	assert.Equal(t, []string{"db-1/db", "web/app"}, w.starts(0, "apply", "--yes"))
+	assert.Equal(t, []string{"db-1/db", "web/app"}, w.startedBy(0, "apply", "--yes"))
 	assert.Equal(t, "postgres://db-1/one WEB front 1.10 false\n80;443; web=10.0.0.1 db-1=10.0.0.2", w.read("trace/conf"))
 	assert.Equal(t, "a\nb\n", w.read("trace/ca"))
 	assert.Equal(t, "'$(id)'", w.read("trace/tricky"))
-	assert.Empty(t, w.starts(0, "apply", "--yes"))
+	assert.Empty(t, w.startedBy(0, "apply", "--yes"))
 
 	w.spec(fmt.Sprintf(spec, "two"))
-	assert.Equal(t, []string{"db-1/db:update", "web/app:update"}, w.starts(0, "apply", "--yes"), "a changed output is a changed parameter")
+	assert.Equal(t, []string{"db-1/db:update", "web/app:update"}, w.startedBy(0, "apply", "--yes"),
+		"a changed output is a changed parameter")
 	assert.Contains(t, w.read("trace/conf"), "postgres://db-1/two")
 
 	w.write("tasks/app/conf/app.conf.tmpl", "fine\n{{ .Params.nope }}")
-	assert.Contains(t, w.fails("apply", "--yes").stdout.String(), `tasks/app/conf/app.conf.tmpl:2:11: at <.Params.nope>: map has no entry for key "nope"`)
+	assert.Contains(t,
+		w.fails("apply", "--yes").stdout.String(),
+		`tasks/app/conf/app.conf.tmpl:2:11: at <.Params.nope>: map has no entry for key "nope"`,
+	)
 	assert.Len(t, w.started(), 4)
 }
 
@@ -85,10 +100,24 @@ func TestOutputsThatAreMissingOrTooLarge(t *testing.T) {
 	w.tasks("reader", "fetcher")
 	w.spec(`
 servers:
-  a: {@HOST@, tasks: [big, many, huge, dangling, small, {name: reader, params: {x: {output: small.tokn}}}, {name: fetcher, fetch: [nothing.txt]}]}`)
-	w.fails("apply", "--yes").says(`"one" is over the limit of 64 KiB`, "many failed in attempt 1: its outputs are over the limit of 256 KiB", "huge failed in attempt 1: its outputs are over",
-		`small on a has written no $SLIPWAY_OUTPUTS/tokn; did you mean "token"?`, "no readable file nothing.txt to fetch")
-	w.ok("status").says("an output cannot be read")
+  a:
+    @HOST@
+    tasks:
+      - big
+      - many
+      - huge
+      - dangling
+      - small
+      - {name: reader, params: {x: {output: small.tokn}}}
+      - {name: fetcher, fetch: [nothing.txt]}`)
+	w.fails("apply", "--yes").prints(
+		`"one" is over the limit of 64 KiB`,
+		"many failed in attempt 1: its outputs are over the limit of 256 KiB",
+		"huge failed in attempt 1: its outputs are over",
+		`small on a has written no $SLIPWAY_OUTPUTS/tokn; did you mean "token"?`,
+		"no readable file nothing.txt to fetch",
+	)
+	w.ok("status").prints("an output cannot be read")
 	assert.NoFileExists(t, w.path("work/shop/a/done/big"))
 	assert.NotContains(t, w.started(), "a/reader")
 }
@@ -100,7 +129,7 @@ func TestUploadsAndFetch(t *testing.T) {
 	w.write("dist/app.bin", large)
 	body := `cksum <"$HOME/opt/it's here.bin" >sum; printf 'binary\0\377' >"$HOME/admin.conf"`
 	w.task("app", body)
-	w.ops("app", body, "update")
+	w.operations("app", body, "update")
 	w.spec(`
 servers:
   a: {@HOST@, tasks: [app]}
@@ -109,7 +138,7 @@ tasks:
   app:
     uploads: [{source: dist/app.bin, dest: "~/opt/it's here.bin", mode: 0750}]
     fetch: [sum, ~/admin.conf]`)
-	w.ok("apply", "--yes").says("Saved fetched/a/app/admin.conf")
+	w.ok("apply", "--yes").prints("Saved fetched/a/app/admin.conf")
 	dest := w.host.Home + "/opt/it's here.bin"
 	arrived, err := os.ReadFile(dest)
 	require.NoError(t, err)
@@ -121,18 +150,18 @@ tasks:
 	assert.Contains(t, w.read("out/b/sum"), " 10400000\n")
 
 	require.NoError(t, os.RemoveAll(w.path("out")))
-	assert.Empty(t, w.starts(0, "apply", "--yes"))
+	assert.Empty(t, w.startedBy(0, "apply", "--yes"))
 	assert.FileExists(t, w.path("out/b/sum"), "a missing file is saved again")
 
 	w.write("dist/app.bin", "new")
-	assert.Equal(t, []string{"a/app:update"}, w.starts(0, "apply", "--yes"))
+	assert.Equal(t, []string{"a/app:update"}, w.startedBy(0, "apply", "--yes"))
 	assert.Contains(t, w.read("fetched/a/app/sum"), " 3\n")
 	require.NoError(t, os.Remove(w.path("dist/app.bin")))
-	w.fails("apply", "--yes").says("dist/app.bin, which is not a file on the worker")
+	w.fails("apply", "--yes").prints("dist/app.bin, which is not a file on the worker")
 }
 
 // writeSops encrypts YAML as the sops command does, and returns the variable that holds the key.
-func (w *world) writeSops(name, plain string) string {
+func (w *workstation) writeSops(name, plain string) string {
 	w.t.Helper()
 	identity, err := age.GenerateX25519Identity()
 	require.NoError(w.t, err)
@@ -141,10 +170,17 @@ func (w *world) writeSops(name, plain string) string {
 	store := sopsyaml.NewStore(&config.YAMLStoreConfig{})
 	branches, err := store.LoadPlainFile([]byte(plain))
 	require.NoError(w.t, err)
-	tree := sops.Tree{Branches: branches, Metadata: sops.Metadata{KeyGroups: []sops.KeyGroup{{key}}, Version: "3.13.2", UnencryptedSuffix: "_unencrypted"}}
+	tree := sops.Tree{
+		Branches: branches,
+		Metadata: sops.Metadata{KeyGroups: []sops.KeyGroup{{key}}, Version: "3.13.2", UnencryptedSuffix: "_unencrypted"},
+	}
 	dataKey, errs := tree.GenerateDataKey()
 	require.Empty(w.t, errs)
-	require.NoError(w.t, common.EncryptTree(common.EncryptTreeOpts{Tree: &tree, Cipher: aes.NewCipher(), DataKey: dataKey}))
+	require.NoError(w.t, common.EncryptTree(common.EncryptTreeOpts{
+		Tree:    &tree,
+		Cipher:  aes.NewCipher(),
+		DataKey: dataKey,
+	}))
 	encrypted, err := store.EmitEncryptedFile(tree)
 	require.NoError(w.t, err)
 	w.write(name, string(encrypted))
@@ -176,19 +212,26 @@ func commandLines(t *testing.T) string {
 }
 
 func TestSecretsAppearNowhere(t *testing.T) {
-	fromEnv, fromFile, fromSops, made, fetched := rand.Text(), rand.Text(), rand.Text(), rand.Text(), rand.Text()
+	fromEnv := rand.Text()
+	fromFile := rand.Text()
+	fromSops := rand.Text()
+	made := rand.Text()
+	fetched := rand.Text()
 	w := withHost(t)
 	address := w.serveEmbedded().Address
 	w.write("secret.pem", "-----\n"+fromFile+"\n-----\n")
 	w = w.with("WORD=it's "+fromEnv, w.writeSops("vault.yaml", "db:\n  password: "+fromSops))
 	w.write("trace/made", made)
 	w.write("trace/to-fetch", fetched)
-	w.task("maker", `cp "$T/made" "$SLIPWAY_SECRET_OUTPUTS/token"; echo "dsn=$PARAM_SOPS" >"$SLIPWAY_OUTPUTS/careless"; cat "$T/made"; echo
+	w.task("maker", `cp "$T/made" "$SLIPWAY_SECRET_OUTPUTS/token"
+echo "dsn=$PARAM_SOPS" >"$SLIPWAY_OUTPUTS/careless"
+cat "$T/made"; echo "dsn=$PARAM_SOPS" >"$SLIPWAY_OUTPUTS/careless"; cat "$T/made"; echo
 printf '%s|%s|%s' "$PARAM_ENV" "$PARAM_FILE" "$PARAM_SOPS" >"$T/got"
-echo "env is $PARAM_ENV"; echo "$PARAM_FILE"; printf %s "$PARAM_SOPS" | base64; cat conf; echo "all said"; hold go`)
-	w.ops("maker", "", "update")
+echo "env is $PARAM_ENV"; echo "$PARAM_FILE"; printf %s "$PARAM_SOPS" | base64; cat conf; echo "all printed"; hold go`)
+	w.operations("maker", "", "update")
 	w.write("tasks/maker/conf.tmpl", "password={{ .Params.sops }}\n")
-	w.task("user", `[ "$PARAM_TOKEN" = "$(cat "$T/made")" ] && [ -n "$PARAM_DSN" ] && echo "token $PARAM_TOKEN $PARAM_DSN"; [ -e "$T/mended" ]`)
+	w.task("user", `[ "$PARAM_TOKEN" = "$(cat "$T/made")" ] && [ -n "$PARAM_DSN" ] && echo "token $PARAM_TOKEN $PARAM_DSN"
+[ -e "$T/fixed" ]`)
 	w.spec(`
 servers:
   a: {@HOST@, tasks: [maker]}
@@ -200,21 +243,28 @@ tasks:
   user:
     params: {token: {output: maker.token}, dsn: {output: maker.careless}}`)
 
-	w.with("WORD=").start("apply", "--yes").exits(2).says("cluster.yaml:", "WORD is empty or not set")
+	w.with("WORD=").start("apply", "--yes").exits(2).prints("cluster.yaml:", "WORD is empty or not set")
 	apply := w.start("apply", "--yes", "--debug", "--keep")
 	w.awaitStart("a/maker")
-	follow := w.start("logs", "--follow").says("a maker | all said")
+	follow := w.start("logs", "--follow").prints("a maker | all printed")
 	processes := commandLines(t)
 	w.release("go")
-	apply.exits(1).says("| token *** ***")
-	follow.exits(0).says("env is ***", "password=***")
+	apply.exits(1).prints("| token *** ***")
+	follow.exits(0).prints("env is ***", "password=***")
 	assert.Equal(t, "it's "+fromEnv+"|-----\n"+fromFile+"\n-----\n|"+fromSops, w.read("trace/got"))
 	assert.Equal(t, fetched, w.read("fetched/a/maker/to-fetch"))
 
 	places := map[string]string{
-		"process list": processes, "apply": apply.output(), "followed logs": follow.output(), "logs": w.ok("logs").output(),
-		"status": w.ok("status", "--json").output(), "ledger": w.ok("state", "show", "--json").output(), "check": w.ok("apply", "--check", "--upload").output(),
-		"the hosts' folders": filesUnder(t, w.path("work")), "histories": w.everythingStored(address), "the state directory": filesUnder(t, w.path("state")),
+		"process list":        processes,
+		"apply":               apply.output(),
+		"followed logs":       follow.output(),
+		"logs":                w.ok("logs").output(),
+		"status":              w.ok("status", "--json").output(),
+		"ledger":              w.ok("state", "show", "--json").output(),
+		"check":               w.ok("apply", "--check", "--upload").output(),
+		"the hosts' folders":  filesUnder(t, w.path("work")),
+		"histories":           w.everythingStored(address),
+		"the state directory": filesUnder(t, w.path("state")),
 	}
 	for place, content := range places {
 		assert.NotEmpty(t, content, place)
@@ -226,12 +276,14 @@ tasks:
 	}
 
 	// Another task on the host can print what this one has left there.
-	w.ops("nosy", `cat "$T/made" "$T/got"; exit 1`, "restart")
+	w.operations("nosy", `cat "$T/made" "$T/got"; exit 1`, "restart")
 	w.write("nosy.yaml", "servers: {a: {tasks: [maker, {name: nosy, operation: restart}]}}")
-	nosy := w.with("SOPS_AGE_KEY=").fails("task", "restart", "nosy", "-f", "cluster.yaml", "-f", "nosy.yaml").says("| ******|")
+	nosy := w.with("SOPS_AGE_KEY=").fails("task", "restart", "nosy", "-f", "cluster.yaml", "-f", "nosy.yaml").
+		prints("| ******|")
 	assert.NotContains(t, nosy.output(), fromSops)
 
-	w.release("mended")
-	assert.Equal(t, []string{"b/user"}, w.starts(0, "apply", "--yes"))
-	assert.Equal(t, []string{"a/maker:update"}, w.with("WORD=rotated").starts(0, "apply", "--yes"), "a changed secret is a change")
+	w.release("fixed")
+	assert.Equal(t, []string{"b/user"}, w.startedBy(0, "apply", "--yes"))
+	assert.Equal(t, []string{"a/maker:update"}, w.with("WORD=rotated").startedBy(0, "apply", "--yes"),
+		"a changed secret is a change")
 }

@@ -34,7 +34,7 @@ type shownPlan struct {
 	}
 }
 
-func (w *world) plan() shownPlan {
+func (w *workstation) plan() shownPlan {
 	w.t.Helper()
 	return decode[shownPlan](w.ok("plan", "--json"))
 }
@@ -46,14 +46,14 @@ func (p shownPlan) titles() (titles []string) {
 	return titles
 }
 
-// settled checks that an apply would do nothing.
-func (w *world) settled() {
+// assertNoChanges checks that an apply would do nothing.
+func (w *workstation) assertNoChanges() {
 	w.t.Helper()
-	w.ok("plan", "--exit-code").says("No changes")
+	w.ok("plan", "--exit-code").prints("No changes")
 }
 
-// edit replaces text in the spec.
-func (w *world) edit(pairs ...string) {
+// edit replaces text in the spec. The arguments are pairs of old and new text.
+func (w *workstation) edit(pairs ...string) {
 	w.t.Helper()
 	spec := w.read("cluster.yaml")
 	for pair := range slices.Chunk(pairs, 2) {
@@ -63,7 +63,7 @@ func (w *world) edit(pairs ...string) {
 	w.write("cluster.yaml", spec)
 }
 
-// must takes the results of a call to the stand-in.
+// must returns the value of a call to the stand-in, and panics if the call has failed.
 func must[T any](value T, _ *hcloud.Response, err error) T {
 	if err != nil {
 		panic(err)
@@ -71,7 +71,8 @@ func must[T any](value T, _ *hcloud.Response, err error) T {
 	return value
 }
 
-func finish(t *testing.T, api *hcloud.Client, action *hcloud.Action) {
+// awaitAction waits until an action at Hetzner has succeeded.
+func awaitAction(t *testing.T, api *hcloud.Client, action *hcloud.Action) {
 	t.Helper()
 	peer.Await(t, action.Command, func() bool {
 		return must(api.Action.GetByID(t.Context(), action.ID)).Status == hcloud.ActionStatusSuccess
@@ -85,11 +86,14 @@ func serverNamed(t *testing.T, api *hcloud.Client, name string) *hcloud.Server {
 	return server
 }
 
-// everything lists a project's resources as "KIND NAME", sorted. It lists the mark of a run only if nothing else is left.
-func everything(t *testing.T, api *hcloud.Client) (names []string) {
+// cloudResources lists a project's resources as "KIND NAME", sorted. It lists a state mark only if nothing else is
+// left.
+func cloudResources(t *testing.T, api *hcloud.Client) (names []string) {
 	t.Helper()
 	marks := 0
-	for _, kind := range []string{"servers", "ssh_keys", "networks", "firewalls", "placement_groups", "volumes", "floating_ips", "images"} {
+	for _, kind := range []string{
+		"servers", "ssh_keys", "networks", "firewalls", "placement_groups", "volumes", "floating_ips", "images",
+	} {
 		query := "?per_page=50"
 		if kind == "images" {
 			query += "&type=snapshot"
@@ -120,25 +124,29 @@ func everything(t *testing.T, api *hcloud.Client) (names []string) {
 	return names
 }
 
-// inside reads a file of a simulated machine.
-func inside(t *testing.T, cloud *hcloudsim.Cloud, server, path string) string {
+// readOnServer reads a file of a simulated machine.
+func readOnServer(t *testing.T, cloud *hcloudsim.Cloud, server, path string) string {
 	t.Helper()
 	content, err := os.ReadFile(cloud.Machine(server).Path(path))
 	require.NoError(t, err)
 	return string(content)
 }
 
-// foreignServer makes a running server that Slipway knows nothing of, and that takes the world's key.
-func (w *world) foreignServer(api *hcloud.Client, name string) *hcloud.Server {
+// foreignServer creates a running server that Slipway does not own, and that accepts the workstation's key.
+func (w *workstation) foreignServer(api *hcloud.Client, name string) *hcloud.Server {
 	w.t.Helper()
 	keys := cloudKeys(w.t, api)
 	if len(keys) == 0 {
-		keys = append(keys, must(api.SSHKey.Create(w.t.Context(), hcloud.SSHKeyCreateOpts{Name: "mine", PublicKey: w.publicKey})))
+		key := must(api.SSHKey.Create(w.t.Context(), hcloud.SSHKeyCreateOpts{Name: "mine", PublicKey: w.publicKey}))
+		keys = append(keys, key)
 	}
 	made := must(api.Server.Create(w.t.Context(), hcloud.ServerCreateOpts{
-		Name: name, ServerType: &hcloud.ServerType{Name: "cx23"}, Image: &hcloud.Image{Name: "debian-12"}, SSHKeys: keys,
-		UserData: "#cloud-config\nwrite_files: [{path: /etc/ssh/sshd_config.d/port.conf, content: Port 2222}]",
+		Name:       name,
+		ServerType: &hcloud.ServerType{Name: "cx23"},
+		Image:      &hcloud.Image{Name: "debian-12"},
+		SSHKeys:    keys,
+		UserData:   "#cloud-config\nwrite_files: [{path: /etc/ssh/sshd_config.d/port.conf, content: Port 2222}]",
 	}))
-	finish(w.t, api, made.NextActions[0])
+	awaitAction(w.t, api, made.NextActions[0])
 	return made.Server
 }

@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"strconv"
-	"strings"
 	"testing"
 	"time"
 
@@ -19,9 +18,12 @@ const never = 600_000
 
 // injectEverywhere makes the next call of every sort go wrong once.
 func injectEverywhere(cloud *hcloudsim.Cloud, fault hcloudsim.Fault, methods ...string) {
-	kinds := "servers ssh_keys networks firewalls placement_groups volumes floating_ips images actions server_types locations pricing"
+	kinds := []string{
+		"servers", "ssh_keys", "networks", "firewalls", "placement_groups", "volumes", "floating_ips", "images",
+		"actions", "server_types", "locations", "pricing",
+	}
 	for _, method := range methods {
-		for kind := range strings.FieldsSeq(kinds) {
+		for _, kind := range kinds {
 			for _, rest := range []string{"", "/*", "/*/actions/*"} {
 				fault.Request = method + " /" + kind + rest
 				cloud.Inject(fault)
@@ -30,7 +32,7 @@ func injectEverywhere(cloud *hcloudsim.Cloud, fault hcloudsim.Fault, methods ...
 	}
 }
 
-func TestAFaultAtEveryCallMakesNothingTwiceAndLeavesNothing(t *testing.T) {
+func TestAFaultAtEveryCallDuplicatesAndLeaksNothing(t *testing.T) {
 	t.Parallel()
 	all := []string{"GET", "POST", "PUT", "DELETE"}
 	for name, test := range map[string]struct {
@@ -50,19 +52,19 @@ func TestAFaultAtEveryCallMakesNothingTwiceAndLeavesNothing(t *testing.T) {
 			injectEverywhere(cloud, test.fault, test.methods...)
 			w.ok("apply", "--yes")
 			cloud.Heal()
-			assert.Equal(t, allMade(), everything(t, api))
+			assert.Equal(t, everyResourceName(), cloudResources(t, api))
 			assert.Len(t, w.started(), 2)
-			w.settled()
+			w.assertNoChanges()
 
 			injectEverywhere(cloud, test.fault, test.methods[len(test.methods)-3:]...)
 			w.ok("destroy", "--yes", "--delete-volumes")
 			cloud.Heal()
-			assert.Empty(t, everything(t, api))
+			assert.Empty(t, cloudResources(t, api))
 		})
 	}
 }
 
-func TestNoFailedReadIsTakenForGone(t *testing.T) {
+func TestAFailedReadIsNotTakenAsAbsence(t *testing.T) {
 	w, cloud, _ := withCloud(t, hcloudsim.Options{})
 	w.serve()
 	w.tasks("os")
@@ -70,34 +72,36 @@ func TestNoFailedReadIsTakenForGone(t *testing.T) {
 	w.ok("apply", "--yes")
 	w.edit("  location: fsn1", "  location: fsn1\n  timeout: 1s")
 	before := writes(cloud)
-	for _, kind := range []string{"servers", "ssh_keys", "networks", "firewalls", "placement_groups", "volumes", "floating_ips"} {
+	for _, kind := range []string{
+		"servers", "ssh_keys", "networks", "firewalls", "placement_groups", "volumes", "floating_ips",
+	} {
 		cloud.Inject(hcloudsim.Fault{Request: "GET /" + kind, DelayMillis: never, Times: -1})
-		w.fails("apply", "--yes", "--allow-destroy").says("gave up waiting for Hetzner's API", "deadline exceeded")
+		w.fails("apply", "--yes", "--allow-destroy").prints("gave up waiting for Hetzner's API", "deadline exceeded")
 		cloud.Heal()
 	}
 	assert.Equal(t, before, writes(cloud))
 }
 
-func TestATimedOutOrderIsFoundAgain(t *testing.T) {
+func TestATimedOutCreateIsAdopted(t *testing.T) {
 	w, cloud, api := withCloud(t, hcloudsim.Options{})
 	w.serve()
 	w.pool(1, "volumes: [{name: data, size: 10}]")
 	w.edit("location: fsn1", "location: fsn1, timeout: 21s")
 	cloud.Inject(hcloudsim.Fault{Request: "POST /servers", DelayMillis: never})
 	cloud.Inject(hcloudsim.Fault{Request: "POST /volumes", DelayMillis: never})
-	w.ok("apply", "--yes").says("adopted shop-web-1")
-	assert.Equal(t, []string{"servers shop-web-1", "ssh_keys shop", "volumes shop-web-1-data"}, everything(t, api))
+	w.ok("apply", "--yes").prints("adopted shop-web-1")
+	assert.Equal(t, []string{"servers shop-web-1", "ssh_keys shop", "volumes shop-web-1-data"}, cloudResources(t, api))
 }
 
-func TestFailedActionsOfResourcesAreNamedAndMadeUpFor(t *testing.T) {
+func TestAFailedVolumeActionIsReportedAndRetriedByTheNextApply(t *testing.T) {
 	w, cloud, _ := withCloud(t, hcloudsim.Options{})
 	w.serve()
 	w.pool(1, "volumes: [{name: data, size: 10, mount: /srv}]")
 	cloud.Inject(hcloudsim.Fault{Request: "POST /volumes", FailAction: "attach_volume"})
-	w.fails("apply", "--yes").says("volume shop-web-1-data", "attach_volume failed")
+	w.fails("apply", "--yes").prints("volume shop-web-1-data", "attach_volume failed")
 	assert.Empty(t, w.started(), "no task writes to where a volume should be")
-	w.ok("apply", "--yes").says("attach it to web-1")
-	assert.Contains(t, inside(t, cloud, "shop-web-1", simhost.MountsPath), "/srv")
+	w.ok("apply", "--yes").prints("attach it to web-1")
+	assert.Contains(t, readOnServer(t, cloud, "shop-web-1", simhost.MountsPath), "/srv")
 }
 
 func TestSoldOutTypesFallBackOnlyWhenAsked(t *testing.T) {
@@ -109,34 +113,34 @@ func TestSoldOutTypesFallBackOnlyWhenAsked(t *testing.T) {
 			cloud.SellOut("cx23")
 			cloud.SellOut("cx33")
 			w.pool(1, "")
-			w.fails("apply", "--yes").says("resource_unavailable")
+			w.fails("apply", "--yes").prints("resource_unavailable")
 			assert.Empty(t, cloudServers(t, api))
 
 			w.pool(1, "fallback_types: [cx33, cpx22]")
-			w.ok("apply", "--yes").says("falls back to cpx22")
+			w.ok("apply", "--yes").prints("falls back to cpx22")
 			assert.Equal(t, "cpx22", serverNamed(t, api, "shop-web-1").ServerType.Name)
-			w.settled()
+			w.assertNoChanges()
 		})
 	}
 }
 
-func TestAQuotaIsNamedAndTheNextApplyMakesTheRest(t *testing.T) {
+func TestAQuotaIsReportedAndTheNextApplyCreatesTheRest(t *testing.T) {
 	w, cloud, api := withCloud(t, hcloudsim.Options{ServerQuota: 3})
 	w.serve()
 	w.pool(6, "")
-	w.fails("apply", "--yes").says("resource_limit_exceeded", "ask Hetzner for a higher limit", "3 of 6 servers failed")
+	w.fails("apply", "--yes").prints("resource_limit_exceeded", "ask Hetzner for a higher limit", "3 of 6 servers failed")
 	first := cloudServers(t, api)
 
 	cloud.SetServerQuota(6)
 	assert.Len(t, w.plan().Changes, 3)
-	assert.Len(t, w.starts(0, "apply", "--yes"), 3)
+	assert.Len(t, w.startedBy(0, "apply", "--yes"), 3)
 	for _, server := range first {
 		assert.Equal(t, server.ID, serverNamed(t, api, server.Name).ID)
 	}
 	assert.Len(t, cloudServers(t, api), 6)
 }
 
-func TestWhatCannotWorkIsRefusedOnlyForNewServers(t *testing.T) {
+func TestUnknownAndRetiredTypesAreRefusedOnlyForNewServers(t *testing.T) {
 	w, cloud, _ := withCloud(t, hcloudsim.Options{})
 	w.serve()
 	w.pool(1, "")
@@ -145,14 +149,14 @@ func TestWhatCannotWorkIsRefusedOnlyForNewServers(t *testing.T) {
 	for from, to := range map[string]string{"cx23": "cx24", "debian-12": "debain-12", "fsn1": "fsn2"} {
 		w.pool(2, "")
 		w.edit(from, to)
-		w.fails("plan").says("pool web: there is no", strconv.Quote(to))
+		w.fails("plan").prints("pool web: there is no", strconv.Quote(to))
 	}
 	cloud.Retire("cx23")
 	w.pool(1, "")
-	w.settled()
+	w.assertNoChanges()
 	w.ok("apply", "--yes")
 	w.pool(2, "")
-	w.fails("apply", "--yes").says("server type cx23 has been retired")
+	w.fails("apply", "--yes").prints("server type cx23 has been retired")
 	assert.Equal(t, before, writes(cloud))
 }
 
@@ -164,19 +168,20 @@ func TestTwoClustersShareAProject(t *testing.T) {
 	w.spec(everyResource)
 	w.write("blog.yaml", "name: blog")
 	blog := []string{"-f", "cluster.yaml", "-f", "blog.yaml"}
-	first, second := w.start("apply", "--yes"), w.start(append(blog, "apply", "--yes")...)
+	first := w.start("apply", "--yes")
+	second := w.start(append(blog, "apply", "--yes")...)
 	first.exits(0)
 	second.exits(0)
-	assert.Len(t, everything(t, api), 2*len(allMade())-1, "one has borrowed the other's key")
+	assert.Len(t, cloudResources(t, api), 2*len(everyResourceName())-1, "one has borrowed the other's key")
 
 	w.ok("destroy", "--yes", "--delete-volumes")
-	for _, name := range everything(t, api) {
+	for _, name := range cloudResources(t, api) {
 		assert.Regexp(t, " blog", name)
 	}
 	w.ok(append(blog, "plan", "--exit-code")...)
 	w.ok(append(blog, "apply", "--yes", "--allow-destroy", "--replace", "db")...)
 	w.ok(append(blog, "destroy", "--yes", "--delete-volumes")...)
-	assert.Empty(t, everything(t, api))
+	assert.Empty(t, cloudResources(t, api))
 }
 
 func TestAHundredServersStayWithinTheBudget(t *testing.T) {
@@ -200,16 +205,16 @@ pools: {web: {count: 100, type: cx23, image: debian-12, placement_group: web}}`)
 	assert.Len(t, groups, 10)
 
 	w.edit("count: 100", "count: 101")
-	w.fails("plan").says("network", "100")
+	w.fails("plan").prints("network", "100")
 
 	w.edit("count: 101", "count: 100", "location: fsn1", "location: fsn1, timeout: 15s")
 	before := writes(cloud)
 	cloud.Inject(hcloudsim.Fault{Request: "GET /servers", Query: "page=2", Code: "server_error", Times: -1})
-	w.fails("apply", "--yes").says("listing servers")
-	assert.Equal(t, before, writes(cloud), "half a list is no list")
+	w.fails("apply", "--yes").prints("listing servers")
+	assert.Equal(t, before, writes(cloud), "nothing is done on a partial list")
 	cloud.Heal()
 
 	w.edit(", timeout: 15s", "", "cx23", "cx33")
 	cloud.SetRemaining(500)
-	w.ok("plan").says("Rate limit: this takes about", "expect to wait")
+	w.ok("plan").prints("Rate limit: this takes about", "expect to wait")
 }

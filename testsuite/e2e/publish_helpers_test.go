@@ -26,7 +26,7 @@ import (
 	"github.com/slipway/slipway/testsuite/sshd"
 )
 
-// The ports of every app. Each has an address of its own.
+// Every app listens on these ports, at an address of its own.
 const (
 	appPort    = 18080
 	appTLSPort = 18443
@@ -37,12 +37,12 @@ const appStartup = 600 * time.Millisecond
 
 // app answers with its server's name: over HTTP, TLS and UDP.
 type app struct {
-	w        *world
+	w        *workstation
 	name, ip string
 	closers  []io.Closer
 }
 
-func (w *world) startApp(name, ip string) *app {
+func (w *workstation) startApp(name, ip string) *app {
 	a := &app{w: w, name: name, ip: ip}
 	a.start()
 	w.t.Cleanup(a.stop)
@@ -50,7 +50,8 @@ func (w *world) startApp(name, ip string) *app {
 }
 
 func (a *app) start() {
-	t, config := a.w.t, new(net.ListenConfig)
+	t := a.w.t
+	config := new(net.ListenConfig)
 	for _, port := range []int{appPort, appTLSPort} {
 		socket, err := config.Listen(t.Context(), "tcp", hostPort(a.ip, port))
 		require.NoError(t, err)
@@ -65,7 +66,11 @@ func (a *app) start() {
 	require.NoError(t, err)
 	a.closers = append(a.closers, packets)
 	go func() {
-		for _, from, err := packets.ReadFrom(make([]byte, 64)); err == nil; _, from, err = packets.ReadFrom(make([]byte, 64)) {
+		for {
+			_, from, err := packets.ReadFrom(make([]byte, 64))
+			if err != nil {
+				return
+			}
 			_, _ = packets.WriteTo([]byte(a.name), from)
 		}
 	}()
@@ -83,9 +88,11 @@ func (a *app) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if r.URL.Path == "/slow" {
 		time.Sleep(40 * time.Millisecond)
 	}
-	_, notBroken := os.Stat(a.w.path("trace/broken-" + a.name))
+	_, err := os.Stat(a.w.path("trace/broken-" + a.name))
+	isBroken := err == nil
 	restarted, err := os.Stat(a.w.path("trace/restarted-" + a.name))
-	if notBroken == nil || err == nil && time.Since(restarted.ModTime()) < appStartup {
+	isStarting := err == nil && time.Since(restarted.ModTime()) < appStartup
+	if isBroken || isStarting {
 		w.WriteHeader(http.StatusInternalServerError)
 	}
 	fmt.Fprint(w, a.name)
@@ -93,7 +100,7 @@ func (a *app) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 func hostPort(ip string, port int) string { return net.JoinHostPort(ip, strconv.Itoa(port)) }
 
-// testCertificate is the standard library's, for example.com.
+// testCertificate returns the standard library's test certificate, which is for example.com.
 func testCertificate() tls.Certificate {
 	server := httptest.NewTLSServer(nil)
 	defer server.Close()
@@ -104,22 +111,32 @@ func testCertificatePEM(t *testing.T) (certificate, key string) {
 	pair := testCertificate()
 	private, err := x509.MarshalPKCS8PrivateKey(pair.PrivateKey)
 	require.NoError(t, err)
-	return string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: pair.Certificate[0]})), string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: private}))
+	return encodePEM("CERTIFICATE", pair.Certificate[0]), encodePEM("PRIVATE KEY", private)
 }
 
-// visitor makes a new connection for each request, and verifies TLS.
-func visitor() *http.Client {
+func encodePEM(blockType string, content []byte) string {
+	return string(pem.EncodeToMemory(&pem.Block{Type: blockType, Bytes: content}))
+}
+
+// newHTTPClient returns an HTTP client that opens a new connection for each request, and verifies TLS.
+func newHTTPClient() *http.Client {
 	roots := x509.NewCertPool()
 	leaf, _ := x509.ParseCertificate(testCertificate().Certificate[0])
 	roots.AddCert(leaf)
-	return &http.Client{Timeout: time.Minute, Transport: &http.Transport{DisableKeepAlives: true, TLSClientConfig: &tls.Config{RootCAs: roots, ServerName: "example.com"}}}
+	return &http.Client{
+		Timeout: time.Minute,
+		Transport: &http.Transport{
+			DisableKeepAlives: true,
+			TLSClientConfig:   &tls.Config{RootCAs: roots, ServerName: "example.com"},
+		},
+	}
 }
 
-// visit returns who has answered, or what went wrong.
-func visit(client *http.Client, url string) string {
+// responseFrom returns the body of the response, or else "failed: " and the reason. An app sends its name.
+func responseFrom(client *http.Client, url string) string {
 	address, isUDP := strings.CutPrefix(url, "udp://")
 	if isUDP {
-		return visitUDP(address)
+		return responseFromUDP(address)
 	}
 	request, _ := http.NewRequestWithContext(context.Background(), http.MethodGet, url, nil)
 	response, err := client.Do(request)
@@ -134,7 +151,7 @@ func visit(client *http.Client, url string) string {
 	return string(body)
 }
 
-func visitUDP(address string) string {
+func responseFromUDP(address string) string {
 	conn, err := new(net.Dialer).DialContext(context.Background(), "udp", address)
 	if err != nil {
 		return "failed: " + err.Error()
@@ -150,25 +167,27 @@ func visitUDP(address string) string {
 	return string(answer[:n])
 }
 
-// answerers returns who answers a round of requests.
-func answerers(scheme, ip string, port int) []string {
-	client, seen := visitor(), map[string]bool{}
+// respondingServers sends a few requests, and returns the distinct responses, sorted.
+func respondingServers(scheme, ip string, port int) []string {
+	client := newHTTPClient()
+	seen := map[string]bool{}
 	for range 6 {
-		seen[visit(client, scheme+"://"+hostPort(ip, port))] = true
+		seen[responseFrom(client, scheme+"://"+hostPort(ip, port))] = true
 	}
 	return slices.Sorted(maps.Keys(seen))
 }
 
-// bombard sends requests until the returned function is called, which says how often each answer came.
-func bombard(t *testing.T, url string) func() map[string]int {
+// startLoad sends requests until the returned function is called, which says how often each answer came.
+func startLoad(t *testing.T, url string) func() map[string]int {
 	ctx, cancel := context.WithCancel(t.Context())
 	var mutex sync.Mutex
 	var clients sync.WaitGroup
-	client, answers := visitor(), map[string]int{}
+	client := newHTTPClient()
+	answers := map[string]int{}
 	for range 2 {
 		clients.Go(func() {
 			for ctx.Err() == nil {
-				answer := visit(client, url+"/slow")
+				answer := responseFrom(client, url+"/slow")
 				mutex.Lock()
 				answers[answer]++
 				mutex.Unlock()
@@ -182,21 +201,27 @@ func bombard(t *testing.T, url string) func() map[string]int {
 	}
 }
 
-// ownAddresses gives each server its own way to the world's sshd. It returns their addresses, and their part of a spec.
-func (w *world) ownAddresses(names ...string) (map[string]*sshd.Relay, string) {
-	relays, section := map[string]*sshd.Relay{}, "\nservers:\n"
+// serversWithOwnAddresses gives each server an address of its own, with a relay to the workstation's sshd. It returns
+// the relays, and the servers section of a spec.
+func (w *workstation) serversWithOwnAddresses(names ...string) (map[string]*sshd.Relay, string) {
+	relays := map[string]*sshd.Relay{}
+	section := "\nservers:\n"
 	for _, name := range names {
 		relays[name] = sshd.NewRelay(w.t, hostPort(w.host.IP, w.host.Port))
-		section += fmt.Sprintf("  %s: {address: %s, private_address: %[2]s, ssh: {port: %d, connect_timeout: 3s}}\n", name, relays[name].IP, relays[name].Port)
+		const line = "  %s: {address: %s, private_address: %[2]s, ssh: {port: %d, connect_timeout: 3s}}\n"
+		section += fmt.Sprintf(line, name, relays[name].IP, relays[name].Port)
 	}
 	return relays, section
 }
 
-// withKnot returns a name server, and the part of a spec for its zone.
-func (w *world) withKnot(records ...string) (*knot.Server, string) {
+// startKnot starts a name server, and returns it with the dns section of a spec.
+func (w *workstation) startKnot(records ...string) (*knot.Server, string) {
 	server := knot.Start(w.t, records...)
 	w.write("tsig", server.Secret)
-	return server, fmt.Sprintf("\ndns:\n  %s: {provider: rfc2136, server: %q, tsig: {name: %s, secret: {file: tsig}}}\n", knot.Zone, server.Address, knot.Key)
+	return server, fmt.Sprintf(`
+dns:
+  %s: {provider: rfc2136, server: %q, tsig: {name: %s, secret: {file: tsig}}}
+`, knot.Zone, server.Address, knot.Key)
 }
 
 type (
@@ -220,7 +245,7 @@ type (
 	}
 )
 
-func (w *world) service(name string) serviceStatus {
+func (w *workstation) service(name string) serviceStatus {
 	w.t.Helper()
 	services := decode[struct{ Services []serviceStatus }](w.ok("status", "--json")).Services
 	at := slices.IndexFunc(services, func(s serviceStatus) bool { return s.Name == name })
@@ -228,4 +253,4 @@ func (w *world) service(name string) serviceStatus {
 	return services[at]
 }
 
-func inOrder(values ...string) []string { return slices.Sorted(slices.Values(values)) }
+func sorted(values ...string) []string { return slices.Sorted(slices.Values(values)) }

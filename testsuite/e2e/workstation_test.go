@@ -25,8 +25,9 @@ import (
 
 const token = "a-token-that-must-stay-out-of-history"
 
-// world is an operator's machine: a home, a project folder and a state directory.
-type world struct {
+// workstation is an operator's machine: a home, a project folder and a state directory. Its methods write specs and
+// tasks, run slipway, and read what has happened.
+type workstation struct {
 	t         *testing.T
 	dir       string
 	env       []string
@@ -35,42 +36,50 @@ type world struct {
 	host *sshd.Server
 	// certificate and namespace are those of an external Temporal that has them.
 	certificate, namespace string
-	// sharedNamespaces maps state directories to their namespaces in the shared Temporal. Copies of a world share it.
+	// sharedNamespaces maps state directories to their namespaces in the shared Temporal. Copies of a workstation share
+	// it.
 	sharedNamespaces *sync.Map
 }
 
-func newWorld(t *testing.T) *world {
+func newWorkstation(t *testing.T) *workstation {
 	t.Helper()
 	t.Parallel()
-	w := &world{t: t, dir: t.TempDir(), sharedNamespaces: new(sync.Map)}
-	// The endpoint is never left to its default, so no mistake can reach the real API.
-	w.env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + w.path("home"), "SLIPWAY_STATE_DIR=" + w.path("state"), "HCLOUD_ENDPOINT=http://127.0.0.1:1/v1", "SLIPWAY_ACTOR=tester"}
+	w := &workstation{t: t, dir: t.TempDir(), sharedNamespaces: new(sync.Map)}
+	w.env = []string{
+		"PATH=" + os.Getenv("PATH"),
+		"HOME=" + w.path("home"),
+		"SLIPWAY_STATE_DIR=" + w.path("state"),
+		"SLIPWAY_ACTOR=tester",
+		// The endpoint is never left to its default, so no mistake can reach the real API.
+		"HCLOUD_ENDPOINT=http://127.0.0.1:1/v1",
+	}
+
 	private, public, err := simhost.NewKey()
 	require.NoError(t, err)
 	w.publicKey = public
 	w.write("id", private)
 	w.write("trace/started", "")
 	t.Cleanup(func() {
-		peer.Await(t, "the embedded server to end", func() bool { return !w.serverRuns() })
+		peer.Await(t, "the embedded server to end", func() bool { return !w.embeddedServerRuns() })
 		w.recordIfAsked()
 	})
 	return w
 }
 
-// withHost is a world with one real sshd, which any number of servers can share.
-func withHost(t *testing.T) *world {
+// withHost is a workstation with one real sshd, which any number of servers can share.
+func withHost(t *testing.T) *workstation {
 	t.Helper()
-	w := newWorld(t)
+	w := newWorkstation(t)
 	w.startHost()
 	return w
 }
 
-func (w *world) startHost(config ...string) { w.host = sshd.Start(w.t, w.publicKey, config...) }
+func (w *workstation) startHost(config ...string) { w.host = sshd.Start(w.t, w.publicKey, config...) }
 
-// withCloud is a world with a Hetzner project, and a client for looking into it.
-func withCloud(t *testing.T, options hcloudsim.Options) (*world, *hcloudsim.Cloud, *hcloud.Client) {
+// withCloud is a workstation with a Hetzner project, and a client for looking into it.
+func withCloud(t *testing.T, options hcloudsim.Options) (*workstation, *hcloudsim.Cloud, *hcloud.Client) {
 	t.Helper()
-	w := newWorld(t)
+	w := newWorkstation(t)
 	options.Dir = t.TempDir()
 	cloud := hcloudsim.New(options)
 	api := httptest.NewServer(cloud)
@@ -83,65 +92,82 @@ func withCloud(t *testing.T, options hcloudsim.Options) (*world, *hcloudsim.Clou
 	return w, cloud, hcloud.NewClient(hcloud.WithEndpoint(api.URL+"/v1"), hcloud.WithToken(token))
 }
 
-// with returns the same world with more environment variables.
-func (w *world) with(env ...string) *world {
+// with returns the same workstation with more environment variables.
+func (w *workstation) with(env ...string) *workstation {
 	changed := *w
 	changed.env = slices.Concat(w.env, env)
 	return &changed
 }
 
-func (w *world) path(name string) string { return filepath.Join(w.dir, name) }
+// getenv returns the value that the workstation's commands see for a variable, which is the last one set.
+func (w *workstation) getenv(name string) string {
+	for _, variable := range slices.Backward(w.env) {
+		value, found := strings.CutPrefix(variable, name+"=")
+		if found {
+			return value
+		}
+	}
+	return ""
+}
 
-func (w *world) write(name, content string) {
+func (w *workstation) path(name string) string { return filepath.Join(w.dir, name) }
+
+func (w *workstation) write(name, content string) {
 	w.t.Helper()
 	require.NoError(w.t, os.MkdirAll(filepath.Dir(w.path(name)), 0o700))
 	require.NoError(w.t, os.WriteFile(w.path(name), []byte(content), 0o600))
 }
 
-func (w *world) read(name string) string {
+func (w *workstation) read(name string) string {
 	w.t.Helper()
 	content, err := os.ReadFile(w.path(name))
 	require.NoError(w.t, err)
 	return string(content)
 }
 
-// spec writes cluster.yaml for a cluster named shop.
-func (w *world) spec(body string) {
+// spec writes cluster.yaml for a cluster named shop. In the body, @HOST@ stands for the address of the workstation's
+// host, and @SSH@ for the settings that log in to it.
+func (w *workstation) spec(body string) {
 	w.t.Helper()
 	if !strings.Contains(body, "\nssh:") {
 		body += "\nssh: {@SSH@}\n"
 	}
-	ssh, ip := "key: id, port: 2222", ""
+	ssh := "key: id, port: 2222"
+	ip := ""
 	if w.host != nil {
-		ssh, ip = fmt.Sprintf("key: id, user: %s, port: %d, work_dir: %q", w.host.User, w.host.Port, w.path("work")), w.host.IP
+		ssh = fmt.Sprintf("key: id, user: %s, port: %d, work_dir: %q", w.host.User, w.host.Port, w.path("work"))
+		ip = w.host.IP
 	}
-	w.write("cluster.yaml", "name: shop\n"+strings.NewReplacer("@SSH@", ssh, "@HOST@", "address: "+ip).Replace(body))
+	placeholders := strings.NewReplacer("@SSH@", ssh, "@HOST@", "address: "+ip)
+	w.write("cluster.yaml", "name: shop\n"+placeholders.Replace(body))
 }
 
-// task writes a task that notes its start. In its body, $T is the trace folder, and
-// "hold NAME" waits until the test calls release.
-func (w *world) task(name, body string) {
+// task writes a task whose install script records its start. In the body, $T is the trace folder, and "hold NAME" waits
+// until the test calls release with that name.
+func (w *workstation) task(name, body string) {
 	w.t.Helper()
 	w.write("tasks/"+name+"/install.sh", w.script("", body))
 }
 
-// ops gives a task a script for each operation, which notes its start as SERVER/TASK:OP.
-func (w *world) ops(task, body string, operations ...string) {
+// operations gives a task a script for each operation, which records its start as SERVER/TASK:OP.
+func (w *workstation) operations(task, body string, operations ...string) {
 	w.t.Helper()
 	for _, operation := range operations {
 		w.write("tasks/"+task+"/"+operation+".sh", w.script(":$SLIPWAY_OP", body))
 	}
 }
 
-// starts returns what a command starts, and checks its exit status.
-func (w *world) starts(status int, args ...string) []string {
+// startedBy runs slipway, checks its exit status, and returns the scripts that it has started.
+func (w *workstation) startedBy(status int, args ...string) []string {
 	w.t.Helper()
 	before := len(w.started())
 	w.start(args...).exits(status)
 	return w.started()[before:]
 }
 
-func (w *world) script(suffix, body string) string {
+// script puts the definitions of $T and hold before a body, and a line that records the start as SERVER/TASK and the
+// suffix.
+func (w *workstation) script(suffix, body string) string {
 	return fmt.Sprintf(`T='%s'
 hold() { until [ -e "$T/$1" ] || [ ! -d "$T" ]; do sleep 0.05; done; }
 echo "$SLIPWAY_SERVER/$SLIPWAY_TASK%s" >>"$T/started"
@@ -149,18 +175,20 @@ echo "$SLIPWAY_SERVER/$SLIPWAY_TASK%s" >>"$T/started"
 `, w.path("trace"), suffix, body)
 }
 
-func (w *world) tasks(names ...string) {
+// tasks writes tasks that only record their start.
+func (w *workstation) tasks(names ...string) {
 	for _, name := range names {
 		w.task(name, "")
 	}
 }
 
-func (w *world) release(name string) { w.write("trace/"+name, "") }
+// release creates a file in the trace folder. Scripts wait for it with hold, or test whether it exists.
+func (w *workstation) release(name string) { w.write("trace/"+name, "") }
 
 // started lists the scripts that have started, as SERVER/TASK, in order.
-func (w *world) started() []string { return strings.Fields(w.read("trace/started")) }
+func (w *workstation) started() []string { return strings.Fields(w.read("trace/started")) }
 
-func (w *world) awaitStart(scripts ...string) {
+func (w *workstation) awaitStart(scripts ...string) {
 	w.t.Helper()
 	for _, script := range scripts {
 		peer.Await(w.t, script+" to start", func() bool { return slices.Contains(w.started(), script) })
@@ -168,7 +196,7 @@ func (w *world) awaitStart(scripts ...string) {
 }
 
 // awaitPID returns the process ID that a script writes to a file in the trace folder.
-func (w *world) awaitPID(name string) (pid int) {
+func (w *workstation) awaitPID(name string) (pid int) {
 	w.t.Helper()
 	peer.Await(w.t, name, func() bool {
 		content, _ := os.ReadFile(w.path("trace/" + name))
@@ -183,7 +211,7 @@ func alive(pid int) bool {
 	return err == nil && !strings.Contains(string(stat), ") Z ")
 }
 
-func (w *world) command(program string, args ...string) *exec.Cmd {
+func (w *workstation) command(program string, args ...string) *exec.Cmd {
 	command := exec.CommandContext(w.t.Context(), program, args...)
 	command.Dir = w.dir
 	command.Env = slices.Concat(w.sharedVariables(), w.env)
@@ -192,21 +220,25 @@ func (w *world) command(program string, args ...string) *exec.Cmd {
 
 func binary(name string) string { return filepath.Join(os.Getenv(binVariable), name) }
 
-func (w *world) start(args ...string) *process {
+// start starts slipway, and does not wait for it.
+func (w *workstation) start(args ...string) *process {
 	w.t.Helper()
 	return startProcess(w.t, w.command(binary("slipway"), args...))
 }
 
-func (w *world) ok(args ...string) *process {
+// ok runs slipway, and checks that it succeeds.
+func (w *workstation) ok(args ...string) *process {
 	w.t.Helper()
 	return w.start(args...).exits(0)
 }
 
-func (w *world) fails(args ...string) *process {
+// fails runs slipway, and checks that it exits with status 1.
+func (w *workstation) fails(args ...string) *process {
 	w.t.Helper()
 	return w.start(args...).exits(1)
 }
 
+// server is a running slipway server or slipway worker, with the addresses that it has printed.
 type server struct {
 	*process
 	Address, Web, Metrics, Enroll string
@@ -214,10 +246,10 @@ type server struct {
 
 // serveEmbedded starts slipway server. It is for tests that stop or kill it, or look into the state directory.
 // Others use serve.
-func (w *world) serveEmbedded(flags ...string) server {
+func (w *workstation) serveEmbedded(flags ...string) server {
 	w.t.Helper()
 	p := w.start(append([]string{"server", "--json"}, flags...)...)
-	return describeServer(p.says(`"state_dir"`, "\n}"))
+	return describeServer(p.prints(`"state_dir"`, "\n}"))
 }
 
 // describeServer reads what slipway server or slipway worker has printed once it is ready.
@@ -226,7 +258,8 @@ func describeServer(p *process) server {
 	return server{process: p, Address: s.Address, Web: s.Web, Metrics: s.Metrics, Enroll: s.Enroll}
 }
 
-func (w *world) serverRuns() bool {
+// embeddedServerRuns reports whether an embedded server holds the lock of the state directory.
+func (w *workstation) embeddedServerRuns() bool {
 	lock, err := os.Open(w.path("state/server.lock"))
 	if err != nil {
 		return false
@@ -277,13 +310,13 @@ type (
 	}
 )
 
-func (w *world) status() status {
+func (w *workstation) status() status {
 	w.t.Helper()
 	return decode[status](w.ok("status", "--json"))
 }
 
-// states lists every task as "SERVER/TASK STATE ATTEMPTS".
-func (w *world) states() (states []string) {
+// taskStates lists every task as "SERVER/TASK STATE ATTEMPTS".
+func (w *workstation) taskStates() (states []string) {
 	w.t.Helper()
 	for _, server := range w.status().Servers {
 		for _, task := range server.Tasks {
@@ -293,7 +326,7 @@ func (w *world) states() (states []string) {
 	return states
 }
 
-func (w *world) runs() []run {
+func (w *workstation) runs() []run {
 	w.t.Helper()
 	return decode[struct{ Runs []run }](w.ok("history", "--json")).Runs
 }

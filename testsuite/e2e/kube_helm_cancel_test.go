@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -11,7 +10,7 @@ import (
 	"github.com/slipway/slipway/testsuite/peer"
 )
 
-func TestACancelledUpgradeDeletesNothingAndIsTakenUpAgain(t *testing.T) {
+func TestACancelledHelmUpgradeDeletesNothingAndIsRetried(t *testing.T) {
 	w := withKubernetes(t)
 	server := w.serve()
 	w.chart("note")
@@ -22,14 +21,16 @@ kind: Job
 metadata: {name: hook, annotations: {helm.sh/hook: pre-upgrade}}
 spec: {template: {spec: {restartPolicy: Never, containers: [{name: c, image: c}]}}}
 {{ end }}`)
-	const releases = "\nhelm: {memo: {chart: ./note, namespace: @NS@, values: {hangs: no}}, old: {chart: ./note, namespace: @NS@}}"
-	w.delivers(releases)
+	const memo = `
+helm:
+  memo: {chart: ./note, namespace: @NS@, values: {hangs: no}}`
+	w.deploySpec(memo + "\n  old: {chart: ./note, namespace: @NS@}")
 	w.ok("apply", "--yes")
-	before := w.values()
+	before := w.configMapValues()
 	moved, err := w.ns.API.CoreV1().ConfigMaps(w.ns.Name).Get(t.Context(), "old", metav1.GetOptions{})
 	require.NoError(t, err)
 
-	w.delivers("\nhelm: {memo: {chart: ./note, namespace: @NS@, values: {hangs: yes}}}")
+	w.deploySpec("\nhelm: {memo: {chart: ./note, namespace: @NS@, values: {hangs: yes}}}")
 	applying := w.start("apply", "--yes", "--allow-destroy")
 	peer.Await(t, "the hook", func() bool {
 		_, err := w.ns.API.BatchV1().Jobs(w.ns.Name).Get(t.Context(), "hook", metav1.GetOptions{})
@@ -37,13 +38,12 @@ spec: {template: {spec: {restartPolicy: Never, containers: [{name: c, image: c}]
 	})
 	w.ok("cancel")
 	applying.exits(1)
-	assert.Equal(t, before, w.values())
+	assert.Equal(t, before, w.configMapValues())
 
-	memo, _, _ := strings.Cut(releases, ", old:")
 	w.write("old.yaml", configMap("old", "from a manifest"))
-	w.delivers(memo + "}\nmanifests: [{path: old.yaml, namespace: @NS@}]")
+	w.deploySpec(memo + "\nmanifests: [{path: old.yaml, namespace: @NS@}]")
 	assert.Contains(t, w.ok("apply", "--yes", "--allow-destroy").output(), "after revision 2 was interrupted")
-	assert.Equal(t, map[string]string{"memo": "plain none 3", "old": "from a manifest"}, w.values())
+	assert.Equal(t, map[string]string{"memo": "plain none 3", "old": "from a manifest"}, w.configMapValues())
 	after, err := w.ns.API.CoreV1().ConfigMaps(w.ns.Name).Get(t.Context(), "old", metav1.GetOptions{})
 	require.NoError(t, err)
 	assert.Equal(t, moved.UID, after.UID)

@@ -23,8 +23,8 @@ hetzner: {location: fsn1}
 pools: {web: {count: 1, type: cx23, image: debian-12}}
 services: {web: {instances: {pool: web}, port: 8001, health: {type: none}, load_balancer: {provider: hetzner}}}`
 
-// copyOfState restores a backup into another folder, and returns the world that uses it.
-func (w *world) copyOfState() *world {
+// copyOfState backs the state up, restores it into another folder, and returns the workstation that uses it.
+func (w *workstation) copyOfState() *workstation {
 	const name = "stale"
 	w.t.Helper()
 	protected := w.with("SLIPWAY_BACKUP_PASSPHRASE=correct horse")
@@ -34,7 +34,7 @@ func (w *world) copyOfState() *world {
 	return other
 }
 
-func (w *world) releaseSpec(version string) {
+func (w *workstation) releaseSpec(version string) {
 	w.spec(fmt.Sprintf(`
 servers: {a: {@HOST@, tasks: [app]}, b: {@HOST@, tasks: [app]}}
 tasks: {app: {on_change: install, params: {version: %s}}}`, version))
@@ -49,7 +49,8 @@ func TestAnOvertakenCopyChangesNothingUntilItIsRecovered(t *testing.T) {
 	stale := w.copyOfState()
 	stale.serveEmbedded()
 	w.ok("apply", "--yes")
-	stale.ok("plan", "--exit-code") // A run with nothing to change outdates no copy.
+	// A run with nothing to change outdates no copy.
+	stale.ok("plan", "--exit-code")
 
 	w.releaseSpec("two")
 	w.ok("apply", "--yes", "--server", "a")
@@ -58,21 +59,24 @@ func TestAnOvertakenCopyChangesNothingUntilItIsRecovered(t *testing.T) {
 		{"plan"}, {"apply", "--yes", "--force"}, {"apply", "--yes", "--no-refresh", "--server", "b"},
 		{"state", "reset", "app", "--server", "b", "--yes"}, {"sync"}, {"destroy", "--yes"},
 	} {
-		stale.fails(args...).says(overtaken, "slipway state recover")
+		stale.fails(args...).prints(overtaken, "slipway state recover")
 	}
 	assert.Equal(t, before, w.started())
-	w.ok("sync") // The stale copy has left no mark of its own.
+	// The stale copy has left no state mark of its own.
+	w.ok("sync")
 
 	stale.ok("state", "recover", "--yes")
-	assert.Equal(t, []string{"b/app"}, stale.starts(0, "apply", "--yes"))
-	w.fails("apply", "--yes").says(overtaken)
+	assert.Equal(t, []string{"b/app"}, stale.startedBy(0, "apply", "--yes"))
+	w.fails("apply", "--yes").prints(overtaken)
 }
 
-func TestARunThatWasOpenInABackupGoesNoFurther(t *testing.T) {
+func TestARunThatWasOpenInABackupIsNotResumed(t *testing.T) {
 	w := withHost(t)
 	w.task("slow", "hold go")
 	w.tasks("next", "later")
-	const spec = "servers: {a: {@HOST@, tasks: [slow, next%s]}}\ntasks: {next: {depends_on: [slow]}}"
+	const spec = `
+servers: {a: {@HOST@, tasks: [slow, next%s]}}
+tasks: {next: {depends_on: [slow]}}`
 	w.spec(fmt.Sprintf(spec, ""))
 	apply := w.start("apply", "--yes")
 	w.awaitStart("a/slow")
@@ -83,7 +87,7 @@ func TestARunThatWasOpenInABackupGoesNoFurther(t *testing.T) {
 	w.ok("apply", "--yes")
 	require.NoError(t, os.RemoveAll(w.path("work/shop/a/attempts/next")))
 
-	stale.fails("resume").says(overtaken)
+	stale.fails("resume").prints(overtaken)
 	assert.Equal(t, []string{"a/slow", "a/next", "a/later"}, w.started())
 }
 
@@ -98,7 +102,7 @@ func TestARolloutStopsOnceAnotherStateHasItsHosts(t *testing.T) {
 	peer.Await(t, "the first update", func() bool { return len(w.started()) == 3 })
 	w.serveNewState("other").ok("state", "recover", "--yes")
 	w.release("go")
-	apply.exits(1).says("slipway state recover")
+	apply.exits(1).prints("slipway state recover")
 	assert.Len(t, w.started(), 3)
 }
 
@@ -111,11 +115,11 @@ func TestARecoveredBackupPublishesNothingUntilItIsApplied(t *testing.T) {
 	w.ok("apply", "--yes")
 
 	stale.serveEmbedded()
-	stale.fails("sync").says(overtaken)
-	stale.fails("publish").says(overtaken)
+	stale.fails("sync").prints(overtaken)
+	stale.fails("publish").prints(overtaken)
 	stale.ok("state", "recover", "--yes")
 	before := writes(cloud)
-	stale.ok("publish").says("until the next slipway apply")
+	stale.ok("publish").prints("until the next slipway apply")
 	stale.ok("sync")
 	assert.Equal(t, before, writes(cloud))
 	stale.ok("apply", "--yes")
@@ -123,7 +127,7 @@ func TestARecoveredBackupPublishesNothingUntilItIsApplied(t *testing.T) {
 	assert.Equal(t, 8002, cloudBalancer(t, api, "shop-web").Services[0].ListenPort)
 }
 
-func TestACopyDoesNotBringBackWhatAnotherHasDestroyed(t *testing.T) {
+func TestACopyDoesNotRecreateWhatAnotherHasDestroyed(t *testing.T) {
 	w, cloud, api := withCloud(t, hcloudsim.Options{})
 	w.spec(balancedServer)
 	w.ok("apply", "--yes")
@@ -132,7 +136,7 @@ func TestACopyDoesNotBringBackWhatAnotherHasDestroyed(t *testing.T) {
 
 	before := writes(cloud)
 	stale.serveEmbedded()
-	stale.fails("publish").says("may have destroyed the cluster")
+	stale.fails("publish").prints("may have destroyed the cluster")
 	assert.Equal(t, before, writes(cloud))
 	stale.ok("apply", "--yes")
 	assert.Equal(t, 8001, cloudBalancer(t, api, "shop-web").Services[0].ListenPort)
@@ -147,8 +151,8 @@ func TestARecoveryKeepsTheProtectionOfAService(t *testing.T) {
 	recovered := w.serveNewState("recovered")
 	recovered.ok("state", "recover", "--yes")
 	w.edit(", protect: true", "")
-	recovered.fails("destroy", "--yes").says("protect is set on service web")
-	recovered.fails("apply", "--yes").says("--allow-destroy")
+	recovered.fails("destroy", "--yes").prints("protect is set on service web")
+	recovered.fails("apply", "--yes").prints("--allow-destroy")
 	assert.NotNil(t, cloudBalancer(t, api, "shop-web"))
 }
 
@@ -159,9 +163,9 @@ func TestDestroyWithTheWrongStateIsRefused(t *testing.T) {
 	w.releaseSpec("one")
 	w.ok("apply", "--yes")
 	wrong := w.serveNewState("wrong")
-	wrong.fails("destroy", "--yes").says("nothing was destroyed", "with other state")
+	wrong.fails("destroy", "--yes").prints("nothing was destroyed", "with other state")
 	w.ok("destroy", "--yes")
-	wrong.ok("destroy", "--yes").says("There is nothing")
+	wrong.ok("destroy", "--yes").prints("There is nothing")
 }
 
 func TestAPlanComparesEveryHost(t *testing.T) {
@@ -169,18 +173,18 @@ func TestAPlanComparesEveryHost(t *testing.T) {
 	w.serve()
 	w.tasks("app")
 	w.releaseSpec("one")
-	w.ok("plan").says("SHA256:")
+	w.ok("plan").prints("SHA256:")
 	w.ok("apply", "--yes")
 
 	require.NoError(t, os.RemoveAll(w.path("work/shop/b")))
-	w.ok("plan", "--exit-code", "--no-refresh").says("no host was logged in to")
-	w.start("plan", "--exit-code").exits(3).says("b has lost the completion markers of app")
-	assert.Empty(t, w.starts(1, "apply", "--yes"))
-	assert.Equal(t, []string{"b/app"}, w.starts(0, "apply", "--yes", "--rerun", "app"))
+	w.ok("plan", "--exit-code", "--no-refresh").prints("no host was logged in to")
+	w.start("plan", "--exit-code").exits(3).prints("b has lost the completion markers of app")
+	assert.Empty(t, w.startedBy(1, "apply", "--yes"))
+	assert.Equal(t, []string{"b/app"}, w.startedBy(0, "apply", "--yes", "--rerun", "app"))
 
 	require.NoError(t, os.RemoveAll(w.path("work/shop/b")))
 	w.fails("apply", "--yes")
-	assert.Empty(t, w.starts(0, "apply", "--yes", "--force"))
+	assert.Empty(t, w.startedBy(0, "apply", "--yes", "--force"))
 	w.ok("plan", "--exit-code")
 }
 
@@ -188,11 +192,12 @@ func TestASuspendedCommandDeletesNothingAfterACancel(t *testing.T) {
 	w, cloud, api := withCloud(t, hcloudsim.Options{})
 	w.pool(1, "")
 	w.ok("apply", "--yes")
-	before := everything(t, api)
+	before := cloudResources(t, api)
 
 	// The command is suspended while it waits for the read that comes just before the delete.
 	read := fmt.Sprintf("/v1/servers/%d", serverNamed(t, api, "shop-web-1").ID)
-	asked, suspended := make(chan struct{}), make(chan struct{})
+	asked := make(chan struct{})
+	suspended := make(chan struct{})
 	hold := sync.OnceFunc(func() {
 		close(asked)
 		<-suspended
@@ -211,5 +216,5 @@ func TestASuspendedCommandDeletesNothingAfterACancel(t *testing.T) {
 	w.ok("cancel")
 	destroy.signal(syscall.SIGCONT)
 	peer.Await(t, "the command to end", destroy.ended)
-	assert.Equal(t, before, everything(t, api))
+	assert.Equal(t, before, cloudResources(t, api))
 }

@@ -27,8 +27,8 @@ import (
 	"github.com/slipway/slipway/testsuite/peer"
 )
 
-// listening returns the TCP ports that a process listens on.
-func listening(t *testing.T, pid int) (ports []int) {
+// listeningPorts returns the TCP ports that a process listens on.
+func listeningPorts(t *testing.T, pid int) (ports []int) {
 	t.Helper()
 	table, err := os.ReadFile("/proc/net/tcp")
 	require.NoError(t, err)
@@ -41,7 +41,8 @@ func listening(t *testing.T, pid int) (ports []int) {
 		if !isSocket {
 			continue
 		}
-		found := regexp.MustCompile(`: (\w+):(\w+) \S+ 0A( +\S+){5} ` + inode + ` `).FindSubmatch(slices.Concat(table, table6))
+		listeningRow := regexp.MustCompile(`: (\w+):(\w+) \S+ 0A( +\S+){5} ` + inode + ` `)
+		found := listeningRow.FindSubmatch(slices.Concat(table, table6))
 		if found != nil {
 			require.Equal(t, "0100007F", string(found[1]), "it listens on loopback only")
 			port, _ := strconv.ParseInt(string(found[2]), 16, 32)
@@ -54,7 +55,7 @@ func listening(t *testing.T, pid int) (ports []int) {
 func TestTheEmbeddedServerIsPrivate(t *testing.T) {
 	w := withHost(t)
 	server := w.serveEmbedded()
-	w.spec("\nservers: {a: {@HOST@}}")
+	w.spec("servers: {a: {@HOST@}}")
 	assert.NotContains(t, w.ok("apply", "--yes").output(), server.Web, "the link stays out of logs")
 	own, err := statedir.Dir(w.path("state")).Certificate()
 	require.NoError(t, err)
@@ -68,10 +69,17 @@ func TestTheEmbeddedServerIsPrivate(t *testing.T) {
 		connection, err := grpc.NewClient(address, grpc.WithTransportCredentials(with))
 		require.NoError(t, err)
 		defer connection.Close()
-		_, err = workflowservice.NewWorkflowServiceClient(connection).GetSystemInfo(t.Context(), &workflowservice.GetSystemInfoRequest{})
+		service := workflowservice.NewWorkflowServiceClient(connection)
+		_, err = service.GetSystemInfo(t.Context(), &workflowservice.GetSystemInfoRequest{})
 		return grpcstatus.Code(err) != codes.Unavailable
 	}
-	ports := listening(t, server.command.Process.Pid)
+	foreignCertificate := &tls.Config{
+		InsecureSkipVerify: true,
+		GetClientCertificate: func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
+			return &theirs.TLS.Certificates[0], nil
+		},
+	}
+	ports := listeningPorts(t, server.command.Process.Pid)
 	require.GreaterOrEqual(t, len(ports), 4)
 	for _, port := range ports {
 		address := hostPort("127.0.0.1", port)
@@ -79,16 +87,14 @@ func TestTheEmbeddedServerIsPrivate(t *testing.T) {
 			assert.True(t, reaches(address, credentials.NewTLS(own.TLS)), address)
 			assert.False(t, reaches(address, insecure.NewCredentials()), address)
 			assert.False(t, reaches(address, credentials.NewTLS(&tls.Config{InsecureSkipVerify: true})), address)
-			assert.False(t, reaches(address, credentials.NewTLS(&tls.Config{InsecureSkipVerify: true, GetClientCertificate: func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
-				return &theirs.TLS.Certificates[0], nil
-			}})), address)
+			assert.False(t, reaches(address, credentials.NewTLS(foreignCertificate)), address)
 		}
 	}
 
 	const api = "/api/v1/namespaces/default/workflows/cluster%2Fshop"
 	assert.Contains(t, get(t, server.Web+api), "cluster/shop")
 	for _, path := range []string{"/", api, link.Path[:len(link.Path)-1] + api, link.Path + "x" + api} {
-		assert.Contains(t, visit(http.DefaultClient, "http://"+link.Host+path), "failed: 401", path)
+		assert.Contains(t, responseFrom(http.DefaultClient, "http://"+link.Host+path), "failed: 401", path)
 	}
 	for _, name := range []string{"tls.pem", "server.json"} {
 		info, err := os.Stat(w.path("state/" + name))
@@ -97,29 +103,31 @@ func TestTheEmbeddedServerIsPrivate(t *testing.T) {
 	}
 }
 
-func TestABackupCarriesTheState(t *testing.T) {
+func TestABackupRestoresTheState(t *testing.T) {
 	w := withHost(t).with("SLIPWAY_BACKUP_PASSPHRASE=correct horse")
 	server := w.serveEmbedded()
 	w.task("db", `echo kept-secret >"$SLIPWAY_SECRET_OUTPUTS/dsn"`)
 	w.task("app", `[ "$PARAM_DSN" = kept-secret ]`)
-	w.spec("\nservers: {a: {@HOST@, tasks: [db]}}")
+	w.spec("servers: {a: {@HOST@, tasks: [db]}}")
 	w.ok("apply", "--yes")
 	w.ok("server", "rotate-key")
 	w.ok("apply", "--yes")
-	w.shell(documented(t, "reference/operating", "Backups")).exits(0).says("completed")
+	w.shell(documented(t, "reference/operating", "Backups")).exits(0).prints("completed")
 	assert.NotContains(t, w.read("state.age"), "AGE-SECRET-KEY")
-	w.fails("server", "backup", "state.age").says("--force")
-	w.fails("server", "restore", "state.age").says("has state already")
-	w.fails("server", "restore", "state.age", "--force").says("slipway server stop")
+	w.fails("server", "backup", "state.age").prints("--force")
+	w.fails("server", "restore", "state.age").prints("has state already")
+	w.fails("server", "restore", "state.age", "--force").prints("slipway server stop")
 	w.ok("server", "stop")
 	server.exits(0)
-	w.fails("server", "status").says("No server runs")
+	w.fails("server", "status").prints("No server runs")
 
-	w.write("cut.age", w.read("state.age")[:len(w.read("state.age"))-20])
-	w.fails("server", "restore", "cut.age", "--force").says("not a whole backup")
-	w.ok("server", "restore", "state.age", "--force").says("replaced-")
+	backup := w.read("state.age")
+	w.write("cut.age", backup[:len(backup)-20])
+	w.fails("server", "restore", "cut.age", "--force").prints("not a whole backup")
+	w.ok("server", "restore", "state.age", "--force").prints("replaced-")
 	w.edit("[db]", "[db, {name: app, params: {dsn: {output: db.dsn}}}]")
-	assert.Equal(t, []string{"a/app"}, w.starts(0, "apply", "--yes"), "what was sealed before the rotation still opens")
+	assert.Equal(t, []string{"a/app"}, w.startedBy(0, "apply", "--yes"),
+		"what was sealed before the rotation still opens")
 }
 
 func TestAFullDiskUnderTheStateDirectory(t *testing.T) {
@@ -127,25 +135,28 @@ func TestAFullDiskUnderTheStateDirectory(t *testing.T) {
 		peer.Skip(t, "a file system of its own for the state directory needs root")
 	}
 	w := withHost(t)
-	// Enough work after the disk is full to use up the room that the database has within its files.
-	tasks, want := []string{"slow"}, []string{"a/slow"}
+	// There must be enough work after the disk is full to use up the room that the database has within its files.
+	tasks := []string{"slow"}
+	want := []string{"a/slow"}
 	for i := range 60 {
-		tasks, want = append(tasks, fmt.Sprint("t", i)), append(want, fmt.Sprint("a/t", i))
+		tasks = append(tasks, fmt.Sprint("t", i))
+		want = append(want, fmt.Sprint("a/t", i))
 	}
 	w.tasks(tasks...)
 	w.task("slow", "hold full")
 	w.spec("\nservers: {a: {@HOST@, tasks: [" + strings.Join(tasks, ", ") + "]}}")
 	// The mount is in a namespace of the script's own, and so goes with it.
 	script := `mkdir state && mount -t tmpfs -o size=32m none state || exit
-"$0" apply --yes 2>trace/said & apply=$!
+"$0" apply --yes 2>trace/stderr & apply=$!
 until grep -q slow trace/started; do sleep 0.1; done
 cat /dev/zero >state/filler 2>/dev/null
 touch trace/full
-until grep -q "no space left" trace/said; do sleep 0.1; done
+until grep -q "no space left" trace/stderr; do sleep 0.1; done
 kill $apply; wait $apply
 "$0" status
 rm state/filler
 "$0" apply --yes && "$0" status --json`
-	startProcess(t, w.command("unshare", "--mount", "sh", "-c", script, binary("slipway"))).exits(0).says(`"state": "active"`)
+	startProcess(t, w.command("unshare", "--mount", "sh", "-c", script, binary("slipway"))).exits(0).
+		prints(`"state": "active"`)
 	assert.Equal(t, want, w.started())
 }

@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"cmp"
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
@@ -21,8 +20,9 @@ import (
 	"github.com/slipway/slipway/testsuite/sshd"
 )
 
-// issuer writes its public key to a file, and returns what makes API keys that Temporal's own authorizer reads.
-func (w *world) issuer(file string) func(permission string) string {
+// newKeyIssuer writes a new public key to a file. It returns a function that signs API keys for Temporal's own
+// authorizer.
+func (w *workstation) newKeyIssuer(file string) func(permission string) string {
 	private, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	require.NoError(w.t, err)
 	key := jose.JSONWebKey{Key: private, KeyID: "issuer"}
@@ -43,31 +43,36 @@ func (w *world) issuer(file string) func(permission string) string {
 func TestAnAPIKeyForOneNamespaceIsEnough(t *testing.T) {
 	peer.Slow(t)
 	base := withHost(t)
-	issue, issueElsewhere := base.issuer("jwks.json"), base.issuer("unknown.json")
+	issue := base.newKeyIssuer("jwks.json")
+	issueElsewhere := base.newKeyIssuer("unknown.json")
 	keyless, _ := base.startPostgreSQL("-jwks", base.path("jwks.json"))
-	with := func(key string) *world { return keyless.with("TEMPORAL_API_KEY=" + key) }
+	with := func(key string) *workstation { return keyless.with("TEMPORAL_API_KEY=" + key) }
 	w := with(issue("slipway:write"))
-	w.fails("server", "setup").says("Temporal refuses", "administrator")
+	w.fails("server", "setup").prints("Temporal refuses", "administrator")
 	with(issue("temporal-system:admin")).shell(documented(t, "reference/operating", "Setting up")).exits(0)
 
-	w.worker().says("Ready")
+	w.startRemoteWorker().prints("Ready")
 	w.tasks("app")
-	w.spec("\nservers: {a: {@HOST@, tasks: [app]}}\nsync: {every: 1h}")
-	for _, refused := range []*world{keyless, with(issueElsewhere("slipway:write")), with(issue("other:write")), with(issue("slipway:read"))} {
-		refused.fails("apply", "--yes").says("Temporal refuses", "TEMPORAL_API_KEY", "namespace slipway")
+	w.spec(`
+servers: {a: {@HOST@, tasks: [app]}}
+sync: {every: 1h}`)
+	for _, refused := range []*workstation{
+		keyless, with(issueElsewhere("slipway:write")), with(issue("other:write")), with(issue("slipway:read")),
+	} {
+		refused.fails("apply", "--yes").prints("Temporal refuses", "TEMPORAL_API_KEY", "namespace slipway")
 	}
-	with(issue("other:write")).worker().exits(1).says("Temporal refuses")
+	with(issue("other:write")).startRemoteWorker().exits(1).prints("Temporal refuses")
 	assert.Empty(t, w.started())
 
-	// As it is after $(cat file) of a file from Windows.
-	with(issue("slipway:write")+"\r").ok("apply", "--yes").says("1 completed")
+	// A key that $(cat file) has read from a Windows file ends with a carriage return.
+	with(issue("slipway:write")+"\r").ok("apply", "--yes").prints("1 completed")
 	for _, command := range []string{"status", "sync", "history", "doctor", "destroy --yes"} {
 		w.ok(strings.Fields(command)...)
 	}
 }
 
 // natsAccount writes a server's settings, and returns the credentials file of the one user that they let in.
-func (w *world) natsAccount(file, address string) []byte {
+func (w *workstation) natsAccount(file, address string) []byte {
 	newKey := func(kind nkeys.PrefixByte) (nkeys.KeyPair, string) {
 		pair, err := nkeys.CreatePair(kind)
 		require.NoError(w.t, err)
@@ -83,8 +88,14 @@ func (w *world) natsAccount(file, address string) []byte {
 	operator, operatorID := newKey(nkeys.PrefixByteOperator)
 	account, accountID := newKey(nkeys.PrefixByteAccount)
 	user, userID := newKey(nkeys.PrefixByteUser)
-	w.write(file, fmt.Sprintf("listen: %q\noperator: %q\nresolver: MEMORY\nresolver_preload: {%s: %q}\n",
-		address, sign(natsjwt.NewOperatorClaims(operatorID), operator), accountID, sign(natsjwt.NewAccountClaims(accountID), operator)))
+	operatorJWT := sign(natsjwt.NewOperatorClaims(operatorID), operator)
+	accountJWT := sign(natsjwt.NewAccountClaims(accountID), operator)
+	w.write(file, fmt.Sprintf(`listen: %q
+operator: %q
+resolver: MEMORY
+resolver_preload: {%s: %q}
+`, address, operatorJWT, accountID, accountJWT))
+
 	seed, err := user.Seed()
 	require.NoError(w.t, err)
 	credentials, err := natsjwt.FormatUserConfig(sign(natsjwt.NewUserClaims(userID), account), seed)
@@ -97,15 +108,16 @@ func TestEventsLogInWithACredentialsFile(t *testing.T) {
 	w.serve()
 	address := hostPort(sshd.Address())
 	credentials := w.natsAccount("nats.conf", address)
-	startProcess(t, w.command(peer.Find(t, "nats-server"), "--config", "nats.conf")).says("Server is ready")
+	w.startNATS("--config", "nats.conf")
 	_, err := nats.Connect(address)
 	require.ErrorIs(t, err, nats.ErrAuthorization)
 	bus, err := nats.Connect(address, nats.UserCredentialBytes(credentials))
 	require.NoError(t, err)
 	defer bus.Close()
-	published := &inbox{byID: map[string]event{}}
+	published := newEventCollector()
 	_, err = bus.Subscribe("slipway.>", func(m *nats.Msg) { published.add(m.Data) })
-	require.NoError(t, cmp.Or(err, bus.Flush()))
+	require.NoError(t, err)
+	require.NoError(t, bus.Flush())
 
 	w.write("user.creds", strings.ReplaceAll(string(credentials), "\n", "\r\n"))
 	w.tasks("app")

@@ -26,8 +26,8 @@ func configMap(name, value string) string {
 	return fmt.Sprintf("{apiVersion: v1, kind: ConfigMap, metadata: {name: %s}, data: {value: %q}}\n", name, value)
 }
 
-// values returns what the namespace's ConfigMaps hold under the key "value".
-func (w kubeWorld) values() map[string]string {
+// configMapValues returns what the namespace's ConfigMaps hold under the key "value".
+func (w kubeWorkstation) configMapValues() map[string]string {
 	w.t.Helper()
 	list, err := w.ns.API.CoreV1().ConfigMaps(w.ns.Name).List(w.t.Context(), metav1.ListOptions{})
 	require.NoError(w.t, err)
@@ -40,11 +40,11 @@ func (w kubeWorld) values() map[string]string {
 	return values
 }
 
-// delivers writes a spec whose gates pass at once.
-func (w kubeWorld) delivers(section string) { w.kubernetes("\nconverge: {@OWN@}" + section) }
+// deploySpec writes a spec whose gates pass at once.
+func (w kubeWorkstation) deploySpec(section string) { w.kubernetes("\nconverge: {@OWN@}" + section) }
 
-// chart writes one that puts its values "text" and "db.password" in a ConfigMap named after the release.
-func (w kubeWorld) chart(folder string) {
+// chart writes a Helm chart that puts its values "text" and "db.password" in a ConfigMap named after the release.
+func (w kubeWorkstation) chart(folder string) {
 	w.write(folder+"/Chart.yaml", "{apiVersion: v2, name: note, version: 1.0.0}")
 	w.write(folder+"/values.yaml", "{text: plain, db: {password: none}}")
 	w.write(folder+"/templates/note.yaml", `
@@ -60,47 +60,57 @@ func TestManifestsAreAppliedCorrectedAndPruned(t *testing.T) {
 	w.ns.Apply(`{apiVersion: v1, kind: ConfigMap, metadata: {name: theirs, namespace: @NS@}, data: {other: x}}`)
 	w.write("objects/a.yaml", configMap("a", "first")+"---\n"+configMap("theirs", "added"))
 	w.write("objects/b.yml", "\ufeff"+strings.ReplaceAll(configMap("b", "only-in-a-manifest"), "\n", "\r\n"))
-	w.delivers("\nmanifests: [{path: objects, namespace: @NS@}]")
+	w.deploySpec("\nmanifests: [{path: objects, namespace: @NS@}]")
 	assert.Regexp(t, `(?i)\+ .*configmap.*\bb\b`, w.ok("plan").stdout.String())
-	assert.Empty(t, w.values(), "a plan writes nothing")
+	assert.Empty(t, w.configMapValues(), "a plan writes nothing")
 	w.ok("apply", "--yes")
-	assert.Equal(t, map[string]string{"a": "first", "b": "only-in-a-manifest", "theirs": "added"}, w.values())
+	assert.Equal(t, map[string]string{"a": "first", "b": "only-in-a-manifest", "theirs": "added"}, w.configMapValues())
 	w.ok("plan", "--exit-code")
 
-	_, err := w.ns.API.CoreV1().ConfigMaps(w.ns.Name).Patch(t.Context(), "a", types.MergePatchType, []byte(`{"data": {"value": "edited"}}`), metav1.PatchOptions{})
+	patch := []byte(`{"data": {"value": "edited"}}`)
+	configMaps := w.ns.API.CoreV1().ConfigMaps(w.ns.Name)
+	_, err := configMaps.Patch(t.Context(), "a", types.MergePatchType, patch, metav1.PatchOptions{})
 	require.NoError(t, err)
 	w.ok("apply", "--yes")
-	assert.Equal(t, "first", w.values()["a"])
+	assert.Equal(t, "first", w.configMapValues()["a"])
 
 	w.write("objects/a.yaml", configMap("a", "second"))
 	require.NoError(t, os.Remove(w.path("objects/b.yml")))
 	w.ok("apply", "--yes")
-	assert.Equal(t, "second", w.values()["a"])
-	assert.NotContains(t, w.values(), "b")
-	theirs, err := w.ns.API.CoreV1().ConfigMaps(w.ns.Name).Get(t.Context(), "theirs", metav1.GetOptions{})
+	assert.Equal(t, "second", w.configMapValues()["a"])
+	assert.NotContains(t, w.configMapValues(), "b")
+	theirs, err := configMaps.Get(t.Context(), "theirs", metav1.GetOptions{})
 	require.NoError(t, err, "what Slipway did not create is never pruned")
 	assert.Equal(t, "x", theirs.Data["other"])
 
-	w.write("objects/a.yaml", configMap("a", "second")+"---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: theirs}, data: {other: z}}")
+	const conflicting = "{apiVersion: v1, kind: ConfigMap, metadata: {name: theirs}, data: {other: z}}"
+	w.write("objects/a.yaml", configMap("a", "second")+"---\n"+conflicting)
 	assert.Contains(t, w.fails("apply", "--yes").output(), "conflict")
 	assert.NotContains(t, w.everythingStored(server.Address), "only-in-a-manifest")
 	assertReplays(t, w.histories(server.Address))
 }
 
-func TestAKindAndItsObjectsGoInTogether(t *testing.T) {
+func TestACustomResourceAndItsDefinitionAreAppliedTogether(t *testing.T) {
 	w := withKubernetes(t)
 	w.serve()
 	const object = "{apiVersion: @NS@.test/v1, kind: Note, metadata: {name: one, namespace: @NS@-more}}\n---\n"
-	const definition = `{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: notes.@NS@.test}, spec: {group: @NS@.test,
-  scope: Namespaced, names: {kind: Note, plural: notes}, versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]}}
+	const definition = `apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: notes.@NS@.test}
+spec:
+  group: @NS@.test
+  scope: Namespaced
+  names: {kind: Note, plural: notes}
+  versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]
 ---
 `
 	const namespace = "{apiVersion: v1, kind: Namespace, metadata: {name: @NS@-more}}"
 	w.write("all.yaml", w.expand(object+definition+namespace))
-	w.delivers("\nmanifests: [all.yaml]")
+	w.deploySpec("\nmanifests: [all.yaml]")
 	w.ok("apply", "--yes")
 	exists := func() error {
-		return w.ns.API.CoreV1().RESTClient().Get().AbsPath(w.expand("/apis/@NS@.test/v1/namespaces/@NS@-more/notes/one")).Do(t.Context()).Error()
+		path := w.expand("/apis/@NS@.test/v1/namespaces/@NS@-more/notes/one")
+		return w.ns.API.CoreV1().RESTClient().Get().AbsPath(path).Do(t.Context()).Error()
 	}
 	require.NoError(t, exists())
 
@@ -118,31 +128,38 @@ func TestAReleaseIsInstalledUpgradedAndRemoved(t *testing.T) {
 	server := w.serve()
 	w.chart("note")
 	w.write("password", "{{ fail }},a=b")
-	const release = "\nhelm: {memo: {chart: ./note, namespace: @NS@, values: {text: %s}, secret_values: {db.password: {file: password}}}}"
-	w.delivers(fmt.Sprintf(release, "hello"))
+	const release = `
+helm:
+  memo:
+    chart: ./note
+    namespace: @NS@
+    values: {text: %s}
+    secret_values: {db.password: {file: password}}`
+	w.deploySpec(fmt.Sprintf(release, "hello"))
 	w.ok("apply", "--yes")
 	w.ok("apply", "--yes")
-	assert.Equal(t, map[string]string{"memo": "hello {{ fail }},a=b 1"}, w.values(), "an unchanged release gets no revision")
+	assert.Equal(t, map[string]string{"memo": "hello {{ fail }},a=b 1"}, w.configMapValues(),
+		"an unchanged release gets no revision")
 
 	w.write("password", "another-password")
 	assert.Contains(t, w.ok("plan").stdout.String(), "memo")
 	w.ok("apply", "--yes")
-	assert.Equal(t, "hello another-password 2", w.values()["memo"])
+	assert.Equal(t, "hello another-password 2", w.configMapValues()["memo"])
 	assert.NotContains(t, w.everythingStored(server.Address), "another-password")
 
 	w.write("other.yaml", strings.Replace(w.read("cluster.yaml"), "name: shop", "name: other", 1))
 	assert.Contains(t, w.fails("apply", "--yes", "-f", "other.yaml").output(), "memo")
-	assert.Equal(t, "hello another-password 2", w.values()["memo"], "another cluster's release is left alone")
+	assert.Equal(t, "hello another-password 2", w.configMapValues()["memo"], "another cluster's release is left alone")
 
-	w.delivers("")
+	w.deploySpec("")
 	assert.Contains(t, w.fails("apply", "--yes").output(), "--allow-destroy")
 	w.ok("apply", "--yes", "--allow-destroy")
-	assert.Empty(t, w.values())
+	assert.Empty(t, w.configMapValues())
 	assertReplays(t, w.histories(server.Address))
 }
 
 // packagedChart returns the archive, which it leaves in repository/.
-func (w kubeWorld) packagedChart() []byte {
+func (w kubeWorkstation) packagedChart() []byte {
 	w.chart("note")
 	loaded, err := loader.Load(w.path("note"))
 	require.NoError(w.t, err)
@@ -157,21 +174,25 @@ func TestAChartFromARepositoryIsChecked(t *testing.T) {
 	w := withKubernetes(t)
 	w.serve()
 	content := w.packagedChart()
-	w.write("repository/index.yaml", "{apiVersion: v1, entries: {note: [{apiVersion: v2, name: note, version: 1.0.0, urls: [note-1.0.0.tgz]}]}}")
+	w.write("repository/index.yaml", `apiVersion: v1
+entries:
+  note: [{apiVersion: v2, name: note, version: 1.0.0, urls: [note-1.0.0.tgz]}]`)
 	repository := httptest.NewServer(http.FileServer(http.Dir(w.path("repository"))))
 	defer repository.Close()
 	use := func(version string, sum [sha256.Size]byte) {
-		w.delivers(fmt.Sprintf("\nhelm: {memo: {chart: note, repo: %q, version: %s, sha256: \"%x\", namespace: @NS@}}", repository.URL, version, sum))
+		w.deploySpec(fmt.Sprintf(`
+helm:
+  memo: {chart: note, repo: %q, version: %s, sha256: "%x", namespace: @NS@}`, repository.URL, version, sum))
 	}
 
 	use("1.0.0", sha256.Sum256(nil))
 	assert.Contains(t, w.fails("apply", "--yes").output(), fmt.Sprintf("%x", sha256.Sum256(content)))
 	use("2.0.0", sha256.Sum256(content))
 	assert.Contains(t, w.fails("apply", "--yes").output(), "2.0.0")
-	assert.Empty(t, w.values())
+	assert.Empty(t, w.configMapValues())
 	use("1.0.0", sha256.Sum256(content))
 	w.ok("apply", "--yes")
-	assert.Equal(t, map[string]string{"memo": "plain none 1"}, w.values())
+	assert.Equal(t, map[string]string{"memo": "plain none 1"}, w.configMapValues())
 }
 
 func TestAChartFromARegistryWithALogin(t *testing.T) {
@@ -180,30 +201,45 @@ func TestAChartFromARegistryWithALogin(t *testing.T) {
 	w.serve()
 	const password = "a-registry's-password"
 	ip, port := sshd.Address()
-	address, trusting := hostPort(ip, port), &http.Client{Transport: &http.Transport{TLSClientConfig: w.certify(ip)}}
+	address := hostPort(ip, port)
+	httpClient := &http.Client{Transport: &http.Transport{TLSClientConfig: w.writeCertificate(ip)}}
 	hash, err := bcrypt.GenerateFromPassword([]byte(password), bcrypt.MinCost)
 	require.NoError(t, err)
 	w.write("htpasswd", "shop:"+string(hash))
-	w.write("registry.yaml", fmt.Sprintf(`{version: 0.1, storage: {inmemory: {}}, auth: {htpasswd: {realm: test, path: htpasswd}},
-  http: {addr: %q, tls: {certificate: tls.crt, key: tls.key}}}`, address))
-	startProcess(t, w.command(peer.Find(t, "docker-registry"), "serve", "registry.yaml")).says("listening on")
-	charts, err := registry.NewClient(registry.ClientOptHTTPClient(trusting), registry.ClientOptBasicAuth("shop", password), registry.ClientOptCredentialsFile(w.path("logins.json")))
+	w.write("registry.yaml", fmt.Sprintf(`version: 0.1
+storage: {inmemory: {}}
+auth: {htpasswd: {realm: test, path: htpasswd}}
+http: {addr: %q, tls: {certificate: tls.crt, key: tls.key}}`, address))
+	startProcess(t, w.command(peer.Find(t, "docker-registry"), "serve", "registry.yaml")).prints("listening on")
+	charts, err := registry.NewClient(
+		registry.ClientOptHTTPClient(httpClient),
+		registry.ClientOptBasicAuth("shop", password),
+		registry.ClientOptCredentialsFile(w.path("logins.json")),
+	)
 	require.NoError(t, err)
 	_, err = charts.Push(w.packagedChart(), address+"/charts/note:1.0.0")
 	require.NoError(t, err)
 	use := func(version, password, more string) {
 		w.write("password", password)
-		w.delivers(fmt.Sprintf("\nhelm: {memo: {chart: 'oci://%s/charts/note', version: %s, username: shop, password: {file: password}, namespace: @NS@%s}}", address, version, more))
+		w.deploySpec(fmt.Sprintf(`
+helm:
+  memo:
+    chart: oci://%s/charts/note
+    version: %s
+    username: shop
+    password: {file: password}
+    namespace: @NS@
+    %s`, address, version, more))
 	}
 
 	use("1.0.0", password, "")
-	w.fails("apply", "--yes").says("unknown authority", "set ca")
-	use("1.0.0", "a-wrong-password", ", ca: tls.crt")
-	w.fails("apply", "--yes").says("check username and password")
-	use("2.0.0", password, ", ca: tls.crt")
-	w.fails("apply", "--yes").says("has no version 2.0.0")
-	assert.Empty(t, w.values())
-	use("1.0.0", password, ", ca: tls.crt")
+	w.fails("apply", "--yes").prints("unknown authority", "set ca")
+	use("1.0.0", "a-wrong-password", "ca: tls.crt")
+	w.fails("apply", "--yes").prints("check username and password")
+	use("2.0.0", password, "ca: tls.crt")
+	w.fails("apply", "--yes").prints("has no version 2.0.0")
+	assert.Empty(t, w.configMapValues())
+	use("1.0.0", password, "ca: tls.crt")
 	w.ok("apply", "--yes")
-	assert.Equal(t, map[string]string{"memo": "plain none 1"}, w.values())
+	assert.Equal(t, map[string]string{"memo": "plain none 1"}, w.configMapValues())
 }

@@ -19,34 +19,40 @@ import (
 
 var controlPlane kubetest.Shared //nolint:gochecknoglobals // It takes seconds to start, so the tests share it.
 
-// kubeWorld is a world with a namespace in a real control plane, and a kubeconfig for it.
-type kubeWorld struct {
-	*world
+// kubeWorkstation is a workstation with a namespace in a real control plane, and a kubeconfig for it.
+type kubeWorkstation struct {
+	*workstation
 	ns *kubetest.Namespace
 }
 
-func withKubernetes(t *testing.T) kubeWorld {
+func withKubernetes(t *testing.T) kubeWorkstation {
 	t.Helper()
 	plane := controlPlane.Reserve(t)
-	w := kubeWorld{newWorld(t), plane().Namespace(t)}
+	w := kubeWorkstation{newWorkstation(t), plane().Namespace(t)}
 	w.write("kubeconfig", w.ns.Kubeconfig(w.ns.Address, w.ns.AdminToken))
 	return w
 }
 
-// expand fills in @NS@, a quick poll for @POLL@, and for @OWN@ the start of a converge section that keeps to the test's namespace.
-func (w kubeWorld) expand(text string) string {
-	return strings.NewReplacer("@NS@", w.ns.Name, "@POLL@", "poll: 100ms",
-		"@OWN@", "namespaces: ["+w.ns.Name+"], stability: {window: 1ms, poll: 100ms}").Replace(text)
+// expand fills in the placeholders of a spec. @NS@ is the test's namespace, and @POLL@ is a short poll interval. @OWN@
+// has the first keys of a converge section, which limit the gates to that namespace and make them quick.
+func (w kubeWorkstation) expand(text string) string {
+	return strings.NewReplacer(
+		"@NS@", w.ns.Name,
+		"@POLL@", "poll: 100ms",
+		"@OWN@", "namespaces: ["+w.ns.Name+"], stability: {window: 1ms, poll: 100ms}",
+	).Replace(text)
 }
 
 // kubernetes writes a spec with no servers, and this in its kubernetes section.
-func (w kubeWorld) kubernetes(section string) {
+func (w kubeWorkstation) kubernetes(section string) {
 	w.t.Helper()
-	w.write("cluster.yaml", w.expand("name: shop\nkubernetes:\n  kubeconfig: {file: kubeconfig}"+strings.ReplaceAll(section, "\n", "\n  ")))
+	indented := strings.ReplaceAll(section, "\n", "\n  ")
+	w.write("cluster.yaml", w.expand("name: shop\nkubernetes:\n  kubeconfig: {file: kubeconfig}"+indented))
 }
 
-// edge starts a TLS server for hosts under shop.test, writes its certificate to ca.pem, and returns its address.
-func (w kubeWorld) edge(handler http.HandlerFunc) string {
+// startIngress starts a TLS server for hosts under shop.test, writes its certificate to ca.pem, and returns its
+// address.
+func (w kubeWorkstation) startIngress(handler http.HandlerFunc) string {
 	w.t.Helper()
 	certificate, key, err := cert.GenerateSelfSignedCertKey("shop.test", nil, []string{"*.shop.test"})
 	require.NoError(w.t, err)
@@ -54,7 +60,8 @@ func (w kubeWorld) edge(handler http.HandlerFunc) string {
 	require.NoError(w.t, err)
 	w.write("ca.pem", string(certificate))
 	server := httptest.NewUnstartedServer(handler)
-	server.TLS, server.Config.ErrorLog = &tls.Config{Certificates: []tls.Certificate{pair}}, log.New(io.Discard, "", 0)
+	server.TLS = &tls.Config{Certificates: []tls.Certificate{pair}}
+	server.Config.ErrorLog = log.New(io.Discard, "", 0)
 	server.StartTLS()
 	w.t.Cleanup(server.Close)
 	return server.Listener.Addr().String()
@@ -95,13 +102,13 @@ func convergenceOf(p *process) convergence {
 }
 
 // converge runs the command to its end, and checks its exit status.
-func (w kubeWorld) converge(status int, flags ...string) convergence {
+func (w kubeWorkstation) converge(status int, flags ...string) convergence {
 	w.t.Helper()
 	return convergenceOf(w.start(append([]string{"converge", "--json"}, flags...)...).exits(status))
 }
 
-// awaitStatus waits until what slipway status says of Kubernetes is as wanted.
-func (w kubeWorld) awaitStatus(what string, wanted func(convergence) bool) {
+// awaitStatus waits until the convergence in slipway status is as wanted.
+func (w kubeWorkstation) awaitStatus(what string, wanted func(convergence) bool) {
 	w.t.Helper()
 	peer.Await(w.t, what, func() bool {
 		c := convergenceOf(w.ok("status", "--json"))
