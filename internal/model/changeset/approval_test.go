@@ -51,7 +51,12 @@ func TestLiftingASafeguardNeedsApproval(t *testing.T) {
 		{name: "another firewall", edits: []string{"type:", "firewall: [{port: 22}], type:"}},
 		{name: "no firewall", edits: noFirewall, loss: firewallLoss},
 		{name: "firewall: none", edits: []string{"type:", "firewall: none, type:"}, loss: firewallLoss},
-		{name: "no firewall on a recreated server", edits: noFirewall, given: []option{deletedByHand(1)}, loss: firewallLoss},
+		{
+			name:  "no firewall on a recreated server",
+			edits: noFirewall,
+			given: []option{deletedByHand(1)},
+			loss:  firewallLoss,
+		},
 		{name: "someone else's firewall stays", edits: noFirewall, given: []option{foreignFirewall}},
 		{name: "a server", edits: unprotectServer, loss: protectionLoss},
 		{
@@ -62,7 +67,11 @@ func TestLiftingASafeguardNeedsApproval(t *testing.T) {
 		},
 		{name: "an existing host", edits: []string{"test, protect: true", "test"}, loss: "lift the protection of host nas"},
 		{name: "a volume", edits: []string{"10, protect: true", "10"}, loss: "lift the protection of volume shop-db-data"},
-		{name: "an address", edits: []string{"{protect: true}", "{}"}, loss: "lift the protection of floating IP shop-front"},
+		{
+			name:  "an address",
+			edits: []string{"{protect: true}", "{}"},
+			loss:  "lift the protection of floating IP shop-front",
+		},
 		{name: "a balancer", given: []option{publishing(balancerDeletion())}, loss: "delete load balancer shop-www"},
 		{name: "a zone", given: []option{publishing(zoneDeletion)}, loss: "delete DNS zone shop.test"},
 	}

@@ -76,7 +76,11 @@ func TestCreatingAndChangingTheNetwork(t *testing.T) {
 			steps:   []string{"ensure " + networkName},
 			warning: "stays while it holds shop-a",
 		},
-		{name: "an overlapping subnet", edits: []string{"10.0.0.0/24", "10.0.0.0/23"}, refusal: "overlaps one that is in use"},
+		{
+			name:    "an overlapping subnet",
+			edits:   []string{"10.0.0.0/24", "10.0.0.0/23"},
+			refusal: "overlaps one that is in use",
+		},
 		{
 			name: "a subnet that others have added",
 			given: []option{func(in *Input) {

@@ -142,7 +142,10 @@ func TestChangingServers(t *testing.T) {
 			edits:   []string{"tasks:", "labels: {tier: web}, tasks:"},
 			changes: []string{"change server shop-a: set its labels"},
 		},
-		{name: "labels that others have added", given: []option{func(in *Input) { in.Project.Servers[0].Labels["x"] = "1" }}},
+		{
+			name:  "labels that others have added",
+			given: []option{func(in *Input) { in.Project.Servers[0].Labels["x"] = "1" }},
+		},
 		{
 			name:    "protection",
 			edits:   []string{"tasks:", "protect: true, tasks:"},

@@ -27,7 +27,11 @@ func TestCreatingAndChangingVolumes(t *testing.T) {
 				assert.Equal(t, VerbEnsure, result.Work.Servers["db-1"].Volumes[0].Verb)
 			},
 		},
-		{name: "a larger size", edits: []string{"size: 10", "size: 20"}, changes: []string{changed + "grow from 10 to 20 GB"}},
+		{
+			name:    "a larger size",
+			edits:   []string{"size: 10", "size: 20"},
+			changes: []string{changed + "grow from 10 to 20 GB"},
+		},
 		{
 			name:    "a smaller size",
 			given:   []option{func(in *Input) { in.Project.Volumes[0].Size = 20 }},

@@ -1,103 +1,164 @@
 package changeset
 
 import (
-	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/slipway/slipway/internal/base/text"
 	"github.com/slipway/slipway/internal/model/cluster"
 	"github.com/slipway/slipway/internal/model/desired"
-	"github.com/slipway/slipway/internal/model/hetzner/inventory"
 	"github.com/slipway/slipway/internal/model/kubernetes/kubeadm"
 	"github.com/slipway/slipway/internal/model/task/ledger"
 )
 
-// KindEtcd is the data of a Kubernetes cluster.
-const KindEtcd inventory.Kind = "etcd"
-
-func (k ServerRecord) hasJoined() bool {
-	return k.Host.Node != nil && (k.Entry(k.Host.Node.Task).State == ledger.Completed || k.NodeVersion != "")
+func (r *ServerRecord) hasJoinedKubernetes() bool {
+	if r.Host.Node == nil {
+		return false
+	}
+	return r.NodeVersion != "" || r.Entry(r.Host.Node.Task).State == ledger.Completed
 }
 
-// kubernetes refuses what would cost the cluster its data, its address, or a supported mix of versions.
-func (b *builder) kubernetes() {
-	var going, staying []string
-	for i, member := range b.Roster {
-		known := b.Records[i]
-		if !known.hasJoined() {
+// checkKubernetes refuses what would cost a Kubernetes cluster its data, its address, or a supported mix of versions.
+func checkKubernetes(in Input, servers roster, out *draft) {
+	var leaving, staying roster
+	for _, s := range servers {
+		if !s.record.hasJoinedKubernetes() {
 			continue
 		}
-		goes := b.Selected.Has(i) && (b.Operation == cluster.Destroy || b.out.Work.RemoveServers.Has(i) || b.orders[i].ReplaceID != 0 || b.orders[i].GoneID != 0)
-		if b.Operation == cluster.Apply && i < len(b.Desired.Servers) {
-			b.compareMembership(i, goes)
+		losesMachine := s.isRemoved || s.work.ReplaceID != 0 || s.work.GoneID != 0
+		leaves := s.isSelected && (in.Operation == cluster.Destroy || losesMachine)
+
+		if in.Operation == cluster.Apply && s.want != nil {
+			if err := checkNodeChange(in, servers, s, leaves); err != nil {
+				out.refuseWith(err)
+			}
 		}
-		if known.Host.IsControlPlane() && goes {
-			going = append(going, member.Name)
-		} else if known.Host.IsControlPlane() {
-			staying = append(staying, member.Name)
+
+		if !s.record.Host.IsControlPlane() {
+			continue
+		}
+		if leaves {
+			leaving = append(leaving, s)
+		} else {
+			staying = append(staying, s)
 		}
 	}
-	newcomer := func(server desired.Server) bool {
-		return server.IsControlPlane() && !slices.Contains(going, server.Name)
-	}
-	alive := slices.ContainsFunc(going, func(name string) bool { return b.orders[slices.Index(cluster.Names(b.Roster), name)].GoneID == 0 })
-	switch {
-	case len(going) == 0 || len(staying) > 0:
-	case !alive:
-		b.refuse("every control plane is gone, and a new one would have none to join; destroy the cluster, and apply afresh")
-	case len(going) > 1 && b.Operation == cluster.Apply && len(b.Replace) > 0:
-	case b.Operation == cluster.Destroy || !slices.ContainsFunc(b.Desired.Servers, newcomer):
-		b.refuse("etcd would lose its quorum and its data with %s, since no other control plane stays; add one first, or destroy the whole cluster", text.List(going))
+
+	if len(leaving) > 0 && len(staying) == 0 {
+		checkEtcdSurvives(in, servers, leaving, out)
 	}
 }
 
-func (b *builder) compareMembership(i int, goes bool) {
-	known, host := b.Records[i], b.Desired.Servers[i].Host
-	was, wanted := known.Host.Node, host.Node
-	switch {
-	case wanted == nil && b.Selected.Has(i):
-		b.refuse("%s is a node, and would stop being one without leaving the cluster; first run: slipway node remove %[1]s", host.Name)
-	case wanted == nil:
-	case known.Host.IsControlPlane() != host.IsControlPlane():
-		b.refuse("%s cannot change between a control plane and a worker; first run: slipway node remove %[1]s", host.Name)
-	case was.Endpoint != wanted.Endpoint || b.movesAPI(was.APIService, wanted.APIService):
-		b.refuse("the API's address is in every node's certificates, and cannot change; put kubernetes.api and its service's load_balancer back")
-	case known.NodeVersion == "" || known.NodeVersion == wanted.Version:
-	case kubeadm.CheckUpgrade(known.NodeVersion, wanted.Version) != nil:
-		b.refuse("%v", kubeadm.CheckUpgrade(known.NodeVersion, wanted.Version))
-	case !host.IsControlPlane():
-	case !b.Selected.Has(i) && b.changesNodeAfter(i):
-		b.refuse("%s would stay at Kubernetes %s while later nodes go to %s; control planes go first and in order, so leave it in", host.Name, known.NodeVersion, wanted.Version)
-	case goes:
-		b.refuse("%s cannot be made again in the apply that changes the version; keep Kubernetes %s until it is back", host.Name, known.NodeVersion)
+// checkEtcdSurvives is for a request in which every present control plane leaves. That works only if the run can hand
+// the data on to a new control plane first.
+func checkEtcdSurvives(in Input, servers, leaving roster, out *draft) {
+	anyExists := slices.ContainsFunc(leaving, func(s *server) bool { return s.work.GoneID == 0 })
+	if !anyExists {
+		out.refuse("every control plane is gone, and a new one would have none to join; " +
+			"destroy the cluster, and apply afresh")
+		return
 	}
+
+	if in.Operation == cluster.Apply {
+		// Control planes are replaced one at a time, so with several, one always holds the data.
+		replacesInTurn := len(leaving) > 1 && len(in.Replace) > 0
+		addsControlPlane := slices.ContainsFunc(servers.inSpec(), func(s *server) bool {
+			return s.want.IsControlPlane() && !slices.Contains(leaving, s)
+		})
+		if replacesInTurn || addsControlPlane {
+			return
+		}
+	}
+	out.refuse("etcd would lose its quorum and its data with %s, since no other control plane stays; "+
+		"add one first, or destroy the whole cluster", text.List(leaving.names()))
 }
 
-// changesNodeAfter reports whether a selected node that must wait for this control plane would get a new version.
-func (b *builder) changesNodeAfter(controlPlane int) bool {
-	for i, server := range b.Desired.Servers {
-		if b.Selected.Has(i) && server.Node != nil && b.Records[i].NodeVersion != server.Node.Version && (i > controlPlane || !server.IsControlPlane()) {
+// checkNodeChange returns why a node that has joined cannot become what the spec says, or nil.
+func checkNodeChange(in Input, servers roster, s *server, isRecreated bool) error {
+	applied := s.record.Host.Node
+	want := s.want.Node
+	if want == nil && s.isSelected {
+		return fmt.Errorf("%s is a node, and would stop being one without leaving the cluster; "+
+			"first run: slipway node remove %[1]s", s.Name)
+	}
+	if want == nil {
+		return nil
+	}
+	if s.record.Host.IsControlPlane() != s.want.IsControlPlane() {
+		return fmt.Errorf("%s cannot change between a control plane and a worker; "+
+			"first run: slipway node remove %[1]s", s.Name)
+	}
+
+	appliedBalancer := balancerIdentity(in.Applied, applied.APIService)
+	changesBalancer := appliedBalancer != "" && appliedBalancer != balancerIdentity(in.Desired, want.APIService)
+	if applied.Endpoint != want.Endpoint || changesBalancer {
+		return errors.New("the API's address is in every node's certificates, and cannot change; " +
+			"put kubernetes.api and its service's load_balancer back")
+	}
+	return checkNodeUpgrade(servers, s, isRecreated)
+}
+
+func checkNodeUpgrade(servers roster, s *server, isRecreated bool) error {
+	from := s.record.NodeVersion
+	to := s.want.Node.Version
+	if from == "" || from == to {
+		return nil
+	}
+	if err := kubeadm.CheckUpgrade(from, to); err != nil {
+		return err
+	}
+	if !s.want.IsControlPlane() {
+		return nil
+	}
+
+	if !s.isSelected && upgradesLaterNode(servers, s) {
+		return fmt.Errorf("%s would stay at Kubernetes %s while later nodes go to %s; "+
+			"control planes go first and in order, so leave it in", s.Name, from, to)
+	}
+	if isRecreated {
+		return fmt.Errorf("%s cannot be made again in the apply that changes the version; "+
+			"keep Kubernetes %s until it is back", s.Name, from)
+	}
+	return nil
+}
+
+// upgradesLaterNode reports whether a selected node that must wait for this control plane would get a new version.
+// All workers must wait for it, and so must the control planes that come after it in the roster.
+func upgradesLaterNode(servers roster, controlPlane *server) bool {
+	for _, s := range servers.inSpec().selected() {
+		changesVersion := s.want.Node != nil && s.record.NodeVersion != s.want.Node.Version
+		comesLater := s.index > controlPlane.index || !s.want.IsControlPlane()
+		if changesVersion && comesLater {
 			return true
 		}
 	}
 	return false
 }
 
-func (b *builder) movesAPI(was, is string) bool {
-	place := func(p *desired.Cluster, name string) string {
-		for _, service := range cmp.Or(p, &desired.Cluster{}).Services {
-			if service.Name == name && service.Balancer != nil {
-				return fmt.Sprint(service.Balancer.Name, service.Balancer.Port, service.Balancer.Hetzner.Token)
-			}
-		}
+// balancerIdentity returns a text that changes whenever the address of a service's balancer would.
+// It is empty if the desired state is nil, or the service has no balancer.
+func balancerIdentity(desiredState *desired.Cluster, serviceName string) string {
+	if desiredState == nil {
 		return ""
 	}
-	return place(b.Applied, was) != "" && place(b.Applied, was) != place(b.Desired, is)
+	for _, service := range desiredState.Services {
+		if service.Name == serviceName && service.Balancer != nil {
+			return fmt.Sprint(service.Balancer.Name, service.Balancer.Port, service.Balancer.Hetzner.Token)
+		}
+	}
+	return ""
 }
 
-func (b *builder) restore() {
-	b.change(Change{Action: Replace, Kind: KindEtcd, Name: b.owner.Cluster, Details: []string{
-		"with backup " + b.Subject, "all that Kubernetes has recorded since is lost, and its API is down meanwhile",
-	}})
+// planEtcdRestore shows a restore as a replacement, so that it needs approval.
+func planEtcdRestore(backup string, out *draft) {
+	out.addChange(Change{
+		Action: Replace,
+		Kind:   KindEtcd,
+		Name:   out.Cluster,
+		Details: []string{
+			"with backup " + backup,
+			"all that Kubernetes has recorded since is lost, and its API is down meanwhile",
+		},
+	})
 }

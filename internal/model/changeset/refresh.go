@@ -3,147 +3,155 @@ package changeset
 import (
 	"slices"
 
-	"github.com/slipway/slipway/internal/base/hostkey"
 	"github.com/slipway/slipway/internal/base/text"
+	"github.com/slipway/slipway/internal/model/cluster"
 	"github.com/slipway/slipway/internal/model/desired"
 	"github.com/slipway/slipway/internal/model/ownership"
 	"github.com/slipway/slipway/internal/model/task/ledger"
 )
 
-// HostObservation is what a host showed when Slipway logged in to it for a plan.
-type HostObservation struct {
-	// Error says why it could not be read. Nothing else is set then.
-	Error string
-	ledger.HostMarkers
-	Dir, Owner string
-	Mark       ownership.Mark
-	// NewKeys are those that nothing vouches for, and that a run would pin.
-	NewKeys []HostKey
-	// HostKey is the key that the host presented, and Pinned the one that the state has.
-	HostKey, PinnedKey hostkey.Key
+// refresher compares the state with what was observed on the hosts. It corrects the roster's copies of the ledgers,
+// from which the tasks are planned later.
+type refresher struct {
+	state cluster.State
+	tasks []desired.Task
+	force bool
+	out   *draft
+
+	// isOvertaken is true once a host has shown a state mark that this state does not know.
+	isOvertaken bool
 }
 
-// refresh compares the state with what the hosts show, and corrects the ledgers that the tasks are planned from.
-func (b *builder) refresh() {
-	if b.NoRefresh {
-		b.warn("--no-refresh: no host was logged in to, so the plan trusts what the state says of them")
-		return
+// refreshHosts reports whether this state is still the one that owns the hosts.
+func refreshHosts(in Input, servers roster, out *draft) bool {
+	if in.NoRefresh {
+		out.warn("--no-refresh: no host was logged in to, so the plan trusts what the state says of them")
+		return true
 	}
-	for i, server := range b.Desired.Servers {
-		seen := b.Records[i].Observed
-		switch {
-		case seen == nil:
-		case seen.Error != "":
-			b.Records[i].UpToDate = false
-			b.out.Unreachable = append(b.out.Unreachable, server.Name)
-			b.warn("%s could not be compared with the state, so an apply will fail on it: %s", server.Name, seen.Error)
-		default:
-			b.noteNewKeys(seen.NewKeys)
-			b.compareHost(i, server, seen)
+
+	r := refresher{state: in.State, tasks: in.Desired.Tasks, force: in.Force, out: out}
+	for _, s := range servers.inSpec() {
+		if s.record.Observed != nil {
+			r.refresh(s, s.record.Observed)
 		}
 	}
+	return !r.isOvertaken && out.Work.ForeignStateRefusal == ""
 }
 
-// noteNewKeys lists a bastion once, however many servers are behind it.
-func (b *builder) noteNewKeys(keys []HostKey) {
+func (r *refresher) refresh(s *server, host *HostObservation) {
+	// What a host that does not answer has installed is unknown. Its ledger stays as it is.
+	if host.Error != "" {
+		s.record.UpToDate = false
+		r.out.Unreachable = append(r.out.Unreachable, s.Name)
+		r.out.warn("%s could not be compared with the state, so an apply will fail on it: %s", s.Name, host.Error)
+		return
+	}
+	r.addNewHostKeys(host.NewKeys)
+
+	if host.Claimed && host.Owner != r.state.UID {
+		s.record.UpToDate = false
+		r.checkForeignHost(s, host)
+		return
+	}
+	if err := r.state.Marks.Check(s.Name, host.Mark); err != nil {
+		// One refusal is enough, however many hosts have the other copy's mark.
+		if !r.isOvertaken {
+			r.out.refuseWith(err)
+		}
+		r.isOvertaken = true
+		return
+	}
+
+	hasPinnedKey := host.HostKey == host.PinnedKey
+	if !host.Claimed || !hasPinnedKey {
+		s.record.UpToDate = false
+	}
+	// A host with another key and without Slipway's directory is another machine, so its markers mean nothing.
+	// The run refuses it, or starts its tasks afresh if it has enrolled again.
+	isOtherMachine := !host.Claimed && !hasPinnedKey
+	if isOtherMachine && !r.force {
+		return
+	}
+
+	differences := r.markerDifferences(s, host.HostMarkers)
+	if len(differences) > 0 {
+		s.record.UpToDate = false
+		r.acceptMarkers(s, differences)
+	}
+}
+
+// addNewHostKeys lists a bastion once, however many servers are behind it.
+func (r *refresher) addNewHostKeys(keys []HostKey) {
 	for _, key := range keys {
-		if !slices.Contains(b.out.NewHostKeys, key) {
-			b.out.NewHostKeys = append(b.out.NewHostKeys, key)
+		if !slices.Contains(r.out.NewHostKeys, key) {
+			r.out.NewHostKeys = append(r.out.NewHostKeys, key)
 		}
 	}
 }
 
-func (b *builder) compareHost(i int, server desired.Server, seen *HostObservation) {
-	known := &b.Records[i]
-	if seen.Claimed && seen.Owner != b.owner.UID {
-		known.UpToDate = false
-		hasCompleted := slices.ContainsFunc(seen.Tasks, func(t ledger.Marker) bool { return t.Content != "" })
-		if hasCompleted && !b.Force {
-			b.refuseForeign(server.Name + ": " + ownership.ForeignHostError(seen.Dir, b.owner.Cluster, seen.Owner).Error())
-		}
-		return
+// checkForeignHost refuses a host on which another state has completed a task, unless the request has --force.
+func (r *refresher) checkForeignHost(s *server, host *HostObservation) {
+	hasCompletedTask := slices.ContainsFunc(host.Tasks, func(marker ledger.Marker) bool { return marker.Content != "" })
+	if hasCompletedTask && !r.force {
+		err := ownership.ForeignHostError(host.Dir, r.state.Cluster, host.Owner)
+		r.out.refuseForeignState(s.Name + ": " + err.Error())
 	}
-	if err := b.State.Marks.Check(server.Name, seen.Mark); err != nil {
-		b.refuseOvertaken(err)
-		return
-	}
-	known.UpToDate = known.UpToDate && seen.Claimed && seen.HostKey == seen.PinnedKey
-	// Another key and no folder is another machine. The run refuses it, or starts it afresh if it has enrolled again.
-	if !seen.Claimed && seen.HostKey != seen.PinnedKey && !b.Force {
-		return
-	}
-	differences := b.differences(known, server, seen.HostMarkers)
-	if len(differences) == 0 {
-		return
-	}
-	known.UpToDate = false
-	b.takeDifferences(i, server.Name, differences)
 }
 
-// differences leaves out the tasks that have no marker on the host: the worker's, and those that an image has just brought.
-func (b *builder) differences(known *ServerRecord, server desired.Server, host ledger.HostMarkers) []ledger.Marker {
+// markerDifferences leaves out the tasks that are not expected to have a marker: those that run on the worker, and
+// those from the server's image whose markers have yet to be written.
+func (r *refresher) markerDifferences(s *server, markers ledger.HostMarkers) []ledger.Marker {
 	formerNames := map[string]string{}
-	unmarked := slices.Clone(known.Unmarked)
-	for _, index := range server.Tasks {
-		task := &b.Desired.Tasks[index]
+	unmarked := slices.Clone(s.record.Unmarked)
+	for _, index := range s.want.Tasks {
+		task := &r.tasks[index]
 		formerNames[task.Name] = task.RenamedFrom
 		if task.Local {
 			unmarked = append(unmarked, task.Name)
 		}
 	}
-	return slices.DeleteFunc(known.MarkerDifferences(host, formerNames), func(t ledger.Marker) bool { return slices.Contains(unmarked, t.Task) })
+
+	differences := s.record.MarkerDifferences(markers, formerNames)
+	isUnmarked := func(marker ledger.Marker) bool { return slices.Contains(unmarked, marker.Task) }
+	return slices.DeleteFunc(differences, isUnmarked)
 }
 
-func (b *builder) takeDifferences(i int, server string, differences []ledger.Marker) {
-	orders := &b.orders[i]
-	var gone, back, other []string
+// acceptMarkers makes the ledger follow the host. With --force, a lost marker is written again from the ledger instead.
+func (r *refresher) acceptMarkers(s *server, differences []ledger.Marker) {
+	var lost, restored, otherVersion []string
 	for _, marker := range differences {
-		entry := b.Records[i].Entry(marker.Task)
+		entry := s.record.Entry(marker.Task)
 		switch {
 		case entry.LostMarker() && marker.Content == entry.Content:
-			back = append(back, marker.Task)
-			orders.Markers = append(orders.Markers, marker)
+			restored = append(restored, marker.Task)
 		case marker.Content != "":
-			other = append(other, marker.Task)
-			orders.Markers = append(orders.Markers, marker)
-		case b.Force:
-			orders.RewriteMarkers = append(orders.RewriteMarkers, marker.Task)
-			orders.Markers = append(orders.Markers, ledger.Marker{Task: marker.Task, Content: entry.Content})
+			otherVersion = append(otherVersion, marker.Task)
+		case r.force:
+			s.work.RewriteMarkers = append(s.work.RewriteMarkers, marker.Task)
+			marker.Content = entry.Content
 		default:
-			gone = append(gone, marker.Task)
-			orders.Markers = append(orders.Markers, marker)
+			lost = append(lost, marker.Task)
 		}
+		s.work.Markers = append(s.work.Markers, marker)
 	}
-	if len(gone) > 0 {
-		b.warn("%s has lost the completion markers of %s, so whether they are installed is unknown; "+
-			"install one again with --rerun, or keep it with slipway state set TASK completed", server, text.List(gone))
-	}
-	if len(other) > 0 {
-		b.warn("%s has another version of %s than this state has installed, and the plan goes by the host", server, text.List(other))
-	}
-	if len(back) > 0 {
-		details := []string{"record that the markers of " + text.List(back) + " are back"}
-		b.change(Change{Action: Update, Kind: KindHost, Name: server, Details: details})
-	}
-	if len(orders.RewriteMarkers) > 0 {
-		details := []string{"write the lost markers of " + text.List(orders.RewriteMarkers) + " again"}
-		b.change(Change{Action: Update, Kind: KindHost, Name: server, Details: details})
-	}
-	known := &b.Records[i]
-	known.Entries, known.Events = slices.Clone(known.Entries), slices.Clone(known.Events)
-	known.Ledger.RefreshFromMarkers(orders.Markers, ledger.Cause{})
-}
 
-// ChangedHostKeys names the hosts that show another key than they did when the approved plan was made.
-func (p *ChangeSet) ChangedHostKeys(approved *ChangeSet) (servers []string) {
-	shown := map[string]string{}
-	for _, key := range approved.NewHostKeys {
-		shown[key.Server] = key.Fingerprint
+	if len(lost) > 0 {
+		r.out.warn("%s has lost the completion markers of %s, so whether they are installed is unknown; "+
+			"install one again with --rerun, or keep it with slipway state set TASK completed", s.Name, text.List(lost))
 	}
-	for _, key := range p.NewHostKeys {
-		if fingerprint, listed := shown[key.Server]; listed && fingerprint != key.Fingerprint {
-			servers = append(servers, key.Server)
-		}
+	if len(otherVersion) > 0 {
+		r.out.warn("%s has another version of %s than this state has installed, and the plan goes by the host",
+			s.Name, text.List(otherVersion))
 	}
-	return servers
+	if len(restored) > 0 {
+		r.out.addUpdate(KindHost, s.Name, "record that the markers of "+text.List(restored)+" are back")
+	}
+	if len(s.work.RewriteMarkers) > 0 {
+		r.out.addUpdate(KindHost, s.Name, "write the lost markers of "+text.List(s.work.RewriteMarkers)+" again")
+	}
+
+	// The record still shares these slices with the input.
+	s.record.Entries = slices.Clone(s.record.Entries)
+	s.record.Events = slices.Clone(s.record.Events)
+	s.record.RefreshFromMarkers(s.work.Markers, ledger.Cause{})
 }

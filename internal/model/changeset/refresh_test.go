@@ -89,8 +89,10 @@ func TestRefresh(t *testing.T) {
 			check:   func(t *testing.T, result Result) { assert.Equal(t, 1, result.OutdatedCount()) },
 		},
 		{
-			name:  "another machine at the address is left to the run",
-			given: []option{firstHost(func(host *HostObservation) { *host = HostObservation{HostKey: "new", PinnedKey: "key"} })},
+			name: "another machine at the address is left to the run",
+			given: []option{
+				firstHost(func(host *HostObservation) { *host = HostObservation{HostKey: "new", PinnedKey: "key"} }),
+			},
 			check: upToDate(false, true),
 		},
 		{name: "another state's host", given: []option{otherOwner}, refusal: "with other state (UID another)"},
@@ -118,7 +120,12 @@ func TestApplySkipsOnlyServersThatAreUpToDate(t *testing.T) {
 			given: []option{refreshed, func(in *Input) { in.Project.Servers[0].IPv4 = "192.0.2.99" }},
 			check: upToDate(false, true),
 		},
-		{name: "a server that others go through", before: natSpec, given: []option{refreshed}, check: upToDate(false, true)},
+		{
+			name:   "a server that others go through",
+			before: natSpec,
+			given:  []option{refreshed},
+			check:  upToDate(false, true),
+		},
 		{name: "a server with a volume", before: volumeSpec, given: []option{refreshed}, check: upToDate(false)},
 	})
 }

@@ -7,137 +7,194 @@ import (
 	"github.com/slipway/slipway/internal/model/task/ledger"
 )
 
-// likelyRename is a warning that is shown before any refusal or other advice.
-func (b *builder) likelyRename(format string, args ...any) {
-	addOnce(&b.out.LikelyRenames, format, args...)
-	b.warn(format, args...)
+// warnOfRenames points out where something leaves the spec and something similar enters it. If the user meant a rename,
+// renamed_from keeps the first from being deleted.
+func warnOfRenames(applied, want *desired.Cluster, servers roster, out *draft) {
+	warnOfServerRenames(want.Tasks, servers, out)
+	for _, s := range servers.inSpec().selected() {
+		warnOfTaskRenames(want.Tasks, s, out)
+		warnOfVolumeRenames(s, out)
+	}
+	if applied != nil {
+		warnOfFloatingIPRenames(applied.Hetzner.FloatingIPs, want.Hetzner.FloatingIPs, out)
+	}
 }
 
-// flagRenames points out where something goes and its like comes, which renamed_from would make one.
-func (b *builder) flagRenames() {
-	b.flagServerRenames()
-	for i, server := range b.Desired.Servers {
-		if b.Selected.Has(i) {
-			b.flagTaskRenames(i, server)
-			b.flagVolumeRenames(i, server)
-		}
+// warnOfServerRenames pairs each dropped server with at most one new server. It looks for the same machine first, and
+// then for the same tasks.
+func warnOfServerRenames(tasks []desired.Task, servers roster, out *draft) {
+	isWantedPool := map[string]bool{}
+	for _, s := range servers.inSpec() {
+		isWantedPool[s.want.Pool] = true
 	}
-	b.flagFloatingIPRenames()
-}
+	dropped := servers.dropped()
+	added := servers.inSpec().filter(func(s *server) bool { return s.record.Host.Name == "" })
 
-// flagServerRenames pairs servers of the same type and image first, and then any that do the same work.
-func (b *builder) flagServerRenames() {
-	var gone, added []int
-	pools := map[string]bool{}
-	for i := range b.Roster {
-		if i >= len(b.Desired.Servers) {
-			gone = append(gone, i)
-			continue
-		}
-		pools[b.Desired.Servers[i].Pool] = true
-		if b.Records[i].Host.Name == "" {
-			added = append(added, i)
-		}
-	}
-	for _, similar := range []func(old, i int) bool{b.sameMachine, b.sameWork} {
-		var unpaired []int
-		for _, old := range gone {
-			was := &b.Records[old].Host
-			at := slices.IndexFunc(added, func(i int) bool {
-				// A pool that has only shrunk has not been renamed.
-				shrunk := was.Pool != "" && pools[was.Pool] && b.Desired.Servers[i].Pool != ""
-				return !shrunk && similar(old, i)
+	sameTasks := func(old, candidate *server) bool { return hasSameTasks(tasks, old, candidate) }
+	for _, isSimilar := range []func(old, candidate *server) bool{isSameMachine, sameTasks} {
+		var unpaired roster
+		for _, old := range dropped {
+			oldPool := old.record.Host.Pool
+			match := slices.IndexFunc(added, func(candidate *server) bool {
+				// A pool that is still in the spec has only shrunk, so no other pool is a new name for it.
+				poolHasShrunk := oldPool != "" && isWantedPool[oldPool] && candidate.want.Pool != ""
+				return !poolHasShrunk && isSimilar(old, candidate)
 			})
-			if at < 0 {
+			if match < 0 {
 				unpaired = append(unpaired, old)
 				continue
 			}
-			b.flagServerRename(was, &b.Desired.Servers[added[at]].Host)
-			added = slices.Delete(added, at, at+1)
+			warnOfServerRename(&old.record.Host, &added[match].want.Host, out)
+			added = slices.Delete(added, match, match+1)
 		}
-		gone = unpaired
+		dropped = unpaired
 	}
 }
 
-func (b *builder) flagServerRename(was, is *desired.Host) {
-	const cure = "; if it is, give it renamed_from: %[2]s, and nothing is made again"
-	if was.Pool != "" && is.Pool != "" {
-		b.likelyRename("pool %s looks like a new name for pool %s"+cure, is.Pool, was.Pool)
+func warnOfServerRename(old, renamed *desired.Host, out *draft) {
+	const advice = "; if it is, give it renamed_from: %[2]s, and nothing is made again"
+	if old.Pool != "" && renamed.Pool != "" {
+		out.warnOfRename("pool %s looks like a new name for pool %s"+advice, renamed.Pool, old.Pool)
 	} else {
-		b.likelyRename("%s looks like a new name for %s"+cure, is.Name, was.Name)
+		out.warnOfRename("%s looks like a new name for %s"+advice, renamed.Name, old.Name)
 	}
 }
 
-func (b *builder) sameMachine(old, i int) bool {
-	was, is := &b.Records[old].Host, &b.Desired.Servers[i].Host
-	if was.Hetzner == nil || is.Hetzner == nil {
-		return was.Address != "" && was.Address == is.Address
+// isSameMachine compares existing hosts by address, and Hetzner servers by role, type and image.
+func isSameMachine(old, candidate *server) bool {
+	applied := &old.record.Host
+	want := candidate.want
+	if applied.Hetzner == nil || want.Hetzner == nil {
+		return applied.Address != "" && applied.Address == want.Address
 	}
-	return was.Role == is.Role && was.Hetzner.Type == is.Hetzner.Type && was.Hetzner.Image == is.Hetzner.Image
+	sameHardware := applied.Hetzner.Type == want.Hetzner.Type && applied.Hetzner.Image == want.Hetzner.Image
+	return applied.Role == want.Role && sameHardware
 }
 
-// sameWork notices a Hetzner server that is renamed and resized at once.
-func (b *builder) sameWork(old, i int) bool {
-	known, server := &b.Records[old], &b.Desired.Servers[i]
-	if known.Host.Hetzner == nil || server.Hetzner == nil || known.Host.Role != server.Role {
+// hasSameTasks recognizes a Hetzner server that is renamed and resized in one edit.
+func hasSameTasks(tasks []desired.Task, old, candidate *server) bool {
+	applied := &old.record.Host
+	want := candidate.want
+	if applied.Hetzner == nil || want.Hetzner == nil || applied.Role != want.Role {
 		return false
 	}
-	isNew := func(task int) bool { return !known.Entry(b.Desired.Tasks[task].Name).HasRun() }
-	return len(server.Tasks) == len(known.Entries) && !slices.ContainsFunc(server.Tasks, isNew)
+	isNewTask := func(index int) bool { return !old.record.Entry(tasks[index].Name).HasRun() }
+	return len(want.Tasks) == len(old.record.Entries) && !slices.ContainsFunc(want.Tasks, isNewTask)
 }
 
-func (b *builder) flagFloatingIPRenames() {
-	if b.Applied == nil {
-		return
-	}
-	before, after := b.Applied.Hetzner.FloatingIPs, b.Desired.Hetzner.FloatingIPs
-	for _, old := range before {
-		if slices.ContainsFunc(after, func(ip desired.HetznerFloatingIP) bool { return ip.Name == old.Name || ip.RenamedFrom == old.Name }) {
+// warnOfTaskRenames looks for a new task with the same content as a completed one that has left the spec.
+func warnOfTaskRenames(tasks []desired.Task, s *server, out *draft) {
+	for _, old := range s.record.Entries {
+		isStillWanted := slices.ContainsFunc(s.want.Tasks, func(index int) bool {
+			return ledger.SameTask(tasks[index].Name, old.Task) || ledger.SameTask(tasks[index].RenamedFrom, old.Task)
+		})
+		if old.State != ledger.Completed || isStillWanted {
 			continue
 		}
-		for _, ip := range after {
-			known := slices.ContainsFunc(before, func(other desired.HetznerFloatingIP) bool {
-				return other.Name == ip.Name || other.Name == ip.RenamedFrom
-			})
-			if !known && ip.Type == old.Type {
-				b.likelyRename("floating IP %s looks like a new name for %s; "+
+
+		for _, index := range s.want.Tasks {
+			task := &tasks[index]
+			if task.Content == old.Content && !s.record.Entry(task.Name).HasRun() {
+				out.warnOfRename("task %s looks like a new name for %s; "+
+					"if it is, give it renamed_from: %[2]s, and it is not installed again", task.Name, old.Task)
+			}
+		}
+	}
+}
+
+// warnOfVolumeRenames looks for a new volume with the same mount or size as one that has left the spec.
+func warnOfVolumeRenames(s *server, out *draft) {
+	applied := s.record.Host.Hetzner
+	if applied == nil || s.want.Hetzner == nil {
+		return
+	}
+	for _, old := range applied.Volumes {
+		isStillWanted := slices.ContainsFunc(s.want.Hetzner.Volumes, func(volume desired.HetznerVolume) bool {
+			return volume.Name == old.Name || volume.RenamedFrom == old.Name
+		})
+		if isStillWanted {
+			continue
+		}
+
+		for _, step := range s.work.Volumes {
+			isSimilar := step.Volume.Mount == old.Mount || step.Volume.Size == old.Size
+			if step.ID == 0 && isSimilar {
+				out.warnOfRename("volume %s of %s looks like a new name for %s; "+
+					"if it is, give it renamed_from: %[3]s, or its data is lost", step.Volume.Name, s.subject(), old.Name)
+			}
+		}
+	}
+}
+
+// warnOfFloatingIPRenames looks for a new floating IP of the same type as one that has left the spec.
+func warnOfFloatingIPRenames(applied, want []desired.HetznerFloatingIP, out *draft) {
+	continues := func(ip, old desired.HetznerFloatingIP) bool { return ip.Name == old.Name || ip.RenamedFrom == old.Name }
+
+	for _, old := range applied {
+		isStillWanted := slices.ContainsFunc(want, func(ip desired.HetznerFloatingIP) bool { return continues(ip, old) })
+		if isStillWanted {
+			continue
+		}
+
+		for _, ip := range want {
+			isNew := !slices.ContainsFunc(applied, func(other desired.HetznerFloatingIP) bool { return continues(ip, other) })
+			if isNew && ip.Type == old.Type {
+				out.warnOfRename("floating IP %s looks like a new name for %s; "+
 					"if it is, give it renamed_from: %[2]s, and it keeps its address", ip.Name, old.Name)
 			}
 		}
 	}
 }
 
-func (b *builder) flagTaskRenames(i int, server desired.Server) {
-	entries := &b.Records[i].Ledger
-	for _, old := range entries.Entries {
-		listed := func(index int) bool {
-			return ledger.SameTask(b.Desired.Tasks[index].Name, old.Task) || ledger.SameTask(b.Desired.Tasks[index].RenamedFrom, old.Task)
-		}
-		if old.State != ledger.Completed || slices.ContainsFunc(server.Tasks, listed) {
+// warnOfServiceRenames looks for a new service like one that has left the spec, if that had something to lose.
+func warnOfServiceRenames(applied, want desired.Services, out *draft) {
+	added := slices.DeleteFunc(slices.Clone(want), func(service desired.Service) bool {
+		return hasService(applied, service.Name) || hasService(applied, service.RenamedFrom)
+	})
+
+	for _, old := range applied {
+		hasSomethingToLose := old.Balancer != nil || old.Protect
+		if want.Find(old.Name) != nil || !hasSomethingToLose {
 			continue
 		}
-		for _, index := range server.Tasks {
-			task := b.Desired.Tasks[index]
-			if task.Content == old.Content && !entries.Entry(task.Name).HasRun() {
-				b.likelyRename("task %s looks like a new name for %s; if it is, give it renamed_from: %[2]s, and it is not installed again", task.Name, old.Task)
-			}
+		match := closestService(old, added)
+		if match < 0 {
+			continue
 		}
+		out.warnOfRename("service %s looks like a new name for %s; "+
+			"if it is, give it renamed_from: %[2]s, and its balancer keeps its address", added[match].Name, old.Name)
+		added = slices.Delete(added, match, match+1)
 	}
 }
 
-func (b *builder) flagVolumeRenames(i int, server desired.Server) {
-	was := b.Records[i].Host.Hetzner
-	if was == nil || server.Hetzner == nil {
-		return
-	}
-	for _, old := range was.Volumes {
-		if slices.ContainsFunc(server.Hetzner.Volumes, func(v desired.HetznerVolume) bool { return v.Name == old.Name || v.RenamedFrom == old.Name }) {
-			continue
-		}
-		for _, step := range b.orders[i].Volumes {
-			if step.ID == 0 && (step.Volume.Mount == old.Mount || step.Volume.Size == old.Size) {
-				b.likelyRename("volume %s of %s looks like a new name for %s; if it is, give it renamed_from: %[3]s, or its data is lost", step.Volume.Name, subject(&server.Host), old.Name)
-			}
+// closestService returns the index of the candidate that has the most in common with a service, or -1 if none has
+// anything in common with it.
+func closestService(old desired.Service, candidates desired.Services) int {
+	best := -1
+	bestScore := 0
+	for i, candidate := range candidates {
+		score := serviceSimilarity(old, candidate)
+		if score > bestScore {
+			best = i
+			bestScore = score
 		}
 	}
+	return best
+}
+
+// serviceSimilarity scores two for the same instances, and one for the same port on the same kind of balancer.
+func serviceSimilarity(old, candidate desired.Service) int {
+	score := 0
+	if old.Balancer != nil {
+		if candidate.Balancer == nil || candidate.Balancer.Provider != old.Balancer.Provider {
+			return 0
+		}
+		if candidate.Balancer.Port == old.Balancer.Port {
+			score++
+		}
+	}
+	if slices.Equal(old.Instances, candidate.Instances) {
+		score += 2
+	}
+	return score
 }

@@ -3,191 +3,182 @@ package changeset
 import (
 	"cmp"
 	"fmt"
-	"maps"
-	"slices"
-	"strconv"
-	"strings"
 
-	"github.com/slipway/slipway/internal/base/text"
 	"github.com/slipway/slipway/internal/model/cluster"
-	"github.com/slipway/slipway/internal/model/desired"
 	"github.com/slipway/slipway/internal/model/hetzner/inventory"
-	"github.com/slipway/slipway/internal/model/ownership"
+	"github.com/slipway/slipway/internal/model/task/dag"
 )
 
-// DetailSetLabels is the detail of a server whose labels differ.
-const DetailSetLabels = "set its labels"
+// describeServers adds a change for each selected server of the spec that differs from it. It shows what earlier steps
+// have decided. stateRoster is the roster before this request.
+func describeServers(stateRoster []cluster.Member, project hetznerProject, servers roster, out *draft) {
+	// The state has a protection of its own, which is the only one that an existing host has.
+	protectedInState := map[string]bool{}
+	for _, member := range stateRoster {
+		protectedInState[member.Name] = member.Protect
+	}
 
-// decideServer settles whether a server is bought, replaced, resized or left as it is.
-func (b *builder) decideServer(i int, host *desired.Host) {
-	known, machine, orders := b.Records[i], b.machines[i], &b.orders[i]
-	namesake := inventory.ByName(b.project.Servers, b.cloudName(host.Name))
-	for _, server := range []*inventory.Server{machine, namesake} {
-		if server == nil {
-			continue
+	for _, s := range servers.inSpec().selected() {
+		var change Change
+		switch {
+		case s.record.Unrecovered && s.work.Create == nil:
+			out.refuse("what %s has installed is unknown, since its markers could not be read; "+
+				"run slipway state recover again, or use --exclude %[1]s", s.Name)
+			change = emptyServerChange(s, project)
+		case s.want.Hetzner == nil:
+			change = describeHost(s)
+		case s.work.Create != nil:
+			change = describeServerCreation(s, project)
+		default:
+			change = describeServerUpdate(s, project)
 		}
-		if err := b.owner.Check("server "+server.Name, server.Labels); err != nil {
-			b.refuse("%v", err)
-			return
-		}
-	}
-	switch {
-	case namesake != nil && namesake != machine && (known.ProviderID != 0 || known.HetznerName == ""):
-		b.refuse("server %s has the cluster's labels, but this state does not know it; if the state is from a backup, run slipway state recover", namesake.Name)
-	case namesake != nil && machine == nil:
-		// The order goes out again, is refused for its name, and finds the server.
-		b.machines[i] = namesake
-		b.purchase(i, host)
-		orders.Create.BakedTasks = bakedInto(*cmp.Or(inventory.ByID(b.project.Images, namesake.ImageID), &inventory.Image{}))
-	case machine == nil:
-		orders.GoneID = known.ProviderID
-		b.purchase(i, host)
-	case slices.Contains(b.Replace, host.Name):
-		orders.ReplaceID = machine.ID
-		if host.Protect || b.wasProtected(host) {
-			b.refuse("protect is set on %s, so it is not replaced; apply it with protect: false first", host.Name)
-		}
-		b.doom(i)
-		b.purchase(i, host)
-	default:
-		b.compareServer(i, host, machine)
-	}
-}
 
-func (b *builder) wasProtected(host *desired.Host) bool {
-	return slices.ContainsFunc(b.State.Roster, func(m cluster.Member) bool { return m.Protect && (m.Name == host.Name || m.Name == host.RenamedFrom) })
-}
-
-// stays returns a member's machine, unless a new one is to take its place.
-func (b *builder) stays(i int) *inventory.Server {
-	if b.orders[i].ReplaceID != 0 {
-		return nil
-	}
-	return b.machines[i]
-}
-
-// compareServer orders a resize, and warns of the differences that only a new server can make up.
-func (b *builder) compareServer(i int, host *desired.Host, machine *inventory.Server) {
-	order := host.Hetzner
-	differs := func(what, actual, wanted string) {
-		b.warn("%s: its %s is %s, but the spec says %s; only a new server can change that: slipway apply --replace %[1]s", host.Name, what, actual, wanted)
-	}
-	if order.Location != "" && !isID(order.Location) && order.Location != machine.Location {
-		differs("location", machine.Location, order.Location)
-	}
-	actual, same := b.sameImage(order, machine)
-	if !same {
-		differs("image", actual, order.Image)
-	}
-	if order.PrivateOnly == machine.IsPublic() {
-		differs("public_ip", strconv.FormatBool(machine.IsPublic()), strconv.FormatBool(!order.PrivateOnly))
-	}
-	if machine.Status == "off" && !b.Records[i].AwaitsPowerOn {
-		b.warn("%s is off at Hetzner, so its part of the run will fail; start it, or use --exclude %[1]s", host.Name)
-	}
-	present := b.project.FindType(machine.Type)
-	if slices.ContainsFunc(order.Types(), func(word string) bool { return word == machine.Type || present != nil && present.HasNameOrID(word) }) {
-		return
-	}
-	wanted, fault := b.offered(order.Type, machine.Location)
-	switch {
-	case fault != "":
-		b.refuse("%s: %s", subject(host), fault)
-	case wanted.Architecture != machine.Architecture:
-		b.refuse("%s cannot be resized from %s to %s, which has another architecture; replace it: slipway apply --replace %[1]s", host.Name, machine.Type, wanted.Name)
-	case wanted.Disk < machine.Disk:
-		b.refuse("%s cannot be resized to %s, whose disk of %d GB is smaller than its own %d GB; replace it: slipway apply --replace %[1]s", host.Name, wanted.Name, wanted.Disk, machine.Disk)
-	default:
-		b.orders[i].ResizeTo, b.orders[i].StatusBefore = wanted.Name, machine.Status
-	}
-}
-
-func isID(word string) bool { return strings.Trim(word, "0123456789") == "" }
-
-// sameImage takes an image that is gone for the right one, and any build of a golden image for that image.
-func (b *builder) sameImage(order *desired.HetznerServer, machine *inventory.Server) (actual string, same bool) {
-	actual = machine.Image
-	image := inventory.ByID(b.project.Images, machine.ImageID)
-	if image != nil && actual == "" {
-		actual = cmp.Or(image.Labels[ownership.LabelImage], strconv.FormatInt(image.ID, 10))
-	}
-	return actual, actual == "" || order.Image == actual || order.Image == strconv.FormatInt(machine.ImageID, 10)
-}
-
-func (b *builder) describeServer(i int, host *desired.Host, lifted []string) {
-	known, orders, machine := b.Records[i], b.orders[i], b.machines[i]
-	change := Change{Action: Update, Kind: inventory.KindServer, Name: b.cloudName(host.Name)}
-	if machine != nil {
-		change.ID = machine.ID
-	}
-	switch {
-	case known.Unrecovered && orders.Create == nil:
-		b.refuse("what %s has installed is unknown, since its markers could not be read; run slipway state recover again, or use --exclude %[1]s", host.Name)
-	case orders.Create != nil:
-		b.describePurchase(i, host, &change)
-	case host.Hetzner == nil && known.Dir == "":
-		change = Change{Action: Adopt, Kind: KindHost, Name: host.Name, Details: []string{"the existing host at " + host.Address}}
-	case host.Hetzner == nil:
-		change = Change{Action: Update, Kind: KindHost, Name: host.Name, Details: hostDifferences(known, host)}
-	case machine != nil:
-		change.Details = append(b.serverDifferences(i, host, machine), hostDifferences(known, host)...)
-		if orders.ResizeTo != "" {
-			change.Monthly = b.project.FindType(orders.ResizeTo).Prices[machine.Location] - machine.Price
+		lifted := liftedServerSafeguards(s, protectedInState)
+		change.Details = append(change.Details, without(lifted, change.Details)...)
+		if len(change.Details) > 0 {
+			out.addChange(change)
 		}
 	}
-	change.Details = append(change.Details, without(lifted, change.Details)...)
-	if len(change.Details) > 0 {
-		b.change(change)
-	}
 }
 
-func (b *builder) serverDifferences(i int, host *desired.Host, machine *inventory.Server) (details []string) {
-	known, orders := b.Records[i], b.orders[i]
-	if orders.ResizeTo != "" {
-		details = append(details, fmt.Sprintf("resize from %s to %s, which restarts it", machine.Type, orders.ResizeTo))
+// liftedServerSafeguards returns the details for the safeguards that a server loses.
+func liftedServerSafeguards(s *server, protectedInState map[string]bool) []string {
+	wasProtected, isInState := protectedInState[s.Name]
+	if !isInState {
+		wasProtected = protectedInState[s.want.RenamedFrom]
 	}
-	if machine.Status == "off" && known.AwaitsPowerOn {
-		details = append(details, "switch it on")
+
+	var details []string
+	if wasProtected && !s.want.Protect {
+		details = append(details, DetailLiftProtection)
 	}
-	wanted := b.owner.Labels(machine.Labels, known.HetznerLabels, host.Labels)
-	if !maps.Equal(machine.Labels, wanted) {
-		details = append(details, DetailSetLabels)
-	}
-	details = append(details, b.upkeep(machine.Resource, Step{Resource: cluster.Resource{Name: b.cloudName(host.Name)}, Protect: host.Protect, Labels: ownership.ProtectionLabels(host.Protect)})...)
-	if orders.Network.Name != "" && !machine.AddressIn(orders.Network.ID).IsValid() {
-		details = append(details, "join the network")
-	}
-	if orders.LeaveNetworkID != 0 {
-		details = append(details, "leave the network")
-	}
-	if known.Host.Hetzner != nil && !slices.Equal(mounts(known.Host.Hetzner), mounts(host.Hetzner)) {
-		details = append(details, "mounts: "+cmp.Or(text.List(mounts(host.Hetzner)), "none"))
+	if s.losesFirewall {
+		details = append(details, DetailDropFirewall)
 	}
 	return details
 }
 
-func mounts(order *desired.HetznerServer) (paths []string) {
-	for _, volume := range order.Volumes {
-		if volume.Mount != "" {
-			paths = append(paths, volume.Name+" at "+volume.Mount)
-		}
+// describeHost returns the change to an existing host. It has no details if nothing differs.
+func describeHost(s *server) Change {
+	if s.record.Dir == "" {
+		details := []string{"the existing host at " + s.want.Address}
+		return Change{Action: Adopt, Kind: KindHost, Name: s.Name, Details: details}
 	}
-	return paths
+	return Change{Action: Update, Kind: KindHost, Name: s.Name, Details: hostDifferences(s)}
 }
 
-// hostDifferences lists the changes that happen over SSH, and are no task's.
-func hostDifferences(known ServerRecord, host *desired.Host) (details []string) {
-	if host.Hetzner == nil && known.Host.Name != host.Name {
-		details = append(details, "rename from "+known.Host.Name)
+// hostDifferences lists the changes that are made over SSH, apart from tasks.
+func hostDifferences(s *server) []string {
+	applied := s.record.Host
+	var details []string
+	// A Hetzner server shows its new name among its Hetzner differences.
+	if s.want.Hetzner == nil && applied.Name != s.Name {
+		details = append(details, "rename from "+applied.Name)
 	}
-	if known.Host.Address != host.Address {
-		details = append(details, "connect to "+host.Address+", in place of "+known.Host.Address)
+	if applied.Address != s.want.Address {
+		details = append(details, "connect to "+s.want.Address+", in place of "+applied.Address)
 	}
-	if known.Host.SSH.AuthorizedKeys != host.SSH.AuthorizedKeys {
+	if applied.SSH.AuthorizedKeys != s.want.SSH.AuthorizedKeys {
 		details = append(details, "update authorized_keys")
 	}
-	if known.Unfinished {
+	if s.record.Unfinished {
 		details = append(details, "finish what the last run left undone")
 	}
 	return details
+}
+
+// decideRemovals removes the selected Hetzner servers that have left the spec. An existing host that has left it
+// stays, until a destroy names it.
+func decideRemovals(project hetznerProject, servers roster, out *draft) {
+	for _, s := range servers.dropped().selected() {
+		switch {
+		case !s.Hetzner:
+			out.warn("%s is no longer in the spec, and is left alone; forget it with: slipway destroy --server %[1]s", s.Name)
+		case s.Protect:
+			out.refuse("%s has left the spec, but protect is set on it; if it has a new name, use renamed_from; "+
+				"otherwise apply it with protect: false first, or use --exclude %[1]s", s.Name)
+		default:
+			s.isRemoved = true
+			out.Work.RemoveServers.Add(s.index)
+			markForDeletion(s, project, out)
+		}
+	}
+}
+
+// describeRemovals adds a change for each server that an apply removes.
+func describeRemovals(project hetznerProject, servers roster, out *draft) {
+	const kubernetesStays = true
+	for _, s := range servers {
+		if s.isRemoved {
+			out.addChange(describeRemoval(s, project, kubernetesStays))
+		}
+	}
+}
+
+// describeRemoval returns the change that deletes a server, or that only forgets it if there is nothing to delete.
+func describeRemoval(s *server, project hetznerProject, kubernetesStays bool) Change {
+	var change Change
+	if s.live != nil {
+		address := cmp.Or(s.live.IPv4, s.record.Address)
+		detail := fmt.Sprintf("%s at %s, and all the data on its disk", s.live.Type, address)
+		change = deletionOf(inventory.KindServer, s.live.Resource, project.serverPrice(s.live), detail)
+	} else {
+		change = Change{Action: Forget, Kind: KindHost, Name: s.Name, Details: []string{explainForgetting(s)}}
+	}
+
+	if kubernetesStays && s.record.hasJoinedKubernetes() {
+		change.Details = append(change.Details, "first it is drained, and leaves Kubernetes")
+	}
+	return change
+}
+
+func explainForgetting(s *server) string {
+	switch {
+	case s.work.GoneID != 0:
+		return "its server is left as it is"
+	case s.record.ProviderID != 0:
+		return "its server is gone already"
+	case s.record.Dir != "" && !s.Hetzner:
+		return fmt.Sprintf("keep the host %s; remove %s there", s.record.Address, s.record.Dir)
+	default:
+		return "nothing was made"
+	}
+}
+
+// findUpToDateServers returns the servers that an apply can skip. If there is any change at all, it skips none.
+func findUpToDateServers(servers roster, changes []Change) dag.Set {
+	if len(changes) > 0 {
+		return nil
+	}
+
+	// Other servers wait for their bastion and their NAT server in every run, so those are never skipped.
+	isGateway := map[string]bool{}
+	for _, s := range servers.inSpec() {
+		isGateway[s.work.NATServer] = true
+		if s.want.SSH.Bastion != nil {
+			isGateway[s.want.SSH.Bastion.Server] = true
+		}
+	}
+
+	var upToDate dag.Set
+	for _, s := range servers.inSpec().selected() {
+		if s.record.UpToDate && !isGateway[s.Name] && !needsHetznerCheck(s) {
+			upToDate.Add(s.index)
+		}
+	}
+	return upToDate
+}
+
+// needsHetznerCheck reports whether a Hetzner server is not running at its recorded addresses, or has volumes or
+// floating IPs, whose configuration in the guest every run checks.
+func needsHetznerCheck(s *server) bool {
+	if s.want.Hetzner == nil {
+		return false
+	}
+	if s.live == nil || s.live.Status != inventory.StatusRunning {
+		return true
+	}
+	hasMoved := s.live.IPv4 != s.record.PublicIP || s.live.PrivateIP(s.work.Network.ID) != s.record.PrivateIP
+	hasAttachments := len(s.work.Volumes) > 0 || len(s.work.FloatingIPs) > 0
+	return hasMoved || hasAttachments
 }

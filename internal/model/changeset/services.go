@@ -9,129 +9,134 @@ import (
 	"github.com/slipway/slipway/internal/model/publishing/publish"
 )
 
-// KindService is the kind of a change to a service as a whole.
-const KindService inventory.Kind = "service"
+const adviceLiftProtectionFirst = "first apply it unchanged with protect: false and --allow-destroy"
 
-const liftFirst = "first apply it unchanged with protect: false and --allow-destroy"
+// addPublication lists what the publisher's dry run has found. Only what can never work refuses the request. Any other
+// error is a warning, since it concerns one service, and the others can still be published.
+func addPublication(report publish.Report, out *draft) {
+	for _, published := range report.Changes {
+		change := Change{
+			Action:  Action(published.Action),
+			Kind:    inventory.Kind(published.Kind),
+			Name:    published.Name,
+			ID:      published.ID,
+			Monthly: published.Monthly,
+		}
+		if published.Detail != "" {
+			change.Details = strings.Split(published.Detail, "; ")
+		}
 
-// flagServiceRenames lists the renames, and points out where a service with something to lose goes, and its like comes.
-func (b *builder) flagServiceRenames() {
-	if b.Applied == nil {
-		return
-	}
-	applied := func(name string) bool {
-		return slices.ContainsFunc(b.Applied.Services, func(service desired.Service) bool { return service.Name == name })
-	}
-	for _, service := range b.Desired.Services {
-		if applied(service.RenamedFrom) && !applied(service.Name) {
-			b.change(Change{Action: Update, Kind: KindService, Name: service.Name, Details: []string{"renamed from " + service.RenamedFrom}})
+		// The dry run reports the creation of a missing zone once for each record in it.
+		isListed := slices.ContainsFunc(out.Changes, func(other Change) bool {
+			return other.String() == change.String() && other.ID == change.ID
+		})
+		if !isListed {
+			out.addChange(change)
 		}
 	}
-	added := slices.DeleteFunc(slices.Clone(b.Desired.Services), func(service desired.Service) bool {
-		return applied(service.Name) || applied(service.RenamedFrom)
-	})
-	for _, was := range b.Applied.Services {
-		if b.Desired.Services.Find(was.Name) != nil || was.Balancer == nil && !was.Protect {
-			continue
-		}
-		at := closestService(was, added)
-		if at < 0 {
-			continue
-		}
-		b.likelyRename("service %s looks like a new name for %s; if it is, give it renamed_from: %[2]s, and its balancer keeps its address",
-			added[at].Name, was.Name)
-		added = slices.Delete(added, at, at+1)
+
+	for _, refusal := range report.Refusals {
+		out.refuse("service %s", refusal)
+	}
+	for _, problem := range slices.Concat(without(report.Errors, report.Refusals), report.Warnings) {
+		out.warn("publication: %s", problem)
 	}
 }
 
-// closestService returns the index of the candidate that has the most in common with a service, or -1 if none has anything.
-func closestService(was desired.Service, candidates desired.Services) int {
-	best, bestScore := -1, 0
-	for i, is := range candidates {
-		if was.Balancer != nil && (is.Balancer == nil || is.Balancer.Provider != was.Balancer.Provider) {
-			continue
-		}
-		score := 0
-		if slices.Equal(was.Instances, is.Instances) {
-			score += 2
-		}
-		if was.Balancer != nil && was.Balancer.Port == is.Balancer.Port {
-			score++
-		}
-		if score > bestScore {
-			best, bestScore = i, score
-		}
+// checkServices compares the desired services with the applied ones.
+func checkServices(in Input, project hetznerProject, out *draft) {
+	checkHetznerBalancerZones(in.Desired, project, out)
+	if in.Applied != nil {
+		describeServiceRenames(in.Applied.Services, in.Desired.Services, out)
+		warnOfServiceRenames(in.Applied.Services, in.Desired.Services, out)
 	}
-	return best
+	checkProtectedServices(in.Desired.Services, in.Publication, out)
 }
 
-// checkProtectedServices refuses what protect forbids. Lifting it is a change of its own, so a deletion takes two applies.
-func (b *builder) checkProtectedServices() {
-	for _, name := range b.Publication.Protected {
-		service := b.Desired.Services.Find(name)
+func describeServiceRenames(applied, want desired.Services, out *draft) {
+	for _, service := range want {
+		if hasService(applied, service.RenamedFrom) && !hasService(applied, service.Name) {
+			out.addUpdate(KindService, service.Name, "renamed from "+service.RenamedFrom)
+		}
+	}
+}
+
+// hasService looks only at present names, unlike desired.Services.Find.
+func hasService(services desired.Services, name string) bool {
+	return slices.ContainsFunc(services, func(service desired.Service) bool { return service.Name == name })
+}
+
+// checkProtectedServices refuses what protect forbids. Lifting the protection is a change of its own, so deleting a
+// protected service takes two applies.
+func checkProtectedServices(want desired.Services, report publish.Report, out *draft) {
+	for _, name := range report.Protected {
+		service := want.Find(name)
 		if service == nil {
-			b.refuse("service %s has left the spec, but protect is set on it; %s", name, liftFirst)
+			out.refuse("service %s has left the spec, but protect is set on it; %s", name, adviceLiftProtectionFirst)
 			continue
 		}
-		for _, change := range b.Publication.Changes {
+
+		for _, change := range report.Changes {
 			if change.Service == service.Name && breaksProtection(change, service) {
-				b.refuse("protect is set on service %s, and this would delete %s %s; %s", name, change.Kind, change.Name, liftFirst)
+				out.refuse("protect is set on service %s, and this would delete %s %s; %s",
+					name, change.Kind, change.Name, adviceLiftProtectionFirst)
 			}
 		}
 		if !service.Protect {
-			b.change(Change{Action: Update, Kind: KindService, Name: service.Name, Details: []string{DetailLiftProtection}})
+			out.addUpdate(KindService, service.Name, DetailLiftProtection)
 		}
 	}
 }
 
-// breaksProtection lets a protected service move to another name in DNS, or to other nginx servers.
+// breaksProtection reports whether a change deletes something that a protected service must keep. The service may move
+// to another name in DNS, or to other nginx servers. It may not lose a Hetzner balancer, which is one with an ID.
 func breaksProtection(change publish.Change, service *desired.Service) bool {
-	switch {
-	case change.Action != publish.Delete:
+	if change.Action != publish.Delete {
 		return false
-	case change.Kind == publish.KindRecord:
+	}
+	switch change.Kind {
+	case publish.KindRecord:
 		return service.Record == nil
-	case change.Kind == publish.KindBalancer:
+	case publish.KindBalancer:
 		return change.ID != 0 || service.Balancer == nil
+	default:
+		return true
 	}
-	return true
 }
 
-// refuseToDestroyProtectedServices also heeds a protect that has been written and not yet applied.
-func (b *builder) refuseToDestroyProtectedServices() {
-	for _, name := range b.Publication.Protected {
-		b.refuse("protect is set on service %s; %s", name, liftFirst)
+// refuseToDestroyProtectedServices also respects a protect that is in the spec but has not been applied yet, as long
+// as anything is published.
+func refuseToDestroyProtectedServices(report publish.Report, protectedInSpec []string, out *draft) {
+	for _, name := range report.Protected {
+		out.refuse("protect is set on service %s; %s", name, adviceLiftProtectionFirst)
 	}
-	for _, spared := range b.ProtectedInSpec {
-		name, isService := strings.CutPrefix(spared, desired.ProtectedServicePrefix)
-		if isService && len(b.Publication.Changes) > 0 && !slices.Contains(b.Publication.Protected, name) {
-			b.refuse("the spec sets protect on service %s; remove that first", name)
+	if len(report.Changes) == 0 {
+		return
+	}
+	for _, protected := range protectedInSpec {
+		name, isService := strings.CutPrefix(protected, desired.ProtectedServicePrefix)
+		if isService && !slices.Contains(report.Protected, name) {
+			out.refuse("the spec sets protect on service %s; remove that first", name)
 		}
 	}
 }
 
-// refuseToEmptyProtectedServices is for a destroy of some servers, which would withdraw a service by taking all that it runs on.
-func (b *builder) refuseToEmptyProtectedServices() {
-	takesAll := func(servers []string) bool {
-		taken := false
-		for i, member := range b.Roster {
-			if !slices.Contains(servers, member.Name) {
-				continue
-			}
-			if !b.Selected.Has(i) {
-				return false
-			}
-			taken = true
-		}
-		return taken
+// refuseToEmptyProtectedServices refuses a destroy of some servers that would take a protected service down, by
+// destroying all of its instances or all of its nginx servers.
+func refuseToEmptyProtectedServices(protected desired.Services, servers roster, out *draft) {
+	destroysAll := func(names []string) bool {
+		members := servers.filter(func(s *server) bool { return slices.Contains(names, s.Name) })
+		return len(members) > 0 && len(members.selected()) == len(members)
 	}
-	for _, service := range b.ProtectedServices {
-		var servers []string
+
+	for _, service := range protected {
+		var instanceServers []string
 		for _, instance := range service.Instances {
-			servers = append(servers, instance.Server)
+			instanceServers = append(instanceServers, instance.Server)
 		}
-		if takesAll(servers) || takesAll(service.NginxServers) {
-			b.refuse("protect is set on service %s, and this would leave it without a server; %s", service.Name, liftFirst)
+		if destroysAll(instanceServers) || destroysAll(service.NginxServers) {
+			out.refuse("protect is set on service %s, and this would leave it without a server; %s",
+				service.Name, adviceLiftProtectionFirst)
 		}
 	}
 }

@@ -77,11 +77,21 @@ func TestProtectedServices(t *testing.T) {
 		}
 	}
 	lift := []string{", protect: true", ""}
-	oldRecord := publish.Change{Service: "site", Kind: publish.KindRecord, Name: "www.example.com", Action: publish.Delete}
+	oldRecord := publish.Change{
+		Service: "site",
+		Kind:    publish.KindRecord,
+		Name:    "www.example.com",
+		Action:  publish.Delete,
+	}
 
 	runCases(t, protectedSpec, []testCase{
 		{name: "no difference", given: []option{protected}},
-		{name: "lifted", edits: lift, given: []option{protected}, changes: []string{"change service www: lift its protection"}},
+		{
+			name:    "lifted",
+			edits:   lift,
+			given:   []option{protected},
+			changes: []string{"change service www: lift its protection"},
+		},
 		{
 			name:    "dropped",
 			edits:   []string{protectedSpec, webSpec},
@@ -123,7 +133,11 @@ func TestProtectedServices(t *testing.T) {
 			},
 			refusal: "the spec sets protect on service www",
 		},
-		{name: "destroying one server", given: []option{destroyingServers("web-1")}, changes: []string{deleted("web-1", 1)}},
+		{
+			name:    "destroying one server",
+			given:   []option{destroyingServers("web-1")},
+			changes: []string{deleted("web-1", 1)},
+		},
 		{
 			name:    "destroying all its servers",
 			given:   []option{destroyingServers("web-1", "web-2")},

@@ -13,61 +13,74 @@ import (
 	"github.com/slipway/slipway/internal/model/task/ledger"
 )
 
-// Work is what a run does to make a preview true.
+// Work is what a run does to carry out a change set. A run takes the Setup steps, then lets each server do its own
+// work, and then takes the Removals steps.
 type Work struct {
-	// RecoveredOwner is set by a recovery, which takes over another state's UID.
+	// RecoveredOwner is set by a recovery, which takes on the UID that it finds in the project.
 	RecoveredOwner ownership.Owner `json:"owner,omitzero"`
-	// ForeignStateRefusal is the refusal, if there is one, that says that another state has the cluster.
+	// ForeignStateRefusal repeats the refusal, if there is one, that says that another state owns the cluster.
 	ForeignStateRefusal string `json:"foreign,omitempty"`
-	// Setup comes before the servers' own work, and Removals after it, each in order.
-	Setup    []Step `json:"setup,omitempty"`
-	Removals []Step `json:"removals,omitempty"`
-	// Servers go by server name. Remove has the roster's servers that an apply deletes.
-	Servers       map[string]ServerWork `json:"orders,omitempty"`
-	RemoveServers dag.Set               `json:"remove,omitempty"`
-	// UpToDate has the servers that have nothing to do, and are not woken.
+	Setup               []Step `json:"setup,omitempty"`
+	Removals            []Step `json:"removals,omitempty"`
+	// Servers has the work of each selected server, by its name.
+	Servers map[string]ServerWork `json:"orders,omitempty"`
+	// RemoveServers has the roster indexes of the servers that an apply removes.
+	RemoveServers dag.Set `json:"remove,omitempty"`
+	// UpToDate has the roster indexes of the servers that have nothing to do. The run skips them.
 	UpToDate dag.Set `json:"resting,omitempty"`
-	// Resources are the shared ones that exist and are wanted.
+	// Resources are the shared resources that exist and stay.
 	Resources cluster.Resources `json:"resources,omitempty"`
-	// ForeignAttachments are others' volumes and addresses on servers that a destroy deletes.
+	// ForeignAttachments has the IDs of others' volumes and floating IPs on the servers that a destroy deletes.
 	ForeignAttachments []int64 `json:"bystanders,omitempty"`
-	// Manifests is nil if there are no manifests or releases, and have been none.
+	// Manifests is nil if the spec has no manifests or releases, and none have been applied.
 	Manifests *manifests.Diff `json:"delivery,omitempty"`
 	Listing
 }
 
-// Verb is what a step does. Each can be repeated.
+// StepAt returns a step by its index. The removals are numbered after the setup steps.
+func (w *Work) StepAt(index int) Step {
+	if index < len(w.Setup) {
+		return w.Setup[index]
+	}
+	return w.Removals[index-len(w.Setup)]
+}
+
+// Verb is what a step does. Every verb is idempotent.
 type Verb string
 
 // The verbs.
 const (
-	// VerbEnsure creates a resource that has no ID and, like any other, gives it what the step says.
+	// VerbEnsure creates the resource if the step has no ID, and then brings it in line with the step.
 	VerbEnsure Verb = "ensure"
 	// VerbRelabel changes nothing but the labels.
 	VerbRelabel Verb = "relabel"
-	// VerbDetach takes a firewall off servers, or subnets out of a network. Assign moves a floating IP to a server, or to none.
+	// VerbDetach takes a firewall off servers, or removes subnets from a network.
 	VerbDetach Verb = "unapply"
+	// VerbAssign assigns a floating IP to a server, or unassigns it if the step names none.
 	VerbAssign Verb = "assign"
-	// VerbRoute makes the Gateway a network's default route, or removes that route.
-	VerbRoute  Verb = "route"
+	// VerbRoute makes the step's gateway the default route of a network, or removes that route if it has none.
+	VerbRoute Verb = "route"
+	// VerbDelete deletes the resource.
 	VerbDelete Verb = "delete"
 )
 
-// Step is one resource's part of the work.
+// Step is one operation on one Hetzner resource.
 type Step struct {
 	Verb Verb `json:"verb"`
 	cluster.Resource
-	// Labels are labels of Slipway's own, beside the owner's.
+	// Labels are Slipway's labels for the resource, besides those that name its owner.
 	Labels  map[string]string `json:"marks,omitempty"`
 	Protect bool              `json:"protect,omitempty"`
-	// AllowAdoption allows a resource that is no living cluster's.
+	// AllowAdoption lets the step write to a resource that no cluster owns, or that a destroy has kept.
 	AllowAdoption bool `json:"take_over,omitempty"`
-	// SkipAfterFailure steps are left out if anything before them has failed.
+	// SkipAfterFailure leaves the step out if anything before it has failed.
 	SkipAfterFailure bool `json:"last,omitempty"`
-	// Reassigns is true if an address is taken from another server.
+	// Reassigns is true if the step takes a floating IP away from another server.
 	Reassigns bool `json:"moves,omitempty"`
-	// OnlyIfUnset leaves an address that is assigned, or a default route that exists, as it is.
+	// OnlyIfUnset leaves a floating IP that is assigned, or a default route that exists, as it is.
 	OnlyIfUnset bool `json:"only_if_unset,omitempty"`
+
+	// Each of the remaining fields is for some kinds of resource only.
 
 	PublicKey  string                        `json:"public_key,omitempty"`
 	Network    *desired.HetznerNetwork       `json:"network,omitempty"`
@@ -76,12 +89,19 @@ type Step struct {
 	Rules      []desired.HetznerFirewallRule `json:"rules,omitempty"`
 	FloatingIP *desired.HetznerFloatingIP    `json:"floating_ip,omitempty"`
 	Volume     *desired.HetznerVolume        `json:"volume,omitempty"`
-	// ServerIDs are those to guard or to stop guarding. Server is the one to attach or assign to.
+	// ServerIDs are the servers that a firewall is applied to or taken off.
 	ServerIDs []int64 `json:"servers,omitempty"`
-	ServerID  int64   `json:"server,omitempty"`
+	// ServerID is the server that a volume is attached to, or that a floating IP is assigned to.
+	ServerID int64 `json:"server,omitempty"`
 }
 
-// DoneMessage says what the step has done.
+// NeedsResource reports whether the step fails if its resource is gone. A step that only deletes, detaches or relabels
+// has nothing left to do then.
+func (s Step) NeedsResource() bool {
+	return s.Verb != VerbDelete && s.Verb != VerbDetach && s.Verb != VerbRelabel
+}
+
+// DoneMessage returns the line that reports the step once it has been taken.
 func (s Step) DoneMessage() string {
 	resource := string(s.Kind) + " " + s.Name
 	switch {
@@ -94,74 +114,94 @@ func (s Step) DoneMessage() string {
 	case s.Verb == VerbAssign && s.ServerID == 0:
 		return "unassigned " + resource
 	case s.Verb == VerbAssign:
-		return "took " + resource
+		return "assigned " + resource
+	default:
+		return "updated " + resource
 	}
-	return "updated " + resource
 }
 
-// ServerWork say what a run may do about one server. It does nothing of the kind without them.
+// ServerWork is what a run may do about one server. The server's workflow never creates, replaces or resizes its
+// machine unless this says so.
 type ServerWork struct {
+	// Create is set if a Hetzner server is to be created.
 	Create *CreateOptions `json:"purchase,omitempty"`
-	// These are IDs: of a machine that was seen to be gone, one to delete first, and one to take over.
-	GoneID    int64 `json:"gone,omitempty"`
+	// GoneID is the ID in the state, if that server no longer exists or is no longer the cluster's.
+	GoneID int64 `json:"gone,omitempty"`
+	// ReplaceID is the ID of a server to delete before the new one is created.
 	ReplaceID int64 `json:"replace,omitempty"`
-	AdoptID   int64 `json:"adopt,omitempty"`
-	// StatusBefore is the status that a machine to be resized or deleted had before the run. A cancel goes back to it.
+	// AdoptID is the ID of an existing server to adopt.
+	AdoptID int64 `json:"adopt,omitempty"`
+	// StatusBefore is the power status of a server that is to be resized or deleted. A cancelled run restores it.
 	StatusBefore string `json:"power,omitempty"`
-	// ResizeTo is the type to change to.
+	// ResizeTo is the server type to change to.
 	ResizeTo string `json:"resize,omitempty"`
-	// Network is the cluster's, if it has one. Leave is the ID of one that it no longer wants.
-	Network        cluster.Resource `json:"network,omitzero"`
-	LeaveNetworkID int64            `json:"leave,omitempty"`
-	// NATRange and Gateway are for the guest. A server with NATFor becomes the default route, in place of Routed.
-	NATRange            string `json:"nat_for,omitempty"`
-	Gateway             string `json:"gateway,omitempty"`
+
+	// Network is the cluster's network, if it has one.
+	Network cluster.Resource `json:"network,omitzero"`
+	// LeaveNetworkID is the ID of a network that has left the spec, and that the server is to be detached from.
+	LeaveNetworkID int64 `json:"leave,omitempty"`
+	// NATRange is set for the NAT server. Its guest masquerades for this range, and it becomes the default route.
+	NATRange string `json:"nat_for,omitempty"`
+	// Gateway is set for a private server. Its guest sends traffic for the internet to this address.
+	Gateway string `json:"gateway,omitempty"`
+	// CurrentDefaultRoute tells the NAT server where the network's default route points before the run.
 	CurrentDefaultRoute string `json:"routed,omitempty"`
 	// NATServer names the server that must be ready before this one can reach the internet.
 	NATServer string `json:"nat,omitempty"`
-	// Volumes has all the server's volumes. Those that need nothing have no Verb.
+
+	// Volumes has all of the server's volumes. Those that need no change have no verb.
 	Volumes []Step `json:"volumes,omitempty"`
-	// FloatingIPs has all that the guest must answer to. Those that stay where they are have no Verb.
+	// FloatingIPs has every address that the guest must be configured for. Those that do not move have no verb.
 	FloatingIPs []Step `json:"floating_ips,omitempty"`
+
 	// Rerun names the unknown tasks that may be installed again.
 	Rerun []string `json:"rerun,omitempty"`
-	// Markers has the completed tasks of which the host says something else. Remark names those to mark again all the same.
-	Markers        []ledger.Marker `json:"markers,omitempty"`
-	RewriteMarkers []string        `json:"remark,omitempty"`
+	// Markers has the completed tasks whose markers on the host differ from the ledger.
+	Markers []ledger.Marker `json:"markers,omitempty"`
+	// RewriteMarkers names the tasks whose lost markers are written again, because the request has --force.
+	RewriteMarkers []string `json:"remark,omitempty"`
 }
 
-// CreateOptions is a server to buy.
+// CreateOptions say how a Hetzner server is created.
 type CreateOptions struct {
-	// Types are tried in order.
+	// Types are tried in order, until one is not sold out.
 	Types []string `json:"types"`
-	// Image is a name or an ID. Baked lists the tasks that are completed in it.
-	Image          string           `json:"image"`
+	// Image is a name or an ID.
+	Image string `json:"image"`
+	// BakedTasks are the tasks that are already completed in the image.
 	BakedTasks     []BakedTask      `json:"baked,omitempty"`
 	SSHKey         cluster.Resource `json:"key"`
 	PublicKey      string           `json:"public_key"`
 	Firewall       cluster.Resource `json:"firewall,omitzero"`
 	PlacementGroup cluster.Resource `json:"placement_group,omitzero"`
-	// AttachNetworkLater is true if the network has several subnets, between which an order cannot choose.
+	// AttachNetworkLater is true if the network has several subnets. A create request cannot choose between them, so
+	// the server is attached by a request of its own.
 	AttachNetworkLater bool `json:"join_later,omitempty"`
 }
 
-// BakedTask is a task that an image holds.
+// BakedTask is a task that is completed in an image.
 type BakedTask struct {
 	Task    string        `json:"task"`
 	Content digest.Digest `json:"content"`
 	Inputs  digest.Digest `json:"inputs,omitempty"`
 }
 
-// WithResolvedIDs returns the orders with the IDs and addresses of resources that have been made since.
-func (o ServerWork) WithResolvedIDs(made cluster.Resources) ServerWork {
-	o.Network, o.FloatingIPs = made.Resolve(o.Network), slices.Clone(o.FloatingIPs)
-	for i, ip := range o.FloatingIPs {
-		o.FloatingIPs[i].Resource = made.Resolve(ip.Resource)
+// WithResolvedIDs returns a copy of the work that has the IDs and addresses of the resources that the setup steps have
+// created. Those were not known when the change set was computed.
+func (w ServerWork) WithResolvedIDs(existing cluster.Resources) ServerWork {
+	w.Network = existing.Resolve(w.Network)
+
+	w.FloatingIPs = slices.Clone(w.FloatingIPs)
+	for i, step := range w.FloatingIPs {
+		w.FloatingIPs[i].Resource = existing.Resolve(step.Resource)
 	}
-	if o.Create != nil {
-		p := *o.Create
-		p.SSHKey, p.Firewall, p.PlacementGroup = made.Resolve(p.SSHKey), made.Resolve(p.Firewall), made.Resolve(p.PlacementGroup)
-		o.Create = &p
+
+	if w.Create != nil {
+		create := *w.Create
+		create.SSHKey = existing.Resolve(create.SSHKey)
+		create.Firewall = existing.Resolve(create.Firewall)
+		create.PlacementGroup = existing.Resolve(create.PlacementGroup)
+		w.Create = &create
 	}
-	return o
+	return w
 }

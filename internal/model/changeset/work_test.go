@@ -16,13 +16,29 @@ func TestDoneMessage(t *testing.T) {
 		"updated":    {Verb: VerbEnsure, Resource: cluster.Resource{ID: 1}},
 		"deleted":    {Verb: VerbDelete},
 		"kept":       {Verb: VerbRelabel, Labels: map[string]string{ownership.LabelKept: "true"}},
-		"took":       {Verb: VerbAssign, ServerID: 1},
+		"assigned":   {Verb: VerbAssign, ServerID: 1},
 		"unassigned": {Verb: VerbAssign},
 	} {
 		step.Kind = inventory.KindFloatingIP
 		step.Name = "front"
 		assert.Equal(t, want+" floating IP front", step.DoneMessage())
 	}
+}
+
+func TestOnlyStepsThatUseAResourceNeedItToExist(t *testing.T) {
+	for verb, want := range map[Verb]bool{
+		VerbEnsure: true, VerbAssign: true, VerbRoute: true, VerbDelete: false, VerbDetach: false, VerbRelabel: false,
+	} {
+		assert.Equal(t, want, Step{Verb: verb}.NeedsResource(), verb)
+	}
+}
+
+func TestRemovalsAreNumberedAfterSetupSteps(t *testing.T) {
+	work := Work{Setup: []Step{{Verb: VerbEnsure}}, Removals: []Step{{Verb: VerbDetach}, {Verb: VerbDelete}}}
+
+	assert.Equal(t, VerbEnsure, work.StepAt(0).Verb)
+	assert.Equal(t, VerbDetach, work.StepAt(1).Verb)
+	assert.Equal(t, VerbDelete, work.StepAt(2).Verb)
 }
 
 func TestServerWorkGetsTheIDsOfWhatSetupHasCreated(t *testing.T) {

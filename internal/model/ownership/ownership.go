@@ -1,4 +1,8 @@
-// Package ownership marks cloud resources as a cluster's, and tells whether they still are.
+// Package ownership decides whether a state may change a resource.
+//
+// It has two mechanisms. The labels on a Hetzner resource name its Owner: a cluster, the UID of that cluster's state,
+// and an epoch that each recovery raises. State marks (marks.go) tell two copies of one state apart, which have the
+// same UID and epoch.
 package ownership
 
 import (
@@ -7,33 +11,35 @@ import (
 	"strconv"
 )
 
-// The labels on everything that Slipway makes. They are a stored format.
+// The labels on every resource that Slipway creates. They are a stored format.
 const (
 	LabelCluster = "slipway/cluster"
 	LabelUID     = "slipway/uid"
 	LabelEpoch   = "slipway/epoch"
 )
 
-// The labels that say what a resource is to its cluster. They are a stored format too.
+// The labels that only some resources have. They are a stored format too.
 const (
 	// LabelProtect tells Slipway's delete protection from one that someone has set by hand.
 	LabelProtect = "slipway/protect"
-	// LabelKept marks what a destroy has left, for the next cluster of the same name.
+	// LabelKept is on what a destroy has left for the next cluster of the same name.
 	LabelKept = "slipway/kept"
-	// LabelServer names a volume's server.
+	// LabelServer names the server that a volume belongs to.
 	LabelServer = "slipway/server"
-	// An image has its name, the nonce of the run that built it, and the content of each task in it.
-	LabelImage      = "slipway/image"
-	LabelBuild      = "slipway/build"
+	// LabelImage has the name that an image has in the spec.
+	LabelImage = "slipway/image"
+	// LabelBuild has the nonce of the run that built an image.
+	LabelBuild = "slipway/build"
+	// LabelTaskPrefix and a task's name make the label with the content digest of a task in an image.
 	LabelTaskPrefix = "task.slipway/"
-	// LabelInputsPrefix is for the keyed hash of a task's secrets and uploads.
+	// LabelInputsPrefix and a task's name make the label with the keyed hash of that task's secrets and uploads.
 	LabelInputsPrefix = "inputs.slipway/"
 )
 
-// OptionalLabels returns the labels that go when they are no longer wanted.
+// OptionalLabels returns the labels that Slipway removes from a resource unless they are wanted. Only the keys matter.
 func OptionalLabels() map[string]string { return map[string]string{LabelProtect: "", LabelKept: ""} }
 
-// ProtectionLabels returns the labels of a resource that the spec protects, or does not.
+// ProtectionLabels returns the labels for a resource that the spec protects, or does not. The map is never nil.
 func ProtectionLabels(protect bool) map[string]string {
 	if protect {
 		return map[string]string{LabelProtect: "true"}
@@ -41,51 +47,83 @@ func ProtectionLabels(protect bool) map[string]string {
 	return map[string]string{}
 }
 
-// Owner is one incarnation of a cluster.
-type Owner struct {
-	Cluster string `json:"cluster"`
-	UID     string `json:"uid"`
-	Epoch   int    `json:"epoch"`
+// IsProtectedBySlipway reports whether a resource has a delete protection that Slipway has set, and so may lift.
+// A protection that someone has set by hand is never lifted.
+func IsProtectedBySlipway(isProtected bool, labels map[string]string) bool {
+	return isProtected && labels[LabelProtect] != ""
 }
 
-// Selector matches the owner's resources in a listing.
+// EpochOf returns the epoch in a resource's labels. One that is missing or cannot be read counts as the lowest.
+func EpochOf(labels map[string]string) int {
+	epoch, _ := strconv.Atoi(labels[LabelEpoch])
+	return epoch
+}
+
+// Owner identifies the state that owns a cluster's resources.
+type Owner struct {
+	Cluster string `json:"cluster"`
+	// UID is chosen at random by the first apply. A cluster that is destroyed and applied again gets a new one.
+	UID string `json:"uid"`
+	// Epoch rises with each recovery. A state does not write to a resource that has a higher epoch than its own.
+	Epoch int `json:"epoch"`
+}
+
+// Selector returns the label selector for the owner's resources.
 func (o Owner) Selector() string { return LabelUID + "=" + o.UID }
 
-// Owns reports whether the labels name this owner, at any epoch.
+// Owns reports whether the labels have this owner's UID, at any epoch.
 func (o Owner) Owns(labels map[string]string) bool { return o.UID != "" && labels[LabelUID] == o.UID }
 
-// Inherits reports whether the labels are those of something that a destroy has left to this cluster's name.
+// Inherits reports whether the labels are those of a resource that the destroy of a cluster of this name has kept.
 func (o Owner) Inherits(labels map[string]string) bool {
 	return labels[LabelKept] != "" && labels[LabelCluster] == o.Cluster
 }
 
-// Labels returns what a resource's labels should be: those it has, without the ones that the
-// spec has stopped asking for, with the wanted ones and the owner's.
+// Labels returns the labels that a resource should have. It starts from the present ones, so that labels which others
+// have added stay. It removes the keys of formerlyWanted, and then adds the wanted labels and the owner's.
 //
 //workflowcheck:ignore The result does not depend on the order of iteration.
 func (o Owner) Labels(present, formerlyWanted, wanted map[string]string) map[string]string {
 	labels := map[string]string{}
 	maps.Copy(labels, present)
-	maps.DeleteFunc(labels, func(key, _ string) bool { _, ours := formerlyWanted[key]; return ours })
+	for key := range formerlyWanted {
+		delete(labels, key)
+	}
 	maps.Copy(labels, wanted)
-	labels[LabelCluster], labels[LabelUID], labels[LabelEpoch] = o.Cluster, o.UID, strconv.Itoa(o.Epoch)
+
+	labels[LabelCluster] = o.Cluster
+	labels[LabelUID] = o.UID
+	labels[LabelEpoch] = strconv.Itoa(o.Epoch)
 	return labels
 }
 
-// Check returns why the owner must leave a resource alone, or nil.
+// Check returns why the owner must not write to a resource with these labels, or nil if it may.
+// resource is how the message names it, such as "server shop-web-1".
 func (o Owner) Check(resource string, labels map[string]string) error {
-	epoch, _ := strconv.Atoi(labels[LabelEpoch])
-	other := labels[LabelCluster]
+	epoch := EpochOf(labels)
+	labelledCluster := labels[LabelCluster]
 	switch {
 	case o.Owns(labels) && epoch > o.Epoch:
-		return fmt.Errorf("%s has been taken over by newer state (epoch %d, ours is %d); use that state, restore a newer backup, or run slipway state recover", resource, epoch, o.Epoch)
+		return fmt.Errorf("%s has been taken over by newer state (epoch %d, ours is %d); "+
+			"use that state, restore a newer backup, or run slipway state recover", resource, epoch, o.Epoch)
 	case o.Owns(labels):
 		return nil
-	case other == o.Cluster:
-		return fmt.Errorf("%s belongs to a cluster %s with other state (UID %s); point SLIPWAY_STATE_DIR or TEMPORAL_ADDRESS at that state or, if it is lost, run slipway state recover",
-			resource, other, labels[LabelUID])
-	case other != "":
-		return fmt.Errorf("%s belongs to cluster %s; rename it in the spec", resource, other)
+	case labelledCluster == o.Cluster:
+		return fmt.Errorf("%s belongs to a cluster %s with other state (UID %s); "+
+			"point SLIPWAY_STATE_DIR or TEMPORAL_ADDRESS at that state or, if it is lost, run slipway state recover",
+			resource, labelledCluster, labels[LabelUID])
+	case labelledCluster != "":
+		return fmt.Errorf("%s belongs to cluster %s; rename it in the spec", resource, labelledCluster)
+	default:
+		return fmt.Errorf("%s exists and is not this cluster's, so it is left alone; "+
+			"rename one or the other or, if it is a server, take it over with slipway state adopt", resource)
 	}
-	return fmt.Errorf("%s exists and is not this cluster's, so it is left alone; rename one or the other or, if it is a server, take it over with slipway state adopt", resource)
+}
+
+// CheckAdoptable is like Check, but also accepts a resource that no cluster owns, or that this one inherits.
+func (o Owner) CheckAdoptable(resource string, labels map[string]string) error {
+	if labels[LabelCluster] == "" || o.Inherits(labels) {
+		return nil
+	}
+	return o.Check(resource, labels)
 }

@@ -16,74 +16,98 @@ import (
 )
 
 const (
-	// maxBytes is Hetzner's limit.
+	// maxBytes is Hetzner's limit on user data.
 	maxBytes = 32 << 10
-	// ownBytes is the room kept for Slipway's part: a host key, a login key and a few settings.
-	ownBytes = 3 << 10
-	// mergeType adds the user's lists to Slipway's, and lets no key of the user's replace one of those.
+	// reservedBytes is the room for Slipway's own part: a host key, a login key and a few settings.
+	reservedBytes = 3 << 10
+
+	cloudConfigHeader = "#cloud-config"
+	cloudConfigType   = "text/cloud-config"
+	shellScriptType   = "text/x-shellscript"
+
+	// mergeType appends the user's lists to Slipway's, and lets none of the user's keys replace one of Slipway's.
 	mergeType = "list(append)+dict(no_replace,recurse_list)+str()"
 )
 
-// Validate returns why a user's own user data cannot go beside Slipway's, or nil.
+// Validate returns why the user data from a spec cannot be sent together with Slipway's own, or nil.
 func Validate(data string) error {
-	switch {
-	case contentType(data) == "":
-		return errors.New("cloud-init would ignore this user data; start it with the line #cloud-config, or with #! for a script")
-	case !utf8.ValidString(data) || strings.ContainsRune(data, 0):
+	if contentType(data) == "" {
+		return errors.New("cloud-init would ignore this user data; " +
+			"start it with the line #cloud-config, or with #! for a script")
+	}
+	if !utf8.ValidString(data) || strings.ContainsRune(data, 0) {
 		return errors.New("this user data is not text; save it as UTF-8")
 	}
-	size := len(encode(data))
-	if size > maxBytes-ownBytes {
-		return fmt.Errorf("this user data takes %d bytes, and Hetzner's limit of 32 KiB leaves %d beside Slipway's own; move some of it to a task", size, maxBytes-ownBytes)
+
+	const available = maxBytes - reservedBytes
+	body, _ := encodePart(data)
+	if len(body) > available {
+		return fmt.Errorf("this user data takes %d bytes, and Hetzner's limit of 32 KiB leaves %d beside Slipway's own; "+
+			"move some of it to a task", len(body), available)
 	}
-	if contentType(data) == "text/cloud-config" {
-		var keys map[string]yaml.Node
-		if err := yaml.Unmarshal([]byte(data), &keys); err != nil {
-			return fmt.Errorf("cloud-init could not read this user data: %s", text.Line(err.Error(), 200))
-		}
-		if _, sets := keys["ssh_keys"]; sets {
-			return errors.New("this user data sets ssh_keys, which Slipway needs to recognise the server; remove that key")
-		}
+
+	if contentType(data) == cloudConfigType {
+		return validateCloudConfig(data)
 	}
 	return nil
 }
 
-func contentType(data string) string {
-	first, _, _ := strings.Cut(data, "\n")
-	switch {
-	case strings.TrimSpace(first) == "#cloud-config":
-		return "text/cloud-config"
-	case strings.HasPrefix(first, "#!"):
-		return "text/x-shellscript"
+func validateCloudConfig(data string) error {
+	var keys map[string]yaml.Node
+	if err := yaml.Unmarshal([]byte(data), &keys); err != nil {
+		return fmt.Errorf("cloud-init could not read this user data: %s", text.Line(err.Error(), 200))
 	}
-	return ""
+	if _, setsHostKeys := keys["ssh_keys"]; setsHostKeys {
+		return errors.New("this user data sets ssh_keys, which Slipway needs to recognise the server; remove that key")
+	}
+	return nil
 }
 
-// encode leaves ASCII readable. Anything else goes as base64, which cloud-init's mail parser cannot misread.
-func encode(data string) string {
-	if !strings.ContainsFunc(data, func(r rune) bool { return r > unicode.MaxASCII }) {
-		return data
+// contentType returns the MIME type of user data by its first line, or "" if that is not one that Slipway accepts.
+func contentType(data string) string {
+	firstLine, _, _ := strings.Cut(data, "\n")
+	switch {
+	case strings.TrimSpace(firstLine) == cloudConfigHeader:
+		return cloudConfigType
+	case strings.HasPrefix(firstLine, "#!"):
+		return shellScriptType
+	default:
+		return ""
 	}
+}
+
+// encodePart leaves ASCII readable. It encodes anything else as base64, which cloud-init's mail parser cannot misread.
+func encodePart(data string) (body, transferEncoding string) {
+	isASCII := !strings.ContainsFunc(data, func(r rune) bool { return r > unicode.MaxASCII })
+	if isASCII {
+		return data, "7bit"
+	}
+
+	// This many bytes give the 76 characters that MIME allows on a line.
+	const bytesPerLine = 57
 	var lines strings.Builder
-	for line := range slices.Chunk([]byte(data), 57) {
+	for line := range slices.Chunk([]byte(data), bytesPerLine) {
 		lines.WriteString(base64.StdEncoding.EncodeToString(line) + "\n")
 	}
-	return lines.String()
+	return lines.String(), "base64"
 }
 
-// beside returns a MIME message with Slipway's cloud-config and the user's document.
-func beside(own, users string) string {
-	// No text can hold its own hash.
-	boundary := string(digest.Of([]byte(own + users)))
+// multipartMessage returns a MIME message with Slipway's cloud-config, and then the user's document.
+func multipartMessage(own, extra string) string {
+	// No text contains its own hash, so this boundary cannot occur in either part.
+	boundary := string(digest.Of([]byte(own + extra)))
+
 	var message strings.Builder
-	fmt.Fprintf(&message, "Content-Type: multipart/mixed; boundary=%q\nMIME-Version: 1.0\n", boundary)
-	for _, part := range []string{own, users} {
-		body, encoding := encode(part), "7bit"
-		if body != part {
-			encoding = "base64"
-		}
-		fmt.Fprintf(&message, "\n--%s\nContent-Type: %s; charset=\"utf-8\"\nContent-Transfer-Encoding: %s\nMerge-Type: %s\n\n%s",
-			boundary, contentType(part), encoding, mergeType, body)
+	fmt.Fprintf(&message, "Content-Type: multipart/mixed; boundary=%q\n", boundary)
+	message.WriteString("MIME-Version: 1.0\n")
+	for _, part := range []string{own, extra} {
+		body, transferEncoding := encodePart(part)
+		fmt.Fprintf(&message, "\n--%s\n", boundary)
+		fmt.Fprintf(&message, "Content-Type: %s; charset=\"utf-8\"\n", contentType(part))
+		fmt.Fprintf(&message, "Content-Transfer-Encoding: %s\n", transferEncoding)
+		fmt.Fprintf(&message, "Merge-Type: %s\n\n", mergeType)
+		message.WriteString(body)
 	}
-	return message.String() + "\n--" + boundary + "--\n"
+	fmt.Fprintf(&message, "\n--%s--\n", boundary)
+	return message.String()
 }

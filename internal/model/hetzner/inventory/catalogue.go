@@ -6,59 +6,61 @@ import (
 	"strconv"
 )
 
-// Catalogue is what can be bought, where, and at what price.
+// Catalogue is what Hetzner offers, where, and at what price.
 type Catalogue struct {
 	Types []ServerType
-	// Zones has the network zone of each location.
+	// Zones maps each location to its network zone.
 	Zones    map[string]string
 	Currency string
-	// The prices of addresses go by location; those of floating IPs, by type and location.
-	IPv4Prices                        map[string]Money
-	FloatingIPPrices                  map[[2]string]Money
-	VolumePricePerGB, ImagePricePerGB Money
+	// IPv4Prices has the price of a server's public IPv4 address, by location.
+	IPv4Prices map[string]Money
+	// FloatingIPPrices is keyed by the address type and the location.
+	FloatingIPPrices map[[2]string]Money
+	VolumePricePerGB Money
+	ImagePricePerGB  Money
 }
 
-// ServerType is a size of server.
+// ServerType is a size of server, such as cx23.
 type ServerType struct {
 	Resource
 	Architecture string
-	Disk         int
-	// Locations lists the locations where it has not been retired.
+	// Disk is in GB.
+	Disk int
+	// Locations lists where new servers of the type can be created. It is empty for a retired type.
 	Locations []string
-	Prices    map[string]Money
+	// Prices is keyed by location.
+	Prices map[string]Money
 }
 
-// HasNameOrID reports whether a spec's word for the resource, a name or an ID, means this one.
-func (r Resource) HasNameOrID(word string) bool {
-	return word == r.Name || word == strconv.FormatInt(r.ID, 10)
+// FindType returns the server type with this name or ID, or nil.
+func (c *Catalogue) FindType(nameOrID string) *ServerType {
+	return find(c.Types, func(t ServerType) bool { return t.HasNameOrID(nameOrID) })
 }
 
-// FindType returns the type with this name or ID, or nil.
-func (c *Catalogue) FindType(word string) *ServerType {
-	return find(c.Types, func(t ServerType) bool { return t.HasNameOrID(word) })
-}
-
-// Money is a net monthly price in millionths of the project's currency. Zero means none, or not known.
+// Money is a net monthly price, in millionths of the project's currency. Zero means free, or not known.
 type Money int64
 
-const million = 1e6
+const millionthsPerUnit = 1e6
 
-// ParseMoney reads one of the API's decimal prices.
+// ParseMoney reads one of the API's decimal prices. A price that cannot be read is not known, and gives zero.
 func ParseMoney(decimal string) Money {
-	value, _ := strconv.ParseFloat(decimal, 64) // A price that cannot be read is not known.
-	return Money(math.Round(value * million))
+	units, _ := strconv.ParseFloat(decimal, 64)
+	return Money(math.Round(units * millionthsPerUnit))
 }
 
-// Times multiplies a price.
+// Times multiplies the price.
 func (m Money) Times(factor float64) Money { return Money(math.Round(float64(m) * factor)) }
 
-func (m Money) String() string { return strconv.FormatFloat(float64(m)/million, 'f', 2, 64) }
+// String returns the price in units of the currency, with two decimals.
+func (m Money) String() string { return strconv.FormatFloat(m.units(), 'f', 2, 64) }
 
-// MarshalJSON writes a number of the currency's units.
-func (m Money) MarshalJSON() ([]byte, error) { return json.Marshal(float64(m) / million) }
+// MarshalJSON writes the price as a number, in units of the currency.
+func (m Money) MarshalJSON() ([]byte, error) { return json.Marshal(m.units()) }
 
 // UnmarshalJSON reads what MarshalJSON writes.
 func (m *Money) UnmarshalJSON(data []byte) error {
 	*m = ParseMoney(string(data))
 	return nil
 }
+
+func (m Money) units() float64 { return float64(m) / millionthsPerUnit }

@@ -1,15 +1,18 @@
-// Package inventory is what a Hetzner project holds and offers, in terms that name no client library.
+// Package inventory describes what a Hetzner project holds and offers, without depending on Hetzner's client library.
+//
+// Start with Inventory. Package hetznerapi reads one, and package changeset compares it with the desired state.
 package inventory
 
 import (
 	"net/netip"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/slipway/slipway/internal/model/desired"
 )
 
-// Kind is a kind of resource, as people say it.
+// Kind is a kind of resource. Its value is the word that messages use, and is a stored format.
 type Kind string
 
 // The kinds of resources.
@@ -36,102 +39,59 @@ type Inventory struct {
 	PlacementGroups []PlacementGroup
 	Volumes         []Volume
 	FloatingIPs     []FloatingIP
-	// StateMarks are the empty placement groups that runs leave, of any cluster.
+	// StateMarks are the empty placement groups that hold the state marks of all clusters in the project.
+	// They are not among PlacementGroups.
 	StateMarks []PlacementGroup
-	// LoadBalancers is read only if one is in a network of the cluster's.
+	// LoadBalancers is read only if one of them is attached to a network of the cluster's.
 	LoadBalancers []Resource
-	// Images has Hetzner's own as well as the project's snapshots.
+	// Images has Hetzner's own images as well as the project's snapshots.
 	Images []Image
 	Catalogue
 	RateLimit RateLimit
 }
 
-// Resource is what all kinds have.
+// Resource has the fields that all kinds have.
 type Resource struct {
-	ID        int64             `json:"id"`
-	Name      string            `json:"name"`
-	Labels    map[string]string `json:"labels,omitempty"`
-	Protected bool              `json:"protected,omitempty"`
+	ID     int64             `json:"id"`
+	Name   string            `json:"name"`
+	Labels map[string]string `json:"labels,omitempty"`
+	// Protected is Hetzner's delete protection.
+	Protected bool `json:"protected,omitempty"`
 }
 
-// Base returns the part that all kinds have.
+// Base returns the resource itself. Every kind embeds Resource, and so implements Item.
 func (r Resource) Base() Resource { return r }
+
+// HasNameOrID reports whether a name or an ID, as a spec would give it, means this resource.
+func (r Resource) HasNameOrID(nameOrID string) bool {
+	return nameOrID == r.Name || nameOrID == strconv.FormatInt(r.ID, 10)
+}
 
 // Item is a resource of any kind.
 type Item interface{ Base() Resource }
 
-// ByID returns the item with this ID, or nil.
+// ByID returns a pointer to the item with this ID, or nil.
 func ByID[T Item](items []T, id int64) *T {
 	return find(items, func(item T) bool { return item.Base().ID == id })
 }
 
-// ByName returns the item with this name, or nil.
+// ByName returns a pointer to the first item with this name, or nil.
 func ByName[T Item](items []T, name string) *T {
 	return find(items, func(item T) bool { return item.Base().Name == name })
 }
 
-func find[T any](items []T, wanted func(T) bool) *T {
-	i := slices.IndexFunc(items, wanted)
-	if i >= 0 {
-		return &items[i]
+func find[T any](items []T, matches func(T) bool) *T {
+	i := slices.IndexFunc(items, matches)
+	if i < 0 {
+		return nil
 	}
-	return nil
+	return &items[i]
 }
 
-// Server is a cloud server. Its JSON is a stored format.
-type Server struct {
-	Resource
-	Status       string `json:"status"`
-	Type         string `json:"type"`
-	Architecture string `json:"architecture"`
-	Location     string `json:"location"`
-	// Image is the name of one of Hetzner's images, or else empty. ImageID is zero if the image is gone.
-	Image   string `json:"image,omitempty"`
-	ImageID int64  `json:"image_id,omitempty"`
-	// Disk is in GB, and may be less than the type's.
-	Disk           int          `json:"disk"`
-	IPv4           string       `json:"ipv4,omitempty"`
-	IPv6           string       `json:"ipv6,omitempty"`
-	Networks       []Attachment `json:"networks,omitempty"`
-	PlacementGroup int64        `json:"placement_group,omitempty"`
-	// Price is the type's in this location, which the server still knows after the type has been retired.
-	Price Money `json:"price,omitempty"`
-}
-
-// Attachment is a server's place in a network.
-type Attachment struct {
-	Network int64      `json:"network"`
-	IP      netip.Addr `json:"ip"`
-}
-
-// IsPublic reports whether the server has a public address.
-func (s *Server) IsPublic() bool { return s.IPv4 != "" || s.IPv6 != "" }
-
-// AddressIn returns the server's address in a network, which is not valid if it is not there.
-func (s *Server) AddressIn(network int64) netip.Addr {
-	attachment := find(s.Networks, func(a Attachment) bool { return a.Network == network })
-	if attachment != nil {
-		return attachment.IP
-	}
-	return netip.Addr{}
-}
-
-// PrivateIP returns the server's address in the given network or else in its first, or "".
-func (s *Server) PrivateIP(network int64) string {
-	address := s.AddressIn(network)
-	if address.IsValid() {
-		return address.String()
-	}
-	if len(s.Networks) > 0 {
-		return s.Networks[0].IP.String()
-	}
-	return ""
-}
-
-// SSHKey is a login key.
+// SSHKey is a public login key.
 type SSHKey struct {
 	Resource
-	// Fingerprint is the MD5 one.
+	// Fingerprint is the MD5 fingerprint, which is the one that Hetzner uses.
 	Fingerprint string
 }
 
@@ -141,23 +101,29 @@ type Network struct {
 	Range   netip.Prefix
 	Subnets []netip.Prefix
 	Zone    string
-	// DefaultRoute is the gateway for 0.0.0.0/0, if there is one.
-	DefaultRoute           netip.Addr
-	Servers, LoadBalancers []int64
+	// DefaultRoute is the gateway of the route to AllIPv4. It is not valid if there is no such route.
+	DefaultRoute netip.Addr
+	// Servers and LoadBalancers are the IDs of the network's members.
+	Servers       []int64
+	LoadBalancers []int64
 }
 
-// Firewall is a set of rules and the servers that it guards.
+// AllIPv4 returns 0.0.0.0/0.
+func AllIPv4() netip.Prefix { return netip.PrefixFrom(netip.IPv4Unspecified(), 0) }
+
+// Firewall is a set of rules and the servers that it is applied to.
 type Firewall struct {
 	Resource
-	Rules   []desired.HetznerFirewallRule
+	Rules []desired.HetznerFirewallRule
+	// Servers are the IDs of the servers that it is applied to directly.
 	Servers []int64
-	// Selectors are label selectors that it is applied to, which Slipway never uses.
+	// Selectors are the label selectors that it is applied to. Slipway never sets any.
 	Selectors []string
-	// SelectedServers are the servers that those select.
+	// SelectedServers are the IDs of the servers that the selectors match.
 	SelectedServers []int64
 }
 
-// PlacementGroup keeps servers on different machines.
+// PlacementGroup keeps its servers on different physical machines.
 type PlacementGroup struct {
 	Resource
 	Servers []int64
@@ -167,33 +133,46 @@ type PlacementGroup struct {
 type Volume struct {
 	Resource
 	// Size is in GB.
-	Size                     int
-	Location, Format, Device string
-	Server                   int64
+	Size     int
+	Location string
+	Format   string
+	// Device is the volume's path in the guest.
+	Device string
+	// Server is the ID of the server that it is attached to, or zero.
+	Server int64
 }
 
-// FloatingIP is an address that can move between servers.
+// FloatingIP is a public address that can move between servers.
 type FloatingIP struct {
 	Resource
-	Type, Address, Location string
-	Server                  int64
+	// Type is ipv4 or ipv6.
+	Type     string
+	Address  string
+	Location string
+	// Server is the ID of the server that it is assigned to, or zero.
+	Server int64
 }
 
 // Image is a system image or a snapshot. A snapshot has no name.
 type Image struct {
 	Resource
 	Architecture string
-	// An image that is neither Available nor Failed is still being made.
-	Failed    bool
+	// An image that is neither Available nor Failed is still being created.
 	Available bool
+	Failed    bool
 	Created   time.Time
-	// Size is what is billed, and Disk what a server needs, in GB.
+	// Size is the billed size in GB.
 	Size float64
+	// Disk is the smallest disk, in GB, that the image fits on.
 	Disk int
 }
 
-// RateLimit is a project's rate limit. A zero Limit means that the API has not said.
-type RateLimit struct{ Limit, Remaining int }
+// RateLimit is a project's allowance of API requests. A zero Limit means that the API has not reported it.
+type RateLimit struct {
+	Limit     int
+	Remaining int
+}
 
-// RateLimitReserve is the part of a rate limit that is left to the cluster's own controllers.
+// RateLimitReserve returns the part of a rate limit that Slipway leaves to the controllers inside the cluster, which
+// share the project's limit.
 func RateLimitReserve(limit int) int { return limit / 10 }
