@@ -1,4 +1,7 @@
-// Package graph shows a plan's dependencies: drawn for people, or as JSON, DOT or Mermaid.
+// Package graph shows the dependencies between tasks, for `slipway dag`.
+//
+// Start with New, which builds a Graph from a desired state. tree.go draws it for a terminal, and formats.go writes it
+// for Graphviz and Mermaid.
 package graph
 
 import (
@@ -9,116 +12,155 @@ import (
 	"github.com/slipway/slipway/internal/model/task/ledger"
 )
 
-// Graph is the tasks of some servers. Its JSON is what scripts get.
+// Graph has the tasks of some servers. Its JSON is the output of `slipway dag --json`.
 type Graph struct {
 	Cluster string `json:"cluster"`
 	Nodes   []Node `json:"nodes"`
 	Edges   []Edge `json:"edges"`
 }
 
-// Node is a task on a server or, with no Server, a wait for a task on several.
+// Node is a task on a server or, if Server is empty, a barrier: a wait for several servers.
 type Node struct {
 	ID     string       `json:"id"`
 	Server string       `json:"server,omitempty"`
 	Task   string       `json:"task,omitempty"`
 	Label  string       `json:"label"`
 	State  ledger.State `json:"state,omitempty"`
-	// Need is how many of its incoming edges a wait needs.
-	Need int `json:"need,omitempty"`
-	// shown is false for a node that is there only because a selected one depends on it.
-	shown bool
+	// Required is how many of a barrier's incoming edges must be satisfied.
+	Required int `json:"need,omitempty"`
+
+	// isSelected is false for a node that is in the graph only because a selected one depends on it.
+	isSelected bool
 }
 
-// Edge leads from a dependency to its dependent.
+func (n Node) isBarrier() bool { return n.Server == "" }
+
+// Edge leads from a node to one that depends on it.
 type Edge struct {
 	From string `json:"from"`
 	To   string `json:"to"`
 }
 
-// New returns the selected servers' tasks, and what those depend on directly. ledgers is nil, or has one for each server.
-func New(p *desired.Cluster, selected dag.Set, ledgers []ledger.Ledger) Graph {
-	b := builder{Graph: Graph{Cluster: p.Name, Nodes: []Node{}, Edges: []Edge{}}, plan: p, selected: selected, ledgers: ledgers, seen: map[string]bool{}}
-	for _, slot := range p.TaskInstances() {
-		if selected.Has(slot.Server) {
-			b.task(slot.Server, p.TaskAt(slot).Name)
+// New returns the graph of the selected servers' tasks, and of what those depend on directly.
+// ledgers has one ledger for each server, or is nil for a graph without states.
+func New(want *desired.Cluster, selected dag.Set, ledgers []ledger.Ledger) Graph {
+	b := builder{
+		want:     want,
+		selected: selected,
+		ledgers:  ledgers,
+		graph:    Graph{Cluster: want.Name, Nodes: []Node{}, Edges: []Edge{}},
+		hasNode:  map[string]bool{},
+		hasEdge:  map[Edge]bool{},
+	}
+
+	// The selected tasks are added first, so that they keep the order of the desired state.
+	for _, instance := range want.TaskInstances() {
+		if selected.Has(instance.Server) {
+			b.addTask(instance.Server, want.TaskAt(instance).Name)
 		}
 	}
-	for server := range p.Servers {
-		if !selected.Has(server) {
-			continue
-		}
-		steps := p.Steps(server)
-		for _, step := range steps {
-			id := b.task(server, step.Task)
-			for _, after := range step.After {
-				b.edge(b.task(server, steps[after].Task), id)
-			}
-			for _, barrier := range step.Awaits {
-				b.edge(b.barrier(barrier), id)
-			}
+	for server := range want.Servers {
+		if selected.Has(server) {
+			b.addDependencies(server)
 		}
 	}
-	return b.Graph
+	return b.graph
 }
 
+// builder adds each node and each edge to a graph once.
 type builder struct {
-	Graph
-	plan     *desired.Cluster
+	want     *desired.Cluster
 	selected dag.Set
 	ledgers  []ledger.Ledger
-	seen     map[string]bool
+
+	graph   Graph
+	hasNode map[string]bool
+	hasEdge map[Edge]bool
 }
 
-func (b *builder) isNew(key string) bool {
-	seen := b.seen[key]
-	b.seen[key] = true
-	return !seen
-}
-
-func (b *builder) edge(from, to string) {
-	if b.isNew(from + " " + to) {
-		b.Edges = append(b.Edges, Edge{From: from, To: to})
+func (b *builder) addDependencies(server int) {
+	steps := b.want.Steps(server)
+	for _, step := range steps {
+		dependent := b.addTask(server, step.Task)
+		for _, position := range step.After {
+			dependency := b.addTask(server, steps[position].Task)
+			b.addEdge(dependency, dependent)
+		}
+		for _, index := range step.Awaits {
+			dependency := b.addBarrier(index)
+			b.addEdge(dependency, dependent)
+		}
 	}
 }
 
-func (b *builder) task(server int, task string) string {
-	name := b.plan.Servers[server].Name
-	node := Node{ID: name + "/" + task, Server: name, Task: task, Label: task + " on " + name, shown: b.selected.Has(server)}
+// addTask returns the ID of the task's node.
+func (b *builder) addTask(server int, task string) string {
+	name := b.want.Servers[server].Name
+	node := Node{
+		ID:         name + "/" + task,
+		Server:     name,
+		Task:       task,
+		Label:      task + " on " + name,
+		isSelected: b.selected.Has(server),
+	}
 	if b.ledgers != nil {
 		node.State = b.ledgers[server].Entry(task).State
 	}
-	if b.isNew(node.ID) {
-		b.Nodes = append(b.Nodes, node)
-	}
+	b.addNode(node)
 	return node.ID
 }
 
-// barrier is a node of its own unless it stands for one task, which keeps two pools from needing an edge for each pair.
-func (b *builder) barrier(index int) string {
-	barrier := b.plan.Barriers[index]
+// addBarrier returns the ID of the node that stands for a barrier. A barrier has a node of its own, so that two pools
+// do not need an edge for each pair of servers. A barrier for one task on one server is just that task's node.
+func (b *builder) addBarrier(index int) string {
+	barrier := b.want.Barriers[index]
 	if len(barrier.Servers) == 1 && barrier.Task != "" {
-		return b.task(barrier.Servers[0], barrier.Task)
+		return b.addTask(barrier.Servers[0], barrier.Task)
 	}
+
 	id := "wait:" + strconv.Itoa(index)
-	if b.isNew(id) {
-		b.Nodes = append(b.Nodes, Node{ID: id, Task: barrier.Task, Label: barrier.Label, Need: barrier.Required})
+	if b.hasNode[id] {
+		return id
+	}
+	b.addNode(Node{ID: id, Task: barrier.Task, Label: barrier.Label, Required: barrier.Required})
+
+	// A barrier without a task waits for addresses, which have no nodes.
+	if barrier.Task != "" {
 		for _, server := range barrier.Servers {
-			if barrier.Task != "" {
-				b.edge(b.task(server, barrier.Task), id)
-			}
+			dependency := b.addTask(server, barrier.Task)
+			b.addEdge(dependency, id)
 		}
 	}
 	return id
 }
 
-// servers returns the task nodes by server, in the plan's order.
-func (g Graph) servers() (groups [][]Node) {
-	index := map[string]int{}
+func (b *builder) addNode(node Node) {
+	if !b.hasNode[node.ID] {
+		b.hasNode[node.ID] = true
+		b.graph.Nodes = append(b.graph.Nodes, node)
+	}
+}
+
+func (b *builder) addEdge(from, to string) {
+	edge := Edge{From: from, To: to}
+	if !b.hasEdge[edge] {
+		b.hasEdge[edge] = true
+		b.graph.Edges = append(b.graph.Edges, edge)
+	}
+}
+
+// groupByServer groups the nodes by server, in the order of first appearance. The barriers form a group of their own.
+func (g Graph) groupByServer() [][]Node {
+	var groups [][]Node
+	indexOf := map[string]int{}
 	for _, node := range g.Nodes {
-		if _, seen := index[node.Server]; !seen {
-			index[node.Server], groups = len(groups), append(groups, nil)
+		index, exists := indexOf[node.Server]
+		if !exists {
+			index = len(groups)
+			indexOf[node.Server] = index
+			groups = append(groups, nil)
 		}
-		groups[index[node.Server]] = append(groups[index[node.Server]], node)
+		groups[index] = append(groups[index], node)
 	}
 	return groups
 }

@@ -9,59 +9,98 @@ import (
 	"github.com/slipway/slipway/internal/model/task/ledger"
 )
 
-// Write draws each server as a tree. A task hangs under its last dependency on that server, and names the others.
+// Write draws each selected server as a tree. A task is drawn under its last dependency on that server, and its line
+// names its other dependencies.
 func (g Graph) Write(out io.Writer) {
-	t := tree{out: out, children: map[string][]Node{}, others: map[string][]string{}}
-	nodes, needs := map[string]Node{}, map[string][]Node{}
-	for _, node := range g.Nodes {
-		nodes[node.ID] = node
-	}
-	for _, edge := range g.Edges {
-		needs[edge.To] = append(needs[edge.To], nodes[edge.From])
-	}
-	for _, node := range g.Nodes {
-		parent := Node{ID: node.Server}
-		for _, need := range needs[node.ID] {
-			if need.Server == node.Server {
-				parent = need
-			}
-		}
-		t.children[parent.ID] = append(t.children[parent.ID], node)
-		for _, need := range needs[node.ID] {
-			if need.Server != node.Server {
-				t.others[node.ID] = append(t.others[node.ID], need.Label)
-			} else if need.ID != parent.ID {
-				t.others[node.ID] = append(t.others[node.ID], need.Task)
-			}
-		}
-	}
-	for _, server := range g.servers() {
-		if server[0].shown {
-			fmt.Fprintln(out, server[0].Server)
-			t.draw(server[0].Server, "")
+	t := newTree(g)
+	for _, nodes := range g.groupByServer() {
+		if nodes[0].isSelected {
+			fmt.Fprintln(out, nodes[0].Server)
+			t.draw(out, nodes[0].Server, "")
 		}
 	}
 }
 
+// tree is a graph in which every node has one parent.
 type tree struct {
-	out      io.Writer
+	// children is keyed by the ID of the parent. A server's name stands for the root of its tree.
 	children map[string][]Node
-	others   map[string][]string
+	// otherDependencies has, for each node's ID, the names of its dependencies apart from its parent.
+	otherDependencies map[string][]string
 }
 
-func (t tree) draw(parent, indent string) {
-	marks := map[ledger.State]string{ledger.Completed: "✓", ledger.Running: "▶", ledger.Failed: "✗", ledger.Blocked: "⊘", ledger.Unknown: "?"}
-	for i, node := range t.children[parent] {
-		branch, below := "├── ", "│   "
-		if i == len(t.children[parent])-1 {
-			branch, below = "└── ", "    "
+func newTree(g Graph) tree {
+	nodeByID := map[string]Node{}
+	for _, node := range g.Nodes {
+		nodeByID[node.ID] = node
+	}
+	dependencies := map[string][]Node{}
+	for _, edge := range g.Edges {
+		dependencies[edge.To] = append(dependencies[edge.To], nodeByID[edge.From])
+	}
+
+	t := tree{children: map[string][]Node{}, otherDependencies: map[string][]string{}}
+	for _, node := range g.Nodes {
+		t.add(node, dependencies[node.ID])
+	}
+	return t
+}
+
+func (t tree) add(node Node, dependencies []Node) {
+	parentID := node.Server
+	for _, dependency := range dependencies {
+		if dependency.Server == node.Server {
+			parentID = dependency.ID
 		}
-		line := fmt.Sprintf("%s%s%s %s [%s]", indent, branch, cmp.Or(marks[node.State], "○"), node.Task, cmp.Or(node.State, ledger.Pending))
-		others := t.others[node.ID]
-		if len(others) > 0 {
-			line += " ← " + strings.Join(others, ", ")
+	}
+	t.children[parentID] = append(t.children[parentID], node)
+
+	var others []string
+	for _, dependency := range dependencies {
+		if dependency.Server != node.Server {
+			others = append(others, dependency.Label)
+		} else if dependency.ID != parentID {
+			others = append(others, dependency.Task)
 		}
-		fmt.Fprintln(t.out, line)
-		t.draw(node.ID, indent+below)
+	}
+	t.otherDependencies[node.ID] = others
+}
+
+func (t tree) draw(out io.Writer, parentID, indent string) {
+	children := t.children[parentID]
+	for i, node := range children {
+		branch, childIndent := "├── ", "│   "
+		if i == len(children)-1 {
+			branch, childIndent = "└── ", "    "
+		}
+		fmt.Fprintln(out, indent+branch+t.describe(node))
+		t.draw(out, node.ID, indent+childIndent)
+	}
+}
+
+func (t tree) describe(node Node) string {
+	state := cmp.Or(node.State, ledger.Pending)
+	line := fmt.Sprintf("%s %s [%s]", symbolOf(state), node.Task, state)
+	others := t.otherDependencies[node.ID]
+	if len(others) > 0 {
+		line += " ← " + strings.Join(others, ", ")
+	}
+	return line
+}
+
+func symbolOf(state ledger.State) string {
+	switch state {
+	case ledger.Completed:
+		return "✓"
+	case ledger.Running:
+		return "▶"
+	case ledger.Failed:
+		return "✗"
+	case ledger.Blocked:
+		return "⊘"
+	case ledger.Unknown:
+		return "?"
+	default:
+		return "○"
 	}
 }
