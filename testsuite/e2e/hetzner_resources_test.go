@@ -113,7 +113,7 @@ func TestEveryResourceIsPlannedCreatedAndDestroyed(t *testing.T) {
 	assert.Len(t, strings.Fields(readOnServer(t, cloud, "shop-db", "srv/my data/rows")), 2,
 		"the volume's data has outlived the cluster")
 	w.ok("destroy", "--yes")
-	w.ok("destroy", "--yes", "--delete-volumes").prints("Nothing of the cluster's costs money")
+	w.ok("destroy", "--yes", "--delete-volumes").prints("No resource of this cluster costs money")
 	assert.Empty(t, cloudResources(t, api))
 }
 

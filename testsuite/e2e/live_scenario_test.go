@@ -42,7 +42,7 @@ servers:
 	// The test's own context has ended by the time its clean-ups run.
 	defer func() {
 		output := run("destroy", "--yes", "--delete-volumes", "--delete-images")
-		assert.Contains(w.t, output, "Nothing of the cluster's costs money")
+		assert.Contains(w.t, output, "No resource of this cluster costs money")
 	}()
 
 	run("image", "build")

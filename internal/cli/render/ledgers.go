@@ -10,49 +10,64 @@ import (
 	"github.com/slipway/slipway/internal/protocol"
 )
 
-// Ledgers is all that some servers' ledgers hold. Its JSON is what scripts get.
+// maxEventsPerEntry limits the text. The JSON has all events.
+const maxEventsPerEntry = 8
+
+// Ledgers is the result of `slipway state show`.
 type Ledgers struct {
 	Cluster string         `json:"cluster"`
 	Servers []ServerLedger `json:"servers"`
 }
 
-// ServerLedger is a ledger and whose it is.
+// ServerLedger is the ledger of one server.
 type ServerLedger struct {
 	Name string `json:"name"`
 	ledger.Ledger
 }
 
-// NewLedgers takes the ledgers out of servers' states.
-func NewLedgers(cluster string, servers []protocol.ServerState) Ledgers {
-	ledgers := Ledgers{Cluster: cluster, Servers: []ServerLedger{}}
+// NewLedgers takes the entries and events from the states of servers.
+func NewLedgers(clusterName string, servers []protocol.ServerState) Ledgers {
+	ledgers := Ledgers{Cluster: clusterName, Servers: []ServerLedger{}}
 	for _, server := range servers {
-		whole := ledger.Ledger{Entries: append([]ledger.Entry{}, server.Entries...), Events: append([]ledger.Event{}, server.Events...)}
-		ledgers.Servers = append(ledgers.Servers, ServerLedger{Name: server.Name, Ledger: whole})
+		// The copies are never nil, so the JSON has empty lists and not null.
+		shown := ledger.Ledger{
+			Entries: append([]ledger.Entry{}, server.Entries...),
+			Events:  append([]ledger.Event{}, server.Events...),
+		}
+		ledgers.Servers = append(ledgers.Servers, ServerLedger{Name: server.Name, Ledger: shown})
 	}
 	return ledgers
 }
 
-// Write shows each entry with its newest events.
+// Write prints each entry with its newest events.
 func (l Ledgers) Write(out io.Writer) {
-	const newest = 8
-	if !slices.ContainsFunc(l.Servers, func(server ServerLedger) bool { return len(server.Entries) > 0 }) {
+	hasEntries := slices.ContainsFunc(l.Servers, func(server ServerLedger) bool { return len(server.Entries) > 0 })
+	if !hasEntries {
 		fmt.Fprintln(out, "The ledger has no such entry.")
 	}
 	for _, server := range l.Servers {
 		for _, entry := range server.Entries {
-			fmt.Fprintf(out, "%s on %s: %s", entry.Task, server.Name, entry.State)
-			detail := (Task{Entry: entry}).detail()
-			if detail != "" {
-				fmt.Fprintf(out, " (%s)", detail)
-			}
-			fmt.Fprintf(out, "\n  profile %s, %s to install\n", entry.Profile, text.Count(entry.Attempts, "attempt"))
-			var rows [][]string
-			for _, event := range server.Events {
-				if ledger.SameTask(event.Task, entry.Task) {
-					rows = append(rows, []string{"", Timestamp(event.Time), fmt.Sprintf("%s %d", event.Source, event.Run), event.RequestedBy, describeEvent(event)})
-				}
-			}
-			WriteTable(out, rows[max(0, len(rows)-newest):])
+			server.writeEntry(out, entry)
 		}
 	}
+}
+
+func (s ServerLedger) writeEntry(out io.Writer, entry ledger.Entry) {
+	heading := fmt.Sprintf("%s on %s: %s", entry.Task, s.Name, entry.State)
+	detail := describeEntry(entry)
+	if detail != "" {
+		heading += " (" + detail + ")"
+	}
+	fmt.Fprintln(out, heading)
+	fmt.Fprintf(out, "  profile %s, %s to install\n", entry.Profile, text.Count(entry.Attempts, "attempt"))
+
+	var rows [][]string
+	for _, event := range s.Events {
+		if ledger.SameTask(event.Task, entry.Task) {
+			source := fmt.Sprintf("%s %d", event.Source, event.Run)
+			rows = append(rows, []string{"", Timestamp(event.Time), source, event.RequestedBy, describeEvent(event)})
+		}
+	}
+	firstShown := max(0, len(rows)-maxEventsPerEntry)
+	WriteTable(out, rows[firstShown:])
 }

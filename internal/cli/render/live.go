@@ -11,9 +11,20 @@ import (
 	"github.com/charmbracelet/x/ansi"
 
 	"github.com/slipway/slipway/internal/base/text"
+	"github.com/slipway/slipway/internal/model/kubernetes/converge"
 	"github.com/slipway/slipway/internal/model/task/dag"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/store/watch"
+)
+
+const (
+	// spareRows stay free, so that drawing the rows does not scroll the first of them off the screen.
+	spareRows = 2
+	// minRunRows is room for the heading, one server, and the count of the others.
+	minRunRows = 3
+
+	progressBarCells   = 10
+	spinnerFrameMillis = 200
 )
 
 // Terminal is a screen to draw on.
@@ -23,122 +34,200 @@ type Terminal struct {
 	Colour bool
 }
 
-type live struct {
-	Terminal
-	*narrator
-	drawn int
-}
-
-// NewLiveProgress returns a progress display with a row for each server, redrawn in place. Failures
-// and warnings are printed above the rows, where they stay.
+// NewLiveProgress returns a Progress with a row for each server, which is redrawn in place.
+// Failures and warnings are printed above the rows, where they stay.
 func NewLiveProgress(terminal Terminal) Progress {
-	return &live{Terminal: terminal, narrator: newNarrator()}
+	return &liveProgress{terminal: terminal, log: newRunLog()}
 }
 
-func (l *live) Show(view watch.View, now time.Time) {
-	width, height := l.Size()
+type liveProgress struct {
+	terminal Terminal
+	log      *runLog
+	// drawnRows is how many rows the previous frame has left to be erased.
+	drawnRows int
+}
+
+func (p *liveProgress) Show(view watch.View, now time.Time) {
+	// The frame is written in one call, so that it does not flicker.
 	var frame strings.Builder
-	if l.drawn > 0 {
-		frame.WriteString(ansi.CursorUp(l.drawn))
+	if p.drawnRows > 0 {
+		frame.WriteString(ansi.CursorUp(p.drawnRows))
 	}
 	frame.WriteString("\r" + ansi.EraseScreenBelow)
-	for _, told := range l.lines(view, now) {
-		if !told.routine {
-			frame.WriteString(l.format(told) + "\n")
+
+	for _, line := range p.log.newLines(view, now) {
+		if !line.isRoutine {
+			frame.WriteString(p.log.format(line) + "\n")
 		}
 	}
+
+	width, height := p.terminal.Size()
 	gates := gateRows(view.Run.Convergence)
-	rows := append(l.rows(view, now, max(height-2-len(gates), 3)), gates...)
+	maxRunRows := max(height-spareRows-len(gates), minRunRows)
+	rows := append(p.runRows(view, now, maxRunRows), gates...)
 	for _, row := range rows {
+		// A row that wrapped would make the count of drawn rows wrong.
 		frame.WriteString(ansi.Truncate(row, width-1, "…") + "\n")
 	}
-	l.drawn = len(rows)
-	fmt.Fprint(l.Out, frame.String())
+
+	p.drawnRows = len(rows)
+	fmt.Fprint(p.terminal.Out, frame.String())
 }
 
-// rows fits the view in room lines. If not all servers fit, those that need attention come first.
-func (l *live) rows(view watch.View, now time.Time, room int) []string {
-	heading := fmt.Sprintf("%s of %s: %s, %s", view.Run.Title(), view.Cluster, view.Run.Phase, text.Duration(now.Sub(view.Run.StartedAt).Truncate(time.Second)))
-	reason := runWait(view)
+// runRows returns a heading and a row for each server. If not all servers fit, those that need attention come first.
+func (p *liveProgress) runRows(view watch.View, now time.Time, maxRows int) []string {
+	run := view.Run
+	heading := fmt.Sprintf("%s of %s: %s, %s", run.Title(), view.Cluster, run.Phase, elapsed(run.StartedAt, now))
+	reason := runWaitReason(view)
 	if reason != "" {
 		heading += ", waiting for " + reason
 	}
-	rows, servers := []string{heading}, slices.Clone(view.Servers)
-	if len(servers) >= room {
-		slices.SortStableFunc(servers, func(a, b protocol.ServerState) int { return cmp.Compare(calm(a.Job), calm(b.Job)) })
-		servers = servers[:room-2]
+
+	shown := view.Servers
+	if 1+len(shown) > maxRows {
+		shown = slices.Clone(shown)
+		slices.SortStableFunc(shown, func(a, b protocol.ServerState) int {
+			return cmp.Compare(jobStateOf(a.Job), jobStateOf(b.Job))
+		})
+		shown = shown[:maxRows-2] // The heading and the count of the others take a row each.
 	}
-	for _, server := range servers {
-		mark, colour := symbol(server.Job, now)
-		if l.Colour {
-			mark = ansi.Style{}.ForegroundColor(colour).Styled(mark)
-		}
-		rows = append(rows, fmt.Sprintf("%s %-*s  %s%s", mark, l.width, server.Name, bar(server.Job), activity(server, now)))
+
+	rows := []string{heading}
+	for _, server := range shown {
+		rows = append(rows, p.serverRow(server, now))
 	}
-	hidden := len(view.Servers) - len(servers)
+	hidden := len(view.Servers) - len(shown)
 	if hidden > 0 {
-		rows = append(rows, fmt.Sprintf("  and %d more; %d of %d have finished", hidden, view.Run.Totals.Servers, len(view.Servers)))
+		finished := run.Totals.Servers
+		rows = append(rows, fmt.Sprintf("  and %d more; %d of %d have finished", hidden, finished, len(view.Servers)))
 	}
 	return rows
 }
 
-func calm(job *protocol.Job) int {
+func (p *liveProgress) serverRow(server protocol.ServerState, now time.Time) string {
+	symbol, colour := jobStateOf(server.Job).symbol(now)
+	if p.terminal.Colour {
+		symbol = ansi.Style{}.ForegroundColor(colour).Styled(symbol)
+	}
+
+	var description string
+	if server.Job.Done {
+		description = describeEndedJob(server)
+	} else {
+		description = describeOpenJob(server, now)
+	}
+	return fmt.Sprintf("%s %-*s  %s%s", symbol, p.log.subjectWidth, server.Name, progressBar(server.Job), description)
+}
+
+// jobState orders servers by how much they need to be seen.
+type jobState int
+
+const (
+	jobNeedsAttention jobState = iota
+	jobWorking
+	jobSucceeded
+)
+
+func jobStateOf(job *protocol.Job) jobState {
+	hasFailed := job.Done && job.Totals().FailedServers > 0
 	switch {
-	case job.Done && job.Totals().FailedServers > 0, slices.Contains(job.Statuses, dag.Paused):
-		return 0
+	case hasFailed || slices.Contains(job.Statuses, dag.Paused):
+		return jobNeedsAttention
 	case !job.Done:
-		return 1
+		return jobWorking
+	default:
+		return jobSucceeded
 	}
-	return 2
 }
 
-func symbol(job *protocol.Job, now time.Time) (string, ansi.BasicColor) {
-	switch calm(job) {
-	case 0:
+func (s jobState) symbol(now time.Time) (string, ansi.BasicColor) {
+	switch s {
+	case jobNeedsAttention:
 		return "✗", ansi.Red
-	case 1:
+	case jobWorking:
 		frames := []rune("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏")
-		return string(frames[now.UnixMilli()/200%int64(len(frames))]), ansi.Cyan
+		frame := now.UnixMilli() / spinnerFrameMillis % int64(len(frames))
+		return string(frames[frame]), ansi.Cyan
+	default:
+		return "✓", ansi.Green
 	}
-	return "✓", ansi.Green
 }
 
-func bar(job *protocol.Job) string {
-	const cells = 10
+// progressBar returns "" for a job that has no tasks.
+func progressBar(job *protocol.Job) string {
 	totals := job.Totals()
 	done := totals.Completed + totals.Skipped + totals.Outdated
 	all := done + totals.Failed + totals.Blocked + totals.Unknown + totals.NotRun
 	if all == 0 {
 		return ""
 	}
-	filled := done * cells / all
-	return fmt.Sprintf("%s%s %d/%d  ", strings.Repeat("█", filled), strings.Repeat("░", cells-filled), done, all)
+
+	filled := done * progressBarCells / all
+	cells := strings.Repeat("█", filled) + strings.Repeat("░", progressBarCells-filled)
+	return fmt.Sprintf("%s %d/%d  ", cells, done, all)
 }
 
-func activity(server protocol.ServerState, now time.Time) string {
+func describeOpenJob(server protocol.ServerState, now time.Time) string {
 	job := server.Job
-	var active []string
-	var lastEnd time.Time
+	var parts []string
 	for i, step := range job.Steps {
 		entry := server.Entry(step.Task)
 		if job.Statuses[i] == dag.Active && entry.HasOpenAttempt() {
-			active = append(active, fmt.Sprintf("%s (%s)", step.Task, text.Duration(now.Sub(entry.Last.StartedAt).Truncate(time.Second))))
-		} else if job.Statuses[i] == dag.Skipped && entry.EndedAt.After(lastEnd) {
-			lastEnd = entry.EndedAt
+			parts = append(parts, fmt.Sprintf("%s (%s)", step.Task, elapsed(entry.Last.StartedAt, now)))
 		}
 	}
+	if job.WaitingFor != "" {
+		parts = append(parts, "waiting for "+job.WaitingFor)
+	}
+
+	if len(parts) == 0 {
+		return "working"
+	}
+	return strings.Join(parts, ", ")
+}
+
+func describeEndedJob(server protocol.ServerState) string {
+	job := server.Job
+	var lastCompletedAt time.Time
+	for _, step := range job.Steps {
+		endedAt := server.Entry(step.Task).EndedAt
+		if endedAt.After(lastCompletedAt) {
+			lastCompletedAt = endedAt
+		}
+	}
+
 	totals := job.Totals()
 	switch {
-	case job.Done && job.Error != "":
+	case job.Error != "":
 		return job.Error
-	case job.Done && server.Removed:
+	case server.Removed:
 		return "removed"
-	case job.Done && totals.Skipped == len(job.Steps) && !lastEnd.IsZero():
-		return "skipped, completed " + Timestamp(lastEnd)
-	case job.Done:
-		return cmp.Or(taskCounts(totals), "ready")
-	case job.WaitingFor != "":
-		active = append(active, "waiting for "+job.WaitingFor)
+	case totals.Skipped == len(job.Steps) && !lastCompletedAt.IsZero():
+		return "skipped, completed " + Timestamp(lastCompletedAt)
+	default:
+		return cmp.Or(describeTaskTotals(totals), "ready")
 	}
-	return cmp.Or(strings.Join(active, ", "), "working")
+}
+
+// gateRows returns a row for each gate. The report may be nil.
+func gateRows(report *converge.Report) []string {
+	if report == nil {
+		return nil
+	}
+
+	symbols := map[converge.State]string{
+		converge.Pending: "·",
+		converge.Running: "…",
+		converge.Passed:  "✓",
+		converge.Failed:  "✗",
+	}
+	var rows []string
+	for _, gate := range report.Steps() {
+		rows = append(rows, fmt.Sprintf("%s %-9s  %s", symbols[gate.State], gate.Name, describeGate(gate)))
+	}
+	return rows
+}
+
+func elapsed(since, now time.Time) text.Duration {
+	return text.Duration(now.Sub(since).Truncate(time.Second))
 }

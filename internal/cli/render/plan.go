@@ -12,63 +12,76 @@ import (
 	"github.com/slipway/slipway/internal/model/cluster"
 )
 
-// Plan is what a request would do. Its JSON is what scripts get.
+// maxHostKeysShown limits the text. The JSON has all host keys.
+const maxHostKeysShown = 20
+
+// Plan is the result of `slipway plan`: what a request would do.
 type Plan struct {
 	changeset.ChangeSet
 	Operation cluster.Operation `json:"operation"`
 }
 
-// Write lists the likely renames, the changes, the tasks and the cost, and ends with what else needs attention.
+// Write prints the likely renames, the changes, the tasks and the cost, and ends with what else needs attention.
 func (p Plan) Write(out io.Writer) {
 	writeEach(out, "Warning: ", p.LikelyRenames)
-	switch {
-	case len(p.Refusals) > 0:
+	if len(p.Refusals) > 0 {
 		writeEach(out, "Cannot be done: ", p.Refusals)
 		return
-	case p.IsEmpty():
+	}
+
+	if p.IsEmpty() {
 		fmt.Fprintf(out, "No changes to cluster %s.\n", p.Cluster)
-	default:
+	} else {
 		fmt.Fprintf(out, "Plan for cluster %s (%s):\n", p.Cluster, p.Operation)
 	}
-	p.writeChanges(out)
+	for _, change := range p.Changes {
+		writeChange(out, change)
+	}
 	p.writeTasks(out)
 	if len(p.Kept) > 0 {
 		fmt.Fprintln(out, "Kept:")
-		writeBills(out, p.Kept)
+		writeBilledResources(out, p.Kept)
 	}
 	p.writeHostKeys(out)
 	if len(p.ChangedSecrets) > 0 {
 		fmt.Fprintf(out, "Changed secrets: %s.\n", strings.Join(p.ChangedSecrets, ", "))
 	}
+
 	if !p.IsEmpty() {
-		fmt.Fprintf(out, "In all: %s.\n", p.summary())
+		fmt.Fprintf(out, "In all: %s.\n", p.describeTotals())
 	}
 	p.writeCost(out)
+	p.writeRateLimit(out)
+
 	writeEach(out, "Unknown: ", p.Unknown)
-	isRename := func(warning string) bool { return slices.Contains(p.LikelyRenames, warning) }
-	writeEach(out, "Warning: ", slices.DeleteFunc(slices.Clone(p.Warnings), isRename))
+	writeEach(out, "Warning: ", p.warningsExceptRenames())
 	writeEach(out, "Blocked: ", p.Blockers)
 }
 
-func writeEach(out io.Writer, lead string, lines []string) {
-	for _, line := range lines {
-		fmt.Fprintln(out, lead+text.Line(line, 1000))
+func writeChange(out io.Writer, change changeset.Change) {
+	title := fmt.Sprintf("  %s %s", symbolOfAction(change.Action), text.Line(change.String(), maxTitleLength))
+	if change.ID != 0 && change.Action != changeset.Update {
+		title += fmt.Sprintf(" (ID %d)", change.ID)
 	}
+
+	if len(change.Details) == 1 {
+		writeEach(out, title+": ", change.Details)
+		return
+	}
+	fmt.Fprintln(out, title)
+	writeEach(out, "      ", change.Details)
 }
 
-func (p Plan) writeChanges(out io.Writer) {
-	signs := map[changeset.Action]string{changeset.Create: "+", changeset.Adopt: "+", changeset.Update: "~", changeset.Replace: "!", changeset.Delete: "-", changeset.Forget: "-"}
-	for _, change := range p.Changes {
-		title := "  " + signs[change.Action] + " " + text.Line(change.String(), 200)
-		if change.ID != 0 && change.Action != changeset.Update {
-			title += fmt.Sprintf(" (ID %d)", change.ID)
-		}
-		if len(change.Details) == 1 {
-			writeEach(out, title+": ", change.Details)
-		} else {
-			fmt.Fprintln(out, title)
-			writeEach(out, "      ", change.Details)
-		}
+func symbolOfAction(action changeset.Action) string {
+	switch action {
+	case changeset.Create, changeset.Adopt:
+		return "+"
+	case changeset.Replace:
+		return "!"
+	case changeset.Delete, changeset.Forget:
+		return "-"
+	default:
+		return "~"
 	}
 }
 
@@ -77,85 +90,91 @@ func (p Plan) writeTasks(out io.Writer) {
 		fmt.Fprintln(out, "Tasks:")
 	}
 	for _, task := range p.Tasks {
-		line := fmt.Sprintf("  %s %s on %s", cmp.Or(task.Operation, "leave"), task.Task, text.List(task.Servers))
-		fmt.Fprintln(out, strings.TrimSuffix(line+": "+task.Reason, ": "))
+		operation := cmp.Or(task.Operation, "leave")
+		title := fmt.Sprintf("  %s %s on %s", operation, task.Task, text.List(task.Servers))
+		fmt.Fprintln(out, joinNonEmpty(": ", title, task.Reason))
 	}
 }
 
 // writeHostKeys lists the keys that the run would pin, so that they can be checked before it does.
 func (p Plan) writeHostKeys(out io.Writer) {
-	const mostShown = 20
 	if len(p.NewHostKeys) == 0 {
 		return
 	}
+
 	fmt.Fprintln(out, "Host keys to pin on first contact:")
-	shown := p.NewHostKeys[:min(len(p.NewHostKeys), mostShown)]
+	shown := p.NewHostKeys[:min(len(p.NewHostKeys), maxHostKeysShown)]
 	for _, key := range shown {
 		line := fmt.Sprintf("%s at %s: %s", key.Server, key.Address, key.Fingerprint)
-		fmt.Fprintln(out, "  "+text.Line(line, 1000))
+		fmt.Fprintln(out, "  "+text.Line(line, maxLineLength))
 	}
-	more := len(p.NewHostKeys) - len(shown)
-	if more > 0 {
-		fmt.Fprintf(out, "  and %d more, which slipway plan --json lists\n", more)
+	hidden := len(p.NewHostKeys) - len(shown)
+	if hidden > 0 {
+		fmt.Fprintf(out, "  and %d more, which slipway plan --json lists\n", hidden)
 	}
 }
 
-func (p Plan) summary() string {
-	actions := []changeset.Action{changeset.Create, changeset.Adopt, changeset.Update, changeset.Replace, changeset.Delete, changeset.Forget}
+// describeTotals returns a line such as "2 to create, 1 to delete, 4 tasks to run".
+func (p Plan) describeTotals() string {
+	changesByAction := map[changeset.Action]int{}
+	for _, change := range p.Changes {
+		changesByAction[change.Action]++
+	}
+	actions := []changeset.Action{
+		changeset.Create, changeset.Adopt, changeset.Update, changeset.Replace, changeset.Delete, changeset.Forget,
+	}
 	var parts []string
 	for _, action := range actions {
-		count := len(p.DescribeChanges(func(c changeset.Change) bool { return c.Action == action }))
-		if count > 0 {
-			parts = append(parts, fmt.Sprintf("%d to %s", count, action))
-		}
+		parts = append(parts, labelledCount(changesByAction[action], "to "+string(action)))
 	}
-	steps := 0
+
+	tasksToRun := 0
 	for _, task := range p.Tasks {
 		if task.Operation != "" {
-			steps += len(task.Servers)
+			tasksToRun += len(task.Servers)
 		}
 	}
-	if steps > 0 {
-		parts = append(parts, text.Count(steps, "task")+" to run")
+	if tasksToRun > 0 {
+		parts = append(parts, text.Count(tasksToRun, "task")+" to run")
 	}
 	if p.OutdatedCount() > 0 {
 		parts = append(parts, text.Count(p.OutdatedCount(), "task")+" outdated")
 	}
-	return strings.Join(parts, ", ")
+	return joinNonEmpty(", ", parts...)
 }
 
 func (p Plan) writeCost(out io.Writer) {
 	cost := p.Cost
-	switch {
-	case cost == nil:
-	case cost.Before == cost.After:
-		fmt.Fprintf(out, "Monthly cost: %s %s before and after, without VAT.\n", cost.Before, cost.Currency)
-	default:
-		fmt.Fprintf(out, "Monthly cost: %s %s before, %s %[2]s after, without VAT.\n", cost.Before, cost.Currency, cost.After)
+	if cost == nil {
+		return
 	}
+	if cost.Before == cost.After {
+		fmt.Fprintf(out, "Monthly cost: %s %s before and after, without VAT.\n", cost.Before, cost.Currency)
+		return
+	}
+	fmt.Fprintf(out, "Monthly cost: %s %s before, %s %s after, without VAT.\n",
+		cost.Before, cost.Currency, cost.After, cost.Currency)
+}
+
+func (p Plan) writeRateLimit(out io.Writer) {
 	estimate := p.Requests
 	if estimate != nil && estimate.Wait > 0 {
-		fmt.Fprintf(out, "Rate limit: this takes about %d requests and %d are free, so expect to wait about %s for it.\n", estimate.Needed, estimate.Available, estimate.Wait)
+		fmt.Fprintf(out, "Rate limit: this takes about %d requests and %d are available, so expect to wait about %s.\n",
+			estimate.Needed, estimate.Available, estimate.Wait)
 	}
 }
 
-func writeBills(out io.Writer, bills []changeset.BilledResource) {
-	for _, bill := range bills {
-		line := fmt.Sprintf("%s %s (ID %d), %s a month; %s", bill.Kind, bill.Name, bill.ID, bill.Monthly, bill.Note)
-		writeEach(out, "  ", []string{strings.TrimSuffix(line, "; ")})
-	}
+// warningsExceptRenames leaves out the warnings that Write has printed first.
+func (p Plan) warningsExceptRenames() []string {
+	isRename := func(warning string) bool { return slices.Contains(p.LikelyRenames, warning) }
+	return slices.DeleteFunc(slices.Clone(p.Warnings), isRename)
 }
 
-func writeRemains(out io.Writer, remains *changeset.Leftovers) {
-	switch {
-	case remains == nil:
-	case remains.Count == 0:
-		fmt.Fprintln(out, "Nothing of the cluster's costs money any more.")
-	default:
-		fmt.Fprintf(out, "Still costing money, %s %s a month:\n", remains.Monthly, remains.Currency)
-		writeBills(out, remains.Items)
-		if remains.Count > len(remains.Items) {
-			fmt.Fprintf(out, "  and %d more\n", remains.Count-len(remains.Items))
-		}
+func writeBilledResources(out io.Writer, resources []changeset.BilledResource) {
+	var lines []string
+	for _, r := range resources {
+		title := fmt.Sprintf("%s %s (ID %d), %s a month", r.Kind, r.Name, r.ID, r.Monthly)
+		lines = append(lines, joinNonEmpty("; ", title, r.Note))
 	}
+	writeEach(out, "  ", lines)
 }

@@ -4,133 +4,134 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"strings"
 	"time"
 
 	"github.com/slipway/slipway/internal/base/text"
 	"github.com/slipway/slipway/internal/model/cluster"
 	"github.com/slipway/slipway/internal/model/task/ledger"
-	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/store/entity"
 )
 
-// findingsInStatus leaves the rest to slipway sync, and to the JSON.
-const findingsInStatus = 10
+// maxFindingsInStatus limits the text of a status. The JSON and slipway sync show all findings.
+const maxFindingsInStatus = 10
 
-// SyncResult is the result of one. Its JSON is what scripts get.
+// SyncResult is the result of `slipway sync`.
 type SyncResult struct {
 	Cluster string `json:"cluster"`
 	cluster.SyncReport
 	Servers []Server `json:"servers"`
 }
 
-// Write shows a row for each server, and then all that was found.
+// Write prints a row for each server, and then all findings.
 func (s SyncResult) Write(out io.Writer) {
-	rows := [][]string{{"SERVER", "PROVIDER", "ID", "TASKS"}}
-	for _, server := range s.Servers {
-		id := "-"
-		if server.ProviderID != 0 {
-			id = fmt.Sprint(server.ProviderID)
-		}
-		rows = append(rows, []string{server.Name, server.condition(), id, server.taskCounts()})
-	}
 	if len(s.Servers) > 0 {
+		rows := [][]string{{"SERVER", "PROVIDER", "ID", "TASKS"}}
+		for _, server := range s.Servers {
+			id := numberOrDash(server.ProviderID)
+			rows = append(rows, []string{server.Name, server.describeProviderState(), id, server.describeTaskStates()})
+		}
 		WriteTable(out, rows)
 		fmt.Fprintln(out)
 	}
+
 	writeFindings(out, s.SyncReport, len(s.Drift))
 	for _, note := range s.Notes {
 		fmt.Fprintln(out, "Note:", note)
 	}
-	t := s.Totals
-	fmt.Fprintf(out, "Sync of %s looked at %s and probed %s: %s.\n", s.Cluster, text.Count(t.Servers, "server"), text.Count(t.Probed, "task"), syncOutcome(s.SyncReport))
+
+	servers := text.Count(s.Totals.Servers, "server")
+	tasks := text.Count(s.Totals.Probed, "task")
+	outcome := describeSync(s.SyncReport)
+	fmt.Fprintf(out, "Sync of %s looked at %s and probed %s: %s.\n", s.Cluster, servers, tasks, outcome)
 }
 
-// condition is the provider state, and more if a server that runs does not answer.
-func (s Server) condition() string {
-	if s.Unreachable && s.ProviderState != protocol.ProviderOff && s.ProviderState != protocol.ProviderAbsent {
-		return string(s.ProviderState) + ", no SSH"
-	}
-	return string(s.ProviderState)
-}
-
-func (s Server) taskCounts() string {
+// describeTaskStates returns a phrase such as "3 completed, 1 failed".
+func (s Server) describeTaskStates() string {
 	counts := map[ledger.State]int{}
 	for _, task := range s.Tasks {
 		counts[task.State]++
 	}
-	var parts []string
-	for _, state := range []ledger.State{ledger.Completed, ledger.Unknown, ledger.Failed, ledger.Blocked, ledger.Running, ledger.Pending} {
-		if counts[state] > 0 {
-			parts = append(parts, fmt.Sprintf("%d %s", counts[state], state))
-		}
+
+	states := []ledger.State{
+		ledger.Completed, ledger.Unknown, ledger.Failed, ledger.Blocked, ledger.Running, ledger.Pending,
 	}
-	return cmp.Or(strings.Join(parts, ", "), "-")
+	var parts []string
+	for _, state := range states {
+		parts = append(parts, labelledCount(counts[state], string(state)))
+	}
+	return orDash(joinNonEmpty(", ", parts...))
 }
 
-func writeFindings(out io.Writer, report cluster.SyncReport, most int) {
-	shown := report.Drift[:min(len(report.Drift), most)]
+func writeFindings(out io.Writer, report cluster.SyncReport, maxShown int) {
+	shown := report.Drift[:min(len(report.Drift), maxShown)]
 	for _, finding := range shown {
-		lead, subject := "Drift", finding.Subject
+		label := "Drift"
 		if finding.Repaired {
-			lead = "Repaired"
+			label = "Repaired"
 		}
+		subject := finding.Subject
 		if finding.Kind == cluster.NodeLabelDrift {
 			subject = "node " + subject
 		}
-		fmt.Fprintf(out, "%s: %s: %s\n", lead, subject, finding.Detail)
+		fmt.Fprintf(out, "%s: %s: %s\n", label, subject, finding.Detail)
 	}
-	more := report.Totals.Drift - len(shown)
-	if more > 0 {
-		fmt.Fprintf(out, "Drift: and %d more\n", more)
+
+	hidden := report.Totals.Drift - len(shown)
+	if hidden > 0 {
+		fmt.Fprintf(out, "Drift: and %d more\n", hidden)
 	}
-	for _, why := range report.Errors {
-		fmt.Fprintln(out, "Error:", why)
+	for _, message := range report.Errors {
+		fmt.Fprintln(out, "Error:", message)
 	}
 }
 
-func syncOutcome(report cluster.SyncReport) string {
-	outcome := text.Count(report.Totals.Drift, "difference")
-	switch {
-	case report.Totals.Repaired > 0:
-		outcome += fmt.Sprintf(", %d repaired", report.Totals.Repaired)
-	case report.Totals.Drift == 0 && len(report.Errors) > 0:
-		return "incomplete"
-	case report.Totals.Drift == 0:
+// describeSync never says "no drift" of a sync that could not read everything.
+func describeSync(report cluster.SyncReport) string {
+	totals := report.Totals
+	isIncomplete := len(report.Errors) > 0
+	if totals.Drift == 0 && totals.Repaired == 0 {
+		if isIncomplete {
+			return "incomplete"
+		}
 		return "no drift"
 	}
-	if len(report.Errors) > 0 {
-		outcome += ", and incomplete"
+
+	description := joinNonEmpty(", ", text.Count(totals.Drift, "difference"), labelledCount(totals.Repaired, "repaired"))
+	if isIncomplete {
+		description += ", and incomplete"
 	}
-	return outcome
+	return description
 }
 
-// LastSync is a cluster's, and how long ago it ended.
+// LastSync is the part of a Status about the cluster's last sync.
 type LastSync struct {
 	cluster.SyncReport
+	// Age is how long ago the sync ended.
 	Age text.Duration `json:"age"`
 }
 
-// NewLastSync returns nil if the cluster has had none.
+// NewLastSync returns nil if the cluster has had no sync, or has been destroyed.
 func NewLastSync(state cluster.State, now time.Time) *LastSync {
 	if state.LastSync == nil || state.Destroyed {
 		return nil
 	}
-	return &LastSync{SyncReport: *state.LastSync, Age: text.Duration(max(0, now.Sub(state.LastSync.EndedAt)).Round(time.Second))}
+	age := max(0, now.Sub(state.LastSync.EndedAt))
+	return &LastSync{SyncReport: *state.LastSync, Age: text.Duration(age.Round(time.Second))}
 }
 
-// Schedule is a cluster's. Its JSON is what scripts get.
+// Schedule is the schedule of a cluster's syncs.
 type Schedule struct {
 	entity.Schedule
-	// HasWorker is false while there is nothing to run it.
+	// HasWorker is false while no worker serves the schedule's queue.
 	HasWorker bool `json:"served"`
 }
 
-// Write says in a line when the next sync comes.
+// Write prints when the next sync runs, or why none will.
 func (s Schedule) Write(out io.Writer) {
 	switch {
 	case s.Paused:
-		fmt.Fprintf(out, "The sync every %s is paused (%s); go on with slipway sync resume.\n", s.Every, cmp.Or(s.Note, "in Temporal"))
+		note := cmp.Or(s.Note, "in Temporal")
+		fmt.Fprintf(out, "The sync every %s is paused (%s); resume it with slipway sync resume.\n", s.Every, note)
 	case !s.HasWorker:
 		fmt.Fprintf(out, "The sync every %s will not run until slipway server does.\n", s.Every)
 	default:
@@ -139,26 +140,24 @@ func (s Schedule) Write(out io.Writer) {
 }
 
 func (s Status) writeSync(out io.Writer) {
-	last := s.LastSync
-	if last != nil {
-		before := ""
-		if last.Generation != s.Generation || s.LastRun != nil && s.LastRun.EndedAt.After(last.EndedAt) {
-			before = ", before the last run"
-		}
-		fmt.Fprintf(out, "Last sync %s ago%s: %s.\n", last.Age, before, syncOutcome(last.SyncReport))
-		if before == "" {
-			writeFindings(out, last.SyncReport, findingsInStatus)
-		}
+	if s.LastSync != nil {
+		s.writeLastSync(out)
 	}
 	if s.Schedule != nil {
 		s.Schedule.Write(out)
 	}
 }
 
-// runNumber has a dash for an event that is a sync's.
-func runNumber(run int) string {
-	if run == 0 {
-		return "-"
+func (s Status) writeLastSync(out io.Writer) {
+	last := s.LastSync
+	outcome := describeSync(last.SyncReport)
+
+	// A later run may have repaired what the sync found, so the findings are not shown then.
+	hasLaterRun := s.LastRun != nil && s.LastRun.EndedAt.After(last.EndedAt)
+	if hasLaterRun || last.Generation != s.Generation {
+		fmt.Fprintf(out, "Last sync %s ago, before the last run: %s.\n", last.Age, outcome)
+		return
 	}
-	return fmt.Sprint(run)
+	fmt.Fprintf(out, "Last sync %s ago: %s.\n", last.Age, outcome)
+	writeFindings(out, last.SyncReport, maxFindingsInStatus)
 }
