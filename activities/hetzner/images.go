@@ -8,60 +8,78 @@ import (
 	"github.com/slipway/slipway/internal/client/hetznerapi"
 	"github.com/slipway/slipway/internal/model/changeset"
 	"github.com/slipway/slipway/internal/model/desired"
+	"github.com/slipway/slipway/internal/model/hetzner/inventory"
 	"github.com/slipway/slipway/internal/model/ownership"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/protocol/failure"
 )
 
-func (p project) image(ctx context.Context, step changeset.Step) (*handle, error) {
-	found, _, err := p.Image.GetByID(ctx, step.ID)
-	if found == nil || err != nil {
-		return nil, err
-	}
-	return &handle{
-		Resource: hetznerapi.ImageOf(found).Resource,
-		update: func(_ string, labels map[string]string) error {
-			return lastOf(p.Image.Update(ctx, found, hcloud.ImageUpdateOpts{Labels: labels}))
-		},
-		remove: func() error { return errorOf(p.Image.Delete(ctx, found)) },
-	}, nil
+type image struct {
+	inventory.Image
+	metadataOnly
+	api project
+	raw *hcloud.Image
 }
 
-// snapshotServer looks for its own label first, since a snapshot has no name that a second order could clash with.
-func (a *activities) snapshotServer(ctx context.Context, order protocol.SnapshotServerRequest) (int64, error) {
-	api, server, err := a.openOwn(ctx, order.HetznerServerRef)
+// imageFor never creates an image. Only snapshotServer does.
+func (p project) imageFor(ctx context.Context, step changeset.Step) (resource, error) {
+	raw, _, err := p.Image.GetByID(ctx, step.ID)
+	if err != nil || raw == nil {
+		return nil, err
+	}
+	return image{Image: hetznerapi.ImageOf(raw), api: p, raw: raw}, nil
+}
+
+// setMetadata ignores the name, since a snapshot has none.
+func (i image) setMetadata(ctx context.Context, _ string, labels map[string]string) error {
+	_, _, err := i.api.Image.Update(ctx, i.raw, hcloud.ImageUpdateOpts{Labels: labels})
+	return err
+}
+
+func (i image) delete(ctx context.Context, _ changeset.Step) error {
+	_, err := i.api.Image.Delete(ctx, i.raw)
+	return err
+}
+
+// snapshotServer returns the ID of the image. A snapshot has no unique name that would make a repeated request fail,
+// so the activity first looks for an image with this run's label.
+func (a *activities) snapshotServer(ctx context.Context, request protocol.SnapshotServerRequest) (int64, error) {
+	builder, err := a.openServer(ctx, request.HetznerServerRef)
 	if err != nil {
 		return 0, err
 	}
-	own := api.ListOwned()
-	own.LabelSelector += "," + ownership.LabelBuild + "=" + order.Nonce
-	made, err := api.Image.AllWithOpts(ctx, hcloud.ImageListOpts{ListOpts: own, Type: []hcloud.ImageType{hcloud.ImageTypeSnapshot}})
-	switch {
-	case err != nil:
+
+	ofThisRun := builder.api.ListOwned()
+	ofThisRun.LabelSelector += "," + ownership.LabelBuild + "=" + request.Nonce
+	options := hcloud.ImageListOpts{ListOpts: ofThisRun, Type: []hcloud.ImageType{hcloud.ImageTypeSnapshot}}
+	existing, err := builder.api.Image.AllWithOpts(ctx, options)
+	if err != nil {
 		return 0, hetznerapi.Classify("looking for the snapshot", err)
-	case len(made) == 0:
-		return api.snapshot(ctx, server, order)
-	case made[0].Status == hcloud.ImageStatusCreating:
-		return 0, failure.NotReady.Errorf("snapshot %d is being made", made[0].ID)
-	case made[0].Status != hcloud.ImageStatusAvailable:
-		return 0, failure.Permanent.Errorf("snapshot %d is %s; build the image again", made[0].ID, made[0].Status)
 	}
-	return made[0].ID, nil
+	if len(existing) == 0 {
+		return builder.createSnapshot(ctx, request)
+	}
+
+	snapshot := existing[0]
+	switch snapshot.Status {
+	case hcloud.ImageStatusAvailable:
+		return snapshot.ID, nil
+	case hcloud.ImageStatusCreating:
+		return 0, failure.NotReady.Errorf("snapshot %d is being created", snapshot.ID)
+	default:
+		return 0, failure.Permanent.Errorf("snapshot %d is %s; build the image again", snapshot.ID, snapshot.Status)
+	}
 }
 
-func (p project) snapshot(ctx context.Context, server *hcloud.Server, order protocol.SnapshotServerRequest) (int64, error) {
-	labels := map[string]string{ownership.LabelImage: order.Image, ownership.LabelBuild: order.Nonce}
-	for _, baked := range order.BakedTasks {
-		labels[ownership.LabelTaskPrefix+baked.Task] = string(baked.Content)
-		if baked.Inputs != "" {
-			labels[ownership.LabelInputsPrefix+baked.Task] = string(baked.Inputs)
-		}
-	}
-	made, _, err := p.Server.CreateImage(ctx, server, &hcloud.ServerCreateImageOpts{
-		Type: hcloud.ImageTypeSnapshot, Description: new(desired.HetznerName(p.Owner.Cluster, order.Image)), Labels: p.Owner.Labels(nil, nil, labels),
+func (s server) createSnapshot(ctx context.Context, request protocol.SnapshotServerRequest) (int64, error) {
+	labels := changeset.ImageLabels(request.Image, request.Nonce, request.BakedTasks)
+	result, _, err := s.api.Server.CreateImage(ctx, s.raw, &hcloud.ServerCreateImageOpts{
+		Type:        hcloud.ImageTypeSnapshot,
+		Description: new(desired.HetznerName(s.api.Owner.Cluster, request.Image)),
+		Labels:      s.api.newLabels(labels),
 	})
 	if err != nil {
-		return 0, hetznerapi.Classify("making the snapshot", err)
+		return 0, hetznerapi.Classify("creating the snapshot", err)
 	}
-	return made.Image.ID, p.AwaitActions(ctx, made.Action)
+	return result.Image.ID, s.api.AwaitActions(ctx, result.Action)
 }

@@ -9,109 +9,143 @@ import (
 
 	"github.com/slipway/slipway/internal/client/hetznerapi"
 	"github.com/slipway/slipway/internal/model/changeset"
-	"github.com/slipway/slipway/internal/model/desired"
 	"github.com/slipway/slipway/internal/model/hetzner/inventory"
-	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/protocol/failure"
 )
 
-func (p project) network(ctx context.Context, step changeset.Step) (*handle, error) {
-	found, err := fetch(ctx, step, p.Network.GetByID, p.Network.GetByName, func() (*hcloud.Network, error) {
-		options := hcloud.NetworkCreateOpts{Name: step.Name, IPRange: hetznerapi.IPNet(step.Network.Range), Labels: p.Owner.Labels(nil, nil, step.Labels)}
-		for _, subnet := range step.Network.Subnets {
-			options.Subnets = append(options.Subnets, cloudSubnet(subnet, step.Zone))
-		}
-		made, _, err := p.Network.Create(ctx, options)
-		return made, err
-	})
-	if found == nil || err != nil {
+type network struct {
+	inventory.Network
+	api project
+	raw *hcloud.Network
+}
+
+func (p project) networkFor(ctx context.Context, step changeset.Step) (resource, error) {
+	raw, err := getOrCreate(ctx, step, p.Network.GetByID, p.Network.GetByName, p.createNetwork)
+	if err != nil || raw == nil {
 		return nil, err
 	}
-	actual := hetznerapi.NetworkOf(found)
-	return &handle{
-		Resource: actual.Resource, address: actual.Range.String(),
-		update: func(name string, labels map[string]string) error {
-			return lastOf(p.Network.Update(ctx, found, hcloud.NetworkUpdateOpts{Name: name, Labels: labels}))
-		},
-		act: func() error {
-			switch step.Verb {
-			case changeset.VerbRoute:
-				if step.OnlyIfUnset && actual.DefaultRoute.IsValid() {
-					return nil
-				}
-				return p.route(ctx, found, actual.DefaultRoute, step.Gateway)
-			case changeset.VerbDetach:
-				return p.removeSubnets(ctx, found, actual, step.Network.Subnets)
-			default:
-				return p.extend(ctx, found, actual, step)
-			}
-		},
-		remove: func() error {
-			// Hetzner would not refuse, but throw the members out.
-			if len(actual.LoadBalancers) > 0 {
-				return failure.Permanent.Errorf("network %s is still used by load balancer %d; take that off it, and run this again", step.Name, actual.LoadBalancers[0])
-			}
-			if err := p.vacant(ctx, step, actual.Servers); err != nil {
-				return err
-			}
-			return errorOf(p.Network.Delete(ctx, found))
-		},
-	}, nil
+	return network{Network: hetznerapi.NetworkOf(raw), api: p, raw: raw}, nil
 }
 
-func cloudSubnet(subnet netip.Prefix, zone string) hcloud.NetworkSubnet {
-	return hcloud.NetworkSubnet{Type: hcloud.NetworkSubnetTypeCloud, IPRange: hetznerapi.IPNet(subnet), NetworkZone: hcloud.NetworkZone(zone)}
-}
-
-func (p project) extend(ctx context.Context, network *hcloud.Network, actual inventory.Network, step changeset.Step) (err error) {
-	wanted := step.Network.Range
-	if wanted != actual.Range {
-		err = p.finish(ctx)(p.Network.ChangeIPRange(ctx, network, hcloud.NetworkChangeIPRangeOpts{IPRange: hetznerapi.IPNet(wanted)}))
+func (p project) createNetwork(ctx context.Context, step changeset.Step) (*hcloud.Network, error) {
+	options := hcloud.NetworkCreateOpts{
+		Name:    step.Name,
+		IPRange: hetznerapi.IPNet(step.Network.Range),
+		Labels:  p.newLabels(step.Labels),
 	}
 	for _, subnet := range step.Network.Subnets {
-		if err == nil && !slices.Contains(actual.Subnets, subnet) {
-			err = p.finish(ctx)(p.Network.AddSubnet(ctx, network, hcloud.NetworkAddSubnetOpts{Subnet: cloudSubnet(subnet, step.Zone)}))
-		}
+		options.Subnets = append(options.Subnets, hcloudSubnet(subnet, step.Zone))
 	}
+	created, _, err := p.Network.Create(ctx, options)
+	return created, err
+}
+
+func (n network) address() string { return n.Range.String() }
+
+func (n network) setMetadata(ctx context.Context, name string, labels map[string]string) error {
+	_, _, err := n.api.Network.Update(ctx, n.raw, hcloud.NetworkUpdateOpts{Name: name, Labels: labels})
 	return err
 }
 
-func (p project) removeSubnets(ctx context.Context, network *hcloud.Network, actual inventory.Network, subnets []netip.Prefix) (err error) {
+func (n network) reconcile(ctx context.Context, step changeset.Step) error {
+	switch step.Verb {
+	case changeset.VerbRoute:
+		if step.OnlyIfUnset && n.DefaultRoute.IsValid() {
+			return nil
+		}
+		return n.setDefaultRoute(ctx, step.Gateway)
+	case changeset.VerbDetach:
+		return n.deleteSubnets(ctx, step.Network.Subnets)
+	default:
+		// A new subnet may only fit into the new range.
+		if err := n.ensureRange(ctx, step.Network.Range); err != nil {
+			return err
+		}
+		return n.addSubnets(ctx, step.Network.Subnets, step.Zone)
+	}
+}
+
+func (n network) ensureRange(ctx context.Context, wanted netip.Prefix) error {
+	if wanted == n.Range {
+		return nil
+	}
+	options := hcloud.NetworkChangeIPRangeOpts{IPRange: hetznerapi.IPNet(wanted)}
+	action, _, err := n.api.Network.ChangeIPRange(ctx, n.raw, options)
+	return n.api.awaitAction(ctx, action, err)
+}
+
+func (n network) addSubnets(ctx context.Context, subnets []netip.Prefix, zone string) error {
 	for _, subnet := range subnets {
-		if err == nil && slices.Contains(actual.Subnets, subnet) {
-			err = p.finish(ctx)(p.Network.DeleteSubnet(ctx, network, hcloud.NetworkDeleteSubnetOpts{Subnet: cloudSubnet(subnet, actual.Zone)}))
+		if slices.Contains(n.Subnets, subnet) {
+			continue
+		}
+		options := hcloud.NetworkAddSubnetOpts{Subnet: hcloudSubnet(subnet, zone)}
+		action, _, err := n.api.Network.AddSubnet(ctx, n.raw, options)
+		if err := n.api.awaitAction(ctx, action, err); err != nil {
+			return err
 		}
 	}
+	return nil
+}
+
+func (n network) deleteSubnets(ctx context.Context, subnets []netip.Prefix) error {
+	for _, subnet := range subnets {
+		if !slices.Contains(n.Subnets, subnet) {
+			continue
+		}
+		options := hcloud.NetworkDeleteSubnetOpts{Subnet: hcloudSubnet(subnet, n.Zone)}
+		action, _, err := n.api.Network.DeleteSubnet(ctx, n.raw, options)
+		if err := n.api.awaitAction(ctx, action, err); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// setDefaultRoute removes the default route if the gateway is the zero value. It leaves all other routes alone, since
+// those belong to the cloud controller inside the cluster.
+func (n network) setDefaultRoute(ctx context.Context, gateway netip.Addr) error {
+	if gateway == n.DefaultRoute {
+		return nil
+	}
+
+	if n.DefaultRoute.IsValid() {
+		options := hcloud.NetworkDeleteRouteOpts{Route: hcloudDefaultRoute(n.DefaultRoute)}
+		action, _, err := n.api.Network.DeleteRoute(ctx, n.raw, options)
+		if err := n.api.awaitAction(ctx, action, err); err != nil {
+			return err
+		}
+	}
+	if !gateway.IsValid() {
+		return nil
+	}
+
+	options := hcloud.NetworkAddRouteOpts{Route: hcloudDefaultRoute(gateway)}
+	action, _, err := n.api.Network.AddRoute(ctx, n.raw, options)
+	return n.api.awaitAction(ctx, action, err)
+}
+
+// delete refuses while the network has members. Hetzner would not refuse, but detach them.
+func (n network) delete(ctx context.Context, step changeset.Step) error {
+	if len(n.LoadBalancers) > 0 {
+		return failure.Permanent.Errorf("%s is still used by load balancer %d; detach that, and run this again",
+			titleOf(step), n.LoadBalancers[0])
+	}
+	if err := n.api.checkUnused(ctx, step, n.Servers...); err != nil {
+		return err
+	}
+	_, err := n.api.Network.Delete(ctx, n.raw)
 	return err
 }
 
-// route touches only the default route. The others belong to the cluster's cloud controller.
-func (p project) route(ctx context.Context, network *hcloud.Network, actual, wanted netip.Addr) (err error) {
-	through := func(gateway netip.Addr) hcloud.NetworkRoute {
-		return hcloud.NetworkRoute{Destination: hetznerapi.IPNet(desired.Anywhere()[0]), Gateway: gateway.AsSlice()}
+func hcloudSubnet(subnet netip.Prefix, zone string) hcloud.NetworkSubnet {
+	return hcloud.NetworkSubnet{
+		Type:        hcloud.NetworkSubnetTypeCloud,
+		IPRange:     hetznerapi.IPNet(subnet),
+		NetworkZone: hcloud.NetworkZone(zone),
 	}
-	if actual != wanted && actual.IsValid() {
-		err = p.finish(ctx)(p.Network.DeleteRoute(ctx, network, hcloud.NetworkDeleteRouteOpts{Route: through(actual)}))
-	}
-	if err == nil && actual != wanted && wanted.IsValid() {
-		err = p.finish(ctx)(p.Network.AddRoute(ctx, network, hcloud.NetworkAddRouteOpts{Route: through(wanted)}))
-	}
-	return err
 }
 
-// moveServer puts a server into a subnet or, given none, takes it out of the network.
-func (a *activities) moveServer(ctx context.Context, move protocol.ServerNetworkRequest) (protocol.None, error) {
-	api, server, err := a.openOwn(ctx, move.HetznerServerRef)
-	if err != nil {
-		return protocol.None{}, err
-	}
-	network := &hcloud.Network{ID: move.NetworkID}
-	inside := server.PrivateNetFor(network) != nil
-	switch {
-	case !inside && move.Subnet.IsValid():
-		err = api.finish(ctx)(api.Server.AttachToNetwork(ctx, server, hcloud.ServerAttachToNetworkOpts{Network: network, IPRange: hetznerapi.IPNet(move.Subnet)}))
-	case inside && !move.Subnet.IsValid():
-		err = api.finish(ctx)(api.Server.DetachFromNetwork(ctx, server, hcloud.ServerDetachFromNetworkOpts{Network: network}))
-	}
-	return protocol.None{}, hetznerapi.Classify("changing the network of "+move.Name, err)
+func hcloudDefaultRoute(gateway netip.Addr) hcloud.NetworkRoute {
+	return hcloud.NetworkRoute{Destination: hetznerapi.IPNet(inventory.AllIPv4()), Gateway: gateway.AsSlice()}
 }

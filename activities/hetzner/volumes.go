@@ -8,73 +8,92 @@ import (
 	"github.com/slipway/slipway/internal/client/hetznerapi"
 	"github.com/slipway/slipway/internal/model/changeset"
 	"github.com/slipway/slipway/internal/model/hetzner/inventory"
-	"github.com/slipway/slipway/internal/protocol/failure"
 )
 
-// volume has Hetzner format a volume as it creates it. Nothing else ever formats one.
-func (p project) volume(ctx context.Context, step changeset.Step) (*handle, error) {
-	found, err := fetch(ctx, step, p.Volume.GetByID, p.Volume.GetByName, func() (*hcloud.Volume, error) {
-		server := &hcloud.Server{ID: step.ServerID}
-		options := hcloud.VolumeCreateOpts{Name: step.Name, Size: step.Volume.Size, Server: server, Labels: p.Owner.Labels(nil, nil, step.Labels), Automount: new(false)}
-		if step.Volume.Format != "" {
-			options.Format = &step.Volume.Format
-		}
-		made, _, err := p.Volume.Create(ctx, options)
-		if err != nil {
-			return nil, err
-		}
-		made.Volume.Server = server
-		return made.Volume, p.AwaitActions(ctx, append(made.NextActions, made.Action)...)
-	})
-	if found == nil || err != nil {
-		return nil, err
-	}
-	actual := hetznerapi.VolumeOf(found)
-	return &handle{
-		Resource: actual.Resource, address: actual.Device,
-		update: func(name string, labels map[string]string) error {
-			return lastOf(p.Volume.Update(ctx, found, hcloud.VolumeUpdateOpts{Name: name, Labels: labels}))
-		},
-		protect: func(on bool) (*hcloud.Action, *hcloud.Response, error) {
-			return p.Volume.ChangeProtection(ctx, found, hcloud.VolumeChangeProtectionOpts{Delete: &on})
-		},
-		act: func() error { return p.attach(ctx, found, actual, step) },
-		remove: func() error {
-			if actual.Server != 0 {
-				if err := p.ownsHolder(ctx, step, actual.Protected, actual.Server); err != nil {
-					return err
-				}
-				if err := p.finish(ctx)(p.Volume.Detach(ctx, found)); err != nil {
-					return err
-				}
-			}
-			return errorOf(p.Volume.Delete(ctx, found))
-		},
-	}, nil
+type volume struct {
+	inventory.Volume
+	api project
+	raw *hcloud.Volume
 }
 
-func (p project) attach(ctx context.Context, volume *hcloud.Volume, actual inventory.Volume, step changeset.Step) (err error) {
-	switch actual.Server {
-	case step.ServerID:
-	case 0:
-		err = p.finish(ctx)(p.Volume.AttachWithOpts(ctx, volume, hcloud.VolumeAttachOpts{Server: &hcloud.Server{ID: step.ServerID}, Automount: new(false)}))
-	default:
-		err = p.vacant(ctx, step, []int64{actual.Server})
+func (p project) volumeFor(ctx context.Context, step changeset.Step) (resource, error) {
+	raw, err := getOrCreate(ctx, step, p.Volume.GetByID, p.Volume.GetByName, p.createVolume)
+	if err != nil || raw == nil {
+		return nil, err
 	}
-	if err == nil && actual.Size < step.Volume.Size {
-		err = p.finish(ctx)(p.Volume.Resize(ctx, volume, step.Volume.Size))
+	return volume{Volume: hetznerapi.VolumeOf(raw), api: p, raw: raw}, nil
+}
+
+// createVolume has Hetzner format and attach the new volume. Nothing else in Slipway ever formats a volume.
+func (p project) createVolume(ctx context.Context, step changeset.Step) (*hcloud.Volume, error) {
+	options := hcloud.VolumeCreateOpts{
+		Name:      step.Name,
+		Size:      step.Volume.Size,
+		Server:    &hcloud.Server{ID: step.ServerID},
+		Labels:    p.newLabels(step.Labels),
+		Automount: new(false),
 	}
+	if step.Volume.Format != "" {
+		options.Format = &step.Volume.Format
+	}
+	result, _, err := p.Volume.Create(ctx, options)
+	if err != nil {
+		return nil, err
+	}
+
+	// The response shows the volume as it is before the actions, which attach it.
+	result.Volume.Server = options.Server
+	return result.Volume, p.AwaitActions(ctx, append(result.NextActions, result.Action)...)
+}
+
+func (v volume) address() string { return v.Device }
+
+func (v volume) setMetadata(ctx context.Context, name string, labels map[string]string) error {
+	_, _, err := v.api.Volume.Update(ctx, v.raw, hcloud.VolumeUpdateOpts{Name: name, Labels: labels})
 	return err
 }
 
-// ownsHolder refuses to pull something from under a server that is not the cluster's, or that is protected where it is.
-func (p project) ownsHolder(ctx context.Context, step changeset.Step, protected bool, holder int64) error {
-	if protected {
-		return failure.Permanent.Errorf("%s %s has just been protected; lift that, and run this again", step.Kind, step.Name)
-	}
-	server, _, err := p.Server.GetByID(ctx, holder)
-	if err != nil || server != nil && p.Owner.Owns(server.Labels) {
+func (v volume) setProtection(ctx context.Context, protect bool) error {
+	action, _, err := v.api.Volume.ChangeProtection(ctx, v.raw, hcloud.VolumeChangeProtectionOpts{Delete: &protect})
+	return v.api.awaitAction(ctx, action, err)
+}
+
+// reconcile attaches the volume, and grows it if it is too small.
+func (v volume) reconcile(ctx context.Context, step changeset.Step) error {
+	if err := v.ensureAttached(ctx, step); err != nil {
 		return err
 	}
-	return p.vacant(ctx, step, []int64{holder})
+	if v.Size >= step.Volume.Size {
+		return nil
+	}
+	action, _, err := v.api.Volume.Resize(ctx, v.raw, step.Volume.Size)
+	return v.api.awaitAction(ctx, action, err)
+}
+
+// ensureAttached never takes the volume away from another server, which may have it mounted.
+func (v volume) ensureAttached(ctx context.Context, step changeset.Step) error {
+	if v.Server == step.ServerID {
+		return nil
+	}
+	if v.Server != 0 {
+		return v.api.checkUnused(ctx, step, v.Server)
+	}
+
+	options := hcloud.VolumeAttachOpts{Server: &hcloud.Server{ID: step.ServerID}, Automount: new(false)}
+	action, _, err := v.api.Volume.AttachWithOpts(ctx, v.raw, options)
+	return v.api.awaitAction(ctx, action, err)
+}
+
+func (v volume) delete(ctx context.Context, step changeset.Step) error {
+	if v.Server != 0 {
+		if err := v.api.checkDetachable(ctx, step, v.Protected, v.Server); err != nil {
+			return err
+		}
+		action, _, err := v.api.Volume.Detach(ctx, v.raw)
+		if err := v.api.awaitAction(ctx, action, err); err != nil {
+			return err
+		}
+	}
+	_, err := v.api.Volume.Delete(ctx, v.raw)
+	return err
 }

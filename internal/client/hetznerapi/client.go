@@ -1,5 +1,8 @@
-// Package hetznerapi is how every activity reaches Hetzner: within the rate limit, with no
-// retries of its own, and with errors sorted by what a workflow can do about them.
+// Package hetznerapi is how every activity reaches the Hetzner Cloud API: within the rate limit, without retries of
+// its own, and with errors that are classified by what a workflow can do about them.
+//
+// Start with Clients.Open. Every request passes through transport.go and rate_limit.go, and every error should pass
+// through Classify (errors.go). actions.go waits for asynchronous operations, and inventory.go reads a whole project.
 package hetznerapi
 
 import (
@@ -21,83 +24,103 @@ import (
 	"github.com/slipway/slipway/internal/protocol/failure"
 )
 
-// PageSize is the most that the API gives at once.
+// PageSize is the largest page that the API returns.
 const PageSize = 50
 
-// Clients opens clients. Those for one token share their knowledge of its budget, and their polling.
+const (
+	maxProjects = 64
+	// maxQueuedRequests is how many requests may wait for the rate limit before Open fails.
+	maxQueuedRequests = 20
+	maxRequestTimeout = 30 * time.Second
+	// minTries is how many requests that time out must fit into an account's retry timeout.
+	minTries = 3
+)
+
+// Clients opens the clients of one worker. Those with the same token share a rate limiter and an action poller.
 type Clients struct {
 	key     seal.Key
 	metrics client.MetricsHandler
-	mutex   sync.Mutex
-	byToken *lru.Cache[digest.Digest, *project]
+
+	mutex sync.Mutex
+	// projects is keyed by the hash of the endpoint and the token.
+	projects *lru.Cache[digest.Digest, *project]
 }
 
+// project is what the clients with one token share.
 type project struct {
-	budget *budget
-	poller *poller
+	limiter *rateLimiter
+	poller  *actionPoller
 }
 
-// NewClients returns the clients of a worker.
+// NewClients takes the key that decrypts tokens.
 func NewClients(key seal.Key, metrics client.MetricsHandler) *Clients {
-	byToken, _ := lru.New[digest.Digest, *project](64) // Only a size below one is an error.
-	return &Clients{key: key, metrics: metrics, byToken: byToken}
+	projects, _ := lru.New[digest.Digest, *project](maxProjects) // It fails only for a size below one.
+	return &Clients{key: key, metrics: metrics, projects: projects}
 }
 
 // Client acts for one cluster in one project.
 type Client struct {
 	*hcloud.Client
 	Owner ownership.Owner
-	// TokenHash is a hash that stands for the token.
+	// TokenHash identifies the token without revealing it. It is stored in the cluster's state.
 	TokenHash digest.Digest
+
 	*project
 }
 
-// Open fails as RateLimited while many wait for the budget already, so that the workflow can say what it waits for.
+// Open returns a client, and sends no request. It fails with failure.RateLimited while many requests are waiting for
+// the rate limit already, so that the wait happens in the workflow, where users can see it.
 func (c *Clients) Open(account protocol.HetznerAccount) (Client, error) {
-	const longQueue = 20
 	token, err := c.key.Open(account.Access.Token)
 	if err != nil {
 		return Client{}, failure.Permanent.Wrap(err)
 	}
-	access := account.Access.Endpoint + "\n" + string(token)
-	shared := c.project(digest.Of([]byte(access)))
-	if shared.budget.queued.Load() > longQueue {
-		return Client{}, rateLimited(longQueue * time.Second)
+
+	endpointAndToken := account.Access.Endpoint + "\n" + string(token)
+	shared := c.findOrAddProject(digest.Of([]byte(endpointAndToken)))
+	if shared.limiter.queued.Load() > maxQueuedRequests {
+		// The limit refills at one request a second.
+		return Client{}, rateLimitError(maxQueuedRequests * time.Second)
 	}
-	timeout := min(30*time.Second, account.Access.RetryTimeout()/3)
-	return Client{
-		Owner: account.Owner, TokenHash: digest.Of([]byte(account.Owner.UID + "\n" + access)), project: shared,
-		Client: hcloud.NewClient(
-			hcloud.WithToken(string(token)),
-			hcloud.WithEndpoint(cmp.Or(account.Access.Endpoint, hcloud.Endpoint)),
-			hcloud.WithApplication("slipway", buildinfo.Version()),
-			hcloud.WithHTTPClient(&http.Client{Transport: transport{budget: shared.budget, timeout: timeout, metrics: c.metrics.WithTags(map[string]string{"cluster": account.Owner.Cluster})}}),
-			// The workflows retry, where it shows. The client's own retries would repeat creates unseen.
-			hcloud.WithRetryOpts(hcloud.RetryOpts{MaxRetries: 0}),
-		),
-	}, nil
+
+	httpClient := &http.Client{Transport: transport{
+		limiter: shared.limiter,
+		timeout: min(maxRequestTimeout, account.Access.RetryTimeout()/minTries),
+		metrics: c.metrics.WithTags(map[string]string{"cluster": account.Owner.Cluster}),
+	}}
+	api := hcloud.NewClient(
+		hcloud.WithToken(string(token)),
+		hcloud.WithEndpoint(cmp.Or(account.Access.Endpoint, hcloud.Endpoint)),
+		hcloud.WithApplication("slipway", buildinfo.Version()),
+		hcloud.WithHTTPClient(httpClient),
+		// Workflows retry, where it is visible. The library's own retries would silently repeat a create.
+		hcloud.WithRetryOpts(hcloud.RetryOpts{MaxRetries: 0}),
+	)
+	tokenHash := digest.Of([]byte(account.Owner.UID + "\n" + endpointAndToken))
+	return Client{Client: api, Owner: account.Owner, TokenHash: tokenHash, project: shared}, nil
 }
 
-func (c *Clients) project(token digest.Digest) *project {
+func (c *Clients) findOrAddProject(key digest.Digest) *project {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
-	shared, found := c.byToken.Get(token)
+
+	shared, found := c.projects.Get(key)
 	if !found {
-		shared = &project{budget: newBudget(), poller: newPoller()}
-		c.byToken.Add(token, shared)
+		shared = &project{limiter: newRateLimiter(), poller: newActionPoller()}
+		c.projects.Add(key, shared)
 	}
 	return shared
 }
 
-// ListAll asks for whole pages of all that is in the project.
+// ListAll returns the options that list everything in the project, in as few requests as possible.
 func ListAll() hcloud.ListOpts { return hcloud.ListOpts{PerPage: PageSize} }
 
-// ListOwned asks for whole pages of what carries the cluster's UID.
+// ListOwned is like ListAll, but lists only what has the cluster's UID.
 func (c Client) ListOwned() hcloud.ListOpts {
 	return hcloud.ListOpts{PerPage: PageSize, LabelSelector: c.Owner.Selector()}
 }
 
-// Sleep returns early, with an error, if the context ends.
+// Sleep pauses to keep within the rate limit. It returns the context's error if that ends first.
 func Sleep(ctx context.Context, pause time.Duration) error {
 	select {
 	case <-time.After(pause):
@@ -106,22 +129,3 @@ func Sleep(ctx context.Context, pause time.Duration) error {
 		return ctx.Err()
 	}
 }
-
-// Turn is a lock that can be given up on.
-type Turn chan struct{}
-
-// NewTurn returns a free turn.
-func NewTurn() Turn { return make(Turn, 1) }
-
-// Take waits for the turn.
-func (t Turn) Take(ctx context.Context) error {
-	select {
-	case t <- struct{}{}:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
-
-// Give ends the turn.
-func (t Turn) Give() { <-t }

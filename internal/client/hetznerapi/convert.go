@@ -1,14 +1,12 @@
 package hetznerapi
 
 import (
-	"cmp"
 	"math"
 	"net"
 	"net/netip"
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 
@@ -16,80 +14,68 @@ import (
 	"github.com/slipway/slipway/internal/model/hetzner/inventory"
 )
 
-// The functions in this file turn the client's types into the inventory's.
+// This file converts the types of Hetzner's library to those of package inventory.
 
-func addressOf(ip net.IP) netip.Addr {
-	address, _ := netip.AddrFromSlice(ip) // No address gives the zero value.
-	return address.Unmap()
-}
-
-func prefixOf(network *net.IPNet) netip.Prefix {
-	prefix, _ := netip.ParsePrefix(network.String()) // No network gives the zero value.
-	return prefix
-}
-
-// IPNet is a prefix as the client wants it.
-func IPNet(prefix netip.Prefix) *net.IPNet {
-	return &net.IPNet{IP: prefix.Addr().AsSlice(), Mask: net.CIDRMask(prefix.Bits(), prefix.Addr().BitLen())}
-}
-
-func serverID(server *hcloud.Server) int64 { return cmp.Or(server, &hcloud.Server{}).ID }
-
-func locationName(location *hcloud.Location) string { return cmp.Or(location, &hcloud.Location{}).Name }
+// imageStatusUnavailable is the status of a snapshot that has failed. The library has no constant for it.
+const imageStatusUnavailable hcloud.ImageStatus = "unavailable"
 
 // ServerOf converts a server.
 func ServerOf(s *hcloud.Server) inventory.Server {
 	serverType := serverTypeOf(s.ServerType)
+	location := locationName(s.Location)
 	server := inventory.Server{
-		Resource: inventory.Resource{ID: s.ID, Name: s.Name, Labels: s.Labels, Protected: s.Protection.Delete},
-		Status:   string(s.Status), Type: serverType.Name, Architecture: serverType.Architecture, Location: locationName(s.Location), Disk: s.PrimaryDiskSize,
+		Resource:     inventory.Resource{ID: s.ID, Name: s.Name, Labels: s.Labels, Protected: s.Protection.Delete},
+		Status:       string(s.Status),
+		Type:         serverType.Name,
+		Architecture: serverType.Architecture,
+		Location:     location,
+		Disk:         s.PrimaryDiskSize,
+		Price:        serverType.Prices[location],
 	}
-	server.Price = serverType.Prices[server.Location]
 	if s.Image != nil {
-		server.Image, server.ImageID = s.Image.Name, s.Image.ID
-	}
-	if !s.PublicNet.IPv4.IsUnspecified() {
-		server.IPv4 = s.PublicNet.IPv4.IP.String()
-	}
-	// A server has a /64, and answers on its first address.
-	if !s.PublicNet.IPv6.IsUnspecified() {
-		server.IPv6 = addressOf(s.PublicNet.IPv6.IP).Next().String()
-	}
-	for _, private := range s.PrivateNet {
-		server.Networks = append(server.Networks, inventory.Attachment{Network: private.Network.ID, IP: addressOf(private.IP)})
+		server.Image = s.Image.Name
+		server.ImageID = s.Image.ID
 	}
 	if s.PlacementGroup != nil {
 		server.PlacementGroup = s.PlacementGroup.ID
 	}
+
+	if !s.PublicNet.IPv4.IsUnspecified() {
+		server.IPv4 = s.PublicNet.IPv4.IP.String()
+	}
+	// A server has a /64, and answers on the first address in it.
+	if !s.PublicNet.IPv6.IsUnspecified() {
+		server.IPv6 = addressOf(s.PublicNet.IPv6.IP).Next().String()
+	}
+	for _, private := range s.PrivateNet {
+		attachment := inventory.Attachment{Network: private.Network.ID, IP: addressOf(private.IP)}
+		server.Networks = append(server.Networks, attachment)
+	}
 	return server
 }
 
-// serverTypeOf ignores whether a type is said to be available, which is only advice.
-func serverTypeOf(t *hcloud.ServerType) inventory.ServerType {
-	serverType := inventory.ServerType{
-		Resource: inventory.Resource{ID: t.ID, Name: t.Name}, Architecture: string(t.Architecture), Disk: t.Disk, Prices: map[string]inventory.Money{},
-	}
-	for _, price := range t.Pricings {
-		serverType.Prices[locationName(price.Location)] = inventory.ParseMoney(price.Monthly.Net)
-	}
-	for _, at := range t.Locations {
-		if at.Deprecation == nil || at.Deprecation.UnavailableAfter.After(time.Now()) {
-			serverType.Locations = append(serverType.Locations, locationName(at.Location))
-		}
-	}
-	return serverType
+// ActionOf converts an action.
+func ActionOf(a *hcloud.Action) inventory.Action {
+	return inventory.Action{Command: a.Command, Started: a.Started, Failed: a.Status == hcloud.ActionStatusError}
 }
 
-// SSHKeyOf converts a key.
+// SSHKeyOf converts an SSH key.
 func SSHKeyOf(k *hcloud.SSHKey) inventory.SSHKey {
-	return inventory.SSHKey{Resource: inventory.Resource{ID: k.ID, Name: k.Name, Labels: k.Labels}, Fingerprint: k.Fingerprint}
+	return inventory.SSHKey{
+		Resource:    inventory.Resource{ID: k.ID, Name: k.Name, Labels: k.Labels},
+		Fingerprint: k.Fingerprint,
+	}
 }
 
 // NetworkOf converts a network.
 func NetworkOf(n *hcloud.Network) inventory.Network {
-	network := inventory.Network{Resource: inventory.Resource{ID: n.ID, Name: n.Name, Labels: n.Labels, Protected: n.Protection.Delete}, Range: prefixOf(n.IPRange)}
+	network := inventory.Network{
+		Resource: inventory.Resource{ID: n.ID, Name: n.Name, Labels: n.Labels, Protected: n.Protection.Delete},
+		Range:    prefixOf(n.IPRange),
+	}
 	for _, subnet := range n.Subnets {
-		network.Subnets, network.Zone = append(network.Subnets, prefixOf(subnet.IPRange)), string(subnet.NetworkZone)
+		network.Subnets = append(network.Subnets, prefixOf(subnet.IPRange))
+		network.Zone = string(subnet.NetworkZone) // All subnets of a network are in one zone.
 	}
 	for _, route := range n.Routes {
 		if prefixOf(route.Destination).Bits() == 0 {
@@ -109,7 +95,7 @@ func NetworkOf(n *hcloud.Network) inventory.Network {
 func FirewallOf(f *hcloud.Firewall) inventory.Firewall {
 	firewall := inventory.Firewall{Resource: inventory.Resource{ID: f.ID, Name: f.Name, Labels: f.Labels}}
 	for _, rule := range f.Rules {
-		firewall.Rules = append(firewall.Rules, ruleOf(rule))
+		firewall.Rules = append(firewall.Rules, firewallRuleOf(rule))
 	}
 	for _, applied := range f.AppliedTo {
 		if applied.Server != nil {
@@ -126,13 +112,13 @@ func FirewallOf(f *hcloud.Firewall) inventory.Firewall {
 	return firewall
 }
 
-func ruleOf(r hcloud.FirewallRule) desired.HetznerFirewallRule {
-	rule := desired.HetznerFirewallRule{Outbound: r.Direction == hcloud.FirewallRuleDirectionOut, Protocol: string(r.Protocol), Description: *cmp.Or(r.Description, new(string))}
-	ports := strings.Replace(*cmp.Or(r.Port, new(string)), "any", "1-65535", 1)
-	from, to, _ := strings.Cut(ports, "-")
-	// A protocol with no ports gives zeros.
-	rule.FromPort, _ = strconv.Atoi(from)
-	rule.ToPort, _ = strconv.Atoi(cmp.Or(to, from))
+func firewallRuleOf(r hcloud.FirewallRule) desired.HetznerFirewallRule {
+	rule := desired.HetznerFirewallRule{
+		Outbound:    r.Direction == hcloud.FirewallRuleDirectionOut,
+		Protocol:    string(r.Protocol),
+		Description: stringOrEmpty(r.Description),
+	}
+	rule.FromPort, rule.ToPort = parsePorts(stringOrEmpty(r.Port))
 	for _, peer := range slices.Concat(r.SourceIPs, r.DestinationIPs) {
 		rule.Peers = append(rule.Peers, prefixOf(&peer))
 	}
@@ -140,20 +126,41 @@ func ruleOf(r hcloud.FirewallRule) desired.HetznerFirewallRule {
 	return rule
 }
 
+// parsePorts reads "22", "80-85" or "any". A protocol without ports has an empty text, which gives zeros.
+func parsePorts(ports string) (from, to int) {
+	if ports == "any" {
+		return 1, math.MaxUint16
+	}
+	first, last, isRange := strings.Cut(ports, "-")
+	if !isRange {
+		last = first
+	}
+	from, _ = strconv.Atoi(first)
+	to, _ = strconv.Atoi(last)
+	return from, to
+}
+
 // PlacementGroupOf converts a placement group.
 func PlacementGroupOf(g *hcloud.PlacementGroup) inventory.PlacementGroup {
-	return inventory.PlacementGroup{Resource: inventory.Resource{ID: g.ID, Name: g.Name, Labels: g.Labels}, Servers: g.Servers}
+	return inventory.PlacementGroup{
+		Resource: inventory.Resource{ID: g.ID, Name: g.Name, Labels: g.Labels},
+		Servers:  g.Servers,
+	}
 }
 
 // VolumeOf converts a volume.
 func VolumeOf(v *hcloud.Volume) inventory.Volume {
 	return inventory.Volume{
 		Resource: inventory.Resource{ID: v.ID, Name: v.Name, Labels: v.Labels, Protected: v.Protection.Delete},
-		Size:     v.Size, Location: locationName(v.Location), Format: *cmp.Or(v.Format, new(string)), Device: v.LinuxDevice, Server: serverID(v.Server),
+		Size:     v.Size,
+		Location: locationName(v.Location),
+		Format:   stringOrEmpty(v.Format),
+		Device:   v.LinuxDevice,
+		Server:   serverID(v.Server),
 	}
 }
 
-// FloatingIPOf converts a floating IP. Of an IPv6 network, the first address is used.
+// FloatingIPOf converts a floating IP. For IPv6, which is a whole network, the address is the first in it.
 func FloatingIPOf(f *hcloud.FloatingIP) inventory.FloatingIP {
 	address := addressOf(f.IP)
 	if address.Is6() {
@@ -161,15 +168,62 @@ func FloatingIPOf(f *hcloud.FloatingIP) inventory.FloatingIP {
 	}
 	return inventory.FloatingIP{
 		Resource: inventory.Resource{ID: f.ID, Name: f.Name, Labels: f.Labels, Protected: f.Protection.Delete},
-		Type:     string(f.Type), Address: address.String(), Location: locationName(f.HomeLocation), Server: serverID(f.Server),
+		Type:     string(f.Type),
+		Address:  address.String(),
+		Location: locationName(f.HomeLocation),
+		Server:   serverID(f.Server),
 	}
 }
 
-// ImageOf converts an image.
+// ImageOf converts an image. Its size is rounded to two decimals.
 func ImageOf(i *hcloud.Image) inventory.Image {
 	return inventory.Image{
 		Resource:     inventory.Resource{ID: i.ID, Name: i.Name, Labels: i.Labels, Protected: i.Protection.Delete},
-		Architecture: string(i.Architecture), Available: i.Status == hcloud.ImageStatusAvailable, Failed: i.Status == "unavailable", Created: i.Created,
-		Size: math.Round(float64(i.ImageSize)*100) / 100, Disk: int(math.Ceil(float64(i.DiskSize))),
+		Architecture: string(i.Architecture),
+		Available:    i.Status == hcloud.ImageStatusAvailable,
+		Failed:       i.Status == imageStatusUnavailable,
+		Created:      i.Created,
+		Size:         math.Round(float64(i.ImageSize)*100) / 100,
+		Disk:         int(math.Ceil(float64(i.DiskSize))),
 	}
+}
+
+func loadBalancerOf(b *hcloud.LoadBalancer) inventory.Resource {
+	return inventory.Resource{ID: b.ID, Name: b.Name, Labels: b.Labels}
+}
+
+// IPNet converts a prefix to the type that Hetzner's library takes.
+func IPNet(prefix netip.Prefix) *net.IPNet {
+	return &net.IPNet{IP: prefix.Addr().AsSlice(), Mask: net.CIDRMask(prefix.Bits(), prefix.Addr().BitLen())}
+}
+
+func addressOf(ip net.IP) netip.Addr {
+	address, _ := netip.AddrFromSlice(ip) // A missing address gives the zero value.
+	return address.Unmap()
+}
+
+func prefixOf(network *net.IPNet) netip.Prefix {
+	prefix, _ := netip.ParsePrefix(network.String()) // A missing network gives the zero value.
+	return prefix
+}
+
+func serverID(server *hcloud.Server) int64 {
+	if server == nil {
+		return 0
+	}
+	return server.ID
+}
+
+func locationName(location *hcloud.Location) string {
+	if location == nil {
+		return ""
+	}
+	return location.Name
+}
+
+func stringOrEmpty(value *string) string {
+	if value == nil {
+		return ""
+	}
+	return *value
 }

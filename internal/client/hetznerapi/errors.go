@@ -12,43 +12,42 @@ import (
 	"github.com/slipway/slipway/internal/protocol/failure"
 )
 
-// Classify sorts an API error by what the workflow can do about it. Only a clear refusal is
-// final: any answer that is not understood leaves the outcome unknown.
-func Classify(doing string, err error) error {
+// Classify gives an error of the API a failure.Kind. operation starts the message, as in "listing servers".
+// Only a clear refusal is permanent: any response that is not understood leaves the outcome unknown.
+// Nil, and an error that has a kind already, are returned as they are.
+func Classify(operation string, err error) error {
 	if err == nil || failure.KindOf(err) != "" {
 		return err
 	}
-	apiErr, answered := errors.AsType[hcloud.Error](err)
-	if !answered {
-		transport, ok := errors.AsType[*url.Error](err)
-		if ok {
-			err = transport.Err
+
+	apiErr, isFromAPI := errors.AsType[hcloud.Error](err)
+	if !isFromAPI {
+		// The operation says more than the method and the URL would.
+		if urlErr, hasURL := errors.AsType[*url.Error](err); hasURL {
+			err = urlErr.Err
 		}
-		return failure.Unreachable.Errorf("%s: %v", doing, err)
+		return failure.Unreachable.Errorf("%s: %v", operation, err)
 	}
-	status := apiErr.Response().StatusCode
-	code := apiErr.Code
+
+	isServerError := apiErr.Response().StatusCode >= http.StatusInternalServerError
 	switch {
-	case code == hcloud.ErrorCodeRateLimitExceeded:
-		return rateLimited(crawl)
-	case code == hcloud.ErrorCodeLocked || code == hcloud.ErrorCodeConflict:
-		return failure.NotReady.Errorf("%s: %v", doing, apiErr)
-	case status >= http.StatusInternalServerError || code == hcloud.ErrorCodeMaintenance:
-		return failure.Unreachable.Errorf("%s: %v", doing, apiErr)
+	case apiErr.Code == hcloud.ErrorCodeRateLimitExceeded:
+		return rateLimitError(reserveInterval)
+	case apiErr.Code == hcloud.ErrorCodeLocked || apiErr.Code == hcloud.ErrorCodeConflict:
+		return failure.NotReady.Errorf("%s: %v", operation, apiErr)
+	case isServerError || apiErr.Code == hcloud.ErrorCodeMaintenance:
+		return failure.Unreachable.Errorf("%s: %v", operation, apiErr)
+	default:
+		return failure.Permanent.Errorf("%s: %v%s", operation, apiErr, adviceFor(apiErr))
 	}
-	return failure.Permanent.Errorf("%s: %v%s", doing, apiErr, cure(apiErr))
 }
 
-func rateLimited(retryAfter time.Duration) error {
-	return failure.Detailed(failure.RateLimited, "the project's rate limit is used up", failure.Hint{RetryAfter: retryAfter})
-}
-
-// IsSoldOut reports whether Hetzner has no room for a server type just now.
+// IsSoldOut reports whether Hetzner has no capacity for a server type at the moment.
 func IsSoldOut(err error) bool {
 	return hcloud.IsError(err, hcloud.ErrorCodeResourceUnavailable, hcloud.ErrorCodePlacementError)
 }
 
-// IgnoreNotFound is for deletes, where already gone counts as done.
+// IgnoreNotFound is for a delete, which has succeeded if the resource is gone already.
 func IgnoreNotFound(err error) error {
 	if hcloud.IsError(err, hcloud.ErrorCodeNotFound) {
 		return nil
@@ -56,8 +55,14 @@ func IgnoreNotFound(err error) error {
 	return err
 }
 
-func cure(failure hcloud.Error) string {
-	switch failure.Code {
+func rateLimitError(retryAfter time.Duration) error {
+	hint := failure.Hint{RetryAfter: retryAfter}
+	return failure.Detailed(failure.RateLimited, "the project's rate limit is used up", hint)
+}
+
+// adviceFor returns the end of the message for a refusal: the next step, or else the fields that were invalid.
+func adviceFor(refusal hcloud.Error) string {
+	switch refusal.Code {
 	case hcloud.ErrorCodeUnauthorized:
 		return "; check HCLOUD_TOKEN"
 	case hcloud.ErrorCodeForbidden:
@@ -69,7 +74,7 @@ func cure(failure hcloud.Error) string {
 	case hcloud.ErrorCodeProtected:
 		return "; lift its protection at Hetzner first"
 	default:
-		details, _ := failure.Details.(hcloud.ErrorDetailsInvalidInput)
+		details, _ := refusal.Details.(hcloud.ErrorDetailsInvalidInput) // Other errors have no fields.
 		var fields strings.Builder
 		for _, field := range details.Fields {
 			fields.WriteString("; " + field.Name + ": " + strings.Join(field.Messages, ", "))

@@ -1,0 +1,125 @@
+package hetzner
+
+import (
+	"context"
+	"strconv"
+
+	"github.com/hetznercloud/hcloud-go/v2/hcloud"
+
+	"github.com/slipway/slipway/internal/client/hetznerapi"
+	"github.com/slipway/slipway/internal/model/hetzner/cloudinit"
+	"github.com/slipway/slipway/internal/protocol"
+	"github.com/slipway/slipway/internal/protocol/failure"
+)
+
+// createServer sends the create request, and does not wait for the server. It can be repeated because names are unique
+// in a project: a second request is refused, and the server from the first is then found by its name and labels.
+func (a *activities) createServer(
+	ctx context.Context, request protocol.CreateServerRequest,
+) (protocol.ServerActions, error) {
+	api, err := a.open(request.HetznerAccount)
+	if err != nil {
+		return protocol.ServerActions{}, err
+	}
+	userData, err := a.userData(ctx, request)
+	if err != nil {
+		return protocol.ServerActions{}, err
+	}
+
+	result, _, err := api.Server.Create(ctx, serverCreateOptions(request, userData))
+	if err != nil {
+		return api.handleCreateError(ctx, request, err)
+	}
+
+	created := protocol.ServerActions{ID: result.Server.ID}
+	for _, action := range append(result.NextActions, result.Action) {
+		created.ActionIDs = append(created.ActionIDs, action.ID)
+	}
+	return created, nil
+}
+
+// handleCreateError looks for the server after any refusal, not only one about its name. An earlier request whose
+// response was lost may have used up the quota, or the last capacity for the type.
+func (p project) handleCreateError(
+	ctx context.Context, request protocol.CreateServerRequest, createErr error,
+) (protocol.ServerActions, error) {
+	classified := hetznerapi.Classify("creating "+request.Name+" as "+request.Type, createErr)
+	if failure.KindOf(classified) != failure.Permanent {
+		return protocol.ServerActions{}, classified
+	}
+
+	existing, _, err := p.Server.GetByName(ctx, request.Name)
+	switch {
+	case err != nil:
+		return protocol.ServerActions{}, hetznerapi.Classify("looking for "+request.Name, err)
+	case existing != nil:
+		found := protocol.ServerActions{ID: existing.ID, AlreadyExisted: true}
+		return found, p.checkOwner("server "+request.Name, existing.Labels, false)
+	case hetznerapi.IsSoldOut(createErr):
+		return protocol.ServerActions{}, failure.SoldOut.Errorf("%s", failure.Message(classified))
+	default:
+		return protocol.ServerActions{}, classified
+	}
+}
+
+func serverCreateOptions(request protocol.CreateServerRequest, userData string) hcloud.ServerCreateOpts {
+	planned := request.Options
+	options := hcloud.ServerCreateOpts{
+		Name:       request.Name,
+		ServerType: &hcloud.ServerType{Name: request.Type},
+		Image:      imageByNameOrID(planned.Image),
+		SSHKeys:    []*hcloud.SSHKey{{ID: planned.SSHKey.ID}},
+		Labels:     request.Owner.Labels(nil, nil, request.Labels),
+		UserData:   userData,
+	}
+	if request.Hetzner.Location != "" {
+		options.Location = &hcloud.Location{Name: request.Hetzner.Location}
+	}
+	if request.Hetzner.PrivateOnly {
+		options.PublicNet = &hcloud.ServerCreatePublicNet{EnableIPv4: false, EnableIPv6: false}
+	}
+	// The firewall is part of the request, so that the server is never without it.
+	if planned.Firewall.ID != 0 {
+		options.Firewalls = []*hcloud.ServerCreateFirewall{{Firewall: hcloud.Firewall{ID: planned.Firewall.ID}}}
+	}
+	if planned.PlacementGroup.ID != 0 {
+		options.PlacementGroup = &hcloud.PlacementGroup{ID: planned.PlacementGroup.ID}
+	}
+
+	// A server that is attached later stays off until then, so that it boots with its network.
+	if planned.AttachNetworkLater {
+		options.StartAfterCreate = new(false)
+	} else if request.NetworkID != 0 {
+		options.Networks = []*hcloud.Network{{ID: request.NetworkID}}
+	}
+	return options
+}
+
+func imageByNameOrID(nameOrID string) *hcloud.Image {
+	id, err := strconv.ParseInt(nameOrID, 10, 64)
+	if err != nil {
+		return &hcloud.Image{Name: nameOrID}
+	}
+	return &hcloud.Image{ID: id}
+}
+
+// userData is built here and not in the workflow, since it contains the private half of the temporary host key.
+func (a *activities) userData(ctx context.Context, request protocol.CreateServerRequest) (string, error) {
+	hostKey, err := a.key.Open(request.BootKey.Private)
+	if err != nil {
+		return "", failure.Permanent.Wrap(err)
+	}
+	want, err := a.blobs.Desired(ctx, request.Owner.Cluster, request.Desired)
+	if err != nil {
+		return "", err
+	}
+
+	return cloudinit.UserData(cloudinit.Settings{
+		User:           request.User,
+		Port:           request.Port,
+		LoginKey:       request.Options.PublicKey,
+		HostPrivateKey: string(hostKey),
+		HostPublicKey:  string(request.BootKey.Public),
+		ExtraUserData:  want.Hetzner.UserData[request.Hetzner.UserData],
+	})
+}
