@@ -6,78 +6,86 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/slipway/slipway/internal/model/cluster"
+	"github.com/slipway/slipway/internal/model/statemark"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/protocol/failure"
 	"github.com/slipway/slipway/internal/store/entity"
 )
 
-// reading is what the places of the marks have answered.
-type reading struct {
-	cloud *cloudMarks
-	hosts []host
-	// vanished is true if the state has left marks and nothing is left of the cluster, which is how a destroy leaves it.
-	vanished bool
-}
-
-// Verify fails as Refused if the cloud or, with ssh, one of the first hosts has a mark that the state does not know.
-func (m *Guard) Verify(ctx context.Context, state cluster.State, ssh bool) error {
-	_, err := m.verify(ctx, state, ssh)
+// Verify returns a failure.Permanent if the Hetzner project has a mark that the state does not know.
+// With useSSH it also checks the marks and the owners of the first few hosts.
+func (g *Guard) Verify(ctx context.Context, state cluster.State, useSSH bool) error {
+	_, err := g.verify(ctx, state, useSSH)
 	return err
 }
 
-// verify also reports whether the marks that this state has left are all gone, although none of its runs is at work.
-func (m *Guard) verify(ctx context.Context, state cluster.State, ssh bool) (gone bool, err error) {
-	found, err := m.read(ctx, state, ssh)
+// verify also reports whether another copy of the state seems to have destroyed the cluster.
+func (g *Guard) verify(ctx context.Context, state cluster.State, useSSH bool) (looksDestroyed bool, err error) {
+	found, err := g.observe(ctx, state, useSSH)
 	if err != nil {
 		return false, err
 	}
-	// A run of this very state may have left its mark meanwhile.
-	latest, err := entity.Cluster(ctx, m.client, state.Cluster)
+
+	// The state is read again, since one of its own runs may have written a mark in the meantime.
+	latest, err := entity.Cluster(ctx, g.client, state.Cluster)
 	if err != nil || latest.UID != state.UID {
 		return false, err
 	}
-	if err := refuseUnknown(latest.Marks, found.cloud, found.hosts); err != nil {
-		return false, err
+	if err := found.CheckMarks(latest); err != nil {
+		return false, failure.Permanent.Wrap(err)
 	}
-	// Another state's recovery gives existing hosts a new owner. A run that has begun since may be taking them back.
-	for _, h := range found.hosts {
-		takesBack := latest.ActiveRun() != nil && h.mark.UnixTime() <= latest.Marks.Latest().UnixTime()
-		if h.foreign != nil && !takesBack {
-			return false, failure.Permanent.Errorf("%s: %v", h.place, h.foreign)
-		}
+	if err := found.CheckHostOwners(latest); err != nil {
+		return false, failure.Permanent.Wrap(err)
 	}
-	gone = found.vanished && latest.ActiveRun() == nil
-	if !gone {
-		m.checks.of(state.Cluster).pass()
+
+	if found.LooksDestroyed(state) && latest.ActiveRun() == nil {
+		return true, nil
 	}
-	return gone, nil
+	g.verifications.of(state.Cluster).recordSuccess()
+	return false, nil
 }
 
-func (m *Guard) read(ctx context.Context, state cluster.State, ssh bool) (found reading, err error) {
-	// A run at work may have yet to leave its marks, or be removing them.
-	expectsMarks := len(state.Marks) > 0 && state.ActiveRun() == nil
-	var cloudIsEmpty, allUnclaimed bool
+// observe reads Hetzner and the hosts at the same time. It fails only if Temporal does, or the context ends.
+func (g *Guard) observe(ctx context.Context, state cluster.State, useSSH bool) (statemark.Observation, error) {
+	var found statemark.Observation
+	var hosts hostReading
 	var group errgroup.Group
 	if state.Project.IsBound() {
-		group.Go(func() error {
-			credentials, err := m.blobs.Credentials(ctx, state.Cluster, state.Credentials)
-			if err != nil {
-				return err
-			}
-			limited, cancel := context.WithTimeout(ctx, readLimit)
-			defer cancel()
-			found.cloud, _ = m.readCloud(limited, protocol.HetznerAccount{Access: credentials.Cloud, Owner: state.Owner})
-			cloudIsEmpty = expectsMarks && found.cloud.isEmpty(limited)
-			return nil
-		})
-	}
-	if ssh {
 		group.Go(func() (err error) {
-			found.hosts, allUnclaimed, err = m.readHosts(ctx, state, nil)
+			found, err = g.observeHetzner(ctx, state)
 			return err
 		})
 	}
-	err = group.Wait()
-	found.vanished = expectsMarks && len(found.hosts) == 0 && (cloudIsEmpty || allUnclaimed && !state.Project.IsBound())
-	return found, err
+	if useSSH {
+		group.Go(func() (err error) {
+			hosts, err = g.hosts.read(ctx, state, nil)
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return statemark.Observation{}, err
+	}
+
+	found.Hosts = hosts.claimed
+	found.AllHostsUnclaimed = hosts.allUnclaimed
+	return found, nil
+}
+
+// observeHetzner returns an empty observation if the project cannot be read, which proves nothing either way.
+func (g *Guard) observeHetzner(ctx context.Context, state cluster.State) (statemark.Observation, error) {
+	var found statemark.Observation
+	credentials, err := g.blobs.Credentials(ctx, state.Cluster, state.Credentials)
+	if err != nil || credentials.Cloud.Token == "" {
+		return found, err
+	}
+
+	ctx, cancel := context.WithTimeout(ctx, readTimeout)
+	defer cancel()
+	project, readErr := g.readHetzner(ctx, protocol.HetznerAccount{Access: credentials.Cloud, Owner: state.Owner})
+	if readErr == nil {
+		found.HetznerMarks = project.marks()
+		// This takes a request of its own, so it is skipped when the answer cannot matter.
+		found.HetznerIsEmpty = statemark.ExpectsMarks(state) && project.isEmpty(ctx)
+	}
+	return found, nil
 }
