@@ -1,4 +1,7 @@
-// Package planning holds the activities that gather what a preview is made from. They only read.
+// Package planning has the activities that compute a plan. They change nothing, apart from storing the result.
+//
+// The activities only read what a changeset.Input needs. Package changeset makes all decisions.
+// Start with computeChangeSet, and then input.go, which lists what is read.
 package planning
 
 import (
@@ -12,68 +15,79 @@ import (
 	"github.com/slipway/slipway/internal/base/seal"
 	"github.com/slipway/slipway/internal/client/hetznerapi"
 	"github.com/slipway/slipway/internal/model/changeset"
-	"github.com/slipway/slipway/internal/model/cluster"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/store/blob"
 )
 
-// InputHasher is the activity that hashes a task's inputs.
-type InputHasher func(context.Context, protocol.InputQuery) (protocol.Inputs, error)
-
 type activities struct {
-	client  client.Client
-	blobs   *blob.Store
-	key     seal.Key
-	clouds  *hetznerapi.Clients
-	hash    InputHasher
-	foresee PublicationDryRun
-	folders ssh.WorkDirs
+	client          client.Client
+	blobs           *blob.Store
+	key             seal.Key
+	hetznerClients  *hetznerapi.Clients
+	hashInputs      InputHasher
+	planPublication PublicationDryRun
+	workDirs        workDirReader
 }
 
 // Register adds the activities to a worker.
-func Register(r registry.Queue, c client.Client, blobs *blob.Store, key seal.Key, clouds *hetznerapi.Clients, hash InputHasher, foresee PublicationDryRun, folders ssh.WorkDirs) {
-	a := &activities{client: c, blobs: blobs, key: key, clouds: clouds, hash: hash, foresee: foresee, folders: folders}
-	registry.Add(r, protocol.ComputeChangeSet, a.previewRun)
-	registry.Add(r, protocol.ListLeftovers, a.listRemains)
+func Register(
+	queue registry.Queue, c client.Client, blobs *blob.Store, key seal.Key, hetznerClients *hetznerapi.Clients,
+	hashInputs InputHasher, planPublication PublicationDryRun, workDirs ssh.WorkDirs,
+) {
+	a := &activities{
+		client:          c,
+		blobs:           blobs,
+		key:             key,
+		hetznerClients:  hetznerClients,
+		hashInputs:      hashInputs,
+		planPublication: planPublication,
+		workDirs:        workDirs,
+	}
+	registry.Add(queue, protocol.ComputeChangeSet, a.computeChangeSet)
+	registry.Add(queue, protocol.ListLeftovers, a.listLeftovers)
 }
 
-// previewRun stores the preview, which can be too large for a history, and returns what a workflow needs of it.
-func (a *activities) previewRun(ctx context.Context, query protocol.ChangeSetRequest) (protocol.PlanSummary, error) {
-	input, token, err := a.gather(ctx, query)
-	if err == nil {
-		err = a.foreseePublication(ctx, query, &input)
-	}
-	if err != nil {
+// computeChangeSet stores the change set, which can be too large for a workflow's history, and returns its summary.
+func (a *activities) computeChangeSet(
+	ctx context.Context, request protocol.ChangeSetRequest,
+) (protocol.PlanSummary, error) {
+	reader := inputReader{activities: a, request: request}
+	if err := reader.readAll(ctx); err != nil {
 		return protocol.PlanSummary{}, err
 	}
+	input := reader.input
 	result := changeset.Compute(input)
+
 	approved := &changeset.Result{}
-	if query.Approved != "" {
-		approved, err = a.blobs.ChangeSet(ctx, query.Cluster, query.Approved)
+	isApproved := request.Approved != ""
+	if isApproved {
+		var err error
+		approved, err = a.blobs.ChangeSet(ctx, request.Cluster, request.Approved)
 		if err != nil {
 			return protocol.PlanSummary{}, err
 		}
 	}
+
+	summary := protocol.NewPlanSummary(&result, &approved.ChangeSet, request.Exact)
+	summary.TokenHash = reader.tokenHash
+	summary.NoChanges = isApproved && input.IsNoOp(&result.ChangeSet, &approved.ChangeSet)
+	summary.MarksHetzner = input.MarksHetzner()
+
 	encoded, err := json.Marshal(result)
 	if err != nil {
 		return protocol.PlanSummary{}, err
 	}
-	outline := protocol.NewPlanSummary(&result, &approved.ChangeSet, query.Exact)
-	outline.TokenHash = token
-	// Only the approved preview has compared the tasks' secrets.
-	outline.NoChanges = query.Operation == cluster.Apply && query.Approved != "" && result.IsEmpty() && approved.IsEmpty()
-	// No destroy would come to remove the mark of a cluster that does not exist.
-	outline.MarksHetzner = token != "" && (query.Operation.WorksFromDesired() || input.State.Project.IsBound())
-	outline.ChangeSet, err = a.blobs.Put(ctx, query.Cluster, encoded)
-	return outline, err
+	summary.ChangeSet, err = a.blobs.Put(ctx, request.Cluster, encoded)
+	return summary, err
 }
 
-func (a *activities) listRemains(ctx context.Context, ref protocol.StepRef) (changeset.Leftovers, error) {
+// listLeftovers reads the project again after a destroy, and returns what still costs money.
+func (a *activities) listLeftovers(ctx context.Context, ref protocol.StepRef) (changeset.Leftovers, error) {
 	destroy, err := a.blobs.ChangeSet(ctx, ref.Owner.Cluster, ref.ChangeSet)
 	if err != nil {
 		return changeset.Leftovers{}, err
 	}
-	api, err := a.clouds.Open(ref.HetznerAccount)
+	api, err := a.hetznerClients.Open(ref.HetznerAccount)
 	if err != nil {
 		return changeset.Leftovers{}, err
 	}

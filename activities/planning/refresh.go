@@ -11,103 +11,148 @@ import (
 	"github.com/slipway/slipway/activities/ssh"
 	"github.com/slipway/slipway/internal/base/text"
 	"github.com/slipway/slipway/internal/model/changeset"
+	"github.com/slipway/slipway/internal/model/cluster"
 	"github.com/slipway/slipway/internal/model/desired"
-	"github.com/slipway/slipway/internal/model/hetzner/inventory"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/protocol/failure"
 	"github.com/slipway/slipway/internal/store/entity"
 )
 
 const (
-	hostsAtOnce = 32
-	// hostsAtOnceByBastion is as many handshakes as a bastion is given. Waiting there would count against a host.
-	hostsAtOnceByBastion = 8
-	// hostLimit is for one host, and refreshLimit for all, which keeps the activity within its own timeout.
-	hostLimit    = 10 * time.Second
-	refreshLimit = 6 * time.Minute
+	parallelLogins = 32
+	// parallelBastionLogins is how many handshakes a bastion is given at once. With more logins, the wait for the
+	// bastion would count against the timeout of a host.
+	parallelBastionLogins = 8
+
+	hostTimeout = 10 * time.Second
+	// refreshTimeout is for all hosts together, and keeps the activity within its own timeout.
+	refreshTimeout = 6 * time.Minute
+
+	maxHostErrorLength = 300
 )
 
-// refresh logs in to every selected host with the request's credentials, and reads its markers.
-// The servers go by the indexes of the input's roster.
-func (a *activities) refresh(ctx context.Context, query protocol.ChangeSetRequest, input *changeset.Input, servers []protocol.ServerState) error {
-	credentials, err := a.blobs.Credentials(ctx, query.Cluster, query.Credentials)
+// workDirReader is the part of ssh.WorkDirs that the refresh uses.
+type workDirReader interface {
+	Read(ctx context.Context, target protocol.Target, timeout time.Duration) (ssh.WorkDirState, error)
+	Disconnect(target protocol.Target)
+}
+
+// refreshHosts logs in to every selected host with the request's credentials, and reads its markers.
+func (r *inputReader) refreshHosts(ctx context.Context) error {
+	// The machines of an enrollment have just phoned home, and one that another state owns must not hold up the others.
+	isEnrollment := r.request.ExpectedDesired != ""
+	if r.request.Operation != cluster.Apply || r.request.NoRefresh || isEnrollment {
+		return nil
+	}
+	credentials, err := r.blobs.Credentials(ctx, r.request.Cluster, r.request.Credentials)
 	if err != nil {
 		return err
 	}
-	reading, cancel := context.WithTimeout(ctx, refreshLimit)
+
+	var recorded []changeset.HostAccess
+	for _, server := range r.servers {
+		recorded = append(recorded, hostAccessOf(server))
+	}
+
+	refreshCtx, cancel := context.WithTimeout(ctx, refreshTimeout)
 	defer cancel()
 	var group errgroup.Group
-	group.SetLimit(hostsAtOnce)
-	if slices.ContainsFunc(input.Desired.Servers, func(s desired.Server) bool { return s.SSH.Bastion != nil }) {
-		group.SetLimit(hostsAtOnceByBastion)
-	}
-	for i, planned := range input.Desired.Servers {
-		server := servers[i]
-		if server.Removed {
-			server = entity.EmptyServer(query.Cluster, planned.Name)
-		}
-		server.SetHost(planned.Host, credentials.KeysFor(planned.Host))
-		if !input.Selected.Has(i) || !canLogIn(input, &server, servers) {
+	group.SetLimit(loginLimit(r.input.Desired))
+	for i := range r.input.Desired.Servers {
+		server := r.withDesiredLogin(i, credentials)
+		if !r.input.Selected.Has(i) || !r.input.CanLogIn(hostAccessOf(server), recorded) {
 			continue
 		}
+		r.addOwnBastion(&server)
 		group.Go(func() error {
-			// A run that follows a plan may use that plan's connections.
-			input.Records[i].Observed = a.readHost(reading, &server, query.Approved == "")
+			r.input.Records[i].Observed = r.readHost(refreshCtx, server)
 			return nil
 		})
 	}
-	_ = group.Wait() // Each fault goes to its own server.
+	_ = group.Wait() // Each host's error is part of its observation.
 	return ctx.Err()
 }
 
-// canLogIn is false for a machine that the run has yet to make, start or replace, and for one behind such a bastion.
-// It gives the server the address and the key of a bastion of the cluster's own.
-func canLogIn(input *changeset.Input, server *protocol.ServerState, all []protocol.ServerState) bool {
+func loginLimit(want *desired.Cluster) int {
+	if slices.ContainsFunc(want.Servers, func(s desired.Server) bool { return s.SSH.Bastion != nil }) {
+		return parallelBastionLogins
+	}
+	return parallelLogins
+}
+
+func hostAccessOf(server protocol.ServerState) changeset.HostAccess {
+	return changeset.HostAccess{
+		Host:       server.Host,
+		ProviderID: server.ProviderID,
+		PublicIP:   server.PublicIP,
+		Dir:        server.Dir,
+		HasHostKey: server.HostKey != "",
+		HasBootKey: server.BootKey != nil,
+	}
+}
+
+// withDesiredLogin returns a copy of a server's state that has the address, the user and the keys of the request.
+func (r *inputReader) withDesiredLogin(index int, credentials protocol.Credentials) protocol.ServerState {
+	host := r.input.Desired.Servers[index].Host
+	server := r.servers[index]
+	if server.Removed {
+		server = entity.EmptyServer(r.request.Cluster, host.Name)
+	}
+	server.SetHost(host, credentials.KeysFor(host))
+	return server
+}
+
+// addOwnBastion gives a server the address and the host key of its bastion, if that is one of the cluster's servers.
+// CanLogIn has checked that the bastion exists.
+func (r *inputReader) addOwnBastion(server *protocol.ServerState) {
 	bastion := server.Host.SSH.Bastion
 	if bastion != nil && bastion.Server != "" {
-		at := slices.Index(input.Desired.ServerNames(), bastion.Server)
-		if at < 0 || all[at].HostKey == "" || !isUp(input, &all[at]) {
-			return false
-		}
-		server.Bastion = all[at].AsBastion()
+		index := slices.Index(r.input.Desired.ServerNames(), bastion.Server)
+		server.Bastion = r.servers[index].AsBastion()
 	}
-	return isUp(input, server) && !slices.Contains(input.Replace, server.Host.Name)
 }
 
-func isUp(input *changeset.Input, server *protocol.ServerState) bool {
-	if server.Host.Hetzner == nil {
-		return true
-	}
-	if input.Project == nil || server.Dir == "" || server.BootKey != nil {
-		return false
-	}
-	machine := inventory.ByID(input.Project.Servers, server.ProviderID)
-	return machine != nil && machine.Status == "running" && machine.IPv4 == server.PublicIP
-}
-
-func (a *activities) readHost(ctx context.Context, server *protocol.ServerState, anew bool) *changeset.HostObservation {
+func (r *inputReader) readHost(ctx context.Context, server protocol.ServerState) *changeset.HostObservation {
 	target := server.Target()
 	target.Dir = cmp.Or(server.Dir, server.WantedDir())
-	if anew {
-		a.folders.Disconnect(target)
+
+	// A new plan must show that a login still works. The run that follows it may reuse its connections.
+	if r.request.Approved == "" {
+		r.workDirs.Disconnect(target)
 	}
-	folder, err := a.folders.Read(ctx, target, hostLimit)
+	dir, err := r.workDirs.Read(ctx, target, hostTimeout)
 	if err != nil {
-		return &changeset.HostObservation{Error: text.Line(failure.Message(err), 300)}
+		return &changeset.HostObservation{Error: text.Line(failure.Message(err), maxHostErrorLength)}
 	}
+
 	return &changeset.HostObservation{
-		HostMarkers: folder.HostMarkers, Dir: target.Dir, Owner: folder.Owner, Mark: folder.Mark,
-		HostKey: folder.HostKey, PinnedKey: server.HostKey, NewKeys: newKeys(server.Host.Name, target, folder),
+		HostMarkers: dir.HostMarkers,
+		Dir:         target.Dir,
+		Owner:       dir.Owner,
+		Mark:        dir.Mark,
+		NewKeys:     firstUseKeys(server.Host.Name, target, dir),
+		HostKey:     dir.HostKey,
+		PinnedKey:   server.HostKey,
 	}
 }
 
-func newKeys(server string, target protocol.Target, folder ssh.WorkDirState) (keys []changeset.HostKey) {
-	via := target.Via
-	if via != nil && via.Trust.TrustsOnFirstUse() {
-		keys = append(keys, changeset.HostKey{Server: "bastion " + via.Address, Address: via.Address, Fingerprint: folder.BastionKey.Fingerprint()})
+// firstUseKeys returns the keys of a host and of its bastion that were accepted only because none was known.
+func firstUseKeys(serverName string, target protocol.Target, dir ssh.WorkDirState) []changeset.HostKey {
+	var keys []changeset.HostKey
+	bastion := target.Via
+	if bastion != nil && bastion.Trust.TrustsOnFirstUse() {
+		keys = append(keys, changeset.HostKey{
+			Server:      "bastion " + bastion.Address,
+			Address:     bastion.Address,
+			Fingerprint: dir.BastionKey.Fingerprint(),
+		})
 	}
 	if target.Trust.TrustsOnFirstUse() {
-		keys = append(keys, changeset.HostKey{Server: server, Address: target.Address, Fingerprint: folder.HostKey.Fingerprint()})
+		keys = append(keys, changeset.HostKey{
+			Server:      serverName,
+			Address:     target.Address,
+			Fingerprint: dir.HostKey.Fingerprint(),
+		})
 	}
 	return keys
 }
