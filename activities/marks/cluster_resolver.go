@@ -38,8 +38,9 @@ func (r *clusterResolver) resolve(ctx context.Context, info activity.Info) (stri
 	if workflowType != protocol.RunWorkflow && workflowType != protocol.SyncWorkflow {
 		return clusterInID(execution.ID), nil
 	}
-	if name, isCached := r.resolved.Get(execution); isCached {
-		return name, nil
+	cached, isCached := r.resolved.Get(execution)
+	if isCached {
+		return cached, nil
 	}
 
 	description, err := r.client.DescribeWorkflowExecution(ctx, execution.ID, execution.RunID)

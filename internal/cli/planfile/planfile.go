@@ -82,7 +82,8 @@ func (f File) Save(path string) error {
 // hasOtherContent reports whether the path is a regular file that holds something other than a saved plan.
 func hasOtherContent(path string) bool {
 	data, err := fileio.ReadRegular(path, maxBytes)
-	if _, isTooLarge := errors.AsType[fileio.TooLargeError](err); isTooLarge {
+	_, isTooLarge := errors.AsType[fileio.TooLargeError](err)
+	if isTooLarge {
 		return true
 	}
 	if len(data) == 0 {

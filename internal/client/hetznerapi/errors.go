@@ -23,7 +23,8 @@ func Classify(operation string, err error) error {
 	apiErr, isFromAPI := errors.AsType[hcloud.Error](err)
 	if !isFromAPI {
 		// The operation says more than the method and the URL would.
-		if urlErr, hasURL := errors.AsType[*url.Error](err); hasURL {
+		urlErr, hasURL := errors.AsType[*url.Error](err)
+		if hasURL {
 			err = urlErr.Err
 		}
 		return failure.Unreachable.Errorf("%s: %v", operation, err)
