@@ -1,6 +1,7 @@
 package health
 
 import (
+	"cmp"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -27,36 +28,62 @@ func TestProbes(t *testing.T) {
 			w.WriteHeader(http.StatusServiceUnavailable)
 		}
 	})
-	plain, secure, closed := httptest.NewServer(handler), httptest.NewTLSServer(handler), httptest.NewServer(handler)
+	plain := httptest.NewServer(handler)
 	t.Cleanup(plain.Close)
+	secure := httptest.NewTLSServer(handler)
 	t.Cleanup(secure.Close)
+	closed := httptest.NewServer(handler)
 	closed.Close()
-	for name, c := range map[string]struct {
+
+	get := func(path string, statuses ...int) desired.Health {
+		return desired.Health{Type: desired.HealthHTTP, Path: path, Statuses: statuses}
+	}
+	tcp := desired.Health{Type: desired.HealthTCP}
+	named := desired.Health{Type: desired.HealthHTTPS, Path: "/named", Host: "shop.example.com"}
+	impatient := get("/hang")
+	impatient.Timeout = text.Duration(50 * time.Millisecond)
+
+	tests := map[string]struct {
 		server *httptest.Server
 		health desired.Health
 		want   publish.ProbeResult
 	}{
-		"an open port":         {plain, desired.Health{Type: desired.HealthTCP}, publish.ProbePassed},
-		"a closed port":        {closed, desired.Health{Type: desired.HealthTCP}, publish.ProbeFailed},
-		"a redirect":           {plain, desired.Health{Type: desired.HealthHTTP, Path: "/moved"}, publish.ProbePassed},
-		"an error":             {plain, desired.Health{Type: desired.HealthHTTP, Path: "/broken"}, publish.ProbeFailed},
-		"a listed status":      {plain, desired.Health{Type: desired.HealthHTTP, Path: "/broken", Statuses: []int{503}}, publish.ProbePassed},
-		"an unlisted status":   {plain, desired.Health{Type: desired.HealthHTTP, Path: "/", Statuses: []int{204}}, publish.ProbeFailed},
-		"a host name over TLS": {secure, desired.Health{Type: desired.HealthHTTPS, Path: "/named", Host: "shop.example.com"}, publish.ProbePassed},
-		"no TLS":               {plain, desired.Health{Type: desired.HealthHTTPS, Path: "/"}, publish.ProbeFailed},
-		"no answer":            {plain, desired.Health{Type: desired.HealthHTTP, Path: "/hang", Timeout: text.Duration(50 * time.Millisecond)}, publish.ProbeTimedOut},
-	} {
-		if c.health.Timeout == 0 {
-			c.health.Timeout = text.Duration(time.Minute)
-		}
-		address, _ := c.server.Listener.Addr().(*net.TCPAddr)
-		probe := Prober{}.Probe(t.Context(), Check{Health: c.health, Address: address.IP.String(), InstancePort: address.Port})
-		assert.Equal(t, c.want, probe.Result, "%s: %s", name, probe.Reason)
+		"an open port":         {plain, tcp, publish.ProbePassed},
+		"a closed port":        {closed, tcp, publish.ProbeFailed},
+		"a redirect":           {plain, get("/moved"), publish.ProbePassed},
+		"an error":             {plain, get("/broken"), publish.ProbeFailed},
+		"a listed status":      {plain, get("/broken", 503), publish.ProbePassed},
+		"an unlisted status":   {plain, get("/", 204), publish.ProbeFailed},
+		"a host name over TLS": {secure, named, publish.ProbePassed},
+		"no TLS":               {plain, named, publish.ProbeFailed},
+		"no answer":            {plain, impatient, publish.ProbeTimedOut},
+	}
+	for name, test := range tests {
+		t.Run(name, func(t *testing.T) {
+			address, _ := test.server.Listener.Addr().(*net.TCPAddr)
+			check := Check{Health: test.health, Address: address.IP.String(), InstancePort: address.Port}
+			check.Timeout = cmp.Or(check.Timeout, text.Duration(time.Minute))
+			probe := Prober{}.Probe(t.Context(), check)
+
+			assert.Equal(t, test.want, probe.Result, probe.Reason)
+		})
 	}
 }
 
-func TestAnSSHServerThatWillNotForwardSaysNothingOfTheInstance(t *testing.T) {
-	probe := classifyDialError("10.0.0.2:80", 0, &ssh.OpenChannelError{Reason: ssh.Prohibited, Message: "open failed"})
-	assert.Empty(t, probe.Result)
-	assert.Contains(t, probe.Reason, "AllowTcpForwarding")
+func TestTheErrorOfAForwardedConnection(t *testing.T) {
+	tests := map[string]struct {
+		want       publish.ProbeResult
+		wantReason string
+	}{
+		"Connection refused": {publish.ProbeFailed, "refuses connections"},
+		"No route to host":   {publish.ProbeTimedOut, "does not answer"},
+		// An SSH server that does not forward says nothing about the instance.
+		"open failed": {"", "AllowTcpForwarding"},
+	}
+	for message, test := range tests {
+		probe := classifyDialError("10.0.0.2:80", 0, &ssh.OpenChannelError{Message: message})
+
+		assert.Equal(t, test.want, probe.Result, message)
+		assert.Contains(t, probe.Reason, test.wantReason, message)
+	}
 }
