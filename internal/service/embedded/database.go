@@ -64,7 +64,8 @@ func Snapshot(ctx context.Context, database, destination string) error {
 
 // createDatabaseIfMissing builds a new database under a temporary name, so that a crash cannot leave half a schema.
 func createDatabaseIfMissing(ctx context.Context, options Options) error {
-	if _, err := os.Stat(options.Database); !errors.Is(err, fs.ErrNotExist) {
+	_, err := os.Stat(options.Database)
+	if !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 

@@ -58,7 +58,8 @@ func Start(ctx context.Context, options Options) error {
 
 	// A large database has been checked only in part, so damage in another page may be the real cause.
 	integrityErr := CheckIntegrity(ctx, options.Database)
-	if damage, isDamaged := errors.AsType[*statedir.DatabaseError](integrityErr); isDamaged {
+	damage, isDamaged := errors.AsType[*statedir.DatabaseError](integrityErr)
+	if isDamaged {
 		return damage
 	}
 	return startErr

@@ -92,7 +92,8 @@ func Serve(listener net.Listener, handler http.Handler, log *slog.Logger) (stop 
 		IdleTimeout:       10 * time.Second,
 	}
 	go func() {
-		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+		err := server.Serve(listener)
+		if !errors.Is(err, http.ErrServerClosed) {
 			log.Error("an endpoint has stopped", "address", listener.Addr().String(), "error", err)
 		}
 	}()

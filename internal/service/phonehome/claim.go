@@ -23,7 +23,8 @@ func readClaim(body io.Reader, source netip.Addr) (enrollment.Claim, error) {
 	}
 
 	content, err := io.ReadAll(body)
-	if _, isTooLarge := errors.AsType[*http.MaxBytesError](err); isTooLarge {
+	_, isTooLarge := errors.AsType[*http.MaxBytesError](err)
+	if isTooLarge {
 		return enrollment.Claim{}, httpError{http.StatusRequestEntityTooLarge, "the request is over the limit of 32 KiB"}
 	}
 	if err != nil {

@@ -132,7 +132,8 @@ func TestPinTemporal(t *testing.T) {
 		"a namespace of nowhere": {spec: place{"", "n"}, wantErr: "set temporal.address"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := Settings{Temporal: envconfig.ClientConfigProfile{Address: c.settings.address, Namespace: c.settings.namespace}}
+			profile := envconfig.ClientConfigProfile{Address: c.settings.address, Namespace: c.settings.namespace}
+			s := Settings{Temporal: profile}
 			err := s.PinTemporal(c.spec.address, c.spec.namespace)
 			if c.wantErr != "" {
 				assert.ErrorContains(t, err, c.wantErr)

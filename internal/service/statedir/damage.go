@@ -32,7 +32,8 @@ func (e *DamageError) Error() string { return e.Message }
 
 // WithRecoverySteps turns a *DatabaseError into a *DamageError. It returns any other error unchanged.
 func (d Dir) WithRecoverySteps(err error) error {
-	if databaseErr, isDamaged := errors.AsType[*DatabaseError](err); isDamaged {
+	databaseErr, isDamaged := errors.AsType[*DatabaseError](err)
+	if isDamaged {
 		return d.damageError(databaseErr.Error())
 	}
 	return err
@@ -65,7 +66,8 @@ func (d Dir) CheckFiles() error {
 		if !d.hasBeenUsed() {
 			return nil
 		}
-		return d.damageError("the database " + d.DatabasePath() + " is missing, although this state directory has been used")
+		problem := "the database " + d.DatabasePath() + " is missing, although this state directory has been used"
+		return d.damageError(problem)
 	}
 	if err != nil {
 		return err
