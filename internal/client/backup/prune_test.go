@@ -1,17 +1,11 @@
 package backup
 
 import (
-	"bytes"
 	"context"
-	"crypto/sha256"
 	"errors"
-	"io"
 	"os"
-	"path/filepath"
 	"testing"
-	"time"
 
-	"filippo.io/age"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -19,72 +13,66 @@ import (
 	"github.com/slipway/slipway/internal/model/cluster"
 )
 
-// folder saves empty snapshots, which are only their checksum.
-type folder struct {
-	t   *testing.T
-	dir string
-	key *age.X25519Identity
-}
+func TestPruneKeepsTheNewestAndThoseOfOtherClusters(t *testing.T) {
+	f := newFixture(t)
+	store := f.store("a-1")
+	otherCluster := Store{Folder: store.Folder, Cluster: "shop-2", UID: "a-1"}
+	f.mustSave(otherCluster, 1)
+	f.mustSave(store, 2)
+	second := f.mustSave(store, 3)
+	third := f.mustSave(store, 4)
 
-func newFolder(t *testing.T) folder {
-	t.Helper()
-	key, err := age.GenerateX25519Identity()
+	require.NoError(t, store.Prune(t.Context(), 2))
+
+	kept, err := store.Backups()
 	require.NoError(t, err)
-	return folder{t: t, dir: t.TempDir(), key: key}
+	assert.Equal(t, []cluster.Backup{third, second}, kept)
+	assert.Len(t, f.files(), 3*2)
 }
 
-func (f folder) store(uid string) Store {
-	return Store{Folder: LocalFolder(f.dir), Cluster: "shop", UID: uid}
-}
+func TestPruneDeletesAPartialFileOnlyOnceItIsAbandoned(t *testing.T) {
+	f := newFixture(t)
+	store := f.store("u")
+	f.mustSave(store, 1)
+	f.mustSave(store, 5)
+	const (
+		abandoned = "shop-20300103T000000.000Z-u.db.age.part"
+		recent    = "shop-20300104T120000.000Z-u.db.age.part"
+	)
+	require.NoError(t, os.WriteFile(f.path(abandoned), nil, 0o600))
+	require.NoError(t, os.WriteFile(f.path(recent), nil, 0o600))
 
-func (f folder) save(ctx context.Context, uid string, day int) (cluster.Backup, error) {
-	sum := sha256.Sum256(nil)
-	now := time.Date(2030, 1, day, 0, 0, 0, 0, time.UTC)
-	return f.store(uid).Save(ctx, now, bytes.NewReader(sum[:]), []byte("pki"), []age.Recipient{f.key.Recipient()})
-}
+	require.NoError(t, store.Prune(t.Context(), 2))
 
-func (f folder) mustSave(uid string, day int) cluster.Backup {
-	f.t.Helper()
-	backup, err := f.save(f.t.Context(), uid, day)
-	require.NoError(f.t, err)
-	return backup
-}
-
-func (f folder) files() (names []string) {
-	entries, err := os.ReadDir(f.dir)
-	require.NoError(f.t, err)
-	for _, entry := range entries {
-		names = append(names, entry.Name())
-	}
-	return names
+	assert.NotContains(t, f.files(), abandoned)
+	assert.Contains(t, f.files(), recent)
 }
 
 func TestOnlyTheOwnUIDsBackupsArePruned(t *testing.T) {
-	f := newFolder(t)
-	withUID := f.mustSave("x", 1)
+	f := newFixture(t)
+	withUID := f.mustSave(f.store("x"), 1)
 	withoutUID := cluster.Backup{Name: "shop-20300101T000000.000Z", TakenAt: withUID.TakenAt, Size: withUID.Size}
 	for _, suffix := range []string{snapshotSuffix, pkiSuffix} {
-		require.NoError(t, os.Rename(filepath.Join(f.dir, withUID.Name+suffix), filepath.Join(f.dir, withoutUID.Name+suffix)))
+		require.NoError(t, os.Rename(f.path(withUID.Name+suffix), f.path(withoutUID.Name+suffix)))
 	}
-	earlier := f.mustSave("an-earlier", 2)
-	pruned := f.mustSave("the-own", 3)
-	own := f.mustSave("the-own", 5)
-	later := f.mustSave("a-later", 6)
+	store := f.store("the-own")
+	earlier := f.mustSave(f.store("an-earlier"), 2)
+	pruned := f.mustSave(store, 3)
+	own := f.mustSave(store, 5)
+	later := f.mustSave(f.store("a-later"), 6)
 	for _, name := range []string{earlier.Name, pruned.Name} {
-		require.NoError(t, os.WriteFile(filepath.Join(f.dir, name+snapshotSuffix+partSuffix), nil, 0o600))
+		require.NoError(t, os.WriteFile(f.path(name+snapshotSuffix+partialSuffix), nil, 0o600))
 	}
 
-	store := f.store("the-own")
 	require.NoError(t, store.Prune(t.Context(), 1))
+
 	kept, err := store.Backups()
 	require.NoError(t, err)
 	assert.Equal(t, []cluster.Backup{later, own, earlier, withoutUID}, kept)
-	assert.Len(t, f.files(), 4*2+1, "another UID's unfinished file stays too")
+	assert.Len(t, f.files(), 4*2+1, "another UID's partial file stays too")
 	for _, backup := range kept {
-		snapshot, err := store.OpenSnapshot(backup.Name, []age.Identity{f.key})
+		_, err := f.read(backup.Name, f.key)
 		require.NoError(t, err)
-		_, err = io.ReadAll(snapshot)
-		require.NoError(t, errors.Join(err, snapshot.Close()))
 	}
 
 	newest, _ := cluster.NewestBackup(kept, "the-own")
@@ -95,27 +83,30 @@ func TestOnlyTheOwnUIDsBackupsArePruned(t *testing.T) {
 	assert.False(t, found)
 }
 
-func TestAWorkerThatLostItsWorkNeitherSavesNorPrunes(t *testing.T) {
-	f := newFolder(t)
-	f.mustSave("u", 1)
-	f.mustSave("u", 2)
+func TestAFencedWorkerNeitherSavesNorPrunes(t *testing.T) {
+	f := newFixture(t)
+	store := f.store("u")
+	f.mustSave(store, 1)
+	f.mustSave(store, 2)
 	before := f.files()
-	lost := errors.New("lost")
-	lostAfter := func(checks int) context.Context {
+
+	errFenced := errors.New("fenced")
+	fencedAfter := func(checks int) context.Context {
 		return fence.WithCheck(t.Context(), func(context.Context) error {
 			checks--
 			if checks < 0 {
-				return lost
+				return errFenced
 			}
 			return nil
 		})
 	}
-	// Each of the two files is checked before it is made, and before it gets its name.
+
+	// Each of the two files is checked before it is created, and before it is renamed.
 	for checks := range 4 {
-		_, err := f.save(lostAfter(checks), "u", 3)
-		require.ErrorIs(t, err, lost)
+		_, err := f.save(fencedAfter(checks), store, 3, validSnapshot())
+		require.ErrorIs(t, err, errFenced)
 		assert.Equal(t, before, f.files())
 	}
-	require.ErrorIs(t, f.store("u").Prune(lostAfter(0), 1), lost)
+	require.ErrorIs(t, store.Prune(fencedAfter(0), 1), errFenced)
 	assert.Equal(t, before, f.files())
 }
