@@ -6,194 +6,218 @@ import (
 	"math"
 	"slices"
 
+	"go.temporal.io/sdk/client"
+
+	"github.com/slipway/slipway/internal/base/seal"
 	"github.com/slipway/slipway/internal/base/text"
-	"github.com/slipway/slipway/internal/client/kubeclient"
-	"github.com/slipway/slipway/internal/client/kubeconfig"
-	"github.com/slipway/slipway/internal/client/sshconn"
-	"github.com/slipway/slipway/internal/client/webprobe"
 	"github.com/slipway/slipway/internal/model/desired"
+	"github.com/slipway/slipway/internal/model/kubernetes/kubeaccess"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/protocol/failure"
+	"github.com/slipway/slipway/internal/store/blob"
 	"github.com/slipway/slipway/internal/store/entity"
 )
 
-// notYet is the kind of failure that means that there is no kubeconfig, or no way to its API, so far.
-const notYet = failure.NotReady
+// noKubeconfig is the kind of failure for a cluster that has no kubeconfig, or no route to its API, so far.
+const noKubeconfig = failure.NotReady
 
-// access is all that Temporal holds about the way to an API.
+// access is everything that is needed to connect to a cluster's API.
 type access struct {
-	*desired.Kubernetes
+	settings    *desired.Kubernetes
 	credentials protocol.Credentials
 	kubeconfig  []byte
-	// through is nil if the API is reached directly.
-	through *protocol.Target
+	// tunnelHost is nil if the API is reached directly.
+	tunnelHost *protocol.Target
 }
 
-// readAccess connects to nothing but Temporal. Its failures have a kind, unless they are Temporal's.
-func (a *activities) readAccess(ctx context.Context, ref protocol.KubeRef) (found access, err error) {
-	ref, err = a.resolve(ctx, ref)
-	if err != nil {
-		return found, err
-	}
-	p, err := a.blobs.Desired(ctx, ref.Cluster, ref.Desired)
-	if err != nil {
-		return found, err
-	}
-	found.Kubernetes = p.Kubernetes
-	if !p.HasKubeconfig() {
-		return found, notYet.Errorf("the spec names no kubeconfig; set kubernetes.version or kubernetes.kubeconfig, and apply")
-	}
-	found.credentials, err = a.blobs.Credentials(ctx, ref.Cluster, ref.Credentials)
-	if err != nil {
-		return found, err
-	}
-	output := found.Kubeconfig.Output
-	if output != nil {
-		found.kubeconfig, err = a.output(ctx, ref.Cluster, *output)
-	} else {
-		found.kubeconfig, err = a.secret(found.credentials, desired.KubeconfigSecret)
-	}
-	if err == nil {
-		found.through, err = a.through(ctx, p, found.credentials)
-	}
-	return found, err
+// storedState reads what Temporal holds about a cluster, and connects to nothing else.
+// Every error of its methods has a kind, unless it is Temporal's own.
+type storedState struct {
+	client client.Client
+	blobs  *blob.Store
+	key    seal.Key
 }
 
-// resolve takes a reference with no plan for that of the last apply.
-func (a *activities) resolve(ctx context.Context, ref protocol.KubeRef) (protocol.KubeRef, error) {
+func (s storedState) access(ctx context.Context, ref protocol.KubeRef) (access, error) {
+	ref, err := s.resolve(ctx, ref)
+	if err != nil {
+		return access{}, err
+	}
+	want, err := s.blobs.Desired(ctx, ref.Cluster, ref.Desired)
+	if err != nil {
+		return access{}, err
+	}
+	if !want.HasKubeconfig() {
+		return access{}, noKubeconfig.Errorf(
+			"the spec names no kubeconfig; set kubernetes.version or kubernetes.kubeconfig, and apply")
+	}
+
+	credentials, err := s.blobs.Credentials(ctx, ref.Cluster, ref.Credentials)
+	if err != nil {
+		return access{}, err
+	}
+	kubeconfig, err := s.kubeconfig(ctx, ref.Cluster, *want.Kubernetes.Kubeconfig, credentials)
+	if err != nil {
+		return access{}, err
+	}
+	tunnelHost, err := s.tunnelHost(ctx, want, credentials)
+	if err != nil {
+		return access{}, err
+	}
+	return access{
+		settings:    want.Kubernetes,
+		credentials: credentials,
+		kubeconfig:  kubeconfig,
+		tunnelHost:  tunnelHost,
+	}, nil
+}
+
+// resolve completes a reference that names no desired state with that of the last apply.
+func (s storedState) resolve(ctx context.Context, ref protocol.KubeRef) (protocol.KubeRef, error) {
 	if ref.Desired != "" {
 		return ref, nil
 	}
-	state, err := entity.Cluster(ctx, a.client, ref.Cluster)
-	ref.Desired, ref.Credentials = state.UnlessDestroyed().Desired, state.Credentials
-	if err == nil && ref.Desired == "" {
-		err = notYet.Errorf("cluster %s has not been applied; run slipway apply", ref.Cluster)
+
+	state, err := entity.Cluster(ctx, s.client, ref.Cluster)
+	if err != nil {
+		return ref, err
 	}
-	return ref, err
+	ref.Desired = state.UnlessDestroyed().Desired
+	ref.Credentials = state.Credentials
+	if ref.Desired == "" {
+		return ref, noKubeconfig.Errorf("cluster %s has not been applied; run slipway apply", ref.Cluster)
+	}
+	return ref, nil
 }
 
-func (a *activities) secret(credentials protocol.Credentials, name string) ([]byte, error) {
-	sealed, stored := credentials.Secrets[name]
-	if !stored {
-		return nil, notYet.Errorf("the secret %s has not been stored; run slipway apply", name)
+func (s storedState) kubeconfig(
+	ctx context.Context, clusterName string, source desired.Kubeconfig, credentials protocol.Credentials,
+) ([]byte, error) {
+	if source.Output == nil {
+		return s.secret(credentials, desired.KubeconfigSecret)
 	}
-	value, err := a.Key.Open(sealed)
+
+	output := *source.Output
+	if output.Server == "" {
+		server, err := s.controlPlaneWithNewestKubeconfig(ctx, clusterName)
+		if err != nil {
+			return nil, err
+		}
+		output.Server = server
+	}
+	return s.taskOutput(ctx, clusterName, output)
+}
+
+// controlPlaneWithNewestKubeconfig returns the server whose node task has run last, since the client certificate in its
+// kubeconfig expires last.
+func (s storedState) controlPlaneWithNewestKubeconfig(ctx context.Context, clusterName string) (string, error) {
+	_, servers, err := entity.ControlPlanes(ctx, s.client, clusterName)
+	if err != nil {
+		return "", err
+	}
+
+	hasNoOutputs := func(server protocol.ServerState) bool { return server.NodeEntry().Outputs == "" }
+	servers = slices.DeleteFunc(servers, hasNoOutputs)
+	if len(servers) == 0 {
+		return "", noKubeconfig.Errorf("no control plane has written a kubeconfig yet; " +
+			"run slipway apply or, after a recovery, slipway task config kubeadm")
+	}
+	newest := slices.MaxFunc(servers, func(a, b protocol.ServerState) int {
+		return a.NodeEntry().Last.StartedAt.Compare(b.NodeEntry().Last.StartedAt)
+	})
+	return newest.Name, nil
+}
+
+func (s storedState) taskOutput(ctx context.Context, clusterName string, ref desired.OutputRef) ([]byte, error) {
+	server, err := s.server(ctx, clusterName, ref.Server)
+	if err != nil {
+		return nil, err
+	}
+	outputs, err := s.blobs.Outputs(ctx, clusterName, server.Entry(ref.Task).Outputs)
+	if err != nil {
+		return nil, err
+	}
+
+	if sealed, isSecret := outputs.Secrets[ref.Name]; isSecret {
+		return s.decrypt(sealed)
+	}
+	if value, isPlain := outputs.Values[ref.Name]; isPlain {
+		return value, nil
+	}
+
+	secretNames := slices.Sorted(maps.Keys(outputs.Secrets))
+	plainNames := slices.Sorted(maps.Keys(outputs.Values))
+	suggestion := text.Suggest(ref.Name, slices.Concat(secretNames, plainNames))
+	return nil, noKubeconfig.Errorf("there is no kubeconfig yet: %s on %s has written no $SLIPWAY_SECRET_OUTPUTS/%s%s",
+		ref.Task, ref.Server, ref.Name, suggestion)
+}
+
+func (s storedState) secret(credentials protocol.Credentials, name string) ([]byte, error) {
+	sealed, isStored := credentials.Secrets[name]
+	if !isStored {
+		return nil, noKubeconfig.Errorf("the secret %s has not been stored; run slipway apply", name)
+	}
+	return s.decrypt(sealed)
+}
+
+func (s storedState) decrypt(sealed seal.Sealed) ([]byte, error) {
+	value, err := s.key.Open(sealed)
 	return value, failure.Permanent.Wrap(err)
 }
 
-func (a *activities) server(ctx context.Context, cluster, name string) (protocol.ServerState, error) {
-	return entity.Server(ctx, a.client, cluster, name, protocol.StatusFilter{EventsAfter: math.MaxInt32})
+// server returns a server's state without its events.
+func (s storedState) server(ctx context.Context, clusterName, name string) (protocol.ServerState, error) {
+	return entity.Server(ctx, s.client, clusterName, name, protocol.StatusFilter{EventsAfter: math.MaxInt32})
 }
 
-func (a *activities) output(ctx context.Context, cluster string, ref desired.OutputRef) (_ []byte, err error) {
-	if ref.Server == "" {
-		ref.Server, err = a.freshest(ctx, cluster)
-		if err != nil {
-			return nil, err
-		}
-	}
-	state, err := a.server(ctx, cluster, ref.Server)
-	if err != nil {
-		return nil, err
-	}
-	outputs, err := a.blobs.Outputs(ctx, cluster, state.Entry(ref.Task).Outputs)
-	if sealed, found := outputs.Secrets[ref.Name]; found {
-		value, err := a.Key.Open(sealed)
-		return value, failure.Permanent.Wrap(err)
-	}
-	if plain, found := outputs.Values[ref.Name]; found || err != nil {
-		return plain, err
-	}
-	written := slices.Concat(slices.Sorted(maps.Keys(outputs.Secrets)), slices.Sorted(maps.Keys(outputs.Values)))
-	return nil, notYet.Errorf("there is no kubeconfig yet: %s on %s has written no $SLIPWAY_SECRET_OUTPUTS/%s%s", ref.Task, ref.Server, ref.Name, text.Suggest(ref.Name, written))
-}
-
-func (a *activities) through(ctx context.Context, p *desired.Cluster, credentials protocol.Credentials) (*protocol.Target, error) {
-	bastion := p.Kubernetes.ThroughBastion
-	// The first server behind the bastion knows the key that it had on first contact.
-	i := slices.IndexFunc(p.Servers, func(s desired.Server) bool {
-		own := s.SSH.Bastion
-		return s.Name == p.Kubernetes.ThroughServer || bastion != nil && own != nil && own.Address == bastion.Address && own.Port == bastion.Port
-	})
+// tunnelHost returns the SSH host through which the API is reached, or nil if it is reached directly.
+func (s storedState) tunnelHost(
+	ctx context.Context, want *desired.Cluster, credentials protocol.Credentials,
+) (*protocol.Target, error) {
 	var state protocol.ServerState
-	if i >= 0 {
+	server, hasServer := kubeaccess.TunnelServer(want)
+	if hasServer {
 		var err error
-		state, err = a.server(ctx, p.Name, p.Servers[i].Name)
+		state, err = s.server(ctx, want.Name, server.Name)
 		if err != nil {
 			return nil, err
 		}
 	}
-	if bastion != nil {
-		state.Host = desired.Host{SSH: desired.SSH{Bastion: bastion}}
-		state.Keys = credentials.KeysFor(state.Host)
-		return &protocol.Target{Hop: *state.Target().Via}, nil
-	}
-	if i < 0 {
+
+	switch {
+	case want.Kubernetes.ThroughBastion != nil:
+		return bastionTarget(state, want.Kubernetes.ThroughBastion, credentials), nil
+	case hasServer:
+		return serverTarget(state, server.Host, credentials)
+	default:
 		return nil, nil
 	}
-	state.SetHost(p.Servers[i].Host, credentials.KeysFor(p.Servers[i].Host))
-	if state.Host.Hetzner != nil && state.HostKey == "" {
-		return nil, notYet.Errorf("the Kubernetes API is reached through %s, which has not been made yet; run slipway apply", state.Name)
+}
+
+// bastionTarget takes the bastion's pinned host key from the state of a server behind it. That state may be empty.
+func bastionTarget(
+	behind protocol.ServerState, bastion *desired.Bastion, credentials protocol.Credentials,
+) *protocol.Target {
+	behind.Host = desired.Host{SSH: desired.SSH{Bastion: bastion}}
+	behind.Keys = credentials.KeysFor(behind.Host)
+	return &protocol.Target{Hop: *behind.Target().Via}
+}
+
+func serverTarget(
+	state protocol.ServerState, host desired.Host, credentials protocol.Credentials,
+) (*protocol.Target, error) {
+	state.SetHost(host, credentials.KeysFor(host))
+	if host.Hetzner != nil && state.HostKey == "" {
+		return nil, noKubeconfig.Errorf(
+			"the Kubernetes API is reached through %s, which has not been created yet; run slipway apply", state.Name)
 	}
-	own := state.Host.SSH.Bastion
-	if own != nil && own.Server != "" && state.Bastion.Address == "" {
-		return nil, notYet.Errorf("the Kubernetes API is reached through %s, which no run has reached by way of %s yet; run slipway apply", state.Name, own.Server)
+
+	bastion := host.SSH.Bastion
+	isBehindAnotherServer := bastion != nil && bastion.Server != ""
+	if isBehindAnotherServer && state.Bastion.Address == "" {
+		return nil, noKubeconfig.Errorf(
+			"the Kubernetes API is reached through %s, which no run has reached by way of %s yet; run slipway apply",
+			state.Name, bastion.Server)
 	}
 	return new(state.Target()), nil
-}
-
-// link is an open way to an API.
-type link struct {
-	access
-	*kubeclient.Client
-	ssh *sshconn.Tunnel
-	// tunnel is nil if the API is reached directly.
-	tunnel webprobe.Dialer
-}
-
-// connect fails as Unreachable if the tunnel's host does not answer, and as Refused if trying again is no use.
-func (a *activities) connect(ctx context.Context, found access) (*link, error) {
-	options := kubeconfig.Options{Context: found.Context, Server: found.APIServer}
-	if found.Kubeconfig.Output != nil {
-		options.NoExec = "which a task's output may never do; have the task write one with a token or a client certificate"
-	} else if !a.AllowExec {
-		options.NoExec = "which this worker does not allow; start it with --allow-local, or use a token or a client certificate"
-	}
-	config, err := kubeconfig.Unpack(found.kubeconfig, options)
-	if err != nil {
-		return nil, failure.Permanent.Wrap(err)
-	}
-	l := &link{access: found}
-	if found.through != nil {
-		l.ssh, err = a.pool.Tunnel(ctx, *found.through)
-		if failure.KindOf(err) == failure.Unreachable {
-			return nil, failure.Unreachable.Errorf("cannot reach %s, through which the Kubernetes API is reached: %s", found.through.Address, failure.Message(err))
-		} else if err != nil {
-			return nil, failure.Permanent.Errorf("the tunnel to the Kubernetes API: %s", failure.Message(err))
-		}
-		l.tunnel = l.ssh.Dial
-	}
-	l.Client, err = kubeclient.New(config, l.tunnel)
-	if err != nil {
-		l.close()
-		return nil, failure.Permanent.Errorf("the kubeconfig cannot be used: %v", err)
-	}
-	return l, nil
-}
-
-func (a *activities) open(ctx context.Context, ref protocol.KubeRef) (*link, error) {
-	found, err := a.locate(ctx, ref)
-	if err != nil {
-		return nil, err
-	}
-	return a.connect(ctx, found)
-}
-
-func (l *link) close() {
-	if l != nil && l.Client != nil {
-		l.Close()
-	}
-	if l != nil && l.ssh != nil {
-		l.ssh.Close()
-	}
 }

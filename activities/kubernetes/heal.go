@@ -14,59 +14,73 @@ import (
 	"github.com/slipway/slipway/internal/protocol"
 )
 
-// looksPerHeal allows for a controller that writes the object's status between the look and the act.
-const looksPerHeal = 3
+// maxHealAttempts allows for a controller that writes the object's status between the read and the change.
+const maxHealAttempts = 3
 
-func (a *activities) heal(ctx context.Context, healing protocol.HealRequest) (converge.HealResult, error) {
-	l, err := a.open(ctx, healing.KubeRef)
+var errHealNotNeeded = errors.New("a fresh read of the cluster finds no cause for this heal")
+
+func (a gateActivities) heal(ctx context.Context, request protocol.HealRequest) (converge.HealResult, error) {
+	conn, err := a.connector.open(ctx, request.KubeRef)
 	if err != nil {
 		return converge.HealResult{}, err
 	}
-	defer l.close()
-	err = kubeclient.ErrChanged
-	for look := 0; look < looksPerHeal && errors.Is(err, kubeclient.ErrChanged); look++ {
-		err = l.apply(ctx, healing.HealProposal)
+	defer conn.close()
+
+	for range maxHealAttempts {
+		err = healIfStillNeeded(ctx, conn, request.HealProposal)
+		if !errors.Is(err, kubeclient.ErrChanged) {
+			break
+		}
 	}
-	refusal, blocked := errors.AsType[kubeclient.BudgetError](err)
-	switch {
-	case err == nil:
-		return converge.HealResult{Outcome: converge.HealDone}, nil
-	case ctx.Err() != nil:
+	if err != nil && ctx.Err() != nil {
 		return converge.HealResult{}, ctx.Err()
-	case errors.Is(err, errNeedless) && activity.GetInfo(ctx).Attempt > 1:
-		return converge.HealResult{Outcome: converge.HealUnknown, Detail: "its worker was interrupted, and it is no longer needed"}, nil
-	case errors.Is(err, errNeedless), errors.Is(err, kubeclient.ErrChanged):
-		return converge.HealResult{Outcome: converge.HealNotNeeded}, nil
-	case blocked:
-		return converge.HealResult{Outcome: converge.HealBlocked, Detail: string(refusal)}, nil
 	}
-	return converge.HealResult{Outcome: converge.HealFailed, Detail: l.Explain(err)}, nil
+	isRetry := activity.GetInfo(ctx).Attempt > 1
+	return healResult(conn.api, err, isRetry), nil
 }
 
-var errNeedless = errors.New("a fresh look finds no cause for this heal")
-
-// apply reads the target's namespace afresh, and acts only if the very same remedy is chosen again.
-func (l *link) apply(ctx context.Context, remedy converge.HealProposal) error {
-	s := newSurvey(ctx, l, nil)
-	s.scope = (kubeclient.Scope{remedy.Target.Namespace})
-	if remedy.Host != "" {
-		s.failingHosts = []string{remedy.Host}
+// healIfStillNeeded reads the target's namespace again, and acts only if that leads to the very same proposal.
+func healIfStillNeeded(ctx context.Context, conn *connection, proposal converge.HealProposal) error {
+	var failingHosts []string
+	if proposal.Host != "" {
+		failingHosts = []string{proposal.Host}
 	}
-	patient, err := s.patient()
+	scope := kubeclient.Scope{proposal.Target.Namespace}
+	state, err := newSnapshot(ctx, conn, scope).forHeals(ctx, failingHosts)
 	if err != nil {
 		return err
 	}
-	if !slices.ContainsFunc(patient.Remedies(time.Now()), remedy.SameAs) {
-		return errNeedless
+	if !slices.ContainsFunc(state.ProposeHeals(time.Now()), proposal.SameAs) {
+		return errHealNotNeeded
 	}
+
+	// A change that has been sent is not cancelled, so that its outcome is known.
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	// An act that has begun is seen through, so that its outcome is known.
 	ctx = context.WithoutCancel(ctx)
-	if remedy.Action == converge.DeletePod {
-		return l.Evict(ctx, remedy.Target, remedy.UID)
+	if proposal.Action == converge.DeletePod {
+		return conn.api.Evict(ctx, proposal.Target, proposal.UID)
 	}
-	target := slices.IndexFunc(patient.Workloads, func(w kubestate.Workload) bool { return w.Object == remedy.Target })
-	return l.Scale(ctx, patient.Workloads[target], remedy.Replicas)
+	workload, _ := kubestate.FindWorkload(state.Workloads, proposal.Target) // It has just been proposed, so it exists.
+	return conn.api.Scale(ctx, workload, proposal.Replicas)
+}
+
+// healResult classifies the error of a heal. If Temporal has retried the activity, its first attempt may be the reason
+// that the heal is no longer needed.
+func healResult(api *kubeclient.Client, err error, isRetry bool) converge.HealResult {
+	budgetErr, isBlocked := errors.AsType[kubeclient.DisruptionBudgetError](err)
+	switch {
+	case err == nil:
+		return converge.HealResult{Outcome: converge.HealDone}
+	case errors.Is(err, errHealNotNeeded) && isRetry:
+		const detail = "its worker was interrupted, and it is no longer needed"
+		return converge.HealResult{Outcome: converge.HealUnknown, Detail: detail}
+	case errors.Is(err, errHealNotNeeded), errors.Is(err, kubeclient.ErrChanged):
+		return converge.HealResult{Outcome: converge.HealNotNeeded}
+	case isBlocked:
+		return converge.HealResult{Outcome: converge.HealBlocked, Detail: budgetErr.Error()}
+	default:
+		return converge.HealResult{Outcome: converge.HealFailed, Detail: api.Explain(err)}
+	}
 }

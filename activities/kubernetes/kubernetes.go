@@ -1,66 +1,56 @@
-// Package kubernetes holds the activities that work on a Kubernetes cluster, and probe what it serves.
+// Package kubernetes holds the activities that work through a cluster's Kubernetes API. There are three groups:
+//
+//   - gateActivities label the nodes, check the readiness gates and carry out heals, for the Converge workflow.
+//   - nodeActivities cordon, drain, check, list and delete nodes.
+//   - deployActivities apply manifests and install Helm releases.
+//
+// Start with Register, which names them all. Each activity gets its connection from a connector, reads or writes
+// through package kubeclient, and leaves the decisions to the packages in internal/model/kubernetes.
 package kubernetes
 
 import (
-	"context"
-
 	"go.temporal.io/sdk/client"
 
 	"github.com/slipway/slipway/activities/registry"
 	"github.com/slipway/slipway/internal/base/seal"
-	"github.com/slipway/slipway/internal/client/sshconn"
-	"github.com/slipway/slipway/internal/model/kubernetes/converge"
 	"github.com/slipway/slipway/internal/protocol"
-	"github.com/slipway/slipway/internal/protocol/failure"
 	"github.com/slipway/slipway/internal/store/blob"
 )
 
-// Options say what the worker has, and allows.
+// Options say which keys a worker has, and what it allows.
 type Options struct {
-	Key         seal.Key
+	Key seal.Key
+	// AgentSocket is the path of the SSH agent's socket, for a tunnel to the API.
 	AgentSocket string
 	// AllowExec lets a kubeconfig run its credential plugin on the worker.
 	AllowExec bool
 }
 
-type activities struct {
-	Options
-	client client.Client
-	blobs  *blob.Store
-	pool   *sshconn.Pool
-}
+// Register adds the activities to a worker. It returns a Prober for the activities of other packages.
+func Register(queue registry.Queue, c client.Client, blobs *blob.Store, options Options) Prober {
+	stored := storedState{client: c, blobs: blobs, key: options.Key}
+	connections := newConnector(stored, options)
 
-// Register adds the activities to a worker.
-func Register(r registry.Queue, c client.Client, blobs *blob.Store, options Options) Prober {
-	a := &activities{Options: options, client: c, blobs: blobs, pool: sshconn.NewPool(sshconn.Keyring{Key: options.Key, AgentSocket: options.AgentSocket})}
-	registry.Add(r, protocol.PrepareConvergence, a.prepare)
-	registry.Add(r, protocol.WatchGate, a.watchGate)
-	registry.Add(r, protocol.CordonNode, a.cordonNode)
-	registry.Add(r, protocol.DrainNode, a.drainNode)
-	registry.Add(r, protocol.DeleteNode, a.deleteNode)
-	registry.Add(r, protocol.CheckNode, a.checkNode)
-	registry.Add(r, protocol.ListNodes, a.listNodes)
-	registry.Add(r, protocol.ResealKubeconfig, a.resealKubeconfig)
-	registry.Add(r, protocol.Heal, a.heal)
-	registry.Add(r, protocol.CompareNodeLabels, a.compareNodeLabels)
-	registry.Add(r, protocol.RepairNodeLabels, a.compareNodeLabels)
-	a.registerDelivery(r)
-	return Prober{a}
-}
+	gates := gateActivities{stored: stored, connector: connections}
+	registry.Add(queue, protocol.PrepareConvergence, gates.prepareConvergence)
+	registry.Add(queue, protocol.CompareNodeLabels, gates.compareNodeLabels)
+	registry.Add(queue, protocol.RepairNodeLabels, gates.compareNodeLabels)
+	registry.Add(queue, protocol.WatchGate, gates.watchGate)
+	registry.Add(queue, protocol.Heal, gates.heal)
 
-func (a *activities) prepare(ctx context.Context, ref protocol.KubeRef) (prepared protocol.PreparedConvergence, err error) {
-	ref, err = a.resolve(ctx, ref)
-	if err != nil {
-		return prepared, err
-	}
-	p, err := a.blobs.Desired(ctx, ref.Cluster, ref.Desired)
-	if err != nil || !p.HasKubeconfig() {
-		return prepared, err
-	}
-	prepared.StateMachine = new(converge.New(p.Kubernetes))
-	_, err = a.readAccess(ctx, ref)
-	if failure.KindOf(err) == notYet {
-		prepared.NoKubeconfig, err = failure.Message(err), nil
-	}
-	return prepared, err
+	nodes := nodeActivities{client: c, connector: connections}
+	registry.Add(queue, protocol.CordonNode, nodes.cordonNode)
+	registry.Add(queue, protocol.DrainNode, nodes.drainNode)
+	registry.Add(queue, protocol.CheckNode, nodes.checkNode)
+	registry.Add(queue, protocol.DeleteNode, nodes.deleteNode)
+	registry.Add(queue, protocol.ListNodes, nodes.listNodes)
+	registry.Add(queue, protocol.ResealKubeconfig, nodes.resealKubeconfig)
+
+	deploys := deployActivities{stored: stored, connector: connections}
+	registry.Add(queue, protocol.PrepareDeploy, deploys.prepareDeploy)
+	registry.Add(queue, protocol.ApplyManifests, deploys.applyManifests)
+	registry.Add(queue, protocol.InstallRelease, deploys.installRelease)
+	registry.Add(queue, protocol.RemoveDropped, deploys.removeDropped)
+
+	return Prober{connector: connections}
 }

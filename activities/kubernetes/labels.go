@@ -3,56 +3,70 @@ package kubernetes
 import (
 	"context"
 
+	"github.com/slipway/slipway/internal/client/kubeclient"
 	"github.com/slipway/slipway/internal/model/kubernetes/converge"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/protocol/failure"
 )
 
-// compareNodeLabels fails only where trying again is no use, such as on a kubeconfig that this worker may not use.
-func (a *activities) compareNodeLabels(ctx context.Context, comparison protocol.NodeLabelsRequest) (compared protocol.NodeLabelsResult, err error) {
-	found, err := a.locate(ctx, comparison.KubeRef)
-	if err == nil && len(found.Nodes) == 0 {
-		return compared, nil
-	}
-	var l *link
-	if err == nil {
-		l, err = a.connect(ctx, found)
-	}
-	kind := failure.KindOf(err)
-	if kind == notYet || kind == failure.Unreachable {
-		compared.Unknown, compared.NoKubeconfig = failure.Message(err), kind == notYet
-		return compared, nil
-	} else if err != nil {
-		return compared, err
-	}
-	defer l.close()
-	nodes, err := l.NodeLabels(ctx)
-	if err == nil {
-		compared.LabelDrift = converge.CompareLabels(l.Nodes, nodes)
-	}
-	if err == nil && comparison.Repair && compared.Count > 0 {
-		err = l.label(ctx, compared.Changes)
-		compared.Repaired = err == nil
-	}
+func (a gateActivities) compareNodeLabels(
+	ctx context.Context, request protocol.NodeLabelsRequest,
+) (protocol.NodeLabelsResult, error) {
+	found, err := a.connector.findAccess(ctx, request.KubeRef)
 	if err != nil {
-		compared.Unknown = l.Explain(err)
+		return labelsResultWithoutConnection(err)
 	}
-	compared.LabelDrift = compared.Truncated()
-	return compared, ctx.Err()
+	if len(found.settings.Nodes) == 0 {
+		return protocol.NodeLabelsResult{}, nil
+	}
+	conn, err := a.connector.connect(ctx, found)
+	if err != nil {
+		return labelsResultWithoutConnection(err)
+	}
+	defer conn.close()
+
+	drift, err := reconcileLabels(ctx, conn, request.Repair)
+	if err != nil {
+		drift.Unknown = conn.api.Explain(err)
+	}
+	return protocol.NodeLabelsResult{LabelDrift: drift.Truncated()}, ctx.Err()
 }
 
-// label makes one request for each node, in the order of the changes.
-func (l *link) label(ctx context.Context, changes []converge.LabelChange) error {
-	labels := map[string]string{}
-	for i, change := range changes {
-		labels[change.Key] = change.Value
-		if i+1 < len(changes) && changes[i+1].Node == change.Node {
-			continue
-		}
-		if err := l.LabelNode(ctx, change.Node, labels); err != nil {
+// labelsResultWithoutConnection turns a failure that may pass into a result, and returns any other error as it is.
+func labelsResultWithoutConnection(err error) (protocol.NodeLabelsResult, error) {
+	var result protocol.NodeLabelsResult
+	kind := failure.KindOf(err)
+	if kind != noKubeconfig && kind != failure.Unreachable {
+		return result, err
+	}
+	result.Unknown = failure.Message(err)
+	result.NoKubeconfig = kind == noKubeconfig
+	return result, nil
+}
+
+// reconcileLabels returns the drift that it has found, even if it then fails to repair that.
+func reconcileLabels(ctx context.Context, conn *connection, repair bool) (converge.LabelDrift, error) {
+	live, err := conn.api.NodeLabels(ctx)
+	if err != nil {
+		return converge.LabelDrift{}, err
+	}
+	drift := converge.CompareLabels(conn.settings.Nodes, live)
+	if !repair || drift.Count == 0 {
+		return drift, nil
+	}
+
+	if err := setLabels(ctx, conn.api, drift.Patches()); err != nil {
+		return drift, err
+	}
+	drift.Repaired = true
+	return drift, nil
+}
+
+func setLabels(ctx context.Context, api *kubeclient.Client, patches []converge.LabelPatch) error {
+	for _, patch := range patches {
+		if err := api.LabelNode(ctx, patch.Node, patch.Labels); err != nil {
 			return err
 		}
-		clear(labels)
 	}
 	return nil
 }

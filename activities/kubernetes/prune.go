@@ -7,6 +7,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/slipway/slipway/internal/client/kubeclient"
@@ -14,62 +15,88 @@ import (
 	"github.com/slipway/slipway/internal/protocol/failure"
 )
 
-func (s *shipment) removeDropped(ctx context.Context) (err error) {
-	for _, item := range s.releases.Work.Remove {
+// removeDropped removes what the plan has listed for removal, in order, and stops at the first error.
+func (d *deployer) removeDropped(ctx context.Context) error {
+	for _, item := range d.target.Diff.Remove {
+		remove := d.pruneObject
 		if item.Kind == manifests.KindRelease {
-			var results []manifests.Result
-			results, err = s.releases.Uninstall(ctx, item.Ref)
-			s.progress.Add(results...)
-		} else {
-			err = s.prune(ctx, item)
+			remove = d.uninstallRelease
 		}
-		if err != nil {
-			return s.failure(item.String(), err)
+		if err := remove(ctx, item); err != nil {
+			return d.failure(item.String(), err)
 		}
 	}
 	return nil
 }
 
-// prune deletes an object of the inventory, if it still has the cluster's label and the spec has no more use for it.
-func (s *shipment) prune(ctx context.Context, item manifests.Item) error {
-	ref := item.Ref
-	collection, err := s.objects.Of(ctx, schema.ParseGroupKind(ref.Kind).WithVersion(""), ref.Namespace)
+func (d *deployer) uninstallRelease(ctx context.Context, item manifests.Item) error {
+	results, err := d.releases.Uninstall(ctx, item.Ref)
+	d.progress.Add(results...)
+	return err
+}
+
+// pruneObject deletes an object of the inventory, if it still has the cluster's label and the spec has no use for it.
+func (d *deployer) pruneObject(ctx context.Context, item manifests.Item) error {
+	anyVersion := schema.ParseGroupKind(item.Kind).WithVersion("")
+	resource, err := d.resources.ForKind(ctx, anyVersion, item.Namespace)
 	if errors.Is(err, kubeclient.ErrNotServed) {
-		return nil // It went with its definition.
-	} else if err != nil {
-		return err
+		return nil // The object was deleted along with its CRD.
 	}
-	live, err := collection.Find(ctx, ref.Name)
-	if err != nil || live == nil {
-		return err
-	}
-	item.Namespace = live.GetNamespace()
-	use, err := s.releases.UseOf(ctx, item)
 	if err != nil {
 		return err
 	}
-	if use.Reason != "" {
-		s.progress.Add(manifests.Result{Action: manifests.Kept, Ref: ref, Detail: use.Reason})
-		return nil
-	}
-	if !s.Owner.Owns(live.GetLabels()) {
-		s.progress.Add(manifests.Result{Action: manifests.Kept, Ref: ref, Detail: "it does not carry the cluster's label"})
-		return nil
-	}
-	if err := s.Owner.Check("it", live.GetLabels()); err != nil {
+	live, err := resource.Find(ctx, item.Name)
+	if err != nil || live == nil {
 		return err
 	}
-	if live.GetDeletionTimestamp() == nil {
-		options := metav1.DeleteOptions{Preconditions: metav1.NewUIDPreconditions(string(live.GetUID())), PropagationPolicy: new(metav1.DeletePropagationBackground)}
-		err := collection.Delete(ctx, ref.Name, options)
-		if err != nil && !apierrors.IsNotFound(err) {
-			return err
-		}
-		s.progress.Add(manifests.Result{Action: manifests.Deleted, Ref: ref})
+
+	reason, err := d.reasonToKeep(ctx, item, live)
+	if err != nil {
+		return err
 	}
-	// Its controller may be the next to go. Nothing comes after the kinds that hold data, which can take long.
-	if len(live.GetFinalizers()) == 0 || manifests.HoldsData(ref.Kind) {
+	if reason != "" {
+		d.progress.Add(manifests.Result{Action: manifests.Kept, Ref: item.Ref, Detail: reason})
 		return nil
 	}
-	return failure.NotReady.Errorf("it is held by the finalizer %s", strings.Join(live.GetFinalizers(), ", "))
+
+	if live.GetDeletionTimestamp() == nil {
+		if err := deleteObject(ctx, resource, live); err != nil {
+			return err
+		}
+		d.progress.Add(manifests.Result{Action: manifests.Deleted, Ref: item.Ref})
+	}
+	finalizers := live.GetFinalizers()
+	if manifests.MustAwaitDeletion(item.Kind, finalizers) {
+		return failure.NotReady.Errorf("it is held by the finalizer %s", strings.Join(finalizers, ", "))
+	}
+	return nil
+}
+
+// reasonToKeep returns "" if the object may be deleted.
+func (d *deployer) reasonToKeep(
+	ctx context.Context, item manifests.Item, live *unstructured.Unstructured,
+) (string, error) {
+	// The inventory gives a namespace even to a custom object whose kind turns out to be cluster-scoped.
+	item.Namespace = live.GetNamespace()
+	use, err := d.releases.FindUse(ctx, item)
+	if err != nil || use.Reason != "" {
+		return use.Reason, err
+	}
+
+	if !d.target.Owner.Owns(live.GetLabels()) {
+		return manifests.NotOwnedDetail, nil
+	}
+	return "", d.target.Owner.Check("it", live.GetLabels())
+}
+
+// deleteObject never deletes a later object of the same name.
+func deleteObject(ctx context.Context, resource kubeclient.Resource, live *unstructured.Unstructured) error {
+	err := resource.Delete(ctx, live.GetName(), metav1.DeleteOptions{
+		Preconditions:     metav1.NewUIDPreconditions(string(live.GetUID())),
+		PropagationPolicy: new(metav1.DeletePropagationBackground),
+	})
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	return err
 }

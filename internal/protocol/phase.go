@@ -6,14 +6,15 @@ type Phase string
 
 // The phases of a run.
 const (
-	PhaseAdmission Phase = "admission"
-	PhasePreflight Phase = "preflight"
-	PhaseRestore   Phase = "restore"
-	PhaseResources Phase = "resources"
-	PhaseServers   Phase = "servers"
-	PhaseScaleDown Phase = "scale-down"
-	PhaseRemovals  Phase = "removals"
-	PhaseCleanUp   Phase = "clean-up"
+	PhaseAdmission   Phase = "admission"
+	PhasePreflight   Phase = "preflight"
+	PhaseRestore     Phase = "restore"
+	PhaseResources   Phase = "resources"
+	PhaseServers     Phase = "servers"
+	PhaseConvergence Phase = "convergence"
+	PhaseScaleDown   Phase = "scale-down"
+	PhaseRemovals    Phase = "removals"
+	PhaseCleanUp     Phase = "clean-up"
 
 	// PhaseApproval is shown while the preflight waits for an approval.
 	PhaseApproval Phase = "approval"

@@ -55,7 +55,7 @@ kubernetes: {kubeconfig: {file: kubeconfig}, drain: {timeout: 1s}, converge: {@O
 kind: Pod
 metadata: {name: lone, labels: {app: lone}}
 spec: {nodeName: @NS@, terminationGracePeriodSeconds: 0, containers: [{name: main, image: fine}]}`)
-	w.fails("node", "drain", node).prints("no controller would make " + node + "/lone again")
+	w.fails("node", "drain", node).prints("no controller would create " + node + "/lone again")
 	w.edit("timeout: 1s", "force: true")
 	w.ok("apply", "--yes")
 	w.ok("node", "drain", node)

@@ -63,7 +63,7 @@ func TestFormatsKeepTheirFields(t *testing.T) {
 		// These packages, and the types below, use the formats of Kubernetes, cloud-init and JSON Schema.
 		"kubeclient", "kubestate", "cloudinit", "document",
 	}
-	types := []string{"head", "secretData"}
+	types := []string{"objectHeader", "secretData"}
 	var payloads []string
 	for _, name := range product.JSONStructs() {
 		exempt := slices.Contains(packages, path.Base(name.Dir)) || slices.Contains(types, name.Name)

@@ -1,8 +1,11 @@
+// Package converge holds the Converge workflow, which labels a cluster's Kubernetes nodes and then waits for each
+// readiness gate in turn. A run starts it as a child, and forwards pause, resume and cancel to it.
+//
+// Start with Workflow. The decisions are made by the StateMachine in internal/model/kubernetes/converge. This package
+// only runs the activities that the state machine asks for (steps.go), and obeys the run's commands (commands.go).
 package converge
 
 import (
-	"fmt"
-
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/slipway/slipway/internal/base/text"
@@ -12,94 +15,52 @@ import (
 	"github.com/slipway/slipway/workflows/internal/wf"
 )
 
-// convergence is one wait for a Kubernetes cluster to serve.
-type convergence struct {
-	ref protocol.KubeRef
-	converge.StateMachine
-	control protocol.Control
-	inbox   workflow.ReceiveChannel
-	// interrupt ends the step at hand, when a command comes.
-	interrupt workflow.CancelFunc
-}
+const (
+	// notConverged is the kind of the workflow's failure, whose detail is the report. It is a stored format.
+	notConverged failure.Kind = "NotConverged"
 
-// Workflow labels the nodes, then takes the gates in order. Deadlines are in its state, so they outlast any worker.
-func Workflow(outer workflow.Context, input protocol.ConvergeInput) (converge.Report, error) {
-	ctx := wf.Uncancellable(outer)
-	c := &convergence{ref: input.KubeRef, StateMachine: input.StateMachine, control: input.Control, interrupt: func() {}}
-	if err := c.listen(ctx, outer); err != nil {
-		return c.Report, err
+	maxErrorLength = 1000
+)
+
+// Workflow returns the report of a convergence that has passed. If the convergence fails or is cancelled, so that the
+// workflow fails, the report is the detail of its error.
+//
+// The deadlines are part of the state, so they hold across the loss of a worker and across continue-as-new.
+func Workflow(cancellable workflow.Context, input protocol.ConvergeInput) (converge.Report, error) {
+	// A cancel request ends the convergence like the cancel command, so that there is still a report.
+	ctx := wf.Uncancellable(cancellable)
+
+	machine := &input.StateMachine
+	steps := stepRunner{ref: input.KubeRef, machine: machine}
+	commands := listenForCommands(ctx, cancellable, machine, input.Control)
+	status := func() (converge.Report, error) { return machine.Report, nil }
+	if err := workflow.SetQueryHandler(ctx, protocol.StatusQuery, status); err != nil {
+		return machine.Report, err
 	}
-	sign := wf.SearchAttributes{Cluster: input.Cluster}
-	for !c.Ended() {
-		sign.Upsert(ctx, string(c.State))
-		c.hearCommands(ctx)
+
+	attributes := wf.SearchAttributes{Cluster: input.Cluster}
+	for !machine.Ended() {
+		attributes.Upsert(ctx, string(machine.State))
+		commands.receivePending(ctx)
+
 		switch {
-		case c.control.Cancelled || outer.Err() != nil:
-			c.Stop(converge.Cancelled, "cancelled by "+wf.Requester(c.control.By), workflow.Now(ctx))
+		case commands.isCancelled():
+			machine.Stop(converge.Cancelled, "cancelled by "+wf.Requester(commands.control.By), workflow.Now(ctx))
 		case wf.ShouldContinueAsNew(ctx):
-			return c.Report, workflow.NewContinueAsNewError(ctx, protocol.ConvergeWorkflow, protocol.ConvergeInput{KubeRef: c.ref, StateMachine: c.StateMachine, Control: c.control})
+			next := protocol.ConvergeInput{KubeRef: input.KubeRef, StateMachine: *machine, Control: commands.control}
+			return machine.Report, workflow.NewContinueAsNewError(ctx, protocol.ConvergeWorkflow, next)
+		case commands.control.Paused:
+			commands.awaitNext(ctx)
 		default:
-			c.step(ctx)
+			if err := commands.runUntilNext(ctx, steps.advance); err != nil {
+				machine.Stop(converge.Failed, text.Line(failure.Message(err), maxErrorLength), workflow.Now(ctx))
+			}
 		}
 	}
-	sign.Upsert(ctx, string(c.State))
-	if c.State != converge.Passed {
-		return c.Report, failure.Detailed("NotConverged", c.Error, c.Report)
-	}
-	return c.Report, nil
-}
 
-func (c *convergence) listen(ctx, outer workflow.Context) error {
-	c.inbox = workflow.GetSignalChannel(ctx, protocol.ControlSignal)
-	workflow.Go(ctx, func(ctx workflow.Context) {
-		for workflow.Await(ctx, func() bool { return c.inbox.Len() > 0 }) == nil {
-			c.hearCommands(ctx)
-		}
-	})
-	workflow.Go(ctx, func(ctx workflow.Context) {
-		outer.Done().Receive(ctx, nil)
-		c.interrupt()
-	})
-	return workflow.SetQueryHandler(ctx, protocol.StatusQuery, func() (converge.Report, error) { return c.Report, nil })
-}
-
-func (c *convergence) hearCommands(ctx workflow.Context) {
-	for c.inbox.Len() > 0 {
-		var control protocol.Control
-		if c.inbox.ReceiveAsync(&control) && control.Seq > c.control.Seq {
-			c.control = control
-			c.interrupt()
-		}
+	attributes.Upsert(ctx, string(machine.State))
+	if machine.State != converge.Passed {
+		return machine.Report, failure.Detailed(notConverged, machine.Error, machine.Report)
 	}
-	if c.control.Paused {
-		c.Pause(workflow.Now(ctx))
-	} else {
-		c.Resume(workflow.Now(ctx))
-	}
-}
-
-// step does the next thing, unless a command interrupts it.
-func (c *convergence) step(ctx workflow.Context) {
-	ctx, c.interrupt = workflow.WithCancel(ctx)
-	defer c.interrupt()
-	if c.control.Paused {
-		ctx.Done().Receive(ctx, nil)
-		return
-	}
-	var err error
-	gate := c.CurrentStep(workflow.Now(ctx))
-	if gate.Name == converge.LabelsStep {
-		err = c.labelNodes(ctx)
-	} else {
-		err = c.awaitGate(ctx, gate)
-	}
-	if err != nil && ctx.Err() == nil {
-		c.Stop(converge.Failed, text.Line(failure.Message(err), 1000), workflow.Now(ctx))
-	}
-}
-
-func (c *convergence) log(ctx workflow.Context, gate *converge.Gate) {
-	left := text.Duration(max(0, gate.Deadline.Sub(workflow.Now(ctx))))
-	workflow.GetLogger(ctx).Info("gate", "name", gate.Name, "state", gate.State, "reason", gate.Reason, "left", left.String())
-	workflow.SetCurrentDetails(ctx, fmt.Sprintf("`%s` is %s: %s", gate.Name, gate.State, gate.Reason))
+	return machine.Report, nil
 }

@@ -4,83 +4,65 @@ import (
 	"errors"
 	"slices"
 	"strings"
-	"time"
 
-	"helm.sh/helm/v3/pkg/action"
 	"helm.sh/helm/v3/pkg/kube"
 	"helm.sh/helm/v3/pkg/release"
 
 	"github.com/slipway/slipway/internal/model/kubernetes/manifests"
 )
 
-// deleteInterruptedHooks deletes what Helm would have deleted had it got further. Such a hook cannot run while that exists.
-func deleteInterruptedHooks(c *action.Configuration, interrupted *release.Release) error {
+// isTemporary reports whether Helm deletes a hook's objects once the hook has succeeded.
+func isTemporary(hook *release.Hook) bool {
+	return slices.Contains(hook.DeletePolicies, release.HookSucceeded)
+}
+
+// leavesObjects reports whether a hook runs on an install or an upgrade, and its objects stay afterwards.
+func leavesObjects(hook *release.Hook) bool {
+	deployEvents := []release.HookEvent{
+		release.HookPreInstall, release.HookPostInstall, release.HookPreUpgrade, release.HookPostUpgrade,
+	}
+	runsOnDeploy := slices.ContainsFunc(hook.Events, func(event release.HookEvent) bool {
+		return slices.Contains(deployEvents, event)
+	})
+	return runsOnDeploy && !isTemporary(hook)
+}
+
+// isPersistentHookData reports whether a hook creates this object to stay, and deleting it can lose data.
+// Helm would delete and recreate it whenever the hook runs, even for a release that has only been renamed.
+func (o chartObject) isPersistentHookData() bool {
+	annotations := o.rendered.GetAnnotations()
+	isHook := annotations[release.HookAnnotation] != ""
+	isDeletedOnSuccess := strings.Contains(annotations[release.HookDeleteAnnotation], string(release.HookSucceeded))
+	return isHook && !isDeletedOnSuccess && manifests.HoldsData(o.Kind)
+}
+
+// deleteInterruptedHooks deletes the objects of temporary hooks that have started, as Helm would have done had it not
+// been interrupted. Such a hook cannot run again while they exist. Like Helm, it never deletes a CRD.
+func deleteInterruptedHooks(client kube.Interface, interrupted *release.Release) error {
 	for _, hook := range interrupted.Hooks {
-		if hook.LastRun.StartedAt.IsZero() || !isTemporary(hook) || hook.Kind == "CustomResourceDefinition" {
+		hasStarted := !hook.LastRun.StartedAt.IsZero()
+		if !hasStarted || !isTemporary(hook) || hook.Kind == "CustomResourceDefinition" {
 			continue
 		}
-		objects, err := c.KubeClient.Build(strings.NewReader(hook.Manifest), false)
-		if err != nil {
-			return err
-		}
-		_, failures := c.KubeClient.Delete(objects)
-		if len(failures) > 0 {
-			return errors.Join(failures...)
-		}
-		waiter, waits := c.KubeClient.(kube.InterfaceExt)
-		if !waits {
-			continue
-		}
-		if err := waiter.WaitForDelete(objects, uninstallTimeout); err != nil {
+		if err := deleteAndWait(client, hook.Manifest); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func isTemporary(hook *release.Hook) bool {
-	return slices.Contains(hook.DeletePolicies, release.HookSucceeded)
-}
-
-// isLastingData reports whether a hook makes this object to stay, and deleting it can lose data.
-// Helm would delete it and make it anew whenever the hook runs, also for a release that has only been renamed.
-func (o object) isLastingData() bool {
-	marks := o.rendered.GetAnnotations()
-	temporary := strings.Contains(marks[release.HookDeleteAnnotation], string(release.HookSucceeded))
-	return manifests.HoldsData(o.Kind) && marks[release.HookAnnotation] != "" && !temporary
-}
-
-// Delete is how Helm removes a hook's objects.
-func (g *guard) Delete(list kube.ResourceList) (*kube.Result, []error) {
-	rest := g.without(list, object.isLastingData)
-	if len(rest) == 0 {
-		return &kube.Result{}, nil
+func deleteAndWait(client kube.Interface, manifest string) error {
+	objects, err := client.Build(strings.NewReader(manifest), false)
+	if err != nil {
+		return err
 	}
-	return g.Client.Delete(rest)
-}
-
-// WaitForDelete waits for what Delete has deleted.
-func (g *guard) WaitForDelete(list kube.ResourceList, timeout time.Duration) error {
-	return g.Client.WaitForDelete(g.without(list, object.isLastingData), timeout)
-}
-
-// Create passes over the objects that Delete has kept.
-func (g *guard) Create(list kube.ResourceList) (*kube.Result, error) {
-	var rest kube.ResourceList
-	for i, wanted := range g.describe(list) {
-		if wanted.isLastingData() {
-			live, err := wanted.collection.Find(g.ctx, wanted.Name)
-			if err != nil {
-				return nil, err
-			}
-			if live != nil && live.GetDeletionTimestamp() == nil {
-				continue
-			}
-		}
-		rest.Append(list[i])
+	_, errs := client.Delete(objects)
+	if len(errs) > 0 {
+		return errors.Join(errs...)
 	}
-	if len(rest) == 0 {
-		return &kube.Result{}, nil
+
+	if waiter, canWait := client.(kube.InterfaceExt); canWait {
+		return waiter.WaitForDelete(objects, uninstallTimeout)
 	}
-	return g.Client.Create(rest)
+	return nil
 }

@@ -7,37 +7,45 @@ import (
 	"github.com/slipway/slipway/internal/model/kubernetes/manifests"
 )
 
-// table is a level of a chart's values, in the only form that Helm takes.
-type table = map[string]any
+// jsonObject is a decoded JSON object. It is the only form in which Helm takes values, and gives objects to templates.
+type jsonObject = map[string]any
 
-// valuesOf lays the values over each other as helm does its -f files. A null stays, so that it removes the chart's default.
-func valuesOf(release manifests.Release) (table, error) {
-	values := table{}
+// mergeValues merges a release's values as helm merges its -f files, and then sets the secrets.
+// A null is kept, so that it removes the chart's default.
+func mergeValues(release manifests.Release) (jsonObject, error) {
+	values := jsonObject{}
 	for _, encoded := range release.Values {
-		var layer table
-		if err := json.Unmarshal(encoded, &layer); err != nil {
+		var overrides jsonObject
+		if err := json.Unmarshal(encoded, &overrides); err != nil {
 			return nil, err
 		}
-		overlay(values, layer)
+		mergeInto(values, overrides)
 	}
 	for _, secret := range release.Secrets {
-		last := len(secret.Path) - 1
-		layer := table{secret.Path[last]: secret.Value}
-		for _, key := range slices.Backward(secret.Path[:last]) {
-			layer = table{key: layer}
-		}
-		overlay(values, layer)
+		mergeInto(values, asValues(secret))
 	}
 	return values, nil
 }
 
-func overlay(base, layer table) {
-	for key, value := range layer {
-		below, wasTable := base[key].(table)
-		if above, isTable := value.(table); wasTable && isTable {
-			overlay(below, above)
+// asValues returns values that have only the secret, at its path.
+func asValues(secret manifests.SecretValue) jsonObject {
+	last := len(secret.Path) - 1
+	values := jsonObject{secret.Path[last]: secret.Value}
+	for _, key := range slices.Backward(secret.Path[:last]) {
+		values = jsonObject{key: values}
+	}
+	return values
+}
+
+// mergeInto merges objects key by key. Any other value, even a list, replaces what was there.
+func mergeInto(base, overrides jsonObject) {
+	for key, override := range overrides {
+		baseObject, isBaseObject := base[key].(jsonObject)
+		overrideObject, isOverrideObject := override.(jsonObject)
+		if isBaseObject && isOverrideObject {
+			mergeInto(baseObject, overrideObject)
 		} else {
-			base[key] = value
+			base[key] = override
 		}
 	}
 }

@@ -1,51 +1,54 @@
-// Package kubeclient reads and changes objects through a Kubernetes API.
+// Package kubeclient reads and changes objects through one Kubernetes API, directly or through an SSH tunnel.
+//
+// Start with New. The methods of Client read what the readiness gates need and carry out heals and node operations.
+// Resources reaches objects of any kind, for manifests. The package makes no decisions and does not retry: it returns
+// what the API said, and Client.Explain turns an error into a message for users.
 package kubeclient
 
 import (
-	"cmp"
 	"context"
-	"crypto/tls"
-	"errors"
-	"fmt"
-	"net"
 	"net/http"
 	"net/url"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
 	"github.com/slipway/slipway/internal/base/buildinfo"
-	"github.com/slipway/slipway/internal/base/fence"
 	"github.com/slipway/slipway/internal/client/webprobe"
 )
 
-const requestTimeout = 20 * time.Second
+const (
+	requestTimeout = 20 * time.Second
+	// fieldManager is the name under which the API records this package's changes to nodes and workloads.
+	fieldManager = "slipway"
+	// unlimitedQPS turns off client-go's rate limiter. Requests are sent one at a time, and the API has its own limits.
+	unlimitedQPS = -1
+)
 
-// Client is one API's.
+// Client is a client of one Kubernetes API.
 type Client struct {
-	api    *kubernetes.Clientset
-	http   *http.Client
-	server string
+	api  *kubernetes.Clientset
+	http *http.Client
+	// host is the API's HOST:PORT, for messages.
+	host string
 }
 
-// New connects to nothing yet. With no tunnel, the API is reached directly.
+// New returns a client without connecting. If tunnel is nil, the API is reached directly.
 func New(config *rest.Config, tunnel webprobe.Dialer) (*Client, error) {
 	config = rest.CopyConfig(config)
-	config.Timeout, config.UserAgent, config.WarningHandler = requestTimeout, "slipway/"+buildinfo.Version(), rest.NoWarnings{}
-	// Requests go one after another, and the API has its own limits.
-	config.QPS, config.Dial = -1, tunnel
-	// Naming a proxy function also keeps the transport out of client-go's process-wide cache.
-	switch {
-	case config.Proxy != nil:
-	case tunnel != nil:
-		config.Proxy = func(*http.Request) (*url.URL, error) { return nil, nil }
-	default:
-		config.Proxy = http.ProxyFromEnvironment
+	config.Timeout = requestTimeout
+	config.UserAgent = "slipway/" + buildinfo.Version()
+	config.WarningHandler = rest.NoWarnings{}
+	config.QPS = unlimitedQPS
+	config.Dial = tunnel
+	// Setting a proxy function also keeps the transport out of client-go's process-wide cache.
+	if config.Proxy == nil {
+		config.Proxy = defaultProxy(tunnel)
 	}
-	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return once{next} })
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return noRetryTransport{next: next} })
+
 	httpClient, err := rest.HTTPClientFor(config)
 	if err != nil {
 		return nil, err
@@ -54,48 +57,37 @@ func New(config *rest.Config, tunnel webprobe.Dialer) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Client{api: api, http: httpClient, server: api.CoreV1().RESTClient().Get().URL().Host}, nil
+	baseURL := api.CoreV1().RESTClient().Get().URL()
+	return &Client{api: api, http: httpClient, host: baseURL.Host}, nil
 }
 
-// once hides the cause of a broken connection from client-go, which would try again for ten seconds before anyone hears of it.
-type once struct{ http.RoundTripper }
-
-type wireError struct{ cause error }
-
-func (wireError) Error() string { return "no answer" }
-
-func (o once) RoundTrip(request *http.Request) (*http.Response, error) {
-	if err := fence.CheckRequest(request.Context(), request); err != nil {
-		return nil, wireError{err}
+// defaultProxy applies the worker's proxy variables only to an API that is reached directly.
+func defaultProxy(tunnel webprobe.Dialer) func(*http.Request) (*url.URL, error) {
+	if tunnel != nil {
+		return http.ProxyURL(nil)
 	}
-	response, err := o.RoundTripper.RoundTrip(request)
-	if err != nil {
-		return nil, wireError{cmp.Or(request.Context().Err(), err)}
-	}
-	return response, nil
+	return http.ProxyFromEnvironment
 }
 
-// WrappedRoundTripper lets Close find the connections.
-func (o once) WrappedRoundTripper() http.RoundTripper { return o.RoundTripper }
-
-// Close ends the connections.
+// Close closes the client's connections.
 func (c *Client) Close() { utilnet.CloseIdleConnectionsFor(c.http.Transport) }
 
-// Explain puts an error in words that stay the same while its cause does.
-func (c *Client) Explain(err error) string {
-	wire, onTheWay := errors.AsType[wireError](err)
-	if onTheWay {
-		err = wire.cause
+// CheckLogin returns nil if the API accepts the credentials. It reads a path that Kubernetes shows to every
+// authenticated user, and to nobody else.
+func (c *Client) CheckLogin(ctx context.Context) error {
+	return c.api.CoreV1().RESTClient().Get().AbsPath("/api").Do(ctx).Error()
+}
+
+// RESTConfig returns a configuration for libraries that create clients of their own. Their requests use this client's
+// credentials and tunnel, and are all cancelled when ctx ends.
+func (c *Client) RESTConfig(ctx context.Context) *rest.Config {
+	baseURL := c.api.RESTClient().Get().URL()
+	baseURL.RawQuery = ""
+	return &rest.Config{
+		Host:           baseURL.String(),
+		Transport:      WithContext(ctx, c.http.Transport),
+		QPS:            unlimitedQPS,
+		WarningHandler: rest.NoWarnings{},
+		UserAgent:      "slipway",
 	}
-	_, unverified := errors.AsType[*tls.CertificateVerificationError](err)
-	_, onTheWire := errors.AsType[net.Error](err)
-	switch {
-	case apierrors.IsUnauthorized(err):
-		return fmt.Sprintf("the Kubernetes API at %s refuses the kubeconfig's credentials; renew them", c.server)
-	case unverified:
-		return fmt.Sprintf("the Kubernetes API at %s is not the one that the kubeconfig trusts: %s", c.server, webprobe.Explain(err, requestTimeout))
-	case onTheWay || onTheWire || errors.Is(err, context.DeadlineExceeded):
-		return fmt.Sprintf("cannot reach the Kubernetes API at %s: %s", c.server, webprobe.Explain(err, requestTimeout))
-	}
-	return fmt.Sprintf("the Kubernetes API at %s says: %v", c.server, err)
 }

@@ -1,195 +1,105 @@
-// Package kubeconfig turns an operator's kubeconfig into one that stands alone, and checks on the worker that it does.
-// No error quotes a kubeconfig.
+// Package kubeconfig reads, checks and rewrites kubeconfig files.
+//
+// On the operator's machine, Pack reduces a kubeconfig to one context and inlines the files that it names. On a worker,
+// Unpack checks that the result really is self-contained, and returns a client configuration. Export and Merge serve
+// the command slipway kubeconfig. No error of this package quotes a kubeconfig, since that holds secrets.
 package kubeconfig
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/tools/clientcmd/api"
-	"sigs.k8s.io/yaml"
 
-	"github.com/slipway/slipway/internal/base/document"
-	"github.com/slipway/slipway/internal/base/fileio"
 	"github.com/slipway/slipway/internal/base/text"
 )
 
+// errMalformed replaces the errors of the parser, which may quote the content.
 var errMalformed = errors.New("this is not a kubeconfig; it must be YAML or JSON with clusters, users and contexts")
 
-// PackFiles is Pack for files, merged as those in $KUBECONFIG are.
-func PackFiles(paths []string, context string) (string, error) {
-	if len(paths) == 1 {
-		content, err := fileio.Read(paths[0], fileio.MaxConfigBytes)
-		if err != nil {
-			return "", fmt.Errorf("cannot read the kubeconfig: %w", err)
-		}
-		return Pack(content, filepath.Dir(paths[0]), context)
-	}
-	// The library reads them again, and has no limits.
-	for _, path := range paths {
-		content, err := fileio.ReadRegular(path, fileio.MaxConfigBytes)
-		if err == nil {
-			err = document.CheckAliases(content)
-		}
-		if err != nil {
-			return "", fmt.Errorf("cannot read the kubeconfig: %w", err)
-		}
-	}
-	config, err := (&clientcmd.ClientConfigLoadingRules{Precedence: paths}).Load()
-	if err != nil {
-		return "", errMalformed
-	}
-	return pack(config, context)
-}
-
-// Pack keeps only one context, by default the current one, and inlines the files that it names, relative to dir.
-// The result is one line, so that masking it in logs hides nothing else.
-func Pack(content []byte, dir, context string) (string, error) {
-	if err := document.CheckAliases(content); err != nil {
-		return "", fmt.Errorf("cannot read the kubeconfig: %w", err)
-	}
-	config, err := clientcmd.Load(content)
-	if err != nil {
-		return "", errMalformed
-	}
-	dir, err = filepath.Abs(dir)
-	if err == nil {
-		err = clientcmd.ResolveConfigPaths(config, dir)
-	}
-	if err != nil {
-		return "", err
-	}
-	return pack(config, context)
-}
-
-func pack(config *api.Config, context string) (string, error) {
-	cluster, user, err := narrow(config, context)
-	if err != nil {
-		return "", err
-	}
-	var token []byte
-	for _, file := range []struct {
-		path *string
-		data *[]byte
-	}{{&cluster.CertificateAuthority, &cluster.CertificateAuthorityData}, {&user.ClientCertificate, &user.ClientCertificateData}, {&user.ClientKey, &user.ClientKeyData}, {&user.TokenFile, &token}} {
-		if *file.path != "" && len(*file.data) == 0 {
-			*file.data, err = fileio.Read(*file.path, fileio.MaxKeyBytes)
-			if err != nil {
-				return "", fmt.Errorf("the kubeconfig names a file that cannot be read: %w", err)
-			}
-		}
-		*file.path = ""
-	}
-	user.Token = cmp.Or(strings.TrimSpace(string(token)), user.Token)
-	if _, err := restConfig(config, user); err != nil {
-		return "", err
-	}
-	packed, err := clientcmd.Write(*config)
-	if err == nil {
-		packed, err = yaml.YAMLToJSON(packed)
-	}
-	if err != nil || !json.Valid(packed) {
-		return "", errMalformed
-	}
-	return string(packed), nil
-}
-
-// narrow drops all but one context, and returns its cluster and user.
-func narrow(config *api.Config, context string) (*api.Cluster, *api.AuthInfo, error) {
-	names := slices.Sorted(maps.Keys(config.Contexts))
-	context = cmp.Or(context, config.CurrentContext)
-	if context == "" && len(names) == 1 {
-		context = names[0]
-	}
-	chosen, exists := config.Contexts[context]
-	switch {
-	case len(names) == 0:
-		return nil, nil, errMalformed
-	case context == "":
-		return nil, nil, fmt.Errorf("the kubeconfig has no current context; set kubernetes.context to one of %s", strings.Join(names, ", "))
-	case !exists:
-		return nil, nil, fmt.Errorf("the kubeconfig has no context %q%s", context, text.Suggest(context, names))
-	}
-	config.CurrentContext = context
-	if api.MinifyConfig(config) != nil || config.Clusters[chosen.Cluster] == nil || config.Clusters[chosen.Cluster].Server == "" {
-		return nil, nil, fmt.Errorf("the kubeconfig lacks the server or the user of context %q; add them, or choose another in kubernetes.context", context)
-	}
-	return config.Clusters[chosen.Cluster], cmp.Or(config.AuthInfos[chosen.AuthInfo], api.NewAuthInfo()), nil
-}
-
-func restConfig(config *api.Config, user *api.AuthInfo) (*rest.Config, error) {
-	if user.AuthProvider != nil {
-		return nil, fmt.Errorf("the kubeconfig logs in by the auth-provider %q, which Slipway lacks; use a token, a client certificate or an exec plugin", user.AuthProvider.Name)
-	}
-	if user.Exec != nil {
-		user.Exec.InteractiveMode = api.NeverExecInteractiveMode
-	}
-	client, err := clientcmd.NewNonInteractiveClientConfig(*config, config.CurrentContext, &clientcmd.ConfigOverrides{}, nil).ClientConfig()
-	if err != nil {
-		return nil, errors.New("the kubeconfig's cluster or user is not valid; kubectl says why")
-	}
-	withoutExec := *client
-	withoutExec.ExecProvider = nil
-	if _, err := rest.TLSConfigFor(&withoutExec); err != nil {
-		return nil, fmt.Errorf("the kubeconfig's certificates cannot be used: %w", err)
-	}
-	return client, nil
-}
-
-// Options say how a worker may use a kubeconfig.
-type Options struct {
-	Context string
-	// Server replaces the kubeconfig's.
-	Server string
-	// NoExec, if set, refuses a kubeconfig that runs a program, and ends the sentence that says so.
-	NoExec string
-}
-
-// Unpack refuses a kubeconfig that would read the worker's files.
-func Unpack(content []byte, options Options) (*rest.Config, error) {
+func parse(content []byte) (*api.Config, error) {
 	config, err := clientcmd.Load(content)
 	if err != nil {
 		return nil, errMalformed
 	}
-	cluster, user, err := narrow(config, options.Context)
-	switch {
-	case err != nil:
-		return nil, err
-	case cluster.CertificateAuthority+user.ClientCertificate+user.ClientKey+user.TokenFile != "":
-		return nil, errors.New("the kubeconfig names files, which a worker does not read; inline them, as kubectl config view --raw --flatten does")
-	case user.Exec != nil && options.NoExec != "":
-		return nil, fmt.Errorf("the kubeconfig runs the program %s to log in, %s", user.Exec.Command, options.NoExec)
-	}
-	cluster.Server = cmp.Or(options.Server, cluster.Server)
-	return restConfig(config, user)
+	return config, nil
 }
 
-// SecretFiles returns the files with keys and tokens that a kubeconfig file names. One that cannot be read names none.
-func SecretFiles(path string) (paths []string) {
-	content, err := fileio.ReadRegular(path, fileio.MaxConfigBytes)
-	if err != nil || document.CheckAliases(content) != nil {
-		return nil
-	}
-	config, err := clientcmd.Load(content)
+// minified is a kubeconfig with a single context. Changes to its cluster and its user are changes to the config.
+type minified struct {
+	config  *api.Config
+	cluster *api.Cluster
+	user    *api.AuthInfo
+}
+
+// minify removes all but the named context from a config. The default is the current context, or else the only one.
+func minify(config *api.Config, contextName string) (minified, error) {
+	contextName, err := chooseContext(config, contextName)
 	if err != nil {
-		return nil
+		return minified{}, err
 	}
-	for _, user := range config.AuthInfos {
-		for _, name := range []string{user.ClientKey, user.TokenFile} {
-			if filepath.IsAbs(name) {
-				paths = append(paths, name)
-			} else if name != "" {
-				paths = append(paths, filepath.Join(filepath.Dir(path), name))
-			}
-		}
+	context := config.Contexts[contextName]
+	config.CurrentContext = contextName
+
+	err = api.MinifyConfig(config)
+	cluster := config.Clusters[context.Cluster]
+	if err != nil || cluster == nil || cluster.Server == "" {
+		return minified{}, fmt.Errorf("the kubeconfig lacks the server or the user of context %q; "+
+			"add them, or choose another in kubernetes.context", contextName)
 	}
-	return paths
+
+	user := config.AuthInfos[context.AuthInfo]
+	if user == nil {
+		user = api.NewAuthInfo()
+	}
+	return minified{config: config, cluster: cluster, user: user}, nil
+}
+
+func chooseContext(config *api.Config, requested string) (string, error) {
+	names := slices.Sorted(maps.Keys(config.Contexts))
+	name := cmp.Or(requested, config.CurrentContext)
+	switch {
+	case len(names) == 0:
+		return "", errMalformed
+	case name == "" && len(names) == 1:
+		return names[0], nil
+	case name == "":
+		return "", fmt.Errorf("the kubeconfig has no current context; set kubernetes.context to one of %s",
+			strings.Join(names, ", "))
+	case !slices.Contains(names, name):
+		return "", fmt.Errorf("the kubeconfig has no context %q%s", name, text.Suggest(name, names))
+	default:
+		return name, nil
+	}
+}
+
+// restConfig returns the client configuration, and fails if no client could use it. It runs no credential plugin.
+func (m minified) restConfig() (*rest.Config, error) {
+	if m.user.AuthProvider != nil {
+		return nil, fmt.Errorf("the kubeconfig logs in by the auth-provider %q, which Slipway lacks; "+
+			"use a token, a client certificate or an exec plugin", m.user.AuthProvider.Name)
+	}
+	if m.user.Exec != nil {
+		m.user.Exec.InteractiveMode = api.NeverExecInteractiveMode
+	}
+
+	noOverrides := &clientcmd.ConfigOverrides{}
+	loader := clientcmd.NewNonInteractiveClientConfig(*m.config, m.config.CurrentContext, noOverrides, nil)
+	config, err := loader.ClientConfig()
+	if err != nil {
+		return nil, errors.New("the kubeconfig's cluster or user is not valid; kubectl says why")
+	}
+
+	withoutPlugin := *config
+	withoutPlugin.ExecProvider = nil
+	if _, err := rest.TLSConfigFor(&withoutPlugin); err != nil {
+		return nil, fmt.Errorf("the kubeconfig's certificates cannot be used: %w", err)
+	}
+	return config, nil
 }

@@ -9,139 +9,163 @@ import (
 	"github.com/slipway/slipway/internal/model/desired"
 )
 
-// maxBlocked bounds the record of heals that disruption budgets kept from happening, which use up none of the cap.
-const maxBlocked = 100
-
 // HealAction is a kind of heal.
 type HealAction string
 
-// The actions.
 const (
-	// DeletePod evicts a stuck pod, so that its controller makes a new one.
+	// DeletePod evicts a stuck pod, so that its controller creates a new one.
 	DeletePod HealAction = "delete_pod"
-	// ScaleUpCritical scales a critical workload up to its replicas.
+	// ScaleUpCritical scales a critical workload up to the replicas that the spec gives it.
 	ScaleUpCritical HealAction = "restore"
-	// ScaleUpBackend scales up a workload behind a failing host.
+	// ScaleUpBackend scales a workload up from zero, because a host that it serves fails its probe.
 	ScaleUpBackend HealAction = "revive"
 )
 
-// HealProposal is a heal that could be done.
+// HealProposal is a heal that could be carried out.
 type HealProposal struct {
 	Action HealAction     `json:"action"`
 	Target desired.Object `json:"target"`
-	// UID tells the object from a later one of the same name.
+	// UID distinguishes the target from a later object of the same name.
 	UID      string `json:"uid"`
 	Replicas int    `json:"replicas,omitempty"`
-	// Host is the failing one that led to the target.
+	// Host is the failing host that the target serves, for ScaleUpBackend.
 	Host   string `json:"host,omitempty"`
 	Reason string `json:"why"`
 }
 
-// SameAs reports whether two remedies do the same to the same object.
-func (r HealProposal) SameAs(other HealProposal) bool {
-	return r.Action == other.Action && r.Target == other.Target && r.UID == other.UID
+// SameAs reports whether two proposals apply the same action to the same object.
+func (p HealProposal) SameAs(other HealProposal) bool {
+	return p.Action == other.Action && p.Target == other.Target && p.UID == other.UID
 }
 
-func (r HealProposal) String() string {
-	if r.Action == DeletePod {
-		return fmt.Sprintf("delete %s (%s)", r.Target, r.Reason)
+// String describes the proposal to users. It is also part of an observation's fingerprint.
+func (p HealProposal) String() string {
+	if p.Action == DeletePod {
+		return fmt.Sprintf("delete %s (%s)", p.Target, p.Reason)
 	}
-	return fmt.Sprintf("scale %s to %d (%s)", r.Target, r.Replicas, r.Reason)
+	return fmt.Sprintf("scale %s to %d (%s)", p.Target, p.Replicas, p.Reason)
 }
 
-// HealOutcome is how a heal went.
+// HealOutcome says how a heal ended.
 type HealOutcome string
 
-// The outcomes.
 const (
+	// HealDone means that the API has accepted the change.
 	HealDone HealOutcome = "done"
-	// HealPlanned is what a dry run would have done.
+	// HealPlanned marks a heal that a dry run would have carried out.
 	HealPlanned HealOutcome = "planned"
-	// HealBlocked by a disruption budget.
+	// HealBlocked means that a disruption budget has refused the eviction.
 	HealBlocked HealOutcome = "blocked"
-	HealFailed  HealOutcome = "failed"
-	// HealUnknown is a heal whose worker was interrupted, and that is not needed any more.
+	// HealFailed means that the change was refused for another reason, or could not be sent.
+	HealFailed HealOutcome = "failed"
+	// HealUnknown means that the worker was interrupted, and may or may not have made the change.
 	HealUnknown HealOutcome = "unknown"
-	// HealNotNeeded is one that the fresh look found no cause for. It is not recorded.
+	// HealNotNeeded means that a fresh read found no more cause for the heal. It is not recorded.
 	HealNotNeeded HealOutcome = "needless"
 )
 
-// HealResult is how a heal went, and why.
+// HealResult says how a heal ended, and why.
 type HealResult struct {
 	Outcome HealOutcome `json:"outcome"`
 	Detail  string      `json:"detail,omitempty"`
 }
 
-// HealRecord is the record of one.
+// HealRecord is a heal in a report.
 type HealRecord struct {
 	Time time.Time `json:"time"`
-	Gate GateName  `json:"gate"`
+	// Gate is the one that was waiting.
+	Gate GateName `json:"gate"`
 	HealProposal
 	HealResult
 }
 
-func (m *StateMachine) count(counts func(HealRecord) bool) (n int) {
-	for _, heal := range m.Heals {
-		if counts(heal) {
-			n++
-		}
-	}
-	return n
-}
-
-func (h HealRecord) blocked() bool { return h.Outcome == HealBlocked }
-
-// MayHeal reports whether healing is on, and under its cap.
+// MayHeal reports whether healing is on, and heal.max_actions has not been reached. Blocked heals do not count.
 func (m *StateMachine) MayHeal() bool {
-	return m.HealLimits != nil && len(m.Heals)-m.count(HealRecord.blocked) < m.HealLimits.MaxActions
+	if m.HealLimits == nil {
+		return false
+	}
+	used := len(m.Heals) - len(m.blockedHeals())
+	return used < m.HealLimits.MaxActions
 }
 
-// DueHeals returns what to heal now, one after another for as long as MayHeal. It is empty unless
-// a gate waits and the cooldown since the last round is over.
+// DueHeals returns the heals to carry out now, in order, for as long as MayHeal is true. There are none unless a gate
+// is waiting and the cooldown since the last heal is over. If the limit has been reached, it records a warning.
 func (m *StateMachine) DueHeals(now time.Time) []HealProposal {
-	if m.HealLimits == nil || m.DryRun || m.Ended() || m.LastResult.Healthy || len(m.Proposals) == 0 {
+	isHealingOn := m.HealLimits != nil && !m.DryRun
+	isGateWaiting := !m.Ended() && !m.LastResult.Healthy
+	if !isHealingOn || !isGateWaiting || len(m.Proposals) == 0 {
 		return nil
 	}
 	if !m.MayHeal() {
-		m.warnOfCap()
+		m.warnOfHealLimit()
 		return nil
 	}
-	if now.Before(after(m.LastHealAt, m.HealLimits.Cooldown)) {
+	if now.Before(m.cooldownEnd()) {
 		return nil
 	}
 	return m.Proposals
 }
 
-func (m *StateMachine) warnOfCap() {
-	m.Warn(fmt.Sprintf("there is more to heal, but the cap of %s is reached; mend the cause, or raise heal.max_actions", text.Count(m.HealLimits.MaxActions, "heal")))
-}
-
-// RecordHeal notes how a heal went, and starts the cooldown.
-func (m *StateMachine) RecordHeal(gate GateName, remedy HealProposal, result HealResult, now time.Time) {
-	m.LastHealAt, result.Detail = now, text.Line(result.Detail, maxLine)
-	switch result.Outcome {
-	case HealNotNeeded:
+// RecordHeal starts the cooldown, and adds a heal to the report. It leaves out a heal that was not needed, and one that
+// was blocked before.
+func (m *StateMachine) RecordHeal(gate GateName, proposal HealProposal, result HealResult, now time.Time) {
+	m.LastHealAt = now
+	if result.Outcome == HealNotNeeded {
 		return
-	case HealBlocked:
-		if m.count(HealRecord.blocked) >= maxBlocked || m.count(func(h HealRecord) bool { return h.blocked() && h.SameAs(remedy) }) > 0 {
+	}
+	if result.Outcome == HealBlocked {
+		blocked := m.blockedHeals()
+		if len(blocked) >= maxBlockedHeals || containsHeal(blocked, proposal) {
 			return
 		}
-		fallthrough
-	case HealFailed:
-		m.Warn(fmt.Sprintf("could not %s: %s", remedy, result.Detail))
-	default:
 	}
-	m.Heals = append(m.Heals, HealRecord{Time: now, Gate: gate, HealProposal: remedy, HealResult: result})
+
+	result.Detail = text.Line(result.Detail, maxLineLength)
+	if result.Outcome == HealBlocked || result.Outcome == HealFailed {
+		m.Warn(fmt.Sprintf("could not %s: %s", proposal, result.Detail))
+	}
+	m.Heals = append(m.Heals, HealRecord{
+		Time:         now,
+		Gate:         gate,
+		HealProposal: proposal,
+		HealResult:   result,
+	})
 }
 
-func (m *StateMachine) planHeals(gate GateName, now time.Time) {
-	for _, remedy := range m.Proposals {
-		switch {
-		case m.HealLimits == nil, slices.ContainsFunc(m.Heals, func(h HealRecord) bool { return h.SameAs(remedy) }):
-		case m.MayHeal():
-			m.RecordHeal(gate, remedy, HealResult{Outcome: HealPlanned}, now)
-		default:
-			m.warnOfCap()
+// recordDryRunHeals records the heals that a real convergence would have carried out.
+func (m *StateMachine) recordDryRunHeals(gate GateName, now time.Time) {
+	if m.HealLimits == nil {
+		return
+	}
+	for _, proposal := range m.Proposals {
+		if containsHeal(m.Heals, proposal) {
+			continue
+		}
+		if !m.MayHeal() {
+			m.warnOfHealLimit()
+			return
+		}
+		m.RecordHeal(gate, proposal, HealResult{Outcome: HealPlanned}, now)
+	}
+}
+
+func (m *StateMachine) cooldownEnd() time.Time { return after(m.LastHealAt, m.HealLimits.Cooldown) }
+
+func (m *StateMachine) blockedHeals() []HealRecord {
+	var blocked []HealRecord
+	for _, record := range m.Heals {
+		if record.Outcome == HealBlocked {
+			blocked = append(blocked, record)
 		}
 	}
+	return blocked
+}
+
+func containsHeal(records []HealRecord, proposal HealProposal) bool {
+	return slices.ContainsFunc(records, func(record HealRecord) bool { return record.SameAs(proposal) })
+}
+
+func (m *StateMachine) warnOfHealLimit() {
+	limit := text.Count(m.HealLimits.MaxActions, "heal")
+	m.Warn("there is more to heal, but the cap of " + limit + " is reached; fix the cause, or raise heal.max_actions")
 }

@@ -1,5 +1,8 @@
-// Package converge decides how a convergence goes on: when a gate has passed or run out of time,
-// and when to heal. It knows nothing of Kubernetes' objects. Its JSON is a stored format.
+// Package converge decides the course of a convergence, which is the wait for a Kubernetes cluster to become ready.
+// It decides when a readiness gate has passed or timed out, and when a heal is due.
+//
+// Start with StateMachine. The package knows nothing of Kubernetes objects: package kubestate turns those into a
+// CheckResult. The JSON of every type here is a stored format.
 package converge
 
 import (
@@ -10,12 +13,22 @@ import (
 	"github.com/slipway/slipway/internal/model/desired"
 )
 
-const maxWarnings = 100
+// These limits keep a report within one Temporal payload, however broken the cluster is.
+const (
+	maxLineLength   = 400
+	maxWarnings     = 100
+	maxProblemBytes = 64 << 10
+	maxProposals    = 50
+	// maxBlockedHeals bounds the records of heals that a disruption budget blocked, which heal.max_actions does not.
+	maxBlockedHeals = 100
+	// maxListedLabels bounds each list of label changes or of nodes.
+	maxListedLabels = 500
+)
 
-// GateName is a gate's.
+// GateName names a step of a convergence.
 type GateName string
 
-// The gates, in order. Labels is the step before them, which is timed and shown like one.
+// The steps, in the order in which they run. LabelsStep is not a readiness gate, but is timed and shown like one.
 const (
 	LabelsStep    GateName = "labels"
 	IngressGate   GateName = "ingress"
@@ -26,7 +39,7 @@ const (
 	StabilityGate GateName = "stability"
 )
 
-// State is how a gate or a whole convergence stands.
+// State is the state of a gate, or of a whole convergence.
 type State string
 
 // The states. Only a whole convergence is ever cancelled or skipped.
@@ -39,71 +52,85 @@ const (
 	Skipped   State = "skipped"
 )
 
-// Report is how a convergence stands, or how it ended.
+// Report is the progress or the result of a convergence, as users see it.
 type Report struct {
 	Run    int    `json:"run"`
 	State  State  `json:"state"`
 	DryRun bool   `json:"dry_run,omitempty"`
 	Error  string `json:"error,omitempty"`
-	// Labels is nil if the spec asks nothing of nodes. Labelled has the first few changes.
-	Labels       *Gate         `json:"labels,omitempty"`
+	// Labels is nil if the spec gives no node a label and requires none.
+	Labels *Gate `json:"labels,omitempty"`
+	// LabelChanges has the first few labels that were set.
 	LabelChanges []LabelChange `json:"labelled,omitempty"`
 	Gates        []Gate        `json:"gates"`
 	Heals        []HealRecord  `json:"heals"`
 	Warnings     []string      `json:"warnings"`
-	PausedAt     time.Time     `json:"paused_at,omitzero"`
+	// PausedAt is zero unless the convergence is paused.
+	PausedAt time.Time `json:"paused_at,omitzero"`
 }
 
-// ReachedAPI reports whether anything has passed, which nothing does without an answer from the API.
-func (r *Report) ReachedAPI() bool {
-	passed := func(gate Gate) bool { return gate.State == Passed }
-	return slices.ContainsFunc(r.Gates, passed) || r.Labels != nil && passed(*r.Labels)
-}
-
-// Gate is how one gate stands.
+// Gate is the progress of one step.
 type Gate struct {
-	Name   GateName `json:"name"`
-	State  State    `json:"state"`
-	Reason string   `json:"reason,omitempty"`
-	// Problems has everything that keeps the gate from passing.
+	Name  GateName `json:"name"`
+	State State    `json:"state"`
+	// Reason explains the state in one line.
+	Reason string `json:"reason,omitempty"`
+	// Problems lists everything that keeps the gate from passing.
 	Problems []string `json:"problems,omitempty"`
 	desired.Timing
 	StartedAt time.Time `json:"started_at,omitzero"`
 	Deadline  time.Time `json:"deadline,omitzero"`
 	EndedAt   time.Time `json:"ended_at,omitzero"`
-	// TimeLeft is filled in by whoever reads a running gate.
+	// TimeLeft is not kept by the workflow. Whoever reads a report sets it with Report.SetTimeLeft.
 	TimeLeft *text.Duration `json:"time_left,omitempty"`
-	// The rest is for stability.
+
+	// Only the stability gate has the remaining fields. It passes once the cluster has been healthy for Window.
 	Window       text.Duration `json:"window,omitempty"`
 	HealthySince time.Time     `json:"holding_since,omitzero"`
-	Relapses     int           `json:"relapses,omitempty"`
+	// Relapses counts the times that the cluster became unhealthy again, and so restarted the window.
+	Relapses int `json:"relapses,omitempty"`
 }
 
-// EnabledGates lists the gates that run, in order.
-func EnabledGates(gates desired.Gates) (enabled []Gate) {
+// EnabledGates returns the gates that the spec enables, pending and in order. The stability gate is always the last.
+func EnabledGates(settings desired.Gates) []Gate {
+	var gates []Gate
 	add := func(name GateName, timing desired.Timing) {
-		enabled = append(enabled, Gate{Name: name, State: Pending, Timing: timing})
+		gates = append(gates, Gate{Name: name, State: Pending, Timing: timing})
 	}
-	if gates.Ingress != nil {
-		add(IngressGate, gates.Ingress.Timing)
+	if settings.Ingress != nil {
+		add(IngressGate, settings.Ingress.Timing)
 	}
-	if gates.Services != nil {
-		add(ServicesGate, gates.Services.Timing)
+	if settings.Services != nil {
+		add(ServicesGate, settings.Services.Timing)
 	}
-	if gates.Endpoints != nil {
-		add(EndpointsGate, gates.Endpoints.Timing)
+	if settings.Endpoints != nil {
+		add(EndpointsGate, settings.Endpoints.Timing)
 	}
-	if gates.Flux != nil {
-		add(FluxGate, gates.Flux.Timing)
+	if settings.Flux != nil {
+		add(FluxGate, settings.Flux.Timing)
 	}
-	if gates.Workloads != nil {
-		add(WorkloadsGate, gates.Workloads.Timing)
+	if settings.Workloads != nil {
+		add(WorkloadsGate, settings.Workloads.Timing)
 	}
-	return append(enabled, Gate{Name: StabilityGate, State: Pending, Timing: gates.Stability.Timing, Window: gates.Stability.Window})
+	return append(gates, Gate{
+		Name:   StabilityGate,
+		State:  Pending,
+		Timing: settings.Stability.Timing,
+		Window: settings.Stability.Window,
+	})
 }
 
-// Steps returns the labels, if there are any, and the gates.
-func (r *Report) Steps() (steps []*Gate) {
+// title names the step in a sentence.
+func (g *Gate) title() string {
+	if g.Name == LabelsStep {
+		return "the node labels"
+	}
+	return "the " + string(g.Name) + " gate"
+}
+
+// Steps returns the labels step, if there is one, followed by the gates.
+func (r *Report) Steps() []*Gate {
+	var steps []*Gate
 	if r.Labels != nil {
 		steps = append(steps, r.Labels)
 	}
@@ -113,37 +140,59 @@ func (r *Report) Steps() (steps []*Gate) {
 	return steps
 }
 
-// Ended reports whether nothing more will happen.
+// runningStep returns nil if no step is running. At most one ever is.
+func (r *Report) runningStep() *Gate {
+	for _, step := range r.Steps() {
+		if step.State == Running {
+			return step
+		}
+	}
+	return nil
+}
+
+// Ended reports whether the convergence is over.
 func (r *Report) Ended() bool { return r.State != Running }
 
-// SetTimeLeft fills in the time that the running gate has left. It stands still during a pause.
+// ReachedAPI reports whether any step has passed, which proves that the Kubernetes API has answered.
+func (r *Report) ReachedAPI() bool {
+	return slices.ContainsFunc(r.Steps(), func(step *Gate) bool { return step.State == Passed })
+}
+
+// SetTimeLeft fills in the time until the running step's deadline. That time does not shrink during a pause.
 func (r *Report) SetTimeLeft(now time.Time) {
+	step := r.runningStep()
+	if step == nil {
+		return
+	}
 	if !r.PausedAt.IsZero() {
 		now = r.PausedAt
 	}
-	for _, gate := range r.Steps() {
-		if gate.State == Running {
-			gate.TimeLeft = new(text.Duration(max(0, gate.Deadline.Sub(now)).Round(time.Second)))
-		}
+	left := max(0, step.Deadline.Sub(now)).Round(time.Second)
+	step.TimeLeft = new(text.Duration(left))
+}
+
+// Stop ends a convergence early, in the given state. The running step fails for the same reason.
+func (r *Report) Stop(state State, reason string, now time.Time) {
+	r.State = state
+	r.Error = reason
+	r.PausedAt = time.Time{}
+
+	step := r.runningStep()
+	if step != nil {
+		step.State = Failed
+		step.Reason = reason
+		step.EndedAt = now
 	}
 }
 
-// Stop ends a convergence before its gates have.
-func (r *Report) Stop(state State, why string, now time.Time) {
-	r.State, r.Error, r.PausedAt = state, why, time.Time{}
-	for _, gate := range r.Steps() {
-		if gate.State == Running {
-			gate.State, gate.Reason, gate.EndedAt = Failed, why, now
-		}
-	}
-}
-
-// Warn records each warning once.
+// Warn records each warning that has not been recorded yet.
 func (r *Report) Warn(warnings ...string) {
 	for _, warning := range warnings {
-		warning = text.Line(warning, maxLine)
+		warning = text.Line(warning, maxLineLength)
+		if slices.Contains(r.Warnings, warning) {
+			continue
+		}
 		switch {
-		case slices.Contains(r.Warnings, warning):
 		case len(r.Warnings) < maxWarnings:
 			r.Warnings = append(r.Warnings, warning)
 		case len(r.Warnings) == maxWarnings:

@@ -13,7 +13,7 @@ import (
 	"github.com/slipway/slipway/internal/model/kubernetes/converge"
 )
 
-// FluxObject is what matters of a Kustomization or a HelmRelease, in any version.
+// FluxObject has the fields that all versions of Flux's Kustomization and HelmRelease share.
 type FluxObject struct {
 	metav1.ObjectMeta `json:"metadata"`
 	Spec              struct {
@@ -25,80 +25,102 @@ type FluxObject struct {
 	} `json:"status"`
 }
 
-// FluxKind is all objects of one of Flux's kinds.
+// FluxKind holds all objects of one of Flux's kinds.
 type FluxKind struct {
 	Kind desired.Kind
-	// CRD names the definition, and Defined says whether the cluster has it.
-	CRD     string
-	Defined bool
-	Objects []FluxObject
+	// CRD is the name of the kind's CustomResourceDefinition, and IsInstalled says whether the cluster has it.
+	CRD         string
+	IsInstalled bool
+	Objects     []FluxObject
 }
 
-// Flux is the verdict of the flux gate. One missing CRD is only warned of, since each of Flux's controllers is optional.
-func Flux(kinds []FluxKind, ignore desired.Patterns) converge.CheckResult {
-	var problems, undefined []string
-	ready, suspended := 0, 0
+// CheckFlux checks the flux gate: every object that is not ignored or suspended must be ready. Each of Flux's
+// controllers is optional, so a missing CRD is only a warning, unless all are missing.
+func CheckFlux(kinds []FluxKind, ignore desired.Patterns) converge.CheckResult {
+	var missingCRDs []string
+	var tally fluxTally
 	for _, kind := range kinds {
-		if !kind.Defined {
-			undefined = append(undefined, kind.CRD)
+		if !kind.IsInstalled {
+			missingCRDs = append(missingCRDs, kind.CRD)
 		}
-		for _, o := range kind.Objects {
-			name := desired.Object{Namespace: o.Namespace, Kind: kind.Kind, Name: o.Name}.String()
-			lack := o.lack()
-			switch {
-			case ignore.Match(name) || o.DeletionTimestamp != nil:
-			case o.Spec.Suspend:
-				suspended++
-			case lack == "":
-				ready++
-			default:
-				problems = append(problems, name+lack)
+		for _, object := range kind.Objects {
+			name := desired.Object{Namespace: object.Namespace, Kind: kind.Kind, Name: object.Name}.String()
+			if !ignore.Match(name) && object.DeletionTimestamp == nil {
+				tally.add(name, object)
 			}
 		}
 	}
-	if len(undefined) == len(kinds) {
-		return converge.NewCheckResult("", []string{"Flux is not installed: the cluster lacks the CRDs " + strings.Join(undefined, " and ") + "; install it, or remove the flux gate"})
+
+	if len(missingCRDs) == len(kinds) {
+		problem := "Flux is not installed: the cluster lacks the CRDs " + strings.Join(missingCRDs, " and ") +
+			"; install it, or remove the flux gate"
+		return converge.NewCheckResult("", []string{problem})
 	}
-	// Stalled objects come first: what waits for them would otherwise push them out of the reason.
-	slices.Sort(problems)
-	slices.SortStableFunc(problems, func(a, b string) int { return strings.Count(b, stalled) - strings.Count(a, stalled) })
-	good := text.Count(ready, "object") + " ready"
-	if suspended > 0 {
-		good += fmt.Sprintf(", %d suspended", suspended)
+
+	result := tally.result()
+	for _, crd := range missingCRDs {
+		warning := "the cluster lacks the CRD " + crd + ", so the flux gate has none of those to wait for"
+		result.Warnings = append(result.Warnings, warning)
 	}
-	verdict := converge.NewCheckResult(good, problems)
-	for _, crd := range undefined {
-		verdict.Warnings = append(verdict.Warnings, "the cluster lacks the CRD "+crd+", so the flux gate has none of those to wait for")
-	}
-	return verdict
+	return result
 }
 
-const stalled = " is stalled: "
+// fluxTally sorts objects by their state.
+type fluxTally struct {
+	ready     int
+	suspended int
+	// stalled and waiting describe the objects that keep the gate from passing.
+	stalled []string
+	waiting []string
+}
 
-// lack ends the sentence that starts with the object's name, or is empty if it is ready.
-func (o FluxObject) lack() string {
-	// What a condition says of an earlier generation is no longer true.
-	current := func(kind string) *metav1.Condition {
-		condition := meta.FindStatusCondition(o.Status.Conditions, kind)
-		if condition != nil && (condition.ObservedGeneration == o.Generation || condition.ObservedGeneration == 0 && o.Status.ObservedGeneration == o.Generation) {
-			return condition
-		}
+func (t *fluxTally) add(name string, object FluxObject) {
+	stalled := object.currentCondition("Stalled")
+	ready := object.currentCondition("Ready")
+	observed := object.Status.ObservedGeneration
+	isStatusOutdated := observed != 0 && observed != object.Generation
+
+	switch {
+	case object.Spec.Suspend:
+		t.suspended++
+	case stalled != nil && stalled.Status == metav1.ConditionTrue:
+		t.stalled = append(t.stalled, name+" is stalled: "+describeCondition(stalled))
+	case ready != nil && ready.Status != metav1.ConditionTrue:
+		t.waiting = append(t.waiting, name+" is not ready: "+describeCondition(ready))
+	case ready == nil || isStatusOutdated:
+		t.waiting = append(t.waiting, fmt.Sprintf("%s has not been reconciled at generation %d", name, object.Generation))
+	default:
+		t.ready++
+	}
+}
+
+func (t *fluxTally) result() converge.CheckResult {
+	healthyReason := text.Count(t.ready, "object") + " ready"
+	if t.suspended > 0 {
+		healthyReason += fmt.Sprintf(", %d suspended", t.suspended)
+	}
+	// Stalled objects come first. The objects that depend on them would otherwise push them out of the reason.
+	slices.Sort(t.stalled)
+	slices.Sort(t.waiting)
+	return converge.NewCheckResult(healthyReason, slices.Concat(t.stalled, t.waiting))
+}
+
+// currentCondition returns nil if the condition is absent, or describes an earlier generation of the object.
+func (o FluxObject) currentCondition(conditionType string) *metav1.Condition {
+	condition := meta.FindStatusCondition(o.Status.Conditions, conditionType)
+	if condition == nil {
 		return nil
 	}
-	condition := current("Stalled")
-	if condition != nil && condition.Status == metav1.ConditionTrue {
-		return stalled + describe(condition)
+	if condition.ObservedGeneration == o.Generation {
+		return condition
 	}
-	ready := current("Ready")
-	switch {
-	case ready != nil && ready.Status != metav1.ConditionTrue:
-		return " is not ready: " + describe(ready)
-	case ready == nil, o.Status.ObservedGeneration != 0 && o.Status.ObservedGeneration != o.Generation:
-		return fmt.Sprintf(" has not been reconciled at generation %d", o.Generation)
+	// A condition that names no generation belongs to that of the status.
+	if condition.ObservedGeneration == 0 && o.Status.ObservedGeneration == o.Generation {
+		return condition
 	}
-	return ""
+	return nil
 }
 
-func describe(condition *metav1.Condition) string {
+func describeCondition(condition *metav1.Condition) string {
 	return strings.Trim(condition.Reason+": "+condition.Message, ": ")
 }

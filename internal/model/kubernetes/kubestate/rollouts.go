@@ -14,140 +14,124 @@ import (
 	"github.com/slipway/slipway/internal/model/kubernetes/converge"
 )
 
-// Rollouts is the verdict of the workloads gate. Pods only explain, or excuse, a workload that is not rolled out.
-func Rollouts(workloads []Workload, pods Pods, ignore desired.Patterns, ignoreNodes []string) converge.CheckResult {
-	own := map[desired.Object][]member{}
-	for _, m := range pods.members(workloads) {
-		if m.workload != nil {
-			own[m.workload.Object] = append(own[m.workload.Object], m)
+// CheckRollouts checks the workloads gate: every workload that is not ignored must be rolled out. The pods matter only
+// for a workload that is not. They explain why, or show that it is held up only by ignored nodes.
+func CheckRollouts(
+	workloads []Workload, pods Pods, ignore desired.Patterns, ignoredNodes []string,
+) converge.CheckResult {
+	podsOf := map[desired.Object][]ownedPod{}
+	for _, pod := range pods.withOwners(workloads) {
+		if pod.workload != nil {
+			podsOf[pod.workload.Object] = append(podsOf[pod.workload.Object], pod)
 		}
 	}
+
 	var problems, warnings []string
-	count := 0
-	for _, w := range workloads {
-		if ignore.Match(w.String()) || w.Meta.DeletionTimestamp != nil {
+	checked := 0
+	for _, workload := range workloads {
+		if ignore.Match(workload.String()) || workload.Meta.DeletionTimestamp != nil {
 			continue
 		}
-		count++
-		lack := w.lack()
-		switch {
-		case lack == "":
-		case w.excused(own[w.Object], ignoreNodes):
-			warnings = append(warnings, fmt.Sprintf("%s is rolled out except on ignored nodes", w))
-		default:
-			problems = append(problems, fmt.Sprintf("%s: %s%s", w, lack, explain(own[w.Object], ignoreNodes)))
+		checked++
+
+		problem := workload.rolloutProblem()
+		if problem == "" {
+			continue
 		}
+		ownPods := podsOf[workload.Object]
+		if workload.isHeldUpOnlyBy(ignoredNodes, ownPods) {
+			warnings = append(warnings, fmt.Sprintf("%s is rolled out except on ignored nodes", workload))
+			continue
+		}
+		problems = append(problems, fmt.Sprintf("%s: %s%s", workload, problem, stuckPodNote(ownPods, ignoredNodes)))
 	}
+
 	slices.Sort(problems)
-	verdict := converge.NewCheckResult(text.Count(count, "workload")+" rolled out", problems)
-	verdict.Warnings = warnings
-	return verdict
+	result := converge.NewCheckResult(text.Count(checked, "workload")+" rolled out", problems)
+	result.Warnings = warnings
+	return result
 }
 
-// lack says why the workload is not rolled out, if it is not.
-func (w Workload) lack() string {
-	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(w.typed)
+// rolloutProblem says why the workload is not rolled out, or returns "" if it is.
+func (w Workload) rolloutProblem() string {
+	result, err := w.computeStatus()
 	if err != nil {
 		return err.Error()
 	}
-	// The items of a list come without their kind.
-	object := &unstructured.Unstructured{Object: fields}
-	object.SetGroupVersionKind(appsv1.SchemeGroupVersion.WithKind(map[desired.Kind]string{
-		desired.Deployment: "Deployment", desired.StatefulSet: "StatefulSet", desired.DaemonSet: "DaemonSet",
-	}[w.Kind]))
-	switch result, err := status.Compute(object); {
-	case err != nil:
-		return err.Error()
-	case result.Status != status.CurrentStatus:
+	if result.Status != status.CurrentStatus {
 		return result.Message
-	// kstatus asks nothing of a StatefulSet that is updated on delete.
-	case w.Ready < w.Wanted:
+	}
+	// kstatus calls a StatefulSet with the OnDelete strategy current without looking at its pods.
+	if w.Ready < w.Wanted {
 		return fmt.Sprintf("Ready: %d/%d", w.Ready, w.Wanted)
 	}
 	return ""
 }
 
-// excused reports whether all that the workload lacks is on ignored nodes.
-func (w Workload) excused(pods []member, ignoreNodes []string) bool {
-	unready, outdated := 0, 0
-	for _, m := range pods {
-		// A Deployment replaces a pod that is going. The others wait for a node that may never answer.
-		if !slices.Contains(ignoreNodes, m.node()) || w.Kind == desired.Deployment && (m.DeletionTimestamp != nil || m.finished()) {
+func (w Workload) computeStatus() (*status.Result, error) {
+	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(w.apiObject)
+	if err != nil {
+		return nil, err
+	}
+	// kstatus needs the kind, which the API leaves out of the items of a list.
+	apiKinds := map[desired.Kind]string{
+		desired.Deployment:  "Deployment",
+		desired.StatefulSet: "StatefulSet",
+		desired.DaemonSet:   "DaemonSet",
+	}
+	object := &unstructured.Unstructured{Object: fields}
+	object.SetGroupVersionKind(appsv1.SchemeGroupVersion.WithKind(apiKinds[w.Kind]))
+	return status.Compute(object)
+}
+
+// isHeldUpOnlyBy reports whether the workload would be rolled out if its pods on these nodes were ready and up to date.
+func (w Workload) isHeldUpOnlyBy(nodes []string, pods []ownedPod) bool {
+	if !w.isStatusCurrent {
+		return false
+	}
+	deployment, isDeployment := w.apiObject.(*appsv1.Deployment)
+	if isDeployment && int(deployment.Status.Replicas) != w.Updated {
+		return false // The Deployment still has pods of an older ReplicaSet.
+	}
+
+	var unready, outdated int
+	for _, pod := range pods {
+		// A Deployment replaces a terminating pod at once. The other kinds wait for its node, which may never answer.
+		isReplaced := isDeployment && (pod.isTerminating() || pod.hasFinished())
+		if isReplaced || !pod.isOnAnyOf(nodes) {
 			continue
 		}
-		if !m.ready() {
+		if !pod.isReady() {
 			unready++
 		}
-		if w.outdated(m) {
+		if w.isOutdated(pod) {
 			outdated++
 		}
 	}
-	if d, ok := w.typed.(*appsv1.Deployment); ok && int(d.Status.Replicas) != w.Updated {
+	if unready == 0 && outdated == 0 {
 		return false
 	}
-	return w.observed && unready+outdated > 0 && w.Ready+unready >= w.Wanted && w.Updated+outdated >= w.Wanted
+	return w.Ready+unready >= w.Wanted && w.Updated+outdated >= w.Wanted
 }
 
-func (w Workload) outdated(m member) bool {
-	switch typed := w.typed.(type) {
+// isOutdated reports whether a pod of a DaemonSet or a StatefulSet comes from an earlier template.
+func (w Workload) isOutdated(pod ownedPod) bool {
+	switch object := w.apiObject.(type) {
 	case *appsv1.DaemonSet:
-		return m.Labels["pod-template-generation"] != typed.Annotations[appsv1.DeprecatedTemplateGeneration]
+		return pod.Labels["pod-template-generation"] != object.Annotations[appsv1.DeprecatedTemplateGeneration]
 	case *appsv1.StatefulSet:
-		return m.DeletionTimestamp != nil || m.Labels[appsv1.StatefulSetRevisionLabel] != typed.Status.UpdateRevision
+		return pod.isTerminating() || pod.Labels[appsv1.StatefulSetRevisionLabel] != object.Status.UpdateRevision
 	}
 	return false
 }
 
-func explain(pods []member, ignoreNodes []string) string {
-	for _, m := range pods {
-		trouble := m.trouble()
-		if trouble != "" && !slices.Contains(ignoreNodes, m.node()) {
-			return fmt.Sprintf(" (pod %s is %s)", m.Name, trouble)
+// stuckPodNote describes the first stuck pod, as a suffix for a message. It returns "" if no pod is stuck.
+func stuckPodNote(pods []ownedPod, ignoredNodes []string) string {
+	for _, pod := range pods {
+		reason := pod.stuckReason()
+		if reason != "" && !pod.isOnAnyOf(ignoredNodes) {
+			return fmt.Sprintf(" (pod %s is %s)", pod.Name, reason)
 		}
 	}
 	return ""
-}
-
-// Presence says whether workloads are ready, as one server or another sees them.
-type Presence struct {
-	workloads map[desired.Object]Workload
-	// placed has, for each DaemonSet and node, its pods there.
-	placed map[placement][]member
-}
-
-type placement struct {
-	daemonSet desired.Object
-	node      string
-}
-
-// NewPresence needs the pods of DaemonSets only.
-func NewPresence(workloads []Workload, pods Pods) Presence {
-	p := Presence{workloads: map[desired.Object]Workload{}, placed: map[placement][]member{}}
-	for _, w := range workloads {
-		p.workloads[w.Object] = w
-	}
-	for _, m := range pods.members(workloads) {
-		if m.workload != nil && m.workload.Kind == desired.DaemonSet {
-			at := placement{m.workload.Object, m.node()}
-			p.placed[at] = append(p.placed[at], m)
-		}
-	}
-	return p
-}
-
-// Ready reports whether a workload has a ready pod, and why. A DaemonSet's pod on one of the nodes decides alone.
-func (p Presence) Ready(object desired.Object, nodes []string) (bool, string) {
-	w, exists := p.workloads[object]
-	if !exists {
-		return false, object.String() + " does not exist"
-	}
-	for _, node := range nodes {
-		pods := p.placed[placement{object, node}]
-		if slices.ContainsFunc(pods, func(m member) bool { return m.ready() && m.DeletionTimestamp == nil }) {
-			return true, fmt.Sprintf("the pod of %s on %s is ready", object, node)
-		} else if len(pods) > 0 {
-			return false, fmt.Sprintf("the pod of %s on %s is not ready%s", object, node, explain(pods, nil))
-		}
-	}
-	return w.Ready > 0, fmt.Sprintf("%s has %d of %s ready", object, w.Ready, text.Count(w.Wanted, "pod"))
 }

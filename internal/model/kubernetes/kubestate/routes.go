@@ -1,7 +1,6 @@
 package kubestate
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 
@@ -11,7 +10,7 @@ import (
 	"github.com/slipway/slipway/internal/model/desired"
 )
 
-// HTTPRoute is what matters of one, in any version of the Gateway API.
+// HTTPRoute has the fields that all versions of the Gateway API's HTTPRoute share.
 type HTTPRoute struct {
 	metav1.ObjectMeta `json:"metadata"`
 	Spec              struct {
@@ -28,37 +27,44 @@ type HTTPRoute struct {
 	} `json:"spec"`
 }
 
-// Routes has, for each host, the Services behind it as NAMESPACE/NAME.
+// Routes maps each host name to the Services that get its requests, each as NAMESPACE/NAME.
 type Routes map[string][]string
 
-// NewRoutes leaves out objects that are being deleted.
+// NewRoutes collects the hosts of all Ingresses and HTTPRoutes that are not being deleted.
 func NewRoutes(ingresses []networkingv1.Ingress, httpRoutes []HTTPRoute) Routes {
 	routes := Routes{}
 	for _, ingress := range ingresses {
+		if ingress.DeletionTimestamp != nil {
+			continue
+		}
 		for _, rule := range ingress.Spec.Rules {
-			if rule.Host != "" && ingress.DeletionTimestamp == nil {
-				routes[rule.Host] = append(routes[rule.Host], ingressBackends(ingress, rule)...)
+			if rule.Host != "" {
+				routes[rule.Host] = append(routes[rule.Host], ingressServices(ingress, rule)...)
 			}
 		}
 	}
 	for _, route := range httpRoutes {
+		if route.DeletionTimestamp != nil {
+			continue
+		}
 		for _, host := range route.Spec.Hostnames {
-			if route.DeletionTimestamp == nil {
-				routes[host] = append(routes[host], route.backends()...)
-			}
+			routes[host] = append(routes[host], route.services()...)
 		}
 	}
 	return routes
 }
 
-func ingressBackends(ingress networkingv1.Ingress, rule networkingv1.IngressRule) (services []string) {
-	backends := []*networkingv1.IngressBackend{ingress.Spec.DefaultBackend}
-	if rule.HTTP != nil {
-		backends = nil
+func ingressServices(ingress networkingv1.Ingress, rule networkingv1.IngressRule) []string {
+	var backends []*networkingv1.IngressBackend
+	if rule.HTTP == nil {
+		backends = append(backends, ingress.Spec.DefaultBackend)
+	} else {
 		for _, path := range rule.HTTP.Paths {
 			backends = append(backends, &path.Backend)
 		}
 	}
+
+	var services []string
 	for _, backend := range backends {
 		if backend != nil && backend.Service != nil {
 			services = append(services, ingress.Namespace+"/"+backend.Service.Name)
@@ -67,33 +73,47 @@ func ingressBackends(ingress networkingv1.Ingress, rule networkingv1.IngressRule
 	return services
 }
 
-func (r HTTPRoute) backends() (services []string) {
+func (r HTTPRoute) services() []string {
+	var services []string
 	for _, rule := range r.Spec.Rules {
-		for _, ref := range rule.BackendRefs {
-			if ref.Group == "" && cmp.Or(ref.Kind, "Service") == "Service" && (ref.Weight == nil || *ref.Weight > 0) {
-				services = append(services, cmp.Or(ref.Namespace, r.Namespace)+"/"+ref.Name)
+		for _, backend := range rule.BackendRefs {
+			isService := backend.Group == "" && (backend.Kind == "" || backend.Kind == "Service")
+			getsTraffic := backend.Weight == nil || *backend.Weight > 0
+			if !isService || !getsTraffic {
+				continue
 			}
+			namespace := backend.Namespace
+			if namespace == "" {
+				namespace = r.Namespace
+			}
+			services = append(services, namespace+"/"+backend.Name)
 		}
 	}
 	return services
 }
 
-// Hosts returns those to probe, sorted.
-func (r Routes) Hosts(ignore desired.Patterns) (hosts []string) {
+// IngressChecks returns the ingress gate's HTTP checks, sorted: one for each host that is not a wildcard or ignored.
+func (r Routes) IngressChecks(gate desired.IngressGate) []desired.HTTPCheck {
+	var hosts []string
 	for host := range r {
-		if !strings.Contains(host, "*") && !ignore.Match(host) {
+		if !strings.Contains(host, "*") && !gate.IgnoreHosts.Match(host) {
 			hosts = append(hosts, host)
 		}
 	}
 	slices.Sort(hosts)
-	return hosts
+
+	var checks []desired.HTTPCheck
+	for _, host := range hosts {
+		checks = append(checks, desired.HTTPCheck{Name: host, URL: "https://" + host + "/", Probe: gate.Probe})
+	}
+	return checks
 }
 
-// behind returns the Services that get a host's requests. A wildcard counts only if nothing names the host.
-func (r Routes) behind(host string) []string {
-	if services, named := r[host]; named {
+// servicesFor returns the Services that get a host's requests. A wildcard counts only if no route names the host.
+func (r Routes) servicesFor(host string) []string {
+	if services, isNamed := r[host]; isNamed {
 		return services
 	}
-	_, domain, _ := strings.Cut(host, ".")
-	return r["*."+domain]
+	_, parentDomain, _ := strings.Cut(host, ".")
+	return r["*."+parentDomain]
 }

@@ -1,5 +1,9 @@
-// Package manifests describes the manifests and Helm releases that an apply puts into Kubernetes,
-// and decides what is to be removed from there. Its JSON is a stored format.
+// Package manifests describes the manifests and Helm releases that an apply deploys to Kubernetes, and decides what
+// has to be created, changed and removed there.
+//
+// ParseDocuments and Document.Objects read the spec's files into a Content. Content.Inventory reduces that to names and
+// hashes, and Compare turns two inventories into a Diff. The JSON of every type here is a stored format, and so are
+// the hashes.
 package manifests
 
 import (
@@ -7,23 +11,22 @@ import (
 	"cmp"
 	"compress/gzip"
 	"encoding/json"
-	"errors"
 	"slices"
 
 	"github.com/slipway/slipway/internal/base/digest"
 	"github.com/slipway/slipway/internal/base/text"
 )
 
-// SecretName names the digest of the packed Content among the credentials.
-const SecretName = "kubernetes.delivery" //nolint:gosec // A name.
+const (
+	// SecretName is the name under which a run's credentials hold the digest of the packed Content.
+	SecretName = "kubernetes.delivery" //nolint:gosec // It is the name of a secret, and not its value.
+	// FieldManager is the field manager under which manifests are applied server-side.
+	FieldManager = "slipway"
+	// MaxPackedBytes is the limit on the size of packed Content.
+	MaxPackedBytes = 4 << 20
+)
 
-// FieldManager is the name under which manifests are applied.
-const FieldManager = "slipway"
-
-// MaxPackedBytes bounds packed Content.
-const MaxPackedBytes = 4 << 20
-
-// Content is all that the spec wants in the cluster. It holds secrets, and is only ever stored sealed.
+// Content is everything that the spec wants deployed. It contains secrets, and is only ever stored sealed.
 type Content struct {
 	Objects  []Object  `json:"objects,omitempty"`
 	Releases []Release `json:"releases,omitempty"`
@@ -32,91 +35,124 @@ type Content struct {
 // Object is one manifest.
 type Object struct {
 	Ref
-	// Source is the file and line, for messages.
+	// Source is the file and line that the object comes from, for messages.
 	Source string          `json:"source"`
 	JSON   json.RawMessage `json:"json"`
-	// DefinedKind is the kind that a CustomResourceDefinition adds.
+	// DefinedKind is the KIND.GROUP that a CustomResourceDefinition adds. It is empty for other objects.
 	DefinedKind string `json:"defines,omitempty"`
 }
 
-// Release is a chart and its values.
+// Release is a Helm chart and its values.
 type Release struct {
 	Ref
 	Chart Chart `json:"chart"`
-	// Values are JSON maps, of which the later win. Secrets win over all.
+	// Values are JSON objects, of which the later override the earlier. Secrets override them all.
 	Values  []json.RawMessage `json:"values,omitempty"`
 	Secrets []SecretValue     `json:"secrets,omitempty"`
 	Auth    RepoAuth          `json:"login,omitzero"`
-	Wait    bool              `json:"wait,omitempty"`
-	Timeout text.Duration     `json:"timeout"`
+	// Wait makes Helm wait until the release's objects are ready and its Jobs have finished.
+	Wait    bool          `json:"wait,omitempty"`
+	Timeout text.Duration `json:"timeout"`
 }
 
-// Chart has its Files, or else says where to get them. Repo is empty if Name starts with oci://.
+// Chart either has the Files of a local chart, or says where to download one.
 type Chart struct {
 	Name    string `json:"name"`
 	Version string `json:"version"`
-	Repo    string `json:"repo,omitempty"`
-	SHA256  string `json:"sha256,omitempty"`
-	Files   []File `json:"files,omitempty"`
+	// Repo is the URL of a chart repository. It is empty if Name starts with oci://.
+	Repo string `json:"repo,omitempty"`
+	// SHA256, if set, is the checksum that the downloaded archive must have.
+	SHA256 string `json:"sha256,omitempty"`
+	Files  []File `json:"files,omitempty"`
 }
 
-// File is a part of a local chart.
+// File is a file of a local chart.
 type File struct {
 	Name string `json:"name"`
 	Data []byte `json:"data"`
 }
 
-// SecretValue is text that goes at a path among a release's values.
+// SecretValue is a secret string, and the path at which it is set in a release's values.
 type SecretValue struct {
 	Path  []string `json:"path"`
 	Value string   `json:"value"`
 }
 
-// RepoAuth is the way into a chart repository or a registry. CA is trusted beside the system's roots.
+// RepoAuth has the credentials for a chart repository or an OCI registry.
 type RepoAuth struct {
 	Username string `json:"username,omitempty"`
 	Password string `json:"password,omitempty"`
-	CA       string `json:"ca,omitempty"`
+	// CA is a PEM certificate that is trusted in addition to the system's roots.
+	CA string `json:"ca,omitempty"`
 }
 
-// IsEmpty reports whether nothing is wanted.
-func (c Content) IsEmpty() bool { return len(c.Objects)+len(c.Releases) == 0 }
+// IsEmpty reports whether the spec has neither manifests nor releases.
+func (c Content) IsEmpty() bool { return len(c.Objects) == 0 && len(c.Releases) == 0 }
 
-// Digest stands for the content in a plan. It leaves secrets out, as a hash with no key would let them be guessed.
+// Digest represents the content in the desired state. It leaves out secrets, since a hash without a key would let them
+// be guessed. It also leaves out where objects come from, so that moving one within the files changes nothing.
 func (c Content) Digest() digest.Digest {
-	public := Content{Objects: slices.Clone(c.Objects), Releases: slices.Clone(c.Releases)}
-	for i, object := range public.Objects {
-		public.Objects[i].Source = ""
+	var public Content
+	for _, object := range c.Objects {
+		object.Source = ""
 		if object.Kind == KindSecret {
-			public.Objects[i].JSON = nil
+			object.JSON = nil
 		}
+		public.Objects = append(public.Objects, object)
 	}
-	for i := range public.Releases {
-		public.Releases[i].Secrets, public.Releases[i].Auth = nil, RepoAuth{}
+	for _, release := range c.Releases {
+		release.Secrets = nil
+		release.Auth = RepoAuth{}
+		public.Releases = append(public.Releases, release)
 	}
-	encoded, _ := json.Marshal(public) // Its raw parts have been parsed.
+	encoded, _ := json.Marshal(public) // Only invalid raw JSON could fail, and all of it has been parsed.
 	return digest.Of(encoded)
 }
 
-// Pack gives the same bytes for the same content.
+// Pack returns the content as compressed JSON. The same content always gives the same bytes.
 func (c Content) Pack() ([]byte, error) {
 	var packed bytes.Buffer
-	writer := gzip.NewWriter(&packed)
-	err := errors.Join(json.NewEncoder(writer).Encode(c), writer.Close())
-	return packed.Bytes(), err
-}
-
-// Unpack undoes Pack.
-func Unpack(packed []byte) (c Content, err error) {
-	reader, err := gzip.NewReader(bytes.NewReader(packed))
-	if err != nil {
-		return c, err
+	compressor := gzip.NewWriter(&packed)
+	if err := json.NewEncoder(compressor).Encode(c); err != nil {
+		return nil, err
 	}
-	err = json.NewDecoder(reader).Decode(&c)
-	return c, err
+	if err := compressor.Close(); err != nil {
+		return nil, err
+	}
+	return packed.Bytes(), nil
 }
 
-// ObjectsInApplyOrder returns the objects as they are applied: each after what it may need, and otherwise as written.
+// Unpack is the inverse of Content.Pack.
+func Unpack(packed []byte) (Content, error) {
+	decompressor, err := gzip.NewReader(bytes.NewReader(packed))
+	if err != nil {
+		return Content{}, err
+	}
+	var content Content
+	err = json.NewDecoder(decompressor).Decode(&content)
+	return content, err
+}
+
+// ObjectsInApplyOrder returns each object after the kinds that it may depend on, and otherwise in the order written.
 func (c Content) ObjectsInApplyOrder() []Object {
-	return slices.SortedStableFunc(slices.Values(c.Objects), func(a, b Object) int { return cmp.Compare(a.rank(), b.rank()) })
+	return slices.SortedStableFunc(slices.Values(c.Objects), func(a, b Object) int {
+		return cmp.Compare(a.applyStage(), b.applyStage())
+	})
+}
+
+// HasObject reports whether the manifests include a live object.
+func (c Content) HasObject(live Ref) bool {
+	return slices.ContainsFunc(c.Objects, func(object Object) bool { return object.Matches(live) })
+}
+
+// ReleaseSecrets returns the passwords and secret values of all releases, which no message may contain.
+func (c Content) ReleaseSecrets() []string {
+	var secrets []string
+	for _, release := range c.Releases {
+		secrets = append(secrets, release.Auth.Password)
+		for _, secret := range release.Secrets {
+			secrets = append(secrets, secret.Value)
+		}
+	}
+	return secrets
 }

@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// Kinds that get a treatment of their own.
+// These kinds get special treatment. KindRelease stands for a Helm release, which is not a Kubernetes kind.
 const (
 	KindRelease   = "release"
 	KindNamespace = "Namespace"
@@ -13,65 +13,103 @@ const (
 	KindCRD       = "CustomResourceDefinition.apiextensions.k8s.io"
 )
 
-// Ref names an object or a release. It has no API version, so that moving to another deletes nothing.
+// Ref names an object or a release. It has no API version, so that moving a manifest to another one deletes nothing.
 type Ref struct {
-	// Kind is KIND.GROUP, as kubectl takes it, or KindRelease.
+	// Kind is KIND.GROUP, as kubectl accepts it, or KindRelease. A kind of the core group has no suffix.
 	Kind      string `json:"kind"`
 	Namespace string `json:"namespace,omitempty"`
 	Name      string `json:"name"`
 }
 
-// Path is NAMESPACE/NAME, or only the name.
+// Path returns NAMESPACE/NAME, or only the name if there is no namespace.
 func (r Ref) Path() string { return strings.TrimPrefix(r.Namespace+"/"+r.Name, "/") }
 
 func (r Ref) String() string { return r.Kind + " " + r.Path() }
 
-// Matches reports whether a wanted object is this live one. A wanted object of a kind that has no namespaces may have
-// been given one, since only the API knows which kinds those are.
+// Matches reports whether this wanted object is the given live one. Only the API knows which custom kinds are
+// cluster-scoped, so the wanted object may have been given a namespace that the live one lacks.
 func (r Ref) Matches(live Ref) bool {
-	return r.Kind == live.Kind && r.Name == live.Name && (live.Namespace == "" || r.Namespace == live.Namespace)
-}
-
-// HoldsData reports whether deleting one of this kind can lose what no spec brings back. A release may have any of the others in it.
-func HoldsData(kind string) bool {
-	return slices.Contains([]string{KindRelease, KindNamespace, KindCRD, "PersistentVolumeClaim", "PersistentVolume"}, kind)
-}
-
-func (r Ref) rank() int {
-	name, group, _ := strings.Cut(r.Kind, ".")
-	switch {
-	case r.Kind == KindNamespace:
-		return 0
-	case r.Kind == KindCRD:
-		return 1
-	case group == "" && name != "Pod", slices.Contains([]string{"rbac.authorization.k8s.io", "scheduling.k8s.io", "storage.k8s.io"}, group):
-		return 2
-	// A webhook that came before its server would turn that server away.
-	case group == "admissionregistration.k8s.io", group == "apiregistration.k8s.io":
-		return 4
+	if r.Kind != live.Kind || r.Name != live.Name {
+		return false
 	}
-	return 3
+	return live.Namespace == "" || r.Namespace == live.Namespace
 }
 
-// removalRank lets an object go while the chart that finalises it is still there, and a namespace last.
+// HoldsData reports whether deleting something of this kind can lose data that no spec restores.
+// That includes a release, since it may contain any of the other kinds.
+func HoldsData(kind string) bool {
+	kinds := []string{KindRelease, KindNamespace, KindCRD, "PersistentVolumeClaim", "PersistentVolume"}
+	return slices.Contains(kinds, kind)
+}
+
+// Objects are applied in these stages, in this order.
+const (
+	stageNamespaces = iota
+	stageCRDs
+	// stagePrerequisites has what workloads refer to, such as ConfigMaps, ServiceAccounts and StorageClasses.
+	stagePrerequisites
+	stageWorkloads
+	// stageAPIExtensions is last, since a webhook that was registered before its own server would reject that server.
+	stageAPIExtensions
+)
+
+func (r Ref) applyStage() int {
+	switch r.Kind {
+	case KindNamespace:
+		return stageNamespaces
+	case KindCRD:
+		return stageCRDs
+	}
+
+	name, group, _ := strings.Cut(r.Kind, ".")
+	switch group {
+	case "":
+		if name == "Pod" {
+			return stageWorkloads
+		}
+		return stagePrerequisites
+	case "rbac.authorization.k8s.io", "scheduling.k8s.io", "storage.k8s.io":
+		return stagePrerequisites
+	case "admissionregistration.k8s.io", "apiregistration.k8s.io":
+		return stageAPIExtensions
+	default:
+		return stageWorkloads
+	}
+}
+
+// removalRank orders removals, lowest first. Ordinary objects go first, while a chart that handles their finalizers is
+// still installed. Releases follow, and then the objects that hold data. Within the first and the last group the order
+// is the reverse of that of applying, so a namespace goes last of all.
 func (r Ref) removalRank() int {
+	const releases = stageAPIExtensions + 1
+	reversedStage := stageAPIExtensions - r.applyStage()
 	switch {
 	case r.Kind == KindRelease:
-		return 5
+		return releases
 	case HoldsData(r.Kind):
-		return 10 - r.rank()
+		return releases + 1 + reversedStage
+	default:
+		return reversedStage
 	}
-	return 4 - r.rank()
 }
 
-// isClusterWide knows Kubernetes' own kinds. Any other is taken to have a namespace, until the API says otherwise.
-func isClusterWide(kind string) bool {
+// isClusterScoped knows only the kinds of Kubernetes itself. Any other is assumed to be namespaced until the API
+// says otherwise.
+func isClusterScoped(kind string) bool {
 	name, group, _ := strings.Cut(kind, ".")
-	return (group == "" || strings.HasSuffix(group, ".k8s.io")) && slices.Contains([]string{
-		"APIService", "CertificateSigningRequest", "ClusterRole", "ClusterRoleBinding", "CSIDriver", "CSINode", "CustomResourceDefinition",
-		"DeviceClass", "FlowSchema", "GatewayClass", "IngressClass", "IPAddress", "MutatingAdmissionPolicy", "MutatingAdmissionPolicyBinding",
-		"MutatingWebhookConfiguration", "Namespace", "Node", "PersistentVolume", "PriorityClass", "PriorityLevelConfiguration", "RuntimeClass",
-		"ServiceCIDR", "StorageClass", "ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding", "ValidatingWebhookConfiguration",
+	if group != "" && !strings.HasSuffix(group, ".k8s.io") {
+		return false
+	}
+	return slices.Contains([]string{
+		"APIService", "CertificateSigningRequest", "ClusterRole", "ClusterRoleBinding", "CSIDriver", "CSINode",
+		"CustomResourceDefinition", "DeviceClass", "FlowSchema", "GatewayClass", "IngressClass", "IPAddress",
+		"MutatingAdmissionPolicy", "MutatingAdmissionPolicyBinding", "MutatingWebhookConfiguration", "Namespace", "Node",
+		"PersistentVolume", "PriorityClass", "PriorityLevelConfiguration", "RuntimeClass", "ServiceCIDR", "StorageClass",
+		"ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding", "ValidatingWebhookConfiguration",
 		"VolumeAttachment", "VolumeAttributesClass", "VolumeSnapshotClass", "VolumeSnapshotContent",
 	}, name)
 }
+
+// RunsToCompletion reports whether objects of this kind finish, after which they are commonly deleted by a TTL or by
+// the garbage collector. The absence of such an object is not drift.
+func RunsToCompletion(kind string) bool { return kind == "Job.batch" || kind == "Pod" }

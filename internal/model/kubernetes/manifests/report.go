@@ -5,13 +5,13 @@ import (
 	"strings"
 )
 
-// maxResults keeps a report within what a run can carry.
+// maxResults keeps a report small enough to be part of a run's state.
 const maxResults = 200
 
-// Action is what was done.
+// Action is what was done to an object or a release. One that was already up to date has no action.
 type Action string
 
-// The actions. What is as it should be already has none.
+// The actions.
 const (
 	Created     Action = "created"
 	Changed     Action = "changed"
@@ -19,11 +19,12 @@ const (
 	Installed   Action = "installed"
 	Upgraded    Action = "upgraded"
 	Uninstalled Action = "uninstalled"
-	// Kept is for what has left the manifests or a release, and is still wanted or is not Slipway's to remove.
+	// Kept means that the manifests or a release have dropped the object, but that it was not deleted. The spec still
+	// needs it elsewhere, or it is not Slipway's to delete.
 	Kept Action = "left"
 )
 
-// Result is what became of one object or release.
+// Result is what happened to one object or release.
 type Result struct {
 	Action Action `json:"action"`
 	Ref
@@ -34,27 +35,28 @@ func (r Result) String() string {
 	return strings.TrimSuffix(string(r.Action)+" "+r.Ref.String()+": "+r.Detail, ": ")
 }
 
-// Report is what a run has done about manifests and releases. Its JSON is what scripts get.
+// Report is what a run has done to manifests and releases. Its JSON is part of the output that scripts read.
 type Report struct {
 	// Objects and Releases count those in the spec.
 	Objects  int `json:"objects"`
 	Releases int `json:"releases"`
-	// Done is true once all is applied, and all that was dropped has been removed.
+	// Done is true once everything has been applied, and everything that the spec has dropped has been removed.
 	Done    bool     `json:"done"`
 	Results []Result `json:"results"`
-	// Omitted counts the results that there was no room for.
+	// Omitted counts the results that did not fit into the report.
 	Omitted int `json:"omitted,omitempty"`
 }
 
-// Add records results, each once.
+// Add records the results that have an action and are not recorded yet.
 func (r *Report) Add(results ...Result) {
 	for _, result := range results {
-		switch {
-		case result.Action == "" || slices.Contains(r.Results, result):
-		case len(r.Results) < maxResults:
-			r.Results = append(r.Results, result)
-		default:
-			r.Omitted++
+		if result.Action == "" || slices.Contains(r.Results, result) {
+			continue
 		}
+		if len(r.Results) >= maxResults {
+			r.Omitted++
+			continue
+		}
+		r.Results = append(r.Results, result)
 	}
 }

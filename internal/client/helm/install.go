@@ -1,0 +1,154 @@
+package helm
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"time"
+
+	"helm.sh/helm/v3/pkg/action"
+	"helm.sh/helm/v3/pkg/release"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/slipway/slipway/internal/model/kubernetes/manifests"
+)
+
+// maxHistory is how many revisions of a release are kept.
+const maxHistory = 10
+
+// Ensure installs or upgrades a release, unless it is up to date and has all its objects.
+// The results name the objects that the chart has dropped but that were kept, followed by the release.
+func (c *Client) Ensure(ctx context.Context, wanted manifests.Release) ([]manifests.Result, error) {
+	stored, err := c.readRelease(wanted.Ref)
+	if err != nil {
+		return nil, err
+	}
+	note, err := c.prepareExisting(stored)
+	if err != nil {
+		return nil, err
+	}
+	review, err := c.startReview(ctx, stored)
+	if err != nil {
+		return nil, err
+	}
+
+	if stored.history.isUpToDate(wanted.Hash(c.target.HashKey)) {
+		missing, isMissing, err := review.findMissingObject()
+		if err != nil || !isMissing {
+			return nil, err
+		}
+		note = fmt.Sprintf(", since %s was missing", missing)
+	}
+
+	result := manifests.Result{Action: manifests.Installed, Ref: wanted.Ref}
+	deploy := c.install
+	if stored.history.isInstalled() {
+		result.Action = manifests.Upgraded
+		deploy = c.upgrade
+	}
+	revision, err := deploy(ctx, wanted, review)
+	if review.err != nil {
+		return nil, review.err
+	}
+	if err != nil {
+		return nil, err
+	}
+
+	chart := revision.Chart.Metadata
+	result.Detail = fmt.Sprintf("%s %s, revision %d%s", chart.Name, chart.Version, revision.Version, note)
+	return append(review.kept, result), nil
+}
+
+// prepareExisting checks that a release, if it exists, is this cluster's, and cleans up after an interrupted action.
+func (c *Client) prepareExisting(stored *storedRelease) (note string, err error) {
+	if !stored.history.exists() {
+		return "", nil
+	}
+
+	owner := c.target.Owner
+	labels := stored.history.latest().Labels
+	if !owner.Owns(labels) {
+		return "", fmt.Errorf("it exists and was not installed by this cluster, so it is left alone; "+
+			"rename it in the spec or, to adopt it, run: "+
+			"kubectl -n %s label secret -l owner=helm,name=%s --overwrite %s",
+			stored.Namespace, stored.Name, owner.Selector())
+	}
+	if err := owner.Check("it", labels); err != nil {
+		return "", err
+	}
+	return stored.failInterruptedRevision()
+}
+
+func (c *Client) install(ctx context.Context, wanted manifests.Release, review *review) (*release.Release, error) {
+	stored := review.release
+	chart, values, err := c.loadCheckedChart(ctx, wanted, 1)
+	if err != nil {
+		return nil, err
+	}
+	lacksNamespace, err := isNamespaceMissing(ctx, stored.config, wanted.Namespace)
+	if err != nil {
+		return nil, err
+	}
+
+	install := action.NewInstall(stored.config)
+	install.ReleaseName = wanted.Name
+	install.Namespace = wanted.Namespace
+	install.CreateNamespace = lacksNamespace
+	install.Labels = c.revisionLabels(wanted, stored)
+	install.Timeout = time.Duration(wanted.Timeout)
+	install.Wait = wanted.Wait
+	install.WaitForJobs = wanted.Wait
+	install.Replace = true // An earlier install may have failed.
+	// The review replaces Helm's check of who owns an object, because it also knows of moves.
+	install.PostRenderer = review
+	install.TakeOwnership = true
+	return install.RunWithContext(ctx, chart, values)
+}
+
+func (c *Client) upgrade(ctx context.Context, wanted manifests.Release, review *review) (*release.Release, error) {
+	stored := review.release
+	chart, values, err := c.loadCheckedChart(ctx, wanted, stored.history.nextRevision())
+	if err != nil {
+		return nil, err
+	}
+
+	upgrade := action.NewUpgrade(stored.config)
+	upgrade.Namespace = wanted.Namespace
+	upgrade.Labels = c.revisionLabels(wanted, stored)
+	upgrade.Timeout = time.Duration(wanted.Timeout)
+	upgrade.Wait = wanted.Wait
+	upgrade.WaitForJobs = wanted.Wait
+	upgrade.ResetValues = true
+	upgrade.MaxHistory = maxHistory
+	// The review replaces Helm's check of who owns an object, because it also knows of moves.
+	upgrade.PostRenderer = review
+	upgrade.TakeOwnership = true
+	return upgrade.RunWithContext(ctx, wanted.Name, chart, values)
+}
+
+func (c *Client) revisionLabels(wanted manifests.Release, stored *storedRelease) map[string]string {
+	return c.target.Owner.Labels(nil, nil, map[string]string{
+		labelInputs:   wanted.Hash(c.target.HashKey),
+		labelRevision: strconv.Itoa(stored.history.nextRevision()),
+	})
+}
+
+// isNamespaceMissing is true only if the API says so. For a user who may not create namespaces, Helm's attempt to
+// create one fails even if it exists.
+func isNamespaceMissing(ctx context.Context, config *action.Configuration, name string) (bool, error) {
+	client, err := config.KubernetesClientSet()
+	if err != nil {
+		return false, err
+	}
+
+	_, err = client.CoreV1().Namespaces().Get(ctx, name, metav1.GetOptions{})
+	switch {
+	case apierrors.IsNotFound(err):
+		return true, nil
+	case apierrors.IsForbidden(err):
+		return false, nil
+	default:
+		return false, err
+	}
+}

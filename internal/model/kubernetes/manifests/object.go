@@ -1,0 +1,196 @@
+package manifests
+
+import (
+	"cmp"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+// objectHeader has the fields that are read from every document. Labels and annotations are decoded only to check that
+// their values are strings.
+type objectHeader struct {
+	APIVersion string `json:"apiVersion"`
+	Kind       string `json:"kind"`
+	Metadata   struct {
+		Name        string            `json:"name"`
+		Namespace   string            `json:"namespace"`
+		Labels      map[string]string `json:"labels"`
+		Annotations map[string]string `json:"annotations"`
+	} `json:"metadata"`
+	Items json.RawMessage `json:"items"`
+	Sops  json.RawMessage `json:"sops"`
+}
+
+// Objects validates the document and returns its object or, if it is a list, all of that list's objects.
+// A namespaced object that names no namespace gets the default one.
+func (d Document) Objects(defaultNamespace string) ([]Object, error) {
+	var header objectHeader
+	if err := json.Unmarshal(d.JSON, &header); err != nil {
+		return nil, explainDecodeError(err)
+	}
+	groupVersion, err := header.groupVersion()
+	if err != nil {
+		return nil, err
+	}
+	if strings.HasSuffix(header.Kind, "List") && header.Items != nil {
+		return d.listItems(header.Items, defaultNamespace)
+	}
+	if err := header.validateKindAndName(); err != nil {
+		return nil, err
+	}
+
+	kind := groupVersion.WithKind(header.Kind).GroupKind().String()
+	object := Object{Ref: Ref{Kind: kind, Name: header.Metadata.Name}, JSON: d.JSON}
+	if !isClusterScoped(kind) {
+		object.Namespace = cmp.Or(header.Metadata.Namespace, defaultNamespace)
+	}
+	switch kind {
+	case KindSecret:
+		object.JSON, err = mergeStringData(d.JSON)
+	case KindCRD:
+		object.DefinedKind, err = definedKind(d.JSON)
+	}
+	return []Object{object}, err
+}
+
+// groupVersion parses apiVersion. It fails for a document that is not meant to be sent to the API as it is.
+func (h objectHeader) groupVersion() (schema.GroupVersion, error) {
+	parsed, err := schema.ParseGroupVersion(h.APIVersion)
+	switch {
+	case h.Sops != nil:
+		return parsed, errors.New("this is encrypted with sops, and would be applied as it is; " +
+			"decrypt it into a file first")
+	case parsed.Group == "kustomize.config.k8s.io":
+		return parsed, errors.New("this is for Kustomize, which Slipway does not run; " +
+			"name a file with the output of kustomize build")
+	case h.APIVersion == "" || h.Kind == "":
+		return parsed, errors.New("this is not a Kubernetes object, as it lacks apiVersion or kind; " +
+			"add them, or keep the file out of kubernetes.manifests")
+	case err != nil || parsed.Version == "":
+		return parsed, fmt.Errorf("%q is not a valid apiVersion; write it like v1 or apps/v1", h.APIVersion)
+	}
+	return parsed, nil
+}
+
+func (h objectHeader) validateKindAndName() error {
+	isCapitalized := 'A' <= h.Kind[0] && h.Kind[0] <= 'Z'
+	if !isCapitalized || strings.ContainsAny(h.Kind, "./ ") {
+		return fmt.Errorf("%q is not a valid kind; write it like ConfigMap", h.Kind)
+	}
+
+	name := h.Metadata.Name
+	if name == "" {
+		return fmt.Errorf("this %s has no metadata.name; give it one, as generateName would create another on every apply",
+			h.Kind)
+	}
+	// The name and the namespace become segments of a URL's path.
+	isOnlyDots := strings.Trim(name, ".") == ""
+	if isOnlyDots || strings.ContainsAny(name+h.Metadata.Namespace, "/%\n") {
+		return fmt.Errorf("the name or namespace of %s %q cannot be one in Kubernetes; use no / or %%", h.Kind, name)
+	}
+	return nil
+}
+
+func (d Document) listItems(encodedItems json.RawMessage, defaultNamespace string) ([]Object, error) {
+	var items []json.RawMessage
+	if err := json.Unmarshal(encodedItems, &items); err != nil {
+		return nil, errors.New("items must be a list of objects")
+	}
+
+	var objects []Object
+	for i, item := range items {
+		itemObjects, err := Document{At: d.At, JSON: item}.Objects(defaultNamespace)
+		if err != nil {
+			return nil, fmt.Errorf("item %d: %w", i+1, err)
+		}
+		objects = append(objects, itemObjects...)
+	}
+	return objects, nil
+}
+
+// explainDecodeError rewords an error of encoding/json without quoting the value, which may be a secret.
+func explainDecodeError(err error) error {
+	typeErr, isTypeErr := errors.AsType[*json.UnmarshalTypeError](err)
+	if !isTypeErr {
+		// The JSON itself is valid, so the only other error is bad base64 in a Secret.
+		return errors.New("the values in data must be base64; write plain text in stringData")
+	}
+	if typeErr.Field == "" {
+		return errors.New("this is not a Kubernetes object, as it is not a map; put --- between objects")
+	}
+	jsonType, _, _ := strings.Cut(typeErr.Value, " ")
+	return fmt.Errorf("%s has a value of the wrong type (%s); if it is meant as text, put it in quotes",
+		typeErr.Field, jsonType)
+}
+
+// definedKind returns the KIND.GROUP that a CustomResourceDefinition adds.
+func definedKind(encoded json.RawMessage) (string, error) {
+	var crd struct {
+		Spec struct {
+			Group string
+			Names struct{ Kind string }
+		}
+	}
+	err := json.Unmarshal(encoded, &crd)
+	if err != nil || crd.Spec.Group == "" || crd.Spec.Names.Kind == "" {
+		return "", errors.New("a CustomResourceDefinition needs spec.group and spec.names.kind")
+	}
+	return crd.Spec.Names.Kind + "." + crd.Spec.Group, nil
+}
+
+type secretData struct {
+	Data       map[string][]byte `json:"data"`
+	StringData map[string]string `json:"stringData"`
+}
+
+// mergeStringData moves a Secret's stringData into its data. Server-side apply never removes a key that was set
+// through stringData, so a key that the spec drops would otherwise stay.
+func mergeStringData(encoded json.RawMessage) (json.RawMessage, error) {
+	var fields map[string]json.RawMessage
+	if err := json.Unmarshal(encoded, &fields); err != nil {
+		return nil, explainDecodeError(err)
+	}
+	var secret secretData
+	if err := json.Unmarshal(encoded, &secret); err != nil {
+		return nil, explainDecodeError(err)
+	}
+	if len(secret.StringData) == 0 {
+		return encoded, nil
+	}
+
+	if secret.Data == nil {
+		secret.Data = map[string][]byte{}
+	}
+	for key, value := range secret.StringData {
+		secret.Data[key] = []byte(value)
+	}
+	data, err := json.Marshal(secret.Data)
+	if err != nil {
+		return nil, err
+	}
+	fields["data"] = data
+	delete(fields, "stringData")
+	return json.Marshal(fields)
+}
+
+// SecretValues returns the values of a Secret, both plain and in base64, which no message may contain.
+// It returns nil for any other kind.
+func (o Object) SecretValues() []string {
+	if o.Kind != KindSecret {
+		return nil
+	}
+	var secret secretData
+	if err := json.Unmarshal(o.JSON, &secret); err != nil {
+		return nil
+	}
+	var values []string
+	for _, value := range secret.Data {
+		values = append(values, string(value), base64.StdEncoding.EncodeToString(value))
+	}
+	return values
+}
