@@ -6,6 +6,7 @@ package taskdir
 import (
 	"bytes"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/slipway/slipway/internal/model/task/op"
@@ -86,4 +87,9 @@ func (f File) Interpreter() string {
 		}
 	}
 	return ""
+}
+
+// IsShellScript reports whether the script is for a Bourne-like shell, which can be checked and traced.
+func (f File) IsShellScript() bool {
+	return slices.Contains([]string{"sh", "dash", "ash", "bash", "ksh", "mksh"}, f.Interpreter())
 }

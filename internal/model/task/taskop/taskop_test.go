@@ -95,7 +95,10 @@ func TestSelect(t *testing.T) {
 		"a delete includes the dependents": {
 			request: Request{Op: op.Delete, Task: "db", Selected: both},
 			ledgers: installed,
-			want:    []Item{{Server: "db", Task: "db"}, {Server: "web", Task: "my-app", Note: "depends on it, and goes first"}},
+			want: []Item{
+				{Server: "db", Task: "db"},
+				{Server: "web", Task: "my-app", Note: "depends on it, and goes first"},
+			},
 		},
 		"a dependent that has never run is left out": {
 			request: Request{Op: op.Delete, Task: "os", Selected: web},
