@@ -66,7 +66,7 @@ func (a *activities) openRemoteFolder(
 			"backups go to %s, which has not been reached yet; apply that server first", settings.Server)
 	}
 
-	session, err := a.shell.Pool().Session(ctx, server.Target())
+	session, err := a.shell.Pool.Session(ctx, server.Target())
 	if err != nil {
 		return nil, nil, fmt.Errorf("backups go to %s: %s", settings.Server, failure.Message(err))
 	}

@@ -13,10 +13,12 @@ import (
 
 	"go.temporal.io/sdk/client"
 
+	"github.com/slipway/slipway/activities/internal/shell"
 	"github.com/slipway/slipway/activities/registry"
 	"github.com/slipway/slipway/activities/ssh"
 	"github.com/slipway/slipway/internal/base/seal"
 	"github.com/slipway/slipway/internal/base/text"
+	"github.com/slipway/slipway/internal/client/sshconn"
 	"github.com/slipway/slipway/internal/model/kubernetes/kubeadm"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/protocol/failure"
@@ -31,26 +33,21 @@ const (
 	maxProblemLength = 200
 )
 
-// The scripts that these activities run as root. They are in package ssh.
-const (
-	controlPlaneScript = "control_plane.sh"
-	restoreScript      = "etcd_restore.sh"
-)
-
 type activities struct {
 	client client.Client
 	blobs  *blob.Store
 	key    seal.Key
-	shell  ssh.RootShell
+	shell  shell.Shell
 }
 
 // Register adds the activities to a worker.
 func Register(queue registry.Queue, c client.Client, blobs *blob.Store, options ssh.Options) {
+	keyring := sshconn.Keyring{Key: options.Key, AgentSocket: options.AgentSocket}
 	a := &activities{
 		client: c,
 		blobs:  blobs,
 		key:    options.Key,
-		shell:  ssh.NewRootShell(options),
+		shell:  shell.Shell{Pool: sshconn.NewPool(keyring)},
 	}
 	registry.Add(queue, protocol.ReadBootstrapState, a.readBootstrapState)
 	registry.Add(queue, protocol.CreateJoinToken, a.createJoinToken)
@@ -125,6 +122,6 @@ func (a *activities) query(ctx context.Context, server protocol.ServerState, arg
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 
-	_, output, err := a.shell.Run(ctx, server.Target(), nil, controlPlaneScript, args...)
+	_, output, err := a.runAsRoot(ctx, server.Target(), nil, controlPlaneScript, args...)
 	return output, err
 }

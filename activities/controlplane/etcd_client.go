@@ -39,7 +39,7 @@ func (a *activities) withEtcd(
 		return err
 	}
 
-	tunnel, err := a.shell.Pool().Tunnel(ctx, server.Target())
+	tunnel, err := a.shell.Pool.Tunnel(ctx, server.Target())
 	if err != nil {
 		return err
 	}

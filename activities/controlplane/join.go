@@ -67,6 +67,6 @@ func parseJoinToken(output []byte, forControlPlane bool, recipient seal.Recipien
 }
 
 func (a *activities) resetNode(ctx context.Context, target protocol.Target) (protocol.None, error) {
-	_, _, err := a.shell.Run(ctx, target, nil, controlPlaneScript, "reset")
+	_, _, err := a.runAsRoot(ctx, target, nil, controlPlaneScript, "reset")
 	return protocol.None{}, err
 }

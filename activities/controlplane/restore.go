@@ -56,7 +56,7 @@ func (a *activities) runStage(
 	ctx context.Context, request protocol.RestoreRequest, servers []protocol.ServerState, script string,
 ) error {
 	return onAllServers(servers, func(server protocol.ServerState) error {
-		status, _, err := a.shell.Run(ctx, server.Target(), nil, script, string(request.Stage), request.Nonce)
+		status, _, err := a.runAsRoot(ctx, server.Target(), nil, script, string(request.Stage), request.Nonce)
 		if status == "waiting" {
 			return failure.NotReady.Errorf("its control plane is still stopping")
 		}
@@ -92,7 +92,7 @@ func (a *activities) stageSnapshot(
 		defer snapshot.Close()
 
 		// etcdutl verifies the snapshot's own checksum, so it refuses one that was cut short.
-		_, _, err = a.shell.Run(ctx, server.Target(), snapshot, restoreScript, "stage", request.Nonce, initialCluster)
+		_, _, err = a.runAsRoot(ctx, server.Target(), snapshot, restoreScript, "stage", request.Nonce, initialCluster)
 		return err
 	})
 }
@@ -120,7 +120,7 @@ func (a *activities) describeInitialCluster(ctx context.Context, servers []proto
 	var mutex sync.Mutex
 	var members []string
 	err := onAllServers(servers, func(server protocol.ServerState) error {
-		member, _, err := a.shell.Run(ctx, server.Target(), nil, restoreScript, "describe")
+		member, _, err := a.runAsRoot(ctx, server.Target(), nil, restoreScript, "describe")
 		if err != nil {
 			return err
 		}

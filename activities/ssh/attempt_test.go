@@ -2,185 +2,212 @@ package ssh
 
 import (
 	"os"
+	"strconv"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/slipway/slipway/internal/base/mask"
-	"github.com/slipway/slipway/internal/base/text"
-	"github.com/slipway/slipway/internal/model/desired"
-	"github.com/slipway/slipway/internal/model/task/dag"
 	"github.com/slipway/slipway/internal/model/task/ledger"
 	"github.com/slipway/slipway/internal/model/task/op"
 	"github.com/slipway/slipway/internal/model/task/taskdir"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/protocol/failure"
-	"github.com/slipway/slipway/internal/spec/payload"
 	"github.com/slipway/slipway/testsuite/peer"
 )
 
-// held notes its start and its end, and waits in between for the test. $PARAM_OUT outlasts Slipway's folder.
-const held = `echo start >>"$PARAM_OUT/ran"
-until [ -e "$PARAM_OUT/go" ] || [ ! -d "$PARAM_OUT" ]; do sleep 0.05; done
-echo end >>"$PARAM_OUT/ran"`
-
-// firstTry returns an attempt at the task my-db, as a workflow first sends it.
-func firstTry(id string, operation op.Op) *execution {
-	attempt := protocol.Attempt{
-		TaskRef: protocol.TaskRef{Task: "my-db", Op: operation}, ID: "my-db/" + id, Mode: protocol.StartAttempt,
-		Fresh: true, AttemptsDirPrepared: true, ChecksMarker: true, Target: protocol.Target{Local: true, Dir: "host"},
-	}
-	task := &desired.Task{RenamedFrom: "old", Work: dag.Work{Content: "v2"}, Policy: dag.Policy{Timeout: text.Duration(5 * time.Minute)}}
-	return &execution{Attempt: attempt, task: task, seen: new(atomic.Bool)}
-}
-
-// try runs one try of an attempt, and attaches again after a lost session.
-func (b bench) try(e *execution, script string) ledger.Outcome {
-	folder := newWorkFolder(e, payload.TemplateData{}, []desired.Param{{Name: "out", Value: b.dir}})
-	files := []taskdir.File{{Name: e.Op.Script(), Mode: 0o755, Content: []byte(script)}}
-	assert.NoError(b.t, folder.add(b.t.Context(), desired.Part{}, files))
-	first := "attempt.sh"
-	if e.Fresh {
-		first = "begin.sh"
-	}
-	for contents := folder.contents(); ; first = "attempt.sh" {
-		outcome, err := b.activities.attend(b.t.Context(), e, first, contents)
-		if err == nil || failure.KindOf(err) != "" {
-			assert.NoError(b.t, err)
-			return outcome
+func TestAnAttemptStartsOnceHoweverManyTriesRace(t *testing.T) {
+	onEachShell(t, func(t *testing.T, f *fixture) {
+		require.NoError(t, os.Mkdir(f.path("shop/web/attempts"), 0o700))
+		first := f.scriptAttempt("1", op.Install, `echo once >>"$PARAM_DIR/ran"; echo out; echo err >&2; exit 3`)
+		tries := []<-chan ledger.Outcome{f.runInBackground(first)}
+		for range 7 {
+			tries = append(tries, f.runInBackground(retried(first, protocol.StartAttempt)))
 		}
-		e.Fresh, e.Mode = false, protocol.AttachAttempt
-	}
-}
 
-func (b bench) tryMeanwhile(e *execution, script string) chan ledger.Outcome {
-	outcome := make(chan ledger.Outcome, 1)
-	go func() { outcome <- b.try(e, script) }()
-	return outcome
-}
-
-func (b bench) put(name, content string) {
-	require.NoError(b.t, os.MkdirAll(b.dir+"/host/done", 0o700))
-	require.NoError(b.t, os.WriteFile(b.dir+"/"+name, []byte(content), 0o600))
-}
-
-func (b bench) startHeld(e *execution) chan ledger.Outcome {
-	b.put("ran", "")
-	outcome := b.tryMeanwhile(e, held)
-	peer.Await(b.t, "the script to start", func() bool {
-		return b.read("ran") != "" && b.read("host/attempts/"+e.ID+"/leader") != ""
+		for _, try := range tries {
+			assert.Equal(t, ledger.Outcome{Kind: ledger.Exited, ExitCode: 3, LogTail: "out\nerr"}, <-try)
+		}
+		assert.Equal(t, "once\n", f.read("ran"))
 	})
-	return outcome
 }
 
-func TestAHostRefusesAnInstallThatIsMarkedDone(t *testing.T) {
-	onEachShell(t, func(b bench) {
+func TestAnAttemptThatWasStoppedFirstNeverStarts(t *testing.T) {
+	onEachShell(t, func(t *testing.T, f *fixture) {
+		attempt := f.scriptAttempt("1", op.Install, `echo once >"$PARAM_DIR/ran"`)
+		for _, mode := range []protocol.AttemptMode{protocol.StopAttempt, protocol.StartAttempt, protocol.AttachAttempt} {
+			attempt.Mode = mode
+			assert.Equal(t, ledger.NotStarted, f.run(attempt).Kind, mode)
+		}
+		assert.Empty(t, f.read("ran"))
+	})
+}
+
+// scriptWithChild writes the ID of a child process to the file ran, and waits for it.
+const scriptWithChild = `sleep 100 & echo $! >"$PARAM_DIR/ran"; wait`
+
+func TestStopKillsTheScriptsProcessGroup(t *testing.T) {
+	onEachShell(t, func(t *testing.T, f *fixture) {
+		attempt := f.scriptAttempt("1", op.Install, scriptWithChild)
+		attached := f.runInBackground(attempt)
+		f.awaitStart(attempt)
+
+		assert.Equal(t, ledger.Cancelled, f.run(retried(attempt, protocol.StopAttempt)).Kind)
+		assert.Equal(t, ledger.Cancelled, (<-attached).Kind)
+		awaitExit(t, f.read("ran"))
+	})
+}
+
+func TestAKilledSupervisorIsNoSuccess(t *testing.T) {
+	onEachShell(t, func(t *testing.T, f *fixture) {
+		attempt := f.scriptAttempt("1", op.Install, scriptWithChild)
+		attached := f.runInBackground(attempt)
+		f.awaitStart(attempt)
+
+		pid, _, _ := strings.Cut(f.read("shop/web/attempts/my-db/1/lock"), "@")
+		supervisor, err := strconv.Atoi(pid)
+		require.NoError(t, err)
+		require.NoError(t, syscall.Kill(supervisor, syscall.SIGKILL))
+
+		assert.Equal(t, ledger.Killed, (<-attached).Kind)
+		assert.Empty(t, f.read("shop/web/done/my-db"))
+		if !strings.HasSuffix(t.Name(), "setsid") {
+			awaitExit(t, f.read("ran"))
+		}
+	})
+}
+
+func TestAnArchiveWithoutItsSupervisorStartsNothing(t *testing.T) {
+	onEachShell(t, func(t *testing.T, f *fixture) {
+		e := f.runner.newExecution(f.scriptAttempt("1", op.Install, ""), new(atomic.Bool))
+		outcome, err := e.callBegin(t.Context(), []taskdir.File{{Name: "env", Content: []byte("true")}})
+		require.NoError(t, err)
+		assert.Equal(t, ledger.UploadFailed, outcome.Kind)
+		assert.False(t, e.seenOnHost.Load())
+	})
+}
+
+func TestAHostRefusesAnInstallThatHasAMarker(t *testing.T) {
+	onEachShell(t, func(t *testing.T, f *fixture) {
 		for _, name := range []string{"my-db", "my_db", "old"} {
-			b.put("host/done/"+name, "v1 x/1 first\n")
-			outcome := b.try(firstTry(name, op.Install), `echo ran >"$PARAM_OUT/ran"`)
-			assert.Equal(b.t, ledger.Outcome{Kind: ledger.AlreadyInstalled, MarkerContent: "first"}, outcome, name)
-			require.NoError(b.t, os.Remove(b.dir+"/host/done/my-db"))
+			f.write("shop/web/done/"+name, "v1 x/1 first\n")
+			outcome := f.run(f.scriptAttempt(name, op.Install, `echo ran >"$PARAM_DIR/ran"`))
+			assert.Equal(t, ledger.Outcome{Kind: ledger.AlreadyInstalled, MarkerContent: "first"}, outcome, name)
+			require.NoError(t, os.Remove(f.path("shop/web/done/my-db")))
 		}
-		assert.Empty(b.t, b.read("ran"))
+		assert.Empty(t, f.read("ran"))
 
-		b.put("host/done/old", "v1 x/1 first\n")
-		repeat := firstTry("2", op.Install)
+		f.write("shop/web/done/old", "v1 x/1 first\n")
+		repeat := f.scriptAttempt("2", op.Install, "")
 		repeat.Repeat = true
-		assert.True(b.t, b.try(repeat, "").Succeeded())
-		assert.Equal(b.t, "v1 my-db/2 v2\n", b.read("host/done/my-db"))
-		assert.Empty(b.t, b.read("host/done/old"))
+		assert.True(t, f.run(repeat).Succeeded())
+		assert.Equal(t, "v1 my-db/2 v2\n", f.read("shop/web/done/my-db"))
+		assert.Empty(t, f.read("shop/web/done/old"))
 	})
 }
 
-func TestAMarkerClaimsNoVersionUntilAChangeSucceeds(t *testing.T) {
-	onEachShell(t, func(b bench) {
-		b.put("host/done/my-db", "v1 x/1 first\n")
-		b.try(firstTry("2", op.Restart), "exit 1")
-		assert.Equal(b.t, "v1 x/1 first\n", b.read("host/done/my-db"))
+func TestAMarkerNamesNoVersionUntilAChangeSucceeds(t *testing.T) {
+	onEachShell(t, func(t *testing.T, f *fixture) {
+		const marker = "shop/web/done/my-db"
+		f.write(marker, "v1 x/1 first\n")
+		f.run(f.scriptAttempt("2", op.Restart, "exit 1"))
+		assert.Equal(t, "v1 x/1 first\n", f.read(marker))
 
-		outcome := b.try(firstTry("3", op.Update), `cat "$PARAM_OUT/host/done/my-db"; exit 1`)
-		assert.Equal(b.t, "v1 my-db/3 incomplete\n", outcome.LogTail)
-		assert.Equal(b.t, outcome.LogTail, b.read("host/done/my-db"))
+		outcome := f.run(f.scriptAttempt("3", op.Update, `cat "$PARAM_DIR/`+marker+`"; exit 1`))
+		assert.Equal(t, "v1 my-db/3 incomplete", outcome.LogTail)
+		assert.Equal(t, "v1 my-db/3 incomplete\n", f.read(marker))
 
-		b.try(firstTry("4", op.Update), "")
-		assert.Equal(b.t, "v1 my-db/4 v2\n", b.read("host/done/my-db"))
+		f.run(f.scriptAttempt("4", op.Update, ""))
+		assert.Equal(t, "v1 my-db/4 v2\n", f.read(marker))
 	})
 }
 
-func TestAnAttemptWhoseFolderVanishesIsOutlastedAndNeverStartedAgain(t *testing.T) {
-	onEachShell(t, func(b bench) {
-		attached := b.startHeld(firstTry("1", op.Install))
-		require.NoError(b.t, os.RemoveAll(b.dir+"/host"))
+func TestAnAttemptWhoseFolderIsLostIsAwaitedAndNeverStartedAgain(t *testing.T) {
+	onEachShell(t, func(t *testing.T, f *fixture) {
+		attempt := f.scriptAttempt("1", op.Install, blockingScript)
+		attached := f.runInBackground(attempt)
+		f.awaitStart(attempt)
+		require.NoError(t, os.RemoveAll(f.path("shop")))
 
-		// This try has not heard that the script started.
-		later := firstTry("1", op.Install)
-		later.Fresh = false
-		detached := b.tryMeanwhile(later, held)
-		peer.Await(b.t, "the script to be found", later.seen.Load)
-		assert.Empty(b.t, detached)
+		// This try does not know that the script has started.
+		later := f.runner.newExecution(retried(attempt, protocol.StartAttempt), new(atomic.Bool))
+		later.task = new(f.newTask(files{"install.sh": blockingScript}))
+		workFolder, err := later.prepare(t.Context())
+		require.NoError(t, err)
+		result := make(chan ledger.Outcome, 1)
+		go func() {
+			outcome, err := later.callHost(t.Context(), workFolder)
+			assert.NoError(t, err)
+			result <- outcome
+		}()
+		peer.Await(t, "the script to be found", later.seenOnHost.Load)
+		assert.Empty(t, result)
 
-		b.put("go", "")
-		assert.Equal(b.t, ledger.FolderLost, (<-detached).Kind)
-		assert.Equal(b.t, "start\nend\n", b.read("ran"))
-		assert.Equal(b.t, ledger.FolderLost, (<-attached).Kind)
+		f.write("go", "")
+		assert.Equal(t, ledger.FolderLost, (<-result).Kind)
+		assert.Equal(t, ledger.FolderLost, (<-attached).Kind)
+		assert.Equal(t, "start\nend\n", f.read("ran"))
 	})
 }
 
-func TestACancelReachesAScriptWhoseFolderHasVanished(t *testing.T) {
-	onEachShell(t, func(b bench) {
-		attached := b.startHeld(firstTry("1", op.Install))
-		require.NoError(b.t, os.RemoveAll(b.dir+"/host"))
-		stop := firstTry("1", op.Install)
-		stop.Fresh, stop.Mode = false, protocol.StopAttempt
-		assert.Equal(b.t, ledger.FolderLost, b.try(stop, "").Kind)
-		assert.Equal(b.t, ledger.FolderLost, (<-attached).Kind)
-		assert.Equal(b.t, "start\n", b.read("ran"))
+func TestStopReachesAScriptWhoseFolderIsLost(t *testing.T) {
+	onEachShell(t, func(t *testing.T, f *fixture) {
+		attempt := f.scriptAttempt("1", op.Install, blockingScript)
+		attached := f.runInBackground(attempt)
+		f.awaitStart(attempt)
+		require.NoError(t, os.RemoveAll(f.path("shop")))
+
+		assert.Equal(t, ledger.FolderLost, f.run(retried(attempt, protocol.StopAttempt)).Kind)
+		assert.Equal(t, ledger.FolderLost, (<-attached).Kind)
+		assert.Equal(t, "start\n", f.read("ran"))
 	})
 }
 
-func TestTheFolderOfAllAttemptsTellsALostOneFromOneThatNeverStarted(t *testing.T) {
-	onEachShell(t, func(b bench) {
-		b.put("ran", "")
-		follow := func() string {
-			call := invocation{script: "attempt.sh", inDir: true, args: []string{"t/1", "follow", "witnessed"}}
-			r, err := b.shell.ask(b.t.Context(), protocol.Target{Local: true, Dir: "host"}, call)
-			require.NoError(b.t, err)
-			return r.words[1]
-		}
-		assert.Equal(b.t, string(ledger.FolderLost), follow())
-		require.NoError(b.t, os.Mkdir(b.dir+"/host/attempts", 0o700))
-		assert.Equal(b.t, string(ledger.NotStarted), follow())
+func TestTheFolderOfAllAttemptsTellsALostAttemptFromOneThatNeverStarted(t *testing.T) {
+	onEachShell(t, func(t *testing.T, f *fixture) {
+		attach := retried(f.scriptAttempt("1", op.Install, ""), protocol.AttachAttempt)
+		assert.Equal(t, ledger.FolderLost, f.run(attach).Kind)
+
+		require.NoError(t, os.Mkdir(f.path("shop/web/attempts"), 0o700))
+		assert.Equal(t, ledger.NotStarted, f.run(attach).Kind)
 	})
 }
 
 func TestNoAttemptRunsBesideAnEarlierOne(t *testing.T) {
-	onEachShell(t, func(b bench) {
-		first := b.startHeld(firstTry("1", op.Update))
-		assert.Equal(b.t, ledger.Busy, b.try(firstTry("2", op.Update), held).Kind)
-		b.put("go", "")
-		assert.True(b.t, (<-first).Succeeded())
-		assert.Equal(b.t, "start\nend\n", b.read("ran"))
+	onEachShell(t, func(t *testing.T, f *fixture) {
+		attempt := f.scriptAttempt("1", op.Update, blockingScript)
+		first := f.runInBackground(attempt)
+		f.awaitStart(attempt)
+
+		assert.Equal(t, ledger.Busy, f.run(f.scriptAttempt("2", op.Update, blockingScript)).Kind)
+		f.write("go", "")
+		assert.True(t, (<-first).Succeeded())
+		assert.Equal(t, "start\nend\n", f.read("ran"))
 	})
 }
 
-func TestAHostsLogKeepsNoColouredOrLateSecret(t *testing.T) {
-	onEachShell(t, func(b bench) {
-		b.put("ran", "")
-		coloured := firstTry("1", op.Install)
-		coloured.masks = mask.Masks{}.Add("the-secret")
-		outcome := b.try(coloured, `printf 'the\033[1;31m-\033(B\033[msecret\n\033[1mbold\n'; exit 1`)
-		assert.Equal(b.t, "***\n\x1b[1mbold\n", outcome.LogTail)
+func TestTheHostMasksItsOwnLog(t *testing.T) {
+	onEachShell(t, func(t *testing.T, f *fixture) {
+		logOf := func(number, script string) string {
+			f.run(f.newAttempt(number, op.Restart, withSecret(f.newTask(files{"restart.sh": script}))))
+			return f.read("shop/web/attempts/my-db/" + number + "/log")
+		}
 
-		daemon := firstTry("2", op.Install)
-		daemon.masks = coloured.masks
-		b.try(daemon, `echo early; (until [ -e "$PARAM_OUT/go" ]; do sleep 0.05; done; echo the-secret; echo >"$PARAM_OUT/ran") &`)
-		b.put("go", "")
-		peer.Await(b.t, "the daemon to print", func() bool { return b.read("ran") != "" })
-		assert.Equal(b.t, "early\n", b.read("host/attempts/my-db/2/log"))
+		assert.Equal(t, "***\n\x1b[1mbold\n", logOf("1", `printf 'the\033[1;31m-\033(B\033[msecret\n\033[1mbold\n'`))
+
+		logOf("2", `echo early
+(until [ -e "$PARAM_DIR/go" ]; do sleep 0.05; done; echo the-secret; echo >"$PARAM_DIR/ran") &`)
+		f.write("go", "")
+		peer.Await(t, "the daemon to print", func() bool { return f.read("ran") != "" })
+		assert.Equal(t, "early\n", f.read("shop/web/attempts/my-db/2/log"))
+
+		f.secrets["env:KEY"] = `*[x]\`
+		assert.Equal(t, " a *** b *** c\n*** x\n", logOf("3", `echo made-here >"$SLIPWAY_SECRET_OUTPUTS/x"
+printf '%s\n%s' ' a *[x]\ b *[x]\ c' 'made-here x'; exit 1`))
 	})
 }
 
@@ -189,4 +216,36 @@ func TestATailThatTheHostHasCutLosesItsFirstLine(t *testing.T) {
 	log := secret + strings.Repeat("\x1b[0m", 990) + "\nlast"
 	outcome := maskOutcome(ledger.Outcome{LogTail: log[len(log)-hostTailBytes:]}, mask.Masks{}.Add(secret))
 	assert.Equal(t, "last", outcome.LogTail)
+}
+
+func TestAHostWithAnotherRunsMarkStartsNothing(t *testing.T) {
+	f := newFixture(t)
+	f.write("shop/web/mark", "7-other\n")
+	attempt := f.scriptAttempt("1", op.Install, `echo ran >"$PARAM_DIR/ran"`)
+
+	attempt.Mark = "6-own"
+	_, err := f.runOnce(t.Context(), attempt)
+	assert.Equal(t, failure.Permanent, failure.KindOf(err))
+	assert.Empty(t, f.read("ran"))
+
+	attempt.Mark = "7-other"
+	assert.True(t, f.run(attempt).Succeeded())
+}
+
+func TestAScriptOutlivesItsConnection(t *testing.T) {
+	f := newFixture(t)
+	server := f.useOpenSSH()
+	attempt := f.scriptAttempt("1", op.Install, blockingScript)
+	lost := make(chan error, 1)
+	go func() {
+		_, err := f.runOnce(t.Context(), attempt)
+		lost <- err
+	}()
+	f.awaitStart(attempt)
+
+	server.Cut()
+	require.Error(t, <-lost)
+	f.write("go", "")
+	assert.True(t, f.run(retried(attempt, protocol.StartAttempt)).Succeeded())
+	assert.Equal(t, "start\nend\n", f.read("ran"))
 }

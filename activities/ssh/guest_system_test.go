@@ -1,6 +1,8 @@
 package ssh
 
 import (
+	"context"
+	"errors"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -12,6 +14,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/slipway/slipway/activities/internal/shell"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/protocol/failure"
 	"github.com/slipway/slipway/testsuite/peer"
@@ -22,7 +25,8 @@ import (
 func inNamespaces(t *testing.T, programs string, test func(b guestBench)) {
 	const outerVariable = "SLIPWAY_TEST_OUTER_NAMESPACES"
 	paths := map[string]string{}
-	for _, program := range strings.Fields("sh awk cat cp grep head ls mkdir mount mv readlink rm rmdir sed sleep sort sync " + programs) {
+	const basicPrograms = "sh awk cat cp grep head ls mkdir mount mv readlink rm rmdir sed sleep sort sync "
+	for _, program := range strings.Fields(basicPrograms + programs) {
 		path, err := filepath.EvalSymlinks(peer.Find(t, program))
 		require.NoError(t, err)
 		paths[strings.TrimSuffix(program, "-nft")] = path
@@ -31,10 +35,13 @@ func inNamespaces(t *testing.T, programs string, test func(b guestBench)) {
 	network, networkErr := os.Readlink("/proc/self/ns/net")
 	outer := os.Getenv(outerVariable)
 	if outer == "" {
-		if err != nil || networkErr != nil || os.Getuid() != 0 || exec.CommandContext(t.Context(), "unshare", "--mount", "--net", "true").Run() != nil {
+		unshareErr := exec.CommandContext(t.Context(), "unshare", "--mount", "--net", "true").Run()
+		if errors.Join(err, networkErr, unshareErr) != nil || os.Getuid() != 0 {
 			peer.Skip(t, "real mounts and routes need root, and namespaces")
 		}
-		again := exec.CommandContext(t.Context(), "unshare", "--mount", "--net", "--propagation", "private", os.Args[0], "-test.v", "-test.run", "^"+strings.ReplaceAll(t.Name(), "/", "$/^")+"$")
+		thisTest := "^" + strings.ReplaceAll(t.Name(), "/", "$/^") + "$"
+		again := exec.CommandContext(t.Context(), "unshare", "--mount", "--net", "--propagation", "private",
+			os.Args[0], "-test.v", "-test.run", thisTest)
 		again.Env = append(os.Environ(), outerVariable+"="+mounts+network)
 		output, err := again.CombinedOutput()
 		require.NoError(t, err, "%s", output)
@@ -48,10 +55,21 @@ func inNamespaces(t *testing.T, programs string, test func(b guestBench)) {
 	for name, path := range paths {
 		require.NoError(t, os.Symlink(path, filepath.Join(bin, name)))
 	}
-	const systemctl = "#!/bin/sh\ncase $1 in enable) : >/run/enabled ;; disable) rm /run/enabled ;; is-enabled) [ -e /run/enabled ] ;; is-active) false ;; esac\n"
+	const systemctl = `#!/bin/sh
+case $1 in
+enable) : >/run/enabled ;;
+disable) rm /run/enabled ;;
+is-enabled) [ -e /run/enabled ] ;;
+is-active) false ;;
+esac
+`
 	require.NoError(t, os.WriteFile(bin+"/systemctl", []byte(systemctl), 0o700))
 	t.Setenv("PATH", bin)
-	b := guestBench{activities: &activities{shell: shell{localDir: bin}}, t: t, target: protocol.Target{Local: true, Hop: protocol.Hop{User: "root"}}}
+	b := guestBench{
+		t:        t,
+		machines: machines{shell: shell.Shell{LocalDir: bin}},
+		target:   protocol.Target{Local: true, Hop: protocol.Hop{User: "root"}},
+	}
 	b.sh("for own in /run /etc /mnt; do mount -n -t tmpfs tmpfs $own; done")
 	test(b)
 }
@@ -69,13 +87,17 @@ func (b guestBench) loopDevice() (device, file string) {
 	require.NoError(b.t, os.WriteFile(file, nil, 0o600))
 	require.NoError(b.t, os.Truncate(file, 320<<20))
 	device = b.sh("losetup --find --show " + file)
-	b.t.Cleanup(func() { assert.NoError(b.t, exec.Command("losetup", "--detach", device).Run()) }) //nolint:noctx // The test's has ended.
+	b.t.Cleanup(func() {
+		// The test's context has ended by then.
+		assert.NoError(b.t, exec.CommandContext(context.Background(), "losetup", "--detach", device).Run())
+	})
 	return device, file
 }
 
 // mayGrowExt4 reports whether this process has CAP_SYS_RESOURCE, which containers often lack.
 func mayGrowExt4(t *testing.T) bool {
-	capabilities, err := strconv.ParseUint(regexp.MustCompile(`CapEff:\s*(\w+)`).FindStringSubmatch(contentOf(t, "/proc/self/status"))[1], 16, 64)
+	match := regexp.MustCompile(`CapEff:\s*(\w+)`).FindStringSubmatch(contentOf(t, "/proc/self/status"))
+	capabilities, err := strconv.ParseUint(match[1], 16, 64)
 	require.NoError(t, err)
 	return capabilities&(1<<24) != 0
 }
@@ -104,7 +126,8 @@ func exerciseMounts(b guestBench, format string) {
 	b.fails(at(folder), failure.Permanent, "holds no file system")
 	b.sh("! blkid -p " + device)
 
-	b.sh("mkfs." + format + " -q " + device + "; mkdir /mnt/full /mnt/taken; : >/mnt/full/.hidden; mount -t tmpfs tmpfs /mnt/taken")
+	b.sh("mkfs." + format + " -q " + device)
+	b.sh("mkdir /mnt/full /mnt/taken; : >/mnt/full/.hidden; mount -t tmpfs tmpfs /mnt/taken")
 	b.fails(at("/mnt/full"), failure.Permanent, "holds files")
 	b.fails(at("/mnt/taken"), failure.Permanent, "something else is mounted")
 	b.fails(at("/mnt/theirs"), failure.Permanent, "not Slipway's")
@@ -144,9 +167,12 @@ func exerciseMounts(b guestBench, format string) {
 // threeHosts puts this namespace between a private host and an outside that has no route to that host.
 const threeHosts = `ip link set lo up; ip netns add private; ip netns add outside
 ip link add eth0 type veth peer name eth0 netns outside; ip link add eth1 type veth peer name eth0 netns private
-ip address add 198.51.100.2/24 dev eth0; ip address add 10.0.0.1/16 dev eth1; ip link set eth0 up; ip link set eth1 up
-ip -n outside address add 198.51.100.1/24 dev eth0; ip -n outside link set eth0 up; ip -n outside route add 203.0.113.0/24 via 198.51.100.2
-ip -n private address add 10.0.0.3/16 dev eth0; ip -n private link set eth0 up; ip -n private route add default via 10.0.0.1
+ip address add 198.51.100.2/24 dev eth0; ip address add 10.0.0.1/16 dev eth1
+ip link set eth0 up; ip link set eth1 up
+ip -n outside address add 198.51.100.1/24 dev eth0; ip -n outside link set eth0 up
+ip -n outside route add 203.0.113.0/24 via 198.51.100.2
+ip -n private address add 10.0.0.3/16 dev eth0; ip -n private link set eth0 up
+ip -n private route add default via 10.0.0.1
 sysctl -qw net.ipv4.ip_forward=0`
 
 // bootUnit does what systemd would with the unit.
@@ -159,7 +185,8 @@ func TestRealNATAndFloatingIPs(t *testing.T) {
 	} {
 		t.Run(tool, func(t *testing.T) {
 			inNamespaces(t, "busybox ip sysctl "+tool, func(b guestBench) {
-				const out, in = "ip netns exec private busybox ping -c 1 -W 60 198.51.100.1", "ip netns exec outside busybox ping -c 1 -W 60 203.0.113.7"
+				const out = "ip netns exec private busybox ping -c 1 -W 60 198.51.100.1"
+				const in = "ip netns exec outside busybox ping -c 1 -W 60 203.0.113.7"
 				b.sh(threeHosts + "; ip route add default via 198.51.100.1; ip address add 203.0.113.99/32 dev eth0")
 				guest := protocol.GuestConfig{NATFor: "10.0.0.0/16", FloatingIPs: []string{"203.0.113.7", "2001:db8::1"}}
 				b.changesOnce(guest)
@@ -192,10 +219,12 @@ func TestRealGateway(t *testing.T) {
 		b.sh(threeHosts)
 		b.changesOnce(guest)
 		assert.Contains(t, b.sh("ip route show default"), "via 10.0.0.3 dev eth1")
-		assert.Contains(t, contentOf(t, "/etc/resolv.conf"), "nameserver 185.12.64.1\nnameserver 185.12.64.2\nsearch example.test\n")
+		const resolvers = "nameserver 185.12.64.1\nnameserver 185.12.64.2\n"
+		assert.Contains(t, contentOf(t, "/etc/resolv.conf"), resolvers+"search example.test\n")
 		assert.Contains(t, b.sh("ip route del default; "+bootUnit+"; ip route show default"), "via 10.0.0.3 dev eth1")
 
-		b.fails(protocol.GuestConfig{Gateway: "10.0.0.3", NATFor: "10.0.0.0/16"}, failure.Permanent, "needs iptables or nft")
+		guest.NATFor = "10.0.0.0/16"
+		b.fails(guest, failure.Permanent, "needs iptables or nft")
 		b.changesOnce(protocol.GuestConfig{})
 		assert.Empty(t, b.sh("ip route show default"))
 		assert.Equal(t, "search example.test\n", contentOf(t, "/etc/resolv.conf"))

@@ -1,32 +1,27 @@
 package ssh
 
 import (
-	"fmt"
-	"math/rand/v2"
 	"os"
-	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/slipway/slipway/internal/base/seal"
-	"github.com/slipway/slipway/internal/client/sshconn"
-	"github.com/slipway/slipway/internal/model/hetzner/cloudinit"
+	"github.com/slipway/slipway/internal/base/digest"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/protocol/failure"
 	"github.com/slipway/slipway/testsuite/simhost"
 )
 
-// guestBench calls the guest activities on one target.
+// guestBench calls configureGuest on one target.
 type guestBench struct {
-	*activities
-	t      *testing.T
-	target protocol.Target
+	t        *testing.T
+	machines machines
+	target   protocol.Target
 }
 
 func (b guestBench) configure(guest protocol.GuestConfig) (bool, error) {
-	return b.configureGuest(b.t.Context(), protocol.ConfigureGuestRequest{Target: b.target, GuestConfig: guest})
+	return b.machines.configureGuest(b.t.Context(), protocol.ConfigureGuestRequest{Target: b.target, GuestConfig: guest})
 }
 
 // changesOnce expects a change from the first call, and none from the second.
@@ -46,100 +41,92 @@ func (b guestBench) fails(guest protocol.GuestConfig, kind failure.Kind, message
 	assert.Equal(b.t, kind, failure.KindOf(err))
 }
 
-func contentOf(t *testing.T, path string) string {
-	t.Helper()
-	content, err := os.ReadFile(path)
-	require.NoError(t, err)
-	return string(content)
+// simulatedGuest is a simulated host with a volume, and a configuration that uses every feature.
+type simulatedGuest struct {
+	guestBench
+	machine *simhost.Machine
+	volume  simhost.Volume
+	config  protocol.GuestConfig
 }
 
-func pretendGuest(t *testing.T, image string) (guestBench, *simhost.Machine) {
-	t.Helper()
-	private, public, err := simhost.NewKey()
-	require.NoError(t, err)
-	key, err := seal.NewKey()
-	require.NoError(t, err)
-	sealed, err := key.Recipient().Seal([]byte(private))
-	require.NoError(t, err)
-	hop := protocol.Hop{
-		Address: fmt.Sprintf("127.250.%d.%d", rand.IntN(256), 1+rand.IntN(250)), Port: 2222, User: "deploy",
-		Key: protocol.LoginKey{Private: sealed},
+const (
+	guestDevice     = "/dev/disk/by-id/a"
+	guestMountPoint = "/var/lib/it's a $dir"
+)
+
+func newSimulatedGuest(t *testing.T) simulatedGuest {
+	f := newFixture(t)
+	machine := f.useSimulatedHost(simhost.Config{})
+	volume := simhost.Volume(t.TempDir())
+	require.NoError(t, volume.Create(10, "ext4"))
+	require.NoError(t, machine.Attach(guestDevice, volume))
+
+	return simulatedGuest{
+		guestBench: guestBench{t: t, machines: f.machines, target: f.target},
+		machine:    machine,
+		volume:     volume,
+		config: protocol.GuestConfig{
+			Mounts:      []protocol.Mount{{Device: guestDevice, Path: guestMountPoint, Format: "ext4"}},
+			FloatingIPs: []string{"127.250.0.0", "2001:db8::1"},
+			NATFor:      "10.0.0.0/16",
+			Gateway:     "10.0.0.1",
+		},
 	}
-	userData, err := cloudinit.UserData(cloudinit.Settings{User: hop.User, Port: hop.Port, LoginKey: public})
-	require.NoError(t, err)
-	machine, err := simhost.New(simhost.Config{Root: filepath.Join(t.TempDir(), "machine"), IP: hop.Address, UserData: userData, Image: image})
-	require.NoError(t, err)
-	t.Cleanup(machine.PowerOff)
-	require.NoError(t, machine.PowerOn())
-	a := &activities{shell: shell{pool: sshconn.NewPool(sshconn.Keyring{Key: key})}}
-	return guestBench{activities: a, t: t, target: protocol.Target{Hop: hop, Dir: "/var/lib/slipway/shop/web"}}, machine
 }
 
-func TestGuestSurvivesAReboot(t *testing.T) {
-	b, machine := pretendGuest(t, "")
-	disk := simhost.Volume(t.TempDir())
-	require.NoError(t, disk.Create(10, "ext4"))
-	require.NoError(t, machine.Attach("/dev/disk/by-id/a", disk))
-	guest := protocol.GuestConfig{
-		Mounts:      []protocol.Mount{{Device: "/dev/disk/by-id/a", Path: "/var/lib/it's a $dir", Format: "ext4"}},
-		FloatingIPs: []string{"127.250.0.0", "2001:db8::1"}, NATFor: "10.0.0.0/16", Gateway: "10.0.0.1",
+// kernelState returns the machine's mounts, addresses, routes, rules and forwarding.
+func (g simulatedGuest) kernelState() string {
+	state := ""
+	for _, file := range []string{
+		simhost.MountsPath, simhost.AddressesPath, simhost.RoutesPath, simhost.RulesPath, simhost.ForwardingPath,
+	} {
+		state += contentOf(g.t, g.machine.Path(file))
 	}
-	state := func() (all string) {
-		for _, path := range []string{simhost.MountsPath, simhost.AddressesPath, simhost.RoutesPath, simhost.RulesPath, simhost.ForwardingPath} {
-			all += contentOf(t, machine.Path(path))
-		}
-		return all
-	}
-	bare := state()
-	b.changesOnce(guest)
-	configured := state()
-	for _, want := range []string{"/dev/disk/by-id/a /var/lib/it's a $dir\n", "2001:db8::1/128 dev eth0", "via 10.0.0.1", "-s 10.0.0.0/16 -o eth0 -j MASQUERADE", "\n1\n"} {
-		assert.Contains(t, configured, want)
-	}
-	require.NoError(t, os.WriteFile(machine.Path("/var/lib/it's a $dir/row"), []byte("kept"), 0o600))
-
-	machine.PowerOff()
-	b.shell.pool.Disconnect(b.target)
-	require.NoError(t, machine.PowerOn())
-	assert.Equal(t, configured, state())
-	assert.Equal(t, "kept", contentOf(t, machine.Path("/var/lib/it's a $dir/row")))
-
-	require.NoError(t, disk.Resize(20))
-	b.changesOnce(guest)
-	assert.Equal(t, "20", contentOf(t, machine.Path("/dev/disk/by-id/a/fs-size")))
-
-	b.changesOnce(protocol.GuestConfig{})
-	assert.Equal(t, bare, state())
-	assert.Empty(t, contentOf(t, machine.Path("etc/fstab")))
-	assert.NoDirExists(t, machine.Path("etc/slipway"))
+	return state
 }
 
-func TestSealedImagesShareNoIdentity(t *testing.T) {
-	b, machine := pretendGuest(t, "")
-	require.NoError(t, os.MkdirAll(machine.Path(b.target.Dir), 0o700))
-	require.NoError(t, os.WriteFile(machine.Path("home/installed"), nil, 0o600))
-	id := contentOf(t, machine.Path(simhost.MachineIDPath))
-	_, err := b.sealImage(t.Context(), b.target)
-	require.NoError(t, err)
-	for _, path := range []string{b.target.Dir, simhost.HostKeyPath, "home/.ssh/authorized_keys", "var/lib/cloud/instance"} {
-		_, err := os.Stat(machine.Path(path))
-		assert.ErrorIs(t, err, os.ErrNotExist, path)
-	}
-	_, err = b.configure(protocol.GuestConfig{})
-	require.Error(t, err, "no login works")
+func TestAGuestConfigurationIsAppliedGrownAndUndone(t *testing.T) {
+	g := newSimulatedGuest(t)
+	unconfigured := g.kernelState()
 
-	image := filepath.Join(t.TempDir(), "image")
-	require.NoError(t, machine.Snapshot(image))
-	_, child := pretendGuest(t, image)
-	assert.FileExists(t, child.Path("home/installed"))
-	assert.Len(t, contentOf(t, child.Path(simhost.MachineIDPath)), len(id))
-	assert.NotEqual(t, id, contentOf(t, child.Path(simhost.MachineIDPath)))
+	g.changesOnce(g.config)
+	for _, want := range []string{
+		guestDevice + " " + guestMountPoint + "\n",
+		"2001:db8::1/128 dev eth0",
+		"via 10.0.0.1",
+		"-s 10.0.0.0/16 -o eth0 -j MASQUERADE",
+		"\n1\n",
+	} {
+		assert.Contains(t, g.kernelState(), want)
+	}
+
+	require.NoError(t, g.volume.Resize(20))
+	g.changesOnce(g.config)
+	assert.Equal(t, "20", contentOf(t, g.machine.Path(guestDevice+"/fs-size")))
+
+	g.changesOnce(protocol.GuestConfig{})
+	assert.Equal(t, unconfigured, g.kernelState())
+	assert.Empty(t, contentOf(t, g.machine.Path("etc/fstab")))
+	assert.NoDirExists(t, g.machine.Path("etc/slipway"))
 }
 
-func TestBadGuestOrders(t *testing.T) {
-	mounts := func(device, format string, paths ...string) (guest protocol.GuestConfig) {
-		for _, path := range paths {
-			guest.Mounts = append(guest.Mounts, protocol.Mount{Device: device, Path: path, Format: format})
+func TestAGuestConfigurationSurvivesAReboot(t *testing.T) {
+	g := newSimulatedGuest(t)
+	g.changesOnce(g.config)
+	configured := g.kernelState()
+	require.NoError(t, os.WriteFile(g.machine.Path(guestMountPoint+"/row"), []byte("kept"), 0o600))
+
+	g.machine.PowerOff()
+	require.NoError(t, g.machine.PowerOn())
+	assert.Equal(t, configured, g.kernelState())
+	assert.Equal(t, "kept", contentOf(t, g.machine.Path(guestMountPoint+"/row")))
+}
+
+func TestAnInvalidGuestConfigurationIsRefused(t *testing.T) {
+	mounts := func(device, format string, paths ...string) protocol.GuestConfig {
+		var guest protocol.GuestConfig
+		for _, mountPoint := range paths {
+			guest.Mounts = append(guest.Mounts, protocol.Mount{Device: device, Path: mountPoint, Format: format})
 		}
 		return guest
 	}
@@ -157,4 +144,9 @@ func TestBadGuestOrders(t *testing.T) {
 		_, err := guestCalls(guest)
 		assert.ErrorContains(t, err, message)
 	}
+}
+
+// The file is installed on servers, so any edit, even to a comment, changes them after an upgrade of Slipway.
+func TestTheBootScriptStaysTheSame(t *testing.T) {
+	assert.EqualValues(t, "20b4577eadc4bd87b6b941c386bf8cbe254dfd97", digest.Of([]byte(sourceOf("boot_network.sh"))))
 }

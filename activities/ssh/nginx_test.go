@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/slipway/slipway/activities/internal/shell"
 	"github.com/slipway/slipway/internal/model/desired"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/protocol/failure"
@@ -17,16 +18,28 @@ import (
 )
 
 func TestNginxScriptOnBusyBox(t *testing.T) {
-	server, program, bin, ctx := nginx.Start(t), peer.Find(t, "nginx"), t.TempDir(), t.Context()
+	ctx := t.Context()
+	server := nginx.Start(t)
+	program := peer.Find(t, "nginx")
+	bin := t.TempDir()
 	for _, applet := range strings.Fields("sh cat grep ln ls mkdir mv rm rmdir sleep") {
 		require.NoError(t, os.Symlink(peer.Find(t, "busybox"), filepath.Join(bin, applet)))
 	}
 	t.Setenv("PATH", bin)
-	n := Nginx{shell: shell{localDir: t.TempDir()}}
-	site := NginxSite{Target: protocol.Target{Local: true}, UID: "u", Balancer: desired.Balancer{Name: "web", Protocol: desired.TCP, Nginx: desired.Nginx{
-		HTTPDir: server.Dir + "/elsewhere", StreamDir: server.Dir + "/slipway-stream.d", MainDir: server.Dir + "/modules-enabled",
-		Command: []string{program, "-c", server.Dir + "/nginx.conf"}, PIDFile: server.Dir + "/pid",
-	}}}
+
+	n := Nginx{shell: shell.Shell{LocalDir: t.TempDir()}}
+	settings := desired.Nginx{
+		HTTPDir:   server.Dir + "/elsewhere",
+		StreamDir: server.Dir + "/slipway-stream.d",
+		MainDir:   server.Dir + "/modules-enabled",
+		Command:   []string{program, "-c", server.Dir + "/nginx.conf"},
+		PIDFile:   server.Dir + "/pid",
+	}
+	site := NginxSite{
+		Target:   protocol.Target{Local: true},
+		UID:      "u",
+		Balancer: desired.Balancer{Name: "web", Protocol: desired.TCP, Nginx: settings},
+	}
 	read := func() NginxFile {
 		file, err := n.Read(ctx, site)
 		require.NoError(t, err)
@@ -36,11 +49,12 @@ func TestNginxScriptOnBusyBox(t *testing.T) {
 		_, err := n.Write(ctx, site, content, nil)
 		return err
 	}
+
 	workers := server.Workers()
 	require.NoError(t, write("# one\n"))
 	assert.NotContains(t, server.Workers(), workers[0], "the old workers take no more connections")
-	assert.EqualError(t, write("nonsense;\n"), failure.Permanent.Errorf(
-		`the configuration failed its test, and the old one stays: unknown directive "nonsense" in %s:1`, site.Balancer.NginxConfigPath()).Error())
+	wantMessage := `the configuration failed its test, and the old one stays: unknown directive "nonsense" in `
+	assert.Equal(t, wantMessage+site.Balancer.NginxConfigPath()+":1", failure.Message(write("nonsense;\n")))
 	assert.Equal(t, NginxFile{Exists: true, Content: "# one\n", Running: true}, read())
 
 	// This is how a host that lost power in mid-write comes back.

@@ -6,65 +6,111 @@ import (
 	"os"
 
 	"github.com/slipway/slipway/internal/base/hostkey"
+	"github.com/slipway/slipway/internal/client/sshconn"
 	"github.com/slipway/slipway/internal/model/desired"
 	"github.com/slipway/slipway/internal/model/task/dag"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/protocol/failure"
+	"github.com/slipway/slipway/internal/store/blob"
 )
 
-func (a *activities) checkWorker(ctx context.Context, check protocol.CheckWorkerRequest) (map[string]hostkey.Key, error) {
-	p, err := a.blobs.Desired(ctx, check.Cluster, check.Desired)
+// preflight has the activity that checks, before a run changes anything, that this worker has what the run needs.
+type preflight struct {
+	blobs       *blob.Store
+	keyring     sshconn.Keyring
+	allowsLocal bool
+}
+
+// checkWorker checks the login keys and the tasks of the selected servers. It returns the public keys with which
+// Hetzner servers are to be created, by their names in the desired state.
+func (p preflight) checkWorker(
+	ctx context.Context, request protocol.CheckWorkerRequest,
+) (map[string]hostkey.Key, error) {
+	want, err := p.blobs.Desired(ctx, request.Cluster, request.Desired)
 	if err != nil {
 		return nil, err
 	}
-	credentials, err := a.blobs.Credentials(ctx, check.Cluster, check.Credentials)
+	credentials, err := p.blobs.Credentials(ctx, request.Cluster, request.Credentials)
 	if err != nil {
 		return nil, err
 	}
-	public, tasks := map[protocol.LoginKey]hostkey.Key{}, map[int]bool{}
-	forCloud := map[string]hostkey.Key{}
-	for _, server := range dag.Pick(check.Selected, p.Servers) {
+
+	check := workerCheck{
+		preflight:    p,
+		want:         want,
+		publicKeys:   map[protocol.LoginKey]hostkey.Key{},
+		checkedTasks: map[int]bool{},
+	}
+	hetznerKeys := map[string]hostkey.Key{}
+	for _, server := range dag.Pick(request.Selected, want.Servers) {
 		keys := credentials.KeysFor(server.Host)
-		err := a.checkKey(ctx, keys.Host, public)
-		if err == nil && server.SSH.Bastion != nil {
-			err = a.checkKey(ctx, keys.Bastion, public)
-		}
-		for _, index := range server.Tasks {
-			if err == nil && !tasks[index] {
-				tasks[index], err = true, a.checkTask(&p.Tasks[index])
-			}
-		}
-		if err != nil {
+		if err := check.server(ctx, server, keys); err != nil {
 			return nil, failure.Permanent.Errorf("%s: %v", server.Name, err)
 		}
 		if server.Hetzner != nil {
-			forCloud[server.SSH.Key] = public[keys.Host]
+			hetznerKeys[server.SSH.Key] = check.publicKeys[keys.Host]
 		}
 	}
-	return forCloud, nil
+	return hetznerKeys, nil
 }
 
-// checkKey notes the public half of a key that the worker can sign with.
-func (a *activities) checkKey(ctx context.Context, key protocol.LoginKey, public map[protocol.LoginKey]hostkey.Key) error {
-	if public[key] != "" {
+// workerCheck checks each key and each task once, however many servers share it.
+type workerCheck struct {
+	preflight
+	want         *desired.Cluster
+	publicKeys   map[protocol.LoginKey]hostkey.Key
+	checkedTasks map[int]bool
+}
+
+func (c workerCheck) server(ctx context.Context, server desired.Server, keys protocol.LoginKeys) error {
+	if err := c.key(ctx, keys.Host); err != nil {
+		return err
+	}
+	if server.SSH.Bastion != nil {
+		if err := c.key(ctx, keys.Bastion); err != nil {
+			return err
+		}
+	}
+
+	for _, index := range server.Tasks {
+		if c.checkedTasks[index] {
+			continue
+		}
+		c.checkedTasks[index] = true
+		if err := c.task(&c.want.Tasks[index]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// key checks that the worker can sign with a key, and records its public half.
+func (c workerCheck) key(ctx context.Context, login protocol.LoginKey) error {
+	if c.publicKeys[login] != "" {
 		return nil
 	}
-	signers, done, err := a.keys.Signers(ctx, key)
-	if err == nil {
-		done()
-		public[key] = hostkey.PlainKeyOf(signers[0].PublicKey())
+	offered, err := publicKeys(ctx, c.keyring, login)
+	if err != nil {
+		return err
 	}
-	return err
+	c.publicKeys[login] = offered[0]
+	return nil
 }
 
-func (a *activities) checkTask(task *desired.Task) error {
-	if task.Local && task.Operation != "" && a.shell.localDir == "" {
+func (c workerCheck) task(task *desired.Task) error {
+	willRun := task.Operation != ""
+	if willRun && task.Local && !c.allowsLocal {
 		return fmt.Errorf("%s has mode local, which this worker does not allow; start it with --allow-local", task.Name)
 	}
+	if !task.Operation.IsInstallOrUpdate() {
+		return nil
+	}
+
 	for _, upload := range task.Uploads {
 		info, err := os.Stat(upload.Source)
-		if task.Operation.IsInstallOrUpdate() && (err != nil || !info.Mode().IsRegular()) {
-			return fmt.Errorf("%s uploads %s, which is not a file on the worker; put it there, or correct source", task.Name, upload.Source)
+		if err != nil || !info.Mode().IsRegular() {
+			return fmt.Errorf(
+				"%s uploads %s, which is not a file on the worker; put it there, or correct source", task.Name, upload.Source)
 		}
 	}
 	return nil

@@ -1,18 +1,30 @@
 # shellcheck shell=sh source=conclude.sh disable=SC2154,SC1091
-# Usage: DIR ATTEMPT start|follow|stop HISTORY, and to start, the work folder as a tar on stdin.
-# Waits for the attempt's end, and says how it ended. Any number of these may run for one
-# attempt, at once or in turn: whoever creates the lock file decides whether it ever runs.
-# HISTORY tells an attempt that never took the lock from one whose folder has vanished:
-#   new        nobody has tried to start it
-#   seen       it has started
-#   witnessed  it may have, and DIR/attempts was there before it could
-#   unsure     it may have
+# Usage: DIR ATTEMPT start|follow|stop HISTORY. For start, stdin has the work folder as a tar.
+#
+# Waits until the attempt has ended, and reports its outcome. This script may run any number of times for one attempt,
+# even concurrently: whoever creates the lock file decides whether the task's script ever runs.
+#
+# The attempt's folder has these files, which are a stored format:
+#   lock       the supervisor's identity and the boot ID, or "sealed" if the script must never start
+#   leader     the identity of the script, which leads its process group
+#   stop       why the supervisor is to end the script: cancelled or timeout
+#   log        what the script has printed
+#   verdict    which check has failed and how the rollback ended, or the content of the marker that refused an install
+#   exit       the exit marker: the outcome, the exit code and the boot ID
+#   results    the outputs and fetched files, until a worker has stored them
+#   collected  the digest under which they are stored, or - if they were rejected
+#
+# Without a lock file, HISTORY tells an attempt that never started from one whose folder was lost:
+#   new       Nobody has tried to start it.
+#   seen      It is known to have started.
+#   prepared  It may have started, and DIR/attempts existed before it could.
+#   unknown   It may have started.
 
 expand "$1"
 dir=$expanded attempt=$expanded/attempts/$2 mode=$3 history=$4
 
-# seal takes the lock, if it is free, so that the script can never start.
-seal() { (set -C && echo sealed >lock) 2>/dev/null; }
+# close_lock takes the lock, if it is free, so that the script can never start.
+close_lock() { (set -C && echo sealed >lock) 2>/dev/null; }
 
 # supervisors prints the IDs of the attempt's supervisor and its helpers, which have its path among their arguments.
 supervisors() {
@@ -30,8 +42,9 @@ supervisors() {
 	done
 } 2>/dev/null
 
-# outlast waits until no supervisor runs without a lock, and sets $outlived if there was one.
-outlast() {
+# await_orphans waits for any supervisor that still runs although its lock file is gone. It sets $outlived if there
+# was one.
+await_orphans() {
 	for pid in $(supervisors); do
 		identify "$pid" || continue
 		supervisor=$identity outlived=outlived
@@ -41,12 +54,13 @@ outlast() {
 	done
 }
 
-# vanished ends this script. The attempt must have been outlasted, so that nothing comes to run beside it.
-vanished() {
+# report_folder_lost ends this script. await_orphans must have run first, so that no later attempt runs beside this one.
+report_folder_lost() {
 	say outcome folder_lost 0 "${outlived-}"
 	exit
 }
 
+# start unpacks the work folder, starts the supervisor and waits for it.
 start() {
 	work=$attempt/work.$$
 	# The supervisor comes last in the archive, so a cut-off upload cannot start anything.
@@ -58,7 +72,7 @@ start() {
 	$setsid sh "$work/supervise.sh" "$work" "$dir" </dev/null >/dev/null 2>&1 &
 	say started
 	wait $! 2>/dev/null
-	[ -e lock ] || [ -e "$work" ] || vanished
+	[ -e lock ] || [ -e "$work" ] || report_folder_lost
 	[ -e lock ] || rm -rf "$work"
 }
 
@@ -69,8 +83,8 @@ await() {
 		holder='' booted=''
 		read -r holder booted <lock
 		if [ ! -e lock ]; then
-			outlast
-			vanished
+			await_orphans
+			report_folder_lost
 		elif [ "$holder" = sealed ]; then
 			lost=not_started
 		elif [ -z "$holder" ] && [ "$napped" -lt 20 ]; then
@@ -93,8 +107,8 @@ await() {
 	done
 }
 
-# bury concludes an attempt whose supervisor has died, and sees to it that no retry runs beside its script.
-bury() {
+# conclude_lost concludes an attempt whose supervisor has died, and kills its script so that no retry runs beside it.
+conclude_lost() {
 	if [ "$lost" = killed ] && [ -s leader ] && read -r script <leader && alive "$script"; then
 		kill -KILL "-${script%@*}" || kill -KILL "${script%@*}"
 	fi
@@ -104,6 +118,7 @@ bury() {
 	conclude "$outcome" 0
 } 2>/dev/null
 
+# find_work sets $work to the work folder, and loads its settings. It fails if there is none.
 find_work() {
 	reboot_wait=0
 	for work in "$attempt"/work.*; do
@@ -113,11 +128,11 @@ find_work() {
 }
 
 if [ "$history" != new ] && [ ! -e "$attempt/lock" ]; then
-	outlast
+	await_orphans
 	if [ ! -e "$attempt/lock" ]; then
-		[ -z "${outlived-}" ] || vanished
-		[ "$history" != seen ] || vanished
-		[ "$history" != witnessed ] || [ -d "$dir/attempts" ] || vanished
+		[ -z "${outlived-}" ] || report_folder_lost
+		[ "$history" != seen ] || report_folder_lost
+		[ "$history" != prepared ] || [ -d "$dir/attempts" ] || report_folder_lost
 	fi
 fi
 if ! { [ -d "$attempt" ] || (umask 077 && mkdir -p "$attempt"); } || ! cd "$attempt"; then
@@ -128,7 +143,7 @@ fi
 if [ ! -e lock ] && [ "$mode" = start ]; then
 	start
 	[ -e lock ] || { say outcome unstartable && exit; }
-elif [ -e lock ] || ! seal; then
+elif [ -e lock ] || ! close_lock; then
 	[ -e lock ] || fail "cannot write in $attempt"
 	holder=
 	read -r holder _ <lock
@@ -139,8 +154,8 @@ await
 if [ -s exit ]; then
 	read -r outcome code _ <./exit
 else
-	[ -e lock ] || vanished
-	bury
+	[ -e lock ] || report_folder_lost
+	conclude_lost
 fi
 if [ "$outcome $code" != "exited 0" ]; then
 	judged=

@@ -1,7 +1,9 @@
 # shellcheck shell=sh
 # Usage: DIR ATTEMPT, and on stdin a tar that has the work folder as attempts/ATTEMPT/work.first.
-# The usual case of attempt.sh: a first start that succeeds and leaves no results. In any other, attempt.sh takes over: "afresh" if nothing has run.
-# It stands alone and is short, since sh reads it a byte at a time for every attempt.
+#
+# This is the fast path of attempt.sh, for a first start that succeeds and leaves no results. In any other case the
+# worker goes on with attempt.sh: the status is "retry" if nothing has run, and otherwise "attach".
+# It is short and does without common.sh, because sh reads it one byte at a time for every attempt.
 
 case $1 in \~/*) d=$HOME/${1#??} ;; *) d=$1 ;; esac
 a=$d/attempts/$2 outcome='' code=''
@@ -19,7 +21,7 @@ if [ "$outcome$code" = exited0 ] && [ ! -e results ] && [ ! -e collected ]; then
 	printf '\nslipway: outcome exited 0\n'
 elif [ -z "$ran" ] && [ ! -e "$a/lock" ]; then
 	rm -rf "$w"
-	printf '\nslipway: afresh\n'
+	printf '\nslipway: retry\n'
 else
-	printf '\nslipway: again\n'
+	printf '\nslipway: attach\n'
 fi

@@ -1,7 +1,7 @@
 # shellcheck shell=sh source=common.sh disable=SC2154
-# Usage: DIR ATTEMPT DIGEST, or DIR ATTEMPT - TASK [MARKER] for results that were refused.
-# Swaps an attempt's results for the name that the worker has stored them under.
-# After a refusal the task's completion marker is replaced, or else removed.
+# Usage: DIR ATTEMPT DIGEST, or DIR ATTEMPT - [TASK [MARKER]] for results that were rejected.
+# Replaces an attempt's results with the digest under which the worker has stored them.
+# With TASK, it also sets that task's completion marker to MARKER, or removes it if there is no MARKER.
 
 expand "$1"
 cd "$expanded/attempts/$2" || exit

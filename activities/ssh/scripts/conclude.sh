@@ -1,7 +1,9 @@
 # shellcheck shell=sh source=secrets.sh disable=SC2154
-# Ends an attempt, from within its folder. Follows secrets.sh, and needs $dir, $work and the work folder's settings.
+# These functions end an attempt. They run in its folder, and need secrets.sh, $dir, $work and the work folder's
+# settings.
 
-# grab NUMBER PATH copies a file to fetch, with one byte more than is allowed so that the worker can tell.
+# grab NUMBER PATH copies a file to fetch. It takes one byte more than is allowed, so that the worker notices a file
+# that is too large. The settings of existing work folders call it by this name.
 grab() {
 	expand "$2"
 	case $expanded in /*) ;; *) expanded=$work/$last_part/$expanded ;; esac
@@ -9,8 +11,8 @@ grab() {
 	[ ! -f "$expanded" ] || head -c 65537 <"$expanded" >"$work/fetched/$1" || rm -f "$work/fetched/$1"
 }
 
-# gather copies what the script has produced, through any link, to where it waits for the worker.
-gather() {
+# collect_results copies what the script has produced to the folder results, following symbolic links.
+collect_results() {
 	fetch
 	for kind in outputs secret-outputs fetched; do
 		for file in "$work/$kind"/* "$work/$kind"/.[!.]*; do
@@ -32,18 +34,19 @@ mark() {
 	fi
 }
 
-# conclude OUTCOME CODE writes the exit marker. The work folder of a failed attempt stays, for a look, but not its secrets.
+# conclude OUTCOME CODE writes the exit marker. The work folder of a failed attempt stays for debugging, without
+# its secrets.
 conclude() {
-	scrub
+	mask_log
 	marking=$on_success
-	if [ "$1 $2" = "exited 0" ]; then gather; else marking=$on_failure keep=yes; fi
+	if [ "$1 $2" = "exited 0" ]; then collect_results; else marking=$on_failure keep=yes; fi
 	if [ -z "$keep" ]; then
 		rm -rf "$work"
 	else
 		remove_rendered_secrets
 		rm -rf "$work/env" "$work/masks" "$work/outputs" "$work/secret-outputs" "$work/fetched"
 	fi
-	# Only now, so that there is room for the markers on a disk that the script has filled.
+	# The markers come last, so that there is room for them on a disk that the script has filled.
 	mark "$marking"
 	echo "$1 $2 $boot" >./exit
 }

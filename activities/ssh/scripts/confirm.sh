@@ -1,16 +1,17 @@
 # shellcheck shell=sh source=common.sh disable=SC2154
 # Usage: DIR ATTEMPT await|watch|confirm
-# Waits until an attempt wants to hear that its host can still be reached, or tells it so.
-# With watch, it also says when the attempt will never want that.
+#
+# With await, it waits up to five seconds for the attempt to request a confirmation that its host can still be reached.
+# With watch, it also reports an attempt that has ended, and so will never request one. With confirm, it sends it.
 
 expand "$1"
 attempt=$expanded/attempts/$2 mode=$3
 
-# over succeeds if the attempt has been judged, or its supervisor is gone.
-over() {
+# ended succeeds if the attempt's guard has finished, or its supervisor is gone.
+ended() {
 	[ "$mode" = watch ] || return 1
 	if [ -s "$attempt/exit" ] || [ -e "$attempt/confirmed" ] || [ -e "$attempt/expired" ]; then return; fi
-	# An attempt that was being sent has had its time to take the lock.
+	# An attempt that was still being sent gets the whole wait to take its lock.
 	if [ ! -s "$attempt/lock" ]; then
 		[ "$napped" -ge 50 ]
 		return
@@ -21,14 +22,14 @@ over() {
 
 if [ "$mode" = confirm ]; then
 	mv "$attempt/unconfirmed" "$attempt/confirmed" 2>/dev/null
-	say told
+	say confirmed
 	exit
 fi
-until [ -e "$attempt/unconfirmed" ] || [ "$napped" -ge 50 ] || over; do nap; done
+until [ -e "$attempt/unconfirmed" ] || [ "$napped" -ge 50 ] || ended; do nap; done
 if [ -e "$attempt/unconfirmed" ]; then
-	say wanted
-elif over; then
-	say over
+	say requested
+elif ended; then
+	say ended
 else
-	say later
+	say pending
 fi

@@ -1,10 +1,11 @@
 # shellcheck shell=sh source=conclude.sh disable=SC2154,SC2016,SC2034,SC1091
-# What follows the script of a task that has a health check or a rollback.sh. It is the supervisor's, so it needs no worker.
+# These functions run a task's script, and then its health check and its rollback.sh. They are part of the supervisor, so
+# they need no worker.
 
 # launch [PHASE] starts the script, its health check or its rollback.sh.
 launch() {
 	if [ "${alone-}${1-}" = yes ]; then
-		# One script can lead its own group, with no shell between.
+		# A single script can lead its own process group, without a shell in between.
 		(detach=$setsid && set -- "$work" '' && . "$work/env") </dev/null >>log 2>&1 &
 	else
 		$setsid sh -c 'detach=; . "$1/env"' slipway "$work" "${1-}" </dev/null >>log 2>&1 &
@@ -13,8 +14,8 @@ launch() {
 	if identify "$script"; then echo "$identity" >leader; fi
 }
 
-# collect sets $code to how that ended, whatever signals come meanwhile.
-collect() {
+# await_exit sets $code to the exit code of what was launched. A signal does not end the wait.
+await_exit() {
 	interrupted=yes
 	while [ -n "$interrupted" ]; do
 		interrupted=
@@ -23,18 +24,19 @@ collect() {
 	done
 }
 
-# within SECONDS PHASE succeeds if the phase does, in that time.
-within() {
+# run_phase SECONDS PHASE succeeds if the phase succeeds within that time.
+run_phase() {
 	trap 'interrupted=yes' USR1
 	launch "$2"
 	(sleep "$1" && { kill -KILL "-$script" || kill -KILL "$script"; }) &
 	timer=$!
-	collect
+	await_exit
 	kill "$timer"
 	[ "$code" = 0 ]
 }
 
-# confirmed succeeds if a worker gets in over a new connection in time. Whoever renames the file decides.
+# confirmed succeeds if a worker logs in over a new connection in time. Both sides try to rename the file unconfirmed,
+# and only one can.
 confirmed() {
 	echo >unconfirmed
 	napped=0
@@ -42,18 +44,19 @@ confirmed() {
 	! mv unconfirmed expired
 }
 
-# roll_back CAUSE leaves $code as it is.
+# roll_back CAUSE runs rollback.sh, records how that ended, and leaves $code as it is.
 roll_back() {
 	failure=$code
 	echo "slipway: rolling back" >>log
-	if within "$timeout" rollback; then echo "$1 done" >verdict; else echo "$1 failed" >verdict; fi
+	if run_phase "$timeout" rollback; then echo "$1 done" >verdict; else echo "$1 failed" >verdict; fi
 	code=$failure
 }
 
-# guard judges the script by $code, its check and the worker's confirmation. A host that is cut off goes back even if nothing else would make it.
+# guard updates $code from the health check and the worker's confirmation, and rolls back if it must. A host that gets no
+# confirmation rolls back even if the task does not roll back on failure.
 guard() {
 	cause=script
-	if [ "$code" = 0 ] && [ "$health_timeout" -gt 0 ] && ! within "$health_timeout" health; then
+	if [ "$code" = 0 ] && [ "$health_timeout" -gt 0 ] && ! run_phase "$health_timeout" health; then
 		cause=health
 		echo health >verdict
 	fi

@@ -25,7 +25,7 @@ each() {
 	EOF
 }
 
-among() { printf '%s\n' "$1" | grep -qxF -- "$line"; }
+is_among() { printf '%s\n' "$1" | grep -qxF -- "$line"; }
 mounted() { findmnt -n "$@" -M "$folder" >/dev/null; }
 
 # save puts $ours in the place of Slipway's lines.
@@ -36,12 +36,12 @@ save() {
 		cp -p "$file" "$file.slipway" && awk -v tag="${tag%\[\[*}[ \t]" '$0 !~ tag' "$file" >"$file.slipway" &&
 			printf '%s\n' "$ours" | sed '/^$/d' >>"$file.slipway" && sync "$file.slipway" && mv -f "$file.slipway" "$file"
 	} || fail "cannot write /etc/fstab"
-	# Or systemd would go on acting on the old lines.
+	# Without this, systemd would go on using the old lines.
 	systemctl daemon-reload >/dev/null 2>&1
 	result=changed
 }
 
-inspect() {
+check_device() {
 	while [ ! -e "$root$device" ]; do
 		if [ "$napped" -ge 50 ]; then
 			say waiting "$device"
@@ -54,8 +54,8 @@ inspect() {
 		fail "the volume for $folder ($device) holds ${found:-no file system}, not $format, and Slipway never formats a volume that exists; correct its format in the spec, or format it by hand"
 }
 
-retire() {
-	! among "$wanted" || return 0
+unmount_if_unwanted() {
+	! is_among "$wanted" || return 0
 	# A volume that has been detached is still mounted, under a name that is gone.
 	if mounted -S "$device" || { [ ! -e "$root$device" ] && mounted; }; then
 		said=$(umount "$folder" 2>&1) || fail "cannot unmount $folder ($said); stop what uses it, and apply again"
@@ -64,7 +64,7 @@ retire() {
 	save
 }
 
-establish() {
+mount_and_grow() {
 	if [ -e "$fstab" ] && sed "/$tag/d" "$fstab" | folder=$escaped awk '$1 !~ /^#/ && ($2 == ENVIRON["folder"] || $2 == ENVIRON["folder"] "/") { found = 1 } END { exit !found }'; then
 		fail "/etc/fstab has a line for $folder that is not Slipway's; remove it, or mount the volume elsewhere"
 	fi
@@ -75,7 +75,7 @@ establish() {
 		said=$(mount -t "$format" -o "$options" "$device" "$folder" 2>&1) || fail "cannot mount $device at $folder: $said"
 		result=changed
 	fi
-	if ! among "$ours"; then
+	if ! is_among "$ours"; then
 		ours=$ours$newline$line
 		save
 	fi
@@ -86,7 +86,7 @@ establish() {
 	[ "$before" = "$(findmnt -n -b -o SIZE -M "$folder")" ] || result=changed
 }
 
-each inspect "$wanted"
-each retire "$(printf '%s\n' "$ours" | LC_ALL=C sort -r -k 2)"
-each establish "$wanted"
+each check_device "$wanted"
+each unmount_if_unwanted "$(printf '%s\n' "$ours" | LC_ALL=C sort -r -k 2)"
+each mount_and_grow "$wanted"
 say "$result"

@@ -1,6 +1,6 @@
 # shellcheck shell=sh source=common.sh
 # Usage: ETC_DIR ITEM..., as root, with boot_network.sh on stdin.
-# Makes the items hold now and after every boot, and undoes those of an earlier call that are not among them.
+# Applies the items, both at once and after every boot. It undoes the items of an earlier call that are not among them.
 
 etc=$1
 shift
@@ -15,7 +15,7 @@ if [ $# = 0 ] && [ ! -e "$unit" ]; then
 	exit
 fi
 
-# put writes a file, and fails if it was as wanted already.
+# put FILE CONTENT writes a file. It returns 1 if the file already had that content.
 put() {
 	[ "$(cat "$1" 2>/dev/null)" != "$2" ] || return 1
 	mkdir -p "${1%/*}" && printf '%s\n' "$2" >"$1.next" && sync "$1.next" && mv -f "$1.next" "$1" || exit

@@ -1,6 +1,7 @@
 # shellcheck shell=sh source=secrets.sh disable=SC2154,SC2034
 # Usage: DIR ATTEMPT OFFSET LAST_LINES
-# Says where it starts and whether the script had ended by then, and prints the log from there.
+# Prints the attempt's log from OFFSET, or its last lines if LAST_LINES is above zero. The status line has the offset
+# at which the output starts, and whether the script had ended by then.
 
 expand "$1"
 attempt=$expanded/attempts/$2 offset=$3 state=running
@@ -10,10 +11,10 @@ if [ ! -e "$attempt/log" ]; then
 	say log "$offset" "$state"
 	exit
 fi
-# The log is scrubbed before the masks go, so they must be read before it is opened.
+# An attempt that ends masks its log and then removes the masks, so those must be read before the log is opened.
 secrets=
 if [ "$state" = running ]; then
-	for work in "$attempt"/work.*; do learn_secrets; done
+	for work in "$attempt"/work.*; do load_secrets; done
 fi
 if [ -n "$secrets" ]; then
 	shown() { mask whole-lines <"$attempt/log" | "$@"; }

@@ -9,7 +9,7 @@ newline='
 '
 
 # beside sets $was and $new for a file. They are hidden, since nginx may include all else in the folder.
-# $was holds the last content, or nothing, from a change until nginx has taken that.
+# $was exists from a change until nginx has loaded it. It holds the former content, and is empty if there was none.
 beside() { was=${1%/*}/.${1##*/}.was new=${1%/*}/.${1##*/}.new; }
 
 # running sets $master. A file left by a crash may have the ID of any other process.
@@ -90,7 +90,7 @@ workers() {
 }
 
 # reloaded waits until the old workers have stopped taking connections. A test passes even if
-# the port is taken, and nginx then just keeps them on.
+# the port is taken, and nginx then just keeps the old workers.
 reloaded() {
 	old=$(workers) napped=0
 	kill -HUP "$master" || finish undo "" "cannot signal nginx; set ssh.sudo"

@@ -1,10 +1,11 @@
 # shellcheck shell=sh source=common.sh disable=SC2154,SC2016
 # Usage: DIR TENTHS, and the work folder as a tar on stdin.
-# Runs a task's probe for at most so many tenths of a second. Says how it ended and what it printed last, and leaves nothing behind.
+# Runs a task's probe for at most TENTHS tenths of a second. It reports how the probe ended and the end of its output,
+# and removes the work folder.
 
 expand "$1"
 probes=$expanded/probes
-# A probe that a reboot has cut short has left its secrets.
+# A probe that was interrupted by a reboot has left a work folder with secrets in it.
 for work in "$probes"/*; do
 	[ ! -d "$work" ] || alive "${work##*/}" || rm -rf "$work"
 done

@@ -1,6 +1,6 @@
 # shellcheck shell=sh source=common.sh disable=SC2154
 # Usage: DIR UID
-# Removes Slipway's folder, if it is this cluster's.
+# Removes the work directory, if this cluster owns it.
 
 expand "$1"
 owner=

@@ -1,11 +1,11 @@
 # shellcheck shell=sh source=common.sh disable=SC2154,SC2094
-# Hides secrets in an attempt's log. Follows common.sh in the scripts that need it.
+# These functions hide secrets in an attempt's log.
 
 newline='
 '
 
-# learn_secrets sets $secrets to the lines to hide: the worker's, and the script's own secret outputs.
-learn_secrets() {
+# load_secrets sets $secrets to the lines to hide: the worker's, and the script's own secret outputs.
+load_secrets() {
 	secrets=
 	for file in "$work/masks" "$work"/secret-outputs/* "$work"/secret-outputs/.[!.]*; do
 		[ -f "$file" ] || continue
@@ -15,7 +15,7 @@ learn_secrets() {
 	done
 }
 
-# hide SECRET... puts stars in $line.
+# hide SECRET... replaces the secrets in $line with stars.
 hide() {
 	for secret; do
 		hidden=
@@ -26,7 +26,7 @@ hide() {
 	done
 }
 
-# hide_coloured SECRET... does the same where escape sequences run through a secret. Such a line loses them.
+# hide_coloured SECRET... also hides secrets that escape sequences interrupt. Such a line loses its sequences.
 hide_coloured() {
 	coloured=$line plain=
 	while case $line in *"$escape"*) true ;; *) false ;; esac do
@@ -44,7 +44,7 @@ hide_coloured() {
 mask() (
 	extent=$1 IFS=$newline escape=$(printf '\033')
 	set -f
-	# shellcheck disable=SC2086 # Splitting into lines is the point.
+	# shellcheck disable=SC2086 # The value is meant to be split into lines.
 	set -- $secrets
 	while IFS= read -r line || { [ -n "$line" ] && [ "$extent" = all ]; }; do
 		hide "$@"
@@ -53,10 +53,10 @@ mask() (
 	done
 )
 
-# scrub rewrites the log for good. That is slow, so grep is asked first whether there is any need.
-# Either way the log becomes a new file: a daemon that the script has left still writes to the old one.
-scrub() {
-	learn_secrets
+# mask_log rewrites the log with the secrets hidden. That is slow, so grep first checks whether it has any.
+# Either way the log becomes a new file, because a daemon that the script has started may still write to the old one.
+mask_log() {
+	load_secrets
 	[ -n "$secrets" ] || return 0
 	printf '%s\033\n' "$secrets" | grep -qFf /dev/stdin log
 	if [ $? = 1 ]; then cat; else mask all; fi <log >log.masked && mv -f log.masked log && return

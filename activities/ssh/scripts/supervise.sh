@@ -10,7 +10,7 @@ trap : USR1
 identify $$
 set -C
 if ! echo "$identity $boot" >lock; then
-	# Where nobody has the lock, the work folder stays as the sign that nothing ran.
+	# If nobody has the lock, the work folder stays, to show that nothing has run.
 	[ ! -e lock ] || rm -rf "$work"
 	exit
 fi
@@ -23,8 +23,8 @@ refuse() {
 	exit
 }
 
-# refuse_company keeps the script from running beside an earlier attempt that the ledger does not know to be open.
-refuse_company() {
+# refuse_if_busy keeps the script from running beside an earlier attempt that the ledger has lost track of.
+refuse_if_busy() {
 	own=$identity
 	for other in ../*; do
 		[ ! -s "$other/exit" ] || continue
@@ -33,8 +33,8 @@ refuse_company() {
 	done
 }
 
-# refuse_repeat keeps an install from running where the marker says that it has.
-refuse_repeat() {
+# refuse_if_installed keeps an install from running if the task has a completion marker.
+refuse_if_installed() {
 	format='' content=''
 	read -r format _ content <"$dir/done/$task"
 	[ "$format" = v1 ] && [ -n "$content" ] || return 0
@@ -42,8 +42,8 @@ refuse_repeat() {
 	refuse installed
 }
 
-# take_marker moves a marker from another spelling of the task's name, or else from its former name.
-take_marker() {
+# adopt_marker moves a marker from another spelling of the task's name, or else from its former name.
+adopt_marker() {
 	for marker in "$dir"/done/$spellings; do
 		[ ! -f "$marker" ] || [ "$marker" = "$dir/done/$task" ] || mv -f "$marker" "$dir/done/$task"
 	done
@@ -52,16 +52,16 @@ take_marker() {
 	done
 }
 
-# leave takes the watchdog along. With setsid, this group holds nothing else.
-leave() {
+# finish exits, and kills the watchdog. With setsid, this process group holds nothing else.
+finish() {
 	[ -z "$setsid" ] || kill -KILL 0
 	kill "$watchdog"
 	exit
 }
 
-# halt gives the script's process group five seconds to end, then kills it. Without setsid the
+# stop_script gives the script's process group five seconds to end, then kills it. Without setsid the
 # group is this one, so the marker has to be written first.
-halt() {
+stop_script() {
 	trap : USR1
 	reason=cancelled group=-$script
 	[ ! -s stop ] || read -r reason <stop
@@ -73,7 +73,7 @@ halt() {
 	[ "$reason" != timeout ] || [ -z "$guarded" ] || guard
 	conclude "$reason" 0
 	[ -n "$setsid" ] || kill -KILL 0
-	leave
+	finish
 }
 
 # await_reboot keeps the attempt open until the host goes down, so that no other task starts
@@ -86,13 +86,13 @@ await_reboot() {
 	[ "$code" = 0 ] || return 0
 	echo "slipway: the task has reboot: true, but the host did not reboot; where none is needed, create \$SLIPWAY_NO_REBOOT" >>log
 	conclude not_rebooted 0
-	leave
+	finish
 }
 
-refuse_company
-take_marker
-[ "$on_start" != check ] || refuse_repeat
-# Until a change has succeeded, the marker must claim no version.
+refuse_if_busy
+adopt_marker
+[ "$on_start" != check ] || refuse_if_installed
+# Until a change has succeeded, the marker must name no version.
 [ "$on_start" != spoil ] || [ ! -e "$dir/done/$task" ] || echo "$incomplete" >"$dir/done/$task"
 [ -z "$inputs" ] || printf '%s\n' "$inputs" >./inputs
 
@@ -101,11 +101,11 @@ launch
 (sleep "$timeout" && [ ! -e exit ] && { echo timeout >stop; kill -USR1 $$; }) &
 watchdog=$!
 
-trap halt USR1
-[ ! -e stop ] || halt
-collect
+trap stop_script USR1
+[ ! -e stop ] || stop_script
+await_exit
 trap : USR1
 [ -z "$guarded" ] || guard
 await_reboot
 conclude exited "$code"
-leave
+finish

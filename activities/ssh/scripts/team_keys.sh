@@ -14,6 +14,6 @@ if [ "$(($(wc -c <"$file.slipway")))" != "$2" ]; then
 	rm -f "$file.slipway"
 	fail "the new authorized_keys did not arrive whole"
 fi
-# A link is written through, since whoever made it wants the keys kept there.
+# A symbolic link stays a link, because whoever created it wants the keys to be kept in its target.
 if [ -h "$file" ]; then cat "$file.slipway" >"$file" && rm -f "$file.slipway"; else mv -f "$file.slipway" "$file"; fi || exit
 say written

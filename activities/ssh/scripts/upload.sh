@@ -1,7 +1,8 @@
 # shellcheck shell=sh source=common.sh disable=SC2154
 # Usage: open|fill|close DEST SHA256 MODE USER
-# open says "current" if DEST is right already, and otherwise makes an empty part file for USER to write.
-# fill writes the part file from stdin. close checks it and gives it its name.
+# open reports "current" if DEST already has the checksum. Otherwise it creates an empty temporary file that USER can
+# write, and prints its path.
+# fill writes that file from stdin. close verifies its checksum, and renames it to DEST.
 
 expand "$2"
 dest=$expanded part=$expanded.slipway-part
