@@ -4,6 +4,7 @@ import (
 	"encoding/gob"
 	"fmt"
 	"os"
+	"path"
 	"sync"
 
 	"github.com/slipway/slipway/internal/base/confine"
@@ -15,74 +16,88 @@ import (
 // childName, in place of the program's name, makes the program render templates for its parent.
 const childName = "slipway-templates"
 
-const maxMemory = 512 << 20
+const (
+	maxMemory          = 512 << 20
+	outOfMemoryMessage = "the template was stopped here at the limit of 512 MiB of memory; " +
+		"look for a value that grows without end"
+)
 
-//nolint:gochecknoinits // Any program that can render must also be able to be the child, and this comes before its main.
+//nolint:gochecknoinits // Any program that renders must also be able to be the child, and this runs before its main.
 func init() {
 	if confine.IsChild(childName) {
 		serveParent()
 	}
 }
 
-// child is the process that runs templates.
+// child is the process that runs templates. It ignores errors in sending, which only occur once the parent has exited.
 type child struct {
-	// mutex guards the rest.
-	mutex   sync.Mutex
-	replies *gob.Encoder
-	at      document.Position
+	// mutex guards both fields.
+	mutex     sync.Mutex
+	responses *gob.Encoder
+	// position is that of the action that is running.
+	position document.Position
 }
 
-// serveParent does not return. It ends the process as soon as the parent has gone, also in the middle of a template.
+// serveParent does not return. Requests are handled in the background, so that the process notices at once when the
+// parent has exited, even in the middle of a template.
 func serveParent() {
 	confine.LimitMemory(maxMemory)
-	c := &child{replies: gob.NewEncoder(os.Stdout)}
+	c := &child{responses: gob.NewEncoder(os.Stdout)}
 	requests := gob.NewDecoder(os.Stdin)
 	for {
-		var r request
-		if requests.Decode(&r) != nil {
+		var req request
+		if err := requests.Decode(&req); err != nil {
 			os.Exit(0)
 		}
-		go c.watch(r)
+		go c.handle(req)
 	}
 }
 
-// watch has the templates rendered, and ends the process if they pass a limit.
-func (c *child) watch(r request) {
-	var results []result
-	switch confine.Run(maxMemory, r.TimeLimit, func() { results = c.render(r) }) {
-	case confine.Finished:
-		_ = c.replies.Encode(reply{Results: results}) // It fails only if the parent has gone.
-	case confine.OutOfMemory:
-		c.abort(tooMuchMemory, false)
-	case confine.OutOfTime:
-		c.abort(fmt.Sprintf("the template was stopped here after %s of processor time; look for a loop that does not end",
-			text.Duration(r.TimeLimit)), true)
-	}
-}
+// handle renders the templates, and ends the process if they exceed a limit.
+func (c *child) handle(req request) {
+	var results []templateResult
+	outcome := confine.Run(maxMemory, req.TimeLimit, func() { results = c.render(req) })
 
-const tooMuchMemory = "the template was stopped here at the limit of 512 MiB of memory; look for a value that grows without end"
-
-func (c *child) abort(message string, timedOut bool) {
+	// A template that has exceeded a limit is still running. The lock keeps it from sending anything more.
 	c.mutex.Lock()
-	_ = c.replies.Encode(reply{Runaway: &FileError{Position: c.at, Message: message}, TimedOut: timedOut}) // As above.
+	defer c.mutex.Unlock()
+	switch outcome {
+	case confine.Finished:
+		_ = c.responses.Encode(response{Results: results})
+	case confine.OutOfMemory:
+		c.exitWith(response{LimitExceeded: &FileError{Position: c.position, Message: outOfMemoryMessage}})
+	case confine.OutOfTime:
+		message := fmt.Sprintf(
+			"the template was stopped here after %s of processor time; look for a loop that does not end",
+			text.Duration(req.TimeLimit))
+		c.exitWith(response{LimitExceeded: &FileError{Position: c.position, Message: message}, TimedOut: true})
+	}
+}
+
+// exitWith must be called with the mutex held.
+func (c *child) exitWith(last response) {
+	_ = c.responses.Encode(last)
 	os.Exit(1)
 }
 
-func (c *child) render(r request) []result {
-	reached := func(at document.Position) {
+func (c *child) render(req request) []templateResult {
+	onAction := func(position document.Position) {
 		c.mutex.Lock()
 		defer c.mutex.Unlock()
-		c.at = at
-		if r.Trace {
-			_ = c.replies.Encode(reply{At: new(at)}) // As above.
+		c.position = position
+		if req.Trace {
+			_ = c.responses.Encode(response{Position: new(position)})
 		}
 	}
-	facts, room := r.facts(), taskdir.MaxUnpacked
-	results := make([]result, len(r.Templates))
-	for i, file := range r.Templates {
-		reached(startOf(r.Folder, file.Name))
-		results[i].Content, results[i].Fault = execute(r.Folder, file, facts, room, reached)
-		room -= len(results[i].Content)
+
+	data := req.templateData()
+	remainingBytes := taskdir.MaxUnpacked
+	results := make([]templateResult, len(req.Templates))
+	for i, file := range req.Templates {
+		name := path.Join(req.Folder, file.Name)
+		onAction(startOf(name))
+		results[i] = execute(name, file.Content, data, remainingBytes, onAction)
+		remainingBytes -= len(results[i].Content)
 	}
 	return results
 }

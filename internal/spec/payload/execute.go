@@ -3,85 +3,105 @@ package payload
 import (
 	"bytes"
 	"errors"
-	"path"
 	"slices"
 	"text/template/parse"
 
 	"github.com/slipway/slipway/internal/base/document"
-	"github.com/slipway/slipway/internal/model/task/taskdir"
 )
 
-// maxFaultBytes bounds a message that a template makes itself, with fail.
-const maxFaultBytes = 256 << 10
+// maxMessageBytes bounds an error message, which a template can write itself with fail.
+const maxMessageBytes = 256 << 10
 
-// execute renders one template in this process, into at most room bytes. It tells reached of each action before it runs.
-func execute(folder string, file taskdir.File, facts TemplateData, room int, reached func(document.Position)) ([]byte, *FileError) {
-	parsed, err := Parse(folder, file)
-	if fault, failed := errors.AsType[*FileError](err); failed {
-		return nil, fault
+// execute renders one template in this process, into at most maxBytes. It calls onAction before each action runs.
+func execute(
+	name string, source []byte, data TemplateData, maxBytes int, onAction func(document.Position),
+) templateResult {
+	parsed, fileErr := parseTemplate(name, source)
+	if fileErr != nil {
+		return templateResult{Err: fileErr}
 	}
-	shown := path.Join(folder, file.Name)
-	out := &output{room: room, reached: reached, marks: map[*byte]document.Position{}, at: startOf(shown)}
-	lineStarts := findLineStarts(file.Content)
+
+	output := &tracingWriter{
+		maxBytes:   maxBytes,
+		onAction:   onAction,
+		lineStarts: findLineStarts(source),
+		sentinels:  map[*byte]document.Position{},
+		position:   startOf(name),
+	}
 	for _, defined := range parsed.Templates() {
 		if defined.Tree != nil {
-			out.markActions(defined.Root, shown, lineStarts)
+			output.instrument(defined.Root)
 		}
 	}
-	err = parsed.Execute(out, facts)
+
+	err := parsed.Execute(output, data)
 	if err == nil {
-		return out.buffer.Bytes(), nil
+		return templateResult{Content: output.buffer.Bytes()}
 	}
-	fault := locate(out.at, err)
-	// Cutting it could leave half a secret, which no mask fits.
-	if len(fault.Message) > maxFaultBytes {
-		fault.Message = "the template failed, with a message that is too long to show"
+	fileErr = templateError(err, output.position)
+	// The message is not shortened, because that could leave half a secret, which no mask matches.
+	if len(fileErr.Message) > maxMessageBytes {
+		fileErr.Message = "the template failed, with a message that is too long to show"
 	}
-	return nil, fault
+	return templateResult{Err: fileErr}
 }
 
-func findLineStarts(content []byte) (starts []int) {
+// findLineStarts returns the offset of each line.
+func findLineStarts(source []byte) []int {
+	var starts []int
 	offset := 0
-	for line := range bytes.Lines(content) {
+	for line := range bytes.Lines(source) {
 		starts = append(starts, offset)
 		offset += len(line)
 	}
 	return starts
 }
 
-// output collects a template's result, and follows where the template is. The template package has no hook
-// for that, so a mark stands before each action: a piece of text that output knows by its address, and drops.
-type output struct {
-	buffer  bytes.Buffer
-	room    int
-	marks   map[*byte]document.Position
-	at      document.Position
-	reached func(document.Position)
+// tracingWriter collects a template's output, and tracks which of its actions is running.
+//
+// Package template has no hook for that, so instrument puts a sentinel before each action. A sentinel is one byte of
+// text, which Write recognizes by its address and leaves out.
+type tracingWriter struct {
+	buffer   bytes.Buffer
+	maxBytes int
+
+	onAction   func(document.Position)
+	lineStarts []int
+	sentinels  map[*byte]document.Position
+	position   document.Position
 }
 
-func (o *output) markActions(list *parse.ListNode, file string, lineStarts []int) {
+func (w *tracingWriter) instrument(list *parse.ListNode) {
 	if list == nil {
 		return
 	}
-	var marked []parse.Node
+
+	var nodes []parse.Node
 	for _, node := range list.Nodes {
 		branch := branchOf(node)
 		if branch != nil {
-			o.markActions(branch.List, file, lineStarts)
-			o.markActions(branch.ElseList, file, lineStarts)
+			w.instrument(branch.List)
+			w.instrument(branch.ElseList)
 		}
 		if node.Type() != parse.NodeText {
-			offset := int(node.Position())
-			line, _ := slices.BinarySearch(lineStarts, offset+1)
-			mark := make([]byte, 1)
-			o.marks[&mark[0]] = document.Position{File: file, Line: line, Column: offset - lineStarts[line-1] + 1}
-			marked = append(marked, &parse.TextNode{NodeType: parse.NodeText, Pos: node.Position(), Text: mark})
+			nodes = append(nodes, w.newSentinel(node.Position()))
 		}
-		marked = append(marked, node)
+		nodes = append(nodes, node)
 	}
-	list.Nodes = marked
+	list.Nodes = nodes
 }
 
+func (w *tracingWriter) newSentinel(pos parse.Pos) parse.Node {
+	offset := int(pos)
+	line, _ := slices.BinarySearch(w.lineStarts, offset+1)
+	column := offset - w.lineStarts[line-1] + 1
+
+	sentinel := make([]byte, 1)
+	w.sentinels[&sentinel[0]] = document.Position{File: w.position.File, Line: line, Column: column}
+	return &parse.TextNode{NodeType: parse.NodeText, Pos: pos, Text: sentinel}
+}
+
+// branchOf returns nil unless the node is an if, a range or a with.
 func branchOf(node parse.Node) *parse.BranchNode {
 	switch node := node.(type) {
 	case *parse.IfNode:
@@ -90,20 +110,21 @@ func branchOf(node parse.Node) *parse.BranchNode {
 		return &node.BranchNode
 	case *parse.WithNode:
 		return &node.BranchNode
+	default:
+		return nil
 	}
-	return nil
 }
 
-func (o *output) Write(data []byte) (int, error) {
+func (w *tracingWriter) Write(data []byte) (int, error) {
 	if len(data) == 1 {
-		if at, isMark := o.marks[&data[0]]; isMark {
-			o.at = at
-			o.reached(at)
+		if position, isSentinel := w.sentinels[&data[0]]; isSentinel {
+			w.position = position
+			w.onAction(position)
 			return 1, nil
 		}
 	}
-	if o.buffer.Len()+len(data) > o.room {
+	if w.buffer.Len()+len(data) > w.maxBytes {
 		return 0, errors.New("the result is over the limit of 32 MiB for a folder's templates")
 	}
-	return o.buffer.Write(data)
+	return w.buffer.Write(data)
 }

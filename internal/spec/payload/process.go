@@ -11,17 +11,18 @@ import (
 	"github.com/slipway/slipway/internal/base/document"
 )
 
-// process is the parent's end of a child.
+// process is the parent's handle on a child.
 type process struct {
 	*confine.Process
-	// idle ends the process once it has not been used for a while.
-	idle *time.Timer
+	// idleTimer stops the child once it has been unused for a while.
+	idleTimer *time.Timer
 }
 
-// crashError says that a child ended without an answer. at is where it was, if it was tracing.
+// crashError says that a child has exited without a response.
 type crashError struct {
-	at    *document.Position
-	cause error
+	// position is that of the action that was running. It is nil unless the request had Trace.
+	position *document.Position
+	cause    error
 }
 
 func (e *crashError) Error() string {
@@ -29,39 +30,42 @@ func (e *crashError) Error() string {
 }
 
 func startProcess() (*process, error) {
-	child, err := confine.Start(childName)
+	started, err := confine.Start(childName)
 	if err != nil {
 		return nil, err
 	}
-	return &process{Process: child}, nil
+	return &process{Process: started}, nil
 }
 
-// ask returns the reply that ends a request. After an error, the process is of no further use.
-func (p *process) ask(ctx context.Context, r request) (reply, error) {
+// call returns the last response to a request. If ctx ends, it kills the child. After any error the child is unusable.
+func (p *process) call(ctx context.Context, req request) (response, error) {
 	stopWatching := context.AfterFunc(ctx, p.Kill)
-	answer, err := p.exchange(r)
-	if !stopWatching() {
-		return reply{}, ctx.Err()
+	resp, err := p.roundTrip(req)
+	wasKilled := !stopWatching()
+	if wasKilled {
+		return response{}, ctx.Err()
 	}
-	return answer, err
+	return resp, err
 }
 
-func (p *process) exchange(r request) (reply, error) {
-	if err := p.Requests.Encode(r); err != nil {
-		return reply{}, &crashError{cause: err}
+func (p *process) roundTrip(req request) (response, error) {
+	if err := p.Requests.Encode(req); err != nil {
+		return response{}, &crashError{cause: err}
 	}
-	var at *document.Position
+
+	var position *document.Position
 	for {
-		var answer reply
-		if err := p.Replies.Decode(&answer); err != nil {
-			if !errors.Is(err, io.EOF) {
-				at = nil
-			}
-			return reply{}, &crashError{at: at, cause: err}
+		var resp response
+		err := p.Replies.Decode(&resp)
+		switch {
+		case errors.Is(err, io.EOF):
+			return response{}, &crashError{position: position, cause: err}
+		case err != nil:
+			// The child has exited in the middle of a message, and so not inside an action.
+			return response{}, &crashError{cause: err}
+		case resp.Position == nil:
+			return resp, nil
 		}
-		if answer.At == nil {
-			return answer, nil
-		}
-		at = answer.At
+		position = resp.Position
 	}
 }

@@ -1,188 +1,106 @@
-// Package payload turns a task's stored files into the ones that a host gets.
+// Package payload turns a task's stored files into the ones that a host gets, and checks them beforehand.
+//
+// [Render] replaces each template with its result, and [Check] also parses the shell scripts. A template is a user's
+// program, and may loop or allocate without end, so it runs in a child process with limits (see package confine):
+//
+//	render.go    builds a request
+//	pool.go      finds a child for it, in the parent
+//	child.go     receives it, and enforces the limits
+//	execute.go   runs one template
 package payload
 
 import (
-	"bytes"
-	"cmp"
 	"context"
-	"fmt"
-	"path"
-	"regexp"
 	"slices"
-	"strconv"
-	"strings"
-	"text/template"
 	"time"
 
-	"github.com/Masterminds/sprig/v3"
-
 	"github.com/slipway/slipway/internal/base/document"
-	"github.com/slipway/slipway/internal/base/text"
-	"github.com/slipway/slipway/internal/model/desired"
 	"github.com/slipway/slipway/internal/model/task/taskdir"
 )
 
-// Limits on templates. Parsing happens in the caller's process, and needs memory by the size and stack by the actions.
+// The bounds on the CPU time for the templates of one folder. Between them, the limit is the task's timeout.
 const (
-	maxTemplateBytes = 4 << 20
-	maxActions       = 50_000
-	maxRenderTime    = 10 * time.Second
-	minRenderTime    = time.Second
+	minRenderTime = time.Second
+	maxRenderTime = 10 * time.Second
 )
 
-// TemplateData are what a template sees.
-type TemplateData struct {
-	Cluster, Environment string
-	Task, Profile, Op    string
-	// Params, like Labels, is a loose map because sprig's functions take no other.
-	Params  map[string]any
-	Server  Server
-	Servers []Server
-}
-
-// Server is what a template sees of a server.
-type Server struct {
-	Name, Role, Pool, FailureDomain string
-	PublicIP, PrivateIP             string
-	Labels                          map[string]any
-}
-
-// NewServer puts a host and its addresses together.
-func NewServer(host desired.Host, publicIP, privateIP string) Server {
-	labels := map[string]any{}
-	for key, value := range host.Labels {
-		labels[key] = value
-	}
-	return Server{Name: host.Name, Role: host.Role, Pool: host.Pool, FailureDomain: host.FailureDomain, PublicIP: publicIP, PrivateIP: privateIP, Labels: labels}
-}
-
-// NewTemplateData takes parameters whose values have all been filled in.
-func NewTemplateData(p *desired.Cluster, task *desired.Task, params []desired.Param) TemplateData {
-	facts := TemplateData{Cluster: p.Name, Environment: p.Environment, Task: task.Name, Profile: task.Profile, Op: string(task.Operation), Params: map[string]any{}}
-	for _, param := range params {
-		facts.Params[param.Name] = templateValue(param)
-	}
-	return facts
-}
-
-// FileError is an error at a line of a task's file.
+// FileError is an error at a position in one of a task's files.
 type FileError document.Problem
 
 func (f *FileError) Error() string { return document.Problem(*f).String() }
 
-// Parse checks a template's syntax. Its error is a *Fault.
-func Parse(folder string, file taskdir.File) (*template.Template, error) {
-	start := startOf(folder, file.Name)
-	if len(file.Content) > maxTemplateBytes || bytes.Count(file.Content, []byte("{{")) > maxActions {
-		return nil, &FileError{Position: start, Message: "this template is over the limit of 4 MiB or of 50,000 actions; split it"}
-	}
-	functions := sprig.TxtFuncMap()
-	// These would hand the worker's own environment and network to a template.
-	for _, name := range []string{"env", "expandenv", "getHostByName"} {
-		delete(functions, name)
-	}
-	functions["shquote"] = func(value any) string { return text.ShellQuote(fmt.Sprint(value)) }
-	functions["index"] = strictIndex
-	parsed, err := template.New("T").Option("missingkey=error").Funcs(functions).Parse(string(file.Content))
-	if err != nil {
-		return nil, locate(start, err)
-	}
-	return parsed, nil
-}
+func startOf(file string) document.Position { return document.Position{File: file, Line: 1, Column: 1} }
 
-func startOf(elements ...string) document.Position {
-	return document.Position{File: path.Join(elements...), Line: 1, Column: 1}
-}
-
-// locate takes the position out of the template package's message, which has no field for it, or else uses the fallback.
-func locate(fallback document.Position, err error) *FileError {
-	fault := &FileError{Position: fallback, Message: err.Error()}
-	parts := regexp.MustCompile(`(?s)^template: T:(\d+)(?::(\d+))?: (?:executing "T" )?(.*)`).FindStringSubmatch(err.Error())
-	if parts != nil {
-		column, _ := strconv.Atoi(parts[2])
-		fault.Line, _ = strconv.Atoi(parts[1])
-		fault.Column, fault.Message = column+1, parts[3]
-	}
-	if strings.Contains(fault.Message, "map has no entry for key") {
-		fault.Message += "; set it in the spec, or test for it with hasKey"
-	}
-	return fault
-}
-
-// Render returns the files with each template replaced by its result. folder is where they came from.
-// A template that fails, or passes the task's timeout or a limit on time or memory, gives a *Fault.
-// That tells nothing of the parameters that secrets names.
+// Render returns the files with each template replaced by its result. folder is what errors call their folder.
+//
+// A template that fails, or exceeds a limit on time or memory, gives a *FileError. That error reveals nothing about the
+// values of the parameters that secretParams names.
 func Render(
-	ctx context.Context, timeout time.Duration, folder string, files []taskdir.File, facts TemplateData, secrets ...string,
+	ctx context.Context, timeout time.Duration, folder string, files []taskdir.File, data TemplateData,
+	secretParams ...string,
 ) ([]taskdir.File, error) {
-	answer, err := renderTemplates(ctx, timeout, folder, files, facts, secrets)
+	result, err := renderFolder(ctx, timeout, folder, files, data, secretParams)
 	if err != nil {
 		return nil, err
 	}
-	if answer.Runaway != nil {
-		return nil, answer.Runaway
+	if result.limitExceeded != nil {
+		return nil, result.limitExceeded
 	}
-	rendered, faults := fillIn(files, answer.Results)
-	fault := cmp.Or(faults...)
-	if fault != nil {
-		return nil, fault
+	for _, fileErr := range result.errors {
+		if fileErr != nil {
+			return nil, fileErr
+		}
 	}
-	return rendered, nil
+	return result.files, nil
 }
 
-func renderTemplates(
-	ctx context.Context, timeout time.Duration, folder string, files []taskdir.File, facts TemplateData, secrets []string,
-) (reply, error) {
-	r := request{Folder: folder, TimeLimit: max(minRenderTime, min(timeout, maxRenderTime))}
+// renderedFolder is the result of rendering one folder.
+type renderedFolder struct {
+	// files and errors are indexed like the stored files. The error of a good file is nil.
+	files  []taskdir.File
+	errors []*FileError
+	// limitExceeded is set, in place of both, if a template was stopped at a limit.
+	limitExceeded *FileError
+}
+
+func renderFolder(
+	ctx context.Context, timeout time.Duration, folder string, files []taskdir.File, data TemplateData,
+	secretParams []string,
+) (renderedFolder, error) {
+	req := request{Folder: folder, TimeLimit: max(minRenderTime, min(timeout, maxRenderTime))}
 	for _, file := range files {
 		if file.IsTemplate() {
-			r.Templates = append(r.Templates, file)
+			req.Templates = append(req.Templates, file)
 		}
 	}
-	if len(r.Templates) == 0 {
-		return reply{}, nil
+	if len(req.Templates) == 0 {
+		return withResults(files, nil), nil
 	}
-	if err := r.setFacts(facts); err != nil {
-		return reply{}, err
-	}
-	answer, err := processes.render(ctx, r)
+
+	resp, err := sharedPool.render(ctx, req, data)
 	if err != nil {
-		return reply{}, err
+		return renderedFolder{}, err
 	}
-	return answer, withholdSecrets(ctx, r, facts, secrets, answer.Results)
+	if resp.LimitExceeded != nil {
+		return renderedFolder{limitExceeded: resp.LimitExceeded}, nil
+	}
+	if err := redactErrors(ctx, req, data, secretParams, resp.Results); err != nil {
+		return renderedFolder{}, err
+	}
+	return withResults(files, resp.Results), nil
 }
 
-// fillIn puts the results in place of the templates. faults has an entry for each file, which is nil for a good one.
-func fillIn(files []taskdir.File, results []result) (rendered []taskdir.File, faults []*FileError) {
-	rendered, faults = slices.Clone(files), make([]*FileError, len(files))
+// withResults puts the results, in order, in the place of the templates among the files.
+func withResults(files []taskdir.File, results []templateResult) renderedFolder {
+	folder := renderedFolder{files: slices.Clone(files), errors: make([]*FileError, len(files))}
 	for i, file := range files {
-		if file.IsTemplate() {
-			rendered[i].Name, rendered[i].Content, faults[i] = file.HostPath(), results[0].Content, results[0].Fault
-			results = results[1:]
+		if !file.IsTemplate() {
+			continue
 		}
+		folder.files[i].Name = file.HostPath()
+		folder.files[i].Content = results[0].Content
+		folder.errors[i] = results[0].Err
+		results = results[1:]
 	}
-	return rendered, faults
-}
-
-// UsesServers reports whether a template may look at .Servers.
-func UsesServers(file taskdir.File) bool {
-	return file.IsTemplate() && bytes.Contains(file.Content, []byte(".Servers"))
-}
-
-// WithPlaceholders fills in parameters without running anything: secrets as told, and outputs with their own names.
-func WithPlaceholders(params []desired.Param, secret func(name string) string) []desired.Param {
-	filled := slices.Clone(params)
-	for i, param := range params {
-		if param.Secret != "" {
-			filled[i].Value = secret(param.Secret)
-		} else if param.Output != nil {
-			filled[i].Value = "OUTPUT:" + param.Output.String()
-		}
-	}
-	return filled
-}
-
-// UsesNodeConfig reports whether a file names the variable that points at the node's configuration.
-func UsesNodeConfig(file taskdir.File) bool {
-	return bytes.Contains(file.Content, []byte("SLIPWAY_NODE_CONFIG"))
+	return folder
 }

@@ -10,10 +10,11 @@ import (
 	"github.com/slipway/slipway/internal/model/desired"
 )
 
-const reasonWithheld = "the reason is not shown, since it depends on a secret"
+const redactedReason = "the reason is not shown, since it depends on a secret"
 
-// SecretParamNames returns the names of the parameters that are declared as secrets.
-func SecretParamNames(params []desired.Param) (names []string) {
+// secretParamNames returns the names of the parameters that are declared as secrets.
+func secretParamNames(params []desired.Param) []string {
+	var names []string
 	for _, param := range params {
 		if param.Secret != "" {
 			names = append(names, param.Name)
@@ -22,40 +23,41 @@ func SecretParamNames(params []desired.Param) (names []string) {
 	return names
 }
 
-// withholdSecrets takes the reason out of each fault that may tell of a secret. A template can change a value in any
-// way, and a function can quote any part of it, so no mask would fit. A reason is only kept if the template fails in
-// the same words with random text in place of the secrets.
-func withholdSecrets(ctx context.Context, r request, facts TemplateData, secrets []string, results []result) error {
-	failed := slices.ContainsFunc(results, func(one result) bool { return one.Fault != nil })
-	if !failed || len(secrets) == 0 {
+// redactErrors removes the reason from each error in results that may reveal a secret.
+//
+// Masks would not do: a template can transform a value in any way, and a function can quote any part of it. So the
+// templates are rendered again with random text in place of the secrets, and a reason is only kept if it is the same.
+func redactErrors(
+	ctx context.Context, req request, data TemplateData, secretParams []string, results []templateResult,
+) error {
+	hasFailed := slices.ContainsFunc(results, func(result templateResult) bool { return result.Err != nil })
+	if !hasFailed || len(secretParams) == 0 {
 		return nil
 	}
-	facts.Params = maps.Clone(facts.Params)
-	for _, name := range secrets {
-		facts.Params[name] = rand.Text()
+
+	data.Params = maps.Clone(data.Params)
+	for _, name := range secretParams {
+		data.Params[name] = rand.Text()
 	}
-	r.Params = nil
-	if err := r.setFacts(facts); err != nil {
-		return err
-	}
-	control, err := processes.render(ctx, r)
+	withoutSecrets, err := sharedPool.render(ctx, req, data)
 	if err != nil {
 		return err
 	}
-	// This part of a message is taken from the template's source.
+
+	// This part of a message comes from the template's source, so it can stay.
 	action := regexp.MustCompile(`(?s)^at <.*?>: (error calling \w+: )?`)
-	for i, one := range results {
-		if one.Fault == nil || control.failsAlike(i, one.Fault) {
-			continue
+	for i, result := range results {
+		if result.Err != nil && !withoutSecrets.hasError(i, result.Err.Message) {
+			result.Err.Message = action.FindString(result.Err.Message) + redactedReason
 		}
-		one.Fault.Message = action.FindString(one.Fault.Message) + reasonWithheld
 	}
 	return nil
 }
 
-func (r reply) failsAlike(template int, fault *FileError) bool {
-	if template >= len(r.Results) || r.Results[template].Fault == nil {
+// hasError reports whether the template at an index has failed with this message.
+func (r response) hasError(index int, message string) bool {
+	if index >= len(r.Results) || r.Results[index].Err == nil {
 		return false
 	}
-	return r.Results[template].Fault.Message == fault.Message
+	return r.Results[index].Err.Message == message
 }

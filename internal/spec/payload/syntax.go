@@ -5,66 +5,67 @@ import (
 	"errors"
 	"io"
 	"runtime"
+	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/slipway/slipway/internal/base/document"
+	"github.com/slipway/slipway/internal/model/task/op"
 	"github.com/slipway/slipway/internal/model/task/taskdir"
 )
 
-func dialect(script taskdir.File) (variant syntax.LangVariant, known bool) {
-	switch script.Interpreter() {
-	case "sh", "dash", "ash":
-		return syntax.LangPOSIX, true
-	case "bash":
-		return syntax.LangBash, true
-	case "ksh", "mksh":
-		return syntax.LangMirBSDKorn, true
-	}
-	return variant, false
-}
-
-// IsShell reports whether a script is for a Bourne-like shell, which can be checked and traced.
-func IsShell(script taskdir.File) bool {
-	_, known := dialect(script)
-	return known
-}
-
-// CheckSyntax parses a shell script as the shell on its #! line would. shown is its name in the *Fault.
-// A helper with no #! line may be sourced by any shell, so it is only held to bash's rules.
-func CheckSyntax(shown string, script taskdir.File, helper bool) error {
-	variant, known := dialect(script)
-	if helper && !bytes.HasPrefix(script.Content, []byte("#!")) {
-		variant = syntax.LangBash
-	}
-	if !known {
+// checkSyntax parses a script as the shell on its #! line would, and returns a *FileError for the file called name.
+// It accepts any script that is not for a shell.
+func checkSyntax(name string, script taskdir.File) error {
+	if !script.IsShellScript() {
 		return nil
 	}
-	err := parseScript(script.Content, variant)
-	fault := func(at syntax.Pos, message string) error {
-		return &FileError{Position: document.Position{File: shown, Line: int(at.Line()), Column: int(at.Col())}, Message: message}
+
+	err := parseScript(script.Content, dialectOf(script))
+	errorAt := func(pos syntax.Pos, message string) error {
+		position := document.Position{File: name, Line: int(pos.Line()), Column: int(pos.Col())}
+		return &FileError{Position: position, Message: message}
 	}
 	if errors.Is(err, errTooDeep) {
-		return &FileError{Position: startOf(shown), Message: err.Error()}
+		return &FileError{Position: startOf(name), Message: err.Error()}
 	}
-	invalid, ok := errors.AsType[syntax.ParseError](err)
-	if ok {
-		return fault(invalid.Pos, invalid.Text)
+	if invalid, ok := errors.AsType[syntax.ParseError](err); ok {
+		return errorAt(invalid.Pos, invalid.Text)
 	}
-	if lang, ok := errors.AsType[syntax.LangError](err); ok {
-		return fault(lang.Pos, "this shell has no "+lang.Feature+"; start the script with #!/bin/bash")
+	if unsupported, ok := errors.AsType[syntax.LangError](err); ok {
+		return errorAt(unsupported.Pos, "this shell has no "+unsupported.Feature+"; start the script with #!/bin/bash")
 	}
 	return err
 }
 
-// parseScript reads as a shell does: in any encoding, and not past an exit, after which there may be a payload.
-func parseScript(script []byte, variant syntax.LangVariant) error {
-	input := shallowReader{bytes.NewReader(bytes.ToValidUTF8(script, []byte("?")))}
-	for statement, err := range syntax.NewParser(syntax.Variant(variant)).StmtsSeq(input) {
+func dialectOf(script taskdir.File) syntax.LangVariant {
+	// A helper without a #! line may be sourced by any shell, so it gets the most lenient rules.
+	_, err := op.Parse(strings.TrimSuffix(script.Name, ".sh"))
+	isHelper := err != nil
+	if isHelper && !bytes.HasPrefix(script.Content, []byte("#!")) {
+		return syntax.LangBash
+	}
+
+	switch script.Interpreter() {
+	case "bash":
+		return syntax.LangBash
+	case "ksh", "mksh":
+		return syntax.LangMirBSDKorn
+	default:
+		return syntax.LangPOSIX
+	}
+}
+
+// parseScript reads a script as a shell does: in any encoding, and only up to an exit at the top level, after which
+// there may be binary data.
+func parseScript(script []byte, dialect syntax.LangVariant) error {
+	input := depthLimitedReader{input: bytes.NewReader(bytes.ToValidUTF8(script, []byte("?")))}
+	for statement, err := range syntax.NewParser(syntax.Variant(dialect)).StmtsSeq(input) {
 		if err != nil {
 			return err
 		}
-		if call, isCall := statement.Cmd.(*syntax.CallExpr); isCall && len(call.Args) > 0 && call.Args[0].Lit() == "exit" {
+		call, isCall := statement.Cmd.(*syntax.CallExpr)
+		if isCall && len(call.Args) > 0 && call.Args[0].Lit() == "exit" {
 			break
 		}
 	}
@@ -73,10 +74,11 @@ func parseScript(script []byte, variant syntax.LangVariant) error {
 
 var errTooDeep = errors.New("this script is nested thousands of levels deep; look for brackets that are not closed")
 
-// shallowReader stops the parser, which has no limit on its recursion, before it overflows the stack.
-type shallowReader struct{ input io.Reader }
+// depthLimitedReader fails once its caller's stack is too deep. The parser has no limit on its recursion, and would
+// otherwise overflow the stack.
+type depthLimitedReader struct{ input io.Reader }
 
-func (r shallowReader) Read(buffer []byte) (int, error) {
+func (r depthLimitedReader) Read(buffer []byte) (int, error) {
 	const maxFrames = 20_000
 	if runtime.Callers(maxFrames, make([]uintptr, 1)) > 0 {
 		return 0, errTooDeep

@@ -3,58 +3,64 @@ package payload
 import (
 	"encoding/json"
 	"fmt"
-	"reflect"
 	"strconv"
 	"strings"
 
 	"github.com/slipway/slipway/internal/model/desired"
 )
 
-// These are booleans to "if", and still print as they were typed.
+// These types are booleans to a template's if, and still print as they were written in the spec.
 type (
 	titleBool bool
 	upperBool bool
 )
 
-func (b titleBool) String() string { return map[titleBool]string{true: "True", false: "False"}[b] }
+func (b titleBool) String() string {
+	if b {
+		return "True"
+	}
+	return "False"
+}
+
 func (b upperBool) String() string { return strings.ToUpper(strconv.FormatBool(bool(b))) }
 
-func templateValue(param desired.Param) (value any) {
-	switch {
-	case !param.Structured:
+func templateValues(params []desired.Param) map[string]any {
+	values := map[string]any{}
+	for _, param := range params {
+		values[param.Name] = templateValue(param)
+	}
+	return values
+}
+
+// templateValue returns a parameter's value as a template sees it: as text, a boolean, a list or a map.
+func templateValue(param desired.Param) any {
+	if !param.Structured {
 		return param.Value
-	case param.Value == "True" || param.Value == "False":
+	}
+	switch param.Value {
+	case "True", "False":
 		return titleBool(param.Value == "True")
-	case param.Value == "TRUE" || param.Value == "FALSE":
+	case "TRUE", "FALSE":
 		return upperBool(param.Value == "TRUE")
 	}
+
+	// A number stays as it was written, so that 1.10 does not become 1.1.
 	decoder := json.NewDecoder(strings.NewReader(param.Value))
 	decoder.UseNumber()
-	_ = decoder.Decode(&value) // The spec's loader wrote it.
+	var value any
+	_ = decoder.Decode(&value) // The spec's loader has written this JSON.
 	return value
 }
 
-// strictIndex replaces the built-in index, which gives an empty value for a missing key whatever the template's options.
-func strictIndex(item reflect.Value, keys ...reflect.Value) (reflect.Value, error) {
-	unwrap := func(v reflect.Value) reflect.Value {
-		if v.Kind() == reflect.Interface {
-			return v.Elem()
-		}
-		return v
+// paramOf is the inverse of templateValue.
+func paramOf(name string, value any) (desired.Param, error) {
+	switch value := value.(type) {
+	case string:
+		return desired.Param{Name: name, Value: value}, nil
+	case titleBool, upperBool:
+		return desired.Param{Name: name, Value: fmt.Sprint(value), Structured: true}, nil
+	default:
+		encoded, err := json.Marshal(value)
+		return desired.Param{Name: name, Value: string(encoded), Structured: true}, err
 	}
-	for _, key := range keys {
-		item, key = unwrap(item), unwrap(key)
-		switch {
-		case item.Kind() == reflect.Map && key.IsValid() && key.Type().AssignableTo(item.Type().Key()):
-			item = item.MapIndex(key)
-			if !item.IsValid() {
-				return item, fmt.Errorf("map has no entry for key %q", key)
-			}
-		case item.Kind() == reflect.Slice && key.CanInt() && key.Int() >= 0 && key.Int() < int64(item.Len()):
-			item = item.Index(int(key.Int()))
-		default:
-			return item, fmt.Errorf("there is no item %v in this %s", key, item.Kind())
-		}
-	}
-	return item, nil
 }
