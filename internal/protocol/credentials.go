@@ -5,9 +5,9 @@ import (
 	"time"
 
 	"github.com/slipway/slipway/internal/base/digest"
-	"github.com/slipway/slipway/internal/base/hostkey"
 	"github.com/slipway/slipway/internal/base/seal"
 	"github.com/slipway/slipway/internal/base/text"
+	"github.com/slipway/slipway/internal/model/sshtarget"
 )
 
 // ReadWorkerKey returns the public key to which secrets must be sealed for the workers to open them.
@@ -37,12 +37,5 @@ func (a HetznerAccess) RetryTimeout() time.Duration {
 	return cmp.Or(time.Duration(a.Timeout), defaultHetznerRetryTimeout)
 }
 
-// LoginKey is an SSH key. If only Public is set, the private key is in the worker's SSH agent.
-// If neither half is set, any key in that agent will do.
-type LoginKey struct {
-	Public      hostkey.Key `json:"public,omitempty"`
-	Private     seal.Sealed `json:"private,omitempty"`
-	Certificate hostkey.Key `json:"certificate,omitempty"`
-	// OrAgent offers the agent's keys after this one, as OpenSSH does after an IdentityFile.
-	OrAgent bool `json:"or_agent,omitempty"`
-}
+// LoginKey is an SSH key to log in with.
+type LoginKey = sshtarget.LoginKey

@@ -4,6 +4,7 @@ import (
 	"github.com/slipway/slipway/internal/base/digest"
 	"github.com/slipway/slipway/internal/base/hostkey"
 	"github.com/slipway/slipway/internal/base/seal"
+	"github.com/slipway/slipway/internal/model/sshtarget"
 	"github.com/slipway/slipway/internal/model/task/dag"
 	"github.com/slipway/slipway/internal/model/task/ledger"
 )
@@ -33,24 +34,11 @@ const (
 	ReadLog        MainActivity[LogRequest, LogPage]                  = "ReadLog"
 )
 
-// Hop is one SSH login: to a host, or to the bastion in front of it.
-type Hop struct {
-	Address string        `json:"address,omitempty"`
-	Port    int           `json:"port,omitempty"`
-	User    string        `json:"user,omitempty"`
-	Key     LoginKey      `json:"key,omitzero"`
-	Trust   hostkey.Trust `json:"trust,omitzero"`
-}
+// Hop is one SSH login.
+type Hop = sshtarget.Hop
 
-// Target is the way to a host, and Slipway's folder on that host.
-type Target struct {
-	Hop
-	Via  *Hop   `json:"via,omitempty"`
-	Sudo bool   `json:"sudo,omitempty"`
-	Dir  string `json:"dir,omitempty"`
-	// Local makes the worker itself the target. Dir is then relative to the worker's folder for local tasks.
-	Local bool `json:"local,omitempty"`
-}
+// Target is a host, and the work directory on it.
+type Target = sshtarget.Target
 
 // MarkerQuery asks for a host's completion markers. The fingerprints of the tasks' inputs are keyed with HashKey.
 type MarkerQuery struct {

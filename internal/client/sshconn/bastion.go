@@ -11,7 +11,7 @@ import (
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/sync/semaphore"
 
-	"github.com/slipway/slipway/internal/protocol"
+	"github.com/slipway/slipway/internal/model/sshtarget"
 	"github.com/slipway/slipway/internal/protocol/failure"
 )
 
@@ -44,7 +44,7 @@ func newBastion() *bastion {
 }
 
 // connect logs in to a target through the bastion.
-func (b *bastion) connect(ctx context.Context, keys Keyring, target protocol.Target) (*connection, error) {
+func (b *bastion) connect(ctx context.Context, keys Keyring, target sshtarget.Target) (*connection, error) {
 	via, err := b.acquire(ctx, keys, *target.Via)
 	if err != nil {
 		return nil, bastionError(err)
@@ -80,7 +80,7 @@ func bastionError(err error) error {
 }
 
 func (b *bastion) dialThrough(
-	ctx context.Context, keys Keyring, via *connection, target protocol.Target,
+	ctx context.Context, keys Keyring, via *connection, target sshtarget.Target,
 ) (*connection, error) {
 	if err := b.handshakes.Acquire(ctx, 1); err != nil {
 		return nil, err
@@ -111,7 +111,7 @@ func dialerThrough(via *ssh.Client, name string) tcpDialer {
 
 // acquire returns the shared connection, and counts one more user of it. It dials if there is no connection, or if
 // hop does not trust the key of the present one.
-func (b *bastion) acquire(ctx context.Context, keys Keyring, hop protocol.Hop) (*connection, error) {
+func (b *bastion) acquire(ctx context.Context, keys Keyring, hop sshtarget.Hop) (*connection, error) {
 	waitingSince := time.Now()
 	if err := b.lock.Acquire(ctx, 1); err != nil {
 		return nil, err
@@ -134,7 +134,7 @@ func (b *bastion) acquire(ctx context.Context, keys Keyring, hop protocol.Hop) (
 }
 
 // redial replaces the shared connection. The lock must be held.
-func (b *bastion) redial(ctx context.Context, keys Keyring, hop protocol.Hop) error {
+func (b *bastion) redial(ctx context.Context, keys Keyring, hop sshtarget.Hop) error {
 	conn, err := dial(ctx, keys, hop, new(net.Dialer).DialContext)
 	b.lastDialErr = err
 	b.lastDialAt = time.Now()

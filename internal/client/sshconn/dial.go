@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/slipway/slipway/internal/base/hostkey"
-	"github.com/slipway/slipway/internal/protocol"
+	"github.com/slipway/slipway/internal/model/sshtarget"
 	"github.com/slipway/slipway/internal/protocol/failure"
 )
 
@@ -27,7 +27,7 @@ const (
 type tcpDialer func(ctx context.Context, network, address string) (net.Conn, error)
 
 // dial connects to a host and logs in.
-func dial(ctx context.Context, keys Keyring, hop protocol.Hop, dialTCP tcpDialer) (*connection, error) {
+func dial(ctx context.Context, keys Keyring, hop sshtarget.Hop, dialTCP tcpDialer) (*connection, error) {
 	if hop.Address == "" {
 		return nil, failure.Permanent.Errorf("the server has no address of the kind that ssh.ip or --ip asks for")
 	}
@@ -48,9 +48,11 @@ func dial(ctx context.Context, keys Keyring, hop protocol.Hop, dialTCP tcpDialer
 	return handshake(ctx, socket, hop, signers)
 }
 
-func addressOf(hop protocol.Hop) string { return net.JoinHostPort(hop.Address, strconv.Itoa(hop.Port)) }
+func addressOf(hop sshtarget.Hop) string {
+	return net.JoinHostPort(hop.Address, strconv.Itoa(hop.Port))
+}
 
-func handshake(ctx context.Context, socket net.Conn, hop protocol.Hop, signers []ssh.Signer) (*connection, error) {
+func handshake(ctx context.Context, socket net.Conn, hop sshtarget.Hop, signers []ssh.Signer) (*connection, error) {
 	// NewClientConn takes no context, and only returns early if the socket is closed.
 	ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
 	defer cancel()
@@ -81,7 +83,7 @@ func handshake(ctx context.Context, socket net.Conn, hop protocol.Hop, signers [
 	return &connection{client: client, hostKey: hostKey}, nil
 }
 
-func classifyHandshakeError(ctx context.Context, hop protocol.Hop, err error) error {
+func classifyHandshakeError(ctx context.Context, hop sshtarget.Hop, err error) error {
 	address := addressOf(hop)
 	if mismatch, ok := errors.AsType[*hostkey.MismatchError](err); ok {
 		return failure.WrongHostKey.Errorf("%s: %v", address, mismatch)

@@ -13,7 +13,7 @@ import (
 
 	"github.com/slipway/slipway/internal/base/hostkey"
 	"github.com/slipway/slipway/internal/base/seal"
-	"github.com/slipway/slipway/internal/protocol"
+	"github.com/slipway/slipway/internal/model/sshtarget"
 )
 
 // agentTimeout bounds the use of one connection to the agent, which has to last through a handshake.
@@ -30,7 +30,7 @@ type Keyring struct {
 // Signers returns the keys to offer, in order, with the certificate first if there is one.
 // The caller must call closeAgent once it has logged in.
 func (k Keyring) Signers(
-	ctx context.Context, login protocol.LoginKey,
+	ctx context.Context, login sshtarget.LoginKey,
 ) (signers []ssh.Signer, closeAgent func(), err error) {
 	signers, closeAgent, err = k.plainSigners(ctx, login)
 	if err != nil {
@@ -70,7 +70,7 @@ func signerForCertificate(encoded hostkey.Key, signers []ssh.Signer) ssh.Signer 
 // anyAgentKey makes agentSigners return all of the agent's keys.
 const anyAgentKey hostkey.Key = ""
 
-func (k Keyring) plainSigners(ctx context.Context, login protocol.LoginKey) ([]ssh.Signer, func(), error) {
+func (k Keyring) plainSigners(ctx context.Context, login sshtarget.LoginKey) ([]ssh.Signer, func(), error) {
 	if login.Private == "" && login.OrAgent {
 		return k.agentSigners(ctx, anyAgentKey)
 	}

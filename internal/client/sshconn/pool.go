@@ -15,7 +15,7 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
-	"github.com/slipway/slipway/internal/protocol"
+	"github.com/slipway/slipway/internal/model/sshtarget"
 	"github.com/slipway/slipway/internal/protocol/failure"
 )
 
@@ -41,14 +41,14 @@ type poolKey struct {
 	address string
 	port    int
 	user    string
-	key     protocol.LoginKey
+	key     sshtarget.LoginKey
 	// dir keeps servers apart that are on the same host, so that disconnecting one does not affect the other.
 	dir string
 	// via is the bastion's address and port, if there is one.
 	via string
 }
 
-func poolKeyOf(target protocol.Target) poolKey {
+func poolKeyOf(target sshtarget.Target) poolKey {
 	key := poolKey{
 		address: target.Address,
 		port:    target.Port,
@@ -83,7 +83,7 @@ func NewPool(keys Keyring) *Pool {
 }
 
 // Session opens a session on a pooled connection, or else on a new one. The caller must release it.
-func (p *Pool) Session(ctx context.Context, target protocol.Target) (*Session, error) {
+func (p *Pool) Session(ctx context.Context, target sshtarget.Target) (*Session, error) {
 	pooled := p.reserve(target)
 	if pooled != nil {
 		session, err := p.openSession(ctx, pooled)
@@ -103,25 +103,25 @@ func (p *Pool) Session(ctx context.Context, target protocol.Target) (*Session, e
 }
 
 // Disconnect makes the next session for a target start with a new handshake. Sessions that are open go on.
-func (p *Pool) Disconnect(target protocol.Target) {
+func (p *Pool) Disconnect(target sshtarget.Target) {
 	p.evict(poolKeyOf(target), func(*connection) bool { return true })
 }
 
 // connect logs in to the target. The connection is not in the pool.
-func (p *Pool) connect(ctx context.Context, target protocol.Target) (*connection, error) {
+func (p *Pool) connect(ctx context.Context, target sshtarget.Target) (*connection, error) {
 	if target.Via != nil {
 		return p.bastionFor(*target.Via).connect(ctx, p.keyring, target)
 	}
 	return dial(ctx, p.keyring, target.Hop, new(net.Dialer).DialContext)
 }
 
-func (p *Pool) bastionFor(hop protocol.Hop) *bastion {
+func (p *Pool) bastionFor(hop sshtarget.Hop) *bastion {
 	// The private key is left out, because its sealed form differs from run to run.
 	key := poolKey{
 		address: hop.Address,
 		port:    hop.Port,
 		user:    hop.User,
-		key:     protocol.LoginKey{Public: hop.Key.Public, Certificate: hop.Key.Certificate},
+		key:     sshtarget.LoginKey{Public: hop.Key.Public, Certificate: hop.Key.Certificate},
 	}
 
 	p.mutex.Lock()
@@ -133,7 +133,7 @@ func (p *Pool) bastionFor(hop protocol.Hop) *bastion {
 }
 
 // reserve counts one more session on a pooled connection that has room for it. It returns nil if there is none.
-func (p *Pool) reserve(target protocol.Target) *connection {
+func (p *Pool) reserve(target sshtarget.Target) *connection {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
 	for _, conn := range p.connections[poolKeyOf(target)] {

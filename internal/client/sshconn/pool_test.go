@@ -11,14 +11,14 @@ import (
 
 	"github.com/slipway/slipway/internal/base/hostkey"
 	"github.com/slipway/slipway/internal/base/seal"
-	"github.com/slipway/slipway/internal/protocol"
+	"github.com/slipway/slipway/internal/model/sshtarget"
 	"github.com/slipway/slipway/internal/protocol/failure"
 	"github.com/slipway/slipway/testsuite/simhost"
 	"github.com/slipway/slipway/testsuite/sshd"
 )
 
 // startServer starts an sshd, and returns a pool that can log in to it.
-func startServer(t *testing.T) (*Pool, *sshd.Server, protocol.Hop) {
+func startServer(t *testing.T) (*Pool, *sshd.Server, sshtarget.Hop) {
 	t.Helper()
 	private, public, err := simhost.NewKey()
 	require.NoError(t, err)
@@ -28,14 +28,14 @@ func startServer(t *testing.T) (*Pool, *sshd.Server, protocol.Hop) {
 	require.NoError(t, err)
 
 	server := sshd.Start(t, public)
-	hop := protocol.Hop{Address: server.IP, Port: server.Port, User: server.User, Key: protocol.LoginKey{Private: sealed}}
+	hop := sshtarget.Hop{Address: server.IP, Port: server.Port, User: server.User, Key: sshtarget.LoginKey{Private: sealed}}
 	return NewPool(Keyring{Key: key}), server, hop
 }
 
 func TestSessionsShareAConnectionUntilItIsDisconnectedOrAbandoned(t *testing.T) {
 	t.Parallel()
 	pool, _, hop := startServer(t)
-	target := protocol.Target{Hop: hop}
+	target := sshtarget.Target{Hop: hop}
 	connectionOfASession := func(abandoned bool) *connection {
 		session, err := pool.Session(t.Context(), target)
 		require.NoError(t, err)
@@ -65,13 +65,13 @@ func TestHandshakesThroughABastionAreLimited(t *testing.T) {
 	silentHost, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
 	require.NoError(t, err)
 	defer silentHost.Close()
-	hop := protocol.Hop{Address: "127.0.0.1", Port: silentHost.Addr().(*net.TCPAddr).Port, Key: via.Key}
+	hop := sshtarget.Hop{Address: "127.0.0.1", Port: silentHost.Addr().(*net.TCPAddr).Port, Key: via.Key}
 
 	began := time.Now()
 	var callers sync.WaitGroup
 	for range callerCount {
 		callers.Go(func() {
-			_, err := pool.Session(t.Context(), protocol.Target{Hop: hop, Via: &via})
+			_, err := pool.Session(t.Context(), sshtarget.Target{Hop: hop, Via: &via})
 			assert.Equal(t, failure.Unreachable, failure.KindOf(err))
 		})
 	}

@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
-	"github.com/slipway/slipway/internal/protocol"
+	"github.com/slipway/slipway/internal/model/sshtarget"
 	"github.com/slipway/slipway/internal/protocol/failure"
 )
 
@@ -22,7 +22,7 @@ type Tunnel struct {
 }
 
 // Tunnel logs in to the target. The caller must close the tunnel.
-func (p *Pool) Tunnel(ctx context.Context, target protocol.Target) (*Tunnel, error) {
+func (p *Pool) Tunnel(ctx context.Context, target sshtarget.Target) (*Tunnel, error) {
 	conn, err := p.connect(ctx, target)
 	if err != nil {
 		return nil, err
