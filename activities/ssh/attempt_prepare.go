@@ -170,7 +170,8 @@ func (b folderBuilder) addPart(
 	ctx context.Context, part desired.Part, stored []taskdir.File, timeout text.Duration,
 ) error {
 	rendered, err := payload.Render(ctx, time.Duration(timeout), part.Folder, stored, b.data, b.secretParams...)
-	if _, isInTemplate := errors.AsType[*payload.FileError](err); isInTemplate {
+	_, isInTemplate := errors.AsType[*payload.FileError](err)
+	if isInTemplate {
 		return failure.Permanent.Wrap(err)
 	}
 	if err != nil {

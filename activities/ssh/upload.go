@@ -98,7 +98,8 @@ func (t fileTransfer) sendBySFTP(ctx context.Context, source *os.File, temporary
 	// The file must be closed even if the write has failed.
 	closeErr := destination.Close()
 	err = errors.Join(writeErr, closeErr)
-	if _, isFromHost := errors.AsType[*sftp.StatusError](err); isFromHost {
+	_, isFromHost := errors.AsType[*sftp.StatusError](err)
+	if isFromHost {
 		return failure.Permanent.Errorf("writing %s: %v; is the host's disk full?", temporaryPath, err)
 	}
 	return failure.Unreachable.Wrap(err)

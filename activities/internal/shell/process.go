@@ -96,10 +96,12 @@ func classifyEnd(err error, output string) error {
 
 // exitCode returns the code with which a script has exited. exited is false if it was killed or cut off.
 func exitCode(err error) (code int, exited bool) {
-	if remote, ok := errors.AsType[*ssh.ExitError](err); ok {
+	remote, ok := errors.AsType[*ssh.ExitError](err)
+	if ok {
 		return remote.ExitStatus(), remote.Signal() == ""
 	}
-	if local, ok := errors.AsType[*exec.ExitError](err); ok {
+	local, ok := errors.AsType[*exec.ExitError](err)
+	if ok {
 		return local.ExitCode(), local.Exited()
 	}
 	return 0, errors.Is(err, io.EOF)

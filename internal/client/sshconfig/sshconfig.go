@@ -120,7 +120,8 @@ func runSSH(ctx context.Context, configFile, destination string) (string, error)
 	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
 		return "", fmt.Errorf("it gave no answer within %s", readTimeout)
 	}
-	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
+	exit, ok := errors.AsType[*exec.ExitError](err)
+	if ok {
 		return "", errors.New(text.Line(string(exit.Stderr), 300))
 	}
 	return "", err

@@ -85,10 +85,12 @@ func handshake(ctx context.Context, socket net.Conn, hop sshtarget.Hop, signers 
 
 func classifyHandshakeError(ctx context.Context, hop sshtarget.Hop, err error) error {
 	address := addressOf(hop)
-	if mismatch, ok := errors.AsType[*hostkey.MismatchError](err); ok {
+	mismatch, ok := errors.AsType[*hostkey.MismatchError](err)
+	if ok {
 		return failure.WrongHostKey.Errorf("%s: %v", address, mismatch)
 	}
-	if _, ok := errors.AsType[*ssh.AlgorithmNegotiationError](err); ok {
+	_, isNegotiation := errors.AsType[*ssh.AlgorithmNegotiationError](err)
+	if isNegotiation {
 		return failure.Permanent.Errorf("%s: %v; upgrade the host's SSH server", address, err)
 	}
 	if isAuthenticationError(err) {

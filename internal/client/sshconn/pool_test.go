@@ -28,7 +28,12 @@ func startServer(t *testing.T) (*Pool, *sshd.Server, sshtarget.Hop) {
 	require.NoError(t, err)
 
 	server := sshd.Start(t, public)
-	hop := sshtarget.Hop{Address: server.IP, Port: server.Port, User: server.User, Key: sshtarget.LoginKey{Private: sealed}}
+	hop := sshtarget.Hop{
+		Address: server.IP,
+		Port:    server.Port,
+		User:    server.User,
+		Key:     sshtarget.LoginKey{Private: sealed},
+	}
 	return NewPool(Keyring{Key: key}), server, hop
 }
 

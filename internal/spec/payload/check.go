@@ -54,7 +54,8 @@ func checkFiles(folder string, stored []taskdir.File, rendered renderedFolder) (
 		}
 
 		err := checkSyntax(path.Join(folder, file.Name), rendered.files[i])
-		if fileErr, isInScript := errors.AsType[*FileError](err); isInScript {
+		fileErr, isInScript := errors.AsType[*FileError](err)
+		if isInScript {
 			found = append(found, fileErr)
 		} else if err != nil {
 			return nil, err

@@ -29,10 +29,12 @@ func checkSyntax(name string, script taskdir.File) error {
 	if errors.Is(err, errTooDeep) {
 		return &FileError{Position: startOf(name), Message: err.Error()}
 	}
-	if invalid, ok := errors.AsType[syntax.ParseError](err); ok {
+	invalid, ok := errors.AsType[syntax.ParseError](err)
+	if ok {
 		return errorAt(invalid.Pos, invalid.Text)
 	}
-	if unsupported, ok := errors.AsType[syntax.LangError](err); ok {
+	unsupported, ok := errors.AsType[syntax.LangError](err)
+	if ok {
 		return errorAt(unsupported.Pos, "this shell has no "+unsupported.Feature+"; start the script with #!/bin/bash")
 	}
 	return err
