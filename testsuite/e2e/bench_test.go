@@ -180,7 +180,7 @@ func TestBenchACriticalPath(t *testing.T) {
 	figure("20 hosts, five stages of 2 s across servers", "%.2f s: %.2fx the critical path", took, took/10)
 }
 
-// assertWithinLimits reads every history.
+// assertWithinLimits checks the length and the size of every history, and the size of every event.
 func (w *workstation) assertWithinLimits(address, label string, largestPayload int) {
 	var events, size, payload int
 	for _, run := range w.histories(address) {

@@ -9,7 +9,7 @@ import (
 	"github.com/slipway/slipway/testsuite/sshd"
 )
 
-// daemons is what keeps runs going: slipway server, or a Temporal of its own with two workers.
+// daemons are the long-running processes: either slipway server, or an external Temporal with two workers.
 type daemons struct {
 	operator *workstation
 	address  string

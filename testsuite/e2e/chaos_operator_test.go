@@ -108,7 +108,7 @@ type chaosSpec struct {
 
 func (c *chaos) currentSpec() chaosSpec { return chaosSpec{c.count, c.version, c.record} }
 
-// startChange starts an apply or a destroy, and returns somewhere in its run.
+// startChange starts an apply or a destroy, and returns at a random point of its run.
 func (c *chaos) startChange() *process {
 	args := c.chooseOperation()
 	for args[0] == "publish" {
@@ -120,7 +120,7 @@ func (c *chaos) startChange() *process {
 	return command
 }
 
-// cancelRun accepts that the run may just have ended.
+// cancelRun cancels the run. The command may fail, as the run may just have ended.
 func (c *chaos) cancelRun() {
 	cancel := c.start("cancel")
 	peer.Await(c.t, "the cancel to end", cancel.ended)

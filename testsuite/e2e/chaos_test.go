@@ -19,7 +19,7 @@ import (
 	"github.com/slipway/slipway/testsuite/peer"
 )
 
-// roundsPerSeed is how long one cluster is kept. Each seed has its own cloud and Temporal.
+// roundsPerSeed is how many rounds one cluster is kept for. Each seed has its own cloud and Temporal.
 const roundsPerSeed = 10
 
 // TestChaos runs a few rounds, or as many as SLIPWAY_CHAOS_ROUNDS says, from the seed SLIPWAY_CHAOS_SEED on.
@@ -45,7 +45,7 @@ func TestChaos(t *testing.T) {
 	}
 }
 
-// chaos is a cluster, and what it should be.
+// chaos is a cluster under test, with the state that it should have.
 type chaos struct {
 	*workstation
 	*daemons

@@ -64,7 +64,7 @@ func TestTheEmbeddedServerIsPrivate(t *testing.T) {
 	link, err := url.Parse(server.Web)
 	require.NoError(t, err)
 
-	// Any answer of gRPC's, also a refusal of the method, shows that the connection has been let in.
+	// Any gRPC response, even one that refuses the method, shows that the connection was accepted.
 	reaches := func(address string, with credentials.TransportCredentials) bool {
 		connection, err := grpc.NewClient(address, grpc.WithTransportCredentials(with))
 		require.NoError(t, err)
@@ -145,7 +145,7 @@ func TestAFullDiskUnderTheStateDirectory(t *testing.T) {
 	w.tasks(tasks...)
 	w.task("slow", "hold full")
 	w.spec("\nservers: {a: {@HOST@, tasks: [" + strings.Join(tasks, ", ") + "]}}")
-	// The mount is in a namespace of the script's own, and so goes with it.
+	// The mount is in a namespace of the script's own, so it ends with the script.
 	script := `mkdir state && mount -t tmpfs -o size=32m none state || exit
 "$0" apply --yes 2>trace/stderr & apply=$!
 until grep -q slow trace/started; do sleep 0.1; done

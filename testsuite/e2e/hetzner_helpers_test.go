@@ -86,8 +86,7 @@ func serverNamed(t *testing.T, api *hcloud.Client, name string) *hcloud.Server {
 	return server
 }
 
-// cloudResources lists a project's resources as "KIND NAME", sorted. It lists a state mark only if nothing else is
-// left.
+// cloudResources lists a project's resources as "KIND NAME", sorted. It lists a state mark only if that is all.
 func cloudResources(t *testing.T, api *hcloud.Client) (names []string) {
 	t.Helper()
 	marks := 0

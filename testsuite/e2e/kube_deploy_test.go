@@ -158,7 +158,7 @@ helm:
 	assertReplays(t, w.histories(server.Address))
 }
 
-// packagedChart returns the archive, which it leaves in repository/.
+// packagedChart packages the test chart into the folder repository, and returns the archive.
 func (w kubeWorkstation) packagedChart() []byte {
 	w.chart("note")
 	loaded, err := loader.Load(w.path("note"))

@@ -84,7 +84,7 @@ converge: {@OWN@,
 	assertReplays(t, w.histories(address))
 }
 
-// waitForFlux is the only code that defines Flux's resources, so it alone sees the cluster without them.
+// waitForFlux takes a run through the flux gate. No other test defines Flux's resources, so they are missing at first.
 func waitForFlux(w kubeWorkstation, run *process) {
 	ns := w.ns
 	run.prints("Flux is not installed: the cluster lacks the CRDs " +

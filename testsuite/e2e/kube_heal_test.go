@@ -38,7 +38,7 @@ spec: {minAvailable: 1, selector: {matchLabels: {app: %s}}}`, name, app)
 func TestHealingScalesUpWhatIsScaledToZero(t *testing.T) {
 	w := withKubernetes(t)
 	w.serve()
-	// As an ingress controller would, the edge answers for a host only while its Deployment has a ready pod.
+	// As an ingress controller would, the server answers for a host only while its Deployment has a ready pod.
 	via := w.startIngress(func(out http.ResponseWriter, request *http.Request) {
 		name, _, _ := strings.Cut(request.Host, ".")
 		d, err := w.ns.API.AppsV1().Deployments(w.ns.Name).Get(request.Context(), name, metav1.GetOptions{})

@@ -14,7 +14,7 @@ import (
 	"github.com/slipway/slipway/testsuite/peer"
 )
 
-// usages returns the usage line of every command under one, without its optional parts.
+// usages returns the usage line of every command below a parent, without its optional parts.
 func (w *workstation) usages(parent ...string) (all []string) {
 	commandName := regexp.MustCompile(`(?m)^([a-z][a-z-]*)\t`)
 	usageLine := regexp.MustCompile(`Usage:\n  slipway ([^[.\n]*)`)

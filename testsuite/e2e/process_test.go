@@ -53,7 +53,7 @@ func startProcess(t *testing.T, command *exec.Cmd) *process {
 		command.Stdout = &p.stdout
 		command.Stderr = &p.stderr
 	}
-	// This is for a child that keeps the output open. It must not cut off the output on a busy machine.
+	// The delay is for a child that keeps the output open. It is long, so that a busy machine loses no output.
 	command.WaitDelay = 15 * time.Second
 	require.NoError(t, command.Start())
 	go func() {

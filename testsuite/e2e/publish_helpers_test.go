@@ -35,7 +35,7 @@ const (
 // appStartup is how long an app fails after a task has restarted it.
 const appStartup = 600 * time.Millisecond
 
-// app answers with its server's name: over HTTP, TLS and UDP.
+// app stands in for the application on a server. It answers with the server's name over HTTP, TLS and UDP.
 type app struct {
 	w        *workstation
 	name, ip string
@@ -83,7 +83,8 @@ func (a *app) stop() {
 	a.closers = nil
 }
 
-// ServeHTTP fails with a status, which no balancer hides by trying another backend.
+// ServeHTTP answers with status 500 while the app is broken or starting. A load balancer would hide a refused
+// connection by trying another backend, but it passes a status on.
 func (a *app) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if r.URL.Path == "/slow" {
 		time.Sleep(40 * time.Millisecond)

@@ -246,7 +246,7 @@ services: ` + services)
 	publish("{" + own + ", web: {" + instances + ", load_balancer: {provider: hetzner, token: {env: DNS_TOKEN}}}}")
 	w.with("DNS_TOKEN=" + otherToken).fails("plan").prints("no server in the project of load_balancer.token")
 
-	// To a second cluster, that server is an existing host, and the project only that of a service's token.
+	// A second cluster uses that server as an existing host, and knows the project only through a service's token.
 	guest := w.with("HCLOUD_TOKEN=", "LB_TOKEN="+token)
 	w.write("guest.yaml", fmt.Sprintf(`name: guest
 servers: {web-1: {address: %s, ssh: {key: id, user: root, port: 2222}}}

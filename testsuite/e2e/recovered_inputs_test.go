@@ -54,7 +54,7 @@ tasks:
 	third.ok("task", "update", "token")
 	assert.Equal(t, []string{"a/user:update"}, third.startedBy(0, "apply", "--yes"))
 
-	// The host now looks as one that was installed without fingerprints.
+	// The host now looks like one that was installed without fingerprints.
 	files, err := filepath.Glob(w.path("work/*/*/attempts/*/*/inputs"))
 	require.NoError(t, err)
 	require.NotEmpty(t, files)

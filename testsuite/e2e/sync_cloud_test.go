@@ -20,7 +20,7 @@ func (r syncReport) providerStates() (states []string) {
 	return states
 }
 
-// writesSince returns the requests after the first so many that could have changed something.
+// writesSince skips the first count requests, and returns the writes among the rest.
 func writesSince(cloud *hcloudsim.Cloud, count int) []string {
 	return slices.DeleteFunc(cloud.Requests()[count:], isRead)
 }

@@ -97,7 +97,7 @@ func (w *workstation) serverEvents(address string) (count int) {
 	return count
 }
 
-// addProbes gives tasks a probe that records its start in trace/probed, and then runs what probeDoes has last set.
+// addProbes gives tasks a probe that records its start in trace/probed, and then runs what setProbe has last set.
 func (w *workstation) addProbes(tasks ...string) {
 	for _, task := range tasks {
 		script := w.script("", `. "$T/$SLIPWAY_TASK.does"`)
@@ -176,7 +176,7 @@ tasks:
 	assertReplays(t, w.histories(address))
 }
 
-// applyProbesFirst starts with db unknown, and not ready.
+// applyProbesFirst checks that an apply probes an unknown task before it runs it. db must be unknown, and not ready.
 func applyProbesFirst(w *workstation) {
 	t := w.t
 	w.fails("apply", "--yes").prints("db is unknown: probe.sh says not ready: *** is refused; " +

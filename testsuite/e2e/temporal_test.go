@@ -136,7 +136,7 @@ servers:
 // externalTemporal starts the temporal CLI's development server, and returns its address.
 func (w *workstation) externalTemporal(args ...string) string {
 	w.t.Helper()
-	// It works only on 127.0.0.1, where nothing else here takes a port from this range.
+	// The development server works only on 127.0.0.1. No other test takes a port of this range at that address.
 	_, port := sshd.Address()
 	address := fmt.Sprintf("127.0.0.1:%d", port)
 	startDev := []string{"server", "start-dev", "--headless", "--port", fmt.Sprint(port)}

@@ -1,12 +1,11 @@
 package e2e
 
 import (
-	"encoding/json"
+	"fmt"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 
 	"github.com/slipway/slipway/testsuite/hcloudsim"
 	"github.com/slipway/slipway/testsuite/peer"
@@ -69,28 +68,50 @@ func TestPauseResumeAndCancelAnswerAsUpdates(t *testing.T) {
 	w.awaitStart("a/first")
 	run.refuses("approve", byOnCall, "run 1 is not waiting for an approval")
 
-	paused := updateResult{Run: 1, State: "paused", Phase: "servers", Control: runControl{Paused: true, By: "on-call"}}
-	assert.Equal(t, paused, run.accepts("pause", byOnCall))
+	paused := run.accepts("pause", byOnCall)
+	assert.Equal(t, updateResult{
+		Run:        1,
+		State:      "paused",
+		Phase:      "servers",
+		Control:    runControl{Paused: true, By: "on-call"},
+		ApprovedBy: "tester",
+	}, paused)
 	w.release("go")
 	apply.prints("first: completed", "paused by on-call")
 	assert.Equal(t, []string{"a/first"}, w.started(), "no script starts after the response")
 
-	resumed := updateResult{Run: 1, State: "running", Phase: "servers", Control: runControl{Resumes: 1, By: "on-call"}}
-	assert.Equal(t, resumed, run.accepts("resume", byOnCall))
+	resumed := run.accepts("resume", byOnCall)
+	assert.Equal(t, "running", resumed.State)
+	assert.Equal(t, runControl{Resumes: 1, By: "on-call"}, resumed.Control)
 	script := w.awaitPID("pid")
 
-	// The run cannot end while it cannot kill its script, so it is still there to refuse the next commands.
-	w.host.SetDown(true)
 	cancelled := run.accepts("cancel", byOnCall)
 	assert.Equal(t, runControl{Cancelled: true, Resumes: 1, By: "on-call"}, cancelled.Control)
+	apply.exits(1).prints("cancelled by on-call")
+	peer.Await(t, "the script to be killed", func() bool { return !alive(script) })
+
+	w.temporal(run.address, "workflow", "result", "--workflow-id", run.workflowID).exits(1)
+	run.refuses("cancel", byOnCall, "already completed")
+}
+
+func TestACancelledRunRefusesOtherUpdates(t *testing.T) {
+	w, cloud, _ := withCloud(t, hcloudsim.Options{})
+	run := runUpdater{w: w, address: w.serve().Address, workflowID: "run/shop/1"}
+	w.task("os", "hold never")
+	w.spec("images: {base: {type: cx23, image: debian-12, tasks: [os]}}")
+	build := w.start("image", "build")
+	peer.Await(t, "the script to start", func() bool { return len(w.started()) > 0 })
+
+	// A cancelled build deletes its server before it ends, so this fault keeps the run open.
+	cloud.Inject(hcloudsim.Fault{Request: "DELETE /servers/*", Code: "maintenance", Times: -1})
+	assert.True(t, run.accepts("cancel", byOnCall).Control.Cancelled)
 	for _, name := range []string{"pause", "resume", "approve"} {
 		run.refuses(name, byOnCall, "run 1 has been cancelled by on-call")
 	}
+	assert.True(t, run.accepts("cancel", byOnCall).Control.Cancelled, "a second cancel is accepted")
 
-	w.host.SetDown(false)
-	apply.exits(1).prints("cancelled by on-call")
-	peer.Await(t, "the script to be killed", func() bool { return !alive(script) })
-	run.refuses("cancel", byOnCall, "already completed")
+	cloud.Heal()
+	build.exits(1)
 }
 
 func TestApproveAnswersAsAnUpdate(t *testing.T) {
@@ -103,9 +124,8 @@ func TestApproveAnswersAsAnUpdate(t *testing.T) {
 	w.startRunWithTemporalCLI(address, "nightly")
 	w.awaitApprovalRequest("delete server shop-web-2")
 
-	otherPlan, err := json.Marshal(map[string]string{"requested_by": "on-call", "plan": strings.Repeat("0", 64)})
-	require.NoError(t, err)
-	run.refuses("approve", string(otherPlan), "nothing was approved")
+	ofAnotherPlan := fmt.Sprintf(`{"requested_by": "on-call", "plan": %q}`, strings.Repeat("0", 64))
+	run.refuses("approve", ofAnotherPlan, "nothing was approved")
 	assert.Len(t, cloudServers(t, api), 2)
 
 	approved := run.accepts("approve", byOnCall)

@@ -36,8 +36,7 @@ type workstation struct {
 	host *sshd.Server
 	// certificate and namespace are those of an external Temporal that has them.
 	certificate, namespace string
-	// sharedNamespaces maps state directories to their namespaces in the shared Temporal. Copies of a workstation share
-	// it.
+	// sharedNamespaces maps state directories to their namespaces in the shared Temporal. Copies share the map.
 	sharedNamespaces *sync.Map
 }
 
@@ -66,7 +65,7 @@ func newWorkstation(t *testing.T) *workstation {
 	return w
 }
 
-// withHost is a workstation with one real sshd, which any number of servers can share.
+// withHost returns a workstation with one real sshd, which any number of servers can share.
 func withHost(t *testing.T) *workstation {
 	t.Helper()
 	w := newWorkstation(t)
@@ -76,7 +75,7 @@ func withHost(t *testing.T) *workstation {
 
 func (w *workstation) startHost(config ...string) { w.host = sshd.Start(w.t, w.publicKey, config...) }
 
-// withCloud is a workstation with a Hetzner project, and a client for looking into it.
+// withCloud returns a workstation with a project in the Hetzner stand-in, the stand-in, and a client for it.
 func withCloud(t *testing.T, options hcloudsim.Options) (*workstation, *hcloudsim.Cloud, *hcloud.Client) {
 	t.Helper()
 	w := newWorkstation(t)
