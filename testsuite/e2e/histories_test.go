@@ -123,6 +123,8 @@ tasks:
 	for _, run := range runs {
 		types[run.GetType().GetName()] = true
 	}
+	// Only a separate worker publishes its key, so this one is absent when the test runs on an embedded server.
+	delete(types, "WorkerKey")
 	assert.Equal(t, map[string]bool{
 		"Run":     true,
 		"Cluster": true,
