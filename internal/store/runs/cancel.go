@@ -37,7 +37,7 @@ func (c Controller) Cancel(ctx context.Context) (watch.View, error) {
 	})
 }
 
-// requestCancel returns once the run's servers know of the cancellation, or the run has ended.
+// requestCancel returns once the run's servers have handled the cancellation, or the run has ended.
 func (c Controller) requestCancel(ctx context.Context) error {
 	workflowID := c.Cluster.Active.WorkflowID
 	command := protocol.Command{RequestedBy: c.Operator.Actor()}
@@ -67,13 +67,12 @@ func (c Controller) requestCancel(ctx context.Context) error {
 		return nil
 	case isStuck, errors.Is(err, errOlderWorker):
 		return c.cancelServersDirectly(ctx)
-	case err != nil:
-		return err
 	}
-	return c.waitForServers(ctx)
+	return err
 }
 
-// cancelServersDirectly passes the cancellation on in place of a run that cannot, or cannot confirm that it has.
+// cancelServersDirectly passes the cancellation on in place of a run that cannot, or cannot confirm that it has, and
+// waits until the servers have handled it.
 // The signal carries the run's nonce, so a server that works for another run ignores it.
 func (c Controller) cancelServersDirectly(ctx context.Context) error {
 	run := c.Cluster.Active
@@ -92,7 +91,12 @@ func (c Controller) cancelServersDirectly(ctx context.Context) error {
 			return err
 		}
 	}
-	return c.waitForServers(ctx)
+
+	// A workflow answers a query only after the signals that came before it. One that keeps failing starts nothing, and
+	// is skipped.
+	smallestAnswer := protocol.StatusFilter{EventsAfter: math.MaxInt32, Terse: true}
+	_, _, err = c.Cluster.QueryServers(ctx, names, smallestAnswer)
+	return err
 }
 
 // terminateOnceServersStop terminates a cancelled run that cannot end by itself. While a healthy server is still

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 
 	"github.com/slipway/slipway/internal/base/digest"
@@ -18,12 +17,16 @@ import (
 //
 // Each command is a Temporal update, which the run answers or refuses. Each also exists as a signal, which needs no
 // answer and is durable at once. The controller falls back on the signal when an update gets no answer.
+//
+// The handlers belong to the worker and not to the run, so a run that an older release has started answers updates as
+// soon as a current worker executes it.
 type Controller struct {
 	Cluster  *Cluster
 	Operator Operator
 }
 
-// Pause pauses the run. Once it has returned nil, no server starts another script.
+// Pause pauses the run. Once it has returned nil, no server starts another script, because the run answers the update
+// only after its servers have handled the pause.
 func (c Controller) Pause(ctx context.Context) error {
 	command := protocol.Command{RequestedBy: c.Operator.Actor()}
 	err := c.updateOrSignal(ctx, protocol.PauseUpdate, protocol.PauseSignal, command)
@@ -31,10 +34,7 @@ func (c Controller) Pause(ctx context.Context) error {
 		return fmt.Errorf("%w, so a script may still start before the run pauses; "+
 			"see slipway status, and restart slipway server or the workers with this version", err)
 	}
-	if err != nil {
-		return err
-	}
-	return c.waitForServers(ctx)
+	return err
 }
 
 // Resume resumes the run if it is paused, or if one of its tasks has paused on an error, and reports whether it was.
@@ -89,13 +89,4 @@ func (c Controller) Approve(ctx context.Context, changeSet digest.Digest) error 
 			c.Cluster.Active.Number)
 	}
 	return nil
-}
-
-// waitForServers returns once every server has processed the signals that it has been sent. The run's answer to an
-// update proves only that they are in the servers' histories. A query closes the gap, because a workflow answers it
-// only after the events that came before it. A server whose workflow keeps failing starts nothing, and is skipped.
-func (c Controller) waitForServers(ctx context.Context) error {
-	smallestAnswer := protocol.StatusFilter{EventsAfter: math.MaxInt32, Terse: true}
-	_, _, err := c.Cluster.QueryServers(ctx, cluster.Names(c.Cluster.State.Roster), smallestAnswer)
-	return err
 }

@@ -1,0 +1,48 @@
+package scaffold
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"testing/fstest"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func TestEveryTemplateIsWrittenWithTheFoldersName(t *testing.T) {
+	for _, template := range TemplateNames() {
+		specPath := filepath.Join(t.TempDir(), "My Shop", "other.yaml")
+		result, err := Create(Options{SpecPath: specPath, Template: template})
+		require.NoError(t, err)
+		assert.Contains(t, result.Files, specPath)
+
+		content, err := os.ReadFile(specPath)
+		require.NoError(t, err)
+		assert.Contains(t, string(content), "my-shop")
+		assert.NotContains(t, string(content), "CLUSTER_NAME")
+	}
+}
+
+func TestNothingIsWrittenIfAnyFileExists(t *testing.T) {
+	specPath := filepath.Join(t.TempDir(), "cluster.yaml")
+	recipes := fstest.MapFS{"tasks/os/install.sh": {Data: []byte("true")}}
+	_, err := Create(Options{SpecPath: specPath, Recipes: recipes})
+	require.NoError(t, err)
+
+	_, err = Create(Options{SpecPath: specPath, Recipes: recipes, Template: "basic"})
+	assert.ErrorContains(t, err, "install.sh exists")
+	assert.NoFileExists(t, specPath)
+}
+
+func TestAnyFolderGivesAClusterName(t *testing.T) {
+	for folder, name := range map[string]string{
+		"/srv/Shop_EU":                         "shop-eu",
+		"/srv/.shop":                           "shop",
+		"/":                                    "cluster",
+		"/" + strings.Repeat("a", 39) + " and": strings.Repeat("a", 39),
+	} {
+		assert.Equal(t, name, clusterNameFor(folder))
+	}
+}
