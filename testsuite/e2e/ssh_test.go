@@ -190,7 +190,7 @@ servers:
 
 func TestSSHCommand(t *testing.T) {
 	w := withHost(t)
-	w.serve()
+	w.serveEmbedded() // Without a spec, only the embedded server's key decrypts the login key.
 	w.spec(`
 servers:
   a: {@HOST@}`)
