@@ -35,7 +35,10 @@ func TestEveryFileHasALimit(t *testing.T) {
 				t.Parallel()
 				dir := t.TempDir()
 				writeProject(t, dir, map[string]string{
-					"c.yaml": "name: shop\n" + source, "chart/Chart.yaml": "{apiVersion: v2, name: c, version: 1.0.0}", "values.yaml": "a: b", path: "",
+					"c.yaml":           "name: shop\n" + source,
+					"chart/Chart.yaml": "{apiVersion: v2, name: c, version: 1.0.0}",
+					"values.yaml":      "a: b",
+					path:               "",
 				})
 				require.NoError(t, os.Remove(dir+"/"+path))
 				require.NoError(t, create(dir+"/"+path))

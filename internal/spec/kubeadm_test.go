@@ -21,30 +21,45 @@ pools: {worker: {class: node, count: 2}, cp: {class: node, count: 3, role: contr
 services: {api: {instances: {role: control-plane}, port: 6443, load_balancer: {provider: hetzner}}}
 kubernetes: {version: v1.34.3, api: api}`
 
-func TestControlPlanesGoInOrderAndThenAllWorkers(t *testing.T) {
-	p := mustLoad(t, threeAndTwo, nil)
+func TestControlPlanesJoinInOrderAndThenAllWorkers(t *testing.T) {
+	cluster := mustLoad(t, threeAndTwo, nil)
 	awaited := map[string][]string{}
-	for i, server := range p.Servers {
-		for _, barrier := range p.Steps(i)[2].Awaits {
-			for _, other := range p.Barriers[barrier].Servers {
-				awaited[server.Name] = append(awaited[server.Name], p.Servers[other].Name)
+	for i, server := range cluster.Servers {
+		for _, barrier := range cluster.Steps(i)[2].Awaits {
+			for _, other := range cluster.Barriers[barrier].Servers {
+				awaited[server.Name] = append(awaited[server.Name], cluster.Servers[other].Name)
 			}
 		}
 	}
 	all := []string{"cp-1", "cp-2", "cp-3"}
 	assert.Equal(t, map[string][]string{"cp-2": all[:1], "cp-3": all[:2], "worker-1": all, "worker-2": all}, awaited)
-	assert.Equal(t, &desired.KubeadmNode{Task: "kubeadm", Name: "shop-worker-1", Version: "1.34.3", APIService: "api"}, p.Servers[0].Node)
+	assert.Equal(
+		t,
+		&desired.KubeadmNode{Task: "kubeadm", Name: "shop-worker-1", Version: "1.34.3", APIService: "api"},
+		cluster.Servers[0].Node,
+	)
+}
+
+func TestManifestsNeedNoKubeconfigInAClusterThatSlipwayBuilds(t *testing.T) {
+	files := map[string]string{"m.yaml": "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}"}
+	cluster := mustLoad(t, strings.Replace(threeAndTwo, "api: api}", "api: api, manifests: [m.yaml]}", 1), files)
+	assert.NotEmpty(t, cluster.Kubernetes.ManifestsDigest)
+	assert.Equal(t, "kubeadm.kubeconfig", cluster.Kubernetes.Kubeconfig.Output.String())
+
+	_, err := load(t, "kubernetes: {manifests: [m.yaml]}", files)
+	assert.ErrorContains(t, err, "add kubeconfig")
 }
 
 func TestOnlyTheSpecChangesARecipe(t *testing.T) {
-	contents := func(source string) (all []digest.Digest) {
+	contents := func(source string) []digest.Digest {
+		var all []digest.Digest
 		for _, step := range mustLoad(t, source, nil).Steps(0) {
 			all = append(all, step.Content)
 		}
 		return all
 	}
 	before := contents(threeAndTwo)
-	assert.Equal(t, digestOf([]string{"recipe", "base"}), before[0], "no file of the binary's goes in")
+	assert.Equal(t, digestOf(t, []string{"recipe", "base"}), before[0], "no file of the binary's goes in")
 	assert.Equal(t, before, contents(strings.Replace(threeAndTwo, "count: 3", "count: 5", 1)))
 	after := contents(strings.Replace(threeAndTwo, "1.34.3", "1.34.4", 1))
 	assert.Equal(t, before[:2], after[:2])
@@ -60,35 +75,35 @@ func TestOnlyTheSpecChangesARecipe(t *testing.T) {
 	}))
 }
 
-func TestKubeadmProblems(t *testing.T) {
-	for edit, want := range map[[2]string]string{
-		{"v1.34.3", "1.34"}:                                                               "write all three numbers",
-		{", api: api}", "}"}:                                                              "the API needs an address",
-		{"api: api}", "api: apo}"}:                                                        `unknown service "apo"`,
-		{"api: api}", "api: 'host:http'}"}:                                                "is not a host and a port",
-		{", role: control-plane}}", "}}"}:                                                 "there would be no cluster",
-		{"{role: control-plane}", "{pool: worker}"}:                                       "must be just the control planes",
-		{"version: v1.34.3, ", ""}:                                                        "add kubernetes.version",
-		{"kubeadm]", "{name: kubeadm, params: {version: 1}}]"}:                            "gets its version from kubernetes.version",
-		{"api: api}", "api: api, backups: {every: 1h}}"}:                                  "backups need a folder",
-		{"api: api}", "api: api, backups: {folder: b, server: nas}}"}:                     `unknown server "nas"`,
-		{"api: api}", "api: api, backups: {folder: b, recipients: [AGE-SECRET-KEY-1X]}}"}: "not an age public key",
-		{"services:", "images: {i: {class: node}}\nservices:"}:                            "cannot be part of image i",
+func TestInvalidKubeadmSettingsAreRefused(t *testing.T) {
+	for _, c := range []struct{ old, replacement, want string }{
+		{"v1.34.3", "1.34", "write all three numbers"},
+		{", api: api}", "}", "the API needs an address"},
+		{"api: api}", "api: apo}", `unknown service "apo"`},
+		{"api: api}", "api: 'host:http'}", "is not a host and a port"},
+		{", role: control-plane}}", "}}", "there would be no cluster"},
+		{"{role: control-plane}", "{pool: worker}", "must be just the control planes"},
+		{"version: v1.34.3, ", "", "add kubernetes.version"},
+		{"kubeadm]", "{name: kubeadm, params: {version: 1}}]", "gets its version from kubernetes.version"},
+		{"api: api}", "api: api, backups: {every: 1h}}", "backups need a folder"},
+		{"api: api}", "api: api, backups: {folder: b, server: nas}}", `unknown server "nas"`},
+		{"api: api}", "api: api, backups: {folder: b, recipients: [AGE-SECRET-KEY-1X]}}", "not an age public key"},
+		{"services:", "images: {i: {class: node}}\nservices:", "cannot be part of image i"},
 	} {
-		_, err := load(t, strings.Replace(threeAndTwo, edit[0], edit[1], 1), nil)
-		if assert.ErrorContains(t, err, want, edit) {
+		_, err := load(t, strings.Replace(threeAndTwo, c.old, c.replacement, 1), nil)
+		if assert.ErrorContains(t, err, c.want, c.replacement) {
 			assert.NotContains(t, err.Error(), "AGE-SECRET")
 		}
 	}
 }
 
-func TestTheEditAfterARemovalGivesJustTheOthers(t *testing.T) {
+func TestTheSuggestedEditKeepsExactlyTheRemainingServers(t *testing.T) {
 	const pool = "pools: {w: {type: cx23, image: debian-12, %s}}"
-	p := mustLoad(t, fmt.Sprintf(pool, "count: 4, exclude: [w-2]"), nil)
-	for _, removed := range [][]string{{"w-1"}, {"w-5"}, {"w-3", "w-5"}, p.ServerNames()} {
-		edit := p.SpecEditsToRemove(removed, p.ServerNames())[0]
+	cluster := mustLoad(t, fmt.Sprintf(pool, "count: 4, exclude: [w-2]"), nil)
+	for _, removed := range [][]string{{"w-1"}, {"w-5"}, {"w-3", "w-5"}, cluster.ServerNames()} {
+		edit := cluster.SpecEditsToRemove(removed, cluster.ServerNames())[0]
 		keys := strings.NewReplacer("in pools.w, set ", "", " and ", ", ").Replace(edit)
-		want := slices.DeleteFunc(p.ServerNames(), func(name string) bool { return slices.Contains(removed, name) })
+		want := slices.DeleteFunc(cluster.ServerNames(), func(name string) bool { return slices.Contains(removed, name) })
 		assert.Equal(t, want, mustLoad(t, fmt.Sprintf(pool, keys), nil).ServerNames(), edit)
 	}
 }

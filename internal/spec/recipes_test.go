@@ -8,9 +8,9 @@ import (
 	"github.com/slipway/slipway/internal/base/digest"
 )
 
-// Clusters have these digests in their ledgers. If mending a recipe changed one, upgrading Slipway would roll them.
+// Clusters have these digests in their ledgers. If fixing a recipe changed one, upgrading Slipway would roll them.
 func TestRecipesKeepTheirReleasedDigests(t *testing.T) {
-	p := mustLoad(t, `
+	cluster := mustLoad(t, `
 classes: {node: {type: cx23, image: debian-12, location: fsn1, tasks: [base, containerd, kubeadm, pod-network]}}
 pools: {cp: {class: node, count: 1, role: control-plane, tasks: [hetzner-ccm, hetzner-csi, ingress, flux]}}
 kubernetes: {version: 1.34.3, api: "api.test:6443"}
@@ -19,8 +19,8 @@ tasks:
   pod-network: {params: {version: 0.28.4}}
 `, nil)
 	contents := map[string]digest.Digest{}
-	for _, i := range p.Servers[0].Tasks {
-		contents[p.Tasks[i].Name] = p.Tasks[i].Content
+	for _, i := range cluster.Servers[0].Tasks {
+		contents[cluster.Tasks[i].Name] = cluster.Tasks[i].Content
 	}
 	assert.Equal(t, map[string]digest.Digest{
 		"base":        "4dfab9eb7dff9bff6fe4e741d24a2d174f96a83e",

@@ -16,84 +16,166 @@ import (
 	"github.com/slipway/slipway/internal/base/document"
 )
 
-// keysOf returns a map's keys as the reference writes them: those of a map inside it as PARENT.KEY,
-// unless the inner map has a section of its own.
-func keysOf(schema document.Schema, prefix string) (keys []string) {
-	for _, alternative := range schema.AnyOf {
-		keys = append(keys, keysOf(alternative, prefix)...)
+func readPage(t *testing.T, name string) string {
+	t.Helper()
+	page, err := os.ReadFile("../../docs/reference/" + name)
+	require.NoError(t, err)
+	return string(page)
+}
+
+// yamlExamples returns the content of each YAML block on a page.
+func yamlExamples(page string) []string {
+	var examples []string
+	for _, match := range regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllStringSubmatch(page, -1) {
+		examples = append(examples, match[1])
 	}
-	if schema.Items != nil {
-		keys = append(keys, keysOf(*schema.Items, prefix)...)
-	}
-	for key, inner := range schema.Properties {
-		keys = append(keys, prefix+key)
-		if !slices.Contains([]string{"ssh", "tasks", "passphrase", "firewall", "kubernetes", "kubeconfig", "converge", "events"}, key) {
-			keys = append(keys, keysOf(inner, prefix+key+".")...)
+	return examples
+}
+
+// loadExample loads an example from the manual, with the files that examples refer to. It need not have a name.
+func loadExample(t *testing.T, example string) error {
+	t.Helper()
+	nameLine := regexp.MustCompile(`(?m)^name: .*$`)
+	_, err := load(t, nameLine.ReplaceAllString(example, ""), map[string]string{
+		"tasks/database/install.sh": "",
+		"manifests/settings.yaml":   "{apiVersion: v1, kind: ConfigMap, metadata: {name: settings}}",
+	})
+	return err
+}
+
+// documentedKeys returns the keys in the first column of the tables under these second-level headings.
+func documentedKeys(t *testing.T, page string, headings []string) []string {
+	t.Helper()
+	firstCell := regexp.MustCompile("(?m)^\\| *(`[^|]+`) *\\|")
+	var keys []string
+	for _, heading := range headings {
+		_, rest, found := strings.Cut(page, "\n## "+heading+"\n")
+		require.True(t, found, "the page has no heading %q", heading)
+		section, _, _ := strings.Cut(rest, "\n## ")
+		for _, row := range firstCell.FindAllStringSubmatch(section, -1) {
+			keys = append(keys, strings.Split(strings.ReplaceAll(row[1], "`", ""), ", ")...)
 		}
 	}
 	return keys
 }
 
-func reference(t *testing.T) string {
-	t.Helper()
-	page, err := os.ReadFile("../../docs/spec.md")
-	require.NoError(t, err)
-	return string(page)
+// schemaKeys returns the keys of a map as the reference writes them. Those of a nested map are written PARENT.KEY,
+// unless that map is documented by itself.
+func schemaKeys(node document.Schema, prefix string) []string {
+	documentedElsewhere := []string{
+		"ssh", "tasks", "firewall", "kubernetes", "converge", "events", "passphrase", "kubeconfig", "secret", "token",
+	}
+	var keys []string
+	for _, alternative := range node.AnyOf {
+		keys = append(keys, schemaKeys(alternative, prefix)...)
+	}
+	if node.Items != nil {
+		keys = append(keys, schemaKeys(*node.Items, prefix)...)
+	}
+	for key, inner := range node.Properties {
+		keys = append(keys, prefix+key)
+		if !slices.Contains(documentedElsewhere, key) {
+			keys = append(keys, schemaKeys(inner, prefix+key+".")...)
+		}
+	}
+	return keys
 }
 
-func TestReferenceListsExactlyTheSchemasKeys(t *testing.T) {
-	documented := func(headings ...string) (keys []string) {
-		for _, heading := range headings {
-			_, section, found := strings.Cut(reference(t), "\n## "+heading+"\n")
-			require.True(t, found, heading)
-			section, _, _ = strings.Cut(section, "\n## ")
-			for _, row := range regexp.MustCompile("(?m)^\\| (`[^|]+`) \\|").FindAllStringSubmatch(section, -1) {
-				keys = append(keys, strings.Split(strings.ReplaceAll(row[1], "`", ""), ", ")...)
+// gateKeys returns each key of any gate once. It leaves out those that a check inherits from its gate.
+func gateKeys(converge document.Schema) []string {
+	var keys []string
+	for _, gate := range converge.Properties {
+		for _, key := range schemaKeys(gate, "") {
+			keyOfCheck, isInCheck := strings.CutPrefix(key, "checks.")
+			_, isInGate := gate.Properties[keyOfCheck]
+			if !isInCheck || !isInGate {
+				keys = append(keys, key)
 			}
 		}
-		return keys
 	}
-	root := JSONSchema()
-	each := func(section string) document.Schema { return root.Properties[section].Patterns[""] }
-	assert.ElementsMatch(t, keysOf(root, ""), documented("Top level"))
-	assert.ElementsMatch(t, keysOf(root.Properties["ssh"], ""), documented("ssh"))
-	assert.ElementsMatch(t, append(keysOf(root.Properties["kubernetes"], ""), "converge.namespaces"), documented("kubernetes"))
-	assert.ElementsMatch(t, keysOf(root.Properties["events"], ""), documented("events"))
-	assert.ElementsMatch(t, keysOf(root.Properties["enrollment"].Properties["rules"].Patterns[""], ""), documented("Classes, pools and servers", "Nodes of a fleet", "Enrollment rules"))
-	assert.ElementsMatch(t, gateKeys(root), documented("Gates"))
-	assert.ElementsMatch(t, keysOf(each("classes"), ""), documented("Classes, pools and servers", "Nodes of a fleet"))
-	assert.ElementsMatch(t, keysOf(each("pools"), ""), documented("Classes, pools and servers", "Nodes of a fleet", "Pools only"))
-	assert.ElementsMatch(t, keysOf(each("servers"), ""), documented("Classes, pools and servers", "Nodes of a fleet", "Servers only"))
-	assert.ElementsMatch(t, keysOf(each("images"), ""), append(documented("Classes, pools and servers", "Nodes of a fleet"), "class"))
-	assert.ElementsMatch(t, keysOf(root.Properties["hetzner"].Properties["firewall"], ""), documented("Firewall rules"))
-	assert.ElementsMatch(t, keysOf(each("floating_ips"), ""), documented("Floating IPs"))
-	assert.ElementsMatch(t, keysOf(each("dns"), ""), documented("Zones"))
-	assert.ElementsMatch(t, keysOf(each("services"), ""), documented("Services"))
-	assert.ElementsMatch(t, keysOf(each("tasks"), ""), documented("Task settings"))
+	slices.Sort(keys)
+	return slices.Compact(keys)
 }
 
-func TestSchemaAgreesWithTheLoader(t *testing.T) {
-	parse := func(encoded []byte) any {
-		value, err := jsonschema.UnmarshalJSON(bytes.NewReader(encoded))
-		require.NoError(t, err)
-		return value
+func TestTheReferenceListsExactlyTheKeysOfTheSchema(t *testing.T) {
+	page := readPage(t, "spec.md")
+	root := JSONSchema()
+	top := root.Properties
+	entryKeys := func(section document.Schema) []string { return schemaKeys(section.Patterns[""], "") }
+	withTraits := func(headings ...string) []string {
+		return append(headings, "Classes, pools and servers", "Nodes of a fleet")
 	}
+
+	for _, c := range []struct{ headings, keys []string }{
+		{[]string{"Top level"}, schemaKeys(root, "")},
+		{[]string{"Secrets"}, schemaKeys(top["ssh"].Properties["passphrase"], "")},
+		{[]string{"ssh"}, schemaKeys(top["ssh"], "")},
+		{withTraits(), entryKeys(top["classes"])},
+		{withTraits("Pools only"), entryKeys(top["pools"])},
+		{withTraits("Servers only"), entryKeys(top["servers"])},
+		{withTraits("Images"), entryKeys(top["images"])},
+		{withTraits("Enrollment rules"), entryKeys(top["enrollment"].Properties["rules"])},
+		{[]string{"Peer groups"}, entryKeys(top["peer_groups"])},
+		{[]string{"Firewall rules"}, schemaKeys(top["hetzner"].Properties["firewall"], "")},
+		{[]string{"Floating IPs"}, entryKeys(top["floating_ips"])},
+		{[]string{"Zones"}, entryKeys(top["dns"])},
+		{[]string{"Services"}, entryKeys(top["services"])},
+		{[]string{"Task settings"}, entryKeys(top["tasks"])},
+		{[]string{"events"}, schemaKeys(top["events"], "")},
+		{[]string{"Webhooks"}, entryKeys(top["events"].Properties["webhooks"])},
+		{[]string{"kubernetes"}, append(schemaKeys(top["kubernetes"], ""), "converge.namespaces")},
+		{[]string{"Gates"}, gateKeys(top["kubernetes"].Properties["converge"])},
+	} {
+		t.Run(c.headings[0], func(t *testing.T) {
+			assert.ElementsMatch(t, c.keys, documentedKeys(t, page, c.headings))
+		})
+	}
+}
+
+func TestEveryExampleInTheReferenceIsValid(t *testing.T) {
+	examples := yamlExamples(readPage(t, "spec.md"))
+	require.NotEmpty(t, examples)
+	for _, example := range examples {
+		assert.NoError(t, loadExample(t, example), example)
+	}
+}
+
+func TestTheFirstExampleOnTheHetznerPageIsValid(t *testing.T) {
+	examples := yamlExamples(readPage(t, "hetzner.md"))
+	require.NotEmpty(t, examples)
+	assert.NoError(t, loadExample(t, examples[0]))
+}
+
+func TestTheJSONSchemaAcceptsWhatLoadAccepts(t *testing.T) {
 	encoded, err := json.Marshal(JSONSchema())
 	require.NoError(t, err)
+	parsed, err := jsonschema.UnmarshalJSON(bytes.NewReader(encoded))
+	require.NoError(t, err)
 	compiler := jsonschema.NewCompiler()
-	require.NoError(t, compiler.AddResource("urn:slipway", parse(encoded)))
-	schema, err := compiler.Compile("urn:slipway")
+	require.NoError(t, compiler.AddResource("urn:slipway", parsed))
+	compiled, err := compiler.Compile("urn:slipway")
 	require.NoError(t, err)
 
-	example := regexp.MustCompile("(?s)```yaml\nname: shop\n(.*?)```").FindStringSubmatch(reference(t))[1]
-	for source, valid := range map[string]bool{
-		example: true, "x-any: 1\nenvironment: 1.10": true,
-		"sever: {}": false, "ssh: {bastion: {adress: x}}": false, "tasks: {os: {on_error: halt}}": false, "servers: {a: {address: a, tasks: os}}": false,
+	isValid := map[string]bool{
+		"x-any: 1\nenvironment: 1.10":                                 true,
+		"sever: {}":                                                   false,
+		"ssh: {bastion: {adress: x}}":                                 false,
+		"tasks: {os: {on_error: halt}}":                               false,
+		"servers: {a: {address: a, tasks: os}}":                       false,
 		"servers: {a: {address: a, tasks: [{name: os, retires: 1}]}}": false,
-	} {
-		_, err := load(t, source, map[string]string{"tasks/database/install.sh": ""})
-		assert.Equal(t, valid, err == nil, "%s: %v", source, err)
-		err = schema.Validate(parse(document.ReadFile("c.yaml", &document.Problems{}).JSON()))
-		assert.Equal(t, valid, err == nil, "%s: %v", source, err)
+	}
+	for _, example := range yamlExamples(readPage(t, "spec.md")) {
+		isValid[example] = true
+	}
+
+	for source, want := range isValid {
+		err := loadExample(t, source)
+		assert.Equal(t, want, err == nil, "Load on %s: %v", source, err)
+
+		asJSON := document.ReadFile("c.yaml", &document.Problems{}).JSON()
+		value, err := jsonschema.UnmarshalJSON(bytes.NewReader(asJSON))
+		require.NoError(t, err)
+		err = compiled.Validate(value)
+		assert.Equal(t, want, err == nil, "the schema on %s: %v", source, err)
 	}
 }

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 
 	"github.com/slipway/slipway/internal/model/desired"
 )
@@ -26,12 +25,31 @@ func loadService(t *testing.T, settings string) desired.Service {
 
 func TestServiceDefaults(t *testing.T) {
 	s := loadService(t, "instances: {labels: {tier: front}}, port: 8080, load_balancer: {provider: hetzner}, dns: {}")
-	assert.Equal(t, []desired.Instance{{Server: "web-1", Port: 8080, Private: true}, {Server: "web-2", Port: 8080, Private: true}}, s.Instances)
+	assert.Equal(
+		t,
+		[]desired.Instance{{Server: "web-1", Port: 8080, Private: true}, {Server: "web-2", Port: 8080, Private: true}},
+		s.Instances,
+	)
 	assert.Equal(t, &desired.Balancer{
-		Provider: "hetzner", Name: "shop-my-app", Port: 8080, Protocol: "tcp", BackendProtocol: "tcp", Algorithm: "round_robin",
-		Hetzner: desired.HetznerBalancer{Type: "lb11", Location: "fsn1", BackendPort: 8080, Private: true},
+		Provider:        "hetzner",
+		Name:            "shop-my-app",
+		Port:            8080,
+		Protocol:        "tcp",
+		BackendProtocol: "tcp",
+		Algorithm:       "round_robin",
+		Hetzner:         desired.HetznerBalancer{Type: "lb11", Location: "fsn1", BackendPort: 8080, Private: true},
 	}, s.Balancer)
-	assert.Equal(t, &desired.DNSRecord{Zone: desired.DNSZone{Name: "example.com", Provider: "hetzner"}, Name: "my_app", TTL: 60, Mode: "load_balancer", Types: []string{"A", "AAAA"}}, s.Record)
+	assert.Equal(
+		t,
+		&desired.DNSRecord{
+			Zone:  desired.DNSZone{Name: "example.com", Provider: "hetzner"},
+			Name:  "my_app",
+			TTL:   60,
+			Mode:  "load_balancer",
+			Types: []string{"A", "AAAA"},
+		},
+		s.Record,
+	)
 	assert.Equal(t, desired.HealthTCP, s.Health.Type)
 	assert.EqualValues(t, 15*time.Minute, s.HeartbeatTimeout)
 }
@@ -43,67 +61,85 @@ func TestListenerProtocols(t *testing.T) {
 		"load_balancer: {@, protocol: HTTPS}":                                              "https https",
 		"protocol: https, load_balancer: {@, protocol: terminated-https, certificate: /c}": "terminated_https http",
 	} {
-		b := loadService(t, "instances: {pool: web}, port: 1, "+strings.Replace(settings, "@", "provider: nginx, servers: [nas]", 1)).Balancer
+		b := loadService(
+			t,
+			"instances: {pool: web}, port: 1, "+strings.Replace(settings, "@", "provider: nginx, servers: [nas]", 1),
+		).Balancer
 		assert.Equal(t, want, string(b.Protocol+" "+b.BackendProtocol), settings)
 	}
 }
 
 func TestRecordNames(t *testing.T) {
 	for typed, want := range map[string]string{
-		"www": "www", "WWW.Example.com": "www", "a.b.example.com.": "a.b", "www.": "www", "@": "@", "example.com": "@", "Example.com.": "@", "*.apps": "*.apps",
-		"notexample.com": "notexample.com",
+		"www":              "www",
+		"WWW.Example.com":  "www",
+		"a.b.example.com.": "a.b",
+		"www.":             "www",
+		"@":                "@",
+		"example.com":      "@",
+		"Example.com.":     "@",
+		"*.apps":           "*.apps",
+		"notexample.com":   "notexample.com",
 	} {
-		assert.Equal(t, want, loadService(t, `instances: {pool: web}, port: 1, dns: {name: "`+typed+`"}`).Record.Name, typed)
+		assert.Equal(
+			t,
+			want,
+			loadService(t, `instances: {pool: web}, port: 1, dns: {name: "`+typed+`"}`).Record.Name,
+			typed,
+		)
 	}
 }
 
-func TestBadServices(t *testing.T) {
-	const web, nginx = "instances: {pool: web}, port: 80, ", "load_balancer: {provider: nginx, servers: [nas], "
-	for services, want := range map[string]string{
-		"a: {port: 80}":                               "selects no servers",
-		"a: {instances: {pool: wbe}, port: 80}":       `unknown pool "wbe"`,
-		"a: {instances: {labels: {x: y}}, port: 80}":  "no server matches",
-		"a: {instances: {pool: web}}":                 "has no port",
-		"a: {" + web + "publish_address: 0.0.0.0}":    "cannot stand in an A or AAAA record",
-		"a: {" + web + "dns: {zone: example.org}}":    "unknown zone",
-		"a: {" + web + "dns: {name: a.example.org.}}": "is not in zone example.com",
-		"a: {" + web + "dns: {ttl: 30}}":              "no ttl below 60",
-		"a: {" + web + "health: {path: '/a b'}}":      "is not a path to ask for",
+func TestServicesAreLimitedByThePublishersState(t *testing.T) {
+	const format = `
+servers: {e1: {address: a}, e2: {address: b}, e3: {address: c}, e4: {address: d}}
+pools: {%s: {count: %d, type: cx23, image: debian-12}}
+services: {a: {instances: {pool: %[1]s}, port: 1, %[3]s}}`
+	const fourNginxServers = "load_balancer: {provider: nginx, servers: [e1, e2, e3, e4]}"
 
-		"a: {" + web + "renamed_from: b}, b: {" + web + "}":                "which is still in the spec",
-		"a: {" + web + "renamed_from: c}, b: {" + web + "renamed_from: c}": "are both renamed from c",
-
-		"a: {" + web + "protocol: udp, load_balancer: {provider: hetzner}}":                                         "do not carry udp; use provider nginx",
-		"a: {instances: {servers: [web-1, {name: web-2, port: 81}]}, port: 80, load_balancer: {provider: hetzner}}": "one port for all its targets",
-		"a: {instances: {servers: [nas]}, port: 80, load_balancer: {provider: hetzner}}":                            "no foreign address; use provider nginx",
-		"a: {" + web + "load_balancer: {provider: hetzner, protocol: terminated_https}}":                            "needs a certificate",
-		"a: {" + web + "load_balancer: {provider: nginx}}":                                                          "needs servers to run on",
-		"a: {" + web + nginx + `protocol: terminated_https, certificate: '/c"; include /x'}}`:                       "is not a path for nginx",
-		"a: {" + web + nginx + "protocol: udp, backend_protocol: tcp}}":                                             "cannot have tcp backends",
-		"a: {" + web + nginx + "name: X y}}, b: {" + web + nginx + "name: x_y, port: 81}}":                          "would both be named x-y",
-		"a: {" + web + nginx + "}}, b: {" + web + nginx + "}}":                                                      "would both listen on port 80 of nas",
-		"a: {" + web + "dns: {name: B}}, b: {" + web + "dns: {}}":                                                   "would both be b.example.com",
-	} {
-		_, err := load(t, serviceHosts+"services: {"+services+"}", nil)
-		require.ErrorContains(t, err, want, services)
-	}
-}
-
-func TestServicesMustFitTheirPublisher(t *testing.T) {
-	pool := func(name string, count int) error {
-		_, err := load(t, fmt.Sprintf("pools: {%s: {count: %d, type: cx23, image: debian-12}}\nservices: {a: {instances: {pool: %[1]s}, port: 1}}", name, count), nil)
-		return err
-	}
-	assert.NoError(t, pool("web", 2000))
-	assert.ErrorContains(t, pool("web", 2001), "2,000 instances")
-	edges := "servers: {e1: {address: a}, e2: {address: b}, e3: {address: c}, e4: {address: d}}\n"
-	_, err := load(t, fmt.Sprintf(edges+"pools: {%s: {count: 2000, type: cx23, image: debian-12}}\n"+
-		"services: {a: {instances: {pool: %[1]s}, port: 1, load_balancer: {provider: nginx, servers: [e1, e2, e3, e4]}}}", strings.Repeat("w", 50)), nil)
-	assert.ErrorContains(t, err, "1.25 MiB")
+	mustLoad(t, fmt.Sprintf(format, "web", 2000, ""), nil)
+	assertProblems(t, "%s", nil, []problemCase{
+		{fmt.Sprintf(format, "web", 2001, ""), "2,000 instances"},
+		{fmt.Sprintf(format, strings.Repeat("w", 50), 2000, fourNginxServers), "1.25 MiB"},
+	})
 }
 
 func TestHeartbeatTimeoutFollowsTheSyncPeriod(t *testing.T) {
-	p := mustLoad(t, serviceHosts+"sync: {every: 20s}\nservices: {a: {instances: {pool: web}, port: 1}}", nil)
-	assert.EqualValues(t, time.Minute, p.Services[0].HeartbeatTimeout)
+	cluster := mustLoad(t, serviceHosts+"sync: {every: 20s}\nservices: {a: {instances: {pool: web}, port: 1}}", nil)
+	assert.EqualValues(t, time.Minute, cluster.Services[0].HeartbeatTimeout)
 	assert.Zero(t, loadService(t, "instances: {pool: web}, port: 1, heartbeat_timeout: 0").HeartbeatTimeout)
+}
+
+func TestInvalidServicesAreRefused(t *testing.T) {
+	const web = "instances: {pool: web}, port: 80, "
+	const nginx = "load_balancer: {provider: nginx, servers: [nas], "
+	assertProblems(t, serviceHosts+"services: {%s}", nil, []problemCase{
+		{"a: {port: 80}", "selects no servers"},
+		{"a: {instances: {pool: wbe}, port: 80}", `unknown pool "wbe"`},
+		{"a: {instances: {labels: {x: y}}, port: 80}", "no server matches"},
+		{"a: {instances: {pool: web}}", "has no port"},
+		{"a: {" + web + "publish_address: 0.0.0.0}", "cannot be used in an A or AAAA record"},
+		{"a: {" + web + "dns: {zone: example.org}}", "unknown zone"},
+		{"a: {" + web + "dns: {name: a.example.org.}}", "is not in zone example.com"},
+		{"a: {" + web + "dns: {ttl: 30}}", "no ttl below 60"},
+		{"a: {" + web + "health: {path: '/a b'}}", "is not a valid request path"},
+		{"a: {" + web + "renamed_from: b}, b: {" + web + "}", "which is still in the spec"},
+		{"a: {" + web + "renamed_from: c}, b: {" + web + "renamed_from: c}", "are both renamed from c"},
+		{"a: {" + web + "protocol: udp, load_balancer: {provider: hetzner}}", "do not carry udp; use provider nginx"},
+		{
+			"a: {instances: {servers: [web-1, {name: web-2, port: 81}]}, port: 80, load_balancer: {provider: hetzner}}",
+			"one port for all its targets",
+		},
+		{
+			"a: {instances: {servers: [nas]}, port: 80, load_balancer: {provider: hetzner}}",
+			"no foreign address; use provider nginx",
+		},
+		{"a: {" + web + "load_balancer: {provider: hetzner, protocol: terminated_https}}", "needs a certificate"},
+		{"a: {" + web + "load_balancer: {provider: nginx}}", "needs servers to run on"},
+		{"a: {" + web + nginx + `protocol: terminated_https, certificate: '/c"; include /x'}}`, "is not a path for nginx"},
+		{"a: {" + web + nginx + "protocol: udp, backend_protocol: tcp}}", "cannot have tcp backends"},
+		{"a: {" + web + nginx + "name: X y}}, b: {" + web + nginx + "name: x_y, port: 81}}", "would both be named x-y"},
+		{"a: {" + web + nginx + "}}, b: {" + web + nginx + "}}", "would both listen on port 80 of nas"},
+		{"a: {" + web + "dns: {name: B}}, b: {" + web + "dns: {}}", "would both be b.example.com"},
+	})
 }

@@ -30,23 +30,6 @@ func TestSyncSettings(t *testing.T) {
 	}
 }
 
-func TestSyncProblems(t *testing.T) {
-	for source, want := range map[string]string{
-		"sync: {every: 500ms}":                     "whole seconds",
-		"sync: {every: 300}":                       "has no unit",
-		"sync: {jitter: 1s}":                       "there is no schedule",
-		"sync: {every: 1m, jitter: 1m}":            "less than every",
-		"sync: {repair: [firewalls]}":              `did you mean "firewall"?`,
-		"sync: {repair: [servers]}":                "is not something that a sync can repair",
-		"tasks: {os: {probe: {kubernetes: a/b}}}":  "is not NAMESPACE/KIND/NAME",
-		"tasks: {os: {probe: {timeout: 1h}}}":      "at most 5m",
-		"tasks: {os: {probe: {kubernets: a/b/c}}}": `did you mean "kubernetes"?`,
-	} {
-		_, err := load(t, "servers: {a: {address: a, tasks: [os]}}\n"+source, nil)
-		assert.ErrorContains(t, err, want, source)
-	}
-}
-
 func TestWhichProbeATaskHas(t *testing.T) {
 	for _, c := range []struct{ task, file, settings, want string }{
 		{"os", "", "", "// 0s"},
@@ -62,8 +45,26 @@ func TestWhichProbeATaskHas(t *testing.T) {
 		{"democratic_csi", "", "", "democratic-csi/deployment/democratic-csi-controller 0s"},
 		{"coredns", "", "", "kube-system/deployment/coredns 0s"},
 	} {
-		files := map[string]string{"tasks/" + c.task + "/install.sh": "", "tasks/" + c.task + "/" + cmp.Or(c.file, "other"): ""}
-		probe := mustLoad(t, fmt.Sprintf("servers: {a: {address: a, tasks: [%s]}}\ntasks: {%[1]s: {probe: {%s}}}", c.task, c.settings), files).Tasks[0].Probe
+		files := map[string]string{
+			"tasks/" + c.task + "/install.sh":                 "",
+			"tasks/" + c.task + "/" + cmp.Or(c.file, "other"): "",
+		}
+		source := fmt.Sprintf("servers: {a: {address: a, tasks: [%s]}}\ntasks: {%[1]s: {probe: {%s}}}", c.task, c.settings)
+		probe := mustLoad(t, source, files).Tasks[0].Probe
 		assert.Equal(t, c.want, fmt.Sprint(probe.Workload, probe.ScriptTimeout), c)
 	}
+}
+
+func TestInvalidSyncAndProbeSettingsAreRefused(t *testing.T) {
+	assertProblems(t, "servers: {a: {address: a, tasks: [os]}}\n%s", nil, []problemCase{
+		{"sync: {every: 500ms}", "whole seconds"},
+		{"sync: {every: 300}", "has no unit"},
+		{"sync: {jitter: 1s}", "there is no schedule"},
+		{"sync: {every: 1m, jitter: 1m}", "less than every"},
+		{"sync: {repair: [firewalls]}", `did you mean "firewall"?`},
+		{"sync: {repair: [servers]}", "is not something that a sync can repair"},
+		{"tasks: {os: {probe: {kubernetes: a/b}}}", "is not NAMESPACE/KIND/NAME"},
+		{"tasks: {os: {probe: {timeout: 1h}}}", "at most 5m"},
+		{"tasks: {os: {probe: {kubernets: a/b/c}}}", `did you mean "kubernetes"?`},
+	})
 }

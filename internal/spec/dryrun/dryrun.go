@@ -1,4 +1,6 @@
-// Package dryrun finds what would go wrong with a spec's tasks, without a host and without state.
+// Package dryrun renders the templates and parses the scripts of a spec's tasks, without a host and without state.
+//
+// Start with Check, which slipway validate calls.
 package dryrun
 
 import (
@@ -16,58 +18,112 @@ import (
 	"github.com/slipway/slipway/internal/spec/payload"
 )
 
-// Check renders and parses every task of the selected servers, and returns how many that were.
-// What only a run can know, addresses of Hetzner servers and outputs, is made up.
-func Check(ctx context.Context, s *spec.Spec, selected dag.Set, secrets map[string]string, problems *document.Problems) (steps int, err error) {
-	p := &s.Desired
-	masks := mask.Masks{}.Add(slices.Collect(maps.Values(secrets))...)
-	servers := make([]payload.Server, len(p.Servers))
-	for i, server := range p.Servers {
-		servers[i] = payload.NewServer(server.Host, cmp.Or(server.Address, "192.0.2.1"), server.PrivateAddress)
-	}
-	folders, static := map[int][][]taskdir.File{}, map[int]bool{}
-	runaways := map[string]bool{}
-	for _, slot := range p.TaskInstances() {
-		index, task := p.Servers[slot.Server].Tasks[slot.Position], p.TaskAt(slot)
-		if !selected.Has(slot.Server) {
+// placeholderAddress stands for the address of a server that has none yet. It is reserved for documentation.
+const placeholderAddress = "192.0.2.1"
+
+// Check checks every task of the selected servers, and returns how many those are. It adds the errors in the tasks to
+// problems, with the secrets masked. Placeholders stand for what only a run can know, such as the outputs of tasks.
+func Check(
+	ctx context.Context, s *spec.Spec, selected dag.Set, secrets map[string]string, problems *document.Problems,
+) (int, error) {
+	c := newChecker(s, secrets, problems)
+	count := 0
+	for _, instance := range s.Desired.TaskInstances() {
+		if !selected.Has(instance.Server) {
 			continue
 		}
-		steps++
-		if static[index] || runaways[task.Name] {
-			continue
-		}
-		if folders[index] == nil {
-			folders[index], err = unpack(s, task)
-			if err != nil {
-				return steps, err
-			}
-		}
-		// A task with no template is the same on every server.
-		static[index] = !slices.ContainsFunc(slices.Concat(folders[index]...), taskdir.File.IsTemplate)
-		facts := payload.NewTemplateData(p, task, payload.WithPlaceholders(task.Params, func(name string) string { return secrets[name] }))
-		facts.Server = servers[slot.Server]
-		if task.UsesServers {
-			facts.Servers = servers
-		}
-		found, err := payload.Check(ctx, task, folders[index], facts)
-		if err != nil {
-			return steps, err
-		}
-		runaways[task.Name] = found.LimitExceeded
-		for _, fault := range found.Errors {
-			problems.Add(fault.Position, "%s: %s", task.Name, masks.Apply(fault.Message))
+		count++
+		if err := c.check(ctx, instance); err != nil {
+			return count, err
 		}
 	}
-	return steps, nil
+	return count, nil
 }
 
-func unpack(s *spec.Spec, task *desired.Task) (folders [][]taskdir.File, err error) {
+// checker checks task instances, and skips those whose result is already known.
+type checker struct {
+	spec     *spec.Spec
+	secrets  map[string]string
+	masks    mask.Masks
+	problems *document.Problems
+	// servers is what templates see of each server.
+	servers []payload.Server
+
+	// folders has the unpacked folders of each task that has been checked, by the task's index.
+	folders map[int][][]taskdir.File
+	// overLimit names the tasks whose templates ran into a limit. Trying them again would take long for every server.
+	overLimit map[string]bool
+}
+
+func newChecker(s *spec.Spec, secrets map[string]string, problems *document.Problems) *checker {
+	servers := make([]payload.Server, len(s.Desired.Servers))
+	for i, server := range s.Desired.Servers {
+		address := cmp.Or(server.Address, placeholderAddress)
+		servers[i] = payload.NewServer(server.Host, address, server.PrivateAddress)
+	}
+	secretValues := slices.Collect(maps.Values(secrets))
+	return &checker{
+		spec:      s,
+		secrets:   secrets,
+		masks:     mask.Masks{}.Add(secretValues...),
+		problems:  problems,
+		servers:   servers,
+		folders:   map[int][][]taskdir.File{},
+		overLimit: map[string]bool{},
+	}
+}
+
+func (c *checker) check(ctx context.Context, instance desired.TaskInstance) error {
+	cluster := &c.spec.Desired
+	index := cluster.Servers[instance.Server].Tasks[instance.Position]
+	task := &cluster.Tasks[index]
+
+	// A task without templates is the same on every server.
+	folders, isChecked := c.folders[index]
+	if c.overLimit[task.Name] || (isChecked && !hasTemplates(folders)) {
+		return nil
+	}
+	if !isChecked {
+		var err error
+		folders, err = c.unpack(task)
+		if err != nil {
+			return err
+		}
+		c.folders[index] = folders
+	}
+
+	params := payload.WithPlaceholders(task.Params, func(name string) string { return c.secrets[name] })
+	data := payload.NewTemplateData(cluster, task, params)
+	data.Server = c.servers[instance.Server]
+	if task.UsesServers {
+		data.Servers = c.servers
+	}
+
+	result, err := payload.Check(ctx, task, folders, data)
+	if err != nil {
+		return err
+	}
+	c.overLimit[task.Name] = result.LimitExceeded
+	for _, fileErr := range result.Errors {
+		c.problems.Add(fileErr.Position, "%s: %s", task.Name, c.masks.Apply(fileErr.Message))
+	}
+	return nil
+}
+
+func (c *checker) unpack(task *desired.Task) ([][]taskdir.File, error) {
+	var folders [][]taskdir.File
 	for _, part := range task.Parts {
-		files, err := taskdir.Unarchive(s.Archives[part.Archive])
+		files, err := taskdir.Unarchive(c.spec.Archives.Get(part.Archive))
 		if err != nil {
 			return nil, err
 		}
 		folders = append(folders, files)
 	}
 	return folders, nil
+}
+
+func hasTemplates(folders [][]taskdir.File) bool {
+	return slices.ContainsFunc(folders, func(files []taskdir.File) bool {
+		return slices.ContainsFunc(files, taskdir.File.IsTemplate)
+	})
 }

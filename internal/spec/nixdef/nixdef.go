@@ -1,76 +1,54 @@
-// Package nixdef turns the JSON of a Nix cluster definition into a spec.
+// Package nixdef converts the JSON of a Nix cluster definition to a spec.
+//
+// Start with Convert. The tables in mapping.go say which key of the definition becomes which key of the spec.
 package nixdef
 
 import (
 	"cmp"
-	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/slipway/slipway/internal/base/document"
 )
 
-// shape says what becomes of a value.
-type shape struct {
-	// to is the value's key in the spec, with dots between the levels. Without one, its fields go to its parent's place.
-	to string
-	// fields are the known keys of a map, and each the shape of all values of a map by name. With neither, the value is copied.
-	fields map[string]shape
-	each   *shape
-}
-
-// copies lists keys whose values stay as they are, each as camelCase or as camelCase:key.
-func copies(keys string, more map[string]shape) map[string]shape {
-	fields := map[string]shape{}
-	for key := range strings.FieldsSeq(keys) {
-		from, to, _ := strings.Cut(key, ":")
-		fields[from] = shape{to: cmp.Or(to, strings.ToLower(regexp.MustCompile(`[A-Z]`).ReplaceAllString(from, "_$0")))}
-	}
-	maps.Copy(fields, more)
-	return fields
-}
-
-func definition() shape {
-	install := map[string]shape{"installPlan": {to: "install_plan", fields: copies("nixosConfiguration flakeRef diskoConfigPath targetDisk targetDiskById", nil)}}
-	node := copies("ip:address hostname role roles labels pool nodeClass:class failureDomain machineId services metadata raftPort apiPort nixProfile state", install)
-	node["desiredSystem"] = shape{to: "desired_system", fields: copies("nixosConfiguration flakeRef storePath switchAction healthCheckCommand rollbackOnFailure", nil)}
-	rule := copies("priority matchLabels matchHostnamePrefix matchIpPrefixes pool nodeClass:class role labels nixProfile services sshAuthorizedKeys nodeIdPrefix", install)
-	return shape{fields: copies("name bootstrapNode", map[string]shape{
-		"nodes":     {to: "servers", each: &shape{fields: node}},
-		"bootstrap": {to: "bootstrap", fields: copies("initialPeers", nil)},
-		"bgp":       {to: "bgp", fields: copies("asn", nil)},
-		"deployer": {fields: copies("clusterId environment", map[string]shape{
-			"nodeClasses":     {to: "classes", each: &shape{fields: copies("description roles labels nixProfile", install)}},
-			"pools":           {to: "pools", each: &shape{fields: copies("description nodeClass:class minSize:min maxSize:max labels", nil)}},
-			"enrollmentRules": {to: "enrollment.rules", each: &shape{fields: rule}},
-		})},
-	})}
-}
-
-// Convert returns the spec, and the paths of the values that have no place in one.
+// Convert returns the spec for a definition, and the paths of the values that a spec has no key for.
 func Convert(root *document.Node, problems *document.Problems) (spec *document.Node, dropped []string) {
 	c := converter{problems: problems}
 	spec = &document.Node{Kind: document.Mapping}
-	c.fill(spec, root, definition(), "the definition")
-	if field(spec, "name") == nil {
-		problems.Add(root.At, "this has no name, so it is no cluster definition; give the output of nix eval --json for one")
+	c.copyFields(spec, root, definitionFields(), nil)
+	if spec.Get("name") == nil {
+		problems.Add(root.At,
+			"this has no name, so it is no cluster definition; give the output of nix eval --json for one")
 	}
-	for _, pool := range cmp.Or(field(spec, "pools"), &document.Node{}).Fields {
-		// Without it, a pool that no node names would be taken for one that makes servers.
+
+	// Without a count of 0, a pool that no node names would be taken for one that creates servers.
+	for _, pool := range entriesOf(spec, "pools") {
 		set(pool.Value, "count", &document.Node{Text: "0"})
 	}
-	for _, server := range cmp.Or(field(spec, "servers"), &document.Node{}).Fields {
-		if field(server.Value, "address") == nil {
-			section(spec, "enrollment")
+	// A node without an address has to phone home.
+	for _, server := range entriesOf(spec, "servers") {
+		if server.Value.Get("address") == nil {
+			ensureMap(spec, "enrollment")
 		}
 	}
+	// A definition implies these two peer groups, whereas a spec has to name them.
 	set(spec, "peer_groups.chainfire.leader_port", &document.Node{Text: "8081"})
 	set(spec, "peer_groups.flaredb.leader_port", &document.Node{Text: "8082"})
 	set(spec, "peer_groups.flaredb.peer_offset", &document.Node{Text: "100"})
-	order := strings.Fields("name cluster_id environment bootstrap_node bootstrap bgp peer_groups classes pools servers enrollment")
-	slices.SortFunc(spec.Fields, func(a, b document.Field) int { return slices.Index(order, a.Key) - slices.Index(order, b.Key) })
+
+	sortSections(spec)
 	return spec, c.dropped
+}
+
+// sortSections puts the top-level keys into the order in which a person would write them. Nix sorts them by name.
+func sortSections(spec *document.Node) {
+	order := []string{
+		"name", "cluster_id", "environment", "bootstrap_node", "bootstrap", "bgp", "peer_groups",
+		"classes", "pools", "servers", "enrollment",
+	}
+	slices.SortFunc(spec.Fields, func(a, b document.Field) int {
+		return cmp.Compare(slices.Index(order, a.Key), slices.Index(order, b.Key))
+	})
 }
 
 type converter struct {
@@ -78,55 +56,79 @@ type converter struct {
 	dropped  []string
 }
 
-// isUnset reports what Nix writes for an option that nobody has set.
-func isUnset(node *document.Node) bool {
-	return node.IsNull() || node.Kind != document.Scalar && len(node.Items) == 0 && !slices.ContainsFunc(node.Fields, func(f document.Field) bool { return !f.Value.IsNull() })
-}
-
-func (c *converter) fill(into, from *document.Node, s shape, path string) {
-	if !document.ExpectKind(document.Mapping, from, path, c.problems) {
+// copyFields converts the keys of an attribute set. path is where the set is in the definition.
+func (c *converter) copyFields(into, from *document.Node, known fields, path []string) {
+	if !c.expectMap(from, path) {
 		return
 	}
-	for _, f := range from.Fields {
-		known, isKnown := s.fields[f.Key]
-		within := strings.TrimPrefix(path+"."+f.Key, "the definition.")
+	for _, field := range from.Fields {
+		fieldPath := append(slices.Clone(path), field.Key)
+		m, isKnown := known[field.Key]
 		switch {
-		case s.each != nil:
-			entry := &document.Node{Kind: document.Mapping}
-			into.Fields = append(into.Fields, document.Field{Key: f.Key, Value: entry})
-			c.fill(entry, f.Value, *s.each, within)
-		case isUnset(f.Value):
+		case isUnset(field.Value):
 		case !isKnown:
-			c.dropped = append(c.dropped, within)
-		case known.fields == nil && known.each == nil:
-			set(into, known.to, f.Value)
+			c.dropped = append(c.dropped, strings.Join(fieldPath, "."))
+		case m.fields != nil:
+			c.copyFields(ensureMap(into, m.to), field.Value, m.fields, fieldPath)
+		case m.entries != nil:
+			c.copyEntries(ensureMap(into, m.to), field.Value, m.entries, fieldPath)
 		default:
-			c.fill(section(into, known.to), f.Value, known, within)
+			set(into, m.to, field.Value)
 		}
 	}
 }
 
-func field(node *document.Node, key string) *document.Node {
-	i := slices.IndexFunc(node.Fields, func(f document.Field) bool { return f.Key == key })
-	if i >= 0 {
-		return node.Fields[i].Value
+// copyEntries converts each value of an attribute set whose keys the user chooses. Those keys may have dots.
+func (c *converter) copyEntries(into, from *document.Node, known fields, path []string) {
+	if !c.expectMap(from, path) {
+		return
 	}
-	return nil
+	for _, field := range from.Fields {
+		entry := &document.Node{Kind: document.Mapping}
+		into.Fields = append(into.Fields, document.Field{Key: field.Key, Value: entry})
+		c.copyFields(entry, field.Value, known, append(slices.Clone(path), field.Key))
+	}
 }
 
-// section returns the map at a dotted path, which it makes if need be.
-func section(node *document.Node, path string) *document.Node {
-	for key := range strings.FieldsFuncSeq(path, func(r rune) bool { return r == '.' }) {
-		if field(node, key) == nil {
+func (c *converter) expectMap(node *document.Node, path []string) bool {
+	name := cmp.Or(strings.Join(path, "."), "the definition")
+	return document.ExpectKind(document.Mapping, node, name, c.problems)
+}
+
+// isUnset reports whether a value is what Nix gives for an option that is not set: null, [], or a set of only nulls.
+func isUnset(node *document.Node) bool {
+	if node.Kind == document.Scalar {
+		return node.IsNull()
+	}
+	hasValue := func(field document.Field) bool { return !field.Value.IsNull() }
+	return len(node.Items) == 0 && !slices.ContainsFunc(node.Fields, hasValue)
+}
+
+func entriesOf(spec *document.Node, key string) []document.Field {
+	section := spec.Get(key)
+	if section == nil {
+		return nil
+	}
+	return section.Fields
+}
+
+// ensureMap returns the map at a path of dot-separated keys, and creates it if it is missing.
+func ensureMap(node *document.Node, path string) *document.Node {
+	for key := range strings.SplitSeq(path, ".") {
+		if key == "" {
+			continue
+		}
+		if node.Get(key) == nil {
 			node.Fields = append(node.Fields, document.Field{Key: key, Value: &document.Node{Kind: document.Mapping}})
 		}
-		node = field(node, key)
+		node = node.Get(key)
 	}
 	return node
 }
 
+// set adds a value at a path of dot-separated keys.
 func set(node *document.Node, path string, value *document.Node) {
-	dot := strings.LastIndex(path, ".")
-	parent := section(node, path[:dot+1])
-	parent.Fields = append(parent.Fields, document.Field{Key: path[dot+1:], Value: value})
+	keyStart := strings.LastIndex(path, ".") + 1
+	parent := ensureMap(node, path[:keyStart])
+	parent.Fields = append(parent.Fields, document.Field{Key: path[keyStart:], Value: value})
 }

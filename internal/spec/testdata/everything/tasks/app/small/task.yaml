@@ -1,0 +1,1 @@
+{retry_delay: 5s, params: {size: 1}}

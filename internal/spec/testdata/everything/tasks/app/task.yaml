@@ -1,0 +1,1 @@
+{max_retries: 1, params: {size: 2}}
