@@ -23,7 +23,8 @@ func (s Specs) Paths() ([]string, error) {
 	if len(s.Files) > 0 {
 		return s.Files, nil
 	}
-	if _, err := os.Stat(DefaultSpecFile); os.IsNotExist(err) {
+	_, err := os.Stat(DefaultSpecFile)
+	if os.IsNotExist(err) {
 		return nil, exit.Usagef("there is no %s here; name a spec with -f, or write one with slipway init", DefaultSpecFile)
 	}
 	return []string{DefaultSpecFile}, nil

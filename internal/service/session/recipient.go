@@ -70,7 +70,8 @@ func (s *Session) requestRecipient(ctx context.Context) (seal.Recipient, error) 
 			return "", err
 		}
 		var recipient seal.Recipient
-		if err := run.Get(ctx, &recipient); err == nil {
+		err = run.Get(ctx, &recipient)
+		if err == nil {
 			return recipient, nil
 		}
 
