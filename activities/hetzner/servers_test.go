@@ -58,7 +58,7 @@ func TestCreateServerFindsItsServerAfterALostResponse(t *testing.T) {
 			t.Parallel()
 			f := newFixture(t, hcloudsim.Options{})
 			request := f.createRequest("shop-web")
-			f.cloud.Inject(hcloudsim.Fault{Request: "POST /servers", LoseReply: true})
+			f.cloud.Inject(hcloudsim.Fault{Request: "POST /servers", DropResponse: true})
 			_, err := f.createServer(t.Context(), request)
 			requireFailure(t, err, failure.Unreachable, "creating shop-web as cx23")
 			refuseNext(f.cloud)
@@ -179,7 +179,7 @@ func TestDeleteServerWaitsForADeleteWhoseResponseWasLost(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, hcloudsim.Options{ActionTime: 100 * time.Millisecond})
 	ref := f.runningServer("shop-web")
-	f.cloud.Inject(hcloudsim.Fault{Request: "DELETE /servers/*", LoseReply: true})
+	f.cloud.Inject(hcloudsim.Fault{Request: "DELETE /servers/*", DropResponse: true})
 	_, err := f.deleteServer(t.Context(), ref)
 	requireFailure(t, err, failure.Unreachable, "deleting shop-web")
 
@@ -290,7 +290,7 @@ func TestObserveFindsAShutdownWhoseResponseWasLost(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, hcloudsim.Options{ShutdownTime: 200 * time.Millisecond})
 	ref := f.runningServer("shop-web")
-	f.cloud.Inject(hcloudsim.Fault{Request: "POST /servers/*/actions/shutdown", LoseReply: true})
+	f.cloud.Inject(hcloudsim.Fault{Request: "POST /servers/*/actions/shutdown", DropResponse: true})
 	_, err := f.stopServer(t.Context(), ref)
 	requireFailure(t, err, failure.Unreachable, "shutting down shop-web")
 	ref.AfterShutdown = true
@@ -339,7 +339,7 @@ func TestSnapshotIsNotRepeatedAfterALostResponse(t *testing.T) {
 	f := newFixture(t, hcloudsim.Options{})
 	request := protocol.SnapshotServerRequest{HetznerServerRef: f.runningServer("shop-builder"), Image: "base"}
 	request.Nonce = "nonce"
-	f.cloud.Inject(hcloudsim.Fault{Request: "POST /servers/*/actions/create_image", LoseReply: true})
+	f.cloud.Inject(hcloudsim.Fault{Request: "POST /servers/*/actions/create_image", DropResponse: true})
 	_, err := f.snapshotServer(t.Context(), request)
 	requireFailure(t, err, failure.Unreachable, "creating the snapshot")
 	// The server is locked until the snapshot is done, and observeServer waits for that.

@@ -40,7 +40,7 @@ func forEachKind(t *testing.T, test func(t *testing.T, f fixture, kind inventory
 func TestCreateIsNotRepeatedAfterALostResponse(t *testing.T) {
 	forEachKind(t, func(t *testing.T, f fixture, kind inventory.Kind, path string) {
 		step := f.ensureStep(kind)
-		f.cloud.Inject(hcloudsim.Fault{Request: "POST " + path, LoseReply: true})
+		f.cloud.Inject(hcloudsim.Fault{Request: "POST " + path, DropResponse: true})
 		_, err := f.tryStep(step)
 		requireFailure(t, err, failure.Unreachable, "shop-thing")
 
@@ -63,7 +63,7 @@ func TestStepWritesNothingIfTheResourceIsAsWanted(t *testing.T) {
 func TestDeleteCanBeRepeatedAfterALostResponse(t *testing.T) {
 	forEachKind(t, func(t *testing.T, f fixture, kind inventory.Kind, path string) {
 		step := f.mustStep(f.ensureStep(kind))
-		f.cloud.Inject(hcloudsim.Fault{Request: "DELETE " + path + "/*", LoseReply: true})
+		f.cloud.Inject(hcloudsim.Fault{Request: "DELETE " + path + "/*", DropResponse: true})
 		_, err := f.tryStep(withVerb(changeset.VerbDelete, step))
 		requireFailure(t, err, failure.Unreachable, "shop-thing")
 

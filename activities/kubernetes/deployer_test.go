@@ -108,7 +108,7 @@ func (m move) isUndoneByARevert(t *testing.T) {
 // By itself, Helm leaves the fields of a custom object alone when it adopts one.
 func TestACustomObjectMoves(t *testing.T) {
 	f := newDeployFixture(t)
-	f.ns.Define(f.ns.Name+".test", "v1", "Note")
+	f.ns.DefineCRD(f.ns.Name+".test", "v1", "Note")
 	f.ns.Apply("{apiVersion: @NS@.test/v1, kind: Note, metadata: {name: served}}")
 	note := func(key string) string {
 		return "apiVersion: @NS@.test/v1\nkind: Note\nmetadata: {name: one}\nspec: {" + key + ": x}"

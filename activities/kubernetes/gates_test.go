@@ -158,7 +158,7 @@ func TestOnlyACrashLoopAfterTheBaselineUnsettlesTheCluster(t *testing.T) {
 	assert.True(t, first.Healthy)
 	require.NotNil(t, first.CrashBaseline)
 
-	ns.Report(web.Name, kubetest.Crashing)
+	ns.SetPodStatus(web.Name, kubetest.Crashing)
 	second := f.watch(ref, converge.Watch{Gate: converge.StabilityGate, CrashBaseline: first.CrashBaseline})
 	assert.Equal(t, []string{ns.Name + "/pod/" + web.Name + ": container main has begun a crash loop"}, second.Problems)
 	assert.Nil(t, second.CrashBaseline, "a baseline is sent only once")

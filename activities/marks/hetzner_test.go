@@ -54,7 +54,7 @@ func TestSlowCopyDeletesItsMarkAgain(t *testing.T) {
 func TestMarkCanBeWrittenAgainAfterALostResponse(t *testing.T) {
 	f := newFixture(t)
 	require.NoError(t, replaceMark(t.Context(), f.readHetzner(), "1-a"))
-	f.cloud.Inject(hcloudsim.Fault{Request: "POST /placement_groups", LoseReply: true})
+	f.cloud.Inject(hcloudsim.Fault{Request: "POST /placement_groups", DropResponse: true})
 	err := replaceMark(t.Context(), f.readHetzner(), "1-a", "2-b")
 	require.Equal(t, failure.Unreachable, failure.KindOf(err))
 

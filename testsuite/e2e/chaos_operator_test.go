@@ -79,7 +79,7 @@ func (c *chaos) suspendProcess(running *process) {
 	}
 	time.Sleep(time.Second)
 	_ = running.command.Process.Signal(syscall.SIGSTOP) // It may have ended.
-	c.cloud.Heal()
+	c.cloud.ClearFaults()
 }
 
 // continueProcess lets a suspended process go on, after its work has ended without it.

@@ -116,7 +116,7 @@ func (c *chaos) runWithFaults() {
 		}
 	}
 	command.exits(0)
-	c.cloud.Heal()
+	c.cloud.ClearFaults()
 }
 
 func (c *chaos) logEvent(event string) { c.events = append(c.events, event) }
@@ -221,7 +221,7 @@ func (c *chaos) injectFault(command *process) (name string, restart bool) {
 	case 5:
 		return "500" + inject(hcloudsim.Fault{Code: "server_error"}), false
 	}
-	return "no reply" + inject(hcloudsim.Fault{LoseReply: true}), false
+	return "no reply" + inject(hcloudsim.Fault{DropResponse: true}), false
 }
 
 func (c *chaos) checkCloud() {

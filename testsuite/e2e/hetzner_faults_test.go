@@ -41,7 +41,7 @@ func TestAFaultAtEveryCallDuplicatesAndLeaksNothing(t *testing.T) {
 	}{
 		"429":        {hcloudsim.Fault{Code: "rate_limit_exceeded"}, all},
 		"500":        {hcloudsim.Fault{Code: "server_error"}, all},
-		"lost reply": {hcloudsim.Fault{LoseReply: true}, all},
+		"lost reply": {hcloudsim.Fault{DropResponse: true}, all},
 		"locked":     {hcloudsim.Fault{Code: "locked"}, all[1:]},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -51,14 +51,14 @@ func TestAFaultAtEveryCallDuplicatesAndLeaksNothing(t *testing.T) {
 			w.spec(everyResource)
 			injectEverywhere(cloud, test.fault, test.methods...)
 			w.ok("apply", "--yes")
-			cloud.Heal()
+			cloud.ClearFaults()
 			assert.Equal(t, everyResourceName(), cloudResources(t, api))
 			assert.Len(t, w.started(), 2)
 			w.assertNoChanges()
 
 			injectEverywhere(cloud, test.fault, test.methods[len(test.methods)-3:]...)
 			w.ok("destroy", "--yes", "--delete-volumes")
-			cloud.Heal()
+			cloud.ClearFaults()
 			assert.Empty(t, cloudResources(t, api))
 		})
 	}
@@ -77,7 +77,7 @@ func TestAFailedReadIsNotTakenAsAbsence(t *testing.T) {
 	} {
 		cloud.Inject(hcloudsim.Fault{Request: "GET /" + kind, DelayMillis: never, Times: -1})
 		w.fails("apply", "--yes", "--allow-destroy").prints("gave up waiting for Hetzner's API", "deadline exceeded")
-		cloud.Heal()
+		cloud.ClearFaults()
 	}
 	assert.Equal(t, before, writes(cloud))
 }
@@ -151,7 +151,7 @@ func TestUnknownAndRetiredTypesAreRefusedOnlyForNewServers(t *testing.T) {
 		w.edit(from, to)
 		w.fails("plan").prints("pool web: there is no", strconv.Quote(to))
 	}
-	cloud.Retire("cx23")
+	cloud.DeprecateServerType("cx23")
 	w.pool(1, "")
 	w.assertNoChanges()
 	w.ok("apply", "--yes")
@@ -212,9 +212,9 @@ pools: {web: {count: 100, type: cx23, image: debian-12, placement_group: web}}`)
 	cloud.Inject(hcloudsim.Fault{Request: "GET /servers", Query: "page=2", Code: "server_error", Times: -1})
 	w.fails("apply", "--yes").prints("listing servers")
 	assert.Equal(t, before, writes(cloud), "nothing is done on a partial list")
-	cloud.Heal()
+	cloud.ClearFaults()
 
 	w.edit(", timeout: 15s", "", "cx23", "cx33")
-	cloud.SetRemaining(500)
+	cloud.SetRemainingRequests(500)
 	w.ok("plan").prints("Rate limit: this takes about", "expect to wait")
 }

@@ -139,8 +139,8 @@ func TestLostCreateReplyIsAdopted(t *testing.T) {
 			w, cloud, api := withCloud(t, hcloudsim.Options{ServerQuota: quota})
 			w.serve()
 			w.pool(1, "")
-			cloud.Inject(hcloudsim.Fault{Request: "POST /ssh_keys", LoseReply: true})
-			cloud.Inject(hcloudsim.Fault{Request: "POST /servers", LoseReply: true})
+			cloud.Inject(hcloudsim.Fault{Request: "POST /ssh_keys", DropResponse: true})
+			cloud.Inject(hcloudsim.Fault{Request: "POST /servers", DropResponse: true})
 			w.ok("apply", "--yes").prints("adopted shop-web-1")
 			assert.Len(t, cloudServers(t, api), 1)
 			assert.Len(t, cloudKeys(t, api), 1)
@@ -229,7 +229,7 @@ func TestAnOutageIsNeverReadAsAbsence(t *testing.T) {
 	cloud.Inject(hcloudsim.Fault{Request: "GET /servers", Code: "server_error"})
 	cloud.Inject(hcloudsim.Fault{Request: "POST /servers", Code: "rate_limit_exceeded", Times: -1})
 	limited := w.start("apply", "--yes").prints("rate limit")
-	cloud.Heal()
+	cloud.ClearFaults()
 	limited.exits(0)
 
 	before := writes(cloud)
@@ -238,7 +238,7 @@ func TestAnOutageIsNeverReadAsAbsence(t *testing.T) {
 	w.fails("apply", "--yes").prints("gave up waiting for Hetzner's API")
 	assert.Equal(t, before, writes(cloud))
 	assert.Equal(t, "unknown", w.status().Servers[0].ProviderState)
-	cloud.Heal()
+	cloud.ClearFaults()
 
 	w.edit(", timeout: 3s", "")
 	awaitAction(t, api, must(api.Server.Poweroff(t.Context(), cloudServers(t, api)[0])))

@@ -30,7 +30,7 @@ func (w *workstation) histories(address string) []recordings.Recording {
 	c := w.dial(address)
 	all, err := recordings.Read(ctx, c)
 	require.NoError(w.t, err)
-	require.NoError(w.t, recordings.KeepIfAsked(all))
+	require.NoError(w.t, recordings.SaveIfRecording(all))
 	return all
 }
 
@@ -101,7 +101,7 @@ pools:
 tasks:
   flaky: {retries: 1, retry_delay: 10ms}
   last: {depends_on: [{task: flaky, pool: web}, slow]}`)
-	cloud.Inject(hcloudsim.Fault{Request: "POST /servers", LoseReply: true})
+	cloud.Inject(hcloudsim.Fault{Request: "POST /servers", DropResponse: true})
 	apply := w.start("apply", "--yes")
 	w.awaitStart("web-1/slow", "web-2/slow")
 	w.ok("pause")

@@ -149,12 +149,12 @@ converge: {@OWN@, workloads: {@POLL@, timeout: 1h}}`)
 	run := w.start("converge", "--kubeconfig", "kube/config", "--json").prints("Available: 0/9")
 	deadline := convergenceOf(w.ok("status", "--json")).Gates[0].Deadline
 	for i, pod := range pods[:8] {
-		w.ns.Report(pod.Name, "fine")
+		w.ns.SetPodStatus(pod.Name, "fine")
 		run.prints(fmt.Sprintf("Available: %d/9", i+1))
 	}
 	worker.signal(syscall.SIGINT).exits(0)
 	w.start("worker", "--allow-local").prints("Ready")
-	w.ns.Report(pods[8].Name, "fine")
+	w.ns.SetPodStatus(pods[8].Name, "fine")
 	assert.Equal(t, deadline, convergenceOf(run.exits(0)).Gates[0].Deadline)
 
 	runs := w.histories(address)
@@ -228,7 +228,7 @@ kubernetes: {kubeconfig: {file: kubeconfig}, converge: {@OWN@, workloads: {@POLL
 		prints("the workloads gate did not pass", "are left to a run in which Kubernetes converges")
 	assert.Len(t, cloudServers(t, api), 2)
 
-	w.ns.Report(w.ns.Pods("web", 1)[0].Name, "fine")
+	w.ns.SetPodStatus(w.ns.Pods("web", 1)[0].Name, "fine")
 	w.spec(w.expand(fmt.Sprintf(spec, 1, "1h")))
 	w.ok("apply", "--yes", "--allow-destroy")
 	assert.Len(t, cloudServers(t, api), 1)

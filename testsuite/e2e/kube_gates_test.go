@@ -69,10 +69,10 @@ converge: {@OWN@,
 	run.prints("health: the answer has no header content-type")
 	appUp.Store(true)
 	run.prints(ns.Name + "/web: 0 of 1 endpoint ready")
-	ns.Report(ns.Pods("web", 1)[0].Name, "fine")
+	ns.SetPodStatus(ns.Pods("web", 1)[0].Name, "fine")
 	waitForFlux(w, run)
 	run.prints(ns.Name + "/statefulset/db: Ready: 0/1")
-	ns.Report("db-0", "fine")
+	ns.SetPodStatus("db-0", "fine")
 	run.exits(0).prints("Run 1, converge of shop, succeeded", "2 objects ready, 1 suspended", "2 workloads rolled out")
 
 	assert.Equal(t, "passed", convergenceOf(w.ok("status", "--json")).State)
@@ -91,8 +91,8 @@ func waitForFlux(w kubeWorkstation, run *process) {
 		"kustomizations.kustomize.toolkit.fluxcd.io and helmreleases")
 	// With no object yet the gate would pass, so the run is held until there are some.
 	w.ok("pause")
-	ns.Define("kustomize.toolkit.fluxcd.io", "v1", "Kustomization")
-	ns.Define("helm.toolkit.fluxcd.io", "v2", "HelmRelease")
+	ns.DefineCRD("kustomize.toolkit.fluxcd.io", "v1", "Kustomization")
+	ns.DefineCRD("helm.toolkit.fluxcd.io", "v2", "HelmRelease")
 	object := `{apiVersion: %s, kind: %s, metadata: {name: %s}, spec: {%s}}`
 	ns.Apply(
 		fmt.Sprintf(object, kustomize, "Kustomization", "apps", "path: a"),
@@ -154,7 +154,7 @@ func TestIngressReportsEveryFailingHost(t *testing.T) {
 	for _, name := range []string{"first", "second", "moved", "login", "old", "down-1", "down-2", "down-3"} {
 		w.ns.Apply(kubetest.Ingress(name, name+".shop.test", "web"))
 	}
-	w.ns.Define("gateway.networking.k8s.io", "v1", "HTTPRoute")
+	w.ns.DefineCRD("gateway.networking.k8s.io", "v1", "HTTPRoute")
 	w.ns.Apply(kubetest.Ingress("any", "*.shop.test", "web"), kubetest.Ingress("preview", "a.preview.test", "web"),
 		`apiVersion: gateway.networking.k8s.io/v1
 kind: HTTPRoute
@@ -275,14 +275,14 @@ converge: {namespaces: [@NS@], endpoints: {@POLL@, required: [@NS@/web]}, stabil
 		prints("all is well, and must stay so for 1h", "in a crash loop since before the stability window")
 	before := convergenceOf(w.ok("status", "--json")).Gates[1].HoldingSince
 
-	w.ns.Report(pods[0].Name, kubetest.Crashing)
+	w.ns.SetPodStatus(pods[0].Name, kubetest.Crashing)
 	run.prints(pods[0].Name + ": container main has begun a crash loop")
-	w.ns.Report(pods[0].Name, "fine")
+	w.ns.SetPodStatus(pods[0].Name, "fine")
 	run.prints("must stay so for 1h, after 1 relapse")
-	w.ns.Report(pods[0].Name, kubetest.Unready)
-	w.ns.Report(pods[1].Name, kubetest.Unready)
+	w.ns.SetPodStatus(pods[0].Name, kubetest.Unready)
+	w.ns.SetPodStatus(pods[1].Name, kubetest.Unready)
 	run.prints("endpoints: " + w.ns.Name + "/web: 0 of 2 endpoints ready")
-	w.ns.Report(pods[0].Name, "fine")
+	w.ns.SetPodStatus(pods[0].Name, "fine")
 	run.prints("after 2 relapses")
 
 	w.ok("cancel")

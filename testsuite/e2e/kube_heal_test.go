@@ -104,7 +104,7 @@ spec: {containers: [{name: main, image: fine}]}`,
 		"bare":    kubetest.Crashing,
 	} {
 		pods[app] = ns.Pods(app, 1)[0]
-		ns.Report(pods[app].Name, trouble)
+		ns.SetPodStatus(pods[app].Name, trouble)
 	}
 	peer.Await(t, "the budget to count its pod as unhealthy", func() bool {
 		budget, err := ns.API.PolicyV1().PodDisruptionBudgets(ns.Name).Get(t.Context(), "guard", metav1.GetOptions{})
@@ -136,8 +136,8 @@ heal: {grace: 1ms, cooldown: 1ms}`)
 		"The disruption budget guard needs 1 healthy pods",
 	)
 	assert.ElementsMatch(t, []string{"guarded", "kept", "bare"}, survivors())
-	ns.Report(pods["guarded"].Name, "fine")
-	ns.Report(pods["kept"].Name, "fine")
+	ns.SetPodStatus(pods["guarded"].Name, "fine")
+	ns.SetPodStatus(pods["kept"].Name, "fine")
 	assert.ElementsMatch(t, []string{
 		"delete_pod db-0 done",
 		"delete_pod " + pods["web"].Name + " done",
@@ -172,7 +172,7 @@ converge: {@OWN@, workloads: {@POLL@}}
 heal: {grace: 1ms, cooldown: 1h}`)
 	pod := w.ns.Pods("doomed", 1)[0].Name
 	run = w.start("converge", "--json").prints("warning: could not delete", `cannot create resource "pods/eviction"`)
-	w.ns.Report(pod, "fine")
+	w.ns.SetPodStatus(pod, "fine")
 	assert.Equal(t, []string{"delete_pod " + pod + " failed"}, convergenceOf(run.exits(0)).heals())
 }
 
@@ -188,7 +188,7 @@ heal: {grace: 1ms}`)
 		const fields = `"action": "delete_pod", "target": {"namespace": %q, "kind": "pod", "name": %q}, "uid": %q`
 		return activities.call("Heal", fmt.Sprintf(fields, pod.Namespace, pod.Name, uid))
 	}
-	w.ns.Report(pods[0].Name, "fine")
+	w.ns.SetPodStatus(pods[0].Name, "fine")
 	patch := []byte(`{"metadata": {"annotations": {"slipway/heal": "off"}}}`)
 	podsAPI := w.ns.API.CoreV1().Pods(w.ns.Name)
 	_, err := podsAPI.Patch(t.Context(), pods[1].Name, types.MergePatchType, patch, metav1.PatchOptions{})

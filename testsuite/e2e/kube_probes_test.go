@@ -95,7 +95,7 @@ func TestWorkloadProbesAndLabelDrift(t *testing.T) {
 		kubetest.Workload("Deployment", "half", "fine", 2),
 		kubetest.Workload("StatefulSet", "db", kubetest.Unready, 1),
 	)
-	ns.Report(ns.Pods("half", 2)[0].Name, kubetest.Unready)
+	ns.SetPodStatus(ns.Pods("half", 2)[0].Name, kubetest.Unready)
 	ns.AwaitReady("half", 1)
 	peer.Await(t, "the DaemonSet to count its pods", func() bool {
 		set, err := ns.API.AppsV1().DaemonSets(ns.Name).Get(t.Context(), "agent", metav1.GetOptions{})
@@ -132,7 +132,7 @@ node shop-@NS@-up: its label tier is "drifted", not "web"`), "\n"), report.findi
 	assert.Equal(t, 3, report.Totals["ready"])
 	assert.Equal(t, "drifted", w.nodeLabel(up, "tier"), "sync.repair does not list it")
 
-	ns.Report("db-0", "fine")
+	ns.SetPodStatus("db-0", "fine")
 	peer.Await(t, "a sync to confirm db", func() bool { return w.sync(3).Totals["confirmed"] == 1 })
 	assert.Empty(t, w.probes(), "the workload decides")
 	w.fails("apply", "--yes").prints("coredns is unknown: kube-system/deployment/coredns does not exist")

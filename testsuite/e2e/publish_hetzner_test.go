@@ -120,8 +120,8 @@ services:
 	publish(2, web+secure)
 	planned := decode[costs](w.ok("plan", "--json")).Cost
 	assert.InDelta(t, bare.After+3*6, planned.After, 0.001)
-	cloud.Inject(hcloudsim.Fault{Request: "POST /load_balancers", LoseReply: true})
-	cloud.Inject(hcloudsim.Fault{Request: "POST /zones/*/rrsets", LoseReply: true})
+	cloud.Inject(hcloudsim.Fault{Request: "POST /load_balancers", DropResponse: true})
+	cloud.Inject(hcloudsim.Fault{Request: "POST /zones/*/rrsets", DropResponse: true})
 	w.applyWithApps(api, func() {
 		assert.Empty(t, cloudBalancer(t, api, "shop-web").Targets, "it exists before the tasks run, with no targets")
 	}, both...).exits(0)
@@ -274,7 +274,7 @@ services: {web: {%s, load_balancer: {provider: hetzner, token: {env: LB_TOKEN}}}
 	lost.ok("state", "recover", "--yes")
 	cloud.Inject(hcloudsim.Fault{Request: "GET /zones", Code: "service_error", Times: -1})
 	lost.fails("destroy", "--yes").prints("searching the project", "no server was deleted")
-	cloud.Heal()
+	cloud.ClearFaults()
 	lost.ok("destroy", "--yes").prints("delete load balancer shop-own", "delete DNS zone example.org")
 	assert.Nil(t, cloudBalancer(t, api, "shop-own"))
 }
@@ -427,7 +427,7 @@ services: {` + services + "}")
 	publish("")
 	cloud.Inject(hcloudsim.Fault{Request: "GET /zones/*", Code: "service_error", Times: -1})
 	w.fails("apply", "--yes", "--allow-destroy")
-	cloud.Heal()
+	cloud.ClearFaults()
 	w.fails("publish").prints("no approved plan has listed the deletion of DNS zone example.com")
 	assert.Empty(t, zoneLines(t, api), "the zone is still there")
 	w.ok("apply", "--yes", "--allow-destroy").prints("delete DNS zone example.com")

@@ -35,7 +35,7 @@ func (w *workstation) recordIfAsked() {
 			}
 			run := recordings.Of(events)
 			if !strings.HasPrefix(run.GetType().GetName(), "temporal-sys-") {
-				require.NoError(w.t, recordings.KeepIfAsked([]recordings.Recording{run}))
+				require.NoError(w.t, recordings.SaveIfRecording([]recordings.Recording{run}))
 			}
 		}
 		require.NoError(w.t, db.Close())

@@ -132,7 +132,7 @@ sync: {repair: [publication, firewall, labels, node_labels]}`))
 	assert.Empty(t, writesSince(cloud, requests))
 	assert.Equal(t, "drifted", w.nodeLabel(w.ns.Name, "tier"))
 
-	cloud.Heal()
+	cloud.ClearFaults()
 	assert.Contains(t, w.sync(1).findings()[0], "task web-1/addon: unknown: cannot reach the Kubernetes API")
 	relay.SetDown(false)
 	assert.Equal(t, 1, w.sync(3).Totals["confirmed"])

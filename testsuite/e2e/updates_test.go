@@ -110,7 +110,7 @@ func TestACancelledRunRefusesOtherUpdates(t *testing.T) {
 	}
 	assert.True(t, run.accepts("cancel", byOnCall).Control.Cancelled, "a second cancel is accepted")
 
-	cloud.Heal()
+	cloud.ClearFaults()
 	build.exits(1)
 }
 

@@ -81,7 +81,7 @@ func (l *listener) syncPrivateSocket() error {
 	case len(nets) == 0 && l.closePrivate != nil:
 		l.closePrivate()
 		l.closePrivate = nil
-	case len(nets) > 0 && l.closePrivate == nil && l.cloud.options.Site != nil:
+	case len(nets) > 0 && l.closePrivate == nil && l.cloud.options.Provider != nil:
 		socket, err := l.cloud.openSocket(l.ctx, nets[0].IP, l.service.ListenPort)
 		if err != nil {
 			return err

@@ -73,8 +73,8 @@ func New(options Options) *Cloud {
 		// A random block of loopback addresses lets several clouds run on one machine.
 		firstIP: netip.AddrFrom4([4]byte{127, byte(16 + rand.IntN(200)), byte(rand.IntN(200)), 1}),
 	}
-	if options.Site != nil {
-		c.firstIP = options.Site.FirstIP()
+	if options.Provider != nil {
+		c.firstIP = options.Provider.FirstIP()
 	}
 	if options.Contract == nil {
 		var err error

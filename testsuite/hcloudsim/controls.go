@@ -10,9 +10,9 @@ func (c *Cloud) SellOut(serverType string) {
 	c.soldOut[serverType] = true
 }
 
-// Retire deprecates a server type in all locations, with an end date in the past.
+// DeprecateServerType deprecates a server type in all locations, with an end date in the past.
 // Existing servers keep the type.
-func (c *Cloud) Retire(serverType string) {
+func (c *Cloud) DeprecateServerType(serverType string) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	t := c.serverType(idOrName(serverType))
@@ -28,8 +28,8 @@ func (c *Cloud) SetServerQuota(n int) {
 	c.options.ServerQuota = n
 }
 
-// SetRemaining sets how many requests each project has left of its rate limit, including projects not used yet.
-func (c *Cloud) SetRemaining(n int) {
+// SetRemainingRequests sets how many requests each project has left of its rate limit, including projects not used yet.
+func (c *Cloud) SetRemainingRequests(n int) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	c.fullAt = time.Now().Add(time.Duration(c.options.RateLimit-n) * time.Second)

@@ -20,8 +20,8 @@ type Fault struct {
 	Times int `json:"times"`
 	// Code is an error code to respond with. The request then has no effect.
 	Code string `json:"code"`
-	// LoseReply handles the request, and then drops the connection without a response.
-	LoseReply bool `json:"lose_reply"`
+	// DropResponse handles the request, and then drops the connection without a response.
+	DropResponse bool `json:"lose_reply"`
 	// DelayMillis handles the request, and then delays the response.
 	DelayMillis int `json:"delay_ms"`
 	// FailAction names the command of one of the request's actions. That action ends with an error.
@@ -35,8 +35,8 @@ func (c *Cloud) Inject(fault Fault) {
 	c.faults = append(c.faults, &fault)
 }
 
-// Heal removes all faults.
-func (c *Cloud) Heal() {
+// ClearFaults removes all faults.
+func (c *Cloud) ClearFaults() {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	c.faults = nil

@@ -101,7 +101,7 @@ func (c *Cloud) serveAPI(w http.ResponseWriter, r *http.Request, handle func(req
 	case <-time.After(time.Duration(fault.DelayMillis) * time.Millisecond):
 	case <-r.Context().Done():
 	}
-	if fault.LoseReply {
+	if fault.DropResponse {
 		panic(http.ErrAbortHandler)
 	}
 	write(w, resp)

@@ -10,19 +10,19 @@ import (
 	"github.com/slipway/slipway/testsuite/simhost"
 )
 
-// Site supplies real machines and real addresses for the cloud's servers and load balancers.
+// MachineProvider supplies real machines and real addresses for the cloud's servers and load balancers.
 // The lab implements it.
-type Site interface {
+type MachineProvider interface {
 	// FirstIP is the lowest public address.
 	FirstIP() netip.Addr
 	// NewMachine creates a machine that is powered off.
-	NewMachine(Blueprint) (Machine, error)
+	NewMachine(MachineConfig) (Machine, error)
 	// Listen opens a port on an address of a load balancer.
 	Listen(ctx context.Context, address netip.AddrPort) (net.Listener, error)
 }
 
-// Blueprint describes the machine to create.
-type Blueprint struct {
+// MachineConfig describes the machine to create.
+type MachineConfig struct {
 	ID   int64
 	Name string
 	// IP is the machine's public address, unless NoIPv4 is set.
@@ -91,8 +91,8 @@ func (p *project) connectMachines() (err error) {
 }
 
 func (c *Cloud) openSocket(ctx context.Context, ip string, port int) (net.Listener, error) {
-	if c.options.Site != nil {
-		return c.options.Site.Listen(ctx, netip.AddrPortFrom(netip.MustParseAddr(ip), uint16(port)))
+	if c.options.Provider != nil {
+		return c.options.Provider.Listen(ctx, netip.AddrPortFrom(netip.MustParseAddr(ip), uint16(port)))
 	}
 	return new(net.ListenConfig).Listen(ctx, "tcp", net.JoinHostPort(ip, strconv.Itoa(port)))
 }

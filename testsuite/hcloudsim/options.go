@@ -9,8 +9,8 @@ import (
 type Options struct {
 	// Dir holds the scratch directories of servers, volumes and snapshots.
 	Dir string
-	// Site, if set, makes servers real machines. Without it they are simulated, on loopback addresses.
-	Site Site
+	// Provider, if set, makes servers real machines. Without it they are simulated, on loopback addresses.
+	Provider MachineProvider
 	// ActionTime is how long each action runs.
 	ActionTime time.Duration
 	// BootTime is how long start_server runs. It defaults to ActionTime.

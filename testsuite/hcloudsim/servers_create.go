@@ -152,9 +152,9 @@ func (c *Cloud) createMachine(p *project, s *server, o serverRequest) (err error
 		}
 	}
 
-	provider := c.options.Site
+	provider := c.options.Provider
 	if provider != nil {
-		s.machine, err = provider.NewMachine(Blueprint{
+		s.machine, err = provider.NewMachine(MachineConfig{
 			ID:       s.ID,
 			Name:     o.Name,
 			IP:       address,

@@ -58,7 +58,7 @@ func exerciseServers(r fixture) {
 	r.cloud.SellOut("cax41")
 	r.refused("resource_unavailable", errorOf(to("cax41", false)))
 	r.refusesServer("resource_unavailable", func(o *hcloud.ServerCreateOpts) { o.ServerType.Name = "cax41" })
-	r.cloud.Retire("cax21")
+	r.cloud.DeprecateServerType("cax21")
 	r.refusesServer("invalid_input", func(o *hcloud.ServerCreateOpts) { o.ServerType.Name = "cax21" })
 	retired := must(r.ServerType.GetByID(ctx, r.reload(s).ServerType.ID))
 	assert.True(t, retired.Locations[0].UnavailableAfter().Before(time.Now()) && retired.Locations[0].IsDeprecated())
@@ -228,7 +228,7 @@ func TestLimitsAndLocks(t *testing.T) {
 		Subnet: subnet("10.0.2.0/24"),
 	})))
 
-	r.cloud.SetRemaining(-600)
+	r.cloud.SetRemainingRequests(-600)
 	r.refused("rate_limit_exceeded", errorOf(r.Pricing.Get(r.ctx)))
 }
 

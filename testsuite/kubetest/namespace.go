@@ -81,8 +81,8 @@ func (n *Namespace) Node(name, labels string) {
 	n.Apply(fmt.Sprintf(`{apiVersion: v1, kind: Node, metadata: {name: %s, labels: {%s}}}`, name, labels))
 }
 
-// Define creates a CustomResourceDefinition that accepts any fields, also in its status.
-func (n *Namespace) Define(group, version, kind string) {
+// DefineCRD creates a CustomResourceDefinition that accepts any fields, also in its status.
+func (n *Namespace) DefineCRD(group, version, kind string) {
 	n.t.Helper()
 	const definition = `{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition,
 metadata: {name: %[4]s.%[1]s, annotations: {api-approved.kubernetes.io: unapproved}},
@@ -156,8 +156,8 @@ func (n *Namespace) Pods(app string, count int) (pods []corev1.Pod) {
 	return pods
 }
 
-// Report sets a pod's status to the one that it would have with the given image.
-func (n *Namespace) Report(name, image string) {
+// SetPodStatus sets a pod's status to the one that it would have with the given image.
+func (n *Namespace) SetPodStatus(name, image string) {
 	n.t.Helper()
 	pods := n.API.CoreV1().Pods(n.Name)
 	require.NoError(n.t, retry.RetryOnConflict(retry.DefaultRetry, func() error {

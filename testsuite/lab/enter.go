@@ -22,8 +22,8 @@ const (
 
 func inside() bool { return os.Getenv(nameVariable) != "" }
 
-// Lacks returns the reason why the lab cannot run on this machine, or "" if it can.
-func Lacks() string {
+// UnavailableReason returns the reason why the lab cannot run on this machine, or "" if it can.
+func UnavailableReason() string {
 	if os.Geteuid() != 0 {
 		return "the lab needs root"
 	}

@@ -42,7 +42,7 @@ type Lab struct {
 
 // Main is the TestMain of a package whose tests call Start. It runs them inside the lab's namespaces.
 func Main(m *testing.M) {
-	if Lacks() == "" {
+	if UnavailableReason() == "" {
 		Enter()
 	}
 	m.Run()
@@ -51,7 +51,7 @@ func Main(m *testing.M) {
 // Start opens a lab until the test ends, or skips the test.
 func Start(t testing.TB) *Lab {
 	t.Helper()
-	reason := Lacks()
+	reason := UnavailableReason()
 	if reason != "" {
 		peer.Skip(t, reason)
 	}
@@ -90,7 +90,7 @@ func Open() (*Lab, error) {
 	}
 	l.Cloud = hcloudsim.New(hcloudsim.Options{
 		Dir:            os.TempDir(),
-		Site:           l.provider,
+		Provider:       l.provider,
 		ActionTime:     100 * time.Millisecond,
 		HealthInterval: 500 * time.Millisecond,
 	})
@@ -127,8 +127,8 @@ func (l *Lab) Crash(server string) error {
 	return err
 }
 
-// Revive boots a machine that has crashed.
-func (l *Lab) Revive(server string) error {
+// Boot boots a machine that has crashed.
+func (l *Lab) Boot(server string) error {
 	m, err := l.provider.machine(server)
 	if err != nil {
 		return err

@@ -22,9 +22,9 @@ const rebootStatus = 133
 
 // machine is Debian in a systemd-nspawn container, on an overlay of the cached root file system.
 type machine struct {
-	cache     cache
-	blueprint hcloudsim.Blueprint
-	dir       string
+	cache  cache
+	config hcloudsim.MachineConfig
+	dir    string
 
 	mutex sync.Mutex
 	links []hcloudsim.Link
@@ -39,24 +39,24 @@ type boot struct {
 	ended   chan struct{}
 }
 
-func newMachine(cache cache, blueprint hcloudsim.Blueprint) (*machine, error) {
+func newMachine(cache cache, config hcloudsim.MachineConfig) (*machine, error) {
 	m := &machine{
-		cache:     cache,
-		blueprint: blueprint,
-		dir:       fmt.Sprintf("%s/machines/%s.%d", disk, blueprint.Name, blueprint.ID),
+		cache:  cache,
+		config: config,
+		dir:    fmt.Sprintf("%s/machines/%s.%d", disk, config.Name, config.ID),
 	}
 	metadata, err := json.Marshal(struct {
 		ID       string   `json:"instance-id"`
 		Hostname string   `json:"local-hostname"`
 		Keys     []string `json:"public-keys,omitempty"`
-	}{strconv.FormatInt(blueprint.ID, 10), blueprint.Name, blueprint.RootKeys})
+	}{strconv.FormatInt(config.ID, 10), config.Name, config.RootKeys})
 	seed := filepath.Join(m.dir, "upper/var/lib/cloud/seed/nocloud")
 	err = errors.Join(
 		err,
 		runScript("install", m.dir),
 		os.MkdirAll(seed, 0o755),
 		os.WriteFile(filepath.Join(seed, "meta-data"), metadata, 0o600),
-		os.WriteFile(filepath.Join(seed, "user-data"), []byte(blueprint.UserData), 0o600),
+		os.WriteFile(filepath.Join(seed, "user-data"), []byte(config.UserData), 0o600),
 	)
 	if err != nil {
 		return nil, errors.Join(err, os.RemoveAll(m.dir))
@@ -64,7 +64,7 @@ func newMachine(cache cache, blueprint hcloudsim.Blueprint) (*machine, error) {
 	return m, nil
 }
 
-func (m *machine) IP() string { return m.blueprint.IP.String() }
+func (m *machine) IP() string { return m.config.IP.String() }
 
 func (m *machine) DialAt(ctx context.Context, address string, port int) (net.Conn, error) {
 	return new(net.Dialer).DialContext(ctx, "tcp", net.JoinHostPort(address, strconv.Itoa(port)))
@@ -90,14 +90,14 @@ func (m *machine) PowerOn() error {
 }
 
 func (m *machine) start() error {
-	name := fmt.Sprintf("m%d", m.blueprint.ID)
+	name := fmt.Sprintf("m%d", m.config.ID)
 	console, err := os.OpenFile(filepath.Join(m.dir, "console"), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
 	if err != nil {
 		return err
 	}
 	defer console.Close()
 	b := &boot{nspawn: script("boot", m.dir, name, m.cache.debian, m.cache.bundle), ended: make(chan struct{})}
-	b.network, err = newNetns(name, m.blueprint, m.links)
+	b.network, err = newNetns(name, m.config, m.links)
 	if err != nil {
 		return err
 	}
@@ -140,7 +140,7 @@ func (m *machine) watch(b *boot) {
 // report prints an error that cannot be returned to a caller.
 func (m *machine) report(err error) {
 	if err != nil {
-		fmt.Fprintf(os.Stderr, "lab: machine %s: %v\n", m.blueprint.Name, err)
+		fmt.Fprintf(os.Stderr, "lab: machine %s: %v\n", m.config.Name, err)
 	}
 }
 
@@ -181,17 +181,17 @@ func (m *machine) run(ctx context.Context, script string) (string, error) {
 	b := m.boot
 	m.mutex.Unlock()
 	if b == nil {
-		return "", fmt.Errorf("%s is off", m.blueprint.Name)
+		return "", fmt.Errorf("%s is off", m.config.Name)
 	}
 	children, _ := os.ReadFile(fmt.Sprintf("/proc/%d/task/%[1]d/children", b.nspawn.Process.Pid))
 	systemd := strings.TrimSpace(string(children))
 	// Until it has become systemd, the child is a helper process that still sees the lab's own file system.
 	name, _ := os.ReadFile("/proc/" + systemd + "/comm")
 	if string(name) != "systemd\n" {
-		return "", fmt.Errorf("%s has not booted yet", m.blueprint.Name)
+		return "", fmt.Errorf("%s has not booted yet", m.config.Name)
 	}
 	command := exec.CommandContext(ctx, "nsenter", "--target", systemd, "--all", "--root", "--wd", "/bin/sh", "-c",
 		script)
 	command.Env = []string{"PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", "HOME=/root"}
-	return runCommand("on "+m.blueprint.Name, command)
+	return runCommand("on "+m.config.Name, command)
 }

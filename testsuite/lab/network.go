@@ -43,15 +43,15 @@ type netns struct {
 	veths []veth
 }
 
-func newNetns(namespace string, blueprint hcloudsim.Blueprint, links []hcloudsim.Link) (*netns, error) {
+func newNetns(namespace string, config hcloudsim.MachineConfig, links []hcloudsim.Link) (*netns, error) {
 	w := &netns{name: namespace}
 	if err := ip("", "netns add "+namespace); err != nil {
 		return nil, err
 	}
 	var err error
-	if !blueprint.NoIPv4 {
+	if !config.NoIPv4 {
 		public := hcloudsim.Link{
-			IP:      blueprint.IP,
+			IP:      config.IP,
 			Gateway: netip.MustParseAddr("172.31.1.1"),
 			Range:   netip.MustParsePrefix("0.0.0.0/0"),
 		}

@@ -29,14 +29,14 @@ func newProvider(cache cache) *provider {
 // FirstIP returns an address in 198.18.0.0/15, which is reserved for test networks.
 func (s *provider) FirstIP() netip.Addr { return netip.AddrFrom4([4]byte{198, 18, 0, 1}) }
 
-func (s *provider) NewMachine(blueprint hcloudsim.Blueprint) (hcloudsim.Machine, error) {
-	m, err := newMachine(s.cache, blueprint)
+func (s *provider) NewMachine(config hcloudsim.MachineConfig) (hcloudsim.Machine, error) {
+	m, err := newMachine(s.cache, config)
 	if err != nil {
 		return nil, err
 	}
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	s.machines[blueprint.Name] = m
+	s.machines[config.Name] = m
 	return m, nil
 }
 

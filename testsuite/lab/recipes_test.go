@@ -106,7 +106,7 @@ func TestRecipesBuildAClusterThroughInterruptions(t *testing.T) {
 	second.interrupt("install", first.joinParams("control-plane"), "[mark-control-plane]")
 	join := first.joinParams("control-plane")
 	require.NoError(t, r.Crash(second.name))
-	require.NoError(t, r.Revive(second.name))
+	require.NoError(t, r.Boot(second.name))
 	r.awaitBoot(second.name)
 	second.refuses("kubeadm", "install", start, "cannot start one")
 	output := second.run("kubeadm", "install", join)

@@ -145,7 +145,7 @@ func (o *operator) record() {
 	require.NoError(o.t, err)
 	defer c.Close()
 	all, err := recordings.Read(o.t.Context(), c)
-	require.NoError(o.t, errors.Join(err, recordings.KeepIfAsked(all)))
+	require.NoError(o.t, errors.Join(err, recordings.SaveIfRecording(all)))
 }
 
 func (o *operator) killServer() {

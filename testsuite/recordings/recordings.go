@@ -113,8 +113,8 @@ func Of(events *history.History) Recording {
 	return Recording{&workflow.WorkflowExecutionInfo{Execution: execution, Type: started.GetWorkflowType()}, events}
 }
 
-// KeepIfAsked saves histories in the directory that Variable names, if it is set.
-func KeepIfAsked(all []Recording) error {
+// SaveIfRecording saves histories in the directory that Variable names, if it is set.
+func SaveIfRecording(all []Recording) error {
 	folder := os.Getenv(Variable)
 	if folder == "" {
 		return nil

@@ -92,7 +92,7 @@ func runScenarios(t *testing.T, longHistory string, scenarios map[string]func(*s
 	})
 
 	// A replay modifies its history, so the histories are saved first.
-	require.NoError(t, KeepIfAsked(all))
+	require.NoError(t, SaveIfRecording(all))
 	for _, run := range all {
 		assert.NoError(t, run.Replay(), run.GetExecution().GetWorkflowId())
 	}

@@ -15,7 +15,7 @@ import (
 )
 
 func main() {
-	reason := lab.Lacks()
+	reason := lab.UnavailableReason()
 	if reason != "" {
 		fmt.Fprintln(os.Stderr, reason)
 		os.Exit(1)
