@@ -93,10 +93,11 @@ linters:
             - github.com/slipway/slipway/internal/base
             - github.com/slipway/slipway/internal/model
             - github.com/slipway/slipway/internal/protocol/failure
+            - github.com/slipway/slipway/internal/protocol/metricname
             - github.com/slipway/slipway/internal/client
           deny:
             - pkg: github.com/slipway/slipway/
-              desc: client imports only base, model and protocol/failure
+              desc: client imports only base, model, protocol/failure and protocol/metricname
         store:
           list-mode: lax
           files: ["${config-path}/internal/store/**", "!$test"]

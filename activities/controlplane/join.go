@@ -8,6 +8,7 @@ import (
 	"github.com/slipway/slipway/internal/base/seal"
 	"github.com/slipway/slipway/internal/model/desired"
 	"github.com/slipway/slipway/internal/model/kubernetes/kubeadm"
+	"github.com/slipway/slipway/internal/model/sshtarget"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/store/entity"
 )
@@ -66,7 +67,7 @@ func parseJoinToken(output []byte, forControlPlane bool, recipient seal.Recipien
 	return token, err
 }
 
-func (a *activities) resetNode(ctx context.Context, target protocol.Target) (protocol.None, error) {
+func (a *activities) resetNode(ctx context.Context, target sshtarget.Target) (protocol.None, error) {
 	_, _, err := a.runAsRoot(ctx, target, nil, controlPlaneScript, "reset")
 	return protocol.None{}, err
 }

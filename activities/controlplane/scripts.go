@@ -6,7 +6,7 @@ import (
 	"io"
 
 	"github.com/slipway/slipway/activities/internal/shell"
-	"github.com/slipway/slipway/internal/protocol"
+	"github.com/slipway/slipway/internal/model/sshtarget"
 )
 
 // The scripts that these activities run as root. The first argument of each is a command.
@@ -19,7 +19,7 @@ var (
 
 // runAsRoot returns the first word of a script's status line, and what it prints after that line.
 func (a *activities) runAsRoot(
-	ctx context.Context, target protocol.Target, stdin io.Reader, script string, args ...string,
+	ctx context.Context, target sshtarget.Target, stdin io.Reader, script string, args ...string,
 ) (status string, output []byte, err error) {
 	command := args[0]
 	response, err := a.shell.RunWithoutTimeout(ctx, shell.AsRoot(target), shell.Call{

@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/slipway/slipway/internal/model/cluster"
+	"github.com/slipway/slipway/internal/model/hetzner/hetzneraccess"
 	"github.com/slipway/slipway/internal/protocol"
 )
 
@@ -37,13 +38,13 @@ func TestACommitReplacesTheHetznerTokenOnlyWithOneThatHasBeenUsed(t *testing.T) 
 		a, temporal := newActivities()
 		clusterWorkflow := temporal.addCluster(cluster.State{
 			Project:     cluster.HetznerProject{Token: "hash"},
-			Credentials: store(t, a, protocol.Credentials{Cloud: protocol.HetznerAccess{Token: "works"}}),
+			Credentials: store(t, a, protocol.Credentials{Cloud: hetzneraccess.Access{Token: "works"}}),
 		})
 		request := protocol.Request{
 			Cluster:     "shop",
 			Operation:   cluster.Apply,
 			Desired:     store(t, a, desiredWith("web")),
-			Credentials: store(t, a, protocol.Credentials{Cloud: protocol.HetznerAccess{Token: "new"}}),
+			Credentials: store(t, a, protocol.Credentials{Cloud: hetzneraccess.Access{Token: "new"}}),
 		}
 
 		commit := protocol.CommitRequest{Request: request, Nonce: "active", TokenUnverified: tokenUnverified}

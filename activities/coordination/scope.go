@@ -7,6 +7,7 @@ import (
 	"github.com/slipway/slipway/internal/base/digest"
 	"github.com/slipway/slipway/internal/model/cluster"
 	"github.com/slipway/slipway/internal/model/desired"
+	"github.com/slipway/slipway/internal/model/hetzner/hetzneraccess"
 	"github.com/slipway/slipway/internal/model/task/dag"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/protocol/failure"
@@ -133,17 +134,17 @@ func (a *activities) effectiveDesired(
 // hetznerAccess reads the way into the Hetzner project from stored credentials, if the run has a use for it.
 func (a *activities) hetznerAccess(
 	ctx context.Context, clusterName string, credentialsDigest digest.Digest, need cluster.TokenNeed,
-) (protocol.HetznerAccess, error) {
+) (hetzneraccess.Access, error) {
 	if need == cluster.TokenUnused {
-		return protocol.HetznerAccess{}, nil
+		return hetzneraccess.Access{}, nil
 	}
 
 	credentials, err := a.blobs.Credentials(ctx, clusterName, credentialsDigest)
 	if err != nil {
-		return protocol.HetznerAccess{}, err
+		return hetzneraccess.Access{}, err
 	}
 	if need == cluster.TokenRequired && credentials.Cloud.Token == "" {
-		return protocol.HetznerAccess{}, failure.Permanent.Errorf("this needs a Hetzner API token; set HCLOUD_TOKEN")
+		return hetzneraccess.Access{}, failure.Permanent.Errorf("this needs a Hetzner API token; set HCLOUD_TOKEN")
 	}
 	return credentials.Cloud, nil
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/slipway/slipway/internal/model/cluster"
 	"github.com/slipway/slipway/internal/model/desired"
+	"github.com/slipway/slipway/internal/model/hetzner/hetzneraccess"
 	"github.com/slipway/slipway/internal/model/task/dag"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/protocol/failure"
@@ -31,7 +32,7 @@ func TestTheScopeOfAnApplyComesFromItsDesiredState(t *testing.T) {
 }
 
 func TestADestroyOfHetznerServersNeedsAToken(t *testing.T) {
-	for name, access := range map[string]protocol.HetznerAccess{"none": {}, "the applied one": {Token: "sealed"}} {
+	for name, access := range map[string]hetzneraccess.Access{"none": {}, "the applied one": {Token: "sealed"}} {
 		t.Run(name, func(t *testing.T) {
 			a, temporal := newActivities()
 			temporal.addCluster(cluster.State{

@@ -19,6 +19,7 @@ import (
 	"github.com/slipway/slipway/internal/base/seal"
 	"github.com/slipway/slipway/internal/model/desired"
 	"github.com/slipway/slipway/internal/protocol"
+	"github.com/slipway/slipway/internal/protocol/metricname"
 	"github.com/slipway/slipway/internal/store/blob"
 	"github.com/slipway/slipway/internal/store/entity"
 )
@@ -138,7 +139,7 @@ func (a *activities) openSecret(
 
 func countDelivery(ctx context.Context, cluster, outcome string) {
 	tags := map[string]string{"cluster": cluster, "outcome": outcome}
-	activity.GetMetricsHandler(ctx).WithTags(tags).Counter(protocol.EventDeliveriesMetric).Inc(1)
+	activity.GetMetricsHandler(ctx).WithTags(tags).Counter(metricname.EventDeliveries).Inc(1)
 }
 
 // tlsConfig trusts only the sink's own certificate authority. It returns nil, for the system's, if the sink has none.

@@ -19,6 +19,7 @@ import (
 	"github.com/slipway/slipway/internal/model/changeset"
 	"github.com/slipway/slipway/internal/model/cluster"
 	"github.com/slipway/slipway/internal/model/desired"
+	"github.com/slipway/slipway/internal/model/hetzner/hetzneraccess"
 	"github.com/slipway/slipway/internal/model/hetzner/inventory"
 	"github.com/slipway/slipway/internal/model/ownership"
 	"github.com/slipway/slipway/internal/protocol"
@@ -34,7 +35,7 @@ type fixture struct {
 	t       *testing.T
 	cloud   *hcloudsim.Cloud
 	stored  *storedWork
-	account protocol.HetznerAccount
+	account hetzneraccess.Account
 	bootKey protocol.BootKey
 }
 
@@ -77,8 +78,8 @@ func newFixture(t *testing.T, options hcloudsim.Options) fixture {
 		cloud:      cloud,
 		stored:     stored,
 		bootKey:    protocol.BootKey{Public: hostkey.Key(strings.TrimSpace(public)), Private: sealedPrivate},
-		account: protocol.HetznerAccount{
-			Access: protocol.HetznerAccess{Endpoint: endpoint.URL + "/v1", Token: token},
+		account: hetzneraccess.Account{
+			Access: hetzneraccess.Access{Endpoint: endpoint.URL + "/v1", Token: token},
 			Owner:  ownership.Owner{Cluster: "shop", UID: "u", Epoch: 1},
 		},
 	}
@@ -126,7 +127,7 @@ func (f fixture) writesDuring(do func()) []string {
 }
 
 func (f fixture) tryStep(step changeset.Step) (cluster.Resource, error) {
-	return f.applyStep(f.t.Context(), protocol.ApplyStepRequest{HetznerAccount: f.account, Step: step})
+	return f.applyStep(f.t.Context(), protocol.ApplyStepRequest{Account: f.account, Step: step})
 }
 
 // mustStep returns the step with the ID and the address of its resource. Like a workflow, it tries again while an
@@ -174,20 +175,20 @@ func (f fixture) createRequest(name string) protocol.CreateServerRequest {
 	f.t.Helper()
 	key := f.mustStep(f.ensureStep(inventory.KindSSHKey))
 	return protocol.CreateServerRequest{
-		HetznerAccount: f.account,
-		Name:           name,
-		Type:           "cx23",
-		Hetzner:        desired.HetznerServer{Location: "fsn1"},
-		Options:        changeset.CreateOptions{Image: "debian-12", SSHKey: key.Resource, PublicKey: key.PublicKey},
-		User:           "root",
-		Port:           2222, // An unprivileged user can listen on it.
-		BootKey:        f.bootKey,
+		Account: f.account,
+		Name:    name,
+		Type:    "cx23",
+		Hetzner: desired.HetznerServer{Location: "fsn1"},
+		Options: changeset.CreateOptions{Image: "debian-12", SSHKey: key.Resource, PublicKey: key.PublicKey},
+		User:    "root",
+		Port:    2222, // An unprivileged user can listen on it.
+		BootKey: f.bootKey,
 	}
 }
 
 func (f fixture) refTo(name string, id int64, actionIDs ...int64) protocol.HetznerServerRef {
 	return protocol.HetznerServerRef{
-		HetznerAccount:    f.account,
+		Account:           f.account,
 		Name:              name,
 		ID:                id,
 		ActionIDs:         actionIDs,

@@ -17,6 +17,7 @@ import (
 	"github.com/slipway/slipway/internal/client/hetznerapi"
 	"github.com/slipway/slipway/internal/model/changeset"
 	"github.com/slipway/slipway/internal/model/desired"
+	"github.com/slipway/slipway/internal/model/hetzner/hetzneraccess"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/store/blob"
 )
@@ -62,7 +63,7 @@ func Register(queue registry.Queue, key seal.Key, blobs *blob.Store, clients *he
 	registry.Add(queue, protocol.DeleteServer, a.deleteServer)
 }
 
-func (a *activities) open(account protocol.HetznerAccount) (project, error) {
+func (a *activities) open(account hetzneraccess.Account) (project, error) {
 	client, err := a.clients.Open(account)
 	return project{client}, err
 }

@@ -17,7 +17,7 @@ import (
 func (a *activities) createServer(
 	ctx context.Context, request protocol.CreateServerRequest,
 ) (protocol.ServerActions, error) {
-	api, err := a.open(request.HetznerAccount)
+	api, err := a.open(request.Account)
 	if err != nil {
 		return protocol.ServerActions{}, err
 	}

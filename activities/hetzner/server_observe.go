@@ -19,7 +19,7 @@ const maxListingAge = 5 * time.Second
 func (a *activities) observeServer(
 	ctx context.Context, ref protocol.HetznerServerRef,
 ) (protocol.ServerObservation, error) {
-	api, err := a.open(ref.HetznerAccount)
+	api, err := a.open(ref.Account)
 	if err != nil {
 		return protocol.ServerObservation{}, err
 	}

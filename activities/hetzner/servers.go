@@ -36,7 +36,7 @@ func (p project) serverFor(ctx context.Context, step changeset.Step) (resource, 
 
 // findServer gets a server that is about to be written to, and fails unless the cluster may do that.
 func (a *activities) findServer(ctx context.Context, ref protocol.HetznerServerRef) (s server, exists bool, err error) {
-	api, err := a.open(ref.HetznerAccount)
+	api, err := a.open(ref.Account)
 	if err != nil {
 		return server{}, false, err
 	}

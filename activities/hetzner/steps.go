@@ -24,7 +24,7 @@ func (a *activities) applyStoredStep(ctx context.Context, ref protocol.StepRef) 
 		return protocol.AppliedStep{}, nil
 	}
 
-	applied, err := a.applyStep(ctx, protocol.ApplyStepRequest{HetznerAccount: ref.HetznerAccount, Step: step})
+	applied, err := a.applyStep(ctx, protocol.ApplyStepRequest{Account: ref.Account, Step: step})
 	return protocol.AppliedStep{Resource: applied, Note: step.DoneMessage()}, err
 }
 
@@ -32,7 +32,7 @@ func (a *activities) applyStoredStep(ctx context.Context, ref protocol.StepRef) 
 // repeated, and never writes to a resource whose owner has changed since the plan.
 func (a *activities) applyStep(ctx context.Context, request protocol.ApplyStepRequest) (cluster.Resource, error) {
 	step := request.Step
-	api, err := a.open(request.HetznerAccount)
+	api, err := a.open(request.Account)
 	if err != nil {
 		return step.Resource, err
 	}

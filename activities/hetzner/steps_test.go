@@ -194,7 +194,7 @@ func TestStoredStepIsSkippedAfterAFailureIfItSaysSo(t *testing.T) {
 	remove.SkipAfterFailure = true
 	f.stored.Setup = []changeset.Step{f.ensureStep(inventory.KindFirewall)}
 	f.stored.Removals = []changeset.Step{remove}
-	ref := protocol.StepRef{HetznerAccount: f.account, Index: 1, AfterFailure: true}
+	ref := protocol.StepRef{Account: f.account, Index: 1, AfterFailure: true}
 
 	applied, err := f.applyStoredStep(t.Context(), ref)
 	require.NoError(t, err)

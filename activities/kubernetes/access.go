@@ -12,6 +12,7 @@ import (
 	"github.com/slipway/slipway/internal/base/text"
 	"github.com/slipway/slipway/internal/model/desired"
 	"github.com/slipway/slipway/internal/model/kubernetes/kubeaccess"
+	"github.com/slipway/slipway/internal/model/sshtarget"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/protocol/failure"
 	"github.com/slipway/slipway/internal/store/blob"
@@ -27,7 +28,7 @@ type access struct {
 	credentials protocol.Credentials
 	kubeconfig  []byte
 	// tunnelHost is nil if the API is reached directly.
-	tunnelHost *protocol.Target
+	tunnelHost *sshtarget.Target
 }
 
 // storedState reads what Temporal holds about a cluster, and connects to nothing else.
@@ -173,7 +174,7 @@ func (s storedState) server(ctx context.Context, clusterName, name string) (prot
 // tunnelHost returns the SSH host through which the API is reached, or nil if it is reached directly.
 func (s storedState) tunnelHost(
 	ctx context.Context, want *desired.Cluster, credentials protocol.Credentials,
-) (*protocol.Target, error) {
+) (*sshtarget.Target, error) {
 	var state protocol.ServerState
 	server, hasServer := kubeaccess.TunnelServer(want)
 	if hasServer {
@@ -197,15 +198,15 @@ func (s storedState) tunnelHost(
 // bastionTarget takes the bastion's pinned host key from the state of a server behind it. That state may be empty.
 func bastionTarget(
 	behind protocol.ServerState, bastion *desired.Bastion, credentials protocol.Credentials,
-) *protocol.Target {
+) *sshtarget.Target {
 	behind.Host = desired.Host{SSH: desired.SSH{Bastion: bastion}}
 	behind.Keys = credentials.KeysFor(behind.Host)
-	return &protocol.Target{Hop: *behind.Target().Via}
+	return &sshtarget.Target{Hop: *behind.Target().Via}
 }
 
 func serverTarget(
 	state protocol.ServerState, host desired.Host, credentials protocol.Credentials,
-) (*protocol.Target, error) {
+) (*sshtarget.Target, error) {
 	state.SetHost(host, credentials.KeysFor(host))
 	if host.Hetzner != nil && state.HostKey == "" {
 		return nil, noKubeconfig.Errorf(

@@ -8,6 +8,7 @@ import (
 	"github.com/slipway/slipway/internal/client/sshconn"
 	"github.com/slipway/slipway/internal/client/webprobe"
 	"github.com/slipway/slipway/internal/model/desired"
+	"github.com/slipway/slipway/internal/model/sshtarget"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/protocol/failure"
 )
@@ -72,7 +73,7 @@ func (c connector) connect(ctx context.Context, found access) (*connection, erro
 	return conn, nil
 }
 
-func (c connector) openTunnel(ctx context.Context, host protocol.Target) (*sshconn.Tunnel, error) {
+func (c connector) openTunnel(ctx context.Context, host sshtarget.Target) (*sshconn.Tunnel, error) {
 	tunnel, err := c.sshPool.Tunnel(ctx, host)
 	switch {
 	case err == nil:

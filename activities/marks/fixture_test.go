@@ -23,7 +23,9 @@ import (
 	"github.com/slipway/slipway/internal/base/seal"
 	"github.com/slipway/slipway/internal/client/hetznerapi"
 	"github.com/slipway/slipway/internal/model/cluster"
+	"github.com/slipway/slipway/internal/model/hetzner/hetzneraccess"
 	"github.com/slipway/slipway/internal/model/ownership"
+	"github.com/slipway/slipway/internal/model/sshtarget"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/testsuite/hcloudsim"
 )
@@ -33,7 +35,7 @@ type fixture struct {
 	t        *testing.T
 	guard    *Guard
 	cloud    *hcloudsim.Cloud
-	account  protocol.HetznerAccount
+	account  hetzneraccess.Account
 	temporal *fakeTemporal
 	hosts    fakeHosts
 }
@@ -53,11 +55,11 @@ func newFixture(t *testing.T, hostNames ...string) *fixture {
 	require.NoError(t, err)
 
 	owner := ownership.Owner{Cluster: "shop", UID: "u", Epoch: 1}
-	access := protocol.HetznerAccess{Endpoint: endpoint.URL + "/v1", Token: token}
+	access := hetzneraccess.Access{Endpoint: endpoint.URL + "/v1", Token: token}
 	f := &fixture{
 		t:        t,
 		cloud:    cloud,
-		account:  protocol.HetznerAccount{Access: access, Owner: owner},
+		account:  hetzneraccess.Account{Access: access, Owner: owner},
 		temporal: &fakeTemporal{state: cluster.State{Owner: owner, Project: cluster.HetznerProject{Token: "hash"}}},
 		hosts:    fakeHosts{},
 	}
@@ -97,7 +99,7 @@ func (c fixedCredentials) Credentials(context.Context, string, digest.Digest) (p
 // fakeHosts is keyed by a target's directory, which fakeTemporal sets to the server's name. A missing host is down.
 type fakeHosts map[string]*ssh.WorkDirState
 
-func (h fakeHosts) Read(_ context.Context, target protocol.Target, _ time.Duration) (ssh.WorkDirState, error) {
+func (h fakeHosts) Read(_ context.Context, target sshtarget.Target, _ time.Duration) (ssh.WorkDirState, error) {
 	if h[target.Dir] == nil {
 		return ssh.WorkDirState{}, errors.New("connection refused")
 	}
@@ -105,7 +107,7 @@ func (h fakeHosts) Read(_ context.Context, target protocol.Target, _ time.Durati
 }
 
 func (h fakeHosts) WriteStateMark(
-	_ context.Context, target protocol.Target, _ string, history ownership.MarkHistory,
+	_ context.Context, target sshtarget.Target, _ string, history ownership.MarkHistory,
 ) (ownership.Mark, error) {
 	dir := h[target.Dir]
 	if !history.Accepts(dir.Mark) {

@@ -10,9 +10,9 @@ import (
 
 	"github.com/slipway/slipway/internal/client/hetznerapi"
 	"github.com/slipway/slipway/internal/model/cluster"
+	"github.com/slipway/slipway/internal/model/hetzner/hetzneraccess"
 	"github.com/slipway/slipway/internal/model/ownership"
 	"github.com/slipway/slipway/internal/model/statemark"
-	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/protocol/failure"
 )
 
@@ -27,7 +27,7 @@ type hetznerMarks struct {
 	groups []*hcloud.PlacementGroup
 }
 
-func (g *Guard) readHetzner(ctx context.Context, account protocol.HetznerAccount) (*hetznerMarks, error) {
+func (g *Guard) readHetzner(ctx context.Context, account hetzneraccess.Account) (*hetznerMarks, error) {
 	api, err := g.hetznerClients.Open(account)
 	if err != nil {
 		return nil, err

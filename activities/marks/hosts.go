@@ -12,6 +12,7 @@ import (
 	"github.com/slipway/slipway/activities/ssh"
 	"github.com/slipway/slipway/internal/model/cluster"
 	"github.com/slipway/slipway/internal/model/ownership"
+	"github.com/slipway/slipway/internal/model/sshtarget"
 	"github.com/slipway/slipway/internal/model/statemark"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/protocol/failure"
@@ -28,9 +29,9 @@ const (
 
 // workDirAccess is the part of ssh.WorkDirs that a Guard uses.
 type workDirAccess interface {
-	Read(ctx context.Context, target protocol.Target, timeout time.Duration) (ssh.WorkDirState, error)
+	Read(ctx context.Context, target sshtarget.Target, timeout time.Duration) (ssh.WorkDirState, error)
 	WriteStateMark(
-		ctx context.Context, target protocol.Target, uid string, history ownership.MarkHistory,
+		ctx context.Context, target sshtarget.Target, uid string, history ownership.MarkHistory,
 	) (unknown ownership.Mark, err error)
 }
 
@@ -44,7 +45,7 @@ type hostMarks struct {
 type hostReading struct {
 	claimed []statemark.Host
 	// targets is indexed like claimed.
-	targets      []protocol.Target
+	targets      []sshtarget.Target
 	allUnclaimed bool
 }
 

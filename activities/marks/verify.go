@@ -6,8 +6,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/slipway/slipway/internal/model/cluster"
+	"github.com/slipway/slipway/internal/model/hetzner/hetzneraccess"
 	"github.com/slipway/slipway/internal/model/statemark"
-	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/protocol/failure"
 	"github.com/slipway/slipway/internal/store/entity"
 )
@@ -81,7 +81,7 @@ func (g *Guard) observeHetzner(ctx context.Context, state cluster.State) (statem
 
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
-	project, readErr := g.readHetzner(ctx, protocol.HetznerAccount{Access: credentials.Cloud, Owner: state.Owner})
+	project, readErr := g.readHetzner(ctx, hetzneraccess.Account{Access: credentials.Cloud, Owner: state.Owner})
 	if readErr == nil {
 		found.HetznerMarks = project.marks()
 		// This takes a request of its own, so it is skipped when the answer cannot matter.

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/slipway/slipway/internal/model/cluster"
+	"github.com/slipway/slipway/internal/model/hetzner/hetzneraccess"
 	"github.com/slipway/slipway/internal/model/ownership"
 	"github.com/slipway/slipway/internal/model/statemark"
 	"github.com/slipway/slipway/internal/protocol"
@@ -34,7 +35,7 @@ func (g *Guard) writeStateMark(
 	var project *hetznerMarks
 	found := statemark.Observation{Hosts: hosts.claimed}
 	if usesHetzner {
-		project, err = g.readHetzner(ctx, request.HetznerAccount)
+		project, err = g.readHetzner(ctx, request.Account)
 		if err != nil {
 			return result, err
 		}
@@ -70,7 +71,7 @@ func (g *Guard) writeStateMark(
 }
 
 // clearStateMarks deletes the marks at Hetzner. The marks on a host go with the cluster's directory there.
-func (g *Guard) clearStateMarks(ctx context.Context, account protocol.HetznerAccount) (protocol.None, error) {
+func (g *Guard) clearStateMarks(ctx context.Context, account hetzneraccess.Account) (protocol.None, error) {
 	if account.Access.Token == "" {
 		return protocol.None{}, nil
 	}

@@ -14,7 +14,7 @@ import (
 )
 
 func (f *fixture) write(operation cluster.Operation, mark ownership.Mark, exclude ...string) error {
-	request := protocol.StateMarkRequest{HetznerAccount: f.account, Operation: operation, Mark: mark, Exclude: exclude}
+	request := protocol.StateMarkRequest{Account: f.account, Operation: operation, Mark: mark, Exclude: exclude}
 	_, err := f.guard.writeStateMark(f.t.Context(), request)
 	return err
 }

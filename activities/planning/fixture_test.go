@@ -26,8 +26,10 @@ import (
 	"github.com/slipway/slipway/internal/model/changeset"
 	"github.com/slipway/slipway/internal/model/cluster"
 	"github.com/slipway/slipway/internal/model/desired"
+	"github.com/slipway/slipway/internal/model/hetzner/hetzneraccess"
 	"github.com/slipway/slipway/internal/model/ownership"
 	"github.com/slipway/slipway/internal/model/publishing/publish"
+	"github.com/slipway/slipway/internal/model/sshtarget"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/spec"
 	"github.com/slipway/slipway/internal/store/blob"
@@ -42,7 +44,7 @@ type fixture struct {
 	*activities
 	t        *testing.T
 	cloud    *hcloudsim.Cloud
-	access   protocol.HetznerAccess
+	access   hetzneraccess.Access
 	temporal *fakeTemporal
 	hosts    fakeHosts
 
@@ -84,7 +86,7 @@ func newFixture(t *testing.T, source string) *fixture {
 			return publish.Report{}, nil
 		},
 	}
-	f.access = protocol.HetznerAccess{Endpoint: endpoint.URL + "/v1", Token: f.seal("token")}
+	f.access = hetzneraccess.Access{Endpoint: endpoint.URL + "/v1", Token: f.seal("token")}
 
 	f.request.Cluster = "shop"
 	f.request.Operation = cluster.Apply
@@ -161,9 +163,9 @@ func (f *fixture) plan() (protocol.PlanSummary, *changeset.Result) {
 // fakeHosts is keyed by address. A missing host is down.
 type fakeHosts map[string]ssh.WorkDirState
 
-func (fakeHosts) Disconnect(protocol.Target) {}
+func (fakeHosts) Disconnect(sshtarget.Target) {}
 
-func (h fakeHosts) Read(_ context.Context, target protocol.Target, _ time.Duration) (ssh.WorkDirState, error) {
+func (h fakeHosts) Read(_ context.Context, target sshtarget.Target, _ time.Duration) (ssh.WorkDirState, error) {
 	dir, isUp := h[target.Address]
 	if !isUp {
 		return dir, errors.New("connection refused")

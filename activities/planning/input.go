@@ -6,6 +6,7 @@ import (
 
 	"github.com/slipway/slipway/internal/base/digest"
 	"github.com/slipway/slipway/internal/model/changeset"
+	"github.com/slipway/slipway/internal/model/hetzner/hetzneraccess"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/protocol/failure"
 	"github.com/slipway/slipway/internal/store/entity"
@@ -97,7 +98,7 @@ func (r *inputReader) readHetznerProject(ctx context.Context) error {
 	if r.request.Hetzner.Token == "" {
 		return nil
 	}
-	api, err := r.hetznerClients.Open(protocol.HetznerAccount{Access: r.request.Hetzner, Owner: r.input.State.Owner})
+	api, err := r.hetznerClients.Open(hetzneraccess.Account{Access: r.request.Hetzner, Owner: r.input.State.Owner})
 	if err != nil {
 		return err
 	}

@@ -87,7 +87,7 @@ func (a *activities) listLeftovers(ctx context.Context, ref protocol.StepRef) (c
 	if err != nil {
 		return changeset.Leftovers{}, err
 	}
-	api, err := a.hetznerClients.Open(ref.HetznerAccount)
+	api, err := a.hetznerClients.Open(ref.Account)
 	if err != nil {
 		return changeset.Leftovers{}, err
 	}

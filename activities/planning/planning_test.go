@@ -13,6 +13,7 @@ import (
 	"github.com/slipway/slipway/internal/base/seal"
 	"github.com/slipway/slipway/internal/model/changeset"
 	"github.com/slipway/slipway/internal/model/cluster"
+	"github.com/slipway/slipway/internal/model/hetzner/hetzneraccess"
 	"github.com/slipway/slipway/internal/model/task/ledger"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/protocol/failure"
@@ -178,8 +179,8 @@ func TestTaskInputsAreComparedWithTheInstalledOnes(t *testing.T) {
 
 func TestOutageIsNotReportedAsNoLeftovers(t *testing.T) {
 	f := newFixture(t, hetznerSpec)
-	account := protocol.HetznerAccount{Access: f.access, Owner: f.state.Owner}
-	ref := protocol.StepRef{HetznerAccount: account, ChangeSet: f.put(changeset.Result{})}
+	account := hetzneraccess.Account{Access: f.access, Owner: f.state.Owner}
+	ref := protocol.StepRef{Account: account, ChangeSet: f.put(changeset.Result{})}
 	f.cloud.Inject(hcloudsim.Fault{Request: "GET /volumes", Code: "unavailable"})
 
 	_, err := f.listLeftovers(t.Context(), ref)

@@ -13,6 +13,7 @@ import (
 	"github.com/slipway/slipway/internal/model/changeset"
 	"github.com/slipway/slipway/internal/model/cluster"
 	"github.com/slipway/slipway/internal/model/desired"
+	"github.com/slipway/slipway/internal/model/sshtarget"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/protocol/failure"
 	"github.com/slipway/slipway/internal/store/entity"
@@ -33,8 +34,8 @@ const (
 
 // workDirReader is the part of ssh.WorkDirs that the refresh uses.
 type workDirReader interface {
-	Read(ctx context.Context, target protocol.Target, timeout time.Duration) (ssh.WorkDirState, error)
-	Disconnect(target protocol.Target)
+	Read(ctx context.Context, target sshtarget.Target, timeout time.Duration) (ssh.WorkDirState, error)
+	Disconnect(target sshtarget.Target)
 }
 
 // refreshHosts logs in to every selected host with the request's credentials, and reads its markers.
@@ -137,7 +138,7 @@ func (r *inputReader) readHost(ctx context.Context, server protocol.ServerState)
 }
 
 // firstUseKeys returns the keys of a host and of its bastion that were accepted only because none was known.
-func firstUseKeys(serverName string, target protocol.Target, dir ssh.WorkDirState) []changeset.HostKey {
+func firstUseKeys(serverName string, target sshtarget.Target, dir ssh.WorkDirState) []changeset.HostKey {
 	var keys []changeset.HostKey
 	bastion := target.Via
 	if bastion != nil && bastion.Trust.TrustsOnFirstUse() {

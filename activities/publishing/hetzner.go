@@ -10,9 +10,9 @@ import (
 
 	"github.com/slipway/slipway/internal/base/digest"
 	"github.com/slipway/slipway/internal/client/hetznerapi"
+	"github.com/slipway/slipway/internal/model/hetzner/hetzneraccess"
 	"github.com/slipway/slipway/internal/model/ownership"
 	"github.com/slipway/slipway/internal/model/publishing/publish"
-	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/protocol/failure"
 	"github.com/slipway/slipway/internal/store/blob"
 )
@@ -35,7 +35,7 @@ func (h hetznerReader) open(
 	if stored.Cloud.Token == "" {
 		return hetznerapi.Client{}, errNoHetznerToken
 	}
-	return h.clients.Open(protocol.HetznerAccount{Access: stored.Cloud, Owner: owner})
+	return h.clients.Open(hetzneraccess.Account{Access: stored.Cloud, Owner: owner})
 }
 
 // refreshServers updates whether each Hetzner server is off or gone. It ignores errors: what it cannot find out stays

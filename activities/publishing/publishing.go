@@ -20,6 +20,7 @@ import (
 	"github.com/slipway/slipway/internal/client/hetznerapi"
 	"github.com/slipway/slipway/internal/client/sshconn"
 	"github.com/slipway/slipway/internal/model/desired"
+	"github.com/slipway/slipway/internal/model/sshtarget"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/store/blob"
 	"github.com/slipway/slipway/internal/store/entity"
@@ -101,7 +102,7 @@ func (s store) services(ctx context.Context, cluster string, content digest.Dige
 	return want.Services, nil
 }
 
-func (s store) sshTarget(ctx context.Context, cluster, server string) (protocol.Target, error) {
+func (s store) sshTarget(ctx context.Context, cluster, server string) (sshtarget.Target, error) {
 	state, err := entity.Server(ctx, s.client, cluster, server, protocol.StatusFilter{})
 	return state.Target(), err
 }

@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/slipway/slipway/activities/internal/shell"
-	"github.com/slipway/slipway/internal/protocol"
+	"github.com/slipway/slipway/internal/model/sshtarget"
 )
 
 // confirmPollInterval is the least time between two polls of a host. confirm.sh itself waits up to five seconds, so
@@ -35,7 +35,7 @@ const (
 type confirmation struct {
 	key    confirmationKey
 	shell  shell.Shell
-	target protocol.Target
+	target sshtarget.Target
 	// name is "TASK on SERVER".
 	name string
 	// deadline is when the attempt has ended at the latest.

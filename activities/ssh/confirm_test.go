@@ -11,6 +11,7 @@ import (
 
 	"github.com/slipway/slipway/internal/base/text"
 	"github.com/slipway/slipway/internal/model/desired"
+	"github.com/slipway/slipway/internal/model/sshtarget"
 	"github.com/slipway/slipway/internal/model/task/ledger"
 	"github.com/slipway/slipway/internal/model/task/op"
 	"github.com/slipway/slipway/internal/protocol"
@@ -77,7 +78,7 @@ func TestAHostThatDoesNotAnswerIsNamedUntilItsDeadline(t *testing.T) {
 		pending := NewPendingConfirmations()
 		// A shell without a folder refuses every local call.
 		pending.add(confirmation{
-			target:    protocol.Target{Local: true},
+			target:    sshtarget.Target{Local: true},
 			name:      "my-db on web",
 			deadline:  time.Now().Add(time.Hour),
 			maxOutage: time.Minute,

@@ -27,6 +27,7 @@ import (
 	"github.com/slipway/slipway/internal/base/text"
 	"github.com/slipway/slipway/internal/model/desired"
 	"github.com/slipway/slipway/internal/model/hetzner/cloudinit"
+	"github.com/slipway/slipway/internal/model/sshtarget"
 	"github.com/slipway/slipway/internal/model/task/dag"
 	"github.com/slipway/slipway/internal/model/task/ledger"
 	"github.com/slipway/slipway/internal/model/task/op"
@@ -107,7 +108,7 @@ type fixture struct {
 	// dir is a scratch folder. Scripts have it as $PARAM_DIR.
 	dir string
 	// target is the server's host. It starts as the worker itself, with the work directory DIR/shop/web.
-	target protocol.Target
+	target sshtarget.Target
 	// secrets are the cluster's, by name.
 	secrets map[string]string
 	// loginKey is the public half of the key with which the worker logs in to a remote target.
@@ -134,7 +135,7 @@ func newFixture(t *testing.T) *fixture {
 		t:          t,
 		temporal:   temporal,
 		dir:        dir,
-		target:     protocol.Target{Local: true, Dir: "shop/web"},
+		target:     sshtarget.Target{Local: true, Dir: "shop/web"},
 		secrets:    map[string]string{"env:KEY": "the-secret"},
 	}
 }
@@ -157,19 +158,19 @@ func onEachShell(t *testing.T, test func(t *testing.T, f *fixture)) {
 	}
 }
 
-func (f *fixture) newLoginKey() protocol.LoginKey {
+func (f *fixture) newLoginKey() sshtarget.LoginKey {
 	private, public, err := simhost.NewKey()
 	require.NoError(f.t, err)
 	f.loginKey = public
-	return protocol.LoginKey{Private: f.seal(private)}
+	return sshtarget.LoginKey{Private: f.seal(private)}
 }
 
 // useOpenSSH moves the server to a real sshd on loopback. Its work directory stays the same.
 func (f *fixture) useOpenSSH() *sshd.Server {
 	key := f.newLoginKey()
 	server := sshd.Start(f.t, f.loginKey)
-	f.target = protocol.Target{
-		Hop: protocol.Hop{Address: server.IP, Port: server.Port, User: server.User, Key: key},
+	f.target = sshtarget.Target{
+		Hop: sshtarget.Hop{Address: server.IP, Port: server.Port, User: server.User, Key: key},
 		Dir: f.path("shop/web"),
 	}
 	return server
@@ -178,7 +179,7 @@ func (f *fixture) useOpenSSH() *sshd.Server {
 // useSimulatedHost moves the server to a simulated machine, whose system folders are in a scratch folder.
 func (f *fixture) useSimulatedHost(config simhost.Config) *simhost.Machine {
 	address, port := sshd.Address()
-	hop := protocol.Hop{Address: address, Port: port, User: "deploy", Key: f.newLoginKey()}
+	hop := sshtarget.Hop{Address: address, Port: port, User: "deploy", Key: f.newLoginKey()}
 	userData, err := cloudinit.UserData(cloudinit.Settings{User: hop.User, Port: hop.Port, LoginKey: f.loginKey})
 	require.NoError(f.t, err)
 
@@ -190,7 +191,7 @@ func (f *fixture) useSimulatedHost(config simhost.Config) *simhost.Machine {
 	f.t.Cleanup(machine.PowerOff)
 	require.NoError(f.t, machine.PowerOn())
 
-	f.target = protocol.Target{Hop: hop, Dir: "/var/lib/slipway/shop/web"}
+	f.target = sshtarget.Target{Hop: hop, Dir: "/var/lib/slipway/shop/web"}
 	return machine
 }
 
@@ -233,7 +234,7 @@ func (f *fixture) putJSON(value any) digest.Digest {
 
 func (f *fixture) putCredentials() digest.Digest {
 	credentials := protocol.Credentials{
-		Keys:    map[string]protocol.LoginKey{"login": f.target.Key},
+		Keys:    map[string]sshtarget.LoginKey{"login": f.target.Key},
 		Secrets: map[string]seal.Sealed{},
 	}
 	for name, value := range f.secrets {

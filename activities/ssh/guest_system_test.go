@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/slipway/slipway/activities/internal/shell"
+	"github.com/slipway/slipway/internal/model/sshtarget"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/protocol/failure"
 	"github.com/slipway/slipway/testsuite/peer"
@@ -68,7 +69,7 @@ esac
 	b := guestBench{
 		t:        t,
 		machines: machines{shell: shell.Shell{LocalDir: bin}},
-		target:   protocol.Target{Local: true, Hop: protocol.Hop{User: "root"}},
+		target:   sshtarget.Target{Local: true, Hop: sshtarget.Hop{User: "root"}},
 	}
 	b.sh("for own in /run /etc /mnt; do mount -n -t tmpfs tmpfs $own; done")
 	test(b)

@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/slipway/slipway/internal/base/digest"
+	"github.com/slipway/slipway/internal/model/sshtarget"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/protocol/failure"
 	"github.com/slipway/slipway/testsuite/simhost"
@@ -17,7 +18,7 @@ import (
 type guestBench struct {
 	t        *testing.T
 	machines machines
-	target   protocol.Target
+	target   sshtarget.Target
 }
 
 func (b guestBench) configure(guest protocol.GuestConfig) (bool, error) {

@@ -10,6 +10,7 @@ import (
 	"github.com/slipway/slipway/activities/internal/shell"
 	"github.com/slipway/slipway/internal/base/hostkey"
 	"github.com/slipway/slipway/internal/base/seal"
+	"github.com/slipway/slipway/internal/model/sshtarget"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/protocol/failure"
 )
@@ -50,7 +51,7 @@ func (m machines) generateBootKey(context.Context, protocol.None) (protocol.Boot
 }
 
 // generateHostKey has the host create its permanent key, and returns the public half. A retry returns the same key.
-func (m machines) generateHostKey(ctx context.Context, target protocol.Target) (hostkey.Key, error) {
+func (m machines) generateHostKey(ctx context.Context, target sshtarget.Target) (hostkey.Key, error) {
 	response, err := m.shell.Run(ctx, shell.AsRoot(target), shell.Call{
 		Script: script("generate_host_key.sh"),
 		Args:   []string{sshConfigDir},
@@ -71,7 +72,7 @@ func (m machines) generateHostKey(ctx context.Context, target protocol.Target) (
 }
 
 // activateHostKey makes sshd use the key from generateHostKey. The next login then checks that key.
-func (m machines) activateHostKey(ctx context.Context, target protocol.Target) (protocol.None, error) {
+func (m machines) activateHostKey(ctx context.Context, target sshtarget.Target) (protocol.None, error) {
 	defer m.shell.Pool.Disconnect(target)
 	_, err := m.shell.Run(ctx, shell.AsRoot(target), shell.Call{
 		Script: script("activate_host_key.sh"),
@@ -81,7 +82,7 @@ func (m machines) activateHostKey(ctx context.Context, target protocol.Target) (
 }
 
 // generalizeImage removes the host's identity before a snapshot. No login works afterwards.
-func (m machines) generalizeImage(ctx context.Context, target protocol.Target) (protocol.None, error) {
+func (m machines) generalizeImage(ctx context.Context, target sshtarget.Target) (protocol.None, error) {
 	defer m.shell.Pool.Disconnect(target)
 	_, err := m.shell.RunWithoutTimeout(ctx, shell.AsRoot(target), shell.Call{
 		Script:      script("generalize_image.sh"),

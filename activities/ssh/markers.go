@@ -8,6 +8,7 @@ import (
 	"github.com/slipway/slipway/internal/base/digest"
 	"github.com/slipway/slipway/internal/base/hostkey"
 	"github.com/slipway/slipway/internal/model/ownership"
+	"github.com/slipway/slipway/internal/model/sshtarget"
 	"github.com/slipway/slipway/internal/model/task/inputs"
 	"github.com/slipway/slipway/internal/model/task/ledger"
 	"github.com/slipway/slipway/internal/model/task/workfolder"
@@ -37,7 +38,7 @@ type attemptInputs struct {
 	inputs.Record
 }
 
-func readWorkDir(ctx context.Context, sh shell.Shell, target protocol.Target) (WorkDirState, error) {
+func readWorkDir(ctx context.Context, sh shell.Shell, target sshtarget.Target) (WorkDirState, error) {
 	response, err := sh.Run(ctx, target, shell.Call{Script: script("read_markers.sh"), WithWorkDir: true, ReadOnly: true})
 	if err != nil {
 		return WorkDirState{}, err

@@ -11,7 +11,7 @@ import (
 	"github.com/slipway/slipway/internal/base/text"
 	"github.com/slipway/slipway/internal/client/sshconn"
 	"github.com/slipway/slipway/internal/model/desired"
-	"github.com/slipway/slipway/internal/protocol"
+	"github.com/slipway/slipway/internal/model/sshtarget"
 	"github.com/slipway/slipway/internal/protocol/failure"
 )
 
@@ -26,7 +26,7 @@ func NewNginx(pool *sshconn.Pool) Nginx { return Nginx{shell: shell.Shell{Pool: 
 
 // NginxSite is one load balancer's file on one host.
 type NginxSite struct {
-	Target protocol.Target
+	Target sshtarget.Target
 	// UID is the cluster's.
 	UID      string
 	Balancer desired.Balancer

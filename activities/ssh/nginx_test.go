@@ -11,7 +11,7 @@ import (
 
 	"github.com/slipway/slipway/activities/internal/shell"
 	"github.com/slipway/slipway/internal/model/desired"
-	"github.com/slipway/slipway/internal/protocol"
+	"github.com/slipway/slipway/internal/model/sshtarget"
 	"github.com/slipway/slipway/internal/protocol/failure"
 	"github.com/slipway/slipway/testsuite/nginx"
 	"github.com/slipway/slipway/testsuite/peer"
@@ -36,7 +36,7 @@ func TestNginxScriptOnBusyBox(t *testing.T) {
 		PIDFile:   server.Dir + "/pid",
 	}
 	site := NginxSite{
-		Target:   protocol.Target{Local: true},
+		Target:   sshtarget.Target{Local: true},
 		UID:      "u",
 		Balancer: desired.Balancer{Name: "web", Protocol: desired.TCP, Nginx: settings},
 	}

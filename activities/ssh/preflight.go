@@ -8,6 +8,7 @@ import (
 	"github.com/slipway/slipway/internal/base/hostkey"
 	"github.com/slipway/slipway/internal/client/sshconn"
 	"github.com/slipway/slipway/internal/model/desired"
+	"github.com/slipway/slipway/internal/model/sshtarget"
 	"github.com/slipway/slipway/internal/model/task/dag"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/protocol/failure"
@@ -38,7 +39,7 @@ func (p preflight) checkWorker(
 	check := workerCheck{
 		preflight:    p,
 		want:         want,
-		publicKeys:   map[protocol.LoginKey]hostkey.Key{},
+		publicKeys:   map[sshtarget.LoginKey]hostkey.Key{},
 		checkedTasks: map[int]bool{},
 	}
 	hetznerKeys := map[string]hostkey.Key{}
@@ -58,7 +59,7 @@ func (p preflight) checkWorker(
 type workerCheck struct {
 	preflight
 	want         *desired.Cluster
-	publicKeys   map[protocol.LoginKey]hostkey.Key
+	publicKeys   map[sshtarget.LoginKey]hostkey.Key
 	checkedTasks map[int]bool
 }
 
@@ -85,7 +86,7 @@ func (c workerCheck) server(ctx context.Context, server desired.Server, keys pro
 }
 
 // key checks that the worker can sign with a key, and records its public half.
-func (c workerCheck) key(ctx context.Context, login protocol.LoginKey) error {
+func (c workerCheck) key(ctx context.Context, login sshtarget.LoginKey) error {
 	if c.publicKeys[login] != "" {
 		return nil
 	}

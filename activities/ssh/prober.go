@@ -11,6 +11,7 @@ import (
 	"github.com/slipway/slipway/internal/base/mask"
 	"github.com/slipway/slipway/internal/base/text"
 	"github.com/slipway/slipway/internal/model/desired"
+	"github.com/slipway/slipway/internal/model/sshtarget"
 	"github.com/slipway/slipway/internal/model/task/ledger"
 	"github.com/slipway/slipway/internal/model/task/op"
 	"github.com/slipway/slipway/internal/model/task/taskdir"
@@ -34,7 +35,7 @@ type Prober struct {
 }
 
 // CheckLogin opens a new connection to the host, and returns an error if that fails.
-func (p Prober) CheckLogin(ctx context.Context, target protocol.Target) error {
+func (p Prober) CheckLogin(ctx context.Context, target sshtarget.Target) error {
 	ctx, cancel := context.WithTimeout(ctx, loginTimeout)
 	defer cancel()
 

@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/slipway/slipway/internal/base/text"
+	"github.com/slipway/slipway/internal/model/sshtarget"
 	"github.com/slipway/slipway/internal/model/task/ledger"
 	"github.com/slipway/slipway/internal/model/task/op"
 	"github.com/slipway/slipway/internal/protocol"
@@ -89,7 +90,7 @@ func TestAHostThatDoesNotAnswerIsUnreachable(t *testing.T) {
 	require.NoError(t, err)
 	defer silent.Close()
 	port := netip.MustParseAddrPort(silent.Addr().String()).Port()
-	target := protocol.Target{Hop: protocol.Hop{Address: "127.0.0.1", Port: int(port), Key: f.newLoginKey()}}
+	target := sshtarget.Target{Hop: sshtarget.Hop{Address: "127.0.0.1", Port: int(port), Key: f.newLoginKey()}}
 
 	// The earlier deadline saves waiting for the whole timeout.
 	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)

@@ -8,6 +8,7 @@ import (
 	"github.com/slipway/slipway/activities/internal/shell"
 	"github.com/slipway/slipway/internal/base/hostkey"
 	"github.com/slipway/slipway/internal/client/sshconn"
+	"github.com/slipway/slipway/internal/model/sshtarget"
 	"github.com/slipway/slipway/internal/model/teamkeys"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/protocol/failure"
@@ -59,7 +60,7 @@ func (k teamKeys) sync(ctx context.Context, request protocol.TeamKeysRequest) (c
 }
 
 // publicKeys returns the keys that the worker would offer for a login, in order. There is at least one.
-func publicKeys(ctx context.Context, keyring sshconn.Keyring, login protocol.LoginKey) ([]hostkey.Key, error) {
+func publicKeys(ctx context.Context, keyring sshconn.Keyring, login sshtarget.LoginKey) ([]hostkey.Key, error) {
 	signers, closeAgent, err := keyring.Signers(ctx, login)
 	if err != nil {
 		return nil, err

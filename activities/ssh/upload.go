@@ -13,7 +13,7 @@ import (
 	"github.com/slipway/slipway/internal/base/fileio"
 	"github.com/slipway/slipway/internal/client/sshconn"
 	"github.com/slipway/slipway/internal/model/desired"
-	"github.com/slipway/slipway/internal/protocol"
+	"github.com/slipway/slipway/internal/model/sshtarget"
 	"github.com/slipway/slipway/internal/protocol/failure"
 )
 
@@ -21,7 +21,7 @@ import (
 // checksum is right.
 type fileTransfer struct {
 	shell    shell.Shell
-	target   protocol.Target
+	target   sshtarget.Target
 	upload   desired.Upload
 	checksum string
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/slipway/slipway/activities/internal/shell"
 	"github.com/slipway/slipway/internal/client/sshconn"
 	"github.com/slipway/slipway/internal/model/ownership"
+	"github.com/slipway/slipway/internal/model/sshtarget"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/protocol/failure"
 )
@@ -22,10 +23,10 @@ func NewWorkDirs(keys sshconn.Keyring) WorkDirs {
 }
 
 // Disconnect makes the next call for a host log in again.
-func (w WorkDirs) Disconnect(target protocol.Target) { w.shell.Pool.Disconnect(target) }
+func (w WorkDirs) Disconnect(target sshtarget.Target) { w.shell.Pool.Disconnect(target) }
 
 // Read changes nothing. A host that takes longer than the timeout is Unreachable.
-func (w WorkDirs) Read(ctx context.Context, target protocol.Target, timeout time.Duration) (WorkDirState, error) {
+func (w WorkDirs) Read(ctx context.Context, target sshtarget.Target, timeout time.Duration) (WorkDirState, error) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 
@@ -36,14 +37,14 @@ func (w WorkDirs) Read(ctx context.Context, target protocol.Target, timeout time
 	return state, err
 }
 
-func timeoutError(target protocol.Target, timeout time.Duration) error {
+func timeoutError(target sshtarget.Target, timeout time.Duration) error {
 	return failure.Unreachable.Errorf("%s gave no answer within %s", target.Address, timeout)
 }
 
 // WriteStateMark leaves the newest mark of the history in a work directory that the cluster owns. If the host has a
 // mark that is not in the history, it writes nothing and returns that mark.
 func (w WorkDirs) WriteStateMark(
-	ctx context.Context, target protocol.Target, uid string, history ownership.MarkHistory,
+	ctx context.Context, target sshtarget.Target, uid string, history ownership.MarkHistory,
 ) (unknown ownership.Mark, err error) {
 	// OpenAttempt is set because only the server's own workflow can know that there is none.
 	request := protocol.ConnectRequest{Target: target, UID: uid, Claim: protocol.ClaimNever, OpenAttempt: true}

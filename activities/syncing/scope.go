@@ -8,6 +8,7 @@ import (
 	"github.com/slipway/slipway/internal/model/cluster"
 	"github.com/slipway/slipway/internal/model/desired"
 	"github.com/slipway/slipway/internal/model/drift"
+	"github.com/slipway/slipway/internal/model/hetzner/hetzneraccess"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/protocol/failure"
 	"github.com/slipway/slipway/internal/store/blob"
@@ -96,8 +97,8 @@ func (r scopeReader) activeRun(ctx context.Context, state *cluster.State) (int, 
 
 // hetznerAccount returns the account of the last apply. If the request brings a token, that is used instead.
 func (r scopeReader) hetznerAccount(
-	ctx context.Context, state *cluster.State, requested protocol.HetznerAccess,
-) (*protocol.HetznerAccount, error) {
+	ctx context.Context, state *cluster.State, requested hetzneraccess.Access,
+) (*hetzneraccess.Account, error) {
 	credentials, err := r.blobs.Credentials(ctx, state.Cluster, state.Credentials)
 	if err != nil {
 		return nil, err
@@ -108,5 +109,5 @@ func (r scopeReader) hetznerAccount(
 		access.Token = requested.Token
 		access.Endpoint = requested.Endpoint
 	}
-	return &protocol.HetznerAccount{Access: access, Owner: state.Owner}, nil
+	return &hetzneraccess.Account{Access: access, Owner: state.Owner}, nil
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/slipway/slipway/activities/registry"
 	"github.com/slipway/slipway/internal/client/hetznerapi"
 	"github.com/slipway/slipway/internal/model/cluster"
+	"github.com/slipway/slipway/internal/model/sshtarget"
 	"github.com/slipway/slipway/internal/model/task/ledger"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/store/blob"
@@ -19,7 +20,7 @@ import (
 
 // Hosts reaches servers over SSH.
 type Hosts interface {
-	CheckLogin(ctx context.Context, target protocol.Target) error
+	CheckLogin(ctx context.Context, target sshtarget.Target) error
 	// RunProbe runs a task's probe.sh.
 	RunProbe(
 		ctx context.Context, server *protocol.ServerState, entry ledger.Entry, nonce string,

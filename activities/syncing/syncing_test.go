@@ -16,6 +16,8 @@ import (
 	"github.com/slipway/slipway/internal/model/cluster"
 	"github.com/slipway/slipway/internal/model/desired"
 	"github.com/slipway/slipway/internal/model/drift"
+	"github.com/slipway/slipway/internal/model/hetzner/hetzneraccess"
+	"github.com/slipway/slipway/internal/model/sshtarget"
 	"github.com/slipway/slipway/internal/model/task/ledger"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/protocol/failure"
@@ -51,7 +53,7 @@ func (p *fakePeers) record(call string) {
 	p.calls = append(p.calls, call)
 }
 
-func (p *fakePeers) CheckLogin(context.Context, protocol.Target) error {
+func (p *fakePeers) CheckLogin(context.Context, sshtarget.Target) error {
 	p.record("login")
 	return p.loginErr
 }
@@ -381,7 +383,7 @@ func TestObservingHetzner(t *testing.T) {
 			f.server.Host = f.want.Servers[0].Host
 			f.server.ProviderID = f.env.CreateServer("shop-a").ID
 
-			account := protocol.HetznerAccount{Access: f.env.Access(activitytest.Token), Owner: f.cluster.Owner}
+			account := hetzneraccess.Account{Access: f.env.Access(activitytest.Token), Owner: f.cluster.Owner}
 			query := protocol.HetznerQuery{Basis: f.basis(), Account: account, Compare: true}
 			test.arrange(f, &query)
 			observer := hetznerObserver{

@@ -4,6 +4,7 @@ import (
 	"github.com/slipway/slipway/internal/base/seal"
 	"github.com/slipway/slipway/internal/model/cluster"
 	"github.com/slipway/slipway/internal/model/desired"
+	"github.com/slipway/slipway/internal/model/hetzner/hetzneraccess"
 	"github.com/slipway/slipway/internal/model/ownership"
 	"github.com/slipway/slipway/internal/model/task/dag"
 )
@@ -56,7 +57,7 @@ type Scope struct {
 	// Drain is set if the cluster has a Kubernetes API, and the run does not destroy all of it.
 	Drain *desired.Drain `json:"drain,omitempty"`
 	// Cloud is set if the run calls Hetzner.
-	Cloud HetznerAccess `json:"cloud,omitzero"`
+	Cloud hetzneraccess.Access `json:"cloud,omitzero"`
 }
 
 // CommitRequest is the input of CommitDesired.

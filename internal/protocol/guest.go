@@ -1,18 +1,20 @@
 package protocol
 
+import "github.com/slipway/slipway/internal/model/sshtarget"
+
 // Activities that do, inside a Hetzner server, what the API cannot do from outside.
 const (
 	// ConfigureGuest sets up mounts, addresses and routes, and reports whether it changed anything.
 	ConfigureGuest ChangeActivity[ConfigureGuestRequest, bool] = "ConfigureGuest"
 	// GeneralizeImage removes all that must differ between the servers that are created from a snapshot, such as the
 	// host keys and the machine ID. No login works afterwards.
-	GeneralizeImage ChangeActivity[Target, None] = "SealImage"
+	GeneralizeImage ChangeActivity[sshtarget.Target, None] = "SealImage"
 )
 
 // ConfigureGuestRequest asks for a server to have this configuration. Whatever else Slipway has configured there
 // before is removed.
 type ConfigureGuestRequest struct {
-	Target Target `json:"target"`
+	Target sshtarget.Target `json:"target"`
 	GuestConfig
 }
 

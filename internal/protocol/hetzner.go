@@ -7,8 +7,8 @@ import (
 	"github.com/slipway/slipway/internal/model/changeset"
 	"github.com/slipway/slipway/internal/model/cluster"
 	"github.com/slipway/slipway/internal/model/desired"
+	"github.com/slipway/slipway/internal/model/hetzner/hetzneraccess"
 	"github.com/slipway/slipway/internal/model/hetzner/inventory"
-	"github.com/slipway/slipway/internal/model/ownership"
 )
 
 // Activities that change a Hetzner project.
@@ -30,15 +30,9 @@ const (
 	DeleteServer        ChangeActivity[HetznerServerRef, None]       = "DeleteServer"
 )
 
-// HetznerAccount is the way into a project, and the cluster that owns resources there.
-type HetznerAccount struct {
-	Access HetznerAccess   `json:"cloud"`
-	Owner  ownership.Owner `json:"owner"`
-}
-
 // StepRef names a step of a stored change set. The indexes of the removal steps follow those of the setup steps.
 type StepRef struct {
-	HetznerAccount
+	hetzneraccess.Account
 	ChangeSet digest.Digest `json:"preview"`
 	Index     int           `json:"index"`
 	// AfterFailure is true once the run has failed to remove something.
@@ -54,13 +48,13 @@ type AppliedStep struct {
 
 // ApplyStepRequest holds a step on a resource that belongs to one server, such as its volume.
 type ApplyStepRequest struct {
-	HetznerAccount
+	hetzneraccess.Account
 	Step changeset.Step `json:"step"`
 }
 
 // CreateServerRequest is the input of CreateServer.
 type CreateServerRequest struct {
-	HetznerAccount
+	hetzneraccess.Account
 	Name      string                  `json:"name"`
 	Type      string                  `json:"type"`
 	Hetzner   desired.HetznerServer   `json:"hetzner"`
@@ -84,7 +78,7 @@ type ServerActions struct {
 
 // HetznerServerRef identifies a server by its ID or, if that was never recorded, by its name.
 type HetznerServerRef struct {
-	HetznerAccount
+	hetzneraccess.Account
 	Name      string  `json:"name"`
 	ID        int64   `json:"id,omitempty"`
 	ActionIDs []int64 `json:"actions,omitempty"`

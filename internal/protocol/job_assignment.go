@@ -6,6 +6,7 @@ import (
 	"github.com/slipway/slipway/internal/model/changeset"
 	"github.com/slipway/slipway/internal/model/cluster"
 	"github.com/slipway/slipway/internal/model/desired"
+	"github.com/slipway/slipway/internal/model/hetzner/hetzneraccess"
 	"github.com/slipway/slipway/internal/model/ownership"
 	"github.com/slipway/slipway/internal/model/task/dag"
 )
@@ -48,9 +49,9 @@ type Assignment struct {
 	// what its ledger holds, because tasks on other servers may depend on its own.
 	Excluded bool `json:"left_out,omitempty"`
 	// Host and Keys are set if the run has a desired state. The server moves them into its ServerState.
-	Host    *desired.Host `json:"host,omitempty"`
-	Keys    LoginKeys     `json:"keys,omitzero"`
-	Hetzner HetznerAccess `json:"cloud,omitzero"`
+	Host    *desired.Host        `json:"host,omitempty"`
+	Keys    LoginKeys            `json:"keys,omitzero"`
+	Hetzner hetzneraccess.Access `json:"cloud,omitzero"`
 	// Changes is what the approved plan says about this server.
 	Changes changeset.ServerWork `json:"orders,omitzero"`
 	// Image is the name of the image to build, if the server is a temporary one for that purpose.

@@ -2,6 +2,7 @@ package protocol
 
 import (
 	"github.com/slipway/slipway/internal/model/cluster"
+	"github.com/slipway/slipway/internal/model/hetzner/hetzneraccess"
 	"github.com/slipway/slipway/internal/model/ownership"
 )
 
@@ -10,13 +11,13 @@ const (
 	// WriteStateMark fails if it finds a mark that the state does not know. Otherwise it writes the run's mark.
 	WriteStateMark ChangeActivity[StateMarkRequest, StateMarkResult] = "LeaveMark"
 	// ClearStateMarks removes the cluster's marks from its Hetzner project.
-	ClearStateMarks ChangeActivity[HetznerAccount, None] = "ClearMarks"
+	ClearStateMarks ChangeActivity[hetzneraccess.Account, None] = "ClearMarks"
 )
 
 // StateMarkRequest is the input of WriteStateMark.
 type StateMarkRequest struct {
-	// HetznerAccount has no token if the run does not call Hetzner.
-	HetznerAccount
+	// hetzneraccess.Account has no token if the run does not call Hetzner.
+	hetzneraccess.Account
 	Nonce     string            `json:"nonce"`
 	Mark      ownership.Mark    `json:"mark"`
 	Operation cluster.Operation `json:"operation"`

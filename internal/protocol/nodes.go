@@ -5,6 +5,7 @@ import (
 
 	"github.com/slipway/slipway/internal/base/seal"
 	"github.com/slipway/slipway/internal/model/desired"
+	"github.com/slipway/slipway/internal/model/sshtarget"
 	"github.com/slipway/slipway/internal/model/task/ledger"
 )
 
@@ -104,8 +105,8 @@ type KubeconfigRequest struct {
 // RebootRequest reboots a host if it still has this boot ID, so that a retry does not reboot it twice.
 // With no boot ID, it only reads the present one.
 type RebootRequest struct {
-	Target Target `json:"target"`
-	BootID string `json:"boot,omitempty"`
+	Target sshtarget.Target `json:"target"`
+	BootID string           `json:"boot,omitempty"`
 }
 
 // NodeNames returns the names that the server's node may have, the most likely first.

@@ -3,6 +3,7 @@ package protocol
 import (
 	"github.com/slipway/slipway/internal/base/seal"
 	"github.com/slipway/slipway/internal/model/kubernetes/kubeadm"
+	"github.com/slipway/slipway/internal/model/sshtarget"
 )
 
 // Activities with which a server joins and leaves a cluster that Slipway builds with kubeadm. Where the input is a
@@ -19,7 +20,7 @@ const (
 	// RemoveEtcdMember succeeds also if the member has been removed already.
 	RemoveEtcdMember ChangeActivity[RemoveEtcdMemberRequest, None] = "RemoveEtcdMember"
 	// ResetNode runs kubeadm reset on an existing host that leaves the cluster.
-	ResetNode ChangeActivity[Target, None] = "ResetNode"
+	ResetNode ChangeActivity[sshtarget.Target, None] = "ResetNode"
 )
 
 // JoinTokenRequest names a server that is about to join.

@@ -10,6 +10,7 @@ import (
 	"github.com/slipway/slipway/internal/base/text"
 	"github.com/slipway/slipway/internal/model/changeset"
 	"github.com/slipway/slipway/internal/model/cluster"
+	"github.com/slipway/slipway/internal/model/hetzner/hetzneraccess"
 	"github.com/slipway/slipway/internal/model/task/dag"
 	"github.com/slipway/slipway/internal/protocol/failure"
 )
@@ -25,8 +26,8 @@ const (
 // ChangeSetRequest asks what a request would do.
 type ChangeSetRequest struct {
 	Request
-	Selected dag.Set       `json:"selected,omitempty"`
-	Hetzner  HetznerAccess `json:"cloud,omitzero"`
+	Selected dag.Set              `json:"selected,omitempty"`
+	Hetzner  hetzneraccess.Access `json:"cloud,omitzero"`
 	// LoginKeys has the public login keys, by the names that the desired state has for them.
 	LoginKeys map[string]hostkey.Key `json:"keys,omitempty"`
 	// CompareInputs also compares the tasks' secrets and received outputs. A run otherwise does that task by task.

@@ -3,6 +3,7 @@ package protocol
 import (
 	"github.com/slipway/slipway/internal/base/digest"
 	"github.com/slipway/slipway/internal/model/cluster"
+	"github.com/slipway/slipway/internal/model/hetzner/hetzneraccess"
 	"github.com/slipway/slipway/internal/model/rollout"
 	"github.com/slipway/slipway/internal/model/task/dag"
 )
@@ -46,8 +47,8 @@ type Broadcast struct {
 // AssignRequest is the input of AssignServers.
 type AssignRequest struct {
 	Broadcast
-	Selected dag.Set       `json:"selected,omitempty"`
-	Cloud    HetznerAccess `json:"cloud,omitzero"`
+	Selected dag.Set              `json:"selected,omitempty"`
+	Cloud    hetzneraccess.Access `json:"cloud,omitzero"`
 	// ChangeSet names the blob that has each server's changes.
 	ChangeSet digest.Digest `json:"preview,omitempty"`
 	// Resources has the IDs of the shared resources, some of which were created after the change set.

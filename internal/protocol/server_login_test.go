@@ -6,6 +6,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/slipway/slipway/internal/model/desired"
+	"github.com/slipway/slipway/internal/model/sshtarget"
 )
 
 func TestTheWorkingBastionIsRestoredAfterAnotherFailed(t *testing.T) {
@@ -26,13 +27,13 @@ func TestTheWorkingBastionIsRestoredAfterAnotherFailed(t *testing.T) {
 	for name, test := range tests {
 		t.Run(name, func(t *testing.T) {
 			var state ServerState
-			state.SetHost(behind(working), LoginKeys{Bastion: LoginKey{Private: "good"}})
+			state.SetHost(behind(working), LoginKeys{Bastion: sshtarget.LoginKey{Private: "good"}})
 			state.Dir = "/var/lib/slipway"
 			state.Bastion = BastionPin{Address: "192.0.2.1", Port: 22}
 			want := state.Target()
 
 			state.SaveWorkingLogin()
-			state.SetHost(behind(test.bastion), LoginKeys{Bastion: LoginKey{Private: "bad"}})
+			state.SetHost(behind(test.bastion), LoginKeys{Bastion: sshtarget.LoginKey{Private: "bad"}})
 			state.Bastion.Address = test.address
 			state.RestoreWorkingLogin()
 

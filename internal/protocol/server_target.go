@@ -5,12 +5,13 @@ import (
 
 	"github.com/slipway/slipway/internal/base/hostkey"
 	"github.com/slipway/slipway/internal/model/desired"
+	"github.com/slipway/slipway/internal/model/sshtarget"
 )
 
 // LoginKeys are the SSH keys with which Slipway logs in to a host and to its bastion.
 type LoginKeys struct {
-	Host    LoginKey `json:"host,omitzero"`
-	Bastion LoginKey `json:"bastion,omitzero"`
+	Host    sshtarget.LoginKey `json:"host,omitzero"`
+	Bastion sshtarget.LoginKey `json:"bastion,omitzero"`
 }
 
 // KeysFor picks a host's login keys from the credentials.
@@ -53,8 +54,8 @@ func (s *ServerState) AsBastion() BastionPin {
 }
 
 // Target returns what an activity needs in order to reach the host.
-func (s *ServerState) Target() Target {
-	return Target{
+func (s *ServerState) Target() sshtarget.Target {
+	return sshtarget.Target{
 		Hop:  newHop(s.SSHAddress(), s.Host.SSH.Login, s.Keys.Host, s.HostKey),
 		Via:  s.bastionHop(),
 		Sudo: s.Host.SSH.Sudo,
@@ -63,15 +64,15 @@ func (s *ServerState) Target() Target {
 }
 
 // AttemptTarget returns where a task's attempt runs: on the host or, for a local task, in a folder on the worker.
-func (s *ServerState) AttemptTarget(local bool) Target {
+func (s *ServerState) AttemptTarget(local bool) sshtarget.Target {
 	if local {
-		return Target{Local: true, Dir: path.Join(s.Cluster, s.Name)}
+		return sshtarget.Target{Local: true, Dir: path.Join(s.Cluster, s.Name)}
 	}
 	return s.Target()
 }
 
 // bastionHop returns the login to the server's bastion, or nil if it has none.
-func (s *ServerState) bastionHop() *Hop {
+func (s *ServerState) bastionHop() *sshtarget.Hop {
 	bastion := s.Host.SSH.Bastion
 	if bastion == nil {
 		return nil
@@ -91,8 +92,8 @@ func (s *ServerState) bastionHop() *Hop {
 	return new(newHop(address, bastion.Login, s.Keys.Bastion, pinned))
 }
 
-func newHop(address string, login desired.Login, key LoginKey, pinned hostkey.Key) Hop {
-	return Hop{
+func newHop(address string, login desired.Login, key sshtarget.LoginKey, pinned hostkey.Key) sshtarget.Hop {
+	return sshtarget.Hop{
 		Address: address,
 		Port:    login.Port,
 		User:    login.User,

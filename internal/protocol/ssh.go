@@ -18,8 +18,8 @@ const (
 	CheckRunWorker  ChangeActivity[CheckWorkerRequest, map[string]hostkey.Key] = "CheckWorker"
 	GenerateBootKey MainActivity[None, BootKey]                                = "MakeBootKey"
 	// GenerateHostKey waits for cloud-init, and then has the host generate a key. ActivateHostKey switches to it.
-	GenerateHostKey ChangeActivity[Target, hostkey.Key]                 = "MakeHostKey"
-	ActivateHostKey ChangeActivity[Target, None]                        = "UseHostKey"
+	GenerateHostKey ChangeActivity[sshtarget.Target, hostkey.Key]       = "MakeHostKey"
+	ActivateHostKey ChangeActivity[sshtarget.Target, None]              = "UseHostKey"
 	ConnectHost     ChangeActivity[ConnectRequest, ConnectResult]       = "ReachHost"
 	ReleaseHost     ChangeActivity[ConnectRequest, None]                = "ReleaseHost"
 	RunScript       ChangeActivity[Attempt, ledger.Outcome]             = "RunScript"
@@ -34,15 +34,9 @@ const (
 	ReadLog        MainActivity[LogRequest, LogPage]                  = "ReadLog"
 )
 
-// Hop is one SSH login.
-type Hop = sshtarget.Hop
-
-// Target is a host, and the work directory on it.
-type Target = sshtarget.Target
-
 // MarkerQuery asks for a host's completion markers. The fingerprints of the tasks' inputs are keyed with HashKey.
 type MarkerQuery struct {
-	Target
+	sshtarget.Target
 	HashKey seal.Sealed `json:"hash_key,omitempty"`
 }
 
@@ -67,9 +61,9 @@ const (
 
 // ConnectRequest is the input of ConnectHost and ReleaseHost, which log in to a host outside any task.
 type ConnectRequest struct {
-	Target Target `json:"target"`
-	UID    string `json:"uid"`
-	Claim  Claim  `json:"claim,omitempty"`
+	Target sshtarget.Target `json:"target"`
+	UID    string           `json:"uid"`
+	Claim  Claim            `json:"claim,omitempty"`
 	// FormerDir is moved to Target.Dir. It is set after a rename, or a change of work_dir.
 	FormerDir string `json:"former_dir,omitempty"`
 	// Cluster and Nonce identify the run. Its state must know the host's state mark, unless Recovers is true.
@@ -92,15 +86,15 @@ type ConnectResult struct {
 // TeamKeysRequest puts one of a desired state's key sets into the login user's authorized_keys.
 // With an empty KeySet, it removes the team's keys.
 type TeamKeysRequest struct {
-	Target  Target        `json:"target"`
-	Cluster string        `json:"cluster"`
-	Desired digest.Digest `json:"plan"`
-	KeySet  digest.Digest `json:"set,omitempty"`
+	Target  sshtarget.Target `json:"target"`
+	Cluster string           `json:"cluster"`
+	Desired digest.Digest    `json:"plan"`
+	KeySet  digest.Digest    `json:"set,omitempty"`
 }
 
 // WriteMarkersRequest makes the completion markers on a host match a correction of the ledger.
 type WriteMarkersRequest struct {
-	Target Target `json:"target"`
+	Target sshtarget.Target `json:"target"`
 	// Tasks and Content have the same order. The content digest is empty for a task that is not completed.
 	Tasks   []string        `json:"tasks"`
 	Content []digest.Digest `json:"content"`
@@ -108,8 +102,8 @@ type WriteMarkersRequest struct {
 
 // LogRequest asks for a page of an attempt's log.
 type LogRequest struct {
-	Target    Target `json:"target"`
-	AttemptID string `json:"attempt_id"`
+	Target    sshtarget.Target `json:"target"`
+	AttemptID string           `json:"attempt_id"`
 	// Cluster and Server are used to find the secrets to mask, beside those that the host masks itself.
 	Cluster string `json:"cluster"`
 	Server  string `json:"server"`

@@ -4,6 +4,7 @@ import (
 	"github.com/slipway/slipway/internal/base/digest"
 	"github.com/slipway/slipway/internal/base/seal"
 	"github.com/slipway/slipway/internal/model/ownership"
+	"github.com/slipway/slipway/internal/model/sshtarget"
 	"github.com/slipway/slipway/internal/model/task/facts"
 	"github.com/slipway/slipway/internal/model/task/ledger"
 	"github.com/slipway/slipway/internal/model/task/op"
@@ -66,8 +67,8 @@ type Attempt struct {
 	// Facts holds the facts that the task's templates read. The host keeps them for a recovery.
 	Facts facts.Snapshot `json:"facts,omitempty"`
 	// RunWorkflowID identifies the run, whose pause keeps the rest of Batch from starting.
-	RunWorkflowID string `json:"run,omitempty"`
-	Target        Target `json:"target"`
+	RunWorkflowID string           `json:"run,omitempty"`
+	Target        sshtarget.Target `json:"target"`
 }
 
 // InputQuery asks for the hash of a task's inputs: its secrets, its uploads, and the outputs that it receives.

@@ -6,13 +6,14 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/slipway/slipway/internal/model/cluster"
+	"github.com/slipway/slipway/internal/model/sshtarget"
 	"github.com/slipway/slipway/internal/model/task/dag"
 	"github.com/slipway/slipway/internal/model/task/ledger"
 )
 
 func TestAStatusFilterShortensACopyOfTheState(t *testing.T) {
 	newState := func() ServerState {
-		state := ServerState{Keys: LoginKeys{Host: LoginKey{Private: "key"}}, Job: &Job{}}
+		state := ServerState{Keys: LoginKeys{Host: sshtarget.LoginKey{Private: "key"}}, Job: &Job{}}
 		state.Job.Run = RunRef{Operation: cluster.Apply, Nonce: "n"}
 		state.Job.Steps = []dag.Step{{Task: "app"}}
 		state.Events = []ledger.Event{{Seq: 1}, {Seq: 2}}

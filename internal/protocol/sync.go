@@ -6,6 +6,7 @@ import (
 	"github.com/slipway/slipway/internal/model/cluster"
 	"github.com/slipway/slipway/internal/model/desired"
 	"github.com/slipway/slipway/internal/model/drift"
+	"github.com/slipway/slipway/internal/model/hetzner/hetzneraccess"
 	"github.com/slipway/slipway/internal/model/task/ledger"
 )
 
@@ -63,7 +64,7 @@ type SyncRequest struct {
 	// Scheduled is true if the cluster's Schedule started the sync.
 	Scheduled bool `json:"scheduled,omitempty"`
 	// Cloud, if it has a token, is used instead of the token of the last apply.
-	Cloud HetznerAccess `json:"cloud,omitzero"`
+	Cloud hetzneraccess.Access `json:"cloud,omitzero"`
 }
 
 // SyncScope is what a sync needs to know of the cluster.
@@ -80,7 +81,7 @@ type SyncScope struct {
 	// Nothing at Hetzner or in Kubernetes is repaired until an apply has followed it.
 	UnappliedRun *cluster.Run `json:"unapplied,omitempty"`
 	// Account is set if the cluster has anything at Hetzner.
-	Account *HetznerAccount `json:"account,omitempty"`
+	Account *hetzneraccess.Account `json:"account,omitempty"`
 	// HasNodeLabels is true if the spec sets labels on Kubernetes nodes.
 	HasNodeLabels bool `json:"has_labels,omitempty"`
 	// EmitsDriftEvents is true if a sink wants events about drift.
@@ -95,8 +96,8 @@ type SyncScope struct {
 
 // HetznerQuery is the input of ObserveHetzner.
 type HetznerQuery struct {
-	Basis   cluster.SyncBasis `json:"basis"`
-	Account HetznerAccount    `json:"account"`
+	Basis   cluster.SyncBasis     `json:"basis"`
+	Account hetzneraccess.Account `json:"account"`
 	// Compare asks for all resources to be compared with the desired state. Otherwise only the servers are listed.
 	Compare bool `json:"compare,omitempty"`
 }

@@ -23,6 +23,7 @@ import (
 	"github.com/slipway/slipway/internal/base/seal"
 	"github.com/slipway/slipway/internal/client/hetznerapi"
 	"github.com/slipway/slipway/internal/model/desired"
+	"github.com/slipway/slipway/internal/model/hetzner/hetzneraccess"
 	"github.com/slipway/slipway/internal/model/ownership"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/store/blob"
@@ -97,8 +98,8 @@ func (e *Env) Seal(value string) seal.Sealed {
 
 // Access returns the way into the simulated cloud with a token. An empty token stands for a cluster that has none.
 // The endpoint is always set, so that no test can reach the real API.
-func (e *Env) Access(token string) protocol.HetznerAccess {
-	access := protocol.HetznerAccess{Endpoint: e.endpoint}
+func (e *Env) Access(token string) hetzneraccess.Access {
+	access := hetzneraccess.Access{Endpoint: e.endpoint}
 	if token != "" {
 		access.Token = e.Seal(token)
 	}

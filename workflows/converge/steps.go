@@ -12,6 +12,7 @@ import (
 	"github.com/slipway/slipway/internal/model/kubernetes/converge"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/protocol/failure"
+	"github.com/slipway/slipway/internal/protocol/metricname"
 	"github.com/slipway/slipway/workflows/events"
 	"github.com/slipway/slipway/workflows/internal/wf"
 )
@@ -103,7 +104,7 @@ func (r stepRunner) heal(ctx workflow.Context, gate converge.GateName, proposal 
 func (r stepRunner) emitHeal(ctx workflow.Context, proposal converge.HealProposal, result converge.HealResult) {
 	action := string(proposal.Action)
 	outcome := string(result.Outcome)
-	wf.Metrics(ctx, r.ref.Cluster, "action", action, "outcome", outcome).Counter(protocol.HealsMetric).Inc(1)
+	wf.Metrics(ctx, r.ref.Cluster, "action", action, "outcome", outcome).Counter(metricname.Heals).Inc(1)
 
 	events.Emit(ctx, protocol.EventBatch{
 		Cluster:     r.ref.Cluster,

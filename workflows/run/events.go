@@ -6,6 +6,7 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/slipway/slipway/internal/protocol"
+	"github.com/slipway/slipway/internal/protocol/metricname"
 	"github.com/slipway/slipway/workflows/events"
 	"github.com/slipway/slipway/workflows/internal/wf"
 )
@@ -33,8 +34,8 @@ func (e *eventEmitter) emitEnded(ctx workflow.Context) error {
 	state := string(record.State)
 
 	metrics := wf.Metrics(ctx, e.info.request.Cluster, "operation", string(record.Operation), "state", state)
-	metrics.Counter(protocol.RunsMetric).Inc(1)
-	metrics.Timer(protocol.RunDurationMetric).Record(record.EndedAt.Sub(record.StartedAt))
+	metrics.Counter(metricname.Runs).Inc(1)
+	metrics.Timer(metricname.RunDuration).Record(record.EndedAt.Sub(record.StartedAt))
 
 	e.emit(ctx, state)
 	return nil

@@ -159,10 +159,10 @@ func (s *sharedResources) applyNextStep(ctx workflow.Context) (cluster.Resource,
 
 func (s *sharedResources) nextStep() protocol.StepRef {
 	return protocol.StepRef{
-		HetznerAccount: s.info.hetznerAccount(),
-		ChangeSet:      s.info.plan.ChangeSet,
-		Index:          s.progress.Step,
-		AfterFailure:   len(s.removalProblems()) > 0,
+		Account:      s.info.hetznerAccount(),
+		ChangeSet:    s.info.plan.ChangeSet,
+		Index:        s.progress.Step,
+		AfterFailure: len(s.removalProblems()) > 0,
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"github.com/slipway/slipway/internal/base/digest"
 	"github.com/slipway/slipway/internal/base/seal"
 	"github.com/slipway/slipway/internal/model/cluster"
+	"github.com/slipway/slipway/internal/model/hetzner/hetzneraccess"
 	"github.com/slipway/slipway/internal/model/ownership"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/workflows/internal/wf"
@@ -61,8 +62,8 @@ func (i *runInfo) kubeRef() protocol.KubeRef {
 	}
 }
 
-func (i *runInfo) hetznerAccount() protocol.HetznerAccount {
-	return protocol.HetznerAccount{Access: i.scope.Cloud, Owner: *i.owner}
+func (i *runInfo) hetznerAccount() hetzneraccess.Account {
+	return hetzneraccess.Account{Access: i.scope.Cloud, Owner: *i.owner}
 }
 
 // approvedChangeSet returns the change set that limits what the run may delete.

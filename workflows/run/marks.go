@@ -3,6 +3,7 @@ package run
 import (
 	"go.temporal.io/sdk/workflow"
 
+	"github.com/slipway/slipway/internal/model/hetzner/hetzneraccess"
 	"github.com/slipway/slipway/internal/model/ownership"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/workflows/internal/wf"
@@ -27,11 +28,11 @@ func (m *stateMarks) write(ctx workflow.Context) error {
 
 	record := m.info.record
 	request := protocol.StateMarkRequest{
-		HetznerAccount: protocol.HetznerAccount{Owner: *m.info.owner},
-		Nonce:          record.Nonce,
-		Mark:           ownership.NewMark(record.StartedAt, record.Nonce),
-		Operation:      m.info.request.Operation,
-		Exclude:        m.info.request.Exclude,
+		Account:   hetzneraccess.Account{Owner: *m.info.owner},
+		Nonce:     record.Nonce,
+		Mark:      ownership.NewMark(record.StartedAt, record.Nonce),
+		Operation: m.info.request.Operation,
+		Exclude:   m.info.request.Exclude,
 	}
 	if m.info.plan.MarksHetzner {
 		request.Access = m.info.scope.Cloud

@@ -16,6 +16,7 @@ import (
 	"github.com/slipway/slipway/internal/model/changeset"
 	"github.com/slipway/slipway/internal/model/cluster"
 	"github.com/slipway/slipway/internal/model/desired"
+	"github.com/slipway/slipway/internal/model/hetzner/hetzneraccess"
 	"github.com/slipway/slipway/internal/model/kubernetes/kubeadm"
 	"github.com/slipway/slipway/internal/model/ownership"
 	"github.com/slipway/slipway/internal/model/task/dag"
@@ -152,7 +153,7 @@ func (h *harness) assign(operation cluster.Operation) protocol.Assignment {
 			Publishes:     operation != cluster.BuildImage,
 			GuardsRollout: true,
 		},
-		Hetzner:          protocol.HetznerAccess{Timeout: text.Duration(timeout)},
+		Hetzner:          hetzneraccess.Access{Timeout: text.Duration(timeout)},
 		VerifiesTasks:    true,
 		ContinueWhenIdle: true,
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/slipway/slipway/internal/model/hetzner/inventory"
 	"github.com/slipway/slipway/internal/model/kubernetes/kubeadm"
 	"github.com/slipway/slipway/internal/model/publishing/publish"
+	"github.com/slipway/slipway/internal/model/sshtarget"
 	"github.com/slipway/slipway/internal/model/task/ledger"
 	"github.com/slipway/slipway/internal/model/task/op"
 	"github.com/slipway/slipway/internal/protocol"
@@ -221,8 +222,8 @@ func (e *execution) fakeHost() {
 	fakeAs(e, protocol.GenerateBootKey, "generate boot key", func(protocol.None) protocol.BootKey {
 		return protocol.BootKey{Public: publicKey(255)}
 	})
-	fakeAs(e, protocol.GenerateHostKey, "generate host key", func(protocol.Target) hostkey.Key { return e.hostKey() })
-	fakeAs(e, protocol.ActivateHostKey, "activate host key", noEffect[protocol.Target])
+	fakeAs(e, protocol.GenerateHostKey, "generate host key", func(sshtarget.Target) hostkey.Key { return e.hostKey() })
+	fakeAs(e, protocol.ActivateHostKey, "activate host key", noEffect[sshtarget.Target])
 	fakeAs(e, protocol.ConnectHost, "connect", func(request protocol.ConnectRequest) protocol.ConnectResult {
 		if e.unclaimed && request.Claim == protocol.ClaimNever {
 			return protocol.ConnectResult{HostKey: e.hostKey()}
@@ -243,7 +244,7 @@ func (e *execution) fakeHost() {
 	fakeAs(e, protocol.ConfigureGuest, "configure guest", func(protocol.ConfigureGuestRequest) bool { return true })
 	fakeAs(e, protocol.WriteMarkers, "write markers", noEffect[protocol.WriteMarkersRequest])
 	fakeAs(e, protocol.ReadMarkers, "read markers", func(protocol.MarkerQuery) ledger.HostMarkers { return e.markers })
-	fakeAs(e, protocol.GeneralizeImage, "generalize", noEffect[protocol.Target])
+	fakeAs(e, protocol.GeneralizeImage, "generalize", noEffect[sshtarget.Target])
 	fakeAs(e, protocol.ReleaseHost, "remove files", noEffect[protocol.ConnectRequest])
 	fake(e, protocol.RebootHost, describeReboot, func(request protocol.RebootRequest) (string, error) {
 		bootID := fmt.Sprintf("boot-%d", e.reboots)
@@ -330,7 +331,7 @@ func (e *execution) fakeKubernetes() {
 		e.cordoned = false
 		return protocol.None{}
 	})
-	fakeAs(e, protocol.ResetNode, "kubeadm reset", noEffect[protocol.Target])
+	fakeAs(e, protocol.ResetNode, "kubeadm reset", noEffect[sshtarget.Target])
 }
 
 func (w *world) createJoinToken(request protocol.JoinTokenRequest) protocol.JoinToken {

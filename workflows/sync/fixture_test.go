@@ -13,6 +13,7 @@ import (
 	"github.com/slipway/slipway/internal/model/cluster"
 	"github.com/slipway/slipway/internal/model/desired"
 	"github.com/slipway/slipway/internal/model/drift"
+	"github.com/slipway/slipway/internal/model/hetzner/hetzneraccess"
 	"github.com/slipway/slipway/internal/model/kubernetes/converge"
 	"github.com/slipway/slipway/internal/model/publishing/publish"
 	"github.com/slipway/slipway/internal/protocol"
@@ -50,7 +51,7 @@ func newFixture(t *testing.T) *fixture {
 		request: protocol.SyncRequest{Cluster: "shop"},
 		scope: protocol.SyncScope{
 			ServerCount:   2,
-			Account:       &protocol.HetznerAccount{},
+			Account:       &hetzneraccess.Account{},
 			Publishes:     true,
 			HasNodeLabels: true,
 			Repairs:       []desired.Repair{desired.RepairFirewall, desired.RepairPublication, desired.RepairNodeLabels},

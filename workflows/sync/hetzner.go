@@ -108,7 +108,7 @@ func (c *hetznerCheck) repair(ctx workflow.Context, difference drift.Difference)
 		return false
 	}
 
-	request := protocol.ApplyStepRequest{HetznerAccount: *c.scope.Account, Step: *difference.Step}
+	request := protocol.ApplyStepRequest{Account: *c.scope.Account, Step: *difference.Step}
 	if _, err := wf.Execute(ctx, repairOptions("repair "+difference.Subject), protocol.ApplyStep, request); err != nil {
 		c.report.AddErrors(difference.Subject + " was not repaired: " + failure.Message(err))
 		return false

@@ -17,6 +17,7 @@ import (
 	"github.com/slipway/slipway/internal/model/cluster"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/protocol/failure"
+	"github.com/slipway/slipway/internal/protocol/metricname"
 	"github.com/slipway/slipway/workflows/internal/wf"
 )
 
@@ -139,8 +140,8 @@ func (s *syncer) recordMetrics(ctx workflow.Context) {
 	unrepaired := s.report.Totals.Drift - s.report.Totals.Repaired
 
 	metrics := wf.Metrics(ctx, s.request.Cluster, "state", s.status())
-	metrics.Counter(protocol.SyncsMetric).Inc(1)
-	metrics.Gauge(protocol.DriftFindingsMetric).Update(float64(unrepaired))
+	metrics.Counter(metricname.Syncs).Inc(1)
+	metrics.Gauge(metricname.DriftFindings).Update(float64(unrepaired))
 }
 
 // status returns the result so far, as the search attribute and the metrics spell it.

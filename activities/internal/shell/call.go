@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/slipway/slipway/internal/base/text"
-	"github.com/slipway/slipway/internal/protocol"
+	"github.com/slipway/slipway/internal/model/sshtarget"
 )
 
 //go:embed common.sh
@@ -54,7 +54,7 @@ type Call struct {
 }
 
 // commandLine returns the command for the user's login shell.
-func (c Call) commandLine(target protocol.Target) string {
+func (c Call) commandLine(target sshtarget.Target) string {
 	words := []string{"exec"}
 	if UsesSudo(target) {
 		words = append(words, "sudo", "-n")
@@ -79,10 +79,10 @@ func (c Call) input() io.Reader {
 }
 
 // UsesSudo reports whether scripts on the target run as another user than the one that logs in.
-func UsesSudo(target protocol.Target) bool { return target.Sudo && target.User != "root" }
+func UsesSudo(target sshtarget.Target) bool { return target.Sudo && target.User != "root" }
 
 // AsRoot returns the target with sudo switched on, for a script that needs root whatever ssh.sudo says.
-func AsRoot(target protocol.Target) protocol.Target {
+func AsRoot(target sshtarget.Target) sshtarget.Target {
 	target.Sudo = true
 	return target
 }

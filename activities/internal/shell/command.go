@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/slipway/slipway/internal/base/hostkey"
-	"github.com/slipway/slipway/internal/protocol"
+	"github.com/slipway/slipway/internal/model/sshtarget"
 	"github.com/slipway/slipway/internal/protocol/failure"
 )
 
@@ -33,7 +33,7 @@ type command struct {
 	bastionKey hostkey.Key
 }
 
-func (s Shell) remoteCommand(ctx context.Context, target protocol.Target, call Call, streams streams) (command, error) {
+func (s Shell) remoteCommand(ctx context.Context, target sshtarget.Target, call Call, streams streams) (command, error) {
 	session, err := s.Pool.Session(ctx, target)
 	if err != nil {
 		return command{}, err
@@ -52,7 +52,7 @@ func (s Shell) remoteCommand(ctx context.Context, target protocol.Target, call C
 }
 
 // localCommand runs with the worker's environment, except for Slipway's own credentials.
-func (s Shell) localCommand(ctx context.Context, target protocol.Target, call Call, streams streams) (command, error) {
+func (s Shell) localCommand(ctx context.Context, target sshtarget.Target, call Call, streams streams) (command, error) {
 	if s.LocalDir == "" {
 		return command{}, failure.Permanent.Errorf("this worker does not allow local tasks; start it with --allow-local")
 	}

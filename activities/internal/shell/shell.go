@@ -21,7 +21,7 @@ import (
 	"github.com/slipway/slipway/internal/base/hostkey"
 	"github.com/slipway/slipway/internal/base/text"
 	"github.com/slipway/slipway/internal/client/sshconn"
-	"github.com/slipway/slipway/internal/protocol"
+	"github.com/slipway/slipway/internal/model/sshtarget"
 	"github.com/slipway/slipway/internal/protocol/failure"
 )
 
@@ -50,14 +50,14 @@ type Response struct {
 }
 
 // Run runs a script that prints one status line, and gives up after a minute.
-func (s Shell) Run(ctx context.Context, target protocol.Target, call Call) (Response, error) {
+func (s Shell) Run(ctx context.Context, target sshtarget.Target, call Call) (Response, error) {
 	ctx, cancel := context.WithTimeout(ctx, defaultTimeout)
 	defer cancel()
 	return s.RunWithoutTimeout(ctx, target, call)
 }
 
 // RunWithoutTimeout is [Shell.Run] for a script that may take long. Only ctx limits it.
-func (s Shell) RunWithoutTimeout(ctx context.Context, target protocol.Target, call Call) (Response, error) {
+func (s Shell) RunWithoutTimeout(ctx context.Context, target sshtarget.Target, call Call) (Response, error) {
 	process, err := s.Start(ctx, target, call)
 	if err != nil {
 		return Response{}, err
@@ -77,7 +77,7 @@ func (s Shell) RunWithoutTimeout(ctx context.Context, target protocol.Target, ca
 
 // Start starts a script, for a caller that reads several status lines or limits the payload itself.
 // The caller must close the process.
-func (s Shell) Start(ctx context.Context, target protocol.Target, call Call) (*Process, error) {
+func (s Shell) Start(ctx context.Context, target sshtarget.Target, call Call) (*Process, error) {
 	reader, writer := io.Pipe()
 	process := &Process{stdout: bufio.NewReader(reader)}
 	streams := streams{stdin: call.input(), stdout: writer, stderr: &process.stderr}

@@ -10,13 +10,13 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/slipway/slipway/internal/base/fence"
-	"github.com/slipway/slipway/internal/protocol"
+	"github.com/slipway/slipway/internal/model/sshtarget"
 	"github.com/slipway/slipway/internal/protocol/failure"
 )
 
 func runLocally(ctx context.Context, t *testing.T, call Call) (Response, error) {
 	t.Helper()
-	return Shell{LocalDir: t.TempDir()}.Run(ctx, protocol.Target{Local: true, Dir: "web"}, call)
+	return Shell{LocalDir: t.TempDir()}.Run(ctx, sshtarget.Target{Local: true, Dir: "web"}, call)
 }
 
 func TestAScriptGetsItsArgumentsAndInputAndRespondsAfterAnyNoise(t *testing.T) {
@@ -85,13 +85,13 @@ func TestALocalScriptGetsNoneOfSlipwaysCredentials(t *testing.T) {
 }
 
 func TestALocalTargetIsRefusedWithoutALocalDir(t *testing.T) {
-	_, err := Shell{}.Run(t.Context(), protocol.Target{Local: true}, Call{})
+	_, err := Shell{}.Run(t.Context(), sshtarget.Target{Local: true}, Call{})
 	assert.ErrorContains(t, err, "--allow-local")
 }
 
 func TestSudoIsUsedOnlyIfTheUserIsNotRoot(t *testing.T) {
 	for user, want := range map[string]bool{"deploy": true, "root": false} {
-		target := AsRoot(protocol.Target{Hop: protocol.Hop{User: user}})
+		target := AsRoot(sshtarget.Target{Hop: sshtarget.Hop{User: user}})
 		assert.Equal(t, want, strings.HasPrefix(Call{}.commandLine(target), "exec sudo -n sh -c "), user)
 	}
 }

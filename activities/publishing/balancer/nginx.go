@@ -8,7 +8,7 @@ import (
 	"github.com/slipway/slipway/activities/ssh"
 	"github.com/slipway/slipway/internal/model/publishing/nginxconf"
 	"github.com/slipway/slipway/internal/model/publishing/publish"
-	"github.com/slipway/slipway/internal/protocol"
+	"github.com/slipway/slipway/internal/model/sshtarget"
 	"github.com/slipway/slipway/internal/protocol/failure"
 )
 
@@ -16,7 +16,7 @@ import (
 type NginxHosts struct {
 	Nginx ssh.Nginx
 	// Target returns how to log in to the server whose state is stored under this name.
-	Target func(ctx context.Context, cluster, server string) (protocol.Target, error)
+	Target func(ctx context.Context, cluster, server string) (sshtarget.Target, error)
 }
 
 // nginxBackend is one file in the configuration of nginx on one server.

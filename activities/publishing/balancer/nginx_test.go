@@ -19,7 +19,7 @@ import (
 	"github.com/slipway/slipway/internal/client/sshconn"
 	"github.com/slipway/slipway/internal/model/desired"
 	"github.com/slipway/slipway/internal/model/publishing/publish"
-	"github.com/slipway/slipway/internal/protocol"
+	"github.com/slipway/slipway/internal/model/sshtarget"
 	"github.com/slipway/slipway/testsuite/nginx"
 	"github.com/slipway/slipway/testsuite/peer"
 	"github.com/slipway/slipway/testsuite/simhost"
@@ -61,19 +61,19 @@ func startHost(f *fixture) NginxHosts {
 	var hostKey hostkey.Key
 	require.NoError(f.t, hostKey.UnmarshalText([]byte(host.HostKey)))
 
-	target := protocol.Target{
-		Hop: protocol.Hop{
+	target := sshtarget.Target{
+		Hop: sshtarget.Hop{
 			Address: host.IP,
 			Port:    host.Port,
 			User:    host.User,
-			Key:     protocol.LoginKey{Private: f.env.Seal(private)},
+			Key:     sshtarget.LoginKey{Private: f.env.Seal(private)},
 			Trust:   hostkey.Trust{Keys: []hostkey.Key{hostKey}},
 		},
 		Dir: f.t.TempDir(),
 	}
 	return NginxHosts{
 		Nginx:  ssh.NewNginx(sshconn.NewPool(sshconn.Keyring{Key: f.env.Key})),
-		Target: func(context.Context, string, string) (protocol.Target, error) { return target, nil },
+		Target: func(context.Context, string, string) (sshtarget.Target, error) { return target, nil },
 	}
 }
 

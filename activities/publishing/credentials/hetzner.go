@@ -7,7 +7,7 @@ import (
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 
 	"github.com/slipway/slipway/internal/client/hetznerapi"
-	"github.com/slipway/slipway/internal/protocol"
+	"github.com/slipway/slipway/internal/model/hetzner/hetzneraccess"
 	"github.com/slipway/slipway/internal/protocol/failure"
 )
 
@@ -32,7 +32,7 @@ func (s Set) HetznerProject(secretName string) (HetznerProject, error) {
 		return HetznerProject{}, Denied("%s is not among the stored credentials; set it, and run slipway apply", tokenName)
 	}
 
-	client, err := s.resolver.Hetzner.Open(protocol.HetznerAccount{Access: access, Owner: s.owner})
+	client, err := s.resolver.Hetzner.Open(hetzneraccess.Account{Access: access, Owner: s.owner})
 	return HetznerProject{Client: client, tokenName: tokenName}, err
 }
 

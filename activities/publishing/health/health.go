@@ -23,7 +23,7 @@ import (
 	"github.com/slipway/slipway/internal/client/sshconn"
 	"github.com/slipway/slipway/internal/model/desired"
 	"github.com/slipway/slipway/internal/model/publishing/publish"
-	"github.com/slipway/slipway/internal/protocol"
+	"github.com/slipway/slipway/internal/model/sshtarget"
 	"github.com/slipway/slipway/internal/protocol/failure"
 )
 
@@ -34,7 +34,7 @@ type Check struct {
 	// InstancePort is probed if Health has no port.
 	InstancePort int
 	// From, if set, is the server that makes the connection, through SSH port forwarding.
-	From *protocol.Target
+	From *sshtarget.Target
 }
 
 func (c Check) hostPort() string {

@@ -15,18 +15,18 @@ import (
 	"github.com/slipway/slipway/internal/base/text"
 	"github.com/slipway/slipway/internal/cli/secrets"
 	"github.com/slipway/slipway/internal/client/sshconn"
-	"github.com/slipway/slipway/internal/protocol"
+	"github.com/slipway/slipway/internal/model/sshtarget"
 	"github.com/slipway/slipway/internal/spec/source"
 )
 
 // loginKey is a login key that has not been sealed yet.
 type loginKey struct {
-	protocol.LoginKey
+	sshtarget.LoginKey
 	// private is the key without a passphrase. It is nil for a key that must come from the worker's SSH agent.
 	private []byte
 }
 
-func (k loginKey) sealFor(recipient seal.Recipient) (protocol.LoginKey, error) {
+func (k loginKey) sealFor(recipient seal.Recipient) (sshtarget.LoginKey, error) {
 	if k.private == nil {
 		return k.LoginKey, nil
 	}
@@ -136,7 +136,7 @@ func (l *keyLoader) readKey(files source.Login) (loginKey, error) {
 }
 
 func newLoginKey(public hostkey.Key, private []byte) loginKey {
-	return loginKey{LoginKey: protocol.LoginKey{Public: public}, private: private}
+	return loginKey{LoginKey: sshtarget.LoginKey{Public: public}, private: private}
 }
 
 // findPublicKey returns the public key that a file stands for in the agent, or "". The file is either the public key

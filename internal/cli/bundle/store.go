@@ -9,6 +9,8 @@ import (
 	"github.com/slipway/slipway/internal/base/digest"
 	"github.com/slipway/slipway/internal/base/seal"
 	"github.com/slipway/slipway/internal/base/text"
+	"github.com/slipway/slipway/internal/model/hetzner/hetzneraccess"
+	"github.com/slipway/slipway/internal/model/sshtarget"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/store/blob"
 )
@@ -26,10 +28,10 @@ type SealOptions struct {
 // Credentials returns the bundle's keys and secrets, sealed.
 func (b *Bundle) Credentials(options SealOptions) (protocol.Credentials, error) {
 	credentials := protocol.Credentials{
-		Keys:    map[string]protocol.LoginKey{},
+		Keys:    map[string]sshtarget.LoginKey{},
 		Secrets: map[string]seal.Sealed{},
 		// The endpoint is set even without a token, because a service may have a token of its own.
-		Cloud: protocol.HetznerAccess{Endpoint: options.Endpoint, Timeout: options.Timeout},
+		Cloud: hetzneraccess.Access{Endpoint: options.Endpoint, Timeout: options.Timeout},
 	}
 
 	var err error

@@ -13,13 +13,14 @@ import (
 	"github.com/slipway/slipway/internal/cli/prepare"
 	"github.com/slipway/slipway/internal/cli/target"
 	"github.com/slipway/slipway/internal/client/sshconn"
+	"github.com/slipway/slipway/internal/model/sshtarget"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/spec"
 )
 
 // Destination is a host, and the keys with which to log in to it.
 type Destination struct {
-	host protocol.Target
+	host sshtarget.Target
 	keys sshconn.Keyring
 }
 

@@ -19,8 +19,8 @@ import (
 	"github.com/slipway/slipway/internal/base/buildinfo"
 	"github.com/slipway/slipway/internal/base/digest"
 	"github.com/slipway/slipway/internal/base/seal"
+	"github.com/slipway/slipway/internal/model/hetzner/hetzneraccess"
 	"github.com/slipway/slipway/internal/model/ownership"
-	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/protocol/failure"
 )
 
@@ -70,7 +70,7 @@ type Client struct {
 
 // Open returns a client, and sends no request. It fails with failure.RateLimited while many requests are waiting for
 // the rate limit already, so that the wait happens in the workflow, where users can see it.
-func (c *Clients) Open(account protocol.HetznerAccount) (Client, error) {
+func (c *Clients) Open(account hetzneraccess.Account) (Client, error) {
 	token, err := c.key.Open(account.Access.Token)
 	if err != nil {
 		return Client{}, failure.Permanent.Wrap(err)

@@ -14,15 +14,15 @@ import (
 	"go.temporal.io/sdk/client"
 
 	"github.com/slipway/slipway/internal/base/seal"
+	"github.com/slipway/slipway/internal/model/hetzner/hetzneraccess"
 	"github.com/slipway/slipway/internal/model/ownership"
-	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/protocol/failure"
 	"github.com/slipway/slipway/testsuite/hcloudsim"
 	"github.com/slipway/slipway/testsuite/simhost"
 )
 
 // serve returns an account whose endpoint is the handler, on a loopback address.
-func serve(t *testing.T, handler http.Handler) (*Clients, protocol.HetznerAccount) {
+func serve(t *testing.T, handler http.Handler) (*Clients, hetzneraccess.Account) {
 	t.Helper()
 	server := httptest.NewServer(handler)
 	t.Cleanup(server.Close)
@@ -31,8 +31,8 @@ func serve(t *testing.T, handler http.Handler) (*Clients, protocol.HetznerAccoun
 	token, err := key.Recipient().Seal([]byte("token"))
 	require.NoError(t, err)
 
-	return NewClients(key, client.MetricsNopHandler), protocol.HetznerAccount{
-		Access: protocol.HetznerAccess{Endpoint: server.URL + "/v1", Token: token},
+	return NewClients(key, client.MetricsNopHandler), hetzneraccess.Account{
+		Access: hetzneraccess.Access{Endpoint: server.URL + "/v1", Token: token},
 		Owner:  ownership.Owner{Cluster: "shop", UID: "u", Epoch: 1},
 	}
 }

@@ -12,7 +12,7 @@ import (
 	"go.temporal.io/sdk/client"
 
 	"github.com/slipway/slipway/internal/base/fence"
-	"github.com/slipway/slipway/internal/protocol"
+	"github.com/slipway/slipway/internal/protocol/metricname"
 )
 
 // transport applies the rate limit, the fence and the timeout to each request, in that order.
@@ -63,7 +63,7 @@ func (t transport) RoundTrip(request *http.Request) (*http.Response, error) {
 
 func (t transport) recordMetrics() {
 	rateLimit := t.limiter.current()
-	t.metrics.Counter(protocol.HetznerRequestsMetric).Inc(1)
-	t.metrics.Gauge(protocol.HetznerBudgetMetric).Update(float64(rateLimit.Remaining))
-	t.metrics.Gauge(protocol.HetznerBudgetLimitMetric).Update(float64(rateLimit.Limit))
+	t.metrics.Counter(metricname.HetznerRequests).Inc(1)
+	t.metrics.Gauge(metricname.HetznerBudget).Update(float64(rateLimit.Remaining))
+	t.metrics.Gauge(metricname.HetznerBudgetLimit).Update(float64(rateLimit.Limit))
 }

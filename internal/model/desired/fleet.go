@@ -39,7 +39,7 @@ type FleetNode struct {
 	APIPort       int               `json:"api_port,omitempty"`
 	NixProfile    string            `json:"nix_profile,omitempty"`
 	InstallPlan   InstallPlan       `json:"install_plan,omitzero"`
-	DesiredSystem DesiredSystem     `json:"desired_system,omitzero"`
+	DesiredSystem System            `json:"desired_system,omitzero"`
 	// State is the state that the spec asks for, not the observed one.
 	State NodeState `json:"state,omitempty"`
 }
@@ -61,8 +61,8 @@ func (p InstallPlan) Disk() string {
 	return cmp.Or(p.TargetDiskByID, p.TargetDisk)
 }
 
-// DesiredSystem is the NixOS system that a server should run.
-type DesiredSystem struct {
+// System is the NixOS system that a server should run.
+type System struct {
 	Configuration     string   `json:"nixos_configuration,omitempty"`
 	FlakeRef          string   `json:"flake_ref,omitempty"`
 	StorePath         string   `json:"store_path,omitempty"`
@@ -72,7 +72,7 @@ type DesiredSystem struct {
 }
 
 // IsZero reports whether the spec sets none of the fields.
-func (s DesiredSystem) IsZero() bool {
+func (s System) IsZero() bool {
 	hasNoText := s.Configuration+s.FlakeRef+s.StorePath+s.SwitchAction == ""
 	return hasNoText && s.HealthCheck == nil && s.RollbackOnFailure == nil
 }

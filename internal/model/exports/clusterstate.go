@@ -42,7 +42,7 @@ type Node struct {
 // System is the NixOS system that a node is meant to run.
 type System struct {
 	NodeID string `json:"node_id"`
-	desired.DesiredSystem
+	desired.System
 	// HealthCheck shadows the embedded field, so that an empty command is written as [] and not left out.
 	HealthCheck []string `json:"health_check_command"`
 }
@@ -138,9 +138,9 @@ func nodeOf(host desired.Host, ip string) Node {
 	}
 	if !fleet.DesiredSystem.IsZero() {
 		node.DesiredSystem = &System{
-			NodeID:        host.Name,
-			DesiredSystem: fleet.DesiredSystem,
-			HealthCheck:   append([]string{}, fleet.DesiredSystem.HealthCheck...),
+			NodeID:      host.Name,
+			System:      fleet.DesiredSystem,
+			HealthCheck: append([]string{}, fleet.DesiredSystem.HealthCheck...),
 		}
 	}
 	return node

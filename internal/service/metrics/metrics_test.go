@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.temporal.io/sdk/client"
 
-	"github.com/slipway/slipway/internal/protocol"
+	"github.com/slipway/slipway/internal/protocol/metricname"
 )
 
 func scrape(t *testing.T, registry *Registry) string {
@@ -38,16 +38,16 @@ func TestDocumentedMetricsHaveTheirNamesTypesAndLabels(t *testing.T) {
 			"action":    "restore",
 			"outcome":   "done",
 		})
-		handler.Counter(protocol.RunsMetric).Inc(1)
-		handler.Counter(protocol.SyncsMetric).Inc(1)
-		handler.Counter(protocol.HealsMetric).Inc(1)
-		handler.Counter(protocol.EventDeliveriesMetric).Inc(1)
-		handler.Counter(protocol.HetznerRequestsMetric).Inc(1)
-		handler.Timer(protocol.RunDurationMetric).Record(20 * time.Minute)
-		handler.Timer(protocol.TaskDurationMetric).Record(1500 * time.Millisecond)
-		handler.Gauge(protocol.DriftFindingsMetric).Update(3)
-		handler.Gauge(protocol.HetznerBudgetMetric).Update(3500)
-		handler.Gauge(protocol.HetznerBudgetLimitMetric).Update(3600)
+		handler.Counter(metricname.Runs).Inc(1)
+		handler.Counter(metricname.Syncs).Inc(1)
+		handler.Counter(metricname.Heals).Inc(1)
+		handler.Counter(metricname.EventDeliveries).Inc(1)
+		handler.Counter(metricname.HetznerRequests).Inc(1)
+		handler.Timer(metricname.RunDuration).Record(20 * time.Minute)
+		handler.Timer(metricname.TaskDuration).Record(1500 * time.Millisecond)
+		handler.Gauge(metricname.DriftFindings).Update(3)
+		handler.Gauge(metricname.HetznerBudget).Update(3500)
+		handler.Gauge(metricname.HetznerBudgetLimit).Update(3600)
 	}
 
 	scrape(t, registry) // A scrape must reset nothing.
@@ -79,9 +79,9 @@ func TestEveryClusterKeepsItsOwnSeries(t *testing.T) {
 	registry := New()
 	for i := range clusters {
 		tags := map[string]string{"cluster": strconv.Itoa(i)}
-		registry.TemporalHandler().WithTags(tags).Counter(protocol.HetznerRequestsMetric).Inc(1)
+		registry.TemporalHandler().WithTags(tags).Counter(metricname.HetznerRequests).Inc(1)
 	}
-	assert.Equal(t, clusters, strings.Count(scrape(t, registry), protocol.HetznerRequestsMetric+"{cluster="))
+	assert.Equal(t, clusters, strings.Count(scrape(t, registry), metricname.HetznerRequests+"{cluster="))
 }
 
 func TestTheSDKsOwnMetricsAreExported(t *testing.T) {

@@ -4,7 +4,7 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 	sdkmetric "go.opentelemetry.io/otel/sdk/metric"
 
-	"github.com/slipway/slipway/internal/protocol"
+	"github.com/slipway/slipway/internal/protocol/metricname"
 )
 
 // definition describes one of Slipway's own metrics, as docs/operating.md documents it.
@@ -19,16 +19,16 @@ func definitions() map[string]definition {
 		return definition{help: help, labels: labels}
 	}
 	return map[string]definition{
-		protocol.RunsMetric:               define("Runs that have ended.", "operation", "state"),
-		protocol.RunDurationMetric:        define("How long runs took.", "operation"),
-		protocol.TaskDurationMetric:       define("How long task attempts took.", "task", "operation", "state"),
-		protocol.SyncsMetric:              define("Syncs that have ended.", "state"),
-		protocol.DriftFindingsMetric:      define("Unrepaired findings of the last sync that this worker ran."),
-		protocol.HealsMetric:              define("Heals in Kubernetes.", "action", "outcome"),
-		protocol.EventDeliveriesMetric:    define("Attempts to deliver events.", "outcome"),
-		protocol.HetznerBudgetMetric:      define("Requests left in Hetzner's rate limit at its last reply."),
-		protocol.HetznerBudgetLimitMetric: define("The most requests that Hetzner's rate limit allows in a burst."),
-		protocol.HetznerRequestsMetric:    define("Requests to Hetzner."),
+		metricname.Runs:               define("Runs that have ended.", "operation", "state"),
+		metricname.RunDuration:        define("How long runs took.", "operation"),
+		metricname.TaskDuration:       define("How long task attempts took.", "task", "operation", "state"),
+		metricname.Syncs:              define("Syncs that have ended.", "state"),
+		metricname.DriftFindings:      define("Unrepaired findings of the last sync that this worker ran."),
+		metricname.Heals:              define("Heals in Kubernetes.", "action", "outcome"),
+		metricname.EventDeliveries:    define("Attempts to deliver events.", "outcome"),
+		metricname.HetznerBudget:      define("Requests left in Hetzner's rate limit at its last reply."),
+		metricname.HetznerBudgetLimit: define("The most requests that Hetzner's rate limit allows in a burst."),
+		metricname.HetznerRequests:    define("Requests to Hetzner."),
 	}
 }
 

@@ -97,7 +97,7 @@ func newFleetNode(m *Member, problems *document.Problems) desired.FleetNode {
 		NixProfile:  string(traits.NixProfile.V),
 		InstallPlan: traits.InstallPlan.Desired(),
 		State:       desired.NodeState(traits.State.V),
-		DesiredSystem: desired.DesiredSystem{
+		DesiredSystem: desired.System{
 			Configuration:     string(system.Configuration.V),
 			FlakeRef:          string(system.FlakeRef.V),
 			StorePath:         string(system.StorePath.V),

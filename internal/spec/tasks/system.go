@@ -57,7 +57,7 @@ func (s *systemTasks) layer(m *servers.Member, node desired.FleetNode) *schema.T
 	isApproved := s.approval.Server == m.Name
 	key := digestOfJSON(struct {
 		InstallPlan   desired.InstallPlan
-		DesiredSystem desired.DesiredSystem
+		DesiredSystem desired.System
 		IsApproved    bool
 	}{node.InstallPlan, node.DesiredSystem, isApproved})
 	if layer, ok := s.layers[key]; ok {

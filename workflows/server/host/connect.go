@@ -5,6 +5,7 @@ import (
 
 	"github.com/slipway/slipway/internal/model/cluster"
 	"github.com/slipway/slipway/internal/model/ownership"
+	"github.com/slipway/slipway/internal/model/sshtarget"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/protocol/failure"
 	"github.com/slipway/slipway/workflows/internal/wf"
@@ -115,7 +116,7 @@ func (h *Host) checkOwner(result protocol.ConnectResult) error {
 }
 
 // recordConnection pins the keys that a successful connection has seen.
-func (h *Host) recordConnection(ctx workflow.Context, target protocol.Target, result protocol.ConnectResult) {
+func (h *Host) recordConnection(ctx workflow.Context, target sshtarget.Target, result protocol.ConnectResult) {
 	if result.HostKey != h.status.HostKey || h.status.BootKey != nil {
 		h.env.LogEvent(ctx, "pinned host key "+result.HostKey.Fingerprint())
 	}

@@ -9,6 +9,7 @@ import (
 
 	"go.temporal.io/sdk/workflow"
 
+	"github.com/slipway/slipway/internal/model/sshtarget"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/protocol/failure"
 	"github.com/slipway/slipway/workflows/internal/wf"
@@ -18,7 +19,7 @@ import (
 // Inputs is what a Host reads, beside its own state.
 type Inputs struct {
 	// Target returns how to reach the host at present. It changes as the machine gets its address and its keys.
-	Target func() protocol.Target
+	Target func() sshtarget.Target
 	// WantedDir is the folder in which the spec puts Slipway's files on the host.
 	WantedDir string
 	// NATServer names the server through which this one reaches the internet, if there is one.
@@ -28,7 +29,7 @@ type Inputs struct {
 // Host is one server's operating system, as SSH shows it.
 type Host struct {
 	env       jobenv.Env
-	target    func() protocol.Target
+	target    func() sshtarget.Target
 	wantedDir string
 	natServer string
 

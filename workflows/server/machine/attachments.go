@@ -8,6 +8,7 @@ import (
 
 	"github.com/slipway/slipway/internal/model/changeset"
 	"github.com/slipway/slipway/internal/model/cluster"
+	"github.com/slipway/slipway/internal/model/hetzner/hetzneraccess"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/protocol/failure"
 	"github.com/slipway/slipway/workflows/internal/wf"
@@ -27,7 +28,7 @@ type Attachments struct {
 
 // NewAttachments returns the part that works on the volumes in status, and on the steps in changes.
 func NewAttachments(
-	env jobenv.Env, status *protocol.ProviderStatus, changes *changeset.ServerWork, access protocol.HetznerAccess,
+	env jobenv.Env, status *protocol.ProviderStatus, changes *changeset.ServerWork, access hetzneraccess.Access,
 ) *Attachments {
 	return &Attachments{
 		env:     env,
@@ -188,5 +189,5 @@ func (a *Attachments) apply(ctx workflow.Context, step changeset.Step) (cluster.
 
 func (a *Attachments) request(step changeset.Step) protocol.ApplyStepRequest {
 	step.ServerID = a.status.ProviderID
-	return protocol.ApplyStepRequest{HetznerAccount: a.api.account, Step: step}
+	return protocol.ApplyStepRequest{Account: a.api.account, Step: step}
 }

@@ -30,17 +30,17 @@ func (m *Machine) IsNew() bool {
 func (m *Machine) Create(ctx workflow.Context, bootKey protocol.BootKey) ([]int64, error) {
 	host := m.env.Host
 	request := protocol.CreateServerRequest{
-		HetznerAccount: m.api.account,
-		Name:           m.status.CloudName,
-		Type:           m.changes.Create.Types[m.progress.SoldOutTypes],
-		Hetzner:        *host.Hetzner,
-		Options:        *m.changes.Create,
-		NetworkID:      m.changes.Network.ID,
-		Desired:        m.env.Run.Desired,
-		Labels:         host.Labels,
-		User:           host.SSH.User,
-		Port:           host.SSH.Port,
-		BootKey:        bootKey,
+		Account:   m.api.account,
+		Name:      m.status.CloudName,
+		Type:      m.changes.Create.Types[m.progress.SoldOutTypes],
+		Hetzner:   *host.Hetzner,
+		Options:   *m.changes.Create,
+		NetworkID: m.changes.Network.ID,
+		Desired:   m.env.Run.Desired,
+		Labels:    host.Labels,
+		User:      host.SSH.User,
+		Port:      host.SSH.Port,
+		BootKey:   bootKey,
 	}
 	options := wf.WaitForCancelOptions("create server " + request.Name)
 

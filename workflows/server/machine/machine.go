@@ -14,6 +14,7 @@ import (
 	"github.com/slipway/slipway/internal/model/changeset"
 	"github.com/slipway/slipway/internal/model/cluster"
 	"github.com/slipway/slipway/internal/model/desired"
+	"github.com/slipway/slipway/internal/model/hetzner/hetzneraccess"
 	"github.com/slipway/slipway/internal/model/ownership"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/protocol/failure"
@@ -23,7 +24,7 @@ import (
 
 // Inputs is what a Machine reads, beside its own state.
 type Inputs struct {
-	Access protocol.HetznerAccess
+	Access hetzneraccess.Access
 	// Changes is what the approved plan allows. No machine is created, deleted or taken to be gone unless it says so.
 	Changes changeset.ServerWork
 	// ShouldPowerOn reports whether the machine is to be started if it is found off.
@@ -211,11 +212,11 @@ func observeOptions(ref protocol.HetznerServerRef) workflow.ActivityOptions {
 
 func (m *Machine) ref() protocol.HetznerServerRef {
 	return protocol.HetznerServerRef{
-		HetznerAccount: m.api.account,
-		Name:           m.status.CloudName,
-		ID:             m.status.ProviderID,
-		Nonce:          m.env.Run.Nonce,
-		AllowAdoption:  m.env.Run.Operation == cluster.Adopt,
+		Account:       m.api.account,
+		Name:          m.status.CloudName,
+		ID:            m.status.ProviderID,
+		Nonce:         m.env.Run.Nonce,
+		AllowAdoption: m.env.Run.Operation == cluster.Adopt,
 	}
 }
 

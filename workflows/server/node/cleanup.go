@@ -3,13 +3,14 @@ package node
 import (
 	"go.temporal.io/sdk/workflow"
 
+	"github.com/slipway/slipway/internal/model/sshtarget"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/protocol/failure"
 	"github.com/slipway/slipway/workflows/internal/wf"
 )
 
 // Reset runs kubeadm reset on an existing host whose node the job has removed. A failure is only a warning.
-func (n *Node) Reset(ctx workflow.Context, target protocol.Target, retry wf.RetryPolicy) {
+func (n *Node) Reset(ctx workflow.Context, target sshtarget.Target, retry wf.RetryPolicy) {
 	if !n.IsDrained() {
 		return
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/slipway/slipway/internal/model/task/op"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/protocol/failure"
+	"github.com/slipway/slipway/internal/protocol/metricname"
 	"github.com/slipway/slipway/workflows/internal/wf"
 	"github.com/slipway/slipway/workflows/server/jobenv"
 )
@@ -152,5 +153,5 @@ func (a *attempts) recordDuration(
 	ctx workflow.Context, task string, operation op.Op, state ledger.State, duration time.Duration,
 ) {
 	metrics := wf.Metrics(ctx, a.env.Cluster, "task", task, "operation", string(operation), "state", string(state))
-	metrics.Timer(protocol.TaskDurationMetric).Record(duration)
+	metrics.Timer(metricname.TaskDuration).Record(duration)
 }

@@ -13,6 +13,7 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/slipway/slipway/internal/base/digest"
+	"github.com/slipway/slipway/internal/model/sshtarget"
 	"github.com/slipway/slipway/internal/model/task/dag"
 	"github.com/slipway/slipway/internal/model/task/ledger"
 	"github.com/slipway/slipway/internal/model/task/op"
@@ -54,7 +55,7 @@ type Inputs struct {
 // Connection is how the tasks reach their host.
 type Connection struct {
 	// Target returns how to reach the host at present.
-	Target func() protocol.Target
+	Target func() sshtarget.Target
 	// RetryPolicy returns the policy for activities that use SSH.
 	RetryPolicy func() wf.RetryPolicy
 	// NewAttempt returns a request to run a task, filled in with where it runs and with whatever the rest of the job
