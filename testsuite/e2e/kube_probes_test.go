@@ -24,7 +24,8 @@ import (
 	"github.com/slipway/slipway/testsuite/sshd"
 )
 
-// kubeActivities runs single activities on the built binary's worker, with the cluster's desired state.
+// kubeActivities runs single activities that change Kubernetes on the built binary's worker, with the cluster's desired
+// state.
 type kubeActivities struct {
 	t      *testing.T
 	client client.Client
@@ -32,7 +33,7 @@ type kubeActivities struct {
 
 func callActivity(ctx workflow.Context, name string, input json.RawMessage) (result json.RawMessage, err error) {
 	options := workflow.ActivityOptions{
-		TaskQueue:           protocol.MainQueue,
+		TaskQueue:           protocol.ChangesQueue,
 		StartToCloseTimeout: 2 * time.Minute,
 		RetryPolicy:         &temporal.RetryPolicy{MaximumAttempts: 1},
 	}
