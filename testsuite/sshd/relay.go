@@ -38,6 +38,9 @@ func NewRelay(t testing.TB, backend string) *Relay {
 			if err != nil {
 				return
 			}
+			if r.refuse(near) {
+				continue
+			}
 			far, err := new(net.Dialer).DialContext(t.Context(), "tcp", backend)
 			if err != nil {
 				_ = near.Close()
@@ -47,6 +50,19 @@ func NewRelay(t testing.TB, backend string) *Relay {
 		}
 	}()
 	return r
+}
+
+// refuse closes a new connection if the relay is down, and reports whether it has. The backend must not see such a
+// connection: OpenSSH 9.8 and later block an address for a while after many connections that never log in.
+func (r *Relay) refuse(near net.Conn) bool {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	if !r.down {
+		return false
+	}
+	r.accepted++
+	_ = near.Close()
+	return true
 }
 
 func (r *Relay) join(near, far net.Conn) {
