@@ -50,7 +50,7 @@ in { nixosConfigurations = {
   one = system "one" "echo '%[4]s' >>%[3]s";
   sick = system "sick" "";
   shut = system "shut" ": >%[3]s";
-}; }`, nixSystem, w.path("trace"), w.host.AuthorizedKeys(), w.publicKey))
+}; }; }`, nixSystem, w.path("trace"), w.host.AuthorizedKeys(), w.publicKey))
 	return w
 }
 
