@@ -64,7 +64,7 @@ func newAssignment(
 		Run:              request.Run,
 		Index:            server,
 		Excluded:         !request.Selected.Has(server),
-		Hetzner:          request.Cloud,
+		Hetzner:          request.Hetzner,
 		Rollout:          servers.rolloutLimit,
 		Steps:            steps,
 		BarrierNames:     map[int]string{},

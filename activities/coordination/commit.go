@@ -83,7 +83,7 @@ func (a *activities) withAppliedToken(
 	if err != nil {
 		return "", err
 	}
-	if applied.Cloud.Token == "" {
+	if applied.Hetzner.Token == "" {
 		return credentialsDigest, nil
 	}
 
@@ -91,7 +91,7 @@ func (a *activities) withAppliedToken(
 	if err != nil {
 		return "", err
 	}
-	credentials.Cloud = applied.Cloud
+	credentials.Hetzner = applied.Hetzner
 	return putJSON(ctx, a.blobs, state.Cluster, credentials)
 }
 

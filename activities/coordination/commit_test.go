@@ -15,7 +15,7 @@ func TestACommitMovesARenamedServersState(t *testing.T) {
 	a, temporal := newActivities()
 	clusterWorkflow := temporal.addCluster(cluster.State{Roster: []cluster.Member{{Name: "old"}}})
 	state := protocol.ServerState{Name: "old", Job: &protocol.Job{}}
-	state.ProviderID = 42
+	state.HetznerID = 42
 	oldWorkflow := temporal.addServer(state)
 
 	want := desiredWith("new")
@@ -25,7 +25,7 @@ func TestACommitMovesARenamedServersState(t *testing.T) {
 
 	require.NoError(t, err)
 	moved := temporal.server("new").state.(protocol.ServerState)
-	assert.EqualValues(t, 42, moved.ProviderID)
+	assert.EqualValues(t, 42, moved.HetznerID)
 	assert.Nil(t, moved.Job)
 	assert.Len(t, oldWorkflow.signals, 1, "the old workflow is retired")
 
@@ -38,13 +38,13 @@ func TestACommitReplacesTheHetznerTokenOnlyWithOneThatHasBeenUsed(t *testing.T) 
 		a, temporal := newActivities()
 		clusterWorkflow := temporal.addCluster(cluster.State{
 			Project:     cluster.HetznerProject{Token: "hash"},
-			Credentials: store(t, a, protocol.Credentials{Cloud: hetzneraccess.Access{Token: "works"}}),
+			Credentials: store(t, a, protocol.Credentials{Hetzner: hetzneraccess.Access{Token: "works"}}),
 		})
 		request := protocol.Request{
 			Cluster:     "shop",
 			Operation:   cluster.Apply,
 			Desired:     store(t, a, desiredWith("web")),
-			Credentials: store(t, a, protocol.Credentials{Cloud: hetzneraccess.Access{Token: "new"}}),
+			Credentials: store(t, a, protocol.Credentials{Hetzner: hetzneraccess.Access{Token: "new"}}),
 		}
 
 		commit := protocol.CommitRequest{Request: request, Nonce: "active", TokenUnverified: tokenUnverified}
@@ -54,7 +54,7 @@ func TestACommitReplacesTheHetznerTokenOnlyWithOneThatHasBeenUsed(t *testing.T) 
 		applied := clusterWorkflow.updates[0].(cluster.Change).Applied
 		credentials, err := a.blobs.Credentials(t.Context(), "shop", applied.Credentials)
 		require.NoError(t, err)
-		assert.EqualValues(t, want, credentials.Cloud.Token)
+		assert.EqualValues(t, want, credentials.Hetzner.Token)
 	}
 }
 

@@ -82,5 +82,5 @@ func (a *activities) observeGateway(
 	if job == nil || job.Run.Nonce != query.Nonce {
 		return state, false, nil
 	}
-	return state, job.Prepared || job.Done || !isOpen, nil
+	return state, job.TasksStarted || job.Done || !isOpen, nil
 }

@@ -18,7 +18,7 @@ func TestAServerWaitsUntilThisRunHasReachedItsGateway(t *testing.T) {
 		wantKind failure.Kind
 	}{
 		"it has been reached": {
-			change: func(s *protocol.ServerState) { s.Job.Prepared = true },
+			change: func(s *protocol.ServerState) { s.Job.TasksStarted = true },
 		},
 		"it is still being created": {
 			change:   func(*protocol.ServerState) {},
@@ -26,7 +26,7 @@ func TestAServerWaitsUntilThisRunHasReachedItsGateway(t *testing.T) {
 		},
 		"only an earlier run has reached it": {
 			change: func(s *protocol.ServerState) {
-				s.Job.Prepared = true
+				s.Job.TasksStarted = true
 				s.Job.Run.Nonce = "earlier"
 			},
 			wantKind: failure.NotReady,

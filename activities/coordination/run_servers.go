@@ -51,7 +51,7 @@ func (a *activities) loadRosterServers(ctx context.Context, run protocol.RunRef)
 	}
 
 	servers := runServers{run: run, names: cluster.Names(state.Roster)}
-	if run.Drain == nil {
+	if !run.UsesKubernetesAPI() {
 		return servers, nil
 	}
 	applied, err := a.blobs.Desired(ctx, state.Cluster, state.Desired)

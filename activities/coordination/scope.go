@@ -72,7 +72,7 @@ func (a *activities) scopeFromDesired(
 
 	scope := newScope(selection)
 	if selection.Drains {
-		scope.Drain = want.DrainSettings()
+		scope.DrainSettings = want.DrainSettings()
 	}
 	for _, barrier := range want.Barriers {
 		scope.Tallies = append(scope.Tallies, dag.BarrierCounter{
@@ -82,7 +82,7 @@ func (a *activities) scopeFromDesired(
 		})
 	}
 
-	scope.Cloud, err = a.hetznerAccess(ctx, request.Cluster, request.Credentials, selection.Token)
+	scope.Hetzner, err = a.hetznerAccess(ctx, request.Cluster, request.Credentials, selection.Token)
 	return scope, err
 }
 
@@ -100,11 +100,11 @@ func (a *activities) scopeFromRoster(
 		if err != nil {
 			return protocol.Scope{}, err
 		}
-		scope.Drain = applied.DrainSettings()
+		scope.DrainSettings = applied.DrainSettings()
 	}
 
 	credentials := cmp.Or(request.Credentials, state.Credentials)
-	scope.Cloud, err = a.hetznerAccess(ctx, request.Cluster, credentials, selection.Token)
+	scope.Hetzner, err = a.hetznerAccess(ctx, request.Cluster, credentials, selection.Token)
 	return scope, err
 }
 
@@ -143,8 +143,8 @@ func (a *activities) hetznerAccess(
 	if err != nil {
 		return hetzneraccess.Access{}, err
 	}
-	if need == cluster.TokenRequired && credentials.Cloud.Token == "" {
+	if need == cluster.TokenRequired && credentials.Hetzner.Token == "" {
 		return hetzneraccess.Access{}, failure.Permanent.Errorf("this needs a Hetzner API token; set HCLOUD_TOKEN")
 	}
-	return credentials.Cloud, nil
+	return credentials.Hetzner, nil
 }

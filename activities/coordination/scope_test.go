@@ -37,12 +37,12 @@ func TestADestroyOfHetznerServersNeedsAToken(t *testing.T) {
 			a, temporal := newActivities()
 			temporal.addCluster(cluster.State{
 				Roster:      []cluster.Member{{Name: "web", Hetzner: true}},
-				Credentials: store(t, a, protocol.Credentials{Cloud: access}),
+				Credentials: store(t, a, protocol.Credentials{Hetzner: access}),
 			})
 
 			scope, err := a.scopeRun(t.Context(), protocol.Request{Cluster: "shop", Operation: cluster.Destroy})
 
-			assert.Equal(t, access, scope.Cloud)
+			assert.Equal(t, access, scope.Hetzner)
 			assert.Equal(t, access.Token == "", failure.KindOf(err) == failure.Permanent, err)
 		})
 	}

@@ -72,7 +72,7 @@ func TestAClosedServerWorkflowIsStartedFromItsLastState(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			a, temporal := newActivities()
 			last := protocol.ServerState{Name: "web", Job: &protocol.Job{}, Removed: test.isRemoved}
-			last.ProviderID = 42
+			last.HetznerID = 42
 			last.Job.Run.Nonce = test.lastNonce
 			temporal.addServer(last).isClosed = true
 
@@ -82,7 +82,7 @@ func TestAClosedServerWorkflowIsStartedFromItsLastState(t *testing.T) {
 			started := temporal.server("web")
 			assert.Len(t, started.signals, 1)
 			state := started.state.(protocol.ServerState)
-			assert.Equal(t, test.wantID, state.ProviderID)
+			assert.Equal(t, test.wantID, state.HetznerID)
 			assert.Equal(t, test.wantJob, state.Job != nil)
 		})
 	}

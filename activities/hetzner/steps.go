@@ -28,7 +28,7 @@ func (a *activities) applyStoredStep(ctx context.Context, ref protocol.StepRef) 
 	return protocol.AppliedStep{Resource: applied, Note: step.DoneMessage()}, err
 }
 
-// applyStep returns the step's resource with its ID and its address. It reads the resource afresh, so it can be
+// applyStep returns the step's resource with its ID and its address. It reads the resource each time, so it can be
 // repeated, and never writes to a resource whose owner has changed since the plan.
 func (a *activities) applyStep(ctx context.Context, request protocol.ApplyStepRequest) (cluster.Resource, error) {
 	step := request.Step

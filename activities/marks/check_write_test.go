@@ -45,7 +45,7 @@ func TestWritesAreCheckedAgainstTheirOwnClusterUnderAnyWorkflowID(t *testing.T) 
 	for name, test := range tests {
 		t.Run(name, func(t *testing.T) {
 			f := newFixture(t, "a")
-			f.hosts["a"].Mark = "2-other"
+			f.hosts["a"].StateMark = "2-other"
 			f.temporal.clusterAttribute = test.attribute
 
 			err := f.checkWrite(test.workflowType, test.workflowID)
@@ -64,7 +64,7 @@ func TestSuccessfulCheckIsReusedUntilItExpires(t *testing.T) {
 	f := newFixture(t, "a")
 	f.temporal.clusterAttribute = "shop"
 	require.NoError(t, f.checkWrite(protocol.RunWorkflow, "nightly"))
-	f.hosts["a"].Mark = "2-other"
+	f.hosts["a"].StateMark = "2-other"
 
 	require.NoError(t, f.checkWrite(protocol.RunWorkflow, "nightly"))
 	f.guard.verifications.of("shop").succeededAt.Add(-verificationLifetime.Milliseconds())
@@ -77,7 +77,7 @@ func TestSuccessfulCheckIsReusedUntilItExpires(t *testing.T) {
 func TestActiveRecoveryOrFailoverIsNotStoppedByAHost(t *testing.T) {
 	for _, operation := range []cluster.Operation{cluster.Recover, cluster.MoveFloatingIP} {
 		f := newFixture(t, "a")
-		f.hosts["a"].Mark = "2-other"
+		f.hosts["a"].StateMark = "2-other"
 		f.temporal.state.Runs = []cluster.Run{{Operation: operation}}
 
 		assert.NoError(t, f.checkPublisherWrite(), operation)

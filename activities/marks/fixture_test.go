@@ -71,7 +71,7 @@ func newFixture(t *testing.T, hostNames ...string) *fixture {
 	}
 
 	f.guard = New(f.temporal, nil, hetznerapi.NewClients(key, client.MetricsNopHandler), ssh.WorkDirs{})
-	f.guard.blobs = fixedCredentials{Cloud: access}
+	f.guard.blobs = fixedCredentials{Hetzner: access}
 	f.guard.hosts.workDirs = f.hosts
 	return f
 }
@@ -110,10 +110,10 @@ func (h fakeHosts) WriteStateMark(
 	_ context.Context, target sshtarget.Target, _ string, history ownership.MarkHistory,
 ) (ownership.Mark, error) {
 	dir := h[target.Dir]
-	if !history.Accepts(dir.Mark) {
-		return dir.Mark, nil
+	if !history.Accepts(dir.StateMark) {
+		return dir.StateMark, nil
 	}
-	dir.Mark = history.Latest()
+	dir.StateMark = history.Latest()
 	return "", nil
 }
 
@@ -150,7 +150,7 @@ func (f *fakeTemporal) UpdateWithStartWorkflow(
 	_ context.Context, options client.UpdateWithStartWorkflowOptions,
 ) (client.WorkflowUpdateHandle, error) {
 	change := options.UpdateOptions.Args[0].(cluster.Change)
-	f.state.Marks = f.state.Marks.With(change.Mark)
+	f.state.Marks = f.state.Marks.With(change.StateMark)
 	return completedUpdate{}, nil
 }
 

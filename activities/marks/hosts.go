@@ -76,7 +76,7 @@ func (h hostMarks) read(ctx context.Context, state cluster.State, exclude []stri
 			unclaimed++
 			continue
 		}
-		host := statemark.Host{Name: server.Name, Dir: server.Dir, OwnerUID: dirs[i].Owner, Mark: dirs[i].Mark}
+		host := statemark.Host{Name: server.Name, Dir: server.Dir, OwnerUID: dirs[i].Owner, Mark: dirs[i].StateMark}
 		reading.claimed = append(reading.claimed, host)
 		reading.targets = append(reading.targets, server.Target())
 	}

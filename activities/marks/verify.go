@@ -75,13 +75,13 @@ func (g *Guard) observe(ctx context.Context, state cluster.State, useSSH bool) (
 func (g *Guard) observeHetzner(ctx context.Context, state cluster.State) (statemark.Observation, error) {
 	var found statemark.Observation
 	credentials, err := g.blobs.Credentials(ctx, state.Cluster, state.Credentials)
-	if err != nil || credentials.Cloud.Token == "" {
+	if err != nil || credentials.Hetzner.Token == "" {
 		return found, err
 	}
 
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
-	project, readErr := g.readHetzner(ctx, hetzneraccess.Account{Access: credentials.Cloud, Owner: state.Owner})
+	project, readErr := g.readHetzner(ctx, hetzneraccess.Account{Access: credentials.Hetzner, Owner: state.Owner})
 	if readErr == nil {
 		found.HetznerMarks = project.marks()
 		// This takes a request of its own, so it is skipped when the answer cannot matter.

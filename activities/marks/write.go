@@ -51,7 +51,7 @@ func (g *Guard) writeStateMark(
 	}
 
 	// The state gets the mark before any place does, so that no crash leaves a mark that the state does not know.
-	change := cluster.Change{Nonce: request.Nonce, Mark: request.Mark}
+	change := cluster.Change{Nonce: request.Nonce, StateMark: request.Mark}
 	if err := entity.RecordChange(ctx, g.client, state, change); err != nil {
 		return result, err
 	}

@@ -28,7 +28,7 @@ func TestMarkGoesToTheStateTheFirstHostsAndHetzner(t *testing.T) {
 	assert.Equal(t, ownership.MarkHistory{"1-a"}, f.temporal.state.Marks)
 	assert.Equal(t, []ownership.Mark{"1-a"}, f.readHetzner().marks())
 	for name, want := range map[string]ownership.Mark{"excluded": "", "a": "1-a", "b": "1-a", "fourth": ""} {
-		assert.Equal(t, want, f.hosts[name].Mark, name)
+		assert.Equal(t, want, f.hosts[name].StateMark, name)
 	}
 }
 
@@ -37,7 +37,7 @@ func TestNothingIsWrittenUnlessEveryPlaceAllowsIt(t *testing.T) {
 		prepare func(*fixture)
 		kind    failure.Kind
 	}{
-		"a later host has an unknown mark": {func(f *fixture) { f.hosts["b"].Mark = "2-other" }, failure.Permanent},
+		"a later host has an unknown mark": {func(f *fixture) { f.hosts["b"].StateMark = "2-other" }, failure.Permanent},
 		"Hetzner has an unknown mark": {
 			func(f *fixture) { require.NoError(f.t, replaceMark(f.t.Context(), f.readHetzner(), "2-other")) },
 			failure.Permanent,
@@ -58,7 +58,7 @@ func TestNothingIsWrittenUnlessEveryPlaceAllowsIt(t *testing.T) {
 
 			assert.Equal(t, test.kind, failure.KindOf(err))
 			assert.Empty(t, f.temporal.state.Marks)
-			assert.Empty(t, f.hosts["a"].Mark)
+			assert.Empty(t, f.hosts["a"].StateMark)
 			assert.False(t, f.readHetzner().has("3-stale"))
 		})
 	}
@@ -66,7 +66,7 @@ func TestNothingIsWrittenUnlessEveryPlaceAllowsIt(t *testing.T) {
 
 func TestRecoveryReplacesAnyMarkAtHetzner(t *testing.T) {
 	f := newFixture(t, "a")
-	f.hosts["a"].Mark = "1-lost"
+	f.hosts["a"].StateMark = "1-lost"
 	require.NoError(t, replaceMark(t.Context(), f.readHetzner(), "1-lost"))
 
 	require.NoError(t, f.write(cluster.Recover, "2-new"))
@@ -79,7 +79,7 @@ func TestFailoverTouchesNoHost(t *testing.T) {
 
 	require.NoError(t, f.write(cluster.MoveFloatingIP, "1-a"))
 
-	assert.Empty(t, f.hosts["a"].Mark)
+	assert.Empty(t, f.hosts["a"].StateMark)
 }
 
 func TestRunWithoutATokenSendsNothingToHetzner(t *testing.T) {
@@ -88,6 +88,6 @@ func TestRunWithoutATokenSendsNothingToHetzner(t *testing.T) {
 
 	require.NoError(t, f.write(cluster.Apply, "1-a"))
 
-	assert.EqualValues(t, "1-a", f.hosts["a"].Mark)
+	assert.EqualValues(t, "1-a", f.hosts["a"].StateMark)
 	assert.Empty(t, f.cloud.Requests())
 }

@@ -50,7 +50,7 @@ func TestOutageGivesNoPlanAtAll(t *testing.T) {
 	for _, request := range []string{"GET /servers", "GET /servers/7", "GET /volumes"} {
 		t.Run(request, func(t *testing.T) {
 			f := newFixture(t, hetznerSpec)
-			f.recordApplied()[0].ProviderID = 7
+			f.recordApplied()[0].HetznerID = 7
 			f.cloud.Inject(hcloudsim.Fault{Request: request, Code: "unavailable"})
 
 			summary, err := f.computeChangeSet(t.Context(), f.request)

@@ -84,7 +84,7 @@ func loginLimit(want *desired.Cluster) int {
 func hostAccessOf(server protocol.ServerState) changeset.HostAccess {
 	return changeset.HostAccess{
 		Host:       server.Host,
-		ProviderID: server.ProviderID,
+		HetznerID:  server.HetznerID,
 		PublicIP:   server.PublicIP,
 		Dir:        server.Dir,
 		HasHostKey: server.HostKey != "",
@@ -130,7 +130,7 @@ func (r *inputReader) readHost(ctx context.Context, server protocol.ServerState)
 		HostMarkers: dir.HostMarkers,
 		Dir:         target.Dir,
 		Owner:       dir.Owner,
-		Mark:        dir.Mark,
+		StateMark:   dir.StateMark,
 		NewKeys:     firstUseKeys(server.Host.Name, target, dir),
 		HostKey:     dir.HostKey,
 		PinnedKey:   server.HostKey,

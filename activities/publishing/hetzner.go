@@ -32,10 +32,10 @@ func (h hetznerReader) open(
 	if err != nil {
 		return hetznerapi.Client{}, err
 	}
-	if stored.Cloud.Token == "" {
+	if stored.Hetzner.Token == "" {
 		return hetznerapi.Client{}, errNoHetznerToken
 	}
-	return h.clients.Open(hetzneraccess.Account{Access: stored.Cloud, Owner: owner})
+	return h.clients.Open(hetzneraccess.Account{Access: stored.Hetzner, Owner: owner})
 }
 
 // refreshServers updates whether each Hetzner server is off or gone. It ignores errors: what it cannot find out stays

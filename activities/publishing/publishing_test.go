@@ -184,7 +184,7 @@ func TestHetznerSaysWhetherAServerIsOffOrGone(t *testing.T) {
 			require.NoError(t, err)
 			f.cluster.Project.Token = api.TokenHash
 			server := f.env.CreateServer("a")
-			f.addServer("a", true).ProviderID = server.ID
+			f.addServer("a", true).HetznerID = server.ID
 			test.arrange(f, server)
 			observed := f.observe(f.scope()).Servers[0]
 
@@ -312,7 +312,8 @@ func TestADrainedServerMustAnswerBeforeItIsRegistered(t *testing.T) {
 	f.addPublisher()
 
 	for server, wantWait := range map[string]bool{"up": false, "down": true} {
-		check := protocol.ServerHealthCheck{Cluster: "shop", Mark: publish.DrainMark{Server: server}, AllInstances: true}
+		mark := publish.DrainMark{Server: server}
+		check := protocol.ServerHealthCheck{Cluster: "shop", DrainMark: mark, AllInstances: true}
 		wait, err := activitytest.Run(t, f.rollouts.checkServerHealth, check)
 
 		require.NoError(t, err)

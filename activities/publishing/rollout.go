@@ -33,17 +33,17 @@ func (c rolloutChecker) checkServerHealth(ctx context.Context, check protocol.Se
 	if err != nil {
 		return publish.Wait{}, err
 	}
-	servers, err := c.readServers(ctx, check.Cluster, want, []string{check.Mark.Server})
+	servers, err := c.readServers(ctx, check.Cluster, want, []string{check.DrainMark.Server})
 	if err != nil {
 		return publish.Wait{}, err
 	}
 
-	services := publish.InstancesOn(check.Mark.Server, want.Services)
+	services := publish.InstancesOn(check.DrainMark.Server, want.Services)
 	observed := publish.Observation{Services: services, Probes: c.observer.probeAll(ctx, services, servers)}
 
 	state.Uptime.Record(time.Now())
 	wait := state.HealthWait(publish.HealthQuery{
-		Mark:         check.Mark,
+		DrainMark:    check.DrainMark,
 		Desired:      want,
 		Observation:  &observed,
 		Since:        check.Since,

@@ -51,7 +51,7 @@ func withStoredState(ctx context.Context, server publish.Server, state *protocol
 		return server
 	}
 
-	server.ID = state.ProviderID
+	server.ID = state.HetznerID
 	server.Off = state.ProviderState == protocol.ProviderOff
 	server.Gone = state.ProviderState == protocol.ProviderAbsent
 

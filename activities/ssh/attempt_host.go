@@ -96,8 +96,8 @@ func (e *execution) startOnHost(ctx context.Context, code shell.Script, files []
 		WithWorkDir: true,
 		Args:        []string{e.attempt.ID, string(e.attempt.Mode), e.history()},
 	}
-	if e.attempt.Mode == protocol.StartAttempt && e.attempt.Mark != "" {
-		call.Script = stateMarkCheck(e.attempt.Mark) + code
+	if e.attempt.Mode == protocol.StartAttempt && e.attempt.StateMark != "" {
+		call.Script = stateMarkCheck(e.attempt.StateMark) + code
 	}
 	if len(files) > 0 {
 		archive, err := taskdir.Archive(files)

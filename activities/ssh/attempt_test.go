@@ -223,12 +223,12 @@ func TestAHostWithAnotherRunsMarkStartsNothing(t *testing.T) {
 	f.write("shop/web/mark", "7-other\n")
 	attempt := f.scriptAttempt("1", op.Install, `echo ran >"$PARAM_DIR/ran"`)
 
-	attempt.Mark = "6-own"
+	attempt.StateMark = "6-own"
 	_, err := f.runOnce(t.Context(), attempt)
 	assert.Equal(t, failure.Permanent, failure.KindOf(err))
 	assert.Empty(t, f.read("ran"))
 
-	attempt.Mark = "7-other"
+	attempt.StateMark = "7-other"
 	assert.True(t, f.run(attempt).Succeeded())
 }
 

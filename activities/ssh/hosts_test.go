@@ -87,7 +87,7 @@ func (f *fixture) writeMark(known ...ownership.Mark) ownership.Mark {
 func (f *fixture) markOnHost() ownership.Mark {
 	state, err := WorkDirs{shell: f.hosts.shell}.Read(f.t.Context(), f.target, time.Minute)
 	require.NoError(f.t, err)
-	return state.Mark
+	return state.StateMark
 }
 
 func TestAHostTakesAMarkOnlyFromAStateThatKnowsItsLast(t *testing.T) {

@@ -24,7 +24,7 @@ type WorkDirState struct {
 	ledger.HostMarkers
 	// Owner is the UID of the cluster that has claimed the directory.
 	Owner      string
-	Mark       ownership.Mark
+	StateMark  ownership.Mark
 	HostKey    hostkey.Key
 	BastionKey hostkey.Key
 
@@ -48,7 +48,7 @@ func readWorkDir(ctx context.Context, sh shell.Shell, target sshtarget.Target) (
 	state := WorkDirState{
 		HostMarkers:    ledger.HostMarkers{Claimed: response.Status.Kind() == "claimed"},
 		Owner:          response.Status.Word(1),
-		Mark:           ownership.Mark(response.Status.Word(2)),
+		StateMark:      ownership.Mark(response.Status.Word(2)),
 		HostKey:        response.HostKey,
 		BastionKey:     response.BastionKey,
 		inputsByMarker: map[string]attemptInputs{},

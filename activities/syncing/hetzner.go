@@ -59,7 +59,7 @@ func (o hetznerObserver) observe(
 	}
 	ids := make([]int64, len(servers))
 	for i, server := range servers {
-		ids[i] = server.ProviderID
+		ids[i] = server.HetznerID
 	}
 
 	project, err := o.readProject(ctx, query, state, ids)

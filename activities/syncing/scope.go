@@ -53,7 +53,7 @@ func (r scopeReader) read(ctx context.Context, request protocol.SyncRequest) (pr
 	scope := newScope(&state, applied, activeRun)
 	scope.Publishes = !publisher.IsIdle()
 	if drift.ChecksHetzner(&state, applied) {
-		scope.Account, err = r.hetznerAccount(ctx, &state, request.Cloud)
+		scope.Account, err = r.hetznerAccount(ctx, &state, request.Hetzner)
 	}
 	return scope, err
 }
@@ -104,7 +104,7 @@ func (r scopeReader) hetznerAccount(
 		return nil, err
 	}
 
-	access := credentials.Cloud
+	access := credentials.Hetzner
 	if requested.Token != "" {
 		access.Token = requested.Token
 		access.Endpoint = requested.Endpoint

@@ -299,7 +299,7 @@ func TestWhichHetznerTokenASyncUses(t *testing.T) {
 
 	f.cluster.Roster = append(f.cluster.Roster, cluster.Member{Name: "old", Hetzner: true, Dropped: true})
 	assert.Equal(t, "stored", tokenOf(protocol.SyncRequest{}))
-	assert.Equal(t, "given", tokenOf(protocol.SyncRequest{Cloud: f.env.Access("given")}))
+	assert.Equal(t, "given", tokenOf(protocol.SyncRequest{Hetzner: f.env.Access("given")}))
 }
 
 func TestRecordingASync(t *testing.T) {
@@ -357,7 +357,7 @@ func TestObservingHetzner(t *testing.T) {
 			arrange: func(_ *fixture, query *protocol.HetznerQuery) { query.Compare = false }, wantState: drift.Running,
 		},
 		"the server is gone": {
-			arrange:   func(f *fixture, _ *protocol.HetznerQuery) { f.server.ProviderID = 1 },
+			arrange:   func(f *fixture, _ *protocol.HetznerQuery) { f.server.HetznerID = 1 },
 			wantState: drift.Absent, wantCompared: true,
 		},
 		"only the servers can be listed": {arrange: failAll("GET /firewalls"), wantState: drift.Running},
@@ -381,7 +381,7 @@ func TestObservingHetzner(t *testing.T) {
 			f.apply()
 			f.cluster.Roster[0].Hetzner = true
 			f.server.Host = f.want.Servers[0].Host
-			f.server.ProviderID = f.env.CreateServer("shop-a").ID
+			f.server.HetznerID = f.env.CreateServer("shop-a").ID
 
 			account := hetzneraccess.Account{Access: f.env.Access(activitytest.Token), Owner: f.cluster.Owner}
 			query := protocol.HetznerQuery{Basis: f.basis(), Account: account, Compare: true}

@@ -54,10 +54,10 @@ type Scope struct {
 	// EmitsRunEvents and EmitsTaskEvents are true if an event sink accepts events of that kind.
 	EmitsRunEvents  bool `json:"announces,omitempty"`
 	EmitsTaskEvents bool `json:"announces_tasks,omitempty"`
-	// Drain is set if the cluster has a Kubernetes API, and the run does not destroy all of it.
-	Drain *desired.Drain `json:"drain,omitempty"`
-	// Cloud is set if the run calls Hetzner.
-	Cloud hetzneraccess.Access `json:"cloud,omitzero"`
+	// DrainSettings is set if the cluster has a Kubernetes API, and the run does not destroy all of it.
+	DrainSettings *desired.Drain `json:"drain,omitempty"`
+	// Hetzner is set if the run calls Hetzner.
+	Hetzner hetzneraccess.Access `json:"cloud,omitzero"`
 }
 
 // CommitRequest is the input of CommitDesired.

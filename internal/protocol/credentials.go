@@ -12,7 +12,7 @@ const ReadWorkerKey MainActivity[None, seal.Recipient] = "ReadWorkerKey"
 
 // Credentials are the sealed secrets that a desired state needs. They are stored as a blob.
 type Credentials struct {
-	Cloud hetzneraccess.Access `json:"cloud,omitzero"`
+	Hetzner hetzneraccess.Access `json:"cloud,omitzero"`
 	// Keys and Secrets are indexed by the names that the desired state has for them.
 	Keys    map[string]sshtarget.LoginKey `json:"keys,omitempty"`
 	Secrets map[string]seal.Sealed        `json:"secrets,omitempty"`

@@ -21,8 +21,9 @@ type Job struct {
 	TrafficProgress
 	Slot RolloutSlot `json:"turn,omitzero"`
 
-	// Prepared is true once the machine is set up and its host has been reached, so that only the tasks are left.
-	Prepared bool `json:"prepared,omitempty"`
+	// TasksStarted is true once the job has begun to run its tasks, or has adopted the server. By then the machine
+	// is set up, and its host has been reached.
+	TasksStarted bool `json:"prepared,omitempty"`
 	// BuildStarted is true once an image build has discarded the state that an earlier build left behind.
 	BuildStarted bool `json:"begun,omitempty"`
 

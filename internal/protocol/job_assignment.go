@@ -33,11 +33,16 @@ type RunRef struct {
 	GuardsRollout bool `json:"guards_rollout,omitempty"`
 	// EmitsTaskEvents is true if an event sink wants the events of tasks.
 	EmitsTaskEvents bool `json:"announces_tasks,omitempty"`
-	// Drain holds the settings for draining nodes. It is nil if the run does not use the Kubernetes API.
-	Drain *desired.Drain `json:"drain,omitempty"`
-	// Mark is the state mark that the run writes to hosts. It is empty if the run writes none.
-	Mark ownership.Mark `json:"mark,omitempty"`
+	// DrainSettings holds the settings for draining nodes. It is nil if the run does not use the Kubernetes API.
+	DrainSettings *desired.Drain `json:"drain,omitempty"`
+	// StateMark is the state mark that the run writes to hosts. It is empty if the run writes none.
+	StateMark ownership.Mark `json:"mark,omitempty"`
 	Flags
+}
+
+// UsesKubernetesAPI reports whether the cluster has a Kubernetes API, and the run does not destroy all of it.
+func (r RunRef) UsesKubernetesAPI() bool {
+	return r.DrainSettings != nil
 }
 
 // Assignment is a server's part in a run. It is the payload of AssignSignal.
@@ -77,7 +82,7 @@ type Assignment struct {
 	ContinueWhenIdle bool `json:"continue_when_idle,omitempty"`
 }
 
-// RunUpdate tells a server what has happened in its run since the assignment. It is the payload of RunUpdateSignal.
+// RunUpdate says what has happened in a server's run since the assignment. It is the payload of RunUpdateSignal.
 type RunUpdate struct {
 	// Nonce identifies the run. A server ignores an update from any run but its job's.
 	Nonce          string             `json:"nonce"`

@@ -87,9 +87,10 @@ type Node struct {
 	Name   string `json:"node,omitempty"`
 	Role   string `json:"role,omitempty"`
 	// State is ready, not-ready, or absent for a server that has no node.
-	State      string `json:"state"`
-	Cordoned   bool   `json:"cordoned,omitempty"`
-	Version    string `json:"version,omitempty"`
+	State    string `json:"state"`
+	Cordoned bool   `json:"cordoned,omitempty"`
+	Version  string `json:"version,omitempty"`
+	// ProviderID is the node's spec.providerID in Kubernetes, such as hcloud://42.
 	ProviderID string `json:"provider_id,omitempty"`
 	// Etcd is leader, member, learner, down or unknown on a control plane, and empty on a worker.
 	Etcd string `json:"etcd,omitempty"`

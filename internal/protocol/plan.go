@@ -145,11 +145,11 @@ func (s *ServerState) ChangeSetRecord() changeset.ServerRecord {
 	}
 	return changeset.ServerRecord{
 		Host:          s.Host,
-		ProviderID:    s.ProviderID,
-		HetznerName:   s.CloudName,
+		HetznerID:     s.HetznerID,
+		HetznerName:   s.HetznerName,
 		Address:       s.SSHAddress(),
 		Dir:           s.Dir,
-		HetznerLabels: s.CloudLabels,
+		HetznerLabels: s.HetznerLabels,
 		Volumes:       s.Volumes,
 		AwaitsPowerOn: s.ShouldPowerOn(),
 		Unfinished:    s.SetupIncomplete,

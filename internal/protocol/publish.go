@@ -74,11 +74,11 @@ const (
 	PublisherSwitchIfUnpublished PublisherOp = "salvage"
 	// PublisherRefresh only makes the pass.
 	PublisherRefresh PublisherOp = "refresh"
-	// PublisherDeregister adds Mark, which takes its server out of load balancers and records.
+	// PublisherDeregister adds DrainMark, which takes its server out of load balancers and records.
 	PublisherDeregister PublisherOp = "drain"
-	// PublisherRegister removes Mark, so that its server is published again if it is healthy.
+	// PublisherRegister removes DrainMark, so that its server is published again if it is healthy.
 	PublisherRegister PublisherOp = "return"
-	// PublisherReleaseMarks removes all marks with the nonce of Mark. It makes no pass if there are none.
+	// PublisherReleaseMarks removes all drain marks with the nonce of DrainMark. It does nothing if there are none.
 	PublisherReleaseMarks PublisherOp = "release"
 	// PublisherUnpublish deletes everything that is published.
 	PublisherUnpublish PublisherOp = "unpublish"
@@ -88,11 +88,11 @@ const (
 const (
 	// PublisherPrepare creates the empty Hetzner load balancers that Source adds.
 	PublisherPrepare PublisherOp = "prepare"
-	// PublisherPreregister adds the server of Mark, if any, to the load balancer of the service of Source in Names.
+	// PublisherPreregister adds the server of DrainMark, if any, to the load balancer of Source's service in Names.
 	PublisherPreregister PublisherOp = "enlist"
 	// PublisherForget stops tracking the resources in Names.
 	PublisherForget PublisherOp = "forget"
-	// PublisherSuspend stops all passes until the next switch.
+	// PublisherSuspend keeps the publisher from reconciling anything until the next switch.
 	PublisherSuspend PublisherOp = "suspend"
 )
 
@@ -100,11 +100,11 @@ const (
 type PublisherRequest struct {
 	Op PublisherOp `json:"chore"`
 	// Owner has only the cluster's name if the request does not come from a run.
-	Owner   ownership.Owner   `json:"owner"`
-	Source  publish.Source    `json:"source,omitzero"`
-	Mark    publish.DrainMark `json:"mark,omitzero"`
-	SkipSSH bool              `json:"skip_ssh,omitempty"`
-	Names   []string          `json:"names,omitempty"`
+	Owner     ownership.Owner   `json:"owner"`
+	Source    publish.Source    `json:"source,omitzero"`
+	DrainMark publish.DrainMark `json:"mark,omitzero"`
+	SkipSSH   bool              `json:"skip_ssh,omitempty"`
+	Names     []string          `json:"names,omitempty"`
 	// ApprovedChangeSet is the change set that the run's operator approved.
 	ApprovedChangeSet digest.Digest `json:"approved,omitempty"`
 	// Approval holds the deletions of ApprovedChangeSet. CallPublisher fills it in.
@@ -132,8 +132,8 @@ type PublisherResponse struct {
 type ServerHealthCheck struct {
 	Cluster string `json:"cluster"`
 	// Desired defines the health checks. If it is empty, as for a reboot, the published desired state does.
-	Desired digest.Digest     `json:"plan"`
-	Mark    publish.DrainMark `json:"mark"`
+	Desired   digest.Digest     `json:"plan"`
+	DrainMark publish.DrainMark `json:"mark"`
 	// Since is when the changes to the server ended.
 	Since time.Time `json:"since"`
 	// AllInstances also checks the instances that were not serving before the changes.

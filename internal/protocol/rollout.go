@@ -47,7 +47,7 @@ func (s *ServerState) RolloutServer(run RunRef, finished bool) rollout.Server {
 		FailedSteps:  failedSteps,
 		Failed:       jobHasFailed(job, finished),
 		Done:         finished || job.Done,
-		Prepared:     job.Prepared,
+		TasksStarted: job.TasksStarted,
 		WantsSlot:    job.Slot.Requested,
 		Steps:        job.Steps,
 		Statuses:     job.Statuses,

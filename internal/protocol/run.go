@@ -29,8 +29,8 @@ type RunProgress struct {
 	Owner   ownership.Owner `json:"owner"`
 	HashKey seal.Sealed     `json:"hash_key,omitempty"`
 	Control Control         `json:"control"`
-	// Mark is set once the run has written its state mark.
-	Mark ownership.Mark `json:"mark,omitempty"`
+	// StateMark is set once the run has written its state mark.
+	StateMark ownership.Mark `json:"mark,omitempty"`
 	// ControlSent is the Seq of the last Control that has been passed on to the servers or the Converge workflow.
 	ControlSent int `json:"control_sent"`
 	Scope
@@ -60,7 +60,7 @@ type ServerProgress struct {
 	// Removed holds the servers that the run has removed from the cluster.
 	Removed dag.Set `json:"removed,omitempty"`
 	// BarrierResults holds the barriers that have been decided, and UnsentResults those of them that the servers have yet
-	// to be told of.
+	// to be sent.
 	BarrierResults dag.BarrierResults `json:"verdicts,omitempty"`
 	UnsentResults  dag.BarrierResults `json:"unsent,omitempty"`
 }

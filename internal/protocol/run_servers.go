@@ -31,7 +31,7 @@ type ServerRange struct {
 	Finished dag.Set `json:"finished,omitempty"`
 }
 
-// Broadcast is what a run has to tell a range of its servers. Each server gets only the part that concerns it.
+// Broadcast is what a run has to send to a range of its servers. Each server gets only the part that concerns it.
 type Broadcast struct {
 	ServerRange
 	Control Control `json:"control"`
@@ -48,7 +48,7 @@ type Broadcast struct {
 type AssignRequest struct {
 	Broadcast
 	Selected dag.Set              `json:"selected,omitempty"`
-	Cloud    hetzneraccess.Access `json:"cloud,omitzero"`
+	Hetzner  hetzneraccess.Access `json:"cloud,omitzero"`
 	// ChangeSet names the blob that has each server's changes.
 	ChangeSet digest.Digest `json:"preview,omitempty"`
 	// Resources has the IDs of the shared resources, some of which were created after the change set.

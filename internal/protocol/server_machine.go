@@ -46,16 +46,16 @@ type Machine struct {
 // ProviderStatus is what is known about a machine from outside.
 type ProviderStatus struct {
 	ProviderState ProviderState `json:"provider_state"`
-	// ProviderID is the server's ID at Hetzner. It is zero for an existing host.
-	ProviderID int64 `json:"provider_id,omitempty"`
-	// CloudName is the server's name at Hetzner. It is stored before the request to create the server is sent, so that
+	// HetznerID is the server's ID at Hetzner. It is zero for an existing host.
+	HetznerID int64 `json:"provider_id,omitempty"`
+	// HetznerName is the server's name at Hetzner. It is stored before the request to create the server is sent, so that
 	// the server can be found even if the response is lost.
-	CloudName string `json:"cloud_name,omitempty"`
-	// CloudLabels are the spec's labels as they were last set, so that one that leaves the spec can be removed.
-	CloudLabels map[string]string `json:"cloud_labels,omitempty"`
-	PublicIP    string            `json:"public_ip,omitempty"`
-	PrivateIP   string            `json:"private_ip,omitempty"`
-	Volumes     cluster.Resources `json:"volumes,omitempty"`
+	HetznerName string `json:"cloud_name,omitempty"`
+	// HetznerLabels are the spec's labels as they were last set, so that one that leaves the spec can be removed.
+	HetznerLabels map[string]string `json:"cloud_labels,omitempty"`
+	PublicIP      string            `json:"public_ip,omitempty"`
+	PrivateIP     string            `json:"private_ip,omitempty"`
+	Volumes       cluster.Resources `json:"volumes,omitempty"`
 	// StoppedBySlipway is true from just before Slipway shuts the machine down until it is seen to run again.
 	StoppedBySlipway bool `json:"stopped,omitempty"`
 }

@@ -45,9 +45,9 @@ type Attempt struct {
 	PrivateIP string        `json:"private_ip,omitempty"`
 	Keep      bool          `json:"keep,omitempty"`
 	Debug     bool          `json:"debug,omitempty"`
-	// Mark is the run's state mark, which was written to the host when the run connected.
+	// StateMark is the run's state mark, which was written to the host when the run connected.
 	// A host that has another mark starts nothing.
-	Mark ownership.Mark `json:"mark,omitempty"`
+	StateMark ownership.Mark `json:"mark,omitempty"`
 	// JoinConfig is set for the task that makes the server a Kubernetes node.
 	JoinConfig *JoinConfig `json:"enrolment,omitempty"`
 	// Batch lists short installs that the same activity runs after this one. Only the first try of an activity that is

@@ -63,8 +63,8 @@ type SyncRequest struct {
 	NoRepair bool `json:"no_repair,omitempty"`
 	// Scheduled is true if the cluster's Schedule started the sync.
 	Scheduled bool `json:"scheduled,omitempty"`
-	// Cloud, if it has a token, is used instead of the token of the last apply.
-	Cloud hetzneraccess.Access `json:"cloud,omitzero"`
+	// Hetzner, if it has a token, is used instead of the token of the last apply.
+	Hetzner hetzneraccess.Access `json:"cloud,omitzero"`
 }
 
 // SyncScope is what a sync needs to know of the cluster.

@@ -27,7 +27,7 @@ func (s *ServerState) DriftRecord(member cluster.Member) drift.ServerRecord {
 	return drift.ServerRecord{
 		Member:    member,
 		Condition: drift.Condition{State: drift.State(s.ProviderState), Unreachable: s.Unreachable},
-		Created:   s.ProviderID != 0,
+		Created:   s.HetznerID != 0,
 		Reached:   s.Dir != "" && hasPermanentKey,
 		Entries:   s.Entries,
 	}

@@ -108,7 +108,7 @@ func (e *Env) Access(token string) hetzneraccess.Access {
 
 // StoreCredentials stores the cluster's Hetzner token and named secrets.
 func (e *Env) StoreCredentials(token string, secrets map[string]string) digest.Digest {
-	credentials := protocol.Credentials{Cloud: e.Access(token), Secrets: map[string]seal.Sealed{}}
+	credentials := protocol.Credentials{Hetzner: e.Access(token), Secrets: map[string]seal.Sealed{}}
 	for name, value := range secrets {
 		credentials.Secrets[name] = e.Seal(value)
 	}

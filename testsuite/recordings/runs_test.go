@@ -61,8 +61,8 @@ func (s *script) controlPlane(number int) member {
 func (m member) atHetzner() member {
 	m.Host.Address = ""
 	m.Host.Hetzner = &desired.HetznerServer{}
-	m.ProviderID = 1
-	m.CloudName = desired.HetznerName(m.Cluster, m.Name)
+	m.HetznerID = 1
+	m.HetznerName = desired.HetznerName(m.Cluster, m.Name)
 	return m
 }
 
@@ -107,7 +107,7 @@ func (s *script) run(request protocol.Request, members ...member) client.Workflo
 		selected.Add(i)
 	}
 	drain := &desired.Drain{Timeout: text.Duration(time.Hour), ReadyTimeout: text.Duration(time.Hour)}
-	always(s, protocol.ScopeRun, protocol.Scope{ServerCount: len(members), Selected: selected, Drain: drain})
+	always(s, protocol.ScopeRun, protocol.Scope{ServerCount: len(members), Selected: selected, DrainSettings: drain})
 	on(s, protocol.AssignServers, func(_ int, dispatch protocol.AssignRequest) ([]protocol.ServerReport, error) {
 		return nil, s.assign(dispatch, members)
 	})

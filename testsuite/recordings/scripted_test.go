@@ -179,7 +179,7 @@ func aControlPlaneIsReplaced(s *script) {
 	m := s.controlPlane(1).atHetzner()
 	m.assignment.Steps = []dag.Step{kubeadmStep()}
 	m.assignment.Changes = changeset.ServerWork{
-		ReplaceID: m.ProviderID,
+		ReplaceID: m.HetznerID,
 		Create:    &changeset.CreateOptions{Types: []string{"cx23"}},
 	}
 	assert.NoError(s.t, s.await(s.run(protocol.Request{Operation: cluster.Apply, Desired: "plan"}, m)))

@@ -109,7 +109,7 @@ func (c *clusterWorkflow) close(ctx workflow.Context) error {
 	if c.state.Destroyed {
 		return nil
 	}
-	c.drainBackups(ctx)
+	c.recordPendingBackups(ctx)
 	return workflow.NewContinueAsNewError(ctx, protocol.ClusterWorkflow, c.state)
 }
 

@@ -8,7 +8,7 @@ import (
 )
 
 // commandListener receives the run's pause, resume and cancel commands, and Temporal's cancel request.
-// Each of them interrupts whatever the workflow is doing, so that its main loop decides afresh.
+// Each of them interrupts whatever the workflow is doing, so that its main loop decides again.
 type commandListener struct {
 	// control is the latest that has been received.
 	control protocol.Control

@@ -212,7 +212,7 @@ func request(op protocol.PublisherOp, want digest.Digest) protocol.PublisherRequ
 }
 
 func markRequest(op protocol.PublisherOp, server string) protocol.PublisherRequest {
-	return protocol.PublisherRequest{Op: op, Mark: publish.DrainMark{Server: server, Nonce: "run"}}
+	return protocol.PublisherRequest{Op: op, DrainMark: publish.DrainMark{Server: server, Nonce: "run"}}
 }
 
 // failures returns count failures of one kind.

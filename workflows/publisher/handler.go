@@ -49,11 +49,11 @@ func (h *handler) dispatch(ctx workflow.Context) error {
 	case protocol.PublisherRefresh:
 		return h.refresh(ctx)
 	case protocol.PublisherDeregister:
-		h.state.AddDrainMark(request.Mark)
-		return h.reconcile(ctx, request.Mark.Names()...)
+		h.state.AddDrainMark(request.DrainMark)
+		return h.reconcile(ctx, request.DrainMark.Names()...)
 	case protocol.PublisherRegister:
-		h.state.RemoveDrainMark(request.Mark)
-		return h.reconcile(ctx, request.Mark.Names()...)
+		h.state.RemoveDrainMark(request.DrainMark)
+		return h.reconcile(ctx, request.DrainMark.Names()...)
 	case protocol.PublisherReleaseMarks:
 		return h.releaseMarks(ctx)
 	case protocol.PublisherUnpublish:
@@ -89,7 +89,7 @@ func (h *handler) reconcile(ctx workflow.Context, onlyServers ...string) error {
 
 	h.response.Report = h.state.Reconcile(&observed, h.providers, false)
 
-	mark := h.request.Mark
+	mark := h.request.DrainMark
 	if mark.Server != "" {
 		h.response.Deregistration = h.state.Deregistration(mark)
 		h.response.Wait = h.state.RegistrationWait(mark, observed.Services)
@@ -130,7 +130,7 @@ func (h *handler) releaseMarks(ctx workflow.Context) error {
 		h.state.RevokeApproval()
 	}
 
-	servers := h.state.ReleaseDrainMarks(h.request.Mark.Nonce)
+	servers := h.state.ReleaseDrainMarks(h.request.DrainMark.Nonce)
 	if len(servers) == 0 {
 		return nil
 	}
@@ -166,7 +166,7 @@ func (h *handler) prepare(ctx workflow.Context) error {
 
 func (h *handler) preregister(ctx workflow.Context) error {
 	source := h.request.Source
-	server := h.request.Mark.Server
+	server := h.request.DrainMark.Server
 	service := strings.Join(h.request.Names, "") // Names holds exactly one.
 
 	scope := h.state.PreregisterScope(source, server)

@@ -187,7 +187,7 @@ func TestAControlPlaneIsPreregisteredInAPreparedBalancer(t *testing.T) {
 	f := newFixture(t)
 	preregister := request(protocol.PublisherPreregister, "v1")
 	preregister.Names = []string{"web"}
-	preregister.Mark.Server = "b"
+	preregister.DrainMark.Server = "b"
 	results := f.run(publish.State{}, request(protocol.PublisherPrepare, "v1"), preregister)
 
 	assert.Equal(t, []string{"balancer"}, results[0].calls)

@@ -20,8 +20,8 @@ type admission struct {
 // validateRequest is for clients other than the CLI, which may send anything.
 func (a *admission) validateRequest(workflow.Context) error {
 	if !a.info.request.IsRunnable() {
-		return failure.Permanent.Errorf("the input needs a cluster, an operation, and its plan or correction; " +
-			"slipway export run-input prints one")
+		return failure.Permanent.Errorf("the input needs a cluster, an operation, and its desired state " +
+			"(the field plan) or correction; slipway export run-input prints one")
 	}
 	return nil
 }

@@ -133,6 +133,7 @@ func TestACancelEndsAPause(t *testing.T) {
 	})
 }
 
+// The apply in this test has no work left after its servers. A cancel that stops a later phase does cancel the run.
 func TestACancelThatStopsNothingLeavesTheRunASuccess(t *testing.T) {
 	f := newFixture(t, cluster.Apply)
 	f.servers[0].isSilent = true
@@ -156,7 +157,13 @@ func TestAnUpdateIsAnsweredOnceTheServersHaveBeenSentTheCommand(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			f := newFixture(t, cluster.Apply)
 			var a *answer
+			f.servers[0].isSilent = true
 			f.at(time.Minute, func() { a = f.update(name, byGrace()) })
+			f.at(2*time.Minute, func() {
+				// A later phase would wait for as long as the run is paused.
+				f.env.SignalWorkflow(protocol.ResumeSignal, nil)
+				f.finishServer(0, false)
+			})
 
 			f.run()
 

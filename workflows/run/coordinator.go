@@ -34,7 +34,7 @@ func (c *coordinator) runServers(ctx workflow.Context) (done bool, err error) {
 
 	livenessTimer := newLivenessTimer(ctx)
 	for {
-		c.inbox.drain(ctx)
+		c.inbox.handlePendingSignals(ctx)
 		c.status.describe(ctx)
 
 		switch {
@@ -66,7 +66,7 @@ func (c *coordinator) hasWork(ctx workflow.Context) bool {
 func (c *coordinator) checkLiveness(ctx workflow.Context) {
 	lost, err := c.servers.findLost(ctx)
 	// A workflow may have sent its last report and closed while the activity ran. That report must count first.
-	c.inbox.drain(ctx)
+	c.inbox.handlePendingSignals(ctx)
 	c.servers.recordResults(lost, err)
 }
 

@@ -75,7 +75,8 @@ func newFixture(t *testing.T, operation cluster.Operation) *fixture {
 		defer f.mutex.Unlock()
 		f.phase = phase
 	})
-	// An activity that no test knows of succeeds, and is not recorded. A new phase therefore breaks no other's tests.
+	// An activity that no test knows of succeeds, and is not recorded. A new phase therefore needs no stub in the
+	// tests of the others. It can still change their outcome, by how it treats a pause, a cancel or a failed server.
 	wftest.StubAllOthers(f.env)
 	f.stubActivities()
 	f.stubServers()

@@ -51,7 +51,7 @@ func (g *gates) awaitConvergence(ctx workflow.Context) error {
 // requireKubeconfig follows awaitConvergence in a run that has no other purpose, and fails if that did nothing.
 func (g *gates) requireKubeconfig(workflow.Context) error {
 	if *g.report == nil {
-		return failure.Permanent.Errorf("the plan names no kubeconfig; " +
+		return failure.Permanent.Errorf("the spec names no kubeconfig; " +
 			"set kubernetes.kubeconfig, or give slipway converge --kubeconfig")
 	}
 	return nil

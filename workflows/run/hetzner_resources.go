@@ -123,7 +123,7 @@ func (s *sharedResources) noteSkippedRemovals(workflow.Context) error {
 // listLeftovers adds to the result what still costs money after a destroy. It never fails the run.
 func (s *sharedResources) listLeftovers(ctx workflow.Context) error {
 	isCancelled := ctx.Err() != nil
-	if s.info.scope.Cloud.Token == "" || isCancelled {
+	if s.info.scope.Hetzner.Token == "" || isCancelled {
 		return nil
 	}
 

@@ -93,13 +93,13 @@ func (i *inbox) listen(root workflow.Context) error {
 
 	workflow.Go(ctx, func(ctx workflow.Context) {
 		for workflow.Await(ctx, i.signals.HasPending) == nil {
-			i.drain(ctx)
+			i.handlePendingSignals(ctx)
 		}
 	})
 	workflow.Go(ctx, func(ctx workflow.Context) {
 		root.Done().Receive(ctx, nil)
 		// A cancel signal that came with the request goes first, since it says who cancelled.
-		i.drain(ctx)
+		i.handlePendingSignals(ctx)
 		if !i.hasEnded() {
 			i.control.cancel(ctx, protocol.Command{})
 		}
@@ -118,8 +118,8 @@ func addSignal[T any](ctx workflow.Context, selector workflow.Selector, name str
 	})
 }
 
-// drain handles the signals that have arrived, and does not wait.
-func (i *inbox) drain(ctx workflow.Context) {
+// handlePendingSignals handles the signals that have arrived, and does not wait.
+func (i *inbox) handlePendingSignals(ctx workflow.Context) {
 	for i.signals.HasPending() {
 		i.signals.Select(ctx)
 	}
@@ -139,7 +139,7 @@ func (i *inbox) handleUpdate(
 ) (protocol.CommandResult, error) {
 	// Temporal runs an update ahead of the signals in the same workflow task, which may have been sent before it.
 	// The validator has not seen their effect, so the command is checked again.
-	i.drain(ctx)
+	i.handlePendingSignals(ctx)
 	if err := handler.validate(command); err != nil {
 		return protocol.CommandResult{}, err
 	}

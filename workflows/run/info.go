@@ -26,9 +26,9 @@ type runInfo struct {
 	hashKey *seal.Sealed
 
 	// scope, plan and mark are set in the preflight.
-	scope *protocol.Scope
-	plan  *protocol.PlanSummary
-	mark  *ownership.Mark
+	scope     *protocol.Scope
+	plan      *protocol.PlanSummary
+	stateMark *ownership.Mark
 }
 
 // ref returns what servers and activities need to know of the run.
@@ -47,8 +47,8 @@ func (i *runInfo) ref() protocol.RunRef {
 		Publishes:       i.scope.Publishes,
 		GuardsRollout:   i.scope.GuardsRollout,
 		EmitsTaskEvents: i.scope.EmitsTaskEvents,
-		Drain:           i.scope.Drain,
-		Mark:            *i.mark,
+		DrainSettings:   i.scope.DrainSettings,
+		StateMark:       *i.stateMark,
 		Flags:           i.request.Flags,
 	}
 }
@@ -63,7 +63,7 @@ func (i *runInfo) kubeRef() protocol.KubeRef {
 }
 
 func (i *runInfo) hetznerAccount() hetzneraccess.Account {
-	return hetzneraccess.Account{Access: i.scope.Cloud, Owner: *i.owner}
+	return hetzneraccess.Account{Access: i.scope.Hetzner, Owner: *i.owner}
 }
 
 // approvedChangeSet returns the change set that limits what the run may delete.

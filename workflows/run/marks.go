@@ -35,7 +35,7 @@ func (m *stateMarks) write(ctx workflow.Context) error {
 		Exclude:   m.info.request.Exclude,
 	}
 	if m.info.plan.MarksHetzner {
-		request.Access = m.info.scope.Cloud
+		request.Access = m.info.scope.Hetzner
 	}
 
 	options := wf.Options("write the state mark of this run")
@@ -43,7 +43,7 @@ func (m *stateMarks) write(ctx workflow.Context) error {
 	if err != nil {
 		return err
 	}
-	*m.info.mark = request.Mark
+	*m.info.stateMark = request.Mark
 	m.status.note(result.Note)
 	return nil
 }

@@ -20,6 +20,9 @@ import (
 // The order of the steps is the order of the workflow's commands, on which the replay of open runs depends.
 // A new phase needs a changeID, and a new step must check wf.HasChange.
 //
+// The phase "servers" returns no error for a cancel or a failed server, so the rows after it are still reached. A new
+// one needs noServerFailed in its condition. "Add a phase" in docs/internals/architecture.md has the details.
+//
 //nolint:funlen // The table is meant to be read as a whole.
 func (r *run) phases() []phase {
 	var (
@@ -44,7 +47,8 @@ func (r *run) phases() []phase {
 			steps:   []step{r.admission.validateRequest, r.admission.acquireCluster},
 		},
 		{
-			// The operation converge has nothing to plan, and does all its work here.
+			// The operation converge has nothing to plan, and does all its work here. The name is stored in the progress of
+			// open runs, and the phase "convergence" counts as one that comes after work on servers, so it keeps this one.
 			name:    protocol.PhasePreflight,
 			applies: isConverge,
 			steps:   []step{r.events.emitStartedWithoutScope, r.gates.awaitConvergence, r.gates.requireKubeconfig},
@@ -57,7 +61,8 @@ func (r *run) phases() []phase {
 				r.preflight.awaitApproval,
 				r.preflight.checkPlan,
 				r.control.awaitUnpaused,
-				// The mark comes before the commit, so that nothing is committed in a state that has been overtaken.
+				// Writing the state mark fails if another copy of the state, such as the original of a restored backup, has
+				// changed the cluster since. It comes before the commit, so that such an outdated copy commits nothing.
 				// A recovery has to commit first, since that gives it the UID under which it writes the mark.
 				stepIf(isRecover, r.publication.suspend),
 				stepIf(!isRecover, r.marks.write),

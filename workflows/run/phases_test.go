@@ -28,7 +28,7 @@ func withEverything(f *fixture) {
 }
 
 func withHetzner(f *fixture) {
-	f.scope.Cloud.Token = "token"
+	f.scope.Hetzner.Token = "token"
 	f.plan.TokenHash = "hash"
 	f.plan.MarksHetzner = true
 }

@@ -63,7 +63,7 @@ func (p *preflight) commit(ctx workflow.Context) error {
 		commit := protocol.CommitRequest{
 			Request:         request,
 			Nonce:           p.info.record.Nonce,
-			TokenUnverified: p.info.scope.Cloud.Token == "",
+			TokenUnverified: p.info.scope.Hetzner.Token == "",
 		}
 		_, err := wf.Execute(wf.Uncancellable(ctx), wf.Options("record the desired state"), protocol.CommitDesired, commit)
 		if err != nil {

@@ -25,7 +25,10 @@ type publication struct {
 	report *publish.Report
 }
 
-// suspend comes before a recovery replaces the state marks, which until then keep a stale publisher from writing.
+// suspend has the publisher leave all load balancers and DNS records alone until the next apply or destroy.
+//
+// A recovery calls it before it writes a new state mark. The publisher's state may be outdated, and so far only the
+// mismatch of the state marks has kept it from writing.
 func (p *publication) suspend(ctx workflow.Context) error {
 	if !wf.HasChange(ctx, stateMarksChange) {
 		return nil
@@ -133,7 +136,7 @@ type refresher struct {
 	stopped       bool
 }
 
-// stop asks the coroutine to end. It may still make one last pass.
+// stop asks the coroutine to end. It may still refresh once more.
 func (r *refresher) stop() {
 	r.stopRequested = true
 }
@@ -153,22 +156,22 @@ func (p *publication) startRefreshing(ctx workflow.Context) *refresher {
 	began := workflow.Now(ctx)
 	workflow.Go(ctx, func(ctx workflow.Context) {
 		for !r.stopped {
-			// The interval grows with the wait, so that even the longest wait takes only a few hundred passes.
+			// The interval grows with the wait, so that even the longest wait takes only a few hundred requests.
 			interval := max(2*time.Second, workflow.Now(ctx).Sub(began)/20)
-			isLastPass, _ := workflow.AwaitWithTimeout(ctx, interval, func() bool { return r.stopRequested })
-			p.refresh(ctx, isLastPass)
-			r.stopped = isLastPass
+			isLast, _ := workflow.AwaitWithTimeout(ctx, interval, func() bool { return r.stopRequested })
+			p.refresh(ctx, isLast)
+			r.stopped = isLast
 		}
 	})
 	return r
 }
 
-func (p *publication) refresh(ctx workflow.Context, isLastPass bool) {
+func (p *publication) refresh(ctx workflow.Context, isLast bool) {
 	if p.control.isPausedOrCancelled() {
 		return
 	}
-	// The last pass is made only so that an old error does not fail the run without another try.
-	if isLastPass && len(p.report.Errors) == 0 {
+	// The last refresh is made only so that an old error does not fail the run without another try.
+	if isLast && len(p.report.Errors) == 0 {
 		return
 	}
 
@@ -183,7 +186,7 @@ func (p *publication) finish(ctx workflow.Context) error {
 	request := protocol.PublisherRequest{
 		Op:        protocol.PublisherReleaseMarks,
 		Owner:     *p.info.owner,
-		Mark:      publish.DrainMark{Nonce: p.info.record.Nonce},
+		DrainMark: publish.DrainMark{Nonce: p.info.record.Nonce},
 		Cancelled: p.control.state.Cancelled,
 	}
 	response, err := publisher.Request(wf.Uncancellable(ctx), "release the drain marks", request)
@@ -192,7 +195,8 @@ func (p *publication) finish(ctx workflow.Context) error {
 	}
 
 	p.noteChanges(response.Report)
-	// The errors of this last pass do not fail a run that has published everything. If it has not, they are repeats.
+	// Releasing the drain marks makes the publisher reconcile once more, which can fail. If the run had published
+	// everything before, those errors are only warnings. Otherwise they are dropped, since the report has them already.
 	if len(p.report.Errors) == 0 {
 		p.report.Warnings = append(p.report.Warnings, response.Report.Errors...)
 	}

@@ -37,7 +37,7 @@ type rolloutSlots struct {
 	// gatesDue is true from the disruption of a Kubernetes node until the gates are next checked.
 	gatesDue *bool
 
-	// The fields below start afresh when the run continues as new.
+	// The fields below are reset when the run continues as new.
 
 	// isIdle is true from an attempt to grant slots until something happens that could change its result.
 	isIdle bool

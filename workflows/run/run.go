@@ -49,7 +49,7 @@ func Workflow(root workflow.Context, input protocol.RunInput) (protocol.RunResul
 
 	var err error
 	for err == nil && r.status.phase != protocol.PhaseCleanUp {
-		r.inbox.drain(ctx)
+		r.inbox.handlePendingSignals(ctx)
 		if shouldContinueAsNew(ctx) {
 			return progress.RunResult, r.continueAsNew(ctx, root)
 		}
@@ -88,13 +88,13 @@ type run struct {
 //nolint:funlen // It is a list of assignments, and meant to be read as a whole.
 func newRun(request *protocol.Request, p *protocol.RunProgress, cancelWork workflow.CancelFunc) *run {
 	info := &runInfo{
-		request: request,
-		record:  &p.Run,
-		owner:   &p.Owner,
-		hashKey: &p.HashKey,
-		mark:    &p.Mark,
-		scope:   &p.Scope,
-		plan:    &p.PlanSummary,
+		request:   request,
+		record:    &p.Run,
+		owner:     &p.Owner,
+		hashKey:   &p.HashKey,
+		stateMark: &p.StateMark,
+		scope:     &p.Scope,
+		plan:      &p.PlanSummary,
 	}
 	status := &status{
 		info:       info,

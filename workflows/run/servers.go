@@ -86,7 +86,7 @@ func (s *servers) skipUnselected() {
 	}
 }
 
-// selectForRemoval turns the run to the servers that have left the spec. They follow the others in the roster, so the
+// selectForRemoval points the run at the servers that have left the spec. They follow the others in the roster, so the
 // indexes of the servers that have finished stay valid.
 func (s *servers) selectForRemoval(workflow.Context) error {
 	scope := s.info.scope
@@ -109,7 +109,7 @@ func (s *servers) assignNextBatch(ctx workflow.Context) {
 			BarrierResults: s.progress.BarrierResults,
 		},
 		Selected:  scope.Selected,
-		Cloud:     scope.Cloud,
+		Hetzner:   scope.Hetzner,
 		ChangeSet: s.info.plan.ChangeSet,
 		Resources: s.info.plan.Resources,
 	}
@@ -130,7 +130,7 @@ func (s *servers) notify(ctx workflow.Context) {
 	}
 	s.progress.UnsentResults = nil
 
-	summary := "tell servers how their dependencies ended"
+	summary := "send servers the results of their dependencies"
 	if broadcast.ControlChanged {
 		summary = "pass on a command from " + broadcast.Control.By
 	}

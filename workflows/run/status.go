@@ -90,7 +90,7 @@ func (s *status) retryPolicy(subject string, timeout time.Duration) wf.RetryPoli
 }
 
 func (s *status) hetznerRetryPolicy() wf.RetryPolicy {
-	return s.retryPolicy("Hetzner's API", s.info.scope.Cloud.RetryTimeout())
+	return s.retryPolicy("Hetzner's API", s.info.scope.Hetzner.RetryTimeout())
 }
 
 // shortMessage returns an error's message as one line that is short enough to be stored.

@@ -89,7 +89,7 @@ func TestAControlPlaneThatEtcdNeedsIsLeftAlone(t *testing.T) {
 
 			assert.Empty(t, h.callsAfter("list etcd members"))
 			assert.NotContains(t, h.calls, "deregister")
-			h.assertFailed("etcd would lose its quorum")
+			h.assertFailed("the server was left as it is: etcd would lose its quorum")
 			assert.NotEmpty(t, h.lastReport().StopsRollout)
 		})
 	}
@@ -105,7 +105,7 @@ func TestTheQuorumIsCheckedAgainAfterTheDrain(t *testing.T) {
 	h.run(h.replace())
 
 	assert.Equal(t, []string{"list etcd members"}, h.callsAfter("evict pods"))
-	h.assertFailed("etcd would lose its quorum")
+	h.assertFailed("the node is drained, and stays cordoned until the next apply: etcd would lose its quorum")
 	assert.True(t, h.state.Cordoned, "the next apply must know of the cordon")
 }
 

@@ -158,7 +158,7 @@ func (h *harness) assign(operation cluster.Operation) protocol.Assignment {
 		ContinueWhenIdle: true,
 	}
 	if h.host.Node != nil {
-		assignment.Run.Drain = &desired.Drain{Timeout: text.Duration(timeout), ReadyTimeout: text.Duration(timeout)}
+		assignment.Run.DrainSettings = &desired.Drain{Timeout: text.Duration(timeout), ReadyTimeout: text.Duration(timeout)}
 	}
 	if operation.WorksFromDesired() {
 		assignment.Host = new(h.host)
@@ -176,7 +176,7 @@ func (h *harness) apply() protocol.Assignment {
 	assignment := h.assign(cluster.Apply)
 	hasMachine := h.power != "" && h.power != protocol.ProviderAbsent
 	if h.host.Hetzner != nil && !hasMachine {
-		assignment.Changes.GoneID = h.state.ProviderID
+		assignment.Changes.GoneID = h.state.HetznerID
 		assignment.Changes.Create = createOptions()
 	}
 	return assignment

@@ -82,7 +82,7 @@ func (j *job) work(ctx workflow.Context) {
 	}
 
 	j.tasks.Runner.Finish(ctx)
-	hasAppliedTasks := j.env.IsApply() && j.progress.Prepared && len(j.progress.Steps) > 0
+	hasAppliedTasks := j.env.IsApply() && j.progress.TasksStarted && len(j.progress.Steps) > 0
 	if hasAppliedTasks && j.isSucceeding() {
 		j.state.InService = true
 	}

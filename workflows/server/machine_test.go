@@ -20,7 +20,7 @@ func TestASoldOutTypeFallsBackToTheNext(t *testing.T) {
 
 			h.run(h.apply())
 			assert.Equal(t, &cluster.Totals{Servers: 1, FailedServers: 1, NotRun: 1}, h.lastReport().Totals)
-			assert.Zero(t, h.state.ProviderID)
+			assert.Zero(t, h.state.HetznerID)
 
 			assignment := h.apply()
 			assignment.Changes.Create.Types = []string{"cx23", "cx33"}
@@ -44,7 +44,7 @@ func TestARepeatedRequestForAMachineHasTheSameBootKey(t *testing.T) {
 	h := newServer(t, atHetzner)
 	h.failures["create machine"] = outage()
 	h.run(h.apply())
-	assert.Equal(t, "shop-a", h.state.CloudName, "the machine may exist")
+	assert.Equal(t, "shop-a", h.state.HetznerName, "the machine may exist")
 
 	clear(h.failures)
 	h.run(h.apply())

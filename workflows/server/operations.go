@@ -39,7 +39,7 @@ func (j *job) chooseOperation() []step {
 // as createServer, and after it has created the new one, as applyServer.
 func (j *job) chooseApplyOperation() []step {
 	switch {
-	case j.progress.Prepared:
+	case j.progress.TasksStarted:
 		return j.resumeTasks()
 	case j.progress.Excluded:
 		return j.reportLedger()
@@ -73,15 +73,18 @@ func (j *job) chooseNodeOperation() []step {
 	}
 }
 
-// replaceServer is slipway node replace, which is the same as slipway apply --replace. It deletes the server's machine
-// and creates another with the same name and volumes.
+// replaceServer is slipway apply --replace, and slipway node replace, which is such an apply of only the named servers.
+// It deletes the server's machine and creates another with the same name and volumes.
+//
+// A control plane returns to the API's load balancer earlier than to the others. runTasks puts it there just before
+// kubeadm runs, since kubeadm needs that address: see node.Joiner.BeforeAttempt.
 func (j *job) replaceServer() []step {
 	removal := j.node.NewRemoval()
 	return []step{
 		j.startApply, // List the spec's tasks in the ledger.
-		onFailure(j.abortMachineChange, // After a cancel, start the old machine again if that is safe.
-			j.acquireSlot,       // Wait until the rollout lets this server go down.
-			j.findNode(removal), // Find out whether the server is a Kubernetes node.
+		onFailure(j.restoreAndPlanTasks, // After a cancel, start the old machine again if that is safe.
+			j.acquireSlot,              // Wait until the rollout lets this server go down.
+			j.beginDisruption(removal), // Decide from the state whether the server is a Kubernetes node.
 			onFailure(j.stopRolloutAtNode(removal), // If a node cannot be taken out, no further server is changed.
 				removal.CheckQuorum,   // Refuse if etcd cannot do without this control plane.
 				j.deregister(removal), // Leave load balancers and DNS records, and let clients finish.
@@ -100,9 +103,9 @@ func (j *job) replaceServer() []step {
 		j.connect,                        // Log in, pin a new host key, and claim the host for the cluster.
 		j.setUpGuest,                     // Mount the volumes, and set up routes and floating IPs.
 		j.tasks.Runner.AwaitOpenAttempts, // Wait for any script that an earlier run left running.
-		j.runTasks,                       // Run the tasks. The node task joins the cluster, with a new token.
+		j.runTasks,                       // Run the tasks. The node task joins the API's balancer and the cluster.
 		j.uncordonWhenReady,              // Wait until the node, and a control plane's etcd member, are healthy.
-		j.registerWhenHealthy,            // Wait for the health checks, and return to load balancers and DNS records.
+		j.registerWhenHealthy,            // Wait for the health checks, and return to the other balancers and to DNS.
 		j.assignLastFloatingIPs,          // Take any floating IP that the plan moves here from another server.
 	}
 }
@@ -112,7 +115,7 @@ func (j *job) replaceServer() []step {
 func (j *job) applyServer() []step {
 	return []step{
 		j.startApply,
-		when(j.env.IsHetzner, onFailure(j.abortMachineChange,
+		when(j.env.IsHetzner, onFailure(j.restoreAndPlanTasks,
 			j.machine.Observe,
 			j.machine.ReconcileNetwork,
 			j.machine.Reconcile,
@@ -134,11 +137,11 @@ func (j *job) createServer() []step {
 	removal := j.node.NewRemoval()
 	return []step{
 		j.startApply,
-		onFailure(j.abortMachineChange,
+		onFailure(j.restoreAndPlanTasks,
 			// The node of a deleted machine must leave the cluster before its successor can join.
 			when(j.hasDeadNode,
 				j.node.MarkMachineGone,
-				j.findNode(removal),
+				j.beginDisruption(removal),
 				onFailure(j.stopRolloutAtNode(removal),
 					removal.CheckQuorum,
 					j.deregister(removal),
@@ -169,13 +172,13 @@ func (j *job) resizeServer() []step {
 	maintenance := j.node.NewMaintenance()
 	return []step{
 		j.startApply,
-		onFailure(j.abortMachineChange,
+		onFailure(j.restoreAndPlanTasks,
 			j.machine.Observe,
 			j.machine.ReconcileNetwork,
 			when(j.machine.NeedsResize,
 				j.reportAddress, // The address stays, so servers that need it do not have to wait for the slot.
 				j.acquireSlot,
-				j.findNode(maintenance),
+				j.beginDisruption(maintenance),
 				onFailure(j.stopRolloutAtNode(maintenance),
 					maintenance.CheckQuorum,
 					j.deregister(maintenance),
@@ -249,7 +252,7 @@ func (j *job) destroyServer() []step {
 		onFailure(j.restoreMachine,
 			j.env.AwaitUnpaused,
 			when(j.node.MayExist, j.acquireSlot),
-			j.findNode(removal),
+			j.beginDisruption(removal),
 			onFailure(j.stopRolloutAtNode(removal),
 				removal.CheckQuorum,
 				j.deregister(removal),
@@ -275,7 +278,7 @@ func (j *job) rebootServer() []step {
 		j.acquireSlot,
 		j.host.RecordBootID, // This also shows that the host can be reached, before anything is drained.
 		when(j.host.NeedsReboot,
-			j.findNode(maintenance),
+			j.beginDisruption(maintenance),
 			onFailure(j.stopRolloutAtNode(maintenance),
 				maintenance.CheckQuorum,
 				j.deregister(maintenance),

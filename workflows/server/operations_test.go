@@ -349,7 +349,7 @@ func TestAReplacementForgetsTheOldMachine(t *testing.T) {
 	old := h.state
 	h.run(h.replace())
 
-	assert.NotEqual(t, old.ProviderID, h.state.ProviderID)
+	assert.NotEqual(t, old.HetznerID, h.state.HetznerID)
 	assert.NotEqual(t, old.PublicIP, h.state.PublicIP)
 	assert.Equal(t, h.hostKey(), h.state.HostKey)
 	assert.Nil(t, h.state.BootKey)

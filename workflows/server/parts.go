@@ -67,7 +67,7 @@ func (j *job) newParts() parts {
 	})
 
 	joiner := node.NewJoiner(env, &state.NodeStatus, &progress.NodeProgress, node.JoinInputs{
-		HetznerID:          func() int64 { return state.ProviderID },
+		HetznerID:          func() int64 { return state.HetznerID },
 		PrepareAPIEndpoint: p.traffic.PrepareAPIEndpoint,
 	})
 

@@ -5,7 +5,7 @@ import "go.temporal.io/sdk/workflow"
 // bindMachine makes the Hetzner server that the plan has found this server's machine, in place of any other.
 func (j *job) bindMachine(workflow.Context) error {
 	id := j.progress.Changes.AdoptID
-	if j.state.ProviderID == id {
+	if j.state.HetznerID == id {
 		return nil
 	}
 
@@ -26,7 +26,7 @@ func (j *job) abortAdoption(_ workflow.Context, err error) error {
 
 // markInService records that an adopted server is in use, so that even its first tasks need a rollout slot.
 func (j *job) markInService(workflow.Context) error {
-	j.progress.Prepared = true
+	j.progress.TasksStarted = true
 	j.state.InService = true
 	return nil
 }

@@ -21,7 +21,7 @@ func (j *job) usesExistingHost() bool {
 
 // logMachineNotOwned is for a machine that has lost the cluster's labels. A destroy only forgets such a machine.
 func (j *job) logMachineNotOwned(ctx workflow.Context) error {
-	j.logEvent(ctx, fmt.Sprintf("forgotten; server %d is not the cluster's, and stays", j.state.ProviderID))
+	j.logEvent(ctx, fmt.Sprintf("forgotten; server %d is not the cluster's, and stays", j.state.HetznerID))
 	return nil
 }
 

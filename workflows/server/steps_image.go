@@ -66,7 +66,7 @@ func (j *job) deleteBuilder(ctx workflow.Context) error {
 	if j.machine.MayExist() {
 		if err := j.machine.Delete(wf.Uncancellable(ctx)); err != nil {
 			return failure.Permanent.Errorf("%s may still exist, and the next image build, apply or destroy deletes it: %s",
-				j.state.CloudName, failure.Message(err))
+				j.state.HetznerName, failure.Message(err))
 		}
 	}
 	j.state.Machine = absentMachine()

@@ -77,7 +77,7 @@ func absentMachine() protocol.Machine {
 
 func (j *job) logMachineGone(ctx workflow.Context) error {
 	j.logEvent(ctx, fmt.Sprintf("server %d no longer exists; creating a new one, on which all tasks run again",
-		j.state.ProviderID))
+		j.state.HetznerID))
 	return nil
 }
 
@@ -86,9 +86,9 @@ func (j *job) restoreMachine(ctx workflow.Context, cause error) error {
 	return j.machine.RestoreAfterInterruption(ctx, cause, j.node.IsDrained())
 }
 
-// abortMachineChange handles the failure of one of an apply's machine steps. It restores the machine's power. It also
+// restoreAndPlanTasks handles the failure of one of an apply's machine steps. It restores the machine's power. It also
 // plans the tasks, although none will run, because other servers wait to learn which of them are completed.
-func (j *job) abortMachineChange(ctx workflow.Context, cause error) error {
+func (j *job) restoreAndPlanTasks(ctx workflow.Context, cause error) error {
 	cause = j.restoreMachine(ctx, cause)
 	if err := j.planTasks(ctx); err != nil {
 		return err

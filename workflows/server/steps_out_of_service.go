@@ -44,8 +44,9 @@ func (j *job) joinRollout() {
 	}
 }
 
-// findNode returns the step that finds out whether a disruption has a node to take out of service.
-func (j *job) findNode(disruption *node.Disruption) step {
+// beginDisruption returns the step that decides whether a disruption has a node to take out of service. It goes by
+// Slipway's own state, and does not ask Kubernetes.
+func (j *job) beginDisruption(disruption *node.Disruption) step {
 	return func(ctx workflow.Context) error {
 		err := disruption.Begin(ctx)
 		if err != nil && !wf.HasChange(ctx, "stay-registered-if-node-unknown") {

@@ -61,7 +61,7 @@ func (j *job) planTasks(ctx workflow.Context) error {
 
 // runTasks runs the tasks until no more can run. Their failures are in their statuses, and are not returned.
 func (j *job) runTasks(ctx workflow.Context) error {
-	j.progress.Prepared = true
+	j.progress.TasksStarted = true
 	j.tasks.Runner.Run(ctx)
 	return nil
 }

@@ -52,7 +52,7 @@ func (r taskRollout) takeOutOfService(task dag.Step) []step {
 		return []step{j.deregister(maintenance)}
 	}
 	return []step{
-		j.findNode(maintenance),
+		j.beginDisruption(maintenance),
 		onFailure(j.stopRolloutAtNode(maintenance),
 			maintenance.CheckQuorum,
 			j.deregister(maintenance),

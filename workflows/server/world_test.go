@@ -377,7 +377,7 @@ func describePublisherRequest(request protocol.PublisherRequest) string {
 		return "deregister"
 	case request.Op == protocol.PublisherRegister:
 		return "register"
-	case request.Mark.Server != "":
+	case request.DrainMark.Server != "":
 		return "add to API load balancer"
 	default:
 		return "read API endpoint"

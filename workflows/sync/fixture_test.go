@@ -42,7 +42,7 @@ type fixture struct {
 }
 
 func firewallFinding() cluster.Finding {
-	return cluster.Finding{Kind: cluster.CloudDrift, Subject: "firewall main"}
+	return cluster.Finding{Kind: cluster.HetznerDrift, Subject: "firewall main"}
 }
 
 func newFixture(t *testing.T) *fixture {

@@ -78,7 +78,7 @@ func (c *hetznerCheck) comparesResources() bool {
 func (c *hetznerCheck) reconcile(ctx workflow.Context) error {
 	switch {
 	case c.scope.Account == nil:
-		c.addCleared(drift.Cleared(c.scope.OpenDrift, cluster.CloudDrift, nil))
+		c.addCleared(drift.Cleared(c.scope.OpenDrift, cluster.HetznerDrift, nil))
 	case c.hasActiveRun() || c.observed.Servers.Error != "":
 		// The report says already why nothing was compared.
 	case c.observed.CompareError != "":

@@ -194,7 +194,7 @@ func TestOnlyAScheduledSyncReusesAFreshComparison(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			f := newFixture(t)
 			f.env.SetStartTime(time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC))
-			earlier := cluster.Finding{Kind: cluster.CloudDrift, Subject: "volume data"}
+			earlier := cluster.Finding{Kind: cluster.HetznerDrift, Subject: "volume data"}
 			f.request.Scheduled = test.scheduled
 			f.scope.LastComparison = drift.Comparison{At: f.env.Now().Add(-test.age), Findings: []cluster.Finding{earlier}}
 			report, err := f.run()
@@ -227,7 +227,7 @@ func TestServersAreProbedInBatches(t *testing.T) {
 }
 
 func TestWhichOpenFindingsAreCleared(t *testing.T) {
-	cloud := cluster.Finding{Kind: cluster.CloudDrift, Subject: "volume data"}
+	cloud := cluster.Finding{Kind: cluster.HetznerDrift, Subject: "volume data"}
 	publication := cluster.Finding{Kind: drift.PublicationDrift, Subject: "DNS record web.example.com"}
 	node := cluster.Finding{Kind: cluster.NodeLabelDrift, Subject: "node-2"}
 
@@ -294,7 +294,7 @@ func TestWhichEventsASyncEmitsItself(t *testing.T) {
 			f.scope.Repairs = []desired.Repair{desired.RepairFirewall}
 			f.scope.OpenDrift = []cluster.Finding{
 				{Kind: cluster.NodeLabelDrift, Subject: "node-1"},
-				{Kind: cluster.CloudDrift, Subject: "volume data"},
+				{Kind: cluster.HetznerDrift, Subject: "volume data"},
 			}
 			if test.oldHistory {
 				f.env.OnGetVersion("cluster-announces-drift", workflow.DefaultVersion, 1).Return(workflow.DefaultVersion)

@@ -22,7 +22,7 @@ type HetznerProject struct {
 
 // HetznerProject opens the project of the token with this secret name or, with no name, the cluster's own project.
 func (s Set) HetznerProject(secretName string) (HetznerProject, error) {
-	access := s.stored.Cloud
+	access := s.stored.Hetzner
 	tokenName := clusterTokenName
 	if secretName != "" {
 		access.Token = s.stored.Secrets[secretName]

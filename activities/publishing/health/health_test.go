@@ -40,8 +40,8 @@ func TestProbes(t *testing.T) {
 	}
 	tcp := desired.Health{Type: desired.HealthTCP}
 	named := desired.Health{Type: desired.HealthHTTPS, Path: "/named", Host: "shop.example.com"}
-	impatient := get("/hang")
-	impatient.Timeout = text.Duration(50 * time.Millisecond)
+	shortTimeout := get("/hang")
+	shortTimeout.Timeout = text.Duration(50 * time.Millisecond)
 
 	tests := map[string]struct {
 		server *httptest.Server
@@ -56,7 +56,7 @@ func TestProbes(t *testing.T) {
 		"an unlisted status":   {plain, get("/", 204), publish.ProbeFailed},
 		"a host name over TLS": {secure, named, publish.ProbePassed},
 		"no TLS":               {plain, named, publish.ProbeFailed},
-		"no answer":            {plain, impatient, publish.ProbeTimedOut},
+		"no answer":            {plain, shortTimeout, publish.ProbeTimedOut},
 	}
 	for name, test := range tests {
 		t.Run(name, func(t *testing.T) {

@@ -31,12 +31,12 @@ func (b *Bundle) Credentials(options SealOptions) (protocol.Credentials, error) 
 		Keys:    map[string]sshtarget.LoginKey{},
 		Secrets: map[string]seal.Sealed{},
 		// The endpoint is set even without a token, because a service may have a token of its own.
-		Cloud: hetzneraccess.Access{Endpoint: options.Endpoint, Timeout: options.Timeout},
+		Hetzner: hetzneraccess.Access{Endpoint: options.Endpoint, Timeout: options.Timeout},
 	}
 
 	var err error
 	if options.Token != "" {
-		credentials.Cloud.Token, err = options.Recipient.Seal([]byte(options.Token))
+		credentials.Hetzner.Token, err = options.Recipient.Seal([]byte(options.Token))
 		if err != nil {
 			return protocol.Credentials{}, err
 		}
@@ -96,8 +96,8 @@ func StoreToken(
 	if err != nil {
 		return "", err
 	}
-	credentials.Cloud.Token = token
-	credentials.Cloud.Endpoint = options.Endpoint
+	credentials.Hetzner.Token = token
+	credentials.Hetzner.Endpoint = options.Endpoint
 	return storeCredentials(ctx, blobs, cluster, credentials)
 }
 

@@ -186,7 +186,7 @@ func (d *Daemon) serve(ctx context.Context, s *session.Session, bound listeners,
 	<-ctx.Done()
 
 	log.Info("stopping; scripts keep running on their hosts, and the next worker attaches to them")
-	unconfirmed := d.Interrupts.Drain(ctx, s.Workers.StopChangeWorkers, func(attempts []string) {
+	unconfirmed := d.Interrupts.Shutdown(ctx, s.Workers.StopChangeWorkers, func(attempts []string) {
 		log.Info("waiting to confirm attempts that would otherwise be rolled back; a second signal ends this at once",
 			"attempts", attempts)
 	})

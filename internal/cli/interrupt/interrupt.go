@@ -1,6 +1,6 @@
 // Package interrupt shuts a command down when it receives SIGINT, SIGTERM or SIGHUP.
 //
-// The first signal cancels the command's context. The command then calls Handler.Drain, because a host rolls back a
+// The first signal cancels the command's context. The command then calls Handler.Shutdown, because a host rolls back a
 // guarded script unless a worker confirms it in time. A second signal ends the process at once.
 package interrupt
 
@@ -27,9 +27,9 @@ type Confirmations interface {
 
 // Handler handles the signals of one process.
 type Handler struct {
-	console       *console.Console
-	confirmations Confirmations
-	isDraining    atomic.Bool
+	console        *console.Console
+	confirmations  Confirmations
+	isShuttingDown atomic.Bool
 }
 
 // NewHandler returns a handler that does not listen for signals yet.
@@ -66,17 +66,17 @@ func (h *Handler) Listen() (context.Context, context.CancelFunc) {
 
 func (h *Handler) exitNow() {
 	h.console.Say("Leaving at once. No run is cancelled, and scripts keep running on their hosts.")
-	if h.isDraining.Load() {
+	if h.isShuttingDown.Load() {
 		h.WarnOfRollback(h.confirmations.Unconfirmed())
 	}
 	os.Exit(exit.Failed)
 }
 
-// Drain calls stopWorkers, so that nothing new starts, and then confirms the attempts that their hosts would otherwise
-// roll back. If there are any, it first passes them to onWait. It returns those that it could not confirm.
-func (h *Handler) Drain(ctx context.Context, stopWorkers func(), onWait func(attempts []string)) []string {
-	h.isDraining.Store(true)
-	defer h.isDraining.Store(false)
+// Shutdown calls stopWorkers, so that nothing new starts, and then confirms the attempts that their hosts would
+// otherwise roll back. If there are any, it first passes them to onWait. It returns those that it could not confirm.
+func (h *Handler) Shutdown(ctx context.Context, stopWorkers func(), onWait func(attempts []string)) []string {
+	h.isShuttingDown.Store(true)
+	defer h.isShuttingDown.Store(false)
 
 	stopWorkers()
 	attempts := h.confirmations.Unconfirmed()

@@ -21,7 +21,7 @@ func (f *fakeConfirmations) ConfirmAll(ctx context.Context) []string {
 	return f.attempts[len(f.attempts)-1:]
 }
 
-func TestDrainConfirmsWhatTheWorkersHadStartedWhenTheyStopped(t *testing.T) {
+func TestShutdownConfirmsWhatTheWorkersHadStartedWhenTheyStopped(t *testing.T) {
 	interrupted, cancel := context.WithCancel(t.Context())
 	cancel()
 	confirmations := &fakeConfirmations{}
@@ -29,13 +29,13 @@ func TestDrainConfirmsWhatTheWorkersHadStartedWhenTheyStopped(t *testing.T) {
 
 	var announced []string
 	handler := NewHandler(consoletest.New(t).Console, confirmations)
-	unconfirmed := handler.Drain(interrupted, stopWorkers, func(attempts []string) { announced = attempts })
+	unconfirmed := handler.Shutdown(interrupted, stopWorkers, func(attempts []string) { announced = attempts })
 
 	assert.Equal(t, []string{"firewall on a", "firewall on b"}, announced)
 	assert.Equal(t, []string{"firewall on b"}, unconfirmed)
 }
 
-func TestDrainDoesNotWaitWithoutAttempts(t *testing.T) {
+func TestShutdownDoesNotWaitWithoutAttempts(t *testing.T) {
 	handler := NewHandler(consoletest.New(t).Console, &fakeConfirmations{})
-	assert.Empty(t, handler.Drain(t.Context(), func() {}, func([]string) { t.Error("it has announced a wait") }))
+	assert.Empty(t, handler.Shutdown(t.Context(), func() {}, func([]string) { t.Error("it has announced a wait") }))
 }

@@ -62,8 +62,8 @@ func prepareSync(ctx context.Context, c *target.Cluster, request *protocol.SyncR
 		if err != nil {
 			return err
 		}
-		request.Cloud.Endpoint = c.Settings.HetznerEndpoint
-		request.Cloud.Token, err = recipient.Seal([]byte(c.Settings.HetznerToken))
+		request.Hetzner.Endpoint = c.Settings.HetznerEndpoint
+		request.Hetzner.Token, err = recipient.Seal([]byte(c.Settings.HetznerToken))
 		if err != nil {
 			return err
 		}

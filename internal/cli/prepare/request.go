@@ -107,7 +107,7 @@ func (r Request) storeToken(ctx context.Context, c *target.Cluster, options bund
 		return "", errors.New(failure.Message(err))
 	}
 	// A saved plan that was stored without a token has no use for one.
-	if r.Operation.WorksFromDesired() && earlier.Cloud.Token == "" {
+	if r.Operation.WorksFromDesired() && earlier.Hetzner.Token == "" {
 		return r.Credentials, nil
 	}
 	return bundle.StoreToken(ctx, c.Blobs, r.Cluster, earlier, options)

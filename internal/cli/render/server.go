@@ -55,7 +55,7 @@ func newServer(state protocol.ServerState) Server {
 		MachineID:     state.Host.FleetNode.MachineID,
 		ProviderState: state.ProviderState,
 		Unreachable:   state.Unreachable,
-		ProviderID:    state.ProviderID,
+		ProviderID:    state.HetznerID,
 		Role:          state.Host.Role,
 		Pool:          state.Host.Pool,
 		Labels:        state.Host.Labels,

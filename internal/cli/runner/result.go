@@ -118,7 +118,7 @@ func (r Runner) handleInterrupt(ctx context.Context, err error) error {
 	if workers.HasPersistentWorker() {
 		r.Console.Say("It continues without this command.")
 	} else {
-		unconfirmed := r.Interrupts.Drain(ctx, workers.StopChangeWorkers, func(attempts []string) {
+		unconfirmed := r.Interrupts.Shutdown(ctx, workers.StopChangeWorkers, func(attempts []string) {
 			r.Console.Say("Waiting to confirm %s, which would otherwise be rolled back. Press Ctrl-C again to leave at once.",
 				text.List(attempts))
 		})

@@ -76,10 +76,10 @@ func findServerToAdopt(name, source string, project hetznerProject) (*inventory.
 func checkAdoptable(s *server, source *inventory.Server, isAdopted bool, project hetznerProject, servers roster) error {
 	if s.live != nil && s.live != source {
 		return fmt.Errorf("%s has a server already, with ID %d; destroy that first, or adopt under another name",
-			s.Name, s.record.ProviderID)
+			s.Name, s.record.HetznerID)
 	}
 
-	isOtherMember := s.record.ProviderID != source.ID && servers.byLiveID(source.ID) != nil
+	isOtherMember := s.record.HetznerID != source.ID && servers.byLiveID(source.ID) != nil
 	if isAdopted || isOtherMember {
 		return fmt.Errorf("server %s is another of the cluster's servers; to give it a new name, use renamed_from",
 			source.Name)

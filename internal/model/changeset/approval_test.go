@@ -106,7 +106,7 @@ func TestAnApprovalIsForOneID(t *testing.T) {
 
 	recreated := changeSetFor(t, webSpec, shrink, func(in *Input) {
 		in.Project.Servers[1].ID = 50
-		in.Records[1].ProviderID = 50
+		in.Records[1].HetznerID = 50
 	})
 	assert.Equal(t, []string{"delete server shop-web-2"}, recreated.Unapproved(approved))
 	assert.Contains(t, recreated.StaleReason(approved), "ID 50")

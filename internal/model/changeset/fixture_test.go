@@ -233,7 +233,7 @@ func addServer(in *Input, id int64, server desired.Server) ServerRecord {
 	attachToSharedResources(in, &live, server)
 	in.Project.Servers = append(in.Project.Servers, live)
 
-	record.ProviderID = id
+	record.HetznerID = id
 	record.HetznerName = live.Name
 	record.HetznerLabels = server.Labels
 	record.PublicIP = live.IPv4

@@ -37,7 +37,7 @@ func decideServers(replace []string, stateRoster []cluster.Member, project hetzn
 		case s.live == nil && sameName != nil:
 			resumeServerCreation(s, sameName, project, out)
 		case s.live == nil:
-			s.work.GoneID = s.record.ProviderID
+			s.work.GoneID = s.record.HetznerID
 			planServerCreation(s, project, out)
 		case slices.Contains(replace, s.Name):
 			planServerReplacement(s, stateRoster, project, out)
@@ -68,7 +68,7 @@ func checkServerIdentity(s *server, sameName *inventory.Server, project hetznerP
 }
 
 // awaitsCreateReply reports whether a create request may have been sent, but no reply to it was recorded.
-func (r *ServerRecord) awaitsCreateReply() bool { return r.ProviderID == 0 && r.HetznerName != "" }
+func (r *ServerRecord) awaitsCreateReply() bool { return r.HetznerID == 0 && r.HetznerName != "" }
 
 // resumeServerCreation is for a server that was created by a request whose reply was lost. The run sends the request
 // again, Hetzner rejects the duplicate name, and the run then finds the server.

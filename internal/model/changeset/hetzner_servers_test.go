@@ -48,7 +48,7 @@ func TestCreatingServers(t *testing.T) {
 		},
 		{
 			name:    "a create request whose reply was lost",
-			given:   []option{func(in *Input) { in.Records[0].ProviderID = 0 }},
+			given:   []option{func(in *Input) { in.Records[0].HetznerID = 0 }},
 			changes: []string{"adopt server shop-a: made by an order whose reply was lost"},
 		},
 		{
@@ -248,7 +248,7 @@ func TestRemovingServers(t *testing.T) {
 		{
 			name:    "created by a request whose reply was lost",
 			edits:   shrink,
-			given:   []option{func(in *Input) { in.Records[1].ProviderID = 0 }},
+			given:   []option{func(in *Input) { in.Records[1].HetznerID = 0 }},
 			changes: []string{deleted("web-2", 2)},
 		},
 		{
@@ -315,7 +315,7 @@ func TestGoldenImages(t *testing.T) {
 			name: "a server from a lost reply has only the tasks of its own image",
 			given: []option{withImages(goldenImage(10, "base"), withTask), func(in *Input) {
 				in.Project.Servers[0].ImageID = 10
-				in.Records[0].ProviderID = 0
+				in.Records[0].HetznerID = 0
 			}},
 			changes: []string{"adopt server shop-a: made by an order whose reply was lost"},
 			check:   func(t *testing.T, result Result) { assert.Empty(t, result.Work.Servers["a"].Create.BakedTasks) },

@@ -77,8 +77,8 @@ type Input struct {
 type ServerRecord struct {
 	// Host is the server's part of the desired state that was last applied to it.
 	Host desired.Host
-	// ProviderID is the server's ID at Hetzner. It is zero until a create request has been answered.
-	ProviderID int64
+	// HetznerID is the server's ID at Hetzner. It is zero until a create request has been answered.
+	HetznerID int64
 	// HetznerName is recorded before the create request is sent, so it is also set if the reply was lost.
 	HetznerName string
 	// HetznerLabels are the labels that the spec asked for at the last apply.
@@ -119,9 +119,9 @@ type HostObservation struct {
 	Error string
 	ledger.HostMarkers
 	// Dir is Slipway's directory on the host, and Owner is the UID of the state that has claimed it.
-	Dir   string
-	Owner string
-	Mark  ownership.Mark
+	Dir       string
+	Owner     string
+	StateMark ownership.Mark
 	// NewKeys are the keys of the host and its bastion that a run would trust on first use.
 	NewKeys []HostKey
 	// HostKey is the key that the host presented, and PinnedKey is the one in the state.

@@ -56,17 +56,17 @@ func checkEtcdSurvives(in Input, servers, leaving roster, out *draft) {
 	anyExists := slices.ContainsFunc(leaving, func(s *server) bool { return s.work.GoneID == 0 })
 	if !anyExists {
 		out.refuse("every control plane is gone, and a new one would have none to join; " +
-			"destroy the cluster, and apply afresh")
+			"destroy the cluster, and apply again")
 		return
 	}
 
 	if in.Operation == cluster.Apply {
 		// Control planes are replaced one at a time, so with several, one always holds the data.
-		replacesInTurn := len(leaving) > 1 && len(in.Replace) > 0
+		replacesOneByOne := len(leaving) > 1 && len(in.Replace) > 0
 		addsControlPlane := slices.ContainsFunc(servers.inSpec(), func(s *server) bool {
 			return s.want.IsControlPlane() && !slices.Contains(leaving, s)
 		})
-		if replacesInTurn || addsControlPlane {
+		if replacesOneByOne || addsControlPlane {
 			return
 		}
 	}

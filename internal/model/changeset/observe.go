@@ -43,8 +43,8 @@ func (in *Input) ResolveRoster() ([]string, error) {
 func (in *Input) SelectedServerIDs() []int64 {
 	var ids []int64
 	for i, record := range in.Records {
-		if record.ProviderID != 0 && in.Selected.Has(i) {
-			ids = append(ids, record.ProviderID)
+		if record.HetznerID != 0 && in.Selected.Has(i) {
+			ids = append(ids, record.HetznerID)
 		}
 	}
 	return ids
@@ -128,7 +128,7 @@ func (in *Input) MarksHetzner() bool {
 // HostAccess is what the state knows about logging in to a server.
 type HostAccess struct {
 	Host       desired.Host
-	ProviderID int64
+	HetznerID  int64
 	PublicIP   string
 	Dir        string
 	HasHostKey bool
@@ -157,6 +157,6 @@ func (in *Input) isUp(host HostAccess) bool {
 	if in.Project == nil || host.Dir == "" || host.HasBootKey {
 		return false
 	}
-	live := inventory.ByID(in.Project.Servers, host.ProviderID)
+	live := inventory.ByID(in.Project.Servers, host.HetznerID)
 	return live != nil && live.Status == inventory.StatusRunning && live.IPv4 == host.PublicIP
 }

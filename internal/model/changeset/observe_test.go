@@ -101,7 +101,7 @@ func TestWhichHostsTheRefreshLogsInTo(t *testing.T) {
 			for _, record := range in.Records {
 				hosts = append(hosts, HostAccess{
 					Host:       record.Host,
-					ProviderID: record.ProviderID,
+					HetznerID:  record.HetznerID,
 					PublicIP:   record.PublicIP,
 					Dir:        record.Dir,
 					HasHostKey: true,

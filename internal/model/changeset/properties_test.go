@@ -156,7 +156,7 @@ func deletedIDs(in Input, work Work) []int64 {
 			ids = append(ids, serverWork.ReplaceID)
 		}
 
-		id := in.Records[i].ProviderID
+		id := in.Records[i].HetznerID
 		isRemoved := work.RemoveServers.Has(i) || in.Operation == cluster.Destroy && in.Selected.Has(i)
 		if isRemoved && serverWork.GoneID == 0 && inventory.ByID(in.Project.Servers, id) != nil {
 			ids = append(ids, id)
@@ -173,7 +173,7 @@ func writtenIDs(in Input, work Work) []int64 {
 		serverWork := work.Servers[member.Name]
 		steps = slices.Concat(steps, serverWork.Volumes, serverWork.FloatingIPs)
 		if serverWork.ResizeTo != "" || serverWork.LeaveNetworkID != 0 {
-			ids = append(ids, in.Records[i].ProviderID)
+			ids = append(ids, in.Records[i].HetznerID)
 		}
 	}
 	for _, step := range steps {
@@ -235,7 +235,7 @@ func TestNothingProtectedOrOutsideTheFilterIsDeleted(t *testing.T) {
 		}
 		for i, record := range in.Records {
 			if !in.Selected.Has(i) {
-				require.NotContains(t, ids, record.ProviderID, "seed %d", seed)
+				require.NotContains(t, ids, record.HetznerID, "seed %d", seed)
 			}
 		}
 	})

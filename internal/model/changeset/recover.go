@@ -86,7 +86,7 @@ func chooseRecoveredOwner(requestedUID string, project hetznerProject, servers r
 	}
 
 	uid := cmp.Or(requestedUID, uids[0])
-	hasOwnServers := slices.ContainsFunc(servers, func(s *server) bool { return s.record.ProviderID != 0 })
+	hasOwnServers := slices.ContainsFunc(servers, func(s *server) bool { return s.record.HetznerID != 0 })
 	if uid != owner.UID && hasOwnServers {
 		return owner, errors.New("this state has servers of its own under another UID; " +
 			"recover into an empty state, with another SLIPWAY_STATE_DIR or namespace")
@@ -106,7 +106,7 @@ func recoverServer(live inventory.Resource, project hetznerProject, servers rost
 		return nil
 	}
 
-	isRecorded := slices.ContainsFunc(servers, func(s *server) bool { return s.record.ProviderID == live.ID })
+	isRecorded := slices.ContainsFunc(servers, func(s *server) bool { return s.record.HetznerID == live.ID })
 	if isRecorded {
 		return nil
 	}

@@ -69,7 +69,7 @@ func TestRecover(t *testing.T) {
 		{name: "an empty project", isNew: true, given: []option{recovering("")}, refusal: "holds nothing of cluster shop"},
 		{
 			name:    "into a state that has servers of its own",
-			given:   []option{recovering(""), func(in *Input) { in.Records[0].ProviderID = 50 }},
+			given:   []option{recovering(""), func(in *Input) { in.Records[0].HetznerID = 50 }},
 			refusal: "recover into an empty state",
 		},
 	})

@@ -53,7 +53,7 @@ func (r *refresher) refresh(s *server, host *HostObservation) {
 		r.checkForeignHost(s, host)
 		return
 	}
-	if err := r.state.Marks.Check(s.Name, host.Mark); err != nil {
+	if err := r.state.Marks.Check(s.Name, host.StateMark); err != nil {
 		// One refusal is enough, however many hosts have the other copy's mark.
 		if !r.isOvertaken {
 			r.out.refuseWith(err)
@@ -67,7 +67,7 @@ func (r *refresher) refresh(s *server, host *HostObservation) {
 		s.record.UpToDate = false
 	}
 	// A host with another key and without Slipway's directory is another machine, so its markers mean nothing.
-	// The run refuses it, or starts its tasks afresh if it has enrolled again.
+	// The run refuses it, or resets its tasks if it has enrolled again.
 	isOtherMachine := !host.Claimed && !hasPinnedKey
 	if isOtherMachine && !r.force {
 		return

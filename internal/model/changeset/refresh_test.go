@@ -15,7 +15,7 @@ func refreshed(in *Input) {
 	for i := range in.Records {
 		record := &in.Records[i]
 		record.UpToDate = true
-		record.Observed = &HostObservation{Owner: "u", Mark: "100-a", HostKey: "key", PinnedKey: "key"}
+		record.Observed = &HostObservation{Owner: "u", StateMark: "100-a", HostKey: "key", PinnedKey: "key"}
 		record.Observed.Claimed = true
 		for _, entry := range record.Entries {
 			record.Observed.Tasks = append(record.Observed.Tasks, ledger.Marker{Task: entry.Task, Content: entry.Content})
@@ -99,7 +99,7 @@ func TestRefresh(t *testing.T) {
 		{name: "another state's host, with --force", given: []option{otherOwner, forcing}, check: upToDate(false, true)},
 		{
 			name:    "an unknown mark",
-			given:   []option{firstHost(func(host *HostObservation) { host.Mark = "200-b" })},
+			given:   []option{firstHost(func(host *HostObservation) { host.StateMark = "200-b" })},
 			refusal: "overtaken this one: web-1",
 		},
 		{

@@ -60,7 +60,7 @@ func newRoster(in Input, project hetznerProject) roster {
 			index:      i,
 			isSelected: in.Selected.Has(i),
 			record:     in.Records[i],
-			live:       inventory.ByID(project.Servers, in.Records[i].ProviderID),
+			live:       inventory.ByID(project.Servers, in.Records[i].HetznerID),
 		}
 		if in.Desired != nil && i < len(in.Desired.Servers) {
 			servers[i].want = &in.Desired.Servers[i]

@@ -136,7 +136,7 @@ func explainForgetting(s *server) string {
 	switch {
 	case s.work.GoneID != 0:
 		return "its server is left as it is"
-	case s.record.ProviderID != 0:
+	case s.record.HetznerID != 0:
 		return "its server is gone already"
 	case s.record.Dir != "" && !s.Hetzner:
 		return fmt.Sprintf("keep the host %s; remove %s there", s.record.Address, s.record.Dir)

@@ -20,8 +20,8 @@ type Change struct {
 	Deployed   *Deployed   `json:"delivered,omitempty"`
 	Kubernetes *Kubernetes `json:"kubernetes,omitempty"`
 	End        *RunEnd     `json:"end,omitempty"`
-	// Mark is a state mark that the run is about to write to hosts and to Hetzner.
-	Mark ownership.Mark `json:"mark,omitempty"`
+	// StateMark is a state mark that the run is about to write to hosts and to Hetzner.
+	StateMark ownership.Mark `json:"mark,omitempty"`
 }
 
 // Recovery is what a recovery has read from the labels of the cluster's resources.
@@ -53,8 +53,8 @@ func (s *State) Record(change Change) {
 	if change.Applied != nil {
 		s.recordApplied(*change.Applied)
 	}
-	if change.Mark != "" {
-		s.Marks = s.Marks.With(change.Mark)
+	if change.StateMark != "" {
+		s.Marks = s.Marks.With(change.StateMark)
 	}
 	if change.Project != nil {
 		s.Project.Bind(*change.Project)

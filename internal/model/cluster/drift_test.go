@@ -37,8 +37,8 @@ func TestDriftStaysOpenUntilItIsSeenToBeGone(t *testing.T) {
 
 func TestRepairedDriftIsCleared(t *testing.T) {
 	var s State
-	open := Finding{Kind: CloudDrift, Subject: "server a"}
-	repaired := Finding{Kind: CloudDrift, Subject: "server a", Repaired: true}
+	open := Finding{Kind: HetznerDrift, Subject: "server a"}
+	repaired := Finding{Kind: HetznerDrift, Subject: "server a", Repaired: true}
 	s.RecordSync(synced(nil, open))
 	_, cleared := s.RecordSync(synced(nil, repaired, open))
 	assert.Empty(t, cleared, "part of it is left")
@@ -70,7 +70,7 @@ func TestEveryFindingThatHasHadAnEventStaysOpen(t *testing.T) {
 
 func TestDriftOfWhatIsGoneIsOrphaned(t *testing.T) {
 	task := Finding{Kind: TaskDrift, Subject: "b/app"}
-	firewall := Finding{Kind: CloudDrift, Subject: "firewall f"}
+	firewall := Finding{Kind: HetznerDrift, Subject: "firewall f"}
 	// A state from before OpenDrift existed has only the last report.
 	s := State{Roster: []Member{{Name: "a"}}, LastSync: &SyncReport{Drift: []Finding{offline("a"), task, firewall}}}
 	assert.Equal(t, []Finding{task}, s.OrphanedDrift())

@@ -70,7 +70,7 @@ func (s *State) SelectFromDesired(request Request, want *desired.Cluster) (Selec
 		return Selection{}, err
 	}
 	if request.ExpectedDesired != "" && request.ExpectedDesired != s.Desired {
-		return Selection{}, errors.New("another plan has been applied meanwhile")
+		return Selection{}, errors.New("another spec has been applied meanwhile")
 	}
 
 	traits := request.Operation.Traits()

@@ -70,7 +70,7 @@ const (
 	ServerDrift    DriftKind = "server"
 	SSHDrift       DriftKind = "ssh"
 	TaskDrift      DriftKind = "task"
-	CloudDrift     DriftKind = "cloud"
+	HetznerDrift   DriftKind = "cloud"
 	NodeLabelDrift DriftKind = "node"
 )
 

@@ -39,7 +39,7 @@ func LastComparison(state *cluster.State) Comparison {
 
 	last := Comparison{At: report.ComparedAt}
 	for _, finding := range report.Drift {
-		if finding.Kind == cluster.CloudDrift && !finding.Repaired {
+		if finding.Kind == cluster.HetznerDrift && !finding.Repaired {
 			last.Findings = append(last.Findings, finding)
 		}
 	}
@@ -148,7 +148,7 @@ func changeDifference(change changeset.Change, details ...string) Difference {
 
 func newDifference(subject, detail string) Difference {
 	return Difference{Finding: cluster.Finding{
-		Kind:    cluster.CloudDrift,
+		Kind:    cluster.HetznerDrift,
 		Subject: subject,
 		Detail:  detail,
 	}}
@@ -161,7 +161,7 @@ func relabelStep(input changeset.Input, change changeset.Change) *changeset.Step
 	}
 
 	i := slices.IndexFunc(input.Records, func(record changeset.ServerRecord) bool {
-		return record.ProviderID == change.ID
+		return record.HetznerID == change.ID
 	})
 	// The roster has the servers of the spec first, and then those that have left it.
 	if i < 0 || i >= len(input.Desired.Servers) {
@@ -209,5 +209,5 @@ func ClearedHetzner(open []cluster.Finding, all []Difference) []cluster.Finding 
 	for i, difference := range all {
 		present[i] = difference.Finding
 	}
-	return Cleared(open, cluster.CloudDrift, present)
+	return Cleared(open, cluster.HetznerDrift, present)
 }

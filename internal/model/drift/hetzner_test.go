@@ -32,7 +32,7 @@ func inputAfterApply(t *testing.T) changeset.Input {
 	state := cluster.State{Owner: owner, Roster: []cluster.Member{{Name: "a", Hetzner: true}}}
 	record := changeset.ServerRecord{
 		Host:          host,
-		ProviderID:    1,
+		HetznerID:     1,
 		HetznerName:   "shop-a",
 		HetznerLabels: labels,
 	}
@@ -106,10 +106,10 @@ func TestWhichDriftAtHetznerCanBeRepaired(t *testing.T) {
 
 func TestAComparisonLastsAMinuteOrUntilARunEnds(t *testing.T) {
 	comparedAt := time.Unix(1000, 0)
-	open := cluster.Finding{Kind: cluster.CloudDrift, Subject: "open"}
+	open := cluster.Finding{Kind: cluster.HetznerDrift, Subject: "open"}
 	state := &cluster.State{LastSync: &cluster.SyncReport{
 		ComparedAt: comparedAt,
-		Drift:      []cluster.Finding{open, {Kind: cluster.CloudDrift, Repaired: true}, {Kind: cluster.TaskDrift}},
+		Drift:      []cluster.Finding{open, {Kind: cluster.HetznerDrift, Repaired: true}, {Kind: cluster.TaskDrift}},
 	}}
 
 	last := LastComparison(state)

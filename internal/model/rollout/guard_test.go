@@ -266,12 +266,12 @@ func TestOnlyThePrerequisitesOfAFailedStepChangeBeforeIt(t *testing.T) {
 	const databaseBarrier, appBarrier = 0, 1
 	queued := func(name string, steps ...dag.Step) Server {
 		return Server{
-			Name:      name,
-			Selected:  true,
-			Prepared:  true,
-			WantsSlot: true,
-			Steps:     steps,
-			Statuses:  slices.Repeat([]dag.Status{dag.Waiting}, len(steps)),
+			Name:         name,
+			Selected:     true,
+			TasksStarted: true,
+			WantsSlot:    true,
+			Steps:        steps,
+			Statuses:     slices.Repeat([]dag.Status{dag.Waiting}, len(steps)),
 		}
 	}
 	app := dag.Step{Task: "app", Awaits: []int{databaseBarrier}, ReportsTo: []int{appBarrier}}

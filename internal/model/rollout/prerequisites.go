@@ -38,7 +38,7 @@ func prerequisites(servers []Server, results dag.BarrierResults, dependents []in
 // stepsToRepair returns the server's failed steps that have yet to run again.
 // If there are none, it is unknown which step repairs the server, so every unfinished step counts.
 func stepsToRepair(server Server) []int {
-	if !server.Prepared {
+	if !server.TasksStarted {
 		return []int{prepareStep}
 	}
 
@@ -124,12 +124,12 @@ func (w *dependencyWalk) visitBarrier(barrier int) {
 }
 
 func (w *dependencyWalk) visitGateways(server Server) {
-	if server.Prepared {
+	if server.TasksStarted {
 		return
 	}
 	for _, name := range server.Gateways {
 		gateway := slices.IndexFunc(w.servers, func(other Server) bool { return other.Name == name })
-		if gateway >= 0 && !w.servers[gateway].Prepared {
+		if gateway >= 0 && !w.servers[gateway].TasksStarted {
 			w.require(stepRef{gateway, prepareStep})
 		}
 	}

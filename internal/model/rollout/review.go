@@ -45,8 +45,8 @@ type Server struct {
 	// Failed is true if anything has failed on the server in this run.
 	Failed bool
 	Done   bool
-	// Prepared is true once the host has been reached. Until then, the server waits for its Gateways.
-	Prepared bool
+	// TasksStarted implies that the host has been reached. Until then, the server waits for its Gateways.
+	TasksStarted bool
 	// Gateways names the bastion and the NAT server that the server goes through.
 	Gateways  []string
 	WantsSlot bool

@@ -30,7 +30,7 @@ func (s *Store) Desired(ctx context.Context, cluster string, content digest.Dige
 	}
 	if want.Format < 1 || want.Format > desired.Format {
 		return nil, failure.Permanent.Errorf(
-			"%s is not a plan that this worker can read (format %d); upgrade the worker", content, want.Format)
+			"%s is not a desired state that this worker can read (format %d); upgrade the worker", content, want.Format)
 	}
 	s.desiredStates.Add(ref, &want)
 	return &want, nil
@@ -78,7 +78,7 @@ func (s *Store) Manifests(
 	}
 	if stored.Manifests == "" {
 		return manifests.Content{}, failure.Permanent.Errorf(
-			"the plan's manifests and charts have not been stored; run slipway apply, or slipway export run-input, again")
+			"the spec's manifests and charts have not been stored; run slipway apply, or slipway export run-input, again")
 	}
 
 	sealed, err := s.Get(ctx, cluster, stored.Manifests)

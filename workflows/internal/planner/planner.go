@@ -75,7 +75,7 @@ func (p Planner) computeChangeSet(
 	query := protocol.ChangeSetRequest{
 		Request:   request,
 		Selected:  scope.Selected,
-		Hetzner:   scope.Cloud,
+		Hetzner:   scope.Hetzner,
 		LoginKeys: loginKeys,
 	}
 	// A saved plan is compared with a new one, which must therefore have the same detail.
@@ -86,7 +86,7 @@ func (p Planner) computeChangeSet(
 
 	policy := wf.RetryPolicy{
 		Subject:    "Hetzner's API",
-		Timeout:    scope.Cloud.RetryTimeout(),
+		Timeout:    scope.Hetzner.RetryTimeout(),
 		WaitingFor: p.WaitingFor,
 	}
 	if p.Interactive {

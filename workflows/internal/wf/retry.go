@@ -142,7 +142,7 @@ func (b *retryBackoff) pauseAfterUnreachable(err error, took time.Duration) (tim
 }
 
 // grow doubles the delay. A long timeout allows a long delay. Otherwise the retries would fill the history, and the
-// timeout would start afresh each time that the workflow continues as new.
+// timeout would start over each time that the workflow continues as new.
 func (b *retryBackoff) grow() {
 	maxDelay := max(10*time.Second, b.policy.Timeout/60)
 	b.delay = min(2*b.delay, maxDelay)

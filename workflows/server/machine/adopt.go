@@ -16,7 +16,7 @@ func (m *Machine) ObserveForAdoption(ctx workflow.Context) error {
 	}
 	if m.observed.State != protocol.ProviderRunning {
 		return failure.Permanent.Errorf("server %d is %s at Hetzner; start it, and run this again",
-			m.status.ProviderID, m.observed.State)
+			m.status.HetznerID, m.observed.State)
 	}
 	return nil
 }
@@ -38,5 +38,5 @@ func (m *Machine) Adopt(ctx workflow.Context) error {
 // AssumeSpecLabels records the spec's labels as the ones that Slipway last set. It is for a recovery, which cannot
 // know those and changes nothing at Hetzner.
 func (m *Machine) AssumeSpecLabels() {
-	m.status.CloudLabels = m.env.Host.Labels
+	m.status.HetznerLabels = m.env.Host.Labels
 }

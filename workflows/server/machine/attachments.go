@@ -188,6 +188,6 @@ func (a *Attachments) apply(ctx workflow.Context, step changeset.Step) (cluster.
 }
 
 func (a *Attachments) request(step changeset.Step) protocol.ApplyStepRequest {
-	step.ServerID = a.status.ProviderID
+	step.ServerID = a.status.HetznerID
 	return protocol.ApplyStepRequest{Account: a.api.account, Step: step}
 }

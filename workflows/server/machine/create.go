@@ -26,12 +26,12 @@ func (m *Machine) IsNew() bool {
 // It returns the IDs of the Hetzner actions that create and start the machine, for AwaitBoot.
 //
 // The name and the boot key must have been stored before. If the response is lost, a later request finds the machine
-// by that name, and recognises it by that key.
+// by that name and the cluster's labels. The machine has booted with the first request's key, which the login needs.
 func (m *Machine) Create(ctx workflow.Context, bootKey protocol.BootKey) ([]int64, error) {
 	host := m.env.Host
 	request := protocol.CreateServerRequest{
 		Account:   m.api.account,
-		Name:      m.status.CloudName,
+		Name:      m.status.HetznerName,
 		Type:      m.changes.Create.Types[m.progress.SoldOutTypes],
 		Hetzner:   *host.Hetzner,
 		Options:   *m.changes.Create,
@@ -57,8 +57,8 @@ func (m *Machine) Create(ctx workflow.Context, bootKey protocol.BootKey) ([]int6
 		return nil, err
 	}
 
-	m.status.ProviderID = created.ID
-	m.status.CloudLabels = host.Labels
+	m.status.HetznerID = created.ID
+	m.status.HetznerLabels = host.Labels
 	m.progress.Created = true
 
 	event := fmt.Sprintf("created %s (%s, %s) with ID %d", request.Name, request.Type, host.Hetzner.Image, created.ID)
@@ -87,7 +87,7 @@ func (m *Machine) AwaitBoot(ctx workflow.Context, actionIDs []int64) (vanished b
 		kind = failure.SoldOut
 	}
 	reason := cmp.Or(m.observed.ActionError, "it has been deleted again")
-	return true, kind.Errorf("Hetzner could not create %s: %s; apply again to retry", m.status.CloudName, reason)
+	return true, kind.Errorf("Hetzner could not create %s: %s; apply again to retry", m.status.HetznerName, reason)
 }
 
 // FallBackToNextType makes Create use the plan's next server type, and reports whether there is one.

@@ -20,11 +20,11 @@ func (m *Machine) Delete(ctx workflow.Context) error {
 		}
 	}
 
-	options := wf.WaitForCancelOptions("delete server " + m.status.CloudName)
+	options := wf.WaitForCancelOptions("delete server " + m.status.HetznerName)
 	if _, err := wf.ExecuteWithRetry(ctx, m.api.retry, options, protocol.DeleteServer, m.ref()); err != nil {
 		m.status.ProviderState = protocol.ProviderUnknown
 		return err
 	}
-	m.env.LogEvent(ctx, "deleted "+m.status.CloudName)
+	m.env.LogEvent(ctx, "deleted "+m.status.HetznerName)
 	return nil
 }

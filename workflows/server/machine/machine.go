@@ -62,22 +62,25 @@ func New(env jobenv.Env, status *protocol.ProviderStatus, progress *protocol.Mac
 
 // HasID reports whether the state knows the machine's ID at Hetzner.
 func (m *Machine) HasID() bool {
-	return m.status.ProviderID != 0
+	return m.status.HetznerID != 0
 }
 
 // MayExist reports whether the machine has been created, or a request to create it may have been sent.
 func (m *Machine) MayExist() bool {
-	return m.status.CloudName != ""
+	return m.status.HetznerName != ""
 }
 
 // IsGone reports whether the plan found that the machine no longer exists, or no longer belongs to the cluster.
+// The plan names the machine by its ID, so this is false again once the job has forgotten that ID.
 func (m *Machine) IsGone() bool {
-	return m.HasID() && m.status.ProviderID == m.changes.GoneID
+	return m.HasID() && m.status.HetznerID == m.changes.GoneID
 }
 
-// NeedsReplacement reports whether the plan replaces the present machine. It is false again once that is deleted.
+// NeedsReplacement reports whether the plan replaces the present machine. The plan names that by its ID, so this is
+// false once the job has forgotten the old machine, and stays false for the new one. A job that continues as new
+// therefore does not replace the server twice.
 func (m *Machine) NeedsReplacement() bool {
-	return m.HasID() && m.status.ProviderID == m.changes.ReplaceID
+	return m.HasID() && m.status.HetznerID == m.changes.ReplaceID
 }
 
 // SetState records a state that was learnt without the API. For an existing host, SSH is the only source.
@@ -87,13 +90,13 @@ func (m *Machine) SetState(state protocol.ProviderState) {
 
 // Bind makes the Hetzner server with the given ID this server's machine.
 func (m *Machine) Bind(id int64) {
-	m.status.ProviderID = id
+	m.status.HetznerID = id
 	m.ReserveName()
 }
 
 // ReserveName stores the name that the machine gets at Hetzner.
 func (m *Machine) ReserveName() {
-	m.status.CloudName = m.wantedName()
+	m.status.HetznerName = m.wantedName()
 }
 
 // Observe reads the machine's state and addresses. It fails if the machine has been deleted since the plan.
@@ -102,7 +105,7 @@ func (m *Machine) Observe(ctx workflow.Context) error {
 		return err
 	}
 	if m.observed.State == protocol.ProviderAbsent {
-		return failure.Permanent.Errorf("%s has just been deleted; apply again to create a new one", m.status.CloudName)
+		return failure.Permanent.Errorf("%s has just been deleted; apply again to create a new one", m.status.HetznerName)
 	}
 	return nil
 }
@@ -152,7 +155,7 @@ func (m *Machine) reconcileMetadata(ctx workflow.Context) error {
 	owner := m.env.Run.Owner
 
 	// The spec's labels take the place of those that it had before, and the protection label follows the spec.
-	labels := owner.Labels(actual.Labels, m.status.CloudLabels, host.Labels)
+	labels := owner.Labels(actual.Labels, m.status.HetznerLabels, host.Labels)
 	labels = owner.Labels(labels, ownership.OptionalLabels(), ownership.ProtectionLabels(host.Protect))
 
 	request := protocol.UpdateServerRequest{
@@ -173,8 +176,8 @@ func (m *Machine) reconcileMetadata(ctx workflow.Context) error {
 		m.env.LogEvent(ctx, "updated the name, labels and protection of "+request.Name)
 	}
 
-	m.status.CloudName = request.Name
-	m.status.CloudLabels = host.Labels
+	m.status.HetznerName = request.Name
+	m.status.HetznerLabels = host.Labels
 	return nil
 }
 
@@ -213,8 +216,8 @@ func observeOptions(ref protocol.HetznerServerRef) workflow.ActivityOptions {
 func (m *Machine) ref() protocol.HetznerServerRef {
 	return protocol.HetznerServerRef{
 		Account:       m.api.account,
-		Name:          m.status.CloudName,
-		ID:            m.status.ProviderID,
+		Name:          m.status.HetznerName,
+		ID:            m.status.HetznerID,
 		Nonce:         m.env.Run.Nonce,
 		AllowAdoption: m.env.Run.Operation == cluster.Adopt,
 	}

@@ -28,11 +28,11 @@ func (m *Machine) ensureRunning(ctx workflow.Context) error {
 
 	if m.observed.ActionError != "" {
 		return failure.Permanent.Errorf("Hetzner could not bring up %s: %s; apply again to retry",
-			m.status.CloudName, m.observed.ActionError)
+			m.status.HetznerName, m.observed.ActionError)
 	}
 	if m.observed.State != protocol.ProviderRunning {
 		return failure.Permanent.Errorf("%s is %s at Hetzner; start it and apply again, or use --exclude %s",
-			m.status.CloudName, m.observed.State, m.env.Server)
+			m.status.HetznerName, m.observed.State, m.env.Server)
 	}
 	m.status.StoppedBySlipway = false
 	return nil
@@ -40,7 +40,7 @@ func (m *Machine) ensureRunning(ctx workflow.Context) error {
 
 // powerOn starts the machine and observes it.
 func (m *Machine) powerOn(ctx workflow.Context) error {
-	options := wf.Options("start server " + m.status.CloudName)
+	options := wf.Options("start server " + m.status.HetznerName)
 	started, err := wf.ExecuteWithRetry(ctx, m.api.retry, options, protocol.StartServer, m.ref())
 	if err != nil {
 		return err
@@ -59,7 +59,7 @@ func (m *Machine) shutDown(ctx workflow.Context, timeout time.Duration) error {
 	}
 
 	// Each call waits a while for the machine to go off, so the loop needs no timer.
-	options := wf.WaitForCancelOptions("shut down " + m.status.CloudName)
+	options := wf.WaitForCancelOptions("shut down " + m.status.HetznerName)
 	began := workflow.Now(ctx)
 	for workflow.Now(ctx).Sub(began) < timeout {
 		*m.env.WaitingFor = "the server to shut down"
@@ -73,7 +73,7 @@ func (m *Machine) shutDown(ctx workflow.Context, timeout time.Duration) error {
 		}
 	}
 	return failure.NotReady.Errorf("%s has not shut down within %s; should it still do so, the next apply starts it",
-		m.status.CloudName, text.Duration(timeout))
+		m.status.HetznerName, text.Duration(timeout))
 }
 
 func (m *Machine) wasOffBeforeRun() bool {

@@ -35,14 +35,14 @@ func (m *Machine) Resize(ctx workflow.Context) error {
 		return m.observeAfterChange(ctx, nil)
 	}
 
-	isRestoredLater := m.canRestorePower() && ctx.Err() != nil
+	isRestoredLater := m.hasRecordedPowerState() && ctx.Err() != nil
 	if m.env.IsSuperseded() || isRestoredLater {
 		return err
 	}
 
 	startErr := m.powerOn(wf.Uncancellable(ctx))
 	if startErr != nil {
-		m.env.Warn(m.status.CloudName + " may be off, and the next apply starts it: " + failure.Message(startErr))
+		m.env.Warn(m.status.HetznerName + " may be off, and the next apply starts it: " + failure.Message(startErr))
 	}
 	return err
 }
@@ -50,7 +50,7 @@ func (m *Machine) Resize(ctx workflow.Context) error {
 func (m *Machine) shutDownAndChangeType(ctx workflow.Context) error {
 	// Where an interrupted shutdown cannot be undone, a cancel waits for its end.
 	shutdownCtx := ctx
-	if !m.canRestorePower() {
+	if !m.hasRecordedPowerState() {
 		shutdownCtx = wf.Uncancellable(ctx)
 	}
 	if err := m.shutDown(shutdownCtx, shutdownTimeout); err != nil {
@@ -58,7 +58,7 @@ func (m *Machine) shutDownAndChangeType(ctx workflow.Context) error {
 	}
 
 	*m.env.WaitingFor = "the resize to " + m.changes.ResizeTo
-	options := wf.WaitForCancelOptions("resize " + m.status.CloudName)
+	options := wf.WaitForCancelOptions("resize " + m.status.HetznerName)
 	request := protocol.ResizeServerRequest{HetznerServerRef: m.ref(), Type: m.changes.ResizeTo}
 	_, err := wf.ExecuteWithRetry(ctx, m.api.retry, options, protocol.ResizeServer, request)
 	return err

@@ -24,7 +24,7 @@ func (m *Machine) RestoreAfterInterruption(ctx workflow.Context, cause error, no
 	if !isCancelled && !isDeletionRefused {
 		return cause
 	}
-	if !m.canRestorePower() || m.IsNew() {
+	if !m.hasRecordedPowerState() || m.IsNew() {
 		return cause
 	}
 
@@ -47,15 +47,17 @@ func (m *Machine) RestoreAfterInterruption(ctx workflow.Context, cause error, no
 	return failure.Permanent.Errorf("%s; %s", failure.Message(cause), outcome)
 }
 
-// canRestorePower reports whether the plan recorded the machine's power state from before the run. It does for every
-// resize and deletion. The plans in older histories do not, and those must replay as they were recorded.
-func (m *Machine) canRestorePower() bool {
+// hasRecordedPowerState reports whether the plan recorded the machine's power state from before the run.
+//
+// It is a replay guard, in place of wf.HasChange. Every plan for a resize or a deletion records that state now. The
+// plans in older histories do not, and those must replay without the activities that restore the power.
+func (m *Machine) hasRecordedPowerState() bool {
 	return m.changes.StatusBefore != ""
 }
 
 // restorePower starts a machine that Slipway may have shut down, where that is safe, and describes the outcome.
 func (m *Machine) restorePower(ctx workflow.Context, hasLeftKubernetes bool) string {
-	name := m.status.CloudName
+	name := m.status.HetznerName
 
 	observed, err := m.awaitPendingShutdown(ctx)
 	if err != nil {
@@ -118,7 +120,7 @@ func (m *Machine) awaitPendingShutdown(ctx workflow.Context) (protocol.ServerObs
 
 // startAgain starts the machine, and describes the outcome.
 func (m *Machine) startAgain(ctx workflow.Context) string {
-	name := m.status.CloudName
+	name := m.status.HetznerName
 	if err := m.powerOn(ctx); err != nil {
 		return name + " was off and could not be started, so the next apply starts it: " + failure.Message(err)
 	}

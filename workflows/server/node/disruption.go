@@ -170,7 +170,16 @@ func (d *Disruption) checkQuorum(ctx workflow.Context) (*kubeadm.EtcdMember, err
 		check = members.CheckRemove
 	}
 	if err := check(member); err != nil {
-		return nil, failure.Permanent.Errorf("the server was left as it is: %v", err)
+		return nil, d.quorumError(err)
 	}
 	return member, nil
+}
+
+// quorumError adds to etcd's objection what has been done to the server so far.
+func (d *Disruption) quorumError(cause error) error {
+	n := d.node
+	if n.IsDrained() && !n.progress.MachineGone {
+		return failure.Permanent.Errorf("the node is drained, and stays cordoned until the next apply: %v", cause)
+	}
+	return failure.Permanent.Errorf("the server was left as it is: %v", cause)
 }

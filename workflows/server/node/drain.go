@@ -55,7 +55,7 @@ func (n *Node) drain(ctx workflow.Context) (bool, error) {
 
 // evictPods evicts until no pod is left, for at most the drain timeout.
 func (n *Node) evictPods(ctx workflow.Context) error {
-	settings := n.env.Run.Drain
+	settings := n.env.Run.DrainSettings
 	options := wf.Options("drain " + n.env.Server)
 	request := protocol.DrainRequest{NodeRef: n.ref(), Force: settings.Force}
 

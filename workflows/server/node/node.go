@@ -87,7 +87,7 @@ func (n *Node) RequireAPI(workflow.Context) error {
 }
 
 func (n *Node) hasAPI() bool {
-	return n.env.Run.Drain != nil
+	return n.env.Run.UsesKubernetesAPI()
 }
 
 // ref identifies the node to an activity. An apply reaches the API as its own desired state says. Any other operation
@@ -121,7 +121,7 @@ func (n *Node) listEtcdMembers(ctx workflow.Context) (kubeadm.EtcdMembers, error
 // retryPolicy retries a call to the cluster for as long as a node may take to be ready. A forced destroy is for a
 // cluster that is broken, and does not wait long.
 func retryPolicy(env jobenv.Env, subject string) wf.RetryPolicy {
-	policy := env.RetryPolicy(subject, time.Duration(env.Run.Drain.ReadyTimeout))
+	policy := env.RetryPolicy(subject, time.Duration(env.Run.DrainSettings.ReadyTimeout))
 	if env.IsForced(cluster.Destroy) {
 		return jobenv.Briefly(policy)
 	}

@@ -34,7 +34,7 @@ func (n *Node) AwaitReady(ctx workflow.Context) error {
 		}
 		return wf.PollResult{
 			WaitingFor: "its node to be ready: " + reason,
-			Timeout:    time.Duration(n.env.Run.Drain.ReadyTimeout),
+			Timeout:    time.Duration(n.env.Run.DrainSettings.ReadyTimeout),
 		}, nil
 	})
 }

@@ -122,7 +122,7 @@ func (a *attempts) request(call scriptCall, entry ledger.Entry) protocol.Attempt
 	request.TaskRef = a.planner.taskRef(call.task, entry.Last.Operation)
 	request.PublicIP, request.PrivateIP = a.env.Addresses()
 	request.RunWorkflowID = run.WorkflowID
-	request.Mark = run.Mark
+	request.StateMark = run.StateMark
 	request.Keep = run.Keep
 	request.Debug = run.Debug
 

@@ -61,7 +61,7 @@ func (t *Traffic) Deregister(ctx workflow.Context, permanent bool) error {
 	remaining := response.Deregistration.DrainedAt.Sub(workflow.Now(ctx))
 	if remaining > 0 {
 		*t.env.WaitingFor = "its clients to finish"
-		err = wf.Sleep(ctx, remaining, "drain "+t.env.Server)
+		err = wf.Sleep(ctx, remaining, "let the clients of "+t.env.Server+" finish")
 	}
 	*t.env.WaitingFor = ""
 	t.progress.Deregistered = err == nil
@@ -71,7 +71,7 @@ func (t *Traffic) Deregister(ctx workflow.Context, permanent bool) error {
 // awaitRemoval repeats the request to deregister until no load balancer has the server.
 func (t *Traffic) awaitRemoval(ctx workflow.Context, permanent bool) (protocol.PublisherResponse, error) {
 	request := t.request(protocol.PublisherDeregister)
-	request.Mark.Permanent = permanent
+	request.DrainMark.Permanent = permanent
 
 	var response protocol.PublisherResponse
 	err := wf.PollUntilReady(ctx, t.env.WaitingFor, func() (wf.PollResult, error) {
@@ -104,7 +104,7 @@ func (t *Traffic) AwaitHealthy(ctx workflow.Context, allInstances bool) (unhealt
 	check := protocol.ServerHealthCheck{
 		Cluster:      t.env.Cluster,
 		Desired:      t.env.Run.Desired,
-		Mark:         t.drainMark(),
+		DrainMark:    t.drainMark(),
 		Since:        workflow.Now(ctx),
 		AllInstances: allInstances,
 	}
@@ -147,7 +147,7 @@ func (t *Traffic) PrepareAPIEndpoint(ctx workflow.Context, service string, addSe
 		Names:  []string{service},
 	}
 	if addServer {
-		request.Mark.Server = t.env.Server
+		request.DrainMark.Server = t.env.Server
 	}
 
 	response, err := publisher.RequestWithRetry(ctx, "put "+t.env.Server+" behind the API's load balancer", request)
@@ -167,9 +167,9 @@ func (t *Traffic) PrepareAPIEndpoint(ctx workflow.Context, service string, addSe
 
 func (t *Traffic) request(op protocol.PublisherOp) protocol.PublisherRequest {
 	return protocol.PublisherRequest{
-		Op:    op,
-		Owner: t.env.Run.Owner,
-		Mark:  t.drainMark(),
+		Op:        op,
+		Owner:     t.env.Run.Owner,
+		DrainMark: t.drainMark(),
 	}
 }
 

@@ -12,7 +12,7 @@ import (
 // healthQuery asks about s0, whose probe has this result.
 func (f *fixture) healthQuery(mark DrainMark, result ProbeResult) HealthQuery {
 	return HealthQuery{
-		Mark:        mark,
+		DrainMark:   mark,
 		Desired:     f.desiredState(),
 		Observation: f.observe(result, notProbed),
 		Since:       f.providers.now,

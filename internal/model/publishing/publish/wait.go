@@ -18,7 +18,7 @@ type Wait struct {
 
 // HealthQuery asks whether a drained server is healthy again after a change.
 type HealthQuery struct {
-	Mark DrainMark
+	DrainMark DrainMark
 	// Desired defines the services.
 	Desired *desired.Cluster
 	// Observation has the probes of the instances on this server alone. See [InstancesOn].
@@ -43,7 +43,7 @@ func InstancesOn(server string, services desired.Services) desired.Services {
 // HealthWait returns the first of the server's instances that has to become healthy before it is registered again.
 func (s *State) HealthWait(query HealthQuery) Wait {
 	s.ApplyRenames(query.Observation.Services)
-	mark := s.findDrainMark(query.Mark.Server)
+	mark := s.findDrainMark(query.DrainMark.Server)
 
 	for i, service := range query.Observation.Services {
 		if len(service.Instances) == 0 || service.Health.Type == desired.HealthNone {
@@ -51,7 +51,7 @@ func (s *State) HealthWait(query HealthQuery) Wait {
 		}
 
 		probe := query.Observation.Probes[i][0]
-		instance := s.findInstance(service.Name, query.Mark.Names()...)
+		instance := s.findInstance(service.Name, query.DrainMark.Names()...)
 		wasServing := mark != nil && slices.Contains(mark.ServedServices, service.Name)
 		if !wasServing && !query.requiresIdleInstance(instance, probe) {
 			continue
