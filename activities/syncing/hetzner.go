@@ -69,7 +69,7 @@ func (o hetznerObserver) observe(
 	observed.Servers = drift.HetznerServerStates(ids, project.inventory.Servers)
 	if project.partialErr != nil {
 		observed.CompareError = text.Line(failure.Message(project.partialErr), maxCompareError)
-		return observed, nil
+		return observed, nil //nolint:nilerr // The servers were read, and the result carries the error.
 	}
 	if !query.Compare {
 		return observed, nil

@@ -264,7 +264,7 @@ func readOnce(ctx context.Context, config *rest.Config) error {
 // destroyAndCheckEmpty destroys the cluster, and checks that the project has nothing left.
 func (o *operator) destroyAndCheckEmpty() {
 	o.t.Helper()
-	assert.Contains(o.t, o.ok("destroy", "--yes"), "Nothing of the cluster's costs money")
+	assert.Contains(o.t, o.ok("destroy", "--yes"), "No resource of this cluster costs money")
 	api := hcloud.NewClient(hcloud.WithEndpoint(o.Endpoint), hcloud.WithToken("lab"))
 	servers, serversErr := api.Server.All(o.t.Context())
 	balancers, balancersErr := api.LoadBalancer.All(o.t.Context())

@@ -10,11 +10,10 @@ import (
 	"github.com/slipway/slipway/workflows/publisher"
 )
 
-const (
-	// publicationFailure is the type of the failure that carries a report with errors.
-	publicationFailure failure.Kind = "PublicationFailed"
-	maxFailureMessage               = 2000
-)
+// publicationFailure is the type of the failure that carries a report with errors.
+const publicationFailure failure.Kind = "PublicationFailed"
+
+const maxFailureMessage = 2000
 
 // PublishWorkflow reconciles the load balancers and DNS records once, and fails if the report has errors.
 // It is safe beside a run, since the publisher respects the run's drain marks.

@@ -124,7 +124,7 @@ func (s *sharedResources) noteSkippedRemovals(workflow.Context) error {
 func (s *sharedResources) listLeftovers(ctx workflow.Context) error {
 	isCancelled := ctx.Err() != nil
 	if s.info.scope.Hetzner.Token == "" || isCancelled {
-		return nil
+		return nil //nolint:nilerr // A cancel only skips the list.
 	}
 
 	policy := s.status.hetznerRetryPolicy()

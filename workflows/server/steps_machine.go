@@ -68,7 +68,7 @@ func (j *job) forgetMachine(workflow.Context) error {
 func (j *job) resetMachine() {
 	j.state.Machine = absentMachine()
 	j.state.SetupIncomplete = true
-	j.state.Ledger.Reset()
+	j.state.Ledger.Reset() //nolint:staticcheck // The field says what is reset.
 }
 
 func absentMachine() protocol.Machine {

@@ -33,7 +33,9 @@ type command struct {
 	bastionKey hostkey.Key
 }
 
-func (s Shell) remoteCommand(ctx context.Context, target sshtarget.Target, call Call, streams streams) (command, error) {
+func (s Shell) remoteCommand(
+	ctx context.Context, target sshtarget.Target, call Call, streams streams,
+) (command, error) {
 	session, err := s.Pool.Session(ctx, target)
 	if err != nil {
 		return command{}, err

@@ -12,7 +12,7 @@ import (
 )
 
 // clusterTokenName is what messages call the cluster's own token.
-const clusterTokenName = "HCLOUD_TOKEN" //nolint:gosec // It is the name of a variable, and no secret.
+const clusterTokenName = "HCLOUD_TOKEN"
 
 // HetznerProject is a client for the project of one token, which need not be the cluster's own.
 type HetznerProject struct {

@@ -63,9 +63,9 @@ func TestAWildcardIsNotInTheWay(t *testing.T) {
 func TestARecordThatAppearsAfterTheReadIsNotOverwritten(t *testing.T) {
 	f, _ := newKnotFixture(t)
 	// The fence is checked between the read and the write.
-	interfere := func(context.Context) error {
+	interfere := func(ctx context.Context) error {
 		f.add("web", "A", "192.0.2.9")
-		return nil
+		return ctx.Err()
 	}
 	reconcile := func(ctx context.Context, request publish.RecordRequest) (publish.Outcome, error) {
 		return f.reconciler().Reconcile(fence.WithCheck(ctx, interfere), request)

@@ -79,7 +79,7 @@ func handshake(ctx context.Context, socket net.Conn, hop sshtarget.Hop, signers 
 	}
 
 	client := ssh.NewClient(conn, channels, requests)
-	go keepAlive(client)
+	go keepAlive(client) //nolint:gosec // The connection outlives the context of its dial.
 	return &connection{client: client, hostKey: hostKey}, nil
 }
 

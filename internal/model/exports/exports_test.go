@@ -59,13 +59,20 @@ func TestWhichServerIsTheBootstrapNode(t *testing.T) {
 		wantErr  string
 	}{
 		"the first control plane by name": {want: "http://10.0.0.1:8081"},
-		"the first initial peer":          {fleet: desired.Fleet{InitialPeers: []string{"web"}}, want: "http://10.0.0.3:8081"},
+		"the first initial peer": {
+			fleet: desired.Fleet{InitialPeers: []string{"web"}},
+			want:  "http://10.0.0.3:8081",
+		},
 		"bootstrap_node before the peers": {
 			fleet: desired.Fleet{BootstrapNode: "cp-2", InitialPeers: []string{"web"}},
 			want:  "http://[2001:db8::2]:8081",
 		},
-		"the override before all": {fleet: desired.Fleet{BootstrapNode: "cp-2"}, override: "web", want: "http://10.0.0.3:8081"},
-		"an unknown name":         {override: "wep", wantErr: `did you mean "web"?`},
+		"the override before all": {
+			fleet:    desired.Fleet{BootstrapNode: "cp-2"},
+			override: "web",
+			want:     "http://10.0.0.3:8081",
+		},
+		"an unknown name": {override: "wep", wantErr: `did you mean "web"?`},
 	} {
 		t.Run(name, func(t *testing.T) {
 			cluster := fleet()

@@ -108,7 +108,7 @@ func (d Dir) extractNext(archive *tar.Reader, name string, maxBytes int64) error
 		return err
 	}
 	defer file.Close()
-	if _, err := io.Copy(file, archive); err != nil { //nolint:gosec // The size has been checked above.
+	if _, err := io.Copy(file, archive); err != nil { // The size has been checked above.
 		return err
 	}
 	return syncAndClose(file)

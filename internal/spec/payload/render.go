@@ -82,7 +82,7 @@ func renderFolder(
 		return renderedFolder{}, err
 	}
 	if resp.LimitExceeded != nil {
-		return renderedFolder{limitExceeded: resp.LimitExceeded}, nil
+		return renderedFolder{limitExceeded: resp.LimitExceeded}, nil //nolint:nilerr // The result carries the error.
 	}
 	if err := redactErrors(ctx, req, data, secretParams, resp.Results); err != nil {
 		return renderedFolder{}, err
