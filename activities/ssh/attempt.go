@@ -165,7 +165,8 @@ func (e *execution) runAndReport(ctx context.Context) (ledger.Outcome, error) {
 func (e *execution) reportError(ctx context.Context, cause error) error {
 	switch failure.KindOf(cause) {
 	case failure.Unreachable:
-		return failure.Detailed(failure.Unreachable, failure.Message(cause), failure.Hint{SeenOnHost: e.seenOnHost.Load()})
+		hint := failure.Hint{SeenOnHost: e.sawScriptInThisActivity(activity.GetInfo(ctx).Attempt)}
+		return failure.Detailed(failure.Unreachable, failure.Message(cause), hint)
 	case failure.Permanent:
 		// The message may quote the host.
 		masks, err := e.allMasks(ctx)
@@ -176,6 +177,15 @@ func (e *execution) reportError(ctx context.Context, cause error) error {
 	default:
 		return cause
 	}
+}
+
+// sawScriptInThisActivity reports whether this activity has found the script running, in its given try or an earlier
+// one. The workflow takes that for the start of a new outage. What only an earlier activity has seen does not count, or
+// every failed login would restart ssh.connect_timeout.
+func (e *execution) sawScriptInThisActivity(try int32) bool {
+	// Temporal tries the activity again when a connection is lost under a running script.
+	wasCutOff := try > 1
+	return e.seenOnHost.Load() && (!e.attempt.SeenOnHost || wasCutOff)
 }
 
 // withPossibleEffects adds to a failure what this try, or an earlier one, may have done without the host's knowledge.

@@ -249,3 +249,26 @@ func TestAScriptOutlivesItsConnection(t *testing.T) {
 	assert.True(t, f.run(retried(attempt, protocol.StartAttempt)).Succeeded())
 	assert.Equal(t, "start\nend\n", f.read("ran"))
 }
+
+func TestOnlyContactWithTheScriptStartsANewOutage(t *testing.T) {
+	tests := map[string]struct {
+		seenByEarlierActivity bool
+		seen                  bool
+		try                   int32
+		want                  bool
+	}{
+		"the script has never been seen":             {try: 2},
+		"this activity has seen it start":            {seen: true, try: 1, want: true},
+		"the host is still down":                     {seenByEarlierActivity: true, try: 1},
+		"this activity has attached and was cut off": {seenByEarlierActivity: true, try: 2, want: true},
+	}
+	for name, test := range tests {
+		t.Run(name, func(t *testing.T) {
+			var seen atomic.Bool
+			seen.Store(test.seen)
+			e := new(runner).newExecution(protocol.Attempt{SeenOnHost: test.seenByEarlierActivity}, &seen)
+
+			assert.Equal(t, test.want, e.sawScriptInThisActivity(test.try))
+		})
+	}
+}

@@ -42,7 +42,7 @@ const (
 type Hint struct {
 	// RetryAfter is the pause that the API has asked for.
 	RetryAfter time.Duration `json:"retry_after,omitempty"`
-	// SeenOnHost is true if the attempt was known to have started before the connection was lost.
+	// SeenOnHost is true if the activity that failed had found the attempt started before the connection was lost.
 	SeenOnHost bool `json:"seen_on_host,omitempty"`
 }
 
