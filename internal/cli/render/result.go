@@ -33,12 +33,20 @@ func NewResult(view watch.View) Result {
 	for _, state := range view.Servers {
 		server := newServer(state)
 		server.setTaskResults(state.Job)
+		server.awaitsReplacement = state.HetznerID != 0 && state.HetznerID == state.Job.Changes.ReplaceID
 		result.Servers = append(result.Servers, server)
 		if state.Job.ImageID != 0 {
 			result.ImageID = state.Job.ImageID
 		}
 	}
 	return result
+}
+
+// NotReplaced takes the servers that the run was to replace, and returns those that still have their old machine.
+func (r Result) NotReplaced(names []string) []string {
+	return slices.DeleteFunc(slices.Clone(names), func(name string) bool {
+		return slices.ContainsFunc(r.Servers, func(s Server) bool { return s.Name == name && !s.awaitsReplacement })
+	})
 }
 
 // setTaskResults records what a job did about each task that it had an operation for.

@@ -39,6 +39,8 @@ type Server struct {
 	// stopReason says why the server's job started no more tasks.
 	stopReason string
 	isJobDone  bool
+	// awaitsReplacement is true if the server still has the machine that its job was to replace.
+	awaitsReplacement bool
 }
 
 // Task is a ledger entry and, in a run's result, what that run did about it.

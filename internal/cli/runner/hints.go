@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/slipway/slipway/internal/cli/render"
@@ -10,20 +11,35 @@ import (
 	"github.com/slipway/slipway/internal/protocol"
 )
 
-// AttachCommand returns the command with which an operator attaches to an unfinished run. Only an apply or a destroy is
-// safe to repeat. Any other operation would be done twice if the run had ended meanwhile.
+// AttachCommand returns the command that continues an unfinished run which no worker is executing.
+//
+// It is never the run's operation. Several commands start an apply or a destroy, such as node replace and node remove,
+// and a plain slipway apply or slipway destroy would be different work.
 func AttachCommand(request protocol.Request) string {
-	if request.Operation == cluster.Apply || request.Operation == cluster.Destroy {
-		return "slipway " + string(request.Operation) + ", with the same flags"
-	}
 	return "slipway resume --cluster " + request.Cluster
+}
+
+// describeWayBack says how to get back to a run after an interruption, and how to end it.
+func describeWayBack(request protocol.Request, hasPersistentWorker bool) string {
+	stop := "  To stop it:  slipway cancel --cluster " + request.Cluster
+	if hasPersistentWorker {
+		// slipway resume does not follow a run that another process executes.
+		return "  To follow:   slipway logs --follow --cluster " + request.Cluster + "\n" + stop
+	}
+
+	commands := "  To attach:   " + AttachCommand(request) + "\n" + stop
+	isPlainApply := request.Operation == cluster.Apply && request.SelectsAll() && len(request.Replace) == 0
+	if isPlainApply {
+		return commands + "\nRepeating the slipway apply that started the run also attaches to it."
+	}
+	return commands
 }
 
 // hintAfterSuccess returns the usual next step after a run. The first case that matches wins.
 func hintAfterSuccess(request protocol.Request, result render.Result) string {
 	switch {
 	case request.Operation == cluster.Destroy && request.SelectsAll():
-		return "slipway apply would build the cluster afresh"
+		return "slipway apply would build the cluster again"
 	case request.Operation == cluster.Converge:
 		return "slipway status"
 	case request.Operation == cluster.Adopt:
@@ -50,13 +66,31 @@ func hintAfterSuccess(request protocol.Request, result render.Result) string {
 	return "slipway status, or slipway logs"
 }
 
-func hintAfterFailedServers(operation cluster.Operation) string {
+// hintAfterFailedServers says how to finish the run's work. It cannot say "this command", which may be slipway resume.
+func hintAfterFailedServers(request protocol.Request, result render.Result) string {
+	const repeat = "fix the cause and repeat the command that started the run"
 	switch {
-	case operation == cluster.Apply:
-		return "fix the cause and run slipway apply again; completed tasks are skipped"
-	case operation.HasChangeSet():
-		return "fix the cause and run the command again"
+	case request.Operation == cluster.Apply:
+		return "fix the cause and run " + commandToFinishApply(request, result)
+	case request.Operation.HasChangeSet():
+		return repeat
 	}
 	// Without a plan, the command would repeat its work on the servers that have succeeded.
-	return "fix the cause and run the command again, with --server for those that failed"
+	return repeat + ", for only the servers that failed"
+}
+
+// commandToFinishApply returns what finishes an apply in which servers have failed. A plain apply replaces nothing, and
+// repeating a replacement would delete the machines that are already new.
+func commandToFinishApply(request protocol.Request, result render.Result) string {
+	notReplaced := result.NotReplaced(request.Replace)
+	replace := "slipway node replace " + strings.Join(notReplaced, " ")
+	switch {
+	case len(notReplaced) == 0 && request.SelectsAll():
+		return "slipway apply again; completed tasks are skipped"
+	case len(notReplaced) == 0:
+		return "slipway apply for the same servers; completed tasks are skipped"
+	case slices.Equal(notReplaced, request.Servers):
+		return replace
+	}
+	return replace + ", and then slipway apply"
 }

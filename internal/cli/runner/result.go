@@ -71,7 +71,7 @@ func (r Runner) conclude(request protocol.Request, result render.Result) error {
 		r.Console.Hint(hintAfterSuccess(request, result))
 		return nil
 	case result.Totals.FailedServers > 0:
-		r.Console.Hint(hintAfterFailedServers(request.Operation))
+		r.Console.Hint(hintAfterFailedServers(request, result))
 	case r.Console.IsResultRedirected():
 		// The result has the error too, but the operator may not see that.
 		r.Console.Say("slipway: %s", result.Error)
@@ -126,7 +126,6 @@ func (r Runner) handleInterrupt(ctx context.Context, err error) error {
 		r.Console.Say("Scripts keep running on their hosts. Nothing new starts until a command attaches to the run.")
 	}
 
-	r.Console.Say("  To attach:   %s", AttachCommand(interrupted.Request))
-	r.Console.Say("  To stop it:  slipway cancel --cluster %s", interrupted.Request.Cluster)
+	r.Console.Say("%s", describeWayBack(interrupted.Request, workers.HasPersistentWorker()))
 	return err
 }

@@ -32,14 +32,3 @@ func TestAFailedRunsErrorIsOnStderrOnce(t *testing.T) {
 		})
 	}
 }
-
-func TestOnlyAnOperationThatIsSafeToRepeatIsRepeatedToAttach(t *testing.T) {
-	for operation, command := range map[cluster.Operation]string{
-		cluster.Apply:   "slipway apply, with the same flags",
-		cluster.Destroy: "slipway destroy, with the same flags",
-		cluster.Task:    "slipway resume --cluster shop",
-		cluster.Node:    "slipway resume --cluster shop",
-	} {
-		assert.Equal(t, command, AttachCommand(protocol.Request{Cluster: "shop", Operation: operation}))
-	}
-}
