@@ -46,9 +46,9 @@ func (u runUpdater) send(name, input string) *process {
 }
 
 // accepts sends an update, and returns the run's response.
-func (u runUpdater) accepts(name, input string) updateResult {
+func (u runUpdater) accepts(name string) updateResult {
 	u.w.t.Helper()
-	command := u.send(name, input).exits(0)
+	command := u.send(name, byOnCall).exits(0)
 	return decode[struct{ Result updateResult }](command).Result
 }
 
@@ -68,7 +68,7 @@ func TestPauseResumeAndCancelAnswerAsUpdates(t *testing.T) {
 	w.awaitStart("a/first")
 	run.refuses("approve", byOnCall, "run 1 is not waiting for an approval")
 
-	paused := run.accepts("pause", byOnCall)
+	paused := run.accepts("pause")
 	assert.Equal(t, updateResult{
 		Run:        1,
 		State:      "paused",
@@ -80,12 +80,12 @@ func TestPauseResumeAndCancelAnswerAsUpdates(t *testing.T) {
 	apply.prints("first: completed", "paused by on-call")
 	assert.Equal(t, []string{"a/first"}, w.started(), "no script starts after the response")
 
-	resumed := run.accepts("resume", byOnCall)
+	resumed := run.accepts("resume")
 	assert.Equal(t, "running", resumed.State)
 	assert.Equal(t, runControl{Resumes: 1, By: "on-call"}, resumed.Control)
 	script := w.awaitPID("pid")
 
-	cancelled := run.accepts("cancel", byOnCall)
+	cancelled := run.accepts("cancel")
 	assert.Equal(t, runControl{Cancelled: true, Resumes: 1, By: "on-call"}, cancelled.Control)
 	apply.exits(1).prints("cancelled by on-call")
 	peer.Await(t, "the script to be killed", func() bool { return !alive(script) })
@@ -104,11 +104,11 @@ func TestACancelledRunRefusesOtherUpdates(t *testing.T) {
 
 	// A cancelled build deletes its server before it ends, so this fault keeps the run open.
 	cloud.Inject(hcloudsim.Fault{Request: "DELETE /servers/*", Code: "maintenance", Times: -1})
-	assert.True(t, run.accepts("cancel", byOnCall).Control.Cancelled)
+	assert.True(t, run.accepts("cancel").Control.Cancelled)
 	for _, name := range []string{"pause", "resume", "approve"} {
 		run.refuses(name, byOnCall, "run 1 has been cancelled by on-call")
 	}
-	assert.True(t, run.accepts("cancel", byOnCall).Control.Cancelled, "a second cancel is accepted")
+	assert.True(t, run.accepts("cancel").Control.Cancelled, "a second cancel is accepted")
 
 	cloud.ClearFaults()
 	build.exits(1)
@@ -128,7 +128,7 @@ func TestApproveAnswersAsAnUpdate(t *testing.T) {
 	run.refuses("approve", ofAnotherPlan, "nothing was approved")
 	assert.Len(t, cloudServers(t, api), 2)
 
-	approved := run.accepts("approve", byOnCall)
+	approved := run.accepts("approve")
 	assert.Equal(t, 2, approved.Run)
 	assert.Equal(t, "on-call", approved.ApprovedBy)
 	w.temporal(address, "workflow", "result", "--workflow-id", "nightly").exits(0)

@@ -55,7 +55,8 @@ func Wrap[In, Out any](run func(context.Context, In) (Out, error)) func(context.
 func flagFromLastAttempt(ctx context.Context) *atomic.Bool {
 	flag := new(atomic.Bool)
 	var wasSet bool
-	if err := activity.GetHeartbeatDetails(ctx, &wasSet); err == nil {
+	err := activity.GetHeartbeatDetails(ctx, &wasSet)
+	if err == nil {
 		flag.Store(wasSet)
 	}
 	return flag
