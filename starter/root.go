@@ -10,6 +10,10 @@ package starter
 import (
 	"context"
 	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -32,9 +36,22 @@ func Main(args []string) int {
 	a.connector.Close()
 
 	if err != nil && !a.hasParsed {
-		err = exit.Usagef("%w\nRun '%s --help' for usage", err, command.CommandPath())
+		err = exit.Usagef("%w\nRun '%s --help' for usage", explainSpecArgument(err, args), command.CommandPath())
 	}
 	return reportError(a.console, err)
+}
+
+// explainSpecArgument points to -f if cobra has taken the name of a spec file for an unknown command.
+func explainSpecArgument(err error, args []string) error {
+	for _, arg := range args {
+		isSpecFile := slices.Contains([]string{".yaml", ".yml", ".json"}, filepath.Ext(arg))
+		// Cobra has no type for this error.
+		isUnknownCommand := strings.HasPrefix(err.Error(), fmt.Sprintf("unknown command %q", arg))
+		if isSpecFile && isUnknownCommand {
+			return fmt.Errorf("unexpected argument %q; to name a spec file, put -f before it", arg)
+		}
+	}
+	return err
 }
 
 func newRootCommand(a *app) *cobra.Command {

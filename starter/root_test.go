@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/slipway/slipway/internal/cli/console/consoletest"
 	"github.com/slipway/slipway/internal/cli/exit"
@@ -38,4 +39,18 @@ func TestWithJSONAnErrorAlsoGoesToStdout(t *testing.T) {
 	c.JSON = true
 	reportError(c.Console, errors.New("broken"))
 	assert.JSONEq(t, `{"error": "broken"}`, c.StdoutText())
+}
+
+func TestASpecFileGivenAsAnArgumentPointsToTheFlag(t *testing.T) {
+	for want, args := range map[string][]string{
+		`unexpected argument "cluster.yaml"; to name a spec file, put -f before it`: {"apply", "cluster.yaml"},
+		`unexpected argument "b.yml"`: {"validate", "-f", "a.yaml", "b.yml"},
+		`unknown command "web"`:       {"validate", "-f", "a.yaml", "web"},
+	} {
+		root := newRootCommand(newApp())
+		root.SetArgs(args)
+		err := root.Execute()
+		require.Error(t, err)
+		assert.ErrorContains(t, explainSpecArgument(err, args), want)
+	}
 }

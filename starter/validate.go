@@ -23,7 +23,7 @@ func newValidateCommand(a *app) *cobra.Command {
 			if err := a.console.Print(newSpecSummary(loaded)); err != nil {
 				return err
 			}
-			a.console.Hint("slipway apply --check, then slipway apply")
+			a.console.Hint(a.connector.Specs.ApplyHint())
 			return nil
 		},
 	}

@@ -169,3 +169,50 @@ func TestInvalidTasksAreRefusedWithOneProblem(t *testing.T) {
 		},
 	})
 }
+
+func TestAMisspelledReferenceIsRefused(t *testing.T) {
+	const format = "tasks: {os: {params: {p: %s}}}"
+	var cases []problemCase
+	for param, want := range map[string]string{
+		"{evn: DB_PASSWORD}":           `"evn"; did you mean "env"? If this is only data, wrap the parameter in {value:`,
+		"{Env: DB_PASSWORD}":           `"Env"; did you mean "env"?`,
+		"{flie: secret.txt}":           `"flie"; did you mean "file"?`,
+		"{key: k, sopps: f}":           `"sopps"; did you mean "sops"?`,
+		"{ouptut: db.dsn}":             `"ouptut"; did you mean "output"?`,
+		"{ouput: db.dsn, server: a}":   `"ouput"; did you mean "output"?`,
+		"{db: [{password: {evn: X}}]}": "a part of params.p looks like a reference",
+	} {
+		cases = append(cases, problemCase{fmt.Sprintf(format, param), want})
+	}
+	assertSingleProblems(t, nil, cases)
+}
+
+func TestAMapThatOnlyResemblesAReferenceIsData(t *testing.T) {
+	for _, param := range []string{
+		"{end: 5}", "{en: HELLO}", "{files: [a]}", "{ops: x}", "{outputs: db.dsn}", "{ENV: production}",
+		"{File: [a]}", "{File: a, Mode: b}", "{value: {evn: X}}", "{tags: {env: prod}}",
+	} {
+		_, err := load(t, "servers: {a: {address: a, tasks: [os]}}\ntasks: {os: {params: {p: "+param+"}}}", nil)
+		assert.NoError(t, err, param)
+	}
+}
+
+func TestTheListSuggestedForACommandLineCanBePasted(t *testing.T) {
+	const format = "servers: {a: {address: a, tasks: [os]}}\ntasks: {os: {health_check: %s}}"
+	for _, c := range []struct {
+		line, list string
+		want       []string
+	}{
+		{"sh check.sh", "[sh, check.sh]", []string{"sh", "check.sh"}},
+		{"curl -f http://a/b,c", `[curl, -f, "http://a/b,c"]`, []string{"curl", "-f", "http://a/b,c"}},
+		{"echo null -", `[echo, "null", "-"]`, []string{"echo", "null", "-"}},
+		{`ps | grep "a b"`, `[sh, -c, "ps | grep \"a b\""]`, []string{"sh", "-c", `ps | grep "a b"`}},
+		{"A=1 check", `[sh, -c, "A=1 check"]`, []string{"sh", "-c", "A=1 check"}},
+	} {
+		_, err := load(t, fmt.Sprintf(format, "'"+c.line+"'"), nil)
+		require.ErrorContains(t, err, "; write "+c.list)
+
+		cluster := mustLoad(t, fmt.Sprintf(format, c.list), nil)
+		assert.Equal(t, c.want, cluster.Tasks[0].Guard.HealthCheck)
+	}
+}

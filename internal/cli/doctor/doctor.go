@@ -60,7 +60,7 @@ func Run(ctx context.Context, connector *target.Connector, options prepare.Optio
 		report.addFailure("Temporal", explainConnectionFailure(ctx, connector.Settings, err))
 	}
 
-	err = report.print(connector.Console, "slipway apply --check, then slipway apply")
+	err = report.print(connector.Console, connector.Specs.ApplyHint())
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}

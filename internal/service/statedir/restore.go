@@ -3,9 +3,11 @@ package statedir
 import (
 	"archive/tar"
 	"compress/gzip"
+	"errors"
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 
 	"filippo.io/age"
@@ -32,7 +34,7 @@ func (d Dir) Restore(in io.Reader, checkDatabase func(path string) error, identi
 
 	restored := Dir(scratch)
 	if err := restored.extractBackup(in, identities); err != nil {
-		return "", fmt.Errorf("this is not a whole backup that these keys open: %w", err)
+		return "", explainExtractError(err)
 	}
 	if err := restored.checkExtracted(checkDatabase); err != nil {
 		return "", err
@@ -47,6 +49,19 @@ func (d Dir) Restore(in io.Reader, checkDatabase func(path string) error, identi
 		return previous, err
 	}
 	return previous, os.Rename(restored.DatabasePath(), d.DatabasePath())
+}
+
+// explainExtractError tells a wrong passphrase or key from a damaged file.
+func explainExtractError(err error) error {
+	mismatch, isMismatch := errors.AsType[*age.NoIdentityMatchError](err)
+	switch {
+	case !isMismatch:
+		return fmt.Errorf("this is not a whole backup: %w", err)
+	case slices.Contains(mismatch.StanzaTypes, "scrypt"):
+		return errors.New("the passphrase is wrong; give the one that this backup was made with, and no --identity")
+	default:
+		return errors.New("the key is wrong; this backup was made with --recipient, so give that key with --identity")
+	}
 }
 
 func (d Dir) checkExtracted(checkDatabase func(path string) error) error {

@@ -221,7 +221,7 @@ func TestAFailedRestoreChangesNothing(t *testing.T) {
 		check    func(string) error
 		want     string
 	}{
-		"the wrong key":  {backup, newIdentity(t), acceptDatabase, "not a whole backup"},
+		"the wrong key":  {backup, newIdentity(t), acceptDatabase, "the key is wrong"},
 		"truncated":      {backup[:len(backup)-1], identity, acceptDatabase, "not a whole backup"},
 		"a newer format": {newerBackup, identity, acceptDatabase, `the backup has format "2"`},
 		"a bad database": {backup, identity, refuseDatabase, "a bad database"},
@@ -231,6 +231,21 @@ func TestAFailedRestoreChangesNothing(t *testing.T) {
 		require.ErrorContains(t, err, c.want, name)
 		assert.Equal(t, "previous", contentOf(t, target, databaseFile), name)
 	}
+}
+
+func TestAWrongPassphraseIsCalledWrong(t *testing.T) {
+	recipient, err := age.NewScryptRecipient("right")
+	require.NoError(t, err)
+	recipient.SetWorkFactor(1)
+	var backup bytes.Buffer
+	writer, err := age.Encrypt(&backup, recipient)
+	require.NoError(t, err)
+	require.NoError(t, writer.Close())
+
+	wrong, err := age.NewScryptIdentity("wrong")
+	require.NoError(t, err)
+	_, err = newDir(t).Restore(&backup, acceptDatabase, wrong)
+	assert.ErrorContains(t, err, "the passphrase is wrong")
 }
 
 func TestAnUnusableStateIsNotBackedUp(t *testing.T) {

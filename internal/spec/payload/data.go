@@ -79,10 +79,10 @@ func WithPlaceholders(params []desired.Param, secret func(name string) string) [
 
 // UsesServers reports whether a file is a template that may read .Servers.
 func UsesServers(file taskdir.File) bool {
-	return file.IsTemplate() && bytes.Contains(file.Content, []byte(".Servers"))
+	return file.IsTemplate() && bytes.Contains(file.Source(), []byte(".Servers"))
 }
 
 // UsesNodeConfig reports whether a file names the variable that points at the node's configuration.
 func UsesNodeConfig(file taskdir.File) bool {
-	return bytes.Contains(file.Content, []byte("SLIPWAY_NODE_CONFIG"))
+	return bytes.Contains(file.Source(), []byte("SLIPWAY_NODE_CONFIG"))
 }

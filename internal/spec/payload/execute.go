@@ -14,8 +14,12 @@ const maxMessageBytes = 256 << 10
 
 // execute renders one template in this process, into at most maxBytes. It calls onAction before each action runs.
 func execute(
-	name string, source []byte, data TemplateData, maxBytes int, onAction func(document.Position),
+	name string, content []byte, data TemplateData, maxBytes int, onAction func(document.Position),
 ) templateResult {
+	source, fileErr := decodeTemplate(name, content)
+	if fileErr != nil {
+		return templateResult{Err: fileErr}
+	}
 	parsed, fileErr := parseTemplate(name, source)
 	if fileErr != nil {
 		return templateResult{Err: fileErr}

@@ -26,11 +26,24 @@ const (
 
 // Parse checks a template's syntax. Its error is a *FileError.
 func Parse(folder string, file taskdir.File) (*template.Template, error) {
-	parsed, fileErr := parseTemplate(path.Join(folder, file.Name), file.Content)
+	name := path.Join(folder, file.Name)
+	source, fileErr := decodeTemplate(name, file.Content)
+	if fileErr != nil {
+		return nil, fileErr
+	}
+	parsed, fileErr := parseTemplate(name, source)
 	if fileErr != nil {
 		return nil, fileErr
 	}
 	return parsed, nil
+}
+
+func decodeTemplate(name string, content []byte) ([]byte, *FileError) {
+	source, err := taskdir.DecodeTemplate(content)
+	if err != nil {
+		return nil, &FileError{Position: startOf(name), Message: err.Error()}
+	}
+	return source, nil
 }
 
 func parseTemplate(name string, source []byte) (*template.Template, *FileError) {

@@ -7,8 +7,11 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"golang.org/x/text/encoding/unicode"
 
+	"github.com/slipway/slipway/internal/base/text"
 	"github.com/slipway/slipway/internal/model/desired"
+	"github.com/slipway/slipway/internal/model/task/facts"
 	"github.com/slipway/slipway/internal/model/task/taskdir"
 )
 
@@ -45,6 +48,7 @@ func TestTemplatesSeeValuesAsTheSpecHasThem(t *testing.T) {
 func TestATemplateThatFailsGivesAFileError(t *testing.T) {
 	for _, test := range []struct{ source, want string }{
 		{"\n{{ .Params.nope }}", `t/x.tmpl:2:11: at <.Params.nope>: map has no entry for key "nope"; set it`},
+		{inUTF16(t, unicode.LittleEndian, unicode.UseBOM, "\n\n{{ repeat 40000000 `x` }}"), "t/x.tmpl:3:"},
 		{`{{ index .Server.Labels "nope" }}`, `map has no entry for key "nope"`},
 		{`{{ index .Params.db "a-b" 1 }}`, "there is no item 1"},
 		{`{{ repeat 40000000 "x" }}`, "over the limit of 32 MiB"},
@@ -69,4 +73,39 @@ func TestOnlyTemplatesAreRenderedAndLoseTheirSuffix(t *testing.T) {
 		{Name: "b", Content: []byte("{{ 2 }}")},
 		{Name: "c", Content: []byte("3")},
 	}, files)
+}
+
+func inUTF16(t *testing.T, order unicode.Endianness, mark unicode.BOMPolicy, source string) string {
+	t.Helper()
+	encoded, err := unicode.UTF16(order, mark).NewEncoder().String(source)
+	require.NoError(t, err)
+	return encoded
+}
+
+func TestATemplateIsDecodedBeforeItIsRendered(t *testing.T) {
+	for source, want := range map[string]string{
+		inUTF16(t, unicode.LittleEndian, unicode.UseBOM, "é {{ 1 }}"): "é 1",
+		inUTF16(t, unicode.BigEndian, unicode.UseBOM, "é {{ 1 }}"):    "é 1",
+		"\ufeffé {{ 1 }}": "é 1",
+		"\xe9 {{ 1 }}":    "\xe9 1",
+		"\x00\x01{{ 1 }}": "\x00\x011",
+	} {
+		got, err := renderOne(t.Context(), time.Hour, source, TemplateData{})
+		require.NoError(t, err, "%q", source)
+		assert.Equal(t, want, got, "%q", source)
+	}
+}
+
+func TestATemplateThatCannotBeDecodedIsRefusedByName(t *testing.T) {
+	source := inUTF16(t, unicode.LittleEndian, unicode.IgnoreBOM, "{{ 1 }}")
+	_, err := Parse("t", taskdir.File{Name: "x.tmpl", Content: []byte(source)})
+	assert.EqualError(t, err, "t/x.tmpl:1:1: "+text.ErrEncoding.Error())
+}
+
+func TestWhatAUTF16TemplateReadsIsFound(t *testing.T) {
+	const source = "{{ .Servers }} {{ .Server.Pool }} $SLIPWAY_ROLE $SLIPWAY_NODE_CONFIG"
+	file := taskdir.File{Name: "x.tmpl", Content: []byte(inUTF16(t, unicode.LittleEndian, unicode.UseBOM, source))}
+	assert.True(t, UsesServers(file))
+	assert.True(t, UsesNodeConfig(file))
+	assert.Equal(t, []string{".Server.Pool", ".Server.Role", ".Servers"}, facts.Reads([]taskdir.File{file}))
 }

@@ -111,7 +111,7 @@ type DesiredSystem struct {
 	FlakeRef          document.Value[FlakeRef]            `key:"flake_ref"`
 	StorePath         document.Value[StorePath]           `key:"store_path"`
 	SwitchAction      document.Value[Enum[switchActions]] `key:"switch_action"`
-	HealthCheck       document.Value[[]Argument]          `key:"health_check_command"`
+	HealthCheck       document.Value[Command]             `key:"health_check_command"`
 	RollbackOnFailure document.Value[bool]                `key:"rollback_on_failure"`
 }
 

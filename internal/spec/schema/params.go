@@ -31,6 +31,9 @@ func (p *Param) DecodeNode(node *document.Node, key string, problems *document.P
 	case LiteralValue:
 		return p.decodeLiteral(node.Fields[0].Value, key, problems)
 	default:
+		if refuseMisspelledReference(node, key, problems) {
+			return false
+		}
 		refuseNestedReferences(node, key, problems)
 		return p.decodeLiteral(node, key, problems)
 	}
@@ -79,7 +82,7 @@ func refuseNestedReferences(node *document.Node, key string, problems *document.
 				"a reference must be a whole parameter, not a part of %s; "+
 					"make it one of its own or, if this is only data, wrap the parameter in {value: ...}",
 				key)
-		} else {
+		} else if !refuseMisspelledReference(child, "a part of "+key, problems) {
 			refuseNestedReferences(child, key, problems)
 		}
 	}

@@ -95,7 +95,7 @@ type Nginx struct {
 	HTTPDir   document.Value[NginxPath] `key:"http_dir"`
 	StreamDir document.Value[NginxPath] `key:"stream_dir"`
 	MainDir   document.Value[NginxPath] `key:"main_dir"`
-	Command   document.Value[[]string]  `key:"command"`
+	Command   document.Value[Command]   `key:"command"`
 	PIDFile   document.Value[NginxPath] `key:"pid_file"`
 }
 

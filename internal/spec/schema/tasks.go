@@ -34,7 +34,7 @@ type TaskSettings struct {
 	Fetch             document.Value[[]document.Value[FetchPath]] `key:"fetch"`
 	SavePath          document.Value[LocalPath]                   `key:"save_path"`
 	Probe             TaskProbe                                   `key:"probe"`
-	HealthCheck       document.Value[[]Argument]                  `key:"health_check"`
+	HealthCheck       document.Value[Command]                     `key:"health_check"`
 	HealthTimeout     document.Value[Duration]                    `key:"health_timeout"`
 	RollbackOnFailure document.Value[bool]                        `key:"rollback_on_failure"`
 	ConfirmTimeout    document.Value[DurationOrZero]              `key:"confirm_timeout"`

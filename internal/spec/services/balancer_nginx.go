@@ -40,7 +40,7 @@ func (b *builder) nginx(balancer *desired.Balancer) desired.Nginx {
 		HTTPDir:   string(layout.HTTPDir.Or("/etc/nginx/conf.d")),
 		StreamDir: string(layout.StreamDir.Or("/etc/nginx/slipway-stream.d")),
 		MainDir:   string(layout.MainDir.Or("/etc/nginx/modules-enabled")),
-		Command:   layout.Command.Or([]string{"nginx"}),
+		Command:   schema.Strings(layout.Command.Or(schema.Command{"nginx"})),
 		PIDFile:   string(layout.PIDFile.Or("/run/nginx.pid")),
 	}
 

@@ -35,13 +35,14 @@ func Reads(files []taskdir.File) []string {
 		if isScriptOfOtherOperation(file) && !isNamedByAnother(file, files) {
 			continue
 		}
+		source := file.Source()
 		for variable, fact := range factByVariable {
-			if bytes.Contains(file.Content, []byte(variable)) {
+			if bytes.Contains(source, []byte(variable)) {
 				paths = append(paths, fact)
 			}
 		}
 		if file.IsTemplate() {
-			paths = append(paths, templatePaths(string(file.Content))...)
+			paths = append(paths, templatePaths(string(source))...)
 		}
 	}
 	return factsAt(paths)
@@ -58,7 +59,7 @@ func isScriptOfOtherOperation(file taskdir.File) bool {
 
 func isNamedByAnother(file taskdir.File, files []taskdir.File) bool {
 	return slices.ContainsFunc(files, func(other taskdir.File) bool {
-		return other.Name != file.Name && bytes.Contains(other.Content, []byte(file.HostPath()))
+		return other.Name != file.Name && bytes.Contains(other.Source(), []byte(file.HostPath()))
 	})
 }
 

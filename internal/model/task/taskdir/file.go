@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/slipway/slipway/internal/base/text"
 	"github.com/slipway/slipway/internal/model/task/op"
 )
 
@@ -35,6 +36,29 @@ func Directory(name string, mode int64) File { return File{Name: name + "/", Mod
 // IsTemplate reports whether the file is rendered before it is sent.
 func (f File) IsTemplate() bool {
 	return strings.HasSuffix(f.Name, TemplateSuffix) && path.Base(f.Name) != TemplateSuffix
+}
+
+// DecodeTemplate returns a template's source as [text.Decode] does. Templates are stored as they were saved and decoded
+// only when they are used, because the digests in ledgers cover the stored bytes.
+func DecodeTemplate(content []byte) ([]byte, error) {
+	source, err := text.Decode(content)
+	// Binary data may start with a NUL, and still have actions. In UTF-16 and UTF-32, no two braces are adjacent.
+	if err != nil && bytes.Contains(content, []byte("{{")) {
+		return content, nil
+	}
+	return source, err
+}
+
+// Source returns the content in which to search for names. That of a template is decoded, if it can be.
+func (f File) Source() []byte {
+	if !f.IsTemplate() {
+		return f.Content
+	}
+	source, err := DecodeTemplate(f.Content)
+	if err != nil {
+		return f.Content
+	}
+	return source
 }
 
 // HostPath returns the file's name on the host, where a template has lost its suffix.
