@@ -13,6 +13,7 @@ import (
 	"github.com/slipway/slipway/internal/base/seal"
 	"github.com/slipway/slipway/internal/model/changeset"
 	"github.com/slipway/slipway/internal/model/cluster"
+	"github.com/slipway/slipway/internal/model/desired"
 	"github.com/slipway/slipway/internal/model/hetzner/hetzneraccess"
 	"github.com/slipway/slipway/internal/model/task/ledger"
 	"github.com/slipway/slipway/internal/protocol"
@@ -175,6 +176,25 @@ func TestTaskInputsAreComparedWithTheInstalledOnes(t *testing.T) {
 			assert.Equal(t, test.want, changed)
 		})
 	}
+}
+
+func TestPlainAndSecretOutputsCountAsWritten(t *testing.T) {
+	f := newFixture(t, hostsSpec)
+	f.want.Tasks[0].Params = []desired.Param{{Output: &desired.OutputRef{Task: "os", Name: "dsn"}}}
+	stored := f.put(protocol.Outputs{
+		Values:  map[string][]byte{"url": nil},
+		Secrets: map[string]seal.Sealed{"dsn": f.seal("secret")},
+	})
+	reader := inputReader{activities: f.activities, request: f.request}
+	reader.input = changeset.Input{
+		Desired: f.want,
+		Records: []changeset.ServerRecord{{Ledger: ledger.Ledger{Entries: []ledger.Entry{{Task: "os", Outputs: stored}}}}},
+	}
+
+	names, err := reader.readOutputNames(t.Context(), 0)
+
+	require.NoError(t, err)
+	assert.Equal(t, []string{"url", "dsn"}, names[stored])
 }
 
 func TestOutageIsNotReportedAsNoLeftovers(t *testing.T) {

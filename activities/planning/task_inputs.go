@@ -9,6 +9,7 @@ import (
 	"github.com/google/uuid"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/slipway/slipway/internal/base/digest"
 	"github.com/slipway/slipway/internal/model/changeset"
 	"github.com/slipway/slipway/internal/model/cluster"
 	"github.com/slipway/slipway/internal/model/task/facts"
@@ -23,8 +24,8 @@ const parallelInputComparisons = 8
 // InputHasher hashes the secrets, uploads and outputs that a task would get.
 type InputHasher func(context.Context, protocol.InputQuery) (protocol.Inputs, error)
 
-// compareTaskInputs finds the secrets that have changed since the last apply, the facts that tasks read, and the
-// completed tasks whose inputs have changed.
+// compareTaskInputs finds the secrets that have changed since the last apply, the facts that tasks read, the
+// completed tasks whose inputs have changed, and the outputs that have been written.
 func (r *inputReader) compareTaskInputs(ctx context.Context) (err error) {
 	if r.request.Operation != cluster.Apply || !r.request.CompareInputs {
 		return nil
@@ -46,7 +47,12 @@ func (r *inputReader) compareTaskInputs(ctx context.Context) (err error) {
 	group.SetLimit(parallelInputComparisons)
 	for i := range r.input.Desired.Servers {
 		group.Go(func() (err error) {
-			r.input.Records[i].ChangedInputs, err = r.findTasksWithChangedInputs(ctx, i, nonce)
+			record := &r.input.Records[i]
+			record.ChangedInputs, err = r.findTasksWithChangedInputs(ctx, i, nonce)
+			if err != nil {
+				return err
+			}
+			record.OutputNames, err = r.readOutputNames(ctx, i)
 			return err
 		})
 	}
@@ -97,7 +103,7 @@ func (r *inputReader) findTasksWithChangedInputs(ctx context.Context, serverInde
 		query := protocol.InputQuery{TaskRef: task, HashKey: r.input.State.HashKey, Installed: installed}
 		inputs, err := r.hashInputs(ctx, query)
 		if failure.KindOf(err) == failure.Permanent {
-			continue // An output that is missing now is one that the run has yet to produce.
+			continue // An output is missing. Package changeset finds out whether the run will produce it.
 		}
 		if err != nil {
 			return nil, err
@@ -107,6 +113,19 @@ func (r *inputReader) findTasksWithChangedInputs(ctx context.Context, serverInde
 		}
 	}
 	return changed, nil
+}
+
+// readOutputNames returns the names of those of a server's outputs that other tasks may read, by their blob.
+func (r *inputReader) readOutputNames(ctx context.Context, serverIndex int) (map[digest.Digest][]string, error) {
+	names := map[digest.Digest][]string{}
+	for _, blob := range r.input.OutputBlobs(serverIndex) {
+		stored, err := r.blobs.Outputs(ctx, r.request.Cluster, blob)
+		if err != nil {
+			return nil, err
+		}
+		names[blob] = slices.Concat(slices.Sorted(maps.Keys(stored.Values)), slices.Sorted(maps.Keys(stored.Secrets)))
+	}
+	return names, nil
 }
 
 func (r *inputReader) taskRef(serverIndex, taskIndex int, nonce string) protocol.TaskRef {

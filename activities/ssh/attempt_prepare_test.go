@@ -58,7 +58,7 @@ func TestAnErrorInATaskRejectsTheAttemptForGood(t *testing.T) {
 		"a secret":   {param: desired.Param{Secret: "env:GONE"}, want: "the secret env:GONE was not stored"},
 		"an output": {
 			param: desired.Param{Output: &desired.OutputRef{Task: "db", Name: "dsn"}},
-			want:  "db on web has written no $SLIPWAY_OUTPUTS/dsn",
+			want:  `db on web has written no output "dsn"`,
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -102,19 +102,14 @@ func (r *resolver) missingOutputError(
 ) error {
 	written := slices.Sorted(maps.Keys(stored.Values))
 	written = append(written, slices.Sorted(maps.Keys(stored.Secrets))...)
-	_, looksLikeTypo := text.Nearest(wanted.Name, written)
-	if looksLikeTypo || !producer.IsAdopted() {
-		return failure.Permanent.Errorf("%s on %s has written no $SLIPWAY_OUTPUTS/%s%s",
-			wanted.Task, wanted.Server, wanted.Name, text.Suggest(wanted.Name, written))
-	}
+	missing := outputs.Missing{Name: wanted.Name, Producer: producer, Written: written}
 
-	hasUpdateScript := false
-	if producer.Origin.Desired != "" {
+	if missing.IsLost() && producer.Origin.Desired != "" {
 		task, err := r.store.task(ctx, cluster, producer.Origin)
 		if err != nil {
 			return err
 		}
-		hasUpdateScript = task.HasScript(op.Update)
+		missing.HasUpdateScript = task.HasScript(op.Update)
 	}
-	return failure.Permanent.Errorf("%s", outputs.ExplainLost(wanted.Name, wanted.Server, producer, hasUpdateScript))
+	return failure.Permanent.Errorf("%s", missing.Explain(wanted.Server))
 }

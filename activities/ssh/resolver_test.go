@@ -67,7 +67,7 @@ func TestAMissingOutputIsExplainedUnlessTheTaskIsBeingRemoved(t *testing.T) {
 
 	f.setLedger(ledger.Entry{Task: "db", State: ledger.Completed, Reason: "recovered from its marker"})
 	_, err = f.resolve(task, op.Install, "")
-	require.ErrorContains(t, err, "slipway task reinstall db --server web")
+	require.ErrorContains(t, err, "add an update.sh that writes the output, run slipway task update db --server web")
 
 	_, err = f.resolve(task, op.Delete, "")
 	assert.NoError(t, err)

@@ -36,7 +36,7 @@ tasks:
 	assert.Equal(t, made, writes(cloud))
 
 	fresh.ok("state", "recover", "--yes").
-		prints("Unknown: outputs", "Unknown: host keys", "Unknown: whether Kubernetes was initialised")
+		prints("Not recovered: outputs", "Not recovered: host keys")
 	after := fresh.status()
 	assert.Equal(t, before.UID, after.UID)
 	for i, server := range after.Servers {

@@ -114,7 +114,7 @@ servers:
 		`"one" is over the limit of 64 KiB`,
 		"many failed in attempt 1: its outputs are over the limit of 256 KiB",
 		"huge failed in attempt 1: its outputs are over",
-		`small on a has written no $SLIPWAY_OUTPUTS/tokn; did you mean "token"?`,
+		`small on a has written no output "tokn"; did you mean "token"?`,
 		"no readable file nothing.txt to fetch",
 	)
 	w.ok("status").prints("an output cannot be read")

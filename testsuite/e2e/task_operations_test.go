@@ -165,7 +165,7 @@ tasks:
 	w.fails("apply").prints("on_change: ignore")
 	w.start("plan", "--exit-code").exits(3).prints("1 task outdated")
 	w.start("sync", "--exit-code").exits(3).prints("a/fixed")
-	w.ok("status").prints("outdated")
+	w.ok("status").prints("differs from the spec")
 
 	w.edit("fixed: {", "fixed: {on_change: ignore, ")
 	w.write("tasks/updatable/extra.conf", "new")

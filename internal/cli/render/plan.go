@@ -43,9 +43,7 @@ func (p Plan) Write(out io.Writer) {
 		writeBilledResources(out, p.Kept)
 	}
 	p.writeHostKeys(out)
-	if len(p.ChangedSecrets) > 0 {
-		fmt.Fprintf(out, "Changed secrets: %s.\n", strings.Join(p.ChangedSecrets, ", "))
-	}
+	p.writeChangedSecrets(out)
 
 	if !p.IsEmpty() {
 		fmt.Fprintf(out, "In all: %s.\n", p.describeTotals())
@@ -53,7 +51,11 @@ func (p Plan) Write(out io.Writer) {
 	p.writeCost(out)
 	p.writeRateLimit(out)
 
-	writeEach(out, "Unknown: ", p.Unknown)
+	if p.Operation == cluster.Recover {
+		writeEach(out, "Not recovered: ", p.Unknown)
+	} else {
+		writeEach(out, "Not known: ", p.Unknown)
+	}
 	writeEach(out, "Warning: ", p.warningsExceptRenames())
 	writeEach(out, "Blocked: ", p.Blockers)
 }
@@ -94,6 +96,18 @@ func (p Plan) writeTasks(out io.Writer) {
 		title := fmt.Sprintf("  %s %s on %s", operation, task.Task, text.List(task.Servers))
 		fmt.Fprintln(out, joinNonEmpty(": ", title, task.Reason))
 	}
+}
+
+func (p Plan) writeChangedSecrets(out io.Writer) {
+	if len(p.ChangedSecrets) == 0 {
+		return
+	}
+	names := strings.Join(p.ChangedSecrets, ", ")
+	if p.IsEmpty() {
+		fmt.Fprintf(out, "No task has to run for the secrets that differ from the last apply: %s.\n", names)
+		return
+	}
+	fmt.Fprintf(out, "Changed secrets: %s.\n", names)
 }
 
 // writeHostKeys lists the keys that the run would pin, so that they can be checked before it does.

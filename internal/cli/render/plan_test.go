@@ -24,6 +24,13 @@ No changes to cluster shop.
 Monthly cost: 4.00 EUR before and after, without VAT.
 `,
 		},
+		"a changed secret does not contradict an empty plan": {
+			changes: changeset.ChangeSet{ChangedSecrets: []string{"DSN"}},
+			want: `
+No changes to cluster shop.
+No task has to run for the secrets that differ from the last apply: DSN.
+`,
+		},
 		"a refusal hides the changes, but not a likely rename": {
 			changes: changeset.ChangeSet{
 				Changes:       []changeset.Change{{Action: changeset.Create}},

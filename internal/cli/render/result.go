@@ -67,13 +67,10 @@ func (r Result) Write(out io.Writer) {
 	}
 	r.writeOtherFailures(out)
 	writePublicationProblems(out, r.Publication)
-	writeEach(out, "Unknown: ", r.Unknown)
 	writeManifestTotals(out, r.Deployment)
 	writeConvergence(out, r.Convergence)
 
-	took := text.Duration(r.EndedAt.Sub(r.StartedAt))
-	ending := fmt.Sprintf("Run %d, %s of %s, %s after %s", r.Number, r.Title(), r.Cluster, describeEnd(r.State), took)
-	fmt.Fprintln(out, joinNonEmpty(": ", ending, RunSummary(r.Run))+".")
+	r.writeEnding(out)
 
 	if r.ImageID != 0 {
 		fmt.Fprintf(out, "The image has the ID %d.\n", r.ImageID)
@@ -82,6 +79,20 @@ func (r Result) Write(out io.Writer) {
 		writeLeftovers(out, r.Leftovers)
 	}
 	writeEach(out, "Edit the spec: ", r.SpecEdits)
+}
+
+func (r Result) writeEnding(out io.Writer) {
+	run := r.Run
+	end := describeEnd(run.State)
+	// The error of a cancelled run only says who has cancelled it.
+	if run.State == cluster.Cancelled && strings.HasPrefix(run.Error, "cancelled by ") {
+		end = "was " + run.Error
+		run.Error = ""
+	}
+
+	took := text.Duration(run.EndedAt.Sub(run.StartedAt))
+	ending := fmt.Sprintf("Run %d, %s of %s, %s after %s", run.Number, run.Title(), r.Cluster, end, took)
+	fmt.Fprintln(out, joinNonEmpty(": ", ending, RunSummary(run))+".")
 }
 
 // writeOtherFailures prints the run's own record of a failure, for a server whose finished job is not in the result.

@@ -105,6 +105,28 @@ func TestResultOfADestroySaysWhatStillCostsMoney(t *testing.T) {
 `, NewResult(view))
 }
 
+func TestResultSaysOnceThatARunWasCancelled(t *testing.T) {
+	view := viewOf()
+	view.Run.State = cluster.Cancelled
+	view.Run.Error = "cancelled by ada"
+	view.Run.EndedAt = at(5)
+
+	assertOutput(t, "\nRun 3, apply of shop, was cancelled by ada after 5s.\n", NewResult(view))
+}
+
+func TestWhatARecoveryCannotRestoreIsPrintedWithItsPlanOnly(t *testing.T) {
+	unknown := []string{"outputs"}
+	plan := Plan{Operation: cluster.Recover, ChangeSet: changeset.ChangeSet{Cluster: "shop", Unknown: unknown}}
+	assertOutput(t, "\nNo changes to cluster shop.\nNot recovered: outputs\n", plan)
+
+	view := viewOf()
+	view.Run.Operation = cluster.Recover
+	view.Run.State = cluster.Succeeded
+	view.Run.EndedAt = at(5)
+	view.Run.Unknown = unknown
+	assertOutput(t, "\nRun 3, recover of shop, succeeded after 5s.\n", NewResult(view))
+}
+
 func TestRunSummary(t *testing.T) {
 	for want, run := range map[string]cluster.Run{
 		"":                              {State: cluster.Succeeded},

@@ -139,7 +139,8 @@ func describeEntry(entry ledger.Entry) string {
 		notes = append(notes, fmt.Sprintf("%s %s", last.Operation, last.State))
 	}
 	if entry.Outdated {
-		notes = append(notes, "outdated")
+		// The flag is also set for a task that has an update.sh, and that a rollout has not reached.
+		notes = append(notes, "differs from the spec")
 	}
 	if entry.Dropped {
 		notes = append(notes, "no longer in the spec")

@@ -57,7 +57,7 @@ Last backup of etcd: 20s ago, b1.
 The backup at 2030-01-02 03:04:09 failed: full
 
 SERVER  NODE    PROVIDER         ADDRESS   TASK  STATE      ATTEMPTS  DETAIL
-web     active  running, no SSH  10.0.0.2  os    completed  1         2030-01-02 03:04:03; outdated
+web     active  running, no SSH  10.0.0.2  os    completed  1         2030-01-02 03:04:03; differs from the spec
                                            app   running    2         since 2030-01-02 03:04:04
 old     active  off              -         -
 
@@ -180,7 +180,7 @@ func TestTerseStateGivesTheSameTable(t *testing.T) {
 		entry ledger.Entry
 		job   *protocol.Job
 	}{
-		"update failed; outdated": {
+		"update failed; differs from the spec": {
 			entry: ledger.Entry{State: ledger.Completed, EndedAt: at(0), Outdated: true, Last: failedUpdate},
 		},
 		"exit status 7": {entry: ledger.Entry{State: ledger.Failed, Attempts: 3, Reason: "exit status 7"}},

@@ -66,7 +66,7 @@ func (r Runner) Approve(ctx context.Context) error {
 func (r Runner) Cancel(ctx context.Context) error {
 	view, err := r.controller().Cancel(ctx)
 	if err != nil {
-		return r.handleInterrupt(ctx, err)
+		return r.handleInterrupt(ctx, view, err)
 	}
 
 	result := render.NewResult(view)

@@ -6,9 +6,11 @@ import (
 
 	"github.com/slipway/slipway/internal/cli/render"
 	"github.com/slipway/slipway/internal/model/cluster"
+	"github.com/slipway/slipway/internal/model/task/dag"
 	"github.com/slipway/slipway/internal/model/task/ledger"
 	"github.com/slipway/slipway/internal/model/task/op"
 	"github.com/slipway/slipway/internal/protocol"
+	"github.com/slipway/slipway/internal/store/watch"
 )
 
 // AttachCommand returns the command that continues an unfinished run which no worker is executing.
@@ -20,8 +22,12 @@ func AttachCommand(request protocol.Request) string {
 }
 
 // describeWayBack says how to get back to a run after an interruption, and how to end it.
-func describeWayBack(request protocol.Request, hasPersistentWorker bool) string {
+func describeWayBack(request protocol.Request, hasPersistentWorker, isPaused bool) string {
 	stop := "  To stop it:  slipway cancel --cluster " + request.Cluster
+	if isPaused {
+		// Any other command would only attach to the run, and wait.
+		return "  To resume:   slipway resume --cluster " + request.Cluster + "\n" + stop
+	}
 	if hasPersistentWorker {
 		// slipway resume does not follow a run that another process executes.
 		return "  To follow:   slipway logs --follow --cluster " + request.Cluster + "\n" + stop
@@ -33,6 +39,14 @@ func describeWayBack(request protocol.Request, hasPersistentWorker bool) string 
 		return commands + "\nRepeating the slipway apply that started the run also attaches to it."
 	}
 	return commands
+}
+
+// isRunPaused reports whether a run waits for slipway resume, after slipway pause or a failure with on_error: pause.
+func isRunPaused(view watch.View) bool {
+	hasPausedTask := func(server protocol.ServerState) bool {
+		return server.Job != nil && slices.Contains(server.Job.Statuses, dag.Paused)
+	}
+	return view.Run.Control.Paused || slices.ContainsFunc(view.Servers, hasPausedTask)
 }
 
 // hintAfterSuccess returns the usual next step after a run. The first case that matches wins.
@@ -68,14 +82,22 @@ func hintAfterSuccess(request protocol.Request, result render.Result) string {
 
 // hintAfterFailedServers says how to finish the run's work. It cannot say "this command", which may be slipway resume.
 func hintAfterFailedServers(request protocol.Request, result render.Result) string {
-	const repeat = "fix the cause and repeat the command that started the run"
+	prefix := "fix the cause and "
+	if result.State == cluster.Cancelled {
+		prefix = "to finish the work, "
+	}
+
+	repeat := prefix + "repeat the command that started the run"
 	switch {
 	case request.Operation == cluster.Apply:
-		return "fix the cause and run " + commandToFinishApply(request, result)
+		return prefix + "run " + commandToFinishApply(request, result)
 	case request.Operation.HasChangeSet():
 		return repeat
 	}
 	// Without a plan, the command would repeat its work on the servers that have succeeded.
+	if result.State == cluster.Cancelled {
+		return repeat + ", for only the servers that did not finish"
+	}
 	return repeat + ", for only the servers that failed"
 }
 

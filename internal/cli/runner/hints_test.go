@@ -58,7 +58,7 @@ func TestTheWayBackToAnInterruptedRunIsNeverDifferentWork(t *testing.T) {
 	}
 	for name, test := range tests {
 		t.Run(name, func(t *testing.T) {
-			assert.Equal(t, test.want, describeWayBack(test.request, test.hasPersistentWorker))
+			assert.Equal(t, test.want, describeWayBack(test.request, test.hasPersistentWorker, false))
 		})
 	}
 }
@@ -109,4 +109,23 @@ func TestTheHintAfterFailedServersFinishesTheWorkAndRepeatsNone(t *testing.T) {
 			assert.Equal(t, "fix the cause and "+test.want, hint)
 		})
 	}
+}
+
+func TestTheWayBackToAPausedRunIsResume(t *testing.T) {
+	var view watch.View
+	assert.False(t, isRunPaused(view))
+	view.Run.Control.Paused = true
+
+	const want = "  To resume:   slipway resume --cluster shop\n  To stop it:  slipway cancel --cluster shop"
+	for _, hasPersistentWorker := range []bool{false, true} {
+		assert.Equal(t, want, describeWayBack(newRequest(cluster.Apply), hasPersistentWorker, isRunPaused(view)))
+	}
+}
+
+func TestACancelledRunHasNoCauseToFix(t *testing.T) {
+	var result render.Result
+	result.State = cluster.Cancelled
+
+	hint := hintAfterFailedServers(newRequest(cluster.Apply), result)
+	assert.Equal(t, "to finish the work, run slipway apply again; completed tasks are skipped", hint)
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/slipway/slipway/internal/model/cluster"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/store/runs"
+	"github.com/slipway/slipway/internal/store/watch"
 )
 
 // Detached is the result of a command with --detach.
@@ -45,7 +46,7 @@ func (r Runner) finish(ctx context.Context, request prepare.Request, workflowID 
 
 	view, err := runs.Follow(ctx, r.Cluster.Cluster, r.Console, request.Request, workflowID)
 	if err != nil {
-		return r.handleInterrupt(ctx, err)
+		return r.handleInterrupt(ctx, view, err)
 	}
 	result := render.NewResult(view)
 	if result.State == cluster.Succeeded {
@@ -101,8 +102,8 @@ func (r Runner) warnOfIdleSchedules(ctx context.Context, request protocol.Reques
 }
 
 // handleInterrupt returns err. If that is the interruption of a command that was following a run, it first stops the
-// command's worker safely, and says what becomes of the run.
-func (r Runner) handleInterrupt(ctx context.Context, err error) error {
+// command's worker safely, and says what becomes of the run. view is the last one of the run, or the zero value.
+func (r Runner) handleInterrupt(ctx context.Context, view watch.View, err error) error {
 	interrupted, isInterrupted := errors.AsType[*runs.InterruptedError](err)
 	if !isInterrupted {
 		return err
@@ -115,17 +116,23 @@ func (r Runner) handleInterrupt(ctx context.Context, err error) error {
 
 	r.Console.Say("\nInterrupted. %s is not cancelled.", interrupted.WorkflowID)
 	workers := r.Cluster.Session.Workers
-	if workers.HasPersistentWorker() {
+	isPaused := isRunPaused(view)
+	if isPaused {
+		r.Console.Say("It is paused. Running scripts finish, and nothing new starts until slipway resume.")
+	} else if workers.HasPersistentWorker() {
 		r.Console.Say("It continues without this command.")
-	} else {
+	}
+	if !workers.HasPersistentWorker() {
 		unconfirmed := r.Interrupts.Shutdown(ctx, workers.StopChangeWorkers, func(attempts []string) {
 			r.Console.Say("Waiting to confirm %s, which would otherwise be rolled back. Press Ctrl-C again to leave at once.",
 				text.List(attempts))
 		})
 		r.Interrupts.WarnOfRollback(unconfirmed)
-		r.Console.Say("Scripts keep running on their hosts. Nothing new starts until a command attaches to the run.")
+		if !isPaused {
+			r.Console.Say("Scripts keep running on their hosts. Nothing new starts until a command attaches to the run.")
+		}
 	}
 
-	r.Console.Say("%s", describeWayBack(interrupted.Request, workers.HasPersistentWorker()))
+	r.Console.Say("%s", describeWayBack(interrupted.Request, workers.HasPersistentWorker(), isPaused))
 	return err
 }

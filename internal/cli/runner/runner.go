@@ -17,6 +17,7 @@ import (
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/store/logs"
 	"github.com/slipway/slipway/internal/store/runs"
+	"github.com/slipway/slipway/internal/store/watch"
 )
 
 // Runner runs requests on one cluster. If a run does not succeed, its methods print why and return an
@@ -87,7 +88,7 @@ func (r Runner) launch(ctx context.Context, request prepare.Request, launch runs
 	workflowID, err := r.Cluster.Launcher.StartOrAttach(ctx, launch)
 	if err != nil {
 		// The command may have been following a run that it has superseded.
-		return r.handleInterrupt(ctx, err)
+		return r.handleInterrupt(ctx, watch.View{}, err)
 	}
 	return r.finish(ctx, request, workflowID)
 }

@@ -8,6 +8,7 @@ package status
 import (
 	"bytes"
 	"context"
+	"fmt"
 	"math"
 	"time"
 
@@ -20,6 +21,7 @@ import (
 	"github.com/slipway/slipway/internal/model/cluster"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/store/entity"
+	"github.com/slipway/slipway/internal/store/runs"
 )
 
 const scheduleTimeout = 10 * time.Second
@@ -50,14 +52,27 @@ func Show(ctx context.Context, c *target.Cluster, filter cluster.Filter, pagePat
 		return err
 	}
 
-	if c.Active != nil && !c.HasRunWorker() {
-		c.Console.Say("Run %d is unfinished, and nothing is carrying it out. "+
-			"Continue it with %s, or end it with slipway cancel.", c.Active.Number, runner.AttachCommand(c.Active.Request))
-	}
-	if c.Active == nil && c.State.Generation == 0 {
-		c.Console.Hint("slipway apply")
+	if c.Active != nil {
+		advice := adviseOnActiveRun(c.Active, c.HasRunWorker())
+		if advice != "" {
+			c.Console.Say("%s", advice)
+		}
+	} else if c.State.Generation == 0 {
+		c.Console.Hint("slipway plan, which also tells whether another state has this cluster; then slipway apply")
 	}
 	return nil
+}
+
+// adviseOnActiveRun says how to continue a run that does not continue by itself. For any other it returns "".
+func adviseOnActiveRun(run *runs.ActiveRun, hasWorker bool) string {
+	remedy := fmt.Sprintf("Continue it with %s, or end it with slipway cancel.", runner.AttachCommand(run.Request))
+	switch {
+	case !hasWorker:
+		return fmt.Sprintf("Run %d is unfinished, and nothing is carrying it out. %s", run.Number, remedy)
+	case run.Control.Paused:
+		return fmt.Sprintf("Run %d is paused. %s", run.Number, remedy)
+	}
+	return ""
 }
 
 // collect adds to the servers' states what the cluster's other workflows know.

@@ -164,9 +164,10 @@ func (c *ChangeSet) HasOnlyOutdatedTasks() bool {
 
 // OutdatedError returns the error of an apply that leaves this many tasks outdated.
 func OutdatedError(count int) error {
-	return fmt.Errorf("%s left outdated; give each an update.sh or on_change: install, run slipway task reinstall TASK, "+
-		"or set on_change: ignore to keep what is installed; after a failed change, "+
-		"keep it with slipway state set TASK completed instead", text.Count(count, "task"))
+	return fmt.Errorf("%s left outdated. To apply the change, add an update.sh. "+
+		"If install.sh is safe to run again, set on_change: install or run slipway task reinstall TASK. "+
+		"To keep what is installed, set on_change: ignore, "+
+		"or after a failed change run slipway state set TASK completed", text.Count(count, "task"))
 }
 
 // Err returns the refusals as one error, or nil if there are none.

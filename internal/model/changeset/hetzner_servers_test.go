@@ -44,6 +44,7 @@ func TestCreatingServers(t *testing.T) {
 			name:    "a server that was deleted by hand",
 			given:   []option{deletedByHand(1)},
 			changes: []string{created("a") + "; server 1 no longer exists, so its tasks start afresh"},
+			warning: "what was on the disk of server 1 is gone",
 			check:   func(t *testing.T, result Result) { assert.EqualValues(t, 1, result.Work.Servers["a"].GoneID) },
 		},
 		{

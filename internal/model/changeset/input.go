@@ -107,6 +107,8 @@ type ServerRecord struct {
 	ledger.Ledger
 	// ChangedInputs names the completed tasks whose secrets, uploads or received outputs have changed.
 	ChangedInputs []string
+	// OutputNames has the names of the outputs in each of Input.OutputBlobs. It is nil if inputs are not compared.
+	OutputNames map[digest.Digest][]string
 	// Unmarked names the tasks from the server's image that have no completion markers yet.
 	Unmarked []string
 	// Observed is nil if the refresh has not tried to log in to the host.

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/slipway/slipway/internal/base/text"
+	"github.com/slipway/slipway/internal/model/desired"
 	"github.com/slipway/slipway/internal/model/hetzner/inventory"
 	"github.com/slipway/slipway/internal/model/ownership"
 )
@@ -45,15 +46,35 @@ func planRecovery(in Input, project hetznerProject, servers roster, out *draft) 
 		}
 	}
 
-	out.Unknown = []string{
-		"outputs: a task that needs one fails until its producer has run again",
-		unknownHostKeys,
-		"RFC 2136 records and nginx balancers: the next apply finds those that the spec has, " +
-			"and a destroy before it leaves them",
-		"whether Kubernetes was initialised",
-		"tasks that started and left no completion marker: they run again only by name, with apply --rerun",
-	}
+	out.Unknown = listUnrecoverable(in.Desired)
 	return owner
+}
+
+// listUnrecoverable returns what a recovery cannot find out, of the things that the spec has.
+// The list is never empty, because the state's copy of it is also the sign that a recovery has taken place.
+func listUnrecoverable(want *desired.Cluster) []string {
+	isOutput := func(param desired.Param) bool { return param.Output != nil }
+	readsOutput := func(task desired.Task) bool { return slices.ContainsFunc(task.Params, isOutput) }
+	hasNoLabels := func(service desired.Service) bool {
+		usesNginx := service.Balancer != nil && service.Balancer.Provider == desired.ProviderNginx
+		usesRFC2136 := service.Record != nil && service.Record.Zone.Provider == desired.ProviderRFC2136
+		return usesNginx || usesRFC2136
+	}
+
+	var lines []string
+	if want.Kubernetes != nil || slices.ContainsFunc(want.Tasks, readsOutput) {
+		lines = append(lines, "outputs: a task that needs one fails until its producer has run again")
+	}
+	lines = append(lines, unknownHostKeys)
+	if slices.ContainsFunc(want.Services, hasNoLabels) {
+		lines = append(lines, "RFC 2136 records and nginx balancers: the next apply finds those that the spec has, "+
+			"and a destroy before it leaves them")
+	}
+	if want.Kubernetes != nil {
+		lines = append(lines, "whether Kubernetes was initialised")
+	}
+	return append(lines,
+		"tasks that started and left no completion marker: they run again only by name, with apply --rerun")
 }
 
 // chooseRecoveredOwner takes on the UID in the project's labels, at an epoch above all that were used with it. The

@@ -6,6 +6,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/slipway/slipway/internal/model/cluster"
+	"github.com/slipway/slipway/internal/model/desired"
 	"github.com/slipway/slipway/internal/model/ownership"
 )
 
@@ -73,4 +74,16 @@ func TestRecover(t *testing.T) {
 			refusal: "recover into an empty state",
 		},
 	})
+}
+
+func TestARecoveryListsOnlyWhatTheSpecHas(t *testing.T) {
+	want := &desired.Cluster{}
+	assert.Len(t, listUnrecoverable(want), 2)
+
+	want.Tasks = []desired.Task{{Params: []desired.Param{{Output: &desired.OutputRef{}}}}}
+	assertMentions(t, "outputs", listUnrecoverable(want))
+	want.Services = desired.Services{{Balancer: &desired.Balancer{Provider: desired.ProviderNginx}}}
+	assertMentions(t, "nginx", listUnrecoverable(want))
+	want.Kubernetes = &desired.Kubernetes{}
+	assertMentions(t, "Kubernetes", listUnrecoverable(want))
 }

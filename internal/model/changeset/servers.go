@@ -29,6 +29,7 @@ func describeServers(stateRoster []cluster.Member, project hetznerProject, serve
 			change = describeHost(s)
 		case s.work.Create != nil:
 			change = describeServerCreation(s, project)
+			warnOfLostDisk(s, out)
 		default:
 			change = describeServerUpdate(s, project)
 		}
@@ -38,6 +39,13 @@ func describeServers(stateRoster []cluster.Member, project hetznerProject, serve
 		if len(change.Details) > 0 {
 			out.addChange(change)
 		}
+	}
+}
+
+// warnOfLostDisk adds a warning and no detail to the change, because saved plans are compared by their details.
+func warnOfLostDisk(s *server, out *draft) {
+	if s.work.GoneID != 0 && s.live == nil {
+		out.warn("the new %s starts with an empty disk: what was on the disk of server %d is gone", s.Name, s.work.GoneID)
 	}
 }
 

@@ -63,6 +63,7 @@ func planTasks(in Input, servers roster, out *draft) {
 
 	createsServers := slices.ContainsFunc(servers, func(s *server) bool { return s.work.Create != nil })
 	list.addDependents(upToDate, createsServers)
+	checkOutputs(p.tasks, servers, &list, out)
 	out.Tasks = append(out.Tasks, list.changes...)
 
 	for _, name := range p.reruns {

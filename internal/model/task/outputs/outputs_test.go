@@ -8,8 +8,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/slipway/slipway/internal/base/mask"
-	"github.com/slipway/slipway/internal/model/task/ledger"
-	"github.com/slipway/slipway/internal/model/task/op"
 	"github.com/slipway/slipway/internal/model/task/taskdir"
 )
 
@@ -73,13 +71,4 @@ func TestAPlainOutputThatContainsASecretBecomesSecret(t *testing.T) {
 	assert.Equal(t, map[string][]byte{
 		"dsn": []byte("db:given-secret"), "url": []byte("?key=own-secret"), "key": []byte("own-secret"),
 	}, results.Secrets)
-}
-
-func TestAnUpdateIsAdvisedOnlyIfItCanBringALostOutputBack(t *testing.T) {
-	recovered := ledger.Entry{Task: "db"}
-	updated := ledger.Entry{Task: "db", Last: ledger.Attempt{Operation: op.Update, State: ledger.Completed}}
-
-	assert.Contains(t, ExplainLost("dsn", "a", recovered, true), "; run slipway task update db --server a, then")
-	assert.Contains(t, ExplainLost("dsn", "a", recovered, false), "or run slipway task reinstall db --server a, then")
-	assert.Contains(t, ExplainLost("dsn", "a", updated, true), "or run slipway task reinstall db --server a, then")
 }
