@@ -31,11 +31,23 @@ func Parse(folder string, file taskdir.File) (*template.Template, error) {
 	if fileErr != nil {
 		return nil, fileErr
 	}
+	if readsOtherServersInUTF16(file, source) {
+		const message = "this template is in UTF-16, and names .Servers or SLIPWAY_NODE_CONFIG; save it as UTF-8"
+		return nil, &FileError{Position: startOf(name), Message: message}
+	}
 	parsed, fileErr := parseTemplate(name, source)
 	if fileErr != nil {
 		return nil, fileErr
 	}
 	return parsed, nil
+}
+
+// readsOtherServersInUTF16 reports whether only decoding shows that a template reads about other servers. That is part
+// of a task's digest, and ledgers have digests that were made without it. Accepting the template would run its task
+// again although nobody has changed it.
+func readsOtherServersInUTF16(file taskdir.File, source []byte) bool {
+	isUTF16 := !bytes.HasSuffix(file.Content, source)
+	return isUTF16 && (UsesServers(file) || UsesNodeConfig(file))
 }
 
 func decodeTemplate(name string, content []byte) ([]byte, *FileError) {

@@ -102,10 +102,28 @@ func TestATemplateThatCannotBeDecodedIsRefusedByName(t *testing.T) {
 	assert.EqualError(t, err, "t/x.tmpl:1:1: "+text.ErrEncoding.Error())
 }
 
-func TestWhatAUTF16TemplateReadsIsFound(t *testing.T) {
-	const source = "{{ .Servers }} {{ .Server.Pool }} $SLIPWAY_ROLE $SLIPWAY_NODE_CONFIG"
-	file := taskdir.File{Name: "x.tmpl", Content: []byte(inUTF16(t, unicode.LittleEndian, unicode.UseBOM, source))}
-	assert.True(t, UsesServers(file))
-	assert.True(t, UsesNodeConfig(file))
-	assert.Equal(t, []string{".Server.Pool", ".Server.Role", ".Servers"}, facts.Reads([]taskdir.File{file}))
+func TestAUTF16TemplateIsRefusedIfDecodingItWouldChangeItsTask(t *testing.T) {
+	for source, isRefused := range map[string]bool{
+		"{{ .Params.port }}":   false,
+		"{{ .Servers }}":       true,
+		"{{ .Server.Pool }}":   false,
+		"$SLIPWAY_NODE_CONFIG": true,
+	} {
+		content := inUTF16(t, unicode.LittleEndian, unicode.UseBOM, source)
+		_, err := Parse("t", taskdir.File{Name: "x.tmpl", Content: []byte(content)})
+		if isRefused {
+			assert.ErrorContains(t, err, "t/x.tmpl:1:1: this template is in UTF-16", source)
+		} else {
+			assert.NoError(t, err, source)
+		}
+
+		_, err = Parse("t", taskdir.File{Name: "x.tmpl", Content: []byte("\ufeff" + source)})
+		assert.NoError(t, err, "%s in UTF-8", source)
+	}
+}
+
+func TestTheFactsOfAUTF16TemplateAreFound(t *testing.T) {
+	content := inUTF16(t, unicode.LittleEndian, unicode.UseBOM, "{{ .Server.Pool }} $SLIPWAY_ROLE")
+	file := taskdir.File{Name: "x.tmpl", Content: []byte(content)}
+	assert.Equal(t, []string{".Server.Pool", ".Server.Role"}, facts.Reads([]taskdir.File{file}))
 }
