@@ -121,6 +121,7 @@ func TestLifecycleOfAHighlyAvailableCluster(t *testing.T) {
 	assert.Contains(t, o.ok("node", "remove", "worker-2", "--yes"),
 		"in pools.worker, set count: 2 and exclude: [worker-2]")
 	o.edit("cluster.yaml", "count: 3}", "count: 2, exclude: [worker-2]}")
+	o.ok("apply", "--yes")
 	o.checkNodes(old, "cp-1", "cp-2", "cp-3", "worker-1", "worker-3")
 
 	rolled := o.follow("upgrade-kubernetes")

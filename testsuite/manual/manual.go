@@ -134,9 +134,10 @@ func normalize(line string) string {
 		`\b\d+\.\d+\.\d+\.\d+\b`,                      // an address
 		`\b\d{4}-\d\d-\d\d\b|\b\d\d:\d\d(?::\d\d)?\b`, // a date or a time
 		`\b(?:\d+m)?\d+(?:\.\d+)?(?:ms|s|m)\b`,        // a duration
-		`\bID \d+|hcloud://\d+`,                       // an ID at Hetzner
+		`\b(?:ID|server) \d+\b`,                       // an ID at Hetzner
 		`\b[0-9a-f]{8,}\b|SHA256:\S+`,                 // a UID, a digest or a fingerprint
 		`\b\w+@[\w.-]+`,                               // USER@HOST
+		`\b(?:leader|member)\b`,                       // which member of etcd leads
 	}, "|"))
 	return strings.Join(strings.Fields(varying.ReplaceAllString(line, "*")), " ")
 }
