@@ -58,7 +58,7 @@ lint: .tools/bin/golangci-lint .tools/bin/workflowcheck ## Run every static chec
 	go vet -tags live,lab,bench ./...
 	golangci-lint run
 	workflowcheck ./workflows/...
-	shellcheck .ci/run $$(find . -name '*.sh' -not -path './.tools/*')
+	shellcheck .ci/run $$(find . -name '*.sh' -not -path './.tools/*' -not -path '*/testdata/*')
 
 .tools/bin/golangci-lint .tools/bin/workflowcheck: tools/go.mod tools/go.sum
 	go build -C tools -o ../.tools/bin/ tool
