@@ -19,9 +19,12 @@ lab-test: build ## Test the whole lifecycle of a cluster with three control plan
 	@scripts/peers.sh knotd
 	CI=true SLIPWAY_LAB_TEST=full SLIPWAY_TEST_BIN=$(CURDIR)/bin go test -count=1 -timeout 90m -v -run Life ./testsuite/labtest
 
-check: lint ## Run lint, and the tests that need no built binary; run it before every commit
-	@scripts/peers.sh sshd temporal busybox knotd nginx etcd kube-apiserver
-	go test -short -vet=off $$(go list ./... | grep -v -e /testsuite/e2e -e /testsuite/lab)
+# These tests spend most of their time in real peers, so check leaves them to make test.
+SLOW_PACKAGES := -e /testsuite/e2e -e /testsuite/lab -e /activities/kubernetes -e /activities/ssh
+
+check: lint ## Run lint and the fast tests; run it before every commit
+	@scripts/peers.sh sshd knotd nginx etcd nats-server hcloud
+	go test -short -vet=off -skip '^TestScripted' $$(go list ./... | grep -v $(SLOW_PACKAGES))
 
 test: TEST_FLAGS := -short
 test test-all: build ## Run the tests, and fetch the programs that they need; test leaves out the slowest
