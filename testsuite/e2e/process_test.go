@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -107,7 +109,20 @@ func (p *process) prints(texts ...string) *process {
 func (p *process) signal(signal syscall.Signal) *process {
 	p.t.Helper()
 	require.NoError(p.t, p.command.Process.Signal(signal))
+	// On a busy machine, the other threads run on until the one that got the signal is scheduled.
+	if signal == syscall.SIGSTOP {
+		peer.Await(p.t, "the process to stop", func() bool { return p.ended() || !p.hasRunningThread() })
+	}
 	return p
+}
+
+func (p *process) hasRunningThread() bool {
+	threads, err := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/stat", p.command.Process.Pid))
+	require.NoError(p.t, err)
+	return slices.ContainsFunc(threads, func(thread string) bool {
+		stat, err := os.ReadFile(thread)
+		return err == nil && !strings.Contains(string(stat), ") T ")
+	})
 }
 
 func (p *process) kill() { p.signal(syscall.SIGKILL).exits(-1) }

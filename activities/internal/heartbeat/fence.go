@@ -4,11 +4,19 @@ import (
 	"context"
 	"fmt"
 	"sync/atomic"
+	"time"
 
 	"go.temporal.io/sdk/activity"
 	"go.temporal.io/sdk/temporal"
 
 	"github.com/slipway/slipway/internal/base/fence"
+)
+
+const (
+	// maxAnswerAge is well below the time after which Temporal gives an activity to another worker.
+	maxAnswerAge = 2 * time.Second
+	// maxQuestions keeps a Temporal that is merely slow from blocking every write.
+	maxQuestions = 3
 )
 
 // withOwnershipCheck returns a context in which every write first asks Temporal whether this attempt of the activity
@@ -30,7 +38,9 @@ func withOwnershipCheck(ctx context.Context, flag *atomic.Bool, cancelRun contex
 			return err
 		}
 
-		heartbeatErr := client.RecordActivityHeartbeat(writeCtx, taskToken, flag.Load())
+		heartbeatErr := askUntilFresh(time.Now, func() error {
+			return client.RecordActivityHeartbeat(writeCtx, taskToken, flag.Load())
+		})
 		// A write that its own context has ended says nothing about who owns the activity.
 		if writeCtx.Err() != nil {
 			return writeCtx.Err()
@@ -50,4 +60,20 @@ func withOwnershipCheck(ctx context.Context, flag *atomic.Bool, cancelRun contex
 		cancelRun(err)
 		return err
 	})
+}
+
+// askUntilFresh asks again if a yes has taken long to arrive. The process may have been suspended while it was waiting,
+// and the answer is then from before the suspension.
+func askUntilFresh(now func() time.Time, ask func() error) error {
+	for range maxQuestions {
+		// Round drops the monotonic clock, which stands still while a laptop sleeps.
+		askedAt := now().Round(0)
+		if err := ask(); err != nil {
+			return err
+		}
+		if now().Sub(askedAt) <= maxAnswerAge {
+			break
+		}
+	}
+	return nil
 }
