@@ -88,11 +88,7 @@ func findForeignState(ctx context.Context, connector *target.Connector, c *targe
 	if err != nil {
 		return "", err
 	}
-	stored, err := request.Store(ctx, c)
-	if err != nil {
-		return "", err
-	}
-	plan, err := c.Commands.Plan(ctx, stored)
+	plan, err := request.StoreAndPlan(ctx, c)
 	if err != nil {
 		return "", err
 	}

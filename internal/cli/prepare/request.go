@@ -19,6 +19,7 @@ import (
 	"github.com/slipway/slipway/internal/model/task/dag"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/protocol/failure"
+	"github.com/slipway/slipway/internal/store/commands"
 )
 
 // Request is the request for a run, together with what has to be stored in Temporal before the run can start.
@@ -69,6 +70,15 @@ func (r Request) Store(ctx context.Context, c *target.Cluster) (protocol.Request
 		stored.Credentials, err = r.storeBundle(ctx, c, options)
 	}
 	return stored, err
+}
+
+// StoreAndPlan stores the request, and has a worker plan it. It starts no run.
+func (r Request) StoreAndPlan(ctx context.Context, c *target.Cluster) (commands.Plan, error) {
+	stored, err := r.Store(ctx, c)
+	if err != nil {
+		return commands.Plan{}, err
+	}
+	return c.Commands.Plan(ctx, stored)
 }
 
 func (r Request) storeBundle(

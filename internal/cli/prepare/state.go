@@ -63,11 +63,7 @@ func ForHetznerProject(c *target.Cluster, request protocol.Request) (Request, er
 // the plan of a request that is never run.
 func ListHetznerProject(ctx context.Context, c *target.Cluster) (changeset.Listing, error) {
 	request := Request{Request: protocol.Request{Cluster: c.Name(), Operation: cluster.List}}
-	stored, err := request.Store(ctx, c)
-	if err != nil {
-		return changeset.Listing{}, err
-	}
-	plan, err := c.Commands.Plan(ctx, stored)
+	plan, err := request.StoreAndPlan(ctx, c)
 	if err != nil {
 		return changeset.Listing{}, err
 	}

@@ -75,11 +75,7 @@ func (r Runner) approvePlan(ctx context.Context, request *protocol.Request, appr
 // reviewBeforeSuperseding shows the plan for which the active run would be cancelled. A plan that is going to be
 // refused or declined must fail here, before it has cost that run.
 func (r Runner) reviewBeforeSuperseding(ctx context.Context, request prepare.Request, approval Approval) error {
-	stored, err := request.Store(ctx, r.Cluster)
-	if err != nil {
-		return err
-	}
-	plan, err := r.Cluster.Commands.Plan(ctx, stored)
+	plan, err := request.StoreAndPlan(ctx, r.Cluster)
 	if err != nil {
 		return err
 	}
