@@ -3,15 +3,19 @@ package hetzner
 import (
 	"context"
 	"net"
-	"slices"
+	"time"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/slipway/slipway/internal/client/hetznerapi"
 	"github.com/slipway/slipway/internal/model/changeset"
 	"github.com/slipway/slipway/internal/model/desired"
 	"github.com/slipway/slipway/internal/model/hetzner/inventory"
+	"github.com/slipway/slipway/internal/protocol/failure"
 )
+
+const setRulesRetries = 4
 
 type firewall struct {
 	inventory.Firewall
@@ -24,7 +28,11 @@ func (p project) firewallFor(ctx context.Context, step changeset.Step) (resource
 	if err != nil || raw == nil {
 		return nil, err
 	}
-	return firewall{Firewall: hetznerapi.FirewallOf(raw), api: p, raw: raw}, nil
+	return p.newFirewall(raw), nil
+}
+
+func (p project) newFirewall(raw *hcloud.Firewall) firewall {
+	return firewall{Firewall: hetznerapi.FirewallOf(raw), api: p, raw: raw}
 }
 
 func (p project) createFirewall(ctx context.Context, step changeset.Step) (*hcloud.Firewall, error) {
@@ -57,60 +65,49 @@ func (f firewall) reconcile(ctx context.Context, step changeset.Step) error {
 	return f.applyTo(ctx, step.ServerIDs)
 }
 
+// ensureRules repeats the request itself if an action fails. The firewall shows the new rules even if they have not
+// reached its servers, so another try of the whole step would find nothing to do.
 func (f firewall) ensureRules(ctx context.Context, rules []desired.HetznerFirewallRule) error {
 	if len(changeset.FirewallRuleDifferences(f.Rules, rules)) == 0 {
 		return nil
 	}
-	actions, _, err := f.api.Firewall.SetRules(ctx, f.raw, hcloud.FirewallSetRulesOpts{Rules: hcloudRules(rules)})
+
+	options := hcloud.FirewallSetRulesOpts{Rules: hcloudRules(rules)}
+	actions, _, err := f.api.Firewall.SetRules(ctx, f.raw, options)
 	if err != nil {
 		return err
 	}
-	return f.api.AwaitActions(ctx, actions...)
-}
+	actionErr := f.api.AwaitActions(ctx, actions...)
+	if failure.KindOf(actionErr) != failure.Transient {
+		return actionErr
+	}
 
-func (f firewall) applyTo(ctx context.Context, serverIDs []int64) error {
-	missing := slices.DeleteFunc(slices.Clone(serverIDs), f.isAppliedTo)
-	if len(missing) == 0 {
-		return nil
+	setAgain := func(ctx context.Context) (bool, error) {
+		actions, _, err := f.api.Firewall.SetRules(ctx, f.raw, options)
+		return err == nil && f.api.AwaitActions(ctx, actions...) == nil, nil
 	}
-	actions, _, err := f.api.Firewall.ApplyResources(ctx, f.raw, hcloudFirewallServers(missing))
-	if err != nil {
-		return err
+	backoff := wait.Backoff{Duration: time.Second, Factor: 2, Steps: setRulesRetries}
+	if err := wait.ExponentialBackoffWithContext(ctx, backoff, setAgain); err != nil {
+		return failure.Permanent.Errorf("%s; its new rules may not be in effect, so check it in Hetzner's console",
+			failure.Message(actionErr))
 	}
-	return f.api.AwaitActions(ctx, actions...)
+	return nil
 }
-
-func (f firewall) removeFrom(ctx context.Context, serverIDs []int64) error {
-	applied := slices.DeleteFunc(slices.Clone(serverIDs), func(id int64) bool { return !f.isAppliedTo(id) })
-	if len(applied) == 0 {
-		return nil
-	}
-	actions, _, err := f.api.Firewall.RemoveResources(ctx, f.raw, hcloudFirewallServers(applied))
-	if err != nil {
-		return err
-	}
-	return f.api.AwaitActions(ctx, actions...)
-}
-
-func (f firewall) isAppliedTo(serverID int64) bool { return slices.Contains(f.Servers, serverID) }
 
 func (f firewall) delete(ctx context.Context, step changeset.Step) error {
 	if err := f.api.checkUnused(ctx, step, f.Servers...); err != nil {
 		return err
 	}
-	_, err := f.api.Firewall.Delete(ctx, f.raw)
-	return err
-}
-
-func hcloudFirewallServers(ids []int64) []hcloud.FirewallResource {
-	var servers []hcloud.FirewallResource
-	for _, id := range ids {
-		servers = append(servers, hcloud.FirewallResource{
-			Type:   hcloud.FirewallResourceTypeServer,
-			Server: &hcloud.FirewallResourceServer{ID: id},
-		})
+	// Any server that is still listed has been deleted, and Hetzner refuses the delete for as long as it lists one.
+	if err := f.removeFrom(ctx, f.Servers); err != nil {
+		return err
 	}
-	return servers
+	_, err := f.api.Firewall.Delete(ctx, f.raw)
+	if len(f.Servers) > 0 && hcloud.IsError(err, hcloud.ErrorCodeResourceInUse) {
+		return failure.Transient.Errorf("Hetzner refuses to delete %s, which still lists the deleted server %d",
+			titleOf(step), f.Servers[0])
+	}
+	return err
 }
 
 func hcloudRules(rules []desired.HetznerFirewallRule) []hcloud.FirewallRule {

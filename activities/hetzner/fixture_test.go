@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -130,12 +131,12 @@ func (f fixture) tryStep(step changeset.Step) (cluster.Resource, error) {
 	return f.applyStep(f.t.Context(), protocol.ApplyStepRequest{Account: f.account, Step: step})
 }
 
-// mustStep returns the step with the ID and the address of its resource. Like a workflow, it tries again while an
-// action still has the resource locked.
+// mustStep returns the step with the ID and the address of its resource. Like a workflow, it tries again after a
+// failure that passes.
 func (f fixture) mustStep(step changeset.Step) changeset.Step {
 	f.t.Helper()
 	applied, err := f.tryStep(step)
-	for failure.KindOf(err) == failure.NotReady {
+	for failure.KindOf(err) == failure.NotReady || failure.KindOf(err) == failure.Transient {
 		applied, err = f.tryStep(step)
 	}
 	require.NoError(f.t, err)
@@ -201,7 +202,9 @@ func (f fixture) mustCreate(request protocol.CreateServerRequest) protocol.Hetzn
 	f.t.Helper()
 	created, err := f.createServer(f.t.Context(), request)
 	require.NoError(f.t, err)
-	require.NoError(f.t, f.api().AwaitActionIDs(f.t.Context(), created.ActionIDs))
+	actions, err := f.api().WatchActionIDs(f.t.Context(), time.Hour, created.ActionIDs)
+	require.NoError(f.t, err)
+	require.NoError(f.t, actions.Err())
 	return f.refTo(request.Name, created.ID)
 }
 

@@ -10,9 +10,6 @@ import (
 	"github.com/slipway/slipway/internal/model/hetzner/inventory"
 )
 
-// errorCodeAssigned is how Hetzner refuses to assign a floating IP that another server still has.
-const errorCodeAssigned hcloud.ErrorCode = "floating_ip_assigned"
-
 type floatingIP struct {
 	inventory.FloatingIP
 	api project
@@ -67,7 +64,7 @@ func (f floatingIP) reconcile(ctx context.Context, step changeset.Step) error {
 // moveTo first tries to move the address in one request, so that there is no moment in which no server has it.
 func (f floatingIP) moveTo(ctx context.Context, serverID int64) error {
 	err := f.assign(ctx, serverID)
-	if !hcloud.IsError(err, errorCodeAssigned) {
+	if !hcloud.IsError(err, hetznerapi.ErrorCodeFloatingIPAssigned) {
 		return err
 	}
 

@@ -55,6 +55,7 @@ func Register(queue registry.Queue, key seal.Key, blobs *blob.Store, clients *he
 	registry.Add(queue, protocol.CreateServer, a.createServer)
 	registry.Add(queue, protocol.ObserveServer, a.observeServer)
 	registry.Add(queue, protocol.StartServer, a.startServer)
+	registry.Add(queue, protocol.ApplyServerFirewall, a.applyServerFirewall)
 	registry.Add(queue, protocol.StopServer, a.stopServer)
 	registry.Add(queue, protocol.ResizeServer, a.resizeServer)
 	registry.Add(queue, protocol.ChangeServerNetwork, a.changeServerNetwork)

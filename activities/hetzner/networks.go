@@ -95,7 +95,7 @@ func (n network) deleteSubnets(ctx context.Context, subnets []netip.Prefix) erro
 		}
 		options := hcloud.NetworkDeleteSubnetOpts{Subnet: hcloudSubnet(subnet, n.Zone)}
 		action, _, err := n.api.Network.DeleteSubnet(ctx, n.raw, options)
-		if err := n.api.awaitAction(ctx, action, err); err != nil {
+		if err := n.api.awaitAction(ctx, action, hetznerapi.IgnoreNotFound(err)); err != nil {
 			return err
 		}
 	}
@@ -112,7 +112,7 @@ func (n network) setDefaultRoute(ctx context.Context, gateway netip.Addr) error 
 	if n.DefaultRoute.IsValid() {
 		options := hcloud.NetworkDeleteRouteOpts{Route: hcloudDefaultRoute(n.DefaultRoute)}
 		action, _, err := n.api.Network.DeleteRoute(ctx, n.raw, options)
-		if err := n.api.awaitAction(ctx, action, err); err != nil {
+		if err := n.api.awaitAction(ctx, action, hetznerapi.IgnoreNotFound(err)); err != nil {
 			return err
 		}
 	}
@@ -125,11 +125,17 @@ func (n network) setDefaultRoute(ctx context.Context, gateway netip.Addr) error 
 	return n.api.awaitAction(ctx, action, err)
 }
 
-// delete refuses while the network has members. Hetzner would not refuse, but detach them.
+// delete refuses while the network has members that exist. Hetzner would not refuse, but detach them.
 func (n network) delete(ctx context.Context, step changeset.Step) error {
-	if len(n.LoadBalancers) > 0 {
-		return failure.Permanent.Errorf("%s is still used by load balancer %d; detach that, and run this again",
-			titleOf(step), n.LoadBalancers[0])
+	for _, id := range n.LoadBalancers {
+		balancer, _, err := n.api.LoadBalancer.GetByID(ctx, id)
+		if err != nil {
+			return err
+		}
+		if balancer != nil {
+			return failure.Permanent.Errorf("%s is still used by load balancer %d; detach that, and run this again",
+				titleOf(step), id)
+		}
 	}
 	if err := n.api.checkUnused(ctx, step, n.Servers...); err != nil {
 		return err

@@ -36,8 +36,8 @@ func (p project) checkOwner(title string, labels map[string]string, allowAdoptio
 	return failure.Permanent.Wrap(p.Owner.Check(title, labels))
 }
 
-// checkUnused fails if a step's resource lists any server as a user. Hetzner goes on listing a deleted server for a
-// moment, so the failure is permanent only if one of the servers exists.
+// checkUnused fails if any of the servers that a step's resource lists as users exists. Hetzner goes on listing a
+// deleted server, usually for a moment and sometimes for good.
 func (p project) checkUnused(ctx context.Context, step changeset.Step, serverIDs ...int64) error {
 	for _, id := range serverIDs {
 		server, _, err := p.Server.GetByID(ctx, id)
@@ -49,11 +49,15 @@ func (p project) checkUnused(ctx context.Context, step changeset.Step, serverIDs
 				titleOf(step), server.Name, id)
 		}
 	}
-
-	if len(serverIDs) > 0 {
-		return failure.NotReady.Errorf("%s still lists servers that have been deleted", titleOf(step))
-	}
 	return nil
+}
+
+// heldError is for a volume or a floating IP that another server has. Hetzner frees it soon if that has been deleted.
+func (p project) heldError(ctx context.Context, step changeset.Step, serverID int64) error {
+	if err := p.checkUnused(ctx, step, serverID); err != nil {
+		return err
+	}
+	return failure.Transient.Errorf("%s is still held by server %d, which has been deleted", titleOf(step), serverID)
 }
 
 // checkDetachable is for a volume or a floating IP that must be taken off a server before it is deleted. It fails if
@@ -71,7 +75,7 @@ func (p project) checkDetachable(ctx context.Context, step changeset.Step, isPro
 	if server != nil && p.Owner.Owns(server.Labels) {
 		return nil
 	}
-	return p.checkUnused(ctx, step, serverID)
+	return p.heldError(ctx, step, serverID)
 }
 
 // titleOf returns how messages name a step's resource, such as "volume shop-db-data".

@@ -44,7 +44,8 @@ func (p project) handleCreateError(
 	ctx context.Context, request protocol.CreateServerRequest, createErr error,
 ) (protocol.ServerActions, error) {
 	classified := hetznerapi.Classify("creating "+request.Name+" as "+request.Type, createErr)
-	if failure.KindOf(classified) != failure.Permanent {
+	kind := failure.KindOf(classified)
+	if kind != failure.Permanent && kind != failure.Transient {
 		return protocol.ServerActions{}, classified
 	}
 
@@ -53,13 +54,36 @@ func (p project) handleCreateError(
 	case err != nil:
 		return protocol.ServerActions{}, hetznerapi.Classify("looking for "+request.Name, err)
 	case existing != nil:
-		found := protocol.ServerActions{ID: existing.ID, AlreadyExisted: true}
-		return found, p.checkOwner("server "+request.Name, existing.Labels, false)
+		return p.resumeCreation(ctx, existing)
+	case hcloud.IsError(createErr, hcloud.ErrorCodeUniquenessError):
+		// A server leaves the project as soon as its deletion is accepted, but its name may be held until that has ended.
+		return protocol.ServerActions{}, failure.Transient.Errorf("%s", failure.Message(classified))
 	case hetznerapi.IsSoldOut(createErr):
 		return protocol.ServerActions{}, failure.SoldOut.Errorf("%s", failure.Message(classified))
 	default:
 		return protocol.ServerActions{}, classified
 	}
+}
+
+// resumeCreation is for a server whose create request has lost its response. It returns the actions from that response
+// that still matter: those that run, and the creation if it has failed.
+func (p project) resumeCreation(ctx context.Context, existing *hcloud.Server) (protocol.ServerActions, error) {
+	if err := p.checkOwner("server "+existing.Name, existing.Labels, false); err != nil {
+		return protocol.ServerActions{}, err
+	}
+	actions, err := p.recentActions(ctx, existing.Name, existing.ID)
+	if err != nil {
+		return protocol.ServerActions{}, err
+	}
+
+	found := protocol.ServerActions{ID: existing.ID, AlreadyExisted: true}
+	for _, action := range actions {
+		isFailedCreate := action.Command == "create_server" && action.Status == hcloud.ActionStatusError
+		if action.Status == hcloud.ActionStatusRunning || isFailedCreate {
+			found.ActionIDs = append(found.ActionIDs, action.ID)
+		}
+	}
+	return found, nil
 }
 
 func serverCreateOptions(request protocol.CreateServerRequest, userData string) hcloud.ServerCreateOpts {
@@ -78,7 +102,7 @@ func serverCreateOptions(request protocol.CreateServerRequest, userData string) 
 	if request.Hetzner.PrivateOnly {
 		options.PublicNet = &hcloud.ServerCreatePublicNet{EnableIPv4: false, EnableIPv6: false}
 	}
-	// The firewall is part of the request, so that the server is never without it.
+	// The firewall is part of the request, so that the server gets it as early as Hetzner can manage.
 	if planned.Firewall.ID != 0 {
 		options.Firewalls = []*hcloud.ServerCreateFirewall{{Firewall: hcloud.Firewall{ID: planned.Firewall.ID}}}
 	}

@@ -15,7 +15,8 @@ import (
 // maxListingAge is how old a listing of the same run may be, for a server that has not just been changed.
 const maxListingAge = 5 * time.Second
 
-// observeServer waits for a server to be running, off or gone. It fails with failure.NotReady if that takes long.
+// observeServer waits for a server to be running, off or gone, after the reference's actions have ended.
+// It fails with failure.NotReady if that takes long.
 func (a *activities) observeServer(
 	ctx context.Context, ref protocol.HetznerServerRef,
 ) (protocol.ServerObservation, error) {
@@ -34,113 +35,89 @@ func (a *activities) observeServer(
 		}
 	}
 
-	listedAfter := time.Now()
-	if len(ref.ActionIDs) == 0 && !ref.NeedsFreshListing {
-		listedAfter = listedAfter.Add(-maxListingAge)
-	}
-	observer := serverObserver{api: api, actionIDs: ref.ActionIDs}
-	latest, err := a.watchServer(ctx, api, ref, listedAfter, func(s *hcloud.Server) (bool, error) {
-		err := observer.observe(ctx, s)
-		return observer.isStable, err
-	})
+	actions, err := a.awaitServerActions(ctx, api, ref)
 	if err != nil {
 		return protocol.ServerObservation{}, err
 	}
 
-	// Hetzner removes a server that it could not create. Only the actions say why.
-	if latest == nil {
-		actions, err := api.readActions(ctx, ref.ActionIDs)
-		absent := protocol.ServerObservation{
-			State:       protocol.ProviderAbsent,
-			ActionError: actions.failure,
-			SoldOut:     actions.isSoldOut,
-		}
-		return absent, err
+	// Any reading from before the actions have ended is out of date.
+	listedAfter := time.Now()
+	if len(ref.ActionIDs) == 0 && !ref.NeedsFreshListing {
+		listedAfter = listedAfter.Add(-maxListingAge)
 	}
-	if !observer.isStable {
-		return protocol.ServerObservation{}, failure.NotReady.Errorf("%s is %s", ref.Name, latest.Status)
+	isFinal := func(s *hcloud.Server) bool { return isStable(s) || actions.HasCreateFailed() }
+	latest, err := a.watchServer(ctx, api, ref, listedAfter, isFinal)
+	if err != nil {
+		return protocol.ServerObservation{}, err
 	}
 
+	// Hetzner removes a server that it could not create, but not always at once. Only the actions say why.
 	observation := protocol.ServerObservation{
-		State:       protocol.ProviderState(latest.Status),
-		Server:      hetznerapi.ServerOf(latest),
-		ActionError: observer.actions.failure,
+		State:       protocol.ProviderAbsent,
+		ActionError: actions.Failures(),
+		SoldOut:     actions.IsSoldOut(),
 	}
+	switch {
+	case latest == nil:
+		return observation, nil
+	case actions.HasCreateFailed():
+		observation.State = protocol.ProviderUnknown
+		observation.CreateFailed = true
+	case isStable(latest):
+		observation.State = protocol.ProviderState(latest.Status)
+	default:
+		return protocol.ServerObservation{}, failure.NotReady.Errorf("%s is %s", ref.Name, latest.Status)
+	}
+	observation.Server = hetznerapi.ServerOf(latest)
 	return observation, api.checkOwner("server "+latest.Name, latest.Labels, ref.AllowAdoption)
 }
 
-// serverObserver decides from successive readings whether a server has reached a status that it will stay in.
-type serverObserver struct {
-	api       project
-	actionIDs []int64
-
-	hasAwaitedActions bool
-	actions           actionSummary
-	isStable          bool
+// isStable reports whether a server has a status that it stays in, unless an action is pending.
+func isStable(s *hcloud.Server) bool {
+	isRunningOrOff := s.Status == hcloud.ServerStatusRunning || s.Status == hcloud.ServerStatusOff
+	return isRunningOrOff && !s.Locked
 }
 
-func (o *serverObserver) observe(ctx context.Context, s *hcloud.Server) error {
-	if s.Status != hcloud.ServerStatusOff {
-		o.isStable = s.Status == hcloud.ServerStatusRunning && !s.Locked
-		return nil
+// awaitServerActions returns the reference's actions once they have ended. A server's status does not show that: it
+// can be off while its start is pending, and running before it has its firewall or its network.
+func (a *activities) awaitServerActions(
+	ctx context.Context, api project, ref protocol.HetznerServerRef,
+) (hetznerapi.Actions, error) {
+	if len(ref.ActionIDs) == 0 {
+		return nil, nil
 	}
 
-	// A new server is off until it starts, and stays off if that fails. Only its actions tell the two apart, so they
-	// are worth requests of their own only now.
-	if !o.hasAwaitedActions && len(o.actionIDs) > 0 {
-		o.hasAwaitedActions = true
-		err := o.api.AwaitActionIDs(ctx, o.actionIDs)
-		hasFailedOrIsSlow := failure.KindOf(err) == failure.Permanent || failure.KindOf(err) == failure.NotReady
-		if !hasFailedOrIsSlow {
-			// If the actions have succeeded, this reading is out of date, and the next one decides.
-			return err
-		}
-	}
-
-	var err error
-	o.actions, err = o.api.readActions(ctx, o.actionIDs)
-	o.isStable = !o.actions.isRunning && !s.Locked
-	return err
-}
-
-// actionSummary is the combined state of some actions.
-type actionSummary struct {
-	isRunning bool
-	// failure describes the last of them that has failed, if any has.
-	failure   string
-	isSoldOut bool
-}
-
-func (p project) readActions(ctx context.Context, ids []int64) (actionSummary, error) {
-	var summary actionSummary
-	if len(ids) == 0 {
-		return summary, nil
-	}
-	actions, _, err := p.Action.List(ctx, hcloud.ActionListOpts{ID: ids})
+	// One request lists 50 servers, but reads the actions of only eight, so most of a boot is awaited in the listings.
+	latest, err := a.watchServer(ctx, api, ref, time.Now(), isStable)
 	if err != nil {
-		return summary, hetznerapi.Classify("reading actions", err)
+		return nil, err
+	}
+	// Of a server that is still booting, one reading is enough to show whether its creation has failed.
+	limit := min(a.watchTime, ref.Access.RetryTimeout())
+	if latest != nil && !isStable(latest) {
+		limit = 0
 	}
 
-	for _, action := range actions {
-		if action.Status == hcloud.ActionStatusRunning {
-			summary.isRunning = true
-		}
-		if action.Status == hcloud.ActionStatusError {
-			summary.failure = hetznerapi.DescribeFailure(action)
-			cause := hcloud.Error{Code: hcloud.ErrorCode(action.ErrorCode)}
-			summary.isSoldOut = summary.isSoldOut || hetznerapi.IsSoldOut(cause)
-		}
+	actions, err := api.WatchActionIDs(ctx, limit, ref.ActionIDs)
+	if err == nil && !actions.HaveEnded() {
+		err = failure.NotReady.Errorf("%s: %s is still running", ref.Name, actions.RunningCommand())
 	}
-	return summary, nil
+	return actions, err
+}
+
+// recentActions returns the newest of a server's actions, newest first. There are none if the server is gone.
+func (p project) recentActions(ctx context.Context, name string, id int64) ([]*hcloud.Action, error) {
+	newestFirst := hcloud.ActionListOpts{Sort: []string{"id:desc"}}
+	listed, _, err := p.Server.Action.ListFor(ctx, &hcloud.Server{ID: id}, newestFirst)
+	return listed, hetznerapi.Classify("reading the actions of "+name, hetznerapi.IgnoreNotFound(err))
 }
 
 // awaitShutdown waits a while for a shutdown that Hetzner has accepted, and reports whether it is still pending.
 // A server's list of actions is the only record of a shutdown request whose response was lost.
 func (a *activities) awaitShutdown(ctx context.Context, api project, ref protocol.HetznerServerRef) (bool, error) {
-	newestFirst := hcloud.ActionListOpts{Sort: []string{"id:desc"}}
-	listed, _, err := api.Server.Action.ListFor(ctx, &hcloud.Server{ID: ref.ID}, newestFirst)
+	listed, err := api.recentActions(ctx, ref.Name, ref.ID)
 	if err != nil {
-		return false, hetznerapi.Classify("reading the actions of "+ref.Name, hetznerapi.IgnoreNotFound(err))
+		return false, err
 	}
 
 	var actions []inventory.Action
@@ -151,7 +128,7 @@ func (a *activities) awaitShutdown(ctx context.Context, api project, ref protoco
 		return false, nil
 	}
 
-	hasStopped := func(s *hcloud.Server) (bool, error) { return s.Status != hcloud.ServerStatusRunning, nil }
+	hasStopped := func(s *hcloud.Server) bool { return s.Status != hcloud.ServerStatusRunning }
 	latest, err := a.watchServer(ctx, api, ref, time.Now(), hasStopped)
 	return latest != nil && latest.Status == hcloud.ServerStatusRunning, err
 }
@@ -161,7 +138,7 @@ func (a *activities) awaitShutdown(ctx context.Context, api project, ref protoco
 // listedAfter. The listings set the pace of the loop.
 func (a *activities) watchServer(
 	ctx context.Context, api project, ref protocol.HetznerServerRef, listedAfter time.Time,
-	isDone func(*hcloud.Server) (bool, error),
+	isDone func(*hcloud.Server) bool,
 ) (*hcloud.Server, error) {
 	deadline := time.Now().Add(min(a.watchTime, ref.Access.RetryTimeout()))
 	for {
@@ -170,9 +147,8 @@ func (a *activities) watchServer(
 			return nil, err
 		}
 
-		done, err := isDone(latest)
-		if done || err != nil || time.Now().After(deadline) {
-			return latest, err
+		if isDone(latest) || time.Now().After(deadline) {
+			return latest, nil
 		}
 		listedAfter = time.Now()
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/slipway/slipway/internal/client/hetznerapi"
 	"github.com/slipway/slipway/internal/protocol"
+	"github.com/slipway/slipway/internal/protocol/failure"
 )
 
 // startServer powers a server on, and does not wait for it.
@@ -22,7 +23,7 @@ func (a *activities) startServer(ctx context.Context, ref protocol.HetznerServer
 
 	action, _, err := s.api.Server.Poweron(ctx, s.raw)
 	if err != nil {
-		return protocol.ServerActions{}, hetznerapi.Classify("starting "+ref.Name, err)
+		return protocol.ServerActions{}, hetznerapi.ClassifyRepeatable("starting "+ref.Name, err)
 	}
 	return protocol.ServerActions{ID: s.ID, ActionIDs: []int64{action.ID}}, nil
 }
@@ -44,7 +45,7 @@ func (a *activities) stopServer(ctx context.Context, ref protocol.HetznerServerR
 
 	// The action succeeds as soon as the signal has been sent, so only the status shows what the guest has done.
 	ref.ID = s.ID
-	isOff := func(latest *hcloud.Server) (bool, error) { return latest.Status == hcloud.ServerStatusOff, nil }
+	isOff := func(latest *hcloud.Server) bool { return latest.Status == hcloud.ServerStatusOff }
 	latest, err := a.watchServer(ctx, s.api, ref, time.Now(), isOff)
 	if err != nil {
 		return false, err
@@ -55,12 +56,22 @@ func (a *activities) stopServer(ctx context.Context, ref protocol.HetznerServerR
 // resizeServer leaves the disk at its size, so that the server can go back to a smaller type.
 func (a *activities) resizeServer(ctx context.Context, request protocol.ResizeServerRequest) (protocol.None, error) {
 	s, err := a.openServer(ctx, request.HetznerServerRef)
-	if err != nil || s.Type == request.Type {
+	if err != nil {
 		return protocol.None{}, err
+	}
+	// A resize takes minutes, so an earlier try has often ended, or lost its response, with the action still running.
+	if s.raw.Status == hcloud.ServerStatusMigrating {
+		return protocol.None{}, failure.NotReady.Errorf("%s is %s", request.Name, s.Status)
+	}
+	if s.Type == request.Type {
+		return protocol.None{}, nil
 	}
 
 	options := hcloud.ServerChangeTypeOpts{ServerType: &hcloud.ServerType{Name: request.Type}, UpgradeDisk: false}
 	action, _, err := s.api.Server.ChangeType(ctx, s.raw, options)
+	if s.raw.Status == hcloud.ServerStatusOff && hcloud.IsError(err, hcloud.ErrorCodeServerNotStopped) {
+		return protocol.None{}, failure.NotReady.Errorf("%s is off, but Hetzner is still working on it", request.Name)
+	}
 	err = s.api.awaitAction(ctx, action, err)
 	return protocol.None{}, hetznerapi.Classify("resizing "+request.Name+" to "+request.Type, err)
 }

@@ -136,6 +136,7 @@ func (a *activities) changeServerNetwork(
 		action, _, err = s.api.Server.AttachToNetwork(ctx, s.raw, options)
 	} else {
 		action, _, err = s.api.Server.DetachFromNetwork(ctx, s.raw, hcloud.ServerDetachFromNetworkOpts{Network: target})
+		err = hetznerapi.IgnoreCodes(err, hcloud.ErrorCodeNotFound, hcloud.ErrorCodeServerNotAttachedToNetwork)
 	}
 	err = s.api.awaitAction(ctx, action, err)
 	return protocol.None{}, hetznerapi.Classify("changing the network of "+request.Name, err)
@@ -154,7 +155,7 @@ func (a *activities) deleteServer(ctx context.Context, ref protocol.HetznerServe
 
 	// An earlier request is under way, and its response with the action's ID was lost.
 	ref.ID = s.ID
-	never := func(*hcloud.Server) (bool, error) { return false, nil }
+	never := func(*hcloud.Server) bool { return false }
 	remaining, err := a.watchServer(ctx, s.api, ref, time.Now(), never)
 	if err == nil && remaining != nil {
 		err = failure.NotReady.Errorf("%s is %s", ref.Name, remaining.Status)

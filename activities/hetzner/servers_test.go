@@ -24,6 +24,7 @@ func serverActivities(f fixture, ref protocol.HetznerServerRef) map[string]func(
 	resize := protocol.ResizeServerRequest{HetznerServerRef: ref, Type: "cx33"}
 	update := protocol.UpdateServerRequest{HetznerServerRef: ref, Labels: f.account.Owner.Labels(nil, nil, nil)}
 	attach := protocol.ServerNetworkRequest{HetznerServerRef: ref, Subnet: netip.MustParsePrefix("10.0.0.0/24")}
+	firewall := protocol.ServerFirewallRequest{HetznerServerRef: ref}
 	snapshot := protocol.SnapshotServerRequest{HetznerServerRef: ref, Image: "base"}
 	orphan := changeset.Step{
 		Verb:     changeset.VerbDelete,
@@ -35,6 +36,7 @@ func serverActivities(f fixture, ref protocol.HetznerServerRef) map[string]func(
 		"stop":             func() error { return errorOf(f.stopServer(ctx, ref)) },
 		"resize":           func() error { return errorOf(f.resizeServer(ctx, resize)) },
 		"update":           func() error { return errorOf(f.updateServer(ctx, update)) },
+		"apply firewall":   func() error { return errorOf(f.applyServerFirewall(ctx, firewall)) },
 		"change network":   func() error { return errorOf(f.changeServerNetwork(ctx, attach)) },
 		"snapshot":         func() error { return errorOf(f.snapshotServer(ctx, snapshot)) },
 		"delete":           func() error { return errorOf(f.deleteServer(ctx, ref)) },
@@ -68,7 +70,8 @@ func TestCreateServerFindsItsServerAfterALostResponse(t *testing.T) {
 			require.NoError(t, err)
 			servers := f.inventory().Servers
 			require.Len(t, servers, 1)
-			assert.Equal(t, protocol.ServerActions{ID: servers[0].ID, AlreadyExisted: true}, found)
+			assert.Equal(t, servers[0].ID, found.ID)
+			assert.True(t, found.AlreadyExisted)
 		})
 	}
 }
@@ -82,6 +85,8 @@ func TestCreateServerErrorsAreClassified(t *testing.T) {
 		"placement_error":         failure.SoldOut,
 		"resource_limit_exceeded": failure.Permanent,
 		"forbidden":               failure.Permanent,
+		"service_error":           failure.Transient,
+		"uniqueness_error":        failure.Transient,
 		"conflict":                failure.NotReady,
 		"rate_limit_exceeded":     failure.RateLimited,
 		"timeout":                 failure.Unreachable,

@@ -120,8 +120,10 @@ func (p project) ensure(ctx context.Context, step changeset.Step, r resource) er
 
 // classifyStepError makes sure that a refusal names the resource, which the error of a failed action does not.
 func classifyStepError(step changeset.Step, err error) error {
-	if failure.KindOf(err) == failure.Permanent && !strings.Contains(failure.Message(err), step.Name) {
-		return failure.Permanent.Errorf("%s: %s", titleOf(step), failure.Message(err))
+	kind := failure.KindOf(err)
+	isRefusal := kind == failure.Permanent || kind == failure.Transient
+	if isRefusal && !strings.Contains(failure.Message(err), step.Name) {
+		return kind.Errorf("%s: %s", titleOf(step), failure.Message(err))
 	}
 	return hetznerapi.Classify(titleOf(step), err)
 }

@@ -76,12 +76,12 @@ func (v volume) ensureAttached(ctx context.Context, step changeset.Step) error {
 		return nil
 	}
 	if v.Server != 0 {
-		return v.api.checkUnused(ctx, step, v.Server)
+		return v.api.heldError(ctx, step, v.Server)
 	}
 
 	options := hcloud.VolumeAttachOpts{Server: &hcloud.Server{ID: step.ServerID}, Automount: new(false)}
 	action, _, err := v.api.Volume.AttachWithOpts(ctx, v.raw, options)
-	return v.api.awaitAction(ctx, action, err)
+	return hetznerapi.ClassifyRepeatable(titleOf(step), v.api.awaitAction(ctx, action, err))
 }
 
 func (v volume) delete(ctx context.Context, step changeset.Step) error {
@@ -90,10 +90,10 @@ func (v volume) delete(ctx context.Context, step changeset.Step) error {
 			return err
 		}
 		action, _, err := v.api.Volume.Detach(ctx, v.raw)
-		if err := v.api.awaitAction(ctx, action, err); err != nil {
-			return err
+		if err := v.api.awaitAction(ctx, action, hetznerapi.IgnoreNotFound(err)); err != nil {
+			return hetznerapi.ClassifyRepeatable(titleOf(step), err)
 		}
 	}
 	_, err := v.api.Volume.Delete(ctx, v.raw)
-	return err
+	return hetznerapi.ClassifyRepeatable(titleOf(step), hetznerapi.IgnoreNotFound(err))
 }

@@ -21,6 +21,8 @@ const (
 	// ObserveServer waits for a server to be running, off or gone.
 	ObserveServer ChangeActivity[HetznerServerRef, ServerObservation] = "ObserveServer"
 	StartServer   ChangeActivity[HetznerServerRef, ServerActions]     = "StartServer"
+	// ApplyServerFirewall succeeds once a firewall is in effect on a server.
+	ApplyServerFirewall ChangeActivity[ServerFirewallRequest, None] = "ApplyServerFirewall"
 	// StopServer asks the guest to shut down, and reports whether it has done so a while later.
 	StopServer          ChangeActivity[HetznerServerRef, bool]       = "StopServer"
 	ResizeServer        ChangeActivity[ResizeServerRequest, None]    = "ResizeServer"
@@ -96,9 +98,11 @@ type HetznerServerRef struct {
 type ServerObservation struct {
 	State  ProviderState    `json:"state"`
 	Server inventory.Server `json:"server,omitzero"`
-	// ActionError says why one of the given actions failed. SoldOut is true if Hetzner had no capacity for it.
+	// ActionError says which of the given actions have failed, and why. SoldOut is true if Hetzner had no capacity.
 	ActionError string `json:"action_error,omitempty"`
 	SoldOut     bool   `json:"sold_out,omitempty"`
+	// CreateFailed is true if Hetzner could not create the server, but lists it all the same.
+	CreateFailed bool `json:"create_failed,omitempty"`
 	// ShutdownPending is true if the server has been asked to shut down, and still runs.
 	ShutdownPending bool `json:"shutdown_pending,omitempty"`
 }
@@ -121,6 +125,12 @@ type ServerNetworkRequest struct {
 	HetznerServerRef
 	NetworkID int64        `json:"network"`
 	Subnet    netip.Prefix `json:"subnet,omitzero"`
+}
+
+// ServerFirewallRequest names a server, and the firewall that it must be behind.
+type ServerFirewallRequest struct {
+	HetznerServerRef
+	Firewall cluster.Resource `json:"firewall"`
 }
 
 // SnapshotServerRequest creates an image from a server that is off.

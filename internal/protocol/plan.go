@@ -152,7 +152,7 @@ func (s *ServerState) ChangeSetRecord() changeset.ServerRecord {
 		HetznerLabels: s.HetznerLabels,
 		Volumes:       s.Volumes,
 		AwaitsPowerOn: s.ShouldPowerOn(),
-		Unfinished:    s.SetupIncomplete,
+		Unfinished:    s.SetupIncomplete || s.AwaitsFirewall,
 		Unrecovered:   s.NeedsRecovery,
 		NodeVersion:   s.NodeVersion,
 		Drained:       s.DrainedBySpec,

@@ -44,6 +44,13 @@ func (s *ServerState) SetHost(host desired.Host, keys LoginKeys) {
 	}
 }
 
+// ExpectFirewallOf notes whether the settings that are about to be stored give the server a firewall that it has yet
+// to get.
+func (s *ServerState) ExpectFirewallOf(next desired.Host) {
+	hasFirewall := func(host desired.Host) bool { return host.Hetzner != nil && host.Hetzner.Firewall != "" }
+	s.AwaitsFirewall = hasFirewall(next) && (s.AwaitsFirewall || !hasFirewall(s.Host))
+}
+
 // IsUpToDate reports whether an apply of the given desired state can skip the server.
 func (s *ServerState) IsUpToDate(want digest.Digest) bool {
 	if s.Removed || s.Job == nil || !s.Job.Reported {

@@ -255,9 +255,9 @@ func TestFailedCreatesAreReportedAndRetriedByTheNextApply(t *testing.T) {
 	cloud.Inject(hcloudsim.Fault{Request: "POST /servers", FailAction: "start_server"})
 	cloud.Inject(hcloudsim.Fault{Request: "POST /servers", FailAction: "create_server"})
 	w.fails("apply", "--yes").prints(
-		"choose another type or location", "start_server failed", "Hetzner could not create", "3 of 4 servers failed",
+		"choose another type or location", "start_server failed", "Hetzner could not create", "2 of 4 servers failed",
 	)
-	w.ok("apply", "--yes").prints("2 created", "3 completed, 1 skipped")
+	w.ok("apply", "--yes").prints("2 created", "2 completed, 2 skipped")
 	assert.Len(t, cloudServers(t, api), 4)
 }
 

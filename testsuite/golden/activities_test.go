@@ -7,6 +7,7 @@ func addActivities(f Formats) {
 	activity(f, protocol.ActivateHostKey)
 	activity(f, protocol.AdmitRun)
 	activity(f, protocol.ApplyManifests)
+	activity(f, protocol.ApplyServerFirewall)
 	activity(f, protocol.ApplyStep)
 	activity(f, protocol.ApplyStoredStep)
 	activity(f, protocol.AssignServers)

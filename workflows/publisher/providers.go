@@ -16,6 +16,8 @@ import (
 const (
 	providerTimeout     = 3 * time.Second
 	maxProviderAttempts = 8
+	// transientTimeout leaves room for all of the attempts, since Hetzner can take half a minute to catch up.
+	transientTimeout = time.Minute
 )
 
 // activityProviders implements publish.Providers for one request. It runs each call as an activity.
@@ -46,7 +48,12 @@ func (p *activityProviders) ReconcileRecord(request publish.RecordRequest) publi
 func reconcileWithRetry[Request any](
 	p *activityProviders, subject string, activity protocol.Activity[Request, publish.Outcome], request Request,
 ) publish.Outcome {
-	policy := wf.RetryPolicy{Subject: subject, Timeout: providerTimeout, WaitingFor: new(string)}
+	policy := wf.RetryPolicy{
+		Subject:          subject,
+		Timeout:          providerTimeout,
+		TransientTimeout: transientTimeout,
+		WaitingFor:       new(string),
+	}
 	if p.outage {
 		policy.Timeout = 0
 	}

@@ -210,6 +210,7 @@ func TestRetriesOfAProvider(t *testing.T) {
 		"a short outage is waited out":     {failures(failure.Unreachable, 2), 3, false, false},
 		"a long outage is reported":        {failures(failure.Unreachable, 20), 4, true, true},
 		"a lock gets eight attempts":       {failures(failure.NotReady, 20), 8, true, false},
+		"a transient error gets eight too": {failures(failure.Transient, 20), 8, true, false},
 		"the rate limit is waited out":     {failures(failure.RateLimited, 20), 21, false, false},
 	}
 	for name, test := range tests {

@@ -95,6 +95,7 @@ func (j *job) replaceServer() []step {
 			j.machine.Delete,            // Shut the machine down if it has volumes, and delete it.
 			j.forgetMachine,             // Discard its addresses and host key, and make every task pending.
 			j.createMachine,             // Create the new machine, and wait for it to boot.
+			j.machine.ReconcileFirewall, // Make sure that its firewall is in effect.
 			j.machine.ReconcileNetwork,  // Attach it to the cluster's network.
 			j.machine.Reconcile,         // Make sure that it runs, and has its labels and protection.
 			j.attachments.AttachVolumes, // Attach the volumes that the old machine had.
@@ -117,6 +118,7 @@ func (j *job) applyServer() []step {
 		j.startApply,
 		when(j.env.IsHetzner, onFailure(j.restoreAndPlanTasks,
 			j.machine.Observe,
+			j.machine.ReconcileFirewall,
 			j.machine.ReconcileNetwork,
 			j.machine.Reconcile,
 			j.attachments.AttachVolumes,
@@ -152,6 +154,7 @@ func (j *job) createServer() []step {
 			),
 			when(j.machine.IsGone, j.logMachineGone, j.forgetMachine),
 			j.createMachine,
+			j.machine.ReconcileFirewall,
 			j.machine.ReconcileNetwork,
 			j.machine.Reconcile,
 			j.attachments.AttachVolumes,
@@ -174,6 +177,7 @@ func (j *job) resizeServer() []step {
 		j.startApply,
 		onFailure(j.restoreAndPlanTasks,
 			j.machine.Observe,
+			j.machine.ReconcileFirewall,
 			j.machine.ReconcileNetwork,
 			when(j.machine.NeedsResize,
 				j.reportAddress, // The address stays, so servers that need it do not have to wait for the slot.
@@ -205,7 +209,7 @@ func (j *job) runTaskOperation() []step {
 	return []step{
 		j.trackTasks,
 		j.planTasks,
-		when(j.env.IsHetzner, j.host.RequireReached),
+		when(j.env.IsHetzner, j.host.RequireReached, j.machine.RequireFirewall),
 		j.connect,
 		j.tasks.Runner.AwaitOpenAttempts,
 		j.runTasks,

@@ -5,6 +5,7 @@ import (
 
 	"go.temporal.io/sdk/workflow"
 
+	"github.com/slipway/slipway/internal/model/cluster"
 	"github.com/slipway/slipway/internal/model/task/dag"
 	"github.com/slipway/slipway/internal/model/task/ledger"
 	"github.com/slipway/slipway/internal/protocol"
@@ -159,9 +160,13 @@ func (s *server) storeHost(assignment protocol.Assignment) {
 		return
 	}
 
-	// The first two calls read the settings that are about to be replaced.
+	// The calls before SetHost read the settings that are about to be replaced.
 	s.state.SaveWorkingLogin()
 	s.state.BackfillFacts(assignment.Steps)
+	// In a recovery, the firewall is new only to this state, and not to the server.
+	if assignment.Run.Operation != cluster.Recover {
+		s.state.ExpectFirewallOf(*assignment.Host)
+	}
 	s.state.SetHost(*assignment.Host, assignment.Keys)
 }
 

@@ -42,6 +42,13 @@ type world struct {
 	// soldOut is a server type of which Hetzner has none. With acceptsSoldOut, only the action says so.
 	soldOut        string
 	acceptsSoldOut bool
+	// keepsFailedMachine makes Hetzner go on listing a machine that it could not create.
+	keepsFailedMachine bool
+	// failedStarts is how many of the next starts fail, and failsFirewall makes a new machine's firewall fail.
+	failedStarts  int
+	failsFirewall bool
+	// actionError is for the next observation.
+	actionError string
 
 	// script, if it is set, decides the outcome of every attempt. Otherwise they succeed.
 	script   func(protocol.Attempt) (ledger.Outcome, error)
@@ -139,12 +146,21 @@ func noEffect[In any](In) protocol.None {
 func (e *execution) fakeHetzner() {
 	fake(e, protocol.CreateServer, func(protocol.CreateServerRequest) string { return "create machine" }, e.createMachine)
 	fakeAs(e, protocol.ObserveServer, "observe machine", func(ref protocol.HetznerServerRef) protocol.ServerObservation {
-		return protocol.ServerObservation{
+		isSoldOut := e.machine.Type == e.soldOut && e.acceptsSoldOut
+		observed := protocol.ServerObservation{
 			State:           e.power,
 			Server:          e.machine,
-			SoldOut:         e.machine.Type == e.soldOut && e.acceptsSoldOut,
+			ActionError:     e.actionError,
+			SoldOut:         isSoldOut,
+			CreateFailed:    isSoldOut && e.keepsFailedMachine,
 			ShutdownPending: ref.AfterShutdown && e.shutdownPending,
 		}
+		e.actionError = ""
+		return observed
+	})
+	fakeAs(e, protocol.ApplyServerFirewall, "apply firewall", func(request protocol.ServerFirewallRequest) protocol.None {
+		e.machine.Firewalls = []int64{request.Firewall.ID}
+		return protocol.None{}
 	})
 	fakeAs(e, protocol.StopServer, "shut down machine", func(protocol.HetznerServerRef) bool {
 		e.shutdownPending = e.ignoresShutdown
@@ -154,7 +170,7 @@ func (e *execution) fakeHetzner() {
 		return e.power != protocol.ProviderRunning
 	})
 	fakeAs(e, protocol.StartServer, "start machine", func(protocol.HetznerServerRef) protocol.ServerActions {
-		e.power = protocol.ProviderRunning
+		e.start()
 		return protocol.ServerActions{}
 	})
 	fakeAs(e, protocol.ResizeServer, "resize machine", func(request protocol.ResizeServerRequest) protocol.None {
@@ -200,10 +216,23 @@ func describeStep(request protocol.ApplyStepRequest) string {
 	return description
 }
 
+func (w *world) start() {
+	w.power = protocol.ProviderRunning
+	if w.failedStarts > 0 {
+		w.failedStarts--
+		w.power = protocol.ProviderOff
+		w.actionError = "start_server failed"
+	}
+}
+
 func (w *world) createMachine(request protocol.CreateServerRequest) (protocol.ServerActions, error) {
 	switch {
+	case request.Options.AttachNetworkLater:
+		w.power = protocol.ProviderOff
 	case request.Type != w.soldOut:
-		w.power = protocol.ProviderRunning
+		w.start()
+	case w.keepsFailedMachine:
+		w.power = protocol.ProviderUnknown
 	case w.acceptsSoldOut:
 		w.power = protocol.ProviderAbsent
 	default:
@@ -215,6 +244,11 @@ func (w *world) createMachine(request protocol.CreateServerRequest) (protocol.Se
 	w.machine.ID = int64(w.machinesCreated)
 	w.machine.Name = request.Name
 	w.machine.Labels = request.Owner.Labels(nil, nil, request.Labels)
+	if w.failsFirewall {
+		w.actionError = "apply_firewall failed"
+	} else {
+		w.machine.Firewalls = []int64{request.Options.Firewall.ID}
+	}
 	return protocol.ServerActions{ID: w.machine.ID}, nil
 }
 

@@ -65,11 +65,11 @@ func (p *actionPoller) unwatch(watched []*watchedAction) {
 	}
 }
 
-func (p *actionPoller) latest(watched []*watchedAction) []*hcloud.Action {
+func (p *actionPoller) latest(watched []*watchedAction) Actions {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
 
-	actions := make([]*hcloud.Action, len(watched))
+	actions := make(Actions, len(watched))
 	for i, w := range watched {
 		actions[i] = w.latest
 	}
@@ -127,12 +127,13 @@ func (p *actionPoller) fetch(ctx context.Context, api *hcloud.Client, ids []int6
 		if err != nil {
 			return err
 		}
-		p.update(actions)
+		p.update(chunk, actions)
 	}
 	return nil
 }
 
-func (p *actionPoller) update(actions []*hcloud.Action) {
+// update counts an action that Hetzner has left out as failed, since it would never be seen to end.
+func (p *actionPoller) update(requested []int64, actions []*hcloud.Action) {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
 
@@ -140,6 +141,14 @@ func (p *actionPoller) update(actions []*hcloud.Action) {
 		index := slices.IndexFunc(actions, func(action *hcloud.Action) bool { return action.ID == w.latest.ID })
 		if index >= 0 {
 			w.latest = actions[index]
+		} else if slices.Contains(requested, w.latest.ID) {
+			w.latest = &hcloud.Action{
+				ID:           w.latest.ID,
+				Command:      w.latest.Command,
+				Status:       hcloud.ActionStatusError,
+				ErrorCode:    string(hcloud.ErrorCodeNotFound),
+				ErrorMessage: "Hetzner no longer knows the action",
+			}
 		}
 	}
 }

@@ -3,11 +3,11 @@ package hetznerapi
 import (
 	"context"
 	"fmt"
+	"math"
 	"time"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
-
-	"github.com/slipway/slipway/internal/protocol/failure"
+	"k8s.io/apimachinery/pkg/util/wait"
 )
 
 const (
@@ -19,56 +19,48 @@ const (
 	longestActionPause = 3 * time.Second
 )
 
-// AwaitActions waits for actions to end, and ignores those that are nil.
-// It returns failure.Permanent if one has failed, and failure.NotReady if one takes long.
+// AwaitActions waits for all of the actions to end, and ignores those that are nil. It returns Actions.Err.
 func (c Client) AwaitActions(ctx context.Context, actions ...*hcloud.Action) error {
-	watched := c.poller.watch(actions)
-	defer c.poller.unwatch(watched)
-
-	deadline := time.Now().Add(maxActionWait)
-	for pause := firstActionPause; ; pause = min(2*pause, longestActionPause) {
-		command, err := runningCommand(c.poller.latest(watched))
-		if err != nil || command == "" {
-			return err
-		}
-		if time.Now().After(deadline) {
-			return failure.NotReady.Errorf("%s is still running", command)
-		}
-
-		if err := Sleep(ctx, pause); err != nil {
-			return err
-		}
-		if err := c.poller.poll(ctx, c.Client); err != nil {
-			return Classify("waiting for "+command, err)
-		}
+	latest, err := c.watchActions(ctx, maxActionWait, actions)
+	if err != nil {
+		return err
 	}
+	return latest.Err()
 }
 
-// AwaitActionIDs is AwaitActions for actions that an earlier activity has started.
-func (c Client) AwaitActionIDs(ctx context.Context, ids []int64) error {
+// WatchActionIDs follows actions that an earlier activity has started, until they have ended or the time is up, and
+// returns their last states. It reads them at least once.
+func (c Client) WatchActionIDs(ctx context.Context, limit time.Duration, ids []int64) (Actions, error) {
 	actions := make([]*hcloud.Action, len(ids))
 	for i, id := range ids {
 		actions[i] = &hcloud.Action{ID: id, Command: fmt.Sprintf("action %d", id), Status: hcloud.ActionStatusRunning}
 	}
-	return c.AwaitActions(ctx, actions...)
+	return c.watchActions(ctx, limit, actions)
 }
 
-// DescribeFailure returns the message for an action that has failed.
-func DescribeFailure(action *hcloud.Action) string {
-	return fmt.Sprintf("%s failed: %s (%s)", action.Command, action.ErrorMessage, action.ErrorCode)
-}
+func (c Client) watchActions(ctx context.Context, limit time.Duration, actions []*hcloud.Action) (Actions, error) {
+	watched := c.poller.watch(actions)
+	defer c.poller.unwatch(watched)
 
-// runningCommand returns the command of an action that is still running, or "" if all have succeeded.
-// It returns an error if any has failed.
-func runningCommand(actions []*hcloud.Action) (string, error) {
-	command := ""
-	for _, action := range actions {
-		if action.Status == hcloud.ActionStatusError {
-			return "", failure.Permanent.Errorf("%s", DescribeFailure(action))
-		}
-		if action.Status == hcloud.ActionStatusRunning {
-			command = action.Command
-		}
+	latest := c.poller.latest(watched)
+	if latest.HaveEnded() {
+		return latest, nil
 	}
-	return command, nil
+
+	operation := "waiting for " + latest.RunningCommand()
+	// The limit is not the context's, which would cut off a poll that others share.
+	deadline := time.Now().Add(limit)
+	poll := func(ctx context.Context) (bool, error) {
+		err := c.poller.poll(ctx, c.Client)
+		latest = c.poller.latest(watched)
+		return latest.HaveEnded() || time.Now().After(deadline), err
+	}
+
+	const immediate, sliding = false, true
+	backoff := wait.Backoff{Duration: firstActionPause, Factor: 2, Cap: longestActionPause, Steps: math.MaxInt}
+	err := backoff.DelayFunc().Until(ctx, immediate, sliding, poll)
+	if err != nil && ctx.Err() != nil {
+		return nil, ctx.Err()
+	}
+	return latest, Classify(operation, err)
 }

@@ -42,19 +42,27 @@ func catalogueOf(types []*hcloud.ServerType, locations []*hcloud.Location, prici
 // serverTypeOf ignores whether the API calls a type available, since only a create request can tell for sure.
 func serverTypeOf(t *hcloud.ServerType) inventory.ServerType {
 	serverType := inventory.ServerType{
-		Resource:     inventory.Resource{ID: t.ID, Name: t.Name},
-		Architecture: string(t.Architecture),
-		Disk:         t.Disk,
-		Prices:       map[string]inventory.Money{},
+		Resource:         inventory.Resource{ID: t.ID, Name: t.Name},
+		Architecture:     string(t.Architecture),
+		Disk:             t.Disk,
+		Prices:           map[string]inventory.Money{},
+		UnavailableAfter: map[string]time.Time{},
 	}
 	for _, price := range t.Pricings {
 		serverType.Prices[locationName(price.Location)] = inventory.ParseMoney(price.Monthly.Net)
 	}
 	for _, offer := range t.Locations {
-		isOffered := offer.Deprecation == nil || offer.Deprecation.UnavailableAfter.After(time.Now())
-		if isOffered {
-			serverType.Locations = append(serverType.Locations, locationName(offer.Location))
+		location := locationName(offer.Location)
+		if !isRetired(offer.Deprecation) {
+			serverType.Locations = append(serverType.Locations, location)
+		}
+		if offer.IsDeprecated() {
+			serverType.UnavailableAfter[location] = offer.UnavailableAfter()
 		}
 	}
 	return serverType
+}
+
+func isRetired(deprecation *hcloud.DeprecationInfo) bool {
+	return deprecation != nil && !deprecation.UnavailableAfter.After(time.Now())
 }

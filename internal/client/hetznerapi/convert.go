@@ -47,6 +47,11 @@ func ServerOf(s *hcloud.Server) inventory.Server {
 	if !s.PublicNet.IPv6.IsUnspecified() {
 		server.IPv6 = addressOf(s.PublicNet.IPv6.IP).Next().String()
 	}
+	for _, firewall := range s.PublicNet.Firewalls {
+		if firewall.Status == hcloud.FirewallStatusApplied {
+			server.Firewalls = append(server.Firewalls, firewall.Firewall.ID)
+		}
+	}
 	for _, private := range s.PrivateNet {
 		attachment := inventory.Attachment{Network: private.Network.ID, IP: addressOf(private.IP)}
 		server.Networks = append(server.Networks, attachment)
@@ -177,7 +182,7 @@ func FloatingIPOf(f *hcloud.FloatingIP) inventory.FloatingIP {
 
 // ImageOf converts an image. Its size is rounded to two decimals.
 func ImageOf(i *hcloud.Image) inventory.Image {
-	return inventory.Image{
+	image := inventory.Image{
 		Resource:     inventory.Resource{ID: i.ID, Name: i.Name, Labels: i.Labels, Protected: i.Protection.Delete},
 		Architecture: string(i.Architecture),
 		Available:    i.Status == hcloud.ImageStatusAvailable,
@@ -185,11 +190,21 @@ func ImageOf(i *hcloud.Image) inventory.Image {
 		Created:      i.Created,
 		Size:         math.Round(float64(i.ImageSize)*100) / 100,
 		Disk:         int(math.Ceil(float64(i.DiskSize))),
+		Retired:      isRetired(i.Deprecation),
 	}
+	if i.IsDeprecated() {
+		image.UnavailableAfter = i.UnavailableAfter()
+	}
+	return image
 }
 
-func loadBalancerOf(b *hcloud.LoadBalancer) inventory.Resource {
-	return inventory.Resource{ID: b.ID, Name: b.Name, Labels: b.Labels}
+func loadBalancerOf(b *hcloud.LoadBalancer) inventory.LoadBalancer {
+	balancer := inventory.LoadBalancer{Resource: inventory.Resource{ID: b.ID, Name: b.Name, Labels: b.Labels}}
+	for _, private := range b.PrivateNet {
+		attachment := inventory.Attachment{Network: private.Network.ID, IP: addressOf(private.IP)}
+		balancer.Networks = append(balancer.Networks, attachment)
+	}
+	return balancer
 }
 
 // IPNet converts a prefix to the type that Hetzner's library takes.

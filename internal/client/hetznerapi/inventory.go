@@ -79,7 +79,7 @@ func (r inventoryReader) readSSHKeys(ctx context.Context) error {
 	return Classify("listing SSH keys", err)
 }
 
-// readNetworks also reads the load balancers, but only if one of them could block the deletion of a network.
+// readNetworks also reads the load balancers, but only if one of them is in a network of the cluster's.
 func (r inventoryReader) readNetworks(ctx context.Context) error {
 	networks, err := r.api.Network.AllWithOpts(ctx, hcloud.NetworkListOpts{ListOpts: ListAll()})
 	if err != nil {

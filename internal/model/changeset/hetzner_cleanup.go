@@ -200,7 +200,7 @@ func (c *cleanup) deleteNetworks() {
 		users := c.project.foreignServers(network.Servers...)
 		for _, id := range network.LoadBalancers {
 			balancer := inventory.ByID(c.project.LoadBalancers, id)
-			if balancer != nil && !c.project.owns(*balancer) {
+			if balancer != nil && !c.project.owns(balancer.Resource) {
 				users = append(users, fmt.Sprintf("load balancer %s (ID %d)", balancer.Name, id))
 			}
 		}

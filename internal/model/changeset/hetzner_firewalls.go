@@ -67,6 +67,7 @@ func planFirewall(want desired.HetznerFirewall, members roster, project hetznerP
 
 	var joining []string
 	for _, s := range members {
+		s.work.Firewall = step.Resource
 		live := s.remaining()
 		if live != nil && live.IsPublic() && !slices.Contains(actual.Servers, live.ID) {
 			step.ServerIDs = append(step.ServerIDs, live.ID)

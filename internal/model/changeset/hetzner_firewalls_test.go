@@ -21,7 +21,12 @@ func TestFirewalls(t *testing.T) {
 	switchSteps := []string{"ensure firewall shop-server-a", "unapply firewall shop-default"}
 
 	runCases(t, firewallSpec, []testCase{
-		{name: "no difference"},
+		{
+			name: "with no difference, the server still checks it",
+			check: func(t *testing.T, result Result) {
+				assert.EqualValues(t, firstFirewallID, result.Work.Servers["a"].Firewall.ID)
+			},
+		},
 		{
 			name:    "a new server has it from the start",
 			isNew:   true,
@@ -29,6 +34,7 @@ func TestFirewalls(t *testing.T) {
 			steps:   ensureDefault,
 			check: func(t *testing.T, result Result) {
 				assert.Equal(t, "shop-default", result.Work.Servers["a"].Create.Firewall.Name)
+				assert.Equal(t, "shop-default", result.Work.Servers["a"].Firewall.Name)
 			},
 		},
 		{

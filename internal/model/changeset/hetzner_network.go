@@ -118,7 +118,7 @@ func (p *networkPlanner) planSubnets() []string {
 	var details []string
 	var removed []netip.Prefix
 	for _, subnet := range p.droppedSubnets() {
-		members := p.serversIn(subnet)
+		members := p.membersOf(subnet)
 		if len(members) > 0 {
 			p.out.warn("subnet %s has left the spec, but stays while it holds %s", subnet, text.List(members))
 			continue
@@ -199,7 +199,7 @@ func (p *networkPlanner) attach(s *server) {
 
 	if s.work.Create != nil {
 		subnetCount := len(p.want.Subnets) + len(without(p.actual.Subnets, p.want.Subnets))
-		s.work.Create.AttachNetworkLater = subnetCount > 1
+		s.work.Create.AttachNetworkLater = isPrivate || subnetCount > 1
 		return
 	}
 	address := p.addressOf(s)
@@ -230,7 +230,7 @@ func (p *networkPlanner) checkCapacity(servers roster) {
 	const reservedAddresses = 3
 	for _, subnet := range p.want.Subnets {
 		size := 1 << (32 - subnet.Bits())
-		room := size - reservedAddresses - len(p.serversIn(subnet))
+		room := size - reservedAddresses - len(p.membersOf(subnet))
 		if joining[subnet] > max(room, 0) {
 			p.out.refuse("subnet %s is full: it has room for %d more, and %d would join; choose a larger one",
 				subnet, room, joining[subnet])
@@ -275,12 +275,17 @@ func (p *networkPlanner) addressOf(s *server) netip.Addr {
 	return s.live.AddressIn(p.actual.ID)
 }
 
-// serversIn names all servers of the project that have an address in a subnet, whoever owns them.
-func (p *networkPlanner) serversIn(subnet netip.Prefix) []string {
+// membersOf names all servers and load balancers that have an address in a subnet, whoever owns them.
+func (p *networkPlanner) membersOf(subnet netip.Prefix) []string {
 	var names []string
 	for _, live := range p.project.Servers {
 		if subnet.Contains(live.AddressIn(p.actual.ID)) {
 			names = append(names, live.Name)
+		}
+	}
+	for _, balancer := range p.project.LoadBalancers {
+		if subnet.Contains(balancer.AddressIn(p.actual.ID)) {
+			names = append(names, "load balancer "+balancer.Name)
 		}
 	}
 	return names

@@ -77,6 +77,18 @@ func TestCreatingAndChangingTheNetwork(t *testing.T) {
 			warning: "stays while it holds shop-a",
 		},
 		{
+			name:   "a subnet that has left the spec, and holds only a load balancer",
+			before: edited(networkSpec, secondSubnet...),
+			edits:  []string{", spare: 10.0.1.0/24", ""},
+			given: []option{func(in *Input) {
+				in.Project.LoadBalancers = []inventory.LoadBalancer{{
+					Resource: ownResource(7, "web"),
+					Networks: []inventory.Attachment{{Network: networkID, IP: netip.MustParseAddr("10.0.1.2")}},
+				}}
+			}},
+			warning: "stays while it holds load balancer shop-web",
+		},
+		{
 			name:    "an overlapping subnet",
 			edits:   []string{"10.0.0.0/24", "10.0.0.0/23"},
 			refusal: "overlaps one that is in use",
@@ -100,6 +112,13 @@ func TestCreatingAndChangingTheNetwork(t *testing.T) {
 			refusal: "belongs to cluster blog",
 		},
 	})
+}
+
+func TestAServerWithNoPublicAddressIsAttachedBeforeItStarts(t *testing.T) {
+	work := Compute(newInput(t, "", natSpec)).Work.Servers
+
+	assert.True(t, work["db"].Create.AttachNetworkLater)
+	assert.False(t, work["edge"].Create.AttachNetworkLater)
 }
 
 func TestServersMustFitTheNetwork(t *testing.T) {
@@ -153,7 +172,7 @@ func TestRemovingTheNetwork(t *testing.T) {
 			name:  "with someone else's load balancer",
 			edits: dropNetwork,
 			given: []option{func(in *Input) {
-				in.Project.LoadBalancers = []inventory.Resource{{ID: 7, Name: "ingress"}}
+				in.Project.LoadBalancers = []inventory.LoadBalancer{{Resource: inventory.Resource{ID: 7, Name: "ingress"}}}
 				in.Project.Networks[0].LoadBalancers = []int64{7}
 			}},
 			changes: []string{leaves},

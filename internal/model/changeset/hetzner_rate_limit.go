@@ -21,6 +21,7 @@ const (
 	requestsToReadProject  = 12
 	requestsPerStep        = 4
 	requestsToCreateServer = 1
+	requestsToStart        = 2
 	requestsToUpdate       = 2
 	requestsToDeleteServer = 3
 	requestsToResize       = 8
@@ -45,7 +46,7 @@ func estimateRequests(project hetznerProject, servers roster, result Result) *Re
 		if s.work.ResizeTo != "" {
 			needed += requestsToResize
 		} else if s.work.Create != nil && s.work.Create.AttachNetworkLater {
-			needed += requestsPerStep
+			needed += requestsPerStep + requestsToStart
 		}
 	}
 	if len(result.Changes) > 0 {

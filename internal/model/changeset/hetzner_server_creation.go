@@ -36,16 +36,26 @@ func planServerCreation(s *server, project hetznerProject, out *draft) {
 		return
 	}
 
+	if notOffered != nil {
+		out.warn("%s: %v", s.subject(), notOffered)
+	}
+	for _, name := range create.Types {
+		warnOfDeprecatedType(s, project.FindType(name), want.Location, out)
+	}
+
 	image, err := chooseImage(want, project.FindType(create.Types[0]), project)
-	if err != nil {
+	switch {
+	case err != nil:
 		out.refuse("%s: %v", s.subject(), err)
-	} else if image.Name == "" {
+	case image.Retired && s.remaining() == nil:
+		out.refuse("%s: image %s was retired on %s; choose a newer one",
+			s.subject(), want.Image, formatDate(image.UnavailableAfter))
+	case image.Name == "":
 		// A snapshot has no name, so it is requested by its ID.
 		create.Image = strconv.FormatInt(image.ID, 10)
 		create.BakedTasks = bakedTasksOf(*image)
-	}
-	if notOffered != nil {
-		out.warn("%s: %v", s.subject(), notOffered)
+	default:
+		warnOfDeprecatedImage(s, image, out)
 	}
 }
 

@@ -44,6 +44,7 @@ func decideServers(replace []string, stateRoster []cluster.Member, project hetzn
 		default:
 			warnOfImmutableDifferences(s, project, out)
 			planResize(s, project, out)
+			warnOfDeprecatedSettings(s, project, out)
 		}
 	}
 }

@@ -136,6 +136,8 @@ type ServerWork struct {
 	// ResizeTo is the server type to change to.
 	ResizeTo string `json:"resize,omitempty"`
 
+	// Firewall must be in effect on the server before any task runs.
+	Firewall cluster.Resource `json:"firewall,omitzero"`
 	// Network is the cluster's network, if it has one.
 	Network cluster.Resource `json:"network,omitzero"`
 	// LeaveNetworkID is the ID of a network that has left the spec, and that the server is to be detached from.
@@ -174,8 +176,9 @@ type CreateOptions struct {
 	PublicKey      string           `json:"public_key"`
 	Firewall       cluster.Resource `json:"firewall,omitzero"`
 	PlacementGroup cluster.Resource `json:"placement_group,omitzero"`
-	// AttachNetworkLater is true if the network has several subnets. A create request cannot choose between them, so
-	// the server is attached by a request of its own.
+	// AttachNetworkLater creates the server switched off, attaches it by a request of its own, and then starts it.
+	// A create request cannot choose between subnets. It also attaches and starts in parallel, and a server with no
+	// public address that boots before it is attached never gets its user data.
 	AttachNetworkLater bool `json:"join_later,omitempty"`
 }
 
@@ -189,6 +192,7 @@ type BakedTask struct {
 // WithResolvedIDs returns a copy of the work that has the IDs and addresses of the resources that the setup steps have
 // created. Those were not known when the change set was computed.
 func (w ServerWork) WithResolvedIDs(existing cluster.Resources) ServerWork {
+	w.Firewall = existing.Resolve(w.Firewall)
 	w.Network = existing.Resolve(w.Network)
 
 	w.FloatingIPs = slices.Clone(w.FloatingIPs)

@@ -24,6 +24,9 @@ const (
 	Unreachable Kind = "Unreachable"
 	// NotReady means that the other side answers, and is still working on it.
 	NotReady Kind = "NotReady"
+	// Transient means that the other side has refused or failed in a way that usually passes within a minute, but that
+	// may also be final.
+	Transient Kind = "Transient"
 	// RateLimited means that an API has asked for a pause. It may carry a Hint.
 	RateLimited Kind = "RateLimited"
 	// SoldOut means that Hetzner has no room for this type of server at the moment.

@@ -19,12 +19,14 @@ const (
 	maxCountedAttempt = 35 * time.Second
 	// maxOutages is how often a connection that got through and then broke may restart the timeout.
 	maxOutages = 50
+	// defaultTransientTimeout is short, because it delays the report of a refusal that turns out to be final.
+	defaultTransientTimeout = 90 * time.Second
 )
 
 // RetryPolicy says how long a workflow retries an operation whose failure may pass.
 //
-// It retries three kinds of failure. Unreachable counts against Timeout, NotReady counts against ReadyTimeout, and
-// RateLimited counts against neither. Any other error ends the retries.
+// It retries four kinds of failure. Unreachable counts against Timeout, NotReady against ReadyTimeout, Transient
+// against TransientTimeout, and RateLimited against none. Any other error ends the retries.
 type RetryPolicy struct {
 	// Subject completes the sentence "waiting for ...".
 	Subject string
@@ -32,6 +34,9 @@ type RetryPolicy struct {
 	Timeout time.Duration
 	// ReadyTimeout limits the time that the other side may be not ready. The default is the constant ReadyTimeout.
 	ReadyTimeout time.Duration
+	// TransientTimeout limits the time that a refusal is given to pass. The default is 90 seconds, or Timeout if that is
+	// shorter.
+	TransientTimeout time.Duration
 	// Booting treats a wrong host key as an outage. While a new server boots, its recycled address may still be answered
 	// by the machine that had it before.
 	Booting bool
@@ -58,7 +63,7 @@ func ExecuteWithRetry[In, Out any](
 }
 
 // Retry calls attempt until it succeeds, fails in a way that is not retried, or a timeout has passed.
-// After a timeout it returns a failure of the kind Unreachable.
+// After a timeout it returns a failure of the kind Unreachable, except that a Transient failure becomes Permanent.
 func (p RetryPolicy) Retry(ctx workflow.Context, attempt func() error) error {
 	defer func() { *p.WaitingFor = "" }()
 
@@ -88,9 +93,10 @@ func (p RetryPolicy) Retry(ctx workflow.Context, attempt func() error) error {
 type retryBackoff struct {
 	policy RetryPolicy
 	delay  time.Duration
-	// unreachableFor is the length of the current outage, and notReadyFor the total time spent on NotReady failures.
+	// unreachableFor is the length of the current outage. The next two are the total times spent on failures of a kind.
 	unreachableFor time.Duration
 	notReadyFor    time.Duration
+	transientFor   time.Duration
 	outages        int
 }
 
@@ -102,6 +108,8 @@ func (b *retryBackoff) pauseAfter(err error, took time.Duration) (time.Duration,
 		return max(b.delay, failure.DetailOf[failure.Hint](err).RetryAfter), nil
 	case kind == failure.NotReady:
 		return b.pauseAfterNotReady(err, took)
+	case kind == failure.Transient:
+		return b.pauseAfterTransient(err, took)
 	case kind == failure.Unreachable, kind == failure.WrongHostKey && b.policy.Booting:
 		return b.pauseAfterUnreachable(err, took)
 	default:
@@ -118,6 +126,19 @@ func (b *retryBackoff) pauseAfterNotReady(err error, took time.Duration) (time.D
 	if b.notReadyFor > timeout {
 		return 0, b.timeoutError(timeout, err)
 	}
+	return b.delay, nil
+}
+
+func (b *retryBackoff) pauseAfterTransient(err error, took time.Duration) (time.Duration, error) {
+	b.unreachableFor = 0
+	b.transientFor += took
+
+	timeout := cmp.Or(b.policy.TransientTimeout, min(defaultTransientTimeout, b.policy.Timeout))
+	if b.transientFor >= timeout {
+		return 0, failure.Permanent.Errorf("%s; that was still so after %s, so run this again later",
+			failure.Message(err), text.Duration(timeout))
+	}
+	b.transientFor += b.delay
 	return b.delay, nil
 }
 

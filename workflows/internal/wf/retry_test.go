@@ -60,6 +60,11 @@ func TestRetryPolicy(t *testing.T) {
 			wantTime:  wf.ReadyTimeout,
 			wantError: "gave up waiting for the host after 30m: booting",
 		},
+		"a transient failure soon becomes permanent": {
+			err:       failure.Transient.Errorf("in use"),
+			wantTime:  2 * time.Minute,
+			wantError: "in use; that was still so after 1m30s, so run this again later",
+		},
 		"a rate limit counts against no timeout": {
 			err:      failure.Detailed(failure.RateLimited, "slow down", failure.Hint{RetryAfter: 20 * time.Minute}),
 			wantTime: time.Hour,

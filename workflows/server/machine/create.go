@@ -71,13 +71,23 @@ func (m *Machine) Create(ctx workflow.Context, bootKey protocol.BootKey) ([]int6
 
 // AwaitBoot waits for the actions that Create returned, and observes the new machine.
 //
-// Hetzner may accept a request, fail in the action, and delete the machine again. In that case vanished is true, the
-// error says why, and the caller must forget the machine.
+// Hetzner may accept a request, and fail in the action. It then deletes the machine again, or else this does. In that
+// case vanished is true, the error says why, and the caller must forget the machine.
+//
+// A machine that has only failed to get its firewall or its network, or to start, is left to the steps that follow.
 func (m *Machine) AwaitBoot(ctx workflow.Context, actionIDs []int64) (vanished bool, err error) {
 	if err := m.observeAfterChange(ctx, actionIDs); err != nil {
 		return false, err
 	}
-	if m.observed.State != protocol.ProviderAbsent {
+
+	// A machine that has no room to start would cost money, and its name is needed for the next type.
+	hasNoRoom := m.observed.SoldOut && m.observed.State == protocol.ProviderOff
+	if m.observed.CreateFailed || hasNoRoom {
+		if err := m.Delete(ctx); err != nil {
+			return false, err
+		}
+	} else if m.observed.State != protocol.ProviderAbsent {
+		m.tolerateFailedActions(ctx)
 		return false, nil
 	}
 
@@ -88,6 +98,16 @@ func (m *Machine) AwaitBoot(ctx workflow.Context, actionIDs []int64) (vanished b
 	}
 	reason := cmp.Or(m.observed.ActionError, "it has been deleted again")
 	return true, kind.Errorf("Hetzner could not create %s: %s; apply again to retry", m.status.HetznerName, reason)
+}
+
+// tolerateFailedActions turns the failures of the last observation into a warning, so that the job goes by the state
+// of the machine and orders again what is missing.
+func (m *Machine) tolerateFailedActions(ctx workflow.Context) {
+	if m.observed.ActionError == "" || !wf.HasChange(ctx, "retry-failed-actions") {
+		return
+	}
+	m.env.Warn(m.observed.ActionError + "; Slipway orders again what is missing")
+	m.observed.ActionError = ""
 }
 
 // FallBackToNextType makes Create use the plan's next server type, and reports whether there is one.

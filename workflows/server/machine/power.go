@@ -15,6 +15,10 @@ const (
 	shutdownTimeout = 5 * time.Minute
 	// shutdownTimeoutBeforeDelete is shorter, since the deletion goes ahead either way.
 	shutdownTimeoutBeforeDelete = time.Minute
+
+	maxStarts = 3
+	// startPause is multiplied by the number of starts that have failed.
+	startPause = 2 * time.Second
 )
 
 // ensureRunning starts the observed machine if Slipway left it off, and fails if it does not run then.
@@ -38,14 +42,32 @@ func (m *Machine) ensureRunning(ctx workflow.Context) error {
 	return nil
 }
 
-// powerOn starts the machine and observes it.
+// powerOn starts the machine and observes it. Hetzner's start sometimes fails and works the next time. If the last try
+// fails too, the observation says why.
 func (m *Machine) powerOn(ctx workflow.Context) error {
 	options := wf.Options("start server " + m.status.HetznerName)
-	started, err := wf.ExecuteWithRetry(ctx, m.api.retry, options, protocol.StartServer, m.ref())
-	if err != nil {
-		return err
+	for try := 1; ; try++ {
+		started, err := wf.ExecuteWithRetry(ctx, m.api.retry, options, protocol.StartServer, m.ref())
+		if err != nil {
+			return err
+		}
+		if err := m.observeAfterChange(ctx, started.ActionIDs); err != nil {
+			return err
+		}
+
+		if m.observed.State == protocol.ProviderRunning {
+			m.tolerateFailedActions(ctx)
+			return nil
+		}
+		if m.observed.State != protocol.ProviderOff || try == maxStarts || !wf.HasChange(ctx, "retry-start") {
+			return nil
+		}
+
+		m.tolerateFailedActions(ctx)
+		if err := wf.Sleep(ctx, time.Duration(try)*startPause, "wait to start the server again"); err != nil {
+			return err
+		}
 	}
-	return m.observeAfterChange(ctx, started.ActionIDs)
 }
 
 // shutDown asks the operating system to shut down, and never cuts the power. It fails as NotReady if the machine

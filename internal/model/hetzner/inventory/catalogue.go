@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"math"
 	"strconv"
+	"time"
 )
 
 // Catalogue is what Hetzner offers, where, and at what price.
@@ -28,6 +29,8 @@ type ServerType struct {
 	Disk int
 	// Locations lists where new servers of the type can be created. It is empty for a retired type.
 	Locations []string
+	// UnavailableAfter has the locations where the type is deprecated or retired, and when its offer ends there.
+	UnavailableAfter map[string]time.Time
 	// Prices is keyed by location.
 	Prices map[string]Money
 }

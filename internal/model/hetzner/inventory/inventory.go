@@ -43,7 +43,7 @@ type Inventory struct {
 	// They are not among PlacementGroups.
 	StateMarks []PlacementGroup
 	// LoadBalancers is read only if one of them is attached to a network of the cluster's.
-	LoadBalancers []Resource
+	LoadBalancers []LoadBalancer
 	// Images has Hetzner's own images as well as the project's snapshots.
 	Images []Image
 	Catalogue
@@ -108,6 +108,15 @@ type Network struct {
 	LoadBalancers []int64
 }
 
+// LoadBalancer is a load balancer, as far as it matters to the networks that it is attached to.
+type LoadBalancer struct {
+	Resource
+	Networks []Attachment
+}
+
+// AddressIn is like Server.AddressIn.
+func (b *LoadBalancer) AddressIn(networkID int64) netip.Addr { return addressIn(networkID, b.Networks) }
+
 // AllIPv4 returns 0.0.0.0/0.
 func AllIPv4() netip.Prefix { return netip.PrefixFrom(netip.IPv4Unspecified(), 0) }
 
@@ -165,6 +174,9 @@ type Image struct {
 	Size float64
 	// Disk is the smallest disk, in GB, that the image fits on.
 	Disk int
+	// UnavailableAfter is set for a deprecated image. Retired is true once that time has passed.
+	UnavailableAfter time.Time
+	Retired          bool
 }
 
 // RateLimit is a project's allowance of API requests. A zero Limit means that the API has not reported it.

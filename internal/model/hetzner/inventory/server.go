@@ -2,6 +2,7 @@ package inventory
 
 import (
 	"net/netip"
+	"slices"
 	"time"
 )
 
@@ -28,11 +29,13 @@ type Server struct {
 	IPv6           string       `json:"ipv6,omitempty"`
 	Networks       []Attachment `json:"networks,omitempty"`
 	PlacementGroup int64        `json:"placement_group,omitempty"`
+	// Firewalls has the IDs of the firewalls that are in effect. One that is still pending is not among them.
+	Firewalls []int64 `json:"firewalls,omitempty"`
 	// Price is that of the type in this location. A server still reports it after its type has left the catalogue.
 	Price Money `json:"price,omitempty"`
 }
 
-// Attachment is a server's address in a private network.
+// Attachment is a server's or a load balancer's address in a private network.
 type Attachment struct {
 	Network int64      `json:"network"`
 	IP      netip.Addr `json:"ip"`
@@ -41,9 +44,16 @@ type Attachment struct {
 // IsPublic reports whether the server has a public address.
 func (s *Server) IsPublic() bool { return s.IPv4 != "" || s.IPv6 != "" }
 
+// LacksFirewall reports whether the server has a public address on which a firewall is not in effect.
+func (s *Server) LacksFirewall(id int64) bool {
+	return s.IsPublic() && !slices.Contains(s.Firewalls, id)
+}
+
 // AddressIn returns the server's address in a network. The address is not valid if the server is not attached to it.
-func (s *Server) AddressIn(networkID int64) netip.Addr {
-	for _, attachment := range s.Networks {
+func (s *Server) AddressIn(networkID int64) netip.Addr { return addressIn(networkID, s.Networks) }
+
+func addressIn(networkID int64, attachments []Attachment) netip.Addr {
+	for _, attachment := range attachments {
 		if attachment.Network == networkID {
 			return attachment.IP
 		}
