@@ -209,9 +209,7 @@ func TestServerDeletedByHandGetsARecycledAddress(t *testing.T) {
 	w.pool(1, "ssh: {user: deploy}")
 	w.ok("apply", "--yes")
 	before := w.status().Servers[0]
-	_, _, err := api.Server.DeleteWithResult(t.Context(), &hcloud.Server{ID: before.ProviderID})
-	require.NoError(t, err)
-	peer.Await(t, "the deletion", func() bool { return len(cloudServers(t, api)) == 0 })
+	awaitAction(t, api, must(api.Server.DeleteWithResult(t.Context(), &hcloud.Server{ID: before.ProviderID})).Action)
 
 	w.ok("plan").prints("create server shop-web-1", "no longer exists, so its tasks start afresh", "install os on web-1")
 	w.ok("apply", "--yes")

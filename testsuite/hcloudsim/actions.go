@@ -18,18 +18,39 @@ type actionSpec struct {
 	locks []schema.ActionResourceReference
 	// related lists the resources that the action names but does not lock.
 	related []schema.ActionResourceReference
+	// after, if set, is the ID of the only action that this one waits for. By default it waits for all that lock any of
+	// its resources.
+	after int64
 	// duration is how long the action runs. It defaults to Options.ActionTime.
 	duration time.Duration
+	// halfway runs in the middle of the duration, unless the action has ended by then. It may be nil.
+	halfway func()
 	// work runs when the action ends, unless an injected fault makes the action fail. It may be nil.
 	work func() error
 	// undo runs if the action fails. It may be nil.
 	undo func()
 }
 
+// pendingAction is an action that has not ended.
+type pendingAction struct {
+	locks []schema.ActionResourceReference
+	// done is closed when the action ends.
+	done chan struct{}
+}
+
+func (a pendingAction) holds(id int64) bool {
+	return slices.ContainsFunc(a.locks, func(lock schema.ActionResourceReference) bool { return lock.ID == id })
+}
+
 // codedError fails an action with a specific error code, in place of action_failed.
 type codedError string
 
 func (e codedError) Error() string { return string(e) }
+
+// actionError fails an action with both a code and a message.
+type actionError schema.ActionError
+
+func (e actionError) Error() string { return e.Message }
 
 func ref(kind string, id int64) []schema.ActionResourceReference {
 	return []schema.ActionResourceReference{{ID: id, Type: kind}}
@@ -43,49 +64,82 @@ func noError(do func()) func() error {
 	}
 }
 
-func (p *project) busy(id int64) bool { return p.lastAction[id] != nil }
+// busy reports whether an action locks a resource.
+func (p *project) busy(id int64) bool {
+	for _, action := range p.pending {
+		if action.holds(id) {
+			return true
+		}
+	}
+	return false
+}
 
-// startAction queues an action behind the earlier ones on its resources, and keeps those locked until it ends.
+// prerequisites returns the channels that must be closed before a new action begins to run.
+func (p *project) prerequisites(j actionSpec) (waits []chan struct{}) {
+	for id, other := range p.pending {
+		sharesLock := slices.ContainsFunc(j.locks, func(lock schema.ActionResourceReference) bool {
+			return other.holds(lock.ID)
+		})
+		if id == j.after || j.after == 0 && sharesLock {
+			waits = append(waits, other.done)
+		}
+	}
+	return waits
+}
+
+// startAction queues an action behind its prerequisites, and keeps its resources locked until it ends.
 func (c *Cloud) startAction(r request, j actionSpec) schema.Action {
+	p := r.project
 	action := &schema.Action{
 		ID:        c.nextID(),
 		Command:   j.command,
 		Status:    "running",
 		Started:   time.Now().UTC(),
-		Resources: append(j.related, j.locks...),
+		Resources: slices.Concat(j.related, j.locks),
 	}
-	r.project.actions[action.ID] = action
+	p.actions[action.ID] = action
 
-	done := make(chan struct{})
-	var earlier []chan struct{}
-	for _, resource := range j.locks {
-		if r.project.busy(resource.ID) {
-			earlier = append(earlier, r.project.lastAction[resource.ID])
-		}
-		r.project.lastAction[resource.ID] = done
+	waits := p.prerequisites(j)
+	if r.fault.HoldAction == j.command {
+		waits = append(waits, c.faultsCleared)
 	}
+	duration := cmp.Or(j.duration, c.options.ActionTime)
+	if r.fault.LagAction == j.command {
+		duration += time.Duration(r.fault.LagMillis) * time.Millisecond
+	}
+	done := make(chan struct{})
+	p.pending[action.ID] = pendingAction{locks: j.locks, done: done}
 
 	go func() {
-		for _, other := range earlier {
+		for _, other := range waits {
 			<-other
 		}
-		c.afterDelay(cmp.Or(j.duration, c.options.ActionTime), func() {
-			c.finishAction(r, j, action)
-			for _, resource := range j.locks {
-				if r.project.lastAction[resource.ID] == done {
-					delete(r.project.lastAction, resource.ID)
-				}
+		c.afterDelay(duration/2, func() {
+			if j.halfway != nil && action.Finished == nil {
+				j.halfway()
 			}
+		})
+		c.afterDelay(duration, func() {
+			delete(p.pending, action.ID)
+			c.finishAction(r, j, action)
 			close(done)
 		})
 	}()
 	return *action
 }
 
+func describeActionError(err error) *schema.ActionError {
+	if full, isFull := errors.AsType[actionError](err); isFull {
+		return new(schema.ActionError(full))
+	}
+	code, _ := errors.AsType[codedError](err)
+	return &schema.ActionError{Code: string(cmp.Or(code, "action_failed")), Message: err.Error()}
+}
+
 func (c *Cloud) finishAction(r request, j actionSpec, action *schema.Action) {
 	var err error
 	if r.fault.FailAction == j.command {
-		err = errors.New("injected fault")
+		err = actionError{Code: cmp.Or(r.fault.ActionCode, "action_failed"), Message: r.fault.message()}
 	} else if j.work != nil {
 		err = j.work()
 	}
@@ -94,22 +148,23 @@ func (c *Cloud) finishAction(r request, j actionSpec, action *schema.Action) {
 	action.Progress = 100
 	action.Finished = new(time.Now().UTC())
 	if err != nil {
-		code, _ := errors.AsType[codedError](err)
 		action.Status = "error"
-		action.Error = &schema.ActionError{
-			Code:    string(cmp.Or(code, "action_failed")),
-			Message: err.Error(),
-		}
+		action.Error = describeActionError(err)
 		if j.undo != nil {
 			j.undo()
 		}
 	}
 
-	if err := errors.Join(r.project.connectMachines(), r.project.refreshBalancers()); err != nil {
-		c.violations = append(c.violations, "the machine provider failed: "+err.Error())
-	}
+	c.refreshMachines(r.project)
 	if c.options.ActionRetention > 0 {
 		c.afterDelay(c.options.ActionRetention, func() { delete(r.project.actions, action.ID) })
+	}
+}
+
+// refreshMachines passes the project's state on to its machines and load balancers.
+func (c *Cloud) refreshMachines(p *project) {
+	if err := errors.Join(p.connectMachines(), p.refreshBalancers()); err != nil {
+		c.violations = append(c.violations, "the machine provider failed: "+err.Error())
 	}
 }
 

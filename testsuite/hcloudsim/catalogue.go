@@ -92,20 +92,21 @@ func (c *Cloud) serverType(wanted idOrName) *serverType {
 	return t
 }
 
-func (t *serverType) retire() {
-	now := time.Now().UTC().Truncate(time.Second)
+// hasEnded reports whether something is deprecated, and can no longer be ordered.
+func hasEnded(deprecation *schema.DeprecationInfo) bool {
+	return deprecation != nil && deprecation.UnavailableAfter.Before(time.Now())
+}
+
+func (t *serverType) deprecate(deprecation *schema.DeprecationInfo) {
 	for i := range t.Locations {
-		t.Locations[i].Available = false
-		t.Locations[i].Deprecation = &schema.DeprecationInfo{
-			Announced:        now.AddDate(0, -4, 0),
-			UnavailableAfter: now.AddDate(0, -1, 0),
-		}
+		t.Locations[i].Available = !hasEnded(deprecation)
+		t.Locations[i].Deprecation = deprecation
 	}
 }
 
 func (t *serverType) offeredIn(location schema.Location) bool {
 	return slices.ContainsFunc(t.Locations, func(l schema.ServerTypeLocation) bool {
-		return l.ID == location.ID && l.Deprecation == nil
+		return l.ID == location.ID && !hasEnded(l.Deprecation)
 	})
 }
 

@@ -4,14 +4,15 @@
 // such as the lab, the servers are real machines.
 //
 // Start with Options, Cloud and Fault. To follow a request, read http.go, then resources.go for the routes that all
-// resources share, and actions.go for asynchronous actions. Each kind of resource has a file of its own.
+// resources share, actions.go for asynchronous actions, and clock.go for what lags. Each kind of resource has a file of
+// its own.
 package hcloudsim
 
 import (
 	"errors"
 	"fmt"
 	"math"
-	"math/rand/v2"
+	"net"
 	"net/http"
 	"net/netip"
 	"path/filepath"
@@ -28,6 +29,8 @@ type Cloud struct {
 	options Options
 	routes  *http.ServeMux
 	firstIP netip.Addr
+	// reservation keeps other clouds from using the same loopback addresses. It is nil with a machine provider.
+	reservation net.Listener
 
 	mutex      sync.Mutex
 	projects   map[string]*project
@@ -36,9 +39,12 @@ type Cloud struct {
 	requests   []loggedRequest
 	violations []string
 	closed     bool
+	// faultsCleared is closed, and replaced, by ClearFaults.
+	faultsCleared chan struct{}
 
-	serverTypes []*serverType
-	soldOut     map[string]bool
+	serverTypes  []*serverType
+	systemImages []*image
+	soldOut      map[string]bool
 	// fullAt is the initial rateLimiter.fullAt of a project that has not sent a request yet.
 	fullAt time.Time
 }
@@ -48,7 +54,7 @@ type project struct {
 	servers      map[int64]*server
 	keys         map[int64]*schema.SSHKey
 	networks     map[int64]*network
-	firewalls    map[int64]*schema.Firewall
+	firewalls    map[int64]*firewall
 	groups       map[int64]*schema.PlacementGroup
 	volumes      map[int64]*volume
 	floatingIPs  map[int64]*schema.FloatingIP
@@ -57,30 +63,36 @@ type project struct {
 	certificates map[int64]*certificate
 	zones        map[int64]*zone
 	actions      map[int64]*schema.Action
-	// lastAction holds a channel for each locked resource. It is closed when the resource's newest action ends.
-	lastAction map[int64]chan struct{}
-	limiter    rateLimiter
+	// pending holds the actions that have not ended.
+	pending map[int64]pendingAction
+	// deleting holds the servers that are gone from the API, but still have a machine.
+	deleting map[int64]*server
+	// unreleased holds the servers that have lost their machine too, but not yet their attachments.
+	unreleased map[int64]*server
+	// systemImages is shared by all projects.
+	systemImages []*image
+	limiter      rateLimiter
 }
 
 // New returns an empty cloud.
 func New(options Options) *Cloud {
 	c := &Cloud{
-		options:     options.withDefaults(),
-		projects:    map[string]*project{},
-		lastID:      1000,
-		serverTypes: serverTypes(),
-		soldOut:     map[string]bool{},
-		// A random block of loopback addresses lets several clouds run on one machine.
-		firstIP: netip.AddrFrom4([4]byte{127, byte(16 + rand.IntN(200)), byte(rand.IntN(200)), 1}),
+		options:       options.withDefaults(),
+		projects:      map[string]*project{},
+		lastID:        1000,
+		serverTypes:   serverTypes(),
+		soldOut:       map[string]bool{},
+		systemImages:  systemImages(),
+		faultsCleared: make(chan struct{}),
 	}
-	if options.Provider != nil {
-		c.firstIP = options.Provider.FirstIP()
+	if err := c.chooseAddresses(); err != nil {
+		c.violations = append(c.violations, err.Error())
 	}
 	if options.Contract == nil {
 		var err error
 		c.options.Contract, err = environmentContract()
 		if err != nil {
-			c.violations = []string{err.Error()}
+			c.violations = append(c.violations, err.Error())
 		}
 	}
 	c.routes = c.newRoutes()
@@ -94,12 +106,16 @@ func (c *Cloud) Close() error {
 	c.closed = true
 	var err error
 	for _, p := range c.projects {
-		for _, s := range p.servers {
+		for _, s := range p.serversWithMachines() {
 			err = errors.Join(err, s.machine.Remove())
 		}
 		for _, b := range p.balancers {
 			p.removeBalancer(b)
 		}
+	}
+	if c.reservation != nil {
+		err = errors.Join(err, c.reservation.Close())
+		c.reservation = nil
 	}
 	return err
 }
@@ -129,7 +145,7 @@ func (c *Cloud) project(token string) *project {
 			keys:         map[int64]*schema.SSHKey{},
 			actions:      map[int64]*schema.Action{},
 			networks:     map[int64]*network{},
-			firewalls:    map[int64]*schema.Firewall{},
+			firewalls:    map[int64]*firewall{},
 			groups:       map[int64]*schema.PlacementGroup{},
 			volumes:      map[int64]*volume{},
 			floatingIPs:  map[int64]*schema.FloatingIP{},
@@ -137,7 +153,10 @@ func (c *Cloud) project(token string) *project {
 			balancers:    map[int64]*balancer{},
 			certificates: map[int64]*certificate{},
 			zones:        map[int64]*zone{},
-			lastAction:   map[int64]chan struct{}{},
+			pending:      map[int64]pendingAction{},
+			deleting:     map[int64]*server{},
+			unreleased:   map[int64]*server{},
+			systemImages: c.systemImages,
 			limiter:      rateLimiter{limit: c.options.RateLimit, fullAt: c.fullAt},
 		}
 	}
@@ -150,52 +169,10 @@ func (c *Cloud) nextID() int64 {
 	return c.lastID
 }
 
-func (c *Cloud) usedIPs() map[string]bool {
-	used := map[string]bool{}
-	for _, p := range c.projects {
-		for _, s := range p.servers {
-			used[s.machine.IP()] = true
-		}
-		for _, f := range p.floatingIPs {
-			used[f.IP] = true
-		}
-		for _, b := range p.balancers {
-			used[b.PublicNet.IPv4.IP] = true
-		}
-	}
-	return used
-}
-
-// freeIP returns the lowest free address. As at Hetzner, the next server reuses the address of a deleted one.
-func (c *Cloud) freeIP() netip.Addr {
-	ip := c.firstIP
-	used := c.usedIPs()
-	for used[ip.String()] {
-		ip = ip.Next()
-	}
-	return ip
-}
-
-// ipv6Prefix returns a prefix in the range that is reserved for documentation. Nothing listens there.
-func ipv6Prefix(id int64) string {
-	return netip.MustParseAddr(fmt.Sprintf("2001:db8:%x:%x::", id>>16, id&0xffff)).String()
-}
-
 func numbered(name string, id int64) string { return fmt.Sprintf("%s-%d", name, id) }
 
 func (c *Cloud) scratchDir(name string, id int64) string {
 	return filepath.Join(c.options.Dir, fmt.Sprintf("%s.%d", name, id))
-}
-
-// afterDelay calls do after a delay, with the lock held, unless the cloud has been closed by then.
-func (c *Cloud) afterDelay(delay time.Duration, do func()) {
-	time.AfterFunc(delay, func() {
-		c.mutex.Lock()
-		defer c.mutex.Unlock()
-		if !c.closed {
-			do()
-		}
-	})
 }
 
 // rateLimiter is a token bucket that gains one token a second. Its state is the time at which it will be full again.

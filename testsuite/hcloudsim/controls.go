@@ -1,6 +1,10 @@
 package hcloudsim
 
-import "time"
+import (
+	"time"
+
+	"github.com/hetznercloud/hcloud-go/v2/hcloud/schema"
+)
 
 // SellOut makes creating a server of a type, or resizing one to it, fail with resource_unavailable.
 // The catalogue still lists the type as available.
@@ -10,15 +14,29 @@ func (c *Cloud) SellOut(serverType string) {
 	c.soldOut[serverType] = true
 }
 
-// DeprecateServerType deprecates a server type in all locations, with an end date in the past.
-// Existing servers keep the type.
-func (c *Cloud) DeprecateServerType(serverType string) {
+// Deprecate deprecates a system image, or a server type in all locations, and reports whether there is one of that
+// name. It can still be ordered until unavailableAfter. Existing servers keep it.
+func (c *Cloud) Deprecate(name string, unavailableAfter time.Time) (found bool) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
-	t := c.serverType(idOrName(serverType))
-	if t != nil {
-		t.retire()
+	end := unavailableAfter.UTC().Truncate(time.Second)
+	deprecation := &schema.DeprecationInfo{Announced: end.AddDate(0, -3, 0), UnavailableAfter: end}
+	for _, i := range c.systemImages {
+		if i.name() == name {
+			i.Deprecation = deprecation
+			found = true
+		}
 	}
+	t := c.serverType(idOrName(name))
+	if t != nil {
+		t.deprecate(deprecation)
+	}
+	return found || t != nil
+}
+
+// DeprecateServerType deprecates a server type with an end date in the past.
+func (c *Cloud) DeprecateServerType(serverType string) {
+	c.Deprecate(serverType, time.Now().AddDate(0, -1, 0))
 }
 
 // SetServerQuota changes Options.ServerQuota.

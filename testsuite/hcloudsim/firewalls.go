@@ -15,19 +15,50 @@ const (
 	firewallsPerProject = 50
 )
 
-func firewallKind() kind[schema.Firewall, schema.Firewall] {
-	return kind[schema.Firewall, schema.Firewall]{
+// staleUseTime limits, in real time, how long a firewall counts as in use after it has lost a server.
+const staleUseTime = time.Minute
+
+// firewall lists a resource in AppliedTo only once its apply_firewall has succeeded.
+type firewall struct {
+	schema.Firewall
+	// pending holds the resources whose apply_firewall is running.
+	pending []schema.FirewallResource
+	// inUseUntil is the time until which one request to delete the firewall is refused, although it lists no resource.
+	inUseUntil time.Time
+}
+
+func (f *firewall) appliedOrPending() []schema.FirewallResource {
+	return slices.Concat(f.AppliedTo, f.pending)
+}
+
+func (f *firewall) statusOn(s *server) string {
+	if slices.ContainsFunc(f.AppliedTo, covering(s)) {
+		return "applied"
+	}
+	return "pending"
+}
+
+func (f *firewall) remove(from schema.FirewallResource) {
+	if slices.ContainsFunc(f.AppliedTo, sameResource(from)) {
+		f.inUseUntil = time.Now().Add(staleUseTime)
+	}
+	f.AppliedTo = slices.DeleteFunc(f.AppliedTo, sameResource(from))
+	f.pending = slices.DeleteFunc(f.pending, sameResource(from))
+}
+
+func firewallKind() kind[firewall, schema.Firewall] {
+	return kind[firewall, schema.Firewall]{
 		name:      "firewall",
 		view:      viewFirewall,
 		validName: shortName,
 		busyCode:  "conflict",
-		stored:    func(p *project) map[int64]*schema.Firewall { return p.firewalls },
-		metadata:  func(f *schema.Firewall) (*string, *map[string]string) { return &f.Name, &f.Labels },
+		stored:    func(p *project) map[int64]*firewall { return p.firewalls },
+		metadata:  func(f *firewall) (*string, *map[string]string) { return &f.Name, &f.Labels },
 	}
 }
 
 func (c *Cloud) serveFirewalls(routes handlers) {
-	actions := map[string]func(request, *schema.Firewall) response{
+	actions := map[string]func(request, *firewall) response{
 		"set_rules":             withBody(c.setRules),
 		"apply_to_resources":    withBody(c.applyFirewall),
 		"remove_from_resources": withBody(c.removeFirewall),
@@ -57,11 +88,13 @@ func covering(s *server) func(schema.FirewallResource) bool {
 }
 
 func (p *project) firewallsOf(s *server) []int64 {
-	return idsWhere(p.firewalls, func(f *schema.Firewall) bool { return slices.ContainsFunc(f.AppliedTo, covering(s)) })
+	return idsWhere(p.firewalls, func(f *firewall) bool {
+		return slices.ContainsFunc(f.appliedOrPending(), covering(s))
+	})
 }
 
-func viewFirewall(p *project, f *schema.Firewall) schema.Firewall {
-	v := *f
+func viewFirewall(p *project, f *firewall) schema.Firewall {
+	v := f.Firewall
 	v.AppliedTo = append([]schema.FirewallResource{}, f.AppliedTo...)
 	for i, to := range v.AppliedTo {
 		selected := func(s *server) bool { return to.Type == "label_selector" && covering(s)(to) }
@@ -78,13 +111,13 @@ type firewallRequest struct {
 }
 
 func (c *Cloud) createFirewall(r request, o firewallRequest) response {
-	f := &schema.Firewall{
+	f := &firewall{Firewall: schema.Firewall{
 		ID:      c.nextID(),
 		Name:    o.Name,
 		Labels:  orEmpty(o.Labels),
 		Created: time.Now().UTC(),
 		Rules:   append([]schema.FirewallRule{}, o.Rules...),
-	}
+	}}
 	checks := []response{
 		firewallKind().check(r.project, o.Name, o.Labels, nil),
 		checkRules(f.Rules),
@@ -109,15 +142,20 @@ func (c *Cloud) createFirewall(r request, o firewallRequest) response {
 	return firewallKind().created(r, f, fieldOf("actions", actions))
 }
 
-func deleteFirewall(r request, f *schema.Firewall) response {
-	if len(f.AppliedTo) > 0 {
-		return refuse("resource_in_use", "the firewall is still applied to a resource")
+func deleteFirewall(r request, f *firewall) response {
+	// Counting the refusal, and not timing it, makes every client meet it, and none wait for long.
+	isStale := len(f.appliedOrPending()) == 0 && time.Now().Before(f.inUseUntil)
+	if isStale {
+		f.inUseUntil = time.Time{}
+	}
+	if isStale || len(f.appliedOrPending()) > 0 {
+		return refuse("resource_in_use", "firewall with ID "+decimal(f.ID)+" is still in use")
 	}
 	delete(r.project.firewalls, f.ID)
 	return noContent()
 }
 
-func (c *Cloud) setRules(r request, f *schema.Firewall, change schema.Firewall) response {
+func (c *Cloud) setRules(r request, f *firewall, change schema.Firewall) response {
 	if change.Rules == nil {
 		return invalid("rules", "is required")
 	}
@@ -137,7 +175,7 @@ func tooManyFirewalls() response {
 	return overLimit("firewalls_per_server", "a server can have five firewalls")
 }
 
-func (p *project) checkApplying(f *schema.Firewall, resources []schema.FirewallResource) response {
+func (p *project) checkApplying(f *firewall, resources []schema.FirewallResource) response {
 	for i, to := range resources {
 		isServer := to.Type == "server" && to.Server != nil
 		switch {
@@ -149,7 +187,7 @@ func (p *project) checkApplying(f *schema.Firewall, resources []schema.FirewallR
 			return refuse("private_net_only_server", "the server has no public interface")
 		case slices.ContainsFunc(resources[:i], sameResource(to)):
 			return refuse("server_already_added", "the resource is named twice")
-		case slices.ContainsFunc(f.AppliedTo, sameResource(to)):
+		case slices.ContainsFunc(f.appliedOrPending(), sameResource(to)):
 			return refuse("firewall_already_applied", "the firewall is already applied to the resource")
 		}
 		for _, s := range p.servers {
@@ -162,24 +200,40 @@ func (p *project) checkApplying(f *schema.Firewall, resources []schema.FirewallR
 	return response{}
 }
 
-func (c *Cloud) startApplyActions(r request, f *schema.Firewall, resources []schema.FirewallResource) []schema.Action {
+// applyAction returns the action that applies the firewall to one of its pending resources.
+func (f *firewall) applyAction(to schema.FirewallResource) actionSpec {
+	var related []schema.ActionResourceReference
+	if to.Server != nil {
+		related = ref("server", to.Server.ID)
+	}
+	return actionSpec{
+		command: "apply_firewall",
+		related: related,
+		locks:   ref("firewall", f.ID),
+		work: func() error {
+			if !slices.ContainsFunc(f.pending, sameResource(to)) {
+				return codedError("firewall_resource_not_found")
+			}
+			f.pending = slices.DeleteFunc(f.pending, sameResource(to))
+			f.AppliedTo = append(f.AppliedTo, to)
+			return nil
+		},
+		undo: func() { f.remove(to) },
+	}
+}
+
+func (c *Cloud) startApplyActions(r request, f *firewall, resources []schema.FirewallResource) []schema.Action {
 	actions := []schema.Action{}
 	for _, to := range resources {
-		f.AppliedTo = append(f.AppliedTo, to)
-		actions = append(actions, c.startAction(r, actionSpec{
-			command: "apply_firewall",
-			locks:   ref("firewall", f.ID),
-			undo: func() {
-				f.AppliedTo = slices.DeleteFunc(f.AppliedTo, sameResource(to))
-			},
-		}))
+		f.pending = append(f.pending, to)
+		actions = append(actions, c.startAction(r, f.applyAction(to)))
 	}
 	return actions
 }
 
 func (c *Cloud) applyFirewall(
 	r request,
-	f *schema.Firewall,
+	f *firewall,
 	wanted schema.FirewallActionApplyToResourcesRequest,
 ) response {
 	refusal := r.project.checkApplying(f, wanted.ApplyTo)
@@ -191,11 +245,12 @@ func (c *Cloud) applyFirewall(
 
 func (c *Cloud) removeFirewall(
 	r request,
-	f *schema.Firewall,
+	f *firewall,
 	wanted schema.FirewallActionRemoveFromResourcesRequest,
 ) response {
 	for _, from := range wanted.RemoveFrom {
-		if slices.ContainsFunc(f.AppliedTo, sameResource(from)) {
+		isDeleted := from.Server != nil && r.project.servers[from.Server.ID] == nil
+		if !isDeleted && slices.ContainsFunc(f.AppliedTo, sameResource(from)) {
 			continue
 		}
 		if from.Server != nil {
@@ -212,9 +267,7 @@ func (c *Cloud) removeFirewall(
 		action := c.startAction(r, actionSpec{
 			command: "remove_firewall",
 			locks:   ref("firewall", f.ID),
-			work: noError(func() {
-				f.AppliedTo = slices.DeleteFunc(f.AppliedTo, sameResource(from))
-			}),
+			work:    noError(func() { f.remove(from) }),
 		})
 		actions = append(actions, action)
 	}

@@ -88,6 +88,10 @@ func (c *Cloud) newRoutes() *http.ServeMux {
 		write(w, respond(http.StatusOK, map[string]int{"requests": len(c.Requests())}))
 	})
 	routes.HandleFunc("POST /faults", c.serveInject)
+	routes.HandleFunc("DELETE /faults", func(w http.ResponseWriter, _ *http.Request) {
+		c.ClearFaults()
+		write(w, noContent())
+	})
 	return routes
 }
 
@@ -130,7 +134,10 @@ func (c *Cloud) dispatch(header http.Header, r request, handle func(request) res
 
 	r.fault = c.takeFault(call, r.URL.RawQuery)
 	if r.fault.Code != "" {
-		return refuse(r.fault.Code, "injected fault"), r.fault
+		if r.fault.TakeEffect {
+			handle(r)
+		}
+		return refuse(r.fault.Code, r.fault.message()), r.fault
 	}
 	resp := handle(r)
 	if r.Method == http.MethodPut {

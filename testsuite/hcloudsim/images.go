@@ -47,7 +47,7 @@ func systemImages() (all []*image) {
 	return all
 }
 
-func (p *project) images() []*image { return append(systemImages(), byID(p.snapshots)...) }
+func (p *project) images() []*image { return slices.Concat(p.systemImages, byID(p.snapshots)) }
 
 func (i *image) name() string { return *cmp.Or(i.Name, new("")) }
 

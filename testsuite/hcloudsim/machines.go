@@ -81,7 +81,7 @@ func (p *project) connectMachines() (err error) {
 		var links []Link
 		for _, n := range p.networksOf(s.ID) {
 			m := n.members[s.ID]
-			if m.connected {
+			if m.connected && !m.isLate && !m.isUnnoticed {
 				links = append(links, Link{IP: m.ip, Gateway: n.gateway(), Range: n.prefix()})
 			}
 		}

@@ -180,7 +180,7 @@ func (n *network) deleteSubnet(wanted schema.NetworkActionDeleteSubnetRequest) r
 	case i < 0:
 		return notFound("subnet")
 	case len(idsWhere(n.members, inSubnet)) > 0:
-		return refuse("service_error", "resources are attached to the subnet")
+		return refuse("service_error", "cannot delete the subnet: network has attached resources")
 	}
 	n.Subnets = slices.Delete(n.Subnets, i, i+1)
 	return response{}

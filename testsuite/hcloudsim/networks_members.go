@@ -1,6 +1,7 @@
 package hcloudsim
 
 import (
+	"errors"
 	"net"
 	"net/netip"
 	"slices"
@@ -20,6 +21,8 @@ type member struct {
 	server    *server
 	ip        netip.Addr
 	connected bool
+	// The guest lacks the interface of a connected server while it is late, or until a power cycle if it is unnoticed.
+	isLate, isUnnoticed bool
 }
 
 type attachRequest struct {
@@ -72,7 +75,7 @@ func (c *Cloud) joinServer(p *project, s *server, wanted attachRequest) response
 	case len(wanted.AliasIPs) > 0:
 		return refuse("unsupported_error", "the stand-in has no alias IPs")
 	case n.members[s.ID] != nil:
-		return refuse("server_already_attached", "the server is already attached to the network")
+		return alreadyAttached()
 	case slices.ContainsFunc(joined, func(other *network) bool { return other.prefix().Overlaps(n.prefix()) }):
 		return refuse("networks_overlap", "the network overlaps one of the server's")
 	case len(joined) >= networksPerServer:
@@ -99,17 +102,75 @@ func (p *project) attachAction(kind string, id int64, n *network) actionSpec {
 		command: "attach_to_network",
 		locks:   ref(kind, id),
 		related: ref("network", n.ID),
-		work:    noError(func() { p.connect(id) }),
-		undo:    func() { delete(n.members, id) },
+		work: func() error {
+			if n.members[id] == nil {
+				return errors.New("the " + kind + " is gone")
+			}
+			n.members[id].connected = true
+			return nil
+		},
+		undo: func() { delete(n.members, id) },
 	}
+}
+
+func (c *Cloud) attachServerAction(r request, s *server, n *network) actionSpec {
+	m := n.members[s.ID]
+	m.isUnnoticed = r.fault.NoInterface
+	j := r.project.attachAction("server", s.ID, n)
+	connect := j.work
+	j.work = func() error {
+		if s.Status == "running" {
+			c.delayInterface(r.project, m)
+		}
+		return connect()
+	}
+	return j
+}
+
+// delayInterface keeps a private interface from its guest for Options.InterfaceDelay.
+func (c *Cloud) delayInterface(p *project, m *member) {
+	m.isLate = true
+	c.afterDelay(c.options.InterfaceDelay, func() {
+		m.isLate = false
+		c.refreshMachines(p)
+	})
+}
+
+// requireDetached refuses a second attachment even while the first is pending, and the server shows no address.
+func requireDetached(r request, s *server, wanted attachRequest) response {
+	n := r.project.networks[wanted.Network]
+	if n != nil && n.members[s.ID] != nil {
+		return alreadyAttached()
+	}
+	return response{}
+}
+
+func alreadyAttached() response {
+	return refuse("server_already_attached", "the server is already attached to the network")
+}
+
+// networkBusy is how a member is refused while an action changes the network. Unlike "locked", that code looks final.
+func networkBusy() response { return refuse("service_error", "the network is being changed") }
+
+// checkJoined takes a new member out again if an action is changing its network. It comes after the other checks, so
+// that a subnet that is still being added gives no_subnet_available.
+func (p *project) checkJoined(id int64, wanted attachRequest) response {
+	if p.busy(wanted.Network) {
+		delete(p.networks[wanted.Network].members, id)
+		return networkBusy()
+	}
+	return response{}
 }
 
 func (c *Cloud) attachServer(r request, s *server, wanted attachRequest) response {
 	refusal := c.joinServer(r.project, s, wanted)
+	if !refusal.refused() {
+		refusal = r.project.checkJoined(s.ID, wanted)
+	}
 	if refusal.refused() {
 		return refusal
 	}
-	return c.respondAction(r, r.project.attachAction("server", s.ID, r.project.networks[wanted.Network]))
+	return c.respondAction(r, c.attachServerAction(r, s, r.project.networks[wanted.Network]))
 }
 
 func (c *Cloud) detachServer(r request, s *server, wanted attachRequest) response {
@@ -119,6 +180,8 @@ func (c *Cloud) detachServer(r request, s *server, wanted attachRequest) respons
 		return notFound("network")
 	case n.members[s.ID] == nil:
 		return refuse("server_not_attached_to_network", "the server is not attached to the network")
+	case r.project.busy(n.ID):
+		return networkBusy()
 	}
 	return c.respondAction(r, actionSpec{
 		command: "detach_from_network",
@@ -178,6 +241,9 @@ func (p *project) joinBalancer(b *balancer, wanted attachRequest) response {
 
 func (c *Cloud) attachBalancer(r request, b *balancer, wanted attachRequest) response {
 	refusal := r.project.joinBalancer(b, wanted)
+	if !refusal.refused() {
+		refusal = r.project.checkJoined(b.ID, wanted)
+	}
 	if refusal.refused() {
 		return refusal
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/crypto/ssh"
 
+	"github.com/slipway/slipway/testsuite/peer"
 	"github.com/slipway/slipway/testsuite/simhost"
 )
 
@@ -148,9 +149,12 @@ func exerciseFirewalls(r fixture) {
 	r.refused("firewall_managed_by_label_selector", errorOf(api.RemoveResources(ctx, f, direct(s))))
 	r.refused("resource_in_use", deletionError(api.Delete(ctx, f)))
 	r.wait(must(api.RemoveResources(ctx, f, byLabel))...)
+	r.refused("resource_in_use", deletionError(api.Delete(ctx, f)))
 	r.ok(api.Delete(ctx, f))
 	r.remove(s)
-	assert.Empty(t, must(api.GetByID(ctx, firewalls[1].ID)).AppliedTo)
+	peer.Await(t, "the firewall to be released", func() bool {
+		return len(must(api.GetByID(ctx, firewalls[1].ID)).AppliedTo) == 0
+	})
 }
 
 // serveName serves HTTP on port 8080 of a machine, and responds with its name. /slow waits until hold is closed.
@@ -182,7 +186,9 @@ func TestPrivateServersAreReachableOnlyFromTheirNetwork(t *testing.T) {
 	inner := r.server("inner", func(o *hcloud.ServerCreateOpts) {
 		privateOnly(n)(o)
 		o.SSHKeys = []*hcloud.SSHKey{key}
+		o.StartAfterCreate = new(false)
 	})
+	r.succeeds(r.Server.Poweron(r.ctx, inner))
 	other := r.network("other")
 	r.server("stranger", func(o *hcloud.ServerCreateOpts) { o.Networks = []*hcloud.Network{other} })
 	_, err = new(net.Dialer).DialContext(r.ctx, "tcp", r.cloud.Machine("inner").IP()+":2222")

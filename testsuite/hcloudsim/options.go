@@ -5,6 +5,9 @@ import (
 	"time"
 )
 
+// DefaultClockSpeed makes a resize take about half a second.
+const DefaultClockSpeed = 300
+
 // Options choose the behaviour that Hetzner does not document, and the values that tests need to vary.
 type Options struct {
 	// Dir holds the scratch directories of servers, volumes and snapshots.
@@ -13,8 +16,17 @@ type Options struct {
 	Provider MachineProvider
 	// ActionTime is how long each action runs.
 	ActionTime time.Duration
-	// BootTime is how long start_server runs. It defaults to ActionTime.
+	// ClockSpeed is how many times as fast as real time the stand-in's clock runs (default 300). That clock times
+	// resizes, the lag of a new server's attachments, and the next three defaults. The options themselves are real time.
+	ClockSpeed int
+	// BootTime is how long start_server runs. It defaults to 10 seconds of the clock, or to ActionTime if that is longer.
 	BootTime time.Duration
+	// InterfaceDelay is how long after attach_to_network a running guest has its private interface. A simulated guest
+	// with a public address also has it that long after each boot. It defaults to 20 seconds of the clock.
+	InterfaceDelay time.Duration
+	// ReleaseTime is how long after delete_server has ended the server still holds its volumes, firewalls, floating
+	// IPs and private addresses, and is listed in its placement group. It defaults to 30 seconds of the clock.
+	ReleaseTime time.Duration
 	// ShutdownTime is how long after shutdown_server has ended the server is off. It defaults to ActionTime.
 	ShutdownTime time.Duration
 	// IgnoreShutdown makes guests ignore the ACPI signal.
@@ -45,6 +57,8 @@ type Options struct {
 	ReassignFloatingIPs bool
 	// SoldOutInAction reports a sold-out type in the action, after accepting the request.
 	SoldOutInAction bool
+	// FailedServerTime is how long a server whose create_server has failed is still listed, as off.
+	FailedServerTime time.Duration
 	// UniqueNetworkNames refuses a second network of the same name.
 	UniqueNetworkNames bool
 	// OversizedPageIsInvalid treats a per_page above the maximum as the default size. Otherwise it is the maximum.
@@ -63,6 +77,10 @@ type Options struct {
 }
 
 func (o Options) withDefaults() Options {
+	o.ClockSpeed = cmp.Or(o.ClockSpeed, DefaultClockSpeed)
+	o.BootTime = cmp.Or(o.BootTime, max(o.ActionTime, o.scaled(bootTime)))
+	o.InterfaceDelay = cmp.Or(o.InterfaceDelay, o.scaled(interfaceDelay))
+	o.ReleaseTime = cmp.Or(o.ReleaseTime, o.scaled(releaseTime))
 	o.RateLimit = cmp.Or(o.RateLimit, 3600)
 	o.ShutdownTime = cmp.Or(o.ShutdownTime, o.ActionTime)
 	o.FullNetworkCode = cmp.Or(o.FullNetworkCode, "resource_limit_exceeded")

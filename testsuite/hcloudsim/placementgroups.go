@@ -1,6 +1,7 @@
 package hcloudsim
 
 import (
+	"slices"
 	"time"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud/schema"
@@ -31,7 +32,9 @@ func (c *Cloud) serveGroups(routes handlers) {
 
 func viewGroup(p *project, g *schema.PlacementGroup) schema.PlacementGroup {
 	v := *g
-	v.Servers = idsWhere(p.servers, func(s *server) bool { return s.group == g.ID })
+	isMember := func(s *server) bool { return s.group == g.ID }
+	v.Servers = idsWhere(p.servers, isMember)
+	v.Servers = append(v.Servers, slices.Concat(idsWhere(p.deleting, isMember), idsWhere(p.unreleased, isMember))...)
 	return v
 }
 
@@ -52,11 +55,13 @@ func (c *Cloud) createGroup(r request, g schema.PlacementGroup) response {
 	return groupKind().created(r, &g)
 }
 
+// checkGroup counts a deleted server for as long as it has a machine.
 func (p *project) checkGroup(id int64, joiner *server) response {
+	isMember := func(s *server) bool { return s.group == id && s != joiner }
 	switch {
 	case p.groups[id] == nil:
 		return invalid("placement_group", "placement group not found")
-	case len(idsWhere(p.servers, func(s *server) bool { return s.group == id && s != joiner })) >= serversPerGroup:
+	case len(idsWhere(p.servers, isMember))+len(idsWhere(p.deleting, isMember)) >= serversPerGroup:
 		return refuse("placement_group_member_limit_reached", "the placement group is full")
 	}
 	return response{}

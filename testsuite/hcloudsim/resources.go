@@ -19,6 +19,8 @@ type kind[T, V any] struct {
 	matches func(request, *T) bool
 	// busyCode is the error code while an action runs, if that is not "locked". If it is set, updates are refused too.
 	busyCode string
+	// preconditions holds, for some actions, a check of the resource's state that comes before the check for locks.
+	preconditions map[string]func(request, *T) response
 	// sharedNames allows several resources to have the same name.
 	sharedNames bool
 }
@@ -39,8 +41,22 @@ func (k kind[T, V]) serve(
 	routes["PUT "+path+"/{id}"] = k.on(withBody(k.update))
 	routes["DELETE "+path+"/{id}"] = k.onIdle(remove)
 	for verb, handle := range actions {
-		routes["POST "+path+"/{id}/actions/"+verb] = k.onIdle(handle)
+		routes["POST "+path+"/{id}/actions/"+verb] = k.onReady(verb, handle)
 	}
+}
+
+// onReady is like onIdle, but checks the action's precondition first. That order is the harder one for a client that
+// repeats a request, since it gets an error that looks final.
+func (k kind[T, V]) onReady(verb string, handle func(request, *T) response) func(request) response {
+	return k.on(func(r request, item *T) response {
+		if precondition, found := k.preconditions[verb]; found {
+			refusal := precondition(r, item)
+			if refusal.refused() {
+				return refusal
+			}
+		}
+		return k.onIdle(handle)(r)
+	})
 }
 
 func (k kind[T, V]) on(handle func(request, *T) response) func(request) response {

@@ -1,7 +1,6 @@
 package hcloudsim
 
 import (
-	"net/http"
 	"regexp"
 	"slices"
 
@@ -17,6 +16,10 @@ type server struct {
 	group      int64
 	// boots counts the changes of power state, so that a delayed effect of one change does not undo the next.
 	boots int
+	// hasUserData is set by the first boot in which the guest could fetch its user data.
+	hasUserData bool
+	// creationFailed makes the actions that follow create_server fail too.
+	creationFailed bool
 }
 
 type serverView struct {
@@ -39,6 +42,10 @@ func serverKind() kind[server, serverView] {
 		stored:    func(p *project) map[int64]*server { return p.servers },
 		metadata:  func(s *server) (*string, *map[string]string) { return &s.Name, &s.Labels },
 		matches:   func(r request, s *server) bool { return r.has("status", s.Status) },
+		preconditions: map[string]func(request, *server) response{
+			"change_type":       requireOff,
+			"attach_to_network": withBody(requireDetached),
+		},
 	}
 }
 
@@ -63,9 +70,9 @@ func (s *server) hasIPv4() bool { return s.PublicNet.IPv4.ID != 0 }
 func (s *server) hasIPv6() bool { return s.PublicNet.IPv6.ID != 0 }
 func (s *server) public() bool  { return s.hasIPv4() || s.hasIPv6() }
 
+// viewServer never sets locked. Hetzner defines that as "not available to user", and not as "an action is running".
 func viewServer(p *project, s *server) serverView {
 	v := serverView{Server: s.Server, ServerType: s.serverType}
-	v.Locked = p.busy(s.ID)
 	v.PrivateNet = p.privateNets(s.ID)
 	v.LoadBalancers = idsWhere(p.balancers, func(b *balancer) bool {
 		return slices.ContainsFunc(b.Targets, func(t target) bool { return t.covers(s) })
@@ -74,7 +81,8 @@ func viewServer(p *project, s *server) serverView {
 	v.PublicNet.FloatingIPs = idsWhere(p.floatingIPs, func(f *schema.FloatingIP) bool { return pointsTo(f.Server, s.ID) })
 	v.PublicNet.Firewalls = []schema.ServerFirewall{}
 	for _, id := range p.firewallsOf(s) {
-		v.PublicNet.Firewalls = append(v.PublicNet.Firewalls, schema.ServerFirewall{ID: id, Status: "applied"})
+		status := p.firewalls[id].statusOn(s)
+		v.PublicNet.Firewalls = append(v.PublicNet.Firewalls, schema.ServerFirewall{ID: id, Status: status})
 	}
 	if s.hasIPv4() {
 		v.PublicNet.IPv4 = &s.PublicNet.IPv4
@@ -90,44 +98,6 @@ func viewServer(p *project, s *server) serverView {
 		v.PlacementGroup = new(viewGroup(p, group))
 	}
 	return v
-}
-
-func (c *Cloud) deleteServer(r request, s *server) response {
-	if s.Protection.Delete {
-		return protected("server")
-	}
-	before := s.Status
-	s.Status = "deleting"
-	action := c.startAction(r, actionSpec{
-		command: "delete_server",
-		locks:   ref("server", s.ID),
-		work:    noError(func() { r.project.removeServer(s) }),
-		undo:    func() { s.Status = before },
-	})
-	return object(http.StatusOK, fieldOf("action", action))
-}
-
-// removeServer removes a server and its machine, and detaches everything from it.
-func (p *project) removeServer(s *server) {
-	delete(p.servers, s.ID)
-	for _, n := range p.networks {
-		delete(n.members, s.ID)
-	}
-	for _, v := range p.volumes {
-		if pointsTo(v.Server, s.ID) {
-			v.Server = nil
-		}
-	}
-	for _, f := range p.floatingIPs {
-		if pointsTo(f.Server, s.ID) {
-			f.Server = nil
-		}
-	}
-	for _, f := range p.firewalls {
-		f.AppliedTo = slices.DeleteFunc(f.AppliedTo, sameResource(serverResource(s.ID)))
-	}
-	s.boots++
-	_ = s.machine.Remove() // Anything that is left is deleted with Options.Dir.
 }
 
 func (c *Cloud) protectServer(r request, s *server, protection schema.ServerProtection) response {

@@ -3,6 +3,7 @@ package hcloudsim
 import (
 	"cmp"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -34,6 +35,8 @@ type serverRequest struct {
 	} `json:"public_net"`
 }
 
+var errNotCreated = errors.New("the server was not created")
+
 func trueByDefault(setting *bool) bool { return setting == nil || *setting }
 
 func (c *Cloud) createServer(r request, o serverRequest) response {
@@ -53,29 +56,12 @@ func (c *Cloud) createServer(r request, o serverRequest) response {
 	refusal = c.configureServer(p, s, o)
 	if refusal.refused() {
 		p.removeServer(s)
+		p.release(s)
 		return refusal
 	}
 
-	action := c.startAction(r, actionSpec{
-		command: "create_server",
-		locks:   ref("server", s.ID),
-		work: func() error {
-			if c.options.SoldOutInAction && c.soldOut[s.serverType.Name] {
-				return codedError("resource_unavailable")
-			}
-			p.connect(s.ID)
-			s.Status = "off"
-			return nil
-		},
-		undo: func() { p.removeServer(s) },
-	})
-	next := []schema.Action{}
-	for _, id := range o.Volumes {
-		next = append(next, c.startAction(r, c.attachVolumeAction(p, p.volumes[id], s)))
-	}
-	if trueByDefault(o.Start) {
-		next = append(next, c.startAction(r, c.bootAction(r, s)))
-	}
+	action := c.startAction(r, c.createAction(p, s))
+	next := c.startNextActions(r, s, o, action.ID)
 
 	var password *string
 	if len(o.SSHKeys) == 0 {
@@ -83,6 +69,74 @@ func (c *Cloud) createServer(r request, o serverRequest) response {
 	}
 	return serverKind().created(r, s,
 		fieldOf("action", action), fieldOf("next_actions", next), fieldOf("root_password", password))
+}
+
+func (c *Cloud) createAction(p *project, s *server) actionSpec {
+	return actionSpec{
+		command: "create_server",
+		locks:   ref("server", s.ID),
+		work: func() error {
+			if c.options.SoldOutInAction && c.soldOut[s.serverType.Name] {
+				return codedError("resource_unavailable")
+			}
+			s.Status = "off"
+			return nil
+		},
+		undo: func() {
+			s.creationFailed = true
+			s.Status = "off"
+			if c.options.FailedServerTime == 0 {
+				c.retireServer(p, s)
+				return
+			}
+			c.afterDelay(c.options.FailedServerTime, func() { c.retireServer(p, s) })
+		},
+	}
+}
+
+// startNextActions starts the actions that follow create_server. Hetzner runs them in parallel, so they can end in any
+// order. Here the start ends first, which is the hardest order for a client, unless a fault delays it.
+func (c *Cloud) startNextActions(r request, s *server, o serverRequest, creation int64) []schema.Action {
+	p := r.project
+	next := []schema.Action{}
+	after := creation
+	if trueByDefault(o.Start) {
+		boot := c.bootAction(p, s)
+		boot.after = creation
+		start := c.startAction(r, boot)
+		next = append(next, start)
+		if !r.fault.delays(start.Command) {
+			after = start.ID
+		}
+	}
+
+	var attachments []actionSpec
+	for _, id := range o.Networks {
+		attachments = append(attachments, c.attachServerAction(r, s, p.networks[id]))
+	}
+	for _, wanted := range o.Firewalls {
+		apply := p.firewalls[wanted.Firewall].applyAction(serverResource(s.ID))
+		apply.locks = ref("server", s.ID)
+		apply.related = ref("firewall", wanted.Firewall)
+		attachments = append(attachments, apply)
+	}
+	for _, id := range o.Volumes {
+		attachments = append(attachments, c.attachVolumeAction(p, p.volumes[id], s))
+	}
+
+	for _, j := range attachments {
+		j.after = after
+		j.duration = c.scaled(attachLag)
+		attach := j.work
+		j.work = func() error {
+			if s.creationFailed {
+				return errNotCreated
+			}
+			return attach()
+		}
+		next = append(next, c.startAction(r, j))
+	}
+	return next
 }
 
 func (c *Cloud) newServer(p *project, o serverRequest) (*server, response) {
@@ -101,6 +155,8 @@ func (c *Cloud) newServer(p *project, o serverRequest) (*server, response) {
 	switch {
 	case !imageFound:
 		return nil, invalid("image", fmt.Sprintf("image %s not found", o.Image))
+	case hasEnded(source.Deprecation):
+		return nil, invalid("image", fmt.Sprintf("image %s is no longer available", o.Image))
 	case source.Status != "available" || source.DiskSize > float32(t.Disk):
 		return nil, invalid("image", "the image is not available yet, or its disk is bigger than the server type's")
 	case !locationFound:
@@ -185,8 +241,8 @@ func (c *Cloud) createMachine(p *project, s *server, o serverRequest) (err error
 	return err
 }
 
-// configureServer adds a new server to its placement group, networks and firewalls, and checks that its volumes can
-// be attached.
+// configureServer adds a new server to its placement group, reserves its place in its networks and firewalls, and
+// checks that its volumes can be attached.
 func (c *Cloud) configureServer(p *project, s *server, o serverRequest) response {
 	distinctVolumes := slices.Compact(slices.Sorted(slices.Values(o.Volumes)))
 	switch {
@@ -221,7 +277,7 @@ func (c *Cloud) configureServer(p *project, s *server, o serverRequest) response
 		if refusal.refused() {
 			return refusal
 		}
-		f.AppliedTo = append(f.AppliedTo, serverResource(s.ID))
+		f.pending = append(f.pending, serverResource(s.ID))
 	}
 	if len(p.firewallsOf(s)) > firewallsPerServer {
 		return tooManyFirewalls()

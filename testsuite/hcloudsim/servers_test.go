@@ -156,7 +156,7 @@ func exerciseVolumes(r fixture) {
 	r.refused("invalid_input", errorOf(api.Resize(ctx, v, 10)))
 	r.succeeds(api.Resize(ctx, v, 20))
 	r.remove(s)
-	assert.Nil(t, must(api.GetByID(ctx, v.ID)).Server)
+	peer.Await(t, "the volume to be released", func() bool { return must(api.GetByID(ctx, v.ID)).Server == nil })
 
 	s = r.server("successor", func(o *hcloud.ServerCreateOpts) { o.Volumes = []*hcloud.Volume{v} })
 	assert.Equal(t, v.ID, s.Volumes[0].ID)
@@ -201,7 +201,9 @@ func exerciseFloatingIPs(r fixture) {
 	r.succeeds(api.ChangeProtection(ctx, f, hcloud.FloatingIPChangeProtectionOpts{Delete: new(false)}))
 	r.ok(api.Delete(ctx, f))
 	r.remove(s)
-	assert.Nil(t, must(api.GetByID(ctx, created.FloatingIP.ID)).Server)
+	peer.Await(t, "the floating IP to be released", func() bool {
+		return must(api.GetByID(ctx, created.FloatingIP.ID)).Server == nil
+	})
 	assert.Len(t, noErr(api.All(ctx)), 1)
 }
 
@@ -209,20 +211,20 @@ func TestLimitsAndLocks(t *testing.T) {
 	r := newFixture(t, Options{ActionTime: time.Hour})
 	g := must(r.PlacementGroup.Create(r.ctx, hcloud.PlacementGroupCreateOpts{Name: "g", Type: "spread"})).PlacementGroup
 	n := r.network("n")
-	var last *hcloud.Server
 	for i := range 100 {
 		options := serverOptsWith(fmt.Sprint("s", i), privateOnly(n))
 		if i < 10 {
 			options.PlacementGroup = g
 		}
-		last = must(r.Server.Create(r.ctx, options)).Server
+		must(r.Server.Create(r.ctx, options))
 	}
 	r.refusesServer("placement_group_member_limit_reached", func(o *hcloud.ServerCreateOpts) { o.PlacementGroup = g })
 	r.refusesServer("resource_limit_exceeded", privateOnly(n))
-	r.cloud.SetServerQuota(100)
+	last := must(r.Server.Create(r.ctx, serverOpts("last"))).Server
+	r.cloud.SetServerQuota(101)
 	r.refusesServer("resource_limit_exceeded", nil)
 
-	r.refused("locked", errorOf(r.Volume.Create(r.ctx, hcloud.VolumeCreateOpts{Name: "v", Size: 10, Server: last})))
+	r.refused("locked", errorOf(r.FloatingIP.Create(r.ctx, hcloud.FloatingIPCreateOpts{Type: "ipv4", Server: last})))
 	must(r.Network.AddSubnet(r.ctx, n, hcloud.NetworkAddSubnetOpts{Subnet: subnet("10.0.1.0/24")}))
 	r.refused("conflict", errorOf(r.Network.AddSubnet(r.ctx, n, hcloud.NetworkAddSubnetOpts{
 		Subnet: subnet("10.0.2.0/24"),

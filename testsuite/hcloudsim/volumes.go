@@ -114,7 +114,13 @@ func (c *Cloud) createVolume(r request, o volumeRequest) response {
 	})
 	next := []schema.Action{}
 	if s != nil {
-		next = append(next, c.startAction(r, c.attachVolumeAction(p, v, s)))
+		attach := c.attachVolumeAction(p, v, s)
+		// Hetzner accepts the request for a locked server, and names the lock only in the message of the failed action.
+		if c.isLockedForAttaching(p, s) {
+			attach.after = action.ID
+			attach.work = func() error { return actionError{Code: "unknown_error", Message: "server is locked"} }
+		}
+		next = append(next, c.startAction(r, attach))
 	}
 	return volumeKind().created(r, v, fieldOf("action", action), fieldOf("next_actions", next))
 }
@@ -131,6 +137,10 @@ func deleteVolume(r request, v *volume) response {
 	return noContent()
 }
 
+func (c *Cloud) isLockedForAttaching(p *project, s *server) bool {
+	return p.busy(s.ID) && !c.options.LooseLocks
+}
+
 func (c *Cloud) checkAttaching(p *project, v *volume, s *server) response {
 	usesSlot := func(other *volume) bool { return pointsTo(other.Server, s.ID) || other.attachingTo == s.ID }
 	switch {
@@ -142,8 +152,6 @@ func (c *Cloud) checkAttaching(p *project, v *volume, s *server) response {
 		return refuse("volume_already_attached", "the volume is already attached to a server")
 	case v.Location.ID != s.Location.ID:
 		return invalid("server", "the server and the volume are in different locations")
-	case p.busy(s.ID) && !c.options.LooseLocks:
-		return locked("server")
 	case len(idsWhere(p.volumes, usesSlot)) >= c.options.VolumesPerServer:
 		return overLimit("volumes_per_server", "the server has too many volumes")
 	}
@@ -183,6 +191,9 @@ func (c *Cloud) attachVolume(r request, v *volume, o volumeRequest) response {
 	if refusal.refused() {
 		return refusal
 	}
+	if c.isLockedForAttaching(r.project, s) {
+		return locked("server")
+	}
 	return c.respondAction(r, c.attachVolumeAction(r.project, v, s))
 }
 
@@ -192,7 +203,8 @@ func (c *Cloud) detachVolume(r request, v *volume) response {
 		return c.respondNoOp(r, j)
 	}
 	s := r.project.servers[*v.Server]
-	if r.project.busy(s.ID) && !c.options.LooseLocks {
+	// A server that is missing has been deleted, and has not released the volume yet.
+	if s == nil || c.isLockedForAttaching(r.project, s) {
 		return locked("server")
 	}
 	j.work = noError(func() {

@@ -62,9 +62,12 @@ func (r *fixture) create(opts hcloud.ServerCreateOpts) *hcloud.Server {
 	opts.ServerType = &hcloud.ServerType{Name: "cx23"}
 	opts.Image = &hcloud.Image{Name: "debian-12"}
 	opts.Networks = []*hcloud.Network{r.network}
+	// A server with no public address must have its network before it starts.
+	opts.StartAfterCreate = new(false)
 	created, _, err := r.api.Server.Create(r.t.Context(), opts)
 	require.NoError(r.t, err)
 	require.NoError(r.t, r.api.Action.WaitFor(r.t.Context(), append(created.NextActions, created.Action)...))
+	r.finish(r.api.Server.Poweron(r.t.Context(), created.Server))
 	r.awaitBoot(opts.Name)
 	server, _, err := r.api.Server.GetByID(r.t.Context(), created.Server.ID)
 	require.NoError(r.t, err)

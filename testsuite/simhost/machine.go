@@ -15,6 +15,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 )
@@ -44,6 +45,8 @@ type Machine struct {
 	// keys holds each user's authorized keys.
 	keys map[string][]string
 	port int
+
+	lacksUserData atomic.Bool
 
 	mutex    sync.Mutex
 	on       bool
@@ -96,10 +99,15 @@ func (m *Machine) PowerOn() error {
 	return nil
 }
 
+// SkipUserData makes the next boot one in which cloud-init could not fetch the user data. Until the machine is powered
+// off, it accepts no key.
+func (m *Machine) SkipUserData() { m.lacksUserData.Store(true) }
+
 // PowerOff drops the connections, kills the machine's processes, and unmounts its volumes.
 func (m *Machine) PowerOff() {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
+	m.lacksUserData.Store(false)
 	if !m.on {
 		return
 	}

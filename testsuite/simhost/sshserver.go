@@ -69,6 +69,9 @@ func (m *Machine) serve(conn net.Conn) {
 }
 
 func (m *Machine) authorize(conn ssh.ConnMetadata, offered ssh.PublicKey) (*ssh.Permissions, error) {
+	if m.lacksUserData.Load() {
+		return nil, errors.New("no key is installed")
+	}
 	for _, line := range m.keys[conn.User()] {
 		key, _, _, _, err := ssh.ParseAuthorizedKey([]byte(line))
 		if err == nil && bytes.Equal(key.Marshal(), offered.Marshal()) {

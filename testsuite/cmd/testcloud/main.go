@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 	"time"
 
@@ -22,7 +23,15 @@ func main() {
 	listen := flag.String("listen", "127.0.0.1:0", "loopback `address` to serve on")
 	keyFile := flag.String("write-key", "", "also write a new SSH private key to this `file`, as ssh-keygen would")
 	flag.DurationVar(&options.ActionTime, "action-time", 300*time.Millisecond, "how long each action runs")
-	flag.DurationVar(&options.BootTime, "boot-time", 0, "how long starting a server takes (default: the action time)")
+	flag.IntVar(&options.ClockSpeed, "clock-speed", hcloudsim.DefaultClockSpeed,
+		"how many times as fast as real time the clock runs, on which a resize takes 160s")
+	flag.DurationVar(&options.BootTime, "boot-time", 0,
+		"how long starting a server takes (default: 10s of the clock, and at least the action time)")
+	flag.DurationVar(&options.InterfaceDelay, "interface-delay", 0,
+		"how late a guest has its private address (default: 20s of the clock)")
+	flag.DurationVar(&options.ReleaseTime, "release-time", 0,
+		"how long a deleted server holds what was attached to it (default: 30s of the clock)")
+	deprecated := flag.String("deprecate", "", "images and server types that end in a month, as `names` with commas")
 	flag.BoolVar(&options.IgnoreShutdown, "ignore-shutdown", false, "guests ignore the signal to shut down")
 	flag.DurationVar(&options.SSHDelay, "ssh-delay", 0, "how long after it runs a server answers SSH")
 	flag.DurationVar(&options.CloudInit, "cloud-init-time", 300*time.Millisecond,
@@ -35,7 +44,7 @@ func main() {
 
 	err := writeKey(*keyFile)
 	if err == nil {
-		err = serve(*listen, options)
+		err = serve(*listen, options, *deprecated)
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "testcloud:", err)
@@ -59,7 +68,10 @@ func writeKey(path string) error {
 	return errors.Join(err, file.Close())
 }
 
-func serve(address string, options hcloudsim.Options) (err error) {
+func serve(address string, options hcloudsim.Options, deprecated string) (err error) {
+	if options.ClockSpeed < 1 {
+		return errors.New("--clock-speed must be at least 1, which is real time")
+	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
 	tcp, err := net.ResolveTCPAddr("tcp", address)
@@ -78,6 +90,12 @@ func serve(address string, options hcloudsim.Options) (err error) {
 	}
 
 	cloud := hcloudsim.New(options)
+	for name := range strings.SplitSeq(deprecated, ",") {
+		if name != "" && !cloud.Deprecate(name, time.Now().AddDate(0, 1, 0)) {
+			unknown := fmt.Errorf("--deprecate: there is no image or server type named %s", name)
+			return errors.Join(unknown, cloud.Close(), os.RemoveAll(options.Dir))
+		}
+	}
 	server := &http.Server{Handler: cloud, ReadHeaderTimeout: time.Minute}
 	context.AfterFunc(ctx, func() { _ = server.Close() })
 	fmt.Fprintf(os.Stderr, "A simulated cloud. Its servers run scripts on this machine, as you, under %s.\n", options.Dir)
