@@ -143,6 +143,7 @@ func TestEveryGateReadsTheCluster(t *testing.T) {
 	} {
 		f.awaitObservation(ref, gate, func(observation converge.Observation) bool { return observation.Reason == want })
 	}
+	t.Run("a stalled HelmRelease is reset once for each stall", resetsAStalledRelease)
 }
 
 func TestOnlyACrashLoopAfterTheBaselineUnsettlesTheCluster(t *testing.T) {

@@ -59,11 +59,15 @@ func healIfStillNeeded(ctx context.Context, conn *connection, proposal converge.
 		return err
 	}
 	ctx = context.WithoutCancel(ctx)
-	if proposal.Action == converge.DeletePod {
+	switch proposal.Action {
+	case converge.DeletePod:
 		return conn.api.Evict(ctx, proposal.Target, proposal.UID)
+	case converge.ResetRelease:
+		return conn.api.ResetHelmRelease(ctx, state.FindHelmRelease(proposal.UID))
+	default:
+		workload, _ := kubestate.FindWorkload(state.Workloads, proposal.Target) // It has just been proposed, so it exists.
+		return conn.api.Scale(ctx, workload, proposal.Replicas)
 	}
-	workload, _ := kubestate.FindWorkload(state.Workloads, proposal.Target) // It has just been proposed, so it exists.
-	return conn.api.Scale(ctx, workload, proposal.Replicas)
 }
 
 // healResult classifies the error of a heal. If Temporal has retried the activity, its first attempt may be the reason

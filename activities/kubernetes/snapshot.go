@@ -51,6 +51,13 @@ func (s snapshot) forHeals(ctx context.Context, failingHosts []string) (kubestat
 	if err != nil {
 		return state, err
 	}
+	if s.conn.settings.Gates.Flux != nil {
+		releases, err := s.conn.api.HelmReleases(ctx, s.scope)
+		if err != nil {
+			return state, err
+		}
+		state.HelmReleases = releases.Objects
+	}
 	state.Namespaces, err = s.conn.api.Namespaces(ctx, s.scope)
 	if err != nil || len(failingHosts) == 0 {
 		return state, err

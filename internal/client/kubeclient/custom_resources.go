@@ -13,17 +13,24 @@ import (
 	"github.com/slipway/slipway/internal/model/kubernetes/kubestate"
 )
 
+const helmReleaseGroup = "helm.toolkit.fluxcd.io"
+
 // Flux returns Flux's Kustomizations and HelmReleases. It is not an error if Flux is not installed.
 func (c *Client) Flux(ctx context.Context, scope Scope) ([]kubestate.FluxKind, error) {
 	kustomizations, err := c.fluxKind(ctx, scope, desired.Kustomization, "kustomize.toolkit.fluxcd.io")
 	if err != nil {
 		return nil, err
 	}
-	helmReleases, err := c.fluxKind(ctx, scope, desired.HelmRelease, "helm.toolkit.fluxcd.io")
+	helmReleases, err := c.HelmReleases(ctx, scope)
 	if err != nil {
 		return nil, err
 	}
 	return []kubestate.FluxKind{kustomizations, helmReleases}, nil
+}
+
+// HelmReleases returns Flux's HelmReleases. It is not an error if Flux is not installed.
+func (c *Client) HelmReleases(ctx context.Context, scope Scope) (kubestate.FluxKind, error) {
+	return c.fluxKind(ctx, scope, desired.HelmRelease, helmReleaseGroup)
 }
 
 func (c *Client) fluxKind(

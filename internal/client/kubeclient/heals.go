@@ -2,12 +2,16 @@ package kubeclient
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
+	"time"
 
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/slipway/slipway/internal/model/desired"
 	"github.com/slipway/slipway/internal/model/kubernetes/kubestate"
@@ -58,6 +62,31 @@ func (c *Client) Scale(ctx context.Context, workload kubestate.Workload, replica
 		Spec: autoscalingv1.ScaleSpec{Replicas: int32(replicas)},
 	}
 	_, err := updateScale(ctx, workload.Name, scale, metav1.UpdateOptions{FieldManager: fieldManager})
+	return conflictAsErrChanged(err)
+}
+
+// ResetHelmRelease asks Flux to forget a HelmRelease's failures, unless that has changed since it was read.
+func (c *Client) ResetHelmRelease(ctx context.Context, release kubestate.FluxObject) error {
+	resources, err := c.Resources(ctx)
+	if err != nil {
+		return err
+	}
+	anyVersion := schema.GroupVersionKind{Group: helmReleaseGroup, Kind: "HelmRelease"}
+	resource, err := resources.ForKind(ctx, anyVersion, release.Namespace)
+	if err != nil {
+		return err
+	}
+
+	token := time.Now().UTC().Format(time.RFC3339Nano)
+	patch, err := json.Marshal(metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{
+		ResourceVersion: release.ResourceVersion,
+		Annotations:     map[string]string{kubestate.FluxResetAnnotation: token, kubestate.FluxRequestAnnotation: token},
+	}})
+	if err != nil {
+		return err
+	}
+	options := metav1.PatchOptions{FieldManager: fieldManager}
+	_, err = resource.Patch(ctx, release.Name, types.MergePatchType, patch, options)
 	return conflictAsErrChanged(err)
 }
 

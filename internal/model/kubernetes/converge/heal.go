@@ -19,6 +19,8 @@ const (
 	ScaleUpCritical HealAction = "restore"
 	// ScaleUpBackend scales a workload up from zero, because a host that it serves fails its probe.
 	ScaleUpBackend HealAction = "revive"
+	// ResetRelease makes Flux try again with a HelmRelease that it has given up on.
+	ResetRelease HealAction = "reset"
 )
 
 // HealProposal is a heal that could be carried out.
@@ -40,10 +42,14 @@ func (p HealProposal) SameAs(other HealProposal) bool {
 
 // String describes the proposal to users. It is also part of an observation's fingerprint.
 func (p HealProposal) String() string {
-	if p.Action == DeletePod {
+	switch p.Action {
+	case DeletePod:
 		return fmt.Sprintf("delete %s (%s)", p.Target, p.Reason)
+	case ResetRelease:
+		return fmt.Sprintf("reset %s (%s)", p.Target, p.Reason)
+	default:
+		return fmt.Sprintf("scale %s to %d (%s)", p.Target, p.Replicas, p.Reason)
 	}
-	return fmt.Sprintf("scale %s to %d (%s)", p.Target, p.Replicas, p.Reason)
 }
 
 // HealOutcome says how a heal ended.

@@ -13,7 +13,7 @@ import (
 	"github.com/slipway/slipway/internal/model/kubernetes/converge"
 )
 
-// FluxObject has the fields that all versions of Flux's Kustomization and HelmRelease share.
+// FluxObject has what is read of a Kustomization or a HelmRelease, in any version of Flux.
 type FluxObject struct {
 	metav1.ObjectMeta `json:"metadata"`
 	Spec              struct {
@@ -22,6 +22,8 @@ type FluxObject struct {
 	Status struct {
 		ObservedGeneration int64              `json:"observedGeneration"`
 		Conditions         []metav1.Condition `json:"conditions"`
+		// LastHandledResetAt is the last reset that Flux has seen. Only a HelmRelease has it.
+		LastHandledResetAt string `json:"lastHandledResetAt"`
 	} `json:"status"`
 }
 
@@ -44,8 +46,8 @@ func CheckFlux(kinds []FluxKind, ignore desired.Patterns) converge.CheckResult {
 			missingCRDs = append(missingCRDs, kind.CRD)
 		}
 		for _, object := range kind.Objects {
-			name := desired.Object{Namespace: object.Namespace, Kind: kind.Kind, Name: object.Name}.String()
-			if !ignore.Match(name) && object.DeletionTimestamp == nil {
+			name := desired.Object{Namespace: object.Namespace, Kind: kind.Kind, Name: object.Name}
+			if !ignore.Match(name.String()) && object.DeletionTimestamp == nil {
 				tally.add(name, object)
 			}
 		}
@@ -74,8 +76,8 @@ type fluxTally struct {
 	waiting []string
 }
 
-func (t *fluxTally) add(name string, object FluxObject) {
-	stalled := object.currentCondition("Stalled")
+func (t *fluxTally) add(target desired.Object, object FluxObject) {
+	name := target.String()
 	ready := object.currentCondition("Ready")
 	observed := object.Status.ObservedGeneration
 	isStatusOutdated := observed != 0 && observed != object.Generation
@@ -83,8 +85,8 @@ func (t *fluxTally) add(name string, object FluxObject) {
 	switch {
 	case object.Spec.Suspend:
 		t.suspended++
-	case stalled != nil && stalled.Status == metav1.ConditionTrue:
-		t.stalled = append(t.stalled, name+" is stalled: "+describeCondition(stalled))
+	case object.stalledCondition() != nil:
+		t.stalled = append(t.stalled, name+" is stalled: "+object.describeStall(target.Kind))
 	case ready != nil && ready.Status != metav1.ConditionTrue:
 		t.waiting = append(t.waiting, name+" is not ready: "+describeCondition(ready))
 	case ready == nil || isStatusOutdated:
@@ -103,6 +105,33 @@ func (t *fluxTally) result() converge.CheckResult {
 	slices.Sort(t.stalled)
 	slices.Sort(t.waiting)
 	return converge.NewCheckResult(healthyReason, slices.Concat(t.stalled, t.waiting))
+}
+
+// stalledCondition returns nil unless the object's current generation is stalled.
+func (o FluxObject) stalledCondition() *metav1.Condition {
+	stalled := o.currentCondition("Stalled")
+	if stalled == nil || stalled.Status != metav1.ConditionTrue {
+		return nil
+	}
+	return stalled
+}
+
+// describeStall adds the cause of a stall that only says how many attempts have failed, and how to try again.
+func (o FluxObject) describeStall(kind desired.Kind) string {
+	description := describeCondition(o.stalledCondition())
+	if kind != desired.HelmRelease || !o.needsReset() {
+		return description
+	}
+	if o.hasPendingReset() {
+		return description + "; Flux has yet to act on its reset"
+	}
+
+	ready := o.currentCondition("Ready")
+	if ready != nil && ready.Status == metav1.ConditionFalse {
+		description += "; " + describeCondition(ready)
+	}
+	const advice = "%s; to try again, run: flux -n %s reconcile helmrelease %s --reset"
+	return fmt.Sprintf(advice, description, o.Namespace, o.Name)
 }
 
 // currentCondition returns nil if the condition is absent, or describes an earlier generation of the object.

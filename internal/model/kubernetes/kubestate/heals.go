@@ -15,7 +15,7 @@ import (
 	"github.com/slipway/slipway/internal/model/kubernetes/converge"
 )
 
-// healAnnotation, when set to false, keeps heals away from a pod, a workload or a whole namespace.
+// healAnnotation, when set to false, keeps heals away from an object or a whole namespace.
 const healAnnotation = "slipway/heal"
 
 // HealSnapshot is the part of a cluster on which the choice of heals depends.
@@ -25,13 +25,15 @@ type HealSnapshot struct {
 	Namespaces []corev1.Namespace
 	Workloads  []Workload
 	Pods       Pods
+	// HelmReleases must be empty unless the flux gate is on.
+	HelmReleases []FluxObject
 	// FailingHosts are those whose HTTP checks have failed. Routes and Services are needed only if there are any.
 	FailingHosts []string
 	Routes       Routes
 	Services     []corev1.Service
 }
 
-// ProposeHeals returns what could be healed, in a stable order. Scaling comes first, so that stuck pods cannot use up
+// ProposeHeals returns what could be healed, in a stable order. Pods come last, so that they cannot use up
 // the limit on heals.
 func (s HealSnapshot) ProposeHeals(now time.Time) []converge.HealProposal {
 	proposals := s.criticalScaleUps()
@@ -41,7 +43,7 @@ func (s HealSnapshot) ProposeHeals(now time.Time) []converge.HealProposal {
 			proposals = append(proposals, scaleUp)
 		}
 	}
-	return append(proposals, s.podDeletions(now)...)
+	return slices.Concat(proposals, s.fluxResets(now), s.podDeletions(now))
 }
 
 // mayHeal reports whether a heal may touch an object. It may not if the object's namespace has not been read.
