@@ -50,6 +50,8 @@ require (
 	google.golang.org/grpc v1.83.2
 	google.golang.org/protobuf v1.36.12-0.20260120151049-f2248ac996af
 	helm.sh/helm/v3 v3.20.2
+	// Helm 4.3.1 and later need go.opentelemetry.io/otel/log v0.21.0, which breaks the build of go.temporal.io/server.
+	// Upgrade Helm only together with a Temporal that accepts that version.
 	helm.sh/helm/v4 v4.3.0
 	k8s.io/api v0.37.2
 	k8s.io/apimachinery v0.37.2

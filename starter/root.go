@@ -11,6 +11,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -26,6 +27,9 @@ import (
 
 // Main runs a command line and returns its exit status.
 func Main(args []string) int {
+	// Helm writes to slog's default logger what it also returns as an error. Slipway's own loggers are not affected.
+	slog.SetLogLoggerLevel(slog.LevelError + 1)
+
 	a := newApp()
 	ctx, stop := a.interrupts.Listen()
 	defer stop()

@@ -41,10 +41,10 @@ func newDeployer(ctx context.Context, api *kubeclient.Client, target helm.Target
 func (d *deployer) installRelease(ctx context.Context, index int) error {
 	release := d.target.Content.Releases[index]
 	results, err := d.releases.Ensure(ctx, release)
+	d.progress.Add(results...)
 	if err != nil {
 		return d.failure(release.String(), err)
 	}
-	d.progress.Add(results...)
 	return nil
 }
 

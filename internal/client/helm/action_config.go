@@ -1,7 +1,9 @@
 package helm
 
 import (
-	"helm.sh/helm/v3/pkg/action"
+	"log/slog"
+
+	"helm.sh/helm/v4/pkg/action"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/discovery/cached/memory"
@@ -26,9 +28,8 @@ func newActionConfig(config *rest.Config, namespace string) (*action.Configurati
 		discovery: memory.NewMemCacheClient(discoveryClient),
 	}
 
-	actionConfig := &action.Configuration{}
-	discardLog := func(string, ...any) {}
-	if err := actionConfig.Init(getter, namespace, storageDriver, discardLog); err != nil {
+	actionConfig := action.NewConfiguration(action.ConfigurationSetLogger(slog.DiscardHandler))
+	if err := actionConfig.Init(getter, namespace, storageDriver); err != nil {
 		return nil, err
 	}
 	return actionConfig, nil

@@ -1,11 +1,17 @@
 // Package helm installs, upgrades and uninstalls a cluster's own releases with Helm's library.
 // Start with Client.Ensure in install.go and Client.Uninstall in uninstall.go.
 //
-// The package adds two things to Helm.
+// Releases are applied client-side, and are waited for by polling, as in Helm 3. Helm 4's server-side apply refuses
+// duplicate variables and any field that kubectl has changed, and its watcher hangs on a hook that deletes itself.
+//
+// The package adds three things to Helm.
 //
 // Helm knows only one release at a time, but a spec can move an object between its releases and its manifests. So every
 // action is reviewed before it changes anything (review.go), and Helm's Kubernetes client is wrapped to carry out the
 // result (kube_client.go and move.go).
+//
+// Helm ignores a chart's crds folders on an upgrade, and its patches miss what a failed revision has added. So CRDs are
+// installed here (crds.go), and such objects are patched here (update.go).
 //
 // A chart's templates can loop for ever or use all memory. So a chart is first rendered in a child process that has
 // limits on both (render_check.go).
@@ -13,9 +19,11 @@ package helm
 
 import (
 	"context"
+	"errors"
 	"net/http"
 
-	"helm.sh/helm/v3/pkg/action"
+	"helm.sh/helm/v4/pkg/action"
+	"helm.sh/helm/v4/pkg/kube"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 
@@ -73,7 +81,9 @@ func NewClient(ctx context.Context, config *rest.Config, target Target) (*Client
 // storedRelease is a release as Kubernetes had it when it was first read. Its history is empty if it does not exist.
 type storedRelease struct {
 	manifests.Ref
-	config  *action.Configuration
+	config *action.Configuration
+	// kube is Helm's own client, which config has only until a review starts.
+	kube    *kube.Client
 	history history
 }
 
@@ -86,10 +96,14 @@ func (c *Client) readRelease(ref manifests.Ref) (*storedRelease, error) {
 	if err != nil {
 		return nil, err
 	}
+	kubeClient, isHelms := config.KubeClient.(*kube.Client)
+	if !isHelms {
+		return nil, errors.New("the Kubernetes client of Helm has an unknown type")
+	}
 	revisions, err := readHistory(config, ref.Name)
 	if err != nil {
 		return nil, err
 	}
-	c.stored[ref] = &storedRelease{Ref: ref, config: config, history: revisions}
+	c.stored[ref] = &storedRelease{Ref: ref, config: config, kube: kubeClient, history: revisions}
 	return c.stored[ref], nil
 }

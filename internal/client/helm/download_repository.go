@@ -1,6 +1,7 @@
 package helm
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -43,13 +44,17 @@ func downloadFromRepository(
 		return nil, err
 	}
 
+	if strings.HasPrefix(entry.URLs[0], "oci://") {
+		return repo.pull(entry)
+	}
+
 	// Plain HTTP is safe only if the spec pins the checksum, which fetchChart verifies.
 	isPinned := chart.SHA256 != ""
 	archiveURL, err := repo.indexURL().Parse(entry.URLs[0])
 	isAllowed := err == nil && (archiveURL.Scheme == "https" || archiveURL.Scheme == "http" && isPinned)
 	if !isAllowed {
-		return nil, fmt.Errorf("the repository keeps the chart at %s; "+
-			"for an oci:// address, give that as chart, and for http, set sha256", entry.URLs[0])
+		return nil, fmt.Errorf("the repository keeps the chart at %s, which is not https; for http, set sha256",
+			entry.URLs[0])
 	}
 	archive, err := repo.get(ctx, archiveURL)
 	if err != nil {
@@ -90,6 +95,22 @@ func (r repository) findEntry(ctx context.Context, chart manifests.Chart) (index
 	}
 	return indexEntry{}, fmt.Errorf("%s has no version %s of %s, but has %s",
 		r.url, chart.Version, chart.Name, text.List(versions))
+}
+
+// pull gets a chart that the index has in a registry. Like get, it sends the credentials only to the repository's host.
+func (r repository) pull(entry indexEntry) ([]byte, error) {
+	address, err := url.Parse(entry.URLs[0])
+	if err != nil {
+		return nil, err
+	}
+	path, tag, _ := strings.Cut(address.Path, ":")
+	chart := manifests.Chart{Name: "oci://" + address.Host + path, Version: cmp.Or(tag, entry.Version)}
+
+	var auth manifests.RepoAuth
+	if address.Host == r.url.Host {
+		auth = r.auth
+	}
+	return pullFromRegistry(r.client, chart, auth)
 }
 
 // get sends the credentials only to the repository's own host, since an index can point anywhere.

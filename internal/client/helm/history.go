@@ -6,10 +6,12 @@ import (
 	"slices"
 	"strconv"
 
-	"helm.sh/helm/v3/pkg/action"
-	"helm.sh/helm/v3/pkg/release"
-	"helm.sh/helm/v3/pkg/releaseutil"
-	"helm.sh/helm/v3/pkg/storage/driver"
+	"helm.sh/helm/v4/pkg/action"
+	anyrelease "helm.sh/helm/v4/pkg/release"
+	"helm.sh/helm/v4/pkg/release/common"
+	release "helm.sh/helm/v4/pkg/release/v1"
+	releaseutil "helm.sh/helm/v4/pkg/release/v1/util"
+	"helm.sh/helm/v4/pkg/storage/driver"
 )
 
 // A revision has these labels in addition to its owner's. They are a stored format.
@@ -28,15 +30,36 @@ var ErrBusy = errors.New("another helm command is changing it; if that command h
 type history []*release.Release
 
 func readHistory(config *action.Configuration, name string) (history, error) {
-	revisions, err := config.Releases.History(name)
+	stored, err := config.Releases.History(name)
 	if errors.Is(err, driver.ErrReleaseNotFound) {
 		return nil, nil
 	}
 	if err != nil {
 		return nil, err
 	}
+
+	var revisions history
+	for _, entry := range stored {
+		revision, err := asRevision(entry, nil)
+		if err != nil {
+			return nil, err
+		}
+		revisions = append(revisions, revision)
+	}
 	releaseutil.Reverse(revisions, releaseutil.SortByRevision)
 	return revisions, nil
+}
+
+// asRevision takes the results of a Helm function, whose type allows for later formats of a release.
+func asRevision(result anyrelease.Releaser, err error) (*release.Release, error) {
+	if err != nil {
+		return nil, err
+	}
+	revision, isKnown := result.(*release.Release)
+	if !isKnown {
+		return nil, fmt.Errorf("it is stored as a %T, which this version of Slipway cannot read", result)
+	}
+	return revision, nil
 }
 
 func (h history) exists() bool { return len(h) > 0 }
@@ -58,11 +81,11 @@ func (h history) isLatestBySlipway() bool {
 // isInstalled reports whether the next change is an upgrade. It is false until an install has succeeded, so that the
 // chart's install hooks still run after a first attempt has failed.
 func (h history) isInstalled() bool {
-	if !h.exists() || h.latest().Info.Status == release.StatusUninstalled {
+	if !h.exists() || h.latest().Info.Status == common.StatusUninstalled {
 		return false
 	}
 	return slices.ContainsFunc(h, func(revision *release.Release) bool {
-		return revision.Info.Status == release.StatusDeployed || revision.Info.Status == release.StatusSuperseded
+		return revision.Info.Status == common.StatusDeployed || revision.Info.Status == common.StatusSuperseded
 	})
 }
 
@@ -71,20 +94,22 @@ func (h history) isUpToDate(hash string) bool {
 	if !h.exists() || !h.isLatestBySlipway() {
 		return false
 	}
-	return h.latest().Info.Status == release.StatusDeployed && h.latest().Labels[labelInputs] == hash
+	return h.latest().Info.Status == common.StatusDeployed && h.latest().Labels[labelInputs] == hash
 }
 
-// baseManifest returns the manifest that Helm compares an upgrade with. An install has none.
-func (h history) baseManifest() string {
-	if !h.isInstalled() {
-		return ""
-	}
-	for _, revision := range h {
-		if revision.Info.Status == release.StatusDeployed {
-			return revision.Manifest
+// inEffect returns the revisions of which the cluster may hold objects and fields: the deployed one, and those that
+// have failed since. Helm itself considers only one, and so leaves behind whatever a failed revision has added.
+func (h history) inEffect() history {
+	for i, revision := range h {
+		status := revision.Info.Status
+		if status == common.StatusDeployed {
+			return h[:i+1]
+		}
+		if status == common.StatusUninstalled || (status == common.StatusSuperseded && i > 0) {
+			return h[:i]
 		}
 	}
-	return h.latest().Manifest
+	return h
 }
 
 // failInterruptedRevision marks the latest revision as failed if a worker was lost in the middle of it, since Helm
@@ -96,14 +121,14 @@ func (r *storedRelease) failInterruptedRevision() (note string, err error) {
 	if isPending && !r.history.isLatestBySlipway() {
 		return "", ErrBusy
 	}
-	if !isPending && latest.Info.Status != release.StatusUninstalling {
+	if !isPending && latest.Info.Status != common.StatusUninstalling {
 		return "", nil
 	}
 
-	if err := deleteInterruptedHooks(r.config.KubeClient, latest); err != nil {
+	if err := r.deleteInterruptedHooks(latest); err != nil {
 		return "", err
 	}
-	latest.SetStatus(release.StatusFailed, "Interrupted")
+	latest.SetStatus(common.StatusFailed, "Interrupted")
 	if err := r.config.Releases.Update(latest); err != nil {
 		return "", err
 	}

@@ -3,11 +3,12 @@ package helm
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
 	"time"
 
-	"helm.sh/helm/v3/pkg/action"
-	"helm.sh/helm/v3/pkg/release"
+	"helm.sh/helm/v4/pkg/action"
+	release "helm.sh/helm/v4/pkg/release/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -18,7 +19,8 @@ import (
 const maxHistory = 10
 
 // Ensure installs or upgrades a release, unless it is up to date and has all its objects.
-// The results name the objects that the chart has dropped but that were kept, followed by the release.
+// The results name the CRDs that were written, even if it fails. Then follow the objects that the chart has dropped but
+// that were kept, and the release.
 func (c *Client) Ensure(ctx context.Context, wanted manifests.Release) ([]manifests.Result, error) {
 	stored, err := c.readRelease(wanted.Ref)
 	if err != nil {
@@ -28,10 +30,7 @@ func (c *Client) Ensure(ctx context.Context, wanted manifests.Release) ([]manife
 	if err != nil {
 		return nil, err
 	}
-	review, err := c.startReview(ctx, stored)
-	if err != nil {
-		return nil, err
-	}
+	review := c.startReview(ctx, stored)
 
 	if stored.history.isUpToDate(wanted.Hash(c.target.HashKey)) {
 		missing, isMissing, err := review.findMissingObject()
@@ -41,23 +40,42 @@ func (c *Client) Ensure(ctx context.Context, wanted manifests.Release) ([]manife
 		note = fmt.Sprintf(", since %s was missing", missing)
 	}
 
+	return c.deploy(ctx, wanted, review, note)
+}
+
+// deploy makes the next revision. The note is a suffix for the result's detail.
+func (c *Client) deploy(
+	ctx context.Context, wanted manifests.Release, review *review, note string,
+) ([]manifests.Result, error) {
+	stored := review.release
 	result := manifests.Result{Action: manifests.Installed, Ref: wanted.Ref}
-	deploy := c.install
+	run := c.install
+	renderedRevision := 1 // Helm renders every install with this number.
 	if stored.history.isInstalled() {
 		result.Action = manifests.Upgraded
-		deploy = c.upgrade
+		run = c.upgrade
+		renderedRevision = stored.history.nextRevision()
 	}
-	revision, err := deploy(ctx, wanted, review)
-	if review.err != nil {
-		return nil, review.err
-	}
+
+	checked, err := c.loadCheckedChart(ctx, wanted, renderedRevision)
 	if err != nil {
 		return nil, err
+	}
+	results, err := c.ensureCRDs(ctx, stored, checked.crds)
+	if err != nil {
+		return results, err
+	}
+	revision, err := run(ctx, wanted, review, checked)
+	if review.err != nil {
+		return results, review.err
+	}
+	if err != nil {
+		return results, err
 	}
 
 	chart := revision.Chart.Metadata
 	result.Detail = fmt.Sprintf("%s %s, revision %d%s", chart.Name, chart.Version, revision.Version, note)
-	return append(review.kept, result), nil
+	return append(slices.Concat(results, review.kept), result), nil
 }
 
 // prepareExisting checks that a release, if it exists, is this cluster's, and cleans up after an interrupted action.
@@ -80,12 +98,10 @@ func (c *Client) prepareExisting(stored *storedRelease) (note string, err error)
 	return stored.failInterruptedRevision()
 }
 
-func (c *Client) install(ctx context.Context, wanted manifests.Release, review *review) (*release.Release, error) {
+func (c *Client) install(
+	ctx context.Context, wanted manifests.Release, review *review, checked checkedChart,
+) (*release.Release, error) {
 	stored := review.release
-	chart, values, err := c.loadCheckedChart(ctx, wanted, 1)
-	if err != nil {
-		return nil, err
-	}
 	lacksNamespace, err := isNamespaceMissing(ctx, stored.config, wanted.Namespace)
 	if err != nil {
 		return nil, err
@@ -97,34 +113,33 @@ func (c *Client) install(ctx context.Context, wanted manifests.Release, review *
 	install.CreateNamespace = lacksNamespace
 	install.Labels = c.revisionLabels(wanted, stored)
 	install.Timeout = time.Duration(wanted.Timeout)
-	install.Wait = wanted.Wait
-	install.WaitForJobs = wanted.Wait
-	install.Replace = true // An earlier install may have failed.
-	// The review replaces Helm's check of who owns an object, because it also knows of moves.
-	install.PostRenderer = review
-	install.TakeOwnership = true
-	return install.RunWithContext(ctx, chart, values)
-}
-
-func (c *Client) upgrade(ctx context.Context, wanted manifests.Release, review *review) (*release.Release, error) {
-	stored := review.release
-	chart, values, err := c.loadCheckedChart(ctx, wanted, stored.history.nextRevision())
+	install.WaitStrategy = waitStrategy(wanted)
+	install.WaitForJobs = true
+	install.ServerSideApply = false
+	install.SkipCRDs = true
+	install.Replace = true       // An earlier install may have failed.
+	install.TakeOwnership = true // The review checks who owns an object, because it also knows of moves.
+	revision, err := asRevision(install.RunWithContext(ctx, checked.chart, checked.values))
 	if err != nil {
 		return nil, err
 	}
+	return revision, review.deleteDropped()
+}
 
-	upgrade := action.NewUpgrade(stored.config)
+func (c *Client) upgrade(
+	ctx context.Context, wanted manifests.Release, review *review, checked checkedChart,
+) (*release.Release, error) {
+	upgrade := action.NewUpgrade(review.release.config)
 	upgrade.Namespace = wanted.Namespace
-	upgrade.Labels = c.revisionLabels(wanted, stored)
+	upgrade.Labels = c.revisionLabels(wanted, review.release)
 	upgrade.Timeout = time.Duration(wanted.Timeout)
-	upgrade.Wait = wanted.Wait
-	upgrade.WaitForJobs = wanted.Wait
+	upgrade.WaitStrategy = waitStrategy(wanted)
+	upgrade.WaitForJobs = true
+	upgrade.ServerSideApply = "false"
 	upgrade.ResetValues = true
 	upgrade.MaxHistory = maxHistory
-	// The review replaces Helm's check of who owns an object, because it also knows of moves.
-	upgrade.PostRenderer = review
-	upgrade.TakeOwnership = true
-	return upgrade.RunWithContext(ctx, wanted.Name, chart, values)
+	upgrade.TakeOwnership = true // The review checks who owns an object, because it also knows of moves.
+	return asRevision(upgrade.RunWithContext(ctx, wanted.Name, checked.chart, checked.values))
 }
 
 func (c *Client) revisionLabels(wanted manifests.Release, stored *storedRelease) map[string]string {

@@ -28,6 +28,10 @@ const (
 	// releaseFieldManager applies an object that moves into a release. It differs from the field manager of the
 	// manifests, since those may add fields to a chart's object.
 	releaseFieldManager = "slipway-helm"
+	// patchFieldManager is the name under which Helm's library writes inside Slipway.
+	patchFieldManager = "slipway"
+	// helmCommand is the field manager of the helm command, which applies server-side from version 4 on.
+	helmCommand = "helm"
 
 	releaseNameAnnotation      = "meta.helm.sh/release-name"
 	releaseNamespaceAnnotation = "meta.helm.sh/release-namespace"
@@ -158,9 +162,9 @@ func isAppliedBy(entry metav1.ManagedFieldsEntry, manager string) bool {
 // that contains it, so an entry of any name counts if it includes Helm's annotation.
 func isSetByHelm(entry metav1.ManagedFieldsEntry) bool {
 	if entry.Operation != metav1.ManagedFieldsOperationUpdate {
-		return isSetByMove(entry)
+		return isSetByMove(entry) || entry.Manager == helmCommand
 	}
-	programs := []string{"helm", "slipway", filepath.Base(os.Args[0])}
+	programs := []string{helmCommand, patchFieldManager, filepath.Base(os.Args[0])}
 	if slices.Contains(programs, entry.Manager) {
 		return true
 	}

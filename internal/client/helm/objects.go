@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"helm.sh/helm/v3/pkg/kube"
+	"helm.sh/helm/v4/pkg/kube"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/yaml"
 	"k8s.io/cli-runtime/pkg/resource"
@@ -41,8 +41,11 @@ func (c *Client) chartObjects(list kube.ResourceList) []chartObject {
 	return objects
 }
 
-// findLive returns the object as the cluster has it, or nil if it does not exist.
+// findLive returns the object as the cluster has it, or nil if it does not exist or has only a generateName.
 func (o chartObject) findLive(ctx context.Context) (*unstructured.Unstructured, error) {
+	if o.Name == "" {
+		return nil, nil
+	}
 	return o.resource.Find(ctx, o.Name)
 }
 
@@ -60,29 +63,38 @@ func itemOf(object *unstructured.Unstructured) manifests.Item {
 // parseRefs names the objects in YAML streams. It does not ask the API, so it works for kinds that are not served yet.
 // An object that names no namespace gets the default one, even if its kind is cluster-scoped.
 func parseRefs(defaultNamespace string, streams ...string) ([]manifests.Ref, error) {
-	joined := strings.Join(streams, "\n---\n")
-	decoder := yaml.NewYAMLToJSONDecoder(strings.NewReader(joined))
+	objects, err := parseObjects(strings.Join(streams, "\n---\n"))
+	if err != nil {
+		return nil, err
+	}
 
 	var refs []manifests.Ref
+	for _, object := range objects {
+		ref := itemOf(&object).Ref
+		ref.Namespace = cmp.Or(ref.Namespace, defaultNamespace)
+		refs = append(refs, ref)
+	}
+	return refs, nil
+}
+
+func parseObjects(stream string) ([]unstructured.Unstructured, error) {
+	decoder := yaml.NewYAMLToJSONDecoder(strings.NewReader(stream))
+	var objects []unstructured.Unstructured
 	for {
 		var document unstructured.Unstructured
 		err := decoder.Decode(&document.Object)
 		if errors.Is(err, io.EOF) {
-			return refs, nil
+			return objects, nil
 		}
 		if err != nil {
 			return nil, err
 		}
 
-		objects, err := objectsOf(document)
+		inDocument, err := objectsOf(document)
 		if err != nil {
 			return nil, err
 		}
-		for _, object := range objects {
-			ref := itemOf(&object).Ref
-			ref.Namespace = cmp.Or(ref.Namespace, defaultNamespace)
-			refs = append(refs, ref)
-		}
+		objects = append(objects, inDocument...)
 	}
 }
 

@@ -3,11 +3,11 @@ package helm
 import (
 	"context"
 	"io"
+	"text/template"
 
-	"helm.sh/helm/v3/pkg/action"
-	"helm.sh/helm/v3/pkg/chartutil"
-	"helm.sh/helm/v3/pkg/kube"
-	"helm.sh/helm/v3/pkg/release"
+	"helm.sh/helm/v4/pkg/action"
+	"helm.sh/helm/v4/pkg/kube"
+	release "helm.sh/helm/v4/pkg/release/v1"
 
 	"github.com/slipway/slipway/internal/model/kubernetes/manifests"
 )
@@ -48,7 +48,7 @@ func (c *Client) wantedRevision(ctx context.Context, wanted manifests.Release) (
 	}
 
 	const dryRunRevision = 1 // Helm gives every dry run of an install this number.
-	chart, values, err := c.loadCheckedChart(ctx, wanted, dryRunRevision)
+	checked, err := c.loadCheckedChart(ctx, wanted, dryRunRevision)
 	if err != nil {
 		return nil, err
 	}
@@ -57,14 +57,17 @@ func (c *Client) wantedRevision(ctx context.Context, wanted manifests.Release) (
 		return nil, err
 	}
 	config.KubeClient = renderOnlyKubeClient{config.KubeClient}
+	// A dry run creates no CRDs, so the templates are shown the cluster as it will be with them.
+	config.Capabilities = &checked.capabilities
+	config.CustomTemplateFuncs = template.FuncMap{"lookup": checked.lookup}
 
 	install := action.NewInstall(config)
 	install.ReleaseName = wanted.Name
 	install.Namespace = wanted.Namespace
 	install.IsUpgrade = stored.history.isInstalled()
-	install.DryRun = true
-	install.DryRunOption = "server" // This lets the templates call lookup.
-	return install.RunWithContext(ctx, chart, values)
+	install.DryRunStrategy = action.DryRunServer
+	install.SkipCRDs = true
+	return asRevision(install.RunWithContext(ctx, checked.chart, checked.values))
 }
 
 // renderOnlyKubeClient makes a dry run see no objects, so that it checks nothing once the chart is rendered.
@@ -84,26 +87,22 @@ func (c *Client) wantedCRDs(ctx context.Context, wanted manifests.Release) ([]ma
 	if err != nil {
 		return nil, err
 	}
-	chart, err := source.load()
-	if err != nil {
-		return nil, err
-	}
 	values, err := mergeValues(wanted)
 	if err != nil {
 		return nil, err
 	}
-	// This removes the dependencies that the values disable.
-	if err := chartutil.ProcessDependenciesWithMerge(chart, values); err != nil {
+	files, err := source.crdFiles(values)
+	if err != nil {
 		return nil, err
 	}
 
-	var streams []string
-	for _, crd := range chart.CRDObjects() {
-		streams = append(streams, string(crd.File.Data))
-	}
-	refs, err := parseRefs(wanted.Namespace, streams...)
-	if err != nil {
-		return nil, err
+	var refs []manifests.Ref
+	for _, file := range files {
+		inFile, err := parseRefs(wanted.Namespace, string(file.File.Data))
+		if err != nil {
+			return nil, err
+		}
+		refs = append(refs, inFile...)
 	}
 	c.crds[wanted.Ref] = refs
 	return refs, nil

@@ -8,14 +8,9 @@ import (
 	"time"
 
 	"golang.org/x/sync/semaphore"
-	"helm.sh/helm/v3/pkg/action"
-	"helm.sh/helm/v3/pkg/chart"
-	"helm.sh/helm/v3/pkg/chartutil"
-	"helm.sh/helm/v3/pkg/engine"
-	"k8s.io/client-go/discovery"
+	"helm.sh/helm/v4/pkg/chart/common"
 
 	"github.com/slipway/slipway/internal/base/confine"
-	"github.com/slipway/slipway/internal/model/kubernetes/manifests"
 )
 
 // These are the limits on rendering one chart.
@@ -43,8 +38,8 @@ type renderCheck struct {
 	Chart chartSource
 	// Values is JSON, since gob cannot encode values of arbitrary types.
 	Values       []byte
-	Release      chartutil.ReleaseOptions
-	Capabilities chartutil.Capabilities
+	Release      common.ReleaseOptions
+	Capabilities common.Capabilities
 	TimeLimit    time.Duration
 }
 
@@ -88,90 +83,6 @@ func (e *limitError) Error() string {
 		return "the chart was stopped at " + e.limit
 	}
 	return fmt.Sprintf("the template %s was stopped at %s", e.file, e.limit)
-}
-
-// loadCheckedChart returns a release's chart and values, once they have passed a render check as the given revision.
-func (c *Client) loadCheckedChart(
-	ctx context.Context, wanted manifests.Release, revision int,
-) (*chart.Chart, jsonObject, error) {
-	if err := c.renderErrors[wanted.Ref]; err != nil {
-		return nil, nil, err
-	}
-
-	values, err := mergeValues(wanted)
-	if err != nil {
-		return nil, nil, err
-	}
-	check, err := c.newRenderCheck(ctx, wanted, values, revision)
-	if err != nil {
-		return nil, nil, err
-	}
-	if err := check.run(ctx, engine.NewLookupFunction(c.config)); err != nil {
-		c.renderErrors[wanted.Ref] = err
-		return nil, nil, err
-	}
-
-	loaded, err := check.Chart.load()
-	return loaded, values, err
-}
-
-func (c *Client) newRenderCheck(
-	ctx context.Context, wanted manifests.Release, values jsonObject, revision int,
-) (renderCheck, error) {
-	stored, err := c.readRelease(wanted.Ref)
-	if err != nil {
-		return renderCheck{}, err
-	}
-	source, err := fetchChart(ctx, wanted)
-	if err != nil {
-		return renderCheck{}, err
-	}
-	encodedValues, err := json.Marshal(values)
-	if err != nil {
-		return renderCheck{}, err
-	}
-	capabilities, err := c.discoverCapabilities()
-	if err != nil {
-		return renderCheck{}, err
-	}
-
-	isUpgrade := stored.history.isInstalled()
-	return renderCheck{
-		Chart:  source,
-		Values: encodedValues,
-		Release: chartutil.ReleaseOptions{
-			Name:      wanted.Name,
-			Namespace: wanted.Namespace,
-			Revision:  revision,
-			IsInstall: !isUpgrade,
-			IsUpgrade: isUpgrade,
-		},
-		Capabilities: capabilities,
-		TimeLimit:    maxRenderTime,
-	}, nil
-}
-
-// discoverCapabilities has a discovery client of its own. Helm's cache must stay empty until an install has added the
-// chart's CRDs.
-func (c *Client) discoverCapabilities() (chartutil.Capabilities, error) {
-	client, err := discovery.NewDiscoveryClientForConfig(c.config)
-	if err != nil {
-		return chartutil.Capabilities{}, err
-	}
-	version, err := client.ServerVersion()
-	if err != nil {
-		return chartutil.Capabilities{}, err
-	}
-	apiVersions, err := action.GetVersionSet(client)
-	if err != nil {
-		return chartutil.Capabilities{}, err
-	}
-
-	return chartutil.Capabilities{
-		HelmVersion: chartutil.DefaultCapabilities.HelmVersion,
-		KubeVersion: chartutil.KubeVersion{Version: version.GitVersion, Major: version.Major, Minor: version.Minor},
-		APIVersions: apiVersions,
-	}, nil
 }
 
 // run fails if the chart exceeds a limit. Any other error in the chart is left for Helm to report.

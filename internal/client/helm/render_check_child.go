@@ -13,10 +13,12 @@ import (
 	"strings"
 	"sync"
 
-	"helm.sh/helm/v3/pkg/chart"
-	"helm.sh/helm/v3/pkg/chartutil"
-	"helm.sh/helm/v3/pkg/engine"
-	"helm.sh/helm/v3/pkg/releaseutil"
+	"helm.sh/helm/v4/pkg/chart/common"
+	"helm.sh/helm/v4/pkg/chart/common/util"
+	chart "helm.sh/helm/v4/pkg/chart/v2"
+	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
+	"helm.sh/helm/v4/pkg/engine"
+	releaseutil "helm.sh/helm/v4/pkg/release/v1/util"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -122,12 +124,12 @@ func (c *renderChild) render(check renderCheck) error {
 	if err := json.Unmarshal(check.Values, &values); err != nil {
 		return err
 	}
-	if err := chartutil.ProcessDependenciesWithMerge(loaded, values); err != nil {
+	if err := chartutil.ProcessDependencies(loaded, values); err != nil {
 		return err
 	}
 	// A schema may refer to the network, which this process must not reach.
 	const skipSchema = true
-	renderValues, err := chartutil.ToRenderValuesWithSchemaValidation(
+	renderValues, err := util.ToRenderValuesWithSchemaValidation(
 		loaded, values, check.Release, &check.Capabilities, skipSchema,
 	)
 	if err != nil {
@@ -165,13 +167,13 @@ func measure(files map[string]string) (totalSize int, largestFile string) {
 func addMarkers(c *chart.Chart) {
 	const markerFormat = `{{ if lookup %q %q "" "" }}{{ end }}`
 
-	var marked []*chart.File
+	var marked []*common.File
 	for _, file := range c.Templates {
 		name := path.Join(c.ChartFullPath(), file.Name)
 		enter := fmt.Appendf(nil, markerFormat, enterMarker, name)
 		// The line break keeps a brace at the end of the file from joining those of the marker.
 		leave := fmt.Appendf(nil, "\n"+markerFormat, leaveMarker, name)
-		marked = append(marked, &chart.File{Name: file.Name, Data: slices.Concat(enter, file.Data, leave)})
+		marked = append(marked, &common.File{Name: file.Name, Data: slices.Concat(enter, file.Data, leave)})
 	}
 	c.Templates = marked
 

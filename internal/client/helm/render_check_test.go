@@ -7,7 +7,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"helm.sh/helm/v3/pkg/chartutil"
+	"helm.sh/helm/v4/pkg/chart/common"
 
 	"github.com/slipway/slipway/internal/model/kubernetes/manifests"
 )
@@ -24,8 +24,8 @@ func checkOf(source string, limit time.Duration) renderCheck {
 			{Name: "charts/db/templates/x.yaml", Data: []byte(`{{ include "shop/templates/good.yaml" 1 }}` + source)},
 		}},
 		Values:       []byte(`{"db": {"size": 3}}`),
-		Release:      chartutil.ReleaseOptions{Name: "live", IsUpgrade: true},
-		Capabilities: chartutil.Capabilities{APIVersions: chartutil.VersionSet{"notes.test/v1"}},
+		Release:      common.ReleaseOptions{Name: "live", IsUpgrade: true},
+		Capabilities: common.Capabilities{APIVersions: common.VersionSet{"notes.test/v1"}},
 		TimeLimit:    limit,
 	}
 }

@@ -1,14 +1,14 @@
 package helm
 
 import (
-	"bytes"
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
-	"helm.sh/helm/v3/pkg/kube"
+	"helm.sh/helm/v4/pkg/kube"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/slipway/slipway/internal/model/kubernetes/manifests"
 )
@@ -17,62 +17,62 @@ import (
 // Helm would refuse an object that moves into the release, and delete one that moves out.
 // A reviewedKubeClient carries out the decisions.
 type review struct {
-	// ctx is kept because Helm passes none to a post-renderer or to its Kubernetes client.
+	// ctx is kept because Helm passes none to its Kubernetes client.
 	ctx     context.Context
 	client  *Client
 	release *storedRelease
-	kube    *kube.Client
 
+	// isDone is true once the objects have been reviewed.
+	isDone bool
+	// namespace is the release's own, if the chart has that among its objects.
+	namespace *chartObject
+	// earlier has the objects of the revisions that are in effect.
+	earlier []earlierObject
 	// movesIn has the objects that the release takes from the manifests or from another release.
 	movesIn map[manifests.Ref]move
-	// kept has the objects that the release drops, but that Helm must not delete.
-	kept []manifests.Result
+	// dropped has the objects that are to be deleted, and kept those that the release drops but that must stay.
+	dropped kube.ResourceList
+	kept    []manifests.Result
 	// hasMovedOut is true if the spec has any of the dropped objects elsewhere.
 	hasMovedOut bool
 	// err is why the review of an install or an upgrade has failed, without the words that Helm puts before it.
 	err error
+	// deleteErr is why a deletion has failed, which Helm leaves out of the error of an uninstall.
+	deleteErr error
 }
 
 // startReview makes the release's next Helm action obey a new review.
-func (c *Client) startReview(ctx context.Context, stored *storedRelease) (*review, error) {
-	plain, isPlain := stored.config.KubeClient.(*kube.Client)
-	if !isPlain {
-		return nil, errors.New("the release has been changed already in this step")
-	}
-
-	r := &review{ctx: ctx, client: c, release: stored, kube: plain, movesIn: map[manifests.Ref]move{}}
-	stored.config.KubeClient = reviewedKubeClient{Client: plain, review: r}
-	return r, nil
+func (c *Client) startReview(ctx context.Context, stored *storedRelease) *review {
+	r := &review{ctx: ctx, client: c, release: stored, movesIn: map[manifests.Ref]move{}}
+	stored.kube.WaitContext = ctx //nolint:staticcheck // The polling waiter ignores the option that replaces this.
+	stored.config.KubeClient = reviewedKubeClient{Client: stored.kube, review: r}
+	return r
 }
 
-// Run implements Helm's PostRenderer. That is how a review sees the rendered chart, which it does not change.
-func (r *review) Run(rendered *bytes.Buffer) (*bytes.Buffer, error) {
-	r.err = r.reviewDeploy(rendered.String())
-	return rendered, r.err
-}
-
-func (r *review) reviewDeploy(manifest string) error {
-	base, err := r.parse(r.release.history.baseManifest())
-	if err != nil {
-		return err
-	}
-	target, err := r.parse(manifest)
-	if err != nil {
+// reviewDeploy reviews an install or an upgrade, given the objects that the chart has rendered.
+func (r *review) reviewDeploy(target kube.ResourceList) error {
+	if err := r.readEarlier(); err != nil {
 		return err
 	}
 
 	var refs []manifests.Ref
 	for _, wanted := range r.client.chartObjects(target) {
 		refs = append(refs, wanted.Ref)
-		if err := r.reviewWanted(wanted, base.Contains(wanted.info)); err != nil {
+		if wanted.Kind == manifests.KindNamespace && wanted.Name == r.release.Namespace {
+			r.namespace = &wanted
+		}
+		if err := r.reviewWanted(wanted, r.findEarlier(wanted.Ref).wasDeployed); err != nil {
 			return err
 		}
 	}
 	// This saves rendering the chart again when the dropped objects are looked for in the spec's releases.
 	r.client.objects[r.release.Ref] = refs
 
-	for _, dropped := range r.client.chartObjects(base.Difference(target)) {
-		if err := r.reviewDropped(dropped, false); err != nil {
+	for _, object := range r.earlier {
+		if target.Contains(object.info) {
+			continue
+		}
+		if err := r.reviewDropped(object, false); err != nil {
 			return err
 		}
 	}
@@ -80,12 +80,12 @@ func (r *review) reviewDeploy(manifest string) error {
 }
 
 func (r *review) reviewUninstall() error {
-	objects, err := r.latestObjects()
-	if err != nil {
+	r.isDone = true
+	if err := r.readEarlier(); err != nil {
 		return err
 	}
-	for _, dropped := range objects {
-		if err := r.reviewDropped(dropped, true); err != nil {
+	for _, object := range r.earlier {
+		if err := r.reviewDropped(object, true); err != nil {
 			return err
 		}
 	}
@@ -141,7 +141,7 @@ func (r *review) reviewMoveFrom(holder *storedRelease, wanted chartObject) error
 }
 
 // reviewDropped keeps an object if the spec still needs it, or if it is not this action's to delete.
-func (r *review) reviewDropped(dropped chartObject, isUninstall bool) error {
+func (r *review) reviewDropped(dropped earlierObject, isUninstall bool) error {
 	live, err := dropped.findLive(r.ctx)
 	if err != nil || live == nil {
 		return err
@@ -154,35 +154,68 @@ func (r *review) reviewDropped(dropped chartObject, isUninstall bool) error {
 		r.hasMovedOut = true
 	}
 
-	reason := use.Reason
+	reason := cmp.Or(use.Reason, r.keepReason(dropped, live, isUninstall))
 	if reason == "" {
-		reason = r.client.target.Diff.KeepReason(manifests.DroppedObject{
-			Ref:         dropped.Ref,
-			Release:     r.release.Ref,
-			Holder:      annotatedRelease(live),
-			Labels:      live.GetLabels(),
-			IsUninstall: isUninstall,
-		})
-	}
-	if reason != "" {
+		r.dropped.Append(dropped.info)
+	} else {
 		r.kept = append(r.kept, manifests.Result{Action: manifests.Kept, Ref: dropped.Ref, Detail: reason})
 	}
 	return nil
 }
 
-func (r *review) isKept(object chartObject) bool {
-	return slices.ContainsFunc(r.kept, func(kept manifests.Result) bool { return kept.Ref == object.Ref })
+// keepReason says why an object that the spec has no use for must stay, or returns "" if it may be deleted.
+func (r *review) keepReason(dropped earlierObject, live *unstructured.Unstructured, isUninstall bool) string {
+	if hasKeepPolicy(live) || (isUninstall && hasKeepPolicy(dropped.rendered)) {
+		return "it has the annotation " + kube.ResourcePolicyAnno + ": " + kube.KeepPolicy
+	}
+
+	holder := annotatedRelease(live)
+	if !dropped.wasDeployed && holder.Name == "" {
+		return "only a failed revision had it, and did not create it"
+	}
+	return r.client.target.Diff.KeepReason(manifests.DroppedObject{
+		Ref:         dropped.Ref,
+		Release:     r.release.Ref,
+		Holder:      holder,
+		Labels:      live.GetLabels(),
+		IsUninstall: isUninstall,
+	})
+}
+
+func hasKeepPolicy(object *unstructured.Unstructured) bool {
+	return strings.EqualFold(strings.TrimSpace(object.GetAnnotations()[kube.ResourcePolicyAnno]), kube.KeepPolicy)
+}
+
+// mayDelete reports whether Helm may delete an object of a hook, or of a release that it uninstalls.
+func (r *review) mayDelete(object chartObject) bool {
+	if object.Name == "" {
+		return false // The name that the API has generated is not known.
+	}
+	if object.isHook() {
+		return !object.isPersistentHookData()
+	}
+	return !slices.ContainsFunc(r.kept, func(kept manifests.Result) bool { return kept.Ref == object.Ref })
+}
+
+// deleteDropped deletes the dropped objects that still exist. It does nothing when it is called again.
+func (r *review) deleteDropped() error {
+	_, err := r.release.kube.Update(r.dropped, nil)
+	r.dropped = nil
+	return err
 }
 
 // findMissingObject returns an object of the latest revision that has been deleted since.
 func (r *review) findMissingObject() (missing manifests.Ref, isMissing bool, err error) {
-	objects, err := r.latestObjects()
+	list, unserved, err := r.release.buildStored(r.release.history.latest().Manifest)
 	if err != nil {
 		return manifests.Ref{}, false, err
 	}
+	if len(unserved) > 0 {
+		return unserved[0], true, nil
+	}
 
-	for _, expected := range objects {
-		if manifests.RunsToCompletion(expected.Kind) {
+	for _, expected := range r.client.chartObjects(list) {
+		if manifests.RunsToCompletion(expected.Kind) || expected.Name == "" {
 			continue
 		}
 		live, err := expected.findLive(r.ctx)
@@ -194,20 +227,4 @@ func (r *review) findMissingObject() (missing manifests.Ref, isMissing bool, err
 		}
 	}
 	return manifests.Ref{}, false, nil
-}
-
-func (r *review) latestObjects() ([]chartObject, error) {
-	list, err := r.parse(r.release.history.latest().Manifest)
-	if err != nil {
-		return nil, err
-	}
-	return r.client.chartObjects(list), nil
-}
-
-func (r *review) parse(manifest string) (kube.ResourceList, error) {
-	list, err := r.kube.Build(strings.NewReader(manifest), false)
-	if err != nil {
-		return nil, fmt.Errorf("the chart's objects cannot be read: %w", err)
-	}
-	return list, nil
 }

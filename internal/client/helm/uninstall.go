@@ -2,9 +2,11 @@ package helm
 
 import (
 	"context"
+	"errors"
 	"time"
 
-	"helm.sh/helm/v3/pkg/action"
+	"helm.sh/helm/v4/pkg/action"
+	"helm.sh/helm/v4/pkg/kube"
 
 	"github.com/slipway/slipway/internal/model/kubernetes/manifests"
 )
@@ -27,10 +29,7 @@ func (c *Client) Uninstall(ctx context.Context, ref manifests.Ref) ([]manifests.
 		return nil, err
 	}
 
-	review, err := c.startReview(ctx, stored)
-	if err != nil {
-		return nil, err
-	}
+	review := c.startReview(ctx, stored)
 	if err := review.reviewUninstall(); err != nil {
 		return nil, err
 	}
@@ -38,6 +37,7 @@ func (c *Client) Uninstall(ctx context.Context, ref manifests.Ref) ([]manifests.
 	result := manifests.Result{Action: manifests.Uninstalled, Ref: ref}
 	uninstall := action.NewUninstall(stored.config)
 	uninstall.Timeout = uninstallTimeout
+	uninstall.WaitStrategy = kube.HookOnlyStrategy
 	uninstall.DeletionPropagation = "background"
 	// A delete hook commonly erases the chart's data, which has moved along with the objects.
 	if review.hasMovedOut && len(latest.Hooks) > 0 {
@@ -45,6 +45,10 @@ func (c *Client) Uninstall(ctx context.Context, ref manifests.Ref) ([]manifests.
 		result.Detail = "its delete hooks were skipped, since some of its objects have moved"
 	}
 	if _, err := uninstall.Run(ref.Name); err != nil {
+		return nil, errors.Join(err, review.deleteErr)
+	}
+	// Helm has deleted only the objects of the latest revision, and only those that still have its label.
+	if err := review.deleteDropped(); err != nil {
 		return nil, err
 	}
 	return append(review.kept, result), nil

@@ -9,15 +9,16 @@ import (
 	"path/filepath"
 	"slices"
 
-	"helm.sh/helm/v3/pkg/chart"
-	"helm.sh/helm/v3/pkg/chart/loader"
-	"helm.sh/helm/v3/pkg/ignore"
+	"helm.sh/helm/v4/pkg/chart/loader/archive"
+	chart "helm.sh/helm/v4/pkg/chart/v2"
+	"helm.sh/helm/v4/pkg/chart/v2/loader"
+	"helm.sh/helm/v4/pkg/ignore"
 
 	"github.com/slipway/slipway/internal/base/document"
 	"github.com/slipway/slipway/internal/base/fileio"
 )
 
-// maxChartBytes is Helm's own limit on an unpacked archive. Helm has none on a folder.
+// maxChartBytes is the limit on a chart's archive, and on its folder.
 const maxChartBytes = 100 << 20
 
 // loadChart loads a chart's folder or archive with Helm. It first refuses what would make Helm hang or exhaust memory.
@@ -38,11 +39,11 @@ func loadChart(path string) (*chart.Chart, error) {
 }
 
 func checkChartArchive(path string) error {
-	archive, err := fileio.ReadRegular(path, maxChartBytes)
+	packed, err := fileio.ReadRegular(path, maxChartBytes)
 	if err != nil {
 		return err
 	}
-	files, _ := loader.LoadArchiveFiles(bytes.NewReader(archive)) // loader.Load gives a better error for a bad archive.
+	files, _ := archive.LoadArchiveFiles(bytes.NewReader(packed)) // loader.Load gives a better error for a bad archive.
 	for _, file := range files {
 		if err := checkChartFile(file.Name, file.Data); err != nil {
 			return err
@@ -103,7 +104,7 @@ func (w *chartWalker) walk(name string) error {
 	}
 
 	if !info.IsDir() {
-		content, err := fileio.ReadRegular(path, int(loader.MaxDecompressedFileSize))
+		content, err := fileio.ReadRegular(path, maxChartBytes)
 		if err != nil {
 			return err
 		}
