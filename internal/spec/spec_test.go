@@ -88,6 +88,10 @@ func TestAnOverlayReplacesAReferenceOfAnotherKind(t *testing.T) {
 		{"data becomes a reference", "{host: x}", "{env: B}", `{"env": "B"}`},
 		{"a reference becomes data", "{env: C}", "{host: y}", `{"host": "y"}`},
 		{"only the key changes", "{sops: f, key: k}", "{key: other}", `{"sops": "f", "key": "other"}`},
+		{
+			"only the options change", "{key: k, format: ini, sops: f}", "{key: other, format: yaml}",
+			`{"sops": "f", "key": "other", "format": "yaml"}`,
+		},
 		{"data is merged", "{x: 1}", "{y: 2}", `{"x": 1, "y": 2}`},
 	} {
 		t.Run(c.name, func(t *testing.T) {

@@ -187,6 +187,14 @@ func TestAMisspelledReferenceIsRefused(t *testing.T) {
 	assertSingleProblems(t, nil, cases)
 }
 
+func TestASopsReferenceWithSortedKeysKeepsItsFormat(t *testing.T) {
+	const params = "{a: {format: ini, key: k, sops: f}, b: {sops: f, key: k}}"
+	s, err := load(t, "servers: {a: {address: a, tasks: [os]}}\ntasks: {os: {params: "+params+"}}", nil)
+	require.NoError(t, err)
+	assert.Equal(t, "ini", s.Secrets["sops:f#k as ini"].Format)
+	assert.Contains(t, s.Secrets, "sops:f#k")
+}
+
 func TestAMapThatOnlyResemblesAReferenceIsData(t *testing.T) {
 	for _, param := range []string{
 		"{end: 5}", "{en: HELLO}", "{files: [a]}", "{ops: x}", "{outputs: db.dsn}", "{ENV: production}",

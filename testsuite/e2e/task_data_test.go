@@ -10,17 +10,11 @@ import (
 	"strings"
 	"testing"
 
-	"filippo.io/age"
-	"github.com/getsops/sops/v3"
-	"github.com/getsops/sops/v3/aes"
-	sopsage "github.com/getsops/sops/v3/age"
-	"github.com/getsops/sops/v3/cmd/sops/common"
-	"github.com/getsops/sops/v3/config"
-	sopsyaml "github.com/getsops/sops/v3/stores/yaml"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/slipway/slipway/testsuite/hcloudsim"
+	"github.com/slipway/slipway/testsuite/sopstest"
 )
 
 func TestTemplatesAndOutputs(t *testing.T) {
@@ -163,28 +157,9 @@ tasks:
 // writeSops encrypts YAML as the sops command does, and returns the variable that holds the key.
 func (w *workstation) writeSops(name, plain string) string {
 	w.t.Helper()
-	identity, err := age.GenerateX25519Identity()
-	require.NoError(w.t, err)
-	key, err := sopsage.MasterKeyFromRecipient(identity.Recipient().String())
-	require.NoError(w.t, err)
-	store := sopsyaml.NewStore(&config.YAMLStoreConfig{})
-	branches, err := store.LoadPlainFile([]byte(plain))
-	require.NoError(w.t, err)
-	tree := sops.Tree{
-		Branches: branches,
-		Metadata: sops.Metadata{KeyGroups: []sops.KeyGroup{{key}}, Version: "3.13.2", UnencryptedSuffix: "_unencrypted"},
-	}
-	dataKey, errs := tree.GenerateDataKey()
-	require.Empty(w.t, errs)
-	require.NoError(w.t, common.EncryptTree(common.EncryptTreeOpts{
-		Tree:    &tree,
-		Cipher:  aes.NewCipher(),
-		DataKey: dataKey,
-	}))
-	encrypted, err := store.EmitEncryptedFile(tree)
-	require.NoError(w.t, err)
+	encrypted, key := sopstest.EncryptWithNewKey(w.t, "yaml", plain)
 	w.write(name, string(encrypted))
-	return "SOPS_AGE_KEY=" + identity.String()
+	return "SOPS_AGE_KEY=" + key
 }
 
 // filesUnder returns the content of every file below a folder.

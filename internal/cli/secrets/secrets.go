@@ -17,8 +17,9 @@ import (
 
 // Reader reads secrets. It decrypts each sops file only once. The zero value is ready to use.
 type Reader struct {
-	// decrypted has the content of each sops file that has been read, by its path.
-	decrypted map[string][]byte
+	// encrypted has the content of each sops file that has been read, by its path.
+	encrypted map[string][]byte
+	decrypted map[sopsFile][]byte
 }
 
 // Read returns the value of a secret, which is fit to be the value of an environment variable.
@@ -43,7 +44,7 @@ func (r *Reader) readUnchecked(secret source.Secret) (string, error) {
 	case source.FromFile:
 		return readFile(secret.Name)
 	default:
-		return r.readSops(secret.Name, secret.Key)
+		return r.readSops(secret)
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/slipway/slipway/internal/spec/source"
+	"github.com/slipway/slipway/testsuite/sopstest"
 )
 
 func writeFile(t *testing.T, name, content string) string {
@@ -52,28 +53,52 @@ func TestAFileThatCannotBeAVariableIsRefused(t *testing.T) {
 	}
 }
 
-func TestAKeyPicksOneValueOfASopsFile(t *testing.T) {
-	reader := Reader{decrypted: map[string][]byte{
-		"a.yaml": []byte("db: {pin: 0755, tls.key: k}\nlist: [1]"),
-		"a.env":  []byte("#c\nA=b=c\\nd\n"),
-	}}
-	for _, c := range []struct{ file, key, want string }{
-		{"a.yaml", "db.pin", "0755"},
-		{"a.yaml", "db.tls.key", "k"},
-		{"a.yaml", "list", "[1]"},
-		{"a.env", "A", "b=c\nd"},
-	} {
-		got, err := reader.Read(source.Secret{Kind: source.FromSops, Name: c.file, Key: c.key})
-		require.NoError(t, err)
-		assert.Equal(t, c.want, got)
-	}
+// sopsCase is a file that sops has encrypted in the format as, and a reference to it.
+type sopsCase struct{ file, as, plain, format, key, want string }
 
-	_, err := reader.Read(source.Secret{Kind: source.FromSops, Name: "a.yaml", Key: "db.pim"})
-	assert.EqualError(t, err, `a.yaml has no key "db.pim"; did you mean "pin"?`)
+func (c sopsCase) read(t *testing.T) (string, error) {
+	t.Helper()
+	path := writeFile(t, c.file, string(sopstest.Encrypt(t, c.as, c.plain)))
+	return new(Reader).Read(source.Secret{Kind: source.FromSops, Name: path, Key: c.key, Format: c.format})
 }
 
-func TestAnErrorOfSopsDoesNotQuoteTheFile(t *testing.T) {
-	path := writeFile(t, "plain.env", "hunter22\n")
-	_, err := new(Reader).Read(source.Secret{Kind: source.FromSops, Name: path})
-	assert.EqualError(t, err, path+" is not an intact sops file; sops --decrypt says why")
+func TestASopsFileIsReadWhateverItIsCalled(t *testing.T) {
+	for name, c := range map[string]sopsCase{
+		"a key with dots":            {"a.yaml", "yaml", "db: {tls.key: k}", "", "db.tls.key", "k"},
+		"a list":                     {"a.yaml.sops", "yaml", "list: [1]", "", "list", "[1]"},
+		"JSON without an extension":  {"a", "json", `{"a": "b"}`, "", "a", "b"},
+		"dotenv":                     {".env.production", "dotenv", "#c\nA=b=c\\nd\n", "", "A", "b=c\nd"},
+		"dotenv from Notepad":        {"a.env.enc", "dotenv", "\ufeffA=b\r\n", "dotenv", "A", "b"},
+		"a section of INI":           {"a.conf", "ini", "[db]\n; c\na = b\n", "", "db.a", "b"},
+		"INI above any section":      {"a.ini", "ini", "a = b\n[db]\n", "", "a", "b"},
+		"binary":                     {"a.pem", "binary", "a\nb\n", "", "", "a\nb\n"},
+		"binary that the name tells": {".env.production", "binary", "A=b\r\n", "", "A", "b"},
+		"binary that format tells":   {"a", "binary", "db: {pin: 0755}", "yaml", "db.pin", "0755"},
+		"a key of JSON as binary":    {"a.json", "binary", `{"a": "b"}`, "", "a", "b"},
+		"all of JSON as binary":      {"a.json", "binary", `{"a": "b"}`, "binary", "", `{"a": "b"}`},
+		"the only key is data":       {"a.enc", "json", `{"data": "b"}`, "", "data", "b"},
+		"all of JSON with only data": {"a.json", "json", `{"data": "b"}`, "", "", "{\n\t\"data\": \"b\"\n}\n"},
+		"the same, told by format":   {"a", "json", `{"data": "b"}`, "json", "", "{\n\t\"data\": \"b\"\n}\n"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			got, err := c.read(t)
+			require.NoError(t, err)
+			assert.Equal(t, c.want, got)
+		})
+	}
+}
+
+func TestAReferenceThatDoesNotFitItsSopsFileIsRefused(t *testing.T) {
+	for name, c := range map[string]sopsCase{
+		"a misspelled key": {"a", "yaml", "db: {pin: hunter22}", "", "db.pim", `no key "db.pim"; did you mean "pin"?`},
+		"a key of binary":  {"a", "binary", "A=hunter22", "", "A", "add format: with yaml, json, dotenv or ini"},
+		"a wrong format":   {"a", "dotenv", "A=hunter22", "yaml", "A", "as dotenv, and not as yaml; correct format"},
+		"a line as a key":  {"a", "binary", "hunter22==\n", "dotenv", "A", `has no key "A"`},
+	} {
+		t.Run(name, func(t *testing.T) {
+			_, err := c.read(t)
+			require.ErrorContains(t, err, c.want)
+			assert.NotContains(t, err.Error(), "hunter22")
+		})
+	}
 }

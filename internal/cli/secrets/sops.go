@@ -1,146 +1,114 @@
 package secrets
 
 import (
-	"bytes"
+	"cmp"
 	"fmt"
-	"path/filepath"
-	"strings"
-
-	"github.com/getsops/sops/v3/decrypt"
 
 	"github.com/slipway/slipway/internal/base/document"
 	"github.com/slipway/slipway/internal/base/fileio"
+	"github.com/slipway/slipway/internal/base/sopsfile"
 	"github.com/slipway/slipway/internal/base/text"
+	"github.com/slipway/slipway/internal/spec/source"
 )
 
-// sopsFormat is the name by which sops knows a file format.
-type sopsFormat string
-
-const (
-	formatYAML   sopsFormat = "yaml"
-	formatJSON   sopsFormat = "json"
-	formatDotenv sopsFormat = "dotenv"
-	formatINI    sopsFormat = "ini"
-	formatBinary sopsFormat = "binary"
-)
-
-// formatOf goes by the extension, as sops does.
-func formatOf(path string) sopsFormat {
-	switch filepath.Ext(path) {
-	case ".yaml", ".yml":
-		return formatYAML
-	case ".json":
-		return formatJSON
-	case ".env":
-		return formatDotenv
-	case ".ini":
-		return formatINI
-	}
-	return formatBinary
+// sopsFile is a path, and the format in which it is decrypted.
+type sopsFile struct {
+	path   string
+	format sopsfile.Format
 }
 
-// readSops returns the value at a key of a sops file, or the whole file if key is empty.
-func (r *Reader) readSops(path, key string) (string, error) {
-	plain, err := r.decryptOnce(path)
+// readSops returns the value at a key of a sops file, or the whole file if the secret has no key.
+func (r *Reader) readSops(secret source.Secret) (string, error) {
+	encrypted, err := r.readOnce(secret.Name)
 	if err != nil {
 		return "", err
 	}
-	if key == "" {
+	format, err := chooseFormat(secret, encrypted)
+	if err != nil {
+		return "", err
+	}
+	plain, err := r.decryptOnce(sopsFile{path: secret.Name, format: format}, encrypted)
+	if err != nil {
+		return "", err
+	}
+	if secret.Key == "" {
 		return text.FileValue(string(plain)), nil
 	}
 
-	var fields []document.Field
-	switch formatOf(path) {
-	case formatYAML, formatJSON:
-		// The problems are dropped, because they may quote the file. A file that cannot be parsed has no keys.
-		root := document.Read(path, bytes.NewReader(plain), &document.Problems{})
-		if root != nil {
-			fields = root.Fields
-		}
-	case formatDotenv:
-		fields = parseDotenv(plain)
-	default:
-		return "", fmt.Errorf("key needs a sops file that ends in .yaml, .json or .env; leave key out to get all of %s",
-			path)
+	// The sops command encrypts a file as binary if it does not know the extension, whatever is in the file.
+	isWhole := format == sopsfile.Binary
+	if isWhole {
+		format = cmp.Or(sopsfile.Format(secret.Format), sopsfile.FormatInName(secret.Name), format)
+	}
+	if format == sopsfile.Binary {
+		return "", fmt.Errorf("sops has encrypted %s as a whole, so key needs to know what is in it; "+
+			"add format: with yaml, json, dotenv or ini, or leave key out to get all of it", secret.Name)
 	}
 
-	node, hint := lookUp(fields, key)
+	node, hint := lookUp(parseFields(plain, format), secret.Key)
 	switch {
+	case node == nil && isWhole:
+		// Here the keys are secret too, since a line of a password or a PEM file can look like one.
+		return "", fmt.Errorf("%s has no key %q when it is read as %s; correct key or format",
+			secret.Name, secret.Key, format)
 	case node == nil:
-		return "", fmt.Errorf("%s has no key %q%s", path, key, hint)
+		return "", fmt.Errorf("%s has no key %q%s", secret.Name, secret.Key, hint)
 	case node.Kind == document.Scalar:
 		return node.Text, nil
 	}
 	return string(node.JSON()), nil
 }
 
-func (r *Reader) decryptOnce(path string) ([]byte, error) {
-	if plain, ok := r.decrypted[path]; ok {
-		return plain, nil
+// chooseFormat returns the format in which a file is decrypted. A binary file looks like JSON with the single key
+// "data", so there the reference decides.
+func chooseFormat(secret source.Secret, encrypted []byte) (sopsfile.Format, error) {
+	wanted := sopsfile.Format(secret.Format)
+	stored := sopsfile.FormatOf("", encrypted)
+	byName := sopsfile.FormatOf(secret.Name, encrypted)
+
+	switch {
+	case stored == sopsfile.Binary && secret.Key == "" && wanted == "":
+		return byName, nil
+	case stored == sopsfile.Binary && secret.Key == "" && wanted == sopsfile.JSON:
+		return sopsfile.JSON, nil
+	case stored == sopsfile.Binary && secret.Key == sopsfile.BinaryKey && (wanted == "" || wanted == sopsfile.JSON):
+		return sopsfile.JSON, nil
+	case stored == sopsfile.Binary, stored == "", stored == wanted:
+		return stored, nil
+	case wanted == "", wanted == byName:
+		return byName, nil
 	}
-	plain, err := decryptFile(path)
-	if err != nil {
-		return nil, err
-	}
-	if r.decrypted == nil {
-		r.decrypted = map[string][]byte{}
-	}
-	r.decrypted[path] = plain
-	return plain, nil
+	return "", fmt.Errorf("sops has encrypted %s as %s, and not as %s; correct format, or leave it out",
+		secret.Name, stored, wanted)
 }
 
-func decryptFile(path string) ([]byte, error) {
+// readOnce lets several keys come from a pipe, which can be read only once.
+func (r *Reader) readOnce(path string) ([]byte, error) {
+	if encrypted, ok := r.encrypted[path]; ok {
+		return encrypted, nil
+	}
 	encrypted, err := fileio.Read(path, document.MaxBytes)
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the secret: %w", err)
 	}
-	format := formatOf(path)
-	if format == formatYAML {
-		if err := document.CheckAliases(encrypted); err != nil {
-			return nil, fmt.Errorf("%s: %w", path, err)
-		}
+	if r.encrypted == nil {
+		r.encrypted = map[string][]byte{}
 	}
+	r.encrypted[path] = encrypted
+	return encrypted, nil
+}
 
-	// The errors of sops are not passed on, because they can quote the file.
-	plain, err := decrypt.Data(encrypted, string(format))
-	switch {
-	case err == nil:
+func (r *Reader) decryptOnce(file sopsFile, encrypted []byte) ([]byte, error) {
+	if plain, ok := r.decrypted[file]; ok {
 		return plain, nil
-	case strings.Contains(err.Error(), "data key"):
-		return nil, fmt.Errorf("no key for %s is available; give sops one, such as in SOPS_AGE_KEY_FILE", path)
 	}
-	return nil, fmt.Errorf("%s is not an intact sops file; sops --decrypt says why", path)
-}
-
-// parseDotenv parses what sops writes for a .env file: KEY=VALUE without quotes, and with \n for a line break.
-func parseDotenv(plain []byte) []document.Field {
-	var fields []document.Field
-	for line := range strings.Lines(string(plain)) {
-		key, value, found := strings.Cut(strings.TrimSuffix(line, "\n"), "=")
-		if found && !strings.HasPrefix(key, "#") {
-			value = strings.ReplaceAll(value, `\n`, "\n")
-			fields = append(fields, document.Field{Key: key, Value: &document.Node{Text: value}})
-		}
+	plain, err := sopsfile.DecryptAs(file.path, encrypted, file.format)
+	if err != nil {
+		return nil, err
 	}
-	return fields
-}
-
-// lookUp follows a path of dot-separated keys, which may have dots themselves. If there is no such value, it returns
-// nil and a clause that suggests other keys.
-func lookUp(fields []document.Field, path string) (node *document.Node, hint string) {
-	var keys []string
-	for _, field := range fields {
-		if field.Key == path {
-			return field.Value, ""
-		}
-		keys = append(keys, field.Key)
+	if r.decrypted == nil {
+		r.decrypted = map[sopsFile][]byte{}
 	}
-
-	for _, field := range fields {
-		rest, isBelow := strings.CutPrefix(path, field.Key+".")
-		if isBelow && field.Value.Kind == document.Mapping {
-			return lookUp(field.Value.Fields, rest)
-		}
-	}
-	return nil, text.Suggest(path, keys)
+	r.decrypted[file] = plain
+	return plain, nil
 }

@@ -45,6 +45,10 @@ type addressKinds struct{}
 
 func (addressKinds) words() []string { return []string{"public", "private"} }
 
+type sopsFormats struct{}
+
+func (sopsFormats) words() []string { return []string{"yaml", "json", "dotenv", "ini", "binary"} }
+
 type nodeStates struct{}
 
 func (nodeStates) words() []string {

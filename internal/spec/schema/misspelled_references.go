@@ -11,9 +11,7 @@ import (
 // secret or an output. It returns whether it has done so.
 func refuseMisspelledReference(node *document.Node, key string, problems *document.Problems) bool {
 	for _, reference := range []Reference{EnvReference, FileReference, SopsReference, OutputReference} {
-		fields := slices.DeleteFunc(slices.Clone(node.Fields), func(field document.Field) bool {
-			return reference.hasOption(field.Key)
-		})
+		fields := reference.withoutOptions(node.Fields)
 		if len(fields) != 1 || !reference.isMisspelledIn(fields[0]) {
 			continue
 		}

@@ -91,7 +91,7 @@ func refuseNestedReferences(node *document.Node, key string, problems *document.
 // looksLikeReference reports whether a nested map is probably meant as a reference.
 func looksLikeReference(node *document.Node) bool {
 	reference := ReferenceOf(node)
-	if reference == NoReference || reference == LiteralValue || len(node.Fields) > 2 {
+	if reference == NoReference || reference == LiteralValue || len(reference.withoutOptions(node.Fields)) > 1 {
 		return false
 	}
 

@@ -1,6 +1,10 @@
 package schema
 
-import "github.com/slipway/slipway/internal/base/document"
+import (
+	"slices"
+
+	"github.com/slipway/slipway/internal/base/document"
+)
 
 // Reference is the key that makes a map a reference, as in {env: NAME}, and not plain data.
 type Reference string
@@ -23,11 +27,11 @@ func ReferenceOf(node *document.Node) Reference {
 	}
 	first := Reference(node.Fields[0].Key)
 
-	// Tools that sort keys put "key" before "sops", and people put "server" before "output".
-	if len(node.Fields) == 2 {
-		second := Reference(node.Fields[1].Key)
-		if second.hasOption(node.Fields[0].Key) {
-			return second
+	// Tools that sort keys put "format" and "key" before "sops", and people put "server" before "output".
+	for _, reference := range []Reference{SopsReference, OutputReference} {
+		fields := reference.withoutOptions(node.Fields)
+		if len(fields) == 1 && fields[0].Key == string(reference) {
+			return reference
 		}
 	}
 
@@ -42,9 +46,12 @@ func (r Reference) isSecret() bool {
 	return r == EnvReference || r == FileReference || r == SopsReference
 }
 
-// hasOption reports whether key is the optional second key of this kind of reference.
-func (r Reference) hasOption(key string) bool {
-	return (r == SopsReference && key == "key") || (r == OutputReference && key == "server")
+// withoutOptions returns the fields that are not optional keys of this kind of reference.
+func (r Reference) withoutOptions(fields []document.Field) []document.Field {
+	options := map[Reference][]string{SopsReference: {"key", "format"}, OutputReference: {"server"}}[r]
+	return slices.DeleteFunc(slices.Clone(fields), func(field document.Field) bool {
+		return slices.Contains(options, field.Key)
+	})
 }
 
 // OverlayReplaces is the document.ReplaceFunc for a spec. Merging {file: PATH} into {env: NAME} would give a reference
@@ -60,16 +67,17 @@ func OverlayReplaces(path []string, base, overlay *document.Node) bool {
 		return false
 	}
 
-	onlyChangesOption := len(overlay.Fields) == 1 && ReferenceOf(base).hasOption(overlay.Fields[0].Key)
-	return ReferenceOf(base) != ReferenceOf(overlay) && !onlyChangesOption
+	onlyChangesOptions := len(overlay.Fields) > 0 && len(ReferenceOf(base).withoutOptions(overlay.Fields)) == 0
+	return ReferenceOf(base) != ReferenceOf(overlay) && !onlyChangesOptions
 }
 
 // SecretRef says where a secret is read from. A spec never holds the secret itself.
 type SecretRef struct {
-	Env  document.Value[string]    `key:"env"`
-	File document.Value[LocalPath] `key:"file"`
-	Sops document.Value[LocalPath] `key:"sops"`
-	Key  document.Value[string]    `key:"key"`
+	Env    document.Value[string]            `key:"env"`
+	File   document.Value[LocalPath]         `key:"file"`
+	Sops   document.Value[LocalPath]         `key:"sops"`
+	Key    document.Value[string]            `key:"key"`
+	Format document.Value[Enum[sopsFormats]] `key:"format"`
 }
 
 type secretRefFields SecretRef
@@ -84,8 +92,8 @@ func (r *SecretRef) DecodeNode(node *document.Node, key string, problems *docume
 	document.Decode(node, key, (*secretRefFields)(r), problems)
 
 	sources := countTrue(r.Env.IsSet(), r.File.IsSet(), r.Sops.IsSet())
-	hasKeyWithoutSops := r.Key.IsSet() && !r.Sops.IsSet()
-	if sources != 1 || hasKeyWithoutSops {
+	hasOptionWithoutSops := (r.Key.IsSet() || r.Format.IsSet()) && !r.Sops.IsSet()
+	if sources != 1 || hasOptionWithoutSops {
 		problems.Add(node.At,
 			"%s must be one of {env: NAME}, {file: PATH} and {sops: PATH, key: KEY}; "+
 				"to pass such a map as it is, wrap it in {value: ...}",

@@ -74,7 +74,8 @@ func (r *Resolver) Secret(ref schema.SecretRef) Secret {
 	case ref.File.Valid:
 		return Secret{Kind: FromFile, Name: r.File(ref.File).Path, At: ref.File.At()}
 	case ref.Sops.Valid:
-		return Secret{Kind: FromSops, Name: r.File(ref.Sops).Path, Key: ref.Key.V, At: ref.Sops.At()}
+		path := r.File(ref.Sops).Path
+		return Secret{Kind: FromSops, Name: path, Key: ref.Key.V, Format: string(ref.Format.V), At: ref.Sops.At()}
 	}
 	return Secret{}
 }
@@ -92,6 +93,9 @@ func (r *Resolver) RegisterSecret(ref schema.SecretRef) string {
 		location = r.Relative(location)
 	}
 	name := strings.TrimSuffix(string(secret.Kind)+":"+location+"#"+secret.Key, "#")
+	if secret.Format != "" {
+		name += " as " + secret.Format
+	}
 
 	// A secret that cannot be read is reported at its first use.
 	if _, registered := r.secrets[name]; !registered {

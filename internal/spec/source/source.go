@@ -43,6 +43,8 @@ type Secret struct {
 	Name string
 	// Key is a dot-separated path within a sops file. It is empty for the whole file.
 	Key string
+	// Format is the format of a sops file, if the spec gives it.
+	Format string
 	// At is where the spec names the secret.
 	At document.Position
 }
