@@ -23,12 +23,12 @@ lab-test: build ## Test the whole lifecycle of a cluster with three control plan
 SLOW_PACKAGES := -e /testsuite/e2e -e /testsuite/lab -e /activities/kubernetes -e /activities/ssh
 
 check: lint ## Run lint and the fast tests; run it before every commit
-	@scripts/peers.sh sshd knotd nginx etcd nats-server hcloud
+	@scripts/peers.sh sshd knotd named nginx etcd nats-server hcloud
 	go test -short -vet=off -skip '^TestScripted' $$(go list ./... | grep -v $(SLOW_PACKAGES))
 
 test: TEST_FLAGS := -short
 test test-all: build ## Run the tests, and fetch the programs that they need; test leaves out the slowest
-	@scripts/peers.sh sshd temporal dropbear busybox iptables-nft nft mkfs.xfs hcloud knotd nginx etcd kube-apiserver \
+	@scripts/peers.sh sshd temporal dropbear busybox iptables-nft nft mkfs.xfs hcloud knotd named nginx etcd kube-apiserver \
 		nix-env ansible-inventory nats-server postgres docker-compose docker-registry
 	go build -ldflags='-s -w' -o bin/ ./testsuite/cmd/testtemporal
 	@scripts/test.sh $(TEST_FLAGS)

@@ -52,6 +52,7 @@ fetch() {
 	mkfs.xfs) from_debian xfsprogs sbin/mkfs.xfs usr/sbin/xfs_growfs ;;
 	hcloud) from_debian hcloud-cli usr/bin/hcloud ;;
 	knotd) from_debian knot usr/sbin/knotd ;;
+	named) from_debian bind9 usr/sbin/named ;;
 	nginx) from_debian libnginx-mod-stream usr/sbin/nginx ;;
 	nix-env)
 		from_debian nix-bin usr/bin/nix usr/bin/nix-env usr/bin/nix-store &&

@@ -16,7 +16,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/slipway/slipway/testsuite/knot"
+	"github.com/slipway/slipway/testsuite/nameserver"
 	"github.com/slipway/slipway/testsuite/peer"
 )
 
@@ -138,7 +138,7 @@ enrollment:
 	w.startApp("enrolled", w.host.IP)
 	services := fmt.Sprintf(`services:
   shop: {instances: {pool: web}, port: %d, drain: 0s, dns: {zone: %s, mode: direct}}
-`, appPort, knot.Zone)
+`, appPort, nameserver.Zone)
 	w.write("cluster.yaml", w.read("cluster.yaml")+zone+services)
 	w.ok("apply", "--yes")
 	w.newEnrollScript("--label", "rack=a $(id)")

@@ -23,7 +23,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/slipway/slipway/testsuite/knot"
+	"github.com/slipway/slipway/testsuite/nameserver"
 	"github.com/slipway/slipway/testsuite/peer"
 	"github.com/slipway/slipway/testsuite/sshd"
 )
@@ -111,7 +111,7 @@ services: {shop: {instances: {servers: [a]}, port: %d, drain: 0s, dns: {zone: %s
 events:
   nats: {url: "nats://%s", secret: {file: secret}}
   webhooks: {audit: {url: %q, secret: {file: secret}, kinds: [run]}}`,
-		appPort, knot.Zone, hostPort(ip, port), hook.URL,
+		appPort, nameserver.Zone, hostPort(ip, port), hook.URL,
 	))
 	w.ok("apply", "--yes")
 	all := []string{"run.started", "task.started app", "task.completed app", "publication.created", "run.succeeded"}

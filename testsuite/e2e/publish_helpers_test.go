@@ -22,7 +22,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/slipway/slipway/testsuite/knot"
+	"github.com/slipway/slipway/testsuite/nameserver"
 	"github.com/slipway/slipway/testsuite/sshd"
 )
 
@@ -216,13 +216,13 @@ func (w *workstation) serversWithOwnAddresses(names ...string) (map[string]*sshd
 }
 
 // startKnot starts a name server, and returns it with the dns section of a spec.
-func (w *workstation) startKnot(records ...string) (*knot.Server, string) {
-	server := knot.Start(w.t, records...)
+func (w *workstation) startKnot(records ...string) (*nameserver.Server, string) {
+	server := nameserver.Start(w.t, nameserver.Knot, records...)
 	w.write("tsig", server.Secret)
 	return server, fmt.Sprintf(`
 dns:
   %s: {provider: rfc2136, server: %q, tsig: {name: %s, secret: {file: tsig}}}
-`, knot.Zone, server.Address, knot.Key)
+`, nameserver.Zone, server.Address, nameserver.Key)
 }
 
 type (

@@ -15,7 +15,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/slipway/slipway/testsuite/knot"
+	"github.com/slipway/slipway/testsuite/nameserver"
 	"github.com/slipway/slipway/testsuite/peer"
 )
 
@@ -161,7 +161,7 @@ func (o *operator) buildAcrossRestart() {
 // publishStorefront publishes the storefront, and returns a function that checks that it answers at its DNS name.
 func (o *operator) publishStorefront() (checkStorefront func()) {
 	o.deploy()
-	names := knot.Start(o.t)
+	names := nameserver.Start(o.t, nameserver.Knot)
 	o.write("tsig", names.Secret)
 	o.write("test.yaml", fmt.Sprintf(`
 dns: {%s: {provider: rfc2136, server: %q, tsig: {name: %s, secret: {file: tsig}}}}
@@ -176,7 +176,7 @@ services:
 kubernetes:
   converge: {endpoints: {required: [default/storefront]}}
   heal: {critical: [{workload: default/deployment/storefront, replicas: 2}]}`,
-		knot.Zone, names.Address, knot.Key))
+		nameserver.Zone, names.Address, nameserver.Key))
 	o.ok("apply", "--yes")
 	return func() {
 		o.t.Helper()

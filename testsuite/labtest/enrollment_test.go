@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/slipway/slipway/internal/service/statedir"
-	"github.com/slipway/slipway/testsuite/knot"
+	"github.com/slipway/slipway/testsuite/nameserver"
 	"github.com/slipway/slipway/testsuite/peer"
 )
 
@@ -22,7 +22,7 @@ func TestAMachineEnrollsItself(t *testing.T) {
 	require.NoError(t, err)
 	o.killServer()
 	o.serve("--enroll-listen", ":8443", "--enroll-cert", certificate.Path, "--enroll-key", certificate.Path)
-	names := knot.Start(t)
+	names := nameserver.Start(t, nameserver.Knot)
 	o.write("tsig", names.Secret)
 	o.write(
 		"tasks/shop/install.sh",
@@ -39,7 +39,7 @@ enrollment:
   rules: {metal: {match_hostname_prefix: metal, match_labels: {rack: a}, match_ip_prefixes: [198.18.], pool: rack}}
 dns: {%s: {provider: rfc2136, server: %q, tsig: {name: %s, secret: {file: tsig}}}}
 services: {shop: {instances: {pool: rack}, port: 8080, dns: {zone: %[2]s, mode: direct}}}`,
-		gateway, knot.Zone, names.Address, knot.Key))
+		gateway, nameserver.Zone, names.Address, nameserver.Key))
 	o.ok("apply", "--yes")
 	var enrollScript struct {
 		CloudInit string `json:"cloud_init"`

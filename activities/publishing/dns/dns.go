@@ -21,6 +21,7 @@ import (
 type backend interface {
 	// read returns the name's A, AAAA and CNAME sets, each made with newRecordSet.
 	// zoneID identifies the zone at the provider. It is empty if the zone does not exist.
+	// Unless the request is a deletion, it returns the error of notServed if the zone would not serve the name.
 	read(ctx context.Context) (sets []publish.RecordSet, zoneID string, err error)
 	// write replaces one set, and stores the owner's labels with it. It is not called in a dry run.
 	write(ctx context.Context, step publish.RecordStep) error
@@ -43,6 +44,15 @@ func newBackend(secrets credentials.Set, request publish.RecordRequest) (backend
 	default:
 		return nil, fmt.Errorf("this worker has no DNS provider %q; upgrade the worker", zone.Provider)
 	}
+}
+
+// notServed returns the error for a name whose records no resolver would ever see. It refuses the plan.
+func notServed(zone, reason string) error {
+	return credentials.Unsupported("zone %s does not serve it: %s", zone, reason)
+}
+
+func delegationReason(name string) string {
+	return name + " is delegated to other name servers; publish it in that zone, or change dns.name"
 }
 
 // newRecordSet returns a set as a back end has read it. labels are the ownership labels that were stored with it.

@@ -14,6 +14,7 @@ import (
 	"github.com/slipway/slipway/internal/model/publishing/publish"
 	"github.com/slipway/slipway/internal/protocol/failure"
 	"github.com/slipway/slipway/testsuite/activitytest"
+	"github.com/slipway/slipway/testsuite/nameserver"
 )
 
 // standIn is a zone at a provider on loopback.
@@ -24,15 +25,18 @@ type standIn struct {
 	// resolve returns the sorted addresses of a name, and add puts in a record as someone else would.
 	resolve func(name string) []string
 	add     func(name, recordType, value string)
+	// holds reports whether the zone has addresses or a marker at a name, even if it does not serve them.
+	holds func(name string) bool
 	// interrupt makes the provider unreachable.
 	interrupt func()
 }
 
 // providers has a row for each back end. The tests in this file run against all of them.
-func providers() map[desired.Provider]func(*testing.T, *activitytest.Env) standIn {
-	return map[desired.Provider]func(*testing.T, *activitytest.Env) standIn{
-		desired.ProviderHetzner: startHetznerZone,
-		desired.ProviderRFC2136: startKnotZone,
+func providers() map[string]func(*testing.T, *activitytest.Env) standIn {
+	return map[string]func(*testing.T, *activitytest.Env) standIn{
+		"hetzner": startHetznerZone,
+		"knot":    nameServerStarter(nameserver.Knot),
+		"bind":    nameServerStarter(nameserver.BIND),
 	}
 }
 
@@ -53,7 +57,7 @@ func newFixture(t *testing.T, start func(*testing.T, *activitytest.Env) standIn)
 func forEachProvider(t *testing.T, test func(*testing.T, *fixture)) {
 	t.Parallel()
 	for name, start := range providers() {
-		t.Run(string(name), func(t *testing.T) {
+		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			test(t, newFixture(t, start))
 		})
@@ -177,6 +181,52 @@ func TestTheRecordsOfOthersAreLeftAlone(t *testing.T) {
 			assert.Empty(t, f.reconcile(f.deletion(name)).Changes, name)
 			assert.Equal(t, before, f.resolve(name), name)
 		}
+	})
+}
+
+// assertNotServed checks that both a plan and an apply refuse the name.
+func (f *fixture) assertNotServed(name, reason string) {
+	f.t.Helper()
+	for _, dryRun := range []bool{true, false} {
+		request := f.request(name, "192.0.2.1")
+		request.DryRun = dryRun
+		outcome, err := f.try(request)
+		require.ErrorContains(f.t, err, reason, name)
+		assert.True(f.t, outcome.Unsupported, name)
+		assert.False(f.t, outcome.MayHaveWritten, name)
+	}
+}
+
+func TestANameAtOrUnderADelegationIsRefused(t *testing.T) {
+	forEachProvider(t, func(t *testing.T, f *fixture) {
+		f.add("eu", "NS", "ns.other.example.")
+		for _, name := range []string{"eu", "shop.eu", "a.b.eu", "*.eu"} {
+			f.assertNotServed(name, ": eu."+f.zone.Name+" is delegated")
+			assert.Empty(t, f.reconcile(f.deletion(name)).Changes, name)
+		}
+
+		for _, name := range []string{"@", "*", "neu", "eu.shop"} {
+			f.reconcile(f.request(name, "192.0.2.1"))
+			assert.Equal(t, []string{"192.0.2.1"}, f.resolve(name), name)
+		}
+	})
+}
+
+func TestARecordIsDeletedAlsoAfterItsNameWasDelegated(t *testing.T) {
+	forEachProvider(t, func(t *testing.T, f *fixture) {
+		f.reconcile(f.request("shop.eu", "192.0.2.1", "2001:db8::1"))
+		ofOtherState := f.request("blog.eu", "192.0.2.9")
+		ofOtherState.Owner.UID = "other"
+		f.reconcile(ofOtherState)
+		f.add("eu", "NS", "ns.other.example.")
+
+		deletion := f.deletion("shop.eu")
+		deletion.Owner.Epoch = 2
+		assert.Len(t, f.reconcile(deletion).Changes, 1)
+		assert.False(t, f.holds("shop.eu") || f.holds("_slipway.shop.eu"))
+
+		assert.Empty(t, f.reconcile(f.deletion("blog.eu")).Changes)
+		assert.True(t, f.holds("blog.eu"))
 	})
 }
 

@@ -41,6 +41,15 @@ func (h *hetznerBackend) read(ctx context.Context) ([]publish.RecordSet, string,
 		return nil, "", nil
 	}
 	h.zone = zone
+	if !h.request.Delete {
+		if err := h.checkServed(ctx); err != nil {
+			return nil, "", err
+		}
+	}
+	zoneID := strconv.FormatInt(zone.ID, 10)
+	if zone.Mode == hcloud.ZoneModeSecondary {
+		return nil, zoneID, nil
+	}
 
 	options := hcloud.ZoneRRSetListOpts{ListOpts: hetznerapi.ListAll(), Name: h.request.Record.Name}
 	h.rrsets, err = h.api.Zone.AllRRSetsWithOpts(ctx, zone, options)
@@ -55,7 +64,30 @@ func (h *hetznerBackend) read(ctx context.Context) ([]publish.RecordSet, string,
 			sets = append(sets, h.toRecordSet(rrset))
 		}
 	}
-	return sets, strconv.FormatInt(zone.ID, 10), nil
+	return sets, zoneID, nil
+}
+
+// checkServed looks only for delegations, since Hetzner has neither DNAME records nor zones for subdomains.
+func (h *hetznerBackend) checkServed(ctx context.Context) error {
+	if h.zone.Mode == hcloud.ZoneModeSecondary {
+		return notServed(h.zone.Name, "at Hetzner it is a secondary zone; publish at its primary, with provider rfc2136")
+	}
+	if h.request.Record.Name == "@" {
+		return nil
+	}
+
+	options := hcloud.ZoneRRSetListOpts{ListOpts: hetznerapi.ListAll()}
+	options.Type = []hcloud.ZoneRRSetType{hcloud.ZoneRRSetTypeNS}
+	delegations, err := h.api.Zone.AllRRSetsWithOpts(ctx, h.zone, options)
+	if err != nil {
+		return h.api.Classify("reading the delegations of its zone", err)
+	}
+	for _, delegation := range delegations {
+		if strings.HasSuffix("."+h.request.Record.Name, "."+delegation.Name) {
+			return notServed(h.zone.Name, delegationReason(delegation.Name+"."+h.zone.Name))
+		}
+	}
+	return nil
 }
 
 func (h *hetznerBackend) toRecordSet(rrset *hcloud.ZoneRRSet) publish.RecordSet {

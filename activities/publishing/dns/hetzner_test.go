@@ -54,6 +54,7 @@ func startWithoutHetznerZone(t *testing.T, env *activitytest.Env) standIn {
 		secret:    activitytest.Token,
 		resolve:   resolve,
 		add:       add,
+		holds:     func(name string) bool { return len(resolve(name)) > 0 },
 		interrupt: func() { env.Cloud.Inject(hcloudsim.Fault{Request: "GET /zones/*", Code: "server_error", Times: -1}) },
 	}
 }
@@ -83,6 +84,20 @@ func TestAMissingHetznerZoneIsCreated(t *testing.T) {
 	assert.Contains(t, outcome.Changes[0].Detail, "delegate it to ")
 	assert.NotEmpty(t, outcome.ID)
 	assert.Equal(t, []string{"192.0.2.1"}, f.resolve("web"))
+}
+
+func TestASecondaryHetznerZoneIsRefused(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, startWithoutHetznerZone)
+	result, response, err := f.env.API.Zone.Create(t.Context(), hcloud.ZoneCreateOpts{
+		Name:               hetznerZone,
+		Mode:               hcloud.ZoneModeSecondary,
+		PrimaryNameservers: []hcloud.ZoneCreateOptsPrimaryNameserver{{Address: "192.0.2.53"}},
+	})
+	f.env.Await(result.Action, response, err)
+
+	f.assertNotServed("web", "it is a secondary zone")
+	assert.Empty(t, f.reconcile(f.deletion("web")).Changes)
 }
 
 func TestWhenAHetznerZoneIsDeletedWithItsLastRecord(t *testing.T) {

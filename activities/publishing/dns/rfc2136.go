@@ -9,6 +9,7 @@ import (
 	wire "github.com/miekg/dns"
 
 	"github.com/slipway/slipway/activities/publishing/credentials"
+	"github.com/slipway/slipway/internal/model/ownership"
 	"github.com/slipway/slipway/internal/model/publishing/publish"
 )
 
@@ -45,16 +46,33 @@ func newRFC2136Backend(secrets credentials.Set, request publish.RecordRequest) (
 
 // read returns the server's address as the ID of the zone. It also returns a set of which only the marker is left.
 func (r *rfc2136Backend) read(ctx context.Context) ([]publish.RecordSet, string, error) {
+	zone := r.request.Record.Zone
+	reason, err := r.whyNotServed(ctx)
+	switch {
+	case err != nil:
+		return nil, "", err
+	case reason == "":
+		sets, err := r.readServed(ctx)
+		return sets, zone.Server, err
+	case r.request.Delete:
+		sets, err := r.readUnserved(ctx)
+		return sets, zone.Server, err
+	default:
+		return nil, "", notServed(zone.Name, reason)
+	}
+}
+
+func (r *rfc2136Backend) readServed(ctx context.Context) ([]publish.RecordSet, error) {
 	atMarkerName, err := r.server.lookUp(ctx, markerPrefix+r.name, wire.TypeTXT)
 	if err != nil {
-		return nil, "", err
+		return nil, err
 	}
 	r.markers = atMarkerName[wire.TypeTXT]
 
 	types := []uint16{wire.TypeA, wire.TypeAAAA, wire.TypeCNAME}
 	atName, err := r.server.lookUp(ctx, r.name, types...)
 	if err != nil {
-		return nil, "", err
+		return nil, err
 	}
 
 	var sets []publish.RecordSet
@@ -73,7 +91,7 @@ func (r *rfc2136Backend) read(ctx context.Context) ([]publish.RecordSet, string,
 		}
 		sets = append(sets, newRecordSet(r.request.Owner, labels, recordType, ttl, values))
 	}
-	return sets, r.request.Record.Zone.Server, nil
+	return sets, nil
 }
 
 // findMarker returns the index and the labels of the marker for a record type, or -1 and nil.
@@ -114,7 +132,7 @@ func (r *rfc2136Backend) write(ctx context.Context, step publish.RecordStep) err
 		update.Insert([]wire.RR{r.addressRecord(value, set.TTL)})
 	}
 	if len(set.Values) > 0 {
-		marker := r.newMarker(set.Type)
+		marker := r.newMarker(r.request.Owner, set.Type)
 		update.Insert(copyRecords(marker))
 		markers = append(markers, marker)
 	}
@@ -140,8 +158,8 @@ func (r *rfc2136Backend) addressRecord(address string, ttl int) wire.RR {
 	return &wire.A{Hdr: header, A: net.ParseIP(address)}
 }
 
-func (r *rfc2136Backend) newMarker(recordType string) wire.RR {
-	labels := publish.FormatOwnerLabels(r.request.Owner) + " " + markerTypeLabel + "=" + recordType
+func (r *rfc2136Backend) newMarker(owner ownership.Owner, recordType string) wire.RR {
+	labels := publish.FormatOwnerLabels(owner) + " " + markerTypeLabel + "=" + recordType
 	return &wire.TXT{
 		Hdr: wire.RR_Header{Name: markerPrefix + r.name, Rrtype: wire.TypeTXT, Ttl: markerTTL},
 		Txt: []string{labels},

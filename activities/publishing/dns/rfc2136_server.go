@@ -60,11 +60,27 @@ func (s nameServer) nameExists(ctx context.Context, name string) (bool, error) {
 	return answer.Rcode == wire.RcodeSuccess, nil
 }
 
-func (s nameServer) query(ctx context.Context, name string, rrtype uint16) ([]wire.RR, error) {
+// holdsExactly reports whether the zone has these records, and no others of their name and type. Unlike a query, it
+// also sees records that the zone does not serve.
+func (s nameServer) holdsExactly(ctx context.Context, records []wire.RR) (bool, error) {
+	update := s.newUpdate()
+	update.Used(copyRecords(records...))
+
+	answer, err := s.read(ctx, update, wire.RcodeNXRrset)
+	if err != nil {
+		return false, err
+	}
+	return answer.Rcode == wire.RcodeSuccess, nil
+}
+
+func newQuestion(name string, rrtype uint16) *wire.Msg {
 	question := new(wire.Msg).SetQuestion(name, rrtype)
 	question.RecursionDesired = false
+	return question
+}
 
-	answer, err := s.read(ctx, question)
+func (s nameServer) query(ctx context.Context, name string, rrtype uint16) ([]wire.RR, error) {
+	answer, err := s.read(ctx, newQuestion(name, rrtype))
 	if err != nil {
 		return nil, err
 	}
@@ -73,15 +89,20 @@ func (s nameServer) query(ctx context.Context, name string, rrtype uint16) ([]wi
 			s.zone.Server)
 	}
 
-	// The answer for an alias also has the CNAME, and the records of its target.
-	return slices.DeleteFunc(answer.Answer, func(record wire.RR) bool {
-		return record.Header().Rrtype != rrtype || !strings.EqualFold(record.Header().Name, name)
-	}), nil
+	return recordsAt(answer, name, rrtype), nil
 }
 
-// read sends a message that changes nothing. The answer's code is success, or says that the name does not exist.
-func (s nameServer) read(ctx context.Context, message *wire.Msg) (*wire.Msg, error) {
-	return s.exchange(ctx, message, context.Context.Err, wire.RcodeSuccess, wire.RcodeNameError)
+// recordsAt leaves out the rest of an answer for an alias, which is the CNAME and the records of its target.
+func recordsAt(answer *wire.Msg, name string, rrtype uint16) []wire.RR {
+	return slices.DeleteFunc(slices.Clone(answer.Answer), func(record wire.RR) bool {
+		return record.Header().Rrtype != rrtype || !strings.EqualFold(record.Header().Name, name)
+	})
+}
+
+// read sends a message that changes nothing. The answer's code is success, says that the name does not exist, or is one
+// of otherCodes.
+func (s nameServer) read(ctx context.Context, message *wire.Msg, otherCodes ...int) (*wire.Msg, error) {
+	return s.exchange(ctx, message, context.Context.Err, append(otherCodes, wire.RcodeSuccess, wire.RcodeNameError)...)
 }
 
 // write sends an update, unless this worker has lost the activity.
@@ -127,6 +148,7 @@ func (s nameServer) classify(answer *wire.Msg, verified bool, expectedCodes []in
 	zone := s.zone
 	code := answer.Rcode
 	codeName := wire.RcodeToString[code]
+	isRefusal := code == wire.RcodeNotAuth || code == wire.RcodeRefused || code == wire.RcodeNotZone
 
 	tsigCode := wire.RcodeSuccess
 	signature := answer.IsTsig()
@@ -141,7 +163,13 @@ func (s nameServer) classify(answer *wire.Msg, verified bool, expectedCodes []in
 		return credentials.Denied("name server %s refuses key %s (%s); "+
 			"check the name, algorithm and secret under tsig, and that the key may update %s",
 			zone.Server, zone.KeyName, wire.RcodeToString[tsigCode], zone.Name)
-	case code == wire.RcodeNotAuth || code == wire.RcodeRefused || code == wire.RcodeNotZone:
+	case slices.Contains(expectedCodes, code) && (verified || isRefusal):
+		return nil
+	case code == wire.RcodeRefused:
+		return credentials.Denied("name server %s answers REFUSED; check that it is the primary of %s, and lets key %s "+
+			"update it from the worker's address (PowerDNS: dnsupdate and allow-dnsupdate-from)",
+			zone.Server, zone.Name, zone.KeyName)
+	case isRefusal:
 		return credentials.Denied("name server %s answers %s; "+
 			"check that it is the primary of %s, and lets key %s update it",
 			zone.Server, codeName, zone.Name, zone.KeyName)
@@ -152,9 +180,7 @@ func (s nameServer) classify(answer *wire.Msg, verified bool, expectedCodes []in
 			zone.Server, codeName, zone.KeyName)
 	case code == wire.RcodeYXRrset || code == wire.RcodeNXRrset:
 		return failure.NotReady.Errorf("someone else changed it at the same moment")
-	case !slices.Contains(expectedCodes, code):
-		return fmt.Errorf("name server %s answers %s", zone.Server, codeName)
 	default:
-		return nil
+		return fmt.Errorf("name server %s answers %s", zone.Server, codeName)
 	}
 }

@@ -13,67 +13,122 @@ import (
 	"github.com/slipway/slipway/internal/model/publishing/publish"
 	"github.com/slipway/slipway/internal/protocol/failure"
 	"github.com/slipway/slipway/testsuite/activitytest"
-	"github.com/slipway/slipway/testsuite/knot"
+	"github.com/slipway/slipway/testsuite/nameserver"
 )
 
-func startKnotZone(t *testing.T, _ *activitytest.Env) standIn { return knotStandIn(knot.Start(t)) }
+func nameServerStarter(program nameserver.Program) func(*testing.T, *activitytest.Env) standIn {
+	return func(t *testing.T, _ *activitytest.Env) standIn {
+		return nameServerStandIn(nameserver.Start(t, program))
+	}
+}
 
-func knotStandIn(server *knot.Server) standIn {
+func nameServerStandIn(server *nameserver.Server) standIn {
 	return standIn{
 		zone: desired.DNSZone{
-			Name:      knot.Zone,
+			Name:      nameserver.Zone,
 			Provider:  desired.ProviderRFC2136,
 			Secret:    "tsig",
 			Server:    server.Address,
-			KeyName:   knot.Key,
+			KeyName:   nameserver.Key,
 			Algorithm: "hmac-sha256",
 		},
 		secret:    server.Secret,
 		resolve:   server.Resolve,
 		add:       func(name, recordType, value string) { server.Add(name, 300, recordType+" "+value) },
+		holds:     server.Holds,
 		interrupt: server.Stop,
 	}
 }
 
-func newKnotFixture(t *testing.T, records ...string) (*fixture, *knot.Server) {
+// forEachNameServer runs a test on a zone that also has the given lines.
+func forEachNameServer(t *testing.T, records []string, test func(*testing.T, *fixture, *nameserver.Server)) {
 	t.Parallel()
-	server := knot.Start(t, records...)
-	return newFixture(t, func(*testing.T, *activitytest.Env) standIn { return knotStandIn(server) }), server
+	for _, program := range []nameserver.Program{nameserver.Knot, nameserver.BIND} {
+		t.Run(string(program), func(t *testing.T) {
+			t.Parallel()
+			server := nameserver.Start(t, program, records...)
+			f := newFixture(t, func(*testing.T, *activitytest.Env) standIn { return nameServerStandIn(server) })
+			test(t, f, server)
+		})
+	}
 }
 
 func TestAMarkerLivesAsLongAsItsRecord(t *testing.T) {
-	f, server := newKnotFixture(t)
+	forEachNameServer(t, nil, func(t *testing.T, f *fixture, server *nameserver.Server) {
+		f.reconcile(f.request("web", "192.0.2.1"))
+		markers := server.Records("_slipway.web", wire.TypeTXT)
+		require.Len(t, markers, 1)
+		assert.Equal(t, "slipway/uid=uid slipway/cluster=shop slipway/epoch=1 slipway/type=A", wire.Field(markers[0], 1))
 
-	f.reconcile(f.request("web", "192.0.2.1"))
-	markers := server.Records("_slipway.web", wire.TypeTXT)
-	require.Len(t, markers, 1)
-	assert.Equal(t, "slipway/uid=uid slipway/cluster=shop slipway/epoch=1 slipway/type=A", wire.Field(markers[0], 1))
-
-	f.reconcile(f.deletion("web"))
-	assert.Empty(t, server.Records("_slipway.web", wire.TypeTXT))
+		f.reconcile(f.deletion("web"))
+		assert.Empty(t, server.Records("_slipway.web", wire.TypeTXT))
+	})
 }
 
 func TestAWildcardIsNotInTheWay(t *testing.T) {
-	f, _ := newKnotFixture(t, "* A 192.0.2.9")
-	f.reconcile(f.request("web", "192.0.2.1"))
+	forEachNameServer(t, []string{"* A 192.0.2.9"}, func(t *testing.T, f *fixture, _ *nameserver.Server) {
+		f.reconcile(f.request("web", "192.0.2.1"))
 
-	assert.Equal(t, []string{"192.0.2.1"}, f.resolve("web"))
+		assert.Equal(t, []string{"192.0.2.1"}, f.resolve("web"))
+	})
 }
 
 func TestARecordThatAppearsAfterTheReadIsNotOverwritten(t *testing.T) {
-	f, _ := newKnotFixture(t)
-	// The fence is checked between the read and the write.
-	interfere := func(ctx context.Context) error {
-		f.add("web", "A", "192.0.2.9")
-		return ctx.Err()
-	}
-	reconcile := func(ctx context.Context, request publish.RecordRequest) (publish.Outcome, error) {
-		return f.reconciler().Reconcile(fence.WithCheck(ctx, interfere), request)
-	}
-	_, err := activitytest.Run(t, reconcile, f.request("web", "192.0.2.1"))
+	forEachNameServer(t, nil, func(t *testing.T, f *fixture, _ *nameserver.Server) {
+		// The fence is checked between the read and the write.
+		interfere := func(ctx context.Context) error {
+			f.add("web", "A", "192.0.2.9")
+			return ctx.Err()
+		}
+		reconcile := func(ctx context.Context, request publish.RecordRequest) (publish.Outcome, error) {
+			return f.reconciler().Reconcile(fence.WithCheck(ctx, interfere), request)
+		}
+		_, err := activitytest.Run(t, reconcile, f.request("web", "192.0.2.1"))
 
-	assert.Equal(t, failure.NotReady, failure.KindOf(err))
-	assert.Equal(t, []string{"192.0.2.9"}, f.resolve("web"))
+		assert.Equal(t, failure.NotReady, failure.KindOf(err))
+		assert.Equal(t, []string{"192.0.2.9"}, f.resolve("web"))
+	})
+}
+
+func TestANameThatTheServerAnswersFromElsewhereIsRefused(t *testing.T) {
+	records := []string{
+		"old DNAME new.example.", "eu NS ns.eu", "ns.eu A 192.0.2.53",
+		"_slipway.cut NS ns.other.example.", "_slipway.alias CNAME other.example.",
+	}
+	forEachNameServer(t, records, func(t *testing.T, f *fixture, server *nameserver.Server) {
+		server.AddZone("eu."+nameserver.Zone, "* CNAME other.example.")
+		server.AddZone("undelegated." + nameserver.Zone)
+		serial := server.Serial()
+
+		for name, reason := range map[string]string{
+			"shop.old":         "old.internal.example has a DNAME record",
+			"old":              "old.internal.example has a DNAME record",
+			"shop.eu":          "eu.internal.example is a zone of its own",
+			"undelegated":      "undelegated.internal.example is a zone of its own",
+			"shop.undelegated": "undelegated.internal.example is a zone of its own",
+			"cut":              "_slipway.cut.internal.example is delegated",
+			"alias":            "_slipway.alias.internal.example, where Slipway marks it as its own, is a CNAME",
+		} {
+			f.assertNotServed(name, reason)
+			assert.Empty(t, f.reconcile(f.deletion(name)).Changes, name)
+		}
+
+		for _, zone := range []string{"other.example", "example", "sub.internal.example", "old.internal.example"} {
+			f.zone.Name = zone
+			f.assertNotServed("shop", "is not authoritative for that zone")
+		}
+		assert.Equal(t, serial, server.Serial())
+	})
+}
+
+func TestAliasesThatDoNotHideANameAreNotInTheWay(t *testing.T) {
+	records := []string{"old DNAME new.example.", "eu NS ns.other.example.", "* CNAME a.old", "apps CNAME a.eu"}
+	forEachNameServer(t, records, func(t *testing.T, f *fixture, _ *nameserver.Server) {
+		for _, name := range []string{"web", "web.apps"} {
+			f.reconcile(f.request(name, "192.0.2.1"))
+			assert.Equal(t, []string{"192.0.2.1"}, f.resolve(name), name)
+		}
+	})
 }
 
 func TestClassifyingAnAnswer(t *testing.T) {
@@ -87,6 +142,7 @@ func TestClassifyingAnAnswer(t *testing.T) {
 		"a wrong clock":       {code: wire.RcodeNotAuth, tsigError: wire.RcodeBadTime, want: "over 5 minutes apart"},
 		"a wrong secret":      {code: wire.RcodeNotAuth, tsigError: wire.RcodeBadSig, want: "refuses key k (BADSIG)"},
 		"a secondary":         {code: wire.RcodeRefused, unverified: true, want: "check that it is the primary"},
+		"updates are off":     {code: wire.RcodeRefused, want: "dnsupdate and allow-dnsupdate-from"},
 		"a failing server":    {code: wire.RcodeServerFailure, want: "SERVFAIL", wantKind: failure.Unreachable},
 		"an unsigned success": {code: wire.RcodeSuccess, unverified: true, want: "is not signed with key k"},
 		"a lost race":         {code: wire.RcodeYXRrset, want: "at the same moment", wantKind: failure.NotReady},

@@ -1,16 +1,14 @@
-// Package knot runs a real Knot DNS server for a test, on loopback.
-package knot
+// Package nameserver runs a real Knot DNS or BIND for a test, on loopback.
+package nameserver
 
 import (
 	"crypto/rand"
 	"encoding/base64"
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -20,68 +18,55 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/slipway/slipway/testsuite/peer"
-	"github.com/slipway/slipway/testsuite/sshd"
 )
 
-// Zone is the server's only zone, and Key is the name of the TSIG key that may update it.
+// Zone is the server's first zone, and Key is the name of the TSIG key that may update it.
 const (
 	Zone = "internal.example"
 	Key  = "slipway"
 )
 
-const config = `server:
-  listen: %[2]s@%[3]d
-  rundir: "%[1]s"
-  udp-workers: 1
-  tcp-workers: 1
-  background-workers: 1
-log:
-  - target: stderr
-    any: warning
-database:
-  storage: "%[1]s"
-  journal-db-max-size: 20M
-key:
-  - id: %[4]s
-    algorithm: hmac-sha256
-    secret: %[5]s
-acl:
-  - id: update
-    key: %[4]s
-    action: update
-zone:
-  - domain: %[6]s
-    storage: "%[1]s"
-    file: zone
-    acl: update
-`
-
-// Server is one knotd.
+// Server is one running name server.
 type Server struct {
 	Address, Secret string
 
 	t       testing.TB
+	program Program
 	dir     string
+	zones   []string
 	process *exec.Cmd
 }
 
 // Start starts a server whose zone also has the given lines.
-func Start(t testing.TB, records ...string) *Server {
+func Start(t testing.TB, program Program, records ...string) *Server {
 	t.Helper()
 	// The path of t.TempDir() is too long for a Unix socket.
-	dir, err := os.MkdirTemp("", "knot")
+	dir, err := os.MkdirTemp("", "dns")
 	require.NoError(t, err)
-	ip, port := sshd.Address()
-	s := &Server{Address: net.JoinHostPort(ip, strconv.Itoa(port)), t: t, dir: dir}
+	s := &Server{Address: program.address(), t: t, program: program, dir: dir}
 	t.Cleanup(func() {
 		s.Stop()
 		require.NoError(t, os.RemoveAll(dir))
 	})
-	const apex = "$TTL 300\n@ SOA ns admin 1 3600 600 86400 60\n@ NS ns\nns A 192.0.2.53\n"
-	zone := apex + strings.Join(records, "\n") + "\n"
-	require.NoError(t, os.WriteFile(filepath.Join(dir, "zone"), []byte(zone), 0o600))
+	s.writeZone(Zone, records)
 	s.ChangeSecret()
 	return s
+}
+
+func (s *Server) writeZone(name string, records []string) {
+	s.t.Helper()
+	const apex = "$TTL 300\n@ SOA ns admin 1 3600 600 86400 60\n@ NS ns\nns A 192.0.2.53\n"
+	content := apex + strings.Join(records, "\n") + "\n"
+	require.NoError(s.t, os.WriteFile(filepath.Join(s.dir, name+".zone"), []byte(content), 0o600))
+	s.zones = append(s.zones, name)
+}
+
+// AddZone restarts the server with a further zone, which the key may update too.
+func (s *Server) AddZone(name string, records ...string) {
+	s.t.Helper()
+	s.Stop()
+	s.writeZone(name, records)
+	s.Resume()
 }
 
 // ChangeSecret restarts the server with a new secret for the key.
@@ -89,24 +74,26 @@ func (s *Server) ChangeSecret() {
 	s.t.Helper()
 	s.Stop()
 	s.Secret = base64.StdEncoding.EncodeToString([]byte(rand.Text()))
-	ip, port, _ := net.SplitHostPort(s.Address)
-	number, _ := strconv.Atoi(port)
-	content := fmt.Appendf(nil, config, s.dir, ip, number, Key, s.Secret, Zone)
-	require.NoError(s.t, os.WriteFile(filepath.Join(s.dir, "knot.conf"), content, 0o600))
 	s.Resume()
 }
 
-// Resume starts a stopped server, with the zone as it was.
+// Resume starts a stopped server, with its zones as they were.
 func (s *Server) Resume() {
 	s.t.Helper()
+	config, flags := s.configure()
+	path := filepath.Join(s.dir, "config")
+	require.NoError(s.t, os.WriteFile(path, []byte(config), 0o600))
+
 	//nolint:noctx // A context would kill it. Stop lets it save the zone first.
-	s.process = exec.Command(peer.Find(s.t, "knotd"), "-c", filepath.Join(s.dir, "knot.conf"))
+	s.process = exec.Command(peer.Find(s.t, string(s.program)), append(flags, "-c", path)...)
 	s.process.Stderr = s.t.Output()
 	require.NoError(s.t, s.process.Start())
-	peer.Await(s.t, "Knot to answer", func() bool {
-		answer, _, err := (&dns.Client{Net: "tcp"}).Exchange(new(dns.Msg).SetQuestion(Zone+".", dns.TypeSOA), s.Address)
-		return err == nil && len(answer.Answer) > 0
-	})
+	for _, zone := range s.zones {
+		peer.Await(s.t, string(s.program)+" to answer", func() bool {
+			answer, _, err := (&dns.Client{Net: "tcp"}).Exchange(new(dns.Msg).SetQuestion(zone+".", dns.TypeSOA), s.Address)
+			return err == nil && len(answer.Answer) > 0
+		})
+	}
 }
 
 // Stop ends the server.
@@ -147,8 +134,21 @@ func (s *Server) Add(name string, ttl int, rest string) {
 	require.NoError(s.t, err)
 	update := new(dns.Msg).SetUpdate(Zone + ".")
 	update.Insert([]dns.RR{record})
+	require.Equal(s.t, dns.RcodeSuccess, s.send(update))
+}
+
+// Holds reports whether the zone has any record at a name, including one that it does not serve.
+func (s *Server) Holds(name string) bool {
+	s.t.Helper()
+	update := new(dns.Msg).SetUpdate(Zone + ".")
+	update.NameUsed([]dns.RR{&dns.ANY{Hdr: dns.RR_Header{Name: name + "." + Zone + "."}}})
+	return s.send(update) == dns.RcodeSuccess
+}
+
+func (s *Server) send(update *dns.Msg) (code int) {
+	s.t.Helper()
 	client := dns.Client{Net: "tcp", Timeout: time.Minute, TsigSecret: map[string]string{Key + ".": s.Secret}}
 	answer, _, err := client.Exchange(update.SetTsig(Key+".", dns.HmacSHA256, 300, time.Now().Unix()), s.Address)
 	require.NoError(s.t, err)
-	require.Equal(s.t, dns.RcodeSuccess, answer.Rcode)
+	return answer.Rcode
 }
