@@ -138,7 +138,7 @@ func (a *activities) userData(ctx context.Context, request protocol.CreateServer
 		return "", err
 	}
 
-	return cloudinit.UserData(cloudinit.Settings{
+	userData, err := cloudinit.UserData(cloudinit.Settings{
 		User:           request.User,
 		Port:           request.Port,
 		LoginKey:       request.Options.PublicKey,
@@ -146,4 +146,5 @@ func (a *activities) userData(ctx context.Context, request protocol.CreateServer
 		HostPublicKey:  string(request.BootKey.Public),
 		ExtraUserData:  want.Hetzner.UserData[request.Hetzner.UserData],
 	})
+	return userData, failure.Permanent.Wrap(err)
 }

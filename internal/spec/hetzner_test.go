@@ -1,11 +1,13 @@
 package spec
 
 import (
+	"encoding/base64"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 
+	"github.com/slipway/slipway/internal/base/digest"
 	"github.com/slipway/slipway/internal/model/desired"
 )
 
@@ -15,7 +17,11 @@ func TestUserDataIsReadHoweverItWasSaved(t *testing.T) {
 	for _, r := range want {
 		wide += string([]byte{byte(r), 0})
 	}
-	for _, saved := range []string{want, "\ufeff" + want, strings.ReplaceAll(want, "\n", "\r\n"), wide} {
+	encoded := base64.StdEncoding.EncodeToString([]byte(want))
+	inline := mustLoad(t, "servers: {a: {type: cx23, image: debian-12, user_data: "+encoded+"}}", nil)
+	assert.Equal(t, want, inline.Hetzner.UserData[digest.Of([]byte(want))])
+
+	for _, saved := range []string{want, "\ufeff" + want, strings.ReplaceAll(want, "\n", "\r\n"), wide, encoded} {
 		cluster := mustLoad(
 			t,
 			"servers: {a: {type: cx23, image: debian-12, user_data: first}}",
@@ -62,7 +68,7 @@ func TestOnlyOneFloatingIPCanHaveAFormerName(t *testing.T) {
 
 func TestInvalidHetznerSettingsAreRefused(t *testing.T) {
 	const node = "type: cx23, image: debian-12, location: fsn1"
-	files := map[string]string{"big": "#!/bin/sh\n" + strings.Repeat("true\n", 7000)}
+	files := map[string]string{"broken": "#cloud-config\na: b\n c: d\n"}
 	assertProblems(t, "%s", files, []problemCase{
 		{"hetzner: {network: 8.8.0.0/16}", "not a private IPv4 range"},
 		{"hetzner: {network: 10.0.0.5/16}", "does not start its range"},
@@ -87,10 +93,10 @@ func TestInvalidHetznerSettingsAreRefused(t *testing.T) {
 			"another volume",
 		},
 		{"servers: {a: {address: a, volumes: [{name: d, size: 10}]}}", "is an existing host"},
-		{"servers: {a: {" + node + ", user_data: big}}", "Hetzner's limit of 32 KiB"},
+		{"servers: {a: {" + node + ", user_data: broken}}", "broken: cloud-init could not read this user data"},
 		{"servers: {a: {" + node + ", user_data: missing}}", "cannot read the user data"},
 		{"servers: {a: {" + node + `, user_data: "packages: []\n"}}`, "start it with the line #cloud-config"},
-		{"servers: {a: {" + node + `, user_data: "#cloud-config\nssh_keys: {}"}}`, "sets ssh_keys"},
+		{"servers: {a: {" + node + `, user_data: "#cloud-config\ndisable_root: yes", ssh: {user: root}}}`, "sets disable_root"},
 		{"floating_ips: {x: {server: a}}\nservers: {a: {address: a}}", "cannot hold floating IP x"},
 		{"images: {a: {type: cx23, image: b}, b: {" + node + "}}", "one of the spec's own"},
 	})

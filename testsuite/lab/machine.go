@@ -2,6 +2,7 @@ package lab
 
 import (
 	"context"
+	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -56,12 +57,21 @@ func newMachine(cache cache, config hcloudsim.MachineConfig) (*machine, error) {
 		runScript("install", m.dir),
 		os.MkdirAll(seed, 0o755),
 		os.WriteFile(filepath.Join(seed, "meta-data"), metadata, 0o600),
-		os.WriteFile(filepath.Join(seed, "user-data"), []byte(config.UserData), 0o600),
+		os.WriteFile(filepath.Join(seed, "user-data"), decodeUserData(config.UserData), 0o600),
 	)
 	if err != nil {
 		return nil, errors.Join(err, os.RemoveAll(m.dir))
 	}
 	return m, nil
+}
+
+// decodeUserData does what cloud-init's data source for Hetzner does, and the one for NoCloud does not.
+func decodeUserData(data string) []byte {
+	decoded, err := base64.StdEncoding.DecodeString(data)
+	if err != nil || strings.Contains(data, "\n") {
+		return []byte(data)
+	}
+	return decoded
 }
 
 func (m *machine) IP() string { return m.config.IP.String() }

@@ -30,17 +30,9 @@ const (
 var programs embed.FS
 
 func (m *Machine) install() error {
-	config, err := readUserData(m.config.UserData)
+	config, err := m.applyUserData()
 	if err != nil {
 		return fmt.Errorf("user data: %w", err)
-	}
-	for _, user := range config.Users {
-		m.keys[user.Name] = user.Keys
-	}
-	for _, file := range config.Files {
-		if strings.HasPrefix(file.Path, "/etc/ssh/sshd_config.d/") {
-			_, _ = fmt.Sscanf(file.Content, "Port %d", &m.port) // Other settings leave the port as it is.
-		}
 	}
 
 	if m.config.Image != "" {

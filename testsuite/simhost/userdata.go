@@ -1,16 +1,12 @@
 package simhost
 
 import (
-	"cmp"
-	"encoding/base64"
-	"errors"
-	"io"
-	"mime"
-	"mime/multipart"
-	"net/mail"
+	"fmt"
 	"strings"
 
 	"go.yaml.in/yaml/v4"
+
+	"github.com/slipway/slipway/internal/model/hetzner/cloudinit"
 )
 
 // cloudConfig is the part of cloud-init's format that the simulated machine supports.
@@ -18,56 +14,39 @@ type cloudConfig struct {
 	HostKeys struct {
 		Private string `yaml:"ed25519_private"`
 	} `yaml:"ssh_keys"`
-	Users []struct {
-		Name string   `yaml:"name"`
-		Keys []string `yaml:"ssh_authorized_keys"`
-	} `yaml:"users"`
 	Files []struct {
 		Path    string `yaml:"path"`
 		Content string `yaml:"content"`
 	} `yaml:"write_files"`
+	Commands []yaml.Node `yaml:"runcmd"`
 }
 
-// readUserData parses a cloud-config, or merges the cloud-config parts of a MIME message. Lists are concatenated.
-// For any other key, the first value wins.
-func readUserData(data string) (config cloudConfig, err error) {
-	if strings.HasPrefix(data, "#cloud-config\n") {
-		err = yaml.Unmarshal([]byte(data), &config)
-		return config, err
-	}
-	if !strings.HasPrefix(data, "Content-Type: multipart/") {
-		return config, nil
-	}
-	message, err := mail.ReadMessage(strings.NewReader(data))
+// applyUserData takes the users' keys and the SSH port from the user data. It runs none of its scripts and commands,
+// which would change the real machine. The lab's tests compare cloudinit.Merge with cloud-init itself.
+func (m *Machine) applyUserData() (cloudConfig, error) {
+	var config cloudConfig
+	merged, err := cloudinit.Merge(m.config.UserData)
 	if err != nil {
 		return config, err
 	}
-	_, params, err := mime.ParseMediaType(message.Header.Get("Content-Type"))
-	for parts := multipart.NewReader(message.Body, params["boundary"]); err == nil; {
-		var next cloudConfig
-		next, err = readPart(parts)
-		config.HostKeys.Private = cmp.Or(config.HostKeys.Private, next.HostKeys.Private)
-		config.Users = append(config.Users, next.Users...)
-		config.Files = append(config.Files, next.Files...)
-	}
-	if errors.Is(err, io.EOF) {
-		err = nil
-	}
-	return config, err
-}
-
-func readPart(parts *multipart.Reader) (config cloudConfig, err error) {
-	part, err := parts.NextPart()
-	if err != nil || !strings.HasPrefix(part.Header.Get("Content-Type"), "text/cloud-config") {
+	if err := merged.Decode(&config); err != nil {
 		return config, err
 	}
-	var body io.Reader = part
-	if part.Header.Get("Content-Transfer-Encoding") == "base64" {
-		body = base64.NewDecoder(base64.StdEncoding, part)
+
+	for user, keys := range merged.AuthorizedKeys() {
+		m.keys[user] = append(keys, m.keys[user]...)
 	}
-	document, err := io.ReadAll(body)
-	if err == nil {
-		err = yaml.Unmarshal(document, &config)
+	for _, command := range config.Commands {
+		// The words are sh, -c, the script, its name, the user and the key.
+		words := command.Content
+		if len(words) == 6 && words[3].Value == cloudinit.LoginCommand {
+			m.keys[words[4].Value] = append(m.keys[words[4].Value], words[5].Value)
+		}
 	}
-	return config, err
+	for _, file := range config.Files {
+		if strings.HasPrefix(file.Path, "/etc/ssh/sshd_config.d/") {
+			_, _ = fmt.Sscanf(file.Content, "Port %d", &m.port) // Other settings leave the port as it is.
+		}
+	}
+	return config, nil
 }

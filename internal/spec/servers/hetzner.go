@@ -2,22 +2,15 @@ package servers
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/slipway/slipway/internal/base/digest"
-	"github.com/slipway/slipway/internal/base/document"
 	"github.com/slipway/slipway/internal/base/text"
 	"github.com/slipway/slipway/internal/model/desired"
-	"github.com/slipway/slipway/internal/model/hetzner/cloudinit"
 	"github.com/slipway/slipway/internal/spec/schema"
 	"github.com/slipway/slipway/internal/spec/source"
 )
 
-const (
-	maxFallbackTypes = 10
-	// maxUserDataFileBytes is far above what Hetzner accepts. cloudinit.Validate reports the exact limit.
-	maxUserDataFileBytes = 1 << 20
-)
+const maxFallbackTypes = 10
 
 // hetznerBuilder converts the settings of Hetzner servers, and adds the resources that they share to the cluster.
 type hetznerBuilder struct {
@@ -25,7 +18,7 @@ type hetznerBuilder struct {
 	cluster *desired.Cluster
 	// userData has the digest of each user_data that has been read, so that a pool reads it once. It is empty for one
 	// that has a problem.
-	userData map[*document.Node]digest.Digest
+	userData map[userDataUse]digest.Digest
 	// volumeOwners has the server of each volume, by the volume's name at Hetzner.
 	volumeOwners map[string]string
 }
@@ -39,7 +32,7 @@ func newHetznerBuilder(in *source.Input, cluster *desired.Cluster) *hetznerBuild
 	return &hetznerBuilder{
 		Input:        in,
 		cluster:      cluster,
-		userData:     map[*document.Node]digest.Digest{},
+		userData:     map[userDataUse]digest.Digest{},
 		volumeOwners: map[string]string{},
 	}
 }
@@ -53,7 +46,7 @@ func (b *hetznerBuilder) addServer(m *Member) *desired.HetznerServer {
 		Image:         string(traits.Image.V),
 		IsGoldenImage: b.File.Images.Has(string(traits.Image.V)),
 		Location:      string(traits.Location.V),
-		UserData:      b.addUserData(traits.UserData),
+		UserData:      b.addUserData(traits.UserData, m.Traits.SSH.Desired().User),
 	}
 
 	for _, fallback := range traits.FallbackTypes.V {
@@ -111,45 +104,4 @@ func (b *hetznerBuilder) requireLocation(m *Member, reason string) {
 	if !m.HasUnknownClass && !m.Traits.Location.IsSet() {
 		b.Problems.Add(m.At, "%s %s, so it needs a location; set hetzner.location, such as fsn1", m.Subject(), reason)
 	}
-}
-
-// addUserData stores a cloud-init document in the cluster, and returns its digest.
-func (b *hetznerBuilder) addUserData(written document.Value[string]) digest.Digest {
-	if written.V == "" {
-		return ""
-	}
-	if known, ok := b.userData[written.Node]; ok {
-		return known
-	}
-	b.userData[written.Node] = ""
-
-	content, err := b.readUserData(written)
-	if err != nil {
-		b.Problems.Add(written.At(), "cannot read the user data: %v", err)
-		return ""
-	}
-	content = text.NormalizeNewlines(content)
-	if err := cloudinit.Validate(string(content)); err != nil {
-		b.Problems.Add(written.At(), "%v", err)
-		return ""
-	}
-
-	resources := &b.cluster.Hetzner
-	if resources.UserData == nil {
-		resources.UserData = map[digest.Digest]string{}
-	}
-	key := digest.Of(content)
-	resources.UserData[key] = string(content)
-	b.userData[written.Node] = key
-	return key
-}
-
-// readUserData takes the value for a path, unless it has several lines or starts with #, as cloud-init's documents do.
-func (b *hetznerBuilder) readUserData(written document.Value[string]) ([]byte, error) {
-	if strings.HasPrefix(written.V, "#") || strings.Contains(written.V, "\n") {
-		return text.Decode([]byte(written.V))
-	}
-
-	asPath := document.Value[schema.LocalPath]{V: schema.LocalPath(written.V), Node: written.Node, Valid: true}
-	return source.ReadFile(b.Resolver.File(asPath).Path, maxUserDataFileBytes)
 }

@@ -4,81 +4,129 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"io"
+	"maps"
+	"mime/quotedprintable"
+	"net/textproto"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
-	"unicode/utf8"
-
-	"go.yaml.in/yaml/v4"
 
 	"github.com/slipway/slipway/internal/base/digest"
-	"github.com/slipway/slipway/internal/base/text"
 )
 
 const (
-	// maxBytes is Hetzner's limit on user data.
-	maxBytes = 32 << 10
-	// reservedBytes is the room for Slipway's own part: a host key, a login key and a few settings.
-	reservedBytes = 3 << 10
-
-	cloudConfigHeader = "#cloud-config"
-	cloudConfigType   = "text/cloud-config"
-	shellScriptType   = "text/x-shellscript"
-
-	// mergeType appends the user's lists to Slipway's, and lets none of the user's keys replace one of Slipway's.
-	mergeType = "list(append)+dict(no_replace,recurse_list)+str()"
+	encodingHeader = "Content-Transfer-Encoding"
+	maxNesting     = 20
 )
 
-// Validate returns why the user data from a spec cannot be sent together with Slipway's own, or nil.
-func Validate(data string) error {
-	if contentType(data) == "" {
-		return errors.New("cloud-init would ignore this user data; " +
-			"start it with the line #cloud-config, or with #! for a script")
+// splitParts returns the documents of a MIME message, or else the data as a single part.
+//
+// It does not use mime/multipart, which refuses what cloud-init reads and people write: a message without its closing
+// boundary, a boundary that lacks quotes, and a body that follows its headers without an empty line.
+func splitParts(data string) ([]part, error) {
+	message := parseEntity(strings.TrimLeft(data, "\n"))
+	if message.header.Get(contentTypeHeader) == "" && message.header.Get("MIME-Version") == "" {
+		return []part{newPart(data)}, nil
 	}
-	if !utf8.ValidString(data) || strings.ContainsRune(data, 0) {
-		return errors.New("this user data is not text; save it as UTF-8")
-	}
-
-	const available = maxBytes - reservedBytes
-	body, _ := encodePart(data)
-	if len(body) > available {
-		return fmt.Errorf("this user data takes %d bytes, and Hetzner's limit of 32 KiB leaves %d beside Slipway's own; "+
-			"move some of it to a task", len(body), available)
-	}
-
-	if contentType(data) == cloudConfigType {
-		return validateCloudConfig(data)
-	}
-	return nil
+	return leaves(message, 0)
 }
 
-func validateCloudConfig(data string) error {
-	var keys map[string]yaml.Node
-	if err := yaml.Unmarshal([]byte(data), &keys); err != nil {
-		return fmt.Errorf("cloud-init could not read this user data: %s", text.Line(err.Error(), 200))
+// parseEntity ends the headers at the first line that is none. The body still has its transfer encoding.
+func parseEntity(entity string) part {
+	p := part{header: textproto.MIMEHeader{}}
+	// Python's library starts a message with the From line of a mailbox.
+	field := regexp.MustCompile(`\A(?:From .*\n)?([A-Za-z][!-9;-~]*):(.*(?:\n[ \t].*)*)(?:\n|\z)`)
+	for match := field.FindStringSubmatch(entity); match != nil; match = field.FindStringSubmatch(entity) {
+		p.header.Add(match[1], strings.TrimSpace(strings.ReplaceAll(match[2], "\n", "")))
+		entity = entity[len(match[0]):]
 	}
-	if _, setsHostKeys := keys["ssh_keys"]; setsHostKeys {
-		return errors.New("this user data sets ssh_keys, which Slipway needs to recognise the server; remove that key")
-	}
-	return nil
+	p.body = strings.TrimPrefix(entity, "\n")
+	return p
 }
 
-// contentType returns the MIME type of user data by its first line, or "" if that is not one that Slipway accepts.
-func contentType(data string) string {
-	firstLine, _, _ := strings.Cut(data, "\n")
-	switch {
-	case strings.TrimSpace(firstLine) == cloudConfigHeader:
-		return cloudConfigType
-	case strings.HasPrefix(firstLine, "#!"):
-		return shellScriptType
+func leaves(entity part, depth int) ([]part, error) {
+	if !strings.HasPrefix(entity.declaredType(), "multipart/") {
+		body, err := decodeBody(entity)
+		if err != nil || strings.TrimSpace(body) == "" {
+			return nil, err
+		}
+		entity.header.Del(encodingHeader)
+		return []part{{header: entity.header, body: body}}, nil
+	}
+	if depth == maxNesting {
+		return nil, fmt.Errorf("its parts are nested more than %d deep", maxNesting)
+	}
+
+	sections, err := splitAtBoundary(entity)
+	if err != nil {
+		return nil, err
+	}
+	var parts []part
+	for i, section := range sections {
+		inner, err := leaves(parseEntity(section), depth+1)
+		if err != nil {
+			return nil, fmt.Errorf("part %d: %w", i+1, err)
+		}
+		parts = append(parts, inner...)
+	}
+	return parts, nil
+}
+
+func splitAtBoundary(entity part) ([]string, error) {
+	parameter := regexp.MustCompile(`(?i);\s*boundary\s*=\s*(?:"([^"]+)"|([^;\s]+))`)
+	match := parameter.FindStringSubmatch(entity.header.Get(contentTypeHeader))
+	if match == nil {
+		return nil, errors.New(`its Content-Type names no boundary; add one, as in multipart/mixed; boundary="B"`)
+	}
+	delimiter := "--" + match[1] + match[2]
+
+	// The first section is the preamble.
+	sections := [][]string{nil}
+	for line := range strings.SplitSeq(entity.body, "\n") {
+		trimmed := strings.TrimRight(line, " \t")
+		if trimmed == delimiter+"--" {
+			break
+		}
+		if trimmed == delimiter {
+			sections = append(sections, nil)
+			continue
+		}
+		sections[len(sections)-1] = append(sections[len(sections)-1], line)
+	}
+	if len(sections) == 1 {
+		return nil, fmt.Errorf("no line of it is the boundary; start each part with the line %q", delimiter)
+	}
+
+	var entities []string
+	for _, lines := range sections[1:] {
+		entities = append(entities, strings.Join(lines, "\n"))
+	}
+	return entities, nil
+}
+
+func decodeBody(entity part) (string, error) {
+	var body []byte
+	var err error
+	encoding := strings.ToLower(entity.header.Get(encodingHeader))
+	switch encoding {
+	case "base64":
+		body, err = decodeBase64(entity.body)
+	case "quoted-printable":
+		body, err = io.ReadAll(quotedprintable.NewReader(strings.NewReader(entity.body)))
 	default:
-		return ""
+		return entity.body, nil
 	}
+	if err != nil {
+		return "", fmt.Errorf("it is not valid %s; correct it or its %s", encoding, encodingHeader)
+	}
+	return string(body), nil
 }
 
-// encodePart leaves ASCII readable. It encodes anything else as base64, which cloud-init's mail parser cannot misread.
-func encodePart(data string) (body, transferEncoding string) {
-	isASCII := !strings.ContainsFunc(data, func(r rune) bool { return r > unicode.MaxASCII })
+// encodeBody leaves ASCII readable. It encodes anything else as base64, which cloud-init's mail parser cannot misread.
+func encodeBody(data string) (body, transferEncoding string) {
+	isASCII := !strings.ContainsFunc(data, func(r rune) bool { return r > unicode.MaxASCII || r == 0 || r == '\r' })
 	if isASCII {
 		return data, "7bit"
 	}
@@ -92,22 +140,22 @@ func encodePart(data string) (body, transferEncoding string) {
 	return lines.String(), "base64"
 }
 
-// multipartMessage returns a MIME message with Slipway's cloud-config, and then the user's document.
-func multipartMessage(own, extra string) string {
-	// No text contains its own hash, so this boundary cannot occur in either part.
-	boundary := string(digest.Of([]byte(own + extra)))
-
-	var message strings.Builder
-	fmt.Fprintf(&message, "Content-Type: multipart/mixed; boundary=%q\n", boundary)
-	message.WriteString("MIME-Version: 1.0\n")
-	for _, part := range []string{own, extra} {
-		body, transferEncoding := encodePart(part)
-		fmt.Fprintf(&message, "\n--%s\n", boundary)
-		fmt.Fprintf(&message, "Content-Type: %s; charset=\"utf-8\"\n", contentType(part))
-		fmt.Fprintf(&message, "Content-Transfer-Encoding: %s\n", transferEncoding)
-		fmt.Fprintf(&message, "Merge-Type: %s\n\n", mergeType)
-		message.WriteString(body)
+// joinParts returns a MIME message in which each part has its own headers.
+func joinParts(parts []part) string {
+	var entities []string
+	for _, p := range parts {
+		var entity strings.Builder
+		for _, name := range slices.Sorted(maps.Keys(p.header)) {
+			fmt.Fprintf(&entity, "%s: %s\n", name, p.header.Get(name))
+		}
+		body, transferEncoding := encodeBody(p.body)
+		fmt.Fprintf(&entity, "%s: %s\n\n%s", encodingHeader, transferEncoding, body)
+		entities = append(entities, entity.String())
 	}
-	fmt.Fprintf(&message, "\n--%s--\n", boundary)
-	return message.String()
+
+	// No text contains its own hash, so this boundary cannot occur in any part.
+	boundary := string(digest.Of([]byte(strings.Join(entities, ""))))
+	delimiter := "\n--" + boundary
+	header := fmt.Sprintf("Content-Type: multipart/mixed; boundary=%q\nMIME-Version: 1.0\n", boundary)
+	return header + delimiter + "\n" + strings.Join(entities, delimiter+"\n") + delimiter + "--\n"
 }
