@@ -10,6 +10,7 @@ import (
 	"github.com/slipway/slipway/activities/internal/shell"
 	"github.com/slipway/slipway/internal/base/hostkey"
 	"github.com/slipway/slipway/internal/base/seal"
+	"github.com/slipway/slipway/internal/client/sshconn"
 	"github.com/slipway/slipway/internal/model/sshtarget"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/protocol/failure"
@@ -56,6 +57,11 @@ func (m machines) generateHostKey(ctx context.Context, target sshtarget.Target) 
 		Script: script("generate_host_key.sh"),
 		Args:   []string{sshConfigDir},
 	})
+	// sshd starts before cloud-init has installed the user's shell, or has run the command that authorizes the key.
+	if sshconn.IsLoginRefused(err, target.Hop) {
+		return "", failure.Unreachable.Errorf("%s; if cloud-init has finished, check that user_data lets this user in",
+			failure.Message(err))
+	}
 	if err != nil {
 		return "", err
 	}

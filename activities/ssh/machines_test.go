@@ -59,6 +59,15 @@ func TestNoHostKeyIsGeneratedWhileCloudInitRuns(t *testing.T) {
 	assert.Equal(t, failure.NotReady, failure.KindOf(err))
 }
 
+func TestANewServerThatRefusesTheLoginIsWaitedFor(t *testing.T) {
+	f := newFixture(t)
+	f.useSimulatedHost(simhost.Config{})
+	f.target.User = "late"
+	_, err := f.machines.generateHostKey(t.Context(), f.target)
+	assert.Equal(t, failure.Unreachable, failure.KindOf(err))
+	assert.ErrorContains(t, err, "check that user_data lets this user in")
+}
+
 func TestServersFromAGeneralizedImageShareNoIdentity(t *testing.T) {
 	f := newFixture(t)
 	machine := f.useSimulatedHost(simhost.Config{})

@@ -96,7 +96,7 @@ func TestInvalidHetznerSettingsAreRefused(t *testing.T) {
 		{"servers: {a: {" + node + ", user_data: broken}}", "broken: cloud-init could not read this user data"},
 		{"servers: {a: {" + node + ", user_data: missing}}", "cannot read the user data"},
 		{"servers: {a: {" + node + `, user_data: "packages: []\n"}}`, "start it with the line #cloud-config"},
-		{"servers: {a: {" + node + `, user_data: "#cloud-config\ndisable_root: yes", ssh: {user: root}}}`, "sets disable_root"},
+		{"servers: {a: {" + node + `, user_data: "#cloud-config\ndisable_root: yes"}}`, "could not log in as root"},
 		{"floating_ips: {x: {server: a}}\nservers: {a: {address: a}}", "cannot hold floating IP x"},
 		{"images: {a: {type: cx23, image: b}, b: {" + node + "}}", "one of the spec's own"},
 	})

@@ -57,8 +57,8 @@ type file struct {
 	Permissions string `json:"permissions,omitempty"`
 }
 
-// UserData returns a cloud-config document, or a MIME message with the extra user data and Slipway's own. A message that
-// is too large for Hetzner is compressed.
+// UserData returns a cloud-config document, or a MIME message with the extra user data and Slipway's own. A message
+// that is too large for Hetzner is compressed.
 func UserData(settings Settings) (string, error) {
 	own := newOwnConfig(settings)
 	if settings.ExtraUserData == "" {

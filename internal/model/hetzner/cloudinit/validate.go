@@ -1,6 +1,7 @@
 package cloudinit
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"path"
@@ -12,8 +13,8 @@ import (
 // reservedBytes is the room for Slipway's own parts: a host key, a login key and a few settings.
 const reservedBytes = 3 << 10
 
-// Validate returns why the user data from a spec cannot be sent together with Slipway's own, or nil. loginUser is empty
-// if the spec leaves it to the SSH configuration.
+// Validate returns why the user data from a spec cannot be sent together with Slipway's own, or nil. An empty
+// loginUser is root.
 func Validate(data, loginUser string) error {
 	parts, err := splitParts(data)
 	if err != nil {
@@ -40,7 +41,7 @@ func Validate(data, loginUser string) error {
 				"of its own; remove that key", key)
 		}
 	}
-	return config.checkLogin(loginUser)
+	return config.checkLogin(cmp.Or(loginUser, rootUser))
 }
 
 // isRecognized reports whether cloud-init would act on any of the data.
@@ -68,9 +69,6 @@ func checkSize(parts []part) error {
 
 // checkLogin refuses settings with which Slipway could never log in to the new server.
 func (c Config) checkLogin(loginUser string) error {
-	if loginUser == "" {
-		return nil
-	}
 	locksOut := func(setting string) error {
 		return fmt.Errorf("this user data sets %s, so Slipway could not log in as %s; remove that, or change ssh.user",
 			setting, loginUser)
