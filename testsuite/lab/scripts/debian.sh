@@ -13,12 +13,12 @@ printf '#!/bin/sh\nexit 101\n' >root/usr/sbin/policy-rc.d
 chmod +x root/usr/sbin/policy-rc.d
 mount -t proc proc root/proc
 apt_get update
-apt_get install systemd systemd-sysv dbus openssh-server cloud-init sudo iproute2 iptables conntrack kmod procps curl ca-certificates busybox-static
+apt_get install systemd systemd-sysv dbus openssh-server cloud-init netplan.io sudo iproute2 iptables conntrack kmod procps curl ca-certificates busybox-static
 umount root/proc
 rm root/usr/sbin/policy-rc.d
 
 apt_get clean
-apt_get --download-only install jq runc containerd containernetworking-plugins
+apt_get --download-only install jq runc containerd containernetworking-plugins nginx systemd-resolved
 mkdir packages
 mv root/var/cache/apt/archives/*.deb packages/
 for package in packages/*.deb; do
