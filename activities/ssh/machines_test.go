@@ -74,10 +74,17 @@ func TestServersFromAGeneralizedImageShareNoIdentity(t *testing.T) {
 	require.NoError(t, os.MkdirAll(machine.Path(f.target.Dir), 0o700))
 	require.NoError(t, os.WriteFile(machine.Path("home/installed"), nil, 0o600))
 	id := contentOf(t, machine.Path(simhost.MachineIDPath))
+	const portSetting, lease = "etc/ssh/sshd_config.d/10-slipway.conf", "var/lib/dhcp/dhclient.eth0.leases"
+	for _, file := range []string{portSetting, lease} {
+		require.NoError(t, os.MkdirAll(filepath.Dir(machine.Path(file)), 0o700))
+		require.NoError(t, os.WriteFile(machine.Path(file), nil, 0o600))
+	}
 
 	_, err := f.machines.generalizeImage(t.Context(), f.target)
 	require.NoError(t, err)
-	identity := []string{f.target.Dir, simhost.HostKeyPath, "home/.ssh/authorized_keys", "var/lib/cloud/instance"}
+	identity := []string{
+		f.target.Dir, simhost.HostKeyPath, "home/.ssh/authorized_keys", "var/lib/cloud/instance", portSetting, lease,
+	}
 	for _, removed := range identity {
 		_, err := os.Stat(machine.Path(removed))
 		require.ErrorIs(t, err, os.ErrNotExist, removed)

@@ -11,6 +11,11 @@ said=$(cloud-init clean --logs 2>&1 </dev/null) || fail "cloud-init clean failed
 : >"${etc}machine-id" || exit
 [ -h "$root/var/lib/dbus/machine-id" ] || rm -f "$root/var/lib/dbus/machine-id" || exit
 
+# The port is the builder's. A server that wants another than 22 writes this file again.
+rm -f "${etc}ssh/sshd_config.d/10-slipway.conf" || exit
+# A DHCP client would ask for the builder's address first.
+rm -f "$root"/var/lib/dhcp/*.leases "$root"/var/lib/dhclient/*.lease* "$root"/var/lib/dhcpcd/*.lease* || exit
+
 case $dir in
 /*/*) rm -rf "$dir" || exit ;;
 esac
