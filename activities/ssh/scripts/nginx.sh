@@ -101,6 +101,25 @@ reloaded() {
 	[ -z "$old" ]
 }
 
+# retry_at_boot PROGRAM has systemd start nginx again after a failure, if a site listens on a single address. At boot
+# that address may come after nginx, which then cannot bind it.
+retry_at_boot() {
+	unit=${1##*/}.service single='^[[:space:]]*listen ([0-9]+\.|\[[0-9a-f])'
+	drop_in=/etc/systemd/system/$unit.d/10-slipway.conf
+	# The unit may be that of another nginx.
+	case $(systemctl show --property PIDFile --value "$unit") in "$pid_file" | "${pid_file#/var}") ;; *) return 0 ;; esac
+	if printf %s "$content" | grep -Eq "$single"; then
+		[ "$(systemctl show --property Restart --value "$unit")" = no ] || return 0
+		mkdir -p "${drop_in%/*}" && printf '[Service]\nRestart=on-failure\nRestartSec=5\n' >"$drop_in" || return
+	elif [ -e "$drop_in" ] && ! printf %s "$dump" | grep -Eq "$single"; then
+		rm "$drop_in"
+		rmdir "${drop_in%/*}"
+	else
+		return 0
+	fi
+	systemctl daemon-reload
+} >/dev/null 2>&1
+
 for each in $superseded; do
 	! grep -qs "^# slipway/uid=$uid " "$each" || put "$each" ""
 done
@@ -117,6 +136,7 @@ if [ -n "$content" ] && ! included && [ "${file%/*}" = "$stream_dir" ] && [ -d "
 	tested "$@"
 fi
 [ -z "$content" ] || included || finish undo ignored
+retry_at_boot "$1"
 running || finish keep stopped
 reloaded && finish keep running
 # A master that was only slow must not be left with what is about to be undone.
