@@ -99,6 +99,9 @@ func (e *execution) startOnHost(ctx context.Context, code shell.Script, files []
 	if e.attempt.Mode == protocol.StartAttempt && e.attempt.StateMark != "" {
 		call.Script = stateMarkCheck(e.attempt.StateMark) + code
 	}
+	if e.attempt.Mode == protocol.StartAttempt && e.attempt.RequiredIP != "" {
+		call.Script = addressCheck(e.attempt.RequiredIP) + call.Script
+	}
 	if len(files) > 0 {
 		archive, err := taskdir.Archive(files)
 		if err != nil {
@@ -138,7 +141,7 @@ func (e *execution) history() string {
 	}
 }
 
-// awaitLastStatus returns the first status that is not statusStarted. It turns statusOvertaken into an error.
+// awaitLastStatus returns the first status that is not statusStarted. It turns a refusal to start into an error.
 func (e *execution) awaitLastStatus(process *shell.Process) (shell.Status, error) {
 	hasStarted := false
 	for {
@@ -151,6 +154,8 @@ func (e *execution) awaitLastStatus(process *shell.Process) (shell.Status, error
 			return nil, err
 		case status.Kind() == statusOvertaken:
 			return nil, overtakenError(ownership.Mark(status.Detail()))
+		case status.Kind() == statusNoAddress:
+			return nil, noAddressError(e.attempt.RequiredIP)
 		case status.Kind() != statusStarted:
 			return status, nil
 		}

@@ -10,12 +10,22 @@ import (
 	"unicode"
 
 	"github.com/slipway/slipway/activities/internal/shell"
+	"github.com/slipway/slipway/internal/model/desired"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/protocol/failure"
 )
 
 // endOfInput ends the input of a script that would otherwise take a cut-off input for a shorter configuration.
 const endOfInput = "# end\n"
+
+// The prefixes of the items that boot_network.sh and check_network.sh take. Only the latter knows privateItem.
+const (
+	gatewayItem = "gateway="
+	natItem     = "nat="
+	addressItem = "address="
+	routeItem   = "route="
+	privateItem = "private="
+)
 
 // configureGuest makes a server's floating IPs, routes and mounts match the request, both at once and after each boot.
 func (m machines) configureGuest(
@@ -74,7 +84,7 @@ func networkItems(guest protocol.GuestConfig) ([]string, error) {
 		if err != nil || !gateway.Is4() {
 			return nil, fmt.Errorf("the gateway %q is not an IPv4 address", guest.Gateway)
 		}
-		items = append(items, "gateway="+gateway.String())
+		items = append(items, gatewayItem+gateway.String())
 	}
 
 	if guest.NATFor != "" {
@@ -82,7 +92,7 @@ func networkItems(guest protocol.GuestConfig) ([]string, error) {
 		if err != nil || !network.Addr().Is4() {
 			return nil, fmt.Errorf("the range %q to do NAT for is not an IPv4 range", guest.NATFor)
 		}
-		items = append(items, "nat="+network.Masked().String())
+		items = append(items, natItem+network.Masked().String())
 	}
 
 	for _, address := range slices.Sorted(slices.Values(guest.FloatingIPs)) {
@@ -90,7 +100,17 @@ func networkItems(guest protocol.GuestConfig) ([]string, error) {
 		if err != nil || ip.Zone() != "" {
 			return nil, fmt.Errorf("the floating IP %q is not a single address", address)
 		}
-		items = append(items, "address="+netip.PrefixFrom(ip, ip.BitLen()).String())
+		items = append(items, addressItem+netip.PrefixFrom(ip, ip.BitLen()).String())
+	}
+
+	// This comes last, because at boot the script stops at the first item that has to wait for the private interface.
+	if guest.Route != "" {
+		network, err := netip.ParsePrefix(guest.Route)
+		if err != nil || !network.Addr().Is4() {
+			return nil, fmt.Errorf("the network's range %q is not an IPv4 range", guest.Route)
+		}
+		extended := desired.HetznerNetwork{Range: network}
+		items = append(items, fmt.Sprintf("%s%s,%s", routeItem, network, extended.Gateway()))
 	}
 	return items, nil
 }

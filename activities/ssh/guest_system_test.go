@@ -231,3 +231,18 @@ func TestRealGateway(t *testing.T) {
 		assert.Equal(t, "search example.test\n", contentOf(t, "/etc/resolv.conf"))
 	})
 }
+
+func TestRealResolversAreRepairedUnlessAProgramHasSetOthers(t *testing.T) {
+	inNamespaces(t, "ip sysctl", func(b guestBench) {
+		const repair = "; sh /etc/slipway/network.sh repair >/dev/null; cat /etc/resolv.conf"
+		b.sh(threeHosts + `; cp "$PATH/systemctl" "$PATH/dhcpcd"`)
+		b.changesOnce(protocol.GuestConfig{Gateway: "10.0.0.3"})
+		assert.Contains(t, contentOf(t, "/etc/resolv.conf.head"), "nameserver 185.12.64.1")
+
+		assert.Contains(t, b.sh("echo '# no lease names any' >/etc/resolv.conf"+repair), "nameserver 185.12.64.1")
+		assert.Equal(t, "nameserver 127.0.0.1", b.sh("echo nameserver 127.0.0.1 >/etc/resolv.conf"+repair))
+
+		b.changesOnce(protocol.GuestConfig{})
+		assert.NotContains(t, contentOf(t, "/etc/resolv.conf.head"), "nameserver")
+	})
+}

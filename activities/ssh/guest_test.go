@@ -140,6 +140,7 @@ func TestAnInvalidGuestConfigurationIsRefused(t *testing.T) {
 		"use ext4 or xfs":   mounts("/dev/a", "", "/a"),
 		"a single address":  {FloatingIPs: []string{"2001:db8::/64"}},
 		"not an IPv4 range": {NATFor: "10.0.0.0"},
+		"network's range":   {Route: "10.0.0.0/8 dev x"},
 		"the gateway":       {Gateway: "10.0.0.1 dev x"},
 	} {
 		_, err := guestCalls(guest)

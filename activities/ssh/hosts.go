@@ -19,7 +19,8 @@ type hosts struct {
 }
 
 // connect logs in, claims the work directory as requested, and leaves the run's mark in it. It always opens a new
-// connection, so that every run sees the key that the host has at that time.
+// connection, so that every run sees the key that the host has at that time. On a host that is the cluster's, it
+// then waits briefly for the private address.
 func (h *hosts) connect(ctx context.Context, request protocol.ConnectRequest) (protocol.ConnectResult, error) {
 	marks, err := h.marksFor(ctx, request)
 	if err != nil {
@@ -31,6 +32,11 @@ func (h *hosts) connect(ctx context.Context, request protocol.ConnectRequest) (p
 	if unknown != "" {
 		return protocol.ConnectResult{}, overtakenError(unknown)
 	}
+	if err != nil || result.UID != request.UID {
+		return result, err
+	}
+
+	result.LacksRoute, err = awaitPrivateNetwork(ctx, h.shell, request.Target, request.RequiredIP, request.NetworkRange)
 	return result, err
 }
 

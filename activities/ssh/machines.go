@@ -99,12 +99,19 @@ func (m machines) generalizeImage(ctx context.Context, target sshtarget.Target) 
 }
 
 // rebootHost returns the host's boot ID, and reboots the host if that is the ID in the request. A retry after the
-// reboot finds another ID, and so does not reboot it twice.
+// reboot finds another ID, and so does not reboot it twice. It waits briefly for the private address.
 func (m machines) rebootHost(ctx context.Context, request protocol.RebootRequest) (bootID string, err error) {
 	defer m.shell.Pool.Disconnect(request.Target)
 	response, err := m.shell.Run(ctx, shell.AsRoot(request.Target), shell.Call{
 		Script: script("reboot.sh"),
 		Args:   []string{request.BootID},
 	})
-	return response.Status.Kind(), err
+	bootID = response.Status.Kind()
+	hasRebooted := request.BootID != "" && bootID != request.BootID
+	if err != nil || !hasRebooted {
+		return bootID, err
+	}
+
+	_, err = awaitPrivateNetwork(ctx, m.shell, request.Target, request.RequiredIP, "")
+	return bootID, err
 }

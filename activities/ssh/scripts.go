@@ -16,6 +16,8 @@ func script(name string) shell.Script {
 		"supervise.sh": {"secrets.sh", "conclude.sh", "guard.sh"},
 		"connect.sh":   {"state_mark.sh"},
 		"log.sh":       {"secrets.sh"},
+
+		"check_network.sh": {"has_address.sh"},
 	}
 
 	var sources []string

@@ -106,13 +106,24 @@ func (c serverChecker) logIn(ctx context.Context, servers []*checkedServer) {
 			return nil
 		}
 
-		loginError := ""
 		if err := c.hosts.CheckLogin(ctx, server.state.Target()); err != nil {
-			loginError = failure.Message(err)
+			server.check.RecordLogin(failure.Message(err))
+		} else {
+			server.check.RecordLogin("")
+			c.checkNetwork(ctx, server)
 		}
-		server.check.RecordLogin(loginError)
 		return nil
 	})
+}
+
+func (c serverChecker) checkNetwork(ctx context.Context, server *checkedServer) {
+	missing, err := c.hosts.CheckNetwork(ctx, server.state)
+	if err != nil {
+		server.check.Report.AddNotes(fmt.Sprintf("the addresses and routes of %s were not checked: %s",
+			server.state.Name, failure.Message(err)))
+		return
+	}
+	server.check.RecordNetwork(missing)
 }
 
 func (c serverChecker) probeTasks(

@@ -39,6 +39,7 @@ type fixture struct {
 // fakePeers implements Hosts, Workloads and Marks, and records the calls that reach a host.
 type fakePeers struct {
 	loginErr  error
+	missing   []string
 	script    ledger.ProbeResult
 	workloads []ledger.ProbeResult
 	markErr   error
@@ -56,6 +57,10 @@ func (p *fakePeers) record(call string) {
 func (p *fakePeers) CheckLogin(context.Context, sshtarget.Target) error {
 	p.record("login")
 	return p.loginErr
+}
+
+func (p *fakePeers) CheckNetwork(context.Context, *protocol.ServerState) ([]string, error) {
+	return p.missing, nil
 }
 
 func (p *fakePeers) RunProbe(context.Context, *protocol.ServerState, ledger.Entry, string) (ledger.ProbeResult, error) {
@@ -154,6 +159,11 @@ func TestCheckingAServer(t *testing.T) {
 			arrange:    func(*fixture) {},
 			wantCalls:  []string{"login", "probe.sh"},
 			wantTotals: cluster.SyncTotals{Servers: 1, Running: 1, Probed: 1, Ready: 1},
+		},
+		"it lacks an address": {
+			arrange:    func(f *fixture) { f.peers.missing = []string{"the floating IP 192.0.2.1"} },
+			wantCalls:  []string{"login", "probe.sh"},
+			wantTotals: cluster.SyncTotals{Servers: 1, Running: 1, Probed: 1, Ready: 1, Drift: 1},
 		},
 		"its probe fails": {
 			arrange:     failProbe,

@@ -27,11 +27,13 @@ type GuestConfig struct {
 	NATFor string `json:"nat_for,omitempty"`
 	// Gateway is the default route of a server that has no public address.
 	Gateway string `json:"gateway,omitempty"`
+	// Route is the network's range, if that was extended while the server ran.
+	Route string `json:"route,omitempty"`
 }
 
 // IsZero reports whether there is nothing to configure.
 func (g GuestConfig) IsZero() bool {
-	return len(g.Mounts)+len(g.FloatingIPs) == 0 && g.NATFor == "" && g.Gateway == ""
+	return len(g.Mounts)+len(g.FloatingIPs) == 0 && g.NATFor == "" && g.Gateway == "" && g.Route == ""
 }
 
 // Mount is a volume that Hetzner has formatted, and its mount point.

@@ -108,6 +108,9 @@ type KubeconfigRequest struct {
 type RebootRequest struct {
 	Target sshtarget.Target `json:"target"`
 	BootID string           `json:"boot,omitempty"`
+	// RequiredIP is the private address that the host must have after the reboot. Until it does, the activity fails as
+	// NotReady.
+	RequiredIP string `json:"required_ip,omitempty"`
 }
 
 // NodeNames returns the names that the server's node may have, the most likely first.

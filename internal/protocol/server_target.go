@@ -63,6 +63,15 @@ func (s *ServerState) Target() sshtarget.Target {
 	}
 }
 
+// RequiredIP returns the private address that must be on one of the server's interfaces, or "" if there is none. That
+// of an existing host is only the spec's word, and may be translated on the way.
+func (s *ServerState) RequiredIP() string {
+	if s.Host.Hetzner == nil {
+		return ""
+	}
+	return s.PrivateIP
+}
+
 // AttemptTarget returns where a task's attempt runs: on the host or, for a local task, in a folder on the worker.
 func (s *ServerState) AttemptTarget(local bool) sshtarget.Target {
 	if local {

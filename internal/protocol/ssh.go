@@ -73,6 +73,10 @@ type ConnectRequest struct {
 	// OpenAttempt is true if an attempt's outcome has yet to be read. If the folder for attempts is missing, it is then
 	// not created again, since its absence proves that the attempt was lost.
 	OpenAttempt bool `json:"open_attempt,omitempty"`
+	// RequiredIP is the private address that the host must have. Until it does, the activity fails as NotReady.
+	RequiredIP string `json:"required_ip,omitempty"`
+	// NetworkRange is the range that a host with a RequiredIP should have a route to.
+	NetworkRange string `json:"network_range,omitempty"`
 }
 
 // ConnectResult is what ConnectHost has found on a host.
@@ -81,6 +85,8 @@ type ConnectResult struct {
 	BastionKey hostkey.Key `json:"bastion_key,omitempty"`
 	// UID is the cluster UID in the host's ownership marker afterwards. It is empty if there is no marker.
 	UID string `json:"uid,omitempty"`
+	// LacksRoute is true if the host routes only a part of the request's NetworkRange.
+	LacksRoute bool `json:"lacks_route,omitempty"`
 }
 
 // TeamKeysRequest puts one of a desired state's key sets into the login user's authorized_keys.

@@ -45,6 +45,8 @@ type Attempt struct {
 	PrivateIP string        `json:"private_ip,omitempty"`
 	Keep      bool          `json:"keep,omitempty"`
 	Debug     bool          `json:"debug,omitempty"`
+	// RequiredIP is the private address without which the host starts nothing. The activity then fails as NotReady.
+	RequiredIP string `json:"required_ip,omitempty"`
 	// StateMark is the run's state mark, which was written to the host when the run connected.
 	// A host that has another mark starts nothing.
 	StateMark ownership.Mark `json:"mark,omitempty"`

@@ -25,6 +25,8 @@ type MachineProvider interface {
 type MachineConfig struct {
 	ID   int64
 	Name string
+	// Image is the name of the server's image.
+	Image string
 	// IP is the machine's public address, unless NoIPv4 is set.
 	IP       netip.Addr
 	NoIPv4   bool
@@ -33,10 +35,7 @@ type MachineConfig struct {
 }
 
 // Link is a machine's attachment to a private network.
-type Link struct {
-	IP, Gateway netip.Addr
-	Range       netip.Prefix
-}
+type Link = simhost.Link
 
 // Machine is what runs behind a server.
 type Machine interface {
@@ -56,8 +55,6 @@ type Machine interface {
 // simulatedMachine is the Machine of a cloud that has no machine provider.
 // One loopback address stands for all its addresses.
 type simulatedMachine struct{ *simhost.Machine }
-
-func (simulatedMachine) Connect([]Link) error { return nil }
 
 func (simulatedMachine) ShutDown() <-chan struct{} { return nil }
 

@@ -213,6 +213,7 @@ func (c *Cloud) createMachine(p *project, s *server, o serverRequest) (err error
 		s.machine, err = provider.NewMachine(MachineConfig{
 			ID:       s.ID,
 			Name:     o.Name,
+			Image:    s.image.name(),
 			IP:       address,
 			NoIPv4:   !s.hasIPv4(),
 			RootKeys: p.publicKeys(o.SSHKeys),

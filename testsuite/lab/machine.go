@@ -59,6 +59,9 @@ func newMachine(cache cache, config hcloudsim.MachineConfig) (*machine, error) {
 		os.WriteFile(filepath.Join(seed, "meta-data"), metadata, 0o600),
 		os.WriteFile(filepath.Join(seed, "user-data"), decodeUserData(config.UserData), 0o600),
 	)
+	if usesNetplan(config) {
+		err = errors.Join(err, runScript("netplan", m.dir, strconv.FormatBool(!config.NoIPv4)))
+	}
 	if err != nil {
 		return nil, errors.Join(err, os.RemoveAll(m.dir))
 	}
@@ -107,7 +110,7 @@ func (m *machine) start() error {
 	}
 	defer console.Close()
 	b := &boot{nspawn: script("boot", m.dir, name, m.cache.debian, m.cache.bundle), ended: make(chan struct{})}
-	b.network, err = newNetns(name, m.config, m.links)
+	b.network, err = newNetns(name, m.cache, m.config, m.links)
 	if err != nil {
 		return err
 	}

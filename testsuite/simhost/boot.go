@@ -16,7 +16,7 @@ const (
 	BusyPath = "run/busy"
 	// AddressesPath lists the addresses added with ip, such as "127.0.0.9/32 dev eth0".
 	AddressesPath = "run/addresses"
-	// RoutesPath lists the default routes, such as "default via 10.0.0.1 metric 1000".
+	// RoutesPath lists the default routes and those added with ip, such as "default via 10.0.0.1 metric 1000".
 	RoutesPath = "run/routes"
 	// RulesPath lists the rules of iptables. Each line starts with the name of the table.
 	RulesPath = "run/iptables"
@@ -53,6 +53,7 @@ func (m *Machine) boot() (err error) {
 	for path, content := range kernelState {
 		err = errors.Join(err, m.write(path, content))
 	}
+	err = errors.Join(err, m.lease(m.links))
 
 	units, _ := os.ReadDir(m.Path("etc/systemd/system/multi-user.target.wants"))
 	if err == nil && (len(units) > 0 || m.read("etc/fstab") != "") {

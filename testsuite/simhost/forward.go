@@ -50,6 +50,11 @@ func (m *Machine) forward(offer ssh.NewChannel) {
 		return
 	}
 
+	if to != m && !m.hasRouteTo(wanted.Host) {
+		_ = offer.Reject(ssh.ConnectionFailed, "No route to host")
+		return
+	}
+
 	conn, err := to.Dial(context.Background(), int(wanted.Port))
 	if err != nil {
 		// These are the messages that OpenSSH sends.

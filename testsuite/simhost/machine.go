@@ -52,6 +52,8 @@ type Machine struct {
 	on       bool
 	listener net.Listener
 	conns    map[net.Conn]bool
+	// links are the machine's networks as they are now, and leases as they were when their interfaces came up.
+	links, leases []Link
 }
 
 // New creates a machine that is powered off.

@@ -1,11 +1,15 @@
 package server_test
 
 import (
+	"net/netip"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 
+	"github.com/slipway/slipway/internal/base/text"
 	"github.com/slipway/slipway/internal/model/desired"
+	"github.com/slipway/slipway/internal/protocol"
+	"github.com/slipway/slipway/internal/protocol/failure"
 )
 
 func TestAHostThatHasLostSlipwaysFiles(t *testing.T) {
@@ -78,4 +82,51 @@ func TestAnExistingHostThatIsDownCanBeDestroyed(t *testing.T) {
 	h.assertSucceeded()
 	assert.True(t, h.state.Removed)
 	assert.Len(t, h.state.Job.Warnings, 1)
+}
+
+// inNetwork returns an apply for a server of a cluster whose network has this range.
+func (h *harness) inNetwork(networkRange string) protocol.Assignment {
+	h.host.Hetzner.Subnet = netip.MustParsePrefix("10.0.1.0/24")
+	assignment := h.apply()
+	assignment.Changes.Network.ID = 7
+	assignment.Changes.NetworkRange = networkRange
+	return assignment
+}
+
+func TestTheWaitForThePrivateAddressIsAsLongAsThatForSSH(t *testing.T) {
+	for _, call := range []string{"connect", "install app"} {
+		t.Run(call, func(t *testing.T) {
+			h := newServer(t, atHetzner)
+			h.failures[call] = failure.NotReady.Errorf("no address")
+			h.run(h.inNetwork("10.0.0.0/16"))
+
+			h.assertFailed("after " + text.Duration(timeout).String() + ", no address; check its DHCP client")
+			assert.Empty(t, h.attempts)
+		})
+	}
+}
+
+func TestOnlyAHetznerServerMustHaveItsPrivateAddress(t *testing.T) {
+	h := newServer(t, atHetzner)
+	h.run(h.inNetwork("10.0.0.0/16"))
+	assert.Equal(t, "10.0.1.1", h.attempts[0].RequiredIP)
+
+	h = installedServer(t, func(h *harness) { h.host.PrivateAddress = "10.0.1.1" })
+	assert.Empty(t, h.attempts[0].RequiredIP)
+}
+
+func TestAServerKeepsTheRouteToAnExtendedRangeWhileItIsInTheNetwork(t *testing.T) {
+	h := newServer(t, atHetzner)
+	h.run(h.inNetwork("10.0.0.0/16"))
+	assert.NotContains(t, h.calls, "configure guest")
+
+	for _, lacksRoute := range []bool{true, false} {
+		h.lacksRoute = lacksRoute
+		h.run(h.inNetwork("10.0.0.0/8"))
+		assert.Equal(t, "10.0.0.0/8", h.state.Guest.Route)
+	}
+
+	h.run(h.apply())
+	assert.Contains(t, h.calls, "configure guest")
+	assert.False(t, h.state.HasGuestConfig())
 }

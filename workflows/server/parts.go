@@ -54,9 +54,11 @@ func (j *job) newParts() parts {
 	})
 
 	p.host = host.New(env, &state.HostStatus, &progress.HostProgress, host.Inputs{
-		Target:    state.Target,
-		WantedDir: state.WantedDir(),
-		NATServer: progress.Changes.NATServer,
+		Target:       state.Target,
+		WantedDir:    state.WantedDir(),
+		NATServer:    progress.Changes.NATServer,
+		RequiredIP:   state.RequiredIP,
+		NetworkRange: progress.Changes.NetworkRange,
 	})
 
 	p.node = node.New(env, &state.NodeStatus, &progress.NodeProgress, node.Inputs{
@@ -96,9 +98,13 @@ func (j *job) newTasks(host *host.Host, joiner *node.Joiner) tasks.Tasks {
 	}
 	connection := tasks.Connection{
 		Target:      state.Target,
-		RetryPolicy: host.RetryPolicy,
+		RetryPolicy: host.AddressRetryPolicy,
 		NewAttempt: func(task string, local bool) protocol.Attempt {
-			return protocol.Attempt{Target: state.AttemptTarget(local), JoinConfig: joiner.ConfigFor(task)}
+			attempt := protocol.Attempt{Target: state.AttemptTarget(local), JoinConfig: joiner.ConfigFor(task)}
+			if !local {
+				attempt.RequiredIP = state.RequiredIP()
+			}
+			return attempt
 		},
 		OnLost: j.recordLostContact,
 	}

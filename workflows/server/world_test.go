@@ -59,6 +59,8 @@ type world struct {
 	// unclaimed is true of a host without Slipway's files, and reinstalls counts its changes of host key.
 	unclaimed  bool
 	reinstalls int
+	// lacksRoute is true of a host whose network has been extended, until it is given a route.
+	lacksRoute bool
 
 	bootstrap      kubeadm.BootstrapState
 	etcd           kubeadm.EtcdMembers
@@ -263,7 +265,7 @@ func (e *execution) fakeHost() {
 			return protocol.ConnectResult{HostKey: e.hostKey()}
 		}
 		e.unclaimed = false
-		return protocol.ConnectResult{HostKey: e.hostKey(), UID: request.UID}
+		return protocol.ConnectResult{HostKey: e.hostKey(), UID: request.UID, LacksRoute: e.lacksRoute}
 	})
 	fakeAs(e, protocol.AwaitGateway, "wait for gateway", func(protocol.GatewayQuery) protocol.BastionPin {
 		return protocol.BastionPin{Address: "192.0.2.250", Key: publicKey(250)}

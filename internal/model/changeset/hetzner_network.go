@@ -174,6 +174,7 @@ func (p *networkPlanner) retainSubnetsAndRoute() {
 // attach gives a server its network and its part in the NAT.
 func (p *networkPlanner) attach(s *server) {
 	s.work.Network = p.step.Resource
+	s.work.NetworkRange = p.want.Range.String()
 
 	// A server that stays keeps its location and its public address, whatever the spec says.
 	location := s.want.Hetzner.Location

@@ -140,6 +140,8 @@ type ServerWork struct {
 	Firewall cluster.Resource `json:"firewall,omitzero"`
 	// Network is the cluster's network, if it has one.
 	Network cluster.Resource `json:"network,omitzero"`
+	// NetworkRange is the range that the network has once the run's setup is done.
+	NetworkRange string `json:"network_range,omitempty"`
 	// LeaveNetworkID is the ID of a network that has left the spec, and that the server is to be detached from.
 	LeaveNetworkID int64 `json:"leave,omitempty"`
 	// NATRange is set for the NAT server. Its guest masquerades for this range, and it becomes the default route.

@@ -69,6 +69,7 @@ type DriftKind string
 const (
 	ServerDrift    DriftKind = "server"
 	SSHDrift       DriftKind = "ssh"
+	NetworkDrift   DriftKind = "network"
 	TaskDrift      DriftKind = "task"
 	HetznerDrift   DriftKind = "cloud"
 	NodeLabelDrift DriftKind = "node"
@@ -91,7 +92,7 @@ func (f Finding) SameSubject(other Finding) bool {
 // Server returns the name of the server that the finding is about, or "" if it is about something else.
 func (f Finding) Server() string {
 	switch f.Kind {
-	case ServerDrift, SSHDrift, TaskDrift:
+	case ServerDrift, SSHDrift, NetworkDrift, TaskDrift:
 		server, _, _ := strings.Cut(f.Subject, "/")
 		return server
 	default:

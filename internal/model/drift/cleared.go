@@ -42,6 +42,8 @@ func (c *ServerCheck) disproves(finding cluster.Finding) bool {
 		return true
 	case finding.Kind == cluster.SSHDrift:
 		return c.canProbe && !c.options.SkipSSH
+	case finding.Kind == cluster.NetworkDrift:
+		return c.checkedNetwork
 	default:
 		_, task, _ := strings.Cut(finding.Subject, "/")
 		return c.disprovesTaskDrift(task)

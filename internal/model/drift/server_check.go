@@ -3,6 +3,7 @@ package drift
 import (
 	"fmt"
 
+	"github.com/slipway/slipway/internal/base/text"
 	"github.com/slipway/slipway/internal/model/cluster"
 	"github.com/slipway/slipway/internal/model/task/ledger"
 )
@@ -53,7 +54,8 @@ type TaskAnswer struct {
 // ServerCheck is one sync's check of one server. The caller does the I/O, in this order:
 //
 //  1. [NewServerCheck] takes the server's state at Hetzner.
-//  2. If NeedsLogin, the caller logs in, and passes the result to RecordLogin.
+//  2. If NeedsLogin, the caller logs in, and passes the result to RecordLogin. If that has worked, it passes
+//     what the server's network lacks to RecordNetwork.
 //  3. The caller probes the TasksToProbe, and passes each result to RecordAnswer.
 //  4. Report, Observation, Cleared and MissingMarkers hold the results.
 type ServerCheck struct {
@@ -65,6 +67,8 @@ type ServerCheck struct {
 	observation Observation
 	// canProbe is true until something is seen that rules out logging in and probing.
 	canProbe bool
+	// checkedNetwork is true once RecordNetwork has been called.
+	checkedNetwork bool
 	// results has an entry for each task that was passed to RecordAnswer.
 	results map[string]ledger.ProbeResult
 }
@@ -154,6 +158,15 @@ func (c *ServerCheck) RecordLogin(loginError string) {
 	}
 	if changed {
 		c.observation.Notes = append(c.observation.Notes, note)
+	}
+}
+
+// RecordNetwork takes a description of each address and route that the server should have, and lacks.
+func (c *ServerCheck) RecordNetwork(missing []string) {
+	c.checkedNetwork = true
+	if len(missing) > 0 {
+		c.addFinding(cluster.NetworkDrift, c.record.Name,
+			"it lacks "+text.List(missing)+"; run slipway apply --yes, or slipway node reboot "+c.record.Name)
 	}
 }
 

@@ -222,6 +222,18 @@ func TestACheckClearsOnlyWhatItHasSeen(t *testing.T) {
 	}
 }
 
+func TestNetworkDriftIsClearedOnlyByACheckThatFindsNothingMissing(t *testing.T) {
+	open := []cluster.Finding{{Kind: cluster.NetworkDrift, Subject: "a"}}
+	check, _ := situation{atHetzner: Running}.check(ledger.ProbeResult{})
+	assert.Empty(t, check.Cleared(open))
+
+	check.RecordNetwork(nil)
+	assert.Equal(t, open, check.Cleared(open))
+
+	check.RecordNetwork([]string{"the floating IP 192.0.2.1"})
+	assert.Empty(t, check.Cleared(open))
+}
+
 func TestOnlyAConfirmedTaskGetsAMarker(t *testing.T) {
 	tests := map[string]struct {
 		state ledger.State

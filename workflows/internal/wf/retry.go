@@ -34,6 +34,8 @@ type RetryPolicy struct {
 	Timeout time.Duration
 	// ReadyTimeout limits the time that the other side may be not ready. The default is the constant ReadyTimeout.
 	ReadyTimeout time.Duration
+	// ReadyAdvice, if it is set, says what to do once ReadyTimeout has passed. The failure is then Permanent.
+	ReadyAdvice string
 	// TransientTimeout limits the time that a refusal is given to pass. The default is 90 seconds, or Timeout if that is
 	// shorter.
 	TransientTimeout time.Duration
@@ -63,7 +65,8 @@ func ExecuteWithRetry[In, Out any](
 }
 
 // Retry calls attempt until it succeeds, fails in a way that is not retried, or a timeout has passed.
-// After a timeout it returns a failure of the kind Unreachable, except that a Transient failure becomes Permanent.
+// After a timeout it returns a failure of the kind Unreachable. That is Permanent instead for a Transient failure, and
+// where ReadyAdvice applies.
 func (p RetryPolicy) Retry(ctx workflow.Context, attempt func() error) error {
 	defer func() { *p.WaitingFor = "" }()
 
@@ -123,10 +126,15 @@ func (b *retryBackoff) pauseAfterNotReady(err error, took time.Duration) (time.D
 	b.notReadyFor += took + b.delay
 
 	timeout := cmp.Or(b.policy.ReadyTimeout, ReadyTimeout)
-	if b.notReadyFor > timeout {
+	switch {
+	case b.notReadyFor <= timeout:
+		return b.delay, nil
+	case b.policy.ReadyAdvice != "":
+		return 0, failure.Permanent.Errorf("after %s, %s; %s",
+			text.Duration(timeout), failure.Message(err), b.policy.ReadyAdvice)
+	default:
 		return 0, b.timeoutError(timeout, err)
 	}
-	return b.delay, nil
 }
 
 func (b *retryBackoff) pauseAfterTransient(err error, took time.Duration) (time.Duration, error) {

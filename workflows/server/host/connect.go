@@ -23,7 +23,7 @@ type ConnectOptions struct {
 }
 
 // Connect makes sure that the host answers, that it is the right one, and that it is this cluster's to work on.
-// It pins the host key on first contact.
+// It pins the host key on first contact, and waits until a Hetzner server has its private address.
 func (h *Host) Connect(ctx workflow.Context, options ConnectOptions) error {
 	if err := h.AwaitGateways(ctx); err != nil {
 		return err
@@ -45,6 +45,7 @@ func (h *Host) Connect(ctx workflow.Context, options ConnectOptions) error {
 		return err
 	}
 	h.recordConnection(ctx, request.Target, result)
+	h.lacksRoute = result.LacksRoute
 	return nil
 }
 
@@ -56,6 +57,12 @@ func (h *Host) connectRequest(options ConnectOptions) protocol.ConnectRequest {
 		Nonce:       h.env.Run.Nonce,
 		Recovers:    h.env.Run.Operation == cluster.Recover,
 		OpenAttempt: options.HasOpenAttempt,
+	}
+
+	// Adopting and recovering run no task, and must work on a server whose network is broken.
+	if h.env.Run.Operation != cluster.Adopt && !request.Recovers {
+		request.RequiredIP = h.requiredIP()
+		request.NetworkRange = h.networkRange
 	}
 
 	request.Target.Dir = h.wantedDir
@@ -99,7 +106,7 @@ func (h *Host) claim(
 
 func (h *Host) logIn(ctx workflow.Context, request protocol.ConnectRequest) (protocol.ConnectResult, error) {
 	options := wf.Options("connect to " + h.env.Server)
-	return wf.ExecuteWithRetry(ctx, h.RetryPolicy(), options, protocol.ConnectHost, request)
+	return wf.ExecuteWithRetry(ctx, h.AddressRetryPolicy(), options, protocol.ConnectHost, request)
 }
 
 // checkOwner fails unless the host carries this cluster's claim.

@@ -11,7 +11,13 @@ import (
 )
 
 // ConfigureGuest gives the host these mounts, addresses and routes, and removes any others that Slipway configured.
+// Connect must come first.
 func (h *Host) ConfigureGuest(ctx workflow.Context, config protocol.GuestConfig) error {
+	// DHCP gives a server the route to its network. Only one that has run through an extension needs Slipway's.
+	hasOwnRoute := h.status.Guest != nil && h.status.Guest.Route != ""
+	if h.lacksRoute || hasOwnRoute {
+		config.Route = h.networkRange
+	}
 	return h.configureGuest(ctx, config, h.RetryPolicy())
 }
 

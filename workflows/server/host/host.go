@@ -24,6 +24,10 @@ type Inputs struct {
 	WantedDir string
 	// NATServer names the server through which this one reaches the internet, if there is one.
 	NATServer string
+	// RequiredIP returns the private address that the host must have at present, if there is one.
+	RequiredIP func() string
+	// NetworkRange is the range of the cluster's network, if the job is an apply and there is one.
+	NetworkRange string
 }
 
 // Host is one server's operating system, as SSH shows it.
@@ -33,6 +37,11 @@ type Host struct {
 	wantedDir string
 	natServer string
 
+	requiredIP   func() string
+	networkRange string
+	// lacksRoute is true if Connect has found that the host routes only a part of networkRange.
+	lacksRoute bool
+
 	status   *protocol.HostStatus
 	progress *protocol.HostProgress
 }
@@ -40,12 +49,14 @@ type Host struct {
 // New returns the part that works on status and progress.
 func New(env jobenv.Env, status *protocol.HostStatus, progress *protocol.HostProgress, inputs Inputs) *Host {
 	return &Host{
-		env:       env,
-		target:    inputs.Target,
-		wantedDir: inputs.WantedDir,
-		natServer: inputs.NATServer,
-		status:    status,
-		progress:  progress,
+		env:          env,
+		target:       inputs.Target,
+		wantedDir:    inputs.WantedDir,
+		natServer:    inputs.NATServer,
+		requiredIP:   inputs.RequiredIP,
+		networkRange: inputs.NetworkRange,
+		status:       status,
+		progress:     progress,
 	}
 }
 
@@ -71,6 +82,15 @@ func (h *Host) RequireReached(workflow.Context) error {
 func (h *Host) RetryPolicy() wf.RetryPolicy {
 	policy := h.env.RetryPolicy("SSH", h.connectTimeout())
 	policy.Booting = h.status.BootKey != nil
+	return policy
+}
+
+// AddressRetryPolicy is RetryPolicy for the activities that need the host's private address. They wait as long for that
+// as for SSH.
+func (h *Host) AddressRetryPolicy() wf.RetryPolicy {
+	policy := h.RetryPolicy()
+	policy.ReadyTimeout = h.connectTimeout()
+	policy.ReadyAdvice = "check its DHCP client, or run slipway node reboot " + h.env.Server + ", and then apply again"
 	return policy
 }
 

@@ -32,7 +32,8 @@ func (h *Host) BootIDAfterReboot() string {
 	return h.progress.BootIDAfter
 }
 
-// Reboot reboots the host, and waits until it answers with a new boot ID. RecordBootID must come first.
+// Reboot reboots the host, and waits until it answers with a new boot ID and has its private address.
+// RecordBootID must come first.
 func (h *Host) Reboot(ctx workflow.Context) error {
 	err := wf.PollUntilReady(ctx, h.env.WaitingFor, func() (wf.PollResult, error) {
 		bootID, err := h.rebootIfBootIDIs(ctx, h.progress.BootIDBefore)
@@ -55,10 +56,10 @@ func (h *Host) Reboot(ctx workflow.Context) error {
 // rebootIfBootIDIs returns the host's boot ID, and starts a reboot if that is the given one. An empty ID never matches.
 func (h *Host) rebootIfBootIDIs(ctx workflow.Context, bootID string) (string, error) {
 	options := wf.Options("ask " + h.env.Server + " for its boot ID")
-	request := protocol.RebootRequest{Target: h.target(), BootID: bootID}
+	request := protocol.RebootRequest{Target: h.target(), BootID: bootID, RequiredIP: h.requiredIP()}
 
 	var current string
-	err := h.RetryPolicy().Retry(ctx, func() error {
+	err := h.AddressRetryPolicy().Retry(ctx, func() error {
 		var err error
 		current, err = wf.Execute(ctx, options, protocol.RebootHost, request)
 
