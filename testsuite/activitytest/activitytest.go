@@ -62,6 +62,8 @@ func New(t *testing.T) *Env {
 	cloud := hcloudsim.New(hcloudsim.Options{
 		Dir:      t.TempDir(),
 		Projects: map[string]string{Token: Token, OtherToken: OtherToken},
+		// A new target of a load balancer has to pass two checks.
+		HealthInterval: 20 * time.Millisecond,
 	})
 	server := httptest.NewServer(cloud)
 	t.Cleanup(func() {

@@ -70,31 +70,45 @@ func (c *Cloud) serveBalancers(routes handlers) {
 	})
 	protection := func(b *balancer) *bool { return &b.Protection.Delete }
 	actions := map[string]func(request, *balancer) response{
-		"add_service":         balancerChange(c, "add_service", c.addService),
-		"update_service":      balancerChange(c, "update_service", updateService),
-		"delete_service":      balancerChange(c, "delete_service", deleteService),
-		"add_target":          balancerChange(c, "add_target", c.addTarget),
-		"remove_target":       balancerChange(c, "remove_target", removeTarget),
-		"change_algorithm":    balancerChange(c, "change_algorithm", changeAlgorithm),
-		"change_type":         balancerChange(c, "change_load_balancer_type", changeBalancerType),
-		"attach_to_network":   withBody(c.attachBalancer),
-		"detach_from_network": withBody(c.detachBalancer),
-		"change_protection":   protectionHandler(c, "load_balancer", protection),
+		"add_service":              balancerChange(c, "add_service", c.addService),
+		"update_service":           balancerChange(c, "update_service", updateService),
+		"delete_service":           balancerChange(c, "delete_service", deleteService),
+		"add_target":               balancerChange(c, "add_target", c.addTarget),
+		"remove_target":            balancerChange(c, "remove_target", removeTarget),
+		"change_algorithm":         balancerChange(c, "change_algorithm", changeAlgorithm),
+		"change_type":              balancerChange(c, "change_load_balancer_type", changeBalancerType),
+		"enable_public_interface":  balancerSwitch(c, "enable_public_interface", enablePublicInterface),
+		"disable_public_interface": balancerSwitch(c, "disable_public_interface", disablePublicInterface),
+		"attach_to_network":        withBody(c.attachBalancer),
+		"detach_from_network":      withBody(c.detachBalancer),
+		"change_protection":        protectionHandler(c, "load_balancer", protection),
 	}
 	balancerKind().serve(routes, decoded(c.createBalancer), c.deleteBalancer, actions)
 }
 
-// balancerChange returns a handler that validates a change on a copy, and stores the copy when the action ends.
+// balancerChange is balancerSwitch for an action that has a body.
 func balancerChange[B any](
 	c *Cloud,
 	command string,
 	change func(*project, *balancer, B) response,
 ) func(request, *balancer) response {
 	return withBody(func(r request, b *balancer, body B) response {
+		withoutBody := func(p *project, next *balancer) response { return change(p, next, body) }
+		return balancerSwitch(c, command, withoutBody)(r, b)
+	})
+}
+
+// balancerSwitch returns a handler that validates a change on a copy, and stores the copy when the action ends.
+func balancerSwitch(
+	c *Cloud,
+	command string,
+	change func(*project, *balancer) response,
+) func(request, *balancer) response {
+	return func(r request, b *balancer) response {
 		next := *b
 		next.Services = slices.Clone(b.Services)
 		next.Targets = slices.Clone(b.Targets)
-		refusal := change(r.project, &next, body)
+		refusal := change(r.project, &next)
 		if refusal.refused() {
 			return refusal
 		}
@@ -109,10 +123,11 @@ func balancerChange[B any](
 				b.Targets = next.Targets
 				b.Type = next.Type
 				b.Algorithm = next.Algorithm
+				b.PublicNet.Enabled = next.PublicNet.Enabled
 				return nil
 			},
 		})
-	})
+	}
 }
 
 func viewBalancer(p *project, b *balancer) balancer {
@@ -253,5 +268,21 @@ func changeBalancerType(p *project, b *balancer, o balancerRequest) response {
 		return refuse("invalid_load_balancer_type", "the type does not fit the load balancer")
 	}
 	b.Type = t
+	return response{}
+}
+
+func enablePublicInterface(_ *project, b *balancer) response {
+	b.PublicNet.Enabled = true
+	return response{}
+}
+
+func disablePublicInterface(p *project, b *balancer) response {
+	switch {
+	case len(p.networksOf(b.ID)) == 0:
+		return notInNetwork()
+	case slices.ContainsFunc(b.Targets, func(t target) bool { return !t.Private }):
+		return refuse("targets_without_use_private_ip", "the load balancer has targets that use their public IP")
+	}
+	b.PublicNet.Enabled = false
 	return response{}
 }

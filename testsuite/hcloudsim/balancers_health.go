@@ -17,9 +17,10 @@ import (
 
 // backend is the state of one target for one service of a load balancer.
 type backend struct {
-	machine Machine
-	address string
-	status  string
+	serverID int64
+	machine  Machine
+	address  string
+	status   string
 	// streak counts the consecutive health checks that disagreed with the status.
 	streak int
 	open   atomic.Int64
@@ -28,9 +29,12 @@ type backend struct {
 	cancel func()
 }
 
-// refresh starts checking new targets, and stops checking old ones.
+// refresh starts checking new targets, and stops checking old ones. A new target is unhealthy until it has passed.
 func (l *listener) refresh() {
-	servers := l.project.backends(l.balancer)
+	var servers []*server
+	if l.service.Protocol != redirectProtocol {
+		servers = l.project.backends(l.balancer)
+	}
 	for id, b := range l.backends {
 		s := l.project.servers[id]
 		if !slices.Contains(servers, s) || l.project.targetAddress(l.balancer, s) != b.address {
@@ -40,7 +44,8 @@ func (l *listener) refresh() {
 	}
 	for _, s := range servers {
 		if l.backends[s.ID] == nil {
-			b := &backend{machine: s.machine, address: l.project.targetAddress(l.balancer, s), status: "unknown"}
+			address := l.project.targetAddress(l.balancer, s)
+			b := &backend{serverID: s.ID, machine: s.machine, address: address, status: "unhealthy"}
 			b.ctx, b.cancel = context.WithCancel(l.ctx)
 			l.backends[s.ID] = b
 			go l.watch(b)
@@ -66,19 +71,20 @@ func (l *listener) watch(b *backend) {
 	}
 }
 
-// record updates the status. The first check sets it. After that, it changes when retries checks in a row disagree.
+// record updates the status, which changes when retries checks in a row disagree with it.
 func (b *backend) record(passed bool, retries int) {
 	seen := "unhealthy"
 	if passed {
 		seen = "healthy"
 	}
 	b.streak++
-	if b.status == seen || b.status == "unknown" || b.streak >= retries {
+	if b.status == seen || b.streak >= retries {
 		b.status = seen
 		b.streak = 0
 	}
 }
 
+// passes sends no PROXY header, so an HTTP check fails on a target that requires one.
 func (check healthCheck) passes(ctx context.Context, b *backend) bool {
 	ctx, cancel := context.WithTimeout(ctx, time.Duration(check.Timeout)*time.Second)
 	defer cancel()

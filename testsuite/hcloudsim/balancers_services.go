@@ -9,7 +9,12 @@ import (
 	"github.com/hetznercloud/hcloud-go/v2/hcloud/schema"
 )
 
-// service is a port of a load balancer. The PROXY protocol, sticky sessions and redirects are only recorded.
+const (
+	httpPort  = 80
+	httpsPort = 443
+)
+
+// service is a port of a load balancer.
 type service struct {
 	Protocol        string                          `json:"protocol"`
 	ListenPort      int                             `json:"listen_port"`
@@ -56,6 +61,8 @@ func (s service) with(fields serviceFields) (service, error) {
 	return changed, err
 }
 
+func (s service) redirects() bool { return s.HTTP != nil && s.HTTP.RedirectHTTP }
+
 func (s service) certificates() []int64 {
 	if s.HTTP == nil {
 		return nil
@@ -81,8 +88,23 @@ func (p *project) checkService(b *balancer, s service) response {
 		return invalid("http", "certificates and redirect_http are only for https")
 	case len(s.certificates()) > b.Type.MaxAssignedCertificates || slices.ContainsFunc(s.certificates(), isUnknown):
 		return invalid("http.certificates", "too many, or one was not found")
+	case s.Protocol == "https" && len(s.certificates()) == 0:
+		return invalid("http.certificates", "at least one certificate is required for protocol https")
+	case s.HTTP != nil && !validHTTPSettings(s.HTTP):
+		return invalid("http", "cookie_name takes 1 to 100 bytes, cookie_lifetime 30 to 86400, and timeout_idle 30 to 300")
+	case s.redirects() && s.ListenPort != httpsPort:
+		return invalid("http.redirect_http", "only a service on port 443 can redirect")
+	case s.redirects() && serviceOn(b.Services, httpPort) >= 0:
+		return refuse("source_port_already_used", "port 80 is busy, so redirect_http cannot be enabled")
+	case s.ListenPort == httpPort && slices.ContainsFunc(b.Services, service.redirects):
+		return refuse("source_port_already_used", "port 80 is busy, redirect_http is enabled on another service")
 	}
 	return response{}
+}
+
+func validHTTPSettings(settings *schema.LoadBalancerServiceHTTP) bool {
+	validCookie := between(len(settings.CookieName), 1, 100) && between(settings.CookieLifetime, 30, 86400)
+	return validCookie && between(settings.TimeoutIdle, 30, 300)
 }
 
 func between(n, low, high int) bool { return low <= n && n <= high }
@@ -102,9 +124,9 @@ func (c *Cloud) addService(p *project, b *balancer, fields serviceFields) respon
 		return invalid("service", err.Error())
 	}
 	if s.Protocol != "tcp" {
-		defaultPorts := map[string]int{"http": 80, "https": 443}
+		defaultPorts := map[string]int{"http": httpPort, "https": httpsPort}
 		s.ListenPort = cmp.Or(s.ListenPort, defaultPorts[s.Protocol])
-		s.DestinationPort = cmp.Or(s.DestinationPort, 80)
+		s.DestinationPort = cmp.Or(s.DestinationPort, httpPort)
 	}
 	s.Check.Port = cmp.Or(s.Check.Port, s.DestinationPort)
 	refusal := p.checkService(b, s)

@@ -141,7 +141,7 @@ func (c *Cloud) refuseIPTarget(p *project, b *balancer, text string) response {
 func removeTarget(_ *project, b *balancer, t target) response {
 	i := slices.IndexFunc(b.Targets, t.same)
 	if i < 0 {
-		return notFound("target")
+		return refuse("load_balancer_target_not_found", "target not found")
 	}
 	b.Targets = slices.Delete(b.Targets, i, i+1)
 	return response{}
@@ -155,7 +155,7 @@ func (p *project) refreshBalancers() (err error) {
 		})
 		for _, l := range b.listeners {
 			l.refresh()
-			err = errors.Join(err, l.syncPrivateSocket())
+			err = errors.Join(err, l.syncSockets())
 		}
 	}
 	return err

@@ -157,6 +157,8 @@ func exerciseBalancers(r fixture) {
 	r.remove(outer)
 
 	exerciseBalancerUpdates(r, b, inner, urls[1])
+	exercisePublicInterface(r, b, urls[0])
+	exerciseManagedCertificates(r)
 
 	must(r.Certificate.Update(ctx, certificate, hcloud.CertificateUpdateOpts{Labels: relabel()}))
 	assert.Len(t, must(r.Certificate.GetByID(ctx, certificate.ID)).UsedBy, 1)
@@ -191,6 +193,50 @@ func exerciseBalancerUpdates(r fixture, b *hcloud.LoadBalancer, inner *hcloud.Se
 	assert.Equal(t, 8081, b.Services[0].DestinationPort)
 	assert.Equal(t, 8080, b.Services[0].HealthCheck.Port)
 	assert.Equal(t, 75, b.LoadBalancerType.MaxTargets)
+}
+
+// exercisePublicInterface takes a load balancer with private targets. url is that of its service on port 8001.
+func exercisePublicInterface(r fixture, b *hcloud.LoadBalancer, url string) {
+	r.succeeds(r.LoadBalancer.DisablePublicInterface(r.ctx, b))
+	assert.Contains(r.t, fetch(new(http.Transport), url), "refused")
+	assert.NotContains(r.t, fetch(new(http.Transport), "http://"+r.cloud.PrivateEndpoint(b.ID, 8001)), "refused")
+
+	r.succeeds(r.LoadBalancer.EnablePublicInterface(r.ctx, b))
+	assert.NotContains(r.t, fetch(new(http.Transport), url), "refused")
+}
+
+func exerciseManagedCertificates(r fixture) {
+	options := hcloud.CertificateCreateOpts{Name: "managed", Type: "managed", DomainNames: []string{"*.certified.com"}}
+	ordered := must(r.Certificate.CreateCertificate(r.ctx, options))
+	certificate := ordered.Certificate
+	assert.Equal(r.t, hcloud.CertificateStatusTypePending, certificate.Status.Issuance)
+	require.ErrorContains(r.t, r.Action.WaitFor(r.ctx, ordered.Action), "dns_zone_not_found")
+	assert.EqualValues(r.t, "dns_zone_not_found", must(r.Certificate.GetByID(r.ctx, certificate.ID)).Status.Error.Code)
+
+	zone := must(r.Zone.Create(r.ctx, hcloud.ZoneCreateOpts{Name: "certified.com", Mode: "primary"}))
+	r.wait(zone.Action)
+	r.succeeds(r.Certificate.RetryIssuance(r.ctx, certificate))
+	assert.Contains(r.t, must(r.Certificate.GetByID(r.ctx, certificate.ID)).Certificate, "BEGIN CERTIFICATE")
+
+	r.ok(r.Certificate.Delete(r.ctx, certificate))
+	r.wait(must(r.Zone.Delete(r.ctx, zone.Zone)).Action)
+}
+
+func TestANewTargetIsUnhealthyUntilItHasPassedEnoughChecks(t *testing.T) {
+	r := newFixture(t, Options{HealthInterval: time.Hour})
+	b := r.balancer()
+	s := r.server("s", nil)
+	r.serveName("s", nil)
+	impatient := serviceOf("tcp", 8002)
+	impatient.HealthCheck.Retries = new(1)
+	r.succeeds(r.LoadBalancer.AddService(r.ctx, b, serviceOf("tcp", 8001)))
+	r.succeeds(r.LoadBalancer.AddService(r.ctx, b, impatient))
+	r.succeeds(r.LoadBalancer.AddServerTarget(r.ctx, b, hcloud.LoadBalancerAddServerTargetOpts{Server: s}))
+
+	url := "http://" + b.PublicNet.IPv4.IP.String()
+	peer.Await(t, "the first check", func() bool { return fetch(new(http.Transport), url+":8002") == "s" })
+	assert.NotEqual(t, "s", fetch(new(http.Transport), url+":8001"))
+	assert.EqualValues(t, "unhealthy", must(r.LoadBalancer.GetByID(r.ctx, b.ID)).Targets[0].HealthStatus[0].Status)
 }
 
 func TestFullBalancersAndCutConnections(t *testing.T) {

@@ -3,6 +3,7 @@ package hcloudsim
 import (
 	"crypto/sha256"
 	"crypto/tls"
+	"encoding/pem"
 	"fmt"
 	"slices"
 	"strings"
@@ -13,11 +14,12 @@ import (
 
 type certificate struct {
 	schema.Certificate
+	// pair is empty until a managed certificate is issued.
 	pair tls.Certificate
 }
 
-func certificateKind() kind[certificate, schema.Certificate] {
-	return kind[certificate, schema.Certificate]{
+func certificateKind() kind[certificate, certificateView] {
+	return kind[certificate, certificateView]{
 		name:      "certificate",
 		view:      viewCertificate,
 		validName: shortName,
@@ -28,11 +30,29 @@ func certificateKind() kind[certificate, schema.Certificate] {
 }
 
 func (c *Cloud) serveCertificates(routes handlers) {
-	certificateKind().serve(routes, decoded(c.createCertificate), deleteCertificate, nil)
+	actions := map[string]func(request, *certificate) response{"retry": c.retryIssuance}
+	certificateKind().serve(routes, decoded(c.createCertificate), deleteCertificate, actions)
 }
 
-func viewCertificate(p *project, c *certificate) schema.Certificate {
-	v := c.Certificate
+// certificateView has null for what a managed certificate lacks until it is issued.
+type certificateView struct {
+	schema.Certificate
+	PEM            *string    `json:"certificate"`
+	Fingerprint    *string    `json:"fingerprint"`
+	NotValidBefore *time.Time `json:"not_valid_before"`
+	NotValidAfter  *time.Time `json:"not_valid_after"`
+}
+
+func viewCertificate(p *project, c *certificate) certificateView {
+	v := certificateView{Certificate: c.Certificate}
+	leaf := c.pair.Leaf
+	if leaf != nil {
+		v.PEM = new(string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: leaf.Raw})))
+		v.Fingerprint = new(strings.ReplaceAll(fmt.Sprintf("% x", sha256.Sum256(leaf.Raw)), " ", ":"))
+		v.NotValidBefore = &leaf.NotBefore
+		v.NotValidAfter = &leaf.NotAfter
+	}
+
 	v.UsedBy = []schema.CertificateUsedByRef{}
 	for _, b := range byID(p.balancers) {
 		if slices.ContainsFunc(b.Services, func(s service) bool { return slices.Contains(s.certificates(), c.ID) }) {
@@ -48,32 +68,27 @@ type certificateRequest struct {
 }
 
 func (c *Cloud) createCertificate(r request, o certificateRequest) response {
-	pair, err := tls.X509KeyPair([]byte(o.Certificate.Certificate), []byte(o.PrivateKey))
 	refusal := certificateKind().check(r.project, o.Name, o.Labels, nil)
-	switch {
-	case refusal.refused():
+	if refusal.refused() {
 		return refusal
-	case o.Type != "" && o.Type != "uploaded":
-		return refuse("unsupported_error", "the stand-in has only uploaded certificates")
-	case err != nil:
-		return invalid("certificate", err.Error())
+	}
+	created := &certificate{Certificate: schema.Certificate{
+		ID:      c.nextID(),
+		Name:    o.Name,
+		Labels:  orEmpty(o.Labels),
+		Type:    "uploaded",
+		Created: time.Now().UTC(),
+	}}
+	if o.Type == "managed" {
+		return c.orderCertificate(r, created, o.DomainNames)
 	}
 
-	created := &certificate{
-		pair: pair,
-		Certificate: schema.Certificate{
-			ID:             c.nextID(),
-			Name:           o.Name,
-			Labels:         orEmpty(o.Labels),
-			Type:           "uploaded",
-			Certificate:    o.Certificate.Certificate,
-			Created:        time.Now().UTC(),
-			NotValidBefore: pair.Leaf.NotBefore,
-			NotValidAfter:  pair.Leaf.NotAfter,
-			DomainNames:    append([]string{}, pair.Leaf.DNSNames...),
-			Fingerprint:    strings.ReplaceAll(fmt.Sprintf("% x", sha256.Sum256(pair.Leaf.Raw)), " ", ":"),
-		},
+	pair, err := tls.X509KeyPair([]byte(o.Certificate.Certificate), []byte(o.PrivateKey))
+	if err != nil {
+		return invalid("certificate", err.Error())
 	}
+	created.pair = pair
+	created.DomainNames = append([]string{}, pair.Leaf.DNSNames...)
 	r.project.certificates[created.ID] = created
 	return certificateKind().created(r, created)
 }

@@ -72,6 +72,8 @@ type Options struct {
 	CutOnTargetRemoval bool
 	// HealthInterval, if set, replaces the interval of every health check.
 	HealthInterval time.Duration
+	// IssueTime is how long a managed certificate stays pending. It defaults to ActionTime.
+	IssueTime time.Duration
 	// VolumesPerServer defaults to 16.
 	VolumesPerServer int
 }
