@@ -3,6 +3,7 @@ package coordination
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	"github.com/slipway/slipway/internal/base/digest"
 	"github.com/slipway/slipway/internal/model/cluster"
@@ -53,8 +54,12 @@ func (a *activities) scopeRun(ctx context.Context, request protocol.Request) (pr
 		return protocol.Scope{}, err
 	}
 	publisherHasWork := !publisherState.IsIdle() || publisherState.Scope().Discover
-	appliesServices := request.Operation == cluster.Apply && effective != nil && len(effective.Services) > 0
-	scope.Publishes = publisherHasWork || appliesServices
+	scope.AppliesServices = request.Operation == cluster.Apply && effective != nil && len(effective.Services) > 0
+	scope.HasPublished = !publisherState.IsEmpty()
+	scope.Publishes = publisherHasWork || scope.AppliesServices
+	if scope.AppliesServices {
+		scope.CreatesBalancers = slices.ContainsFunc(effective.Services, publisherState.CanPrecreateBalancer)
+	}
 	return scope, nil
 }
 

@@ -1,6 +1,7 @@
 package publishing
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -133,6 +134,7 @@ func (o observer) probe(
 	}
 
 	check := health.Check{Health: service.Health, Address: target.Address(), InstancePort: instance.Port}
+	check.ProxyHeader = service.ExpectsProxyHeader(instance, cmp.Or(service.Health.Port, instance.Port))
 	if method == publish.ConnectOverSSH {
 		check.From = new(state.Target())
 	}

@@ -2,6 +2,7 @@ package ssh
 
 import (
 	"context"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -24,7 +25,7 @@ type Nginx struct{ shell shell.Shell }
 // NewNginx returns an Nginx that connects through the pool.
 func NewNginx(pool *sshconn.Pool) Nginx { return Nginx{shell: shell.Shell{Pool: pool}} }
 
-// NginxSite is one load balancer's file on one host.
+// NginxSite is one load balancer on one host.
 type NginxSite struct {
 	Target sshtarget.Target
 	// UID is the cluster's.
@@ -32,7 +33,7 @@ type NginxSite struct {
 	Balancer desired.Balancer
 }
 
-// NginxFile is what a host has of a site.
+// NginxFile is what a host has of one of a site's files.
 type NginxFile struct {
 	Exists  bool
 	Content string
@@ -43,10 +44,10 @@ type NginxFile struct {
 }
 
 // Read changes nothing, and works on a host that has no nginx.
-func (n Nginx) Read(ctx context.Context, site NginxSite) (NginxFile, error) {
+func (n Nginx) Read(ctx context.Context, site NginxSite, path string) (NginxFile, error) {
 	response, err := n.shell.Run(ctx, site.Target, shell.Call{
 		Script:   script("nginx.sh"),
-		Args:     []string{"read", site.Balancer.NginxConfigPath(), site.Balancer.Nginx.PIDFile},
+		Args:     []string{"read", site.Balancer.Nginx.PIDFile, path},
 		ReadOnly: true,
 	})
 	if err != nil {
@@ -60,23 +61,28 @@ func (n Nginx) Read(ctx context.Context, site NginxSite) (NginxFile, error) {
 	}, nil
 }
 
-// Write replaces the site's file, or removes it if content is empty. The superseded files are removed in the same
-// reload, if they are the cluster's. If nginx does not load the result, every file is put back as it was.
+// Write replaces the files that are the keys of contents, and removes the others if they are the cluster's, all in one
+// reload. If nginx does not load the result, every file is put back as it was.
 func (n Nginx) Write(
-	ctx context.Context, site NginxSite, content string, superseded []string,
+	ctx context.Context, site NginxSite, contents map[string]string, removed []string,
 ) (running bool, err error) {
 	ctx, cancel := context.WithTimeout(ctx, nginxWriteTimeout)
 	defer cancel()
 
 	settings := site.Balancer.Nginx
+	paths := slices.Sorted(maps.Keys(contents))
+	var input strings.Builder
+	for _, path := range paths {
+		input.WriteString(contents[path] + "# next\n")
+	}
 	args := []string{
-		"write", site.Balancer.NginxConfigPath(), settings.PIDFile, site.UID, settings.MainDir, settings.StreamDir,
-		strings.Join(superseded, "\n"),
+		"write", settings.PIDFile, strings.Join(paths, "\n"), site.UID, settings.MainDir, settings.StreamDir,
+		strings.Join(removed, "\n"),
 	}
 	response, err := n.shell.RunWithoutTimeout(ctx, site.Target, shell.Call{
 		Script: script("nginx.sh"),
 		Args:   append(args, settings.Command...),
-		Stdin:  strings.NewReader(content + endOfInput),
+		Stdin:  strings.NewReader(input.String() + endOfInput),
 	})
 	if err != nil {
 		return false, err
@@ -95,11 +101,12 @@ func nginxWriteError(response shell.Response, balancer desired.Balancer) error {
 			"there is no program %s; install nginx with a task, or set load_balancer.nginx.command",
 			balancer.Nginx.Command[0])
 	case "ignored":
+		path := strings.TrimSpace(string(response.Payload))
 		advice := "set load_balancer.nginx.http_dir to a folder that its http block includes"
-		if balancer.IsStream() {
+		if path == balancer.NginxPath(true) {
 			advice = streamIncludeAdvice(balancer)
 		}
-		return failure.Permanent.Errorf("nginx does not include %s; %s", balancer.NginxConfigPath(), advice)
+		return failure.Permanent.Errorf("nginx does not include %s; %s", path, advice)
 	case "unloaded":
 		return failure.Permanent.Errorf("nginx did not take the new configuration, and the old one still serves; " +
 			"its error log says why, which is mostly that the port is in use")
@@ -124,7 +131,7 @@ func explainNginxTest(output string, balancer desired.Balancer) string {
 		return message + "; " + streamIncludeAdvice(balancer)
 	case strings.Contains(message, "duplicate default server"):
 		return message + "; remove the other site on this port (on Debian, /etc/nginx/sites-enabled/default), " +
-			"or choose another load_balancer.port"
+			"or choose another port"
 	default:
 		return message
 	}

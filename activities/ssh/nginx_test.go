@@ -22,7 +22,7 @@ func TestNginxScriptOnBusyBox(t *testing.T) {
 	server := nginx.Start(t)
 	program := peer.Find(t, "nginx")
 	bin := t.TempDir()
-	for _, applet := range strings.Fields("sh cat grep ln ls mkdir mv rm rmdir sleep") {
+	for _, applet := range strings.Fields("sh cat grep ln ls mkdir mv rm rmdir sed sleep") {
 		require.NoError(t, os.Symlink(peer.Find(t, "busybox"), filepath.Join(bin, applet)))
 	}
 	t.Setenv("PATH", bin)
@@ -38,15 +38,16 @@ func TestNginxScriptOnBusyBox(t *testing.T) {
 	site := NginxSite{
 		Target:   sshtarget.Target{Local: true},
 		UID:      "u",
-		Balancer: desired.Balancer{Name: "web", Protocol: desired.TCP, Nginx: settings},
+		Balancer: desired.Balancer{Name: "web", Port: 80, Protocol: desired.TCP, Nginx: settings},
 	}
+	path := func() string { return site.Balancer.NginxPaths()[0] }
 	read := func() NginxFile {
-		file, err := n.Read(ctx, site)
+		file, err := n.Read(ctx, site, path())
 		require.NoError(t, err)
 		return file
 	}
 	write := func(content string) error {
-		_, err := n.Write(ctx, site, content, nil)
+		_, err := n.Write(ctx, site, map[string]string{path(): content}, nil)
 		return err
 	}
 
@@ -54,15 +55,16 @@ func TestNginxScriptOnBusyBox(t *testing.T) {
 	require.NoError(t, write("# one\n"))
 	assert.NotContains(t, server.Workers(), workers[0], "the old workers take no more connections")
 	wantMessage := `the configuration failed its test, and the old one stays: unknown directive "nonsense" in `
-	assert.Equal(t, wantMessage+site.Balancer.NginxConfigPath()+":1", failure.Message(write("nonsense;\n")))
+	assert.Equal(t, wantMessage+path()+":1", failure.Message(write("nonsense;\n")))
 	assert.Equal(t, NginxFile{Exists: true, Content: "# one\n", Running: true}, read())
 
 	// This is how a host that lost power in mid-write comes back.
 	require.NoError(t, os.WriteFile(server.Dir+"/slipway-stream.d/.slipway-web.conf.was", []byte("# before\n"), 0o600))
 	assert.True(t, read().Unloaded)
-	require.NoError(t, write("# one\n"))
+	require.NoError(t, write("# slipway/uid=u slipway/epoch=1\n"))
 	assert.False(t, read().Unloaded)
-	require.NoError(t, write(""))
+	_, err := n.Write(ctx, site, nil, []string{path()})
+	require.NoError(t, err)
 	assert.Empty(t, server.Files())
 
 	require.NoError(t, os.WriteFile(server.Dir+"/modules-enabled/theirs.conf", []byte("stream {}\n"), 0o600))

@@ -49,6 +49,12 @@ type Scope struct {
 	Tallies []dag.BarrierCounter `json:"tallies,omitempty"`
 	// Publishes is true if the run has to call the Publisher workflow.
 	Publishes bool `json:"publishes,omitempty"`
+	// CreatesBalancers is true if the Publisher has load balancers to create before the servers' work.
+	CreatesBalancers bool `json:"creates_balancers,omitempty"`
+	// AppliesServices is true if the run applies a spec that has services.
+	AppliesServices bool `json:"applies_services,omitempty"`
+	// HasPublished is true if the Publisher tracks any load balancer or DNS record.
+	HasPublished bool `json:"has_published,omitempty"`
 	// GuardsRollout is true if the run reviews earlier failures and health before each batch.
 	GuardsRollout bool `json:"guards_rollout,omitempty"`
 	// EmitsRunEvents and EmitsTaskEvents are true if an event sink accepts events of that kind.

@@ -95,7 +95,8 @@ services:
 		const line = "  %s: {instances: {pool: web}, port: %d, load_balancer: {provider: hetzner, %s}, %s}\n"
 		return fmt.Sprintf(line, name, port, balancer, more)
 	}
-	web := service("web", appPort, "port: 8001, protocol: http", "health: {path: /healthz}, dns: {}")
+	const webBalancer = "port: 8001, protocol: http, algorithm: round_robin"
+	web := service("web", appPort, webBalancer, "health: {path: /healthz}, dns: {}")
 	secure := service("tls", appPort, "port: 8002, protocol: terminated_https, certificate: shop", "") +
 		service("passed", appTLSPort, "port: 8003, protocol: https", "")
 	publish(26, web)

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"regexp"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud/schema"
@@ -12,43 +11,11 @@ import (
 
 const balancersPerProject = 20
 
-type balancerType struct {
-	schema.LoadBalancerType
-	Deprecated omitted `json:"deprecated,omitempty"`
-}
-
-func balancerTypes() (all []balancerType) {
-	sizes := []struct {
-		name                     string
-		services, targets, cents int
-	}{{"lb11", 5, 25, 600}, {"lb21", 15, 75, 1800}, {"lb31", 30, 150, 3600}}
-	for i, size := range sizes {
-		t := schema.LoadBalancerType{
-			ID:                      int64(301 + i),
-			Name:                    size.name,
-			Description:             strings.ToUpper(size.name),
-			MaxServices:             size.services,
-			MaxTargets:              size.targets,
-			MaxConnections:          10_000 << i,
-			MaxAssignedCertificates: 2 * size.services,
-		}
-		for _, location := range locations() {
-			t.Prices = append(t.Prices, schema.PricingLoadBalancerTypePrice(hourlyPrice(location.Name, size.cents)))
-		}
-		all = append(all, balancerType{LoadBalancerType: t})
-	}
-	return all
-}
-
-func findBalancerType(wanted idOrName) (balancerType, bool) {
-	return find(balancerTypes(), func(t balancerType) bool { return wanted.matches(t.ID, t.Name) })
-}
-
 type balancer struct {
 	schema.LoadBalancer
-	Type     balancerType `json:"load_balancer_type"`
-	Services []service    `json:"services"`
-	Targets  []target     `json:"targets"`
+	Type     *balancerType `json:"load_balancer_type"`
+	Services []service     `json:"services"`
+	Targets  []target      `json:"targets"`
 	// listeners are the running services, by port.
 	listeners map[int]*listener
 }
@@ -65,7 +32,8 @@ func balancerKind() kind[balancer, balancer] {
 }
 
 func (c *Cloud) serveBalancers(routes handlers) {
-	serveCatalogue(routes, "load_balancer_type", balancerTypes(), func(t balancerType) (int64, string) {
+	c.balancerTypes = balancerTypes()
+	serveCatalogue(routes, "load_balancer_type", c.balancerTypes, func(t *balancerType) (int64, string) {
 		return t.ID, t.Name
 	})
 	protection := func(b *balancer) *bool { return &b.Protection.Delete }
@@ -76,7 +44,7 @@ func (c *Cloud) serveBalancers(routes handlers) {
 		"add_target":               balancerChange(c, "add_target", c.addTarget),
 		"remove_target":            balancerChange(c, "remove_target", removeTarget),
 		"change_algorithm":         balancerChange(c, "change_algorithm", changeAlgorithm),
-		"change_type":              balancerChange(c, "change_load_balancer_type", changeBalancerType),
+		"change_type":              balancerChange(c, "change_load_balancer_type", c.changeBalancerType),
 		"enable_public_interface":  balancerSwitch(c, "enable_public_interface", enablePublicInterface),
 		"disable_public_interface": balancerSwitch(c, "disable_public_interface", disablePublicInterface),
 		"attach_to_network":        withBody(c.attachBalancer),
@@ -159,7 +127,7 @@ type balancerRequest struct {
 
 func (c *Cloud) createBalancer(r request, o balancerRequest) response {
 	p := r.project
-	t, typeFound := findBalancerType(o.Type)
+	t, typeFound := c.offeredBalancerType(o.Type)
 	location, located := find(locations(), func(l schema.Location) bool {
 		return o.Location.matches(l.ID, l.Name) || o.Zone == l.NetworkZone
 	})
@@ -259,8 +227,8 @@ func changeAlgorithm(_ *project, b *balancer, algorithm schema.LoadBalancerAlgor
 	return response{}
 }
 
-func changeBalancerType(p *project, b *balancer, o balancerRequest) response {
-	t, found := findBalancerType(o.Type)
+func (c *Cloud) changeBalancerType(p *project, b *balancer, o balancerRequest) response {
+	t, found := c.offeredBalancerType(o.Type)
 	switch {
 	case !found:
 		return invalid("load_balancer_type", "load balancer type not found")

@@ -47,6 +47,8 @@ type Cloud struct {
 	soldOut      map[string]bool
 	// fullAt is the initial rateLimiter.fullAt of a project that has not sent a request yet.
 	fullAt time.Time
+
+	balancerTypes []*balancerType
 }
 
 // project holds the resources of one Hetzner project.

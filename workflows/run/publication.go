@@ -44,13 +44,17 @@ func (p *publication) suspend(ctx workflow.Context) error {
 
 // createLoadBalancers comes before the servers' work, which may need the balancers' addresses.
 func (p *publication) createLoadBalancers(ctx workflow.Context) error {
-	return p.await(ctx, "any new load balancers", protocol.PublisherPrepare)
+	if !p.info.scope.CreatesBalancers {
+		// The publisher still has to learn that an apply has started, but that is nothing to show.
+		return p.request(ctx, "tell the publisher of the apply", protocol.PublisherPrepare)
+	}
+	return p.await(ctx, "the new load balancers", protocol.PublisherPrepare)
 }
 
 // unpublish comes before a destroy deletes any server, and stops the destroy if anything stays published.
 // A DNS name must not outlive its address, which Hetzner gives to someone else.
 func (p *publication) unpublish(ctx workflow.Context) error {
-	if err := p.await(ctx, "the services to be unpublished", protocol.PublisherUnpublish); err != nil {
+	if err := p.switchServices(ctx, protocol.PublisherUnpublish); err != nil {
 		return err
 	}
 	if len(p.report.Errors) > 0 {
@@ -79,7 +83,7 @@ func (p *publication) publish(ctx workflow.Context) error {
 			return err
 		}
 	}
-	if err := p.await(ctx, "the services to be published", operation); err != nil {
+	if err := p.switchServices(ctx, operation); err != nil {
 		return err
 	}
 
@@ -87,11 +91,24 @@ func (p *publication) publish(ctx workflow.Context) error {
 		if err := wf.Sleep(ctx, time.Second, "wait for new instances"); err != nil {
 			return err
 		}
-		if err := p.await(ctx, "new instances to start", protocol.PublisherRefresh); err != nil {
+		if err := p.await(ctx, "new instances or certificates", protocol.PublisherRefresh); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// switchServices shows a wait only if there is something to publish or to unpublish. The publisher may also be asked
+// just to search for the resources of a lost state.
+func (p *publication) switchServices(ctx workflow.Context, operation protocol.PublisherOp) error {
+	switch {
+	case p.info.scope.AppliesServices:
+		return p.await(ctx, "the services to be published", operation)
+	case p.info.scope.HasPublished:
+		return p.await(ctx, "the old services to be unpublished", operation)
+	default:
+		return p.request(ctx, "look for anything left to unpublish", operation)
+	}
 }
 
 // awaitSafeCutover keeps an apply from trading a service's last healthy instances for ones that do not work.

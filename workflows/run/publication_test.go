@@ -1,10 +1,13 @@
 package run_test
 
 import (
+	"context"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"go.temporal.io/sdk/activity"
+	"go.temporal.io/sdk/converter"
 
 	"github.com/slipway/slipway/internal/model/cluster"
 	"github.com/slipway/slipway/internal/model/publishing/publish"
@@ -76,4 +79,44 @@ func TestAnApplyKeepsPublishingWhileItWaitsForTheGates(t *testing.T) {
 
 	assert.Equal(t, cluster.Succeeded, f.run().State)
 	assert.Greater(t, len(f.labels("publisher refresh")), 1)
+}
+
+func TestProgressNamesOnlyWhatThereIsToPublish(t *testing.T) {
+	tests := map[string]struct {
+		scope protocol.Scope
+		want  []string
+	}{
+		"no services": {want: []string{"", ""}},
+		"services that have left": {
+			protocol.Scope{HasPublished: true},
+			[]string{"", "the old services to be unpublished"},
+		},
+		"services with no new balancer": {
+			protocol.Scope{AppliesServices: true},
+			[]string{"", "the services to be published"},
+		},
+		"services with a new balancer": {
+			protocol.Scope{AppliesServices: true, CreatesBalancers: true},
+			[]string{"the new load balancers", "the services to be published"},
+		},
+	}
+	for name, test := range tests {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t, cluster.Apply)
+			f.scope.Publishes = true
+			f.scope.HasPublished = test.scope.HasPublished
+			f.scope.AppliesServices = test.scope.AppliesServices
+			f.scope.CreatesBalancers = test.scope.CreatesBalancers
+
+			var shown []string
+			f.env.SetOnActivityStartedListener(func(info *activity.Info, _ context.Context, _ converter.EncodedValues) {
+				if info.ActivityType.Name == string(protocol.CallPublisher) {
+					shown = append(shown, f.progress().WaitingFor)
+				}
+			})
+			f.run()
+
+			assert.Equal(t, test.want, shown[:2])
+		})
+	}
 }

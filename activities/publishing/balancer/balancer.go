@@ -8,6 +8,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/slipway/slipway/activities/publishing/credentials"
@@ -20,11 +21,13 @@ import (
 type backend interface {
 	// read returns nil if the load balancer does not exist, and a notOwnedError if it is not the cluster's.
 	read(ctx context.Context) (*publish.BalancerConfig, error)
-	// goal returns the request's goal in the provider's terms. It is called before apply.
+	// goal returns the request's goal in the provider's terms. It is called before each apply.
 	goal(ctx context.Context) (publish.BalancerGoal, error)
-	// apply takes the steps in order. Like delete, it is not called in a dry run.
+	// apply takes the steps in order. Like delete and deleteLeftovers, it is not called in a dry run.
 	apply(ctx context.Context, steps []publish.BalancerStep) error
 	delete(ctx context.Context) error
+	// deleteLeftovers deletes what has served only this load balancer. It is also called if that was gone already.
+	deleteLeftovers(ctx context.Context) error
 
 	// describe records in the outcome how the load balancer was last seen.
 	describe(outcome *publish.Outcome)
@@ -108,12 +111,21 @@ func (r reconciliation) run(ctx context.Context, mayBeForeignProject bool) error
 	r.provider.describe(r.outcome)
 
 	if r.request.Delete {
-		return r.delete(ctx)
+		if err := r.delete(ctx); err != nil {
+			return err
+		}
+		if r.request.DryRun {
+			return nil
+		}
+		return r.provider.deleteLeftovers(ctx)
 	}
 	if err := r.update(ctx, actual); err != nil {
 		return err
 	}
-	return r.provider.verify()
+
+	err = r.provider.verify()
+	_, r.outcome.LacksCertificate = errors.AsType[certificateError](err)
+	return err
 }
 
 func (r reconciliation) delete(ctx context.Context) error {
@@ -140,8 +152,21 @@ func (r reconciliation) update(ctx context.Context, actual *publish.BalancerConf
 	if err != nil {
 		return err
 	}
+	r.provider.describe(r.outcome)
+
+	var taken []publish.BalancerStep
+	if len(goal.CertificateSteps) > 0 && !r.request.DryRun {
+		taken = goal.CertificateSteps
+		if err := r.provider.apply(ctx, taken); err != nil {
+			return err
+		}
+		goal, err = r.provider.goal(ctx)
+		if err != nil {
+			return err
+		}
+	}
 	steps := r.request.Steps(goal, actual)
-	if len(steps) == 0 {
+	if len(taken)+len(steps) == 0 {
 		return nil
 	}
 
@@ -150,7 +175,7 @@ func (r reconciliation) update(ctx context.Context, actual *publish.BalancerConf
 		action = publish.Create
 	}
 	before := r.provider.billing()
-	change := r.request.Change(action, goal.Describe(steps))
+	change := r.request.Change(action, goal.Describe(slices.Concat(taken, steps)))
 	change.ID = before.id
 	change.Monthly = before.atGoal - before.current
 

@@ -2,9 +2,11 @@ package balancer
 
 import (
 	"context"
+	"fmt"
 	"net"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 
@@ -14,14 +16,15 @@ import (
 )
 
 // hetznerBackend is a Hetzner load balancer. This file reads it, hetzner_goal.go looks up what the request refers to,
-// and hetzner_steps.go writes.
+// hetzner_steps.go writes, and hetzner_health.go waits for its health checks.
 type hetznerBackend struct {
 	request publish.BalancerRequest
 	api     credentials.HetznerProject
 
 	// lb is the load balancer as it was last read. It is nil while there is none.
-	lb   *hcloud.LoadBalancer
-	want hetznerGoal
+	lb           *hcloud.LoadBalancer
+	want         hetznerGoal
+	certificates hetznerCertificates
 }
 
 func newHetznerBackend(secrets credentials.Set, request publish.BalancerRequest) (backend, error) {
@@ -29,7 +32,8 @@ func newHetznerBackend(secrets credentials.Set, request publish.BalancerRequest)
 	if err != nil {
 		return nil, err
 	}
-	return &hetznerBackend{request: request, api: project}, nil
+	certificates := hetznerCertificates{request: request, api: project}
+	return &hetznerBackend{request: request, api: project, certificates: certificates}, nil
 }
 
 func (h *hetznerBackend) read(ctx context.Context) (*publish.BalancerConfig, error) {
@@ -96,7 +100,18 @@ func (h *hetznerBackend) isAttachedTo(network *hcloud.Network) bool {
 	})
 }
 
+func (h *hetznerBackend) services() []hcloud.LoadBalancerService {
+	if h.lb == nil {
+		return nil
+	}
+	return h.lb.Services
+}
+
 func (h *hetznerBackend) backends() []publish.Backend {
+	if h.lb == nil {
+		return nil
+	}
+
 	var backends []publish.Backend
 	for _, target := range h.lb.Targets {
 		backends = append(backends, h.toBackend(target))
@@ -137,43 +152,58 @@ func hetznerServerTarget(id int64) string {
 	return "server " + strconv.FormatInt(id, 10)
 }
 
-// serversWithHealth returns the members that the health check of the wanted listener has in one of these states.
-func (h *hetznerBackend) serversWithHealth(statuses ...hcloud.LoadBalancerTargetHealthStatusStatus) []string {
-	var names []string
-	for _, target := range h.lb.Targets {
-		status := hcloud.LoadBalancerTargetHealthStatusStatusUnknown
-		for _, health := range target.HealthStatus {
-			if health.ListenPort == h.request.Balancer.Port {
-				status = health.Status
-			}
-		}
-
-		name := h.toBackend(target).Server
-		if name != "" && slices.Contains(statuses, status) {
-			names = append(names, name)
-		}
-	}
-	return names
-}
-
 func (h *hetznerBackend) describe(outcome *publish.Outcome) {
+	outcome.Warnings = h.warnings()
 	if h.lb == nil {
 		return
 	}
 
+	backends := h.backends()
+	failing := h.passingPorts().Failing(backends, h.checkedPorts())
 	outcome.ID = strconv.FormatInt(h.lb.ID, 10)
-	outcome.Servers = publish.EnabledServers(h.backends())
-	outcome.FailingChecks = h.serversWithHealth(
-		hcloud.LoadBalancerTargetHealthStatusStatusUnknown,
-		hcloud.LoadBalancerTargetHealthStatusStatusUnhealthy,
-	)
+	outcome.Addresses = h.addresses()
+	outcome.Servers = publish.EnabledServers(backends)
+	outcome.HasOtherBackends = len(backends) > len(outcome.Servers)
+	outcome.FailingChecks = failing.Servers
+	outcome.FailingPorts = failing.Ports
+}
 
-	outcome.Addresses = nil
-	for _, ip := range []net.IP{h.lb.PublicNet.IPv4.IP, h.lb.PublicNet.IPv6.IP} {
-		if ip != nil && !ip.IsUnspecified() {
-			outcome.Addresses = append(outcome.Addresses, ip.String())
+// addresses follows the spec and not the load balancer, so that a change by hand puts no private address into DNS.
+func (h *hetznerBackend) addresses() []string {
+	ips := []net.IP{h.lb.PublicNet.IPv4.IP, h.lb.PublicNet.IPv6.IP}
+	if h.request.Balancer.IsPrivateOnly() {
+		ips = nil
+		for _, attachment := range h.lb.PrivateNet {
+			ips = append(ips, attachment.IP)
 		}
 	}
+
+	var addresses []string
+	for _, ip := range ips {
+		if ip != nil && !ip.IsUnspecified() {
+			addresses = append(addresses, ip.String())
+		}
+	}
+	return addresses
+}
+
+// warnings has nothing to say until the goal is known.
+func (h *hetznerBackend) warnings() []string {
+	lbType := h.want.lbType
+	if lbType == nil {
+		return nil
+	}
+
+	warnings := h.certificates.warnings()
+	if lbType.IsDeprecated() {
+		warnings = append(warnings, fmt.Sprintf("Hetzner has deprecated type %s, and makes none after %s; "+
+			"set another load_balancer.type", lbType.Name, lbType.UnavailableAfter().Format(time.DateOnly)))
+	}
+	if h.lb != nil && !h.lb.PublicNet.Enabled && h.request.Balancer.Hetzner.Public == nil {
+		warnings = append(warnings, "its public interface is off; "+
+			"set load_balancer.public to true to turn it on, or to false to publish its private address")
+	}
+	return warnings
 }
 
 func (h *hetznerBackend) billing() billing {
@@ -200,10 +230,13 @@ func hetznerPrice(lbType *hcloud.LoadBalancerType, location string) inventory.Mo
 
 func (h *hetznerBackend) verify() error {
 	spec := h.request.Balancer.Hetzner
-	if h.lb == nil || !spec.LocationPinned || spec.Location == h.lb.Location.Name {
-		return nil
+	if h.lb != nil && spec.LocationPinned && spec.Location != h.lb.Location.Name {
+		return credentials.Unsupported(
+			"it is in %s, and Hetzner cannot move it to %s; to have a new one made there, give it another load_balancer.name",
+			h.lb.Location.Name, spec.Location)
 	}
-	return credentials.Unsupported(
-		"it is in %s, and Hetzner cannot move it to %s; to have a new one made there, give it another load_balancer.name",
-		h.lb.Location.Name, spec.Location)
+	if err := h.certificates.verify(); err != nil {
+		return err
+	}
+	return h.verifyTakeover()
 }

@@ -5,8 +5,10 @@ import (
 	"context"
 	"net"
 	"slices"
+	"time"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
+	"k8s.io/utils/ptr"
 
 	"github.com/slipway/slipway/activities/publishing/credentials"
 	"github.com/slipway/slipway/internal/base/text"
@@ -21,8 +23,11 @@ type hetznerGoal struct {
 	// location is empty for a new load balancer that goes where its first instance is.
 	location string
 	// network is nil if the targets are public, or if the project lacks the cluster's network.
-	network *hcloud.Network
-	service hcloud.LoadBalancerService
+	network   *hcloud.Network
+	services  []hcloud.LoadBalancerService
+	algorithm string
+	// backends are the targets at the goal.
+	backends []publish.Backend
 }
 
 func (h *hetznerBackend) goal(ctx context.Context) (publish.BalancerGoal, error) {
@@ -35,30 +40,86 @@ func (h *hetznerBackend) goal(ctx context.Context) (publish.BalancerGoal, error)
 	if err := h.lookUpType(ctx); err != nil {
 		return publish.BalancerGoal{}, err
 	}
-	if err := h.lookUpService(ctx); err != nil {
+	if err := h.checkLimits(); err != nil {
+		return publish.BalancerGoal{}, err
+	}
+	if err := h.certificates.lookUp(ctx, h.services()); err != nil {
 		return publish.BalancerGoal{}, err
 	}
 
-	lbType := h.want.lbType
-	if len(h.request.Members) > lbType.MaxTargets {
-		return publish.BalancerGoal{}, credentials.Unsupported(
-			"type %s takes %d targets, and there are %d instances; set a larger load_balancer.type, or use provider nginx",
-			lbType.Name, lbType.MaxTargets, len(h.request.Members))
-	}
-
 	spec := h.request.Balancer
+	h.want.algorithm = spec.Algorithm
+	if h.lb != nil && !spec.SetsAlgorithm() {
+		h.want.algorithm = string(h.lb.Algorithm.Type)
+	}
+	h.want.services = h.wantedServices()
+
 	goal := h.request.Goal(hetznerMemberTarget)
 	goal.Settings = publish.BalancerSettings{
 		Name:      spec.Name,
-		Type:      lbType.Name,
-		Algorithm: spec.Algorithm,
+		Type:      h.want.lbType.Name,
+		Algorithm: h.want.algorithm,
 		Epoch:     h.request.Owner.Epoch,
+		Disabled:  !ptr.Deref(spec.Hetzner.Public, h.lb == nil || h.lb.PublicNet.Enabled),
 	}
-	goal.Listener = hetznerListener(h.want.service)
+	for _, service := range h.want.services {
+		goal.Listeners = append(goal.Listeners, hetznerListener(service))
+	}
+	goal.CertificateSteps = h.certificates.steps()
+	goal.UnusedCertificates = h.certificates.unused(h.lb, h.want.services)
 	goal.NeedsNetwork = spec.Hetzner.Private
-	goal.MaxListeners = lbType.MaxServices
-	goal.MaxBackends = lbType.MaxTargets
+	goal.MaxListeners = h.want.lbType.MaxServices
+	goal.MaxBackends = h.want.lbType.MaxTargets
+	h.want.backends = goal.FinalBackends(h.backends())
 	return goal, nil
+}
+
+func (h *hetznerBackend) checkLimits() error {
+	const advice = "set a larger load_balancer.type, or use provider nginx"
+	lbType := h.want.lbType
+	spec := h.request.Balancer
+
+	listeners := len(spec.AllListeners())
+	certificates := len(spec.Certificates()) + min(1, len(spec.ManagedDomains))
+	switch {
+	case len(h.request.Members) > lbType.MaxTargets:
+		return credentials.Unsupported("type %s takes %d targets, and there are %d instances; %s",
+			lbType.Name, lbType.MaxTargets, len(h.request.Members), advice)
+	case listeners > lbType.MaxServices:
+		return credentials.Unsupported("type %s takes %d listeners, and there are %d; %s",
+			lbType.Name, lbType.MaxServices, listeners, advice)
+	case certificates > lbType.MaxAssignedCertificates:
+		return credentials.Unsupported("type %s takes %d certificates, and there are %d; set a larger load_balancer.type",
+			lbType.Name, lbType.MaxAssignedCertificates, certificates)
+	default:
+		return nil
+	}
+}
+
+// wantedServices returns the services at the goal. While a listener has no certificate to start with, its port stays
+// as it is, and so do the services that the spec lacks, since their clients may have nowhere else to go.
+func (h *hetznerBackend) wantedServices() []hcloud.LoadBalancerService {
+	var services []hcloud.LoadBalancerService
+	isComplete := true
+	for _, listener := range h.request.Balancer.AllListeners() {
+		actual := serviceOn(h.services(), listener.Port)
+		service := newHetznerService(h.request, listener, actual)
+		if listener.Protocol == desired.TerminatedHTTPS {
+			service.HTTP.Certificates = h.certificates.toServe(actual.HTTP.Certificates)
+			if len(service.HTTP.Certificates) == 0 {
+				isComplete = false
+				continue
+			}
+		}
+		services = append(services, service)
+	}
+
+	for _, actual := range h.services() {
+		if !isComplete && serviceOn(services, actual.ListenPort).ListenPort == 0 {
+			services = append(services, actual)
+		}
+	}
+	return services
 }
 
 func hetznerMemberTarget(member publish.Member) string {
@@ -131,7 +192,7 @@ func (h *hetznerBackend) lookUpType(ctx context.Context) error {
 		h.want.location = h.lb.Location.Name
 	}
 
-	if h.lb != nil && h.lb.LoadBalancerType.Name == spec.Type {
+	if h.lb != nil && (h.lb.LoadBalancerType.Name == spec.Type || !h.request.Balancer.SetsType()) {
 		h.want.lbType = h.lb.LoadBalancerType
 		return nil
 	}
@@ -154,6 +215,11 @@ func findHetznerType(types []*hcloud.LoadBalancerType, name, location string) (*
 		return nil, credentials.Unsupported("Hetzner has no load_balancer.type %q%s", name, text.Suggest(name, names))
 	}
 
+	if types[i].IsDeprecated() && time.Now().After(types[i].UnavailableAfter()) {
+		return nil, credentials.Unsupported("Hetzner has not offered %s since %s; set another load_balancer.type",
+			name, types[i].UnavailableAfter().Format(time.DateOnly))
+	}
+
 	var locations []string
 	for _, pricing := range types[i].Pricings {
 		locations = append(locations, pricing.Location.Name)
@@ -163,24 +229,4 @@ func findHetznerType(types []*hcloud.LoadBalancerType, name, location string) (*
 		return nil, credentials.Unsupported("Hetzner has no %s in location %q%s", name, location, suggestion)
 	}
 	return types[i], nil
-}
-
-// lookUpService builds the wanted service, and finds its certificate if it terminates TLS.
-func (h *hetznerBackend) lookUpService(ctx context.Context) error {
-	spec := h.request.Balancer
-	h.want.service = newHetznerService(spec, h.request.Health)
-	if spec.Protocol != desired.TerminatedHTTPS {
-		return nil
-	}
-
-	certificate, _, err := h.api.Certificate.Get(ctx, spec.Certificate)
-	if err != nil {
-		return h.api.Classify("looking for the certificate", err)
-	}
-	if certificate == nil {
-		return credentials.Unsupported("the project has no certificate %q; upload or order it at Hetzner first",
-			spec.Certificate)
-	}
-	h.want.service.HTTP.Certificates = []*hcloud.Certificate{certificate}
-	return nil
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
+	"k8s.io/utils/ptr"
 
 	"github.com/slipway/slipway/internal/model/desired"
 	"github.com/slipway/slipway/internal/model/publishing/publish"
@@ -21,14 +22,36 @@ const (
 	hetznerCheckRetries  = 2
 )
 
-// newHetznerService returns the service for a load balancer's spec, without its certificate.
-func newHetznerService(spec desired.Balancer, health desired.Health) hcloud.LoadBalancerService {
-	return hcloud.LoadBalancerService{
-		Protocol:        hetznerProtocol(spec.Protocol),
-		ListenPort:      spec.Port,
-		DestinationPort: spec.Hetzner.BackendPort,
-		HealthCheck:     hetznerHealthCheck(health, spec.Hetzner.BackendPort),
+// newHetznerService returns the service for a listener, without certificates. actual is the service that the load
+// balancer has on that port, or the zero value. What the spec does not mention is taken from there.
+func newHetznerService(
+	request publish.BalancerRequest, listener desired.Listener, actual hcloud.LoadBalancerService,
+) hcloud.LoadBalancerService {
+	spec := request.Balancer
+	service := hcloud.LoadBalancerService{
+		Protocol:        hetznerProtocol(listener.Protocol),
+		ListenPort:      listener.Port,
+		DestinationPort: cmp.Or(listener.BackendPort, spec.Hetzner.BackendPort),
+		Proxyprotocol:   ptr.Deref(listener.ProxyProtocol, actual.Proxyprotocol),
+		HealthCheck:     hetznerHealthCheck(request, listener, actual.HealthCheck),
 	}
+	if service.Protocol == hcloud.LoadBalancerServiceProtocolTCP {
+		return service
+	}
+
+	service.HTTP = hcloud.LoadBalancerServiceHTTP{
+		StickySessions: ptr.Deref(spec.StickySessions, actual.HTTP.StickySessions),
+		CookieName:     cmp.Or(spec.Hetzner.CookieName, actual.HTTP.CookieName),
+		CookieLifetime: cmp.Or(time.Duration(spec.Hetzner.CookieLifetime), actual.HTTP.CookieLifetime),
+		TimeoutIdle:    actual.HTTP.TimeoutIdle,
+	}
+	// A listener of the spec's on port 80 takes that port from a redirect.
+	takesHTTPPort := func(other desired.Listener) bool { return other.Port == desired.HTTPPort }
+	isHTTPS := service.Protocol == hcloud.LoadBalancerServiceProtocolHTTPS && listener.Port == desired.HTTPSPort
+	if isHTTPS && !slices.ContainsFunc(spec.AllListeners(), takesHTTPPort) {
+		service.HTTP.RedirectHTTP = ptr.Deref(spec.RedirectHTTP, actual.HTTP.RedirectHTTP)
+	}
+	return service
 }
 
 // hetznerProtocol maps HTTPS to tcp, since Hetzner's https always terminates TLS.
@@ -43,18 +66,33 @@ func hetznerProtocol(protocol desired.Protocol) hcloud.LoadBalancerServiceProtoc
 	}
 }
 
-// hetznerHealthCheck returns a TCP check for every type of health but HTTP and HTTPS.
-func hetznerHealthCheck(health desired.Health, backendPort int) hcloud.LoadBalancerServiceHealthCheck {
+// hetznerHealthCheck returns an HTTP check only for the port that the service's health check is about. It does not if
+// that port expects the PROXY header, which Hetzner does not promise to send with a check.
+func hetznerHealthCheck(
+	request publish.BalancerRequest, listener desired.Listener, actual hcloud.LoadBalancerServiceHealthCheck,
+) hcloud.LoadBalancerServiceHealthCheck {
+	health := request.Health
+	spec := request.Balancer
+
 	// Hetzner counts in whole seconds.
 	timeout := max(time.Second, time.Duration(health.Timeout).Round(time.Second))
+	if time.Duration(health.Timeout) == desired.DefaultProbeTimeout && !spec.Hetzner.TimeoutPinned {
+		timeout = cmp.Or(actual.Timeout, timeout)
+	}
 	check := hcloud.LoadBalancerServiceHealthCheck{
 		Protocol: hcloud.LoadBalancerServiceProtocolTCP,
-		Port:     cmp.Or(health.Port, backendPort),
-		Interval: max(hetznerCheckInterval, timeout),
+		Port:     cmp.Or(health.Port, listener.BackendPort, spec.Hetzner.BackendPort),
+		Interval: cmp.Or(actual.Interval, hetznerCheckInterval),
 		Timeout:  timeout,
-		Retries:  hetznerCheckRetries,
+		Retries:  cmp.Or(actual.Retries, hetznerCheckRetries),
 	}
-	if health.Type != desired.HealthHTTP && health.Type != desired.HealthHTTPS {
+	if timeout != actual.Timeout {
+		check.Interval = max(check.Interval, timeout)
+	}
+
+	isHTTP := health.Type == desired.HealthHTTP || health.Type == desired.HealthHTTPS
+	isProbedPort := check.Port == cmp.Or(health.Port, spec.Hetzner.BackendPort)
+	if !isHTTP || !isProbedPort || spec.SendsProxyHeaderTo(check.Port, spec.Hetzner.BackendPort) {
 		return check
 	}
 
@@ -64,6 +102,9 @@ func hetznerHealthCheck(health desired.Health, backendPort int) hcloud.LoadBalan
 		Path:        health.Path,
 		TLS:         health.Type == desired.HealthHTTPS,
 		StatusCodes: hetznerStatusCodes(health.Statuses),
+	}
+	if actual.HTTP != nil {
+		check.HTTP.Response = actual.HTTP.Response
 	}
 	return check
 }
@@ -80,8 +121,6 @@ func hetznerStatusCodes(statuses []int) []string {
 	return codes
 }
 
-// hetznerListener leaves out the settings that the spec has no key for, such as sticky sessions. They can then be set
-// by hand, and do not count as drift.
 func hetznerListener(service hcloud.LoadBalancerService) publish.Listener {
 	check := service.HealthCheck
 	detail := fmt.Sprintln(service.DestinationPort, service.Proxyprotocol,
@@ -90,13 +129,25 @@ func hetznerListener(service hcloud.LoadBalancerService) publish.Listener {
 	http := check.HTTP
 	if http != nil && check.Protocol != hcloud.LoadBalancerServiceProtocolTCP {
 		statusCodes := slices.Sorted(slices.Values(http.StatusCodes))
-		detail += fmt.Sprintf("%q %q %q %v %v", http.Domain, http.Path, http.Response, statusCodes, http.TLS)
-	}
-	for _, certificate := range service.HTTP.Certificates {
-		detail += fmt.Sprint(" certificate ", certificate.ID)
+		detail += fmt.Sprintf("%q %q %v %v\n", http.Domain, http.Path, statusCodes, http.TLS)
 	}
 
-	return publish.Listener{Port: service.ListenPort, Protocol: string(service.Protocol), Detail: detail}
+	listener := publish.Listener{Port: service.ListenPort, Protocol: string(service.Protocol), Detail: detail}
+	if service.Protocol == hcloud.LoadBalancerServiceProtocolTCP {
+		return listener
+	}
+
+	settings := service.HTTP
+	var certificates []int64
+	for _, certificate := range settings.Certificates {
+		certificates = append(certificates, certificate.ID)
+	}
+	slices.Sort(certificates)
+	listener.Detail += fmt.Sprintln(settings.StickySessions, settings.CookieName, settings.CookieLifetime, certificates)
+	if settings.RedirectHTTP {
+		listener.RedirectPort = desired.HTTPPort
+	}
+	return listener
 }
 
 func hetznerAddServiceOpts(service hcloud.LoadBalancerService) hcloud.LoadBalancerAddServiceOpts {
@@ -105,7 +156,7 @@ func hetznerAddServiceOpts(service hcloud.LoadBalancerService) hcloud.LoadBalanc
 		Protocol:        service.Protocol,
 		ListenPort:      &service.ListenPort,
 		DestinationPort: &service.DestinationPort,
-		Proxyprotocol:   new(false),
+		Proxyprotocol:   &service.Proxyprotocol,
 		HealthCheck: &hcloud.LoadBalancerAddServiceOptsHealthCheck{
 			Protocol: check.Protocol,
 			Port:     &check.Port,
@@ -115,13 +166,23 @@ func hetznerAddServiceOpts(service hcloud.LoadBalancerService) hcloud.LoadBalanc
 		},
 	}
 
-	if len(service.HTTP.Certificates) > 0 {
-		options.HTTP = &hcloud.LoadBalancerAddServiceOptsHTTP{Certificates: service.HTTP.Certificates}
+	if service.Protocol != hcloud.LoadBalancerServiceProtocolTCP {
+		options.HTTP = &hcloud.LoadBalancerAddServiceOptsHTTP{
+			StickySessions: &service.HTTP.StickySessions,
+			CookieName:     unlessZero(service.HTTP.CookieName),
+			CookieLifetime: unlessZero(service.HTTP.CookieLifetime),
+			TimeoutIdle:    unlessZero(service.HTTP.TimeoutIdle),
+		}
+	}
+	if service.Protocol == hcloud.LoadBalancerServiceProtocolHTTPS {
+		options.HTTP.Certificates = service.HTTP.Certificates
+		options.HTTP.RedirectHTTP = &service.HTTP.RedirectHTTP
 	}
 	if check.HTTP != nil {
 		options.HealthCheck.HTTP = &hcloud.LoadBalancerAddServiceOptsHealthCheckHTTP{
 			Domain:      &check.HTTP.Domain,
 			Path:        &check.HTTP.Path,
+			Response:    unlessZero(check.HTTP.Response),
 			StatusCodes: check.HTTP.StatusCodes,
 			TLS:         &check.HTTP.TLS,
 		}
@@ -129,10 +190,19 @@ func hetznerAddServiceOpts(service hcloud.LoadBalancerService) hcloud.LoadBalanc
 	return options
 }
 
+// unlessZero returns nil for the zero value, which leaves the field to Hetzner.
+func unlessZero[T comparable](value T) *T {
+	var zero T
+	if value == zero {
+		return nil
+	}
+	return &value
+}
+
 func hetznerUpdateServiceOpts(service hcloud.LoadBalancerService) hcloud.LoadBalancerUpdateServiceOpts {
 	add := hetznerAddServiceOpts(service)
 	check := add.HealthCheck
-	options := hcloud.LoadBalancerUpdateServiceOpts{
+	return hcloud.LoadBalancerUpdateServiceOpts{
 		Protocol:        add.Protocol,
 		DestinationPort: add.DestinationPort,
 		Proxyprotocol:   add.Proxyprotocol,
@@ -146,10 +216,14 @@ func hetznerUpdateServiceOpts(service hcloud.LoadBalancerService) hcloud.LoadBal
 			HTTP:     (*hcloud.LoadBalancerUpdateServiceOptsHealthCheckHTTP)(check.HTTP),
 		},
 	}
+}
 
-	// An update keeps what it does not mention, so an expected response that was set by hand has to be cleared.
-	if options.HealthCheck.HTTP != nil {
-		options.HealthCheck.HTTP.Response = new("")
+// serviceOn returns the service on a port, or the zero value.
+func serviceOn(services []hcloud.LoadBalancerService, port int) hcloud.LoadBalancerService {
+	for _, service := range services {
+		if service.ListenPort == port {
+			return service
+		}
 	}
-	return options
+	return hcloud.LoadBalancerService{}
 }

@@ -3,36 +3,35 @@ package balancer
 import (
 	"context"
 	"errors"
-	"fmt"
-	"math"
 	"net"
 	"slices"
-	"time"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
-	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/slipway/slipway/internal/client/hetznerapi"
 	"github.com/slipway/slipway/internal/model/publishing/publish"
 	"github.com/slipway/slipway/internal/protocol/failure"
 )
 
-// firstCheckTimeout is how long to wait for the first result of the load balancer's health check on new targets.
-const firstCheckTimeout = 20 * time.Second
+// errorCodeTargetNotFound has no constant in the library.
+const errorCodeTargetNotFound hcloud.ErrorCode = "load_balancer_target_not_found"
 
-// apply waits for the health check of new targets before it removes anything. Hetzner sends a target no clients until
-// its check has passed, so the service could otherwise be left without any for a moment.
+// apply removes a target only once the others can take its clients, and an old listener only once the new ones have had
+// time to pass their checks.
 func (h *hetznerBackend) apply(ctx context.Context, steps []publish.BalancerStep) error {
-	removals := []publish.Verb{publish.RemoveBackend, publish.ReplaceBackend, publish.RemoveListener}
-	additions := []publish.Verb{publish.AddBackend, publish.ReplaceBackend, publish.AddListener}
-
-	hasUncheckedTargets := false
+	var added []publish.Backend
+	hasNewChecks := false
 	for _, step := range steps {
-		if hasUncheckedTargets && slices.Contains(removals, step.Verb) {
-			if err := h.awaitFirstChecks(ctx); err != nil {
-				return err
-			}
-			hasUncheckedTargets = false
+		var err error
+		switch {
+		case step.Verb == publish.RemoveBackend, step.Verb == publish.ReplaceBackend:
+			err = h.awaitHandover(ctx, step.Backend, added)
+		case step.Verb == publish.RemoveListener && hasNewChecks:
+			err = h.awaitFirstChecks(ctx, added)
+			hasNewChecks = false
+		}
+		if err != nil {
+			return err
 		}
 
 		if err := h.applyStep(ctx, step); err != nil {
@@ -40,11 +39,17 @@ func (h *hetznerBackend) apply(ctx context.Context, steps []publish.BalancerStep
 			_ = h.refresh(ctx)
 			return err
 		}
-		hasUncheckedTargets = hasUncheckedTargets || slices.Contains(additions, step.Verb)
+
+		addsBackend := step.Verb == publish.AddBackend || step.Verb == publish.ReplaceBackend
+		if addsBackend {
+			added = append(added, step.Backend)
+		}
+		opensListener := step.Verb == publish.AddListener || step.Verb == publish.UpdateListener
+		hasNewChecks = hasNewChecks || addsBackend || opensListener
 	}
 
-	if hasUncheckedTargets {
-		return h.awaitFirstChecks(ctx)
+	if hasNewChecks && !h.request.Preregisters {
+		return h.awaitFirstChecks(ctx, added)
 	}
 	return h.refresh(ctx)
 }
@@ -66,23 +71,10 @@ func (h *hetznerBackend) refresh(ctx context.Context) error {
 	return nil
 }
 
-// awaitFirstChecks refreshes the load balancer until every target has passed or failed its check.
-// The timeout is no error: the outcome lists the targets that are still unchecked.
-func (h *hetznerBackend) awaitFirstChecks(ctx context.Context) error {
-	deadline := time.Now().Add(firstCheckTimeout)
-	backoff := wait.Backoff{Duration: 100 * time.Millisecond, Factor: 3, Cap: 3 * time.Second, Steps: math.MaxInt}
-
-	return backoff.DelayFunc().Until(ctx, true, true, func(ctx context.Context) (bool, error) {
-		if err := h.refresh(ctx); err != nil {
-			return false, err
-		}
-		unchecked := h.serversWithHealth(hcloud.LoadBalancerTargetHealthStatusStatusUnknown)
-		return len(unchecked) == 0 || time.Now().After(deadline), nil
-	})
-}
-
 func (h *hetznerBackend) applyStep(ctx context.Context, step publish.BalancerStep) error {
 	switch {
+	case step.Certificate != "":
+		return h.certificates.apply(ctx, step)
 	case step.Verb == publish.CreateBalancer:
 		return h.create(ctx)
 	case step.Verb == publish.AttachToNetwork:
@@ -90,19 +82,17 @@ func (h *hetznerBackend) applyStep(ctx context.Context, step publish.BalancerSte
 	case step.Verb == publish.ReplaceBackend, step.Verb == publish.EnableBackend:
 		// Hetzner cannot change a target in place.
 		return h.applyAs(ctx, step, publish.RemoveBackend, publish.AddBackend)
-	case step.Verb == publish.UpdateListener && !h.hasWantedProtocol():
-		// An update cannot remove what only the old protocol has, such as certificates.
+	case step.Verb == publish.UpdateListener && h.stopsTerminating(step.Listener):
+		// An update cannot remove a service's certificates.
 		return h.applyAs(ctx, step, publish.RemoveListener, publish.AddListener)
 	default:
 		return h.applyAs(ctx, step, step.Verb)
 	}
 }
 
-func (h *hetznerBackend) hasWantedProtocol() bool {
-	wanted := h.want.service
-	return slices.ContainsFunc(h.lb.Services, func(service hcloud.LoadBalancerService) bool {
-		return service.ListenPort == wanted.ListenPort && service.Protocol == wanted.Protocol
-	})
+func (h *hetznerBackend) stopsTerminating(wanted publish.Listener) bool {
+	const https = hcloud.LoadBalancerServiceProtocolHTTPS
+	return serviceOn(h.lb.Services, wanted.Port).Protocol == https && wanted.Protocol != string(https)
 }
 
 // applyAs makes one API call for each of the verbs, on the step's listener or backend, and waits for each.
@@ -120,7 +110,8 @@ func (h *hetznerBackend) applyAs(ctx context.Context, step publish.BalancerStep,
 // call makes the API call for a step that needs exactly one. The action is nil if there is nothing to wait for.
 func (h *hetznerBackend) call(ctx context.Context, step publish.BalancerStep) (*hcloud.Action, error) {
 	api := &h.api.LoadBalancer
-	service := h.want.service
+	service := serviceOn(h.want.services, step.Listener.Port)
+	service.HTTP.RedirectHTTP = step.Listener.RedirectPort != 0
 
 	var action *hcloud.Action
 	var err error
@@ -134,6 +125,8 @@ func (h *hetznerBackend) call(ctx context.Context, step publish.BalancerStep) (*
 		action, _, err = api.ChangeAlgorithm(ctx, h.lb, hcloud.LoadBalancerChangeAlgorithmOpts{Type: h.algorithm()})
 	case publish.EnableBalancer:
 		action, _, err = api.EnablePublicInterface(ctx, h.lb)
+	case publish.DisableBalancer:
+		action, _, err = api.DisablePublicInterface(ctx, h.lb)
 	case publish.AddListener:
 		action, _, err = api.AddService(ctx, h.lb, hetznerAddServiceOpts(service))
 	case publish.UpdateListener:
@@ -152,7 +145,7 @@ func (h *hetznerBackend) call(ctx context.Context, step publish.BalancerStep) (*
 }
 
 func (h *hetznerBackend) algorithm() hcloud.LoadBalancerAlgorithmType {
-	return hcloud.LoadBalancerAlgorithmType(h.request.Balancer.Algorithm)
+	return hcloud.LoadBalancerAlgorithmType(h.want.algorithm)
 }
 
 func (h *hetznerBackend) create(ctx context.Context) error {
@@ -192,27 +185,6 @@ func (h *hetznerBackend) firstMemberLocation(ctx context.Context) (string, error
 	return "", errors.New("no instance is at Hetzner to take the location from; set load_balancer.location")
 }
 
-// attachToNetwork first detaches the load balancer from any other network, since it can be in only one.
-func (h *hetznerBackend) attachToNetwork(ctx context.Context) error {
-	if h.want.network == nil {
-		return errors.New("its targets are private, and the cluster's network is not in its project; " +
-			"run slipway apply, or set instances.ip to public")
-	}
-
-	for _, attachment := range h.lb.PrivateNet {
-		options := hcloud.LoadBalancerDetachFromNetworkOpts{Network: attachment.Network}
-		action, _, err := h.api.LoadBalancer.DetachFromNetwork(ctx, h.lb, options)
-		doing := fmt.Sprintf("detaching it from network %d", attachment.Network.ID)
-		if err := h.api.AwaitWrite(ctx, doing, action, err); err != nil {
-			return err
-		}
-	}
-
-	options := hcloud.LoadBalancerAttachToNetworkOpts{Network: h.want.network}
-	action, _, err := h.api.LoadBalancer.AttachToNetwork(ctx, h.lb, options)
-	return h.api.AwaitWrite(ctx, "attaching it to the network", action, err)
-}
-
 // addTarget takes a backend of the goal, which is always that of a member.
 func (h *hetznerBackend) addTarget(ctx context.Context, backend publish.Backend) (*hcloud.Action, error) {
 	i := slices.IndexFunc(h.request.Members, func(member publish.Member) bool { return member.Server == backend.Server })
@@ -220,7 +192,7 @@ func (h *hetznerBackend) addTarget(ctx context.Context, backend publish.Backend)
 		Server:       &hcloud.Server{ID: h.request.Members[i].ID},
 		UsePrivateIP: &backend.Private,
 	})
-	return action, err
+	return action, hetznerapi.IgnoreCodes(err, hcloud.ErrorCodeTargetAlreadyDefined)
 }
 
 func (h *hetznerBackend) removeTarget(ctx context.Context, backend publish.Backend) (*hcloud.Action, error) {
@@ -244,10 +216,14 @@ func (h *hetznerBackend) removeTarget(ctx context.Context, backend publish.Backe
 	case target.IP != nil:
 		action, _, err = api.RemoveIPTarget(ctx, h.lb, net.ParseIP(target.IP.IP))
 	}
-	return action, hetznerapi.IgnoreNotFound(err)
+	return action, hetznerapi.IgnoreCodes(err, hcloud.ErrorCodeNotFound, errorCodeTargetNotFound)
 }
 
 func (h *hetznerBackend) delete(ctx context.Context) error {
 	result, _, err := h.api.LoadBalancer.DeleteWithResult(ctx, h.lb)
 	return h.api.AwaitWrite(ctx, "deleting it", result.Action, hetznerapi.IgnoreNotFound(err))
+}
+
+func (h *hetznerBackend) deleteLeftovers(ctx context.Context) error {
+	return h.certificates.deleteUnused(ctx, h.lb)
 }

@@ -2,14 +2,17 @@ package balancer
 
 import (
 	"net"
+	"net/netip"
 	"slices"
-	"strings"
 	"testing"
+	"time"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/slipway/slipway/internal/base/text"
+	"github.com/slipway/slipway/internal/client/hetznerapi"
 	"github.com/slipway/slipway/internal/model/desired"
 	"github.com/slipway/slipway/internal/model/publishing/publish"
 	"github.com/slipway/slipway/internal/protocol/failure"
@@ -23,7 +26,11 @@ const sshPort = 2222
 // newHetznerFixture asks for a load balancer in front of the server a. The server b is excluded.
 func newHetznerFixture(t *testing.T) *fixture {
 	f := newFixture(t)
-	f.request.Health = desired.Health{Type: desired.HealthTCP}
+	f.request.Health = desired.Health{
+		Type:    desired.HealthTCP,
+		Timeout: text.Duration(desired.DefaultProbeTimeout),
+		Wait:    text.Duration(time.Minute),
+	}
 	f.request.Balancer = desired.Balancer{
 		Provider:  desired.ProviderHetzner,
 		Name:      "web",
@@ -67,6 +74,34 @@ func (f *fixture) deleteByHand() {
 	f.env.Await(result.Action, response, err)
 }
 
+// serveOn starts an HTTP server on one of the members, which answers with the member's name, and returns its port.
+func (f *fixture) serveOn(name string) int {
+	socket, err := new(net.ListenConfig).Listen(f.t.Context(), "tcp", f.env.Cloud.Machine(name).IP()+":0")
+	require.NoError(f.t, err)
+	return serveName(f.t, socket, name)
+}
+
+// joinNetwork creates the cluster's network, and puts the server a into the second of its two subnets.
+func (f *fixture) joinNetwork() {
+	ipRange := func(prefix string) *net.IPNet { return hetznerapi.IPNet(netip.MustParsePrefix(prefix)) }
+	options := hcloud.NetworkCreateOpts{
+		Name:    "shop",
+		IPRange: ipRange("10.0.0.0/16"),
+		Labels:  activitytest.Owner().Labels(nil, nil, nil),
+	}
+	for _, prefix := range []string{"10.0.0.0/24", "10.0.1.0/24"} {
+		subnet := hcloud.NetworkSubnet{Type: "cloud", IPRange: ipRange(prefix), NetworkZone: hcloud.NetworkZoneEUCentral}
+		options.Subnets = append(options.Subnets, subnet)
+	}
+	network, _, err := f.env.API.Network.Create(f.t.Context(), options)
+	require.NoError(f.t, err)
+
+	member := &f.request.Members[0]
+	member.Address = "10.0.1.9"
+	attachment := hcloud.ServerAttachToNetworkOpts{Network: network, IP: net.ParseIP(member.Address)}
+	f.env.Await(f.env.API.Server.AttachToNetwork(f.t.Context(), &hcloud.Server{ID: member.ID}, attachment))
+}
+
 func TestAHetznerBalancerIsCreatedWhereItsInstancesAre(t *testing.T) {
 	f := newHetznerFixture(t)
 	outcome := f.requireChange(publish.Create, `lb11; listen on tcp port 8080; add a \(server \d+\)`)
@@ -98,14 +133,15 @@ func TestChangesToAHetznerBalancer(t *testing.T) {
 		"another protocol": {func(f *fixture) { f.request.Balancer.Protocol = desired.HTTP }, "correct http port 8080"},
 		"another health check": {
 			func(f *fixture) {
-				f.request.Health = desired.Health{Type: desired.HealthHTTP, Path: "/up", Statuses: []int{204}}
+				f.request.Health = desired.Health{Type: desired.HealthHTTP, Path: "/up", Statuses: []int{200}}
+				f.request.Health.Port = f.serveOn("a")
 			},
 			"correct tcp port 8080",
 		},
 		"another type": {func(f *fixture) { f.request.Balancer.Hetzner.Type = "lb21" }, "change its type to lb21"},
 		"another algorithm": {
 			func(f *fixture) { f.request.Balancer.Algorithm = "least_connections" },
-			"change its algorithm",
+			"change its algorithm to least_connections",
 		},
 		"another name":      {func(f *fixture) { f.request.Balancer.Name = "shop" }, "restore its name and labels"},
 		"a recovered state": {func(f *fixture) { f.request.Owner.Epoch = 2 }, "restore its name and labels"},
@@ -128,32 +164,6 @@ func TestChangesToAHetznerBalancer(t *testing.T) {
 	}
 }
 
-func TestANewHetznerTargetIsCheckedBeforeTheOldOneIsRemoved(t *testing.T) {
-	f := newHetznerFixture(t)
-	f.reconcile()
-	f.request.Members[0].Membership = publish.Excluded
-	f.request.Members[1].Membership = publish.Included
-	seen := len(f.env.Cloud.Requests())
-	outcome := f.reconcile()
-
-	var calls []string
-	for _, request := range f.env.Cloud.Requests()[seen:] {
-		if strings.Contains(request, "/load_balancers/") {
-			calls = append(calls, strings.Replace(request, "/load_balancers/"+outcome.ID, "", 1))
-		}
-	}
-	want := []string{"GET ", "POST /actions/add_target", "GET ", "POST /actions/remove_target", "GET "}
-	assert.Equal(t, want, slices.Compact(calls))
-	assert.Equal(t, []string{"b"}, outcome.Servers)
-}
-
-func TestAHetznerTargetThatFailsItsCheckIsReported(t *testing.T) {
-	f := newHetznerFixture(t)
-	f.env.Cloud.Machine("a").PowerOff()
-
-	assert.Equal(t, []string{"a"}, f.reconcile().FailingChecks)
-}
-
 func TestPrivateTargetsNeedTheClustersNetwork(t *testing.T) {
 	f := newHetznerFixture(t)
 	f.reconcile()
@@ -161,19 +171,7 @@ func TestPrivateTargetsNeedTheClustersNetwork(t *testing.T) {
 	_, err := f.try()
 	require.ErrorContains(t, err, "the cluster's network is not in its project")
 
-	_, ipRange, err := net.ParseCIDR("10.0.0.0/16")
-	require.NoError(t, err)
-	subnet := hcloud.NetworkSubnet{Type: "cloud", IPRange: ipRange, NetworkZone: hcloud.NetworkZoneEUCentral}
-	network, _, err := f.env.API.Network.Create(t.Context(), hcloud.NetworkCreateOpts{
-		Name:    "shop",
-		IPRange: ipRange,
-		Subnets: []hcloud.NetworkSubnet{subnet},
-		Labels:  activitytest.Owner().Labels(nil, nil, nil),
-	})
-	require.NoError(t, err)
-	server := &hcloud.Server{ID: f.request.Members[0].ID}
-	f.env.Await(f.env.API.Server.AttachToNetwork(t.Context(), server, hcloud.ServerAttachToNetworkOpts{Network: network}))
-
+	f.joinNetwork()
 	f.requireChange(publish.Update, `attach it to the network; replace a \(server \d+\)`)
 	assert.True(t, f.atHetzner().Targets[0].UsePrivateIP)
 }
@@ -205,6 +203,10 @@ func TestWhatHetznerCannotDoIsRefusedBeforeAnythingIsCreated(t *testing.T) {
 		"too many instances": {
 			func(r *publish.BalancerRequest) { r.Members = slices.Repeat(r.Members, 13) },
 			"type lb11 takes 25 targets, and there are 26 instances",
+		},
+		"too many listeners": {
+			func(r *publish.BalancerRequest) { r.Balancer.Listeners = make([]desired.Listener, 6) },
+			"type lb11 takes 5 listeners, and there are 6",
 		},
 		"a missing certificate": {
 			func(r *publish.BalancerRequest) {
@@ -301,4 +303,58 @@ func TestABalancerThatIsDeletedDuringAChangeIsNotReportedAsChanged(t *testing.T)
 
 	assert.Equal(t, failure.NotReady, failure.KindOf(err))
 	assert.Empty(t, outcome.Changes)
+}
+
+func TestABalancerWithNoPublicSideIsReachedInTheSubnetOfItsInstances(t *testing.T) {
+	f := newHetznerFixture(t)
+	f.joinNetwork()
+	f.request.Balancer.Hetzner.Private = true
+	f.request.Balancer.Hetzner.Public = new(false)
+	f.request.Balancer.Hetzner.BackendPort = f.serveOn("a")
+	const steps = "lb11; attach it to the network; disable its public interface; listen on tcp port 8080; add a .*"
+	outcome := f.requireChange(publish.Create, steps)
+
+	lb := f.atHetzner()
+	assert.False(t, lb.PublicNet.Enabled)
+	require.Len(t, outcome.Addresses, 1)
+	assert.Regexp(t, `^10\.0\.1\.`, outcome.Addresses[0])
+	assert.Equal(t, "a", get(t, "http://"+f.env.Cloud.PrivateEndpoint(lb.ID, 8080), nil).body)
+
+	f.request.Balancer.Hetzner.Public = new(true)
+	outcome = f.requireChange(publish.Update, "enable its public interface")
+	assert.Equal(t, lb.PublicNet.IPv4.IP.String(), outcome.Addresses[0])
+}
+
+func TestADeprecatedTypeIsAWarningUntilItCannotBeOrdered(t *testing.T) {
+	f := newHetznerFixture(t)
+	f.env.Cloud.DeprecateBalancerType("lb11", time.Date(2999, 1, 2, 0, 0, 0, 0, time.UTC))
+	f.env.Cloud.DeprecateBalancerType("lb21", time.Date(2020, 1, 2, 0, 0, 0, 0, time.UTC))
+	want := []string{"Hetzner has deprecated type lb11, and makes none after 2999-01-02; set another load_balancer.type"}
+
+	assert.Equal(t, want, f.dryRun().Warnings)
+	f.reconcile()
+	assert.Equal(t, want, f.dryRun().Warnings)
+
+	f.request.Balancer.Hetzner.Type = "lb21"
+	outcome, err := f.try()
+	require.ErrorContains(t, err, "Hetzner has not offered lb21 since 2020-01-02")
+	assert.True(t, outcome.Unsupported)
+}
+
+func TestATargetThatIsDefinedOrGoneAlreadyCountsAsDone(t *testing.T) {
+	t.Parallel()
+	for action, code := range map[string]string{
+		"add_target":    "target_already_defined",
+		"remove_target": "load_balancer_target_not_found",
+	} {
+		t.Run(action, func(t *testing.T) {
+			f := newHetznerFixture(t)
+			f.reconcile()
+			f.request.Members[0].Membership = publish.Excluded
+			f.request.Members[1].Membership = publish.Included
+			f.env.Cloud.Inject(hcloudsim.Fault{Request: "POST /load_balancers/*/actions/" + action, Code: code})
+
+			assert.Len(t, f.reconcile().Changes, 1)
+		})
+	}
 }

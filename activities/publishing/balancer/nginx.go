@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/slipway/slipway/activities/ssh"
 	"github.com/slipway/slipway/internal/model/publishing/nginxconf"
@@ -19,13 +21,13 @@ type NginxHosts struct {
 	Target func(ctx context.Context, cluster, server string) (sshtarget.Target, error)
 }
 
-// nginxBackend is one file in the configuration of nginx on one server.
+// nginxBackend is one or two files in the configuration of nginx on one server.
 type nginxBackend struct {
 	request publish.BalancerRequest
 	hosts   NginxHosts
 
 	site ssh.NginxSite
-	// backends are those that the file has.
+	// backends are those that the files have.
 	backends []publish.Backend
 	// stopped is true if nginx was seen not to run.
 	stopped bool
@@ -48,25 +50,57 @@ func (n *nginxBackend) read(ctx context.Context) (*publish.BalancerConfig, error
 	}
 	n.site = ssh.NginxSite{Target: target, UID: n.request.Owner.UID, Balancer: n.request.Balancer}
 
-	file, err := n.hosts.Nginx.Read(ctx, n.site)
-	if err != nil {
-		return nil, err
+	return n.readFiles(ctx)
+}
+
+// readFiles returns what all of the load balancer's files say together, or nil if it has none.
+func (n *nginxBackend) readFiles(ctx context.Context) (*publish.BalancerConfig, error) {
+	var actual *publish.BalancerConfig
+	contents := map[string]string{}
+	for _, path := range n.paths() {
+		file, err := n.hosts.Nginx.Read(ctx, n.site, path)
+		if err != nil {
+			return nil, err
+		}
+		n.stopped = !file.Running
+		if !file.Exists {
+			continue
+		}
+
+		labels, config := nginxconf.Read(file.Content)
+		if err := checkOwnership(n.request, labels); err != nil {
+			return nil, err
+		}
+		contents[path] = file.Content
+		if actual == nil {
+			actual = &config
+		} else {
+			actual.Listeners = append(actual.Listeners, config.Listeners...)
+		}
+		actual.Settings.Edited = actual.Settings.Edited || file.Unloaded
 	}
-	n.stopped = !file.Running
-	if !file.Exists {
+	if actual == nil {
 		return nil, nil
 	}
 
-	labels, actual := nginxconf.Read(file.Content)
-	if err := checkOwnership(n.request, labels); err != nil {
-		return nil, err
-	}
 	nginxconf.RenameBackends(actual.Backends, n.request.Members)
 	n.backends = actual.Backends
+	actual.Settings.Edited = actual.Settings.Edited || !maps.Equal(contents, n.wantedContents())
+	return actual, nil
+}
 
-	_, wanted := nginxconf.Goal(n.request, n.backends)
-	actual.Settings.Edited = file.Unloaded || file.Content != wanted.String()
-	return &actual, nil
+func (n *nginxBackend) paths() []string {
+	return slices.Concat(n.request.Balancer.NginxPaths(), n.request.FormerFiles)
+}
+
+// wantedContents returns the files at the goal, by their paths.
+func (n *nginxBackend) wantedContents() map[string]string {
+	contents := map[string]string{}
+	_, files := nginxconf.Goal(n.request, n.backends)
+	for _, file := range files {
+		contents[file.Path()] = file.String()
+	}
+	return contents
 }
 
 func (n *nginxBackend) goal(context.Context) (publish.BalancerGoal, error) {
@@ -77,23 +111,26 @@ func (n *nginxBackend) goal(context.Context) (publish.BalancerGoal, error) {
 	return goal, nil
 }
 
-// apply writes the whole file, so that all steps take effect in one reload.
+// apply writes the files whole, so that all steps take effect in one reload.
 func (n *nginxBackend) apply(ctx context.Context, _ []publish.BalancerStep) error {
-	_, wanted := nginxconf.Goal(n.request, n.backends)
-	running, err := n.hosts.Nginx.Write(ctx, n.site, wanted.String(), n.request.Supersedes)
+	removed := slices.Concat(n.request.Supersedes, n.request.FormerFiles)
+	running, err := n.hosts.Nginx.Write(ctx, n.site, n.wantedContents(), removed)
 	if err != nil {
 		return err
 	}
 
-	n.backends = wanted.Backends
+	goal, _ := nginxconf.Goal(n.request, n.backends)
+	n.backends = goal.FinalBackends(n.backends)
 	n.stopped = !running
 	return nil
 }
 
 func (n *nginxBackend) delete(ctx context.Context) error {
-	_, err := n.hosts.Nginx.Write(ctx, n.site, "", nil)
+	_, err := n.hosts.Nginx.Write(ctx, n.site, nil, n.paths())
 	return err
 }
+
+func (n *nginxBackend) deleteLeftovers(context.Context) error { return nil }
 
 func (n *nginxBackend) describe(outcome *publish.Outcome) {
 	outcome.Down = n.stopped

@@ -5,7 +5,6 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"net/http/httptest"
 	"os"
 	"strconv"
 	"strings"
@@ -79,13 +78,10 @@ func startHost(f *fixture) NginxHosts {
 
 // startInstance starts an HTTP server that answers with its name.
 func startInstance(t *testing.T, name string, membership publish.Membership) publish.Member {
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		_, _ = io.WriteString(w, name)
-	}))
-	t.Cleanup(server.Close)
-
-	address, _ := server.Listener.Addr().(*net.TCPAddr)
-	return publish.Member{Server: name, Address: address.IP.String(), Port: address.Port, Membership: membership}
+	ip, _ := sshd.Address()
+	socket, err := new(net.ListenConfig).Listen(t.Context(), "tcp", ip+":0")
+	require.NoError(t, err)
+	return publish.Member{Server: name, Address: ip, Port: serveName(t, socket, name), Membership: membership}
 }
 
 // awaitAnswer waits until a client of the load balancer reaches an instance. Old workers serve briefly after a reload.
@@ -125,7 +121,7 @@ func TestTheLifeOfAnNginxBalancer(t *testing.T) {
 func TestAnEditToAnNginxFileIsUndone(t *testing.T) {
 	f, _ := newNginxFixture(t)
 	f.reconcile()
-	path := f.request.Balancer.NginxConfigPath()
+	path := f.request.Balancer.NginxPath(false)
 	original, err := os.ReadFile(path)
 	require.NoError(t, err)
 	edited := strings.Replace(string(original), " 2m;", " 3m;", 1)
@@ -139,7 +135,7 @@ func TestAnEditToAnNginxFileIsUndone(t *testing.T) {
 
 func TestAnNginxFileOfSomeoneElseIsLeftAlone(t *testing.T) {
 	f, _ := newNginxFixture(t)
-	path := f.request.Balancer.NginxConfigPath()
+	path := f.request.Balancer.NginxPath(false)
 	require.NoError(t, os.WriteFile(path, []byte("# mine\n"), 0o600))
 	_, err := f.try()
 	require.ErrorContains(t, err, "Slipway did not make it")
@@ -174,4 +170,73 @@ func TestAnNginxOnAServerThatCannotBeLoggedInTo(t *testing.T) {
 	f.request.Edge.Gone = true
 	f.request.Delete = true
 	assert.Empty(t, f.reconcile().Changes, "it has gone with its server")
+}
+
+func TestOneNginxBalancerHasHTTPAndStreamListeners(t *testing.T) {
+	f, server := newNginxFixture(t)
+	spec := &f.request.Balancer
+	front := func(port int) string { return net.JoinHostPort(f.request.Edge.Public, strconv.Itoa(port)) }
+	socket, err := new(net.ListenConfig).Listen(t.Context(), "tcp", f.request.Members[0].Address+":0")
+	require.NoError(t, err)
+	plain := desired.Listener{Port: spec.Port, Protocol: desired.HTTP, BackendProtocol: desired.HTTP}
+	proxied := desired.Listener{
+		Port:            spec.Port + 1,
+		Protocol:        desired.TCP,
+		BackendProtocol: desired.TCP,
+		BackendPort:     echoFirstLine(t, socket),
+		ProxyProtocol:   new(true),
+	}
+	spec.Listeners = []desired.Listener{plain, proxied}
+
+	f.requireChange(publish.Create, `listen on http port \d+; listen on tcp port \d+; add a \(.*\)`)
+	f.awaitAnswer("a")
+	assert.Regexp(t, `^PROXY TCP4 \S+ `+f.request.Edge.Public, readFrom(t, front(proxied.Port)))
+
+	// The port passes from one file to the other in one reload.
+	plain.Port = proxied.Port
+	spec.Port = proxied.Port
+	spec.Listeners = []desired.Listener{plain}
+	f.request.FormerFiles = []string{spec.NginxPath(true)}
+	f.requireChange(publish.Update, `correct http port \d+; stop listening on http port \d+`)
+	f.awaitAnswer("a")
+	assert.Equal(t, []string{"conf.d/slipway-web.conf"}, server.Files())
+}
+
+func TestNginxKeepsBothFilesIfItRejectsOne(t *testing.T) {
+	f, server := newNginxFixture(t)
+	f.reconcile()
+	spec := &f.request.Balancer
+	spec.Certificate = "/no/such/certificate"
+	secure := desired.Listener{Port: spec.Port + 1, Protocol: desired.TerminatedHTTPS, BackendProtocol: desired.TCP}
+	spec.Listeners = append(spec.AllListeners(), secure)
+	f.request.Members[0].Membership = publish.Excluded
+	_, err := f.try()
+
+	require.ErrorContains(t, err, "the configuration failed its test")
+	assert.Equal(t, []string{"conf.d/slipway-web.conf"}, server.Files())
+	content, err := os.ReadFile(spec.NginxPath(false))
+	require.NoError(t, err)
+	assert.Contains(t, string(content), "; # a\n")
+}
+
+func TestNginxRedirectsToHTTPSAndKeepsAClientOnOneInstance(t *testing.T) {
+	requireWebPorts(t)
+	f, _ := newNginxFixture(t)
+	f.request.Members[1].Membership = publish.Included
+	spec := &f.request.Balancer
+	spec.Listeners = append(spec.AllListeners(), desired.Listener{Port: 443, Protocol: desired.HTTPS})
+	spec.RedirectHTTP = new(true)
+	spec.StickySessions = new(true)
+	f.requireChange(publish.Create, ".*listen on http port 80;.*")
+
+	front := f.request.Edge.Public
+	assert.Equal(t, "https://"+front+"/cart?id=1", get(t, "http://"+front+"/cart?id=1", nil).header.Get("Location"))
+	for _, port := range []int{spec.Port, 443} {
+		url := "http://" + net.JoinHostPort(front, strconv.Itoa(port))
+		first := get(t, url, nil).body
+		require.Contains(t, []string{"a", "b"}, first)
+		for range 4 {
+			assert.Equal(t, first, get(t, url, nil).body)
+		}
+	}
 }

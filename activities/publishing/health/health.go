@@ -8,6 +8,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"slices"
@@ -33,6 +34,8 @@ type Check struct {
 	Address string
 	// InstancePort is probed if Health has no port.
 	InstancePort int
+	// ProxyHeader is true if the port expects each connection to start with the header of the PROXY protocol.
+	ProxyHeader bool
 	// From, if set, is the server that makes the connection, through SSH port forwarding.
 	From *sshtarget.Target
 }
@@ -77,6 +80,10 @@ func (p Prober) Probe(ctx context.Context, check Check) publish.Probe {
 	}
 	defer conn.Close()
 
+	if check.ProxyHeader {
+		// This is the header for a connection that relays no client. A broken connection fails its next write too.
+		_, _ = io.WriteString(conn, "PROXY UNKNOWN\r\n")
+	}
 	if check.Type == desired.HealthTCP {
 		return publish.Probe{Result: publish.ProbePassed}
 	}

@@ -2,6 +2,7 @@ package health
 
 import (
 	"cmp"
+	"io"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -9,6 +10,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 	"golang.org/x/crypto/ssh"
 
 	"github.com/slipway/slipway/internal/base/text"
@@ -86,4 +88,22 @@ func TestTheErrorOfAForwardedConnection(t *testing.T) {
 		assert.Equal(t, test.want, probe.Result, message)
 		assert.Contains(t, probe.Reason, test.wantReason, message)
 	}
+}
+
+func TestAProbeStartsWithThePROXYHeaderIfThePortExpectsIt(t *testing.T) {
+	socket, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	defer socket.Close()
+	address, _ := socket.Addr().(*net.TCPAddr)
+
+	health := desired.Health{Type: desired.HealthTCP, Timeout: text.Duration(time.Minute)}
+	check := Check{Health: health, Address: address.IP.String(), InstancePort: address.Port, ProxyHeader: true}
+	require.Equal(t, publish.ProbePassed, Prober{}.Probe(t.Context(), check).Result)
+
+	conn, err := socket.Accept()
+	require.NoError(t, err)
+	defer conn.Close()
+	received, err := io.ReadAll(conn)
+	require.NoError(t, err)
+	assert.Equal(t, "PROXY UNKNOWN\r\n", string(received))
 }

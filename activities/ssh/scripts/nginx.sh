@@ -1,10 +1,11 @@
 # shellcheck shell=sh source=common.sh
-# Usage: read FILE PID_FILE
-#        write FILE PID_FILE UID MAIN_DIR STREAM_DIR SUPERSEDED COMMAND..., with the content on stdin
-# Reads or replaces one file of nginx's configuration. No content removes it. SUPERSEDED has a file on each line.
+# Usage: read PID_FILE FILE
+#        write PID_FILE FILES UID MAIN_DIR STREAM_DIR REMOVED COMMAND..., with the contents on stdin
+# Reads one file of nginx's configuration, or replaces and removes some. FILES and REMOVED have a file on each line.
+# The line "# next" follows each content, and "# end" follows them all.
 
 PATH=$PATH:/usr/sbin:/usr/local/sbin:/sbin
-verb=$1 file=$2 pid_file=$3
+verb=$1 pid_file=$2
 newline='
 '
 
@@ -21,7 +22,7 @@ running() {
 }
 
 if [ "$verb" = read ]; then
-	state=stopped
+	file=$3 state=stopped
 	beside "$file"
 	! running || state=running
 	[ ! -e "$was" ] || state="$state unloaded"
@@ -37,10 +38,10 @@ if [ "$verb" = read ]; then
 	exit
 fi
 
-uid=$4 hook=$5/slipway-stream.conf stream_dir=$6 superseded=$7
+files=$3 uid=$4 hook=$5/slipway-stream.conf stream_dir=$6 removed=$7
 shift 7
-content=$(cat)
-case $content in *"# end") content=${content%"# end"} ;; *) fail "the configuration did not arrive whole" ;; esac
+input=$(cat)
+case $input in *"# end") ;; *) fail "the configuration did not arrive whole" ;; esac
 # From here on, a lost connection must not leave the work half done.
 trap '' HUP PIPE
 umask 022
@@ -120,22 +121,32 @@ retry_at_boot() {
 	systemctl daemon-reload
 } >/dev/null 2>&1
 
-for each in $superseded; do
-	! grep -qs "^# slipway/uid=$uid " "$each" || put "$each" ""
+for file in $removed; do
+	beside "$file"
+	if [ -s "$file" ]; then source=$file; else source=$was; fi
+	! grep -qs "^# slipway/uid=$uid " "$source" || put "$file" ""
 done
-put "$file" "$content"
+# All the files listen on the same address, so the last content is enough for retry_at_boot.
+content=
+for file in $files; do
+	content=$(printf '%s\n' "$input" | sed '/^# next$/,$d') || finish undo "" "cannot write $file"
+	put "$file" "$content$newline"
+	input=$(printf '%s\n' "$input" | sed '1,/^# next$/d')
+done
 # The stream block goes with its last file.
 if grep -Fqs "\"$stream_dir/*.conf\"" "$hook" && ! (set +f && ls "$stream_dir"/*.conf) >/dev/null 2>&1; then put "$hook" ""; fi
 if ! command -v "$1" >/dev/null; then
-	[ -n "$content" ] || finish keep stopped
+	[ -n "$files" ] || finish keep stopped
 	finish undo missing
 fi
 tested "$@"
-if [ -n "$content" ] && ! included && [ "${file%/*}" = "$stream_dir" ] && [ -d "${hook%/*}" ] && [ ! -e "$hook" ]; then
-	put "$hook" "stream { include \"$stream_dir/*.conf\"; }$newline"
-	tested "$@"
-fi
-[ -z "$content" ] || included || finish undo ignored
+for file in $files; do
+	if ! included && [ "${file%/*}" = "$stream_dir" ] && [ -d "${hook%/*}" ] && [ ! -e "$hook" ]; then
+		put "$hook" "stream { include \"$stream_dir/*.conf\"; }$newline"
+		tested "$@"
+	fi
+	included || finish undo ignored "$file"
+done
 retry_at_boot "$1"
 running || finish keep stopped
 reloaded && finish keep running

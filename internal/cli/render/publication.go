@@ -37,9 +37,10 @@ type PublishedResource struct {
 	ID string `json:"id,omitempty"`
 	// Server is the server that runs an nginx load balancer.
 	Server string `json:"server,omitempty"`
-	// Addresses and Port are set for a load balancer.
+	// Addresses, Port and Ports are set for a load balancer. Port is that of its main listener.
 	Addresses []string `json:"addresses,omitempty"`
 	Port      int      `json:"port,omitempty"`
+	Ports     []int    `json:"ports,omitempty"`
 	// Values and TTL are set for a DNS record.
 	Values   []string `json:"values,omitempty"`
 	TTL      int      `json:"ttl,omitempty"`
@@ -65,6 +66,7 @@ func NewPublication(state *publish.State) Publication {
 		balancer.Server = known.Edge
 		balancer.Addresses = known.Addresses
 		balancer.Port = known.Spec.Port
+		balancer.Ports = known.Spec.Ports()
 		service := p.findOrAdd(known.Service)
 		service.Balancers = append(service.Balancers, balancer)
 	}
@@ -157,9 +159,9 @@ func (s Service) rows() [][]string {
 func (r PublishedResource) title() string {
 	switch {
 	case r.Server != "":
-		return fmt.Sprintf("%s (nginx on %s, port %d)", r.Name, r.Server, r.Port)
+		return fmt.Sprintf("%s (nginx on %s, %s)", r.Name, r.Server, publish.DescribePorts(r.Ports))
 	case r.Port != 0:
-		return fmt.Sprintf("%s (Hetzner ID %s, port %d)", r.Name, r.ID, r.Port)
+		return fmt.Sprintf("%s (Hetzner ID %s, %s)", r.Name, r.ID, publish.DescribePorts(r.Ports))
 	default:
 		return r.Name
 	}

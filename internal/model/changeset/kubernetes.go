@@ -144,7 +144,8 @@ func balancerIdentity(desiredState *desired.Cluster, serviceName string) string 
 	}
 	for _, service := range desiredState.Services {
 		if service.Name == serviceName && service.Balancer != nil {
-			return fmt.Sprint(service.Balancer.Name, service.Balancer.Port, service.Balancer.Hetzner.Token)
+			balancer := service.Balancer
+			return fmt.Sprint(balancer.Name, balancer.Port, balancer.Hetzner.Token, balancer.IsPrivateOnly())
 		}
 	}
 	return ""

@@ -1,8 +1,8 @@
 package desired
 
 import (
-	"path"
 	"slices"
+	"time"
 
 	"github.com/slipway/slipway/internal/base/text"
 )
@@ -81,6 +81,9 @@ type Instance struct {
 	Private bool `json:"private,omitempty"`
 }
 
+// DefaultProbeTimeout is the default of health.timeout.
+const DefaultProbeTimeout = 5 * time.Second
+
 // Health describes the health check of an instance.
 type Health struct {
 	Type HealthType `json:"type"`
@@ -95,69 +98,6 @@ type Health struct {
 	Timeout text.Duration `json:"timeout"`
 	// Wait is how long an instance may take to become healthy again after a change.
 	Wait text.Duration `json:"wait"`
-}
-
-// Balancer is a load balancer with one listener.
-type Balancer struct {
-	Provider        Provider `json:"provider"`
-	Name            string   `json:"name"`
-	Port            int      `json:"port"`
-	Protocol        Protocol `json:"protocol"`
-	BackendProtocol Protocol `json:"backend_protocol"`
-	Algorithm       string   `json:"algorithm"`
-	// Certificate is a name or an ID at Hetzner, and a path for nginx.
-	Certificate string          `json:"certificate,omitempty"`
-	Hetzner     HetznerBalancer `json:"hetzner,omitzero"`
-	Nginx       Nginx           `json:"nginx,omitzero"`
-}
-
-// HetznerBalancer holds the settings with which a Hetzner load balancer is created.
-type HetznerBalancer struct {
-	Type     string `json:"type"`
-	Location string `json:"location,omitempty"`
-	// LocationPinned is true if the spec names the location. Otherwise it is that of the first instance.
-	LocationPinned bool `json:"pinned,omitempty"`
-	BackendPort    int  `json:"backend_port"`
-	Private        bool `json:"private,omitempty"`
-	// Token names a secret in the run's credentials. If it is empty, the cluster's own token is used.
-	Token string `json:"token,omitempty"`
-}
-
-// Nginx describes the nginx installation that a balancer is added to.
-type Nginx struct {
-	// Listen is an IP address, the word "public" or "private", or empty for all addresses.
-	Listen string `json:"listen,omitempty"`
-	Key    string `json:"key,omitempty"`
-	// nginx includes these three folders in its http block, in its stream block and at the top level.
-	HTTPDir   string   `json:"http_dir"`
-	StreamDir string   `json:"stream_dir"`
-	MainDir   string   `json:"main_dir"`
-	Command   []string `json:"command"`
-	PIDFile   string   `json:"pid_file"`
-}
-
-// IsStream reports whether the balancer passes bytes on without reading them as HTTP.
-func (b Balancer) IsStream() bool {
-	if b.Protocol == TerminatedHTTPS {
-		return b.BackendProtocol == TCP
-	}
-	return b.Protocol != HTTP
-}
-
-// NginxConfigPath returns the path of an nginx balancer's configuration file.
-func (b Balancer) NginxConfigPath() string {
-	if b.IsStream() {
-		return path.Join(b.Nginx.StreamDir, "slipway-"+b.Name+".conf")
-	}
-	return path.Join(b.Nginx.HTTPDir, "slipway-"+b.Name+".conf")
-}
-
-// SharesPort reports whether two balancers would need the same socket if they ran on one server.
-func (b Balancer) SharesPort(other Balancer) bool {
-	sameTransport := (b.Protocol == UDP) == (other.Protocol == UDP)
-	eitherListensOnAll := b.Nginx.Listen == "" || other.Nginx.Listen == ""
-	addressesOverlap := eitherListensOnAll || b.Nginx.Listen == other.Nginx.Listen
-	return b.Port == other.Port && sameTransport && addressesOverlap
 }
 
 // DNSRecord is a name in a zone.

@@ -6,7 +6,7 @@ import (
 	"github.com/stretchr/testify/assert"
 )
 
-func TestNginxConfigPathFollowsTheProtocols(t *testing.T) {
+func TestNginxPathsFollowTheProtocols(t *testing.T) {
 	for _, test := range []struct {
 		listener, backend Protocol
 		want              string
@@ -19,15 +19,16 @@ func TestNginxConfigPathFollowsTheProtocols(t *testing.T) {
 	} {
 		balancer := Balancer{
 			Name:            "web",
+			Port:            443,
 			Protocol:        test.listener,
 			BackendProtocol: test.backend,
 			Nginx:           Nginx{HTTPDir: "/http", StreamDir: "/stream"},
 		}
-		assert.Equal(t, test.want, balancer.NginxConfigPath(), test)
+		assert.Equal(t, []string{test.want}, balancer.NginxPaths(), test)
 	}
 }
 
-func TestSharesPort(t *testing.T) {
+func TestSharedPort(t *testing.T) {
 	listening := func(protocol Protocol, address string, port int) Balancer {
 		return Balancer{Protocol: protocol, Port: port, Nginx: Nginx{Listen: address}}
 	}
@@ -38,12 +39,13 @@ func TestSharesPort(t *testing.T) {
 	}{
 		"the same address": {listening(HTTP, "public", 80), true},
 		"all addresses":    {listening(TCP, "", 80), true},
+		"a redirect":       {Balancer{Protocol: HTTPS, Port: 443, RedirectHTTP: new(true)}, true},
 		"another address":  {listening(TCP, "private", 80), false},
 		"another port":     {listening(TCP, "public", 81), false},
 		"UDP":              {listening(UDP, "public", 80), false},
 	} {
-		assert.Equal(t, test.want, public.SharesPort(test.other), name)
-		assert.Equal(t, test.want, test.other.SharesPort(public), name)
+		assert.Equal(t, test.want, public.SharedPort(test.other) == 80, name)
+		assert.Equal(t, test.want, test.other.SharedPort(public) == 80, name)
 	}
 }
 

@@ -51,9 +51,11 @@ type System struct {
 type Service struct {
 	Name    string `json:"name"`
 	DNSName string `json:"dns_name,omitempty"`
-	// Port and Protocol are those of the service's load balancer.
+	// Port and Protocol are those of the main listener of the service's load balancer.
 	Port     int              `json:"port,omitempty"`
 	Protocol desired.Protocol `json:"protocol,omitempty"`
+	// Listeners is left out if Port and Protocol say all that there is.
+	Listeners []desired.Listener `json:"listeners,omitempty"`
 }
 
 // Instance is a service on one node.
@@ -116,6 +118,7 @@ func serviceOf(want desired.Service) Service {
 	if want.Balancer != nil {
 		service.Port = want.Balancer.Port
 		service.Protocol = want.Balancer.Protocol
+		service.Listeners = want.Balancer.Listeners
 	}
 	return service
 }

@@ -2,6 +2,7 @@ package kubernetes
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 	"time"
 
@@ -93,6 +94,12 @@ func checkAPIService(
 		problems.Add(at,
 			"service %s needs a Hetzner load_balancer that passes TCP through; "+
 				"for any other way to the API, write its HOST:PORT here",
+			service.Name)
+	}
+
+	getsHeader := func(instance desired.Instance) bool { return service.ExpectsProxyHeader(instance, instance.Port) }
+	if slices.ContainsFunc(service.Instances, getsHeader) {
+		problems.Add(at, "the API server does not read the PROXY header; remove proxy_protocol from service %s",
 			service.Name)
 	}
 

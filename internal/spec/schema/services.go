@@ -3,7 +3,6 @@ package schema
 import (
 	"fmt"
 	"net/url"
-	"path"
 	"strings"
 
 	"github.com/slipway/slipway/internal/base/document"
@@ -68,37 +67,6 @@ type Health struct {
 	Wait     document.Value[DurationOrZero]     `key:"wait"`
 }
 
-// Balancer is the load_balancer section of a service.
-type Balancer struct {
-	Provider        document.Value[Enum[balancerProviders]]  `key:"provider"`
-	Name            document.Value[string]                   `key:"name"`
-	Port            document.Value[Port]                     `key:"port"`
-	Protocol        document.Value[Enum[serviceProtocols]]   `key:"protocol"`
-	BackendProtocol document.Value[Enum[serviceProtocols]]   `key:"backend_protocol"`
-	Algorithm       document.Value[Enum[balancerAlgorithms]] `key:"algorithm"`
-	Certificate     document.Value[string]                   `key:"certificate"`
-
-	// These keys are for the provider hetzner.
-	Type     document.Value[Keyword]   `key:"type"`
-	Location document.Value[Keyword]   `key:"location"`
-	Token    document.Value[SecretRef] `key:"token"`
-
-	// These keys are for the provider nginx.
-	Servers document.Value[[]document.Value[string]] `key:"servers"`
-	Listen  document.Value[ListenAddress]            `key:"listen"`
-	Key     document.Value[NginxPath]                `key:"key"`
-	Nginx   document.Value[Nginx]                    `key:"nginx"`
-}
-
-// Nginx describes an nginx installation whose layout is not Debian's.
-type Nginx struct {
-	HTTPDir   document.Value[NginxPath] `key:"http_dir"`
-	StreamDir document.Value[NginxPath] `key:"stream_dir"`
-	MainDir   document.Value[NginxPath] `key:"main_dir"`
-	Command   document.Value[Command]   `key:"command"`
-	PIDFile   document.Value[NginxPath] `key:"pid_file"`
-}
-
 // RequestPath is the path and query of an HTTP request.
 type RequestPath string
 
@@ -115,39 +83,5 @@ func (p *RequestPath) UnmarshalText(data []byte) error {
 			"%q is not a valid request path; start it with /, percent-encode spaces and the like, and keep it to 256 bytes",
 			data)
 	}
-	return nil
-}
-
-// ListenAddress is an IP address, or the word public or private. 0.0.0.0 is converted to "", which means all addresses.
-type ListenAddress string
-
-// UnmarshalText implements encoding.TextUnmarshaler.
-func (a *ListenAddress) UnmarshalText(data []byte) error {
-	word := strings.ToLower(string(data))
-	switch word {
-	case "public", "private", "::":
-		*a = ListenAddress(word)
-	case "0.0.0.0":
-		*a = ""
-	default:
-		if err := (*PublicAddress)(a).UnmarshalText(data); err != nil {
-			return fmt.Errorf("%q is not an address to listen on; write an IP address, public or private", data)
-		}
-	}
-	return nil
-}
-
-// NginxPath is an absolute path on a host, without the characters that nginx reads as variables, patterns or quoting.
-type NginxPath string
-
-// UnmarshalText implements encoding.TextUnmarshaler.
-func (p *NginxPath) UnmarshalText(data []byte) error {
-	written := string(data)
-	hasSpecial := strings.ContainsAny(written, `$*?[\"`) || hasControl(written)
-	if !path.IsAbs(written) || len(written) > 256 || hasSpecial {
-		return fmt.Errorf(`%q is not a path for nginx; start it with /, keep it to 256 bytes, `+
-			`and leave out $ * ? [ \ and "`, written)
-	}
-	*p = NginxPath(path.Clean(written))
 	return nil
 }

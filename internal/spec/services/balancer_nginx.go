@@ -29,9 +29,13 @@ func (b *builder) nginxServers() []string {
 }
 
 // nginx converts the keys for the provider nginx. The defaults suit Debian's package.
-func (b *builder) nginx(balancer *desired.Balancer) desired.Nginx {
+func (b *builder) nginx(balancer *desired.Balancer, listeners []listener) desired.Nginx {
 	section := b.section.Balancer.V
 	refuseKeysOf(desired.ProviderHetzner, b.Problems, section.Type.At(), section.Location.At(), section.Token.At())
+	b.checkNginxSettings(balancer)
+	for _, l := range listeners {
+		b.checkNginxProxyProtocol(l)
+	}
 
 	layout := section.Nginx.V
 	settings := desired.Nginx{
@@ -58,22 +62,72 @@ func (b *builder) nginx(balancer *desired.Balancer) desired.Nginx {
 		}
 	}
 	for _, server := range b.service.NginxServers {
-		b.checkNginxCanListen(server, balancer.Port)
+		b.checkNginxCanListen(server, balancer)
 	}
 	return settings
 }
 
-func (b *builder) checkNginxCanListen(server string, port int) {
+// checkNginxSettings refuses what nginx cannot do, and names what it has in its place.
+func (b *builder) checkNginxSettings(balancer *desired.Balancer) {
+	section := b.section.Balancer.V
+	if section.Public.IsSet() {
+		b.Problems.Add(section.Public.At(),
+			"this is a setting of provider hetzner; for nginx, set listen to private or public")
+	}
+	if section.ManagedCertificate.V.Enabled {
+		b.Problems.Add(section.ManagedCertificate.At(),
+			"only Hetzner manages certificates; for nginx, get one with a task, and set certificate to its path")
+	}
+	if len(balancer.MoreCertificates) > 0 {
+		b.Problems.Add(section.Certificate.At(), "nginx takes one certificate; use one that has all the names")
+	}
+	if balancer.Redirects() && balancer.RedirectPort() == 0 {
+		b.Problems.Add(section.RedirectHTTP.At(),
+			"there is nothing to redirect to; add a listener with the protocol https or terminated_https")
+	}
+
+	cookie := section.StickySessions.V.Cookie
+	cookieAt := cmp.Or(cookie.Name.At(), cookie.Lifetime.At())
+	if cookieAt.Line > 0 {
+		b.Problems.Add(cookieAt, "nginx goes by the client's address, and sets no cookie; write sticky_sessions: true")
+	}
+	if balancer.IsSticky() && balancer.Algorithm == desired.LeastConnections {
+		b.Problems.Add(section.Algorithm.At(),
+			"with sticky_sessions, nginx picks an instance by the client's address; remove one of the two")
+	}
+}
+
+func (b *builder) checkNginxProxyProtocol(l listener) {
+	at := l.section.ProxyProtocol.At()
+	switch {
+	case !l.SendsProxyHeader():
+	case l.Protocol == desired.UDP:
+		b.Problems.Add(at, "the PROXY protocol is only for TCP; remove this")
+	case !l.IsStream():
+		b.Problems.Add(at, "nginx cannot send the PROXY header where it reads HTTP; "+
+			"use protocol tcp (behind terminated_https, backend_protocol tcp), or read X-Forwarded-For")
+	}
+}
+
+func (b *builder) checkNginxCanListen(server string, balancer *desired.Balancer) {
 	section := b.section.Balancer.V
 	if section.Listen.V == "private" && !b.hasPrivateAddress(b.hosts[server]) {
 		b.Problems.Add(section.Listen.At(), "%s has no private address to listen on; give it one, or remove this", server)
 	}
 
+	i := slices.IndexFunc(b.service.Instances, func(instance desired.Instance) bool { return instance.Server == server })
 	listensOnAll := section.Listen.V == ""
-	usesPort := func(instance desired.Instance) bool { return instance.Server == server && instance.Port == port }
-	if listensOnAll && slices.ContainsFunc(b.service.Instances, usesPort) {
-		at := cmp.Or(section.Port.At(), b.section.Balancer.At())
-		b.Problems.Add(at, "nginx and the instance on %s would both listen on port %d; give the balancer another port",
-			server, port)
+	if i < 0 || !listensOnAll {
+		return
+	}
+	taken := []int{b.service.Instances[i].Port}
+	for _, l := range balancer.Listeners {
+		taken = append(taken, l.BackendPort)
+	}
+	for _, port := range balancer.Ports() {
+		if slices.Contains(taken, port) {
+			b.Problems.Add(b.portAt(port),
+				"nginx and the instance on %s would both listen on port %d; give the balancer another port", server, port)
+		}
 	}
 }

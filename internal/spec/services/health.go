@@ -2,6 +2,7 @@ package services
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/slipway/slipway/internal/model/desired"
@@ -9,10 +10,9 @@ import (
 )
 
 const (
-	defaultProbeTimeout = 5 * time.Second
-	maxProbeTimeout     = time.Minute
-	defaultHealthWait   = 2 * time.Minute
-	maxStatuses         = 20
+	maxProbeTimeout   = time.Minute
+	defaultHealthWait = 2 * time.Minute
+	maxStatuses       = 20
 )
 
 func (b *builder) health() desired.Health {
@@ -25,7 +25,7 @@ func (b *builder) health() desired.Health {
 		Port:    int(section.Port.V),
 		Host:    string(section.Host.V),
 		Via:     string(section.Via.V),
-		Timeout: schema.DurationOr(section.Timeout, defaultProbeTimeout),
+		Timeout: schema.DurationOr(section.Timeout, desired.DefaultProbeTimeout),
 		Wait:    schema.DurationOr(section.Wait, defaultHealthWait),
 	}
 	for _, status := range section.Statuses.V {
@@ -65,10 +65,13 @@ func (b *builder) healthType(hasHTTPKeys bool) desired.HealthType {
 	return desired.HealthTCP
 }
 
-// instanceProtocol is the balancer's backend protocol. If that is plain TCP, the service's own protocol says more.
+// instanceProtocol is what the balancer speaks to the instances' own port. If that is plain TCP, or if no listener
+// leads there, the service's own protocol says more.
 func (b *builder) instanceProtocol() desired.Protocol {
 	balancer := b.service.Balancer
-	if balancer != nil && balancer.BackendProtocol != desired.TCP {
+	leadsToInstances := func(listener desired.Listener) bool { return listener.BackendPort == 0 }
+	isKnown := balancer != nil && slices.ContainsFunc(balancer.AllListeners(), leadsToInstances)
+	if isKnown && balancer.BackendProtocol != desired.TCP {
 		return balancer.BackendProtocol
 	}
 	return desired.Protocol(b.section.Protocol.Or("tcp"))

@@ -120,6 +120,9 @@ func (b *builder) build(name string) {
 	b.service.Balancer = b.balancer()
 	b.service.Health = b.health()
 	b.service.Record = b.record()
+	if b.service.Balancer != nil {
+		b.service.Balancer.ManagedDomains = b.managedDomains()
+	}
 }
 
 func (b *builder) publishAddresses() []string {

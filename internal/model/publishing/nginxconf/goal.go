@@ -14,19 +14,28 @@ import (
 // allAddresses makes nginx listen on every IPv4 and IPv6 address.
 const allAddresses = "::"
 
-// Goal returns the goal of a request, and the file at that goal. current has the backends that the file has now.
-func Goal(request publish.BalancerRequest, current []publish.Backend) (publish.BalancerGoal, File) {
+// Goal returns the goal of a request, and the one or two files at that goal. current has the backends that the load
+// balancer has now.
+func Goal(request publish.BalancerRequest, current []publish.Backend) (publish.BalancerGoal, []File) {
 	goal := request.Goal(backendTarget)
-	file := File{
-		Owner:    request.Owner,
-		Balancer: request.Balancer,
-		Listen:   listenAddress(request),
-		Backends: goal.FinalBackends(current),
-	}
-
 	goal.Settings = publish.BalancerSettings{Algorithm: request.Balancer.Algorithm, Epoch: request.Owner.Epoch}
-	goal.Listener = file.Listener()
-	return goal, file
+
+	var files []File
+	for _, stream := range []bool{false, true} {
+		file := File{
+			Owner:    request.Owner,
+			Balancer: request.Balancer,
+			Stream:   stream,
+			Listen:   listenAddress(request),
+			Backends: goal.FinalBackends(current),
+		}
+		listeners := file.Listeners()
+		if len(listeners) > 0 {
+			files = append(files, file)
+			goal.Listeners = append(goal.Listeners, listeners...)
+		}
+	}
+	return goal, files
 }
 
 func backendTarget(member publish.Member) string {

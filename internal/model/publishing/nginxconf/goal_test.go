@@ -29,10 +29,11 @@ func TestWhereNginxListens(t *testing.T) {
 	for name, test := range tests {
 		t.Run(name, func(t *testing.T) {
 			request := publish.BalancerRequest{Edge: test.edge}
+			request.Balancer.Port = 80
 			request.Balancer.Nginx.Listen = test.listen
-			_, file := Goal(request, nil)
+			_, files := Goal(request, nil)
 
-			assert.Equal(t, test.wantListen, file.Listen)
+			assert.Equal(t, test.wantListen, files[0].Listen)
 			assert.Equal(t, test.wantAddress, ClientAddress(request))
 			assert.Equal(t, test.wantError, CheckListenAddress(request) != nil)
 		})
@@ -45,7 +46,8 @@ func TestARenamedServerOfUnknownHealthKeepsItsBackend(t *testing.T) {
 	}
 	current := []publish.Backend{{Target: "10.0.0.2:80", Server: "old"}, {Target: "10.0.0.3:80"}}
 	RenameBackends(current, request.Members)
-	_, file := Goal(request, current)
+	request.Balancer.Port = 80
+	_, files := Goal(request, current)
 
-	assert.Equal(t, []publish.Backend{{Target: "10.0.0.2:80", Server: "new"}}, file.Backends)
+	assert.Equal(t, []publish.Backend{{Target: "10.0.0.2:80", Server: "new"}}, files[0].Backends)
 }

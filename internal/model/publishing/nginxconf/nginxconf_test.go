@@ -18,10 +18,11 @@ func newFile(protocol desired.Protocol, listen string, backends []publish.Backen
 			Port:            443,
 			Protocol:        protocol,
 			BackendProtocol: desired.HTTP,
-			Algorithm:       leastConnections,
+			Algorithm:       desired.LeastConnections,
 			// A path that looks like a backend must not be read as one.
 			Certificate: "/server 192.0.2.9:1;",
 		},
+		Stream:   protocol != desired.HTTP && protocol != desired.TerminatedHTTPS,
 		Listen:   listen,
 		Backends: backends,
 	}
@@ -42,8 +43,8 @@ func TestARenderedFileReadsBackTheSame(t *testing.T) {
 
 				assert.Equal(t, file.Owner.Labels(nil, nil, nil), labels)
 				assert.Equal(t, publish.BalancerConfig{
-					Settings:  publish.BalancerSettings{Algorithm: leastConnections, Epoch: 2},
-					Listeners: []publish.Listener{file.Listener()},
+					Settings:  publish.BalancerSettings{Algorithm: desired.LeastConnections, Epoch: 2},
+					Listeners: file.Listeners(),
 					Backends:  backends,
 				}, config)
 			}

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/slipway/slipway/internal/model/desired"
 	"github.com/slipway/slipway/internal/model/publishing/publish"
 )
 
@@ -16,9 +17,9 @@ func Read(content string) (map[string]string, publish.BalancerConfig) {
 	firstLine, _, _ := strings.Cut(content, "\n")
 	labels := publish.ParseOwnerLabels(firstLine)
 
-	algorithm := roundRobin
+	algorithm := desired.RoundRobin
 	if strings.Contains(content, "\tleast_conn;") {
-		algorithm = leastConnections
+		algorithm = desired.LeastConnections
 	}
 
 	return labels, publish.BalancerConfig{
@@ -31,6 +32,9 @@ func Read(content string) (map[string]string, publish.BalancerConfig) {
 func parseBackends(content string) []publish.Backend {
 	// This matches "server TARGET FLAGS; # SERVER".
 	pattern := regexp.MustCompile(`(?m)^\s*server\s+([^\s;]+)([^;\n]*);(?: # ([\w.-]+))?`)
+	// Any further upstream has the same servers with another port.
+	_, content, _ = strings.Cut(content, "\nupstream ")
+	content, _, _ = strings.Cut(content, "\nupstream ")
 	content = strings.Replace(content, placeholderBackend, "", 1)
 
 	var backends []publish.Backend
@@ -49,17 +53,13 @@ func parseBackends(content string) []publish.Backend {
 }
 
 func parseListeners(content string) []publish.Listener {
-	// This matches from "server { # PROTOCOL", followed by "listen ADDRESS:PORT", to the end of the file.
-	pattern := regexp.MustCompile(`(?s)server \{ # (\w+)\n\s*listen (?:\S*:)?(\d+).*`)
-	match := pattern.FindStringSubmatch(content)
-	if match == nil {
-		return nil
-	}
+	// This matches from "server { # PROTOCOL", followed by "listen ADDRESS:PORT", to the end of the block.
+	pattern := regexp.MustCompile(`(?s)server \{ # (\w+)\n\s*listen (?:\S*:)?(\d+).*?\n\}\n`)
 
-	port, _ := strconv.Atoi(match[2]) // A number that is too large matches no wanted port either.
-	return []publish.Listener{{
-		Port:     port,
-		Protocol: match[1],
-		Detail:   match[0],
-	}}
+	var listeners []publish.Listener
+	for _, match := range pattern.FindAllStringSubmatch(content, -1) {
+		port, _ := strconv.Atoi(match[2]) // A number that is too large matches no wanted port either.
+		listeners = append(listeners, publish.Listener{Port: port, Protocol: match[1], Detail: match[0]})
+	}
+	return listeners
 }

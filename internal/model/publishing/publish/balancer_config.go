@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+
+	"github.com/slipway/slipway/internal/model/desired"
 )
 
 // BalancerConfig is the actual configuration of a load balancer, in terms that fit every provider.
@@ -32,12 +34,19 @@ type BalancerSettings struct {
 type Listener struct {
 	Port     int
 	Protocol string
+	// RedirectPort is a further port that the listener holds, for its redirect to HTTPS, or zero.
+	RedirectPort int
 	// Detail holds all other settings of the listener, in a form of the provider's own. It is only compared.
 	Detail string
 }
 
 // String returns the listener as in "tcp port 80".
 func (l Listener) String() string { return fmt.Sprintf("%s port %d", l.Protocol, l.Port) }
+
+func (l Listener) sharesPort(other Listener) bool {
+	const udp = string(desired.UDP)
+	return l.Port == other.Port && (l.Protocol == udp) == (other.Protocol == udp)
+}
 
 // Backend is a destination to which a load balancer sends clients.
 type Backend struct {
@@ -75,11 +84,17 @@ func EnabledServers(backends []Backend) []string {
 // BalancerGoal is the configuration that a load balancer should have.
 type BalancerGoal struct {
 	Settings BalancerSettings
-	Listener Listener
+	// Listeners includes those that are to stay as they are.
+	Listeners []Listener
 	// Backends are those of the included instances.
 	Backends []Backend
 	// KeptServers keep the backends that they have, and get no new ones.
 	KeptServers []string
+	// CertificateSteps get the managed certificate issued. The rest of the goal assumes that they succeed, so it has to
+	// be worked out again once they have been taken.
+	CertificateSteps []BalancerStep
+	// UnusedCertificates names the managed certificates that are left over at the goal.
+	UnusedCertificates []string
 	// NeedsNetwork is true if a new load balancer has to be attached to the cluster's network.
 	NeedsNetwork bool
 	// MaxListeners and MaxBackends are the limits of the wanted type. Zero means no limit.

@@ -14,7 +14,8 @@ const (
 	RenameBalancer  Verb = "restore its name and labels"
 	ChangeType      Verb = "change its type"
 	ChangeAlgorithm Verb = "change its algorithm"
-	EnableBalancer  Verb = "enable it"
+	EnableBalancer  Verb = "enable its public interface"
+	DisableBalancer Verb = "disable its public interface"
 	AttachToNetwork Verb = "attach it to the network"
 	RewriteConfig   Verb = "rewrite its configuration"
 	AddListener     Verb = "listen on"
@@ -24,13 +25,20 @@ const (
 	ReplaceBackend  Verb = "replace"
 	EnableBackend   Verb = "enable"
 	RemoveBackend   Verb = "remove"
+
+	OrderCertificate  Verb = "order a certificate for"
+	RetryCertificate  Verb = "retry the certificate for"
+	AwaitCertificate  Verb = "wait for the certificate for"
+	DeleteCertificate Verb = "delete the certificate"
 )
 
-// BalancerStep is one write to a load balancer. Listener or Backend is set if the verb is about one.
+// BalancerStep is one write to a load balancer. Listener, Backend or Certificate is set if the verb is about one.
 type BalancerStep struct {
 	Verb     Verb
 	Listener Listener
 	Backend  Backend
+	// Certificate is the name of one to delete, or else the domains of the managed one.
+	Certificate string
 }
 
 // String returns the step as users see it, such as "add web-1 (server 42)".
@@ -40,6 +48,8 @@ func (s BalancerStep) String() string {
 		return string(s.Verb) + " " + s.Listener.String()
 	case s.Backend.Target != "":
 		return string(s.Verb) + " " + s.Backend.String()
+	case s.Certificate != "":
+		return string(s.Verb) + " " + s.Certificate
 	default:
 		return string(s.Verb)
 	}
@@ -57,7 +67,7 @@ func (r BalancerRequest) Steps(goal BalancerGoal, actual *BalancerConfig) []Bala
 // Steps returns the writes that take a load balancer to the goal. actual is nil if it does not exist.
 // Additions come before removals, so that clients always have somewhere to go.
 func (g BalancerGoal) Steps(actual *BalancerConfig) []BalancerStep {
-	var steps []BalancerStep
+	steps := slices.Clone(g.CertificateSteps)
 	addIf := func(needed bool, verb Verb) {
 		if needed {
 			steps = append(steps, BalancerStep{Verb: verb})
@@ -68,45 +78,77 @@ func (g BalancerGoal) Steps(actual *BalancerConfig) []BalancerStep {
 	if actual == nil {
 		actual = &BalancerConfig{Settings: g.Settings}
 		actual.Settings.Detached = g.NeedsNetwork
+		actual.Settings.Disabled = false
 	}
 
 	have := actual.Settings
 	want := g.Settings
 	// A load balancer can change to a smaller type only after the listeners and backends beyond its limits are gone.
 	fitsWantedType := !exceeds(len(actual.Backends), g.MaxBackends) && !exceeds(len(actual.Listeners), g.MaxListeners)
+	// The public interface goes before any new port opens, unless targets still depend on it.
+	losesPublicInterface := want.Disabled && !have.Disabled
+	hasPublicTargets := slices.ContainsFunc(actual.Backends, func(backend Backend) bool { return !backend.Private })
 
 	addIf(have.Name != want.Name || have.Epoch != want.Epoch, RenameBalancer)
 	addIf(have.Type != want.Type && fitsWantedType, ChangeType)
 	addIf(have.Algorithm != want.Algorithm, ChangeAlgorithm)
-	addIf(have.Disabled, EnableBalancer)
+	addIf(have.Disabled && !want.Disabled, EnableBalancer)
 	addIf(have.Detached, AttachToNetwork)
-	steps = append(steps, g.listenerSteps(actual.Listeners)...)
-	steps = append(steps, g.backendSteps(actual.Backends)...)
+	addIf(losesPublicInterface && !hasPublicTargets, DisableBalancer)
+	if losesPublicInterface && hasPublicTargets {
+		steps = append(steps, g.backendSteps(actual.Backends)...)
+		steps = append(steps, BalancerStep{Verb: DisableBalancer})
+		steps = append(steps, g.listenerSteps(actual.Listeners)...)
+	} else {
+		steps = slices.Concat(steps, g.listenerSteps(actual.Listeners), g.backendSteps(actual.Backends))
+	}
 	addIf(have.Type != want.Type && !fitsWantedType, ChangeType)
+	for _, name := range g.UnusedCertificates {
+		steps = append(steps, BalancerStep{Verb: DeleteCertificate, Certificate: name})
+	}
 	// Any other step rewrites an edited configuration too.
 	addIf(have.Edited && len(steps) == 0, RewriteConfig)
 	return steps
 }
 
+// listenerSteps minds that a redirect and a listener cannot hold one port. A redirect gives its port up first, and
+// takes it last.
 func (g BalancerGoal) listenerSteps(actual []Listener) []BalancerStep {
 	var diff stepGroups
-	hasWantedPort := false
+	var first, last []BalancerStep
+	count := len(actual)
+
 	for _, listener := range actual {
-		if listener.Port != g.Listener.Port {
+		wanted := find(g.Listeners, listener.sharesPort)
+		isInTheWay := hasPort(g.Listeners, listener.RedirectPort)
+		switch {
+		case wanted == nil && isInTheWay:
+			first = append(first, BalancerStep{Verb: RemoveListener, Listener: listener})
+			count--
+		case wanted == nil:
 			diff.removals = append(diff.removals, BalancerStep{Verb: RemoveListener, Listener: listener})
-			continue
-		}
-
-		hasWantedPort = true
-		if listener != g.Listener {
-			diff.updates = append(diff.updates, BalancerStep{Verb: UpdateListener, Listener: g.Listener})
+		case *wanted == listener || hasPort(actual, wanted.RedirectPort):
+		case isInTheWay:
+			first = append(first, BalancerStep{Verb: UpdateListener, Listener: *wanted})
+		default:
+			diff.updates = append(diff.updates, BalancerStep{Verb: UpdateListener, Listener: *wanted})
 		}
 	}
 
-	if !hasWantedPort {
-		diff.additions = append(diff.additions, BalancerStep{Verb: AddListener, Listener: g.Listener})
+	for _, wanted := range g.Listeners {
+		if hasPort(actual, wanted.RedirectPort) {
+			last = append(last, BalancerStep{Verb: UpdateListener, Listener: wanted})
+			wanted.RedirectPort = 0
+		}
+		if !slices.ContainsFunc(actual, wanted.sharesPort) {
+			diff.additions = append(diff.additions, BalancerStep{Verb: AddListener, Listener: wanted})
+		}
 	}
-	return diff.ordered(len(actual), g.MaxListeners)
+	return slices.Concat(first, diff.ordered(count, g.MaxListeners), last)
+}
+
+func hasPort(listeners []Listener, port int) bool {
+	return slices.ContainsFunc(listeners, func(listener Listener) bool { return listener.Port == port })
 }
 
 func (g BalancerGoal) backendSteps(actual []Backend) []BalancerStep {
@@ -169,6 +211,14 @@ func (g BalancerGoal) Describe(steps []BalancerStep) string {
 			if g.Settings.Type != "" {
 				parts = append(parts, g.Settings.Type)
 			}
+		case AddListener, UpdateListener:
+			if step.Listener.RedirectPort != 0 {
+				parts = append(parts, step.String()+", with a redirect from port 80")
+			} else {
+				parts = append(parts, step.String())
+			}
+		case ChangeAlgorithm:
+			parts = append(parts, step.String()+" to "+g.Settings.Algorithm)
 		case ChangeType:
 			parts = append(parts, step.String()+" to "+g.Settings.Type)
 		default:
@@ -198,6 +248,8 @@ func (r BalancerRequest) Predict(goal BalancerGoal, actual *BalancerConfig, outc
 
 	outcome.Servers = EnabledServers(goal.FinalBackends(backends))
 	outcome.FailingChecks = nil
+	outcome.FailingPorts = nil
+	outcome.HasOtherBackends = false
 	if len(outcome.Addresses) == 0 {
 		outcome.Addresses = []string{Placeholder(r.Balancer.Name)}
 	}

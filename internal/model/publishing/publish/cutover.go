@@ -9,8 +9,8 @@ import (
 	"github.com/slipway/slipway/internal/model/desired"
 )
 
-// RedefinedServices returns the services to which the next desired state gives other instances or another health
-// check. An apply waits for these before it publishes: see [CutoverWait].
+// RedefinedServices returns the services to which the next desired state gives other instances, other backend ports or
+// another health check. An apply waits for these before it publishes: see [CutoverWait].
 //
 // With Kubernetes it returns none, since pods may come up only later, while the run waits for its gates.
 func RedefinedServices(published desired.Services, next *desired.Cluster) []string {
@@ -26,11 +26,19 @@ func RedefinedServices(published desired.Services, next *desired.Cluster) []stri
 		}
 
 		unchanged := slices.Equal(before.Instances, after.Instances) && reflect.DeepEqual(before.Health, after.Health)
-		if !unchanged {
+		if !unchanged || !sameBackendPorts(before, *after) {
 			names = append(names, after.Name)
 		}
 	}
 	return names
+}
+
+// sameBackendPorts reports whether the instances get their clients on the same ports, and with the same PROXY headers.
+func sameBackendPorts(before, after desired.Service) bool {
+	headerDiffers := func(instance desired.Instance) bool {
+		return before.ExpectsProxyHeader(instance, instance.Port) != after.ExpectsProxyHeader(instance, instance.Port)
+	}
+	return slices.Equal(before.ExtraPorts(), after.ExtraPorts()) && !slices.ContainsFunc(after.Instances, headerDiffers)
 }
 
 // CutoverWait returns the first of the named services that has a healthy instance as it is published, and would have

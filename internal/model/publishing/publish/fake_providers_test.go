@@ -124,7 +124,7 @@ func (f *fakeProviders) updateBalancer(request BalancerRequest, title string) Ou
 		Algorithm: request.Balancer.Algorithm,
 		Epoch:     request.Owner.Epoch,
 	}
-	goal.Listener = Listener{Port: request.Balancer.Port, Protocol: string(request.Balancer.Protocol)}
+	goal.Listeners = []Listener{{Port: request.Balancer.Port, Protocol: string(request.Balancer.Protocol)}}
 	goal.MaxBackends = limitOf(goal.Settings.Type)
 	goal.MaxListeners = limitOf(goal.Settings.Type)
 

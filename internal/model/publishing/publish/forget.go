@@ -71,7 +71,7 @@ func (s *State) AbandonNginxBalancers(report *Report) {
 
 	for _, lb := range s.LoadBalancers {
 		addLine(&report.Warnings, "%s is still on %s; if that server stays, remove the file by hand (%s)",
-			lb.Spec.NginxConfigPath(), lb.Edge, lb.Error)
+			text.List(lb.Spec.NginxPaths()), lb.Edge, lb.Error)
 	}
 	s.LoadBalancers = nil
 	report.Errors = nil

@@ -15,7 +15,7 @@ func (s *State) Prepare(services desired.Services, credentials digest.Digest, pr
 
 	p := newPass(s, nil, providers, false)
 	for _, service := range services {
-		if !s.canPrecreateBalancer(service) {
+		if !s.CanPrecreateBalancer(service) {
 			continue
 		}
 
@@ -41,9 +41,9 @@ func (s *State) Prepare(services desired.Services, credentials digest.Digest, pr
 	return Report{Changes: report.Changes, Warnings: report.Errors}
 }
 
-// canPrecreateBalancer reports whether the service needs a new Hetzner load balancer whose location is known already.
+// CanPrecreateBalancer reports whether the service needs a new Hetzner load balancer whose location is known already.
 // Without a location, it is created later, where the instances turn out to be.
-func (s *State) canPrecreateBalancer(service desired.Service) bool {
+func (s *State) CanPrecreateBalancer(service desired.Service) bool {
 	if !hasHetznerBalancer(service) || service.Balancer.Hetzner.Location == "" {
 		return false
 	}

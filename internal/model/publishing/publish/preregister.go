@@ -49,10 +49,11 @@ func (s *State) Preregister(
 	}
 
 	request := BalancerRequest{
-		Request:  Request{Owner: s.Owner, Credentials: credentials},
-		Balancer: lb.Spec,
-		Health:   service.Health,
-		Members:  preregisterMembers(observed, *service, server),
+		Request:      Request{Owner: s.Owner, Credentials: credentials},
+		Balancer:     lb.Spec,
+		Health:       service.Health,
+		Members:      preregisterMembers(observed, *service, server),
+		Preregisters: true,
 	}
 	if previous != nil {
 		request.ID = previous.ID
@@ -68,6 +69,7 @@ func (s *State) Preregister(
 
 	lb.Resource = p.newResource(*service, outcome, errorMessage)
 	lb.FailingChecks = outcome.FailingChecks
+	lb.FailingPorts = outcome.FailingPorts
 	lb.Credentials = credentials
 	lb.Precreated = previous == nil || previous.Precreated
 	if previous != nil && previous.Service == service.RenamedFrom {

@@ -51,6 +51,16 @@ type BalancerRequest struct {
 	CreateOnly bool `json:"bare,omitempty"`
 	// Supersedes has the nginx files that hold the same port, and have to be deleted in the same reload.
 	Supersedes []string `json:"supersedes,omitempty"`
+	// FormerFiles are the nginx files that the load balancer itself no longer needs.
+	FormerFiles []string `json:"former_files,omitempty"`
+	// Preregisters is true if a new target cannot be healthy yet, so that there is no use in waiting for its check.
+	Preregisters bool `json:"preregisters,omitempty"`
+	// TakesOver is true if the service's clients go elsewhere so far. It is then an error if they could not be served.
+	TakesOver bool `json:"takes_over,omitempty"`
+	// RetryCertificate asks to retry a managed certificate that has failed, and to wait for one that is pending.
+	RetryCertificate bool `json:"retry_certificate,omitempty"`
+	// KeepCertificates has the domains of the managed certificates that other load balancers want.
+	KeepCertificates [][]string `json:"keep_certificates,omitempty"`
 }
 
 // Title returns the name of the load balancer for messages.
@@ -91,12 +101,18 @@ type Outcome struct {
 	Addresses     []string `json:"addresses,omitempty"`
 	Servers       []string `json:"servers,omitempty"`
 	FailingChecks []string `json:"warming,omitempty"`
+	FailingPorts  []int    `json:"failing_ports,omitempty"`
 	Down          bool     `json:"down,omitempty"`
+	// HasOtherBackends is true if the load balancer also has backends that belong to none of the request's members.
+	HasOtherBackends bool `json:"other_backends,omitempty"`
 
-	Changes []Change `json:"changes,omitempty"`
-	Error   string   `json:"fault,omitempty"`
+	Changes  []Change `json:"changes,omitempty"`
+	Warnings []string `json:"warnings,omitempty"`
+	Error    string   `json:"fault,omitempty"`
 	// Unsupported is true if the error is that the provider cannot do what the spec asks for.
 	Unsupported bool `json:"impossible,omitempty"`
+	// LacksCertificate is true if the error is only that the managed certificate is not issued.
+	LacksCertificate bool `json:"lacks_certificate,omitempty"`
 	// UsedPreviousCredentials is true if only the request's PreviousCredentials were accepted.
 	UsedPreviousCredentials bool `json:"used_earlier,omitempty"`
 	// Monthly is the price of the resource as it was found.

@@ -38,6 +38,7 @@ func (s *State) Reconcile(observed *Observation, providers Providers, dryRun boo
 	deleter{p}.deleteRecords()
 	deleter{p}.deleteBalancers()
 
+	p.retryCertificatesInNewZones()
 	s.noCredentialFallback = false
 	return p.reporter.report
 }

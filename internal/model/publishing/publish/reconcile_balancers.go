@@ -1,7 +1,8 @@
 package publish
 
 import (
-	"github.com/slipway/slipway/internal/base/text"
+	"slices"
+
 	"github.com/slipway/slipway/internal/model/desired"
 )
 
@@ -51,13 +52,23 @@ func (r balancerReconciler) reconcile(service desired.Service, lb LoadBalancer) 
 	lb.Resource = r.newResource(service, outcome, errorMessage)
 	lb.Down = outcome.Down
 	lb.FailingChecks = outcome.FailingChecks
-	lb.Verified = wasVerified || errorMessage == ""
+	lb.FailingPorts = outcome.FailingPorts
+	if errorMessage != "" {
+		lb.FormerFiles = request.FormerFiles
+	}
+	// A new name need not wait for the certificate, which may itself be waiting for the zone that comes with the name.
+	lb.Verified = wasVerified || errorMessage == "" || outcome.LacksCertificate && !request.TakesOver
 	if len(lb.FailingChecks) > 0 {
 		r.reporter.addWarning("%s: the health check of load balancer %s does not pass for %s",
-			service.Name, lb.Title(), text.List(lb.FailingChecks))
+			service.Name, lb.Title(), lb.failing())
 	}
 	if previous != nil {
 		lb.Credentials = r.credentialsToKeep(previous.Resource, outcome)
+		lb.Servers = request.remainingServers(previous.Servers, outcome)
+		for _, setting := range droppedSettings(previous.Spec, lb.Spec) {
+			r.reporter.addWarning("%s: load balancer %s keeps a setting that has left the spec; to undo it, write %s",
+				service.Name, lb.Title(), setting)
+		}
 	}
 	r.state.trackBalancer(previous, lb)
 
@@ -79,13 +90,17 @@ func (r balancerReconciler) buildRequest(
 	service desired.Service, lb LoadBalancer, previous *LoadBalancer,
 ) BalancerRequest {
 	request := BalancerRequest{
-		Request:  r.newRequest(),
-		Balancer: lb.Spec,
-		Health:   service.Health,
-		Members:  r.members(service),
+		Request:          r.newRequest(),
+		Balancer:         lb.Spec,
+		Health:           service.Health,
+		Members:          r.members(service),
+		TakesOver:        r.takesOver(service, previous),
+		RetryCertificate: r.state.retriesCertificates,
+		KeepCertificates: r.wantedCertificates(previous),
 	}
 	if previous != nil {
 		request.ID = previous.ID
+		request.FormerFiles = previous.formerFiles(lb.Spec)
 		request.PreviousCredentials = r.state.fallbackCredentials(previous.Resource)
 	}
 	if lb.isNginx() {
@@ -94,10 +109,26 @@ func (r balancerReconciler) buildRequest(
 
 	for _, old := range r.state.LoadBalancers {
 		if lb.supersedes(old) {
-			request.Supersedes = append(request.Supersedes, old.Spec.NginxConfigPath())
+			request.Supersedes = append(request.Supersedes, slices.Concat(old.Spec.NginxPaths(), old.FormerFiles)...)
 		}
 	}
 	return request
+}
+
+// takesOver reports whether a load balancer that has never worked is to get the clients that go elsewhere so far.
+func (r balancerReconciler) takesOver(service desired.Service, lb *LoadBalancer) bool {
+	if lb != nil && lb.Verified {
+		return false
+	}
+
+	replacesBalancer := slices.ContainsFunc(r.state.LoadBalancers, func(old LoadBalancer) bool {
+		return old.Service == service.Name && old.PendingDeletion && len(old.Servers) > 0
+	})
+	isElsewhere := func(address string) bool { return lb == nil || !slices.Contains(lb.Addresses, address) }
+	movesName := slices.ContainsFunc(r.state.Records, func(record DNSRecord) bool {
+		return record.Service == service.Name && slices.ContainsFunc(record.Addresses, isElsewhere)
+	})
+	return replacesBalancer || movesName && service.Record != nil && service.Record.Mode == desired.RecordToBalancer
 }
 
 func (r balancerReconciler) members(service desired.Service) []Member {

@@ -169,9 +169,11 @@ func (d deleter) lacksWorkingReplacement(old LoadBalancer) bool {
 // deleteBalancer deletes a load balancer if that is approved, or needs no approval.
 func (d deleter) deleteBalancer(lb LoadBalancer) Outcome {
 	request := BalancerRequest{
-		Request:  d.newDeleteRequest(lb.Resource),
-		Balancer: lb.Spec,
-		Edge:     d.observed.Server(lb.Edge),
+		Request:          d.newDeleteRequest(lb.Resource),
+		Balancer:         lb.Spec,
+		Edge:             d.observed.Server(lb.Edge),
+		FormerFiles:      lb.FormerFiles,
+		KeepCertificates: d.wantedCertificates(nil),
 	}
 
 	successor := d.findSuccessor(lb)
@@ -215,7 +217,7 @@ func (d deleter) deleteSuperseded(request BalancerRequest, successor LoadBalance
 		change := &outcome.Changes[i]
 		if change.Action == Delete {
 			change.Action = Update
-			change.Detail = "its port passes to " + successor.Spec.NginxConfigPath()
+			change.Detail = "its port passes to " + text.List(successor.Spec.NginxPaths())
 		}
 	}
 	return outcome

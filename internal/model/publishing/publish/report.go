@@ -70,7 +70,8 @@ type Report struct {
 	Refusals []string `json:"refusals,omitempty"`
 	// Monthly is the price of the load balancers that existed before the pass.
 	Monthly inventory.Money `json:"monthly,omitempty"`
-	// Starting is true if a new instance is unhealthy, but may only need a moment longer to start.
+	// Starting is true if another pass in a moment may do better: a new instance may only need longer to start, or a
+	// certificate has only now got its zone.
 	Starting bool `json:"starting,omitempty"`
 	// Unapproved counts the deletions that were skipped because no approved plan has listed them.
 	Unapproved int `json:"unapproved,omitempty"`

@@ -29,6 +29,9 @@ func (r *reporter) addOutcome(service string, kind Kind, name string, outcome Ou
 		}
 	}
 	r.report.Monthly += outcome.Monthly
+	for _, warning := range outcome.Warnings {
+		r.addWarning("%s: %s %s: %s", service, kind, name, warning)
+	}
 
 	if outcome.Error == "" {
 		return ""

@@ -50,8 +50,12 @@ type LoadBalancer struct {
 	Verified bool `json:"proven,omitempty"`
 	// Down is true if nginx, or its server, was seen not to run.
 	Down bool `json:"down,omitempty"`
-	// FailingChecks names the servers that do not pass the load balancer's own health check yet.
+	// FailingChecks names the servers that do not pass the load balancer's own health checks yet, and FailingPorts the
+	// listeners of those checks.
 	FailingChecks []string `json:"warming,omitempty"`
+	FailingPorts  []int    `json:"failing_ports,omitempty"`
+	// FormerFiles are the nginx files that an earlier spec needed, and that no request has removed yet.
+	FormerFiles []string `json:"former_files,omitempty"`
 }
 
 // Title returns the name of the load balancer for messages, such as "web" or "web on edge-1".
@@ -62,21 +66,26 @@ func (lb LoadBalancer) Title() string {
 	return lb.Spec.Name
 }
 
+func (lb LoadBalancer) failing() Failing {
+	return Failing{Servers: lb.FailingChecks, Ports: lb.FailingPorts}
+}
+
 func (lb LoadBalancer) isNginx() bool { return lb.Edge != "" }
 
-// sameIdentity reports whether both have the same name at Hetzner, or the same file on the same server.
+// sameIdentity reports whether both have the same name at Hetzner, or a file in common on the same server.
 func (lb LoadBalancer) sameIdentity(other LoadBalancer) bool {
 	if lb.Edge != other.Edge || lb.Spec.Name != other.Spec.Name {
 		return false
 	}
-	return !lb.isNginx() || lb.Spec.NginxConfigPath() == other.Spec.NginxConfigPath()
+	isShared := func(path string) bool { return slices.Contains(other.Spec.NginxPaths(), path) }
+	return !lb.isNginx() || slices.ContainsFunc(lb.Spec.NginxPaths(), isShared)
 }
 
-// supersedes reports whether this nginx load balancer takes the port of one that is pending deletion.
+// supersedes reports whether this nginx load balancer takes a port of one that is pending deletion.
 // Both cannot listen at once, so the old one has to go in the same reload.
 func (lb LoadBalancer) supersedes(old LoadBalancer) bool {
 	sameNginx := old.isNginx() && old.Edge == lb.Edge && old.Spec.Nginx.PIDFile == lb.Spec.Nginx.PIDFile
-	return old.PendingDeletion && sameNginx && old.Spec.SharesPort(lb.Spec)
+	return old.PendingDeletion && sameNginx && old.Spec.SharedPort(lb.Spec) != 0
 }
 
 // DNSRecord is the A and AAAA records of one name.
@@ -143,9 +152,11 @@ func (s *State) trackBalancer(previous *LoadBalancer, current LoadBalancer) {
 		*previous = current
 	}
 
-	// An entry that is pending deletion must not delete the very load balancer that is in use again.
+	// An entry that is pending deletion must not delete the very load balancer that is in use again. An nginx load
+	// balancer with two files also takes the place of an entry for just one of them.
 	s.LoadBalancers = slices.DeleteFunc(s.LoadBalancers, func(old LoadBalancer) bool {
-		return old.PendingDeletion && old.sameIdentity(current) && old.ID == current.ID
+		hasOtherFiles := old.isNginx() && !slices.Equal(old.Spec.NginxPaths(), current.Spec.NginxPaths())
+		return (old.PendingDeletion || hasOtherFiles) && old.sameIdentity(current) && old.ID == current.ID
 	})
 }
 

@@ -50,6 +50,9 @@ type State struct {
 
 	// noCredentialFallback is true if the next pass must not fall back to a resource's previous credentials.
 	noCredentialFallback bool
+	// retriesCertificates is true if the next pass retries the managed certificates that have failed. Other passes do
+	// not, since Let's Encrypt allows only a few failures an hour.
+	retriesCertificates bool
 }
 
 // Service is the state of one service after the last pass that covered it.
@@ -98,6 +101,7 @@ func (s *State) Switch(source Source, approval *Approval) {
 	s.Suspended = false
 	s.IgnoredHeartbeat = ""
 	s.RequireCredentials()
+	s.retriesCertificates = true
 
 	for i := range s.LoadBalancers {
 		s.LoadBalancers[i].Precreated = false

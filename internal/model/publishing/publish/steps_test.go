@@ -11,8 +11,8 @@ import (
 
 func TestAdditionsComeFirstUnlessTheBalancerIsFull(t *testing.T) {
 	goal := BalancerGoal{
-		Listener: Listener{Port: 80, Protocol: "tcp"},
-		Backends: []Backend{{Target: "c"}, {Target: "d"}},
+		Listeners: []Listener{{Port: 80, Protocol: "tcp"}},
+		Backends:  []Backend{{Target: "c"}, {Target: "d"}},
 	}
 	actual := &BalancerConfig{
 		Listeners: []Listener{{Port: 81, Protocol: "tcp"}},

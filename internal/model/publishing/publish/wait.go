@@ -135,6 +135,8 @@ func (s *State) RegistrationWait(mark DrainMark, services desired.Services) Wait
 
 func registrationWaitReason(lb LoadBalancer, mark DrainMark) string {
 	switch {
+	case mark.isForAny(lb.FailingChecks) && len(lb.Spec.Listeners) > 1:
+		return "the health checks of load balancer " + lb.Title() + " to pass on " + DescribePorts(lb.FailingPorts)
 	case mark.isForAny(lb.FailingChecks):
 		return "the health check of load balancer " + lb.Title() + " to pass"
 	case lb.Error != "" && !lb.Down && !mark.isForAny(lb.Servers):

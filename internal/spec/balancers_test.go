@@ -1,0 +1,86 @@
+package spec
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/slipway/slipway/internal/model/desired"
+)
+
+func loadBalancer(t *testing.T, settings string) *desired.Balancer {
+	t.Helper()
+	const service = "instances: {pool: web}, port: 8080, dns: {name: www}, "
+	return loadService(t, service+"load_balancer: {provider: hetzner, "+settings+"}").Balancer
+}
+
+func TestListenersDefaultToTheServicesPortAndProtocol(t *testing.T) {
+	balancer := loadBalancer(t, "listeners: [{port: 443, backend_port: 8443, proxy_protocol: true}, {port: 80}]")
+
+	assert.Equal(t, []desired.Listener{
+		{Port: 443, Protocol: "tcp", BackendProtocol: "tcp", BackendPort: 8443, ProxyProtocol: new(true)},
+		{Port: 80, Protocol: "tcp", BackendProtocol: "tcp"},
+	}, balancer.AllListeners())
+	assert.Equal(t, 80, balancer.Port, "the main listener is the one that leads to the service's port")
+}
+
+func TestTheShortFormIsAListOfOneListener(t *testing.T) {
+	for _, keys := range []string{"port: 80, backend_port: 8080", "port: 80, proxy_protocol: false, protocol: http"} {
+		assert.Equal(t, loadBalancer(t, keys), loadBalancer(t, "listeners: [{"+keys+"}]"), keys)
+	}
+	assert.Empty(t, loadBalancer(t, "listeners: [{port: 80}]").Listeners)
+}
+
+func TestADefaultThatIsWrittenOutCountsAsMentioned(t *testing.T) {
+	for settings, want := range map[string]bool{
+		"port: 80":                                 false,
+		"type: lb11, algorithm: round_robin":       true,
+		"type: lb21, algorithm: least_connections": true,
+	} {
+		balancer := loadBalancer(t, settings)
+
+		assert.Equal(t, want, balancer.SetsType(), settings)
+		assert.Equal(t, want, balancer.SetsAlgorithm(), settings)
+	}
+}
+
+func TestTheNamesOfAManagedCertificate(t *testing.T) {
+	for written, want := range map[string][]string{
+		"true":                           {"www.example.com"},
+		"Shop.Example.com.":              {"shop.example.com"},
+		"[example.com, '*.example.com']": {"*.example.com", "example.com"},
+	} {
+		balancer := loadBalancer(t, "port: 443, protocol: terminated_https, managed_certificate: "+written)
+
+		assert.Equal(t, want, balancer.ManagedDomains, written)
+	}
+}
+
+func TestInvalidBalancersAreRefused(t *testing.T) {
+	const (
+		hetzner = "provider: hetzner, "
+		nginx   = "provider: nginx, servers: [nas], "
+		https   = "port: 443, protocol: terminated_https, "
+	)
+	const format = "services: {a: {instances: {pool: web}, port: 8080, load_balancer: {%s}}}"
+	assertProblems(t, serviceHosts+format, nil, []problemCase{
+		{hetzner + "listeners: []", "listeners is empty"},
+		{hetzner + "listeners: [{backend_port: 80}]", "this listener has no port"},
+		{hetzner + "listeners: [{port: 80}, {port: 80, protocol: http}]", "port 80 is in this list twice"},
+		{hetzner + "port: 80, listeners: [{port: 443}]", "move it into an item of that list"},
+		{hetzner + "listeners: [{port: 80}, {port: 53, protocol: udp}]", "do not carry udp"},
+		{hetzner + "port: 443, redirect_http: true", "redirects only to a terminated_https listener"},
+		{hetzner + "sticky_sessions: true", "sticky sessions need a cookie"},
+		{hetzner + "protocol: http, sticky_sessions: {cookie_lifetime: 5s}", "from 30s to 24h"},
+		{hetzner + "protocol: http, sticky_sessions: {cookie_name: 'a b'}", "cannot name a cookie"},
+		{hetzner + "managed_certificate: [example.com]", "only protocol terminated_https uses a certificate"},
+		{hetzner + https + "managed_certificate: true", "this certificate has no names"},
+		{hetzner + https + "managed_certificate: [192.0.2.1]", "cannot be in a certificate"},
+		{nginx + "redirect_http: true, listeners: [{port: 80}, {port: 443}]", "answers on port 80 itself"},
+		{nginx + "redirect_http: true", "there is nothing to redirect to"},
+		{nginx + "protocol: http, proxy_protocol: true", "cannot send the PROXY header where it reads HTTP"},
+		{nginx + "public: false", "set listen to private or public"},
+		{nginx + https + "managed_certificate: [example.com]", "only Hetzner manages certificates"},
+		{nginx + "sticky_sessions: true, algorithm: least_connections", "remove one of the two"},
+	})
+}
