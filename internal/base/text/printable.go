@@ -30,21 +30,6 @@ func dropControl(r rune) rune {
 	return r
 }
 
-// Line returns s as one printable line that takes at most limit bytes in a JSON string.
-func Line(s string, limit int) string {
-	const ellipsis = "…"
-	s = strings.Join(strings.Fields(Printable(s)), " ")
-
-	size := 0
-	for i, r := range s {
-		size += jsonSize(r)
-		if size > limit-len(ellipsis) {
-			return s[:i] + ellipsis
-		}
-	}
-	return s
-}
-
 // Tail returns the last lines of s in printable form, taking at most limit bytes in a JSON string.
 // The result starts in the middle of a line only if the last line alone is over the limit.
 func Tail(s string, lines, limit int) string {

@@ -2,6 +2,7 @@ package text
 
 import (
 	"encoding/json"
+	"fmt"
 	"strings"
 	"testing"
 
@@ -28,7 +29,27 @@ func TestPrintable(t *testing.T) {
 
 func TestLine(t *testing.T) {
 	assert.Equal(t, "a b c", Line(" a\n\tb  \x1b[0mc\n", 100))
-	assert.Equal(t, "abcde…", Line("abcdefghij", 8))
+	assert.Equal(t, "abcdefghij", Line("abcdefghij", 10))
+	assert.Equal(t, "abcd…ij", Line("abcdefghij", 9))
+}
+
+func TestALongMessageKeepsItsReasons(t *testing.T) {
+	filler := strings.Repeat("x", 2000)
+	for name, value := range map[string]string{
+		"JSON":        `{"args":["a\": }","` + filler + `"]}`,
+		"Go's syntax": `core.PodTemplateSpec{Name:"` + filler + `", Spec:(*core.Spec)(nil)}`,
+		"a list":      `[{"a": 1}, {"b": "` + filler + `"}]`,
+		"a string":    `"a: ` + filler + `"`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			const message = `is invalid: [a: Invalid value: %s: field is immutable, b: Invalid value: 7: too low, ` +
+				`c: Unsupported value: %[1]s: use another]; ask for help`
+			assert.Equal(t, fmt.Sprintf(message, "…"), Line(fmt.Sprintf(message, value), 300))
+		})
+	}
+
+	cutElsewhere := Line(`a: Invalid value: {"a": "`+filler+`: field is immutable`, 100)
+	assert.Regexp(t, `^a: Invalid value: .*x…x+: field is immutable$`, cutElsewhere)
 }
 
 func TestTail(t *testing.T) {
