@@ -67,11 +67,22 @@ func (p *liveProgress) Show(view watch.View, now time.Time) {
 	rows := append(p.runRows(view, now, maxRunRows), gates...)
 	for _, row := range rows {
 		// A row that wrapped would make the count of drawn rows wrong.
-		frame.WriteString(ansi.Truncate(row, width-1, "…") + "\n")
+		frame.WriteString(fitRow(row, width-1) + "\n")
 	}
 
 	p.drawnRows = len(rows)
 	fmt.Fprint(p.terminal.Out, frame.String())
+}
+
+// fitRow cuts the middle out of a row that is too wide, since a message ends with its reason.
+func fitRow(row string, width int) string {
+	rowWidth := ansi.StringWidth(row)
+	if rowWidth <= width {
+		return row
+	}
+	// One column is for the ellipsis, and one for a wide character at the cut.
+	endWidth := width / 3
+	return ansi.Truncate(row, width-endWidth-2, "") + ansi.TruncateLeft(row, rowWidth-endWidth, "…")
 }
 
 // runRows returns a heading and a row for each server. If not all servers fit, those that need attention come first.

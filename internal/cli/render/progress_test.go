@@ -78,7 +78,7 @@ func TestLiveProgressRedrawsItsRowsAndKeepsProblemsAbove(t *testing.T) {
 		taskInJob{entry: running, status: dag.Active},
 	)
 	db := serverWithJob("db", true)
-	db.Job.Error = strings.Repeat("x", 70)
+	db.Job.Error = strings.Repeat("x", 70) + ": the reason"
 	view := viewOf(web, db)
 	view.Run.Phase = "servers"
 
@@ -92,7 +92,7 @@ func TestLiveProgressRedrawsItsRowsAndKeepsProblemsAbove(t *testing.T) {
 	assert.Equal(t, ansi.CursorUp(3)+"\r"+ansi.EraseScreenBelow+
 		"apply of shop: servers, 10s\n"+
 		"⠋ web  █████░░░░░ 1/2  app (8s)\n"+
-		"✗ db   "+strings.Repeat("x", 51)+"…\n", out.String())
+		"✗ db   "+strings.Repeat("x", 31)+"…xxxxxxx: the reason\n", out.String())
 }
 
 func TestLiveProgressShowsFailedServersFirstIfNotAllFit(t *testing.T) {
