@@ -29,7 +29,7 @@ check: lint ## Run lint and the fast tests; run it before every commit
 test: TEST_FLAGS := -short
 test test-all: build ## Run the tests, and fetch the programs that they need; test leaves out the slowest
 	@scripts/peers.sh sshd temporal dropbear busybox iptables-nft nft mkfs.xfs hcloud knotd named nginx etcd kube-apiserver \
-		nix-env ansible-inventory nats-server postgres docker-compose docker-registry
+		kubectl nix-env ansible-inventory nats-server postgres docker-compose docker-registry
 	go build -ldflags='-s -w' -o bin/ ./testsuite/cmd/testtemporal
 	@scripts/test.sh $(TEST_FLAGS)
 

@@ -42,6 +42,7 @@ fetch() {
 	temporal) from_conda temporalio-cli temporal ;;
 	etcd) from_conda etcd etcd ;;
 	kube-apiserver) from_conda kubernetes-server kube-apiserver kube-controller-manager ;;
+	kubectl) from_conda kubernetes-client kubectl ;;
 	dropbear) from_debian dropbear-bin usr/sbin/dropbear usr/bin/dropbearkey ;;
 	busybox) from_debian busybox-static && ln -sf "$(find "$prefix" -type f -path '*bin/busybox')" "$tools/bin/busybox" ;;
 	iptables-nft)

@@ -5,17 +5,19 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/cli-utils/pkg/kstatus/status"
 
 	"github.com/slipway/slipway/internal/client/kubeclient"
 	"github.com/slipway/slipway/internal/model/kubernetes/manifests"
+	"github.com/slipway/slipway/internal/model/kubernetes/objectmerge"
 	"github.com/slipway/slipway/internal/protocol/failure"
 )
 
@@ -35,8 +37,7 @@ func (d *deployer) applyManifests(ctx context.Context, mayDefer bool) error {
 			continue
 		}
 
-		subject := fmt.Sprintf("%s (%s)", object.Ref, object.Source)
-		err = d.failure(subject, err, object.SecretValues()...)
+		err = d.objectFailure(object, err)
 		if failure.KindOf(err) != failure.NotReady {
 			return err
 		}
@@ -52,21 +53,17 @@ func (d *deployer) applyManifests(ctx context.Context, mayDefer bool) error {
 	return firstDeferredErr
 }
 
+func (d *deployer) objectFailure(object manifests.Object, err error) error {
+	return d.failure(fmt.Sprintf("%s (%s)", object.Ref, object.Source), err, object.SecretValues()...)
+}
+
 func (d *deployer) applyObject(ctx context.Context, object manifests.Object, mayDefer bool) error {
-	wanted, err := decodeManifest(object)
-	if err != nil {
-		return err
-	}
-	resource, err := d.resources.ForKind(ctx, wanted.GroupVersionKind(), object.Namespace)
-	if err != nil {
-		return err
-	}
-	before, err := resource.Find(ctx, object.Name)
+	writer, before, err := d.findObject(ctx, object)
 	if err != nil {
 		return err
 	}
 
-	isMoved, err := d.releases.MoveToManifests(ctx, resource, before)
+	isMoved, err := d.releases.MoveToManifests(ctx, writer.resource, before)
 	if err != nil && mayDefer {
 		// Deciding on a move renders charts, and one may not render until other manifests or releases are in place.
 		return failure.NotReady.Wrap(err)
@@ -74,25 +71,52 @@ func (d *deployer) applyObject(ctx context.Context, object manifests.Object, may
 	if err != nil {
 		return err
 	}
-	isOwn, err := d.shouldOwn(before, isMoved)
-	if err != nil {
+	if err := d.decideOwnership(writer, before, isMoved); err != nil {
 		return err
 	}
 
-	after, err := d.serverSideApply(ctx, resource, wanted, isOwn)
-	if err != nil {
-		return err
-	}
-	if before == nil {
+	after, err := writer.apply(ctx, before)
+	switch {
+	case before != nil && manifests.ImmutableFields(err) != nil:
+		return d.replaceObject(ctx, object, writer, before, err)
+	case err != nil:
+		return d.explainRefusal(err, writer.IsOwn)
+	case before == nil:
 		d.progress.Add(manifests.Result{Action: manifests.Created, Ref: object.Ref})
-	} else if hasChanged(before, after) {
+	case hasChanged(before, after):
 		d.progress.Add(manifests.Result{Action: manifests.Changed, Ref: object.Ref})
 	}
+	d.reportKubectlFields(object.Ref, writer, after)
 
 	if object.Kind == manifests.KindCRD {
-		return awaitEstablished(ctx, resource, after)
+		return awaitEstablished(ctx, writer.resource, after)
 	}
 	return nil
+}
+
+// findObject returns the writer of a manifest, and the live object, which is nil if it does not exist.
+func (d *deployer) findObject(
+	ctx context.Context, object manifests.Object,
+) (*objectWriter, *unstructured.Unstructured, error) {
+	wanted, err := decodeManifest(object)
+	if err != nil {
+		return nil, nil, err
+	}
+	writer := &objectWriter{Manifest: objectmerge.Manifest{Wanted: wanted}}
+	if previous, isKnown := d.previous[object.Ref]; isKnown {
+		decoded, err := decodeManifest(previous)
+		if err != nil {
+			return nil, nil, err
+		}
+		writer.Previous = decoded.Object
+	}
+
+	writer.resource, err = d.resources.ForKind(ctx, wanted.GroupVersionKind(), object.Namespace)
+	if err != nil {
+		return nil, nil, err
+	}
+	live, err := writer.resource.Find(ctx, object.Name)
+	return writer, live, err
 }
 
 func decodeManifest(object manifests.Object) (*unstructured.Unstructured, error) {
@@ -102,61 +126,78 @@ func decodeManifest(object manifests.Object) (*unstructured.Unstructured, error)
 		return nil, failure.Permanent.Errorf("it cannot be read as an object")
 	}
 
-	// The output of kubectl get has these fields, and the API would treat them as preconditions.
-	serverFields := []string{"namespace", "resourceVersion", "uid", "managedFields", "creationTimestamp", "generation"}
-	for _, field := range serverFields {
+	// The output of kubectl get has these fields, and the API would treat some of them as preconditions.
+	for _, field := range []string{
+		"namespace", "resourceVersion", "uid", "managedFields", "creationTimestamp", "generation", "selfLink",
+	} {
 		unstructured.RemoveNestedField(decoded.Object, "metadata", field)
 	}
+	unstructured.RemoveNestedField(decoded.Object, "metadata", "annotations", corev1.LastAppliedConfigAnnotation)
 	return decoded, nil
 }
 
-// shouldOwn is manifests.ShouldOwn with classified errors. The live object is nil if it does not exist.
-func (d *deployer) shouldOwn(live *unstructured.Unstructured, isMovedFromRelease bool) (bool, error) {
+// decideOwnership tells the writer whether its object is the cluster's own, and labels the manifest if so.
+// The live object is nil if it does not exist.
+func (d *deployer) decideOwnership(writer *objectWriter, live *unstructured.Unstructured, isMoved bool) (err error) {
 	var summary *manifests.LiveObject
 	if live != nil {
 		summary = &manifests.LiveObject{
 			Labels:             live.GetLabels(),
 			IsTerminating:      live.GetDeletionTimestamp() != nil,
-			IsMovedFromRelease: isMovedFromRelease,
+			IsMovedFromRelease: isMoved,
 		}
 	}
 
-	isOwn, err := manifests.ShouldOwn(d.target.Owner, summary)
+	writer.IsOwn, err = manifests.ShouldOwn(d.target.Owner, summary)
 	if errors.Is(err, manifests.ErrTerminating) {
-		return false, failure.NotReady.Wrap(err)
+		return awaitingDeletion(live)
 	}
-	return isOwn, failure.Permanent.Wrap(err)
+	if writer.IsOwn {
+		// The types of the labels were checked when the spec was loaded.
+		labels, _, _ := unstructured.NestedNullCoercingStringMap(writer.Wanted.Object, "metadata", "labels")
+		writer.Wanted.SetLabels(d.target.Owner.Labels(labels, nil, nil))
+	}
+	return failure.Permanent.Wrap(err)
 }
 
-// serverSideApply labels an own object, and takes over its conflicting fields. To any other object it only adds.
-func (d *deployer) serverSideApply(
-	ctx context.Context, resource kubeclient.Resource, wanted *unstructured.Unstructured, isOwn bool,
-) (*unstructured.Unstructured, error) {
-	owner := d.target.Owner
-	if isOwn {
-		// The types of the labels were checked when the spec was loaded.
-		labels, _, _ := unstructured.NestedNullCoercingStringMap(wanted.Object, "metadata", "labels")
-		wanted.SetLabels(owner.Labels(labels, nil, nil))
+func awaitingDeletion(live *unstructured.Unstructured) error {
+	finalizers := live.GetFinalizers()
+	if len(finalizers) == 0 {
+		return failure.NotReady.Wrap(manifests.ErrTerminating)
 	}
-	encoded, err := wanted.MarshalJSON()
-	if err != nil {
-		return nil, err
-	}
+	return failure.NotReady.Errorf("%v; it is held by the finalizer %s",
+		manifests.ErrTerminating, strings.Join(finalizers, ", "))
+}
 
-	applied, err := resource.Patch(ctx, wanted.GetName(), types.ApplyPatchType, encoded, metav1.PatchOptions{
-		FieldManager:    manifests.FieldManager,
-		Force:           &isOwn,
-		FieldValidation: metav1.FieldValidationStrict,
-	})
+// explainRefusal adds the cure to an error of an objectWriter, or marks it as one that may pass.
+func (d *deployer) explainRefusal(err error, isOwn bool) error {
+	selector := d.target.Owner.Selector()
 	switch {
-	case apierrors.IsConflict(err) && !isOwn:
-		return nil, fmt.Errorf("it was not created by Slipway, and %w; "+
-			"leave those fields out or, to adopt it, label it %s", err, owner.Selector())
+	case apierrors.HasStatusCause(err, metav1.CauseTypeFieldManagerConflict):
+		return fmt.Errorf("it was not created by Slipway, and %w; "+
+			"leave those fields out or, to adopt it, label it %s", err, selector)
 	case apierrors.IsNotFound(err), kubeclient.IsWebhookDown(err):
 		// The object's namespace, or the webhook's server, may come with a later manifest or release.
-		return nil, failure.NotReady.Wrap(err)
+		return failure.NotReady.Wrap(err)
+	case apierrors.IsConflict(err), apierrors.IsAlreadyExists(err):
+		// Somebody else has written the object since it was read.
+		return failure.NotReady.Wrap(err)
+	case !isOwn && cannotApplyServerSide(err):
+		return fmt.Errorf("it was not created by Slipway, and %w; correct that or, to adopt it, label it %s", err, selector)
 	default:
-		return applied, err
+		return err
+	}
+}
+
+// reportKubectlFields says, when a manifest is new or has changed, that it has not taken the place of kubectl's file.
+func (d *deployer) reportKubectlFields(ref manifests.Ref, writer *objectWriter, after *unstructured.Unstructured) {
+	if !writer.IsOwn && objectmerge.IsAppliedByKubectl(after) && d.target.Diff.Touches(ref) {
+		d.progress.Add(manifests.Result{
+			Action: manifests.Kept,
+			Ref:    ref,
+			Detail: "the fields that kubectl has applied and the manifest lacks; to remove them, adopt it by labelling it " +
+				d.target.Owner.Selector(),
+		})
 	}
 }
 

@@ -73,7 +73,13 @@ func (a deployActivities) refWithKubeconfig(ctx context.Context, ref protocol.Ku
 func (a deployActivities) applyManifests(
 	ctx context.Context, request protocol.DeployRequest,
 ) (protocol.DeployProgress, error) {
-	return a.withDeployer(ctx, request, func(d *deployer) error { return d.applyManifests(ctx, request.MayDefer) })
+	return a.withDeployer(ctx, request, func(d *deployer) (err error) {
+		d.previous, err = a.stored.previousManifests(ctx, request.Cluster, d.target.Diff)
+		if err != nil {
+			return err
+		}
+		return d.applyManifests(ctx, request.MayDefer)
+	})
 }
 
 func (a deployActivities) installRelease(
@@ -148,4 +154,19 @@ func (a deployActivities) readContent(
 		return manifests.Content{}, nil
 	}
 	return a.stored.blobs.Manifests(ctx, request.Cluster, request.Credentials, a.stored.key)
+}
+
+// previousManifests returns the objects of the last deployment. It returns none if they are no longer stored, which
+// only means that a field which was edited by hand stays when it leaves its manifest.
+func (s storedState) previousManifests(
+	ctx context.Context, cluster string, diff manifests.Diff,
+) (map[manifests.Ref]manifests.Object, error) {
+	if diff.Previous == "" {
+		return nil, nil
+	}
+	content, err := s.blobs.Manifests(ctx, cluster, diff.Previous, s.key)
+	if err != nil && failure.KindOf(err) == "" {
+		return nil, err
+	}
+	return content.ObjectsByRef(), nil
 }

@@ -6,9 +6,9 @@ import (
 	"slices"
 
 	"github.com/slipway/slipway/internal/base/mask"
-	"github.com/slipway/slipway/internal/base/text"
 	"github.com/slipway/slipway/internal/client/helm"
 	"github.com/slipway/slipway/internal/client/kubeclient"
+	"github.com/slipway/slipway/internal/model/kubernetes/manifests"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/protocol/failure"
 )
@@ -22,7 +22,9 @@ type deployer struct {
 	api       *kubeclient.Client
 	resources *kubeclient.Resources
 	releases  *helm.Client
-	progress  protocol.DeployProgress
+	// previous has the manifests of the last deployment, as far as they are known.
+	previous map[manifests.Ref]manifests.Object
+	progress protocol.DeployProgress
 }
 
 // newDeployer returns a deployer whose clients work until ctx ends.
@@ -51,11 +53,15 @@ func (d *deployer) installRelease(ctx context.Context, index int) error {
 // failure classifies an error about one object or release, which is the subject of the message.
 //
 // The API or a template may have quoted a secret, so the given secrets are masked. So are those of all releases, since
-// any of them may have been rendered to find out whether it wants an object.
+// any of them may have been rendered to find out whether it wants an object, and so is all that sops has decrypted.
 func (d *deployer) failure(subject string, err error, secrets ...string) error {
 	kind, message := d.classify(err)
-	masks := mask.Masks{}.Add(slices.Concat(secrets, d.target.Content.ReleaseSecrets())...)
-	return kind.Errorf("%s: %s", subject, text.Line(masks.Apply(message), maxDeployMessage))
+	return kind.Errorf("%s: %s", subject, d.masks(secrets).Line(message, maxDeployMessage))
+}
+
+func (d *deployer) masks(secrets []string) mask.Masks {
+	content := d.target.Content
+	return mask.Masks{}.Add(content.ReleaseSecrets()...).AddValues(slices.Concat(secrets, content.Decrypted)...)
 }
 
 func (d *deployer) classify(err error) (kind failure.Kind, message string) {

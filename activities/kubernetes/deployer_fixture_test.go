@@ -28,6 +28,10 @@ type deployFixture struct {
 	ns        *kubetest.Namespace
 	api       *kubeclient.Client
 	inventory []manifests.Item
+	// previous has the manifests of the last deployment.
+	previous map[manifests.Ref]manifests.Object
+	// findings are those of a plan that the next deployment carries out.
+	findings []manifests.Finding
 	// report is that of the last deployment.
 	report manifests.Report
 }
@@ -94,14 +98,25 @@ func configMap(name, data string) string {
 	return fmt.Sprintf("apiVersion: v1\nkind: ConfigMap\nmetadata: {name: %s}\ndata: {%s}", name, data)
 }
 
-// tryDeploy takes the same steps as a run. Each has a deployer of its own, as each activity does.
-func (f *deployFixture) tryDeploy(ctx context.Context, parts ...specPart) error {
+func (f *deployFixture) target(parts []specPart) helm.Target {
 	target := helm.Target{
 		Owner:   ownership.Owner{Cluster: clusterName, UID: f.ns.Name, Epoch: 1},
 		Content: contentOf(f.t, f.ns, parts),
 		HashKey: []byte("key"),
 	}
 	target.Diff = manifests.Compare(f.inventory, target.Content.Inventory(target.HashKey))
+	return target
+}
+
+// tryDeploy takes the same steps as a run. Each has a deployer of its own, as each activity does.
+func (f *deployFixture) tryDeploy(ctx context.Context, parts ...specPart) error {
+	target := f.target(parts)
+	for _, finding := range f.findings {
+		target.Diff.Replace = append(target.Diff.Replace, finding.Replacement)
+	}
+	f.findings = nil
+	previous := f.previous
+	f.previous = target.Content.ObjectsByRef()
 	f.inventory = target.Diff.Inventory(false)
 	f.report = manifests.Report{}
 
@@ -109,6 +124,7 @@ func (f *deployFixture) tryDeploy(ctx context.Context, parts ...specPart) error 
 	step := func(use func(*deployer) error) error {
 		d, err := newDeployer(ctx, f.api, target)
 		require.NoError(f.t, err)
+		d.previous = previous
 		err = use(d)
 		f.report.Add(d.progress.Results...)
 		deferred += d.progress.Deferred

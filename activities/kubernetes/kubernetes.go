@@ -2,7 +2,7 @@
 //
 //   - gateActivities label the nodes, check the readiness gates and carry out heals, for the Converge workflow.
 //   - nodeActivities cordon, drain, check, list and delete nodes.
-//   - deployActivities apply manifests and install Helm releases.
+//   - deployActivities apply manifests and install Helm releases. A DryRunner tries the manifests for a plan.
 //
 // Start with Register, which names them all. Each activity gets its connection from a connector, reads or writes
 // through package kubeclient, and leaves the decisions to the packages in internal/model/kubernetes.

@@ -5,14 +5,22 @@ import (
 
 	"github.com/slipway/slipway/internal/model/cluster"
 	"github.com/slipway/slipway/internal/model/kubernetes/manifests"
+	"github.com/slipway/slipway/internal/model/ownership"
+	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/protocol/failure"
 )
 
-// readManifests reads only what is stored, so a plan is the same whether or not the Kubernetes API answers.
+// ManifestDryRun asks Kubernetes which objects cannot be changed in place. An API that does not answer is no error.
+type ManifestDryRun func(
+	ctx context.Context, ref protocol.KubeRef, owner ownership.Owner, content manifests.Content, diff manifests.Diff,
+) ([]manifests.Finding, error)
+
+// readManifests compares with what is stored, so that a plan can be made whether or not the Kubernetes API answers.
 func (r *inputReader) readManifests(ctx context.Context) (err error) {
 	if r.request.Operation != cluster.Apply {
 		return nil
 	}
+	r.input.Manifests.AppliedCredentials = r.input.State.Deployed.Credentials
 	r.input.Manifests.Applied, err = r.readAppliedManifests(ctx)
 	if err != nil {
 		return err
@@ -23,8 +31,10 @@ func (r *inputReader) readManifests(ctx context.Context) (err error) {
 		r.input.Manifests.Abandon = r.request.Force
 		return nil
 	}
-	r.input.Manifests.Wanted, err = r.readWantedManifests(ctx)
-	return err
+	if r.input.Desired.Kubernetes.ManifestsDigest == "" {
+		return nil
+	}
+	return r.readWantedManifests(ctx)
 }
 
 // readAppliedManifests derives what is in Kubernetes from the last change set that deployed anything.
@@ -40,18 +50,33 @@ func (r *inputReader) readAppliedManifests(ctx context.Context) ([]manifests.Ite
 	return last.Work.Manifests.Inventory(deployed.Done), nil
 }
 
-func (r *inputReader) readWantedManifests(ctx context.Context) ([]manifests.Item, error) {
-	if r.input.Desired.Kubernetes.ManifestsDigest == "" {
-		return nil, nil
-	}
+func (r *inputReader) readWantedManifests(ctx context.Context) error {
 	content, err := r.blobs.Manifests(ctx, r.request.Cluster, r.request.Credentials, r.key)
 	if err != nil {
-		return nil, err
+		return err
+	}
+	items := &r.input.Manifests
+	items.Wanted, err = r.inventory(content)
+	if err != nil {
+		return err
 	}
 
-	// A cluster has no hash key before its first run, and no hashes to compare with either.
+	ref := protocol.KubeRef{Cluster: r.request.Cluster, Desired: r.request.Desired, Credentials: r.request.Credentials}
+	diff := manifests.Compare(items.Applied, items.Wanted)
+	diff.Previous = items.AppliedCredentials
+	items.Findings, err = r.dryRunManifests(ctx, ref, r.input.State.Owner, content, diff)
+	return err
+}
+
+func (r *inputReader) inventory(content manifests.Content) ([]manifests.Item, error) {
+	// A cluster has no hash key before its first run, and no hashes to compare with either. A hash without a key would
+	// let a secret be guessed.
 	if r.input.State.HashKey == "" {
-		return content.Inventory(nil), nil
+		items := content.Inventory(nil)
+		for i := range items {
+			items[i].Hash = ""
+		}
+		return items, nil
 	}
 	hashKey, err := r.key.Open(r.input.State.HashKey)
 	if err != nil {

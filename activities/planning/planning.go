@@ -26,13 +26,14 @@ type activities struct {
 	hetznerClients  *hetznerapi.Clients
 	hashInputs      InputHasher
 	planPublication PublicationDryRun
+	dryRunManifests ManifestDryRun
 	workDirs        workDirReader
 }
 
 // Register adds the activities to a worker.
 func Register(
 	queue registry.Queue, c client.Client, blobs *blob.Store, key seal.Key, hetznerClients *hetznerapi.Clients,
-	hashInputs InputHasher, planPublication PublicationDryRun, workDirs ssh.WorkDirs,
+	hashInputs InputHasher, planPublication PublicationDryRun, dryRunManifests ManifestDryRun, workDirs ssh.WorkDirs,
 ) {
 	a := &activities{
 		client:          c,
@@ -41,6 +42,7 @@ func Register(
 		hetznerClients:  hetznerClients,
 		hashInputs:      hashInputs,
 		planPublication: planPublication,
+		dryRunManifests: dryRunManifests,
 		workDirs:        workDirs,
 	}
 	registry.Add(queue, protocol.ComputeChangeSet, a.computeChangeSet)

@@ -51,6 +51,27 @@ func (m Masks) Add(secrets ...string) Masks {
 	return m.sorted()
 }
 
+// AddValues is Add for all the values of a file or an object, and for messages that quote them as Kubernetes does.
+//
+// Such values include "1", "app" and "true". Hiding those wherever they occur would destroy a message, and the gaps in
+// its words would give them away. So a very short value is hidden only in quotes, and a boolean is not hidden.
+func (m Masks) AddValues(values ...string) Masks {
+	const minBareLength = 4
+
+	var secrets []string
+	for _, value := range values {
+		trimmed := strings.TrimSpace(value)
+		switch {
+		case trimmed == "", trimmed == "true", trimmed == "false":
+		case len(trimmed) < minBareLength:
+			secrets = append(secrets, strconv.Quote(value))
+		default:
+			secrets = append(secrets, value)
+		}
+	}
+	return m.Add(secrets...)
+}
+
 // Merge returns the masks of both.
 func (m Masks) Merge(other Masks) Masks { return slices.Concat(m, other).sorted() }
 

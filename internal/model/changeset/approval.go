@@ -49,6 +49,10 @@ func (c *ChangeSet) Unapproved(approved *ChangeSet) []string {
 
 // titlesToApprove returns the parts of the change that a run may do only if its approved plan has listed them.
 func (c Change) titlesToApprove() []string {
+	// The approval of a replacement that loses nothing does not cover one that does.
+	if slices.Contains(c.Details, DetailLoseData) {
+		return []string{c.String(), fmt.Sprintf("lose the data or the address of %s %s", c.Kind, c.Name)}
+	}
 	if c.IsDestructive() {
 		return append([]string{c.String()}, c.liftedSafeguards()...)
 	}
@@ -69,6 +73,9 @@ func (c Change) liftedSafeguards() []string {
 // LosesData reports whether the change deletes what no spec can bring back: data, a public address or a DNS zone.
 func (c Change) LosesData() bool {
 	if c.Action == Delete && manifests.HoldsData(string(c.Kind)) {
+		return true
+	}
+	if slices.Contains(c.Details, DetailLoseData) {
 		return true
 	}
 	irreplaceable := []inventory.Kind{

@@ -97,6 +97,7 @@ const (
 const (
 	DetailLiftProtection = "lift its protection"
 	DetailDropFirewall   = "leave it without a firewall"
+	DetailLoseData       = "lose its data or its public address"
 	DetailSetLabels      = "set its labels"
 )
 

@@ -143,6 +143,10 @@ type Facts struct {
 type Manifests struct {
 	Applied []manifests.Item
 	Wanted  []manifests.Item
+	// AppliedCredentials is the digest of the credentials of the last deployment.
+	AppliedCredentials digest.Digest
+	// Findings has the wanted objects that cannot, or perhaps cannot, be changed in place.
+	Findings []manifests.Finding
 	// Abandon forgets the applied ones, and leaves them in Kubernetes.
 	Abandon bool
 }

@@ -17,11 +17,19 @@ func planManifests(items Manifests, hasKubeconfig bool, out *draft) {
 		return
 	}
 	diff := manifests.Compare(items.Applied, items.Wanted)
+	if len(diff.Change) > 0 {
+		diff.Previous = items.AppliedCredentials
+	}
 
-	for _, ref := range diff.Create {
+	diff.Replace = planReplacements(items.Findings, out)
+	var replaced []manifests.Ref
+	for _, replacement := range diff.Replace {
+		replaced = append(replaced, replacement.Ref)
+	}
+	for _, ref := range without(diff.Create, replaced) {
 		out.addChange(manifestChange(Create, ref))
 	}
-	for _, ref := range diff.Change {
+	for _, ref := range without(diff.Change, replaced) {
 		change := manifestChange(Update, ref)
 		if ref.Kind == manifests.KindRelease {
 			change.Details = []string{"delete what its chart no longer has, except what holds data"}
@@ -47,6 +55,28 @@ func planManifests(items Manifests, hasKubeconfig bool, out *draft) {
 		out.warn("the spec has no kubeconfig any more, so the last one is used to remove what Slipway applied; " +
 			"to leave all that in place, add --force")
 	}
+}
+
+// planReplacements lists the objects to delete and create again, and refuses a change that can be made in no way.
+func planReplacements(findings []manifests.Finding, out *draft) []manifests.Replacement {
+	var replacements []manifests.Replacement
+	for _, finding := range findings {
+		if finding.Refusal != "" {
+			out.refuse("%s", finding.Refusal)
+			continue
+		}
+
+		details := []string{"only if an immutable field has changed, which Kubernetes could not tell yet"}
+		if len(finding.Fields) > 0 {
+			details = []string{manifests.DescribeImmutable(finding.Fields)}
+		}
+		if finding.LosesData {
+			details = append(details, DetailLoseData)
+		}
+		out.addChange(manifestChange(Replace, finding.Ref, details...))
+		replacements = append(replacements, finding.Replacement)
+	}
+	return replacements
 }
 
 // planManifestRemoval returns the change that deletes or forgets an object or release that has left the spec.

@@ -33,6 +33,13 @@ func TestManifestsAndReleases(t *testing.T) {
 	release := item(manifests.KindRelease, "default", "base")
 	definition := item(manifests.KindCRD, "", "widgets.example.com")
 	definition.DefinedKind = "Widget.example.com"
+	finding := func(found manifests.Finding) option {
+		return func(in *Input) { in.Manifests.Findings = []manifests.Finding{found} }
+	}
+	replaced := func(losesData bool, field string) manifests.Finding {
+		replacement := manifests.Replacement{Ref: config.Ref, LosesData: losesData}
+		return manifests.Finding{Replacement: replacement, Fields: []string{field}}
+	}
 
 	runCases(t, hostsSpec, []testCase{
 		{name: "no difference", given: []option{deploying(items{config}, items{config})}},
@@ -43,6 +50,23 @@ func TestManifestsAndReleases(t *testing.T) {
 				"change " + config.String(),
 				"change " + release.String() + ": delete what its chart no longer has, except what holds data",
 			},
+		},
+		{
+			name:    "an immutable field changes",
+			given:   []option{deploying(items{config}, items{changed(config)}), finding(replaced(false, "data"))},
+			changes: []string{"replace " + config.String() + ": data is immutable"},
+			check: func(t *testing.T, result Result) {
+				assert.Empty(t, result.Losses())
+				assert.NotEmpty(t, result.Unapproved(&ChangeSet{}))
+				assert.True(t, result.Work.Manifests.Allows(manifests.Replacement{Ref: config.Ref}))
+				assert.False(t, result.Work.Manifests.Allows(manifests.Replacement{Ref: config.Ref, LosesData: true}))
+			},
+		},
+		{
+			name:    "a replacement loses data",
+			given:   []option{deploying(items{config}, items{changed(config)}), finding(replaced(true, "spec"))},
+			changes: []string{"replace " + config.String() + ": spec is immutable; " + DetailLoseData},
+			check:   func(t *testing.T, result Result) { assert.Len(t, result.Losses(), 1) },
 		},
 		{
 			name:    "a definition takes its objects with it",

@@ -30,6 +30,8 @@ const (
 type Content struct {
 	Objects  []Object  `json:"objects,omitempty"`
 	Releases []Release `json:"releases,omitempty"`
+	// Decrypted has the values that were encrypted with sops. A Kustomization can put them into any object.
+	Decrypted []string `json:"decrypted,omitempty"`
 }
 
 // Object is one manifest.
@@ -138,6 +140,15 @@ func (c Content) ObjectsInApplyOrder() []Object {
 	return slices.SortedStableFunc(slices.Values(c.Objects), func(a, b Object) int {
 		return cmp.Compare(a.applyStage(), b.applyStage())
 	})
+}
+
+// ObjectsByRef returns the objects under their names.
+func (c Content) ObjectsByRef() map[Ref]Object {
+	objects := map[Ref]Object{}
+	for _, object := range c.Objects {
+		objects[object.Ref] = object
+	}
+	return objects
 }
 
 // HasObject reports whether the manifests include a live object.

@@ -7,6 +7,8 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"slices"
+
+	"github.com/slipway/slipway/internal/base/digest"
 )
 
 // Item is an entry of an inventory: an object or a release that Slipway has deployed, or has started to deploy.
@@ -58,6 +60,10 @@ type Diff struct {
 	Change []Ref  `json:"change,omitempty"`
 	// Remove has the items that the spec has dropped, in the order in which to remove them.
 	Remove []Item `json:"remove,omitempty"`
+	// Replace has the objects that may be deleted and created again if an immutable field of theirs changes.
+	Replace []Replacement `json:"replace,omitempty"`
+	// Previous is the digest of the credentials that lead to the content of the last deployment, if anything changes.
+	Previous digest.Digest `json:"previous,omitempty"`
 }
 
 // Compare returns what turns the deployed inventory into the wanted one.
@@ -101,6 +107,9 @@ func (d Diff) Inventory(done bool) []Item {
 	for _, ref := range slices.Concat(d.Create, d.Change) {
 		isTouched[ref] = true
 	}
+	for _, replacement := range d.Replace {
+		isTouched[replacement.Ref] = true
+	}
 	items := slices.Clone(d.Wanted)
 	for _, item := range slices.Backward(d.Remove) {
 		items = append(items, item)
@@ -128,6 +137,11 @@ func (d Diff) WantedDependent(removal Item) (Ref, bool) {
 func (d Diff) Lists(ref Ref) bool {
 	isIt := func(item Item) bool { return item.Ref == ref }
 	return slices.ContainsFunc(d.Wanted, isIt) || slices.ContainsFunc(d.Remove, isIt)
+}
+
+// Touches reports whether an object or a release is new, or has changed in the spec.
+func (d Diff) Touches(ref Ref) bool {
+	return slices.Contains(d.Create, ref) || slices.Contains(d.Change, ref)
 }
 
 // ChangesReleases reports whether any release is installed or upgraded.

@@ -1,11 +1,13 @@
 package manifests
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -38,7 +40,14 @@ func (d Document) Objects(defaultNamespace string) ([]Object, error) {
 		return nil, err
 	}
 	if strings.HasSuffix(header.Kind, "List") && header.Items != nil {
-		return d.listItems(header.Items, defaultNamespace)
+		return d.listItems(header, defaultNamespace)
+	}
+	if hasEncryptedValue(d.JSON) {
+		return nil, errors.New("this has values that are encrypted with sops, but its file lacks the sops section that " +
+			"decrypts them; name the file as sops has written it")
+	}
+	if err := validateReplaceAnnotation(header.Metadata.Annotations); err != nil {
+		return nil, err
 	}
 	if err := header.validateKindAndName(); err != nil {
 		return nil, err
@@ -58,16 +67,23 @@ func (d Document) Objects(defaultNamespace string) ([]Object, error) {
 	return []Object{object}, err
 }
 
+// Title returns the kind and the name that the document gives, even if it is not valid.
+func (d Document) Title() string {
+	var header objectHeader
+	_ = json.Unmarshal(d.JSON, &header) // A field of the wrong type does not keep the others from being read.
+	return header.Kind + " " + header.Metadata.Name
+}
+
 // groupVersion parses apiVersion. It fails for a document that is not meant to be sent to the API as it is.
 func (h objectHeader) groupVersion() (schema.GroupVersion, error) {
 	parsed, err := schema.ParseGroupVersion(h.APIVersion)
 	switch {
 	case h.Sops != nil:
-		return parsed, errors.New("this is encrypted with sops, and would be applied as it is; " +
-			"decrypt it into a file first")
+		return parsed, errors.New("this is encrypted with sops, but not as a file that sops can decrypt; " +
+			"give it a file of its own, and encrypt that")
 	case parsed.Group == "kustomize.config.k8s.io":
-		return parsed, errors.New("this is for Kustomize, which Slipway does not run; " +
-			"name a file with the output of kustomize build")
+		return parsed, errors.New("this is for kustomize build, and is no object; " +
+			"call the file kustomization.yaml, and name its folder")
 	case h.APIVersion == "" || h.Kind == "":
 		return parsed, errors.New("this is not a Kubernetes object, as it lacks apiVersion or kind; " +
 			"add them, or keep the file out of kubernetes.manifests")
@@ -75,6 +91,13 @@ func (h objectHeader) groupVersion() (schema.GroupVersion, error) {
 		return parsed, fmt.Errorf("%q is not a valid apiVersion; write it like v1 or apps/v1", h.APIVersion)
 	}
 	return parsed, nil
+}
+
+// hasEncryptedValue passes over a whole sops file that is the text of a value, as in a ConfigMap.
+func hasEncryptedValue(compact json.RawMessage) bool {
+	return slices.ContainsFunc([]string{":", ",", "["}, func(before string) bool {
+		return bytes.Contains(compact, []byte(before+`"ENC[AES256_GCM,data:`))
+	})
 }
 
 func (h objectHeader) validateKindAndName() error {
@@ -96,21 +119,35 @@ func (h objectHeader) validateKindAndName() error {
 	return nil
 }
 
-func (d Document) listItems(encodedItems json.RawMessage, defaultNamespace string) ([]Object, error) {
+func (d Document) listItems(list objectHeader, defaultNamespace string) ([]Object, error) {
 	var items []json.RawMessage
-	if err := json.Unmarshal(encodedItems, &items); err != nil {
+	if err := json.Unmarshal(list.Items, &items); err != nil {
 		return nil, errors.New("items must be a list of objects")
 	}
 
 	var objects []Object
 	for i, item := range items {
-		itemObjects, err := Document{At: d.At, JSON: item}.Objects(defaultNamespace)
+		itemObjects, err := Document{At: d.At, JSON: withItemKind(item, list)}.Objects(defaultNamespace)
 		if err != nil {
 			return nil, fmt.Errorf("item %d: %w", i+1, err)
 		}
 		objects = append(objects, itemObjects...)
 	}
 	return objects, nil
+}
+
+// withItemKind completes an item of a list such as a ConfigMapList, to which the API gives no kind of its own.
+func withItemKind(item json.RawMessage, list objectHeader) json.RawMessage {
+	var fields map[string]json.RawMessage
+	err := json.Unmarshal(item, &fields)
+	if err != nil || fields == nil || fields["kind"] != nil || fields["apiVersion"] != nil {
+		return item
+	}
+	// Strings, and JSON that has been parsed, always encode.
+	fields["kind"], _ = json.Marshal(strings.TrimSuffix(list.Kind, "List"))
+	fields["apiVersion"], _ = json.Marshal(list.APIVersion)
+	completed, _ := json.Marshal(fields)
+	return completed
 }
 
 // explainDecodeError rewords an error of encoding/json without quoting the value, which may be a secret.

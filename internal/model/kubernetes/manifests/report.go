@@ -15,6 +15,7 @@ type Action string
 const (
 	Created     Action = "created"
 	Changed     Action = "changed"
+	Replaced    Action = "replaced"
 	Deleted     Action = "deleted"
 	Installed   Action = "installed"
 	Upgraded    Action = "upgraded"

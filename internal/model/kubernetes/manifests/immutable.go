@@ -1,0 +1,149 @@
+package manifests
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/slipway/slipway/internal/base/text"
+)
+
+// ReplaceAnnotation, if it is "true", lets an object be deleted and created again when an immutable field changes.
+const ReplaceAnnotation = "slipway/replace"
+
+// ImmutableFields returns the fields that the API has refused to change because they are immutable, or nil for any
+// other error. It also understands an error of which only the text is left.
+func ImmutableFields(err error) []string {
+	if err == nil {
+		return nil
+	}
+	// Kubernetes has no code for this, and its kinds and the common webhooks each have their own words.
+	isImmutable := regexp.MustCompile(`(?i)(is|are) immutable|immutable field|cannot change roleRef|` +
+		`updates to statefulset spec for fields other than|updates to \w+ are forbidden|` +
+		`may not (change once set|be changed in an update|change (these )?fields|add or remove containers)`).MatchString
+
+	var fields []string
+	var status apierrors.APIStatus
+	if errors.As(err, &status) && status.Status().Details != nil && len(status.Status().Details.Causes) > 0 {
+		for _, cause := range status.Status().Details.Causes {
+			if isImmutable(cause.Message) {
+				fields = append(fields, cause.Field)
+			}
+		}
+	} else if isImmutable(err.Error()) {
+		fields = []string{""}
+		match := regexp.MustCompile(`(\w[\w.\[\]]*): (Invalid value|Forbidden): `).FindStringSubmatch(err.Error())
+		if match != nil {
+			fields[0] = match[1]
+		}
+	}
+
+	for i, field := range fields {
+		// A webhook, or a rule for a whole custom object, names no field.
+		if field == "" || field == "<nil>" {
+			fields[i] = "a field"
+		}
+	}
+	return slices.Compact(fields)
+}
+
+// DescribeImmutable returns a clause such as "spec.selector is immutable".
+func DescribeImmutable(fields []string) string {
+	if len(fields) == 1 {
+		return fields[0] + " is immutable"
+	}
+	return text.List(fields) + " are immutable"
+}
+
+// ImmutableCure says what can be done about a change to an immutable field of an object of this kind.
+func ImmutableCure(kind string, isOwn bool) string {
+	switch {
+	case !canBeReplaced(kind):
+		return "undo the change or delete it yourself, since Slipway never replaces what has other objects in it"
+	case !isOwn:
+		return "undo the change, or delete the object yourself, since Slipway did not create it"
+	default:
+		return "undo the change, rename the object, or let it be deleted and created again with the annotation " +
+			ReplaceAnnotation + `: "true"`
+	}
+}
+
+// canBeReplaced is false for the kinds whose deletion deletes other objects, which no plan would list.
+func canBeReplaced(kind string) bool { return kind != KindNamespace && kind != KindCRD }
+
+func validateReplaceAnnotation(annotations map[string]string) error {
+	value, isSet := annotations[ReplaceAnnotation]
+	if isSet && value != "true" && value != "false" {
+		return fmt.Errorf(`the annotation %s must be "true" or "false"`, ReplaceAnnotation)
+	}
+	return nil
+}
+
+// MayBeReplaced reports whether the manifest allows its object to be replaced.
+func (o Object) MayBeReplaced() bool {
+	var header objectHeader
+	_ = json.Unmarshal(o.JSON, &header) // It has been decoded in the same way before.
+	return canBeReplaced(o.Kind) && header.Metadata.Annotations[ReplaceAnnotation] == "true"
+}
+
+// Replacement is an object that a plan allows to be deleted and created again.
+type Replacement struct {
+	Ref
+	// LosesData is true if the deletion loses what no spec restores.
+	LosesData bool `json:"loses_data,omitempty"`
+}
+
+// NewReplacement returns the replacement of the object that has this JSON.
+func NewReplacement(ref Ref, encoded []byte) Replacement {
+	var object struct {
+		Spec struct {
+			Type                                 string
+			PersistentVolumeClaimRetentionPolicy struct{ WhenDeleted string }
+		}
+	}
+	_ = json.Unmarshal(encoded, &object) // Other kinds may have fields of these names, and of other types.
+
+	deletesClaims := ref.Kind == "StatefulSet.apps" &&
+		object.Spec.PersistentVolumeClaimRetentionPolicy.WhenDeleted == "Delete"
+	losesAddress := ref.Kind == "Service" && object.Spec.Type == "LoadBalancer"
+	return Replacement{Ref: ref, LosesData: HoldsData(ref.Kind) || deletesClaims || losesAddress}
+}
+
+// Allows reports whether the plan has listed a replacement, and any loss that comes with it.
+func (d Diff) Allows(needed Replacement) bool {
+	return slices.ContainsFunc(d.Replace, func(planned Replacement) bool {
+		return planned.Ref == needed.Ref && (planned.LosesData || !needed.LosesData)
+	})
+}
+
+// Finding is what a plan has learned about an object that cannot, or perhaps cannot, be changed in place.
+type Finding struct {
+	Replacement
+	// Fields are the immutable fields that would change. It is empty if the API could not tell.
+	Fields []string
+	// Refusal, if set, says why the object cannot be replaced either.
+	Refusal string
+}
+
+// PossibleReplacements returns the findings for objects that the API has said nothing about. The plan has to allow
+// the replacement of those that have changed and have the annotation, or the run could not make it.
+func (d Diff) PossibleReplacements(objects ...Object) []Finding {
+	var findings []Finding
+	for _, object := range objects {
+		if slices.Contains(d.Change, object.Ref) && object.MayBeReplaced() {
+			findings = append(findings, Finding{Replacement: NewReplacement(object.Ref, object.JSON)})
+		}
+	}
+	return findings
+}
+
+// ChangesDefinitionOf reports whether the CustomResourceDefinition of a kind changes, and with it perhaps its rules.
+func (d Diff) ChangesDefinitionOf(kind string) bool {
+	return slices.ContainsFunc(d.Wanted, func(item Item) bool {
+		return item.DefinedKind == kind && slices.Contains(d.Change, item.Ref)
+	})
+}
