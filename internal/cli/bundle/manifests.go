@@ -20,7 +20,7 @@ func (b *Bundle) ReadManifests() error {
 	}
 
 	var problems document.Problems
-	content := manifests.Content{Objects: wanted.Objects}
+	content := wanted.CompleteManifests(&problems)
 	for i, release := range wanted.Releases {
 		sources := wanted.Secrets[i]
 		release.Auth.Password = b.readOptional(sources.Password, &problems)

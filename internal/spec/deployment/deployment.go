@@ -1,24 +1,27 @@
 // Package deployment reads the manifests and Helm releases that a spec deploys to Kubernetes.
 //
 // Start with Read. The result may hold secrets, so it is not part of the desired state, which has only its digest.
-// Package bundle adds the secret values and stores it sealed.
+// Package bundle calls Deployment.CompleteManifests, adds the secret values, and stores it sealed.
 package deployment
 
 import (
+	"slices"
+
 	"github.com/slipway/slipway/internal/base/document"
 	"github.com/slipway/slipway/internal/model/kubernetes/manifests"
 	"github.com/slipway/slipway/internal/spec/source"
 )
 
-const maxObjects = 5000
-
-// Deployment is the manifests and the releases of a spec, without the values of the releases' secrets.
+// Deployment is the manifests and the releases of a spec, without the values of the releases' secrets. It also lacks
+// the objects that take a key or the network to read, since most commands need neither.
 type Deployment struct {
 	manifests.Content
 	// Secrets has the secrets of each release, at the same index.
 	Secrets []ReleaseSecrets
 	// At is the position of the kubernetes section.
 	At document.Position
+
+	sources []manifestSource
 }
 
 // ReleaseSecrets says where the secrets of a release are read from.
@@ -32,7 +35,13 @@ type ReleaseSecrets struct {
 func Read(in *source.Input) Deployment {
 	section := in.File.Kubernetes.V
 	d := Deployment{At: in.File.Kubernetes.At()}
-	d.Objects = readManifests(in, section.Manifests)
+	for _, file := range listManifestFiles(in, section.Manifests) {
+		if in.Problems.IsFull() {
+			break
+		}
+		d.sources = append(d.sources, readSource(file, false, in.Problems))
+	}
+	d.Objects = d.collectObjects(d.sources, in.Problems)
 
 	for i, entry := range section.Helm {
 		if in.Problems.IsFull() {
@@ -48,14 +57,27 @@ func Read(in *source.Input) Deployment {
 
 	// A cluster that Slipway builds has the kubeconfig of a control plane by default.
 	hasKubeconfig := section.Kubeconfig.IsSet() || section.Version.IsSet()
-	switch {
-	case d.IsEmpty():
-	case !hasKubeconfig:
+	if !d.IsEmpty() && !hasKubeconfig {
 		in.Problems.Add(d.At, "manifests and helm need a way to the API; add kubeconfig")
-	case len(d.Objects) > maxObjects:
-		in.Problems.Add(d.At,
-			"the manifests have %d objects, which is over the limit of %d; leave some to a chart, or to Flux",
-			len(d.Objects), maxObjects)
 	}
 	return d
+}
+
+// IsEmpty reports whether the spec has neither manifests nor releases, counting those that have not been read yet.
+func (d Deployment) IsEmpty() bool {
+	return d.Content.IsEmpty() && !slices.ContainsFunc(d.sources, func(s manifestSource) bool { return s.needsAccess })
+}
+
+// CompleteManifests returns all objects, including the encrypted and the remote ones, and no releases.
+func (d Deployment) CompleteManifests(problems *document.Problems) manifests.Content {
+	var content manifests.Content
+	sources := slices.Clone(d.sources)
+	for i, s := range sources {
+		if s.needsAccess {
+			sources[i] = readSource(s.manifestFile, true, problems)
+			content.Decrypted = append(content.Decrypted, sources[i].decrypted...)
+		}
+	}
+	content.Objects = d.collectObjects(sources, problems)
+	return content
 }

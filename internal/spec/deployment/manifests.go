@@ -2,111 +2,168 @@ package deployment
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
-	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/slipway/slipway/internal/base/document"
+	"github.com/slipway/slipway/internal/base/mask"
+	"github.com/slipway/slipway/internal/base/sopsfile"
 	"github.com/slipway/slipway/internal/model/kubernetes/manifests"
-	"github.com/slipway/slipway/internal/spec/schema"
-	"github.com/slipway/slipway/internal/spec/source"
+	"github.com/slipway/slipway/internal/spec/kustomize"
 )
 
-const defaultNamespace = "default"
+const maxObjects = 5000
 
-func readManifests(in *source.Input, items []document.Value[schema.ManifestSource]) []manifests.Object {
-	reader := manifestReader{Input: in, positions: map[manifests.Ref]document.Position{}}
-	for _, item := range items {
-		namespace := string(item.V.Namespace.Or(defaultNamespace))
-		for _, file := range listManifestFiles(in.Resolver.File(item.V.Path), in.Problems) {
-			if in.Problems.IsFull() {
-				return reader.objects
-			}
-			reader.readFile(file, namespace)
-		}
-	}
-	return reader.objects
+// manifestSource is a file, and what has been read from it.
+type manifestSource struct {
+	manifestFile
+	// needsAccess is true if the objects have not been read, because that takes a key or the network.
+	needsAccess bool
+	objects     []locatedObject
+	decrypted   []string
+	// inputs has the files that a Kustomization is built from.
+	inputs []string
 }
 
-// listManifestFiles returns the file itself or, for a folder, the YAML and JSON files below it in the order of their
-// names. It skips hidden files and folders.
-func listManifestFiles(named source.File, problems *document.Problems) []source.File {
-	if !isFolder(named.Path) {
-		return []source.File{named}
+type locatedObject struct {
+	manifests.Object
+	at document.Position
+}
+
+// readSource decrypts files and fetches remote bases only if it has access.
+func readSource(file manifestFile, hasAccess bool, problems *document.Problems) manifestSource {
+	s := manifestSource{manifestFile: file}
+	read := s.parse
+	if kustomize.IsKustomization(file.Path) && file.Path == kustomize.FileIn(filepath.Dir(file.Path)) {
+		read = s.build
 	}
 
-	var files []source.File
-	err := fs.WalkDir(os.DirFS(named.Path), ".", func(name string, entry fs.DirEntry, err error) error {
-		path := filepath.Join(named.Path, name)
-		isHidden := name != "." && strings.HasPrefix(filepath.Base(name), ".")
-		switch {
-		case err != nil:
-			return err
-		case isHidden && entry.IsDir():
-			return fs.SkipDir
-		case isHidden || entry.IsDir():
-		case hasManifestExtension(name):
-			files = append(files, source.File{Path: path, At: named.At})
-		case isFolder(path):
-			// Skipping the link silently would prune every object behind it from the cluster.
-			problems.Add(named.At,
-				"%s is a link to a folder, which is not followed; name that folder in manifests, and move the link away", path)
-		}
+	var found document.Problems
+	for _, doc := range read(hasAccess, &found) {
+		s.addObjects(doc, &found)
+	}
+	masks := mask.Masks{}.AddValues(s.decrypted...)
+	for _, problem := range found.List() {
+		problems.Add(problem.Position, "%s", masks.Apply(problem.Message))
+	}
+	return s
+}
+
+func (s *manifestSource) parse(hasAccess bool, problems *document.Problems) []manifests.Document {
+	content, ok := s.ReadText(problems)
+	switch {
+	case !ok:
 		return nil
-	})
+	case !sopsfile.IsEncrypted(content):
+		return s.parsePlain(content, problems)
+	case !hasAccess:
+		s.needsAccess = true
+		return nil
+	}
 
+	plain, err := sopsfile.Decrypt(s.Path, content)
+	if err == nil {
+		err = document.CheckAliases(plain)
+	}
 	if err != nil {
-		problems.Add(named.At, "cannot read %s: %v", named.Path, err)
-	} else if len(files) == 0 {
-		problems.Add(named.At,
-			"%s has no .yaml, .yml or .json file; to remove all that came from it, take it out of manifests", named.Path)
+		problems.Add(s.At, "%v", err)
+		return nil
 	}
-	return files
-}
+	s.decrypted = sopsfile.EncryptedValues(s.Path, content, plain)
 
-func isFolder(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.IsDir()
-}
-
-func hasManifestExtension(name string) bool {
-	return slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(name)))
-}
-
-// manifestReader collects the objects of several files, and refuses one that is defined twice.
-type manifestReader struct {
-	*source.Input
-	objects   []manifests.Object
-	positions map[manifests.Ref]document.Position
-}
-
-// readFile adds the objects of a file. namespace is for those that name none.
-func (r *manifestReader) readFile(file source.File, namespace string) {
-	content, ok := file.ReadText(r.Problems)
-	if !ok {
-		return
+	// The sections that sops adds move each document further down in the file.
+	documents := s.parsePlain(plain, problems)
+	stored := manifests.ParseDocuments(s.Path, content, &document.Problems{})
+	if len(stored) == len(documents) {
+		for i := range documents {
+			documents[i].At = stored[i].At
+		}
 	}
+	return documents
+}
+
+func (s *manifestSource) parsePlain(content []byte, problems *document.Problems) []manifests.Document {
 	// A shell redirection whose command failed leaves an empty file, which must not prune what the file used to hold.
 	if len(bytes.TrimSpace(content)) == 0 {
-		r.Problems.Add(document.Position{File: file.Path}, "is empty; delete it, or write a comment in it")
+		problems.Add(document.Position{File: s.Path}, "is empty; delete it, or write a comment in it")
+	}
+	return manifests.ParseDocuments(s.Path, content, problems)
+}
+
+func (s *manifestSource) build(hasAccess bool, problems *document.Problems) []manifests.Document {
+	at := document.Position{File: s.Path}
+	result, err := kustomize.Build(filepath.Dir(s.Path), kustomize.Options{HasAccess: hasAccess})
+	s.needsAccess = errors.Is(err, kustomize.ErrNeedsAccess)
+	if err != nil && !s.needsAccess {
+		problems.Add(at, "%v", err)
+	}
+	s.inputs = result.Files
+	s.decrypted = result.Decrypted
+
+	var documents []manifests.Document
+	for _, object := range result.Objects {
+		documents = append(documents, manifests.Document{At: at, JSON: object})
+	}
+	return documents
+}
+
+func (s *manifestSource) addObjects(doc manifests.Document, problems *document.Problems) {
+	// The objects of a Kustomization have no lines, so a problem has to name its object.
+	subject := doc.Title() + ": "
+	source := s.name
+	if doc.At.Line > 0 {
+		subject = ""
+		source = fmt.Sprintf("%s:%d", s.name, doc.At.Line)
 	}
 
-	for _, doc := range manifests.ParseDocuments(file.Path, content, r.Problems) {
-		objects, err := doc.Objects(namespace)
-		if err != nil {
-			r.Problems.Add(doc.At, "%v", err)
-			continue
-		}
-		for _, object := range objects {
-			if other, isDuplicate := r.positions[object.Ref]; isDuplicate {
-				r.Problems.Add(doc.At, "%s is also at %s; keep one", object.Ref, other)
+	objects, err := doc.Objects(s.namespace)
+	if err != nil {
+		problems.Add(doc.At, "%s%v", subject, err)
+		return
+	}
+	for _, object := range objects {
+		object.Source = source
+		s.objects = append(s.objects, locatedObject{Object: object, at: doc.At})
+	}
+}
+
+// collectObjects returns the objects of all sources, and refuses one that is defined twice.
+func (d Deployment) collectObjects(sources []manifestSource, problems *document.Problems) []manifests.Object {
+	refuseFoundInputs(sources, problems)
+
+	var objects []manifests.Object
+	positions := map[manifests.Ref]document.Position{}
+	for _, s := range sources {
+		for _, object := range s.objects {
+			if other, isDuplicate := positions[object.Ref]; isDuplicate {
+				problems.Add(object.at, "%s is also at %s; keep one", object.Ref, other)
 			}
-			r.positions[object.Ref] = doc.At
-			object.Source = fmt.Sprintf("%s:%d", r.Resolver.Relative(file.Path), doc.At.Line)
-			r.objects = append(r.objects, object)
+			positions[object.Ref] = object.at
+			objects = append(objects, object.Object)
+		}
+	}
+
+	if len(objects) > maxObjects {
+		problems.Add(d.At,
+			"the manifests have %d objects, which is over the limit of %d; leave some to a chart, or to Flux",
+			len(objects), maxObjects)
+	}
+	return objects
+}
+
+// refuseFoundInputs catches a spec that names the folder above a base and its overlays. That would apply the base by
+// itself, and every environment's overlay.
+func refuseFoundInputs(sources []manifestSource, problems *document.Problems) {
+	for i, found := range sources {
+		path := kustomize.RealPath(found.Path)
+		for j, overlay := range sources {
+			if found.isFound && i != j && slices.Contains(overlay.inputs, path) {
+				problems.Add(found.At, "%s would be applied by itself, and also as a part of %s; "+
+					"name only the folders that you would give to kubectl apply -k", found.name, overlay.name)
+				break
+			}
 		}
 	}
 }
