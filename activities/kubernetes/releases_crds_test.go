@@ -11,11 +11,13 @@ import (
 	"github.com/slipway/slipway/internal/model/kubernetes/manifests"
 )
 
-// noteCRD returns a CRD whose objects have the given string fields in their spec.
+// noteCRD returns a CRD whose objects have the given string fields in their spec. An annotation names the last.
 func noteCRD(fields ...string) string {
 	properties := strings.Join(fields, ": {type: string}, ") + ": {type: string}"
 	schema := "properties: {spec: {type: object, properties: {" + properties + "}}}"
-	return strings.Replace(crd, "x-kubernetes-preserve-unknown-fields: true", schema, 1)
+	annotated := "metadata: {annotations: {newest: " + fields[len(fields)-1] + "}, "
+	replacer := strings.NewReplacer("x-kubernetes-preserve-unknown-fields: true", schema, "metadata: {", annotated)
+	return replacer.Replace(crd)
 }
 
 func noteWith(fields string) string {
@@ -81,6 +83,7 @@ func TestACRDIsExtendedButNeverReduced(t *testing.T) {
 	deploy("text: a", "text")
 	deploy("text: a, title: b", "text", "title")
 	assert.JSONEq(t, `{"text": "a", "title": "b"}`, f.noteSpec())
+	assert.Equal(t, "title", f.get(manifests.KindCRD, "notes.@NS@.test").GetAnnotations()["newest"])
 
 	deploy("text: a, title: b", "text", "author")
 	assert.Contains(t, f.results(), `the chart adds to it, but also removes the field v1.spec.title`)

@@ -131,16 +131,19 @@ func compareCRDs(live, wanted *unstructured.Unstructured) crdchange.Change {
 	return change
 }
 
-// extendCRD changes only the versions, since controllers write to other fields, such as a webhook's certificate.
+// extendCRD changes only the versions, and the labels and annotations, which often name the schema's release.
+// Controllers write to the other fields, such as a webhook's certificate.
 func extendCRD(ctx context.Context, wanted chartObject, live *unstructured.Unstructured) error {
 	versions, _, err := unstructured.NestedFieldNoCopy(wanted.rendered.Object, "spec", "versions")
 	if err != nil {
 		return err
 	}
-	patch, err := json.Marshal(jsonObject{
-		"metadata": jsonObject{"resourceVersion": live.GetResourceVersion()},
-		"spec":     jsonObject{"versions": versions},
-	})
+	metadata := metav1.ObjectMeta{
+		ResourceVersion: live.GetResourceVersion(),
+		Labels:          wanted.rendered.GetLabels(),
+		Annotations:     wanted.rendered.GetAnnotations(),
+	}
+	patch, err := json.Marshal(jsonObject{"metadata": metadata, "spec": jsonObject{"versions": versions}})
 	if err != nil {
 		return err
 	}
