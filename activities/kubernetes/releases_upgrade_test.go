@@ -186,3 +186,18 @@ func TestAChartThatTheHelmCommandRefusesDeletesNothing(t *testing.T) {
 	}
 	f.get("ConfigMap", "settings")
 }
+
+func TestAnImmutableFieldOfAChartsObjectIsNamedHoweverLongItsValue(t *testing.T) {
+	f := newDeployFixture(t)
+	job := func(version string) specPart {
+		return release("a", `apiVersion: batch/v1
+kind: Job
+metadata: {name: migrate}
+spec: {template: {spec: {restartPolicy: Never, containers: [
+  {name: main, image: fine, args: [`+strings.Repeat(version, 1000)+`]}]}}}`)
+	}
+	f.deploy(job("old"))
+	err := f.tryDeploy(t.Context(), job("new"))
+	assert.ErrorContains(t, err, `Job.batch "migrate" is invalid: spec.template`)
+	assert.ErrorContains(t, err, "field is immutable")
+}

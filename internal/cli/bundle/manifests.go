@@ -29,6 +29,9 @@ func (b *Bundle) ReadManifests() error {
 		for j, secret := range sources.Values {
 			release.Secrets[j].Value = b.readOptional(secret, &problems)
 		}
+		layers, decrypted := sources.DecryptValues(release.Values, &problems)
+		release.Values = layers
+		content.Decrypted = append(content.Decrypted, decrypted...)
 		content.Releases = append(content.Releases, release)
 	}
 

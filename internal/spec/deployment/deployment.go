@@ -29,6 +29,8 @@ type ReleaseSecrets struct {
 	// Values has the source of each of the release's secret values, at the same index.
 	Values   []source.Secret
 	Password source.Secret
+
+	encrypted []encryptedValues
 }
 
 // Read reads and checks everything that kubernetes.manifests and kubernetes.helm name.

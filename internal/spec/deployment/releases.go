@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/slipway/slipway/internal/base/document"
+	"github.com/slipway/slipway/internal/base/sopsfile"
 	"github.com/slipway/slipway/internal/model/desired"
 	"github.com/slipway/slipway/internal/model/kubernetes/manifests"
 	"github.com/slipway/slipway/internal/spec/addons"
@@ -41,7 +42,6 @@ func readRelease(in *source.Input, entry document.Entry[schema.HelmRelease]) (ma
 		},
 		Chart:   readChart(in, entry),
 		Auth:    manifests.RepoAuth{Username: section.Username.V, CA: in.Resolver.ReadCA(section.CA, in.Problems)},
-		Values:  readValues(in, section),
 		Wait:    section.Wait.V,
 		Timeout: schema.DurationOr(section.Timeout, defaultReleaseTimeout),
 	}
@@ -49,6 +49,7 @@ func readRelease(in *source.Input, entry document.Entry[schema.HelmRelease]) (ma
 	addons.CheckChart(release.Chart.Name, release.Chart.Version, versionAt, in.Problems)
 
 	secrets := ReleaseSecrets{Password: in.Resolver.Secret(section.Password.V)}
+	release.Values, secrets.encrypted = readValues(in, section)
 	for _, value := range section.SecretValues {
 		path := parseValuePath(value.Key, value.At, in.Problems)
 		release.Secrets = append(release.Secrets, manifests.SecretValue{Path: path})
@@ -58,24 +59,35 @@ func readRelease(in *source.Input, entry document.Entry[schema.HelmRelease]) (ma
 }
 
 // readValues returns the layers of a release's values as JSON: those of its files, and last the inline ones.
-func readValues(in *source.Input, section schema.HelmRelease) []json.RawMessage {
-	var layers []json.RawMessage
+// It returns the files that are encrypted apart from them.
+func readValues(in *source.Input, section schema.HelmRelease) (layers []json.RawMessage, encrypted []encryptedValues) {
 	for _, written := range section.ValuesFiles {
 		file := in.Resolver.File(written)
 		content, ok := file.ReadText(in.Problems)
 		if !ok {
 			continue
 		}
-		for _, doc := range manifests.ParseDocuments(file.Path, content, in.Problems) {
-			if doc.JSON[0] != '{' {
-				in.Problems.Add(doc.At, "values must be a map, such as replicas: 2")
-			}
-			layers = append(layers, doc.JSON)
+		if sopsfile.IsEncrypted(content) {
+			encrypted = append(encrypted, encryptedValues{file: file, content: content, index: len(layers)})
+		} else {
+			layers = append(layers, parseValues(file.Path, content, in.Problems)...)
 		}
 	}
 
 	if section.Values.Valid {
 		layers = append(layers, asHelmReadsIt(section.Values.Node, in.Problems).JSON())
+	}
+	return layers, encrypted
+}
+
+// parseValues returns a layer for each document of a values file.
+func parseValues(path string, content []byte, problems *document.Problems) []json.RawMessage {
+	var layers []json.RawMessage
+	for _, doc := range manifests.ParseDocuments(path, content, problems) {
+		if doc.JSON[0] != '{' {
+			problems.Add(doc.At, "values must be a map, such as replicas: 2")
+		}
+		layers = append(layers, doc.JSON)
 	}
 	return layers
 }
