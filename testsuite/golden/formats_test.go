@@ -60,8 +60,8 @@ func TestFormatsKeepTheirFields(t *testing.T) {
 	packages := []string{
 		// The tests of starter and of logs check the formats of these packages.
 		"starter", "admin", "console", "daemon", "doctor", "enroll", "runner", "scaffold", "logs",
-		// These packages, and the types below, use the formats of Kubernetes, cloud-init and JSON Schema.
-		"kubeclient", "kubestate", "cloudinit", "document",
+		// These packages, and the types below, use the formats of Kubernetes, cloud-init, sops and JSON Schema.
+		"kubeclient", "kubestate", "cloudinit", "sopsfile", "document",
 	}
 	types := []string{"objectHeader", "secretData"}
 	var payloads []string

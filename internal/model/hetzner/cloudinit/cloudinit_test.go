@@ -100,7 +100,7 @@ func TestTheEntryOfTheLoginUserIsCompleted(t *testing.T) {
 			entry: "shell: /bin/zsh, groups: [adm], sudo: '" + sudoRule + "'",
 			want:  "shell: /bin/zsh, groups: [adm], primary_group: ops, sudo: '" + sudoRule + "'",
 		},
-		"a user ID also decides the group": {entry: "uid: 7", want: "uid: 7, shell: /bin/bash, sudo: ['" + sudoRule + "']"},
+		"a user ID also decides the group": {entry: "uid: 7", want: "uid: 7, shell: /bin/bash, sudo: '" + sudoRule + "'"},
 		"sudo needs no password":           {entry: "sudo: rule", want: own + "sudo: [rule, '" + sudoRule + "']"},
 		"unless Slipway has one":           {entry: "sudo: rule", want: own + "sudo: rule", hasSudoPassword: true},
 	} {

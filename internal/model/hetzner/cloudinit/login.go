@@ -31,7 +31,7 @@ type user struct {
 	// creates a missing primary group only for an entry that has Groups.
 	PrimaryGroup string   `json:"primary_group"       yaml:"primary_group"`
 	Groups       string   `json:"groups"              yaml:"groups"`
-	Sudo         []string `json:"sudo"                yaml:"sudo"`
+	Sudo         string   `json:"sudo"                yaml:"sudo"`
 	Keys         []string `json:"ssh_authorized_keys" yaml:"ssh_authorized_keys"`
 }
 
@@ -41,7 +41,7 @@ func newLoginUser(settings Settings) user {
 		Shell:        "/bin/bash",
 		PrimaryGroup: settings.User,
 		Groups:       settings.User,
-		Sudo:         []string{sudoRule},
+		Sudo:         sudoRule,
 		Keys:         []string{strings.TrimSpace(settings.LoginKey)},
 	}
 }
@@ -94,9 +94,10 @@ func completeEntry(theirs, own *yaml.Node, settings Settings) *yaml.Node {
 	return entry
 }
 
+// union leaves a single value as it is, since the schema of older cloud-init has no list for sudo.
 func union(theirs, own *yaml.Node) *yaml.Node {
 	values := itemsOf(theirs)
-	for _, value := range own.Content {
+	for _, value := range itemsOf(own) {
 		isPresent := slices.ContainsFunc(values, func(other *yaml.Node) bool { return other.Value == value.Value })
 		if !isPresent {
 			values = append(values, value)
