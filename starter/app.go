@@ -37,6 +37,8 @@ func newApp() *app {
 			QueuesPerCluster: options.QueuesPerCluster,
 			Key:              options.Key,
 			AgentSocket:      options.AgentSocket,
+			IsStandalone:     options.IsStandalone,
+			RefusalsDir:      options.RefusalsDir,
 			LocalDir:         options.LocalDir,
 			Metrics:          options.Metrics,
 			Log:              options.Log,

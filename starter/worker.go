@@ -27,7 +27,8 @@ Secrets are encrypted to SLIPWAY_KEY_FILE, or to key.txt in the state directory,
 		},
 	}
 	addDaemonFlags(command, &options)
-	command.Flags().BoolVar(&allowLocal, "allow-local", false, "run tasks with mode local on this machine, as this user")
+	command.Flags().BoolVar(&allowLocal, "allow-local", false,
+		"run local tasks, kubeconfig plugins and ProxyCommand on this machine, as this user")
 	return command
 }
 

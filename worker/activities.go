@@ -1,6 +1,8 @@
 package worker
 
 import (
+	"os"
+
 	"go.temporal.io/sdk/client"
 
 	"github.com/slipway/slipway/activities/controlplane"
@@ -35,7 +37,15 @@ type activitySet struct {
 
 func newActivitySet(c client.Client, options Options) *activitySet {
 	blobs := blob.NewStore(c)
-	keyring := sshconn.Keyring{Key: options.Key, AgentSocket: options.AgentSocket}
+	home, _ := os.UserHomeDir() // Without a home folder, there are no default keys.
+	keyring := sshconn.Keyring{
+		Key:                options.Key,
+		AgentSocket:        options.AgentSocket,
+		Home:               home,
+		IsStandalone:       options.IsStandalone,
+		AllowsProxyCommand: options.LocalDir != "",
+		RefusalsDir:        options.RefusalsDir,
+	}
 	hetznerClients := hetznerapi.NewClients(options.Key, options.Metrics.TemporalHandler())
 	workDirs := ssh.NewWorkDirs(keyring)
 
@@ -49,15 +59,15 @@ func newActivitySet(c client.Client, options Options) *activitySet {
 		publishing:     publishing.New(c, blobs, hetznerClients, keyring),
 		sshOptions: ssh.Options{
 			Key:           options.Key,
-			AgentSocket:   options.AgentSocket,
+			Keyring:       keyring,
 			LocalDir:      options.LocalDir,
 			BatchLimiter:  ssh.NewBatchLimiter(),
 			Confirmations: options.Guards,
 		},
 		kubernetesOptions: kubernetes.Options{
-			Key:         options.Key,
-			AgentSocket: options.AgentSocket,
-			AllowExec:   options.LocalDir != "",
+			Key:       options.Key,
+			Keyring:   keyring,
+			AllowExec: options.LocalDir != "",
 		},
 	}
 }

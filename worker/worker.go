@@ -41,8 +41,13 @@ type Options struct {
 	Key seal.Key
 	// AgentSocket is the socket of an SSH agent, if any.
 	AgentSocket string
-	// LocalDir holds the attempts of local tasks. If it is empty, local tasks and kubeconfig plugins are refused.
+	// IsStandalone is true for a worker of an external Temporal, which need not be on the operator's machine.
+	IsStandalone bool
+	// LocalDir holds the attempts of local tasks. If it is empty, they are refused, and so are kubeconfig plugins and
+	// any ProxyCommand.
 	LocalDir string
+	// RefusalsDir is where the passwords that sudo has refused are noted.
+	RefusalsDir string
 
 	// The remaining fields may be nil.
 	Metrics *metrics.Registry

@@ -42,12 +42,11 @@ type activities struct {
 
 // Register adds the activities to a worker.
 func Register(queue registry.Queue, c client.Client, blobs *blob.Store, options ssh.Options) {
-	keyring := sshconn.Keyring{Key: options.Key, AgentSocket: options.AgentSocket}
 	a := &activities{
 		client: c,
 		blobs:  blobs,
 		key:    options.Key,
-		shell:  shell.Shell{Pool: sshconn.NewPool(keyring)},
+		shell:  shell.Shell{Pool: sshconn.NewPool(options.Keyring)},
 	}
 	registry.Add(queue, protocol.ReadBootstrapState, a.readBootstrapState)
 	registry.Add(queue, protocol.CreateJoinToken, a.createJoinToken)

@@ -21,8 +21,7 @@ type connector struct {
 }
 
 func newConnector(stored storedState, options Options) connector {
-	keyring := sshconn.Keyring{Key: options.Key, AgentSocket: options.AgentSocket}
-	return connector{stored: stored, sshPool: sshconn.NewPool(keyring), allowExec: options.AllowExec}
+	return connector{stored: stored, sshPool: sshconn.NewPool(options.Keyring), allowExec: options.AllowExec}
 }
 
 // connection is an open connection to a cluster's API. It must be closed.

@@ -17,6 +17,7 @@ import (
 
 	"github.com/slipway/slipway/internal/base/digest"
 	"github.com/slipway/slipway/internal/base/seal"
+	"github.com/slipway/slipway/internal/client/sshconn"
 	"github.com/slipway/slipway/internal/model/cluster"
 	"github.com/slipway/slipway/internal/model/desired"
 	"github.com/slipway/slipway/internal/protocol"
@@ -117,7 +118,7 @@ func newFixture(t *testing.T) *fixture {
 		statuses: map[string]any{protocol.ClusterID(clusterName): state},
 	}
 	stored := storedState{client: temporal, blobs: blob.NewStore(temporal), key: key}
-	connections := newConnector(stored, Options{Key: key})
+	connections := newConnector(stored, Options{Key: key, Keyring: sshconn.Keyring{Key: key}})
 	return &fixture{
 		t:         t,
 		temporal:  temporal,

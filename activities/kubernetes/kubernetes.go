@@ -13,6 +13,7 @@ import (
 
 	"github.com/slipway/slipway/activities/registry"
 	"github.com/slipway/slipway/internal/base/seal"
+	"github.com/slipway/slipway/internal/client/sshconn"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/store/blob"
 )
@@ -20,8 +21,8 @@ import (
 // Options say which keys a worker has, and what it allows.
 type Options struct {
 	Key seal.Key
-	// AgentSocket is the path of the SSH agent's socket, for a tunnel to the API.
-	AgentSocket string
+	// Keyring logs in to the host of a tunnel to the API.
+	Keyring sshconn.Keyring
 	// AllowExec lets a kubeconfig run its credential plugin on the worker.
 	AllowExec bool
 }

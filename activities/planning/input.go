@@ -86,9 +86,16 @@ func (r *inputReader) readServers(ctx context.Context) error {
 		return err
 	}
 
+	credentials, err := r.blobs.Credentials(ctx, r.request.Cluster, r.request.Credentials)
+	if err != nil {
+		return err
+	}
+
 	for _, server := range r.servers {
 		record := server.ChangeSetRecord()
-		record.UpToDate = !r.request.Force && server.IsUpToDate(r.request.Desired)
+		// Only a job gives a server new credentials, which later syncs log in with.
+		hasNewLogin := server.Keys.MayDifferFrom(credentials.KeysFor(server.Host))
+		record.UpToDate = !r.request.Force && !hasNewLogin && server.IsUpToDate(r.request.Desired)
 		r.input.Records = append(r.input.Records, record)
 	}
 	return nil

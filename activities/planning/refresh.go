@@ -29,7 +29,7 @@ const (
 	// refreshTimeout is for all hosts together, and keeps the activity within its own timeout.
 	refreshTimeout = 6 * time.Minute
 
-	maxHostErrorLength = 300
+	maxHostErrorLength = 600
 )
 
 // workDirReader is the part of ssh.WorkDirs that the refresh uses.
@@ -137,16 +137,18 @@ func (r *inputReader) readHost(ctx context.Context, server protocol.ServerState)
 	}
 }
 
-// firstUseKeys returns the keys of a host and of its bastion that were accepted only because none was known.
+// firstUseKeys returns the keys of a host and of its bastions that were accepted only because none was known.
 func firstUseKeys(serverName string, target sshtarget.Target, dir ssh.WorkDirState) []changeset.HostKey {
 	var keys []changeset.HostKey
-	bastion := target.Via
-	if bastion != nil && bastion.Trust.TrustsOnFirstUse() {
-		keys = append(keys, changeset.HostKey{
-			Server:      "bastion " + bastion.Address,
-			Address:     bastion.Address,
-			Fingerprint: dir.BastionKey.Fingerprint(),
-		})
+	bastions := target.Bastions()
+	for i, presented := range dir.BastionKeys {
+		if bastions[i].Trust.TrustsOnFirstUse() {
+			keys = append(keys, changeset.HostKey{
+				Server:      "bastion " + bastions[i].Address,
+				Address:     bastions[i].Address,
+				Fingerprint: presented.Fingerprint(),
+			})
+		}
 	}
 	if target.Trust.TrustsOnFirstUse() {
 		keys = append(keys, changeset.HostKey{

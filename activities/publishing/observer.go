@@ -124,7 +124,7 @@ func (o observer) probe(
 		Health:        service.Health,
 		Instance:      instance,
 		Server:        server,
-		BehindBastion: state.Host.SSH.Bastion != nil,
+		BehindBastion: !state.Target().IsDirect(),
 		InService:     state.InService,
 		Tasks:         state.Entries,
 	}

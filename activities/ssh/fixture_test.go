@@ -25,6 +25,7 @@ import (
 	"github.com/slipway/slipway/internal/base/digest"
 	"github.com/slipway/slipway/internal/base/seal"
 	"github.com/slipway/slipway/internal/base/text"
+	"github.com/slipway/slipway/internal/client/sshconn"
 	"github.com/slipway/slipway/internal/model/desired"
 	"github.com/slipway/slipway/internal/model/hetzner/cloudinit"
 	"github.com/slipway/slipway/internal/model/sshtarget"
@@ -126,6 +127,7 @@ func newFixture(t *testing.T) *fixture {
 	require.NoError(t, os.MkdirAll(filepath.Join(dir, "shop/web"), 0o700))
 	options := Options{
 		Key:           key,
+		Keyring:       sshconn.Keyring{Key: key},
 		LocalDir:      dir,
 		BatchLimiter:  NewBatchLimiter(),
 		Confirmations: NewPendingConfirmations(),

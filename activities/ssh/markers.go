@@ -23,10 +23,11 @@ const manualAttemptID = "set-by-hand"
 type WorkDirState struct {
 	ledger.HostMarkers
 	// Owner is the UID of the cluster that has claimed the directory.
-	Owner      string
-	StateMark  ownership.Mark
-	HostKey    hostkey.Key
-	BastionKey hostkey.Key
+	Owner     string
+	StateMark ownership.Mark
+	HostKey   hostkey.Key
+	// BastionKeys is in the order of Hop.Bastions.
+	BastionKeys []hostkey.Key
 
 	// inputsByMarker is not exported, because a fingerprint must be hashed with a key before it leaves the activity.
 	inputsByMarker map[string]attemptInputs
@@ -50,7 +51,7 @@ func readWorkDir(ctx context.Context, sh shell.Shell, target sshtarget.Target) (
 		Owner:          response.Status.Word(1),
 		StateMark:      ownership.Mark(response.Status.Word(2)),
 		HostKey:        response.HostKey,
-		BastionKey:     response.BastionKey,
+		BastionKeys:    response.BastionKeys,
 		inputsByMarker: map[string]attemptInputs{},
 	}
 

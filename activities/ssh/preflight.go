@@ -39,17 +39,18 @@ func (p preflight) checkWorker(
 	check := workerCheck{
 		preflight:    p,
 		want:         want,
-		publicKeys:   map[sshtarget.LoginKey]hostkey.Key{},
+		publicKeys:   map[string]hostkey.Key{},
 		checkedTasks: map[int]bool{},
 	}
 	hetznerKeys := map[string]hostkey.Key{}
 	for _, server := range dag.Pick(request.Selected, want.Servers) {
-		keys := credentials.KeysFor(server.Host)
-		if err := check.server(ctx, server, keys); err != nil {
+		var state protocol.ServerState
+		state.SetHost(server.Host, credentials.KeysFor(server.Host))
+		if err := check.server(ctx, server, state.Target().Hop); err != nil {
 			return nil, failure.Permanent.Errorf("%s: %v", server.Name, err)
 		}
 		if server.Hetzner != nil {
-			hetznerKeys[server.SSH.Key] = check.publicKeys[keys.Host]
+			hetznerKeys[server.SSH.Key] = check.publicKeys[keyID(state.Keys.Host)]
 		}
 	}
 	return hetznerKeys, nil
@@ -58,17 +59,23 @@ func (p preflight) checkWorker(
 // workerCheck checks each key and each task once, however many servers share it.
 type workerCheck struct {
 	preflight
-	want         *desired.Cluster
-	publicKeys   map[sshtarget.LoginKey]hostkey.Key
+	want *desired.Cluster
+	// publicKeys is indexed by keyID.
+	publicKeys   map[string]hostkey.Key
 	checkedTasks map[int]bool
 }
 
-func (c workerCheck) server(ctx context.Context, server desired.Server, keys protocol.LoginKeys) error {
-	if err := c.key(ctx, keys.Host); err != nil {
-		return err
-	}
-	if server.SSH.Bastion != nil {
-		if err := c.key(ctx, keys.Bastion); err != nil {
+func (c workerCheck) server(ctx context.Context, server desired.Server, host sshtarget.Hop) error {
+	for i, hop := range append([]sshtarget.Hop{host}, host.Bastions()...) {
+		if err := c.keyring.CheckProxyCommand(hop); err != nil {
+			return err
+		}
+		// Any other login is simply tried, because some hosts ask for no key.
+		isAtHetzner := i == 0 && server.Hetzner != nil
+		if !hop.Key.IsNamed() && !isAtHetzner {
+			continue
+		}
+		if err := c.key(ctx, hop.Key); err != nil {
 			return err
 		}
 	}
@@ -87,16 +94,17 @@ func (c workerCheck) server(ctx context.Context, server desired.Server, keys pro
 
 // key checks that the worker can sign with a key, and records its public half.
 func (c workerCheck) key(ctx context.Context, login sshtarget.LoginKey) error {
-	if c.publicKeys[login] != "" {
+	id := keyID(login)
+	if c.publicKeys[id] != "" {
 		return nil
 	}
-	offered, err := publicKeys(ctx, c.keyring, login)
-	if err != nil {
-		return err
-	}
-	c.publicKeys[login] = offered[0]
-	return nil
+	public, err := c.keyring.FirstPublicKey(ctx, login)
+	c.publicKeys[id] = public
+	return err
 }
+
+// keyID is equal for equal logins, which cannot be the keys of a map themselves.
+func keyID(login sshtarget.LoginKey) string { return fmt.Sprintf("%#v", login) }
 
 func (c workerCheck) task(task *desired.Task) error {
 	willRun := task.Operation != ""

@@ -36,7 +36,8 @@ func TestCheckWorkerReturnsThePublicKeysOfHetznerServers(t *testing.T) {
 func TestCheckWorkerNamesWhatTheWorkerLacks(t *testing.T) {
 	for message, change := range map[string]func(*desired.Cluster){
 		"web: there is no key to log in with": func(want *desired.Cluster) {
-			want.Servers[0].SSH.Bastion = &desired.Bastion{}
+			want.Servers[0].Hetzner = &desired.HetznerServer{}
+			want.Servers[0].SSH.Key = ""
 		},
 		"web: my-db has mode local": func(want *desired.Cluster) { want.Tasks[0].Local = true },
 		"web: my-db uploads /, which is not a file": func(want *desired.Cluster) {

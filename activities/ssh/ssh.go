@@ -44,8 +44,8 @@ import (
 type Options struct {
 	// Key opens sealed values.
 	Key seal.Key
-	// AgentSocket is the worker's SSH agent, if it has one.
-	AgentSocket string
+	// Keyring logs in to hosts.
+	Keyring sshconn.Keyring
 	// LocalDir holds the attempts of local tasks. If it is empty, they are refused.
 	LocalDir     string
 	BatchLimiter BatchLimiter
@@ -96,7 +96,7 @@ type activities struct {
 }
 
 func newActivities(c client.Client, blobs *blob.Store, options Options) activities {
-	keyring := sshconn.Keyring{Key: options.Key, AgentSocket: options.AgentSocket}
+	keyring := options.Keyring
 	sh := shell.Shell{Pool: sshconn.NewPool(keyring), LocalDir: options.LocalDir}
 	store := store{client: c, blobs: blobs, key: options.Key}
 	resolver := &resolver{store: store}

@@ -6,9 +6,7 @@ import (
 	"strings"
 
 	"github.com/slipway/slipway/activities/internal/shell"
-	"github.com/slipway/slipway/internal/base/hostkey"
 	"github.com/slipway/slipway/internal/client/sshconn"
-	"github.com/slipway/slipway/internal/model/sshtarget"
 	"github.com/slipway/slipway/internal/model/teamkeys"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/protocol/failure"
@@ -39,7 +37,7 @@ func (k teamKeys) sync(ctx context.Context, request protocol.TeamKeysRequest) (c
 	}
 	current := string(response.Payload)
 
-	loginKeys, err := publicKeys(ctx, k.keyring, target.Key)
+	loginKeys, err := k.keyring.PublicKeys(ctx, target.Key)
 	if err != nil {
 		return false, failure.Permanent.Wrap(err)
 	}
@@ -57,19 +55,4 @@ func (k teamKeys) sync(ctx context.Context, request protocol.TeamKeysRequest) (c
 		Stdin:  strings.NewReader(updated),
 	})
 	return err == nil, err
-}
-
-// publicKeys returns the keys that the worker would offer for a login, in order. There is at least one.
-func publicKeys(ctx context.Context, keyring sshconn.Keyring, login sshtarget.LoginKey) ([]hostkey.Key, error) {
-	signers, closeAgent, err := keyring.Signers(ctx, login)
-	if err != nil {
-		return nil, err
-	}
-	defer closeAgent()
-
-	var keys []hostkey.Key
-	for _, signer := range signers {
-		keys = append(keys, hostkey.PlainKeyOf(signer.PublicKey()))
-	}
-	return keys, nil
 }

@@ -90,11 +90,12 @@ func claimWorkDir(
 	if response.Status.Kind() == statusOvertaken {
 		return protocol.ConnectResult{}, ownership.Mark(response.Status.Detail()), nil
 	}
-	return protocol.ConnectResult{
-		HostKey:    response.HostKey,
-		BastionKey: response.BastionKey,
-		UID:        response.Status.Detail(),
-	}, "", nil
+	connected := protocol.ConnectResult{HostKey: response.HostKey, UID: response.Status.Detail()}
+	if len(response.BastionKeys) > 0 {
+		connected.BastionKey = response.BastionKeys[0]
+		connected.OuterBastionKeys = response.BastionKeys[1:]
+	}
+	return connected, "", nil
 }
 
 func overtakenError(found ownership.Mark) error {

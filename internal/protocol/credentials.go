@@ -16,6 +16,9 @@ type Credentials struct {
 	// Keys and Secrets are indexed by the names that the desired state has for them.
 	Keys    map[string]sshtarget.LoginKey `json:"keys,omitempty"`
 	Secrets map[string]seal.Sealed        `json:"secrets,omitempty"`
+	// SSHConfigs has what the operator's SSH configuration says about the logins, unless that is the default. It is not
+	// in the desired state, which is the same on every machine. ServerLoginID and BastionLoginID return its keys.
+	SSHConfigs map[string]sshtarget.Config `json:"ssh_configs,omitempty"`
 	// Manifests names the blob with the sealed manifests and Helm releases.
 	Manifests digest.Digest `json:"delivery,omitempty"`
 }

@@ -74,6 +74,8 @@ type HostStatus struct {
 	// Dir is where Slipway's files are on the host.
 	Dir     string     `json:"dir,omitempty"`
 	Bastion BastionPin `json:"bastion,omitzero"`
+	// OuterBastions has the pins of the bastions in front of that one, beginning with the nearest to it.
+	OuterBastions []BastionPin `json:"outer_bastions,omitempty"`
 	// HasTeamKeys is true while the login user's authorized_keys may hold a block that Slipway manages.
 	HasTeamKeys bool `json:"has_team_keys,omitempty"`
 	// Guest is the configuration that the machine was last given, or nil if that is not known.

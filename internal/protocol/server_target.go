@@ -8,21 +8,6 @@ import (
 	"github.com/slipway/slipway/internal/model/sshtarget"
 )
 
-// LoginKeys are the SSH keys with which Slipway logs in to a host and to its bastion.
-type LoginKeys struct {
-	Host    sshtarget.LoginKey `json:"host,omitzero"`
-	Bastion sshtarget.LoginKey `json:"bastion,omitzero"`
-}
-
-// KeysFor picks a host's login keys from the credentials.
-func (c Credentials) KeysFor(host desired.Host) LoginKeys {
-	keys := LoginKeys{Host: c.Keys[host.SSH.Key]}
-	if host.SSH.Bastion != nil {
-		keys.Bastion = c.Keys[host.SSH.Bastion.Key]
-	}
-	return keys
-}
-
 // BastionPin is the host key that the bastion at an address had on first contact.
 type BastionPin struct {
 	Address string      `json:"address"`
@@ -55,12 +40,9 @@ func (s *ServerState) AsBastion() BastionPin {
 
 // Target returns what an activity needs in order to reach the host.
 func (s *ServerState) Target() sshtarget.Target {
-	return sshtarget.Target{
-		Hop:  newHop(s.SSHAddress(), s.Host.SSH.Login, s.Keys.Host, s.HostKey),
-		Via:  s.bastionHop(),
-		Sudo: s.Host.SSH.Sudo,
-		Dir:  s.Dir,
-	}
+	hop := newHop(s.SSHAddress(), s.Host.SSH.Login, s.Keys.Host, s.HostKey)
+	hop.Via = s.bastionHop(s.Host.SSH.Bastion, 0)
+	return sshtarget.Target{Hop: hop, Sudo: s.Host.SSH.Sudo, SudoPassword: s.Keys.SudoPassword, Dir: s.Dir}
 }
 
 // RequiredIP returns the private address that must be on one of the server's interfaces, or "" if there is none. That
@@ -80,25 +62,48 @@ func (s *ServerState) AttemptTarget(local bool) sshtarget.Target {
 	return s.Target()
 }
 
-// bastionHop returns the login to the server's bastion, or nil if it has none.
-func (s *ServerState) bastionHop() *sshtarget.Hop {
-	bastion := s.Host.SSH.Bastion
+// bastionHop returns the login to a bastion, or nil. depth counts the bastions between this one and the server.
+func (s *ServerState) bastionHop(bastion *desired.Bastion, depth int) *sshtarget.Hop {
 	if bastion == nil {
 		return nil
 	}
+	key := elementOrZero(append([]sshtarget.LoginKey{s.Keys.Bastion}, s.Keys.OuterBastions...), depth)
+	pin := elementOrZero(append([]BastionPin{s.Bastion}, s.OuterBastions...), depth)
 
 	// The spec has no address for a bastion that is one of the cluster's own servers.
 	address := bastion.Address
 	if bastion.Server != "" {
-		address = s.Bastion.Address
+		address = pin.Address
 	}
 
 	// A pin holds only for the address and port at which it was taken.
 	var pinned hostkey.Key
-	if s.Bastion.Address == address && s.Bastion.Port == bastion.Port {
-		pinned = s.Bastion.Key
+	if pin.Address == address && pin.Port == bastion.Port {
+		pinned = pin.Key
 	}
-	return new(newHop(address, bastion.Login, s.Keys.Bastion, pinned))
+	hop := newHop(address, bastion.Login, key, pinned)
+	hop.Via = s.bastionHop(bastion.Via, depth+1)
+	return &hop
+}
+
+func elementOrZero[T any](list []T, index int) (element T) {
+	if index < len(list) {
+		return list[index]
+	}
+	return element
+}
+
+// PinBastions records the keys that the bastions in front of a host have presented.
+func (s *HostStatus) PinBastions(host sshtarget.Hop, result ConnectResult) {
+	keys := append([]hostkey.Key{result.BastionKey}, result.OuterBastionKeys...)
+	var pins []BastionPin
+	for i, bastion := range host.Bastions() {
+		pins = append(pins, BastionPin{Address: bastion.Address, Port: bastion.Port, Key: elementOrZero(keys, i)})
+	}
+	if len(pins) > 0 {
+		s.Bastion = pins[0]
+		s.OuterBastions = pins[1:]
+	}
 }
 
 func newHop(address string, login desired.Login, key sshtarget.LoginKey, pinned hostkey.Key) sshtarget.Hop {

@@ -83,6 +83,8 @@ type ConnectRequest struct {
 type ConnectResult struct {
 	HostKey    hostkey.Key `json:"host_key"`
 	BastionKey hostkey.Key `json:"bastion_key,omitempty"`
+	// OuterBastionKeys is for the bastions in front of the host's own, beginning with the nearest to it.
+	OuterBastionKeys []hostkey.Key `json:"outer_bastion_keys,omitempty"`
 	// UID is the cluster UID in the host's ownership marker afterwards. It is empty if there is no marker.
 	UID string `json:"uid,omitempty"`
 	// LacksRoute is true if the host routes only a part of the request's NetworkRange.

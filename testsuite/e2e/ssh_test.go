@@ -92,7 +92,7 @@ Host *
   IdentityFile ~/.ssh/missing
   IdentityFile "~/.ssh/deploy key"
 Host odd
-  ProxyCommand nc %%h %%p
+  ProxyCommand no-such-program %%h %%p
 `, w.path("hosts.conf"), w.host.User))
 	w.task("os", `echo "$SLIPWAY_PUBLIC_IP" >"$T/ip"`)
 	w.write("cluster.yaml", fmt.Sprintf(
@@ -109,7 +109,7 @@ Host odd
 	w.withAgent("id").ok("apply", "--yes")
 
 	w.write("odd.yaml", "servers: {a: {address: odd}}")
-	w.start("apply", "--yes", "-f", "cluster.yaml", "-f", "odd.yaml").exits(2).prints("ProxyCommand")
+	w.fails("apply", "--yes", "-f", "cluster.yaml", "-f", "odd.yaml").prints("ProxyCommand has failed", "no-such-program")
 }
 
 func TestBastionIsShared(t *testing.T) {
@@ -218,9 +218,9 @@ func (w *workstation) specForMachine(m *sshd.Machine, ssh, rest string) {
 }
 
 func TestNonRootUsersAndSudo(t *testing.T) {
-	w := newWorkstation(t)
+	w := newWorkstation(t).with("SUDO=" + sshd.Password)
 	m := sshd.StartOpenSSH(t, w.publicKey)
-	w.serve()
+	address := w.serve().Address
 	w.write("tasks/who/install.sh", `echo "$(id -un) $PARAM_WORD"
 cat /var/lib/app/*.bin /var/lib/closed/*.bin 2>/dev/null
 stat -c %U /var/lib/app/a.bin 2>/dev/null
@@ -232,20 +232,23 @@ true`)
 servers:
   plain: {@HOST@, ssh: {user: guest}, tasks: [who]}
   denied: {@HOST@, ssh: {user: guest, sudo: true}, tasks: [who]}
+  free: {@HOST@, ssh: {user: deploy, sudo: true}, tasks: [who]}
   admin:
     @HOST@
-    ssh: {user: deploy, sudo: true}
+    ssh: {user: operator, sudo: true, sudo_password: {env: SUDO}}
     tasks:
       - name: who
         depends_on: [{task: who, server: plain}]
         uploads: [{source: payload, dest: /var/lib/app/a.bin}, {source: payload, dest: /var/lib/closed/b.bin}]
 tasks:
   who: {params: {word: "it's"}}`)
-	w.fails("apply", "--yes").prints("denied: sudo:", "without a password", "1 of 3 servers failed")
+	w.fails("apply", "--yes").prints("denied: sudo:", "set ssh.sudo_password", "1 of 4 servers failed")
 	assert.Equal(t, "guest it's\n", w.ok("logs", "plain", "who").stdout.String())
 	assert.Equal(t, "root it's\nsent\nsent\nroot\n", w.ok("logs", "admin", "who").stdout.String())
 	assert.FileExists(t, m.Root+"/home/guest/.slipway/shop/plain/done/who")
 	assert.FileExists(t, m.Root+"/var/lib/slipway/shop/admin/done/who")
+	assert.FileExists(t, m.Root+"/var/lib/slipway/shop/free/done/who")
+	assert.NotContains(t, w.everythingStored(address), sshd.Password)
 }
 
 func TestReboots(t *testing.T) {

@@ -32,10 +32,17 @@ type Machine struct {
 	process *exec.Cmd
 }
 
-// These are the users of a Machine, besides root. Only Admin may use sudo.
+// These are the users of a Machine, besides root. Admin may use sudo, Operator only with Password, and Guest never.
 const (
-	Admin = "deploy"
-	Guest = "guest"
+	Admin    = "deploy"
+	Operator = "operator"
+	Guest    = "guest"
+)
+
+// Password is that of every user of a Machine. SSH does not accept it.
+const (
+	Password     = "it's $ecret"
+	passwordHash = "$6$slipway$f5P5YB/3puTBsobViDyFFX2GD2Kzk4sjeQA1MVyd/yy1XOmfsMaYyGCBhgqHSsMduap9nW73htad9mlyokS1j0"
 )
 
 // StartOpenSSH starts a machine with OpenSSH and the system's own programs.
@@ -48,7 +55,8 @@ func StartOpenSSH(t testing.TB, authorizedKey string) *Machine {
 	private, _, err := simhost.NewKey()
 	require.NoError(t, err)
 	m.write("host_key", private, 0o600)
-	const config = "ListenAddress %s\nHostKey %s/host_key\nPidFile none\nStrictModes no\nSubsystem sftp internal-sftp\n"
+	const config = "ListenAddress %s\nHostKey %s/host_key\nPidFile none\nStrictModes no\nSubsystem sftp internal-sftp\n" +
+		"AuthenticationMethods publickey\n"
 	m.write("sshd_config", fmt.Sprintf(config, m.address, m.Root), 0o600)
 	m.command = "exec " + program + " -D -e -f \"$PWD/sshd_config\""
 	m.Boot()
@@ -100,9 +108,9 @@ func newMachine(t testing.TB, authorizedKey string) *Machine {
 
 	passwd := "sshd:x:4000:65534::/run/sshd:/bin/false\n"
 	shadow := ""
-	for name, id := range map[string]int{"root": 0, Admin: 4001, Guest: 4002} {
+	for name, id := range map[string]int{"root": 0, Admin: 4001, Guest: 4002, Operator: 4003} {
 		passwd += fmt.Sprintf("%s:x:%d:%[2]d::%s/home/%[1]s:/bin/sh\n", name, id, root)
-		shadow += name + ":*:19000:0:99999:7:::\n"
+		shadow += name + ":" + passwordHash + ":19000:0:99999:7:::\n"
 		m.write("home/"+name+"/.ssh/authorized_keys", authorizedKey+"\n", 0o600)
 		for _, owned := range []string{"", ".ssh", ".ssh/authorized_keys"} {
 			require.NoError(t, os.Chown(filepath.Join(root, "home", name, owned), id, id))
@@ -110,7 +118,10 @@ func newMachine(t testing.TB, authorizedKey string) *Machine {
 	}
 	m.write("etc/passwd", passwd, 0o644)
 	m.write("etc/shadow", shadow, 0o600)
-	m.write("etc/sudoers", "Defaults !fqdn, !syslog\n"+Admin+" ALL=(ALL) NOPASSWD:ALL\n", 0o440)
+	const sudoers = "Defaults !fqdn, !syslog, logfile=/var/lib/sudo.log, loglinelen=0\n" +
+		Admin + " ALL=(ALL) NOPASSWD:ALL\n" +
+		Operator + " ALL=(ALL) ALL\n"
+	m.write("etc/sudoers", sudoers, 0o440)
 	m.write("var/lib/.keep", "", 0o644)
 	return m
 }

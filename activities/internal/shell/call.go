@@ -55,11 +55,15 @@ type Call struct {
 
 // commandLine returns the command for the user's login shell.
 func (c Call) commandLine(target sshtarget.Target) string {
-	words := []string{"exec"}
-	if UsesSudo(target) {
-		words = append(words, "sudo", "-n")
+	var words []string
+	switch {
+	case usesSudoPassword(target):
+		words = []string{"exec", sudoWithPassword, "sh -c", "'" + announceStart + bootstrap + "'", "slipway"}
+	case UsesSudo(target):
+		words = []string{"exec sudo -n sh -c", "'" + bootstrap + "'", "slipway"}
+	default:
+		words = []string{"exec sh -c", "'" + bootstrap + "'", "slipway"}
 	}
-	words = append(words, "sh", "-c", "'"+bootstrap+"'", "slipway")
 
 	if c.WithWorkDir {
 		words = append(words, text.ShellQuote(target.Dir))

@@ -3,14 +3,12 @@ package shell
 import (
 	"context"
 	"io"
-	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
-	"strings"
 	"syscall"
 	"time"
 
+	"github.com/slipway/slipway/internal/base/childenv"
 	"github.com/slipway/slipway/internal/base/hostkey"
 	"github.com/slipway/slipway/internal/model/sshtarget"
 	"github.com/slipway/slipway/internal/protocol/failure"
@@ -29,8 +27,8 @@ type command struct {
 	// release frees the command's session. abandoned must be true if the command may still be running.
 	release func(abandoned bool)
 
-	hostKey    hostkey.Key
-	bastionKey hostkey.Key
+	hostKey     hostkey.Key
+	bastionKeys []hostkey.Key
 }
 
 func (s Shell) remoteCommand(
@@ -44,13 +42,13 @@ func (s Shell) remoteCommand(
 	session.Stdout = streams.stdout
 	session.Stderr = streams.stderr
 
-	hostKey, bastionKey := session.HostKeys()
-	return command{
-		run:        func() error { return session.Run(call.commandLine(target)) },
-		release:    session.Release,
-		hostKey:    hostKey,
-		bastionKey: bastionKey,
-	}, nil
+	run := func() error { return session.Run(call.commandLine(target)) }
+	if usesSudoPassword(target) {
+		password := sudoPassword{keyring: s.Pool.Keyring(), target: target}
+		run = func() error { return password.run(session.Session, call.commandLine(target)) }
+	}
+	hostKey, bastionKeys := session.HostKeys()
+	return command{run: run, release: session.Release, hostKey: hostKey, bastionKeys: bastionKeys}, nil
 }
 
 // localCommand runs with the worker's environment, except for Slipway's own credentials.
@@ -61,7 +59,7 @@ func (s Shell) localCommand(ctx context.Context, target sshtarget.Target, call C
 	target.Dir = filepath.Join(s.LocalDir, target.Dir)
 
 	process := exec.CommandContext(ctx, "sh", "-c", call.commandLine(target))
-	process.Env = slices.DeleteFunc(os.Environ(), isWithheld)
+	process.Env = childenv.WithoutCredentials()
 	process.Stdin = streams.stdin
 	process.Stdout = streams.stdout
 	process.Stderr = streams.stderr
@@ -69,19 +67,4 @@ func (s Shell) localCommand(ctx context.Context, target sshtarget.Target, call C
 	process.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	process.WaitDelay = time.Second
 	return command{run: process.Run, release: func(bool) {}}, nil
-}
-
-// isWithheld reports whether a NAME=VALUE of the worker's may hold one of Slipway's credentials, or lead to one.
-// A task's own SLIPWAY_ and PARAM_ variables are set later, from its work folder.
-func isWithheld(variable string) bool {
-	name, _, _ := strings.Cut(variable, "=")
-	switch name {
-	case "SLIPWAY_STATE_DIR", "SLIPWAY_ACTOR":
-		// These are not secret, and a local task that calls slipway needs them.
-		return false
-	case "HCLOUD_TOKEN", "SOPS_AGE_KEY", "CREDENTIALS_DIRECTORY":
-		return true
-	}
-	prefixes := []string{"SLIPWAY_", "TEMPORAL_", "PARAM_"}
-	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
 }

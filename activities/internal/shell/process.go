@@ -42,8 +42,8 @@ type Process struct {
 	stderr headBuffer
 	close  func()
 
-	hostKey    hostkey.Key
-	bastionKey hostkey.Key
+	hostKey     hostkey.Key
+	bastionKeys []hostkey.Key
 }
 
 // Close stops reading, and releases the SSH session.
@@ -80,10 +80,13 @@ func (p *Process) ReadPayload(limit int) (payload []byte, isComplete bool) {
 // classifyEnd explains why a script has ended without a status line. output is whatever else it has printed.
 func classifyEnd(err error, output string) error {
 	code, exited := exitCode(err)
+	isFromSudo := strings.HasPrefix(output, "sudo:") || strings.HasPrefix(output, "sudo-rs:")
 	switch {
-	case exited && strings.HasPrefix(output, "sudo:"):
+	case failure.KindOf(err) != "":
+		return err
+	case exited && isFromSudo:
 		return failure.Permanent.Errorf(
-			"%s; ssh.sudo needs sudo to work without a password or a terminal", text.Line(output, 300))
+			"%s; set ssh.sudo_password, or let sudo work without a password or a terminal", text.Line(output, 300))
 	case exited && strings.TrimSpace(output) != "":
 		return failure.Permanent.Errorf("the host said: %s", text.Line(output, 600))
 	case exited && code != 0:

@@ -44,9 +44,9 @@ type Shell struct {
 type Response struct {
 	Status  Status
 	Payload []byte
-	// HostKey and BastionKey are the keys that were presented at login. Both are empty for a local target.
-	HostKey    hostkey.Key
-	BastionKey hostkey.Key
+	// HostKey and BastionKeys are the keys that were presented at login. Both are empty for a local target.
+	HostKey     hostkey.Key
+	BastionKeys []hostkey.Key
 }
 
 // Run runs a script that prints one status line, and gives up after a minute.
@@ -72,7 +72,7 @@ func (s Shell) RunWithoutTimeout(ctx context.Context, target sshtarget.Target, c
 	if !isComplete {
 		return Response{}, failure.Unreachable.Errorf("the host's answer broke off: %s", text.Line(process.Stderr(), 300))
 	}
-	return Response{Status: status, Payload: payload, HostKey: process.hostKey, BastionKey: process.bastionKey}, nil
+	return Response{Status: status, Payload: payload, HostKey: process.hostKey, BastionKeys: process.bastionKeys}, nil
 }
 
 // Start starts a script, for a caller that reads several status lines or limits the payload itself.
@@ -93,7 +93,7 @@ func (s Shell) Start(ctx context.Context, target sshtarget.Target, call Call) (*
 		return nil, err
 	}
 	process.hostKey = cmd.hostKey
-	process.bastionKey = cmd.bastionKey
+	process.bastionKeys = cmd.bastionKeys
 
 	// The fence is checked after the login, because that may have taken long.
 	if !call.ReadOnly {

@@ -39,7 +39,7 @@ func TestAScriptThatDoesNotRespondIsClassified(t *testing.T) {
 		message      string
 	}{
 		{"it fails with a message", "fail no room\n", failure.Permanent, "the host said: no room"},
-		{"sudo refuses", "fail sudo: a password is required\n", failure.Permanent, "ssh.sudo needs sudo to work"},
+		{"sudo refuses", "fail sudo: a password is required\n", failure.Permanent, "set ssh.sudo_password"},
 		{"it fails silently", "exit 3\n", failure.Permanent, "ended with status 3"},
 		{"it is killed", "kill -KILL $$\n", failure.Unreachable, "the connection was lost"},
 		{"its payload is cut off", "say log\nexit 1\n", failure.Unreachable, "broke off"},

@@ -59,8 +59,8 @@ func (p Policy) allowsSignature(algorithm string) bool {
 	return slices.Contains(defaultSignatureAlgorithms(), algorithm) && !slices.Contains(p.ExcludedSignatures, algorithm)
 }
 
-// isTooShort reports whether the key is an RSA key with too few bits.
-func (p Policy) isTooShort(key ssh.PublicKey) bool {
+// IsTooShort reports whether the key is an RSA key with too few bits.
+func (p Policy) IsTooShort(key ssh.PublicKey) bool {
 	cryptoKey, ok := withoutCertificate(key).(ssh.CryptoPublicKey)
 	if !ok {
 		return false

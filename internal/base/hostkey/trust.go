@@ -72,7 +72,7 @@ func (t Trust) Check(host string, presented ssh.PublicKey) error {
 	switch {
 	case t.isRevoked(presented):
 		return mismatchf("host key %s is revoked, in known_hosts or by RevokedHostKeys", key.Fingerprint())
-	case t.isTooShort(presented):
+	case t.IsTooShort(presented):
 		return mismatchf("host key %s is an RSA key that is shorter than RequiredRSASize allows", key.Fingerprint())
 	case len(t.ExcludedAlgorithms) > 0 && len(t.Algorithms()) == 0:
 		return mismatchf("HostKeyAlgorithms in the SSH configuration allows none that Slipway has")

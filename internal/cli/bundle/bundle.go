@@ -8,12 +8,15 @@ package bundle
 import (
 	"context"
 	"encoding/json"
+	"os"
 	"slices"
 
 	"github.com/slipway/slipway/internal/base/digest"
 	"github.com/slipway/slipway/internal/base/document"
 	"github.com/slipway/slipway/internal/cli/secrets"
+	"github.com/slipway/slipway/internal/client/sshconn"
 	"github.com/slipway/slipway/internal/model/task/dag"
+	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/spec"
 )
 
@@ -28,6 +31,8 @@ type Bundle struct {
 	secrets secrets.Reader
 	// keys holds the login keys, under the names by which the desired state refers to them.
 	keys map[string]loginKey
+	// logins has the same keys as Credentials.SSHConfigs.
+	logins map[string]loginConfig
 	// encodedState is the JSON of the desired state.
 	encodedState []byte
 	// packedManifests holds the manifests and releases with their secrets. It is nil until ReadManifests has found some.
@@ -50,6 +55,10 @@ func Gather(ctx context.Context, s *spec.Spec, operator Operator) (*Bundle, erro
 	logins := newLoginResolver(keys, problems)
 	logins.completeCluster(ctx, s)
 	b.keys = keys.byName
+	b.logins = logins.byLoginID
+	if problems.Err() == nil {
+		b.askForNeededPassphrases(ctx, keys)
+	}
 
 	// The spec has withheld the secret files that it names itself. These are the ones that it names indirectly.
 	secretFiles := slices.Concat(keys.privateKeyPaths(), kubeconfigSecretFiles(s.Kubernetes.Kubeconfig))
@@ -59,9 +68,20 @@ func Gather(ctx context.Context, s *spec.Spec, operator Operator) (*Bundle, erro
 	return b, problems.Err()
 }
 
-// ResolveSSHSettings fills in the users, ports and bastions of s as Gather does, but tolerates missing files.
-func ResolveSSHSettings(ctx context.Context, s *spec.Spec) {
-	_, _ = Gather(ctx, s, Operator{})
+// ResolveSSHSettings fills in the users, ports and bastions of s as Gather does, but tolerates missing files. It
+// returns the ProxyCommand of each server, or "", in the order of the servers.
+func ResolveSSHSettings(ctx context.Context, s *spec.Spec) (proxyCommands []string) {
+	b, _ := Gather(ctx, s, Operator{})
+	for _, server := range s.Desired.Servers {
+		proxyCommands = append(proxyCommands, b.logins[protocol.ServerLoginID(server.Name)].proxyCommand)
+	}
+	return proxyCommands
+}
+
+// Keyring returns what the operator's machine has for logging in. It lacks the key that opens the credentials.
+func (o Operator) Keyring() sshconn.Keyring {
+	home, _ := os.UserHomeDir() // Without a home folder, there are no default keys.
+	return sshconn.Keyring{AgentSocket: o.AgentSocket, Home: home, AllowsProxyCommand: true}
 }
 
 // Finalize reads the secrets of the tasks that will run on the selected servers, and computes the Digest. The desired

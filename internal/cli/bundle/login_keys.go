@@ -1,7 +1,7 @@
 package bundle
 
 import (
-	"encoding/pem"
+	"context"
 	"errors"
 	"fmt"
 	"strings"
@@ -15,6 +15,7 @@ import (
 	"github.com/slipway/slipway/internal/base/text"
 	"github.com/slipway/slipway/internal/cli/secrets"
 	"github.com/slipway/slipway/internal/client/sshconn"
+	"github.com/slipway/slipway/internal/client/sshkey"
 	"github.com/slipway/slipway/internal/model/sshtarget"
 	"github.com/slipway/slipway/internal/spec/source"
 )
@@ -24,6 +25,17 @@ type loginKey struct {
 	sshtarget.LoginKey
 	// private is the key without a passphrase. It is nil for a key that must come from the worker's SSH agent.
 	private []byte
+	// lockedFile is set for an IdentityFile whose passphrase can be asked for, should a host need the key.
+	lockedFile string
+}
+
+func newLoginKey(private *sshkey.Private) loginKey {
+	return loginKey{LoginKey: sshtarget.LoginKey{Public: hostkey.KeyOf(private.Signer.PublicKey())}, private: private.PEM}
+}
+
+// newAgentKey returns a key of which only the public half is at hand.
+func newAgentKey(public ssh.PublicKey) loginKey {
+	return loginKey{LoginKey: sshtarget.LoginKey{Public: hostkey.PlainKeyOf(public)}}
 }
 
 func (k loginKey) sealFor(recipient seal.Recipient) (sshtarget.LoginKey, error) {
@@ -43,54 +55,58 @@ type keyLoader struct {
 	// names has the name of each key that has been read.
 	names  map[keyPaths]string
 	byName map[string]loginKey
+	// cannotSign is true for the path of an IdentityFile that has given no private key.
+	cannotSign map[string]bool
 }
 
 type keyPaths struct {
 	key         string
 	certificate string
+	// isConfigured is true if the paths are from the SSH configuration, and orAgent if that allows the agent's keys.
+	isConfigured bool
+	orAgent      bool
 }
 
 func newKeyLoader(operator Operator, reader *secrets.Reader, problems *document.Problems) *keyLoader {
 	return &keyLoader{
-		operator: operator,
-		secrets:  reader,
-		problems: problems,
-		names:    map[keyPaths]string{},
-		byName:   map[string]loginKey{},
+		operator:   operator,
+		secrets:    reader,
+		problems:   problems,
+		names:      map[keyPaths]string{},
+		byName:     map[string]loginKey{},
+		cannotSign: map[string]bool{},
 	}
 }
 
-// load reads a key and its certificate, and returns the name by which the desired state refers to the pair. The name
-// consists of their fingerprints, so it is the same on every machine. It is empty for any key of the agent.
-func (l *keyLoader) load(files source.Login) string {
+// load reads the key that the spec names and its certificate, and returns the name by which the desired state refers to
+// the pair. identityAgent is the agent that the SSH configuration has for the host, if any.
+func (l *keyLoader) load(ctx context.Context, files source.Login, identityAgent string) string {
 	paths := keyPaths{key: files.Key.Path, certificate: files.Certificate.Path}
 	if name, ok := l.names[paths]; ok {
 		return name
 	}
 
-	var key loginKey
-	var err error
-	if files.Key.Path != "" {
-		key, err = l.readKey(files)
-		if err != nil {
-			l.problems.Add(files.Key.At, "%v", err)
-		}
+	key, err := l.readKey(ctx, files, identityAgent)
+	if err != nil {
+		l.problems.Add(files.Key.At, "%v", err)
 	}
 	key.Certificate = l.readCertificate(files)
-
-	name := strings.TrimSpace(key.Public.Fingerprint() + " " + key.Certificate.Fingerprint())
-	l.names[paths] = name
-	l.byName[name] = key
-	return name
+	return l.add(paths, key)
 }
 
-// withAgentFallback adds a variant of a key that falls back to the agent's keys, and returns its name.
-func (l *keyLoader) withAgentFallback(name string) string {
-	key := l.byName[name]
-	key.OrAgent = true
-	variant := name + " or the agent"
-	l.byName[variant] = key
-	return variant
+// add returns the key's name. That consists of fingerprints, so it is the same on every machine.
+func (l *keyLoader) add(paths keyPaths, key loginKey) string {
+	name := strings.TrimSpace(key.Public.Fingerprint() + " " + key.Certificate.Fingerprint())
+	if paths.orAgent {
+		key.OrAgent = true
+		name += " or the agent"
+	}
+	l.names[paths] = name
+	// Another file may have had the private half of the same key.
+	if l.byName[name].private == nil {
+		l.byName[name] = key
+	}
+	return name
 }
 
 // privateKeyPaths returns the paths of the private keys that have been read.
@@ -104,7 +120,7 @@ func (l *keyLoader) privateKeyPaths() []string {
 	return private
 }
 
-func (l *keyLoader) readKey(files source.Login) (loginKey, error) {
+func (l *keyLoader) readKey(ctx context.Context, files source.Login, identityAgent string) (loginKey, error) {
 	path := files.Key.Path
 	content, err := source.ReadFile(path, fileio.MaxKeyBytes)
 	if err != nil {
@@ -113,71 +129,67 @@ func (l *keyLoader) readKey(files source.Login) (loginKey, error) {
 	}
 	content = text.NormalizeNewlines(content)
 
-	signer, parseErr := ssh.ParsePrivateKey(content)
+	private, parseErr := sshkey.ParsePrivate(content)
 	if parseErr == nil {
-		return newLoginKey(hostkey.KeyOf(signer.PublicKey()), content), nil
+		return newLoginKey(private), nil
 	}
-
-	encrypted, isEncrypted := errors.AsType[*ssh.PassphraseMissingError](parseErr)
-	if isEncrypted {
-		key, err := l.unlock(content, encrypted.PublicKey, files)
+	if errors.Is(parseErr, sshkey.ErrEncrypted) {
+		key, err := l.unlock(ctx, content, files, identityAgent)
 		if err != nil {
 			return loginKey{}, fmt.Errorf("%s: %w", path, err)
 		}
 		return key, nil
 	}
 
-	public := findPublicKey(path, content)
-	if public == "" {
-		return loginKey{}, fmt.Errorf("%s is not an SSH key (%w); name a private key in OpenSSH or PEM format",
+	// The file is either the public key itself, or the stub of a hardware key.
+	public := sshkey.FindPublic(path, content)
+	if public == nil {
+		return loginKey{}, fmt.Errorf("%s is not an SSH key (%w); name a private key in OpenSSH, PEM or PKCS#8 format",
 			path, parseErr)
 	}
-	return newLoginKey(public, nil), nil
-}
-
-func newLoginKey(public hostkey.Key, private []byte) loginKey {
-	return loginKey{LoginKey: sshtarget.LoginKey{Public: public}, private: private}
-}
-
-// findPublicKey returns the public key that a file stands for in the agent, or "". The file is either the public key
-// itself, or the stub of a hardware key with a .pub file beside it.
-func findPublicKey(path string, content []byte) hostkey.Key {
-	var public hostkey.Key
-	if public.UnmarshalText(content) == nil {
-		return public
-	}
-	beside, err := fileio.ReadRegular(path+".pub", fileio.MaxKeyBytes)
-	if err != nil || public.UnmarshalText(beside) != nil {
-		return ""
-	}
-	return public
+	return newAgentKey(public), nil
 }
 
 // unlock gets at a key that has a passphrase. It tries ssh.passphrase, the agent and the terminal, in that order. With
 // none of them, it still returns the public key, because the worker's agent may have the private one.
-// public is nil for a key in PEM format, whose public half is encrypted too.
-func (l *keyLoader) unlock(content []byte, public ssh.PublicKey, files source.Login) (loginKey, error) {
+func (l *keyLoader) unlock(
+	ctx context.Context, content []byte, files source.Login, identityAgent string,
+) (loginKey, error) {
 	if files.Passphrase.IsSet() {
-		passphrase, err := l.secrets.Read(files.Passphrase)
-		if err != nil {
-			return loginKey{}, err
-		}
-		return decryptKey(content, passphrase)
+		return l.decryptWithSecret(content, files.Passphrase)
 	}
 
-	canAsk := l.operator.AskPassphrase != nil
-	if public != nil {
-		key := hostkey.KeyOf(public)
-		if !canAsk || sshconn.AgentHasKey(l.operator.AgentSocket, key) {
-			return newLoginKey(key, nil), nil
-		}
+	// In the PEM formats the public half is encrypted too, and is known only from a .pub file.
+	public := sshkey.EmbeddedPublic(content)
+	if public == nil {
+		public = sshkey.FindPublic(files.Key.Path, content)
 	}
-	if !canAsk {
+	canAsk := l.operator.AskPassphrase != nil
+	switch {
+	case public != nil && (!canAsk || l.isInAgent(ctx, public, identityAgent)):
+		return newAgentKey(public), nil
+	case canAsk:
+		return l.askAndDecrypt(files.Key.Path, content)
+	default:
 		return loginKey{}, errors.New(
 			"it has a passphrase; set ssh.passphrase, or add it to the agent and name its .pub file here")
 	}
+}
 
-	passphrase, err := l.operator.AskPassphrase(files.Key.Path)
+func (l *keyLoader) isInAgent(ctx context.Context, public ssh.PublicKey, identityAgent string) bool {
+	return sshconn.AgentHasKey(ctx, hostkey.PlainKeyOf(public), identityAgent, l.operator.AgentSocket)
+}
+
+func (l *keyLoader) decryptWithSecret(content []byte, secret source.Secret) (loginKey, error) {
+	passphrase, err := l.secrets.Read(secret)
+	if err != nil {
+		return loginKey{}, err
+	}
+	return decryptKey(content, passphrase)
+}
+
+func (l *keyLoader) askAndDecrypt(path string, content []byte) (loginKey, error) {
+	passphrase, err := l.operator.AskPassphrase(path)
 	if err != nil {
 		return loginKey{}, err
 	}
@@ -185,19 +197,11 @@ func (l *keyLoader) unlock(content []byte, public ssh.PublicKey, files source.Lo
 }
 
 func decryptKey(content []byte, passphrase string) (loginKey, error) {
-	private, err := ssh.ParseRawPrivateKeyWithPassphrase(content, []byte(passphrase))
-	if err != nil {
-		return loginKey{}, errors.New("the passphrase is wrong")
-	}
-	signer, err := ssh.NewSignerFromKey(private)
+	private, err := sshkey.Decrypt(content, passphrase)
 	if err != nil {
 		return loginKey{}, err
 	}
-	block, err := ssh.MarshalPrivateKey(private, "")
-	if err != nil {
-		return loginKey{}, err
-	}
-	return newLoginKey(hostkey.KeyOf(signer.PublicKey()), pem.EncodeToMemory(block)), nil
+	return newLoginKey(private), nil
 }
 
 // readCertificate returns "" if there is none. Like OpenSSH, it looks for KEY-cert.pub if no certificate is named.

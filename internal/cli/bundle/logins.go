@@ -4,10 +4,11 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"strings"
 
 	"github.com/slipway/slipway/internal/base/document"
 	"github.com/slipway/slipway/internal/model/desired"
+	"github.com/slipway/slipway/internal/model/sshtarget"
+	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/spec"
 	"github.com/slipway/slipway/internal/spec/source"
 )
@@ -17,6 +18,12 @@ const (
 	defaultPort = 22
 )
 
+// loginConfig is what the SSH configuration says about a login, before it is sealed.
+type loginConfig struct {
+	keys         sshtarget.Config
+	proxyCommand string
+}
+
 // loginResolver fills in what a spec leaves open about logging in: first from the SSH configuration, and then from the
 // defaults.
 type loginResolver struct {
@@ -25,6 +32,8 @@ type loginResolver struct {
 	keys           *keyLoader
 	trust          *trustLoader
 	authorizedKeys *authorizedKeysLoader
+	// byLoginID has the same keys as Credentials.SSHConfigs.
+	byLoginID map[string]loginConfig
 }
 
 func newLoginResolver(keys *keyLoader, problems *document.Problems) *loginResolver {
@@ -34,6 +43,7 @@ func newLoginResolver(keys *keyLoader, problems *document.Problems) *loginResolv
 		keys:           keys,
 		trust:          newTrustLoader(problems),
 		authorizedKeys: newAuthorizedKeysLoader(problems),
+		byLoginID:      map[string]loginConfig{},
 	}
 }
 
@@ -45,7 +55,11 @@ func (r *loginResolver) completeCluster(ctx context.Context, s *spec.Spec) {
 	configs := r.configs.readServers(ctx, cluster.Servers, s.SSHAccess)
 	for i, access := range s.SSHAccess {
 		host := &cluster.Servers[i].Host
-		r.completeHost(ctx, host, access, configs[i])
+		config := r.completeHost(ctx, host, access, configs[i])
+		if host.Hetzner != nil {
+			config.keys = r.keysForAnyHost(ctx, access)
+		}
+		r.byLoginID[protocol.ServerLoginID(host.Name)] = config
 		hosts = append(hosts, host)
 	}
 	if cluster.Enrollment != nil {
@@ -65,11 +79,12 @@ func (r *loginResolver) completeCluster(ctx context.Context, s *spec.Spec) {
 		server := cluster.FindServer(bastion.Server)
 		if server != nil {
 			bastion.Login = server.SSH.Login
+			bastion.Via = server.SSH.Bastion
 		}
 	}
 
 	if cluster.Kubernetes != nil && cluster.Kubernetes.ThroughBastion != nil {
-		r.completeBastion(ctx, cluster.Kubernetes.ThroughBastion, s.Kubernetes.Bastion)
+		r.completeNamedBastion(ctx, cluster.Kubernetes.ThroughBastion, s.Kubernetes.Bastion)
 	}
 	if len(r.authorizedKeys.sets) > 0 {
 		cluster.KeySets = r.authorizedKeys.sets
@@ -78,7 +93,7 @@ func (r *loginResolver) completeCluster(ctx context.Context, s *spec.Spec) {
 
 func (r *loginResolver) completeHost(
 	ctx context.Context, host *desired.Host, access source.SSHAccess, config hostConfig,
-) {
+) loginConfig {
 	settings := &host.SSH
 	host.Address = cmp.Or(config.HostName, host.Address)
 
@@ -87,16 +102,30 @@ func (r *loginResolver) completeHost(
 		private := hostAddress{address: host.PrivateAddress, config: config.privateHostKeys}
 		addresses = slices.Insert(addresses, 0, private)
 	}
-	r.completeLogin(&settings.Login, access.Host, access, config)
+	completed := loginConfig{keys: r.completeLogin(ctx, &settings.Login, access.Host, access, config)}
 	r.trust.complete(&settings.Login, addresses, access)
 	settings.AuthorizedKeys = r.authorizedKeys.addSet(access.AuthorizedKeys)
 
-	if settings.Bastion == nil && !access.BastionIsSet {
-		settings.Bastion = r.bastionFromConfig(host.Name, access, config)
+	switch {
+	case settings.Bastion == nil && !access.BastionIsSet:
+		completed.proxyCommand = r.proxyCommand(addresses[0].address, access, config)
+		settings.Bastion = r.jumpHost(ctx, access, config, nil)
+	case settings.Bastion != nil && settings.Bastion.Server == "":
+		r.completeNamedBastion(ctx, settings.Bastion, access)
 	}
-	if settings.Bastion != nil && settings.Bastion.Server == "" {
-		r.completeBastion(ctx, settings.Bastion, access)
+	return completed
+}
+
+// keysForAnyHost returns the keys and the agent that the configuration has for all hosts. A Hetzner server can do
+// without them, so it takes them only as a fallback, and a configuration that cannot be read is no problem.
+func (r *loginResolver) keysForAnyHost(ctx context.Context, access source.SSHAccess) sshtarget.Config {
+	config := r.configs.readShared(ctx, destinationOf(anyHost, desired.Login{}), access)
+	if access.Host.Key.Path != "" {
+		return sshtarget.Config{Agent: config.Agent()}
 	}
+	keys, _ := config.Keys()
+	keys.IsFallback = true
+	return keys
 }
 
 // connectsToPrivateAddress reports whether an existing host is reached at the private_address in the spec.
@@ -104,62 +133,34 @@ func connectsToPrivateAddress(host *desired.Host) bool {
 	return host.SSH.PrivateIP && host.Hetzner == nil
 }
 
-// bastionFromConfig returns the host's ProxyJump, or nil.
-func (r *loginResolver) bastionFromConfig(server string, access source.SSHAccess, config hostConfig) *desired.Bastion {
-	hasSeveralJumps := strings.Contains(config.ProxyJump, ",")
-	if config.HasProxyCommand || hasSeveralJumps {
-		r.problems.Add(access.At,
-			"the SSH configuration reaches %s by a ProxyCommand or several jumps, which Slipway cannot; "+
-				"name one host in ssh.bastion, or none with bastion: {}",
-			server)
-		return nil
-	}
-	if config.ProxyJump == "" {
-		return nil
-	}
-	return &desired.Bastion{Address: config.ProxyJump}
+func (r *loginResolver) proxyCommand(address string, access source.SSHAccess, config hostConfig) string {
+	command, err := config.ProxyCommand(address)
+	r.reportConfigError(access, err)
+	return command
 }
 
-// completeBastion uses the key of the host behind the bastion, unless the spec or the SSH configuration has another.
-func (r *loginResolver) completeBastion(ctx context.Context, bastion *desired.Bastion, access source.SSHAccess) {
-	config := r.configs.readBastion(ctx, bastion.Address, access)
-	if config.HasProxyCommand || config.ProxyJump != "" {
-		r.problems.Add(access.At,
-			"the SSH configuration reaches the bastion %s through a proxy of its own, which Slipway cannot; "+
-				"set ssh.config to /dev/null, or change it",
-			bastion.Address)
-	}
-
-	files := access.Bastion
-	if files.Key.Path == "" && config.IdentityFile == "" {
-		files = access.Host
-	}
-	bastion.Address = cmp.Or(config.HostName, bastion.Address)
-	r.completeLogin(&bastion.Login, files, access, config)
-	r.trust.complete(&bastion.Login, []hostAddress{{address: bastion.Address, config: config.HostKeys}}, access)
-}
-
-// completeLogin fills in the user, the port and the key.
+// completeLogin fills in the user, the port and the key. It returns what else the worker needs of the configuration.
 func (r *loginResolver) completeLogin(
-	login *desired.Login, files source.Login, access source.SSHAccess, config hostConfig,
-) {
-	if config.err != nil {
-		r.problems.Add(cmp.Or(access.Config.At, configPosition(access)), "%v", config.err)
-	}
+	ctx context.Context, login *desired.Login, files source.Login, access source.SSHAccess, config hostConfig,
+) sshtarget.Config {
+	r.reportConfigError(access, config.err)
 	login.User = cmp.Or(login.User, config.User, defaultUser)
 	login.Port = cmp.Or(login.Port, config.Port, defaultPort)
 
 	if files.Key.Path != "" {
-		login.Key = r.keys.load(files)
-		return
+		login.Key = r.keys.load(ctx, files, config.Agent())
+		return sshtarget.Config{Agent: config.Agent(), LegacyAlgorithms: config.LegacyAlgorithms()}
 	}
 
-	at := configPosition(access)
-	files.Key = source.File{Path: config.IdentityFile, At: at}
-	files.Certificate = cmp.Or(files.Certificate, source.File{Path: config.CertificateFile, At: at})
-	login.Key = r.keys.load(files)
-	// OpenSSH also tries the agent's keys after an IdentityFile, unless IdentitiesOnly is set.
-	if config.IdentityFile != "" && !config.IdentitiesOnly {
-		login.Key = r.keys.withAgentFallback(login.Key)
+	keys, err := config.Keys()
+	r.reportConfigError(access, err)
+	login.Key, keys.CopiedFile = r.keys.loadConfigured(ctx, files, keys)
+	keys.CopyIsPublic = r.keys.cannotSign[keys.CopiedFile]
+	return keys
+}
+
+func (r *loginResolver) reportConfigError(access source.SSHAccess, err error) {
+	if err != nil {
+		r.problems.Add(configPosition(access), "%v", err)
 	}
 }

@@ -30,10 +30,23 @@ func ReadSecrets(
 			problems.Add(secret.At, "%v", err)
 		}
 	}
+	checkSudoPasswords(s, values, problems)
 	return values
 }
 
-// neededSecrets names the secrets of the event sinks, and of the tasks that run on the selected servers.
+// checkSudoPasswords refuses a password of several lines, of which sudo would pass all but the first on to the script.
+func checkSudoPasswords(s *spec.Spec, values map[string]string, problems *document.Problems) {
+	for _, server := range s.Desired.Servers {
+		name := server.SSH.SudoPassword
+		if strings.ContainsAny(values[name], "\r\n") {
+			problems.Add(s.Secrets[name].At, "%s has a line break, which no password for sudo has; remove it",
+				s.Secrets[name].Name)
+			delete(values, name)
+		}
+	}
+}
+
+// neededSecrets names the secrets of the event sinks, of the selected servers, and of the tasks that run on them.
 func neededSecrets(cluster *desired.Cluster, selected dag.Set) map[string]bool {
 	servers := dag.Pick(selected, cluster.Servers)
 	// After a run on the whole cluster, a machine may enroll at any time, and its tasks then get this run's secrets.
@@ -45,6 +58,7 @@ func neededSecrets(cluster *desired.Cluster, selected dag.Set) map[string]bool {
 
 	needed := map[string]bool{}
 	for _, server := range servers {
+		needed[server.SSH.SudoPassword] = true
 		for _, index := range server.Tasks {
 			task := &cluster.Tasks[index]
 			if task.Operation == "" {

@@ -18,6 +18,10 @@ import (
 // maxParallelConfigReads limits how many ssh processes evaluate the configuration at once.
 const maxParallelConfigReads = 8
 
+// anyHost is looked up for a Hetzner server, whose address the spec does not know. No such host can exist, so only the
+// settings for all hosts apply to it.
+const anyHost = "slipway.invalid"
+
 // hostConfig is what the operator's SSH configuration says about one host.
 type hostConfig struct {
 	sshconfig.Host
@@ -29,18 +33,18 @@ type hostConfig struct {
 
 // configReader evaluates the operator's SSH configuration.
 type configReader struct {
-	// systemFile is the system-wide configuration. It is empty unless that says something about host keys.
+	// systemFile is the system-wide configuration. It is empty unless that says something about logging in.
 	systemFile string
-	bastions   map[bastionLookup]hostConfig
+	shared     map[sharedLookup]hostConfig
 }
 
-type bastionLookup struct {
-	configPath string
-	address    string
+type sharedLookup struct {
+	configPath  string
+	destination sshconfig.Destination
 }
 
 func newConfigReader() *configReader {
-	return &configReader{systemFile: sshconfig.SystemFile(), bastions: map[bastionLookup]hostConfig{}}
+	return &configReader{systemFile: sshconfig.SystemFile(), shared: map[sharedLookup]hostConfig{}}
 }
 
 // readServers returns the configuration of each server that access has an entry for.
@@ -66,44 +70,47 @@ func (r *configReader) readServers(
 }
 
 func (r *configReader) readHost(ctx context.Context, host *desired.Host, access source.SSHAccess) hostConfig {
-	config := r.read(ctx, host.Address, access)
+	config := r.read(ctx, destinationOf(host.Address, host.SSH.Login), access)
 	if config.err == nil && connectsToPrivateAddress(host) {
-		private := r.read(ctx, host.PrivateAddress, access)
+		private := r.read(ctx, destinationOf(host.PrivateAddress, host.SSH.Login), access)
 		config.privateHostKeys = private.HostKeys
 		config.err = private.err
 	}
 	return config
 }
 
-// readBastion evaluates the configuration once for each bastion, however many servers are behind it.
-func (r *configReader) readBastion(ctx context.Context, address string, access source.SSHAccess) hostConfig {
-	lookup := bastionLookup{configPath: access.Config.Path, address: address}
-	if _, ok := r.bastions[lookup]; !ok {
-		r.bastions[lookup] = r.read(ctx, address, access)
-	}
-	return r.bastions[lookup]
+// destinationOf passes the spec's user and port on to ssh, since a Match block or a token may depend on them.
+func destinationOf(address string, login desired.Login) sshconfig.Destination {
+	return sshconfig.Destination{Host: address, User: login.User, Port: login.Port, DefaultUser: defaultUser}
 }
 
-// read takes everything from the user's file, and only the settings for host keys also from the system-wide one.
-func (r *configReader) read(ctx context.Context, destination string, access source.SSHAccess) hostConfig {
-	var config hostConfig
-	if destination == "" {
-		return config
+// readShared evaluates the configuration once for a destination, however many servers need it.
+func (r *configReader) readShared(
+	ctx context.Context, destination sshconfig.Destination, access source.SSHAccess,
+) hostConfig {
+	lookup := sharedLookup{configPath: access.Config.Path, destination: destination}
+	if _, ok := r.shared[lookup]; !ok {
+		r.shared[lookup] = r.read(ctx, destination, access)
 	}
+	return r.shared[lookup]
+}
 
+func (r *configReader) read(
+	ctx context.Context, destination sshconfig.Destination, access source.SSHAccess,
+) hostConfig {
 	var paths []string
 	userFile := configFile(access)
 	if userFile != "" {
 		paths = append(paths, userFile)
-		config.Host, config.err = sshconfig.Read(ctx, destination, userFile)
+	}
+	// As with ssh -F, a file that the spec names replaces the system-wide one too.
+	if r.systemFile != "" && access.Config.Path == "" {
+		paths = append(paths, r.systemFile)
 	}
 
-	// As with ssh -F, a file that the spec names replaces the system-wide one too.
-	usesSystemFile := r.systemFile != "" && access.Config.Path == ""
-	if config.err == nil && usesSystemFile {
-		combined, err := sshconfig.Read(ctx, destination, append(paths, r.systemFile)...)
-		config.HostKeys = combined.HostKeys
-		config.err = err
+	var config hostConfig
+	if destination.Host != "" && len(paths) > 0 {
+		config.Host, config.err = sshconfig.Read(ctx, destination, paths...)
 	}
 	return config
 }
@@ -126,6 +133,7 @@ func configFile(access source.SSHAccess) string {
 	return path
 }
 
+// configPosition returns where a problem with the SSH configuration is reported.
 func configPosition(access source.SSHAccess) document.Position {
-	return document.Position{File: configFile(access)}
+	return cmp.Or(access.Config.At, document.Position{File: configFile(access)}, access.At)
 }

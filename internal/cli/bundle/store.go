@@ -3,12 +3,14 @@ package bundle
 import (
 	"context"
 	"encoding/json"
+	"reflect"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/slipway/slipway/internal/base/digest"
 	"github.com/slipway/slipway/internal/base/seal"
 	"github.com/slipway/slipway/internal/base/text"
+	"github.com/slipway/slipway/internal/client/sshconn"
 	"github.com/slipway/slipway/internal/model/hetzner/hetzneraccess"
 	"github.com/slipway/slipway/internal/model/sshtarget"
 	"github.com/slipway/slipway/internal/protocol"
@@ -53,7 +55,42 @@ func (b *Bundle) Credentials(options SealOptions) (protocol.Credentials, error) 
 			return protocol.Credentials{}, err
 		}
 	}
-	return credentials, nil
+	credentials.SSHConfigs, err = b.sealSSHConfigs(options.Recipient)
+	return credentials, err
+}
+
+// sealSSHConfigs seals each ProxyCommand only once, so that logins which are alike can share a connection.
+func (b *Bundle) sealSSHConfigs(recipient seal.Recipient) (map[string]sshtarget.Config, error) {
+	configs := map[string]sshtarget.Config{}
+	commands := map[string]seal.Sealed{"": ""}
+	for id, login := range b.logins {
+		if _, ok := commands[login.proxyCommand]; !ok {
+			sealed, err := recipient.Seal([]byte(login.proxyCommand))
+			if err != nil {
+				return nil, err
+			}
+			commands[login.proxyCommand] = sealed
+		}
+
+		config := login.keys
+		config.ProxyCommand = commands[login.proxyCommand]
+		if !reflect.ValueOf(config).IsZero() {
+			configs[id] = config
+		}
+	}
+	return configs, nil
+}
+
+// LocalCredentials is Credentials for a command that logs in by itself. Only the keyring can open them.
+func (b *Bundle) LocalCredentials(operator Operator) (sshconn.Keyring, protocol.Credentials, error) {
+	key, err := seal.NewKey()
+	if err != nil {
+		return sshconn.Keyring{}, protocol.Credentials{}, err
+	}
+	keyring := operator.Keyring()
+	keyring.Key = key
+	credentials, err := b.Credentials(SealOptions{Recipient: key.Recipient()})
+	return keyring, credentials, err
 }
 
 // Store stores the desired state, the task archives and the sealed credentials of a finalized bundle, and returns the

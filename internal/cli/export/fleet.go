@@ -9,7 +9,9 @@ import (
 	"context"
 	"net"
 	"path/filepath"
+	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/slipway/slipway/internal/cli/bundle"
 	"github.com/slipway/slipway/internal/cli/target"
@@ -53,7 +55,7 @@ func Logins(ctx context.Context, connector *target.Connector, options spec.Optio
 	}
 	// Only the key files that the spec itself names are exported, so they are noted before ssh_config adds its own.
 	keyFiles := absoluteKeyFiles(loaded)
-	bundle.ResolveSSHSettings(ctx, loaded)
+	proxyCommands := bundle.ResolveSSHSettings(ctx, loaded)
 
 	var logins []exports.Login
 	err = connector.WithClusterOf(ctx, loaded.Identity, func(c *target.Cluster) error {
@@ -64,6 +66,7 @@ func Logins(ctx context.Context, connector *target.Connector, options spec.Optio
 		for i, server := range servers {
 			server.SetHost(loaded.Desired.Servers[i].Host, protocol.LoginKeys{})
 			login := newLogin(server, keyFiles[i])
+			login.ProxyCommand = proxyCommands[i]
 			if login.Address == "" {
 				c.Console.Say("%s has no address yet, and is left out.", server.Host.Name)
 				continue
@@ -94,9 +97,15 @@ func newLogin(server protocol.ServerState, keyFile string) exports.Login {
 	if login.HostKey == "" {
 		login.HostKey = cmp.Or(destination.Trust.Keys...)
 	}
-	bastion := destination.Via
-	if bastion != nil {
-		login.ProxyJump = bastion.User + "@" + net.JoinHostPort(bastion.Address, strconv.Itoa(bastion.Port))
+
+	var jumps []string
+	configured := server.Host.SSH.Bastion
+	for _, bastion := range destination.Bastions() {
+		// ssh finds a bastion's own ProxyCommand only under the name that has it.
+		address := net.JoinHostPort(cmp.Or(configured.ProxyAlias, bastion.Address), strconv.Itoa(bastion.Port))
+		jumps = slices.Insert(jumps, 0, bastion.User+"@"+address)
+		configured = configured.Via
 	}
+	login.ProxyJump = strings.Join(jumps, ",")
 	return login
 }

@@ -5,32 +5,36 @@ package login
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
-	"github.com/slipway/slipway/internal/base/seal"
 	"github.com/slipway/slipway/internal/cli/bundle"
 	"github.com/slipway/slipway/internal/cli/prepare"
 	"github.com/slipway/slipway/internal/cli/target"
 	"github.com/slipway/slipway/internal/client/sshconn"
-	"github.com/slipway/slipway/internal/model/sshtarget"
 	"github.com/slipway/slipway/internal/protocol"
+	"github.com/slipway/slipway/internal/protocol/failure"
 	"github.com/slipway/slipway/internal/spec"
 )
 
 // Destination is a host, and the keys with which to log in to it.
 type Destination struct {
-	host sshtarget.Target
-	keys sshconn.Keyring
+	server    protocol.ServerState
+	keys      sshconn.Keyring
+	deletions target.DeletionCheck
 }
 
 // Find returns how to log in to a server. It closes its connection to Temporal, since the login may last all day.
 func Find(ctx context.Context, connector *target.Connector, name string, options spec.Options) (Destination, error) {
-	destination := Destination{keys: sshconn.Keyring{AgentSocket: connector.Settings.AgentSocket}}
+	var destination Destination
 	err := connector.WithCluster(ctx, func(c *target.Cluster) error {
 		server, err := c.Server(ctx, name)
 		if err != nil {
 			return err
+		}
+		if err := target.CheckNotDeleted(server); err != nil {
+			return errors.New(failure.Message(err))
 		}
 		if server.HostKey == "" {
 			return fmt.Errorf("%s has no pinned host key yet; run slipway apply first", name)
@@ -39,8 +43,9 @@ func Find(ctx context.Context, connector *target.Connector, name string, options
 		// The operator's own keys are preferred. The stored ones can be decrypted only with the embedded server's key.
 		loaded := loadSpecOf(ctx, connector, server, options)
 		if loaded != nil {
-			destination.keys.Key, err = useSpecKeys(ctx, connector, loaded, &server)
+			destination.keys, err = useSpecKeys(ctx, connector, loaded, &server)
 		} else {
+			destination.keys = prepare.BundleOperator(connector).Keyring()
 			destination.keys.Key, err = c.Session.LocalKey()
 		}
 		if err != nil {
@@ -53,7 +58,8 @@ func Find(ctx context.Context, connector *target.Connector, name string, options
 		if options.PrivateIP != nil {
 			server.Host.SSH.PrivateIP = *options.PrivateIP
 		}
-		destination.host = server.Target()
+		destination.server = server
+		destination.deletions = c.NewDeletionCheck()
 		return nil
 	})
 	return destination, err
@@ -76,27 +82,24 @@ func loadSpecOf(
 	return loaded
 }
 
-// useSpecKeys replaces a server's SSH settings and login keys with those of the spec. It returns the temporary key to
-// which the login keys are encrypted.
+// useSpecKeys replaces a server's SSH settings and login keys with those of the spec. It returns the keyring that can
+// open those keys.
 func useSpecKeys(
 	ctx context.Context, connector *target.Connector, loaded *spec.Spec, server *protocol.ServerState,
-) (seal.Key, error) {
-	gathered, err := bundle.Gather(ctx, loaded, prepare.BundleOperator(connector))
+) (sshconn.Keyring, error) {
+	operator := prepare.BundleOperator(connector)
+	gathered, err := bundle.Gather(ctx, loaded, operator)
 	if err != nil {
-		return seal.Key{}, err
+		return sshconn.Keyring{}, err
 	}
-	key, err := seal.NewKey()
+	keyring, credentials, err := gathered.LocalCredentials(operator)
 	if err != nil {
-		return seal.Key{}, err
-	}
-	credentials, err := gathered.Credentials(bundle.SealOptions{Recipient: key.Recipient()})
-	if err != nil {
-		return seal.Key{}, err
+		return sshconn.Keyring{}, err
 	}
 
 	host := loaded.Desired.Servers[0].Host
 	server.SetHost(host, credentials.KeysFor(host))
-	return key, nil
+	return keyring, nil
 }
 
 // resolveBastion fills in the current address and host key of a bastion that is another server of the cluster.
@@ -108,6 +111,9 @@ func resolveBastion(ctx context.Context, c *target.Cluster, server *protocol.Ser
 	bastion, err := c.Server(ctx, via.Server)
 	if err != nil {
 		return err
+	}
+	if err := target.CheckNotDeleted(bastion); err != nil {
+		return fmt.Errorf("the bastion %s", failure.Message(err))
 	}
 	server.Bastion = bastion.AsBastion()
 	return nil

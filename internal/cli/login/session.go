@@ -20,7 +20,11 @@ import (
 // Run runs a command on the host with the console's streams, or a shell if the command is empty. The command's exit
 // status becomes Slipway's. With tty, the host allocates a terminal if stdin is one.
 func (d Destination) Run(ctx context.Context, c *console.Console, command string, tty bool) error {
-	remote, err := sshconn.NewPool(d.keys).Session(ctx, d.host)
+	var remote *sshconn.Session
+	err := d.deletions.Connect(ctx, d.server, func() (err error) {
+		remote, err = sshconn.NewPool(d.keys).Session(ctx, d.server.Target())
+		return err
+	})
 	if err != nil {
 		return errors.New(failure.Message(err))
 	}

@@ -85,8 +85,8 @@ func checkInstallable(host desired.Host, state protocol.ServerState) error {
 			"the install_plan of %s needs a disk, a disko_config_path and a flake_ref; add those that it lacks", host.Name)
 	case state.HostKey == "" || state.Removed:
 		return fmt.Errorf("%s has no pinned host key yet; run slipway apply first", host.Name)
-	case state.Host.SSH.Bastion != nil:
-		return fmt.Errorf("%s is behind a bastion, which an installation cannot go through; "+
+	case !state.Target().IsDirect():
+		return fmt.Errorf("%s is behind a bastion or a proxy, which an installation cannot go through; "+
 			"run a worker that reaches it directly", host.Name)
 	case slices.ContainsFunc(state.Entries, isCompleted):
 		return fmt.Errorf("%s has been installed, so nothing was erased; "+

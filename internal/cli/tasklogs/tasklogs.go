@@ -38,7 +38,7 @@ func Show(ctx context.Context, c *target.Cluster, args []string, options Options
 	}
 	defer channel.Close(ctx)
 
-	reader := logs.NewReader(channel, options.Selection, logs.Printer{
+	reader := logs.NewReader(channel, c.NewDeletionCheck(), options.Selection, logs.Printer{
 		Out:        c.Console.Stdout,
 		Warnings:   c.Console.Stderr,
 		JSON:       c.Console.JSON,

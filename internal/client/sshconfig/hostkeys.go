@@ -4,13 +4,9 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
-	"strings"
 
-	"github.com/slipway/slipway/internal/base/fileio"
 	"github.com/slipway/slipway/internal/base/hostkey"
 )
-
-const systemDir = "/etc/ssh"
 
 // HostKeys is what the configuration says about a host's key. Its zero value stands for OpenSSH's defaults.
 type HostKeys struct {
@@ -41,15 +37,22 @@ func (h HostKeys) GlobalFiles() []string {
 	return []string{systemDir + "/ssh_known_hosts", systemDir + "/ssh_known_hosts2"}
 }
 
-func parseHostKeys(opts options, paths pathExpander) HostKeys {
+func parseHostKeys(opts options, paths tokens) HostKeys {
 	policy := hostkey.Policy{Strict: refusesUnknownKeys(opts), Principal: opts.first("hostkeyalias")}
 	minRSABits, _ := strconv.Atoi(opts.first("requiredrsasize")) // An older ssh does not have this option.
 	policy.Restrict(opts.list("hostkeyalgorithms"), opts.list("casignaturealgorithms"), minRSABits)
 
+	// ssh takes the home folder of its default files from the user database, whereas Slipway goes by HOME.
+	userFiles := opts["userknownhostsfile"]
+	defaultFile := filepath.Join(localAccount().HomeDir, ".ssh", "known_hosts")
+	if opts.first("userknownhostsfile") == defaultFile+" "+defaultFile+"2" {
+		userFiles = nil
+	}
+
 	return HostKeys{
 		Policy:      policy,
-		RevokedFile: paths.expand(opts.first("revokedhostkeys")),
-		userFiles:   paths.splitList(opts["userknownhostsfile"]),
+		RevokedFile: paths.expandIfPossible(opts.first("revokedhostkeys")),
+		userFiles:   paths.splitList(userFiles),
 		globalFiles: paths.splitList(opts["globalknownhostsfile"]),
 	}
 }
@@ -68,53 +71,4 @@ func refusesUnknownKeys(opts options) bool {
 	default:
 		return false
 	}
-}
-
-// SystemFile returns the path of the machine's ssh_config if that says anything about host keys, and otherwise "".
-// Most say nothing, which saves running ssh once for every host.
-func SystemFile() string {
-	const path = systemDir + "/ssh_config"
-	if !mentionsHostKeys(path, map[string]bool{}) {
-		return ""
-	}
-	return path
-}
-
-// mentionsHostKeys reports whether a file, or one that it includes, has an option that parseHostKeys reads.
-// visited keeps files that include each other from being read for ever.
-func mentionsHostKeys(path string, visited map[string]bool) bool {
-	if visited[path] {
-		return false
-	}
-	visited[path] = true
-
-	content, _ := fileio.ReadRegular(path, fileio.MaxConfigBytes) // Like ssh, this ignores a file that it cannot read.
-	for line := range strings.Lines(string(content)) {
-		words := strings.FieldsFunc(line, func(r rune) bool { return r <= ' ' || r == '=' || r == '"' })
-		if len(words) == 0 {
-			continue
-		}
-
-		switch strings.ToLower(words[0]) {
-		case "stricthostkeychecking", "batchmode", "knownhostscommand", "hostkeyalias", "requiredrsasize",
-			"hostkeyalgorithms", "casignaturealgorithms", "revokedhostkeys", "userknownhostsfile", "globalknownhostsfile":
-			return true
-		case "include":
-			for _, included := range globAll(words[1:]) {
-				if mentionsHostKeys(included, visited) {
-					return true
-				}
-			}
-		}
-	}
-	return false
-}
-
-func globAll(patterns []string) []string {
-	var paths []string
-	for _, pattern := range patterns {
-		matches, _ := filepath.Glob(pattern) // A bad pattern matches nothing.
-		paths = append(paths, matches...)
-	}
-	return paths
 }

@@ -9,7 +9,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/netip"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -28,42 +27,80 @@ const unsetValue = "slipway-unset"
 // readTimeout ends an ssh that hangs, on an Include of a pipe or on a Match exec.
 const readTimeout = 30 * time.Second
 
-// Host is what the configuration says about one host.
+// Destination is what ssh would be given on its command line. Only Host is required.
+type Destination struct {
+	Host string
+	User string
+	Port int
+	// ProxyJump replaces the host's own. It has the hosts that come before this one in another host's ProxyJump.
+	ProxyJump string
+	// DefaultUser logs in if neither User nor the configuration names one.
+	DefaultUser string
+}
+
+// Host is what the configuration says about one host. Its zero value is a host that has no configuration.
 type Host struct {
-	// HostName and Port have OpenSSH's defaults if they are not configured. The other fields are zero then.
 	HostName string
 	Port     int
 	User     string
-	// IdentityFile and CertificateFile are the first of the configured files that exist.
-	IdentityFile    string
-	CertificateFile string
-	IdentitiesOnly  bool
-	HostKeys        HostKeys
-	// ProxyJump is the bastion, as [user@]host[:port].
-	ProxyJump       string
-	HasProxyCommand bool
+	HostKeys HostKeys
+
+	options options
+	tokens  tokens
 }
 
 // Read returns what the files say about a destination. Earlier files win, as in ssh.
-// The destination is a host, or the [user@]host[:port] of a ProxyJump.
-func Read(ctx context.Context, destination string, configFiles ...string) (Host, error) {
-	combined, err := writeCombinedConfig(configFiles)
+func Read(ctx context.Context, destination Destination, configFiles ...string) (Host, error) {
+	opts, err := evaluate(ctx, destination, configFiles, "IdentityFile /"+unsetValue)
 	if err != nil {
 		return Host{}, err
 	}
+
+	// If ssh names the local user, that may be only its own default. This is asked apart, because a user that is given
+	// as a last resort would win over one in a Match final.
+	remoteUser := opts.first("user")
+	mayBeUnset := destination.User == "" && remoteUser == localAccount().Username
+	if mayBeUnset && remoteUser != destination.DefaultUser {
+		withLastResort, err := evaluate(ctx, destination, configFiles, "User "+unsetValue)
+		if err != nil {
+			return Host{}, err
+		}
+		remoteUser = cmp.Or(withLastResort.first("user"), destination.DefaultUser)
+	}
+	return newHost(opts, destination, remoteUser), nil
+}
+
+func newHost(opts options, destination Destination, remoteUser string) Host {
+	values := newTokens(opts, destination, remoteUser)
+	port, _ := strconv.Atoi(opts.first("port")) // ssh always prints a number.
+	return Host{
+		HostName: opts.first("hostname"),
+		Port:     port,
+		User:     remoteUser,
+		HostKeys: parseHostKeys(opts, values),
+		options:  opts,
+		tokens:   values,
+	}
+}
+
+// evaluate asks ssh. lastResort is a line of configuration that applies after all files.
+func evaluate(ctx context.Context, destination Destination, configFiles []string, lastResort string) (options, error) {
+	combined, err := writeCombinedConfig(configFiles, lastResort)
+	if err != nil {
+		return nil, err
+	}
 	defer os.Remove(combined)
 
-	destination = asSSHArgument(destination)
 	output, err := runSSH(ctx, combined, destination)
 	if err != nil {
-		return Host{}, fmt.Errorf("ssh cannot read %s (%w); fix that, or set ssh.config to /dev/null",
+		return nil, fmt.Errorf("ssh cannot read %s (%w); fix that, or set ssh.config to /dev/null",
 			text.List(configFiles), err)
 	}
-	return parse(output, destination), nil
+	return parseOptions(output), nil
 }
 
 // writeCombinedConfig writes a temporary file that includes the given ones, and returns its path.
-func writeCombinedConfig(configFiles []string) (string, error) {
+func writeCombinedConfig(configFiles []string, lastResort string) (string, error) {
 	var content strings.Builder
 	for _, path := range configFiles {
 		// Only a regular file will do. A pipe could be read for just one host, and a device might never end.
@@ -76,10 +113,7 @@ func writeCombinedConfig(configFiles []string) (string, error) {
 		}
 		fmt.Fprintf(&content, "Include \"%s\"\n", absolute)
 	}
-	fmt.Fprintf(&content, "Host *\nUser %s\n", unsetValue)
-	for _, option := range []string{"IdentityFile", "UserKnownHostsFile", "GlobalKnownHostsFile"} {
-		fmt.Fprintf(&content, "%s /%s\n", option, unsetValue)
-	}
+	fmt.Fprintf(&content, "Host *\n%s\n", lastResort)
 
 	file, err := os.CreateTemp("", "slipway-ssh-config-")
 	if err != nil {
@@ -95,21 +129,28 @@ func writeCombinedConfig(configFiles []string) (string, error) {
 	return file.Name(), nil
 }
 
-// asSSHArgument turns a destination with a user or a port into a URL, the only form in which ssh takes a port.
-func asSSHArgument(destination string) string {
-	_, err := netip.ParseAddr(destination)
-	isIPAddress := err == nil
-	if isIPAddress || !strings.ContainsAny(destination, "@:") {
-		return destination
+// arguments returns the end of ssh's command line.
+func (d Destination) arguments() []string {
+	var arguments []string
+	if d.User != "" {
+		arguments = append(arguments, "-l", d.User)
 	}
-	return "ssh://" + strings.TrimPrefix(destination, "ssh://")
+	if d.Port != 0 {
+		arguments = append(arguments, "-p", strconv.Itoa(d.Port))
+	}
+	if d.ProxyJump != "" {
+		arguments = append(arguments, "-J", d.ProxyJump)
+	}
+	return append(arguments, "--", d.Host)
 }
 
 // runSSH returns the configuration that ssh would use for the destination. It makes no connection.
-func runSSH(ctx context.Context, configFile, destination string) (string, error) {
+func runSSH(ctx context.Context, configFile string, destination Destination) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
-	command := exec.CommandContext(ctx, "ssh", "-G", "-F", configFile, "--", destination)
+	// What the token %C hashes depends on the version of ssh, so it is asked for the value in an option that it expands.
+	arguments := append([]string{"-G", "-T", "-F", configFile, "-o", "ControlPath=%C"}, destination.arguments()...)
+	command := exec.CommandContext(ctx, "ssh", arguments...)
 	command.WaitDelay = time.Second
 
 	output, err := command.Output()
@@ -153,21 +194,4 @@ func (o options) first(name string) string {
 // list returns the elements of an option whose value is separated by commas.
 func (o options) list(name string) []string {
 	return strings.FieldsFunc(o.first(name), func(r rune) bool { return r == ',' })
-}
-
-func parse(output, alias string) Host {
-	opts := parseOptions(output)
-	paths := newPathExpander(opts, alias)
-	port, _ := strconv.Atoi(opts.first("port")) // ssh always prints a number.
-	return Host{
-		HostName:        opts.first("hostname"),
-		Port:            port,
-		User:            opts.first("user"),
-		IdentityFile:    paths.firstExisting(opts["identityfile"]),
-		CertificateFile: paths.firstExisting(opts["certificatefile"]),
-		IdentitiesOnly:  opts.first("identitiesonly") == "yes",
-		HostKeys:        parseHostKeys(opts, paths),
-		ProxyJump:       opts.first("proxyjump"),
-		HasProxyCommand: opts.first("proxycommand") != "",
-	}
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/slipway/slipway/internal/model/sshtarget"
 	"github.com/slipway/slipway/testsuite/peer"
 )
 
@@ -18,34 +19,65 @@ func writeFile(t *testing.T, dir, name, content string) string {
 	return path
 }
 
-func TestParse(t *testing.T) {
-	home := t.TempDir()
-	t.Setenv("HOME", home)
-	key := writeFile(t, home, "db.internal-root", "")
-	spaced := writeFile(t, home, "known hosts", "")
+// read evaluates a configuration for the host db.
+func read(t *testing.T, config string) Host {
+	t.Helper()
+	peer.Find(t, "ssh")
+	host, err := Read(t.Context(), Destination{Host: "db", DefaultUser: "admin"}, writeFile(t, t.TempDir(), "c", config))
+	require.NoError(t, err)
+	return host
+}
 
-	for name, test := range map[string]struct {
-		output string
-		want   Host
-	}{
-		"the fallback's values count as unset": {
-			output: "user slipway-unset\nidentityfile /slipway-unset\nuserknownhostsfile /slipway-unset\n",
-		},
-		"a login": {
-			output: "hostname db.internal\nuser deploy\nport 2222\nidentitiesonly yes\nproxyjump ops@gateway\n",
-			want:   Host{HostName: "db.internal", User: "deploy", Port: 2222, IdentitiesOnly: true, ProxyJump: "ops@gateway"},
-		},
-		"none switches an option off": {output: "proxycommand none\nproxyjump none\n"},
-		"the first key that exists, with its tokens expanded": {
-			output: "hostname db.internal\nidentityfile ~/missing\nidentityfile ~/%h-%r\n",
-			want:   Host{HostName: "db.internal", IdentityFile: key},
-		},
-		"a known_hosts file with a space in its name": {
-			output: "userknownhostsfile " + spaced + " ~/other\nglobalknownhostsfile none\n",
-			want:   Host{HostKeys: HostKeys{userFiles: []string{spaced, home + "/other"}, globalFiles: []string{}}},
-		},
+func TestWhichKeysAConfigurationNames(t *testing.T) {
+	t.Setenv("HOME", "/home/me")
+	t.Setenv("KEYS", "/keys")
+	t.Setenv("VAULT", "/run/vault")
+	t.Setenv("SSH_AUTH_SOCK", "/run/usual")
+	type config = sshtarget.Config
+	for written, want := range map[string]config{
+		"": {},
+		"IdentityFile ~/%h-%r\nIdentityFile ${KEYS}/%%": {IdentityFiles: []string{"/home/me/db-admin", "/keys/%"}},
+		"IdentityAgent $VAULT":                          {Agent: "/run/vault"},
+		"IdentityAgent SSH_AUTH_SOCK":                   {},
+		"IdentityAgent none":                            {Agent: "none"},
+		"PubkeyAuthentication no":                       {IdentityFiles: []string{"none"}, Agent: "none"},
+		"Ciphers +aes128-cbc":                           {LegacyAlgorithms: []string{"aes128-cbc"}},
 	} {
-		assert.Equal(t, test.want, parse(test.output, "db"), name)
+		keys, err := read(t, written).Keys()
+		require.NoError(t, err, written)
+		assert.Equal(t, want, keys, written)
+	}
+}
+
+func TestAKnownHostsFileMayHaveASpaceInItsName(t *testing.T) {
+	spaced := writeFile(t, t.TempDir(), "known hosts", "")
+	keys := read(t, `UserKnownHostsFile "`+spaced+`" /other`+"\nGlobalKnownHostsFile none").HostKeys
+	assert.Equal(t, []string{spaced, "/other"}, keys.UserFiles())
+	assert.Empty(t, keys.GlobalFiles())
+}
+
+func TestANameStaysTextInAProxyCommand(t *testing.T) {
+	host := read(t, "ProxyCommand connect %h %p %r %n 100%%")
+	command, err := host.ProxyCommand("2001:db8::1")
+	require.NoError(t, err)
+	assert.Equal(t, "connect 2001:db8::1 22 admin db 100%", command)
+
+	for _, name := range []string{"a b", "a;b", "$(a)", "`a`", "-a", "a'b", "a*", "a\nb"} {
+		_, err := host.ProxyCommand(name)
+		assert.ErrorContains(t, err, "may not take as text", name)
+	}
+}
+
+func TestTheLastJumpIsTheNearestToTheHost(t *testing.T) {
+	for written, want := range map[string]Destination{
+		"gate":                      {Host: "gate"},
+		"ops@[2001:db8::1]:2222":    {Host: "2001:db8::1", User: "ops", Port: 2222},
+		"a,b:22,ssh://ops@gate:200": {Host: "gate", User: "ops", Port: 200, ProxyJump: "a,b:22"},
+	} {
+		jump, err := read(t, "Host db\nProxyJump "+written).Jump()
+		require.NoError(t, err, written)
+		want.DefaultUser = localAccount().Username
+		assert.Equal(t, &want, jump, written)
 	}
 }
 
@@ -57,28 +89,17 @@ func TestWhichOptionsRefuseUnknownKeys(t *testing.T) {
 		"stricthostkeychecking ask\nbatchmode yes":              true,
 		"stricthostkeychecking false\nknownhostscommand /bin/x": true,
 	} {
-		assert.Equal(t, want, parse(output, "db").HostKeys.Policy.Strict, output)
+		assert.Equal(t, want, refusesUnknownKeys(parseOptions(output)), output)
 	}
 }
 
-func TestOnlyADestinationWithAUserOrPortBecomesAURL(t *testing.T) {
-	for destination, want := range map[string]string{
-		"db":             "db",
-		"2001:db8::1":    "2001:db8::1",
-		"ops@gateway:22": "ssh://ops@gateway:22",
-		"ssh://gateway":  "ssh://gateway",
-	} {
-		assert.Equal(t, want, asSSHArgument(destination))
-	}
-}
-
-func TestMentionsHostKeysFollowsIncludes(t *testing.T) {
+func TestTheSystemFileIsSearchedThroughItsIncludes(t *testing.T) {
 	dir := t.TempDir()
 	main := writeFile(t, dir, "main.conf", "# StrictHostKeyChecking yes\nSendEnv LANG\nInclude "+dir+"/*.conf\n")
-	assert.False(t, mentionsHostKeys(main, map[string]bool{}), "it includes only itself")
+	assert.False(t, hasRelevantOption(main, map[string]bool{}), "it includes only itself")
 
 	writeFile(t, dir, "site.conf", "\tstrictHostKeyChecking=yes\n")
-	assert.True(t, mentionsHostKeys(main, map[string]bool{}))
+	assert.True(t, hasRelevantOption(main, map[string]bool{}))
 }
 
 func TestReadAsksSSHAndLetsEarlierFilesWin(t *testing.T) {
@@ -87,12 +108,12 @@ func TestReadAsksSSHAndLetsEarlierFilesWin(t *testing.T) {
 	first := writeFile(t, dir, "first", "Host db\nPort 2222\n")
 	second := writeFile(t, dir, "second", "Host *\nPort 2200\nHostName db.internal\n")
 
-	host, err := Read(t.Context(), "db", first, second)
+	host, err := Read(t.Context(), Destination{Host: "db"}, first, second)
 	require.NoError(t, err)
 	assert.Equal(t, 2222, host.Port)
 	assert.Equal(t, "db.internal", host.HostName)
 	assert.Empty(t, host.User, "ssh's own default is not reported")
 
-	_, err = Read(t.Context(), "db", writeFile(t, dir, "broken", "NoSuchOption yes\n"))
+	_, err = Read(t.Context(), Destination{Host: "db"}, writeFile(t, dir, "broken", "NoSuchOption yes\n"))
 	assert.ErrorContains(t, err, "or set ssh.config to /dev/null")
 }

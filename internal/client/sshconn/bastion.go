@@ -26,6 +26,8 @@ const (
 
 // bastion is the one connection that all servers behind a bastion share.
 type bastion struct {
+	// pool connects to the bastion, which may be behind another.
+	pool       *Pool
 	handshakes *semaphore.Weighted
 
 	// lock guards the fields below. It is held while dialling, so it is a semaphore, whose waiters can be cancelled.
@@ -39,25 +41,25 @@ type bastion struct {
 	lastDialAt  time.Time
 }
 
-func newBastion() *bastion {
-	return &bastion{handshakes: semaphore.NewWeighted(handshakesPerBastion), lock: semaphore.NewWeighted(1)}
+func newBastion(pool *Pool) *bastion {
+	return &bastion{pool: pool, handshakes: semaphore.NewWeighted(handshakesPerBastion), lock: semaphore.NewWeighted(1)}
 }
 
 // connect logs in to a target through the bastion.
-func (b *bastion) connect(ctx context.Context, keys Keyring, target sshtarget.Target) (*connection, error) {
-	via, err := b.acquire(ctx, keys, *target.Via)
+func (b *bastion) connect(ctx context.Context, target sshtarget.Hop) (*connection, error) {
+	via, err := b.acquire(ctx, *target.Via)
 	if err != nil {
 		return nil, bastionError(err)
 	}
 	// The shared connection stays open for a while after its last use, for the next server or the next try.
 	releaseLater := func() { time.AfterFunc(idleTimeout, func() { b.release(via) }) }
 
-	conn, err := b.dialThrough(ctx, keys, via, target)
+	conn, err := b.dialThrough(ctx, via, target)
 	if err != nil {
 		releaseLater()
 		return nil, err
 	}
-	conn.bastionKey = via.hostKey
+	conn.via = via
 	go func() {
 		_ = conn.client.Wait()
 		releaseLater()
@@ -73,15 +75,14 @@ func bastionError(err error) error {
 		return err
 	case failure.WrongHostKey:
 		return failure.Permanent.Errorf(
-			"bastion %s; if the change is expected, put the new key in ssh.bastion.host_key", failure.Message(err))
+			"bastion %s; if the change is expected, put the new key in known_hosts, or in ssh.bastion.host_key",
+			failure.Message(err))
 	default:
 		return kind.Errorf("bastion: %s", failure.Message(err))
 	}
 }
 
-func (b *bastion) dialThrough(
-	ctx context.Context, keys Keyring, via *connection, target sshtarget.Target,
-) (*connection, error) {
+func (b *bastion) dialThrough(ctx context.Context, via *connection, target sshtarget.Hop) (*connection, error) {
 	if err := b.handshakes.Acquire(ctx, 1); err != nil {
 		return nil, err
 	}
@@ -90,7 +91,7 @@ func (b *bastion) dialThrough(
 	slotTimer := time.AfterFunc(handshakeSlotTimeout, releaseSlot)
 	defer slotTimer.Stop()
 
-	return dial(ctx, keys, target.Hop, dialerThrough(via.client, target.Via.Address))
+	return dial(ctx, b.pool.keyring, target, dialerThrough(via.client, target.Via.Address))
 }
 
 // dialerThrough returns a dialer that has an SSH server open the connections. name is what errors call that server.
@@ -111,21 +112,21 @@ func dialerThrough(via *ssh.Client, name string) tcpDialer {
 
 // acquire returns the shared connection, and counts one more user of it. It dials if there is no connection, or if
 // hop does not trust the key of the present one.
-func (b *bastion) acquire(ctx context.Context, keys Keyring, hop sshtarget.Hop) (*connection, error) {
+func (b *bastion) acquire(ctx context.Context, hop sshtarget.Hop) (*connection, error) {
 	waitingSince := time.Now()
 	if err := b.lock.Acquire(ctx, 1); err != nil {
 		return nil, err
 	}
 	defer b.lock.Release(1)
 
-	isUsable := b.conn != nil && hop.Trust.Check(hop.Address, b.conn.hostKey) == nil
+	isUsable := b.conn != nil && b.conn.isTrustedBy(hop)
 	if !isUsable {
 		// Callers that waited for a dial which got no answer share its error. Otherwise each would wait for a timeout
 		// of its own, one after the other.
 		if failure.KindOf(b.lastDialErr) == failure.Unreachable && b.lastDialAt.After(waitingSince) {
 			return nil, b.lastDialErr
 		}
-		if err := b.redial(ctx, keys, hop); err != nil {
+		if err := b.redial(ctx, hop); err != nil {
 			return nil, err
 		}
 	}
@@ -134,8 +135,8 @@ func (b *bastion) acquire(ctx context.Context, keys Keyring, hop sshtarget.Hop) 
 }
 
 // redial replaces the shared connection. The lock must be held.
-func (b *bastion) redial(ctx context.Context, keys Keyring, hop sshtarget.Hop) error {
-	conn, err := dial(ctx, keys, hop, new(net.Dialer).DialContext)
+func (b *bastion) redial(ctx context.Context, hop sshtarget.Hop) error {
+	conn, err := b.pool.connect(ctx, hop)
 	b.lastDialErr = err
 	b.lastDialAt = time.Now()
 	if err != nil {

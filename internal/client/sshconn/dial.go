@@ -6,6 +6,7 @@ import (
 	"net"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/crypto/ssh"
@@ -38,24 +39,26 @@ func dial(ctx context.Context, keys Keyring, hop sshtarget.Hop, dialTCP tcpDiale
 	if err != nil {
 		return nil, failure.Unreachable.Wrap(err)
 	}
-
-	signers, closeAgent, err := keys.Signers(ctx, hop.Key)
-	if err != nil {
-		_ = socket.Close()
-		return nil, failure.Permanent.Wrap(err)
-	}
-	defer closeAgent()
-	return handshake(ctx, socket, hop, signers)
+	return handshake(ctx, keys, hop, socket)
 }
 
 func addressOf(hop sshtarget.Hop) string {
 	return net.JoinHostPort(hop.Address, strconv.Itoa(hop.Port))
 }
 
-func handshake(ctx context.Context, socket net.Conn, hop sshtarget.Hop, signers []ssh.Signer) (*connection, error) {
+// handshake logs in over a socket, which it closes if that fails.
+func handshake(ctx context.Context, keys Keyring, hop sshtarget.Hop, socket net.Conn) (*connection, error) {
+	offer, err := keys.newOffer(ctx, hop.Key)
+	if err != nil {
+		_ = socket.Close()
+		return nil, failure.Permanent.Wrap(err)
+	}
+	defer offer.close()
+
 	// NewClientConn takes no context, and only returns early if the socket is closed.
 	ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
 	defer cancel()
+	watched := &watchedSocket{Conn: socket}
 	stopWatching := context.AfterFunc(ctx, func() { _ = socket.Close() })
 	defer stopWatching()
 
@@ -68,14 +71,20 @@ func handshake(ctx context.Context, socket net.Conn, hop sshtarget.Hop, signers 
 		hostKey = presented
 		return hop.Trust.Check(hop.Address, presented)
 	}
-	conn, channels, requests, err := ssh.NewClientConn(socket, addressOf(hop), &ssh.ClientConfig{
+	config := &ssh.ClientConfig{
 		User:              hop.User,
-		Auth:              []ssh.AuthMethod{ssh.PublicKeys(signers...)},
+		AuthCallback:      offer.authenticator(),
 		HostKeyAlgorithms: hop.Trust.Algorithms(),
 		HostKeyCallback:   checkHostKey,
-	})
+	}
+	allowLegacyAlgorithms(config, hop.Key.Config.LegacyAlgorithms)
+
+	conn, channels, requests, err := ssh.NewClientConn(watched, addressOf(hop), config)
+	if errors.Is(err, errRefused) && watched.hasFailed.Load() {
+		err = errors.New("the connection was lost during the login")
+	}
 	if err != nil {
-		return nil, classifyHandshakeError(ctx, hop, err)
+		return nil, classifyHandshakeError(ctx, hop, offer, err)
 	}
 
 	client := ssh.NewClient(conn, channels, requests)
@@ -83,31 +92,50 @@ func handshake(ctx context.Context, socket net.Conn, hop sshtarget.Hop, signers 
 	return &connection{client: client, hostKey: hostKey}, nil
 }
 
-func classifyHandshakeError(ctx context.Context, hop sshtarget.Hop, err error) error {
-	address := addressOf(hop)
-	mismatch, ok := errors.AsType[*hostkey.MismatchError](err)
-	if ok {
-		return failure.WrongHostKey.Errorf("%s: %v", address, mismatch)
-	}
-	_, isNegotiation := errors.AsType[*ssh.AlgorithmNegotiationError](err)
-	if isNegotiation {
-		return failure.Permanent.Errorf("%s: %v; upgrade the host's SSH server", address, err)
-	}
-	if isAuthenticationError(err) {
-		return failure.Permanent.Errorf(
-			"authentication failed for %s@%s; check ssh.user and ssh.key, and the host's authorized_keys", hop.User, address)
-	}
-	if ctx.Err() != nil {
-		return failure.Unreachable.Errorf("%s: no SSH handshake within %s", address, handshakeTimeout)
-	}
-	return failure.Unreachable.Errorf("%s: %v", address, err)
+// watchedSocket notes whether the other side has ended a connection. The library reports that to an AuthCallback in
+// the same way as a key that the host has refused.
+type watchedSocket struct {
+	net.Conn
+	isClosed  atomic.Bool
+	hasFailed atomic.Bool
 }
 
-// isAuthenticationError goes by the message, because the library has no type for either of these errors.
-func isAuthenticationError(err error) bool {
-	message := strings.ToLower(err.Error())
-	return strings.Contains(message, "unable to authenticate") ||
-		strings.Contains(message, "too many authentication failures")
+func (s *watchedSocket) Read(buffer []byte) (int, error) {
+	count, err := s.Conn.Read(buffer)
+	if err != nil && !s.isClosed.Load() {
+		s.hasFailed.Store(true)
+	}
+	return count, err
+}
+
+func (s *watchedSocket) Close() error {
+	s.isClosed.Store(true)
+	return s.Conn.Close()
+}
+
+func classifyHandshakeError(ctx context.Context, hop sshtarget.Hop, offer *offer, err error) error {
+	address := addressOf(hop)
+	mismatch, isMismatch := errors.AsType[*hostkey.MismatchError](err)
+	_, isNegotiation := errors.AsType[*ssh.AlgorithmNegotiationError](err)
+	// The library has no type for a host that hangs up after too many tries.
+	hasTooManyTries := strings.Contains(strings.ToLower(err.Error()), "too many authentication")
+
+	switch {
+	case isMismatch:
+		return failure.WrongHostKey.Errorf("%s: %v", address, mismatch)
+	case isNegotiation:
+		return failure.Permanent.Errorf("%s: %v; upgrade the host's SSH server", address, err)
+	case errors.Is(err, errRefused):
+		return failure.Permanent.Errorf("authentication failed for %s@%s; %s", hop.User, address, offer.explainRefusal())
+	case hasTooManyTries:
+		return failure.Permanent.Errorf("authentication failed for %s@%s, which allows fewer tries than there are keys; "+
+			"name the right one in ssh.key, or with IdentityFile and IdentitiesOnly%s",
+			hop.User, address, offer.explanations())
+	case ctx.Err() != nil:
+		return failure.Unreachable.Errorf("%s: no SSH handshake within %s", address, handshakeTimeout)
+	default:
+		return failure.Unreachable.Errorf("%s: %v", address, err)
+	}
 }
 
 // keepAlive closes a connection whose host has stopped answering, which a waiting session would never notice.

@@ -4,137 +4,142 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"slices"
-	"time"
 
 	"golang.org/x/crypto/ssh"
-	"golang.org/x/crypto/ssh/agent"
 
 	"github.com/slipway/slipway/internal/base/hostkey"
 	"github.com/slipway/slipway/internal/base/seal"
+	"github.com/slipway/slipway/internal/client/sshkey"
 	"github.com/slipway/slipway/internal/model/sshtarget"
 )
 
-// agentTimeout bounds the use of one connection to the agent, which has to last through a handshake.
-const agentTimeout = 2 * handshakeTimeout
-
-// Keyring turns login keys into signers.
+// Keyring is what a worker has for logging in, and what it allows.
 type Keyring struct {
-	// Key opens the sealed private keys.
+	// Key opens the sealed private keys, commands and passwords.
 	Key seal.Key
 	// AgentSocket is the path of the SSH agent's socket. It is empty if there is no agent.
 	AgentSocket string
+	// Home is the folder whose .ssh has the default keys. If it is empty, there are none.
+	Home string
+	// IsStandalone is true for slipway worker, which need not be on the operator's machine.
+	IsStandalone bool
+	// AllowsProxyCommand lets a login start its ProxyCommand.
+	AllowsProxyCommand bool
+	// RefusalsDir is where the passwords that sudo has refused are noted. If it is empty, they are not.
+	RefusalsDir string
 }
 
-// Signers returns the keys to offer, in order, with the certificate first if there is one.
-// The caller must call closeAgent once it has logged in.
-func (k Keyring) Signers(
-	ctx context.Context, login sshtarget.LoginKey,
-) (signers []ssh.Signer, closeAgent func(), err error) {
-	signers, closeAgent, err = k.plainSigners(ctx, login)
+// PublicKeys returns the keys with which the worker can sign for a login, in the order in which it offers them. The
+// result may be empty, since some servers ask for no key.
+func (k Keyring) PublicKeys(ctx context.Context, login sshtarget.LoginKey) ([]hostkey.Key, error) {
+	offer, err := k.newOffer(ctx, login)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	if login.Certificate == "" {
-		return signers, closeAgent, nil
-	}
-
-	certified := signerForCertificate(login.Certificate, signers)
-	if certified == nil {
-		closeAgent()
-		return nil, nil, errors.New("ssh.certificate is not for the key that is logged in with; name the matching pair")
-	}
-	return append([]ssh.Signer{certified}, signers...), closeAgent, nil
+	defer offer.close()
+	return offer.publicKeys(), nil
 }
 
-// signerForCertificate returns nil unless encoded is a certificate for one of the signers.
-func signerForCertificate(encoded hostkey.Key, signers []ssh.Signer) ssh.Signer {
-	public, err := encoded.Parse()
+// FirstPublicKey is like PublicKeys, but its error explains why there is no key.
+func (k Keyring) FirstPublicKey(ctx context.Context, login sshtarget.LoginKey) (hostkey.Key, error) {
+	offer, err := k.newOffer(ctx, login)
 	if err != nil {
-		return nil
+		return "", err
 	}
-	certificate, ok := public.(*ssh.Certificate)
-	if !ok {
-		return nil
+	defer offer.close()
+
+	keys := offer.publicKeys()
+	if len(keys) == 0 {
+		return "", errors.New(offer.explainNoKey())
 	}
-	for _, signer := range signers {
-		certified, err := ssh.NewCertSigner(certificate, signer)
-		if err == nil {
-			return certified
+	return keys[0], nil
+}
+
+// newOffer collects the keys for a login. The caller must close the offer once it has logged in.
+func (k Keyring) newOffer(ctx context.Context, login sshtarget.LoginKey) (*offer, error) {
+	o := &offer{keyring: k, isNamed: login.IsNamed()}
+	if err := o.fill(ctx, login); err != nil {
+		o.close()
+		return nil, err
+	}
+	return o, nil
+}
+
+func (o *offer) fill(ctx context.Context, login sshtarget.LoginKey) error {
+	if login.IsNamed() {
+		if err := o.addNamedKey(ctx, login); err != nil {
+			return err
 		}
+		if !login.Config.IsFallback {
+			return nil
+		}
+		return o.addConfiguredKeys(ctx, sshtarget.LoginKey{Config: login.Config})
+	}
+
+	if login.Config.IsFallback {
+		o.signers = o.agentSigners(ctx, o.keyring.AgentSocket)
+		o.prependCertificate(login.Certificate)
+	}
+	return o.addConfiguredKeys(ctx, login)
+}
+
+// addNamedKey adds the key that the spec names, with its certificate first if it has one.
+func (o *offer) addNamedKey(ctx context.Context, login sshtarget.LoginKey) error {
+	if login.Private != "" {
+		signer, err := o.keyring.openPrivateKey(login.Private)
+		if err != nil {
+			return err
+		}
+		o.signers = []ssh.Signer{signer}
+	} else {
+		o.signers = o.findInAgents(ctx, login.Public, login.Config.Agent, o.keyring.AgentSocket)
+	}
+	if login.OrAgent {
+		o.addMissing(o.agentSigners(ctx, o.keyring.AgentSocket))
+	}
+
+	if len(o.signers) == 0 {
+		return fmt.Errorf("ssh.key (%s) has a passphrase or no private half, and is not in the worker's SSH agent; "+
+			"add it with ssh-add, or set ssh.passphrase%s", login.Public.Fingerprint(), o.explanations())
+	}
+	if login.Certificate != "" && !o.prependCertificate(login.Certificate) {
+		return errors.New("ssh.certificate is not for the key that is logged in with; name the matching pair")
 	}
 	return nil
 }
 
-// anyAgentKey makes agentSigners return all of the agent's keys.
-const anyAgentKey hostkey.Key = ""
-
-func (k Keyring) plainSigners(ctx context.Context, login sshtarget.LoginKey) ([]ssh.Signer, func(), error) {
-	if login.Private == "" && login.OrAgent {
-		return k.agentSigners(ctx, anyAgentKey)
-	}
-	if login.Private == "" {
-		return k.agentSigners(ctx, login.Public)
-	}
-
-	private, err := k.Key.Open(login.Private)
-	if err != nil {
-		return nil, nil, err
-	}
-	signer, err := ssh.ParsePrivateKey(private)
-	if err != nil {
-		return nil, nil, err
-	}
-
-	if login.OrAgent {
-		// The agent is optional here, because there is a key to try without it.
-		fromAgent, closeAgent, err := k.agentSigners(ctx, anyAgentKey)
-		if err == nil {
-			return append([]ssh.Signer{signer}, fromAgent...), closeAgent, nil
-		}
-	}
-	return []ssh.Signer{signer}, func() {}, nil
-}
-
-// agentSigners returns the agent's signers for a key, and a function that closes the connection to the agent.
-func (k Keyring) agentSigners(ctx context.Context, wanted hostkey.Key) ([]ssh.Signer, func(), error) {
-	if k.AgentSocket == "" {
-		return nil, nil, notInAgentError(wanted)
-	}
-	conn, err := new(net.Dialer).DialContext(ctx, "unix", k.AgentSocket)
-	if err != nil {
-		return nil, nil, fmt.Errorf("%w (%w)", notInAgentError(wanted), err)
-	}
-	closeAgent := func() { _ = conn.Close() }
-	_ = conn.SetDeadline(time.Now().Add(agentTimeout)) // It fails only for a closed connection.
-
-	signers, err := agent.NewClient(conn).Signers()
-	if wanted != anyAgentKey {
-		signers = slices.DeleteFunc(signers, func(s ssh.Signer) bool { return hostkey.PlainKeyOf(s.PublicKey()) != wanted })
-	}
-	if len(signers) == 0 {
-		closeAgent()
-		return nil, nil, errors.Join(notInAgentError(wanted), err)
-	}
-	return signers, closeAgent, nil
-}
-
-func notInAgentError(wanted hostkey.Key) error {
-	if wanted == anyAgentKey {
-		return errors.New("there is no key to log in with; set ssh.key, " +
-			"or add one to the worker's SSH agent (SSH_AUTH_SOCK) with ssh-add")
-	}
-	return fmt.Errorf("ssh.key (%s) has a passphrase or no private half, and is not in the worker's SSH agent; "+
-		"add it with ssh-add, or set ssh.passphrase", wanted.Fingerprint())
-}
-
-// AgentHasKey reports whether the agent at the socket holds a key.
-func AgentHasKey(socket string, key hostkey.Key) bool {
-	_, closeAgent, err := Keyring{AgentSocket: socket}.agentSigners(context.Background(), key)
-	if err != nil {
+// prependCertificate reports whether encoded is a certificate for one of the keys so far.
+func (o *offer) prependCertificate(encoded hostkey.Key) bool {
+	certificate := parseCertificate(encoded)
+	if certificate == nil {
 		return false
 	}
-	closeAgent()
-	return true
+	for _, signer := range o.signers {
+		certified, err := ssh.NewCertSigner(certificate, signer)
+		if err == nil {
+			o.signers = slices.Insert(o.signers, 0, certified)
+			return true
+		}
+	}
+	return false
+}
+
+// parseCertificate returns nil for anything else.
+func parseCertificate(encoded hostkey.Key) *ssh.Certificate {
+	public, _ := encoded.Parse()
+	certificate, _ := public.(*ssh.Certificate)
+	return certificate
+}
+
+func (k Keyring) openPrivateKey(sealed seal.Sealed) (ssh.Signer, error) {
+	content, err := k.Key.Open(sealed)
+	if err != nil {
+		return nil, err
+	}
+	private, err := sshkey.ParsePrivate(content)
+	if err != nil {
+		return nil, err
+	}
+	return private.Signer, nil
 }

@@ -1,4 +1,5 @@
-// Package sshconn opens SSH connections, directly or through a bastion, and shares them between activities.
+// Package sshconn opens SSH connections, directly, through bastions or through a ProxyCommand, and shares them between
+// activities.
 //
 // Start reading at [Pool.Session]. A [Keyring] supplies the keys to log in with, and each target's hostkey.Trust
 // decides whether the host is accepted. Errors are classified with package failure.
@@ -15,6 +16,7 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
+	"github.com/slipway/slipway/internal/base/seal"
 	"github.com/slipway/slipway/internal/model/sshtarget"
 	"github.com/slipway/slipway/internal/protocol/failure"
 )
@@ -33,44 +35,54 @@ type Pool struct {
 	// mutex guards the maps, and the counts and timers of the connections.
 	mutex       sync.Mutex
 	connections map[poolKey][]*connection
-	bastions    map[poolKey]*bastion
+	bastions    map[string]*bastion
 }
 
 // poolKey is equal for two targets that can share a connection.
 type poolKey struct {
-	address string
-	port    int
-	user    string
-	key     sshtarget.LoginKey
+	route string
+	// private makes a run with new credentials log in afresh. Only bastions are shared between runs.
+	private seal.Sealed
 	// dir keeps servers apart that are on the same host, so that disconnecting one does not affect the other.
 	dir string
-	// via is the bastion's address and port, if there is one.
-	via string
 }
 
 func poolKeyOf(target sshtarget.Target) poolKey {
-	key := poolKey{
-		address: target.Address,
-		port:    target.Port,
-		user:    target.User,
-		key:     target.Key,
-		dir:     target.Dir,
+	return poolKey{route: describeRoute(target.Hop), private: target.Key.Private, dir: target.Dir}
+}
+
+// describeRoute returns a text that differs for two hops unless they log in alike, and by the same way.
+func describeRoute(hop sshtarget.Hop) string {
+	key := hop.Key
+	// The sealed form of a key differs from run to run, and the public half says which key it is.
+	if key.Public != "" && key.Private != "" {
+		key.Private = "sealed"
 	}
-	if target.Via != nil {
-		key.via = fmt.Sprint(target.Via.Address, " ", target.Via.Port)
+	route := fmt.Sprintf("%q %d %q %#v", hop.Address, hop.Port, hop.User, key)
+	if hop.Via != nil {
+		route += " via " + describeRoute(*hop.Via)
 	}
-	return key
+	return route
 }
 
 type connection struct {
 	client  *ssh.Client
 	hostKey ssh.PublicKey
-	// bastionKey is nil for a direct connection.
-	bastionKey ssh.PublicKey
-	poolKey    poolKey
+	// via is the connection to the bastion. It is nil if there is none.
+	via     *connection
+	poolKey poolKey
 
 	sessions  int
 	idleTimer *time.Timer
+}
+
+// isTrustedBy checks the keys of the host and of its bastions again, because what is trusted may have changed since
+// the handshake. hop must have the connection's route.
+func (c *connection) isTrustedBy(hop sshtarget.Hop) bool {
+	if err := hop.Trust.Check(hop.Address, c.hostKey); err != nil {
+		return false
+	}
+	return c.via == nil || c.via.isTrustedBy(*hop.Via)
 }
 
 // NewPool returns an empty pool.
@@ -78,9 +90,12 @@ func NewPool(keys Keyring) *Pool {
 	return &Pool{
 		keyring:     keys,
 		connections: map[poolKey][]*connection{},
-		bastions:    map[poolKey]*bastion{},
+		bastions:    map[string]*bastion{},
 	}
 }
+
+// Keyring returns the keyring with which the pool logs in.
+func (p *Pool) Keyring() Keyring { return p.keyring }
 
 // Session opens a session on a pooled connection, or else on a new one. The caller must release it.
 func (p *Pool) Session(ctx context.Context, target sshtarget.Target) (*Session, error) {
@@ -93,7 +108,7 @@ func (p *Pool) Session(ctx context.Context, target sshtarget.Target) (*Session, 
 		// The connection may have died while it was idle, so a new one gets a try.
 	}
 
-	conn, err := p.connect(ctx, target)
+	conn, err := p.connect(ctx, target.Hop)
 	if err != nil {
 		return nil, err
 	}
@@ -107,29 +122,27 @@ func (p *Pool) Disconnect(target sshtarget.Target) {
 	p.evict(poolKeyOf(target), func(*connection) bool { return true })
 }
 
-// connect logs in to the target. The connection is not in the pool.
-func (p *Pool) connect(ctx context.Context, target sshtarget.Target) (*connection, error) {
-	if target.Via != nil {
-		return p.bastionFor(*target.Via).connect(ctx, p.keyring, target)
+// connect logs in to a host. The connection is not in the pool.
+func (p *Pool) connect(ctx context.Context, hop sshtarget.Hop) (*connection, error) {
+	switch {
+	case hop.Via != nil:
+		return p.bastionFor(*hop.Via).connect(ctx, hop)
+	case hop.Key.Config.ProxyCommand != "":
+		return dialByCommand(ctx, p.keyring, hop)
+	default:
+		return dial(ctx, p.keyring, hop, new(net.Dialer).DialContext)
 	}
-	return dial(ctx, p.keyring, target.Hop, new(net.Dialer).DialContext)
 }
 
 func (p *Pool) bastionFor(hop sshtarget.Hop) *bastion {
-	// The private key is left out, because its sealed form differs from run to run.
-	key := poolKey{
-		address: hop.Address,
-		port:    hop.Port,
-		user:    hop.User,
-		key:     sshtarget.LoginKey{Public: hop.Key.Public, Certificate: hop.Key.Certificate},
-	}
+	route := describeRoute(hop)
 
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
-	if p.bastions[key] == nil {
-		p.bastions[key] = newBastion()
+	if p.bastions[route] == nil {
+		p.bastions[route] = newBastion(p)
 	}
-	return p.bastions[key]
+	return p.bastions[route]
 }
 
 // reserve counts one more session on a pooled connection that has room for it. It returns nil if there is none.
@@ -137,15 +150,10 @@ func (p *Pool) reserve(target sshtarget.Target) *connection {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
 	for _, conn := range p.connections[poolKeyOf(target)] {
-		if conn.sessions >= sessionsPerConnection {
-			continue
+		if conn.sessions < sessionsPerConnection && conn.isTrustedBy(target.Hop) {
+			conn.sessions++
+			return conn
 		}
-		// The host key is checked again, because what is trusted may have changed since the handshake.
-		if err := target.Trust.Check(target.Address, conn.hostKey); err != nil {
-			continue
-		}
-		conn.sessions++
-		return conn
 	}
 	return nil
 }

@@ -70,13 +70,13 @@ func TestHandshakesThroughABastionAreLimited(t *testing.T) {
 	silentHost, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
 	require.NoError(t, err)
 	defer silentHost.Close()
-	hop := sshtarget.Hop{Address: "127.0.0.1", Port: silentHost.Addr().(*net.TCPAddr).Port, Key: via.Key}
+	hop := sshtarget.Hop{Address: "127.0.0.1", Port: silentHost.Addr().(*net.TCPAddr).Port, Key: via.Key, Via: &via}
 
 	began := time.Now()
 	var callers sync.WaitGroup
 	for range callerCount {
 		callers.Go(func() {
-			_, err := pool.Session(t.Context(), sshtarget.Target{Hop: hop, Via: &via})
+			_, err := pool.Session(t.Context(), sshtarget.Target{Hop: hop})
 			assert.Equal(t, failure.Unreachable, failure.KindOf(err))
 		})
 	}

@@ -17,12 +17,12 @@ type Session struct {
 	conn *connection
 }
 
-// HostKeys returns the keys that the host and its bastion have presented. The second is empty without a bastion.
-func (s *Session) HostKeys() (host, bastion hostkey.Key) {
-	if s.conn.bastionKey != nil {
-		bastion = hostkey.PlainKeyOf(s.conn.bastionKey)
+// HostKeys returns the keys that the host and its bastions have presented, in the order of Hop.Bastions.
+func (s *Session) HostKeys() (host hostkey.Key, bastions []hostkey.Key) {
+	for via := s.conn.via; via != nil; via = via.via {
+		bastions = append(bastions, hostkey.PlainKeyOf(via.hostKey))
 	}
-	return hostkey.PlainKeyOf(s.conn.hostKey), bastion
+	return hostkey.PlainKeyOf(s.conn.hostKey), bastions
 }
 
 // Release ends the session. abandoned must be true if its command may still be running.

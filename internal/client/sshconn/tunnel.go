@@ -23,7 +23,7 @@ type Tunnel struct {
 
 // Tunnel logs in to the target. The caller must close the tunnel.
 func (p *Pool) Tunnel(ctx context.Context, target sshtarget.Target) (*Tunnel, error) {
-	conn, err := p.connect(ctx, target)
+	conn, err := p.connect(ctx, target.Hop)
 	if err != nil {
 		return nil, err
 	}

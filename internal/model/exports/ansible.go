@@ -28,7 +28,7 @@ type AnsibleHostVars struct {
 	User     string                    `json:"ansible_user"`
 	Port     int                       `json:"ansible_port"`
 	KeyFile  ansibleLiteral            `json:"ansible_ssh_private_key_file,omitempty"`
-	Options  string                    `json:"ansible_ssh_common_args,omitempty"`
+	Options  ansibleLiteral            `json:"ansible_ssh_common_args,omitempty"`
 	Become   bool                      `json:"ansible_become,omitempty"`
 	Role     string                    `json:"slipway_role"`
 	Labels   map[string]string         `json:"slipway_labels"`
@@ -99,7 +99,7 @@ func hostVarsOf(login Login) AnsibleHostVars {
 		User:     login.SSH.User,
 		Port:     login.SSH.Port,
 		KeyFile:  ansibleLiteral(login.KeyFile),
-		Options:  strings.Join(sshArgs, " "),
+		Options:  ansibleLiteral(strings.Join(sshArgs, " ")),
 		Become:   login.SSH.Sudo,
 		Role:     login.Role,
 		Labels:   orEmpty(login.Labels),

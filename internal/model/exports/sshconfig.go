@@ -17,8 +17,10 @@ type Login struct {
 	// KeyFile and HostKey are empty if they are not known.
 	KeyFile string
 	HostKey hostkey.Key
-	// ProxyJump is the bastion, as USER@HOST:PORT. It is empty if there is none.
+	// ProxyJump has the bastions as USER@HOST:PORT, in the order in which ssh passes them. It is empty if there is none.
 	ProxyJump string
+	// ProxyCommand has its tokens expanded. It is empty if there is none.
+	ProxyCommand string
 }
 
 // sshOptions returns the lines of ssh_config for the bastion and the host key.
@@ -26,6 +28,9 @@ func (l Login) sshOptions() []string {
 	var options []string
 	if l.ProxyJump != "" {
 		options = append(options, "ProxyJump "+l.ProxyJump)
+	}
+	if l.ProxyCommand != "" {
+		options = append(options, "ProxyCommand "+strings.ReplaceAll(l.ProxyCommand, "%", "%%"))
 	}
 	if l.HostKey != "" {
 		// The command supplies the pinned key, so it needs no file. The user's known_hosts is switched off, because it

@@ -38,6 +38,9 @@ type WorkerOptions struct {
 	QueuesPerCluster bool
 	Key              seal.Key
 	AgentSocket      string
+	IsStandalone     bool
+	// RefusalsDir is where the passwords that sudo has refused are noted.
+	RefusalsDir string
 	// LocalDir holds the attempts of local tasks. If it is empty, local tasks are refused.
 	LocalDir string
 	// Log and Metrics may be nil.
@@ -76,6 +79,8 @@ func (w *Workers) Start(ctx context.Context, queues Queues) error {
 		QueuesPerCluster: w.session.IsEmbedded(),
 		Key:              key,
 		AgentSocket:      config.Settings.AgentSocket,
+		IsStandalone:     !w.session.IsEmbedded(),
+		RefusalsDir:      dir.SudoRefusalsPath(),
 		Log:              config.Log,
 		Metrics:          config.Metrics,
 	}

@@ -31,6 +31,7 @@ const (
 	daemonPIDFile   = "server.pid"
 	logFile         = "server.log"
 	localTasksDir   = "local"
+	sudoRefusalsDir = "sudo-refusals"
 )
 
 // currentFormat is the content of formatFile, which is the version of the folder's layout.
@@ -113,6 +114,9 @@ func (d Dir) DatabasePath() string { return d.path(databaseFile) }
 
 // LocalTasksPath returns the folder for the attempts of tasks that run on the worker itself.
 func (d Dir) LocalTasksPath() string { return d.path(localTasksDir) }
+
+// SudoRefusalsPath returns the folder in which workers note that sudo has refused a password.
+func (d Dir) SudoRefusalsPath() string { return d.path(sudoRefusalsDir) }
 
 // LogPath returns the path of the log that the embedded server and its workers write.
 func (d Dir) LogPath() string { return d.path(logFile) }

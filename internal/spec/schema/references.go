@@ -63,7 +63,7 @@ func OverlayReplaces(path []string, base, overlay *document.Node) bool {
 	}
 	key := path[len(path)-1]
 	isParam := len(path) == 4 && path[0] == "tasks" && path[2] == "params"
-	if !isParam && key != "passphrase" && key != "kubeconfig" {
+	if !isParam && key != "passphrase" && key != "sudo_password" && key != "kubeconfig" {
 		return false
 	}
 

@@ -10,6 +10,7 @@ import (
 type SSH struct {
 	Login
 	Sudo           document.Value[bool]                        `key:"sudo"`
+	SudoPassword   document.Value[SecretRef]                   `key:"sudo_password"`
 	IP             document.Value[Enum[addressKinds]]          `key:"ip"`
 	WorkDir        document.Value[RemotePath]                  `key:"work_dir"`
 	KnownHosts     document.Value[LocalPath]                   `key:"known_hosts"`
@@ -23,6 +24,7 @@ func (s SSH) over(inherited SSH) SSH {
 	return SSH{
 		Login:          s.Login.over(inherited.Login),
 		Sudo:           s.Sudo.Over(inherited.Sudo),
+		SudoPassword:   s.SudoPassword.Over(inherited.SudoPassword),
 		IP:             s.IP.Over(inherited.IP),
 		WorkDir:        s.WorkDir.Over(inherited.WorkDir),
 		KnownHosts:     s.KnownHosts.Over(inherited.KnownHosts),

@@ -31,6 +31,7 @@ func CheckSections(in *source.Input) {
 func checkSSH(in *source.Input, section schema.SSH) {
 	// The paths of a section that no server uses are resolved too, so that an exported spec has them rebased.
 	in.Resolver.SSHAccess(section, document.Position{})
+	in.Resolver.Secret(section.SudoPassword.V)
 
 	bastion := section.Bastion
 	if !bastion.IsSet() || len(bastion.Node.Fields) == 0 {

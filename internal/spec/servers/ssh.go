@@ -28,6 +28,7 @@ func (r sshRouter) settings(m *Member, hetzner *desired.HetznerServer) desired.S
 	settings := desired.SSH{
 		Login:          section.Desired(),
 		Sudo:           section.Sudo.V,
+		SudoPassword:   r.Resolver.RegisterSecret(section.SudoPassword.V),
 		PrivateIP:      section.IP.V == "private",
 		WorkDir:        string(section.WorkDir.V),
 		ConnectTimeout: schema.DurationOr(section.ConnectTimeout, defaultConnectTimeout),
@@ -94,8 +95,8 @@ func (r sshRouter) linkBastions(members []*Member) {
 		sharesNetwork := r.cluster.Hetzner.Network != nil && host.Hetzner != nil && bastion.Hetzner != nil
 		addressIsChosen := m.Traits.SSH.IP.IsSet() || r.privateIP != nil
 		if bastion.SSH.Bastion != nil {
-			r.Problems.Add(name.At(), "%s is itself behind a bastion, and Slipway makes only one jump; give it bastion: {}",
-				bastion.Name)
+			r.Problems.Add(name.At(),
+				"%s is itself behind a bastion, which a server that is a bastion cannot be; give it bastion: {}", bastion.Name)
 		} else if sharesNetwork && !addressIsChosen {
 			host.SSH.PrivateIP = true
 		}

@@ -21,9 +21,15 @@ type Selection struct {
 	LastLines int
 }
 
+// DeletionCheck explains the failure to connect to a server that has been deleted.
+type DeletionCheck interface {
+	Connect(ctx context.Context, server protocol.ServerState, connect func() error) error
+}
+
 // Reader prints logs, and remembers how far it has read in each, so that it can follow them.
 type Reader struct {
 	channel   *Channel
+	deletions DeletionCheck
 	selection Selection
 	printer   Printer
 	cursors   []*cursor
@@ -51,9 +57,10 @@ type cursor struct {
 }
 
 // NewReader returns a reader that has read nothing yet.
-func NewReader(channel *Channel, selection Selection, printer Printer) *Reader {
+func NewReader(channel *Channel, deletions DeletionCheck, selection Selection, printer Printer) *Reader {
 	return &Reader{
 		channel:   channel,
+		deletions: deletions,
 		selection: selection,
 		printer:   printer,
 		lastSeq:   map[string]int{},
@@ -63,7 +70,9 @@ func NewReader(channel *Channel, selection Selection, printer Printer) *Reader {
 // Read prints what is new in the servers' logs. If following is true the caller will call Read again, and so the log
 // of a running attempt that cannot be read is retried then.
 func (r *Reader) Read(ctx context.Context, servers []protocol.ServerState, following bool) error {
+	byName := map[string]protocol.ServerState{}
 	for _, server := range servers {
+		byName[server.Name] = server
 		r.addNewAttempts(server)
 		r.updateFromLedger(server)
 	}
@@ -76,7 +85,7 @@ func (r *Reader) Read(ctx context.Context, servers []protocol.ServerState, follo
 		}
 		err := unreachable[log.Server]
 		if err == nil {
-			err = r.readToEnd(ctx, log)
+			err = r.readFromServer(ctx, byName[log.Server], log)
 		}
 
 		kind := failure.KindOf(err)
@@ -163,6 +172,14 @@ func (r *Reader) updateFromLedger(server protocol.ServerState) {
 			log.ledgerTail = entry.Last.LogTail
 		}
 	}
+}
+
+func (r *Reader) readFromServer(ctx context.Context, server protocol.ServerState, log *cursor) error {
+	// The log of a local task outlives the server.
+	if log.request.Target.Local {
+		return r.readToEnd(ctx, log)
+	}
+	return r.deletions.Connect(ctx, server, func() error { return r.readToEnd(ctx, log) })
 }
 
 // readToEnd prints all that the host has of a log beyond the cursor.

@@ -127,13 +127,7 @@ func (h *Host) recordConnection(ctx workflow.Context, target sshtarget.Target, r
 	if result.HostKey != h.status.HostKey || h.status.BootKey != nil {
 		h.env.LogEvent(ctx, "pinned host key "+result.HostKey.Fingerprint())
 	}
-	if target.Via != nil {
-		h.status.Bastion = protocol.BastionPin{
-			Address: target.Via.Address,
-			Port:    target.Via.Port,
-			Key:     result.BastionKey,
-		}
-	}
+	h.status.PinBastions(target.Hop, result)
 
 	h.status.HostKey = result.HostKey
 	h.status.BootKey = nil

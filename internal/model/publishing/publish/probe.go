@@ -46,7 +46,7 @@ type ProbeTarget struct {
 	Health   desired.Health
 	Instance desired.Instance
 	Server   Server
-	// BehindBastion is true if the worker reaches the server only through a bastion.
+	// BehindBastion is true if the worker reaches the server only through a bastion or a ProxyCommand.
 	BehindBastion bool
 	// InService is true once a run has finished setting the server up.
 	InService bool

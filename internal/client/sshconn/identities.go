@@ -1,0 +1,211 @@
+package sshconn
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"path/filepath"
+	"slices"
+
+	"golang.org/x/crypto/ssh"
+
+	"github.com/slipway/slipway/internal/client/sshkey"
+	"github.com/slipway/slipway/internal/model/sshtarget"
+)
+
+// copiedCertificate takes the place of a path for the certificate that the command has copied.
+const copiedCertificate = "the certificate"
+
+// identity is a key or a certificate that ssh would offer.
+type identity struct {
+	// public is nil for a PEM file with no .pub file beside it. ssh cannot match such a file with a key in the agent.
+	public ssh.PublicKey
+	// signer is nil until a private half has been found.
+	signer ssh.Signer
+	// path and problem say why a file cannot sign.
+	path    string
+	problem error
+}
+
+// addConfiguredKeys adds the keys that ssh would offer, in its order, since a host allows only a few tries: first each
+// CertificateFile, then the agent's keys that are also in a file, then its other keys, and last the other files.
+func (o *offer) addConfiguredKeys(ctx context.Context, login sshtarget.LoginKey) error {
+	config := login.Config
+	files, err := o.keyring.readIdentityFiles(login)
+	if err != nil {
+		return err
+	}
+	certificates := readCertificateFiles(login, files)
+
+	var listed, unlisted []identity
+	for _, signer := range o.agentSigners(ctx, o.keyring.agentFor(config)) {
+		inAgent := identity{public: signer.PublicKey(), signer: signer}
+		i := slices.IndexFunc(files, func(file identity) bool { return isEqualKey(file.public, inAgent.public) })
+		if i >= 0 {
+			files = slices.Delete(files, i, i+1)
+			listed = append(listed, inAgent)
+		} else if !config.IdentitiesOnly {
+			unlisted = append(unlisted, inAgent)
+		}
+	}
+
+	all := slices.DeleteFunc(slices.Concat(certificates, listed, unlisted, files), func(id identity) bool {
+		if id.public == nil {
+			return false
+		}
+		_, isAllowed := restrictAlgorithms(&publicOnly{key: id.public}, config)
+		return !isAllowed
+	})
+	var signers []ssh.Signer
+	for _, id := range all {
+		signer := id.findSigner(all)
+		canSign := signer != nil
+		if !canSign && id.problem != nil {
+			o.note("%s is skipped: %v", id.path, id.problem)
+		}
+		if !canSign && id.public != nil {
+			signer = &publicOnly{key: id.public}
+		}
+
+		signer, isAllowed := restrictAlgorithms(signer, config)
+		if !isAllowed {
+			continue
+		}
+		signers = append(signers, signer)
+		if !canSign {
+			o.publicOnly = append(o.publicOnly, signer)
+		}
+	}
+	o.addMissing(signers)
+	return nil
+}
+
+// findSigner pairs a certificate from a file with its key among the others. It returns nil if nothing can sign.
+func (id identity) findSigner(others []identity) ssh.Signer {
+	certificate, isCertificate := id.public.(*ssh.Certificate)
+	isComplete := id.signer != nil && isEqualKey(id.signer.PublicKey(), id.public)
+	if !isCertificate || isComplete {
+		return id.signer
+	}
+
+	for _, other := range append([]identity{id}, others...) {
+		// A file whose public half is not known belongs only to the certificate that is named after it.
+		isUnrelated := other.public == nil && id.path != copiedCertificate && !isCertificateOf(other.path, id.path)
+		if other.signer == nil || isUnrelated {
+			continue
+		}
+		certified, err := ssh.NewCertSigner(certificate, other.signer)
+		if err == nil {
+			return certified
+		}
+	}
+	return nil
+}
+
+func isCertificateOf(keyPath, certificatePath string) bool {
+	return certificatePath == keyPath+"-cert.pub" || certificatePath == keyPath+".pub"
+}
+
+// readIdentityFiles returns each file's key. Unless there is a CertificateFile, it is followed by its KEY-cert.pub.
+func (k Keyring) readIdentityFiles(login sshtarget.LoginKey) ([]identity, error) {
+	config := login.Config
+	paths := config.IdentityFiles
+	if len(paths) == 0 {
+		paths = k.defaultIdentityFiles()
+	}
+
+	var files []identity
+	for _, path := range paths {
+		if path == sshtarget.None {
+			continue
+		}
+		file := readIdentityFile(path)
+		if len(config.IdentityFiles) == 0 && errors.Is(file.problem, fs.ErrNotExist) {
+			file.problem = nil
+		}
+		if path == config.CopiedFile {
+			if err := k.useCopy(&file, login); err != nil {
+				return nil, err
+			}
+		}
+		files = append(files, file)
+
+		certificate := sshkey.ReadCertificate(path + "-cert")
+		if certificate != nil && len(config.CertificateFiles) == 0 {
+			files = append(files, identity{public: certificate, path: path + "-cert.pub"})
+		}
+	}
+	return files, nil
+}
+
+func (k Keyring) defaultIdentityFiles() []string {
+	if k.Home == "" {
+		return nil
+	}
+	var paths []string
+	for _, name := range []string{"id_rsa", "id_ecdsa", "id_ecdsa_sk", "id_ed25519", "id_ed25519_sk"} {
+		paths = append(paths, filepath.Join(k.Home, ".ssh", name))
+	}
+	return paths
+}
+
+func readIdentityFile(path string) identity {
+	read := sshkey.ReadIdentity(path)
+	file := identity{public: read.Public, path: path, problem: read.Problem}
+	if read.Private != nil {
+		file.signer = read.Private.Signer
+	}
+	return file
+}
+
+// useCopy replaces a file with the copy that the command has made of it, unless the file is that key and can sign.
+// A worker on another machine may have no file at the path, or a key of its own.
+func (k Keyring) useCopy(file *identity, login sshtarget.LoginKey) error {
+	public, _ := login.Public.Parse() // It is nil if the command could make nothing of the file.
+	if public == nil || (file.signer != nil && sshkey.IsSameKey(file.signer.PublicKey(), public)) {
+		return nil
+	}
+	hasPrivate := login.Private != "" && !login.Config.CopyIsPublic
+	addsNothing := !hasPrivate && file.public != nil && sshkey.IsSameKey(file.public, public)
+	if addsNothing {
+		return nil
+	}
+
+	file.public = public
+	file.signer = nil
+	if !hasPrivate {
+		return nil
+	}
+	var err error
+	file.signer, err = k.openPrivateKey(login.Private)
+	return err
+}
+
+// readCertificateFiles returns the certificates that are configured. The command's copy of one is used only if this
+// machine has no certificate for the same key, because a file may have been renewed since.
+func readCertificateFiles(login sshtarget.LoginKey, identityFiles []identity) []identity {
+	var certificates []identity
+	for _, path := range login.Config.CertificateFiles {
+		certificate := sshkey.ReadCertificate(path)
+		if certificate != nil {
+			certificates = append(certificates, newCertificateIdentity(certificate, path))
+		}
+	}
+
+	copied := parseCertificate(login.Certificate)
+	if copied == nil {
+		return certificates
+	}
+	certifiesSameKey := func(id identity) bool {
+		_, isCertificate := id.public.(*ssh.Certificate)
+		return isCertificate && sshkey.IsSameKey(id.public, copied)
+	}
+	if slices.ContainsFunc(slices.Concat(certificates, identityFiles), certifiesSameKey) {
+		return certificates
+	}
+	return slices.Insert(certificates, 0, newCertificateIdentity(copied, copiedCertificate))
+}
+
+func newCertificateIdentity(certificate *ssh.Certificate, path string) identity {
+	return identity{public: certificate, path: path, problem: errors.New("it is for none of the keys")}
+}
