@@ -139,12 +139,13 @@ func (a *activities) userData(ctx context.Context, request protocol.CreateServer
 	}
 
 	userData, err := cloudinit.UserData(cloudinit.Settings{
-		User:           request.User,
-		Port:           request.Port,
-		LoginKey:       request.Options.PublicKey,
-		HostPrivateKey: string(hostKey),
-		HostPublicKey:  string(request.BootKey.Public),
-		ExtraUserData:  want.Hetzner.UserData[request.Hetzner.UserData],
+		User:            request.User,
+		Port:            request.Port,
+		LoginKey:        request.Options.PublicKey,
+		HasSudoPassword: request.HasSudoPassword,
+		HostPrivateKey:  string(hostKey),
+		HostPublicKey:   string(request.BootKey.Public),
+		ExtraUserData:   want.Hetzner.UserData[request.Hetzner.UserData],
 	})
 	return userData, failure.Permanent.Wrap(err)
 }

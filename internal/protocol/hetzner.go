@@ -68,6 +68,8 @@ type CreateServerRequest struct {
 	User    string            `json:"user"`
 	Port    int               `json:"port"`
 	BootKey BootKey           `json:"boot_key"`
+	// HasSudoPassword is true if the spec gives the server an ssh.sudo_password.
+	HasSudoPassword bool `json:"has_sudo_password,omitempty"`
 }
 
 // ServerActions identifies a server, and the Hetzner actions that have been started on it.

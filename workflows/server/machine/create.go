@@ -41,6 +41,8 @@ func (m *Machine) Create(ctx workflow.Context, bootKey protocol.BootKey) ([]int6
 		User:      host.SSH.User,
 		Port:      host.SSH.Port,
 		BootKey:   bootKey,
+
+		HasSudoPassword: host.SSH.SudoPassword != "",
 	}
 	options := wf.WaitForCancelOptions("create server " + request.Name)
 
