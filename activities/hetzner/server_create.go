@@ -55,14 +55,20 @@ func (p project) handleCreateError(
 		return protocol.ServerActions{}, hetznerapi.Classify("looking for "+request.Name, err)
 	case existing != nil:
 		return p.resumeCreation(ctx, existing)
-	case hcloud.IsError(createErr, hcloud.ErrorCodeUniquenessError):
-		// A server leaves the project as soon as its deletion is accepted, but its name may be held until that has ended.
+	case mayBeHeldByDeletedServer(request, createErr):
 		return protocol.ServerActions{}, failure.Transient.Errorf("%s", failure.Message(classified))
 	case hetznerapi.IsSoldOut(createErr):
 		return protocol.ServerActions{}, failure.SoldOut.Errorf("%s", failure.Message(classified))
 	default:
 		return protocol.ServerActions{}, classified
 	}
+}
+
+// mayBeHeldByDeletedServer reports whether a create may have been refused for something that is about to be free.
+// A deleted server leaves the project at once, but gives up its name and its place in a network only later.
+func mayBeHeldByDeletedServer(request protocol.CreateServerRequest, createErr error) bool {
+	isAtLimit := hcloud.IsError(createErr, hcloud.ErrorCodeResourceLimitExceeded)
+	return hcloud.IsError(createErr, hcloud.ErrorCodeUniquenessError) || (isAtLimit && request.Options.IsReplacement)
 }
 
 // resumeCreation is for a server whose create request has lost its response. It returns the actions from that response

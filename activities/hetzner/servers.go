@@ -134,6 +134,10 @@ func (a *activities) changeServerNetwork(
 	if shouldBeAttached {
 		options := hcloud.ServerAttachToNetworkOpts{Network: target, IPRange: hetznerapi.IPNet(request.Subnet)}
 		action, _, err = s.api.Server.AttachToNetwork(ctx, s.raw, options)
+		if hcloud.IsError(err, hcloud.ErrorCodeResourceLimitExceeded) {
+			// The plan has found room in the network, so a server that has just been deleted still has the place.
+			err = failure.Transient.Errorf("attaching %s to the network: %v", request.Name, err)
+		}
 	} else {
 		action, _, err = s.api.Server.DetachFromNetwork(ctx, s.raw, hcloud.ServerDetachFromNetworkOpts{Network: target})
 		err = hetznerapi.IgnoreCodes(err, hcloud.ErrorCodeNotFound, hcloud.ErrorCodeServerNotAttachedToNetwork)

@@ -19,7 +19,7 @@ import (
 // Later steps add the SSH key, the firewall and the placement group to the options.
 func planServerCreation(s *server, project hetznerProject, out *draft) {
 	want := s.want.Hetzner
-	create := &CreateOptions{Image: want.Image}
+	create := &CreateOptions{Image: want.Image, IsReplacement: s.work.ReplaceID != 0}
 	s.work.Create = create
 
 	if err := project.checkLocation(s.subject(), want.Location); err != nil {

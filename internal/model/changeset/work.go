@@ -182,6 +182,8 @@ type CreateOptions struct {
 	// A create request cannot choose between subnets. It also attaches and starts in parallel, and a server with no
 	// public address that boots before it is attached never gets its user data.
 	AttachNetworkLater bool `json:"join_later,omitempty"`
+	// IsReplacement is true if the run deletes the server's predecessor just before.
+	IsReplacement bool `json:"replacement,omitempty"`
 }
 
 // BakedTask is a task that is completed in an image.
