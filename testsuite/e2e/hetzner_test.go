@@ -248,11 +248,14 @@ func TestAnOutageIsNeverReadAsAbsence(t *testing.T) {
 func TestFailedCreatesAreReportedAndRetriedByTheNextApply(t *testing.T) {
 	w, cloud, api := withCloud(t, hcloudsim.Options{})
 	w.serve()
-	w.pool(4, "")
+	w.pool(4, "firewall: [{port: 2222}]")
 	cloud.Inject(hcloudsim.Fault{Request: "POST /servers", Code: "resource_unavailable"})
 	cloud.Inject(hcloudsim.Fault{Request: "POST /servers", FailAction: "start_server"})
 	cloud.Inject(hcloudsim.Fault{Request: "POST /servers", FailAction: "create_server"})
+	cloud.Inject(hcloudsim.Fault{Request: "POST /servers", FailAction: "apply_firewall"})
+	cloud.Inject(hcloudsim.Fault{Request: "POST /servers/*/actions/poweron", FailAction: "start_server"})
 	w.fails("apply", "--yes").prints(
+		"apply_firewall failed", "applied firewall shop-pool-web",
 		"choose another type or location", "start_server failed", "Hetzner could not create", "2 of 4 servers failed",
 	)
 	w.ok("apply", "--yes").prints("2 created", "2 completed, 2 skipped")
