@@ -10,12 +10,12 @@ import (
 )
 
 func TestAServerWithoutANetworkCostsAtMostTwoAndAHalfRequests(t *testing.T) {
-	const servers = 60
+	const servers = 100
 	w, cloud, _ := withCloud(t, hcloudsim.Options{BootTime: 2 * time.Second})
 	w.serve()
 	w.spec(`
 hetzner: {location: fsn1, firewall: [{port: 2222}]}
-pools: {web: {count: 60, type: cx23, image: debian-12}}`)
+pools: {web: {count: 100, type: cx23, image: debian-12}}`)
 
 	w.ok("apply", "--yes")
 
