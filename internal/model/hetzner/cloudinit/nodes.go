@@ -19,8 +19,11 @@ func parseYAML(source string) (*yaml.Node, error) {
 		return nil, err
 	}
 	var root yaml.Node
-	if err := yaml.Unmarshal([]byte(source), &root); err != nil || len(root.Content) == 0 {
+	if err := yaml.Unmarshal([]byte(source), &root); err != nil {
 		return nil, err
+	}
+	if len(root.Content) == 0 {
+		return nil, nil
 	}
 	return expand(root.Content[0]), nil
 }
