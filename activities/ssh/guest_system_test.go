@@ -246,3 +246,26 @@ func TestRealResolversAreRepairedUnlessAProgramHasSetOthers(t *testing.T) {
 		assert.NotContains(t, contentOf(t, "/etc/resolv.conf.head"), "nameserver")
 	})
 }
+
+func TestNetworkdIsReloadedOnlyForARemovedAddressThatItHasRead(t *testing.T) {
+	const dropIn = "/run/systemd/network/10-eth0.network.d/slipway-address-2001-db8--1.conf"
+	inNamespaces(t, "ip sysctl", func(b guestBench) {
+		b.sh(threeHosts + "; ip route add default via 198.51.100.1; mount -n -t sysfs sysfs /sys")
+		b.sh("mkdir -p /run/systemd/netif/links")
+		state := "/run/systemd/netif/links/" + b.sh("cat /sys/class/net/eth0/ifindex")
+		networkctl := filepath.Join(os.Getenv("PATH"), "networkctl")
+		require.NoError(t, os.WriteFile(networkctl, []byte("#!/bin/sh\necho $1 >/run/called"), 0o700))
+
+		for read, want := range map[string]string{"": "", dropIn: "reload"} {
+			content := "NETWORK_FILE=/etc/systemd/network/10-eth0.network\nNETWORK_FILE_DROPINS=" + strconv.Quote(read)
+			require.NoError(t, os.WriteFile(state, []byte(content+"\n"), 0o600))
+			b.sh(": >/run/called")
+
+			b.changesOnce(protocol.GuestConfig{FloatingIPs: []string{"2001:db8::1"}})
+			assert.Contains(t, contentOf(t, dropIn), "Address=2001:db8::1/128")
+			b.changesOnce(protocol.GuestConfig{})
+			assert.NoFileExists(t, dropIn)
+			assert.Equal(t, want, b.sh("cat /run/called"))
+		}
+	})
+}

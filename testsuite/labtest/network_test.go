@@ -104,6 +104,7 @@ func TestTheGuestsNetworkSurvivesNetworkdAndAReboot(t *testing.T) {
 	o.awaitOutput("db", listNetwork, want["db"])
 	o.awaitOutput("edge", listNetwork, want["edge"])
 	o.awaitOutput("edge", "systemctl is-active nginx", "active")
+	assert.NotEqual(t, "NRestarts=0", o.on("edge", "systemctl show -p NRestarts nginx"), "its address came late")
 
 	// networkd has not read the drop-ins that the boot wrote, so here the watcher does the work.
 	o.disturbNetworkd("edge", "eth0", "networkctl reconfigure eth0")
