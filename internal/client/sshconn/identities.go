@@ -119,7 +119,8 @@ func (k Keyring) readIdentityFiles(login sshtarget.LoginKey) ([]identity, error)
 		if path == sshtarget.None {
 			continue
 		}
-		file := readIdentityFile(path)
+		read := sshkey.ReadIdentity(path)
+		file := newFileIdentity(read, path)
 		if len(config.IdentityFiles) == 0 && errors.Is(file.problem, fs.ErrNotExist) {
 			file.problem = nil
 		}
@@ -132,7 +133,7 @@ func (k Keyring) readIdentityFiles(login sshtarget.LoginKey) ([]identity, error)
 
 		certificate := sshkey.ReadCertificate(path + "-cert")
 		if certificate != nil && len(config.CertificateFiles) == 0 {
-			files = append(files, identity{public: certificate, path: path + "-cert.pub"})
+			files = append(files, identity{public: certificate, signer: read.Mismatched, path: path + "-cert.pub"})
 		}
 	}
 	return files, nil
@@ -149,8 +150,7 @@ func (k Keyring) defaultIdentityFiles() []string {
 	return paths
 }
 
-func readIdentityFile(path string) identity {
-	read := sshkey.ReadIdentity(path)
+func newFileIdentity(read sshkey.Identity, path string) identity {
 	file := identity{public: read.Public, path: path, problem: read.Problem}
 	if read.Private != nil {
 		file.signer = read.Private.Signer

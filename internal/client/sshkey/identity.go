@@ -20,6 +20,8 @@ type Identity struct {
 	// Private is nil if the file cannot sign, and Problem then says why.
 	Private *Private
 	Problem error
+	// Mismatched is the key in a file whose .pub file is of another key. It can still sign for its KEY-cert.pub.
+	Mismatched ssh.Signer
 	// Content is kept for a key whose Problem is ErrEncrypted.
 	Content []byte
 }
@@ -46,6 +48,7 @@ func ReadIdentity(path string) Identity {
 		identity.Problem = err
 	case identity.Public != nil && !IsSameKey(identity.Public, private.Signer.PublicKey()):
 		identity.Problem = errors.New("the .pub file beside it is of another key")
+		identity.Mismatched = private.Signer
 	default:
 		identity.Private = private
 	}
