@@ -39,7 +39,7 @@ func (s Status) Detail() string { return strings.Join(s[1:], " ") }
 type Process struct {
 	// stdout ends with io.EOF if the script exits with 0, and otherwise with the error that has ended it.
 	stdout *bufio.Reader
-	stderr headBuffer
+	stderr endsBuffer
 	close  func()
 
 	hostKey     hostkey.Key
@@ -49,13 +49,13 @@ type Process struct {
 // Close stops reading, and releases the SSH session.
 func (p *Process) Close() { p.close() }
 
-// Stderr returns the start of what the script has written to its standard error.
+// Stderr returns the start and the end of what the script has written to its standard error.
 func (p *Process) Stderr() string { return p.stderr.String() }
 
 // NextStatus waits for the next status line. If the script fails before it prints one, the error is Permanent.
 // If the connection ends, it is Unreachable.
 func (p *Process) NextStatus() (Status, error) {
-	var skipped headBuffer
+	var skipped endsBuffer
 	for {
 		line, err := p.stdout.ReadSlice('\n')
 		words, hasPrefix := bytes.CutPrefix(line, []byte(statusPrefix))
@@ -110,23 +110,26 @@ func exitCode(err error) (code int, exited bool) {
 	return 0, errors.Is(err, io.EOF)
 }
 
-// headBuffer keeps the first bytes that are written to it, and discards the rest. It is safe for concurrent use.
-type headBuffer struct {
+// endsBuffer keeps the first and the last bytes that are written to it, since the reason for a failure comes last.
+// It is safe for concurrent use.
+type endsBuffer struct {
 	mutex sync.Mutex
 	data  []byte
 }
 
-func (b *headBuffer) Write(data []byte) (int, error) {
+func (b *endsBuffer) Write(data []byte) (int, error) {
 	const capacity = 4096
 
 	b.mutex.Lock()
 	defer b.mutex.Unlock()
-	room := capacity - len(b.data)
-	b.data = append(b.data, data[:min(len(data), room)]...)
+	b.data = append(b.data, data...)
+	if len(b.data) > capacity {
+		b.data = append(b.data[:capacity/2], b.data[len(b.data)-capacity/2:]...)
+	}
 	return len(data), nil
 }
 
-func (b *headBuffer) String() string {
+func (b *endsBuffer) String() string {
 	b.mutex.Lock()
 	defer b.mutex.Unlock()
 	return string(b.data)
