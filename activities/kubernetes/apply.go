@@ -102,7 +102,8 @@ func (d *deployer) findObject(
 	if err != nil {
 		return nil, nil, err
 	}
-	writer := &objectWriter{Manifest: objectmerge.Manifest{Wanted: wanted}}
+	manifest := objectmerge.Manifest{Wanted: wanted, IsChanged: d.target.Diff.Touches(object.Ref)}
+	writer := &objectWriter{Manifest: manifest}
 	if previous, isKnown := d.previous[object.Ref]; isKnown {
 		decoded, err := decodeManifest(previous)
 		if err != nil {
@@ -191,12 +192,12 @@ func (d *deployer) explainRefusal(err error, isOwn bool) error {
 
 // reportKubectlFields says, when a manifest is new or has changed, that it has not taken the place of kubectl's file.
 func (d *deployer) reportKubectlFields(ref manifests.Ref, writer *objectWriter, after *unstructured.Unstructured) {
-	if !writer.IsOwn && objectmerge.IsAppliedByKubectl(after) && d.target.Diff.Touches(ref) {
+	if !writer.IsOwn && writer.IsChanged && objectmerge.IsAppliedByKubectl(after) {
 		d.progress.Add(manifests.Result{
 			Action: manifests.Kept,
 			Ref:    ref,
-			Detail: "the fields that kubectl has applied and the manifest lacks; to remove them, adopt it by labelling it " +
-				d.target.Owner.Selector(),
+			Detail: "the fields that kubectl has applied and the manifest lacks; " +
+				"to have the manifest's next change remove them, label it " + d.target.Owner.Selector(),
 		})
 	}
 }

@@ -33,6 +33,22 @@ func TestTheFieldsOfControllersAndOfOtherCommandsStay(t *testing.T) {
 	assert.Equal(t, "hand", live.GetAnnotations()["by"])
 }
 
+func TestAnUnchangedManifestRemovesNoneOfKubectlsFields(t *testing.T) {
+	f := newDeployFixture(t)
+	web := func(fields string) string { return fmt.Sprintf(inContainer, "web", fields) }
+	unchanged := web("env: [{name: PORT}]")
+	f.adopt([]string{web("env: [{name: PORT}, {name: DEBUG}]")}, "apply")
+	f.shareFields([]string{unchanged})
+	f.inventory = f.target([]specPart{manifestsOf(unchanged)}).Diff.Inventory(true)
+	spec := f.get("Deployment.apps", "web").Object["spec"]
+
+	f.deploy(manifestsOf(unchanged))
+	assert.Equal(t, spec, f.get("Deployment.apps", "web").Object["spec"])
+
+	f.deploy(manifestsOf(web("env: [{name: PORT}], tty: true")))
+	assert.NotContains(t, fmt.Sprint(f.get("Deployment.apps", "web").Object["spec"]), "DEBUG")
+}
+
 func TestAFieldThatWasEditedByHandGoesWithItsManifest(t *testing.T) {
 	f := newDeployFixture(t)
 	f.deploy(manifestsOf(configMap("a", "kept: old, edited: old")))

@@ -39,6 +39,8 @@ type Manifest struct {
 	Previous map[string]any
 	// IsOwn is false if the manifest only adds to an object that is not the cluster's.
 	IsOwn bool
+	// IsChanged is true if the plan has listed the manifest as new or changed.
+	IsChanged bool
 }
 
 // TakeOver returns the managed fields that the live object should have before the manifest is applied to it, or nil
@@ -110,6 +112,9 @@ func (t takeover) fieldsToTake(other manager) *fieldpath.Set {
 		return &fieldpath.Set{}
 	case other.Manager == UpdateManager:
 		return other.fields
+	case !t.IsChanged:
+		// A field that is taken over may be removed, and its workload restarted. The plan must have shown a change.
+		return &fieldpath.Set{}
 	case t.isFromFile(other) && (t.IsOwn || t.holdsAllOfFile(other)):
 		return other.fields
 	case !t.IsOwn:
