@@ -79,7 +79,8 @@ func valueLength(s string) (length int, hasEnd bool) {
 	depth := 0
 	isInString := false
 	for i := 0; i < len(s); i++ {
-		switch char := s[i]; {
+		char := s[i]
+		switch {
 		case isInString && char == '\\':
 			i++
 		case char == '"':
