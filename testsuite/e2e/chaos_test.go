@@ -49,9 +49,10 @@ func TestChaos(t *testing.T) {
 type chaos struct {
 	*workstation
 	*daemons
-	cloud  *hcloudsim.Cloud
-	api    *hcloud.Client
-	random *rand.Rand
+	cloud *hcloudsim.Cloud
+	api   *hcloud.Client
+	// actionRandom chooses the faults of actions, and random everything else.
+	random, actionRandom *rand.Rand
 	// count is 0 while there is no cluster.
 	count, version int
 	record         string
@@ -68,13 +69,16 @@ func newChaos(t *testing.T, seed int) *chaos {
 		ActionTime:     30 * time.Millisecond,
 		HealthInterval: 100 * time.Millisecond,
 		RateLimit:      100_000,
+		InterfaceDelay: 400 * time.Millisecond,
+		ReleaseTime:    400 * time.Millisecond,
 	})
 	c := &chaos{
-		workstation: w.with("PASSWORD=" + chaosSecret),
-		cloud:       cloud,
-		api:         api,
-		random:      rand.New(rand.NewPCG(uint64(seed), 0)),
-		record:      "web",
+		workstation:  w.with("PASSWORD=" + chaosSecret),
+		cloud:        cloud,
+		api:          api,
+		random:       rand.New(rand.NewPCG(uint64(seed), 0)),
+		actionRandom: rand.New(rand.NewPCG(uint64(seed), 1)),
+		record:       "web",
 	}
 	c.daemons = startDaemons(c.workstation, seed%2 == 0)
 	return c
@@ -94,6 +98,7 @@ func (c *chaos) round(number int) {
 	c.checkCloud()
 	c.checkScripts(repeats)
 	c.checkMachines()
+	c.checkAttachments()
 	stored := c.storedHistories(c.address)
 	for _, secret := range []string{token, chaosSecret, "PRIVATE KEY"} {
 		assert.False(c.t, strings.Contains(stored, secret), "history holds %s", secret)
@@ -106,6 +111,7 @@ func (c *chaos) round(number int) {
 
 func (c *chaos) runWithFaults() {
 	args := c.chooseOperation()
+	mayFail := c.injectActionFaults()
 	command := c.start(args...)
 	for range 1 + c.random.IntN(3) {
 		c.awaitProgress(command, 1+c.random.IntN(25))
@@ -115,8 +121,13 @@ func (c *chaos) runWithFaults() {
 			command = c.start(args...)
 		}
 	}
-	command.exits(0)
+	peer.Await(c.t, "the command to end", command.ended)
 	c.cloud.ClearFaults()
+	if mayFail && strings.Contains(command.output(), "unknown error") {
+		c.logEvent("the same command again")
+		command = c.start(args...)
+	}
+	command.exits(0)
 }
 
 func (c *chaos) logEvent(event string) { c.events = append(c.events, event) }
@@ -154,6 +165,7 @@ func (c *chaos) writeSpec(release string) {
 	// Each machine gets a random ID, which tells it apart from a replacement with the same name.
 	const script = `[ -s "$HOME/machine" ] || od -An -N8 -tx8 /dev/urandom | tr -d ' ' >"$HOME/machine"
 echo "$(cat "$HOME/machine")/$SLIPWAY_TASK/${PARAM_VERSION-}" >>"$T/ran"
+ip -o address show | grep -q " $SLIPWAY_PRIVATE_IP/" || : >"$T/lacked-address"
 echo "${PARAM_PASSWORD-}"; echo "${PARAM_PASSWORD-none}" >"$SLIPWAY_SECRET_OUTPUTS/password"; sleep 0.2`
 	c.task("os", script)
 	c.task("app", script+`
