@@ -4,7 +4,7 @@ cd "$SIMHOST_ROOT" || exit
 wants=etc/systemd/system/multi-user.target.wants
 case $* in
 "reload ssh") cp etc/ssh/ssh_host_ed25519_key run/next && mv run/next run/loaded_host_key ;;
-daemon-reload | "start --no-block slipway-"* | "stop slipway-"*) ;;
+daemon-reload | "restart systemd-networkd" | "start --no-block slipway-"* | "stop slipway-"*) ;;
 "enable "*) [ -f "etc/systemd/system/$2" ] && mkdir -p "$wants" && ln -sf "../$2" "$wants/$2" ;;
 "disable "*) rm -f "$wants/$2" ;;
 "is-enabled "*) [ -e "$wants/$2" ] ;;
