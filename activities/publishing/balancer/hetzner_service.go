@@ -47,9 +47,10 @@ func newHetznerService(
 	}
 	// A listener of the spec's on port 80 takes that port from a redirect.
 	takesHTTPPort := func(other desired.Listener) bool { return other.Port == desired.HTTPPort }
-	isHTTPS := service.Protocol == hcloud.LoadBalancerServiceProtocolHTTPS && listener.Port == desired.HTTPSPort
+	isHTTPS := service.Protocol == hcloud.LoadBalancerServiceProtocolHTTPS
 	if isHTTPS && !slices.ContainsFunc(spec.AllListeners(), takesHTTPPort) {
-		service.HTTP.RedirectHTTP = ptr.Deref(spec.RedirectHTTP, actual.HTTP.RedirectHTTP)
+		isWanted := ptr.Deref(spec.RedirectHTTP, actual.HTTP.RedirectHTTP)
+		service.HTTP.RedirectHTTP = isWanted && (spec.RedirectHTTP == nil || listener.Port == desired.HTTPSPort)
 	}
 	return service
 }
