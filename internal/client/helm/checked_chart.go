@@ -15,7 +15,7 @@ import (
 	"github.com/slipway/slipway/internal/model/kubernetes/manifests"
 )
 
-// checkedChart is a release's chart and values, which have passed a render check.
+// checkedChart is a release's chart and values, which have passed a render check and meet the chart's schemas.
 type checkedChart struct {
 	chart  *chart.Chart
 	values jsonObject
@@ -74,13 +74,16 @@ func (r renderCheck) runAndLoad(ctx context.Context, values jsonObject, lookup l
 	if err != nil {
 		return checkedChart{}, err
 	}
+	if err := checkInstallable(loaded); err != nil {
+		return checkedChart{}, err
+	}
 	return checkedChart{
 		chart:        loaded,
 		values:       values,
 		crds:         crds,
 		capabilities: r.Capabilities,
 		lookup:       lookupWithNewAPIs,
-	}, checkInstallable(loaded)
+	}, r.Chart.checkValues(values)
 }
 
 // definedAPIs returns what CRDs add to a chart's capabilities. What cannot be read is left for ensureCRDs to report.

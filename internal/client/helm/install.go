@@ -117,6 +117,7 @@ func (c *Client) install(
 	install.WaitForJobs = true
 	install.ServerSideApply = false
 	install.SkipCRDs = true
+	install.SkipSchemaValidation = true
 	install.Replace = true       // An earlier install may have failed.
 	install.TakeOwnership = true // The review checks who owns an object, because it also knows of moves.
 	revision, err := asRevision(install.RunWithContext(ctx, checked.chart, checked.values))
@@ -137,6 +138,7 @@ func (c *Client) upgrade(
 	upgrade.WaitForJobs = true
 	upgrade.ServerSideApply = "false"
 	upgrade.ResetValues = true
+	upgrade.SkipSchemaValidation = true
 	upgrade.MaxHistory = maxHistory
 	upgrade.TakeOwnership = true // The review checks who owns an object, because it also knows of moves.
 	return asRevision(upgrade.RunWithContext(ctx, wanted.Name, checked.chart, checked.values))

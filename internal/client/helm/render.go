@@ -67,6 +67,7 @@ func (c *Client) wantedRevision(ctx context.Context, wanted manifests.Release) (
 	install.IsUpgrade = stored.history.isInstalled()
 	install.DryRunStrategy = action.DryRunServer
 	install.SkipCRDs = true
+	install.SkipSchemaValidation = true
 	return asRevision(install.RunWithContext(ctx, checked.chart, checked.values))
 }
 
