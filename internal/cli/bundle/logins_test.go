@@ -131,6 +131,21 @@ func TestAProxyCommandRunsOnlyWhereItIsAllowed(t *testing.T) {
 	assert.ErrorContains(t, err, "no route to target")
 }
 
+func TestAProxyCommandRunsInTheOperatorsFolderIfTheWorkerHasIt(t *testing.T) {
+	peer.Find(t, "ssh")
+	files := map[string]string{"config": "ProxyCommand sh -c 'cat note >&2'", "note": "the operator's"}
+	keyring, target := gatherTarget(t, loadSpec(t, "servers: {"+configuredServer+"}", files))
+	t.Chdir(t.TempDir())
+	require.NoError(t, os.WriteFile("note", []byte("the worker's"), 0o600))
+
+	_, err := sshconn.NewPool(keyring).Session(t.Context(), target)
+	require.ErrorContains(t, err, "the operator's")
+
+	target.Key.Config.ProxyFolder += "-elsewhere"
+	_, err = sshconn.NewPool(keyring).Session(t.Context(), target)
+	assert.ErrorContains(t, err, "the worker's")
+}
+
 func TestJumpsInACircleAreRefused(t *testing.T) {
 	peer.Find(t, "ssh")
 	files := map[string]string{"config": "Host target b\nProxyJump c\nHost c\nProxyJump b"}

@@ -3,6 +3,7 @@ package bundle
 import (
 	"context"
 	"encoding/json"
+	"os"
 	"reflect"
 
 	"golang.org/x/sync/errgroup"
@@ -74,6 +75,9 @@ func (b *Bundle) sealSSHConfigs(recipient seal.Recipient) (map[string]sshtarget.
 
 		config := login.keys
 		config.ProxyCommand = commands[login.proxyCommand]
+		if login.proxyCommand != "" {
+			config.ProxyFolder, _ = os.Getwd() // Without one, the command runs in the worker's folder.
+		}
 		if !reflect.ValueOf(config).IsZero() {
 			configs[id] = config
 		}

@@ -47,7 +47,7 @@ func dialByCommand(ctx context.Context, keys Keyring, hop sshtarget.Hop) (*conne
 	if !keys.IsStandalone {
 		shell = cmp.Or(os.Getenv("SHELL"), shell)
 	}
-	proxy, err := startProxy(context.WithoutCancel(ctx), shell, string(command))
+	proxy, err := startProxy(context.WithoutCancel(ctx), shell, string(command), hop.Key.Config.ProxyFolder)
 	if err != nil {
 		return nil, failure.Permanent.Errorf("cannot start the ProxyCommand for %s: %v", hop.Address, err)
 	}
@@ -70,7 +70,7 @@ type proxy struct {
 	endProcess func()
 }
 
-func startProxy(ctx context.Context, shell, command string) (*proxy, error) {
+func startProxy(ctx context.Context, shell, command, folder string) (*proxy, error) {
 	near, far, err := socketPair()
 	if err != nil {
 		return nil, err
@@ -78,6 +78,9 @@ func startProxy(ctx context.Context, shell, command string) (*proxy, error) {
 	defer far.Close()
 
 	p := &proxy{Conn: near, process: exec.CommandContext(ctx, shell, "-c", "exec "+command), exited: make(chan struct{})}
+	if canEnter(folder) {
+		p.process.Dir = folder
+	}
 	p.process.Env = childenv.WithoutCredentials()
 	p.process.Stdin = far
 	p.process.Stdout = far
@@ -101,6 +104,12 @@ func startProxy(ctx context.Context, shell, command string) (*proxy, error) {
 		return nil, err
 	}
 	return p, nil
+}
+
+// canEnter is often false for the operator's folder on a worker of another machine or user.
+func canEnter(folder string) bool {
+	_, err := os.Stat(folder + "/.")
+	return folder != "" && err == nil
 }
 
 // startReaper returns the function that ends a process group.

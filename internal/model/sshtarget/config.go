@@ -31,4 +31,6 @@ type Config struct {
 
 	// ProxyCommand has its tokens expanded. It is sealed, because such a command may hold a proxy's password.
 	ProxyCommand seal.Sealed `json:"proxy_command,omitempty"`
+	// ProxyFolder is the operator's working folder, from which ssh would resolve the command's relative paths.
+	ProxyFolder string `json:"proxy_folder,omitempty"`
 }
