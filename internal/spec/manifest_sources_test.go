@@ -208,3 +208,32 @@ func TestAProblemWithADecryptedManifestDoesNotQuoteIt(t *testing.T) {
 		assert.NotContains(t, err.Error(), "hunter22")
 	}
 }
+
+func TestAMistakeInASecretsFileIsReportedWithoutItsContent(t *testing.T) {
+	const generator = "secretGenerator: [{name: db, envs: [db.env]}]"
+	starred := strings.Replace(secretManifest, "hunter22", "*hunter22", 1)
+	for name, c := range map[string]struct {
+		files map[string]string
+		want  string
+	}{
+		"an env file in Latin-1": {
+			map[string]string{"m/kustomization.yaml": generator, "m/db.env": "USER=a\nPASSWORD=hunter22\xe9\n"},
+			"line 2 of",
+		},
+		"a value of several lines in an env file": {
+			map[string]string{"m/kustomization.yaml": generator, "m/db.env": "KEY=first\nhunter22+/\n"},
+			"write only KEY=VALUE",
+		},
+		"an asterisk in a manifest": {map[string]string{"m/db.yaml": starred}, "put it in quotes"},
+		"an asterisk in a resource": {
+			map[string]string{"m/kustomization.yaml": "resources: [db.yaml]", "m/db.yaml": starred},
+			"put it in quotes",
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			_, err := readManifests(t, "m", c.files)
+			require.ErrorContains(t, err, c.want)
+			assert.NotContains(t, err.Error(), "hunter22")
+		})
+	}
+}

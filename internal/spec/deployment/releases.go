@@ -83,7 +83,7 @@ func readValues(in *source.Input, section schema.HelmRelease) (layers []json.Raw
 // parseValues returns a layer for each document of a values file.
 func parseValues(path string, content []byte, problems *document.Problems) []json.RawMessage {
 	var layers []json.RawMessage
-	for _, doc := range manifests.ParseDocuments(path, content, problems) {
+	for _, doc := range manifests.ParseValues(path, content, problems) {
 		if doc.JSON[0] != '{' {
 			problems.Add(doc.At, "values must be a map, such as replicas: 2")
 		}

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"unicode/utf8"
 
 	"sigs.k8s.io/kustomize/api/types"
 	"sigs.k8s.io/kustomize/kyaml/filesys"
@@ -28,7 +29,7 @@ type fileSystem struct {
 	filesys.FileSystem
 	options Options
 
-	isResource map[string]bool
+	isResource, isSecretEnv map[string]bool
 	// A file in one of these becomes a value of a generated object, byte for byte.
 	isInConfigMap, isInSecret map[string]bool
 
@@ -44,6 +45,7 @@ func newFileSystem(options Options) *fileSystem {
 		FileSystem:    filesys.MakeFsOnDisk(),
 		options:       options,
 		isResource:    map[string]bool{},
+		isSecretEnv:   map[string]bool{},
 		isInConfigMap: map[string]bool{},
 		isInSecret:    map[string]bool{},
 	}
@@ -86,10 +88,23 @@ func (f *fileSystem) prepare(path string, content []byte) ([]byte, error) {
 	}
 
 	content = text.NormalizeNewlines(content)
+	if f.isSecretEnv[path] {
+		return content, checkUTF8(path, content)
+	}
 	if IsKustomization(path) {
 		return content, f.learnFrom(filepath.Dir(path), content)
 	}
 	return content, nil
+}
+
+// checkUTF8 comes before kustomize's own check, whose error has the whole line, as text and as numbers.
+func checkUTF8(path string, content []byte) error {
+	for i, line := range bytes.Split(content, []byte("\n")) {
+		if !utf8.Valid(line) {
+			return fmt.Errorf("line %d of %s is not UTF-8; save the file as UTF-8", i+1, path)
+		}
+	}
+	return nil
 }
 
 // decrypt leaves a file for a ConfigMap encrypted. Its reader has a key, and a ConfigMap is no place for plain secrets.
@@ -123,6 +138,9 @@ func (f *fileSystem) learnFrom(folder string, content []byte) error {
 	}
 	for _, generator := range kustomization.SecretGenerator {
 		markFileSources(f.isInSecret, folder, generator.FileSources)
+		for _, source := range generator.EnvSources {
+			f.isSecretEnv[pathFrom(folder, source)] = true
+		}
 		for _, literal := range generator.LiteralSources {
 			f.secretLiterals = append(f.secretLiterals, afterKey(literal))
 		}

@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/kustomize/api/types"
 
 	"github.com/slipway/slipway/internal/base/mask"
+	"github.com/slipway/slipway/internal/model/kubernetes/manifests"
 )
 
 const maxErrorBytes = 1000
@@ -73,7 +74,8 @@ func Build(folder string, options Options) (Result, error) {
 		return result, files.refusal
 	case err != nil:
 		masks := mask.Masks{}.AddValues(slices.Concat(files.decrypted, files.secretLiterals)...)
-		return result, fmt.Errorf("kustomize cannot build this: %s%s", masks.Line(err.Error(), maxErrorBytes), cureFor(err))
+		reason := masks.Line(manifests.HideUnknownAnchor(err.Error()), maxErrorBytes)
+		return result, fmt.Errorf("kustomize cannot build this: %s%s", reason, cureFor(err))
 	}
 	result.Objects = objects
 	result.Decrypted = files.decrypted

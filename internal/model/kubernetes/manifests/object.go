@@ -7,10 +7,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation"
 )
 
 // objectHeader has the fields that are read from every document. Labels and annotations are decoded only to check that
@@ -185,6 +187,18 @@ type secretData struct {
 	StringData map[string]string `json:"stringData"`
 }
 
+// validateKeys does not quote an invalid key, as the API would. Such a key is often a line of a value.
+func (s secretData) validateKeys() error {
+	keys := slices.AppendSeq(slices.Collect(maps.Keys(s.Data)), maps.Keys(s.StringData))
+	for _, key := range keys {
+		if len(validation.IsConfigMapKey(key)) > 0 {
+			return errors.New("one of its keys is not a name of letters, digits, -, _ and dots; " +
+				"in an env file, write only KEY=VALUE on each line, and give a value of several lines a file of its own")
+		}
+	}
+	return nil
+}
+
 // mergeStringData moves a Secret's stringData into its data. Server-side apply never removes a key that was set
 // through stringData, so a key that the spec drops would otherwise stay.
 func mergeStringData(encoded json.RawMessage) (json.RawMessage, error) {
@@ -195,6 +209,9 @@ func mergeStringData(encoded json.RawMessage) (json.RawMessage, error) {
 	var secret secretData
 	if err := json.Unmarshal(encoded, &secret); err != nil {
 		return nil, explainDecodeError(err)
+	}
+	if err := secret.validateKeys(); err != nil {
+		return nil, err
 	}
 	if len(secret.StringData) == 0 {
 		return encoded, nil

@@ -25,6 +25,18 @@ type Document struct {
 // It uses the same parser as kubectl and Helm, and not the one for specs, so that scalars mean what they mean to those
 // tools. For example, 0644 is octal.
 func ParseDocuments(file string, data []byte, problems *document.Problems) []Document {
+	return parseFile(file, data, manifestToJSON, problems)
+}
+
+// ParseValues is ParseDocuments for a chart's values. As in Helm, the last of two equal keys counts.
+func ParseValues(file string, data []byte, problems *document.Problems) []Document {
+	return parseFile(file, data, yaml.YAMLToJSON, problems)
+}
+
+// converter turns one document of YAML into JSON.
+type converter func(source []byte) ([]byte, error)
+
+func parseFile(file string, data []byte, toJSON converter, problems *document.Problems) []Document {
 	decoded, err := text.Decode(data)
 	if err != nil {
 		problems.Add(document.Position{File: file}, "%v", err)
@@ -40,7 +52,7 @@ func ParseDocuments(file string, data []byte, problems *document.Problems) []Doc
 	if documents != nil {
 		return documents
 	}
-	return parseYAMLStream(file, content, problems)
+	return parseYAMLStream(file, content, toJSON, problems)
 }
 
 // parseJSONStream reads JSON objects that follow each other, of which a YAML parser would see only the first.
@@ -71,13 +83,13 @@ func parseJSONStream(file, content string) []Document {
 	return documents
 }
 
-func parseYAMLStream(file, content string, problems *document.Problems) []Document {
+func parseYAMLStream(file, content string, toJSON converter, problems *document.Problems) []Document {
 	separator := regexp.MustCompile(`(?m)^(?:---|\.\.\.)(?:[ \t]|$)`)
 
 	var documents []Document
 	line := 1
 	for _, source := range separator.Split(content, -1) {
-		encoded, err := yamlToJSON(source)
+		encoded, err := toJSON([]byte(source))
 		switch {
 		case err != nil:
 			addSyntaxProblem(problems, lineStart(file, line), err)
@@ -87,15 +99,6 @@ func parseYAMLStream(file, content string, problems *document.Problems) []Docume
 		line += strings.Count(source, "\n")
 	}
 	return documents
-}
-
-// yamlToJSON rejects duplicate keys, except in a document that uses merge keys. There the strict parser would mistake
-// a key that overrides a merged one for a duplicate.
-func yamlToJSON(source string) ([]byte, error) {
-	if strings.Contains(source, "<<:") {
-		return yaml.YAMLToJSON([]byte(source))
-	}
-	return yaml.YAMLToJSONStrict([]byte(source))
 }
 
 func lineStart(file string, line int) document.Position {
@@ -126,5 +129,12 @@ func addSyntaxProblem(problems *document.Problems, documentStart document.Positi
 		position.Line += lineInDocument - 1
 		message = match[2]
 	}
-	problems.Add(position, "invalid YAML: %s", message)
+	problems.Add(position, "invalid YAML: %s", HideUnknownAnchor(message))
+}
+
+// HideUnknownAnchor rewords the error in which a YAML parser quotes an unquoted value that starts with an asterisk.
+// Such a value is often a generated password.
+func HideUnknownAnchor(message string) string {
+	const reworded = "a value starts with * but names no anchor (if it is text, put it in quotes)"
+	return regexp.MustCompile(`unknown anchor '[^']*' referenced`).ReplaceAllLiteralString(message, reworded)
 }

@@ -109,3 +109,25 @@ func TestASecretsStringDataIsMergedIntoItsData(t *testing.T) {
 	assert.JSONEq(t, want, string(secret.JSON))
 	assert.Equal(t, []string{"new", "bmV3"}, secret.SecretValues())
 }
+
+func TestAManifestMayRepeatAKeyOnlyWithTheSameValue(t *testing.T) {
+	const manifest = "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: a\n  labels: {app: shop, app: shop}\n"
+	assert.Contains(t, string(parseObjects(t, manifest)[0].JSON), `"labels":{"app":"shop"}`)
+
+	for added, want := range map[string]string{
+		"items:\n- size: 1\n  size: 2\n":       `m.yaml:8:1: invalid YAML: key "size" already set in map, with another`,
+		"kind: ConfigMap\nmetadata: {name: b}": "put --- between objects",
+	} {
+		var problems document.Problems
+		ParseDocuments("m.yaml", []byte(manifest+added), &problems)
+		assert.ErrorContains(t, problems.Err(), want)
+	}
+}
+
+func TestTheLastOfTwoEqualKeysCountsInValues(t *testing.T) {
+	var problems document.Problems
+	documents := ParseValues("v.yaml", []byte("image: {tag: a}\nimage: {name: b}\n"), &problems)
+	require.NoError(t, problems.Err())
+	require.Len(t, documents, 1)
+	assert.JSONEq(t, `{"image": {"name": "b"}}`, string(documents[0].JSON))
+}
