@@ -86,7 +86,7 @@ func TestADocumentThatCannotBeAppliedIsRefused(t *testing.T) {
 		"kind: Secret":                                         "lacks apiVersion or kind",
 		"apiVersion: a/b/c, kind: Secret":                      "is not a valid apiVersion",
 		"apiVersion: v1, kind: secret":                         "is not a valid kind",
-		"apiVersion: kustomize.config.k8s.io/v1, kind: K":      "this is for Kustomize",
+		"apiVersion: kustomize.config.k8s.io/v1, kind: K":      "this is for kustomize",
 		"apiVersion: v1, kind: List, items: [{}]":              "item 1: ",
 		secret + "sops: {}":                                    "encrypted with sops",
 		secret + "metadata: {generateName: a}":                 "has no metadata.name",
