@@ -16,12 +16,13 @@ import (
 
 // chartWithSchema gives the schema to the value db.size, which belongs to a dependency and is 1 by default.
 func chartWithSchema(size string) chartSource {
+	schema := `{"required": ["size"], "properties": {"size": ` + size + `}}`
 	return chartSource{Files: []manifests.File{
 		{Name: "Chart.yaml", Data: []byte(`{apiVersion: v2, name: shop, version: 1.0.0,
   dependencies: [{name: db, version: 1.0.0, condition: db.enabled}]}`)},
 		{Name: "charts/db/Chart.yaml", Data: []byte("{apiVersion: v2, name: db, version: 1.0.0}")},
 		{Name: "charts/db/values.yaml", Data: []byte("size: 1")},
-		{Name: "charts/db/values.schema.json", Data: []byte(`{"required": ["size"], "properties": {"size": ` + size + `}}`)},
+		{Name: "charts/db/values.schema.json", Data: []byte(schema)},
 	}}
 }
 

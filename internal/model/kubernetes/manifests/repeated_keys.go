@@ -62,8 +62,9 @@ func findConflictingKey(node any) (key string, isFound bool) {
 	}
 
 	for _, child := range children {
-		if name, ok := findConflictingKey(child); ok {
-			return name, true
+		key, isFound = findConflictingKey(child)
+		if isFound {
+			return key, true
 		}
 	}
 	return "", false
