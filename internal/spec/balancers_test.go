@@ -84,3 +84,9 @@ func TestInvalidBalancersAreRefused(t *testing.T) {
 		{nginx + "sticky_sessions: true, algorithm: least_connections", "remove one of the two"},
 	})
 }
+
+func TestAListenerWrittenAsABarePortIsOneProblem(t *testing.T) {
+	const service = "services: {a: {instances: {pool: web}, port: 8080, " +
+		"load_balancer: {provider: hetzner, listeners: [80]}}}"
+	assertSingleProblems(t, nil, []problemCase{{serviceHosts + service, "must be a map"}})
+}

@@ -146,7 +146,8 @@ func decodeList(node *Node, key string, target reflect.Value, problems *Problems
 			target.Set(reflect.Append(target, element))
 		}
 	}
-	return true
+	// A list that has lost all its items to problems must not pass for one that was written empty.
+	return target.Len() > 0 || len(node.Items) == 0
 }
 
 // decodeStruct decodes every known key, even when problems is full, so that a broken spec still gives its name.
