@@ -338,6 +338,24 @@ func TestACutoverWaitsUntilTheNewPortAnswers(t *testing.T) {
 	assert.Empty(t, wait.Reason)
 }
 
+func TestACutoverWaitsUntilANewBackendPortAnswers(t *testing.T) {
+	f := newFixture(t)
+	address := f.addServer("a", true).PublicIP
+	f.service().Balancer = &desired.Balancer{Provider: desired.ProviderHetzner, Name: "web", Port: 80}
+	f.addPublisher()
+
+	_, closedPort := sshd.Address()
+	f.service().Balancer.Listeners = []desired.Listener{{Port: 80, BackendPort: closedPort}}
+	wait, err := activitytest.Run(t, f.rollouts.checkCutover, f.run())
+	require.NoError(t, err)
+	assert.Regexp(t, "listens on backend_port .* refuses connections", wait.Reason)
+
+	f.service().Balancer.Listeners[0].BackendPort = f.listen(address)
+	wait, err = activitytest.Run(t, f.rollouts.checkCutover, f.run())
+	require.NoError(t, err)
+	assert.Empty(t, wait.Reason)
+}
+
 func TestAnInstanceThatAnswersOnlyTheRunsOwnCheckCountsAsServing(t *testing.T) {
 	f := newFixture(t)
 	address := f.addServer("changed", false).PublicIP

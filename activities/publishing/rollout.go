@@ -82,7 +82,18 @@ func (c rolloutChecker) checkCutover(ctx context.Context, run protocol.RunRef) (
 	if err != nil {
 		return publish.Wait{}, err
 	}
-	return publish.CutoverWait(redefined, &asPublished, &asWanted), nil
+	wait := publish.CutoverWait(redefined, &asPublished, &asWanted)
+	checks := publish.PortChecks(redefined, want.Services)
+	if wait.Reason != "" || len(checks) == 0 {
+		return wait, nil
+	}
+
+	servers, err := c.readServers(ctx, run.Owner.Cluster, want, scope.ServerNames(checks))
+	if err != nil {
+		return publish.Wait{}, err
+	}
+	ports := publish.Observation{Services: checks, Probes: c.observer.probeAll(ctx, checks, servers)}
+	return publish.PortWait(&asPublished, &ports), ctx.Err()
 }
 
 // review probes the services and reads the servers, for a run that is about to start its next batch.

@@ -5,6 +5,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	"github.com/slipway/slipway/internal/model/desired"
 	"github.com/slipway/slipway/internal/model/rollout"
 )
 
@@ -68,6 +69,35 @@ func TestACutoverNeedsAHealthyInstance(t *testing.T) {
 	for name, test := range tests {
 		t.Run(name, func(t *testing.T) {
 			wait := CutoverWait(redefined, published.observe(test.before, ProbeFailed), next.observe(test.s0, test.s1))
+			assert.Equal(t, test.wantWait, wait.Reason != "")
+		})
+	}
+}
+
+func TestACutoverNeedsAnInstanceOnEachNewBackendPort(t *testing.T) {
+	tests := map[string]struct {
+		before, s0, s1 ProbeResult
+		isPublished    bool
+		wantWait       bool
+	}{
+		"the instances refuse it":       {before: ProbePassed, s0: ProbeFailed, s1: ProbeFailed, wantWait: true},
+		"one instance listens":          {before: ProbePassed, s0: ProbeFailed, s1: ProbePassed},
+		"a firewall keeps Slipway away": {before: ProbePassed, s0: ProbeTimedOut, s1: ProbeTimedOut},
+		"the service was down already":  {before: ProbeFailed, s0: ProbeFailed, s1: ProbeFailed},
+		"the port is not new":           {before: ProbePassed, s0: ProbeFailed, s1: ProbeFailed, isPublished: true},
+	}
+	for name, test := range tests {
+		t.Run(name, func(t *testing.T) {
+			published := newFixture(t)
+			next := newFixture(t)
+			next.service.Balancer.Listeners = []desired.Listener{{Port: 80}, {Port: 443, BackendPort: 8443}}
+			if test.isPublished {
+				published.service.Balancer = next.service.Balancer
+			}
+			ports := next.observe(test.s0, test.s1)
+			ports.Services = PortChecks([]string{"web"}, next.services())
+
+			wait := PortWait(published.observe(test.before, ProbeFailed), ports)
 			assert.Equal(t, test.wantWait, wait.Reason != "")
 		})
 	}

@@ -67,6 +67,56 @@ func CutoverWait(names []string, published, next *Observation) Wait {
 	return Wait{}
 }
 
+// PortChecks returns a copy of each of the named services for each of its extra backend ports. The health check of the
+// copy only connects to that port, which the service's own check says nothing about.
+func PortChecks(names []string, services desired.Services) desired.Services {
+	var checks desired.Services
+	for _, service := range services {
+		isProbed := service.Health.Type != desired.HealthNone && service.Health.Type != desired.HealthHeartbeat
+		isNamed := slices.Contains(names, service.Name)
+		if !isProbed || !isNamed {
+			continue
+		}
+		for _, port := range service.ExtraPorts() {
+			check := service
+			check.Health.Type = desired.HealthTCP
+			check.Health.Port = port
+			checks = append(checks, check)
+		}
+	}
+	return checks
+}
+
+// PortWait returns the first extra backend port that the next desired state would send clients to, and that the
+// instances refuse. published probes the published services, and ports probes the [PortChecks] of the next ones.
+//
+// A timeout proves nothing, since a firewall may let only the load balancer through. A port that is published already
+// for the same instances is no news, so it holds up no other change.
+func PortWait(published, ports *Observation) Wait {
+	for i, check := range ports.Services {
+		before := find(published.Services, func(service desired.Service) bool {
+			return service.Name == check.Name || service.Name == check.RenamedFrom
+		})
+		if before == nil || !published.hasHealthyInstance(check) {
+			continue
+		}
+		isPublished := slices.Contains(before.ExtraPorts(), check.Health.Port)
+		if isPublished && slices.Equal(before.Instances, check.Instances) {
+			continue
+		}
+
+		probes := ports.Probes[i]
+		refused := slices.IndexFunc(probes, func(probe Probe) bool { return probe.Result == ProbeFailed })
+		if refused < 0 || slices.ContainsFunc(probes, Probe.passed) {
+			continue
+		}
+		reason := fmt.Sprintf("an instance of service %s that listens on backend_port %d (%s: %s)",
+			check.Name, check.Health.Port, check.Instances[refused].Server, probes[refused].Reason)
+		return Wait{Reason: reason, Limit: time.Duration(check.Health.Wait)}
+	}
+	return Wait{}
+}
+
 // hasHealthyInstance reports whether a probe of the service passed, under its name or its former name.
 func (o *Observation) hasHealthyInstance(service desired.Service) bool {
 	i := slices.IndexFunc(o.Services, func(observed desired.Service) bool {
