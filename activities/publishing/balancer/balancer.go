@@ -175,7 +175,7 @@ func (r reconciliation) update(ctx context.Context, actual *publish.BalancerConf
 		action = publish.Create
 	}
 	before := r.provider.billing()
-	change := r.request.Change(action, goal.Describe(slices.Concat(taken, steps)))
+	change := r.request.Change(action, goal.Describe(slices.Concat(taken, steps), actual))
 	change.ID = before.id
 	change.Monthly = before.atGoal - before.current
 

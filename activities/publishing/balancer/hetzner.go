@@ -49,6 +49,11 @@ func (h *hetznerBackend) read(ctx context.Context) (*publish.BalancerConfig, err
 	}
 
 	h.lb = lb
+	// A plan has to know this, or a destroy would delete the service's name, and only then fail.
+	if h.request.Delete && lb.Protection.Delete {
+		return nil, credentials.Unsupported("it is protected at Hetzner; lift its protection to have it deleted, " +
+			"or remove its slipway/ labels to keep it")
+	}
 	if h.request.Delete {
 		return &publish.BalancerConfig{}, nil
 	}
@@ -168,10 +173,18 @@ func (h *hetznerBackend) describe(outcome *publish.Outcome) {
 	outcome.FailingPorts = failing.Ports
 }
 
-// addresses follows the spec and not the load balancer, so that a change by hand puts no private address into DNS.
+// isPrivateOnly follows the spec and not the load balancer, so that a change by hand puts no private address into DNS.
+// If public: false only leaves the spec, the public interface stays off, and so the clients stay where they are.
+func (h *hetznerBackend) isPrivateOnly() bool {
+	if h.request.Balancer.Hetzner.Public == nil {
+		return h.request.WasPrivate && !h.lb.PublicNet.Enabled
+	}
+	return h.request.Balancer.IsPrivateOnly()
+}
+
 func (h *hetznerBackend) addresses() []string {
 	ips := []net.IP{h.lb.PublicNet.IPv4.IP, h.lb.PublicNet.IPv6.IP}
-	if h.request.Balancer.IsPrivateOnly() {
+	if h.isPrivateOnly() {
 		ips = nil
 		for _, attachment := range h.lb.PrivateNet {
 			ips = append(ips, attachment.IP)
@@ -199,7 +212,7 @@ func (h *hetznerBackend) warnings() []string {
 		warnings = append(warnings, fmt.Sprintf("Hetzner has deprecated type %s, and makes none after %s; "+
 			"set another load_balancer.type", lbType.Name, lbType.UnavailableAfter().Format(time.DateOnly)))
 	}
-	if h.lb != nil && !h.lb.PublicNet.Enabled && h.request.Balancer.Hetzner.Public == nil {
+	if h.lb != nil && !h.lb.PublicNet.Enabled && h.request.Balancer.Hetzner.Public == nil && !h.request.WasPrivate {
 		warnings = append(warnings, "its public interface is off; "+
 			"set load_balancer.public to true to turn it on, or to false to publish its private address")
 	}

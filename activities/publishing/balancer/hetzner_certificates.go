@@ -68,7 +68,8 @@ func (c *hetznerCertificates) lookUp(ctx context.Context, actual []hcloud.LoadBa
 	hasOther := slices.ContainsFunc(actual, func(service hcloud.LoadBalancerService) bool {
 		return len(withCertificates(c.named, service.HTTP.Certificates...)) > len(c.named)
 	})
-	if !hasOther && len(c.request.Balancer.ManagedDomains) == 0 {
+	// One that was never issued is on no service.
+	if !hasOther && !c.request.HadCertificate && len(c.request.Balancer.ManagedDomains) == 0 {
 		return nil
 	}
 	return c.listOwned(ctx)

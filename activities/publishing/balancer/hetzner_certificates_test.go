@@ -117,6 +117,20 @@ func TestPort80PassesBetweenAListenerAndTheRedirect(t *testing.T) {
 	assert.Empty(t, f.reconcile().Changes)
 
 	spec.Listeners = []desired.Listener{plain, secure}
-	f.requireChange(publish.Update, "correct https port 443; listen on http port 80")
+	f.requireChange(publish.Update, `correct https port 443 \(no more redirect\); listen on http port 80`)
 	assert.Equal(t, "a", get(t, "http://"+front, nil).body)
+}
+
+func TestACertificateThatWasNeverIssuedGoesWhenItLeavesTheSpec(t *testing.T) {
+	f := newWebsiteFixture(t)
+	spec := &f.request.Balancer
+	spec.ManagedDomains = []string{"example.org"}
+	_, err := f.try()
+	require.ErrorContains(t, err, "no certificate was issued")
+
+	spec.Protocol = desired.HTTP
+	spec.ManagedDomains = nil
+	f.request.HadCertificate = true
+	f.reconcile()
+	assert.Empty(t, f.certificates())
 }

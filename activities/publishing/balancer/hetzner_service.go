@@ -124,8 +124,7 @@ func hetznerStatusCodes(statuses []int) []string {
 
 func hetznerListener(service hcloud.LoadBalancerService) publish.Listener {
 	check := service.HealthCheck
-	detail := fmt.Sprintln(service.DestinationPort, service.Proxyprotocol,
-		check.Protocol, check.Port, check.Interval, check.Timeout, check.Retries)
+	detail := fmt.Sprintln(check.Protocol, check.Port, check.Interval, check.Timeout, check.Retries)
 
 	http := check.HTTP
 	if http != nil && check.Protocol != hcloud.LoadBalancerServiceProtocolTCP {
@@ -133,7 +132,13 @@ func hetznerListener(service hcloud.LoadBalancerService) publish.Listener {
 		detail += fmt.Sprintf("%q %q %v %v\n", http.Domain, http.Path, statusCodes, http.TLS)
 	}
 
-	listener := publish.Listener{Port: service.ListenPort, Protocol: string(service.Protocol), Detail: detail}
+	listener := publish.Listener{
+		Port:          service.ListenPort,
+		Protocol:      string(service.Protocol),
+		BackendPort:   service.DestinationPort,
+		ProxyProtocol: service.Proxyprotocol,
+		Detail:        detail,
+	}
 	if service.Protocol == hcloud.LoadBalancerServiceProtocolTCP {
 		return listener
 	}

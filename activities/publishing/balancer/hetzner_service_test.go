@@ -86,7 +86,7 @@ func TestOnlyWhatTheSpecMentionsIsEnforced(t *testing.T) {
 	assert.Empty(t, f.reconcile().Changes)
 
 	f.updateByHand(8080, hcloud.LoadBalancerUpdateServiceOpts{DestinationPort: new(9)})
-	f.requireChange(publish.Update, "correct http port 8080")
+	f.requireChange(publish.Update, `correct http port 8080 \(backend port 2222 in place of 9\)`)
 	assert.Equal(t, want, f.atHetzner().Services, "a correction of something else keeps them too")
 
 	spec.Listeners = []desired.Listener{{Port: 8080, Protocol: desired.HTTP, ProxyProtocol: new(false)}}
@@ -94,7 +94,8 @@ func TestOnlyWhatTheSpecMentionsIsEnforced(t *testing.T) {
 	spec.Hetzner.TypePinned = true
 	spec.Hetzner.AlgorithmPinned = true
 	spec.Hetzner.TimeoutPinned = true
-	const steps = "change its type to lb11; change its algorithm to round_robin; correct http port 8080"
+	const steps = "change its type to lb11; change its algorithm to round_robin; " +
+		`correct http port 8080 \(proxy_protocol becomes false\)`
 	f.requireChange(publish.Update, steps)
 	want[0].Proxyprotocol = false
 	want[0].HTTP.StickySessions = false

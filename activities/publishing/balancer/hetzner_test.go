@@ -130,7 +130,10 @@ func TestChangesToAHetznerBalancer(t *testing.T) {
 			func(f *fixture) { f.request.Balancer.Port = 8081 },
 			"listen on tcp port 8081; stop listening on tcp port 8080",
 		},
-		"another protocol": {func(f *fixture) { f.request.Balancer.Protocol = desired.HTTP }, "correct http port 8080"},
+		"another protocol": {
+			func(f *fixture) { f.request.Balancer.Protocol = desired.HTTP },
+			`correct http port 8080 \(was tcp\)`,
+		},
 		"another health check": {
 			func(f *fixture) {
 				f.request.Health = desired.Health{Type: desired.HealthHTTP, Path: "/up", Statuses: []int{200}}
@@ -260,6 +263,23 @@ func TestAHetznerBalancerOfSomeoneElseIsLeftAlone(t *testing.T) {
 	assert.Empty(t, f.atHetzner().Services)
 }
 
+func TestAPlanRefusesToDeleteABalancerThatIsProtectedAtHetzner(t *testing.T) {
+	f := newHetznerFixture(t)
+	f.reconcile()
+	api := &f.env.API.LoadBalancer
+	protection := hcloud.LoadBalancerChangeProtectionOpts{Delete: new(true)}
+	f.env.Await(api.ChangeProtection(t.Context(), f.atHetzner(), protection))
+	f.request.Delete = true
+	f.request.DryRun = true
+	outcome, err := f.try()
+	require.ErrorContains(t, err, "it is protected at Hetzner")
+	assert.True(t, outcome.Unsupported)
+
+	_, _, err = api.Update(t.Context(), f.atHetzner(), hcloud.LoadBalancerUpdateOpts{Labels: map[string]string{}})
+	require.NoError(t, err)
+	assert.Equal(t, publish.Forget, f.reconcile().Changes[0].Action)
+}
+
 func TestADeletionSparesTheReplacementThatHasTheSameName(t *testing.T) {
 	f := newHetznerFixture(t)
 	f.reconcile()
@@ -319,6 +339,11 @@ func TestABalancerWithNoPublicSideIsReachedInTheSubnetOfItsInstances(t *testing.
 	require.Len(t, outcome.Addresses, 1)
 	assert.Regexp(t, `^10\.0\.1\.`, outcome.Addresses[0])
 	assert.Equal(t, "a", get(t, "http://"+f.env.Cloud.PrivateEndpoint(lb.ID, 8080), nil).body)
+
+	f.request.Balancer.Hetzner.Public = nil
+	assert.NotEqual(t, outcome.Addresses, f.reconcile().Addresses, "a change by hand publishes no private address")
+	f.request.WasPrivate = true
+	assert.Equal(t, outcome.Addresses, f.reconcile().Addresses, "the setting has only left the spec")
 
 	f.request.Balancer.Hetzner.Public = new(true)
 	outcome = f.requireChange(publish.Update, "enable its public interface")

@@ -197,7 +197,7 @@ func TestOneNginxBalancerHasHTTPAndStreamListeners(t *testing.T) {
 	spec.Port = proxied.Port
 	spec.Listeners = []desired.Listener{plain}
 	f.request.FormerFiles = []string{spec.NginxPath(true)}
-	f.requireChange(publish.Update, `correct http port \d+; stop listening on http port \d+`)
+	f.requireChange(publish.Update, `correct http port \d+ \(was tcp\); stop listening on http port \d+`)
 	f.awaitAnswer("a")
 	assert.Equal(t, []string{"conf.d/slipway-web.conf"}, server.Files())
 }

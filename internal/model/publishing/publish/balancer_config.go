@@ -36,12 +36,33 @@ type Listener struct {
 	Protocol string
 	// RedirectPort is a further port that the listener holds, for its redirect to HTTPS, or zero.
 	RedirectPort int
+	// BackendPort and ProxyProtocol are there for a plan to show. A provider may leave them to Detail.
+	BackendPort   int
+	ProxyProtocol bool
 	// Detail holds all other settings of the listener, in a form of the provider's own. It is only compared.
 	Detail string
 }
 
 // String returns the listener as in "tcp port 80".
 func (l Listener) String() string { return fmt.Sprintf("%s port %d", l.Protocol, l.Port) }
+
+// changesFrom returns those differences from the former listener that can cut its clients off.
+func (l Listener) changesFrom(former Listener) []string {
+	var changes []string
+	if l.Protocol != former.Protocol {
+		changes = append(changes, "was "+former.Protocol)
+	}
+	if l.BackendPort != former.BackendPort {
+		changes = append(changes, fmt.Sprintf("backend port %d in place of %d", l.BackendPort, former.BackendPort))
+	}
+	if l.ProxyProtocol != former.ProxyProtocol {
+		changes = append(changes, fmt.Sprintf("proxy_protocol becomes %t", l.ProxyProtocol))
+	}
+	if l.RedirectPort == 0 && former.RedirectPort != 0 {
+		changes = append(changes, "no more redirect")
+	}
+	return changes
+}
 
 func (l Listener) sharesPort(other Listener) bool {
 	const udp = string(desired.UDP)

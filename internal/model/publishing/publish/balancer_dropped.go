@@ -1,6 +1,7 @@
 package publish
 
 import (
+	"net"
 	"slices"
 	"strconv"
 
@@ -34,6 +35,11 @@ func droppedSettings(before, after desired.Balancer) []string {
 		addIf(isDropped, "proxy_protocol: false on port "+strconv.Itoa(listener.Port))
 	}
 	return settings
+}
+
+// hasPrivateAddress goes by the addresses and not by the spec, from which public: false may have gone long ago.
+func (lb LoadBalancer) hasPrivateAddress() bool {
+	return slices.ContainsFunc(lb.Addresses, func(address string) bool { return net.ParseIP(address).IsPrivate() })
 }
 
 // formerFiles returns the files that an nginx load balancer may still have, and does not need with the next spec.

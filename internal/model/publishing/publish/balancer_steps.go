@@ -201,8 +201,8 @@ func (g stepGroups) ordered(count, limit int) []BalancerStep {
 // exceeds reports whether count is over a limit, of which zero means none.
 func exceeds(count, limit int) bool { return limit > 0 && count > limit }
 
-// Describe returns steps towards this goal as the detail of a change.
-func (g BalancerGoal) Describe(steps []BalancerStep) string {
+// Describe returns steps towards this goal as the detail of a change. actual is nil for a new load balancer.
+func (g BalancerGoal) Describe(steps []BalancerStep, actual *BalancerConfig) string {
 	var parts []string
 	for _, step := range steps {
 		switch step.Verb {
@@ -212,11 +212,7 @@ func (g BalancerGoal) Describe(steps []BalancerStep) string {
 				parts = append(parts, g.Settings.Type)
 			}
 		case AddListener, UpdateListener:
-			if step.Listener.RedirectPort != 0 {
-				parts = append(parts, step.String()+", with a redirect from port 80")
-			} else {
-				parts = append(parts, step.String())
-			}
+			parts = append(parts, describeListenerStep(step, actual))
 		case ChangeAlgorithm:
 			parts = append(parts, step.String()+" to "+g.Settings.Algorithm)
 		case ChangeType:
@@ -226,6 +222,26 @@ func (g BalancerGoal) Describe(steps []BalancerStep) string {
 		}
 	}
 	return strings.Join(parts, "; ")
+}
+
+func describeListenerStep(step BalancerStep, actual *BalancerConfig) string {
+	description := step.String()
+	if step.Listener.RedirectPort != 0 {
+		description += ", with a redirect from port 80"
+	}
+	if actual == nil {
+		return description
+	}
+
+	former := find(actual.Listeners, step.Listener.sharesPort)
+	if former == nil {
+		return description
+	}
+	changes := step.Listener.changesFrom(*former)
+	if len(changes) == 0 {
+		return description
+	}
+	return description + " (" + strings.Join(changes, ", ") + ")"
 }
 
 // Change returns a change to the request's load balancer.

@@ -85,3 +85,22 @@ func TestASettingThatLeavesTheSpecIsPointedOut(t *testing.T) {
 	assert.Equal(t, []string{want}, f.reconcile(ProbePassed, ProbePassed).Warnings)
 	assert.Empty(t, f.reconcile(ProbePassed, ProbePassed).Warnings)
 }
+
+func TestARequestSaysWhatTheBalancerWasLastPublishedWith(t *testing.T) {
+	f := newFixture(t)
+	f.reconcile(ProbePassed, ProbePassed)
+	reconciler := balancerReconciler{newPass(f.state, f.observe(ProbePassed, ProbePassed), f.providers, false)}
+	previous := f.state.LoadBalancers[0]
+	lb := LoadBalancer{Spec: previous.Spec}
+
+	previous.Addresses = []string{"192.0.2.9", "2001:db8::9"}
+	request := reconciler.buildRequest(f.service, lb, &previous)
+	assert.False(t, request.WasPrivate)
+	assert.False(t, request.HadCertificate)
+
+	previous.Addresses = []string{"10.0.0.9"}
+	previous.Spec.ManagedDomains = []string{"example.com"}
+	request = reconciler.buildRequest(f.service, lb, &previous)
+	assert.True(t, request.WasPrivate)
+	assert.True(t, request.HadCertificate)
+}

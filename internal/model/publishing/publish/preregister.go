@@ -57,6 +57,7 @@ func (s *State) Preregister(
 	}
 	if previous != nil {
 		request.ID = previous.ID
+		request.WasPrivate = previous.hasPrivateAddress()
 		request.Members = withCurrentTargets(request.Members, observed, previous.Servers, lb.Spec.Hetzner)
 	}
 

@@ -57,6 +57,10 @@ type BalancerRequest struct {
 	Preregisters bool `json:"preregisters,omitempty"`
 	// TakesOver is true if the service's clients go elsewhere so far. It is then an error if they could not be served.
 	TakesOver bool `json:"takes_over,omitempty"`
+	// WasPrivate is true if its clients have been given its private address so far.
+	WasPrivate bool `json:"was_private,omitempty"`
+	// HadCertificate is true if the spec that was last published for it has a managed certificate.
+	HadCertificate bool `json:"had_certificate,omitempty"`
 	// RetryCertificate asks to retry a managed certificate that has failed, and to wait for one that is pending.
 	RetryCertificate bool `json:"retry_certificate,omitempty"`
 	// KeepCertificates has the domains of the managed certificates that other load balancers want.

@@ -100,6 +100,8 @@ func (r balancerReconciler) buildRequest(
 	}
 	if previous != nil {
 		request.ID = previous.ID
+		request.WasPrivate = previous.hasPrivateAddress()
+		request.HadCertificate = len(previous.Spec.ManagedDomains) > 0
 		request.FormerFiles = previous.formerFiles(lb.Spec)
 		request.PreviousCredentials = r.state.fallbackCredentials(previous.Resource)
 	}

@@ -19,10 +19,10 @@ func TestAdditionsComeFirstUnlessTheBalancerIsFull(t *testing.T) {
 		Backends:  []Backend{{Target: "a"}, {Target: "b"}},
 	}
 	const listenerSteps = "listen on tcp port 80; stop listening on tcp port 81; "
-	assert.Equal(t, listenerSteps+"add c; add d; remove a; remove b", goal.Describe(goal.Steps(actual)))
+	assert.Equal(t, listenerSteps+"add c; add d; remove a; remove b", goal.Describe(goal.Steps(actual), actual))
 
 	goal.MaxBackends = 3
-	assert.Equal(t, listenerSteps+"add c; remove a; add d; remove b", goal.Describe(goal.Steps(actual)))
+	assert.Equal(t, listenerSteps+"add c; remove a; add d; remove b", goal.Describe(goal.Steps(actual), actual))
 }
 
 func TestRecordSteps(t *testing.T) {
