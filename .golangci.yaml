@@ -202,7 +202,8 @@ linters:
         - G115 # Conversions of sizes and exit statuses that are bounded by other means.
         - G204 # Starting programs is the product's job.
         - G304 # So is reading the files that the user names.
-        - G703
+        - G702 # This is G204, found by taint analysis.
+        - G703 # This is G304, found in the same way.
     lll:
       line-length: 120
       tab-width: 2

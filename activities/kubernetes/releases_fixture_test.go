@@ -44,11 +44,11 @@ func (f *deployFixture) editByHand(kind, name, patch string) {
 	require.NoError(f.t, err)
 }
 
-// editRevision changes the latest stored revision of a release.
-func (f *deployFixture) editRevision(name string, change func(*helmrelease.Release)) {
+// editRevision changes the latest stored revision of the release a.
+func (f *deployFixture) editRevision(change func(*helmrelease.Release)) {
 	f.t.Helper()
 	storage := f.helmCommand().Releases
-	latest, err := storage.Last(name)
+	latest, err := storage.Last("a")
 	require.NoError(f.t, err)
 	revision, isV1 := latest.(*helmrelease.Release)
 	require.True(f.t, isV1)

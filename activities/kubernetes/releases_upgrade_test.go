@@ -100,11 +100,11 @@ func TestAReleaseOutlivesTheAPIsOfItsObjects(t *testing.T) {
 			"\n---\n{apiVersion: policy/v1beta1, kind: PodSecurityPolicy, metadata: {name: gone}}"
 	}
 	f.deploy(release("a", deploymentWith("{name: OLD, value: x}")))
-	f.editRevision("a", age)
+	f.editRevision(age)
 	f.deploy(release("a", deploymentWith("{name: NEW, value: x}")))
 	assert.Equal(t, "NEW=x", f.env())
 
-	f.editRevision("a", age)
+	f.editRevision(age)
 	f.deploy()
 	assert.Nil(t, f.find("Deployment.apps", "web"))
 }
@@ -113,11 +113,11 @@ func TestOnlyAPendingRevisionOfSlipwaysOwnIsTakenOver(t *testing.T) {
 	f := newDeployFixture(t)
 	shop := release("a", configMap("settings", ""))
 	f.deploy(shop)
-	f.editRevision("a", func(r *helmrelease.Release) { r.Info.Status = releasecommon.StatusPendingInstall })
+	f.editRevision(func(r *helmrelease.Release) { r.Info.Status = releasecommon.StatusPendingInstall })
 	f.deploy(shop)
 	assert.Contains(t, f.results(), "revision 2, after revision 1 was interrupted")
 
-	f.editRevision("a", func(r *helmrelease.Release) {
+	f.editRevision(func(r *helmrelease.Release) {
 		r.Info.Status = releasecommon.StatusPendingUpgrade
 		r.Labels["slipway/revision"] = "1" // The helm command copies the labels of the revision before.
 	})

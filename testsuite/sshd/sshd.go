@@ -5,9 +5,11 @@
 package sshd
 
 import (
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"net"
+	"net/netip"
 	"os"
 	"os/exec"
 	"os/user"
@@ -17,6 +19,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
 
 	"github.com/slipway/slipway/testsuite/peer"
 	"github.com/slipway/slipway/testsuite/simhost"
@@ -40,9 +43,30 @@ type Server struct {
 	exited  chan struct{}
 }
 
-// Address returns a random loopback address and port. There are millions, so a collision is unlikely.
+// Address returns a random loopback address and port. There are millions, so two tests are unlikely to get the same.
+// It passes over a port that another program holds on all addresses.
 func Address() (ip string, port int) {
-	return fmt.Sprintf("127.%d.%d.%d", 220+rand.IntN(30), rand.IntN(256), 1+rand.IntN(250)), 2000 + rand.IntN(8000)
+	for {
+		ip = fmt.Sprintf("127.%d.%d.%d", 220+rand.IntN(30), rand.IntN(256), 1+rand.IntN(250))
+		port = 2000 + rand.IntN(8000)
+		if !isTaken(ip, port) {
+			return ip, port
+		}
+	}
+}
+
+// isTaken binds a socket without listening on it. A listener could live on for a moment in a process that another test
+// is just starting, and would then block the caller's own.
+func isTaken(ip string, port int) bool {
+	socket, err := unix.Socket(unix.AF_INET, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return false
+	}
+	defer unix.Close(socket)
+
+	_ = unix.SetsockoptInt(socket, unix.SOL_SOCKET, unix.SO_REUSEADDR, 1)
+	err = unix.Bind(socket, &unix.SockaddrInet4{Addr: netip.MustParseAddr(ip).As4(), Port: port})
+	return errors.Is(err, unix.EADDRINUSE)
 }
 
 // Start starts a server that accepts the key. config holds extra lines of sshd_config, which override the defaults.

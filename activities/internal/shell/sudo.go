@@ -19,7 +19,7 @@ import (
 // printed, because a login script's trace or sudo's own errors may repeat that line.
 const (
 	// sudoWithPassword ignores and leaves no cached credentials, so that no call depends on an earlier one.
-	sudoWithPassword = `sudo -k -S '--prompt=slipway%%password'`
+	sudoWithPassword = `sudo -k -S '--prompt=slipway%%password'` //nolint:gosec // This is the prompt, and no password.
 	promptSign       = "slipway%password"
 
 	announceStart = `printf "slipway-%s\n" started >&2; `

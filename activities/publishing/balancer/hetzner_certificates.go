@@ -201,7 +201,7 @@ func (c *hetznerCertificates) apply(ctx context.Context, step publish.BalancerSt
 	}
 	if err != nil {
 		c.refusal = c.api.Classify("asking for the certificate for "+step.Certificate, err)
-		return nil
+		return nil //nolint:nilerr // verify reports the refusal.
 	}
 
 	if !c.request.RetryCertificate {

@@ -21,7 +21,7 @@ func newWebsiteFixture(t *testing.T) *fixture {
 	spec.Port = 8443
 	spec.Protocol = desired.TerminatedHTTPS
 	spec.ManagedDomains = []string{"www.example.com"}
-	spec.Hetzner.BackendPort = f.serveOn("a")
+	spec.Hetzner.BackendPort = f.startBackend()
 	return f
 }
 

@@ -25,7 +25,7 @@ func TestEachListenerHasItsOwnBackendPortAndPROXYProtocol(t *testing.T) {
 	require.NoError(t, err)
 	f.request.Health.Type = desired.HealthHTTP
 	f.request.Health.Path = "/"
-	f.request.Balancer.Hetzner.BackendPort = f.serveOn("a")
+	f.request.Balancer.Hetzner.BackendPort = f.startBackend()
 	f.request.Balancer.Listeners = []desired.Listener{
 		{Port: 8080, Protocol: desired.HTTP},
 		{Port: 8443, Protocol: desired.TCP, BackendPort: echoFirstLine(t, socket), ProxyProtocol: new(true)},
@@ -40,7 +40,7 @@ func TestEachListenerHasItsOwnBackendPortAndPROXYProtocol(t *testing.T) {
 
 func TestStickySessionsKeepAClientOnOneTarget(t *testing.T) {
 	f := newHetznerFixture(t)
-	address := net.JoinHostPort(f.request.Members[1].Address, strconv.Itoa(f.serveOn("a")))
+	address := net.JoinHostPort(f.request.Members[1].Address, strconv.Itoa(f.startBackend()))
 	socket, err := new(net.ListenConfig).Listen(t.Context(), "tcp", address)
 	require.NoError(t, err)
 	f.request.Members[1].Membership = publish.Included

@@ -74,8 +74,9 @@ func (f *fixture) deleteByHand() {
 	f.env.Await(result.Action, response, err)
 }
 
-// serveOn starts an HTTP server on one of the members, which answers with the member's name, and returns its port.
-func (f *fixture) serveOn(name string) int {
+// startBackend starts an HTTP server on the member a, which answers with that name, and returns its port.
+func (f *fixture) startBackend() int {
+	const name = "a"
 	socket, err := new(net.ListenConfig).Listen(f.t.Context(), "tcp", f.env.Cloud.Machine(name).IP()+":0")
 	require.NoError(f.t, err)
 	return serveName(f.t, socket, name)
@@ -137,7 +138,7 @@ func TestChangesToAHetznerBalancer(t *testing.T) {
 		"another health check": {
 			func(f *fixture) {
 				f.request.Health = desired.Health{Type: desired.HealthHTTP, Path: "/up", Statuses: []int{200}}
-				f.request.Health.Port = f.serveOn("a")
+				f.request.Health.Port = f.startBackend()
 			},
 			"correct tcp port 8080",
 		},
@@ -330,7 +331,7 @@ func TestABalancerWithNoPublicSideIsReachedInTheSubnetOfItsInstances(t *testing.
 	f.joinNetwork()
 	f.request.Balancer.Hetzner.Private = true
 	f.request.Balancer.Hetzner.Public = new(false)
-	f.request.Balancer.Hetzner.BackendPort = f.serveOn("a")
+	f.request.Balancer.Hetzner.BackendPort = f.startBackend()
 	const steps = "lb11; attach it to the network; disable its public interface; listen on tcp port 8080; add a .*"
 	outcome := f.requireChange(publish.Create, steps)
 

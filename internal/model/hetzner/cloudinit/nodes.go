@@ -40,8 +40,12 @@ func expand(node *yaml.Node) *yaml.Node {
 			list.Content = append(list.Content, expand(item))
 		}
 		return list
+	default:
+		return copyScalar(node)
 	}
+}
 
+func copyScalar(node *yaml.Node) *yaml.Node {
 	scalar := &yaml.Node{Kind: yaml.ScalarNode, Value: node.Value}
 	if node.Style&yaml.TaggedStyle != 0 {
 		scalar.Tag = node.Tag

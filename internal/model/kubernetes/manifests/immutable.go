@@ -12,7 +12,7 @@ import (
 	"github.com/slipway/slipway/internal/base/text"
 )
 
-// ReplaceAnnotation, if it is "true", lets an object be deleted and created again when an immutable field changes.
+// ReplaceAnnotation lets an object be deleted and created again when an immutable field changes, if it is "true".
 const ReplaceAnnotation = "slipway/replace"
 
 // ImmutableFields returns the fields that the API has refused to change because they are immutable, or nil for any
