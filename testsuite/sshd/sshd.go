@@ -16,10 +16,10 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/require"
-	"golang.org/x/sys/unix"
 
 	"github.com/slipway/slipway/testsuite/peer"
 	"github.com/slipway/slipway/testsuite/simhost"
@@ -58,15 +58,15 @@ func Address() (ip string, port int) {
 // isTaken binds a socket without listening on it. A listener could live on for a moment in a process that another test
 // is just starting, and would then block the caller's own.
 func isTaken(ip string, port int) bool {
-	socket, err := unix.Socket(unix.AF_INET, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	socket, err := syscall.Socket(syscall.AF_INET, syscall.SOCK_STREAM, 0)
 	if err != nil {
 		return false
 	}
-	defer unix.Close(socket)
+	defer syscall.Close(socket)
 
-	_ = unix.SetsockoptInt(socket, unix.SOL_SOCKET, unix.SO_REUSEADDR, 1)
-	err = unix.Bind(socket, &unix.SockaddrInet4{Addr: netip.MustParseAddr(ip).As4(), Port: port})
-	return errors.Is(err, unix.EADDRINUSE)
+	_ = syscall.SetsockoptInt(socket, syscall.SOL_SOCKET, syscall.SO_REUSEADDR, 1)
+	err = syscall.Bind(socket, &syscall.SockaddrInet4{Addr: netip.MustParseAddr(ip).As4(), Port: port})
+	return errors.Is(err, syscall.EADDRINUSE)
 }
 
 // Start starts a server that accepts the key. config holds extra lines of sshd_config, which override the defaults.
