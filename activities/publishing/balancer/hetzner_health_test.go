@@ -21,7 +21,7 @@ func newHandoverFixture(t *testing.T) *fixture {
 		Timeout:  new(time.Second),
 		Retries:  new(1),
 	}
-	f.updateByHand(8080, hcloud.LoadBalancerUpdateServiceOpts{HealthCheck: check})
+	f.updateByHand(hcloud.LoadBalancerUpdateServiceOpts{HealthCheck: check})
 	f.request.Members = f.request.Members[1:]
 	f.request.Members[0].Membership = publish.Included
 	return f

@@ -15,8 +15,15 @@ import (
 	"github.com/slipway/slipway/internal/model/publishing/publish"
 )
 
-func (f *fixture) updateByHand(port int, options hcloud.LoadBalancerUpdateServiceOpts) {
-	f.env.Await(f.env.API.LoadBalancer.UpdateService(f.t.Context(), f.atHetzner(), port, options))
+// updateByHand changes the only service. A health check keeps its protocol and port, which Hetzner wants to be sent.
+func (f *fixture) updateByHand(options hcloud.LoadBalancerUpdateServiceOpts) {
+	lb := f.atHetzner()
+	service := lb.Services[0]
+	if options.HealthCheck != nil {
+		options.HealthCheck.Protocol = service.HealthCheck.Protocol
+		options.HealthCheck.Port = new(service.HealthCheck.Port)
+	}
+	f.env.Await(f.env.API.LoadBalancer.UpdateService(f.t.Context(), lb, service.ListenPort, options))
 }
 
 func TestEachListenerHasItsOwnBackendPortAndPROXYProtocol(t *testing.T) {
@@ -69,7 +76,7 @@ func TestOnlyWhatTheSpecMentionsIsEnforced(t *testing.T) {
 	larger := hcloud.LoadBalancerChangeTypeOpts{LoadBalancerType: &hcloud.LoadBalancerType{Name: "lb21"}}
 	f.env.Await(api.ChangeType(t.Context(), lb, larger))
 	f.env.Await(api.ChangeAlgorithm(t.Context(), lb, hcloud.LoadBalancerChangeAlgorithmOpts{Type: "least_connections"}))
-	f.updateByHand(8080, hcloud.LoadBalancerUpdateServiceOpts{
+	f.updateByHand(hcloud.LoadBalancerUpdateServiceOpts{
 		Proxyprotocol: new(true),
 		HTTP: &hcloud.LoadBalancerUpdateServiceOptsHTTP{
 			StickySessions: new(true),
@@ -85,7 +92,7 @@ func TestOnlyWhatTheSpecMentionsIsEnforced(t *testing.T) {
 	want := f.atHetzner().Services
 	assert.Empty(t, f.reconcile().Changes)
 
-	f.updateByHand(8080, hcloud.LoadBalancerUpdateServiceOpts{DestinationPort: new(9)})
+	f.updateByHand(hcloud.LoadBalancerUpdateServiceOpts{DestinationPort: new(9)})
 	f.requireChange(publish.Update, `correct http port 8080 \(backend port 2222 in place of 9\)`)
 	assert.Equal(t, want, f.atHetzner().Services, "a correction of something else keeps them too")
 
