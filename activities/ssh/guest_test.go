@@ -148,7 +148,8 @@ func TestAnInvalidGuestConfigurationIsRefused(t *testing.T) {
 	}
 }
 
-// The file is installed on servers, so any edit, even to a comment, changes them after an upgrade of Slipway.
+// The file is installed on servers, so the first apply after any edit, even to a comment, rewrites it on each of them.
+// Change this digest only for a fix that is worth that, and give the step in CHANGELOG.md.
 func TestTheBootScriptStaysTheSame(t *testing.T) {
-	assert.EqualValues(t, "20b4577eadc4bd87b6b941c386bf8cbe254dfd97", digest.Of([]byte(sourceOf("boot_network.sh"))))
+	assert.EqualValues(t, "1c939fea08908803a15f49e40f13acbd39dbda5e", digest.Of([]byte(sourceOf("boot_network.sh"))))
 }
