@@ -266,7 +266,7 @@ func aFleetTakesManyClaims(s *script) {
 	})
 	s.untilContinued(fleet, claim)
 	peer.Await(s.t, "the next run to take over the machines", ranAgain.Load)
-	s.update(id, protocol.AmendUpdate, enrollment.Amendment{Close: true})
+	s.untilClosed(id, func() { s.update(id, protocol.AmendUpdate, enrollment.Amendment{Close: true}) })
 	assert.NoError(s.t, s.await(fleet))
 }
 

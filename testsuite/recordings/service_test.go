@@ -12,6 +12,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"go.temporal.io/api/enums/v1"
 	"go.temporal.io/sdk/activity"
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/converter"
@@ -152,6 +153,17 @@ func (s *script) untilContinued(first client.WorkflowRun, send func()) {
 		require.NoError(s.t, err)
 		send()
 		return described.GetWorkflowExecutionInfo().GetExecution().GetRunId() != first.GetRunID()
+	})
+}
+
+// untilClosed calls send until the workflow has ended, since an update is lost if it meets a continue-as-new.
+func (s *script) untilClosed(id string, send func()) {
+	s.t.Helper()
+	peer.Await(s.t, id+" to end", func() bool {
+		send()
+		described, err := s.client.DescribeWorkflowExecution(s.t.Context(), id, "")
+		require.NoError(s.t, err)
+		return described.GetWorkflowExecutionInfo().GetStatus() == enums.WORKFLOW_EXECUTION_STATUS_COMPLETED
 	})
 }
 
