@@ -21,7 +21,7 @@ network: {config: disabled}
 manage_etc_hosts: true
 disable_root: false
 ssh_genkeytypes: [ed25519]
-locale: false
+locale: "false"
 growpart: {mode: "off"}
 resize_rootfs: false
 apt: {preserve_sources_list: true}
