@@ -38,6 +38,8 @@ func droppedSettings(before, after desired.Balancer) []string {
 }
 
 // hasPrivateAddress goes by the addresses and not by the spec, from which public: false may have gone long ago.
+//
+//workflowcheck:ignore Parsing depends only on its input.
 func (lb LoadBalancer) hasPrivateAddress() bool {
 	return slices.ContainsFunc(lb.Addresses, func(address string) bool { return net.ParseIP(address).IsPrivate() })
 }
