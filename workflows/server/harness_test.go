@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/mock"
 	"github.com/stretchr/testify/require"
 	"go.temporal.io/sdk/activity"
 	"go.temporal.io/sdk/converter"
@@ -275,7 +274,7 @@ func (h *harness) runOn() {
 	env.RegisterDelayedCallback(h.continueAsNew, 100*24*time.Hour)
 
 	env.ExecuteWorkflow(protocol.ServerWorkflow, h.state)
-	h.execution.markEnded()
+	h.execution.markEnding()
 	require.Zero(h.t, actionsLeft, "the workflow has not lasted until all the test's actions")
 
 	if env.GetWorkflowError() == nil {
@@ -287,14 +286,10 @@ func (h *harness) runOn() {
 
 // fakeRun receives the server's reports.
 func (h *harness) fakeRun(e *execution) {
-	receive := func(_, _, _, _ string, payload any) error {
+	wftest.StubSignal(e.env, "run", protocol.ReportSignal, func(report protocol.ServerReport) {
 		e.mutex.Lock()
 		defer e.mutex.Unlock()
-		if e.ended {
-			return nil
-		}
 
-		report := payload.(protocol.ServerReport)
 		h.reports = append(h.reports, report)
 		if report.ReleasesSlot {
 			h.calls = append(h.calls, "release slot")
@@ -306,10 +301,7 @@ func (h *harness) fakeRun(e *execution) {
 			h.batch++
 			e.env.SignalWorkflow(protocol.RunUpdateSignal, protocol.RunUpdate{Nonce: report.Nonce, Batch: h.batch})
 		}
-		return nil
-	}
-	anything := mock.Anything
-	e.env.OnSignalExternalWorkflow(anything, "run", anything, protocol.ReportSignal, anything).Return(receive)
+	})
 }
 
 // scheduleInterruption carries out interruptAfter, once. The workflow continues as new before it reads the result of

@@ -88,23 +88,15 @@ type execution struct {
 	*world
 	env *testsuite.TestWorkflowEnvironment
 
-	// The test environment still starts the activities and sends the signals of a run's last workflow task. They must
-	// not change the world while the test or the next run works on it. So activities fail from the time that the run
-	// is ending, and reports are dropped once it has ended.
+	// The test environment still starts the activities of a run's last workflow task. They must not change the world
+	// while the test or the next run works on it. So activities fail from the time that the run is ending.
 	ending bool
-	ended  bool
 }
 
 func (e *execution) markEnding() {
 	e.mutex.Lock()
 	defer e.mutex.Unlock()
 	e.ending = true
-}
-
-func (e *execution) markEnded() {
-	e.mutex.Lock()
-	defer e.mutex.Unlock()
-	e.ended = true
 }
 
 // fake answers an activity. describe names a call, and effect carries it out.
@@ -116,7 +108,7 @@ func fake[In, Out any](
 		defer e.mutex.Unlock()
 
 		var nothing Out
-		if e.ending || e.ended {
+		if e.ending {
 			return nothing, errors.New("the run of the workflow is ending")
 		}
 

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.temporal.io/sdk/activity"
 	"go.temporal.io/sdk/converter"
+	"go.temporal.io/sdk/interceptor"
 	"go.temporal.io/sdk/log"
 	"go.temporal.io/sdk/testsuite"
 	"go.temporal.io/sdk/worker"
@@ -21,21 +22,27 @@ import (
 	"github.com/slipway/slipway/workflows"
 )
 
+// hangTimeout is long, so that a busy machine does not look like a test that hangs, or like a deadlock.
+const hangTimeout = 5 * time.Minute
+
 // NewEnvironment returns a test environment in which every workflow is registered, and no activity.
 func NewEnvironment() *testsuite.TestWorkflowEnvironment {
 	var suite testsuite.WorkflowTestSuite
 	suite.SetLogger(log.NewStructuredLogger(slog.New(slog.DiscardHandler)))
 	env := suite.NewTestWorkflowEnvironment()
 
-	// A busy machine must not look like a test that hangs, or like a deadlock.
-	env.SetTestTimeout(5 * time.Minute)
-	env.SetWorkerOptions(worker.Options{DeadlockDetectionTimeout: 5 * time.Minute})
+	env.SetTestTimeout(hangTimeout)
+	env.SetWorkerOptions(workerOptions())
 
 	// The history is long enough for SetContinueAsNewSuggested alone to make a workflow continue as new.
 	env.SetCurrentHistoryLength(100)
 
 	workflows.Register(env)
 	return env
+}
+
+func workerOptions(interceptors ...interceptor.WorkerInterceptor) worker.Options {
+	return worker.Options{DeadlockDetectionTimeout: hangTimeout, Interceptors: interceptors}
 }
 
 // Stub answers an activity with a function. A later stub for the same activity replaces an earlier one.
