@@ -58,7 +58,6 @@ func newActivitySet(c client.Client, options Options) *activitySet {
 		stateMarks:     marks.New(c, blobs, hetznerClients, workDirs),
 		publishing:     publishing.New(c, blobs, hetznerClients, keyring),
 		sshOptions: ssh.Options{
-			Key:           options.Key,
 			Keyring:       keyring,
 			LocalDir:      options.LocalDir,
 			BatchLimiter:  ssh.NewBatchLimiter(),

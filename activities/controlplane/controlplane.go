@@ -45,7 +45,7 @@ func Register(queue registry.Queue, c client.Client, blobs *blob.Store, options 
 	a := &activities{
 		client: c,
 		blobs:  blobs,
-		key:    options.Key,
+		key:    options.Keyring.Key,
 		shell:  shell.Shell{Pool: sshconn.NewPool(options.Keyring)},
 	}
 	registry.Add(queue, protocol.ReadBootstrapState, a.readBootstrapState)

@@ -126,7 +126,6 @@ func newFixture(t *testing.T) *fixture {
 	dir := filepath.Join(t.TempDir(), "it's a $dir")
 	require.NoError(t, os.MkdirAll(filepath.Join(dir, "shop/web"), 0o700))
 	options := Options{
-		Key:           key,
 		Keyring:       sshconn.Keyring{Key: key},
 		LocalDir:      dir,
 		BatchLimiter:  NewBatchLimiter(),

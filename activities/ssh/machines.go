@@ -58,7 +58,7 @@ func (m machines) generateHostKey(ctx context.Context, target sshtarget.Target) 
 		Args:   []string{sshConfigDir},
 	})
 	// sshd starts before cloud-init has installed the user's shell, or has run the command that authorizes the key.
-	if sshconn.IsLoginRefused(err, target.Hop) {
+	if sshconn.IsLoginRefused(err) {
 		return "", failure.Unreachable.Errorf("%s; if cloud-init has finished, check that user_data lets this user in",
 			failure.Message(err))
 	}

@@ -66,11 +66,11 @@ type workerCheck struct {
 }
 
 func (c workerCheck) server(ctx context.Context, server desired.Server, host sshtarget.Hop) error {
-	for i, hop := range append([]sshtarget.Hop{host}, host.Bastions()...) {
+	for i, hop := range host.WithBastions() {
 		if err := c.keyring.CheckProxyCommand(hop); err != nil {
 			return err
 		}
-		// Any other login is simply tried, because some hosts ask for no key.
+		// Any other login is only tried, because some hosts ask for no key.
 		isAtHetzner := i == 0 && server.Hetzner != nil
 		if !hop.Key.IsNamed() && !isAtHetzner {
 			continue

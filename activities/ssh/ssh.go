@@ -42,9 +42,7 @@ import (
 
 // Options say what the worker has, and what it allows.
 type Options struct {
-	// Key opens sealed values.
-	Key seal.Key
-	// Keyring logs in to hosts.
+	// Keyring logs in to hosts, and its key opens all sealed values.
 	Keyring sshconn.Keyring
 	// LocalDir holds the attempts of local tasks. If it is empty, they are refused.
 	LocalDir     string
@@ -98,7 +96,7 @@ type activities struct {
 func newActivities(c client.Client, blobs *blob.Store, options Options) activities {
 	keyring := options.Keyring
 	sh := shell.Shell{Pool: sshconn.NewPool(keyring), LocalDir: options.LocalDir}
-	store := store{client: c, blobs: blobs, key: options.Key}
+	store := store{client: c, blobs: blobs, key: keyring.Key}
 	resolver := &resolver{store: store}
 
 	return activities{
@@ -114,7 +112,7 @@ func newActivities(c client.Client, blobs *blob.Store, options Options) activiti
 			control:       runControl{client: c},
 		},
 		hosts:     &hosts{shell: sh, store: store},
-		machines:  machines{shell: sh, key: options.Key},
+		machines:  machines{shell: sh, key: keyring.Key},
 		teamKeys:  teamKeys{shell: sh, blobs: blobs, keyring: keyring},
 		preflight: preflight{blobs: blobs, keyring: keyring, allowsLocal: options.LocalDir != ""},
 		inspector: inspector{shell: sh, store: store, resolver: resolver},

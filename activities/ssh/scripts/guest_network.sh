@@ -88,7 +88,8 @@ RestartSec=5
 WantedBy=multi-user.target" && reload=yes
 [ -z "$reload" ] || systemctl daemon-reload >/dev/null 2>&1
 if ! systemctl is-enabled "$name" >/dev/null 2>&1; then
-	said=$(systemctl enable "$name" 2>&1) || fail "cannot enable $name ($said); floating IPs and NAT need an image with systemd"
+	said=$(systemctl enable "$name" 2>&1) ||
+		fail "cannot enable $name ($said); floating IPs and NAT need an image with systemd"
 	result=changed
 fi
 run add "$@"

@@ -134,7 +134,9 @@ for file in $files; do
 	input=$(printf '%s\n' "$input" | sed '1,/^# next$/d')
 done
 # The stream block goes with its last file.
-if grep -Fqs "\"$stream_dir/*.conf\"" "$hook" && ! (set +f && ls "$stream_dir"/*.conf) >/dev/null 2>&1; then put "$hook" ""; fi
+if grep -Fqs "\"$stream_dir/*.conf\"" "$hook" && ! (set +f && ls "$stream_dir"/*.conf) >/dev/null 2>&1; then
+	put "$hook" ""
+fi
 if ! command -v "$1" >/dev/null; then
 	[ -n "$files" ] || finish keep stopped
 	finish undo missing

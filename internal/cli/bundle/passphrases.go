@@ -55,7 +55,7 @@ func (b *Bundle) logsInWithout(ctx context.Context, locked loginKey, operator Op
 	for _, server := range b.Desired.Servers {
 		var state protocol.ServerState
 		state.SetHost(server.Host, credentials.KeysFor(server.Host))
-		hops := append([]sshtarget.Hop{state.Target().Hop}, state.Target().Bastions()...)
+		hops := state.Target().WithBastions()
 		i := slices.IndexFunc(hops, isLocked)
 		if i >= 0 {
 			tried++

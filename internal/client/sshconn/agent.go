@@ -5,7 +5,6 @@ import (
 	"net"
 	"os"
 	"slices"
-	"time"
 
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/crypto/ssh/agent"
@@ -59,8 +58,10 @@ func (o *offer) agentSigners(ctx context.Context, socket string) []ssh.Signer {
 		o.note("the agent does not answer: %v", err)
 		return nil
 	}
-	o.agents = append(o.agents, conn)
-	_ = conn.SetDeadline(time.Now().Add(agentTimeout)) // It fails only for a closed connection.
+	// The agent's client takes no context, and only returns early if the socket is closed.
+	ctx, disconnect := context.WithTimeout(ctx, agentTimeout)
+	context.AfterFunc(ctx, func() { _ = conn.Close() })
+	o.disconnectAgents = append(o.disconnectAgents, disconnect)
 
 	signers, err := agent.NewClient(conn).Signers()
 	if err != nil {

@@ -5,14 +5,12 @@ import (
 	"errors"
 	"net"
 	"strconv"
-	"strings"
 	"sync/atomic"
 	"time"
 
 	"golang.org/x/crypto/ssh"
 	"k8s.io/apimachinery/pkg/util/wait"
 
-	"github.com/slipway/slipway/internal/base/hostkey"
 	"github.com/slipway/slipway/internal/model/sshtarget"
 	"github.com/slipway/slipway/internal/protocol/failure"
 )
@@ -111,31 +109,6 @@ func (s *watchedSocket) Read(buffer []byte) (int, error) {
 func (s *watchedSocket) Close() error {
 	s.isClosed.Store(true)
 	return s.Conn.Close()
-}
-
-func classifyHandshakeError(ctx context.Context, hop sshtarget.Hop, offer *offer, err error) error {
-	address := addressOf(hop)
-	mismatch, isMismatch := errors.AsType[*hostkey.MismatchError](err)
-	_, isNegotiation := errors.AsType[*ssh.AlgorithmNegotiationError](err)
-	// The library has no type for a host that hangs up after too many tries.
-	hasTooManyTries := strings.Contains(strings.ToLower(err.Error()), "too many authentication")
-
-	switch {
-	case isMismatch:
-		return failure.WrongHostKey.Errorf("%s: %v", address, mismatch)
-	case isNegotiation:
-		return failure.Permanent.Errorf("%s: %v; upgrade the host's SSH server", address, err)
-	case errors.Is(err, errRefused):
-		return failure.Permanent.Errorf("authentication failed for %s@%s; %s", hop.User, address, offer.explainRefusal())
-	case hasTooManyTries:
-		return failure.Permanent.Errorf("authentication failed for %s@%s, which allows fewer tries than there are keys; "+
-			"name the right one in ssh.key, or with IdentityFile and IdentitiesOnly%s",
-			hop.User, address, offer.explanations())
-	case ctx.Err() != nil:
-		return failure.Unreachable.Errorf("%s: no SSH handshake within %s", address, handshakeTimeout)
-	default:
-		return failure.Unreachable.Errorf("%s: %v", address, err)
-	}
 }
 
 // keepAlive closes a connection whose host has stopped answering, which a waiting session would never notice.

@@ -2,14 +2,10 @@ package sshconn
 
 import (
 	"context"
-	"errors"
-	"io/fs"
-	"path/filepath"
 	"slices"
 
 	"golang.org/x/crypto/ssh"
 
-	"github.com/slipway/slipway/internal/client/sshkey"
 	"github.com/slipway/slipway/internal/model/sshtarget"
 )
 
@@ -27,13 +23,44 @@ type identity struct {
 	problem error
 }
 
-// addConfiguredKeys adds the keys that ssh would offer, in its order, since a host allows only a few tries: first each
-// CertificateFile, then the agent's keys that are also in a file, then its other keys, and last the other files.
+// addConfiguredKeys adds the keys that ssh would offer.
 func (o *offer) addConfiguredKeys(ctx context.Context, login sshtarget.LoginKey) error {
+	identities, err := o.listIdentities(ctx, login)
+	if err != nil {
+		return err
+	}
+
+	var signers []ssh.Signer
+	for _, id := range identities {
+		signer := id.findSigner(identities)
+		canSign := signer != nil
+		if !canSign && id.problem != nil {
+			o.note("%s is skipped: %v", id.path, id.problem)
+		}
+		if !canSign && id.public != nil {
+			signer = &publicOnly{key: id.public}
+		}
+
+		signer, isAllowed := restrictAlgorithms(signer, login.Config)
+		if !isAllowed {
+			continue
+		}
+		signers = append(signers, signer)
+		if !canSign {
+			o.publicOnly = append(o.publicOnly, signer)
+		}
+	}
+	o.addMissing(signers)
+	return nil
+}
+
+// listIdentities keeps the order of ssh, since a host allows only a few tries: first each CertificateFile, then the
+// agent's keys that are also in a file, then its other keys, and last the other files.
+func (o *offer) listIdentities(ctx context.Context, login sshtarget.LoginKey) ([]identity, error) {
 	config := login.Config
 	files, err := o.keyring.readIdentityFiles(login)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	certificates := readCertificateFiles(login, files)
 
@@ -49,35 +76,18 @@ func (o *offer) addConfiguredKeys(ctx context.Context, login sshtarget.LoginKey)
 		}
 	}
 
-	all := slices.DeleteFunc(slices.Concat(certificates, listed, unlisted, files), func(id identity) bool {
-		if id.public == nil {
-			return false
-		}
-		_, isAllowed := restrictAlgorithms(&publicOnly{key: id.public}, config)
-		return !isAllowed
-	})
-	var signers []ssh.Signer
-	for _, id := range all {
-		signer := id.findSigner(all)
-		canSign := signer != nil
-		if !canSign && id.problem != nil {
-			o.note("%s is skipped: %v", id.path, id.problem)
-		}
-		if !canSign && id.public != nil {
-			signer = &publicOnly{key: id.public}
-		}
+	// A key that is ruled out may not sign for its certificate either.
+	all := slices.Concat(certificates, listed, unlisted, files)
+	return slices.DeleteFunc(all, func(id identity) bool { return id.isRuledOut(config) }), nil
+}
 
-		signer, isAllowed := restrictAlgorithms(signer, config)
-		if !isAllowed {
-			continue
-		}
-		signers = append(signers, signer)
-		if !canSign {
-			o.publicOnly = append(o.publicOnly, signer)
-		}
+// isRuledOut is false for a file whose public half is not known.
+func (id identity) isRuledOut(config sshtarget.Config) bool {
+	if id.public == nil {
+		return false
 	}
-	o.addMissing(signers)
-	return nil
+	_, isAllowed := restrictAlgorithms(&publicOnly{key: id.public}, config)
+	return !isAllowed
 }
 
 // findSigner pairs a certificate from a file with its key among the others. It returns nil if nothing can sign.
@@ -104,108 +114,4 @@ func (id identity) findSigner(others []identity) ssh.Signer {
 
 func isCertificateOf(keyPath, certificatePath string) bool {
 	return certificatePath == keyPath+"-cert.pub" || certificatePath == keyPath+".pub"
-}
-
-// readIdentityFiles returns each file's key. Unless there is a CertificateFile, it is followed by its KEY-cert.pub.
-func (k Keyring) readIdentityFiles(login sshtarget.LoginKey) ([]identity, error) {
-	config := login.Config
-	paths := config.IdentityFiles
-	if len(paths) == 0 {
-		paths = k.defaultIdentityFiles()
-	}
-
-	var files []identity
-	for _, path := range paths {
-		if path == sshtarget.None {
-			continue
-		}
-		read := sshkey.ReadIdentity(path)
-		file := newFileIdentity(read, path)
-		if len(config.IdentityFiles) == 0 && errors.Is(file.problem, fs.ErrNotExist) {
-			file.problem = nil
-		}
-		if path == config.CopiedFile {
-			if err := k.useCopy(&file, login); err != nil {
-				return nil, err
-			}
-		}
-		files = append(files, file)
-
-		certificate := sshkey.ReadCertificate(path + "-cert")
-		if certificate != nil && len(config.CertificateFiles) == 0 {
-			files = append(files, identity{public: certificate, signer: read.Mismatched, path: path + "-cert.pub"})
-		}
-	}
-	return files, nil
-}
-
-func (k Keyring) defaultIdentityFiles() []string {
-	if k.Home == "" {
-		return nil
-	}
-	var paths []string
-	for _, name := range []string{"id_rsa", "id_ecdsa", "id_ecdsa_sk", "id_ed25519", "id_ed25519_sk"} {
-		paths = append(paths, filepath.Join(k.Home, ".ssh", name))
-	}
-	return paths
-}
-
-func newFileIdentity(read sshkey.Identity, path string) identity {
-	file := identity{public: read.Public, path: path, problem: read.Problem}
-	if read.Private != nil {
-		file.signer = read.Private.Signer
-	}
-	return file
-}
-
-// useCopy replaces a file with the copy that the command has made of it, unless the file is that key and can sign.
-// A worker on another machine may have no file at the path, or a key of its own.
-func (k Keyring) useCopy(file *identity, login sshtarget.LoginKey) error {
-	public, _ := login.Public.Parse() // It is nil if the command could make nothing of the file.
-	if public == nil || (file.signer != nil && sshkey.IsSameKey(file.signer.PublicKey(), public)) {
-		return nil
-	}
-	hasPrivate := login.Private != "" && !login.Config.CopyIsPublic
-	addsNothing := !hasPrivate && file.public != nil && sshkey.IsSameKey(file.public, public)
-	if addsNothing {
-		return nil
-	}
-
-	file.public = public
-	file.signer = nil
-	if !hasPrivate {
-		return nil
-	}
-	var err error
-	file.signer, err = k.openPrivateKey(login.Private)
-	return err
-}
-
-// readCertificateFiles returns the certificates that are configured. The command's copy of one is used only if this
-// machine has no certificate for the same key, because a file may have been renewed since.
-func readCertificateFiles(login sshtarget.LoginKey, identityFiles []identity) []identity {
-	var certificates []identity
-	for _, path := range login.Config.CertificateFiles {
-		certificate := sshkey.ReadCertificate(path)
-		if certificate != nil {
-			certificates = append(certificates, newCertificateIdentity(certificate, path))
-		}
-	}
-
-	copied := parseCertificate(login.Certificate)
-	if copied == nil {
-		return certificates
-	}
-	certifiesSameKey := func(id identity) bool {
-		_, isCertificate := id.public.(*ssh.Certificate)
-		return isCertificate && sshkey.IsSameKey(id.public, copied)
-	}
-	if slices.ContainsFunc(slices.Concat(certificates, identityFiles), certifiesSameKey) {
-		return certificates
-	}
-	return slices.Insert(certificates, 0, newCertificateIdentity(copied, copiedCertificate))
-}
-
-func newCertificateIdentity(certificate *ssh.Certificate, path string) identity {
-	return identity{public: certificate, path: path, problem: errors.New("it is for none of the keys")}
 }

@@ -1,10 +1,10 @@
 package sshconn
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"slices"
 	"strings"
 
@@ -25,13 +25,14 @@ type offer struct {
 	// publicOnly has those of the signers whose private half is missing.
 	publicOnly []ssh.Signer
 	// notes say why keys could not be used.
-	notes  []string
-	agents []net.Conn
+	notes []string
+	// disconnectAgents has a function for each agent that the signers use.
+	disconnectAgents []context.CancelFunc
 }
 
 func (o *offer) close() {
-	for _, conn := range o.agents {
-		_ = conn.Close()
+	for _, disconnect := range o.disconnectAgents {
+		disconnect()
 	}
 }
 

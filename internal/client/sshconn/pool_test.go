@@ -1,7 +1,10 @@
 package sshconn
 
 import (
+	"context"
 	"net"
+	"os"
+	"path/filepath"
 	"sync"
 	"testing"
 	"time"
@@ -61,6 +64,47 @@ func TestSessionsShareAConnectionUntilItIsDisconnectedOrAbandoned(t *testing.T) 
 	target.Trust = hostkey.Trust{}.OrPinned(hostkey.Key(otherKey))
 	_, err = pool.Session(t.Context(), target)
 	assert.Equal(t, failure.WrongHostKey, failure.KindOf(err), "a pooled connection is checked against the new pin")
+}
+
+func TestOnlyTheHostsOwnRefusalIsARefusedLogin(t *testing.T) {
+	t.Parallel()
+	pool, _, refused := startServer(t)
+	refused.Key = sshtarget.LoginKey{}
+	_, err := pool.Session(t.Context(), sshtarget.Target{Hop: refused})
+	assert.True(t, IsLoginRefused(err), err)
+
+	behind := refused
+	behind.Via = &refused
+	_, err = pool.Session(t.Context(), sshtarget.Target{Hop: behind})
+	require.ErrorContains(t, err, "bastion: authentication failed")
+	assert.False(t, IsLoginRefused(err))
+}
+
+func TestTheWaitForAnAgentThatHangsEndsWithTheContext(t *testing.T) {
+	t.Parallel()
+	// The path of a socket must be short.
+	dir, err := os.MkdirTemp("", "agent")
+	require.NoError(t, err)
+	defer os.RemoveAll(dir)
+	agent, err := new(net.ListenConfig).Listen(t.Context(), "unix", filepath.Join(dir, "socket"))
+	require.NoError(t, err)
+	defer agent.Close()
+
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	result := make(chan error, 1)
+	go func() {
+		_, err := Keyring{AgentSocket: agent.Addr().String()}.FirstPublicKey(ctx, sshtarget.LoginKey{})
+		result <- err
+	}()
+	conn, err := agent.Accept()
+	require.NoError(t, err)
+	defer conn.Close()
+	_, err = conn.Read(make([]byte, 1))
+	require.NoError(t, err)
+
+	cancel()
+	assert.ErrorContains(t, <-result, net.ErrClosed.Error())
 }
 
 func TestHandshakesThroughABastionAreLimited(t *testing.T) {

@@ -39,6 +39,9 @@ func (h Hop) Bastions() []Hop {
 	return bastions
 }
 
+// WithBastions returns this hop, followed by its Bastions.
+func (h Hop) WithBastions() []Hop { return append([]Hop{h}, h.Bastions()...) }
+
 // IsDirect reports whether the worker itself opens the TCP connection to the host.
 func (h Hop) IsDirect() bool { return h.Via == nil && h.Key.Config.ProxyCommand == "" }
 
