@@ -8,6 +8,8 @@ import (
 
 	"github.com/google/uuid"
 	"go.temporal.io/api/enums/v1"
+	"go.temporal.io/api/taskqueue/v1"
+	"go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/sdk/client"
 	"k8s.io/apimachinery/pkg/util/wait"
 
@@ -75,13 +77,13 @@ func (s *Session) requestRecipient(ctx context.Context) (seal.Recipient, error) 
 			return recipient, nil
 		}
 
-		// If nobody has polled since, the listed pollers are dead. Otherwise the request was lost in a restart of
-		// Temporal or of a worker, and is worth repeating.
-		pollsAfter, err := s.lastPollTimes(ctx)
+		// Unless the workers are dead, the request is worth repeating. Temporal may have been too busy to hand it out in
+		// time, or it was lost in a restart of Temporal or of a worker.
+		areDead, err := s.areWorkersDead(ctx, pollsBefore)
 		if err != nil {
 			return "", err
 		}
-		if slices.Equal(pollsBefore, pollsAfter) {
+		if areDead {
 			break
 		}
 	}
@@ -106,9 +108,31 @@ func (s *Session) waitForPollers(ctx context.Context) ([]int64, error) {
 	return pollTimes, err
 }
 
+// areWorkersDead reports whether tasks are waiting in the main queue, and yet no worker has polled since pollsBefore.
+// The lack of new polls alone proves nothing, since one poll of an idle worker lasts a minute.
+func (s *Session) areWorkersDead(ctx context.Context, pollsBefore []int64) (bool, error) {
+	pollsAfter, err := s.lastPollTimes(ctx)
+	if err != nil || !slices.Equal(pollsBefore, pollsAfter) {
+		return false, err
+	}
+
+	ctx, cancel := context.WithTimeout(ctx, workerTimeout)
+	defer cancel()
+	queue, err := s.WorkflowService().DescribeTaskQueue(ctx, &workflowservice.DescribeTaskQueueRequest{
+		Namespace:     s.Namespace(),
+		TaskQueue:     &taskqueue.TaskQueue{Name: protocol.MainQueue, Kind: enums.TASK_QUEUE_KIND_NORMAL},
+		TaskQueueType: enums.TASK_QUEUE_TYPE_WORKFLOW,
+		ReportStats:   true,
+	})
+	if err != nil {
+		return false, fmt.Errorf("asking Temporal at %s: %w", s.Address(), err)
+	}
+	return queue.GetStats().GetApproximateBacklogCount() > 0, nil
+}
+
 // lastPollTimes returns when each worker last polled the main queue, as sorted Unix nanoseconds.
 func (s *Session) lastPollTimes(ctx context.Context) ([]int64, error) {
-	queue, err := s.DescribeTaskQueue(ctx, protocol.MainQueue, enums.TASK_QUEUE_TYPE_ACTIVITY)
+	queue, err := s.DescribeTaskQueue(ctx, protocol.MainQueue, enums.TASK_QUEUE_TYPE_WORKFLOW)
 	if err != nil {
 		return nil, fmt.Errorf("asking Temporal at %s: %w", s.Address(), err)
 	}
