@@ -41,24 +41,10 @@ type sharedTemporal struct {
 //nolint:gochecknoglobals // It outlives the tests, and TestMain stops it.
 var shared sharedTemporal
 
-// start runs the temporal CLI's development server, with its state in memory.
-func (s *sharedTemporal) start(program string) error {
-	_, port := sshd.Address()
-	s.address = fmt.Sprintf("127.0.0.1:%d", port)
-	args := []string{"server", "start-dev", "--headless", "--port", fmt.Sprint(port)}
-	// These only shorten waits. The tests of a team's service use a Temporal with the usual settings.
-	for _, setting := range []string{
-		`system.namespaceCacheRefreshInterval="200ms"`,
-		`history.workflowIdReuseMinimalInterval="0s"`,
-		`history.timerProcessorMaxTimeShift="100ms"`,
-		`history.transferProcessorMaxPollRPS=500`,
-		`frontend.enableCancelWorkerPollsOnShutdown=true`,
-		`matching.numTaskqueueReadPartitions=1`,
-		`matching.numTaskqueueWritePartitions=1`,
-	} {
-		args = append(args, "--dynamic-config-value", setting)
-	}
-	s.command = exec.CommandContext(context.Background(), program, args...)
+func (s *sharedTemporal) start() error {
+	ip, _ := sshd.Address()
+	s.address = ip + ":7233"
+	s.command = exec.CommandContext(context.Background(), binary("testtemporal"), "-ip", ip)
 	s.command.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	if err := s.command.Start(); err != nil {
 		return err
@@ -107,8 +93,7 @@ func (w *workstation) serveNewState(name string) *workstation {
 
 func (w *workstation) newSharedNamespace() string {
 	w.t.Helper()
-	program := peer.Find(w.t, "temporal")
-	shared.once.Do(func() { shared.startErr = shared.start(program) })
+	shared.once.Do(func() { shared.startErr = shared.start() })
 	require.NoError(w.t, shared.startErr)
 
 	name := fmt.Sprintf("test-%d", shared.namespaces.Add(1))

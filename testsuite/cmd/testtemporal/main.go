@@ -1,12 +1,15 @@
-// Testtemporal runs the real Temporal server on PostgreSQL for tests, with mutual TLS or API keys on its frontend.
+// Testtemporal runs the real Temporal server for tests, in one of two ways.
+//
+// With -postgres, it is a team's Temporal, which has mutual TLS or API keys on its frontend. Without, it is the one
+// that many tests share, which keeps its state in memory and takes any caller. The temporal CLI's server is too slow
+// for that, because it always collects metrics, and their cost grows with each namespace.
 package main
 
 import (
-	"errors"
 	"flag"
 	"fmt"
-	"io/fs"
 	"os"
+	"runtime/debug"
 	"time"
 
 	"go.temporal.io/server/common/authorization"
@@ -16,15 +19,11 @@ import (
 	"go.temporal.io/server/common/log"
 	"go.temporal.io/server/common/membership/static"
 	"go.temporal.io/server/common/metrics"
-	"go.temporal.io/server/common/persistence/sql"
-	"go.temporal.io/server/common/persistence/sql/sqlplugin"
-	"go.temporal.io/server/common/persistence/sql/sqlplugin/postgresql"
 	"go.temporal.io/server/common/primitives"
-	"go.temporal.io/server/common/resolver"
-	"go.temporal.io/server/schema"
-	versions "go.temporal.io/server/schema/postgresql/v12"
 	"go.temporal.io/server/temporal"
 )
+
+const frontendPort = 7233
 
 func main() {
 	ip := flag.String("ip", "", "loopback `address` to listen on, at ports 7233 to 7237")
@@ -33,7 +32,15 @@ func main() {
 	issuer := flag.String("jwks", "",
 		"`file` with the public keys of those who sign API keys; if set, clients need such a key and no certificate")
 	flag.Parse()
-	if err := serve(*ip, *database, *certificate, *issuer); err != nil {
+
+	s := newServer(*ip)
+	var err error
+	if *database == "" {
+		err = s.startShared()
+	} else {
+		err = s.startForTeam(*database, *certificate, *issuer)
+	}
+	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
@@ -41,140 +48,114 @@ func main() {
 	select {}
 }
 
-func sqlConfig(address, name string) *config.SQL {
-	return &config.SQL{
-		PluginName:      postgresql.PluginName,
-		ConnectAddr:     address,
-		ConnectProtocol: "tcp",
-		User:            "postgres",
-		DatabaseName:    name,
-		MaxConns:        20,
-		MaxIdleConns:    20,
+// server has the settings of a single-node cluster.
+type server struct {
+	ip       string
+	logger   log.Logger
+	settings *config.Config
+	dynamic  dynamicconfig.StaticClient
+	services []primitives.ServiceName
+}
+
+func newServer(ip string) *server {
+	frontend := fmt.Sprintf("%s:%d", ip, frontendPort)
+	return &server{
+		ip:     ip,
+		logger: log.NewZapLogger(log.BuildZapLogger(log.Config{Level: "error"})),
+		settings: &config.Config{
+			Global: config.Global{Membership: config.Membership{BroadcastAddress: ip}},
+			ClusterMetadata: &cluster.Config{
+				FailoverVersionIncrement: 10,
+				MasterClusterName:        "active",
+				CurrentClusterName:       "active",
+				ClusterInformation: map[string]cluster.ClusterInformation{
+					"active": {Enabled: true, InitialFailoverVersion: 1, RPCAddress: frontend},
+				},
+			},
+			PublicClient: config.PublicClient{HostPort: frontend},
+			Services:     map[string]config.Service{},
+		},
+		dynamic: dynamicconfig.StaticClient{
+			dynamicconfig.WorkflowIdReuseMinimalInterval.Key(): time.Duration(0),
+			dynamicconfig.TransferProcessorMaxPollRPS.Key():    500,
+		},
+		services: []primitives.ServiceName{
+			primitives.FrontendService,
+			primitives.HistoryService,
+			primitives.MatchingService,
+			primitives.WorkerService,
+		},
 	}
 }
 
-// createDatabase creates one of Temporal's databases, and its schema.
-func createDatabase(address, name, version string, logger log.Logger) error {
-	open := func(database string) (sqlplugin.AdminDB, error) {
-		return sql.NewSQLAdminDB(
-			sqlplugin.DbKindUnknown,
-			sqlConfig(address, database),
-			resolver.NewNoopResolver(),
-			logger,
-			metrics.NoopMetricsHandler,
-		)
-	}
-	first, err := open("postgres")
-	if err != nil {
-		return err
-	}
-	if err := errors.Join(first.CreateDatabase(name), first.Close()); err != nil {
-		return err
-	}
-	db, err := open(name)
-	if err != nil {
-		return err
-	}
-	defer db.Close()
-	statements, err := fs.ReadFile(schema.Assets(), "postgresql/v12/"+name+"/schema.sql")
-	return errors.Join(
-		err,
-		db.Exec(string(statements)),
-		db.CreateSchemaVersionTables(),
-		db.UpdateSchemaVersion(name, version, version),
-	)
+func (s *server) startShared() error {
+	s.settings.Persistence = inMemory()
+
+	// These only save time. A team's Temporal has the usual settings.
+	debug.SetGCPercent(400)
+	s.dynamic[dynamicconfig.NamespaceCacheRefreshInterval.Key()] = 250 * time.Millisecond
+	s.dynamic[dynamicconfig.TimerProcessorMaxTimeShift.Key()] = 100 * time.Millisecond
+	s.dynamic[dynamicconfig.EnableCancelWorkerPollsOnShutdown.Key()] = true
+	s.dynamic[dynamicconfig.MatchingNumTaskqueueReadPartitions.Key()] = 1
+	s.dynamic[dynamicconfig.MatchingNumTaskqueueWritePartitions.Key()] = 1
+	s.dynamic[dynamicconfig.FrontendMaxNamespaceVisibilityRPSPerInstance.Key()] = 100
+	return s.start()
 }
 
-// serverConfig returns the settings of a single-node cluster, and the services to run.
-func serverConfig(ip, database, certificate, issuer string) (*config.Config, []primitives.ServiceName) {
+func (s *server) startForTeam(database, certificate, issuer string) error {
+	persistence, err := onPostgreSQL(database, s.logger)
+	if err != nil {
+		return err
+	}
+	s.settings.Persistence = persistence
+
+	global := &s.settings.Global
 	trust := config.ClientTLS{ServerName: "localhost", RootCAFiles: []string{certificate}}
-	settings := &config.Config{
-		Global: config.Global{
-			Membership: config.Membership{BroadcastAddress: ip},
-			TLS: config.RootTLS{
-				Frontend: config.GroupTLS{Client: trust, Server: config.ServerTLS{CertFile: certificate, KeyFile: certificate}},
-			},
-		},
-		Persistence: config.Persistence{
-			DefaultStore:     "main",
-			VisibilityStore:  "visibility",
-			NumHistoryShards: 4,
-			DataStores: map[string]config.DataStore{
-				"main":       {SQL: sqlConfig(database, "temporal")},
-				"visibility": {SQL: sqlConfig(database, "visibility")},
-			},
-		},
-		ClusterMetadata: &cluster.Config{
-			FailoverVersionIncrement: 10,
-			MasterClusterName:        "active",
-			CurrentClusterName:       "active",
-			ClusterInformation: map[string]cluster.ClusterInformation{
-				"active": {Enabled: true, InitialFailoverVersion: 1, RPCAddress: ip + ":7233"},
-			},
-		},
-		Services: map[string]config.Service{},
-	}
-
-	services := []primitives.ServiceName{
-		primitives.FrontendService,
-		primitives.HistoryService,
-		primitives.MatchingService,
-		primitives.WorkerService,
-	}
-	global := &settings.Global
+	global.TLS.Frontend.Client = trust
+	global.TLS.Frontend.Server = config.ServerTLS{CertFile: certificate, KeyFile: certificate}
 	if issuer == "" {
 		global.TLS.Frontend.Server.ClientCAFiles = []string{certificate}
 		global.TLS.Frontend.Server.RequireClientAuth = true
 		global.TLS.SystemWorker = config.WorkerTLS{CertFile: certificate, KeyFile: certificate, Client: trust}
-		settings.PublicClient.HostPort = ip + ":7233"
-	} else {
-		global.Authorization = config.Authorization{
-			Authorizer:     "default",
-			ClaimMapper:    "default",
-			JWTKeyProvider: config.JWTKeyProvider{KeySourceURIs: []string{"file://" + issuer}},
-		}
-		// Temporal's own workers have no API key, so they connect through the internal frontend.
-		services = append(services, primitives.InternalFrontendService)
+		return s.start()
 	}
-	return settings, services
+
+	global.Authorization = config.Authorization{
+		Authorizer:     "default",
+		ClaimMapper:    "default",
+		JWTKeyProvider: config.JWTKeyProvider{KeySourceURIs: []string{"file://" + issuer}},
+	}
+	// Temporal's own workers have no API key, so they connect through the internal frontend.
+	s.services = append(s.services, primitives.InternalFrontendService)
+	s.settings.PublicClient = config.PublicClient{}
+	return s.start()
 }
 
-func serve(ip, database, certificate, issuer string) error {
-	logger := log.NewZapLogger(log.BuildZapLogger(log.Config{Level: "error"}))
-	if err := createDatabase(database, "temporal", versions.Version, logger); err != nil {
-		return err
-	}
-	if err := createDatabase(database, "visibility", versions.VisibilityVersion, logger); err != nil {
-		return err
-	}
-
-	settings, services := serverConfig(ip, database, certificate, issuer)
+func (s *server) start() error {
 	var names []string
 	hosts := map[primitives.ServiceName]static.Hosts{}
-	for i, service := range services {
+	for i, service := range s.services {
+		port := frontendPort + i
 		names = append(names, string(service))
-		settings.Services[string(service)] = config.Service{RPC: config.RPC{GRPCPort: 7233 + i, BindOnIP: ip}}
-		hosts[service] = static.SingleLocalHost(fmt.Sprintf("%s:%d", ip, 7233+i))
+		s.settings.Services[string(service)] = config.Service{RPC: config.RPC{GRPCPort: port, BindOnIP: s.ip}}
+		hosts[service] = static.SingleLocalHost(fmt.Sprintf("%s:%d", s.ip, port))
 	}
 
-	authorizer, err := authorization.GetAuthorizerFromConfig(&settings.Global.Authorization)
+	authorizer, err := authorization.GetAuthorizerFromConfig(&s.settings.Global.Authorization)
 	if err != nil {
 		return err
 	}
-	claims, err := authorization.GetClaimMapperFromConfig(&settings.Global.Authorization, logger)
+	claims, err := authorization.GetClaimMapperFromConfig(&s.settings.Global.Authorization, s.logger)
 	if err != nil {
 		return err
 	}
 
-	server, err := temporal.NewServer(
-		temporal.WithConfig(settings),
+	running, err := temporal.NewServer(
+		temporal.WithConfig(s.settings),
 		temporal.ForServices(names),
 		temporal.WithStaticHosts(hosts),
-		temporal.WithLogger(logger),
-		temporal.WithDynamicConfigClient(dynamicconfig.StaticClient{
-			dynamicconfig.WorkflowIdReuseMinimalInterval.Key(): time.Duration(0),
-			dynamicconfig.TransferProcessorMaxPollRPS.Key():    500,
-		}),
+		temporal.WithLogger(s.logger),
+		temporal.WithDynamicConfigClient(s.dynamic),
 		temporal.WithCustomMetricsHandler(metrics.NoopMetricsHandler),
 		temporal.WithAuthorizer(authorizer),
 		temporal.WithClaimMapper(func(*config.Config) authorization.ClaimMapper { return claims }),
@@ -182,5 +163,5 @@ func serve(ip, database, certificate, issuer string) error {
 	if err != nil {
 		return err
 	}
-	return server.Start()
+	return running.Start()
 }
