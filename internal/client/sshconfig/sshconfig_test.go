@@ -56,6 +56,17 @@ func TestAKnownHostsFileMayHaveASpaceInItsName(t *testing.T) {
 	assert.Empty(t, keys.GlobalFiles())
 }
 
+func TestAConfigurationIsReadWhateverItIsCalled(t *testing.T) {
+	peer.Find(t, "ssh")
+	dir := t.TempDir()
+	writeFile(t, dir, "!other", "Port 1")
+	for _, name := range []string{"[work]", "*", "?other", `a"b`, `a\b`, "a b"} {
+		host, err := Read(t.Context(), Destination{Host: "db", User: "ops"}, writeFile(t, dir, name, "Port 2222"))
+		assert.NoError(t, err, name)
+		assert.Equal(t, 2222, host.Port, name)
+	}
+}
+
 func TestANameStaysTextInAProxyCommand(t *testing.T) {
 	host := read(t, "ProxyCommand connect %h %p %r %n 100%%")
 	command, err := host.ProxyCommand("2001:db8::1")
