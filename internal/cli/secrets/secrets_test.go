@@ -70,6 +70,7 @@ func TestASopsFileIsReadWhateverItIsCalled(t *testing.T) {
 		"dotenv":                     {".env.production", "dotenv", "#c\nA=b=c\\nd\n", "", "A", "b=c\nd"},
 		"dotenv from Notepad":        {"a.env.enc", "dotenv", "\ufeffA=b\r\n", "dotenv", "A", "b"},
 		"a section of INI":           {"a.conf", "ini", "[db]\n; c\na = b\n", "", "db.a", "b"},
+		"a section with dots":        {"a.ini", "ini", "[db]\na = b\n[db.copy]\na = c\n", "", "db.copy.a", "c"},
 		"INI above any section":      {"a.ini", "ini", "a = b\n[db]\n", "", "a", "b"},
 		"binary":                     {"a.pem", "binary", "a\nb\n", "", "", "a\nb\n"},
 		"binary that the name tells": {".env.production", "binary", "A=b\r\n", "", "A", "b"},

@@ -86,11 +86,17 @@ func lookUp(fields []document.Field, path string) (node *document.Node, hint str
 		keys = append(keys, field.Key)
 	}
 
+	// Several keys may begin the path, as the sections db and db.replica do.
+	hint = text.Suggest(path, keys)
 	for _, field := range fields {
 		rest, isBelow := strings.CutPrefix(path, field.Key+".")
-		if isBelow && field.Value.Kind == document.Mapping {
-			return lookUp(field.Value.Fields, rest)
+		if !isBelow || field.Value.Kind != document.Mapping {
+			continue
+		}
+		node, hint = lookUp(field.Value.Fields, rest)
+		if node != nil {
+			break
 		}
 	}
-	return nil, text.Suggest(path, keys)
+	return node, hint
 }
