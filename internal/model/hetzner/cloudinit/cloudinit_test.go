@@ -171,6 +171,7 @@ func TestValidate(t *testing.T) {
 	assert.NoError(t, Validate("#!/bin/sh\n: [\n", "root"))
 	assert.NoError(t, Validate("#cloud-config\n", "root"))
 	assert.NoError(t, Validate("#cloud-config\ndisable_root: true\n", "ops"))
+	assert.NoError(t, Validate("## template: jinja\n#cloud-config\n- merge_how\n", "ops"))
 
 	noise := make([]byte, maxBytes)
 	_, _ = rand.Read(noise)

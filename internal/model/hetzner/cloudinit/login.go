@@ -85,6 +85,7 @@ func completeEntry(theirs, own *yaml.Node, settings Settings) *yaml.Node {
 		present := valueAt(theirs, key)
 		switch {
 		case choosesGroup && (key == "groups" || key == "primary_group"):
+			continue
 		case isEmpty(present):
 			entry = with(entry, key, value)
 		case key == keysKey, key == "sudo" && !settings.HasSudoPassword:

@@ -5,17 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"net/textproto"
-	"regexp"
-	"slices"
-	"strings"
 
 	"go.yaml.in/yaml/v4"
 
 	"github.com/slipway/slipway/internal/base/text"
 )
-
-// jinjaValue stands for the value of an expression, which only the server knows.
-const jinjaValue = "__jinja__"
 
 // Merge returns the configuration that cloud-init makes of user data, as far as that can be told without the server.
 // It leaves out includes, JSON patches, part handlers, and templates that have statements or compute their users.
@@ -109,34 +103,4 @@ func (c *Config) addArchive(source string) error {
 		}
 	}
 	return nil
-}
-
-// addTemplate merges a template of a cloud-config if its expressions only fill in values, and none of its users.
-func (c *Config) addTemplate(template, mergeType string) {
-	_, body, _ := strings.Cut(strings.TrimSpace(template), "\n")
-	contentType := typeByFirstLine(body)
-	if contentType == scriptType || contentType == boothookType {
-		return
-	}
-
-	body = regexp.MustCompile(`(?s)\{#.*?#\}\n?`).ReplaceAllString(body, "")
-	body = regexp.MustCompile(`(?s)\{\{.*?\}\}`).ReplaceAllString(body, jinjaValue)
-	config, err := parseYAML(body)
-	isReadable := err == nil && config != nil && typeByFirstLine(body) == cloudConfigType && !strings.Contains(body, "{%")
-	for key, value := range fields(config) {
-		affectsUsers := regexp.MustCompile(`^(users?|system_info|merge_how|merge_type)$`).MatchString(key)
-		if strings.Contains(key, jinjaValue) || affectsUsers && hasExpression(value) {
-			isReadable = false
-		}
-	}
-
-	if isReadable {
-		c.root = mergeConfig(c.root, config, mergeType)
-	} else if regexp.MustCompile(`users?["']?\s*:`).MatchString(template) {
-		c.isIncomplete = true
-	}
-}
-
-func hasExpression(node *yaml.Node) bool {
-	return strings.Contains(node.Value, jinjaValue) || slices.ContainsFunc(node.Content, hasExpression)
 }

@@ -23,7 +23,9 @@ func mergeConfig(earlier, config *yaml.Node, mergeType string) *yaml.Node {
 	if len(m) == 0 {
 		m.addString(defaultMergeType)
 	}
-	return m.merge(earlier, with(with(config, "merge_how", nil), "merge_type", nil))
+	config = with(config, "merge_how", nil)
+	config = with(config, "merge_type", nil)
+	return m.merge(earlier, config)
 }
 
 func (m mergers) add(name string, options []string) {
@@ -34,8 +36,9 @@ func (m mergers) add(name string, options []string) {
 
 // addString reads a form such as list(append)+dict().
 func (m mergers) addString(mergeType string) {
-	for merger := range strings.SplitSeq(strings.NewReplacer("-", "_", " ", "").Replace(mergeType), "+") {
-		name, options, _ := strings.Cut(strings.ToLower(strings.TrimSpace(merger)), "(")
+	normalized := strings.NewReplacer("-", "_", " ", "").Replace(strings.ToLower(mergeType))
+	for merger := range strings.SplitSeq(normalized, "+") {
+		name, options, _ := strings.Cut(strings.TrimSpace(merger), "(")
 		m.add(name, strings.Split(strings.TrimSuffix(options, ")"), ","))
 	}
 }

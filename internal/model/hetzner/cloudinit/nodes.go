@@ -172,17 +172,27 @@ func isWord(node *yaml.Node, words ...string) bool {
 
 func isTrue(node *yaml.Node) bool { return isWord(node, "true", "yes", "on", "1") }
 
-func isNull(node *yaml.Node) bool { return isWord(node, "", "~", "null") && node.Style == 0 }
+// isPlain reports whether a scalar has neither quotes nor a tag.
+func isPlain(node *yaml.Node) bool { return node.Style == 0 }
+
+func isFalse(node *yaml.Node) bool { return isWord(node, "false", "no", "off") && isPlain(node) }
+
+func isNull(node *yaml.Node) bool { return isWord(node, "", "~", "null") && isPlain(node) }
 
 // isEmpty reports whether a value is absent, null, false, or has nothing in it.
 func isEmpty(node *yaml.Node) bool {
-	if node == nil || node.Kind != yaml.ScalarNode {
-		return node == nil || len(node.Content) == 0
+	switch {
+	case node == nil:
+		return true
+	case node.Kind == yaml.ScalarNode:
+		return node.Value == "" || isNull(node) || isFalse(node)
+	default:
+		return len(node.Content) == 0
 	}
-	return node.Value == "" || isNull(node) || isWord(node, "false", "no", "off") && node.Style == 0
 }
 
 // isString takes every scalar for a string that is not null or a boolean.
 func isString(node *yaml.Node) bool {
-	return node.Kind == yaml.ScalarNode && (node.Style != 0 || !isEmpty(node) && !isTrue(node))
+	isBoolean := isFalse(node) || (isTrue(node) && isPlain(node))
+	return node.Kind == yaml.ScalarNode && !isNull(node) && !isBoolean
 }
