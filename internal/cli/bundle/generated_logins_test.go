@@ -21,7 +21,6 @@ import (
 
 	"github.com/slipway/slipway/internal/base/hostkey"
 	"github.com/slipway/slipway/internal/client/sshconn"
-	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/spec"
 	"github.com/slipway/slipway/testsuite/peer"
 	"github.com/slipway/slipway/testsuite/sshd"
@@ -61,12 +60,7 @@ func logInAs(t *testing.T, server string, operator Operator) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	keyring, credentials, err := gathered.LocalCredentials(operator)
-	require.NoError(t, err)
-
-	var state protocol.ServerState
-	host := loaded.Desired.Servers[0].Host
-	state.SetHost(host, credentials.KeysFor(host))
+	keyring, state := firstServer(t, gathered, operator)
 	session, err := sshconn.NewPool(keyring).Session(t.Context(), state.Target())
 	if err != nil {
 		return "", err

@@ -1,6 +1,8 @@
 package bundle
 
 import (
+	"errors"
+	"fmt"
 	"os"
 	"testing"
 
@@ -16,6 +18,7 @@ import (
 	"github.com/slipway/slipway/internal/protocol/failure"
 	"github.com/slipway/slipway/internal/spec"
 	"github.com/slipway/slipway/testsuite/peer"
+	"github.com/slipway/slipway/testsuite/sshd"
 )
 
 const configuredServer = "a: {address: target, ssh: {config: config}}"
@@ -25,12 +28,19 @@ func gatherTarget(t *testing.T, s *spec.Spec) (sshconn.Keyring, sshtarget.Target
 	t.Helper()
 	gathered, err := Gather(t.Context(), s, Operator{})
 	require.NoError(t, err)
-	keyring, credentials, err := gathered.LocalCredentials(Operator{})
+	keyring, server := firstServer(t, gathered, Operator{})
+	return keyring, server.Target()
+}
+
+// firstServer returns the state that a run would give a bundle's first server, and the keyring that opens its keys.
+func firstServer(t *testing.T, b *Bundle, operator Operator) (sshconn.Keyring, *protocol.ServerState) {
+	t.Helper()
+	keyring, credentials, err := b.LocalCredentials(operator)
 	require.NoError(t, err)
-	var state protocol.ServerState
-	host := s.Desired.Servers[0].Host
-	state.SetHost(host, credentials.KeysFor(host))
-	return keyring, state.Target()
+	var server protocol.ServerState
+	host := b.Desired.Servers[0].Host
+	server.SetHost(host, credentials.KeysFor(host))
+	return keyring, &server
 }
 
 func TestAPassphraseIsAskedForOnlyIfTheOtherKeysAreRefused(t *testing.T) {
@@ -69,6 +79,32 @@ func TestAPassphraseOpensAKeyInEveryFormat(t *testing.T) {
 		s.keygen("-p", "-a", "1", "-m", format, "-N", "sesame", "-f", "locked")
 		assert.NoError(t, s.logIn("key: locked, passphrase: {env: PHRASE}", ""), format)
 	}
+}
+
+func TestARightPassphraseIsNotBlamedForAnUnsupportedCipher(t *testing.T) {
+	s := newSite(t)
+	s.configure("")
+	t.Setenv("PHRASE", "sesame")
+	s.keygen("-p", "-a", "1", "-Z", "aes256-gcm@openssh.com", "-N", "sesame", "-f", "id")
+	assert.ErrorContains(t, s.logIn("key: id, passphrase: {env: PHRASE}", ""), "ssh-keygen -p -Z aes256-ctr")
+}
+
+func TestNoPassphraseIsAskedForABastionThatOnlyForwards(t *testing.T) {
+	s := newSite(t)
+	s.write("known", "$NAME $KEY")
+	gate := sshd.Start(t, s.read("id.pub"), "MaxSessions 0")
+	s.keygen("-p", "-a", "1", "-N", "sesame", "-f", "other")
+	s.configure(fmt.Sprintf(`Host target
+ProxyJump gate
+Host gate
+HostName %s
+Port %d
+StrictHostKeyChecking accept-new
+IdentityFile $DIR/other`, gate.IP, gate.Port))
+	operator := Operator{AskPassphrase: func(string) (string, error) { return "", errors.New("it was asked for") }}
+
+	_, err := logInAs(t, configuredServer, operator)
+	assert.NoError(t, err)
 }
 
 func TestAWorkerElsewhereHasTheFirstIdentityFile(t *testing.T) {

@@ -70,9 +70,10 @@ func tryLogin(ctx context.Context, pool *sshconn.Pool, hop sshtarget.Hop) error 
 	if err != nil || len(others) == 0 {
 		return errors.Join(errors.New("there is no other key"), err)
 	}
-	session, err := pool.Session(ctx, sshtarget.Target{Hop: hop})
+	// A tunnel opens no session, which a bastion may not allow.
+	tunnel, err := pool.Tunnel(ctx, sshtarget.Target{Hop: hop})
 	if err == nil {
-		session.Release(true)
+		tunnel.Close()
 	}
 	return err
 }

@@ -13,9 +13,7 @@ import (
 	"golang.org/x/crypto/ssh/knownhosts"
 
 	"github.com/slipway/slipway/internal/base/hostkey"
-	"github.com/slipway/slipway/internal/base/seal"
 	"github.com/slipway/slipway/internal/client/sshconn"
-	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/spec"
 	"github.com/slipway/slipway/testsuite/peer"
 	"github.com/slipway/slipway/testsuite/sshd"
@@ -100,15 +98,9 @@ func (s *site) logIn(settings string, pin hostkey.Key) error {
 	if err != nil {
 		return err
 	}
-	key, err := seal.NewKey()
-	require.NoError(s.t, err)
-	credentials, err := gathered.Credentials(SealOptions{Recipient: key.Recipient()})
-	require.NoError(s.t, err)
-	var state protocol.ServerState
-	host := loaded.Desired.Servers[0].Host
-	state.SetHost(host, credentials.KeysFor(host))
-	state.HostKey = pin
-	session, err := sshconn.NewPool(sshconn.Keyring{Key: key}).Session(s.t.Context(), state.Target())
+	keyring, server := firstServer(s.t, gathered, Operator{})
+	server.HostKey = pin
+	session, err := sshconn.NewPool(sshconn.Keyring{Key: keyring.Key}).Session(s.t.Context(), server.Target())
 	if err == nil {
 		session.Release(true)
 	}

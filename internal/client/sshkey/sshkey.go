@@ -3,16 +3,22 @@ package sshkey
 
 import (
 	"bytes"
+	"crypto"
+	"crypto/x509"
 	"encoding/pem"
 	"errors"
+	"fmt"
 	"strings"
 
 	"github.com/youmark/pkcs8"
 	"golang.org/x/crypto/ssh"
 )
 
-// encryptedPKCS8 is the PEM type of the one format that x/crypto does not read.
-const encryptedPKCS8 = "ENCRYPTED PRIVATE KEY"
+// The PEM types of private keys. x/crypto does not read encrypted PKCS#8.
+const (
+	openSSHType    = "OPENSSH PRIVATE KEY"
+	encryptedPKCS8 = "ENCRYPTED PRIVATE KEY"
+)
 
 // ErrEncrypted says that a private key has a passphrase.
 var ErrEncrypted = errors.New("it has a passphrase")
@@ -46,9 +52,18 @@ func ParsePrivate(content []byte) (*Private, error) {
 // Decrypt removes the passphrase from a key for which ParsePrivate has returned ErrEncrypted.
 func Decrypt(content []byte, passphrase string) (*Private, error) {
 	block := findPrivateBlock(content)
-	key, err := ssh.ParseRawPrivateKeyWithPassphrase(pem.EncodeToMemory(block), []byte(passphrase))
+	var key crypto.PrivateKey
+	var err error
 	if block.Type == encryptedPKCS8 {
 		key, err = pkcs8.ParsePKCS8PrivateKey(block.Bytes, []byte(passphrase))
+	} else {
+		key, err = ssh.ParseRawPrivateKeyWithPassphrase(pem.EncodeToMemory(block), []byte(passphrase))
+	}
+
+	// Only in OpenSSH's format can a wrong passphrase be told from other errors.
+	if err != nil && block.Type == openSSHType && !errors.Is(err, x509.IncorrectPasswordError) {
+		return nil, fmt.Errorf("it cannot be decrypted (%w); use it through the agent, "+
+			"or encrypt it again with ssh-keygen -p -Z aes256-ctr", err)
 	}
 	if err != nil {
 		return nil, errors.New("the passphrase is wrong")
