@@ -72,26 +72,32 @@ func (f firewall) ensureRules(ctx context.Context, rules []desired.HetznerFirewa
 		return nil
 	}
 
-	options := hcloud.FirewallSetRulesOpts{Rules: hcloudRules(rules)}
-	actions, _, err := f.api.Firewall.SetRules(ctx, f.raw, options)
-	if err != nil {
+	err := f.setRules(ctx, rules)
+	hasActionFailed := failure.KindOf(err) == failure.Transient
+	if !hasActionFailed {
 		return err
-	}
-	actionErr := f.api.AwaitActions(ctx, actions...)
-	if failure.KindOf(actionErr) != failure.Transient {
-		return actionErr
 	}
 
 	setAgain := func(ctx context.Context) (bool, error) {
-		actions, _, err := f.api.Firewall.SetRules(ctx, f.raw, options)
-		return err == nil && f.api.AwaitActions(ctx, actions...) == nil, nil
+		err = hetznerapi.Classify("setting the rules of firewall "+f.Name, f.setRules(ctx, rules))
+		return err == nil || failure.KindOf(err) == failure.Permanent, nil
 	}
 	backoff := wait.Backoff{Duration: time.Second, Factor: 2, Steps: setRulesRetries}
-	if err := wait.ExponentialBackoffWithContext(ctx, backoff, setAgain); err != nil {
+	_ = wait.ExponentialBackoffWithContext(ctx, backoff, setAgain) // The last try's error says more than a timeout.
+	if err != nil {
 		return failure.Permanent.Errorf("%s; its new rules may not be in effect, so check it in Hetzner's console",
-			failure.Message(actionErr))
+			failure.Message(err))
 	}
 	return nil
+}
+
+// setRules leaves an error of the request unclassified, so only that of an action has a kind.
+func (f firewall) setRules(ctx context.Context, rules []desired.HetznerFirewallRule) error {
+	actions, _, err := f.api.Firewall.SetRules(ctx, f.raw, hcloud.FirewallSetRulesOpts{Rules: hcloudRules(rules)})
+	if err != nil {
+		return err
+	}
+	return f.api.AwaitActions(ctx, actions...)
 }
 
 func (f firewall) delete(ctx context.Context, step changeset.Step) error {

@@ -346,6 +346,24 @@ func TestFirewallGetsItsRulesAndServers(t *testing.T) {
 	assert.Empty(t, f.writesDuring(func() { f.mustStep(detach) }))
 }
 
+func TestRulesWhoseActionHasFailedAreSetAgain(t *testing.T) {
+	t.Parallel()
+	const setRules = "POST /firewalls/*/actions/set_rules"
+	f := newFixture(t, hcloudsim.Options{})
+	step := f.mustStep(f.ensureStep(inventory.KindFirewall))
+	peers := []netip.Prefix{netip.MustParsePrefix("10.0.0.0/8")}
+	failAction := hcloudsim.Fault{Request: setRules, FailAction: "set_firewall_rules", ActionCode: "timeout"}
+
+	step.Rules = []desired.HetznerFirewallRule{{Protocol: "icmp", Peers: peers}}
+	f.cloud.Inject(failAction)
+	assert.Len(t, f.writesDuring(func() { f.mustStep(step) }), 2)
+
+	step.Rules = []desired.HetznerFirewallRule{{Protocol: "gre", Peers: peers}}
+	f.cloud.Inject(failAction)
+	f.cloud.Inject(hcloudsim.Fault{Request: setRules, Code: "forbidden", Times: -1})
+	requireFailure(t, errorOf(f.tryStep(step)), failure.Permanent, "(forbidden)")
+}
+
 func TestNetworkGrowsAndLosesSubnets(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, hcloudsim.Options{})
