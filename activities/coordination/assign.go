@@ -2,14 +2,18 @@ package coordination
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/slipway/slipway/internal/model/changeset"
+	"github.com/slipway/slipway/internal/model/cluster"
 	"github.com/slipway/slipway/internal/model/desired"
+	"github.com/slipway/slipway/internal/model/hetzner/inventory"
 	"github.com/slipway/slipway/internal/model/rollout"
 	"github.com/slipway/slipway/internal/model/task/dag"
 	"github.com/slipway/slipway/internal/model/task/facts"
 	"github.com/slipway/slipway/internal/protocol"
+	"github.com/slipway/slipway/internal/store/entity"
 )
 
 // assignServers sends a range of servers their assignments. It returns reports for those that are up to date, whose
@@ -47,6 +51,9 @@ func (a *activities) assignServers(
 		}
 	}
 
+	if err := a.addFirewalls(ctx, request.Run, credentials, assignments); err != nil {
+		return nil, err
+	}
 	if err := a.addFacts(ctx, servers.want, assignments); err != nil {
 		return nil, err
 	}
@@ -88,6 +95,42 @@ func newAssignment(
 		}
 	}
 	return assignment
+}
+
+// addFirewalls lets the servers of slipway task, which has no plan, check that they are behind their firewalls.
+// If the command has brought no Hetzner token, they get that of the last apply.
+func (a *activities) addFirewalls(
+	ctx context.Context, run protocol.RunRef, credentials protocol.Credentials, assignments []protocol.Assignment,
+) error {
+	if run.Operation != cluster.Task || !slices.ContainsFunc(assignments, wantsFirewall) {
+		return nil
+	}
+	state, err := entity.Cluster(ctx, a.client, run.Owner.Cluster)
+	if err != nil {
+		return err
+	}
+	if credentials.Hetzner.Token == "" {
+		credentials, err = a.blobs.Credentials(ctx, run.Owner.Cluster, state.Credentials)
+		if err != nil {
+			return err
+		}
+	}
+
+	for i := range assignments {
+		assignment := &assignments[i]
+		if !wantsFirewall(*assignment) {
+			continue
+		}
+		name := desired.HetznerName(run.Owner.Cluster, assignment.Host.Hetzner.Firewall)
+		assignment.Changes.Firewall = state.Resources.Resolve(cluster.Resource{Kind: inventory.KindFirewall, Name: name})
+		assignment.Hetzner = credentials.Hetzner
+	}
+	return nil
+}
+
+func wantsFirewall(assignment protocol.Assignment) bool {
+	server := assignment.Host.Hetzner
+	return !assignment.Excluded && server != nil && server.Firewall != ""
 }
 
 // addFacts tells the assignments which facts their steps' templates read, so that a server can notice when one of them

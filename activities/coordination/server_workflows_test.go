@@ -9,6 +9,8 @@ import (
 	"github.com/slipway/slipway/internal/model/changeset"
 	"github.com/slipway/slipway/internal/model/cluster"
 	"github.com/slipway/slipway/internal/model/desired"
+	"github.com/slipway/slipway/internal/model/hetzner/hetzneraccess"
+	"github.com/slipway/slipway/internal/model/hetzner/inventory"
 	"github.com/slipway/slipway/internal/model/task/dag"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/protocol/failure"
@@ -55,6 +57,29 @@ func TestAServerThatIsUpToDateGetsNoAssignment(t *testing.T) {
 	assert.Equal(t, 1, assignment.Index)
 	assert.False(t, assignment.Excluded)
 	assert.Equal(t, map[int]string{0: "init on db"}, assignment.BarrierNames)
+}
+
+func TestTheTaskCommandTellsAServerItsFirewallAndTheAppliedToken(t *testing.T) {
+	a, temporal := newActivities()
+	firewall := cluster.Resource{Kind: inventory.KindFirewall, Name: "shop-default", ID: 9}
+	access := hetzneraccess.Access{Token: "applied"}
+	temporal.addCluster(cluster.State{
+		Resources:   cluster.Resources{firewall},
+		Credentials: store(t, a, protocol.Credentials{Hetzner: access}),
+	})
+	want := desiredWith("web", "nas")
+	want.Servers[0].Hetzner = &desired.HetznerServer{Firewall: "default"}
+	request := protocol.AssignRequest{Selected: setOf(0)}
+	request.Run = protocol.RunRef{Owner: shop(), Nonce: "active", Operation: cluster.Task, Desired: store(t, a, want)}
+	request.To = 2
+
+	_, err := a.assignServers(t.Context(), request)
+
+	require.NoError(t, err)
+	assignment := temporal.server("web").signals[0].(protocol.Assignment)
+	assert.Equal(t, firewall, assignment.Changes.Firewall)
+	assert.Equal(t, access, assignment.Hetzner)
+	assert.Zero(t, temporal.server("nas").signals[0].(protocol.Assignment).Hetzner)
 }
 
 func TestAClosedServerWorkflowIsStartedFromItsLastState(t *testing.T) {

@@ -56,8 +56,8 @@ type ProviderStatus struct {
 	PublicIP      string            `json:"public_ip,omitempty"`
 	PrivateIP     string            `json:"private_ip,omitempty"`
 	Volumes       cluster.Resources `json:"volumes,omitempty"`
-	// AwaitsFirewall is true from when the spec gives the server a firewall, or an apply finds it missing, until an apply
-	// has seen it in effect.
+	// AwaitsFirewall is true from when the spec gives the server a firewall, or a run finds it missing, until a run has
+	// seen it in effect.
 	AwaitsFirewall bool `json:"awaits_firewall,omitempty"`
 	// StoppedBySlipway is true from just before Slipway shuts the machine down until it is seen to run again.
 	StoppedBySlipway bool `json:"stopped,omitempty"`

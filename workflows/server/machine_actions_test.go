@@ -100,6 +100,28 @@ func TestTheTaskCommandIsRefusedUntilAnApplyHasSeenANewFirewall(t *testing.T) {
 	h.assertSucceeded()
 }
 
+func TestTheTaskCommandNoticesAFirewallThatWasRemovedByHand(t *testing.T) {
+	h := newServer(t, atHetzner)
+	h.run(h.withFirewall(h.apply()))
+	runTask := func() { h.run(h.withFirewall(h.assign(cluster.Task))) }
+
+	h.failures["observe machine"] = failure.Unreachable.Errorf("no route")
+	runTask()
+	h.assertSucceeded()
+	assert.Contains(t, strings.Join(h.state.Job.Warnings, "\n"), "could not check that shop-a has its firewall")
+
+	clear(h.failures)
+	firewalls := h.machine.Firewalls
+	h.machine.Firewalls = nil
+	runTask()
+	h.assertFailed("lacks its firewall; run slipway apply first")
+	assert.NotContains(t, h.calls, "connect")
+
+	h.machine.Firewalls = firewalls
+	runTask()
+	h.assertSucceeded()
+}
+
 func TestAFailedStartIsTriedAgainThreeTimes(t *testing.T) {
 	h := newServer(t, atHetzner)
 	h.failedStarts = 4

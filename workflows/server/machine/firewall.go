@@ -1,12 +1,17 @@
 package machine
 
 import (
+	"time"
+
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/protocol/failure"
 	"github.com/slipway/slipway/workflows/internal/wf"
 )
+
+// firewallCheckTimeout is how long slipway task waits for an API that does not answer.
+const firewallCheckTimeout = 5 * time.Second
 
 // ReconcileFirewall succeeds only if the observed machine is behind the firewall that the plan gives it, and applies
 // that if need be. It goes by the machine, and not by the request that was to apply the firewall, which may have been
@@ -37,11 +42,39 @@ func (m *Machine) ReconcileFirewall(ctx workflow.Context) error {
 	return nil
 }
 
-// RequireFirewall is for an operation that runs tasks without Hetzner's API, and so goes by what the last apply saw.
+// RequireFirewall is for an operation that runs tasks, and changes nothing at Hetzner.
 func (m *Machine) RequireFirewall(ctx workflow.Context) error {
+	if err := m.observeFirewall(ctx); err != nil {
+		return err
+	}
 	if !m.status.AwaitsFirewall || !wf.HasChange(ctx, "tasks-need-firewall") {
 		return nil
 	}
 	return failure.Permanent.Errorf("no task runs on %s while it lacks its firewall; run slipway apply first",
 		m.status.HetznerName)
+}
+
+// observeFirewall keeps what was last seen if Hetzner cannot tell, since a task may be needed most during an outage.
+//
+// It needs no wf.HasChange, because the assignments of tasks in older histories name no firewall.
+func (m *Machine) observeFirewall(ctx workflow.Context) error {
+	firewall := m.changes.Firewall
+	if firewall.ID == 0 || !m.HasID() {
+		return nil
+	}
+
+	ref := m.ref()
+	retry := m.env.RetryPolicy("Hetzner's API", firewallCheckTimeout)
+	observed, err := wf.ExecuteWithRetry(ctx, retry, observeOptions(ref), protocol.ObserveServer, ref)
+	switch {
+	case ctx.Err() != nil:
+		return ctx.Err()
+	case err != nil:
+		m.env.Warn("could not check that " + ref.Name + " has its firewall: " + failure.Message(err))
+	case observed.State == protocol.ProviderAbsent:
+		m.env.Warn("could not check that " + ref.Name + " has its firewall: the token's project has no such server")
+	default:
+		m.status.AwaitsFirewall = observed.Server.LacksFirewall(firewall.ID)
+	}
+	return nil
 }
