@@ -356,6 +356,20 @@ func TestACutoverWaitsUntilANewBackendPortAnswers(t *testing.T) {
 	assert.Empty(t, wait.Reason)
 }
 
+func TestACutoverWaitsForTheNewPortAlthoughTheHealthPortAnswers(t *testing.T) {
+	f := newFixture(t)
+	f.addServer("a", true)
+	instance := &f.service().Instances[0]
+	f.service().Health.Port = instance.Port
+	f.service().Balancer = &desired.Balancer{Provider: desired.ProviderHetzner, Name: "web", Port: 80}
+	f.addPublisher()
+
+	_, instance.Port = sshd.Address()
+	wait, err := activitytest.Run(t, f.rollouts.checkCutover, f.run())
+	require.NoError(t, err)
+	assert.Regexp(t, "listens on port .* refuses connections", wait.Reason)
+}
+
 func TestAnInstanceThatAnswersOnlyTheRunsOwnCheckCountsAsServing(t *testing.T) {
 	f := newFixture(t)
 	address := f.addServer("changed", false).PublicIP

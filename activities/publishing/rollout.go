@@ -93,7 +93,14 @@ func (c rolloutChecker) checkCutover(ctx context.Context, run protocol.RunRef) (
 		return publish.Wait{}, err
 	}
 	ports := publish.Observation{Services: checks, Probes: c.observer.probeAll(ctx, checks, servers)}
-	return publish.PortWait(&asPublished, &ports), ctx.Err()
+	wait = publish.PortWait(&asPublished, &ports)
+	if wait.Reason != "" {
+		return wait, ctx.Err()
+	}
+
+	rechecks := publish.PortRechecks(&ports)
+	fromServers := publish.Observation{Services: rechecks, Probes: c.observer.probeAll(ctx, rechecks, servers)}
+	return publish.PortWait(&asPublished, &fromServers), ctx.Err()
 }
 
 // review probes the services and reads the servers, for a run that is about to start its next batch.

@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -86,7 +87,51 @@ func TestInvalidBalancersAreRefused(t *testing.T) {
 }
 
 func TestAListenerWrittenAsABarePortIsOneProblem(t *testing.T) {
-	const service = "services: {a: {instances: {pool: web}, port: 8080, " +
-		"load_balancer: {provider: hetzner, listeners: [80]}}}"
-	assertSingleProblems(t, nil, []problemCase{{serviceHosts + service, "must be a map"}})
+	const format = "services: {a: {instances: {pool: web}, port: 8080, " +
+		"load_balancer: {provider: hetzner, listeners: %s}}}"
+	assertSingleProblems(t, nil, []problemCase{
+		{serviceHosts + fmt.Sprintf(format, "[80]"), "write it like listeners: [{port: 80}]"},
+		{serviceHosts + fmt.Sprintf(format, "443"), "write it like listeners: [{port: 443}]"},
+		{serviceHosts + fmt.Sprintf(format, "['80:8080']"), "listeners: [{port: 443, backend_port: 8443}]"},
+	})
+}
+
+func TestNginxCannotListenWhereSlipwayLogsIn(t *testing.T) {
+	const format = `
+servers:
+  app: {address: 192.0.2.1}
+  edge: {address: 192.0.2.2, private_address: 10.0.0.2, ssh: {port: 2222}}
+services: {git: {instances: {servers: [app]}, port: 22, load_balancer: {provider: nginx, servers: [edge], %s}}}`
+
+	for settings, isRefused := range map[string]bool{
+		"port: 2222":                            true,
+		"listeners: [{port: 80}, {port: 2222}]": true,
+		"port: 2222, listen: public":            true,
+		"port: 2222, listen: 192.0.2.2":         true,
+		"port: 2222, listen: private":           false,
+		"port: 2222, protocol: udp":             false,
+		"port: 22":                              false,
+	} {
+		t.Run(settings, func(t *testing.T) {
+			_, err := load(t, fmt.Sprintf(format, settings), nil)
+			if isRefused {
+				assert.ErrorContains(t, err, "nginx and SSH on edge would both listen on port 2222")
+			} else {
+				assert.NoError(t, err)
+			}
+		})
+	}
+}
+
+// Stored digests come from releases in which a default that is written out left no trace in the desired state.
+func TestABalancersDefaultsThatAreWrittenOutChangeNoDigest(t *testing.T) {
+	const format = `
+hetzner: {location: fsn1}
+pools: {web: {count: 1, type: cx23, image: debian-12, tasks: [app]}}
+services: {a: {instances: {pool: web}, port: 80, health: {%s}, load_balancer: {provider: hetzner, %s}}}`
+	silent := mustLoad(t, fmt.Sprintf(format, "type: tcp", "port: 80"), nil)
+	written := mustLoad(t, fmt.Sprintf(format, "timeout: 5s", "type: lb11, algorithm: round_robin"), nil)
+
+	assert.Equal(t, silent.SpecDigest, written.SpecDigest)
+	assert.Equal(t, silent.Tasks[0].Content, written.Tasks[0].Content)
 }

@@ -107,10 +107,17 @@ func (o Options) taskOptions() tasks.Options {
 }
 
 // specDigest leaves out the uploads, whose sources are absolute paths, so that it is the same on every machine.
+// It also leaves out whether a load balancer's defaults are written out, which stored digests do not cover.
 func specDigest(cluster desired.Cluster) digest.Digest {
 	cluster.Tasks = slices.Clone(cluster.Tasks)
 	for i := range cluster.Tasks {
 		cluster.Tasks[i].Uploads = nil
+	}
+	cluster.Services = slices.Clone(cluster.Services)
+	for i, service := range cluster.Services {
+		if service.Balancer != nil {
+			cluster.Services[i].Balancer = new(service.Balancer.Unpinned())
+		}
 	}
 	encoded, _ := json.Marshal(cluster) // Plain data always encodes.
 	return digest.Of(encoded)

@@ -225,9 +225,12 @@ func (p *publication) finish(ctx workflow.Context) error {
 	case p.report.Unapproved > 0:
 		return failure.Permanent.Errorf("the approved plan lacked %s, now left undone; "+
 			"run slipway apply again to see and approve the rest", text.Count(p.report.Unapproved, "deletion"))
+	case p.report.LacksCertificate:
+		return failure.Permanent.Errorf("publication ended with %s; run slipway apply to try again, "+
+			"since nothing else retries a certificate that has failed", text.Count(len(p.report.Errors), "error"))
 	case len(p.report.Errors) > 0:
-		return failure.Permanent.Errorf("publication ended with %s; "+
-			"it is tried again by every sync, and by slipway publish", text.Count(len(p.report.Errors), "error"))
+		return failure.Permanent.Errorf("publication ended with %s; it is tried again by slipway publish, "+
+			"and by every sync that repairs publication", text.Count(len(p.report.Errors), "error"))
 	default:
 		return nil
 	}

@@ -44,6 +44,10 @@ func TestWhatIsLeftUnpublishedFailsAnApplyAtItsEnd(t *testing.T) {
 			report:    publish.Report{Errors: []string{"the zone refuses"}},
 			wantError: "publication ended with 1 error",
 		},
+		"a certificate that was not issued": {
+			report:    publish.Report{Errors: []string{"no certificate was issued"}, LacksCertificate: true},
+			wantError: "run slipway apply to try again",
+		},
 		"a deletion that was not approved": {
 			report:    publish.Report{Unapproved: 2},
 			wantError: "the approved plan lacked 2 deletions",

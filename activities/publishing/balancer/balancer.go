@@ -21,13 +21,18 @@ import (
 type backend interface {
 	// read returns nil if the load balancer does not exist, and a notOwnedError if it is not the cluster's.
 	read(ctx context.Context) (*publish.BalancerConfig, error)
-	// goal returns the request's goal in the provider's terms. It is called before each apply.
-	goal(ctx context.Context) (publish.BalancerGoal, error)
+	// prepare looks up what the request refers to. It returns the steps on whose result the goal depends, such as the
+	// order of a certificate.
+	prepare(ctx context.Context) ([]publish.BalancerStep, error)
+	// goal returns the request's goal in the provider's terms. In a dry run it assumes that prepare's steps succeed.
+	goal() publish.BalancerGoal
 	// apply takes the steps in order. Like delete and deleteLeftovers, it is not called in a dry run.
 	apply(ctx context.Context, steps []publish.BalancerStep) error
+
+	// leftovers returns the steps that delete what serves only this load balancer, even if that is gone already.
+	leftovers(ctx context.Context) ([]publish.BalancerStep, error)
 	delete(ctx context.Context) error
-	// deleteLeftovers deletes what has served only this load balancer. It is also called if that was gone already.
-	deleteLeftovers(ctx context.Context) error
+	deleteLeftovers(ctx context.Context, steps []publish.BalancerStep) error
 
 	// describe records in the outcome how the load balancer was last seen.
 	describe(outcome *publish.Outcome)
@@ -42,7 +47,7 @@ type billing struct {
 	// id is what the provider bills it under. It is zero while the load balancer does not exist.
 	id      int64
 	current inventory.Money
-	// atGoal is known once goal has been called.
+	// atGoal is known once prepare has been called.
 	atGoal inventory.Money
 }
 
@@ -111,13 +116,7 @@ func (r reconciliation) run(ctx context.Context, mayBeForeignProject bool) error
 	r.provider.describe(r.outcome)
 
 	if r.request.Delete {
-		if err := r.delete(ctx); err != nil {
-			return err
-		}
-		if r.request.DryRun {
-			return nil
-		}
-		return r.provider.deleteLeftovers(ctx)
+		return r.delete(ctx)
 	}
 	if err := r.update(ctx, actual); err != nil {
 		return err
@@ -129,44 +128,55 @@ func (r reconciliation) run(ctx context.Context, mayBeForeignProject bool) error
 }
 
 func (r reconciliation) delete(ctx context.Context) error {
-	if !r.outcome.Found {
-		return nil
+	leftovers, err := r.provider.leftovers(ctx)
+	if err != nil {
+		return err
 	}
 
-	change := r.request.Change(publish.Delete, strings.Join(r.outcome.Addresses, " "))
-	change.ID = r.provider.billing().id
-	change.Monthly = -r.outcome.Monthly
+	// What a load balancer has left behind needs no approval, so without the load balancer this is only an update.
+	change := r.request.Change(publish.Update, "")
+	if r.outcome.Found {
+		change = r.request.Change(publish.Delete, strings.Join(r.outcome.Addresses, " "))
+		change.ID = r.provider.billing().id
+		change.Monthly = -r.outcome.Monthly
+	}
 
-	if !r.request.DryRun {
+	if r.outcome.Found && !r.request.DryRun {
 		if err := r.provider.delete(ctx); err != nil {
 			return err
 		}
 	}
-	r.addChange(change)
-	return nil
+	if !r.request.DryRun {
+		err = r.provider.deleteLeftovers(ctx, leftovers)
+	}
+	if err == nil {
+		for _, step := range leftovers {
+			change.AddDetail(step.String())
+		}
+	}
+
+	if r.outcome.Found || change.Detail != "" {
+		r.addChange(change)
+	}
+	return err
 }
 
 // update takes the load balancer to its goal. It creates it if actual is nil.
 func (r reconciliation) update(ctx context.Context, actual *publish.BalancerConfig) error {
-	goal, err := r.provider.goal(ctx)
+	firstSteps, err := r.provider.prepare(ctx)
 	if err != nil {
 		return err
 	}
-	r.provider.describe(r.outcome)
-
-	var taken []publish.BalancerStep
-	if len(goal.CertificateSteps) > 0 && !r.request.DryRun {
-		taken = goal.CertificateSteps
-		if err := r.provider.apply(ctx, taken); err != nil {
-			return err
-		}
-		goal, err = r.provider.goal(ctx)
-		if err != nil {
+	if len(firstSteps) > 0 && !r.request.DryRun {
+		if err := r.provider.apply(ctx, firstSteps); err != nil {
 			return err
 		}
 	}
+	r.provider.describe(r.outcome)
+
+	goal := r.provider.goal()
 	steps := r.request.Steps(goal, actual)
-	if len(taken)+len(steps) == 0 {
+	if len(firstSteps)+len(steps) == 0 {
 		return nil
 	}
 
@@ -175,7 +185,7 @@ func (r reconciliation) update(ctx context.Context, actual *publish.BalancerConf
 		action = publish.Create
 	}
 	before := r.provider.billing()
-	change := r.request.Change(action, goal.Describe(slices.Concat(taken, steps), actual))
+	change := r.request.Change(action, goal.Describe(slices.Concat(firstSteps, steps), actual))
 	change.ID = before.id
 	change.Monthly = before.atGoal - before.current
 
@@ -193,11 +203,16 @@ func (r reconciliation) update(ctx context.Context, actual *publish.BalancerConf
 		return nil
 	}
 
+	if actual != nil {
+		return err
+	}
+
 	// A load balancer that costs money from now on must be reported, even though a later step has failed.
-	wasCreated := before.id == 0 && r.provider.billing().id != 0
-	if wasCreated {
-		change.Detail = goal.Settings.Type
+	change.Detail = goal.Settings.Type
+	if r.provider.billing().id != 0 {
 		r.addChange(change)
+	} else {
+		r.outcome.Unconfirmed = &change
 	}
 	return err
 }

@@ -200,7 +200,7 @@ func (h *hetznerBackend) addresses() []string {
 	return addresses
 }
 
-// warnings has nothing to say until the goal is known.
+// warnings has nothing to say until prepare has looked the type up.
 func (h *hetznerBackend) warnings() []string {
 	lbType := h.want.lbType
 	if lbType == nil {

@@ -37,9 +37,10 @@ type hetznerCertificates struct {
 	owned []*hcloud.Certificate
 	// managed is nil while the spec's managed certificate does not exist.
 	managed *hcloud.Certificate
-	// isAttempted is true once this request has taken the steps for it. refusal is set if Hetzner has refused one.
-	isAttempted bool
-	refusal     error
+	// lackingZones are its domains that no zone can validate. Only a dry run looks for them.
+	lackingZones []string
+	// refusal is set if Hetzner has refused to order or to retry it.
+	refusal error
 }
 
 // isWanted reports whether the request has to see to a managed certificate. At the start of an apply it need not.
@@ -49,10 +50,6 @@ func (c *hetznerCertificates) isWanted() bool {
 
 // lookUp takes the load balancer's present services, which may have a managed certificate that the spec has dropped.
 func (c *hetznerCertificates) lookUp(ctx context.Context, actual []hcloud.LoadBalancerService) error {
-	if c.isAttempted {
-		return nil
-	}
-
 	for _, name := range c.request.Balancer.Certificates() {
 		certificate, _, err := c.api.Certificate.Get(ctx, name)
 		if err != nil {
@@ -72,7 +69,34 @@ func (c *hetznerCertificates) lookUp(ctx context.Context, actual []hcloud.LoadBa
 	if !hasOther && !c.request.HadCertificate && len(c.request.Balancer.ManagedDomains) == 0 {
 		return nil
 	}
-	return c.listOwned(ctx)
+	if err := c.listOwned(ctx); err != nil {
+		return err
+	}
+	if !c.isPredicted() {
+		return nil
+	}
+	return c.lookUpZones(ctx)
+}
+
+// lookUpZones finds the domains for which Hetzner would have no zone to answer Let's Encrypt's challenge in.
+func (c *hetznerCertificates) lookUpZones(ctx context.Context) error {
+	options := hcloud.ZoneListOpts{ListOpts: hetznerapi.ListAll(), Mode: hcloud.ZoneModePrimary}
+	zones, err := c.api.Zone.AllWithOpts(ctx, options)
+	if err != nil {
+		return c.api.Classify("listing the zones", err)
+	}
+	zoneNames := slices.Clone(c.request.SpecZones)
+	for _, zone := range zones {
+		zoneNames = append(zoneNames, zone.Name)
+	}
+
+	for _, domain := range c.request.Balancer.ManagedDomains {
+		holdsDomain := func(zone string) bool { return strings.HasSuffix("."+domain, "."+zone) }
+		if !slices.ContainsFunc(zoneNames, holdsDomain) {
+			c.lackingZones = append(c.lackingZones, domain)
+		}
+	}
+	return nil
 }
 
 func (c *hetznerCertificates) listOwned(ctx context.Context) error {
@@ -124,13 +148,16 @@ func (c *hetznerCertificates) isIssued() bool {
 	return c.status().Issuance == hcloud.CertificateStatusTypeCompleted
 }
 
-// steps returns what is left to do about the managed certificate in this request.
+// isPredicted reports whether this is a dry run with steps for the managed certificate, which it takes to succeed.
+func (c *hetznerCertificates) isPredicted() bool { return c.request.DryRun && len(c.steps()) > 0 }
+
+// steps returns what the request has to do about the managed certificate, as that was last seen.
 func (c *hetznerCertificates) steps() []publish.BalancerStep {
 	status := c.status()
 
 	var verb publish.Verb
 	switch {
-	case !c.isWanted() || c.isAttempted:
+	case !c.isWanted():
 		return nil
 	case c.managed == nil:
 		verb = publish.OrderCertificate
@@ -151,7 +178,7 @@ func (c *hetznerCertificates) toServe(actual []*hcloud.Certificate) []*hcloud.Ce
 		return c.named
 	case c.isIssued():
 		return withCertificates(c.named, c.managed)
-	case len(c.steps()) > 0:
+	case c.isPredicted():
 		// This one stands for the certificate that the steps are to get.
 		return withCertificates(c.named, &hcloud.Certificate{})
 	default:
@@ -159,17 +186,24 @@ func (c *hetznerCertificates) toServe(actual []*hcloud.Certificate) []*hcloud.Ce
 	}
 }
 
-// unused names the cluster's managed certificates that nothing needs once lb, which may be nil, has these services.
-func (c *hetznerCertificates) unused(lb *hcloud.LoadBalancer, services []hcloud.LoadBalancerService) []string {
+// cleanup returns the steps that delete those of the cluster's managed certificates that nothing needs once lb, which
+// may be nil, has these services.
+func (c *hetznerCertificates) cleanup(
+	lb *hcloud.LoadBalancer, services []hcloud.LoadBalancerService,
+) []publish.BalancerStep {
 	// Such a request does not know what the other services want.
 	if c.request.Preregisters {
 		return nil
 	}
 
-	var names []string
+	isOther := func(user hcloud.CertificateUsedByRef) bool {
+		isThis := lb != nil && user.ID == lb.ID
+		return !isThis && !slices.Contains(c.request.DeletedBalancers, user.ID)
+	}
+
+	var steps []publish.BalancerStep
 	for _, certificate := range c.owned {
 		isFor := func(domains []string) bool { return hasDomains(certificate, domains) }
-		isOther := func(user hcloud.CertificateUsedByRef) bool { return lb == nil || user.ID != lb.ID }
 		serves := func(service hcloud.LoadBalancerService) bool {
 			return hasCertificate(service.HTTP.Certificates, certificate.ID)
 		}
@@ -177,10 +211,10 @@ func (c *hetznerCertificates) unused(lb *hcloud.LoadBalancer, services []hcloud.
 		isWanted := certificate == c.managed || slices.ContainsFunc(c.request.KeepCertificates, isFor)
 		isUsed := slices.ContainsFunc(certificate.UsedBy, isOther) || slices.ContainsFunc(services, serves)
 		if !isWanted && !isUsed {
-			names = append(names, certificate.Name)
+			steps = append(steps, publish.BalancerStep{Verb: publish.DeleteCertificate, Certificate: certificate.Name})
 		}
 	}
-	return names
+	return steps
 }
 
 // apply leaves a refused order or retry to verify, since the targets have to be kept up to date all the same.
@@ -189,7 +223,6 @@ func (c *hetznerCertificates) apply(ctx context.Context, step publish.BalancerSt
 		return c.delete(ctx, step.Certificate)
 	}
 
-	c.isAttempted = true
 	var action *hcloud.Action
 	var err error
 	switch step.Verb {
@@ -207,7 +240,7 @@ func (c *hetznerCertificates) apply(ctx context.Context, step publish.BalancerSt
 	if !c.request.RetryCertificate {
 		return nil
 	}
-	return pollFor(ctx, issuanceWait, func(ctx context.Context) (bool, error) {
+	return hetznerapi.Poll(ctx, issuanceWait, func(ctx context.Context) (bool, error) {
 		// Until a retry has ended, the certificate may still show the earlier failure.
 		if action != nil && action.Status == hcloud.ActionStatusRunning {
 			action, _, err = c.api.Action.GetByID(ctx, action.ID)
@@ -248,20 +281,12 @@ func (c *hetznerCertificates) delete(ctx context.Context, name string) error {
 	return c.api.Classify("deleting the certificate "+name, hetznerapi.IgnoreNotFound(err))
 }
 
-// deleteUnused follows the deletion of a load balancer, which is nil if it was gone already.
-func (c *hetznerCertificates) deleteUnused(ctx context.Context, deleted *hcloud.LoadBalancer) error {
-	if err := c.listOwned(ctx); err != nil {
-		return err
-	}
-	for _, name := range c.unused(deleted, nil) {
-		if err := c.delete(ctx, name); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 func (c *hetznerCertificates) warnings() []string {
+	if len(c.lackingZones) > 0 {
+		return []string{fmt.Sprintf("its project has no primary zone for %s, so no certificate will be issued; "+
+			"create the zone at Hetzner and delegate to it, or upload a certificate and name it in load_balancer.certificate",
+			text.List(c.lackingZones))}
+	}
 	if !c.isIssued() || c.status().Renewal != hcloud.CertificateStatusTypeFailed {
 		return nil
 	}
@@ -275,13 +300,13 @@ func (c *hetznerCertificates) verify() error {
 	switch {
 	case c.refusal != nil:
 		return certificateError{c.refusal}
-	case !c.isWanted() || c.isIssued() || len(c.steps()) > 0:
+	case !c.isWanted() || c.isIssued() || c.isPredicted():
 		return nil
 	case c.status().Issuance == hcloud.CertificateStatusTypeFailed:
 		return certificateError{fmt.Errorf("no certificate was issued for %s: %s", domains, c.failure())}
 	default:
 		return certificateError{fmt.Errorf("the certificate for %s is not issued yet; "+
-			"once it is, the next sync or slipway publish puts it to use", domains)}
+			"once it is, slipway publish or a sync that repairs publication puts it to use", domains)}
 	}
 }
 

@@ -134,3 +134,47 @@ func TestACertificateThatWasNeverIssuedGoesWhenItLeavesTheSpec(t *testing.T) {
 	f.reconcile()
 	assert.Empty(t, f.certificates())
 }
+
+func TestAPlanWarnsOfANameThatNoZoneCanValidate(t *testing.T) {
+	f := newWebsiteFixture(t)
+	assert.Empty(t, f.dryRun().Warnings)
+
+	f.request.Balancer.ManagedDomains = []string{"*.example.com", "example.com", "myexample.com"}
+	warnings := f.dryRun().Warnings
+	require.Len(t, warnings, 1)
+	assert.Contains(t, warnings[0], "no primary zone for myexample.com,")
+
+	f.request.SpecZones = []string{"myexample.com"}
+	assert.Empty(t, f.dryRun().Warnings, "the apply creates that zone")
+}
+
+func TestTheDeletionOfABalancerListsItsCertificate(t *testing.T) {
+	f := newWebsiteFixture(t)
+	f.reconcile()
+	f.request.Delete = true
+
+	f.requireChange(publish.Delete, `.*; delete the certificate web-\w+`)
+}
+
+func TestTheCertificateOfABalancerThatIsGoneIsListedToo(t *testing.T) {
+	f := newWebsiteFixture(t)
+	f.reconcile()
+	f.deleteByHand()
+	f.request.Delete = true
+
+	f.requireChange(publish.Update, `delete the certificate web-\w+`)
+	assert.Empty(t, f.certificates())
+}
+
+func TestAPlanListsASharedCertificateWithItsLastBalancer(t *testing.T) {
+	f := newWebsiteFixture(t)
+	f.reconcile()
+	f.request.ID = ""
+	f.request.Balancer.Name = "shop"
+	f.reconcile()
+	f.request.Delete = true
+	assert.NotContains(t, f.dryRun().Changes[0].Detail, "certificate")
+
+	f.request.DeletedBalancers = []int64{f.atHetzner().ID}
+	assert.Contains(t, f.dryRun().Changes[0].Detail, "delete the certificate")
+}

@@ -30,23 +30,26 @@ type hetznerGoal struct {
 	backends []publish.Backend
 }
 
-func (h *hetznerBackend) goal(ctx context.Context) (publish.BalancerGoal, error) {
+func (h *hetznerBackend) prepare(ctx context.Context) ([]publish.BalancerStep, error) {
 	// For a load balancer that exists, read has done this already.
 	if h.lb == nil {
 		if err := h.lookUpTargets(ctx); err != nil {
-			return publish.BalancerGoal{}, err
+			return nil, err
 		}
 	}
 	if err := h.lookUpType(ctx); err != nil {
-		return publish.BalancerGoal{}, err
+		return nil, err
 	}
 	if err := h.checkLimits(); err != nil {
-		return publish.BalancerGoal{}, err
+		return nil, err
 	}
 	if err := h.certificates.lookUp(ctx, h.services()); err != nil {
-		return publish.BalancerGoal{}, err
+		return nil, err
 	}
+	return h.certificates.steps(), nil
+}
 
+func (h *hetznerBackend) goal() publish.BalancerGoal {
 	spec := h.request.Balancer
 	h.want.algorithm = spec.Algorithm
 	if h.lb != nil && !spec.SetsAlgorithm() {
@@ -65,13 +68,12 @@ func (h *hetznerBackend) goal(ctx context.Context) (publish.BalancerGoal, error)
 	for _, service := range h.want.services {
 		goal.Listeners = append(goal.Listeners, hetznerListener(service))
 	}
-	goal.CertificateSteps = h.certificates.steps()
-	goal.UnusedCertificates = h.certificates.unused(h.lb, h.want.services)
+	goal.Cleanup = h.certificates.cleanup(h.lb, h.want.services)
 	goal.NeedsNetwork = spec.Hetzner.Private
 	goal.MaxListeners = h.want.lbType.MaxServices
 	goal.MaxBackends = h.want.lbType.MaxTargets
 	h.want.backends = goal.FinalBackends(h.backends())
-	return goal, nil
+	return goal
 }
 
 func (h *hetznerBackend) checkLimits() error {
@@ -115,7 +117,7 @@ func (h *hetznerBackend) wantedServices() []hcloud.LoadBalancerService {
 	}
 
 	for _, actual := range h.services() {
-		if !isComplete && serviceOn(services, actual.ListenPort).ListenPort == 0 {
+		if !isComplete && !hasServiceOn(services, actual.ListenPort) {
 			services = append(services, actual)
 		}
 	}

@@ -3,14 +3,13 @@ package balancer
 import (
 	"context"
 	"fmt"
-	"math"
 	"slices"
 	"time"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
-	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/slipway/slipway/internal/base/text"
+	"github.com/slipway/slipway/internal/client/hetznerapi"
 	"github.com/slipway/slipway/internal/model/publishing/publish"
 )
 
@@ -45,7 +44,7 @@ func (h *hetznerBackend) passingPorts() publish.PassingPorts {
 func (h *hetznerBackend) checkedPorts() []int {
 	var ports []int
 	for _, listener := range h.request.Balancer.AllListeners() {
-		if serviceOn(h.lb.Services, listener.Port).ListenPort != 0 {
+		if hasServiceOn(h.lb.Services, listener.Port) {
 			ports = append(ports, listener.Port)
 		}
 	}
@@ -67,7 +66,7 @@ func (h *hetznerBackend) awaitChecks(
 	ctx context.Context, failingIn func(publish.PassingPorts) publish.Failing,
 ) (publish.Failing, error) {
 	var failing publish.Failing
-	err := pollFor(ctx, h.checkWait(), func(ctx context.Context) (bool, error) {
+	err := hetznerapi.Poll(ctx, h.checkWait(), func(ctx context.Context) (bool, error) {
 		if err := h.refresh(ctx); err != nil {
 			return false, err
 		}
@@ -75,18 +74,6 @@ func (h *hetznerBackend) awaitChecks(
 		return failing.IsEmpty(), nil
 	})
 	return failing, err
-}
-
-// pollFor asks at once, and then ever less often. It is no error if the limit passes first.
-func pollFor(ctx context.Context, limit time.Duration, isDone wait.ConditionWithContextFunc) error {
-	// The limit is not the context's, which would cut off a request.
-	deadline := time.Now().Add(limit)
-	backoff := wait.Backoff{Duration: 100 * time.Millisecond, Factor: 2, Cap: 3 * time.Second, Steps: math.MaxInt}
-
-	return backoff.DelayFunc().Until(ctx, true, true, func(ctx context.Context) (bool, error) {
-		done, err := isDone(ctx)
-		return done || time.Now().After(deadline), err
-	})
 }
 
 // awaitFirstChecks waits for new targets, and for new listeners to have a target. It is no error if they still fail,

@@ -45,14 +45,21 @@ func newHetznerService(
 		CookieLifetime: cmp.Or(time.Duration(spec.Hetzner.CookieLifetime), actual.HTTP.CookieLifetime),
 		TimeoutIdle:    actual.HTTP.TimeoutIdle,
 	}
-	// A listener of the spec's on port 80 takes that port from a redirect.
-	takesHTTPPort := func(other desired.Listener) bool { return other.Port == desired.HTTPPort }
-	isHTTPS := service.Protocol == hcloud.LoadBalancerServiceProtocolHTTPS
-	if isHTTPS && !slices.ContainsFunc(spec.AllListeners(), takesHTTPPort) {
-		isWanted := ptr.Deref(spec.RedirectHTTP, actual.HTTP.RedirectHTTP)
-		service.HTTP.RedirectHTTP = isWanted && (spec.RedirectHTTP == nil || listener.Port == desired.HTTPSPort)
-	}
+	service.HTTP.RedirectHTTP = redirectsTo(listener, spec, actual)
 	return service
+}
+
+// redirectsTo reports whether a listener is to have the redirect from port 80.
+func redirectsTo(listener desired.Listener, spec desired.Balancer, actual hcloud.LoadBalancerService) bool {
+	takesHTTPPort := func(other desired.Listener) bool { return other.Port == desired.HTTPPort }
+	switch {
+	case listener.Protocol != desired.TerminatedHTTPS || slices.ContainsFunc(spec.AllListeners(), takesHTTPPort):
+		return false
+	case spec.RedirectHTTP == nil:
+		return actual.HTTP.RedirectHTTP
+	default:
+		return spec.Redirects() && listener.Port == desired.HTTPSPort
+	}
 }
 
 // hetznerProtocol maps HTTPS to tcp, since Hetzner's https always terminates TLS.
@@ -232,4 +239,9 @@ func serviceOn(services []hcloud.LoadBalancerService, port int) hcloud.LoadBalan
 		}
 	}
 	return hcloud.LoadBalancerService{}
+}
+
+func hasServiceOn(services []hcloud.LoadBalancerService, port int) bool {
+	isOnPort := func(service hcloud.LoadBalancerService) bool { return service.ListenPort == port }
+	return slices.ContainsFunc(services, isOnPort)
 }

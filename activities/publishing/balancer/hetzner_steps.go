@@ -224,6 +224,18 @@ func (h *hetznerBackend) delete(ctx context.Context) error {
 	return h.api.AwaitWrite(ctx, "deleting it", result.Action, hetznerapi.IgnoreNotFound(err))
 }
 
-func (h *hetznerBackend) deleteLeftovers(ctx context.Context) error {
-	return h.certificates.deleteUnused(ctx, h.lb)
+func (h *hetznerBackend) leftovers(ctx context.Context) ([]publish.BalancerStep, error) {
+	if err := h.certificates.listOwned(ctx); err != nil {
+		return nil, err
+	}
+	return h.certificates.cleanup(h.lb, nil), nil
+}
+
+func (h *hetznerBackend) deleteLeftovers(ctx context.Context, steps []publish.BalancerStep) error {
+	for _, step := range steps {
+		if err := h.certificates.apply(ctx, step); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -384,3 +384,30 @@ func TestATargetThatIsDefinedOrGoneAlreadyCountsAsDone(t *testing.T) {
 		})
 	}
 }
+
+func TestABalancerWhoseCreationLostItsReplyIsReportedAsCreated(t *testing.T) {
+	t.Parallel()
+	for name, createOnly := range map[string]bool{"with its listeners": false, "empty": true} {
+		t.Run(name, func(t *testing.T) {
+			f := newHetznerFixture(t)
+			f.request.CreateOnly = createOnly
+			predicted := f.dryRun()
+			f.env.Cloud.Inject(hcloudsim.Fault{Request: "POST /load_balancers", DropResponse: true})
+			first, err := f.try()
+			require.Error(t, err)
+
+			assert.Equal(t, predicted.Changes, first.Merge(f.reconcile()).Changes)
+		})
+	}
+}
+
+func TestWritingOutTheDefaultsChangesNoBalancer(t *testing.T) {
+	f := newHetznerFixture(t)
+	f.reconcile()
+	settings := &f.request.Balancer.Hetzner
+	settings.TypePinned = true
+	settings.AlgorithmPinned = true
+	settings.TimeoutPinned = true
+
+	assert.Empty(t, f.reconcile().Changes)
+}

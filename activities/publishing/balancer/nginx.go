@@ -103,12 +103,13 @@ func (n *nginxBackend) wantedContents() map[string]string {
 	return contents
 }
 
-func (n *nginxBackend) goal(context.Context) (publish.BalancerGoal, error) {
-	if err := nginxconf.CheckListenAddress(n.request); err != nil {
-		return publish.BalancerGoal{}, err
-	}
+func (n *nginxBackend) prepare(context.Context) ([]publish.BalancerStep, error) {
+	return nil, nginxconf.CheckListenAddress(n.request)
+}
+
+func (n *nginxBackend) goal() publish.BalancerGoal {
 	goal, _ := nginxconf.Goal(n.request, n.backends)
-	return goal, nil
+	return goal
 }
 
 // apply writes the files whole, so that all steps take effect in one reload.
@@ -119,8 +120,7 @@ func (n *nginxBackend) apply(ctx context.Context, _ []publish.BalancerStep) erro
 		return err
 	}
 
-	goal, _ := nginxconf.Goal(n.request, n.backends)
-	n.backends = goal.FinalBackends(n.backends)
+	n.backends = n.goal().FinalBackends(n.backends)
 	n.stopped = !running
 	return nil
 }
@@ -130,7 +130,9 @@ func (n *nginxBackend) delete(ctx context.Context) error {
 	return err
 }
 
-func (n *nginxBackend) deleteLeftovers(context.Context) error { return nil }
+func (n *nginxBackend) leftovers(context.Context) ([]publish.BalancerStep, error) { return nil, nil }
+
+func (n *nginxBackend) deleteLeftovers(context.Context, []publish.BalancerStep) error { return nil }
 
 func (n *nginxBackend) describe(outcome *publish.Outcome) {
 	outcome.Down = n.stopped

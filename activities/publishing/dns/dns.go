@@ -146,8 +146,13 @@ func writeSets(
 		outcome.Addresses = publish.OwnValues(sets)
 		outcome.Changes = append(outcome.Changes, request.Change(before, taken))
 	}
-	if writeErr != nil {
-		return writeErr
+	if writeErr == nil {
+		return conflictErr
 	}
-	return conflictErr
+
+	wasToCreate := !request.Delete && len(before) == 0 && len(taken) == 0
+	if wasToCreate {
+		outcome.Unconfirmed = new(request.Change(before, steps[:1]))
+	}
+	return writeErr
 }

@@ -184,6 +184,8 @@ func (h *hetznerBackend) ensureZone(ctx context.Context, outcome *publish.Outcom
 		Labels: h.request.Owner.Labels(nil, nil, nil),
 	})
 	if err := h.api.AwaitWrite(ctx, "creating its zone", result.Action, err); err != nil {
+		change.Detail = "delegate it to the name servers that Hetzner's console shows for it"
+		outcome.Unconfirmed = &change
 		return err
 	}
 	h.zone = result.Zone

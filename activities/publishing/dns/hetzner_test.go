@@ -86,6 +86,25 @@ func TestAMissingHetznerZoneIsCreated(t *testing.T) {
 	assert.Equal(t, []string{"192.0.2.1"}, f.resolve("web"))
 }
 
+func TestACreationThatLostItsReplyIsStillReported(t *testing.T) {
+	t.Parallel()
+	for _, lost := range []string{"POST /zones", "POST /zones/*/rrsets"} {
+		f := newFixture(t, startWithoutHetznerZone)
+		f.env.Cloud.Inject(hcloudsim.Fault{Request: lost, DropResponse: true})
+		request := f.request("www", "192.0.2.1", "2001:db8::1")
+		first, err := f.try(request)
+		require.Error(t, err)
+		second, err := f.try(request)
+		require.NoError(t, err)
+
+		var changes []string
+		for _, change := range first.Merge(second).Changes {
+			changes = append(changes, string(change.Action)+" "+string(change.Kind))
+		}
+		assert.Equal(t, []string{"create DNS zone", "create DNS record"}, changes, lost)
+	}
+}
+
 func TestASecondaryHetznerZoneIsRefused(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, startWithoutHetznerZone)

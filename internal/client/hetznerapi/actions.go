@@ -3,21 +3,13 @@ package hetznerapi
 import (
 	"context"
 	"fmt"
-	"math"
 	"time"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
-	"k8s.io/apimachinery/pkg/util/wait"
 )
 
-const (
-	// maxActionWait is how long an activity waits for an action. After that the workflow waits, where users can see it.
-	maxActionWait = 3 * time.Minute
-
-	// The pause between polls doubles from the first to the longest.
-	firstActionPause   = 50 * time.Millisecond
-	longestActionPause = 3 * time.Second
-)
+// maxActionWait is how long an activity waits for an action. After that the workflow waits, where users can see it.
+const maxActionWait = 3 * time.Minute
 
 // AwaitActions waits for all of the actions to end, and ignores those that are nil. It returns Actions.Err.
 func (c Client) AwaitActions(ctx context.Context, actions ...*hcloud.Action) error {
@@ -48,17 +40,11 @@ func (c Client) watchActions(ctx context.Context, limit time.Duration, actions [
 	}
 
 	operation := "waiting for " + latest.RunningCommand()
-	// The limit is not the context's, which would cut off a poll that others share.
-	deadline := time.Now().Add(limit)
-	poll := func(ctx context.Context) (bool, error) {
+	err := Poll(ctx, limit, func(ctx context.Context) (bool, error) {
 		err := c.poller.poll(ctx, c.Client)
 		latest = c.poller.latest(watched)
-		return latest.HaveEnded() || time.Now().After(deadline), err
-	}
-
-	const immediate, sliding = false, true
-	backoff := wait.Backoff{Duration: firstActionPause, Factor: 2, Cap: longestActionPause, Steps: math.MaxInt}
-	err := backoff.DelayFunc().Until(ctx, immediate, sliding, poll)
+		return latest.HaveEnded(), err
+	})
 	if err != nil && ctx.Err() != nil {
 		return nil, ctx.Err()
 	}

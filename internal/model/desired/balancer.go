@@ -5,6 +5,8 @@ import (
 	"path"
 	"slices"
 
+	"k8s.io/utils/ptr"
+
 	"github.com/slipway/slipway/internal/base/text"
 )
 
@@ -74,7 +76,7 @@ type HetznerBalancer struct {
 	CookieName     string        `json:"cookie_name,omitempty"`
 	CookieLifetime text.Duration `json:"cookie_lifetime,omitempty"`
 	// These three are true if the spec writes out the default of the type, the algorithm or the health check's timeout.
-	// Any other value shows by itself that the spec has written it.
+	// Any other value shows by itself that the spec has written it. They are not part of SpecDigest.
 	TypePinned      bool `json:"type_pinned,omitempty"`
 	AlgorithmPinned bool `json:"algorithm_pinned,omitempty"`
 	TimeoutPinned   bool `json:"timeout_pinned,omitempty"`
@@ -102,14 +104,12 @@ func (l Listener) IsStream() bool {
 }
 
 // SendsProxyHeader reports whether the spec turns the PROXY protocol on.
-func (l Listener) SendsProxyHeader() bool { return isTrue(l.ProxyProtocol) }
+func (l Listener) SendsProxyHeader() bool { return ptr.Deref(l.ProxyProtocol, false) }
 
 // SharesPort reports whether two listeners would need the same socket on one address.
 func (l Listener) SharesPort(other Listener) bool {
 	return l.Port == other.Port && (l.Protocol == UDP) == (other.Protocol == UDP)
 }
-
-func isTrue(setting *bool) bool { return setting != nil && *setting }
 
 // AllListeners returns the listeners in the order of the spec. A load balancer that is known only by its name has none.
 func (b Balancer) AllListeners() []Listener {
@@ -145,14 +145,22 @@ func (b Balancer) SetsType() bool {
 // SetsAlgorithm reports whether the spec mentions the algorithm of a Hetzner load balancer.
 func (b Balancer) SetsAlgorithm() bool { return b.Hetzner.AlgorithmPinned || b.Algorithm != RoundRobin }
 
+// Unpinned returns the load balancer as it would be if the spec wrote out none of its defaults.
+func (b Balancer) Unpinned() Balancer {
+	b.Hetzner.TypePinned = false
+	b.Hetzner.AlgorithmPinned = false
+	b.Hetzner.TimeoutPinned = false
+	return b
+}
+
 // Redirects reports whether the spec turns the redirect to HTTPS on.
-func (b Balancer) Redirects() bool { return isTrue(b.RedirectHTTP) }
+func (b Balancer) Redirects() bool { return ptr.Deref(b.RedirectHTTP, false) }
 
 // IsSticky reports whether the spec turns sticky sessions on.
-func (b Balancer) IsSticky() bool { return isTrue(b.StickySessions) }
+func (b Balancer) IsSticky() bool { return ptr.Deref(b.StickySessions, false) }
 
 // IsPrivateOnly reports whether the spec turns the public interface off.
-func (b Balancer) IsPrivateOnly() bool { return b.Hetzner.Public != nil && !*b.Hetzner.Public }
+func (b Balancer) IsPrivateOnly() bool { return !ptr.Deref(b.Hetzner.Public, true) }
 
 // RedirectPort returns the port to which the redirect to HTTPS sends clients, or zero if no listener suits it.
 func (b Balancer) RedirectPort() int {
@@ -220,14 +228,15 @@ func (s Service) ExpectsProxyHeader(instance Instance, port int) bool {
 	return s.Balancer != nil && s.Balancer.SendsProxyHeaderTo(port, instance.Port)
 }
 
-// ExtraPorts returns the TCP ports, other than their own, on which the instances get clients, sorted.
-func (s Service) ExtraPorts() []int {
+// BackendPorts returns the TCP ports to which the load balancer sends clients, sorted. As in a Listener, zero stands
+// for the instances' own port.
+func (s Service) BackendPorts() []int {
 	if s.Balancer == nil {
 		return nil
 	}
 	var ports []int
-	for _, listener := range s.Balancer.Listeners {
-		if listener.BackendPort != 0 && listener.Protocol != UDP {
+	for _, listener := range s.Balancer.AllListeners() {
+		if listener.Protocol != UDP {
 			ports = append(ports, listener.BackendPort)
 		}
 	}

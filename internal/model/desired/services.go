@@ -100,6 +100,9 @@ type Health struct {
 	Wait text.Duration `json:"wait"`
 }
 
+// Connects reports whether the check is a probe that connects to the instance.
+func (h Health) Connects() bool { return h.Type != HealthNone && h.Type != HealthHeartbeat }
+
 // DNSRecord is a name in a zone.
 type DNSRecord struct {
 	Zone DNSZone `json:"zone"`

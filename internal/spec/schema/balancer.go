@@ -16,7 +16,7 @@ type Balancer struct {
 
 	// The keys of Listener are the short form of a list with one item.
 	Listener
-	Listeners document.Value[[]document.Value[Listener]] `key:"listeners"`
+	Listeners document.Value[Listeners] `key:"listeners"`
 
 	Algorithm      document.Value[Enum[balancerAlgorithms]] `key:"algorithm"`
 	Certificate    document.Value[Certificates]             `key:"certificate"`
@@ -44,6 +44,31 @@ type Listener struct {
 	BackendPort     document.Value[Port]                   `key:"backend_port"`
 	BackendProtocol document.Value[Enum[serviceProtocols]] `key:"backend_protocol"`
 	ProxyProtocol   document.Value[bool]                   `key:"proxy_protocol"`
+}
+
+// Listeners is the list of a load balancer's ports.
+type Listeners []document.Value[Listener]
+
+// DecodeNode implements document.Decodable. It shows the right form to someone who has written a bare port.
+func (l *Listeners) DecodeNode(node *document.Node, key string, problems *document.Problems) bool {
+	items := node.Items
+	if node.Kind == document.Scalar {
+		items = []*document.Node{node}
+	}
+
+	for _, item := range items {
+		if item.Kind != document.Scalar || item.IsNull() {
+			continue
+		}
+		example := "{port: 443, backend_port: 8443}"
+		isPort := Validate[Port](item.Text) == nil
+		if isPort {
+			example = "{port: " + item.Text + "}"
+		}
+		problems.Add(item.At, "a listener must be a map; write it like listeners: [%s]", example)
+		return false
+	}
+	return document.Decode(node, key, (*[]document.Value[Listener])(l), problems)
 }
 
 // Certificates is written as one certificate, or as a list of them.

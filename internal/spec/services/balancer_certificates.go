@@ -44,17 +44,20 @@ func (b *builder) managedDomains() []string {
 	}
 
 	domains := schema.SortedStrings(written.V.Domains)
-	switch {
-	case len(domains) > maxManagedDomains:
+	if len(domains) > maxManagedDomains {
 		b.Problems.Add(written.At(), "over the limit of %d names for one certificate; remove some", maxManagedDomains)
-	case len(domains) > 0:
-	case b.service.Record == nil:
-		b.Problems.Add(written.At(), "this certificate has no names; list them here, or give the service a dns section")
-	default:
-		domains = []string{b.service.Record.FullName()}
-		if err := schema.Validate[schema.CertificateDomain](domains[0]); err != nil {
-			b.Problems.Add(written.At(), "the service's name %s cannot be in a certificate; change dns.name", domains[0])
-		}
 	}
-	return domains
+	if len(domains) > 0 {
+		return domains
+	}
+
+	if b.service.Record == nil {
+		b.Problems.Add(written.At(), "this certificate has no names; list them here, or give the service a dns section")
+		return nil
+	}
+	name := b.service.Record.FullName()
+	if err := schema.Validate[schema.CertificateDomain](name); err != nil {
+		b.Problems.Add(written.At(), "the service's name %s cannot be in a certificate; change dns.name", name)
+	}
+	return []string{name}
 }

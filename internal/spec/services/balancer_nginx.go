@@ -63,6 +63,7 @@ func (b *builder) nginx(balancer *desired.Balancer, listeners []listener) desire
 	}
 	for _, server := range b.service.NginxServers {
 		b.checkNginxCanListen(server, balancer)
+		b.checkNginxSparesSSH(b.hosts[server], balancer)
 	}
 	return settings
 }
@@ -129,5 +130,22 @@ func (b *builder) checkNginxCanListen(server string, balancer *desired.Balancer)
 			b.Problems.Add(b.portAt(port),
 				"nginx and the instance on %s would both listen on port %d; give the balancer another port", server, port)
 		}
+	}
+}
+
+// checkNginxSparesSSH refuses the port on which Slipway logs in. It allows that port on another address, since sshd
+// may listen on only one.
+func (b *builder) checkNginxSparesSSH(host *desired.Host, balancer *desired.Balancer) {
+	loginAddresses := []string{"public", host.Address}
+	if host.SSH.PrivateIP {
+		loginAddresses = []string{"private", host.PrivateAddress}
+	}
+	listen := string(b.section.Balancer.V.Listen.V)
+	sharesAddress := listen == "" || listen == "::" || slices.Contains(loginAddresses, listen)
+
+	ssh := desired.Listener{Port: host.SSH.Port, Protocol: desired.TCP}
+	if sharesAddress && slices.ContainsFunc(balancer.Sockets(), ssh.SharesPort) {
+		b.Problems.Add(b.portAt(ssh.Port), "nginx and SSH on %s would both listen on port %d; "+
+			"give the balancer another port, or move sshd and set ssh.port", host.Name, ssh.Port)
 	}
 }

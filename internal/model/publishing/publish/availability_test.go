@@ -102,3 +102,58 @@ func TestACutoverNeedsAnInstanceOnEachNewBackendPort(t *testing.T) {
 		})
 	}
 }
+
+func TestACutoverProbesTheServicesOwnPortIfTheHealthCheckHasAnother(t *testing.T) {
+	extra := desired.Listener{Port: 443, BackendPort: 8443}
+	tests := map[string]struct {
+		change   func(before, after *desired.Service)
+		wantWait bool
+	}{
+		"a new port":          {func(_, after *desired.Service) { after.Instances[0].Port = 81 }, true},
+		"a new load balancer": {func(before, _ *desired.Service) { before.Balancer = nil }, true},
+		"a first listener that leads there": {
+			func(before, after *desired.Service) {
+				before.Balancer.Listeners = []desired.Listener{extra}
+				after.Balancer.Listeners = []desired.Listener{extra, {Port: 80}}
+			},
+			true,
+		},
+		"fewer instances": {func(before, _ *desired.Service) { before.Instances[1].Server = "s9" }, true},
+		"more instances":  {func(before, _ *desired.Service) { before.Instances = before.Instances[:1] }, false},
+		"UDP": {
+			func(_, after *desired.Service) {
+				after.Instances[0].Port = 81
+				after.Balancer.Protocol = desired.UDP
+			},
+			false,
+		},
+	}
+	for name, test := range tests {
+		t.Run(name, func(t *testing.T) {
+			published := newFixture(t)
+			next := newFixture(t)
+			published.service.Health.Port = 9000
+			next.service.Health.Port = 9000
+			test.change(&published.service, &next.service)
+
+			redefined := RedefinedServices(published.services(), next.desiredState())
+			ports := &Observation{Services: PortChecks(redefined, next.services())}
+			for range ports.Services {
+				ports.Probes = append(ports.Probes, []Probe{{Result: ProbeFailed}, {Result: ProbeFailed}})
+			}
+
+			wait := PortWait(published.observe(ProbePassed, ProbePassed), ports)
+			assert.Equal(t, test.wantWait, wait.Reason != "")
+		})
+	}
+}
+
+func TestAPortThatOnlyTimesOutIsProbedAgainFromItsServers(t *testing.T) {
+	f := newFixture(t)
+	assert.Empty(t, PortRechecks(f.observe(ProbeTimedOut, ProbePassed)))
+	assert.Empty(t, PortRechecks(f.observe(notProbed, notProbed)))
+
+	ports := f.observe(ProbeTimedOut, notProbed)
+	f.service.Health.Via = "ssh"
+	assert.Equal(t, f.services(), PortRechecks(ports))
+}

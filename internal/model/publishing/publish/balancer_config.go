@@ -111,11 +111,8 @@ type BalancerGoal struct {
 	Backends []Backend
 	// KeptServers keep the backends that they have, and get no new ones.
 	KeptServers []string
-	// CertificateSteps get the managed certificate issued. The rest of the goal assumes that they succeed, so it has to
-	// be worked out again once they have been taken.
-	CertificateSteps []BalancerStep
-	// UnusedCertificates names the managed certificates that are left over at the goal.
-	UnusedCertificates []string
+	// Cleanup deletes the managed certificates that are left over at the goal.
+	Cleanup []BalancerStep
 	// NeedsNetwork is true if a new load balancer has to be attached to the cluster's network.
 	NeedsNetwork bool
 	// MaxListeners and MaxBackends are the limits of the wanted type. Zero means no limit.

@@ -5,7 +5,6 @@ import (
 	"strconv"
 
 	"github.com/slipway/slipway/internal/base/text"
-	"github.com/slipway/slipway/internal/model/desired"
 )
 
 // PassingPorts is what a load balancer's own health checks say. It has a key for each [Backend.Target] that the load
@@ -86,7 +85,7 @@ func (r BalancerRequest) Blockers(handover Handover, passing PassingPorts) Faili
 	others := slices.DeleteFunc(slices.Clone(handover.Remaining), handover.Old.sameTarget)
 
 	failing := passing.Failing(others, passing.Unserved(others, ports))
-	if !failing.IsEmpty() || r.Health.Type == desired.HealthNone || r.Health.Type == desired.HealthHeartbeat {
+	if !failing.IsEmpty() || !r.Health.Connects() {
 		return failing
 	}
 	if handover.Old.Server != "" {

@@ -67,7 +67,7 @@ func (r BalancerRequest) Steps(goal BalancerGoal, actual *BalancerConfig) []Bala
 // Steps returns the writes that take a load balancer to the goal. actual is nil if it does not exist.
 // Additions come before removals, so that clients always have somewhere to go.
 func (g BalancerGoal) Steps(actual *BalancerConfig) []BalancerStep {
-	steps := slices.Clone(g.CertificateSteps)
+	var steps []BalancerStep
 	addIf := func(needed bool, verb Verb) {
 		if needed {
 			steps = append(steps, BalancerStep{Verb: verb})
@@ -103,9 +103,7 @@ func (g BalancerGoal) Steps(actual *BalancerConfig) []BalancerStep {
 		steps = slices.Concat(steps, g.listenerSteps(actual.Listeners), g.backendSteps(actual.Backends))
 	}
 	addIf(have.Type != want.Type && !fitsWantedType, ChangeType)
-	for _, name := range g.UnusedCertificates {
-		steps = append(steps, BalancerStep{Verb: DeleteCertificate, Certificate: name})
-	}
+	steps = append(steps, g.Cleanup...)
 	// Any other step rewrites an edited configuration too.
 	addIf(have.Edited && len(steps) == 0, RewriteConfig)
 	return steps
@@ -120,15 +118,17 @@ func (g BalancerGoal) listenerSteps(actual []Listener) []BalancerStep {
 
 	for _, listener := range actual {
 		wanted := find(g.Listeners, listener.sharesPort)
-		isInTheWay := hasPort(g.Listeners, listener.RedirectPort)
+		redirectHoldsWantedPort := hasPort(g.Listeners, listener.RedirectPort)
 		switch {
-		case wanted == nil && isInTheWay:
+		case wanted == nil && redirectHoldsWantedPort:
 			first = append(first, BalancerStep{Verb: RemoveListener, Listener: listener})
 			count--
 		case wanted == nil:
 			diff.removals = append(diff.removals, BalancerStep{Verb: RemoveListener, Listener: listener})
-		case *wanted == listener || hasPort(actual, wanted.RedirectPort):
-		case isInTheWay:
+		case *wanted == listener:
+		case hasPort(actual, wanted.RedirectPort):
+			// Its redirect has to wait for the port, so the loop below updates it last.
+		case redirectHoldsWantedPort:
 			first = append(first, BalancerStep{Verb: UpdateListener, Listener: *wanted})
 		default:
 			diff.updates = append(diff.updates, BalancerStep{Verb: UpdateListener, Listener: *wanted})

@@ -104,3 +104,43 @@ func TestARequestSaysWhatTheBalancerWasLastPublishedWith(t *testing.T) {
 	assert.True(t, request.WasPrivate)
 	assert.True(t, request.HadCertificate)
 }
+
+func TestACertificateCountsOnlyOnTheZonesOfItsOwnProject(t *testing.T) {
+	f := newFixture(t)
+	f.service.Balancer.ManagedDomains = []string{"web.example.com"}
+	zone := &f.service.Record.Zone
+	p := newPass(f.state, f.observe(ProbePassed, ProbePassed), f.providers, true)
+
+	zone.Provider = desired.ProviderRFC2136
+	assert.Empty(t, p.zonesForCertificate(f.service))
+	zone.Provider = desired.ProviderHetzner
+	assert.Equal(t, []string{"example.com"}, p.zonesForCertificate(f.service))
+	zone.Secret = "another token"
+	assert.Empty(t, p.zonesForCertificate(f.service))
+}
+
+func TestAReportSaysWhetherACertificateIsLacking(t *testing.T) {
+	f := newFixture(t)
+	outcome := Outcome{Found: true, ID: "1", Error: "no certificate was issued", LacksCertificate: true}
+	report := f.state.Reconcile(f.observe(ProbePassed, ProbePassed), fixedBalancer{f.providers, outcome}, false)
+
+	assert.True(t, report.LacksCertificate)
+}
+
+func TestACreationThatLostItsReplyIsReportedOnce(t *testing.T) {
+	zone := Change{Kind: KindZone, Action: Create}
+	record := Change{Kind: KindRecord, Action: Create}
+	first := Outcome{MayHaveWritten: true, Error: "EOF", Unconfirmed: &zone}
+	tests := map[string]struct {
+		later Outcome
+		want  []Change
+	}{
+		"it has taken effect":   {Outcome{Changes: []Change{record}}, []Change{zone, record}},
+		"it had to be repeated": {Outcome{Changes: []Change{zone, record}}, []Change{zone, record}},
+		"the repeat fails too":  {first, nil},
+		"nothing could be read": {Outcome{MayHaveWritten: true, Error: "EOF"}, nil},
+	}
+	for name, test := range tests {
+		assert.Equal(t, test.want, first.Merge(test.later).Changes, name)
+	}
+}

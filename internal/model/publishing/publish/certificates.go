@@ -29,6 +29,27 @@ func hasManagedCertificate(service desired.Service) bool {
 	return service.Balancer != nil && len(service.Balancer.ManagedDomains) > 0
 }
 
+// zonesForCertificate returns the zones of the observed services that are in the project of this service's managed
+// certificate, if it has one.
+func (p pass) zonesForCertificate(service desired.Service) []string {
+	if !hasManagedCertificate(service) {
+		return nil
+	}
+
+	var names []string
+	for _, other := range p.observed.Services {
+		if other.Record == nil {
+			continue
+		}
+		zone := other.Record.Zone
+		if zone.Provider == desired.ProviderHetzner && zone.Secret == service.Balancer.Hetzner.Token {
+			names = append(names, zone.Name)
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
 // retryCertificatesInNewZones asks for another pass if this one has created a zone. Hetzner issues a certificate only
 // for a zone that it has, and zones are created after the load balancers.
 func (p pass) retryCertificatesInNewZones() {

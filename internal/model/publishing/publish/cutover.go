@@ -38,7 +38,8 @@ func sameBackendPorts(before, after desired.Service) bool {
 	headerDiffers := func(instance desired.Instance) bool {
 		return before.ExpectsProxyHeader(instance, instance.Port) != after.ExpectsProxyHeader(instance, instance.Port)
 	}
-	return slices.Equal(before.ExtraPorts(), after.ExtraPorts()) && !slices.ContainsFunc(after.Instances, headerDiffers)
+	samePorts := slices.Equal(before.BackendPorts(), after.BackendPorts())
+	return samePorts && !slices.ContainsFunc(after.Instances, headerDiffers)
 }
 
 // CutoverWait returns the first of the named services that has a healthy instance as it is published, and would have
@@ -67,17 +68,18 @@ func CutoverWait(names []string, published, next *Observation) Wait {
 	return Wait{}
 }
 
-// PortChecks returns a copy of each of the named services for each of its extra backend ports. The health check of the
-// copy only connects to that port, which the service's own check says nothing about.
+// PortChecks returns a copy of each of the named services for each backend port that its health check says nothing
+// about. That includes the instances' own port, if the check has another. The copy's check only connects to the port.
 func PortChecks(names []string, services desired.Services) desired.Services {
 	var checks desired.Services
 	for _, service := range services {
-		isProbed := service.Health.Type != desired.HealthNone && service.Health.Type != desired.HealthHeartbeat
-		isNamed := slices.Contains(names, service.Name)
-		if !isProbed || !isNamed {
+		if !service.Health.Connects() || !slices.Contains(names, service.Name) {
 			continue
 		}
-		for _, port := range service.ExtraPorts() {
+		for _, port := range service.BackendPorts() {
+			if port == service.Health.Port {
+				continue
+			}
 			check := service
 			check.Health.Type = desired.HealthTCP
 			check.Health.Port = port
@@ -87,21 +89,27 @@ func PortChecks(names []string, services desired.Services) desired.Services {
 	return checks
 }
 
-// PortWait returns the first extra backend port that the next desired state would send clients to, and that the
-// instances refuse. published probes the published services, and ports probes the [PortChecks] of the next ones.
+// PortRechecks returns those of the observed [PortChecks] that have only timed out, to be made again from the
+// instances' own servers. A firewall in front of a port hides from the worker whether anything listens there.
+func PortRechecks(ports *Observation) desired.Services {
+	var rechecks desired.Services
+	for i, check := range ports.Services {
+		probes := ports.Probes[i]
+		if slices.ContainsFunc(probes, Probe.timedOut) && !slices.ContainsFunc(probes, Probe.passed) {
+			check.Health.Via = "ssh"
+			rechecks = append(rechecks, check)
+		}
+	}
+	return rechecks
+}
+
+// PortWait returns the first backend port that the next desired state would send clients to, and that the instances
+// refuse. published probes the published services, and ports probes the [PortChecks] of the next ones.
 //
-// A timeout proves nothing, since a firewall may let only the load balancer through. A port that is published already
-// for the same instances is no news, so it holds up no other change.
+// A timeout proves nothing, since a firewall may let only the load balancer through.
 func PortWait(published, ports *Observation) Wait {
 	for i, check := range ports.Services {
-		before := find(published.Services, func(service desired.Service) bool {
-			return service.Name == check.Name || service.Name == check.RenamedFrom
-		})
-		if before == nil || !published.hasHealthyInstance(check) {
-			continue
-		}
-		isPublished := slices.Contains(before.ExtraPorts(), check.Health.Port)
-		if isPublished && slices.Equal(before.Instances, check.Instances) {
+		if !published.hasHealthyInstance(check) || published.keepsBackendsOf(check) {
 			continue
 		}
 
@@ -110,17 +118,40 @@ func PortWait(published, ports *Observation) Wait {
 		if refused < 0 || slices.ContainsFunc(probes, Probe.passed) {
 			continue
 		}
-		reason := fmt.Sprintf("an instance of service %s that listens on backend_port %d (%s: %s)",
-			check.Name, check.Health.Port, check.Instances[refused].Server, probes[refused].Reason)
+
+		instance := check.Instances[refused]
+		port := fmt.Sprintf("backend_port %d", check.Health.Port)
+		if check.Health.Port == 0 {
+			port = fmt.Sprintf("port %d", instance.Port)
+		}
+		reason := fmt.Sprintf("an instance of service %s that listens on %s (%s: %s)",
+			check.Name, port, instance.Server, probes[refused].Reason)
 		return Wait{Reason: reason, Limit: time.Duration(check.Health.Wait)}
 	}
 	return Wait{}
 }
 
+// keepsBackendsOf reports whether the port of one of the [PortChecks] is published already, and keeps all of its
+// instances. Its clients then lose nothing, so it holds up no other change.
+func (o *Observation) keepsBackendsOf(check desired.Service) bool {
+	i := o.formerServiceIndex(check)
+	if i < 0 {
+		return false
+	}
+	before := o.Services[i]
+	isDropped := func(instance desired.Instance) bool { return !slices.Contains(check.Instances, instance) }
+	return slices.Contains(before.BackendPorts(), check.Health.Port) && !slices.ContainsFunc(before.Instances, isDropped)
+}
+
 // hasHealthyInstance reports whether a probe of the service passed, under its name or its former name.
 func (o *Observation) hasHealthyInstance(service desired.Service) bool {
-	i := slices.IndexFunc(o.Services, func(observed desired.Service) bool {
+	i := o.formerServiceIndex(service)
+	return i >= 0 && slices.ContainsFunc(o.Probes[i], Probe.passed)
+}
+
+// formerServiceIndex returns the index of the observed service that the given one redefines or renames, or -1.
+func (o *Observation) formerServiceIndex(service desired.Service) int {
+	return slices.IndexFunc(o.Services, func(observed desired.Service) bool {
 		return observed.Name == service.Name || observed.Name == service.RenamedFrom
 	})
-	return i >= 0 && slices.ContainsFunc(o.Probes[i], Probe.passed)
 }

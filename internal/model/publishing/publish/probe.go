@@ -29,6 +29,8 @@ type Probe struct {
 
 func (p Probe) passed() bool { return p.Result == ProbePassed }
 
+func (p Probe) timedOut() bool { return p.Result == ProbeTimedOut }
+
 // ProbeMethod says how to connect to an instance.
 type ProbeMethod int
 

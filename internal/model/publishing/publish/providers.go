@@ -1,6 +1,7 @@
 package publish
 
 import (
+	"slices"
 	"time"
 
 	"github.com/slipway/slipway/internal/base/digest"
@@ -65,6 +66,10 @@ type BalancerRequest struct {
 	RetryCertificate bool `json:"retry_certificate,omitempty"`
 	// KeepCertificates has the domains of the managed certificates that other load balancers want.
 	KeepCertificates [][]string `json:"keep_certificates,omitempty"`
+	// SpecZones names the zones that the pass creates in the load balancer's project, if they are missing.
+	SpecZones []string `json:"spec_zones,omitempty"`
+	// DeletedBalancers has the Hetzner IDs of those that the pass has deleted so far. In a dry run they still exist.
+	DeletedBalancers []int64 `json:"deleted_balancers,omitempty"`
 }
 
 // Title returns the name of the load balancer for messages.
@@ -113,6 +118,8 @@ type Outcome struct {
 	Changes  []Change `json:"changes,omitempty"`
 	Warnings []string `json:"warnings,omitempty"`
 	Error    string   `json:"fault,omitempty"`
+	// Unconfirmed is a creation whose request has failed. It may have taken effect all the same.
+	Unconfirmed *Change `json:"unconfirmed,omitempty"`
 	// Unsupported is true if the error is that the provider cannot do what the spec asks for.
 	Unsupported bool `json:"impossible,omitempty"`
 	// LacksCertificate is true if the error is only that the managed certificate is not issued.
@@ -142,5 +149,29 @@ func (o Outcome) Merge(later Outcome) Outcome {
 	merged.Found = o.Found || later.Found && !o.MayHaveWritten
 	merged.MayHaveWritten = o.MayHaveWritten || later.MayHaveWritten
 	merged.Changes = append(o.Changes, later.Changes...)
+
+	switch {
+	case o.Unconfirmed == nil || later.Unconfirmed != nil:
+		// No earlier creation is left to settle.
+	case later.Found || later.Error == "":
+		merged.Changes = append(o.Changes, withCreation(*o.Unconfirmed, later.Changes)...)
+	default:
+		merged.Unconfirmed = o.Unconfirmed
+	}
 	return merged
+}
+
+// withCreation returns the changes of an attempt that follows an unconfirmed creation. Unless that attempt had to
+// create the resource itself, the creation has taken effect, and an update has only completed it.
+func withCreation(creation Change, later []Change) []Change {
+	i := slices.IndexFunc(later, func(change Change) bool { return change.Kind == creation.Kind })
+	if i < 0 {
+		return append([]Change{creation}, later...)
+	}
+	if later[i].Action != Update {
+		return later
+	}
+
+	creation.AddDetail(later[i].Detail)
+	return slices.Concat(later[:i], []Change{creation}, later[i+1:])
 }

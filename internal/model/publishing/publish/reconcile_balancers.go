@@ -97,6 +97,7 @@ func (r balancerReconciler) buildRequest(
 		TakesOver:        r.takesOver(service, previous),
 		RetryCertificate: r.state.retriesCertificates,
 		KeepCertificates: r.wantedCertificates(previous),
+		SpecZones:        r.zonesForCertificate(service),
 	}
 	if previous != nil {
 		request.ID = previous.ID

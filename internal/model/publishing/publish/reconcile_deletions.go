@@ -174,6 +174,7 @@ func (d deleter) deleteBalancer(lb LoadBalancer) Outcome {
 		Edge:             d.observed.Server(lb.Edge),
 		FormerFiles:      lb.FormerFiles,
 		KeepCertificates: d.wantedCertificates(nil),
+		DeletedBalancers: d.reporter.deletedBalancers(),
 	}
 
 	successor := d.findSuccessor(lb)

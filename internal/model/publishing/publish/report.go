@@ -60,6 +60,14 @@ func (c Change) String() string {
 	return strings.TrimSuffix(line, ": ")
 }
 
+// AddDetail appends an item to the change's detail.
+func (c *Change) AddDetail(item string) {
+	if c.Detail != "" {
+		c.Detail += "; "
+	}
+	c.Detail += item
+}
+
 // Report is the result of a pass.
 type Report struct {
 	DryRun   bool     `json:"dry_run,omitempty"`
@@ -73,6 +81,8 @@ type Report struct {
 	// Starting is true if another pass in a moment may do better: a new instance may only need longer to start, or a
 	// certificate has only now got its zone.
 	Starting bool `json:"starting,omitempty"`
+	// LacksCertificate is true if one of the errors is that a managed certificate is not issued.
+	LacksCertificate bool `json:"lacks_certificate,omitempty"`
 	// Unapproved counts the deletions that were skipped because no approved plan has listed them.
 	Unapproved int `json:"unapproved,omitempty"`
 	// Protected is set only in a forecast. It names the services that the last apply protected.

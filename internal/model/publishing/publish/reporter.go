@@ -40,6 +40,7 @@ func (r *reporter) addOutcome(service string, kind Kind, name string, outcome Ou
 	message := text.Line(outcome.Error, maxLine)
 	problem := fmt.Sprintf("%s %s: %s", kind, name, message)
 	r.addError(service, problem)
+	r.report.LacksCertificate = r.report.LacksCertificate || outcome.LacksCertificate
 	if outcome.Unsupported {
 		addLine(&r.report.Refusals, "%s: %s", service, problem)
 	}
@@ -67,4 +68,15 @@ func (r *reporter) markIncomplete(service string) {
 // incompleteServices returns the services that are incomplete so far. Later errors do not change the result.
 func (r *reporter) incompleteServices() []string {
 	return slices.Clone(r.incomplete)
+}
+
+// deletedBalancers returns the Hetzner IDs of the load balancers whose deletion has been reported so far.
+func (r *reporter) deletedBalancers() []int64 {
+	var ids []int64
+	for _, change := range r.report.Changes {
+		if change.Kind == KindBalancer && change.Action == Delete && change.ID != 0 {
+			ids = append(ids, change.ID)
+		}
+	}
+	return ids
 }
