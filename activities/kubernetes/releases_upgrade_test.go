@@ -187,6 +187,18 @@ func TestAChartThatTheHelmCommandRefusesDeletesNothing(t *testing.T) {
 	f.get("ConfigMap", "settings")
 }
 
+func TestAMalformedObjectOfAChartIsRefusedAndNotQuoted(t *testing.T) {
+	f := newDeployFixture(t)
+	for object, want := range map[string]string{
+		"apiVersion: v1\nmetadata: {name: a}\nstringData: {generated: hunter22}": "kind not set",
+		"kind: Secret\nmetadata: {name: a}\nstringData: {generated: hunter22}":   "apiVersion not set",
+	} {
+		err := f.tryDeploy(t.Context(), release("a", object))
+		require.ErrorContains(t, err, want)
+		assert.NotContains(t, err.Error(), "hunter22")
+	}
+}
+
 func TestAnImmutableFieldOfAChartsObjectIsNamedHoweverLongItsValue(t *testing.T) {
 	f := newDeployFixture(t)
 	job := func(version string) specPart {

@@ -100,6 +100,7 @@ func (c *Client) readRelease(ref manifests.Ref) (*storedRelease, error) {
 	if !isHelms {
 		return nil, errors.New("the Kubernetes client of Helm has an unknown type")
 	}
+	kubeClient.Factory = validatorFactory{kubeClient.Factory}
 	revisions, err := readHistory(config, ref.Name)
 	if err != nil {
 		return nil, err
