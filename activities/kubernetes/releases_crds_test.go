@@ -94,6 +94,26 @@ func TestACRDIsExtendedButNeverReduced(t *testing.T) {
 	assert.Contains(t, f.results(), "it is managed by test")
 }
 
+func TestACRDIsLoosenedByANewerChartButNotByAnOlderOne(t *testing.T) {
+	f := newDeployFixture(t)
+	notes := func(name, version, required string, objects ...string) specPart {
+		definition := strings.Replace(noteCRD("text", "title"), "{spec: {", "{spec: {required: ["+required+"], ", 1)
+		return release(name, objects...).withFile("Chart.yaml", "version: "+version).withFile("crds/note.yaml", definition)
+	}
+	f.deploy(notes("a", "2.0.0", "text, title"))
+	// The helm command would not have named the chart.
+	f.editByHand(manifests.KindCRD, "notes.@NS@.test", `{"metadata": {"annotations": {"slipway/chart": null}}}`)
+
+	newer := notes("a", "3.0.0", "text", noteWith("text: a"))
+	f.deploy(newer)
+	assert.JSONEq(t, `{"text": "a"}`, f.noteSpec())
+
+	loosened := f.get(manifests.KindCRD, "notes.@NS@.test")
+	f.deploy(newer, notes("b", "1.0.0", ""))
+	assert.Equal(t, loosened.Object["spec"], f.get(manifests.KindCRD, "notes.@NS@.test").Object["spec"])
+	assert.NotContains(t, f.results(), manifests.KindCRD)
+}
+
 func TestACRDThatIsNotAcceptedIsNamed(t *testing.T) {
 	f := newDeployFixture(t)
 	f.deploy(chartWith("a", "crds", crd))

@@ -3,7 +3,6 @@ package helm
 import (
 	"context"
 	"encoding/json"
-	"fmt"
 	"slices"
 
 	"helm.sh/helm/v4/pkg/action"
@@ -77,28 +76,25 @@ func (r renderCheck) runAndLoad(ctx context.Context, values jsonObject, lookup l
 	if err := checkInstallable(loaded); err != nil {
 		return checkedChart{}, err
 	}
+	if err := r.Chart.checkValues(values); err != nil {
+		return checkedChart{}, err
+	}
 	return checkedChart{
 		chart:        loaded,
 		values:       values,
 		crds:         crds,
 		capabilities: r.Capabilities,
 		lookup:       lookupWithNewAPIs,
-	}, r.Chart.checkValues(values)
+	}, nil
 }
 
-// definedAPIs returns what CRDs add to a chart's capabilities. What cannot be read is left for ensureCRDs to report.
+// definedAPIs returns what CRDs add to a chart's capabilities.
 func definedAPIs(files []chart.CRD) []string {
 	var apis []string
-	for _, file := range files {
-		objects, _ := parseObjects(string(file.File.Data))
-		for _, object := range objects {
-			definition, isCRD := asCRD(&object)
-			if !isCRD {
-				continue
-			}
-			for _, kind := range servedKinds(definition) {
-				apis = append(apis, kind.GroupVersion().String(), fmt.Sprintf("%s/%s", kind.GroupVersion(), kind.Kind))
-			}
+	for _, definition := range parseCRDs(files) {
+		for _, kind := range servedKinds(definition) {
+			version := kind.GroupVersion().String()
+			apis = append(apis, version, version+"/"+kind.Kind)
 		}
 	}
 	return apis

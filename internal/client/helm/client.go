@@ -11,7 +11,7 @@
 // result (kube_client.go and move.go).
 //
 // Helm ignores a chart's crds folders on an upgrade, and its patches miss what a failed revision has added. So CRDs are
-// installed here (crds.go), and such objects are patched here (update.go).
+// installed here (crds.go and crd_update.go), and such objects are patched here (update.go).
 //
 // A chart's templates can loop for ever or use all memory. So a chart is first rendered in a child process that has
 // limits on both (render_check.go).

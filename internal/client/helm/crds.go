@@ -3,10 +3,8 @@ package helm
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	chart "helm.sh/helm/v4/pkg/chart/v2"
@@ -17,12 +15,10 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/cli-utils/pkg/kstatus/status"
 
-	"github.com/slipway/slipway/internal/model/kubernetes/crdchange"
 	"github.com/slipway/slipway/internal/model/kubernetes/manifests"
 )
 
@@ -32,17 +28,20 @@ const (
 	crdTimeout = time.Minute
 )
 
-// ensureCRDs creates what the cluster lacks of a chart's crds folders, extends the CRDs that the chart has added to,
-// and waits until their kinds are served. It never deletes anything.
-func (c *Client) ensureCRDs(ctx context.Context, stored *storedRelease, files []chart.CRD) ([]manifests.Result, error) {
+// ensureCRDs creates what the cluster lacks of a chart's crds folders, updates the CRDs that the chart has added to or
+// loosened, and waits until their kinds are served. It never deletes anything.
+func (c *Client) ensureCRDs(
+	ctx context.Context, stored *storedRelease, checked checkedChart,
+) ([]manifests.Result, error) {
 	var results []manifests.Result
 	var written []chartObject
-	for _, file := range files {
+	for _, file := range checked.crds {
 		list, err := stored.buildCRDs(file)
 		if err != nil {
 			return results, fmt.Errorf("%s cannot be read: %w", file.Filename, err)
 		}
 		for _, wanted := range c.chartObjects(list) {
+			annotateChart(wanted.rendered, checked.chart)
 			result, err := stored.ensureCRD(ctx, wanted, file.Filename)
 			if err != nil {
 				return results, fmt.Errorf("%s of %s: %w", wanted.Ref, file.Filename, err)
@@ -85,18 +84,19 @@ func (r *storedRelease) ensureCRD(ctx context.Context, wanted chartObject, file 
 			return err
 		}
 
-		change := compareCRDs(live, wanted.rendered)
+		change := r.compareCRDs(live, wanted.rendered)
 		switch {
-		case !change.Adds:
+		case change.Reason == "":
+			result.Action = ""
 			return nil
 		case change.Obstacle != "":
 			result.Action = manifests.Kept
-			result.Detail = fmt.Sprintf("the chart adds to it, but %s; to change it, apply %s with kubectl",
-				change.Obstacle, file)
+			result.Detail = fmt.Sprintf("%s, but %s; to change it, apply %s with kubectl",
+				change.Reason, change.Obstacle, file)
 			return nil
 		default:
 			result.Action = manifests.Changed
-			return extendCRD(ctx, wanted, live)
+			return updateCRD(ctx, wanted, live)
 		}
 	})
 
@@ -107,49 +107,6 @@ func (r *storedRelease) ensureCRD(ctx context.Context, wanted chartObject, file 
 		return manifests.Result{Action: manifests.Kept, Ref: wanted.Ref, Detail: "the API says: " + err.Error()}, nil
 	}
 	return result, err
-}
-
-// compareCRDs finds no change in an object of another kind.
-func compareCRDs(live, wanted *unstructured.Unstructured) crdchange.Change {
-	liveCRD, isLiveCRD := asCRD(live)
-	wantedCRD, isWantedCRD := asCRD(wanted)
-	if !isLiveCRD || !isWantedCRD {
-		return crdchange.Change{}
-	}
-
-	change := crdchange.Compare(liveCRD.Spec, wantedCRD.Spec)
-	holder := annotatedRelease(live)
-	if holder.Name != "" {
-		change.Obstacle = "the templates of " + holder.String() + " have it"
-	}
-	for _, entry := range live.GetManagedFields() {
-		setsVersions := entry.FieldsV1 != nil && strings.Contains(entry.FieldsV1.GetRawString(), `"f:versions"`)
-		if setsVersions && !isSetByHelm(entry) {
-			change.Obstacle = "it is managed by " + entry.Manager
-		}
-	}
-	return change
-}
-
-// extendCRD changes only the versions, and the labels and annotations, which often name the schema's release.
-// Controllers write to the other fields, such as a webhook's certificate.
-func extendCRD(ctx context.Context, wanted chartObject, live *unstructured.Unstructured) error {
-	versions, _, err := unstructured.NestedFieldNoCopy(wanted.rendered.Object, "spec", "versions")
-	if err != nil {
-		return err
-	}
-	metadata := metav1.ObjectMeta{
-		ResourceVersion: live.GetResourceVersion(),
-		Labels:          wanted.rendered.GetLabels(),
-		Annotations:     wanted.rendered.GetAnnotations(),
-	}
-	patch, err := json.Marshal(jsonObject{"metadata": metadata, "spec": jsonObject{"versions": versions}})
-	if err != nil {
-		return err
-	}
-	options := metav1.PatchOptions{FieldManager: patchFieldManager}
-	_, err = wanted.resource.Patch(ctx, wanted.Name, types.MergePatchType, patch, options)
-	return err
 }
 
 // awaitServed waits until a CRD is established and discovery lists its kinds, which is where Helm looks them up.
@@ -197,6 +154,21 @@ func asCRD(object *unstructured.Unstructured) (apiextensionsv1.CustomResourceDef
 	}
 	err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &definition)
 	return definition, err == nil
+}
+
+// parseCRDs skips the files and objects that cannot be read, which ensureCRDs reports.
+func parseCRDs(files []chart.CRD) []apiextensionsv1.CustomResourceDefinition {
+	var definitions []apiextensionsv1.CustomResourceDefinition
+	for _, file := range files {
+		objects, _ := parseObjects(string(file.File.Data))
+		for _, object := range objects {
+			definition, isCRD := asCRD(&object)
+			if isCRD {
+				definitions = append(definitions, definition)
+			}
+		}
+	}
+	return definitions
 }
 
 func servedKinds(definition apiextensionsv1.CustomResourceDefinition) []schema.GroupVersionKind {

@@ -61,7 +61,7 @@ func (c *Client) deploy(
 	if err != nil {
 		return nil, err
 	}
-	results, err := c.ensureCRDs(ctx, stored, checked.crds)
+	results, err := c.ensureCRDs(ctx, stored, checked)
 	if err != nil {
 		return results, err
 	}
