@@ -8,28 +8,24 @@ import (
 	"helm.sh/helm/v4/pkg/kube"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/jsonmergepatch"
-	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/apimachinery/pkg/util/strategicpatch"
 	"k8s.io/client-go/util/retry"
+
+	"github.com/slipway/slipway/internal/model/kubernetes/objectmerge"
 )
 
 // update creates or patches one object. Helm does that, except where its patch would be wrong: if a failed revision has
 // set other fields than the deployed one, or if two entries of a list have the same merge key.
 func (r *review) update(wanted chartObject) error {
-	forms := r.findEarlier(wanted.Ref).forms
-	if len(forms) == 0 {
-		forms = []chartObject{wanted}
-	}
-	merge, err := newThreeWayMerge(wanted, forms)
-	if err != nil {
-		return err
+	originals := r.findEarlier(wanted.Ref).renderings
+	if len(originals) == 0 {
+		originals = []chartObject{wanted}
 	}
 
-	if len(forms) > 1 || merge.schema.replaced.Len() > 0 {
-		exists, err := r.patch(merge)
+	hasDuplicateKeys := objectmerge.HasDuplicateKeys(wanted.rendered) ||
+		objectmerge.HasDuplicateKeys(originals[0].rendered)
+	if len(originals) > 1 || hasDuplicateKeys {
+		exists, err := r.patch(originals, wanted)
 		if err != nil {
 			return fmt.Errorf("cannot patch %s: %w", wanted.Ref, err)
 		}
@@ -38,7 +34,7 @@ func (r *review) update(wanted chartObject) error {
 		}
 	}
 
-	_, err = r.release.kube.Update(kube.ResourceList{forms[0].info}, kube.ResourceList{wanted.info},
+	_, err := r.release.kube.Update(kube.ResourceList{originals[0].info}, kube.ResourceList{wanted.info},
 		kube.ClientUpdateOptionServerSideApply(false, false),
 		// Without this, Helm would not look at a live custom object, and so not undo a change to it.
 		kube.ClientUpdateOptionThreeWayMergeForUnstructured(true),
@@ -47,15 +43,21 @@ func (r *review) update(wanted chartObject) error {
 }
 
 // patch makes the whole change in one write, so that a workload is rolled out only once.
-func (r *review) patch(merge threeWayMerge) (exists bool, err error) {
-	wanted := merge.wanted
+func (r *review) patch(originals []chartObject, wanted chartObject) (exists bool, err error) {
 	err = retry.RetryOnConflict(retry.DefaultRetry, func() error {
 		live, err := wanted.findLive(r.ctx)
 		exists = live != nil
 		if !exists {
 			return err
 		}
-		patch, err := merge.patchFor(live)
+		merged := live
+		for _, original := range originals {
+			merged, err = objectmerge.ThreeWay(original.rendered, wanted.rendered, merged)
+			if err != nil {
+				return err
+			}
+		}
+		patch, err := mergePatch(live, merged)
 		if err != nil {
 			return err
 		}
@@ -70,46 +72,8 @@ func (r *review) patch(merge threeWayMerge) (exists bool, err error) {
 	return exists, err
 }
 
-// threeWayMerge sets the wanted fields of an object, removes those that only an earlier form has, and keeps the rest.
-type threeWayMerge struct {
-	wanted  chartObject
-	earlier []chartObject
-	// schema has no LookupPatchMeta for a custom object, all of whose lists are replaced.
-	schema patchSchema
-}
-
-func newThreeWayMerge(wanted chartObject, earlier []chartObject) (threeWayMerge, error) {
-	merge := threeWayMerge{wanted: wanted, earlier: earlier}
-	typed := kube.AsVersioned(wanted.info)
-	if _, isCustom := typed.(runtime.Unstructured); isCustom {
-		return merge, nil
-	}
-
-	patchMeta, err := strategicpatch.NewPatchMetaFromStruct(typed)
-	if err != nil {
-		return merge, err
-	}
-	merge.schema = patchSchema{LookupPatchMeta: patchMeta, replaced: sets.New[string]()}
-	findDuplicateKeys(wanted.rendered.Object, patchMeta, merge.schema.replaced)
-	for _, form := range earlier {
-		findDuplicateKeys(form.rendered.Object, patchMeta, merge.schema.replaced)
-	}
-	return merge, nil
-}
-
-// patchFor returns a JSON merge patch, which the API refuses if the object has changed since it was read.
-func (m threeWayMerge) patchFor(live *unstructured.Unstructured) ([]byte, error) {
-	merged, err := json.Marshal(live)
-	if err != nil {
-		return nil, err
-	}
-	for _, form := range m.earlier {
-		merged, err = m.mergeForm(form, merged)
-		if err != nil {
-			return nil, err
-		}
-	}
-
+// mergePatch returns a JSON merge patch, which the API refuses if the object has changed since it was read.
+func mergePatch(live, merged *unstructured.Unstructured) ([]byte, error) {
 	// Only the merged object has the resource version then, which so becomes part of the patch.
 	unversioned := live.DeepCopy()
 	unversioned.SetResourceVersion("")
@@ -117,29 +81,9 @@ func (m threeWayMerge) patchFor(live *unstructured.Unstructured) ([]byte, error)
 	if err != nil {
 		return nil, err
 	}
-	return jsonpatch.CreateMergePatch(before, merged)
-}
-
-func (m threeWayMerge) mergeForm(form chartObject, current []byte) ([]byte, error) {
-	original, err := json.Marshal(form.rendered)
+	after, err := json.Marshal(merged)
 	if err != nil {
 		return nil, err
 	}
-	wanted, err := json.Marshal(m.wanted.rendered)
-	if err != nil {
-		return nil, err
-	}
-
-	if m.schema.LookupPatchMeta == nil {
-		patch, err := jsonmergepatch.CreateThreeWayJSONMergePatch(original, wanted, current)
-		if err != nil {
-			return nil, err
-		}
-		return jsonpatch.MergePatch(current, patch)
-	}
-	patch, err := strategicpatch.CreateThreeWayMergePatch(original, wanted, current, m.schema, true)
-	if err != nil {
-		return nil, err
-	}
-	return strategicpatch.StrategicMergePatchUsingLookupPatchMeta(current, patch, m.schema)
+	return jsonpatch.CreateMergePatch(before, after)
 }

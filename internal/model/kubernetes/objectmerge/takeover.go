@@ -2,7 +2,7 @@
 //
 // Server-side apply removes a field only if no other manager holds it. TakeOver says which fields Slipway takes from
 // other managers first. Server-side apply also refuses some changes that are valid. Merge returns the object that
-// kubectl's three-way merge makes of those.
+// kubectl's three-way merge makes of those. ThreeWay is that merge itself, which releases use too.
 package objectmerge
 
 import (
