@@ -151,7 +151,7 @@ func (d *deployer) decideOwnership(writer *objectWriter, live *unstructured.Unst
 
 	writer.IsOwn, err = manifests.ShouldOwn(d.target.Owner, summary)
 	if errors.Is(err, manifests.ErrTerminating) {
-		return awaitingDeletion(live)
+		return terminatingFailure(live)
 	}
 	if writer.IsOwn {
 		// The types of the labels were checked when the spec was loaded.
@@ -161,7 +161,7 @@ func (d *deployer) decideOwnership(writer *objectWriter, live *unstructured.Unst
 	return failure.Permanent.Wrap(err)
 }
 
-func awaitingDeletion(live *unstructured.Unstructured) error {
+func terminatingFailure(live *unstructured.Unstructured) error {
 	finalizers := live.GetFinalizers()
 	if len(finalizers) == 0 {
 		return failure.NotReady.Wrap(manifests.ErrTerminating)

@@ -97,8 +97,11 @@ func (d *deployer) tryObject(ctx context.Context, object manifests.Object) (find
 		return nil, false
 	}
 	writer, live, err := d.findObject(ctx, object)
-	if err != nil || live == nil || live.GetDeletionTimestamp() != nil {
-		return nil, err == nil
+	if err != nil {
+		return nil, false
+	}
+	if live == nil || live.GetDeletionTimestamp() != nil {
+		return nil, true
 	}
 	if err := d.decideOwnership(writer, live, false); err != nil {
 		return nil, false

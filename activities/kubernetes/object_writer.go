@@ -19,13 +19,16 @@ import (
 // objectWriter sends one manifest to the API. Its errors are the API's own.
 type objectWriter struct {
 	objectmerge.Manifest
-	resource kubeclient.Resource
+	resource     kubeclient.Resource
+	dryRunOption []string
 }
 
-// A dryRun is the value of that option in a request.
-type dryRun []string
-
-func onlyTry() dryRun { return dryRun{metav1.DryRunAll} }
+// dryRun returns a writer whose requests change nothing.
+func (w *objectWriter) dryRun() *objectWriter {
+	dry := *w
+	dry.dryRunOption = []string{metav1.DryRunAll}
+	return &dry
+}
 
 // apply makes the object what the manifest says, and returns it. The live object is nil if it does not exist.
 func (w *objectWriter) apply(ctx context.Context, live *unstructured.Unstructured) (*unstructured.Unstructured, error) {
@@ -34,7 +37,7 @@ func (w *objectWriter) apply(ctx context.Context, live *unstructured.Unstructure
 			return nil, err
 		}
 	}
-	applied, err := w.send(ctx, nil)
+	applied, err := w.send(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -45,7 +48,7 @@ func (w *objectWriter) apply(ctx context.Context, live *unstructured.Unstructure
 		return nil, err
 	}
 	if hasTaken || objectmerge.HasNullForEmptyMap(w.Wanted.Object, applied.Object) {
-		return w.send(ctx, nil)
+		return w.send(ctx)
 	}
 	return applied, nil
 }
@@ -58,16 +61,16 @@ func (w *objectWriter) tryApply(ctx context.Context, live *unstructured.Unstruct
 	}
 	// A server-side apply would not remove the fields that are yet to be taken over.
 	if entries != nil {
-		_, err = w.update(ctx, onlyTry())
+		_, err = w.dryRun().update(ctx)
 	} else {
-		_, err = w.send(ctx, onlyTry())
+		_, err = w.dryRun().send(ctx)
 	}
 	return err
 }
 
 // tryCreate returns the error that creating the object would if the live one were gone, and changes nothing.
 func (w *objectWriter) tryCreate(ctx context.Context) error {
-	_, err := w.create(ctx, onlyTry())
+	_, err := w.dryRun().create(ctx)
 	// The API looks for an object of the same name last, after validation and admission.
 	if apierrors.IsAlreadyExists(err) {
 		return nil
@@ -78,6 +81,7 @@ func (w *objectWriter) tryCreate(ctx context.Context) error {
 // takeOver changes who manages the object's fields, and none of their values.
 func (w *objectWriter) takeOver(ctx context.Context, live *unstructured.Unstructured) (hasTaken bool, err error) {
 	err = retry.RetryOnConflict(retry.DefaultBackoff, func() (err error) {
+		// A patch has been tried, so this is a retry, and the object has changed since it was read.
 		if hasTaken {
 			live, err = w.resource.Get(ctx, w.Wanted.GetName(), metav1.GetOptions{})
 			if err != nil {
@@ -96,7 +100,7 @@ func (w *objectWriter) takeOver(ctx context.Context, live *unstructured.Unstruct
 		if err != nil {
 			return err
 		}
-		options := metav1.PatchOptions{FieldManager: objectmerge.UpdateManager}
+		options := metav1.PatchOptions{DryRun: w.dryRunOption, FieldManager: objectmerge.UpdateManager}
 		_, err = w.resource.Patch(ctx, live.GetName(), types.MergePatchType, patch, options)
 		return err
 	})
@@ -104,24 +108,24 @@ func (w *objectWriter) takeOver(ctx context.Context, live *unstructured.Unstruct
 }
 
 // send applies the manifest server-side and, if that is refused, merges it as kubectl apply does.
-func (w *objectWriter) send(ctx context.Context, mode dryRun) (*unstructured.Unstructured, error) {
+func (w *objectWriter) send(ctx context.Context) (*unstructured.Unstructured, error) {
 	encoded, err := w.Wanted.MarshalJSON()
 	if err != nil {
 		return nil, err
 	}
 	applied, applyErr := w.resource.Patch(ctx, w.Wanted.GetName(), types.ApplyPatchType, encoded, metav1.PatchOptions{
-		DryRun:          mode,
+		DryRun:          w.dryRunOption,
 		FieldManager:    manifests.FieldManager,
 		Force:           &w.IsOwn,
 		FieldValidation: metav1.FieldValidationStrict,
 	})
 
 	// An update overwrites the fields of others. The API validates an object only once it has found no such conflict.
-	mayUpdate := apierrors.IsInvalid(applyErr) || w.IsOwn && cannotApplyServerSide(applyErr)
+	mayUpdate := apierrors.IsInvalid(applyErr) || (w.IsOwn && cannotApplyServerSide(applyErr))
 	if !mayUpdate {
 		return applied, applyErr
 	}
-	updated, err := w.update(ctx, mode)
+	updated, err := w.update(ctx)
 	if errors.Is(err, objectmerge.ErrMerge) {
 		return nil, applyErr
 	}
@@ -133,17 +137,17 @@ func (w *objectWriter) send(ctx context.Context, mode dryRun) (*unstructured.Uns
 func cannotApplyServerSide(err error) bool {
 	isUnsupported := apierrors.IsUnsupportedMediaType(err) || apierrors.IsMethodNotSupported(err)
 	isUnreadable := apierrors.IsInternalError(err) || apierrors.IsBadRequest(err)
-	return isUnsupported || isUnreadable && !kubeclient.IsUnavailable(err)
+	return isUnsupported || (isUnreadable && !kubeclient.IsUnavailable(err))
 }
 
-func (w *objectWriter) update(ctx context.Context, mode dryRun) (updated *unstructured.Unstructured, err error) {
+func (w *objectWriter) update(ctx context.Context) (updated *unstructured.Unstructured, err error) {
 	err = retry.RetryOnConflict(retry.DefaultBackoff, func() error {
 		live, err := w.resource.Find(ctx, w.Wanted.GetName())
 		if err != nil {
 			return err
 		}
 		if live == nil {
-			updated, err = w.create(ctx, mode)
+			updated, err = w.create(ctx)
 			return err
 		}
 
@@ -152,7 +156,7 @@ func (w *objectWriter) update(ctx context.Context, mode dryRun) (updated *unstru
 			return err
 		}
 		updated, err = w.resource.Update(ctx, merged, metav1.UpdateOptions{
-			DryRun:          mode,
+			DryRun:          w.dryRunOption,
 			FieldManager:    objectmerge.UpdateManager,
 			FieldValidation: metav1.FieldValidationStrict,
 		})
@@ -161,9 +165,9 @@ func (w *objectWriter) update(ctx context.Context, mode dryRun) (updated *unstru
 	return updated, err
 }
 
-func (w *objectWriter) create(ctx context.Context, mode dryRun) (*unstructured.Unstructured, error) {
+func (w *objectWriter) create(ctx context.Context) (*unstructured.Unstructured, error) {
 	return w.resource.Create(ctx, w.Wanted, metav1.CreateOptions{
-		DryRun:          mode,
+		DryRun:          w.dryRunOption,
 		FieldManager:    objectmerge.UpdateManager,
 		FieldValidation: metav1.FieldValidationStrict,
 	})

@@ -77,16 +77,16 @@ func awaitDeletion(ctx context.Context, resource kubeclient.Resource, deleted *u
 	// The request uses ctx and not the poll's context, so that the timeout does not look like a failure of the API.
 	isGone := func(context.Context) (bool, error) {
 		live, err := resource.Find(ctx, deleted.GetName())
-		if err != nil || live == nil {
-			return err == nil, err
+		if err != nil {
+			return false, err
 		}
 		remaining = live
-		return false, nil
+		return live == nil, nil
 	}
 
 	err := wait.PollUntilContextTimeout(ctx, deletionPollInterval, deletionTimeout, true, isGone)
 	if wait.Interrupted(err) {
-		return awaitingDeletion(remaining)
+		return terminatingFailure(remaining)
 	}
 	return err
 }
