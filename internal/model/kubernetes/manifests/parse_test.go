@@ -114,7 +114,11 @@ func TestAManifestMayRepeatAKeyOnlyWithTheSameValue(t *testing.T) {
 	const manifest = "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: a\n  labels: {app: shop, app: shop}\n"
 	assert.Contains(t, string(parseObjects(t, manifest)[0].JSON), `"labels":{"app":"shop"}`)
 
+	const merging = "base: &base {a: x, b: x}\ndata: {<<: *base, b: z}\n"
+	assert.Contains(t, string(parseObjects(t, manifest+merging)[0].JSON), `"data":{"a":"x","b":"z"}`)
+
 	for added, want := range map[string]string{
+		merging + "metadata: {name: b}":        `m.yaml:8:1: invalid YAML: key "metadata" already set`,
 		"items:\n- size: 1\n  size: 2\n":       `m.yaml:8:1: invalid YAML: key "size" already set in map, with another`,
 		"kind: ConfigMap\nmetadata: {name: b}": "put --- between objects",
 	} {

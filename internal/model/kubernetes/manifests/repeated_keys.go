@@ -1,7 +1,6 @@
 package manifests
 
 import (
-	"bytes"
 	"fmt"
 	"reflect"
 	"strings"
@@ -19,11 +18,11 @@ func manifestToJSON(source []byte) ([]byte, error) {
 	}
 	strictErr := err
 	encoded, err = yaml.YAMLToJSON(source)
-	// The strict parser mistakes a key that overrides a merged one for a repeat.
-	if err != nil || bytes.Contains(source, []byte("<<:")) {
-		return encoded, err
+	if err != nil {
+		return nil, err
 	}
 
+	// The strict parser also mistakes a key that overrides a merged one for a repeat. A MapSlice has no merged keys.
 	var root yamlv2.MapSlice
 	if err := yamlv2.Unmarshal(source, &root); err != nil {
 		return nil, strictErr
