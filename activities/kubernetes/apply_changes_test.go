@@ -4,16 +4,13 @@ import (
 	"fmt"
 	"maps"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/yaml"
-
-	"github.com/slipway/slipway/internal/model/kubernetes/manifests"
 )
 
 // A fieldChange is an edit of a manifest. Its template has a verb for the name, and one for the part that changes.
@@ -81,41 +78,61 @@ func fieldChanges() []fieldChange {
 	}
 }
 
+// sampleChanges has one change for each way in which a field goes: by an apply, by a merge, from a Secret's stringData,
+// from the metadata, and from a custom object.
+func sampleChanges() []fieldChange {
+	names := []string{"variable-goes", "recreate-tuned", "string-data", "metadata", "custom"}
+	return slices.DeleteFunc(fieldChanges(), func(c fieldChange) bool { return !slices.Contains(names, c.name) })
+}
+
+// manifestsAround returns the manifests before and after the changes.
+func manifestsAround(changes []fieldChange) (before, after []string) {
+	for _, change := range changes {
+		before = append(before, fmt.Sprintf(change.template, change.name, change.before))
+		after = append(after, fmt.Sprintf(change.template, change.name, change.after))
+	}
+	return before, after
+}
+
+// withoutDuplicates leaves out the manifests that server-side apply refuses.
+func withoutDuplicates(objects []string) []string {
+	return slices.DeleteFunc(slices.Clone(objects), func(o string) bool { return strings.Contains(o, "name: duplicate") })
+}
+
 // Whatever has created an object, a changed manifest must give what kubectl gives if it creates the object from that.
+// Under -short, only the objects that Slipway has created get every change.
 func TestAChangedManifestGivesWhatANewObjectWouldBe(t *testing.T) {
 	reference := newDeployFixture(t)
 	reference.ns.DefineCRD("changes.test", "v1", "Note")
 	reference.ns.Apply(fmt.Sprintf(inNote, "served", ""))
+	_, all := manifestsAround(fieldChanges())
+	reference.kubectl(all, "create", "--validate=false")
+	want := reference.contents(all)
 
-	var before, after, beforeServerSide []string
-	for _, change := range fieldChanges() {
-		before = append(before, fmt.Sprintf(change.template, change.name, change.before))
-		after = append(after, fmt.Sprintf(change.template, change.name, change.after))
-		if !strings.HasPrefix(change.name, "duplicate") {
-			beforeServerSide = append(beforeServerSide, before[len(before)-1])
-		}
-	}
-	reference.kubectl(after, "create")
-	want := reference.contents(after)
-
-	for origin, create := range map[string]func(*deployFixture){
-		"slipway":       func(f *deployFixture) { f.deploy(manifestsOf(before...)) },
-		"kubectl apply": func(f *deployFixture) { f.adopt(before, "apply") },
-		"kubectl apply, server-side": func(f *deployFixture) {
-			f.adopt(beforeServerSide, "apply", "--server-side")
+	for origin, create := range map[string]func(f *deployFixture, objects []string){
+		"slipway":       func(f *deployFixture, objects []string) { f.deploy(manifestsOf(objects...)) },
+		"kubectl apply": func(f *deployFixture, objects []string) { f.adopt(objects, "apply") },
+		"kubectl apply, server-side": func(f *deployFixture, objects []string) {
+			f.adopt(withoutDuplicates(objects), "apply", "--server-side")
 		},
-		"kubectl create": func(f *deployFixture) {
-			f.adopt(before, "create")
-			f.deploy(manifestsOf(before...))
+		"kubectl create": func(f *deployFixture, objects []string) {
+			f.adopt(objects, "create")
+			f.deploy(manifestsOf(objects...))
 		},
-		"kubectl apply, and a Slipway that shared its fields": func(f *deployFixture) {
-			f.adopt(before, "apply")
-			f.shareFields(beforeServerSide)
+		"kubectl apply, and a Slipway that shared its fields": func(f *deployFixture, objects []string) {
+			f.adopt(objects, "apply")
+			f.shareFields(withoutDuplicates(objects))
 		},
 	} {
+		changes := fieldChanges()
+		if testing.Short() && origin != "slipway" {
+			changes = sampleChanges()
+		}
+		before, after := manifestsAround(changes)
+
 		t.Run(origin, func(t *testing.T) {
 			f := newDeployFixture(t)
-			create(f)
+			create(f, before)
 			assert.Empty(t, f.plan(manifestsOf(after...)))
 			f.deploy(manifestsOf(after...))
 			for name, got := range f.contents(after) {
@@ -125,34 +142,6 @@ func TestAChangedManifestGivesWhatANewObjectWouldBe(t *testing.T) {
 			f.deploy(manifestsOf(after...))
 			assert.Empty(t, f.report.Results, "the next apply changes nothing")
 		})
-	}
-}
-
-func (f *deployFixture) kubectl(objects []string, args ...string) {
-	f.t.Helper()
-	f.ns.Kubectl(expand(f.ns, objects...), append(args, "--filename=-")...)
-}
-
-// adopt creates objects with a command of kubectl, and hands them to Slipway.
-func (f *deployFixture) adopt(objects []string, args ...string) {
-	f.t.Helper()
-	f.kubectl(objects, append(args, "--validate=false")...)
-	f.label(objects)
-}
-
-func (f *deployFixture) label(objects []string) {
-	f.t.Helper()
-	labels := strings.Split(f.target(nil).Owner.Selector(), ",")
-	f.kubectl(objects, append([]string{"label", "--overwrite"}, labels...)...)
-}
-
-// shareFields applies objects as Slipway, but takes no field away from another manager.
-func (f *deployFixture) shareFields(objects []string) {
-	f.t.Helper()
-	for _, object := range contentOf(f.t, f.ns, []specPart{manifestsOf(objects...)}).Objects {
-		options := metav1.PatchOptions{FieldManager: manifests.FieldManager, Force: new(true)}
-		_, err := f.resource(object.Kind).Patch(f.t.Context(), object.Name, types.ApplyPatchType, object.JSON, options)
-		require.NoError(f.t, err)
 	}
 }
 
@@ -176,15 +165,4 @@ func (f *deployFixture) contents(objects []string) map[string]string {
 		contents[object.Name] = allocated.ReplaceAllString(string(encoded), "allocated")
 	}
 	return contents
-}
-
-// plan is the dry run of a plan. The next deployment may make the replacements that it finds.
-func (f *deployFixture) plan(parts ...specPart) []manifests.Finding {
-	f.t.Helper()
-	target := f.target(parts)
-	d, err := newDeployer(f.t.Context(), f.api, target)
-	require.NoError(f.t, err)
-	d.previous = f.previous
-	f.findings = d.tryObjects(f.t.Context(), target.Content.Objects)
-	return f.findings
 }

@@ -63,8 +63,8 @@ func TestAnObjectThatIsNotAdoptedLosesOnlyWhatItsManifestHad(t *testing.T) {
 	f.kubectl([]string{whole, configMap("part", "theirs: old")}, "apply")
 
 	f.deploy(manifestsOf(whole, configMap("part", "added: new")))
-	assert.Contains(t, fmt.Sprint(f.report.Results), "/part: the fields that kubectl has applied")
-	assert.NotContains(t, fmt.Sprint(f.report.Results), "/whole: the fields")
+	assert.Contains(t, f.results(), "/part: the fields that kubectl has applied")
+	assert.NotContains(t, f.results(), "/whole: the fields")
 
 	f.deploy(manifestsOf(configMap("whole", "kept: new"), configMap("part", "")))
 	assert.Equal(t, "kept: new", f.data("whole"))

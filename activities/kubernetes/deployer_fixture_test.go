@@ -27,6 +27,7 @@ type deployFixture struct {
 	t         *testing.T
 	ns        *kubetest.Namespace
 	api       *kubeclient.Client
+	resources *kubeclient.Resources
 	inventory []manifests.Item
 	// previous has the manifests of the last deployment.
 	previous map[manifests.Ref]manifests.Object
@@ -46,7 +47,9 @@ func newDeployFixture(t *testing.T) *deployFixture {
 	}, nil)
 	require.NoError(t, err)
 	t.Cleanup(api.Close)
-	return &deployFixture{t: t, ns: plane.Namespace(t), api: api}
+	resources, err := api.Resources(t.Context())
+	require.NoError(t, err)
+	return &deployFixture{t: t, ns: plane.Namespace(t), api: api, resources: resources}
 }
 
 // specPart adds manifests or a release to a spec. In objects and names, @NS@ stands for the test's namespace.
@@ -157,12 +160,12 @@ func (f *deployFixture) deploy(parts ...specPart) {
 	require.NoError(f.t, f.tryDeploy(f.t.Context(), parts...))
 }
 
+func (f *deployFixture) results() string { return fmt.Sprint(f.report.Results) }
+
 func (f *deployFixture) resource(kind string) kubeclient.Resource {
 	f.t.Helper()
-	resources, err := f.api.Resources(f.t.Context())
-	require.NoError(f.t, err)
 	anyVersion := schema.ParseGroupKind(expand(f.ns, kind)).WithVersion("")
-	resource, err := resources.ForKind(f.t.Context(), anyVersion, f.ns.Name)
+	resource, err := f.resources.ForKind(f.t.Context(), anyVersion, f.ns.Name)
 	require.NoError(f.t, err)
 	return resource
 }

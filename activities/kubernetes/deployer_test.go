@@ -40,6 +40,8 @@ func hook(name, event, policy string) string {
 type move struct {
 	name          string
 	before, after func(objects ...string) []specPart
+	// isVariant is true if another move has the same kinds of source and destination.
+	isVariant bool
 }
 
 func moves() []move {
@@ -51,13 +53,13 @@ func moves() []move {
 	second := func(objects ...string) []specPart { return []specPart{release("a"), release("b", objects...)} }
 	beside := func(objects ...string) []specPart { return []specPart{manifestsOf(objects...), release("a")} }
 	return []move{
-		{"manifests replace a release", only("a"), plain},
-		{"a release replaces manifests", plain, only("a")},
-		{"a release is renamed", only("a"), only("b")},
-		{"manifests take from a release", only("a"), beside},
-		{"a release takes from manifests", beside, only("a")},
-		{"a later release takes", first, second},
-		{"an earlier release takes", second, first},
+		{"manifests replace a release", only("a"), plain, true},
+		{"a release replaces manifests", plain, only("a"), true},
+		{"a release is renamed", only("a"), only("b"), false},
+		{"manifests take from a release", only("a"), beside, false},
+		{"a release takes from manifests", beside, only("a"), false},
+		{"a later release takes", first, second, true},
+		{"an earlier release takes", second, first, false},
 	}
 }
 
@@ -65,7 +67,9 @@ func TestObjectsMoveWithoutBeingRecreated(t *testing.T) {
 	controlPlane(t)
 	for _, m := range moves() {
 		t.Run(m.name, m.keepsTheObjects)
-		t.Run(m.name+", which fails and is reverted", m.isUndoneByARevert)
+		if !m.isVariant || !testing.Short() {
+			t.Run(m.name+", which fails and is reverted", m.isUndoneByARevert)
+		}
 	}
 }
 
@@ -132,7 +136,7 @@ func TestANamespaceOrCRDWithWantedObjectsStays(t *testing.T) {
 	f.deploy(release("base", namespace, crd), release("app", note))
 	f.deploy(release("app", note))
 	stay()
-	assert.Contains(t, fmt.Sprint(f.report.Results), "deleting it would delete Note."+f.ns.Name)
+	assert.Contains(t, f.results(), "deleting it would delete Note."+f.ns.Name)
 
 	f.ns.Apply(`{apiVersion: v1, kind: Namespace, metadata: {name: @NS@-more, labels: {slipway/uid: @NS@}}}`,
 		strings.Replace(crd, "test}", "test, labels: {slipway/uid: @NS@}}", 1))
@@ -155,7 +159,7 @@ func TestAnUpgradeDeletesNoData(t *testing.T) {
 	f.get("Namespace", "@NS@-more")
 	uid := f.get("PersistentVolumeClaim", "data").GetUID()
 	assert.Nil(t, f.find("ConfigMap", "dropped"))
-	assert.Contains(t, fmt.Sprint(f.report.Results), "kubectl -n "+f.ns.Name+" delete PersistentVolumeClaim data")
+	assert.Contains(t, f.results(), "kubectl -n "+f.ns.Name+" delete PersistentVolumeClaim data")
 
 	f.deploy(release("a"), release("b", claim))
 	assert.Equal(t, uid, f.get("PersistentVolumeClaim", "data").GetUID(), "a later apply can still move it")
@@ -229,7 +233,8 @@ func TestAHooksClaimIsNotRecreated(t *testing.T) {
 	assert.Equal(t, uid, f.get("PersistentVolumeClaim", "data").GetUID())
 }
 
-// Each round makes an install that moves an object in, an upgrade and an uninstall, and is fenced one write later.
+// Each round makes an install that moves an object in, an upgrade and an uninstall, and is fenced at a later write.
+// Under -short, only every fifth write is tried.
 func TestADeploymentRecoversFromBeingFencedAtAnyWrite(t *testing.T) {
 	f := newDeployFixture(t)
 	spec := func(round int) []specPart {
@@ -251,7 +256,11 @@ func TestADeploymentRecoversFromBeingFencedAtAnyWrite(t *testing.T) {
 	}
 	f.deploy(spec(0)...)
 	uid := f.get("ConfigMap", "moved").GetUID()
-	for round, wasFenced := 1, true; wasFenced; round++ {
+	step := 1
+	if testing.Short() {
+		step = 5
+	}
+	for round, wasFenced := 1, true; wasFenced; round += step {
 		var writes atomic.Int64
 		var whenFenced []string
 		ctx := fence.WithCheck(t.Context(), func(context.Context) error {

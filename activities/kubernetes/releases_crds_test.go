@@ -68,7 +68,7 @@ func TestAChartIsRenderedAsIfItsNewCRDsExisted(t *testing.T) {
 	f.get("Note.@NS@.test", "one")
 }
 
-func TestTheLimitsHoldForWhatOnlyANewCRDSetsOff(t *testing.T) {
+func TestTheLimitsHoldForATemplateThatNeedsANewCRD(t *testing.T) {
 	f := newDeployFixture(t)
 	const tooLarge = `{{ if .Capabilities.APIVersions.Has "@NS@.test/v1" }}{{ repeat 9000000000 "x" }}{{ end }}`
 	err := f.tryDeploy(t.Context(), release("a", tooLarge).withFile("crds/note.yaml", crd))

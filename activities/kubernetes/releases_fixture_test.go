@@ -35,8 +35,6 @@ func (p specPart) withValues(values string) specPart {
 	return p.with(func(r *manifests.Release) { r.Values = append(r.Values, []byte(values)) })
 }
 
-func (f *deployFixture) results() string { return fmt.Sprint(f.report.Results) }
-
 func (f *deployFixture) editByHand(kind, name, patch string) {
 	f.t.Helper()
 	options := metav1.PatchOptions{FieldManager: "kubectl-edit"}

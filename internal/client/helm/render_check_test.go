@@ -10,6 +10,7 @@ import (
 	"helm.sh/helm/v4/pkg/chart/common"
 
 	"github.com/slipway/slipway/internal/model/kubernetes/manifests"
+	"github.com/slipway/slipway/testsuite/peer"
 )
 
 const endless = "{{ range 100000000000000 }}{{ end }}"
@@ -44,18 +45,30 @@ func lookUpNotes(_, kind, namespace, name string) (jsonObject, error) {
 func TestAChartThatExceedsALimitIsStoppedAndItsFileIsNamed(t *testing.T) {
 	for name, c := range map[string]struct {
 		source, limit string
-		time          time.Duration
+		// isVariant is true if a quicker case reaches the same limit in the same way.
+		isVariant bool
 	}{
-		"a loop":          {endless, "processor time", time.Second},
-		"one allocation":  {`{{ repeat 9000000000 "x" }}`, "memory", time.Hour},
-		"a growing list":  {`{{ range until 2000000000 }}{{ end }}`, "memory", time.Hour},
-		"much output":     {`{{ repeat 70000000 "x" }}`, "output", time.Hour},
-		"endless lookups": {`{{ range 100000000000 }}{{ lookup "v1" "Note" "" "a" }}{{ end }}`, "lookups", time.Hour},
-		"a loop in tpl":   {`{{ tpl "` + endless + `" . }}`, "processor time", time.Second},
+		"a loop":               {source: endless, limit: "processor time"},
+		"a loop in tpl":        {source: `{{ tpl "` + endless + `" . }}`, limit: "processor time", isVariant: true},
+		"a refused allocation": {source: `{{ repeat 9000000000 "x" }}`, limit: "memory"},
+		"a large variable":     {source: `{{ $kept := repeat 1200000000 "x" }}` + endless, limit: "memory"},
+		"a growing list":       {source: `{{ range until 2000000000 }}{{ end }}`, limit: "memory", isVariant: true},
+		"much output":          {source: `{{ repeat 70000000 "x" }}`, limit: "output"},
+		"endless lookups":      {source: `{{ range 1000000 }}{{ lookup "v1" "Note" "" "a" }}{{ end }}`, limit: "lookups"},
 	} {
-		err := checkOf(c.source, c.time).run(t.Context(), lookUpNotes)
-		require.ErrorContains(t, err, "the template shop/charts/db/templates/x.yaml was stopped at the limit", name)
-		assert.ErrorContains(t, err, c.limit, name)
+		t.Run(name, func(t *testing.T) {
+			if c.isVariant {
+				peer.Slow(t)
+			}
+			t.Parallel()
+			timeLimit := time.Hour
+			if c.limit == "processor time" {
+				timeLimit = time.Second
+			}
+			err := checkOf(c.source, timeLimit).run(t.Context(), lookUpNotes)
+			require.ErrorContains(t, err, "the template shop/charts/db/templates/x.yaml was stopped at the limit")
+			assert.ErrorContains(t, err, c.limit)
+		})
 	}
 }
 
