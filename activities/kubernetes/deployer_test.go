@@ -40,7 +40,8 @@ func hook(name, event, policy string) string {
 type move struct {
 	name          string
 	before, after func(objects ...string) []specPart
-	// isVariant is true if another move has the same kinds of source and destination.
+	// isVariant is true if another move has the same kinds of source and destination. Under -short, only that one is
+	// also reverted.
 	isVariant bool
 }
 

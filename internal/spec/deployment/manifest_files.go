@@ -22,8 +22,8 @@ type manifestFile struct {
 	name string
 	// namespace is for the objects that name none.
 	namespace string
-	// isFound is true if the spec names neither the file nor, for a Kustomization, its own folder.
-	isFound bool
+	// isImplicit is true if the spec names neither the file nor, for a Kustomization, its own folder.
+	isImplicit bool
 }
 
 func listManifestFiles(in *source.Input, items []document.Value[schema.ManifestSource]) []manifestFile {
@@ -37,10 +37,10 @@ func listManifestFiles(in *source.Input, items []document.Value[schema.ManifestS
 
 		for _, path := range paths {
 			files = append(files, manifestFile{
-				File:      source.File{Path: path, At: named.At},
-				name:      in.Resolver.Relative(path),
-				namespace: string(item.V.Namespace.Or(defaultNamespace)),
-				isFound:   path != named.Path && path != kustomize.FileIn(named.Path),
+				File:       source.File{Path: path, At: named.At},
+				name:       in.Resolver.Relative(path),
+				namespace:  string(item.V.Namespace.Or(defaultNamespace)),
+				isImplicit: path != named.Path && path != kustomize.FileIn(named.Path),
 			})
 		}
 	}

@@ -110,12 +110,12 @@ func (s *manifestSource) build(hasAccess bool, problems *document.Problems) []ma
 }
 
 func (s *manifestSource) addObjects(doc manifests.Document, problems *document.Problems) {
+	subject := ""
+	source := fmt.Sprintf("%s:%d", s.name, doc.At.Line)
 	// The objects of a Kustomization have no lines, so a problem has to name its object.
-	subject := doc.Title() + ": "
-	source := s.name
-	if doc.At.Line > 0 {
-		subject = ""
-		source = fmt.Sprintf("%s:%d", s.name, doc.At.Line)
+	if doc.At.Line == 0 {
+		subject = doc.Title() + ": "
+		source = s.name
 	}
 
 	objects, err := doc.Objects(s.namespace)
@@ -131,7 +131,7 @@ func (s *manifestSource) addObjects(doc manifests.Document, problems *document.P
 
 // collectObjects returns the objects of all sources, and refuses one that is defined twice.
 func (d Deployment) collectObjects(sources []manifestSource, problems *document.Problems) []manifests.Object {
-	refuseFoundInputs(sources, problems)
+	refuseImplicitInputs(sources, problems)
 
 	var objects []manifests.Object
 	positions := map[manifests.Ref]document.Position{}
@@ -153,15 +153,18 @@ func (d Deployment) collectObjects(sources []manifestSource, problems *document.
 	return objects
 }
 
-// refuseFoundInputs catches a spec that names the folder above a base and its overlays. That would apply the base by
+// refuseImplicitInputs catches a spec that names the folder above a base and its overlays. That would apply the base by
 // itself, and every environment's overlay.
-func refuseFoundInputs(sources []manifestSource, problems *document.Problems) {
-	for i, found := range sources {
-		path := kustomize.RealPath(found.Path)
+func refuseImplicitInputs(sources []manifestSource, problems *document.Problems) {
+	for i, base := range sources {
+		if !base.isImplicit {
+			continue
+		}
+		path := kustomize.RealPath(base.Path)
 		for j, overlay := range sources {
-			if found.isFound && i != j && slices.Contains(overlay.inputs, path) {
-				problems.Add(found.At, "%s would be applied by itself, and also as a part of %s; "+
-					"name only the folders that you would give to kubectl apply -k", found.name, overlay.name)
+			if i != j && slices.Contains(overlay.inputs, path) {
+				problems.Add(base.At, "%s would be applied by itself, and also as a part of %s; "+
+					"name only the folders that you would give to kubectl apply -k", base.name, overlay.name)
 				break
 			}
 		}

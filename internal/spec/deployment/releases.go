@@ -59,7 +59,7 @@ func readRelease(in *source.Input, entry document.Entry[schema.HelmRelease]) (ma
 }
 
 // readValues returns the layers of a release's values as JSON: those of its files, and last the inline ones.
-// It returns the files that are encrypted apart from them.
+// The encrypted files are returned separately, and are not among the layers.
 func readValues(in *source.Input, section schema.HelmRelease) (layers []json.RawMessage, encrypted []encryptedValues) {
 	for _, written := range section.ValuesFiles {
 		file := in.Resolver.File(written)

@@ -20,8 +20,8 @@ const (
 	Installed   Action = "installed"
 	Upgraded    Action = "upgraded"
 	Uninstalled Action = "uninstalled"
-	// Kept means that the manifests or a release have dropped the object, but that it was not deleted. The spec still
-	// needs it elsewhere, or it is not Slipway's to delete.
+	// Kept means that a deletion or a change was not made, for the reason in the detail. For example, the spec still
+	// needs a dropped object elsewhere, or a chart's CRD would remove a field.
 	Kept Action = "left"
 )
 
