@@ -23,7 +23,8 @@ func ThreeWay(original, wanted, live *unstructured.Unstructured) (*unstructured.
 
 	var encoded []byte
 	var err error
-	if schema, isBuiltIn := schemaOf(wanted); isBuiltIn {
+	schema, isBuiltIn := schemaOf(wanted)
+	if isBuiltIn {
 		encoded, err = sides.mergeBuiltIn(schema)
 	} else {
 		encoded, err = sides.mergeCustom()
