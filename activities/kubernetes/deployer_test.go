@@ -40,8 +40,7 @@ func hook(name, event, policy string) string {
 type move struct {
 	name          string
 	before, after func(objects ...string) []specPart
-	// isVariant is true if another move has the same kinds of source and destination. Under -short, only that one is
-	// also reverted.
+	// isVariant is true if another move has the same kinds of source and destination. It is left out under -short.
 	isVariant bool
 }
 
@@ -67,10 +66,11 @@ func moves() []move {
 func TestObjectsMoveWithoutBeingRecreated(t *testing.T) {
 	controlPlane(t)
 	for _, m := range moves() {
-		t.Run(m.name, m.keepsTheObjects)
-		if !m.isVariant || !testing.Short() {
-			t.Run(m.name+", which fails and is reverted", m.isUndoneByARevert)
+		if m.isVariant && testing.Short() {
+			continue
 		}
+		t.Run(m.name, m.keepsTheObjects)
+		t.Run(m.name+", which fails and is reverted", m.isUndoneByARevert)
 	}
 }
 

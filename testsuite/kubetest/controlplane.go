@@ -188,7 +188,8 @@ func (p *ControlPlane) run(t *testing.T, program string, args ...string) (requir
 	command := exec.CommandContext(p.ctx, program, args...)
 	command.Stdout = log
 	command.Stderr = log
-	command.Env = []string{"PATH=" + os.Getenv("PATH"), "GOGC=300"}
+	// These settings save CPU time, much of which would go to collecting garbage and to waking idle threads.
+	command.Env = []string{"PATH=" + os.Getenv("PATH"), "GOGC=300", "GOMAXPROCS=1"}
 	// Kill the program with the test binary, which runs no cleanups if it panics or times out.
 	command.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	require.NoError(t, command.Start())
