@@ -20,6 +20,9 @@ func newValidateCommand(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
+			for _, warning := range loaded.Warnings {
+				a.console.Say("Warning: %s. A plan refuses this unless the cluster has it already.", warning)
+			}
 			if err := a.console.Print(newSpecSummary(loaded)); err != nil {
 				return err
 			}

@@ -3,6 +3,7 @@ package planning
 import (
 	"context"
 	"math"
+	"time"
 
 	"github.com/slipway/slipway/internal/base/digest"
 	"github.com/slipway/slipway/internal/model/changeset"
@@ -57,6 +58,7 @@ func (r *inputReader) readState(ctx context.Context) error {
 		WholeCluster: r.request.SelectsAll(),
 		Force:        r.request.Force,
 		State:        state.UnlessDestroyed(),
+		Now:          time.Now(),
 		Selected:     r.request.Selected,
 		LoginKeys:    r.request.LoginKeys,
 	}

@@ -2,9 +2,11 @@ package planning
 
 import (
 	"context"
+	"slices"
 
 	"github.com/slipway/slipway/internal/model/cluster"
 	"github.com/slipway/slipway/internal/model/kubernetes/manifests"
+	"github.com/slipway/slipway/internal/model/kubernetes/versions"
 	"github.com/slipway/slipway/internal/model/ownership"
 	"github.com/slipway/slipway/internal/protocol"
 	"github.com/slipway/slipway/internal/protocol/failure"
@@ -60,12 +62,36 @@ func (r *inputReader) readWantedManifests(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	items.Charts = versions.InReleases(content.Releases...)
+	items.DeployedCharts, err = r.readDeployedCharts(ctx)
+	if err != nil {
+		return err
+	}
 
 	ref := protocol.KubeRef{Cluster: r.request.Cluster, Desired: r.request.Desired, Credentials: r.request.Credentials}
 	diff := manifests.Compare(items.Applied, items.Wanted)
 	diff.Previous = items.AppliedCredentials
 	items.Findings, err = r.dryRunManifests(ctx, ref, r.input.State.Owner, content, diff)
 	return err
+}
+
+// readDeployedCharts opens the last deployment only if the plan must know whether a chart with a defect is new.
+func (r *inputReader) readDeployedCharts(ctx context.Context) ([]versions.Pin, error) {
+	items := r.input.Manifests
+	hasDefect := slices.ContainsFunc(items.Charts, func(pin versions.Pin) bool {
+		_, hasDefect := pin.Defect()
+		return hasDefect
+	})
+	if !hasDefect || items.AppliedCredentials == "" {
+		return nil, nil
+	}
+
+	deployed, err := r.blobs.Manifests(ctx, r.request.Cluster, items.AppliedCredentials, r.key)
+	// A deployment that only removed things has no content.
+	if failure.KindOf(err) == failure.Permanent {
+		return nil, nil
+	}
+	return versions.InReleases(deployed.Releases...), err
 }
 
 func (r *inputReader) inventory(content manifests.Content) ([]manifests.Item, error) {

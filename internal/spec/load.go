@@ -130,6 +130,7 @@ func (s *Spec) attachSources(in *source.Input, library *tasks.Library) error {
 	s.TemplateSSHAccess = s.SSHAccess[serverCount:]
 	s.SSHAccess = slices.Clip(s.SSHAccess[:serverCount])
 
+	s.Warnings = in.Warnings.List()
 	s.Secrets = in.Resolver.Secrets()
 	s.Merged = in.Root.Rewrite(in.Resolver.RebasedPaths())
 	deployment.NormalizeInlineValues(s.Merged)

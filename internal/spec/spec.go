@@ -37,6 +37,8 @@ type Spec struct {
 	Kubernetes kubernetes.Sources
 	// Images names the images that the spec can build.
 	Images []string
+	// Warnings are what a plan refuses unless the cluster has it already, such as a broken version.
+	Warnings []document.Problem
 	// Merged is the spec with its overlays applied, and with all paths relative to its first file.
 	Merged *document.Node
 }
@@ -67,6 +69,18 @@ func (s *Spec) Enroll(machines []desired.Machine) error {
 	}
 	s.Desired = *enrolled
 	return nil
+}
+
+// WarningPlaces returns the position of each warning by its message, or nil if there are none.
+func (s *Spec) WarningPlaces() map[string]string {
+	if len(s.Warnings) == 0 {
+		return nil
+	}
+	places := map[string]string{}
+	for _, warning := range slices.Backward(s.Warnings) {
+		places[warning.Message] = warning.Position.String()
+	}
+	return places
 }
 
 // SetKubeconfigFile replaces the spec's kubeconfig with a file. A spec without a kubernetes section gets the defaults.

@@ -28,6 +28,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
+	"github.com/slipway/slipway/internal/model/kubernetes/versions"
 	"github.com/slipway/slipway/internal/service/statedir"
 	"github.com/slipway/slipway/testsuite/lab"
 	"github.com/slipway/slipway/testsuite/manual"
@@ -61,7 +62,7 @@ func newOperator(t *testing.T, overlay string) *operator {
 	o.write("test.yaml", overlay)
 	output, err := o.command("init", "--template", "kubernetes", "--cluster", "shop").CombinedOutput()
 	require.NoError(t, err, "%s", output)
-	o.edit("cluster.yaml", "version: "+o.Versions[len(o.Versions)-1], "version: "+o.Versions[0])
+	o.edit("cluster.yaml", "version: "+versions.Default(versions.Kubernetes), "version: "+o.Versions[0])
 	o.serve()
 	t.Cleanup(o.killServer)
 	return o

@@ -67,6 +67,7 @@ func ForApplyOf(ctx context.Context, connector *target.Connector, loaded *spec.S
 	if err != nil {
 		return Request{}, err
 	}
+	options.Plan.Places = loaded.WarningPlaces()
 	request, err := withBundle(ctx, connector, loaded, selected.Indexes, protocol.Request{
 		Operation: cluster.Apply,
 		Filter:    selected.Filter,

@@ -42,6 +42,10 @@ func (p Plan) Write(out io.Writer) {
 		fmt.Fprintln(out, "Kept:")
 		writeBilledResources(out, p.Kept)
 	}
+	if len(p.PublicPorts) > 0 {
+		fmt.Fprintln(out, "Open to the internet:")
+		writeEach(out, "  ", p.PublicPorts)
+	}
 	p.writeHostKeys(out)
 	p.writeChangedSecrets(out)
 

@@ -31,6 +31,19 @@ No changes to cluster shop.
 No task has to run for the secrets that differ from the last apply: DSN.
 `,
 		},
+		"what is open to the internet follows the changes": {
+			changes: changeset.ChangeSet{
+				Changes:     []changeset.Change{{Action: changeset.Create, Kind: inventory.KindServer, Name: "shop-a"}},
+				PublicPorts: []string{"a: tcp 22 from anywhere"},
+			},
+			want: `
+Plan for cluster shop (apply):
+  + create server shop-a
+Open to the internet:
+  a: tcp 22 from anywhere
+In all: 1 to create.
+`,
+		},
 		"a refusal hides the changes, but not a likely rename": {
 			changes: changeset.ChangeSet{
 				Changes:       []changeset.Change{{Action: changeset.Create}},

@@ -32,6 +32,8 @@ type Status struct {
 	Backups *LastBackup `json:"backups,omitempty"`
 	// WaitingFor is set while the last run itself waits for something. Each server has a field of its own for that.
 	WaitingFor string `json:"waiting_for,omitempty"`
+	// Warnings are about versions that are broken, or are at or near their end of life.
+	Warnings []string `json:"warnings,omitempty"`
 	// Failing is what Temporal keeps retrying.
 	Failing []entity.Failure `json:"failing,omitempty"`
 	// Convergence is the report of the last apply or converge.
@@ -127,6 +129,7 @@ func (s Status) writeSummary(out io.Writer) {
 	for _, failure := range s.Failing {
 		fmt.Fprintf(out, "Failing: %s\n", failure)
 	}
+	writeEach(out, "Warning: ", s.Warnings)
 }
 
 func (s Status) writeServers(out io.Writer) {

@@ -4,7 +4,6 @@
 package scaffold
 
 import (
-	"bytes"
 	"cmp"
 	"embed"
 	"fmt"
@@ -18,6 +17,7 @@ import (
 	"github.com/slipway/slipway/internal/base/text"
 	"github.com/slipway/slipway/internal/cli/exit"
 	"github.com/slipway/slipway/internal/cli/target"
+	"github.com/slipway/slipway/internal/model/kubernetes/versions"
 	"github.com/slipway/slipway/internal/spec"
 )
 
@@ -90,13 +90,19 @@ func Create(options Options) (Result, error) {
 	return result, writeNew(files)
 }
 
-// readTemplate returns the files of a template, with the cluster's name filled in.
+// readTemplate returns the files of a template, with the cluster's name and the default versions filled in.
 func readTemplate(name, specPath, cluster string) ([]file, error) {
+	replacements := []string{"CLUSTER_NAME", cluster}
+	for _, component := range versions.Table() {
+		replacements = append(replacements, "VERSION("+string(component.Name)+")", component.Default)
+	}
+	placeholders := strings.NewReplacer(replacements...)
+
 	files, err := readTree(templates, "templates/"+name, filepath.Dir(specPath))
 	for i := range files {
 		if filepath.Base(files[i].path) == target.DefaultSpecFile {
 			files[i].path = specPath
-			files[i].content = bytes.ReplaceAll(files[i].content, []byte("CLUSTER_NAME"), []byte(cluster))
+			files[i].content = []byte(placeholders.Replace(string(files[i].content)))
 		}
 	}
 	return files, err

@@ -9,6 +9,9 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/slipway/slipway/internal/model/kubernetes/versions"
+	"github.com/slipway/slipway/internal/spec"
 )
 
 func TestEveryTemplateIsWrittenWithTheFoldersName(t *testing.T) {
@@ -23,6 +26,22 @@ func TestEveryTemplateIsWrittenWithTheFoldersName(t *testing.T) {
 		assert.Contains(t, string(content), "my-shop")
 		assert.NotContains(t, string(content), "CLUSTER_NAME")
 	}
+}
+
+func TestTheKubernetesTemplatePinsTheDefaultVersions(t *testing.T) {
+	specPath := filepath.Join(t.TempDir(), "cluster.yaml")
+	_, err := Create(Options{SpecPath: specPath, Template: "kubernetes"})
+	require.NoError(t, err)
+
+	loaded, err := spec.Load(spec.Options{}, specPath)
+	require.NoError(t, err)
+	assert.Empty(t, loaded.Warnings)
+	pinned := map[versions.Name]bool{}
+	for _, pin := range versions.InTasks(&loaded.Desired) {
+		assert.Equal(t, versions.Default(pin.Component), pin.Version, pin.Component)
+		pinned[pin.Component] = true
+	}
+	assert.Len(t, pinned, 5)
 }
 
 func TestNothingIsWrittenIfAnyFileExists(t *testing.T) {

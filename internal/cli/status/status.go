@@ -82,6 +82,7 @@ func collect(
 	status := render.NewStatus(c.State, servers)
 	status.Backups = render.NewLastBackup(c.State, time.Now())
 	status.LastSync = render.NewLastSync(c.State, time.Now())
+	status.Warnings = readVersionWarnings(ctx, c, servers)
 	status.Schedule = readSchedule(ctx, c)
 	if c.Active != nil {
 		status.WaitingFor = c.Active.WaitingFor

@@ -48,6 +48,8 @@ type ChangeSet struct {
 	LikelyRenames []string `json:"likely_renames,omitempty"`
 	// NoFirewall names the selected public servers that will have no firewall.
 	NoFirewall []string `json:"no_firewall,omitempty"`
+	// PublicPorts says what the internet can reach after an apply. It is empty if the apply does not change that.
+	PublicPorts []string `json:"public_ports,omitempty"`
 	// Unreachable names the selected servers that did not answer the refresh.
 	Unreachable []string `json:"unreachable,omitempty"`
 	// NewHostKeys lists the host keys that the run would trust on first use.

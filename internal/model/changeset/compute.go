@@ -88,10 +88,13 @@ func planApply(in Input, project hetznerProject, servers roster, out *draft) {
 	// Plan what runs on the servers.
 	addPublication(in.Publication, out)
 	checkServices(in, project, out)
+	describePublicPorts(in, project, servers, out)
 	checkKubernetes(in, servers, out)
+	checkAddressRanges(in, servers, out)
 	describeDraining(in.WholeCluster, servers, out)
 	checkEnrolledMachines(in.Applied, in.State.Roster, servers, out)
 	planTasks(in, servers, out)
+	checkVersions(in, servers, out)
 	warnOfRenames(in.Applied, in.Desired, servers, out)
 	listChangedSecrets(in.ChangedSecrets, out)
 	planManifests(in.Manifests, in.Desired.HasKubeconfig(), out)

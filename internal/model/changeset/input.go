@@ -1,12 +1,15 @@
 package changeset
 
 import (
+	"time"
+
 	"github.com/slipway/slipway/internal/base/digest"
 	"github.com/slipway/slipway/internal/base/hostkey"
 	"github.com/slipway/slipway/internal/model/cluster"
 	"github.com/slipway/slipway/internal/model/desired"
 	"github.com/slipway/slipway/internal/model/hetzner/inventory"
 	"github.com/slipway/slipway/internal/model/kubernetes/manifests"
+	"github.com/slipway/slipway/internal/model/kubernetes/versions"
 	"github.com/slipway/slipway/internal/model/ownership"
 	"github.com/slipway/slipway/internal/model/publishing/publish"
 	"github.com/slipway/slipway/internal/model/task/dag"
@@ -36,6 +39,17 @@ type Options struct {
 	Subject string `json:"subject,omitempty"`
 	// KeepImages is how many builds of each image a prune keeps.
 	KeepImages int `json:"keep_images,omitempty"`
+	// Places has the file and line of each of the spec's warnings, by its message. The desired state has no positions,
+	// since moving a line must not change it.
+	Places map[string]string `json:"places,omitempty"`
+}
+
+// placeOf returns what to put before one of the spec's warnings. It is empty if the request did not come from a file.
+func (o Options) placeOf(message string) string {
+	if place, isKnown := o.Places[message]; isKnown {
+		return place + ": "
+	}
+	return ""
 }
 
 // Input is everything that a change set is computed from.
@@ -47,6 +61,8 @@ type Input struct {
 	// Force is the request's --force flag.
 	Force bool
 	State cluster.State
+	// Now is what ends of life are compared with. The zero time gives no warnings of them.
+	Now time.Time
 
 	// Desired is the request's desired state, and Applied is the one in the state. Both are nil for an operation that
 	// takes no spec, such as a destroy. Applied is also nil before the first apply.
@@ -147,6 +163,10 @@ type Manifests struct {
 	AppliedCredentials digest.Digest
 	// Findings has the wanted objects that cannot, or perhaps cannot, be changed in place.
 	Findings []manifests.Finding
+	// Charts has the versions of the wanted releases that package versions knows. DeployedCharts has those of the last
+	// deployment, and is read only if one of Charts has a defect.
+	Charts         []versions.Pin
+	DeployedCharts []versions.Pin
 	// Abandon forgets the applied ones, and leaves them in Kubernetes.
 	Abandon bool
 }

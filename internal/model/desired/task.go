@@ -2,11 +2,13 @@ package desired
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/slipway/slipway/internal/base/digest"
 	"github.com/slipway/slipway/internal/base/text"
 	"github.com/slipway/slipway/internal/model/task/dag"
 	"github.com/slipway/slipway/internal/model/task/op"
+	"github.com/slipway/slipway/internal/model/task/taskdir"
 )
 
 // DefaultBatchPercent is the share of a pool that is changed at once, unless the spec says otherwise.
@@ -41,6 +43,24 @@ type Task struct {
 // HasScript reports whether any part has a script for the operation.
 func (t *Task) HasScript(operation op.Op) bool {
 	return slices.ContainsFunc(t.Parts, func(part Part) bool { return slices.Contains(part.Ops, operation) })
+}
+
+// UsesFolder reports whether the path of one of the task's folders ends with these elements. That is so for a recipe,
+// for its ejected copy, and under any name that the task has.
+func (t *Task) UsesFolder(end string) bool {
+	return slices.ContainsFunc(t.Parts, func(part Part) bool {
+		return strings.HasSuffix("/"+taskdir.NormalizeName(part.Folder), "/"+taskdir.NormalizeName(end))
+	})
+}
+
+// Param returns the parameter that has a name in any case, or the zero value.
+func (t *Task) Param(name string) Param {
+	for _, param := range t.Params {
+		if strings.EqualFold(param.Name, name) {
+			return param
+		}
+	}
+	return Param{}
 }
 
 // Part is one folder of a task: the shared one from the library, or the server's own.
@@ -78,6 +98,9 @@ type Param struct {
 	Secret string     `json:"secret,omitempty"`
 	Output *OutputRef `json:"output,omitempty"`
 }
+
+// IsReference reports whether the value is a secret or an output, and so is not known until the task runs.
+func (p Param) IsReference() bool { return p.Secret != "" || p.Output != nil }
 
 // OutputRef refers to an output of a task.
 type OutputRef struct {

@@ -10,7 +10,7 @@ import (
 	"github.com/slipway/slipway/internal/base/sopsfile"
 	"github.com/slipway/slipway/internal/model/desired"
 	"github.com/slipway/slipway/internal/model/kubernetes/manifests"
-	"github.com/slipway/slipway/internal/spec/addons"
+	"github.com/slipway/slipway/internal/model/kubernetes/versions"
 	"github.com/slipway/slipway/internal/spec/schema"
 	"github.com/slipway/slipway/internal/spec/source"
 )
@@ -45,8 +45,12 @@ func readRelease(in *source.Input, entry document.Entry[schema.HelmRelease]) (ma
 		Wait:    section.Wait.V,
 		Timeout: schema.DurationOr(section.Timeout, defaultReleaseTimeout),
 	}
-	versionAt := cmp.Or(section.Version.At(), section.Chart.At())
-	addons.CheckChart(release.Chart.Name, release.Chart.Version, versionAt, in.Problems)
+	for _, pin := range versions.InReleases(release) {
+		defect, hasDefect := pin.Defect()
+		if hasDefect {
+			in.Warnings.Add(cmp.Or(section.Version.At(), section.Chart.At()), "%s", defect.Describe(pin))
+		}
+	}
 
 	secrets := ReleaseSecrets{Password: in.Resolver.Secret(section.Password.V)}
 	release.Values, secrets.encrypted = readValues(in, section)

@@ -19,6 +19,8 @@ type Input struct {
 	// Problems collects everything that is wrong. A step reports a problem and continues with what it has, so that the
 	// user sees all problems at once.
 	Problems *document.Problems
+	// Warnings collects what a plan refuses unless the cluster has it already. Only a plan knows whether it does.
+	Warnings document.Problems
 }
 
 // Read reads a spec and its overlays. It returns an error, which is a *document.Problems, only if there is nothing to

@@ -2,11 +2,9 @@ package tasks
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/slipway/slipway/internal/base/digest"
 	"github.com/slipway/slipway/internal/model/desired"
-	"github.com/slipway/slipway/internal/spec/addons"
 	"github.com/slipway/slipway/internal/spec/payload"
 	"github.com/slipway/slipway/internal/spec/schema"
 	"github.com/slipway/slipway/internal/spec/servers"
@@ -151,19 +149,6 @@ func (g *graph) checkTaskList(m *servers.Member, indexes []int) {
 				g.Problems.Add(dependency.Task.At(),
 					"%s depends on %s, which %s does not run; add it there, or say where it runs: {task: %[2]s, server: NAME}",
 					task.Name, name, m.Subject())
-			}
-		}
-	}
-}
-
-func (g *graph) checkAddOnVersions() {
-	for i, task := range g.cluster.Tasks {
-		for _, param := range g.settings[i].Params {
-			if !strings.EqualFold(param.Key, "version") {
-				continue
-			}
-			for _, part := range task.Parts {
-				addons.CheckRecipe(part.Folder, param.V.Value, param.At, g.Problems)
 			}
 		}
 	}

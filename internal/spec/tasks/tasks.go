@@ -37,9 +37,10 @@ func Add(
 	g.awaitAddresses(members)
 	g.checkDependenciesOnDeletes()
 	g.checkTaskLists(members)
-	g.checkAddOnVersions()
 	g.addKubeadmNodes()
 	g.checkCycles()
+	g.warnOfDefects()
+	g.warnOfOverlaps()
 
 	checkUnusedTasks(b.resolver, cluster)
 	return b.converter.archives, b.savePaths.dirs

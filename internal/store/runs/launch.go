@@ -147,6 +147,9 @@ func IsSameWork(a, b protocol.Request) bool {
 	// How carefully a run was planned does not change what it is for.
 	a.NoRefresh = false
 	b.NoRefresh = false
+	// Nor does the place of a line in the spec.
+	a.Places = nil
+	b.Places = nil
 
 	sameGoal := a.Operation == b.Operation && a.Desired == b.Desired && a.Correction == b.Correction
 	sameFlags := a.Flags == b.Flags && reflect.DeepEqual(a.Options, b.Options)

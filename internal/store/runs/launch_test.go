@@ -21,6 +21,7 @@ func TestIsSameWork(t *testing.T) {
 		"another requester":   {func(r *protocol.Request) { r.RequestedBy = "bob" }, true},
 		"other credentials":   {func(r *protocol.Request) { r.Credentials = "new" }, true},
 		"--no-refresh":        {func(r *protocol.Request) { r.NoRefresh = true }, true},
+		"a moved line":        {func(r *protocol.Request) { r.Places = map[string]string{"old": "c.yaml:3"} }, true},
 		"servers in reverse":  {func(r *protocol.Request) { r.Servers = []string{"b", "a"} }, true},
 		"fewer servers":       {func(r *protocol.Request) { r.Servers = []string{"a"} }, false},
 		"--exclude":           {func(r *protocol.Request) { r.Exclude = []string{"a"} }, false},

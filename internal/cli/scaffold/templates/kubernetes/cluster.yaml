@@ -3,7 +3,7 @@ ssh: {key: ~/.ssh/id_ed25519}
 hetzner:
   location: fsn1
   network: 10.0.0.0/16
-  firewall: [{port: 22}]            # add from: [YOUR.ADDRESS]; the balancer uses the private network
+  firewall: [{port: 22}]            # SSH is open to all; add from: [YOUR.ADDRESS] to limit it
 
 classes:
   node: {type: cx23, image: debian-12, tasks: [base, containerd, kubeadm, pod-network]}
@@ -16,15 +16,15 @@ services:
     instances: {role: control-plane}
     port: 6443
     health: {type: https, path: /readyz}
-    load_balancer: {provider: hetzner}
+    load_balancer: {provider: hetzner}  # the API is open to the internet: no firewall covers a balancer
 
 kubernetes:
-  version: 1.34.3                   # change it, and apply, to roll the cluster
+  version: VERSION(Kubernetes)                   # change it, and apply, to roll the cluster
   api: api
   backups: {every: 6h, folder: backups}
   converge: {workloads: {}, stability: {window: 30s}}
   heal: {}
 
 tasks:                              # built-in recipes; slipway init --eject copies them out
-  containerd: {params: {version: 2.1.4, runc_version: 1.3.3, cni_version: 1.8.0}}
-  pod-network: {params: {version: 0.28.4}}
+  containerd: {params: {version: VERSION(containerd), runc_version: VERSION(runc), cni_version: VERSION(CNI plugins)}}
+  pod-network: {params: {version: VERSION(Flannel)}}
