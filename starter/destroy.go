@@ -17,6 +17,7 @@ func newDestroyCommand(a *app) *cobra.Command {
 		Short: "Delete what the cluster owns at Hetzner, and forget its existing hosts",
 		Long: `Delete what the cluster owns at Hetzner, and list what still costs money. Volumes and images stay,
 unless a flag says otherwise. With --server or --exclude, shared resources and the cluster's state stay too.
+The load balancers and volumes that the cluster's Kubernetes has made count as the cluster's.
 An existing host is never deleted: Slipway removes its own folder there, and forgets the host.`,
 		Args: cobra.NoArgs,
 		RunE: a.withCluster(func(ctx context.Context, c *target.Cluster, _ []string) error {

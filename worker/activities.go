@@ -80,8 +80,8 @@ func (s *activitySet) register(queue registry.Queue) {
 	inputHasher := ssh.NewInputHasher(s.client, s.blobs, s.key)
 
 	coordination.Register(queue, s.client, s.blobs, s.key)
-	planning.Register(
-		queue, s.client, s.blobs, s.key, s.hetznerClients, inputHasher, s.publishing.Plan, dryRunner.DryRun, s.workDirs)
+	planning.Register(queue, s.client, s.blobs, s.key, s.hetznerClients,
+		inputHasher, s.publishing.Plan, dryRunner.DryRun, dryRunner.ReadProvisioned, s.workDirs)
 	hetzner.Register(queue, s.key, s.blobs, s.hetznerClients)
 	controlplane.Register(queue, s.client, s.blobs, s.sshOptions)
 	syncing.Register(queue, s.client, s.blobs, s.hetznerClients, hostProber, workloadProber, s.stateMarks)

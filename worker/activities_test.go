@@ -50,6 +50,7 @@ func TestTheMainQueueServesNoActivityThatChangesSomething(t *testing.T) {
 		protocol.Heal.Name(),
 		protocol.DrainNode.Name(),
 		protocol.DeleteNode.Name(),
+		protocol.DeleteServices.Name(),
 		protocol.ApplyStep.Name(),
 		protocol.ResizeServer.Name(),
 		protocol.RebootHost.Name(),

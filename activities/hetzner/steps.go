@@ -73,6 +73,8 @@ func (p project) resourceFor(ctx context.Context, step changeset.Step) (resource
 		return p.imageFor(ctx, step)
 	case inventory.KindServer:
 		return p.serverFor(ctx, step)
+	case inventory.KindLoadBalancer:
+		return p.loadBalancerFor(ctx, step)
 	default:
 		return nil, failure.Permanent.Errorf("this worker does not know what a %s is; upgrade it", step.Kind)
 	}
@@ -82,6 +84,10 @@ func (p project) apply(ctx context.Context, step changeset.Step, r resource) err
 	// It is enough that a login key exists. One that someone else has uploaded is used as it is.
 	if step.Kind == inventory.KindSSHKey && step.Verb == changeset.VerbEnsure {
 		return nil
+	}
+
+	if step.IsProvisioned {
+		return p.applyToProvisioned(ctx, step, r)
 	}
 
 	actual := r.Base()

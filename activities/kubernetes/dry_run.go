@@ -22,7 +22,7 @@ const (
 	dryRunTimeout      = time.Minute
 )
 
-// DryRunner tries manifests against the API, for the activities of a plan.
+// DryRunner tries manifests against the API and reads from it, for the activities of a plan.
 type DryRunner struct {
 	connector connector
 }

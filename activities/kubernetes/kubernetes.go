@@ -1,8 +1,9 @@
-// Package kubernetes holds the activities that work through a cluster's Kubernetes API. There are three groups:
+// Package kubernetes holds the activities that work through a cluster's Kubernetes API. There are four groups:
 //
 //   - gateActivities label the nodes, check the readiness gates and carry out heals, for the Converge workflow.
 //   - nodeActivities cordon, drain, check, list and delete nodes.
 //   - deployActivities apply manifests and install Helm releases. A DryRunner tries the manifests for a plan.
+//   - serviceActivities delete the Services of load balancers, for a destroy.
 //
 // Start with Register, which names them all. Each activity gets its connection from a connector, reads or writes
 // through package kubeclient, and leaves the decisions to the packages in internal/model/kubernetes.
@@ -52,6 +53,9 @@ func Register(queue registry.Queue, c client.Client, blobs *blob.Store, options 
 	registry.Add(queue, protocol.ApplyManifests, deploys.applyManifests)
 	registry.Add(queue, protocol.InstallRelease, deploys.installRelease)
 	registry.Add(queue, protocol.RemoveDropped, deploys.removeDropped)
+
+	services := serviceActivities{stored: stored, connector: connections}
+	registry.Add(queue, protocol.DeleteServices, services.deleteServices)
 
 	return Prober{connector: connections}
 }

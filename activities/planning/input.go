@@ -35,6 +35,7 @@ func (r *inputReader) readAll(ctx context.Context) error {
 		r.compareTaskInputs,
 		r.readManifests,
 		r.readHetznerProject,
+		r.readProvisioned,
 		r.refreshHosts,
 		r.rereadMarks,
 		r.readPublication,

@@ -27,13 +27,15 @@ type activities struct {
 	hashInputs      InputHasher
 	planPublication PublicationDryRun
 	dryRunManifests ManifestDryRun
+	askKubernetes   ProvisionedReader
 	workDirs        workDirReader
 }
 
 // Register adds the activities to a worker.
 func Register(
 	queue registry.Queue, c client.Client, blobs *blob.Store, key seal.Key, hetznerClients *hetznerapi.Clients,
-	hashInputs InputHasher, planPublication PublicationDryRun, dryRunManifests ManifestDryRun, workDirs ssh.WorkDirs,
+	hashInputs InputHasher, planPublication PublicationDryRun, dryRunManifests ManifestDryRun,
+	askKubernetes ProvisionedReader, workDirs ssh.WorkDirs,
 ) {
 	a := &activities{
 		client:          c,
@@ -43,6 +45,7 @@ func Register(
 		hashInputs:      hashInputs,
 		planPublication: planPublication,
 		dryRunManifests: dryRunManifests,
+		askKubernetes:   askKubernetes,
 		workDirs:        workDirs,
 	}
 	registry.Add(queue, protocol.ComputeChangeSet, a.computeChangeSet)
@@ -96,6 +99,12 @@ func (a *activities) listLeftovers(ctx context.Context, ref protocol.StepRef) (c
 	project, err := api.ReadInventory(ctx, nil, nil)
 	if err != nil {
 		return changeset.Leftovers{}, err
+	}
+	if destroy.Work.EndsKubernetes {
+		project.LoadBalancers, err = api.ReadLoadBalancers(ctx)
+		if err != nil {
+			return changeset.Leftovers{}, err
+		}
 	}
 	return changeset.FindLeftovers(*destroy, ref.Owner, project), nil
 }

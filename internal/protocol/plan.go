@@ -62,6 +62,8 @@ type PlanSummary struct {
 	// Blocked says which removals cannot be made. The run makes the others, and then fails.
 	Blocked          string `json:"blocked,omitempty"`
 	DeploysManifests bool   `json:"delivers,omitempty"`
+	// DeletesServices is true for a destroy that deletes Kubernetes Services, for the sake of their load balancers.
+	DeletesServices bool `json:"deletes_services,omitempty"`
 	// ChangeSummary has the titles of the first changes, starting with the destructive ones.
 	ChangeSummary string `json:"changes,omitempty"`
 	// NoChanges is true if the run has nothing to change.
@@ -91,6 +93,7 @@ func NewPlanSummary(result *changeset.Result, approved *changeset.ChangeSet, exa
 		Unknown:          result.Unknown,
 		Blocked:          text.Line(strings.Join(result.Blockers, ". "), maxReasonLength),
 		DeploysManifests: work.Manifests != nil,
+		DeletesServices:  len(work.DeleteServices) > 0,
 		ChangeSummary:    describeChanges(result),
 	}
 	if exact {

@@ -31,6 +31,7 @@ func addActivities(f Formats) {
 	activity(f, protocol.CreateServer)
 	activity(f, protocol.DeleteNode)
 	activity(f, protocol.DeleteServer)
+	activity(f, protocol.DeleteServices)
 	activity(f, protocol.DrainNode)
 	activity(f, protocol.DryRunPublication)
 	activity(f, protocol.FindLostServers)

@@ -109,16 +109,17 @@ func TestNamesInTemporalAndAtHetznerDoNotChange(t *testing.T) {
 		"SlipwayServer":     protocol.ServerAttribute,
 		"SlipwayState":      protocol.StateAttribute,
 
-		"slipway/cluster": ownership.LabelCluster,
-		"slipway/uid":     ownership.LabelUID,
-		"slipway/epoch":   ownership.LabelEpoch,
-		"slipway/protect": ownership.LabelProtect,
-		"slipway/kept":    ownership.LabelKept,
-		"slipway/server":  ownership.LabelServer,
-		"slipway/image":   ownership.LabelImage,
-		"slipway/build":   ownership.LabelBuild,
-		"task.slipway/":   ownership.LabelTaskPrefix,
-		"inputs.slipway/": ownership.LabelInputsPrefix,
+		"slipway/cluster":    ownership.LabelCluster,
+		"slipway/uid":        ownership.LabelUID,
+		"slipway/epoch":      ownership.LabelEpoch,
+		"slipway/protect":    ownership.LabelProtect,
+		"slipway/kubernetes": ownership.LabelKubernetes,
+		"slipway/kept":       ownership.LabelKept,
+		"slipway/server":     ownership.LabelServer,
+		"slipway/image":      ownership.LabelImage,
+		"slipway/build":      ownership.LabelBuild,
+		"task.slipway/":      ownership.LabelTaskPrefix,
+		"inputs.slipway/":    ownership.LabelInputsPrefix,
 	}
 	for stored, current := range names {
 		assert.Equal(t, stored, current)

@@ -18,7 +18,7 @@ import (
 // not see what earlier steps of the same phase have found, and they must not call Temporal.
 //
 // The order of the steps is the order of the workflow's commands, on which the replay of open runs depends.
-// A new phase needs a changeID, and a new step must check wf.HasChange.
+// A new phase needs a changeID, and a new step must check wf.HasChange, or depend on a new field of the plan.
 //
 // The phase "servers" returns no error for a cancel or a failed server, so the rows after it are still reached. A new
 // one needs noServerFailed in its condition. "Add a phase" in docs/internals/architecture.md has the details.
@@ -86,6 +86,7 @@ func (r *run) phases() []phase {
 			steps: []step{
 				r.resources.record,
 				stepIf(publishes && isApply, r.publication.createLoadBalancers),
+				stepIf(plan.DeletesServices, r.services.delete),
 				stepIf(publishes && destroysCluster, r.publication.unpublish),
 			},
 		},
@@ -126,6 +127,7 @@ func (r *run) phases() []phase {
 			name:    protocol.PhaseCleanUp,
 			applies: true,
 			steps: []step{
+				stepIf(plan.DeletesServices && r.status.phase == protocol.PhaseResources, r.services.release),
 				stepIf(destroysCluster && reachedServers, r.resources.listLeftovers),
 				stepIf(publishes, r.publication.finish),
 				r.outcome.decide,

@@ -78,6 +78,7 @@ type run struct {
 	servers     *servers
 	coordinator *coordinator
 	deployer    *deployer
+	services    *kubernetesServices
 	publication *publication
 	gates       *gates
 	restore     *restore
@@ -172,6 +173,7 @@ func newRun(request *protocol.Request, p *protocol.RunProgress, cancelWork workf
 		marks:       &stateMarks{info: info, status: status},
 		coordinator: &coordinator{status: status, inbox: inbox, servers: servers, slots: slots},
 		deployer:    &deployer{info: info, status: status, control: control, report: &p.Deployment},
+		services:    &kubernetesServices{info: info, status: status, control: control},
 		resources: &sharedResources{
 			info:      info,
 			status:    status,

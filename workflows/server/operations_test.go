@@ -120,6 +120,15 @@ func replaceAndResizeCases() map[string]operationCase {
 				"check node", "list etcd members", "uncordon", "check health", "register", "assign in-use",
 			},
 		},
+		"destroy a server that has a volume of a CSI driver": {
+			traits: []trait{atHetzner},
+			job: func(h *harness) protocol.Assignment {
+				assignment := h.destroy()
+				assignment.Changes.HasForeignVolumes = true
+				return assignment
+			},
+			calls: []string{"deregister", "shut down machine", "delete machine"},
+		},
 		"resize a control plane": {
 			traits: []trait{atHetzner, asControlPlane},
 			job:    (*harness).resize,

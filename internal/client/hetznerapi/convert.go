@@ -198,8 +198,23 @@ func ImageOf(i *hcloud.Image) inventory.Image {
 	return image
 }
 
-func loadBalancerOf(b *hcloud.LoadBalancer) inventory.LoadBalancer {
-	balancer := inventory.LoadBalancer{Resource: inventory.Resource{ID: b.ID, Name: b.Name, Labels: b.Labels}}
+// LoadBalancerOf converts a load balancer.
+func LoadBalancerOf(b *hcloud.LoadBalancer) inventory.LoadBalancer {
+	balancer := inventory.LoadBalancer{
+		Resource: inventory.Resource{ID: b.ID, Name: b.Name, Labels: b.Labels, Protected: b.Protection.Delete},
+	}
+	for _, pricing := range b.LoadBalancerType.Pricings {
+		if locationName(pricing.Location) == locationName(b.Location) {
+			balancer.Price = inventory.ParseMoney(pricing.Monthly.Net)
+		}
+	}
+	for _, target := range b.Targets {
+		if target.Server != nil {
+			balancer.Servers = append(balancer.Servers, serverID(target.Server.Server))
+		} else {
+			balancer.HasOtherTargets = true
+		}
+	}
 	for _, private := range b.PrivateNet {
 		attachment := inventory.Attachment{Network: private.Network.ID, IP: addressOf(private.IP)}
 		balancer.Networks = append(balancer.Networks, attachment)

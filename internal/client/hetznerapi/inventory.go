@@ -66,6 +66,12 @@ func (c Client) ReadServers(ctx context.Context, serverIDs []int64) (*inventory.
 	return &inventory.Inventory{Servers: servers}, nil
 }
 
+// ReadLoadBalancers reads all load balancers of the project.
+func (c Client) ReadLoadBalancers(ctx context.Context) ([]inventory.LoadBalancer, error) {
+	listed, err := c.LoadBalancer.AllWithOpts(ctx, hcloud.LoadBalancerListOpts{ListOpts: ListAll()})
+	return convertListing(listed, LoadBalancerOf), Classify("listing load balancers", err)
+}
+
 // inventoryReader fills in an inventory. Its methods run concurrently, and each sets different fields.
 type inventoryReader struct {
 	api      Client
@@ -93,9 +99,8 @@ func (r inventoryReader) readNetworks(ctx context.Context) error {
 	if !hasBalancers {
 		return nil
 	}
-	balancers, err := r.api.LoadBalancer.AllWithOpts(ctx, hcloud.LoadBalancerListOpts{ListOpts: ListAll()})
-	r.found.LoadBalancers = convertListing(balancers, loadBalancerOf)
-	return Classify("listing load balancers", err)
+	r.found.LoadBalancers, err = r.api.ReadLoadBalancers(ctx)
+	return err
 }
 
 func (r inventoryReader) readFirewalls(ctx context.Context) error {

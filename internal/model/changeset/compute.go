@@ -115,11 +115,17 @@ func planDestroy(in Input, project hetznerProject, servers roster, out *draft) {
 	kubernetesStays := !in.WholeCluster
 	for _, s := range servers.selected() {
 		markForDeletion(s, project, out)
-		out.addChange(describeRemoval(s, project, kubernetesStays))
+		change := describeRemoval(s, project, kubernetesStays)
+		if s.work.HasForeignVolumes {
+			change.Details = append(change.Details, "it is shut down before that, since volumes are attached to it")
+		}
+		out.addChange(change)
 	}
 
 	unwanted := newCleanup(in, project, servers, out)
 	if in.WholeCluster {
+		out.Work.EndsKubernetes = in.Provisioned != nil
+		unwanted.deleteProvisioned(in.Provisioned)
 		unwanted.deleteUnwanted()
 		unwanted.warnOfForeignAttachments()
 		unwanted.deleteImages()

@@ -26,17 +26,20 @@ type cleanup struct {
 
 	// deletedServers has the IDs of all servers that the run deletes.
 	deletedServers map[int64]bool
+	// deletedBalancers has the IDs of the load balancers of Kubernetes that the run deletes.
+	deletedBalancers map[int64]bool
 }
 
 func newCleanup(in Input, project hetznerProject, servers roster, out *draft) *cleanup {
 	isDestroy := in.Operation == cluster.Destroy
 	c := &cleanup{
-		deleter:        deleter{project: project, out: out, mustDeleteAll: isDestroy},
-		servers:        servers,
-		isDestroy:      isDestroy,
-		wholeCluster:   in.WholeCluster,
-		options:        in.Options,
-		deletedServers: map[int64]bool{},
+		deleter:          deleter{project: project, out: out, mustDeleteAll: isDestroy},
+		servers:          servers,
+		isDestroy:        isDestroy,
+		wholeCluster:     in.WholeCluster,
+		options:          in.Options,
+		deletedServers:   map[int64]bool{},
+		deletedBalancers: map[int64]bool{},
 	}
 	for _, s := range servers {
 		if s.isDeleted {
@@ -200,7 +203,7 @@ func (c *cleanup) deleteNetworks() {
 		users := c.project.foreignServers(network.Servers...)
 		for _, id := range network.LoadBalancers {
 			balancer := inventory.ByID(c.project.LoadBalancers, id)
-			if balancer != nil && !c.project.owns(balancer.Resource) {
+			if balancer != nil && !c.project.owns(balancer.Resource) && !c.deletedBalancers[id] {
 				users = append(users, fmt.Sprintf("load balancer %s (ID %d)", balancer.Name, id))
 			}
 		}
@@ -234,10 +237,10 @@ func (c *cleanup) deleteSSHKeys() {
 }
 
 // warnOfForeignAttachments mentions others' volumes and floating IPs on the deleted servers, since they go on costing
-// money. Controllers inside the cluster, such as a CSI driver, create those.
+// money. It leaves out those that the plan lists already.
 func (c *cleanup) warnOfForeignAttachments() {
 	check := func(kind inventory.Kind, r inventory.Resource, serverID int64) {
-		if c.deletedServers[serverID] && !c.project.ownsOrInherits(r) {
+		if c.deletedServers[serverID] && !c.project.ownsOrInherits(r) && !c.out.accountsFor(kind, r.ID) {
 			c.out.Work.ForeignAttachments = append(c.out.Work.ForeignAttachments, r.ID)
 			c.out.warn("%s %s is not the cluster's; it comes off its server, and stays", kind, r.Name)
 		}
@@ -253,7 +256,7 @@ func (c *cleanup) warnOfForeignAttachments() {
 // keep leaves an unwanted resource in place. A destroy of the whole cluster also labels it as kept, so that the next
 // cluster of this name can use it.
 func (c *cleanup) keep(r anyResource, monthly inventory.Money, reason string) {
-	c.out.Kept = append(c.out.Kept, BilledResource{Kind: r.kind, Name: r.Name, ID: r.ID, Monthly: monthly, Note: reason})
+	c.listAsKept(r, monthly, reason)
 	if c.isDestroy && c.wholeCluster && !c.project.inherits(r.Resource) {
 		c.out.addRemoval(Step{
 			Verb:     VerbRelabel,
@@ -261,6 +264,10 @@ func (c *cleanup) keep(r anyResource, monthly inventory.Money, reason string) {
 			Labels:   map[string]string{ownership.LabelKept: "true"},
 		})
 	}
+}
+
+func (c *cleanup) listAsKept(r anyResource, monthly inventory.Money, reason string) {
+	c.out.Kept = append(c.out.Kept, BilledResource{Kind: r.kind, Name: r.Name, ID: r.ID, Monthly: monthly, Note: reason})
 }
 
 func (c *cleanup) isUnwanted(r anyResource) bool {

@@ -85,7 +85,7 @@ func TestWhatADestroyLeaves(t *testing.T) {
 			given: []option{destroying, func(in *Input) {
 				in.Project.Volumes = []inventory.Volume{{Resource: inventory.Resource{ID: 77, Name: "pvc"}, Server: 1}}
 			}},
-			changes: []string{deleted("a", 1)},
+			changes: []string{deleted("a", 1) + "; it is shut down before that, since volumes are attached to it"},
 			warning: "volume pvc is not the cluster's",
 			check:   func(t *testing.T, result Result) { assert.Equal(t, []int64{77}, result.Work.ForeignAttachments) },
 		},

@@ -39,7 +39,8 @@ func FindLeftovers(destroy Result, owner ownership.Owner, read *inventory.Invent
 	project := newHetznerProject(read, owner)
 	leftovers := Leftovers{Currency: project.Currency, Items: []BilledResource{}}
 
-	for _, billed := range project.billedResources(destroy.Work.ForeignAttachments) {
+	remaining := project.billedResources(destroy.Work.ForeignAttachments)
+	for _, billed := range slices.Concat(remaining, project.provisionedLeftovers(destroy)) {
 		isSame := func(r BilledResource) bool { return r.Kind == billed.Kind && r.ID == billed.ID }
 		kept := slices.IndexFunc(destroy.Kept, isSame)
 		if kept >= 0 {
@@ -58,7 +59,7 @@ func FindLeftovers(destroy Result, owner ownership.Owner, read *inventory.Invent
 // inventory, so their present cost comes from the publisher.
 func addCost(project hetznerProject, balancerCost inventory.Money, out *draft) {
 	before := balancerCost
-	for _, billed := range project.billedResources(nil) {
+	for _, billed := range slices.Concat(project.billedResources(nil), out.Work.Provisioned) {
 		before += billed.Monthly
 	}
 	after := before

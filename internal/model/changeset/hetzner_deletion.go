@@ -36,6 +36,7 @@ func (d deleter) delete(r anyResource, monthly inventory.Money, details ...strin
 		Verb:          VerbDelete,
 		Resource:      referenceTo(r.kind, r.Resource),
 		AllowAdoption: d.project.inherits(r.Resource),
+		IsProvisioned: !d.project.ownsOrInherits(r.Resource) && d.out.accountsFor(r.kind, r.ID),
 		// The SSH key stays while anything else is left, since it is also how a new token is matched to the project.
 		SkipAfterFailure: r.kind == inventory.KindSSHKey,
 	})

@@ -126,6 +126,9 @@ func markForDeletion(s *server, project hetznerProject, out *draft) {
 	}
 	s.isDeleted = true
 	s.work.StatusBefore = s.live.Status
+	s.work.HasForeignVolumes = slices.ContainsFunc(project.Volumes, func(volume inventory.Volume) bool {
+		return volume.Server == s.live.ID && !project.ownsOrInherits(volume.Resource)
+	})
 }
 
 // warnOfImmutableDifferences warns of what an apply does not correct. It never replaces a server of its own accord, and

@@ -9,6 +9,7 @@ import (
 	"github.com/slipway/slipway/internal/model/desired"
 	"github.com/slipway/slipway/internal/model/hetzner/inventory"
 	"github.com/slipway/slipway/internal/model/kubernetes/manifests"
+	"github.com/slipway/slipway/internal/model/kubernetes/provisioned"
 	"github.com/slipway/slipway/internal/model/kubernetes/versions"
 	"github.com/slipway/slipway/internal/model/ownership"
 	"github.com/slipway/slipway/internal/model/publishing/publish"
@@ -85,6 +86,8 @@ type Input struct {
 	ChangedSecrets []string
 	Facts          Facts
 	Manifests      Manifests
+	// Provisioned is set for a destroy that ends a Kubernetes, and says what that has made at Hetzner.
+	Provisioned *provisioned.Objects
 	// Publication is the report of a dry run of what the request would publish.
 	Publication publish.Report
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/slipway/slipway/internal/model/cluster"
 	"github.com/slipway/slipway/internal/model/desired"
 	"github.com/slipway/slipway/internal/model/kubernetes/manifests"
+	"github.com/slipway/slipway/internal/model/kubernetes/provisioned"
 	"github.com/slipway/slipway/internal/model/ownership"
 	"github.com/slipway/slipway/internal/model/task/dag"
 	"github.com/slipway/slipway/internal/model/task/ledger"
@@ -32,6 +33,12 @@ type Work struct {
 	Resources cluster.Resources `json:"resources,omitempty"`
 	// ForeignAttachments has the IDs of others' volumes and floating IPs on the servers that a destroy deletes.
 	ForeignAttachments []int64 `json:"bystanders,omitempty"`
+	// EndsKubernetes is true for a destroy that deletes the servers on which Kubernetes runs.
+	EndsKubernetes bool `json:"ends_kubernetes,omitempty"`
+	// Provisioned has the load balancers and volumes that Kubernetes has made, whether or not the destroy deletes them.
+	Provisioned []BilledResource `json:"provisioned,omitempty"`
+	// DeleteServices has the Services of those load balancers that it deletes.
+	DeleteServices []provisioned.Service `json:"delete_services,omitempty"`
 	// Manifests is nil if the spec has no manifests or releases, and none have been applied.
 	Manifests *manifests.Diff `json:"delivery,omitempty"`
 	Listing
@@ -73,6 +80,8 @@ type Step struct {
 	Protect bool              `json:"protect,omitempty"`
 	// AllowAdoption lets the step write to a resource that no cluster owns, or that a destroy has kept.
 	AllowAdoption bool `json:"take_over,omitempty"`
+	// IsProvisioned is true if the cluster's Kubernetes has made the resource, which so lacks the owner's labels.
+	IsProvisioned bool `json:"provisioned,omitempty"`
 	// SkipAfterFailure leaves the step out if anything before it has failed.
 	SkipAfterFailure bool `json:"last,omitempty"`
 	// Reassigns is true if the step takes a floating IP away from another server.
@@ -111,6 +120,8 @@ func (s Step) DoneMessage() string {
 		return "created " + resource
 	case s.Verb == VerbRelabel && s.Labels[ownership.LabelKept] != "":
 		return "kept " + resource
+	case s.Verb == VerbRelabel && s.IsProvisioned:
+		return "labelled " + resource
 	case s.Verb == VerbAssign && s.ServerID == 0:
 		return "unassigned " + resource
 	case s.Verb == VerbAssign:
@@ -133,6 +144,9 @@ type ServerWork struct {
 	AdoptID int64 `json:"adopt,omitempty"`
 	// StatusBefore is the power status of a server that is to be resized or deleted. A cancelled run restores it.
 	StatusBefore string `json:"power,omitempty"`
+	// HasForeignVolumes is true if a server that is to be deleted has volumes that the spec does not list, such as
+	// those of a CSI driver.
+	HasForeignVolumes bool `json:"foreign_volumes,omitempty"`
 	// ResizeTo is the server type to change to.
 	ResizeTo string `json:"resize,omitempty"`
 

@@ -24,6 +24,8 @@ const (
 	LabelProtect = "slipway/protect"
 	// LabelKept is on what a destroy has left for the next cluster of the same name.
 	LabelKept = "slipway/kept"
+	// LabelKubernetes has a cluster's name. A destroy sets it on what the cluster's Kubernetes has made.
+	LabelKubernetes = "slipway/kubernetes"
 	// LabelServer names the server that a volume belongs to.
 	LabelServer = "slipway/server"
 	// LabelImage has the name that an image has in the spec.
@@ -77,6 +79,11 @@ func (o Owner) Owns(labels map[string]string) bool { return o.UID != "" && label
 // Inherits reports whether the labels are those of a resource that the destroy of a cluster of this name has kept.
 func (o Owner) Inherits(labels map[string]string) bool {
 	return labels[LabelKept] != "" && labels[LabelCluster] == o.Cluster
+}
+
+// HasProvisioned reports whether a destroy has found that the Kubernetes of a cluster of this name made a resource.
+func (o Owner) HasProvisioned(labels map[string]string) bool {
+	return o.Cluster != "" && labels[LabelKubernetes] == o.Cluster
 }
 
 // Labels returns the labels that a resource should have. It starts from the present ones, so that labels which others

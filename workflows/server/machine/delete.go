@@ -11,7 +11,8 @@ import (
 // Delete deletes the machine. One that has volumes is shut down first, so that it writes them out, since they
 // outlive it.
 func (m *Machine) Delete(ctx workflow.Context) error {
-	if len(m.status.Volumes) > 0 && m.HasID() {
+	hasVolumes := len(m.status.Volumes) > 0 || m.changes.HasForeignVolumes
+	if hasVolumes && m.HasID() {
 		err := m.shutDown(ctx, shutdownTimeoutBeforeDelete)
 		if failure.KindOf(err) == failure.NotReady {
 			m.env.Warn("it did not shut down, so its volumes may need a file system check")

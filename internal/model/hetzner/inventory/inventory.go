@@ -42,7 +42,8 @@ type Inventory struct {
 	// StateMarks are the empty placement groups that hold the state marks of all clusters in the project.
 	// They are not among PlacementGroups.
 	StateMarks []PlacementGroup
-	// LoadBalancers is read only if one of them is attached to a network of the cluster's.
+	// LoadBalancers is read only if one of them is attached to a network of the cluster's, or for a destroy that
+	// ends a Kubernetes.
 	LoadBalancers []LoadBalancer
 	// Images has Hetzner's own images as well as the project's snapshots.
 	Images []Image
@@ -108,10 +109,14 @@ type Network struct {
 	LoadBalancers []int64
 }
 
-// LoadBalancer is a load balancer, as far as it matters to the networks that it is attached to.
+// LoadBalancer is a load balancer, as far as it matters to its networks and to a destroy.
 type LoadBalancer struct {
 	Resource
 	Networks []Attachment
+	// Servers are the IDs of the servers that it has as targets. HasOtherTargets is true for an address or a selector.
+	Servers         []int64
+	HasOtherTargets bool
+	Price           Money
 }
 
 // AddressIn is like Server.AddressIn.
