@@ -45,6 +45,7 @@ func (o observer) observe(ctx context.Context, scope publish.Scope) (publish.Obs
 		return publish.Observation{}, err
 	}
 	observed := scope.NewObservation(want.Services)
+	observed.APIServices = want.APIServices()
 	if observed.Partial && len(observed.Services) == 0 {
 		return observed, nil
 	}

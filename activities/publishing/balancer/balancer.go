@@ -116,7 +116,7 @@ func (r reconciliation) run(ctx context.Context, mayBeForeignProject bool) error
 	r.provider.describe(r.outcome)
 
 	if r.request.Delete {
-		return r.delete(ctx)
+		return r.delete(ctx, actual)
 	}
 	if err := r.update(ctx, actual); err != nil {
 		return err
@@ -127,7 +127,7 @@ func (r reconciliation) run(ctx context.Context, mayBeForeignProject bool) error
 	return err
 }
 
-func (r reconciliation) delete(ctx context.Context) error {
+func (r reconciliation) delete(ctx context.Context, actual *publish.BalancerConfig) error {
 	leftovers, err := r.provider.leftovers(ctx)
 	if err != nil {
 		return err
@@ -139,6 +139,9 @@ func (r reconciliation) delete(ctx context.Context) error {
 		change = r.request.Change(publish.Delete, strings.Join(r.outcome.Addresses, " "))
 		change.ID = r.provider.billing().id
 		change.Monthly = -r.outcome.Monthly
+		if actual.Settings.Protected {
+			change.AddDetail("lift its delete protection")
+		}
 	}
 
 	if r.outcome.Found && !r.request.DryRun {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/slipway/slipway/activities/publishing/credentials"
 	"github.com/slipway/slipway/internal/model/hetzner/inventory"
+	"github.com/slipway/slipway/internal/model/ownership"
 	"github.com/slipway/slipway/internal/model/publishing/publish"
 )
 
@@ -50,12 +51,13 @@ func (h *hetznerBackend) read(ctx context.Context) (*publish.BalancerConfig, err
 
 	h.lb = lb
 	// A plan has to know this, or a destroy would delete the service's name, and only then fail.
-	if h.request.Delete && lb.Protection.Delete {
+	isProtectedByHand := lb.Protection.Delete && !ownership.IsProtectedBySlipway(lb.Protection.Delete, lb.Labels)
+	if h.request.Delete && isProtectedByHand {
 		return nil, credentials.Unsupported("it is protected at Hetzner; lift its protection to have it deleted, " +
 			"or remove its slipway/ labels to keep it")
 	}
 	if h.request.Delete {
-		return &publish.BalancerConfig{}, nil
+		return &publish.BalancerConfig{Settings: publish.BalancerSettings{Protected: lb.Protection.Delete}}, nil
 	}
 	if err := h.lookUpTargets(ctx); err != nil {
 		return nil, err
@@ -86,6 +88,7 @@ func (h *hetznerBackend) config() *publish.BalancerConfig {
 			Algorithm: string(h.lb.Algorithm.Type),
 			Epoch:     publish.Epoch(h.lb.Labels),
 			Disabled:  !h.lb.PublicNet.Enabled,
+			Protected: h.lb.Protection.Delete,
 			Detached:  h.request.Balancer.Hetzner.Private && !h.isAttachedTo(h.want.network),
 		},
 		Backends: h.backends(),

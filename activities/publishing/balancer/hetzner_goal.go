@@ -63,6 +63,7 @@ func (h *hetznerBackend) goal() publish.BalancerGoal {
 		Type:      h.want.lbType.Name,
 		Algorithm: h.want.algorithm,
 		Epoch:     h.request.Owner.Epoch,
+		Protected: h.wantsProtection(),
 		Disabled:  !ptr.Deref(spec.Hetzner.Public, h.lb == nil || h.lb.PublicNet.Enabled),
 	}
 	for _, service := range h.want.services {

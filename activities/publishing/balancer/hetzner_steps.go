@@ -77,6 +77,8 @@ func (h *hetznerBackend) applyStep(ctx context.Context, step publish.BalancerSte
 		return h.certificates.apply(ctx, step)
 	case step.Verb == publish.CreateBalancer:
 		return h.create(ctx)
+	case step.Verb == publish.ProtectBalancer:
+		return h.protect(ctx)
 	case step.Verb == publish.AttachToNetwork:
 		return h.attachToNetwork(ctx)
 	case step.Verb == publish.ReplaceBackend, step.Verb == publish.EnableBackend:
@@ -219,7 +221,13 @@ func (h *hetznerBackend) removeTarget(ctx context.Context, backend publish.Backe
 	return action, hetznerapi.IgnoreCodes(err, hcloud.ErrorCodeNotFound, errorCodeTargetNotFound)
 }
 
+// delete lifts a protection only if Slipway has set it, since read refuses any other.
 func (h *hetznerBackend) delete(ctx context.Context) error {
+	if h.lb.Protection.Delete {
+		if err := h.setProtection(ctx, false); err != nil {
+			return err
+		}
+	}
 	result, _, err := h.api.LoadBalancer.DeleteWithResult(ctx, h.lb)
 	return h.api.AwaitWrite(ctx, "deleting it", result.Action, hetznerapi.IgnoreNotFound(err))
 }

@@ -169,7 +169,7 @@ func (c *ChangeSet) ChangedHostKeys(approved *ChangeSet) []string {
 	return names
 }
 
-// PublicationApproval returns what the publisher may delete once this change set is approved.
+// PublicationApproval returns what the publisher may delete and protect once this change set is approved.
 func (c *ChangeSet) PublicationApproval() *publish.Approval {
 	publishedKinds := []publish.Kind{publish.KindBalancer, publish.KindRecord, publish.KindZone}
 	approval := &publish.Approval{}
@@ -177,6 +177,9 @@ func (c *ChangeSet) PublicationApproval() *publish.Approval {
 		kind := publish.Kind(change.Kind)
 		if change.Action == Delete && slices.Contains(publishedKinds, kind) {
 			approval.Deletions = append(approval.Deletions, publish.Deletion{Kind: kind, Name: change.Name, ID: change.ID})
+		}
+		if kind == publish.KindBalancer && slices.Contains(change.Details, string(publish.ProtectBalancer)) {
+			approval.Protections = append(approval.Protections, change.Name)
 		}
 	}
 	return approval

@@ -137,3 +137,13 @@ func TestAnApprovalCoversTheHostKeysThatItsPlanShowed(t *testing.T) {
 	assert.Empty(t, showing("one").ChangedHostKeys(showing("one")))
 	assert.Equal(t, []string{"web-1"}, showing("two").ChangedHostKeys(showing("one")))
 }
+
+func TestThePublisherMayProtectOnlyTheBalancersThatThePlanShows(t *testing.T) {
+	out := &draft{}
+	addPublication(publish.Report{Changes: []publish.Change{
+		{Action: publish.Create, Kind: publish.KindBalancer, Name: "api", Detail: "lb11; protect it from deletion"},
+		{Action: publish.Create, Kind: publish.KindBalancer, Name: "web", Detail: "lb11"},
+	}}, out)
+
+	assert.Equal(t, []string{"api"}, out.PublicationApproval().Protections)
+}

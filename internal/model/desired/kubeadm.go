@@ -1,9 +1,16 @@
 package desired
 
-import "github.com/slipway/slipway/internal/base/text"
+import (
+	"slices"
+
+	"github.com/slipway/slipway/internal/base/text"
+)
 
 // KubeconfigOutput names the secret output in which a control plane's kubeadm task returns the admin kubeconfig.
 const KubeconfigOutput = "kubeconfig"
+
+// apiServerPort is where the API server of a control plane listens.
+const apiServerPort = 6443
 
 // KubeadmNode describes a server as a node of a Kubernetes cluster that Slipway builds.
 type KubeadmNode struct {
@@ -41,6 +48,29 @@ type Backups struct {
 
 // IsControlPlane reports whether the host runs etcd and the API server of a cluster that Slipway builds.
 func (h Host) IsControlPlane() bool { return h.Node != nil && h.Role == RoleControlPlane }
+
+// APIServices names the services in front of the Kubernetes API. If kubernetes.api is HOST:PORT it names no service,
+// although one may be behind that address. So any service on the port of an API server counts too.
+func (c *Cluster) APIServices() []string {
+	controlPlanes := map[string]*KubeadmNode{}
+	for _, server := range c.Servers {
+		if server.IsControlPlane() {
+			controlPlanes[server.Name] = server.Node
+		}
+	}
+
+	var names []string
+	for _, service := range c.Services {
+		isAPIServer := func(instance Instance) bool {
+			node := controlPlanes[instance.Server]
+			return node != nil && (instance.Port == apiServerPort || node.APIService == service.Name)
+		}
+		if slices.ContainsFunc(service.Instances, isAPIServer) {
+			names = append(names, service.Name)
+		}
+	}
+	return names
+}
 
 // DrainSettings returns how nodes are drained, or nil if there is no Kubernetes API to drain them through.
 func (c *Cluster) DrainSettings() *Drain {

@@ -12,6 +12,8 @@ import (
 // has that was stored before approvals were kept.
 type Approval struct {
 	Deletions []Deletion `json:"deletions,omitempty"`
+	// Protections names the load balancers that the plan protects from deletion. A nil approval protects none.
+	Protections []string `json:"protections,omitempty"`
 }
 
 // Deletion names a load balancer, a record or a zone that may be deleted.
@@ -49,7 +51,7 @@ func (a *Approval) unapproved(changes []Change) []Deletion {
 func (s *State) RecordApproval(services desired.Services, approved Approval) {
 	s.Protected = services.ProtectedNames()
 	earlier := s.Approval
-	s.Approval = &Approval{}
+	s.Approval = &Approval{Protections: approved.Protections}
 
 	// Nothing is published yet, so a pass would take everything that it discovers after a recovery for unwanted.
 	if s.Desired == "" && earlier == nil {

@@ -24,6 +24,8 @@ type BalancerSettings struct {
 	Epoch int
 	// Disabled is true if its public interface is switched off.
 	Disabled bool
+	// Protected is true if the provider refuses to delete it.
+	Protected bool
 	// Detached is true if it is not attached to the network that its targets are on.
 	Detached bool
 	// Edited is true if it differs from the goal in a way that no other field shows.

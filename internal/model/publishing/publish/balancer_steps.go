@@ -12,6 +12,7 @@ type Verb string
 const (
 	CreateBalancer  Verb = "create"
 	RenameBalancer  Verb = "restore its name and labels"
+	ProtectBalancer Verb = "protect it from deletion"
 	ChangeType      Verb = "change its type"
 	ChangeAlgorithm Verb = "change its algorithm"
 	EnableBalancer  Verb = "enable its public interface"
@@ -79,6 +80,7 @@ func (g BalancerGoal) Steps(actual *BalancerConfig) []BalancerStep {
 		actual = &BalancerConfig{Settings: g.Settings}
 		actual.Settings.Detached = g.NeedsNetwork
 		actual.Settings.Disabled = false
+		actual.Settings.Protected = false
 	}
 
 	have := actual.Settings
@@ -90,6 +92,7 @@ func (g BalancerGoal) Steps(actual *BalancerConfig) []BalancerStep {
 	hasPublicTargets := slices.ContainsFunc(actual.Backends, func(backend Backend) bool { return !backend.Private })
 
 	addIf(have.Name != want.Name || have.Epoch != want.Epoch, RenameBalancer)
+	addIf(want.Protected && !have.Protected, ProtectBalancer)
 	addIf(have.Type != want.Type && fitsWantedType, ChangeType)
 	addIf(have.Algorithm != want.Algorithm, ChangeAlgorithm)
 	addIf(have.Disabled && !want.Disabled, EnableBalancer)

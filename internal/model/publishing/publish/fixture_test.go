@@ -21,6 +21,8 @@ type fixture struct {
 	providers *fakeProviders
 	service   desired.Service
 	servers   []Server
+	// apiServices is empty unless the service is in front of the Kubernetes API.
+	apiServices []string
 }
 
 func newFixture(t *testing.T) *fixture {
@@ -63,10 +65,11 @@ func (f *fixture) desiredState() *desired.Cluster {
 // observe returns an observation with these results for s0 and s1.
 func (f *fixture) observe(s0, s1 ProbeResult) *Observation {
 	return &Observation{
-		Services:   f.services(),
-		Servers:    f.servers,
-		Probes:     [][]Probe{{{Result: s0}, {Result: s1}}},
-		UptimeTick: UptimeTick(f.services()),
+		Services:    f.services(),
+		APIServices: f.apiServices,
+		Servers:     f.servers,
+		Probes:      [][]Probe{{{Result: s0}, {Result: s1}}},
+		UptimeTick:  UptimeTick(f.services()),
 	}
 }
 

@@ -15,6 +15,7 @@ func (s *State) BeginForecast(source Source, services desired.Services) bool {
 	s.Switch(source, nil)
 	s.ApplyRenames(services)
 	s.DrainMarks = nil
+	s.isForecast = true
 	return true
 }
 

@@ -91,6 +91,8 @@ func (s Scope) ServerNames(services desired.Services) []string {
 // Observation is the input of a pass: the desired services, and what was seen of their servers.
 type Observation struct {
 	Services desired.Services `json:"services,omitempty"`
+	// APIServices names the services in front of the Kubernetes API.
+	APIServices []string `json:"api_services,omitempty"`
 	// Partial is true if the desired state may have further services, which the pass must leave alone.
 	Partial bool `json:"partial,omitempty"`
 	// SkipSSH is true if the pass must not log in to any server.

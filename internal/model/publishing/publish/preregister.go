@@ -62,6 +62,7 @@ func (s *State) Preregister(
 	}
 
 	p := newPass(s, observed, providers, false)
+	request.Protect = p.protects(service.Name, lb)
 	outcome := providers.ReconcileBalancer(request)
 	errorMessage := p.reporter.addOutcome(service.Name, KindBalancer, lb.Title(), outcome)
 	if !outcome.describesResource() {

@@ -58,6 +58,8 @@ type BalancerRequest struct {
 	Preregisters bool `json:"preregisters,omitempty"`
 	// TakesOver is true if the service's clients go elsewhere so far. It is then an error if they could not be served.
 	TakesOver bool `json:"takes_over,omitempty"`
+	// Protect asks for Hetzner's delete protection. Once that is set, it stays until the load balancer is deleted.
+	Protect bool `json:"protect,omitempty"`
 	// WasPrivate is true if its clients have been given its private address so far.
 	WasPrivate bool `json:"was_private,omitempty"`
 	// HadCertificate is true if the spec that was last published for it has a managed certificate.

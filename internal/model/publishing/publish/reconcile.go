@@ -209,6 +209,7 @@ func (p pass) reconcileService(service desired.Service) {
 
 // wouldLoseAllInstances reports whether moving the service to a new load balancer or name would leave it with no
 // instances, only because their health is unknown. Such instances stay in the old resource, and join no new one.
+// The same goes for the unhealthy instances of the Kubernetes API.
 func (p pass) wouldLoseAllInstances(service desired.Service) bool {
 	instances := p.state.findService(service.Name).Instances
 	if slices.ContainsFunc(instances, func(instance Instance) bool { return instance.Membership == Included }) {
@@ -220,7 +221,9 @@ func (p pass) wouldLoseAllInstances(service desired.Service) bool {
 			return false
 		}
 		return slices.ContainsFunc(instances, func(instance Instance) bool {
-			return instance.Membership == Kept && instance.Health == Unknown && slices.Contains(old.Servers, instance.Server)
+			isUnknown := instance.Membership == Kept && instance.Health == Unknown
+			stays := isUnknown || p.isAPIInstanceThatMayReturn(service.Name, instance)
+			return stays && slices.Contains(old.Servers, instance.Server)
 		})
 	}
 	inOldBalancer := slices.ContainsFunc(p.state.LoadBalancers, func(lb LoadBalancer) bool {

@@ -95,6 +95,7 @@ func (r balancerReconciler) buildRequest(
 		Health:           service.Health,
 		Members:          r.members(service),
 		TakesOver:        r.takesOver(service, previous),
+		Protect:          r.protects(service.Name, lb),
 		RetryCertificate: r.state.retriesCertificates,
 		KeepCertificates: r.wantedCertificates(previous),
 		SpecZones:        r.zonesForCertificate(service),
@@ -144,7 +145,7 @@ func (r balancerReconciler) members(service desired.Service) []Member {
 			ID:         server.ID,
 			Address:    instance.Address,
 			Port:       instance.Port,
-			Membership: instance.Membership,
+			Membership: r.membershipInBalancer(service, instance),
 		})
 	}
 	return members

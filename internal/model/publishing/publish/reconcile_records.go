@@ -69,7 +69,7 @@ func (r recordReconciler) goal(service desired.Service) RecordGoal {
 	goal := RecordGoal{
 		TTL:       record.TTL,
 		Types:     record.Types,
-		KeepEmpty: record.KeepEmpty,
+		KeepEmpty: record.KeepEmpty || r.observed.servesAPI(service.Name),
 	}
 
 	if record.Mode == desired.RecordToBalancer {
@@ -130,7 +130,7 @@ func (r recordReconciler) instanceCandidates(service desired.Service) []Candidat
 	var candidates []Candidate
 	for i, instance := range r.state.findService(service.Name).Instances {
 		// Resolvers cache a missing name for longer than a restart takes, so a drain never empties a record.
-		isFallback := r.state.isDrainingTemporarily(instance)
+		isFallback := r.state.isDrainingTemporarily(instance) || r.isAPIInstanceThatMayReturn(service.Name, instance)
 		if instance.Membership == Excluded && !isFallback {
 			continue
 		}

@@ -53,6 +53,8 @@ type State struct {
 	// retriesCertificates is true if the next pass retries the managed certificates that have failed. Other passes do
 	// not, since Let's Encrypt allows only a few failures an hour.
 	retriesCertificates bool
+	// isForecast is true in the copy of the state on which a plan is made.
+	isForecast bool
 }
 
 // Service is the state of one service after the last pass that covered it.
