@@ -87,7 +87,12 @@ func (s *Session) requestRecipient(ctx context.Context) (seal.Recipient, error) 
 			break
 		}
 	}
-	return "", s.Workers.NoWorkerError()
+	return "", s.noWorkerError()
+}
+
+func (s *Session) noWorkerError() error {
+	return fmt.Errorf("no worker is polling namespace %s at %s; start one with slipway worker",
+		s.Namespace(), s.Address())
 }
 
 // waitForPollers returns lastPollTimes once there is a poller, since a worker or Temporal may only just have started.
@@ -103,7 +108,7 @@ func (s *Session) waitForPollers(ctx context.Context) ([]int64, error) {
 
 	ranOutOfAttempts := err != nil && describeErr == nil && ctx.Err() == nil
 	if ranOutOfAttempts {
-		return nil, s.Workers.NoWorkerError()
+		return nil, s.noWorkerError()
 	}
 	return pollTimes, err
 }

@@ -177,14 +177,15 @@ func (w *Workers) DescribeRunWorker(cluster string) string {
 	return ""
 }
 
-// NoWorkerError returns the error for a Temporal on which no worker answers.
-func (w *Workers) NoWorkerError() error {
+// CheckAlive is for after a query has got no answer. It returns nil if a worker of an external Temporal answers now.
+// The embedded server is its own worker, so there is nothing else to ask.
+func (w *Workers) CheckAlive(ctx context.Context) error {
 	s := w.session
 	if s.IsEmbedded() {
 		return fmt.Errorf("the embedded server does not answer; see %s", s.dir.LogPath())
 	}
-	return fmt.Errorf("no worker is polling namespace %s at %s; start one with slipway worker",
-		s.Namespace(), s.Address())
+	_, err := s.requestRecipient(ctx)
+	return err
 }
 
 // runWorkersLock returns the lock that the commands which execute one cluster's run share.

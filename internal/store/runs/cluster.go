@@ -14,7 +14,10 @@ import (
 	"github.com/slipway/slipway/internal/store/entity"
 )
 
-const refreshTimeout = 30 * time.Second
+const (
+	refreshTimeout  = 30 * time.Second
+	refreshAttempts = 3
+)
 
 // Cluster is a snapshot of one cluster's state and of its active run. Refresh updates it.
 type Cluster struct {
@@ -55,6 +58,21 @@ func (c *Cluster) Name() string { return c.State.Cluster }
 
 // Refresh reads the cluster's state and its active run again.
 func (c *Cluster) Refresh(ctx context.Context) error {
+	var err error
+	for range refreshAttempts {
+		err = c.read(ctx)
+		if !isUnanswered(err) {
+			return err
+		}
+		if err := c.workers.CheckAlive(ctx); err != nil {
+			return err
+		}
+	}
+	return fmt.Errorf("a worker is running, but Temporal is too slow to read cluster %s; try again later: %w",
+		c.Name(), err)
+}
+
+func (c *Cluster) read(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, refreshTimeout)
 	defer cancel()
 
@@ -62,18 +80,17 @@ func (c *Cluster) Refresh(ctx context.Context) error {
 	if entity.IsQueryFailure(err) {
 		return c.ExplainQueryFailure(ctx, entity.QueryFailure(protocol.ClusterID(c.Name()), err))
 	}
-	if err == nil {
-		c.State = state
-		c.Active, err = c.findActiveRun(ctx)
+	if err != nil {
+		return err
 	}
-	if meansNoWorker(err) {
-		return c.workers.NoWorkerError()
-	}
+	c.State = state
+	c.Active, err = c.findActiveRun(ctx)
 	return err
 }
 
-// meansNoWorker reports whether err is one of the ways in which a query fails when nothing polls its task queue.
-func meansNoWorker(err error) bool {
+// isUnanswered reports whether a query has failed because nothing polls its task queue, or because Temporal or the
+// worker is slow. The error does not say which.
+func isUnanswered(err error) bool {
 	_, timedOut := errors.AsType[*serviceerror.DeadlineExceeded](err)
 	_, noPoller := errors.AsType[*serviceerror.FailedPrecondition](err)
 	return timedOut || noPoller || errors.Is(err, context.DeadlineExceeded)

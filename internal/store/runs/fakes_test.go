@@ -149,13 +149,22 @@ var errNoWorker = errors.New("no worker is polling")
 type fakeWorkers struct {
 	// runWorker is what executes the active run. If it is empty, the run is abandoned.
 	runWorker string
+	// onCheck is called when a worker proves to be alive. If it is nil, there is no worker.
+	onCheck func()
 }
 
 func (w *fakeWorkers) DescribeRunWorker(string) string                 { return w.runWorker }
 func (w *fakeWorkers) AnnounceRunWorker(context.Context, string) error { return nil }
 func (w *fakeWorkers) EnsureRunWorker(context.Context, string) error   { return nil }
 func (w *fakeWorkers) StopChangeWorkers()                              {}
-func (w *fakeWorkers) NoWorkerError() error                            { return errNoWorker }
+
+func (w *fakeWorkers) CheckAlive(context.Context) error {
+	if w.onCheck == nil {
+		return errNoWorker
+	}
+	w.onCheck()
+	return nil
+}
 
 var errDeclined = errors.New("declined")
 

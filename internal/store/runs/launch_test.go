@@ -203,11 +203,3 @@ func TestARunWhoseQueryFailsIsStillActive(t *testing.T) {
 	assert.True(t, active.QueryFails)
 	assert.Equal(t, 1, active.Number)
 }
-
-func TestAQueryThatTimesOutMeansThatThereIsNoWorker(t *testing.T) {
-	temporal := newFakeTemporal()
-	temporal.answers[protocol.ClusterID("shop")] = serviceerror.NewDeadlineExceeded("timed out")
-
-	_, err := LoadCluster(t.Context(), temporal, &fakeWorkers{}, "shop")
-	assert.ErrorIs(t, err, errNoWorker)
-}

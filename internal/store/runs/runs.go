@@ -24,8 +24,8 @@ type Workers interface {
 	EnsureRunWorker(ctx context.Context, cluster string) error
 	// StopChangeWorkers undoes AnnounceRunWorker and EnsureRunWorker.
 	StopChangeWorkers()
-	// NoWorkerError returns the error for a Temporal on which no worker answers.
-	NoWorkerError() error
+	// CheckAlive is for after a query has got no answer. It returns nil if a worker answers now.
+	CheckAlive(ctx context.Context) error
 }
 
 // Operator is the person or script that has given the command.

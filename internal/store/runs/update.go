@@ -125,8 +125,8 @@ func (c Controller) sendUpdate(ctx context.Context, updateName string, command p
 func (c Controller) checkNotStuck(ctx context.Context) error {
 	workflowID := c.Cluster.Active.WorkflowID
 	_, queryErr := entity.RunControl(ctx, c.Cluster.client, workflowID)
-	if meansNoWorker(queryErr) {
-		return c.Cluster.workers.NoWorkerError()
+	if isUnanswered(queryErr) {
+		return c.Cluster.workers.CheckAlive(ctx)
 	}
 	if queryErr != nil && !entity.IsQueryFailure(queryErr) {
 		return queryErr
