@@ -17,6 +17,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	sdk "go.temporal.io/sdk/worker"
 
 	"github.com/slipway/slipway/internal/base/buildinfo"
 	"github.com/slipway/slipway/internal/base/document"
@@ -29,6 +30,8 @@ import (
 func Main(args []string) int {
 	// Helm writes to slog's default logger what it also returns as an error. Slipway's own loggers are not affected.
 	slog.SetLogLoggerLevel(slog.LevelError + 1)
+	// Histories name the build that wrote them. The SDK would otherwise hash the whole executable at every start.
+	sdk.SetBinaryChecksum(buildinfo.Version())
 
 	a := newApp()
 	ctx, stop := a.interrupts.Listen()
