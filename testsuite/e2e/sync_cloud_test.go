@@ -48,6 +48,25 @@ pools:
   web: {count: 2, type: cx23, image: debian-12, labels: {tier: web}, tasks: [os]}
 `
 
+func TestATaskRefusesAServerWhoseFirewallWasTakenOff(t *testing.T) {
+	w, _, api := withCloud(t, hcloudsim.Options{})
+	w.serve()
+	w.tasks("os")
+	w.spec(poolWithFirewall)
+	w.ok("apply", "--yes")
+
+	firewalls, err := api.Firewall.All(t.Context())
+	require.NoError(t, err)
+	first := &hcloud.FirewallResourceServer{ID: cloudServers(t, api)[0].ID}
+	removal, _, err := api.Firewall.RemoveResources(t.Context(), firewalls[0], []hcloud.FirewallResource{
+		{Type: hcloud.FirewallResourceTypeServer, Server: first},
+	})
+	require.NoError(t, err)
+	require.NoError(t, api.Action.WaitFor(t.Context(), removal...))
+
+	assert.Equal(t, []string{"web-2/os"}, w.startedBy(1, "task", "install", "os", "--yes"))
+}
+
 func TestCloudDriftIsRepairedOnlyAsListed(t *testing.T) {
 	w, cloud, api := withCloud(t, hcloudsim.Options{
 		Projects: map[string]string{token: "ours", "another-projects": "theirs"},
