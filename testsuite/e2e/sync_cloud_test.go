@@ -64,7 +64,8 @@ func TestATaskRefusesAServerWhoseFirewallWasTakenOff(t *testing.T) {
 	require.NoError(t, err)
 	require.NoError(t, api.Action.WaitFor(t.Context(), removal...))
 
-	assert.Equal(t, []string{"web-2/os"}, w.startedBy(1, "task", "install", "os", "--yes"))
+	refused := w.fails("task", "install", "os").prints("no task runs on shop-web-1 while it lacks its firewall")
+	assert.NotContains(t, refused.output(), "no task runs on shop-web-2")
 }
 
 func TestCloudDriftIsRepairedOnlyAsListed(t *testing.T) {
