@@ -20,7 +20,7 @@ func TestAProtectedBalancerCanBeDeletedOnlyBySlipway(t *testing.T) {
 	f.request.Protect = true
 	f.requireChange(publish.Create, "lb11; protect it from deletion; .*")
 
-	_, err := f.env.API.LoadBalancer.Delete(t.Context(), f.atHetzner())
+	_, _, err := f.env.API.LoadBalancer.DeleteWithResult(t.Context(), f.atHetzner())
 	require.True(t, hcloud.IsError(err, hcloud.ErrorCodeProtected), err)
 
 	f.request.Protect = false
