@@ -202,7 +202,7 @@ pools: {web: {count: 100, type: cx23, image: debian-12, placement_group: web}}`)
 	assert.LessOrEqual(t, cost("plan", "--exit-code"), 20)
 	groups, err := api.PlacementGroup.All(t.Context())
 	require.NoError(t, err)
-	assert.Len(t, groups, 10)
+	assert.Len(t, groups, 11, "ten for the servers, and one for the state mark")
 
 	w.edit("count: 100", "count: 101")
 	w.fails("plan").prints("network", "100")
