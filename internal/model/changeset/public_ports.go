@@ -3,7 +3,6 @@ package changeset
 import (
 	"cmp"
 	"maps"
-	"net/netip"
 	"slices"
 	"strconv"
 	"strings"
@@ -203,7 +202,7 @@ func describeOpenPorts(ruleSets [][]desired.HetznerFirewallRule) string {
 	var open []desired.HetznerFirewallRule
 	for _, rule := range slices.Concat(ruleSets...) {
 		rule.Description = ""
-		rule.Peers = slices.DeleteFunc(slices.Clone(rule.Peers), isPrivateRange)
+		rule.Peers = slices.DeleteFunc(slices.Clone(rule.Peers), desired.IsPrivateRange)
 		if !rule.Outbound && len(rule.Peers) > 0 {
 			open = append(open, rule)
 		}
@@ -214,12 +213,4 @@ func describeOpenPorts(ruleSets [][]desired.HetznerFirewallRule) string {
 		return cmp.Or(cmp.Compare(a.FromPort, b.FromPort), cmp.Compare(a.String(), b.String()))
 	})
 	return strings.Join(slices.Compact(describeRules(open)), "; ")
-}
-
-// isPrivateRange reports whether no address on the internet is in a range.
-func isPrivateRange(peer netip.Prefix) bool {
-	return slices.ContainsFunc([]string{"10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16"}, func(written string) bool {
-		private := netip.MustParsePrefix(written)
-		return private.Contains(peer.Addr()) && peer.Bits() >= private.Bits()
-	})
 }

@@ -136,3 +136,11 @@ func (c *Cluster) ProtectedNames() []string {
 	}
 	return names
 }
+
+// IsPrivateRange reports whether all of a range lies in one of the private IPv4 blocks of RFC 1918.
+func IsPrivateRange(addresses netip.Prefix) bool {
+	return slices.ContainsFunc([]string{"10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16"}, func(written string) bool {
+		block := netip.MustParsePrefix(written)
+		return block.Contains(addresses.Addr()) && addresses.Bits() >= block.Bits()
+	})
+}

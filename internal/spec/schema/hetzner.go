@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/slipway/slipway/internal/base/document"
+	"github.com/slipway/slipway/internal/model/desired"
 )
 
 // Hetzner is the hetzner section.
@@ -137,10 +138,8 @@ func (r *PrivateRange) UnmarshalText(data []byte) error {
 	if err := (*AddressRange)(r).UnmarshalText(data); err != nil {
 		return err
 	}
-	for _, block := range []string{"10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16"} {
-		if r.IsWithin(netip.MustParsePrefix(block)) && r.Prefix.Bits() <= 30 {
-			return nil
-		}
+	if desired.IsPrivateRange(r.Prefix) && r.Prefix.Bits() <= 30 {
+		return nil
 	}
 	return fmt.Errorf(
 		"%s is not a private IPv4 range; choose one of /30 or larger within 10.0.0.0/8, 172.16.0.0/12 or 192.168.0.0/16",
